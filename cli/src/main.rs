@@ -1,0 +1,3 @@
+//! The `draupnir` command.
+
+fn main() {}

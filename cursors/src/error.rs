@@ -1,0 +1,38 @@
+//! What can go wrong under a cursor or a sink.
+
+use std::path::PathBuf;
+
+/// The result of an operation on stored data.
+pub type Result<T> = std::result::Result<T, Error>;
+
+/// A failure of the storage under a data operator.
+#[derive(Debug, thiserror::Error)]
+pub enum Error {
+    /// A call on a scratch file failed.
+    #[error("cannot {action} a scratch file in {}: {source}", folder.display())]
+    Io {
+        /// What was tried: "create", "read" or "write".
+        action: &'static str,
+        /// The folder of the scratch files.
+        folder: PathBuf,
+        /// The system's reason.
+        source: std::io::Error,
+    },
+    /// A block did not read back as it was written.
+    #[error("a block of a scratch file in {} is damaged: its checksum does not match", folder.display())]
+    Damaged {
+        /// The folder of the scratch files.
+        folder: PathBuf,
+    },
+    /// Everything that could be evicted was, and an allocation still does not fit.
+    #[error("the memory budget is exhausted: {wanted} more bytes do not fit in {limit}")]
+    Budget {
+        /// The size of the allocation.
+        wanted: usize,
+        /// The bytes that the budget hands out.
+        limit: usize,
+    },
+    /// A stated limit was passed.
+    #[error("{0}")]
+    Limit(String),
+}

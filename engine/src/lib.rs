@@ -1,0 +1,1 @@
+//! A Datalog engine that runs in parallel, inside a memory budget.

@@ -1,0 +1,1 @@
+//! Readers and writers of fact files. Internal to Draupnir: no stable API.

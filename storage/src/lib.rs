@@ -1,0 +1,1 @@
+//! The budget, blocks, backings and dictionaries. Internal to Draupnir: no stable API.
