@@ -1,0 +1,94 @@
+//! What can go wrong with a fact file.
+
+use std::path::{Path, PathBuf};
+
+use crate::{FieldKind, MAX_LINE_BYTES, scalar};
+
+/// A fact file could not be read or written.
+#[derive(Debug, thiserror::Error)]
+pub enum Error {
+    /// The system refused a call.
+    #[error("cannot {action} {}: {source}", path.display())]
+    Io {
+        /// What was tried.
+        action: &'static str,
+        /// The file.
+        path: PathBuf,
+        /// The system's reason.
+        source: std::io::Error,
+    },
+    /// A line is no row.
+    #[error(transparent)]
+    Line(BadLine),
+}
+
+impl Error {
+    pub(crate) fn io(action: &'static str, path: &Path, source: std::io::Error) -> Self {
+        Self::Io { action, path: path.to_owned(), source }
+    }
+}
+
+/// The first line of a file that is no row.
+#[derive(Debug, thiserror::Error)]
+#[error("{}:{line}:{column}: {problem}", path.display())]
+pub struct BadLine {
+    /// The file.
+    pub path: PathBuf,
+    /// The line, from 1.
+    pub line: u64,
+    /// The byte in that line where the problem starts, from 1.
+    pub column: usize,
+    /// What is wrong.
+    pub problem: Problem,
+}
+
+/// Why a line is no row. Fields count from 0 here, and from 1 in messages.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+pub enum Problem {
+    /// A field is no value of its kind.
+    #[error("field {} is {value}, which {}", field + 1, cause.describe(*kind))]
+    Value {
+        /// Which field.
+        field: usize,
+        /// What it should hold.
+        kind: FieldKind,
+        /// What it holds, quoted.
+        value: String,
+        /// Why that will not do.
+        cause: scalar::Invalid,
+    },
+    /// The line ends early.
+    #[error("the line {text} has only {found} of {expected} fields")]
+    TooFewFields {
+        /// The line, quoted.
+        text: String,
+        /// How many fields it has.
+        found: usize,
+        /// How many a row has.
+        expected: usize,
+    },
+    /// A delimiter with a comma does not split inside `[ ]`, so they have to pair up.
+    #[error("field {} has unbalanced square brackets: {value}", field + 1)]
+    Brackets {
+        /// Which field.
+        field: usize,
+        /// The line from that field on, quoted.
+        value: String,
+    },
+    /// The line is longer than [`MAX_LINE_BYTES`].
+    #[error("the line is longer than the limit of {} MiB", MAX_LINE_BYTES >> 20)]
+    TooLong,
+    /// The file is in the named encoding.
+    #[error("the file is {0}, but facts must be plain text in UTF-8 or another encoding that extends ASCII")]
+    Encoding(&'static str),
+}
+
+impl Problem {
+    /// The field that is to blame, if one is.
+    pub fn field(&self) -> Option<usize> {
+        match self {
+            Self::Value { field, .. } | Self::Brackets { field, .. } => Some(*field),
+            Self::TooFewFields { .. } | Self::TooLong | Self::Encoding(_) => None,
+        }
+    }
+}

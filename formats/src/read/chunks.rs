@@ -1,0 +1,263 @@
+//! Cuts a file into chunks of whole lines, which threads claim in order.
+//!
+//! A regular file is cut at fixed offsets with no lock, and a chunk has the lines that *start* inside it. A stream is
+//! read under a lock, and holds back the unfinished line, of at most one chunk, for the next claim.
+
+use std::fs::File;
+use std::io::{self, Read};
+use std::ops::Range;
+use std::path::Path;
+use std::sync::atomic::{AtomicU64, Ordering};
+
+use memchr::{memchr, memchr_iter, memrchr};
+use parking_lot::Mutex;
+
+use super::lines::BadField;
+use super::{Cause, Fault, MAX_LINE_BYTES, Stop};
+use crate::Problem;
+
+/// Read past the end of a chunk in the hope of finishing its last line: one page.
+const OVERLAP: usize = 4096;
+
+/// The bytes that tell an encoding.
+const SIGNATURE: usize = 4;
+
+pub(super) struct Source {
+    file: File,
+    chunk_bytes: usize,
+    progress: Progress,
+}
+
+enum Progress {
+    Regular { size: u64, next_offset: AtomicU64 },
+    Stream(Mutex<Stream>),
+}
+
+#[derive(Default)]
+struct Stream {
+    unfinished: Vec<u8>,
+    offset: u64,
+    lines: u64,
+    ended: bool,
+}
+
+/// Whole lines in a thread's buffer. Only the last line of the file may lack its newline.
+pub(super) struct Chunk {
+    pub range: Range<usize>,
+    pub origin: Origin,
+    /// What is wrong with the line after these, to be reported unless one of these is bad too.
+    pub next_fault: Option<Stop>,
+}
+
+/// Where in the file some text starts.
+#[derive(Clone, Copy)]
+pub(super) struct Origin {
+    pub offset: u64,
+    lines_before: Option<u64>,
+}
+
+impl Origin {
+    /// Places a problem that was found in the text that starts here.
+    pub fn blame(self, text: &[u8], bad: BadField) -> Stop {
+        let lines_before = self.lines_before.map(|lines| lines + count_lines(&text[..bad.line_start]));
+        let cause = Cause::Line { lines_before, bytes_before: bad.start - bad.line_start, problem: bad.problem };
+        Stop::Fault(Fault { offset: self.offset + bad.line_start as u64, cause })
+    }
+
+    fn refuse(self, text: &[u8], line_start: usize, problem: Problem) -> Stop {
+        self.blame(text, BadField { line_start, start: line_start, problem })
+    }
+
+    fn unreadable(self, error: io::Error) -> Stop {
+        Stop::Fault(Fault { offset: self.offset, cause: Cause::Io(error) })
+    }
+
+    /// Refuses the start of a file that would be misread as text.
+    fn check_encoding(self, text: &[u8]) -> Result<(), Stop> {
+        let encoding = match text {
+            _ if self.offset > 0 => return Ok(()),
+            [0x1f, 0x8b, 8, ..] => "compressed with gzip",
+            [0x28, 0xb5, 0x2f, 0xfd, ..] => "compressed with zstd",
+            [0xff, 0xfe, 0, 0, ..] | [0, 0, 0xfe, 0xff, ..] => "in UTF-32",
+            [0xff, 0xfe, ..] | [0xfe, 0xff, ..] => "in UTF-16",
+            [1..128, 0, 1..128, 0, ..] | [0, 1..128, 0, 1..128, ..] => "in UTF-16",
+            _ => return Ok(()),
+        };
+        Err(self.refuse(text, 0, Problem::Encoding(encoding)))
+    }
+}
+
+/// A thread's buffer, and the means to announce a change of its size.
+pub(super) struct ChunkBuffer<'a> {
+    pub bytes: &'a mut Vec<u8>,
+    pub reserve: &'a mut dyn FnMut(usize) -> draupnir_cursors::Result<()>,
+}
+
+impl ChunkBuffer<'_> {
+    fn resize(&mut self, size: usize) -> Result<(), Stop> {
+        if size != self.bytes.len() {
+            self.bytes.truncate(size);
+            self.bytes.shrink_to_fit();
+            (self.reserve)(size).map_err(Stop::Consumer)?;
+            self.bytes.reserve_exact(size - self.bytes.len());
+            self.bytes.resize(size, 0);
+        }
+        Ok(())
+    }
+
+    /// Grows by a quarter at a time: often enough to waste little of a budget, and still in linear time.
+    fn grow_to(&mut self, size: usize) -> Result<(), Stop> {
+        if size > self.bytes.len() { self.resize(size + size / 4) } else { Ok(()) }
+    }
+}
+
+impl Source {
+    pub fn open(path: &Path, chunk_bytes: usize) -> io::Result<Self> {
+        let file = File::open(path)?;
+        let metadata = file.metadata()?;
+        if metadata.is_dir() {
+            return Err(io::ErrorKind::IsADirectory.into());
+        }
+        // Files that the kernel makes up claim to be empty or of one page, whatever they hold.
+        let progress = if cfg!(unix) && metadata.is_file() && ![0, 4096].contains(&metadata.len()) {
+            Progress::Regular { size: metadata.len(), next_offset: AtomicU64::new(0) }
+        } else {
+            Progress::Stream(Mutex::default())
+        };
+        Ok(Self { file, chunk_bytes: chunk_bytes.clamp(SIGNATURE, MAX_LINE_BYTES), progress })
+    }
+
+    pub fn size(&self) -> Option<u64> {
+        match self.progress {
+            Progress::Regular { size, .. } => Some(size),
+            Progress::Stream(_) => None,
+        }
+    }
+
+    /// Claims and reads the next chunk, which may be empty.
+    pub fn next(&self, buffer: ChunkBuffer<'_>) -> Result<Option<Chunk>, Stop> {
+        match &self.progress {
+            Progress::Regular { size, next_offset } => {
+                let offset = next_offset.fetch_add(self.chunk_bytes as u64, Ordering::Relaxed);
+                (offset < *size).then(|| self.chunk_at(offset, *size, buffer)).transpose()
+            }
+            Progress::Stream(stream) => {
+                let mut stream = stream.lock();
+                let chunk = (!stream.ended).then(|| self.chunk_of_stream(&mut stream, buffer)).transpose();
+                stream.ended |= chunk.is_err();
+                chunk
+            }
+        }
+    }
+
+    fn chunk_at(&self, offset: u64, size: u64, mut buffer: ChunkBuffer<'_>) -> Result<Chunk, Stop> {
+        // The byte before the chunk tells whether a line starts with it.
+        let base = Origin { offset: offset.saturating_sub(1), lines_before: None };
+        let available = usize::try_from(size - base.offset).unwrap_or(usize::MAX);
+        let last_owned = available.min(self.chunk_bytes + usize::from(offset > 0)) - 1;
+        let read = |bytes: &mut [u8], at: usize| {
+            read_at(&self.file, bytes, base.offset + at as u64).map_err(|error| base.unreadable(error))
+        };
+        buffer.resize(size.min((self.chunk_bytes + OVERLAP) as u64) as usize)?;
+        let mut filled = available.min(buffer.bytes.len());
+        read(&mut buffer.bytes[..filled], 0)?;
+        base.check_encoding(&buffer.bytes[..filled])?;
+
+        let owned = &buffer.bytes[..last_owned];
+        let Some(start) = (if offset == 0 { Some(0) } else { memchr(b'\n', owned).map(|newline| newline + 1) }) else {
+            return Ok(Chunk { range: 0..0, origin: base, next_fault: None });
+        };
+        let last_line = memrchr(b'\n', owned).map_or(0, |newline| newline + 1);
+        let mut searched = last_owned;
+        let end = loop {
+            let newline = memchr(b'\n', &buffer.bytes[searched..filled]).map(|at| searched + at);
+            if newline.unwrap_or(filled) - last_line > MAX_LINE_BYTES {
+                break last_line;
+            }
+            match newline {
+                Some(newline) => break newline + 1,
+                None if filled == available => break filled,
+                None => searched = filled,
+            }
+            filled = available.min(filled + self.chunk_bytes.max(OVERLAP));
+            buffer.grow_to(filled)?;
+            read(&mut buffer.bytes[searched..filled], searched)?;
+        };
+        let origin = Origin { offset: base.offset + start as u64, lines_before: None };
+        let next_fault = (end == last_line).then(|| base.refuse(buffer.bytes, end, Problem::TooLong));
+        Ok(Chunk { range: start..end, origin, next_fault })
+    }
+
+    fn chunk_of_stream(&self, stream: &mut Stream, mut buffer: ChunkBuffer<'_>) -> Result<Chunk, Stop> {
+        let origin = Origin { offset: stream.offset, lines_before: Some(stream.lines) };
+        buffer.resize(self.chunk_bytes)?;
+        let mut filled = stream.unfinished.len();
+        buffer.bytes[..filled].copy_from_slice(&stream.unfinished);
+        let mut goal = self.chunk_bytes;
+        let end = loop {
+            let searched = filled;
+            filled += fill(&self.file, &mut buffer.bytes[filled..goal]).map_err(|error| origin.unreadable(error))?;
+            stream.ended = filled < goal;
+            origin.check_encoding(&buffer.bytes[..filled])?;
+            let fresh = &buffer.bytes[searched..filled];
+            if searched + memchr(b'\n', fresh).unwrap_or(fresh.len()) > MAX_LINE_BYTES {
+                return Err(origin.refuse(buffer.bytes, 0, Problem::TooLong));
+            }
+            match memrchr(b'\n', fresh) {
+                _ if stream.ended => break filled,
+                Some(newline) => break searched + newline + 1,
+                None => goal += self.chunk_bytes,
+            }
+            buffer.grow_to(goal)?;
+        };
+        stream.unfinished.clear();
+        stream.unfinished.extend_from_slice(&buffer.bytes[end..filled]);
+        stream.offset += end as u64;
+        stream.lines += count_lines(&buffer.bytes[..end]);
+        Ok(Chunk { range: 0..end, origin, next_fault: None })
+    }
+
+    /// How many lines of a regular file end before an offset.
+    pub fn count_lines(&self, end: u64) -> io::Result<u64> {
+        let mut buffer = vec![0; self.chunk_bytes.max(OVERLAP)];
+        let mut lines = 0;
+        for offset in (0..end).step_by(buffer.len()) {
+            let length = (end - offset).min(buffer.len() as u64) as usize;
+            read_at(&self.file, &mut buffer[..length], offset)?;
+            lines += count_lines(&buffer[..length]);
+        }
+        Ok(lines)
+    }
+}
+
+fn count_lines(text: &[u8]) -> u64 {
+    memchr_iter(b'\n', text).count() as u64
+}
+
+/// Reads until the buffer is full or the stream ends.
+fn fill(mut file: &File, buffer: &mut [u8]) -> io::Result<usize> {
+    let mut filled = 0;
+    while filled < buffer.len() {
+        match file.read(&mut buffer[filled..]) {
+            Ok(0) => break,
+            Ok(count) => filled += count,
+            Err(error) if error.kind() == io::ErrorKind::Interrupted => {}
+            Err(error) => return Err(error),
+        }
+    }
+    Ok(filled)
+}
+
+#[cfg(unix)]
+fn read_at(file: &File, buffer: &mut [u8], offset: u64) -> io::Result<()> {
+    std::os::unix::fs::FileExt::read_exact_at(file, buffer, offset).map_err(|error| match error.kind() {
+        io::ErrorKind::UnexpectedEof => io::Error::other("the file shrank while it was being read"),
+        _ => error,
+    })
+}
+
+/// Elsewhere every file is read as a stream.
+#[cfg(not(unix))]
+fn read_at(_: &File, _: &mut [u8], _: u64) -> io::Result<()> {
+    Err(io::ErrorKind::Unsupported.into())
+}

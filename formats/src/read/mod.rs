@@ -1,0 +1,156 @@
+//! Reads delimited text into columns, on any number of threads.
+//!
+//! Threads claim chunks in the order of the file, and finish the chunk that they hold even when another has met a bad
+//! line. So the earliest fault that is reported is the first of the file, however the chunks were shared out.
+//!
+//! A thread holds one chunk and one batch, and tells its [`Consumer`] how many bytes that is.
+
+mod batch;
+mod chunks;
+mod lines;
+mod separators;
+mod windows;
+
+use std::path::{Path, PathBuf};
+use std::sync::atomic::{AtomicBool, Ordering};
+
+use draupnir_cursors::Result;
+use parking_lot::Mutex;
+
+pub use batch::Batch;
+use batch::Columns;
+use chunks::{Chunk, ChunkBuffer, Source};
+use lines::LineParser;
+use windows::WindowParser;
+
+use crate::{BadLine, Error, Layout, Problem};
+
+/// The longest line that is read. It keeps a file that is no text from filling the memory.
+pub const MAX_LINE_BYTES: usize = 64 << 20;
+
+/// Takes the rows that one thread reads.
+pub trait Consumer {
+    /// Announces that the thread's buffers are about to take this many bytes in all.
+    fn reserve(&mut self, bytes: usize) -> Result<()>;
+
+    /// Takes some rows.
+    fn consume(&mut self, batch: &Batch<'_>) -> Result<()>;
+}
+
+/// A file of delimited text, open for reading.
+pub struct TextFile {
+    path: PathBuf,
+    layout: Layout,
+    source: Source,
+    stopped: AtomicBool,
+    first_fault: Mutex<Option<Fault>>,
+}
+
+/// Why a thread stopped before the end of the file.
+enum Stop {
+    Consumer(draupnir_cursors::Error),
+    Fault(Fault),
+}
+
+struct Fault {
+    /// Where in the file the line, or the read that failed, starts.
+    offset: u64,
+    cause: Cause,
+}
+
+enum Cause {
+    Io(std::io::Error),
+    Line {
+        /// The lines before it, if they were counted on the way.
+        lines_before: Option<u64>,
+        /// The bytes of the line before the problem.
+        bytes_before: usize,
+        problem: Problem,
+    },
+}
+
+impl TextFile {
+    /// Opens a file, or a pipe or a device, to be read about `chunk_bytes` at a time.
+    pub fn open(path: &Path, layout: Layout, chunk_bytes: usize) -> std::result::Result<Self, Error> {
+        let source = Source::open(path, chunk_bytes).map_err(|source| Error::io("open", path, source))?;
+        Ok(Self { path: path.to_owned(), layout, source, stopped: AtomicBool::new(false), first_fault: None.into() })
+    }
+
+    /// The size of the file, unless it is a stream.
+    pub fn size(&self) -> Option<u64> {
+        self.source.size()
+    }
+
+    /// Reads chunks until none is left, and hands their rows over, at most `batch_rows` at a time.
+    ///
+    /// Any number of threads may do so at once. An error is the consumer's own: [`Self::finish`] reports the file's.
+    pub fn read(&self, batch_rows: usize, consumer: &mut dyn Consumer) -> Result<()> {
+        let Err(stop) = self.read_chunks(batch_rows.max(1), consumer) else { return Ok(()) };
+        self.stopped.store(true, Ordering::Relaxed);
+        match stop {
+            Stop::Consumer(error) => Err(error),
+            Stop::Fault(fault) => {
+                let mut first = self.first_fault.lock();
+                if first.as_ref().is_none_or(|first| fault.offset < first.offset) {
+                    *first = Some(fault);
+                }
+                Ok(())
+            }
+        }
+    }
+
+    fn read_chunks(&self, batch_rows: usize, consumer: &mut dyn Consumer) -> std::result::Result<(), Stop> {
+        let arity = self.layout.fields.len();
+        let fixed_bytes = Columns::bytes(arity, batch_rows) + WindowParser::BYTES;
+        consumer.reserve(fixed_bytes).map_err(Stop::Consumer)?;
+        let mut columns = Columns::new(arity, batch_rows);
+        let mut windows = WindowParser::new(&self.layout);
+        let lines = LineParser::new(&self.layout);
+        let mut bytes = Vec::new();
+        while !self.stopped.load(Ordering::Relaxed) {
+            let buffer = ChunkBuffer { bytes: &mut bytes, reserve: &mut |size| consumer.reserve(fixed_bytes + size) };
+            let Some(Chunk { range, origin, next_fault }) = self.source.next(buffer)? else { break };
+            let text = &bytes[range];
+            let mut at = if origin.offset == 0 { self.preamble(text) } else { 0 };
+            while at < text.len() {
+                columns.clear();
+                while at < text.len() && columns.room() > 0 {
+                    let end = windows::window_end(text, at);
+                    at = match windows.parse(text, at..end, &mut columns) {
+                        Some(next) => next,
+                        None => lines.parse(text, at..end, &mut columns).map_err(|bad| origin.blame(text, bad))?,
+                    };
+                }
+                consumer.consume(&Batch::new(text, &columns)).map_err(Stop::Consumer)?;
+            }
+            next_fault.map_or(Ok(()), Err)?;
+        }
+        Ok(())
+    }
+
+    /// How many bytes at the start of the file are no rows.
+    fn preamble(&self, text: &[u8]) -> usize {
+        const BYTE_ORDER_MARK: &[u8] = "\u{feff}".as_bytes();
+        if self.layout.headers {
+            memchr::memchr(b'\n', text).map_or(text.len(), |newline| newline + 1)
+        } else if text.starts_with(BYTE_ORDER_MARK) {
+            BYTE_ORDER_MARK.len()
+        } else {
+            0
+        }
+    }
+
+    /// Reports the first fault of the file, once every thread is done.
+    pub fn finish(self) -> std::result::Result<(), Error> {
+        let Some(Fault { offset, cause }) = self.first_fault.into_inner() else { return Ok(()) };
+        let unreadable = |source| Error::io("read", &self.path, source);
+        match cause {
+            Cause::Io(source) => Err(unreadable(source)),
+            Cause::Line { lines_before, bytes_before, problem } => {
+                let lines_before = lines_before.map_or_else(|| self.source.count_lines(offset), Ok);
+                let line = lines_before.map_err(unreadable)? + 1;
+                Err(Error::Line(BadLine { path: self.path, line, column: bytes_before + 1, problem }))
+            }
+        }
+    }
+}

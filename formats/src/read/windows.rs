@@ -1,0 +1,179 @@
+//! The fast parser: finds all separators of a few kilobytes at once, then converts one column at a time.
+//!
+//! It takes windows whose lines all have the same number of fields, with a delimiter of one byte. It declines any
+//! other window and any that has a bad field, and leaves those to the general parser.
+
+use std::ops::Range;
+
+use draupnir_cursors::{Word, word};
+use memchr::{memchr, memchr2, memrchr};
+
+use super::batch::{Columns, place};
+use super::separators;
+use crate::scalar::{self, plain_decimal};
+use crate::{FieldKind, Layout};
+
+/// A window, its separators and its values stay in a first-level cache of 32 KiB.
+const WINDOW: usize = 8 << 10;
+
+/// Where the window that starts at `start` ends: after the lines that fit, or else after the first.
+pub(super) fn window_end(text: &[u8], start: usize) -> usize {
+    let rest = &text[start..];
+    let newline = memrchr(b'\n', &rest[..rest.len().min(WINDOW)]).or_else(|| memchr(b'\n', rest));
+    newline.map_or(text.len(), |newline| start + newline + 1)
+}
+
+pub(super) struct WindowParser<'a> {
+    layout: &'a Layout,
+    /// Where each field of the window starts, and then where the window ends.
+    starts: Vec<u16>,
+}
+
+impl<'a> WindowParser<'a> {
+    const STARTS: usize = 1 + WINDOW + separators::SLACK;
+
+    /// The memory that a parser holds.
+    pub const BYTES: usize = Self::STARTS * size_of::<u16>();
+
+    pub fn new(layout: &'a Layout) -> Self {
+        Self { layout, starts: vec![0; Self::STARTS] }
+    }
+
+    /// Parses the lines in a range of the text while there is room, and returns where it stopped, unless it declines.
+    pub fn parse(&mut self, text: &[u8], lines: Range<usize>, columns: &mut Columns) -> Option<usize> {
+        let base = lines.start;
+        let (width, line_count) = self.split(&text[lines])?;
+        let rows = line_count.min(columns.room());
+        let text = &text[base..];
+        for (column, kind) in self.layout.fields.iter().enumerate() {
+            let fields = Fields { text, starts: &self.starts[column..], width, ends_line: column + 1 == width };
+            let out = &mut columns.spare(column)[..rows];
+            match kind {
+                FieldKind::Number => fields.convert(out, |start, end| number(text, start, end)),
+                FieldKind::Unsigned => fields.convert(out, |start, end| unsigned(text, start, end)),
+                FieldKind::Float => fields.convert(out, |start, end| scalar::float_field(&text[start..end]).ok()),
+                FieldKind::Symbol => fields.convert(out, |start, end| Some(place(base + start, base + end))),
+            }?;
+        }
+        columns.advance(rows);
+        Some(base + usize::from(self.starts[rows * width]))
+    }
+
+    /// Finds the fields. Returns how many each line has, and the number of lines.
+    fn split(&mut self, window: &[u8]) -> Option<(usize, usize)> {
+        let [delimiter] = self.layout.delimiter[..] else { return None };
+        if window.len() > WINDOW || !window.ends_with(b"\n") || matches!(delimiter, b'\r' | b'\n') {
+            return None;
+        }
+        if delimiter == b',' && memchr2(b'[', b']', window).is_some() {
+            return None;
+        }
+        let (fields, lines) = separators::find(window, delimiter, &mut self.starts[1..]);
+        let width = fields / lines;
+        // If every `width`th separator is a newline, none is left over to be anywhere else.
+        let mut line_ends = self.starts[width..=fields].iter().step_by(width);
+        let regular = width * lines == fields && line_ends.all(|&end| window[usize::from(end) - 1] == b'\n');
+        (regular && width >= self.layout.fields.len()).then_some((width, lines))
+    }
+}
+
+/// The fields of one column.
+struct Fields<'a> {
+    text: &'a [u8],
+    starts: &'a [u16],
+    width: usize,
+    ends_line: bool,
+}
+
+impl Fields<'_> {
+    #[inline(always)]
+    fn convert(&self, out: &mut [Word], value: impl Fn(usize, usize) -> Option<Word>) -> Option<()> {
+        for (word, bounds) in out.iter_mut().zip(self.starts.windows(2).step_by(self.width)) {
+            let (start, mut end) = (usize::from(bounds[0]), usize::from(bounds[1]) - 1);
+            if self.ends_line && end > start && self.text[end - 1] == b'\r' {
+                end -= 1;
+            }
+            *word = value(start, end)?;
+        }
+        Some(())
+    }
+}
+
+#[inline(always)]
+fn number(text: &[u8], start: usize, end: usize) -> Option<Word> {
+    let negative = text[start] == b'-';
+    match plain_decimal(text, start + usize::from(negative), end).map(i64::try_from) {
+        Some(Ok(magnitude)) => Some(word::from_number(if negative { -magnitude } else { magnitude })),
+        _ => scalar::number_field(&text[start..end]).ok(),
+    }
+}
+
+#[inline(always)]
+fn unsigned(text: &[u8], start: usize, end: usize) -> Option<Word> {
+    plain_decimal(text, start, end).or_else(|| scalar::unsigned_field(&text[start..end]).ok())
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+    use proptest::test_runner::RngSeed;
+
+    use super::super::Batch;
+    use super::super::lines::LineParser;
+    use super::*;
+
+    fn field(kind: FieldKind) -> BoxedStrategy<String> {
+        let usual = match kind {
+            FieldKind::Number => (any::<i64>(), 0..64u32).prop_map(|(bits, shift)| (bits >> shift).to_string()).boxed(),
+            FieldKind::Unsigned => {
+                (any::<u64>(), 0..64u32).prop_map(|(bits, shift)| (bits >> shift).to_string()).boxed()
+            }
+            FieldKind::Float => any::<f32>().prop_map(|value| format!("{value:e}")).boxed(),
+            FieldKind::Symbol => (0..90usize).prop_map(|length| "é".repeat(length)).boxed(),
+        };
+        let odd = ["", "-", "+7", " 7", "7 ", "1:", "/1", "0x1f", "1\t2", "1\n2", "\r", "[1,2]", "9223372036854775808"];
+        let long = ["-9223372036854775808", "18446744073709551616", "000000000000000000001", "12345678x", "1é"];
+        prop_oneof![30 => usual, 1 => prop::sample::select([&odd[..], &long].concat()).prop_map(String::from)].boxed()
+    }
+
+    fn file() -> impl Strategy<Value = (Layout, String)> {
+        let kind = prop::sample::select(&[FieldKind::Number, FieldKind::Unsigned, FieldKind::Float, FieldKind::Symbol]);
+        let delimiter = prop::sample::select(&["\t", ",", "-"]);
+        let newline = prop::sample::select(&["\n", "\r\n", "\tsurplus\n"]);
+        (prop::collection::vec(kind, 0..5), delimiter, newline).prop_flat_map(|(fields, delimiter, newline)| {
+            let row: Vec<_> = fields.iter().map(|&kind| field(kind)).collect();
+            let layout = Layout { fields, delimiter: delimiter.into(), headers: false };
+            prop::collection::vec(row, 1..10).prop_map(move |rows| {
+                (layout.clone(), rows.iter().map(|row| row.join(delimiter) + newline).collect::<String>())
+            })
+        })
+    }
+
+    proptest! {
+        #![proptest_config(ProptestConfig { cases: 4000, rng_seed: RngSeed::Fixed(1), ..ProptestConfig::default() })]
+
+        #[test]
+        fn what_it_accepts_the_general_parser_reads_the_same((layout, text) in file(), room in 1..12usize) {
+            let (text, arity) = (text.as_bytes(), layout.fields.len());
+            let (mut fast, mut general) = (Columns::new(arity, room), Columns::new(arity, room));
+            if let Some(end) = WindowParser::new(&layout).parse(text, 0..text.len(), &mut fast) {
+                prop_assert_eq!(LineParser::new(&layout).parse(text, 0..text.len(), &mut general).ok(), Some(end));
+                let (fast, general) = (Batch::new(text, &fast), Batch::new(text, &general));
+                prop_assert_eq!(fast.rows(), general.rows());
+                for column in 0..arity {
+                    prop_assert_eq!(fast.words(column), general.words(column));
+                }
+            }
+        }
+    }
+
+    #[test]
+    fn it_accepts_ordinary_lines() {
+        let layout = Layout { fields: vec![FieldKind::Number, FieldKind::Symbol], delimiter: vec![9], headers: false };
+        for line in ["123456\tabc\n", "-1\t\r\n", "1\ta\tsurplus\n"] {
+            let text = line.repeat(100);
+            let end = WindowParser::new(&layout).parse(text.as_bytes(), 0..text.len(), &mut Columns::new(2, 100));
+            assert_eq!(end, Some(text.len()));
+        }
+    }
+}

@@ -1,0 +1,67 @@
+//! Single values to and from text: the fields of a file, and the conversions of the language.
+
+mod float;
+mod integer;
+mod print;
+
+use draupnir_cursors::{Word, word};
+
+pub use float::{float_prefix, scale};
+pub(crate) use integer::plain_decimal;
+pub use integer::{number_prefix, unsigned_prefix};
+pub use print::{print_float, print_number, print_unsigned, quote};
+
+use crate::FieldKind;
+
+/// Why a text is no value.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Invalid {
+    /// It does not have the form of one.
+    Syntax,
+    /// It is too large, or so near to zero that it would become zero.
+    Range,
+}
+
+impl Invalid {
+    /// The predicate of a sentence whose subject is the text.
+    pub fn describe(self, kind: FieldKind) -> &'static str {
+        match (self, kind) {
+            (Self::Syntax, FieldKind::Number) => "is not a number",
+            (Self::Syntax, FieldKind::Unsigned) => "is not an unsigned number",
+            (Self::Syntax, FieldKind::Float) => "is not a float",
+            (Self::Range, FieldKind::Number) => "is outside the range of a 64-bit number",
+            (Self::Range, FieldKind::Unsigned) => "is outside the range of a 64-bit unsigned number",
+            (Self::Range, FieldKind::Float) => "is outside the range of a 64-bit float",
+            (_, FieldKind::Symbol) => "is not a symbol",
+        }
+    }
+}
+
+/// The word of a whole `number` field.
+pub(crate) fn number_field(text: &[u8]) -> Result<Word, Invalid> {
+    whole(text, integer::decimal_number_prefix(text)?).map(word::from_number)
+}
+
+/// The word of a whole `unsigned` field.
+pub(crate) fn unsigned_field(text: &[u8]) -> Result<Word, Invalid> {
+    whole(text, unsigned_prefix(text)?)
+}
+
+/// The word of a whole `float` field.
+pub(crate) fn float_field(text: &[u8]) -> Result<Word, Invalid> {
+    whole(text, float_prefix(text)?).map(word::from_float)
+}
+
+fn whole<T>(text: &[u8], (value, length): (T, usize)) -> Result<T, Invalid> {
+    if length == text.len() { Ok(value) } else { Err(Invalid::Syntax) }
+}
+
+/// Skips white space and a sign. Returns whether that was a minus, and where the rest starts.
+fn sign(text: &[u8]) -> (bool, usize) {
+    let start = text.iter().take_while(|byte| matches!(byte, b' ' | b'\t'..=b'\r')).count();
+    match text.get(start) {
+        Some(b'-') => (true, start + 1),
+        Some(b'+') => (false, start + 1),
+        _ => (false, start),
+    }
+}

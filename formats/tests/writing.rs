@@ -1,0 +1,93 @@
+//! Rows as text, and how an output takes its place.
+#![cfg(unix)]
+#![expect(clippy::unwrap_used, reason = "a failure here is a failed test")]
+
+use std::fs;
+use std::os::unix::fs::{PermissionsExt, symlink};
+use std::path::Path;
+
+use draupnir_cursors::word;
+use draupnir_formats::{FieldKind, Layout, OutputFile, StagedFile, Target};
+
+fn stage(path: &Path, text: &str) -> StagedFile {
+    let mut file = OutputFile::create(path).unwrap();
+    file.write(text.as_bytes()).unwrap();
+    file.finish()
+}
+
+#[test]
+fn rows_and_headers() {
+    let fields = vec![FieldKind::Number, FieldKind::Symbol, FieldKind::Float];
+    let layout = Layout { fields, delimiter: b", ".into(), headers: true };
+    let mut out = Vec::new();
+    layout.print_header(["a", "b", "c"], &mut out);
+    layout.print_row(&[&[word::from_number(-7)], &[0], &[word::from_float(2.0)]], 0, || b"text", &mut out);
+    Layout { fields: Vec::new(), ..layout }.print_row(&[], 0, || b"", &mut out);
+    assert_eq!(out, b"a, b, c\n-7, text, 2\n()\n");
+}
+
+#[test]
+fn an_older_file_lasts_until_publication_and_passes_on_its_permissions() {
+    let folder = tempfile::tempdir().unwrap();
+    let path = folder.path().join("out.csv");
+    fs::write(&path, "old").unwrap();
+    fs::set_permissions(&path, fs::Permissions::from_mode(0o640)).unwrap();
+    drop(stage(&path, "abandoned"));
+    let staged = stage(&path, "new");
+    assert_eq!(fs::read(&path).unwrap(), b"old");
+    staged.publish().unwrap();
+    assert_eq!(fs::read(&path).unwrap(), b"new");
+    assert_eq!(fs::metadata(&path).unwrap().permissions().mode() & 0o777, 0o640);
+    assert_eq!(fs::read_dir(&folder).unwrap().count(), 1);
+}
+
+#[test]
+fn more_files_can_wait_than_there_are_descriptors() {
+    use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
+    setrlimit(Resource::Nofile, Rlimit { current: Some(128), ..getrlimit(Resource::Nofile) }).unwrap();
+    let folder = tempfile::tempdir().unwrap();
+    let path = |index: usize| folder.path().join(index.to_string());
+    let staged: Vec<_> = (0..300).map(|index| stage(&path(index), &index.to_string())).collect();
+    staged.into_iter().for_each(|file| file.publish().unwrap());
+    fs::write(path(300), "300").unwrap();
+    for index in 0..300 {
+        assert_eq!(fs::read_to_string(path(index)).unwrap(), index.to_string());
+        assert_eq!(fs::metadata(path(index)).unwrap().permissions(), fs::metadata(path(300)).unwrap().permissions());
+    }
+    assert_eq!(fs::read_dir(&folder).unwrap().count(), 301);
+}
+
+#[test]
+fn a_link_is_written_through() {
+    let folder = tempfile::tempdir().unwrap();
+    let (link, real) = (folder.path().join("link"), folder.path().join("real"));
+    symlink("real", &link).unwrap();
+    assert_eq!(Target::resolve(&link).unwrap(), Target::resolve(&real).unwrap());
+    stage(&link, "new").publish().unwrap();
+    assert!(link.is_symlink());
+    assert_eq!(fs::read(&real).unwrap(), b"new");
+}
+
+#[cfg(target_os = "linux")]
+#[test]
+fn a_fifo_is_written_through() {
+    let folder = tempfile::tempdir().unwrap();
+    let path = folder.path().join("fifo");
+    rustix::fs::mkfifoat(rustix::fs::CWD, &path, rustix::fs::Mode::RWXU).unwrap();
+    std::thread::scope(|scope| {
+        let reader = scope.spawn(|| fs::read(&path).unwrap());
+        stage(&path, "rows").publish().unwrap();
+        assert_eq!(reader.join().unwrap(), b"rows");
+    });
+    assert!(!path.is_file());
+}
+
+#[test]
+fn impossible_targets_are_refused() {
+    let folder = tempfile::tempdir().unwrap();
+    symlink("loop", folder.path().join("loop")).unwrap();
+    for (name, cause) in [("missing/out", "there is no folder"), ("", "is a directory"), ("loop", "too many levels")] {
+        let error = Target::resolve(&folder.path().join(name)).unwrap_err().to_string();
+        assert!(error.contains(cause), "{error}");
+    }
+}
