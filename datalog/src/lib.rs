@@ -1,14 +1,14 @@
 //! From Datalog text to a checked program. Internal to Draupnir: no stable API.
 
+pub mod ast;
+mod diagnostic;
+mod inspect;
+pub mod limits;
+mod notation;
 pub mod program;
+mod sources;
+mod syntax;
 
-/// A range of bytes in one source file.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, PartialOrd, Ord)]
-pub struct Span {
-    /// Which source file.
-    pub file: u32,
-    /// The first byte.
-    pub start: u32,
-    /// One past the last byte.
-    pub end: u32,
-}
+pub use diagnostic::{Diagnostic, Label, Severity};
+pub use sources::{Location, Sources, Span};
+pub use syntax::parse;

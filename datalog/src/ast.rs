@@ -1,0 +1,270 @@
+//! The syntax tree: a program as it is written, with no name resolved and no type inferred.
+//!
+//! A tree from [`parse`](crate::parse) is within the depth that [`limits`](crate::limits) states, and each call has a
+//! number of arguments that its callee takes.
+
+use crate::Span;
+pub use crate::program::{Fold, Functor, Kind};
+
+/// The items of a source file. Each list is in the order of the text.
+#[derive(Clone, Debug, Default)]
+pub struct Program {
+    /// Each `.type`.
+    pub types: Vec<TypeDeclaration>,
+    /// Each `.decl`.
+    pub declarations: Vec<Declaration>,
+    /// Each `.input`, `.output` and `.printsize`, and each qualifier that stands for one.
+    pub directives: Vec<Directive>,
+    /// The clauses with no body. Their arguments may be any terms.
+    pub facts: Vec<Atom>,
+    /// The clauses with a body.
+    pub rules: Vec<Rule>,
+}
+
+/// An identifier, or several joined by dots.
+#[derive(Clone, Debug)]
+pub struct Name {
+    /// The name, with no blanks.
+    pub text: String,
+    /// Where it is written.
+    pub span: Span,
+}
+
+/// `.type name ...`.
+#[derive(Clone, Debug)]
+pub struct TypeDeclaration {
+    /// The new type.
+    pub name: Name,
+    /// What it is.
+    pub definition: TypeDefinition,
+}
+
+/// The right side of a `.type`.
+#[derive(Clone, Debug)]
+pub enum TypeDefinition {
+    /// `<: base`.
+    Subtype(Name),
+    /// `= a | b`. With one member it is a synonym.
+    Union(Vec<Name>),
+}
+
+/// `.decl p, q(a: T)`.
+#[derive(Clone, Debug)]
+pub struct Declaration {
+    /// The relations that it declares.
+    pub names: Vec<Name>,
+    /// The columns of each.
+    pub attributes: Vec<Attribute>,
+}
+
+/// `name: type`.
+#[derive(Clone, Debug)]
+pub struct Attribute {
+    /// The column's name.
+    pub name: Name,
+    /// Its type.
+    pub type_name: Name,
+}
+
+/// `.input p, q(key=value)` and its like.
+#[derive(Clone, Debug)]
+pub struct Directive {
+    /// Which directive.
+    pub kind: DirectiveKind,
+    /// The relations that it applies to.
+    pub relations: Vec<Name>,
+    /// The parameters.
+    pub parameters: Vec<Parameter>,
+}
+
+/// The directives that name relations.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum DirectiveKind {
+    /// `.input`.
+    Input,
+    /// `.output`.
+    Output,
+    /// `.printsize`.
+    PrintSize,
+}
+
+/// `key=value`.
+#[derive(Clone, Debug)]
+pub struct Parameter {
+    /// The key.
+    pub key: Name,
+    /// The bytes of a string, or else the text of the value.
+    pub value: Vec<u8>,
+    /// The value in the text.
+    pub span: Span,
+}
+
+/// `head, head :- body.`
+#[derive(Clone, Debug)]
+pub struct Rule {
+    /// One or more heads.
+    pub heads: Vec<Atom>,
+    /// The body.
+    pub body: Formula,
+    /// The orders of its `.plan`, which never change a result.
+    pub plans: Vec<Plan>,
+    /// From the first head to the final dot.
+    pub span: Span,
+}
+
+/// `version: (2, 1)` in a `.plan`.
+#[derive(Clone, Debug)]
+pub struct Plan {
+    /// Which recursive atom is the delta, from 0.
+    pub version: usize,
+    /// The positive atoms, from 1.
+    pub order: Vec<usize>,
+    /// Where it is written.
+    pub span: Span,
+}
+
+/// `relation(arguments)`.
+#[derive(Clone, Debug)]
+pub struct Atom {
+    /// The relation.
+    pub relation: Name,
+    /// The arguments.
+    pub arguments: Vec<Term>,
+    /// From the name to the closing parenthesis.
+    pub span: Span,
+}
+
+/// A body, or a part of one.
+#[derive(Clone, Debug)]
+pub enum Formula {
+    /// An atom.
+    Atom(Atom),
+    /// `left < right`, `contains(left, right)` and their like.
+    Constraint(Box<Constraint>),
+    /// `true` or `false`.
+    Truth(bool),
+    /// `!formula`.
+    Not(Box<Formula>),
+    /// Two or more, joined by `,`.
+    All(Vec<Formula>),
+    /// Two or more, joined by `;`.
+    Any(Vec<Formula>),
+}
+
+/// A test on two terms.
+#[derive(Clone, Debug)]
+pub struct Constraint {
+    /// The test.
+    pub test: Test,
+    /// The first term.
+    pub left: Term,
+    /// The second term.
+    pub right: Term,
+    /// The whole constraint.
+    pub span: Span,
+}
+
+/// What a [`Constraint`] tests.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[expect(missing_docs, reason = "each is named after its operator")]
+pub enum Test {
+    Equal,
+    NotEqual,
+    Less,
+    LessOrEqual,
+    Greater,
+    GreaterOrEqual,
+    Contains,
+    Match,
+}
+
+/// Something that has a value.
+#[derive(Clone, Debug)]
+pub struct Term {
+    /// What it is.
+    pub kind: TermKind,
+    /// Where it is written.
+    pub span: Span,
+    /// The most terms on a path from this one down, through aggregates too.
+    pub(crate) height: u16,
+}
+
+/// The forms of a [`Term`]. A minus sign directly before a numeric literal is part of the literal.
+#[derive(Clone, Debug)]
+pub enum TermKind {
+    /// A variable.
+    Variable(String),
+    /// `_`.
+    Wildcard,
+    /// An integer with no suffix: a number, an unsigned or a float, as its context demands.
+    Integer(i128),
+    /// An integer with the suffix `u`.
+    Unsigned(u64),
+    /// A literal with a decimal point.
+    Float(f64),
+    /// A string, with its escapes decoded.
+    Symbol(Box<[u8]>),
+    /// An operator or an intrinsic functor, applied.
+    Call(Callee, Vec<Term>),
+    /// `as(term, type)`.
+    Cast(Box<Term>, Box<Name>),
+    /// `sum target : { body }` and its like.
+    Aggregate(Box<Aggregate>),
+    /// `min(operand)` and its like, or `count()`. Only a whole argument of a head may be one.
+    HeadAggregate(Fold, Option<Box<Term>>),
+}
+
+/// What a [`TermKind::Call`] applies.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Callee {
+    /// Never `Convert` or `Reinterpret`. `+` is `Add`, on symbols too. `Cat` may have no arguments.
+    Functor(Functor),
+    /// `to_number`, `to_unsigned`, `to_float` or `to_string`.
+    Convert(Kind),
+    /// `ord`.
+    Ord,
+    /// `range`, with two or three arguments.
+    Range,
+}
+
+/// An aggregate over a body of its own.
+#[derive(Clone, Debug)]
+pub struct Aggregate {
+    /// The fold.
+    pub function: Fold,
+    /// What is folded; none for `count`.
+    pub target: Option<Term>,
+    /// The body.
+    pub body: Formula,
+}
+
+impl Formula {
+    /// Visits the arguments of its atoms and the sides of its constraints, but not their parts.
+    pub fn for_each_term<'a>(&'a self, visit: &mut impl FnMut(&'a Term)) {
+        match self {
+            Formula::Atom(atom) => atom.arguments.iter().for_each(visit),
+            Formula::Constraint(constraint) => {
+                visit(&constraint.left);
+                visit(&constraint.right);
+            }
+            Formula::Truth(_) => {}
+            Formula::Not(inner) => inner.for_each_term(visit),
+            Formula::All(parts) | Formula::Any(parts) => parts.iter().for_each(|part| part.for_each_term(visit)),
+        }
+    }
+}
+
+impl TermKind {
+    /// Visits the terms directly inside, which for an aggregate are its target and the terms of its body.
+    pub fn for_each_part<'a>(&'a self, visit: &mut impl FnMut(&'a Term)) {
+        match self {
+            TermKind::Call(_, arguments) => arguments.iter().for_each(visit),
+            TermKind::Cast(operand, _) | TermKind::HeadAggregate(_, Some(operand)) => visit(operand),
+            TermKind::Aggregate(aggregate) => {
+                aggregate.target.iter().for_each(&mut *visit);
+                aggregate.body.for_each_term(visit);
+            }
+            _ => {}
+        }
+    }
+}

@@ -1,0 +1,55 @@
+//! Collects the diagnostics of one program. It drops repeats, and holds at most [`limits::DIAGNOSTICS`] of a severity.
+
+use super::{Diagnostic, Severity};
+use crate::limits;
+
+/// The diagnostics so far.
+#[derive(Default)]
+pub(crate) struct Report {
+    errors: Vec<Diagnostic>,
+    warnings: Vec<Diagnostic>,
+    /// For each severity, a warning at the first diagnostic that was left out.
+    overflows: [Option<Diagnostic>; 2],
+    failures: usize,
+}
+
+impl Report {
+    /// Adds a diagnostic, unless it is known: each alternative of a clause finds the same faults again.
+    pub fn add(&mut self, diagnostic: Diagnostic) {
+        self.failures += usize::from(diagnostic.is_error());
+        let overflow = &mut self.overflows[diagnostic.severity as usize];
+        let (list, plural) = match diagnostic.severity {
+            Severity::Error => (&mut self.errors, "errors"),
+            Severity::Warning => (&mut self.warnings, "warnings"),
+        };
+        let repeats = |known: &Diagnostic| known.span == diagnostic.span && known.message == diagnostic.message;
+        if overflow.is_some() || list.iter().any(repeats) {
+            return;
+        }
+        if list.len() < limits::DIAGNOSTICS {
+            list.push(diagnostic);
+        } else {
+            let message = format!("there are more than {} {plural}, and the rest are not shown", limits::DIAGNOSTICS);
+            *overflow = Some(Diagnostic::warning(diagnostic.span, message));
+        }
+    }
+
+    /// How often an error was added, repeats included. A pass failed if this grew.
+    pub fn failures(&self) -> usize {
+        self.failures
+    }
+
+    /// Whether more errors would be dropped, so that there is no point in looking for them.
+    pub fn is_full(&self) -> bool {
+        self.overflows[Severity::Error as usize].is_some()
+    }
+
+    /// The diagnostics, in the order of the text.
+    pub fn finish(self) -> Vec<Diagnostic> {
+        let mut all = self.errors;
+        all.extend(self.warnings);
+        all.sort_by_key(|diagnostic| (diagnostic.span.file, diagnostic.span.start));
+        all.extend(self.overflows.into_iter().flatten());
+        all
+    }
+}

@@ -1,0 +1,40 @@
+//! Finds the name that a misspelt one was meant to be.
+
+/// Longer names are generated, not typed, and comparing them is quadratic.
+const LONGEST: usize = 64;
+
+/// Candidates that are compared, which bounds the work for each error in a generated program.
+const CANDIDATES: usize = 10_000;
+
+/// The first of the candidates nearest to `name`, if at most a third of it must change. Case is ignored.
+pub(crate) fn closest<'a>(name: &str, candidates: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
+    if name.len() > LONGEST {
+        return None;
+    }
+    let allowed = (name.len() / 3).min(3);
+    (candidates.into_iter().take(CANDIDATES))
+        .filter(|candidate| candidate.len().abs_diff(name.len()) <= allowed)
+        .map(|candidate| (distance(name.as_bytes(), candidate.as_bytes()), candidate))
+        .filter(|&(distance, _)| distance <= allowed)
+        .min_by_key(|&(distance, _)| distance)
+        .map(|(_, candidate)| candidate)
+}
+
+/// The fewest insertions, deletions, replacements and swaps of neighbours that turn one text into the other.
+fn distance(from: &[u8], to: &[u8]) -> usize {
+    let mut row: Vec<usize> = (0..=to.len()).collect();
+    let (mut above, mut two_above) = (row.clone(), row.clone());
+    for i in 0..from.len() {
+        std::mem::swap(&mut two_above, &mut above);
+        std::mem::swap(&mut above, &mut row);
+        row[0] = i + 1;
+        for j in 0..to.len() {
+            let replace = above[j] + usize::from(!from[i].eq_ignore_ascii_case(&to[j]));
+            row[j + 1] = replace.min(above[j + 1] + 1).min(row[j] + 1);
+            if i > 0 && j > 0 && from[i] == to[j - 1] && from[i - 1] == to[j] {
+                row[j + 1] = row[j + 1].min(two_above[j - 1] + 1);
+            }
+        }
+    }
+    row[to.len()]
+}

@@ -1,0 +1,28 @@
+//! How large a program may be. Input past a limit is refused with an error.
+//!
+//! Passes over terms and bodies recurse, here and in the engine. These limits keep all of them inside the 2 MiB stack
+//! of a spawned thread, and keep the rewrites that copy parts of a rule from growing without bound.
+
+/// Levels of parentheses, calls, `!` and prefix operators. The parser spends a few KiB of stack on each.
+pub const NESTING: usize = 100;
+
+/// Levels of a term, where each operator of a chain such as `a + b + c` is one. This leaves a pass 8 KiB a level.
+pub const TERM_HEIGHT: usize = 250;
+
+/// Aggregates inside each other. Each is a nested loop, so real programs stop at two or three.
+pub const AGGREGATE_NESTING: usize = 16;
+
+/// Literals in one rule, those of its aggregates included. Planning a join is quadratic in this.
+pub const BODY_LITERALS: usize = 1_000;
+
+/// Rules that one clause may stand for: its heads times its alternatives. Twelve two-way disjunctions reach it.
+pub const ALTERNATIVES: usize = 4_096;
+
+/// Terms and literals that splitting clauses and repeating aggregates may add to one program: a second's work.
+pub const EXPANSION: usize = 4_000_000;
+
+/// Errors, and also warnings, that are reported. Nobody reads more.
+pub const DIAGNOSTICS: usize = 100;
+
+/// Bytes in one source file, because a [`Span`](crate::Span) holds 32-bit offsets.
+pub const SOURCE_BYTES: usize = u32::MAX as usize;

@@ -1,0 +1,182 @@
+//! The grammar of facts, rules and bodies.
+
+use super::parser::{Parsed, Parser};
+use super::token::Token;
+use crate::Diagnostic;
+use crate::ast::{Atom, Constraint, Formula, Plan, Program, Rule, Term, Test};
+
+/// What starts a literal. A `(` may open a group or a term, and only what comes inside tells which.
+enum Start {
+    Formula(Formula),
+    Term(Term),
+}
+
+impl Parser<'_> {
+    pub fn clause(&mut self, program: &mut Program) -> Parsed<()> {
+        if self.token != Token::Identifier && !self.at_reserved_word() {
+            return Err(self.unexpected("a clause or a directive"));
+        }
+        let first = self.atom()?;
+        if self.eat(Token::Dot) {
+            program.facts.push(first);
+            return Ok(());
+        }
+        if self.token == Token::Comparison(Test::LessOrEqual) {
+            return Err(self.unsupported("subsumption (`<=` between atoms)"));
+        }
+        let start = first.span;
+        let mut heads = vec![first];
+        while self.eat(Token::Comma) {
+            heads.push(self.atom()?);
+        }
+        self.expect(Token::If, if heads.len() == 1 { "`.` or `:-`" } else { "`:-` after several heads" })?;
+        let body = self.body()?;
+        let span = start.to(self.expect(Token::Dot, "`,`, `;` or `.`")?);
+        let mut plans = Vec::new();
+        if self.bytes(self.span) == b".plan" {
+            self.advance();
+            plans = self.separated(Token::Comma, Self::plan)?;
+        }
+        program.rules.push(Rule { heads, body, plans, span });
+        Ok(())
+    }
+
+    fn plan(&mut self) -> Parsed<Plan> {
+        let start = self.span;
+        let version = self.index()?;
+        self.expect(Token::Colon, "`:`")?;
+        let order = self.parenthesised(Self::index)?;
+        Ok(Plan { version, order, span: start.to(self.previous) })
+    }
+
+    fn index(&mut self) -> Parsed<usize> {
+        let span = self.expect(Token::Integer, "an integer")?;
+        Ok(usize::try_from(self.integer(span)?).unwrap_or(usize::MAX))
+    }
+
+    pub fn atom(&mut self) -> Parsed<Atom> {
+        let relation = self.qualified_name("the name of a relation")?;
+        let arguments = self.parenthesised(Self::term)?;
+        Ok(Atom { span: relation.span.to(self.previous), relation, arguments })
+    }
+
+    pub fn body(&mut self) -> Parsed<Formula> {
+        let first = self.literal()?;
+        self.body_after(first)
+    }
+
+    fn body_after(&mut self, first: Formula) -> Parsed<Formula> {
+        let conjunction = self.conjunction_after(first)?;
+        if self.token != Token::Semicolon {
+            return Ok(conjunction);
+        }
+        let mut alternatives = vec![conjunction];
+        while self.eat(Token::Semicolon) {
+            let first = self.literal()?;
+            alternatives.push(self.conjunction_after(first)?);
+        }
+        Ok(Formula::Any(alternatives))
+    }
+
+    fn conjunction_after(&mut self, first: Formula) -> Parsed<Formula> {
+        if self.token != Token::Comma {
+            return Ok(first);
+        }
+        let mut literals = vec![first];
+        while self.eat(Token::Comma) {
+            literals.push(self.literal()?);
+        }
+        Ok(Formula::All(literals))
+    }
+
+    fn literal(&mut self) -> Parsed<Formula> {
+        match self.literal_or_term()? {
+            Start::Formula(formula) => Ok(formula),
+            Start::Term(term) => Err(self.not_a_literal(&term)),
+        }
+    }
+
+    fn not_a_literal(&mut self, term: &Term) -> super::parser::Abandoned {
+        if !matches!(self.token, Token::Comma | Token::Semicolon | Token::Dot | Token::CloseBrace) {
+            return self.unexpected("a comparison");
+        }
+        let error = Diagnostic::error(term.span, "expected an atom or a comparison, found a term");
+        self.fail(error.with_hint("an atom has parentheses even with no arguments, as in `done()`"))
+    }
+
+    fn literal_or_term(&mut self) -> Parsed<Start> {
+        let formula = match self.token {
+            Token::Bang => {
+                self.advance();
+                Formula::Not(Box::new(self.nested(Self::literal)?))
+            }
+            Token::Truth(truth) => {
+                self.advance();
+                Formula::Truth(truth)
+            }
+            Token::Predicate(test) => self.predicate(test)?,
+            Token::Identifier if self.at_atom() => Formula::Atom(self.atom()?),
+            Token::OpenParenthesis => match self.nested(Self::group)? {
+                Start::Formula(formula) => formula,
+                Start::Term(first) => {
+                    let left = self.term_after(first)?;
+                    return self.comparison_after(left);
+                }
+            },
+            Token::Dot | Token::Directive | Token::End | Token::CloseBrace | Token::Comma => {
+                return Err(self.unexpected("an atom or a comparison"));
+            }
+            _ => {
+                let left = self.term()?;
+                return self.comparison_after(left);
+            }
+        };
+        Ok(Start::Formula(formula))
+    }
+
+    /// Whether the current identifier names a relation. A dot that ends its line ends the rule instead.
+    fn at_atom(&self) -> bool {
+        match self.peek() {
+            Token::OpenParenthesis => true,
+            Token::Dot => !matches!(self.text[self.span.end as usize..], [b'.'] | [b'.', b'\r' | b'\n', ..]),
+            _ => false,
+        }
+    }
+
+    fn group(&mut self) -> Parsed<Start> {
+        let open = self.advance();
+        match self.literal_or_term()? {
+            Start::Formula(first) => {
+                let formula = self.body_after(first)?;
+                self.expect(Token::CloseParenthesis, "`,`, `;` or `)`")?;
+                Ok(Start::Formula(formula))
+            }
+            Start::Term(mut term) => {
+                term.span = open.to(self.expect(Token::CloseParenthesis, "a comparison or `)`")?);
+                Ok(Start::Term(term))
+            }
+        }
+    }
+
+    fn comparison_after(&mut self, left: Term) -> Parsed<Start> {
+        let Token::Comparison(test) = self.token else { return Ok(Start::Term(left)) };
+        self.advance();
+        let right = self.term()?;
+        if matches!(self.token, Token::Comparison(_)) {
+            let error = Diagnostic::error(self.span, "comparisons do not chain");
+            return Err(self.fail(error.with_hint("write `a < b, b < c`")));
+        }
+        let span = left.span.to(right.span);
+        Ok(Start::Formula(Formula::Constraint(Box::new(Constraint { test, left, right, span }))))
+    }
+
+    fn predicate(&mut self, test: Test) -> Parsed<Formula> {
+        let start = self.advance();
+        self.expect(Token::OpenParenthesis, "`(`")?;
+        let left = self.term()?;
+        self.expect(Token::Comma, "`,` and a second argument")?;
+        let right = self.term()?;
+        let span = start.to(self.expect(Token::CloseParenthesis, "`)` after two arguments")?);
+        Ok(Formula::Constraint(Box::new(Constraint { test, left, right, span })))
+    }
+}

@@ -1,0 +1,221 @@
+//! The parser's position in the tokens, and the steps that every part of the grammar takes.
+
+use std::borrow::Cow;
+
+use super::lexer::{Lexer, is_word_byte};
+use super::token::Token;
+use crate::ast::Name;
+use crate::diagnostic::Report;
+use crate::{Diagnostic, Span, limits};
+
+/// The item cannot be parsed, and the report says why.
+pub(super) struct Abandoned;
+
+pub(super) type Parsed<T> = Result<T, Abandoned>;
+
+/// The longest token that a message quotes whole: a third of a line.
+const QUOTED_BYTES: usize = 40;
+
+pub(super) struct Parser<'a> {
+    pub text: &'a [u8],
+    lexer: Lexer<'a>,
+    /// The next token to be consumed.
+    pub token: Token,
+    pub span: Span,
+    /// The span of the last token that was consumed.
+    pub previous: Span,
+    nesting: usize,
+    /// The aggregates around the current token.
+    pub aggregates: usize,
+    /// The unsupported constructs that have been reported.
+    refused: Vec<&'static str>,
+    pub report: &'a mut Report,
+}
+
+impl<'a> Parser<'a> {
+    pub fn new(text: &'a [u8], file: u32, report: &'a mut Report) -> Self {
+        let mut lexer = Lexer::new(text, file);
+        let (token, span) = lexer.next();
+        let previous = Span { file, start: 0, end: 0 };
+        Parser { text, lexer, token, span, previous, nesting: 0, aggregates: 0, refused: Vec::new(), report }
+    }
+
+    /// Consumes the current token and returns its span.
+    pub fn advance(&mut self) -> Span {
+        self.previous = self.span;
+        (self.token, self.span) = self.lexer.next();
+        self.previous
+    }
+
+    /// The token after the current one.
+    pub fn peek(&self) -> Token {
+        self.lexer.clone().next().0
+    }
+
+    pub fn eat(&mut self, token: Token) -> bool {
+        let found = self.token == token;
+        if found {
+            self.advance();
+        }
+        found
+    }
+
+    pub fn expect(&mut self, token: Token, expected: &str) -> Parsed<Span> {
+        if self.token == token { Ok(self.advance()) } else { Err(self.unexpected(expected)) }
+    }
+
+    pub fn bytes(&self, span: Span) -> &'a [u8] {
+        &self.text[span.start as usize..span.end as usize]
+    }
+
+    pub fn word(&self, span: Span) -> Cow<'a, str> {
+        String::from_utf8_lossy(self.bytes(span))
+    }
+
+    pub fn fail(&mut self, diagnostic: Diagnostic) -> Abandoned {
+        self.report.add(diagnostic);
+        Abandoned
+    }
+
+    /// Refuses a construct at the current token. Only its first use is reported.
+    pub fn unsupported(&mut self, construct: &'static str) -> Abandoned {
+        if !self.refused.contains(&construct) {
+            self.refused.push(construct);
+            self.report.add(Diagnostic::unsupported(self.span, construct));
+        }
+        Abandoned
+    }
+
+    /// Parses something one level deeper.
+    pub fn nested<T>(&mut self, parse: impl FnOnce(&mut Self) -> Parsed<T>) -> Parsed<T> {
+        if self.nesting == limits::NESTING {
+            let message = format!("this is nested more than {} levels deep", limits::NESTING);
+            return Err(self.fail(Diagnostic::error(self.span, message).with_hint("name its parts with variables")));
+        }
+        self.nesting += 1;
+        let parsed = parse(self);
+        self.nesting -= 1;
+        parsed
+    }
+
+    /// One or more elements.
+    pub fn separated<T>(&mut self, by: Token, mut element: impl FnMut(&mut Self) -> Parsed<T>) -> Parsed<Vec<T>> {
+        // Most lists are short and a program may have millions, so they start with no spare room.
+        let first = element(self)?;
+        if !self.eat(by) {
+            return Ok(vec![first]);
+        }
+        let mut elements = vec![first, element(self)?];
+        while self.eat(by) {
+            elements.push(element(self)?);
+        }
+        Ok(elements)
+    }
+
+    /// `(a, b)` or `()`.
+    pub fn parenthesised<T>(&mut self, element: impl FnMut(&mut Self) -> Parsed<T>) -> Parsed<Vec<T>> {
+        self.expect(Token::OpenParenthesis, "`(`")?;
+        if self.eat(Token::CloseParenthesis) {
+            return Ok(Vec::new());
+        }
+        let elements = self.separated(Token::Comma, element)?;
+        self.expect(Token::CloseParenthesis, "`,` or `)`")?;
+        Ok(elements)
+    }
+
+    pub fn identifier(&mut self, expected: &str) -> Parsed<Name> {
+        if self.token != Token::Identifier && self.at_reserved_word() {
+            return Err(self.reserved_word(self.span, expected));
+        }
+        let span = self.expect(Token::Identifier, expected)?;
+        Ok(Name { text: self.word(span).into_owned(), span })
+    }
+
+    pub fn qualified_name(&mut self, expected: &str) -> Parsed<Name> {
+        let mut name = self.identifier(expected)?;
+        while self.token == Token::Dot && !self.starts_line() && self.peek() == Token::Identifier {
+            self.advance();
+            name.text.push('.');
+            name.text.push_str(&self.word(self.span));
+            name.span = name.span.to(self.advance());
+        }
+        Ok(name)
+    }
+
+    pub fn at_reserved_word(&self) -> bool {
+        self.token != Token::Identifier && self.bytes(self.span).first().is_some_and(u8::is_ascii_alphabetic)
+    }
+
+    pub fn reserved_word(&mut self, span: Span, expected: &str) -> Abandoned {
+        let word = self.word(span);
+        let error = Diagnostic::error(span, format!("expected {expected}, found the reserved word `{word}`"));
+        self.fail(error.with_hint(format!("choose another name, such as `{word}_`")))
+    }
+
+    /// Whether the current token is the first on its line.
+    pub fn starts_line(&self) -> bool {
+        self.previous.end == 0 || self.text[self.previous.end as usize..self.span.start as usize].contains(&b'\n')
+    }
+
+    /// Reports that the current token does not belong here.
+    pub fn unexpected(&mut self, expected: &str) -> Abandoned {
+        let error = match self.token {
+            Token::Hash if self.starts_line() => {
+                return self.unsupported("the C preprocessor (lines that start with `#`)");
+            }
+            Token::Invalid => self.invalid_token(),
+            Token::OpenAnnotation => Diagnostic::error(self.span, "the brackets of this annotation are not balanced"),
+            Token::End => {
+                let end = Span { start: self.previous.end, ..self.previous };
+                Diagnostic::error(end, format!("expected {expected}, found the end of the file"))
+            }
+            _ => self.misplaced_token(expected),
+        };
+        self.fail(error)
+    }
+
+    fn misplaced_token(&self, expected: &str) -> Diagnostic {
+        let bytes = self.bytes(self.span);
+        let found = String::from_utf8_lossy(&bytes[..bytes.len().min(QUOTED_BYTES)]);
+        let more = if bytes.len() > QUOTED_BYTES { "..." } else { "" };
+        let error = Diagnostic::error(self.span, format!("expected {expected}, found `{found}{more}`"));
+        if self.previous.end > 0 && self.starts_line() {
+            return error.with_label(self.previous, "something may be missing after this");
+        }
+        let touches = self.previous.end == self.span.start;
+        let hint = match (self.bytes(self.previous), bytes) {
+            (b"=", b"=") if touches => "equality is written `=`",
+            (b"<", b">") if touches => "inequality is written `!=`",
+            (b"<", b"<") | (b">", b">") if touches => "shifts are written `bshl` and `bshr`",
+            (_, b"|") => "`;` joins alternatives, and `bor` and `lor` are the operators",
+            (_, b"%" | b"#") => "a comment starts with `//`",
+            ([b'0'..=b'9', ..], [next, ..]) if touches && is_word_byte(*next) => {
+                "numbers look like `42`, `0x2A`, `0b101`, `7u` or `1.5`, with no exponent or separator"
+            }
+            _ => return error,
+        };
+        error.with_hint(hint)
+    }
+
+    fn invalid_token(&self) -> Diagnostic {
+        let rest = &self.text[self.span.start as usize..];
+        let first = |length: usize| Span { end: self.span.start + length as u32, ..self.span };
+        if rest.starts_with(b"/*") {
+            return Diagnostic::error(first(2), "this comment never ends").with_hint("close it with `*/`");
+        }
+        let head = &rest[..rest.len().min(char::MAX.len_utf8())];
+        let Some(character) = head.utf8_chunks().next().and_then(|chunk| chunk.valid().chars().next()) else {
+            return Diagnostic::error(first(1), format!("unexpected byte `{}`", head[..1].escape_ascii()));
+        };
+        let shown =
+            if character.is_ascii_graphic() { character.to_string() } else { character.escape_debug().to_string() };
+        let error = Diagnostic::error(first(character.len_utf8()), format!("unexpected character `{shown}`"));
+        match character {
+            '\'' | '`' | '“' | '”' | '‘' | '’' => error.with_hint("a string is written in plain double quotes"),
+            '&' => error.with_hint("`,` joins literals, and `band` and `land` are the operators"),
+            '~' | '\\' => error.with_hint("negation is written `!`"),
+            _ if !character.is_ascii() => error.with_hint("only strings and comments may hold more than ASCII"),
+            _ => error,
+        }
+    }
+}

@@ -1,0 +1,211 @@
+//! The grammar of terms: operators by precedence climbing, calls and aggregates.
+
+use super::parser::{Abandoned, Parsed, Parser};
+use super::token::Token;
+use crate::ast::{Aggregate, Callee, Fold, Formula, Functor, Term, TermKind};
+use crate::{Diagnostic, Span, limits};
+
+impl Parser<'_> {
+    pub fn term(&mut self) -> Parsed<Term> {
+        self.term_above(0)
+    }
+
+    /// The rest of a term whose first operand has been parsed.
+    pub fn term_after(&mut self, first: Term) -> Parsed<Term> {
+        self.operators_after(first, 0)
+    }
+
+    /// A term whose infix operators all bind tighter than `level`.
+    fn term_above(&mut self, level: u8) -> Parsed<Term> {
+        let first = self.nested(Self::operand)?;
+        self.operators_after(first, level)
+    }
+
+    fn operators_after(&mut self, mut left: Term, level: u8) -> Parsed<Term> {
+        while let Token::Infix(functor) = self.token
+            && let Some(precedence) = functor.precedence().filter(|&precedence| precedence > level)
+        {
+            self.advance();
+            let right_level = precedence - u8::from(functor == Functor::Power);
+            let right = self.nested(|parser| parser.term_above(right_level))?;
+            let start = left.span;
+            left = self.finish(start, TermKind::Call(Callee::Functor(functor), vec![left, right]))?;
+        }
+        Ok(left)
+    }
+
+    /// The term that runs from `start` to the last token consumed.
+    fn finish(&mut self, start: Span, kind: TermKind) -> Parsed<Term> {
+        let span = start.to(self.previous);
+        let mut below = 0;
+        kind.for_each_part(&mut |part| below = part.height.max(below));
+        if usize::from(below) > limits::TERM_HEIGHT {
+            let message = format!("this term is more than {} operators deep", limits::TERM_HEIGHT);
+            return Err(self.fail(Diagnostic::error(span, message).with_hint("name its parts with variables")));
+        }
+        Ok(Term { kind, span, height: below + 1 })
+    }
+
+    fn operand(&mut self) -> Parsed<Term> {
+        let start = self.span;
+        let kind = match self.token {
+            Token::Identifier => TermKind::Variable(self.word(start).into_owned()),
+            Token::Underscore => TermKind::Wildcard,
+            Token::Integer | Token::Unsigned | Token::Float | Token::Address => self.number()?,
+            Token::String => TermKind::Symbol(self.string()?.into()),
+            Token::Infix(Functor::Subtract) => return self.prefix(Functor::Negate),
+            Token::Prefix(functor) => return self.prefix(functor),
+            Token::Callee(callee) => return self.call(callee),
+            Token::Fold(function) => return self.fold(function),
+            Token::As => return self.cast(),
+            Token::OpenParenthesis => {
+                self.advance();
+                let term = self.term()?;
+                return Ok(Term { span: start.to(self.expect(Token::CloseParenthesis, "`)`")?), ..term });
+            }
+            _ => return Err(self.not_a_term()),
+        };
+        self.advance();
+        if matches!(kind, TermKind::Variable(_)) && self.token == Token::OpenParenthesis {
+            let error = Diagnostic::error(start, format!("`{}` is not a functor", self.word(start)));
+            return Err(self.fail(error.with_hint("an atom has no value: bind a variable with it, and use that here")));
+        }
+        Ok(Term { kind, span: start, height: 1 })
+    }
+
+    fn not_a_term(&mut self) -> Abandoned {
+        match self.bytes(self.span) {
+            b"[" | b"nil" => self.unsupported("records"),
+            b"$" if self.peek() == Token::Identifier => self.unsupported("algebraic data types"),
+            b"$" | b"autoinc" => self.unsupported("the counter (`autoinc()`, `$`)"),
+            b"@" if self.peek() == Token::At => self.unsupported("user-defined aggregates"),
+            b"@" => self.unsupported("user-defined functors"),
+            b"recursive_iteration_cnt" => self.unsupported("`recursive_iteration_cnt()`"),
+            b"__FILE__" | b"__LINE__" | b"__INCL__" | b"RAM_DOMAIN_SIZE" => self.unsupported("predefined macros"),
+            _ if self.at_reserved_word() => self.reserved_word(self.span, "a term"),
+            _ => self.unexpected("a term"),
+        }
+    }
+
+    fn prefix(&mut self, functor: Functor) -> Parsed<Term> {
+        let start = self.advance();
+        let operand = self.term_above(Functor::PREFIX_PRECEDENCE)?;
+        let kind = match (functor, &operand.kind) {
+            (Functor::Negate, TermKind::Integer(value)) => TermKind::Integer(-value),
+            (Functor::Negate, TermKind::Float(value)) => TermKind::Float(-value),
+            _ => TermKind::Call(Callee::Functor(functor), vec![operand]),
+        };
+        self.finish(start, kind)
+    }
+
+    fn call(&mut self, callee: Callee) -> Parsed<Term> {
+        let start = self.advance();
+        if self.token != Token::OpenParenthesis {
+            return Err(self.reserved_word(start, "a term"));
+        }
+        let arguments = self.parenthesised(Self::term)?;
+        let (counts, expected) = match callee {
+            Callee::Functor(Functor::Cat) => (0..=usize::MAX, "any number of arguments"),
+            Callee::Functor(Functor::Substr) => (3..=3, "3 arguments"),
+            Callee::Range => (2..=3, "2 or 3 arguments"),
+            _ => (1..=1, "1 argument"),
+        };
+        if !counts.contains(&arguments.len()) {
+            let message = format!("`{}` takes {expected}, not {}", self.word(start), arguments.len());
+            return Err(self.fail(Diagnostic::error(start.to(self.previous), message)));
+        }
+        self.finish(start, TermKind::Call(callee, arguments))
+    }
+
+    fn cast(&mut self) -> Parsed<Term> {
+        let start = self.advance();
+        if !self.eat(Token::OpenParenthesis) {
+            return Err(self.reserved_word(start, "a term"));
+        }
+        let operand = self.term()?;
+        self.expect(Token::Comma, "`,` and a type")?;
+        let type_name = self.qualified_name("a type")?;
+        self.expect(Token::CloseParenthesis, "`)`")?;
+        self.finish(start, TermKind::Cast(Box::new(operand), Box::new(type_name)))
+    }
+
+    /// One word starts three things: `min(a, b)`, the head aggregate `min(a)`, and `min (a) * 2 : { ... }`.
+    fn fold(&mut self, function: Fold) -> Parsed<Term> {
+        let start = self.advance();
+        let target = match self.token {
+            Token::Colon => None,
+            Token::Comma | Token::CloseParenthesis | Token::Dot | Token::Comparison(_) => {
+                return Err(self.reserved_word(start, "a term"));
+            }
+            Token::OpenParenthesis => {
+                let mut arguments = self.parenthesised(Self::term)?;
+                if arguments.len() > 1 {
+                    return self.extreme(start, function, arguments);
+                }
+                match arguments.pop() {
+                    Some(first) if matches!(self.token, Token::Colon | Token::Infix(_)) => {
+                        Some(self.term_after(first)?)
+                    }
+                    operand => return self.head_aggregate(start, function, operand),
+                }
+            }
+            _ => Some(self.term()?),
+        };
+        self.aggregate(start, function, target)
+    }
+
+    fn extreme(&mut self, start: Span, function: Fold, arguments: Vec<Term>) -> Parsed<Term> {
+        let functor = match function {
+            Fold::Min => Functor::Min,
+            Fold::Max => Functor::Max,
+            _ => {
+                let message = format!("`{function}` is an aggregate, not a functor of several arguments");
+                return Err(self.fail(Diagnostic::error(start.to(self.previous), message)));
+            }
+        };
+        self.finish(start, TermKind::Call(Callee::Functor(functor), arguments))
+    }
+
+    fn head_aggregate(&mut self, start: Span, function: Fold, operand: Option<Term>) -> Parsed<Term> {
+        self.check_target(start, function, operand.is_some())?;
+        self.finish(start, TermKind::HeadAggregate(function, operand.map(Box::new)))
+    }
+
+    fn check_target(&mut self, start: Span, function: Fold, has_target: bool) -> Parsed<()> {
+        let (message, hint) = match (function, has_target) {
+            (Fold::Count, true) => ("takes no operand", "write `count : { ... }`, or `count()` in a head".to_owned()),
+            (Fold::Count, false) | (_, true) => return Ok(()),
+            _ => ("needs an operand", format!("write `{function} x : {{ ... }}`, or `{function}(x)` in a head")),
+        };
+        Err(self.fail(Diagnostic::error(start.to(self.previous), format!("`{function}` {message}")).with_hint(hint)))
+    }
+
+    fn aggregate(&mut self, start: Span, function: Fold, target: Option<Term>) -> Parsed<Term> {
+        self.check_target(start, function, target.is_some())?;
+        if !self.eat(Token::Colon) {
+            let error = Diagnostic::error(start.to(self.previous), format!("this `{function}` has no `:` and body"));
+            let hint = format!("in a head, `{function}(x)` must be a whole argument, with no operator outside it");
+            return Err(self.fail(error.with_hint(hint)));
+        }
+        if self.aggregates == limits::AGGREGATE_NESTING {
+            let message = format!("aggregates are nested more than {} deep", limits::AGGREGATE_NESTING);
+            return Err(
+                self.fail(Diagnostic::error(start, message).with_hint("give the inner ones rules of their own"))
+            );
+        }
+        self.aggregates += 1;
+        let body = self.aggregate_body();
+        self.aggregates -= 1;
+        self.finish(start, TermKind::Aggregate(Box::new(Aggregate { function, target, body: body? })))
+    }
+
+    fn aggregate_body(&mut self) -> Parsed<Formula> {
+        if self.token == Token::Identifier {
+            return self.atom().map(Formula::Atom);
+        }
+        self.expect(Token::OpenBrace, "`{` or an atom")?;
+        let body = self.body()?;
+        self.expect(Token::CloseBrace, "`,` or `}`")?;
+        Ok(body)
+    }
+}
