@@ -1,1 +1,7 @@
 //! The budget, blocks, backings and dictionaries. Internal to Draupnir: no stable API.
+
+mod memory;
+mod scratch;
+
+pub use memory::{Budget, BudgetOptions, Buffer, Page, Pin, Release, Reservation, Shelf};
+pub use scratch::{Disk, ScratchFile, TempDisk};

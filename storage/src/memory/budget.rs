@@ -1,0 +1,136 @@
+//! The one owner of all memory that grows with the data.
+//!
+//! A request that does not fit evicts pages until it does. It fails only when the rest is pinned, mutable or reserved.
+
+use std::fmt;
+use std::sync::Arc;
+
+use draupnir_cursors::{Error, Result};
+
+use super::eviction::Evictor;
+use super::ledger::Ledger;
+use super::{Buffer, Reservation, Shelf};
+use crate::scratch::{Disk, Scratch};
+
+/// How to make a [`Budget`].
+#[derive(Clone)]
+pub struct BudgetOptions {
+    /// The most bytes that are ever in memory at once.
+    pub limit: usize,
+    /// Where evicted pages go.
+    pub disk: Arc<dyn Disk>,
+    /// Keep no page in memory but for its pins, so that tests reach the disk with little data.
+    pub spill_everything: bool,
+}
+
+/// A handle to a limited amount of memory, and to the scratch file that takes the overflow.
+#[derive(Clone)]
+pub struct Budget {
+    pub(super) shared: Arc<Shared>,
+}
+
+pub(super) struct Shared {
+    pub ledger: Arc<Ledger>,
+    pub evictor: Evictor,
+    pub scratch: Scratch,
+    spill_everything: bool,
+}
+
+impl Budget {
+    /// Makes a budget. It maps no memory and opens no file until it must.
+    pub fn new(options: BudgetOptions) -> Budget {
+        let BudgetOptions { limit, disk, spill_everything } = options;
+        let ledger = Arc::new(Ledger::new(limit));
+        let shared = Shared { ledger, evictor: Evictor::default(), scratch: Scratch::new(disk), spill_everything };
+        Budget { shared: Arc::new(shared) }
+    }
+
+    /// The most bytes that are ever in memory at once.
+    pub fn limit(&self) -> usize {
+        self.shared.ledger.limit
+    }
+
+    /// The bytes of all buffers, resident pages and reservations.
+    pub fn used(&self) -> usize {
+        self.shared.ledger.used()
+    }
+
+    /// The bytes that can be had with no eviction.
+    pub fn free(&self) -> usize {
+        self.shared.ledger.free()
+    }
+
+    /// The highest that [`used`](Self::used) has been.
+    pub fn peak(&self) -> usize {
+        self.shared.ledger.peak()
+    }
+
+    /// The bytes written to the scratch file so far.
+    pub fn bytes_written(&self) -> u64 {
+        self.shared.scratch.bytes_written()
+    }
+
+    /// The bytes read from the scratch file so far.
+    pub fn bytes_read(&self) -> u64 {
+        self.shared.scratch.bytes_read()
+    }
+
+    /// Whether pages go to disk as soon as they are sealed.
+    pub fn spills_everything(&self) -> bool {
+        self.shared.spill_everything
+    }
+
+    /// Allocates `bytes` of unspecified contents, evicting pages as needed.
+    #[inline]
+    pub fn allocate(&self, bytes: usize) -> Result<Buffer> {
+        self.buffer(bytes, false)
+    }
+
+    /// Allocates `bytes` of zeros, evicting pages as needed.
+    #[inline]
+    pub fn allocate_zeroed(&self, bytes: usize) -> Result<Buffer> {
+        self.buffer(bytes, true)
+    }
+
+    /// Pays for `bytes` that the caller allocates elsewhere, evicting pages as needed.
+    pub fn reserve(&self, bytes: usize) -> Result<Reservation> {
+        let mut reservation = Reservation::empty(self);
+        reservation.grow(bytes)?;
+        Ok(reservation)
+    }
+
+    /// Makes an empty shelf.
+    pub fn shelf(&self) -> Shelf {
+        Shelf::new(self.clone())
+    }
+
+    pub(super) fn charge(&self, bytes: usize) -> Result<()> {
+        self.with_room(bytes, || Ok(self.shared.ledger.charge(bytes)?.then_some(())))
+    }
+
+    fn buffer(&self, bytes: usize, zeroed: bool) -> Result<Buffer> {
+        let ledger = &self.shared.ledger;
+        self.with_room(Buffer::cost(ledger, bytes), || Buffer::try_new(ledger, bytes, zeroed))
+    }
+
+    /// Repeats an attempt to take `wanted` bytes, with evictions between, for as long as those get anywhere.
+    #[inline]
+    fn with_room<T>(&self, wanted: usize, attempt: impl Fn() -> Result<Option<T>>) -> Result<T> {
+        let mut hopeful = wanted <= self.limit();
+        loop {
+            if let Some(taken) = attempt()? {
+                return Ok(taken);
+            }
+            if !hopeful {
+                return Err(Error::Budget { wanted, limit: self.limit() });
+            }
+            hopeful = self.shared.evictor.make_room(&self.shared, wanted)?;
+        }
+    }
+}
+
+impl fmt::Debug for Budget {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(formatter, "Budget({} of {} bytes)", self.used(), self.limit())
+    }
+}

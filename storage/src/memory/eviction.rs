@@ -1,0 +1,145 @@
+//! Choosing which pages leave memory.
+//!
+//! Shelves keep themselves in a ranking, so an eviction looks only at the few on top. A shelf that has nothing to give
+//! is not in it. Threads evict side by side, and hold no lock while they write or call a holder of pins.
+
+use std::collections::BTreeMap;
+use std::sync::Weak;
+
+use draupnir_cursors::Result;
+use parking_lot::{Condvar, Mutex};
+
+use super::budget::Shared;
+use super::page::Victims;
+use super::shelf::Stock;
+
+/// An eviction frees this fraction of the limit, so that its writes are long while little is evicted in vain.
+const BATCHES_PER_LIMIT: usize = 32;
+
+/// Writes gain nothing from being longer than this.
+const LARGEST_BATCH: usize = 2 << 20;
+
+/// How many shelves an eviction looks at first, and the factor by which it widens its search.
+const FIRST_LOOK: usize = 8;
+
+/// A shelf's place in the order of eviction, where the greatest goes first. The fields are in order of weight.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) struct Rank {
+    /// False for a shelf that is ranked only for its holders of pins.
+    pub has_pages: bool,
+    pub next_use: u32,
+    pub cheap_to_evict: bool,
+    pub size_class: u32,
+    pub address: usize,
+}
+
+#[derive(Default)]
+struct Activity {
+    /// Evictions under way.
+    running: usize,
+    /// Evictions that have freed something.
+    fruitful: u64,
+}
+
+#[derive(Default)]
+pub(super) struct Evictor {
+    ranking: Mutex<BTreeMap<Rank, Weak<Stock>>>,
+    activity: Mutex<Activity>,
+    finished: Condvar,
+}
+
+/// An eviction under way. It ends on drop, so that a panic in a holder of pins leaves no thread waiting.
+struct Running<'a> {
+    evictor: &'a Evictor,
+    fruitful: bool,
+}
+
+impl Drop for Running<'_> {
+    fn drop(&mut self) {
+        let mut activity = self.evictor.activity.lock();
+        activity.running -= 1;
+        activity.fruitful += u64::from(self.fruitful);
+        self.evictor.finished.notify_all();
+    }
+}
+
+impl Evictor {
+    /// Moves a shelf within the ranking, into it or out of it.
+    pub fn rerank(&self, old: Option<Rank>, new: Option<(Rank, Weak<Stock>)>) {
+        let mut ranking = self.ranking.lock();
+        if let Some(old) = old {
+            ranking.remove(&old);
+        }
+        ranking.extend(new);
+    }
+
+    /// Evicts towards `wanted` free bytes. False means that neither this thread nor another found anything to evict.
+    #[cold]
+    pub fn make_room(&self, budget: &Shared, wanted: usize) -> Result<bool> {
+        let fruitful_before = {
+            let mut activity = self.activity.lock();
+            activity.running += 1;
+            activity.fruitful
+        };
+        let mut running = Running { evictor: self, fruitful: false };
+        running.fruitful = self.evict(budget, wanted)?;
+        drop(running);
+
+        let mut activity = self.activity.lock();
+        while activity.fruitful == fruitful_before && activity.running > 0 {
+            self.finished.wait(&mut activity);
+        }
+        Ok(activity.fruitful != fruitful_before)
+    }
+
+    /// Evicts one batch, and says whether it is worth trying the allocation again.
+    fn evict(&self, budget: &Shared, wanted: usize) -> Result<bool> {
+        let ledger = &budget.ledger;
+        let goal = wanted.max((ledger.limit / BATCHES_PER_LIMIT).min(LARGEST_BATCH));
+        let mut victims = Victims::default();
+        let mut next_use_reached = u32::MAX;
+        let mut look = FIRST_LOOK;
+        'search: loop {
+            // Each look starts again from the top, because shelves move while no lock is held.
+            let shelves = self.top(look);
+            for (rank, shelf) in &shelves {
+                let in_sight = ledger.free() + victims.bytes();
+                // Filling the batch is no reason to evict what is needed sooner.
+                if in_sight >= goal || (in_sight >= wanted && rank.next_use < next_use_reached) {
+                    break 'search;
+                }
+                let Some(shelf) = shelf.upgrade() else { continue };
+                next_use_reached = next_use_reached.min(rank.next_use);
+                shelf.release_pins();
+                shelf.offer_pages(&mut victims, |victims| ledger.free() + victims.bytes() >= goal);
+            }
+            if shelves.len() < look {
+                break;
+            }
+            look *= FIRST_LOOK;
+        }
+        let found = victims.found_any();
+        victims.write_out(&budget.scratch)?;
+        Ok(found || ledger.free() >= wanted)
+    }
+
+    fn top(&self, count: usize) -> Vec<(Rank, Weak<Stock>)> {
+        self.ranking.lock().iter().rev().take(count).map(|(rank, shelf)| (*rank, shelf.clone())).collect()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use crate::scratch::mock::MockDisk;
+
+    #[test]
+    fn dead_and_empty_shelves_leave_the_ranking() {
+        let budget = MockDisk::new().budget(1 << 20);
+        let ranked = || budget.shared.evictor.ranking.lock().len();
+        let shelves: Vec<_> = (0..100).map(|_| budget.shelf()).collect();
+        let pages: Vec<_> = shelves.iter().map(|shelf| shelf.put(budget.allocate(8).unwrap()).unwrap()).collect();
+        assert_eq!(ranked(), 100);
+        drop(pages);
+        assert_eq!(ranked(), 0);
+    }
+}

@@ -1,0 +1,143 @@
+//! The count of memory, and the heap that it counts.
+//!
+//! `committed`, the bytes in use plus the heap's warm bytes, never passes the limit. The ledger purges warm memory to
+//! make room but never evicts: a refusal is the budget's cue to do that.
+
+use std::io;
+use std::ops::Range;
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+
+use draupnir_cursors::{Error, Result};
+use parking_lot::Mutex;
+
+use super::heap::Heap;
+use super::region;
+
+/// Below this limit purging is likely to start soon, and would only break the huge pages up again.
+const HUGE_PAGES_FROM: usize = 1 << 30;
+
+/// The least that is purged at once, so that a run of tiny charges shares one system call.
+const LEAST_PURGE: usize = 64 << 10;
+
+/// Pages from the heap, of which all but the first `dirty` bytes are zero.
+pub(super) struct Pages {
+    pub start: usize,
+    pub dirty: usize,
+}
+
+pub(super) struct Ledger {
+    pub limit: usize,
+    pub system_page: usize,
+    committed: AtomicUsize,
+    /// Changes only under the heap's lock.
+    warm: AtomicUsize,
+    peak: AtomicUsize,
+    heap: Mutex<Heap>,
+}
+
+impl Ledger {
+    pub fn new(limit: usize) -> Ledger {
+        let system_page = region::system_page();
+        // With larger pages the kernel's huge pages are larger than the heap allows for.
+        let huge_pages = cfg!(target_os = "linux") && limit >= HUGE_PAGES_FROM && system_page == 4096;
+        Ledger {
+            limit,
+            system_page,
+            committed: AtomicUsize::new(0),
+            warm: AtomicUsize::new(0),
+            peak: AtomicUsize::new(0),
+            heap: Mutex::new(Heap::new(huge_pages)),
+        }
+    }
+
+    pub fn used(&self) -> usize {
+        self.committed.load(Relaxed).saturating_sub(self.warm.load(Relaxed))
+    }
+
+    pub fn free(&self) -> usize {
+        self.limit - self.used()
+    }
+
+    pub fn peak(&self) -> usize {
+        self.peak.load(Relaxed)
+    }
+
+    /// Counts memory that is not the heap's, if it fits.
+    #[inline]
+    pub fn charge(&self, bytes: usize) -> Result<bool> {
+        let fits = self.commit(bytes) || self.purge_and_commit(bytes)?;
+        self.note_peak();
+        Ok(fits)
+    }
+
+    /// Undoes a charge.
+    #[inline]
+    pub fn refund(&self, bytes: usize) {
+        self.committed.fetch_sub(bytes, Relaxed);
+    }
+
+    /// Takes `length` bytes, a whole number of pages, from the heap, if they fit.
+    pub fn take_pages(&self, length: usize) -> Result<Option<Pages>> {
+        let mut heap = self.heap.lock();
+        while length <= self.free() {
+            let placement = heap.place(length).map_err(|error| refused("map", length, &error))?;
+            if self.commit(placement.cold) {
+                heap.occupy(&placement, length);
+                self.warm.store(self.warm.load(Relaxed) + placement.cold - length, Relaxed);
+                self.note_peak();
+                return Ok(Some(Pages { start: placement.start, dirty: placement.warm }));
+            }
+            if !heap.stop_huge_pages() {
+                self.purge_for(&mut heap, placement.cold)?;
+            }
+        }
+        Ok(None)
+    }
+
+    /// Returns pages to the heap, where they stay warm.
+    pub fn return_pages(&self, range: Range<usize>) {
+        let mut heap = self.heap.lock();
+        self.warm.fetch_add(range.len(), Relaxed);
+        heap.free(range);
+    }
+
+    #[inline]
+    fn commit(&self, bytes: usize) -> bool {
+        let add = |committed: usize| committed.checked_add(bytes).filter(|&sum| sum <= self.limit);
+        self.committed.fetch_update(Relaxed, Relaxed, add).is_ok()
+    }
+
+    #[cold]
+    fn purge_and_commit(&self, bytes: usize) -> Result<bool> {
+        let mut heap = self.heap.lock();
+        while bytes <= self.free() {
+            if self.commit(bytes) {
+                return Ok(true);
+            }
+            self.purge_for(&mut heap, bytes)?;
+        }
+        Ok(false)
+    }
+
+    /// Purges one warm range towards making room for `bytes`.
+    fn purge_for(&self, heap: &mut Heap, bytes: usize) -> Result<()> {
+        let shortfall = bytes.saturating_sub(self.limit - self.committed.load(Relaxed));
+        let length = shortfall.max(LEAST_PURGE).next_multiple_of(self.system_page);
+        let purged = heap.purge(length).map_err(|error| refused("release", length, &error))?;
+        self.committed.fetch_sub(purged, Relaxed);
+        self.warm.fetch_sub(purged, Relaxed);
+        Ok(())
+    }
+
+    #[inline]
+    fn note_peak(&self) {
+        let used = self.used();
+        if used > self.peak.load(Relaxed) {
+            self.peak.fetch_max(used, Relaxed);
+        }
+    }
+}
+
+fn refused(action: &str, bytes: usize, error: &io::Error) -> Error {
+    Error::Limit(format!("the system refuses to {action} {bytes} bytes of memory: {error}"))
+}

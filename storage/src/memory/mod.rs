@@ -1,0 +1,24 @@
+//! The budget, and the three ways to hold memory from it.
+//!
+//! A [`Buffer`] is mutable and stays in memory. A [`Page`] is a sealed buffer on a [`Shelf`], which the budget may
+//! move to disk whenever no [`Pin`] holds it. A [`Reservation`] pays for memory that is allocated elsewhere.
+//!
+//! Locks nest in one order: page, shelf, ranking. None of them is held while memory is asked for.
+
+mod budget;
+mod buffer;
+mod eviction;
+mod extents;
+mod heap;
+mod ledger;
+mod page;
+mod region;
+mod reservation;
+mod shelf;
+
+pub use budget::{Budget, BudgetOptions};
+pub use buffer::Buffer;
+pub(crate) use extents::Extents;
+pub use page::{Page, Pin};
+pub use reservation::Reservation;
+pub use shelf::{Release, Shelf};

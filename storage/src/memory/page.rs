@@ -1,0 +1,227 @@
+//! Immutable bytes that live in memory, on disk or in both.
+//!
+//! A page is written at most once and never leaves memory while it is pinned. A pin is a share in the page's buffer,
+//! so a page is unpinned exactly when it holds the only share. An absent page still costs [`BOOKKEEPING`] bytes.
+
+use std::fmt;
+use std::ops::Deref;
+use std::ptr::NonNull;
+use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
+
+use draupnir_cursors::Result;
+use parking_lot::Mutex;
+
+use super::Buffer;
+use super::shelf::{Listing, Stock};
+use crate::scratch::{Scratch, Stored};
+
+/// What a page takes beside its bytes: its record, with reference counts and `malloc`'s header, and a handle to it.
+const BOOKKEEPING: usize = size_of::<Sealed>() + 40;
+
+/// A handle to sealed bytes, which may be evicted.
+#[derive(Clone)]
+pub struct Page {
+    sealed: Arc<Sealed>,
+}
+
+pub(super) struct Sealed {
+    stock: Arc<Stock>,
+    len: usize,
+    state: Mutex<State>,
+}
+
+/// At least one of the two copies exists.
+struct State {
+    resident: Option<(Arc<Buffer>, Listing)>,
+    stored: Option<Stored>,
+}
+
+impl Page {
+    pub(super) fn seal(stock: &Arc<Stock>, buffer: Buffer) -> Result<Page> {
+        let budget = &stock.budget;
+        budget.charge(BOOKKEEPING)?;
+        stock.absent.fetch_add(1, Relaxed);
+        let state = Mutex::new(State { resident: None, stored: None });
+        let sealed = Arc::new(Sealed { stock: stock.clone(), len: buffer.len(), state });
+        let mut state = sealed.state.lock();
+        if budget.spills_everything() {
+            state.stored = budget.shared.scratch.write(&[&buffer])?.pop();
+        } else {
+            sealed.admit(&mut state, Arc::new(buffer));
+        }
+        drop(state);
+        Ok(Page { sealed })
+    }
+
+    /// Keeps the page in memory, reading it back first if it was evicted.
+    pub fn pin(&self) -> Result<Pin> {
+        if let Some(pin) = self.pin_if_resident() {
+            return Ok(pin);
+        }
+        let budget = &self.sealed.stock.budget;
+        let mut buffer = budget.allocate(self.len())?;
+        // The read is under the lock, so that threads that miss on one page together read it once.
+        let mut state = self.sealed.state.lock();
+        match (&state.resident, &state.stored) {
+            (Some((resident, _)), _) => return Ok(Pin::new(resident.clone())),
+            (None, Some(stored)) => budget.shared.scratch.read(stored, &mut buffer)?,
+            (None, None) => unreachable!("a page leaves memory only once it is on disk"),
+        }
+        let buffer = Arc::new(buffer);
+        if !budget.spills_everything() {
+            self.sealed.admit(&mut state, buffer.clone());
+        }
+        Ok(Pin::new(buffer))
+    }
+
+    /// Pins the page only if that needs no read.
+    pub fn pin_if_resident(&self) -> Option<Pin> {
+        self.sealed.state.lock().resident.as_ref().map(|(buffer, _)| Pin::new(buffer.clone()))
+    }
+
+    /// The number of bytes.
+    pub fn len(&self) -> usize {
+        self.sealed.len
+    }
+
+    /// Whether there are no bytes.
+    pub fn is_empty(&self) -> bool {
+        self.len() == 0
+    }
+
+    /// Whether the page is in memory at this moment.
+    pub fn is_resident(&self) -> bool {
+        self.sealed.state.lock().resident.is_some()
+    }
+}
+
+impl Sealed {
+    fn admit(self: &Arc<Self>, state: &mut State, buffer: Arc<Buffer>) {
+        let listing = self.stock.list(Arc::downgrade(self), buffer.footprint(), state.stored.is_some());
+        state.resident = Some((buffer, listing));
+        self.stock.absent.fetch_sub(1, Relaxed);
+    }
+
+    /// Drops the copy in memory if it is unpinned, and says whether it was. The page must be on disk.
+    fn dismiss(&self, state: &mut State) -> bool {
+        let Some((_, listing)) = state.resident.take_if(|(buffer, _)| Arc::strong_count(buffer) == 1) else {
+            return false;
+        };
+        self.stock.unlist(&listing);
+        self.stock.absent.fetch_add(1, Relaxed);
+        true
+    }
+}
+
+impl Drop for Sealed {
+    fn drop(&mut self) {
+        let state = self.state.get_mut();
+        if let Some((_, listing)) = &state.resident {
+            self.stock.unlist(listing);
+        } else {
+            self.stock.absent.fetch_sub(1, Relaxed);
+        }
+        let budget = &self.stock.budget.shared;
+        if let Some(stored) = &state.stored {
+            budget.scratch.free(stored, self.len);
+        }
+        budget.ledger.refund(BOOKKEEPING);
+    }
+}
+
+/// The pages that one eviction has chosen. Those that need a write are held by a pin, which keeps other evictions off.
+#[derive(Default)]
+pub(super) struct Victims {
+    unwritten: Vec<(Arc<Sealed>, Arc<Buffer>)>,
+    bytes: usize,
+    found_any: bool,
+}
+
+impl Victims {
+    /// The memory that [`write_out`](Self::write_out) would free.
+    pub fn bytes(&self) -> usize {
+        self.bytes
+    }
+
+    /// Whether any page that was offered could be evicted.
+    pub fn found_any(&self) -> bool {
+        self.found_any
+    }
+
+    /// Takes a page unless it is pinned. One that is on disk already leaves memory at once.
+    pub fn offer(&mut self, page: Arc<Sealed>) {
+        let mut state = page.state.lock();
+        if state.stored.is_some() {
+            self.found_any |= page.dismiss(&mut state);
+        } else if let Some((buffer, _)) = &state.resident
+            && Arc::strong_count(buffer) == 1
+        {
+            self.found_any = true;
+            self.bytes += buffer.footprint();
+            self.unwritten.push((page.clone(), buffer.clone()));
+        }
+    }
+
+    /// Writes the pages, and drops from memory those that were not pinned meanwhile. On failure they all stay.
+    pub fn write_out(mut self, scratch: &Scratch) -> Result<()> {
+        // They were offered newest first, and will be read oldest first.
+        self.unwritten.reverse();
+        let contents: Vec<&[u8]> = self.unwritten.iter().map(|(_, buffer)| &buffer[..]).collect();
+        let places = scratch.write(&contents)?;
+        for ((page, buffer), stored) in self.unwritten.into_iter().zip(places) {
+            let mut state = page.state.lock();
+            drop(buffer);
+            state.stored = Some(stored);
+            page.dismiss(&mut state);
+        }
+        Ok(())
+    }
+}
+
+/// The bytes of a page, at an address that holds for as long as any clone lives, even if the page does not.
+#[derive(Clone)]
+pub struct Pin {
+    /// A copy of the buffer's slice, so that readers stay off the cache line of the reference count.
+    bytes: NonNull<[u8]>,
+    buffer: Arc<Buffer>,
+}
+
+// SAFETY: a pin is an `Arc<Buffer>` and a pointer to the bytes of that buffer, which nobody changes.
+unsafe impl Send for Pin {}
+// SAFETY: as above.
+unsafe impl Sync for Pin {}
+
+impl Pin {
+    fn new(buffer: Arc<Buffer>) -> Pin {
+        Pin { bytes: NonNull::from(&buffer[..]), buffer }
+    }
+
+    /// The whole words among the bytes.
+    #[inline]
+    pub fn words(&self) -> &[u64] {
+        self.buffer.words()
+    }
+}
+
+impl Deref for Pin {
+    type Target = [u8];
+
+    #[inline]
+    fn deref(&self) -> &[u8] {
+        // SAFETY: our share keeps the buffer alive, and a shared buffer is never changed.
+        unsafe { self.bytes.as_ref() }
+    }
+}
+
+impl fmt::Debug for Page {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(formatter, "Page({} bytes)", self.len())
+    }
+}
+
+impl fmt::Debug for Pin {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(formatter, "Pin({} bytes)", self.len())
+    }
+}

@@ -1,0 +1,31 @@
+//! What the budget needs of a disk. Tests implement it to inject faults.
+
+use std::io;
+use std::path::Path;
+
+/// A place for scratch files.
+pub trait Disk: Send + Sync {
+    /// Creates an empty file that vanishes when it is dropped or the process dies.
+    fn create(&self) -> io::Result<Box<dyn ScratchFile>>;
+
+    /// The folder to name in errors.
+    fn folder(&self) -> &Path;
+}
+
+/// A file that many threads read and write at once, each in its own ranges.
+pub trait ScratchFile: Send + Sync {
+    /// Fills all of `bytes` from `offset`.
+    fn read_at(&self, bytes: &mut [u8], offset: u64) -> io::Result<()>;
+
+    /// Writes all of `bytes` at `offset`.
+    fn write_at(&self, bytes: &[u8], offset: u64) -> io::Result<()>;
+
+    /// Writes `parts` back to back from `offset`.
+    fn write_parts_at(&self, parts: &[&[u8]], mut offset: u64) -> io::Result<()> {
+        for part in parts {
+            self.write_at(part, offset)?;
+            offset += part.len() as u64;
+        }
+        Ok(())
+    }
+}

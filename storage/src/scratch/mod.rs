@@ -1,0 +1,11 @@
+//! The file that evicted pages go to, and the one seam through which it is reached.
+
+mod disk;
+#[cfg(test)]
+pub(crate) mod mock;
+mod space;
+mod temp;
+
+pub use disk::{Disk, ScratchFile};
+pub(crate) use space::{Scratch, Stored};
+pub use temp::TempDisk;
