@@ -1,7 +1,24 @@
 //! Batches, properties and cursor traits. Internal to Draupnir: no stable API.
+//!
+//! These are the words that compute operators and data operators share. A compute operator reads through a [`Cursor`]
+//! and writes through a [`Sink`]; a [`Backing`] hands out both.
 
+mod adapter;
+mod backing;
+mod batch;
+mod cursor;
 mod error;
+mod packed;
+mod property;
+mod set;
 pub mod word;
 
+pub use adapter::Adapter;
+pub use backing::{Access, Backing, Footprint, Sink, Version};
+pub use batch::{BATCH, Batch, Columns};
+pub use cursor::{Consumer, Cursor, Morsel, Probes, SetConsumer};
 pub use error::{Error, Result};
+pub use packed::Packed;
+pub use property::{Merge, Property};
+pub use set::{Bitmap, Set};
 pub use word::Word;

@@ -33,3 +33,12 @@ pub const fn from_float(value: f64) -> Word {
 pub const fn to_float(word: Word) -> f64 {
     f64::from_bits(if word & SIGN == 0 { !word } else { word ^ SIGN })
 }
+
+/// Spreads the bits of a word, one to one. It places rows in hash tables, so it never changes.
+#[inline]
+pub const fn scramble(word: Word) -> u64 {
+    // Two rounds of multiply and fold; the multiplier is 2^64 divided by the golden ratio.
+    const ODD: u64 = 0x9e37_79b9_7f4a_7c15;
+    let once = (word ^ word >> 32).wrapping_mul(ODD);
+    (once ^ once >> 29).wrapping_mul(ODD)
+}

@@ -1,0 +1,104 @@
+//! The contract of the structure behind a data operator.
+
+use crate::{BATCH, Batch, Columns, Cursor, Morsel, Property, Result, Set, Word};
+
+/// Which rows of a growing data operator a cursor sees.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub enum Version {
+    /// Those from before the last commit.
+    Old,
+    /// Those that the last commit added or improved: the delta.
+    New,
+    /// Both.
+    All,
+}
+
+/// How much of a data operator a cursor may keep in memory.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Access {
+    /// All of it, so probes in any order are fast. The scheduler has checked that it fits.
+    Resident,
+    /// A few blocks. Probes should come in the order of a scan.
+    Paged,
+}
+
+/// The memory that a [`Access::Resident`] cursor needs.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Footprint {
+    /// The size of the blocks.
+    pub bytes: usize,
+    /// Whether some of the data operator is on disk only.
+    pub spilled: bool,
+}
+
+/// One thread's way into a data operator. Nothing that it takes is visible before the next commit.
+pub trait Sink {
+    /// Takes any number of rows.
+    fn push(&mut self, columns: &[&[Word]], rows: usize) -> Result<()>;
+
+    /// Takes one row for each value of `set`, with `key` in front.
+    fn push_set(&mut self, key: &[Word], mut set: Set<'_>) -> Result<()> {
+        let mut values = [0; BATCH];
+        let keys: Vec<Vec<Word>> = key.iter().map(|&word| vec![word; BATCH.min(set.count())]).collect();
+        while set.entries() > 0 {
+            let rows = set.take(&mut values);
+            let mut columns: Columns = keys.iter().map(|column| &column[..rows]).collect();
+            columns.push(&values[..rows]);
+            self.push(&columns, rows)?;
+        }
+        Ok(())
+    }
+
+    /// Hints that the rows so far form a range of keys that other sinks will hardly touch, so need no merging.
+    fn end_range(&mut self) -> Result<()> {
+        Ok(())
+    }
+
+    /// Hands over what is buffered. A sink that is dropped instead may lose rows.
+    fn finish(self: Box<Self>) -> Result<()>;
+}
+
+/// A structure that holds rows of one arity, at least 1.
+///
+/// Sinks and cursors borrow it and a commit needs it alone, so every cursor is `Closed`.
+pub trait Backing: Send + Sync {
+    /// Whether its cursors have this property.
+    fn serves(&self, property: Property) -> bool;
+
+    /// Opens a sink. Several may be open at once, beside cursors.
+    fn sink(&self) -> Result<Box<dyn Sink + '_>>;
+
+    /// The barrier of a round: the delta becomes old, and what the sinks added becomes the delta.
+    fn commit(&mut self) -> Result<()>;
+
+    /// Says that no more rows will come. It drops superseded rows and takes the shape that is fastest to probe.
+    fn close(&mut self) -> Result<()>;
+
+    /// Opens a cursor.
+    fn cursor(&self, version: Version, access: Access) -> Result<Box<dyn Cursor + '_>>;
+
+    /// The number of rows that a scan gives.
+    fn rows(&self, version: Version) -> u64;
+
+    /// What it takes to keep a version in memory.
+    fn footprint(&self, version: Version) -> Footprint;
+
+    /// Says how long it is until the rows are read again. What is needed latest is evicted first.
+    fn set_next_use(&self, _distance: u32) {}
+
+    /// About `size` rows of `arity` columns, chosen evenly and the same on every run, one after the other.
+    fn sample(&self, version: Version, arity: usize, size: usize) -> Result<Vec<Word>> {
+        let threshold = (size as f64 / self.rows(version) as f64 * u64::MAX as f64) as u64;
+        let (mut sample, mut seen) = (Vec::new(), 0);
+        self.cursor(version, Access::Paged)?.scan(Morsel::WHOLE, arity, &mut Batch::new(arity), &mut |batch| {
+            for row in 0..batch.len {
+                seen += 1;
+                if crate::word::scramble(seen) <= threshold {
+                    sample.extend(batch.columns[..arity].iter().map(|column| column[row]));
+                }
+            }
+            Ok(())
+        })?;
+        Ok(sample)
+    }
+}

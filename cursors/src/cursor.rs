@@ -1,0 +1,81 @@
+//! How a compute operator reads a data operator.
+
+use std::ops::Range;
+
+use crate::{Batch, Columns, Result, Set, Word};
+
+/// Takes each batch that a cursor fills. It may change the batch; the cursor empties it afterwards.
+pub type Consumer<'a> = dyn FnMut(&mut Batch) -> Result<()> + 'a;
+
+/// Takes the index of a probe and a piece of the set that it found.
+pub type SetConsumer<'a> = dyn FnMut(usize, Set<'_>) -> Result<()> + 'a;
+
+/// One of several near-equal shares of a scan. Together they hold each row once.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Morsel {
+    /// Which share.
+    pub index: usize,
+    /// How many shares there are.
+    pub count: usize,
+}
+
+impl Morsel {
+    /// Everything. Scanning this again is how a `Closed` cursor seeks to its head.
+    pub const WHOLE: Self = Self { index: 0, count: 1 };
+
+    /// This morsel's part of `0..len`.
+    pub fn share(self, len: usize) -> Range<usize> {
+        len * self.index / self.count..len * (self.index + 1) / self.count
+    }
+}
+
+/// A batch of keys to seek.
+#[derive(Clone, Copy, Debug)]
+pub struct Probes<'a> {
+    /// The values of the leading columns. There may be none.
+    pub keys: &'a [&'a [Word]],
+    /// The number of probes.
+    pub len: usize,
+    /// For a `Sorted` cursor, the least word wanted in the column after the key. Some smaller ones may still come.
+    pub lower: Option<&'a [Word]>,
+    /// The greatest word wanted there. Some greater ones may still come.
+    pub upper: Option<&'a [Word]>,
+}
+
+impl<'a> Probes<'a> {
+    /// Probes with no range.
+    pub fn new(keys: &'a [&'a [Word]], len: usize) -> Self {
+        Self { keys, len, lower: None, upper: None }
+    }
+}
+
+/// One thread's view of one version of a data operator.
+///
+/// `depth` is the number of leading columns that are wanted. If it is less than the arity, rows that differ only
+/// further on come once or a few times. Probes are answered in their order.
+///
+/// Until it is closed, a data operator that folds a column may still show superseded rows, except to a probe that has
+/// the whole key.
+pub trait Cursor {
+    /// Reads a morsel into the first `depth` columns of `batch`.
+    fn scan(&mut self, morsel: Morsel, depth: usize, batch: &mut Batch, consume: &mut Consumer) -> Result<()>;
+
+    /// Finds the rows of each probe, and puts their columns after the key, up to `depth`, at the front of `batch`.
+    fn seek_to_key(&mut self, probes: &Probes, depth: usize, batch: &mut Batch, consume: &mut Consumer) -> Result<()>;
+
+    /// Says for each probe whether any row starts with it.
+    fn contains(&mut self, probes: &Probes, found: &mut [bool]) -> Result<()>;
+
+    /// Lends the last column of each probe, which has all the other columns, as one or more disjoint sets.
+    fn sets(&mut self, probes: &Probes, consume: &mut SetConsumer) -> Result<()>;
+
+    /// Says which of the ascending `values` are in the set of `key`, which has all columns but the last.
+    fn intersect(&mut self, key: &[Word], values: &[Word], found: &mut [bool]) -> Result<()> {
+        let keys: Columns = key.chunks(1).collect();
+        found.fill(false);
+        self.sets(&Probes::new(&keys, 1), &mut |_, set| {
+            set.mark_members(values, found);
+            Ok(())
+        })
+    }
+}

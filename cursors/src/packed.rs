@@ -1,0 +1,186 @@
+//! Words stored at the width that they need.
+
+use std::marker::PhantomData;
+use std::ops::Range;
+
+use crate::Word;
+
+/// A borrowed array of words, each stored as its distance from a base in 0 to 8 little-endian bytes.
+///
+/// A read loads eight bytes and masks them, so one loop serves every width with no branch.
+#[derive(Clone, Copy, Debug)]
+pub struct Packed<'a> {
+    /// For each index below `len`, eight bytes at `start + index * width` are readable for `'a`.
+    start: *const u8,
+    base: Word,
+    mask: u64,
+    len: u32,
+    width: u32,
+    bytes: PhantomData<&'a [u8]>,
+}
+
+// SAFETY: it is a shared borrow of bytes.
+unsafe impl Send for Packed<'_> {}
+// SAFETY: as above.
+unsafe impl Sync for Packed<'_> {}
+
+impl<'a> Packed<'a> {
+    /// The bytes that must follow the last value.
+    pub const PADDING: usize = 8;
+
+    /// The width that holds every distance up to `range`.
+    pub fn width_for(range: u64) -> usize {
+        (u64::BITS - range.leading_zeros()).div_ceil(8) as usize
+    }
+
+    /// Writes `values` at the start of `bytes`, and may overwrite the padding after them.
+    pub fn write(values: impl Iterator<Item = Word>, base: Word, width: usize, bytes: &mut [u8]) {
+        for (index, value) in values.enumerate() {
+            bytes[index * width..][..8].copy_from_slice(&value.wrapping_sub(base).to_le_bytes());
+        }
+    }
+
+    /// Views what [`Packed::write`] wrote.
+    #[inline]
+    pub fn new(bytes: &'a [u8], len: usize, base: Word, width: usize) -> Self {
+        assert!(width <= 8 && len <= u32::MAX as usize && len * width + Self::PADDING <= bytes.len());
+        let mask = u64::MAX.checked_shr(64 - 8 * width as u32).unwrap_or(0);
+        Self { start: bytes.as_ptr(), base, mask, len: len as u32, width: width as u32, bytes: PhantomData }
+    }
+
+    /// Views plain words.
+    #[inline]
+    pub fn of_words(words: &'a [Word]) -> Self {
+        const { assert!(cfg!(target_endian = "little")) };
+        assert!(words.len() <= u32::MAX as usize);
+        let start = words.as_ptr().cast();
+        Self { start, base: 0, mask: u64::MAX, len: words.len() as u32, width: 8, bytes: PhantomData }
+    }
+
+    /// The number of words.
+    #[inline]
+    pub fn len(&self) -> usize {
+        self.len as usize
+    }
+
+    /// Whether there are no words.
+    #[inline]
+    pub fn is_empty(&self) -> bool {
+        self.len == 0
+    }
+
+    /// # Safety
+    /// `index` is below `len`.
+    #[inline]
+    unsafe fn read(&self, index: usize) -> Word {
+        // SAFETY: by the invariant on `start`.
+        let raw = unsafe { self.start.add(index * self.width as usize).cast::<u64>().read_unaligned() };
+        self.base.wrapping_add(raw & self.mask)
+    }
+
+    /// One word.
+    #[inline]
+    pub fn get(&self, index: usize) -> Word {
+        assert!(index < self.len());
+        // SAFETY: just checked.
+        unsafe { self.read(index) }
+    }
+
+    /// The words in order.
+    #[inline]
+    pub fn iter(self) -> impl ExactSizeIterator<Item = Word> + 'a {
+        // SAFETY: the range ends at `len`.
+        (0..self.len()).map(move |index| unsafe { self.read(index) })
+    }
+
+    /// A part of the array.
+    #[inline]
+    pub fn slice(&self, range: Range<usize>) -> Self {
+        assert!(range.start <= range.end && range.end <= self.len());
+        let start = self.start.wrapping_add(range.start * self.width as usize);
+        Self { start, len: (range.end - range.start) as u32, ..*self }
+    }
+
+    /// Fills `out` with the words from `from` on.
+    #[inline]
+    pub fn unpack(&self, from: usize, out: &mut [Word]) {
+        for (slot, word) in out.iter_mut().zip(self.slice(from..self.len()).iter()) {
+            *slot = word;
+        }
+    }
+
+    /// The four words from `from` on, repeating the last word of the array where it ends.
+    ///
+    /// Copying four and keeping fewer is faster than a loop whose short, varying length is mispredicted.
+    #[inline]
+    pub fn four(&self, from: usize) -> [Word; 4] {
+        assert!(!self.is_empty());
+        // SAFETY: each index is at most `len - 1`.
+        std::array::from_fn(|offset| unsafe { self.read((from + offset).min(self.len() - 1)) })
+    }
+
+    /// The first index in `range` whose word is not `before`, which must hold for a prefix of the range.
+    #[inline]
+    pub fn partition_point(&self, range: Range<usize>, before: impl Fn(Word) -> bool) -> usize {
+        assert!(range.end <= self.len());
+        let (mut low, mut size) = (range.start, range.len());
+        if size == 0 {
+            return low;
+        }
+        while size > 1 {
+            let half = size / 2;
+            // SAFETY: `low + size` never passes the end of the range.
+            low = std::hint::select_unpredictable(before(unsafe { self.read(low + half) }), low + half, low);
+            size -= half;
+        }
+        // SAFETY: as above, and `size` is 1.
+        low + usize::from(before(unsafe { self.read(low) }))
+    }
+
+    /// The same as [`Packed::partition_point`], in time that follows the distance from the start of the range.
+    #[inline]
+    pub fn gallop(&self, range: Range<usize>, before: impl Fn(Word) -> bool) -> usize {
+        let (mut low, mut step) = (range.start, 1);
+        while low + step <= range.end && before(self.get(low + step - 1)) {
+            low += step;
+            step *= 2;
+        }
+        self.partition_point(low..range.end.min(low + step - 1), before)
+    }
+
+    /// Starts to load the word at `index` into the cache.
+    #[inline]
+    pub fn prefetch(&self, index: usize) {
+        let _address = self.start.wrapping_add(index * self.width as usize);
+        #[cfg(target_arch = "x86_64")]
+        // SAFETY: a prefetch never faults, whatever the address.
+        unsafe {
+            std::arch::x86_64::_mm_prefetch(_address.cast(), std::arch::x86_64::_MM_HINT_T0);
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn every_width_reads_back_and_searches() {
+        for width in 0..=8usize {
+            let range = u64::MAX.checked_shr(64 - 8 * width as u32).unwrap_or(0);
+            let base = if width == 8 { 0 } else { 1 << 63 };
+            let values: Vec<Word> = (0..37).map(|step| base + range / 36 * step).collect();
+            assert_eq!(Packed::width_for(range), width);
+            let mut bytes = vec![0xff; values.len() * width + Packed::PADDING];
+            Packed::write(values.iter().copied(), base, width, &mut bytes);
+            let packed = Packed::new(&bytes, values.len(), base, width);
+            assert_eq!(packed.iter().collect::<Vec<_>>(), values);
+            assert_eq!(packed.four(35), [values[35], values[36], values[36], values[36]]);
+            for &sought in &values {
+                let expected = values.partition_point(|&value| value <= sought);
+                assert_eq!(packed.partition_point(0..37, |value| value <= sought), expected);
+                assert_eq!(packed.gallop(0..37, |value| value <= sought), expected);
+            }
+        }
+    }
+}
