@@ -15,6 +15,8 @@ mod page;
 mod region;
 mod reservation;
 mod shelf;
+#[cfg(test)]
+mod tests;
 
 pub use budget::{Budget, BudgetOptions};
 pub use buffer::Buffer;
