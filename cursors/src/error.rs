@@ -32,6 +32,9 @@ pub enum Error {
         /// The bytes that the budget hands out.
         limit: usize,
     },
+    /// A word was read as a symbol, but the dictionary never gave it out.
+    #[error("no symbol has the id {0}")]
+    UnknownSymbol(u64),
     /// A stated limit was passed.
     #[error("{0}")]
     Limit(String),

@@ -9,6 +9,7 @@ use draupnir_cursors::{Error, Result};
 
 use super::eviction::Evictor;
 use super::ledger::Ledger;
+use super::shelf::Order;
 use super::{Buffer, Reservation, Shelf};
 use crate::scratch::{Disk, Scratch};
 
@@ -101,7 +102,12 @@ impl Budget {
 
     /// Makes an empty shelf.
     pub fn shelf(&self) -> Shelf {
-        Shelf::new(self.clone())
+        Shelf::new(self.clone(), Order::NewestFirst)
+    }
+
+    /// Makes a shelf that evicts its oldest pages first, for readers that come back to a page soon or not at all.
+    pub fn sliding_shelf(&self) -> Shelf {
+        Shelf::new(self.clone(), Order::OldestFirst)
     }
 
     pub(super) fn charge(&self, bytes: usize) -> Result<()> {

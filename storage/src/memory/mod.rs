@@ -15,6 +15,7 @@ mod page;
 mod region;
 mod reservation;
 mod shelf;
+mod spool;
 #[cfg(test)]
 mod tests;
 
@@ -24,3 +25,4 @@ pub(crate) use extents::Extents;
 pub use page::{Page, Pin};
 pub use reservation::Reservation;
 pub use shelf::{Release, Shelf};
+pub(crate) use spool::Spool;

@@ -17,7 +17,7 @@ use super::shelf::{Listing, Stock};
 use crate::scratch::{Scratch, Stored};
 
 /// What a page takes beside its bytes: its record, with reference counts and `malloc`'s header, and a handle to it.
-const BOOKKEEPING: usize = size_of::<Sealed>() + 40;
+pub(super) const BOOKKEEPING: usize = size_of::<Sealed>() + 40;
 
 /// A handle to sealed bytes, which may be evicted.
 #[derive(Clone)]
@@ -38,7 +38,7 @@ struct State {
 }
 
 impl Page {
-    pub(super) fn seal(stock: &Arc<Stock>, buffer: Buffer) -> Result<Page> {
+    pub(super) fn seal(stock: &Arc<Stock>, buffer: &mut Buffer) -> Result<Page> {
         let budget = &stock.budget;
         budget.charge(BOOKKEEPING)?;
         stock.absent.fetch_add(1, Relaxed);
@@ -46,9 +46,10 @@ impl Page {
         let sealed = Arc::new(Sealed { stock: stock.clone(), len: buffer.len(), state });
         let mut state = sealed.state.lock();
         if budget.spills_everything() {
-            state.stored = budget.shared.scratch.write(&[&buffer])?.pop();
+            state.stored = budget.shared.scratch.write(&[buffer])?.pop();
+            *buffer = Buffer::empty();
         } else {
-            sealed.admit(&mut state, Arc::new(buffer));
+            sealed.admit(&mut state, Arc::new(std::mem::take(buffer)));
         }
         drop(state);
         Ok(Page { sealed })
@@ -165,7 +166,7 @@ impl Victims {
 
     /// Writes the pages, and drops from memory those that were not pinned meanwhile. On failure they all stay.
     pub fn write_out(mut self, scratch: &Scratch) -> Result<()> {
-        // They were offered newest first, and will be read oldest first.
+        // Most shelves offer their newest first, and they will be read oldest first.
         self.unwritten.reverse();
         let contents: Vec<&[u8]> = self.unwritten.iter().map(|(_, buffer)| &buffer[..]).collect();
         let places = scratch.write(&contents)?;
@@ -193,7 +194,7 @@ unsafe impl Send for Pin {}
 unsafe impl Sync for Pin {}
 
 impl Pin {
-    fn new(buffer: Arc<Buffer>) -> Pin {
+    pub(super) fn new(buffer: Arc<Buffer>) -> Pin {
         Pin { bytes: NonNull::from(&buffer[..]), buffer }
     }
 

@@ -1,7 +1,7 @@
 //! The pages of one data operator, which are evicted by one policy.
 //!
-//! A shelf lists its resident pages in order of arrival and gives up the newest first: a scan that is repeated then
-//! finds a fixed part of its pages in memory, where evicting the oldest would miss on every one.
+//! A shelf lists its resident pages in order of arrival and usually gives up the newest first: a scan that is
+//! repeated then finds a fixed part of its pages in memory, where evicting the oldest would miss on every one.
 
 use std::collections::BTreeMap;
 use std::fmt;
@@ -17,7 +17,7 @@ use super::{Budget, Buffer, Page};
 
 /// Pages that are on disk already cost no write to evict, so a shelf with this fraction of the limit in them goes
 /// first. With no such floor, a few pages in steady use would be read again and again while idle ones stayed.
-const CLEAN_SHARE: usize = 8;
+const CLEAN_SHARE: usize = 4;
 
 /// Shelves below this size rank alike, so that a tiny one is ranked only once.
 const SMALLEST_SIZE_CLASS: usize = 64 << 10;
@@ -40,8 +40,15 @@ pub struct Shelf {
     stock: Arc<Stock>,
 }
 
+/// Which of a shelf's resident pages go first.
+pub(super) enum Order {
+    NewestFirst,
+    OldestFirst,
+}
+
 pub(super) struct Stock {
     pub budget: Budget,
+    order: Order,
     /// The pages that are not in memory.
     pub absent: AtomicUsize,
     resident_bytes: AtomicUsize,
@@ -50,6 +57,7 @@ pub(super) struct Stock {
 
 #[derive(Default)]
 struct State {
+    /// The greatest key goes first.
     resident: BTreeMap<u64, Weak<Sealed>>,
     arrivals: u64,
     clean_bytes: usize,
@@ -60,19 +68,24 @@ struct State {
 
 /// A resident page's entry on its shelf.
 pub(super) struct Listing {
-    arrival: u64,
+    key: u64,
     bytes: usize,
     clean: bool,
 }
 
 impl Shelf {
-    pub(super) fn new(budget: Budget) -> Shelf {
+    pub(super) fn new(budget: Budget, order: Order) -> Shelf {
         let (absent, resident_bytes) = (AtomicUsize::new(0), AtomicUsize::new(0));
-        Shelf { stock: Arc::new(Stock { budget, absent, resident_bytes, state: Mutex::default() }) }
+        Shelf { stock: Arc::new(Stock { budget, order, absent, resident_bytes, state: Mutex::default() }) }
     }
 
     /// Seals a buffer as an immutable page that may be evicted.
-    pub fn put(&self, buffer: Buffer) -> Result<Page> {
+    pub fn put(&self, mut buffer: Buffer) -> Result<Page> {
+        self.put_from(&mut buffer)
+    }
+
+    /// Like [`put`](Self::put), but a failure leaves the buffer with the caller. Success leaves an empty one.
+    pub fn put_from(&self, buffer: &mut Buffer) -> Result<Page> {
         Page::seal(&self.stock, buffer)
     }
 
@@ -114,17 +127,21 @@ impl Stock {
     pub fn list(self: &Arc<Self>, page: Weak<Sealed>, bytes: usize, clean: bool) -> Listing {
         self.update(|state| {
             state.arrivals += 1;
-            state.resident.insert(state.arrivals, page);
+            let key = match self.order {
+                Order::NewestFirst => state.arrivals,
+                Order::OldestFirst => u64::MAX - state.arrivals,
+            };
+            state.resident.insert(key, page);
             state.clean_bytes += if clean { bytes } else { 0 };
             self.resident_bytes.fetch_add(bytes, Relaxed);
-            Listing { arrival: state.arrivals, bytes, clean }
+            Listing { key, bytes, clean }
         })
     }
 
     /// Strikes off a page that has left memory.
     pub fn unlist(self: &Arc<Self>, listing: &Listing) {
         self.update(|state| {
-            state.resident.remove(&listing.arrival);
+            state.resident.remove(&listing.key);
             state.clean_bytes -= if listing.clean { listing.bytes } else { 0 };
             self.resident_bytes.fetch_sub(listing.bytes, Relaxed);
         });
@@ -139,22 +156,22 @@ impl Stock {
         holders.iter().filter_map(Weak::upgrade).for_each(|holder| holder.release());
     }
 
-    /// Offers the resident pages as victims, newest first, until there are `enough`.
+    /// Offers the resident pages as victims, in the shelf's order, until there are `enough`.
     pub fn offer_pages(&self, victims: &mut Victims, enough: impl Fn(&Victims) -> bool) {
         let mut before = u64::MAX;
         loop {
             let state = self.state.lock();
-            let newest = state.resident.range(..before).rev().take(PAGES_PER_LOOK);
-            let pages: Vec<_> = newest.map(|(&arrival, page)| (arrival, page.clone())).collect();
+            let next = state.resident.range(..before).rev().take(PAGES_PER_LOOK);
+            let pages: Vec<_> = next.map(|(&key, page)| (key, page.clone())).collect();
             drop(state);
             if pages.is_empty() {
                 return;
             }
-            for (arrival, page) in pages {
+            for (key, page) in pages {
                 if enough(victims) {
                     return;
                 }
-                before = arrival;
+                before = key;
                 if let Some(page) = page.upgrade() {
                     victims.offer(page);
                 }

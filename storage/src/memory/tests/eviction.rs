@@ -43,13 +43,13 @@ fn the_shelf_needed_last_goes_first() {
 fn among_equals_clean_pages_go_first_and_then_the_larger_shelf() {
     let budget = MockDisk::new().budget(MIB);
     let (clean, small, large) = (budget.shelf(), budget.shelf(), budget.shelf());
-    let clean_pages = put_many(&clean, 4, 64 * KIB);
+    let clean_pages = put_many(&clean, 5, 64 * KIB);
     budget.allocate(MIB - 64 * KIB).unwrap();
     check_all(&clean_pages);
-    let _pages = (put_many(&small, 2, 64 * KIB), put_many(&large, 9, 64 * KIB));
+    let _pages = (put_many(&small, 2, 64 * KIB), put_many(&large, 8, 64 * KIB));
     budget.allocate(64 * KIB).unwrap();
     assert_eq!([&clean, &small, &large].map(|shelf| shelf.spilled()), [true, false, false]);
-    budget.allocate(320 * KIB).unwrap();
+    budget.allocate(384 * KIB).unwrap();
     assert_eq!([&small, &large].map(|shelf| shelf.spilled()), [false, true]);
 }
 

@@ -1,0 +1,64 @@
+//! What all shards share: the budget, the shelves, and the sizes that follow from the limit.
+
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+
+use draupnir_cursors::Result;
+
+use super::SHARDS;
+use super::store::LARGEST_CHUNK;
+use crate::memory::{Budget, Page, Pin, Shelf, Spool};
+
+/// Loading fills, and ascending ids read, one chunk of each shard at a time. Those take this fraction of the limit.
+const OPEN_CHUNKS_SHARE: usize = 8;
+
+/// Below this a chunk would be outweighed by its bookkeeping.
+const SMALLEST_CHUNK: usize = 256;
+
+/// The spools of all shards spend this fraction of the limit on records of pages.
+const SPOOL_BOOKKEEPING_SHARE: usize = 64;
+
+/// The next use of pages that nothing is reading: they go before those of any data operator.
+pub(super) const IDLE: u32 = u32::MAX;
+
+pub(super) struct Context {
+    pub budget: Budget,
+    /// The size of a full chunk of strings, or page of the index.
+    pub chunk_bytes: usize,
+    /// Holds the strings and indexes of spilled shards.
+    pub shelf: Shelf,
+    pub pending_shelf: Shelf,
+    in_use: AtomicBool,
+}
+
+impl Context {
+    pub fn new(budget: &Budget) -> Context {
+        let (shelf, pending_shelf) = (budget.sliding_shelf(), budget.shelf());
+        shelf.set_next_use(IDLE);
+        pending_shelf.set_next_use(IDLE);
+        let chunk_bytes = chunk_size(budget.limit() / OPEN_CHUNKS_SHARE / SHARDS);
+        Context { budget: budget.clone(), chunk_bytes, shelf, pending_shelf, in_use: AtomicBool::new(false) }
+    }
+
+    /// Makes one shard's spool.
+    pub fn spool(&self, shelf: &Shelf) -> Spool {
+        Spool::new(shelf, self.budget.limit() / SPOOL_BOOKKEEPING_SHARE / SHARDS)
+    }
+
+    /// Pins a page for a look-up. More are likely to follow, so the dictionary's pages stop being the first to go.
+    pub fn look_up(&self, page: &Page) -> Result<Pin> {
+        self.set_in_use(true);
+        page.pin()
+    }
+
+    pub fn set_in_use(&self, in_use: bool) {
+        if self.in_use.load(Relaxed) != in_use && self.in_use.swap(in_use, Relaxed) != in_use {
+            self.shelf.set_next_use(if in_use { 0 } else { IDLE });
+        }
+    }
+}
+
+/// A size of about `bytes` that wastes none of its allocation.
+pub(super) fn chunk_size(bytes: usize) -> usize {
+    let bytes = bytes.clamp(SMALLEST_CHUNK, LARGEST_CHUNK);
+    bytes - bytes % if bytes < 4096 { 8 } else { 4096 }
+}

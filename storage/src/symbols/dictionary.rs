@@ -1,0 +1,143 @@
+//! The shards together, and the bound on the memory that they hold.
+//!
+//! A thread holds one shard's lock at a time. Evictions never take one, so memory may be asked for under it.
+
+use std::sync::OnceLock;
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
+
+use draupnir_cursors::Result;
+use parking_lot::RwLock;
+
+use super::SHARDS;
+use super::context::Context;
+use super::shard::Shard;
+use crate::memory::{Budget, Reservation};
+
+/// The dictionary keeps this fraction of the limit from eviction, and leaves the rest to the tuples that refer to it.
+const SHARE: usize = 3;
+
+/// A string is copied a few times on its way in and out, so one may be this fraction of the limit.
+const LONGEST_STRING_SHARE: usize = 8;
+
+/// Lengths are stored in 32 bits.
+const LONGEST_STRING: usize = 1 << 30;
+
+/// A dictionary that gives each distinct byte string a stable id, and takes all its memory from a [`Budget`].
+pub struct Symbols {
+    pub(super) context: Context,
+    shards: Box<[OnceLock<Box<Guarded>>]>,
+    /// The memory of all shards that cannot be evicted.
+    held: AtomicUsize,
+    spilled: AtomicBool,
+}
+
+/// A shard behind its lock, on cache lines of its own.
+#[repr(align(64))]
+pub(super) struct Guarded {
+    pub lock: RwLock<Shard>,
+    /// The shard's sizes after its last [change](Symbols::change), to be read without the lock.
+    spillable: AtomicUsize,
+    held: AtomicUsize,
+    _itself: Reservation,
+}
+
+impl Symbols {
+    /// Makes an empty dictionary, which takes nothing from the budget yet.
+    pub fn new(budget: &Budget) -> Symbols {
+        Symbols {
+            context: Context::new(budget),
+            shards: (0..SHARDS).map(|_| OnceLock::new()).collect(),
+            held: AtomicUsize::new(0),
+            spilled: AtomicBool::new(false),
+        }
+    }
+
+    /// The length of the longest string that is accepted: an eighth of the budget, and at most 1 GiB.
+    pub fn longest_string(&self) -> usize {
+        (self.context.budget.limit() / LONGEST_STRING_SHARE).min(LONGEST_STRING)
+    }
+
+    /// Whether any shard has spilled, so that look-ups in random order may read the disk.
+    pub fn spilled(&self) -> bool {
+        self.spilled.load(Relaxed) || self.context.budget.spills_everything()
+    }
+
+    /// The memory that the dictionary takes now, evictable or not.
+    pub fn resident_bytes(&self) -> usize {
+        self.held_bytes() + self.context.shelf.resident_bytes() + self.context.pending_shelf.resident_bytes()
+    }
+
+    /// The part of [`resident_bytes`](Self::resident_bytes) that only [`shrink`](Self::shrink) makes evictable.
+    pub fn held_bytes(&self) -> usize {
+        self.held.load(Relaxed)
+    }
+
+    /// Spills every shard, and makes the dictionary's pages the first to be evicted until they are next read.
+    pub fn shrink(&self) -> Result<()> {
+        self.context.set_in_use(false);
+        self.shards().try_for_each(|(_, guarded)| {
+            self.change(guarded, &mut guarded.lock.write(), |shard| {
+                self.spill(shard)?;
+                shard.pending.flush()
+            })
+        })
+    }
+
+    /// The shards that exist, with their numbers.
+    pub(super) fn shards(&self) -> impl Iterator<Item = (usize, &Guarded)> {
+        (0..SHARDS).filter_map(|number| Some((number, self.shard(number)?)))
+    }
+
+    #[inline]
+    pub(super) fn shard(&self, number: usize) -> Option<&Guarded> {
+        self.shards[number].get().map(|guarded| &**guarded)
+    }
+
+    #[inline]
+    pub(super) fn shard_or_new(&self, number: usize) -> Result<&Guarded> {
+        if let Some(guarded) = self.shard(number) {
+            return Ok(guarded);
+        }
+        let itself = self.context.budget.reserve(size_of::<Guarded>())?;
+        Ok(self.shards[number].get_or_init(|| {
+            let lock = RwLock::new(Shard::new(&self.context));
+            Box::new(Guarded { lock, spillable: AtomicUsize::new(0), held: AtomicUsize::new(0), _itself: itself })
+        }))
+    }
+
+    /// Works on a locked shard, and then counts its memory, whether the work failed or not.
+    #[inline]
+    pub(super) fn change<T>(&self, guarded: &Guarded, shard: &mut Shard, work: impl FnOnce(&mut Shard) -> T) -> T {
+        let result = work(shard);
+        let spillable = shard.spillable_bytes();
+        let (held, held_before) = (spillable + shard.pending.footprint(), guarded.held.load(Relaxed));
+        guarded.spillable.store(spillable, Relaxed);
+        if held != held_before {
+            guarded.held.store(held, Relaxed);
+            self.held.fetch_add(held.wrapping_sub(held_before), Relaxed);
+        }
+        result
+    }
+
+    /// Spills the largest shards until the dictionary is within its share. The caller must hold no shard's lock.
+    #[inline]
+    pub(super) fn keep_within_share(&self) -> Result<()> {
+        let budget = &self.context.budget;
+        let share = if budget.spills_everything() { 0 } else { budget.limit() / SHARE };
+        while self.held_bytes() > share {
+            let sizes = self.shards().map(|(_, guarded)| (guarded.spillable.load(Relaxed), guarded));
+            let Some((1.., largest)) = sizes.max_by_key(|&(size, _)| size) else { break };
+            let mut shard = largest.lock.write();
+            // Another thread may have made room while this one waited for the lock.
+            if self.held_bytes() > share {
+                self.change(largest, &mut shard, |shard| self.spill(shard))?;
+            }
+        }
+        Ok(())
+    }
+
+    fn spill(&self, shard: &mut Shard) -> Result<()> {
+        self.spilled.store(true, Relaxed);
+        shard.spill(&self.context)
+    }
+}

@@ -1,0 +1,149 @@
+//! From strings to ids.
+//!
+//! A batch is hashed and grouped by shard, so that each lock is taken once and the cache misses of a shard's strings
+//! overlap. The hashes wait in the caller's ids and the order is on the stack, so nothing is allocated.
+
+use draupnir_cursors::{Error, Result, Word};
+use smallvec::SmallVec;
+use xxhash_rust::xxh3::xxh3_64;
+
+use super::shard::{Shard, Tagged};
+use super::table::tag_of;
+use super::{GROUP, PROVISIONAL, SHARDS, Symbols, group_by_shard, join_id, shard_of};
+
+/// A longer batch is cut into parts that give each shard about one group, and whose strings stay in cache meanwhile.
+const PART: usize = SHARDS * GROUP;
+
+/// With fewer strings than this hardly any two share a shard, and grouping costs more than it saves.
+const LEAST_GROUPED: usize = SHARDS / 2;
+
+/// What to do with a string whose shard has spilled.
+#[derive(Clone, Copy, PartialEq)]
+enum WhenSpilled {
+    LookUp,
+    Defer,
+}
+
+impl Symbols {
+    /// Replaces the content of `ids` with the id of each string, adding those that are new.
+    ///
+    /// A string longer than [`longest_string`](Self::longest_string) is an error.
+    pub fn intern(&self, strings: &[&[u8]], ids: &mut Vec<Word>) -> Result<()> {
+        self.intern_batch(strings, ids, WhenSpilled::LookUp)
+    }
+
+    /// Like [`intern`](Self::intern), but looks nothing up on disk. A string of a spilled shard gets a provisional id,
+    /// with the top bit set, which means nothing until [`settle`](Self::settle) gives the means to replace it.
+    pub fn intern_deferred(&self, strings: &[&[u8]], ids: &mut Vec<Word>) -> Result<()> {
+        self.context.set_in_use(false);
+        self.intern_batch(strings, ids, WhenSpilled::Defer)
+    }
+
+    fn intern_batch(&self, strings: &[&[u8]], ids: &mut Vec<Word>, when_spilled: WhenSpilled) -> Result<()> {
+        ids.resize(strings.len(), 0);
+        for (strings, ids) in strings.chunks(PART).zip(ids.chunks_mut(PART)) {
+            match self.intern_part(strings, ids, when_spilled) {
+                // The rest of the job has left less than the dictionary's share.
+                Err(Error::Budget { .. }) => {
+                    self.shrink()?;
+                    self.intern_part(strings, ids, when_spilled)?;
+                }
+                result => result?,
+            }
+        }
+        Ok(())
+    }
+
+    fn intern_part(&self, strings: &[&[u8]], ids: &mut [Word], when_spilled: WhenSpilled) -> Result<()> {
+        let longest = self.longest_string();
+        for (string, hash) in strings.iter().zip(ids.iter_mut()) {
+            if string.len() > longest {
+                return Err(too_long(string.len(), longest));
+            }
+            *hash = xxh3_64(string);
+        }
+        if strings.len() >= LEAST_GROUPED {
+            return self.intern_grouped(strings, ids, when_spilled);
+        }
+        for (string, word) in strings.iter().zip(ids) {
+            let (number, tagged) = (shard_of(*word), (tag_of(*word), *string));
+            let guarded = self.shard_or_new(number)?;
+            let id_in = |shard: &mut Shard| self.id_in(shard, number, tagged, when_spilled);
+            *word = self.change(guarded, &mut guarded.lock.write(), id_in)?;
+            self.keep_within_share()?;
+        }
+        Ok(())
+    }
+
+    /// Replaces the hashes in `words` with ids.
+    #[inline(never)]
+    fn intern_grouped(&self, strings: &[&[u8]], words: &mut [Word], when_spilled: WhenSpilled) -> Result<()> {
+        let mut order = [0; PART];
+        let starts = group_by_shard(words, &mut order);
+        // Threads start at different shards and put off the busy ones, so that they do not queue behind each other.
+        let first = shard_of(words[0]);
+        let mut busy = SmallVec::<[usize; GROUP]>::new();
+        let mut visit = |number: usize, wait: bool| {
+            let positions = &order[starts[number]..starts[number + 1]];
+            if positions.is_empty() {
+                return Ok(true);
+            }
+            let guarded = self.shard_or_new(number)?;
+            let Some(mut shard) = (if wait { Some(guarded.lock.write()) } else { guarded.lock.try_write() }) else {
+                return Ok(false);
+            };
+            self.change(guarded, &mut shard, |shard| {
+                let mut groups = positions.chunks(2 * GROUP);
+                groups.try_for_each(|group| self.intern_group(shard, number, strings, words, group, when_spilled))
+            })?;
+            drop(shard);
+            self.keep_within_share().map(|()| true)
+        };
+        for number in (first..SHARDS).chain(0..first) {
+            if !visit(number, false)? {
+                busy.push(number);
+            }
+        }
+        busy.into_iter().try_for_each(|number| visit(number, true).map(drop))
+    }
+
+    #[inline]
+    fn intern_group(
+        &self,
+        shard: &mut Shard,
+        number: usize,
+        strings: &[&[u8]],
+        words: &mut [Word],
+        positions: &[u32],
+        when_spilled: WhenSpilled,
+    ) -> Result<()> {
+        let tag = |&position: &u32| (tag_of(words[position as usize]), strings[position as usize]);
+        let group: SmallVec<[Tagged; 2 * GROUP]> = positions.iter().map(tag).collect();
+        shard.prefetch(&group);
+        let mut id = 0;
+        for (place, &position) in positions.iter().enumerate() {
+            // A column that is sorted or skewed repeats its strings, and each repeat would be a pending record.
+            if place == 0 || group[place] != group[place - 1] {
+                id = self.id_in(shard, number, group[place], when_spilled)?;
+            }
+            words[position as usize] = id;
+        }
+        Ok(())
+    }
+
+    #[inline]
+    fn id_in(&self, shard: &mut Shard, number: usize, tagged: Tagged, when_spilled: WhenSpilled) -> Result<Word> {
+        if shard.spilled && when_spilled == WhenSpilled::Defer {
+            Ok(PROVISIONAL | join_id(shard.pending.push(&self.context, tagged.0, tagged.1)?, number))
+        } else {
+            Ok(join_id(shard.intern(&self.context, tagged)?.into(), number))
+        }
+    }
+}
+
+#[cold]
+fn too_long(len: usize, longest: usize) -> Error {
+    Error::Limit(format!(
+        "a symbol of {len} bytes is too long: the limit is {longest}, an eighth of the memory budget and at most 1 GiB"
+    ))
+}

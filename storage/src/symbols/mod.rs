@@ -1,0 +1,84 @@
+//! The dictionary of byte strings.
+//!
+//! Strings are spread over 256 shards by hash, and an id is a string's index in its shard times 256, plus the shard.
+//! An id never changes. A shard has its strings in a [`store`], and finds them through a [`table`].
+//!
+//! The dictionary holds at most a third of the budget in memory that cannot be evicted. Past that the largest shard
+//! *spills*: its strings become evictable pages, and its table a run of the [`index`]. Looking a string up there may
+//! read the disk, so a loader instead leaves it [`pending`], and all such strings [`settle`] later, shard by shard.
+
+mod context;
+mod dictionary;
+mod index;
+mod intern;
+mod pending;
+mod record;
+mod resolve;
+mod settle;
+mod shard;
+mod store;
+mod strings;
+mod table;
+#[cfg(test)]
+mod tests;
+
+pub use dictionary::Symbols;
+pub use settle::{Patcher, Settled};
+pub use strings::Strings;
+
+use draupnir_cursors::Word;
+
+/// Enough that 32 threads seldom meet, and that one shard of a dictionary 100 times the budget fits in memory.
+const SHARDS: usize = 256;
+
+/// How many look-ups are prefetched together: a few more than the cache misses that a core can have in flight.
+const GROUP: usize = 32;
+
+/// Marks an id that stands for a pending string.
+const PROVISIONAL: Word = 1 << 63;
+
+#[inline]
+fn join_id(index: u64, shard: usize) -> Word {
+    index * SHARDS as Word + shard as Word
+}
+
+/// The shard of an id or of a hash.
+#[inline]
+fn shard_of(word: Word) -> usize {
+    word as usize % SHARDS
+}
+
+#[inline]
+fn index_of(id: Word) -> u64 {
+    id / SHARDS as Word
+}
+
+/// Sorts the positions of `words` by shard, stably, into `order`, and gives each shard's start and then the end.
+fn group_by_shard(words: &[Word], order: &mut [u32]) -> [usize; SHARDS + 1] {
+    let mut starts = [0; SHARDS + 1];
+    words.iter().for_each(|&word| starts[shard_of(word) + 1] += 1);
+    (0..SHARDS).for_each(|shard| starts[shard + 1] += starts[shard]);
+    let mut next = starts;
+    for (position, &word) in words.iter().enumerate() {
+        order[next[shard_of(word)]] = position as u32;
+        next[shard_of(word)] += 1;
+    }
+    starts
+}
+
+/// Starts loading the cache line of an item, which need not exist.
+#[inline]
+fn prefetch<T>(items: &[T], position: usize) {
+    let address = items.as_ptr().wrapping_add(position);
+    #[cfg(target_arch = "x86_64")]
+    // SAFETY: a prefetch cannot fault, whatever the address, and every x86-64 has the instruction.
+    unsafe {
+        std::arch::x86_64::_mm_prefetch(address.cast(), std::arch::x86_64::_MM_HINT_T0);
+    }
+    #[cfg(target_arch = "aarch64")]
+    // SAFETY: a prefetch cannot fault, whatever the address.
+    unsafe {
+        std::arch::asm!("prfm pldl1keep, [{}]", in(reg) address, options(nostack, readonly, preserves_flags));
+    }
+    let _ = address;
+}

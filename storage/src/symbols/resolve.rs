@@ -1,0 +1,135 @@
+//! From ids to strings.
+//!
+//! A batch is grouped by shard, and within a spilled shard sorted, so that it pins each page once.
+
+use draupnir_cursors::{Error, Result, Word};
+
+use super::dictionary::Guarded;
+use super::store::Store;
+use super::{GROUP, SHARDS, Strings, Symbols, group_by_shard, index_of, shard_of};
+
+/// With fewer ids than this, grouping costs more than it saves.
+const LEAST_GROUPED: usize = SHARDS / 2;
+
+/// Positions in a batch have 32 bits.
+const LONGEST_BATCH: usize = u32::MAX as usize;
+
+/// Why a batch was given up.
+enum Stop {
+    /// The strings passed the bound on their bytes, when this many had been copied.
+    Full(usize),
+    Failed(Error),
+}
+
+impl From<Error> for Stop {
+    fn from(error: Error) -> Stop {
+        Stop::Failed(error)
+    }
+}
+
+/// The strings of a batch, as they are found.
+struct Output<'a> {
+    strings: &'a mut Strings,
+    max_bytes: usize,
+    copied: usize,
+}
+
+impl Output<'_> {
+    #[inline]
+    fn set(&mut self, position: usize, string: &[u8]) -> std::result::Result<(), Stop> {
+        if self.strings.total_bytes() + string.len() > self.max_bytes {
+            return Err(Stop::Full(self.copied));
+        }
+        self.strings.set(position, string);
+        self.copied += 1;
+        Ok(())
+    }
+}
+
+impl Symbols {
+    /// Replaces the content of `out` with the string of each id.
+    pub fn resolve(&self, ids: &[Word], out: &mut Strings) -> Result<()> {
+        if ids.len() > LONGEST_BATCH {
+            return Err(Error::Limit(format!("cannot resolve more than {LONGEST_BATCH} symbols at once")));
+        }
+        self.resolve_prefix(ids, usize::MAX, out).map(drop)
+    }
+
+    /// Replaces the content of `out` with the strings of a prefix of the ids, and says how long that is.
+    ///
+    /// It is empty only if `ids` is, and its strings take at most `max_bytes` unless there is just one.
+    pub fn resolve_some(&self, ids: &[Word], max_bytes: usize, out: &mut Strings) -> Result<usize> {
+        let mut count = ids.len().min(LONGEST_BATCH);
+        if let Some(&id) = ids.first() {
+            // One shard is a fair sample, and the mean with a record's overhead leaves a margin.
+            let store = &self.shard_of_id(id)?.lock.read().store;
+            count = count.min(1 + max_bytes / (store.total_bytes() / store.len().max(1)).max(1));
+        }
+        self.resolve_prefix(&ids[..count], max_bytes, out)
+    }
+
+    /// Tries all the ids, and then shorter prefixes until one fits.
+    fn resolve_prefix(&self, mut ids: &[Word], max_bytes: usize, out: &mut Strings) -> Result<usize> {
+        loop {
+            out.reset(ids.len());
+            let mut order = std::mem::take(&mut out.order);
+            let max_bytes = if ids.len() == 1 { usize::MAX } else { max_bytes };
+            let mut output = Output { strings: out, max_bytes, copied: 0 };
+            let result = if ids.len() < LEAST_GROUPED {
+                self.copy_singly(ids, &mut output)
+            } else {
+                self.copy_grouped(ids, &mut order, &mut output)
+            };
+            out.order = order;
+            match result {
+                Ok(()) => return Ok(ids.len()),
+                Err(Stop::Full(copied)) => ids = &ids[..(copied - copied / 4).max(1)],
+                Err(Stop::Failed(error)) => return Err(error),
+            }
+        }
+    }
+
+    fn copy_singly(&self, ids: &[Word], output: &mut Output) -> std::result::Result<(), Stop> {
+        for (position, &id) in ids.iter().enumerate() {
+            let store = &self.shard_of_id(id)?.lock.read().store;
+            check(store, id)?;
+            output.set(position, store.get(&self.context, index_of(id) as u32, &mut None)?)?;
+        }
+        Ok(())
+    }
+
+    fn copy_grouped(&self, ids: &[Word], order: &mut Vec<u32>, output: &mut Output) -> std::result::Result<(), Stop> {
+        order.resize(ids.len(), 0);
+        let starts = group_by_shard(ids, order);
+        let index_at = |&position: &u32| index_of(ids[position as usize]) as u32;
+        for number in 0..SHARDS {
+            let positions = &mut order[starts[number]..starts[number + 1]];
+            let Some(highest) = positions.iter().map(|&position| ids[position as usize]).max() else { continue };
+            let store = &self.shard_of_id(highest)?.lock.read().store;
+            check(store, highest)?;
+            if store.shelved_chunks() == 0 {
+                for group in positions.chunks(GROUP) {
+                    let mut found = group.iter().zip(store.get_group(group.iter().map(index_at)));
+                    found.try_for_each(|(&position, string)| output.set(position as usize, string))?;
+                }
+            } else {
+                positions.sort_unstable_by_key(index_at);
+                let mut last_pin = None;
+                for position in &*positions {
+                    output.set(*position as usize, store.get(&self.context, index_at(position), &mut last_pin)?)?;
+                }
+            }
+        }
+        Ok(())
+    }
+
+    #[inline]
+    fn shard_of_id(&self, id: Word) -> Result<&Guarded> {
+        self.shard(shard_of(id)).ok_or(Error::UnknownSymbol(id))
+    }
+}
+
+#[inline]
+fn check(store: &Store, id: Word) -> Result<()> {
+    if index_of(id) < store.len() as u64 { Ok(()) } else { Err(Error::UnknownSymbol(id)) }
+}

@@ -1,0 +1,203 @@
+//! Interning the pending strings, and replacing the provisional ids that stood for them.
+//!
+//! A worker thaws one shard, streams its pending strings through it and spills it again, so everything is read once.
+//! Together the workers hold at most half the limit. A shard that outgrows even all of that, which takes a dictionary
+//! of about a hundred times the limit, is finished by look-ups in its evictable pages.
+//!
+//! What remains is a *map* for each shard: the 32-bit index of each pending string, by its number.
+
+use std::ops::Range;
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+
+use draupnir_cursors::{Error, Result, Word};
+use rayon::prelude::*;
+use smallvec::SmallVec;
+
+use super::context::{Context, IDLE, chunk_size};
+use super::dictionary::Guarded;
+use super::pending::{Pending, records};
+use super::shard::{Shard, Tagged};
+use super::{GROUP, PROVISIONAL, SHARDS, Symbols, index_of, join_id, shard_of};
+use crate::memory::{Buffer, Pin, Shelf, Spool};
+
+/// The fraction of the limit that thawed shards, and those that never spilled, take together.
+const SETTLING_SHARE: usize = 2;
+
+/// The fraction of the limit that the patchers of all workers pin together.
+const PATCHING_SHARE: usize = 8;
+
+/// A patcher pins two chunks of each map, because rows go to and fro for a while as they pass from one to the next.
+const PINS_PER_MAP: usize = 2;
+
+const ENTRY_BYTES: usize = size_of::<u32>();
+
+/// The real ids of the strings that were pending.
+pub struct Settled {
+    maps: Vec<Option<Map>>,
+    /// The base-2 logarithm of the entries in a chunk of a map.
+    chunk_shift: u32,
+}
+
+struct Map {
+    numbers: Range<u64>,
+    chunks: Spool,
+}
+
+/// How one call of `settle` lays out its maps.
+struct Layout {
+    shelf: Shelf,
+    chunk_shift: u32,
+}
+
+impl Symbols {
+    /// Interns all that [`intern_deferred`](Self::intern_deferred) left pending, or gives `None` if that is nothing.
+    ///
+    /// It runs at most `workers` tasks in the current rayon pool, and allows for as many patchers afterwards.
+    /// After a failure the dictionary is intact, but the provisional ids are lost.
+    pub fn settle(&self, workers: usize) -> Result<Option<Settled>> {
+        let waiting: Vec<_> =
+            self.shards().filter(|(_, shard)| !shard.lock.read().pending.numbers.is_empty()).collect();
+        let Some((&(first_number, first), rest)) = waiting.split_first() else { return Ok(None) };
+        let (workers, budget) = (workers.max(1), &self.context.budget);
+        let room = self.make_room_to_settle(&waiting, workers)?;
+        let chunk_bytes = chunk_size(budget.limit() / PATCHING_SHARE / SHARDS / PINS_PER_MAP / workers);
+        let layout = Layout { shelf: budget.sliding_shelf(), chunk_shift: (chunk_bytes / ENTRY_BYTES).ilog2() };
+        layout.shelf.set_next_use(IDLE);
+
+        // Hashing makes shards alike, so the first shows how many fit side by side, with a margin for a growing table.
+        let mut maps: Vec<_> = (0..SHARDS).map(|_| None).collect();
+        maps[first_number] = Some(self.settle_shard(first, &layout, room)?);
+        let typical = first.lock.read().thawed_bytes() * 5 / 4 + 2 * self.context.chunk_bytes;
+        let workers = workers.min(room / typical).max(1);
+        let next = AtomicUsize::new(0);
+        let work = |_| {
+            let shards = std::iter::from_fn(|| rest.get(next.fetch_add(1, Relaxed)));
+            let settle = |&(number, shard)| Ok((number, self.settle_shard(shard, &layout, room / workers)?));
+            shards.map(settle).collect::<Result<Vec<_>>>().inspect_err(|_| next.store(SHARDS, Relaxed))
+        };
+        for (number, map) in (0..workers).into_par_iter().map(work).collect::<Result<Vec<_>>>()?.into_iter().flatten() {
+            maps[number] = Some(map);
+        }
+        self.context.set_in_use(false);
+        layout.shelf.set_next_use(0);
+        Ok(Some(Settled { maps, chunk_shift: layout.chunk_shift }))
+    }
+
+    /// Closes the open pending chunks, spills the other shards if the workers may need their memory, and says how much
+    /// the workers have.
+    fn make_room_to_settle(&self, waiting: &[(usize, &Guarded)], workers: usize) -> Result<usize> {
+        let mut largest = 0;
+        for (_, guarded) in waiting {
+            let mut shard = guarded.lock.write();
+            self.change(guarded, &mut shard, |shard| shard.pending.flush())?;
+            largest = largest.max(shard.thawed_bytes() + shard.pending.bytes);
+        }
+        let room = || (self.context.budget.limit() / SETTLING_SHARE).saturating_sub(self.held_bytes());
+        if largest.saturating_mul(workers) > room() {
+            self.shrink()?;
+        }
+        Ok(room())
+    }
+
+    fn settle_shard(&self, guarded: &Guarded, layout: &Layout, room: usize) -> Result<Map> {
+        self.change(guarded, &mut guarded.lock.write(), |shard| {
+            shard.pending.flush()?;
+            let later = Pending::new(&self.context, shard.pending.numbers.end);
+            let pending = std::mem::replace(&mut shard.pending, later);
+            let map = absorb(&self.context, shard, &pending, layout, room);
+            drop(pending);
+            let spilled = shard.spill(&self.context);
+            map.and_then(|map| spilled.map(|()| map))
+        })
+    }
+}
+
+/// Interns a shard's pending strings, holding about `room` bytes at most.
+fn absorb(context: &Context, shard: &mut Shard, pending: &Pending, layout: &Layout, room: usize) -> Result<Map> {
+    // For a few strings, look-ups read less than a thaw would.
+    let count = pending.numbers.end - pending.numbers.start;
+    if count >= shard.store.shelved_chunks() as u64 && shard.thawed_bytes() <= room {
+        match shard.thaw(context) {
+            Err(Error::Budget { .. }) => shard.spill(context)?,
+            result => result?,
+        }
+    }
+    let mut chunks = context.spool(&layout.shelf);
+    let (mut open, mut filled) = (Buffer::empty(), 0);
+    for number in 0..pending.chunks.len() {
+        let chunk = with_spill(context, shard, |_| pending.chunks.read(number))?;
+        let mut records = records(&chunk).peekable();
+        while records.peek().is_some() {
+            let group: SmallVec<[Tagged; GROUP]> = records.by_ref().take(GROUP).collect();
+            shard.prefetch(&group);
+            for &tagged in &group {
+                let index = with_spill(context, shard, |shard| shard.intern(context, tagged))?;
+                if open.is_empty() {
+                    open = with_spill(context, shard, |_| context.budget.allocate(ENTRY_BYTES << layout.chunk_shift))?;
+                }
+                open[filled..][..ENTRY_BYTES].copy_from_slice(&index.to_ne_bytes());
+                filled += ENTRY_BYTES;
+                if filled == open.len() {
+                    with_spill(context, shard, |_| chunks.push(&mut open))?;
+                    filled = 0;
+                }
+            }
+        }
+        if shard.spillable_bytes() > room {
+            shard.spill(context)?;
+        }
+    }
+    if filled > 0 {
+        open.truncate(filled);
+        with_spill(context, shard, |_| chunks.push(&mut open))?;
+    }
+    Ok(Map { numbers: pending.numbers.clone(), chunks })
+}
+
+/// Takes a step, and if the rest of the job has left no memory for it, spills the shard and takes it again.
+#[inline]
+fn with_spill<T>(context: &Context, shard: &mut Shard, mut step: impl FnMut(&mut Shard) -> Result<T>) -> Result<T> {
+    match step(shard) {
+        Err(Error::Budget { .. }) => shard.spill(context).and_then(|()| step(shard)),
+        result => result,
+    }
+}
+
+impl Settled {
+    /// Makes a patcher for one thread.
+    pub fn patcher(&self) -> Patcher<'_> {
+        Patcher { settled: self, pins: vec![None; SHARDS * PINS_PER_MAP] }
+    }
+}
+
+/// Replaces provisional ids. It reads each part of the maps about once if they come roughly in the order they were given.
+pub struct Patcher<'a> {
+    settled: &'a Settled,
+    /// For each shard, the last even and the last odd chunk of its map, with their numbers.
+    pins: Vec<Option<(usize, Pin)>>,
+}
+
+impl Patcher<'_> {
+    /// Replaces each provisional id with the real one. All the words must be symbols, since numbers use the top bit too.
+    pub fn patch(&mut self, ids: &mut [Word]) -> Result<()> {
+        for id in ids.iter_mut().filter(|id| **id & PROVISIONAL != 0) {
+            *id = self.real_id(*id)?;
+        }
+        Ok(())
+    }
+
+    #[inline]
+    fn real_id(&mut self, id: Word) -> Result<Word> {
+        let (shard, number) = (shard_of(id), index_of(id ^ PROVISIONAL));
+        let Some(map) = self.settled.maps[shard].as_ref().filter(|map| map.numbers.contains(&number)) else {
+            return Err(Error::UnknownSymbol(id));
+        };
+        let (position, shift) = ((number - map.numbers.start) as usize, self.settled.chunk_shift);
+        let (chunk, entry) = (position >> shift, position & ((1 << shift) - 1));
+        let pin = match &mut self.pins[shard * PINS_PER_MAP + chunk % PINS_PER_MAP] {
+            Some((pinned, pin)) if *pinned == chunk => pin,
+            place => &mut place.insert((chunk, map.chunks.read(chunk)?)).1,
+        };
+        Ok(join_id(u32::from_ne_bytes(pin.as_chunks().0[entry]).into(), shard))
+    }
+}

@@ -1,0 +1,119 @@
+//! One shard of the dictionary.
+//!
+//! Each string of the store has one slot, in the table or in the index. A failed operation leaves that true.
+
+use draupnir_cursors::Result;
+
+use super::context::Context;
+use super::index::Index;
+use super::pending::Pending;
+use super::store::Store;
+use super::table::{Table, slot};
+
+/// A string with its tag.
+pub(super) type Tagged<'a> = (u32, &'a [u8]);
+
+pub(super) struct Shard {
+    table: Table,
+    pub store: Store,
+    index: Index,
+    pub pending: Pending,
+    /// Whether a look-up may have to read the disk.
+    pub spilled: bool,
+}
+
+impl Shard {
+    pub fn new(context: &Context) -> Shard {
+        Shard {
+            table: Table::default(),
+            store: Store::new(context),
+            index: Index::default(),
+            pending: Pending::new(context, 0),
+            spilled: context.budget.spills_everything(),
+        }
+    }
+
+    /// The memory that [`spill`](Self::spill) would make evictable.
+    pub fn spillable_bytes(&self) -> usize {
+        self.table.footprint() + self.store.footprint()
+    }
+
+    /// The memory that the shard takes once [`thaw`](Self::thaw)ed.
+    pub fn thawed_bytes(&self) -> usize {
+        self.store.total_bytes() + Table::bytes_for(self.store.len())
+    }
+
+    /// Finds or adds a string, and gives its index.
+    #[inline]
+    pub fn intern(&mut self, context: &Context, (tag, string): Tagged) -> Result<u32> {
+        let test = |location| self.store.index_if_equal(context, location, string);
+        for location in self.table.matches(tag) {
+            if let Some(index) = test(location)? {
+                return Ok(index);
+            }
+        }
+        if !self.index.is_empty()
+            && let Some(index) = self.index.find(context, tag, test)?
+        {
+            return Ok(index);
+        }
+        self.table.make_room(&context.budget)?;
+        let (index, location) = self.store.push(context, string)?;
+        self.table.insert(slot(tag, location));
+        Ok(index)
+    }
+
+    /// Starts the two cache misses of each of a group of look-ups, so that they overlap.
+    #[inline]
+    pub fn prefetch(&self, group: &[Tagged]) {
+        group.iter().for_each(|&(tag, _)| self.table.prefetch(tag));
+        for &(tag, string) in group {
+            if let Some(location) = self.table.matches(tag).next() {
+                self.store.prefetch(location, string.len());
+            }
+        }
+    }
+
+    /// Makes the strings and the table evictable.
+    pub fn spill(&mut self, context: &Context) -> Result<()> {
+        self.spilled = true;
+        // The strings go first, so that they can make room for the pages of the index.
+        self.store.shelve(context)?;
+        self.index.add(context, &self.table)?;
+        self.table = Table::default();
+        Ok(())
+    }
+
+    /// Brings the whole shard into memory until the next spill.
+    pub fn thaw(&mut self, context: &Context) -> Result<()> {
+        let mut table = Table::with_bytes(&context.budget, Table::bytes_for(self.store.len()))?;
+        self.index.copy_into(context, &mut table)?;
+        for slot in self.table.iter() {
+            table.make_room(&context.budget)?;
+            table.insert(slot);
+        }
+        self.table = table;
+        self.index = Index::default();
+        self.store.pin_all()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::scratch::mock::MockDisk;
+
+    #[test]
+    fn strings_with_equal_tags_stay_apart_through_spills_and_thaws() {
+        let context = Context::new(&MockDisk::new().budget(512 << 10));
+        let mut shard = Shard::new(&context);
+        let tags = [0, 1, 1 << 31, u32::MAX - 1, u32::MAX];
+        for count in (0..400).step_by(23) {
+            for number in 0..count {
+                let string = number.to_string();
+                assert_eq!(shard.intern(&context, (tags[number % 5], string.as_bytes())).unwrap(), number as u32);
+            }
+            if count % 7 == 3 { shard.thaw(&context) } else { shard.spill(&context) }.unwrap();
+        }
+    }
+}

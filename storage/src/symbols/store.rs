@@ -1,0 +1,240 @@
+//! The strings of one shard, in order of arrival, in chunks.
+//!
+//! A chunk has records from its front, and their 16-bit offsets from its back. A string that is longer than a chunk
+//! gets one to itself. The older chunks may be *shelved* as evictable pages; the newer are *held* as buffers.
+//!
+//! A string is found by its index, through the first index of each chunk, or by its *location*: the number of its chunk
+//! above its offset. Neither ever changes.
+
+use draupnir_cursors::{Error, Result};
+
+use super::context::Context;
+use super::record::{self, ALIGNMENT};
+use super::{GROUP, prefetch};
+use crate::memory::{Buffer, Page, Pin, Reservation};
+
+/// Offsets have 16 bits.
+pub(super) const LARGEST_CHUNK: usize = 1 << 16;
+const OFFSET_BYTES: usize = 2;
+
+const LOCATIONS_PER_CHUNK: usize = LARGEST_CHUNK / ALIGNMENT;
+
+/// Locations have 32 bits, and the highest is kept for empty slots.
+const MOST_CHUNKS: usize = u32::MAX as usize / LOCATIONS_PER_CHUNK;
+
+/// Chunks double from this size, so that a small dictionary is small.
+const FIRST_CHUNK: usize = 256;
+
+/// A chunk's entries in the lists below, with their spare capacity.
+const BOOKKEEPING: usize = 32;
+
+/// The length that is assumed in prefetching a string not yet seen.
+const TYPICAL_LENGTH: usize = 56;
+
+pub(super) struct Store {
+    shelved: Vec<Page>,
+    /// Pins on the first of the shelved chunks, while the shard settles.
+    pinned: Vec<Pin>,
+    held: Vec<Buffer>,
+    /// The index of the first string of each chunk, shelved or held.
+    firsts: Vec<u32>,
+    /// The unused middle of the last held chunk.
+    gap: std::ops::Range<usize>,
+    len: u32,
+    /// The size of all records with their offsets.
+    total_bytes: usize,
+    /// The memory of the held and the pinned chunks.
+    footprint: usize,
+    bookkeeping: Reservation,
+}
+
+impl Store {
+    pub fn new(context: &Context) -> Store {
+        Store {
+            shelved: Vec::new(),
+            pinned: Vec::new(),
+            held: Vec::new(),
+            firsts: Vec::new(),
+            gap: 0..0,
+            len: 0,
+            total_bytes: 0,
+            footprint: 0,
+            bookkeeping: Reservation::empty(&context.budget),
+        }
+    }
+
+    pub fn len(&self) -> usize {
+        self.len as usize
+    }
+
+    pub fn total_bytes(&self) -> usize {
+        self.total_bytes
+    }
+
+    pub fn footprint(&self) -> usize {
+        self.footprint
+    }
+
+    pub fn shelved_chunks(&self) -> usize {
+        self.shelved.len()
+    }
+
+    /// Appends a string, and gives its index and location.
+    #[inline]
+    pub fn push(&mut self, context: &Context, string: &[u8]) -> Result<(u32, u32)> {
+        let size = record::size(string);
+        if self.gap.len() < size + OFFSET_BYTES {
+            self.open_chunk(context, size + OFFSET_BYTES)?;
+        }
+        let (index, offset, last) = (self.len, self.gap.start, self.held.len() - 1);
+        let chunk = &mut self.held[last];
+        self.gap = offset + size..self.gap.end - OFFSET_BYTES;
+        record::write(&mut chunk[offset..], index, string);
+        chunk[self.gap.end..][..OFFSET_BYTES].copy_from_slice(&(offset as u16).to_le_bytes());
+        self.len += 1;
+        self.total_bytes += size + OFFSET_BYTES;
+        Ok((index, ((self.firsts.len() - 1) * LOCATIONS_PER_CHUNK + offset / ALIGNMENT) as u32))
+    }
+
+    /// Starts loading the string at a location, on the guess that it has `len` bytes.
+    #[inline]
+    pub fn prefetch(&self, location: u32, len: usize) {
+        let (number, offset) = split(location);
+        if let Some(chunk) = self.at_hand(number) {
+            record::prefetch(&chunk[offset..], len);
+        }
+    }
+
+    /// The index of the string at a location, if it equals `string`.
+    #[inline]
+    pub fn index_if_equal(&self, context: &Context, location: u32, string: &[u8]) -> Result<Option<u32>> {
+        let (number, offset) = split(location);
+        let compare = |chunk: &[u8]| {
+            let (index, stored) = record::read(&chunk[offset..]);
+            (stored == string).then_some(index)
+        };
+        match self.at_hand(number) {
+            Some(chunk) => Ok(compare(chunk)),
+            None => Ok(compare(&context.look_up(&self.shelved[number])?)),
+        }
+    }
+
+    /// The string with an index below `len`. If its chunk is shelved, `last_pin` holds that, with its number.
+    #[inline]
+    pub fn get<'a>(
+        &'a self,
+        context: &Context,
+        index: u32,
+        last_pin: &'a mut Option<(usize, Pin)>,
+    ) -> Result<&'a [u8]> {
+        let (number, from_back) = self.find(index);
+        let chunk = match self.at_hand(number) {
+            Some(chunk) => chunk,
+            None => {
+                let reused = last_pin.take().filter(|(pinned, _)| *pinned == number);
+                let pin = reused.map_or_else(|| context.look_up(&self.shelved[number]), |(_, pin)| Ok(pin))?;
+                &last_pin.insert((number, pin)).1
+            }
+        };
+        Ok(record::read(record_at(chunk, from_back)).1)
+    }
+
+    /// The strings of at most [`GROUP`] indexes, with their cache misses overlapped. No chunk may be shelved.
+    #[inline]
+    pub fn get_group(&self, indexes: impl Iterator<Item = u32>) -> impl Iterator<Item = &[u8]> {
+        let mut places: [(&[u8], usize); GROUP] = [(&[], 0); GROUP];
+        let mut count = 0;
+        for index in indexes {
+            let (number, from_back) = self.find(index);
+            let chunk = &self.held[number];
+            prefetch(chunk, chunk.len() - from_back);
+            places[count] = (chunk, from_back);
+            count += 1;
+        }
+        for (bytes, from_back) in &mut places[..count] {
+            *bytes = record_at(bytes, *from_back);
+            record::prefetch(bytes, TYPICAL_LENGTH);
+        }
+        (0..count).map(move |place| record::read(places[place].0).1)
+    }
+
+    /// Keeps all the shelved chunks in memory until the next [`shelve`](Self::shelve).
+    pub fn pin_all(&mut self) -> Result<()> {
+        for page in &self.shelved[self.pinned.len()..] {
+            self.pinned.push(page.pin()?);
+            self.footprint += page.len();
+        }
+        Ok(())
+    }
+
+    /// Makes every chunk evictable. After a failure some are still held, and nothing is lost.
+    pub fn shelve(&mut self, context: &Context) -> Result<()> {
+        self.close_chunk();
+        self.pinned = Vec::new();
+        let shelved_before = self.shelved.len();
+        let result = self.held.iter_mut().try_for_each(|chunk| {
+            self.shelved.push(context.shelf.put_from(chunk)?);
+            Ok(())
+        });
+        self.held = self.held.split_off(self.shelved.len() - shelved_before);
+        self.held.shrink_to_fit();
+        self.footprint = self.held.iter().map(Buffer::footprint).sum();
+        result
+    }
+
+    #[inline]
+    fn at_hand(&self, number: usize) -> Option<&[u8]> {
+        match number.checked_sub(self.shelved.len()) {
+            Some(held) => Some(&self.held[held]),
+            None => self.pinned.get(number).map(|pin| &pin[..]),
+        }
+    }
+
+    /// The chunk of a string, and how far from the back of that its offset is.
+    #[inline]
+    fn find(&self, index: u32) -> (usize, usize) {
+        let number = self.firsts.partition_point(|&first| first <= index) - 1;
+        (number, (index - self.firsts[number] + 1) as usize * OFFSET_BYTES)
+    }
+
+    #[cold]
+    fn open_chunk(&mut self, context: &Context, least: usize) -> Result<()> {
+        if self.firsts.len() == MOST_CHUNKS {
+            let bytes = self.total_bytes;
+            return Err(Error::Limit(format!("the dictionary of symbols is full, with {bytes} bytes in one shard")));
+        }
+        self.close_chunk();
+        let usual = self.footprint.max(FIRST_CHUNK).next_power_of_two().min(context.chunk_bytes);
+        let chunk = context.budget.allocate(usual.max(least))?;
+        self.bookkeeping.grow(BOOKKEEPING)?;
+        self.gap = 0..chunk.len();
+        self.footprint += chunk.footprint();
+        self.firsts.push(self.len);
+        self.held.push(chunk);
+        Ok(())
+    }
+
+    /// Squeezes the gap out of the last held chunk.
+    fn close_chunk(&mut self) {
+        let gap = std::mem::replace(&mut self.gap, 0..0);
+        if let Some(chunk) = self.held.last_mut()
+            && !gap.is_empty()
+        {
+            self.footprint -= chunk.footprint();
+            chunk.copy_within(gap.end.., gap.start);
+            chunk.truncate(chunk.len() - gap.len());
+            self.footprint += chunk.footprint();
+        }
+    }
+}
+
+#[inline]
+fn split(location: u32) -> (usize, usize) {
+    (location as usize / LOCATIONS_PER_CHUNK, location as usize % LOCATIONS_PER_CHUNK * ALIGNMENT)
+}
+
+#[inline]
+fn record_at(chunk: &[u8], from_back: usize) -> &[u8] {
+    let offset = &chunk[chunk.len() - from_back..];
+    &chunk[usize::from(u16::from_le_bytes([offset[0], offset[1]]))..]
+}
