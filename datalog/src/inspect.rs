@@ -1,6 +1,6 @@
-//! Questions about the terms of a checked program.
+//! Questions about the terms and literals of a checked program.
 
-use crate::program::{Constant, Expr, Kind, Variable, VariableId};
+use crate::program::{Argument, Constant, Expr, Kind, Literal, Variable, VariableId};
 
 impl Constant {
     /// Its primitive type.
@@ -30,6 +30,31 @@ impl Expr {
             Expr::Variable(variable) => visit(*variable),
             Expr::Constant(_) => {}
             Expr::Call(call) => call.arguments.iter().for_each(|argument| argument.for_each_variable(visit)),
+        }
+    }
+}
+
+impl Literal {
+    /// Visits each occurrence of a variable, inside aggregates too.
+    pub fn for_each_variable(&self, visit: &mut impl FnMut(VariableId)) {
+        match self {
+            Literal::Atom(atom) | Literal::Negated(atom) => {
+                for argument in &atom.arguments {
+                    if let Argument::Variable(variable) = argument {
+                        visit(*variable);
+                    }
+                }
+            }
+            Literal::Compare(_, left, right) => [left, right].iter().for_each(|side| side.for_each_variable(visit)),
+            Literal::Range(range) => {
+                visit(range.variable);
+                [&range.from, &range.to].into_iter().chain(&range.step).for_each(|term| term.for_each_variable(visit));
+            }
+            Literal::Aggregate(aggregate) => {
+                visit(aggregate.result);
+                aggregate.target.for_each_variable(visit);
+                aggregate.body.iter().for_each(|literal| literal.for_each_variable(visit));
+            }
         }
     }
 }

@@ -12,14 +12,15 @@ pub const TERM_HEIGHT: usize = 250;
 /// Aggregates inside each other. Each is a nested loop, so real programs stop at two or three.
 pub const AGGREGATE_NESTING: usize = 16;
 
-/// Literals in one rule, those of its aggregates included. Planning a join is quadratic in this.
+/// Literals in one checked rule, those of its aggregates included. Planning a join is quadratic in this.
 pub const BODY_LITERALS: usize = 1_000;
 
 /// Rules that one clause may stand for: its heads times its alternatives. Twelve two-way disjunctions reach it.
 pub const ALTERNATIVES: usize = 4_096;
 
-/// Terms and literals that splitting clauses and repeating aggregates may add to one program: a second's work.
-pub const EXPANSION: usize = 4_000_000;
+/// Bytes of text that one program may grow by when its disjunctions, witnesses and unions are written out. Checking
+/// that much takes about a second.
+pub const EXPANSION: usize = 16 << 20;
 
 /// Errors, and also warnings, that are reported. Nobody reads more.
 pub const DIAGNOSTICS: usize = 100;

@@ -77,3 +77,8 @@ impl Diagnostic {
         Diagnostic::error(span, format!("not supported: {construct}"))
     }
 }
+
+/// `1 column`, `2 columns`.
+pub(crate) fn counted(count: usize, noun: &str) -> String {
+    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
+}

@@ -1,0 +1,48 @@
+//! Warnings about variables that are probably misspelt.
+
+use std::collections::HashMap;
+
+use crate::ast::{Fold, Rule, Term, TermKind};
+use crate::diagnostic::Report;
+use crate::{Diagnostic, Span};
+
+/// The first two occurrences of a name in a clause.
+type Occurrences<'a> = HashMap<&'a str, (Span, Option<Span>)>;
+
+/// Warns of a variable that occurs once, and of one that claims to by its `_` but does not.
+pub(super) fn check_occurrences(rule: &Rule, report: &mut Report) {
+    let mut occurrences = Occurrences::new();
+    let heads = rule.heads.iter().flat_map(|head| &head.arguments);
+    heads.clone().for_each(|term| collect(term, &mut occurrences));
+    rule.body.for_each_term(&mut |term| collect(term, &mut occurrences));
+    // Such a head folds the bindings of the named variables, so naming one is a use of it.
+    let names_count = heads
+        .into_iter()
+        .any(|term| matches!(term.kind, TermKind::HeadAggregate(Fold::Count | Fold::Sum | Fold::Mean, _)));
+
+    let mut suspects: Vec<_> = (occurrences.into_iter())
+        .filter(
+            |(name, (_, second))| {
+                if name.starts_with('_') { second.is_some() } else { second.is_none() && !names_count }
+            },
+        )
+        .collect();
+    suspects.sort_by_key(|&(_, spans)| spans);
+    for (name, (first, second)) in suspects {
+        report.add(match second {
+            None => Diagnostic::warning(first, format!("the variable `{name}` occurs only once"))
+                .with_hint(format!("if that is meant, call it `_{name}`")),
+            Some(second) => Diagnostic::warning(second, format!("`{name}` is marked as unused, but occurs again"))
+                .with_label(first, "first here")
+                .with_hint("only a lone `_` is a new variable each time"),
+        });
+    }
+}
+
+fn collect<'a>(term: &'a Term, occurrences: &mut Occurrences<'a>) {
+    if let TermKind::Variable(name) = &term.kind {
+        let entry = occurrences.entry(name);
+        entry.and_modify(|(_, second)| *second = second.or(Some(term.span))).or_insert((term.span, None));
+    }
+    term.kind.for_each_part(&mut |part| collect(part, occurrences));
+}

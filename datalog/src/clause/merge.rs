@@ -1,0 +1,100 @@
+//! Drops the literals of a conjunction that repeat an earlier one, blanks and parentheses aside.
+//!
+//! This is more than tidiness: what an aggregate folds depends on how many atoms its body has.
+
+use std::collections::HashSet;
+
+use super::split::Conjunct;
+use crate::ast::{Atom, Callee, Constraint, Fold, Formula, Term, TermKind, Test};
+
+/// A node of the syntax tree, without its span or its parts. In preorder these spell one tree only.
+#[derive(PartialEq, Eq, Hash)]
+enum Piece<'a> {
+    Atom(&'a str, usize),
+    Constraint(Test),
+    Truth(bool),
+    Not,
+    All(usize),
+    Any(usize),
+    Variable(&'a str),
+    Wildcard,
+    Integer(i128),
+    Unsigned(u64),
+    Float(u64),
+    Symbol(&'a [u8]),
+    Call(Callee, usize),
+    Cast(&'a str),
+    Aggregate(Fold),
+    HeadAggregate(Fold),
+}
+
+pub(super) fn without_repeats<'a>(conjuncts: &[Conjunct<'a>]) -> Vec<Conjunct<'a>> {
+    if conjuncts.len() < 2 {
+        return conjuncts.to_vec();
+    }
+    let mut seen = HashSet::with_capacity(conjuncts.len());
+    conjuncts.iter().copied().filter(|&conjunct| seen.insert(Spelling::of(conjunct))).collect()
+}
+
+#[derive(PartialEq, Eq, Hash)]
+struct Spelling<'a>(Vec<Piece<'a>>);
+
+impl<'a> Spelling<'a> {
+    fn of(conjunct: Conjunct<'a>) -> Self {
+        let mut spelling = Spelling(Vec::new());
+        if let Conjunct::Atom { negated: true, .. } | Conjunct::Constraint { negated: true, .. } = conjunct {
+            spelling.0.push(Piece::Not);
+        }
+        match conjunct {
+            Conjunct::Atom { atom, .. } => spelling.atom(atom),
+            Conjunct::Constraint { constraint, .. } => spelling.constraint(constraint),
+            Conjunct::False => spelling.0.push(Piece::Truth(false)),
+        }
+        spelling
+    }
+
+    fn atom(&mut self, atom: &'a Atom) {
+        self.0.push(Piece::Atom(&atom.relation.text, atom.arguments.len()));
+        atom.arguments.iter().for_each(|argument| self.term(argument));
+    }
+
+    fn constraint(&mut self, constraint: &'a Constraint) {
+        self.0.push(Piece::Constraint(constraint.test));
+        self.term(&constraint.left);
+        self.term(&constraint.right);
+    }
+
+    fn formula(&mut self, formula: &'a Formula) {
+        let (piece, parts) = match formula {
+            Formula::Atom(atom) => return self.atom(atom),
+            Formula::Constraint(constraint) => return self.constraint(constraint),
+            Formula::Truth(truth) => (Piece::Truth(*truth), &[][..]),
+            Formula::Not(inner) => (Piece::Not, std::slice::from_ref(&**inner)),
+            Formula::All(parts) => (Piece::All(parts.len()), &parts[..]),
+            Formula::Any(parts) => (Piece::Any(parts.len()), &parts[..]),
+        };
+        self.0.push(piece);
+        parts.iter().for_each(|part| self.formula(part));
+    }
+
+    fn term(&mut self, term: &'a Term) {
+        self.0.push(match &term.kind {
+            TermKind::Variable(name) => Piece::Variable(name),
+            TermKind::Wildcard => Piece::Wildcard,
+            TermKind::Integer(value) => Piece::Integer(*value),
+            TermKind::Unsigned(value) => Piece::Unsigned(*value),
+            TermKind::Float(value) => Piece::Float(value.to_bits()),
+            TermKind::Symbol(bytes) => Piece::Symbol(bytes),
+            TermKind::Call(callee, arguments) => Piece::Call(*callee, arguments.len()),
+            TermKind::Cast(_, name) => Piece::Cast(&name.text),
+            TermKind::Aggregate(aggregate) => Piece::Aggregate(aggregate.function),
+            TermKind::HeadAggregate(function, _) => Piece::HeadAggregate(*function),
+        });
+        if let TermKind::Aggregate(aggregate) = &term.kind {
+            aggregate.target.iter().for_each(|target| self.term(target));
+            self.formula(&aggregate.body);
+        } else {
+            term.kind.for_each_part(&mut |part| self.term(part));
+        }
+    }
+}

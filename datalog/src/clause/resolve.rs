@@ -1,0 +1,242 @@
+//! Resolves the names of one head and one conjunction.
+//!
+//! A variable belongs to the outermost scope that names it outside any inner aggregate, except that an aggregate owns
+//! the variables of its target. Whether a variable of an outer scope is injected or a witness is settled by grounding.
+
+use std::collections::{HashMap, HashSet};
+
+use super::merge::without_repeats;
+use super::resolved::{Aggregate, Atom, Form, Literal, LiteralId, Node, NodeId, Resolved};
+use super::split::{Conjunct, conjunction};
+use crate::Diagnostic;
+use crate::ast::{self, Callee, Fold, Term, TermKind, Test};
+use crate::diagnostic::Report;
+use crate::grounding::{Origin, Role};
+use crate::program::{Comparison, HeadAggregate, VariableId};
+use crate::schema::Schema;
+
+/// None if it has an error, or uses a declaration that has one.
+pub(super) fn resolve<'a>(
+    head: &'a ast::Atom,
+    body: &[Conjunct<'a>],
+    schema: &'a Schema,
+    report: &mut Report,
+) -> Option<Resolved<'a>> {
+    let scopes = vec![HashMap::new()];
+    let mut resolver =
+        Resolver { schema, report, scopes, nodes: Vec::new(), literals: Vec::new(), variables: Vec::new() };
+    let body = without_repeats(body);
+    head.arguments.iter().chain(terms(&body)).for_each(|term| resolver.declare(term, Role::Named));
+    let (head, body) = (resolver.head(head), resolver.body(&body));
+    let (head, aggregate) = head?;
+    let Resolver { nodes, literals, variables, .. } = resolver;
+    Some(Resolved { head, aggregate, body: body?, nodes, literals, variables })
+}
+
+struct Resolver<'a, 'r> {
+    schema: &'a Schema,
+    report: &'r mut Report,
+    /// The rule's scope, and then that of each aggregate around the current term.
+    scopes: Vec<HashMap<&'a str, VariableId>>,
+    nodes: Vec<Node<'a>>,
+    literals: Vec<Literal<'a>>,
+    variables: Vec<Origin<'a>>,
+}
+
+impl<'a> Resolver<'a, '_> {
+    fn fail<T>(&mut self, error: Diagnostic) -> Option<T> {
+        self.report.add(error);
+        None
+    }
+
+    /// Resolves all the items, even after one has failed, so that each reports its errors.
+    fn all<T, U>(
+        &mut self,
+        items: impl IntoIterator<Item = T>,
+        each: impl Fn(&mut Self, T) -> Option<U>,
+    ) -> Option<Vec<U>> {
+        let mut failed = false;
+        let resolved = items.into_iter().filter_map(|item| {
+            let resolved = each(self, item);
+            failed |= resolved.is_none();
+            resolved
+        });
+        Some(resolved.collect()).filter(|_| !failed)
+    }
+
+    /// Gives the current scope the variables of a term that no scope has yet.
+    fn declare(&mut self, term: &'a Term, role: Role) {
+        let depth = self.scopes.len() - 1;
+        for_each_outside_aggregates(term, &mut |term| {
+            let TermKind::Variable(name) = &term.kind else { return };
+            let visible = if role == Role::Target { &self.scopes[depth..] } else { &self.scopes[..] };
+            if !visible.iter().any(|scope| scope.contains_key(name.as_str())) {
+                self.scopes[depth].insert(name, self.variables.len());
+                self.variables.push(Origin { name, span: term.span, depth, role });
+            }
+        });
+    }
+
+    fn head(&mut self, written: &'a ast::Atom) -> Option<(Atom<'a>, Option<HeadAggregate>)> {
+        let relation = self.schema.atom(written, self.report);
+        let mut aggregates = written.arguments.iter().enumerate().filter_map(|(column, term)| match term.kind {
+            TermKind::HeadAggregate(function, _) => Some(HeadAggregate { column, function }),
+            _ => None,
+        });
+        let aggregate = aggregates.next();
+        if let Some(second) = aggregates.next() {
+            let error = Diagnostic::error(written.arguments[second.column].span, "a head can have only one aggregate");
+            return self.fail(error.with_hint("fold each column in a relation of its own, and join them"));
+        }
+        let arguments = self.all(&written.arguments, |this, term| match &term.kind {
+            TermKind::HeadAggregate(_, Some(operand)) => this.term(operand),
+            TermKind::HeadAggregate(_, None) => Some(this.node(term, Form::One)),
+            _ => this.term(term),
+        })?;
+        let (relation, attributes) = relation?;
+        Some((Atom { relation, attributes, arguments, written }, aggregate))
+    }
+
+    fn body(&mut self, conjuncts: &[Conjunct<'a>]) -> Option<Vec<LiteralId>> {
+        self.all(conjuncts, |this, &conjunct| {
+            let literal = match conjunct {
+                Conjunct::Atom { atom, negated } => {
+                    Literal::Atom { atom: this.atom(atom)?, negated, aggregated: this.scopes.len() > 1 }
+                }
+                Conjunct::Constraint { constraint, negated } => this.constraint(constraint, negated)?,
+                Conjunct::False => Literal::False,
+            };
+            this.literals.push(literal);
+            Some(this.literals.len() - 1)
+        })
+    }
+
+    fn atom(&mut self, written: &'a ast::Atom) -> Option<Atom<'a>> {
+        let relation = self.schema.atom(written, self.report);
+        let arguments = self.all(&written.arguments, |this, term| match term.kind {
+            TermKind::Wildcard => Some(this.node(term, Form::Wildcard)),
+            _ => this.term(term),
+        })?;
+        let (relation, attributes) = relation?;
+        Some(Atom { relation, attributes, arguments, written })
+    }
+
+    fn constraint(&mut self, written: &'a ast::Constraint, negated: bool) -> Option<Literal<'a>> {
+        for (side, other) in [(&written.left, &written.right), (&written.right, &written.left)] {
+            if matches!(side.kind, TermKind::Wildcard) && !matches!(other.kind, TermKind::Aggregate(_)) {
+                let error = Diagnostic::error(side.span, "`_` cannot be compared");
+                return self.fail(error.with_hint("each `_` is a new variable that has no value"));
+            }
+        }
+        let (left, right) = (self.term(&written.left), self.term(&written.right));
+        let (comparison, exchanged) = comparison(written.test, negated);
+        let (left, right) = if exchanged { (right?, left?) } else { (left?, right?) };
+        Some(Literal::Compare { comparison, left, right, written })
+    }
+
+    fn node(&mut self, term: &'a Term, form: Form) -> NodeId {
+        self.nodes.push(Node { term, form });
+        self.nodes.len() - 1
+    }
+
+    fn term(&mut self, term: &'a Term) -> Option<NodeId> {
+        let form = match &term.kind {
+            TermKind::Variable(name) => {
+                Form::Variable(*self.scopes.iter().rev().find_map(|scope| scope.get(name.as_str()))?)
+            }
+            TermKind::Wildcard => {
+                let depth = self.scopes.len() - 1;
+                self.variables.push(Origin { name: "_", span: term.span, depth, role: Role::Wildcard });
+                Form::Variable(self.variables.len() - 1)
+            }
+            TermKind::Integer(_) | TermKind::Unsigned(_) | TermKind::Float(_) | TermKind::Symbol(_) => Form::Literal,
+            TermKind::Call(callee, arguments) => Form::Call(*callee, self.all(arguments, Self::term)?),
+            TermKind::Cast(operand, name) => {
+                let (operand, target) = (self.term(operand), self.schema.types.get(name, self.report));
+                Form::Cast(operand?, target?)
+            }
+            TermKind::Aggregate(aggregate) => Form::Aggregate(self.aggregate(term, aggregate)?),
+            TermKind::HeadAggregate(function, _) => return self.fail(misplaced_head_aggregate(term, *function)),
+        };
+        Some(self.node(term, form))
+    }
+
+    fn aggregate(&mut self, term: &Term, written: &'a ast::Aggregate) -> Option<Aggregate> {
+        let Some(conjuncts) = conjunction(&written.body) else {
+            let error = Diagnostic::error(term.span, "the body of an aggregate cannot have alternatives");
+            return self.fail(error.with_hint("give the `;`, or the negated `,`, a relation of its own"));
+        };
+        let conjuncts = without_repeats(&conjuncts);
+        self.scopes.push(HashMap::new());
+        written.target.iter().for_each(|target| self.declare(target, Role::Target));
+        terms(&conjuncts).for_each(|term| self.declare(term, Role::Named));
+        let (target, body) = (self.all(&written.target, Self::term), self.body(&conjuncts));
+        self.scopes.pop();
+        let folds_tuples = !matches!(written.function, Fold::Min | Fold::Max) && is_simple(written, &conjuncts);
+        Some(Aggregate { function: written.function, target: target?.pop(), body: body?, folds_tuples })
+    }
+}
+
+fn misplaced_head_aggregate(term: &Term, function: Fold) -> Diagnostic {
+    let target = if function == Fold::Count { "" } else { " x" };
+    Diagnostic::error(term.span, format!("a `{function}` with no body can only be a whole argument of a head"))
+        .with_hint(format!("anywhere else, write `{function}{target} : {{ ... }}`"))
+}
+
+/// The comparison for a test or for its negation, and whether its sides are exchanged.
+fn comparison(test: Test, negated: bool) -> (Comparison, bool) {
+    match (test, negated) {
+        (Test::Equal, false) | (Test::NotEqual, true) => (Comparison::Same, false),
+        (Test::NotEqual, false) | (Test::Equal, true) => (Comparison::NotEqual, false),
+        (Test::Less, false) | (Test::GreaterOrEqual, true) => (Comparison::Less, false),
+        (Test::LessOrEqual, false) | (Test::Greater, true) => (Comparison::LessOrEqual, false),
+        (Test::Greater, false) | (Test::LessOrEqual, true) => (Comparison::Less, true),
+        (Test::GreaterOrEqual, false) | (Test::Less, true) => (Comparison::LessOrEqual, true),
+        (Test::Contains, false) => (Comparison::Contains, false),
+        (Test::Contains, true) => (Comparison::NotContains, false),
+        (Test::Match, false) => (Comparison::Matches, false),
+        (Test::Match, true) => (Comparison::NotMatches, false),
+    }
+}
+
+/// Whether an aggregate has at most one positive atom, no variable twice in it, no inner aggregate and no `range`.
+fn is_simple(aggregate: &ast::Aggregate, body: &[Conjunct]) -> bool {
+    let mut simple = true;
+    for term in aggregate.target.iter().chain(terms(body)) {
+        for_each_outside_aggregates(term, &mut |term| {
+            simple &= !matches!(term.kind, TermKind::Aggregate(_) | TermKind::Call(Callee::Range, _));
+        });
+    }
+    let mut atoms = body.iter().filter(|conjunct| matches!(conjunct, Conjunct::Atom { negated: false, .. }));
+    let mut seen = HashSet::new();
+    for term in terms(atoms.next()) {
+        for_each_outside_aggregates(term, &mut |term| {
+            if let TermKind::Variable(name) = &term.kind {
+                simple &= seen.insert(name);
+            }
+        });
+    }
+    simple && atoms.next().is_none()
+}
+
+/// The arguments of the atoms and the sides of the constraints.
+fn terms<'a: 'b, 'b>(conjuncts: impl IntoIterator<Item = &'b Conjunct<'a>>) -> impl Iterator<Item = &'a Term> {
+    conjuncts.into_iter().flat_map(|conjunct| {
+        let (first, second) = match *conjunct {
+            Conjunct::Atom { atom, .. } => (&atom.arguments[..], None),
+            Conjunct::Constraint { constraint, .. } => {
+                (std::slice::from_ref(&constraint.left), Some(&constraint.right))
+            }
+            Conjunct::False => (&[][..], None),
+        };
+        first.iter().chain(second)
+    })
+}
+
+/// Visits a term and its parts, but nothing inside an aggregate.
+fn for_each_outside_aggregates<'a>(term: &'a Term, visit: &mut impl FnMut(&'a Term)) {
+    visit(term);
+    if !matches!(term.kind, TermKind::Aggregate(_)) {
+        term.kind.for_each_part(&mut |part| for_each_outside_aggregates(part, visit));
+    }
+}

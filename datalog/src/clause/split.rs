@@ -1,0 +1,124 @@
+//! Writes a body as alternatives that are each a conjunction, with negation pushed down to the literals.
+//!
+//! The result is measured before it is built, so a body that would blow up costs only one walk.
+
+use crate::ast::{Atom, Constraint, Formula, Rule};
+use crate::expansion::Expansion;
+use crate::{Diagnostic, Span, limits};
+
+/// A member of a conjunction, as written.
+#[derive(Clone, Copy)]
+pub(super) enum Conjunct<'a> {
+    Atom { atom: &'a Atom, negated: bool },
+    Constraint { constraint: &'a Constraint, negated: bool },
+    False,
+}
+
+/// The alternatives of a rule's body.
+pub(super) fn alternatives<'a>(
+    rule: &'a Rule,
+    expansion: &mut Expansion,
+) -> Result<Vec<Vec<Conjunct<'a>>>, Diagnostic> {
+    let size = Size::of(&rule.body, false);
+    if size.alternatives.saturating_mul(rule.heads.len()) > limits::ALTERNATIVES {
+        let message = format!("this clause stands for more than {} rules", limits::ALTERNATIVES);
+        let hint = "each head with each choice among the `;` is a rule: give some disjunctions relations of their own";
+        return Err(Diagnostic::error(rule.span, message).with_hint(hint));
+    }
+    if size.longest > limits::BODY_LITERALS {
+        return Err(crate::grounding::too_many_literals(rule.span));
+    }
+    let heads: usize = rule.heads.iter().map(|head| bytes(head.span)).sum();
+    let plans: usize = rule.plans.iter().map(|plan| bytes(plan.span)).sum();
+    let written_out = (size.bytes + plans * size.alternatives) * rule.heads.len() + heads * size.alternatives;
+    expansion.spend(written_out.saturating_sub(bytes(rule.span) + plans), rule.span)?;
+    Ok(expand(&rule.body, false))
+}
+
+/// The body of an aggregate, unless it has several alternatives.
+pub(super) fn conjunction(formula: &Formula) -> Option<Vec<Conjunct<'_>>> {
+    if Size::of(formula, false).alternatives == 1 { expand(formula, false).pop() } else { None }
+}
+
+fn expand(formula: &Formula, negated: bool) -> Vec<Vec<Conjunct<'_>>> {
+    match formula {
+        Formula::Atom(atom) => vec![vec![Conjunct::Atom { atom, negated }]],
+        Formula::Constraint(constraint) => vec![vec![Conjunct::Constraint { constraint, negated }]],
+        Formula::Truth(truth) if *truth == negated => vec![vec![Conjunct::False]],
+        Formula::Truth(_) => vec![Vec::new()],
+        Formula::Not(inner) => expand(inner, !negated),
+        Formula::All(parts) | Formula::Any(parts) => {
+            let parts = parts.iter().map(|part| expand(part, negated));
+            if is_conjunction(formula, negated) {
+                parts.fold(vec![Vec::new()], product)
+            } else {
+                parts.flatten().collect()
+            }
+        }
+    }
+}
+
+fn is_conjunction(formula: &Formula, negated: bool) -> bool {
+    matches!(formula, Formula::All(_)) != negated
+}
+
+fn product<'a>(mut left: Vec<Vec<Conjunct<'a>>>, right: Vec<Vec<Conjunct<'a>>>) -> Vec<Vec<Conjunct<'a>>> {
+    if let [only] = &right[..] {
+        left.iter_mut().for_each(|alternative| alternative.extend(only));
+        return left;
+    }
+    left.iter().flat_map(|first| right.iter().map(move |second| [&first[..], &second[..]].concat())).collect()
+}
+
+fn bytes(span: Span) -> usize {
+    (span.end - span.start) as usize
+}
+
+/// The size of a formula's alternatives. The sums saturate.
+#[derive(Clone, Copy)]
+struct Size {
+    alternatives: usize,
+    /// The text of them all.
+    bytes: usize,
+    /// The most literals in one.
+    longest: usize,
+}
+
+impl Size {
+    fn of(formula: &Formula, negated: bool) -> Size {
+        let literal = |bytes| Size { alternatives: 1, bytes, longest: 1 };
+        match formula {
+            Formula::Atom(atom) => literal(bytes(atom.span)),
+            Formula::Constraint(constraint) => literal(bytes(constraint.span)),
+            Formula::Truth(_) => literal("true".len()),
+            Formula::Not(inner) => Size::of(inner, !negated),
+            Formula::All(parts) | Formula::Any(parts) => {
+                let sizes = parts.iter().map(|part| Size::of(part, negated));
+                let nothing = Size { alternatives: 0, bytes: 0, longest: 0 };
+                if is_conjunction(formula, negated) {
+                    sizes.fold(Size { alternatives: 1, ..nothing }, Size::and)
+                } else {
+                    sizes.fold(nothing, Size::or)
+                }
+            }
+        }
+    }
+
+    fn and(self, other: Size) -> Size {
+        let (mine, theirs) =
+            (self.bytes.saturating_mul(other.alternatives), other.bytes.saturating_mul(self.alternatives));
+        Size {
+            alternatives: self.alternatives.saturating_mul(other.alternatives),
+            bytes: mine.saturating_add(theirs),
+            longest: self.longest + other.longest,
+        }
+    }
+
+    fn or(self, other: Size) -> Size {
+        Size {
+            alternatives: self.alternatives.saturating_add(other.alternatives),
+            bytes: self.bytes.saturating_add(other.bytes),
+            longest: self.longest.max(other.longest),
+        }
+    }
+}

@@ -1,0 +1,167 @@
+//! What is known of the type of each term, and the errors when two things that are known conflict.
+//!
+//! Arithmetic ties only the kinds of its terms, while a comparison ties their types too, so there are two partitions.
+//! A conflict is reported and then ignored, so what was known first stands.
+
+use super::classes::Classes;
+use super::kinds::Kinds;
+use super::resolved::{Form, NodeId, Resolved};
+use crate::ast::{Kind, TermKind};
+use crate::diagnostic::Report;
+use crate::schema::Type;
+use crate::{Diagnostic, Span};
+
+/// Something known, and the term that showed it.
+#[derive(Clone)]
+struct Known<T> {
+    what: T,
+    because: Span,
+}
+
+/// The members of both partitions are the variables and then the nodes.
+pub(super) struct Unifier<'a, 'r> {
+    clause: &'a Resolved<'a>,
+    kinds: Classes<Known<Kinds>>,
+    /// None for a term that fits every type of its kind.
+    types: Classes<Option<Known<Type>>>,
+    pub report: &'r mut Report,
+}
+
+impl<'a, 'r> Unifier<'a, 'r> {
+    pub fn new(clause: &'a Resolved<'a>, report: &'r mut Report) -> Self {
+        let members = clause.variables.len() + clause.nodes.len();
+        let kinds = Classes::new(members, Known { what: Kinds::ANY, because: Span::default() });
+        Unifier { clause, kinds, types: Classes::new(members, None), report }
+    }
+
+    fn member(&self, node: NodeId) -> usize {
+        match self.clause.nodes[node].form {
+            Form::Variable(variable) => variable,
+            _ => self.clause.variables.len() + node,
+        }
+    }
+
+    fn span(&self, node: NodeId) -> Span {
+        self.clause.nodes[node].term.span
+    }
+
+    pub fn kinds(&mut self, node: NodeId) -> Kinds {
+        self.kinds.value(self.member(node)).what
+    }
+
+    pub fn kind_of_variable(&mut self, variable: usize) -> Kind {
+        self.kinds.value(variable).what.preferred()
+    }
+
+    /// Requires one of `kinds`, and says whether that is possible. `user` names what requires it.
+    pub fn restrict(&mut self, node: NodeId, kinds: Kinds, user: impl FnOnce() -> String) -> bool {
+        let because = self.span(node);
+        let known = self.kinds.value(self.member(node));
+        match known.what.meet(kinds) {
+            Some(what) if what == known.what => {}
+            Some(what) => *known = Known { what, because },
+            None => {
+                let known = known.clone();
+                let message = format!("{} must be {kinds}, but {} is {}", user(), self.subject(node), known.what);
+                let error = explain(Diagnostic::error(because, message), known.because, &known.what);
+                self.report.add(error.with_hint(conversion_hint(kinds)));
+                return false;
+            }
+        }
+        true
+    }
+
+    /// Narrows a term to the values that it shares with a type.
+    pub fn narrow(&mut self, node: NodeId, to: &Type, user: impl Fn() -> String) {
+        if !self.restrict(node, Kinds::only(to.kind), &user) {
+            return;
+        }
+        let new = Known { what: to.clone(), because: self.span(node) };
+        let member = self.member(node);
+        match meet(self.types.value(member).clone(), Some(new)) {
+            Ok(shared) => *self.types.value(member) = shared,
+            Err([known, new]) => {
+                let (subject, name) = (self.subject(node), &known.what.name);
+                let message = format!("{} is `{}`, which shares no value with {subject}, a `{name}`", user(), to.name);
+                let error = explain(Diagnostic::error(new.because, message), known.because, &format!("`{name}`"));
+                self.report.add(error.with_hint(format!("`as(..., {})` changes a type without a check", to.name)));
+            }
+        }
+    }
+
+    /// Requires that every value of a term, whose kind fits, is in a type.
+    pub fn require_subtype(&mut self, node: NodeId, of: &Type, user: impl FnOnce() -> String) {
+        if let Some(known) = self.types.value(self.member(node)).clone()
+            && !known.what.is_subtype_of(of)
+        {
+            let (subject, name) = (self.subject(node), &known.what.name);
+            let message = format!("{} must be `{}` or a subtype, but {subject} is `{name}`", user(), of.name);
+            let error = explain(Diagnostic::error(self.span(node), message), known.because, &format!("`{name}`"));
+            self.report.add(error.with_hint(format!("`as(..., {})` changes a type without a check", of.name)));
+        }
+    }
+
+    /// Requires one kind of two terms, and says whether that is possible. `what` names the two.
+    pub fn same_kind(&mut self, terms: [NodeId; 2], span: Span, what: impl FnOnce() -> String) -> bool {
+        let members = terms.map(|node| self.member(node));
+        let [first, second] = members.map(|member| self.kinds.value(member).clone());
+        let Some(shared) = first.what.meet(second.what) else {
+            let error = self.mismatch(terms, span, what(), [first.what, second.what].map(|kinds| kinds.to_string()));
+            self.report.add(error.with_hint(conversion_hint(first.what)));
+            return false;
+        };
+        let because = if shared == first.what { first.because } else { second.because };
+        self.kinds.merge(members[0], members[1], Known { what: shared, because });
+        true
+    }
+
+    /// Narrows two terms to a common type.
+    pub fn same_type(&mut self, terms: [NodeId; 2], span: Span, what: impl Fn() -> String) {
+        if !self.same_kind(terms, span, &what) {
+            return;
+        }
+        let members = terms.map(|node| self.member(node));
+        let [first, second] = members.map(|member| self.types.value(member).clone());
+        match meet(first, second) {
+            Ok(shared) => self.types.merge(members[0], members[1], shared),
+            Err(both) => {
+                let error = self.mismatch(terms, span, what(), both.map(|known| format!("`{}`", known.what.name)));
+                self.report.add(error.with_hint("the two share no value; `as` changes a type without a check"));
+            }
+        }
+    }
+
+    fn mismatch(&self, terms: [NodeId; 2], span: Span, what: String, [first, second]: [String; 2]) -> Diagnostic {
+        let message = format!("{what} must have one type, but one is {first} and another is {second}");
+        Diagnostic::error(span, message).with_label(self.span(terms[0]), first).with_label(self.span(terms[1]), second)
+    }
+
+    fn subject(&self, node: NodeId) -> String {
+        match &self.clause.nodes[node].term.kind {
+            TermKind::Variable(name) => format!("`{name}`"),
+            _ => "this term".to_owned(),
+        }
+    }
+}
+
+/// The values that two terms share, or else both types.
+fn meet(first: Option<Known<Type>>, second: Option<Known<Type>>) -> Result<Option<Known<Type>>, [Known<Type>; 2]> {
+    match (first, second) {
+        (Some(first), Some(second)) => match first.what.meet(&second.what) {
+            Some(what) => {
+                let because = if what.name == first.what.name { first.because } else { second.because };
+                Ok(Some(Known { what, because }))
+            }
+            None => Err([first, second]),
+        },
+        (first, second) => Ok(first.or(second)),
+    }
+}
+
+fn explain(error: Diagnostic, because: Span, what: &impl std::fmt::Display) -> Diagnostic {
+    if because == error.span { error } else { error.with_label(because, format!("this is {what}")) }
+}
+
+fn conversion_hint(wanted: Kinds) -> String {
+    format!("no value is converted unless you ask, as with `{}(...)`", wanted.preferred().conversion())
+}

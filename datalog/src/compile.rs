@@ -1,0 +1,35 @@
+//! Runs the passes in order.
+
+use crate::clause::Clauses;
+use crate::diagnostic::Report;
+use crate::expansion::Expansion;
+use crate::program::Program;
+use crate::schema::Schema;
+use crate::{Diagnostic, Sources, ast, strata, syntax};
+
+/// What [`compile`] gives.
+#[derive(Clone, Debug)]
+pub struct Compiled {
+    /// The program, if no diagnostic is an error.
+    pub program: Option<Program>,
+    /// The errors and warnings, in the order of the text.
+    pub diagnostics: Vec<Diagnostic>,
+}
+
+/// Parses and checks one file.
+pub fn compile(sources: &Sources, file: u32) -> Compiled {
+    let mut report = Report::default();
+    let tree = syntax::parse_into(sources, file, &mut report);
+    // A tree with items missing would give errors about names that the text does declare.
+    let program = (report.failures() == 0).then(|| check(tree, &mut report));
+    Compiled { program: program.filter(|_| report.failures() == 0), diagnostics: report.finish() }
+}
+
+fn check(tree: ast::Program, report: &mut Report) -> Program {
+    let mut expansion = Expansion::default();
+    let (schema, mut relations) = Schema::declare(&tree, &mut expansion, report);
+    let checked = Clauses::new(&schema, &mut relations, expansion, report).check(tree.facts, &tree.rules);
+    let strata = strata::stratify(&relations, &checked.dependencies, report);
+    strata::check_plans(&checked.planned, &strata, report);
+    Program { relations, rules: checked.rules, strata }
+}

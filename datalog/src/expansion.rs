@@ -1,0 +1,27 @@
+//! Counts how much a program grows when its shorthands are written out, and refuses growth past the limit.
+
+use crate::{Diagnostic, Span, limits};
+
+/// The growth so far, in bytes of text. A copied term or a member of a union counts as one.
+#[derive(Default)]
+pub(crate) struct Expansion {
+    spent: usize,
+    /// Where the limit was passed. Later refusals name the same place, so that it is reported once.
+    passed_at: Option<Span>,
+}
+
+impl Expansion {
+    /// Allows `bytes` more for the construct at `span`.
+    pub fn spend(&mut self, bytes: usize, span: Span) -> Result<(), Diagnostic> {
+        self.spent = self.spent.saturating_add(bytes);
+        if bytes == 0 || self.spent <= limits::EXPANSION {
+            return Ok(());
+        }
+        let message = format!(
+            "the program grows by more than {} MiB when its disjunctions, witnesses and unions are written out",
+            limits::EXPANSION >> 20
+        );
+        let error = Diagnostic::error(*self.passed_at.get_or_insert(span), message);
+        Err(error.with_hint("give large disjunctions and aggregates relations of their own"))
+    }
+}

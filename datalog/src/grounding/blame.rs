@@ -1,0 +1,81 @@
+//! Explains why a scope is not grounded, naming causes and not the variables that merely follow from them.
+
+use super::aggregates;
+use super::closure::Closure;
+use super::variables::{Origin, Role, Variables};
+use crate::diagnostic::{Report, closest};
+use crate::program::{Aggregate, Fold, Literal, VariableId};
+use crate::{Diagnostic, limits};
+
+/// Reports at least one error. `closure` is settled, and does not reach the variables in `ungrounded`.
+pub(super) fn blame(
+    mut closure: Closure,
+    mut ungrounded: Vec<VariableId>,
+    body: &[Literal],
+    variables: &Variables,
+    report: &mut Report,
+) {
+    let stalled: Vec<_> = aggregates(body).filter(|aggregate| !closure.is_grounded(aggregate.result)).collect();
+    stalled.iter().for_each(|aggregate| closure.assume(aggregate.result));
+    closure.settle();
+
+    ungrounded.retain(|&variable| !closure.is_grounded(variable));
+    if ungrounded.is_empty() {
+        return report.add(circular(&stalled, variables));
+    }
+    ungrounded.retain(|&variable| !matches!(variables.origins[variable].role, Role::Argument | Role::Generated));
+    ungrounded.sort_by_cached_key(|&variable| (closure.has_step(variable), variable));
+    for variable in ungrounded.into_iter().take(limits::DIAGNOSTICS) {
+        if !closure.is_grounded(variable) {
+            report.add(explain(variable, body, variables, &closure));
+            closure.assume(variable);
+            closure.settle();
+        }
+    }
+}
+
+/// Every variable would be grounded if these aggregates had values, so they wait for each other.
+fn circular(stalled: &[&Aggregate], variables: &Variables) -> Diagnostic {
+    let span = |aggregate: &Aggregate| variables.origins[aggregate.result].span;
+    let error = match stalled {
+        [first, second, ..] => {
+            Diagnostic::error(span(first), "this aggregate waits for aggregates that need their own values")
+                .with_label(span(second), "this one has no value either")
+        }
+        _ => Diagnostic::error(span(stalled[0]), "this aggregate needs its own value"),
+    };
+    error.with_hint("a variable that is also named outside an aggregate takes its value from there")
+}
+
+fn explain(variable: VariableId, body: &[Literal], variables: &Variables, closure: &Closure) -> Diagnostic {
+    let Origin { name, span, role, .. } = variables.origins[variable];
+    if role == Role::Wildcard {
+        let error = Diagnostic::error(span, "`_` has no value here");
+        return error.with_hint("`_` can only be a whole argument of an atom in a body");
+    }
+    let error = Diagnostic::error(span, format!("the variable `{name}` is not grounded"));
+    if role == Role::Target {
+        return error.with_hint(
+            "a variable in the operand of an aggregate is local, so the aggregate's body must give it a value; \
+             to use an outer `k`, write `sum z : { p(x), z = x * k }`",
+        );
+    }
+    let is_fold = |aggregate: &&Aggregate| !matches!(aggregate.function, Fold::Min | Fold::Max);
+    if let Some(fold) = aggregates(body).filter(is_fold).find(|aggregate| aggregate.injected.contains(&variable)) {
+        let label = format!("this `{}` uses it, but gives it no value", fold.function);
+        let hint = "only `min` and `max` have witnesses; to group by it, ground it with an atom outside the aggregate";
+        return error.with_label(variables.origins[fold.result].span, label).with_hint(hint);
+    }
+    if let Some(local) = variables.origins.iter().find(|other| other.name == name && other.role == Role::Target) {
+        let hint = "a variable in the operand of an aggregate is local to it";
+        return error.with_label(local.span, "this is a different variable").with_hint(hint);
+    }
+    if body.is_empty() {
+        return error.with_hint(format!("there is no body to give it a value; the symbol is written `\"{name}\"`"));
+    }
+    let others = variables.origins.iter().enumerate().filter(|&(other, _)| closure.is_grounded(other));
+    match closest(name, others.map(|(_, origin)| origin.name).filter(|&other| other != name)) {
+        Some(meant) => error.with_hint(format!("did you mean `{meant}`?")),
+        None => error.with_hint(format!("give it a value with a positive atom or with `{name} = ...`")),
+    }
+}

@@ -1,0 +1,148 @@
+//! The variables that one conjunction grounds: a least fixpoint, in time proportional to its size.
+//!
+//! Some steps are a last resort: an `=` between floats, which is better left an IEEE test, and the undoing of a cast.
+//! They are taken only when no other step is left, and then all that are ready at once, so the order of the body
+//! cannot show.
+
+use super::variables::Variables;
+use crate::program::{Comparison, Expr, Functor, Literal, VariableId};
+
+/// One way to ground a variable.
+#[derive(Clone)]
+struct Step {
+    gives: VariableId,
+    /// The occurrences of variables that it still waits for.
+    missing: usize,
+    last_resort: Option<Definition>,
+}
+
+/// An `=` that grounds the variable on one of its sides.
+#[derive(Clone, Copy)]
+pub(super) struct Definition {
+    /// An index into the body.
+    pub literal: usize,
+    pub variable: VariableId,
+    pub is_left: bool,
+}
+
+/// A clone goes on from the same point.
+#[derive(Clone)]
+pub(super) struct Closure {
+    grounded: Vec<bool>,
+    steps: Vec<Step>,
+    /// A variable and a step that waits for it, sorted.
+    waiting: Vec<(VariableId, usize)>,
+    /// Grounded variables whose steps have not been told.
+    news: Vec<VariableId>,
+    /// Last resorts that wait for nothing.
+    ready: Vec<Definition>,
+    /// The last resorts that were needed.
+    pub definitions: Vec<Definition>,
+}
+
+impl Closure {
+    /// The steps of a body but for its aggregates, which the caller adds or assumes.
+    pub fn new(body: &[Literal], variables: &Variables) -> Closure {
+        let mut closure = Closure {
+            grounded: vec![false; variables.origins.len()],
+            steps: Vec::new(),
+            waiting: Vec::new(),
+            news: Vec::new(),
+            ready: Vec::new(),
+            definitions: Vec::new(),
+        };
+        for (index, literal) in body.iter().enumerate() {
+            match literal {
+                Literal::Atom(_) => literal.for_each_variable(&mut |variable| closure.assume(variable)),
+                Literal::Compare(comparison @ (Comparison::Same | Comparison::Equal), left, right) => {
+                    for (side, other, is_left) in [(left, right, true), (right, left, false)] {
+                        let Some(variable) = under_casts(side).filter(|&it| !variables.is_generated(it)) else {
+                            continue;
+                        };
+                        let is_plain = *comparison == Comparison::Same && matches!(side, Expr::Variable(_));
+                        let last_resort = (!is_plain).then_some(Definition { literal: index, variable, is_left });
+                        closure.add_step(variable, [other], last_resort);
+                    }
+                }
+                Literal::Range(range) => {
+                    closure.add_step(range.variable, [&range.from, &range.to].into_iter().chain(&range.step), None);
+                }
+                _ => {}
+            }
+        }
+        closure
+    }
+
+    /// Grounds `result` once the `injected` variables are. It must be called before the first [`Closure::settle`].
+    pub fn add_aggregate(&mut self, result: VariableId, injected: &[VariableId]) {
+        let needs: Vec<_> = injected.iter().copied().map(Expr::Variable).collect();
+        self.add_step(result, &needs, None);
+    }
+
+    fn add_step<'e>(
+        &mut self,
+        gives: VariableId,
+        needs: impl IntoIterator<Item = &'e Expr>,
+        last_resort: Option<Definition>,
+    ) {
+        let (step, before) = (self.steps.len(), self.waiting.len());
+        for term in needs {
+            term.for_each_variable(&mut |variable| self.waiting.push((variable, step)));
+        }
+        self.steps.push(Step { gives, missing: self.waiting.len() - before, last_resort });
+        self.take_if_ready(step);
+    }
+
+    fn take_if_ready(&mut self, step: usize) {
+        match self.steps[step] {
+            Step { missing: 1.., .. } => {}
+            Step { last_resort: Some(definition), .. } => self.ready.push(definition),
+            Step { gives, .. } => self.assume(gives),
+        }
+    }
+
+    pub fn assume(&mut self, variable: VariableId) {
+        if !std::mem::replace(&mut self.grounded[variable], true) {
+            self.news.push(variable);
+        }
+    }
+
+    /// Draws every consequence of what has been assumed.
+    pub fn settle(&mut self) {
+        self.waiting.sort_unstable();
+        while !self.news.is_empty() || !self.ready.is_empty() {
+            while let Some(variable) = self.news.pop() {
+                let mut next = self.waiting.partition_point(|&(awaited, _)| awaited < variable);
+                while let Some(&(_, step)) = self.waiting.get(next).filter(|&&(awaited, _)| awaited == variable) {
+                    self.steps[step].missing -= 1;
+                    self.take_if_ready(step);
+                    next += 1;
+                }
+            }
+            let mut needed = std::mem::take(&mut self.ready);
+            needed.retain(|definition| !self.grounded[definition.variable]);
+            needed.iter().for_each(|definition| self.assume(definition.variable));
+            self.definitions.append(&mut needed);
+        }
+    }
+
+    pub fn is_grounded(&self, variable: VariableId) -> bool {
+        self.grounded[variable]
+    }
+
+    /// Whether some step could ground the variable, if it had what it waits for.
+    pub fn has_step(&self, variable: VariableId) -> bool {
+        self.steps.iter().any(|step| step.gives == variable)
+    }
+}
+
+/// The variable of a term that is nothing else but casts.
+fn under_casts(mut term: &Expr) -> Option<VariableId> {
+    loop {
+        match term {
+            Expr::Variable(variable) => return Some(*variable),
+            Expr::Call(call) if call.functor == Functor::Reinterpret => term = &call.arguments[0],
+            _ => return None,
+        }
+    }
+}

@@ -1,0 +1,49 @@
+//! Measures a body against the limits.
+
+use crate::program::{Argument, Constant, Expr, Literal};
+
+/// The size of a body, its aggregates included.
+#[derive(Clone, Copy, Default)]
+pub(super) struct Size {
+    pub literals: usize,
+    /// One for each term, and the bytes of each symbol.
+    pub bytes: usize,
+}
+
+impl Size {
+    pub fn of(body: &[Literal]) -> Size {
+        body.iter().fold(Size::default(), Size::plus_literal)
+    }
+
+    fn plus_literal(mut self, literal: &Literal) -> Size {
+        self.literals += 1;
+        match literal {
+            Literal::Atom(atom) | Literal::Negated(atom) => atom.arguments.iter().fold(self, |size, argument| {
+                size.plus_bytes(if let Argument::Constant(constant) = argument { bytes(constant) } else { 1 })
+            }),
+            Literal::Compare(_, left, right) => self.plus_term(left).plus_term(right),
+            Literal::Range(range) => {
+                range.step.iter().fold(self.plus_term(&range.from).plus_term(&range.to), Size::plus_term)
+            }
+            Literal::Aggregate(aggregate) => {
+                aggregate.body.iter().fold(self.plus_term(&aggregate.target), Size::plus_literal)
+            }
+        }
+    }
+
+    pub fn plus_term(self, term: &Expr) -> Size {
+        match term {
+            Expr::Variable(_) => self.plus_bytes(1),
+            Expr::Constant(constant) => self.plus_bytes(bytes(constant)),
+            Expr::Call(call) => call.arguments.iter().fold(self.plus_bytes(1), Size::plus_term),
+        }
+    }
+
+    fn plus_bytes(self, bytes: usize) -> Size {
+        Size { bytes: self.bytes + bytes, ..self }
+    }
+}
+
+fn bytes(constant: &Constant) -> usize {
+    if let Constant::Symbol(bytes) = constant { bytes.len() + 1 } else { 1 }
+}
