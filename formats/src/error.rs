@@ -4,28 +4,33 @@ use std::path::{Path, PathBuf};
 
 use crate::{FieldKind, MAX_LINE_BYTES, scalar};
 
-/// A fact file could not be read or written.
+/// The system refused a call on a file.
 #[derive(Debug, thiserror::Error)]
-pub enum Error {
-    /// The system refused a call.
-    #[error("cannot {action} {}: {source}", path.display())]
-    Io {
-        /// What was tried.
-        action: &'static str,
-        /// The file.
-        path: PathBuf,
-        /// The system's reason.
-        source: std::io::Error,
-    },
+#[error("cannot {action} {}: {source}", path.display())]
+pub struct IoError {
+    /// What was tried.
+    pub action: &'static str,
+    /// The file.
+    pub path: PathBuf,
+    /// The system's reason.
+    pub source: std::io::Error,
+}
+
+impl IoError {
+    pub(crate) fn new(action: &'static str, path: &Path, source: std::io::Error) -> Self {
+        Self { action, path: path.to_owned(), source }
+    }
+}
+
+/// Why a file was not read to its end.
+#[derive(Debug, thiserror::Error)]
+pub enum ReadError {
+    /// A read failed.
+    #[error(transparent)]
+    Io(#[from] IoError),
     /// A line is no row.
     #[error(transparent)]
     Line(BadLine),
-}
-
-impl Error {
-    pub(crate) fn io(action: &'static str, path: &Path, source: std::io::Error) -> Self {
-        Self::Io { action, path: path.to_owned(), source }
-    }
 }
 
 /// The first line of a file that is no row.

@@ -8,7 +8,7 @@ mod read;
 pub mod scalar;
 mod write;
 
-pub use error::{BadLine, Error, Problem};
+pub use error::{BadLine, IoError, Problem, ReadError};
 pub use layout::{FieldKind, Layout};
 pub use read::{Batch, Consumer, MAX_LINE_BYTES, TextFile};
 pub use write::{OutputFile, StagedFile, Target};

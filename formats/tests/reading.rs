@@ -5,7 +5,7 @@ use std::path::Path;
 
 use draupnir_cursors::{Result, word};
 use draupnir_formats::FieldKind::{self, Float, Number, Symbol, Unsigned};
-use draupnir_formats::{Batch, Consumer, Error, Layout, MAX_LINE_BYTES, TextFile};
+use draupnir_formats::{Batch, Consumer, Layout, MAX_LINE_BYTES, ReadError, TextFile};
 
 type Outcome = std::result::Result<Vec<String>, String>;
 
@@ -41,7 +41,7 @@ fn read_path(path: &Path, layout: &Layout, chunk_bytes: usize) -> Outcome {
     rows.sort();
     match file.finish() {
         Ok(()) => Ok(rows),
-        Err(Error::Line(bad)) => Err(format!("{}:{}: {}", bad.line, bad.column, bad.problem)),
+        Err(ReadError::Line(bad)) => Err(format!("{}:{}: {}", bad.line, bad.column, bad.problem)),
         Err(error) => Err(error.to_string()),
     }
 }

@@ -23,7 +23,7 @@ use chunks::{Chunk, ChunkBuffer, Source};
 use lines::LineParser;
 use windows::WindowParser;
 
-use crate::{BadLine, Error, Layout, Problem};
+use crate::{BadLine, IoError, Layout, Problem, ReadError};
 
 /// The longest line that is read. It keeps a file that is no text from filling the memory.
 pub const MAX_LINE_BYTES: usize = 64 << 20;
@@ -71,8 +71,8 @@ enum Cause {
 
 impl TextFile {
     /// Opens a file, or a pipe or a device, to be read about `chunk_bytes` at a time.
-    pub fn open(path: &Path, layout: Layout, chunk_bytes: usize) -> std::result::Result<Self, Error> {
-        let source = Source::open(path, chunk_bytes).map_err(|source| Error::io("open", path, source))?;
+    pub fn open(path: &Path, layout: Layout, chunk_bytes: usize) -> std::result::Result<Self, IoError> {
+        let source = Source::open(path, chunk_bytes).map_err(|source| IoError::new("open", path, source))?;
         Ok(Self { path: path.to_owned(), layout, source, stopped: AtomicBool::new(false), first_fault: None.into() })
     }
 
@@ -141,15 +141,15 @@ impl TextFile {
     }
 
     /// Reports the first fault of the file, once every thread is done.
-    pub fn finish(self) -> std::result::Result<(), Error> {
+    pub fn finish(self) -> std::result::Result<(), ReadError> {
         let Some(Fault { offset, cause }) = self.first_fault.into_inner() else { return Ok(()) };
-        let unreadable = |source| Error::io("read", &self.path, source);
+        let unreadable = |source| IoError::new("read", &self.path, source);
         match cause {
-            Cause::Io(source) => Err(unreadable(source)),
+            Cause::Io(source) => Err(unreadable(source).into()),
             Cause::Line { lines_before, bytes_before, problem } => {
                 let lines_before = lines_before.map_or_else(|| self.source.count_lines(offset), Ok);
                 let line = lines_before.map_err(unreadable)? + 1;
-                Err(Error::Line(BadLine { path: self.path, line, column: bytes_before + 1, problem }))
+                Err(ReadError::Line(BadLine { path: self.path, line, column: bytes_before + 1, problem }))
             }
         }
     }

@@ -11,7 +11,7 @@ use tempfile::{NamedTempFile, TempPath};
 use super::target::{Target, open_stream};
 #[cfg(target_os = "linux")]
 use super::unnamed::Unnamed;
-use crate::Error;
+use crate::IoError;
 
 /// An output that is being written.
 pub struct OutputFile {
@@ -35,18 +35,18 @@ enum Draft {
 
 impl OutputFile {
     /// Starts the output for a path.
-    pub fn create(path: &Path) -> Result<Self, Error> {
+    pub fn create(path: &Path) -> Result<Self, IoError> {
         let opened = match Target::resolve(path)? {
             Target::Stream(stream) => open_stream(&stream).map(|file| (file, None)),
             Target::File(place) => Draft::create(&place).map(|(file, draft)| (file, Some((draft, place)))),
         };
-        let (file, pending) = opened.map_err(|source| Error::io("create", path, source))?;
+        let (file, pending) = opened.map_err(|source| IoError::new("create", path, source))?;
         Ok(Self { file, staged: StagedFile { path: path.to_owned(), pending } })
     }
 
     /// Appends bytes.
-    pub fn write(&mut self, bytes: &[u8]) -> Result<(), Error> {
-        self.file.write_all(bytes).map_err(|source| Error::io("write", &self.staged.path, source))
+    pub fn write(&mut self, bytes: &[u8]) -> Result<(), IoError> {
+        self.file.write_all(bytes).map_err(|source| IoError::new("write", &self.staged.path, source))
     }
 
     /// Ends the writing.
@@ -57,9 +57,9 @@ impl OutputFile {
 
 impl StagedFile {
     /// Puts the file in its place, in one step.
-    pub fn publish(self) -> Result<(), Error> {
+    pub fn publish(self) -> Result<(), IoError> {
         let Some((draft, place)) = self.pending else { return Ok(()) };
-        draft.rename(&place).map_err(|source| Error::io("write", &self.path, source))
+        draft.rename(&place).map_err(|source| IoError::new("write", &self.path, source))
     }
 }
 

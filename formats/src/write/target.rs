@@ -4,7 +4,7 @@ use std::fs::{self, File};
 use std::io;
 use std::path::{Path, PathBuf};
 
-use crate::Error;
+use crate::IoError;
 
 /// As many links as Linux follows.
 const MAX_LINKS: usize = 40;
@@ -20,9 +20,9 @@ pub enum Target {
 
 impl Target {
     /// Follows the links of a path, and checks that what it leads to can be written. It changes nothing.
-    pub fn resolve(path: &Path) -> Result<Self, Error> {
+    pub fn resolve(path: &Path) -> Result<Self, IoError> {
         let target = follow(path).and_then(|target| target.check_access().map(|()| target));
-        target.map_err(|source| Error::io("write", path, source))
+        target.map_err(|source| IoError::new("write", path, source))
     }
 
     fn check_access(&self) -> io::Result<()> {
