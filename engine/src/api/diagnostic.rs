@@ -1,0 +1,118 @@
+//! One error or warning, as data and as text. It is drawn when it is made, so it holds on to no source.
+
+use std::fmt;
+
+use draupnir_datalog::{self as datalog, Sources};
+
+/// Whether a [`Diagnostic`] is an error.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum Severity {
+    /// It stops the program.
+    Error,
+    /// It does not.
+    Warning,
+}
+
+/// A place in a program or in a fact file. It displays as `file:line:column`.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Location {
+    pub(crate) file: String,
+    pub(crate) line: u64,
+    pub(crate) column: u64,
+}
+
+impl Location {
+    /// The path of the file, or the name that a program's text was given.
+    pub fn file(&self) -> &str {
+        &self.file
+    }
+
+    /// The line, from 1.
+    pub fn line(&self) -> u64 {
+        self.line
+    }
+
+    /// The column, from 1: in characters for a program, and in bytes for a fact file.
+    pub fn column(&self) -> u64 {
+        self.column
+    }
+}
+
+impl fmt::Display for Location {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(out, "{}:{}:{}", self.file, self.line, self.column)
+    }
+}
+
+/// An error or a warning.
+///
+/// It displays as the command prints it, with the source lines and no final newline. The alternate form, `{:#}`, adds
+/// the colours of a terminal. The wording may change between versions.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Diagnostic {
+    severity: Severity,
+    message: String,
+    location: Option<Location>,
+    hint: Option<String>,
+    plain: String,
+    coloured: String,
+}
+
+impl Diagnostic {
+    /// Whether it is an error.
+    pub fn severity(&self) -> Severity {
+        self.severity
+    }
+
+    /// What is wrong.
+    pub fn message(&self) -> &str {
+        &self.message
+    }
+
+    /// Where it is wrong, if that is one place.
+    pub fn location(&self) -> Option<&Location> {
+        self.location.as_ref()
+    }
+
+    /// What to do about it.
+    pub fn hint(&self) -> Option<&str> {
+        self.hint.as_deref()
+    }
+
+    /// One that points into the program.
+    pub(crate) fn in_program(diagnostic: &datalog::Diagnostic, sources: &Sources) -> Self {
+        let datalog::Location { file, line, column } = sources.location(diagnostic.span);
+        Self {
+            severity: if diagnostic.is_error() { Severity::Error } else { Severity::Warning },
+            message: diagnostic.message.clone(),
+            location: Some(Location { file: file.to_owned(), line: line as u64, column: column as u64 }),
+            hint: diagnostic.hint.clone(),
+            plain: diagnostic.render(sources, false),
+            coloured: diagnostic.render(sources, true),
+        }
+    }
+
+    /// One with no source line to show, drawn to match those that have one.
+    pub(crate) fn new(severity: Severity, message: String, location: Option<Location>, hint: Option<String>) -> Self {
+        let (title, title_style) = match severity {
+            Severity::Error => ("error", "1;91"),
+            Severity::Warning => ("warning", "1;33"),
+        };
+        let draw = |paint: fn(&str, &str) -> String| {
+            let mut lines = vec![paint(title_style, title) + &paint("1", &format!(": {message}"))];
+            lines.extend(location.iter().map(|location| format!(" {} {location}", paint("1;94", "-->"))));
+            lines.extend(hint.iter().map(|hint| format!("  {} {}: {hint}", paint("1;94", "="), paint("1", "hint"))));
+            lines.join("\n")
+        };
+        let plain = draw(|_, text| text.to_owned());
+        let coloured = draw(|style, text| format!("\x1b[{style}m{text}\x1b[0m"));
+        Self { severity, message, location, hint, plain, coloured }
+    }
+}
+
+impl fmt::Display for Diagnostic {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        out.write_str(if out.alternate() { &self.coloured } else { &self.plain })
+    }
+}

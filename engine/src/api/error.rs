@@ -1,0 +1,110 @@
+//! The one error of the public API.
+
+use std::{fmt, io};
+
+use draupnir_cursors as cursors;
+use draupnir_datalog::{self as datalog, Sources};
+
+use super::{Diagnostic, Severity};
+
+/// What kind of thing went wrong.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum ErrorKind {
+    /// The program breaks a rule of the language.
+    BadProgram,
+    /// A fact file holds something that is no row of its relation.
+    BadData,
+    /// An operation failed, such as a division by zero, or passed a stated limit.
+    Evaluation,
+    /// A file or a stream could not be opened, read or written.
+    Io,
+    /// A file of the engine's own did not read back as it was written.
+    Damaged,
+    /// The job does not fit in its memory budget.
+    Budget,
+    /// An option has a value that cannot be used.
+    BadOption,
+}
+
+/// Why a program was refused, or a run failed.
+///
+/// It displays as its diagnostics do, one after another. The alternate form, `{:#}`, adds the colours of a terminal.
+#[derive(Clone)]
+pub struct Error {
+    kind: ErrorKind,
+    diagnostics: Box<[Diagnostic]>,
+    io_kind: Option<io::ErrorKind>,
+}
+
+impl Error {
+    /// What kind of thing went wrong.
+    pub fn kind(&self) -> ErrorKind {
+        self.kind
+    }
+
+    /// At least one error and, for a bad program, its warnings too, in the order of the text.
+    pub fn diagnostics(&self) -> &[Diagnostic] {
+        &self.diagnostics
+    }
+
+    /// The system's reason, when one of its calls failed.
+    pub fn io_error_kind(&self) -> Option<io::ErrorKind> {
+        self.io_kind
+    }
+
+    /// An error that has no place.
+    pub(crate) fn new(kind: ErrorKind, message: impl Into<String>) -> Self {
+        Self::from_diagnostics(kind, [Diagnostic::new(Severity::Error, message.into(), None, None)])
+    }
+
+    /// An error at a place in the program.
+    pub(crate) fn in_program(kind: ErrorKind, diagnostic: &datalog::Diagnostic, sources: &Sources) -> Self {
+        Self::from_diagnostics(kind, [Diagnostic::in_program(diagnostic, sources)])
+    }
+
+    pub(crate) fn from_diagnostics(kind: ErrorKind, diagnostics: impl Into<Box<[Diagnostic]>>) -> Self {
+        Self { kind, diagnostics: diagnostics.into(), io_kind: None }
+    }
+
+    /// The failure of a call that was to do `action`, such as "read rules.dl".
+    pub(crate) fn io(action: impl fmt::Display, cause: &io::Error) -> Self {
+        Self::new(ErrorKind::Io, format!("cannot {action}: {cause}")).caused_by(cause)
+    }
+
+    pub(crate) fn caused_by(self, cause: &io::Error) -> Self {
+        Self { io_kind: Some(cause.kind()), ..self }
+    }
+}
+
+#[doc(hidden)]
+impl From<cursors::Error> for Error {
+    fn from(error: cursors::Error) -> Self {
+        let message = error.to_string();
+        match error {
+            cursors::Error::Io { source, .. } => Self::new(ErrorKind::Io, message).caused_by(&source),
+            cursors::Error::Damaged { .. } | cursors::Error::UnknownSymbol(_) => Self::new(ErrorKind::Damaged, message),
+            cursors::Error::Budget { .. } => Self::new(ErrorKind::Budget, message),
+            cursors::Error::Limit(_) => Self::new(ErrorKind::Evaluation, message),
+        }
+    }
+}
+
+impl fmt::Display for Error {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        for (index, diagnostic) in self.diagnostics.iter().enumerate() {
+            out.write_str(if index == 0 { "" } else { "\n\n" })?;
+            diagnostic.fmt(out)?;
+        }
+        Ok(())
+    }
+}
+
+/// This is what `unwrap` and `main` show, so it is the message too.
+impl fmt::Debug for Error {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(out, "{:?}\n{self}", self.kind)
+    }
+}
+
+impl std::error::Error for Error {}

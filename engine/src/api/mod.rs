@@ -1,0 +1,12 @@
+//! The public API. It shows no type of another crate, and every type in it can grow.
+
+mod diagnostic;
+mod error;
+mod machine;
+mod options;
+mod report;
+
+pub use diagnostic::{Diagnostic, Location, Severity};
+pub use error::{Error, ErrorKind};
+pub use options::{MINIMUM_MEMORY, Options};
+pub use report::Report;

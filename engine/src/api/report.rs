@@ -1,0 +1,33 @@
+//! What a run has to say.
+
+use draupnir_datalog::{self as datalog, Sources};
+
+use super::{Diagnostic, Severity};
+use crate::expr::Warnings;
+
+/// The outcome of a run that succeeded. The rows themselves went where the `.output` directives said.
+#[derive(Clone, Debug)]
+pub struct Report {
+    sizes: Vec<(String, u64)>,
+    warnings: Vec<Diagnostic>,
+}
+
+impl Report {
+    /// The name and the number of tuples of each relation that `.printsize` names.
+    pub fn sizes(&self) -> impl ExactSizeIterator<Item = (&str, u64)> {
+        self.sizes.iter().map(|(name, count)| (name.as_str(), *count))
+    }
+
+    /// What evaluation found odd, such as an invalid pattern. There are no repeats, and at most a few dozen.
+    pub fn warnings(&self) -> &[Diagnostic] {
+        &self.warnings
+    }
+
+    pub(crate) fn new(sizes: Vec<(String, u64)>, warnings: &Warnings, sources: &Sources) -> Self {
+        let warnings = warnings.take().into_iter().map(|warning| match warning.span {
+            Some(span) => Diagnostic::in_program(&datalog::Diagnostic::warning(span, warning.message), sources),
+            None => Diagnostic::new(Severity::Warning, warning.message, None, None),
+        });
+        Self { sizes, warnings: warnings.collect() }
+    }
+}

@@ -1,0 +1,97 @@
+//! The comparisons: from two lanes to the rows that pass.
+
+use draupnir_cursors::word::to_float;
+use draupnir_cursors::{Result, Word};
+use draupnir_datalog::program::Comparison;
+use memchr::memmem;
+
+use super::Warnings;
+use super::code::{Domain, Test};
+use super::faults::Faults;
+use super::frame::{Frame, Lane};
+use super::pattern::{Pattern, PatternCache};
+use super::text::Texts;
+
+/// The last step of a test.
+pub(super) struct Selection<'a> {
+    pub test: &'a Test,
+    pub frame: Frame<'a>,
+    pub texts: &'a Texts<'a>,
+    pub faults: &'a Faults,
+    pub warnings: &'a Warnings,
+}
+
+impl Selection<'_> {
+    /// Appends the rows that pass and have not failed.
+    pub fn append_to(&self, keep: &mut Vec<u32>, patterns: &mut PatternCache) -> Result<()> {
+        let before = keep.len();
+        match (&self.test.domain, self.test.comparison) {
+            (Domain::Pattern(pattern), _) => return self.matching(keep, Some(pattern), patterns),
+            (_, Comparison::Matches | Comparison::NotMatches) => return self.matching(keep, None, patterns),
+            (_, comparison @ (Comparison::Contains | Comparison::NotContains)) => {
+                let wanted = comparison == Comparison::Contains;
+                let contains = |part, whole| memmem::find(self.texts.get(whole), self.texts.get(part)).is_some();
+                self.filter(keep, |part, whole| contains(part, whole) == wanted);
+            }
+            (Domain::Words, _) => self.ordered(keep, |word| word),
+            (Domain::Floats, _) => self.ordered(keep, to_float),
+            (Domain::Texts, _) => self.ordered(keep, |text| self.texts.get(text)),
+        }
+        if self.faults.rows(self.frame.rows).next().is_some() {
+            let failed = |row: &mut u32| self.faults.step_of(*row as usize - self.frame.first).is_some();
+            keep.extract_if(before.., failed).for_each(drop);
+        }
+        Ok(())
+    }
+
+    fn ordered<T: PartialOrd>(&self, keep: &mut Vec<u32>, value: impl Fn(Word) -> T) {
+        match self.test.comparison {
+            Comparison::Less => self.filter(keep, |a, b| value(a) < value(b)),
+            Comparison::LessOrEqual => self.filter(keep, |a, b| value(a) <= value(b)),
+            Comparison::NotEqual => self.filter(keep, |a, b| value(a) != value(b)),
+            _ => self.filter(keep, |a, b| value(a) == value(b)),
+        }
+    }
+
+    fn filter(&self, keep: &mut Vec<u32>, passes: impl Fn(Word, Word) -> bool) {
+        match self.test.sides.map(|side| self.frame.lane(side)) {
+            [Lane::Each(left), Lane::Each(right)] => {
+                self.gather(keep, left.iter().zip(right).map(|(&left, &right)| passes(left, right)));
+            }
+            [Lane::Each(left), Lane::All(right)] => self.gather(keep, left.iter().map(|&left| passes(left, right))),
+            [Lane::All(left), right] => self.gather(keep, (0..self.frame.rows).map(|row| passes(left, right.get(row)))),
+        }
+    }
+
+    /// Writes every row, and moves on only past those that pass, so that no branch depends on the data.
+    #[inline]
+    fn gather(&self, keep: &mut Vec<u32>, verdicts: impl Iterator<Item = bool>) {
+        let before = keep.len();
+        keep.resize(before + self.frame.rows, 0);
+        let slots = &mut keep[before..];
+        let mut kept = 0;
+        for (row, passes) in (self.frame.first as u32..).zip(verdicts) {
+            slots[kept] = row;
+            kept += usize::from(passes);
+        }
+        keep.truncate(before + kept);
+    }
+
+    fn matching(&self, keep: &mut Vec<u32>, known: Option<&Pattern>, cache: &mut PatternCache) -> Result<()> {
+        let [patterns, subjects] = self.test.sides.map(|side| self.frame.lane(side));
+        let wanted = self.test.comparison == Comparison::Matches;
+        let mut last_invalid = None;
+        for row in (0..self.frame.rows).filter(|&row| self.faults.step_of(row).is_none()) {
+            let source = self.texts.get(patterns.get(row));
+            let pattern = known.map_or_else(|| cache.get(source), Ok)?;
+            match pattern.matches(self.texts.get(subjects.get(row)))? {
+                Ok(verdict) if verdict == wanted => keep.push((self.frame.first + row) as u32),
+                Err(warning) if last_invalid.replace(source) != Some(source) => {
+                    self.warnings.add(None, warning.to_owned());
+                }
+                _ => {}
+            }
+        }
+        Ok(())
+    }
+}

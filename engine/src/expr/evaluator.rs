@@ -1,0 +1,177 @@
+//! Runs compiled terms and tests over a batch, in passes of as many rows as fit its scratch space.
+//!
+//! An evaluator holds its registers, about as much again in strings, and a cache of computed patterns.
+
+use std::ops::Range;
+
+use draupnir_cursors::{Result, Word};
+use draupnir_datalog::program::{Functor, Kind};
+use draupnir_formats::scalar::{Invalid, quote};
+use draupnir_storage::Symbols;
+
+use super::code::{Action, Code, Step, TextAction};
+use super::compare::Selection;
+use super::faults::Faults;
+use super::frame::Frame;
+use super::pattern::PatternCache;
+use super::text::{self, Texts};
+use super::{Failure, Term, Test, Warnings, field_kind, numeric, show};
+
+/// A step's two operands and its result stay in a first-level cache of 32 KiB.
+const PASS_ROWS: usize = 1024;
+
+/// A term with more registers than this takes fewer rows at a time.
+const FULL_REGISTERS: usize = 16;
+
+/// The scratch space of one thread.
+pub(crate) struct Evaluator<'a> {
+    symbols: &'a Symbols,
+    warnings: &'a Warnings,
+    registers: Vec<Vec<Word>>,
+    texts: Texts<'a>,
+    faults: Faults,
+    patterns: PatternCache,
+}
+
+impl<'a> Evaluator<'a> {
+    /// Allocates nothing.
+    pub fn new(symbols: &'a Symbols, warnings: &'a Warnings) -> Self {
+        let (registers, faults, patterns) = Default::default();
+        Self { symbols, warnings, registers, texts: Texts::new(symbols, warnings), faults, patterns }
+    }
+
+    /// Writes the term's values for the first `rows` rows to the start of `out`, which grows if it must.
+    ///
+    /// `failed` becomes the rows, ascending, where an operation failed. They get some valid value of the term's kind.
+    pub fn eval(
+        &mut self,
+        term: &Term,
+        columns: &[Vec<Word>],
+        rows: usize,
+        out: &mut Vec<Word>,
+        failed: &mut Vec<u32>,
+    ) -> Result<()> {
+        grow(out, rows);
+        self.passes(&term.code, columns, rows, failed, |this, done| {
+            let frame = Frame { columns, registers: &this.registers, first: done.start, rows: done.len() };
+            let out = &mut out[done];
+            frame.lane(term.value).map(out, |word| word);
+            if term.is_text {
+                this.faults.rows(out.len()).for_each(|row| out[row] = text::EMPTY);
+                this.texts.intern(out)?;
+            }
+            Ok(())
+        })
+    }
+
+    /// Makes `keep` those of the first `rows` rows that pass, and `failed` those where an operation failed.
+    /// Both are ascending, and no row is in both.
+    pub fn select(
+        &mut self,
+        test: &Test,
+        columns: &[Vec<Word>],
+        rows: usize,
+        keep: &mut Vec<u32>,
+        failed: &mut Vec<u32>,
+    ) -> Result<()> {
+        keep.clear();
+        self.passes(&test.code, columns, rows, failed, |this, done| {
+            let frame = Frame { columns, registers: &this.registers, first: done.start, rows: done.len() };
+            let selection =
+                Selection { test, frame, texts: &this.texts, faults: &this.faults, warnings: this.warnings };
+            selection.append_to(keep, &mut this.patterns)
+        })
+    }
+
+    /// Why a [`Term`] or a [`Test`] fails for a row, if it does.
+    pub fn failure(&mut self, code: &impl AsRef<Code>, columns: &[Vec<Word>], row: usize) -> Result<Option<Failure>> {
+        let steps = &code.as_ref().steps;
+        self.run(steps, columns, row..row + 1)?;
+        let Some(index) = self.faults.step_of(0) else { return Ok(None) };
+        // Later steps have overwritten its operands.
+        self.run(&steps[..index], columns, row..row + 1)?;
+        let step = &steps[index];
+        let frame = Frame { columns, registers: &self.registers, first: row, rows: 1 };
+        let value = |operand: usize| frame.lane(step.operands[operand]).get(0);
+        let message = match step.action {
+            Action::Numeric { functor, operand: kind, .. } => {
+                let cause = if value(1) == numeric::zero_of(kind) { "division by zero" } else { "overflow" };
+                let operator = if functor == Functor::Divide { '/' } else { '%' };
+                let (left, right) = (show(value(0), kind, self.symbols)?, show(value(1), kind, self.symbols)?);
+                format!("{cause} in {left} {operator} {right}")
+            }
+            Action::Text(ref action) => {
+                let kind = if let TextAction::Parse(kind) = action { *kind } else { Kind::Symbol };
+                let text = self.texts.get(value(0));
+                let cause = text::parse(text, kind).err().unwrap_or(Invalid::Syntax);
+                format!("cannot convert {}, which {}", quote(text), cause.describe(field_kind(kind)))
+            }
+        };
+        Ok(Some(Failure { span: step.span, message }))
+    }
+
+    /// Runs the code over all rows, and calls `finish` while the registers hold the results of each pass.
+    #[inline]
+    fn passes(
+        &mut self,
+        code: &Code,
+        columns: &[Vec<Word>],
+        rows: usize,
+        failed: &mut Vec<u32>,
+        mut finish: impl FnMut(&mut Self, Range<usize>) -> Result<()>,
+    ) -> Result<()> {
+        failed.clear();
+        let most = match code.registers {
+            0..=FULL_REGISTERS => PASS_ROWS,
+            registers => (PASS_ROWS * FULL_REGISTERS).div_ceil(registers),
+        };
+        let (mut first, mut stride) = (0, most);
+        while first < rows {
+            let done = self.run(&code.steps, columns, first..rows.min(first + stride))?;
+            failed.extend(self.faults.rows(done).map(|row| (first + row) as u32));
+            finish(self, first..first + done)?;
+            first += done;
+            // When long strings cut a pass short, its early steps worked in vain on the other rows.
+            stride = most.min(done + done.div_ceil(4));
+        }
+        Ok(())
+    }
+
+    /// Runs the steps on some leading rows of the range, one at least, and returns how many.
+    fn run(&mut self, steps: &[Step], columns: &[Vec<Word>], range: Range<usize>) -> Result<usize> {
+        self.faults.clear();
+        self.texts.start_pass(steps.len());
+        let mut rows = range.len();
+        for (index, step) in steps.iter().enumerate() {
+            grow(&mut self.registers, step.register + 1);
+            let mut register = std::mem::take(&mut self.registers[step.register]);
+            grow(&mut register, rows);
+            let out = &mut register[..rows];
+            let frame = Frame { columns, registers: &self.registers, first: range.start, rows };
+            self.faults.current_step = index as u32;
+            match (&step.action, &step.operands[..]) {
+                (Action::Text(action), _) => rows = self.texts.run(action, step, frame, out, &mut self.faults)?,
+                (&Action::Numeric { functor, operand, last_operand_from, .. }, &[left, right]) => {
+                    let (left, right) = (frame.lane(left), frame.lane(right));
+                    numeric::binary(functor, operand, [left, right], out, &mut self.faults);
+                    if matches!(functor, Functor::LogicalAnd | Functor::LogicalOr) {
+                        let is_false = |row| left.get(row) == numeric::zero_of(operand);
+                        let decided = |row| is_false(row) == (functor == Functor::LogicalAnd);
+                        self.faults.forgive(last_operand_from, decided, rows);
+                    }
+                }
+                (&Action::Numeric { functor, operand, result, .. }, operands) => {
+                    numeric::unary(functor, operand, result, frame.lane(operands[0]), out);
+                }
+            }
+            self.registers[step.register] = register;
+        }
+        Ok(rows)
+    }
+}
+
+fn grow<T: Clone + Default>(vector: &mut Vec<T>, length: usize) {
+    if vector.len() < length {
+        vector.resize(length, T::default());
+    }
+}

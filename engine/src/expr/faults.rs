@@ -1,0 +1,49 @@
+//! Remembers the first step that failed for each row. It costs nothing until one does.
+
+use draupnir_datalog::Span;
+
+/// Why a term has no value.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(crate) struct Failure {
+    /// The operation that failed.
+    pub span: Span,
+    pub message: String,
+}
+
+#[derive(Default)]
+pub(super) struct Faults {
+    /// By row. Rows past its end have not failed.
+    steps: Vec<Option<u32>>,
+    /// The step that is running.
+    pub current_step: u32,
+}
+
+impl Faults {
+    pub fn clear(&mut self) {
+        self.steps.clear();
+    }
+
+    #[cold]
+    pub fn mark(&mut self, row: usize) {
+        if row >= self.steps.len() {
+            self.steps.resize(row + 1, None);
+        }
+        self.steps[row].get_or_insert(self.current_step);
+    }
+
+    /// Forgets failures from a step on, for the rows that would have skipped those steps.
+    pub fn forgive(&mut self, from_step: usize, skipped: impl Fn(usize) -> bool, rows: usize) {
+        for (row, step) in self.steps.iter_mut().enumerate().take(rows) {
+            step.take_if(|step| *step as usize >= from_step && skipped(row));
+        }
+    }
+
+    pub fn step_of(&self, row: usize) -> Option<usize> {
+        self.steps.get(row).copied().flatten().map(|step| step as usize)
+    }
+
+    /// Those of the first `rows` rows that failed, ascending.
+    pub fn rows(&self, rows: usize) -> impl Iterator<Item = usize> {
+        (0..rows.min(self.steps.len())).filter(|&row| self.steps[row].is_some())
+    }
+}

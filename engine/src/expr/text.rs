@@ -1,0 +1,197 @@
+//! The strings in flight, and the functors on them.
+//!
+//! A string is a word that packs its start and end in one buffer. A step that adds strings stops once it has added its
+//! allowance, after one row at least, and the rows that it did not reach wait for the next pass.
+
+use std::io::Write;
+use std::ops::Range;
+
+use draupnir_cursors::word::{from_float, from_number, to_float, to_number};
+use draupnir_cursors::{Error, Result, Word};
+use draupnir_datalog::program::Kind;
+use draupnir_formats::scalar::{self, Invalid};
+use draupnir_storage::{Strings, Symbols};
+
+use super::Warnings;
+use super::code::{Step, TextAction};
+use super::faults::Faults;
+use super::frame::{Frame, Lane};
+
+/// What the steps of one pass may add between them: it stays in a second-level cache.
+const PASS_BYTES: usize = 128 << 10;
+
+/// The empty string.
+pub(super) const EMPTY: Word = 0;
+
+pub(super) struct Texts<'a> {
+    symbols: &'a Symbols,
+    warnings: &'a Warnings,
+    bytes: Vec<u8>,
+    allowance: usize,
+    resolved: Strings,
+    ids: Vec<Word>,
+    /// Always empty: kept for its allocation.
+    slices: Vec<&'static [u8]>,
+}
+
+fn range(text: Word) -> Range<usize> {
+    (text >> 32) as usize..text as u32 as usize
+}
+
+fn pack(start: usize, end: usize) -> Word {
+    (start as Word) << 32 | end as Word
+}
+
+impl<'a> Texts<'a> {
+    pub fn new(symbols: &'a Symbols, warnings: &'a Warnings) -> Self {
+        let (bytes, ids, slices) = Default::default();
+        Self { symbols, warnings, bytes, allowance: 0, resolved: Strings::default(), ids, slices }
+    }
+
+    /// Forgets all strings, and gives back the room that a huge one took.
+    pub fn start_pass(&mut self, steps: usize) {
+        if self.bytes.capacity() > 4 * PASS_BYTES {
+            (self.bytes, self.resolved) = Default::default();
+        }
+        self.bytes.clear();
+        // A shift instead of a division, because every batch pays for this.
+        self.allowance = PASS_BYTES >> steps.max(1).ilog2();
+    }
+
+    pub fn get(&self, text: Word) -> &[u8] {
+        &self.bytes[range(text)]
+    }
+
+    /// Replaces strings with their symbols.
+    pub fn intern(&mut self, texts: &mut [Word]) -> Result<()> {
+        let mut slices: Vec<&[u8]> = std::mem::take(&mut self.slices);
+        slices.extend(texts.iter().map(|&text| &self.bytes[range(text)]));
+        self.symbols.intern(&slices, &mut self.ids)?;
+        texts.copy_from_slice(&self.ids);
+        slices.clear();
+        // Collecting in place keeps the allocation, and ends the borrow.
+        self.slices = slices.into_iter().map(|_| &[][..]).collect();
+        Ok(())
+    }
+
+    /// Runs a step, and returns how many rows it did.
+    pub fn run(
+        &mut self,
+        action: &TextAction,
+        step: &Step,
+        frame: Frame<'_>,
+        out: &mut [Word],
+        faults: &mut Faults,
+    ) -> Result<usize> {
+        let lane = |operand: usize| frame.lane(step.operands[operand]);
+        match action {
+            TextAction::Resolve => return self.resolve(lane(0), out),
+            TextAction::Print(kind) => return self.build(out, |row, bytes| print(lane(0).get(row), *kind, bytes)),
+            TextAction::Cat => {
+                let limit = self.symbols.longest_string();
+                return self.build(out, |row, bytes| {
+                    cat(step.operands.iter().map(|&part| range(frame.lane(part).get(row))), limit, bytes)
+                });
+            }
+            TextAction::Literal(text) => out.fill(append(&mut self.bytes, text)?),
+            TextAction::Strlen => lane(0).map(out, |text| from_number(range(text).len() as i64)),
+            TextAction::Least => lane(0).combine(lane(1), out, |a, b| if self.get(b) < self.get(a) { b } else { a }),
+            TextAction::Greatest => lane(0).combine(lane(1), out, |a, b| if self.get(a) < self.get(b) { b } else { a }),
+            TextAction::Substr => self.substr(step, [0, 1, 2].map(lane), out, faults),
+            TextAction::Parse(kind) => {
+                for (row, out) in out.iter_mut().enumerate() {
+                    *out = parse(self.get(lane(0).get(row)), *kind).inspect_err(|_| faults.mark(row)).unwrap_or(0);
+                }
+            }
+        }
+        Ok(out.len())
+    }
+
+    fn resolve(&mut self, ids: Lane<'_>, out: &mut [Word]) -> Result<usize> {
+        ids.map(out, |id| id);
+        let rows = self.symbols.resolve_some(out, self.allowance, &mut self.resolved)?;
+        for (row, out) in out[..rows].iter_mut().enumerate() {
+            *out = append(&mut self.bytes, self.resolved.get(row))?;
+        }
+        Ok(rows)
+    }
+
+    /// Makes a string for each row until the allowance is spent, and returns how many it made.
+    fn build(&mut self, out: &mut [Word], make: impl Fn(usize, &mut Vec<u8>) -> Result<()>) -> Result<usize> {
+        let limit = self.bytes.len() + self.allowance;
+        for (row, out) in out.iter_mut().enumerate() {
+            let start = self.bytes.len();
+            if start > limit {
+                return Ok(row);
+            }
+            make(row, &mut self.bytes)?;
+            *out = since(start, &self.bytes)?;
+        }
+        Ok(out.len())
+    }
+
+    fn substr(&self, step: &Step, [texts, starts, lengths]: [Lane<'_>; 3], out: &mut [Word], faults: &Faults) {
+        let mut outside = false;
+        for (row, out) in out.iter_mut().enumerate() {
+            let whole = range(texts.get(row));
+            let [skipped, length] =
+                [starts, lengths].map(|lane| usize::try_from(to_number(lane.get(row))).unwrap_or(usize::MAX));
+            *out = match whole.len().checked_sub(skipped) {
+                Some(rest) => pack(whole.start + skipped, whole.start + skipped + length.min(rest)),
+                None => {
+                    outside |= faults.step_of(row).is_none();
+                    EMPTY
+                }
+            };
+        }
+        if outside {
+            let message = "`substr` was asked to start outside its string, and gave the empty string";
+            self.warnings.add(Some(step.span), message.to_owned());
+        }
+    }
+}
+
+fn append(bytes: &mut Vec<u8>, text: &[u8]) -> Result<Word> {
+    let start = bytes.len();
+    bytes.extend_from_slice(text);
+    since(start, bytes)
+}
+
+/// The string from `start` to the end of the buffer.
+fn since(start: usize, bytes: &[u8]) -> Result<Word> {
+    if bytes.len() > u32::MAX as usize {
+        return Err(Error::Limit("the strings of one term take more than the limit of 4 GiB".to_owned()));
+    }
+    Ok(pack(start, bytes.len()))
+}
+
+fn cat(parts: impl Iterator<Item = Range<usize>>, limit: usize, bytes: &mut Vec<u8>) -> Result<()> {
+    let start = bytes.len();
+    for part in parts {
+        if bytes.len() - start + part.len() > limit {
+            return Err(Error::Limit(format!("`cat` would make a symbol longer than the limit of {limit} bytes")));
+        }
+        bytes.extend_from_within(part);
+    }
+    Ok(())
+}
+
+fn print(word: Word, kind: Kind, bytes: &mut Vec<u8>) -> Result<()> {
+    match kind {
+        Kind::Number => scalar::print_number(to_number(word), bytes),
+        Kind::Float if to_float(word).is_nan() => bytes.extend_from_slice(b"nan"),
+        // Writing to a vector cannot fail.
+        Kind::Float => drop(write!(bytes, "{:.6}", to_float(word))),
+        Kind::Unsigned | Kind::Symbol => scalar::print_unsigned(word, bytes),
+    }
+    Ok(())
+}
+
+/// The number that a string starts with.
+pub(super) fn parse(text: &[u8], kind: Kind) -> std::result::Result<Word, Invalid> {
+    match kind {
+        Kind::Number => scalar::number_prefix(text).map(|(value, _)| from_number(value)),
+        Kind::Float => scalar::float_prefix(text).map(|(value, _)| from_float(value)),
+        Kind::Unsigned | Kind::Symbol => scalar::unsigned_prefix(text).map(|(value, _)| value),
+    }
+}

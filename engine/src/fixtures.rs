@@ -1,0 +1,13 @@
+//! What the unit tests need from storage.
+
+use std::sync::Arc;
+
+use draupnir_storage::{Budget, BudgetOptions, Symbols, TempDisk};
+
+pub(crate) fn budget(limit: usize) -> Budget {
+    Budget::new(BudgetOptions { limit, disk: Arc::new(TempDisk::new(std::env::temp_dir())), spill_everything: false })
+}
+
+pub(crate) fn symbols() -> Symbols {
+    Symbols::new(&budget(64 << 20))
+}

@@ -1,0 +1,43 @@
+//! Where outputs go, and whether they can. This is settled before any work is done.
+
+use std::collections::HashMap;
+use std::path::PathBuf;
+
+use draupnir_datalog::program::{Io, Place, Program};
+use draupnir_datalog::{Diagnostic, Sources};
+use draupnir_formats::Target;
+
+use crate::{Error, ErrorKind, Options};
+
+/// The file of an `.output` directive, unless it goes to standard output.
+pub(super) fn output_path(io: &Io, options: &Options) -> Option<PathBuf> {
+    match &io.place {
+        Place::File(name) => options.output_folder().map(|folder| folder.join(name)),
+        Place::Stdout => None,
+    }
+}
+
+/// Refuses an output that cannot be written, and two that would replace each other.
+pub(crate) fn check_outputs(program: &Program, sources: &Sources, options: &Options) -> Result<(), Error> {
+    let mut claimed = HashMap::new();
+    for relation in &program.relations {
+        for io in &relation.outputs {
+            let Some(path) = output_path(io, options) else { continue };
+            let target = Target::resolve(&path).map_err(|error| {
+                let diagnostic = Diagnostic::error(io.span, error.to_string());
+                Error::in_program(ErrorKind::Io, &diagnostic, sources).caused_by(&error.source)
+            })?;
+            let Target::File(file) = target else { continue };
+            // A directive that merely repeats another loses nothing.
+            let contents = (&relation.name, &io.delimiter, io.headers);
+            if let Some((_, other)) = claimed.insert(file, (contents, io.span)).filter(|(other, _)| *other != contents)
+            {
+                let diagnostic = Diagnostic::error(io.span, format!("two outputs go to {}", path.display()))
+                    .with_label(other, "this one goes there too")
+                    .with_hint("give one of them another `filename`");
+                return Err(Error::in_program(ErrorKind::BadProgram, &diagnostic, sources));
+            }
+        }
+    }
+    Ok(())
+}
