@@ -25,6 +25,9 @@ const MOST_CHUNKS: usize = u32::MAX as usize / LOCATIONS_PER_CHUNK;
 /// Chunks double from this size, so that a small dictionary is small.
 const FIRST_CHUNK: usize = 256;
 
+/// The least that comes from the budget's own heap. Smaller chunks leave slack in `malloc` when they are evicted.
+const FIRST_CHUNK_AFTER_SPILL: usize = 4096;
+
 /// A chunk's entries in the lists below, with their spare capacity.
 const BOOKKEEPING: usize = 32;
 
@@ -204,7 +207,8 @@ impl Store {
             return Err(Error::Limit(format!("the dictionary of symbols is full, with {bytes} bytes in one shard")));
         }
         self.close_chunk();
-        let usual = self.footprint.max(FIRST_CHUNK).next_power_of_two().min(context.chunk_bytes);
+        let first = if self.shelved.is_empty() { FIRST_CHUNK } else { FIRST_CHUNK_AFTER_SPILL };
+        let usual = self.footprint.max(first).next_power_of_two().min(context.chunk_bytes);
         let chunk = context.budget.allocate(usual.max(least))?;
         self.bookkeeping.grow(BOOKKEEPING)?;
         self.gap = 0..chunk.len();
