@@ -170,7 +170,7 @@ impl Settled {
     }
 }
 
-/// Replaces provisional ids. It reads each part of the maps about once if they come roughly in the order they were given.
+/// Replaces provisional ids. If they come roughly in the order of loading, it reads the maps about once.
 pub struct Patcher<'a> {
     settled: &'a Settled,
     /// For each shard, the last even and the last odd chunk of its map, with their numbers.
@@ -178,7 +178,7 @@ pub struct Patcher<'a> {
 }
 
 impl Patcher<'_> {
-    /// Replaces each provisional id with the real one. All the words must be symbols, since numbers use the top bit too.
+    /// Makes each provisional id real. All the words must be symbols, since numbers use the top bit too.
     pub fn patch(&mut self, ids: &mut [Word]) -> Result<()> {
         for id in ids.iter_mut().filter(|id| **id & PROVISIONAL != 0) {
             *id = self.real_id(*id)?;
