@@ -1,6 +1,13 @@
 //! Questions about the terms and literals of a checked program.
 
-use crate::program::{Argument, Constant, Expr, Kind, Literal, Variable, VariableId};
+use crate::program::{Argument, Constant, Expr, Fold, Kind, Literal, Variable, VariableId};
+
+impl Fold {
+    /// Whether it is `min` or `max`, which pick one item. Only they have witnesses, and only they may be recursive.
+    pub fn is_extreme(self) -> bool {
+        matches!(self, Fold::Min | Fold::Max)
+    }
+}
 
 impl Constant {
     /// Its primitive type.

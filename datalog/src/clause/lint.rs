@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use crate::ast::{Fold, Rule, Term, TermKind};
+use crate::ast::{Rule, Term, TermKind};
 use crate::diagnostic::Report;
 use crate::{Diagnostic, Span};
 
@@ -18,7 +18,7 @@ pub(super) fn check_occurrences(rule: &Rule, report: &mut Report) {
     // Such a head folds the bindings of the named variables, so naming one is a use of it.
     let names_count = heads
         .into_iter()
-        .any(|term| matches!(term.kind, TermKind::HeadAggregate(Fold::Count | Fold::Sum | Fold::Mean, _)));
+        .any(|term| matches!(term.kind, TermKind::HeadAggregate(function, _) if !function.is_extreme()));
 
     let mut suspects: Vec<_> = (occurrences.into_iter())
         .filter(

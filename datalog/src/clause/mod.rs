@@ -11,6 +11,7 @@ mod lower;
 mod merge;
 mod resolve;
 mod resolved;
+mod scopes;
 mod split;
 mod unify;
 

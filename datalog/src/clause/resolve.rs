@@ -1,18 +1,16 @@
 //! Resolves the names of one head and one conjunction.
-//!
-//! A variable belongs to the outermost scope that names it outside any inner aggregate, except that an aggregate owns
-//! the variables of its target. Whether a variable of an outer scope is injected or a witness is settled by grounding.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::HashSet;
 
 use super::merge::without_repeats;
 use super::resolved::{Aggregate, Atom, Form, Literal, LiteralId, Node, NodeId, Resolved};
-use super::split::{Conjunct, conjunction};
+use super::scopes::{Scopes, for_each_outside_aggregates, for_each_variable};
+use super::split::{Conjunct, conjunction, terms};
 use crate::Diagnostic;
 use crate::ast::{self, Callee, Fold, Term, TermKind, Test};
 use crate::diagnostic::Report;
-use crate::grounding::{Origin, Role};
-use crate::program::{Comparison, HeadAggregate, VariableId};
+use crate::grounding::Role;
+use crate::program::{Comparison, HeadAggregate};
 use crate::schema::Schema;
 
 /// None if it has an error, or uses a declaration that has one.
@@ -22,25 +20,21 @@ pub(super) fn resolve<'a>(
     schema: &'a Schema,
     report: &mut Report,
 ) -> Option<Resolved<'a>> {
-    let scopes = vec![HashMap::new()];
-    let mut resolver =
-        Resolver { schema, report, scopes, nodes: Vec::new(), literals: Vec::new(), variables: Vec::new() };
     let body = without_repeats(body);
-    head.arguments.iter().chain(terms(&body)).for_each(|term| resolver.declare(term, Role::Named));
+    let scopes = Scopes::new(&head.arguments, &body);
+    let mut resolver = Resolver { schema, report, scopes, nodes: Vec::new(), literals: Vec::new() };
     let (head, body) = (resolver.head(head), resolver.body(&body));
     let (head, aggregate) = head?;
-    let Resolver { nodes, literals, variables, .. } = resolver;
-    Some(Resolved { head, aggregate, body: body?, nodes, literals, variables })
+    let Resolver { nodes, literals, scopes, .. } = resolver;
+    Some(Resolved { head, aggregate, body: body?, nodes, literals, variables: scopes.variables })
 }
 
 struct Resolver<'a, 'r> {
     schema: &'a Schema,
     report: &'r mut Report,
-    /// The rule's scope, and then that of each aggregate around the current term.
-    scopes: Vec<HashMap<&'a str, VariableId>>,
+    scopes: Scopes<'a>,
     nodes: Vec<Node<'a>>,
     literals: Vec<Literal<'a>>,
-    variables: Vec<Origin<'a>>,
 }
 
 impl<'a> Resolver<'a, '_> {
@@ -62,19 +56,6 @@ impl<'a> Resolver<'a, '_> {
             resolved
         });
         Some(resolved.collect()).filter(|_| !failed)
-    }
-
-    /// Gives the current scope the variables of a term that no scope has yet.
-    fn declare(&mut self, term: &'a Term, role: Role) {
-        let depth = self.scopes.len() - 1;
-        for_each_outside_aggregates(term, &mut |term| {
-            let TermKind::Variable(name) = &term.kind else { return };
-            let visible = if role == Role::Target { &self.scopes[depth..] } else { &self.scopes[..] };
-            if !visible.iter().any(|scope| scope.contains_key(name.as_str())) {
-                self.scopes[depth].insert(name, self.variables.len());
-                self.variables.push(Origin { name, span: term.span, depth, role });
-            }
-        });
     }
 
     fn head(&mut self, written: &'a ast::Atom) -> Option<(Atom<'a>, Option<HeadAggregate>)> {
@@ -101,7 +82,7 @@ impl<'a> Resolver<'a, '_> {
         self.all(conjuncts, |this, &conjunct| {
             let literal = match conjunct {
                 Conjunct::Atom { atom, negated } => {
-                    Literal::Atom { atom: this.atom(atom)?, negated, aggregated: this.scopes.len() > 1 }
+                    Literal::Atom { atom: this.atom(atom)?, negated, aggregated: this.scopes.depth() > 0 }
                 }
                 Conjunct::Constraint { constraint, negated } => this.constraint(constraint, negated)?,
                 Conjunct::False => Literal::False,
@@ -141,14 +122,8 @@ impl<'a> Resolver<'a, '_> {
 
     fn term(&mut self, term: &'a Term) -> Option<NodeId> {
         let form = match &term.kind {
-            TermKind::Variable(name) => {
-                Form::Variable(*self.scopes.iter().rev().find_map(|scope| scope.get(name.as_str()))?)
-            }
-            TermKind::Wildcard => {
-                let depth = self.scopes.len() - 1;
-                self.variables.push(Origin { name: "_", span: term.span, depth, role: Role::Wildcard });
-                Form::Variable(self.variables.len() - 1)
-            }
+            TermKind::Variable(name) => Form::Variable(self.scopes.find(name).expect("its scope declared it")),
+            TermKind::Wildcard => Form::Variable(self.scopes.add("_", term.span, Role::Wildcard)),
             TermKind::Integer(_) | TermKind::Unsigned(_) | TermKind::Float(_) | TermKind::Symbol(_) => Form::Literal,
             TermKind::Call(callee, arguments) => Form::Call(*callee, self.all(arguments, Self::term)?),
             TermKind::Cast(operand, name) => {
@@ -167,12 +142,10 @@ impl<'a> Resolver<'a, '_> {
             return self.fail(error.with_hint("give the `;`, or the negated `,`, a relation of its own"));
         };
         let conjuncts = without_repeats(&conjuncts);
-        self.scopes.push(HashMap::new());
-        written.target.iter().for_each(|target| self.declare(target, Role::Target));
-        terms(&conjuncts).for_each(|term| self.declare(term, Role::Named));
+        self.scopes.enter(written, &conjuncts);
         let (target, body) = (self.all(&written.target, Self::term), self.body(&conjuncts));
-        self.scopes.pop();
-        let folds_tuples = !matches!(written.function, Fold::Min | Fold::Max) && is_simple(written, &conjuncts);
+        self.scopes.leave();
+        let folds_tuples = !written.function.is_extreme() && is_simple(written, &conjuncts);
         Some(Aggregate { function: written.function, target: target?.pop(), body: body?, folds_tuples })
     }
 }
@@ -210,33 +183,7 @@ fn is_simple(aggregate: &ast::Aggregate, body: &[Conjunct]) -> bool {
     let mut atoms = body.iter().filter(|conjunct| matches!(conjunct, Conjunct::Atom { negated: false, .. }));
     let mut seen = HashSet::new();
     for term in terms(atoms.next()) {
-        for_each_outside_aggregates(term, &mut |term| {
-            if let TermKind::Variable(name) = &term.kind {
-                simple &= seen.insert(name);
-            }
-        });
+        for_each_variable(term, &mut |name, _| simple &= seen.insert(name));
     }
     simple && atoms.next().is_none()
-}
-
-/// The arguments of the atoms and the sides of the constraints.
-fn terms<'a: 'b, 'b>(conjuncts: impl IntoIterator<Item = &'b Conjunct<'a>>) -> impl Iterator<Item = &'a Term> {
-    conjuncts.into_iter().flat_map(|conjunct| {
-        let (first, second) = match *conjunct {
-            Conjunct::Atom { atom, .. } => (&atom.arguments[..], None),
-            Conjunct::Constraint { constraint, .. } => {
-                (std::slice::from_ref(&constraint.left), Some(&constraint.right))
-            }
-            Conjunct::False => (&[][..], None),
-        };
-        first.iter().chain(second)
-    })
-}
-
-/// Visits a term and its parts, but nothing inside an aggregate.
-fn for_each_outside_aggregates<'a>(term: &'a Term, visit: &mut impl FnMut(&'a Term)) {
-    visit(term);
-    if !matches!(term.kind, TermKind::Aggregate(_)) {
-        term.kind.for_each_part(&mut |part| for_each_outside_aggregates(part, visit));
-    }
 }

@@ -2,7 +2,7 @@
 //!
 //! The result is measured before it is built, so a body that would blow up costs only one walk.
 
-use crate::ast::{Atom, Constraint, Formula, Rule};
+use crate::ast::{Atom, Constraint, Formula, Rule, Term};
 use crate::expansion::Expansion;
 use crate::{Diagnostic, Span, limits};
 
@@ -12,6 +12,22 @@ pub(super) enum Conjunct<'a> {
     Atom { atom: &'a Atom, negated: bool },
     Constraint { constraint: &'a Constraint, negated: bool },
     False,
+}
+
+/// The arguments of the atoms and the sides of the constraints.
+pub(super) fn terms<'a: 'b, 'b>(
+    conjuncts: impl IntoIterator<Item = &'b Conjunct<'a>>,
+) -> impl Iterator<Item = &'a Term> {
+    conjuncts.into_iter().flat_map(|conjunct| {
+        let (first, second) = match *conjunct {
+            Conjunct::Atom { atom, .. } => (&atom.arguments[..], None),
+            Conjunct::Constraint { constraint, .. } => {
+                (std::slice::from_ref(&constraint.left), Some(&constraint.right))
+            }
+            Conjunct::False => (&[][..], None),
+        };
+        first.iter().chain(second)
+    })
 }
 
 /// The alternatives of a rule's body.

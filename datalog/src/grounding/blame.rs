@@ -1,10 +1,12 @@
 //! Explains why a scope is not grounded, naming causes and not the variables that merely follow from them.
 
+use std::collections::HashSet;
+
 use super::aggregates;
 use super::closure::Closure;
 use super::variables::{Origin, Role, Variables};
 use crate::diagnostic::{Report, closest};
-use crate::program::{Aggregate, Fold, Literal, VariableId};
+use crate::program::{Aggregate, Literal, VariableId};
 use crate::{Diagnostic, limits};
 
 /// Reports at least one error. `closure` is settled, and does not reach the variables in `ungrounded`.
@@ -24,9 +26,10 @@ pub(super) fn blame(
         return report.add(circular(&stalled, variables));
     }
     ungrounded.retain(|&variable| !matches!(variables.origins[variable].role, Role::Argument | Role::Generated));
-    ungrounded.sort_by_cached_key(|&variable| (closure.has_step(variable), variable));
+    let definable: HashSet<_> = closure.definable().collect();
+    ungrounded.sort_by_key(|variable| definable.contains(variable));
     for variable in ungrounded.into_iter().take(limits::DIAGNOSTICS) {
-        if !closure.is_grounded(variable) {
+        if !closure.is_grounded(variable) && !report.is_full() {
             report.add(explain(variable, body, variables, &closure));
             closure.assume(variable);
             closure.settle();
@@ -60,7 +63,7 @@ fn explain(variable: VariableId, body: &[Literal], variables: &Variables, closur
              to use an outer `k`, write `sum z : { p(x), z = x * k }`",
         );
     }
-    let is_fold = |aggregate: &&Aggregate| !matches!(aggregate.function, Fold::Min | Fold::Max);
+    let is_fold = |aggregate: &&Aggregate| !aggregate.function.is_extreme();
     if let Some(fold) = aggregates(body).filter(is_fold).find(|aggregate| aggregate.injected.contains(&variable)) {
         let label = format!("this `{}` uses it, but gives it no value", fold.function);
         let hint = "only `min` and `max` have witnesses; to group by it, ground it with an atom outside the aggregate";

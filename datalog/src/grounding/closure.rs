@@ -26,8 +26,8 @@ pub(super) struct Definition {
 }
 
 /// A clone goes on from the same point.
-#[derive(Clone)]
-pub(super) struct Closure {
+#[derive(Clone, Default)]
+pub(crate) struct Closure {
     grounded: Vec<bool>,
     steps: Vec<Step>,
     /// A variable and a step that waits for it, sorted.
@@ -37,20 +37,18 @@ pub(super) struct Closure {
     /// Last resorts that wait for nothing.
     ready: Vec<Definition>,
     /// The last resorts that were needed.
-    pub definitions: Vec<Definition>,
+    pub(super) definitions: Vec<Definition>,
 }
 
 impl Closure {
+    /// No steps, for variables below `count`.
+    pub fn empty(count: usize) -> Closure {
+        Closure { grounded: vec![false; count], ..Closure::default() }
+    }
+
     /// The steps of a body but for its aggregates, which the caller adds or assumes.
-    pub fn new(body: &[Literal], variables: &Variables) -> Closure {
-        let mut closure = Closure {
-            grounded: vec![false; variables.origins.len()],
-            steps: Vec::new(),
-            waiting: Vec::new(),
-            news: Vec::new(),
-            ready: Vec::new(),
-            definitions: Vec::new(),
-        };
+    pub(super) fn new(body: &[Literal], variables: &Variables) -> Closure {
+        let mut closure = Closure::empty(variables.origins.len());
         for (index, literal) in body.iter().enumerate() {
             match literal {
                 Literal::Atom(_) => literal.for_each_variable(&mut |variable| closure.assume(variable)),
@@ -73,9 +71,9 @@ impl Closure {
         closure
     }
 
-    /// Grounds `result` once the `injected` variables are. It must be called before the first [`Closure::settle`].
-    pub fn add_aggregate(&mut self, result: VariableId, injected: &[VariableId]) {
-        let needs: Vec<_> = injected.iter().copied().map(Expr::Variable).collect();
+    /// Grounds `result` once its `arguments` are. It must be called before the first [`Closure::settle`].
+    pub fn add_function(&mut self, result: VariableId, arguments: &[VariableId]) {
+        let needs: Vec<_> = arguments.iter().copied().map(Expr::Variable).collect();
         self.add_step(result, &needs, None);
     }
 
@@ -130,9 +128,13 @@ impl Closure {
         self.grounded[variable]
     }
 
-    /// Whether some step could ground the variable, if it had what it waits for.
-    pub fn has_step(&self, variable: VariableId) -> bool {
-        self.steps.iter().any(|step| step.gives == variable)
+    pub fn grounded(&self) -> impl Iterator<Item = VariableId> {
+        (0..self.grounded.len()).filter(|&variable| self.grounded[variable])
+    }
+
+    /// The variables that some step would ground, if it had what it waits for.
+    pub fn definable(&self) -> impl Iterator<Item = VariableId> {
+        self.steps.iter().map(|step| step.gives)
     }
 }
 

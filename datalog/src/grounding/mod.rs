@@ -7,9 +7,10 @@ mod size;
 mod variables;
 mod witness;
 
+pub(crate) use closure::Closure;
 pub(crate) use variables::{Origin, Role, Variables};
 
-use self::closure::{Closure, Definition};
+use self::closure::Definition;
 use self::size::Size;
 use self::witness::Witnesses;
 use crate::diagnostic::Report;
@@ -51,6 +52,11 @@ fn aggregates(body: &[Literal]) -> impl Iterator<Item = &Aggregate> {
     body.iter().filter_map(|literal| if let Literal::Aggregate(aggregate) = literal { Some(aggregate) } else { None })
 }
 
+fn aggregates_mut(body: &mut [Literal]) -> impl Iterator<Item = &mut Aggregate> {
+    body.iter_mut()
+        .filter_map(|literal| if let Literal::Aggregate(aggregate) = literal { Some(aggregate) } else { None })
+}
+
 /// Grounds a scope at `depth` that has no witnesses. `terms` are the head or the target.
 fn ground_scope(
     terms: &[Expr],
@@ -60,15 +66,13 @@ fn ground_scope(
     variables: &Variables,
     report: &mut Report,
 ) {
-    for literal in body.iter_mut() {
-        if let Literal::Aggregate(inner) = literal {
-            inner.injected = variables.outer(inner, depth);
-            let target = std::slice::from_ref(&inner.target);
-            ground_scope(target, &mut inner.body, depth + 1, &inner.injected, variables, report);
-        }
+    for inner in aggregates_mut(body) {
+        inner.injected = variables.outer(inner, depth);
+        let target = std::slice::from_ref(&inner.target);
+        ground_scope(target, &mut inner.body, depth + 1, &inner.injected, variables, report);
     }
     let mut closure = Closure::new(body, variables);
-    aggregates(body).for_each(|aggregate| closure.add_aggregate(aggregate.result, &aggregate.injected));
+    aggregates(body).for_each(|aggregate| closure.add_function(aggregate.result, &aggregate.injected));
     injected.iter().for_each(|&variable| closure.assume(variable));
     closure.settle();
 

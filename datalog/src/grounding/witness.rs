@@ -1,16 +1,17 @@
 //! Removes witnesses: variables that the body of a `min` or `max` grounds for a scope outside it.
 //!
 //! The aggregate gets locals in their place, and a copy of its body is put beside it with the target equated to the
-//! result. Inner aggregates go first, so a witness can pass through several.
+//! result. Inner aggregates go first, so a witness can pass through several. It cannot pass through a `count`, `sum`
+//! or `mean` in that way, so a `min` or `max` that uses none of their locals is moved out of them beforehand.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 use super::closure::Closure;
 use super::size::Size;
 use super::variables::{Origin, Variables, rename};
-use super::{aggregates, too_many_literals};
+use super::{aggregates, aggregates_mut, too_many_literals};
 use crate::expansion::Expansion;
-use crate::program::{Aggregate, Comparison, Expr, Fold, Kind, Literal, VariableId};
+use crate::program::{Aggregate, Comparison, Expr, Kind, Literal, VariableId};
 use crate::{Diagnostic, Span, limits};
 
 pub(super) struct Witnesses<'a, 'w> {
@@ -21,46 +22,106 @@ pub(super) struct Witnesses<'a, 'w> {
     pub rule: Span,
 }
 
+/// A scope, seen from its aggregates.
+struct Scope {
+    depth: usize,
+    /// What it grounds with no aggregate.
+    closure: Closure,
+    results: Vec<VariableId>,
+}
+
+/// The variables that an aggregate shares with the scopes around it, ascending.
+struct Shared {
+    /// Those that are grounded without it.
+    injected: Vec<VariableId>,
+    /// The rest: its witnesses, those of another aggregate, or errors.
+    open: Vec<VariableId>,
+}
+
 impl Witnesses<'_, '_> {
     /// Rewrites the aggregates of a scope at `depth`, into which the variables in `given` are injected.
     pub fn remove(&mut self, body: &mut Vec<Literal>, depth: usize, given: &[VariableId]) -> Result<(), Diagnostic> {
-        let results: Vec<_> = aggregates(body).map(|aggregate| aggregate.result).collect();
-        if results.is_empty() {
+        if aggregates(body).next().is_none() {
             return Ok(());
         }
-        let without_aggregates = self.closure(body, given.iter().copied());
-        let mut copies = Vec::new();
-        for literal in body.iter_mut() {
-            let Literal::Aggregate(aggregate) = literal else { continue };
-            let (mut injected, mut open) = (self.variables.outer(aggregate, depth), Vec::new());
-            let may_witness = matches!(aggregate.function, Fold::Min | Fold::Max);
-            if may_witness && !injected.iter().all(|&variable| without_aggregates.is_grounded(variable)) {
-                let mut outside = without_aggregates.clone();
-                results.iter().filter(|&&other| other != aggregate.result).for_each(|&other| outside.assume(other));
-                outside.settle();
-                (injected, open) = injected.into_iter().partition(|&variable| outside.is_grounded(variable));
+        let scope = self.scope(body, depth, given);
+        let mut added = Vec::new();
+        for fold in aggregates_mut(body).filter(|it| !it.function.is_extreme() && aggregates(&it.body).count() > 0) {
+            let shared = self.shared(fold, &scope);
+            self.move_out(&mut fold.body, depth + 1, depth, &shared, &mut added);
+        }
+        body.append(&mut added);
+
+        let scope = self.scope(body, depth, given);
+        for aggregate in aggregates_mut(body) {
+            if !aggregate.function.is_extreme() {
+                let injected = self.variables.outer(aggregate, depth);
+                self.remove(&mut aggregate.body, depth + 1, &injected)?;
+                continue;
             }
-            self.remove(&mut aggregate.body, depth + 1, &injected)?;
-            if !open.is_empty() {
-                let inner_results = aggregates(&aggregate.body).map(|inner| inner.result);
-                let inside = self.closure(&aggregate.body, injected.into_iter().chain(inner_results));
-                // One that the body does not ground must come from the witnesses of another aggregate.
-                open.retain(|&variable| inside.is_grounded(variable));
-            }
-            if !open.is_empty() {
-                copies.extend(self.copy_out(aggregate, depth)?);
-                self.make_local(aggregate, depth, &open);
+            let shared = self.shared(aggregate, &scope);
+            self.remove(&mut aggregate.body, depth + 1, &shared.injected)?;
+            let witnesses = self.witnesses(aggregate, &shared);
+            if !witnesses.is_empty() {
+                added.extend(self.copy_out(aggregate, depth)?);
+                self.make_local(aggregate, depth, &witnesses);
             }
         }
-        body.append(&mut copies);
+        body.append(&mut added);
         Ok(())
     }
 
-    fn closure(&self, body: &[Literal], given: impl Iterator<Item = VariableId>) -> Closure {
+    fn scope(&self, body: &[Literal], depth: usize, given: &[VariableId]) -> Scope {
         let mut closure = Closure::new(body, self.variables);
-        given.for_each(|variable| closure.assume(variable));
+        given.iter().for_each(|&variable| closure.assume(variable));
         closure.settle();
-        closure
+        Scope { depth, closure, results: aggregates(body).map(|aggregate| aggregate.result).collect() }
+    }
+
+    fn shared(&self, aggregate: &Aggregate, scope: &Scope) -> Shared {
+        let outer = self.variables.outer(aggregate, scope.depth);
+        if outer.iter().all(|&variable| scope.closure.is_grounded(variable)) {
+            return Shared { injected: outer, open: Vec::new() };
+        }
+        let mut outside = scope.closure.clone();
+        scope.results.iter().filter(|&&other| other != aggregate.result).for_each(|&other| outside.assume(other));
+        outside.settle();
+        let (injected, open) = outer.into_iter().partition(|&variable| outside.is_grounded(variable));
+        Shared { injected, open }
+    }
+
+    /// The open variables that the aggregate's body grounds.
+    fn witnesses(&self, aggregate: &Aggregate, shared: &Shared) -> Vec<VariableId> {
+        if shared.open.is_empty() {
+            return Vec::new();
+        }
+        let mut inside = Closure::new(&aggregate.body, self.variables);
+        shared.injected.iter().for_each(|&variable| inside.assume(variable));
+        aggregates(&aggregate.body).for_each(|inner| inside.assume(inner.result));
+        inside.settle();
+        shared.open.iter().copied().filter(|&variable| inside.is_grounded(variable)).collect()
+    }
+
+    /// Takes from a body at depth `from`, and from those inside it, each extreme with a witness for depth `to`.
+    fn move_out(&mut self, body: &mut Vec<Literal>, from: usize, to: usize, shared: &Shared, moved: &mut Vec<Literal>) {
+        let can_move = |literal: &mut Literal| {
+            let Literal::Aggregate(inner) = literal else { return false };
+            inner.function.is_extreme()
+                && !self.witnesses(inner, shared).is_empty()
+                && self.variables.outer(inner, from).iter().all(|&outer| self.variables.origins[outer].depth <= to)
+        };
+        let found: Vec<_> = body.extract_if(.., can_move).collect();
+        let mut seen = HashSet::new();
+        for literal in &found {
+            literal.for_each_variable(&mut |variable| {
+                let depth = &mut self.variables.origins[variable].depth;
+                if *depth >= from && seen.insert(variable) {
+                    *depth -= from - to;
+                }
+            });
+        }
+        moved.extend(found);
+        aggregates_mut(body).for_each(|inner| self.move_out(&mut inner.body, from + 1, to, shared, moved));
     }
 
     /// The literals that hold for the bindings that attain the extreme.

@@ -1,0 +1,146 @@
+//! Decides which variable each name in a clause means.
+//!
+//! A variable belongs to the outermost scope that names it outside any inner aggregate. An aggregate owns the variables
+//! of its target, unless it is a `min` or `max` and nothing around it grounds the name, which is then a witness.
+
+use std::collections::HashMap;
+
+use super::split::{Conjunct, terms};
+use crate::Span;
+use crate::ast::{Aggregate, Term, TermKind, Test};
+use crate::grounding::{Closure, Origin, Role};
+use crate::program::VariableId;
+
+pub(super) struct Scopes<'a> {
+    /// The rule's scope, and then that of each aggregate around the current term.
+    stack: Vec<Scope<'a>>,
+    pub variables: Vec<Origin<'a>>,
+}
+
+#[derive(Default)]
+struct Scope<'a> {
+    names: HashMap<&'a str, VariableId>,
+    /// What this scope and those around it ground with no witness. Only a scope that has aggregates needs to know.
+    grounded: Option<Closure>,
+}
+
+impl<'a> Scopes<'a> {
+    /// The scope of a rule.
+    pub fn new(head: &'a [Term], body: &[Conjunct<'a>]) -> Self {
+        let mut scopes = Scopes { stack: vec![Scope::default()], variables: Vec::new() };
+        scopes.declare(head, body);
+        scopes
+    }
+
+    /// The aggregates around the current term.
+    pub fn depth(&self) -> usize {
+        self.stack.len() - 1
+    }
+
+    pub fn find(&self, name: &str) -> Option<VariableId> {
+        self.stack.iter().rev().find_map(|scope| scope.names.get(name).copied())
+    }
+
+    /// A new variable of the current scope.
+    pub fn add(&mut self, name: &'a str, span: Span, role: Role) -> VariableId {
+        self.variables.push(Origin { name, span, depth: self.depth(), role });
+        self.variables.len() - 1
+    }
+
+    /// Opens the scope of an aggregate whose body is `body`.
+    pub fn enter(&mut self, aggregate: &'a Aggregate, body: &[Conjunct<'a>]) {
+        let outer = self.depth();
+        self.stack.push(Scope::default());
+        for target in aggregate.target.iter() {
+            for_each_variable(target, &mut |name, span| {
+                let is_local = self.find(name).is_none_or(|variable| {
+                    let is_grounded = self.stack[outer].grounded.as_ref().is_some_and(|it| it.is_grounded(variable));
+                    self.variables[variable].depth <= outer && (is_grounded || !aggregate.function.is_extreme())
+                });
+                if is_local {
+                    self.name(name, span, Role::Target);
+                }
+            });
+        }
+        self.declare(aggregate.target.as_slice(), body);
+    }
+
+    pub fn leave(&mut self) {
+        self.stack.pop();
+    }
+
+    fn name(&mut self, name: &'a str, span: Span, role: Role) {
+        let (variable, depth) = (self.add(name, span, role), self.depth());
+        self.stack[depth].names.insert(name, variable);
+    }
+
+    /// Gives the current scope the names that no scope has yet. `results` are its head or its target.
+    fn declare(&mut self, results: &'a [Term], body: &[Conjunct<'a>]) {
+        let mut has_aggregates = false;
+        for term in results.iter().chain(terms(body)) {
+            for_each_outside_aggregates(term, &mut |term| match &term.kind {
+                TermKind::Variable(name) if self.find(name).is_none() => self.name(name, term.span, Role::Named),
+                TermKind::Aggregate(_) => has_aggregates = true,
+                _ => {}
+            });
+        }
+        if has_aggregates {
+            let depth = self.depth();
+            self.stack[depth].grounded = Some(self.grounded_by(body));
+        }
+    }
+
+    /// Types cannot be inferred until names are resolved, so this works on the text, before any literal is lowered.
+    fn grounded_by(&self, body: &[Conjunct<'a>]) -> Closure {
+        let mut closure = Closure::empty(self.variables.len());
+        if let Some(outer) = self.stack.iter().rev().find_map(|scope| scope.grounded.as_ref()) {
+            outer.grounded().for_each(|variable| closure.assume(variable));
+        }
+        for conjunct in body {
+            match *conjunct {
+                Conjunct::Atom { atom, negated: false } => {
+                    atom.arguments.iter().filter_map(|term| self.under_casts(term)).for_each(|it| closure.assume(it));
+                }
+                Conjunct::Constraint { constraint, negated }
+                    if constraint.test == if negated { Test::NotEqual } else { Test::Equal } =>
+                {
+                    for (side, other) in [(&constraint.left, &constraint.right), (&constraint.right, &constraint.left)]
+                    {
+                        let Some(variable) = self.under_casts(side) else { continue };
+                        let mut needs = Vec::new();
+                        for_each_variable(other, &mut |name, _| needs.extend(self.find(name)));
+                        closure.add_function(variable, &needs);
+                    }
+                }
+                _ => {}
+            }
+        }
+        closure.settle();
+        closure
+    }
+
+    fn under_casts(&self, term: &Term) -> Option<VariableId> {
+        match &term.kind {
+            TermKind::Variable(name) => self.find(name),
+            TermKind::Cast(operand, _) => self.under_casts(operand),
+            _ => None,
+        }
+    }
+}
+
+/// Visits a term and its parts, but nothing inside an aggregate.
+pub(super) fn for_each_outside_aggregates<'a>(term: &'a Term, visit: &mut impl FnMut(&'a Term)) {
+    visit(term);
+    if !matches!(term.kind, TermKind::Aggregate(_)) {
+        term.kind.for_each_part(&mut |part| for_each_outside_aggregates(part, visit));
+    }
+}
+
+/// Visits the variables of a term, but none inside an aggregate.
+pub(super) fn for_each_variable<'a>(term: &'a Term, visit: &mut impl FnMut(&'a str, Span)) {
+    for_each_outside_aggregates(term, &mut |term| {
+        if let TermKind::Variable(name) = &term.kind {
+            visit(name, term.span);
+        }
+    });
+}
