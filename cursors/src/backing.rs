@@ -37,16 +37,8 @@ pub trait Sink {
     fn push(&mut self, columns: &[&[Word]], rows: usize) -> Result<()>;
 
     /// Takes one row for each value of `set`, with `key` in front.
-    fn push_set(&mut self, key: &[Word], mut set: Set<'_>) -> Result<()> {
-        let mut values = [0; BATCH];
-        let keys: Vec<Vec<Word>> = key.iter().map(|&word| vec![word; BATCH.min(set.count())]).collect();
-        while set.entries() > 0 {
-            let rows = set.take(&mut values);
-            let mut columns: Columns = keys.iter().map(|column| &column[..rows]).collect();
-            columns.push(&values[..rows]);
-            self.push(&columns, rows)?;
-        }
-        Ok(())
+    fn push_set(&mut self, key: &[Word], set: Set<'_>) -> Result<()> {
+        push_as_rows(self, key, set)
     }
 
     /// Hints that the rows so far form a range of keys that other sinks will hardly touch, so need no merging.
@@ -56,6 +48,19 @@ pub trait Sink {
 
     /// Hands over what is buffered. A sink that is dropped instead may lose rows.
     fn finish(self: Box<Self>) -> Result<()>;
+}
+
+/// Pushes a set value by value.
+pub fn push_as_rows(sink: &mut (impl Sink + ?Sized), key: &[Word], mut set: Set<'_>) -> Result<()> {
+    let mut values = [0; BATCH];
+    let keys: Vec<Vec<Word>> = key.iter().map(|&word| vec![word; BATCH.min(set.count())]).collect();
+    while set.entries() > 0 {
+        let rows = set.take(&mut values);
+        let mut columns: Columns = keys.iter().map(|column| &column[..rows]).collect();
+        columns.push(&values[..rows]);
+        sink.push(&columns, rows)?;
+    }
+    Ok(())
 }
 
 /// A structure that holds rows of one arity, at least 1.

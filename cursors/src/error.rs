@@ -35,6 +35,9 @@ pub enum Error {
     /// A word was read as a symbol, but the dictionary never gave it out.
     #[error("no symbol has the id {0}")]
     UnknownSymbol(u64),
+    /// A cursor was used for a property that its backing does not serve: a fault in the scheduler.
+    #[error("internal error: a backing was asked for {0:?}, which it does not serve")]
+    Unserved(crate::Property),
     /// A stated limit was passed.
     #[error("{0}")]
     Limit(String),

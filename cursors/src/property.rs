@@ -25,7 +25,7 @@ pub enum Merge {
     Min,
     /// The greatest word.
     Max,
-    /// The wrapping sum.
+    /// The wrapping sum. A sum cannot be recursive, so all its rows come before its one commit.
     Sum {
         /// The word that encodes zero.
         zero: Word,

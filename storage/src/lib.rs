@@ -1,9 +1,19 @@
 //! The budget, blocks, backings and dictionaries. Internal to Draupnir: no stable API.
 
+mod backings;
+mod block;
+mod collect;
+mod kernels;
 mod memory;
+mod run;
 mod scratch;
 mod symbols;
+mod words;
+mod workspace;
 
+pub use backings::{HashTable, Morsels, Tree};
+pub use collect::Slices;
 pub use memory::{Budget, BudgetOptions, Buffer, Page, Pin, Release, Reservation, Shelf};
 pub use scratch::{Disk, ScratchFile, TempDisk};
 pub use symbols::{Patcher, Settled, Strings, Symbols};
+pub use workspace::Workspace;

@@ -1,0 +1,13 @@
+//! The three structures that can stand behind a data operator.
+
+mod filler;
+mod hash;
+mod layers;
+mod morsels;
+mod sample;
+mod seek;
+mod tree;
+
+pub use hash::HashTable;
+pub use morsels::Morsels;
+pub use tree::Tree;

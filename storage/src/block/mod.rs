@@ -1,0 +1,79 @@
+//! Blocks: immutable rows with one layout in memory and on disk.
+//!
+//! A block is *flat* or *grouped*. A flat block stores each column as a narrow array. A grouped one stores all columns
+//! but the last once per *group*, and the last as the group's set: a narrow array or a bitmap. One key may take several
+//! groups in a row. A sorted block also has a radix directory over its first column.
+//!
+//! | Part | Content |
+//! |---|---|
+//! | header | the words of [`Header`], then a base and a width for each column |
+//! | bitmaps | grouped only: the words of each bitmap, as [`bitmap`] lays them out |
+//! | directory | 16 bits a slot: the first group whose first column is in that slot or a later one |
+//! | starts, marks | grouped only, 16 bits a group: where its array and its bitmap start. One of them is empty |
+//! | columns | the narrow arrays, then padding |
+
+pub mod bitmap;
+mod encode;
+mod reader;
+mod writer;
+
+pub use encode::encode_unsorted;
+pub use reader::{Block, Pinned};
+pub use writer::Writer;
+
+use draupnir_cursors::{Result, Word};
+use smallvec::SmallVec;
+
+use crate::Page;
+
+/// One row, or its leading columns.
+pub type Row = SmallVec<[Word; 4]>;
+
+/// The counts that give the place of every part of a block.
+#[derive(Clone, Copy, Debug, Default)]
+struct Header {
+    /// [`Header::GROUPED`]. The other bits are kept for optional parts, such as tombstones and ranks.
+    flags: usize,
+    groups: usize,
+    /// The length of the last column's array.
+    values: usize,
+    bitmap_words: usize,
+    directory_len: usize,
+    /// The distance of a word from the first one, shifted right by this, is its slot in the directory.
+    shift: usize,
+}
+
+impl Header {
+    const WORDS: usize = 6;
+    const GROUPED: usize = 1;
+
+    fn to_words(self) -> [u64; Self::WORDS] {
+        [self.flags, self.groups, self.values, self.bitmap_words, self.directory_len, self.shift].map(|n| n as u64)
+    }
+
+    fn from_words(words: &[u64]) -> Self {
+        let [flags, groups, values, bitmap_words, directory_len, shift] = std::array::from_fn(|i| words[i] as usize);
+        Self { flags, groups, values, bitmap_words, directory_len, shift }
+    }
+
+    /// The lengths of the starts and of the marks.
+    fn offsets(&self) -> (usize, usize) {
+        let starts = if self.flags & Self::GROUPED == 0 { 0 } else { self.groups + 1 };
+        (starts, if self.bitmap_words == 0 { 0 } else { starts })
+    }
+}
+
+/// A block on its shelf, with what can be known of it without reading it.
+#[derive(Clone)]
+pub struct Sealed {
+    pub page: Page,
+    pub rows: usize,
+    pub first: Row,
+    pub last: Row,
+}
+
+impl Sealed {
+    pub fn pin(&self) -> Result<Pinned> {
+        Ok(Pinned::new(self.page.pin()?, self.first.len()))
+    }
+}

@@ -1,0 +1,154 @@
+//! Searching a block in place.
+
+use std::ops::Range;
+
+use draupnir_cursors::{Packed, Set, Word};
+
+use super::{Header, bitmap};
+use crate::Pin;
+use crate::words::Rows;
+
+/// A view of a block. In a flat one every row is a group.
+pub struct Block<'a> {
+    /// The first of `keys`, kept apart because nearly every seek reads it.
+    lead: Packed<'a>,
+    /// The last column: one word a row if flat, and the arrays of all groups otherwise.
+    pub tail: Packed<'a>,
+    lowest: Word,
+    shift: u32,
+    directory: &'a [u16],
+    starts: &'a [u16],
+    marks: &'a [u16],
+    bitmaps: &'a [u64],
+    pub groups: usize,
+    /// The columns that have one word a group.
+    pub keys: Vec<Packed<'a>>,
+}
+
+impl<'a> Block<'a> {
+    fn parse(bytes: &'a [u8], arity: usize) -> Self {
+        let words: &[u64] = bytemuck::cast_slice(&bytes[..bytes.len() / 8 * 8]);
+        let header = Header::from_words(words);
+        let (frames, words) = words[Header::WORDS..].split_at(2 * arity);
+        let (starts_len, marks_len) = header.offsets();
+        let rest = &bytes[8 * (Header::WORDS + frames.len() + header.bitmap_words)..];
+        let (shorts, mut rest) = rest.split_at(2 * (header.directory_len + starts_len + marks_len));
+        let (directory, offsets) = bytemuck::cast_slice::<u8, u16>(shorts).split_at(header.directory_len);
+        let (starts, marks) = offsets.split_at(starts_len);
+        let mut keys = Vec::with_capacity(arity);
+        for (column, frame) in frames.chunks(2).enumerate() {
+            let len = if column + 1 == arity { header.values } else { header.groups };
+            keys.push(Packed::new(rest, len, frame[0], frame[1] as usize));
+            rest = &rest[len * frame[1] as usize..];
+        }
+        let (lead, tail) = (keys[0], keys[arity - 1]);
+        keys.truncate(if starts.is_empty() { arity } else { arity - 1 });
+        let (lowest, shift, bitmaps) = (frames[0], header.shift as u32, &words[..header.bitmap_words]);
+        Self { lead, tail, lowest, shift, directory, starts, marks, bitmaps, groups: header.groups, keys }
+    }
+
+    /// Views sorted rows as a flat block.
+    pub fn of_rows(rows: &'a Rows) -> Self {
+        let keys: Vec<_> = rows.columns.iter().map(|column| Packed::of_words(column)).collect();
+        let (lead, tail, groups) = (keys[0], keys[keys.len() - 1], rows.len());
+        Self { lead, tail, lowest: 0, shift: 0, directory: &[], starts: &[], marks: &[], bitmaps: &[], groups, keys }
+    }
+
+    #[inline]
+    pub fn is_flat(&self) -> bool {
+        self.starts.is_empty()
+    }
+
+    /// The groups whose first column is `word`. The block has a key column.
+    #[inline]
+    pub fn find_lead(&self, word: Word) -> Range<usize> {
+        if self.directory.is_empty() {
+            return narrow(&self.lead, 0..self.groups, word);
+        }
+        let slot = word.wrapping_sub(self.lowest) >> self.shift;
+        if slot >= self.directory.len() as u64 - 1 {
+            return 0..0;
+        }
+        let range = self.directory[slot as usize].into()..self.directory[slot as usize + 1].into();
+        if self.shift == 0 { range } else { narrow(&self.lead, range, word) }
+    }
+
+    /// The groups that agree with `key` on the columns that both have.
+    #[inline]
+    pub fn find(&self, key: &[Word]) -> Range<usize> {
+        if key.is_empty() || self.keys.is_empty() {
+            return 0..self.groups;
+        }
+        let later = self.keys[1..].iter().zip(&key[1..]);
+        later.fold(self.find_lead(key[0]), |range, (column, &word)| narrow(column, range, word))
+    }
+
+    /// The same among `range`, and where they would be if there are none.
+    pub fn locate(&self, range: Range<usize>, key: &[Word]) -> Range<usize> {
+        self.keys.iter().zip(key).fold(range, |range, (column, &word)| narrow(column, range, word))
+    }
+
+    /// Where the last column of `groups` lies in `tail`, unless one of them is a bitmap.
+    #[inline]
+    pub fn array_of(&self, groups: Range<usize>) -> Option<Range<usize>> {
+        if self.is_flat() {
+            return Some(groups);
+        }
+        let arrays_only = self.marks.is_empty() || self.marks[groups.start] == self.marks[groups.end];
+        arrays_only.then(|| self.starts[groups.start].into()..self.starts[groups.end].into())
+    }
+
+    /// The last column of one group.
+    #[inline]
+    pub fn set(&self, group: usize) -> Set<'a> {
+        match self.array_of(group..group + 1) {
+            Some(range) => Set::Array(self.tail.slice(range)),
+            None => Set::Bitmap(bitmap::read(&self.bitmaps[self.marks[group].into()..self.marks[group + 1].into()])),
+        }
+    }
+
+    /// The last column of groups that share a key, in as few pieces as possible.
+    #[inline]
+    pub fn pieces(&self, groups: Range<usize>) -> impl Iterator<Item = Set<'a>> {
+        let array = self.array_of(groups.clone()).map(|range| Set::Array(self.tail.slice(range)));
+        let singly = if array.is_some() { 0..0 } else { groups };
+        array.into_iter().chain(singly.map(|group| self.set(group)))
+    }
+
+    /// The stored values and masks.
+    pub fn entries(&self) -> usize {
+        self.tail.len() + self.bitmaps.len()
+    }
+
+    /// The words of a group in `keys`.
+    pub fn key(&self, group: usize) -> impl Iterator<Item = Word> {
+        self.keys.iter().map(move |column| column.get(group))
+    }
+}
+
+/// The part of a sorted range that equals `word`.
+#[inline]
+fn narrow(column: &Packed, range: Range<usize>, word: Word) -> Range<usize> {
+    let start = column.partition_point(range.clone(), |other| other < word);
+    start..column.gallop(start..range.end, |other| other <= word)
+}
+
+/// A block that is held in memory.
+pub struct Pinned {
+    /// Borrows from `_pin`, and is lent only for as long as `self`.
+    block: Block<'static>,
+    _pin: Pin,
+}
+
+impl Pinned {
+    pub fn new(pin: Pin, arity: usize) -> Self {
+        // SAFETY: the bytes of a pin stay at their address, unchanged, while it lives, and it lives beside the view.
+        let bytes: &'static [u8] = unsafe { std::slice::from_raw_parts(pin.as_ptr(), pin.len()) };
+        Self { block: Block::parse(bytes, arity), _pin: pin }
+    }
+
+    #[inline]
+    pub fn block(&self) -> &Block<'_> {
+        &self.block
+    }
+}

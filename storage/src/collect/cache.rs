@@ -1,0 +1,185 @@
+//! A direct-mapped cache in front of the sort, which drops recent duplicates and folds the values of recent keys.
+//!
+//! It starts small, grows while rows push each other out, and stands aside for a while when it does not pay.
+
+use std::hint::select_unpredictable;
+use std::ops::Range;
+
+use draupnir_cursors::{Merge, Result, Word};
+
+use super::Pile;
+use crate::words::Rows;
+use crate::{Buffer, Workspace};
+
+/// The first word of an empty slot: an arbitrary one that data is unlikely to hold. Rows that do bypass the cache.
+const EMPTY: Word = 0xd7a1_93c5_0e6b_48f2;
+
+/// 2^64 divided by the golden ratio.
+const ODD: u64 = 0x9e37_79b9_7f4a_7c15;
+
+/// Dropping a duplicate only beats sorting it while the slots stay near the core.
+const MOST_DISTINCT_BYTES: usize = 1 << 20;
+
+/// Wider rows are rare, and go straight to the sort.
+const WIDEST: usize = 4;
+
+pub struct Cache {
+    workspace: Workspace,
+    arity: usize,
+    merge: Merge,
+    slots: Buffer,
+    /// The logarithm of the number of slots, if there are any.
+    bits: u32,
+    most_bits: u32,
+    /// The rows that are yet to pass it by.
+    rest: usize,
+    /// Since the last review: the rows that came, and those that went on to the sort.
+    seen: usize,
+    passed: usize,
+}
+
+impl Cache {
+    pub fn new(workspace: &Workspace, arity: usize, merge: Merge) -> Self {
+        let bytes =
+            workspace.cache_bytes().min(if merge == Merge::Distinct { MOST_DISTINCT_BYTES } else { usize::MAX });
+        let most_bits = (bytes / (8 * arity)).max(2).ilog2();
+        let rest = if arity > WIDEST { usize::MAX } else { workspace.scaled(4096, 8) };
+        let workspace = workspace.clone();
+        Self { workspace, arity, merge, slots: Buffer::empty(), bits: 0, most_bits, rest, seen: 0, passed: 0 }
+    }
+
+    /// Takes rows, and appends to `out` those that it does not absorb: as many at most.
+    pub fn push(&mut self, columns: &[&[Word]], range: Range<usize>, out: &mut Rows) -> Result<()> {
+        if self.rest > 0 || self.bits == 0 || columns[0][range.clone()].contains(&EMPTY) {
+            self.rest = self.rest.saturating_sub(range.len());
+            return out.extend(columns, range);
+        }
+        let start = out.len();
+        out.resize(start + range.len())?;
+        let passed = match self.arity {
+            1 => self.absorb::<1>(columns, range.clone(), out, start),
+            2 => self.absorb::<2>(columns, range.clone(), out, start),
+            3 => self.absorb::<3>(columns, range.clone(), out, start),
+            _ => self.absorb::<WIDEST>(columns, range.clone(), out, start),
+        };
+        out.truncate(start + passed);
+        (self.seen, self.passed) = (self.seen + range.len(), self.passed + passed);
+        Ok(())
+    }
+
+    fn absorb<const N: usize>(
+        &mut self,
+        columns: &[&[Word]],
+        range: Range<usize>,
+        out: &mut Rows,
+        start: usize,
+    ) -> usize {
+        let (slots, bits) = (self.slots.words_mut().as_chunks_mut::<N>().0, self.bits);
+        let columns: [&[Word]; N] = std::array::from_fn(|column| &columns[column][range.clone()]);
+        let mut outs = out.columns.iter_mut();
+        let outs = std::array::from_fn(|_| outs.next().map_or(&mut [][..], |column| &mut column[start..]));
+        match self.merge {
+            Merge::Distinct => filter(slots, bits, columns, outs),
+            Merge::Min => fold(slots, bits, columns, outs, Word::min),
+            Merge::Max => fold(slots, bits, columns, outs, Word::max),
+            merge => fold(slots, bits, columns, outs, |left, right| merge.combine(left, right)),
+        }
+    }
+
+    /// Whether it is time to [`Cache::drain`] and [`Cache::grow`]. At its largest it may decide to stand aside.
+    pub fn wants_to_grow(&mut self) -> bool {
+        let slots = 1usize << self.bits;
+        if self.bits < self.most_bits {
+            return self.rest == 0 && (self.bits == 0 || self.passed > slots / 4);
+        }
+        if self.seen > 2 * slots {
+            // A look in the cache costs about a fifth of sorting and merging a row.
+            if 5 * self.passed > 4 * self.seen {
+                self.rest = 32 * slots;
+            }
+            (self.seen, self.passed) = (0, 0);
+        }
+        false
+    }
+
+    /// Starts again, empty and larger.
+    pub fn grow(&mut self) -> Result<()> {
+        self.bits = (self.bits + 2).max(13).min(self.most_bits);
+        self.slots = Buffer::empty();
+        self.slots = self.workspace.budget().allocate((8 * self.arity) << self.bits)?;
+        self.slots.words_mut().fill(EMPTY);
+        (self.seen, self.passed) = (0, 0);
+        Ok(())
+    }
+
+    /// The number of slots that [`Cache::drain`] must visit.
+    pub fn folded_slots(&self) -> usize {
+        if self.merge == Merge::Distinct { 0 } else { self.slots.words().len() / self.arity }
+    }
+
+    /// Moves the folded rows of some slots to the pile.
+    pub fn drain(&mut self, slots: Range<usize>, pile: &mut Pile) -> Result<()> {
+        let words = &mut self.slots.words_mut()[slots.start * self.arity..slots.end * self.arity];
+        for (index, column) in pile.rows.columns.iter_mut().enumerate() {
+            let (start, mut kept) = (column.len(), 0);
+            let room = column.append(slots.len())?;
+            for slot in words.chunks_exact(self.arity) {
+                room[kept] = slot[index];
+                kept += usize::from(slot[0] != EMPTY);
+            }
+            column.truncate(start + kept);
+        }
+        words.fill(EMPTY);
+        Ok(())
+    }
+}
+
+/// Keys that differ only in the low bits of their last word never collide, so dense ids get a slot each.
+#[inline]
+fn slot_of(key: &[Word], bits: u32) -> usize {
+    let Some((last, others)) = key.split_last() else { return 0 };
+    let hash = others
+        .iter()
+        .fold((last >> bits).wrapping_mul(ODD), |hash, word| (hash.rotate_left(23) ^ word).wrapping_mul(ODD));
+    ((hash >> (64 - bits) ^ last) & ((1 << bits) - 1)) as usize
+}
+
+fn filter<const N: usize>(slots: &mut [[Word; N]], bits: u32, columns: [&[Word]; N], outs: [&mut [Word]; N]) -> usize {
+    let mut passed = 0;
+    for index in 0..columns[0].len() {
+        let row = columns.map(|column| column[index]);
+        let old = std::mem::replace(&mut slots[slot_of(&row, bits)], row);
+        (0..N).for_each(|column| outs[column][passed] = row[column]);
+        passed += usize::from(differ(&old, &row));
+    }
+    passed
+}
+
+fn fold<const N: usize>(
+    slots: &mut [[Word; N]],
+    bits: u32,
+    columns: [&[Word]; N],
+    outs: [&mut [Word]; N],
+    combine: impl Fn(Word, Word) -> Word,
+) -> usize {
+    let mut passed = 0;
+    for index in 0..columns[0].len() {
+        let mut row = columns.map(|column| column[index]);
+        let slot = &mut slots[slot_of(&row[..N - 1], bits)];
+        let old = *slot;
+        let (empty, other) = (old[0] == EMPTY, differ(&old[..N - 1], &row[..N - 1]));
+        let folded = select_unpredictable(empty | other, row[N - 1], combine(old[N - 1], row[N - 1]));
+        // With no key the folded word is the first, and must not come to read as an empty slot.
+        let evict = (other & !empty) | (N == 1 && folded == EMPTY);
+        row[N - 1] = if N == 1 && evict { row[0] } else { folded };
+        *slot = row;
+        (0..N).for_each(|column| outs[column][passed] = old[column]);
+        passed += usize::from(evict);
+    }
+    passed
+}
+
+#[inline]
+fn differ(one: &[Word], other: &[Word]) -> bool {
+    one.iter().zip(other).fold(0, |bits, (one, other)| bits | one ^ other) != 0
+}

@@ -1,0 +1,174 @@
+//! One thread's share of what a keyed backing receives in a round.
+
+use std::ops::Range;
+
+use draupnir_cursors::{BATCH, Batch, Cursor, Merge, Result, Set, Word};
+
+use super::cache::Cache;
+use super::pile::subtract_known;
+use super::{Marker, Pile};
+use crate::block::{Row, Sealed, Writer};
+use crate::words::Rows;
+use crate::{Shelf, Workspace, kernels};
+
+/// The rows in a row with one key from which a marker is cheaper than the sort.
+const LEAST_STREAK: usize = 12;
+
+/// Turns rows and sets into sorted fragments. It holds a marker, a cache, a pile and a block.
+pub struct Collector<'a> {
+    merge: Merge,
+    /// The key whose values are in the marker.
+    key: Option<Row>,
+    marker: Marker,
+    cache: Cache,
+    pile: Pile,
+    writer: Writer,
+    known: Option<Box<dyn Cursor + 'a>>,
+    fragments: Vec<Vec<Sealed>>,
+}
+
+impl<'a> Collector<'a> {
+    /// The fragments leave out the rows that are `known`.
+    pub fn new(
+        workspace: &Workspace,
+        shelf: &Shelf,
+        arity: usize,
+        merge: Merge,
+        known: Option<Box<dyn Cursor + 'a>>,
+    ) -> Self {
+        let mut pile = Pile::new(workspace, arity, merge);
+        pile.sets_are_new = true;
+        Self {
+            merge,
+            key: None,
+            marker: Marker::new(workspace.budget(), workspace.marker_bytes()),
+            cache: Cache::new(workspace, arity, merge),
+            pile,
+            writer: Writer::new(workspace, shelf, arity),
+            known,
+            fragments: Vec::new(),
+        }
+    }
+
+    pub fn push(&mut self, columns: &[&[Word]], rows: usize) -> Result<()> {
+        for start in (0..rows).step_by(Batch::CAPACITY) {
+            let range = start..rows.min(start + Batch::CAPACITY);
+            if self.merge == Merge::Distinct {
+                self.push_streaks(columns, range)?
+            } else {
+                self.push_loose(columns, range)?
+            }
+        }
+        Ok(())
+    }
+
+    /// Sends each long streak of one key through the marker.
+    fn push_streaks(&mut self, columns: &[&[Word]], range: Range<usize>) -> Result<()> {
+        let columns: draupnir_cursors::Columns = columns.iter().map(|column| &column[range.clone()]).collect();
+        let (keys, values, len) = (&columns[..columns.len() - 1], columns[columns.len() - 1], range.len());
+        let opens = &mut [false; Batch::CAPACITY][..len];
+        kernels::mark_changes(keys, opens);
+        let streaks = opens.iter().map(|&opens| u16::from(opens)).sum::<u16>() as usize;
+        if streaks > 1 && streaks * LEAST_STREAK > 2 * len {
+            return self.push_loose(&columns, 0..len);
+        }
+        let (mut loose, mut start) = (0, 0);
+        while start < len {
+            let end = memchr::memchr(1, bytemuck::cast_slice(&opens[start + 1..])).map_or(len, |more| start + 1 + more);
+            let key = keys.iter().map(|column| column[start]);
+            if end - start >= LEAST_STREAK || keys.is_empty() || self.holds(key.clone()) {
+                self.push_loose(&columns, loose..start)?;
+                self.open(key)?;
+                self.marker.insert_all(values[start..end].iter().copied())?;
+                loose = end;
+            }
+            start = end;
+        }
+        self.push_loose(&columns, loose..len)
+    }
+
+    fn push_loose(&mut self, columns: &[&[Word]], range: Range<usize>) -> Result<()> {
+        if range.is_empty() {
+            return Ok(());
+        }
+        self.cache.push(columns, range, &mut self.pile.rows)?;
+        if self.cache.wants_to_grow() {
+            self.drain_cache()?;
+            self.cache.grow()?;
+        }
+        self.flush_if_full()
+    }
+
+    #[inline]
+    pub fn push_set(&mut self, key: &[Word], set: Set<'_>) -> Result<()> {
+        if self.merge != Merge::Distinct {
+            let mut rows = Rows::new(self.writer.budget(), key.len() + 1);
+            rows.extend_from_set(key, set)?;
+            return self.push(&rows.all(), rows.len());
+        }
+        self.open(key.iter().copied())?;
+        self.marker.unite(set)
+    }
+
+    #[inline]
+    fn holds(&self, key: impl Iterator<Item = Word>) -> bool {
+        self.key.as_ref().is_some_and(|held| held.iter().copied().eq(key))
+    }
+
+    /// Makes the marker ready for values of `key`.
+    #[inline]
+    fn open(&mut self, key: impl Iterator<Item = Word> + Clone) -> Result<()> {
+        if !self.holds(key.clone()) || self.marker.is_full() {
+            self.close()?;
+            self.key = Some(key.collect());
+        }
+        Ok(())
+    }
+
+    fn close(&mut self) -> Result<()> {
+        let Some(key) = self.key.take() else { return Ok(()) };
+        if let Some(known) = &mut self.known {
+            subtract_known(&mut self.marker, &key, known.as_mut())?;
+        }
+        self.marker.drain(|set| self.pile.push_set(&key, set))?;
+        self.flush_if_full()
+    }
+
+    fn drain_cache(&mut self) -> Result<()> {
+        let slots = self.cache.folded_slots();
+        for start in (0..slots).step_by(BATCH) {
+            self.cache.drain(start..slots.min(start + BATCH), &mut self.pile)?;
+            self.flush_if_full()?;
+        }
+        Ok(())
+    }
+
+    #[inline]
+    fn flush_if_full(&mut self) -> Result<()> {
+        if self.pile.is_full() { self.flush() } else { Ok(()) }
+    }
+
+    fn flush(&mut self) -> Result<()> {
+        if !self.pile.is_empty() {
+            self.pile.drain(self.known.as_deref_mut(), &mut self.writer)?;
+            self.fragments.push(self.writer.finish()?);
+        }
+        Ok(())
+    }
+
+    /// Ends the current fragment, so that the next can lie elsewhere in the order without overlapping it.
+    pub fn end_range(&mut self) -> Result<()> {
+        if self.merge == Merge::Distinct && self.pile.rows.arity() > 1 {
+            self.close()?;
+            self.flush()?;
+        }
+        Ok(())
+    }
+
+    pub fn finish(mut self) -> Result<Vec<Vec<Sealed>>> {
+        self.close()?;
+        self.drain_cache()?;
+        self.flush()?;
+        Ok(self.fragments)
+    }
+}

@@ -1,0 +1,288 @@
+//! Gathers the candidates of one key: a reused bitmap over the stretch of words in use, and a hash set for the rest.
+//!
+//! Draining costs what was inserted, not what the bitmap spans.
+
+use std::ops::Range;
+
+use draupnir_cursors::{Bitmap, Result, Set, Word};
+
+use super::strays::Strays;
+use crate::words::Words;
+use crate::{Budget, Buffer, kernels};
+
+/// A cell, its place in the list of touched ones, and its copy on the way out.
+const BYTES_PER_CELL: usize = 20;
+
+/// One past the cell of the greatest word.
+const CELLS: u64 = 1 << 58;
+
+/// A mutable set of words. Its life is: insert and unite, then subtract, then drain, and again.
+pub struct Marker {
+    budget: Budget,
+    bytes: usize,
+    /// The cell of the first mask.
+    origin: u64,
+    /// Every mask that is not zero is listed in `touched` or lies in `swept`.
+    masks: Buffer,
+    touched: Buffer,
+    touched_len: usize,
+    swept: Range<usize>,
+    /// Values outside the bitmap, which does not move while there are any.
+    strays: Strays,
+    /// The whole content, ascending, once there are strays and inserting is over. Else the drained masks.
+    out: Words,
+    listed: bool,
+    summary: Vec<u64>,
+}
+
+impl Marker {
+    /// Neither the bitmap nor, until [`Marker::is_full`], the strays take more than `bytes`.
+    pub fn new(budget: &Budget, bytes: usize) -> Self {
+        Self {
+            budget: budget.clone(),
+            bytes,
+            origin: 0,
+            masks: Buffer::empty(),
+            touched: Buffer::empty(),
+            touched_len: 0,
+            swept: 0..0,
+            strays: Strays::new(budget),
+            out: Words::new(budget),
+            listed: false,
+            summary: Vec::new(),
+        }
+    }
+
+    /// Whether it should be drained before more is added.
+    pub fn is_full(&self) -> bool {
+        self.strays.values.len() * Strays::BYTES_PER_VALUE >= self.bytes
+    }
+
+    /// Adds a value, and says whether it is new.
+    #[inline]
+    pub fn insert(&mut self, value: Word) -> Result<bool> {
+        let index = (value / 64).wrapping_sub(self.origin) as usize;
+        let Some(mask) = self.masks.words_mut().get_mut(index) else { return self.insert_outside(value) };
+        let old = *mask;
+        *mask = old | 1 << (value % 64);
+        positions(&mut self.touched)[self.touched_len] = index as u32;
+        self.touched_len += usize::from(old == 0);
+        Ok(old >> (value % 64) & 1 == 0)
+    }
+
+    #[inline(never)]
+    fn insert_outside(&mut self, value: Word) -> Result<bool> {
+        if self.cover(value / 64, value / 64)? { self.insert(value) } else { self.strays.insert(value) }
+    }
+
+    /// Adds values in any order.
+    #[inline]
+    pub fn insert_all(&mut self, mut values: impl Iterator<Item = Word>) -> Result<()> {
+        loop {
+            let (masks, touched) = (self.masks.words_mut(), positions(&mut self.touched));
+            let (origin, mut len) = (self.origin, self.touched_len);
+            let outside = values.find(|value| {
+                let index = (value / 64).wrapping_sub(origin) as usize;
+                let Some(mask) = masks.get_mut(index) else { return true };
+                touched[len] = index as u32;
+                len += usize::from(*mask == 0);
+                *mask |= 1 << (value % 64);
+                false
+            });
+            self.touched_len = len;
+            let Some(value) = outside else { return Ok(()) };
+            self.insert_outside(value)?;
+        }
+    }
+
+    /// Adds a whole set.
+    #[inline]
+    pub fn unite(&mut self, set: Set<'_>) -> Result<()> {
+        let bitmap = match set {
+            Set::Array(array) => return self.insert_all(array.iter()),
+            Set::Bitmap(bitmap) if bitmap.masks.is_empty() => return Ok(()),
+            Set::Bitmap(bitmap) => bitmap,
+        };
+        if !self.cover(bitmap.cell(0), bitmap.cell(bitmap.masks.len() - 1))? {
+            let mut result = Ok(true);
+            set.for_each(|value| result = std::mem::replace(&mut result, Ok(true)).and_then(|_| self.insert(value)));
+            return result.map(drop);
+        }
+        let (masks, start) = (self.masks.words_mut(), bitmap.origin.wrapping_sub(self.origin) as usize);
+        if let Some(theirs) = bitmap.positions {
+            let (touched, mut len) = (positions(&mut self.touched), self.touched_len);
+            for (&position, &mask) in theirs.iter().zip(bitmap.masks) {
+                let index = start.wrapping_add(position as usize);
+                touched[len] = index as u32;
+                len += usize::from((masks[index] == 0) & (mask != 0));
+                masks[index] |= mask;
+            }
+            self.touched_len = len;
+        } else {
+            let end = start + bitmap.masks.len();
+            kernels::unite(&mut masks[start..end], bitmap.masks);
+            let swept = &self.swept;
+            self.swept = if swept.is_empty() { start..end } else { swept.start.min(start)..swept.end.max(end) };
+        }
+        Ok(())
+    }
+
+    /// Makes the bitmap reach from cell `first` to cell `last`, if it may.
+    #[inline]
+    fn cover(&mut self, first: u64, last: u64) -> Result<bool> {
+        let inside = first >= self.origin && last - self.origin < self.masks.words().len() as u64;
+        Ok(inside || (self.strays.values.is_empty() && self.move_to(first, last + 1)?))
+    }
+
+    #[cold]
+    fn move_to(&mut self, first: u64, end: u64) -> Result<bool> {
+        let (old_len, most) = (self.masks.words().len() as u64, (self.bytes / BYTES_PER_CELL) as u64);
+        let empty = self.touched_len == 0 && self.swept.is_empty();
+        let (mut low, mut high) = (first.min(self.origin), end.max(self.origin + old_len));
+        if old_len == 0 || high - low > most {
+            if !empty || end - first > most {
+                return Ok(false);
+            }
+            (low, high) = (first, end);
+        }
+        let len = (high - low).max(if high - low > old_len { 2 * old_len } else { old_len }).max(16).min(most);
+        let origin = if first < self.origin { high.saturating_sub(len) } else { low.min(CELLS - len) };
+        if len != old_len {
+            let mut masks = self.budget.allocate_zeroed(8 * len as usize)?;
+            let mut touched = self.budget.allocate(8 * (len as usize / 2 + 1))?;
+            if !empty {
+                let shift = (self.origin - origin) as usize;
+                masks.words_mut()[shift..][..old_len as usize].copy_from_slice(self.masks.words());
+                let old = &positions(&mut self.touched)[..self.touched_len];
+                positions(&mut touched).iter_mut().zip(old).for_each(|(new, old)| *new = old + shift as u32);
+                self.swept = self.swept.start + shift..self.swept.end + shift;
+            }
+            (self.masks, self.touched) = (masks, touched);
+        }
+        self.origin = origin;
+        Ok(true)
+    }
+
+    /// Whether a value is in the bitmap. The strays are not looked at.
+    #[inline]
+    pub fn has_bit(&self, value: Word) -> bool {
+        let index = (value / 64).wrapping_sub(self.origin) as usize;
+        self.masks.words().get(index).is_some_and(|mask| mask >> (value % 64) & 1 == 1)
+    }
+
+    pub fn has_strays(&self) -> bool {
+        !self.strays.values.is_empty()
+    }
+
+    /// Removes a whole set.
+    pub fn subtract(&mut self, set: Set<'_>) -> Result<()> {
+        if self.has_strays() {
+            self.list()?;
+            let mut found = vec![false; self.out.len()];
+            set.mark_members(&self.out, &mut found);
+            self.out.retain(&found, false);
+            return Ok(());
+        }
+        let (masks, origin) = (self.masks.words_mut(), self.origin);
+        let touched = &positions(&mut self.touched)[..self.touched_len];
+        // Looking up each of our cells in the set beats walking it when a look-up costs less than our share of it.
+        let look_up = if matches!(set, Set::Bitmap(Bitmap { positions: None, .. })) { 8 } else { 24 };
+        let walk = set.entries() <= look_up * (touched.len() + self.swept.len());
+        let mut clear = |cell: u64, bits: u64| {
+            if let Some(mask) = masks.get_mut(cell.wrapping_sub(origin) as usize) {
+                *mask &= !bits;
+            }
+        };
+        let ours = touched.iter().map(|&index| index as usize).chain(self.swept.clone());
+        let ours = ours.map(|index| origin + index as u64);
+        match set {
+            Set::Array(array) if walk => array.iter().for_each(|value| clear(value / 64, 1 << (value % 64))),
+            Set::Array(array) => ours.for_each(|cell| {
+                let later = array.slice(set.index_from(cell)..array.len()).iter();
+                later.take_while(|value| value / 64 == cell).for_each(|value| clear(cell, 1 << (value % 64)));
+            }),
+            Set::Bitmap(bitmap) if !walk => ours.for_each(|cell| clear(cell, bitmap.mask_of(cell))),
+            Set::Bitmap(Bitmap { origin: theirs, masks: bits, positions: Some(positions) }) => {
+                positions.iter().zip(bits).for_each(|(&position, &bits)| clear(theirs + u64::from(position), bits));
+            }
+            Set::Bitmap(bitmap) => {
+                let inside = bitmap.slice(bitmap.index_from(origin)..bitmap.masks.len());
+                let start = inside.origin.saturating_sub(origin).min(masks.len() as u64) as usize;
+                kernels::subtract(&mut masks[start..], inside.masks);
+            }
+        }
+        Ok(())
+    }
+
+    /// Lends the content to `take`, and is empty afterwards.
+    pub fn drain<T>(&mut self, take: impl FnOnce(Set<'_>) -> Result<T>) -> Result<T> {
+        if self.has_strays() {
+            self.list()?;
+            self.strays.clear();
+            self.listed = false;
+            return take(Set::of_words(&self.out));
+        }
+        take(Set::Bitmap(self.drain_bitmap()?))
+    }
+
+    /// Moves the bitmap in with the strays, and lists them all in order.
+    fn list(&mut self) -> Result<()> {
+        if !self.listed {
+            let mut values = std::mem::replace(&mut self.strays.values, Words::new(&self.budget));
+            values.extend_from_set(Set::Bitmap(self.drain_bitmap()?))?;
+            self.out.clear();
+            self.out.extend(&values)?;
+            self.out.sort_unstable();
+            (self.strays.values, self.listed) = (values, true);
+        }
+        Ok(())
+    }
+
+    fn drain_bitmap(&mut self) -> Result<Bitmap<'_>> {
+        let (masks, touched) = (self.masks.words_mut(), positions(&mut self.touched));
+        let (swept, mut len) = (std::mem::take(&mut self.swept), std::mem::take(&mut self.touched_len));
+        if len == 0 {
+            self.out.clear();
+            self.out.extend(&masks[swept.clone()])?;
+            masks[swept.clone()].fill(0);
+            return Ok(Bitmap { origin: self.origin + swept.start as u64, masks: &self.out, positions: None });
+        }
+        // A sort takes about 16 steps for each touched cell, and a summary one for every 64 cells of the bitmap.
+        if swept.is_empty() && (len <= 8 || 16 * 64 * len < masks.len()) {
+            touched[..len].sort_unstable();
+        } else {
+            self.summary.resize(masks.len().div_ceil(64), 0);
+            let mut note = |index: usize| self.summary[index / 64] |= 1 << (index % 64);
+            touched[..len].iter().for_each(|&index| note(index as usize));
+            swept.for_each(note);
+            len = list_bits(&mut self.summary, touched);
+        }
+        self.out.resize(len)?;
+        let (out, mut kept) = (&mut self.out[..], 0);
+        for next in 0..len {
+            let index = touched[next];
+            let mask = std::mem::take(&mut masks[index as usize]);
+            (touched[kept], out[kept]) = (index, mask);
+            kept += usize::from(mask != 0);
+        }
+        Ok(Bitmap { origin: self.origin, masks: &self.out[..kept], positions: Some(&touched[..kept]) })
+    }
+}
+
+#[inline]
+fn positions(buffer: &mut Buffer) -> &mut [u32] {
+    bytemuck::cast_slice_mut(buffer.words_mut())
+}
+
+/// Clears the bits and lists their indexes, ascending.
+fn list_bits(bits: &mut [u64], out: &mut [u32]) -> usize {
+    let mut len = 0;
+    for (index, word) in bits.iter_mut().enumerate() {
+        while *word != 0 {
+            out[len] = index as u32 * 64 + word.trailing_zeros();
+            len += 1;
+            *word &= *word - 1;
+        }
+    }
+    len
+}

@@ -1,0 +1,140 @@
+//! Rows and whole sets that wait to be sorted, stripped of what is known, and written.
+
+use draupnir_cursors::{Columns, Cursor, Merge, Probes, Result, Set, Word};
+
+use super::Marker;
+use super::sort::Sorter;
+use crate::Workspace;
+use crate::block::Writer;
+use crate::block::bitmap::{self, Form};
+use crate::words::{Rows, Words};
+
+/// Smaller arrays are cheaper to sort as rows than to handle as sets.
+const LEAST_ARRAY: usize = 24;
+
+/// Says that the words of a waiting set are a bitmap, not values.
+const IS_BITMAP: u64 = 1 << 63;
+
+/// It holds one sort's worth of rows and sets, and a marker for keys that have several sets.
+pub struct Pile {
+    pub rows: Rows,
+    merge: Merge,
+    most_rows: usize,
+    most_set_words: usize,
+    /// For each set: its key, and where it starts and ends in `set_words`.
+    sets: Words,
+    set_words: Words,
+    /// Whether the sets were already stripped of known values.
+    pub sets_are_new: bool,
+    sorter: Sorter,
+    marker: Marker,
+}
+
+impl Pile {
+    pub fn new(workspace: &Workspace, arity: usize, merge: Merge) -> Self {
+        let budget = workspace.budget();
+        Self {
+            rows: Rows::new(budget, arity),
+            merge,
+            most_rows: workspace.sort_rows(arity),
+            most_set_words: workspace.waiting_set_words(),
+            sets: Words::new(budget),
+            set_words: Words::new(budget),
+            sets_are_new: false,
+            sorter: Sorter::new(budget),
+            marker: Marker::new(budget, workspace.marker_bytes()),
+        }
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.rows.is_empty() && self.sets.is_empty()
+    }
+
+    pub fn is_full(&self) -> bool {
+        self.rows.len() >= self.most_rows || self.sets.len() + self.set_words.len() >= self.most_set_words
+    }
+
+    /// Copies a set. Only a pile of distinct rows takes sets.
+    #[inline]
+    pub fn push_set(&mut self, key: &[Word], set: Set<'_>) -> Result<()> {
+        let start = self.set_words.len() as u64;
+        let end = match set {
+            _ if set.entries() == 0 => return Ok(()),
+            Set::Bitmap(bits) if bits.masks.len() >= bitmap::LEAST_VALUES || set.count() >= bitmap::LEAST_VALUES => {
+                let form = if bits.positions.is_some() { Form::Sparse } else { Form::Dense };
+                bitmap::write(&bits, form, &mut self.set_words)?;
+                self.set_words.len() as u64 | IS_BITMAP
+            }
+            Set::Array(array) if array.len() >= LEAST_ARRAY => {
+                self.set_words.extend_from_set(set)?;
+                self.set_words.len() as u64
+            }
+            _ => return self.rows.extend_from_set(key, set),
+        };
+        self.sets.extend(key)?;
+        self.sets.extend(&[start, end])
+    }
+
+    /// Leaves the rows sorted, one for each key, and only those that add to what is `known`.
+    pub fn settle_rows<'c>(&mut self, known: Option<&mut (dyn Cursor + 'c)>) -> Result<()> {
+        self.sorter.sort(&mut self.rows, self.merge)?;
+        let Some(known) = known else { return Ok(()) };
+        let mut stale = smallvec::SmallVec::<[bool; 64]>::from_elem(false, self.rows.len());
+        if self.merge == Merge::Distinct {
+            known.contains(&Probes::new(&self.rows.all(), self.rows.len()), &mut stale)?;
+        } else {
+            let columns = self.rows.all();
+            let (key, values) = (&columns[..columns.len() - 1], columns[columns.len() - 1]);
+            known.sets(&Probes::new(key, values.len()), &mut |row, current| {
+                current.for_each(|current| stale[row] = self.merge.combine(current, values[row]) == current);
+                Ok(())
+            })?;
+        }
+        self.rows.columns.iter_mut().for_each(|column| column.retain(&stale, false));
+        Ok(())
+    }
+
+    /// Writes everything that adds to what is `known`, in order, and is empty afterwards.
+    pub fn drain<'c>(&mut self, mut known: Option<&mut (dyn Cursor + 'c)>, writer: &mut Writer) -> Result<()> {
+        self.settle_rows(known.as_deref_mut())?;
+        let (key_len, columns) = (self.rows.arity() - 1, self.rows.all());
+        let mut sets: Vec<&[Word]> = self.sets.chunks_exact(key_len + 2).collect();
+        sets.sort_by(|one, other| one[..key_len].cmp(&other[..key_len]));
+        let mut written = 0;
+        for pieces in sets.chunk_by(|one, other| one[..key_len].iter().eq(&other[..key_len])) {
+            let key = &pieces[0][..key_len];
+            let beside = self.rows.find(written..self.rows.len(), key);
+            writer.push_rows(&columns, written..beside.start)?;
+            written = beside.end;
+            let mut pieces = pieces.iter().map(|entry| view(&self.set_words, entry[key_len], entry[key_len + 1]));
+            let known = known.as_deref_mut().filter(|_| !self.sets_are_new);
+            if pieces.len() == 1 && beside.is_empty() && known.is_none() {
+                pieces.try_for_each(|set| writer.push_set(key, set))?;
+                continue;
+            }
+            pieces.try_for_each(|set| self.marker.unite(set))?;
+            self.marker.insert_all(columns[key_len][beside].iter().copied())?;
+            if let Some(known) = known {
+                subtract_known(&mut self.marker, key, known)?;
+            }
+            self.marker.drain(|set| writer.push_set(key, set))?;
+        }
+        writer.push_rows(&columns, written..self.rows.len())?;
+        drop(columns);
+        self.rows.truncate(0);
+        self.sets.clear();
+        self.set_words.clear();
+        Ok(())
+    }
+}
+
+fn view(words: &[u64], start: u64, end: u64) -> Set<'_> {
+    let words = &words[start as usize..(end & !IS_BITMAP) as usize];
+    if end & IS_BITMAP == 0 { Set::of_words(words) } else { Set::Bitmap(bitmap::read(words)) }
+}
+
+/// Removes from the marker the known values of `key`.
+pub fn subtract_known(marker: &mut Marker, key: &[Word], known: &mut dyn Cursor) -> Result<()> {
+    let keys: Columns = key.chunks(1).collect();
+    known.sets(&Probes::new(&keys, 1), &mut |_, set| marker.subtract(set))
+}

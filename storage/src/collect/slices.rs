@@ -1,0 +1,148 @@
+//! The part of a data operator that takes a few keys of a recursion to their fixpoint, in cache.
+//!
+//! When the recursive rules carry every column but the last unchanged, the rows of one key derive only rows of that
+//! key. Each key in progress has a *lane*: a marker that says at once whether a row is new. New rows wait on a stack to
+//! be joined, and a finished key is handed to the backing as one set, which is never read again.
+//!
+//! If the lanes or the stack outgrow their memory, rows go straight to the backing instead. They are then part of its
+//! next delta, and ordinary rounds finish the work.
+
+use draupnir_cursors::{BATCH, Batch, Result, Sink, Word};
+
+use super::Marker;
+use crate::Workspace;
+use crate::block::Row;
+use crate::words::Rows;
+
+/// Enough keys at once to fill batches when each has a narrow frontier, and few enough to stay in cache.
+const LANES: usize = 16;
+
+/// The entries of the table from a key's hash to its lane. Keys that would share one wait for the next turn.
+const TABLE: usize = 256;
+
+/// With no key there is one slice and so one thread. A wider frontier than this is better shared out in rounds.
+const WIDEST_LONE_FRONTIER: usize = 4 * BATCH;
+
+/// One thread's slices. It holds its markers and one sort's worth of rows.
+pub struct Slices<'a> {
+    sink: Box<dyn Sink + 'a>,
+    keys: Vec<Row>,
+    markers: Vec<Marker>,
+    lane_of: [u8; TABLE],
+    stack: Rows,
+    most_rows: usize,
+    overflowed: bool,
+}
+
+impl<'a> Slices<'a> {
+    /// Finished keys go to `sink`, which takes distinct rows of `arity` columns.
+    pub fn new(workspace: &Workspace, arity: usize, sink: Box<dyn Sink + 'a>) -> Self {
+        let (lanes, most_rows) = match arity {
+            1 => (1, workspace.scaled(WIDEST_LONE_FRONTIER, 20)),
+            _ => (LANES, 2 * workspace.sort_rows(arity)),
+        };
+        // The cache of the sink stays unused, since all that it gets is whole sets.
+        let bytes = (workspace.marker_bytes() + workspace.cache_bytes()) / lanes;
+        let markers = (0..lanes).map(|_| Marker::new(workspace.budget(), bytes.max(1 << 10))).collect();
+        let stack = Rows::new(workspace.budget(), arity);
+        Self { sink, keys: Vec::new(), markers, lane_of: [0; TABLE], stack, most_rows, overflowed: false }
+    }
+
+    /// Takes the first rows of `seeds` that there are lanes for, and counts them. After [`Slices::retire`] that is at
+    /// least one.
+    pub fn admit(&mut self, seeds: &[&[Word]]) -> Result<usize> {
+        let (keys, mut admitted) = (&seeds[..seeds.len() - 1], 0);
+        while admitted < seeds[0].len() {
+            let key = keys.iter().map(|column| column[admitted]);
+            let entry = entry_of(key.clone());
+            match self.keys.get(usize::from(self.lane_of[entry])).filter(|held| entry_of(held.iter().copied()) == entry)
+            {
+                Some(held) if held.iter().copied().eq(key.clone()) => {}
+                None if self.keys.len() < self.markers.len() => {
+                    self.lane_of[entry] = self.keys.len() as u8;
+                    self.keys.push(key.collect());
+                }
+                _ => break,
+            }
+            admitted += 1;
+        }
+        self.push(seeds, admitted)?;
+        Ok(admitted)
+    }
+
+    /// Moves rows that are yet to be joined into the first columns of `batch`. There are none at the fixpoint.
+    pub fn pop(&mut self, batch: &mut Batch) {
+        batch.len = if self.overflowed { 0 } else { self.stack.len().min(BATCH) };
+        let start = self.stack.len() - batch.len;
+        for (column, stacked) in batch.columns.iter_mut().zip(&mut self.stack.columns) {
+            column[..batch.len].copy_from_slice(&stacked[start..]);
+            stacked.truncate(start);
+        }
+    }
+
+    /// Hands the keys in progress to the backing and frees their lanes.
+    pub fn retire(&mut self) -> Result<()> {
+        for (key, marker) in self.keys.drain(..).zip(&mut self.markers) {
+            marker.drain(|set| self.sink.push_set(&key, set))?;
+        }
+        self.stack.truncate(0);
+        Ok(())
+    }
+
+    /// Whether a slice was given up before its fixpoint. All later ones are too.
+    pub fn overflowed(&self) -> bool {
+        self.overflowed
+    }
+
+    /// Marks each row in its lane, and stacks the new ones.
+    fn mark(&mut self, columns: &[&[Word]], rows: usize) -> Result<()> {
+        let (keys, values) = (&columns[..columns.len() - 1], &columns[columns.len() - 1][..rows]);
+        let start = self.stack.len();
+        self.stack.resize(start + rows)?;
+        let mut kept = 0;
+        if let ([keys], [stacked_keys, stacked_values]) = (keys, &mut self.stack.columns[..]) {
+            let (stacked_keys, stacked_values) = (&mut stacked_keys[start..], &mut stacked_values[start..]);
+            for (&key, &value) in keys.iter().zip(values) {
+                (stacked_keys[kept], stacked_values[kept]) = (key, value);
+                let lane = self.lane_of[entry_of([key].into_iter())];
+                kept += usize::from(self.markers[usize::from(lane)].insert(value)?);
+            }
+        } else {
+            for (row, &value) in values.iter().enumerate() {
+                self.stack.columns.iter_mut().zip(columns).for_each(|(ours, theirs)| ours[start + kept] = theirs[row]);
+                let lane = self.lane_of[entry_of(keys.iter().map(|column| column[row]))];
+                kept += usize::from(self.markers[usize::from(lane)].insert(value)?);
+            }
+        }
+        self.stack.truncate(start + kept);
+        Ok(())
+    }
+}
+
+impl Sink for Slices<'_> {
+    /// Takes rows whose keys are in progress.
+    fn push(&mut self, columns: &[&[Word]], rows: usize) -> Result<()> {
+        if self.overflowed {
+            return self.sink.push(columns, rows);
+        }
+        self.mark(columns, rows)?;
+        self.overflowed = self.stack.len() > self.most_rows || self.markers.iter().any(Marker::is_full);
+        Ok(())
+    }
+
+    fn end_range(&mut self) -> Result<()> {
+        self.retire()?;
+        self.sink.end_range()
+    }
+
+    fn finish(mut self: Box<Self>) -> Result<()> {
+        self.retire()?;
+        self.sink.finish()
+    }
+}
+
+/// Multiplying by the golden ratio gives consecutive keys different entries.
+#[inline]
+fn entry_of(key: impl Iterator<Item = Word>) -> usize {
+    (key.fold(0u64, |hash, word| (hash.rotate_left(23) ^ word).wrapping_mul(0x9e37_79b9_7f4a_7c15)) >> 56) as usize
+}

@@ -1,0 +1,79 @@
+//! Loops over whole columns that gain from vector instructions, which are chosen at run time.
+
+use draupnir_cursors::Word;
+
+/// Defines a function that is compiled twice, for any processor and for one with AVX2, and picks on each call.
+macro_rules! vectorised {
+    ($(#[$doc:meta])* $vis:vis fn $name:ident($($argument:ident: $type:ty),* $(,)?) $(-> $result:ty)? $body:block) => {
+        $(#[$doc])*
+        #[inline]
+        $vis fn $name($($argument: $type),*) $(-> $result)? {
+            #[inline(always)]
+            fn portable($($argument: $type),*) $(-> $result)? $body
+
+            #[cfg(target_arch = "x86_64")]
+            {
+                #[target_feature(enable = "avx2,bmi1,bmi2,lzcnt,popcnt")]
+                fn wide($($argument: $type),*) $(-> $result)? {
+                    portable($($argument),*)
+                }
+                if $crate::kernels::has_wide_instructions() {
+                    // SAFETY: the processor has every feature that `wide` enables.
+                    return unsafe { wide($($argument),*) };
+                }
+            }
+            portable($($argument),*)
+        }
+    };
+}
+pub(crate) use vectorised;
+
+#[cfg(target_arch = "x86_64")]
+#[inline]
+pub fn has_wide_instructions() -> bool {
+    use std::arch::is_x86_feature_detected as has;
+    has!("avx2") && has!("bmi1") && has!("bmi2") && has!("lzcnt") && has!("popcnt")
+}
+
+vectorised! {
+    /// The least and the greatest word.
+    pub fn bounds(words: &[Word]) -> (Word, Word) {
+        words.iter().fold((Word::MAX, 0), |(least, greatest), &word| (least.min(word), greatest.max(word)))
+    }
+}
+
+vectorised! {
+    /// The number of bits, and of masks that have any.
+    pub fn count_bits(masks: &[u64]) -> (usize, usize) {
+        let count = |(bits, used), &mask: &u64| (bits + mask.count_ones() as usize, used + usize::from(mask != 0));
+        masks.iter().fold((0, 0), count)
+    }
+}
+
+vectorised! {
+    /// Flags the first row, and each that differs from the one before it.
+    pub fn mark_changes(columns: &[&[Word]], opens: &mut [bool]) {
+        let Some((first, later)) = opens.split_first_mut() else { return };
+        *first = true;
+        later.fill(false);
+        for column in columns {
+            for ((opens, before), word) in later.iter_mut().zip(*column).zip(&column[1..]) {
+                *opens |= before != word;
+            }
+        }
+    }
+}
+
+vectorised! {
+    /// Sets in `cells` the bits of `masks`.
+    pub fn unite(cells: &mut [u64], masks: &[u64]) {
+        cells.iter_mut().zip(masks).for_each(|(cell, mask)| *cell |= mask);
+    }
+}
+
+vectorised! {
+    /// Clears in `cells` the bits of `masks`.
+    pub fn subtract(cells: &mut [u64], masks: &[u64]) {
+        cells.iter_mut().zip(masks).for_each(|(cell, mask)| *cell &= !mask);
+    }
+}

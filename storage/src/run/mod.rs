@@ -1,0 +1,121 @@
+//! Runs: immutable, bulk-loaded B+-trees whose leaves are blocks.
+//!
+//! The inner level is always in memory: the first and last row of each leaf, under a radix directory, at about 200
+//! bytes a leaf. The leaves are evicted one by one.
+
+mod merge;
+mod source;
+
+pub use merge::{Merger, chain};
+
+use std::sync::{Arc, Weak};
+
+use draupnir_cursors::{Result, Word};
+use parking_lot::Mutex;
+
+use crate::block::{Pinned, Sealed};
+use crate::{Release, Reservation, Shelf};
+
+/// Slots of the directory for each leaf. With this many, most slots lie inside one leaf.
+const SLOTS_PER_LEAF: usize = 8;
+
+/// Sorted, distinct rows. There is at least one.
+pub struct Run {
+    pub blocks: Vec<Sealed>,
+    pub rows: u64,
+    pub bytes: usize,
+    /// The first column of the last row of each block.
+    last_leads: Vec<Word>,
+    lowest: Word,
+    highest: Word,
+    shift: u32,
+    /// For each slot of first columns, the first block that reaches it.
+    directory: Vec<u32>,
+    resident: Arc<Resident>,
+    _inner_level: Reservation,
+}
+
+/// All blocks of a run, pinned, so that opening a cursor costs the same whatever their number.
+#[derive(Default)]
+struct Resident(Mutex<Option<Arc<[Pinned]>>>);
+
+impl Release for Resident {
+    fn release(&self) {
+        let unused = self.0.try_lock().and_then(|mut held| held.take_if(|blocks| Arc::strong_count(blocks) == 1));
+        drop(unused);
+    }
+}
+
+impl Run {
+    /// Makes a run of ascending blocks, if there are any.
+    pub fn new(shelf: &Shelf, blocks: Vec<Sealed>) -> Result<Option<Self>> {
+        let Some(first) = blocks.first() else { return Ok(None) };
+        let per_leaf = size_of::<Sealed>() + size_of::<Pinned>() + 48 * first.first.len() + 4 * SLOTS_PER_LEAF;
+        let inner_level = shelf.budget().reserve(blocks.len() * per_leaf)?;
+        let last_leads: Vec<Word> = blocks.iter().map(|block| block.last[0]).collect();
+        let (lowest, highest) = (first.first[0], last_leads[blocks.len() - 1]);
+        let most_slots = (SLOTS_PER_LEAF * blocks.len()) as u64;
+        let shift = (0..64).find(|shift| (highest - lowest) >> shift < most_slots).unwrap_or(63);
+        let reaching = |slot: u64| last_leads.partition_point(|&last| (last - lowest) >> shift < slot) as u32;
+        let directory = (0..=((highest - lowest) >> shift) + 1).map(reaching).collect();
+        let resident = Arc::new(Resident::default());
+        shelf.on_pressure(Arc::downgrade(&resident) as Weak<dyn Release>);
+        Ok(Some(Self {
+            rows: blocks.iter().map(|block| block.rows as u64).sum(),
+            bytes: blocks.iter().map(|block| block.page.len()).sum(),
+            blocks,
+            last_leads,
+            lowest,
+            highest,
+            shift,
+            directory,
+            resident,
+            _inner_level: inner_level,
+        }))
+    }
+
+    /// Brings every block into memory and keeps it there while the result lives.
+    pub fn pin_all(&self) -> Result<Arc<[Pinned]>> {
+        if let Some(blocks) = self.resident.0.lock().clone() {
+            return Ok(blocks);
+        }
+        // Reading may evict, which calls `release`, so the lock is not held meanwhile.
+        let blocks: Arc<[Pinned]> = self.blocks.iter().map(Sealed::pin).collect::<Result<_>>()?;
+        Ok(self.resident.0.lock().get_or_insert(blocks).clone())
+    }
+
+    /// The first block that may hold a row whose first column is `lead`.
+    #[inline]
+    pub fn block_of_lead(&self, lead: Word) -> Option<usize> {
+        if lead < self.lowest || lead > self.highest {
+            return None;
+        }
+        let slot = ((lead - self.lowest) >> self.shift) as usize;
+        let (low, high) = (self.directory[slot] as usize, self.directory[slot + 1] as usize);
+        Some(if high - low <= 1 {
+            low + usize::from(self.last_leads[low] < lead)
+        } else {
+            low + self.last_leads[low..high].partition_point(|&last| last < lead)
+        })
+    }
+
+    /// Whether the block after `block` may also hold rows whose first column is `lead`.
+    #[inline]
+    pub fn continues(&self, block: usize, lead: Word) -> bool {
+        self.last_leads[block] == lead && block + 1 < self.last_leads.len()
+    }
+
+    /// The blocks that may hold rows whose leading columns lie from `low` to `high`, which are equally long.
+    #[inline]
+    pub fn blocks_between(&self, low: &[Word], high: &[Word]) -> impl Iterator<Item = usize> {
+        let mut start = match low.first() {
+            Some(&lead) if lead >= self.lowest => self.block_of_lead(lead).unwrap_or(self.blocks.len()),
+            _ => 0,
+        };
+        let before = |block: &Sealed| block.last[..low.len()] < *low;
+        if low.len() > 1 && self.blocks.get(start).is_some_and(before) {
+            start += self.blocks[start..].partition_point(before);
+        }
+        (start..self.blocks.len()).take_while(move |&block| self.blocks[block].first[..high.len()] <= *high)
+    }
+}

@@ -1,0 +1,112 @@
+//! One input of a merge: ascending blocks, which it gives up from the front.
+//!
+//! A merge advances by *cuts*. A cut is a row whose last column is the start of a cell, or zero where that column is
+//! folded, so no mask and no folded key lies on both sides of it.
+
+use std::collections::VecDeque;
+
+use draupnir_cursors::{Merge, Result, Word};
+
+use crate::block::{Pinned, Row, Sealed};
+use crate::collect::Pile;
+
+/// The cut at or just before a row.
+pub fn cut_at(mut row: Row, merge: Merge) -> Row {
+    let last = row.len() - 1;
+    row[last] = if merge == Merge::Distinct { row[last] / 64 * 64 } else { 0 };
+    row
+}
+
+/// The blocks of one input that are not yet used up.
+pub struct Source {
+    merge: Merge,
+    blocks: VecDeque<Sealed>,
+    /// The front block, and the first of its groups that may have rows left.
+    open: Option<(Pinned, usize)>,
+    /// A cut that no remaining row comes before.
+    pub position: Row,
+}
+
+impl Source {
+    /// Takes the blocks that reach `from`. There is at least one.
+    pub fn new(blocks: VecDeque<Sealed>, from: &Row, merge: Merge) -> Self {
+        let position = cut_at(blocks[0].first.clone(), merge).max(from.clone());
+        Self { merge, blocks, open: None, position }
+    }
+
+    pub fn is_done(&self) -> bool {
+        self.blocks.is_empty()
+    }
+
+    /// Gives up the front block if none of it was taken, it is large enough to keep, and it ends before `limit`.
+    pub fn take_block(&mut self, least_bytes: usize, limit: Option<&Row>) -> Option<Sealed> {
+        let front = &self.blocks[0];
+        let whole = front.first >= self.position && limit.is_none_or(|limit| front.last < *limit);
+        if whole && front.page.len() >= least_bytes { self.advance() } else { None }
+    }
+
+    fn advance(&mut self) -> Option<Sealed> {
+        self.open = None;
+        let front = self.blocks.pop_front();
+        if let Some(next) = self.blocks.front() {
+            self.position = cut_at(next.first.clone(), self.merge);
+        }
+        front
+    }
+
+    /// A cut after the position, up to which this source has about `quota` entries at most, all in the front block.
+    /// `None` is the end.
+    pub fn horizon(&mut self, quota: usize) -> Result<Option<Row>> {
+        let (pinned, group) = match &mut self.open {
+            Some(open) => open,
+            closed => {
+                let pinned = self.blocks[0].pin()?;
+                let group = pinned.block().locate(0..pinned.block().groups, &self.position).start;
+                closed.insert((pinned, group))
+            }
+        };
+        let block = pinned.block();
+        let ahead = *group + (quota * block.groups).div_ceil(block.entries());
+        let within = (ahead < block.groups).then(|| self.cut_at_group(ahead)).filter(|cut| *cut > self.position);
+        Ok(within.or_else(|| self.blocks.get(1).map(|next| cut_at(next.first.clone(), self.merge))))
+    }
+
+    fn cut_at_group(&self, group: usize) -> Row {
+        let key = self.open.iter().flat_map(|(pinned, _)| pinned.block().key(group));
+        cut_at(key.chain([0]).take(self.position.len()).collect(), self.merge)
+    }
+
+    /// Moves the rows before `cut`, which is not past the last horizon, to the pile.
+    pub fn take_until(&mut self, cut: Option<&Row>, pile: &mut Pile) -> Result<()> {
+        let Some((pinned, first)) = &mut self.open else { return Ok(()) };
+        let (block, key_len) = (pinned.block(), self.position.len() - 1);
+        let at_cut = cut.map_or(block.groups..block.groups, |cut| block.locate(*first..block.groups, cut));
+        if block.is_flat() {
+            for (column, packed) in pile.rows.columns.iter_mut().zip(&block.keys) {
+                packed.unpack(*first, column.append(at_cut.start - *first)?);
+            }
+        } else {
+            let mut key = Row::new();
+            for group in *first..at_cut.end {
+                key.clear();
+                key.extend(block.key(group));
+                let set = block.set(group);
+                let start = if key[..] == self.position[..key_len] { set.index_from(cell(&self.position)) } else { 0 };
+                let end = cut.filter(|_| group >= at_cut.start).map_or(set.entries(), |cut| set.index_from(cell(cut)));
+                pile.push_set(&key, set.slice(start..end))?;
+            }
+        }
+        *first = at_cut.start;
+        match cut {
+            Some(cut) if *cut <= self.blocks[0].last => {
+                self.position = self.cut_at_group(at_cut.start).max(cut.clone())
+            }
+            _ => drop(self.advance()),
+        }
+        Ok(())
+    }
+}
+
+fn cell(cut: &[Word]) -> u64 {
+    cut[cut.len() - 1] / 64
+}

@@ -1,0 +1,137 @@
+//! What the data operators of one run share: the budget, the workers, and the sizes that follow from the two.
+
+use std::sync::atomic::{AtomicUsize, Ordering};
+
+use draupnir_cursors::Result;
+use parking_lot::Mutex;
+
+use crate::Budget;
+
+/// The least scratch memory with which a worker sorts and merges at a good speed.
+const LEAST_ALLOWANCE: usize = 3 << 20;
+
+/// More scratch memory than this does not make a worker faster.
+const MOST_ALLOWANCE: usize = 256 << 20;
+
+/// The budget and the workers of a run.
+#[derive(Clone, Debug)]
+pub struct Workspace {
+    budget: Budget,
+    workers: usize,
+    /// The bytes that one worker may hold in buffers that cannot be evicted.
+    allowance: usize,
+    miniature: bool,
+}
+
+impl Workspace {
+    /// Gives a third of the budget to the buffers of the workers. A small budget means fewer workers.
+    pub fn new(budget: Budget, workers: usize) -> Self {
+        let scratch = budget.limit() / 3;
+        let workers = workers.min(scratch / LEAST_ALLOWANCE).max(1);
+        Self { budget, workers, allowance: (scratch / workers).min(MOST_ALLOWANCE), miniature: false }
+    }
+
+    /// Makes every block, buffer and threshold tiny, so that tests reach the paths of large data with little.
+    pub fn miniature(budget: Budget, workers: usize) -> Self {
+        Self { miniature: true, ..Self::new(budget, workers) }
+    }
+
+    /// The budget.
+    pub fn budget(&self) -> &Budget {
+        &self.budget
+    }
+
+    /// How many tasks may run at once.
+    pub fn workers(&self) -> usize {
+        self.workers
+    }
+
+    /// Picks the size in use, or the one for a miniature workspace.
+    pub fn scaled(&self, real: usize, miniature: usize) -> usize {
+        if self.miniature { miniature } else { real }
+    }
+
+    /// The rows of a full block. Positions in a block are 16 bits wide, and a block is at most about 256 KiB.
+    pub(crate) fn block_rows(&self, arity: usize) -> usize {
+        let words = if self.allowance < 2 * LEAST_ALLOWANCE { 16 << 10 } else { 32 << 10 };
+        self.scaled((words / arity).clamp(16, 16 << 10), 24)
+    }
+
+    /// The words of bitmaps in a full block: 64 KiB.
+    pub(crate) fn block_bitmap_words(&self) -> usize {
+        self.scaled(8 << 10, 12)
+    }
+
+    /// The rows that are sorted at once. Past 256 Ki rows the sort leaves the cache and gains nothing.
+    pub(crate) fn sort_rows(&self, arity: usize) -> usize {
+        // A row takes its columns, a packed key and that key's copy.
+        self.scaled((self.allowance / 3 / (8 * (arity + 2))).clamp(64, 256 << 10), 100)
+    }
+
+    /// The words of whole sets that wait beside the rows of one sort.
+    pub(crate) fn waiting_set_words(&self) -> usize {
+        self.scaled((self.allowance / 16 / 8).min(128 << 10), 64)
+    }
+
+    /// The bytes of one marker.
+    pub(crate) fn marker_bytes(&self) -> usize {
+        self.scaled((self.allowance / 4).min(32 << 20), 4 << 10)
+    }
+
+    /// The bytes of a cache that drops duplicates or folds values.
+    pub(crate) fn cache_bytes(&self) -> usize {
+        self.scaled(self.allowance / 3, 1 << 10)
+    }
+
+    /// How many sequences of blocks one merge reads, each with one block pinned.
+    pub(crate) fn fan_in(&self) -> usize {
+        self.scaled((self.allowance / 2 / (96 << 10)).clamp(4, 256), 3)
+    }
+
+    /// The most rows that a commit keeps out of blocks.
+    pub(crate) fn tiny_rows(&self) -> usize {
+        self.scaled(64, 4)
+    }
+
+    /// Shares out the tasks `0..count` among the workers, in the caller's thread pool.
+    ///
+    /// Each worker calls `work` once, and takes tasks from the iterator. After a failure no more are handed out.
+    pub fn share<E: Send>(
+        &self,
+        count: usize,
+        work: impl Fn(&mut dyn Iterator<Item = usize>) -> std::result::Result<(), E> + Sync,
+    ) -> std::result::Result<(), E> {
+        let workers = self.workers.min(count);
+        if workers <= 1 {
+            return work(&mut (0..count));
+        }
+        let (next, failure) = (AtomicUsize::new(0), Mutex::new(None));
+        let worker = || {
+            let take = || Some(next.fetch_add(1, Ordering::Relaxed)).filter(|&task| task < count);
+            if next.load(Ordering::Relaxed) < count
+                && let Err(error) = work(&mut std::iter::from_fn(take))
+            {
+                next.store(count, Ordering::Relaxed);
+                failure.lock().get_or_insert(error);
+            }
+        };
+        rayon::in_place_scope(|scope| {
+            (1..workers).for_each(|_| scope.spawn(|_| worker()));
+            worker();
+        });
+        failure.into_inner().map_or(Ok(()), Err)
+    }
+
+    /// Applies `work` to each item on the workers, and keeps the order.
+    pub(crate) fn map<T: Send, U: Send>(&self, items: Vec<T>, work: impl Fn(T) -> Result<U> + Sync) -> Result<Vec<U>> {
+        let slots: Vec<_> = items.into_iter().map(|item| Mutex::new((Some(item), None))).collect();
+        self.share(slots.len(), |tasks| {
+            for task in tasks {
+                let mut slot = slots[task].lock();
+                slot.1 = slot.0.take().map(&work).transpose()?;
+            }
+            Ok(())
+        })?;
+        Ok(slots.into_iter().filter_map(|slot| slot.into_inner().1).collect())
+    }
+}
