@@ -22,6 +22,9 @@ pub const ALTERNATIVES: usize = 4_096;
 /// that much takes about a second.
 pub const EXPANSION: usize = 16 << 20;
 
+/// Bytes in the value of a directive's parameter: the longest path that Linux opens.
+pub const PARAMETER_BYTES: usize = 4_096;
+
 /// Errors, and also warnings, that are reported. Nobody reads more.
 pub const DIAGNOSTICS: usize = 100;
 

@@ -89,7 +89,8 @@ impl Inference<'_, '_> {
             Form::Call(callee, arguments) => self.call(node, *callee, arguments),
             Form::Cast(operand, target) => self.cast(*operand, target),
             Form::Aggregate(Aggregate { function, target: Some(target), .. }) => {
-                if self.fold(*function, *target) && *function != Fold::Mean {
+                let suits = self.fold(*function, *target);
+                if suits && *function != Fold::Mean {
                     let span = self.clause.nodes[node].term.span;
                     self.unifier.same_type([node, *target], span, || format!("`{function}` and its operand"));
                 }

@@ -131,7 +131,7 @@ impl<'a, 't> Clauses<'a, 't> {
             return None;
         }
         let failures = self.report.failures();
-        let clause = resolve::resolve(head, body, self.schema, self.report)?;
+        let clause = resolve::resolve(head, body, span, self.schema, self.report)?;
         let id = clause.head.relation;
         self.defined[id] = true;
         self.agree_on_aggregate(&clause);

@@ -6,23 +6,25 @@ use super::merge::without_repeats;
 use super::resolved::{Aggregate, Atom, Form, Literal, LiteralId, Node, NodeId, Resolved};
 use super::scopes::{Scopes, for_each_outside_aggregates, for_each_variable};
 use super::split::{Conjunct, conjunction, terms};
-use crate::Diagnostic;
 use crate::ast::{self, Callee, Fold, Term, TermKind, Test};
 use crate::diagnostic::Report;
-use crate::grounding::Role;
+use crate::grounding::{Role, too_many_literals};
 use crate::program::{Comparison, HeadAggregate};
 use crate::schema::Schema;
+use crate::{Diagnostic, Span, limits};
 
 /// None if it has an error, or uses a declaration that has one.
 pub(super) fn resolve<'a>(
     head: &'a ast::Atom,
     body: &[Conjunct<'a>],
+    span: Span,
     schema: &'a Schema,
     report: &mut Report,
 ) -> Option<Resolved<'a>> {
     let body = without_repeats(body);
     let scopes = Scopes::new(&head.arguments, &body);
-    let mut resolver = Resolver { schema, report, scopes, nodes: Vec::new(), literals: Vec::new() };
+    let mut resolver =
+        Resolver { schema, report, scopes, span, aggregates: 0, nodes: Vec::new(), literals: Vec::new() };
     let (head, body) = (resolver.head(head), resolver.body(&body));
     let (head, aggregate) = head?;
     let Resolver { nodes, literals, scopes, .. } = resolver;
@@ -33,6 +35,10 @@ struct Resolver<'a, 'r> {
     schema: &'a Schema,
     report: &'r mut Report,
     scopes: Scopes<'a>,
+    /// The whole clause.
+    span: Span,
+    /// The aggregates so far.
+    aggregates: usize,
     nodes: Vec<Node<'a>>,
     literals: Vec<Literal<'a>>,
 }
@@ -137,6 +143,11 @@ impl<'a> Resolver<'a, '_> {
     }
 
     fn aggregate(&mut self, term: &Term, written: &'a ast::Aggregate) -> Option<Aggregate> {
+        // Each becomes a literal, and opening its scope costs as much as the rule is large.
+        self.aggregates += 1;
+        if self.aggregates > limits::BODY_LITERALS {
+            return self.fail(too_many_literals(self.span));
+        }
         let Some(conjuncts) = conjunction(&written.body) else {
             let error = Diagnostic::error(term.span, "the body of an aggregate cannot have alternatives");
             return self.fail(error.with_hint("give the `;`, or the negated `,`, a relation of its own"));

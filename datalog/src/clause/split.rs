@@ -4,6 +4,7 @@
 
 use crate::ast::{Atom, Constraint, Formula, Rule, Term};
 use crate::expansion::Expansion;
+use crate::grounding::too_many_literals;
 use crate::{Diagnostic, Span, limits};
 
 /// A member of a conjunction, as written.
@@ -42,7 +43,7 @@ pub(super) fn alternatives<'a>(
         return Err(Diagnostic::error(rule.span, message).with_hint(hint));
     }
     if size.longest > limits::BODY_LITERALS {
-        return Err(crate::grounding::too_many_literals(rule.span));
+        return Err(too_many_literals(rule.span));
     }
     let heads: usize = rule.heads.iter().map(|head| bytes(head.span)).sum();
     let plans: usize = rule.plans.iter().map(|plan| bytes(plan.span)).sum();

@@ -82,7 +82,8 @@ impl<'a, 'r> Unifier<'a, 'r> {
             Ok(shared) => *self.types.value(member) = shared,
             Err([known, new]) => {
                 let (subject, name) = (self.subject(node), &known.what.name);
-                let message = format!("{} is `{}`, which shares no value with {subject}, a `{name}`", user(), to.name);
+                let message =
+                    format!("{} is `{}`, but {subject} is `{name}`, and the two share no value", user(), to.name);
                 let error = explain(Diagnostic::error(new.because, message), known.because, &format!("`{name}`"));
                 self.report.add(error.with_hint(format!("`as(..., {})` changes a type without a check", to.name)));
             }

@@ -44,17 +44,22 @@ impl Diagnostic {
         let location = sources.location(self.span);
         // The snippets carry no path, because a column counted in a window would be wrong.
         let origin = Origin::path(location.file).line(location.line).char_column(location.column);
-        let mut group = Group::with_title(level.primary_title(&self.message)).element(origin);
+        let mut groups = vec![Group::with_title(level.clone().primary_title(&self.message)).element(origin)];
         for excerpt in self.excerpts(sources) {
             let path = (excerpt.file != self.span.file).then(|| sources.name(excerpt.file));
-            group = group.element(excerpt.snippet(sources.text(excerpt.file)).path(path));
+            let snippet = excerpt.snippet(sources.text(excerpt.file)).path(path);
+            groups.push(Group::with_level(level.clone()).element(snippet));
         }
         if let Some(hint) = &self.hint {
-            group = group.element(Level::HELP.with_name("hint").message(hint));
+            groups.push(Group::with_level(level).element(Level::HELP.with_name("hint").message(hint)));
         }
         let renderer = if colour { Renderer::styled() } else { Renderer::plain() };
         // Wide enough that a window is never cut again, even one of tabs.
-        renderer.term_width(8 * WINDOW).render(&[group])
+        let picture = renderer.term_width(8 * WINDOW).render(&groups);
+        // The first group ends with an empty margin, and the second starts with one.
+        let mut lines: Vec<_> = picture.lines().collect();
+        lines.dedup();
+        lines.join("\n")
     }
 
     fn excerpts(&self, sources: &Sources) -> Vec<Excerpt<'_>> {

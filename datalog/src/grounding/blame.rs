@@ -41,10 +41,8 @@ pub(super) fn blame(
 fn circular(stalled: &[&Aggregate], variables: &Variables) -> Diagnostic {
     let span = |aggregate: &Aggregate| variables.origins[aggregate.result].span;
     let error = match stalled {
-        [first, second, ..] => {
-            Diagnostic::error(span(first), "this aggregate waits for aggregates that need their own values")
-                .with_label(span(second), "this one has no value either")
-        }
+        [first, second, ..] => Diagnostic::error(span(first), "aggregates in this rule wait for their own values")
+            .with_label(span(second), "this one has no value either"),
         _ => Diagnostic::error(span(stalled[0]), "this aggregate needs its own value"),
     };
     error.with_hint("a variable that is also named outside an aggregate takes its value from there")
@@ -59,8 +57,7 @@ fn explain(variable: VariableId, body: &[Literal], variables: &Variables, closur
     let error = Diagnostic::error(span, format!("the variable `{name}` is not grounded"));
     if role == Role::Target {
         return error.with_hint(
-            "a variable in the operand of an aggregate is local, so the aggregate's body must give it a value; \
-             to use an outer `k`, write `sum z : { p(x), z = x * k }`",
+            "a variable in the operand is local to the aggregate; for an outer `k` write `sum z : { p(x), z = x * k }`",
         );
     }
     let is_fold = |aggregate: &&Aggregate| !aggregate.function.is_extreme();

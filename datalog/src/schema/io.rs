@@ -6,7 +6,7 @@ use super::Schema;
 use crate::ast::{Directive, DirectiveKind, Name, Parameter};
 use crate::diagnostic::{Report, closest};
 use crate::program::{Io, Place, Relation};
-use crate::{Diagnostic, Span};
+use crate::{Diagnostic, Span, limits};
 
 const KEYS: [&str; 5] = ["IO", "filename", "name", "delimiter", "headers"];
 
@@ -138,6 +138,10 @@ fn text(parameter: &Parameter) -> Result<String, Diagnostic> {
 fn bytes(parameter: &Parameter) -> Result<Vec<u8>, Diagnostic> {
     if parameter.value.is_empty() {
         return Err(Diagnostic::error(parameter.span, format!("`{}` cannot be empty", parameter.key.text)));
+    }
+    if parameter.value.len() > limits::PARAMETER_BYTES {
+        let message = format!("`{}` is longer than {} bytes", parameter.key.text, limits::PARAMETER_BYTES);
+        return Err(Diagnostic::error(parameter.span, message));
     }
     let mut decoded = Vec::new();
     let mut rest = &parameter.value[..];

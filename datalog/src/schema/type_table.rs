@@ -4,12 +4,12 @@ use std::collections::HashMap;
 
 use super::types::{Interval, Type};
 use super::{duplicate, unknown};
-use crate::Diagnostic;
 use crate::ast::{Name, TypeDeclaration, TypeDefinition};
 use crate::diagnostic::Report;
 use crate::expansion::Expansion;
 use crate::program::Kind;
 use crate::strata::Components;
+use crate::{Diagnostic, Span};
 
 /// They take the first indices of the table.
 const PRIMITIVES: [Kind; 4] = [Kind::Number, Kind::Unsigned, Kind::Float, Kind::Symbol];
@@ -98,7 +98,7 @@ impl TypeTable {
         declarations: &'a [TypeDeclaration],
         report: &mut Report,
     ) -> Vec<Option<&'a TypeDefinition>> {
-        let primitives = PRIMITIVES.map(|kind| (Name { text: kind.to_string(), span: Default::default() }, None));
+        let primitives = PRIMITIVES.map(|kind| (Name { text: kind.to_string(), span: Span::default() }, None));
         let declared = declarations.iter().map(|declaration| (declaration.name.clone(), Some(&declaration.definition)));
         let mut definitions = Vec::new();
         for (name, definition) in primitives.into_iter().chain(declared) {

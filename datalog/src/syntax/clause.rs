@@ -1,6 +1,6 @@
 //! The grammar of facts, rules and bodies.
 
-use super::parser::{Parsed, Parser};
+use super::parser::{Abandoned, Parsed, Parser};
 use super::token::Token;
 use crate::Diagnostic;
 use crate::ast::{Atom, Constraint, Formula, Plan, Program, Rule, Term, Test};
@@ -96,7 +96,7 @@ impl Parser<'_> {
         }
     }
 
-    fn not_a_literal(&mut self, term: &Term) -> super::parser::Abandoned {
+    fn not_a_literal(&mut self, term: &Term) -> Abandoned {
         if !matches!(self.token, Token::Comma | Token::Semicolon | Token::Dot | Token::CloseBrace) {
             return self.unexpected("a comparison");
         }

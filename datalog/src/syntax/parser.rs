@@ -179,9 +179,6 @@ impl<'a> Parser<'a> {
         let found = String::from_utf8_lossy(&bytes[..bytes.len().min(QUOTED_BYTES)]);
         let more = if bytes.len() > QUOTED_BYTES { "..." } else { "" };
         let error = Diagnostic::error(self.span, format!("expected {expected}, found `{found}{more}`"));
-        if self.previous.end > 0 && self.starts_line() {
-            return error.with_label(self.previous, "something may be missing after this");
-        }
         let touches = self.previous.end == self.span.start;
         let hint = match (self.bytes(self.previous), bytes) {
             (b"=", b"=") if touches => "equality is written `=`",
@@ -191,6 +188,9 @@ impl<'a> Parser<'a> {
             (_, b"%" | b"#") => "a comment starts with `//`",
             ([b'0'..=b'9', ..], [next, ..]) if touches && is_word_byte(*next) => {
                 "numbers look like `42`, `0x2A`, `0b101`, `7u` or `1.5`, with no exponent or separator"
+            }
+            ([.., last], _) if *last != b'.' && self.starts_line() => {
+                return error.with_label(self.previous, "something may be missing after this");
             }
             _ => return error,
         };

@@ -68,7 +68,9 @@ impl Parser<'_> {
         self.advance();
         if matches!(kind, TermKind::Variable(_)) && self.token == Token::OpenParenthesis {
             let error = Diagnostic::error(start, format!("`{}` is not a functor", self.word(start)));
-            return Err(self.fail(error.with_hint("an atom has no value: bind a variable with it, and use that here")));
+            return Err(self.fail(
+                error.with_hint("if it is a relation, write it as an atom of the body, and use a variable here"),
+            ));
         }
         Ok(Term { kind, span: start, height: 1 })
     }

@@ -1,0 +1,96 @@
+//! Damaged and random programs never panic: each is refused with errors that render, or gives a valid program.
+
+use crate::golden::fixtures;
+use crate::{compile_text, invariants};
+
+/// Programs that each test tries: a second or two.
+const ROUNDS: usize = 20_000;
+
+/// What a mutation may insert, between bars.
+const FRAGMENTS: &[u8] =
+    b"(|)|{|}|,|;|.|:-|:|!|=|_|\"|\\|\n|\r\n|/*|@[|\xFF|\xE5\xA4\xA7| min | count | .decl |99999999999999999999";
+
+/// A linear congruential generator, with Knuth's constants for 64 bits.
+struct Random(u64);
+
+impl Random {
+    fn below(&mut self, bound: usize) -> usize {
+        self.0 = self.0.wrapping_mul(6364136223846793005).wrapping_add(1442695040888963407);
+        (self.0 >> 33) as usize % bound
+    }
+
+    fn pick<'a, T>(&mut self, choices: &'a [T]) -> &'a T {
+        &choices[self.below(choices.len())]
+    }
+
+    fn part(&mut self, length: usize) -> std::ops::Range<usize> {
+        let start = self.below(length + 1);
+        start..(start + self.below(4) * self.below(6)).min(length)
+    }
+
+    fn term(&mut self, depth: usize) -> String {
+        match self.below(if depth == 0 { 8 } else { 15 }) {
+            0..7 => self.pick(&["w", "x", "y", "z"]).to_string(),
+            7 => "1".to_owned(),
+            8 => format!("{} + {}", self.term(depth - 1), self.term(0)),
+            9 => format!("range({}, 5)", self.term(depth - 1)),
+            10 => format!("as({}, {})", self.term(depth - 1), self.pick(&["number", "float"])),
+            11 => format!("count : {{ {} }}", self.body(depth - 1)),
+            _ => format!("{} {} : {{ {} }}", self.pick(&["min", "max", "sum"]), self.term(0), self.body(depth - 1)),
+        }
+    }
+
+    fn body(&mut self, depth: usize) -> String {
+        let literals = (0..1 + self.below(3)).map(|_| match self.below(10) {
+            0..4 => format!("e({}, {})", self.term(0), self.term(depth / 2)),
+            4 => format!("{}({})", self.pick(&["f", "!n", "n"]), self.term(depth)),
+            _ => format!("{} {} {}", self.term(0), self.pick(&["=", "=", "=", "<"]), self.term(depth)),
+        });
+        literals.collect::<Vec<_>>().join(", ")
+    }
+}
+
+/// Whether the text was accepted.
+fn check(text: &[u8]) -> bool {
+    let attempt = std::panic::catch_unwind(|| {
+        let (sources, compiled) = compile_text("a.dl", text);
+        assert_eq!(compiled.program.is_none(), compiled.diagnostics.iter().any(|it| it.is_error()));
+        for diagnostic in &compiled.diagnostics {
+            assert!(diagnostic.render(&sources, false).contains(&sources.location(diagnostic.span).to_string()));
+        }
+        compiled.program.inspect(invariants::assert_valid).is_some()
+    });
+    attempt.unwrap_or_else(|_| panic!("on the program: {}", text.escape_ascii()))
+}
+
+#[test]
+fn damaged_programs_are_refused_or_valid() {
+    let texts: Vec<_> = ["diagnostics", "lowering"].into_iter().flat_map(fixtures).map(|(_, text)| text).collect();
+    let fragments: Vec<_> = FRAGMENTS.split(|&byte| byte == b'|').collect();
+    let mut random = Random(1);
+    let mut accepted = texts.iter().filter(|text| check(text)).count();
+    for _ in 0..ROUNDS {
+        let mut text = random.pick(&texts).clone();
+        for _ in 0..1 + random.below(2) {
+            let (place, donor) = (random.part(text.len()), random.pick(&texts));
+            let replacement = match random.below(4) {
+                0 => Vec::new(),
+                1 => random.pick(&fragments).to_vec(),
+                2 => text[random.part(text.len())].to_vec(),
+                _ => donor[random.part(donor.len())].to_vec(),
+            };
+            text.splice(place, replacement);
+        }
+        accepted += usize::from(check(&text));
+    }
+    assert!(accepted > ROUNDS / 100, "only {accepted} programs reached the last pass");
+}
+
+#[test]
+fn random_scopes_are_refused_or_valid() {
+    let declarations = ".decl e(x: number, y: number) .decl n, p(x: number) .decl f(x: float) .input e, n, f";
+    let mut random = Random(2);
+    let mut rule = || format!("{declarations}\np({}) :- {}.", random.term(1), random.body(3));
+    let accepted = (0..ROUNDS).filter(|_| check(rule().as_bytes())).count();
+    assert!(accepted > ROUNDS / 20, "only {accepted} programs reached the last pass");
+}
