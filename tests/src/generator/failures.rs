@@ -1,0 +1,74 @@
+//! Operations that can fail, with literals that may or may not keep the bad bindings from them.
+
+use super::Generator;
+use super::body::{Body, split};
+use super::domain::{NUMBER, SYMBOL};
+use super::piece::Piece;
+
+/// A piece whose guard keeps every bad binding away, wherever the two are written.
+pub fn guarded(generator: &Generator) -> Option<Piece> {
+    draw(generator, true)
+}
+
+/// A piece that fails unless its data or its other literals happen to spare it.
+pub fn unguarded(generator: &Generator) -> Option<Piece> {
+    Some(Piece { may_fail: true, ..draw(generator, false)? })
+}
+
+fn draw(generator: &Generator, guarded: bool) -> Option<Piece> {
+    let random = &generator.random;
+    let mut piece = Piece::default();
+    let mut body = Body::new(generator);
+    let sort = if random.chance(30) && generator.relation_with(SYMBOL, 1).is_some() { SYMBOL } else { NUMBER };
+    body.join(generator.relation_with(sort, 1)?);
+    let risky = body.variable(sort)?;
+    for _ in 0..random.below(3) {
+        body.join_any();
+    }
+    body.decorate();
+
+    let (operation, guard) = if sort == SYMBOL {
+        (format!("to_number({risky})"), format!("match(\"-?[0-9]+.*\", {risky})"))
+    } else {
+        let bad = generator.constant(NUMBER);
+        let operation = format!("({} {} ({risky} - {bad}))", body.term(NUMBER, 0), random.pick(&["/", "%"]));
+        (operation, format!("{risky} {} {bad}", random.pick(&["!=", ">"])))
+    };
+    if guarded && random.chance(50) {
+        body.literals.push(guard);
+    } else if guarded {
+        // The guard is another relation, which has to be joined before the operation is tried.
+        let safe = piece.declare(generator, vec![sort]);
+        piece.rule(generator, safe.atom(&[&risky]), [generator.atom_over(&[(sort, &risky)])?, guard]);
+        body.literals.push(safe.atom(&[&risky]));
+    }
+
+    let (mut columns, mut terms) = split(body.some_variables(2));
+    let shown = match random.below(7) {
+        0 | 1 => Some(operation),
+        2 => {
+            body.literals.push(format!("{operation} {} {}", random.pick(&["<", ">=", "!="]), body.term(NUMBER, 0)));
+            None
+        }
+        3 => {
+            body.literals.push(random.pick(&["", "!"]).to_owned() + &generator.atom_over(&[(NUMBER, &operation)])?);
+            None
+        }
+        4 => {
+            let atom = generator.atom_over(&[(NUMBER, "local")])?;
+            body.literals.push(format!("total = sum part : {{ {atom}, part = local + {operation} }}"));
+            Some("total".into())
+        }
+        _ => {
+            let result = body.fresh(NUMBER);
+            body.literals.push(format!("{result} = {operation}"));
+            body.literals.extend(body.filter());
+            random.chance(80).then_some(result)
+        }
+    };
+    columns.extend(shown.iter().map(|_| NUMBER));
+    terms.extend(shown);
+    let head = piece.declare(generator, columns);
+    piece.rule(generator, head.atom(&terms), body.literals);
+    Some(piece)
+}

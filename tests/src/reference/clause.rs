@@ -1,0 +1,117 @@
+//! One head and one conjunction, flattened so that the arguments of atoms are variables.
+//!
+//! A constant is a variable that is bound from the start.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use draupnir_datalog::ast::{Callee, Fold, Test};
+
+use crate::value::{Kind, Value};
+
+/// An index into a [`Binding`].
+pub type Variable = usize;
+
+pub type Variables = BTreeSet<Variable>;
+
+/// The value of each variable that has one.
+pub type Binding = Vec<Option<Value>>;
+
+pub struct Clause {
+    pub head: usize,
+    /// One for each column. A head aggregate stands here as its operand, which is 1 for `count()`.
+    pub terms: Vec<Expr>,
+    /// The column and function of the head aggregate.
+    pub fold: Option<(usize, Fold)>,
+    /// The variables that are written outside of aggregates.
+    pub named: Vec<Variable>,
+    pub body: Vec<Literal>,
+    pub constants: Binding,
+    /// The kind of each variable.
+    pub kinds: Vec<Kind>,
+}
+
+#[derive(Clone)]
+pub enum Expr {
+    Variable(Variable),
+    Call(Callee, Vec<Expr>),
+    Cast(Kind, Box<Expr>),
+}
+
+#[derive(Clone)]
+pub enum Literal {
+    Atom(Atom),
+    Negated(Atom),
+    /// The sides have the same bits. It binds a side that is a variable.
+    Same {
+        sides: [Expr; 2],
+        /// For an `=` of the text, a variable of the kind of its sides.
+        written: Option<Variable>,
+    },
+    /// Compares floats as IEEE does, and binds nothing.
+    Test {
+        test: Test,
+        sides: [Expr; 2],
+        negated: bool,
+    },
+    Range(Variable, Vec<Expr>),
+    Aggregate(Aggregate),
+    False,
+}
+
+#[derive(Clone)]
+pub struct Atom {
+    pub relation: usize,
+    /// `None` is a wildcard.
+    pub arguments: Vec<Option<Variable>>,
+}
+
+#[derive(Clone)]
+pub struct Aggregate {
+    pub result: Variable,
+    pub function: Fold,
+    pub target: Expr,
+    pub body: Vec<Literal>,
+    /// The variables that tell one item from another.
+    pub counted: Vec<Variable>,
+    /// The variables of enclosing scopes that occur inside.
+    pub shared: Variables,
+    /// For each variable of an enclosing scope whose name is in the target, the local variable of that name.
+    pub shadowed: BTreeMap<Variable, Variable>,
+    /// For each variable of an enclosing scope that it binds, the variable inside that gives the value.
+    pub witnesses: BTreeMap<Variable, Variable>,
+}
+
+impl Expr {
+    pub fn is_bound(&self, bound: &impl Fn(Variable) -> bool) -> bool {
+        match self {
+            Self::Variable(variable) => bound(*variable),
+            Self::Call(_, arguments) => arguments.iter().all(|argument| argument.is_bound(bound)),
+            Self::Cast(_, operand) => operand.is_bound(bound),
+        }
+    }
+}
+
+impl Aggregate {
+    pub fn injected(&self) -> impl Iterator<Item = Variable> {
+        self.shared.iter().copied().filter(|variable| !self.witnesses.contains_key(variable))
+    }
+}
+
+/// The side of an equation that the other side can bind, and that other side.
+pub fn definition<'a>(sides: &'a [Expr; 2], bound: &impl Fn(Variable) -> bool) -> Option<(Variable, &'a Expr)> {
+    match sides {
+        [Expr::Variable(variable), value] if !bound(*variable) && value.is_bound(bound) => Some((*variable, value)),
+        [value, Expr::Variable(variable)] if !bound(*variable) && value.is_bound(bound) => Some((*variable, value)),
+        _ => None,
+    }
+}
+
+/// Every relation that a body names, at any depth.
+pub fn relations_in(body: &[Literal]) -> Vec<usize> {
+    let named = body.iter().flat_map(|literal| match literal {
+        Literal::Atom(atom) | Literal::Negated(atom) => vec![atom.relation],
+        Literal::Aggregate(aggregate) => relations_in(&aggregate.body),
+        _ => Vec::new(),
+    });
+    named.collect()
+}

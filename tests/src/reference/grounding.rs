@@ -1,0 +1,102 @@
+//! The two places where meaning depends on what grounds a variable: witnesses, and `=` between floats.
+
+use draupnir_datalog::ast::{Fold, Test};
+
+use super::clause::{Literal, Variables, definition};
+use crate::value::Kind;
+
+/// Finds the witnesses of each aggregate, and makes an IEEE test of each `=` whose floats are grounded without it.
+pub fn settle(body: &mut Vec<Literal>, given: &Variables, kinds: &[Kind]) {
+    find_witnesses(body, given);
+    lift_witnesses(body, given);
+    let known = grounded(body, given);
+    for index in 0..body.len() {
+        body[index] = match std::mem::replace(&mut body[index], Literal::False) {
+            Literal::Same { sides, written: Some(class) } if kinds[class] == Kind::Float => {
+                let without = grounded(body, given);
+                if sides.iter().all(|side| side.is_bound(&|variable| without.contains(&variable))) {
+                    Literal::Test { test: Test::Equal, sides, negated: false }
+                } else {
+                    Literal::Same { sides, written: Some(class) }
+                }
+            }
+            Literal::Aggregate(mut aggregate) => {
+                let given =
+                    known.iter().copied().filter(|variable| !aggregate.witnesses.contains_key(variable)).collect();
+                settle(&mut aggregate.body, &given, kinds);
+                Literal::Aggregate(aggregate)
+            }
+            other => other,
+        };
+    }
+}
+
+/// A witness is a variable of an enclosing scope that a `min` or `max` grounds, and that nothing outside does.
+fn find_witnesses(body: &mut [Literal], given: &Variables) {
+    for literal in body.iter_mut() {
+        if let Literal::Aggregate(aggregate) = literal {
+            aggregate.witnesses.clear();
+        }
+    }
+    let outside = grounded(body, given);
+    for literal in body {
+        if let Literal::Aggregate(aggregate) = literal
+            && matches!(aggregate.function, Fold::Min | Fold::Max)
+        {
+            find_witnesses(&mut aggregate.body, &outside);
+            let inside = grounded(&aggregate.body, &outside);
+            let shared = aggregate.shared.iter().map(|&variable| (variable, variable));
+            let pairs = shared.chain(aggregate.shadowed.clone());
+            aggregate.witnesses =
+                pairs.filter(|(outer, inner)| !outside.contains(outer) && inside.contains(inner)).collect();
+        }
+    }
+}
+
+/// A `count`, `sum` or `mean` passes no witness on, so an aggregate in it that has one for this scope is repeated here.
+fn lift_witnesses(body: &mut Vec<Literal>, given: &Variables) {
+    let known = grounded(body, given);
+    let mut lifted = Vec::new();
+    for literal in body.iter_mut() {
+        if let Literal::Aggregate(around) = literal
+            && !matches!(around.function, Fold::Min | Fold::Max)
+        {
+            find_witnesses(&mut around.body, &known);
+            for literal in &mut around.body {
+                if let Literal::Aggregate(inner) = literal
+                    && inner.witnesses.keys().any(|witness| around.shared.contains(witness))
+                {
+                    lifted.push(Literal::Aggregate(inner.clone()));
+                    around.shared.retain(|variable| !inner.witnesses.contains_key(variable));
+                    inner.shared.retain(|variable| !inner.witnesses.contains_key(variable));
+                }
+            }
+        }
+    }
+    body.extend(lifted);
+}
+
+fn grounded(body: &[Literal], given: &Variables) -> Variables {
+    let mut known = given.clone();
+    loop {
+        let before = known.len();
+        for literal in body {
+            let bound = |variable| known.contains(&variable);
+            let found = match literal {
+                Literal::Atom(atom) => atom.arguments.iter().flatten().copied().collect(),
+                Literal::Same { sides, .. } => Vec::from_iter(definition(sides, &bound).map(|(variable, _)| variable)),
+                Literal::Range(variable, limits) if limits.iter().all(|limit| limit.is_bound(&bound)) => {
+                    vec![*variable]
+                }
+                Literal::Aggregate(aggregate) => {
+                    aggregate.witnesses.keys().copied().chain([aggregate.result]).collect()
+                }
+                _ => Vec::new(),
+            };
+            known.extend(found);
+        }
+        if known.len() == before {
+            return known;
+        }
+    }
+}

@@ -1,0 +1,260 @@
+//! From the syntax tree to clauses.
+//!
+//! A name belongs to the outermost scope in which it is written, except that a target has names of its own.
+
+use std::collections::BTreeMap;
+
+use draupnir_datalog::ast::{self, Callee, Fold, Formula, Functor, Term, TermKind, Test};
+
+use super::alternatives::{Leaf, alternatives, is_simple, names, terms_of};
+use super::clause::{Aggregate, Atom, Clause, Expr, Literal, Variable};
+use super::kinds::Kinds;
+use super::{Database, Result, Stop, grounding};
+use crate::value::{Kind, Value};
+
+/// One clause for each fact, and for each head and alternative of each rule.
+pub fn clauses(program: &ast::Program, database: &Database) -> Result<Vec<Clause>> {
+    let mut clauses = Vec::new();
+    for fact in &program.facts {
+        clauses.push(Lowering::new(database).clause(fact, &[])?);
+    }
+    for rule in &program.rules {
+        for leaves in alternatives(&rule.body, false) {
+            for head in &rule.heads {
+                clauses.push(Lowering::new(database).clause(head, &leaves)?);
+            }
+        }
+    }
+    Ok(clauses)
+}
+
+/// An expression, and a variable that has its kind.
+type Typed = (Expr, Variable);
+
+/// A rule's body or an aggregate's.
+#[derive(Default)]
+struct Scope<'a> {
+    visible: BTreeMap<&'a str, Variable>,
+    body: Vec<Literal>,
+}
+
+struct Lowering<'a> {
+    database: &'a Database,
+    kinds: Kinds,
+    /// Integer literals are `Err` until their kind is known.
+    constants: BTreeMap<Variable, std::result::Result<Value, i128>>,
+    /// Each occurrence of a name so far.
+    mentioned: Vec<Variable>,
+    scope: Scope<'a>,
+}
+
+impl<'a> Lowering<'a> {
+    fn new(database: &'a Database) -> Self {
+        let (kinds, constants, mentioned, scope) = Default::default();
+        Self { database, kinds, constants, mentioned, scope }
+    }
+
+    fn clause(mut self, head: &'a ast::Atom, leaves: &[Leaf<'a>]) -> Result<Clause> {
+        let named = self.declare(names(terms_of(leaves).into_iter().chain(&head.arguments)));
+        let (relation, columns) = self.relation(head)?;
+        let (mut terms, mut fold) = (Vec::new(), None);
+        for (column, (term, &kind)) in head.arguments.iter().zip(columns).enumerate() {
+            if let TermKind::HeadAggregate(function, _) = term.kind {
+                fold = Some((column, function));
+            }
+            terms.push(self.term_of(term, kind)?);
+        }
+        leaves.iter().try_for_each(|leaf| self.leaf(leaf, false))?;
+
+        let clash = || Stop::Invalid(format!("a term in a clause of {} has two kinds", head.relation.text));
+        let kinds = self.kinds.resolve().ok_or_else(clash)?;
+        let mut constants = vec![None; kinds.len()];
+        for (&variable, constant) in &self.constants {
+            constants[variable] = Some(constant.clone().unwrap_or_else(|value| Value::integer(kinds[variable], value)));
+        }
+        let mut body = self.scope.body;
+        grounding::settle(&mut body, &self.constants.into_keys().collect(), &kinds);
+        Ok(Clause { head: relation, terms, fold, named, body, constants, kinds })
+    }
+
+    /// Makes a variable for each name that is not yet visible, and returns those.
+    fn declare(&mut self, names: Vec<&'a str>) -> Vec<Variable> {
+        let first = self.kinds.count();
+        for name in names {
+            self.scope.visible.entry(name).or_insert_with(|| self.kinds.fresh());
+        }
+        (first..self.kinds.count()).collect()
+    }
+
+    fn relation(&self, atom: &ast::Atom) -> Result<(usize, &'a [Kind])> {
+        let id = self.database.find(&atom.relation.text)?;
+        let kinds = &self.database.relations[id].kinds;
+        if kinds.len() != atom.arguments.len() {
+            return Err(Stop::Invalid(format!("{} has another arity", atom.relation.text)));
+        }
+        Ok((id, kinds))
+    }
+
+    fn leaf(&mut self, &Leaf { formula, negated }: &Leaf<'a>, name_wildcards: bool) -> Result<()> {
+        let literal = match formula {
+            Formula::Atom(atom) if negated => Literal::Negated(self.atom(atom, false, false)?),
+            Formula::Atom(atom) => Literal::Atom(self.atom(atom, true, name_wildcards)?),
+            Formula::Constraint(constraint) => {
+                let ((left, class), (right, other)) = (self.term(&constraint.left)?, self.term(&constraint.right)?);
+                self.kinds.unify(class, other);
+                match (constraint.test, negated) {
+                    (Test::Equal, false) | (Test::NotEqual, true) => {
+                        Literal::Same { sides: [left, right], written: Some(class) }
+                    }
+                    (test, _) => Literal::Test { test, sides: [left, right], negated },
+                }
+            }
+            Formula::Truth(value) if *value != negated => return Ok(()),
+            _ => Literal::False,
+        };
+        self.scope.body.push(literal);
+        Ok(())
+    }
+
+    fn atom(&mut self, atom: &'a ast::Atom, positive: bool, name_wildcards: bool) -> Result<Atom> {
+        let (relation, columns) = self.relation(atom)?;
+        let mut arguments = Vec::new();
+        for (term, &kind) in atom.arguments.iter().zip(columns) {
+            if matches!(term.kind, TermKind::Wildcard) && !name_wildcards {
+                arguments.push(None);
+                continue;
+            }
+            let is_float_literal =
+                kind == Kind::Float && matches!(term.kind, TermKind::Float(_) | TermKind::Integer(_));
+            arguments.push(Some(match self.term_of(term, kind)? {
+                Expr::Variable(variable) if !(positive && is_float_literal) => variable,
+                value => {
+                    let variable = self.kinds.fresh_of(kind);
+                    let sides = [Expr::Variable(variable), value];
+                    self.scope.body.push(Literal::Same { sides, written: is_float_literal.then_some(variable) });
+                    variable
+                }
+            }));
+        }
+        Ok(Atom { relation, arguments })
+    }
+
+    fn term_of(&mut self, term: &'a Term, kind: Kind) -> Result<Expr> {
+        let (expr, class) = self.term(term)?;
+        self.kinds.fix(class, kind);
+        Ok(expr)
+    }
+
+    fn term(&mut self, term: &'a Term) -> Result<Typed> {
+        let variable = match &term.kind {
+            TermKind::Variable(name) => {
+                let variable = self.scope.visible[name.as_str()];
+                self.mentioned.push(variable);
+                variable
+            }
+            TermKind::Wildcard => self.kinds.fresh(),
+            TermKind::Integer(value) => self.integer(*value),
+            TermKind::Unsigned(value) => self.constant(Value::Unsigned(*value)),
+            TermKind::Float(value) => self.constant(Value::float(*value)),
+            TermKind::Symbol(bytes) => self.constant(Value::symbol(bytes)),
+            TermKind::Call(callee, arguments) => return self.call(*callee, arguments),
+            TermKind::Cast(operand, type_name) => return self.cast(operand, self.database.kind_of(&type_name.text)?),
+            TermKind::Aggregate(aggregate) => self.aggregate(aggregate)?,
+            TermKind::HeadAggregate(_, Some(operand)) => return self.term(operand),
+            TermKind::HeadAggregate(_, None) => self.integer(1),
+        };
+        Ok((Expr::Variable(variable), variable))
+    }
+
+    fn integer(&mut self, value: i128) -> Variable {
+        let variable = self.kinds.fresh();
+        self.constants.insert(variable, Err(value));
+        variable
+    }
+
+    fn constant(&mut self, value: Value) -> Variable {
+        let variable = self.kinds.fresh_of(value.kind());
+        self.constants.insert(variable, Ok(value));
+        variable
+    }
+
+    fn cast(&mut self, operand: &'a Term, kind: Kind) -> Result<Typed> {
+        let (expr, class) = self.term(operand)?;
+        if matches!(operand.kind, TermKind::Integer(_)) {
+            self.kinds.fix(class, kind);
+        }
+        Ok((Expr::Cast(kind, Box::new(expr)), self.kinds.fresh_of(kind)))
+    }
+
+    fn call(&mut self, callee: Callee, arguments: &'a [Term]) -> Result<Typed> {
+        let result = self.kinds.fresh();
+        let fixed = match callee {
+            Callee::Convert(kind) => Some(kind),
+            Callee::Ord | Callee::Functor(Functor::Strlen) => Some(Kind::Number),
+            Callee::Functor(Functor::Cat | Functor::Substr) => Some(Kind::Symbol),
+            Callee::Functor(_) | Callee::Range => None,
+        };
+        let mut operands = Vec::new();
+        for argument in arguments {
+            let (operand, class) = self.term(argument)?;
+            if fixed.is_none() {
+                self.kinds.unify(class, result);
+            }
+            operands.push(operand);
+        }
+        fixed.into_iter().for_each(|kind| self.kinds.fix(result, kind));
+        if callee == Callee::Range {
+            self.scope.body.push(Literal::Range(result, operands));
+            return Ok((Expr::Variable(result), result));
+        }
+        Ok((Expr::Call(callee, operands), result))
+    }
+
+    fn aggregate(&mut self, aggregate: &'a ast::Aggregate) -> Result<Variable> {
+        let [leaves] = &alternatives(&aggregate.body, false)[..] else {
+            return Err(Stop::Invalid("an aggregate has a disjunction".into()));
+        };
+        let result = self.kinds.fresh();
+        let first_mention = self.mentioned.len();
+        let inner = Scope { visible: self.scope.visible.clone(), body: Vec::new() };
+        let outer = std::mem::replace(&mut self.scope, inner);
+
+        let own = names(&aggregate.target);
+        self.scope.visible.retain(|name, _| !own.contains(name));
+        let mut counted = self.declare([own.clone(), names(terms_of(leaves))].concat());
+        let (target, class) = match &aggregate.target {
+            Some(target) => self.term(target)?,
+            None => {
+                let one = self.constant(Value::Number(1));
+                (Expr::Variable(one), one)
+            }
+        };
+        self.kinds.unify(class, result);
+        if aggregate.function == Fold::Mean {
+            self.kinds.fix(result, Kind::Float);
+        }
+        let simple = is_simple(aggregate.target.as_ref(), leaves);
+        let mut has_atom = false;
+        for leaf in leaves {
+            let is_atom = matches!(leaf.formula, Formula::Atom(_)) && !leaf.negated;
+            // The atoms of a simple body are all written alike, and count as one.
+            if !(simple && is_atom && has_atom) {
+                self.leaf(leaf, simple)?;
+            }
+            has_atom |= is_atom;
+        }
+
+        let Scope { visible, body } = std::mem::replace(&mut self.scope, outer);
+        let shadowed = own.iter().filter_map(|name| Some((*self.scope.visible.get(name)?, visible[name]))).collect();
+        for literal in &body {
+            if let (true, Literal::Atom(atom)) = (simple, literal) {
+                counted.extend(atom.arguments.iter().flatten());
+            }
+        }
+        let shared = self.mentioned[first_mention..].iter().copied().filter(|&variable| variable < result).collect();
+        let (function, witnesses) = (aggregate.function, Default::default());
+        let lowered = Aggregate { result, function, target, body, counted, shared, shadowed, witnesses };
+        self.scope.body.push(Literal::Aggregate(lowered));
+        Ok(result)
+    }
+}
