@@ -38,6 +38,9 @@ pub enum Error {
     /// A cursor was used for a property that its backing does not serve: a fault in the scheduler.
     #[error("internal error: a backing was asked for {0:?}, which it does not serve")]
     Unserved(crate::Property),
+    /// A consumer ended a scan, for a reason that it keeps itself.
+    #[error("the run was stopped")]
+    Stopped,
     /// A stated limit was passed.
     #[error("{0}")]
     Limit(String),

@@ -1,1 +1,26 @@
 //! From a checked program to a flow graph. Internal to Draupnir: no stable API.
+//!
+//! The planner is pure, and names properties, never backings. It works in two steps.
+//!
+//! | When | Step | Gives |
+//! |---|---|---|
+//! | once | [`lower`] | a [`Graph`]: flows, and strata of conjunctive [`Query`]s with aggregates and deltas made explicit |
+//! | whenever sizes shift | [`plan`] | a [`Plan`] for each query: compute operators ([`Stage`]s) and the indexes they read |
+
+mod catalog;
+mod describe;
+mod graph;
+mod join;
+mod lower;
+mod merging;
+mod query;
+mod stage;
+mod suspects;
+
+pub use catalog::{Catalog, Index, Promise, Spread};
+pub use graph::{Flow, FlowId, Graph, Load, Stratum, Task};
+pub use join::{Request, plan};
+pub use lower::lower;
+pub use query::{Finish, Query, Split};
+pub use stage::{Plan, Read, Stage, Step};
+pub use suspects::Suspect;

@@ -54,8 +54,8 @@ impl<'a> Scopes<'a> {
         for target in aggregate.target.iter() {
             for_each_variable(target, &mut |name, span| {
                 let is_local = self.find(name).is_none_or(|variable| {
-                    let is_grounded = self.stack[outer].grounded.as_ref().is_some_and(|it| it.is_grounded(variable));
-                    self.variables[variable].depth <= outer && (is_grounded || !aggregate.function.is_extreme())
+                    let is_grounded = || self.stack[outer].grounded.as_ref().is_some_and(|it| it.is_grounded(variable));
+                    self.variables[variable].depth <= outer && (is_grounded() || !aggregate.function.is_extreme())
                 });
                 if is_local {
                     self.name(name, span, Role::Target);

@@ -1,0 +1,60 @@
+//! What the planner may ask about the data at hand.
+
+use draupnir_cursors::{Property, Version};
+
+use crate::FlowId;
+
+/// A data operator of a flow.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
+pub struct Index {
+    /// The columns that it holds, in its order.
+    pub order: Vec<usize>,
+    /// Whether it holds only the current delta, and is made anew in each round.
+    pub delta_only: bool,
+}
+
+/// The properties that the cursors of a data operator have, beside `Closed`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Promise {
+    /// None.
+    Nothing,
+    /// `Coalesced`, and `Clustered` by this many columns or more.
+    Clustered(usize),
+    /// All.
+    Sorted,
+}
+
+impl Promise {
+    /// Whether it includes a property.
+    pub fn serves(self, property: Property) -> bool {
+        match (self, property) {
+            (Self::Sorted, _) | (_, Property::Closed) | (Self::Clustered(_), Property::Coalesced) => true,
+            (Self::Clustered(least), Property::Clustered(key_len)) => key_len >= least,
+            _ => false,
+        }
+    }
+}
+
+/// How the rows of a flow spread over the values of some columns.
+#[derive(Clone, Copy, Debug)]
+pub struct Spread {
+    /// The number of different values.
+    pub distinct: f64,
+    /// The number of rows that share the value of a row picked at random. Skew puts it above the mean.
+    pub crowd: f64,
+}
+
+/// Sizes, real or assumed, and the data operators that exist.
+pub trait Catalog {
+    /// The number of rows.
+    fn rows(&self, flow: FlowId, version: Version) -> f64;
+
+    /// An estimate for some ascending columns.
+    fn spread(&self, flow: FlowId, version: Version, columns: &[usize]) -> Spread;
+
+    /// The data operators of a flow, the receiving one first.
+    fn indexes(&self, flow: FlowId) -> Vec<(Index, Promise)>;
+
+    /// Whether a data operator with these rows can stay in memory while it is probed.
+    fn fits(&self, flow: FlowId, version: Version) -> bool;
+}

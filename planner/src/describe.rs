@@ -1,0 +1,56 @@
+//! Stages in words, for `explain`.
+
+use draupnir_datalog::program::{Expr, VariableId};
+
+use crate::{Flow, FlowId, Read, Stage, Step};
+
+impl Stage {
+    /// One line for the scan, one for each step, and one for the output.
+    pub fn describe<'a>(&self, flow: &dyn Fn(FlowId) -> &'a Flow) -> Vec<String> {
+        let name = |variable: VariableId| &self.variables[variable].name;
+        let term = |term: &Expr| term.display(&name);
+        let atom = |read: &Read| {
+            let Flow { name, columns, .. } = flow(read.flow());
+            let terms: Vec<String> =
+                (0..columns.len()).map(|column| read.term(column).map_or("_".into(), term)).collect();
+            format!("{name}({})", terms.join(", "))
+        };
+        let step = |step: &Step| match step {
+            Step::Probe(read, lower, upper) => {
+                let limits = [("from", lower), ("to", upper)].into_iter();
+                let limits = limits.filter_map(|(word, limit)| Some(format!(" {word} {}", term(limit.as_ref()?))));
+                format!("probe {}{}", atom(read), limits.collect::<String>())
+            }
+            Step::Exists(read, false) => format!("keep if {}", atom(read)),
+            Step::Exists(read, true) => format!("drop if {}", atom(read)),
+            Step::Intersect(variable, reads) => {
+                format!("intersect {} of {}", name(*variable), reads.iter().map(atom).collect::<Vec<_>>().join(" and "))
+            }
+            Step::Lookup(read, result, _) => format!("look up {} in {}", name(*result), atom(read)),
+            Step::Union(read) => format!("take whole sets of {}", atom(read)),
+            Step::Filter(comparison, left, right) => format!("keep if {}", comparison.display(left, right, &name)),
+            Step::Define(variable, value) => format!("let {} = {}", name(*variable), term(value)),
+            Step::Fails(value) => format!("keep if {} fails", term(value)),
+            Step::Range(range) => {
+                let terms: Vec<String> = [&range.from, &range.to].into_iter().chain(&range.step).map(term).collect();
+                format!("for {} in range({})", name(range.variable), terms.join(", "))
+            }
+            Step::Split(split) => {
+                format!(
+                    "split {} into addends {} for buckets {}",
+                    name(split.value),
+                    name(split.addend),
+                    name(split.bucket)
+                )
+            }
+        };
+        let target = flow(self.target);
+        let mut output: Vec<_> = target.order.iter().zip(&self.output).collect();
+        output.sort_by_key(|&(column, _)| column);
+        let output: Vec<String> = output.into_iter().map(|(_, value)| term(value)).collect();
+        let scan = self.scan.iter().map(|read| format!("scan {}", atom(read)));
+        scan.chain(self.steps.iter().map(step))
+            .chain([format!("push {}({})", target.name, output.join(", "))])
+            .collect()
+    }
+}

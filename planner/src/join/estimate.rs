@@ -1,0 +1,95 @@
+//! Sizes and costs, for the flows of the graph and for the temporaries of a plan alike.
+
+use draupnir_cursors::Version;
+
+use crate::merging::Need;
+use crate::query::Atom;
+use crate::{Catalog, Flow, FlowId, Graph, Index, Promise, Spread};
+
+/// Rough nanoseconds for each row, from the kernel benchmarks. Only their ratios matter.
+pub(super) mod cost {
+    pub const ROW: f64 = 1.5;
+    pub const CONDITION: f64 = 1.0;
+    /// A seek by one column, and what a longer key adds.
+    pub const SEEK: f64 = 8.0;
+    pub const LONG_KEY: f64 = 25.0;
+    /// Sorting a probe first, for a flow that is on disk.
+    pub const SPILLED_SEEK: f64 = 40.0;
+    /// A row that reaches its target key by key, that is folded, and that must be sorted.
+    pub const MARK: f64 = 2.5;
+    pub const FOLD: f64 = 8.0;
+    pub const SORT: f64 = 16.0;
+    /// Each value of a set that is moved whole, and each key that such sets are gathered for.
+    pub const UNITE: f64 = 0.3;
+    pub const KEY: f64 = 100.0;
+    pub const BUILD: f64 = 25.0;
+    /// These two are not for each row: making a temporary, and a search for more than the obvious plan.
+    pub const TEMPORARY: f64 = 3e3;
+    pub const PLANNING: f64 = 1e5;
+}
+
+/// A flow between two stages, with its expected size.
+#[derive(Clone)]
+pub(super) struct Temporary {
+    pub flow: Flow,
+    pub rows: f64,
+    /// The different values in each column.
+    pub distinct: Vec<f64>,
+}
+
+pub(super) struct Estimates<'a> {
+    pub graph: &'a Graph,
+    pub catalog: &'a dyn Catalog,
+    pub temporaries: &'a [Temporary],
+    pub runs: f64,
+}
+
+impl Estimates<'_> {
+    fn temporary(&self, flow: FlowId) -> Option<&Temporary> {
+        self.temporaries.get(flow.checked_sub(self.graph.flows.len())?)
+    }
+
+    pub fn rows(&self, atom: &Atom) -> f64 {
+        self.temporary(atom.flow).map_or_else(|| self.catalog.rows(atom.flow, atom.version), |own| own.rows).max(1.0)
+    }
+
+    pub fn spread(&self, atom: &Atom, columns: &[usize]) -> Spread {
+        let rows = self.rows(atom);
+        let distinct = match self.temporary(atom.flow) {
+            _ if columns.is_empty() => 1.0,
+            Some(own) if columns.len() == own.distinct.len() => rows,
+            Some(own) => columns.iter().map(|&column| own.distinct[column]).product::<f64>().min(rows),
+            None => {
+                let Spread { distinct, crowd } = self.catalog.spread(atom.flow, atom.version, columns);
+                let distinct = distinct.clamp(1.0, rows);
+                return Spread { distinct, crowd: crowd.max(rows / distinct) };
+            }
+        };
+        Spread { distinct, crowd: rows / distinct }
+    }
+
+    pub fn distinct(&self, atom: &Atom, columns: &[usize]) -> f64 {
+        self.spread(atom, columns).distinct
+    }
+
+    pub fn fits(&self, atom: &Atom) -> bool {
+        self.temporary(atom.flow).is_some() || self.catalog.fits(atom.flow, atom.version)
+    }
+
+    pub fn indexes_of_temporary(flow: &Flow) -> Vec<(Index, Promise)> {
+        vec![(Index { order: flow.order.clone(), delta_only: false }, Promise::Sorted)]
+    }
+
+    /// One run's share of building the data operator for a need. It is nothing if one exists.
+    pub fn build_cost(&self, atom: &Atom, need: &Need) -> f64 {
+        let own = self.temporary(atom.flow);
+        let indexes = own.map_or_else(|| self.catalog.indexes(atom.flow), |own| Self::indexes_of_temporary(&own.flow));
+        if indexes.iter().any(|index| need.is_served_by(atom.version, index)) {
+            0.0
+        } else if own.is_some() || atom.version == Version::New {
+            cost::TEMPORARY + cost::BUILD * self.rows(atom)
+        } else {
+            (cost::TEMPORARY + cost::BUILD * self.rows(atom)) / self.runs
+        }
+    }
+}

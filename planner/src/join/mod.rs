@@ -1,0 +1,197 @@
+//! Plans queries from the sizes at hand. The order in which a body is written plays no part.
+//!
+//! [`search`] finds the cheapest order for one pass. Two rewrites add passes where they pay:
+//!
+//! - A *cut* coalesces the bindings in a temporary once a variable has died, so that duplicates are joined only once.
+//! - A *set move* first pairs the keys of the head with the keys of the one atom that supplies its last column, and
+//!   then unites whole sets, key by key.
+
+mod estimate;
+mod reads;
+mod search;
+mod state;
+
+use draupnir_cursors::{Merge, Version};
+use draupnir_datalog::program::{Expr, VariableId};
+
+use self::estimate::{Estimates, Temporary, cost};
+use self::search::{Goal, Search};
+use self::state::{Move, State};
+use crate::merging::{self, union};
+use crate::query::{Atom, Query, as_variable, variables_of};
+use crate::stage::temporary;
+use crate::{Catalog, FlowId, Graph, Plan, Stage, Task};
+
+/// A query to plan.
+#[derive(Clone, Copy, Debug)]
+pub struct Request<'a> {
+    /// The query.
+    pub query: &'a Query,
+    /// How many times the plan is likely to run, which spreads the cost of the indexes that it builds.
+    pub runs: f64,
+    /// Whether it must be one stage that is driven by its delta, in the receiving order, and pushes only rows.
+    pub sliced: bool,
+}
+
+/// Plans some queries that run together, so that they share their indexes.
+pub fn plan(graph: &Graph, catalog: &dyn Catalog, requests: &[Request]) -> Vec<Plan> {
+    let mut plans: Vec<Plan> = requests.iter().map(|request| plan_one(graph, catalog, request)).collect();
+    let mut shared = Vec::new();
+    for Plan { temporaries, stages } in &mut plans {
+        let (own, others): (Vec<_>, Vec<_>) =
+            stages.iter_mut().flat_map(Stage::reads_mut).partition(|read| read.flow() >= graph.flows.len());
+        let indexes = |flow: FlowId| Estimates::indexes_of_temporary(&temporaries[flow - graph.flows.len()]);
+        merging::assign(own, indexes, |_, _| Vec::new());
+        shared.extend(others);
+    }
+    merging::assign(shared, |flow| catalog.indexes(flow), |flow, key| read_beside(graph, flow, key));
+    plans
+}
+
+/// The columns of all joined atoms that could search `flow` by `key`.
+fn read_beside(graph: &Graph, flow: FlowId, key: &[usize]) -> Vec<usize> {
+    let mut columns = Vec::new();
+    for query in graph.readers[flow].iter().flat_map(|&stratum| graph.strata[stratum].tasks()).flat_map(Task::queries) {
+        for (index, atom) in query.atoms.iter().enumerate().filter(|(_, atom)| atom.flow == flow) {
+            let others = || query.atoms.iter().enumerate().filter(|&(other, _)| other != index);
+            let joined =
+                |term| as_variable(term).is_none_or(|v| others().any(|(_, other)| other.column_of(v).is_some()));
+            if key.iter().all(|column| atom.terms.iter().any(|(at, term)| at == column && joined(term))) {
+                columns = union(&columns, &atom.columns());
+            }
+        }
+    }
+    columns
+}
+
+/// Some stages, and what they cost.
+#[derive(Clone)]
+struct Draft {
+    temporaries: Vec<Temporary>,
+    stages: Vec<Stage>,
+    cost: f64,
+}
+
+struct Planner<'a> {
+    graph: &'a Graph,
+    catalog: &'a dyn Catalog,
+    runs: f64,
+}
+
+fn plan_one(graph: &Graph, catalog: &dyn Catalog, request: &Request) -> Plan {
+    let (planner, query) = (Planner { graph, catalog, runs: request.runs }, request.query);
+    let empty = Draft { temporaries: Vec::new(), stages: Vec::new(), cost: 0.0 };
+    let mut best = planner.one_pass(query, empty.clone(), if request.sliced { Goal::Sliced } else { Goal::Quick }).0;
+    if !request.sliced && best.cost * request.runs > cost::PLANNING {
+        best = planner.uncut(query, empty.clone());
+        if !query.is_exact() {
+            let estimates = planner.estimates(&[]);
+            for state in Search::new(query, &estimates).run(Goal::WithCuts).iter().filter(|state| state.has_cuts()) {
+                best = cheaper(best, planner.with_cuts(query, state, empty.clone()));
+            }
+        }
+    }
+    Plan { temporaries: best.temporaries.into_iter().map(|temporary| temporary.flow).collect(), stages: best.stages }
+}
+
+fn cheaper(one: Draft, other: Draft) -> Draft {
+    if other.cost < one.cost { other } else { one }
+}
+
+impl Planner<'_> {
+    fn estimates<'a>(&'a self, temporaries: &'a [Temporary]) -> Estimates<'a> {
+        Estimates { graph: self.graph, catalog: self.catalog, temporaries, runs: self.runs }
+    }
+
+    /// Adds one stage for a query. It also gives the estimates at its end.
+    fn one_pass(&self, query: &Query, mut draft: Draft, goal: Goal) -> (Draft, State) {
+        let estimates = self.estimates(&draft.temporaries);
+        let search = Search::new(query, &estimates);
+        let state = search.run(goal).swap_remove(0);
+        draft.stages.push(search.stage(&state));
+        draft.cost += state.cost;
+        (draft, state)
+    }
+
+    /// Adds one stage, or a set move if that is cheaper.
+    fn uncut(&self, query: &Query, draft: Draft) -> Draft {
+        let moved = self.set_move(query, draft.clone());
+        moved.into_iter().fold(self.one_pass(query, draft, Goal::Thorough).0, cheaper)
+    }
+
+    /// Adds a temporary of some variables, and gives the atom that reads it.
+    fn add_temporary(&self, query: &Query, carried: &[VariableId], draft: &mut Draft) -> Atom {
+        let flow = temporary(&query.variables, carried, format!("temporary:{}", draft.temporaries.len() + 1));
+        draft.temporaries.push(Temporary { flow, rows: 1.0, distinct: vec![1.0; carried.len()] });
+        draft.cost += cost::TEMPORARY;
+        Atom::over(self.graph.flows.len() + draft.temporaries.len() - 1, carried.iter().copied())
+    }
+
+    fn record_size(&self, draft: &mut Draft, atom: &Atom, rows: f64, distinct: &[f64]) {
+        let temporary = &mut draft.temporaries[atom.flow - self.graph.flows.len()];
+        temporary.rows = rows;
+        temporary.distinct = atom.variables().map(|variable| distinct[variable].min(rows).max(1.0)).collect();
+    }
+
+    fn set_move(&self, query: &Query, mut draft: Draft) -> Option<Draft> {
+        let (last, head_key) = query.output.split_last()?;
+        let moved =
+            as_variable(last).filter(|&moved| query.merge == Merge::Distinct && query.occurrences()[moved] == 2)?;
+        let at = query.atoms.iter().position(|atom| atom.column_of(moved).is_some())?;
+        let (source, mut pairs) = (&query.atoms[at], query.clone());
+        pairs.atoms[at].terms.retain(|(_, term)| term != last);
+        pairs.atoms[at].also_holds = source.column_of(moved).filter(|_| source.version == Version::New);
+        let carried = without_repeats(variables_of(head_key).into_iter().chain(pairs.atoms[at].variables()));
+        let reader = self.add_temporary(query, &carried, &mut draft);
+        let (mut draft, state) = self.one_pass(&filling(pairs, &reader), draft, Goal::Thorough);
+        self.record_size(&mut draft, &reader, state.distinct_rows(&carried), &state.distinct);
+        let unions = Query { atoms: vec![reader, source.clone()], conditions: Vec::new(), ..query.clone() };
+        Some(self.one_pass(&unions, draft, Goal::Thorough).0)
+    }
+
+    /// Plans each stretch between the cuts of a search's result as a query of its own.
+    fn with_cuts(&self, query: &Query, state: &State, mut draft: Draft) -> Draft {
+        let mut queries: Vec<Query> = Vec::new();
+        // The order of a temporary suits its reader, so the stretches are built from the last.
+        let (mut current, mut end) =
+            (Query { atoms: Vec::new(), conditions: Vec::new(), ..query.clone() }, state.moves.len());
+        for (index, step) in state.moves.iter().enumerate().rev() {
+            if let Move::Cut(cut) = step {
+                state.collect(query, index + 1..end, &mut current);
+                let reader = self.add_temporary(query, &order_for(&current, &cut.live), &mut draft);
+                self.record_size(&mut draft, &reader, cut.rows, &cut.distinct);
+                let earlier = filling(Query { atoms: Vec::new(), conditions: Vec::new(), ..query.clone() }, &reader);
+                current.atoms.push(reader);
+                queries.push(std::mem::replace(&mut current, earlier));
+                end = index;
+            }
+        }
+        state.collect(query, 0..end, &mut current);
+        queries.push(current);
+        queries.iter().rev().fold(draft, |draft, query| self.uncut(query, draft))
+    }
+}
+
+/// The query with its output replaced by the temporary that `reader` reads.
+fn filling(query: Query, reader: &Atom) -> Query {
+    let output = reader.variables().map(Expr::Variable).collect();
+    Query { target: reader.flow, output, merge: Merge::Distinct, ..query }
+}
+
+/// An order for the live variables: ready to be moved as sets if the head's last column only passes through, and
+/// otherwise ready to be scanned by the key of the head.
+fn order_for(reader: &Query, live: &[VariableId]) -> Vec<VariableId> {
+    let (head, occurrences) = (variables_of(&reader.output), reader.occurrences());
+    let moved = head.last().copied().filter(|last| live.contains(last) && occurrences[*last] == 1);
+    let joined =
+        live.iter().copied().filter(|&variable| reader.atoms.iter().any(|atom| atom.column_of(variable).is_some()));
+    let first: Vec<VariableId> = if moved.is_some() { joined.collect() } else { head };
+    let others =
+        first.into_iter().chain(live.iter().copied()).filter(|&other| live.contains(&other) && Some(other) != moved);
+    without_repeats(others.chain(moved))
+}
+
+fn without_repeats(variables: impl Iterator<Item = VariableId>) -> Vec<VariableId> {
+    let mut seen = std::collections::HashSet::new();
+    variables.filter(|&variable| seen.insert(variable)).collect()
+}

@@ -1,0 +1,342 @@
+//! A beam search over the orders of a query's atoms.
+
+use std::rc::Rc;
+
+use draupnir_cursors::{Merge, Version};
+use draupnir_datalog::program::{Comparison, Expr, VariableId};
+
+use super::estimate::{Estimates, cost};
+use super::reads::key_of;
+use super::state::{Cut, Move, Scan, State};
+use crate::merging::union;
+use crate::query::{Atom, Condition, Query, as_variable, variables_of};
+
+/// The states that are kept at each depth. Past [`LONG_BODY`] atoms a quarter of them is.
+const BEAM: usize = 24;
+const LONG_BODY: usize = 8;
+
+/// The atoms that are tried at each state, those with a bound variable first. It keeps long bodies quadratic.
+const BRANCHES: usize = 12;
+
+/// Keys that miss are assumed to be at most this many for each that hits, because joins mostly follow references.
+const MOST_MISSES: f64 = 20.0;
+
+/// Smaller sets are faster to move as rows.
+const LEAST_MOVED_SET: f64 = 4.0;
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Goal {
+    /// A fair plan, soon.
+    Quick,
+    Thorough,
+    /// The best few, which may have cuts.
+    WithCuts,
+    /// See [`super::Request::sliced`].
+    Sliced,
+}
+
+pub(super) struct Search<'a> {
+    pub query: &'a Query,
+    pub estimates: &'a Estimates<'a>,
+    /// The variables of all but the last column of the output, without repeats.
+    pub head_key: Vec<VariableId>,
+    /// For each condition, the variables that it needs.
+    inputs: Vec<Vec<VariableId>>,
+    generated: Vec<bool>,
+    /// For each variable, its occurrences outside the output.
+    uses: Vec<usize>,
+}
+
+impl<'a> Search<'a> {
+    pub fn new(query: &'a Query, estimates: &'a Estimates<'a>) -> Self {
+        let head_key = super::without_repeats(variables_of(query.output.iter().rev().skip(1).rev()).into_iter());
+        let (mut generated, mut uses) = (vec![false; query.variables.len()], query.occurrences());
+        query.conditions.iter().flat_map(Condition::generated).for_each(|variable| generated[variable] = true);
+        variables_of(&query.output).into_iter().for_each(|variable| uses[variable] -= 1);
+        let inputs = query.conditions.iter().map(Condition::inputs).collect();
+        Self { query, estimates, head_key, inputs, generated, uses }
+    }
+
+    /// Complete states, the cheapest first. There is at least one.
+    pub fn run(&self, goal: Goal) -> Vec<State> {
+        let atoms = self.query.atoms.len();
+        let width = match goal {
+            _ if atoms > LONG_BODY * LONG_BODY => 1,
+            Goal::Quick => 2,
+            _ if atoms > LONG_BODY => BEAM / 4,
+            _ => BEAM,
+        };
+        let (mut complete, mut next) = (Vec::new(), self.starts(goal));
+        while !next.is_empty() {
+            let (done, mut beam): (Vec<_>, Vec<_>) =
+                next.into_iter().partition(|state| state.open_atoms().next().is_none());
+            complete.extend(done.into_iter().map(|state| self.finish(state)));
+            // Rows in flight will each cost at least a seek.
+            let outlook = |state: &State| state.cost + cost::SEEK * state.rows;
+            if goal == Goal::WithCuts {
+                let cuts: Vec<State> = beam.iter().filter_map(|state| self.cut(state)).collect();
+                beam.extend(cuts);
+            }
+            beam.sort_by(|one, other| outlook(one).total_cmp(&outlook(other)));
+            // Every driver gets its first join, since that is where the dearest indexes show.
+            beam.truncate(if beam.iter().all(|state| state.open_atoms().count() + 1 >= atoms) {
+                4 * width
+            } else {
+                width
+            });
+            next = beam.iter().flat_map(|state| self.successors(state, goal)).collect();
+        }
+        complete.sort_by(|one, other| one.cost.total_cmp(&other.cost));
+        if goal == Goal::WithCuts {
+            complete.retain(State::has_cuts);
+        }
+        complete.truncate(if atoms > LONG_BODY { 1 } else { 4 });
+        complete
+    }
+
+    fn starts(&self, goal: Goal) -> Vec<State> {
+        let mut starts = Vec::new();
+        for (index, atom) in self.query.atoms.iter().enumerate() {
+            let offered = [
+                (Scan::Slices, atom.version == Version::New),
+                (Scan::Any, true),
+                (Scan::Projected, !self.query.is_exact() && self.shrinks(atom)),
+                (Scan::ByHead, !self.head_order(atom).is_empty() && self.query.merge == Merge::Distinct),
+            ];
+            let wanted = |&(scan, offered): &(Scan, bool)| offered && (scan == Scan::Slices) == (goal == Goal::Sliced);
+            starts.extend(offered.into_iter().filter(wanted).map(|(scan, _)| self.scan(index, scan)));
+        }
+        // A stage with no scan has one thread, so it is only for what has no atom or counts through a range.
+        let ranges = self.query.conditions.iter().any(|condition| matches!(condition, Condition::Range(_)));
+        if starts.is_empty() || (ranges && goal != Goal::Sliced) {
+            let mut state = State::new(self.query);
+            self.settle(&mut state, false);
+            starts.push(state);
+        }
+        starts
+    }
+
+    fn scan(&self, index: usize, scan: Scan) -> State {
+        let (atom, mut state) = (&self.query.atoms[index], State::new(self.query));
+        let need = self.scan_need(atom, scan);
+        let whole = scan == Scan::Any && !self.query.is_exact();
+        state.rows = if whole { self.estimates.rows(atom) } else { self.estimates.distinct(atom, &atom.columns()) };
+        state.scanned_rows = self.estimates.rows(atom);
+        state.cost = self.estimates.build_cost(atom, &need) + cost::ROW * state.rows;
+        state.by_key |=
+            self.head_key.is_empty() || (scan == Scan::ByHead && need.preferred.len() == self.head_key.len());
+        state.scale(1.0 / self.estimates.distinct(atom, &key_of(atom, &|_| false)));
+        self.bind(&mut state, atom);
+        state.place(index);
+        state.moves.push(Move::Scan(index, scan));
+        self.settle(&mut state, false);
+        state
+    }
+
+    fn bind(&self, state: &mut State, atom: &Atom) {
+        for (column, term) in &atom.terms {
+            if let Some(variable) = as_variable(term) {
+                let (here, before) = (self.estimates.distinct(atom, &[*column]), state.distinct[variable]);
+                state.distinct[variable] = if before > 0.0 { before.min(here) } else { here };
+            }
+        }
+    }
+
+    fn successors(&self, state: &State, goal: Goal) -> Vec<State> {
+        let connected = |atom: usize| self.query.atoms[atom].variables().any(|variable| state.is_bound(variable));
+        let mut open: Vec<usize> = state.open_atoms().collect();
+        open.sort_by_cached_key(|&atom| !connected(atom));
+        let mut next: Vec<State> = open.iter().take(BRANCHES).map(|&atom| self.join(state, atom)).collect();
+        if let [last] = open[..]
+            && goal != Goal::Sliced
+        {
+            next.extend(self.union(state, last));
+        }
+        open.retain(|&atom| connected(atom));
+        open.truncate(BRANCHES);
+        let unbound = open.iter().flat_map(|&atom| self.query.atoms[atom].variables()).filter(|&v| !state.is_bound(v));
+        next.extend(super::without_repeats(unbound).into_iter().filter_map(|v| self.intersect(state, v, &open)));
+        next
+    }
+
+    /// The cost of one seek, and the rows of `columns` that it finds.
+    fn seek(&self, state: &State, atom: &Atom, key: &[usize], columns: &[usize]) -> (f64, f64) {
+        let spread = self.estimates.spread(atom, key);
+        let sought =
+            atom.terms.iter().filter(|(column, _)| key.contains(column)).filter_map(|(_, term)| as_variable(term));
+        let sought = sought.map(|variable| state.distinct[variable]).product::<f64>().min(state.rows);
+        let hits = (spread.distinct / sought).clamp(1.0 / MOST_MISSES, 1.0);
+        // Probes favour crowded keys, though seldom as much as the flow's own rows do.
+        let skew = (spread.crowd * spread.distinct / self.estimates.rows(atom)).sqrt();
+        let found = if columns.len() == key.len() {
+            1.0
+        } else {
+            skew * self.estimates.distinct(atom, columns) / spread.distinct
+        };
+        let long = if key.len() > 1 { cost::LONG_KEY } else { 0.0 };
+        (cost::SEEK + long + if self.estimates.fits(atom) { 0.0 } else { cost::SPILLED_SEEK }, hits * found)
+    }
+
+    fn join(&self, before: &State, index: usize) -> State {
+        let (atom, mut state) = (&self.query.atoms[index], before.clone());
+        let bound = |variable| before.is_bound(variable);
+        let (need, bounds) = self.join_need(atom, &bound);
+        let (seek, found) = self.seek(before, atom, &key_of(atom, &bound), &atom.columns());
+        // The inequalities stay as filters, and take their share of the rows then.
+        let read = bounds.map_or(1.0, |bounds| if bounds.lower.and(bounds.upper).is_some() { 0.02 } else { 0.4 });
+        state.cost += self.estimates.build_cost(atom, &need) + state.rows * (seek + cost::ROW * found * read);
+        state.scale(found);
+        self.bind(&mut state, atom);
+        state.place(index);
+        state.moves.push(Move::Join(index));
+        let cost = state.cost;
+        self.settle(&mut state, false);
+        state.cost = cost + (state.cost - cost) * read;
+        state
+    }
+
+    /// Ends with the last atom's sets, if they are the last column of the head and nothing else needs their values.
+    fn union(&self, before: &State, index: usize) -> Option<State> {
+        let (atom, moved) = (&self.query.atoms[index], as_variable(self.query.output.last()?)?);
+        let alone = self.uses[moved] == 1 && !self.head_key.contains(&moved) && self.query.merge == Merge::Distinct;
+        let bound = |variable| before.is_bound(variable);
+        if !alone || atom.also_holds.is_some() || !atom.variables().filter(|&other| !bound(other)).eq([moved]) {
+            return None;
+        }
+        let mut state = before.clone();
+        self.settle(&mut state, true);
+        let key = key_of(atom, &bound);
+        let (seek, found) = self.seek(&state, atom, &key, &atom.columns());
+        if self.estimates.distinct(atom, &atom.columns()) < LEAST_MOVED_SET * self.estimates.distinct(atom, &key) {
+            return None;
+        }
+        let per_set =
+            if state.by_key { cost::SEEK + cost::UNITE * found } else { cost::KEY + 4.0 * cost::UNITE * found };
+        state.cost +=
+            self.estimates.build_cost(atom, &self.set_read(atom, moved, &bound).need) + state.rows * (seek + per_set);
+        state.distinct[moved] = 1.0;
+        state.place(index);
+        state.moves.push(Move::Union(index));
+        Some(state)
+    }
+
+    /// Binds a variable from all the atoms that constrain it at once, so that a cyclic body costs what its result can.
+    fn intersect(&self, before: &State, variable: VariableId, open: &[usize]) -> Option<State> {
+        let bound = |other| before.is_bound(other);
+        let used_up = |atom: &Atom| atom.variables().all(|other| other == variable || bound(other));
+        let takes_part = |&index: &usize| {
+            let atom = &self.query.atoms[index];
+            let readable = atom.also_holds.is_none() && (atom.version != Version::New || used_up(atom));
+            atom.column_of(variable).is_some() && readable && self.estimates.fits(atom)
+        };
+        let atoms: Rc<[usize]> = open.iter().copied().filter(takes_part).collect();
+        if atoms.len() < 2 {
+            return None;
+        }
+        let mut state = before.clone();
+        let (mut smallest, mut chance, mut values) = (f64::MAX, 1.0, f64::MAX);
+        for &index in atoms.iter() {
+            let atom = &self.query.atoms[index];
+            let (key, column) = (key_of(atom, &bound), atom.column_of(variable)?);
+            let (seek, found) = self.seek(before, atom, &key, &union(&key, &[column]));
+            let distinct = self.estimates.distinct(atom, &[column]);
+            (smallest, values) = (smallest.min(found), values.min(distinct));
+            chance *= (found / distinct).clamp(1.0 / MOST_MISSES, 1.0);
+            state.cost +=
+                self.estimates.build_cost(atom, &self.set_read(atom, variable, &bound).need) + 2.0 * state.rows * seek;
+            if used_up(atom) { state.place(index) } else { state.half_read[index] = true }
+        }
+        state.cost += state.rows * smallest * cost::ROW * atoms.len() as f64;
+        state.scale(smallest * chance.powf(1.0 - 1.0 / atoms.len() as f64));
+        state.distinct[variable] = values;
+        state.moves.push(Move::Intersect(variable, atoms));
+        self.settle(&mut state, false);
+        Some(state)
+    }
+
+    /// Coalesces the rows, if a variable has died since they last were.
+    fn cut(&self, before: &State) -> Option<State> {
+        let mut needed = vec![false; before.distinct.len()];
+        let conditions = self.inputs.iter().zip(&before.settled).filter(|(_, settled)| !**settled);
+        let later = before.open_atoms().flat_map(|atom| self.query.atoms[atom].variables());
+        let later = later.chain(conditions.flat_map(|(inputs, _)| inputs).copied());
+        later.chain(variables_of(&self.query.output)).for_each(|variable| needed[variable] = true);
+        let held = (0..needed.len()).filter(|&variable| before.is_bound(variable) && !before.dropped[variable]);
+        let (live, dead): (Vec<_>, Vec<_>) = held.partition(|&variable| needed[variable]);
+        if dead.is_empty() || before.half_read.contains(&true) {
+            return None;
+        }
+        let mut state = before.clone();
+        state.rows = before.distinct_rows(&live);
+        let write = if before.by_key || live.len() <= 1 { cost::MARK } else { cost::SORT };
+        state.cost += cost::TEMPORARY + write * before.rows + cost::ROW * state.rows;
+        state.by_key = self.head_key.iter().all(|variable| live.contains(variable));
+        dead.into_iter().for_each(|variable| state.dropped[variable] = true);
+        state.moves.push(Move::Cut(Rc::new(Cut { live, rows: state.rows, distinct: state.distinct.clone() })));
+        Some(state)
+    }
+
+    fn finish(&self, mut state: State) -> State {
+        if !matches!(state.moves.last(), Some(Move::Union(_))) {
+            self.settle(&mut state, true);
+            let distinct = if state.by_key { cost::MARK } else { cost::SORT };
+            state.cost += state.rows * if self.query.merge == Merge::Distinct { distinct } else { cost::FOLD };
+        }
+        state
+    }
+
+    /// Applies every condition that can be: cheap tests first, then what can fail, then what multiplies rows.
+    /// A value that only the head needs waits for the `last` call.
+    fn settle(&self, state: &mut State, last: bool) {
+        loop {
+            let ready = |index: usize| {
+                let condition = &self.query.conditions[index];
+                let defined = condition.definition(|variable| state.is_bound(variable)).map(|(variable, _)| variable);
+                let ready = match defined {
+                    Some(variable) => !self.generated[variable] && (last || self.uses[variable] > 1),
+                    None => self.inputs[index].iter().all(|&variable| state.is_bound(variable)),
+                };
+                let rank = match condition {
+                    Condition::Split(_) if !last => return None,
+                    Condition::Range(_) | Condition::Split(_) => 3,
+                    _ if !ready || condition.fallible().is_some() => 2,
+                    _ => usize::from(condition.atom().is_some()),
+                };
+                ready.then_some((rank, index, defined))
+            };
+            let open = (0..state.settled.len()).filter(|&index| !state.settled[index]);
+            let Some((_, index, defined)) = open.filter_map(ready).min() else { return };
+            self.apply(state, index, defined);
+        }
+    }
+
+    fn apply(&self, state: &mut State, index: usize, defined: Option<VariableId>) {
+        let condition = &self.query.conditions[index];
+        let values = self.inputs[index].iter().map(|&input| state.distinct[input].max(1.0));
+        let (combinations, most) =
+            (values.clone().product::<f64>().min(state.rows).max(1.0), values.fold(1.0, f64::max));
+        state.cost += state.rows * if condition.atom().is_some() { cost::SEEK } else { cost::CONDITION };
+        state.scale(match condition {
+            _ if defined.is_some() => 1.0,
+            Condition::Compare(Comparison::Same | Comparison::Equal, ..) => 1.0 / most,
+            Condition::Compare(Comparison::NotEqual, ..) | Condition::Lookup { .. } => 1.0,
+            Condition::Member { .. } => 0.7,
+            Condition::Compare(..) | Condition::Fails(_) => 0.3,
+            Condition::Range(range) => range_size(&range.from, &range.to),
+            Condition::Split(_) => 2.0,
+        });
+        let generated = if matches!(condition, Condition::Range(_)) { state.rows.max(1.0) } else { combinations };
+        defined.into_iter().chain(condition.generated()).for_each(|variable| state.distinct[variable] = generated);
+        state.settled[index] = true;
+        state.moves.push(Move::Condition(index));
+    }
+}
+
+/// The length of a range between two literals, else a guess.
+fn range_size(from: &Expr, to: &Expr) -> f64 {
+    use draupnir_datalog::program::Constant::Number;
+    match (from, to) {
+        (Expr::Constant(Number(from)), Expr::Constant(Number(to))) => from.abs_diff(*to) as f64,
+        _ => 10.0,
+    }
+}

@@ -1,0 +1,152 @@
+//! From the literals of a body to atoms and conditions.
+
+use std::sync::Arc;
+
+use draupnir_cursors::{Merge, Version};
+use draupnir_datalog::Span;
+use draupnir_datalog::program::{self, Argument, Comparison, Expr, Kind, Literal, Range, Variable, VariableId};
+
+use super::Lowering;
+use crate::query::{Atom, Condition, Query, as_variable, can_fail, ground};
+use crate::{Flow, FlowId, Task};
+
+/// A conjunction.
+#[derive(Clone, Default)]
+pub(super) struct Body {
+    pub atoms: Vec<Atom>,
+    pub conditions: Vec<Condition>,
+}
+
+/// A task in the making.
+pub(super) struct Draft {
+    pub variables: Vec<Variable>,
+    pub span: Span,
+    pub prelude: Vec<Query>,
+}
+
+impl Draft {
+    pub fn new(variables: Vec<Variable>, span: Span) -> Self {
+        Self { variables, span, prelude: Vec::new() }
+    }
+
+    pub fn fresh(&mut self, kind: Kind) -> VariableId {
+        self.variables.push(Variable { name: format!("${}", self.variables.len()), kind });
+        self.variables.len() - 1
+    }
+
+    /// A variable that has the value of a term.
+    pub fn name(&mut self, body: &mut Body, term: Expr) -> VariableId {
+        as_variable(&term).unwrap_or_else(|| {
+            let variable = self.fresh(term.kind(&self.variables));
+            body.conditions.push(Condition::Compare(Comparison::Same, Expr::Variable(variable), term));
+            variable
+        })
+    }
+
+    /// The term, or a variable for it if it can fail, so that each failure belongs to one definition.
+    fn safe(&mut self, body: &mut Body, term: &Expr) -> Expr {
+        if can_fail(term) { Expr::Variable(self.name(body, term.clone())) } else { term.clone() }
+    }
+
+    /// The query that adds `terms`, one for each column, to a flow.
+    pub fn query(&mut self, mut body: Body, target: FlowId, flow: &Flow, terms: Vec<Expr>) -> Query {
+        let mut simple = |&column: &usize| match terms[column].clone() {
+            call @ Expr::Call(_) => Expr::Variable(self.name(&mut body, call)),
+            simple => simple,
+        };
+        let output = flow.order.iter().map(&mut simple).collect();
+        let (Body { atoms, conditions }, variables) = (body, Arc::from(&self.variables[..]));
+        let merge = flow.merge.unwrap_or(Merge::Distinct);
+        let mut query = Query { target, variables, atoms, conditions, output, merge, reports_failures: true };
+        query.drop_lone_variables();
+        query
+    }
+
+    pub fn task(self, query: Query) -> Task {
+        Task { span: self.span, delta: None, prelude: self.prelude, query }
+    }
+}
+
+impl Lowering<'_> {
+    /// Lowers literals, and joins them to the `given` atoms.
+    pub(super) fn body(
+        &mut self,
+        draft: &mut Draft,
+        literals: &[Literal],
+        versions: &[(usize, Version)],
+        given: Vec<Atom>,
+    ) -> Body {
+        let (mut body, mut aggregates) = (Body { atoms: given, conditions: Vec::new() }, Vec::new());
+        for (index, literal) in literals.iter().enumerate() {
+            let condition = match literal {
+                Literal::Atom(atom) => {
+                    let growing = versions.iter().find(|&&(at, _)| at == index).map(|&(_, version)| version);
+                    self.join(draft, &mut body, atom, growing);
+                    continue;
+                }
+                Literal::Aggregate(aggregate) => {
+                    aggregates.push(aggregate);
+                    continue;
+                }
+                Literal::Negated(atom) => Condition::Member { atom: terms_of(atom), negated: true },
+                Literal::Compare(Comparison::Same, side @ Expr::Variable(_), term)
+                | Literal::Compare(Comparison::Same, term, side @ Expr::Variable(_)) => {
+                    Condition::Compare(Comparison::Same, side.clone(), term.clone())
+                }
+                Literal::Compare(comparison, left, right) => {
+                    Condition::Compare(*comparison, draft.safe(&mut body, left), draft.safe(&mut body, right))
+                }
+                Literal::Range(range) => Condition::Range(Range {
+                    variable: range.variable,
+                    from: draft.safe(&mut body, &range.from),
+                    to: draft.safe(&mut body, &range.to),
+                    step: range.step.as_ref().map(|step| draft.safe(&mut body, step)),
+                }),
+            };
+            body.conditions.push(condition);
+        }
+        while !aggregates.is_empty() {
+            // One aggregate may be grouped by the value of another.
+            let (bound, _) = ground(&body.atoms, &body.conditions, draft.variables.len());
+            let ready = aggregates.iter().position(|aggregate| aggregate.injected.iter().all(|&outer| bound[outer]));
+            let aggregate = aggregates.remove(ready.unwrap_or(0));
+            self.aggregate(draft, &mut body, aggregate);
+        }
+        body
+    }
+
+    /// Adds a positive atom. It has a version if its flow is still growing.
+    fn join(&self, draft: &mut Draft, body: &mut Body, source: &program::Atom, growing: Option<Version>) {
+        let (flow, mut atom) = (&self.graph.flows[source.relation], terms_of(source));
+        atom.version = growing.unwrap_or(Version::All);
+        for index in 1..atom.terms.len() {
+            let (earlier, (column, term)) = (&atom.terms[..index], atom.terms[index].clone());
+            if as_variable(&term).is_some() && earlier.iter().any(|(_, other)| *other == term) {
+                let copy = Expr::Variable(draft.fresh(flow.columns[column].kind));
+                body.conditions.push(Condition::Compare(Comparison::Same, copy.clone(), term));
+                atom.terms[index].1 = copy;
+            }
+        }
+        if flow.merge != Some(Merge::Distinct) && matches!(growing, Some(Version::Old | Version::All)) {
+            // Until a flow that folds is complete, a row that was read is in force only if its key still has it.
+            atom.version = Version::All;
+            if atom.terms.iter().any(|(column, _)| flow.order.last() == Some(column)) {
+                let unnamed = (0..flow.columns.len()).filter(|&at| source.arguments[at] == Argument::Wildcard);
+                atom.terms.extend(unnamed.map(|at| (at, Expr::Variable(draft.fresh(flow.columns[at].kind)))));
+                atom.terms.sort_by_key(|&(column, _)| column);
+                body.conditions.push(Condition::Member { atom: atom.clone(), negated: false });
+            }
+        }
+        body.atoms.push(atom);
+    }
+}
+
+fn terms_of(atom: &program::Atom) -> Atom {
+    let term = |(column, argument): (usize, &Argument)| match argument {
+        Argument::Variable(variable) => Some((column, Expr::Variable(*variable))),
+        Argument::Constant(constant) => Some((column, Expr::Constant(constant.clone()))),
+        Argument::Wildcard => None,
+    };
+    let terms = atom.arguments.iter().enumerate().filter_map(term).collect();
+    Atom { flow: atom.relation, version: Version::All, terms, also_holds: None }
+}

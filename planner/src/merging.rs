@@ -1,0 +1,158 @@
+//! Flow merging: finds few data operators that serve all the reads of some plans.
+//!
+//! A read does not name an order. It names the sets of columns that must each be a prefix of one. Reads can share a
+//! data operator when those sets are nested, so an index by `(a, b)` also serves the searches by `a`.
+
+use draupnir_cursors::{Property, Version};
+
+use crate::query::Atom;
+use crate::{FlowId, Index, Promise, Read};
+
+/// What a read asks of its data operator. All lists of columns are ascending.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Need {
+    /// Nested sets of columns, each of which must be a prefix of the order.
+    pub prefixes: Vec<Vec<usize>>,
+    /// The columns that it must hold.
+    pub columns: Vec<usize>,
+    /// Whether it must hold no others.
+    pub whole: bool,
+    /// The size of the prefix that is sought.
+    pub key_len: usize,
+    pub properties: Vec<Property>,
+    /// For a scan, an order to start with if some data operator has it anyway.
+    pub preferred: Vec<usize>,
+}
+
+impl Need {
+    pub fn scan(atom: &Atom) -> Self {
+        Self { columns: union(&atom.columns(), atom.also_holds.as_slice()), ..Self::default() }
+    }
+
+    pub fn seek(atom: &Atom, key: Vec<usize>) -> Self {
+        let (key_len, properties) = (key.len(), vec![Property::Clustered(key.len())]);
+        Self { prefixes: vec![key], key_len, properties, ..Self::scan(atom) }
+    }
+
+    /// Asks for each row once.
+    pub fn exactly(mut self) -> Self {
+        self.whole = true;
+        self.properties.insert(0, Property::Coalesced);
+        self
+    }
+
+    /// Asks for these columns next, in order of their values.
+    pub fn then_sorted(mut self, columns: &[usize]) -> Self {
+        for &column in columns {
+            self.prefixes.push(union(self.prefixes.last().map_or(&[], |last| last), &[column]));
+        }
+        self.properties = vec![Property::Sorted(self.prefixes.last().map_or(0, Vec::len))];
+        self
+    }
+
+    pub fn is_served_by(&self, version: Version, (index, promise): &(Index, Promise)) -> bool {
+        let starts_with =
+            |prefix: &Vec<usize>| index.order.get(..prefix.len()).is_some_and(|start| is_subset(start, prefix));
+        (version == Version::New || !index.delta_only)
+            && (!self.whole || index.order.len() == self.columns.len())
+            && self.columns.iter().all(|column| index.order.contains(column))
+            && self.prefixes.iter().all(starts_with)
+            && self.properties.iter().all(|&property| promise.serves(property))
+    }
+}
+
+fn is_subset(part: &[usize], whole: &[usize]) -> bool {
+    part.iter().all(|column| whole.binary_search(column).is_ok())
+}
+
+pub(crate) fn union(one: &[usize], other: &[usize]) -> Vec<usize> {
+    let mut all = [one, other].concat();
+    all.sort_unstable();
+    all.dedup();
+    all
+}
+
+/// A data operator that is yet to be built.
+struct Planned {
+    flow: FlowId,
+    delta_only: bool,
+    need: Need,
+}
+
+impl Planned {
+    /// Takes on another need, if one order can serve both.
+    fn absorb(&mut self, read: &Read) -> bool {
+        let (ours, theirs) = (&self.need, &read.need);
+        let columns = union(&ours.columns, &theirs.columns);
+        let nested =
+            |one: &Vec<usize>| theirs.prefixes.iter().all(|other| is_subset(one, other) || is_subset(other, one));
+        let fits = self.flow == read.flow()
+            && (read.version() == Version::New || !self.delta_only)
+            && [ours, theirs].iter().all(|need| !need.whole || need.columns.len() == columns.len())
+            && ours.prefixes.iter().all(nested);
+        if fits {
+            self.need.prefixes.extend(theirs.prefixes.iter().cloned());
+            self.need.properties.extend(&theirs.properties);
+            self.need.whole |= theirs.whole;
+            self.need.columns = columns;
+        }
+        fits
+    }
+
+    fn index(&self) -> Index {
+        let mut order = self.need.columns.clone();
+        let prefixes = || self.need.prefixes.iter();
+        order.sort_by_key(|column| prefixes().filter(|prefix| !prefix.contains(column)).count());
+        Index { order, delta_only: self.delta_only }
+    }
+}
+
+/// Gives each read its data operator: one that exists if any serves it, else one that it shares where it can.
+///
+/// `also_read` gives the columns that other rules read when they search a flow by the same key.
+pub(crate) fn assign(
+    mut reads: Vec<&mut Read>,
+    existing: impl Fn(FlowId) -> Vec<(Index, Promise)>,
+    also_read: impl Fn(FlowId, &[usize]) -> Vec<usize>,
+) {
+    // Short keys leave the most freedom to later ones. A delta can use an index of all rows, but not the reverse.
+    reads.sort_by_key(|read| (read.version() == Version::New, read.need.key_len));
+    let (mut planned, mut open): (Vec<Planned>, _) = (Vec::new(), Vec::new());
+    for read in reads {
+        let mut at = None;
+        if !existing(read.flow()).iter().any(|index| read.need.is_served_by(read.version(), index)) {
+            at = planned.iter_mut().position(|planned| planned.absorb(read)).or_else(|| {
+                let delta_only = read.version() == Version::New;
+                planned.push(Planned { flow: read.flow(), delta_only, need: read.need.clone() });
+                Some(planned.len() - 1)
+            });
+        }
+        open.push((read, at));
+    }
+    for Planned { flow, need, .. } in planned.iter_mut().filter(|planned| !planned.delta_only && !planned.need.whole) {
+        if let Some(key) = need.prefixes.first().filter(|key| !key.is_empty()) {
+            need.columns = union(&need.columns, &also_read(*flow, key));
+        }
+    }
+    for (read, at) in open {
+        let mut candidates = existing(read.flow());
+        // A scan takes any order, so it can use what is built for others. The scheduler has not yet said what that
+        // promises, so other reads keep to what they were planned with.
+        let usable = |&(index, planned): &(usize, &Planned)| {
+            planned.flow == read.flow() && (Some(index) == at || read.need.properties.is_empty())
+        };
+        candidates
+            .extend(planned.iter().enumerate().filter(usable).map(|(_, planned)| (planned.index(), Promise::Sorted)));
+        candidates.retain(|index| read.need.is_served_by(read.version(), index));
+        let rank = |(index, promise): &(Index, Promise)| {
+            let sorted = *promise == Promise::Sorted;
+            let lead = index.order.iter().zip(&read.need.preferred).take_while(|(one, other)| sorted && one == other);
+            let depth = index.order.iter().rposition(|column| read.need.columns.contains(column));
+            (std::cmp::Reverse(lead.count()), *promise == Promise::Nothing, depth)
+        };
+        let own = candidates.iter().min_by_key(|index| rank(index)).map(|(index, _)| index.clone()).unwrap_or_default();
+        let sharers = planned.iter().filter(|planned| planned.flow == read.flow() && planned.index() == own);
+        read.shared_with = sharers.flat_map(|planned| &planned.need.properties).copied().collect();
+        read.index = own;
+    }
+}

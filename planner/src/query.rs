@@ -1,0 +1,242 @@
+//! Conjunctive queries over flows: what is left of a rule once its aggregates and deltas are explicit.
+
+use std::sync::Arc;
+
+use draupnir_cursors::{Merge, Version};
+use draupnir_datalog::program::{Comparison, Constant, Expr, Functor, Kind, Range, Variable, VariableId};
+
+use crate::FlowId;
+
+/// For each binding of its atoms that passes its conditions, one row for a flow.
+#[derive(Clone, Debug)]
+pub struct Query {
+    /// The flow that takes the rows.
+    pub target: FlowId,
+    /// The variables that its terms name.
+    pub variables: Arc<[Variable]>,
+    pub(crate) atoms: Vec<Atom>,
+    pub(crate) conditions: Vec<Condition>,
+    /// Variables and constants, in the order in which the target stores its columns.
+    pub(crate) output: Vec<Expr>,
+    /// How the target coalesces. A sum needs each binding exactly once.
+    pub(crate) merge: Merge,
+    /// Whether an operation that fails here can be an error. It cannot where a later query repeats it.
+    pub(crate) reports_failures: bool,
+}
+
+/// Some columns of a flow, matched to variables and constants.
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) struct Atom {
+    pub flow: FlowId,
+    pub version: Version,
+    /// By ascending column. No variable comes twice in an atom that binds.
+    pub terms: Vec<(usize, Expr)>,
+    /// A column that is not read, but must be held: the delta of a projection lacks keys that only gained values.
+    pub also_holds: Option<usize>,
+}
+
+/// Something that is decided or computed once its inputs are bound.
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) enum Condition {
+    /// A test. `Same` also defines a side that is a variable.
+    Compare(Comparison, Expr, Expr),
+    /// Some row matches, or none does.
+    Member {
+        atom: Atom,
+        negated: bool,
+    },
+    /// The value of an aggregate. The atom is the key of its group.
+    Lookup {
+        atom: Atom,
+        result: VariableId,
+        finish: Finish,
+    },
+    Range(Range),
+    Split(Split),
+    /// Evaluating the term fails.
+    Fails(Expr),
+}
+
+/// How the rows of a group become the value of an aggregate.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Finish {
+    /// The one column after the key, or the zero of this kind if there is no group.
+    OrZero(Kind),
+    /// The buckets and totals after the key, summed and rounded once.
+    FloatSum,
+    /// That sum over the count, and no value if there is no group.
+    Mean,
+}
+
+/// Lifts a float to a few integer addends, each for a bucket, whose sums are exact in any order.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Split {
+    /// The float.
+    pub value: VariableId,
+    /// Takes the bucket of each addend.
+    pub bucket: VariableId,
+    /// Takes each addend.
+    pub addend: VariableId,
+    /// Whether one more addend counts the item.
+    pub counted: bool,
+}
+
+impl Query {
+    /// The flows that it reads, with repeats.
+    pub fn reads(&self) -> impl Iterator<Item = FlowId> {
+        self.all_atoms().map(|atom| atom.flow)
+    }
+
+    /// The flows that it joins. If one has no rows, neither has the query.
+    pub fn joined(&self) -> impl Iterator<Item = (FlowId, Version)> {
+        self.atoms.iter().map(|atom| (atom.flow, atom.version))
+    }
+
+    pub(crate) fn all_atoms(&self) -> impl Iterator<Item = &Atom> {
+        self.atoms.iter().chain(self.conditions.iter().filter_map(Condition::atom))
+    }
+
+    /// Whether each binding must give exactly one row.
+    pub(crate) fn is_exact(&self) -> bool {
+        matches!(self.merge, Merge::Sum { .. })
+    }
+
+    /// How often each variable occurs.
+    pub(crate) fn occurrences(&self) -> Vec<usize> {
+        let mut counts = vec![0; self.variables.len()];
+        let mut count = |variable: VariableId| counts[variable] += 1;
+        self.atoms.iter().flat_map(Atom::variables).for_each(&mut count);
+        self.conditions.iter().flat_map(Condition::variables).for_each(&mut count);
+        self.output.iter().for_each(|term| term.for_each_variable(&mut count));
+        counts
+    }
+
+    /// Turns the variables that only one atom names into wildcards, unless they keep items apart.
+    pub(crate) fn drop_lone_variables(&mut self) {
+        if !self.is_exact() {
+            let counts = self.occurrences();
+            let matters = |(_, term): &(usize, Expr)| as_variable(term).is_none_or(|variable| counts[variable] > 1);
+            self.atoms.iter_mut().for_each(|atom| atom.terms.retain(matters));
+        }
+    }
+}
+
+impl Atom {
+    /// Matches the leading columns of a whole flow to variables.
+    pub fn over(flow: FlowId, variables: impl IntoIterator<Item = VariableId>) -> Self {
+        let terms = variables.into_iter().map(Expr::Variable).enumerate().collect();
+        Self { flow, version: Version::All, terms, also_holds: None }
+    }
+
+    pub fn variables(&self) -> impl Iterator<Item = VariableId> {
+        self.terms.iter().filter_map(|(_, term)| as_variable(term))
+    }
+
+    pub fn columns(&self) -> Vec<usize> {
+        self.terms.iter().map(|&(column, _)| column).collect()
+    }
+
+    pub fn column_of(&self, variable: VariableId) -> Option<usize> {
+        self.terms.iter().find(|(_, term)| as_variable(term) == Some(variable)).map(|&(column, _)| column)
+    }
+}
+
+impl Condition {
+    pub fn atom(&self) -> Option<&Atom> {
+        match self {
+            Self::Member { atom, .. } | Self::Lookup { atom, .. } => Some(atom),
+            _ => None,
+        }
+    }
+
+    /// The variables that it and nothing else may bind.
+    pub fn generated(&self) -> Vec<VariableId> {
+        match self {
+            Self::Lookup { result, .. } => vec![*result],
+            Self::Range(range) => vec![range.variable],
+            Self::Split(split) => vec![split.bucket, split.addend],
+            _ => Vec::new(),
+        }
+    }
+
+    /// The other variables, with repeats.
+    pub fn inputs(&self) -> Vec<VariableId> {
+        match self {
+            Self::Compare(_, left, right) => variables_of([left, right]),
+            Self::Member { atom, .. } | Self::Lookup { atom, .. } => atom.variables().collect(),
+            Self::Range(range) => variables_of([&range.from, &range.to].into_iter().chain(&range.step)),
+            Self::Split(split) => vec![split.value],
+            Self::Fails(term) => variables_of([term]),
+        }
+    }
+
+    pub fn variables(&self) -> Vec<VariableId> {
+        [self.inputs(), self.generated()].concat()
+    }
+
+    /// The unbound variable that it defines from bound ones, and the term that does.
+    pub fn definition(&self, bound: impl Fn(VariableId) -> bool) -> Option<(VariableId, &Expr)> {
+        let Self::Compare(Comparison::Same, left, right) = self else { return None };
+        [(left, right), (right, left)].into_iter().find_map(|(side, term)| {
+            let variable = as_variable(side).filter(|&variable| !bound(variable))?;
+            is_bound(term, &bound).then_some((variable, term))
+        })
+    }
+
+    /// The term of it that can fail. Lowering leaves such terms only on the right of a `Same`.
+    pub fn fallible(&self) -> Option<&Expr> {
+        match self {
+            Self::Compare(_, _, right) if can_fail(right) => Some(right),
+            _ => None,
+        }
+    }
+}
+
+/// Which variables the atoms and conditions bind, and which conditions get their inputs.
+pub(crate) fn ground(atoms: &[Atom], conditions: &[Condition], variables: usize) -> (Vec<bool>, Vec<bool>) {
+    let (mut bound, mut ready) = (vec![false; variables], vec![false; conditions.len()]);
+    atoms.iter().flat_map(Atom::variables).for_each(|variable| bound[variable] = true);
+    let mut progress = true;
+    while std::mem::take(&mut progress) {
+        for (condition, ready) in conditions.iter().zip(&mut ready).filter(|(_, ready)| !**ready) {
+            let defined = condition.definition(|variable| bound[variable]).map(|(variable, _)| variable);
+            if defined.is_some() || condition.inputs().iter().all(|&variable| bound[variable]) {
+                defined.into_iter().chain(condition.generated()).for_each(|variable| bound[variable] = true);
+                (*ready, progress) = (true, true);
+            }
+        }
+    }
+    (bound, ready)
+}
+
+pub(crate) fn as_variable(term: &Expr) -> Option<VariableId> {
+    match term {
+        Expr::Variable(variable) => Some(*variable),
+        _ => None,
+    }
+}
+
+pub(crate) fn variables_of<'a>(terms: impl IntoIterator<Item = &'a Expr>) -> Vec<VariableId> {
+    let mut variables = Vec::new();
+    terms.into_iter().for_each(|term| term.for_each_variable(&mut |variable| variables.push(variable)));
+    variables
+}
+
+pub(crate) fn is_bound(term: &Expr, bound: &impl Fn(VariableId) -> bool) -> bool {
+    let mut all = true;
+    term.for_each_variable(&mut |variable| all &= bound(variable));
+    all
+}
+
+/// Whether some values make the term fail: an integer division, or a string read as a number.
+pub(crate) fn can_fail(term: &Expr) -> bool {
+    let Expr::Call(call) = term else { return false };
+    let own = match call.functor {
+        Functor::Divide | Functor::Remainder if call.operand != Kind::Float => {
+            !matches!(call.arguments[1], Expr::Constant(Constant::Number(..-1 | 1..) | Constant::Unsigned(1..)))
+        }
+        Functor::Convert => call.operand == Kind::Symbol && call.result != Kind::Symbol,
+        _ => false,
+    };
+    own || call.arguments.iter().any(can_fail)
+}

@@ -1,0 +1,235 @@
+//! Plans: compute operators, and how each reads its data operators.
+
+use std::sync::Arc;
+
+use draupnir_cursors::{Merge, Property, Version};
+use draupnir_datalog::program::{Column, Comparison, Expr, Range, Variable, VariableId};
+
+use crate::merging::Need;
+use crate::query::{Atom, Finish, Split, as_variable, variables_of};
+use crate::{Flow, FlowId, Index};
+
+/// How one query is evaluated.
+#[derive(Clone, Debug)]
+pub struct Plan {
+    /// The flows between its stages, numbered from the end of the graph's.
+    pub temporaries: Vec<Flow>,
+    /// Each but the last fills one temporary. The last adds to the target of the query.
+    pub stages: Vec<Stage>,
+}
+
+/// A compute operator: a scan, fused with the steps that each batch then takes.
+#[derive(Clone, Debug)]
+pub struct Stage {
+    /// What drives it. With none, it starts from one row of no columns.
+    pub scan: Option<Read>,
+    /// In order.
+    pub steps: Vec<Step>,
+    /// The flow that takes the rows.
+    pub target: FlowId,
+    /// Variables and constants, in the order in which the target stores its columns.
+    pub output: Vec<Expr>,
+    /// The variables that its terms name.
+    pub variables: Arc<[Variable]>,
+    /// Whether each binding must give exactly one row.
+    pub exact: bool,
+    /// A guess at the nanoseconds that each scanned row takes.
+    pub cost_per_row: f64,
+}
+
+/// What happens to each row.
+#[derive(Clone, Debug)]
+pub enum Step {
+    /// An index-nested loop. The terms bound the column after the key from below and above, as a hint.
+    Probe(Read, Option<Expr>, Option<Expr>),
+    /// Keeps the rows whose key is present, or with `true` those whose key is absent.
+    Exists(Read, bool),
+    /// Binds a variable to each value that all the keys have in their last column, walking the smallest set.
+    Intersect(VariableId, Vec<Read>),
+    /// Binds a variable to the value of an aggregate's group.
+    Lookup(Read, VariableId, Finish),
+    /// Sends the key's last column to the target as a whole set. It is the last step.
+    Union(Read),
+    /// Keeps the rows that pass.
+    Filter(Comparison, Expr, Expr),
+    /// Binds a variable to a term.
+    Define(VariableId, Expr),
+    /// Keeps the rows for which a term fails.
+    Fails(Expr),
+    /// Binds a variable to each value of a range.
+    Range(Range),
+    /// Binds two variables to each bucket and addend of a float.
+    Split(Split),
+}
+
+/// One cursor of a compute operator.
+#[derive(Clone, Debug)]
+pub struct Read {
+    /// The data operator that serves it.
+    pub index: Index,
+    /// What the other reads of that data operator ask for, if it is yet to be built.
+    pub shared_with: Vec<Property>,
+    pub(crate) atom: Atom,
+    pub(crate) need: Need,
+}
+
+impl Read {
+    pub(crate) fn new(atom: Atom, need: Need) -> Self {
+        Self { index: Index::default(), shared_with: Vec::new(), atom, need }
+    }
+
+    /// Reads all of a flow in an order, coalesced.
+    pub fn whole(flow: FlowId, order: Vec<usize>) -> Self {
+        let atom = Atom::over(flow, 0..order.len());
+        let need = Need::scan(&atom).exactly();
+        Self { index: Index { order, delta_only: false }, ..Self::new(atom, need) }
+    }
+
+    /// The flow.
+    pub fn flow(&self) -> FlowId {
+        self.atom.flow
+    }
+
+    /// Which of its rows.
+    pub fn version(&self) -> Version {
+        self.atom.version
+    }
+
+    /// What the cursor must promise.
+    pub fn properties(&self) -> &[Property] {
+        &self.need.properties
+    }
+
+    /// The number of columns that are sought.
+    pub fn key_len(&self) -> usize {
+        self.need.key_len
+    }
+
+    /// The number of leading columns that are sought or read.
+    pub fn depth(&self) -> usize {
+        self.index.order.iter().rposition(|&column| self.term(column).is_some()).map_or(0, |last| last + 1)
+    }
+
+    /// The term of a column of the flow, unless it is a wildcard.
+    pub fn term(&self, column: usize) -> Option<&Expr> {
+        self.atom.terms.iter().find(|&&(at, _)| at == column).map(|(_, term)| term)
+    }
+
+    /// What is sought, in the order of the index.
+    pub fn key(&self) -> impl Iterator<Item = &Expr> {
+        self.index.order[..self.key_len()].iter().filter_map(|&column| self.term(column))
+    }
+
+    /// What the columns after the key are matched to. Only a scan has constants there.
+    pub fn binds(&self) -> impl Iterator<Item = Option<&Expr>> {
+        self.index.order[self.key_len()..self.depth()].iter().map(|&column| self.term(column))
+    }
+}
+
+impl Step {
+    /// Its cursors.
+    pub fn reads(&self) -> &[Read] {
+        match self {
+            Self::Probe(read, ..) | Self::Exists(read, _) | Self::Lookup(read, ..) | Self::Union(read) => {
+                std::slice::from_ref(read)
+            }
+            Self::Intersect(_, reads) => reads,
+            _ => &[],
+        }
+    }
+
+    fn reads_mut(&mut self) -> &mut [Read] {
+        match self {
+            Self::Probe(read, ..) | Self::Exists(read, _) | Self::Lookup(read, ..) | Self::Union(read) => {
+                std::slice::from_mut(read)
+            }
+            Self::Intersect(_, reads) => reads,
+            _ => &mut [],
+        }
+    }
+
+    /// Every variable that it reads or binds, with repeats.
+    pub fn variables(&self) -> Vec<VariableId> {
+        let mut variables = match self {
+            Self::Probe(_, lower, upper) => variables_of(lower.iter().chain(upper)),
+            Self::Exists(..) | Self::Intersect(..) | Self::Union(_) => Vec::new(),
+            Self::Lookup(_, result, _) => vec![*result],
+            Self::Filter(_, left, right) => variables_of([left, right]),
+            Self::Define(variable, term) => variables_of([&Expr::Variable(*variable), term]),
+            Self::Fails(term) => variables_of([term]),
+            Self::Range(range) => {
+                variables_of([&Expr::Variable(range.variable), &range.from, &range.to].into_iter().chain(&range.step))
+            }
+            Self::Split(split) => vec![split.value, split.bucket, split.addend],
+        };
+        variables.extend(self.reads().iter().flat_map(|read| read.atom.variables()));
+        variables
+    }
+}
+
+impl Stage {
+    /// Its cursors, the scan first.
+    pub fn reads(&self) -> impl Iterator<Item = &Read> {
+        self.scan.iter().chain(self.steps.iter().flat_map(Step::reads))
+    }
+
+    pub(crate) fn reads_mut(&mut self) -> impl Iterator<Item = &mut Read> {
+        self.scan.iter_mut().chain(self.steps.iter_mut().flat_map(Step::reads_mut))
+    }
+
+    /// For each variable, one past the last step that names it. The output comes after all steps.
+    pub fn lifetimes(&self) -> Vec<usize> {
+        let mut ends = vec![0; self.variables.len()];
+        for (index, step) in self.steps.iter().enumerate() {
+            step.variables().into_iter().for_each(|variable| ends[variable] = index + 1);
+        }
+        variables_of(&self.output).into_iter().for_each(|variable| ends[variable] = self.steps.len() + 1);
+        ends
+    }
+
+    /// For how many of these variables, from the first, the rows come in the order of the scan's index.
+    pub fn follows_scan(&self, variables: &[VariableId]) -> usize {
+        let scanned = self.scan.iter().flat_map(Read::binds).filter(|term| !matches!(term, Some(Expr::Constant(_))));
+        scanned.zip(variables).take_while(|(term, sought)| term.and_then(as_variable) == Some(**sought)).count()
+    }
+
+    /// Whether each part of the scan gives its own range of the target's keys.
+    pub fn keeps_ranges(&self) -> bool {
+        self.output.len() > 1 && self.follows_scan(&variables_of(&self.output[..self.output.len() - 1])) > 0
+    }
+
+    /// Whether a read is probed in the order of the scan's index.
+    pub fn probes_in_order(&self, read: &Read) -> bool {
+        let key = variables_of(read.key());
+        self.follows_scan(&key) == key.len()
+    }
+
+    /// Breaks the stage before a step, and sorts its rows so far by the key of one of that step's reads, which is then
+    /// read in sequence. It gives the flow between the two stages, whose number is `flow`.
+    pub fn order_probes(&self, step: usize, read: &Read, flow: FlowId) -> (Self, Flow, Self) {
+        let lifetimes = self.lifetimes();
+        let scanned = self.scan.iter().flat_map(|scan| scan.atom.variables());
+        let bound = scanned.chain(self.steps[..step].iter().flat_map(Step::variables));
+        let mut carried: Vec<VariableId> = Vec::new();
+        let live = bound.filter(|&variable| self.exact || lifetimes[variable] > step);
+        for variable in variables_of(read.key()).into_iter().chain(live) {
+            if !carried.contains(&variable) {
+                carried.push(variable);
+            }
+        }
+        let between = temporary(&self.variables, &carried, "probes".into());
+        let mut scan = Read::whole(flow, between.order.clone());
+        scan.atom = Atom::over(flow, carried.iter().copied());
+        scan.need.properties.push(Property::Sorted(carried.len()));
+        let output = carried.into_iter().map(Expr::Variable).collect();
+        let before = Self { steps: self.steps[..step].to_vec(), target: flow, output, ..self.clone() };
+        (before, between, Self { scan: Some(scan), steps: self.steps[step..].to_vec(), ..self.clone() })
+    }
+}
+
+/// A flow of the bindings of some variables.
+pub(crate) fn temporary(variables: &[Variable], carried: &[VariableId], name: String) -> Flow {
+    let column = |&at: &VariableId| Column { name: variables[at].name.clone(), kind: variables[at].kind };
+    let columns = carried.iter().map(column).collect();
+    Flow { name, columns, order: (0..carried.len()).collect(), merge: Some(Merge::Distinct) }
+}
