@@ -85,7 +85,9 @@ impl From<cursors::Error> for Error {
             cursors::Error::Io { source, .. } => Self::new(ErrorKind::Io, message).caused_by(&source),
             cursors::Error::Damaged { .. } | cursors::Error::UnknownSymbol(_) => Self::new(ErrorKind::Damaged, message),
             cursors::Error::Budget { .. } => Self::new(ErrorKind::Budget, message),
-            cursors::Error::Limit(_) => Self::new(ErrorKind::Evaluation, message),
+            cursors::Error::Limit(_) | cursors::Error::Unserved(_) | cursors::Error::Stopped => {
+                Self::new(ErrorKind::Evaluation, message)
+            }
         }
     }
 }

@@ -4,9 +4,11 @@ mod diagnostic;
 mod error;
 mod machine;
 mod options;
+mod program;
 mod report;
 
 pub use diagnostic::{Diagnostic, Location, Severity};
 pub use error::{Error, ErrorKind};
 pub use options::{MINIMUM_MEMORY, Options};
+pub use program::{ExplainFormat, Program};
 pub use report::Report;

@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 use std::{fs, io, thread};
 
 use super::{Error, ErrorKind, machine};
+use crate::schedule::Tuning;
 
 /// The smallest memory budget, in bytes: 32 MiB.
 pub const MINIMUM_MEMORY: usize = 32 << 20;
@@ -29,6 +30,7 @@ pub struct Options {
     fact_dir: PathBuf,
     output_dir: PathBuf,
     outputs_to_stdout: bool,
+    pub(crate) tuning: Tuning,
 }
 
 impl Options {

@@ -34,7 +34,7 @@ pub(crate) fn load<'a>(
     symbols: &Symbols,
     budget: &Budget,
     workers: usize,
-    sink: &(dyn Fn() -> Box<dyn Sink + 'a> + Sync),
+    sink: &(dyn Fn() -> cursors::Result<Box<dyn Sink + 'a>> + Sync),
 ) -> Result<(), Error> {
     let Place::File(name) = &io.place else {
         return Err(Error::new(ErrorKind::BadProgram, format!("`{}` cannot be read from stdout", relation.name)));
@@ -63,7 +63,7 @@ pub(crate) fn load<'a>(
             interner: Interner { symbols, runs: Vec::new(), distinct_ids: Vec::new() },
             own_bytes,
             reservation: budget.reserve(own_bytes)?,
-            sink: sink(),
+            sink: sink()?,
         };
         file.read(batch_rows, &mut loader)?;
         loader.sink.finish()

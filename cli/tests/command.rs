@@ -1,0 +1,163 @@
+//! The command, run as a user runs it.
+#![expect(clippy::unwrap_used, reason = "a failure here is a failed test")]
+
+use std::process::Command;
+use std::{fs, io};
+
+use assert_cmd::assert::OutputAssertExt;
+use tempfile::TempDir;
+
+const CLOSURE: &str = "
+.decl edge(from: number, to: number)
+.decl path(from: number, to: number)
+.input edge
+.output path
+.printsize path
+path(x, y) :- edge(x, y).
+path(x, z) :- path(x, y), edge(y, z).
+";
+
+/// A working directory with `rules.dl` in it.
+struct Folder(TempDir);
+
+impl Folder {
+    fn new(rules: &str) -> Self {
+        Self(tempfile::tempdir().unwrap()).with("rules.dl", rules)
+    }
+
+    fn with(self, name: &str, text: &str) -> Self {
+        let path = self.0.path().join(name);
+        fs::create_dir_all(path.parent().unwrap()).unwrap();
+        fs::write(path, text).unwrap();
+        self
+    }
+
+    fn lines(&self, name: &str) -> Vec<String> {
+        let mut lines: Vec<_> = fs::read_to_string(self.0.path().join(name)).unwrap().lines().map(Into::into).collect();
+        lines.sort();
+        lines
+    }
+
+    fn entries(&self, name: &str) -> usize {
+        fs::read_dir(self.0.path().join(name)).unwrap().count()
+    }
+
+    fn command(&self, arguments: &str) -> Command {
+        let mut command = Command::new(env!("CARGO_BIN_EXE_draupnir"));
+        command.current_dir(&self.0).args(arguments.split_whitespace());
+        command
+    }
+
+    /// Checks the status, and returns stdout and stderr.
+    fn run(&self, arguments: &str, status: i32) -> (String, String) {
+        let output = self.command(arguments).assert().code(status).get_output().clone();
+        (String::from_utf8(output.stdout).unwrap(), String::from_utf8(output.stderr).unwrap())
+    }
+
+    #[track_caller]
+    fn fails(&self, arguments: &str, status: i32, expected: &[&str]) {
+        let (stdout, stderr) = self.run(arguments, status);
+        assert_eq!(stdout, "");
+        assert!(expected.iter().all(|part| stderr.contains(part)) && !stderr.contains('\x1b'), "{stderr}");
+    }
+}
+
+#[test]
+fn eval_writes_files_and_prints_sizes() {
+    let folder = Folder::new(CLOSURE).with("facts/edge.facts", "1\t2\n2\t3\n");
+    let printed = folder.run("eval rules.dl -F facts -D new/out -j 2 --memory 32M --temp-dir facts", 0);
+    assert_eq!(printed, ("path\t3\n".into(), String::new()));
+    assert_eq!(folder.lines("new/out/path.csv"), ["1\t2", "1\t3", "2\t3"]);
+    assert_eq!((folder.entries("new/out"), folder.entries("facts")), (1, 1));
+}
+
+#[test]
+fn a_dash_sends_outputs_to_stdout() {
+    let folder = Folder::new(CLOSURE).with("edge.facts", "1\t2\n");
+    let (stdout, _) = folder.run("eval rules.dl -D-", 0);
+    assert_eq!(stdout, "---------------\npath\nfrom\tto\n===============\n1\t2\n===============\npath\t1\n");
+    assert_eq!(folder.entries(""), 2);
+}
+
+#[test]
+fn check_and_explain_need_no_facts_and_write_nothing() {
+    let folder = Folder::new(CLOSURE);
+    assert_eq!(folder.run("check rules.dl", 0), Default::default());
+    assert!(folder.run("explain rules.dl --memory 1G -F .", 0).0.contains("path"));
+    assert!(folder.run("explain rules.dl --format dot", 0).0.starts_with("digraph"));
+    assert!(folder.run("explain rules.dl --format json", 0).0.starts_with('{'));
+    assert_eq!(folder.entries(""), 1);
+}
+
+#[test]
+fn warnings_go_to_stderr_and_do_not_fail() {
+    let folder = Folder::new(".decl r(s: symbol)\n.decl empty(s: symbol)\n.printsize r\nr(substr(\"a\", 5, 1)).\n");
+    let (stdout, stderr) = folder.run("eval rules.dl", 0);
+    assert_eq!(stdout, "r\t1\n");
+    assert!(stderr.contains("rules.dl:2:") && stderr.contains("rules.dl:4:"), "{stderr}");
+}
+
+#[test]
+fn a_wrong_command_line_exits_with_two() {
+    let folder = Folder::new(CLOSURE);
+    folder.fails("", 2, &["Usage", "Examples"]);
+    folder.fails("eval", 2, &["<PROGRAM>"]);
+    folder.fails("eval rules.dl --fast", 2, &["--fast"]);
+    folder.fails("eval rules.dl -j 0", 2, &["--jobs"]);
+    folder.fails("eval rules.dl -j 100000", 2, &["threads", "4096"]);
+    folder.fails("eval rules.dl --memory lots", 2, &["512M"]);
+    folder.fails("eval rules.dl --memory 31M", 2, &["minimum is 32 MiB"]);
+    folder.fails("explain rules.dl --format svg", 2, &["dot"]);
+}
+
+#[test]
+fn a_bad_program_exits_with_one() {
+    let folder = Folder::new(".decl r(x: number)\nr(x) :- s(x).\nr(1, 2).\n");
+    for command in ["check", "eval", "explain"] {
+        folder.fails(&format!("{command} rules.dl"), 1, &["rules.dl:2:9", "r(x) :- s(x).", "rules.dl:3:"]);
+        folder.fails(&format!("{command} missing.dl"), 1, &["cannot read missing.dl"]);
+    }
+}
+
+#[test]
+fn bad_facts_exit_with_one() {
+    let folder = Folder::new(CLOSURE).with("bad/edge.facts", "1\t2\n2\tthree\n").with("commas/edge.facts", "1,2\n");
+    folder.fails("eval rules.dl", 1, &["cannot open edge.facts"]);
+    folder.fails("eval rules.dl -F bad", 1, &["edge.facts:2:3", "\"three\"", "not a number", "`to`"]);
+    folder.fails("eval rules.dl -F commas", 1, &["edge.facts:1:", "delimiter"]);
+}
+
+#[test]
+fn unusable_folders_are_refused_before_any_fact_is_read() {
+    let folder = Folder::new(CLOSURE).with("taken/path.csv/file", "");
+    folder.fails("eval rules.dl -D rules.dl", 1, &["output folder rules.dl"]);
+    folder.fails("eval rules.dl -D taken", 1, &["path.csv", "is a directory"]);
+    folder.fails("eval rules.dl --temp-dir missing", 1, &["scratch files in missing"]);
+}
+
+#[test]
+fn a_failed_run_leaves_older_outputs_intact() {
+    let rules = ".decl a(x: number)\n.decl b(x: number)\n.output a, b\na(0).\nb(7 / x) :- a(x).\n";
+    let folder = Folder::new(rules).with("out/a.csv", "old a\n").with("out/b.csv", "old b\n");
+    folder.fails("eval rules.dl -D out", 1, &["rules.dl:5:", "division by zero"]);
+    assert_eq!([folder.lines("out/a.csv"), folder.lines("out/b.csv")], [["old a"], ["old b"]]);
+    assert_eq!(folder.entries("out"), 2);
+}
+
+#[test]
+fn a_closed_pipe_ends_quietly_and_files_are_still_written() {
+    let folder = Folder::new(&format!("{CLOSURE}.output edge(IO=stdout)\n")).with("edge.facts", "1\t2\n");
+    for arguments in ["eval rules.dl -D-", "eval rules.dl", "explain rules.dl", "--help"] {
+        let (_, writer) = io::pipe().unwrap();
+        folder.command(arguments).stdout(writer).assert().success().stderr("");
+    }
+    assert_eq!(folder.lines("path.csv"), ["1\t2"]);
+}
+
+#[test]
+fn an_output_to_dev_stdout_shares_a_redirected_stdout() {
+    let folder = Folder::new(".decl r(x: number)\n.output r(filename=\"/dev/stdout\")\n.printsize r\nr(12345).\n");
+    let log = fs::File::create(folder.0.path().join("log")).unwrap();
+    folder.command("eval rules.dl").stdout(log).assert().success();
+    assert_eq!(folder.lines("log"), ["12345", "r\t1"]);
+}

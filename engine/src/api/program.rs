@@ -1,0 +1,136 @@
+//! A checked program, and what can be done with it.
+
+use std::fmt;
+use std::fs::File;
+use std::io::{self, Read, Write};
+use std::path::Path;
+
+use draupnir_datalog::{self as datalog, Sources, limits};
+
+use super::{Diagnostic, Error, ErrorKind, Options, Report};
+use crate::explain::explain;
+use crate::io::check_outputs;
+use crate::schedule;
+
+/// The form of [`Program::explain`]'s answer.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum ExplainFormat {
+    /// For people.
+    #[default]
+    Text,
+    /// For Graphviz.
+    Dot,
+    /// For programs.
+    Json,
+}
+
+/// A program that passed every static check. It can be run any number of times, and from many threads at once.
+#[derive(Clone)]
+pub struct Program {
+    checked: datalog::program::Program,
+    sources: Sources,
+    warnings: Vec<Diagnostic>,
+}
+
+impl Program {
+    /// Checks the text of a program. Messages call it `name`.
+    ///
+    /// # Errors
+    ///
+    /// [`ErrorKind::BadProgram`], with all the errors that were found.
+    ///
+    /// ```
+    /// use draupnir::{ErrorKind, Program};
+    ///
+    /// let error = Program::parse("typo.dl", ".decl edge(a: number)\nedeg(1).").unwrap_err();
+    /// assert_eq!(error.kind(), ErrorKind::BadProgram);
+    /// assert!(error.to_string().contains("typo.dl:2:1"));
+    /// ```
+    pub fn parse(name: &str, text: impl AsRef<[u8]>) -> Result<Self, Error> {
+        Self::compile(name, text.as_ref().to_vec())
+    }
+
+    /// Reads a program from a file, and checks it.
+    ///
+    /// # Errors
+    ///
+    /// [`ErrorKind::Io`], or as for [`Self::parse`].
+    pub fn from_file(path: impl AsRef<Path>) -> Result<Self, Error> {
+        let name = path.as_ref().display().to_string();
+        let text = read_text(path.as_ref()).map_err(|cause| Error::io(format_args!("read {name}"), &cause))?;
+        Self::compile(&name, text)
+    }
+
+    fn compile(name: &str, text: Vec<u8>) -> Result<Self, Error> {
+        let mut sources = Sources::new();
+        let file = sources.add(name, text);
+        let datalog::Compiled { program: checked, diagnostics: found } = datalog::compile(&sources, file);
+        let diagnostics = found.iter().map(|diagnostic| Diagnostic::in_program(diagnostic, &sources)).collect();
+        match checked {
+            Some(checked) => Ok(Self { checked, sources, warnings: diagnostics }),
+            None => Err(Error::from_diagnostics(ErrorKind::BadProgram, diagnostics)),
+        }
+    }
+
+    /// What the checks found odd but legal, in the order of the text.
+    pub fn warnings(&self) -> &[Diagnostic] {
+        &self.warnings
+    }
+
+    /// Describes the flow graph that a run with these options would start from. It evaluates and writes nothing.
+    ///
+    /// Plans change between versions, and so may their description.
+    ///
+    /// # Errors
+    ///
+    /// Options that cannot be used.
+    pub fn explain(&self, format: ExplainFormat, options: &Options) -> Result<String, Error> {
+        Ok(explain(&self.checked, &self.sources, &options.resolve()?, format))
+    }
+
+    /// Reads the inputs, evaluates the rules and writes the output files. Outputs to `stdout` are discarded.
+    ///
+    /// # Errors
+    ///
+    /// Any [`ErrorKind`]. Output files take their places only once all else has succeeded, so a run that fails before
+    /// then leaves older files as they were.
+    pub fn run(&self, options: &Options) -> Result<Report, Error> {
+        self.run_with_stdout(options, &mut io::sink())
+    }
+
+    /// As [`Self::run`], with a writer that stands for standard output. The library itself never prints.
+    ///
+    /// ```
+    /// use draupnir::{Options, Program};
+    ///
+    /// let program = Program::parse("answer.dl", ".decl answer(n: number) .output answer answer(6 * 7).")?;
+    /// let mut stdout = Vec::new();
+    /// program.run_with_stdout(&Options::new().outputs_to_stdout(true), &mut stdout)?;
+    /// assert!(String::from_utf8_lossy(&stdout).contains("\n42\n"));
+    /// # Ok::<(), draupnir::Error>(())
+    /// ```
+    pub fn run_with_stdout(&self, options: &Options, stdout: &mut (dyn Write + Send)) -> Result<Report, Error> {
+        let options = options.resolve()?;
+        check_outputs(&self.checked, &self.sources, &options)?;
+        schedule::run(&self.checked, &self.sources, &options, stdout)
+    }
+}
+
+impl fmt::Debug for Program {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        out.debug_struct("Program").field("name", &self.sources.name(0)).finish_non_exhaustive()
+    }
+}
+
+/// Reads a file, but not far past the size at which the front end refuses it.
+fn read_text(path: &Path) -> io::Result<Vec<u8>> {
+    let file = File::open(path)?;
+    let limit = limits::SOURCE_BYTES as u64;
+    if file.metadata()?.len() > limit {
+        return Err(io::ErrorKind::FileTooLarge.into());
+    }
+    let mut text = Vec::new();
+    file.take(limit + 1).read_to_end(&mut text)?;
+    Ok(text)
+}

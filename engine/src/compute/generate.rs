@@ -1,0 +1,50 @@
+//! Steps that make several rows of one without reading anything.
+
+use draupnir_cursors::{BATCH, Batch, Consumer, Result, Word, word};
+use draupnir_datalog::program::Kind;
+
+use crate::expr::{RangeValues, exact};
+
+/// Gives each row one new row for each value of its range.
+pub(super) fn range(
+    kind: Kind,
+    from: &[Word],
+    to: &[Word],
+    step: Option<&[Word]>,
+    next: &mut Batch,
+    consume: &mut Consumer,
+) -> Result<()> {
+    let values =
+        |row: usize| RangeValues::new(kind, from[row], to[row], step.map(|step| step[row])).map(|value| [value]);
+    generate(from.len(), values, next, consume)
+}
+
+/// Gives each float its buckets and addends.
+pub(super) fn split(floats: &[Word], counted: bool, next: &mut Batch, consume: &mut Consumer) -> Result<()> {
+    let parts = |row: usize| {
+        let addends = exact::split(floats[row]).into_iter().chain(counted.then_some((exact::COUNT, 1)));
+        addends.map(|(bucket, addend)| [bucket, word::from_number(addend)])
+    };
+    generate(floats.len(), parts, next, consume)
+}
+
+fn generate<const N: usize, I: Iterator<Item = [Word; N]>>(
+    rows: usize,
+    values: impl Fn(usize) -> I,
+    next: &mut Batch,
+    consume: &mut Consumer,
+) -> Result<()> {
+    next.len = 0;
+    for row in 0..rows {
+        for words in values(row) {
+            next.columns.iter_mut().zip(words).for_each(|(column, word)| column[next.len] = word);
+            next.probes[next.len] = row as u32;
+            next.len += 1;
+            if next.len == BATCH {
+                consume(next)?;
+                next.len = 0;
+            }
+        }
+    }
+    consume(next)
+}

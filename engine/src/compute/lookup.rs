@@ -1,0 +1,55 @@
+//! Finishes the group of an aggregate for each row.
+
+use draupnir_cursors::{Batch, Cursor, Probes, Result, word};
+use draupnir_datalog::program::Kind;
+use draupnir_planner::Finish;
+
+use crate::expr::ExactSum;
+
+/// Puts each row's value in `column`, and says in `found` whether it has one. `groups` is scratch.
+pub(super) fn run(
+    cursor: &mut dyn Cursor,
+    batch: &mut Batch,
+    key: &[usize],
+    finish: Finish,
+    column: usize,
+    groups: &mut Batch,
+    found: &mut [bool],
+) -> Result<()> {
+    let mut values = std::mem::take(&mut batch.columns[column]);
+    let keys = batch.pick(key);
+    let probes = Probes::new(&keys, batch.len);
+    found.fill(finish != Finish::Mean);
+    values[..batch.len].fill(match finish {
+        Finish::OrZero(Kind::Unsigned) => 0,
+        Finish::OrZero(_) => word::from_number(0),
+        Finish::FloatSum | Finish::Mean => word::from_float(0.0),
+    });
+    let outcome = if let Finish::OrZero(_) = finish {
+        cursor.seek_to_key(&probes, key.len() + 1, groups, &mut |groups| {
+            (0..groups.len).for_each(|row| values[groups.probes[row] as usize] = groups.columns[0][row]);
+            Ok(())
+        })
+    } else {
+        let (mut sum, mut current) = (ExactSum::default(), None);
+        let mut round = |sum: &mut ExactSum, row: Option<usize>| {
+            if let Some(row) = row {
+                (values[row], found[row]) = (if finish == Finish::Mean { sum.mean() } else { sum.sum() }, true);
+                sum.clear();
+            }
+        };
+        let outcome = cursor.seek_to_key(&probes, key.len() + 2, groups, &mut |groups| {
+            for row in 0..groups.len {
+                let probe = groups.probes[row] as usize;
+                round(&mut sum, current.replace(probe).filter(|&previous| previous != probe));
+                sum.add(groups.columns[0][row], word::to_number(groups.columns[1][row]));
+            }
+            Ok(())
+        });
+        round(&mut sum, current);
+        outcome
+    };
+    drop(keys);
+    batch.columns[column] = values;
+    outcome
+}

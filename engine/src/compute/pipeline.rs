@@ -1,0 +1,218 @@
+//! One thread running a compute operator.
+
+use draupnir_cursors::{Batch, Consumer, Cursor, Morsel, Probes, Result, Sink, Word};
+use draupnir_storage::Symbols;
+use smallvec::SmallVec;
+
+use super::compile::{Op, Operator, Source};
+use super::{BatchPool, generate, intersect, lookup};
+use crate::expr::{Evaluator, Warnings};
+
+pub(super) type Cursors<'a, 'c> = &'a mut [Box<dyn Cursor + 'c>];
+
+/// What all compute operators of a run share.
+pub(crate) struct Environment {
+    pub symbols: Symbols,
+    pub warnings: Warnings,
+    pub batches: BatchPool,
+}
+
+/// The cursors, batches and scratch of one thread.
+pub(crate) struct Pipeline<'a> {
+    operator: &'a Operator,
+    environment: &'a Environment,
+    /// Those of the steps, in order.
+    cursors: Vec<Box<dyn Cursor + 'a>>,
+    batches: Vec<Batch>,
+    scratch: Scratch<'a>,
+}
+
+/// Used by one step at a time, and never across a call to the next.
+struct Scratch<'a> {
+    evaluator: Evaluator<'a>,
+    keep: Vec<u32>,
+    failed: Vec<u32>,
+    found: Vec<bool>,
+    /// Whether a row was dropped because an operation failed.
+    suspect: bool,
+}
+
+impl<'a> Pipeline<'a> {
+    pub fn new(
+        operator: &'a Operator,
+        environment: &'a Environment,
+        cursors: Vec<Box<dyn Cursor + 'a>>,
+    ) -> Result<Self> {
+        let evaluator = Evaluator::new(&environment.symbols, &environment.warnings);
+        let scratch = Scratch { evaluator, keep: Vec::new(), failed: Vec::new(), found: Vec::new(), suspect: false };
+        Ok(Self { operator, environment, cursors, batches: environment.batches.take(&operator.widths)?, scratch })
+    }
+
+    /// Runs one morsel of the scan.
+    pub fn scan(&mut self, scan: &mut dyn Cursor, morsel: Morsel, sink: &mut dyn Sink) -> Result<()> {
+        let (first, later) = self.batches.split_at_mut(1);
+        let mut consume =
+            |batch: &mut Batch| self.scratch.run(&self.operator.ops, batch, later, &mut self.cursors, sink);
+        scan.scan(morsel, self.operator.scan_depth, &mut first[0], &mut consume)
+    }
+
+    /// Runs the rows of a batch, as if the scan had given them.
+    pub fn feed(&mut self, columns: &[Vec<Word>], rows: usize, sink: &mut dyn Sink) -> Result<()> {
+        let (first, later) = self.batches.split_at_mut(1);
+        for (ours, theirs) in first[0].columns.iter_mut().zip(&columns[..self.operator.scan_depth]) {
+            ours[..rows].copy_from_slice(&theirs[..rows]);
+        }
+        first[0].len = rows;
+        self.scratch.run(&self.operator.ops, &mut first[0], later, &mut self.cursors, sink)
+    }
+
+    /// Whether an operation has failed, which may or may not be an error.
+    pub fn is_suspect(&self) -> bool {
+        self.scratch.suspect
+    }
+}
+
+impl Drop for Pipeline<'_> {
+    fn drop(&mut self) {
+        self.environment.batches.give_back(std::mem::take(&mut self.batches));
+    }
+}
+
+impl Scratch<'_> {
+    fn run(
+        &mut self,
+        ops: &[Op],
+        batch: &mut Batch,
+        later: &mut [Batch],
+        mut cursors: Cursors,
+        sink: &mut dyn Sink,
+    ) -> Result<()> {
+        for (index, op) in ops.iter().enumerate() {
+            if batch.len == 0 {
+                break;
+            }
+            let (own, others) = cursors.split_at_mut(op.cursors());
+            cursors = others;
+            match op {
+                Op::Expand { source, carry } => {
+                    let (next, later) = later.split_at_mut(1);
+                    return expand(source, batch, own, &mut next[0], &mut |next| {
+                        for &(from, to) in carry {
+                            gather(&batch.columns[from], &next.probes[..next.len], &mut next.columns[to]);
+                        }
+                        self.run(&ops[index + 1..], next, later, cursors, sink)
+                    });
+                }
+                Op::Push { output } => return sink.push(&batch.pick(output), batch.len),
+                Op::Union { key, head_key } => {
+                    let mut head = SmallVec::<[Word; 4]>::from_elem(0, head_key.len());
+                    return own[0].sets(&Probes::new(&batch.pick(key), batch.len), &mut |row, set| {
+                        head.iter_mut().zip(head_key).for_each(|(word, &column)| *word = batch.columns[column][row]);
+                        sink.push_set(&head, set)
+                    });
+                }
+                _ => self.in_place(op, batch, later, own)?,
+            }
+        }
+        Ok(())
+    }
+
+    /// Runs a step that computes a column or drops rows.
+    fn in_place(&mut self, op: &Op, batch: &mut Batch, later: &mut [Batch], cursors: Cursors) -> Result<()> {
+        let live = match op {
+            Op::Define { term, column, live } | Op::Fails { term, column, live } => {
+                let mut values = std::mem::take(&mut batch.columns[*column]);
+                let outcome = self.evaluator.eval(term, &batch.columns, batch.len, &mut values, &mut self.failed);
+                batch.columns[*column] = values;
+                outcome?;
+                if matches!(op, Op::Fails { .. }) {
+                    self.keep.clone_from(&self.failed);
+                } else if self.failed.is_empty() {
+                    return Ok(());
+                } else {
+                    self.suspect = true;
+                    self.keep.clear();
+                    self.keep.extend((0..batch.len as u32).filter(|row| self.failed.binary_search(row).is_err()));
+                }
+                live
+            }
+            &Op::Nudge { from, to, up } => {
+                for row in 0..batch.len {
+                    batch.columns[to][row] = batch.columns[from][row].saturating_add_signed(if up { 1 } else { -1 });
+                }
+                return Ok(());
+            }
+            Op::Filter { test, live } => {
+                self.evaluator.select(test, &batch.columns, batch.len, &mut self.keep, &mut self.failed)?;
+                self.suspect |= !self.failed.is_empty();
+                live
+            }
+            Op::Exists { key, negated, live } => {
+                self.found.resize(batch.len, false);
+                cursors[0].contains(&Probes::new(&batch.pick(key), batch.len), &mut self.found)?;
+                self.keep_found(!negated);
+                live
+            }
+            Op::Lookup { key, finish, column, live } => {
+                self.found.resize(batch.len, false);
+                let spare = later.len() - 1;
+                lookup::run(cursors[0].as_mut(), batch, key, *finish, *column, &mut later[spare], &mut self.found)?;
+                self.keep_found(true);
+                live
+            }
+            Op::Expand { .. } | Op::Union { .. } | Op::Push { .. } => return Ok(()),
+        };
+        if self.keep.len() < batch.len {
+            for &column in live {
+                let values = &mut batch.columns[column][..];
+                self.keep.iter().enumerate().for_each(|(to, &from)| values[to] = values[from as usize]);
+            }
+            batch.len = self.keep.len();
+        }
+        Ok(())
+    }
+
+    fn keep_found(&mut self, wanted: bool) {
+        self.keep.resize(self.found.len(), 0);
+        let mut kept = 0;
+        for (row, &found) in self.found.iter().enumerate() {
+            self.keep[kept] = row as u32;
+            kept += usize::from(found == wanted);
+        }
+        self.keep.truncate(kept);
+    }
+}
+
+impl Op {
+    fn cursors(&self) -> usize {
+        match self {
+            Self::Expand { source: Source::Intersect { keys }, .. } => keys.len(),
+            Self::Expand { source: Source::Probe { .. }, .. }
+            | Self::Exists { .. }
+            | Self::Lookup { .. }
+            | Self::Union { .. } => 1,
+            _ => 0,
+        }
+    }
+}
+
+fn expand(source: &Source, batch: &Batch, cursors: Cursors, next: &mut Batch, consume: &mut Consumer) -> Result<()> {
+    let column = |column: usize| &batch.columns[column][..batch.len];
+    match *source {
+        Source::Probe { ref key, lower, upper, depth } => {
+            let probes =
+                Probes { keys: &batch.pick(key), len: batch.len, lower: lower.map(column), upper: upper.map(column) };
+            cursors[0].seek_to_key(&probes, depth, next, consume)
+        }
+        Source::Intersect { ref keys } => intersect::run(cursors, batch, keys, next, consume),
+        Source::Range { kind, from, to, step } => {
+            generate::range(kind, column(from), column(to), step.map(column), next, consume)
+        }
+        Source::Split { value, counted } => generate::split(column(value), counted, next, consume),
+    }
+}
+
+#[inline]
+fn gather(values: &[Word], rows: &[u32], out: &mut [Word]) {
+    out.iter_mut().zip(rows).for_each(|(slot, &row)| *slot = values[row as usize]);
+}

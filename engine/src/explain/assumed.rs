@@ -1,0 +1,61 @@
+//! Sizes for a run that has not happened: from the lengths of the input files where they exist, and else a guess.
+
+use draupnir_cursors::Version;
+use draupnir_datalog::program::{Kind, Place, Relation};
+use draupnir_planner::{Catalog, FlowId, Graph, Index, Promise, Spread};
+
+use crate::Options;
+use crate::schedule::{choice, data_limit};
+
+/// The rows of an input whose file is not there.
+const UNKNOWN_ROWS: f64 = 100_000.0;
+
+/// The part of a growing flow that is its delta.
+const DELTA_SHARE: f64 = 0.05;
+
+pub(super) struct Assumed<'a> {
+    graph: &'a Graph,
+    pub room: usize,
+    pub rows: Vec<f64>,
+    /// For each flow its data operators, each with its node.
+    pub operators: Vec<Vec<(Index, Promise, usize)>>,
+}
+
+impl<'a> Assumed<'a> {
+    pub fn new(graph: &'a Graph, options: &Options) -> Self {
+        let (rows, operators) = (vec![1.0; graph.flows.len()], vec![Vec::new(); graph.flows.len()]);
+        Self { graph, room: choice::room(data_limit(options), 0), rows, operators }
+    }
+}
+
+/// The rows that the facts and files of a relation give.
+pub(super) fn given_rows(relation: &Relation, options: &Options) -> f64 {
+    let line: f64 = relation.columns.iter().map(|column| if column.kind == Kind::Symbol { 24.0 } else { 6.0 }).sum();
+    let rows_of = |place: &Place| match place {
+        Place::File(name) => Some(options.fact_folder().join(name).metadata().ok()?.len() as f64 / line.max(1.0)),
+        Place::Stdout => None,
+    };
+    relation.facts.len() as f64
+        + relation.inputs.iter().map(|io| rows_of(&io.place).unwrap_or(UNKNOWN_ROWS)).sum::<f64>()
+}
+
+impl Catalog for Assumed<'_> {
+    fn rows(&self, flow: FlowId, version: Version) -> f64 {
+        self.rows[flow] * if version == Version::New { DELTA_SHARE } else { 1.0 }
+    }
+
+    /// Three rows for each value, unless all columns are given.
+    fn spread(&self, flow: FlowId, version: Version, columns: &[usize]) -> Spread {
+        let crowd = if columns.len() == self.graph.flows[flow].order.len() { 1.0 } else { 3.0 };
+        Spread { distinct: self.rows(flow, version) / crowd, crowd }
+    }
+
+    fn indexes(&self, flow: FlowId) -> Vec<(Index, Promise)> {
+        let lasting = self.operators[flow].iter().filter(|(index, ..)| !index.delta_only);
+        lasting.map(|(index, promise, _)| (index.clone(), *promise)).collect()
+    }
+
+    fn fits(&self, flow: FlowId, version: Version) -> bool {
+        choice::likely_fits(self.rows(flow, version), self.graph.flows[flow].order.len(), self.room)
+    }
+}

@@ -1,0 +1,153 @@
+//! Walks the strata as a run would, and notes each operator instead of running it.
+
+use draupnir_cursors::{Merge, Property, Version};
+use draupnir_datalog::Sources;
+use draupnir_datalog::program::{Place, Program, RelationId};
+use draupnir_planner::{Catalog, Flow, FlowId, Graph, Index, Load, Plan, Query, Read, Request, Stratum, Task};
+
+use super::assumed::{Assumed, given_rows};
+use super::{ComputeNode, DataNode, Edge, Picture, When};
+use crate::Options;
+use crate::schedule::choice::{self, Demand};
+use crate::schedule::{FIRST_ROUNDS, SLICED_RUNS};
+
+struct Builder<'a> {
+    program: &'a Program,
+    sources: &'a Sources,
+    graph: &'a Graph,
+    catalog: Assumed<'a>,
+    picture: Picture,
+    /// Zero while loading.
+    stratum: usize,
+    /// The flows that still grow.
+    growing: &'a [FlowId],
+}
+
+pub(super) fn picture(program: &Program, sources: &Sources, options: &Options) -> Picture {
+    let graph = &draupnir_planner::lower(program);
+    let (catalog, picture) = (Assumed::new(graph, options), Picture::default());
+    let mut builder = Builder { program, sources, graph, catalog, picture, stratum: 0, growing: &[] };
+    graph.loads.iter().for_each(|&load| builder.load(load, options));
+    graph.strata.iter().for_each(|stratum| builder.stratum(stratum));
+    builder.picture
+}
+
+impl<'a> Builder<'a> {
+    fn add_compute(
+        &mut self,
+        when: When,
+        steps: Vec<String>,
+        reads: Vec<Edge>,
+        writes: Option<usize>,
+    ) -> &mut ComputeNode {
+        self.picture.compute.push_mut(ComputeNode { stratum: self.stratum, when, rule: None, steps, reads, writes })
+    }
+
+    fn add_data(&mut self, id: FlowId, flow: &Flow, index: Index, demand: &Demand) -> usize {
+        let (backing, node, receives) =
+            (demand.choose(), self.picture.data.len(), self.catalog.operators[id].is_empty());
+        self.catalog.operators[id].push((index.clone(), backing.promise(), node));
+        self.picture.data.push(DataNode { flow: flow.clone(), index, receives, backing });
+        node
+    }
+
+    fn open(&mut self, id: FlowId, flow: &Flow, rows: f64) -> usize {
+        self.catalog.rows[id] = rows;
+        let demand = Demand { arity: flow.order.len(), merge: flow.merge, properties: &[], fits: false };
+        self.add_data(id, flow, Index { order: flow.order.clone(), delta_only: false }, &demand)
+    }
+
+    fn load(&mut self, Load { relation, flow }: Load, options: &Options) {
+        let relation = &self.program.relations[relation];
+        let node = self.open(flow, &self.graph.flows[flow], given_rows(relation, options));
+        let files = relation.inputs.iter().map(|io| format!("read {}", place_name(&io.place)));
+        let facts =
+            (!relation.facts.is_empty()).then(|| format!("take the facts of the text: {}", relation.facts.len()));
+        self.add_compute(When::Once, files.chain(facts).collect(), Vec::new(), Some(node));
+    }
+
+    fn stratum(&mut self, stratum: &'a Stratum) {
+        self.stratum += usize::from(stratum.tasks().next().is_some() || !stratum.outputs.is_empty());
+        // A derived flow is taken to be as large as the largest that its stratum reads.
+        let read = stratum.tasks().flat_map(Task::queries).flat_map(Query::reads);
+        let rows = read.map(|flow| self.catalog.rows[flow]).fold(1.0, f64::max);
+        let preludes = stratum.tasks().flat_map(|task| &task.prelude).map(|query| query.target);
+        for flow in stratum.members.iter().copied().chain(preludes) {
+            if self.catalog.operators[flow].is_empty() {
+                self.open(flow, &self.graph.flows[flow], rows);
+            }
+        }
+        self.growing = &stratum.members;
+        self.tasks(&stratum.once, When::Once, 1);
+        let (when, runs) = if stratum.sliced { (When::InSlices, SLICED_RUNS) } else { (When::EachRound, FIRST_ROUNDS) };
+        self.tasks(&stratum.rounds, when, runs);
+        self.growing = &[];
+        stratum.outputs.iter().for_each(|&relation| self.output(relation));
+    }
+
+    fn tasks(&mut self, tasks: &[Task], when: When, runs: u64) {
+        let queries = || tasks.iter().flat_map(|task| task.queries().map(move |query| (task, query)));
+        let requests = queries().map(|(_, query)| Request { query, runs: runs as f64, sliced: when == When::InSlices });
+        let plans = draupnir_planner::plan(self.graph, &self.catalog, &requests.collect::<Vec<_>>());
+        queries().zip(plans).for_each(|((task, _), plan)| self.plan(task, &plan, when));
+    }
+
+    fn plan(&mut self, task: &Task, plan: &Plan, when: When) {
+        let (graph, first) = (self.graph, self.graph.flows.len());
+        self.catalog.rows.resize(first + plan.temporaries.len(), 1.0);
+        self.catalog.operators.truncate(first);
+        self.catalog.operators.resize(first + plan.temporaries.len(), Vec::new());
+        for (id, flow) in (first..).zip(&plan.temporaries) {
+            self.open(id, flow, 1.0);
+        }
+        for stage in &plan.stages {
+            let reads = stage.reads().map(|read| self.edge(read)).collect();
+            let steps =
+                stage.describe(&|flow| graph.flows.get(flow).unwrap_or_else(|| &plan.temporaries[flow - first]));
+            let text = self.sources.snippet(task.span).split_whitespace().collect::<Vec<_>>().join(" ");
+            let rule = (self.sources.location(task.span).to_string(), text);
+            self.add_compute(when, steps, reads, Some(self.catalog.operators[stage.target][0].2)).rule = Some(rule);
+        }
+    }
+
+    /// The cursor of a read. It adds the index that serves it, and the copy that fills that, if they are new.
+    fn edge(&mut self, read: &Read) -> Edge {
+        let operators = &self.catalog.operators[read.flow()];
+        let mut serving = operators.iter().filter(|(index, promise, _)| {
+            *index == read.index && read.properties().iter().all(|&property| promise.serves(property))
+        });
+        let (existing, receiver) = (serving.next().map(|operator| operator.2), operators[0].2);
+        let data = existing.unwrap_or_else(|| {
+            let (arity, properties) = (read.index.order.len(), &[read.properties(), &read.shared_with].concat());
+            let fits =
+                choice::likely_fits(self.catalog.rows(read.flow(), read.version()), arity, self.catalog.room / 2);
+            let flow = self.picture.data[receiver].flow.clone();
+            let demand = Demand { arity, merge: Some(Merge::Distinct), properties, fits };
+            let node = self.add_data(read.flow(), &flow, read.index.clone(), &demand);
+            let (when, version) = match self.growing.contains(&read.flow()) {
+                true => (When::EachRound, Version::New),
+                false => (When::Once, Version::All),
+            };
+            let source = Edge { data: receiver, version, properties: Vec::new() };
+            self.add_compute(when, vec![format!("copy {} into an index", flow.name)], vec![source], Some(node));
+            node
+        });
+        Edge { data, version: read.version(), properties: read.properties().to_vec() }
+    }
+
+    fn output(&mut self, id: RelationId) {
+        let relation = &self.program.relations[id];
+        let mut edge = self.edge(&Read::whole(id, self.graph.flows[id].order.clone()));
+        let writes = relation.outputs.iter().map(|io| format!("write {}", place_name(&io.place)));
+        let steps: Vec<String> = writes.chain(relation.print_size.then(|| "count the rows".into())).collect();
+        edge.properties.extend((steps.len() > 1).then_some(Property::Closed));
+        self.add_compute(When::Once, steps, vec![edge], None);
+    }
+}
+
+fn place_name(place: &Place) -> &str {
+    match place {
+        Place::File(name) => name,
+        Place::Stdout => "standard output",
+    }
+}

@@ -1,0 +1,66 @@
+//! Describes the flow graph of a program without running it.
+//!
+//! It calls the planner and the choice of backings that a run calls. Only the sizes are assumed, so a run, which sees
+//! the real ones, may pick other join orders.
+
+mod assumed;
+mod build;
+mod render;
+
+use draupnir_cursors::{Property, Version};
+use draupnir_datalog::Sources;
+use draupnir_datalog::program::Program;
+use draupnir_planner::{Flow, Index};
+
+use crate::schedule::choice::Choice;
+use crate::{ExplainFormat, Options};
+
+pub(crate) fn explain(program: &Program, sources: &Sources, options: &Options, format: ExplainFormat) -> String {
+    let picture = build::picture(program, sources, options);
+    match format {
+        ExplainFormat::Text => render::text(&picture),
+        ExplainFormat::Dot => render::dot(&picture),
+        ExplainFormat::Json => render::json(&picture),
+    }
+}
+
+/// The alternating graph. Edges go only from one kind of node to the other.
+#[derive(Default)]
+struct Picture {
+    data: Vec<DataNode>,
+    compute: Vec<ComputeNode>,
+}
+
+struct DataNode {
+    flow: Flow,
+    index: Index,
+    /// Whether it receives its flow, and so drops the duplicates or folds the values.
+    receives: bool,
+    backing: Choice,
+}
+
+struct ComputeNode {
+    stratum: usize,
+    when: When,
+    /// The place and the text of its rule.
+    rule: Option<(String, String)>,
+    steps: Vec<String>,
+    reads: Vec<Edge>,
+    /// An index into [`Picture::data`].
+    writes: Option<usize>,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum When {
+    Once,
+    EachRound,
+    InSlices,
+}
+
+/// A cursor.
+struct Edge {
+    /// An index into [`Picture::data`].
+    data: usize,
+    version: Version,
+    properties: Vec<Property>,
+}

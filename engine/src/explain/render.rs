@@ -1,0 +1,157 @@
+//! The flow graph as text, as Graphviz input and as JSON. Data operators are `D1`, `D2`, …; compute operators `C1`, ….
+
+use draupnir_cursors::{Merge, Property, Version};
+use serde_json::json;
+
+use super::{ComputeNode, DataNode, Edge, Picture, When};
+
+impl DataNode {
+    fn columns(&self) -> Vec<&str> {
+        self.index.order.iter().map(|&column| self.flow.columns[column].name.as_str()).collect()
+    }
+
+    fn title(&self) -> String {
+        format!("{}({})", self.flow.name, self.columns().join(", "))
+    }
+
+    /// What it does with the rows that it takes.
+    fn role(&self) -> &'static str {
+        match self.flow.merge {
+            _ if self.index.delta_only => "index of the delta",
+            _ if !self.receives => "index",
+            None => "keeps rows as they come",
+            Some(Merge::Distinct) => "deduplicates",
+            Some(Merge::Min) => "keeps the least value of each key",
+            Some(Merge::Max) => "keeps the greatest value of each key",
+            Some(Merge::Sum { .. }) => "sums the values of each key",
+        }
+    }
+
+    /// The properties of a cursor, with the names of their keys.
+    fn promises(&self, edge: &Edge) -> Vec<String> {
+        let keyed = |name: &str, len: usize| format!("{name}({})", self.columns()[..len].join(", "));
+        let name = |property: &Property| match *property {
+            Property::Coalesced => "Coalesced".into(),
+            Property::Clustered(len) => keyed("Clustered", len),
+            Property::Sorted(len) => keyed("Sorted", len),
+            Property::Closed => "Closed".into(),
+        };
+        edge.properties.iter().map(name).collect()
+    }
+
+    fn cursor(&self, edge: &Edge) -> String {
+        let promises = self.promises(edge);
+        let promises = if promises.is_empty() { "in any order".into() } else { promises.join(", ") };
+        format!("{}, {promises}", rows_name(edge.version))
+    }
+}
+
+fn rows_name(version: Version) -> &'static str {
+    match version {
+        Version::Old => "old rows",
+        Version::New => "delta",
+        Version::All => "all rows",
+    }
+}
+
+impl When {
+    fn name(self) -> &'static str {
+        match self {
+            Self::Once => "once",
+            Self::EachRound => "each round",
+            Self::InSlices => "in slices",
+        }
+    }
+}
+
+/// For each data operator, its cursors with the numbers of their compute operators, and the numbers of its writers.
+type Neighbours<'a> = Vec<(Vec<(usize, &'a Edge)>, Vec<usize>)>;
+
+impl Picture {
+    fn neighbours(&self) -> Neighbours<'_> {
+        let mut neighbours: Neighbours = vec![Default::default(); self.data.len()];
+        for (node, number) in self.compute.iter().zip(1..) {
+            node.reads.iter().for_each(|edge| neighbours[edge.data].0.push((number, edge)));
+            node.writes.iter().for_each(|&data| neighbours[data].1.push(number));
+        }
+        neighbours
+    }
+}
+
+pub(super) fn text(picture: &Picture) -> String {
+    let mut lines = vec!["Compute operators".to_owned()];
+    let mut stratum = None;
+    for (node, number) in picture.compute.iter().zip(1..) {
+        if stratum.replace(node.stratum) != Some(node.stratum) {
+            lines.push(if node.stratum == 0 { "\n  loading".into() } else { format!("\n  stratum {}", node.stratum) });
+        }
+        let reads: Vec<String> = node.reads.iter().map(|edge| format!("D{}", edge.data + 1)).collect();
+        let from = if reads.is_empty() { String::new() } else { format!("{} -> ", reads.join(", ")) };
+        let to = node.writes.map_or(String::new(), |data| format!(" -> D{}", data + 1));
+        lines.push(format!("    {from}C{number}{to}  ({})", node.when.name()));
+        lines.extend(node.rule.iter().map(|(place, text)| format!("        {place}: {text}")));
+        lines.extend(node.steps.iter().map(|step| format!("        {step}")));
+    }
+    lines.push("\nData operators\n".into());
+    for ((node, (readers, writers)), number) in picture.data.iter().zip(picture.neighbours()).zip(1..) {
+        lines.push(format!("    D{number}  {}  [{}]  {}", node.title(), node.backing.name(), node.role()));
+        let writers: Vec<String> = writers.iter().map(|writer| format!("C{writer}")).collect();
+        lines.push(format!("        written by {}", writers.join(", ")));
+        lines.extend(readers.iter().map(|(reader, edge)| format!("        read by C{reader}: {}", node.cursor(edge))));
+    }
+    lines.join("\n") + "\n"
+}
+
+pub(super) fn dot(picture: &Picture) -> String {
+    let label = |lines: &[String]| -> String {
+        lines.iter().map(|line| line.replace('\\', "\\\\").replace('"', "\\\"").replace('\n', " ") + "\\l").collect()
+    };
+    let mut lines =
+        vec!["digraph flows {".to_owned(), "  node [fontname=monospace]; edge [fontname=monospace];".into()];
+    for (node, number) in picture.data.iter().zip(1..) {
+        let text = label(&[format!("D{number} {}", node.title()), format!("{}, {}", node.backing.name(), node.role())]);
+        lines.push(format!("  D{number} [shape=cylinder, label=\"{text}\"];"));
+    }
+    for (node, number) in picture.compute.iter().zip(1..) {
+        let text = label(&[&[format!("C{number} ({})", node.when.name())], &node.steps[..]].concat());
+        lines.push(format!("  C{number} [shape=box, label=\"{text}\"];"));
+        for edge in &node.reads {
+            let text = label(&[picture.data[edge.data].cursor(edge)]);
+            lines.push(format!("  D{} -> C{number} [label=\"{text}\"];", edge.data + 1));
+        }
+        lines.extend(node.writes.map(|data| format!("  C{number} -> D{};", data + 1)));
+    }
+    lines.join("\n") + "\n}\n"
+}
+
+pub(super) fn json(picture: &Picture) -> String {
+    let data = picture.data.iter().zip(picture.neighbours()).zip(1..).map(|((node, (readers, writers)), number)| {
+        let reader = |&(reader, edge): &(usize, &Edge)| {
+            json!({ "operator": format!("C{reader}"), "rows": rows_name(edge.version), "properties": node.promises(edge) })
+        };
+        json!({
+            "id": format!("D{number}"),
+            "flow": node.flow.name,
+            "columns": node.columns(),
+            "backing": node.backing.name(),
+            "role": node.role(),
+            "writers": writers.iter().map(|writer| format!("C{writer}")).collect::<Vec<_>>(),
+            "readers": readers.iter().map(reader).collect::<Vec<_>>(),
+        })
+    });
+    let compute = picture.compute.iter().zip(1..).map(|(node, number): (&ComputeNode, usize)| {
+        json!({
+            "id": format!("C{number}"),
+            "stratum": node.stratum,
+            "runs": node.when.name(),
+            "rule": node.rule.as_ref().map(|(place, text)| json!({ "place": place, "text": text })),
+            "steps": node.steps,
+            "reads": node.reads.iter().map(|edge| format!("D{}", edge.data + 1)).collect::<Vec<_>>(),
+            "writes": node.writes.map(|data| format!("D{}", data + 1)),
+        })
+    });
+    format!(
+        "{:#}\n",
+        json!({ "data_operators": data.collect::<Vec<_>>(), "compute_operators": compute.collect::<Vec<_>>() })
+    )
+}

@@ -1,0 +1,79 @@
+//! Takes a stratum to its fixpoint, semi-naively.
+//!
+//! A round touches only the tasks whose delta has rows, and the flows that they read or add to.
+
+use std::collections::HashMap;
+
+use draupnir_planner::{FlowId, Stratum};
+
+use super::Scheduler;
+use super::queries::PreparedTask;
+use crate::Error;
+
+/// The rounds over which the first plan of a recursive rule spreads the cost of its indexes.
+pub(crate) const FIRST_ROUNDS: u64 = 8;
+
+/// The same for a recursion in slices, whose plans are never revised and whose seeds say little of its size.
+pub(crate) const SLICED_RUNS: u64 = 1 << 20;
+
+impl Scheduler<'_> {
+    pub(super) fn evaluate(&mut self, stratum: &Stratum) -> Result<(), Error> {
+        if self.flows.states[stratum.members[0]].complete {
+            // It was loaded, and has no rules.
+            return Ok(());
+        }
+        stratum.members.iter().for_each(|&member| self.flows.open(member));
+        let mut once: Vec<PreparedTask> = stratum.once.iter().map(|task| PreparedTask::new(task, 1)).collect();
+        self.refresh(once.iter_mut().filter_map(PreparedTask::plannable), false)?;
+        once.into_iter().try_for_each(|mut task| self.run_task(&mut task))?;
+        let mut changed = stratum.members.clone();
+        self.commit(&mut changed)?;
+        if stratum.sliced && !changed.is_empty() && self.run_slices(stratum)? {
+            self.commit(&mut changed)?;
+        } else {
+            self.run_rounds(stratum, changed)?;
+        }
+        for &member in &stratum.members {
+            self.flows.complete(member, self.graph.flows[member].merge)?;
+        }
+        Ok(())
+    }
+
+    fn run_rounds(&mut self, stratum: &Stratum, mut changed: Vec<FlowId>) -> Result<(), Error> {
+        let mut by_delta: HashMap<FlowId, usize> = HashMap::new();
+        let mut groups: Vec<Vec<PreparedTask>> = Vec::new();
+        for (task, delta) in stratum.rounds.iter().filter_map(|task| Some((task, task.delta?))) {
+            let group = *by_delta.entry(delta).or_insert(groups.len());
+            groups.resize_with(groups.len().max(group + 1), Vec::new);
+            groups[group].push(PreparedTask::new(task, FIRST_ROUNDS));
+        }
+        let mut due: Vec<(usize, Vec<PreparedTask>)> = Vec::new();
+        while !groups.is_empty() && !changed.is_empty() {
+            let groups_due = changed.iter().filter_map(|flow| by_delta.get(flow));
+            due.extend(groups_due.map(|&group| (group, std::mem::take(&mut groups[group]))));
+            self.refresh(due.iter_mut().flat_map(|(_, tasks)| tasks).filter_map(PreparedTask::plannable), false)?;
+            for (group, mut tasks) in due.drain(..) {
+                for task in &mut tasks {
+                    self.run_task(task)?;
+                    changed.push(task.main.query.target);
+                }
+                groups[group] = tasks;
+            }
+            changed.sort_unstable();
+            changed.dedup();
+            self.commit(&mut changed)?;
+        }
+        Ok(())
+    }
+
+    /// Commits some flows, and keeps those that then have a delta.
+    fn commit(&mut self, flows: &mut Vec<FlowId>) -> Result<(), Error> {
+        let mut kept = 0;
+        for index in 0..flows.len() {
+            flows[kept] = flows[index];
+            kept += usize::from(self.flows.commit(flows[index])?);
+        }
+        flows.truncate(kept);
+        Ok(())
+    }
+}

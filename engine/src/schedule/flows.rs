@@ -1,0 +1,244 @@
+//! The data operators that exist, flow by flow.
+//!
+//! The first data operator of a flow receives its rows. The others are indexes: copies in another order, built when a
+//! plan first reads them. While the flow grows they take its deltas, until that has cost more than building them anew.
+
+use draupnir_cursors::{Access, Backing, Batch, Merge, Property, Result, Version, Word};
+use draupnir_planner::{Flow, FlowId, Graph, Index, Promise, Read};
+use draupnir_storage::Workspace;
+
+use super::Tuning;
+use super::choice::{self, Demand};
+use super::stages::morsels;
+use super::statistics::Samples;
+use crate::compute::Environment;
+
+/// The nanoseconds that copying a row into an index takes, roughly.
+const COPY_COST: f64 = 15.0;
+
+/// Changes the columns of a batch on its way from one data operator to another.
+pub(super) type Patch<'a> = Box<dyn FnMut(&mut Batch) -> Result<()> + 'a>;
+
+pub(super) struct DataOperator {
+    pub index: Index,
+    pub promise: Promise,
+    pub backing: Box<dyn Backing>,
+    closed: bool,
+    /// The rows that it took since it was last read.
+    unread_rows: u64,
+}
+
+#[derive(Default)]
+pub(super) struct FlowState {
+    /// None before the flow is opened and after it is freed.
+    pub operators: Vec<DataOperator>,
+    pub old_rows: u64,
+    pub new_rows: u64,
+    pub complete: bool,
+    pub samples: Samples,
+}
+
+pub(super) struct Flows<'a> {
+    pub graph: &'a Graph,
+    pub workspace: &'a Workspace,
+    pub tuning: &'a Tuning,
+    environment: &'a Environment,
+    /// Those of the graph, then the temporaries of the plan that is running.
+    pub states: Vec<FlowState>,
+}
+
+impl FlowState {
+    pub fn rows(&self, version: Version) -> u64 {
+        match version {
+            Version::Old => self.old_rows,
+            Version::New => self.new_rows,
+            Version::All => self.old_rows + self.new_rows,
+        }
+    }
+
+    pub fn receiver(&self) -> &DataOperator {
+        &self.operators[0]
+    }
+}
+
+impl<'a> Flows<'a> {
+    pub fn new(graph: &'a Graph, workspace: &'a Workspace, environment: &'a Environment, tuning: &'a Tuning) -> Self {
+        Self {
+            graph,
+            workspace,
+            tuning,
+            environment,
+            states: graph.flows.iter().map(|_| FlowState::default()).collect(),
+        }
+    }
+
+    /// The bytes of data operators that one compute operator may keep in memory.
+    pub fn room(&self) -> usize {
+        let room = choice::room(self.workspace.budget().limit(), self.environment.symbols.held_bytes());
+        if self.tuning.spill_everything { self.workspace.scaled(room, 600) } else { room }
+    }
+
+    fn operator(&self, index: Index, demand: &Demand) -> DataOperator {
+        let backing = demand.build(self.workspace, self.tuning.forced.as_ref());
+        let promise = choice::promise_of(backing.as_ref(), demand.arity);
+        DataOperator { index, promise, backing, closed: false, unread_rows: 0 }
+    }
+
+    /// An empty flow.
+    pub fn empty(&self, flow: &Flow) -> FlowState {
+        let demand = Demand { arity: flow.order.len(), merge: flow.merge, properties: &[], fits: false };
+        let receiver = self.operator(Index { order: flow.order.clone(), delta_only: false }, &demand);
+        FlowState { operators: vec![receiver], ..FlowState::default() }
+    }
+
+    pub fn open(&mut self, flow: FlowId) {
+        self.states[flow] = self.empty(&self.graph.flows[flow]);
+    }
+
+    /// The barrier of a round. It says whether the flow has a delta.
+    pub fn commit(&mut self, flow: FlowId) -> Result<bool> {
+        let mut state = std::mem::take(&mut self.states[flow]);
+        let receiver = &mut state.operators[0].backing;
+        receiver.commit()?;
+        (state.old_rows, state.new_rows) = (receiver.rows(Version::Old), receiver.rows(Version::New));
+        state.samples.note_commit(state.old_rows + state.new_rows);
+        let worth_keeping =
+            |operator: &DataOperator| !operator.index.delta_only && 2 * operator.unread_rows <= state.old_rows;
+        state.operators.retain(worth_keeping);
+        let (receiver, indexes) = state.operators.split_at_mut(1);
+        for index in indexes {
+            index.unread_rows += state.new_rows;
+            self.copy(&receiver[0], Version::New, index, &|| None)?;
+        }
+        let grew = state.new_rows > 0;
+        self.states[flow] = state;
+        Ok(grew)
+    }
+
+    /// Says that a flow has had its last commit.
+    pub fn complete(&mut self, flow: FlowId, merge: Option<Merge>) -> Result<()> {
+        let state = &mut self.states[flow];
+        state.complete = true;
+        if matches!(merge, Some(Merge::Min | Merge::Max)) {
+            // Superseded rows must go, and only the receiver can tell them.
+            state.operators.truncate(1);
+            state.operators[0].close()?;
+            (state.old_rows, state.new_rows) = (state.receiver().backing.rows(Version::All), 0);
+        }
+        Ok(())
+    }
+
+    /// Finds or builds the data operator of a read, and gives its place among those of the flow.
+    pub fn ensure(&mut self, read: &Read) -> Result<usize> {
+        let serves = |operator: &DataOperator| {
+            operator.index == read.index && read.properties().iter().all(|&property| operator.promise.serves(property))
+        };
+        let state = &self.states[read.flow()];
+        let at = state.operators.iter().position(serves).unwrap_or(state.operators.len());
+        match state.operators.get(at) {
+            None => {
+                let fits =
+                    choice::likely_fits(state.rows(read.version()) as f64, read.index.order.len(), self.room() / 2);
+                let operator = self.build(read, fits)?;
+                self.states[read.flow()].operators.push(operator);
+            }
+            Some(operator) if self.has_outgrown(operator) => {
+                self.states[read.flow()].operators[at] = self.build(read, false)?;
+            }
+            Some(_) => {}
+        }
+        let state = &mut self.states[read.flow()];
+        state.operators[at].unread_rows = 0;
+        if state.complete && read.properties().iter().any(|property| *property != Property::Coalesced) {
+            state.operators[at].close()?;
+        }
+        Ok(at)
+    }
+
+    /// Whether a data operator that has no order has become too large to be probed in memory.
+    fn has_outgrown(&self, operator: &DataOperator) -> bool {
+        matches!(operator.promise, Promise::Clustered(_))
+            && self.tuning.forced.is_none()
+            && operator.backing.footprint(Version::All).bytes > self.room()
+    }
+
+    fn build(&self, read: &Read, fits: bool) -> Result<DataOperator> {
+        let properties = &[read.properties(), &read.shared_with].concat();
+        let demand = Demand { arity: read.index.order.len(), merge: Some(Merge::Distinct), properties, fits };
+        let (state, mut operator) = (&self.states[read.flow()], self.operator(read.index.clone(), &demand));
+        let versions: &[Version] = match () {
+            () if read.index.delta_only => &[Version::New],
+            () if state.complete => &[Version::All],
+            () => &[Version::Old, Version::New],
+        };
+        for &version in versions {
+            self.copy(state.receiver(), version, &mut operator, &|| None)?;
+        }
+        Ok(operator)
+    }
+
+    /// The compute operator that fills one data operator from another of the same flow, with its commit.
+    pub fn copy<'p>(
+        &self,
+        from: &DataOperator,
+        version: Version,
+        to: &mut DataOperator,
+        patch: &(dyn Fn() -> Option<Patch<'p>> + Sync),
+    ) -> Result<()> {
+        let place = |column: &usize| from.index.order.iter().position(|other| other == column);
+        let columns: Vec<usize> = to.index.order.iter().filter_map(place).collect();
+        let depth = columns.iter().max().map_or(0, |last| last + 1);
+        let keeps_ranges = from.promise == Promise::Sorted && columns.first() == Some(&0);
+        let shares = morsels(self.workspace, from.backing.rows(version), COPY_COST);
+        self.workspace.share(shares.len(), |tasks| {
+            let (mut cursor, mut sink) = (from.backing.cursor(version, Access::Paged)?, to.backing.sink()?);
+            let (mut batches, mut patch) = (self.environment.batches.take(&[depth])?, patch());
+            for task in tasks {
+                cursor.scan(shares.get(task), depth, &mut batches[0], &mut |batch| {
+                    patch.iter_mut().try_for_each(|patch| patch(batch))?;
+                    match columns[..] {
+                        [] => sink.push(&[&[0 as Word]], 1),
+                        _ => sink.push(&batch.pick(&columns), batch.len),
+                    }
+                })?;
+                if keeps_ranges {
+                    sink.end_range()?;
+                }
+            }
+            self.environment.batches.give_back(batches);
+            sink.finish()
+        })?;
+        to.backing.commit()
+    }
+
+    /// Says that the stratum at hand reads a flow.
+    pub fn need_now(&self, flow: FlowId) {
+        // Rows with no order are mostly read once, to build an index.
+        let operators = self.states[flow].operators.iter();
+        operators.for_each(|operator| operator.backing.set_next_use(u32::from(operator.promise == Promise::Nothing)));
+    }
+
+    /// Frees a flow if no stratum from `next` on reads it, and otherwise says which is the first that does.
+    pub fn put_aside(&mut self, flow: FlowId, next: usize) {
+        let (readers, state) = (&self.graph.readers[flow], &mut self.states[flow]);
+        let Some(&reader) = readers.get(readers.partition_point(|&reader| reader < next)) else {
+            return *state = FlowState::default();
+        };
+        // An index of all columns can stand in for the rows as they came.
+        let whole = |index: &DataOperator| index.index.order.len() == state.receiver().index.order.len();
+        if let Some(at) = (1..state.operators.len()).find(|&at| whole(&state.operators[at]))
+            && state.receiver().promise == Promise::Nothing
+        {
+            state.operators.swap(0, at);
+            state.operators.remove(at);
+            (state.old_rows, state.new_rows) = (state.receiver().backing.rows(Version::All), 0);
+        }
+        state.operators.iter().for_each(|operator| operator.backing.set_next_use(reader as u32 + 2));
+    }
+}
+
+impl DataOperator {
+    fn close(&mut self) -> Result<()> {
+        if std::mem::replace(&mut self.closed, true) { Ok(()) } else { self.backing.close() }
+    }
+}

@@ -1,0 +1,82 @@
+//! Loads every input before any rule runs, so that a bad file is found at once and symbols are settled together.
+
+use draupnir_cursors::{Batch, Columns, Result, Sink, Version, Word};
+use draupnir_datalog::program::Kind;
+use draupnir_planner::Load;
+
+use super::Scheduler;
+use super::flows::Patch;
+use crate::{Error, io};
+
+impl Scheduler<'_> {
+    pub(super) fn load(&mut self) -> std::result::Result<(), Error> {
+        for &load in &self.graph.loads {
+            self.flows.open(load.flow);
+            self.flows.states[load.flow].receiver().backing.set_next_use(u32::MAX);
+            self.read_inputs(load)?;
+            self.flows.commit(load.flow)?;
+        }
+        self.settle_symbols()?;
+        for load in &self.graph.loads {
+            self.flows.complete(load.flow, None)?;
+            let first_reader = self.graph.readers[load.flow].first().map_or(0, |&reader| reader as u32);
+            self.flows.states[load.flow].receiver().backing.set_next_use(first_reader + 2);
+        }
+        Ok(())
+    }
+
+    fn read_inputs(&self, Load { relation, flow }: Load) -> std::result::Result<(), Error> {
+        let (relation, wanted) = (&self.program.relations[relation], &self.graph.flows[flow].order);
+        let (symbols, backing) = (&self.environment.symbols, &self.flows.states[flow].receiver().backing);
+        let sink = || -> Result<Box<dyn Sink + '_>> {
+            Ok(if wanted.is_empty() { Box::new(NoColumns(backing.sink()?)) } else { backing.sink()? })
+        };
+        if !relation.facts.is_empty() {
+            let (columns, mut sink) = (io::encode_facts(relation, wanted, symbols)?, sink()?);
+            sink.push(&columns.iter().map(Vec::as_slice).collect::<Columns>(), relation.facts.len())?;
+            sink.finish()?;
+        }
+        let (folder, budget, workers) = (self.options.fact_folder(), self.workspace.budget(), self.workspace.workers());
+        relation
+            .inputs
+            .iter()
+            .try_for_each(|input| io::load(input, relation, wanted, folder, symbols, budget, workers, &sink))
+    }
+
+    /// Replaces the provisional ids that a dictionary on disk gave out.
+    fn settle_symbols(&mut self) -> Result<()> {
+        let Some(settled) = self.environment.symbols.settle(self.workspace.workers())? else { return Ok(()) };
+        for &Load { flow, .. } in &self.graph.loads {
+            let declared = &self.graph.flows[flow];
+            let is_symbol = |&at: &usize| declared.columns[declared.order[at]].kind == Kind::Symbol;
+            let symbol_columns: &[usize] = &(0..declared.order.len()).filter(is_symbol).collect::<Vec<_>>();
+            if symbol_columns.is_empty() {
+                continue;
+            }
+            let patch = || -> Option<Patch> {
+                let mut patcher = settled.patcher();
+                Some(Box::new(move |batch: &mut Batch| {
+                    symbol_columns.iter().try_for_each(|&at| patcher.patch(&mut batch.columns[at][..batch.len]))
+                }))
+            };
+            let mut patched = self.flows.empty(declared);
+            self.flows.copy(self.flows.states[flow].receiver(), Version::All, &mut patched.operators[0], &patch)?;
+            patched.new_rows = patched.receiver().backing.rows(Version::All);
+            self.flows.states[flow] = patched;
+        }
+        Ok(())
+    }
+}
+
+/// Stores rows of no columns as a zero.
+struct NoColumns<'a>(Box<dyn Sink + 'a>);
+
+impl Sink for NoColumns<'_> {
+    fn push(&mut self, _: &[&[Word]], rows: usize) -> Result<()> {
+        self.0.push(&[&[0]], rows.min(1))
+    }
+
+    fn finish(self: Box<Self>) -> Result<()> {
+        self.0.finish()
+    }
+}

@@ -1,0 +1,106 @@
+//! The scheduler: it backs each data operator, orders the work, and frees each flow after its last reader.
+//!
+//! | Module | Job |
+//! |---|---|
+//! | [`choice`] | which backing a data operator gets |
+//! | [`flows`] | the data operators that exist, and keeping the indexes of a growing flow in step |
+//! | [`statistics`] | the real sizes that the planner asks for |
+//! | [`load`], [`output`] | the two ends of a run |
+//! | [`fixpoint`], [`slices`] | the rounds of a stratum |
+//! | [`queries`] | planning when sizes shift, and telling a failed operation from an error |
+//! | [`stages`] | one compute operator on all workers, with its probes in memory or in order |
+
+pub(crate) mod choice;
+mod fixpoint;
+mod flows;
+mod load;
+mod output;
+mod queries;
+mod slices;
+mod stages;
+mod statistics;
+mod tuning;
+
+use std::io::Write;
+use std::sync::Arc;
+
+use draupnir_datalog::Sources;
+use draupnir_datalog::program::Program;
+use draupnir_planner::{FlowId, Graph, Query, Task};
+use draupnir_storage::{Budget, BudgetOptions, Symbols, TempDisk, Workspace};
+
+pub(crate) use self::fixpoint::{FIRST_ROUNDS, SLICED_RUNS};
+use self::flows::Flows;
+#[cfg(feature = "testing")]
+pub use self::tuning::Forced;
+pub use self::tuning::Tuning;
+use crate::compute::{BatchPool, Environment};
+use crate::expr::Warnings;
+use crate::{Error, ErrorKind, Options, Report};
+
+/// A pipeline nests one call for each join of a body, of which there may be a thousand. Untouched stack costs nothing.
+const STACK_BYTES: usize = 32 << 20;
+
+/// The memory that is outside the budget's own count: code, stacks, the program, and the slack of `malloc`.
+const UNCOUNTED_BYTES: usize = 10 << 20;
+
+/// The state of one run.
+struct Scheduler<'a> {
+    program: &'a Program,
+    sources: &'a Sources,
+    options: &'a Options,
+    graph: &'a Graph,
+    environment: &'a Environment,
+    workspace: &'a Workspace,
+    flows: Flows<'a>,
+}
+
+/// The bytes that data may take, out of the memory that a run was given.
+pub(crate) fn data_limit(options: &Options) -> usize {
+    let memory = options.memory_limit();
+    memory - UNCOUNTED_BYTES - memory / 32
+}
+
+/// Evaluates a program.
+pub(crate) fn run(
+    program: &Program,
+    sources: &Sources,
+    options: &Options,
+    stdout: &mut (dyn Write + Send),
+) -> Result<Report, Error> {
+    let Tuning { spill_everything, miniature, .. } = options.tuning;
+    let disk = Arc::new(TempDisk::new(options.temp_folder()));
+    let budget = Budget::new(BudgetOptions { limit: data_limit(options), disk, spill_everything });
+    let workspace =
+        &(if miniature { Workspace::miniature } else { Workspace::new })(budget.clone(), options.thread_count());
+    let (symbols, batches) = (Symbols::new(&budget), BatchPool::new(&budget)?);
+    let environment = &Environment { symbols, warnings: Warnings::default(), batches };
+    let pool = rayon::ThreadPoolBuilder::new().num_threads(workspace.workers()).stack_size(STACK_BYTES).build();
+    let pool = pool.map_err(|cause| Error::new(ErrorKind::Io, format!("cannot start threads: {cause}")))?;
+    pool.install(|| {
+        let graph = &draupnir_planner::lower(program);
+        let flows = Flows::new(graph, workspace, environment, &options.tuning);
+        Scheduler { program, sources, options, graph, environment, workspace, flows }.run(stdout)
+    })
+}
+
+impl Scheduler<'_> {
+    fn run(mut self, stdout: &mut (dyn Write + Send)) -> Result<Report, Error> {
+        self.load()?;
+        let (mut sizes, mut staged) = (Vec::new(), Vec::new());
+        for (index, stratum) in self.graph.strata.iter().enumerate() {
+            let mut touched: Vec<FlowId> = stratum.tasks().flat_map(Task::queries).flat_map(Query::reads).collect();
+            touched.extend(&stratum.members);
+            touched.sort_unstable();
+            touched.dedup();
+            touched.iter().for_each(|&flow| self.flows.need_now(flow));
+            self.evaluate(stratum)?;
+            for &relation in &stratum.outputs {
+                self.output(relation, stdout, &mut sizes, &mut staged)?;
+            }
+            touched.into_iter().for_each(|flow| self.flows.put_aside(flow, index + 1));
+        }
+        staged.into_iter().try_for_each(crate::io::Staged::publish)?;
+        Ok(Report::new(sizes, &self.environment.warnings, self.sources))
+    }
+}

@@ -1,0 +1,206 @@
+//! Runs queries: plans each when it is first needed and again when sizes shift, and reports failed operations.
+
+use draupnir_cursors::{self as cursors, Merge, Sink, Word};
+use draupnir_datalog::{Diagnostic, Span};
+use draupnir_planner::{Flow, Query, Request, Suspect, Task};
+use parking_lot::Mutex;
+
+use super::Scheduler;
+use super::stages::{Compiled, Diversion};
+use super::statistics::Statistics;
+use crate::expr::{Evaluator, Term, show};
+use crate::{Error, ErrorKind};
+
+/// A plan stands until a size, or the number of its runs, has changed by this factor.
+const SHIFT: u64 = 4;
+
+/// Added to sizes before they are compared, since the plan hardly matters below it.
+const NEGLIGIBLE_ROWS: u64 = 256;
+
+/// A query with its current plan.
+pub(super) struct Prepared {
+    pub query: Query,
+    temporaries: Vec<Flow>,
+    /// None before it is first planned.
+    pub stages: Vec<Compiled>,
+    /// The rows of each joined flow, and the expected runs, when it was planned.
+    sizes: Vec<u64>,
+    expected_runs: u64,
+    runs: u64,
+    /// Made when an operation first fails.
+    suspects: Option<Vec<(Suspect, Prepared)>>,
+}
+
+impl Prepared {
+    pub fn new(query: &Query, expected_runs: u64) -> Self {
+        let (temporaries, stages, sizes) = Default::default();
+        Self { query: query.clone(), temporaries, stages, sizes, expected_runs, runs: 0, suspects: None }
+    }
+}
+
+/// A task with the plans of its queries.
+pub(super) struct PreparedTask {
+    span: Span,
+    prelude: Vec<Prepared>,
+    pub main: Prepared,
+}
+
+impl PreparedTask {
+    pub fn new(task: &Task, expected_runs: u64) -> Self {
+        let prelude = task.prelude.iter().map(|query| Prepared::new(query, expected_runs)).collect();
+        Self { span: task.span, prelude, main: Prepared::new(&task.query, expected_runs) }
+    }
+
+    /// Its query, if the sizes of all that it reads are known before the task runs.
+    pub fn plannable(&mut self) -> Option<&mut Prepared> {
+        self.prelude.is_empty().then_some(&mut self.main)
+    }
+}
+
+impl Scheduler<'_> {
+    fn sizes(&self, query: &Query) -> impl Iterator<Item = u64> {
+        query.joined().map(|(flow, version)| self.flows.states[flow].rows(version))
+    }
+
+    fn is_stale(&self, prepared: &Prepared) -> bool {
+        let shifted =
+            |(now, then): (u64, &u64)| now.max(*then) + NEGLIGIBLE_ROWS > SHIFT * (now.min(*then) + NEGLIGIBLE_ROWS);
+        prepared.stages.is_empty()
+            || prepared.runs > SHIFT * prepared.expected_runs
+            || self.sizes(&prepared.query).zip(&prepared.sizes).any(shifted)
+    }
+
+    /// Plans together those of some queries that can have rows and have no plan for the present sizes.
+    pub(super) fn refresh<'p>(
+        &self,
+        queries: impl Iterator<Item = &'p mut Prepared>,
+        sliced: bool,
+    ) -> cursors::Result<()> {
+        let wanted =
+            |prepared: &&mut Prepared| self.sizes(&prepared.query).all(|rows| rows > 0) && self.is_stale(prepared);
+        let mut stale: Vec<&mut Prepared> = queries.filter(wanted).collect();
+        if stale.is_empty() {
+            return Ok(());
+        }
+        stale.iter_mut().for_each(|prepared| prepared.expected_runs = prepared.expected_runs.max(prepared.runs));
+        let requests =
+            stale.iter().map(|stale| Request { query: &stale.query, runs: stale.expected_runs as f64, sliced });
+        let statistics = Statistics::new(&self.flows);
+        let plans = draupnir_planner::plan(self.graph, &statistics, &requests.collect::<Vec<_>>());
+        statistics.failure.into_inner().map_or(Ok(()), Err)?;
+        for (prepared, plan) in stale.into_iter().zip(plans) {
+            prepared.stages =
+                plan.stages.into_iter().map(|stage| self.compile(stage)).collect::<cursors::Result<_>>()?;
+            (prepared.temporaries, prepared.sizes) = (plan.temporaries, self.sizes(&prepared.query).collect());
+        }
+        Ok(())
+    }
+
+    pub(super) fn run_task(&mut self, task: &mut PreparedTask) -> Result<(), Error> {
+        for prepared in &mut task.prelude {
+            let flow = prepared.query.target;
+            self.flows.open(flow);
+            self.run_checked(prepared, task.span)?;
+            self.flows.commit(flow)?;
+            self.flows.complete(flow, self.graph.flows[flow].merge)?;
+        }
+        self.run_checked(&mut task.main, task.span)?;
+        task.prelude.iter().for_each(|prepared| self.flows.states[prepared.query.target] = Default::default());
+        Ok(())
+    }
+
+    /// Runs a query, and says whether an operation failed.
+    fn run_query(&mut self, prepared: &mut Prepared, diversion: Option<Diversion>) -> cursors::Result<bool> {
+        if self.sizes(&prepared.query).any(|rows| rows == 0) {
+            return Ok(false);
+        }
+        self.refresh([&mut *prepared].into_iter(), false)?;
+        prepared.runs += 1;
+        let (first, last) = (self.graph.flows.len(), prepared.stages.len() - 1);
+        for flow in &prepared.temporaries {
+            self.flows.states.push(self.flows.empty(flow));
+        }
+        let mut suspect = false;
+        for index in 0..=last {
+            suspect |= self.run_stage(&mut prepared.stages[index], diversion.filter(|_| index == last), 0)?;
+            if index < last {
+                let (done, later) = (&prepared.stages[index].stage, &prepared.stages[index + 1..]);
+                for read in done.reads().filter(|read| read.flow() >= first) {
+                    if !later.iter().flat_map(|later| later.stage.reads()).any(|other| other.flow() == read.flow()) {
+                        self.flows.states[read.flow()] = Default::default();
+                    }
+                }
+                self.flows.commit(done.target)?;
+                self.flows.complete(done.target, Some(Merge::Distinct))?;
+            }
+        }
+        self.flows.states.truncate(first);
+        Ok(suspect)
+    }
+
+    /// Runs a query. If an operation fails in it, it looks for a binding that makes that an error.
+    fn run_checked(&mut self, prepared: &mut Prepared, rule: Span) -> Result<(), Error> {
+        if !self.run_query(prepared, None)? {
+            return Ok(());
+        }
+        let prepare = |suspect: Suspect| {
+            let query = Prepared::new(&suspect.query, prepared.expected_runs);
+            (suspect, query)
+        };
+        let suspects =
+            prepared.suspects.get_or_insert_with(|| prepared.query.suspects().into_iter().map(prepare).collect());
+        for (suspect, query) in suspects {
+            let least = Mutex::new(None);
+            self.run_query(query, Some(&|| Box::new(LeastRow(&least))))?;
+            if let Some(values) = least.into_inner() {
+                return Err(self.describe_failure(suspect, &values, rule)?);
+            }
+        }
+        Ok(())
+    }
+
+    fn describe_failure(&self, suspect: &Suspect, values: &[Word], rule: Span) -> cursors::Result<Error> {
+        let symbols = &self.environment.symbols;
+        let term = Term::compile(
+            &suspect.term,
+            &|sought| suspect.variables.partition_point(|&other| other < sought),
+            symbols,
+        )?;
+        let columns: Vec<Vec<Word>> = values.iter().map(|&value| vec![value]).collect();
+        let failure = Evaluator::new(symbols, &self.environment.warnings).failure(&term, &columns, 0)?;
+        let (span, message) =
+            failure.map_or((rule, "an operation failed".into()), |failure| (failure.span, failure.message));
+        let mut bindings = Vec::new();
+        for (variable, &value) in suspect.variables.iter().map(|&at| &suspect.query.variables[at]).zip(values) {
+            if !variable.name.starts_with('$') {
+                bindings.push(format!("{} = {}", variable.name, show(value, variable.kind, symbols)?));
+            }
+        }
+        let label = if bindings.is_empty() {
+            "in this rule".into()
+        } else {
+            format!("in this rule, with {}", bindings.join(", "))
+        };
+        let diagnostic = Diagnostic::error(span, message).with_label(rule, label);
+        let diagnostic =
+            diagnostic.with_hint("a literal that excludes these values protects the operation, wherever it is written");
+        Ok(Error::in_program(ErrorKind::Evaluation, &diagnostic, self.sources))
+    }
+}
+
+/// Keeps the least row, so that a message does not depend on which thread came first.
+struct LeastRow<'a>(&'a Mutex<Option<Vec<Word>>>);
+
+impl Sink for LeastRow<'_> {
+    fn push(&mut self, columns: &[&[Word]], rows: usize) -> cursors::Result<()> {
+        let row = |row: usize| columns.iter().map(move |column| column[row]);
+        let ours = (0..rows).min_by(|&one, &other| row(one).cmp(row(other))).map(|least| row(least).collect());
+        let mut least = self.0.lock();
+        *least = least.take().into_iter().chain(ours).min();
+        Ok(())
+    }
+
+    fn finish(self: Box<Self>) -> cursors::Result<()> {
+        Ok(())
+    }
+}

@@ -1,0 +1,100 @@
+//! Runs a recursion that carries its key, a few keys at a time and with no barrier between rounds.
+//!
+//! The compute operators are the ordinary ones. Only the data operator works differently: see [`Slices`].
+
+use std::sync::atomic::{AtomicBool, Ordering};
+
+use draupnir_cursors::{Access, Batch, Columns, Result, Sink, Version};
+use draupnir_planner::Stratum;
+use draupnir_storage::Slices;
+
+use super::queries::Prepared;
+use super::stages::{Compiled, Placement, morsels};
+use super::{SLICED_RUNS, Scheduler};
+use crate::compute::Pipeline;
+
+/// A guess at the nanoseconds for each seed. It is high, because nothing tells how far a slice will grow.
+const SEED_COST: f64 = 20_000.0;
+
+impl Scheduler<'_> {
+    /// Adds to the one member what follows from its delta, and says whether that is its fixpoint.
+    ///
+    /// If not, whatever was added is sound, and ordinary rounds go on from the same delta.
+    pub(super) fn run_slices(&mut self, stratum: &Stratum) -> Result<bool> {
+        let mut queries: Vec<Prepared> =
+            stratum.rounds.iter().map(|task| Prepared::new(&task.query, SLICED_RUNS)).collect();
+        self.refresh(queries.iter_mut(), true)?;
+        let (mut stages, mut held) = (Vec::new(), Vec::new());
+        for compiled in queries.iter().flat_map(|query| &query.stages) {
+            let placement = self.place(&compiled.stage, f64::MAX)?;
+            for (read, &(at, _)) in compiled.stage.reads().zip(&placement).skip(1) {
+                held.push((read.flow(), at, self.backing(read, at).footprint(read.version()).bytes));
+            }
+            stages.push((compiled, placement));
+        }
+        held.sort_unstable();
+        held.dedup();
+        // Slices probe in no order, so all that they probe must be in memory at once.
+        if held.iter().map(|&(.., bytes)| bytes).sum::<usize>() > self.flows.room() {
+            return Ok(false);
+        }
+        self.share_slices(stratum, &stages)
+    }
+
+    fn share_slices(&self, stratum: &Stratum, stages: &[(&Compiled, Placement)]) -> Result<bool> {
+        let receiver = self.flows.states[stratum.members[0]].receiver();
+        let (arity, seeds) = (receiver.index.order.len(), receiver.backing.as_ref());
+        // With no key, every seed is in the one slice.
+        let shares = morsels(self.workspace, if arity == 1 { 1 } else { seeds.rows(Version::New) }, SEED_COST);
+        let unfinished = AtomicBool::new(false);
+        self.workspace.share(shares.len(), |tasks| {
+            let mut pipelines = Vec::new();
+            for (compiled, placement) in stages {
+                pipelines.push(Pipeline::new(
+                    &compiled.operator,
+                    self.environment,
+                    self.cursors(&compiled.stage, placement)?,
+                )?);
+            }
+            let mut slices = Box::new(Slices::new(self.workspace, arity, seeds.sink()?));
+            let (mut cursor, mut batches) =
+                (seeds.cursor(Version::New, Access::Paged)?, self.environment.batches.take(&[arity; 2])?);
+            let (scanned, frontier) = batches.split_at_mut(1);
+            while !unfinished.load(Ordering::Relaxed)
+                && let Some(task) = tasks.next()
+            {
+                cursor.scan(shares.get(task), arity, &mut scanned[0], &mut |batch| {
+                    let mut rest = batch.leading(arity);
+                    while !rest[0].is_empty() && !slices.overflowed() {
+                        let admitted = slices.admit(&rest)?;
+                        rest = rest.iter().map(|column| &column[admitted..]).collect::<Columns>();
+                        if !rest[0].is_empty() {
+                            exhaust(&mut slices, &mut pipelines, &mut frontier[0])?;
+                            slices.retire()?;
+                        }
+                    }
+                    Ok(())
+                })?;
+                exhaust(&mut slices, &mut pipelines, &mut frontier[0])?;
+                slices.end_range()?;
+                // Only rounds can tell whether a failed operation is an error.
+                unfinished
+                    .fetch_or(slices.overflowed() || pipelines.iter().any(Pipeline::is_suspect), Ordering::Relaxed);
+            }
+            self.environment.batches.give_back(batches);
+            slices.finish()
+        })?;
+        Ok(!unfinished.into_inner())
+    }
+}
+
+/// Takes the keys in progress to their fixpoint.
+fn exhaust(slices: &mut Slices, pipelines: &mut [Pipeline], frontier: &mut Batch) -> Result<()> {
+    loop {
+        slices.pop(frontier);
+        if frontier.len == 0 || pipelines.iter().any(Pipeline::is_suspect) {
+            return Ok(());
+        }
+        pipelines.iter_mut().try_for_each(|pipeline| pipeline.feed(&frontier.columns, frontier.len, slices))?;
+    }
+}

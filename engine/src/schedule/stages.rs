@@ -1,0 +1,201 @@
+//! Runs one compute operator on all workers.
+//!
+//! Its probes go to data operators that are held in memory, as many as fit. Before a probe of one that does not, the
+//! stage is broken in two and its rows are sorted by the key, so that the disk is read in sequence.
+
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::Instant;
+
+use draupnir_cursors::{Access, Backing, Cursor, Morsel, Result, Sink};
+use draupnir_planner::{Flow, Read, Stage};
+use draupnir_storage::Workspace;
+use smallvec::SmallVec;
+
+use super::Scheduler;
+use crate::compute::{Operator, Pipeline};
+
+/// Nanoseconds of work. Below the first, waking another thread costs more than it saves. The second makes a morsel.
+const LEAST_SHARED_WORK: usize = 100_000;
+const MORSEL_WORK: usize = 400_000;
+
+/// Enough for workers to finish together when some morsels are far slower than others.
+const MOST_MORSELS_PER_WORKER: usize = 32;
+
+/// About the size of a block. With fewer probes than blocks, reading one for each is the cheapest there is.
+const BLOCK_BYTES: f64 = 65536.0;
+
+/// The nanoseconds of a stage's cost that stand for one probe.
+const PROBE_COST: f64 = 20.0;
+
+/// A division of a scan.
+#[derive(Clone, Copy)]
+pub(super) struct Morsels(usize);
+
+/// Divides a scan whose rows each take about `cost` nanoseconds.
+pub(super) fn morsels(workspace: &Workspace, rows: u64, cost: f64) -> Morsels {
+    let (work, workers) = ((rows as f64 * cost) as usize, workspace.workers());
+    if workers == 1 || work < workspace.scaled(LEAST_SHARED_WORK, 0) {
+        return Morsels(rows.min(1) as usize);
+    }
+    let count = workspace.scaled(work / MORSEL_WORK, 5).clamp(workers, MOST_MORSELS_PER_WORKER * workers);
+    Morsels(count.min(rows as usize))
+}
+
+impl Morsels {
+    pub fn len(self) -> usize {
+        self.0
+    }
+
+    pub fn get(self, index: usize) -> Morsel {
+        Morsel { index, count: self.0 }
+    }
+}
+
+/// A stage, ready to run.
+pub(super) struct Compiled {
+    pub stage: Stage,
+    pub operator: Operator,
+}
+
+/// Opens a sink for rows that go to no flow.
+pub(super) type Diversion<'a> = &'a (dyn Fn() -> Box<dyn Sink + 'a> + Sync);
+
+/// For each read of a stage, the scan first: the place of its data operator in its flow, and how it is held.
+pub(super) type Placement = SmallVec<[(usize, Access); 4]>;
+
+impl Scheduler<'_> {
+    pub(super) fn compile(&self, stage: Stage) -> Result<Compiled> {
+        Ok(Compiled { operator: Operator::compile(&stage, &self.environment.symbols)?, stage })
+    }
+
+    pub(super) fn backing(&self, read: &Read, at: usize) -> &dyn Backing {
+        self.flows.states[read.flow()].operators[at].backing.as_ref()
+    }
+
+    /// Builds the data operators that a stage reads, and picks those to hold in memory, the smallest first.
+    pub(super) fn place(&mut self, stage: &Stage, probes: f64) -> Result<Placement> {
+        let ensure = |read| Ok((self.flows.ensure(read)?, Access::Paged));
+        let mut placement: Placement = stage.reads().map(ensure).collect::<Result<_>>()?;
+        let footprint = |(index, read): (usize, &Read)| {
+            let footprint = self.backing(read, placement[index].0).footprint(read.version());
+            (footprint.bytes, (read.flow(), placement[index].0, read.version()), footprint.spilled, index)
+        };
+        let mut sizes: SmallVec<[_; 4]> =
+            stage.reads().enumerate().skip(stage.scan.iter().len()).map(footprint).collect();
+        sizes.sort_unstable();
+        let (symbols, limit) = (&self.environment.symbols, self.workspace.budget().limit());
+        if sizes.iter().map(|size| size.0).sum::<usize>() > self.flows.room() && symbols.held_bytes() > limit / 8 {
+            symbols.shrink()?;
+        }
+        let mut room = self.flows.room();
+        for same in sizes.chunk_by(|one, other| one.1 == other.1) {
+            let (bytes, _, spilled, _) = same[0];
+            if bytes <= room && !(spilled && probes * BLOCK_BYTES < bytes as f64) {
+                room -= bytes;
+                same.iter().for_each(|&(.., index)| placement[index].1 = Access::Resident);
+            }
+        }
+        Ok(placement)
+    }
+
+    /// The cursors of the steps of a stage.
+    pub(super) fn cursors(&self, stage: &Stage, placement: &Placement) -> Result<Vec<Box<dyn Cursor + '_>>> {
+        let steps = stage.reads().zip(placement).skip(stage.scan.iter().len());
+        steps.map(|(read, &(at, access))| self.backing(read, at).cursor(read.version(), access)).collect()
+    }
+
+    /// Runs a stage, and says whether an operation failed. Steps before `ordered` are not broken off again.
+    pub(super) fn run_stage(
+        &mut self,
+        compiled: &mut Compiled,
+        diversion: Option<Diversion>,
+        ordered: usize,
+    ) -> Result<bool> {
+        let stage = &compiled.stage;
+        let rows = stage.scan.as_ref().map_or(1, |scan| self.flows.states[scan.flow()].rows(scan.version()));
+        if rows == 0 {
+            return Ok(false);
+        }
+        let probes = rows as f64 * (stage.cost_per_row / PROBE_COST).max(1.0);
+        let placement = self.place(stage, probes)?;
+        if let Some((step, read)) = self.first_scattered_probe(stage, &placement, probes, ordered) {
+            let (before, between, after) = stage.order_probes(step, read, self.flows.states.len());
+            return self.run_in_two(before, &between, after, diversion);
+        }
+        let (shares, start) = (morsels(self.workspace, rows, stage.cost_per_row), Instant::now());
+        let suspect = self.run_morsels(compiled, &placement, shares, diversion)?;
+        let threads = self.workspace.workers().min(shares.len());
+        compiled.stage.cost_per_row = start.elapsed().as_nanos() as f64 * threads as f64 / rows as f64;
+        Ok(suspect)
+    }
+
+    /// The first step that would read blocks again and again, with its largest such read.
+    fn first_scattered_probe<'s>(
+        &self,
+        stage: &'s Stage,
+        placement: &Placement,
+        probes: f64,
+        ordered: usize,
+    ) -> Option<(usize, &'s Read)> {
+        let sorted_scan = stage.scan.as_ref().is_some_and(|scan| {
+            self.flows.states[scan.flow()].operators[placement[0].0].promise == draupnir_planner::Promise::Sorted
+        });
+        let mut placement = placement.iter().skip(stage.scan.iter().len());
+        stage.steps.iter().enumerate().find_map(|(index, step)| {
+            let paged = step.reads().iter().zip(&mut placement).filter(|(_, (_, access))| *access == Access::Paged);
+            let sized = paged.map(|(read, &(at, _))| (self.backing(read, at).footprint(read.version()).bytes, read));
+            let (bytes, read) = sized.max_by_key(|&(bytes, _)| bytes)?;
+            let in_order = index < ordered || (sorted_scan && stage.probes_in_order(read));
+            (!in_order && probes * BLOCK_BYTES >= bytes as f64).then_some((index, read))
+        })
+    }
+
+    fn run_in_two(
+        &mut self,
+        before: Stage,
+        between: &Flow,
+        after: Stage,
+        diversion: Option<Diversion>,
+    ) -> Result<bool> {
+        let flow = before.target;
+        self.flows.states.push(self.flows.empty(between));
+        let mut suspect = self.run_stage(&mut self.compile(before)?, None, 0)?;
+        self.flows.commit(flow)?;
+        self.flows.complete(flow, between.merge)?;
+        suspect |= self.run_stage(&mut self.compile(after)?, diversion, 1)?;
+        self.flows.states.truncate(flow);
+        Ok(suspect)
+    }
+
+    fn run_morsels(
+        &self,
+        compiled: &Compiled,
+        placement: &Placement,
+        shares: Morsels,
+        diversion: Option<Diversion>,
+    ) -> Result<bool> {
+        let (Compiled { stage, operator }, suspect) = (compiled, AtomicBool::new(false));
+        let keeps_ranges = shares.len() > 1 && stage.keeps_ranges();
+        self.workspace.share(shares.len(), |tasks| {
+            let mut pipeline = Pipeline::new(operator, self.environment, self.cursors(stage, placement)?)?;
+            let mut sink = match diversion {
+                Some(open) => open(),
+                None => self.flows.states[stage.target].receiver().backing.sink()?,
+            };
+            if let Some(scan) = &stage.scan {
+                let mut cursor = self.backing(scan, placement[0].0).cursor(scan.version(), Access::Paged)?;
+                for task in tasks {
+                    pipeline.scan(cursor.as_mut(), shares.get(task), sink.as_mut())?;
+                    if keeps_ranges {
+                        sink.end_range()?;
+                    }
+                }
+            } else {
+                pipeline.feed(&[], 1, sink.as_mut())?;
+            }
+            suspect.fetch_or(pipeline.is_suspect(), Ordering::Relaxed);
+            sink.finish()
+        })?;
+        Ok(suspect.into_inner())
+    }
+}

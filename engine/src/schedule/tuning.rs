@@ -1,0 +1,47 @@
+//! Choices that tests force. None of them may change a result.
+
+use std::fmt;
+use std::sync::Arc;
+
+use draupnir_cursors::{Backing, Merge};
+
+/// What a test forces. The default forces nothing.
+#[derive(Clone, Debug, Default)]
+pub struct Tuning {
+    /// The backing of every data operator.
+    pub forced: Option<Forced>,
+    /// Whether each block goes to disk as soon as it is sealed.
+    pub spill_everything: bool,
+    /// Whether blocks, buffers and thresholds are tiny, so that small data takes the paths of large data.
+    pub miniature: bool,
+    /// Makes the planner see random sizes.
+    pub seed: Option<u64>,
+}
+
+/// Makes an empty backing from an arity and a merge.
+type Factory = dyn Fn(usize, Merge) -> Box<dyn Backing> + Send + Sync;
+
+/// A backing for all data operators. An adapter supplies the properties that it lacks.
+#[derive(Clone)]
+#[cfg_attr(not(feature = "testing"), expect(dead_code, reason = "only tests force a backing"))]
+pub enum Forced {
+    /// Morsels.
+    Morsels,
+    /// The hash table.
+    Hash,
+    /// The B-tree.
+    Tree,
+    /// One that the engine does not know.
+    Custom(Arc<Factory>),
+}
+
+impl fmt::Debug for Forced {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        out.write_str(match self {
+            Self::Morsels => "Morsels",
+            Self::Hash => "Hash",
+            Self::Tree => "Tree",
+            Self::Custom(_) => "Custom",
+        })
+    }
+}
