@@ -3,10 +3,20 @@
 use draupnir_tests::outcome::{Files, Outcome};
 use draupnir_tests::reference;
 
-/// Says how the reference departs from `expected`.
+use crate::engine::{BACKINGS, Settings, Stage};
+
+/// Says how the reference departs from `expected`, or else the engine, with each backing in memory and on disk.
 pub fn check(program: &str, files: &Files, expected: &Outcome) -> Result<(), String> {
-    match expected.difference(&reference::evaluate(program, files)?) {
-        Some(difference) => Err(format!("in the reference, {difference}")),
-        None => Ok(()),
+    if let Some(difference) = expected.difference(&reference::evaluate(program, files)?) {
+        return Err(format!("in the reference, {difference}"));
     }
+    let stage = Stage::new(program, files);
+    for (index, backing) in BACKINGS.into_iter().enumerate() {
+        let plain = Settings { backing, ..Settings::plain(1) };
+        let small = Settings { threads: 4, miniature: true, planner_seed: Some(index as u64), ..plain };
+        for settings in [plain, small, Settings { threads: 2, spill_everything: true, planner_seed: None, ..small }] {
+            stage.check(settings, expected).map_err(|difference| format!("with {settings:?}\n{difference}"))?;
+        }
+    }
+    Ok(())
 }

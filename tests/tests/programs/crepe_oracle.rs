@@ -7,7 +7,7 @@ use draupnir_tests::value::Value;
 
 use crate::check::check;
 
-/// Each seed runs the engine under a dozen settings.
+/// Each seed runs the engine under fifteen settings.
 const SEEDS: u64 = 6;
 
 /// The files of one run, and what crepe derives from them.

@@ -3,6 +3,7 @@
 use std::fs;
 use std::path::Path;
 
+use draupnir::{Options, Program};
 use draupnir_tests::outcome::{Files, Outcome, Results};
 use draupnir_tests::reference::declarations;
 use draupnir_tests::value::read_lines;
@@ -40,6 +41,13 @@ fn each_example_prints_what_is_expected() {
         let expected = read_blocks(program, str::from_utf8(&files["expected.txt"]).unwrap()).unwrap();
 
         check(program, &files, &expected).unwrap_or_else(|error| panic!("{name}: {error}"));
+
+        let (options, mut stdout) = (Options::new().fact_dir(&folder).outputs_to_stdout(true), Vec::new());
+        let parsed = Program::parse("example.dl", program).unwrap();
+        assert!(parsed.warnings().is_empty(), "{name} has warnings");
+        parsed.run_with_stdout(&options, &mut stdout).unwrap();
+        let printed = read_blocks(program, str::from_utf8(&stdout).unwrap()).unwrap();
+        assert_eq!(expected.difference(&printed), None, "{name}");
         checked += 1;
     }
     assert!(checked > 0);

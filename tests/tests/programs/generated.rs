@@ -1,11 +1,59 @@
 //! Random programs.
 
 use std::collections::BTreeSet;
+use std::path::Path;
 
-use draupnir_tests::generator::{forms, generate};
+use draupnir_tests::generator::{Case, forms, generate};
 use draupnir_tests::outcome::Outcome;
+use draupnir_tests::random::Random;
 use draupnir_tests::reference;
-use draupnir_tests::seeds::check_seeds;
+use draupnir_tests::seeds::{check_seeds, failures, seeds};
+
+use crate::engine::{BACKINGS, Settings, Stage};
+use crate::shrink::Mismatch;
+
+/// About twenty seconds on two cores.
+const SEEDS: u64 = 150;
+
+/// The engine as users get it, then its paths for large data, then each backing with the other settings at random.
+fn settings_for(seed: u64) -> Vec<Settings> {
+    let random = Random::new(!seed);
+    let plain = Settings::plain(random.within(1..=4));
+    let forced = BACKINGS.map(|backing| Settings {
+        threads: random.pick(&[1, 2, 3, 4, 8]),
+        backing,
+        spill_everything: random.chance(40),
+        miniature: random.chance(60),
+        planner_seed: random.chance(60).then(|| random.word() % 1000),
+    });
+    [plain, Settings { miniature: true, ..Settings::plain(4) }].into_iter().chain(forced).collect()
+}
+
+fn compare(seed: u64) -> Result<(), Box<Mismatch>> {
+    let Case { program, files, expected, .. } = generate(seed);
+    let stage = Stage::new(&program, &files);
+    let differs = |settings| Some((settings, stage.check(settings, &expected).err()?));
+    match settings_for(seed).into_iter().find_map(differs) {
+        Some((settings, difference)) => Err(Box::new(Mismatch { program, files, settings, difference })),
+        None => Ok(()),
+    }
+}
+
+/// On a mismatch it lists the seeds that fail, then shrinks the first and prints it whole.
+#[test]
+fn the_engine_agrees_with_the_reference() {
+    let failures = failures(seeds(SEEDS), compare);
+    for (seed, mismatch) in &failures {
+        println!("DRAUPNIR_SEEDS={seed} with {:?}\n{}\n", mismatch.settings, mismatch.difference);
+    }
+    if let Some((seed, mismatch)) = failures.into_iter().next() {
+        let mismatch = mismatch.shrunk();
+        let folder = Path::new(env!("CARGO_TARGET_TMPDIR")).join(format!("seed-{seed}"));
+        mismatch.save(&folder).unwrap();
+        let Mismatch { program, settings, difference, .. } = mismatch;
+        panic!("seed {seed}, shrunk and saved in {}, with {settings:?}\n\n{program}\n{difference}", folder.display());
+    }
+}
 
 /// The generator evaluates a program piece by piece, which must come to the same as evaluating it whole.
 #[test]

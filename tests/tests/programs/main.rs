@@ -2,6 +2,8 @@
 
 mod check;
 mod crepe_oracle;
+mod engine;
 mod examples;
 mod fixtures;
 mod generated;
+mod shrink;

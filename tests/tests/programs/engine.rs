@@ -1,0 +1,114 @@
+//! Runs the engine through its public API, from fact files to output files.
+
+use std::error::Error;
+use std::fs;
+use std::sync::Arc;
+
+use draupnir::testing::{Forced, Tuning, tune};
+use draupnir::{ErrorKind, Options, Program};
+use draupnir_tests::outcome::{Files, Outcome, Results};
+use draupnir_tests::plain::Plain;
+use draupnir_tests::reference::declarations;
+use draupnir_tests::seeds::caught;
+use draupnir_tests::value::{Tuples, read_lines};
+use tempfile::TempDir;
+
+/// Room to spare, and the same on every machine.
+const MEMORY: usize = 256 << 20;
+
+/// What stands behind the data operators.
+#[derive(Clone, Copy, Debug)]
+pub enum Backings {
+    /// Whatever the scheduler picks.
+    Chosen,
+    Morsels,
+    Hash,
+    Tree,
+    /// The backing that only the tests know.
+    Plain,
+}
+
+pub const BACKINGS: [Backings; 5] =
+    [Backings::Chosen, Backings::Morsels, Backings::Hash, Backings::Tree, Backings::Plain];
+
+/// Everything about a run that must not change its result.
+#[derive(Clone, Copy, Debug)]
+pub struct Settings {
+    pub threads: usize,
+    pub backing: Backings,
+    pub spill_everything: bool,
+    pub miniature: bool,
+    pub planner_seed: Option<u64>,
+}
+
+impl Settings {
+    /// What users get.
+    pub fn plain(threads: usize) -> Self {
+        Self { threads, backing: Backings::Chosen, spill_everything: false, miniature: false, planner_seed: None }
+    }
+
+    fn options(self) -> Options {
+        let forced = match self.backing {
+            Backings::Chosen => None,
+            Backings::Morsels => Some(Forced::Morsels),
+            Backings::Hash => Some(Forced::Hash),
+            Backings::Tree => Some(Forced::Tree),
+            Backings::Plain => Some(Forced::Custom(Arc::new(|arity, merge| Box::new(Plain::new(arity, merge))))),
+        };
+        let Self { spill_everything, miniature, planner_seed: seed, .. } = self;
+        tune(Options::new().threads(self.threads).memory(MEMORY), Tuning { forced, spill_everything, miniature, seed })
+    }
+}
+
+/// A program with its fact files on disk.
+pub struct Stage<'a> {
+    program: &'a str,
+    facts: TempDir,
+}
+
+impl<'a> Stage<'a> {
+    pub fn new(program: &'a str, files: &Files) -> Self {
+        let facts = tempfile::tempdir().expect("a folder for the facts");
+        for (name, text) in files {
+            fs::write(facts.path().join(name), text).expect("room for the facts");
+        }
+        Self { program, facts }
+    }
+
+    /// Says how a run departs from `expected`. A panic, or an error that is no failed operation, always does.
+    pub fn check(&self, settings: Settings, expected: &Outcome) -> Result<(), String> {
+        let outcome = caught(|| self.run(settings))?.map_err(|error| error.to_string())?;
+        expected.difference(&outcome).map_or(Ok(()), Err)
+    }
+
+    fn run(&self, settings: Settings) -> Result<Outcome, Box<dyn Error>> {
+        let outputs = tempfile::tempdir()?;
+        let options = settings.options().fact_dir(self.facts.path()).output_dir(outputs.path());
+        let report = match Program::parse("program.dl", self.program)?.run(&options) {
+            Err(error) if error.kind() == ErrorKind::Evaluation => {
+                return match fs::read_dir(outputs.path())?.next() {
+                    Some(entry) => Err(format!("a failed run left {:?}: {error}", entry?.file_name()).into()),
+                    None => Ok(Outcome::Failed(error.to_string())),
+                };
+            }
+            report => report?,
+        };
+
+        let sizes = report.sizes().map(|(name, size)| (name.to_owned(), size as usize)).collect();
+        let mut results = Results { sizes, ..Results::default() };
+        let relations = declarations(self.program).map_err(|stop| format!("{stop:?}"))?;
+        for entry in fs::read_dir(outputs.path())? {
+            let path = entry?.path();
+            let relation = relations.iter().find(|relation| path.ends_with(format!("{}.csv", relation.name)));
+            let relation = relation.ok_or_else(|| format!("{} is no output", path.display()))?;
+            let mut tuples = Tuples::new();
+            for row in read_lines(&fs::read(&path)?, &relation.kinds, b'\t')? {
+                if let Some(twice) = tuples.replace(row) {
+                    return Err(format!("{} has {twice:?} twice", relation.name).into());
+                }
+            }
+            results.outputs.insert(relation.name.clone(), tuples);
+        }
+        Ok(Outcome::Finished(results))
+    }
+}
