@@ -51,7 +51,8 @@ fn wanted_columns_come_back_out_and_the_budget_is_returned() {
     let (symbols, budget) = (symbols(), budget(2 << 20));
     let columns = Mutex::new(vec![Vec::new(); 2]);
     let read = relation("r", &[Kind::Symbol, Kind::Symbol, Kind::Number]);
-    load(&file("in"), &read, &[2, 0], folder.path(), &symbols, &budget, 3, &|| Box::new(Collector(&columns))).unwrap();
+    load(&file("in"), &read, &[2, 0], folder.path(), &symbols, &budget, 3, &|| Ok(Box::new(Collector(&columns))))
+        .unwrap();
 
     let (written, options) = (relation("w", &[Kind::Number, Kind::Symbol]), Options::new().output_dir(folder.path()));
     let (columns, mut stdout) = (columns.into_inner(), Vec::new());
@@ -77,7 +78,7 @@ fn an_unread_column_is_still_checked() {
     let path = folder.path().join("in");
     fs::write(&path, "1\t2\n3\tx\n").unwrap();
     let (columns, relation) = (Mutex::default(), relation("r", &[Kind::Number; 2]));
-    let (io, sink) = (file("in"), || Box::new(Collector(&columns)) as Box<dyn Sink>);
+    let (io, sink) = (file("in"), || Ok(Box::new(Collector(&columns)) as Box<dyn Sink>));
     let error = load(&io, &relation, &[0], folder.path(), &symbols(), &budget(1 << 20), 2, &sink).unwrap_err();
     assert_eq!(error.kind(), ErrorKind::BadData);
     let message = "error: cannot load `r`: field 2 is \"x\", which is not a number";
