@@ -73,6 +73,11 @@ pub trait Backing: Send + Sync {
     /// Opens a sink. Several may be open at once, beside cursors.
     fn sink(&self) -> Result<Box<dyn Sink + '_>>;
 
+    /// Opens a sink for rows that the backing is known not to hold, so that it need not look.
+    fn sink_of_new_rows(&self) -> Result<Box<dyn Sink + '_>> {
+        self.sink()
+    }
+
     /// The barrier of a round: the delta becomes old, and what the sinks added becomes the delta.
     fn commit(&mut self) -> Result<()>;
 

@@ -112,11 +112,13 @@ impl<'a> Packed<'a> {
     /// The four words from `from` on, repeating the last word of the array where it ends.
     ///
     /// Copying four and keeping fewer is faster than a loop whose short, varying length is mispredicted.
-    #[inline]
+    #[inline(always)]
     pub fn four(&self, from: usize) -> [Word; 4] {
         assert!(!self.is_empty());
+        let last = self.len() - 1;
+        let [one, two, three, four] = [from.min(last), (from + 1).min(last), (from + 2).min(last), (from + 3).min(last)];
         // SAFETY: each index is at most `len - 1`.
-        std::array::from_fn(|offset| unsafe { self.read((from + offset).min(self.len() - 1)) })
+        unsafe { [self.read(one), self.read(two), self.read(three), self.read(four)] }
     }
 
     /// The first index in `range` whose word is not `before`, which must hold for a prefix of the range.

@@ -88,6 +88,15 @@ impl<'a> Set<'a> {
         }
     }
 
+    /// The cell of the entry at `index`.
+    #[inline]
+    pub fn cell(&self, index: usize) -> u64 {
+        match self {
+            Self::Array(array) => array.get(index) / 64,
+            Self::Bitmap(bitmap) => bitmap.cell(index),
+        }
+    }
+
     /// The index of the first entry whose cell is not below `cell`.
     pub fn index_from(&self, cell: u64) -> usize {
         match self {

@@ -44,13 +44,46 @@ pub struct Spread {
     pub crowd: f64,
 }
 
+/// Some columns of a flow, in the order in which they are matched.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Side {
+    /// The flow.
+    pub flow: FlowId,
+    /// Which of its rows.
+    pub version: Version,
+    /// The columns.
+    pub columns: Vec<usize>,
+}
+
+/// What came of joining two samples.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Trial {
+    /// The pairs of rows that matched.
+    pub matches: f64,
+    /// The matches to expect if each probe found one row of the whole flow.
+    pub weight: f64,
+}
+
 /// Sizes, real or assumed, and the data operators that exist.
 pub trait Catalog {
+    /// The number of flows: those of the graph, and then the temporaries that have been filled.
+    fn flows(&self) -> usize;
+
     /// The number of rows.
     fn rows(&self, flow: FlowId, version: Version) -> f64;
 
     /// An estimate for some ascending columns.
     fn spread(&self, flow: FlowId, version: Version, columns: &[usize]) -> Spread;
+
+    /// Evidence of how many rows of `sought` a row of `probes` finds. Only this sees keys that are crowded on both sides.
+    fn trial(&self, _probes: &Side, _sought: &Side) -> Trial {
+        Trial::default()
+    }
+
+    /// The rows that a flow gains in a round, and that each of its indexes must take. A complete flow gains none.
+    fn growth(&self, _flow: FlowId) -> f64 {
+        0.0
+    }
 
     /// The data operators of a flow, the receiving one first.
     fn indexes(&self, flow: FlowId) -> Vec<(Index, Promise)>;

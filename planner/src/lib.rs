@@ -17,10 +17,10 @@ mod query;
 mod stage;
 mod suspects;
 
-pub use catalog::{Catalog, Index, Promise, Spread};
+pub use catalog::{Catalog, Index, Promise, Side, Spread, Trial};
 pub use graph::{Flow, FlowId, Graph, Load, Stratum, Task};
-pub use join::{Request, plan};
+pub use join::{Request, Shape, plan};
 pub use lower::lower;
 pub use query::{Finish, Query, Split};
-pub use stage::{Plan, Read, Stage, Step};
+pub use stage::{Plan, Read, Rest, Stage, Step};
 pub use suspects::Suspect;

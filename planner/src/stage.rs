@@ -7,15 +7,30 @@ use draupnir_datalog::program::{Column, Comparison, Expr, Range, Variable, Varia
 
 use crate::merging::Need;
 use crate::query::{Atom, Finish, Split, as_variable, variables_of};
-use crate::{Flow, FlowId, Index};
+use crate::{Flow, FlowId, Index, Query, Shape};
 
 /// How one query is evaluated.
 #[derive(Clone, Debug)]
 pub struct Plan {
-    /// The flows between its stages, numbered from the end of the graph's.
+    /// The flows between its stages, numbered from the end of the catalog's.
     pub temporaries: Vec<Flow>,
     /// Each but the last fills one temporary. The last adds to the target of the query.
     pub stages: Vec<Stage>,
+    /// What the later stages stand for, if there are several.
+    pub rest: Option<Rest>,
+}
+
+/// The end of a plan as a query, which can be planned anew once the size of its temporary is known.
+#[derive(Clone, Debug)]
+pub struct Rest {
+    /// The stages that come before it.
+    pub after: usize,
+    /// It reads the temporary that the last of those fills.
+    pub query: Query,
+    /// The plans that it may have.
+    pub shape: Shape,
+    /// A guess at its nanoseconds.
+    pub cost: f64,
 }
 
 /// A compute operator: a scan, fused with the steps that each batch then takes.
@@ -196,6 +211,17 @@ impl Stage {
     /// Whether each part of the scan gives its own range of the target's keys.
     pub fn keeps_ranges(&self) -> bool {
         self.output.len() > 1 && self.follows_scan(&variables_of(&self.output[..self.output.len() - 1])) > 0
+    }
+
+    /// For a stage of a sliced recursion, whether the key only passes from the scan to the output.
+    pub fn ignores_key(&self) -> bool {
+        let Some((last, key)) = self.output.split_last() else { return false };
+        let named: Vec<VariableId> = self.steps.iter().flat_map(Step::variables).chain(variables_of([last])).collect();
+        let scanned = self.scan.iter().flat_map(Read::binds);
+        let passes = |(output, scanned): (&Expr, Option<&Expr>)| {
+            scanned == Some(output) && as_variable(output).is_some_and(|variable| !named.contains(&variable))
+        };
+        key.iter().zip(scanned).filter(|&pair| passes(pair)).count() == key.len()
     }
 
     /// Whether a read is probed in the order of the scan's index.

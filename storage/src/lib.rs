@@ -7,13 +7,14 @@ mod kernels;
 mod memory;
 mod run;
 mod scratch;
+mod slices;
 mod symbols;
 mod words;
 mod workspace;
 
 pub use backings::{HashTable, Morsels, Tree};
-pub use collect::Slices;
 pub use memory::{Budget, BudgetOptions, Buffer, Page, Pin, Release, Reservation, Shelf};
 pub use scratch::{Disk, ScratchFile, TempDisk};
+pub use slices::{OwnLanes, SharedLanes, Slices};
 pub use symbols::{Patcher, Settled, Strings, Symbols};
 pub use workspace::Workspace;

@@ -40,6 +40,10 @@ pub(super) fn given_rows(relation: &Relation, options: &Options) -> f64 {
 }
 
 impl Catalog for Assumed<'_> {
+    fn flows(&self) -> usize {
+        self.graph.flows.len()
+    }
+
     fn rows(&self, flow: FlowId, version: Version) -> f64 {
         self.rows[flow] * if version == Version::New { DELTA_SHARE } else { 1.0 }
     }

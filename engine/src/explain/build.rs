@@ -3,7 +3,7 @@
 use draupnir_cursors::{Merge, Property, Version};
 use draupnir_datalog::Sources;
 use draupnir_datalog::program::{Place, Program, RelationId};
-use draupnir_planner::{Catalog, Flow, FlowId, Graph, Index, Load, Plan, Query, Read, Request, Stratum, Task};
+use draupnir_planner::{Catalog, Flow, FlowId, Graph, Index, Load, Plan, Query, Read, Request, Shape, Stratum, Task};
 
 use super::assumed::{Assumed, given_rows};
 use super::{ComputeNode, DataNode, Edge, Picture, When};
@@ -79,7 +79,9 @@ impl<'a> Builder<'a> {
         }
         self.growing = &stratum.members;
         self.tasks(&stratum.once, When::Once, 1);
-        let (when, runs) = if stratum.sliced { (When::InSlices, SLICED_RUNS) } else { (When::EachRound, FIRST_ROUNDS) };
+        // A recursion of one column starts in rounds.
+        let sliced = stratum.sliced && self.graph.flows[stratum.members[0]].order.len() > 1;
+        let (when, runs) = if sliced { (When::InSlices, SLICED_RUNS) } else { (When::EachRound, FIRST_ROUNDS) };
         self.tasks(&stratum.rounds, when, runs);
         self.growing = &[];
         stratum.outputs.iter().for_each(|&relation| self.output(relation));
@@ -87,7 +89,8 @@ impl<'a> Builder<'a> {
 
     fn tasks(&mut self, tasks: &[Task], when: When, runs: u64) {
         let queries = || tasks.iter().flat_map(|task| task.queries().map(move |query| (task, query)));
-        let requests = queries().map(|(_, query)| Request { query, runs: runs as f64, sliced: when == When::InSlices });
+        let shape = if when == When::InSlices { Shape::Sliced } else { Shape::Any };
+        let requests = queries().map(|(_, query)| Request { query, runs: runs as f64, shape });
         let plans = draupnir_planner::plan(self.graph, &self.catalog, &requests.collect::<Vec<_>>());
         queries().zip(plans).for_each(|((task, _), plan)| self.plan(task, &plan, when));
     }

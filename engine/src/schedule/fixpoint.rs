@@ -4,6 +4,7 @@
 
 use std::collections::HashMap;
 
+use draupnir_cursors::BATCH;
 use draupnir_planner::{FlowId, Stratum};
 
 use super::Scheduler;
@@ -11,10 +12,14 @@ use super::queries::PreparedTask;
 use crate::Error;
 
 /// The rounds over which the first plan of a recursive rule spreads the cost of its indexes.
-pub(crate) const FIRST_ROUNDS: u64 = 8;
+pub(crate) const FIRST_ROUNDS: u64 = 4;
 
 /// The same for a recursion in slices, whose plans are never revised and whose seeds say little of its size.
 pub(crate) const SLICED_RUNS: u64 = 1 << 20;
+
+/// A recursion of one column is one slice, on one thread and with every index built. That pays once it has had this
+/// many rounds, and its delta is still no larger than a batch.
+const ROUNDS_BEFORE_LONE_SLICE: usize = 16;
 
 impl Scheduler<'_> {
     pub(super) fn evaluate(&mut self, stratum: &Stratum) -> Result<(), Error> {
@@ -24,15 +29,11 @@ impl Scheduler<'_> {
         }
         stratum.members.iter().for_each(|&member| self.flows.open(member));
         let mut once: Vec<PreparedTask> = stratum.once.iter().map(|task| PreparedTask::new(task, 1)).collect();
-        self.refresh(once.iter_mut().filter_map(PreparedTask::plannable), false)?;
+        self.refresh(once.iter_mut().filter_map(PreparedTask::plannable))?;
         once.into_iter().try_for_each(|mut task| self.run_task(&mut task))?;
         let mut changed = stratum.members.clone();
         self.commit(&mut changed)?;
-        if stratum.sliced && !changed.is_empty() && self.run_slices(stratum)? {
-            self.commit(&mut changed)?;
-        } else {
-            self.run_rounds(stratum, changed)?;
-        }
+        self.run_rounds(stratum, changed)?;
         for &member in &stratum.members {
             self.flows.complete(member, self.graph.flows[member].merge)?;
         }
@@ -48,10 +49,19 @@ impl Scheduler<'_> {
             groups[group].push(PreparedTask::new(task, FIRST_ROUNDS));
         }
         let mut due: Vec<(usize, Vec<PreparedTask>)> = Vec::new();
+        let lone = self.graph.flows[stratum.members[0]].order.len() == 1;
+        let (mut round, mut next_try) = (0, if lone { self.workspace.scaled(ROUNDS_BEFORE_LONE_SLICE, 1) } else { 0 });
         while !groups.is_empty() && !changed.is_empty() {
+            if stratum.sliced && round >= next_try && (!lone || self.flows.states[changed[0]].new_rows <= BATCH as u64) {
+                if self.run_slices(stratum)? {
+                    return self.commit(&mut changed);
+                }
+                next_try = if lone { 4 * round } else { usize::MAX };
+            }
+            round += 1;
             let groups_due = changed.iter().filter_map(|flow| by_delta.get(flow));
             due.extend(groups_due.map(|&group| (group, std::mem::take(&mut groups[group]))));
-            self.refresh(due.iter_mut().flat_map(|(_, tasks)| tasks).filter_map(PreparedTask::plannable), false)?;
+            self.refresh(due.iter_mut().flat_map(|(_, tasks)| tasks).filter_map(PreparedTask::plannable))?;
             for (group, mut tasks) in due.drain(..) {
                 for task in &mut tasks {
                     self.run_task(task)?;

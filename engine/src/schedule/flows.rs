@@ -5,7 +5,7 @@
 
 use draupnir_cursors::{Access, Backing, Batch, Merge, Property, Result, Version, Word};
 use draupnir_planner::{Flow, FlowId, Graph, Index, Promise, Read};
-use draupnir_storage::Workspace;
+use draupnir_storage::{Shelf, Workspace};
 
 use super::Tuning;
 use super::choice::{self, Demand};
@@ -34,6 +34,8 @@ pub(super) struct FlowState {
     pub operators: Vec<DataOperator>,
     pub old_rows: u64,
     pub new_rows: u64,
+    /// The rows of a delta, averaged over the last few rounds.
+    pub mean_delta: f64,
     pub complete: bool,
     pub samples: Samples,
 }
@@ -45,6 +47,8 @@ pub(super) struct Flows<'a> {
     environment: &'a Environment,
     /// Those of the graph, then the temporaries of the plan that is running.
     pub states: Vec<FlowState>,
+    /// Holds the samples of all flows.
+    pub samples: Shelf,
 }
 
 impl FlowState {
@@ -68,6 +72,7 @@ impl<'a> Flows<'a> {
             workspace,
             tuning,
             environment,
+            samples: workspace.budget().shelf(),
             states: graph.flows.iter().map(|_| FlowState::default()).collect(),
         }
     }
@@ -101,6 +106,7 @@ impl<'a> Flows<'a> {
         let receiver = &mut state.operators[0].backing;
         receiver.commit()?;
         (state.old_rows, state.new_rows) = (receiver.rows(Version::Old), receiver.rows(Version::New));
+        state.mean_delta += (state.new_rows as f64 - state.mean_delta) / 4.0;
         state.samples.note_commit(state.old_rows + state.new_rows);
         let worth_keeping =
             |operator: &DataOperator| !operator.index.delta_only && 2 * operator.unread_rows <= state.old_rows;
@@ -189,9 +195,11 @@ impl<'a> Flows<'a> {
         let columns: Vec<usize> = to.index.order.iter().filter_map(place).collect();
         let depth = columns.iter().max().map_or(0, |last| last + 1);
         let keeps_ranges = from.promise == Promise::Sorted && columns.first() == Some(&0);
+        let all_new = from.promise != Promise::Nothing && columns.len() == from.index.order.len() && depth > 0;
         let shares = morsels(self.workspace, from.backing.rows(version), COPY_COST);
         self.workspace.share(shares.len(), |tasks| {
-            let (mut cursor, mut sink) = (from.backing.cursor(version, Access::Paged)?, to.backing.sink()?);
+            let mut cursor = from.backing.cursor(version, Access::Paged)?;
+            let mut sink = if all_new { to.backing.sink_of_new_rows()? } else { to.backing.sink()? };
             let (mut batches, mut patch) = (self.environment.batches.take(&[depth])?, patch());
             for task in tasks {
                 cursor.scan(shares.get(task), depth, &mut batches[0], &mut |batch| {

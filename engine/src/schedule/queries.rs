@@ -1,12 +1,14 @@
 //! Runs queries: plans each when it is first needed and again when sizes shift, and reports failed operations.
 
-use draupnir_cursors::{self as cursors, Merge, Sink, Word};
+use std::time::{Duration, Instant};
+
+use draupnir_cursors::{self as cursors, Merge, Sink, Version, Word};
 use draupnir_datalog::{Diagnostic, Span};
-use draupnir_planner::{Flow, Query, Request, Suspect, Task};
+use draupnir_planner::{Flow, Query, Request, Rest, Shape, Suspect, Task};
 use parking_lot::Mutex;
 
 use super::Scheduler;
-use super::stages::{Compiled, Diversion};
+use super::stages::{Compiled, Diversion, PROBE_COST};
 use super::statistics::Statistics;
 use crate::expr::{Evaluator, Term, show};
 use crate::{Error, ErrorKind};
@@ -17,24 +19,37 @@ const SHIFT: u64 = 4;
 /// Added to sizes before they are compared, since the plan hardly matters below it.
 const NEGLIGIBLE_ROWS: u64 = 256;
 
+/// Work that is worth a plan of its own, since planning takes a fraction of it.
+const WORTH_PLANNING: Duration = Duration::from_millis(1);
+
+/// A plan that has taken this long is revised as soon as its runs have doubled, since an index may now pay.
+const WORTH_REVISING: Duration = Duration::from_millis(50);
+
 /// A query with its current plan.
 pub(super) struct Prepared {
     pub query: Query,
+    shape: Shape,
     temporaries: Vec<Flow>,
     /// None before it is first planned.
     pub stages: Vec<Compiled>,
+    rest: Option<Rest>,
+    /// Stands in for the stages of the rest, once they have proved large.
+    replanned: Option<Box<Prepared>>,
     /// The rows of each joined flow, and the expected runs, when it was planned.
     sizes: Vec<u64>,
     expected_runs: u64,
     runs: u64,
+    /// The time that the plan has taken.
+    spent: Duration,
     /// Made when an operation first fails.
     suspects: Option<Vec<(Suspect, Prepared)>>,
 }
 
 impl Prepared {
-    pub fn new(query: &Query, expected_runs: u64) -> Self {
-        let (temporaries, stages, sizes) = Default::default();
-        Self { query: query.clone(), temporaries, stages, sizes, expected_runs, runs: 0, suspects: None }
+    pub fn new(query: &Query, shape: Shape, expected_runs: u64) -> Self {
+        let (temporaries, stages, rest, replanned, sizes, runs, spent, suspects) = Default::default();
+        let query = query.clone();
+        Self { query, shape, temporaries, stages, rest, replanned, sizes, expected_runs, runs, spent, suspects }
     }
 }
 
@@ -47,8 +62,8 @@ pub(super) struct PreparedTask {
 
 impl PreparedTask {
     pub fn new(task: &Task, expected_runs: u64) -> Self {
-        let prelude = task.prelude.iter().map(|query| Prepared::new(query, expected_runs)).collect();
-        Self { span: task.span, prelude, main: Prepared::new(&task.query, expected_runs) }
+        let prelude = task.prelude.iter().map(|query| Prepared::new(query, Shape::Any, expected_runs)).collect();
+        Self { span: task.span, prelude, main: Prepared::new(&task.query, Shape::Any, expected_runs) }
     }
 
     /// Its query, if the sizes of all that it reads are known before the task runs.
@@ -66,7 +81,7 @@ impl Scheduler<'_> {
         let shifted =
             |(now, then): (u64, &u64)| now.max(*then) + NEGLIGIBLE_ROWS > SHIFT * (now.min(*then) + NEGLIGIBLE_ROWS);
         prepared.stages.is_empty()
-            || prepared.runs > SHIFT * prepared.expected_runs
+            || prepared.runs > prepared.expected_runs * if prepared.spent > WORTH_REVISING { 2 } else { SHIFT }
             || self.sizes(&prepared.query).zip(&prepared.sizes).any(shifted)
     }
 
@@ -74,7 +89,6 @@ impl Scheduler<'_> {
     pub(super) fn refresh<'p>(
         &self,
         queries: impl Iterator<Item = &'p mut Prepared>,
-        sliced: bool,
     ) -> cursors::Result<()> {
         let wanted =
             |prepared: &&mut Prepared| self.sizes(&prepared.query).all(|rows| rows > 0) && self.is_stale(prepared);
@@ -84,7 +98,7 @@ impl Scheduler<'_> {
         }
         stale.iter_mut().for_each(|prepared| prepared.expected_runs = prepared.expected_runs.max(prepared.runs));
         let requests =
-            stale.iter().map(|stale| Request { query: &stale.query, runs: stale.expected_runs as f64, sliced });
+            stale.iter().map(|stale| Request { query: &stale.query, runs: stale.expected_runs as f64, shape: stale.shape });
         let statistics = Statistics::new(&self.flows);
         let plans = draupnir_planner::plan(self.graph, &statistics, &requests.collect::<Vec<_>>());
         statistics.failure.into_inner().map_or(Ok(()), Err)?;
@@ -92,6 +106,7 @@ impl Scheduler<'_> {
             prepared.stages =
                 plan.stages.into_iter().map(|stage| self.compile(stage)).collect::<cursors::Result<_>>()?;
             (prepared.temporaries, prepared.sizes) = (plan.temporaries, self.sizes(&prepared.query).collect());
+            (prepared.rest, prepared.replanned, prepared.spent) = (plan.rest, None, Duration::ZERO);
         }
         Ok(())
     }
@@ -114,14 +129,21 @@ impl Scheduler<'_> {
         if self.sizes(&prepared.query).any(|rows| rows == 0) {
             return Ok(false);
         }
-        self.refresh([&mut *prepared].into_iter(), false)?;
+        self.refresh([&mut *prepared].into_iter())?;
         prepared.runs += 1;
-        let (first, last) = (self.graph.flows.len(), prepared.stages.len() - 1);
+        let (first, last, start) = (self.flows.states.len(), prepared.stages.len() - 1, Instant::now());
         for flow in &prepared.temporaries {
             self.flows.states.push(self.flows.empty(flow));
         }
         let mut suspect = false;
         for index in 0..=last {
+            if let Some(rest) = prepared.rest.as_ref().filter(|rest| rest.after == index)
+                && (prepared.replanned.is_some() || self.is_large(rest, prepared))
+            {
+                let fresh = || Box::new(Prepared::new(&rest.query, rest.shape, prepared.expected_runs));
+                suspect |= self.run_query(prepared.replanned.get_or_insert_with(fresh), diversion)?;
+                break;
+            }
             suspect |= self.run_stage(&mut prepared.stages[index], diversion.filter(|_| index == last), 0)?;
             if index < last {
                 let (done, later) = (&prepared.stages[index].stage, &prepared.stages[index + 1..]);
@@ -135,7 +157,14 @@ impl Scheduler<'_> {
             }
         }
         self.flows.states.truncate(first);
+        prepared.spent += start.elapsed();
         Ok(suspect)
+    }
+
+    /// Whether the rest of a plan may take long: by its estimate, by its past, or by the size of its temporary.
+    fn is_large(&self, rest: &Rest, prepared: &Prepared) -> bool {
+        let rows = self.flows.states[prepared.stages[rest.after - 1].stage.target].rows(Version::All);
+        rest.cost.max(PROBE_COST * rows as f64) > WORTH_PLANNING.as_nanos() as f64 || prepared.spent > 8 * WORTH_PLANNING
     }
 
     /// Runs a query. If an operation fails in it, it looks for a binding that makes that an error.
@@ -144,7 +173,7 @@ impl Scheduler<'_> {
             return Ok(());
         }
         let prepare = |suspect: Suspect| {
-            let query = Prepared::new(&suspect.query, prepared.expected_runs);
+            let query = Prepared::new(&suspect.query, Shape::Any, prepared.expected_runs);
             (suspect, query)
         };
         let suspects =

@@ -4,9 +4,9 @@
 
 use std::sync::atomic::{AtomicBool, Ordering};
 
-use draupnir_cursors::{Access, Batch, Columns, Result, Sink, Version};
-use draupnir_planner::Stratum;
-use draupnir_storage::Slices;
+use draupnir_cursors::{Access, Batch, Columns, Cursor, Morsel, Result, Version};
+use draupnir_planner::{Shape, Stratum};
+use draupnir_storage::{OwnLanes, SharedLanes, Slices};
 
 use super::queries::Prepared;
 use super::stages::{Compiled, Placement, morsels};
@@ -22,8 +22,8 @@ impl Scheduler<'_> {
     /// If not, whatever was added is sound, and ordinary rounds go on from the same delta.
     pub(super) fn run_slices(&mut self, stratum: &Stratum) -> Result<bool> {
         let mut queries: Vec<Prepared> =
-            stratum.rounds.iter().map(|task| Prepared::new(&task.query, SLICED_RUNS)).collect();
-        self.refresh(queries.iter_mut(), true)?;
+            stratum.rounds.iter().map(|task| Prepared::new(&task.query, Shape::Sliced, SLICED_RUNS)).collect();
+        self.refresh(queries.iter_mut())?;
         let (mut stages, mut held) = (Vec::new(), Vec::new());
         for compiled in queries.iter().flat_map(|query| &query.stages) {
             let placement = self.place(&compiled.stage, f64::MAX)?;
@@ -56,30 +56,27 @@ impl Scheduler<'_> {
                     self.cursors(&compiled.stage, placement)?,
                 )?);
             }
-            let mut slices = Box::new(Slices::new(self.workspace, arity, seeds.sink()?));
-            let (mut cursor, mut batches) =
-                (seeds.cursor(Version::New, Access::Paged)?, self.environment.batches.take(&[arity; 2])?);
-            let (scanned, frontier) = batches.split_at_mut(1);
+            let own_lanes = || seeds.sink().map(|sink| Box::new(OwnLanes::new(self.workspace, arity, sink)) as Box<dyn Slices>);
+            let mut shared = arity > 1 && stages.iter().all(|(compiled, _)| compiled.stage.ignores_key());
+            let mut slices =
+                if shared { Box::new(SharedLanes::new(self.workspace, arity, seeds.sink()?)) } else { own_lanes()? };
+            let mut cursor = seeds.cursor(Version::New, Access::Paged)?;
+            let mut batches = self.environment.batches.take(&[arity; 2])?;
             while !unfinished.load(Ordering::Relaxed)
                 && let Some(task) = tasks.next()
             {
-                cursor.scan(shares.get(task), arity, &mut scanned[0], &mut |batch| {
-                    let mut rest = batch.leading(arity);
-                    while !rest[0].is_empty() && !slices.overflowed() {
-                        let admitted = slices.admit(&rest)?;
-                        rest = rest.iter().map(|column| &column[admitted..]).collect::<Columns>();
-                        if !rest[0].is_empty() {
-                            exhaust(&mut slices, &mut pipelines, &mut frontier[0])?;
-                            slices.retire()?;
-                        }
-                    }
-                    Ok(())
-                })?;
-                exhaust(&mut slices, &mut pipelines, &mut frontier[0])?;
-                slices.end_range()?;
+                let mut run = |slices: &mut dyn Slices| {
+                    run_morsel(cursor.as_mut(), shares.get(task), arity, &mut batches, slices, &mut pipelines)
+                };
+                run(slices.as_mut())?;
+                // A marker takes far less memory for each value than a shared lane does.
+                if slices.overflowed() && std::mem::take(&mut shared) {
+                    std::mem::replace(&mut slices, own_lanes()?).finish()?;
+                    run(slices.as_mut())?;
+                }
                 // Only rounds can tell whether a failed operation is an error.
-                unfinished
-                    .fetch_or(slices.overflowed() || pipelines.iter().any(Pipeline::is_suspect), Ordering::Relaxed);
+                let gave_up = slices.overflowed() || pipelines.iter().any(Pipeline::is_suspect);
+                unfinished.fetch_or(gave_up, Ordering::Relaxed);
             }
             self.environment.batches.give_back(batches);
             slices.finish()
@@ -88,8 +85,34 @@ impl Scheduler<'_> {
     }
 }
 
+/// Takes the keys of one morsel of the seeds to their fixpoint, and hands them over.
+fn run_morsel(
+    seeds: &mut dyn Cursor,
+    morsel: Morsel,
+    arity: usize,
+    batches: &mut [Batch],
+    slices: &mut dyn Slices,
+    pipelines: &mut [Pipeline],
+) -> Result<()> {
+    let (scanned, frontier) = batches.split_at_mut(1);
+    seeds.scan(morsel, arity, &mut scanned[0], &mut |batch| {
+        let mut rest = batch.leading(arity);
+        while !rest[0].is_empty() && !slices.overflowed() {
+            let admitted = slices.admit(&rest)?;
+            rest = rest.iter().map(|column| &column[admitted..]).collect::<Columns>();
+            if !rest[0].is_empty() {
+                exhaust(slices, pipelines, &mut frontier[0])?;
+                slices.retire()?;
+            }
+        }
+        Ok(())
+    })?;
+    exhaust(slices, pipelines, &mut frontier[0])?;
+    slices.end_range()
+}
+
 /// Takes the keys in progress to their fixpoint.
-fn exhaust(slices: &mut Slices, pipelines: &mut [Pipeline], frontier: &mut Batch) -> Result<()> {
+fn exhaust(slices: &mut dyn Slices, pipelines: &mut [Pipeline], frontier: &mut Batch) -> Result<()> {
     loop {
         slices.pop(frontier);
         if frontier.len == 0 || pipelines.iter().any(Pipeline::is_suspect) {

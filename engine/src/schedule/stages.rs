@@ -25,7 +25,7 @@ const MOST_MORSELS_PER_WORKER: usize = 32;
 const BLOCK_BYTES: f64 = 65536.0;
 
 /// The nanoseconds of a stage's cost that stand for one probe.
-const PROBE_COST: f64 = 20.0;
+pub(super) const PROBE_COST: f64 = 20.0;
 
 /// A division of a scan.
 #[derive(Clone, Copy)]

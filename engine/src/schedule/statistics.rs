@@ -1,9 +1,12 @@
 //! Answers the planner from the data: exact counts of rows, and spreads estimated from small samples.
 
+use std::cell::RefCell;
 use std::collections::HashMap;
+use std::rc::Rc;
 
 use draupnir_cursors::{Error, Version, Word, word};
-use draupnir_planner::{Catalog, FlowId, Index, Promise, Spread};
+use draupnir_planner::{Catalog, FlowId, Index, Promise, Side, Spread, Trial};
+use draupnir_storage::Page;
 use parking_lot::Mutex;
 
 use super::choice;
@@ -13,14 +16,18 @@ use super::flows::Flows;
 const SAMPLE_WORDS: usize = 4096;
 const LEAST_SAMPLE_ROWS: usize = 1024;
 
+/// Bounds the memory of a planning, at up to 16 KiB each.
+const MOST_HASHED_SAMPLES: usize = 64;
+
 /// The spreads of a flow's delta and of all its rows, as far as they were asked for.
 #[derive(Default)]
 pub(super) struct Samples(Mutex<[Spreads; 2]>);
 
 #[derive(Default)]
 struct Spreads {
-    /// The rows that there were when the first was estimated.
+    /// The rows that there were when the sample was drawn.
     rows: u64,
+    sample: Option<Page>,
     by_columns: HashMap<Vec<usize>, Spread>,
 }
 
@@ -28,38 +35,60 @@ impl Samples {
     /// Forgets what a commit has outdated.
     pub fn note_commit(&mut self, rows: u64) {
         let [delta, all] = self.0.get_mut();
-        delta.by_columns.clear();
-        if rows > all.rows + all.rows / 2 {
-            all.by_columns.clear();
+        if delta.sample.is_some() {
+            *delta = Spreads::default();
+        }
+        if all.sample.is_some() && rows > all.rows + all.rows / 2 {
+            *all = Spreads::default();
         }
     }
 }
 
-/// The catalog of one planning. It holds the samples that it draws until it is dropped.
+/// The catalog of one planning.
 pub(super) struct Statistics<'a> {
     flows: &'a Flows<'a>,
-    drawn: Mutex<HashMap<(FlowId, Version), Vec<Word>>>,
+    /// The ascending hashes of some columns of a sample.
+    hashes: RefCell<HashMap<Side, Rc<[u32]>>>,
+    trials: RefCell<HashMap<[Side; 2], Trial>>,
     /// A sample that could not be read. The planner got a guess instead.
-    pub failure: Mutex<Option<Error>>,
+    pub failure: RefCell<Option<Error>>,
 }
 
 impl<'a> Statistics<'a> {
     pub fn new(flows: &'a Flows<'a>) -> Self {
-        Self { flows, drawn: Mutex::default(), failure: Mutex::default() }
+        Self { flows, hashes: RefCell::default(), trials: RefCell::default(), failure: RefCell::default() }
     }
 
-    fn estimate(&self, flow: FlowId, version: Version, columns: &[usize]) -> Spread {
-        let state = &self.flows.states[flow];
-        let (order, rows) = (&state.receiver().index.order, state.rows(version) as f64);
-        let mut drawn = self.drawn.lock();
-        let sample = drawn.entry((flow, version)).or_insert_with(|| {
-            let size = (SAMPLE_WORDS / order.len()).max(LEAST_SAMPLE_ROWS);
-            let sample = state.receiver().backing.sample(version, order.len(), size);
-            sample.map_err(|error| *self.failure.lock() = Some(error)).unwrap_or_default()
-        });
-        let places: Vec<usize> = (0..order.len()).filter(|&at| columns.contains(&order[at])).collect();
-        let hash = |row: &[Word]| places.iter().fold(0, |hash, &at| word::scramble(hash ^ row[at]));
-        spread_of(sample.chunks(order.len()).map(hash).collect(), rows)
+    fn hashes(&self, side: &Side) -> Rc<[u32]> {
+        let side = Side { version: sampled(side.version), ..side.clone() };
+        let mut known = self.hashes.borrow_mut();
+        if known.len() > MOST_HASHED_SAMPLES {
+            known.clear();
+        }
+        let hash = |side: &Side| self.hash_sample(side).map_err(|error| self.failure.replace(Some(error)));
+        known.entry(side).or_insert_with_key(|side| hash(side).unwrap_or_default()).clone()
+    }
+
+    fn hash_sample(&self, side: &Side) -> Result<Rc<[u32]>, Error> {
+        let state = &self.flows.states[side.flow];
+        let (order, spreads) = (&state.receiver().index.order, &mut state.samples.0.lock()[slot(side.version)]);
+        let sample = match &spreads.sample {
+            Some(sample) => sample,
+            None => {
+                let size = (SAMPLE_WORDS / order.len()).max(LEAST_SAMPLE_ROWS);
+                let words = state.receiver().backing.sample(side.version, order.len(), size)?;
+                let mut buffer = self.flows.workspace.budget().allocate(size_of_val(&words[..]).max(1))?;
+                buffer.words_mut().copy_from_slice(&words);
+                spreads.rows = state.rows(side.version);
+                spreads.sample.insert(self.flows.samples.put(buffer)?)
+            }
+        };
+        let place = |column: &usize| order.iter().position(|other| other == column);
+        let places: Vec<usize> = side.columns.iter().filter_map(place).collect();
+        let hash = |row: &[Word]| (places.iter().fold(0, |hash, &at| word::scramble(hash ^ row[at])) >> 32) as u32;
+        let mut hashes: Vec<u32> = sample.pin()?.words().chunks(order.len()).map(hash).collect();
+        hashes.sort_unstable();
+        Ok(hashes.into())
     }
 
     /// A factor from 1 to a million that depends on the seed of a test, or 1.
@@ -73,14 +102,32 @@ impl<'a> Statistics<'a> {
     }
 }
 
-/// Estimates the spread of `rows` values from a random sample of them.
-fn spread_of(mut sample: Vec<u64>, rows: f64) -> Spread {
+/// The older rows are taken to be like all rows.
+fn sampled(version: Version) -> Version {
+    if version == Version::New { version } else { Version::All }
+}
+
+fn slot(version: Version) -> usize {
+    usize::from(version != Version::New)
+}
+
+/// The pairs of equal values in two ascending lists.
+fn matches(one: &[u32], other: &[u32]) -> usize {
+    let (mut rest, mut pairs) = (other, 0);
+    for same in one.chunk_by(|one, other| one == other) {
+        rest = &rest[rest.iter().take_while(|&&value| value < same[0]).count()..];
+        pairs += same.len() * rest.iter().take_while(|&&value| value == same[0]).count();
+    }
+    pairs
+}
+
+/// Estimates the spread of `rows` values from an ascending random sample of them.
+fn spread_of(sample: &[u32], rows: f64) -> Spread {
     if sample.len() < 2 {
         return Spread { distinct: rows, crowd: 1.0 };
     }
-    sample.sort_unstable();
     let (mut seen, mut once, mut twice, mut pairs) = (0.0, 0.0, 0.0, 0.0);
-    for count in sample.chunk_by(|one, other| one == other).map(<[u64]>::len) {
+    for count in sample.chunk_by(|one, other| one == other).map(<[u32]>::len) {
         seen += 1.0;
         once += f64::from(count == 1);
         twice += f64::from(count == 2);
@@ -94,6 +141,10 @@ fn spread_of(mut sample: Vec<u64>, rows: f64) -> Spread {
 }
 
 impl Catalog for Statistics<'_> {
+    fn flows(&self) -> usize {
+        self.flows.states.len()
+    }
+
     fn rows(&self, flow: FlowId, version: Version) -> f64 {
         self.flows.states[flow].rows(version) as f64 * self.distortion(flow, version, &[])
     }
@@ -104,16 +155,30 @@ impl Catalog for Statistics<'_> {
         if columns.len() == receiver.index.order.len() && receiver.promise != Promise::Nothing {
             return Spread { distinct: self.rows(flow, version), crowd: 1.0 };
         }
-        let version = if version == Version::New { version } else { Version::All };
-        let spreads = &mut state.samples.0.lock()[usize::from(version == Version::All)];
-        if spreads.by_columns.is_empty() {
-            spreads.rows = state.rows(version);
-        }
-        let known = spreads.by_columns.get(columns).copied();
+        let known = state.samples.0.lock()[slot(version)].by_columns.get(columns).copied();
         let spread = known.unwrap_or_else(|| {
-            *spreads.by_columns.entry(columns.to_vec()).or_insert(self.estimate(flow, version, columns))
+            let hashes = self.hashes(&Side { flow, version, columns: columns.to_vec() });
+            let spreads = &mut state.samples.0.lock()[slot(version)];
+            *spreads.by_columns.entry(columns.to_vec()).or_insert(spread_of(&hashes, spreads.rows as f64))
         });
         Spread { distinct: spread.distinct * factor, ..spread }
+    }
+
+    fn trial(&self, probes: &Side, sought: &Side) -> Trial {
+        let run = || {
+            let (ours, theirs) = (self.hashes(probes), self.hashes(sought));
+            let rows = self.flows.states[sought.flow].rows(sought.version).max(1) as f64;
+            let weight = (ours.len() * theirs.len()) as f64 / rows;
+            // In one sample each row meets itself, which two samples would seldom show.
+            let excess = if Rc::ptr_eq(&ours, &theirs) { ours.len() as f64 - weight } else { 0.0 };
+            Trial { matches: matches(&ours, &theirs) as f64 - excess, weight }
+        };
+        *self.trials.borrow_mut().entry([probes.clone(), sought.clone()]).or_insert_with(run)
+    }
+
+    fn growth(&self, flow: FlowId) -> f64 {
+        let state = &self.flows.states[flow];
+        if state.complete { 0.0 } else { state.mean_delta }
     }
 
     fn indexes(&self, flow: FlowId) -> Vec<(Index, Promise)> {
@@ -135,7 +200,15 @@ mod tests {
     use super::*;
 
     fn sample(value_of_row: impl Fn(u64) -> u64) -> Spread {
-        spread_of((1..=2048).map(|draw| value_of_row((word::scramble(draw) >> 8) % 1_000_000)).collect(), 1e6)
+        let value = |draw| value_of_row((word::scramble(draw) >> 8) % 1_000_000) as u32;
+        let mut values: Vec<u32> = (1..=2048).map(value).collect();
+        values.sort_unstable();
+        spread_of(&values, 1e6)
+    }
+
+    #[test]
+    fn crowded_keys_match_in_pairs() {
+        assert_eq!(matches(&[1, 3, 3, 3, 7, 9], &[0, 3, 3, 8, 9]), 7);
     }
 
     #[test]

@@ -1,10 +1,11 @@
 //! Sizes and costs, for the flows of the graph and for the temporaries of a plan alike.
 
 use draupnir_cursors::Version;
+use draupnir_datalog::program::VariableId;
 
 use crate::merging::Need;
 use crate::query::Atom;
-use crate::{Catalog, Flow, FlowId, Graph, Index, Promise, Spread};
+use crate::{Catalog, Flow, FlowId, Graph, Index, Promise, Side, Spread};
 
 /// Rough nanoseconds for each row, from the kernel benchmarks. Only their ratios matter.
 pub(super) mod cost {
@@ -22,11 +23,16 @@ pub(super) mod cost {
     /// Each value of a set that is moved whole, and each key that such sets are gathered for.
     pub const UNITE: f64 = 0.3;
     pub const KEY: f64 = 100.0;
-    pub const BUILD: f64 = 25.0;
+    pub const BUILD: f64 = 45.0;
+    /// A row that an index of a growing flow takes, and then merges again and again.
+    pub const UPKEEP: f64 = 120.0;
     /// These two are not for each row: making a temporary, and a search for more than the obvious plan.
     pub const TEMPORARY: f64 = 3e3;
     pub const PLANNING: f64 = 1e5;
 }
+
+/// A guess from sizes alone counts for as much as this many matches between samples.
+const GUESS_MATCHES: f64 = 2.0;
 
 /// A flow between two stages, with its expected size.
 #[derive(Clone)]
@@ -46,7 +52,7 @@ pub(super) struct Estimates<'a> {
 
 impl Estimates<'_> {
     fn temporary(&self, flow: FlowId) -> Option<&Temporary> {
-        self.temporaries.get(flow.checked_sub(self.graph.flows.len())?)
+        self.temporaries.get(flow.checked_sub(self.catalog.flows())?)
     }
 
     pub fn rows(&self, atom: &Atom) -> f64 {
@@ -72,6 +78,19 @@ impl Estimates<'_> {
         self.spread(atom, columns).distinct
     }
 
+    /// Corrects `guess`, the rows of `atom` that a row of `source` finds by the variables of `key`, from samples.
+    pub fn fan_out(&self, source: &Atom, atom: &Atom, key: &[(usize, VariableId)], guess: f64) -> f64 {
+        if self.temporary(source.flow).or(self.temporary(atom.flow)).is_some() {
+            return guess;
+        }
+        let side = |atom: &Atom| {
+            let columns = key.iter().filter_map(|&(_, variable)| atom.column_of(variable)).collect();
+            Side { flow: atom.flow, version: atom.version, columns }
+        };
+        let trial = self.catalog.trial(&side(source), &side(atom));
+        (trial.matches + GUESS_MATCHES) / (trial.weight + GUESS_MATCHES / guess)
+    }
+
     pub fn fits(&self, atom: &Atom) -> bool {
         self.temporary(atom.flow).is_some() || self.catalog.fits(atom.flow, atom.version)
     }
@@ -80,16 +99,18 @@ impl Estimates<'_> {
         vec![(Index { order: flow.order.clone(), delta_only: false }, Promise::Sorted)]
     }
 
-    /// One run's share of building the data operator for a need. It is nothing if one exists.
+    /// One run's share of building the data operator for a need, and of keeping it in step with its flow.
     pub fn build_cost(&self, atom: &Atom, need: &Need) -> f64 {
         let own = self.temporary(atom.flow);
         let indexes = own.map_or_else(|| self.catalog.indexes(atom.flow), |own| Self::indexes_of_temporary(&own.flow));
-        if indexes.iter().any(|index| need.is_served_by(atom.version, index)) {
-            0.0
-        } else if own.is_some() || atom.version == Version::New {
-            cost::TEMPORARY + cost::BUILD * self.rows(atom)
-        } else {
-            (cost::TEMPORARY + cost::BUILD * self.rows(atom)) / self.runs
+        let upkeep = if own.is_some() { 0.0 } else { cost::UPKEEP * self.catalog.growth(atom.flow) };
+        let build = cost::TEMPORARY + cost::BUILD * self.rows(atom);
+        match indexes.iter().position(|index| need.is_served_by(atom.version, index)) {
+            Some(0) => 0.0,
+            // Other reads may be paying for it too.
+            Some(_) => upkeep / 2.0,
+            None if atom.version == Version::New || atom.flow >= self.graph.flows.len() => build,
+            None => upkeep + build / self.runs,
         }
     }
 }

@@ -20,7 +20,7 @@ use self::state::{Move, State};
 use crate::merging::{self, union};
 use crate::query::{Atom, Query, as_variable, variables_of};
 use crate::stage::temporary;
-use crate::{Catalog, FlowId, Graph, Plan, Stage, Task};
+use crate::{Catalog, FlowId, Graph, Plan, Rest, Stage, Task};
 
 /// A query to plan.
 #[derive(Clone, Copy, Debug)]
@@ -29,18 +29,30 @@ pub struct Request<'a> {
     pub query: &'a Query,
     /// How many times the plan is likely to run, which spreads the cost of the indexes that it builds.
     pub runs: f64,
-    /// Whether it must be one stage that is driven by its delta, in the receiving order, and pushes only rows.
-    pub sliced: bool,
+    /// The plans that it may have.
+    pub shape: Shape,
+}
+
+/// A limit on the form of a plan.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Shape {
+    /// None.
+    Any,
+    /// One stage.
+    OnePass,
+    /// One stage that is driven by its delta, in the receiving order, and pushes only rows.
+    Sliced,
 }
 
 /// Plans some queries that run together, so that they share their indexes.
 pub fn plan(graph: &Graph, catalog: &dyn Catalog, requests: &[Request]) -> Vec<Plan> {
     let mut plans: Vec<Plan> = requests.iter().map(|request| plan_one(graph, catalog, request)).collect();
     let mut shared = Vec::new();
-    for Plan { temporaries, stages } in &mut plans {
+    let first = catalog.flows();
+    for Plan { temporaries, stages, .. } in &mut plans {
         let (own, others): (Vec<_>, Vec<_>) =
-            stages.iter_mut().flat_map(Stage::reads_mut).partition(|read| read.flow() >= graph.flows.len());
-        let indexes = |flow: FlowId| Estimates::indexes_of_temporary(&temporaries[flow - graph.flows.len()]);
+            stages.iter_mut().flat_map(Stage::reads_mut).partition(|read| read.flow() >= first);
+        let indexes = |flow: FlowId| Estimates::indexes_of_temporary(&temporaries[flow - first]);
         merging::assign(own, indexes, |_, _| Vec::new());
         shared.extend(others);
     }
@@ -51,7 +63,8 @@ pub fn plan(graph: &Graph, catalog: &dyn Catalog, requests: &[Request]) -> Vec<P
 /// The columns of all joined atoms that could search `flow` by `key`.
 fn read_beside(graph: &Graph, flow: FlowId, key: &[usize]) -> Vec<usize> {
     let mut columns = Vec::new();
-    for query in graph.readers[flow].iter().flat_map(|&stratum| graph.strata[stratum].tasks()).flat_map(Task::queries) {
+    let readers = graph.readers.get(flow).into_iter().flatten();
+    for query in readers.flat_map(|&stratum| graph.strata[stratum].tasks()).flat_map(Task::queries) {
         for (index, atom) in query.atoms.iter().enumerate().filter(|(_, atom)| atom.flow == flow) {
             let others = || query.atoms.iter().enumerate().filter(|&(other, _)| other != index);
             let joined =
@@ -69,6 +82,7 @@ fn read_beside(graph: &Graph, flow: FlowId, key: &[usize]) -> Vec<usize> {
 struct Draft {
     temporaries: Vec<Temporary>,
     stages: Vec<Stage>,
+    rest: Option<Rest>,
     cost: f64,
 }
 
@@ -80,9 +94,14 @@ struct Planner<'a> {
 
 fn plan_one(graph: &Graph, catalog: &dyn Catalog, request: &Request) -> Plan {
     let (planner, query) = (Planner { graph, catalog, runs: request.runs }, request.query);
-    let empty = Draft { temporaries: Vec::new(), stages: Vec::new(), cost: 0.0 };
-    let mut best = planner.one_pass(query, empty.clone(), if request.sliced { Goal::Sliced } else { Goal::Quick }).0;
-    if !request.sliced && best.cost * request.runs > cost::PLANNING {
+    let empty = Draft { temporaries: Vec::new(), stages: Vec::new(), rest: None, cost: 0.0 };
+    let goal = match request.shape {
+        Shape::Any => Goal::Quick,
+        Shape::OnePass => Goal::Thorough,
+        Shape::Sliced => Goal::Sliced,
+    };
+    let mut best = planner.one_pass(query, empty.clone(), goal).0;
+    if request.shape == Shape::Any && best.cost * request.runs > cost::PLANNING {
         best = planner.uncut(query, empty.clone());
         if !query.is_exact() {
             let estimates = planner.estimates(&[]);
@@ -91,7 +110,8 @@ fn plan_one(graph: &Graph, catalog: &dyn Catalog, request: &Request) -> Plan {
             }
         }
     }
-    Plan { temporaries: best.temporaries.into_iter().map(|temporary| temporary.flow).collect(), stages: best.stages }
+    let temporaries = best.temporaries.into_iter().map(|temporary| temporary.flow).collect();
+    Plan { temporaries, stages: best.stages, rest: best.rest }
 }
 
 fn cheaper(one: Draft, other: Draft) -> Draft {
@@ -124,11 +144,11 @@ impl Planner<'_> {
         let flow = temporary(&query.variables, carried, format!("temporary:{}", draft.temporaries.len() + 1));
         draft.temporaries.push(Temporary { flow, rows: 1.0, distinct: vec![1.0; carried.len()] });
         draft.cost += cost::TEMPORARY;
-        Atom::over(self.graph.flows.len() + draft.temporaries.len() - 1, carried.iter().copied())
+        Atom::over(self.catalog.flows() + draft.temporaries.len() - 1, carried.iter().copied())
     }
 
     fn record_size(&self, draft: &mut Draft, atom: &Atom, rows: f64, distinct: &[f64]) {
-        let temporary = &mut draft.temporaries[atom.flow - self.graph.flows.len()];
+        let temporary = &mut draft.temporaries[atom.flow - self.catalog.flows()];
         temporary.rows = rows;
         temporary.distinct = atom.variables().map(|variable| distinct[variable].min(rows).max(1.0)).collect();
     }
@@ -146,29 +166,35 @@ impl Planner<'_> {
         let (mut draft, state) = self.one_pass(&filling(pairs, &reader), draft, Goal::Thorough);
         self.record_size(&mut draft, &reader, state.distinct_rows(&carried), &state.distinct);
         let unions = Query { atoms: vec![reader, source.clone()], conditions: Vec::new(), ..query.clone() };
-        Some(self.one_pass(&unions, draft, Goal::Thorough).0)
+        let after = draft.stages.len();
+        let (draft, state) = self.one_pass(&unions, draft, Goal::Thorough);
+        Some(Draft { rest: Some(Rest { after, query: unions, shape: Shape::OnePass, cost: state.cost }), ..draft })
     }
 
     /// Plans each stretch between the cuts of a search's result as a query of its own.
     fn with_cuts(&self, query: &Query, state: &State, mut draft: Draft) -> Draft {
-        let mut queries: Vec<Query> = Vec::new();
+        let blank = || Query { atoms: Vec::new(), conditions: Vec::new(), ..query.clone() };
+        let (mut queries, mut rest) = (Vec::new(), blank());
         // The order of a temporary suits its reader, so the stretches are built from the last.
-        let (mut current, mut end) =
-            (Query { atoms: Vec::new(), conditions: Vec::new(), ..query.clone() }, state.moves.len());
+        let (mut current, mut end) = (blank(), state.moves.len());
         for (index, step) in state.moves.iter().enumerate().rev() {
             if let Move::Cut(cut) = step {
                 state.collect(query, index + 1..end, &mut current);
                 let reader = self.add_temporary(query, &order_for(&current, &cut.live), &mut draft);
                 self.record_size(&mut draft, &reader, cut.rows, &cut.distinct);
-                let earlier = filling(Query { atoms: Vec::new(), conditions: Vec::new(), ..query.clone() }, &reader);
+                let earlier = filling(blank(), &reader);
+                rest = Query { atoms: vec![reader.clone()], ..blank() };
+                state.collect(query, index + 1..state.moves.len(), &mut rest);
                 current.atoms.push(reader);
                 queries.push(std::mem::replace(&mut current, earlier));
                 end = index;
             }
         }
         state.collect(query, 0..end, &mut current);
-        queries.push(current);
-        queries.iter().rev().fold(draft, |draft, query| self.uncut(query, draft))
+        let draft = self.uncut(&current, draft);
+        let (after, before) = (draft.stages.len(), draft.cost);
+        let draft = queries.iter().rev().fold(draft, |draft, query| self.uncut(query, draft));
+        Draft { rest: Some(Rest { after, query: rest, shape: Shape::Any, cost: draft.cost - before }), ..draft }
     }
 }
 

@@ -21,6 +21,9 @@ const BRANCHES: usize = 12;
 /// Keys that miss are assumed to be at most this many for each that hits, because joins mostly follow references.
 const MOST_MISSES: f64 = 20.0;
 
+/// A join of fewer pairs than this is quick even if most of them match, so samples are not consulted.
+const LEAST_TRIED_PAIRS: f64 = 1e7;
+
 /// Smaller sets are faster to move as rows.
 const LEAST_MOVED_SET: f64 = 4.0;
 
@@ -31,7 +34,7 @@ pub(super) enum Goal {
     Thorough,
     /// The best few, which may have cuts.
     WithCuts,
-    /// See [`super::Request::sliced`].
+    /// See [`super::Shape::Sliced`].
     Sliced,
 }
 
@@ -168,13 +171,28 @@ impl<'a> Search<'a> {
         let hits = (spread.distinct / sought).clamp(1.0 / MOST_MISSES, 1.0);
         // Probes favour crowded keys, though seldom as much as the flow's own rows do.
         let skew = (spread.crowd * spread.distinct / self.estimates.rows(atom)).sqrt();
+        let (rows, distinct) = (self.estimates.rows(atom), spread.distinct);
+        let guess = hits * skew * rows / distinct;
+        let matches = self.sampled_fan_out(state, atom, key, guess).unwrap_or(guess);
         let found = if columns.len() == key.len() {
-            1.0
+            (hits * matches / guess).min(1.0)
         } else {
-            skew * self.estimates.distinct(atom, columns) / spread.distinct
+            matches * self.estimates.distinct(atom, columns) / rows
         };
         let long = if key.len() > 1 { cost::LONG_KEY } else { 0.0 };
-        (cost::SEEK + long + if self.estimates.fits(atom) { 0.0 } else { cost::SPILLED_SEEK }, hits * found)
+        (cost::SEEK + long + if self.estimates.fits(atom) { 0.0 } else { cost::SPILLED_SEEK }, found)
+    }
+
+    /// The rows that a probe finds, by a trial against the latest atom that has all the variables of the key.
+    fn sampled_fan_out(&self, state: &State, atom: &Atom, key: &[usize], guess: f64) -> Option<f64> {
+        if key.is_empty() || state.rows * self.estimates.rows(atom) < LEAST_TRIED_PAIRS {
+            return None;
+        }
+        let terms = atom.terms.iter().filter(|(column, _)| key.contains(column));
+        let key: Vec<_> = terms.map(|(column, term)| Some((*column, as_variable(term)?))).collect::<Option<_>>()?;
+        let placed = self.query.atoms.iter().zip(&state.placed).filter(|(_, at)| at.is_some());
+        let sources = placed.filter(|(source, _)| key.iter().all(|&(_, sought)| source.column_of(sought).is_some()));
+        Some(self.estimates.fan_out(sources.max_by_key(|&(_, at)| at)?.0, atom, &key, guess))
     }
 
     fn join(&self, before: &State, index: usize) -> State {
@@ -207,7 +225,8 @@ impl<'a> Search<'a> {
         self.settle(&mut state, true);
         let key = key_of(atom, &bound);
         let (seek, found) = self.seek(&state, atom, &key, &atom.columns());
-        if self.estimates.distinct(atom, &atom.columns()) < LEAST_MOVED_SET * self.estimates.distinct(atom, &key) {
+        let mean = self.estimates.distinct(atom, &atom.columns()) / self.estimates.distinct(atom, &key);
+        if mean.max(found) < LEAST_MOVED_SET {
             return None;
         }
         let per_set =

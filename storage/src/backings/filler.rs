@@ -4,6 +4,7 @@ use std::ops::Range;
 
 use draupnir_cursors::{BATCH, Batch, Consumer, Morsel, Result, Set, Word};
 
+use super::locate::Hit;
 use crate::block::Block;
 use crate::kernels::{self, vectorised};
 use crate::words;
@@ -77,11 +78,6 @@ impl<'a, 'c> Filler<'a, 'c> {
         Ok(())
     }
 
-    /// Adds a row of no columns.
-    pub fn probe(&mut self, probe: usize) -> Result<()> {
-        self.added(1, probe)
-    }
-
     /// Drops the rows that equal the one before them, and counts the others.
     fn drop_repeats(&mut self, rows: Range<usize>) -> usize {
         let columns = &mut self.batch.columns[..self.columns.len()];
@@ -105,32 +101,60 @@ impl<'a, 'c> Filler<'a, 'c> {
         Ok(())
     }
 
-    /// Adds the last column of what each probe found. It is the only column wanted.
-    #[inline]
-    pub fn tails(&mut self, hits: &[Hit]) -> Result<()> {
-        let mut rest = hits;
-        while !rest.is_empty() {
-            let (values, probes) = (&mut self.batch.columns[0][..], &mut self.batch.probes[..]);
-            let mut len = self.batch.len;
-            while let [hit, later @ ..] = rest
-                && let Some(array) = hit.block.array_of(hit.groups())
-                && len + array.len() <= BATCH
-            {
-                for offset in (0..array.len()).step_by(4) {
-                    values[len + offset..][..4].copy_from_slice(&hit.block.tail.four(array.start + offset));
-                    probes[len + offset..][..4].fill(hit.probe);
-                }
-                len += array.len();
-                rest = later;
-            }
-            self.batch.len = len;
+    /// Adds the rows that some probes found.
+    pub fn hits(&mut self, mut hits: &[Hit]) -> Result<()> {
+        while !hits.is_empty() {
+            hits = &hits[self.short_hits(hits)..];
             self.added(0, 0)?;
-            if let [hit, later @ ..] = rest {
+            if let Some(hit) = hits.split_off_first() {
                 self.groups(hit.block, hit.groups(), hit.probe as usize)?;
-                rest = later;
             }
         }
         Ok(())
+    }
+
+    /// Adds and counts the first hits, as long as their rows lie side by side in arrays and fit the batch.
+    fn short_hits(&mut self, hits: &[Hit]) -> usize {
+        match self.columns.len() {
+            0 => self.short_hits_of::<0>(hits),
+            1 => self.short_hits_of::<1>(hits),
+            2 => self.short_hits_of::<2>(hits),
+            3 => self.short_hits_of::<3>(hits),
+            _ => 0,
+        }
+    }
+
+    fn short_hits_of<const N: usize>(&mut self, hits: &[Hit]) -> usize {
+        let (first, mut len, mut added) = (self.columns.start, self.batch.len, 0);
+        let (mut columns, probes) = (self.batch.columns.iter_mut(), &mut self.batch.probes[..Batch::CAPACITY]);
+        let columns: [&mut [Word]; N] =
+            std::array::from_fn(|_| columns.next().map_or(&mut [][..], |column| &mut column[..]));
+        for hit in hits {
+            let (block, groups) = (hit.block, hit.groups());
+            let (arrays, rows) = match block.keys.get(first..first + N) {
+                _ if N == 0 => (&[][..], 0..1),
+                Some(arrays) if first + N == block.keys.len() || groups.len() == 1 => (arrays, groups),
+                None if let (1, Some(rows)) = (N, block.array_of(groups)) => (std::slice::from_ref(&block.tail), rows),
+                _ => break,
+            };
+            let (mut from, end) = (rows.start, len + (rows.end - rows.start));
+            if end > BATCH {
+                break;
+            }
+            loop {
+                for column in 0..N {
+                    columns[column][len..len + 4].copy_from_slice(&arrays[column].four(from));
+                }
+                probes[len..len + 4].fill(hit.probe);
+                (from, len) = (from + 4, len + 4);
+                if len >= end {
+                    break;
+                }
+            }
+            (len, added) = (end, added + 1);
+        }
+        self.batch.len = len;
+        added
     }
 
     #[inline]
@@ -152,21 +176,5 @@ impl<'a, 'c> Filler<'a, 'c> {
 vectorised! {
     fn take(set: &mut Set<'_>, out: &mut [Word]) -> usize {
         set.take(out)
-    }
-}
-
-/// The groups of one block that a probe found.
-#[derive(Clone, Copy)]
-pub struct Hit<'a> {
-    pub block: &'a Block<'a>,
-    pub probe: u32,
-    pub start: u16,
-    pub end: u16,
-}
-
-impl Hit<'_> {
-    #[inline]
-    pub fn groups(&self) -> Range<usize> {
-        self.start.into()..self.end.into()
     }
 }

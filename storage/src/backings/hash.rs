@@ -70,6 +70,10 @@ impl Backing for HashTable {
         Ok(Box::new(Hashing { inner: self.partitions.sink()?, key_len: self.key_len, hashes: Vec::new() }))
     }
 
+    fn sink_of_new_rows(&self) -> Result<Box<dyn Sink + '_>> {
+        Ok(Box::new(Hashing { inner: self.partitions.sink_of_new_rows()?, key_len: self.key_len, hashes: Vec::new() }))
+    }
+
     fn commit(&mut self) -> Result<()> {
         self.partitions.commit()
     }

@@ -5,7 +5,8 @@
 
 use draupnir_cursors::{Access, Merge, Result, Version};
 
-use super::seek::{Part, Seeker};
+use super::locate::Part;
+use super::seek::Seeker;
 use crate::block::{Block, Row, Sealed, Writer};
 use crate::run::{Merger, Run};
 use crate::words::Rows;

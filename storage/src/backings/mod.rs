@@ -3,6 +3,7 @@
 mod filler;
 mod hash;
 mod layers;
+mod locate;
 mod morsels;
 mod sample;
 mod seek;

@@ -1,68 +1,24 @@
 //! The cursor of the keyed backings, over the layers of one version, newest first.
 
-use std::ops::Range;
-use std::sync::Arc;
-
-use draupnir_cursors::{Batch, Columns, Consumer, Cursor, Merge, Morsel, Probes, Result, Set, SetConsumer, Word};
+use draupnir_cursors::{
+    Batch, Columns, Consumer, Cursor, Error, Merge, Morsel, Probes, Result, Set, SetConsumer, Word,
+};
 use smallvec::SmallVec;
 
-use super::filler::{Filler, Hit, blocks_of};
+use super::filler::{Filler, blocks_of};
+use super::locate::{Hit, Part, Search};
 use crate::Workspace;
-use crate::block::{Block, Pinned, Row};
+use crate::block::{Block, Row};
 use crate::collect::Marker;
-use crate::run::Run;
 
-/// How many probes are looked up before any is unpacked, so that their cache misses overlap.
-const HITS: usize = 128;
+/// A search in a set costs about as much as marking this many of its entries.
+const SEARCH_COST: isize = 8;
 
-/// One layer, as a cursor holds it.
-pub enum Part<'a> {
-    Head(Block<'a>),
-    Resident(&'a Run, Arc<[Pinned]>),
-    /// Only the block that was read last is pinned.
-    Paged(&'a Run, Option<(usize, Pinned)>),
-}
-
-impl Part<'_> {
-    fn blocks(&self) -> usize {
-        match self {
-            Self::Head(_) => 1,
-            Self::Resident(run, _) | Self::Paged(run, _) => run.blocks.len(),
-        }
-    }
-
-    #[inline]
-    fn block(&mut self, index: usize) -> Result<&Block<'_>> {
-        Ok(match self {
-            Self::Head(block) => block,
-            Self::Resident(_, blocks) => blocks[index].block(),
-            Self::Paged(run, held) => {
-                held.take_if(|(held, _)| *held != index);
-                match held {
-                    Some((_, pinned)) => pinned.block(),
-                    None => held.insert((index, run.blocks[index].pin()?)).1.block(),
-                }
-            }
-        })
-    }
-
-    /// Visits the blocks that may hold rows from `low` to `high`.
-    #[inline]
-    fn between(&mut self, low: &[Word], high: &[Word], mut visit: impl FnMut(&Block) -> Result<()>) -> Result<()> {
-        match self {
-            Self::Head(block) => visit(block),
-            &mut (Self::Resident(run, _) | Self::Paged(run, _)) => {
-                run.blocks_between(low, high).try_for_each(|index| visit(self.block(index)?))
-            }
-        }
-    }
-}
-
-/// The set of the key that [`Cursor::intersect`] was last asked about.
+/// The set of the key that values were last tested against.
 struct Hot {
     key: Row,
-    /// The values that were looked up in it, less those that marking it would cost.
-    credit: isize,
+    /// What the searches in it have cost, less what marking it would. It is unknown before the first.
+    credit: Option<isize>,
     marker: Marker,
     marked: bool,
 }
@@ -80,66 +36,69 @@ impl<'a> Seeker<'a> {
         Self { parts: SmallVec::new(), workspace, arity, merge, hot: None }
     }
 
-    /// Visits the groups that start with `key`. It stops after a layer for which `visit` said so.
     #[inline]
-    fn find(&mut self, key: &[Word], mut visit: impl FnMut(&Block, Range<usize>) -> Result<bool>) -> Result<()> {
-        // A folded key is in force in the newest layer that has it.
-        let newest_only = self.merge != Merge::Distinct && key.len() + 1 >= self.arity;
-        let key = if newest_only { &key[..self.arity - 1] } else { key };
-        let mut done = false;
-        for part in &mut self.parts {
-            part.between(key, key, |block| {
-                let groups = block.find(key);
-                done |= !groups.is_empty() && (visit(block, groups)? || newest_only);
-                Ok(())
-            })?;
-            if done {
-                break;
-            }
-        }
-        Ok(())
+    fn find(&mut self, probes: &Probes, any: bool, take: impl FnMut(&[Hit]) -> Result<()>) -> Result<()> {
+        Search::new(probes, self.arity, self.merge != Merge::Distinct, any).run(&mut self.parts, take)
     }
 
-    /// The fast path of seeks by one column in memory, if these probes can take it.
-    #[inline]
-    fn find_leads(&self, probes: &Probes, mut take: impl FnMut(&[Hit]) -> Result<()>) -> Option<Result<()>> {
-        let layered_fold = self.merge != Merge::Distinct && self.parts.len() > 1;
-        let &[leads] = probes.keys else { return None };
-        let unfit = |part: &Part| matches!(part, Part::Paged(..));
-        if self.arity == 1 || layered_fold || self.parts.iter().any(unfit) {
-            return None;
+    fn sets_of(&mut self, key: &[Word], mut take: impl FnMut(Set) -> Result<()>) -> Result<()> {
+        let keys: Columns = key.chunks(1).collect();
+        let lend = |hits: &[Hit]| hits.iter().try_for_each(|hit| hit.block.try_pieces(hit.groups(), &mut take));
+        self.find(&Probes::new(&keys, 1), false, lend)
+    }
+
+    /// Tests values against the set of `key` in a marker, if that key is asked about often enough to pay for marking it.
+    fn test_marked(&mut self, key: &[Word], values: &[Word], found: &mut [bool]) -> Result<bool> {
+        let mut hot = self.hot.take().unwrap_or_else(|| {
+            let marker = Marker::new(self.workspace.budget(), self.workspace.marker_bytes() / 2);
+            Box::new(Hot { key: key.into(), credit: None, marker, marked: false })
+        });
+        if !hot.key.iter().eq(key) {
+            if std::mem::take(&mut hot.marked) {
+                hot.marker.clear();
+            }
+            (hot.key, hot.credit) = (key.into(), None);
         }
-        let mut hits = SmallVec::<[Hit; 2 * HITS]>::new();
-        for (probe, &lead) in leads[..probes.len].iter().enumerate() {
-            let mut note = |block, groups: Range<usize>| {
-                if !groups.is_empty() {
-                    hits.push(Hit { block, probe: probe as u32, start: groups.start as u16, end: groups.end as u16 });
-                }
+        if !hot.marked {
+            let saved = SEARCH_COST * values.len() as isize;
+            let credit = match hot.credit {
+                // Most keys are asked about once, so a few values do not even pay for finding the size of the set.
+                None if values.len() < 8 => 0,
+                None | Some(0) => saved - self.entries_of(key)? - 1,
+                Some(credit) => credit + saved,
             };
-            for part in &self.parts {
-                match part {
-                    Part::Resident(run, blocks) => {
-                        let Some(mut index) = run.block_of_lead(lead) else { continue };
-                        loop {
-                            note(blocks[index].block(), blocks[index].block().find_lead(lead));
-                            if !run.continues(index, lead) {
-                                break;
-                            }
-                            index += 1;
-                        }
+            hot.credit = Some(credit);
+            if credit > 0 {
+                hot.marked = true;
+                match self.sets_of(key, |set| hot.marker.unite_in_bitmap(set)) {
+                    // The set is too wide for a marker, or memory is short.
+                    Err(Error::Stopped | Error::Budget { .. }) => {
+                        hot.marker.clear();
+                        (hot.marked, hot.credit) = (false, Some(isize::MIN));
                     }
-                    Part::Head(block) => note(block, block.find_lead(lead)),
-                    Part::Paged(..) => {}
+                    outcome => outcome?,
                 }
-            }
-            if hits.len() >= HITS {
-                if let Err(error) = take(&hits) {
-                    return Some(Err(error));
-                }
-                hits.clear();
             }
         }
-        Some(take(&hits))
+        if hot.marked {
+            hot.marker.test_bits(values, found);
+        }
+        Ok(self.hot.insert(hot).marked)
+    }
+
+    fn entries_of(&mut self, key: &[Word]) -> Result<isize> {
+        let mut entries = 0;
+        for part in &mut self.parts {
+            entries += match part {
+                // A lone column is all one set, and its size is known without reading it.
+                Part::Resident(run, _) | Part::Paged(run, _) if key.is_empty() => run.bytes / 3,
+                _ => part.between(key, key).try_fold(0, |sum, index| {
+                    let block = part.block(index)?;
+                    Ok::<_, Error>(sum + block.entries_of(block.find(key)))
+                })?,
+            };
+        }
+        Ok(entries as isize)
     }
 
     fn seek_to_range(&mut self, probes: &Probes, filler: &mut Filler) -> Result<()> {
@@ -150,7 +109,8 @@ impl<'a> Seeker<'a> {
             if least > greatest {
                 continue;
             }
-            gather(&mut low, probes, probe);
+            low.clear();
+            low.extend(probes.keys.iter().map(|column| column[probe]));
             high.clone_from(&low);
             low.push(least);
             high.push(greatest);
@@ -166,22 +126,12 @@ impl<'a> Seeker<'a> {
                 let start = column.partition_point(groups.clone(), |word| word < least);
                 filler.groups(block, start..column.gallop(start..groups.end, |word| word <= greatest), probe)
             };
-            self.parts.iter_mut().try_for_each(|part| part.between(&low, &high, &mut visit))?;
+            for part in &mut self.parts {
+                part.between(&low, &high).try_for_each(|index| visit(part.block(index)?))?;
+            }
         }
         Ok(())
     }
-}
-
-#[inline]
-fn gather(key: &mut Row, probes: &Probes, probe: usize) {
-    key.resize(probes.keys.len(), 0);
-    key.iter_mut().zip(probes.keys).for_each(|(word, column)| *word = column[probe]);
-}
-
-/// Whether one of `groups`, which were found by `key`, holds the whole of it.
-#[inline]
-fn holds(block: &Block, groups: Range<usize>, key: &[Word], arity: usize) -> bool {
-    key.len() < arity || block.pieces(groups).any(|set| set.contains(key[arity - 1]))
 }
 
 impl Cursor for Seeker<'_> {
@@ -202,98 +152,41 @@ impl Cursor for Seeker<'_> {
         let (key_len, arity) = (probes.keys.len(), self.arity);
         let mut filler = Filler::new(batch, consume, key_len..depth);
         let folded_next = self.merge != Merge::Distinct && key_len + 1 == arity;
-        let unpack = |hits: &[Hit]| match (depth, arity) {
-            (2, 2) => filler.tails(hits),
-            _ => hits.iter().try_for_each(|hit| filler.groups(hit.block, hit.groups(), hit.probe as usize)),
-        };
         if (probes.lower.is_some() || probes.upper.is_some()) && key_len < depth && !folded_next {
             self.seek_to_range(probes, &mut filler)?;
-        } else if let Some(result) = self.find_leads(probes, unpack) {
-            result?;
         } else {
-            let mut key = Row::new();
-            for probe in 0..probes.len {
-                gather(&mut key, probes, probe);
-                self.find(&key, |block, groups| {
-                    if key_len < depth {
-                        filler.groups(block, groups, probe)?;
-                    } else if holds(block, groups, &key, arity) {
-                        filler.probe(probe)?;
-                    }
-                    Ok(false)
-                })?;
-            }
+            self.find(probes, key_len == depth, |hits| filler.hits(hits))?;
         }
         filler.flush()
     }
 
     fn contains(&mut self, probes: &Probes, found: &mut [bool]) -> Result<()> {
+        if let ([values], 1, Merge::Distinct) = (probes.keys, self.arity, self.merge)
+            && probes.len >= 64
+            && self.test_marked(&[], &values[..probes.len], found)?
+        {
+            return Ok(());
+        }
         found.fill(false);
-        let note = |hits: &[Hit]| {
+        self.find(probes, true, |hits| {
             hits.iter().for_each(|hit| found[hit.probe as usize] = true);
             Ok(())
-        };
-        if let Some(result) = self.find_leads(probes, note) {
-            return result;
-        }
-        let (mut key, arity) = (Row::new(), self.arity);
-        for (probe, found) in found[..probes.len].iter_mut().enumerate() {
-            gather(&mut key, probes, probe);
-            self.find(&key, |block, groups| {
-                *found |= holds(block, groups, &key, arity);
-                Ok(*found)
-            })?;
-        }
-        Ok(())
+        })
     }
 
     fn sets(&mut self, probes: &Probes, consume: &mut SetConsumer) -> Result<()> {
-        let mut lend =
-            |probe: usize, block: &Block, groups| block.pieces(groups).try_for_each(|set| consume(probe, set));
-        let lend_all = |hits: &[Hit]| hits.iter().try_for_each(|hit| lend(hit.probe as usize, hit.block, hit.groups()));
-        if let Some(result) = self.find_leads(probes, lend_all) {
-            return result;
-        }
-        let mut key = Row::new();
-        for probe in 0..probes.len {
-            gather(&mut key, probes, probe);
-            self.find(&key, |block, groups| lend(probe, block, groups).map(|()| false))?;
-        }
-        Ok(())
+        let mut lend = |hit: &Hit| hit.block.try_pieces(hit.groups(), |set| consume(hit.probe as usize, set));
+        self.find(probes, false, |hits| hits.iter().try_for_each(&mut lend))
     }
 
-    /// A key that is asked about again and again has its set marked, after which each value costs one look.
     fn intersect(&mut self, key: &[Word], values: &[Word], found: &mut [bool]) -> Result<()> {
-        let mut hot = self.hot.take().unwrap_or_else(|| {
-            let marker = Marker::new(self.workspace.budget(), self.workspace.marker_bytes() / 2);
-            Box::new(Hot { key: key.into(), credit: 0, marker, marked: false })
-        });
-        if !hot.key.iter().eq(key) {
-            if std::mem::take(&mut hot.marked) {
-                hot.marker.drain(|_| Ok(()))?;
-            }
-            (hot.key, hot.credit) = (key.into(), 0);
+        if self.test_marked(key, values, found)? {
+            return Ok(());
         }
-        let keys: Columns = key.chunks(1).collect();
-        let probes = Probes::new(&keys, 1);
-        if !hot.marked && hot.credit > 0 {
-            hot.marked = true;
-            self.sets(&probes, &mut |_, set| if hot.marker.has_strays() { Ok(()) } else { hot.marker.unite(set) })?;
-        }
-        if hot.marked && !hot.marker.has_strays() {
-            values.iter().zip(found).for_each(|(&value, found)| *found = hot.marker.has_bit(value));
-        } else {
-            let mut entries = 0;
-            found.fill(false);
-            self.sets(&probes, &mut |_, set: Set| {
-                entries += set.entries();
-                set.mark_members(values, found);
-                Ok(())
-            })?;
-            // A search costs about as much as marking eight entries.
-            hot.credit += 8 * values.len() as isize - if hot.credit == 0 { entries as isize } else { 0 };
-        }
-        self.hot = Some(hot);
-        Ok(())
+        found.fill(false);
+        self.sets_of(key, |set| {
+            set.mark_members(values, found);
+            Ok(())
+        })
     }
 }

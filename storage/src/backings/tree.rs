@@ -43,8 +43,11 @@ impl Tree {
         (self.rows(Version::All) > 0).then(|| self.cursor(Version::All, self.known_access())).transpose()
     }
 
-    fn collector(&self) -> Result<Collector<'_>> {
+    fn collector(&self, all_new: bool) -> Result<Collector<'_>> {
         let Layers { workspace, shelf, arity, merge, .. } = &self.layers;
+        if all_new {
+            return Ok(Collector::new(workspace, shelf, *arity, *merge, None).without_cache());
+        }
         // Rows on disk are read once, by the commit, and not once for each fragment.
         let postpone = shelf.spilled() && self.rows(Version::All) > 0;
         self.inbox.lock().unchecked |= postpone;
@@ -74,7 +77,11 @@ impl Backing for Tree {
         if matches!(self.layers.merge, Merge::Sum { .. }) && self.rows(Version::All) > 0 {
             return Err(Error::Limit("a sum takes no more rows once it is committed".into()));
         }
-        Ok(Box::new(TreeSink { tree: self, tiny_rows: self.layers.workspace.tiny_rows(), collector: None }))
+        Ok(Box::new(TreeSink::new(self, false)))
+    }
+
+    fn sink_of_new_rows(&self) -> Result<Box<dyn Sink + '_>> {
+        Ok(Box::new(TreeSink::new(self, true)))
     }
 
     fn commit(&mut self) -> Result<()> {
@@ -124,15 +131,20 @@ struct TreeSink<'a> {
     tree: &'a Tree,
     /// How many more rows may go straight to the inbox.
     tiny_rows: usize,
+    all_new: bool,
     collector: Option<Box<Collector<'a>>>,
 }
 
 impl<'a> TreeSink<'a> {
+    fn new(tree: &'a Tree, all_new: bool) -> Self {
+        Self { tree, tiny_rows: tree.layers.workspace.tiny_rows(), all_new, collector: None }
+    }
+
     #[inline]
     fn collector(&mut self) -> Result<&mut Collector<'a>> {
         Ok(match &mut self.collector {
             Some(collector) => collector,
-            absent => absent.insert(Box::new(self.tree.collector()?)),
+            absent => absent.insert(Box::new(self.tree.collector(self.all_new)?)),
         })
     }
 

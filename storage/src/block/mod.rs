@@ -18,7 +18,7 @@ mod reader;
 mod writer;
 
 pub use encode::encode_unsorted;
-pub use reader::{Block, Pinned};
+pub use reader::{Block, Pinned, narrow, narrow_from};
 pub use writer::Writer;
 
 use draupnir_cursors::{Result, Word};

@@ -59,17 +59,14 @@ impl<'a> Block<'a> {
         self.starts.is_empty()
     }
 
-    /// The groups whose first column is `word`. The block has a key column.
-    #[inline]
+    /// The groups whose first column is `word`, or all of them in a block of one set.
+    #[inline(always)]
     pub fn find_lead(&self, word: Word) -> Range<usize> {
-        if self.directory.is_empty() {
-            return narrow(&self.lead, 0..self.groups, word);
-        }
-        let slot = word.wrapping_sub(self.lowest) >> self.shift;
-        if slot >= self.directory.len() as u64 - 1 {
-            return 0..0;
-        }
-        let range = self.directory[slot as usize].into()..self.directory[slot as usize + 1].into();
+        let Some(last) = self.directory.len().checked_sub(1) else {
+            return if self.keys.is_empty() { 0..self.groups } else { narrow(&self.lead, 0..self.groups, word) };
+        };
+        let slot = (word.wrapping_sub(self.lowest) >> self.shift).min(last as u64) as usize;
+        let range = self.directory[slot].into()..self.directory[last.min(slot + 1)].into();
         if self.shift == 0 { range } else { narrow(&self.lead, range, word) }
     }
 
@@ -89,7 +86,7 @@ impl<'a> Block<'a> {
     }
 
     /// Where the last column of `groups` lies in `tail`, unless one of them is a bitmap.
-    #[inline]
+    #[inline(always)]
     pub fn array_of(&self, groups: Range<usize>) -> Option<Range<usize>> {
         if self.is_flat() {
             return Some(groups);
@@ -107,12 +104,43 @@ impl<'a> Block<'a> {
         }
     }
 
-    /// The last column of groups that share a key, in as few pieces as possible.
+    /// Lends the last column of groups that share a key, in as few pieces as possible.
     #[inline]
-    pub fn pieces(&self, groups: Range<usize>) -> impl Iterator<Item = Set<'a>> {
-        let array = self.array_of(groups.clone()).map(|range| Set::Array(self.tail.slice(range)));
-        let singly = if array.is_some() { 0..0 } else { groups };
-        array.into_iter().chain(singly.map(|group| self.set(group)))
+    pub fn try_pieces<E>(
+        &self,
+        mut groups: Range<usize>,
+        mut take: impl FnMut(Set<'a>) -> Result<(), E>,
+    ) -> Result<(), E> {
+        match self.array_of(groups.clone()) {
+            Some(range) => take(Set::Array(self.tail.slice(range))),
+            None => groups.try_for_each(|group| take(self.set(group))),
+        }
+    }
+
+    /// Whether groups that share a key have `value` in their last column.
+    #[inline]
+    pub fn holds(&self, groups: Range<usize>, value: Word) -> bool {
+        self.try_pieces(groups, |set| if set.contains(value) { Err(()) } else { Ok(()) }).is_err()
+    }
+
+    /// Starts to load the columns of a group from `column` on.
+    #[inline(always)]
+    pub fn prefetch(&self, group: usize, column: usize) {
+        for array in self.keys.get(column..).unwrap_or_default() {
+            array.prefetch(group);
+        }
+        if let Some(&start) = self.starts.get(group) {
+            self.tail.prefetch(start.into());
+            if let Some(&mark) = self.marks.get(group) {
+                Packed::of_words(self.bitmaps).prefetch(mark.into());
+            }
+        }
+    }
+
+    /// The stored values and masks of some groups.
+    pub fn entries_of(&self, groups: Range<usize>) -> usize {
+        let span = |offsets: &[u16]| offsets.get(groups.end).map_or(0, |&end| usize::from(end - offsets[groups.start]));
+        if self.is_flat() { groups.len() } else { span(self.starts) + span(self.marks) }
     }
 
     /// The stored values and masks.
@@ -128,8 +156,28 @@ impl<'a> Block<'a> {
 
 /// The part of a sorted range that equals `word`.
 #[inline]
-fn narrow(column: &Packed, range: Range<usize>, word: Word) -> Range<usize> {
+pub fn narrow(column: &Packed, range: Range<usize>, word: Word) -> Range<usize> {
+    // Counting among four words takes no branch, and most ranges are that short.
+    if range.len() <= 4 && !column.is_empty() {
+        let (words, mut counts) = (column.four(range.start), (0, 0));
+        for (offset, other) in words.into_iter().enumerate() {
+            let inside = offset < range.len();
+            counts.0 += usize::from(inside & (other < word));
+            counts.1 += usize::from(inside & (other <= word));
+        }
+        return range.start + counts.0..range.start + counts.1;
+    }
     let start = column.partition_point(range.clone(), |other| other < word);
+    start..column.gallop(start..range.end, |other| other <= word)
+}
+
+/// The same, in time that follows the distance from the start of the range.
+#[inline]
+pub fn narrow_from(column: &Packed, range: Range<usize>, word: Word) -> Range<usize> {
+    if range.len() <= 4 {
+        return narrow(column, range, word);
+    }
+    let start = column.gallop(range.clone(), |other| other < word);
     start..column.gallop(start..range.end, |other| other <= word)
 }
 

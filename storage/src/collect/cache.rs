@@ -5,7 +5,7 @@
 use std::hint::select_unpredictable;
 use std::ops::Range;
 
-use draupnir_cursors::{Merge, Result, Word};
+use draupnir_cursors::{Merge, Packed, Result, Word};
 
 use super::Pile;
 use crate::words::Rows;
@@ -22,6 +22,9 @@ const MOST_DISTINCT_BYTES: usize = 1 << 20;
 
 /// Wider rows are rare, and go straight to the sort.
 const WIDEST: usize = 4;
+
+/// The rows whose slots are fetched together: one for each bit of a word.
+const AHEAD: usize = 64;
 
 pub struct Cache {
     workspace: Workspace,
@@ -46,6 +49,11 @@ impl Cache {
         let rest = if arity > WIDEST { usize::MAX } else { workspace.scaled(4096, 8) };
         let workspace = workspace.clone();
         Self { workspace, arity, merge, slots: Buffer::empty(), bits: 0, most_bits, rest, seen: 0, passed: 0 }
+    }
+
+    /// Lets all rows pass from now on.
+    pub fn stand_aside(&mut self) {
+        self.rest = usize::MAX;
     }
 
     /// Takes rows, and appends to `out` those that it does not absorb: as many at most.
@@ -144,13 +152,31 @@ fn slot_of(key: &[Word], bits: u32) -> usize {
     ((hash >> (64 - bits) ^ last) & ((1 << bits) - 1)) as usize
 }
 
+/// The slots of some rows' keys, which it starts to load, so that the misses overlap.
+#[inline]
+fn slots_of<const N: usize>(slots: &[[Word; N]], bits: u32, keys: &[&[Word]], rows: Range<usize>) -> [u32; AHEAD] {
+    let (mut places, words) = ([0; AHEAD], Packed::of_words(slots.as_flattened()));
+    for (place, row) in places.iter_mut().zip(rows) {
+        let key: [Word; N] = std::array::from_fn(|column| keys.get(column).map_or(0, |column| column[row]));
+        *place = slot_of(&key[..keys.len()], bits) as u32;
+        words.prefetch(*place as usize * N);
+    }
+    places
+}
+
 fn filter<const N: usize>(slots: &mut [[Word; N]], bits: u32, columns: [&[Word]; N], outs: [&mut [Word]; N]) -> usize {
     let mut passed = 0;
-    for index in 0..columns[0].len() {
-        let row = columns.map(|column| column[index]);
-        let old = std::mem::replace(&mut slots[slot_of(&row, bits)], row);
-        (0..N).for_each(|column| outs[column][passed] = row[column]);
-        passed += usize::from(differ(&old, &row));
+    for start in (0..columns[0].len()).step_by(AHEAD) {
+        let rows = start..columns[0].len().min(start + AHEAD);
+        let mut new = [false; AHEAD];
+        for ((place, index), new) in slots_of(slots, bits, &columns, rows.clone()).into_iter().zip(rows.clone()).zip(&mut new) {
+            let row = columns.map(|column| column[index]);
+            *new = differ(&std::mem::replace(&mut slots[place as usize], row), &row);
+        }
+        for (index, new) in rows.zip(new) {
+            (0..N).for_each(|column| outs[column][passed] = columns[column][index]);
+            passed += usize::from(new);
+        }
     }
     passed
 }
@@ -163,18 +189,25 @@ fn fold<const N: usize>(
     combine: impl Fn(Word, Word) -> Word,
 ) -> usize {
     let mut passed = 0;
-    for index in 0..columns[0].len() {
-        let mut row = columns.map(|column| column[index]);
-        let slot = &mut slots[slot_of(&row[..N - 1], bits)];
-        let old = *slot;
-        let (empty, other) = (old[0] == EMPTY, differ(&old[..N - 1], &row[..N - 1]));
-        let folded = select_unpredictable(empty | other, row[N - 1], combine(old[N - 1], row[N - 1]));
-        // With no key the folded word is the first, and must not come to read as an empty slot.
-        let evict = (other & !empty) | (N == 1 && folded == EMPTY);
-        row[N - 1] = if N == 1 && evict { row[0] } else { folded };
-        *slot = row;
-        (0..N).for_each(|column| outs[column][passed] = old[column]);
-        passed += usize::from(evict);
+    for start in (0..columns[0].len()).step_by(AHEAD) {
+        let rows = start..columns[0].len().min(start + AHEAD);
+        let (mut olds, mut evicted) = ([[0; N]; AHEAD], 0u64);
+        let places = slots_of(slots, bits, &columns[..N - 1], rows.clone());
+        for (at, (place, index)) in places.into_iter().zip(rows).enumerate() {
+            let (mut row, slot) = (columns.map(|column| column[index]), &mut slots[place as usize]);
+            let old = *slot;
+            let (empty, other) = (old[0] == EMPTY, differ(&old[..N - 1], &row[..N - 1]));
+            let folded = select_unpredictable(empty | other, row[N - 1], combine(old[N - 1], row[N - 1]));
+            // With no key the folded word is the first, and must not come to read as an empty slot.
+            let evict = (other & !empty) | (N == 1 && folded == EMPTY);
+            row[N - 1] = if N == 1 && evict { row[0] } else { folded };
+            (*slot, olds[at]) = (row, old);
+            evicted |= u64::from(evict) << at;
+        }
+        while evicted != 0 {
+            (0..N).for_each(|column| outs[column][passed] = olds[evicted.trailing_zeros() as usize][column]);
+            (passed, evicted) = (passed + 1, evicted & (evicted - 1));
+        }
     }
     passed
 }

@@ -50,6 +50,12 @@ impl<'a> Collector<'a> {
         }
     }
 
+    /// For rows that have no duplicates.
+    pub fn without_cache(mut self) -> Self {
+        self.cache.stand_aside();
+        self
+    }
+
     pub fn push(&mut self, columns: &[&[Word]], rows: usize) -> Result<()> {
         for start in (0..rows).step_by(Batch::CAPACITY) {
             let range = start..rows.min(start + Batch::CAPACITY);

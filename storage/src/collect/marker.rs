@@ -4,9 +4,10 @@
 
 use std::ops::Range;
 
-use draupnir_cursors::{Bitmap, Result, Set, Word};
+use draupnir_cursors::{Bitmap, Error, Result, Set, Word};
 
 use super::strays::Strays;
+use crate::block::bitmap;
 use crate::words::Words;
 use crate::{Budget, Buffer, kernels};
 
@@ -27,6 +28,8 @@ pub struct Marker {
     touched: Buffer,
     touched_len: usize,
     swept: Range<usize>,
+    /// The values and masks that were listed one by one. Past the length of the bitmap, all of it counts as swept.
+    listings: usize,
     /// Values outside the bitmap, which does not move while there are any.
     strays: Strays,
     /// The whole content, ascending, once there are strays and inserting is over. Else the drained masks.
@@ -46,6 +49,7 @@ impl Marker {
             touched: Buffer::empty(),
             touched_len: 0,
             swept: 0..0,
+            listings: 0,
             strays: Strays::new(budget),
             out: Words::new(budget),
             listed: false,
@@ -77,7 +81,16 @@ impl Marker {
 
     /// Adds values in any order.
     #[inline]
-    pub fn insert_all(&mut self, mut values: impl Iterator<Item = Word>) -> Result<()> {
+    pub fn insert_all(&mut self, mut values: impl ExactSizeIterator<Item = Word>) -> Result<()> {
+        while self.sweeps(values.len()) {
+            let (masks, origin) = (self.masks.words_mut(), self.origin);
+            let outside = values.find(|value| {
+                let mask = masks.get_mut((value / 64).wrapping_sub(origin) as usize);
+                mask.map(|mask| *mask |= 1 << (value % 64)).is_none()
+            });
+            let Some(value) = outside else { return Ok(()) };
+            self.insert_outside(value)?;
+        }
         loop {
             let (masks, touched) = (self.masks.words_mut(), positions(&mut self.touched));
             let (origin, mut len) = (self.origin, self.touched_len);
@@ -95,6 +108,24 @@ impl Marker {
         }
     }
 
+    /// Counts some more entries, and says whether the whole bitmap is swept, so that they need no listing.
+    #[inline]
+    fn sweeps(&mut self, entries: usize) -> bool {
+        let len = self.masks.words().len();
+        self.listings += entries;
+        let sweeps = self.listings >= len && len > 0;
+        if sweeps {
+            (self.swept, self.touched_len) = (0..len, 0);
+        }
+        sweeps
+    }
+
+    /// Adds a set, or fails with [`Error::Stopped`] if the bitmap cannot reach all of it.
+    pub fn unite_in_bitmap(&mut self, set: Set<'_>) -> Result<()> {
+        let Some(last) = set.entries().checked_sub(1) else { return Ok(()) };
+        if self.cover(set.cell(0), set.cell(last))? { self.unite(set) } else { Err(Error::Stopped) }
+    }
+
     /// Adds a whole set.
     #[inline]
     pub fn unite(&mut self, set: Set<'_>) -> Result<()> {
@@ -108,8 +139,11 @@ impl Marker {
             set.for_each(|value| result = std::mem::replace(&mut result, Ok(true)).and_then(|_| self.insert(value)));
             return result.map(drop);
         }
+        let sweeps = self.sweeps(bitmap.masks.len());
         let (masks, start) = (self.masks.words_mut(), bitmap.origin.wrapping_sub(self.origin) as usize);
-        if let Some(theirs) = bitmap.positions {
+        if let (Some(theirs), true) = (bitmap.positions, sweeps) {
+            theirs.iter().zip(bitmap.masks).for_each(|(&at, &mask)| masks[start.wrapping_add(at as usize)] |= mask);
+        } else if let Some(theirs) = bitmap.positions {
             let (touched, mut len) = (positions(&mut self.touched), self.touched_len);
             for (&position, &mask) in theirs.iter().zip(bitmap.masks) {
                 let index = start.wrapping_add(position as usize);
@@ -163,14 +197,26 @@ impl Marker {
         Ok(true)
     }
 
-    /// Whether a value is in the bitmap. The strays are not looked at.
+    /// Says which values are in the bitmap. The strays are not looked at.
     #[inline]
-    pub fn has_bit(&self, value: Word) -> bool {
-        let index = (value / 64).wrapping_sub(self.origin) as usize;
-        self.masks.words().get(index).is_some_and(|mask| mask >> (value % 64) & 1 == 1)
+    pub fn test_bits(&self, values: &[Word], found: &mut [bool]) {
+        let (masks, origin) = (self.masks.words(), self.origin);
+        let Some(last) = masks.len().checked_sub(1) else { return found.fill(false) };
+        for (value, found) in values.iter().zip(found) {
+            let index = (value / 64).wrapping_sub(origin) as usize;
+            *found = (index <= last) & (masks[index.min(last)] >> (value % 64) & 1 == 1);
+        }
     }
 
-    pub fn has_strays(&self) -> bool {
+    /// Empties a marker that has no strays.
+    pub fn clear(&mut self) {
+        let masks = self.masks.words_mut();
+        positions(&mut self.touched)[..self.touched_len].iter().for_each(|&index| masks[index as usize] = 0);
+        masks[std::mem::take(&mut self.swept)].fill(0);
+        (self.touched_len, self.listings) = (0, 0);
+    }
+
+    fn has_strays(&self) -> bool {
         !self.strays.values.is_empty()
     }
 
@@ -241,7 +287,10 @@ impl Marker {
     fn drain_bitmap(&mut self) -> Result<Bitmap<'_>> {
         let (masks, touched) = (self.masks.words_mut(), positions(&mut self.touched));
         let (swept, mut len) = (std::mem::take(&mut self.swept), std::mem::take(&mut self.touched_len));
+        self.listings = 0;
         if len == 0 {
+            let used = bitmap::trim(&Bitmap { origin: swept.start as u64, masks: &masks[swept], positions: None });
+            let swept = used.origin as usize..used.origin as usize + used.masks.len();
             self.out.clear();
             self.out.extend(&masks[swept.clone()])?;
             masks[swept.clone()].fill(0);

@@ -8,11 +8,9 @@ mod cache;
 mod collector;
 mod marker;
 mod pile;
-mod slices;
 mod sort;
 mod strays;
 
 pub use collector::Collector;
 pub use marker::Marker;
 pub use pile::Pile;
-pub use slices::Slices;

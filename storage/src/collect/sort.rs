@@ -120,10 +120,22 @@ impl Sorter {
                 total += std::mem::take(count);
             }
             let spare = &mut self.spare[..];
-            for &key in self.keys.iter() {
-                let start = &mut starts[digit(key, pass)];
-                spare[*start as usize] = key;
-                *start += 1;
+            // Eight places are found before any is written to, so that no load waits for the address of a store.
+            let (eights, rest) = self.keys.as_chunks::<8>();
+            for &keys in eights {
+                let mut places = [0; 8];
+                for at in 0..8 {
+                    places[at] = starts[digit(keys[at], pass)];
+                    starts[digit(keys[at], pass)] = places[at] + 1;
+                    next[digit(keys[at], pass + 1)] += 1;
+                }
+                for at in 0..8 {
+                    spare[places[at] as usize] = keys[at];
+                }
+            }
+            for &key in rest {
+                spare[starts[digit(key, pass)] as usize] = key;
+                starts[digit(key, pass)] += 1;
                 next[digit(key, pass + 1)] += 1;
             }
             std::mem::swap(&mut self.keys, &mut self.spare);

@@ -8,6 +8,7 @@ mod source;
 
 pub use merge::{Merger, chain};
 
+use std::ops::Range;
 use std::sync::{Arc, Weak};
 
 use draupnir_cursors::{Result, Word};
@@ -24,8 +25,8 @@ pub struct Run {
     pub blocks: Vec<Sealed>,
     pub rows: u64,
     pub bytes: usize,
-    /// The first column of the last row of each block.
-    last_leads: Vec<Word>,
+    /// The first column of the last row of each block, and whether the next block starts with it.
+    last_leads: Vec<(Word, bool)>,
     lowest: Word,
     highest: Word,
     shift: u32,
@@ -52,11 +53,13 @@ impl Run {
         let Some(first) = blocks.first() else { return Ok(None) };
         let per_leaf = size_of::<Sealed>() + size_of::<Pinned>() + 48 * first.first.len() + 4 * SLOTS_PER_LEAF;
         let inner_level = shelf.budget().reserve(blocks.len() * per_leaf)?;
-        let last_leads: Vec<Word> = blocks.iter().map(|block| block.last[0]).collect();
-        let (lowest, highest) = (first.first[0], last_leads[blocks.len() - 1]);
+        let next_leads = blocks[1..].iter().map(|block| Some(block.first[0])).chain([None]);
+        let last_leads = blocks.iter().zip(next_leads).map(|(block, next)| (block.last[0], next == Some(block.last[0])));
+        let last_leads: Vec<(Word, bool)> = last_leads.collect();
+        let (lowest, highest) = (first.first[0], last_leads[blocks.len() - 1].0);
         let most_slots = (SLOTS_PER_LEAF * blocks.len()) as u64;
         let shift = (0..64).find(|shift| (highest - lowest) >> shift < most_slots).unwrap_or(63);
-        let reaching = |slot: u64| last_leads.partition_point(|&last| (last - lowest) >> shift < slot) as u32;
+        let reaching = |slot: u64| last_leads.partition_point(|&(last, _)| (last - lowest) >> shift < slot) as u32;
         let directory = (0..=((highest - lowest) >> shift) + 1).map(reaching).collect();
         let resident = Arc::new(Resident::default());
         shelf.on_pressure(Arc::downgrade(&resident) as Weak<dyn Release>);
@@ -84,38 +87,42 @@ impl Run {
         Ok(self.resident.0.lock().get_or_insert(blocks).clone())
     }
 
-    /// The first block that may hold a row whose first column is `lead`.
-    #[inline]
-    pub fn block_of_lead(&self, lead: Word) -> Option<usize> {
-        if lead < self.lowest || lead > self.highest {
-            return None;
-        }
+    /// The first block that reaches the first column `lead`, or else the last.
+    #[inline(always)]
+    pub fn block_of_lead(&self, lead: Word) -> usize {
+        let lead = lead.min(self.highest).max(self.lowest);
         let slot = ((lead - self.lowest) >> self.shift) as usize;
         let (low, high) = (self.directory[slot] as usize, self.directory[slot + 1] as usize);
-        Some(if high - low <= 1 {
-            low + usize::from(self.last_leads[low] < lead)
+        if high - low <= 1 {
+            low + usize::from(self.last_leads[low].0 < lead)
         } else {
-            low + self.last_leads[low..high].partition_point(|&last| last < lead)
-        })
+            low + self.last_leads[low..high].partition_point(|&(last, _)| last < lead)
+        }
     }
 
-    /// Whether the block after `block` may also hold rows whose first column is `lead`.
+    /// Whether the block after `block` also holds rows whose first column is `lead`.
     #[inline]
     pub fn continues(&self, block: usize, lead: Word) -> bool {
-        self.last_leads[block] == lead && block + 1 < self.last_leads.len()
+        self.last_leads[block] == (lead, true)
     }
 
     /// The blocks that may hold rows whose leading columns lie from `low` to `high`, which are equally long.
     #[inline]
-    pub fn blocks_between(&self, low: &[Word], high: &[Word]) -> impl Iterator<Item = usize> {
-        let mut start = match low.first() {
-            Some(&lead) if lead >= self.lowest => self.block_of_lead(lead).unwrap_or(self.blocks.len()),
-            _ => 0,
-        };
-        let before = |block: &Sealed| block.last[..low.len()] < *low;
-        if low.len() > 1 && self.blocks.get(start).is_some_and(before) {
-            start += self.blocks[start..].partition_point(before);
+    pub fn blocks_between(&self, low: &[Word], high: &[Word]) -> Range<usize> {
+        let (Some(&lead), Some(&high_lead)) = (low.first(), high.first()) else { return 0..self.blocks.len() };
+        let start = self.block_of_lead(lead);
+        if lead == high_lead && !self.continues(start, lead) {
+            return start..start + usize::from(self.blocks[start].first[0] <= lead && lead <= self.highest);
         }
-        (start..self.blocks.len()).take_while(move |&block| self.blocks[block].first[..high.len()] <= *high)
+        let end = self.block_of_lead(high_lead.saturating_add(1)).max(start);
+        let near = &self.blocks[start..if high_lead >= self.highest { self.blocks.len() } else { end + 1 }];
+        let before = near.partition_point(|block| block.last[..low.len()] < *low);
+        start + before..start + before + near[before..].partition_point(|block| block.first[..high.len()] <= *high)
+    }
+
+    /// First columns whose rows, if there are any, all lie in `blocks`, which is one block or the gap before one.
+    pub fn leads_only_in(&self, blocks: Range<usize>) -> Range<Word> {
+        let after = blocks.start.checked_sub(1).map_or(0, |before| self.last_leads[before].0.saturating_add(1));
+        after..self.blocks.get(blocks.end).map_or(Word::MAX, |next| next.first[0])
     }
 }

@@ -1,17 +1,11 @@
-//! The part of a data operator that takes a few keys of a recursion to their fixpoint, in cache.
-//!
-//! When the recursive rules carry every column but the last unchanged, the rows of one key derive only rows of that
-//! key. Each key in progress has a *lane*: a marker that says at once whether a row is new. New rows wait on a stack to
-//! be joined, and a finished key is handed to the backing as one set, which is never read again.
-//!
-//! If the lanes or the stack outgrow their memory, rows go straight to the backing instead. They are then part of its
-//! next delta, and ordinary rounds finish the work.
+//! Slices in which each key has a marker of its own, and new rows wait on a stack.
 
 use draupnir_cursors::{BATCH, Batch, Result, Sink, Word};
 
-use super::Marker;
+use super::Slices;
 use crate::Workspace;
 use crate::block::Row;
+use crate::collect::Marker;
 use crate::words::Rows;
 
 /// Enough keys at once to fill batches when each has a narrow frontier, and few enough to stay in cache.
@@ -23,8 +17,8 @@ const TABLE: usize = 256;
 /// With no key there is one slice and so one thread. A wider frontier than this is better shared out in rounds.
 const WIDEST_LONE_FRONTIER: usize = 4 * BATCH;
 
-/// One thread's slices. It holds its markers and one sort's worth of rows.
-pub struct Slices<'a> {
+/// Slices for any rules. It holds its markers and one sort's worth of rows.
+pub struct OwnLanes<'a> {
     sink: Box<dyn Sink + 'a>,
     keys: Vec<Row>,
     markers: Vec<Marker>,
@@ -34,7 +28,7 @@ pub struct Slices<'a> {
     overflowed: bool,
 }
 
-impl<'a> Slices<'a> {
+impl<'a> OwnLanes<'a> {
     /// Finished keys go to `sink`, which takes distinct rows of `arity` columns.
     pub fn new(workspace: &Workspace, arity: usize, sink: Box<dyn Sink + 'a>) -> Self {
         let (lanes, most_rows) = match arity {
@@ -46,52 +40,6 @@ impl<'a> Slices<'a> {
         let markers = (0..lanes).map(|_| Marker::new(workspace.budget(), bytes.max(1 << 10))).collect();
         let stack = Rows::new(workspace.budget(), arity);
         Self { sink, keys: Vec::new(), markers, lane_of: [0; TABLE], stack, most_rows, overflowed: false }
-    }
-
-    /// Takes the first rows of `seeds` that there are lanes for, and counts them. After [`Slices::retire`] that is at
-    /// least one.
-    pub fn admit(&mut self, seeds: &[&[Word]]) -> Result<usize> {
-        let (keys, mut admitted) = (&seeds[..seeds.len() - 1], 0);
-        while admitted < seeds[0].len() {
-            let key = keys.iter().map(|column| column[admitted]);
-            let entry = entry_of(key.clone());
-            match self.keys.get(usize::from(self.lane_of[entry])).filter(|held| entry_of(held.iter().copied()) == entry)
-            {
-                Some(held) if held.iter().copied().eq(key.clone()) => {}
-                None if self.keys.len() < self.markers.len() => {
-                    self.lane_of[entry] = self.keys.len() as u8;
-                    self.keys.push(key.collect());
-                }
-                _ => break,
-            }
-            admitted += 1;
-        }
-        self.push(seeds, admitted)?;
-        Ok(admitted)
-    }
-
-    /// Moves rows that are yet to be joined into the first columns of `batch`. There are none at the fixpoint.
-    pub fn pop(&mut self, batch: &mut Batch) {
-        batch.len = if self.overflowed { 0 } else { self.stack.len().min(BATCH) };
-        let start = self.stack.len() - batch.len;
-        for (column, stacked) in batch.columns.iter_mut().zip(&mut self.stack.columns) {
-            column[..batch.len].copy_from_slice(&stacked[start..]);
-            stacked.truncate(start);
-        }
-    }
-
-    /// Hands the keys in progress to the backing and frees their lanes.
-    pub fn retire(&mut self) -> Result<()> {
-        for (key, marker) in self.keys.drain(..).zip(&mut self.markers) {
-            marker.drain(|set| self.sink.push_set(&key, set))?;
-        }
-        self.stack.truncate(0);
-        Ok(())
-    }
-
-    /// Whether a slice was given up before its fixpoint. All later ones are too.
-    pub fn overflowed(&self) -> bool {
-        self.overflowed
     }
 
     /// Marks each row in its lane, and stacks the new ones.
@@ -119,11 +67,53 @@ impl<'a> Slices<'a> {
     }
 }
 
-impl Sink for Slices<'_> {
-    /// Takes rows whose keys are in progress.
+impl Slices for OwnLanes<'_> {
+    fn admit(&mut self, seeds: &[&[Word]]) -> Result<usize> {
+        let (keys, mut admitted) = (&seeds[..seeds.len() - 1], 0);
+        while admitted < seeds[0].len() {
+            let key = keys.iter().map(|column| column[admitted]);
+            let entry = entry_of(key.clone());
+            match self.keys.get(usize::from(self.lane_of[entry])).filter(|held| entry_of(held.iter().copied()) == entry)
+            {
+                Some(held) if held.iter().copied().eq(key.clone()) => {}
+                None if self.keys.len() < self.markers.len() => {
+                    self.lane_of[entry] = self.keys.len() as u8;
+                    self.keys.push(key.collect());
+                }
+                _ => break,
+            }
+            admitted += 1;
+        }
+        self.push(seeds, admitted)?;
+        Ok(admitted)
+    }
+
+    fn pop(&mut self, batch: &mut Batch) {
+        batch.len = if self.overflowed { 0 } else { self.stack.len().min(BATCH) };
+        let start = self.stack.len() - batch.len;
+        for (column, stacked) in batch.columns.iter_mut().zip(&mut self.stack.columns) {
+            column[..batch.len].copy_from_slice(&stacked[start..]);
+            stacked.truncate(start);
+        }
+    }
+
+    fn retire(&mut self) -> Result<()> {
+        for (key, marker) in self.keys.drain(..).zip(&mut self.markers) {
+            marker.drain(|set| self.sink.push_set(&key, set))?;
+        }
+        self.stack.truncate(0);
+        Ok(())
+    }
+
+    fn overflowed(&self) -> bool {
+        self.overflowed
+    }
+}
+
+impl Sink for OwnLanes<'_> {
     fn push(&mut self, columns: &[&[Word]], rows: usize) -> Result<()> {
         if self.overflowed {
-            return self.sink.push(columns, rows);
+            return Ok(());
         }
         self.mark(columns, rows)?;
         self.overflowed = self.stack.len() > self.most_rows || self.markers.iter().any(Marker::is_full);

@@ -1,0 +1,244 @@
+//! Slices for rules that never look at the key, so that 64 keys can share each row.
+//!
+//! The first column of a row in flight is a set of lanes, one bit each. A value that many keys reach is then joined
+//! once for all of them, provided that they reach it together. So values that were joined before, for other lanes, go
+//! first: the lanes that lag catch up with those that lead, and travel on with them.
+
+use draupnir_cursors::{BATCH, Batch, Bitmap, Result, Set, Sink, Word, word};
+
+use super::Slices;
+use crate::block::Row;
+use crate::words::Words;
+use crate::{Budget, Workspace};
+
+const LANES: usize = u64::BITS as usize;
+
+/// With fewer lagging values than this, a batch also takes leading ones, since a tiny batch costs more than it saves.
+const LEAST_LAGGING: usize = 16;
+
+/// A slot, and the lists and the matrix for the half of a value that it holds at most.
+const BYTES_PER_SLOT: usize = 64;
+
+/// A value, the lanes that have reached it, and those among them for which it is yet to be joined. No lanes: no value.
+type Slot = [Word; 3];
+
+/// Slices for rules that pass the key through unread. It holds a hash table of the values that its keys have reached.
+pub struct SharedLanes<'a> {
+    sink: Box<dyn Sink + 'a>,
+    budget: Budget,
+    arity: usize,
+    keys: Vec<Row>,
+    slots: Words,
+    most_slots: usize,
+    /// The slots in use. Those from `led` on have never been joined.
+    used: Words,
+    led: usize,
+    lagging: Words,
+    overflowed: bool,
+}
+
+impl<'a> SharedLanes<'a> {
+    /// Finished keys go to `sink`, which takes distinct rows of `arity` columns, two at least.
+    pub fn new(workspace: &Workspace, arity: usize, sink: Box<dyn Sink + 'a>) -> Self {
+        let budget = workspace.budget().clone();
+        // The cache of the sink stays unused, since all that it gets is whole sets.
+        let most_slots = workspace.scaled((workspace.marker_bytes() + workspace.cache_bytes()) / BYTES_PER_SLOT, 128);
+        let [slots, used, lagging] = [(); 3].map(|()| Words::new(&budget));
+        Self { sink, budget, arity, keys: Vec::new(), slots, most_slots, used, led: 0, lagging, overflowed: false }
+    }
+
+    /// Says that some lanes have reached a value.
+    #[inline]
+    fn reach(&mut self, lanes: u64, value: Word) -> Result<()> {
+        if self.overflowed || (6 * self.used.len() >= self.slots.len() && !self.grow()?) {
+            return Ok(());
+        }
+        let slots = self.slots.as_chunks_mut().0;
+        let at = find(slots, value);
+        let [_, seen, waiting] = slots[at];
+        let new = lanes & !seen;
+        slots[at] = [value, seen | new, waiting | new];
+        match (new, seen, waiting) {
+            (_, 0, _) => self.used.push(at as Word),
+            (1.., _, 0) => self.lagging.push(at as Word),
+            _ => Ok(()),
+        }
+    }
+
+    #[cold]
+    fn grow(&mut self) -> Result<bool> {
+        let len = (2 * self.slots.len() / 3).max(64);
+        self.overflowed = len > self.most_slots;
+        if !self.overflowed {
+            let old = std::mem::replace(&mut self.slots, Words::new(&self.budget));
+            self.slots.append(3 * len)?.fill(0);
+            let (old, new): (&[Slot], _) = (old.as_chunks().0, self.slots.as_chunks_mut().0);
+            for at in self.used.iter_mut().chain(self.lagging.iter_mut()) {
+                let slot = old[*at as usize];
+                *at = find(new, slot[0]) as Word;
+                new[*at as usize] = slot;
+            }
+        }
+        Ok(!self.overflowed)
+    }
+
+    /// Hands over each lane's values, given each value with its lanes in ascending order.
+    fn hand_over(&mut self, reached: &[[Word; 2]]) -> Result<()> {
+        let same_cell = |one: &[Word; 2], other: &[Word; 2]| one[0] / 64 == other[0] / 64;
+        let (origin, cells) = (reached[0][0] / 64, reached.chunk_by(same_cell).count());
+        let dense = 16 * cells <= reached.len() + 256 && reached[reached.len() - 1][0] / 64 - origin <= u32::MAX.into();
+        // One square of bits for each cell, or else for each 64 values. Transposed, it has a word for each lane.
+        let (mut squares, mut out, mut places) = (Words::new(&self.budget), Words::new(&self.budget), Vec::new());
+        squares.append(LANES * if dense { cells } else { reached.len().div_ceil(64) })?.fill(0);
+        if dense {
+            for (square, cell) in squares.chunks_mut(LANES).zip(reached.chunk_by(same_cell)) {
+                cell.iter().for_each(|&[value, lanes]| square[value as usize % 64] = lanes);
+                places.push((cell[0][0] / 64 - origin) as u32);
+            }
+        } else {
+            squares.iter_mut().zip(reached).for_each(|(row, &[_, lanes])| *row = lanes);
+        }
+        squares.as_chunks_mut().0.iter_mut().for_each(transpose);
+        out.resize(if dense { cells } else { reached.len() })?;
+        let mut positions = places.clone();
+        for (lane, key) in self.keys.iter().enumerate() {
+            let (masks, out, mut len) = (squares[lane..].iter().step_by(LANES), &mut out[..], 0);
+            let set = if dense {
+                for (&mask, &place) in masks.zip(&places) {
+                    (out[len], positions[len]) = (mask, place);
+                    len += usize::from(mask != 0);
+                }
+                Set::Bitmap(Bitmap { origin, masks: &out[..len], positions: Some(&positions[..len]) })
+            } else {
+                for (&(mut mask), values) in masks.zip(reached.chunks(64)) {
+                    while mask != 0 {
+                        out[len] = values[mask.trailing_zeros() as usize][0];
+                        (len, mask) = (len + 1, mask & (mask - 1));
+                    }
+                }
+                Set::of_words(&out[..len])
+            };
+            self.sink.push_set(key, set)?;
+        }
+        Ok(())
+    }
+}
+
+/// The slot of a value, or the empty one where it belongs. Neighbouring values get neighbouring slots.
+#[inline]
+fn find(slots: &[Slot], value: Word) -> usize {
+    let (mask, bits) = (slots.len() - 1, slots.len().trailing_zeros());
+    let mut at = value.wrapping_add(word::scramble(value >> bits) >> 32) as usize & mask;
+    while (slots[at][0] != value) & (slots[at][1] != 0) {
+        at = (at + ((word::scramble(value) >> 32) as usize | 1)) & mask;
+    }
+    at
+}
+
+/// Mirrors a square of bits in its diagonal, by swapping ever smaller quarters.
+fn transpose(square: &mut [u64; 64]) {
+    let mut mask = u64::MAX;
+    for width in [32, 16, 8, 4, 2, 1] {
+        mask ^= mask << width;
+        for rows in square.chunks_exact_mut(2 * width) {
+            let (upper, lower) = rows.split_at_mut(width);
+            for (upper, lower) in upper.iter_mut().zip(lower) {
+                let swapped = (*upper >> width ^ *lower) & mask;
+                *upper ^= swapped << width;
+                *lower ^= swapped;
+            }
+        }
+    }
+}
+
+impl Slices for SharedLanes<'_> {
+    fn admit(&mut self, seeds: &[&[Word]]) -> Result<usize> {
+        let (keys, values) = (&seeds[..self.arity - 1], seeds[self.arity - 1]);
+        for (row, &value) in values.iter().enumerate() {
+            let key = keys.iter().map(|column| column[row]);
+            if !self.keys.last().is_some_and(|last| last.iter().copied().eq(key.clone())) {
+                if self.keys.len() == LANES {
+                    return Ok(row);
+                }
+                self.keys.push(key.collect());
+            }
+            self.reach(1 << (self.keys.len() - 1), value)?;
+        }
+        Ok(values.len())
+    }
+
+    fn pop(&mut self, batch: &mut Batch) {
+        let kept = self.lagging.len().saturating_sub(BATCH);
+        let lagging = &self.lagging[kept..];
+        let room = if lagging.len() < LEAST_LAGGING { BATCH - lagging.len() } else { 0 };
+        let leading = &self.used[self.led..self.used.len().min(self.led + room)];
+        let (slots, (lanes, values)) = (self.slots.as_chunks_mut::<3>().0, batch.columns.split_at_mut(self.arity - 1));
+        for ((&at, lanes), value) in lagging.iter().chain(leading).zip(&mut lanes[0]).zip(&mut values[0]) {
+            let slot = &mut slots[at as usize];
+            (*value, *lanes) = (slot[0], std::mem::take(&mut slot[2]));
+        }
+        batch.len = if self.overflowed { 0 } else { lagging.len() + leading.len() };
+        self.led += leading.len();
+        self.lagging.truncate(kept);
+    }
+
+    fn retire(&mut self) -> Result<()> {
+        if !self.overflowed && !self.used.is_empty() {
+            let (slots, mut reached) = (self.slots.as_chunks_mut::<3>().0, Words::new(&self.budget));
+            let pairs = reached.append(2 * self.used.len())?.as_chunks_mut().0;
+            let mut take = |slot: &mut Slot, row: usize| {
+                pairs[row] = [slot[0], slot[1]];
+                *slot = [0; 3];
+            };
+            if 16 * self.used.len() < slots.len() {
+                self.used.iter().enumerate().for_each(|(row, &at)| take(&mut slots[at as usize], row));
+                pairs.sort_unstable_by_key(|pair| pair[0]);
+            } else {
+                // In the order of the slots, dense values form a few ascending runs, which this sort merely merges.
+                slots.iter_mut().filter(|slot| slot[1] != 0).enumerate().for_each(|(row, slot)| take(slot, row));
+                let _spare = self.budget.reserve(size_of_val(pairs))?;
+                pairs.sort_by_key(|pair| pair[0]);
+            }
+            self.hand_over(pairs)?;
+        }
+        self.keys.clear();
+        self.used.clear();
+        self.lagging.clear();
+        self.led = 0;
+        Ok(())
+    }
+
+    fn overflowed(&self) -> bool {
+        self.overflowed
+    }
+}
+
+impl Sink for SharedLanes<'_> {
+    fn push(&mut self, columns: &[&[Word]], rows: usize) -> Result<()> {
+        let mut rows = columns[0][..rows].iter().zip(columns[self.arity - 1]);
+        rows.try_for_each(|(&lanes, &value)| self.reach(lanes, value))
+    }
+
+    fn end_range(&mut self) -> Result<()> {
+        self.retire()?;
+        self.sink.end_range()
+    }
+
+    fn finish(mut self: Box<Self>) -> Result<()> {
+        self.retire()?;
+        self.sink.finish()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_square_is_mirrored() {
+        let before: [u64; 64] = std::array::from_fn(|row| word::scramble(row as u64 + 1));
+        let mut after = before;
+        transpose(&mut after);
+        assert!((0..64).all(|row| (0..64).all(|bit| after[row] >> bit & 1 == before[bit] >> row & 1)));
+    }
+}
