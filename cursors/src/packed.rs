@@ -4,6 +4,7 @@ use std::marker::PhantomData;
 use std::ops::Range;
 
 use crate::Word;
+use crate::prefetch::prefetch_at;
 
 /// A borrowed array of words, each stored as its distance from a base in 0 to 8 little-endian bytes.
 ///
@@ -116,7 +117,8 @@ impl<'a> Packed<'a> {
     pub fn four(&self, from: usize) -> [Word; 4] {
         assert!(!self.is_empty());
         let last = self.len() - 1;
-        let [one, two, three, four] = [from.min(last), (from + 1).min(last), (from + 2).min(last), (from + 3).min(last)];
+        let [one, two, three, four] =
+            [from.min(last), (from + 1).min(last), (from + 2).min(last), (from + 3).min(last)];
         // SAFETY: each index is at most `len - 1`.
         unsafe { [self.read(one), self.read(two), self.read(three), self.read(four)] }
     }
@@ -153,12 +155,7 @@ impl<'a> Packed<'a> {
     /// Starts to load the word at `index` into the cache.
     #[inline]
     pub fn prefetch(&self, index: usize) {
-        let _address = self.start.wrapping_add(index * self.width as usize);
-        #[cfg(target_arch = "x86_64")]
-        // SAFETY: a prefetch never faults, whatever the address.
-        unsafe {
-            std::arch::x86_64::_mm_prefetch(_address.cast(), std::arch::x86_64::_MM_HINT_T0);
-        }
+        prefetch_at(self.start.wrapping_add(index * self.width as usize));
     }
 }
 

@@ -78,7 +78,7 @@ impl Program {
         &self.warnings
     }
 
-    /// Describes the flow graph that a run with these options would start from. It evaluates and writes nothing.
+    /// Describes the flow graph of a run with these options, from assumed sizes. It evaluates and writes nothing.
     ///
     /// Plans change between versions, and so may their description.
     ///

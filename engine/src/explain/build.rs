@@ -8,8 +8,11 @@ use draupnir_planner::{Catalog, Flow, FlowId, Graph, Index, Load, Plan, Query, R
 use super::assumed::{Assumed, given_rows};
 use super::{ComputeNode, DataNode, Edge, Picture, When};
 use crate::Options;
+use crate::schedule::SLICED_RUNS;
 use crate::schedule::choice::{self, Demand};
-use crate::schedule::{FIRST_ROUNDS, SLICED_RUNS};
+
+/// A recursion is shown as it runs after this many rounds, when the indexes that pay have been built.
+const ASSUMED_ROUNDS: u64 = 64;
 
 struct Builder<'a> {
     program: &'a Program,
@@ -81,7 +84,7 @@ impl<'a> Builder<'a> {
         self.tasks(&stratum.once, When::Once, 1);
         // A recursion of one column starts in rounds.
         let sliced = stratum.sliced && self.graph.flows[stratum.members[0]].order.len() > 1;
-        let (when, runs) = if sliced { (When::InSlices, SLICED_RUNS) } else { (When::EachRound, FIRST_ROUNDS) };
+        let (when, runs) = if sliced { (When::InSlices, SLICED_RUNS) } else { (When::EachRound, ASSUMED_ROUNDS) };
         self.tasks(&stratum.rounds, when, runs);
         self.growing = &[];
         stratum.outputs.iter().for_each(|&relation| self.output(relation));

@@ -12,7 +12,7 @@ use super::queries::PreparedTask;
 use crate::Error;
 
 /// The rounds over which the first plan of a recursive rule spreads the cost of its indexes.
-pub(crate) const FIRST_ROUNDS: u64 = 4;
+const FIRST_ROUNDS: u64 = 4;
 
 /// The same for a recursion in slices, whose plans are never revised and whose seeds say little of its size.
 pub(crate) const SLICED_RUNS: u64 = 1 << 20;
@@ -52,7 +52,8 @@ impl Scheduler<'_> {
         let lone = self.graph.flows[stratum.members[0]].order.len() == 1;
         let (mut round, mut next_try) = (0, if lone { self.workspace.scaled(ROUNDS_BEFORE_LONE_SLICE, 1) } else { 0 });
         while !groups.is_empty() && !changed.is_empty() {
-            if stratum.sliced && round >= next_try && (!lone || self.flows.states[changed[0]].new_rows <= BATCH as u64) {
+            if stratum.sliced && round >= next_try && (!lone || self.flows.states[changed[0]].new_rows <= BATCH as u64)
+            {
                 if self.run_slices(stratum)? {
                     return self.commit(&mut changed);
                 }

@@ -29,7 +29,7 @@ use draupnir_datalog::program::Program;
 use draupnir_planner::{FlowId, Graph, Query, Task};
 use draupnir_storage::{Budget, BudgetOptions, Symbols, TempDisk, Workspace};
 
-pub(crate) use self::fixpoint::{FIRST_ROUNDS, SLICED_RUNS};
+pub(crate) use self::fixpoint::SLICED_RUNS;
 use self::flows::Flows;
 #[cfg(feature = "testing")]
 pub use self::tuning::Forced;

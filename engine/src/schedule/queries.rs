@@ -86,10 +86,7 @@ impl Scheduler<'_> {
     }
 
     /// Plans together those of some queries that can have rows and have no plan for the present sizes.
-    pub(super) fn refresh<'p>(
-        &self,
-        queries: impl Iterator<Item = &'p mut Prepared>,
-    ) -> cursors::Result<()> {
+    pub(super) fn refresh<'p>(&self, queries: impl Iterator<Item = &'p mut Prepared>) -> cursors::Result<()> {
         let wanted =
             |prepared: &&mut Prepared| self.sizes(&prepared.query).all(|rows| rows > 0) && self.is_stale(prepared);
         let mut stale: Vec<&mut Prepared> = queries.filter(wanted).collect();
@@ -97,8 +94,11 @@ impl Scheduler<'_> {
             return Ok(());
         }
         stale.iter_mut().for_each(|prepared| prepared.expected_runs = prepared.expected_runs.max(prepared.runs));
-        let requests =
-            stale.iter().map(|stale| Request { query: &stale.query, runs: stale.expected_runs as f64, shape: stale.shape });
+        let requests = stale.iter().map(|stale| Request {
+            query: &stale.query,
+            runs: stale.expected_runs as f64,
+            shape: stale.shape,
+        });
         let statistics = Statistics::new(&self.flows);
         let plans = draupnir_planner::plan(self.graph, &statistics, &requests.collect::<Vec<_>>());
         statistics.failure.into_inner().map_or(Ok(()), Err)?;
@@ -164,7 +164,8 @@ impl Scheduler<'_> {
     /// Whether the rest of a plan may take long: by its estimate, by its past, or by the size of its temporary.
     fn is_large(&self, rest: &Rest, prepared: &Prepared) -> bool {
         let rows = self.flows.states[prepared.stages[rest.after - 1].stage.target].rows(Version::All);
-        rest.cost.max(PROBE_COST * rows as f64) > WORTH_PLANNING.as_nanos() as f64 || prepared.spent > 8 * WORTH_PLANNING
+        rest.cost.max(PROBE_COST * rows as f64) > WORTH_PLANNING.as_nanos() as f64
+            || prepared.spent > 8 * WORTH_PLANNING
     }
 
     /// Runs a query. If an operation fails in it, it looks for a binding that makes that an error.

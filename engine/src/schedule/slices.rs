@@ -56,7 +56,8 @@ impl Scheduler<'_> {
                     self.cursors(&compiled.stage, placement)?,
                 )?);
             }
-            let own_lanes = || seeds.sink().map(|sink| Box::new(OwnLanes::new(self.workspace, arity, sink)) as Box<dyn Slices>);
+            let own_lanes =
+                || seeds.sink().map(|sink| Box::new(OwnLanes::new(self.workspace, arity, sink)) as Box<dyn Slices>);
             let mut shared = arity > 1 && stages.iter().all(|(compiled, _)| compiled.stage.ignores_key());
             let mut slices =
                 if shared { Box::new(SharedLanes::new(self.workspace, arity, seeds.sink()?)) } else { own_lanes()? };

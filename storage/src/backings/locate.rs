@@ -10,7 +10,7 @@ use std::sync::Arc;
 
 use draupnir_cursors::{Probes, Result, Word};
 
-use crate::block::{Block, Pinned, Row, narrow, narrow_from};
+use crate::block::{Block, Pinned, Row, narrow, narrow_few, narrow_from};
 use crate::run::Run;
 
 /// How many look-ups are made before any is unpacked. What they touch stays in the first-level cache.
@@ -90,6 +90,18 @@ impl Part<'_> {
         }
     }
 
+    fn is_large(&self) -> bool {
+        matches!(self, Self::Resident(run, _) if run.bytes > CACHED_BYTES)
+    }
+
+    /// Whether the directories of the blocks at hand tell all first columns apart.
+    fn is_direct(&self) -> bool {
+        match self {
+            Self::Resident(run, _) => run.is_direct,
+            _ => self.held().is_none_or(Block::is_direct),
+        }
+    }
+
     /// The first block at hand.
     fn held(&self) -> Option<&Block<'_>> {
         match self {
@@ -99,7 +111,7 @@ impl Part<'_> {
         }
     }
 
-    /// Puts at every `stride`th hit what a probe finds by its first column. It says whether a key has further blocks.
+    /// Puts at every `stride`th hit the slot of a probe's first column. It says whether a key has further blocks.
     fn find_leads<'h>(&'h self, search: &Search, probes: Range<usize>, hits: &mut [Hit<'h>], stride: usize) -> bool {
         let (leads, mut crosses) = (&search.keys[0][probes.clone()], false);
         match (self, self.held()) {
@@ -111,12 +123,12 @@ impl Part<'_> {
                         (index, crosses) = (all.start.min(blocks.len() - 1), crosses || all.len() > 1);
                     }
                     let block = blocks[index].block();
-                    hits[at * stride] = Hit::new(block, probes.start + at, block.find_lead(lead));
+                    hits[at * stride] = Hit::new(block, probes.start + at, block.slot(lead));
                 }
             }
             (_, Some(block)) => {
                 for (at, &lead) in leads.iter().enumerate() {
-                    hits[at * stride] = Hit::new(block, probes.start + at, block.find_lead(lead));
+                    hits[at * stride] = Hit::new(block, probes.start + at, block.slot(lead));
                 }
             }
             (_, None) => {}
@@ -244,7 +256,15 @@ impl<'p> Search<'p> {
         for (layer, part) in parts.iter().enumerate() {
             crosses |= part.find_leads(self, probes.clone(), &mut hits[layer..], layers);
         }
-        (0..layers).for_each(|layer| self.narrow(&mut hits[layer..], layers));
+        for (layer, part) in parts.iter().enumerate() {
+            let first_column = usize::from(part.is_direct());
+            if first_column < self.keys.len() {
+                if part.is_large() {
+                    hits[layer..].iter().step_by(layers).for_each(|hit| hit.block.prefetch_keys(hit.start.into()));
+                }
+                (first_column..self.keys.len()).for_each(|column| self.narrow(column, &mut hits[layer..], layers));
+            }
+        }
         if layers > 1 && self.newest_only {
             drop_superseded(hits, layers);
         }
@@ -252,8 +272,7 @@ impl<'p> Search<'p> {
             return self.take_crossing(parts, hits, take);
         }
         hits = drop_empty(hits);
-        let large = |part: &Part| matches!(part, Part::Resident(run, _) if run.bytes > CACHED_BYTES);
-        if (self.values.is_some() || !self.any) && parts.iter().any(large) {
+        if (self.values.is_some() || !self.any) && parts.iter().any(Part::is_large) {
             for hit in &*hits {
                 hit.block.prefetch(hit.start.into(), self.keys.len());
             }
@@ -267,24 +286,29 @@ impl<'p> Search<'p> {
         take(hits)
     }
 
-    /// Narrows every `stride`th hit by the later columns of the key, as far as its block has them among its keys.
-    fn narrow(&self, hits: &mut [Hit], stride: usize) {
-        for (column, words) in self.keys.iter().enumerate().skip(1) {
-            let mut previous: Option<(Hit, Word, Range<usize>)> = None;
-            for hit in hits.iter_mut().step_by(stride) {
-                let (Some(stored), false) = (hit.block.keys.get(column), hit.is_empty()) else { continue };
-                let word = words[hit.probe as usize];
-                let groups = match previous {
-                    Some((asked, sought, ref found))
+    /// Narrows every `stride`th hit by a column of the key, where its block has that among its keys.
+    fn narrow(&self, column: usize, hits: &mut [Hit], stride: usize) {
+        let (words, mut previous) = (self.keys[column], None::<(Hit, Word, usize)>);
+        for hit in hits.iter_mut().step_by(stride) {
+            let (Some(stored), false) = (hit.block.keys.get(column), column == 0 && hit.block.is_direct()) else {
+                continue;
+            };
+            let word = words[hit.probe as usize];
+            let groups = if hit.end - hit.start <= 4 {
+                narrow_few(stored, hit.groups(), word)
+            } else {
+                let found = match previous {
+                    Some((asked, sought, from))
                         if std::ptr::eq(asked.block, hit.block) && asked.start == hit.start && sought <= word =>
                     {
-                        narrow_from(stored, found.start..hit.end.into(), word)
+                        narrow_from(stored, from..hit.end.into(), word)
                     }
                     _ => narrow(stored, hit.groups(), word),
                 };
-                previous = Some((*hit, word, groups.clone()));
-                (hit.start, hit.end) = (groups.start as u16, groups.end as u16);
-            }
+                previous = Some((*hit, word, found.start));
+                found
+            };
+            (hit.start, hit.end) = (groups.start as u16, groups.end as u16);
         }
     }
 

@@ -18,7 +18,7 @@ mod reader;
 mod writer;
 
 pub use encode::encode_unsorted;
-pub use reader::{Block, Pinned, narrow, narrow_from};
+pub use reader::{Block, Pinned, narrow, narrow_few, narrow_from};
 pub use writer::Writer;
 
 use draupnir_cursors::{Result, Word};
@@ -68,6 +68,8 @@ impl Header {
 pub struct Sealed {
     pub page: Page,
     pub rows: usize,
+    /// See [`Block::is_direct`].
+    pub is_direct: bool,
     pub first: Row,
     pub last: Row,
 }

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use draupnir_cursors::{Packed, Set, Word};
+use draupnir_cursors::{Packed, Set, Word, prefetch};
 
 use super::{Header, bitmap};
 use crate::Pin;
@@ -16,6 +16,7 @@ pub struct Block<'a> {
     pub tail: Packed<'a>,
     lowest: Word,
     shift: u32,
+    direct: bool,
     directory: &'a [u16],
     starts: &'a [u16],
     marks: &'a [u16],
@@ -44,14 +45,27 @@ impl<'a> Block<'a> {
         let (lead, tail) = (keys[0], keys[arity - 1]);
         keys.truncate(if starts.is_empty() { arity } else { arity - 1 });
         let (lowest, shift, bitmaps) = (frames[0], header.shift as u32, &words[..header.bitmap_words]);
-        Self { lead, tail, lowest, shift, directory, starts, marks, bitmaps, groups: header.groups, keys }
+        let direct = shift == 0 && (!directory.is_empty() || keys.is_empty());
+        Self { lead, tail, lowest, shift, direct, directory, starts, marks, bitmaps, groups: header.groups, keys }
     }
 
     /// Views sorted rows as a flat block.
     pub fn of_rows(rows: &'a Rows) -> Self {
         let keys: Vec<_> = rows.columns.iter().map(|column| Packed::of_words(column)).collect();
         let (lead, tail, groups) = (keys[0], keys[keys.len() - 1], rows.len());
-        Self { lead, tail, lowest: 0, shift: 0, directory: &[], starts: &[], marks: &[], bitmaps: &[], groups, keys }
+        Self {
+            lead,
+            tail,
+            lowest: 0,
+            shift: 0,
+            direct: false,
+            directory: &[],
+            starts: &[],
+            marks: &[],
+            bitmaps: &[],
+            groups,
+            keys,
+        }
     }
 
     #[inline]
@@ -59,15 +73,24 @@ impl<'a> Block<'a> {
         self.starts.is_empty()
     }
 
-    /// The groups whose first column is `word`, or all of them in a block of one set.
+    /// The groups that the directory gives for a first column. Unless [`Block::is_direct`], others may be among them.
     #[inline(always)]
-    pub fn find_lead(&self, word: Word) -> Range<usize> {
-        let Some(last) = self.directory.len().checked_sub(1) else {
-            return if self.keys.is_empty() { 0..self.groups } else { narrow(&self.lead, 0..self.groups, word) };
-        };
+    pub fn slot(&self, word: Word) -> Range<usize> {
+        let Some(last) = self.directory.len().checked_sub(1) else { return 0..self.groups };
         let slot = (word.wrapping_sub(self.lowest) >> self.shift).min(last as u64) as usize;
-        let range = self.directory[slot].into()..self.directory[last.min(slot + 1)].into();
-        if self.shift == 0 { range } else { narrow(&self.lead, range, word) }
+        self.directory[slot].into()..self.directory[last.min(slot + 1)].into()
+    }
+
+    /// Whether each first column has a slot of its own, or there is no key column to search.
+    #[inline(always)]
+    pub fn is_direct(&self) -> bool {
+        self.direct
+    }
+
+    /// The groups whose first column is `word`, or all of them in a block of one set.
+    #[inline]
+    pub fn find_lead(&self, word: Word) -> Range<usize> {
+        if self.direct { self.slot(word) } else { narrow(&self.lead, self.slot(word), word) }
     }
 
     /// The groups that agree with `key` on the columns that both have.
@@ -123,6 +146,15 @@ impl<'a> Block<'a> {
         self.try_pieces(groups, |set| if set.contains(value) { Err(()) } else { Ok(()) }).is_err()
     }
 
+    /// Starts to load all that a group has in the key columns, and where its set is.
+    #[inline(always)]
+    pub fn prefetch_keys(&self, group: usize) {
+        for array in &self.keys {
+            array.prefetch(group);
+        }
+        prefetch(self.starts, group);
+    }
+
     /// Starts to load the columns of a group from `column` on.
     #[inline(always)]
     pub fn prefetch(&self, group: usize, column: usize) {
@@ -132,7 +164,7 @@ impl<'a> Block<'a> {
         if let Some(&start) = self.starts.get(group) {
             self.tail.prefetch(start.into());
             if let Some(&mark) = self.marks.get(group) {
-                Packed::of_words(self.bitmaps).prefetch(mark.into());
+                prefetch(self.bitmaps, mark.into());
             }
         }
     }
@@ -157,26 +189,28 @@ impl<'a> Block<'a> {
 /// The part of a sorted range that equals `word`.
 #[inline]
 pub fn narrow(column: &Packed, range: Range<usize>, word: Word) -> Range<usize> {
-    // Counting among four words takes no branch, and most ranges are that short.
-    if range.len() <= 4 && !column.is_empty() {
-        let (words, mut counts) = (column.four(range.start), (0, 0));
-        for (offset, other) in words.into_iter().enumerate() {
-            let inside = offset < range.len();
-            counts.0 += usize::from(inside & (other < word));
-            counts.1 += usize::from(inside & (other <= word));
-        }
-        return range.start + counts.0..range.start + counts.1;
+    if range.len() <= 4 {
+        return narrow_few(column, range, word);
     }
     let start = column.partition_point(range.clone(), |other| other < word);
     start..column.gallop(start..range.end, |other| other <= word)
 }
 
-/// The same, in time that follows the distance from the start of the range.
+/// The same for at most four words, with no branch. The column is not empty.
+#[inline(always)]
+pub fn narrow_few(column: &Packed, range: Range<usize>, word: Word) -> Range<usize> {
+    let (words, mut start, mut end) = (column.four(range.start), range.start, range.start);
+    for (offset, other) in words.into_iter().enumerate() {
+        let inside = range.start + offset < range.end;
+        start += usize::from(inside & (other < word));
+        end += usize::from(inside & (other <= word));
+    }
+    start..end
+}
+
+/// The same as [`narrow`], in time that follows the distance from the start of the range.
 #[inline]
 pub fn narrow_from(column: &Packed, range: Range<usize>, word: Word) -> Range<usize> {
-    if range.len() <= 4 {
-        return narrow(column, range, word);
-    }
     let start = column.gallop(range.clone(), |other| other < word);
     start..column.gallop(start..range.end, |other| other <= word)
 }

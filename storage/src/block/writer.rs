@@ -9,7 +9,7 @@ use draupnir_cursors::{Bitmap, Result, Set, Word};
 
 use super::bitmap::{self, Form};
 use super::encode::{Groups, encode_sorted};
-use super::{Row, Sealed};
+use super::{Header, Row, Sealed};
 use crate::words::{Rows, Words};
 use crate::{Budget, Buffer, Shelf, Workspace, kernels};
 
@@ -157,7 +157,8 @@ impl Writer {
             Some(buffer) => buffer,
             None => encode_sorted(self.shelf.budget(), &self.rows.slice(0..len), None)?,
         };
-        self.blocks.push(Sealed { page: self.shelf.put(buffer)?, rows, first, last });
+        let is_direct = Header::from_words(buffer.words()).shift == 0;
+        self.blocks.push(Sealed { page: self.shelf.put(buffer)?, rows, is_direct, first, last });
         self.rows.drop_front(len);
         self.staged.clear();
         self.staged_words.clear();

@@ -5,7 +5,7 @@
 use std::hint::select_unpredictable;
 use std::ops::Range;
 
-use draupnir_cursors::{Merge, Packed, Result, Word};
+use draupnir_cursors::{Merge, Result, Word, prefetch};
 
 use super::Pile;
 use crate::words::Rows;
@@ -155,11 +155,11 @@ fn slot_of(key: &[Word], bits: u32) -> usize {
 /// The slots of some rows' keys, which it starts to load, so that the misses overlap.
 #[inline]
 fn slots_of<const N: usize>(slots: &[[Word; N]], bits: u32, keys: &[&[Word]], rows: Range<usize>) -> [u32; AHEAD] {
-    let (mut places, words) = ([0; AHEAD], Packed::of_words(slots.as_flattened()));
+    let mut places = [0; AHEAD];
     for (place, row) in places.iter_mut().zip(rows) {
         let key: [Word; N] = std::array::from_fn(|column| keys.get(column).map_or(0, |column| column[row]));
         *place = slot_of(&key[..keys.len()], bits) as u32;
-        words.prefetch(*place as usize * N);
+        prefetch(slots, *place as usize);
     }
     places
 }
@@ -169,7 +169,9 @@ fn filter<const N: usize>(slots: &mut [[Word; N]], bits: u32, columns: [&[Word];
     for start in (0..columns[0].len()).step_by(AHEAD) {
         let rows = start..columns[0].len().min(start + AHEAD);
         let mut new = [false; AHEAD];
-        for ((place, index), new) in slots_of(slots, bits, &columns, rows.clone()).into_iter().zip(rows.clone()).zip(&mut new) {
+        for ((place, index), new) in
+            slots_of(slots, bits, &columns, rows.clone()).into_iter().zip(rows.clone()).zip(&mut new)
+        {
             let row = columns.map(|column| column[index]);
             *new = differ(&std::mem::replace(&mut slots[place as usize], row), &row);
         }

@@ -25,6 +25,8 @@ pub struct Run {
     pub blocks: Vec<Sealed>,
     pub rows: u64,
     pub bytes: usize,
+    /// Whether each block is direct.
+    pub is_direct: bool,
     /// The first column of the last row of each block, and whether the next block starts with it.
     last_leads: Vec<(Word, bool)>,
     lowest: Word,
@@ -54,7 +56,8 @@ impl Run {
         let per_leaf = size_of::<Sealed>() + size_of::<Pinned>() + 48 * first.first.len() + 4 * SLOTS_PER_LEAF;
         let inner_level = shelf.budget().reserve(blocks.len() * per_leaf)?;
         let next_leads = blocks[1..].iter().map(|block| Some(block.first[0])).chain([None]);
-        let last_leads = blocks.iter().zip(next_leads).map(|(block, next)| (block.last[0], next == Some(block.last[0])));
+        let last_leads =
+            blocks.iter().zip(next_leads).map(|(block, next)| (block.last[0], next == Some(block.last[0])));
         let last_leads: Vec<(Word, bool)> = last_leads.collect();
         let (lowest, highest) = (first.first[0], last_leads[blocks.len() - 1].0);
         let most_slots = (SLOTS_PER_LEAF * blocks.len()) as u64;
@@ -66,6 +69,7 @@ impl Run {
         Ok(Some(Self {
             rows: blocks.iter().map(|block| block.rows as u64).sum(),
             bytes: blocks.iter().map(|block| block.page.len()).sum(),
+            is_direct: blocks.iter().all(|block| block.is_direct),
             blocks,
             last_leads,
             lowest,

@@ -26,7 +26,7 @@ pub use dictionary::Symbols;
 pub use settle::{Patcher, Settled};
 pub use strings::Strings;
 
-use draupnir_cursors::Word;
+use draupnir_cursors::{Word, prefetch};
 
 /// Enough that 32 threads seldom meet, and that one shard of a dictionary 100 times the budget fits in memory.
 const SHARDS: usize = 256;
@@ -64,21 +64,4 @@ fn group_by_shard(words: &[Word], order: &mut [u32]) -> [usize; SHARDS + 1] {
         next[shard_of(word)] += 1;
     }
     starts
-}
-
-/// Starts loading the cache line of an item, which need not exist.
-#[inline]
-fn prefetch<T>(items: &[T], position: usize) {
-    let address = items.as_ptr().wrapping_add(position);
-    #[cfg(target_arch = "x86_64")]
-    // SAFETY: a prefetch cannot fault, whatever the address, and every x86-64 has the instruction.
-    unsafe {
-        std::arch::x86_64::_mm_prefetch(address.cast(), std::arch::x86_64::_MM_HINT_T0);
-    }
-    #[cfg(target_arch = "aarch64")]
-    // SAFETY: a prefetch cannot fault, whatever the address.
-    unsafe {
-        std::arch::asm!("prfm pldl1keep, [{}]", in(reg) address, options(nostack, readonly, preserves_flags));
-    }
-    let _ = address;
 }

@@ -6,4 +6,5 @@ mod engine;
 mod examples;
 mod fixtures;
 mod generated;
+mod plans;
 mod shrink;
