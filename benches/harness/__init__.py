@@ -1,0 +1,1 @@
+"""Runs Draupnir beside its peers and against variations of its own workloads."""

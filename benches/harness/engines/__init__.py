@@ -1,0 +1,1 @@
+"""How each engine is built and started."""
