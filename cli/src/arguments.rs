@@ -16,7 +16,8 @@ Examples:
   draupnir check rules.dl                    Find errors without evaluating
   draupnir explain rules.dl --format dot     Describe the plan for Graphviz
 
-Exit status: 0 on success, 1 for an error in the program, the data or the run, 2 for a wrong command line.";
+Exit status: 0 on success, 1 for an error in the program, the data or the run, 2 for a wrong command line,
+130 after Ctrl-C.";
 
 /// A Datalog engine that runs in parallel, inside a memory budget.
 #[derive(Parser)]
@@ -53,6 +54,12 @@ pub struct Eval {
     /// Where to spill [default: a temporary folder that is not held in RAM]
     #[arg(long, value_name = "DIR")]
     pub temp_dir: Option<PathBuf>,
+    /// The most that scratch files may take, such as 20G [default: no limit]
+    #[arg(long, value_name = "SIZE", value_parser = size::bytes)]
+    pub max_disk: Option<usize>,
+    /// Write the rows of each output in the order of their values
+    #[arg(long)]
+    pub sorted: bool,
 }
 
 #[derive(Args)]

@@ -9,6 +9,7 @@ use draupnir::{Diagnostic, ErrorKind, Options, Program};
 
 use crate::arguments::{Eval, Explain};
 use crate::console::{LenientStdout, complain};
+use crate::signals;
 
 /// Why a command failed.
 pub enum Failure {
@@ -32,8 +33,11 @@ impl Failure {
             Self::Engine(error) => complain(error),
             Self::Io(action, cause) => complain(&format_args!("error: cannot {action}: {cause}")),
         }
-        let wrong_usage = matches!(self, Self::Engine(error) if error.kind() == ErrorKind::BadOption);
-        ExitCode::from(if wrong_usage { 2 } else { 1 })
+        ExitCode::from(match self {
+            Self::Engine(error) if error.kind() == ErrorKind::BadOption => 2,
+            Self::Engine(error) if error.kind() == ErrorKind::Interrupted => signals::status(),
+            _ => 1,
+        })
     }
 }
 
@@ -45,8 +49,11 @@ pub fn load(path: &Path) -> Result<Program, Failure> {
 }
 
 pub fn eval(arguments: &Eval) -> Result<(), Failure> {
+    let mut options = arguments.job.options().sorted(arguments.sorted).interrupt(signals::watch());
     let program = load(&arguments.job.program)?;
-    let mut options = arguments.job.options();
+    if let Some(bytes) = arguments.max_disk {
+        options = options.max_disk(bytes as u64);
+    }
     if let Some(jobs) = arguments.jobs {
         options = options.threads(jobs.get());
     }

@@ -3,6 +3,7 @@
 mod arguments;
 mod commands;
 mod console;
+mod signals;
 mod size;
 
 use std::process::ExitCode;

@@ -12,7 +12,7 @@ pub fn budget(text: &str) -> Result<usize, String> {
 }
 
 /// Reads `512M`, `1.5G`, `64MiB` or `64mb`. Every unit is a power of 1024.
-fn bytes(text: &str) -> Result<usize, &'static str> {
+pub fn bytes(text: &str) -> Result<usize, &'static str> {
     const MALFORMED: &str = "expected a number and a unit (K, M, G or T), such as 512M";
     let (amount, unit) = text.split_at(text.find(|c: char| !c.is_ascii_digit() && c != '.').unwrap_or(text.len()));
     let power = match unit.trim_start().to_ascii_lowercase().as_str() {

@@ -1,7 +1,8 @@
 //! The command, run as a user runs it.
 #![expect(clippy::unwrap_used, reason = "a failure here is a failed test")]
 
-use std::process::Command;
+use std::io::Read;
+use std::process::{Command, Stdio};
 use std::{fs, io};
 
 use assert_cmd::assert::OutputAssertExt;
@@ -160,4 +161,53 @@ fn an_output_to_dev_stdout_shares_a_redirected_stdout() {
     let log = fs::File::create(folder.0.path().join("log")).unwrap();
     folder.command("eval rules.dl").stdout(log).assert().success();
     assert_eq!(folder.lines("log"), ["12345", "r\t1"]);
+}
+
+#[test]
+fn sorted_outputs_are_in_the_order_of_their_values() {
+    let rules = ".decl r(s: symbol, n: number)\n.decl q(n: number, f: float)\n.input r\n.output r, q\nq(n, 0.5 - to_float(strlen(s))) :- r(s, n).";
+    let folder = Folder::new(rules).with("r.facts", "b\t10\na\0\t1\nb\t-3\nab\t9\na\t9\n\t10\n");
+    folder.run("eval rules.dl --sorted", 0);
+    let text = |name| fs::read_to_string(folder.0.path().join(name)).unwrap();
+    assert_eq!(text("r.csv"), "\t10\na\t9\na\0\t1\nab\t9\nb\t-3\nb\t10\n");
+    assert_eq!(text("q.csv"), "-3\t-0.5\n1\t-1.5\n9\t-1.5\n9\t-0.5\n10\t-0.5\n10\t0.5\n");
+}
+
+/// It has written one output, and then spills without end.
+const ENDLESS: &str = "
+.decl early, late(x: number)
+.output early, late
+.output early(IO=stdout)
+early(1).
+late(x * 6364136223846793005) :- early(_), x = range(0, 1000000000000).
+";
+
+#[test]
+fn a_signal_stops_the_run_and_leaves_nothing() {
+    for (signal, status) in [("INT", Some(130)), ("TERM", Some(143)), ("KILL", None)] {
+        let folder = Folder::new(ENDLESS).with("out/early.csv", "older\n");
+        let mut command = folder.command("eval rules.dl -D out --temp-dir out --memory 32M");
+        let mut child = command.stdout(Stdio::piped()).stderr(Stdio::null()).spawn().unwrap();
+        child.stdout.as_mut().unwrap().read_exact(&mut [0]).unwrap();
+        Command::new("sh").args(["-c", &format!("kill -{signal} {}", child.id())]).assert().success();
+        assert_eq!(child.wait().unwrap().code(), status);
+        assert_eq!((folder.entries("out"), folder.lines("out/early.csv")), (1, vec!["older".to_owned()]));
+    }
+}
+
+#[test]
+fn the_limits_of_the_process_and_of_the_disk_are_errors() {
+    let folder = Folder::new(ENDLESS).with("out/early.csv", "older\n");
+    for (limit, flags, expected) in [
+        ("true", "--max-disk 1M", "limit of 1 MiB, while this rule was adding to `late`"),
+        ("ulimit -f 2048", "--max-disk 9M", "File too large"),
+        ("ulimit -n 5", "--max-disk 9M", "Too many open files"),
+    ] {
+        let script = format!("{limit}; exec \"$0\" eval rules.dl -D out --temp-dir out --memory 32M {flags}");
+        let mut command = Command::new("sh");
+        command.current_dir(&folder.0).args(["-c", &script, env!("CARGO_BIN_EXE_draupnir")]);
+        let stderr = String::from_utf8(command.assert().code(1).get_output().stderr.clone()).unwrap();
+        assert!(stderr.contains(expected), "{stderr}");
+        assert_eq!((folder.entries("out"), folder.lines("out/early.csv")), (1, vec!["older".to_owned()]));
+    }
 }

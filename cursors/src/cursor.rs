@@ -57,7 +57,8 @@ impl<'a> Probes<'a> {
 /// Until it is closed, a data operator that folds a column may still show superseded rows, except to a probe that has
 /// the whole key.
 pub trait Cursor {
-    /// Reads a morsel into the first `depth` columns of `batch`.
+    /// Reads a morsel into the first `depth` columns of `batch`. In a closed, `Sorted` data operator the morsels follow
+    /// each other in order.
     fn scan(&mut self, morsel: Morsel, depth: usize, batch: &mut Batch, consume: &mut Consumer) -> Result<()>;
 
     /// Finds the rows of each probe, and puts their columns after the key, up to `depth`, at the front of `batch`.

@@ -25,13 +25,17 @@ pub enum Error {
         folder: PathBuf,
     },
     /// Everything that could be evicted was, and an allocation still does not fit.
-    #[error("the memory budget is exhausted: {wanted} more bytes do not fit in {limit}")]
+    #[error("the memory budget is exhausted: {} more do not fit beside what cannot be moved to disk", show_bytes(*wanted as u64))]
     Budget {
         /// The size of the allocation.
         wanted: usize,
-        /// The bytes that the budget hands out.
-        limit: usize,
     },
+    /// The scratch file would outgrow the limit that it was given, in bytes.
+    #[error("the scratch files have reached their limit of {}", show_bytes(*.0))]
+    DiskLimit(u64),
+    /// The caller asked for the run to stop.
+    #[error("the run was interrupted")]
+    Interrupted,
     /// A word was read as a symbol, but the dictionary never gave it out.
     #[error("no symbol has the id {0}")]
     UnknownSymbol(u64),
@@ -44,4 +48,11 @@ pub enum Error {
     /// A stated limit was passed.
     #[error("{0}")]
     Limit(String),
+}
+
+fn show_bytes(bytes: u64) -> String {
+    match bytes {
+        _ if bytes >= 1 << 20 && bytes.is_multiple_of(1 << 20) => format!("{} MiB", bytes >> 20),
+        _ => format!("{bytes} bytes"),
+    }
 }

@@ -35,5 +35,6 @@ mod schedule;
 pub mod testing;
 
 pub use api::{
-    Diagnostic, Error, ErrorKind, ExplainFormat, Location, MINIMUM_MEMORY, Options, Program, Report, Severity,
+    Diagnostic, Error, ErrorKind, ExplainFormat, Interrupt, Location, MINIMUM_MEMORY, Options, Program, Report,
+    Severity,
 };

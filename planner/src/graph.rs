@@ -67,6 +67,8 @@ pub struct Task {
     pub span: Span,
     /// The member whose delta it reads.
     pub delta: Option<FlowId>,
+    /// Whether one binding leads to a million million more, because the rule counts and nothing looks at the counter.
+    pub never_stops: bool,
     /// These fill flows that live only while the task runs: the groups of aggregates that depend on the rule's bindings.
     pub prelude: Vec<Query>,
     /// This adds to a member.

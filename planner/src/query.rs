@@ -92,6 +92,12 @@ impl Query {
         self.atoms.iter().map(|atom| (atom.flow, atom.version))
     }
 
+    /// Whether its rows can have values that are in none of the flows that it reads.
+    pub fn makes_values(&self) -> bool {
+        let read = |variable| self.atoms.iter().any(|atom| atom.column_of(variable).is_some());
+        !variables_of(&self.output).into_iter().all(read)
+    }
+
     pub(crate) fn all_atoms(&self) -> impl Iterator<Item = &Atom> {
         self.atoms.iter().chain(self.conditions.iter().filter_map(Condition::atom))
     }

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use draupnir_cursors::{Merge, Property, Version};
-use draupnir_datalog::program::{Column, Comparison, Expr, Range, Variable, VariableId};
+use draupnir_datalog::program::{Column, Comparison, Expr, Kind, Range, Variable, VariableId};
 
 use crate::merging::Need;
 use crate::query::{Atom, Finish, Split, as_variable, variables_of};
@@ -100,6 +100,13 @@ impl Read {
         Self { index: Index { order, delta_only: false }, ..Self::new(atom, need) }
     }
 
+    /// Reads all of a flow in the order of its words.
+    pub fn sorted(flow: FlowId, order: Vec<usize>) -> Self {
+        let mut read = Self::whole(flow, order);
+        read.need.properties.push(Property::Sorted(read.index.order.len()));
+        read
+    }
+
     /// The flow.
     pub fn flow(&self) -> FlowId {
         self.atom.flow
@@ -133,6 +140,11 @@ impl Read {
     /// What is sought, in the order of the index.
     pub fn key(&self) -> impl Iterator<Item = &Expr> {
         self.index.order[..self.key_len()].iter().filter_map(|&column| self.term(column))
+    }
+
+    /// The variables among what is sought.
+    pub fn key_variables(&self) -> Vec<VariableId> {
+        variables_of(self.key())
     }
 
     /// What the columns after the key are matched to. Only a scan has constants there.
@@ -224,29 +236,40 @@ impl Stage {
         key.iter().zip(scanned).filter(|&pair| passes(pair)).count() == key.len()
     }
 
-    /// Whether a read is probed in the order of the scan's index.
-    pub fn probes_in_order(&self, read: &Read) -> bool {
-        let key = variables_of(read.key());
-        self.follows_scan(&key) == key.len()
+    /// Whether the rows come in the order of some variables, if the scan's index is sorted.
+    pub fn is_ordered_by(&self, key: &[VariableId]) -> bool {
+        self.follows_scan(key) == key.len()
     }
 
-    /// Breaks the stage before a step, and sorts its rows so far by the key of one of that step's reads, which is then
+    /// A symbol whose text a step looks at.
+    pub fn text_read_by(&self, step: usize) -> Option<VariableId> {
+        let terms = match &self.steps[step] {
+            Step::Filter(Comparison::Same | Comparison::Equal | Comparison::NotEqual, left, right) => {
+                [left, right].into_iter().filter(|term| matches!(term, Expr::Call(_))).collect()
+            }
+            Step::Filter(_, left, right) => vec![left, right],
+            Step::Define(_, term @ Expr::Call(_)) => vec![term],
+            _ => return None,
+        };
+        variables_of(terms).into_iter().find(|&variable| self.variables[variable].kind == Kind::Symbol)
+    }
+
+    /// Breaks the stage before a step, and sorts its rows so far by `key`, so that what the step looks up by that is
     /// read in sequence. It gives the flow between the two stages, whose number is `flow`.
-    pub fn order_probes(&self, step: usize, read: &Read, flow: FlowId) -> (Self, Flow, Self) {
+    pub fn order_probes(&self, step: usize, key: &[VariableId], flow: FlowId) -> (Self, Flow, Self) {
         let lifetimes = self.lifetimes();
         let scanned = self.scan.iter().flat_map(|scan| scan.atom.variables());
         let bound = scanned.chain(self.steps[..step].iter().flat_map(Step::variables));
         let mut carried: Vec<VariableId> = Vec::new();
         let live = bound.filter(|&variable| self.exact || lifetimes[variable] > step);
-        for variable in variables_of(read.key()).into_iter().chain(live) {
+        for variable in key.iter().copied().chain(live) {
             if !carried.contains(&variable) {
                 carried.push(variable);
             }
         }
         let between = temporary(&self.variables, &carried, "probes".into());
-        let mut scan = Read::whole(flow, between.order.clone());
+        let mut scan = Read::sorted(flow, between.order.clone());
         scan.atom = Atom::over(flow, carried.iter().copied());
-        scan.need.properties.push(Property::Sorted(carried.len()));
         let output = carried.into_iter().map(Expr::Variable).collect();
         let before = Self { steps: self.steps[..step].to_vec(), target: flow, output, ..self.clone() };
         (before, between, Self { scan: Some(scan), steps: self.steps[step..].to_vec(), ..self.clone() })

@@ -9,6 +9,7 @@ mod run;
 mod scratch;
 mod slices;
 mod symbols;
+mod text_sort;
 mod words;
 mod workspace;
 
@@ -17,4 +18,5 @@ pub use memory::{Budget, BudgetOptions, Buffer, Page, Pin, Release, Reservation,
 pub use scratch::{Disk, ScratchFile, TempDisk};
 pub use slices::{OwnLanes, SharedLanes, Slices};
 pub use symbols::{Patcher, Settled, Strings, Symbols};
+pub use text_sort::{TextSink, TextSort};
 pub use workspace::Workspace;

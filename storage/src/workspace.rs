@@ -88,6 +88,16 @@ impl Workspace {
         self.scaled((self.allowance / 2 / (96 << 10)).clamp(4, 256), 3)
     }
 
+    /// The bytes of strings that are sorted at once. Their entries may take as much again.
+    pub(crate) fn text_sort_bytes(&self) -> usize {
+        self.scaled((self.allowance / 4).min(16 << 20), 200)
+    }
+
+    /// The bytes of a chunk of sorted strings, of which a merge pins one for each input.
+    pub(crate) fn text_chunk_bytes(&self) -> usize {
+        self.scaled(96 << 10, 64)
+    }
+
     /// The most rows that a commit keeps out of blocks.
     pub(crate) fn tiny_rows(&self) -> usize {
         self.scaled(64, 4)

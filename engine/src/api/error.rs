@@ -21,8 +21,10 @@ pub enum ErrorKind {
     Io,
     /// A file of the engine's own did not read back as it was written.
     Damaged,
-    /// The job does not fit in its memory budget.
+    /// The job does not fit in its memory budget, or in its limit on scratch files.
     Budget,
+    /// The run was stopped through its [`Interrupt`](crate::Interrupt).
+    Interrupted,
     /// An option has a value that cannot be used.
     BadOption,
 }
@@ -72,6 +74,18 @@ impl Error {
         Self::new(ErrorKind::Io, format!("cannot {action}: {cause}")).caused_by(cause)
     }
 
+    /// Whether memory or disk ran out, and the message does not yet say where.
+    pub(crate) fn is_unplaced_exhaustion(&self) -> bool {
+        use io::ErrorKind::{FileTooLarge, QuotaExceeded, StorageFull};
+        let full = matches!(self.io_kind, Some(StorageFull | QuotaExceeded | FileTooLarge));
+        (self.kind == ErrorKind::Budget || full) && self.diagnostics[0].location().is_none()
+    }
+
+    /// The same error, with another diagnostic.
+    pub(crate) fn restated(self, diagnostic: &datalog::Diagnostic, sources: &Sources) -> Self {
+        Self { diagnostics: [Diagnostic::in_program(diagnostic, sources)].into(), ..self }
+    }
+
     pub(crate) fn caused_by(self, cause: &io::Error) -> Self {
         Self { io_kind: Some(cause.kind()), ..self }
     }
@@ -84,7 +98,8 @@ impl From<cursors::Error> for Error {
         match error {
             cursors::Error::Io { source, .. } => Self::new(ErrorKind::Io, message).caused_by(&source),
             cursors::Error::Damaged { .. } | cursors::Error::UnknownSymbol(_) => Self::new(ErrorKind::Damaged, message),
-            cursors::Error::Budget { .. } => Self::new(ErrorKind::Budget, message),
+            cursors::Error::Budget { .. } | cursors::Error::DiskLimit(_) => Self::new(ErrorKind::Budget, message),
+            cursors::Error::Interrupted => Self::new(ErrorKind::Interrupted, message),
             cursors::Error::Limit(_) | cursors::Error::Unserved(_) | cursors::Error::Stopped => {
                 Self::new(ErrorKind::Evaluation, message)
             }

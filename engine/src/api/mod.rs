@@ -2,6 +2,7 @@
 
 mod diagnostic;
 mod error;
+mod interrupt;
 mod machine;
 mod options;
 mod program;
@@ -9,6 +10,7 @@ mod report;
 
 pub use diagnostic::{Diagnostic, Location, Severity};
 pub use error::{Error, ErrorKind};
+pub use interrupt::Interrupt;
 pub use options::{MINIMUM_MEMORY, Options};
 pub use program::{ExplainFormat, Program};
 pub use report::Report;

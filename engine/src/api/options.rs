@@ -4,7 +4,7 @@ use std::num::NonZero;
 use std::path::{Path, PathBuf};
 use std::{fs, io, thread};
 
-use super::{Error, ErrorKind, machine};
+use super::{Error, ErrorKind, Interrupt, machine};
 use crate::schedule::Tuning;
 
 /// The smallest memory budget, in bytes: 32 MiB.
@@ -27,6 +27,9 @@ pub struct Options {
     threads: Option<usize>,
     memory: Option<usize>,
     temp_dir: Option<PathBuf>,
+    pub(crate) max_disk: Option<u64>,
+    pub(crate) interrupt: Option<Interrupt>,
+    pub(crate) sorted: bool,
     fact_dir: PathBuf,
     output_dir: PathBuf,
     outputs_to_stdout: bool,
@@ -56,6 +59,21 @@ impl Options {
     /// The default is the system's temporary folder, or `/var/tmp` if that one is held in RAM.
     pub fn temp_dir(self, folder: impl Into<PathBuf>) -> Self {
         Self { temp_dir: Some(folder.into()), ..self }
+    }
+
+    /// The most bytes that scratch files take at once. Output files do not count. The default is no limit.
+    pub fn max_disk(self, bytes: u64) -> Self {
+        Self { max_disk: Some(bytes), ..self }
+    }
+
+    /// Lets another thread stop the run.
+    pub fn interrupt(self, interrupt: Interrupt) -> Self {
+        Self { interrupt: Some(interrupt), ..self }
+    }
+
+    /// Writes the rows of each output in the order of their values, column by column. Symbols compare by their bytes.
+    pub fn sorted(self, enabled: bool) -> Self {
+        Self { sorted: enabled, ..self }
     }
 
     /// The folder that `.input` reads from. The default is the working directory.

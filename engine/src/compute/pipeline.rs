@@ -1,7 +1,7 @@
 //! One thread running a compute operator.
 
 use draupnir_cursors::{Batch, Consumer, Cursor, Morsel, Probes, Result, Sink, Word};
-use draupnir_storage::Symbols;
+use draupnir_storage::{Budget, Symbols};
 use smallvec::SmallVec;
 
 use super::compile::{Op, Operator, Source};
@@ -12,6 +12,7 @@ pub(super) type Cursors<'a, 'c> = &'a mut [Box<dyn Cursor + 'c>];
 
 /// What all compute operators of a run share.
 pub(crate) struct Environment {
+    pub budget: Budget,
     pub symbols: Symbols,
     pub warnings: Warnings,
     pub batches: BatchPool,
@@ -29,6 +30,7 @@ pub(crate) struct Pipeline<'a> {
 
 /// Used by one step at a time, and never across a call to the next.
 struct Scratch<'a> {
+    budget: &'a Budget,
     evaluator: Evaluator<'a>,
     keep: Vec<u32>,
     failed: Vec<u32>,
@@ -44,7 +46,8 @@ impl<'a> Pipeline<'a> {
         cursors: Vec<Box<dyn Cursor + 'a>>,
     ) -> Result<Self> {
         let evaluator = Evaluator::new(&environment.symbols, &environment.warnings);
-        let scratch = Scratch { evaluator, keep: Vec::new(), failed: Vec::new(), found: Vec::new(), suspect: false };
+        let (keep, failed, found, suspect) = Default::default();
+        let scratch = Scratch { budget: &environment.budget, evaluator, keep, failed, found, suspect };
         Ok(Self { operator, environment, cursors, batches: environment.batches.take(&operator.widths)?, scratch })
     }
 
@@ -87,6 +90,7 @@ impl Scratch<'_> {
         mut cursors: Cursors,
         sink: &mut dyn Sink,
     ) -> Result<()> {
+        self.budget.check_interrupt()?;
         for (index, op) in ops.iter().enumerate() {
             if batch.len == 0 {
                 break;

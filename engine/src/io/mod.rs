@@ -3,6 +3,8 @@
 mod facts;
 mod input;
 mod output;
+mod passes;
+mod resolver;
 mod targets;
 #[cfg(test)]
 mod tests;
@@ -12,7 +14,8 @@ use draupnir_formats::{IoError, Layout};
 
 pub(crate) use facts::encode_facts;
 pub(crate) use input::load;
-pub(crate) use output::{Output, Staged};
+pub(crate) use output::{Output, Staged, Writer};
+pub(crate) use passes::{Passes, Push};
 pub(crate) use targets::check_outputs;
 
 use crate::Error;

@@ -1,15 +1,17 @@
 //! Writes a relation from many threads, to a staged file or as a block on standard output.
 //!
 //! Each thread formats into a buffer of its own, reserved from the budget, and hands over whole lines under a lock.
+//! For a sorted output, the threads take turns in the order of their morsels.
 
 use std::io::Write;
 
-use draupnir_cursors::{BATCH, Word};
+use draupnir_cursors::{self as cursors, Word};
 use draupnir_datalog::program::{Io, Relation};
 use draupnir_formats::{FieldKind, Layout, OutputFile, StagedFile};
-use draupnir_storage::{Budget, Reservation, Strings, Symbols};
-use parking_lot::Mutex;
+use draupnir_storage::{Budget, Reservation, Symbols};
+use parking_lot::{Condvar, Mutex};
 
+use super::resolver::Resolver;
 use super::targets::output_path;
 use super::{io_error, layout};
 use crate::{Error, Options};
@@ -29,6 +31,9 @@ pub(crate) struct Output<'a> {
     relation: &'a str,
     layout: Layout,
     destination: Mutex<Destination<'a>>,
+    /// The morsel whose lines are next, or nothing after a writer has failed.
+    turn: Mutex<Option<usize>>,
+    turned: Condvar,
 }
 
 enum Destination<'a> {
@@ -61,24 +66,32 @@ impl<'a> Output<'a> {
                 Destination::Stdout(stdout)
             }
         };
-        let output = Self { relation: &relation.name, layout, destination: Mutex::new(destination) };
+        let (destination, turn, turned) = (Mutex::new(destination), Mutex::new(Some(0)), Condvar::new());
+        let output = Self { relation: &relation.name, layout, destination, turn, turned };
         output.write(&preamble)?;
         Ok(output)
     }
 
     /// The writer of one thread. It reserves its memory when it gets its first row.
     pub fn writer<'w>(&'w self, symbols: &'w Symbols, budget: &'w Budget) -> Writer<'w, 'a> {
-        let symbol_columns = (0..self.layout.fields.len()).filter(|&at| self.layout.fields[at] == FieldKind::Symbol);
-        Writer {
-            output: self,
-            symbols,
-            budget,
-            strings: symbol_columns.map(|column| (column, Strings::default())).collect(),
-            text: Vec::new(),
-            row_bytes: self.layout.row_bytes(),
-            flush_bytes: (budget.limit() / BUDGET_SHARE).clamp(FLUSH_BYTES.0, FLUSH_BYTES.1),
-            reservation: None,
-        }
+        let flush_bytes = text_bytes(budget);
+        let lines = Lines { output: self, budget, text: Vec::new(), flush_bytes, morsel: None, reservation: None };
+        Writer { resolver: Resolver::new(symbols, budget, self.symbol_columns()), lines }
+    }
+
+    /// The columns that hold symbols.
+    pub fn symbol_columns(&self) -> Vec<usize> {
+        (0..self.arity()).filter(|&at| self.layout.fields[at] == FieldKind::Symbol).collect()
+    }
+
+    pub fn arity(&self) -> usize {
+        self.layout.fields.len()
+    }
+
+    /// Lets the writers that wait for their turn go on, and discards their lines.
+    pub fn abandon(&self) {
+        *self.turn.lock() = None;
+        self.turned.notify_all();
     }
 
     /// Ends the output, once every writer has finished.
@@ -100,6 +113,11 @@ impl<'a> Output<'a> {
     }
 }
 
+/// The text that one thread gathers at once.
+pub(super) fn text_bytes(budget: &Budget) -> usize {
+    (budget.limit() / BUDGET_SHARE).clamp(FLUSH_BYTES.0, FLUSH_BYTES.1)
+}
+
 fn stdout_error(cause: std::io::Error) -> Error {
     Error::io("write to standard output", &cause)
 }
@@ -114,64 +132,88 @@ impl Staged {
 
 /// One thread's way into an [`Output`].
 pub(crate) struct Writer<'w, 'a> {
+    resolver: Resolver<'w>,
+    lines: Lines<'w, 'a>,
+}
+
+struct Lines<'w, 'a> {
     output: &'w Output<'a>,
-    symbols: &'w Symbols,
     budget: &'w Budget,
-    /// Each column of symbols, and their texts for the rows at hand.
-    strings: Vec<(usize, Strings)>,
     text: Vec<u8>,
-    /// The most that a row takes, apart from its symbols.
-    row_bytes: usize,
     flush_bytes: usize,
+    /// The morsel that the text is of, if it must wait for its turn.
+    morsel: Option<usize>,
     reservation: Option<Reservation>,
 }
 
 impl Writer<'_, '_> {
     /// Takes any number of rows, with the columns in the order of the declaration.
     pub fn push(&mut self, columns: &[&[Word]], rows: usize) -> Result<(), Error> {
-        let (mut first, mut stride) = (0, BATCH);
-        while first < rows {
-            let count = self.resolve(columns, first, stride.min(rows - first))?;
-            for row in 0..count {
-                let texts = self.strings.iter().map(|(_, strings)| strings.get(row));
-                let longest = self.row_bytes + texts.map(<[u8]>::len).sum::<usize>();
-                if self.text.len() + longest > self.text.capacity() {
-                    self.make_room(longest)?;
-                }
-                let mut texts = self.strings.iter().map(|(_, strings)| strings.get(row));
-                self.output.layout.print_row(columns, first + row, || texts.next().unwrap_or_default(), &mut self.text);
-            }
-            first += count;
-            // When one column's strings are long, the others were resolved too far.
-            stride = BATCH.min(count + count.div_ceil(4));
-        }
+        self.resolver.for_each(columns, rows, |row, texts| self.lines.print(columns, row, texts.iter()))
+    }
+
+    /// Takes one row, with the text of each of its symbols.
+    pub fn push_resolved<'t>(
+        &mut self,
+        columns: &[&[Word]],
+        row: usize,
+        texts: impl Iterator<Item = &'t [u8]> + Clone,
+    ) -> Result<(), Error> {
+        self.lines.print(columns, row, texts)
+    }
+
+    /// Writes what `push` adds after the lines of all earlier morsels, and before those of any later one.
+    pub fn in_turn(&mut self, morsel: usize, push: impl FnOnce(&mut Self) -> Result<(), Error>) -> Result<(), Error> {
+        self.lines.morsel = Some(morsel);
+        push(self)?;
+        self.lines.flush()?;
+        self.lines.morsel = None;
+        let output = self.lines.output;
+        output.turn.lock().iter_mut().for_each(|turn| *turn += 1);
+        output.turned.notify_all();
         Ok(())
     }
 
     /// Hands over the last lines.
-    pub fn finish(self) -> Result<(), Error> {
-        self.output.write(&self.text)
+    pub fn finish(mut self) -> Result<(), Error> {
+        self.lines.flush()
     }
+}
 
-    /// Resolves the symbols of some leading rows, one at least, and returns how many.
-    fn resolve(&mut self, columns: &[&[Word]], first: usize, mut rows: usize) -> Result<usize, Error> {
-        let allowance = self.flush_bytes / self.strings.len().max(1);
-        for (column, strings) in &mut self.strings {
-            rows = self.symbols.resolve_some(&columns[*column][first..first + rows], allowance, strings)?;
+impl Lines<'_, '_> {
+    #[inline]
+    fn print<'t>(
+        &mut self,
+        columns: &[&[Word]],
+        row: usize,
+        mut texts: impl Iterator<Item = &'t [u8]> + Clone,
+    ) -> Result<(), Error> {
+        let longest = self.output.layout.row_bytes() + texts.clone().map(<[u8]>::len).sum::<usize>();
+        if self.text.len() + longest > self.text.capacity() {
+            if !self.text.is_empty() {
+                self.flush()?;
+            }
+            self.grow(self.flush_bytes.max(longest))?;
         }
-        Ok(rows)
+        self.output.layout.print_row(columns, row, || texts.next().unwrap_or_default(), &mut self.text);
+        Ok(())
     }
 
-    /// Empties the buffer, and makes it large enough for a row.
-    fn make_room(&mut self, row_bytes: usize) -> Result<(), Error> {
-        self.output.write(&self.text)?;
+    fn flush(&mut self) -> Result<(), Error> {
+        self.budget.check_interrupt()?;
+        let mut turn = self.output.turn.lock();
+        self.output.turned.wait_while(&mut turn, |turn| turn.zip(self.morsel).is_some_and(|(turn, own)| turn != own));
+        let abandoned = turn.is_none();
+        drop(turn);
+        let written = if abandoned { Ok(()) } else { self.output.write(&self.text) };
         self.text.clear();
-        let capacity = self.flush_bytes.max(row_bytes);
+        written
+    }
+
+    fn grow(&mut self, capacity: usize) -> cursors::Result<()> {
         if capacity > self.text.capacity() {
-            // Resolved symbols take as much again, in vectors that may be half empty.
-            let bytes = if self.strings.is_empty() { capacity } else { 3 * capacity };
             self.reservation = None;
-            self.reservation = Some(self.budget.reserve(bytes)?);
+            self.reservation = Some(self.budget.reserve(capacity)?);
             self.text.reserve_exact(capacity);
         }
         Ok(())

@@ -36,6 +36,7 @@ pub(super) struct FlowState {
     pub new_rows: u64,
     /// The rows of a delta, averaged over the last few rounds.
     pub mean_delta: f64,
+    pub commits: u64,
     pub complete: bool,
     pub samples: Samples,
 }
@@ -103,9 +104,16 @@ impl<'a> Flows<'a> {
     /// The barrier of a round. It says whether the flow has a delta.
     pub fn commit(&mut self, flow: FlowId) -> Result<bool> {
         let mut state = std::mem::take(&mut self.states[flow]);
+        let outcome = self.commit_state(&mut state);
+        self.states[flow] = state;
+        outcome
+    }
+
+    fn commit_state(&self, state: &mut FlowState) -> Result<bool> {
         let receiver = &mut state.operators[0].backing;
         receiver.commit()?;
         (state.old_rows, state.new_rows) = (receiver.rows(Version::Old), receiver.rows(Version::New));
+        state.commits += 1;
         state.mean_delta += (state.new_rows as f64 - state.mean_delta) / 4.0;
         state.samples.note_commit(state.old_rows + state.new_rows);
         let worth_keeping =
@@ -116,9 +124,7 @@ impl<'a> Flows<'a> {
             index.unread_rows += state.new_rows;
             self.copy(&receiver[0], Version::New, index, &|| None)?;
         }
-        let grew = state.new_rows > 0;
-        self.states[flow] = state;
-        Ok(grew)
+        Ok(state.new_rows > 0)
     }
 
     /// Says that a flow has had its last commit.

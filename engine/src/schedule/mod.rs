@@ -7,12 +7,14 @@
 //! | [`statistics`] | the real sizes that the planner asks for |
 //! | [`load`], [`output`] | the two ends of a run |
 //! | [`fixpoint`], [`slices`] | the rounds of a stratum |
+//! | [`growth`] | saying which rule was growing when space ran out, or that it would never stop |
 //! | [`queries`] | planning when sizes shift, and telling a failed operation from an error |
 //! | [`stages`] | one compute operator on all workers, with its probes in memory or in order |
 
 pub(crate) mod choice;
 mod fixpoint;
 mod flows;
+mod growth;
 mod load;
 mod output;
 mod queries;
@@ -24,8 +26,8 @@ mod tuning;
 use std::io::Write;
 use std::sync::Arc;
 
-use draupnir_datalog::Sources;
 use draupnir_datalog::program::Program;
+use draupnir_datalog::{Sources, Span};
 use draupnir_planner::{FlowId, Graph, Query, Task};
 use draupnir_storage::{Budget, BudgetOptions, Symbols, TempDisk, Workspace};
 
@@ -53,6 +55,8 @@ struct Scheduler<'a> {
     environment: &'a Environment,
     workspace: &'a Workspace,
     flows: Flows<'a>,
+    /// The rule that ran last.
+    running: Option<Span>,
 }
 
 /// The bytes that data may take, out of the memory that a run was given.
@@ -69,18 +73,20 @@ pub(crate) fn run(
     stdout: &mut (dyn Write + Send),
 ) -> Result<Report, Error> {
     let Tuning { spill_everything, miniature, .. } = options.tuning;
-    let disk = Arc::new(TempDisk::new(options.temp_folder()));
+    let folder = TempDisk::new(options.temp_folder()).limited(options.max_disk.unwrap_or(u64::MAX));
+    let disk = options.tuning.disk.clone().unwrap_or(Arc::new(folder));
     let budget = Budget::new(BudgetOptions { limit: data_limit(options), disk, spill_everything });
+    options.interrupt.iter().for_each(|interrupt| budget.stop_on(interrupt.0.clone()));
     let workspace =
         &(if miniature { Workspace::miniature } else { Workspace::new })(budget.clone(), options.thread_count());
     let (symbols, batches) = (Symbols::new(&budget), BatchPool::new(&budget)?);
-    let environment = &Environment { symbols, warnings: Warnings::default(), batches };
+    let environment = &Environment { budget, symbols, warnings: Warnings::default(), batches };
     let pool = rayon::ThreadPoolBuilder::new().num_threads(workspace.workers()).stack_size(STACK_BYTES).build();
     let pool = pool.map_err(|cause| Error::new(ErrorKind::Io, format!("cannot start threads: {cause}")))?;
     pool.install(|| {
         let graph = &draupnir_planner::lower(program);
         let flows = Flows::new(graph, workspace, environment, &options.tuning);
-        Scheduler { program, sources, options, graph, environment, workspace, flows }.run(stdout)
+        Scheduler { program, sources, options, graph, environment, workspace, flows, running: None }.run(stdout)
     })
 }
 
@@ -94,12 +100,13 @@ impl Scheduler<'_> {
             touched.sort_unstable();
             touched.dedup();
             touched.iter().for_each(|&flow| self.flows.need_now(flow));
-            self.evaluate(stratum)?;
+            self.evaluate(stratum).map_err(|error| self.blame_growth(stratum, error))?;
             for &relation in &stratum.outputs {
                 self.output(relation, stdout, &mut sizes, &mut staged)?;
             }
             touched.into_iter().for_each(|flow| self.flows.put_aside(flow, index + 1));
         }
+        self.workspace.budget().check_interrupt()?;
         staged.into_iter().try_for_each(crate::io::Staged::publish)?;
         Ok(Report::new(sizes, &self.environment.warnings, self.sources))
     }

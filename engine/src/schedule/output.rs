@@ -2,17 +2,21 @@
 
 use std::io::Write;
 
-use draupnir_cursors::{self as cursors, Access, Backing, Version};
-use draupnir_datalog::program::RelationId;
-use draupnir_planner::Read;
+use draupnir_cursors::{self as cursors, Access, Backing, Cursor, Morsel, Version};
+use draupnir_datalog::program::{Kind, RelationId};
+use draupnir_planner::{Promise, Read};
+use draupnir_storage::TextSort;
 
 use super::Scheduler;
-use super::stages::morsels;
+use super::stages::{BLOCK_BYTES, morsels};
 use crate::Error;
-use crate::io::{Output, Staged};
+use crate::io::{Output, Passes, Push, Staged, Writer};
 
 /// The nanoseconds that printing a row takes, roughly.
 const PRINT_COST: f64 = 30.0;
+
+/// The lines of a morsel should fit the buffer of its writer, which can then format them before its turn.
+const ROWS_IN_TURN: usize = 2048;
 
 impl Scheduler<'_> {
     pub(super) fn output(
@@ -22,37 +26,86 @@ impl Scheduler<'_> {
         sizes: &mut Vec<(String, u64)>,
         staged: &mut Vec<Staged>,
     ) -> Result<(), Error> {
-        let (relation, read) = (&self.program.relations[id], Read::whole(id, self.graph.flows[id].order.clone()));
+        let relation = &self.program.relations[id];
+        let has_symbols = relation.columns.iter().any(|column| column.kind == Kind::Symbol);
+        let by_words = self.options.sorted && !has_symbols && !relation.outputs.is_empty();
+        let read = match by_words {
+            true => Read::sorted(id, (0..relation.columns.len()).collect()),
+            false => Read::whole(id, self.graph.flows[id].order.clone()),
+        };
         let at = self.flows.ensure(&read)?;
-        let backing = self.backing(&read, at);
+        let (backing, order) = (self.backing(&read, at), &read.index.order);
+        let rows = backing.rows(Version::All);
         if relation.print_size {
-            sizes.push((relation.name.clone(), backing.rows(Version::All)));
+            sizes.push((relation.name.clone(), rows));
         }
-        let mut declared_order: Vec<usize> = (0..read.index.order.len()).collect();
-        declared_order.sort_by_key(|&at| read.index.order[at]);
+        let mut places: Vec<usize> = (0..order.len()).collect();
+        places.sort_by_key(|&at| order[at]);
+        let scattered = self.symbols_on_disk().is_some_and(|bytes| rows as f64 * BLOCK_BYTES >= bytes as f64);
+        let in_order = order.first().filter(|_| self.flows.states[id].operators[at].promise == Promise::Sorted);
         for io in &relation.outputs {
             let output = Output::create(io, relation, self.options, stdout)?;
-            self.write_rows(backing, &declared_order, &output)?;
+            let mut late = output.symbol_columns();
+            late.retain(|column| scattered && Some(column) != in_order);
+            let (symbols, sorted) = (&self.environment.symbols, self.options.sorted && has_symbols);
+            if sorted || !late.is_empty() {
+                let passes = Passes { output: &output, symbols, workspace: self.workspace, late, sorted };
+                self.write_in_passes(backing, &places, &passes)?;
+            } else {
+                self.write_rows(backing, &places, &output, by_words)?;
+            }
             staged.push(output.finish()?);
         }
         Ok(())
     }
 
-    fn write_rows(&self, backing: &dyn Backing, columns: &[usize], output: &Output) -> Result<(), Error> {
-        let shares = morsels(self.workspace, backing.rows(Version::All), PRINT_COST);
-        self.workspace.share(shares.len(), |tasks| {
+    fn write_rows(&self, backing: &dyn Backing, places: &[usize], output: &Output, ordered: bool) -> Result<(), Error> {
+        let rows = backing.rows(Version::All);
+        let count = match morsels(self.workspace, rows, PRINT_COST).len() {
+            2.. if ordered => (rows as usize).div_ceil(self.workspace.scaled(ROWS_IN_TURN, 7)),
+            count => count,
+        };
+        let work = |tasks: &mut dyn Iterator<Item = usize>| {
             let mut writer = output.writer(&self.environment.symbols, self.workspace.budget());
             let mut cursor = backing.cursor(Version::All, Access::Paged)?;
-            let (mut batches, mut failure) = (self.environment.batches.take(&[columns.len()])?, None);
-            for task in tasks {
-                let scanned = cursor.scan(shares.get(task), columns.len(), &mut batches[0], &mut |batch| {
-                    failure = writer.push(&batch.pick(columns), batch.len).err();
-                    if failure.is_some() { Err(cursors::Error::Stopped) } else { Ok(()) }
-                });
-                scanned.map_err(|error| failure.take().unwrap_or_else(|| error.into()))?;
+            for index in tasks {
+                let mut scan = |writer: &mut Writer| {
+                    let push = &mut |columns: &[&[_]], rows| writer.push(columns, rows);
+                    self.scan_rows(cursor.as_mut(), Morsel { index, count }, places, push)
+                };
+                if ordered { writer.in_turn(index, scan) } else { scan(&mut writer) }?;
             }
-            self.environment.batches.give_back(batches);
             writer.finish()
-        })
+        };
+        self.workspace.share(count, |tasks| work(tasks).inspect_err(|_| output.abandon()))
+    }
+
+    fn write_in_passes(&self, backing: &dyn Backing, places: &[usize], passes: &Passes) -> Result<(), Error> {
+        let shares = morsels(self.workspace, backing.rows(Version::All), PRINT_COST);
+        let sort = TextSort::new(self.workspace);
+        self.workspace.share(shares.len(), |tasks| {
+            let mut cursor = backing.cursor(Version::All, Access::Paged)?;
+            passes.first(&sort, |push| {
+                tasks.map(|task| shares.get(task)).try_for_each(|it| self.scan_rows(cursor.as_mut(), it, places, push))
+            })
+        })?;
+        passes.finish(sort)
+    }
+
+    /// Gives `push` the rows of a morsel, with the columns that are stored at `places`.
+    fn scan_rows(
+        &self,
+        cursor: &mut dyn Cursor,
+        morsel: Morsel,
+        places: &[usize],
+        push: &mut Push,
+    ) -> Result<(), Error> {
+        let (mut batches, mut failure) = (self.environment.batches.take(&[places.len()])?, None);
+        let scanned = cursor.scan(morsel, places.len(), &mut batches[0], &mut |batch| {
+            failure = push(&batch.pick(places), batch.len).err();
+            if failure.is_some() { Err(cursors::Error::Stopped) } else { Ok(()) }
+        });
+        self.environment.batches.give_back(batches);
+        scanned.map_err(|error| failure.unwrap_or_else(|| error.into()))
     }
 }

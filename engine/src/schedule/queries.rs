@@ -55,7 +55,8 @@ impl Prepared {
 
 /// A task with the plans of its queries.
 pub(super) struct PreparedTask {
-    span: Span,
+    pub span: Span,
+    never_stops: bool,
     prelude: Vec<Prepared>,
     pub main: Prepared,
 }
@@ -63,7 +64,8 @@ pub(super) struct PreparedTask {
 impl PreparedTask {
     pub fn new(task: &Task, expected_runs: u64) -> Self {
         let prelude = task.prelude.iter().map(|query| Prepared::new(query, Shape::Any, expected_runs)).collect();
-        Self { span: task.span, prelude, main: Prepared::new(&task.query, Shape::Any, expected_runs) }
+        let main = Prepared::new(&task.query, Shape::Any, expected_runs);
+        Self { span: task.span, never_stops: task.never_stops, prelude, main }
     }
 
     /// Its query, if the sizes of all that it reads are known before the task runs.
@@ -112,12 +114,18 @@ impl Scheduler<'_> {
     }
 
     pub(super) fn run_task(&mut self, task: &mut PreparedTask) -> Result<(), Error> {
+        self.running = Some(task.span);
         for prepared in &mut task.prelude {
             let flow = prepared.query.target;
             self.flows.open(flow);
             self.run_checked(prepared, task.span)?;
             self.flows.commit(flow)?;
             self.flows.complete(flow, self.graph.flows[flow].merge)?;
+        }
+        if task.never_stops {
+            let least = Mutex::new(None);
+            self.run_query(&mut task.main, Some(&|| Box::new(LeastRow(&least))))?;
+            least.into_inner().map_or(Ok(()), |_| Err(self.endless(task)))?;
         }
         self.run_checked(&mut task.main, task.span)?;
         task.prelude.iter().for_each(|prepared| self.flows.states[prepared.query.target] = Default::default());

@@ -7,6 +7,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Instant;
 
 use draupnir_cursors::{Access, Backing, Cursor, Morsel, Result, Sink};
+use draupnir_datalog::program::VariableId;
 use draupnir_planner::{Flow, Read, Stage};
 use draupnir_storage::Workspace;
 use smallvec::SmallVec;
@@ -22,7 +23,7 @@ const MORSEL_WORK: usize = 400_000;
 const MOST_MORSELS_PER_WORKER: usize = 32;
 
 /// About the size of a block. With fewer probes than blocks, reading one for each is the cheapest there is.
-const BLOCK_BYTES: f64 = 65536.0;
+pub(super) const BLOCK_BYTES: f64 = 65536.0;
 
 /// The nanoseconds of a stage's cost that stand for one probe.
 pub(super) const PROBE_COST: f64 = 20.0;
@@ -118,8 +119,8 @@ impl Scheduler<'_> {
         }
         let probes = rows as f64 * (stage.cost_per_row / PROBE_COST).max(1.0);
         let placement = self.place(stage, probes)?;
-        if let Some((step, read)) = self.first_scattered_probe(stage, &placement, probes, ordered) {
-            let (before, between, after) = stage.order_probes(step, read, self.flows.states.len());
+        if let Some((step, key)) = self.first_scattered_probe(stage, &placement, probes, ordered) {
+            let (before, between, after) = stage.order_probes(step, &key, self.flows.states.len());
             return self.run_in_two(before, &between, after, diversion);
         }
         let (shares, start) = (morsels(self.workspace, rows, stage.cost_per_row), Instant::now());
@@ -129,14 +130,14 @@ impl Scheduler<'_> {
         Ok(suspect)
     }
 
-    /// The first step that would read blocks again and again, with its largest such read.
-    fn first_scattered_probe<'s>(
+    /// The first step that would read blocks again and again, with what it looks up in its largest read or the dictionary.
+    fn first_scattered_probe(
         &self,
-        stage: &'s Stage,
+        stage: &Stage,
         placement: &Placement,
         probes: f64,
         ordered: usize,
-    ) -> Option<(usize, &'s Read)> {
+    ) -> Option<(usize, Vec<VariableId>)> {
         let sorted_scan = stage.scan.as_ref().is_some_and(|scan| {
             self.flows.states[scan.flow()].operators[placement[0].0].promise == draupnir_planner::Promise::Sorted
         });
@@ -144,10 +145,20 @@ impl Scheduler<'_> {
         stage.steps.iter().enumerate().find_map(|(index, step)| {
             let paged = step.reads().iter().zip(&mut placement).filter(|(_, (_, access))| *access == Access::Paged);
             let sized = paged.map(|(read, &(at, _))| (self.backing(read, at).footprint(read.version()).bytes, read));
-            let (bytes, read) = sized.max_by_key(|&(bytes, _)| bytes)?;
-            let in_order = index < ordered || (sorted_scan && stage.probes_in_order(read));
-            (!in_order && probes * BLOCK_BYTES >= bytes as f64).then_some((index, read))
+            let (bytes, key) = match sized.max_by_key(|&(bytes, _)| bytes) {
+                Some((bytes, read)) => (bytes, read.key_variables()),
+                None => (self.symbols_on_disk()?, vec![stage.text_read_by(index)?]),
+            };
+            let in_order = index < ordered || (sorted_scan && stage.is_ordered_by(&key));
+            (!in_order && probes * BLOCK_BYTES >= bytes as f64).then_some((index, key))
         })
+    }
+
+    /// The size of the dictionary, if it is too large to be read in any order.
+    pub(super) fn symbols_on_disk(&self) -> Option<usize> {
+        let symbols = &self.environment.symbols;
+        let bytes = self.workspace.scaled(symbols.text_bytes(), BLOCK_BYTES as usize);
+        (symbols.spilled() && bytes > self.flows.room()).then_some(bytes)
     }
 
     fn run_in_two(

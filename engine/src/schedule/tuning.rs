@@ -4,6 +4,7 @@ use std::fmt;
 use std::sync::Arc;
 
 use draupnir_cursors::{Backing, Merge};
+use draupnir_storage::Disk;
 
 /// What a test forces. The default forces nothing.
 #[derive(Clone, Debug, Default)]
@@ -16,6 +17,8 @@ pub struct Tuning {
     pub miniature: bool,
     /// Makes the planner see random sizes.
     pub seed: Option<u64>,
+    /// Takes the scratch files, in place of a folder.
+    pub disk: Option<Arc<dyn Disk>>,
 }
 
 /// Makes an empty backing from an arity and a merge.

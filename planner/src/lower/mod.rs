@@ -2,6 +2,7 @@
 
 mod aggregate;
 mod body;
+mod endless;
 mod layout;
 
 use std::collections::HashMap;
@@ -102,7 +103,7 @@ impl Lowering<'_> {
                 stratum.sliced = layout::choose_orders(self.program, source, rules, &mut self.graph.flows);
                 members.iter().for_each(|&member| stratum.once.extend(self.load_into(member, member)));
                 rules.iter().for_each(|rule| self.rule(rule, &mut stratum));
-                stratum.sliced &= stratum.rounds.iter().all(|task| task.prelude.is_empty());
+                stratum.sliced &= stratum.rounds.iter().all(|task| task.prelude.is_empty() && !task.never_stops);
             }
         }
         self.graph.strata.push(stratum);
@@ -127,7 +128,8 @@ impl Lowering<'_> {
                 std::cmp::Ordering::Greater => (index, Version::Old),
             };
             let versions: Vec<_> = recursive.iter().map(version).collect();
-            stratum.rounds.push(Task { delta: Some(flow), ..self.task(rule, rule.head, &versions) });
+            let never_stops = recursive.len() == 1 && endless::counts_unchecked(self.program, rule);
+            stratum.rounds.push(Task { delta: Some(flow), never_stops, ..self.task(rule, rule.head, &versions) });
         }
     }
 

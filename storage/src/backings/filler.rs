@@ -39,9 +39,13 @@ impl<'a, 'c> Filler<'a, 'c> {
         let scaled = |len: usize| part.start * len / WHOLE_BLOCK..part.end * len / WHOLE_BLOCK;
         // With so few groups, sharing them out whole would leave workers idle.
         if block.groups < 8 && self.columns.end > block.keys.len() {
+            let (mut before, entries) = (0, scaled((0..block.groups).map(|group| block.set(group).entries()).sum()));
             return (0..block.groups).try_for_each(|group| {
                 let set = block.set(group);
-                self.set(block, group, set.slice(scaled(set.entries())), 0)
+                let inside = |entry: usize| entry.saturating_sub(before).min(set.entries());
+                let part = set.slice(inside(entries.start)..inside(entries.end));
+                before += set.entries();
+                self.set(block, group, part, 0)
             });
         }
         let groups = scaled(block.groups);

@@ -158,7 +158,9 @@ impl Writer {
             None => encode_sorted(self.shelf.budget(), &self.rows.slice(0..len), None)?,
         };
         let is_direct = Header::from_words(buffer.words()).shift == 0;
-        self.blocks.push(Sealed { page: self.shelf.put(buffer)?, rows, is_direct, first, last });
+        // Lists of blocks have spare room, and wide rows are boxed.
+        let beside = size_of::<Sealed>() * 3 / 2 + if first.spilled() { 2 * (8 * first.capacity() + 16) } else { 0 };
+        self.blocks.push(Sealed { page: self.shelf.put_described(buffer, beside)?, rows, is_direct, first, last });
         self.rows.drop_front(len);
         self.staged.clear();
         self.staged_words.clear();

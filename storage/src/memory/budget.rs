@@ -3,7 +3,8 @@
 //! A request that does not fit evicts pages until it does. It fails only when the rest is pinned, mutable or reserved.
 
 use std::fmt;
-use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, OnceLock};
 
 use draupnir_cursors::{Error, Result};
 
@@ -35,6 +36,7 @@ pub(super) struct Shared {
     pub evictor: Evictor,
     pub scratch: Scratch,
     spill_everything: bool,
+    interrupted: OnceLock<Arc<AtomicBool>>,
 }
 
 impl Budget {
@@ -42,8 +44,20 @@ impl Budget {
     pub fn new(options: BudgetOptions) -> Budget {
         let BudgetOptions { limit, disk, spill_everything } = options;
         let ledger = Arc::new(Ledger::new(limit));
-        let shared = Shared { ledger, evictor: Evictor::default(), scratch: Scratch::new(disk), spill_everything };
-        Budget { shared: Arc::new(shared) }
+        let (evictor, scratch, interrupted) = (Evictor::default(), Scratch::new(disk), OnceLock::new());
+        Budget { shared: Arc::new(Shared { ledger, evictor, scratch, spill_everything, interrupted }) }
+    }
+
+    /// Refuses every request once `flag` is set, so that all work that makes or reads blocks ends soon after.
+    pub fn stop_on(&self, flag: Arc<AtomicBool>) {
+        self.shared.interrupted.get_or_init(|| flag);
+    }
+
+    /// Fails if the run is to stop. Loops that ask for no memory call this now and then.
+    #[inline]
+    pub fn check_interrupt(&self) -> Result<()> {
+        let interrupted = self.shared.interrupted.get().is_some_and(|flag| flag.load(Ordering::Relaxed));
+        if interrupted { Err(Error::Interrupted) } else { Ok(()) }
     }
 
     /// The most bytes that are ever in memory at once.
@@ -122,13 +136,14 @@ impl Budget {
     /// Repeats an attempt to take `wanted` bytes, with evictions between, for as long as those get anywhere.
     #[inline]
     fn with_room<T>(&self, wanted: usize, attempt: impl Fn() -> Result<Option<T>>) -> Result<T> {
+        self.check_interrupt()?;
         let mut hopeful = wanted <= self.limit();
         loop {
             if let Some(taken) = attempt()? {
                 return Ok(taken);
             }
             if !hopeful {
-                return Err(Error::Budget { wanted, limit: self.limit() });
+                return Err(Error::Budget { wanted });
             }
             hopeful = self.shared.evictor.make_room(&self.shared, wanted)?;
         }

@@ -28,6 +28,8 @@ pub struct Page {
 pub(super) struct Sealed {
     stock: Arc<Stock>,
     len: usize,
+    /// What is charged for its record, and for what its owner keeps beside it.
+    bookkeeping: usize,
     state: Mutex<State>,
 }
 
@@ -38,12 +40,12 @@ struct State {
 }
 
 impl Page {
-    pub(super) fn seal(stock: &Arc<Stock>, buffer: &mut Buffer) -> Result<Page> {
-        let budget = &stock.budget;
-        budget.charge(BOOKKEEPING)?;
+    pub(super) fn seal(stock: &Arc<Stock>, buffer: &mut Buffer, beside: usize) -> Result<Page> {
+        let (budget, bookkeeping) = (&stock.budget, BOOKKEEPING + beside);
+        budget.charge(bookkeeping)?;
         stock.absent.fetch_add(1, Relaxed);
         let state = Mutex::new(State { resident: None, stored: None });
-        let sealed = Arc::new(Sealed { stock: stock.clone(), len: buffer.len(), state });
+        let sealed = Arc::new(Sealed { stock: stock.clone(), len: buffer.len(), bookkeeping, state });
         let mut state = sealed.state.lock();
         if budget.spills_everything() {
             state.stored = budget.shared.scratch.write(&[buffer])?.pop();
@@ -127,7 +129,7 @@ impl Drop for Sealed {
         if let Some(stored) = &state.stored {
             budget.scratch.free(stored, self.len);
         }
-        budget.ledger.refund(BOOKKEEPING);
+        budget.ledger.refund(self.bookkeeping);
     }
 }
 

@@ -86,7 +86,12 @@ impl Shelf {
 
     /// Like [`put`](Self::put), but a failure leaves the buffer with the caller. Success leaves an empty one.
     pub fn put_from(&self, buffer: &mut Buffer) -> Result<Page> {
-        Page::seal(&self.stock, buffer)
+        Page::seal(&self.stock, buffer, 0)
+    }
+
+    /// Like [`put`](Self::put), and pays for as long as the page lives for `beside` bytes that describe it.
+    pub fn put_described(&self, mut buffer: Buffer, beside: usize) -> Result<Page> {
+        Page::seal(&self.stock, &mut buffer, beside)
     }
 
     /// Says how far off the next read is. The shelf with the highest is evicted first; the default is 0.

@@ -1,6 +1,6 @@
 //! Runs: immutable, bulk-loaded B+-trees whose leaves are blocks.
 //!
-//! The inner level is always in memory: the first and last row of each leaf, under a radix directory, at about 200
+//! The inner level is always in memory: the first and last row of each leaf, under a radix directory, at about 350
 //! bytes a leaf. The leaves are evicted one by one.
 
 mod merge;
@@ -11,11 +11,11 @@ pub use merge::{Merger, chain};
 use std::ops::Range;
 use std::sync::{Arc, Weak};
 
-use draupnir_cursors::{Result, Word};
+use draupnir_cursors::{Packed, Result, Word};
 use parking_lot::Mutex;
 
 use crate::block::{Pinned, Sealed};
-use crate::{Release, Reservation, Shelf};
+use crate::{Budget, Release, Reservation, Shelf};
 
 /// Slots of the directory for each leaf. With this many, most slots lie inside one leaf.
 const SLOTS_PER_LEAF: usize = 8;
@@ -35,16 +35,17 @@ pub struct Run {
     /// For each slot of first columns, the first block that reaches it.
     directory: Vec<u32>,
     resident: Arc<Resident>,
+    budget: Budget,
     _inner_level: Reservation,
 }
 
 /// All blocks of a run, pinned, so that opening a cursor costs the same whatever their number.
 #[derive(Default)]
-struct Resident(Mutex<Option<Arc<[Pinned]>>>);
+struct Resident(Mutex<Option<(Arc<[Pinned]>, Reservation)>>);
 
 impl Release for Resident {
     fn release(&self) {
-        let unused = self.0.try_lock().and_then(|mut held| held.take_if(|blocks| Arc::strong_count(blocks) == 1));
+        let unused = self.0.try_lock().and_then(|mut held| held.take_if(|(blocks, _)| Arc::strong_count(blocks) == 1));
         drop(unused);
     }
 }
@@ -53,7 +54,7 @@ impl Run {
     /// Makes a run of ascending blocks, if there are any.
     pub fn new(shelf: &Shelf, blocks: Vec<Sealed>) -> Result<Option<Self>> {
         let Some(first) = blocks.first() else { return Ok(None) };
-        let per_leaf = size_of::<Sealed>() + size_of::<Pinned>() + 48 * first.first.len() + 4 * SLOTS_PER_LEAF;
+        let per_leaf = size_of::<(Word, bool)>() + 4 * SLOTS_PER_LEAF;
         let inner_level = shelf.budget().reserve(blocks.len() * per_leaf)?;
         let next_leads = blocks[1..].iter().map(|block| Some(block.first[0])).chain([None]);
         let last_leads =
@@ -77,18 +78,21 @@ impl Run {
             shift,
             directory,
             resident,
+            budget: shelf.budget().clone(),
             _inner_level: inner_level,
         }))
     }
 
     /// Brings every block into memory and keeps it there while the result lives.
     pub fn pin_all(&self) -> Result<Arc<[Pinned]>> {
-        if let Some(blocks) = self.resident.0.lock().clone() {
-            return Ok(blocks);
+        if let Some((blocks, _)) = &*self.resident.0.lock() {
+            return Ok(blocks.clone());
         }
         // Reading may evict, which calls `release`, so the lock is not held meanwhile.
+        let per_view = size_of::<Pinned>() + size_of::<Packed>() * self.blocks[0].first.len() + 16;
+        let views = self.budget.reserve(self.blocks.len() * per_view)?;
         let blocks: Arc<[Pinned]> = self.blocks.iter().map(Sealed::pin).collect::<Result<_>>()?;
-        Ok(self.resident.0.lock().get_or_insert(blocks).clone())
+        Ok(self.resident.0.lock().get_or_insert((blocks, views)).0.clone())
     }
 
     /// The first block that reaches the first column `lead`, or else the last.

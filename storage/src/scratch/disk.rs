@@ -4,12 +4,17 @@ use std::io;
 use std::path::Path;
 
 /// A place for scratch files.
-pub trait Disk: Send + Sync {
+pub trait Disk: std::fmt::Debug + Send + Sync {
     /// Creates an empty file that vanishes when it is dropped or the process dies.
     fn create(&self) -> io::Result<Box<dyn ScratchFile>>;
 
     /// The folder to name in errors.
     fn folder(&self) -> &Path;
+
+    /// The length that a file must not pass.
+    fn limit(&self) -> u64 {
+        u64::MAX
+    }
 }
 
 /// A file that many threads read and write at once, each in its own ranges.

@@ -9,7 +9,7 @@ use parking_lot::Mutex;
 use super::{Disk, ScratchFile};
 use crate::memory::{Budget, BudgetOptions};
 
-#[derive(Default)]
+#[derive(Debug, Default)]
 struct State {
     contents: Vec<u8>,
     calls: usize,
@@ -24,7 +24,7 @@ impl State {
 }
 
 /// A handle to a disk of one file.
-#[derive(Clone, Default)]
+#[derive(Clone, Debug, Default)]
 pub(crate) struct MockDisk(Arc<Mutex<State>>);
 
 impl MockDisk {

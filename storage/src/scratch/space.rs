@@ -75,10 +75,13 @@ impl Scratch {
             if offsets.get(next) == Some(&end) {
                 continue;
             }
-            if let Err(source) = file.write_parts_at(&pages[first..next], offsets[first] as u64) {
-                stored.iter().zip(pages).for_each(|(stored, page)| self.free(stored, page.len()));
-                return Err(self.failure("write", source));
-            }
+            let written = if end as u64 > self.disk.limit() {
+                Err(Error::DiskLimit(self.disk.limit()))
+            } else {
+                file.write_parts_at(&pages[first..next], offsets[first] as u64).map_err(|it| self.failure("write", it))
+            };
+            written
+                .inspect_err(|_| stored.iter().zip(pages).for_each(|(stored, page)| self.free(stored, page.len())))?;
             self.bytes_written.fetch_add((end - offsets[first]) as u64, Relaxed);
             first = next;
         }

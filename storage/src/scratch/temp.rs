@@ -11,12 +11,18 @@ use super::{Disk, ScratchFile};
 #[derive(Debug)]
 pub struct TempDisk {
     folder: PathBuf,
+    limit: u64,
 }
 
 impl TempDisk {
     /// Names the folder, which is not touched until a file is needed.
     pub fn new(folder: impl Into<PathBuf>) -> TempDisk {
-        TempDisk { folder: folder.into() }
+        TempDisk { folder: folder.into(), limit: u64::MAX }
+    }
+
+    /// Limits the length of a file.
+    pub fn limited(self, limit: u64) -> TempDisk {
+        TempDisk { limit, ..self }
     }
 }
 
@@ -27,6 +33,10 @@ impl Disk for TempDisk {
 
     fn folder(&self) -> &Path {
         &self.folder
+    }
+
+    fn limit(&self) -> u64 {
+        self.limit
     }
 }
 

@@ -22,12 +22,16 @@ const LONGEST_STRING_SHARE: usize = 8;
 /// Lengths are stored in 32 bits.
 const LONGEST_STRING: usize = 1 << 30;
 
+/// The bytes by which the size of a shard's strings is counted.
+const TEXT_STEP: usize = 4096;
+
 /// A dictionary that gives each distinct byte string a stable id, and takes all its memory from a [`Budget`].
 pub struct Symbols {
     pub(super) context: Context,
     shards: Box<[OnceLock<Box<Guarded>>]>,
     /// The memory of all shards that cannot be evicted.
     held: AtomicUsize,
+    text: AtomicUsize,
     spilled: AtomicBool,
 }
 
@@ -48,6 +52,7 @@ impl Symbols {
             context: Context::new(budget),
             shards: (0..SHARDS).map(|_| OnceLock::new()).collect(),
             held: AtomicUsize::new(0),
+            text: AtomicUsize::new(0),
             spilled: AtomicBool::new(false),
         }
     }
@@ -60,6 +65,11 @@ impl Symbols {
     /// Whether any shard has spilled, so that look-ups in random order may read the disk.
     pub fn spilled(&self) -> bool {
         self.spilled.load(Relaxed) || self.context.budget.spills_everything()
+    }
+
+    /// The size of all strings, in memory or not, to within a megabyte.
+    pub fn text_bytes(&self) -> usize {
+        self.text.load(Relaxed)
     }
 
     /// The memory that the dictionary takes now, evictable or not.
@@ -108,7 +118,13 @@ impl Symbols {
     /// Works on a locked shard, and then counts its memory, whether the work failed or not.
     #[inline]
     pub(super) fn change<T>(&self, guarded: &Guarded, shard: &mut Shard, work: impl FnOnce(&mut Shard) -> T) -> T {
+        let text_before = shard.store.total_bytes();
         let result = work(shard);
+        // Counting in steps keeps threads off this one cache line.
+        let steps = shard.store.total_bytes() / TEXT_STEP - text_before / TEXT_STEP;
+        if steps > 0 {
+            self.text.fetch_add(steps * TEXT_STEP, Relaxed);
+        }
         let spillable = shard.spillable_bytes();
         let (held, held_before) = (spillable + shard.pending.footprint(), guarded.held.load(Relaxed));
         guarded.spillable.store(spillable, Relaxed);

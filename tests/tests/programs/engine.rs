@@ -39,12 +39,14 @@ pub struct Settings {
     pub spill_everything: bool,
     pub miniature: bool,
     pub planner_seed: Option<u64>,
+    pub sorted: bool,
 }
 
 impl Settings {
     /// What users get.
     pub fn plain(threads: usize) -> Self {
-        Self { threads, backing: Backings::Chosen, spill_everything: false, miniature: false, planner_seed: None }
+        let (spill_everything, miniature, planner_seed, sorted) = Default::default();
+        Self { threads, backing: Backings::Chosen, spill_everything, miniature, planner_seed, sorted }
     }
 
     fn options(self) -> Options {
@@ -56,7 +58,8 @@ impl Settings {
             Backings::Plain => Some(Forced::Custom(Arc::new(|arity, merge| Box::new(Plain::new(arity, merge))))),
         };
         let Self { spill_everything, miniature, planner_seed: seed, .. } = self;
-        tune(Options::new().threads(self.threads).memory(MEMORY), Tuning { forced, spill_everything, miniature, seed })
+        let options = Options::new().threads(self.threads).memory(MEMORY).sorted(self.sorted);
+        tune(options, Tuning { forced, spill_everything, miniature, seed, disk: None })
     }
 }
 
@@ -103,6 +106,9 @@ impl<'a> Stage<'a> {
             let relation = relation.ok_or_else(|| format!("{} is no output", path.display()))?;
             let mut tuples = Tuples::new();
             for row in read_lines(&fs::read(&path)?, &relation.kinds, b'\t')? {
+                if settings.sorted && tuples.last().is_some_and(|last| *last > row) {
+                    return Err(format!("{} has {row:?} out of order", relation.name).into());
+                }
                 if let Some(twice) = tuples.replace(row) {
                     return Err(format!("{} has {twice:?} twice", relation.name).into());
                 }

@@ -25,6 +25,7 @@ fn settings_for(seed: u64) -> Vec<Settings> {
         spill_everything: random.chance(40),
         miniature: random.chance(60),
         planner_seed: random.chance(60).then(|| random.word() % 1000),
+        sorted: random.chance(40),
     });
     [plain, Settings { miniature: true, ..Settings::plain(4) }].into_iter().chain(forced).collect()
 }

@@ -32,6 +32,7 @@ impl Mismatch {
         let accepted = self.is_accepted();
         self.attempt(accepted, |case| case.settings.planner_seed = None);
         self.attempt(accepted, |case| case.settings.spill_everything = false);
+        self.attempt(accepted, |case| case.settings.sorted = false);
         self.attempt(accepted, |case| case.settings.miniature = false);
         self.attempt(accepted, |case| case.settings.threads = 1);
         self.attempt(accepted, |case| case.settings.backing = Settings::plain(1).backing);

@@ -38,7 +38,7 @@ fn what_cannot_fit_is_refused() {
     let budget = MockDisk::new().budget(MIB);
     let mut reservation = budget.reserve(MIB / 2).unwrap();
     for bytes in [MIB / 2 + 1, MIB + 1, usize::MAX] {
-        assert!(matches!(budget.allocate(bytes), Err(Error::Budget { limit: MIB, .. })));
+        assert!(matches!(budget.allocate(bytes), Err(Error::Budget { .. })));
         assert!(matches!(reservation.grow(bytes), Err(Error::Budget { .. })));
     }
     reservation.shrink(MIB / 4);

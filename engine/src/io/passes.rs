@@ -1,0 +1,160 @@
+//! Writes an output whose rows must be sorted on the way: by their text, or to read a dictionary on disk in sequence.
+//!
+//! Between passes a row is a byte string whose order is that of its values. A word is eight bytes, most significant
+//! first. A text has 255 after each zero byte, and ends in two zeros. While a column of symbols is still to be
+//! fetched, its id also stands in front.
+
+use draupnir_cursors::{BATCH, Columns, Word};
+use draupnir_storage::{Strings, Symbols, TextSink, TextSort, Workspace};
+
+use super::Output;
+use super::output::text_bytes;
+use super::resolver::Resolver;
+use crate::Error;
+
+/// Takes a batch of rows.
+pub(crate) type Push<'a> = dyn FnMut(&[&[Word]], usize) -> Result<(), Error> + 'a;
+
+/// The way of one output from ids to lines.
+pub(crate) struct Passes<'p, 'a> {
+    pub output: &'p Output<'a>,
+    pub symbols: &'p Symbols,
+    pub workspace: &'p Workspace,
+    /// The columns of symbols that get a pass each. The others are fetched as the rows come.
+    pub late: Vec<usize>,
+    pub sorted: bool,
+}
+
+/// Rows that were read back from a sort.
+struct Rows {
+    words: Vec<Vec<Word>>,
+    /// For each column, its text if that has been fetched.
+    texts: Vec<Option<Strings>>,
+    len: usize,
+    bytes: usize,
+}
+
+impl Passes<'_, '_> {
+    /// Runs one worker's share of the first pass. `scan` gives its rows to the function that it is passed.
+    pub fn first(&self, sort: &TextSort, scan: impl FnOnce(&mut Push) -> Result<(), Error>) -> Result<(), Error> {
+        let early = self.fetched_before(0);
+        let mut resolver = Resolver::new(self.symbols, self.workspace.budget(), early.clone());
+        let (mut sink, mut record) = (sort.sink(), Vec::new());
+        scan(&mut |columns, rows| {
+            resolver.for_each(columns, rows, |row, texts| {
+                let mut texts = texts.iter();
+                let text = |column| early.contains(&column).then(|| texts.next().unwrap_or_default());
+                push_row(&mut sink, &mut record, self.late.first(), columns, row, text)
+            })
+        })?;
+        Ok(sink.finish()?)
+    }
+
+    /// Runs the other passes, and writes the lines.
+    pub fn finish(&self, mut sort: TextSort) -> Result<(), Error> {
+        let (budget, symbol_columns) = (self.workspace.budget(), self.output.symbol_columns());
+        let _rows = budget.reserve(4 * text_bytes(budget))?;
+        let (mut writer, mut record) = (self.output.writer(self.symbols, budget), Vec::new());
+        for pass in 0..self.late.len() + usize::from(self.sorted) {
+            let (next, column) = (TextSort::new(self.workspace), self.late.get(pass).copied());
+            let (mut sink, mut resolver) =
+                (next.sink(), Resolver::new(self.symbols, budget, column.into_iter().collect()));
+            let is_last = pass + 1 == self.late.len() + usize::from(self.sorted);
+            let mut forward = |rows: &Rows| {
+                let columns: Columns = rows.words.iter().map(Vec::as_slice).collect();
+                resolver.for_each(&columns, rows.len, |row, fetched| {
+                    let text = |at: usize| match &rows.texts[at] {
+                        Some(texts) => Some(texts.get(row)),
+                        None => fetched.iter().next().filter(|_| column == Some(at)),
+                    };
+                    if is_last {
+                        writer.push_resolved(&columns, row, symbol_columns.iter().filter_map(|&at| text(at)))
+                    } else {
+                        push_row(&mut sink, &mut record, self.late.get(pass + 1), &columns, row, text)
+                    }
+                })
+            };
+            let mut rows = Rows::new(self.output.arity(), &self.fetched_before(pass));
+            let mut text = Vec::new();
+            sort.drain(|record| {
+                rows.push(&record[if column.is_some() { size_of::<Word>() } else { 0 }..], &mut text);
+                if rows.len == BATCH || rows.bytes >= text_bytes(budget) {
+                    forward(&rows)?;
+                    rows.clear();
+                }
+                Ok::<_, Error>(())
+            })?;
+            forward(&rows)?;
+            sink.finish()?;
+            sort = next;
+        }
+        writer.finish()
+    }
+
+    /// The columns that are text when a later pass starts.
+    fn fetched_before(&self, pass: usize) -> Vec<usize> {
+        self.output.symbol_columns().into_iter().filter(|column| !self.late[pass..].contains(column)).collect()
+    }
+}
+
+fn push_row<'t>(
+    sink: &mut TextSink,
+    record: &mut Vec<u8>,
+    lead: Option<&usize>,
+    columns: &[&[Word]],
+    row: usize,
+    mut text: impl FnMut(usize) -> Option<&'t [u8]>,
+) -> Result<(), Error> {
+    record.clear();
+    record.extend(lead.iter().flat_map(|&&lead| columns[lead][row].to_be_bytes()));
+    for (at, column) in columns.iter().enumerate() {
+        let Some(mut rest) = text(at) else {
+            record.extend_from_slice(&column[row].to_be_bytes());
+            continue;
+        };
+        while let Some(zero) = memchr::memchr(0, rest) {
+            record.extend_from_slice(&rest[..=zero]);
+            record.push(u8::MAX);
+            rest = &rest[zero + 1..];
+        }
+        record.extend_from_slice(rest);
+        record.extend_from_slice(&[0, 0]);
+    }
+    Ok(sink.push(record)?)
+}
+
+impl Rows {
+    fn new(arity: usize, fetched: &[usize]) -> Self {
+        let texts = (0..arity).map(|column| fetched.contains(&column).then(Strings::new)).collect();
+        Self { words: vec![Vec::new(); arity], texts, len: 0, bytes: 0 }
+    }
+
+    /// Reads what [`push_row`] wrote. `text` is scratch.
+    fn push(&mut self, mut record: &[u8], text: &mut Vec<u8>) {
+        (self.len, self.bytes) = (self.len + 1, self.bytes + record.len());
+        for (words, texts) in self.words.iter_mut().zip(&mut self.texts) {
+            let Some(texts) = texts else {
+                words.push(Word::from_be_bytes(record.as_chunks().0[0]));
+                record = &record[size_of::<Word>()..];
+                continue;
+            };
+            text.clear();
+            while let Some(zero) = memchr::memchr(0, record) {
+                let ends = record[zero + 1] == 0;
+                text.extend_from_slice(&record[..zero + usize::from(!ends)]);
+                record = &record[zero + 2..];
+                if ends {
+                    break;
+                }
+            }
+            words.push(0);
+            texts.push(text);
+        }
+    }
+
+    fn clear(&mut self) {
+        self.words.iter_mut().for_each(Vec::clear);
+        self.texts.iter_mut().flatten().for_each(Strings::clear);
+        (self.len, self.bytes) = (0, 0);
+    }
+}

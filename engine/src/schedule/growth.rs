@@ -1,0 +1,46 @@
+//! Says which rule and relation were growing when memory or disk ran out, or that a rule would never stop.
+
+use draupnir_cursors::Version;
+use draupnir_datalog::Diagnostic;
+use draupnir_planner::{Stratum, Task};
+
+use super::Scheduler;
+use super::queries::PreparedTask;
+use crate::{Error, ErrorKind};
+
+impl Scheduler<'_> {
+    /// Adds to an error of exhausted space the rule that most likely used it up.
+    pub(super) fn blame_growth(&self, stratum: &Stratum, error: Error) -> Error {
+        let state = |task: &Task| &self.flows.states[task.query.target];
+        let recursing =
+            !stratum.rounds.is_empty() && stratum.members.iter().any(|&it| self.flows.states[it].commits > 0);
+        // Only a rule that makes new values can go on for ever.
+        let suspicion = |task: &&Task| {
+            let (grows, invents) = (state(task).mean_delta > 0.01, recursing && task.query.makes_values());
+            (grows && invents, state(task).rows(Version::All), Some(task.span) == self.running)
+        };
+        let tasks = if recursing { &stratum.rounds } else { &stratum.once };
+        let running = tasks.iter().find(|task| !recursing && Some(task.span) == self.running);
+        let (true, Some(task)) = (error.is_unplaced_exhaustion(), running.or(tasks.iter().max_by_key(suspicion)))
+        else {
+            return error;
+        };
+        let (cause, name) = (error.diagnostics()[0].message(), &self.graph.flows[task.query.target].name);
+        let (rows, rounds) = (state(task).rows(Version::All), state(task).commits);
+        let size = if rounds > 1 { format!(", with {rows} rows after {rounds} rounds") } else { String::new() };
+        let diagnostic = Diagnostic::error(task.span, format!("{cause}, while this rule was adding to `{name}`{size}"));
+        let hint = match recursing && task.query.makes_values() {
+            true => "the rule makes new values, so the recursion may never end; bound them with a comparison",
+            false => "allow the run more memory or disk, or make the rule more selective",
+        };
+        error.restated(&diagnostic.with_hint(hint), self.sources)
+    }
+
+    /// The error for a task that [`Task::never_stops`], once it has a binding.
+    pub(super) fn endless(&self, task: &PreparedTask) -> Error {
+        let name = &self.graph.flows[task.main.query.target].name;
+        let message = format!("this rule never stops adding to `{name}`: each row that it derives gives it another");
+        let diagnostic = Diagnostic::error(task.span, message).with_hint("bound the counter with a comparison");
+        Error::in_program(ErrorKind::Evaluation, &diagnostic, self.sources)
+    }
+}

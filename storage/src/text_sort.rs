@@ -1,0 +1,216 @@
+//! An external sort of byte strings, for rows that carry their text with them.
+//!
+//! Each sink sorts a buffer at a time into a run of evictable chunks, and the runs are merged as they are read. A chunk
+//! is strings, each behind its 32-bit length.
+
+use std::cmp::Reverse;
+use std::collections::{BinaryHeap, VecDeque};
+
+use draupnir_cursors::{Error, Result};
+use parking_lot::Mutex;
+
+use crate::words::Words;
+use crate::{Buffer, Page, Pin, Shelf, Workspace};
+
+const LENGTH_BYTES: usize = size_of::<u32>();
+
+type Run = VecDeque<Page>;
+
+/// A bag of byte strings that gives them back in order. Each sink holds half of a worker's allowance.
+pub struct TextSort {
+    workspace: Workspace,
+    shelf: Shelf,
+    runs: Mutex<Vec<Run>>,
+}
+
+/// One thread's way into a [`TextSort`].
+pub struct TextSink<'a> {
+    sort: &'a TextSort,
+    bytes: Buffer,
+    filled: usize,
+    /// For each string its first eight bytes as a number, and its start above its length.
+    entries: Words,
+}
+
+impl TextSort {
+    /// An empty one.
+    pub fn new(workspace: &Workspace) -> Self {
+        Self { workspace: workspace.clone(), shelf: workspace.budget().shelf(), runs: Mutex::default() }
+    }
+
+    /// Opens a sink.
+    pub fn sink(&self) -> TextSink<'_> {
+        TextSink { sort: self, bytes: Buffer::empty(), filled: 0, entries: Words::new(self.workspace.budget()) }
+    }
+
+    /// Lends each string to `take`, ascending.
+    pub fn drain<E: From<Error>>(
+        self,
+        take: impl FnMut(&[u8]) -> std::result::Result<(), E>,
+    ) -> std::result::Result<(), E> {
+        let (mut runs, fan_in) = (std::mem::take(&mut *self.runs.lock()), self.workspace.fan_in());
+        while runs.len() > fan_in {
+            let groups: Vec<Vec<Run>> =
+                runs.chunks_mut(fan_in).map(|group| group.iter_mut().map(std::mem::take).collect()).collect();
+            runs = self.workspace.map(groups, |group| {
+                let mut writer = RunWriter::new(&self);
+                merge(group, |text| writer.push(text))?;
+                writer.finish()
+            })?;
+        }
+        merge(runs, take)
+    }
+}
+
+impl TextSink<'_> {
+    /// Takes a string.
+    pub fn push(&mut self, text: &[u8]) -> Result<()> {
+        let most = self.sort.workspace.text_sort_bytes();
+        if self.filled + text.len() > self.bytes.len() || 8 * self.entries.len() >= most {
+            // The buffer starts small, so that a small output takes little.
+            let len = (4 * self.bytes.len()).clamp(most.min(64 << 10), most).max(text.len());
+            self.flush()?;
+            if len != self.bytes.len() {
+                self.bytes = Buffer::empty();
+                self.bytes = self.sort.workspace.budget().allocate(len)?;
+            }
+        }
+        let len = u32::try_from(text.len()).map_err(|_| Error::Limit("a row of over 4 GiB cannot be sorted".into()))?;
+        self.entries.extend(&[prefix(text), (self.filled as u64) << 32 | u64::from(len)])?;
+        self.bytes[self.filled..][..text.len()].copy_from_slice(text);
+        self.filled += text.len();
+        Ok(())
+    }
+
+    fn flush(&mut self) -> Result<()> {
+        let text = |entry: &[u64; 2]| &self.bytes[(entry[1] >> 32) as usize..][..entry[1] as u32 as usize];
+        let entries = self.entries.as_chunks_mut().0;
+        entries.sort_unstable_by(|one, other| one[0].cmp(&other[0]).then_with(|| text(one).cmp(text(other))));
+        let mut writer = RunWriter::new(self.sort);
+        entries.iter().try_for_each(|entry| writer.push(text(entry)))?;
+        let run = writer.finish()?;
+        self.sort.runs.lock().extend((!run.is_empty()).then_some(run));
+        self.entries.clear();
+        self.filled = 0;
+        Ok(())
+    }
+
+    /// Hands over what is buffered.
+    pub fn finish(mut self) -> Result<()> {
+        self.flush()
+    }
+}
+
+/// The first eight bytes, which order most pairs of strings.
+fn prefix(text: &[u8]) -> u64 {
+    u64::from_be_bytes(match text.first_chunk() {
+        Some(&first) => first,
+        None => std::array::from_fn(|at| text.get(at).copied().unwrap_or(0)),
+    })
+}
+
+struct RunWriter<'a> {
+    sort: &'a TextSort,
+    run: Run,
+    chunk: Buffer,
+    filled: usize,
+}
+
+impl<'a> RunWriter<'a> {
+    fn new(sort: &'a TextSort) -> Self {
+        Self { sort, run: Run::new(), chunk: Buffer::empty(), filled: 0 }
+    }
+
+    fn push(&mut self, text: &[u8]) -> Result<()> {
+        let (size, workspace) = (LENGTH_BYTES + text.len(), &self.sort.workspace);
+        if self.filled + size > self.chunk.len() {
+            self.seal()?;
+            self.chunk = workspace.budget().allocate(size.max(workspace.text_chunk_bytes()))?;
+        }
+        let (length, rest) = self.chunk[self.filled..].split_at_mut(LENGTH_BYTES);
+        length.copy_from_slice(&(text.len() as u32).to_le_bytes());
+        rest[..text.len()].copy_from_slice(text);
+        self.filled += size;
+        Ok(())
+    }
+
+    fn seal(&mut self) -> Result<()> {
+        if self.filled > 0 {
+            self.chunk.truncate(std::mem::take(&mut self.filled));
+            self.run.push_back(self.sort.shelf.put_from(&mut self.chunk)?);
+        }
+        Ok(())
+    }
+
+    fn finish(mut self) -> Result<Run> {
+        self.seal().map(|()| self.run)
+    }
+}
+
+/// The front of a run. Its chunks are freed as they are used up.
+struct Reader {
+    prefix: u64,
+    chunk: Pin,
+    text: std::ops::Range<usize>,
+    rest: Run,
+}
+
+impl Reader {
+    fn new(mut run: Run) -> Result<Option<Self>> {
+        let Some(first) = run.pop_front() else { return Ok(None) };
+        let mut reader = Self { prefix: 0, chunk: first.pin()?, text: 0..0, rest: run };
+        Ok(reader.advance()?.then_some(reader))
+    }
+
+    fn advance(&mut self) -> Result<bool> {
+        if self.text.end == self.chunk.len() {
+            let Some(next) = self.rest.pop_front() else { return Ok(false) };
+            (self.chunk, self.text) = (next.pin()?, 0..0);
+        }
+        let (start, length) = (self.text.end + LENGTH_BYTES, self.chunk[self.text.end..].as_chunks().0[0]);
+        self.text = start..start + u32::from_le_bytes(length) as usize;
+        self.prefix = prefix(self.key().1);
+        Ok(true)
+    }
+
+    fn key(&self) -> (u64, &[u8]) {
+        (self.prefix, &self.chunk[self.text.clone()])
+    }
+}
+
+impl Ord for Reader {
+    fn cmp(&self, other: &Self) -> std::cmp::Ordering {
+        self.key().cmp(&other.key())
+    }
+}
+
+impl PartialOrd for Reader {
+    fn partial_cmp(&self, other: &Self) -> Option<std::cmp::Ordering> {
+        Some(self.cmp(other))
+    }
+}
+
+impl PartialEq for Reader {
+    fn eq(&self, other: &Self) -> bool {
+        self.key() == other.key()
+    }
+}
+
+impl Eq for Reader {}
+
+fn merge<E: From<Error>>(
+    runs: Vec<Run>,
+    mut take: impl FnMut(&[u8]) -> std::result::Result<(), E>,
+) -> std::result::Result<(), E> {
+    let mut heap = BinaryHeap::new();
+    for run in runs {
+        heap.extend(Reader::new(run)?.map(|reader| Reverse(Box::new(reader))));
+    }
+    while let Some(mut least) = heap.peek_mut() {
+        take(least.0.key().1)?;
+        if !least.0.advance()? {
+            std::collections::binary_heap::PeekMut::pop(least);
+        }
+    }
+    Ok(())
+}
