@@ -40,12 +40,24 @@ pub struct Probes<'a> {
     pub lower: Option<&'a [Word]>,
     /// The greatest word wanted there. Some greater ones may still come.
     pub upper: Option<&'a [Word]>,
+    /// Says that only the two words nearest to one end of that range are wanted, since the end itself may not be.
+    /// That column is then the only one wanted.
+    pub end: Option<End>,
+}
+
+/// One end of a range.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum End {
+    /// The lower.
+    Least,
+    /// The upper.
+    Greatest,
 }
 
 impl<'a> Probes<'a> {
     /// Probes with no range.
     pub fn new(keys: &'a [&'a [Word]], len: usize) -> Self {
-        Self { keys, len, lower: None, upper: None }
+        Self { keys, len, lower: None, upper: None, end: None }
     }
 }
 

@@ -17,7 +17,7 @@ pub mod word;
 pub use adapter::Adapter;
 pub use backing::{Access, Backing, Footprint, Sink, Version, push_as_rows};
 pub use batch::{BATCH, Batch, Columns};
-pub use cursor::{Consumer, Cursor, Morsel, Probes, SetConsumer};
+pub use cursor::{Consumer, Cursor, End, Morsel, Probes, SetConsumer};
 pub use error::{Error, Result};
 pub use packed::Packed;
 pub use prefetch::prefetch;

@@ -97,6 +97,15 @@ impl<'a> Set<'a> {
         }
     }
 
+    /// The bits that the entry at `index` has in its cell.
+    #[inline]
+    pub fn mask(&self, index: usize) -> u64 {
+        match self {
+            Self::Array(array) => 1 << (array.get(index) % 64),
+            Self::Bitmap(bitmap) => bitmap.masks[index],
+        }
+    }
+
     /// The index of the first entry whose cell is not below `cell`.
     pub fn index_from(&self, cell: u64) -> usize {
         match self {

@@ -1,8 +1,9 @@
 //! Stages in words, for `explain`.
 
+use draupnir_cursors::End;
 use draupnir_datalog::program::{Expr, VariableId};
 
-use crate::{Flow, FlowId, Read, Stage, Step};
+use crate::{Bounds, Flow, FlowId, Read, Stage, Step};
 
 impl Stage {
     /// One line for the scan, one for each step, and one for the output.
@@ -16,10 +17,13 @@ impl Stage {
             format!("{name}({})", terms.join(", "))
         };
         let step = |step: &Step| match step {
-            Step::Probe(read, lower, upper) => {
+            Step::Probe(read, None) => format!("probe {}", atom(read)),
+            Step::Probe(read, Some(Bounds { lower, upper, end, .. })) => {
                 let limits = [("from", lower), ("to", upper)].into_iter();
                 let limits = limits.filter_map(|(word, limit)| Some(format!(" {word} {}", term(limit.as_ref()?))));
-                format!("probe {}{}", atom(read), limits.collect::<String>())
+                let end =
+                    end.map_or("", |end| if end == End::Least { ", the least only" } else { ", the greatest only" });
+                format!("probe {}{}{end}", atom(read), limits.collect::<String>())
             }
             Step::Exists(read, false) => format!("keep if {}", atom(read)),
             Step::Exists(read, true) => format!("drop if {}", atom(read)),

@@ -76,6 +76,10 @@ pub struct Task {
 }
 
 impl Task {
+    pub(crate) fn once(span: Span, query: Query) -> Self {
+        Self { span, delta: None, never_stops: false, prelude: Vec::new(), query }
+    }
+
     /// All its queries, in the order in which they run.
     pub fn queries(&self) -> impl Iterator<Item = &Query> {
         self.prelude.iter().chain([&self.query])

@@ -22,5 +22,5 @@ pub use graph::{Flow, FlowId, Graph, Load, Stratum, Task};
 pub use join::{Request, Shape, plan};
 pub use lower::lower;
 pub use query::{Finish, Query, Split};
-pub use stage::{Plan, Read, Rest, Stage, Step};
+pub use stage::{Bounds, Plan, Read, Rest, Stage, Step};
 pub use suspects::Suspect;

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use draupnir_cursors::{Merge, Property, Version};
+use draupnir_cursors::{End, Merge, Property, Version};
 use draupnir_datalog::program::{Column, Comparison, Expr, Kind, Range, Variable, VariableId};
 
 use crate::merging::Need;
@@ -18,6 +18,8 @@ pub struct Plan {
     pub stages: Vec<Stage>,
     /// What the later stages stand for, if there are several.
     pub rest: Option<Rest>,
+    /// A guess at the nanoseconds of a run.
+    pub cost: f64,
 }
 
 /// The end of a plan as a query, which can be planned anew once the size of its temporary is known.
@@ -48,6 +50,8 @@ pub struct Stage {
     pub variables: Arc<[Variable]>,
     /// Whether each binding must give exactly one row.
     pub exact: bool,
+    /// Whether all bindings give the same row, and none can fail.
+    pub one_row_is_enough: bool,
     /// A guess at the nanoseconds that each scanned row takes.
     pub cost_per_row: f64,
 }
@@ -55,8 +59,8 @@ pub struct Stage {
 /// What happens to each row.
 #[derive(Clone, Debug)]
 pub enum Step {
-    /// An index-nested loop. The terms bound the column after the key from below and above, as a hint.
-    Probe(Read, Option<Expr>, Option<Expr>),
+    /// An index-nested loop.
+    Probe(Read, Option<Bounds>),
     /// Keeps the rows whose key is present, or with `true` those whose key is absent.
     Exists(Read, bool),
     /// Binds a variable to each value that all the keys have in their last column, walking the smallest set.
@@ -77,6 +81,18 @@ pub enum Step {
     Split(Split),
 }
 
+/// Limits on the column after the key of a probe. They are hints: the inequalities stay as filters.
+#[derive(Clone, Debug)]
+pub struct Bounds {
+    pub(crate) column: usize,
+    /// The least value that can pass.
+    pub lower: Option<Expr>,
+    /// The greatest.
+    pub upper: Option<Expr>,
+    /// The end of the range, if only the value nearest to it that passes matters.
+    pub end: Option<End>,
+}
+
 /// One cursor of a compute operator.
 #[derive(Clone, Debug)]
 pub struct Read {
@@ -93,10 +109,11 @@ impl Read {
         Self { index: Index::default(), shared_with: Vec::new(), atom, need }
     }
 
-    /// Reads all of a flow in an order, coalesced.
+    /// Reads all of a flow in an order, coalesced, as often as it likes.
     pub fn whole(flow: FlowId, order: Vec<usize>) -> Self {
         let atom = Atom::over(flow, 0..order.len());
-        let need = Need::scan(&atom).exactly();
+        let mut need = Need::scan(&atom).exactly();
+        need.properties.push(Property::Closed);
         Self { index: Index { order, delta_only: false }, ..Self::new(atom, need) }
     }
 
@@ -178,7 +195,7 @@ impl Step {
     /// Every variable that it reads or binds, with repeats.
     pub fn variables(&self) -> Vec<VariableId> {
         let mut variables = match self {
-            Self::Probe(_, lower, upper) => variables_of(lower.iter().chain(upper)),
+            Self::Probe(_, bounds) => variables_of(bounds.iter().flat_map(|it| it.lower.iter().chain(&it.upper))),
             Self::Exists(..) | Self::Intersect(..) | Self::Union(_) => Vec::new(),
             Self::Lookup(_, result, _) => vec![*result],
             Self::Filter(_, left, right) => variables_of([left, right]),
@@ -271,7 +288,8 @@ impl Stage {
         let mut scan = Read::sorted(flow, between.order.clone());
         scan.atom = Atom::over(flow, carried.iter().copied());
         let output = carried.into_iter().map(Expr::Variable).collect();
-        let before = Self { steps: self.steps[..step].to_vec(), target: flow, output, ..self.clone() };
+        let before =
+            Self { steps: self.steps[..step].to_vec(), target: flow, output, one_row_is_enough: false, ..self.clone() };
         (before, between, Self { scan: Some(scan), steps: self.steps[step..].to_vec(), ..self.clone() })
     }
 }

@@ -1,6 +1,6 @@
 //! Gives each variable of a stage its column, batch by batch, and compiles the terms.
 
-use draupnir_cursors::Result;
+use draupnir_cursors::{End, Result};
 use draupnir_datalog::program::{Comparison, Constant, Expr, Kind, VariableId};
 use draupnir_planner::{Finish, Read, Stage, Step};
 use draupnir_storage::Symbols;
@@ -11,7 +11,7 @@ use crate::expr::{Term, Test};
 pub(crate) struct Operator {
     pub(super) scan_depth: usize,
     /// The columns of each batch: that of the scan, one for each [`Op::Expand`], and one that look-ups share.
-    pub(super) widths: Vec<usize>,
+    pub widths: Vec<usize>,
     pub(super) ops: Vec<Op>,
 }
 
@@ -65,7 +65,7 @@ pub(super) enum Op {
 
 /// Where the rows of an [`Op::Expand`] come from.
 pub(super) enum Source {
-    Probe { key: Vec<usize>, lower: Option<usize>, upper: Option<usize>, depth: usize },
+    Probe { key: Vec<usize>, lower: Option<usize>, upper: Option<usize>, end: Option<End>, depth: usize },
     Intersect { keys: Vec<Vec<usize>> },
     Range { kind: Kind, from: usize, to: usize, step: Option<usize> },
     Split { value: usize, counted: bool },
@@ -152,9 +152,11 @@ impl Compiler<'_> {
                 let head_key = &self.stage.output[..self.stage.output.len() - 1];
                 Op::Union { key: self.columns(read.key())?, head_key: self.columns(head_key)? }
             }
-            Step::Probe(read, lower, upper) => {
-                let (lower, upper) = (self.limit(lower.as_ref(), false)?, self.limit(upper.as_ref(), true)?);
-                let source = Source::Probe { key: self.columns(read.key())?, lower, upper, depth: read.depth() };
+            Step::Probe(read, bounds) => {
+                let lower = self.limit(bounds.as_ref().and_then(|bounds| bounds.lower.as_ref()), false)?;
+                let upper = self.limit(bounds.as_ref().and_then(|bounds| bounds.upper.as_ref()), true)?;
+                let end = bounds.as_ref().and_then(|bounds| bounds.end);
+                let source = Source::Probe { key: self.columns(read.key())?, lower, upper, end, depth: read.depth() };
                 let op = self.expand(source, read.depth() - read.key_len(), &[]);
                 self.bind(read);
                 op

@@ -203,9 +203,14 @@ impl Op {
 fn expand(source: &Source, batch: &Batch, cursors: Cursors, next: &mut Batch, consume: &mut Consumer) -> Result<()> {
     let column = |column: usize| &batch.columns[column][..batch.len];
     match *source {
-        Source::Probe { ref key, lower, upper, depth } => {
-            let probes =
-                Probes { keys: &batch.pick(key), len: batch.len, lower: lower.map(column), upper: upper.map(column) };
+        Source::Probe { ref key, lower, upper, end, depth } => {
+            let probes = Probes {
+                keys: &batch.pick(key),
+                len: batch.len,
+                lower: lower.map(column),
+                upper: upper.map(column),
+                end,
+            };
             cursors[0].seek_to_key(&probes, depth, next, consume)
         }
         Source::Intersect { ref keys } => intersect::run(cursors, batch, keys, next, consume),

@@ -6,7 +6,10 @@ use parking_lot::Mutex;
 
 const COLUMN_BYTES: usize = Batch::CAPACITY * size_of::<Word>();
 
-/// It holds, and has reserved, as many batches as were ever in use at once.
+/// What ordinary rules take on a few threads.
+const KEPT_BYTES: usize = 1 << 20;
+
+/// It holds, and has reserved, as many batches as were in use at once since it was last cleared.
 pub(crate) struct BatchPool(Mutex<(Vec<Batch>, Reservation)>);
 
 impl BatchPool {
@@ -26,6 +29,20 @@ impl BatchPool {
             Ok(batch)
         };
         widths.iter().map(take).collect()
+    }
+
+    /// Frees the batches if they are many. None may be in use.
+    pub fn clear(&self) {
+        let (idle, reservation) = &mut *self.0.lock();
+        if reservation.bytes() > KEPT_BYTES {
+            idle.clear();
+            reservation.shrink(reservation.bytes());
+        }
+    }
+
+    /// The memory of one batch of each width.
+    pub fn bytes_for(widths: &[usize]) -> usize {
+        widths.iter().map(|width| (width + 1) * COLUMN_BYTES).sum()
     }
 
     pub fn give_back(&self, batches: Vec<Batch>) {

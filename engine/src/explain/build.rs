@@ -1,6 +1,6 @@
 //! Walks the strata as a run would, and notes each operator instead of running it.
 
-use draupnir_cursors::{Merge, Property, Version};
+use draupnir_cursors::{Merge, Version};
 use draupnir_datalog::Sources;
 use draupnir_datalog::program::{Place, Program, RelationId};
 use draupnir_planner::{Catalog, Flow, FlowId, Graph, Index, Load, Plan, Query, Read, Request, Shape, Stratum, Task};
@@ -143,10 +143,9 @@ impl<'a> Builder<'a> {
 
     fn output(&mut self, id: RelationId) {
         let relation = &self.program.relations[id];
-        let mut edge = self.edge(&Read::whole(id, self.graph.flows[id].order.clone()));
+        let edge = self.edge(&Read::whole(id, self.graph.flows[id].order.clone()));
         let writes = relation.outputs.iter().map(|io| format!("write {}", place_name(&io.place)));
         let steps: Vec<String> = writes.chain(relation.print_size.then(|| "count the rows".into())).collect();
-        edge.properties.extend((steps.len() > 1).then_some(Property::Closed));
         self.add_compute(When::Once, steps, vec![edge], None);
     }
 }

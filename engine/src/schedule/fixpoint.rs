@@ -14,8 +14,12 @@ use crate::Error;
 /// The rounds over which the first plan of a recursive rule spreads the cost of its indexes.
 const FIRST_ROUNDS: u64 = 4;
 
-/// The same for a recursion in slices, whose plans are never revised and whose seeds say little of its size.
+/// The plans of a recursion in slices are never revised and its seeds say little of its size, so they count on so many
+/// runs that indexes cost nothing.
 pub(crate) const SLICED_RUNS: u64 = 1 << 20;
+
+/// Rules that are planned together share their indexes, and their plans are all in memory at once.
+const PLANNED_TOGETHER: usize = 64;
 
 /// A recursion of one column is one slice, on one thread and with every index built. That pays once it has had this
 /// many rounds, and its delta is still no larger than a batch.
@@ -28,9 +32,11 @@ impl Scheduler<'_> {
             return Ok(());
         }
         stratum.members.iter().for_each(|&member| self.flows.open(member));
-        let mut once: Vec<PreparedTask> = stratum.once.iter().map(|task| PreparedTask::new(task, 1)).collect();
-        self.refresh(once.iter_mut().filter_map(PreparedTask::plannable))?;
-        once.into_iter().try_for_each(|mut task| self.run_task(&mut task))?;
+        for tasks in stratum.once.chunks(PLANNED_TOGETHER) {
+            let mut tasks: Vec<PreparedTask> = tasks.iter().map(|task| PreparedTask::new(task, 1)).collect();
+            self.refresh(tasks.iter_mut().filter_map(PreparedTask::plannable))?;
+            tasks.into_iter().try_for_each(|mut task| self.run_task(&mut task))?;
+        }
         let mut changed = stratum.members.clone();
         self.commit(&mut changed)?;
         self.run_rounds(stratum, changed)?;

@@ -16,6 +16,9 @@ use crate::compute::Environment;
 /// The nanoseconds that copying a row into an index takes, roughly.
 const COPY_COST: f64 = 15.0;
 
+/// Closing a data operator of this size takes no time to speak of.
+const SMALL_BYTES: usize = 64 << 10;
+
 /// Changes the columns of a batch on its way from one data operator to another.
 pub(super) type Patch<'a> = Box<dyn FnMut(&mut Batch) -> Result<()> + 'a>;
 
@@ -161,7 +164,9 @@ impl<'a> Flows<'a> {
         }
         let state = &mut self.states[read.flow()];
         state.operators[at].unread_rows = 0;
-        if state.complete && read.properties().iter().any(|property| *property != Property::Coalesced) {
+        if state.complete
+            && read.properties().iter().any(|it| matches!(it, Property::Clustered(_) | Property::Sorted(_)))
+        {
             state.operators[at].close()?;
         }
         Ok(at)
@@ -233,10 +238,11 @@ impl<'a> Flows<'a> {
     }
 
     /// Frees a flow if no stratum from `next` on reads it, and otherwise says which is the first that does.
-    pub fn put_aside(&mut self, flow: FlowId, next: usize) {
+    pub fn put_aside(&mut self, flow: FlowId, next: usize) -> Result<()> {
         let (readers, state) = (&self.graph.readers[flow], &mut self.states[flow]);
         let Some(&reader) = readers.get(readers.partition_point(|&reader| reader < next)) else {
-            return *state = FlowState::default();
+            *state = FlowState::default();
+            return Ok(());
         };
         // An index of all columns can stand in for the rows as they came.
         let whole = |index: &DataOperator| index.index.order.len() == state.receiver().index.order.len();
@@ -245,9 +251,17 @@ impl<'a> Flows<'a> {
         {
             state.operators.swap(0, at);
             state.operators.remove(at);
+            state.samples = Samples::default();
             (state.old_rows, state.new_rows) = (state.receiver().backing.rows(Version::All), 0);
         }
-        state.operators.iter().for_each(|operator| operator.backing.set_next_use(reader as u32 + 2));
+        for operator in &mut state.operators {
+            operator.backing.set_next_use(reader as u32 + 2);
+            // The mutable head of a backing cannot be evicted, and thousands of small flows are mostly heads.
+            if operator.backing.footprint(Version::All).bytes < SMALL_BYTES {
+                operator.close()?;
+            }
+        }
+        Ok(())
     }
 }
 

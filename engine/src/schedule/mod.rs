@@ -46,6 +46,11 @@ const STACK_BYTES: usize = 32 << 20;
 /// The memory that is outside the budget's own count: code, stacks, the program, and the slack of `malloc`.
 const UNCOUNTED_BYTES: usize = 10 << 20;
 
+/// What a program takes for each byte of its text and for each rule, as measured on programs of thousands of facts
+/// and rules, and how much of that the uncounted bytes cover.
+const PROGRAM_BYTES: (usize, usize) = (20, 6 << 10);
+const UNCOUNTED_PROGRAM_BYTES: usize = 1 << 20;
+
 /// The state of one run.
 struct Scheduler<'a> {
     program: &'a Program,
@@ -65,6 +70,18 @@ pub(crate) fn data_limit(options: &Options) -> usize {
     memory - UNCOUNTED_BYTES - memory / 32
 }
 
+/// The same, less what a large program takes itself. That may be half at most.
+fn limit_beside(program: &Program, sources: &Sources, options: &Options) -> Result<usize, Error> {
+    let own = PROGRAM_BYTES.0 * sources.text(0).len() + PROGRAM_BYTES.1 * program.rules.len();
+    let (own, limit) = (own.saturating_sub(UNCOUNTED_PROGRAM_BYTES), data_limit(options));
+    if own > limit / 2 {
+        let needed = ((2 * own + UNCOUNTED_BYTES) * 32 / 31).div_ceil(1 << 20);
+        let message = format!("a program of this size needs a memory budget of {needed} MiB; facts in files need none");
+        return Err(Error::new(ErrorKind::Budget, message));
+    }
+    Ok(limit - own)
+}
+
 /// Evaluates a program.
 pub(crate) fn run(
     program: &Program,
@@ -75,7 +92,7 @@ pub(crate) fn run(
     let Tuning { spill_everything, miniature, .. } = options.tuning;
     let folder = TempDisk::new(options.temp_folder()).limited(options.max_disk.unwrap_or(u64::MAX));
     let disk = options.tuning.disk.clone().unwrap_or(Arc::new(folder));
-    let budget = Budget::new(BudgetOptions { limit: data_limit(options), disk, spill_everything });
+    let budget = Budget::new(BudgetOptions { limit: limit_beside(program, sources, options)?, disk, spill_everything });
     options.interrupt.iter().for_each(|interrupt| budget.stop_on(interrupt.0.clone()));
     let workspace =
         &(if miniature { Workspace::miniature } else { Workspace::new })(budget.clone(), options.thread_count());
@@ -104,7 +121,8 @@ impl Scheduler<'_> {
             for &relation in &stratum.outputs {
                 self.output(relation, stdout, &mut sizes, &mut staged)?;
             }
-            touched.into_iter().for_each(|flow| self.flows.put_aside(flow, index + 1));
+            touched.into_iter().try_for_each(|flow| self.flows.put_aside(flow, index + 1))?;
+            self.environment.batches.clear();
         }
         self.workspace.budget().check_interrupt()?;
         staged.into_iter().try_for_each(crate::io::Staged::publish)?;

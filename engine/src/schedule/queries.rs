@@ -32,6 +32,8 @@ pub(super) struct Prepared {
     temporaries: Vec<Flow>,
     /// None before it is first planned.
     pub stages: Vec<Compiled>,
+    /// A guess at the nanoseconds of a run.
+    pub cost: f64,
     rest: Option<Rest>,
     /// Stands in for the stages of the rest, once they have proved large.
     replanned: Option<Box<Prepared>>,
@@ -47,9 +49,9 @@ pub(super) struct Prepared {
 
 impl Prepared {
     pub fn new(query: &Query, shape: Shape, expected_runs: u64) -> Self {
-        let (temporaries, stages, rest, replanned, sizes, runs, spent, suspects) = Default::default();
+        let (temporaries, stages, cost, rest, replanned, sizes, runs, spent, suspects) = Default::default();
         let query = query.clone();
-        Self { query, shape, temporaries, stages, rest, replanned, sizes, expected_runs, runs, spent, suspects }
+        Self { query, shape, temporaries, stages, cost, rest, replanned, sizes, expected_runs, runs, spent, suspects }
     }
 }
 
@@ -108,6 +110,7 @@ impl Scheduler<'_> {
             prepared.stages =
                 plan.stages.into_iter().map(|stage| self.compile(stage)).collect::<cursors::Result<_>>()?;
             (prepared.temporaries, prepared.sizes) = (plan.temporaries, self.sizes(&prepared.query).collect());
+            prepared.cost = plan.cost;
             (prepared.rest, prepared.replanned, prepared.spent) = (plan.rest, None, Duration::ZERO);
         }
         Ok(())

@@ -11,10 +11,14 @@ use draupnir_storage::{OwnLanes, SharedLanes, Slices};
 use super::queries::Prepared;
 use super::stages::{Compiled, Placement, morsels};
 use super::{SLICED_RUNS, Scheduler};
-use crate::compute::Pipeline;
+use crate::compute::{BatchPool, Pipeline};
 
 /// A guess at the nanoseconds for each seed. It is high, because nothing tells how far a slice will grow.
 const SEED_COST: f64 = 20_000.0;
+
+/// What slices gain over rounds of the same estimated cost: they merge nothing, and shared lanes join less too.
+const OWN_GAIN: f64 = 2.5;
+const SHARED_GAIN: f64 = 20.0;
 
 impl Scheduler<'_> {
     /// Adds to the one member what follows from its delta, and says whether that is its fixpoint.
@@ -24,6 +28,9 @@ impl Scheduler<'_> {
         let mut queries: Vec<Prepared> =
             stratum.rounds.iter().map(|task| Prepared::new(&task.query, Shape::Sliced, SLICED_RUNS)).collect();
         self.refresh(queries.iter_mut())?;
+        if !self.slices_pay(stratum, &queries)? {
+            return Ok(false);
+        }
         let (mut stages, mut held) = (Vec::new(), Vec::new());
         for compiled in queries.iter().flat_map(|query| &query.stages) {
             let placement = self.place(&compiled.stage, f64::MAX)?;
@@ -39,6 +46,21 @@ impl Scheduler<'_> {
             return Ok(false);
         }
         self.share_slices(stratum, &stages)
+    }
+
+    /// Whether the pipelines of all rules fit at once, and rounds, which may cut bodies and move sets, are no cheaper.
+    fn slices_pay(&self, stratum: &Stratum, sliced: &[Prepared]) -> Result<bool> {
+        let stages = || sliced.iter().flat_map(|query| &query.stages);
+        let batches: usize = stages().map(|compiled| BatchPool::bytes_for(&compiled.operator.widths)).sum();
+        if batches * self.workspace.workers() > self.workspace.budget().limit() / 8 {
+            return Ok(false);
+        }
+        let mut in_rounds: Vec<Prepared> =
+            stratum.rounds.iter().map(|task| Prepared::new(&task.query, Shape::Any, SLICED_RUNS)).collect();
+        self.refresh(in_rounds.iter_mut())?;
+        let cost = |queries: &[Prepared]| queries.iter().map(|query| query.cost).sum::<f64>();
+        let shared = self.graph.flows[stratum.members[0]].order.len() > 1 && stages().all(|it| it.stage.ignores_key());
+        Ok(cost(sliced) <= cost(&in_rounds) * if shared { SHARED_GAIN } else { OWN_GAIN })
     }
 
     fn share_slices(&self, stratum: &Stratum, stages: &[(&Compiled, Placement)]) -> Result<bool> {

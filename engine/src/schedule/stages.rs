@@ -6,7 +6,7 @@
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Instant;
 
-use draupnir_cursors::{Access, Backing, Cursor, Morsel, Result, Sink};
+use draupnir_cursors::{Access, Backing, Cursor, Error, Morsel, Result, Sink, Word};
 use draupnir_datalog::program::VariableId;
 use draupnir_planner::{Flow, Read, Stage};
 use draupnir_storage::Workspace;
@@ -193,20 +193,42 @@ impl Scheduler<'_> {
                 Some(open) => open(),
                 None => self.flows.states[stage.target].receiver().backing.sink()?,
             };
+            if stage.one_row_is_enough && diversion.is_none() {
+                sink = Box::new(FirstRow(sink));
+            }
             if let Some(scan) = &stage.scan {
                 let mut cursor = self.backing(scan, placement[0].0).cursor(scan.version(), Access::Paged)?;
                 for task in tasks {
-                    pipeline.scan(cursor.as_mut(), shares.get(task), sink.as_mut())?;
+                    match pipeline.scan(cursor.as_mut(), shares.get(task), sink.as_mut()) {
+                        Err(Error::Stopped) => break,
+                        outcome => outcome?,
+                    }
                     if keeps_ranges {
                         sink.end_range()?;
                     }
                 }
             } else {
-                pipeline.feed(&[], 1, sink.as_mut())?;
+                match pipeline.feed(&[], 1, sink.as_mut()) {
+                    Err(Error::Stopped) => {}
+                    outcome => outcome?,
+                }
             }
             suspect.fetch_or(pipeline.is_suspect(), Ordering::Relaxed);
             sink.finish()
         })?;
         Ok(suspect.into_inner())
+    }
+}
+
+/// Takes one row, and then ends the scan.
+struct FirstRow<'a>(Box<dyn Sink + 'a>);
+
+impl Sink for FirstRow<'_> {
+    fn push(&mut self, columns: &[&[Word]], _: usize) -> Result<()> {
+        self.0.push(columns, 1).and(Err(Error::Stopped))
+    }
+
+    fn finish(self: Box<Self>) -> Result<()> {
+        self.0.finish()
     }
 }

@@ -14,6 +14,8 @@ pub(super) mod cost {
     /// A seek by one column, and what a longer key adds.
     pub const SEEK: f64 = 8.0;
     pub const LONG_KEY: f64 = 25.0;
+    /// What a seek adds when its data operator is far larger than the cache.
+    pub const MISS: f64 = 20.0;
     /// Sorting a probe first, for a flow that is on disk.
     pub const SPILLED_SEEK: f64 = 40.0;
     /// A row that reaches its target key by key, that is folded, and that must be sorted.
@@ -41,6 +43,8 @@ pub(super) struct Temporary {
     pub rows: f64,
     /// The different values in each column.
     pub distinct: Vec<f64>,
+    /// The atoms that its rows come from, none of which reads a temporary that is yet to be filled.
+    pub sources: Vec<Atom>,
 }
 
 pub(super) struct Estimates<'a> {
@@ -80,15 +84,31 @@ impl Estimates<'_> {
 
     /// Corrects `guess`, the rows of `atom` that a row of `source` finds by the variables of `key`, from samples.
     pub fn fan_out(&self, source: &Atom, atom: &Atom, key: &[(usize, VariableId)], guess: f64) -> f64 {
-        if self.temporary(source.flow).or(self.temporary(atom.flow)).is_some() {
-            return guess;
-        }
+        let (Some(probes), Some(sought)) = (self.sampled(source, key), self.sampled(atom, key)) else { return guess };
         let side = |atom: &Atom| {
             let columns = key.iter().filter_map(|&(_, variable)| atom.column_of(variable)).collect();
             Side { flow: atom.flow, version: atom.version, columns }
         };
-        let trial = self.catalog.trial(&side(source), &side(atom));
-        (trial.matches + GUESS_MATCHES) / (trial.weight + GUESS_MATCHES / guess)
+        let trial = self.catalog.trial(&side(probes), &side(sought));
+        (trial.matches + GUESS_MATCHES) / (trial.weight * self.rows(sought) / self.rows(atom) + GUESS_MATCHES / guess)
+    }
+
+    /// The atom whose sample stands for a key of `atom`: itself, or for a temporary the widest source that has the key.
+    fn sampled<'s>(&'s self, atom: &'s Atom, key: &[(usize, VariableId)]) -> Option<&'s Atom> {
+        let Some(own) = self.temporary(atom.flow) else { return Some(atom) };
+        let has_key = |source: &&Atom| key.iter().all(|&(_, variable)| source.column_of(variable).is_some());
+        // A temporary has each key once if that is all it has, however crowded its sources are.
+        own.sources
+            .iter()
+            .filter(has_key)
+            .max_by_key(|source| source.terms.len())
+            .filter(|_| key.len() < own.distinct.len())
+    }
+
+    /// The atoms behind those of a query, with each temporary replaced by its sources.
+    pub fn sources<'s>(&'s self, atoms: &'s [Atom]) -> Vec<Atom> {
+        let behind = |atom: &'s Atom| self.temporary(atom.flow).map_or(std::slice::from_ref(atom), |own| &own.sources);
+        atoms.iter().flat_map(behind).cloned().collect()
     }
 
     pub fn fits(&self, atom: &Atom) -> bool {

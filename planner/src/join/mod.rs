@@ -22,6 +22,9 @@ use crate::query::{Atom, Query, as_variable, variables_of};
 use crate::stage::temporary;
 use crate::{Catalog, FlowId, Graph, Plan, Rest, Stage, Task};
 
+/// Planning each rest of a longer body again would be cubic in its length.
+const MOST_REPLANNED_ATOMS: usize = 16;
+
 /// A query to plan.
 #[derive(Clone, Copy, Debug)]
 pub struct Request<'a> {
@@ -105,13 +108,16 @@ fn plan_one(graph: &Graph, catalog: &dyn Catalog, request: &Request) -> Plan {
         best = planner.uncut(query, empty.clone());
         if !query.is_exact() {
             let estimates = planner.estimates(&[]);
-            for state in Search::new(query, &estimates).run(Goal::WithCuts).iter().filter(|state| state.has_cuts()) {
+            let search = Search::new(query, &estimates);
+            let eager = (query.atoms.len() > 4).then(|| search.run(Goal::EveryCut).swap_remove(0));
+            for state in search.run(Goal::WithCuts).iter().chain(&eager).filter(|state| state.has_cuts()) {
                 best = cheaper(best, planner.with_cuts(query, state, empty.clone()));
             }
         }
     }
+    let rest = best.rest.filter(|rest| rest.query.atoms.len() <= MOST_REPLANNED_ATOMS);
     let temporaries = best.temporaries.into_iter().map(|temporary| temporary.flow).collect();
-    Plan { temporaries, stages: best.stages, rest: best.rest }
+    Plan { temporaries, stages: best.stages, rest, cost: best.cost }
 }
 
 fn cheaper(one: Draft, other: Draft) -> Draft {
@@ -130,6 +136,10 @@ impl Planner<'_> {
         let state = search.run(goal).swap_remove(0);
         draft.stages.push(search.stage(&state));
         draft.cost += state.cost;
+        let sources = estimates.sources(&query.atoms);
+        if let Some(own) = query.target.checked_sub(self.catalog.flows()) {
+            draft.temporaries[own].sources = sources;
+        }
         (draft, state)
     }
 
@@ -142,7 +152,7 @@ impl Planner<'_> {
     /// Adds a temporary of some variables, and gives the atom that reads it.
     fn add_temporary(&self, query: &Query, carried: &[VariableId], draft: &mut Draft) -> Atom {
         let flow = temporary(&query.variables, carried, format!("temporary:{}", draft.temporaries.len() + 1));
-        draft.temporaries.push(Temporary { flow, rows: 1.0, distinct: vec![1.0; carried.len()] });
+        draft.temporaries.push(Temporary { flow, rows: 1.0, distinct: vec![1.0; carried.len()], sources: Vec::new() });
         draft.cost += cost::TEMPORARY;
         Atom::over(self.catalog.flows() + draft.temporaries.len() - 1, carried.iter().copied())
     }

@@ -1,22 +1,16 @@
 //! What each move asks of its data operators, and the stage that a list of moves stands for.
 
+use draupnir_cursors::{End, Merge};
 use draupnir_datalog::program::{Comparison, Expr, Kind, VariableId};
 
 use super::search::Search;
 use super::state::{Move, Scan, State};
 use crate::merging::{Need, union};
 use crate::query::{Atom, Condition, as_variable, is_bound, variables_of};
-use crate::{Read, Stage, Step};
+use crate::{Bounds, Read, Stage, Step};
 
 /// With fewer rows for each key, a range saves less than its search costs.
 const LEAST_RANGED_ROWS: f64 = 16.0;
-
-/// Limits on one column of an atom, from the inequalities of its query.
-pub(super) struct Bounds<'a> {
-    pub column: usize,
-    pub lower: Option<&'a Expr>,
-    pub upper: Option<&'a Expr>,
-}
 
 /// The columns of an atom whose values are known.
 pub(super) fn key_of(atom: &Atom, bound: &impl Fn(VariableId) -> bool) -> Vec<usize> {
@@ -56,7 +50,7 @@ impl<'a> Search<'a> {
         need
     }
 
-    pub fn join_need(&self, atom: &Atom, bound: &impl Fn(VariableId) -> bool) -> (Need, Option<Bounds<'a>>) {
+    pub fn join_need(&self, atom: &Atom, bound: &impl Fn(VariableId) -> bool) -> (Need, Option<Bounds>) {
         let key = key_of(atom, bound);
         if key.len() == atom.terms.len() {
             return (Need::seek(atom, key), None);
@@ -76,19 +70,48 @@ impl<'a> Search<'a> {
     }
 
     /// The tightest limits on an unbound number of the atom.
-    fn bounds(&self, atom: &Atom, bound: &impl Fn(VariableId) -> bool) -> Option<Bounds<'a>> {
+    fn bounds(&self, atom: &Atom, bound: &impl Fn(VariableId) -> bool) -> Option<Bounds> {
         let limits = |(column, term): &(usize, Expr)| {
-            as_variable(term).filter(|&own| !bound(own) && self.query.variables[own].kind != Kind::Symbol)?;
-            let mut bounds = Bounds { column: *column, lower: None, upper: None };
+            let own = as_variable(term).filter(|&own| !bound(own) && self.query.variables[own].kind != Kind::Symbol)?;
+            let mut bounds = Bounds { column: *column, lower: None, upper: None, end: None };
             for condition in &self.query.conditions {
-                if let Condition::Compare(Comparison::Less | Comparison::LessOrEqual, left, right) = condition {
-                    bounds.lower = bounds.lower.or((right == term && is_bound(left, bound)).then_some(left));
-                    bounds.upper = bounds.upper.or((left == term && is_bound(right, bound)).then_some(right));
+                let Condition::Compare(comparison, left, right) = condition else { continue };
+                let known = |side: &Expr, other: &Expr| (side == term && is_bound(other, bound)).then(|| other.clone());
+                match comparison {
+                    Comparison::Less | Comparison::LessOrEqual => {
+                        bounds.lower = bounds.lower.or_else(|| known(right, left));
+                        bounds.upper = bounds.upper.or_else(|| known(left, right));
+                    }
+                    // Equal floats need not be the same word.
+                    Comparison::Equal if let Some(value) = known(left, right).or_else(|| known(right, left)) => {
+                        return Some(Bounds { lower: Some(value.clone()), upper: Some(value), ..bounds });
+                    }
+                    _ => {}
                 }
             }
-            bounds.lower.or(bounds.upper).map(|_| bounds)
+            bounds.end = self.wanted_end(atom, own, &bounds, bound);
+            (bounds.lower.is_some() || bounds.upper.is_some()).then_some(bounds)
         };
-        atom.terms.iter().filter_map(limits).max_by_key(|bounds| bounds.lower.and(bounds.upper).is_some())
+        atom.terms.iter().filter_map(limits).max_by_key(|bounds| bounds.lower.is_some() && bounds.upper.is_some())
+    }
+
+    /// The end of its range that is enough for a variable which only has to exist, or whose extreme the head keeps.
+    fn wanted_end(
+        &self,
+        atom: &Atom,
+        own: VariableId,
+        bounds: &Bounds,
+        bound: &impl Fn(VariableId) -> bool,
+    ) -> Option<End> {
+        let (query, limits) = (self.query, bounds.lower.iter().chain(&bounds.upper).count());
+        let is_folded = query.output.last() == Some(&Expr::Variable(own)) && query.merge != Merge::Distinct;
+        let alone = atom.variables().all(|other| other == own || bound(other));
+        // The words next to a float's limit may be zeros and the ends of the order NaNs, which pass no comparison.
+        let plain = query.variables[own].kind != Kind::Float && !query.is_exact();
+        if !alone || !plain || query.occurrences()[own] != 1 + limits + usize::from(is_folded) {
+            return None;
+        }
+        Some(if is_folded && query.merge == Merge::Max { End::Greatest } else { End::Least })
     }
 
     /// The atom with only its bound terms and `variable`, read as one set for each key.
@@ -114,11 +137,9 @@ impl<'a> Search<'a> {
                 }
                 Move::Join(atom) => {
                     let (need, bounds) = self.join_need(&query.atoms[atom], &bound);
-                    let (lower, upper) =
-                        bounds.map_or((None, None), |bounds| (bounds.lower.cloned(), bounds.upper.cloned()));
                     let binds = need.key_len < query.atoms[atom].terms.len();
                     let read = Read::new(query.atoms[atom].clone(), need);
-                    if binds { Step::Probe(read, lower, upper) } else { Step::Exists(read, false) }
+                    if binds { Step::Probe(read, bounds) } else { Step::Exists(read, false) }
                 }
                 Move::Union(atom) => {
                     let moved = variables_of(query.output.last())[0];
@@ -136,7 +157,9 @@ impl<'a> Search<'a> {
         }
         let (output, variables, cost_per_row) =
             (query.output.clone(), query.variables.clone(), state.cost / state.scanned_rows);
-        Stage { scan, steps, target: query.target, output, variables, exact: query.is_exact(), cost_per_row }
+        let (exact, can_fail) = (query.is_exact(), query.conditions.iter().any(|it| it.fallible().is_some()));
+        let one_row_is_enough = !exact && !can_fail && variables_of(&output).is_empty();
+        Stage { scan, steps, target: query.target, output, variables, exact, one_row_is_enough, cost_per_row }
     }
 
     fn step_of(&self, condition: &Condition, bound: &impl Fn(VariableId) -> bool) -> Step {

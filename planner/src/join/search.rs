@@ -24,6 +24,12 @@ const MOST_MISSES: f64 = 20.0;
 /// A join of fewer pairs than this is quick even if most of them match, so samples are not consulted.
 const LEAST_TRIED_PAIRS: f64 = 1e7;
 
+/// From this size on, nearly every seek misses the cache, unless the rows are one column and so a bitmap.
+const CACHED_ROWS: f64 = 5e5;
+
+/// What a probe gives that wants only one end of its range.
+const ROWS_AT_END: f64 = 8.0;
+
 /// Smaller sets are faster to move as rows.
 const LEAST_MOVED_SET: f64 = 4.0;
 
@@ -34,6 +40,8 @@ pub(super) enum Goal {
     Thorough,
     /// The best few, which may have cuts.
     WithCuts,
+    /// A cut wherever a variable dies. A cut pays long after it costs, so in a long body the beam would drop it.
+    EveryCut,
     /// See [`super::Shape::Sliced`].
     Sliced,
 }
@@ -65,7 +73,7 @@ impl<'a> Search<'a> {
         let atoms = self.query.atoms.len();
         let width = match goal {
             _ if atoms > LONG_BODY * LONG_BODY => 1,
-            Goal::Quick => 2,
+            Goal::Quick | Goal::EveryCut => 2,
             _ if atoms > LONG_BODY => BEAM / 4,
             _ => BEAM,
         };
@@ -79,6 +87,8 @@ impl<'a> Search<'a> {
             if goal == Goal::WithCuts {
                 let cuts: Vec<State> = beam.iter().filter_map(|state| self.cut(state)).collect();
                 beam.extend(cuts);
+            } else if goal == Goal::EveryCut {
+                beam = beam.into_iter().map(|state| self.cut(&state).unwrap_or(state)).collect();
             }
             beam.sort_by(|one, other| outlook(one).total_cmp(&outlook(other)));
             // Every driver gets its first join, since that is where the dearest indexes show.
@@ -180,7 +190,11 @@ impl<'a> Search<'a> {
             matches * self.estimates.distinct(atom, columns) / rows
         };
         let long = if key.len() > 1 { cost::LONG_KEY } else { 0.0 };
-        (cost::SEEK + long + if self.estimates.fits(atom) { 0.0 } else { cost::SPILLED_SEEK }, found)
+        let far = match self.estimates.fits(atom) {
+            false => cost::SPILLED_SEEK,
+            true => cost::MISS * (rows / CACHED_ROWS).min(1.0) * if columns.len() == 1 { 0.1 } else { 1.0 },
+        };
+        (cost::SEEK + long + far, found)
     }
 
     /// The rows that a probe finds, by a trial against the latest atom that has all the variables of the key.
@@ -201,7 +215,10 @@ impl<'a> Search<'a> {
         let (need, bounds) = self.join_need(atom, &bound);
         let (seek, found) = self.seek(before, atom, &key_of(atom, &bound), &atom.columns());
         // The inequalities stay as filters, and take their share of the rows then.
-        let read = bounds.map_or(1.0, |bounds| if bounds.lower.and(bounds.upper).is_some() { 0.02 } else { 0.4 });
+        let read = bounds.as_ref().map_or(1.0, |it| if it.lower.is_some() && it.upper.is_some() { 0.02 } else { 0.4 });
+        let is_point = bounds.as_ref().is_some_and(|bounds| bounds.lower == bounds.upper);
+        let read = if is_point { (1.0 / found).min(read) } else { read };
+        let found = if bounds.is_some_and(|bounds| bounds.end.is_some()) { found.min(ROWS_AT_END) } else { found };
         state.cost += self.estimates.build_cost(atom, &need) + state.rows * (seek + cost::ROW * found * read);
         state.scale(found);
         self.bind(&mut state, atom);
@@ -259,7 +276,9 @@ impl<'a> Search<'a> {
             let (key, column) = (key_of(atom, &bound), atom.column_of(variable)?);
             let (seek, found) = self.seek(before, atom, &key, &union(&key, &[column]));
             let distinct = self.estimates.distinct(atom, &[column]);
-            (smallest, values) = (smallest.min(found), values.min(distinct));
+            // A crowded key is walked only where the other sets are crowded too.
+            let mean = self.estimates.distinct(atom, &union(&key, &[column])) / self.estimates.distinct(atom, &key);
+            (smallest, values) = (smallest.min(found.min((found * mean).sqrt())), values.min(distinct));
             chance *= (found / distinct).clamp(1.0 / MOST_MISSES, 1.0);
             state.cost +=
                 self.estimates.build_cost(atom, &self.set_read(atom, variable, &bound).need) + 2.0 * state.rows * seek;

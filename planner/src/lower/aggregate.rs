@@ -63,12 +63,14 @@ impl Lowering<'_> {
         let (name, columns) = (format!("demand:{}", self.graph.flows.len()), key_columns(draft, &aggregate.injected));
         let flow = Flow { name, order: (0..columns.len()).collect(), columns, merge: Some(Merge::Distinct) };
         let demand = self.add_flow(flow);
+        self.growing.insert(demand);
         let key = aggregate.injected.iter().copied();
         let body = demand_body(outer, &aggregate.injected, draft.variables.len());
         let keys = draft.query(body, demand, &self.graph.flows[demand], key.clone().map(Expr::Variable).collect());
         draft.prelude.push(Query { reports_failures: false, ..keys });
         let groups = self.groups(draft, aggregate, vec![Atom::over(demand, key)]);
         let flow = groups.target;
+        self.growing.insert(flow);
         draft.prelude.push(groups);
         flow
     }
@@ -80,7 +82,8 @@ impl Lowering<'_> {
         let flow = self.add_fold(name, key_columns(draft, &aggregate.injected), aggregate.function, kind);
         let body = self.body(draft, &aggregate.body, &[], given);
         let key = aggregate.injected.iter().copied().map(Expr::Variable).collect();
-        self.fold_query(draft, body, flow, key, aggregate.function, aggregate.target.clone())
+        let query = self.fold_query(draft, body, flow, key, aggregate.function, aggregate.target.clone());
+        self.hoist(draft, query)
     }
 
     /// Adds a flow that folds values of one kind for each key.

@@ -63,7 +63,7 @@ impl Draft {
     }
 
     pub fn task(self, query: Query) -> Task {
-        Task { span: self.span, delta: None, never_stops: false, prelude: self.prelude, query }
+        Task { prelude: self.prelude, ..Task::once(self.span, query) }
     }
 }
 

@@ -3,9 +3,10 @@
 mod aggregate;
 mod body;
 mod endless;
+mod hoist;
 mod layout;
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 use draupnir_cursors::{Merge, Version};
 use draupnir_datalog::Span;
@@ -27,7 +28,7 @@ pub fn lower(program: &Program) -> Graph {
         merge: Some(Merge::Distinct),
     };
     let graph = Graph { flows: program.relations.iter().map(flow).collect(), ..Graph::default() };
-    let mut lowering = Lowering { program, graph, shared_folds: HashMap::new() };
+    let mut lowering = Lowering { program, graph, shared_folds: HashMap::new(), growing: HashSet::new() };
     let needed = needed_relations(program, &rules_of);
     for stratum in program.strata.iter().filter(|stratum| needed[stratum.relations[0]]) {
         let rules: Vec<&Rule> = stratum.relations.iter().flat_map(|&member| &rules_of[member]).copied().collect();
@@ -74,6 +75,8 @@ struct Lowering<'a> {
     graph: Graph,
     /// Equal aggregates are computed once.
     shared_folds: HashMap<SharedFold, FlowId>,
+    /// The members of the stratum at hand, and the flows that live only while one of its tasks runs.
+    growing: HashSet<FlowId>,
 }
 
 impl Lowering<'_> {
@@ -88,6 +91,7 @@ impl Lowering<'_> {
 
     fn stratum(&mut self, source: &program::Stratum, rules: &[&Rule]) {
         let members = &source.relations;
+        self.growing = members.iter().copied().collect();
         let outputs = members.iter().copied().filter(|&member| is_output(&self.program.relations[member])).collect();
         let mut stratum = Stratum { members: members.clone(), outputs, ..Stratum::default() };
         let first = &self.program.relations[members[0]];
@@ -138,6 +142,7 @@ impl Lowering<'_> {
         let mut draft = Draft::new(rule.variables.clone(), rule.span);
         let body = self.body(&mut draft, &rule.body, versions, Vec::new());
         let query = draft.query(body, target, &self.graph.flows[target], rule.terms.clone());
+        let query = self.hoist(&mut draft, query);
         draft.task(query)
     }
 

@@ -82,6 +82,12 @@ impl<'a, 'c> Filler<'a, 'c> {
         Ok(())
     }
 
+    /// Adds a row, if one column is wanted.
+    pub fn word(&mut self, word: Word, probe: usize) -> Result<()> {
+        self.batch.columns[0][self.batch.len] = word;
+        self.added(1, probe)
+    }
+
     /// Drops the rows that equal the one before them, and counts the others.
     fn drop_repeats(&mut self, rows: Range<usize>) -> usize {
         let columns = &mut self.batch.columns[..self.columns.len()];

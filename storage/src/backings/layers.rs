@@ -127,6 +127,7 @@ impl Layers {
     pub fn compact(&mut self) -> Result<()> {
         self.retire_delta()?;
         self.seal_head()?;
+        [self.head, self.tiny_delta] = [(); 2].map(|()| Rows::new(self.workspace.budget(), self.arity));
         self.merge_runs(0)
     }
 }

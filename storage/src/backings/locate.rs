@@ -343,8 +343,9 @@ fn drop_superseded(hits: &mut [Hit], layers: usize) {
 }
 
 fn drop_empty<'h, 'a>(hits: &'h mut [Hit<'a>]) -> &'h mut [Hit<'a>] {
-    let mut kept = hits.iter().take_while(|hit| !hit.is_empty()).count();
-    for index in kept..hits.len() {
+    let first_empty = hits.iter().take_while(|hit| !hit.is_empty()).count();
+    let mut kept = first_empty;
+    for index in first_empty..hits.len() {
         let hit = hits[index];
         hits[kept] = hit;
         kept += usize::from(!hit.is_empty());

@@ -5,6 +5,7 @@ mod hash;
 mod layers;
 mod locate;
 mod morsels;
+mod range;
 mod sample;
 mod seek;
 mod tree;

@@ -7,8 +7,9 @@ use smallvec::SmallVec;
 
 use super::filler::{Filler, blocks_of};
 use super::locate::{Hit, Part, Search};
+use super::range;
 use crate::Workspace;
-use crate::block::{Block, Row};
+use crate::block::Row;
 use crate::collect::Marker;
 
 /// A search in a set costs about as much as marking this many of its entries.
@@ -100,38 +101,6 @@ impl<'a> Seeker<'a> {
         }
         Ok(entries as isize)
     }
-
-    fn seek_to_range(&mut self, probes: &Probes, filler: &mut Filler) -> Result<()> {
-        let (key_len, mut low, mut high) = (probes.keys.len(), Row::new(), Row::new());
-        for probe in 0..probes.len {
-            let least = probes.lower.map_or(0, |lower| lower[probe]);
-            let greatest = probes.upper.map_or(Word::MAX, |upper| upper[probe]);
-            if least > greatest {
-                continue;
-            }
-            low.clear();
-            low.extend(probes.keys.iter().map(|column| column[probe]));
-            high.clone_from(&low);
-            low.push(least);
-            high.push(greatest);
-            let mut visit = |block: &Block| {
-                let mut groups = block.find(&low[..key_len]);
-                let Some(column) = block.keys.get(key_len) else {
-                    return groups.try_for_each(|group| {
-                        let set = block.set(group);
-                        let inside = set.index_from(least / 64)..set.index_from(greatest / 64 + 1);
-                        filler.set(block, group, set.slice(inside), probe)
-                    });
-                };
-                let start = column.partition_point(groups.clone(), |word| word < least);
-                filler.groups(block, start..column.gallop(start..groups.end, |word| word <= greatest), probe)
-            };
-            for part in &mut self.parts {
-                part.between(&low, &high).try_for_each(|index| visit(part.block(index)?))?;
-            }
-        }
-        Ok(())
-    }
 }
 
 impl Cursor for Seeker<'_> {
@@ -153,7 +122,7 @@ impl Cursor for Seeker<'_> {
         let mut filler = Filler::new(batch, consume, key_len..depth);
         let folded_next = self.merge != Merge::Distinct && key_len + 1 == arity;
         if (probes.lower.is_some() || probes.upper.is_some()) && key_len < depth && !folded_next {
-            self.seek_to_range(probes, &mut filler)?;
+            range::seek(&mut self.parts, probes, &mut filler)?;
         } else {
             self.find(probes, key_len == depth, |hits| filler.hits(hits))?;
         }
@@ -165,6 +134,10 @@ impl Cursor for Seeker<'_> {
             && probes.len >= 64
             && self.test_marked(&[], &values[..probes.len], found)?
         {
+            return Ok(());
+        }
+        if probes.keys.is_empty() {
+            found.fill(!self.parts.is_empty());
             return Ok(());
         }
         found.fill(false);

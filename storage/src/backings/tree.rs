@@ -101,6 +101,8 @@ impl Backing for Tree {
     }
 
     fn close(&mut self) -> Result<()> {
+        let Layers { workspace, arity, merge, .. } = &self.layers;
+        self.inbox.get_mut().pile = Pile::new(workspace, *arity, *merge);
         self.layers.compact()
     }
 

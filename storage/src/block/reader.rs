@@ -175,11 +175,6 @@ impl<'a> Block<'a> {
         if self.is_flat() { groups.len() } else { span(self.starts) + span(self.marks) }
     }
 
-    /// The stored values and masks.
-    pub fn entries(&self) -> usize {
-        self.tail.len() + self.bitmaps.len()
-    }
-
     /// The words of a group in `keys`.
     pub fn key(&self, group: usize) -> impl Iterator<Item = Word> {
         self.keys.iter().map(move |column| column.get(group))

@@ -1,4 +1,4 @@
-//! Gathers the candidates of one key: a reused bitmap over the stretch of words in use, and a hash set for the rest.
+//! Gathers the candidates of one key: a reused bitmap over the stretch of words in use, and a hash table for the rest.
 //!
 //! Draining costs what was inserted, not what the bitmap spans.
 
@@ -32,9 +32,8 @@ pub struct Marker {
     listings: usize,
     /// Values outside the bitmap, which does not move while there are any.
     strays: Strays,
-    /// The whole content, ascending, once there are strays and inserting is over. Else the drained masks.
+    /// The drained masks.
     out: Words,
-    listed: bool,
     summary: Vec<u64>,
 }
 
@@ -52,14 +51,13 @@ impl Marker {
             listings: 0,
             strays: Strays::new(budget),
             out: Words::new(budget),
-            listed: false,
             summary: Vec::new(),
         }
     }
 
     /// Whether it should be drained before more is added.
     pub fn is_full(&self) -> bool {
-        self.strays.values.len() * Strays::BYTES_PER_VALUE >= self.bytes
+        self.strays.len() * Strays::BYTES_PER_CELL >= self.bytes
     }
 
     /// Adds a value, and says whether it is new.
@@ -76,7 +74,25 @@ impl Marker {
 
     #[inline(never)]
     fn insert_outside(&mut self, value: Word) -> Result<bool> {
-        if self.cover(value / 64, value / 64)? { self.insert(value) } else { self.strays.insert(value) }
+        if self.cover(value / 64, value / 64)? {
+            self.insert(value)
+        } else {
+            self.strays.insert(value / 64, 1 << (value % 64))
+        }
+    }
+
+    fn insert_mask(&mut self, cell: u64, bits: u64) -> Result<()> {
+        let index = cell.wrapping_sub(self.origin) as usize;
+        match self.masks.words_mut().get_mut(index) {
+            _ if bits == 0 => {}
+            None => _ = self.strays.insert(cell, bits)?,
+            Some(mask) => {
+                positions(&mut self.touched)[self.touched_len] = index as u32;
+                self.touched_len += usize::from(*mask == 0);
+                *mask |= bits;
+            }
+        }
+        Ok(())
     }
 
     /// Adds values in any order.
@@ -135,9 +151,8 @@ impl Marker {
             Set::Bitmap(bitmap) => bitmap,
         };
         if !self.cover(bitmap.cell(0), bitmap.cell(bitmap.masks.len() - 1))? {
-            let mut result = Ok(true);
-            set.for_each(|value| result = std::mem::replace(&mut result, Ok(true)).and_then(|_| self.insert(value)));
-            return result.map(drop);
+            return (0..bitmap.masks.len())
+                .try_for_each(|index| self.insert_mask(bitmap.cell(index), bitmap.masks[index]));
         }
         let sweeps = self.sweeps(bitmap.masks.len());
         let (masks, start) = (self.masks.words_mut(), bitmap.origin.wrapping_sub(self.origin) as usize);
@@ -165,7 +180,7 @@ impl Marker {
     #[inline]
     fn cover(&mut self, first: u64, last: u64) -> Result<bool> {
         let inside = first >= self.origin && last - self.origin < self.masks.words().len() as u64;
-        Ok(inside || (self.strays.values.is_empty() && self.move_to(first, last + 1)?))
+        Ok(inside || (self.strays.is_empty() && self.move_to(first, last + 1)?))
     }
 
     #[cold]
@@ -216,18 +231,10 @@ impl Marker {
         (self.touched_len, self.listings) = (0, 0);
     }
 
-    fn has_strays(&self) -> bool {
-        !self.strays.values.is_empty()
-    }
-
     /// Removes a whole set.
-    pub fn subtract(&mut self, set: Set<'_>) -> Result<()> {
-        if self.has_strays() {
-            self.list()?;
-            let mut found = vec![false; self.out.len()];
-            set.mark_members(&self.out, &mut found);
-            self.out.retain(&found, false);
-            return Ok(());
+    pub fn subtract(&mut self, set: Set<'_>) {
+        if !self.strays.is_empty() {
+            self.strays.subtract(set);
         }
         let (masks, origin) = (self.masks.words_mut(), self.origin);
         let touched = &positions(&mut self.touched)[..self.touched_len];
@@ -257,34 +264,19 @@ impl Marker {
                 kernels::subtract(&mut masks[start..], inside.masks);
             }
         }
-        Ok(())
     }
 
-    /// Lends the content to `take`, and is empty afterwards.
-    pub fn drain<T>(&mut self, take: impl FnOnce(Set<'_>) -> Result<T>) -> Result<T> {
-        if self.has_strays() {
-            self.list()?;
-            self.strays.clear();
-            self.listed = false;
-            return take(Set::of_words(&self.out));
-        }
-        take(Set::Bitmap(self.drain_bitmap()?))
+    /// Lends the content to `take` in ascending pieces that share no cell, and is empty afterwards.
+    #[inline]
+    pub fn drain(&mut self, mut take: impl FnMut(Set<'_>) -> Result<()>) -> Result<()> {
+        let (origin, listed) = self.drain_bitmap()?;
+        let positions = listed.then(|| &positions(&mut self.touched)[..self.out.len()]);
+        let bitmap = Bitmap { origin, masks: &self.out, positions };
+        if self.strays.is_empty() { take(Set::Bitmap(bitmap)) } else { self.strays.drain(bitmap, &mut take) }
     }
 
-    /// Moves the bitmap in with the strays, and lists them all in order.
-    fn list(&mut self) -> Result<()> {
-        if !self.listed {
-            let mut values = std::mem::replace(&mut self.strays.values, Words::new(&self.budget));
-            values.extend_from_set(Set::Bitmap(self.drain_bitmap()?))?;
-            self.out.clear();
-            self.out.extend(&values)?;
-            self.out.sort_unstable();
-            (self.strays.values, self.listed) = (values, true);
-        }
-        Ok(())
-    }
-
-    fn drain_bitmap(&mut self) -> Result<Bitmap<'_>> {
+    /// Moves the masks to `out`. It gives their origin, and whether `touched` now has their positions.
+    fn drain_bitmap(&mut self) -> Result<(u64, bool)> {
         let (masks, touched) = (self.masks.words_mut(), positions(&mut self.touched));
         let (swept, mut len) = (std::mem::take(&mut self.swept), std::mem::take(&mut self.touched_len));
         self.listings = 0;
@@ -294,7 +286,7 @@ impl Marker {
             self.out.clear();
             self.out.extend(&masks[swept.clone()])?;
             masks[swept.clone()].fill(0);
-            return Ok(Bitmap { origin: self.origin + swept.start as u64, masks: &self.out, positions: None });
+            return Ok((self.origin + swept.start as u64, false));
         }
         // A sort takes about 16 steps for each touched cell, and a summary one for every 64 cells of the bitmap.
         if swept.is_empty() && (len <= 8 || 16 * 64 * len < masks.len()) {
@@ -314,7 +306,8 @@ impl Marker {
             (touched[kept], out[kept]) = (index, mask);
             kept += usize::from(mask != 0);
         }
-        Ok(Bitmap { origin: self.origin, masks: &self.out[..kept], positions: Some(&touched[..kept]) })
+        self.out.truncate(kept);
+        Ok((self.origin, true))
     }
 }
 

@@ -108,7 +108,8 @@ impl Pile {
             written = beside.end;
             let mut pieces = pieces.iter().map(|entry| view(&self.set_words, entry[key_len], entry[key_len + 1]));
             let known = known.as_deref_mut().filter(|_| !self.sets_are_new);
-            if pieces.len() == 1 && beside.is_empty() && known.is_none() {
+            let in_order = |(one, next): (Set, Set)| one.cell(one.entries() - 1) < next.cell(0);
+            if beside.is_empty() && known.is_none() && pieces.clone().zip(pieces.clone().skip(1)).all(in_order) {
                 pieces.try_for_each(|set| writer.push_set(key, set))?;
                 continue;
             }
@@ -136,5 +137,8 @@ fn view(words: &[u64], start: u64, end: u64) -> Set<'_> {
 /// Removes from the marker the known values of `key`.
 pub fn subtract_known(marker: &mut Marker, key: &[Word], known: &mut dyn Cursor) -> Result<()> {
     let keys: Columns = key.chunks(1).collect();
-    known.sets(&Probes::new(&keys, 1), &mut |_, set| marker.subtract(set))
+    known.sets(&Probes::new(&keys, 1), &mut |_, set| {
+        marker.subtract(set);
+        Ok(())
+    })
 }

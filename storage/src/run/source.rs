@@ -7,7 +7,7 @@ use std::collections::VecDeque;
 
 use draupnir_cursors::{Merge, Result, Word};
 
-use crate::block::{Pinned, Row, Sealed};
+use crate::block::{Block, Pinned, Row, Sealed};
 use crate::collect::Pile;
 
 /// The cut at or just before a row.
@@ -65,9 +65,13 @@ impl Source {
                 closed.insert((pinned, group))
             }
         };
-        let block = pinned.block();
-        let ahead = *group + (quota * block.groups).div_ceil(block.entries());
-        let within = (ahead < block.groups).then(|| self.cut_at_group(ahead)).filter(|cut| *cut > self.position);
+        let (block, group) = (pinned.block(), *group);
+        let within = if block.is_flat() || self.merge != Merge::Distinct {
+            (group + quota < block.groups).then(|| self.cut_at_group(group + quota))
+        } else {
+            cut_among_sets(block, group, &self.position, quota)
+        };
+        let within = within.filter(|cut| *cut > self.position);
         Ok(within.or_else(|| self.blocks.get(1).map(|next| cut_at(next.first.clone(), self.merge))))
     }
 
@@ -105,6 +109,22 @@ impl Source {
         }
         Ok(())
     }
+}
+
+/// The cut that leaves about `quota` entries of a grouped block between `position` and itself, if it has that many.
+fn cut_among_sets(block: &Block, first: usize, position: &[Word], quota: usize) -> Option<Row> {
+    // A cell holds up to 64 entries, and the cut must get past the first.
+    let (mut left, mut resumed) = (quota.max(64), true);
+    for group in first..block.groups {
+        resumed = resumed && block.key(group).eq(position[..position.len() - 1].iter().copied());
+        let set = block.set(group);
+        let start = if resumed { set.index_from(cell(position)) } else { 0 };
+        if start + left < set.entries() {
+            return Some(block.key(group).chain([set.cell(start + left) * 64]).collect());
+        }
+        left -= set.entries() - start;
+    }
+    None
 }
 
 fn cell(cut: &[Word]) -> u64 {

@@ -9,4 +9,5 @@ mod fixtures;
 mod generated;
 mod limits;
 mod plans;
+mod scale;
 mod shrink;

@@ -1,0 +1,195 @@
+//! Moves parts of a body into flows of their own, which are computed once, before the rule.
+//!
+//! | Rewrite | Example | Without it |
+//! |---|---|---|
+//! | guard | `c(y), d(y)` in `a(x) :- b(x), c(y), d(y).` | it is joined again in each round, with every `x` |
+//! | computed key | `n(y)` with `y % 7` in `n(x), n(y), x % 5 = y % 7` | all pairs are compared |
+//! | early fold | `e(y, z)` as a count for each `y` in `count : { e(x, y), e(y, z) }` | every path is visited |
+//!
+//! Only atoms of complete flows move, and only conditions that cannot fail.
+
+use std::sync::Arc;
+
+use draupnir_cursors::Merge;
+use draupnir_datalog::program::{Call, Column, Comparison, Constant, Expr, Functor, Kind, VariableId};
+
+use super::Lowering;
+use super::body::{Body, Draft};
+use crate::query::{Atom, Condition, Query, as_variable, ground, variables_of};
+use crate::{Flow, Task};
+
+/// Longer bodies are left as they are, because the rewrites are quadratic or worse in their length.
+const MOST_ATOMS: usize = 32;
+
+impl Lowering<'_> {
+    /// Applies the rewrites to a query.
+    pub(super) fn hoist(&mut self, draft: &mut Draft, mut query: Query) -> Query {
+        if (2..=MOST_ATOMS).contains(&query.atoms.len()) {
+            while self.hoist_guard(draft, &mut query) || self.hoist_key(draft, &mut query) {}
+            self.fold_early(draft, &mut query);
+            query.variables = Arc::from(&draft.variables[..]);
+        }
+        query
+    }
+
+    fn is_complete(&self, atom: &Atom) -> bool {
+        !self.growing.contains(&atom.flow)
+    }
+
+    fn can_move(&self, condition: &Condition) -> bool {
+        let tests = matches!(condition, Condition::Compare(..) | Condition::Member { .. });
+        tests && condition.fallible().is_none() && condition.atom().is_none_or(|atom| self.is_complete(atom))
+    }
+
+    /// Adds a stratum that fills a flow with some variables of a body, and gives the atom that reads it.
+    fn add_part(&mut self, draft: &mut Draft, name: &str, body: Body, variables: &[VariableId], merge: Merge) -> Atom {
+        let column =
+            |&at: &VariableId| Column { name: draft.variables[at].name.clone(), kind: draft.variables[at].kind };
+        let (name, columns) = (format!("{name}:{}", self.graph.flows.len()), variables.iter().map(column).collect());
+        let flow = self.add_flow(Flow { name, columns, order: (0..variables.len()).collect(), merge: Some(merge) });
+        let terms = variables.iter().copied().map(Expr::Variable).collect();
+        let query = draft.query(body, flow, &self.graph.flows[flow], terms);
+        self.add_stratum(flow, vec![Task::once(draft.span, query)]);
+        Atom::over(flow, variables.iter().copied())
+    }
+
+    /// Replaces a part of the body that shares no variable with the rest or the head by whether it has a binding.
+    fn hoist_guard(&mut self, draft: &mut Draft, query: &mut Query) -> bool {
+        let parts = connected_parts(query, draft.variables.len(), None);
+        let part_of = |variables: Vec<VariableId>| variables.first().map(|&variable| parts[variable]);
+        let is_guard = |&part: &usize| {
+            let atoms = || query.atoms.iter().filter(|atom| part_of(atom.variables().collect()) == Some(part));
+            let mut conditions = query.conditions.iter().filter(|it| part_of(it.variables()) == Some(part));
+            variables_of(&query.output).into_iter().all(|variable| parts[variable] != part)
+                && atoms().count() < query.atoms.len()
+                && atoms().all(|atom| self.is_complete(atom))
+                && conditions.all(|condition| self.can_move(condition))
+        };
+        let mut candidates = query.atoms.iter().filter_map(|atom| part_of(atom.variables().collect()));
+        let (false, Some(part)) = (query.is_exact(), candidates.find(is_guard)) else { return false };
+        let atoms = query.atoms.extract_if(.., |atom| part_of(atom.variables().collect()) == Some(part)).collect();
+        let conditions = query.conditions.extract_if(.., |it| part_of(it.variables()) == Some(part)).collect();
+        let guard = self.add_part(draft, "guard", Body { atoms, conditions }, &[], Merge::Distinct);
+        query.atoms.push(guard);
+        true
+    }
+
+    /// Where only an equation of two computed terms joins two parts, stores one of the terms beside its atom.
+    fn hoist_key(&mut self, draft: &mut Draft, query: &mut Query) -> bool {
+        let find = |(index, condition): (usize, &Condition)| {
+            let Condition::Compare(Comparison::Same, left @ Expr::Call(_), right @ Expr::Call(_)) = condition else {
+                return None;
+            };
+            let parts = connected_parts(query, draft.variables.len(), Some(index));
+            [(left, right), (right, left)].into_iter().find_map(|(stored, sought)| {
+                let (own, others) = (variables_of([stored]), variables_of([sought]));
+                let holds = |atom: &Atom| self.is_complete(atom) && own.iter().all(|&it| atom.column_of(it).is_some());
+                let apart = parts[*others.first()?] != parts[*own.first()?];
+                Some((index, query.atoms.iter().position(holds).filter(|_| apart)?, stored.clone(), sought.clone()))
+            })
+        };
+        let Some((index, at, stored, sought)) = query.conditions.iter().enumerate().find_map(find) else {
+            return false;
+        };
+        let mut body = Body { atoms: vec![query.atoms[at].clone()], conditions: Vec::new() };
+        let key = draft.name(&mut body, stored);
+        let variables: Vec<VariableId> = [key].into_iter().chain(query.atoms[at].variables()).collect();
+        query.atoms[at] = self.add_part(draft, "keyed", body, &variables, Merge::Distinct);
+        query.conditions[index] = Condition::Compare(Comparison::Same, Expr::Variable(key), sought);
+        true
+    }
+
+    /// Folds away the variables that only one atom, and the atoms and tests within its variables, name.
+    ///
+    /// A sum is then over the product of the folded parts, and an extreme over the one part that has its operand.
+    fn fold_early(&mut self, draft: &mut Draft, query: &mut Query) {
+        let splits = query.conditions.iter().any(|condition| matches!(condition, Condition::Split(_)));
+        let Some(value) = query.output.pop_if(|_| !splits && query.merge != Merge::Distinct) else { return };
+        let (kind, mut factors) = (value.kind(&draft.variables), vec![value]);
+        let mut totals: Vec<VariableId> = Vec::new();
+        while let Some((part, key, inner)) =
+            (0..query.atoms.len()).find_map(|at| self.foldable(draft, query, at, &factors, &totals))
+        {
+            let mut body = Body {
+                atoms: query.atoms.extract_if(.., |atom| part.atoms.contains(atom)).collect(),
+                conditions: query.conditions.extract_if(.., |it| part.conditions.contains(it)).collect(),
+            };
+            factors.retain(|factor| !inner.contains(factor));
+            let value = product(inner, kind, draft);
+            let value = draft.name(&mut body, value);
+            let mut atom = self.add_part(draft, "part", body, &[&key[..], &[value]].concat(), query.merge);
+            let total = draft.fresh(kind);
+            atom.terms[key.len()].1 = Expr::Variable(total);
+            query.atoms.push(atom);
+            totals.push(total);
+            factors.push(Expr::Variable(total));
+        }
+        let mut body = Body::default();
+        query.output.push(match product(factors, kind, draft) {
+            call @ Expr::Call(_) => Expr::Variable(draft.name(&mut body, call)),
+            simple => simple,
+        });
+        query.conditions.extend(body.conditions);
+    }
+
+    /// The part of a body around one atom, the variables that it shares with the rest, and its factors, if it has
+    /// other variables.
+    fn foldable(
+        &self,
+        draft: &Draft,
+        query: &Query,
+        at: usize,
+        factors: &[Expr],
+        totals: &[VariableId],
+    ) -> Option<(Body, Vec<VariableId>, Vec<Expr>)> {
+        let centre = Some(&query.atoms[at]).filter(|atom| self.is_complete(atom))?;
+        let within = |atom: &Atom| atom.variables().all(|it| totals.contains(&it) || centre.column_of(it).is_some());
+        let (atoms, outer): (Vec<_>, Vec<_>) =
+            query.atoms.iter().cloned().partition(|it| self.is_complete(it) && within(it));
+        let generated: Vec<VariableId> = query.conditions.iter().flat_map(Condition::generated).collect();
+        let is_movable = |it: &&Condition| self.can_move(it) && !it.variables().iter().any(|it| generated.contains(it));
+        let movable: Vec<Condition> = query.conditions.iter().filter(is_movable).cloned().collect();
+        let (bound, ready) = ground(&atoms, &movable, draft.variables.len());
+        let conditions: Vec<_> = movable.into_iter().zip(ready).filter_map(|(it, ready)| ready.then_some(it)).collect();
+        let is_inner = |factor: &Expr| as_variable(factor).is_some_and(|variable| bound[variable]);
+        let (inner, others): (Vec<_>, Vec<_>) = factors.iter().cloned().partition(is_inner);
+        let mut key = variables_of(query.output.iter().chain(&others));
+        key.extend(outer.iter().flat_map(Atom::variables));
+        key.extend(query.conditions.iter().filter(|it| !conditions.contains(it)).flat_map(Condition::variables));
+        key.retain(|&variable| bound[variable]);
+        key.sort_unstable();
+        key.dedup();
+        let shrinks = centre.variables().any(|variable| !key.contains(&variable) && !totals.contains(&variable));
+        // A growing or demanded atom that the part would swallow whole gains nothing from it.
+        let joins = outer.iter().any(|atom| self.is_complete(atom) || !within(atom));
+        (shrinks && joins && (query.is_exact() || !inner.is_empty())).then_some((
+            Body { atoms, conditions },
+            key,
+            inner,
+        ))
+    }
+}
+
+/// The product of some integers.
+fn product(factors: Vec<Expr>, kind: Kind, draft: &Draft) -> Expr {
+    let one = Expr::Constant(if kind == Kind::Unsigned { Constant::Unsigned(1) } else { Constant::Number(1) });
+    let times = |left, right| {
+        let (functor, arguments) = (Functor::Multiply, vec![left, right]);
+        Expr::Call(Box::new(Call { functor, operand: kind, result: kind, arguments, span: draft.span }))
+    };
+    factors.into_iter().filter(|factor| *factor != one).reduce(times).unwrap_or(one)
+}
+
+/// For each variable, the least one that atoms and conditions, but for one, connect it to.
+fn connected_parts(query: &Query, variables: usize, without: Option<usize>) -> Vec<VariableId> {
+    let conditions = query.conditions.iter().enumerate().filter(|&(index, _)| Some(index) != without);
+    let links =
+        query.atoms.iter().map(|atom| atom.variables().collect()).chain(conditions.map(|(_, it)| it.variables()));
+    let mut parts: Vec<VariableId> = (0..variables).collect();
+    for link in links {
+        let joined: Vec<VariableId> = link.iter().map(|&variable: &VariableId| parts[variable]).collect();
+        let least = joined.iter().copied().min().unwrap_or(0);
+        parts.iter_mut().filter(|part| joined.contains(part)).for_each(|part| *part = least);
+    }
+    parts
+}

@@ -1,0 +1,98 @@
+//! Seeks to a key and a range of the column after it.
+
+use std::ops::{Range, RangeInclusive};
+
+use draupnir_cursors::{End, Packed, Probes, Result, Set, Word};
+
+use super::filler::Filler;
+use super::locate::Part;
+use crate::block::{Block, Row};
+
+/// Adds the rows in the range of each probe, or in each layer those at the end that it asks for.
+pub fn seek(parts: &mut [Part], probes: &Probes, filler: &mut Filler) -> Result<()> {
+    let (key_len, mut low, mut high) = (probes.keys.len(), Row::new(), Row::new());
+    for probe in 0..probes.len {
+        let least = probes.lower.map_or(0, |lower| lower[probe]);
+        let greatest = probes.upper.map_or(Word::MAX, |upper| upper[probe]);
+        if least > greatest {
+            continue;
+        }
+        low.clear();
+        low.extend(probes.keys.iter().map(|column| column[probe]));
+        high.clone_from(&low);
+        low.push(least);
+        high.push(greatest);
+        for part in &mut *parts {
+            let (mut blocks, mut range) = (part.between(&low, &high), least..=greatest);
+            let Some(end) = probes.end else {
+                blocks.try_for_each(|index| add(part.block(index)?, &low[..key_len], &range, probe, filler))?;
+                continue;
+            };
+            let mut wanted = 2;
+            while wanted > 0
+                && let Some(index) = if end == End::Least { blocks.next() } else { blocks.next_back() }
+            {
+                let block = part.block(index)?;
+                while wanted > 0
+                    && let Some(word) = nearest(block, &low[..key_len], &range, end)
+                {
+                    filler.word(word, probe)?;
+                    wanted -= 1;
+                    match end {
+                        End::Least if word < greatest => range = word + 1..=greatest,
+                        End::Greatest if word > least => range = least..=word - 1,
+                        _ => wanted = 0,
+                    }
+                }
+            }
+        }
+    }
+    Ok(())
+}
+
+fn add(block: &Block, key: &[Word], range: &RangeInclusive<Word>, probe: usize, filler: &mut Filler) -> Result<()> {
+    let (mut groups, least, greatest) = (block.find(key), *range.start(), *range.end());
+    let Some(column) = block.keys.get(key.len()) else {
+        return groups.try_for_each(|group| filler.set(block, group, cells_of(block.set(group), range), probe));
+    };
+    let start = column.partition_point(groups.clone(), |word| word < least);
+    filler.groups(block, start..column.gallop(start..groups.end, |word| word <= greatest), probe)
+}
+
+/// The entries of a set in the cells that a range touches.
+fn cells_of<'a>(set: Set<'a>, range: &RangeInclusive<Word>) -> Set<'a> {
+    set.slice(set.index_from(range.start() / 64)..set.index_from(range.end() / 64 + 1))
+}
+
+/// The word after `key` that is in the range and nearest to one of its ends.
+fn nearest(block: &Block, key: &[Word], range: &RangeInclusive<Word>, end: End) -> Option<Word> {
+    let (mut groups, least, greatest) = (block.find(key), *range.start(), *range.end());
+    let in_array = |array: &Packed, rows: Range<usize>| {
+        let at = match end {
+            End::Least => array.partition_point(rows.clone(), |word| word < least),
+            End::Greatest => array.partition_point(rows.clone(), |word| word <= greatest).wrapping_sub(1),
+        };
+        rows.contains(&at).then(|| array.get(at)).filter(|word| range.contains(word))
+    };
+    if let Some(column) = block.keys.get(key.len()) {
+        return in_array(column, groups);
+    }
+    let in_set = |group: usize| match cells_of(block.set(group), range) {
+        Set::Array(array) => in_array(&array, 0..array.len()),
+        set => {
+            let in_cell = |index: usize| {
+                let first = set.cell(index) * 64;
+                let inside =
+                    u64::MAX << least.saturating_sub(first) & u64::MAX >> (first + 63).saturating_sub(greatest);
+                let mask = std::num::NonZero::new(set.mask(index) & inside)?;
+                Some(first + u64::from(if end == End::Least { mask.trailing_zeros() } else { mask.ilog2() }))
+            };
+            if end == End::Least {
+                (0..set.entries()).find_map(in_cell)
+            } else {
+                (0..set.entries()).rev().find_map(in_cell)
+            }
+        }
+    };
+    if end == End::Least { groups.find_map(in_set) } else { groups.rev().find_map(in_set) }
+}
