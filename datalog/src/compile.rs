@@ -5,7 +5,7 @@ use crate::diagnostic::Report;
 use crate::expansion::Expansion;
 use crate::program::Program;
 use crate::schema::Schema;
-use crate::{Diagnostic, Sources, ast, strata, syntax};
+use crate::{Diagnostic, Sources, Span, ast, strata, syntax};
 
 /// What [`compile`] gives.
 #[derive(Clone, Debug)]
@@ -21,15 +21,21 @@ pub fn compile(sources: &Sources, file: u32) -> Compiled {
     let mut report = Report::default();
     let tree = syntax::parse_into(sources, file, &mut report);
     // A tree with items missing would give errors about names that the text does declare.
-    let program = (report.failures() == 0).then(|| check(tree, &mut report));
+    let program = (report.failures() == 0).then(|| check(tree, file, &mut report));
     Compiled { program: program.filter(|_| report.failures() == 0), diagnostics: report.finish() }
 }
 
-fn check(tree: ast::Program, report: &mut Report) -> Program {
+fn check(tree: ast::Program, file: u32, report: &mut Report) -> Program {
     let mut expansion = Expansion::default();
     let (schema, mut relations) = Schema::declare(&tree, &mut expansion, report);
     let checked = Clauses::new(&schema, &mut relations, expansion, report).check(tree.facts, &tree.rules);
     let strata = strata::stratify(&relations, &checked.dependencies, report);
     strata::check_plans(&checked.planned, &strata, report);
-    Program { relations, rules: checked.rules, strata }
+    if report.failures() == 0 && relations.iter().all(|relation| relation.outputs.is_empty() && !relation.print_size) {
+        let span = relations.last().map_or(Span { file, start: 0, end: 0 }, |relation| relation.span);
+        let warning = Diagnostic::warning(span, "the program has no `.output` or `.printsize`, so it gives no result");
+        let name = relations.last().map_or("r", |relation| &relation.name);
+        report.add(warning.with_hint(format!("`.output {name}` writes `{name}` to a file")));
+    }
+    Program { relations, rules: checked.rules, strata, patterns: checked.patterns }
 }

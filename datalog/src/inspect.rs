@@ -1,6 +1,16 @@
-//! Questions about the terms and literals of a checked program.
+//! Questions about the terms, literals and files of a checked program.
 
-use crate::program::{Argument, Constant, Expr, Fold, Kind, Literal, Variable, VariableId};
+use std::path::{Component, Path, PathBuf};
+
+use crate::program::{Argument, Constant, Expr, Fold, Kind, Literal, Place, Variable, VariableId};
+
+impl Place {
+    /// The path of a file, without the `.` and the doubled separators that cannot change what it names.
+    pub fn path(&self) -> Option<PathBuf> {
+        let Place::File(name) = self else { return None };
+        Some(Path::new(name).components().filter(|part| *part != Component::CurDir).collect())
+    }
+}
 
 impl Fold {
     /// Whether it is `min` or `max`, which pick one item. Only they have witnesses, and only they may be recursive.

@@ -3,6 +3,8 @@
 //! Names are resolved, every term has one [`Kind`], disjunctions and multiple heads are split into rules, every
 //! variable is grounded, and the relations are stratified.
 
+use std::collections::BTreeMap;
+
 use crate::Span;
 
 /// An index into [`Program::relations`].
@@ -20,6 +22,8 @@ pub struct Program {
     pub rules: Vec<Rule>,
     /// Every relation, in one stratum each. A stratum comes after those that it reads.
     pub strata: Vec<Stratum>,
+    /// Each pattern of a `match` that is a literal. The front end does not know which are valid.
+    pub patterns: BTreeMap<Span, Box<[u8]>>,
 }
 
 /// Relations that depend on each other.

@@ -15,7 +15,7 @@ mod scopes;
 mod split;
 mod unify;
 
-use std::collections::HashMap;
+use std::collections::{BTreeMap, HashMap};
 
 use self::resolved::Resolved;
 use self::split::Conjunct;
@@ -32,6 +32,7 @@ pub(crate) struct Checked<'t> {
     pub rules: Vec<Rule>,
     pub dependencies: Vec<Dependency>,
     pub planned: Vec<Planned<'t>>,
+    pub patterns: BTreeMap<Span, Box<[u8]>>,
 }
 
 /// The state of the pass.
@@ -142,6 +143,9 @@ impl<'a, 't> Clauses<'a, 't> {
         let typing = infer::infer(&clause, self.report);
         if self.report.failures() > failures {
             return None;
+        }
+        for (span, pattern) in clause.patterns() {
+            self.checked.patterns.entry(span).or_insert_with(|| pattern.into());
         }
         let mut draft = lower::lower(&clause, &typing);
         draft.ground(span, &mut self.expansion, self.report)?;

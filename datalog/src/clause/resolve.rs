@@ -153,7 +153,7 @@ impl<'a> Resolver<'a, '_> {
             return self.fail(error.with_hint("give the `;`, or the negated `,`, a relation of its own"));
         };
         let conjuncts = without_repeats(&conjuncts);
-        self.scopes.enter(written, &conjuncts);
+        self.scopes.enter(written, &conjuncts, self.report);
         let (target, body) = (self.all(&written.target, Self::term), self.body(&conjuncts));
         self.scopes.leave();
         let folds_tuples = !written.function.is_extreme() && is_simple(written, &conjuncts);

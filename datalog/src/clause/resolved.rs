@@ -3,7 +3,8 @@
 //! Terms and literals are in flat lists, those of aggregates too, so that inference needs no recursion. The parts of a
 //! term come before it.
 
-use crate::ast::{self, Callee, Fold};
+use crate::Span;
+use crate::ast::{self, Callee, Fold, TermKind, Test};
 use crate::grounding::Origin;
 use crate::program::{Comparison, HeadAggregate, RelationId, VariableId};
 use crate::schema::{Attribute, Type};
@@ -84,6 +85,21 @@ impl Resolved<'_> {
     /// Whether the body has a `false`.
     pub fn never_holds(&self) -> bool {
         self.body.iter().any(|&literal| matches!(self.literals[literal], Literal::False))
+    }
+
+    /// The patterns of `match` that are literals.
+    pub fn patterns(&self) -> impl Iterator<Item = (Span, &[u8])> {
+        self.literals.iter().filter_map(|literal| {
+            let Literal::Compare { written: ast::Constraint { test: Test::Match, left, .. }, .. } = literal else {
+                return None;
+            };
+            let mut term = left;
+            while let TermKind::Cast(operand, _) = &term.kind {
+                term = operand;
+            }
+            let TermKind::Symbol(pattern) = &term.kind else { return None };
+            Some((term.span, &pattern[..]))
+        })
     }
 
     pub fn dependencies(&self) -> impl Iterator<Item = Dependency> {

@@ -6,10 +6,11 @@
 use std::collections::HashMap;
 
 use super::split::{Conjunct, terms};
-use crate::Span;
 use crate::ast::{Aggregate, Term, TermKind, Test};
+use crate::diagnostic::Report;
 use crate::grounding::{Closure, Origin, Role};
 use crate::program::VariableId;
+use crate::{Diagnostic, Span};
 
 pub(super) struct Scopes<'a> {
     /// The rule's scope, and then that of each aggregate around the current term.
@@ -48,18 +49,22 @@ impl<'a> Scopes<'a> {
     }
 
     /// Opens the scope of an aggregate whose body is `body`.
-    pub fn enter(&mut self, aggregate: &'a Aggregate, body: &[Conjunct<'a>]) {
+    pub fn enter(&mut self, aggregate: &'a Aggregate, body: &[Conjunct<'a>], report: &mut Report) {
         let outer = self.depth();
         self.stack.push(Scope::default());
         for target in aggregate.target.iter() {
             for_each_variable(target, &mut |name, span| {
-                let is_local = self.find(name).is_none_or(|variable| {
-                    let is_grounded = || self.stack[outer].grounded.as_ref().is_some_and(|it| it.is_grounded(variable));
-                    self.variables[variable].depth <= outer && (is_grounded() || !aggregate.function.is_extreme())
-                });
-                if is_local {
-                    self.name(name, span, Role::Target);
+                if let Some(variable) = self.find(name) {
+                    if self.variables[variable].depth > outer {
+                        return;
+                    }
+                    if self.stack[outer].grounded.as_ref().is_some_and(|it| it.is_grounded(variable)) {
+                        report.add(hidden(name, span, self.variables[variable].span));
+                    } else if aggregate.function.is_extreme() {
+                        return;
+                    }
                 }
+                self.name(name, span, Role::Target);
             });
         }
         self.declare(aggregate.target.as_slice(), body);
@@ -126,6 +131,14 @@ impl<'a> Scopes<'a> {
             _ => None,
         }
     }
+}
+
+fn hidden(name: &str, span: Span, outer: Span) -> Diagnostic {
+    Diagnostic::warning(span, format!("`{name}` is in the operand, so it is local and hides the outer `{name}`"))
+        .with_label(outer, "this is a different variable")
+        .with_hint(format!(
+            "rename one; or, to use the outer `{name}`, compute the operand in the body, with `z = ...`"
+        ))
 }
 
 /// Visits a term and its parts, but nothing inside an aggregate.

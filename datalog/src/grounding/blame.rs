@@ -6,7 +6,7 @@ use super::aggregates;
 use super::closure::Closure;
 use super::variables::{Origin, Role, Variables};
 use crate::diagnostic::{Report, closest};
-use crate::program::{Aggregate, Literal, VariableId};
+use crate::program::{Aggregate, Argument, Literal, VariableId};
 use crate::{Diagnostic, limits};
 
 /// Reports at least one error. `closure` is settled, and does not reach the variables in `ungrounded`.
@@ -73,9 +73,14 @@ fn explain(variable: VariableId, body: &[Literal], variables: &Variables, closur
     if body.is_empty() {
         return error.with_hint(format!("there is no body to give it a value; the symbol is written `\"{name}\"`"));
     }
+    let argument = Argument::Variable(variable);
+    let negates = |literal: &Literal| matches!(literal, Literal::Negated(atom) if atom.arguments.contains(&argument));
     let others = variables.origins.iter().enumerate().filter(|&(other, _)| closure.is_grounded(other));
     match closest(name, others.map(|(_, origin)| origin.name).filter(|&other| other != name)) {
         Some(meant) => error.with_hint(format!("did you mean `{meant}`?")),
+        None if body.iter().any(negates) => {
+            error.with_hint("a negated atom gives it no value; write `_` to match anything, or add a positive atom")
+        }
         None => error.with_hint(format!("give it a value with a positive atom or with `{name} = ...`")),
     }
 }

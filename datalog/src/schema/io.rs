@@ -1,6 +1,7 @@
 //! Understands `.input`, `.output` and `.printsize`. No parameter that would change the meaning is ignored.
 
 use std::collections::HashMap;
+use std::path::Path;
 
 use super::Schema;
 use crate::ast::{Directive, DirectiveKind, Name, Parameter};
@@ -32,11 +33,12 @@ pub(super) fn attach(directives: &[Directive], schema: &Schema, relations: &mut 
                 DirectiveKind::Input => relation.inputs.push(options.io(name, "facts")),
                 DirectiveKind::Output => {
                     let output = options.io(name, "csv");
-                    if let Place::File(file) = &output.place
-                        && let Some((other, span)) = written.insert(file.clone(), (id, name.span))
-                        && other != id
+                    let contents = (id, output.delimiter.clone(), output.headers);
+                    if let Some(file) = output.place.path().filter(|file| !is_device(file))
+                        && let Some((other, span)) = written.insert(file.clone(), (contents.clone(), name.span))
+                        && other != contents
                     {
-                        report.add(shared_file(file, name.span, span));
+                        report.add(shared_file(&file, name.span, span));
                     }
                     relation.outputs.push(output);
                 }
@@ -49,8 +51,13 @@ pub(super) fn attach(directives: &[Directive], schema: &Schema, relations: &mut 
     }
 }
 
-fn shared_file(file: &str, span: Span, other: Span) -> Diagnostic {
-    Diagnostic::warning(span, format!("two relations are written to `{file}`, and one will replace the other"))
+/// Whether a path names a well-known device, which is written through and never replaced.
+fn is_device(file: &Path) -> bool {
+    file.parent().is_some_and(|folder| folder == Path::new("/dev") || folder == Path::new("/dev/fd"))
+}
+
+fn shared_file(file: &Path, span: Span, other: Span) -> Diagnostic {
+    Diagnostic::warning(span, format!("two outputs go to `{}`, and one will replace the other", file.display()))
         .with_label(other, "this is the other")
         .with_hint("give each its own `filename`")
 }

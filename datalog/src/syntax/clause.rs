@@ -5,6 +5,8 @@ use super::token::Token;
 use crate::Diagnostic;
 use crate::ast::{Atom, Constraint, Formula, Plan, Program, Rule, Term, Test};
 
+pub(super) const SUBSUMPTION: &str = "subsumption (`<=` between atoms)";
+
 /// What starts a literal. A `(` may open a group or a term, and only what comes inside tells which.
 enum Start {
     Formula(Formula),
@@ -22,7 +24,7 @@ impl Parser<'_> {
             return Ok(());
         }
         if self.token == Token::Comparison(Test::LessOrEqual) {
-            return Err(self.unsupported("subsumption (`<=` between atoms)"));
+            return Err(self.unsupported(SUBSUMPTION));
         }
         let start = first.span;
         let mut heads = vec![first];
@@ -115,7 +117,13 @@ impl Parser<'_> {
                 Formula::Truth(truth)
             }
             Token::Predicate(test) => self.predicate(test)?,
-            Token::Identifier if self.at_atom() => Formula::Atom(self.atom()?),
+            Token::Identifier if self.at_atom() => Formula::Atom(self.body_atom()?),
+            Token::Identifier
+                if self.bytes(self.span).eq_ignore_ascii_case(b"not") && self.peek() == Token::Identifier =>
+            {
+                let error = Diagnostic::error(self.span, format!("`{}` is not a keyword", self.word(self.span)));
+                return Err(self.fail(error.with_hint("negation is written `!`, as in `!p(x)`")));
+            }
             Token::OpenParenthesis => match self.nested(Self::group)? {
                 Start::Formula(formula) => formula,
                 Start::Term(first) => {
@@ -132,6 +140,13 @@ impl Parser<'_> {
             }
         };
         Ok(Start::Formula(formula))
+    }
+
+    /// An atom, unless an operator follows, as in `abs(x) > 1`. A `%` is more likely meant as a comment.
+    fn body_atom(&mut self) -> Parsed<Atom> {
+        let atom = self.atom()?;
+        let is_operand = matches!(self.token, Token::Comparison(_) | Token::Infix(_)) && self.bytes(self.span) != b"%";
+        if is_operand && !self.starts_line() { Err(self.not_a_functor(atom.relation.span)) } else { Ok(atom) }
     }
 
     /// Whether the current identifier names a relation. A dot that ends its line ends the rule instead.

@@ -65,7 +65,7 @@ impl Parser<'_> {
             "choice-domain" => return Err(self.unsupported("`choice-domain`")),
             "overridable" => return Err(self.unsupported("components (`overridable`)")),
             "btree_delete" => {
-                self.report.add(Diagnostic::warning(self.span, "`btree_delete` has no use without a subsumption rule"));
+                self.deletable.push(self.span);
                 return Ok(None);
             }
             "input" => DirectiveKind::Input,

@@ -1,5 +1,6 @@
 //! The top level of a program: which item comes next, and where to resume after a fault.
 
+use super::clause::SUBSUMPTION;
 use super::lexer::is_word_byte;
 use super::parser::{Abandoned, Parsed, Parser};
 use super::token::{DIRECTIVES, Token};
@@ -26,6 +27,12 @@ impl Parser<'_> {
                 self.advance();
             }
             if is_directive { self.skip_directive() } else { self.skip_clause() }
+        }
+        // Parsing that stopped early may have missed the rule.
+        if self.token == Token::End && !self.refused.contains(&SUBSUMPTION) {
+            for span in self.deletable {
+                self.report.add(Diagnostic::warning(span, "`btree_delete` has no use without a subsumption rule"));
+            }
         }
         program
     }

@@ -28,7 +28,9 @@ pub(super) struct Parser<'a> {
     /// The aggregates around the current token.
     pub aggregates: usize,
     /// The unsupported constructs that have been reported.
-    refused: Vec<&'static str>,
+    pub refused: Vec<&'static str>,
+    /// Each `btree_delete` so far.
+    pub deletable: Vec<Span>,
     pub report: &'a mut Report,
 }
 
@@ -37,7 +39,8 @@ impl<'a> Parser<'a> {
         let mut lexer = Lexer::new(text, file);
         let (token, span) = lexer.next();
         let previous = Span { file, start: 0, end: 0 };
-        Parser { text, lexer, token, span, previous, nesting: 0, aggregates: 0, refused: Vec::new(), report }
+        let (refused, deletable) = Default::default();
+        Parser { text, lexer, token, span, previous, nesting: 0, aggregates: 0, refused, deletable, report }
     }
 
     /// Consumes the current token and returns its span.

@@ -3,7 +3,11 @@
 use super::parser::{Abandoned, Parsed, Parser};
 use super::token::Token;
 use crate::ast::{Aggregate, Callee, Fold, Formula, Functor, Term, TermKind};
+use crate::diagnostic::closest;
 use crate::{Diagnostic, Span, limits};
+
+const FUNCTORS: [&str; 11] =
+    ["cat", "max", "min", "ord", "range", "strlen", "substr", "to_float", "to_number", "to_string", "to_unsigned"];
 
 impl Parser<'_> {
     pub fn term(&mut self) -> Parsed<Term> {
@@ -67,12 +71,22 @@ impl Parser<'_> {
         };
         self.advance();
         if matches!(kind, TermKind::Variable(_)) && self.token == Token::OpenParenthesis {
-            let error = Diagnostic::error(start, format!("`{}` is not a functor", self.word(start)));
-            return Err(self.fail(
-                error.with_hint("if it is a relation, write it as an atom of the body, and use a variable here"),
-            ));
+            return Err(self.not_a_functor(start));
         }
         Ok(Term { kind, span: start, height: 1 })
+    }
+
+    /// Reports a name that is called where a value is wanted.
+    pub fn not_a_functor(&mut self, span: Span) -> Abandoned {
+        let name = self.word(span);
+        let hint = match closest(&name, FUNCTORS) {
+            _ if name == "abs" => "the absolute value of `x` is `max(x, -x)`".to_owned(),
+            Some(meant) => format!("did you mean `{meant}`?"),
+            None => {
+                format!("the functors are {}; a relation is an atom of the body, and has no value", FUNCTORS.join(", "))
+            }
+        };
+        self.fail(Diagnostic::error(span, format!("`{name}` is not a functor")).with_hint(hint))
     }
 
     fn not_a_term(&mut self) -> Abandoned {
