@@ -2,6 +2,7 @@
 
 use std::num::NonZero;
 use std::path::PathBuf;
+use std::thread;
 
 use clap::{Args, Parser, Subcommand, ValueEnum};
 use draupnir::{ExplainFormat, Options};
@@ -48,8 +49,8 @@ pub struct Eval {
     /// Where `.output` writes, created if it is missing; `-` is stdout [default: .]
     #[arg(short = 'D', long, value_name = "DIR")]
     pub output_dir: Option<PathBuf>,
-    /// The number of threads [default: all cores]
-    #[arg(short, long, value_name = "N")]
+    /// The number of threads, or `auto` for all cores [default: auto]
+    #[arg(short, long, value_name = "N", value_parser = threads, allow_negative_numbers = true)]
     pub jobs: Option<NonZero<usize>>,
     /// Where to spill [default: a temporary folder that is not held in RAM]
     #[arg(long, value_name = "DIR")]
@@ -60,6 +61,13 @@ pub struct Eval {
     /// Write the rows of each output in the order of their values
     #[arg(long)]
     pub sorted: bool,
+}
+
+fn threads(text: &str) -> Result<NonZero<usize>, &'static str> {
+    match text {
+        "auto" => Ok(thread::available_parallelism().unwrap_or(NonZero::<usize>::MIN)),
+        _ => text.parse().map_err(|_| "expected a number of threads from 1 up, or `auto` for all cores"),
+    }
 }
 
 #[derive(Args)]

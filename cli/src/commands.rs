@@ -76,7 +76,9 @@ pub fn eval(arguments: &Eval) -> Result<(), Failure> {
 }
 
 pub fn explain(arguments: &Explain) -> Result<(), Failure> {
-    let plan = load(&arguments.job.program)?.explain(arguments.format.into(), &arguments.job.options())?;
+    let (program, options) = (load(&arguments.job.program)?, arguments.job.options());
+    let plan = program.explain(arguments.format.into(), &options)?;
+    warn(program.explain_warning(&options).as_slice());
     print(&format!("{}\n", plan.trim_end()))
 }
 

@@ -104,7 +104,9 @@ fn a_wrong_command_line_exits_with_two() {
     folder.fails("", 2, &["Usage", "Examples"]);
     folder.fails("eval", 2, &["<PROGRAM>"]);
     folder.fails("eval rules.dl --fast", 2, &["--fast"]);
-    folder.fails("eval rules.dl -j 0", 2, &["--jobs"]);
+    for jobs in ["-j0", "-j x", "-j -1"] {
+        folder.fails(&format!("eval rules.dl {jobs}"), 2, &["--jobs", "from 1 up, or `auto`"]);
+    }
     folder.fails("eval rules.dl -j 100000", 2, &["threads", "4096"]);
     folder.fails("eval rules.dl --memory lots", 2, &["512M"]);
     folder.fails("eval rules.dl --memory 31M", 2, &["minimum is 32 MiB"]);
@@ -123,9 +125,61 @@ fn a_bad_program_exits_with_one() {
 #[test]
 fn bad_facts_exit_with_one() {
     let folder = Folder::new(CLOSURE).with("bad/edge.facts", "1\t2\n2\tthree\n").with("commas/edge.facts", "1,2\n");
-    folder.fails("eval rules.dl", 1, &["cannot open edge.facts"]);
+    folder.fails("eval rules.dl", 1, &["cannot open edge.facts", "rules.dl:4:8", "`-F`"]);
     folder.fails("eval rules.dl -F bad", 1, &["edge.facts:2:3", "\"three\"", "not a number", "`to`"]);
     folder.fails("eval rules.dl -F commas", 1, &["edge.facts:1:", "delimiter"]);
+}
+
+#[test]
+fn hints_fit_the_bad_line() {
+    for (facts, expected) in [
+        ("from\tto\n", "headers=true"),
+        ("1\t1.5\n", "not an integer"),
+        ("1\t99999999999999999999\n", "outside the range"),
+        ("1\t2x\n", "not a number"),
+        ("1\t2\n\n", "every line is a row"),
+        ("1\t2\r2\t3\r", "bare CR"),
+    ] {
+        let (_, stderr) = Folder::new(CLOSURE).with("edge.facts", facts).run("eval rules.dl", 1);
+        assert!(stderr.contains(expected) && stderr.contains("edge.facts:"), "{stderr}");
+        assert_eq!(stderr.contains("headers"), expected == "headers=true", "{stderr}");
+    }
+}
+
+#[test]
+fn surplus_fields_give_one_warning() {
+    let folder = Folder::new(CLOSURE).with("edge.facts", "1\t2\n2\t3\tx\n3\t4\ty\n");
+    let (stdout, stderr) = folder.run("eval rules.dl -j auto", 0);
+    assert_eq!((stdout.as_str(), stderr.matches("warning").count()), ("path\t6\n", 1));
+    assert!(stderr.contains("edge.facts:2 has more fields"), "{stderr}");
+}
+
+#[test]
+fn an_invalid_pattern_gives_one_warning() {
+    let program = |body| Folder::new(&format!(".decl r(x: number)\n.printsize r\nr(1) :- {body}.\n"));
+    let literal = program(r#"match("(", "a"), (true ; 1 < 2)"#);
+    let (checked, evaluated) = (literal.run("check rules.dl", 0).1, literal.run("eval rules.dl", 0).1);
+    assert!(checked.contains("rules.dl:3:15") && checked.matches("warning").count() == 1, "{checked}");
+    assert_eq!(checked, evaluated);
+    for body in [r#"p = "(", match(p, "a")"#, r#"!match(as("(", symbol), "a")"#, r#"match(cat("(", ""), "a")"#] {
+        assert_eq!(program(body).run("eval rules.dl", 0).1.matches("never closed").count(), 1, "{body}");
+    }
+}
+
+#[test]
+fn two_outputs_to_one_file_warn_and_run() {
+    let folder =
+        Folder::new(".decl a, b(x: number)\na(1). b(2).\n.output a(filename=\"x\")\n.output b(filename=\"./x\")\n");
+    let (checked, evaluated) = (folder.run("check rules.dl", 0).1, folder.run("eval rules.dl", 0).1);
+    assert!(checked.contains("one will replace the other") && checked == evaluated, "{checked}{evaluated}");
+    assert_eq!((folder.lines("x").len(), folder.entries("")), (1, 2));
+}
+
+#[test]
+fn explain_says_when_it_guesses_sizes() {
+    let folder = Folder::new(CLOSURE).with("facts/edge.facts", "1\t2\n");
+    assert!(folder.run("explain rules.dl", 0).1.contains("edge.facts is not there, so the plan assumes 100000 rows"));
+    assert_eq!(folder.run("explain rules.dl -F facts", 0).1, "");
 }
 
 #[test]

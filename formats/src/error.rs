@@ -33,7 +33,7 @@ pub enum ReadError {
     Line(BadLine),
 }
 
-/// The first line of a file that is no row.
+/// The first line of a file that is no row, or that is more than one.
 #[derive(Debug, thiserror::Error)]
 #[error("{}:{line}:{column}: {problem}", path.display())]
 pub struct BadLine {
@@ -47,7 +47,7 @@ pub struct BadLine {
     pub problem: Problem,
 }
 
-/// Why a line is no row. Fields count from 0 here, and from 1 in messages.
+/// What is wrong with a line. Fields count from 0 here, and from 1 in messages.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 pub enum Problem {
     /// A field is no value of its kind.
@@ -72,6 +72,15 @@ pub enum Problem {
         /// How many a row has.
         expected: usize,
     },
+    /// The line is empty, which only a row of one symbol or of no fields can be.
+    #[error("the line is blank")]
+    Blank,
+    /// The line goes on after its last field. This alone does not stop the reading.
+    #[error("the line has more fields than the {0} of a row")]
+    Surplus(usize),
+    /// The file has no LF, but has a CR before its end.
+    #[error("the lines end with a bare CR, but must end with LF or CR LF")]
+    BareCarriageReturn,
     /// A delimiter with a comma does not split inside `[ ]`, so they have to pair up.
     #[error("field {} has unbalanced square brackets: {value}", field + 1)]
     Brackets {
@@ -93,7 +102,8 @@ impl Problem {
     pub fn field(&self) -> Option<usize> {
         match self {
             Self::Value { field, .. } | Self::Brackets { field, .. } => Some(*field),
-            Self::TooFewFields { .. } | Self::TooLong | Self::Encoding(_) => None,
+            Self::TooFewFields { .. } | Self::Blank | Self::Surplus(_) => None,
+            Self::BareCarriageReturn | Self::TooLong | Self::Encoding(_) => None,
         }
     }
 }

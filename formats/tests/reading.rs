@@ -40,7 +40,9 @@ fn read_path(path: &Path, layout: &Layout, chunk_bytes: usize) -> Outcome {
     let mut rows = std::thread::scope(|scope| [(); 3].map(|()| scope.spawn(read)).map(|t| t.join().unwrap())).concat();
     rows.sort();
     match file.finish() {
-        Ok(()) => Ok(rows),
+        Ok(surplus) => {
+            Ok(rows.into_iter().chain(surplus.map(|it| format!("surplus at {}:{}", it.line, it.column))).collect())
+        }
         Err(ReadError::Line(bad)) => Err(format!("{}:{}: {}", bad.line, bad.column, bad.problem)),
         Err(error) => Err(error.to_string()),
     }
@@ -85,10 +87,31 @@ fn every_kind_of_field() {
 
 #[test]
 fn line_ends_marks_and_surplus() {
-    assert_eq!(tabs("\u{feff}1\ta\r\n2\tb\tmore\n3\tc\r", &[Number, Symbol]).unwrap(), ["1|a", "2|b", "3|c"]);
+    let rows = tabs("\u{feff}1\ta\r\n2\tb\tmore\n3\tc\r", &[Number, Symbol]);
+    assert_eq!(rows.unwrap(), ["1|a", "2|b", "3|c", "surplus at 2:5"]);
     assert_eq!(tabs("a\n\nb", &[Symbol]).unwrap(), ["", "a", "b"]);
     assert!(tabs("", &[Symbol]).unwrap().is_empty());
     assert_eq!(tabs("anything", &[]).unwrap().len(), 1);
+}
+
+#[test]
+fn the_first_surplus_is_the_one_reported() {
+    let text = "12\t34\n".repeat(2000) + &"1\t2\t3\n".repeat(4000);
+    assert_eq!(tabs(text, &[Number, Number]).unwrap()[6000..], ["surplus at 2001:5"]);
+    assert_eq!(tabs("1\t2\n", &[Number]).unwrap(), ["1", "surplus at 1:3"]);
+    assert_eq!(tabs("()\tx\n", &[]).unwrap(), [""]);
+}
+
+#[test]
+fn bare_carriage_returns_end_no_lines() {
+    let expected = "1:4: the lines end with a bare CR, but must end with LF or CR LF";
+    let plain = layout(&[Symbol, Symbol], "\t");
+    assert_eq!(read("a\tb\rc\td\r", &plain).unwrap_err(), expected);
+    assert_eq!(read("a\tb\rc\td", &Layout { headers: true, ..plain.clone() }).unwrap_err(), expected);
+    assert_eq!(read_in(&[1 << 20], &b"a\tb\r".repeat(MAX_LINE_BYTES / 4 + 1), &plain).unwrap_err(), expected);
+    assert_eq!(tabs("a\r", &[Symbol]).unwrap(), ["a"]);
+    assert_eq!(tabs("a\rb\nc\rd", &[Symbol]).unwrap(), ["a\rb", "c\rd"]);
+    assert_eq!(read("a\rb", &layout(&[Symbol, Symbol], "\r")).unwrap(), ["a|b"]);
 }
 
 #[test]
@@ -112,7 +135,10 @@ fn bad_lines_are_explained() {
     let error = |text| tabs(text, &[Number, Number]).unwrap_err();
     assert_eq!(error("1\t2\n3\t4 \n"), "2:3: field 2 is \"4 \", which is not a number");
     assert_eq!(error("1,2\n"), "1:4: the line \"1,2\" has only 1 of 2 fields");
-    assert_eq!(error("1\t2\n\n"), "2:1: the line \"\" has only 0 of 2 fields");
+    assert_eq!(error("1\t2\n\n"), "2:1: the line is blank");
+    assert_eq!(tabs("1\r\n\r\n", &[Number]).unwrap_err(), "2:1: the line is blank");
+    assert_eq!(error("1\t1.5\n"), "1:3: field 2 is \"1.5\", which is not an integer");
+    assert_eq!(error("1\t1.5.2\n"), "1:3: field 2 is \"1.5.2\", which is not a number");
     assert!(error("1\t9223372036854775808\n").ends_with("outside the range of a 64-bit number"));
 }
 

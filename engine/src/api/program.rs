@@ -8,7 +8,8 @@ use std::path::Path;
 use draupnir_datalog::{self as datalog, Sources, limits};
 
 use super::{Diagnostic, Error, ErrorKind, Options, Report};
-use crate::explain::explain;
+use crate::explain::{explain, missing_inputs};
+use crate::expr::pattern_warning;
 use crate::io::check_outputs;
 use crate::schedule;
 
@@ -65,7 +66,8 @@ impl Program {
     fn compile(name: &str, text: Vec<u8>) -> Result<Self, Error> {
         let mut sources = Sources::new();
         let file = sources.add(name, text);
-        let datalog::Compiled { program: checked, diagnostics: found } = datalog::compile(&sources, file);
+        let datalog::Compiled { program: checked, diagnostics: mut found } = datalog::compile(&sources, file);
+        checked.iter().for_each(|checked| check_patterns(checked, &mut found));
         let diagnostics = found.iter().map(|diagnostic| Diagnostic::in_program(diagnostic, &sources)).collect();
         match checked {
             Some(checked) => Ok(Self { checked, sources, warnings: diagnostics }),
@@ -87,6 +89,11 @@ impl Program {
     /// Options that cannot be used.
     pub fn explain(&self, format: ExplainFormat, options: &Options) -> Result<String, Error> {
         Ok(explain(&self.checked, &self.sources, &options.resolve()?, format))
+    }
+
+    /// A warning that [`Self::explain`] guesses the sizes of some inputs, if their files are not there.
+    pub fn explain_warning(&self, options: &Options) -> Option<Diagnostic> {
+        missing_inputs(&self.checked, options).map(|warning| Diagnostic::in_program(&warning, &self.sources))
     }
 
     /// Reads the inputs, evaluates the rules and writes the output files. Outputs to `stdout` are discarded.
@@ -120,6 +127,15 @@ impl Program {
 impl fmt::Debug for Program {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
         out.debug_struct("Program").field("name", &self.sources.name(0)).finish_non_exhaustive()
+    }
+}
+
+/// Adds a warning for each literal pattern that is invalid, in the order of the text, while there is room.
+fn check_patterns(program: &datalog::program::Program, warnings: &mut Vec<datalog::Diagnostic>) {
+    let invalid = program.patterns.iter().filter_map(|(&span, source)| Some((span, pattern_warning(source)?)));
+    for (span, message) in invalid.take(limits::DIAGNOSTICS.saturating_sub(warnings.len())) {
+        let at = warnings.partition_point(|other| other.span <= span);
+        warnings.insert(at, datalog::Diagnostic::warning(span, message));
     }
 }
 

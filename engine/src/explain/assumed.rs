@@ -1,7 +1,8 @@
 //! Sizes for a run that has not happened: from the lengths of the input files where they exist, and else a guess.
 
 use draupnir_cursors::Version;
-use draupnir_datalog::program::{Kind, Place, Relation};
+use draupnir_datalog::Diagnostic;
+use draupnir_datalog::program::{Kind, Place, Program, Relation};
 use draupnir_planner::{Catalog, FlowId, Graph, Index, Promise, Spread};
 
 use crate::Options;
@@ -37,6 +38,21 @@ pub(super) fn given_rows(relation: &Relation, options: &Options) -> f64 {
     };
     relation.facts.len() as f64
         + relation.inputs.iter().map(|io| rows_of(&io.place).unwrap_or(UNKNOWN_ROWS)).sum::<f64>()
+}
+
+/// One warning for all the inputs whose sizes are a guess.
+pub(crate) fn missing_inputs(program: &Program, options: &Options) -> Option<Diagnostic> {
+    let inputs = program.relations.iter().flat_map(|relation| &relation.inputs);
+    let files = inputs.filter_map(|io| Some((io.span, options.fact_folder().join(io.place.path()?))));
+    let mut missing = files.filter(|(_, path)| !path.exists());
+    let (span, path) = missing.next()?;
+    let message = match missing.count() {
+        0 => format!("{} is not there, so the plan assumes {UNKNOWN_ROWS} rows", path.display()),
+        more => {
+            format!("{} and {more} more are not there, so the plan assumes {UNKNOWN_ROWS} rows each", path.display())
+        }
+    };
+    Some(Diagnostic::warning(span, message).with_hint("`-F` names the folder of facts"))
 }
 
 impl Catalog for Assumed<'_> {

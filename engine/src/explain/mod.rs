@@ -12,6 +12,7 @@ use draupnir_datalog::Sources;
 use draupnir_datalog::program::Program;
 use draupnir_planner::{Flow, Index};
 
+pub(crate) use self::assumed::missing_inputs;
 use crate::schedule::choice::Choice;
 use crate::{ExplainFormat, Options};
 

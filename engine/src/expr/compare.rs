@@ -86,7 +86,8 @@ impl Selection<'_> {
             let pattern = known.map_or_else(|| cache.get(source), Ok)?;
             match pattern.matches(self.texts.get(subjects.get(row)))? {
                 Ok(verdict) if verdict == wanted => keep.push((self.frame.first + row) as u32),
-                Err(warning) if last_invalid.replace(source) != Some(source) => {
+                // A literal had its warning when the program was checked.
+                Err(warning) if known.is_none() && last_invalid.replace(source) != Some(source) => {
                     self.warnings.add(None, warning.to_owned());
                 }
                 _ => {}

@@ -23,6 +23,7 @@ pub(crate) use code::{Term, Test};
 pub(crate) use evaluator::Evaluator;
 pub(crate) use exact::ExactSum;
 pub(crate) use faults::Failure;
+pub(crate) use pattern::pattern_warning;
 pub(crate) use range::RangeValues;
 pub(crate) use value::{encode, field_kind, numeric_word, show};
 pub(crate) use warnings::Warnings;

@@ -159,6 +159,7 @@ fn comparisons() {
         (NotMatches, s("a"), s("aa"), true),
         (Matches, s("("), s("("), false),
         (NotMatches, s("("), s("("), false),
+        (NotMatches, call(Cat, [s("["), s("a")]), s("a"), false),
     ];
     let (symbols, warnings) = (symbols(), Warnings::default());
     for (comparison, (left, kind), (right, _), holds) in cases {
@@ -199,4 +200,15 @@ fn long_strings_take_many_passes() {
     for row in (0..2000).filter(|row| row % 5 != 0) {
         assert_eq!(strings.get(row), format!("{}{}", 12 / (row % 5), text(row).repeat(2)).as_bytes());
     }
+}
+
+#[test]
+fn an_extreme_keeps_its_first_argument_unless_a_later_one_compares_better() {
+    check([
+        (call(Max, [f(f64::NAN), f(1.0)]), "nan"),
+        (call(Max, [f(1.0), f(f64::NAN)]), "1"),
+        (call(Min, [f(f64::NAN), f(1.0)]), "nan"),
+        (call(Min, [f(2.0), f(f64::NAN), f(1.0)]), "1"),
+        (call(Min, [f(0.0), f(-0.0)]), "0"),
+    ]);
 }

@@ -6,11 +6,14 @@ use std::path::Path;
 
 use draupnir_cursors::{self as cursors, Columns, Sink, Word};
 use draupnir_datalog::program::{Io, Kind, Place, Relation};
-use draupnir_formats::{BadLine, Batch, Consumer, Problem, ReadError, TextFile, scalar};
+use draupnir_datalog::{self as datalog, Sources};
+use draupnir_formats::scalar::{self, Invalid};
+use draupnir_formats::{BadLine, Batch, Consumer, IoError, Problem, ReadError, TextFile};
 use draupnir_storage::{Budget, Reservation, Symbols};
 use rayon::prelude::*;
 
 use super::{io_error, layout};
+use crate::expr::Warnings;
 use crate::{Diagnostic, Error, ErrorKind, Location, Severity};
 
 /// What a task holds, half of it text: at most a second-level cache, and at least enough to make a read worth its call.
@@ -35,14 +38,16 @@ pub(crate) fn load<'a>(
     budget: &Budget,
     workers: usize,
     sink: &(dyn Fn() -> cursors::Result<Box<dyn Sink + 'a>> + Sync),
+    sources: &Sources,
+    warnings: &Warnings,
 ) -> Result<(), Error> {
     let Place::File(name) = &io.place else {
         return Err(Error::new(ErrorKind::BadProgram, format!("`{}` cannot be read from stdout", relation.name)));
     };
     let workers = workers.max(1);
     let chunk_bytes = (budget.limit() / BUDGET_SHARE / workers).clamp(TASK_BYTES.0, TASK_BYTES.1) / 2;
-    let unreadable = |error| io_error(error, &relation.name);
-    let file = TextFile::open(&folder.join(name), layout(io, relation), chunk_bytes).map_err(unreadable)?;
+    let file = TextFile::open(&folder.join(name), layout(io, relation), chunk_bytes)
+        .map_err(|error| unopened(error, name, io, relation, sources))?;
     let size = file.size().and_then(|size| usize::try_from(size).ok()).unwrap_or(usize::MAX);
     // What a stream holds back between chunks.
     let _unfinished_line = budget.reserve(if file.size().is_none() { chunk_bytes } else { 0 })?;
@@ -73,10 +78,26 @@ pub(crate) fn load<'a>(
         tasks => (0..tasks).into_par_iter().with_max_len(1).try_for_each(|_| task()),
     };
     outcome?;
-    file.finish().map_err(|error| match error {
-        ReadError::Io(error) => unreadable(error),
+    let surplus = file.finish().map_err(|error| match error {
+        ReadError::Io(error) => io_error(error, &relation.name),
         ReadError::Line(bad) => bad_data(bad, io, relation),
-    })
+    })?;
+    if let Some(BadLine { path, line, .. }) = surplus {
+        let (path, name) = (path.display(), &relation.name);
+        let message = format!("{path}:{line} has more fields than `{name}` has columns; surplus fields are ignored");
+        warnings.add(Some(io.span), message);
+    }
+    Ok(())
+}
+
+fn unopened(error: IoError, file: &str, io: &Io, relation: &Relation, sources: &Sources) -> Error {
+    let is_misplaced = error.source.kind() == std::io::ErrorKind::NotFound && Path::new(file).is_relative();
+    let error = io_error(error, &relation.name);
+    let mut diagnostic = datalog::Diagnostic::error(io.span, error.diagnostics()[0].message());
+    if is_misplaced {
+        diagnostic = diagnostic.with_hint("`-F` names the folder of facts, which is otherwise the working directory");
+    }
+    error.restated(&diagnostic, sources)
 }
 
 fn bad_data(BadLine { path, line, column, problem }: BadLine, io: &Io, relation: &Relation) -> Error {
@@ -87,13 +108,24 @@ fn bad_data(BadLine { path, line, column, problem }: BadLine, io: &Io, relation:
 }
 
 fn hint(problem: &Problem, line: u64, io: &Io, relation: &Relation) -> Option<String> {
-    if let Problem::TooFewFields { found: 1.., .. } = problem {
-        let delimiter = scalar::quote(&io.delimiter);
-        return Some(format!("fields are separated by {delimiter}; `.input` takes another as `delimiter`"));
-    }
-    let field = problem.field()?;
-    let header = if line == 1 { "; if this line is a header, give `.input` `headers=true`" } else { "" };
-    Some(format!("field {} is the column `{}`{header}", field + 1, relation.columns[field].name))
+    let column = |field: usize| format!("field {} is the column `{}`", field + 1, relation.columns[field].name);
+    Some(match problem {
+        Problem::TooFewFields { .. } => {
+            format!("fields are separated by {}; `.input` takes another as `delimiter`", scalar::quote(&io.delimiter))
+        }
+        Problem::Blank => "every line is a row, even at the end of the file, so remove this one".to_owned(),
+        Problem::BareCarriageReturn => r"`tr '\r' '\n'` converts them".to_owned(),
+        Problem::Value { field, value, cause: Invalid::Syntax, .. } if line == 1 && could_be_title(value) => {
+            column(*field) + "; if this line is a header, give `.input` `headers=true`"
+        }
+        Problem::Value { field, cause: Invalid::Fraction, .. } => column(*field) + "; a `float` column would take it",
+        _ => column(problem.field()?),
+    })
+}
+
+/// Whether a quoted field has a letter before any digit.
+fn could_be_title(value: &str) -> bool {
+    value.chars().find(|character| character.is_alphanumeric()).is_some_and(char::is_alphabetic)
 }
 
 /// The state of one task.

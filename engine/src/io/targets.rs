@@ -17,7 +17,9 @@ pub(super) fn output_path(io: &Io, options: &Options) -> Option<PathBuf> {
     }
 }
 
-/// Refuses an output that cannot be written, and two that would replace each other.
+/// Refuses an output that cannot be written, and two that would replace each other with no warning.
+///
+/// The front end warns of two outputs that name one file, but cannot see that different names lead to one.
 pub(crate) fn check_outputs(program: &Program, sources: &Sources, options: &Options) -> Result<(), Error> {
     let mut claimed = HashMap::new();
     for relation in &program.relations {
@@ -30,10 +32,12 @@ pub(crate) fn check_outputs(program: &Program, sources: &Sources, options: &Opti
             let Target::File(file) = target else { continue };
             // A directive that merely repeats another loses nothing.
             let contents = (&relation.name, &io.delimiter, io.headers);
-            if let Some((_, other)) = claimed.insert(file, (contents, io.span)).filter(|(other, _)| *other != contents)
+            if let Some((other_contents, other)) = claimed.insert(file, (contents, io))
+                && other_contents != contents
+                && other.place.path() != io.place.path()
             {
                 let diagnostic = Diagnostic::error(io.span, format!("two outputs go to {}", path.display()))
-                    .with_label(other, "this one goes there too")
+                    .with_label(other.span, "this one goes there too, by another name")
                     .with_hint("give one of them another `filename`");
                 return Err(Error::in_program(ErrorKind::BadProgram, &diagnostic, sources));
             }

@@ -9,6 +9,7 @@ use draupnir_datalog::{Sources, Span};
 use parking_lot::Mutex;
 
 use super::*;
+use crate::expr::Warnings;
 use crate::fixtures::{budget, symbols};
 use crate::{ErrorKind, Options};
 
@@ -51,8 +52,10 @@ fn wanted_columns_come_back_out_and_the_budget_is_returned() {
     let (symbols, budget) = (symbols(), budget(2 << 20));
     let columns = Mutex::new(vec![Vec::new(); 2]);
     let read = relation("r", &[Kind::Symbol, Kind::Symbol, Kind::Number]);
-    load(&file("in"), &read, &[2, 0], folder.path(), &symbols, &budget, 3, &|| Ok(Box::new(Collector(&columns))))
-        .unwrap();
+    let sink = || Ok(Box::new(Collector(&columns)) as Box<dyn Sink>);
+    let (sources, warnings) = (Sources::new(), Warnings::default());
+    load(&file("in"), &read, &[2, 0], folder.path(), &symbols, &budget, 3, &sink, &sources, &warnings).unwrap();
+    assert_eq!(warnings.take(), []);
 
     let (written, options) = (relation("w", &[Kind::Number, Kind::Symbol]), Options::new().output_dir(folder.path()));
     let (columns, mut stdout) = (columns.into_inner(), Vec::new());
@@ -79,7 +82,9 @@ fn an_unread_column_is_still_checked() {
     fs::write(&path, "1\t2\n3\tx\n").unwrap();
     let (columns, relation) = (Mutex::default(), relation("r", &[Kind::Number; 2]));
     let (io, sink) = (file("in"), || Ok(Box::new(Collector(&columns)) as Box<dyn Sink>));
-    let error = load(&io, &relation, &[0], folder.path(), &symbols(), &budget(1 << 20), 2, &sink).unwrap_err();
+    let (budget, sources, warnings) = (budget(1 << 20), Sources::new(), Warnings::default());
+    let error =
+        load(&io, &relation, &[0], folder.path(), &symbols(), &budget, 2, &sink, &sources, &warnings).unwrap_err();
     assert_eq!(error.kind(), ErrorKind::BadData);
     let message = "error: cannot load `r`: field 2 is \"x\", which is not a number";
     let hint = "hint: field 2 is the column `b`";
@@ -120,7 +125,9 @@ fn outputs_are_checked_before_any_work() {
         check_outputs(&program, &sources, &Options::new().output_dir(folder)).map_err(|error| error.kind())
     };
     assert_eq!(check(folder.path(), [&["a", "a", "/dev/null"], &["b", "/dev/null"]]), Ok(()));
-    assert_eq!(check(folder.path(), [&["a"], &["./a"]]), Err(ErrorKind::BadProgram));
+    assert_eq!(check(folder.path(), [&["a"], &["./a"]]), Ok(()));
+    let absolute = folder.path().join("a").display().to_string();
+    assert_eq!(check(folder.path(), [&["a"], &[&absolute]]), Err(ErrorKind::BadProgram));
     assert_eq!(check(&folder.path().join("missing"), [&["a"], &[]]), Err(ErrorKind::Io));
     assert_eq!(fs::read_dir(&folder).unwrap().count(), 0);
 }

@@ -37,10 +37,10 @@ impl Scheduler<'_> {
             sink.finish()?;
         }
         let (folder, budget, workers) = (self.options.fact_folder(), self.workspace.budget(), self.workspace.workers());
-        relation
-            .inputs
-            .iter()
-            .try_for_each(|input| io::load(input, relation, wanted, folder, symbols, budget, workers, &sink))
+        let (sources, warnings) = (self.sources, &self.environment.warnings);
+        relation.inputs.iter().try_for_each(|input| {
+            io::load(input, relation, wanted, folder, symbols, budget, workers, &sink, sources, warnings)
+        })
     }
 
     /// Replaces the provisional ids that a dictionary on disk gave out.

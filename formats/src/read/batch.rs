@@ -7,6 +7,8 @@ pub(super) struct Columns {
     words: Vec<Word>,
     capacity: usize,
     rows: usize,
+    /// For the first row that has surplus fields, where in the chunk its line starts and where they do.
+    pub surplus: Option<(usize, usize)>,
 }
 
 impl Columns {
@@ -15,11 +17,12 @@ impl Columns {
     }
 
     pub fn new(arity: usize, capacity: usize) -> Self {
-        Self { words: vec![0; arity * capacity], capacity, rows: 0 }
+        Self { words: vec![0; arity * capacity], capacity, rows: 0, surplus: None }
     }
 
     pub fn clear(&mut self) {
         self.rows = 0;
+        self.surplus = None;
     }
 
     /// How many more rows fit.

@@ -58,10 +58,32 @@ pub(super) struct Origin {
 
 impl Origin {
     /// Places a problem that was found in the text that starts here.
-    pub fn blame(self, text: &[u8], bad: BadField) -> Stop {
+    pub fn place(self, text: &[u8], bad: BadField) -> Fault {
         let lines_before = self.lines_before.map(|lines| lines + count_lines(&text[..bad.line_start]));
         let cause = Cause::Line { lines_before, bytes_before: bad.start - bad.line_start, problem: bad.problem };
-        Stop::Fault(Fault { offset: self.offset + bad.line_start as u64, cause })
+        Fault { offset: self.offset + bad.line_start as u64, cause }
+    }
+
+    /// Stops at a problem that was found in the text that starts here.
+    pub fn blame(self, text: &[u8], bad: BadField) -> Stop {
+        Stop::Fault(self.place(text, bad))
+    }
+
+    /// Refuses a file whose lines end with CR alone, which would be misread as one row.
+    ///
+    /// The text is whole lines, or the start of one that is too long. Where an LF ends the line, a CR in it is data.
+    pub fn check_line_ends(self, text: &[u8]) -> Result<(), Stop> {
+        if self.offset > 0 || memchr(b'\n', text).is_some() {
+            return Ok(());
+        }
+        let Some(start) = memchr(b'\r', text).filter(|at| at + 1 < text.len()) else { return Ok(()) };
+        Err(self.blame(text, BadField { line_start: 0, start, problem: Problem::BareCarriageReturn }))
+    }
+
+    /// Refuses the line at `line_start`, of which the text holds more than the limit.
+    fn too_long(self, text: &[u8], line_start: usize) -> Stop {
+        let line_ends = self.check_line_ends(&text[..MAX_LINE_BYTES]);
+        line_ends.err().unwrap_or_else(|| self.refuse(text, line_start, Problem::TooLong))
     }
 
     fn refuse(self, text: &[u8], line_start: usize, problem: Problem) -> Stop {
@@ -184,7 +206,7 @@ impl Source {
             read(&mut buffer.bytes[searched..filled], searched)?;
         };
         let origin = Origin { offset: base.offset + start as u64, lines_before: None };
-        let next_fault = (end == last_line).then(|| base.refuse(buffer.bytes, end, Problem::TooLong));
+        let next_fault = (end == last_line).then(|| base.too_long(buffer.bytes, end));
         Ok(Chunk { range: start..end, origin, next_fault })
     }
 
@@ -201,7 +223,7 @@ impl Source {
             origin.check_encoding(&buffer.bytes[..filled])?;
             let fresh = &buffer.bytes[searched..filled];
             if searched + memchr(b'\n', fresh).unwrap_or(fresh.len()) > MAX_LINE_BYTES {
-                return Err(origin.refuse(buffer.bytes, 0, Problem::TooLong));
+                return Err(origin.too_long(buffer.bytes, 0));
             }
             match memrchr(b'\n', fresh) {
                 _ if stream.ended => break filled,

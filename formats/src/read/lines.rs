@@ -41,6 +41,9 @@ impl<'a> LineParser<'a> {
     /// Parses `text[line_start..]`.
     fn parse_line(&self, text: &[u8], line_start: usize, columns: &mut Columns) -> Result<(), BadField> {
         let mut start = line_start;
+        if start == text.len() && !matches!(self.layout.fields[..], [] | [FieldKind::Symbol]) {
+            return Err(BadField { line_start, start, problem: Problem::Blank });
+        }
         for (field, &kind) in self.layout.fields.iter().enumerate() {
             let blame = |problem| BadField { line_start, start, problem };
             let too_few = |found| {
@@ -53,7 +56,7 @@ impl<'a> LineParser<'a> {
                 self.field_length(rest).ok_or_else(|| blame(Problem::Brackets { field, value: quote(rest) }))?;
             // This comes before the value, because the likely cause of both is a wrong delimiter.
             if length == rest.len() && field + 1 < self.layout.fields.len() {
-                return Err(too_few(field + usize::from(text.len() > line_start)));
+                return Err(too_few(field + 1));
             }
             let value = &rest[..length];
             let word = match kind {
@@ -65,6 +68,9 @@ impl<'a> LineParser<'a> {
             columns.spare(field)[0] =
                 word.map_err(|cause| blame(Problem::Value { field, kind, value: quote(value), cause }))?;
             start += length + self.layout.delimiter.len();
+        }
+        if start <= text.len() && !self.layout.fields.is_empty() {
+            columns.surplus.get_or_insert((line_start, start));
         }
         columns.advance(1);
         Ok(())

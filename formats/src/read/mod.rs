@@ -20,7 +20,7 @@ use parking_lot::Mutex;
 pub use batch::Batch;
 use batch::Columns;
 use chunks::{Chunk, ChunkBuffer, Source};
-use lines::LineParser;
+use lines::{BadField, LineParser};
 use windows::WindowParser;
 
 use crate::{BadLine, IoError, Layout, Problem, ReadError};
@@ -44,6 +44,7 @@ pub struct TextFile {
     source: Source,
     stopped: AtomicBool,
     first_fault: Mutex<Option<Fault>>,
+    first_surplus: Mutex<Option<Fault>>,
 }
 
 /// Why a thread stopped before the end of the file.
@@ -56,6 +57,15 @@ struct Fault {
     /// Where in the file the line, or the read that failed, starts.
     offset: u64,
     cause: Cause,
+}
+
+impl Fault {
+    fn keep_if_earlier(self, first: &Mutex<Option<Fault>>) {
+        let mut first = first.lock();
+        if first.as_ref().is_none_or(|first| self.offset < first.offset) {
+            *first = Some(self);
+        }
+    }
 }
 
 enum Cause {
@@ -73,7 +83,8 @@ impl TextFile {
     /// Opens a file, or a pipe or a device, to be read about `chunk_bytes` at a time.
     pub fn open(path: &Path, layout: Layout, chunk_bytes: usize) -> std::result::Result<Self, IoError> {
         let source = Source::open(path, chunk_bytes).map_err(|source| IoError::new("open", path, source))?;
-        Ok(Self { path: path.to_owned(), layout, source, stopped: AtomicBool::new(false), first_fault: None.into() })
+        let (stopped, first_fault, first_surplus) = Default::default();
+        Ok(Self { path: path.to_owned(), layout, source, stopped, first_fault, first_surplus })
     }
 
     /// The size of the file, unless it is a stream.
@@ -90,10 +101,7 @@ impl TextFile {
         match stop {
             Stop::Consumer(error) => Err(error),
             Stop::Fault(fault) => {
-                let mut first = self.first_fault.lock();
-                if first.as_ref().is_none_or(|first| fault.offset < first.offset) {
-                    *first = Some(fault);
-                }
+                fault.keep_if_earlier(&self.first_fault);
                 Ok(())
             }
         }
@@ -107,10 +115,14 @@ impl TextFile {
         let mut windows = WindowParser::new(&self.layout);
         let lines = LineParser::new(&self.layout);
         let mut bytes = Vec::new();
+        let mut met_surplus = false;
         while !self.stopped.load(Ordering::Relaxed) {
             let buffer = ChunkBuffer { bytes: &mut bytes, reserve: &mut |size| consumer.reserve(fixed_bytes + size) };
             let Some(Chunk { range, origin, next_fault }) = self.source.next(buffer)? else { break };
             let text = &bytes[range];
+            if !self.layout.delimiter.contains(&b'\r') {
+                origin.check_line_ends(text)?;
+            }
             let mut at = if origin.offset == 0 { self.preamble(text) } else { 0 };
             while at < text.len() {
                 columns.clear();
@@ -120,6 +132,11 @@ impl TextFile {
                         Some(next) => next,
                         None => lines.parse(text, at..end, &mut columns).map_err(|bad| origin.blame(text, bad))?,
                     };
+                }
+                if let Some((line_start, start)) = columns.surplus.filter(|_| !met_surplus) {
+                    met_surplus = true;
+                    let surplus = BadField { line_start, start, problem: Problem::Surplus(arity) };
+                    origin.place(text, surplus).keep_if_earlier(&self.first_surplus);
                 }
                 consumer.consume(&Batch::new(text, &columns)).map_err(Stop::Consumer)?;
             }
@@ -140,16 +157,23 @@ impl TextFile {
         }
     }
 
-    /// Reports the first fault of the file, once every thread is done.
-    pub fn finish(self) -> std::result::Result<(), ReadError> {
-        let Some(Fault { offset, cause }) = self.first_fault.into_inner() else { return Ok(()) };
+    /// Reports the first fault of the file, once every thread is done. With none, gives the first line that had surplus
+    /// fields, if any did.
+    pub fn finish(self) -> std::result::Result<Option<BadLine>, ReadError> {
+        match self.first_fault.lock().take() {
+            Some(fault) => Err(ReadError::Line(self.locate(fault)?)),
+            None => Ok(self.first_surplus.lock().take().map(|surplus| self.locate(surplus)).transpose()?),
+        }
+    }
+
+    fn locate(&self, Fault { offset, cause }: Fault) -> std::result::Result<BadLine, IoError> {
         let unreadable = |source| IoError::new("read", &self.path, source);
         match cause {
-            Cause::Io(source) => Err(unreadable(source).into()),
+            Cause::Io(source) => Err(unreadable(source)),
             Cause::Line { lines_before, bytes_before, problem } => {
                 let lines_before = lines_before.map_or_else(|| self.source.count_lines(offset), Ok);
                 let line = lines_before.map_err(unreadable)? + 1;
-                Err(ReadError::Line(BadLine { path: self.path, line, column: bytes_before + 1, problem }))
+                Ok(BadLine { path: self.path.clone(), line, column: bytes_before + 1, problem })
             }
         }
     }

@@ -55,6 +55,10 @@ impl<'a> WindowParser<'a> {
                 FieldKind::Symbol => fields.convert(out, |start, end| Some(place(base + start, base + end))),
             }?;
         }
+        let arity = self.layout.fields.len();
+        if (1..width).contains(&arity) {
+            columns.surplus.get_or_insert((base, base + usize::from(self.starts[arity])));
+        }
         columns.advance(rows);
         Some(base + usize::from(self.starts[rows * width]))
     }
@@ -158,6 +162,7 @@ mod tests {
             let (mut fast, mut general) = (Columns::new(arity, room), Columns::new(arity, room));
             if let Some(end) = WindowParser::new(&layout).parse(text, 0..text.len(), &mut fast) {
                 prop_assert_eq!(LineParser::new(&layout).parse(text, 0..text.len(), &mut general).ok(), Some(end));
+                prop_assert_eq!(fast.surplus, general.surplus);
                 let (fast, general) = (Batch::new(text, &fast), Batch::new(text, &general));
                 prop_assert_eq!(fast.rows(), general.rows());
                 for column in 0..arity {

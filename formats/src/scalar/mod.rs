@@ -18,6 +18,8 @@ use crate::FieldKind;
 pub enum Invalid {
     /// It does not have the form of one.
     Syntax,
+    /// It has the form of a float, where an integer is wanted.
+    Fraction,
     /// It is too large, or so near to zero that it would become zero.
     Range,
 }
@@ -29,6 +31,7 @@ impl Invalid {
             (Self::Syntax, FieldKind::Number) => "is not a number",
             (Self::Syntax, FieldKind::Unsigned) => "is not an unsigned number",
             (Self::Syntax, FieldKind::Float) => "is not a float",
+            (Self::Fraction, _) => "is not an integer",
             (Self::Range, FieldKind::Number) => "is outside the range of a 64-bit number",
             (Self::Range, FieldKind::Unsigned) => "is outside the range of a 64-bit unsigned number",
             (Self::Range, FieldKind::Float) => "is outside the range of a 64-bit float",
@@ -39,17 +42,22 @@ impl Invalid {
 
 /// The word of a whole `number` field.
 pub(crate) fn number_field(text: &[u8]) -> Result<Word, Invalid> {
-    whole(text, integer::decimal_number_prefix(text)?).map(word::from_number)
+    whole_integer(text, integer::decimal_number_prefix(text)).map(word::from_number)
 }
 
 /// The word of a whole `unsigned` field.
 pub(crate) fn unsigned_field(text: &[u8]) -> Result<Word, Invalid> {
-    whole(text, unsigned_prefix(text)?)
+    whole_integer(text, unsigned_prefix(text))
 }
 
 /// The word of a whole `float` field.
 pub(crate) fn float_field(text: &[u8]) -> Result<Word, Invalid> {
     whole(text, float_prefix(text)?).map(word::from_float)
+}
+
+fn whole_integer<T>(text: &[u8], prefix: Result<(T, usize), Invalid>) -> Result<T, Invalid> {
+    let is_fraction = || text.contains(&b'.') && float_field(text).is_ok();
+    prefix.and_then(|prefix| whole(text, prefix)).map_err(|cause| if is_fraction() { Invalid::Fraction } else { cause })
 }
 
 fn whole<T>(text: &[u8], (value, length): (T, usize)) -> Result<T, Invalid> {

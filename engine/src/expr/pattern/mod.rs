@@ -33,10 +33,7 @@ impl Pattern {
         let too_large = || Error::Limit(format!("the pattern {quoted} is too large or too deeply nested to compile"));
         let translation = match translate::translate(source) {
             Ok(translation) => translation,
-            Err(cause) => {
-                let warning = format!("the pattern {quoted} has {cause}, so neither `match` nor `!match` holds for it");
-                return Ok(Self::Invalid { warning });
-            }
+            Err(cause) => return Ok(Self::Invalid { warning: warning(source, cause) }),
         };
         if translation.backtracks {
             let mut builder = fancy_regex::RegexBuilder::new(&translation.pattern);
@@ -59,6 +56,15 @@ impl Pattern {
             Self::Invalid { warning } => Ok(Err(warning)),
         }
     }
+}
+
+/// The warning for a pattern, if it is invalid.
+pub(crate) fn pattern_warning(source: &[u8]) -> Option<String> {
+    translate::translate(source).err().map(|cause| warning(source, cause))
+}
+
+fn warning(source: &[u8], cause: &str) -> String {
+    format!("the pattern {} has {cause}, so neither `match` nor `!match` holds for it", quote(source))
 }
 
 /// Compiled patterns by their text.
