@@ -17,7 +17,8 @@ class Executable:
 
 
 class Engine(Protocol):
-    name: str
+    @property
+    def name(self) -> str: ...
 
     def version(self) -> str: ...
 

@@ -1,6 +1,7 @@
 """The peers that take part in a run."""
 
 import shutil
+from dataclasses import replace
 
 from harness.engines.duckdb import DuckDB
 from harness.engines.engine import Engine
@@ -9,14 +10,14 @@ from harness.engines.souffle import Souffle
 from harness.options import ENGINES, Options
 from harness.steps import say
 
+# Workloads that an engine has the program for, but cannot answer. FlowLog 0.7 counts the rounds of a recursion in 16
+# bits, and on a longer chain it stops after 65,536 nodes with no error.
+BEYOND = {("FlowLog", "chain")}
+
 
 def chosen_peers(options: Options) -> list[Engine]:
     wanted = options.engines or ENGINES
-    libraries = [library for library in LIBRARIES if library.folder in wanted]
-    if options.recompile:
-        for library in libraries:
-            library.forget()
-    peers: list[Engine] = [*libraries]
+    peers: list[Engine] = [replace(each, recompile=options.recompile) for each in LIBRARIES if each.folder in wanted]
     if "duckdb" in wanted:
         peers.append(DuckDB())
     if options.engines is None and not shutil.which("souffle"):

@@ -2,6 +2,8 @@
 
 import shutil
 from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
 
 from harness.cargo import Workspace
 from harness.engines.engine import Executable, recorded_seconds
@@ -11,23 +13,32 @@ from harness.steps import say
 WORKSPACE = Workspace(PEERS, TARGET / "peers")
 
 
-@dataclass
+@cache
+def outdate(source: Path) -> None:
+    """Makes cargo compile a program again. Once is enough for both of Ascent's back ends.
+
+    `cargo clean` will not do: it removes binaries by name, so it would take those of the other peers too.
+    """
+    source.touch()
+
+
+@dataclass(frozen=True)
 class Library:
     name: str
     folder: str
     crate: str
     feature: str = ""
+    recompile: bool = False
 
     def version(self) -> str:
         return WORKSPACE.locked_version(self.crate)
 
-    def forget(self) -> None:
-        """Removes the compiled programs, and keeps what they depend on."""
-        WORKSPACE.run("clean", "-p", f"peer-{self.folder}")
-
     def prepare(self, program: str) -> Executable | None:
-        if not (PEERS / self.folder / "src/bin" / f"{program}.rs").exists():
+        source = PEERS / self.folder / "src/bin" / f"{program}.rs"
+        if not source.exists():
             return None
+        if self.recompile:
+            outdate(source)
         say(f"building {program} for {self.name}")
         package = ("-p", f"peer-{self.folder}", "--features", self.feature)
         # The dependencies first, so that the time that is recorded is the program's alone.

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from harness.engines.draupnir import Draupnir
 from harness.engines.engine import Engine, Executable
-from harness.engines.field import chosen_peers
+from harness.engines.field import BEYOND, chosen_peers
 from harness.measure import Measurement
 from harness.ratio import Ratio, mean_ratio, time_ratio
 from harness.report import cells, chart
@@ -23,7 +23,7 @@ CompileTimes = Mapping[str, Mapping[str, float]]
 
 CAPTION = (
     "Seconds / peak MiB of the whole process, with loading and without compiling. `>` marks a run that was stopped, "
-    "and a blank a program that the engine lacks. The ratio is the fastest peer's time over Draupnir's."
+    "and a blank a workload that the engine cannot run. The ratio is the fastest peer's time over Draupnir's."
 )
 
 
@@ -42,6 +42,7 @@ def run_row(session: Session, workload: Workload, executables: Executables) -> R
     runs = {
         name: session.measure(f"{workload.name}, {name}", executable.command(facts.folder, session.options.threads))
         for name, executable in executables.items()
+        if (name, workload.name) not in BEYOND
     }
     own = runs.get(Draupnir.name)
     verdict = Verdict(False, "**failed**") if own and own.status == "failed" else compare(runs)
