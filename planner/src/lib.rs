@@ -9,6 +9,7 @@
 
 mod catalog;
 mod describe;
+mod domains;
 mod graph;
 mod join;
 mod lower;
@@ -18,6 +19,7 @@ mod stage;
 mod suspects;
 
 pub use catalog::{Catalog, Index, Promise, Side, Spread, Trial};
+pub use domains::Domain;
 pub use graph::{Flow, FlowId, Graph, Load, Stratum, Task};
 pub use join::{Request, Shape, plan};
 pub use lower::lower;

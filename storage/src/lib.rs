@@ -5,6 +5,7 @@ mod block;
 mod collect;
 mod kernels;
 mod memory;
+mod numbering;
 mod run;
 mod scratch;
 mod slices;
@@ -15,6 +16,7 @@ mod workspace;
 
 pub use backings::{HashTable, Morsels, Tree};
 pub use memory::{Budget, BudgetOptions, Buffer, Page, Pin, Release, Reservation, Shelf};
+pub use numbering::Numbering;
 pub use scratch::{Disk, ScratchFile, TempDisk};
 pub use slices::{OwnLanes, SharedLanes, Slices};
 pub use symbols::{Patcher, Settled, Strings, Symbols};

@@ -2,7 +2,7 @@
 
 use draupnir_cursors::{Batch, Columns, Result, Sink, Version, Word};
 use draupnir_datalog::program::Kind;
-use draupnir_planner::Load;
+use draupnir_planner::{FlowId, Load};
 
 use super::Scheduler;
 use super::flows::Patch;
@@ -17,6 +17,7 @@ impl Scheduler<'_> {
             self.flows.commit(load.flow)?;
         }
         self.settle_symbols()?;
+        self.renumber()?;
         for load in &self.graph.loads {
             self.flows.complete(load.flow, None)?;
             let first_reader = self.graph.readers[load.flow].first().map_or(0, |&reader| reader as u32);
@@ -59,11 +60,17 @@ impl Scheduler<'_> {
                     symbol_columns.iter().try_for_each(|&at| patcher.patch(&mut batch.columns[at][..batch.len]))
                 }))
             };
-            let mut patched = self.flows.empty(declared);
-            self.flows.copy(self.flows.states[flow].receiver(), Version::All, &mut patched.operators[0], &patch)?;
-            patched.new_rows = patched.receiver().backing.rows(Version::All);
-            self.flows.states[flow] = patched;
+            self.rewrite(flow, &patch)?;
         }
+        Ok(())
+    }
+
+    /// Replaces the rows of a loaded flow with patched ones.
+    pub(super) fn rewrite<'p>(&mut self, flow: FlowId, patch: &(dyn Fn() -> Option<Patch<'p>> + Sync)) -> Result<()> {
+        let mut patched = self.flows.empty(&self.graph.flows[flow]);
+        self.flows.copy(self.flows.states[flow].receiver(), Version::All, &mut patched.operators[0], patch)?;
+        patched.new_rows = patched.receiver().backing.rows(Version::All);
+        self.flows.states[flow] = patched;
         Ok(())
     }
 }

@@ -6,6 +6,7 @@
 //! | [`flows`] | the data operators that exist, and keeping the indexes of a growing flow in step |
 //! | [`statistics`] | the real sizes that the planner asks for |
 //! | [`load`], [`output`] | the two ends of a run |
+//! | [`renumber`] | dense numbers for sparse names |
 //! | [`fixpoint`], [`slices`] | the rounds of a stratum |
 //! | [`growth`] | saying which rule was growing when space ran out, or that it would never stop |
 //! | [`queries`] | planning when sizes shift, and telling a failed operation from an error |
@@ -18,6 +19,7 @@ mod growth;
 mod load;
 mod output;
 mod queries;
+mod renumber;
 mod slices;
 mod stages;
 mod statistics;
@@ -33,6 +35,7 @@ use draupnir_storage::{Budget, BudgetOptions, Symbols, TempDisk, Workspace};
 
 pub(crate) use self::fixpoint::SLICED_RUNS;
 use self::flows::Flows;
+use self::renumber::Originals;
 #[cfg(feature = "testing")]
 pub use self::tuning::Forced;
 pub use self::tuning::Tuning;
@@ -60,6 +63,7 @@ struct Scheduler<'a> {
     environment: &'a Environment,
     workspace: &'a Workspace,
     flows: Flows<'a>,
+    originals: Originals,
     /// The rule that ran last.
     running: Option<Span>,
 }
@@ -103,7 +107,18 @@ pub(crate) fn run(
     pool.install(|| {
         let graph = &draupnir_planner::lower(program);
         let flows = Flows::new(graph, workspace, environment, &options.tuning);
-        Scheduler { program, sources, options, graph, environment, workspace, flows, running: None }.run(stdout)
+        Scheduler {
+            program,
+            sources,
+            options,
+            graph,
+            environment,
+            workspace,
+            flows,
+            originals: Originals::new(),
+            running: None,
+        }
+        .run(stdout)
     })
 }
 

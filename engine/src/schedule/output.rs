@@ -3,9 +3,9 @@
 use std::io::Write;
 
 use draupnir_cursors::{self as cursors, Access, Backing, Cursor, Morsel, Version};
-use draupnir_datalog::program::{Kind, RelationId};
+use draupnir_datalog::program::{Column, Kind, RelationId};
 use draupnir_planner::{Promise, Read};
-use draupnir_storage::TextSort;
+use draupnir_storage::{Page, Pin, TextSort};
 
 use super::Scheduler;
 use super::stages::{BLOCK_BYTES, morsels};
@@ -18,6 +18,14 @@ const PRINT_COST: f64 = 30.0;
 /// The lines of a morsel should fit the buffer of its writer, which can then format them before its turn.
 const ROWS_IN_TURN: usize = 2048;
 
+/// The rows of a relation, as they are stored.
+struct Rows<'a> {
+    backing: &'a dyn Backing,
+    /// For each declared column, where it is stored, and the word of each number if it was renumbered.
+    places: Vec<usize>,
+    originals: Vec<Option<Pin>>,
+}
+
 impl Scheduler<'_> {
     pub(super) fn output(
         &mut self,
@@ -27,8 +35,13 @@ impl Scheduler<'_> {
         staged: &mut Vec<Staged>,
     ) -> Result<(), Error> {
         let relation = &self.program.relations[id];
-        let has_symbols = relation.columns.iter().any(|column| column.kind == Kind::Symbol);
-        let by_words = self.options.sorted && !has_symbols && !relation.outputs.is_empty();
+        let originals = |column: usize| self.originals.get(&(id, column)).filter(|_| !relation.outputs.is_empty());
+        let originals = (0..relation.columns.len()).map(|column| originals(column).map(Page::pin).transpose());
+        let originals: Vec<Option<Pin>> = originals.collect::<cursors::Result<_>>()?;
+        let is_ordered =
+            |(column, originals): (&Column, &Option<Pin>)| column.kind != Kind::Symbol && originals.is_none();
+        let words_are_ordered = relation.columns.iter().zip(&originals).all(is_ordered);
+        let by_words = self.options.sorted && words_are_ordered && !relation.outputs.is_empty();
         let read = match by_words {
             true => Read::sorted(id, (0..relation.columns.len()).collect()),
             false => Read::whole(id, self.graph.flows[id].order.clone()),
@@ -42,36 +55,38 @@ impl Scheduler<'_> {
         let mut places: Vec<usize> = (0..order.len()).collect();
         places.sort_by_key(|&at| order[at]);
         let scattered = self.symbols_on_disk().is_some_and(|bytes| rows as f64 * BLOCK_BYTES >= bytes as f64);
-        let in_order = order.first().filter(|_| self.flows.states[id].operators[at].promise == Promise::Sorted);
+        let is_sorted = self.flows.states[id].operators[at].promise == Promise::Sorted;
+        let in_order = order.first().filter(|&&first| is_sorted && originals[first].is_none());
+        let rows = Rows { backing, places, originals };
         for io in &relation.outputs {
             let output = Output::create(io, relation, self.options, stdout)?;
             let mut late = output.symbol_columns();
             late.retain(|column| scattered && Some(column) != in_order);
-            let (symbols, sorted) = (&self.environment.symbols, self.options.sorted && has_symbols);
+            let (symbols, sorted) = (&self.environment.symbols, self.options.sorted && !words_are_ordered);
             if sorted || !late.is_empty() {
                 let passes = Passes { output: &output, symbols, workspace: self.workspace, late, sorted };
-                self.write_in_passes(backing, &places, &passes)?;
+                self.write_in_passes(&rows, &passes)?;
             } else {
-                self.write_rows(backing, &places, &output, by_words)?;
+                self.write_rows(&rows, &output, by_words)?;
             }
             staged.push(output.finish()?);
         }
         Ok(())
     }
 
-    fn write_rows(&self, backing: &dyn Backing, places: &[usize], output: &Output, ordered: bool) -> Result<(), Error> {
-        let rows = backing.rows(Version::All);
+    fn write_rows(&self, source: &Rows, output: &Output, ordered: bool) -> Result<(), Error> {
+        let rows = source.backing.rows(Version::All);
         let count = match morsels(self.workspace, rows, PRINT_COST).len() {
             2.. if ordered => (rows as usize).div_ceil(self.workspace.scaled(ROWS_IN_TURN, 7)),
             count => count,
         };
         let work = |tasks: &mut dyn Iterator<Item = usize>| {
             let mut writer = output.writer(&self.environment.symbols, self.workspace.budget());
-            let mut cursor = backing.cursor(Version::All, Access::Paged)?;
+            let mut cursor = source.backing.cursor(Version::All, Access::Paged)?;
             for index in tasks {
                 let mut scan = |writer: &mut Writer| {
                     let push = &mut |columns: &[&[_]], rows| writer.push(columns, rows);
-                    self.scan_rows(cursor.as_mut(), Morsel { index, count }, places, push)
+                    self.scan_rows(cursor.as_mut(), Morsel { index, count }, source, push)
                 };
                 if ordered { writer.in_turn(index, scan) } else { scan(&mut writer) }?;
             }
@@ -80,28 +95,32 @@ impl Scheduler<'_> {
         self.workspace.share(count, |tasks| work(tasks).inspect_err(|_| output.abandon()))
     }
 
-    fn write_in_passes(&self, backing: &dyn Backing, places: &[usize], passes: &Passes) -> Result<(), Error> {
-        let shares = morsels(self.workspace, backing.rows(Version::All), PRINT_COST);
+    fn write_in_passes(&self, source: &Rows, passes: &Passes) -> Result<(), Error> {
+        let shares = morsels(self.workspace, source.backing.rows(Version::All), PRINT_COST);
         let sort = TextSort::new(self.workspace);
         self.workspace.share(shares.len(), |tasks| {
-            let mut cursor = backing.cursor(Version::All, Access::Paged)?;
+            let mut cursor = source.backing.cursor(Version::All, Access::Paged)?;
             passes.first(&sort, |push| {
-                tasks.map(|task| shares.get(task)).try_for_each(|it| self.scan_rows(cursor.as_mut(), it, places, push))
+                tasks.map(|task| shares.get(task)).try_for_each(|it| self.scan_rows(cursor.as_mut(), it, source, push))
             })
         })?;
         passes.finish(sort)
     }
 
-    /// Gives `push` the rows of a morsel, with the columns that are stored at `places`.
+    /// Gives `push` the rows of a morsel, with their original words.
     fn scan_rows(
         &self,
         cursor: &mut dyn Cursor,
         morsel: Morsel,
-        places: &[usize],
+        Rows { places, originals, .. }: &Rows,
         push: &mut Push,
     ) -> Result<(), Error> {
         let (mut batches, mut failure) = (self.environment.batches.take(&[places.len()])?, None);
         let scanned = cursor.scan(morsel, places.len(), &mut batches[0], &mut |batch| {
+            for (&place, originals) in places.iter().zip(originals) {
+                let Some(originals) = originals.as_ref().map(Pin::words) else { continue };
+                batch.columns[place][..batch.len].iter_mut().for_each(|word| *word = originals[*word as usize]);
+            }
             failure = push(&batch.pick(places), batch.len).err();
             if failure.is_some() { Err(cursors::Error::Stopped) } else { Ok(()) }
         });

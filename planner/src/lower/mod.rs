@@ -5,6 +5,7 @@ mod body;
 mod endless;
 mod hoist;
 mod layout;
+mod transitive;
 
 use std::collections::{HashMap, HashSet};
 
@@ -104,13 +105,36 @@ impl Lowering<'_> {
                 stratum.once = self.total(members[0], aggregate, rules)
             }
             _ => {
-                stratum.sliced = layout::choose_orders(self.program, source, rules, &mut self.graph.flows);
-                members.iter().for_each(|&member| stratum.once.extend(self.load_into(member, member)));
+                let linear = self.linearised(members, rules);
+                let rules = linear.as_ref().map_or(rules.to_vec(), |linear| linear.iter().collect());
+                stratum.sliced = layout::choose_orders(self.program, source, &rules, &mut self.graph.flows);
+                if linear.is_none() {
+                    members.iter().for_each(|&member| stratum.once.extend(self.load_into(member, member)));
+                }
                 rules.iter().for_each(|rule| self.rule(rule, &mut stratum));
                 stratum.sliced &= stratum.rounds.iter().all(|task| task.prelude.is_empty() && !task.never_stops);
             }
         }
         self.graph.strata.push(stratum);
+    }
+
+    /// For a recursion that only doubles, adds a stratum for its first rows and gives the two rules that close them.
+    fn linearised(&mut self, members: &[RelationId], rules: &[&Rule]) -> Option<[Rule; 2]> {
+        let &[member] = members else { return None };
+        let reads_itself = |it: &Literal| matches!(it, Literal::Atom(atom) if atom.relation == member);
+        let (recursive, others): (Vec<&Rule>, Vec<&Rule>) =
+            rules.iter().partition(|it| it.body.iter().any(reads_itself));
+        let (&[doubling], None) = (&recursive[..], self.program.relations[member].aggregate) else { return None };
+        let mut linear = transitive::composes(doubling).then(|| doubling.clone())?;
+        let name = format!("{}:plain", self.graph.flows[member].name);
+        let first_rows = self.add_flow(Flow { name, ..self.graph.flows[member].clone() });
+        let mut tasks: Vec<Task> = others.iter().map(|rule| self.task(rule, first_rows, &[])).collect();
+        tasks.extend(self.load_into(member, first_rows));
+        self.add_stratum(first_rows, tasks);
+        if let Literal::Atom(atom) = &mut linear.body[1] {
+            atom.relation = first_rows;
+        }
+        Some([self.copy_rule(member, first_rows), linear])
     }
 
     /// Adds a rule to its stratum: once, or in one version for each atom of the same stratum.

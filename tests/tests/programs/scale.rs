@@ -66,6 +66,11 @@ fn a_long_body_does_not_visit_every_path() {
 }
 
 #[test]
+fn a_recursion_that_doubles_costs_what_a_linear_one_does() {
+    assert_eq!(rows("q(x, x + 1) :- x = range(0, 6000). q(x, z) :- q(y, z), q(x, y)."), 6000 * 6001 / 2);
+}
+
+#[test]
 fn hundreds_of_rules_share_one_recursion() {
     let rules: String = (1..=300).map(|step| format!("q(x, y + {step}) :- q(x, y), n(y), y < 9.\n")).collect();
     assert_eq!(rows(&format!("q(1, 0). {rules}")), 307);

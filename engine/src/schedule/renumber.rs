@@ -1,0 +1,134 @@
+//! Replaces sparse names with dense numbers after loading, so that their sets become bitmaps and their indexes direct.
+//!
+//! A domain whose table would not fit in a share of the budget stays as it is.
+
+use std::collections::HashMap;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+
+use draupnir_cursors::{Access, Batch, Result, Version, Word};
+use draupnir_datalog::program::Kind;
+use draupnir_planner::{Catalog, FlowId};
+use draupnir_storage::{Numbering, Page};
+
+use super::Scheduler;
+use super::flows::Patch;
+use super::stages::morsels;
+use super::statistics::Statistics;
+
+/// With fewer rows, nothing that follows is likely to take long.
+const LEAST_ROWS: u64 = 2000;
+
+/// Numbers are sparse if they take up less than this fraction of their range.
+const SPARSE: f64 = 8.0;
+
+/// The ids of symbols are dense together, but those of one domain are scattered among the others. Up to this many
+/// rows, renumbering them costs little beside loading them.
+const MOST_SYMBOL_ROWS: u64 = 4 << 20;
+
+/// The tables of all domains take this fraction of the budget at most.
+const BUDGET_SHARE: usize = 3;
+
+/// The nanoseconds that numbering a value takes, roughly.
+const NUMBER_COST: f64 = 15.0;
+
+/// For each renumbered column of a flow, the original word of each number.
+pub(super) type Originals = HashMap<(FlowId, usize), Page>;
+
+/// A loaded flow, and the places in its rows of some columns.
+type Source = (FlowId, Vec<usize>);
+
+impl Scheduler<'_> {
+    pub(super) fn renumber(&mut self) -> Result<()> {
+        let (mut room, mut tables) = (self.workspace.budget().limit() / BUDGET_SHARE, Vec::new());
+        let shelf = self.workspace.budget().shelf();
+        shelf.set_next_use(u32::MAX);
+        for domain in self.graph.domains() {
+            // Only loaded flows have rows yet.
+            let loaded = domain.chunk_by(|one, other| one.0 == other.0).filter(|it| self.rows_of(it[0].0) > 0);
+            let place =
+                |&(flow, column): &(FlowId, usize)| self.graph.flows[flow].order.iter().position(|&it| it == column);
+            let sources: Vec<Source> = loaded.map(|it| (it[0].0, it.iter().filter_map(place).collect())).collect();
+            let Some(mut capacity) = self.names_to_renumber(&sources)? else { continue };
+            while Numbering::bytes_for(capacity) <= room {
+                let numbering = Numbering::new(self.workspace.budget(), capacity)?;
+                if self.number_all(&sources, &numbering)? {
+                    room -= Numbering::bytes_for(capacity);
+                    let originals = shelf.put(numbering.originals(self.workspace.budget())?)?;
+                    self.originals.extend(domain.iter().map(|&column| (column, originals.clone())));
+                    tables.push((sources, numbering));
+                    break;
+                }
+                capacity *= 4;
+            }
+        }
+        for load in &self.graph.loads {
+            let own = tables.iter().flat_map(|(sources, numbering)| {
+                let places = sources.iter().filter(|source| source.0 == load.flow).flat_map(|source| &source.1);
+                places.map(move |&place| (place, numbering))
+            });
+            let own: &[(usize, &Numbering)] = &own.collect::<Vec<_>>();
+            let encode = move |batch: &mut Batch| {
+                own.iter().for_each(|&(place, numbering)| numbering.encode(&mut batch.columns[place][..batch.len]));
+                Ok(())
+            };
+            if !own.is_empty() {
+                self.rewrite(load.flow, &|| Some(Box::new(encode) as Patch))?;
+            }
+        }
+        Ok(())
+    }
+
+    fn rows_of(&self, flow: FlowId) -> u64 {
+        self.flows.states[flow].rows(Version::All)
+    }
+
+    /// A generous guess at the different values of a domain, if it is worth renumbering.
+    fn names_to_renumber(&self, sources: &[Source]) -> Result<Option<usize>> {
+        let rows: u64 = sources.iter().map(|source| self.rows_of(source.0)).sum();
+        if rows < self.workspace.scaled(LEAST_ROWS as usize, 1) as u64 {
+            return Ok(None);
+        }
+        let (statistics, mut kind) = (Statistics::new(&self.flows), Kind::Symbol);
+        let (mut distinct, mut least, mut greatest) = (1f64, Word::MAX, 0);
+        for (id, places) in sources {
+            let flow = &self.graph.flows[*id];
+            let sample = self.flows.states[*id].receiver().backing.sample(Version::All, flow.order.len(), 64)?;
+            for &place in places {
+                kind = flow.columns[flow.order[place]].kind;
+                distinct = distinct.max(statistics.spread(*id, Version::All, &[flow.order[place]]).distinct);
+                let words = sample.iter().skip(place).step_by(flow.order.len());
+                words.for_each(|&word| (least, greatest) = (least.min(word), greatest.max(word)));
+            }
+        }
+        // A sample misses most of the rare values of a skewed column, so rows bound the guess from below too.
+        let is_sparse = greatest.saturating_sub(least) as f64 > SPARSE * distinct.max(rows as f64 / 32.0);
+        let wanted = is_sparse || (kind == Kind::Symbol && rows <= MOST_SYMBOL_ROWS);
+        statistics.failure.into_inner().map_or(Ok(wanted.then_some((2.0 * distinct) as usize)), Err)
+    }
+
+    /// Says whether all values had room.
+    fn number_all(&self, sources: &[Source], numbering: &Numbering) -> Result<bool> {
+        let fits = AtomicBool::new(true);
+        for (flow, places) in sources {
+            let (backing, depth) = (&self.flows.states[*flow].receiver().backing, self.graph.flows[*flow].order.len());
+            let shares = morsels(self.workspace, self.rows_of(*flow), NUMBER_COST * places.len() as f64);
+            self.workspace.share(shares.len(), |tasks| {
+                let (mut cursor, mut words) = (backing.cursor(Version::All, Access::Paged)?, Vec::new());
+                let mut batches = self.environment.batches.take(&[depth])?;
+                for task in tasks.take_while(|_| fits.load(Relaxed)) {
+                    cursor.scan(shares.get(task), depth, &mut batches[0], &mut |batch| {
+                        words.clear();
+                        (0..batch.len).for_each(|row| words.extend(places.iter().map(|&at| batch.columns[at][row])));
+                        if fits.load(Relaxed) && !numbering.add(&words) {
+                            fits.store(false, Relaxed);
+                        }
+                        Ok(())
+                    })?;
+                }
+                self.environment.batches.give_back(batches);
+                Ok(())
+            })?;
+        }
+        Ok(fits.into_inner())
+    }
+}
