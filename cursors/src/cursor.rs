@@ -79,8 +79,17 @@ pub trait Cursor {
     /// Says for each probe whether any row starts with it.
     fn contains(&mut self, probes: &Probes, found: &mut [bool]) -> Result<()>;
 
-    /// Lends the last column of each probe, which has all the other columns, as one or more disjoint sets.
+    /// Lends the last column of each probe's rows as one or more sets. They are disjoint if it has all other columns.
     fn sets(&mut self, probes: &Probes, consume: &mut SetConsumer) -> Result<()>;
+
+    /// Gives for each probe of [`Cursor::sets`] about the number of its values, and zero exactly if it has none.
+    fn weigh(&mut self, probes: &Probes, sizes: &mut [usize]) -> Result<()> {
+        sizes.fill(0);
+        self.sets(probes, &mut |probe, set| {
+            sizes[probe] += set.count();
+            Ok(())
+        })
+    }
 
     /// Says which of the ascending `values` are in the set of `key`, which has all columns but the last.
     fn intersect(&mut self, key: &[Word], values: &[Word], found: &mut [bool]) -> Result<()> {

@@ -85,6 +85,11 @@ pub trait Catalog {
         0.0
     }
 
+    /// How often all of a flow has been scanned. The more often that was, the more runs an index is likely to serve.
+    fn scans(&self, _flow: FlowId) -> f64 {
+        0.0
+    }
+
     /// The data operators of a flow, the receiving one first.
     fn indexes(&self, flow: FlowId) -> Vec<(Index, Promise)>;
 

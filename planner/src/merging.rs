@@ -17,6 +17,8 @@ pub(crate) struct Need {
     pub columns: Vec<usize>,
     /// Whether it must hold no others.
     pub whole: bool,
+    /// Lets a `whole` need take an existing order of more columns, if that ends in this one.
+    pub ends_in: Option<usize>,
     /// The size of the prefix that is sought.
     pub key_len: usize,
     pub properties: Vec<Property>,
@@ -54,7 +56,7 @@ impl Need {
         let starts_with =
             |prefix: &Vec<usize>| index.order.get(..prefix.len()).is_some_and(|start| is_subset(start, prefix));
         (version == Version::New || !index.delta_only)
-            && (!self.whole || index.order.len() == self.columns.len())
+            && (!self.whole || index.order.len() == self.columns.len() || index.order.last() == self.ends_in.as_ref())
             && self.columns.iter().all(|column| index.order.contains(column))
             && self.prefixes.iter().all(starts_with)
             && self.properties.iter().all(|&property| promise.serves(property))

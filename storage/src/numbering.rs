@@ -1,6 +1,7 @@
 //! Gives words dense numbers, about in the order in which they first come, on many threads at once.
 //!
-//! Values that are near each other in a file are often near each other in its graph, and that order keeps them so.
+//! If the words are the nodes of a graph, they can then be numbered by neighbourhood. What a node reaches then falls in
+//! few cells of a bitmap, and the keys that share a slice reach much the same.
 
 use std::ptr::NonNull;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
@@ -14,6 +15,9 @@ const MASK: Word = 0x5bd1_e995_9c3a_71f7;
 
 /// How many slots are fetched ahead.
 const AHEAD: usize = 32;
+
+/// The nodes of one neighbourhood: a few cells, and a few slices' worth of keys.
+const NEIGHBOURHOOD: usize = 256;
 
 /// A hash table of a fixed size, at most half full. A slot is a word and its number.
 pub struct Numbering {
@@ -81,6 +85,48 @@ impl Numbering {
             let slot = candidates.find(|slot| slot[0].load(Relaxed) == originals[index] ^ MASK);
             words[index] = slot.map_or(0, |slot| slot[1].load(Relaxed));
         });
+    }
+
+    /// The memory that [`Numbering::cluster`] takes, with its links.
+    pub fn bytes_to_cluster(&self, links: usize) -> usize {
+        4 * (8 * links + 2 * self.count.load(Relaxed) as usize)
+    }
+
+    /// Renumbers so that linked words are near each other. A link is two numbers, and there are under 2^30 of each.
+    pub fn cluster(&mut self, links: &[[u32; 2]], budget: &Budget) -> Result<()> {
+        const UNSEEN: u32 = u32::MAX;
+        let nodes = self.count.load(Relaxed) as usize;
+        let _memory = budget.reserve(self.bytes_to_cluster(links.len()) - size_of_val(links))?;
+        let (mut starts, mut neighbours) = (vec![0u32; nodes + 1], vec![0; 2 * links.len()]);
+        links.as_flattened().iter().for_each(|&node| starts[node as usize] += 1);
+        (1..=nodes).for_each(|node| starts[node] += starts[node - 1]);
+        for [from, to] in links.iter().rev().flat_map(|&[from, to]| [[from, to], [to, from]]) {
+            starts[from as usize] -= 1;
+            neighbours[starts[from as usize] as usize] = to;
+        }
+        // A neighbourhood grows breadth first, and the next starts where that left off.
+        let (mut numbers, mut waiting, mut next) = (vec![UNSEEN; nodes], Vec::new(), 0);
+        for root in 0..nodes as u32 {
+            waiting.push(root);
+            while let Some(centre) = waiting.pop() {
+                let (base, end) = (waiting.len(), next + NEIGHBOURHOOD as u32);
+                let mut front = base;
+                waiting.push(centre);
+                while let Some(&node) = waiting.get(front).filter(|_| next < end) {
+                    front += 1;
+                    if numbers[node as usize] == UNSEEN {
+                        (numbers[node as usize], next) = (next, next + 1);
+                        let around = &neighbours[starts[node as usize] as usize..starts[node as usize + 1] as usize];
+                        waiting.extend(around.iter().filter(|&&other| numbers[other as usize] == UNSEEN));
+                    }
+                }
+                waiting.drain(base..front);
+            }
+        }
+        for [_, number] in self.slots().iter().filter(|slot| slot[0].load(Relaxed) != 0) {
+            number.store(numbers[number.load(Relaxed) as usize].into(), Relaxed);
+        }
+        Ok(())
     }
 
     /// The word of each number.

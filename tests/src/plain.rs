@@ -170,7 +170,8 @@ impl Cursor for PlainCursor<'_> {
         for probe in 0..probes.len {
             let key = key_of(probes, probe);
             for part in &self.parts {
-                let values: Vec<Word> = starting_with(part, &key).map(|row| row[key.len()]).collect();
+                let values: BTreeSet<Word> = starting_with(part, &key).map(|row| row[row.len() - 1]).collect();
+                let values = Vec::from_iter(values);
                 if !values.is_empty() {
                     consume(probe, Set::of_words(&values))?;
                 }

@@ -10,7 +10,7 @@ use crate::expr::{Term, Test};
 /// A compiled stage.
 pub(crate) struct Operator {
     pub(super) scan_depth: usize,
-    /// The columns of each batch: that of the scan, one for each [`Op::Expand`], and one that look-ups share.
+    /// The columns of each batch: that of the scan, one for each [`Op::Expand`] and [`Op::Union`], and one that look-ups share.
     pub widths: Vec<usize>,
     pub(super) ops: Vec<Op>,
 }
@@ -103,6 +103,8 @@ impl Operator {
             let zero = [Expr::Constant(Constant::Unsigned(0))];
             let output = compiler.columns(if stage.output.is_empty() { &zero[..] } else { &stage.output })?;
             compiler.operator.ops.push(Op::Push { output });
+        } else {
+            compiler.operator.widths.push(stage.output.len());
         }
         if stage.steps.iter().any(|step| matches!(step, Step::Lookup(..))) {
             compiler.operator.widths.push(2);

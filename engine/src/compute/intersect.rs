@@ -1,15 +1,12 @@
 //! The worst-case optimal step: for each row, walk the smallest of several sets and test the others.
 
-use draupnir_cursors::{BATCH, Batch, Columns, Consumer, Probes, Result, Set, Word};
+use draupnir_cursors::{BATCH, Batch, Columns, Consumer, Probes, Result, Word};
 use smallvec::SmallVec;
 
 use super::pipeline::Cursors;
 
 /// How much faster a cursor tests values against a key that it has just been asked about.
 const REPEATED_KEY: usize = 6;
-
-/// A guess at the values in a mask, which would be too slow to count for each row.
-const VALUES_PER_MASK: usize = 6;
 
 /// Fills the first column of `next` with the values that the keys of a row all have.
 pub(super) fn run(
@@ -59,11 +56,7 @@ fn choose(cursors: Cursors, batch: &Batch, keys: &[Vec<usize>]) -> Result<Vec<Op
     let (mut best, mut sizes) = (vec![(usize::MAX, 0); batch.len], vec![0; batch.len]);
     for (index, (cursor, key)) in cursors.iter_mut().zip(keys).enumerate() {
         let key = batch.pick(key);
-        sizes.fill(0);
-        cursor.sets(&Probes::new(&key, batch.len), &mut |row, set| {
-            sizes[row] += set.entries() * if matches!(set, Set::Bitmap(_)) { VALUES_PER_MASK } else { 1 };
-            Ok(())
-        })?;
+        cursor.weigh(&Probes::new(&key, batch.len), &mut sizes)?;
         for (row, (best, size)) in best.iter_mut().zip(&sizes).enumerate() {
             let repeated = row > 0 && key.iter().all(|column| column[row - 1] == column[row]);
             *best = (size * if repeated { REPEATED_KEY } else { 1 }, index).min(*best);

@@ -2,10 +2,9 @@
 
 use draupnir_cursors::{Batch, Consumer, Cursor, Morsel, Probes, Result, Sink, Word};
 use draupnir_storage::{Budget, Symbols};
-use smallvec::SmallVec;
 
 use super::compile::{Op, Operator, Source};
-use super::{BatchPool, generate, intersect, lookup};
+use super::{BatchPool, generate, intersect, lookup, union};
 use crate::expr::{Evaluator, Warnings};
 
 pub(super) type Cursors<'a, 'c> = &'a mut [Box<dyn Cursor + 'c>];
@@ -109,11 +108,7 @@ impl Scratch<'_> {
                 }
                 Op::Push { output } => return sink.push(&batch.pick(output), batch.len),
                 Op::Union { key, head_key } => {
-                    let mut head = SmallVec::<[Word; 4]>::from_elem(0, head_key.len());
-                    return own[0].sets(&Probes::new(&batch.pick(key), batch.len), &mut |row, set| {
-                        head.iter_mut().zip(head_key).for_each(|(word, &column)| *word = batch.columns[column][row]);
-                        sink.push_set(&head, set)
-                    });
+                    return union::run(own[0].as_mut(), batch, key, head_key, &mut later[0], sink);
                 }
                 _ => self.in_place(op, batch, later, own)?,
             }
@@ -222,6 +217,6 @@ fn expand(source: &Source, batch: &Batch, cursors: Cursors, next: &mut Batch, co
 }
 
 #[inline]
-fn gather(values: &[Word], rows: &[u32], out: &mut [Word]) {
+pub(super) fn gather(values: &[Word], rows: &[u32], out: &mut [Word]) {
     out.iter_mut().zip(rows).for_each(|(slot, &row)| *slot = values[row as usize]);
 }

@@ -85,12 +85,12 @@ impl Scheduler<'_> {
 
     /// Commits some flows, and keeps those that then have a delta.
     fn commit(&mut self, flows: &mut Vec<FlowId>) -> Result<(), Error> {
-        let mut kept = 0;
-        for index in 0..flows.len() {
-            flows[kept] = flows[index];
-            kept += usize::from(self.flows.commit(flows[index])?);
+        if flows.len() > 1 && flows.iter().map(|&flow| self.flows.states[flow].mean_delta).sum::<f64>() > BATCH as f64 {
+            self.flows.commit_all(flows)?;
+        } else {
+            flows.iter().try_for_each(|&flow| self.flows.commit(flow))?;
         }
-        flows.truncate(kept);
+        flows.retain(|&flow| self.flows.states[flow].new_rows > 0);
         Ok(())
     }
 }

@@ -6,6 +6,7 @@
 use draupnir_cursors::{Access, Backing, Batch, Merge, Property, Result, Version, Word};
 use draupnir_planner::{Flow, FlowId, Graph, Index, Promise, Read};
 use draupnir_storage::{Shelf, Workspace};
+use parking_lot::Mutex;
 
 use super::Tuning;
 use super::choice::{self, Demand};
@@ -40,6 +41,8 @@ pub(super) struct FlowState {
     /// The rows of a delta, averaged over the last few rounds.
     pub mean_delta: f64,
     pub commits: u64,
+    /// The stages that have scanned it since it was complete.
+    pub scans: u64,
     pub complete: bool,
     pub samples: Samples,
 }
@@ -104,15 +107,24 @@ impl<'a> Flows<'a> {
         self.states[flow] = self.empty(&self.graph.flows[flow]);
     }
 
-    /// The barrier of a round. It says whether the flow has a delta.
-    pub fn commit(&mut self, flow: FlowId) -> Result<bool> {
+    /// The barrier of a round.
+    pub fn commit(&mut self, flow: FlowId) -> Result<()> {
         let mut state = std::mem::take(&mut self.states[flow]);
         let outcome = self.commit_state(&mut state);
         self.states[flow] = state;
         outcome
     }
 
-    fn commit_state(&self, state: &mut FlowState) -> Result<bool> {
+    /// Commits some flows side by side.
+    pub fn commit_all(&mut self, flows: &[FlowId]) -> Result<()> {
+        let states: Vec<_> = flows.iter().map(|&flow| Mutex::new(std::mem::take(&mut self.states[flow]))).collect();
+        let commit = |task: usize| self.commit_state(&mut states[task].lock());
+        let outcome = self.workspace.share(flows.len(), |mut tasks| (&mut tasks).try_for_each(commit));
+        flows.iter().zip(states).for_each(|(&flow, state)| self.states[flow] = state.into_inner());
+        outcome
+    }
+
+    fn commit_state(&self, state: &mut FlowState) -> Result<()> {
         let receiver = &mut state.operators[0].backing;
         receiver.commit()?;
         (state.old_rows, state.new_rows) = (receiver.rows(Version::Old), receiver.rows(Version::New));
@@ -127,7 +139,7 @@ impl<'a> Flows<'a> {
             index.unread_rows += state.new_rows;
             self.copy(&receiver[0], Version::New, index, &|| None)?;
         }
-        Ok(state.new_rows > 0)
+        Ok(())
     }
 
     /// Says that a flow has had its last commit.

@@ -41,17 +41,32 @@ pub(super) struct Prepared {
     sizes: Vec<u64>,
     expected_runs: u64,
     runs: u64,
-    /// The time that the plan has taken.
+    /// The time that the plan has taken, in all and in its last run.
     spent: Duration,
+    last: Duration,
     /// Made when an operation first fails.
     suspects: Option<Vec<(Suspect, Prepared)>>,
 }
 
 impl Prepared {
     pub fn new(query: &Query, shape: Shape, expected_runs: u64) -> Self {
-        let (temporaries, stages, cost, rest, replanned, sizes, runs, spent, suspects) = Default::default();
+        let (temporaries, stages, cost, rest, replanned, sizes, runs, spent, last, suspects) = Default::default();
         let query = query.clone();
-        Self { query, shape, temporaries, stages, cost, rest, replanned, sizes, expected_runs, runs, spent, suspects }
+        Self {
+            query,
+            shape,
+            temporaries,
+            stages,
+            cost,
+            rest,
+            replanned,
+            sizes,
+            expected_runs,
+            runs,
+            spent,
+            last,
+            suspects,
+        }
     }
 }
 
@@ -84,9 +99,14 @@ impl Scheduler<'_> {
     fn is_stale(&self, prepared: &Prepared) -> bool {
         let shifted =
             |(now, then): (u64, &u64)| now.max(*then) + NEGLIGIBLE_ROWS > SHIFT * (now.min(*then) + NEGLIGIBLE_ROWS);
+        let sizes = || self.sizes(&prepared.query).zip(&prepared.sizes);
+        let growth = |(now, &then): (u64, &u64)| (now as f64 / then as f64).max(1.0);
+        // Even if its time grows with all its inputs at once, a quick plan is not worth a new one.
+        let is_quick =
+            || prepared.last.as_secs_f64() * sizes().map(growth).product::<f64>() < 0.25 * WORTH_PLANNING.as_secs_f64();
         prepared.stages.is_empty()
             || prepared.runs > prepared.expected_runs * if prepared.spent > WORTH_REVISING { 2 } else { SHIFT }
-            || self.sizes(&prepared.query).zip(&prepared.sizes).any(shifted)
+            || (sizes().any(shifted) && !is_quick())
     }
 
     /// Plans together those of some queries that can have rows and have no plan for the present sizes.
@@ -168,7 +188,8 @@ impl Scheduler<'_> {
             }
         }
         self.flows.states.truncate(first);
-        prepared.spent += start.elapsed();
+        prepared.last = start.elapsed();
+        prepared.spent += prepared.last;
         Ok(suspect)
     }
 

@@ -1,13 +1,14 @@
 //! Replaces sparse names with dense numbers after loading, so that their sets become bitmaps and their indexes direct.
 //!
+//! The graph under a recursion of pairs is renumbered even if it is dense, to bring neighbours together.
 //! A domain whose table would not fit in a share of the budget stays as it is.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
-use draupnir_cursors::{Access, Batch, Result, Version, Word};
+use draupnir_cursors::{Access, Batch, Morsel, Result, Version, Word};
 use draupnir_datalog::program::Kind;
-use draupnir_planner::{Catalog, FlowId};
+use draupnir_planner::{Catalog, Flow, FlowId};
 use draupnir_storage::{Numbering, Page};
 
 use super::Scheduler;
@@ -24,6 +25,9 @@ const SPARSE: f64 = 8.0;
 /// The ids of symbols are dense together, but those of one domain are scattered among the others. Up to this many
 /// rows, renumbering them costs little beside loading them.
 const MOST_SYMBOL_ROWS: u64 = 4 << 20;
+
+/// Numbering by neighbourhood runs on one thread, for about a tenth of a second on this many links.
+const MOST_LINKS: u64 = 1 << 20;
 
 /// The tables of all domains take this fraction of the budget at most.
 const BUDGET_SHARE: usize = 3;
@@ -42,17 +46,23 @@ impl Scheduler<'_> {
         let (mut room, mut tables) = (self.workspace.budget().limit() / BUDGET_SHARE, Vec::new());
         let shelf = self.workspace.budget().shelf();
         shelf.set_next_use(u32::MAX);
+        let recursions = self.graph.strata.iter().filter(|stratum| !stratum.rounds.is_empty());
+        let of_pairs = |flow: &Flow| flow.merge.is_some_and(|merge| merge.key_len(flow.order.len()) > 1);
+        let members = recursions.flat_map(|stratum| &stratum.members).copied();
+        let paired: HashSet<FlowId> = members.filter(|&member| of_pairs(&self.graph.flows[member])).collect();
         for domain in self.graph.domains() {
+            let is_paired = domain.iter().any(|(flow, _)| paired.contains(flow));
             // Only loaded flows have rows yet.
             let loaded = domain.chunk_by(|one, other| one.0 == other.0).filter(|it| self.rows_of(it[0].0) > 0);
             let place =
                 |&(flow, column): &(FlowId, usize)| self.graph.flows[flow].order.iter().position(|&it| it == column);
             let sources: Vec<Source> = loaded.map(|it| (it[0].0, it.iter().filter_map(place).collect())).collect();
-            let Some(mut capacity) = self.names_to_renumber(&sources)? else { continue };
+            let Some(mut capacity) = self.names_to_renumber(&sources, is_paired)? else { continue };
             while Numbering::bytes_for(capacity) <= room {
-                let numbering = Numbering::new(self.workspace.budget(), capacity)?;
+                let mut numbering = Numbering::new(self.workspace.budget(), capacity)?;
                 if self.number_all(&sources, &numbering)? {
                     room -= Numbering::bytes_for(capacity);
+                    self.cluster(&sources, &mut numbering, room)?;
                     let originals = shelf.put(numbering.originals(self.workspace.budget())?)?;
                     self.originals.extend(domain.iter().map(|&column| (column, originals.clone())));
                     tables.push((sources, numbering));
@@ -83,7 +93,7 @@ impl Scheduler<'_> {
     }
 
     /// A generous guess at the different values of a domain, if it is worth renumbering.
-    fn names_to_renumber(&self, sources: &[Source]) -> Result<Option<usize>> {
+    fn names_to_renumber(&self, sources: &[Source], is_paired: bool) -> Result<Option<usize>> {
         let rows: u64 = sources.iter().map(|source| self.rows_of(source.0)).sum();
         if rows < self.workspace.scaled(LEAST_ROWS as usize, 1) as u64 {
             return Ok(None);
@@ -102,8 +112,36 @@ impl Scheduler<'_> {
         }
         // A sample misses most of the rare values of a skewed column, so rows bound the guess from below too.
         let is_sparse = greatest.saturating_sub(least) as f64 > SPARSE * distinct.max(rows as f64 / 32.0);
-        let wanted = is_sparse || (kind == Kind::Symbol && rows <= MOST_SYMBOL_ROWS);
+        let wanted = is_sparse
+            || (kind == Kind::Symbol && rows <= MOST_SYMBOL_ROWS)
+            || (is_paired && (1..=MOST_LINKS).contains(&self.links_in(sources)));
         statistics.failure.into_inner().map_or(Ok(wanted.then_some((2.0 * distinct) as usize)), Err)
+    }
+
+    /// The rows that have two names of the domain.
+    fn links_in(&self, sources: &[Source]) -> u64 {
+        sources.iter().filter(|source| source.1.len() > 1).map(|source| self.rows_of(source.0)).sum()
+    }
+
+    /// Numbers the names by neighbourhood, if they form a graph that is small enough.
+    fn cluster(&self, sources: &[Source], numbering: &mut Numbering, room: usize) -> Result<()> {
+        let count = self.links_in(sources) as usize;
+        if !(1..=MOST_LINKS as usize).contains(&count) || numbering.bytes_to_cluster(count) > room.min(1 << 30) {
+            return Ok(());
+        }
+        let _links = self.workspace.budget().reserve(count * size_of::<[u32; 2]>())?;
+        let mut links = Vec::with_capacity(count);
+        for (flow, places) in sources.iter().filter(|source| source.1.len() > 1) {
+            let (backing, depth) = (&self.flows.states[*flow].receiver().backing, self.graph.flows[*flow].order.len());
+            let mut batches = self.environment.batches.take(&[depth])?;
+            backing.cursor(Version::All, Access::Paged)?.scan(Morsel::WHOLE, depth, &mut batches[0], &mut |batch| {
+                places[..2].iter().for_each(|&at| numbering.encode(&mut batch.columns[at][..batch.len]));
+                links.extend((0..batch.len).map(|row| [0, 1].map(|end| batch.columns[places[end]][row] as u32)));
+                Ok(())
+            })?;
+            self.environment.batches.give_back(batches);
+        }
+        numbering.cluster(&links, self.workspace.budget())
     }
 
     /// Says whether all values had room.

@@ -117,6 +117,9 @@ impl Scheduler<'_> {
         if rows == 0 {
             return Ok(false);
         }
+        if let Some(state) = stage.scan.as_ref().map(|scan| &mut self.flows.states[scan.flow()]) {
+            state.scans += u64::from(state.complete);
+        }
         let probes = rows as f64 * (stage.cost_per_row / PROBE_COST).max(1.0);
         let placement = self.place(stage, probes)?;
         if let Some((step, key)) = self.first_scattered_probe(stage, &placement, probes, ordered) {

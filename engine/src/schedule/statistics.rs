@@ -176,6 +176,10 @@ impl Catalog for Statistics<'_> {
         *self.trials.borrow_mut().entry([probes.clone(), sought.clone()]).or_insert_with(run)
     }
 
+    fn scans(&self, flow: FlowId) -> f64 {
+        self.flows.states[flow].scans as f64
+    }
+
     fn growth(&self, flow: FlowId) -> f64 {
         let state = &self.flows.states[flow];
         if state.complete { 0.0 } else { state.mean_delta }

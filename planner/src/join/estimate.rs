@@ -14,6 +14,8 @@ pub(super) mod cost {
     /// A seek by one column, and what a longer key adds.
     pub const SEEK: f64 = 8.0;
     pub const LONG_KEY: f64 = 25.0;
+    /// Testing a value against a flow of one column, which is mostly a bitmap.
+    pub const TEST: f64 = 3.0;
     /// What a seek adds when its data operator is far larger than the cache.
     pub const MISS: f64 = 20.0;
     /// Sorting a probe first, for a flow that is on disk.
@@ -22,9 +24,9 @@ pub(super) mod cost {
     pub const MARK: f64 = 2.5;
     pub const FOLD: f64 = 8.0;
     pub const SORT: f64 = 16.0;
-    /// Each value of a set that is moved whole, and each key that such sets are gathered for.
+    /// Each value of a set that is moved whole.
     pub const UNITE: f64 = 0.3;
-    pub const KEY: f64 = 100.0;
+    /// A row of a new index.
     pub const BUILD: f64 = 45.0;
     /// A row that an index of a growing flow takes, and then merges again and again.
     pub const UPKEEP: f64 = 120.0;
@@ -111,6 +113,12 @@ impl Estimates<'_> {
         atoms.iter().flat_map(behind).cloned().collect()
     }
 
+    /// Whether the flow has one column.
+    pub fn is_one_set(&self, atom: &Atom) -> bool {
+        let flow = self.graph.flows.get(atom.flow).or(self.temporary(atom.flow).map(|own| &own.flow));
+        flow.is_some_and(|flow| flow.order.len() == 1)
+    }
+
     pub fn fits(&self, atom: &Atom) -> bool {
         self.temporary(atom.flow).is_some() || self.catalog.fits(atom.flow, atom.version)
     }
@@ -130,7 +138,7 @@ impl Estimates<'_> {
             // Other reads may be paying for it too.
             Some(_) => upkeep / 2.0,
             None if atom.version == Version::New || atom.flow >= self.graph.flows.len() => build,
-            None => upkeep + build / self.runs,
+            None => upkeep + build / self.runs.max(self.catalog.scans(atom.flow)),
         }
     }
 }

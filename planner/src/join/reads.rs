@@ -122,6 +122,13 @@ impl<'a> Search<'a> {
         Read::new(part, need)
     }
 
+    /// The same for a union, which does not mind getting a value several times.
+    pub fn union_read(&self, atom: &Atom, variable: VariableId, bound: &impl Fn(VariableId) -> bool) -> Read {
+        let mut read = self.set_read(atom, variable, bound);
+        read.need.ends_in = atom.column_of(variable).filter(|_| !self.shrinks(atom));
+        read
+    }
+
     /// Writes out a complete state that has no cuts.
     pub fn stage(&self, state: &State) -> Stage {
         let query = self.query;
@@ -143,7 +150,7 @@ impl<'a> Search<'a> {
                 }
                 Move::Union(atom) => {
                     let moved = variables_of(query.output.last())[0];
-                    Step::Union(self.set_read(&query.atoms[atom], moved, &bound))
+                    Step::Union(self.union_read(&query.atoms[atom], moved, &bound))
                 }
                 Move::Intersect(variable, ref atoms) => {
                     let read = |&atom: &usize| self.set_read(&query.atoms[atom], variable, &bound);

@@ -24,7 +24,7 @@ const MOST_MISSES: f64 = 20.0;
 /// A join of fewer pairs than this is quick even if most of them match, so samples are not consulted.
 const LEAST_TRIED_PAIRS: f64 = 1e7;
 
-/// From this size on, nearly every seek misses the cache, unless the rows are one column and so a bitmap.
+/// From this size on, nearly every seek misses the cache.
 const CACHED_ROWS: f64 = 5e5;
 
 /// What a probe gives that wants only one end of its range.
@@ -32,6 +32,7 @@ const ROWS_AT_END: f64 = 8.0;
 
 /// Smaller sets are faster to move as rows.
 const LEAST_MOVED_SET: f64 = 4.0;
+const LEAST_WHOLE_SET: f64 = 8.0;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Goal {
@@ -190,9 +191,12 @@ impl<'a> Search<'a> {
             matches * self.estimates.distinct(atom, columns) / rows
         };
         let long = if key.len() > 1 { cost::LONG_KEY } else { 0.0 };
+        if self.estimates.is_one_set(atom) && self.estimates.fits(atom) {
+            return (if key.is_empty() { cost::SEEK } else { cost::TEST }, found);
+        }
         let far = match self.estimates.fits(atom) {
             false => cost::SPILLED_SEEK,
-            true => cost::MISS * (rows / CACHED_ROWS).min(1.0) * if columns.len() == 1 { 0.1 } else { 1.0 },
+            true => cost::MISS * (rows / CACHED_ROWS).min(1.0),
         };
         (cost::SEEK + long + far, found)
     }
@@ -246,10 +250,14 @@ impl<'a> Search<'a> {
         if mean.max(found) < LEAST_MOVED_SET {
             return None;
         }
-        let per_set =
-            if state.by_key { cost::SEEK + cost::UNITE * found } else { cost::KEY + 4.0 * cost::UNITE * found };
+        // The first values of a set cost what rows do.
+        let (few, hits) = (found.min(LEAST_WHOLE_SET), found.min(1.0));
+        let per_set = match state.by_key {
+            true => hits * cost::SEEK + cost::MARK * few + cost::UNITE * found,
+            false => cost::SORT * few + 4.0 * cost::UNITE * found,
+        };
         state.cost +=
-            self.estimates.build_cost(atom, &self.set_read(atom, moved, &bound).need) + state.rows * (seek + per_set);
+            self.estimates.build_cost(atom, &self.union_read(atom, moved, &bound).need) + state.rows * (seek + per_set);
         state.distinct[moved] = 1.0;
         state.place(index);
         state.moves.push(Move::Union(index));

@@ -145,17 +145,23 @@ impl Lowering<'_> {
             }
             _ => None,
         };
-        let recursive: Vec<(usize, RelationId)> = rule.body.iter().enumerate().filter_map(member).collect();
+        let mut recursive: Vec<(usize, RelationId)> = rule.body.iter().enumerate().filter_map(member).collect();
+        // Which atom sees the old rows must not depend on how the body is written.
+        recursive.sort_by_cached_key(|&(index, relation)| {
+            let mut names = Vec::new();
+            rule.body[index].for_each_variable(&mut |variable| names.push(&rule.variables[variable].name));
+            (relation, names)
+        });
         if recursive.is_empty() {
             stratum.once.push(self.task(rule, rule.head, &[]));
         }
-        for &(delta, flow) in &recursive {
-            let version = |&(index, _): &(usize, RelationId)| match index.cmp(&delta) {
+        for (delta, &(_, flow)) in recursive.iter().enumerate() {
+            let version = |(rank, &(index, _)): (usize, &(usize, RelationId))| match rank.cmp(&delta) {
                 std::cmp::Ordering::Less => (index, Version::All),
                 std::cmp::Ordering::Equal => (index, Version::New),
                 std::cmp::Ordering::Greater => (index, Version::Old),
             };
-            let versions: Vec<_> = recursive.iter().map(version).collect();
+            let versions: Vec<_> = recursive.iter().enumerate().map(version).collect();
             let never_stops = recursive.len() == 1 && endless::counts_unchecked(self.program, rule);
             stratum.rounds.push(Task { delta: Some(flow), never_stops, ..self.task(rule, rule.head, &versions) });
         }

@@ -153,6 +153,11 @@ impl Cursor for Hashing<Box<dyn Cursor + '_>> {
         self.inner.contains(&Probes::new(&keys, probes.len), found)
     }
 
+    fn weigh(&mut self, probes: &Probes, sizes: &mut [usize]) -> Result<()> {
+        let keys = hashed(&mut self.hashes, probes.keys, self.key_len, probes.len)?;
+        self.inner.weigh(&Probes::new(&keys, probes.len), sizes)
+    }
+
     fn sets(&mut self, probes: &Probes, consume: &mut SetConsumer) -> Result<()> {
         let keys = hashed(&mut self.hashes, probes.keys, self.key_len, probes.len)?;
         self.inner.sets(&Probes::new(&keys, probes.len), consume)

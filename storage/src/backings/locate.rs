@@ -4,6 +4,7 @@
 //! or stores where that says. The processor then overlaps the misses of many probes, even where it may not speculate
 //! past stores, as in most virtual machines.
 
+use std::cell::RefCell;
 use std::hint::select_unpredictable;
 use std::ops::Range;
 use std::sync::Arc;
@@ -148,13 +149,22 @@ pub struct Search<'p> {
     newest_only: bool,
     /// Whether one hit for each probe is enough, as it is for whole rows.
     any: bool,
+    /// The address of a run, the last key that might have crossed its blocks, and those blocks.
+    crossing: RefCell<(usize, Row, Range<usize>)>,
 }
 
 impl<'p> Search<'p> {
     pub fn new(probes: &Probes<'p>, arity: usize, folded: bool, any: bool) -> Self {
         let newest_only = folded && probes.keys.len() + 1 >= arity;
         let keys = if newest_only { &probes.keys[..arity - 1] } else { probes.keys };
-        Self { keys, values: probes.keys.get(arity - 1).copied(), len: probes.len, newest_only, any }
+        Self {
+            keys,
+            values: probes.keys.get(arity - 1).copied(),
+            len: probes.len,
+            newest_only,
+            any,
+            crossing: RefCell::default(),
+        }
     }
 
     /// Gives `take` all hits, in the order of the probes.
@@ -189,7 +199,16 @@ impl<'p> Search<'p> {
     #[inline(never)]
     fn blocks_of(&self, run: &Run, probe: usize) -> Range<usize> {
         let key = self.key(probe);
-        run.blocks_between(&key, &key)
+        // A key that crosses blocks is a hub, and so likely to be asked for again.
+        match &mut *self.crossing.borrow_mut() {
+            (address, known, blocks) if *address == std::ptr::from_ref(run).addr() && known.iter().eq(&key) => {
+                blocks.clone()
+            }
+            memo => {
+                *memo = (std::ptr::from_ref(run).addr(), key.clone(), run.blocks_between(&key, &key));
+                memo.2.clone()
+            }
+        }
     }
 
     /// Whether the groups hold the probe's value, if it has one.
@@ -256,23 +275,22 @@ impl<'p> Search<'p> {
         for (layer, part) in parts.iter().enumerate() {
             crosses |= part.find_leads(self, probes.clone(), &mut hits[layer..], layers);
         }
-        for (layer, part) in parts.iter().enumerate() {
-            let first_column = usize::from(part.is_direct());
-            if first_column < self.keys.len() {
-                if part.is_large() {
-                    hits[layer..].iter().step_by(layers).for_each(|hit| hit.block.prefetch_keys(hit.start.into()));
-                }
-                (first_column..self.keys.len()).for_each(|column| self.narrow(column, &mut hits[layer..], layers));
-            }
+        hits = drop_empty(hits);
+        let (first_column, large) = (usize::from(parts.iter().all(Part::is_direct)), parts.iter().any(Part::is_large));
+        if large && first_column < self.keys.len() {
+            hits.iter().for_each(|hit| hit.block.prefetch_keys(hit.start.into()));
+        }
+        for column in first_column..self.keys.len() {
+            self.narrow(column, hits);
+            hits = drop_empty(hits);
         }
         if layers > 1 && self.newest_only {
-            drop_superseded(hits, layers);
+            hits = drop_superseded(hits);
         }
         if crosses && !self.any {
             return self.take_crossing(parts, hits, take);
         }
-        hits = drop_empty(hits);
-        if (self.values.is_some() || !self.any) && parts.iter().any(Part::is_large) {
+        if (self.values.is_some() || !self.any) && large {
             for hit in &*hits {
                 hit.block.prefetch(hit.start.into(), self.keys.len());
             }
@@ -286,10 +304,11 @@ impl<'p> Search<'p> {
         take(hits)
     }
 
-    /// Narrows every `stride`th hit by a column of the key, where its block has that among its keys.
-    fn narrow(&self, column: usize, hits: &mut [Hit], stride: usize) {
-        let (words, mut previous) = (self.keys[column], None::<(Hit, Word, usize)>);
-        for hit in hits.iter_mut().step_by(stride) {
+    /// Narrows the hits by a column of the key, where their blocks have that among their keys.
+    fn narrow(&self, column: usize, hits: &mut [Hit]) {
+        // Probes often ascend, so a long search goes on from the last one in the same groups of one of a few blocks.
+        let (words, mut previous) = (self.keys[column], [None::<(Hit, Word, usize)>; 8]);
+        for hit in hits {
             let (Some(stored), false) = (hit.block.keys.get(column), column == 0 && hit.block.is_direct()) else {
                 continue;
             };
@@ -297,7 +316,8 @@ impl<'p> Search<'p> {
             let groups = if hit.end - hit.start <= 4 {
                 narrow_few(stored, hit.groups(), word)
             } else {
-                let found = match previous {
+                let previous = &mut previous[hit.block.groups % 8];
+                let found = match *previous {
                     Some((asked, sought, from))
                         if std::ptr::eq(asked.block, hit.block) && asked.start == hit.start && sought <= word =>
                     {
@@ -305,7 +325,7 @@ impl<'p> Search<'p> {
                     }
                     _ => narrow(stored, hit.groups(), word),
                 };
-                previous = Some((*hit, word, found.start));
+                *previous = Some((*hit, word, found.start));
                 found
             };
             (hit.start, hit.end) = (groups.start as u16, groups.end as u16);
@@ -313,33 +333,33 @@ impl<'p> Search<'p> {
     }
 
     /// Hands on the hits of a stretch in which some keys have rows in several blocks of a layer.
-    fn take_crossing(&self, parts: &[Part], hits: &mut [Hit], take: &mut Taker) -> Result<()> {
+    fn take_crossing(&self, parts: &[Part], hits: &[Hit], take: &mut Taker) -> Result<()> {
         let mut done = 0;
-        for at in 0..hits.len() {
-            let first = hits[at];
-            if usize::from(first.end) == first.block.groups
-                && let (Part::Resident(run, blocks), false) = (&parts[at % parts.len()], first.is_empty())
-            {
-                take(drop_empty(&mut hits[done..=at]))?;
-                done = at + 1;
-                let (probe, key) = (first.probe as usize, self.key(first.probe as usize));
-                for block in blocks[run.blocks_between(&key, &key)].iter().skip(1).map(Pinned::block) {
-                    take(&[Hit::new(block, probe, block.find(&key))])?;
+        for (at, first) in hits.iter().enumerate().filter(|(_, hit)| usize::from(hit.end) == hit.block.groups) {
+            let (probe, key) = (first.probe as usize, self.key(first.probe as usize));
+            for part in parts {
+                if let Part::Resident(run, blocks) = part
+                    && let [own, later @ ..] = &blocks[self.blocks_of(run, probe)]
+                    && std::ptr::eq(own.block(), first.block)
+                {
+                    take(&hits[std::mem::replace(&mut done, at + 1)..=at])?;
+                    later.iter().try_for_each(|it| take(&[Hit::new(it.block(), probe, it.block().find(&key))]))?;
                 }
             }
         }
-        take(drop_empty(&mut hits[done..]))
+        take(&hits[done..])
     }
 }
 
-/// Empties the hits of each probe after the first that has rows.
-fn drop_superseded(hits: &mut [Hit], layers: usize) {
-    for hits in hits.chunks_exact_mut(layers) {
-        let mut found = false;
-        for hit in hits {
-            (hit.end, found) = (select_unpredictable(found, hit.start, hit.end), found | !hit.is_empty());
-        }
+/// Keeps the first hit of each probe.
+fn drop_superseded<'h, 'a>(hits: &'h mut [Hit<'a>]) -> &'h mut [Hit<'a>] {
+    let (mut kept, mut previous) = (0, u32::MAX);
+    for index in 0..hits.len() {
+        let hit = hits[index];
+        hits[kept] = hit;
+        kept += usize::from(std::mem::replace(&mut previous, hit.probe) != hit.probe);
     }
+    &mut hits[..kept]
 }
 
 fn drop_empty<'h, 'a>(hits: &'h mut [Hit<'a>]) -> &'h mut [Hit<'a>] {

@@ -148,8 +148,20 @@ impl Cursor for Seeker<'_> {
     }
 
     fn sets(&mut self, probes: &Probes, consume: &mut SetConsumer) -> Result<()> {
-        let mut lend = |hit: &Hit| hit.block.try_pieces(hit.groups(), |set| consume(hit.probe as usize, set));
+        let whole_key = probes.keys.len() + 1 >= self.arity;
+        let mut lend = |hit: &Hit| match whole_key {
+            true => hit.block.try_pieces(hit.groups(), |set| consume(hit.probe as usize, set)),
+            false => hit.groups().try_for_each(|group| consume(hit.probe as usize, hit.block.set(group))),
+        };
         self.find(probes, false, |hits| hits.iter().try_for_each(&mut lend))
+    }
+
+    fn weigh(&mut self, probes: &Probes, sizes: &mut [usize]) -> Result<()> {
+        sizes.fill(0);
+        self.find(probes, false, |hits| {
+            hits.iter().for_each(|hit| sizes[hit.probe as usize] += hit.block.weight_of(hit.groups()));
+            Ok(())
+        })
     }
 
     fn intersect(&mut self, key: &[Word], values: &[Word], found: &mut [bool]) -> Result<()> {

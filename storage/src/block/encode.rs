@@ -6,6 +6,9 @@ use smallvec::SmallVec;
 use super::Header;
 use crate::{Budget, Buffer};
 
+/// A block of few keys gets up to this many slots, so that most probes for other keys end at an empty one.
+const SPACIOUS_SLOTS: u64 = 4096;
+
 /// The sets of a grouped block. The last column holds the values of their arrays.
 pub struct Groups<'a> {
     pub starts: &'a [u16],
@@ -76,7 +79,8 @@ fn frame(column: &[Word]) -> (Word, usize) {
 fn directory_shape(lead: &[Word]) -> (usize, usize) {
     let distinct = 1 + lead.windows(2).filter(|pair| pair[0] != pair[1]).count() as u64;
     let range = lead[lead.len() - 1] - lead[0];
-    let slots = if range < (6 * distinct).max(lead.len() as u64) { range + 1 } else { 2 * distinct };
+    let shared = (2 * distinct).max((16 * distinct).min(SPACIOUS_SLOTS));
+    let slots = if range < (6 * distinct).max(lead.len() as u64) { range + 1 } else { shared };
     let shift = (0..64).find(|shift| range >> shift < slots).unwrap_or(63);
     ((range >> shift) as usize + 2, shift)
 }

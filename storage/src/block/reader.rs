@@ -8,6 +8,9 @@ use super::{Header, bitmap};
 use crate::Pin;
 use crate::words::Rows;
 
+/// A guess, since counting the bits for each probe would be too slow.
+const VALUES_PER_MASK: usize = 4;
+
 /// A view of a block. In a flat one every row is a group.
 pub struct Block<'a> {
     /// The first of `keys`, kept apart because nearly every seek reads it.
@@ -171,14 +174,29 @@ impl<'a> Block<'a> {
 
     /// The stored values and masks of some groups.
     pub fn entries_of(&self, groups: Range<usize>) -> usize {
-        let span = |offsets: &[u16]| offsets.get(groups.end).map_or(0, |&end| usize::from(end - offsets[groups.start]));
-        if self.is_flat() { groups.len() } else { span(self.starts) + span(self.marks) }
+        if self.is_flat() { groups.len() } else { span(self.starts, &groups) + span(self.marks, &groups) }
+    }
+
+    /// A guess at their values.
+    #[inline]
+    pub fn weight_of(&self, groups: Range<usize>) -> usize {
+        if self.is_flat() {
+            groups.len()
+        } else {
+            span(self.starts, &groups) + VALUES_PER_MASK * span(self.marks, &groups)
+        }
     }
 
     /// The words of a group in `keys`.
     pub fn key(&self, group: usize) -> impl Iterator<Item = Word> {
         self.keys.iter().map(move |column| column.get(group))
     }
+}
+
+/// The distance between the offsets of two groups, if the block has such offsets.
+#[inline]
+fn span(offsets: &[u16], groups: &Range<usize>) -> usize {
+    offsets.get(groups.end).map_or(0, |&end| usize::from(end - offsets[groups.start]))
 }
 
 /// The part of a sorted range that equals `word`.
