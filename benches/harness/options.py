@@ -26,6 +26,7 @@ class Options:
     data: Path | None
     draupnir: Path | None
     memory: list[str]
+    uncached: bool
     shuffles: int
     recompile: bool
     out: Path
@@ -92,6 +93,7 @@ def parse() -> Options:
     add("--data", type=existing, metavar="DIR", help="real data sets, used unscaled in place of generated ones")
     add("--draupnir", type=existing, metavar="PATH", help="a prebuilt binary (default: build this repository)")
     add("--memory", type=budgets, default="1G,256M,128M", metavar="A,B", help="for `memory` (default: %(default)s)")
+    add("--uncached", action="store_true", help="for `memory`: repeat each run with the page cache out of play")
     add("--shuffles", type=count, default=3, metavar="N", help="of each program in `variations` (default: 3)")
     add("--recompile", action="store_true", help="compile the peers' programs again, to time that")
     add("--out", type=path, default=TARGET / "results", metavar="DIR", help="default: benches/target/results")

@@ -65,7 +65,7 @@ impl Workspace {
     /// The rows that are sorted at once. Past 256 Ki rows the sort leaves the cache and gains nothing.
     pub(crate) fn sort_rows(&self, arity: usize) -> usize {
         // A row takes its columns, a packed key and that key's copy.
-        self.scaled((self.allowance / 3 / (8 * (arity + 2))).clamp(64, 256 << 10), 100)
+        self.scaled((self.allowance / 4 / (8 * (arity + 2))).clamp(64, 256 << 10), 100)
     }
 
     /// The words of whole sets that wait beside the rows of one sort.
@@ -80,7 +80,7 @@ impl Workspace {
 
     /// The bytes of a cache that drops duplicates or folds values.
     pub(crate) fn cache_bytes(&self) -> usize {
-        self.scaled(self.allowance / 3, 1 << 10)
+        self.scaled(self.allowance / 4, 1 << 10)
     }
 
     /// How many sequences of blocks one merge reads, each with one block pinned.

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 
+from harness import uncached
 from harness.measure import Measurement
 from harness.options import budget_bytes
 from harness.ratio import Ratio, time_ratio
@@ -47,6 +48,17 @@ def run_rows(session: Session, workload: Workload) -> Iterator[Row]:
         if verdict.passed and bound.peak_bytes > budget_bytes(budget):
             verdict = Verdict(False, "**over budget**")
         yield Row(workload.name, facts.origin, budget, bound, time_ratio(bound, free), verdict)
+        if session.options.uncached:
+            with uncached.cold(facts.folder):
+                cold = run_under(f"{budget}, uncached", "--memory", budget)
+            verdict = compare_own({"default": free, budget: cold})
+            yield Row(workload.name, facts.origin, f"{budget}, uncached", cold, time_ratio(cold, free), verdict)
+            session.facts(workload.data)
+
+
+def disk_sentence() -> str:
+    writes, reads = (cells.mebibytes(round(speed)) for speed in uncached.sequential_speeds())
+    return f"In sequence, this disk writes {writes} MiB and reads {reads} MiB a second."
 
 
 def run(session: Session) -> Report:
@@ -60,7 +72,7 @@ def run(session: Session) -> Report:
     ]
     header = ["workload", "data", "budget", "seconds", "ratio", "peak", *COUNTERS, "answers"]
     return Report(
-        sections=[CAPTION, table(header, lines, labels=2)],
+        sections=[CAPTION, table(header, lines, labels=2)] + ([disk_sentence()] if session.options.uncached else []),
         rows=rows,
         versions={session.draupnir.name: session.draupnir.version()},
         passed=all(row.verdict.passed for row in rows),

@@ -106,7 +106,7 @@ pub(super) fn promise_of(backing: &dyn Backing, arity: usize) -> Promise {
     }
 }
 
-/// The bytes of data operators that one compute operator may keep in memory, when symbols hold `held` of `limit`.
+/// The bytes of data operators that one compute operator may keep in memory, when `held` of `limit` cannot leave it.
 ///
 /// A third of the limit is the workers' scratch, and a sixth is left for the blocks that pass through.
 pub(crate) fn room(limit: usize, held: usize) -> usize {

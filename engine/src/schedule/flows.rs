@@ -86,7 +86,8 @@ impl<'a> Flows<'a> {
 
     /// The bytes of data operators that one compute operator may keep in memory.
     pub fn room(&self) -> usize {
-        let room = choice::room(self.workspace.budget().limit(), self.environment.symbols.held_bytes());
+        let budget = self.workspace.budget();
+        let room = choice::room(budget.limit(), self.environment.symbols.held_bytes() + budget.charged());
         if self.tuning.spill_everything { self.workspace.scaled(room, 600) } else { room }
     }
 
@@ -204,6 +205,20 @@ impl<'a> Flows<'a> {
             self.copy(state.receiver(), version, &mut operator, &|| None)?;
         }
         Ok(operator)
+    }
+
+    /// The patched rows of a data operator that has all columns, sorted by them in the order of their declaration.
+    pub fn sorted_copy<'p>(
+        &self,
+        from: &DataOperator,
+        patch: &(dyn Fn() -> Option<Patch<'p>> + Sync),
+    ) -> Result<DataOperator> {
+        let arity = from.index.order.len();
+        let demand =
+            Demand { arity, merge: Some(Merge::Distinct), properties: &[Property::Sorted(arity)], fits: false };
+        let mut copy = self.operator(Index { order: (0..arity).collect(), delta_only: false }, &demand);
+        self.copy(from, Version::All, &mut copy, patch)?;
+        copy.close().map(|()| copy)
     }
 
     /// The compute operator that fills one data operator from another of the same flow, with its commit.

@@ -49,6 +49,9 @@ const STACK_BYTES: usize = 32 << 20;
 /// The memory that is outside the budget's own count: code, stacks, the program, and the slack of `malloc`.
 const UNCOUNTED_BYTES: usize = 10 << 20;
 
+/// What each worker takes besides: the stack that it touches, its arena of `malloc`, and the scratch of its terms.
+const THREAD_BYTES: usize = 512 << 10;
+
 /// What a program takes for each byte of its text and for each rule, as measured on programs of thousands of facts
 /// and rules, and how much of that the uncounted bytes cover.
 const PROGRAM_BYTES: (usize, usize) = (20, 6 << 10);
@@ -100,6 +103,7 @@ pub(crate) fn run(
     options.interrupt.iter().for_each(|interrupt| budget.stop_on(interrupt.0.clone()));
     let workspace =
         &(if miniature { Workspace::miniature } else { Workspace::new })(budget.clone(), options.thread_count());
+    let _threads = budget.reserve(workspace.workers() * THREAD_BYTES)?;
     let (symbols, batches) = (Symbols::new(&budget), BatchPool::new(&budget)?);
     let environment = &Environment { budget, symbols, warnings: Warnings::default(), batches };
     let pool = rayon::ThreadPoolBuilder::new().num_threads(workspace.workers()).stack_size(STACK_BYTES).build();

@@ -2,12 +2,13 @@
 
 use std::io::Write;
 
-use draupnir_cursors::{self as cursors, Access, Backing, Cursor, Morsel, Version};
-use draupnir_datalog::program::{Column, Kind, RelationId};
+use draupnir_cursors::{self as cursors, Access, Backing, Batch, Cursor, Morsel, Version};
+use draupnir_datalog::program::{Kind, RelationId};
 use draupnir_planner::{Promise, Read};
 use draupnir_storage::{Page, Pin, TextSort};
 
 use super::Scheduler;
+use super::flows::Patch;
 use super::stages::{BLOCK_BYTES, morsels};
 use crate::Error;
 use crate::io::{Output, Passes, Push, Staged, Writer};
@@ -26,6 +27,16 @@ struct Rows<'a> {
     originals: Vec<Option<Pin>>,
 }
 
+impl Rows<'_> {
+    /// Gives the stored columns of a batch their original words.
+    fn restore(&self, batch: &mut Batch) {
+        for (&place, originals) in self.places.iter().zip(&self.originals) {
+            let Some(originals) = originals.as_ref().map(Pin::words) else { continue };
+            batch.columns[place][..batch.len].iter_mut().for_each(|word| *word = originals[*word as usize]);
+        }
+    }
+}
+
 impl Scheduler<'_> {
     pub(super) fn output(
         &mut self,
@@ -38,31 +49,39 @@ impl Scheduler<'_> {
         let originals = |column: usize| self.originals.get(&(id, column)).filter(|_| !relation.outputs.is_empty());
         let originals = (0..relation.columns.len()).map(|column| originals(column).map(Page::pin).transpose());
         let originals: Vec<Option<Pin>> = originals.collect::<cursors::Result<_>>()?;
-        let is_ordered =
-            |(column, originals): (&Column, &Option<Pin>)| column.kind != Kind::Symbol && originals.is_none();
-        let words_are_ordered = relation.columns.iter().zip(&originals).all(is_ordered);
-        let by_words = self.options.sorted && words_are_ordered && !relation.outputs.is_empty();
-        let read = match by_words {
-            true => Read::sorted(id, (0..relation.columns.len()).collect()),
+        let has_symbols = relation.columns.iter().any(|column| column.kind == Kind::Symbol);
+        let by_words = self.options.sorted && !has_symbols && !relation.outputs.is_empty();
+        let (declared, is_renumbered) = ((0..relation.columns.len()).collect(), originals.iter().any(Option::is_some));
+        let read = match by_words && !is_renumbered {
+            true => Read::sorted(id, declared),
             false => Read::whole(id, self.graph.flows[id].order.clone()),
         };
         let at = self.flows.ensure(&read)?;
-        let (backing, order) = (self.backing(&read, at), &read.index.order);
-        let rows = backing.rows(Version::All);
+        let (stored, order) = (&self.flows.states[id].operators[at], &read.index.order);
+        let rows = stored.backing.rows(Version::All);
         if relation.print_size {
             sizes.push((relation.name.clone(), rows));
         }
         let mut places: Vec<usize> = (0..order.len()).collect();
         places.sort_by_key(|&at| order[at]);
         let scattered = self.symbols_on_disk().is_some_and(|bytes| rows as f64 * BLOCK_BYTES >= bytes as f64);
-        let is_sorted = self.flows.states[id].operators[at].promise == Promise::Sorted;
+        let is_sorted = stored.promise == Promise::Sorted;
         let in_order = order.first().filter(|&&first| is_sorted && originals[first].is_none());
-        let rows = Rows { backing, places, originals };
+        let (mut rows, restored) = (Rows { backing: stored.backing.as_ref(), places, originals }, &mut None);
+        if by_words && is_renumbered {
+            let restore = |batch: &mut Batch| {
+                rows.restore(batch);
+                Ok(())
+            };
+            let patch = || Some(Box::new(restore) as Patch);
+            let backing = restored.insert(self.flows.sorted_copy(stored, &patch)?).backing.as_ref();
+            rows = Rows { backing, places: (0..order.len()).collect(), originals: Vec::new() };
+        }
         for io in &relation.outputs {
             let output = Output::create(io, relation, self.options, stdout)?;
             let mut late = output.symbol_columns();
             late.retain(|column| scattered && Some(column) != in_order);
-            let (symbols, sorted) = (&self.environment.symbols, self.options.sorted && !words_are_ordered);
+            let (symbols, sorted) = (&self.environment.symbols, self.options.sorted && has_symbols);
             if sorted || !late.is_empty() {
                 let passes = Passes { output: &output, symbols, workspace: self.workspace, late, sorted };
                 self.write_in_passes(&rows, &passes)?;
@@ -108,19 +127,11 @@ impl Scheduler<'_> {
     }
 
     /// Gives `push` the rows of a morsel, with their original words.
-    fn scan_rows(
-        &self,
-        cursor: &mut dyn Cursor,
-        morsel: Morsel,
-        Rows { places, originals, .. }: &Rows,
-        push: &mut Push,
-    ) -> Result<(), Error> {
+    fn scan_rows(&self, cursor: &mut dyn Cursor, morsel: Morsel, rows: &Rows, push: &mut Push) -> Result<(), Error> {
+        let places = &rows.places;
         let (mut batches, mut failure) = (self.environment.batches.take(&[places.len()])?, None);
         let scanned = cursor.scan(morsel, places.len(), &mut batches[0], &mut |batch| {
-            for (&place, originals) in places.iter().zip(originals) {
-                let Some(originals) = originals.as_ref().map(Pin::words) else { continue };
-                batch.columns[place][..batch.len].iter_mut().for_each(|word| *word = originals[*word as usize]);
-            }
+            rows.restore(batch);
             failure = push(&batch.pick(places), batch.len).err();
             if failure.is_some() { Err(cursors::Error::Stopped) } else { Ok(()) }
         });

@@ -84,8 +84,9 @@ impl Scheduler<'_> {
         let mut sizes: SmallVec<[_; 4]> =
             stage.reads().enumerate().skip(stage.scan.iter().len()).map(footprint).collect();
         sizes.sort_unstable();
-        let (symbols, limit) = (&self.environment.symbols, self.workspace.budget().limit());
-        if sizes.iter().map(|size| size.0).sum::<usize>() > self.flows.room() && symbols.held_bytes() > limit / 8 {
+        let (symbols, budget) = (&self.environment.symbols, self.workspace.budget());
+        let is_tight = sizes.iter().map(|size| size.0).sum::<usize>() > self.flows.room() || budget.bytes_written() > 0;
+        if is_tight && symbols.held_bytes() > budget.limit() / 8 {
             symbols.shrink()?;
         }
         let mut room = self.flows.room();

@@ -35,7 +35,7 @@ impl Tree {
     /// How to read the known rows in ascending order.
     fn known_access(&self) -> Access {
         let Footprint { bytes, spilled } = self.footprint(Version::All);
-        if spilled || bytes > self.layers.workspace.budget().limit() / 8 { Access::Paged } else { Access::Resident }
+        if spilled || bytes > self.layers.workspace.budget().limit() / 16 { Access::Paged } else { Access::Resident }
     }
 
     /// A cursor on the known rows, if there are any.

@@ -75,6 +75,11 @@ impl Budget {
         self.shared.ledger.free()
     }
 
+    /// The part of [`used`](Self::used) that is reservations, bookkeeping and small buffers. Little of it can be evicted.
+    pub fn charged(&self) -> usize {
+        self.shared.ledger.charged.load(Ordering::Relaxed)
+    }
+
     /// The highest that [`used`](Self::used) has been.
     pub fn peak(&self) -> usize {
         self.shared.ledger.peak()
@@ -143,6 +148,13 @@ impl Budget {
                 return Ok(taken);
             }
             if !hopeful {
+                if std::env::var("T").is_ok() {
+                    eprintln!(
+                        "used {} charged {} {}",
+                        self.used(),
+                        self.shared.ledger.charged.load(Ordering::Relaxed),
+                        std::backtrace::Backtrace::force_capture()
+                    );
                 return Err(Error::Budget { wanted });
             }
             hopeful = self.shared.evictor.make_room(&self.shared, wanted)?;

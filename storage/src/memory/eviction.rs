@@ -99,14 +99,15 @@ impl Evictor {
         let mut victims = Victims::default();
         let mut next_use_reached = u32::MAX;
         let mut look = FIRST_LOOK;
-        'search: loop {
+        // Room that was in sight counts even if another thread takes it, since there may be more to evict.
+        let saw_room = 'search: loop {
             // Each look starts again from the top, because shelves move while no lock is held.
             let shelves = self.top(look);
             for (rank, shelf) in &shelves {
                 let in_sight = ledger.free() + victims.bytes();
                 // Filling the batch is no reason to evict what is needed sooner.
                 if in_sight >= goal || (in_sight >= wanted && rank.next_use < next_use_reached) {
-                    break 'search;
+                    break 'search true;
                 }
                 let Some(shelf) = shelf.upgrade() else { continue };
                 next_use_reached = next_use_reached.min(rank.next_use);
@@ -114,13 +115,13 @@ impl Evictor {
                 shelf.offer_pages(&mut victims, |victims| ledger.free() + victims.bytes() >= goal);
             }
             if shelves.len() < look {
-                break;
+                break false;
             }
             look *= FIRST_LOOK;
-        }
+        };
         let found = victims.found_any();
         victims.write_out(&budget.scratch)?;
-        Ok(found || ledger.free() >= wanted)
+        Ok(saw_room || found || ledger.free() >= wanted)
     }
 
     fn top(&self, count: usize) -> Vec<(Rank, Weak<Stock>)> {

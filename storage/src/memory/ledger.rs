@@ -19,6 +19,9 @@ const HUGE_PAGES_FROM: usize = 1 << 30;
 /// The least that is purged at once, so that a run of tiny charges shares one system call.
 const LEAST_PURGE: usize = 64 << 10;
 
+/// What `malloc` may keep of freed memory when the budget is full.
+const MOST_SLACK: usize = 1 << 20;
+
 /// Pages from the heap, of which all but the first `dirty` bytes are zero.
 pub(super) struct Pages {
     pub start: usize,
@@ -32,6 +35,9 @@ pub(super) struct Ledger {
     /// Changes only under the heap's lock.
     warm: AtomicUsize,
     peak: AtomicUsize,
+    /// What was charged for memory from `malloc`, and the most that this has been since `malloc` last gave some back.
+    pub(super) charged: AtomicUsize,
+    most_charged: AtomicUsize,
     heap: Mutex<Heap>,
 }
 
@@ -46,6 +52,8 @@ impl Ledger {
             committed: AtomicUsize::new(0),
             warm: AtomicUsize::new(0),
             peak: AtomicUsize::new(0),
+            charged: AtomicUsize::new(0),
+            most_charged: AtomicUsize::new(0),
             heap: Mutex::new(Heap::new(huge_pages)),
         }
     }
@@ -66,6 +74,12 @@ impl Ledger {
     #[inline]
     pub fn charge(&self, bytes: usize) -> Result<bool> {
         let fits = self.commit(bytes) || self.purge_and_commit(bytes)?;
+        if fits {
+            let charged = self.charged.fetch_add(bytes, Relaxed) + bytes;
+            if charged > self.most_charged.load(Relaxed) {
+                self.most_charged.store(charged, Relaxed);
+            }
+        }
         self.note_peak();
         Ok(fits)
     }
@@ -74,6 +88,17 @@ impl Ledger {
     #[inline]
     pub fn refund(&self, bytes: usize) {
         self.committed.fetch_sub(bytes, Relaxed);
+        self.charged.fetch_sub(bytes, Relaxed);
+    }
+
+    /// `malloc` keeps what was freed, so it is asked to give that back before the heap grows into the same room.
+    fn reclaim_slack(&self) {
+        let charged = self.charged.load(Relaxed);
+        let slack = self.most_charged.load(Relaxed).saturating_sub(charged);
+        if slack > MOST_SLACK && self.committed.load(Relaxed) + slack > self.limit {
+            self.most_charged.store(charged, Relaxed);
+            region::trim_malloc();
+        }
     }
 
     /// Takes `length` bytes, a whole number of pages, from the heap, if they fit.
@@ -82,6 +107,9 @@ impl Ledger {
         while length <= self.free() {
             let placement = heap.place(length).map_err(|error| refused("map", length, &error))?;
             if self.commit(placement.cold) {
+                if placement.cold > 0 {
+                    self.reclaim_slack();
+                }
                 heap.occupy(&placement, length);
                 self.warm.store(self.warm.load(Relaxed) + placement.cold - length, Relaxed);
                 self.note_peak();

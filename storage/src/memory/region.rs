@@ -78,6 +78,15 @@ pub(super) unsafe fn purge(range: Range<usize>) -> io::Result<()> {
     if done { Ok(()) } else { Err(io::Error::last_os_error()) }
 }
 
+/// Asks `malloc` to give its free pages back to the system, where there is a call for that.
+pub(super) fn trim_malloc() {
+    #[cfg(all(target_os = "linux", target_env = "gnu"))]
+    // SAFETY: it takes no pointer, and frees nothing that is in use.
+    unsafe {
+        libc::malloc_trim(0);
+    }
+}
+
 fn pointer(address: usize) -> *mut libc::c_void {
     ptr::with_exposed_provenance_mut(address)
 }
