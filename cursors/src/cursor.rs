@@ -80,6 +80,7 @@ pub trait Cursor {
     fn contains(&mut self, probes: &Probes, found: &mut [bool]) -> Result<()>;
 
     /// Lends the last column of each probe's rows as one or more sets. They are disjoint if it has all other columns.
+    /// Values outside its range may be left out.
     fn sets(&mut self, probes: &Probes, consume: &mut SetConsumer) -> Result<()>;
 
     /// Gives for each probe of [`Cursor::sets`] about the number of its values, and zero exactly if it has none.

@@ -90,6 +90,11 @@ pub trait Catalog {
         0.0
     }
 
+    /// For a flow of one column, whether a value can be tested against it in a bitmap.
+    fn is_bitmap(&self, _flow: FlowId, _version: Version) -> bool {
+        true
+    }
+
     /// The data operators of a flow, the receiving one first.
     fn indexes(&self, flow: FlowId) -> Vec<(Index, Promise)>;
 

@@ -77,3 +77,13 @@ vectorised! {
         cells.iter_mut().zip(masks).for_each(|(cell, mask)| *cell &= !mask);
     }
 }
+
+/// Says which values have their bit in `masks`, the first of which is that of the cell `origin`.
+#[inline]
+pub fn test_bits(masks: &[u64], origin: u64, values: &[Word], found: &mut [bool]) {
+    let Some(last) = masks.len().checked_sub(1) else { return found.fill(false) };
+    for (value, found) in values.iter().zip(found) {
+        let index = (value / 64).wrapping_sub(origin) as usize;
+        *found = (index <= last) & (masks[index.min(last)] >> (value % 64) & 1 == 1);
+    }
+}

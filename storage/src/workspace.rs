@@ -88,6 +88,11 @@ impl Workspace {
         self.scaled((self.allowance / 2 / (96 << 10)).clamp(4, 256), 3)
     }
 
+    /// The most cells that a flow of one column may span, to be tested in a bitmap of an eighth of the budget.
+    pub fn most_member_cells(&self) -> u64 {
+        (self.budget.limit() / 8 / size_of::<u64>()) as u64
+    }
+
     /// The bytes of strings that are sorted at once. Their entries may take as much again.
     pub(crate) fn text_sort_bytes(&self) -> usize {
         self.scaled((self.allowance / 4).min(16 << 20), 200)

@@ -28,6 +28,8 @@ struct Spreads {
     /// The rows that there were when the sample was drawn.
     rows: u64,
     sample: Option<Page>,
+    /// From the least word of the sample to the greatest.
+    range: u64,
     by_columns: HashMap<Vec<usize>, Spread>,
 }
 
@@ -80,6 +82,8 @@ impl<'a> Statistics<'a> {
                 let mut buffer = self.flows.workspace.budget().allocate(size_of_val(&words[..]).max(1))?;
                 buffer.words_mut().copy_from_slice(&words);
                 spreads.rows = state.rows(side.version);
+                spreads.range =
+                    words.iter().max().zip(words.iter().min()).map_or(0, |(greatest, least)| greatest - least);
                 spreads.sample.insert(self.flows.samples.put(buffer)?)
             }
         };
@@ -174,6 +178,14 @@ impl Catalog for Statistics<'_> {
             Trial { matches: matches(&ours, &theirs) as f64 - excess, weight }
         };
         *self.trials.borrow_mut().entry([probes.clone(), sought.clone()]).or_insert_with(run)
+    }
+
+    fn is_bitmap(&self, flow: FlowId, version: Version) -> bool {
+        let state = &self.flows.states[flow];
+        if state.samples.0.lock()[slot(version)].sample.is_none() {
+            self.hashes(&Side { flow, version, columns: Vec::new() });
+        }
+        state.samples.0.lock()[slot(version)].range / 64 < self.flows.workspace.most_member_cells()
     }
 
     fn scans(&self, flow: FlowId) -> f64 {

@@ -113,10 +113,11 @@ impl Estimates<'_> {
         atoms.iter().flat_map(behind).cloned().collect()
     }
 
-    /// Whether the flow has one column.
+    /// Whether the flow has one column, and is dense enough for a bitmap.
     pub fn is_one_set(&self, atom: &Atom) -> bool {
         let flow = self.graph.flows.get(atom.flow).or(self.temporary(atom.flow).map(|own| &own.flow));
         flow.is_some_and(|flow| flow.order.len() == 1)
+            && (self.temporary(atom.flow).is_some() || self.catalog.is_bitmap(atom.flow, atom.version))
     }
 
     pub fn fits(&self, atom: &Atom) -> bool {

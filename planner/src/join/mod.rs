@@ -6,6 +6,7 @@
 //! - A *set move* first pairs the keys of the head with the keys of the one atom that supplies its last column, and
 //!   then unites whole sets, key by key.
 
+mod conditions;
 mod estimate;
 mod reads;
 mod search;

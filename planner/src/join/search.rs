@@ -3,7 +3,7 @@
 use std::rc::Rc;
 
 use draupnir_cursors::{Merge, Version};
-use draupnir_datalog::program::{Comparison, Expr, VariableId};
+use draupnir_datalog::program::VariableId;
 
 use super::estimate::{Estimates, cost};
 use super::reads::key_of;
@@ -53,10 +53,10 @@ pub(super) struct Search<'a> {
     /// The variables of all but the last column of the output, without repeats.
     pub head_key: Vec<VariableId>,
     /// For each condition, the variables that it needs.
-    inputs: Vec<Vec<VariableId>>,
-    generated: Vec<bool>,
+    pub inputs: Vec<Vec<VariableId>>,
+    pub generated: Vec<bool>,
     /// For each variable, its occurrences outside the output.
-    uses: Vec<usize>,
+    pub uses: Vec<usize>,
 }
 
 impl<'a> Search<'a> {
@@ -329,60 +329,5 @@ impl<'a> Search<'a> {
             state.cost += state.rows * if self.query.merge == Merge::Distinct { distinct } else { cost::FOLD };
         }
         state
-    }
-
-    /// Applies every condition that can be: cheap tests first, then what can fail, then what multiplies rows.
-    /// A value that only the head needs waits for the `last` call.
-    fn settle(&self, state: &mut State, last: bool) {
-        loop {
-            let ready = |index: usize| {
-                let condition = &self.query.conditions[index];
-                let defined = condition.definition(|variable| state.is_bound(variable)).map(|(variable, _)| variable);
-                let ready = match defined {
-                    Some(variable) => !self.generated[variable] && (last || self.uses[variable] > 1),
-                    None => self.inputs[index].iter().all(|&variable| state.is_bound(variable)),
-                };
-                let rank = match condition {
-                    Condition::Split(_) if !last => return None,
-                    Condition::Range(_) | Condition::Split(_) => 3,
-                    _ if !ready || condition.fallible().is_some() => 2,
-                    _ => usize::from(condition.atom().is_some()),
-                };
-                ready.then_some((rank, index, defined))
-            };
-            let open = (0..state.settled.len()).filter(|&index| !state.settled[index]);
-            let Some((_, index, defined)) = open.filter_map(ready).min() else { return };
-            self.apply(state, index, defined);
-        }
-    }
-
-    fn apply(&self, state: &mut State, index: usize, defined: Option<VariableId>) {
-        let condition = &self.query.conditions[index];
-        let values = self.inputs[index].iter().map(|&input| state.distinct[input].max(1.0));
-        let (combinations, most) =
-            (values.clone().product::<f64>().min(state.rows).max(1.0), values.fold(1.0, f64::max));
-        state.cost += state.rows * if condition.atom().is_some() { cost::SEEK } else { cost::CONDITION };
-        state.scale(match condition {
-            _ if defined.is_some() => 1.0,
-            Condition::Compare(Comparison::Same | Comparison::Equal, ..) => 1.0 / most,
-            Condition::Compare(Comparison::NotEqual, ..) | Condition::Lookup { .. } => 1.0,
-            Condition::Member { .. } => 0.7,
-            Condition::Compare(..) | Condition::Fails(_) => 0.3,
-            Condition::Range(range) => range_size(&range.from, &range.to),
-            Condition::Split(_) => 2.0,
-        });
-        let generated = if matches!(condition, Condition::Range(_)) { state.rows.max(1.0) } else { combinations };
-        defined.into_iter().chain(condition.generated()).for_each(|variable| state.distinct[variable] = generated);
-        state.settled[index] = true;
-        state.moves.push(Move::Condition(index));
-    }
-}
-
-/// The length of a range between two literals, else a guess.
-fn range_size(from: &Expr, to: &Expr) -> f64 {
-    use draupnir_datalog::program::Constant::Number;
-    match (from, to) {
-        (Expr::Constant(Number(from)), Expr::Constant(Number(to))) => from.abs_diff(*to) as f64,
-        _ => 10.0,
     }
 }

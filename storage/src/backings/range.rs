@@ -2,7 +2,7 @@
 
 use std::ops::{Range, RangeInclusive};
 
-use draupnir_cursors::{End, Packed, Probes, Result, Set, Word};
+use draupnir_cursors::{End, Packed, Probes, Result, Set, SetConsumer, Word};
 
 use super::filler::Filler;
 use super::locate::Part;
@@ -12,16 +12,7 @@ use crate::block::{Block, Row};
 pub fn seek(parts: &mut [Part], probes: &Probes, filler: &mut Filler) -> Result<()> {
     let (key_len, mut low, mut high) = (probes.keys.len(), Row::new(), Row::new());
     for probe in 0..probes.len {
-        let least = probes.lower.map_or(0, |lower| lower[probe]);
-        let greatest = probes.upper.map_or(Word::MAX, |upper| upper[probe]);
-        if least > greatest {
-            continue;
-        }
-        low.clear();
-        low.extend(probes.keys.iter().map(|column| column[probe]));
-        high.clone_from(&low);
-        low.push(least);
-        high.push(greatest);
+        let Some((least, greatest)) = ends(probes, probe, &mut low, &mut high) else { continue };
         for part in &mut *parts {
             let (mut blocks, mut range) = (part.between(&low, &high), least..=greatest);
             let Some(end) = probes.end else {
@@ -48,6 +39,36 @@ pub fn seek(parts: &mut [Part], probes: &Probes, filler: &mut Filler) -> Result<
         }
     }
     Ok(())
+}
+
+/// Lends the sets of each probe, from the blocks that reach into its range.
+pub fn sets(parts: &mut [Part], probes: &Probes, consume: &mut SetConsumer) -> Result<()> {
+    let (mut low, mut high) = (Row::new(), Row::new());
+    for probe in 0..probes.len {
+        if ends(probes, probe, &mut low, &mut high).is_none() {
+            continue;
+        }
+        for part in &mut *parts {
+            for index in part.between(&low, &high) {
+                let block = part.block(index)?;
+                let groups = Some(block.find(&low[..probes.keys.len()])).filter(|groups| !groups.is_empty());
+                groups.map_or(Ok(()), |groups| block.try_pieces(groups, |set| consume(probe, set)))?;
+            }
+        }
+    }
+    Ok(())
+}
+
+/// The range of a probe, unless it is empty. `low` and `high` become its key with each end after it.
+fn ends(probes: &Probes, probe: usize, low: &mut Row, high: &mut Row) -> Option<(Word, Word)> {
+    let least = probes.lower.map_or(0, |lower| lower[probe]);
+    let greatest = probes.upper.map_or(Word::MAX, |upper| upper[probe]);
+    low.clear();
+    low.extend(probes.keys.iter().map(|column| column[probe]));
+    high.clone_from(low);
+    low.push(least);
+    high.push(greatest);
+    (least <= greatest).then_some((least, greatest))
 }
 
 fn add(block: &Block, key: &[Word], range: &RangeInclusive<Word>, probe: usize, filler: &mut Filler) -> Result<()> {

@@ -1,5 +1,7 @@
 //! The cursor of the keyed backings, over the layers of one version, newest first.
 
+use std::sync::Arc;
+
 use draupnir_cursors::{
     Batch, Columns, Consumer, Cursor, Error, Merge, Morsel, Probes, Result, Set, SetConsumer, Word,
 };
@@ -11,6 +13,7 @@ use super::range;
 use crate::Workspace;
 use crate::block::Row;
 use crate::collect::Marker;
+use crate::run::Members;
 
 /// A search in a set costs about as much as marking this many of its entries.
 const SEARCH_COST: isize = 8;
@@ -30,11 +33,14 @@ pub struct Seeker<'a> {
     arity: usize,
     merge: Merge,
     hot: Option<Box<Hot>>,
+    /// For a lone column: the values that were tested against it, and its bitmap once they have paid for that.
+    tested: u64,
+    members: Option<Arc<Members>>,
 }
 
 impl<'a> Seeker<'a> {
     pub fn new(workspace: &'a Workspace, arity: usize, merge: Merge) -> Self {
-        Self { parts: SmallVec::new(), workspace, arity, merge, hot: None }
+        Self { parts: SmallVec::new(), workspace, arity, merge, hot: None, tested: 0, members: None }
     }
 
     #[inline]
@@ -87,6 +93,17 @@ impl<'a> Seeker<'a> {
         Ok(self.hot.insert(hot).marked)
     }
 
+    /// Tests values against a lone column in a bitmap, if that pays.
+    fn test_members(&mut self, values: &[Word], found: &mut [bool]) -> Result<bool> {
+        let [Part::Resident(run, blocks)] = &self.parts[..] else { return self.test_marked(&[], values, found) };
+        self.tested += values.len() as u64;
+        let pays = || SEARCH_COST as u64 * self.tested > run.cells() / 4 + run.bytes as u64 / 3;
+        if self.members.is_none() && run.cells() <= self.workspace.most_member_cells() && pays() {
+            self.members = Some(run.members(blocks)?);
+        }
+        Ok(self.members.as_ref().inspect(|members| members.test(values, found)).is_some())
+    }
+
     fn entries_of(&mut self, key: &[Word]) -> Result<isize> {
         let mut entries = 0;
         for part in &mut self.parts {
@@ -132,7 +149,7 @@ impl Cursor for Seeker<'_> {
     fn contains(&mut self, probes: &Probes, found: &mut [bool]) -> Result<()> {
         if let ([values], 1, Merge::Distinct) = (probes.keys, self.arity, self.merge)
             && probes.len >= 64
-            && self.test_marked(&[], &values[..probes.len], found)?
+            && self.test_members(&values[..probes.len], found)?
         {
             return Ok(());
         }
@@ -149,6 +166,9 @@ impl Cursor for Seeker<'_> {
 
     fn sets(&mut self, probes: &Probes, consume: &mut SetConsumer) -> Result<()> {
         let whole_key = probes.keys.len() + 1 >= self.arity;
+        if whole_key && self.merge == Merge::Distinct && probes.lower.is_some() {
+            return range::sets(&mut self.parts, probes, consume);
+        }
         let mut lend = |hit: &Hit| match whole_key {
             true => hit.block.try_pieces(hit.groups(), |set| consume(hit.probe as usize, set)),
             false => hit.groups().try_for_each(|group| consume(hit.probe as usize, hit.block.set(group))),

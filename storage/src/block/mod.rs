@@ -21,6 +21,8 @@ pub use encode::encode_unsorted;
 pub use reader::{Block, Pinned, narrow, narrow_few, narrow_from};
 pub use writer::Writer;
 
+use std::sync::Arc;
+
 use draupnir_cursors::{Result, Word};
 use smallvec::SmallVec;
 
@@ -63,9 +65,11 @@ impl Header {
     }
 }
 
+/// A handle to a block. It is one word, since merges copy long lists of them.
+pub type Sealed = Arc<Leaf>;
+
 /// A block on its shelf, with what can be known of it without reading it.
-#[derive(Clone)]
-pub struct Sealed {
+pub struct Leaf {
     pub page: Page,
     pub rows: usize,
     /// See [`Block::is_direct`].
@@ -74,7 +78,7 @@ pub struct Sealed {
     pub last: Row,
 }
 
-impl Sealed {
+impl Leaf {
     pub fn pin(&self) -> Result<Pinned> {
         Ok(Pinned::new(self.page.pin()?, self.first.len()))
     }

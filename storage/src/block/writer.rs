@@ -9,7 +9,7 @@ use draupnir_cursors::{Bitmap, Result, Set, Word};
 
 use super::bitmap::{self, Form};
 use super::encode::{Groups, encode_sorted};
-use super::{Header, Row, Sealed};
+use super::{Header, Leaf, Row, Sealed};
 use crate::words::{Rows, Words};
 use crate::{Budget, Buffer, Shelf, Workspace, kernels};
 
@@ -158,9 +158,15 @@ impl Writer {
             None => encode_sorted(self.shelf.budget(), &self.rows.slice(0..len), None)?,
         };
         let is_direct = Header::from_words(buffer.words()).shift == 0;
-        // Lists of blocks have spare room, and wide rows are boxed.
-        let beside = size_of::<Sealed>() * 3 / 2 + if first.spilled() { 2 * (8 * first.capacity() + 16) } else { 0 };
-        self.blocks.push(Sealed { page: self.shelf.put_described(buffer, beside)?, rows, is_direct, first, last });
+        // Its counts, `malloc`'s header and its places in lists take eight words, and wide rows are boxed.
+        let beside = size_of::<Leaf>() + 64 + if first.spilled() { 2 * (8 * first.capacity() + 16) } else { 0 };
+        self.blocks.push(Sealed::new(Leaf {
+            page: self.shelf.put_described(buffer, beside)?,
+            rows,
+            is_direct,
+            first,
+            last,
+        }));
         self.rows.drop_front(len);
         self.staged.clear();
         self.staged_words.clear();

@@ -134,10 +134,27 @@ impl<'a> Collector<'a> {
     fn close(&mut self) -> Result<()> {
         let Some(key) = self.key.take() else { return Ok(()) };
         if let Some(known) = &mut self.known {
-            subtract_known(&mut self.marker, &key, known.as_mut())?;
+            if self.marker.is_full() {
+                return self.close_as_rows(&key);
+            }
+            subtract_known(&mut self.marker, &key, None, known.as_mut())?;
         }
         self.marker.drain(|set| self.pile.push_set(&key, set))?;
         self.flush_if_full()
+    }
+
+    /// A key that fills the marker may do so many times, so its values are looked up, and its known set is not walked.
+    #[cold]
+    fn close_as_rows(&mut self, key: &[Word]) -> Result<()> {
+        let mut marker = std::mem::replace(&mut self.marker, Marker::new(self.writer.budget(), 0));
+        marker.drain(|set| {
+            (0..set.entries()).step_by(BATCH / 8).try_for_each(|start| {
+                self.pile.rows.extend_from_set(key, set.slice(start..set.entries().min(start + BATCH / 8)))?;
+                self.flush_if_full()
+            })
+        })?;
+        self.marker = marker;
+        Ok(())
     }
 
     fn drain_cache(&mut self) -> Result<()> {

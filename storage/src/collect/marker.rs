@@ -38,7 +38,7 @@ pub struct Marker {
 }
 
 impl Marker {
-    /// Neither the bitmap nor, until [`Marker::is_full`], the strays take more than `bytes`.
+    /// Neither the bitmap nor, until [`Marker::is_full`], the strays take more than `bytes`, drained or not.
     pub fn new(budget: &Budget, bytes: usize) -> Self {
         Self {
             budget: budget.clone(),
@@ -215,12 +215,7 @@ impl Marker {
     /// Says which values are in the bitmap. The strays are not looked at.
     #[inline]
     pub fn test_bits(&self, values: &[Word], found: &mut [bool]) {
-        let (masks, origin) = (self.masks.words(), self.origin);
-        let Some(last) = masks.len().checked_sub(1) else { return found.fill(false) };
-        for (value, found) in values.iter().zip(found) {
-            let index = (value / 64).wrapping_sub(origin) as usize;
-            *found = (index <= last) & (masks[index.min(last)] >> (value % 64) & 1 == 1);
-        }
+        kernels::test_bits(self.masks.words(), self.origin, values, found);
     }
 
     /// Empties a marker that has no strays.

@@ -113,11 +113,14 @@ impl Pile {
                 pieces.try_for_each(|set| writer.push_set(key, set))?;
                 continue;
             }
-            pieces.try_for_each(|set| self.marker.unite(set))?;
-            self.marker.insert_all(columns[key_len][beside].iter().copied())?;
+            pieces.clone().try_for_each(|set| self.marker.unite(set))?;
             if let Some(known) = known {
-                subtract_known(&mut self.marker, key, known)?;
+                // One key's set may fill the disk, and a merge comes back to it at every step.
+                let cells = pieces.flat_map(|set| [set.cell(0), set.cell(set.entries() - 1)]);
+                let (first, last) = cells.fold((u64::MAX, 0), |(first, last), cell| (cell.min(first), cell.max(last)));
+                subtract_known(&mut self.marker, key, Some([first * 64, last * 64 + 63]), known)?;
             }
+            self.marker.insert_all(columns[key_len][beside].iter().copied())?;
             self.marker.drain(|set| writer.push_set(key, set))?;
         }
         writer.push_rows(&columns, written..self.rows.len())?;
@@ -134,10 +137,16 @@ fn view(words: &[u64], start: u64, end: u64) -> Set<'_> {
     if end & IS_BITMAP == 0 { Set::of_words(words) } else { Set::Bitmap(bitmap::read(words)) }
 }
 
-/// Removes from the marker the known values of `key`.
-pub fn subtract_known(marker: &mut Marker, key: &[Word], known: &mut dyn Cursor) -> Result<()> {
+/// Removes from the marker the known values of `key`. If there are `ends`, the marker has no values beyond them.
+pub fn subtract_known(
+    marker: &mut Marker,
+    key: &[Word],
+    ends: Option<[Word; 2]>,
+    known: &mut dyn Cursor,
+) -> Result<()> {
     let keys: Columns = key.chunks(1).collect();
-    known.sets(&Probes::new(&keys, 1), &mut |_, set| {
+    let (lower, upper) = ends.as_ref().map(|ends| ends.split_at(1)).unzip();
+    known.sets(&Probes { lower, upper, ..Probes::new(&keys, 1) }, &mut |_, set| {
         marker.subtract(set);
         Ok(())
     })

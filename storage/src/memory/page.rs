@@ -16,8 +16,9 @@ use super::Buffer;
 use super::shelf::{Listing, Stock};
 use crate::scratch::{Scratch, Stored};
 
-/// What a page takes beside its bytes: its record, with reference counts and `malloc`'s header, and a handle to it.
-pub(super) const BOOKKEEPING: usize = size_of::<Sealed>() + 40;
+/// What a page takes beside its bytes: its record, with reference counts and `malloc`'s header, a handle to it, and
+/// its share of the records of free space in the scratch file.
+pub(super) const BOOKKEEPING: usize = size_of::<Sealed>() + 64;
 
 /// A handle to sealed bytes, which may be evicted.
 #[derive(Clone)]
@@ -94,6 +95,7 @@ impl Page {
     }
 
     /// Whether the page is in memory at this moment.
+    #[cfg(test)]
     pub fn is_resident(&self) -> bool {
         self.sealed.state.lock().resident.is_some()
     }

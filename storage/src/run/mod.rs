@@ -3,9 +3,11 @@
 //! The inner level is always in memory: the first and last row of each leaf, under a radix directory, at about 350
 //! bytes a leaf. The leaves are evicted one by one.
 
+mod members;
 mod merge;
 mod source;
 
+pub use members::Members;
 pub use merge::{Merger, chain};
 
 use std::ops::Range;
@@ -39,14 +41,19 @@ pub struct Run {
     _inner_level: Reservation,
 }
 
-/// All blocks of a run, pinned, so that opening a cursor costs the same whatever their number.
+/// What cursors share while memory allows.
 #[derive(Default)]
-struct Resident(Mutex<Option<(Arc<[Pinned]>, Reservation)>>);
+struct Resident {
+    /// All blocks, pinned, so that opening a cursor costs the same whatever their number.
+    blocks: Mutex<Option<(Arc<[Pinned]>, Reservation)>>,
+    members: Mutex<Option<Arc<Members>>>,
+}
 
 impl Release for Resident {
     fn release(&self) {
-        let unused = self.0.try_lock().and_then(|mut held| held.take_if(|(blocks, _)| Arc::strong_count(blocks) == 1));
-        drop(unused);
+        let blocks = self.blocks.try_lock().and_then(|mut held| held.take_if(|(it, _)| Arc::strong_count(it) == 1));
+        let members = self.members.try_lock().and_then(|mut held| held.take_if(|it| Arc::strong_count(it) == 1));
+        drop((blocks, members));
     }
 }
 
@@ -85,14 +92,28 @@ impl Run {
 
     /// Brings every block into memory and keeps it there while the result lives.
     pub fn pin_all(&self) -> Result<Arc<[Pinned]>> {
-        if let Some((blocks, _)) = &*self.resident.0.lock() {
+        if let Some((blocks, _)) = &*self.resident.blocks.lock() {
             return Ok(blocks.clone());
         }
         // Reading may evict, which calls `release`, so the lock is not held meanwhile.
         let per_view = size_of::<Pinned>() + size_of::<Packed>() * self.blocks[0].first.len() + 16;
         let views = self.budget.reserve(self.blocks.len() * per_view)?;
-        let blocks: Arc<[Pinned]> = self.blocks.iter().map(Sealed::pin).collect::<Result<_>>()?;
-        Ok(self.resident.0.lock().get_or_insert((blocks, views)).0.clone())
+        let blocks: Arc<[Pinned]> = self.blocks.iter().map(|block| block.pin()).collect::<Result<_>>()?;
+        Ok(self.resident.blocks.lock().get_or_insert((blocks, views)).0.clone())
+    }
+
+    /// The cells from the least first column to the greatest.
+    pub fn cells(&self) -> u64 {
+        self.highest / 64 - self.lowest / 64 + 1
+    }
+
+    /// For a run of one column, its values as one bitmap, which all threads share.
+    pub fn members(&self, blocks: &[Pinned]) -> Result<Arc<Members>> {
+        let mut held = self.resident.members.lock();
+        Ok(match &*held {
+            Some(members) => members.clone(),
+            None => held.insert(Arc::new(Members::new(&self.budget, self.lowest / 64, self.cells(), blocks)?)).clone(),
+        })
     }
 
     /// The first block that reaches the first column `lead`, or else the last.

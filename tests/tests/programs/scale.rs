@@ -27,6 +27,16 @@ fn one_set_may_be_larger_than_a_marker() {
 }
 
 #[test]
+fn a_set_on_disk_is_not_read_again_for_each_piece_that_joins_it() {
+    let odd = "6364136223846793005";
+    let rules = format!(
+        ".decl seed(x: number) seed(x * {odd}) :- x = range(0, 1500000).
+        p(x) :- seed(x). p(x + 1) :- p(x), seed(x). p(x - 1) :- p(x), seed(x - 1)."
+    );
+    assert_eq!(rows(&rules), 3_000_000);
+}
+
+#[test]
 fn an_inequality_that_needs_one_value_seeks_to_it() {
     assert_eq!(rows("p(x) :- n(x), y = min z : { n(z), z > x }, y = x + 3."), 99_999);
     assert_eq!(rows("p(x) :- n(x), y = max z : { n(z), z < x }, y = x - 3."), 99_999);
