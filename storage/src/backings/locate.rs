@@ -67,6 +67,13 @@ impl Part<'_> {
         }
     }
 
+    pub fn rows(&self) -> u64 {
+        match self {
+            Self::Head(block) => block.groups as u64,
+            Self::Resident(run, _) | Self::Paged(run, _) => run.rows,
+        }
+    }
+
     #[inline]
     pub fn block(&mut self, index: usize) -> Result<&Block<'_>> {
         Ok(match self {

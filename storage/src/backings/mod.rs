@@ -4,10 +4,12 @@ mod filler;
 mod hash;
 mod layers;
 mod locate;
+mod membership;
 mod morsels;
 mod range;
 mod sample;
 mod seek;
+mod sieve;
 mod tree;
 
 pub use hash::HashTable;

@@ -145,8 +145,16 @@ impl<'a> Block<'a> {
 
     /// Whether groups that share a key have `value` in their last column.
     #[inline]
-    pub fn holds(&self, groups: Range<usize>, value: Word) -> bool {
-        self.try_pieces(groups, |set| if set.contains(value) { Err(()) } else { Ok(()) }).is_err()
+    pub fn holds(&self, mut groups: Range<usize>, value: Word) -> bool {
+        if let Some(range) = self.array_of(groups.clone()) {
+            return Set::Array(self.tail.slice(range)).contains(value);
+        }
+        // The sets of one key ascend, and share no cell.
+        while groups.len() > 1 {
+            let middle = groups.start + groups.len() / 2;
+            if self.set(middle).cell(0) <= value / 64 { groups.start = middle } else { groups.end = middle }
+        }
+        self.set(groups.start).contains(value)
     }
 
     /// Starts to load all that a group has in the key columns, and where its set is.

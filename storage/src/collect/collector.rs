@@ -20,6 +20,8 @@ pub struct Collector<'a> {
     /// The key whose values are in the marker.
     key: Option<Row>,
     marker: Marker,
+    /// The last key whose values were too scattered for the marker. Its rows are better sorted.
+    scattered: Option<Row>,
     cache: Cache,
     pile: Pile,
     writer: Writer,
@@ -41,6 +43,7 @@ impl<'a> Collector<'a> {
         Self {
             merge,
             key: None,
+            scattered: None,
             marker: Marker::new(workspace.budget(), workspace.marker_bytes()),
             cache: Cache::new(workspace, arity, merge),
             pile,
@@ -82,7 +85,9 @@ impl<'a> Collector<'a> {
         while start < len {
             let end = memchr::memchr(1, bytemuck::cast_slice(&opens[start + 1..])).map_or(len, |more| start + 1 + more);
             let key = keys.iter().map(|column| column[start]);
-            if end - start >= LEAST_STREAK || keys.is_empty() || self.holds(key.clone()) {
+            let is_scattered =
+                self.scattered.as_ref().is_some_and(|scattered| scattered.iter().copied().eq(key.clone()));
+            if !is_scattered && (end - start >= LEAST_STREAK || keys.is_empty() || self.holds(key.clone())) {
                 self.push_loose(&columns, loose..start)?;
                 self.open(key)?;
                 self.marker.insert_all(values[start..end].iter().copied())?;
@@ -133,6 +138,9 @@ impl<'a> Collector<'a> {
 
     fn close(&mut self) -> Result<()> {
         let Some(key) = self.key.take() else { return Ok(()) };
+        if self.marker.is_full() && self.marker.is_scattered() {
+            self.scattered = Some(key.clone());
+        }
         if let Some(known) = &mut self.known {
             if self.marker.is_full() {
                 return self.close_as_rows(&key);

@@ -60,6 +60,11 @@ impl Marker {
         self.strays.len() * Strays::BYTES_PER_CELL >= self.bytes
     }
 
+    /// Whether its strays have so few values for each cell that they are hardly a bitmap.
+    pub fn is_scattered(&self) -> bool {
+        self.strays.values() < 8 * self.strays.len()
+    }
+
     /// Adds a value, and says whether it is new.
     #[inline]
     pub fn insert(&mut self, value: Word) -> Result<bool> {

@@ -33,6 +33,11 @@ impl Strays {
         self.used.len()
     }
 
+    /// The number of values.
+    pub fn values(&self) -> usize {
+        self.used.iter().map(|&at| self.slots[2 * at as usize + 1].count_ones() as usize).sum()
+    }
+
     pub fn is_empty(&self) -> bool {
         self.used.is_empty()
     }

@@ -1,0 +1,46 @@
+//! A bit for the hash of each value of a small, scattered set. Most other values are then ruled out in one look.
+
+use draupnir_cursors::{Result, Word};
+
+use super::locate::Part;
+use crate::{Budget, Buffer};
+
+/// 64 KiB, which stay in the second-level cache.
+const BITS: u32 = 19;
+
+/// With more values than this, over a sixteenth of the others would pass.
+const MOST_VALUES: u64 = 1 << (BITS - 4);
+
+pub struct Sieve(Buffer);
+
+#[inline]
+fn bit_of(value: Word) -> usize {
+    // 2^64 divided by the golden ratio.
+    (value.wrapping_mul(0x9e37_79b9_7f4a_7c15) >> (u64::BITS - BITS)) as usize
+}
+
+impl Sieve {
+    /// The sieve of a lone column, if that is small enough.
+    pub fn new(budget: &Budget, parts: &mut [Part]) -> Result<Option<Self>> {
+        if parts.iter().map(Part::rows).sum::<u64>() > MOST_VALUES {
+            return Ok(None);
+        }
+        let mut buffer = budget.allocate_zeroed(1 << (BITS - 3))?;
+        for part in parts {
+            for index in 0..part.blocks() {
+                let block = part.block(index)?;
+                block.try_pieces(0..block.groups, |set| {
+                    set.for_each(|value| buffer[bit_of(value) / 8] |= 1 << (bit_of(value) % 8));
+                    Ok(())
+                })?;
+            }
+        }
+        Ok(Some(Self(buffer)))
+    }
+
+    /// The places of the values that may be in the set.
+    pub fn pass(&self, values: &[Word]) -> Vec<usize> {
+        let bits = &self.0[..1 << (BITS - 3)];
+        (0..values.len()).filter(|&at| bits[bit_of(values[at]) / 8] >> (bit_of(values[at]) % 8) & 1 == 1).collect()
+    }
+}
