@@ -148,13 +148,6 @@ impl Budget {
                 return Ok(taken);
             }
             if !hopeful {
-                if std::env::var("T").is_ok() {
-                    eprintln!(
-                        "used {} charged {} {}",
-                        self.used(),
-                        self.shared.ledger.charged.load(Ordering::Relaxed),
-                        std::backtrace::Backtrace::force_capture()
-                    );
                 return Err(Error::Budget { wanted });
             }
             hopeful = self.shared.evictor.make_room(&self.shared, wanted)?;
