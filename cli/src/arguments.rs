@@ -18,7 +18,7 @@ Examples:
   draupnir explain rules.dl --format dot     Describe the plan for Graphviz
 
 Exit status: 0 on success, 1 for an error in the program, the data or the run, 2 for a wrong command line,
-130 after Ctrl-C.";
+130 after Ctrl-C, 143 after SIGTERM.";
 
 /// A Datalog engine that runs in parallel, inside a memory budget.
 #[derive(Parser)]

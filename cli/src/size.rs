@@ -11,16 +11,16 @@ pub fn budget(text: &str) -> Result<usize, String> {
     Ok(bytes)
 }
 
-/// Reads `512M`, `1.5G`, `64MiB` or `64mb`. Every unit is a power of 1024.
+/// Reads `512M`, `1.5G`, `64MiB`, `64Mi` or `64mb`. Every unit is a power of 1024.
 pub fn bytes(text: &str) -> Result<usize, &'static str> {
     const MALFORMED: &str = "expected a number and a unit (K, M, G or T), such as 512M";
     let (amount, unit) = text.split_at(text.find(|c: char| !c.is_ascii_digit() && c != '.').unwrap_or(text.len()));
     let power = match unit.trim_start().to_ascii_lowercase().as_str() {
         "" | "b" => 0,
-        "k" | "kb" | "kib" => 1,
-        "m" | "mb" | "mib" => 2,
-        "g" | "gb" | "gib" => 3,
-        "t" | "tb" | "tib" => 4,
+        "k" | "kb" | "ki" | "kib" => 1,
+        "m" | "mb" | "mi" | "mib" => 2,
+        "g" | "gb" | "gi" | "gib" => 3,
+        "t" | "tb" | "ti" | "tib" => 4,
         _ => return Err(MALFORMED),
     };
     let bytes = amount.parse::<f64>().map_err(|_| MALFORMED)? * 1024f64.powi(power);
@@ -34,7 +34,7 @@ mod tests {
     #[test]
     fn units_are_binary() {
         for (text, expected) in
-            [("123", 123), ("2k", 2048), ("512M", 512 << 20), ("64 MiB", 64 << 20), ("1.5G", 3 << 29)]
+            [("123", 123), ("2k", 2048), ("512Mi", 512 << 20), ("64 MiB", 64 << 20), ("1.5G", 3 << 29)]
         {
             assert_eq!(bytes(text), Ok(expected), "{text}");
         }

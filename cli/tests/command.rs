@@ -227,6 +227,15 @@ fn sorted_outputs_are_in_the_order_of_their_values() {
     assert_eq!(text("q.csv"), "-3\t-0.5\n1\t-1.5\n9\t-1.5\n9\t-0.5\n10\t-0.5\n10\t0.5\n");
 }
 
+#[test]
+fn long_symbols_are_sorted_in_the_smallest_budget() {
+    let lines: Vec<String> = (0..60).map(|at| format!("{:02}{}\n", at * 7 % 60, "x".repeat(400_000))).collect();
+    let folder = Folder::new(".decl s(text: symbol)\n.input s\n.output s").with("s.facts", &lines.concat());
+    folder.run("eval rules.dl --sorted --memory 32M", 0);
+    let text = fs::read_to_string(folder.0.path().join("s.csv")).unwrap();
+    assert!(text.lines().map(|line| (line[..2].parse(), line.len())).eq((0..60).map(|at| (Ok(at), 400_002))));
+}
+
 /// It has written one output, and then spills without end.
 const ENDLESS: &str = "
 .decl early, late(x: number)

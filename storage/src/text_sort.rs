@@ -48,15 +48,24 @@ impl TextSort {
         self,
         take: impl FnMut(&[u8]) -> std::result::Result<(), E>,
     ) -> std::result::Result<(), E> {
-        let (mut runs, fan_in) = (std::mem::take(&mut *self.runs.lock()), self.workspace.fan_in());
+        let mut runs = std::mem::take(&mut *self.runs.lock());
+        // A chunk is at least as large as its longest string, and a merge pins one of each run.
+        let (usual, largest) = (self.workspace.text_chunk_bytes(), runs.iter().flatten().map(Page::len).max());
+        let fan_in = self.workspace.fan_in() * usual / largest.unwrap_or(0).max(usual);
+        let (one_by_one, fan_in) = (fan_in < 2, fan_in.max(2));
         while runs.len() > fan_in {
             let groups: Vec<Vec<Run>> =
                 runs.chunks_mut(fan_in).map(|group| group.iter_mut().map(std::mem::take).collect()).collect();
-            runs = self.workspace.map(groups, |group| {
+            let combine = |group| {
                 let mut writer = RunWriter::new(&self);
                 merge(group, |text| writer.push(text))?;
                 writer.finish()
-            })?;
+            };
+            runs = if one_by_one {
+                groups.into_iter().map(combine).collect()
+            } else {
+                self.workspace.map(groups, combine)
+            }?;
         }
         merge(runs, take)
     }

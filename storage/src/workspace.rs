@@ -1,11 +1,13 @@
 //! What the data operators of one run share: the budget, the workers, and the sizes that follow from the two.
 
+use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
 use draupnir_cursors::Result;
 use parking_lot::Mutex;
 
 use crate::Budget;
+use crate::run::Lent;
 
 /// The least scratch memory with which a worker sorts and merges at a good speed.
 const LEAST_ALLOWANCE: usize = 3 << 20;
@@ -21,6 +23,7 @@ pub struct Workspace {
     /// The bytes that one worker may hold in buffers that cannot be evicted.
     allowance: usize,
     miniature: bool,
+    lent: Arc<Lent>,
 }
 
 impl Workspace {
@@ -28,7 +31,13 @@ impl Workspace {
     pub fn new(budget: Budget, workers: usize) -> Self {
         let scratch = budget.limit() / 3;
         let workers = workers.min(scratch / LEAST_ALLOWANCE).max(1);
-        Self { budget, workers, allowance: (scratch / workers).min(MOST_ALLOWANCE), miniature: false }
+        Self {
+            budget,
+            workers,
+            allowance: (scratch / workers).min(MOST_ALLOWANCE),
+            miniature: false,
+            lent: Arc::default(),
+        }
     }
 
     /// Makes every block, buffer and threshold tiny, so that tests reach the paths of large data with little.
@@ -88,9 +97,13 @@ impl Workspace {
         self.scaled((self.allowance / 2 / (96 << 10)).clamp(4, 256), 3)
     }
 
-    /// The most cells that a flow of one column may span, to be tested in a bitmap of an eighth of the budget.
+    /// The most cells of all the bitmaps in which flows of one column are being tested: an eighth of the budget.
     pub fn most_member_cells(&self) -> u64 {
         (self.budget.limit() / 8 / size_of::<u64>()) as u64
+    }
+
+    pub(crate) fn lent(&self) -> &Lent {
+        &self.lent
     }
 
     /// The bytes of strings that are sorted at once. Their entries may take as much again.

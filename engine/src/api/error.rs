@@ -74,11 +74,12 @@ impl Error {
         Self::new(ErrorKind::Io, format!("cannot {action}: {cause}")).caused_by(cause)
     }
 
-    /// Whether memory or disk ran out, and the message does not yet say where.
+    /// Whether memory or disk ran out or a limit was passed, and the message does not yet say where.
     pub(crate) fn is_unplaced_exhaustion(&self) -> bool {
         use io::ErrorKind::{FileTooLarge, QuotaExceeded, StorageFull};
         let full = matches!(self.io_kind, Some(StorageFull | QuotaExceeded | FileTooLarge));
-        (self.kind == ErrorKind::Budget || full) && self.diagnostics[0].location().is_none()
+        (matches!(self.kind, ErrorKind::Budget | ErrorKind::Evaluation) || full)
+            && self.diagnostics[0].location().is_none()
     }
 
     /// The same error, with another diagnostic.

@@ -13,6 +13,7 @@ pub(crate) struct Operator {
     /// The columns of each batch: that of the scan, one for each [`Op::Expand`] and [`Op::Union`], and one that look-ups share.
     pub widths: Vec<usize>,
     pub(super) ops: Vec<Op>,
+    pub(super) reads_text: bool,
 }
 
 /// One step. Numbers are columns of the current batch, and a step that reads takes the next cursors in turn.
@@ -87,7 +88,8 @@ struct Compiler<'a> {
 impl Operator {
     pub fn compile(stage: &Stage, symbols: &Symbols) -> Result<Self> {
         let scan_depth = stage.scan.as_ref().map_or(0, Read::depth);
-        let operator = Self { scan_depth, widths: vec![scan_depth], ops: Vec::new() };
+        let reads_text = (0..stage.steps.len()).any(|step| stage.text_read_by(step).is_some());
+        let operator = Self { scan_depth, widths: vec![scan_depth], ops: Vec::new(), reads_text };
         let (held, own) = (Vec::new(), Vec::new());
         let mut compiler = Compiler { stage, symbols, lifetimes: stage.lifetimes(), held, own, done: 0, operator };
         if let Some(scan) = &stage.scan {

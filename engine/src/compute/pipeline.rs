@@ -1,7 +1,7 @@
 //! One thread running a compute operator.
 
 use draupnir_cursors::{Batch, Consumer, Cursor, Morsel, Probes, Result, Sink, Word};
-use draupnir_storage::{Budget, Symbols};
+use draupnir_storage::{Budget, Reservation, Symbols};
 
 use super::compile::{Op, Operator, Source};
 use super::{BatchPool, generate, intersect, lookup, union};
@@ -25,6 +25,7 @@ pub(crate) struct Pipeline<'a> {
     cursors: Vec<Box<dyn Cursor + 'a>>,
     batches: Vec<Batch>,
     scratch: Scratch<'a>,
+    _text: Option<Reservation>,
 }
 
 /// Used by one step at a time, and never across a call to the next.
@@ -47,7 +48,10 @@ impl<'a> Pipeline<'a> {
         let evaluator = Evaluator::new(&environment.symbols, &environment.warnings);
         let (keep, failed, found, suspect) = Default::default();
         let scratch = Scratch { budget: &environment.budget, evaluator, keep, failed, found, suspect };
-        Ok(Self { operator, environment, cursors, batches: environment.batches.take(&operator.widths)?, scratch })
+        // A term holds its operand and its result.
+        let text = operator.reads_text.then(|| environment.budget.reserve(2 * environment.symbols.longest_seen()));
+        let (_text, batches) = (text.transpose()?, environment.batches.take(&operator.widths)?);
+        Ok(Self { operator, environment, cursors, batches, scratch, _text })
     }
 
     /// Runs one morsel of the scan.

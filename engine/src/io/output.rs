@@ -213,6 +213,7 @@ impl Lines<'_, '_> {
     fn grow(&mut self, capacity: usize) -> cursors::Result<()> {
         if capacity > self.text.capacity() {
             self.reservation = None;
+            self.text = Vec::new();
             self.reservation = Some(self.budget.reserve(capacity)?);
             self.text.reserve_exact(capacity);
         }

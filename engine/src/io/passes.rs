@@ -5,7 +5,7 @@
 //! fetched, its id also stands in front.
 
 use draupnir_cursors::{BATCH, Columns, Word};
-use draupnir_storage::{Strings, Symbols, TextSink, TextSort, Workspace};
+use draupnir_storage::{Budget, Reservation, Strings, Symbols, TextSink, TextSort, Workspace};
 
 use super::Output;
 use super::output::text_bytes;
@@ -34,17 +34,38 @@ struct Rows {
     bytes: usize,
 }
 
+/// Room for one row, which may be megabytes long. It also pays for one more copy of that row.
+struct Scratch {
+    bytes: Vec<u8>,
+    reservation: Reservation,
+}
+
+impl Scratch {
+    fn new(budget: &Budget) -> Result<Self, Error> {
+        Ok(Self { bytes: Vec::new(), reservation: budget.reserve(0)? })
+    }
+
+    fn fit(&mut self, len: usize) -> Result<(), Error> {
+        if 2 * len > self.reservation.bytes() {
+            self.reservation.grow(2 * len - self.reservation.bytes())?;
+            self.bytes = Vec::with_capacity(len + len / 64 + 64);
+        }
+        Ok(())
+    }
+}
+
 impl Passes<'_, '_> {
     /// Runs one worker's share of the first pass. `scan` gives its rows to the function that it is passed.
     pub fn first(&self, sort: &TextSort, scan: impl FnOnce(&mut Push) -> Result<(), Error>) -> Result<(), Error> {
         let early = self.fetched_before(0);
         let mut resolver = Resolver::new(self.symbols, self.workspace.budget(), early.clone());
-        let (mut sink, mut record) = (sort.sink(), Vec::new());
+        let (mut sink, mut record) = (sort.sink(), Scratch::new(self.workspace.budget())?);
         scan(&mut |columns, rows| {
             resolver.for_each(columns, rows, |row, texts| {
+                record.fit(texts.iter().map(<[u8]>::len).sum())?;
                 let mut texts = texts.iter();
                 let text = |column| early.contains(&column).then(|| texts.next().unwrap_or_default());
-                push_row(&mut sink, &mut record, self.late.first(), columns, row, text)
+                push_row(&mut sink, &mut record.bytes, self.late.first(), columns, row, text)
             })
         })?;
         Ok(sink.finish()?)
@@ -54,7 +75,7 @@ impl Passes<'_, '_> {
     pub fn finish(&self, mut sort: TextSort) -> Result<(), Error> {
         let (budget, symbol_columns) = (self.workspace.budget(), self.output.symbol_columns());
         let _rows = budget.reserve(4 * text_bytes(budget))?;
-        let (mut writer, mut record) = (self.output.writer(self.symbols, budget), Vec::new());
+        let (mut writer, mut record) = (self.output.writer(self.symbols, budget), Scratch::new(budget)?);
         for pass in 0..self.late.len() + usize::from(self.sorted) {
             let (next, column) = (TextSort::new(self.workspace), self.late.get(pass).copied());
             let (mut sink, mut resolver) =
@@ -70,14 +91,16 @@ impl Passes<'_, '_> {
                     if is_last {
                         writer.push_resolved(&columns, row, symbol_columns.iter().filter_map(|&at| text(at)))
                     } else {
-                        push_row(&mut sink, &mut record, self.late.get(pass + 1), &columns, row, text)
+                        record.fit(symbol_columns.iter().filter_map(|&at| text(at)).map(<[u8]>::len).sum())?;
+                        push_row(&mut sink, &mut record.bytes, self.late.get(pass + 1), &columns, row, text)
                     }
                 })
             };
             let mut rows = Rows::new(self.output.arity(), &self.fetched_before(pass));
-            let mut text = Vec::new();
+            let mut text = Scratch::new(budget)?;
             sort.drain(|record| {
-                rows.push(&record[if column.is_some() { size_of::<Word>() } else { 0 }..], &mut text);
+                text.fit(record.len())?;
+                rows.push(&record[if column.is_some() { size_of::<Word>() } else { 0 }..], &mut text.bytes);
                 if rows.len == BATCH || rows.bytes >= text_bytes(budget) {
                     forward(&rows)?;
                     rows.clear();

@@ -40,15 +40,20 @@ impl<'a> Resolver<'a> {
         mut take: impl FnMut(usize, Texts) -> Result<(), Error>,
     ) -> Result<(), Error> {
         let (mut first, mut stride, bytes) = (0, BATCH, text_bytes(self.budget));
-        if self.reservation.is_none() && !self.columns.is_empty() {
-            // The vectors may be half empty.
-            self.reservation = Some(self.budget.reserve(2 * bytes)?);
-        }
+        // The vectors may be half empty, and the next symbol comes whatever its length.
+        let ahead = if self.columns.is_empty() { 0 } else { 2 * bytes + self.symbols.longest_seen() };
+        let reservation = match &mut self.reservation {
+            Some(reservation) => reservation,
+            absent => absent.insert(self.budget.reserve(ahead)?),
+        };
         while first < rows {
             let mut count = stride.min(rows - first);
+            let mut held = 0;
             for (&column, strings) in self.columns.iter().zip(&mut self.strings) {
+                reservation.grow((held + ahead).saturating_sub(reservation.bytes()))?;
                 let ids = &columns[column][first..first + count];
                 count = self.symbols.resolve_some(ids, bytes / self.columns.len(), strings)?;
+                held += strings.capacity().saturating_sub(2 * bytes);
             }
             (0..count).try_for_each(|row| take(first + row, Texts(&self.strings, row)))?;
             first += count;

@@ -2,6 +2,7 @@
 
 use draupnir_cursors::Version;
 use draupnir_datalog::Diagnostic;
+use draupnir_datalog::program::{Relation, RelationId};
 use draupnir_planner::{Stratum, Task};
 
 use super::Scheduler;
@@ -34,6 +35,20 @@ impl Scheduler<'_> {
             false => "allow the run more memory or disk, or make the rule more selective",
         };
         error.restated(&diagnostic.with_hint(hint), self.sources)
+    }
+
+    /// Adds to an error of exhausted space the relation that was being moved, such as by "loading".
+    pub(super) fn blame_transfer(&self, action: &str, relation: RelationId, error: Error) -> Error {
+        if !error.is_unplaced_exhaustion() {
+            return error;
+        }
+        let (cause, Relation { name, span, .. }) =
+            (error.diagnostics()[0].message(), &self.program.relations[relation]);
+        let diagnostic = Diagnostic::error(*span, format!("{cause}, while {action} `{name}`"));
+        error.restated(
+            &diagnostic.with_hint("allow the run more memory or disk; each row must fit in memory"),
+            self.sources,
+        )
     }
 
     /// The error for a task that [`Task::never_stops`], once it has a binding.

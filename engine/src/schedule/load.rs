@@ -13,7 +13,7 @@ impl Scheduler<'_> {
         for &load in &self.graph.loads {
             self.flows.open(load.flow);
             self.flows.states[load.flow].receiver().backing.set_next_use(u32::MAX);
-            self.read_inputs(load)?;
+            self.read_inputs(load).map_err(|error| self.blame_transfer("loading", load.relation, error))?;
             self.flows.commit(load.flow)?;
         }
         self.settle_symbols()?;

@@ -77,12 +77,12 @@ pub(crate) fn data_limit(options: &Options) -> usize {
     memory - UNCOUNTED_BYTES - memory / 32
 }
 
-/// The same, less what a large program takes itself. That may be half at most.
+/// The same, less what a large program takes itself. That may be two thirds at most.
 fn limit_beside(program: &Program, sources: &Sources, options: &Options) -> Result<usize, Error> {
     let own = PROGRAM_BYTES.0 * sources.text(0).len() + PROGRAM_BYTES.1 * program.rules.len();
     let (own, limit) = (own.saturating_sub(UNCOUNTED_PROGRAM_BYTES), data_limit(options));
-    if own > limit / 2 {
-        let needed = ((2 * own + UNCOUNTED_BYTES) * 32 / 31).div_ceil(1 << 20);
+    if own > limit / 3 * 2 {
+        let needed = ((own * 3 / 2 + UNCOUNTED_BYTES) * 32 / 31).div_ceil(1 << 20);
         let message = format!("a program of this size needs a memory budget of {needed} MiB; facts in files need none");
         return Err(Error::new(ErrorKind::Budget, message));
     }
@@ -138,7 +138,8 @@ impl Scheduler<'_> {
             touched.iter().for_each(|&flow| self.flows.need_now(flow));
             self.evaluate(stratum).map_err(|error| self.blame_growth(stratum, error))?;
             for &relation in &stratum.outputs {
-                self.output(relation, stdout, &mut sizes, &mut staged)?;
+                let written = self.output(relation, stdout, &mut sizes, &mut staged);
+                written.map_err(|error| self.blame_transfer("writing", relation, error))?;
             }
             touched.into_iter().try_for_each(|flow| self.flows.put_aside(flow, index + 1))?;
             self.environment.batches.clear();

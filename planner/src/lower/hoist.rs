@@ -67,8 +67,12 @@ impl Lowering<'_> {
         };
         let mut candidates = query.atoms.iter().filter_map(|atom| part_of(atom.variables().collect()));
         let (false, Some(part)) = (query.is_exact(), candidates.find(is_guard)) else { return false };
-        let atoms = query.atoms.extract_if(.., |atom| part_of(atom.variables().collect()) == Some(part)).collect();
+        let mut atoms: Vec<Atom> =
+            query.atoms.extract_if(.., |atom| part_of(atom.variables().collect()) == Some(part)).collect();
         let conditions = query.conditions.extract_if(.., |it| part_of(it.variables()) == Some(part)).collect();
+        // If another atom has no rows, the guard is not needed, and it may be costly.
+        let others = query.atoms.iter().filter(|atom| self.is_complete(atom));
+        atoms.extend(others.map(|atom| Atom { terms: Vec::new(), ..atom.clone() }));
         let guard = self.add_part(draft, "guard", Body { atoms, conditions }, &[], Merge::Distinct);
         query.atoms.push(guard);
         true
@@ -91,7 +95,11 @@ impl Lowering<'_> {
         let Some((index, at, stored, sought)) = query.conditions.iter().enumerate().find_map(find) else {
             return false;
         };
-        let mut body = Body { atoms: vec![query.atoms[at].clone()], conditions: Vec::new() };
+        // The tests of its rows come along, so that the term is not computed, and cannot warn, where they fail.
+        let is_own = |variables: Vec<VariableId>| variables.iter().all(|&it| query.atoms[at].column_of(it).is_some());
+        let atoms = query.atoms.iter().filter(|atom| self.is_complete(atom) && is_own(atom.variables().collect()));
+        let conditions = query.conditions.iter().filter(|it| self.can_move(it) && is_own(it.variables()));
+        let mut body = Body { atoms: atoms.cloned().collect(), conditions: conditions.cloned().collect() };
         let key = draft.name(&mut body, stored);
         let variables: Vec<VariableId> = [key].into_iter().chain(query.atoms[at].variables()).collect();
         query.atoms[at] = self.add_part(draft, "keyed", body, &variables, Merge::Distinct);

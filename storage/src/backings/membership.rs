@@ -7,7 +7,7 @@ use draupnir_cursors::{Error, Probes, Result, Word};
 
 use super::locate::Part;
 use super::seek::Seeker;
-use super::sieve::Sieve;
+use super::sieve::{MOST_VALUES, Sieve};
 use crate::block::Row;
 use crate::collect::Marker;
 use crate::run::Members;
@@ -33,6 +33,7 @@ pub struct Shortcuts {
     /// For a lone column: the values that were tested against it, and its bitmap once they have paid for that.
     tested: u64,
     members: Option<Arc<Members>>,
+    asked: bool,
     sieve: Option<Sieve>,
 }
 
@@ -79,10 +80,14 @@ impl Seeker<'_> {
     /// Tests values against a lone column in a bitmap, if that pays.
     pub(super) fn test_members(&mut self, values: &[Word], found: &mut [bool]) -> Result<bool> {
         self.shortcuts.tested += values.len() as u64;
-        let [Part::Resident(run, blocks)] = &self.parts[..] else { return self.test_marked(&[], values, found) };
-        let pays = || SEARCH_COST as u64 * self.shortcuts.tested > run.cells() / 4 + run.bytes as u64 / 3;
-        if self.shortcuts.members.is_none() && run.cells() <= self.workspace.most_member_cells() && pays() {
-            self.shortcuts.members = Some(run.members(blocks)?);
+        let [Part::Resident(run, blocks)] = &self.parts[..] else {
+            // A rule may test dozens of small sets, and a marker for each would add up.
+            let is_small = self.parts.iter().map(Part::rows).sum::<u64>() <= MOST_VALUES;
+            return Ok(!is_small && self.test_marked(&[], values, found)?);
+        };
+        let pays = SEARCH_COST as u64 * self.shortcuts.tested > run.cells() / 4 + run.bytes as u64 / 3;
+        if pays && !std::mem::replace(&mut self.shortcuts.asked, true) {
+            self.shortcuts.members = run.members(blocks, self.workspace)?;
         }
         Ok(self.shortcuts.members.as_ref().inspect(|members| members.test(values, found)).is_some())
     }

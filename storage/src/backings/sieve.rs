@@ -9,7 +9,7 @@ use crate::{Budget, Buffer};
 const BITS: u32 = 19;
 
 /// With more values than this, over a sixteenth of the others would pass.
-const MOST_VALUES: u64 = 1 << (BITS - 4);
+pub const MOST_VALUES: u64 = 1 << (BITS - 4);
 
 pub struct Sieve(Buffer);
 

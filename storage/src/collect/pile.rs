@@ -114,13 +114,13 @@ impl Pile {
                 continue;
             }
             pieces.clone().try_for_each(|set| self.marker.unite(set))?;
+            self.marker.insert_all(columns[key_len][beside].iter().copied())?;
             if let Some(known) = known {
                 // One key's set may fill the disk, and a merge comes back to it at every step.
                 let cells = pieces.flat_map(|set| [set.cell(0), set.cell(set.entries() - 1)]);
                 let (first, last) = cells.fold((u64::MAX, 0), |(first, last), cell| (cell.min(first), cell.max(last)));
                 subtract_known(&mut self.marker, key, Some([first * 64, last * 64 + 63]), known)?;
             }
-            self.marker.insert_all(columns[key_len][beside].iter().copied())?;
             self.marker.drain(|set| writer.push_set(key, set))?;
         }
         writer.push_rows(&columns, written..self.rows.len())?;

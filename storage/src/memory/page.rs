@@ -12,8 +12,8 @@ use std::sync::atomic::Ordering::Relaxed;
 use draupnir_cursors::Result;
 use parking_lot::Mutex;
 
-use super::Buffer;
 use super::shelf::{Listing, Stock};
+use super::{Buffer, Reservation};
 use crate::scratch::{Scratch, Stored};
 
 /// What a page takes beside its bytes: its record, with reference counts and `malloc`'s header, a handle to it, and
@@ -41,9 +41,13 @@ struct State {
 }
 
 impl Page {
-    pub(super) fn seal(stock: &Arc<Stock>, buffer: &mut Buffer, beside: usize) -> Result<Page> {
+    /// The memory that a page takes beside its bytes.
+    pub const BOOKKEEPING: usize = BOOKKEEPING;
+
+    /// The page pays for `beside` more bytes. It takes what it can of its charge from `paid`.
+    pub(super) fn seal(stock: &Arc<Stock>, buffer: &mut Buffer, beside: usize, paid: &mut Reservation) -> Result<Page> {
         let (budget, bookkeeping) = (&stock.budget, BOOKKEEPING + beside);
-        budget.charge(bookkeeping)?;
+        paid.hand_over(bookkeeping)?;
         stock.absent.fetch_add(1, Relaxed);
         let state = Mutex::new(State { resident: None, stored: None });
         let sealed = Arc::new(Sealed { stock: stock.clone(), len: buffer.len(), bookkeeping, state });

@@ -28,6 +28,15 @@ impl Reservation {
         Ok(())
     }
 
+    /// Leaves `bytes` charged for the caller to refund, taking them from this reservation as far as it has them.
+    pub(super) fn hand_over(&mut self, bytes: usize) -> Result<()> {
+        if bytes > self.bytes {
+            self.grow(bytes - self.bytes)?;
+        }
+        self.bytes -= bytes;
+        Ok(())
+    }
+
     /// Gives back `bytes`, or all there is.
     pub fn shrink(&mut self, bytes: usize) {
         let bytes = bytes.min(self.bytes);

@@ -13,7 +13,7 @@ use parking_lot::Mutex;
 
 use super::eviction::Rank;
 use super::page::{Sealed, Victims};
-use super::{Budget, Buffer, Page};
+use super::{Budget, Buffer, Page, Reservation};
 
 /// Pages that are on disk already cost no write to evict, so a shelf with this fraction of the limit in them goes
 /// first. With no such floor, a few pages in steady use would be read again and again while idle ones stayed.
@@ -86,12 +86,17 @@ impl Shelf {
 
     /// Like [`put`](Self::put), but a failure leaves the buffer with the caller. Success leaves an empty one.
     pub fn put_from(&self, buffer: &mut Buffer) -> Result<Page> {
-        Page::seal(&self.stock, buffer, 0)
+        self.put_paid(buffer, &mut Reservation::empty(self.budget()))
+    }
+
+    /// Like [`put_from`](Self::put_from), but with [`Page::BOOKKEEPING`] in `paid` it needs no room in the budget.
+    pub fn put_paid(&self, buffer: &mut Buffer, paid: &mut Reservation) -> Result<Page> {
+        Page::seal(&self.stock, buffer, 0, paid)
     }
 
     /// Like [`put`](Self::put), and pays for as long as the page lives for `beside` bytes that describe it.
     pub fn put_described(&self, mut buffer: Buffer, beside: usize) -> Result<Page> {
-        Page::seal(&self.stock, &mut buffer, beside)
+        Page::seal(&self.stock, &mut buffer, beside, &mut Reservation::empty(self.budget()))
     }
 
     /// Says how far off the next read is. The shelf with the highest is evicted first; the default is 0.

@@ -7,7 +7,7 @@ mod members;
 mod merge;
 mod source;
 
-pub use members::Members;
+pub use members::{Lent, Members};
 pub use merge::{Merger, chain};
 
 use std::ops::Range;
@@ -17,7 +17,7 @@ use draupnir_cursors::{Packed, Result, Word};
 use parking_lot::Mutex;
 
 use crate::block::{Pinned, Sealed};
-use crate::{Budget, Release, Reservation, Shelf};
+use crate::{Budget, Release, Reservation, Shelf, Workspace};
 
 /// Slots of the directory for each leaf. With this many, most slots lie inside one leaf.
 const SLOTS_PER_LEAF: usize = 8;
@@ -107,13 +107,10 @@ impl Run {
         self.highest / 64 - self.lowest / 64 + 1
     }
 
-    /// For a run of one column, its values as one bitmap, which all threads share.
-    pub fn members(&self, blocks: &[Pinned]) -> Result<Arc<Members>> {
-        let mut held = self.resident.members.lock();
-        Ok(match &*held {
-            Some(members) => members.clone(),
-            None => held.insert(Arc::new(Members::new(&self.budget, self.lowest / 64, self.cells(), blocks)?)).clone(),
-        })
+    /// For a run of one column, its values as one bitmap that all threads share, if there is room for it.
+    pub fn members(&self, blocks: &[Pinned], workspace: &Workspace) -> Result<Option<Arc<Members>>> {
+        let make = || Members::new(&self.budget, self.lowest / 64, self.cells(), blocks);
+        workspace.lent().lend(&self.resident.members, self.cells(), workspace.most_member_cells(), make)
     }
 
     /// The first block that reaches the first column `lead`, or else the last.

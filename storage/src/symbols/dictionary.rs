@@ -32,6 +32,7 @@ pub struct Symbols {
     /// The memory of all shards that cannot be evicted.
     held: AtomicUsize,
     text: AtomicUsize,
+    pub(super) longest_seen: AtomicUsize,
     spilled: AtomicBool,
 }
 
@@ -53,6 +54,7 @@ impl Symbols {
             shards: (0..SHARDS).map(|_| OnceLock::new()).collect(),
             held: AtomicUsize::new(0),
             text: AtomicUsize::new(0),
+            longest_seen: AtomicUsize::new(0),
             spilled: AtomicBool::new(false),
         }
     }
@@ -60,6 +62,11 @@ impl Symbols {
     /// The length of the longest string that is accepted: an eighth of the budget, and at most 1 GiB.
     pub fn longest_string(&self) -> usize {
         (self.context.budget.limit() / LONGEST_STRING_SHARE).min(LONGEST_STRING)
+    }
+
+    /// The length of the longest string so far, for those who must reserve room for one.
+    pub fn longest_seen(&self) -> usize {
+        self.longest_seen.load(Relaxed)
     }
 
     /// Whether any shard has spilled, so that look-ups in random order may read the disk.

@@ -3,6 +3,8 @@
 //! A batch is hashed and grouped by shard, so that each lock is taken once and the cache misses of a shard's strings
 //! overlap. The hashes wait in the caller's ids and the order is on the stack, so nothing is allocated.
 
+use std::sync::atomic::Ordering::Relaxed;
+
 use draupnir_cursors::{Error, Result, Word};
 use smallvec::SmallVec;
 use xxhash_rust::xxh3::xxh3_64;
@@ -16,6 +18,9 @@ const PART: usize = SHARDS * GROUP;
 
 /// With fewer strings than this hardly any two share a shard, and grouping costs more than it saves.
 const LEAST_GROUPED: usize = SHARDS / 2;
+
+/// Other threads may take the room that a retry has made.
+const RETRIES: usize = 4;
 
 /// What to do with a string whose shard has spilled.
 #[derive(Clone, Copy, PartialEq)]
@@ -42,23 +47,25 @@ impl Symbols {
     fn intern_batch(&self, strings: &[&[u8]], ids: &mut Vec<Word>, when_spilled: WhenSpilled) -> Result<()> {
         ids.resize(strings.len(), 0);
         for (strings, ids) in strings.chunks(PART).zip(ids.chunks_mut(PART)) {
-            match self.intern_part(strings, ids, when_spilled) {
+            let mut outcome = self.intern_part(strings, ids, when_spilled);
+            for _ in 0..RETRIES {
                 // The rest of the job has left less than the dictionary's share.
-                Err(Error::Budget { .. }) => {
-                    self.shrink()?;
-                    self.intern_part(strings, ids, when_spilled)?;
-                }
-                result => result?,
+                let Err(Error::Budget { .. }) = outcome else { break };
+                outcome = self.shrink().and_then(|()| self.intern_part(strings, ids, when_spilled));
             }
+            outcome?;
         }
         Ok(())
     }
 
     fn intern_part(&self, strings: &[&[u8]], ids: &mut [Word], when_spilled: WhenSpilled) -> Result<()> {
-        let longest = self.longest_string();
+        let (longest, mut seen) = (self.longest_string(), self.longest_seen());
         for (string, hash) in strings.iter().zip(ids.iter_mut()) {
             if string.len() > longest {
                 return Err(too_long(string.len(), longest));
+            }
+            if string.len() > seen {
+                seen = string.len().max(self.longest_seen.fetch_max(string.len(), Relaxed));
             }
             *hash = xxh3_64(string);
         }
@@ -144,6 +151,6 @@ impl Symbols {
 #[cold]
 fn too_long(len: usize, longest: usize) -> Error {
     Error::Limit(format!(
-        "a symbol of {len} bytes is too long: the limit is {longest}, an eighth of the memory budget and at most 1 GiB"
+        "a symbol of {len} bytes is too long: the limit is {longest}, an eighth of the memory for data and at most 1 GiB"
     ))
 }

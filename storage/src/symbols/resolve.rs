@@ -70,6 +70,7 @@ impl Symbols {
 
     /// Tries all the ids, and then shorter prefixes until one fits.
     fn resolve_prefix(&self, mut ids: &[Word], max_bytes: usize, out: &mut Strings) -> Result<usize> {
+        let mut shrunk = false;
         loop {
             out.reset(ids.len());
             let mut order = std::mem::take(&mut out.order);
@@ -84,6 +85,12 @@ impl Symbols {
             match result {
                 Ok(()) => return Ok(ids.len()),
                 Err(Stop::Full(copied)) => ids = &ids[..(copied - copied / 4).max(1)],
+                // The rest of the job has left less than the dictionary's share.
+                Err(Stop::Failed(Error::Budget { .. }))
+                    if self.held_bytes() > 0 && !std::mem::replace(&mut shrunk, true) =>
+                {
+                    self.shrink()?
+                }
                 Err(Stop::Failed(error)) => return Err(error),
             }
         }

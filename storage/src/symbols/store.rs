@@ -176,7 +176,7 @@ impl Store {
         self.pinned = Vec::new();
         let shelved_before = self.shelved.len();
         let result = self.held.iter_mut().try_for_each(|chunk| {
-            self.shelved.push(context.shelf.put_from(chunk)?);
+            self.shelved.push(context.shelf.put_paid(chunk, &mut self.bookkeeping)?);
             Ok(())
         });
         self.held = self.held.split_off(self.shelved.len() - shelved_before);
@@ -210,7 +210,8 @@ impl Store {
         let first = if self.shelved.is_empty() { FIRST_CHUNK } else { FIRST_CHUNK_AFTER_SPILL };
         let usual = self.footprint.max(first).next_power_of_two().min(context.chunk_bytes);
         let chunk = context.budget.allocate(usual.max(least))?;
-        self.bookkeeping.grow(BOOKKEEPING)?;
+        // Its page is paid for now, so that it can be shelved when the budget is full.
+        self.bookkeeping.grow(BOOKKEEPING + Page::BOOKKEEPING)?;
         self.gap = 0..chunk.len();
         self.footprint += chunk.footprint();
         self.firsts.push(self.len);

@@ -31,6 +31,11 @@ impl Strings {
         self.bytes.len()
     }
 
+    /// The memory that it holds for text.
+    pub fn capacity(&self) -> usize {
+        self.bytes.capacity()
+    }
+
     /// The string at a position, which must be below [`len`](Self::len).
     #[inline]
     pub fn get(&self, position: usize) -> &[u8] {

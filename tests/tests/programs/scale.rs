@@ -52,6 +52,7 @@ fn computed_terms_join_through_an_index() {
 #[test]
 fn an_unrelated_part_of_a_body_needs_one_witness() {
     assert_eq!(rows("p(x) :- n(x), star(a, b), star(c, d), a + d < b + c."), 100_000);
+    assert_eq!(rows("p(x) :- q(x, _), n(y), n(z), y bxor z = -1."), 0);
 }
 
 #[test]
@@ -78,6 +79,13 @@ fn a_long_body_does_not_visit_every_path() {
 #[test]
 fn a_recursion_that_doubles_costs_what_a_linear_one_does() {
     assert_eq!(rows("q(x, x + 1) :- x = range(0, 6000). q(x, z) :- q(y, z), q(x, y)."), 6000 * 6001 / 2);
+}
+
+#[test]
+fn a_rule_may_test_many_wide_sets() {
+    let set = |at| format!(".decl s{at}(x: number) s{at}(x * 18000 + {}) :- x = range(0, 1000).", 3 * at);
+    let (sets, tests): (String, String) = (0..12).map(|at| (set(at), format!(", !s{at}(x)"))).unzip();
+    assert_eq!(rows(&format!("{sets} p(x) :- n(x){tests}.")), 100_000 - 12 * 17);
 }
 
 #[test]
