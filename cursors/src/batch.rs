@@ -48,7 +48,12 @@ impl Batch {
     }
 
     /// The rows of the given columns.
+    #[inline]
     pub fn pick(&self, columns: &[usize]) -> Columns<'_> {
-        columns.iter().map(|&column| &self.columns[column][..self.len]).collect()
+        match *columns {
+            // Collecting costs more than the rest of a step does on one row.
+            [only] => Columns::from_buf_and_len([&self.columns[only][..self.len], &[], &[], &[], &[], &[]], 1),
+            _ => columns.iter().map(|&column| &self.columns[column][..self.len]).collect(),
+        }
     }
 }

@@ -230,8 +230,10 @@ impl<'p> Search<'p> {
     fn find_one(&self, parts: &mut [Part], probe: usize, take: &mut impl FnMut(&[Hit]) -> Result<()>) -> Result<()> {
         let key = self.key(probe);
         for part in parts {
+            let ahead = key.first().filter(|_| part.is_large());
             for index in part.between(&key, &key) {
                 let block = part.block(index)?;
+                ahead.into_iter().for_each(|&lead| block.prefetch_near(lead));
                 let hit = Hit::new(block, probe, block.find(&key));
                 if !hit.is_empty() {
                     let found = self.has_value(&hit);

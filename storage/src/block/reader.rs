@@ -157,6 +157,18 @@ impl<'a> Block<'a> {
         self.set(groups.start).contains(value)
     }
 
+    /// Starts to load the last column of a flat block where a first column is if they are evenly spread. A lone probe
+    /// then waits for that and for the directory at the same time.
+    #[inline]
+    pub fn prefetch_near(&self, word: Word) {
+        if self.is_flat() && !self.directory.is_empty() {
+            let slot = (word.wrapping_sub(self.lowest) >> self.shift) as u32;
+            let row = (slot.wrapping_mul(self.groups as u32) / self.directory.len() as u32) as usize;
+            // A cache line holds about this many.
+            [row.saturating_sub(20), row, row + 20].into_iter().for_each(|row| self.tail.prefetch(row));
+        }
+    }
+
     /// Starts to load all that a group has in the key columns, and where its set is.
     #[inline(always)]
     pub fn prefetch_keys(&self, group: usize) {

@@ -45,6 +45,15 @@ impl<'a> OwnLanes<'a> {
     /// Marks each row in its lane, and stacks the new ones.
     fn mark(&mut self, columns: &[&[Word]], rows: usize) -> Result<()> {
         let (keys, values) = (&columns[..columns.len() - 1], &columns[columns.len() - 1][..rows]);
+        if let ([], [stacked]) = (keys, &mut self.stack.columns[..]) {
+            // One slice with a narrow frontier: its few rows are mostly new, so the branch is foreseen.
+            for &value in values {
+                if self.markers[0].insert(value)? {
+                    stacked.push(value)?;
+                }
+            }
+            return Ok(());
+        }
         let start = self.stack.len();
         self.stack.resize(start + rows)?;
         let mut kept = 0;
