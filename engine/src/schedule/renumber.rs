@@ -57,12 +57,15 @@ impl Scheduler<'_> {
             let place =
                 |&(flow, column): &(FlowId, usize)| self.graph.flows[flow].order.iter().position(|&it| it == column);
             let sources: Vec<Source> = loaded.map(|it| (it[0].0, it.iter().filter_map(place).collect())).collect();
-            let Some(mut capacity) = self.names_to_renumber(&sources, is_paired)? else { continue };
+            let Some((mut capacity, is_scattered)) = self.names_to_renumber(&sources, is_paired)? else { continue };
             while Numbering::bytes_for(capacity) <= room {
                 let mut numbering = Numbering::new(self.workspace.budget(), capacity)?;
                 if self.number_all(&sources, &numbering)? {
+                    // The order of a file may be worse than that of the numbers, so it takes a reason to replace them.
+                    if !self.cluster(&sources, &mut numbering)? && !is_scattered {
+                        break;
+                    }
                     room -= Numbering::bytes_for(capacity);
-                    self.cluster(&sources, &mut numbering, room)?;
                     let originals = shelf.put(numbering.originals(self.workspace.budget())?)?;
                     self.originals.extend(domain.iter().map(|&column| (column, originals.clone())));
                     tables.push((sources, numbering));
@@ -92,8 +95,9 @@ impl Scheduler<'_> {
         self.flows.states[flow].rows(Version::All)
     }
 
-    /// A generous guess at the different values of a domain, if it is worth renumbering.
-    fn names_to_renumber(&self, sources: &[Source], is_paired: bool) -> Result<Option<usize>> {
+    /// A generous guess at the different values of a domain, if it is worth renumbering, and whether it is so even
+    /// with no graph to order it by.
+    fn names_to_renumber(&self, sources: &[Source], is_paired: bool) -> Result<Option<(usize, bool)>> {
         let rows: u64 = sources.iter().map(|source| self.rows_of(source.0)).sum();
         if rows < self.workspace.scaled(LEAST_ROWS as usize, 1) as u64 {
             return Ok(None);
@@ -112,10 +116,9 @@ impl Scheduler<'_> {
         }
         // A sample misses most of the rare values of a skewed column, so rows bound the guess from below too.
         let is_sparse = greatest.saturating_sub(least) as f64 > SPARSE * distinct.max(rows as f64 / 32.0);
-        let wanted = is_sparse
-            || (kind == Kind::Symbol && rows <= MOST_SYMBOL_ROWS)
-            || (is_paired && (1..=MOST_LINKS).contains(&self.links_in(sources)));
-        statistics.failure.into_inner().map_or(Ok(wanted.then_some((2.0 * distinct) as usize)), Err)
+        let is_scattered = is_sparse || (kind == Kind::Symbol && rows <= MOST_SYMBOL_ROWS);
+        let wanted = is_scattered || (is_paired && (1..=MOST_LINKS).contains(&self.links_in(sources)));
+        statistics.failure.into_inner().map_or(Ok(wanted.then_some(((2.0 * distinct) as usize, is_scattered))), Err)
     }
 
     /// The rows that have two names of the domain.
@@ -123,11 +126,13 @@ impl Scheduler<'_> {
         sources.iter().filter(|source| source.1.len() > 1).map(|source| self.rows_of(source.0)).sum()
     }
 
-    /// Numbers the names by neighbourhood, if they form a graph that is small enough.
-    fn cluster(&self, sources: &[Source], numbering: &mut Numbering, room: usize) -> Result<()> {
+    /// Numbers the names by neighbourhood, if they form a graph that is small enough, and says whether they do.
+    fn cluster(&self, sources: &[Source], numbering: &mut Numbering) -> Result<bool> {
+        // No worker holds its buffers meanwhile, so this may take their share.
+        let room = self.workspace.budget().limit() / BUDGET_SHARE;
         let count = self.links_in(sources) as usize;
         if !(1..=MOST_LINKS as usize).contains(&count) || numbering.bytes_to_cluster(count) > room.min(1 << 30) {
-            return Ok(());
+            return Ok(false);
         }
         let _links = self.workspace.budget().reserve(count * size_of::<[u32; 2]>())?;
         let mut links = Vec::with_capacity(count);
@@ -141,7 +146,7 @@ impl Scheduler<'_> {
             })?;
             self.environment.batches.give_back(batches);
         }
-        numbering.cluster(&links, self.workspace.budget())
+        numbering.cluster(&links, self.workspace.budget()).map(|()| true)
     }
 
     /// Says whether all values had room.
