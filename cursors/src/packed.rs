@@ -35,8 +35,20 @@ impl<'a> Packed<'a> {
     }
 
     /// Writes `values` at the start of `bytes`, and may overwrite the padding after them.
-    pub fn write(values: impl Iterator<Item = Word>, base: Word, width: usize, bytes: &mut [u8]) {
-        for (index, value) in values.enumerate() {
+    pub fn write(values: &[Word], base: Word, width: usize, bytes: &mut [u8]) {
+        let (eights, rest) = values.as_chunks();
+        match width {
+            0 => return,
+            1 => write_eights::<1>(eights, base, bytes),
+            2 => write_eights::<2>(eights, base, bytes),
+            3 => write_eights::<3>(eights, base, bytes),
+            4 => write_eights::<4>(eights, base, bytes),
+            5 => write_eights::<5>(eights, base, bytes),
+            6 => write_eights::<6>(eights, base, bytes),
+            7 => write_eights::<7>(eights, base, bytes),
+            _ => write_eights::<8>(eights, base, bytes),
+        }
+        for (index, value) in (8 * eights.len()..).zip(rest) {
             bytes[index * width..][..8].copy_from_slice(&value.wrapping_sub(base).to_le_bytes());
         }
     }
@@ -159,6 +171,20 @@ impl<'a> Packed<'a> {
     }
 }
 
+/// Eight values fill `WIDTH` words, which are put together in registers and stored once.
+fn write_eights<const WIDTH: usize>(eights: &[[Word; 8]], base: Word, bytes: &mut [u8]) {
+    let outs = bytes[..8 * WIDTH * eights.len()].as_chunks_mut::<8>().0.as_chunks_mut::<WIDTH>().0;
+    for (eight, out) in eights.iter().zip(outs) {
+        let mut words = [0u64; 9];
+        for (index, value) in eight.iter().enumerate() {
+            let (at, shifted) = (index * WIDTH / 8, u128::from(value.wrapping_sub(base)) << (index * WIDTH % 8 * 8));
+            words[at] |= shifted as u64;
+            words[at + 1] |= (shifted >> 64) as u64;
+        }
+        *out = std::array::from_fn(|at| words[at].to_le_bytes());
+    }
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -171,7 +197,7 @@ mod tests {
             let values: Vec<Word> = (0..37).map(|step| base + range / 36 * step).collect();
             assert_eq!(Packed::width_for(range), width);
             let mut bytes = vec![0xff; values.len() * width + Packed::PADDING];
-            Packed::write(values.iter().copied(), base, width, &mut bytes);
+            Packed::write(&values, base, width, &mut bytes);
             let packed = Packed::new(&bytes, values.len(), base, width);
             assert_eq!(packed.iter().collect::<Vec<_>>(), values);
             assert_eq!(packed.four(35), [values[35], values[36], values[36], values[36]]);

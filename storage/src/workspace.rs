@@ -77,6 +77,13 @@ impl Workspace {
         self.scaled((self.allowance / 4 / (8 * (arity + 2))).clamp(64, 256 << 10), 100)
     }
 
+    /// The rows of one step of a merge: few enough for the second-level cache, unless each input would then give so
+    /// few that finding them costs more than moving them.
+    pub(crate) fn merge_rows(&self, arity: usize, inputs: usize) -> usize {
+        let most = self.sort_rows(arity);
+        (most / 4).max(self.scaled(512, 0) * inputs).min(most)
+    }
+
     /// The words of whole sets that wait beside the rows of one sort.
     pub(crate) fn waiting_set_words(&self) -> usize {
         self.scaled((self.allowance / 16 / 8).min(128 << 10), 64)
@@ -93,8 +100,11 @@ impl Workspace {
     }
 
     /// How many sequences of blocks one merge reads, each with one block pinned.
+    ///
+    /// No rule runs meanwhile, so beside half of its own memory a worker takes part of what rules would probe.
     pub(crate) fn fan_in(&self) -> usize {
-        self.scaled((self.allowance / 2 / (96 << 10)).clamp(4, 256), 3)
+        let spare = (self.budget.limit() / 3).saturating_sub(self.budget.charged()) / 2 / self.workers;
+        self.scaled(((self.allowance / 2 + spare) / (96 << 10)).clamp(4, 256), 3)
     }
 
     /// The most cells of all the bitmaps in which flows of one column are being tested: an eighth of the budget.

@@ -11,7 +11,7 @@ use std::sync::Arc;
 
 use draupnir_cursors::{Probes, Result, Word};
 
-use crate::block::{Block, Pinned, Row, narrow, narrow_few, narrow_from};
+use crate::block::{BLOCKS_AHEAD, Block, Pinned, Row, narrow, narrow_few, narrow_from};
 use crate::run::Run;
 
 /// How many look-ups are made before any is unpacked. What they touch stays in the first-level cache.
@@ -80,7 +80,9 @@ impl Part<'_> {
             Self::Head(block) => block,
             Self::Resident(_, blocks) => blocks[index].block(),
             Self::Paged(run, held) => {
-                held.take_if(|(held, _)| *held != index);
+                if held.take_if(|(held, _)| *held != index).is_some_and(|(before, _)| before + 1 == index) {
+                    run.blocks.get(index + BLOCKS_AHEAD).into_iter().for_each(|later| later.page.read_ahead());
+                }
                 match held {
                     Some((_, pinned)) => pinned.block(),
                     None => held.insert((index, run.blocks[index].pin()?)).1.block(),

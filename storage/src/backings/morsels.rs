@@ -8,7 +8,7 @@ use parking_lot::Mutex;
 
 use super::filler::{Filler, blocks_of};
 use super::sample;
-use crate::block::{Pinned, encode_unsorted};
+use crate::block::{BLOCKS_AHEAD, Pinned, encode_unsorted};
 use crate::words::Rows;
 use crate::{Page, Shelf, Workspace};
 
@@ -127,6 +127,7 @@ impl Cursor for MorselCursor<'_> {
     fn scan(&mut self, morsel: Morsel, depth: usize, batch: &mut Batch, consume: &mut Consumer) -> Result<()> {
         let mut filler = Filler::new(batch, consume, 0..depth);
         for (index, share) in blocks_of(morsel, self.blocks.len()) {
+            self.blocks.get(index + BLOCKS_AHEAD).into_iter().for_each(|(page, _)| page.read_ahead());
             filler.part(Pinned::new(self.blocks[index].0.pin()?, self.arity).block(), share, false)?;
         }
         filler.flush()

@@ -21,10 +21,10 @@ pub fn encode_unsorted(budget: &Budget, columns: &[&[Word]]) -> Result<Buffer> {
     encode(budget, columns, None, None)
 }
 
-/// A block of sorted rows, with its directory.
-pub fn encode_sorted(budget: &Budget, columns: &[&[Word]], groups: Option<Groups>) -> Result<Buffer> {
+/// A block of sorted rows, with its directory unless it is a draft.
+pub fn encode_sorted(budget: &Budget, columns: &[&[Word]], groups: Option<Groups>, is_draft: bool) -> Result<Buffer> {
     let keyless = groups.is_some() && columns.len() == 1;
-    encode(budget, columns, groups, (!keyless).then(|| columns[0]))
+    encode(budget, columns, groups, (!keyless && !is_draft).then(|| columns[0]))
 }
 
 fn encode(budget: &Budget, columns: &[&[Word]], groups: Option<Groups>, lead: Option<&[Word]>) -> Result<Buffer> {
@@ -60,7 +60,7 @@ fn encode(budget: &Budget, columns: &[&[Word]], groups: Option<Groups>, lead: Op
     }
     for ((column, &(base, width)), slot) in columns.iter().zip(&frames).zip(bases.chunks_mut(2)) {
         slot.copy_from_slice(&[base, width as u64]);
-        Packed::write(column.iter().copied(), base, width, bytes);
+        Packed::write(column, base, width, bytes);
         bytes = &mut bytes[column.len() * width..];
     }
     bytes.fill(0);

@@ -28,6 +28,9 @@ use smallvec::SmallVec;
 
 use crate::Page;
 
+/// How far a reader that goes through blocks in order looks ahead on disk: about the time of one read.
+pub const BLOCKS_AHEAD: usize = 8;
+
 /// One row, or its leading columns.
 pub type Row = SmallVec<[Word; 4]>;
 
@@ -74,6 +77,8 @@ pub struct Leaf {
     pub rows: usize,
     /// See [`Block::is_direct`].
     pub is_direct: bool,
+    /// Whether it was written only to be merged, and so with no directory.
+    pub is_draft: bool,
     pub first: Row,
     pub last: Row,
 }

@@ -33,6 +33,8 @@ pub struct Writer {
     grouped: Rows,
     grouped_bitmaps: Words,
     blocks: Vec<Sealed>,
+    /// Says that the blocks are going to be merged, and not searched.
+    pub drafts: bool,
 }
 
 impl Writer {
@@ -48,6 +50,7 @@ impl Writer {
             grouped: Rows::new(budget, arity),
             grouped_bitmaps: Words::new(budget),
             blocks: Vec::new(),
+            drafts: false,
         }
     }
 
@@ -155,15 +158,16 @@ impl Writer {
         let rows = len + self.staged.iter().map(|staged| staged.values - 1).sum::<usize>();
         let buffer = match self.encode_grouped(len)? {
             Some(buffer) => buffer,
-            None => encode_sorted(self.shelf.budget(), &self.rows.slice(0..len), None)?,
+            None => encode_sorted(self.shelf.budget(), &self.rows.slice(0..len), None, self.drafts)?,
         };
-        let is_direct = Header::from_words(buffer.words()).shift == 0;
+        let is_direct = !self.drafts && Header::from_words(buffer.words()).shift == 0;
         // Its counts, `malloc`'s header and its places in lists take eight words, and wide rows are boxed.
         let beside = size_of::<Leaf>() + 64 + if first.spilled() { 2 * (8 * first.capacity() + 16) } else { 0 };
         self.blocks.push(Sealed::new(Leaf {
             page: self.shelf.put_described(buffer, beside)?,
             rows,
             is_direct,
+            is_draft: self.drafts,
             first,
             last,
         }));
@@ -210,6 +214,6 @@ impl Writer {
         }
         let columns: draupnir_cursors::Columns = self.grouped.columns.iter().map(|column| &column[..]).collect();
         let groups = Groups { starts: &starts, marks: &marks, bitmaps: &self.grouped_bitmaps };
-        encode_sorted(self.shelf.budget(), &columns, Some(groups)).map(Some)
+        encode_sorted(self.shelf.budget(), &columns, Some(groups), self.drafts).map(Some)
     }
 }

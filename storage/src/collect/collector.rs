@@ -40,11 +40,13 @@ impl<'a> Collector<'a> {
     ) -> Self {
         let mut pile = Pile::new(workspace, arity, merge);
         pile.sets_are_new = true;
+        // A lone column needs the cache only once it has proved too scattered for the marker, which then goes.
+        let reach = workspace.marker_bytes() + if arity == 1 { workspace.cache_bytes() } else { 0 };
         Self {
             merge,
             key: None,
             scattered: None,
-            marker: Marker::new(workspace.budget(), workspace.marker_bytes()),
+            marker: Marker::new(workspace.budget(), workspace.marker_bytes()).reaching(reach),
             cache: Cache::new(workspace, arity, merge),
             pile,
             writer: Writer::new(workspace, shelf, arity),
@@ -140,6 +142,7 @@ impl<'a> Collector<'a> {
         let Some(key) = self.key.take() else { return Ok(()) };
         if self.marker.is_full() && self.marker.is_scattered() {
             self.scattered = Some(key.clone());
+            return self.close_as_rows(&key);
         }
         if let Some(known) = &mut self.known {
             if self.marker.is_full() {
@@ -147,22 +150,23 @@ impl<'a> Collector<'a> {
             }
             subtract_known(&mut self.marker, &key, None, known.as_mut())?;
         }
-        self.marker.drain(|set| self.pile.push_set(&key, set))?;
-        self.flush_if_full()
+        let Self { marker, pile, known, writer, fragments, .. } = self;
+        marker.drain(|set| {
+            pile.push_set(&key, set)?;
+            if pile.is_full() { write_fragment(pile, known.as_deref_mut(), writer, fragments) } else { Ok(()) }
+        })
     }
 
     /// A key that fills the marker may do so many times, so its values are looked up, and its known set is not walked.
     #[cold]
     fn close_as_rows(&mut self, key: &[Word]) -> Result<()> {
-        let mut marker = std::mem::replace(&mut self.marker, Marker::new(self.writer.budget(), 0));
-        marker.drain(|set| {
+        let fresh = self.marker.fresh();
+        std::mem::replace(&mut self.marker, fresh).drain(|set| {
             (0..set.entries()).step_by(BATCH / 8).try_for_each(|start| {
                 self.pile.rows.extend_from_set(key, set.slice(start..set.entries().min(start + BATCH / 8)))?;
                 self.flush_if_full()
             })
-        })?;
-        self.marker = marker;
-        Ok(())
+        })
     }
 
     fn drain_cache(&mut self) -> Result<()> {
@@ -180,11 +184,7 @@ impl<'a> Collector<'a> {
     }
 
     fn flush(&mut self) -> Result<()> {
-        if !self.pile.is_empty() {
-            self.pile.drain(self.known.as_deref_mut(), &mut self.writer)?;
-            self.fragments.push(self.writer.finish()?);
-        }
-        Ok(())
+        write_fragment(&mut self.pile, self.known.as_deref_mut(), &mut self.writer, &mut self.fragments)
     }
 
     /// Ends the current fragment, so that the next can lie elsewhere in the order without overlapping it.
@@ -202,4 +202,23 @@ impl<'a> Collector<'a> {
         self.flush()?;
         Ok(self.fragments)
     }
+}
+
+fn write_fragment<'c>(
+    pile: &mut Pile,
+    known: Option<&mut (dyn Cursor + 'c)>,
+    writer: &mut Writer,
+    fragments: &mut Vec<Vec<Sealed>>,
+) -> Result<()> {
+    if pile.is_empty() {
+        return Ok(());
+    }
+    let was_full = pile.is_full();
+    pile.drain(known, writer)?;
+    let fragment = writer.finish()?;
+    // Once full fragments overlap, the rows come in no order, and each block will be written again.
+    let before = fragments.last().and_then(|blocks| blocks.last());
+    writer.drafts = was_full && before.zip(fragment.first()).is_some_and(|(one, next)| next.first < one.first);
+    fragments.push(fragment);
+    Ok(())
 }

@@ -11,8 +11,11 @@ use crate::block::bitmap;
 use crate::words::Words;
 use crate::{Budget, Buffer, kernels};
 
-/// A cell, its place in the list of touched ones, and its copy on the way out.
-const BYTES_PER_CELL: usize = 20;
+/// A cell, and its place in the list of touched ones.
+const BYTES_PER_CELL: usize = 12;
+
+/// The masks of one piece of the content, so that those who copy it need little room.
+const PIECE_CELLS: usize = 4096;
 
 /// One past the cell of the greatest word.
 const CELLS: u64 = 1 << 58;
@@ -21,6 +24,7 @@ const CELLS: u64 = 1 << 58;
 pub struct Marker {
     budget: Budget,
     bytes: usize,
+    most_cells: u64,
     /// The cell of the first mask.
     origin: u64,
     /// Every mask that is not zero is listed in `touched` or lies in `swept`.
@@ -32,7 +36,7 @@ pub struct Marker {
     listings: usize,
     /// Values outside the bitmap, which does not move while there are any.
     strays: Strays,
-    /// The drained masks.
+    /// The masks of a piece whose cells are listed.
     out: Words,
     summary: Vec<u64>,
 }
@@ -43,6 +47,7 @@ impl Marker {
         Self {
             budget: budget.clone(),
             bytes,
+            most_cells: (bytes / BYTES_PER_CELL) as u64,
             origin: 0,
             masks: Buffer::empty(),
             touched: Buffer::empty(),
@@ -53,6 +58,16 @@ impl Marker {
             out: Words::new(budget),
             summary: Vec::new(),
         }
+    }
+
+    /// Lets the bitmap take up to `bytes`.
+    pub fn reaching(self, bytes: usize) -> Self {
+        Self { most_cells: self.most_cells.max((bytes / BYTES_PER_CELL) as u64), ..self }
+    }
+
+    /// An empty one with the same limits.
+    pub fn fresh(&self) -> Self {
+        Self { most_cells: self.most_cells, ..Self::new(&self.budget, self.bytes) }
     }
 
     /// Whether it should be drained before more is added.
@@ -190,23 +205,43 @@ impl Marker {
 
     #[cold]
     fn move_to(&mut self, first: u64, end: u64) -> Result<bool> {
-        let (old_len, most) = (self.masks.words().len() as u64, (self.bytes / BYTES_PER_CELL) as u64);
+        let (old_len, most) = (self.masks.words().len() as u64, self.most_cells);
         let empty = self.touched_len == 0 && self.swept.is_empty();
-        let (mut low, mut high) = (first.min(self.origin), end.max(self.origin + old_len));
-        if old_len == 0 || high - low > most {
-            if !empty || end - first > most {
+        let (mut low, mut high, mut kept) = (first.min(self.origin), end.max(self.origin + old_len), 0..old_len);
+        let slides = old_len == 0 || high - low > most;
+        if slides {
+            let used = bitmap::trim(&Bitmap {
+                origin: 0,
+                masks: if empty { &[] } else { self.masks.words() },
+                positions: None,
+            });
+            kept = used.origin..used.origin + used.masks.len() as u64;
+            (low, high) = match kept.is_empty() {
+                true => (first, end),
+                false => (first.min(self.origin + kept.start), end.max(self.origin + kept.end)),
+            };
+            if high - low > most {
                 return Ok(false);
             }
-            (low, high) = (first, end);
         }
         let len = (high - low).max(if high - low > old_len { 2 * old_len } else { old_len }).max(16).min(most);
-        let origin = if first < self.origin { high.saturating_sub(len) } else { low.min(CELLS - len) };
-        if len != old_len {
+        let origin = match () {
+            // From the middle, each further slide has half the slack, so there are few.
+            () if slides && !empty => low.saturating_sub((len - (high - low)) / 2).min(CELLS - len),
+            () if first < self.origin => high.saturating_sub(len),
+            () => low.min(CELLS - len),
+        };
+        if len != old_len || !empty {
             let mut masks = self.budget.allocate_zeroed(8 * len as usize)?;
             let mut touched = self.budget.allocate(8 * (len as usize / 2 + 1))?;
-            if !empty {
-                let shift = (self.origin - origin) as usize;
-                masks.words_mut()[shift..][..old_len as usize].copy_from_slice(self.masks.words());
+            let shift = self.origin.wrapping_sub(origin) as usize;
+            let kept = if empty { 0..0 } else { kept.start as usize..kept.end as usize };
+            let moved =
+                if kept.is_empty() { 0..0 } else { kept.start.wrapping_add(shift)..kept.end.wrapping_add(shift) };
+            masks.words_mut()[moved.clone()].copy_from_slice(&self.masks.words()[kept]);
+            if slides {
+                (self.swept, self.touched_len) = (moved, 0);
+            } else if !empty {
                 let old = &positions(&mut self.touched)[..self.touched_len];
                 positions(&mut touched).iter_mut().zip(old).for_each(|(new, old)| *new = old + shift as u32);
                 self.swept = self.swept.start + shift..self.swept.end + shift;
@@ -269,24 +304,28 @@ impl Marker {
     /// Lends the content to `take` in ascending pieces that share no cell, and is empty afterwards.
     #[inline]
     pub fn drain(&mut self, mut take: impl FnMut(Set<'_>) -> Result<()>) -> Result<()> {
-        let (origin, listed) = self.drain_bitmap()?;
-        let positions = listed.then(|| &positions(&mut self.touched)[..self.out.len()]);
-        let bitmap = Bitmap { origin, masks: &self.out, positions };
-        if self.strays.is_empty() { take(Set::Bitmap(bitmap)) } else { self.strays.drain(bitmap, &mut take) }
+        if self.strays.is_empty() {
+            return self.drain_bitmap(&mut take);
+        }
+        let mut strays = std::mem::replace(&mut self.strays, Strays::new(&self.budget));
+        let outcome = strays.drain(self.origin, &mut |take| self.drain_bitmap(take), &mut take);
+        self.strays = strays;
+        outcome
     }
 
-    /// Moves the masks to `out`. It gives their origin, and whether `touched` now has their positions.
-    fn drain_bitmap(&mut self) -> Result<(u64, bool)> {
+    fn drain_bitmap(&mut self, take: &mut (impl FnMut(Set<'_>) -> Result<()> + ?Sized)) -> Result<()> {
         let (masks, touched) = (self.masks.words_mut(), positions(&mut self.touched));
         let (swept, mut len) = (std::mem::take(&mut self.swept), std::mem::take(&mut self.touched_len));
         self.listings = 0;
         if len == 0 {
-            let used = bitmap::trim(&Bitmap { origin: swept.start as u64, masks: &masks[swept], positions: None });
-            let swept = used.origin as usize..used.origin as usize + used.masks.len();
-            self.out.clear();
-            self.out.extend(&masks[swept.clone()])?;
-            masks[swept.clone()].fill(0);
-            return Ok((self.origin + swept.start as u64, false));
+            let origins = (self.origin + swept.start as u64..).step_by(PIECE_CELLS);
+            for (piece, origin) in masks[swept].chunks_mut(PIECE_CELLS).zip(origins) {
+                let used = bitmap::trim(&Bitmap { origin, masks: piece, positions: None });
+                let (start, len) = ((used.origin - origin) as usize, used.masks.len());
+                take(Set::Bitmap(used))?;
+                piece[start..start + len].fill(0);
+            }
+            return Ok(());
         }
         // A sort takes about 16 steps for each touched cell, and a summary one for every 64 cells of the bitmap.
         if swept.is_empty() && (len <= 8 || 16 * 64 * len < masks.len()) {
@@ -298,16 +337,18 @@ impl Marker {
             swept.for_each(note);
             len = list_bits(&mut self.summary, touched);
         }
-        self.out.resize(len)?;
-        let (out, mut kept) = (&mut self.out[..], 0);
-        for next in 0..len {
-            let index = touched[next];
-            let mask = std::mem::take(&mut masks[index as usize]);
-            (touched[kept], out[kept]) = (index, mask);
-            kept += usize::from(mask != 0);
+        self.out.resize(len.min(PIECE_CELLS))?;
+        for piece in touched[..len].chunks_mut(PIECE_CELLS) {
+            let (out, mut kept) = (&mut self.out[..], 0);
+            for next in 0..piece.len() {
+                let index = piece[next];
+                let mask = std::mem::take(&mut masks[index as usize]);
+                (piece[kept], out[kept]) = (index, mask);
+                kept += usize::from(mask != 0);
+            }
+            take(Set::Bitmap(Bitmap { origin: self.origin, masks: &out[..kept], positions: Some(&piece[..kept]) }))?;
         }
-        self.out.truncate(kept);
-        Ok((self.origin, true))
+        Ok(())
     }
 }
 

@@ -80,7 +80,9 @@ impl Pile {
         self.sorter.sort(&mut self.rows, self.merge)?;
         let Some(known) = known else { return Ok(()) };
         let mut stale = smallvec::SmallVec::<[bool; 64]>::from_elem(false, self.rows.len());
-        if self.merge == Merge::Distinct {
+        if self.merge == Merge::Distinct && self.is_one_long_set() {
+            self.mark_known_values(known, &mut stale)?;
+        } else if self.merge == Merge::Distinct {
             known.contains(&Probes::new(&self.rows.all(), self.rows.len()), &mut stale)?;
         } else {
             let columns = self.rows.all();
@@ -92,6 +94,26 @@ impl Pile {
         }
         self.rows.columns.iter_mut().for_each(|column| column.retain(&stale, false));
         Ok(())
+    }
+
+    /// Whether the sorted rows are many, and have one key.
+    fn is_one_long_set(&self) -> bool {
+        let keys = &self.rows.columns[..self.rows.arity() - 1];
+        self.rows.len() > self.most_rows / 16 && keys.iter().all(|column| column.first() == column.last())
+    }
+
+    /// Walks the known set beside the values, which takes no search for each.
+    fn mark_known_values(&self, known: &mut dyn Cursor, stale: &mut [bool]) -> Result<()> {
+        let columns = self.rows.all();
+        let (key, values) = (&columns[..columns.len() - 1], columns[columns.len() - 1]);
+        let (lower, upper) = (Some(values), Some(&values[values.len() - 1..]));
+        known.sets(&Probes { lower, upper, ..Probes::new(key, 1) }, &mut |_, set| {
+            let Some(last) = set.entries().checked_sub(1) else { return Ok(()) };
+            let start = values.partition_point(|value| value / 64 < set.cell(0));
+            let end = values.partition_point(|value| value / 64 <= set.cell(last));
+            set.mark_members(&values[start..end], &mut stale[start..end]);
+            Ok(())
+        })
     }
 
     /// Writes everything that adds to what is `known`, in order, and is empty afterwards.

@@ -3,6 +3,8 @@
 //! The columns are packed at the widths that this set of rows needs. Up to 64 bits they take a radix sort, up to 128 a
 //! comparison sort, and wider rows are sorted through their indexes.
 
+use std::ops::Range;
+
 use draupnir_cursors::{Merge, Result, Word};
 use smallvec::SmallVec;
 
@@ -15,6 +17,9 @@ const DIGIT_BITS: u32 = 11;
 
 /// Below this, clearing the counters costs more than comparing.
 const LEAST_RADIX_ROWS: usize = 512;
+
+/// Two digits tell most rows of one sort apart. Past this many it is cheaper to sort by those two, and then the ties.
+const MOST_PASSES: u32 = 3;
 
 /// Where a column sits in a packed row.
 #[derive(Clone, Copy)]
@@ -67,13 +72,7 @@ impl Sorter {
         Ok(())
     }
 
-    fn sort_narrow(
-        &mut self,
-        rows: &mut Rows,
-        fields: &[Field],
-        bits: std::ops::Range<u32>,
-        distinct: bool,
-    ) -> Result<()> {
+    fn sort_narrow(&mut self, rows: &mut Rows, fields: &[Field], bits: Range<u32>, distinct: bool) -> Result<()> {
         self.keys.resize(rows.len())?;
         self.keys.fill(0);
         for (column, field) in rows.columns.iter().zip(fields) {
@@ -83,7 +82,10 @@ impl Sorter {
             if rows.len() < LEAST_RADIX_ROWS {
                 self.keys.sort_unstable();
             } else {
-                self.radix_sort(bits)?;
+                self.spare.resize(rows.len())?;
+                if radix_sort(&mut self.keys, &mut self.spare, bits) {
+                    std::mem::swap(&mut self.keys, &mut self.spare);
+                }
             }
         }
         if distinct {
@@ -99,46 +101,6 @@ impl Sorter {
         }
         for (column, field) in rows.columns.iter_mut().zip(fields) {
             unpack(column, &self.keys, field.base, field.shift, field.mask());
-        }
-        Ok(())
-    }
-
-    /// Sorts the keys by a range of their bits, least significant digit first.
-    fn radix_sort(&mut self, bits: std::ops::Range<u32>) -> Result<()> {
-        self.spare.resize(self.keys.len())?;
-        let widest = DIGIT_BITS.min(self.keys.len().ilog2() - 1);
-        let passes = (bits.len() as u32).div_ceil(widest).max(1);
-        let width = (bits.len() as u32).div_ceil(passes);
-        let mask = ((1 << width) - 1) & ((1 << DIGIT_BITS) - 1);
-        let digit = |key: u64, pass: u32| key.wrapping_shr(bits.start + pass * width) as usize & mask;
-        let (mut starts, mut next) = ([0u32; 1 << DIGIT_BITS], [0u32; 1 << DIGIT_BITS]);
-        self.keys.iter().for_each(|&key| next[digit(key, 0)] += 1);
-        for pass in 0..passes {
-            let mut total = 0;
-            for (start, count) in starts[..=mask].iter_mut().zip(&mut next) {
-                *start = total;
-                total += std::mem::take(count);
-            }
-            let spare = &mut self.spare[..];
-            // Eight places are found before any is written to, so that no load waits for the address of a store.
-            let (eights, rest) = self.keys.as_chunks::<8>();
-            for &keys in eights {
-                let mut places = [0; 8];
-                for at in 0..8 {
-                    places[at] = starts[digit(keys[at], pass)];
-                    starts[digit(keys[at], pass)] = places[at] + 1;
-                    next[digit(keys[at], pass + 1)] += 1;
-                }
-                for at in 0..8 {
-                    spare[places[at] as usize] = keys[at];
-                }
-            }
-            for &key in rest {
-                spare[starts[digit(key, pass)] as usize] = key;
-                starts[digit(key, pass)] += 1;
-                next[digit(key, pass + 1)] += 1;
-            }
-            std::mem::swap(&mut self.keys, &mut self.spare);
         }
         Ok(())
     }
@@ -175,6 +137,67 @@ impl Sorter {
     }
 }
 
+/// Sorts keys by a range of their bits, above which they agree, and says whether they ended up in `spare`.
+fn radix_sort(keys: &mut [u64], spare: &mut [u64], bits: Range<u32>) -> bool {
+    let widest = DIGIT_BITS.min(keys.len().ilog2() - 1);
+    let passes = (bits.len() as u32).div_ceil(widest).max(1);
+    if passes <= MOST_PASSES {
+        return sort_by_digits(keys, spare, bits.start, (bits.len() as u32).div_ceil(passes), passes);
+    }
+    let low = bits.end - 2 * widest;
+    sort_by_digits(keys, spare, low, widest, 2);
+    let mut done = 0;
+    while let Some(more) = keys[done..].windows(2).position(|pair| pair[0] >> bits.start > pair[1] >> bits.start) {
+        let (at, top) = (done + more, keys[done + more] >> low);
+        let start = at - keys[..at].iter().rev().take_while(|&&key| key >> low == top).count();
+        done = at + keys[at..].iter().take_while(|&&key| key >> low == top).count();
+        let (ties, spare) = (&mut keys[start..done], &mut spare[start..done]);
+        if ties.len() < LEAST_RADIX_ROWS {
+            ties.sort_unstable();
+        } else if radix_sort(ties, spare, bits.start..low) {
+            ties.copy_from_slice(spare);
+        }
+    }
+    false
+}
+
+/// The same for `passes` digits from the bit `lowest` on, the least significant first.
+fn sort_by_digits<'a>(mut keys: &'a mut [u64], mut spare: &'a mut [u64], lowest: u32, width: u32, passes: u32) -> bool {
+    let mask = ((1 << width) - 1) & ((1 << DIGIT_BITS) - 1);
+    let digit = |key: u64, pass: u32| key.wrapping_shr(lowest + pass * width) as usize & mask;
+    let (mut starts, mut next) = ([0u32; 1 << DIGIT_BITS], [0u32; 1 << DIGIT_BITS]);
+    keys.iter().for_each(|&key| next[digit(key, 0)] += 1);
+    for pass in 0..passes {
+        let mut total = 0;
+        for (start, count) in starts[..=mask].iter_mut().zip(&mut next) {
+            *start = total;
+            total += std::mem::take(count);
+        }
+        // Eight places are found before any is written to, so that no load waits for the address of a store.
+        let (eights, rest) = keys.as_chunks::<8>();
+        for &keys in eights {
+            let mut places = [0; 8];
+            for at in 0..8 {
+                places[at] = starts[digit(keys[at], pass)];
+                starts[digit(keys[at], pass)] = places[at] + 1;
+            }
+            if pass + 1 < passes {
+                keys.iter().for_each(|&key| next[digit(key, pass + 1)] += 1);
+            }
+            for at in 0..8 {
+                spare[places[at] as usize] = keys[at];
+            }
+        }
+        for &key in rest {
+            spare[starts[digit(key, pass)] as usize] = key;
+            starts[digit(key, pass)] += 1;
+            next[digit(key, pass + 1)] += 1;
+        }
+        std::mem::swap(&mut keys, &mut spare);
+    }
+    passes % 2 == 1
+}
+
 vectorised! {
     fn pack(keys: &mut [u64], column: &[Word], base: Word, shift: u32) {
         keys.iter_mut().zip(column).for_each(|(key, word)| *key |= (word - base) << shift);
@@ -201,5 +224,24 @@ fn fold(rows: &mut Rows, merge: Merge) {
             values[kept - 1] = folded;
         }
         column.truncate(kept);
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use draupnir_cursors::word::scramble;
+
+    use super::*;
+
+    #[test]
+    fn ties_of_every_length_are_sorted() {
+        for (leads, low_bits) in [(1, 20), (3, 40), (50, 40), (4000, 40), (1 << 20, 33)] {
+            let key = |at: u64| (scramble(scramble(at) % leads) >> 44) << low_bits | scramble(!at) >> (64 - low_bits);
+            let (mut keys, mut spare): (Vec<u64>, _) = ((0..9001).map(key).collect(), vec![0; 9001]);
+            let mut expected = keys.clone();
+            expected.sort_unstable();
+            let moved = radix_sort(&mut keys, &mut spare, 0..low_bits + 20);
+            assert!(if moved { spare } else { keys } == expected, "{leads} leads");
+        }
     }
 }

@@ -11,6 +11,8 @@ const PIECE_CELLS: usize = 512;
 /// One more than a cell, so that zero is an empty slot, and its mask.
 type Slot = [Word; 2];
 
+type Taker<'a> = dyn FnMut(Set<'_>) -> Result<()> + 'a;
+
 /// Open addressing, at most half full.
 pub struct Strays {
     slots: Words,
@@ -95,22 +97,27 @@ impl Strays {
         }
     }
 
-    /// Lends the content in ascending pieces, with `middle`, which shares no cell with it, in its place. It is empty
-    /// afterwards.
-    pub fn drain(&mut self, middle: Bitmap<'_>, take: &mut dyn FnMut(Set<'_>) -> Result<()>) -> Result<()> {
+    /// Lends the content in ascending pieces, and calls `middle` between the cells below `origin` and the others. It is
+    /// empty afterwards.
+    pub fn drain(
+        &mut self,
+        origin: u64,
+        middle: &mut dyn FnMut(&mut Taker) -> Result<()>,
+        take: &mut Taker,
+    ) -> Result<()> {
         self.take_all()?;
         self.used.clear();
         let cells = self.sorted.as_chunks_mut::<2>().0;
         cells.sort_unstable_by_key(|slot| slot[0]);
-        let (below, above) = cells.split_at(cells.partition_point(|slot| slot[0] <= middle.origin));
+        let (below, above) = cells.split_at(cells.partition_point(|slot| slot[0] <= origin));
         below.chunks(PIECE_CELLS).try_for_each(|piece| lend(piece, &mut self.out, take))?;
-        take(Set::Bitmap(middle))?;
+        middle(take)?;
         above.chunks(PIECE_CELLS).try_for_each(|piece| lend(piece, &mut self.out, take))
     }
 }
 
 /// Lends ascending slots as a bitmap if their cells are near enough, and else as an array.
-fn lend(piece: &[Slot], out: &mut Words, take: &mut dyn FnMut(Set<'_>) -> Result<()>) -> Result<()> {
+fn lend(piece: &[Slot], out: &mut Words, take: &mut Taker) -> Result<()> {
     out.clear();
     let first = piece[0][0];
     if piece[piece.len() - 1][0] - first <= u32::MAX.into() {

@@ -83,6 +83,13 @@ impl Page {
         Ok(Pin::new(buffer))
     }
 
+    /// Hints that the page will soon be pinned. That takes no memory from the budget.
+    pub fn read_ahead(&self) {
+        if let State { resident: None, stored: Some(stored) } = &*self.sealed.state.lock() {
+            self.sealed.stock.budget.shared.scratch.read_ahead(stored, self.len());
+        }
+    }
+
     /// Pins the page only if that needs no read.
     pub fn pin_if_resident(&self) -> Option<Pin> {
         self.sealed.state.lock().resident.as_ref().map(|(buffer, _)| Pin::new(buffer.clone()))

@@ -56,6 +56,15 @@ impl Spool {
         Ok(())
     }
 
+    /// Hints that a chunk, which need not exist, will soon be read.
+    pub fn read_ahead(&self, number: usize) {
+        if let Some(page) = self.pages.get(number) {
+            page.read_ahead();
+        } else if let Some((stored, len)) = self.written.get(number - self.pages.len()) {
+            self.shelf.budget().shared.scratch.read_ahead(stored, *len);
+        }
+    }
+
     pub fn read(&self, number: usize) -> Result<Pin> {
         if let Some(page) = self.pages.get(number) {
             return page.pin();

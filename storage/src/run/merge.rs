@@ -47,15 +47,15 @@ impl Merger<'_> {
             // Rewriting as little as possible: the smallest inputs, and no more of them than needed.
             inputs.sort_by_key(|input| std::cmp::Reverse(input.len()));
             let smallest = inputs.split_off(inputs.len() - fan_in.min(inputs.len() - fan_in + 1));
-            inputs.push(self.merge_once(smallest, None)?);
+            inputs.push(self.merge_once(smallest, None, true)?);
         }
-        if inputs.len() <= 1 && known.is_none() {
+        if inputs.len() <= 1 && known.is_none() && !inputs.iter().flatten().any(|block| block.is_draft) {
             return Ok(inputs.pop().unwrap_or_default());
         }
-        self.merge_once(inputs, known)
+        self.merge_once(inputs, known, false)
     }
 
-    fn merge_once(&self, inputs: Vec<Vec<Sealed>>, known: Option<Known>) -> Result<Vec<Sealed>> {
+    fn merge_once(&self, inputs: Vec<Vec<Sealed>>, known: Option<Known>, drafts: bool) -> Result<Vec<Sealed>> {
         let cuts = self.split(&inputs);
         let range = |task: usize| {
             let (from, until) = (&cuts[task], cuts.get(task + 1));
@@ -68,7 +68,7 @@ impl Merger<'_> {
         };
         let ranges: Vec<_> = (0..cuts.len()).map(range).collect();
         drop(inputs);
-        let merged = self.workspace.map(ranges, |(sources, until)| self.merge_range(sources, until, known))?;
+        let merged = self.workspace.map(ranges, |(sources, until)| self.merge_range(sources, until, known, drafts))?;
         Ok(merged.into_iter().flatten().collect())
     }
 
@@ -85,12 +85,18 @@ impl Merger<'_> {
         cuts
     }
 
-    fn merge_range(&self, mut sources: Vec<Source>, until: Option<&Row>, known: Option<Known>) -> Result<Vec<Sealed>> {
+    fn merge_range(
+        &self,
+        mut sources: Vec<Source>,
+        until: Option<&Row>,
+        known: Option<Known>,
+        drafts: bool,
+    ) -> Result<Vec<Sealed>> {
         let mut known = known.map(|open| open()).transpose()?;
         let mut pile = Pile::new(self.workspace, self.arity, self.merge);
         let mut writer = Writer::new(self.workspace, self.shelf, self.arity);
-        // A quarter of a full sort stays in the second-level cache.
-        let rows_per_step = self.workspace.sort_rows(self.arity) / 4;
+        writer.drafts = drafts;
+        let rows_per_step = self.workspace.merge_rows(self.arity, sources.len());
         let least_bytes = self.workspace.scaled(8 << 10, 100);
         loop {
             sources.retain(|source| !source.is_done() && until.is_none_or(|until| source.position < *until));
@@ -99,7 +105,7 @@ impl Merger<'_> {
             let Some((lowest, others)) = sources.split_first_mut() else { return writer.finish() };
             let limit = others.first().map(|next| &next.position).or(until);
             if known.is_none()
-                && let Some(block) = lowest.take_block(least_bytes, limit)
+                && let Some(block) = lowest.take_block(least_bytes, limit, drafts)
             {
                 writer.push_block(block)?;
                 continue;

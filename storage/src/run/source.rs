@@ -39,10 +39,11 @@ impl Source {
     }
 
     /// Gives up the front block if none of it was taken, it is large enough to keep, and it ends before `limit`.
-    pub fn take_block(&mut self, least_bytes: usize, limit: Option<&Row>) -> Option<Sealed> {
+    /// A draft is kept only among `drafts`.
+    pub fn take_block(&mut self, least_bytes: usize, limit: Option<&Row>, drafts: bool) -> Option<Sealed> {
         let front = &self.blocks[0];
         let whole = front.first >= self.position && limit.is_none_or(|limit| front.last < *limit);
-        if whole && front.page.len() >= least_bytes { self.advance() } else { None }
+        if whole && front.page.len() >= least_bytes && (drafts || !front.is_draft) { self.advance() } else { None }
     }
 
     fn advance(&mut self) -> Option<Sealed> {
@@ -60,6 +61,7 @@ impl Source {
         let (pinned, group) = match &mut self.open {
             Some(open) => open,
             closed => {
+                self.blocks.get(1).into_iter().for_each(|next| next.page.read_ahead());
                 let pinned = self.blocks[0].pin()?;
                 let group = pinned.block().locate(0..pinned.block().groups, &self.position).start;
                 closed.insert((pinned, group))

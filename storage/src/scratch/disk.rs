@@ -33,4 +33,7 @@ pub trait ScratchFile: Send + Sync {
         }
         Ok(())
     }
+
+    /// Hints that a range will soon be read, so that the disk can fetch it meanwhile.
+    fn read_ahead(&self, _offset: u64, _len: usize) {}
 }

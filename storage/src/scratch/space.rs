@@ -98,6 +98,11 @@ impl Scratch {
         Ok(())
     }
 
+    /// Hints that a page of `length` bytes will soon be read.
+    pub fn read_ahead(&self, stored: &Stored, length: usize) {
+        self.file.get().into_iter().for_each(|file| file.read_ahead(stored.offset as u64, length));
+    }
+
     /// Lets other pages have the place of one of `length` bytes.
     pub fn free(&self, stored: &Stored, length: usize) {
         self.space.lock().free.insert(stored.offset..stored.offset + length);

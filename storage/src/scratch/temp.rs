@@ -2,10 +2,14 @@
 
 use std::fs::File;
 use std::io;
+use std::os::fd::AsRawFd;
 use std::os::unix::fs::FileExt;
 use std::path::{Path, PathBuf};
 
 use super::{Disk, ScratchFile};
+
+/// Long enough for a disk to write at full speed, and shorter than one eviction, so that threads seldom meet in a file.
+const STRIPE: u64 = 512 << 10;
 
 /// A folder for scratch files.
 #[derive(Debug)]
@@ -20,7 +24,7 @@ impl TempDisk {
         TempDisk { folder: folder.into(), limit: u64::MAX }
     }
 
-    /// Limits the length of a file.
+    /// Limits the space that they take.
     pub fn limited(self, limit: u64) -> TempDisk {
         TempDisk { limit, ..self }
     }
@@ -28,7 +32,9 @@ impl TempDisk {
 
 impl Disk for TempDisk {
     fn create(&self) -> io::Result<Box<dyn ScratchFile>> {
-        Ok(Box::new(TempFile(tempfile::tempfile_in(&self.folder)?)))
+        let mut files = vec![tempfile::tempfile_in(&self.folder)?];
+        files.extend((1..stripe_count()).map_while(|_| tempfile::tempfile_in(&self.folder).ok()));
+        Ok(Box::new(Striped(files)))
     }
 
     fn folder(&self) -> &Path {
@@ -40,35 +46,101 @@ impl Disk for TempDisk {
     }
 }
 
-struct TempFile(File);
+/// A few files for each core, and a small part of the descriptors that the process may have.
+fn stripe_count() -> usize {
+    let mut limit = libc::rlimit { rlim_cur: 0, rlim_max: 0 };
+    // SAFETY: the kernel writes one `rlimit`, to a live one. If it fails, the limit stays zero.
+    unsafe { libc::getrlimit(libc::RLIMIT_NOFILE, &mut limit) };
+    let cores = std::thread::available_parallelism().map_or(1, usize::from);
+    (4 * cores).min(64).min(usize::try_from(limit.rlim_cur / 32).unwrap_or(usize::MAX))
+}
 
-impl ScratchFile for TempFile {
-    fn read_at(&self, bytes: &mut [u8], offset: u64) -> io::Result<()> {
-        self.0.read_exact_at(bytes, offset)
+/// One range of offsets, dealt out in stripes to several files, because a file system lets one thread at a time write
+/// to a file.
+struct Striped(Vec<File>);
+
+impl Striped {
+    /// The file of an offset, the offset in that file, and the bytes to the end of the stripe.
+    fn place(&self, offset: u64) -> (&File, u64, usize) {
+        let (stripe, within, files) = (offset / STRIPE, offset % STRIPE, self.0.len() as u64);
+        (&self.0[(stripe % files) as usize], stripe / files * STRIPE + within, (STRIPE - within) as usize)
+    }
+}
+
+impl ScratchFile for Striped {
+    fn read_at(&self, mut bytes: &mut [u8], mut offset: u64) -> io::Result<()> {
+        while !bytes.is_empty() {
+            let (file, at, room) = self.place(offset);
+            let (piece, rest) = bytes.split_at_mut(room.min(bytes.len()));
+            file.read_exact_at(piece, at)?;
+            (offset, bytes) = (offset + piece.len() as u64, rest);
+        }
+        Ok(())
     }
 
     fn write_at(&self, bytes: &[u8], offset: u64) -> io::Result<()> {
-        self.0.write_all_at(bytes, offset)
+        self.write_parts_at(&[bytes], offset)
     }
 
-    #[cfg(all(target_os = "linux", target_pointer_width = "64"))]
     fn write_parts_at(&self, parts: &[&[u8]], mut offset: u64) -> io::Result<()> {
-        use std::os::fd::AsRawFd;
-
-        for parts in parts.chunks(libc::UIO_MAXIOV as usize) {
-            let slices: Vec<_> = parts.iter().map(|part| io::IoSlice::new(part)).collect();
-            let (file, count) = (self.0.as_raw_fd(), slices.len() as libc::c_int);
-            // SAFETY: an `IoSlice` is laid out as an `iovec`, and the kernel only reads the `count` that we lend it.
-            let result = unsafe { libc::pwritev(file, slices.as_ptr().cast(), count, offset as libc::off_t) };
-            // After a short or failed call, plain writes either finish the job or report the cause.
-            let mut written = usize::try_from(result).unwrap_or(0);
-            for part in parts {
-                let done = written.min(part.len());
-                self.write_at(&part[done..], offset + done as u64)?;
-                written -= done;
-                offset += part.len() as u64;
+        let (mut pieces, (mut file, mut at, mut room)) = (Vec::new(), self.place(offset));
+        for &(mut part) in parts {
+            while !part.is_empty() {
+                let (piece, rest) = part.split_at(room.min(part.len()));
+                pieces.push(piece);
+                (part, offset, room) = (rest, offset + piece.len() as u64, room - piece.len());
+                if room == 0 {
+                    write_together(file, &std::mem::take(&mut pieces), at)?;
+                    (file, at, room) = self.place(offset);
+                }
             }
         }
-        Ok(())
+        write_together(file, &pieces, at)
+    }
+
+    #[cfg(target_os = "linux")]
+    fn read_ahead(&self, mut offset: u64, mut len: usize) {
+        while len > 0 {
+            let (file, at, room) = self.place(offset);
+            let piece = room.min(len);
+            // SAFETY: it takes no pointer, and changes nothing but what is cached.
+            unsafe { libc::posix_fadvise(file.as_raw_fd(), at as _, piece as _, libc::POSIX_FADV_WILLNEED) };
+            (offset, len) = (offset + piece as u64, len - piece);
+        }
+    }
+}
+
+fn write_together(file: &File, parts: &[&[u8]], mut offset: u64) -> io::Result<()> {
+    // The least that POSIX systems in use allow in one call.
+    for parts in parts.chunks(1024) {
+        let slices: Vec<_> = parts.iter().map(|part| io::IoSlice::new(part)).collect();
+        // SAFETY: an `IoSlice` is laid out as an `iovec`, and the kernel only reads those that we lend it.
+        let result = unsafe { libc::pwritev(file.as_raw_fd(), slices.as_ptr().cast(), slices.len() as _, offset as _) };
+        // After a short or failed call, plain writes either finish the job or report the cause.
+        let mut written = usize::try_from(result).unwrap_or(0);
+        for part in parts {
+            let done = written.min(part.len());
+            file.write_all_at(&part[done..], offset + done as u64)?;
+            written -= done;
+            offset += part.len() as u64;
+        }
+    }
+    Ok(())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn parts_that_cross_stripes_read_back() {
+        let file = Striped((0..3).map(|_| tempfile::tempfile().unwrap()).collect());
+        let bytes: Vec<u8> = (0..5 * STRIPE).map(|at| (at % 251) as u8).collect();
+        let (one, rest) = bytes.split_at(7);
+        let (two, three) = rest.split_at(2 * STRIPE as usize);
+        file.write_parts_at(&[one, &[], two, three], STRIPE - 7).unwrap();
+        let mut read = vec![0; bytes.len() - 3];
+        file.read_at(&mut read, STRIPE - 4).unwrap();
+        assert!(read == bytes[3..]);
     }
 }

@@ -29,6 +29,9 @@ const PATCHING_SHARE: usize = 8;
 /// A patcher pins two chunks of each map, because rows go to and fro for a while as they pass from one to the next.
 const PINS_PER_MAP: usize = 2;
 
+/// The chunks of one shard lie far apart, so the system's own reading ahead misses them.
+const CHUNKS_AHEAD: usize = 64;
+
 const ENTRY_BYTES: usize = size_of::<u32>();
 
 /// The real ids of the strings that were pending.
@@ -124,7 +127,9 @@ fn absorb(context: &Context, shard: &mut Shard, pending: &Pending, layout: &Layo
     }
     let mut chunks = context.spool(&layout.shelf);
     let (mut open, mut filled) = (Buffer::empty(), 0);
+    (0..CHUNKS_AHEAD).for_each(|number| pending.chunks.read_ahead(number));
     for number in 0..pending.chunks.len() {
+        pending.chunks.read_ahead(number + CHUNKS_AHEAD);
         let chunk = with_spill(context, shard, |_| pending.chunks.read(number))?;
         let mut records = records(&chunk).peekable();
         while records.peek().is_some() {
@@ -196,7 +201,10 @@ impl Patcher<'_> {
         let (chunk, entry) = (position >> shift, position & ((1 << shift) - 1));
         let pin = match &mut self.pins[shard * PINS_PER_MAP + chunk % PINS_PER_MAP] {
             Some((pinned, pin)) if *pinned == chunk => pin,
-            place => &mut place.insert((chunk, map.chunks.read(chunk)?)).1,
+            place => {
+                map.chunks.read_ahead(chunk + 1);
+                &mut place.insert((chunk, map.chunks.read(chunk)?)).1
+            }
         };
         Ok(join_id(u32::from_ne_bytes(pin.as_chunks().0[entry]).into(), shard))
     }

@@ -134,8 +134,12 @@ impl Store {
         let chunk = match self.at_hand(number) {
             Some(chunk) => chunk,
             None => {
-                let reused = last_pin.take().filter(|(pinned, _)| *pinned == number);
-                let pin = reused.map_or_else(|| context.look_up(&self.shelved[number]), |(_, pin)| Ok(pin))?;
+                let (before, page) = (last_pin.take(), &self.shelved[number]);
+                if before.as_ref().is_some_and(|(pinned, _)| pinned + 1 == number) {
+                    self.shelved.get(number + 1).into_iter().for_each(Page::read_ahead);
+                }
+                let reused = before.filter(|(pinned, _)| *pinned == number);
+                let pin = reused.map_or_else(|| context.look_up(page), |(_, pin)| Ok(pin))?;
                 &last_pin.insert((number, pin)).1
             }
         };

@@ -156,7 +156,7 @@ fn push_set(sink: &mut dyn Sink, key: &[Word], values: &[Word], form: Form) -> R
         Form::Packed => {
             let width = Packed::width_for(greatest - least);
             let mut bytes = vec![0xff; values.len() * width + Packed::PADDING];
-            Packed::write(values.iter().copied(), least, width, &mut bytes);
+            Packed::write(values, least, width, &mut bytes);
             sink.push_set(key, Set::Array(Packed::new(&bytes, values.len(), least, width)))
         }
         Form::Bitmap if span < MOST_CELLS => {
