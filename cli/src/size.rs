@@ -33,9 +33,14 @@ mod tests {
 
     #[test]
     fn units_are_binary() {
-        for (text, expected) in
-            [("123", 123), ("2k", 2048), ("512Mi", 512 << 20), ("64 MiB", 64 << 20), ("1.5G", 3 << 29)]
-        {
+        for (text, expected) in [
+            ("123", 123),
+            ("2k", 2048),
+            ("512M", 512 << 20),
+            ("512Mi", 512 << 20),
+            ("64 MiB", 64 << 20),
+            ("1.5G", 3 << 29),
+        ] {
             assert_eq!(bytes(text), Ok(expected), "{text}");
         }
         for text in ["", "M", "-1G", "1e9", "1.2.3G", "12X", "1é", "99999999999T"] {

@@ -56,6 +56,8 @@ pub struct Stratum {
     /// Whether every task of the rounds carries all but the last stored column of the one member from its delta to its
     /// head, and reads no other version of it. The rows of each key then reach their fixpoint alone.
     pub sliced: bool,
+    /// Whether every task of the rounds is one query that reads no member but through its delta.
+    pub linear: bool,
     /// The relations to write or count when it ends.
     pub outputs: Vec<RelationId>,
 }

@@ -5,7 +5,7 @@
 //! | When | Step | Gives |
 //! |---|---|---|
 //! | once | [`lower`] | a [`Graph`]: flows, and strata of conjunctive [`Query`]s with aggregates and deltas made explicit |
-//! | whenever sizes shift | [`plan`] | a [`Plan`] for each query: compute operators ([`Stage`]s) and the indexes they read |
+//! | whenever sizes shift | [`plan`], [`merge_flows`] | a [`Plan`] for each query: compute operators ([`Stage`]s) and the indexes they read |
 
 mod catalog;
 mod describe;
@@ -21,7 +21,7 @@ mod suspects;
 pub use catalog::{Catalog, Index, Promise, Side, Spread, Trial};
 pub use domains::Domain;
 pub use graph::{Flow, FlowId, Graph, Load, Stratum, Task};
-pub use join::{Request, Shape, plan};
+pub use join::{Request, Shape, merge_flows, plan};
 pub use lower::lower;
 pub use query::{Finish, Query, Split};
 pub use stage::{Bounds, Plan, Read, Rest, Stage, Step};

@@ -15,10 +15,11 @@ mod words;
 mod workspace;
 
 pub use backings::{HashTable, Morsels, Tree};
+pub use collect::{Trickle, Trickled};
 pub use memory::{Budget, BudgetOptions, Buffer, Page, Pin, Release, Reservation, Shelf};
 pub use numbering::Numbering;
 pub use scratch::{Disk, ScratchFile, TempDisk};
 pub use slices::{OwnLanes, SharedLanes, Slices};
 pub use symbols::{Patcher, Settled, Strings, Symbols};
-pub use text_sort::{TextSink, TextSort};
+pub use text_sort::{TextRange, TextSink, TextSort};
 pub use workspace::Workspace;

@@ -5,6 +5,7 @@
 
 use std::cmp::Reverse;
 use std::collections::{BinaryHeap, VecDeque};
+use std::ops::RangeInclusive;
 
 use draupnir_cursors::{Error, Result};
 use parking_lot::Mutex;
@@ -14,7 +15,25 @@ use crate::{Buffer, Page, Pin, Shelf, Workspace};
 
 const LENGTH_BYTES: usize = size_of::<u32>();
 
-type Run = VecDeque<Page>;
+/// Chunks, each with the [`prefix`] of its first string.
+type Run = VecDeque<(u64, Page)>;
+
+/// The strings of a [`TextSort`] whose prefixes lie in a range.
+pub struct TextRange {
+    runs: Mutex<Vec<Run>>,
+    prefixes: RangeInclusive<u64>,
+}
+
+impl TextRange {
+    /// Lends each string to `take`, ascending, and is empty afterwards.
+    pub fn drain<E: From<Error>>(
+        &self,
+        mut take: impl FnMut(&[u8]) -> std::result::Result<(), E>,
+    ) -> std::result::Result<(), E> {
+        let runs = std::mem::take(&mut *self.runs.lock());
+        merge(runs, |text| if self.prefixes.contains(&prefix(text)) { take(text) } else { Ok(()) })
+    }
+}
 
 /// A bag of byte strings that gives them back in order. Each sink holds half of a worker's allowance.
 pub struct TextSort {
@@ -43,15 +62,13 @@ impl TextSort {
         TextSink { sort: self, bytes: Buffer::empty(), filled: 0, entries: Words::new(self.workspace.budget()) }
     }
 
-    /// Lends each string to `take`, ascending.
-    pub fn drain<E: From<Error>>(
-        self,
-        take: impl FnMut(&[u8]) -> std::result::Result<(), E>,
-    ) -> std::result::Result<(), E> {
+    /// Divides the strings into at most `parts` ascending ranges, which can be read side by side.
+    pub fn into_ranges(self, parts: usize) -> Result<Vec<TextRange>> {
         let mut runs = std::mem::take(&mut *self.runs.lock());
         // A chunk is at least as large as its longest string, and a merge pins one of each run.
-        let (usual, largest) = (self.workspace.text_chunk_bytes(), runs.iter().flatten().map(Page::len).max());
-        let fan_in = self.workspace.fan_in() * usual / largest.unwrap_or(0).max(usual);
+        let (usual, largest) =
+            (self.workspace.text_chunk_bytes(), runs.iter().flatten().map(|(_, chunk)| chunk.len()).max());
+        let fan_in = self.workspace.text_fan_in() * usual / largest.unwrap_or(0).max(usual);
         let (one_by_one, fan_in) = (fan_in < 2, fan_in.max(2));
         while runs.len() > fan_in {
             let groups: Vec<Vec<Run>> =
@@ -67,7 +84,22 @@ impl TextSort {
                 self.workspace.map(groups, combine)
             }?;
         }
-        merge(runs, take)
+        let mut starts: Vec<u64> = runs.iter().flatten().map(|&(start, _)| start).collect();
+        starts.sort_unstable();
+        // Each range reads at least a chunk of each run, so it should have a few of each to itself.
+        let parts = if one_by_one { 1 } else { parts.min(starts.len() / (2 * runs.len()).max(1)) };
+        let mut cuts: Vec<u64> =
+            [0].into_iter().chain((1..parts).map(|part| starts[starts.len() * part / parts])).collect();
+        cuts.dedup();
+        let range = |(at, &least): (usize, &u64)| {
+            let greatest = cuts.get(at + 1).map_or(u64::MAX, |next| next - 1);
+            let reaching = |run: &Run| {
+                let first = run.partition_point(|&(start, _)| start < least).saturating_sub(1);
+                run.range(first..).take_while(|&&(start, _)| start <= greatest).cloned().collect()
+            };
+            TextRange { runs: Mutex::new(runs.iter().map(reaching).collect()), prefixes: least..=greatest }
+        };
+        Ok(cuts.iter().enumerate().map(range).collect())
     }
 }
 
@@ -122,18 +154,21 @@ struct RunWriter<'a> {
     sort: &'a TextSort,
     run: Run,
     chunk: Buffer,
+    /// The prefix of its first string.
+    start: u64,
     filled: usize,
 }
 
 impl<'a> RunWriter<'a> {
     fn new(sort: &'a TextSort) -> Self {
-        Self { sort, run: Run::new(), chunk: Buffer::empty(), filled: 0 }
+        Self { sort, run: Run::new(), chunk: Buffer::empty(), start: 0, filled: 0 }
     }
 
     fn push(&mut self, text: &[u8]) -> Result<()> {
         let (size, workspace) = (LENGTH_BYTES + text.len(), &self.sort.workspace);
         if self.filled + size > self.chunk.len() {
             self.seal()?;
+            self.start = prefix(text);
             self.chunk = workspace.budget().allocate(size.max(workspace.text_chunk_bytes()))?;
         }
         let (length, rest) = self.chunk[self.filled..].split_at_mut(LENGTH_BYTES);
@@ -146,7 +181,7 @@ impl<'a> RunWriter<'a> {
     fn seal(&mut self) -> Result<()> {
         if self.filled > 0 {
             self.chunk.truncate(std::mem::take(&mut self.filled));
-            self.run.push_back(self.sort.shelf.put_from(&mut self.chunk)?);
+            self.run.push_back((self.start, self.sort.shelf.put_from(&mut self.chunk)?));
         }
         Ok(())
     }
@@ -166,14 +201,15 @@ struct Reader {
 
 impl Reader {
     fn new(mut run: Run) -> Result<Option<Self>> {
-        let Some(first) = run.pop_front() else { return Ok(None) };
+        let Some((_, first)) = run.pop_front() else { return Ok(None) };
         let mut reader = Self { prefix: 0, chunk: first.pin()?, text: 0..0, rest: run };
         Ok(reader.advance()?.then_some(reader))
     }
 
     fn advance(&mut self) -> Result<bool> {
         if self.text.end == self.chunk.len() {
-            let Some(next) = self.rest.pop_front() else { return Ok(false) };
+            let Some((_, next)) = self.rest.pop_front() else { return Ok(false) };
+            self.rest.front().into_iter().for_each(|(_, later)| later.read_ahead());
             (self.chunk, self.text) = (next.pin()?, 0..0);
         }
         let (start, length) = (self.text.end + LENGTH_BYTES, self.chunk[self.text.end..].as_chunks().0[0]);

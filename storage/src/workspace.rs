@@ -121,6 +121,11 @@ impl Workspace {
         self.scaled((self.allowance / 4).min(16 << 20), 200)
     }
 
+    /// How many runs of strings one merge reads. The dictionary is read meanwhile, so it takes only its own memory.
+    pub(crate) fn text_fan_in(&self) -> usize {
+        self.scaled((self.allowance / 2 / self.text_chunk_bytes()).clamp(4, 256), 3)
+    }
+
     /// The bytes of a chunk of sorted strings, of which a merge pins one for each input.
     pub(crate) fn text_chunk_bytes(&self) -> usize {
         self.scaled(96 << 10, 64)

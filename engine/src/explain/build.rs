@@ -94,7 +94,8 @@ impl<'a> Builder<'a> {
         let queries = || tasks.iter().flat_map(|task| task.queries().map(move |query| (task, query)));
         let shape = if when == When::InSlices { Shape::Sliced } else { Shape::Any };
         let requests = queries().map(|(_, query)| Request { query, runs: runs as f64, shape });
-        let plans = draupnir_planner::plan(self.graph, &self.catalog, &requests.collect::<Vec<_>>());
+        let mut plans: Vec<Plan> = requests.map(|it| draupnir_planner::plan(self.graph, &self.catalog, &it)).collect();
+        draupnir_planner::merge_flows(self.graph, &self.catalog, &mut plans);
         queries().zip(plans).for_each(|((task, _), plan)| self.plan(task, &plan, when));
     }
 

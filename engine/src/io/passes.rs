@@ -5,7 +5,7 @@
 //! fetched, its id also stands in front.
 
 use draupnir_cursors::{BATCH, Columns, Word};
-use draupnir_storage::{Budget, Reservation, Strings, Symbols, TextSink, TextSort, Workspace};
+use draupnir_storage::{Budget, Reservation, Strings, Symbols, TextRange, TextSink, TextSort, Workspace};
 
 use super::Output;
 use super::output::text_bytes;
@@ -73,44 +73,54 @@ impl Passes<'_, '_> {
 
     /// Runs the other passes, and writes the lines.
     pub fn finish(&self, mut sort: TextSort) -> Result<(), Error> {
+        for pass in 0..self.late.len() + usize::from(self.sorted) {
+            // Sorted lines must be written in one sequence.
+            let parts = if pass == self.late.len() { 1 } else { self.workspace.workers() };
+            let (ranges, next) = (sort.into_ranges(parts)?, TextSort::new(self.workspace));
+            self.workspace.share(ranges.len(), |mut tasks| {
+                (&mut tasks)
+                    .try_for_each(|task| self.later(pass, &ranges[task], &next))
+                    .inspect_err(|_| self.output.abandon())
+            })?;
+            sort = next;
+        }
+        Ok(())
+    }
+
+    /// Takes some rows through a pass after the first.
+    fn later(&self, pass: usize, range: &TextRange, next: &TextSort) -> Result<(), Error> {
         let (budget, symbol_columns) = (self.workspace.budget(), self.output.symbol_columns());
         let _rows = budget.reserve(4 * text_bytes(budget))?;
         let (mut writer, mut record) = (self.output.writer(self.symbols, budget), Scratch::new(budget)?);
-        for pass in 0..self.late.len() + usize::from(self.sorted) {
-            let (next, column) = (TextSort::new(self.workspace), self.late.get(pass).copied());
-            let (mut sink, mut resolver) =
-                (next.sink(), Resolver::new(self.symbols, budget, column.into_iter().collect()));
-            let is_last = pass + 1 == self.late.len() + usize::from(self.sorted);
-            let mut forward = |rows: &Rows| {
-                let columns: Columns = rows.words.iter().map(Vec::as_slice).collect();
-                resolver.for_each(&columns, rows.len, |row, fetched| {
-                    let text = |at: usize| match &rows.texts[at] {
-                        Some(texts) => Some(texts.get(row)),
-                        None => fetched.iter().next().filter(|_| column == Some(at)),
-                    };
-                    if is_last {
-                        writer.push_resolved(&columns, row, symbol_columns.iter().filter_map(|&at| text(at)))
-                    } else {
-                        record.fit(symbol_columns.iter().filter_map(|&at| text(at)).map(<[u8]>::len).sum())?;
-                        push_row(&mut sink, &mut record.bytes, self.late.get(pass + 1), &columns, row, text)
-                    }
-                })
-            };
-            let mut rows = Rows::new(self.output.arity(), &self.fetched_before(pass));
-            let mut text = Scratch::new(budget)?;
-            sort.drain(|record| {
-                text.fit(record.len())?;
-                rows.push(&record[if column.is_some() { size_of::<Word>() } else { 0 }..], &mut text.bytes);
-                if rows.len == BATCH || rows.bytes >= text_bytes(budget) {
-                    forward(&rows)?;
-                    rows.clear();
+        let (column, is_last) = (self.late.get(pass).copied(), pass + 1 == self.late.len() + usize::from(self.sorted));
+        let (mut sink, mut resolver) = (next.sink(), Resolver::new(self.symbols, budget, column.into_iter().collect()));
+        let mut forward = |rows: &Rows| {
+            let columns: Columns = rows.words.iter().map(Vec::as_slice).collect();
+            resolver.for_each(&columns, rows.len, |row, fetched| {
+                let text = |at: usize| match &rows.texts[at] {
+                    Some(texts) => Some(texts.get(row)),
+                    None => fetched.iter().next().filter(|_| column == Some(at)),
+                };
+                if is_last {
+                    writer.push_resolved(&columns, row, symbol_columns.iter().filter_map(|&at| text(at)))
+                } else {
+                    record.fit(symbol_columns.iter().filter_map(|&at| text(at)).map(<[u8]>::len).sum())?;
+                    push_row(&mut sink, &mut record.bytes, self.late.get(pass + 1), &columns, row, text)
                 }
-                Ok::<_, Error>(())
-            })?;
-            forward(&rows)?;
-            sink.finish()?;
-            sort = next;
-        }
+            })
+        };
+        let (mut rows, mut text) = (Rows::new(self.output.arity(), &self.fetched_before(pass)), Scratch::new(budget)?);
+        range.drain(|record| {
+            text.fit(record.len())?;
+            rows.push(&record[if column.is_some() { size_of::<Word>() } else { 0 }..], &mut text.bytes);
+            if rows.len == BATCH || rows.bytes >= text_bytes(budget) {
+                forward(&rows)?;
+                rows.clear();
+            }
+            Ok::<_, Error>(())
+        })?;
+        forward(&rows)?;
+        sink.finish()?;
         writer.finish()
     }
 

@@ -6,9 +6,11 @@ use std::collections::HashMap;
 
 use draupnir_cursors::BATCH;
 use draupnir_planner::{FlowId, Stratum};
+use smallvec::SmallVec;
 
 use super::Scheduler;
 use super::queries::PreparedTask;
+use super::trickle::WIDEST_DELTA;
 use crate::Error;
 
 /// The rounds over which the first plan of a recursive rule spreads the cost of its indexes.
@@ -25,6 +27,9 @@ const PLANNED_TOGETHER: usize = 64;
 /// many rounds, and its delta is still no larger than a batch.
 const ROUNDS_BEFORE_LONE_SLICE: usize = 16;
 
+/// A recursion that has had this many tiny rounds in a row is likely to have many more.
+const ROUNDS_BEFORE_TRICKLE: usize = 64;
+
 impl Scheduler<'_> {
     pub(super) fn evaluate(&mut self, stratum: &Stratum) -> Result<(), Error> {
         if self.flows.states[stratum.members[0]].complete {
@@ -35,7 +40,7 @@ impl Scheduler<'_> {
         for tasks in stratum.once.chunks(PLANNED_TOGETHER) {
             let mut tasks: Vec<PreparedTask> = tasks.iter().map(|task| PreparedTask::new(task, 1)).collect();
             self.refresh(tasks.iter_mut().filter_map(PreparedTask::plannable))?;
-            tasks.into_iter().try_for_each(|mut task| self.run_task(&mut task))?;
+            self.run_tasks(&mut tasks.iter_mut().collect::<Vec<_>>())?;
         }
         let mut changed = stratum.members.clone();
         self.commit(&mut changed)?;
@@ -57,6 +62,9 @@ impl Scheduler<'_> {
         let mut due: Vec<(usize, Vec<PreparedTask>)> = Vec::new();
         let lone = self.graph.flows[stratum.members[0]].order.len() == 1;
         let (mut round, mut next_try) = (0, if lone { self.workspace.scaled(ROUNDS_BEFORE_LONE_SLICE, 1) } else { 0 });
+        // Opening all pipelines costs about as much as a few tiny rounds for each rule.
+        let (mut tiny_rounds, mut patience) =
+            (0, self.workspace.scaled(ROUNDS_BEFORE_TRICKLE + 4 * stratum.rounds.len(), 1));
         while !groups.is_empty() && !changed.is_empty() {
             if stratum.sliced && round >= next_try && (!lone || self.flows.states[changed[0]].new_rows <= BATCH as u64)
             {
@@ -65,15 +73,21 @@ impl Scheduler<'_> {
                 }
                 next_try = if lone { 4 * round } else { usize::MAX };
             }
+            let width: u64 = changed.iter().map(|&flow| self.flows.states[flow].new_rows).sum();
+            tiny_rounds = if width <= WIDEST_DELTA as u64 { tiny_rounds + 1 } else { 0 };
+            if stratum.linear && tiny_rounds > patience {
+                let rounds = self.run_trickle(stratum, &mut changed)?;
+                (round, tiny_rounds) = (round + rounds, 0);
+                patience *= if rounds < patience { 4 } else { 1 };
+                continue;
+            }
             round += 1;
             let groups_due = changed.iter().filter_map(|flow| by_delta.get(flow));
             due.extend(groups_due.map(|&group| (group, std::mem::take(&mut groups[group]))));
             self.refresh(due.iter_mut().flat_map(|(_, tasks)| tasks).filter_map(PreparedTask::plannable))?;
-            for (group, mut tasks) in due.drain(..) {
-                for task in &mut tasks {
-                    self.run_task(task)?;
-                    changed.push(task.main.query.target);
-                }
+            self.run_tasks(&mut due.iter_mut().flat_map(|(_, tasks)| tasks).collect::<SmallVec<[_; 8]>>())?;
+            for (group, tasks) in due.drain(..) {
+                changed.extend(tasks.iter().map(|task| task.main.query.target));
                 groups[group] = tasks;
             }
             changed.sort_unstable();

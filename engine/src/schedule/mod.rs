@@ -7,7 +7,8 @@
 //! | [`statistics`] | the real sizes that the planner asks for |
 //! | [`load`], [`output`] | the two ends of a run |
 //! | [`renumber`] | dense numbers for sparse names |
-//! | [`fixpoint`], [`slices`] | the rounds of a stratum |
+//! | [`fixpoint`], [`slices`], [`trickle`] | the rounds of a stratum |
+//! | [`together`] | the small tasks of a round, side by side |
 //! | [`growth`] | saying which rule was growing when space ran out, or that it would never stop |
 //! | [`queries`] | planning when sizes shift, and telling a failed operation from an error |
 //! | [`stages`] | one compute operator on all workers, with its probes in memory or in order |
@@ -23,6 +24,8 @@ mod renumber;
 mod slices;
 mod stages;
 mod statistics;
+mod together;
+mod trickle;
 mod tuning;
 
 use std::io::Write;

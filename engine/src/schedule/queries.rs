@@ -4,7 +4,7 @@ use std::time::{Duration, Instant};
 
 use draupnir_cursors::{self as cursors, Merge, Sink, Version, Word};
 use draupnir_datalog::{Diagnostic, Span};
-use draupnir_planner::{Flow, Query, Request, Rest, Shape, Suspect, Task};
+use draupnir_planner::{Flow, Plan, Query, Request, Rest, Shape, Suspect, Task};
 use parking_lot::Mutex;
 
 use super::Scheduler;
@@ -68,6 +68,11 @@ impl Prepared {
             suspects,
         }
     }
+
+    /// Counts a run of the plan.
+    pub fn note_run(&mut self, time: Duration) {
+        (self.runs, self.last, self.spent) = (self.runs + 1, time, self.spent + time);
+    }
 }
 
 /// A task with the plans of its queries.
@@ -88,6 +93,12 @@ impl PreparedTask {
     /// Its query, if the sizes of all that it reads are known before the task runs.
     pub fn plannable(&mut self) -> Option<&mut Prepared> {
         self.prelude.is_empty().then_some(&mut self.main)
+    }
+
+    /// Its stage, if that is all it has to run, and running it twice does no harm.
+    pub fn only_stage(&self) -> Option<&Compiled> {
+        let [only] = &self.main.stages[..] else { return None };
+        (self.prelude.is_empty() && !self.never_stops && !only.stage.exact).then_some(only)
     }
 }
 
@@ -113,19 +124,29 @@ impl Scheduler<'_> {
     pub(super) fn refresh<'p>(&self, queries: impl Iterator<Item = &'p mut Prepared>) -> cursors::Result<()> {
         let wanted =
             |prepared: &&mut Prepared| self.sizes(&prepared.query).all(|rows| rows > 0) && self.is_stale(prepared);
-        let mut stale: Vec<&mut Prepared> = queries.filter(wanted).collect();
+        self.plan(queries.filter(wanted).collect())
+    }
+
+    pub(super) fn plan(&self, mut stale: Vec<&mut Prepared>) -> cursors::Result<()> {
         if stale.is_empty() {
             return Ok(());
         }
         stale.iter_mut().for_each(|prepared| prepared.expected_runs = prepared.expected_runs.max(prepared.runs));
-        let requests = stale.iter().map(|stale| Request {
-            query: &stale.query,
-            runs: stale.expected_runs as f64,
-            shape: stale.shape,
-        });
-        let statistics = Statistics::new(&self.flows);
-        let plans = draupnir_planner::plan(self.graph, &statistics, &requests.collect::<Vec<_>>());
-        statistics.failure.into_inner().map_or(Ok(()), Err)?;
+        let requests =
+            stale.iter().map(|it| Request { query: &it.query, runs: it.expected_runs as f64, shape: it.shape });
+        let (requests, planned): (Vec<Request>, _) = (requests.collect(), Mutex::new(Vec::new()));
+        self.workspace.share(requests.len(), |indexes| {
+            let statistics = Statistics::new(&self.flows);
+            for index in indexes {
+                let plan = draupnir_planner::plan(self.graph, &statistics, &requests[index]);
+                planned.lock().push((index, plan));
+            }
+            statistics.failure.into_inner().map_or(Ok(()), Err)
+        })?;
+        let (mut planned, statistics) = (planned.into_inner(), Statistics::new(&self.flows));
+        planned.sort_by_key(|&(index, _)| index);
+        let mut plans: Vec<Plan> = planned.into_iter().map(|(_, plan)| plan).collect();
+        draupnir_planner::merge_flows(self.graph, &statistics, &mut plans);
         for (prepared, plan) in stale.into_iter().zip(plans) {
             prepared.stages =
                 plan.stages.into_iter().map(|stage| self.compile(stage)).collect::<cursors::Result<_>>()?;
@@ -161,7 +182,6 @@ impl Scheduler<'_> {
             return Ok(false);
         }
         self.refresh([&mut *prepared].into_iter())?;
-        prepared.runs += 1;
         let (first, last, start) = (self.flows.states.len(), prepared.stages.len() - 1, Instant::now());
         for flow in &prepared.temporaries {
             self.flows.states.push(self.flows.empty(flow));
@@ -188,8 +208,7 @@ impl Scheduler<'_> {
             }
         }
         self.flows.states.truncate(first);
-        prepared.last = start.elapsed();
-        prepared.spent += prepared.last;
+        prepared.note_run(start.elapsed());
         Ok(suspect)
     }
 

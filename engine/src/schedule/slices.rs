@@ -9,7 +9,7 @@ use draupnir_planner::{Shape, Stratum};
 use draupnir_storage::{OwnLanes, SharedLanes, Slices};
 
 use super::queries::Prepared;
-use super::stages::{Compiled, Placement, morsels};
+use super::stages::{Placed, morsels};
 use super::{SLICED_RUNS, Scheduler};
 use crate::compute::{BatchPool, Pipeline};
 
@@ -25,62 +25,63 @@ impl Scheduler<'_> {
     ///
     /// If not, whatever was added is sound, and ordinary rounds go on from the same delta.
     pub(super) fn run_slices(&mut self, stratum: &Stratum) -> Result<bool> {
-        let mut queries: Vec<Prepared> =
-            stratum.rounds.iter().map(|task| Prepared::new(&task.query, Shape::Sliced, SLICED_RUNS)).collect();
-        self.refresh(queries.iter_mut())?;
-        if !self.slices_pay(stratum, &queries)? {
-            return Ok(false);
-        }
-        let (mut stages, mut held) = (Vec::new(), Vec::new());
-        for compiled in queries.iter().flat_map(|query| &query.stages) {
-            let placement = self.place(&compiled.stage, f64::MAX)?;
-            for (read, &(at, _)) in compiled.stage.reads().zip(&placement).skip(1) {
-                held.push((read.flow(), at, self.backing(read, at).footprint(read.version()).bytes));
-            }
-            stages.push((compiled, placement));
-        }
-        held.sort_unstable();
-        held.dedup();
-        // Slices probe in no order, so all that they probe must be in memory at once.
-        if held.iter().map(|&(.., bytes)| bytes).sum::<usize>() > self.flows.room() {
-            return Ok(false);
-        }
-        self.share_slices(stratum, &stages)
-    }
-
-    /// Whether the pipelines of all rules fit at once, and rounds, which may cut bodies and move sets, are no cheaper.
-    fn slices_pay(&self, stratum: &Stratum, sliced: &[Prepared]) -> Result<bool> {
-        let stages = || sliced.iter().flat_map(|query| &query.stages);
-        let batches: usize = stages().map(|compiled| BatchPool::bytes_for(&compiled.operator.widths)).sum();
-        if batches * self.workspace.workers() > self.workspace.budget().limit() / 8 {
-            return Ok(false);
-        }
+        let Some(queries) = self.plan_in_one_pass(stratum, false)? else { return Ok(false) };
+        let arity = self.graph.flows[stratum.members[0]].order.len();
+        let shared = arity > 1 && queries.iter().flat_map(|query| &query.stages).all(|it| it.stage.ignores_key());
+        // Rounds may cut bodies and move sets.
         let mut in_rounds: Vec<Prepared> =
             stratum.rounds.iter().map(|task| Prepared::new(&task.query, Shape::Any, SLICED_RUNS)).collect();
         self.refresh(in_rounds.iter_mut())?;
         let cost = |queries: &[Prepared]| queries.iter().map(|query| query.cost).sum::<f64>();
-        let shared = self.graph.flows[stratum.members[0]].order.len() > 1 && stages().all(|it| it.stage.ignores_key());
-        Ok(cost(sliced) <= cost(&in_rounds) * if shared { SHARED_GAIN } else { OWN_GAIN })
+        if cost(&queries) > cost(&in_rounds) * if shared { SHARED_GAIN } else { OWN_GAIN } {
+            return Ok(false);
+        }
+        let Some(stages) = self.hold_in_memory(&queries)? else { return Ok(false) };
+        self.share_slices(stratum, &stages, shared)
     }
 
-    fn share_slices(&self, stratum: &Stratum, stages: &[(&Compiled, Placement)]) -> Result<bool> {
+    /// Plans each recursive rule as one pass over its delta, unless their pipelines do not fit at once, on each worker
+    /// or on one `alone`.
+    pub(super) fn plan_in_one_pass(&self, stratum: &Stratum, alone: bool) -> Result<Option<Vec<Prepared>>> {
+        let mut queries: Vec<Prepared> =
+            stratum.rounds.iter().map(|task| Prepared::new(&task.query, Shape::Sliced, SLICED_RUNS)).collect();
+        let is_possible = |query: &&mut Prepared| {
+            query
+                .query
+                .joined()
+                .all(|(flow, version)| version == Version::New || self.flows.states[flow].rows(version) > 0)
+        };
+        self.plan(queries.iter_mut().filter(is_possible).collect())?;
+        let stages = queries.iter().flat_map(|query| &query.stages);
+        let batches: usize = stages.map(|compiled| BatchPool::bytes_for(&compiled.operator.widths)).sum();
+        let threads = if alone { 1 } else { self.workspace.workers() };
+        Ok((batches * threads <= self.workspace.budget().limit() / 8).then_some(queries))
+    }
+
+    /// Places the stages of such plans, if all that they probe fits in memory at once, since they probe in no order.
+    pub(super) fn hold_in_memory<'q>(&mut self, queries: &'q [Prepared]) -> Result<Option<Vec<Placed<'q>>>> {
+        let stages = queries.iter().flat_map(|query| &query.stages);
+        let stages: Vec<Placed> = stages.map(|it| Ok((it, self.place(&it.stage, f64::MAX)?))).collect::<Result<_>>()?;
+        Ok(self.fit_together(&stages).then_some(stages))
+    }
+
+    pub(super) fn pipelines<'s>(&'s self, stages: &'s [Placed]) -> Result<Vec<Pipeline<'s>>> {
+        let open = |(compiled, placement): &'s Placed| {
+            Pipeline::new(&compiled.operator, self.environment, self.cursors(&compiled.stage, placement)?)
+        };
+        stages.iter().map(open).collect()
+    }
+
+    fn share_slices(&self, stratum: &Stratum, stages: &[Placed], shared: bool) -> Result<bool> {
         let receiver = self.flows.states[stratum.members[0]].receiver();
         let (arity, seeds) = (receiver.index.order.len(), receiver.backing.as_ref());
         // With no key, every seed is in the one slice.
         let shares = morsels(self.workspace, if arity == 1 { 1 } else { seeds.rows(Version::New) }, SEED_COST);
         let unfinished = AtomicBool::new(false);
         self.workspace.share(shares.len(), |tasks| {
-            let mut pipelines = Vec::new();
-            for (compiled, placement) in stages {
-                pipelines.push(Pipeline::new(
-                    &compiled.operator,
-                    self.environment,
-                    self.cursors(&compiled.stage, placement)?,
-                )?);
-            }
+            let (mut pipelines, mut shared) = (self.pipelines(stages)?, shared);
             let own_lanes =
                 || seeds.sink().map(|sink| Box::new(OwnLanes::new(self.workspace, arity, sink)) as Box<dyn Slices>);
-            let mut shared = arity > 1 && stages.iter().all(|(compiled, _)| compiled.stage.ignores_key());
             let mut slices =
                 if shared { Box::new(SharedLanes::new(self.workspace, arity, seeds.sink()?)) } else { own_lanes()? };
             let mut cursor = seeds.cursor(Version::New, Access::Paged)?;

@@ -16,7 +16,7 @@ use super::Scheduler;
 use crate::compute::{Operator, Pipeline};
 
 /// Nanoseconds of work. Below the first, waking another thread costs more than it saves. The second makes a morsel.
-const LEAST_SHARED_WORK: usize = 100_000;
+pub(super) const LEAST_SHARED_WORK: usize = 100_000;
 const MORSEL_WORK: usize = 400_000;
 
 /// Enough for workers to finish together when some morsels are far slower than others.
@@ -43,6 +43,8 @@ pub(super) fn morsels(workspace: &Workspace, rows: u64, cost: f64) -> Morsels {
 }
 
 impl Morsels {
+    pub const ONE: Self = Self(1);
+
     pub fn len(self) -> usize {
         self.0
     }
@@ -63,6 +65,9 @@ pub(super) type Diversion<'a> = &'a (dyn Fn() -> Box<dyn Sink + 'a> + Sync);
 
 /// For each read of a stage, the scan first: the place of its data operator in its flow, and how it is held.
 pub(super) type Placement = SmallVec<[(usize, Access); 4]>;
+
+/// A stage whose data operators exist.
+pub(super) type Placed<'a> = (&'a Compiled, Placement);
 
 impl Scheduler<'_> {
     pub(super) fn compile(&self, stage: Stage) -> Result<Compiled> {
@@ -100,10 +105,33 @@ impl Scheduler<'_> {
         Ok(placement)
     }
 
+    /// Whether all that some stages probe can be in memory at once.
+    pub(super) fn fit_together(&self, stages: &[Placed]) -> bool {
+        let mut held = Vec::new();
+        for (Compiled { stage, .. }, placement) in stages {
+            for (read, &(at, _)) in stage.reads().zip(placement).skip(stage.scan.iter().len()) {
+                held.push((read.flow(), at, self.backing(read, at).footprint(read.version()).bytes));
+            }
+        }
+        held.sort_unstable();
+        held.dedup();
+        held.iter().map(|&(.., bytes)| bytes).sum::<usize>() <= self.flows.room()
+    }
+
     /// The cursors of the steps of a stage.
     pub(super) fn cursors(&self, stage: &Stage, placement: &Placement) -> Result<Vec<Box<dyn Cursor + '_>>> {
         let steps = stage.reads().zip(placement).skip(stage.scan.iter().len());
         steps.map(|(read, &(at, access))| self.backing(read, at).cursor(read.version(), access)).collect()
+    }
+
+    pub(super) fn scanned_rows(&self, stage: &Stage) -> u64 {
+        stage.scan.as_ref().map_or(1, |scan| self.flows.states[scan.flow()].rows(scan.version()))
+    }
+
+    pub(super) fn note_scan(&mut self, stage: &Stage) {
+        if let Some(state) = stage.scan.as_ref().map(|scan| &mut self.flows.states[scan.flow()]) {
+            state.scans += u64::from(state.complete);
+        }
     }
 
     /// Runs a stage, and says whether an operation failed. Steps before `ordered` are not broken off again.
@@ -114,13 +142,11 @@ impl Scheduler<'_> {
         ordered: usize,
     ) -> Result<bool> {
         let stage = &compiled.stage;
-        let rows = stage.scan.as_ref().map_or(1, |scan| self.flows.states[scan.flow()].rows(scan.version()));
+        let rows = self.scanned_rows(stage);
         if rows == 0 {
             return Ok(false);
         }
-        if let Some(state) = stage.scan.as_ref().map(|scan| &mut self.flows.states[scan.flow()]) {
-            state.scans += u64::from(state.complete);
-        }
+        self.note_scan(stage);
         let probes = rows as f64 * (stage.cost_per_row / PROBE_COST).max(1.0);
         let placement = self.place(stage, probes)?;
         if let Some((step, key)) = self.first_scattered_probe(stage, &placement, probes, ordered) {
@@ -182,7 +208,7 @@ impl Scheduler<'_> {
         Ok(suspect)
     }
 
-    fn run_morsels(
+    pub(super) fn run_morsels(
         &self,
         compiled: &Compiled,
         placement: &Placement,

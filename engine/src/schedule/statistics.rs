@@ -16,8 +16,8 @@ use super::flows::Flows;
 const SAMPLE_WORDS: usize = 4096;
 const LEAST_SAMPLE_ROWS: usize = 1024;
 
-/// Bounds the memory of a planning, at up to 16 KiB each.
-const MOST_HASHED_SAMPLES: usize = 64;
+/// Bounds the memory of one thread's planning, at up to 16 KiB each.
+const MOST_HASHED_SAMPLES: usize = 24;
 
 /// The spreads of a flow's delta and of all its rows, as far as they were asked for.
 #[derive(Default)]

@@ -48,12 +48,11 @@ pub enum Shape {
     Sliced,
 }
 
-/// Plans some queries that run together, so that they share their indexes.
-pub fn plan(graph: &Graph, catalog: &dyn Catalog, requests: &[Request]) -> Vec<Plan> {
-    let mut plans: Vec<Plan> = requests.iter().map(|request| plan_one(graph, catalog, request)).collect();
+/// Gives the reads of some plans that run together their data operators, which they share where they can.
+pub fn merge_flows(graph: &Graph, catalog: &dyn Catalog, plans: &mut [Plan]) {
     let mut shared = Vec::new();
     let first = catalog.flows();
-    for Plan { temporaries, stages, .. } in &mut plans {
+    for Plan { temporaries, stages, .. } in plans {
         let (own, others): (Vec<_>, Vec<_>) =
             stages.iter_mut().flat_map(Stage::reads_mut).partition(|read| read.flow() >= first);
         let indexes = |flow: FlowId| Estimates::indexes_of_temporary(&temporaries[flow - first]);
@@ -61,7 +60,6 @@ pub fn plan(graph: &Graph, catalog: &dyn Catalog, requests: &[Request]) -> Vec<P
         shared.extend(others);
     }
     merging::assign(shared, |flow| catalog.indexes(flow), |flow, key| read_beside(graph, flow, key));
-    plans
 }
 
 /// The columns of all joined atoms that could search `flow` by `key`.
@@ -96,7 +94,8 @@ struct Planner<'a> {
     runs: f64,
 }
 
-fn plan_one(graph: &Graph, catalog: &dyn Catalog, request: &Request) -> Plan {
+/// Plans one query. The plan can run only after [`merge_flows`].
+pub fn plan(graph: &Graph, catalog: &dyn Catalog, request: &Request) -> Plan {
     let (planner, query) = (Planner { graph, catalog, runs: request.runs }, request.query);
     let empty = Draft { temporaries: Vec::new(), stages: Vec::new(), rest: None, cost: 0.0 };
     let goal = match request.shape {

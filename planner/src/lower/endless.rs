@@ -15,7 +15,10 @@ pub(super) fn counts_unchecked(program: &Program, rule: &Rule) -> bool {
         let Literal::Atom(atom) = literal else { return false };
         let mut changed =
             atom.arguments.iter().zip(&rule.terms).filter(|pair| !is_unchanged(pair.0, pair.1)).peekable();
-        let counts = |(argument, term): (&Argument, &Expr)| matches!(*argument, Argument::Variable(counter) if occurrences[counter] == 1 && is_step(term, counter));
+        let counts = |(argument, term): (&Argument, &Expr)| match *argument {
+            Argument::Variable(counter) => occurrences[counter] == 1 && is_step(term, counter),
+            _ => false,
+        };
         atom.relation == rule.head && changed.peek().is_some() && changed.all(counts)
     };
     program.relations[rule.head].aggregate.is_none() && rule.body.iter().any(repeats)

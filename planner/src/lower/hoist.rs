@@ -11,11 +11,12 @@
 use std::sync::Arc;
 
 use draupnir_cursors::Merge;
-use draupnir_datalog::program::{Call, Column, Comparison, Constant, Expr, Functor, Kind, VariableId};
+use draupnir_datalog::program::{Call, Comparison, Constant, Expr, Functor, Kind, VariableId};
 
 use super::Lowering;
 use super::body::{Body, Draft};
 use crate::query::{Atom, Condition, Query, as_variable, ground, variables_of};
+use crate::stage::temporary;
 use crate::{Flow, Task};
 
 /// Longer bodies are left as they are, because the rewrites are quadratic or worse in their length.
@@ -32,7 +33,7 @@ impl Lowering<'_> {
         query
     }
 
-    fn is_complete(&self, atom: &Atom) -> bool {
+    pub(super) fn is_complete(&self, atom: &Atom) -> bool {
         !self.growing.contains(&atom.flow)
     }
 
@@ -43,10 +44,8 @@ impl Lowering<'_> {
 
     /// Adds a stratum that fills a flow with some variables of a body, and gives the atom that reads it.
     fn add_part(&mut self, draft: &mut Draft, name: &str, body: Body, variables: &[VariableId], merge: Merge) -> Atom {
-        let column =
-            |&at: &VariableId| Column { name: draft.variables[at].name.clone(), kind: draft.variables[at].kind };
-        let (name, columns) = (format!("{name}:{}", self.graph.flows.len()), variables.iter().map(column).collect());
-        let flow = self.add_flow(Flow { name, columns, order: (0..variables.len()).collect(), merge: Some(merge) });
+        let name = format!("{name}:{}", self.graph.flows.len());
+        let flow = self.add_flow(Flow { merge: Some(merge), ..temporary(&draft.variables, variables, name) });
         let terms = variables.iter().copied().map(Expr::Variable).collect();
         let query = draft.query(body, flow, &self.graph.flows[flow], terms);
         self.add_stratum(flow, vec![Task::once(draft.span, query)]);

@@ -3,6 +3,7 @@
 mod aggregate;
 mod body;
 mod endless;
+mod factor;
 mod hoist;
 mod layout;
 mod transitive;
@@ -112,7 +113,13 @@ impl Lowering<'_> {
                     members.iter().for_each(|&member| stratum.once.extend(self.load_into(member, member)));
                 }
                 rules.iter().for_each(|rule| self.rule(rule, &mut stratum));
-                stratum.sliced &= stratum.rounds.iter().all(|task| task.prelude.is_empty() && !task.never_stops);
+                self.factor(&mut stratum.rounds);
+                let is_linear = |task: &Task| {
+                    let members = task.query.reads().filter(|flow| members.binary_search(flow).is_ok());
+                    task.prelude.is_empty() && !task.never_stops && members.count() == 1
+                };
+                stratum.linear = stratum.rounds.iter().all(is_linear);
+                stratum.sliced &= stratum.linear;
             }
         }
         self.graph.strata.push(stratum);
@@ -126,15 +133,21 @@ impl Lowering<'_> {
             rules.iter().partition(|it| it.body.iter().any(reads_itself));
         let (&[doubling], None) = (&recursive[..], self.program.relations[member].aggregate) else { return None };
         let mut linear = transitive::composes(doubling).then(|| doubling.clone())?;
-        let name = format!("{}:plain", self.graph.flows[member].name);
-        let first_rows = self.add_flow(Flow { name, ..self.graph.flows[member].clone() });
-        let mut tasks: Vec<Task> = others.iter().map(|rule| self.task(rule, first_rows, &[])).collect();
-        tasks.extend(self.load_into(member, first_rows));
-        self.add_stratum(first_rows, tasks);
+        let first_rows = self.plain_rows(member, &others);
         if let Literal::Atom(atom) = &mut linear.body[1] {
             atom.relation = first_rows;
         }
         Some([self.copy_rule(member, first_rows), linear])
+    }
+
+    /// Adds a stratum that gathers the inputs and facts of a relation, and what some of its rules give, in one set.
+    fn plain_rows(&mut self, relation: RelationId, rules: &[&Rule]) -> FlowId {
+        let name = format!("{}:plain", self.graph.flows[relation].name);
+        let set = self.add_flow(Flow { name, ..self.graph.flows[relation].clone() });
+        let mut tasks: Vec<Task> = rules.iter().map(|rule| self.task(rule, set, &[])).collect();
+        tasks.extend(self.load_into(relation, set));
+        self.add_stratum(set, tasks);
+        set
     }
 
     /// Adds a rule to its stratum: once, or in one version for each atom of the same stratum.
@@ -205,11 +218,7 @@ impl Lowering<'_> {
         let copy;
         if !(plain.is_empty() && declared.inputs.is_empty() && declared.facts.is_empty()) {
             // These form one set first, so that a tuple that is given twice is one item.
-            let name = format!("{}:plain", declared.name);
-            let set = self.add_flow(Flow { name, ..self.graph.flows[relation].clone() });
-            let mut tasks: Vec<Task> = plain.iter().map(|rule| self.task(rule, set, &[])).collect();
-            tasks.extend(self.load_into(relation, set));
-            self.add_stratum(set, tasks);
+            let set = self.plain_rows(relation, &plain);
             copy = self.copy_rule(relation, set);
             items.push(&copy);
         }

@@ -10,7 +10,9 @@ mod marker;
 mod pile;
 mod sort;
 mod strays;
+mod trickle;
 
 pub use collector::Collector;
 pub use marker::Marker;
 pub use pile::Pile;
+pub use trickle::{Trickle, Trickled};

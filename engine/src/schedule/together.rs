@@ -1,0 +1,83 @@
+//! Runs the tasks of a round. Those that are too small to keep all workers busy run side by side, each on one.
+
+use std::time::{Duration, Instant};
+
+use draupnir_cursors as cursors;
+use parking_lot::Mutex;
+
+use super::Scheduler;
+use super::queries::PreparedTask;
+use super::stages::{LEAST_SHARED_WORK, Morsels};
+use crate::Error;
+
+impl Scheduler<'_> {
+    /// Runs tasks that have been planned together.
+    pub(super) fn run_tasks(&mut self, tasks: &mut [&mut PreparedTask]) -> Result<(), Error> {
+        let small = self.small_tasks(tasks);
+        let mut times = vec![None; if small.is_empty() { 0 } else { tasks.len() }];
+        for (at, time) in self.run_side_by_side(tasks, &small)? {
+            times[at] = Some(time);
+        }
+        for (at, task) in tasks.iter_mut().enumerate() {
+            let Some(&Some(time)) = times.get(at) else {
+                self.run_task(task)?;
+                continue;
+            };
+            let stage = &mut task.main.stages[0].stage;
+            stage.cost_per_row = time.as_nanos() as f64 / self.scanned_rows(stage) as f64;
+            task.main.note_run(time);
+        }
+        Ok(())
+    }
+
+    /// The places of the tasks to run side by side, the longest first.
+    fn small_tasks(&self, tasks: &[&mut PreparedTask]) -> Vec<usize> {
+        let workers = self.workspace.workers();
+        // On disk, each rule needs the memory to itself, and its probes in order.
+        if workers == 1 || tasks.len() < 2 || self.workspace.budget().bytes_written() > 0 {
+            return Vec::new();
+        }
+        let work = |(at, task): (usize, &&mut PreparedTask)| {
+            let stage = &task.only_stage()?.stage;
+            let has_rows = task.main.query.joined().all(|(flow, version)| self.flows.states[flow].rows(version) > 0);
+            has_rows.then(|| ((self.scanned_rows(stage) as f64 * stage.cost_per_row) as usize, at))
+        };
+        let mut small: Vec<(usize, usize)> = tasks.iter().enumerate().filter_map(work).collect();
+        small.sort_unstable();
+        let mut total = small.iter().fold(0, |total: usize, &(work, _)| total.saturating_add(work));
+        // A guess may be far too low, so whatever takes long enough to share out well is shared out.
+        let longest = |total: usize| (total / workers).clamp(LEAST_SHARED_WORK, 10 * workers * LEAST_SHARED_WORK);
+        while let Some((work, _)) = small.pop_if(|&mut (work, _)| work > longest(total)) {
+            total = total.saturating_sub(work);
+        }
+        if small.len() < 2 || total < self.workspace.scaled(LEAST_SHARED_WORK, 0) {
+            small.clear();
+        }
+        small.into_iter().rev().map(|(_, at)| at).collect()
+    }
+
+    /// Gives the time of each task that is done. One in which an operation failed is left to run again, alone.
+    fn run_side_by_side(
+        &mut self,
+        tasks: &[&mut PreparedTask],
+        small: &[usize],
+    ) -> cursors::Result<Vec<(usize, Duration)>> {
+        let (mut stages, done) = (Vec::new(), Mutex::new(Vec::new()));
+        for compiled in small.iter().map(|&at| &tasks[at].main.stages[0]) {
+            self.note_scan(&compiled.stage);
+            stages.push((compiled, self.place(&compiled.stage, f64::MAX)?));
+        }
+        if !stages.is_empty() && self.fit_together(&stages) {
+            self.workspace.share(stages.len(), |indexes| {
+                for index in indexes {
+                    let (start, (compiled, placement)) = (Instant::now(), &stages[index]);
+                    if !self.run_morsels(compiled, placement, Morsels::ONE, None)? {
+                        done.lock().push((small[index], start.elapsed()));
+                    }
+                }
+                cursors::Result::Ok(())
+            })?;
+        }
+        Ok(done.into_inner())
+    }
+}

@@ -1,0 +1,89 @@
+//! Runs a long stretch of tiny rounds of a linear recursion with its pipelines kept open.
+//!
+//! The compute operators and the rounds are the ordinary ones. Only the data operators work differently: see
+//! [`Trickle`].
+
+use draupnir_cursors::{Access, BATCH, Merge, Morsel, Result, Version};
+use draupnir_planner::{FlowId, Stratum};
+use draupnir_storage::{Trickle, Trickled};
+
+use super::Scheduler;
+use super::stages::Placed;
+
+/// Rounds whose deltas have more rows than this together are worth sharing out, and their fixed cost no longer shows.
+pub(super) const WIDEST_DELTA: usize = BATCH / 4;
+
+impl Scheduler<'_> {
+    /// Runs rounds until they end, grow wide or have filled their memory, and leaves in `changed` the members that
+    /// then have a delta. It counts the rounds.
+    pub(super) fn run_trickle(&mut self, stratum: &Stratum, changed: &mut Vec<FlowId>) -> Result<usize> {
+        let Some(queries) = self.plan_in_one_pass(stratum, true)? else { return Ok(0) };
+        let Some(stages) = self.hold_in_memory(&queries)? else { return Ok(0) };
+        let (rounds, rows) = self.trickle(stratum, &stages)?;
+        if rounds > 0 {
+            for delta in [false, true] {
+                for (&member, rows) in stratum.members.iter().zip(&rows) {
+                    let mut sink = self.flows.states[member].receiver().backing.sink()?;
+                    rows.push_to(sink.as_mut(), delta)?;
+                    sink.finish()?;
+                    self.flows.commit(member)?;
+                }
+            }
+            *changed = stratum.members.iter().copied().filter(|&it| self.flows.states[it].new_rows > 0).collect();
+        }
+        Ok(rounds)
+    }
+
+    fn trickle(&self, stratum: &Stratum, stages: &[Placed]) -> Result<(usize, Vec<Trickled>)> {
+        let place = |flow: FlowId| stratum.members.partition_point(|&member| member < flow);
+        let mut readers: Vec<Vec<_>> = stratum.members.iter().map(|_| Vec::new()).collect();
+        for (placed, pipeline) in stages.iter().zip(self.pipelines(stages)?) {
+            let stage = &placed.0.stage;
+            stage
+                .scan
+                .iter()
+                .zip([pipeline])
+                .for_each(|(scan, it)| readers[place(scan.flow())].push((it, place(stage.target))));
+        }
+        let arity = stratum.members.iter().map(|&it| self.graph.flows[it].order.len()).fold(1, usize::max);
+        let mut batches = self.environment.batches.take(&[arity])?;
+        let (batch, mut members) = (&mut batches[0], Vec::new());
+        for &member in &stratum.members {
+            let (flow, backing) = (&self.graph.flows[member], &self.flows.states[member].receiver().backing);
+            let known = (backing.rows(Version::All) > 0).then(|| backing.cursor(Version::All, Access::Paged));
+            let (arity, merge) = (flow.order.len().max(1), flow.merge.unwrap_or(Merge::Distinct));
+            let mut trickle = Trickle::new(self.workspace, arity, merge, known.transpose()?);
+            let mut delta = backing.cursor(Version::New, Access::Paged)?;
+            delta.scan(Morsel::WHOLE, arity, batch, &mut |batch| trickle.seed(&batch.leading(arity), batch.len))?;
+            members.push(trickle);
+        }
+        let mut room = self.workspace.scaled(self.workspace.budget().limit() / 4 / Trickle::row_bytes(arity), 40);
+        let (mut due, mut rounds): (Vec<usize>, _) = ((0..members.len()).collect(), 0);
+        loop {
+            due.retain(|&member| members[member].new_rows() > 0);
+            let width: usize = due.iter().map(|&member| members[member].new_rows()).sum();
+            if width == 0 || width > WIDEST_DELTA.min(room) {
+                break;
+            }
+            let mut gave_up = false;
+            for index in 0..due.len() {
+                members[due[index]].read_delta(batch);
+                for (pipeline, target) in &mut readers[due[index]] {
+                    pipeline.feed(&batch.columns, batch.len, &mut members[*target])?;
+                    // Only an ordinary round can tell whether a failed operation is an error.
+                    gave_up |= pipeline.is_suspect() || members[*target].overflowed();
+                    due.push(*target);
+                }
+            }
+            if gave_up {
+                break;
+            }
+            due.sort_unstable();
+            due.dedup();
+            due.iter().try_for_each(|&member| members[member].commit())?;
+            (rounds, room) = (rounds + 1, room - width);
+        }
+        self.environment.batches.give_back(batches);
+        Ok((rounds, members.into_iter().map(Trickle::into_rows).collect::<Result<_>>()?))
+    }
+}

@@ -1,0 +1,171 @@
+//! The part of a data operator that takes the rows of many tiny rounds, between two commits.
+//!
+//! It keeps them in a hash table, so a round opens no cursor and no sink, and builds nothing. The rounds themselves
+//! are the ordinary ones: the same rows become visible at the same barriers.
+
+use draupnir_cursors::{Batch, Columns, Cursor, Merge, Result, Sink, Word, word};
+
+use super::Pile;
+use crate::Workspace;
+use crate::words::{Rows, Words};
+
+/// Marks a row that is in the delta, on its way to the backing.
+const IN_DELTA: Word = 1;
+
+/// It holds the rows that it has accepted, and up to four words for each.
+pub struct Trickle<'a> {
+    merge: Merge,
+    /// What the backing held at the start, unless that was nothing.
+    known: Option<Box<dyn Cursor + 'a>>,
+    candidates: Pile,
+    rows: Rows,
+    /// One more than the number of a row, or zero. At most half are in use.
+    slots: Words,
+    /// The numbers of the rows that the last round added or improved.
+    delta: Words,
+}
+
+impl<'a> Trickle<'a> {
+    /// An empty one, in front of the rows that are `known`.
+    pub fn new(workspace: &Workspace, arity: usize, merge: Merge, known: Option<Box<dyn Cursor + 'a>>) -> Self {
+        let (budget, candidates) = (workspace.budget(), Pile::new(workspace, arity, merge));
+        Self {
+            merge,
+            known,
+            candidates,
+            rows: Rows::new(budget, arity),
+            slots: Words::new(budget),
+            delta: Words::new(budget),
+        }
+    }
+
+    /// The memory that a row may take, while the arrays grow too.
+    pub fn row_bytes(arity: usize) -> usize {
+        8 * (3 * arity + 4)
+    }
+
+    /// The size of the delta.
+    pub fn new_rows(&self) -> usize {
+        self.delta.len()
+    }
+
+    /// Whether a round gave it more rows than it can take. That round must be run again, in the backing.
+    pub fn overflowed(&self) -> bool {
+        self.candidates.is_full()
+    }
+
+    /// Takes rows as the first delta.
+    pub fn seed(&mut self, columns: &[&[Word]], rows: usize) -> Result<()> {
+        self.candidates.rows.extend(columns, 0..rows)?;
+        self.accept()
+    }
+
+    /// The barrier of a round.
+    pub fn commit(&mut self) -> Result<()> {
+        self.delta.clear();
+        if self.candidates.rows.is_empty() {
+            return Ok(());
+        }
+        self.candidates.settle_rows(self.known.as_deref_mut())?;
+        self.accept()
+    }
+
+    /// Adds to the delta the candidates, each of another key, that are news to the table.
+    fn accept(&mut self) -> Result<()> {
+        let key_len = self.merge.key_len(self.rows.arity());
+        for candidate in 0..self.candidates.rows.len() {
+            if 2 * self.rows.len() >= self.slots.len() {
+                self.grow()?;
+            }
+            let theirs = &self.candidates.rows;
+            let at = self.find(theirs, candidate);
+            let Some(row) = (self.slots[at] as usize).checked_sub(1) else {
+                self.delta.push(self.rows.len() as Word)?;
+                self.rows.columns.iter_mut().zip(theirs.row(candidate)).try_for_each(|(ours, word)| ours.push(word))?;
+                self.slots[at] = self.rows.len() as Word;
+                continue;
+            };
+            if let Some(values) = self.rows.columns.get_mut(key_len) {
+                let folded = self.merge.combine(values[row], theirs.columns[key_len][candidate]);
+                if std::mem::replace(&mut values[row], folded) != folded {
+                    self.delta.push(row as Word)?;
+                }
+            }
+        }
+        self.candidates.rows.truncate(0);
+        Ok(())
+    }
+
+    /// The slot of the key of a row, or the empty one where it belongs.
+    fn find(&self, rows: &Rows, row: usize) -> usize {
+        let key_len = self.merge.key_len(rows.arity());
+        let hash = rows.row(row).take(key_len).fold(0, |hash, word| word::scramble(hash ^ word));
+        let mut at = (hash >> (u64::BITS - self.slots.len().ilog2())) as usize;
+        while let Some(other) = (self.slots[at] as usize).checked_sub(1)
+            && !self.rows.row(other).take(key_len).eq(rows.row(row).take(key_len))
+        {
+            at = (at + 1) & (self.slots.len() - 1);
+        }
+        at
+    }
+
+    #[cold]
+    fn grow(&mut self) -> Result<()> {
+        let len = (2 * self.slots.len()).max(16);
+        self.slots.clear();
+        self.slots.append(len)?.fill(0);
+        for row in 0..self.rows.len() {
+            let at = self.find(&self.rows, row);
+            self.slots[at] = row as Word + 1;
+        }
+        Ok(())
+    }
+
+    /// Puts the delta, which must fit, in the first columns of `batch`.
+    pub fn read_delta(&self, batch: &mut Batch) {
+        let rows = &self.delta[..];
+        for (ours, theirs) in self.rows.columns.iter().zip(&mut batch.columns) {
+            theirs.iter_mut().zip(rows).for_each(|(word, &row)| *word = ours[row as usize]);
+        }
+        batch.len = rows.len();
+    }
+
+    /// Ends it, and gives its rows.
+    pub fn into_rows(mut self) -> Result<Trickled> {
+        self.slots.resize(self.rows.len())?;
+        self.slots.fill(0);
+        self.delta.iter().for_each(|&row| self.slots[row as usize] = IN_DELTA);
+        Ok(Trickled { rows: self.rows, marks: self.slots })
+    }
+}
+
+impl Sink for Trickle<'_> {
+    fn push(&mut self, columns: &[&[Word]], rows: usize) -> Result<()> {
+        if self.overflowed() { Ok(()) } else { self.candidates.rows.extend(columns, 0..rows) }
+    }
+
+    fn finish(self: Box<Self>) -> Result<()> {
+        Ok(())
+    }
+}
+
+/// The rows of a [`Trickle`] that has ended.
+pub struct Trickled {
+    rows: Rows,
+    marks: Words,
+}
+
+impl Trickled {
+    /// Pushes the rows of the last delta, or else all others.
+    pub fn push_to(&self, sink: &mut dyn Sink, delta: bool) -> Result<()> {
+        let mut start = 0;
+        for same in self.marks.chunk_by(|one, other| one == other) {
+            if (same[0] == IN_DELTA) == delta {
+                let columns: Columns = self.rows.slice(start..start + same.len());
+                sink.push(&columns, same.len())?;
+            }
+            start += same.len();
+        }
+        Ok(())
+    }
+}
