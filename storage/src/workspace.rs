@@ -102,9 +102,9 @@ impl Workspace {
     /// How many sequences of blocks one merge reads, each with one block pinned.
     ///
     /// No rule runs meanwhile, so beside half of its own memory a worker takes part of what rules would probe.
-    pub(crate) fn fan_in(&self) -> usize {
+    pub(crate) fn fan_in(&self, block_bytes: usize) -> usize {
         let spare = (self.budget.limit() / 3).saturating_sub(self.budget.charged()) / 2 / self.workers;
-        self.scaled(((self.allowance / 2 + spare) / (96 << 10)).clamp(4, 256), 3)
+        self.scaled(((self.allowance / 2 + spare) / block_bytes.max(64 << 10)).clamp(4, 256), 3)
     }
 
     /// The most cells of all the bitmaps in which flows of one column are being tested: an eighth of the budget.

@@ -76,6 +76,8 @@ impl Passes<'_, '_> {
         for pass in 0..self.late.len() + usize::from(self.sorted) {
             // Sorted lines must be written in one sequence.
             let parts = if pass == self.late.len() { 1 } else { self.workspace.workers() };
+            // Each worker holds a few copies of a symbol.
+            let parts = parts.min(self.workspace.budget().limit() / 16 / self.symbols.longest_seen().max(1)).max(1);
             let (ranges, next) = (sort.into_ranges(parts)?, TextSort::new(self.workspace));
             self.workspace.share(ranges.len(), |mut tasks| {
                 (&mut tasks)

@@ -73,7 +73,8 @@ impl<'a> Statistics<'a> {
 
     fn hash_sample(&self, side: &Side) -> Result<Rc<[u32]>, Error> {
         let state = &self.flows.states[side.flow];
-        let (order, spreads) = (&state.receiver().index.order, &mut state.samples.0.lock()[slot(side.version)]);
+        let (order, mut samples) = (&state.receiver().index.order, state.samples.0.lock());
+        let spreads = &mut samples[slot(side.version)];
         let sample = match &spreads.sample {
             Some(sample) => sample,
             None => {
@@ -87,10 +88,12 @@ impl<'a> Statistics<'a> {
                 spreads.sample.insert(self.flows.samples.put(buffer)?)
             }
         };
+        let sample = sample.pin()?;
+        drop(samples);
         let place = |column: &usize| order.iter().position(|other| other == column);
         let places: Vec<usize> = side.columns.iter().filter_map(place).collect();
         let hash = |row: &[Word]| (places.iter().fold(0, |hash, &at| word::scramble(hash ^ row[at])) >> 32) as u32;
-        let mut hashes: Vec<u32> = sample.pin()?.words().chunks(order.len()).map(hash).collect();
+        let mut hashes: Vec<u32> = sample.words().chunks(order.len()).map(hash).collect();
         hashes.sort_unstable();
         Ok(hashes.into())
     }

@@ -2,7 +2,7 @@
 
 use std::time::{Duration, Instant};
 
-use draupnir_cursors as cursors;
+use draupnir_cursors::{self as cursors, Version};
 use parking_lot::Mutex;
 
 use super::Scheduler;
@@ -33,14 +33,18 @@ impl Scheduler<'_> {
     /// The places of the tasks to run side by side, the longest first.
     fn small_tasks(&self, tasks: &[&mut PreparedTask]) -> Vec<usize> {
         let workers = self.workspace.workers();
-        // On disk, each rule needs the memory to itself, and its probes in order.
-        if workers == 1 || tasks.len() < 2 || self.workspace.budget().bytes_written() > 0 {
+        if workers == 1 || tasks.len() < 2 {
             return Vec::new();
         }
         let work = |(at, task): (usize, &&mut PreparedTask)| {
             let stage = &task.only_stage()?.stage;
             let has_rows = task.main.query.joined().all(|(flow, version)| self.flows.states[flow].rows(version) > 0);
-            has_rows.then(|| ((self.scanned_rows(stage) as f64 * stage.cost_per_row) as usize, at))
+            // What is on disk must be probed in order, which takes a stage that runs alone.
+            let is_on_disk = |flow: usize| {
+                self.flows.states[flow].operators.iter().any(|it| it.backing.footprint(Version::All).spilled)
+            };
+            let reads_disk = task.main.query.reads().any(is_on_disk) || self.symbols_on_disk().is_some();
+            (has_rows && !reads_disk).then(|| ((self.scanned_rows(stage) as f64 * stage.cost_per_row) as usize, at))
         };
         let mut small: Vec<(usize, usize)> = tasks.iter().enumerate().filter_map(work).collect();
         small.sort_unstable();
@@ -68,15 +72,19 @@ impl Scheduler<'_> {
             stages.push((compiled, self.place(&compiled.stage, f64::MAX)?));
         }
         if !stages.is_empty() && self.fit_together(&stages) {
-            self.workspace.share(stages.len(), |indexes| {
+            let failed = Mutex::new(None);
+            let outcome = self.workspace.share(stages.len(), |indexes| {
                 for index in indexes {
                     let (start, (compiled, placement)) = (Instant::now(), &stages[index]);
-                    if !self.run_morsels(compiled, placement, Morsels::ONE, None)? {
+                    let outcome = self.run_morsels(compiled, placement, Morsels::ONE, None);
+                    if !outcome.inspect_err(|_| *failed.lock() = Some(tasks[small[index]].span))? {
                         done.lock().push((small[index], start.elapsed()));
                     }
                 }
                 cursors::Result::Ok(())
-            })?;
+            });
+            self.running = failed.into_inner().or(self.running);
+            outcome?;
         }
         Ok(done.into_inner())
     }

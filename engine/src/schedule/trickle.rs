@@ -3,7 +3,7 @@
 //! The compute operators and the rounds are the ordinary ones. Only the data operators work differently: see
 //! [`Trickle`].
 
-use draupnir_cursors::{Access, BATCH, Merge, Morsel, Result, Version};
+use draupnir_cursors::{Access, BATCH, Error, Merge, Morsel, Result, Version};
 use draupnir_planner::{FlowId, Stratum};
 use draupnir_storage::{Trickle, Trickled};
 
@@ -13,10 +13,18 @@ use super::stages::Placed;
 /// Rounds whose deltas have more rows than this together are worth sharing out, and their fixed cost no longer shows.
 pub(super) const WIDEST_DELTA: usize = BATCH / 4;
 
+/// A round that derives more rows than this, with duplicates, is worth sharing out too.
+const MOST_CANDIDATES: usize = 8 * BATCH;
+
 impl Scheduler<'_> {
     /// Runs rounds until they end, grow wide or have filled their memory, and leaves in `changed` the members that
     /// then have a delta. It counts the rounds.
     pub(super) fn run_trickle(&mut self, stratum: &Stratum, changed: &mut Vec<FlowId>) -> Result<usize> {
+        // Each member keeps a block of each of its runs in memory, and its runs shrink geometrically.
+        let pinned = |&it: &FlowId| self.flows.states[it].receiver().backing.footprint(Version::All).bytes.min(2 << 20);
+        if stratum.members.iter().map(pinned).sum::<usize>() > self.workspace.budget().limit() / 8 {
+            return Ok(0);
+        }
         let Some(queries) = self.plan_in_one_pass(stratum, true)? else { return Ok(0) };
         let Some(stages) = self.hold_in_memory(&queries)? else { return Ok(0) };
         let (rounds, rows) = self.trickle(stratum, &stages)?;
@@ -59,24 +67,29 @@ impl Scheduler<'_> {
         }
         let mut room = self.workspace.scaled(self.workspace.budget().limit() / 4 / Trickle::row_bytes(arity), 40);
         let (mut due, mut rounds): (Vec<usize>, _) = ((0..members.len()).collect(), 0);
-        loop {
+        'rounds: loop {
             due.retain(|&member| members[member].new_rows() > 0);
             let width: usize = due.iter().map(|&member| members[member].new_rows()).sum();
             if width == 0 || width > WIDEST_DELTA.min(room) {
                 break;
             }
-            let mut gave_up = false;
+            let mut allowed = MOST_CANDIDATES;
             for index in 0..due.len() {
                 members[due[index]].read_delta(batch);
                 for (pipeline, target) in &mut readers[due[index]] {
-                    pipeline.feed(&batch.columns, batch.len, &mut members[*target])?;
+                    let sink = &mut members[*target];
+                    sink.most_candidates = sink.candidates() + allowed;
+                    match pipeline.feed(&batch.columns, batch.len, sink) {
+                        Err(Error::Stopped) => break 'rounds,
+                        outcome => outcome?,
+                    }
                     // Only an ordinary round can tell whether a failed operation is an error.
-                    gave_up |= pipeline.is_suspect() || members[*target].overflowed();
+                    if pipeline.is_suspect() {
+                        break 'rounds;
+                    }
+                    allowed = sink.most_candidates - sink.candidates();
                     due.push(*target);
                 }
-            }
-            if gave_up {
-                break;
             }
             due.sort_unstable();
             due.dedup();

@@ -209,6 +209,10 @@ impl Marker {
         let empty = self.touched_len == 0 && self.swept.is_empty();
         let (mut low, mut high, mut kept) = (first.min(self.origin), end.max(self.origin + old_len), 0..old_len);
         let slides = old_len == 0 || high - low > most;
+        // Sliding content costs the whole bitmap, which a few values do not pay for. They are better off as strays.
+        if slides && !empty && ((self.listings + self.touched_len + self.swept.len()) as u64) < old_len / 8 {
+            return Ok(false);
+        }
         if slides {
             let used = bitmap::trim(&Bitmap {
                 origin: 0,

@@ -3,7 +3,7 @@
 //! It keeps them in a hash table, so a round opens no cursor and no sink, and builds nothing. The rounds themselves
 //! are the ordinary ones: the same rows become visible at the same barriers.
 
-use draupnir_cursors::{Batch, Columns, Cursor, Merge, Result, Sink, Word, word};
+use draupnir_cursors::{Batch, Columns, Cursor, Error, Merge, Result, Sink, Word, word};
 
 use super::Pile;
 use crate::Workspace;
@@ -18,6 +18,8 @@ pub struct Trickle<'a> {
     /// What the backing held at the start, unless that was nothing.
     known: Option<Box<dyn Cursor + 'a>>,
     candidates: Pile,
+    /// How many it takes in the round at hand.
+    pub most_candidates: usize,
     rows: Rows,
     /// One more than the number of a row, or zero. At most half are in use.
     slots: Words,
@@ -33,6 +35,7 @@ impl<'a> Trickle<'a> {
             merge,
             known,
             candidates,
+            most_candidates: 0,
             rows: Rows::new(budget, arity),
             slots: Words::new(budget),
             delta: Words::new(budget),
@@ -49,9 +52,9 @@ impl<'a> Trickle<'a> {
         self.delta.len()
     }
 
-    /// Whether a round gave it more rows than it can take. That round must be run again, in the backing.
-    pub fn overflowed(&self) -> bool {
-        self.candidates.is_full()
+    /// The rows that this round has given it so far.
+    pub fn candidates(&self) -> usize {
+        self.candidates.rows.len()
     }
 
     /// Takes rows as the first delta.
@@ -139,9 +142,13 @@ impl<'a> Trickle<'a> {
     }
 }
 
+/// It fails with [`Error::Stopped`] once a round is too large for it. That round must be run again, in the backing.
 impl Sink for Trickle<'_> {
     fn push(&mut self, columns: &[&[Word]], rows: usize) -> Result<()> {
-        if self.overflowed() { Ok(()) } else { self.candidates.rows.extend(columns, 0..rows) }
+        if self.candidates() + rows > self.most_candidates {
+            return Err(Error::Stopped);
+        }
+        self.candidates.rows.extend(columns, 0..rows)
     }
 
     fn finish(self: Box<Self>) -> Result<()> {

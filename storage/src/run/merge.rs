@@ -42,8 +42,11 @@ pub struct Merger<'a> {
 impl Merger<'_> {
     /// Merges the inputs, without the rows that are `known`.
     pub fn merge(&self, mut inputs: Vec<Vec<Sealed>>, known: Option<Known>) -> Result<Vec<Sealed>> {
-        let fan_in = self.workspace.fan_in();
-        while inputs.len() > fan_in {
+        // What one pass writes has fuller blocks than what it reads.
+        let fan_in = |inputs: &[Vec<Sealed>]| {
+            self.workspace.fan_in(inputs.iter().flatten().map(|block| block.page.len()).max().unwrap_or(0))
+        };
+        while let Some(fan_in) = Some(fan_in(&inputs)).filter(|&fan_in| inputs.len() > fan_in) {
             // Rewriting as little as possible: the smallest inputs, and no more of them than needed.
             inputs.sort_by_key(|input| std::cmp::Reverse(input.len()));
             let smallest = inputs.split_off(inputs.len() - fan_in.min(inputs.len() - fan_in + 1));

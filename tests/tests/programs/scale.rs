@@ -93,3 +93,15 @@ fn hundreds_of_rules_share_one_recursion() {
     let rules: String = (1..=300).map(|step| format!("q(x, y + {step}) :- q(x, y), n(y), y < 9.\n")).collect();
     assert_eq!(rows(&format!("q(1, 0). {rules}")), 307);
 }
+
+#[test]
+fn a_long_trickle_may_end_in_a_flood() {
+    let mut rules = String::from("p(0). p(x + 1) :- p(x), x < 300.");
+    for flood in 0..8 {
+        rules += &format!(
+            ".decl m{flood}(x: number) m{flood}(y) :- p(x), x = 300, y = range(0, 140000).
+            p(x) :- m{flood}(x), x < 0. q({flood}, x) :- m{flood}(x)."
+        );
+    }
+    assert_eq!(rows(&rules), 301 + 8 * 140_000);
+}
