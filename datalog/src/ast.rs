@@ -19,6 +19,10 @@ pub struct Program {
     pub facts: Vec<Atom>,
     /// The clauses with a body.
     pub rules: Vec<Rule>,
+    /// Each `.functor`.
+    pub functors: Vec<FunctorDeclaration>,
+    /// Each `.lattice`.
+    pub lattices: Vec<Lattice>,
 }
 
 /// An identifier, or several joined by dots.
@@ -46,6 +50,49 @@ pub enum TypeDefinition {
     Subtype(Name),
     /// `= a | b`. With one member it is a synonym.
     Union(Vec<Name>),
+    /// `= [field: T, ...]`.
+    Record(Vec<Attribute>),
+    /// `= A {field: T} | B {}`: each branch with its fields.
+    Branches(Vec<(Name, Vec<Attribute>)>),
+}
+
+/// `.functor name(a: T, U): V stateful`.
+#[derive(Clone, Debug)]
+pub struct FunctorDeclaration {
+    /// The functor.
+    pub name: Name,
+    /// The types of its parameters.
+    pub parameters: Vec<Name>,
+    /// The type of its value.
+    pub result: Name,
+    /// Whether it is `stateful`.
+    pub is_stateful: bool,
+}
+
+/// `.lattice T<> { Bottom -> term, ... }`.
+#[derive(Clone, Debug)]
+pub struct Lattice {
+    /// The type.
+    pub name: Name,
+    /// Each of `Bottom`, `Top`, `Lub` and `Glb` that is given, with its term.
+    pub operators: Vec<(Name, Term)>,
+}
+
+/// The qualifiers of a declaration that the checks need, each with its place.
+#[derive(Clone, Debug, Default)]
+#[expect(missing_docs, reason = "each is named after its keyword")]
+pub struct Qualifiers {
+    pub btree: Option<Span>,
+    pub btree_delete: Option<Span>,
+    pub brie: Option<Span>,
+    pub eqrel: Option<Span>,
+    pub inline: Option<Span>,
+    pub no_inline: Option<Span>,
+    pub magic: Option<Span>,
+    pub no_magic: Option<Span>,
+    pub overridable: Option<Span>,
+    /// The attributes of each key.
+    pub choice_domain: Vec<Vec<Name>>,
 }
 
 /// `.decl p, q(a: T)`.
@@ -55,6 +102,10 @@ pub struct Declaration {
     pub names: Vec<Name>,
     /// The columns of each.
     pub attributes: Vec<Attribute>,
+    /// What follows the columns.
+    pub qualifiers: Qualifiers,
+    /// The `r` of `.decl d = debug_delta(r)`, which has no attributes of its own.
+    pub delta_of: Option<Name>,
 }
 
 /// `name: type`.
@@ -64,6 +115,8 @@ pub struct Attribute {
     pub name: Name,
     /// Its type.
     pub type_name: Name,
+    /// Whether `<>` follows the type.
+    pub is_lattice: bool,
 }
 
 /// `.input p, q(key=value)` and its like.
@@ -86,6 +139,8 @@ pub enum DirectiveKind {
     Output,
     /// `.printsize`.
     PrintSize,
+    /// `.limitsize`.
+    LimitSize,
 }
 
 /// `key=value`.
@@ -104,6 +159,8 @@ pub struct Parameter {
 pub struct Rule {
     /// One or more heads.
     pub heads: Vec<Atom>,
+    /// The right side of `head <= atom :- body.`, which has one head.
+    pub dominating: Option<Atom>,
     /// The body.
     pub body: Formula,
     /// The orders of its `.plan`, which never change a result.
@@ -206,6 +263,14 @@ pub enum TermKind {
     Symbol(Box<[u8]>),
     /// An operator or an intrinsic functor, applied.
     Call(Callee, Vec<Term>),
+    /// `nil`.
+    Nil,
+    /// `[a, b]`.
+    Record(Vec<Term>),
+    /// `$Name(a, b)`.
+    Branch(Box<Name>, Vec<Term>),
+    /// `@name(a, b)`.
+    User(Box<Name>, Vec<Term>),
     /// `as(term, type)`.
     Cast(Box<Term>, Box<Name>),
     /// `sum target : { body }` and its like.
@@ -217,7 +282,7 @@ pub enum TermKind {
 /// What a [`TermKind::Call`] applies.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Callee {
-    /// Never `Convert` or `Reinterpret`. `+` is `Add`, on symbols too. `Cat` may have no arguments.
+    /// An operator or a functor up to `Substr`, or `Counter` or `Round`. `+` is `Add`, on symbols too. `Cat` may have no arguments.
     Functor(Functor),
     /// `to_number`, `to_unsigned`, `to_float` or `to_string`.
     Convert(Kind),
@@ -232,6 +297,8 @@ pub enum Callee {
 pub struct Aggregate {
     /// The fold.
     pub function: Fold,
+    /// The functor and the initial value of an `@@` aggregate, whose `function` is `Sum`.
+    pub user: Option<(Name, Term)>,
     /// What is folded; none for `count`.
     pub target: Option<Term>,
     /// The body.
@@ -258,9 +325,13 @@ impl TermKind {
     /// Visits the terms directly inside, which for an aggregate are its target and the terms of its body.
     pub fn for_each_part<'a>(&'a self, visit: &mut impl FnMut(&'a Term)) {
         match self {
-            TermKind::Call(_, arguments) => arguments.iter().for_each(visit),
+            TermKind::Call(_, arguments)
+            | TermKind::Record(arguments)
+            | TermKind::Branch(_, arguments)
+            | TermKind::User(_, arguments) => arguments.iter().for_each(visit),
             TermKind::Cast(operand, _) | TermKind::HeadAggregate(_, Some(operand)) => visit(operand),
             TermKind::Aggregate(aggregate) => {
+                aggregate.user.iter().for_each(|(_, initial)| visit(initial));
                 aggregate.target.iter().for_each(&mut *visit);
                 aggregate.body.for_each_term(visit);
             }

@@ -5,7 +5,7 @@ use crate::diagnostic::Report;
 use crate::expansion::Expansion;
 use crate::program::Program;
 use crate::schema::Schema;
-use crate::{Diagnostic, Sources, Span, ast, strata, syntax};
+use crate::{Diagnostic, Settings, Sources, Span, ast, strata, syntax};
 
 /// What [`compile`] gives.
 #[derive(Clone, Debug)]
@@ -17,15 +17,15 @@ pub struct Compiled {
 }
 
 /// Parses and checks one file.
-pub fn compile(sources: &Sources, file: u32) -> Compiled {
+pub fn compile(sources: &Sources, file: u32, settings: &Settings) -> Compiled {
     let mut report = Report::default();
     let tree = syntax::parse_into(sources, file, &mut report);
     // A tree with items missing would give errors about names that the text does declare.
-    let program = (report.failures() == 0).then(|| check(tree, file, &mut report));
+    let program = (report.failures() == 0).then(|| check(tree, file, settings, &mut report));
     Compiled { program: program.filter(|_| report.failures() == 0), diagnostics: report.finish() }
 }
 
-fn check(tree: ast::Program, file: u32, report: &mut Report) -> Program {
+fn check(tree: ast::Program, file: u32, settings: &Settings, report: &mut Report) -> Program {
     let mut expansion = Expansion::default();
     let (schema, mut relations) = Schema::declare(&tree, &mut expansion, report);
     let checked = Clauses::new(&schema, &mut relations, expansion, report).check(tree.facts, &tree.rules);
@@ -37,5 +37,14 @@ fn check(tree: ast::Program, file: u32, report: &mut Report) -> Program {
         let name = relations.last().map_or("r", |relation| &relation.name);
         report.add(warning.with_hint(format!("`.output {name}` writes `{name}` to a file")));
     }
-    Program { relations, rules: checked.rules, strata, patterns: checked.patterns }
+    let (word_size, pragmas) = (settings.word_size, settings.pragmas.clone());
+    Program {
+        relations,
+        rules: checked.rules,
+        strata,
+        patterns: checked.patterns,
+        word_size,
+        pragmas,
+        ..Program::default()
+    }
 }

@@ -19,6 +19,29 @@ impl Fold {
     }
 }
 
+impl Kind {
+    /// Whether its words are ids in the dictionary, whose order means nothing.
+    pub fn is_interned(self) -> bool {
+        matches!(self, Kind::Symbol | Kind::Record)
+    }
+}
+
+impl Argument {
+    /// The term that it is, unless it is a wildcard.
+    pub fn term(&self) -> Option<Expr> {
+        match self {
+            Argument::Variable(variable) => Some(Expr::Variable(*variable)),
+            Argument::Constant(constant) => Some(Expr::Constant(constant.clone())),
+            Argument::Wildcard => None,
+        }
+    }
+
+    /// The variable that it is.
+    pub fn variable(&self) -> Option<VariableId> {
+        if let Argument::Variable(variable) = self { Some(*variable) } else { None }
+    }
+}
+
 impl Constant {
     /// Its primitive type.
     pub fn kind(&self) -> Kind {
@@ -27,6 +50,7 @@ impl Constant {
             Constant::Unsigned(_) => Kind::Unsigned,
             Constant::Float(_) => Kind::Float,
             Constant::Symbol(_) => Kind::Symbol,
+            Constant::Nil | Constant::Record(..) => Kind::Record,
         }
     }
 }
@@ -56,11 +80,11 @@ impl Literal {
     pub fn for_each_variable(&self, visit: &mut impl FnMut(VariableId)) {
         match self {
             Literal::Atom(atom) | Literal::Negated(atom) => {
-                for argument in &atom.arguments {
-                    if let Argument::Variable(variable) = argument {
-                        visit(*variable);
-                    }
-                }
+                atom.arguments.iter().filter_map(Argument::variable).for_each(visit);
+            }
+            Literal::Record(record) => {
+                visit(record.variable);
+                record.fields.iter().filter_map(Argument::variable).for_each(visit);
             }
             Literal::Compare(_, left, right) => [left, right].iter().for_each(|side| side.for_each_variable(visit)),
             Literal::Range(range) => {
@@ -69,6 +93,7 @@ impl Literal {
             }
             Literal::Aggregate(aggregate) => {
                 visit(aggregate.result);
+                aggregate.user.iter().for_each(|user| user.initial.for_each_variable(visit));
                 aggregate.target.for_each_variable(visit);
                 aggregate.body.iter().for_each(|literal| literal.for_each_variable(visit));
             }

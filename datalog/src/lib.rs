@@ -21,11 +21,13 @@ pub mod limits;
 mod notation;
 pub mod program;
 mod schema;
+mod settings;
 mod sources;
 mod strata;
 mod syntax;
 
 pub use compile::{Compiled, compile};
 pub use diagnostic::{Diagnostic, Label, Severity};
+pub use settings::{Settings, WordSize};
 pub use sources::{Location, Sources, Span};
 pub use syntax::parse;

@@ -2,7 +2,7 @@
 
 use std::fmt::{self, Display, Formatter, Write};
 
-use crate::program::{Call, Comparison, Constant, Expr, Fold, Functor, Kind, VariableId};
+use crate::program::{Argument, Call, Comparison, Constant, Expr, Fold, Functor, Kind, Record, VariableId};
 
 impl Display for Kind {
     fn fmt(&self, out: &mut Formatter<'_>) -> fmt::Result {
@@ -18,6 +18,7 @@ impl Kind {
             Kind::Unsigned => "unsigned",
             Kind::Float => "float",
             Kind::Symbol => "symbol",
+            Kind::Record => "record",
         }
     }
 
@@ -28,6 +29,7 @@ impl Kind {
             Kind::Unsigned => "to_unsigned",
             Kind::Float => "to_float",
             Kind::Symbol => "to_string",
+            Kind::Record => "as",
         }
     }
 }
@@ -53,6 +55,8 @@ impl Display for Constant {
                 let value = f64::from_bits(*bits);
                 write!(out, "{value}{}", if value.fract() == 0.0 { ".0" } else { "" })
             }
+            Constant::Nil => out.write_str("nil"),
+            Constant::Record(tag, fields) => out.write_str(&record(*tag, fields.iter().map(Constant::to_string))),
             Constant::Symbol(bytes) => {
                 out.write_char('"')?;
                 for character in String::from_utf8_lossy(bytes).chars() {
@@ -129,7 +133,12 @@ impl Functor {
             Functor::Strlen => "strlen",
             Functor::Substr => "substr",
             Functor::Convert => result.conversion(),
-            Functor::Reinterpret => "as",
+            Functor::Reinterpret | Functor::FromOrd => "as",
+            Functor::Narrow => "narrow",
+            Functor::Ord => "ord",
+            Functor::Counter => "autoinc",
+            Functor::Round => "recursive_iteration_cnt",
+            Functor::User(_) => "@functor",
         }
     }
 }
@@ -172,6 +181,24 @@ impl Expr {
     }
 }
 
+/// A record, or with a tag the branch at that place.
+fn record(tag: u32, fields: impl Iterator<Item = String>) -> String {
+    let fields = fields.collect::<Vec<_>>().join(", ");
+    if tag == 0 { format!("[{fields}]") } else { format!("${tag}({fields})") }
+}
+
+impl Record {
+    /// As an equation.
+    pub fn display<N: Display>(&self, name: &impl Fn(VariableId) -> N) -> String {
+        let field = |field: &Argument| match field {
+            Argument::Variable(variable) => name(*variable).to_string(),
+            Argument::Constant(constant) => constant.to_string(),
+            Argument::Wildcard => "_".into(),
+        };
+        format!("{} = {}", name(self.variable), record(self.tag, self.fields.iter().map(field)))
+    }
+}
+
 impl Call {
     fn display<N: Display>(&self, name: &impl Fn(VariableId) -> N) -> String {
         let functor = self.functor.name(self.result);
@@ -184,7 +211,7 @@ impl Call {
                 let levels = if self.functor == Functor::Power { (level, level - 1) } else { (level - 1, level) };
                 format!("{} {functor} {}", left.display_above(levels.0, name), right.display_above(levels.1, name))
             }
-            (_, [operand]) if self.functor == Functor::Reinterpret => {
+            (_, [operand]) if matches!(self.functor, Functor::Reinterpret | Functor::FromOrd) => {
                 format!("{functor}({}, {})", operand.display(name), self.result)
             }
             (_, arguments) => {

@@ -24,6 +24,7 @@
 
 mod api;
 mod compute;
+mod dictionary;
 mod explain;
 mod expr;
 #[cfg(test)]

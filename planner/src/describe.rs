@@ -34,6 +34,8 @@ impl Stage {
             Step::Union(read) => format!("take whole sets of {}", atom(read)),
             Step::Filter(comparison, left, right) => format!("keep if {}", comparison.display(left, right, &name)),
             Step::Define(variable, value) => format!("let {} = {}", name(*variable), term(value)),
+            Step::Pack(record) => format!("let {}", record.display(&name)),
+            Step::Unpack(record) => format!("match {}", record.display(&name)),
             Step::Fails(value) => format!("keep if {} fails", term(value)),
             Step::Range(range) => {
                 let terms: Vec<String> = [&range.from, &range.to].into_iter().chain(&range.step).map(term).collect();

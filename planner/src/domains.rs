@@ -79,6 +79,10 @@ impl Graph {
             let floats = (0..flow.columns.len()).filter(|&column| flow.columns[column].kind == Kind::Float);
             floats.chain(folded.copied()).for_each(|column| sets.unite(first + column, MEANINGFUL));
         }
+        let ordered = self.passes.iter().flat_map(|(&source, pass)| [source, pass.target]);
+        for flow in ordered.chain(self.strata.iter().filter_map(|stratum| stratum.clock)) {
+            (0..self.flows[flow].columns.len()).for_each(|column| sets.unite(sets.firsts[flow] + column, MEANINGFUL));
+        }
         self.strata
             .iter()
             .flat_map(|stratum| stratum.tasks())

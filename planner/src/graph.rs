@@ -1,10 +1,12 @@
 //! What is known of a run before any data is seen: its flows, and the order of the work.
 
+use std::collections::HashMap;
+
 use draupnir_cursors::Merge;
 use draupnir_datalog::Span;
 use draupnir_datalog::program::{Column, RelationId};
 
-use crate::Query;
+use crate::{Pass, Query};
 
 /// An index into [`Graph::flows`], or past its end into the temporaries of a plan.
 pub type FlowId = usize;
@@ -20,6 +22,12 @@ pub struct Graph {
     pub strata: Vec<Stratum>,
     /// For each flow, the strata that read it, ascending.
     pub readers: Vec<Vec<usize>>,
+    /// The flows that a [`Pass`] reads as soon as they are complete.
+    pub passes: HashMap<FlowId, Pass>,
+    /// The flows that start empty, and that passes of any stratum add to.
+    pub tables: Vec<FlowId>,
+    /// For an output whose tuples are only counted and never stored, the flow whose one value is their number.
+    pub sizes: HashMap<RelationId, FlowId>,
 }
 
 /// A set of tuples. One data operator receives it, and others may hold it in other orders.
@@ -33,6 +41,13 @@ pub struct Flow {
     pub order: Vec<usize>,
     /// How that operator coalesces rows, or `None` if it keeps them as they come.
     pub merge: Option<Merge>,
+}
+
+impl Flow {
+    /// One of distinct rows, stored in the declared order.
+    pub(crate) fn set(name: String, columns: Vec<Column>) -> Self {
+        Self { name, order: (0..columns.len()).collect(), columns, merge: Some(Merge::Distinct) }
+    }
 }
 
 /// Puts the inputs and the facts of a relation in a flow.
@@ -58,8 +73,36 @@ pub struct Stratum {
     pub sliced: bool,
     /// Whether every task of the rounds is one query that reads no member but through its delta.
     pub linear: bool,
+    /// What decides, at each barrier, which derived rows some members take.
+    pub reviews: Vec<Review>,
+    /// A flow whose one value is the number of the round that is running, if a task reads that.
+    pub clock: Option<FlowId>,
+    /// No round starts once one of these is reached.
+    pub limits: Vec<Limit>,
     /// The relations to write or count when it ends.
     pub outputs: Vec<RelationId>,
+}
+
+/// Stands between the rules of a relation and its members: a choice, a subsumption, a lattice or an equivalence.
+#[derive(Clone, Debug)]
+pub struct Review {
+    /// Takes what the rules derive in one round.
+    pub candidates: FlowId,
+    /// These run first, in order. Their members live until the review ends.
+    pub steps: Vec<Stratum>,
+    /// These add to the members.
+    pub tasks: Vec<Task>,
+}
+
+/// A `.limitsize`.
+#[derive(Clone, Debug)]
+pub struct Limit {
+    /// The relation's flow.
+    pub flow: FlowId,
+    /// Where its rows are not its tuples, a stratum whose member has their number as its one value.
+    pub count: Option<Stratum>,
+    /// The number of tuples at which the recursion stops.
+    pub most: u64,
 }
 
 /// One rule, or one semi-naive version of a rule.
@@ -71,7 +114,10 @@ pub struct Task {
     pub delta: Option<FlowId>,
     /// Whether one binding leads to a million million more, because the rule counts and nothing looks at the counter.
     pub never_stops: bool,
-    /// These fill flows that live only while the task runs: the groups of aggregates that depend on the rule's bindings.
+    /// Whether it only records its delta, and so runs on the last one even when a limit has stopped the rounds.
+    pub observes: bool,
+    /// These fill flows that live only while the task runs, such as the groups of aggregates that depend on the rule's
+    /// bindings. Those that fill one flow are neighbours.
     pub prelude: Vec<Query>,
     /// This adds to a member.
     pub query: Query,
@@ -79,7 +125,7 @@ pub struct Task {
 
 impl Task {
     pub(crate) fn once(span: Span, query: Query) -> Self {
-        Self { span, delta: None, never_stops: false, prelude: Vec::new(), query }
+        Self { span, delta: None, never_stops: false, observes: false, prelude: Vec::new(), query }
     }
 
     /// All its queries, in the order in which they run.
@@ -89,8 +135,14 @@ impl Task {
 }
 
 impl Stratum {
-    /// All its tasks.
+    /// All its tasks, with those of its reviews and limits.
     pub fn tasks(&self) -> impl Iterator<Item = &Task> {
-        self.once.iter().chain(&self.rounds)
+        let inner = self.inner().flat_map(|inner| inner.once.iter().chain(&inner.rounds));
+        self.once.iter().chain(&self.rounds).chain(inner).chain(self.reviews.iter().flat_map(|review| &review.tasks))
+    }
+
+    /// The strata that run at its barriers. They have no reviews or limits themselves.
+    pub fn inner(&self) -> impl Iterator<Item = &Stratum> {
+        self.reviews.iter().flat_map(|review| &review.steps).chain(self.limits.iter().flat_map(|limit| &limit.count))
     }
 }

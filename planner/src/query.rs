@@ -3,7 +3,9 @@
 use std::sync::Arc;
 
 use draupnir_cursors::{Merge, Version};
-use draupnir_datalog::program::{Comparison, Constant, Expr, Functor, Kind, Range, Variable, VariableId};
+use draupnir_datalog::program::{
+    Argument, Comparison, Constant, Expr, Functor, Kind, Range, Record, Variable, VariableId,
+};
 
 use crate::FlowId;
 
@@ -52,6 +54,8 @@ pub(crate) enum Condition {
         finish: Finish,
     },
     Range(Range),
+    /// Takes a record apart, or else makes it.
+    Record(Record),
     Split(Split),
     /// Evaluating the term fails.
     Fails(Expr),
@@ -171,6 +175,7 @@ impl Condition {
             Self::Compare(_, left, right) => variables_of([left, right]),
             Self::Member { atom, .. } | Self::Lookup { atom, .. } => atom.variables().collect(),
             Self::Range(range) => variables_of([&range.from, &range.to].into_iter().chain(&range.step)),
+            Self::Record(record) => record_variables(record).collect(),
             Self::Split(split) => vec![split.value],
             Self::Fails(term) => variables_of([term]),
         }
@@ -189,6 +194,21 @@ impl Condition {
         })
     }
 
+    /// The unbound variables among its inputs that it gives a value, if it can run.
+    pub fn binds(&self, bound: impl Fn(VariableId) -> bool) -> Option<Vec<VariableId>> {
+        let unbound = || self.inputs().into_iter().filter(|&variable| !bound(variable)).collect::<Vec<_>>();
+        match self {
+            Self::Record(record) if bound(record.variable) => Some(unbound()),
+            Self::Record(record) => {
+                Some(unbound()).filter(|unbound| unbound.len() == 1 && !record.fields.contains(&Argument::Wildcard))
+            }
+            _ => self
+                .definition(&bound)
+                .map(|(variable, _)| vec![variable])
+                .or_else(|| Some(unbound()).filter(Vec::is_empty)),
+        }
+    }
+
     /// The term of it that can fail. Lowering leaves such terms only on the right of a `Same`.
     pub fn fallible(&self) -> Option<&Expr> {
         match self {
@@ -205,14 +225,18 @@ pub(crate) fn ground(atoms: &[Atom], conditions: &[Condition], variables: usize)
     let mut progress = true;
     while std::mem::take(&mut progress) {
         for (condition, ready) in conditions.iter().zip(&mut ready).filter(|(_, ready)| !**ready) {
-            let defined = condition.definition(|variable| bound[variable]).map(|(variable, _)| variable);
-            if defined.is_some() || condition.inputs().iter().all(|&variable| bound[variable]) {
+            if let Some(defined) = condition.binds(|variable| bound[variable]) {
                 defined.into_iter().chain(condition.generated()).for_each(|variable| bound[variable] = true);
                 (*ready, progress) = (true, true);
             }
         }
     }
     (bound, ready)
+}
+
+/// The whole, and then the fields.
+pub(crate) fn record_variables(record: &Record) -> impl Iterator<Item = VariableId> {
+    [record.variable].into_iter().chain(record.fields.iter().filter_map(Argument::variable))
 }
 
 pub(crate) fn as_variable(term: &Expr) -> Option<VariableId> {

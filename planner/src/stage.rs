@@ -2,11 +2,11 @@
 
 use std::sync::Arc;
 
-use draupnir_cursors::{End, Merge, Property, Version};
-use draupnir_datalog::program::{Column, Comparison, Expr, Kind, Range, Variable, VariableId};
+use draupnir_cursors::{End, Property, Version};
+use draupnir_datalog::program::{Column, Comparison, Expr, Kind, Range, Record, Variable, VariableId};
 
 use crate::merging::Need;
-use crate::query::{Atom, Finish, Split, as_variable, variables_of};
+use crate::query::{Atom, Finish, Split, as_variable, record_variables, variables_of};
 use crate::{Flow, FlowId, Index, Query, Shape};
 
 /// How one query is evaluated.
@@ -73,6 +73,10 @@ pub enum Step {
     Filter(Comparison, Expr, Expr),
     /// Binds a variable to a term.
     Define(VariableId, Expr),
+    /// Binds a record to its fields.
+    Pack(Record),
+    /// Keeps the rows whose record has the tag and the fields that are known, and binds the others.
+    Unpack(Record),
     /// Keeps the rows for which a term fails.
     Fails(Expr),
     /// Binds a variable to each value of a range.
@@ -201,6 +205,7 @@ impl Step {
             Self::Filter(_, left, right) => variables_of([left, right]),
             Self::Define(variable, term) => variables_of([&Expr::Variable(*variable), term]),
             Self::Fails(term) => variables_of([term]),
+            Self::Pack(record) | Self::Unpack(record) => record_variables(record).collect(),
             Self::Range(range) => {
                 variables_of([&Expr::Variable(range.variable), &range.from, &range.to].into_iter().chain(&range.step))
             }
@@ -258,7 +263,7 @@ impl Stage {
         self.follows_scan(key) == key.len()
     }
 
-    /// A symbol whose text a step looks at.
+    /// A symbol whose text a step looks at, or a record that it takes apart.
     pub fn text_read_by(&self, step: usize) -> Option<VariableId> {
         let terms = match &self.steps[step] {
             Step::Filter(Comparison::Same | Comparison::Equal | Comparison::NotEqual, left, right) => {
@@ -266,6 +271,7 @@ impl Stage {
             }
             Step::Filter(_, left, right) => vec![left, right],
             Step::Define(_, term @ Expr::Call(_)) => vec![term],
+            Step::Unpack(record) => return Some(record.variable),
             _ => return None,
         };
         variables_of(terms).into_iter().find(|&variable| self.variables[variable].kind == Kind::Symbol)
@@ -297,6 +303,5 @@ impl Stage {
 /// A flow of the bindings of some variables.
 pub(crate) fn temporary(variables: &[Variable], carried: &[VariableId], name: String) -> Flow {
     let column = |&at: &VariableId| Column { name: variables[at].name.clone(), kind: variables[at].kind };
-    let columns = carried.iter().map(column).collect();
-    Flow { name, columns, order: (0..carried.len()).collect(), merge: Some(Merge::Distinct) }
+    Flow::set(name, carried.iter().map(column).collect())
 }

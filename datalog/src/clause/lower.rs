@@ -133,7 +133,14 @@ impl Lowering<'_, '_> {
         self.depth -= 1;
         let body = std::mem::replace(&mut self.body, outer);
         let function = aggregate.function;
-        self.body.push(Literal::Aggregate(Aggregate { result, function, target, injected: Vec::new(), body }));
+        self.body.push(Literal::Aggregate(Aggregate {
+            result,
+            function,
+            user: None,
+            target,
+            injected: Vec::new(),
+            body,
+        }));
         Expr::Variable(result)
     }
 }

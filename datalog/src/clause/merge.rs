@@ -80,6 +80,9 @@ impl<'a> Spelling<'a> {
     fn term(&mut self, term: &'a Term) {
         self.0.push(match &term.kind {
             TermKind::Variable(name) => Piece::Variable(name),
+            TermKind::Nil | TermKind::Record(_) | TermKind::Branch(..) | TermKind::User(..) => {
+                unreachable!("the parser refuses it")
+            }
             TermKind::Wildcard => Piece::Wildcard,
             TermKind::Integer(value) => Piece::Integer(*value),
             TermKind::Unsigned(value) => Piece::Unsigned(*value),

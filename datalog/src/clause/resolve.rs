@@ -128,6 +128,9 @@ impl<'a> Resolver<'a, '_> {
 
     fn term(&mut self, term: &'a Term) -> Option<NodeId> {
         let form = match &term.kind {
+            TermKind::Nil | TermKind::Record(_) | TermKind::Branch(..) | TermKind::User(..) => {
+                unreachable!("the parser refuses it")
+            }
             TermKind::Variable(name) => Form::Variable(self.scopes.find(name).expect("its scope declared it")),
             TermKind::Wildcard => Form::Variable(self.scopes.add("_", term.span, Role::Wildcard)),
             TermKind::Integer(_) | TermKind::Unsigned(_) | TermKind::Float(_) | TermKind::Symbol(_) => Form::Literal,

@@ -18,6 +18,7 @@ impl Size {
     fn plus_literal(mut self, literal: &Literal) -> Size {
         self.literals += 1;
         match literal {
+            Literal::Record(record) => self.plus_bytes(record.fields.len()),
             Literal::Atom(atom) | Literal::Negated(atom) => atom.arguments.iter().fold(self, |size, argument| {
                 size.plus_bytes(if let Argument::Constant(constant) = argument { bytes(constant) } else { 1 })
             }),

@@ -85,6 +85,14 @@ pub(super) fn rename(target: &mut Expr, body: &mut [Literal], to: &mut impl FnMu
                     }
                 }
             }
+            Literal::Record(record) => {
+                record.variable = to(record.variable);
+                for field in &mut record.fields {
+                    if let Argument::Variable(variable) = field {
+                        *variable = to(*variable);
+                    }
+                }
+            }
             Literal::Compare(_, left, right) => [left, right].into_iter().for_each(|side| rename_in_term(side, to)),
             Literal::Range(range) => {
                 range.variable = to(range.variable);

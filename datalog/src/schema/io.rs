@@ -42,6 +42,7 @@ pub(super) fn attach(directives: &[Directive], schema: &Schema, relations: &mut 
                     }
                     relation.outputs.push(output);
                 }
+                DirectiveKind::LimitSize => {}
                 DirectiveKind::PrintSize if relation.print_size => {
                     report.add(Diagnostic::error(name.span, format!("`{}` has a `.printsize` already", name.text)));
                 }

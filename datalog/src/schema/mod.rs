@@ -83,7 +83,7 @@ impl Schema {
     fn check_attributes(&self, declaration: &ast::Declaration, report: &mut Report) -> Option<Rc<[Attribute]>> {
         let mut seen = HashMap::new();
         let mut attributes = Vec::new();
-        for ast::Attribute { name, type_name } in &declaration.attributes {
+        for ast::Attribute { name, type_name, .. } in &declaration.attributes {
             if let Some(first) = seen.insert(&name.text, name) {
                 report.add(duplicate("attribute", name, first));
             }
@@ -115,6 +115,8 @@ fn empty_relation(name: &Name, attributes: &[Attribute]) -> Relation {
     Relation {
         name: name.text.clone(),
         columns: attributes.iter().map(column).collect(),
+        shapes: vec![None; attributes.len()],
+        traits: Default::default(),
         aggregate: None,
         facts: Vec::new(),
         inputs: Vec::new(),

@@ -137,7 +137,7 @@ impl TypeTable {
 /// The types that a definition names.
 fn mentions(definition: Option<&TypeDefinition>) -> &[Name] {
     match definition {
-        None => &[],
+        None | Some(TypeDefinition::Record(_) | TypeDefinition::Branches(_)) => &[],
         Some(TypeDefinition::Subtype(base)) => std::slice::from_ref(base),
         Some(TypeDefinition::Union(members)) => members,
     }
@@ -146,6 +146,7 @@ fn mentions(definition: Option<&TypeDefinition>) -> &[Name] {
 /// The shape of a definition, given those of the types that it names.
 fn shape(index: usize, definition: Option<&TypeDefinition>, parts: &[Shape]) -> Result<Shape, Diagnostic> {
     match (definition, parts) {
+        (Some(TypeDefinition::Record(_) | TypeDefinition::Branches(_)), _) => unreachable!("the parser refuses it"),
         (None, _) => Ok(Shape::Node(index, PRIMITIVES[index])),
         (Some(TypeDefinition::Subtype(_)), &[Shape::Node(_, kind)]) => Ok(Shape::Node(index, kind)),
         (Some(TypeDefinition::Subtype(base)), _) => {

@@ -39,7 +39,7 @@ impl Parser<'_> {
             self.advance();
             plans = self.separated(Token::Comma, Self::plan)?;
         }
-        program.rules.push(Rule { heads, body, plans, span });
+        program.rules.push(Rule { heads, dominating: None, body, plans, span });
         Ok(())
     }
 

@@ -30,7 +30,7 @@ impl Parser<'_> {
             let error = Diagnostic::error(self.span, "a declaration does not end with a dot");
             return Err(self.fail(error.with_hint("remove it")));
         }
-        program.declarations.push(Declaration { names, attributes });
+        program.declarations.push(Declaration { names, attributes, qualifiers: Default::default(), delta_of: None });
         Ok(())
     }
 
@@ -41,7 +41,7 @@ impl Parser<'_> {
         if self.token == Token::Comparison(Test::Less) {
             return Err(self.unsupported("lattices"));
         }
-        Ok(Attribute { name, type_name })
+        Ok(Attribute { name, type_name, is_lattice: false })
     }
 
     /// Checks the current qualifier, and returns the directive that it stands for. The others are hints.

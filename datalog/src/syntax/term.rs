@@ -212,7 +212,7 @@ impl Parser<'_> {
         self.aggregates += 1;
         let body = self.aggregate_body();
         self.aggregates -= 1;
-        self.finish(start, TermKind::Aggregate(Box::new(Aggregate { function, target, body: body? })))
+        self.finish(start, TermKind::Aggregate(Box::new(Aggregate { function, user: None, target, body: body? })))
     }
 
     fn aggregate_body(&mut self) -> Parsed<Formula> {

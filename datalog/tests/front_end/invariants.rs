@@ -36,6 +36,7 @@ impl Check<'_> {
             let mut used = Set::new();
             literal.for_each_variable(&mut |variable| used.extend([variable]));
             match literal {
+                Literal::Record(_) => unreachable!("the parser refuses it"),
                 Literal::Atom(atom) => self.atom(atom, aggregated),
                 Literal::Negated(atom) => self.atom(atom, true),
                 Literal::Compare(comparison, left, right) => {

@@ -55,6 +55,7 @@ impl Listing<'_> {
         let variable = &self.rule.variables[id];
         let namesakes = self.rule.variables[..id].iter().filter(|other| other.name == variable.name).count();
         let suffix = match variable.kind {
+            Kind::Record => unreachable!("no test has records yet"),
             Kind::Number => "",
             Kind::Unsigned => ":u",
             Kind::Float => ":f",
@@ -75,6 +76,7 @@ impl Listing<'_> {
     fn literal(&self, literal: &Literal) -> String {
         let name = |variable| self.variable(variable);
         match literal {
+            Literal::Record(_) => unreachable!("the parser refuses it"),
             Literal::Atom(atom) => self.atom(atom),
             Literal::Negated(atom) => format!("!{}", self.atom(atom)),
             Literal::Compare(Comparison::Equal, left, right) => {

@@ -13,7 +13,7 @@ use draupnir_datalog::{Compiled, Sources, compile};
 fn compile_text(name: &str, text: impl Into<Vec<u8>>) -> (Sources, Compiled) {
     let mut sources = Sources::new();
     let file = sources.add(name, text);
-    let compiled = compile(&sources, file);
+    let compiled = compile(&sources, file, &Default::default());
     (sources, compiled)
 }
 

@@ -33,6 +33,13 @@ pub struct Options {
     fact_dir: PathBuf,
     output_dir: PathBuf,
     outputs_to_stdout: bool,
+    /// The shared libraries that hold functors, each as the `name` of `libname.so`, and the folders to look in first.
+    pub(crate) libraries: Vec<String>,
+    pub(crate) library_dirs: Vec<PathBuf>,
+    /// Whether floats are written with Soufflé's 9 or 17 digits, and not with the fewest that read back.
+    pub(crate) fixed_float_digits: bool,
+    /// Whether a fact file that does not exist is an empty relation.
+    pub(crate) missing_inputs_are_empty: bool,
     pub(crate) tuning: Tuning,
 }
 

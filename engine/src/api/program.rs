@@ -66,7 +66,8 @@ impl Program {
     fn compile(name: &str, text: Vec<u8>) -> Result<Self, Error> {
         let mut sources = Sources::new();
         let file = sources.add(name, text);
-        let datalog::Compiled { program: checked, diagnostics: mut found } = datalog::compile(&sources, file);
+        let datalog::Compiled { program: checked, diagnostics: mut found } =
+            datalog::compile(&sources, file, &datalog::Settings::default());
         checked.iter().for_each(|checked| check_patterns(checked, &mut found));
         let diagnostics = found.iter().map(|diagnostic| Diagnostic::in_program(diagnostic, &sources)).collect();
         match checked {

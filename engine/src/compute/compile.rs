@@ -1,10 +1,11 @@
 //! Gives each variable of a stage its column, batch by batch, and compiles the terms.
 
 use draupnir_cursors::{End, Result};
-use draupnir_datalog::program::{Comparison, Constant, Expr, Kind, VariableId};
+use draupnir_datalog::program::{Argument, Comparison, Constant, Expr, Kind, VariableId};
 use draupnir_planner::{Finish, Read, Stage, Step};
-use draupnir_storage::Symbols;
 
+use super::records::Field;
+use crate::dictionary::Dictionary;
 use crate::expr::{Term, Test};
 
 /// A compiled stage.
@@ -36,6 +37,17 @@ pub(super) enum Op {
     },
     Fails {
         term: Term,
+        column: usize,
+        live: Vec<usize>,
+    },
+    Pack {
+        tag: u32,
+        fields: Vec<(Kind, usize)>,
+        column: usize,
+    },
+    Unpack {
+        tag: u32,
+        fields: Vec<Field>,
         column: usize,
         live: Vec<usize>,
     },
@@ -74,7 +86,7 @@ pub(super) enum Source {
 
 struct Compiler<'a> {
     stage: &'a Stage,
-    symbols: &'a Symbols,
+    symbols: &'a Dictionary,
     lifetimes: Vec<usize>,
     /// The variables that the current batch holds, each with its column.
     held: Vec<(VariableId, usize)>,
@@ -86,7 +98,7 @@ struct Compiler<'a> {
 }
 
 impl Operator {
-    pub fn compile(stage: &Stage, symbols: &Symbols) -> Result<Self> {
+    pub fn compile(stage: &Stage, symbols: &Dictionary) -> Result<Self> {
         let scan_depth = stage.scan.as_ref().map_or(0, Read::depth);
         let reads_text = (0..stage.steps.len()).any(|step| stage.text_read_by(step).is_some());
         let operator = Self { scan_depth, widths: vec![scan_depth], ops: Vec::new(), reads_text };
@@ -144,6 +156,17 @@ impl Compiler<'_> {
             Step::Fails(term) => {
                 Op::Fails { term: self.term(term)?, column: self.new_column(), live: self.live_after() }
             }
+            Step::Pack(record) => {
+                let terms: Vec<Expr> = record.fields.iter().filter_map(Argument::term).collect();
+                let kinds: Vec<Kind> = terms.iter().map(|term| term.kind(&self.stage.variables)).collect();
+                let (fields, column) = (kinds.into_iter().zip(self.columns(&terms)?).collect(), self.new_column());
+                self.held.push((record.variable, column));
+                Op::Pack { tag: record.tag, fields, column }
+            }
+            Step::Unpack(record) => {
+                let fields = record.fields.iter().map(|field| self.field(field)).collect::<Result<_>>()?;
+                Op::Unpack { tag: record.tag, fields, column: self.column_of(record.variable), live: self.live_after() }
+            }
             Step::Exists(read, negated) => {
                 Op::Exists { key: self.columns(read.key())?, negated: *negated, live: self.live_after() }
             }
@@ -182,6 +205,18 @@ impl Compiler<'_> {
         };
         self.operator.ops.push(op);
         Ok(())
+    }
+
+    fn field(&mut self, field: &Argument) -> Result<Field> {
+        Ok(match field.term() {
+            None => Field::Ignored,
+            Some(Expr::Variable(variable)) if self.held.iter().all(|&(held, _)| held != variable) => {
+                let column = self.new_column();
+                self.held.push((variable, column));
+                Field::Bound(column)
+            }
+            Some(term) => Field::Tested(self.column(&term)?),
+        })
     }
 
     /// Starts the next batch, with `width` columns from the source, the first of which hold `variables`.

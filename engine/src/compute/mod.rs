@@ -9,6 +9,7 @@ mod intersect;
 mod lookup;
 mod pipeline;
 mod pool;
+mod records;
 mod union;
 
 pub(crate) use compile::Operator;

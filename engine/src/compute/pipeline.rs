@@ -1,10 +1,11 @@
 //! One thread running a compute operator.
 
 use draupnir_cursors::{Batch, Consumer, Cursor, Morsel, Probes, Result, Sink, Word};
-use draupnir_storage::{Budget, Reservation, Symbols};
+use draupnir_storage::{Budget, Reservation};
 
 use super::compile::{Op, Operator, Source};
-use super::{BatchPool, generate, intersect, lookup, union};
+use super::{BatchPool, generate, intersect, lookup, records, union};
+use crate::dictionary::{Dictionary, Workbench};
 use crate::expr::{Evaluator, Warnings};
 
 pub(super) type Cursors<'a, 'c> = &'a mut [Box<dyn Cursor + 'c>];
@@ -12,7 +13,7 @@ pub(super) type Cursors<'a, 'c> = &'a mut [Box<dyn Cursor + 'c>];
 /// What all compute operators of a run share.
 pub(crate) struct Environment {
     pub budget: Budget,
-    pub symbols: Symbols,
+    pub symbols: Dictionary,
     pub warnings: Warnings,
     pub batches: BatchPool,
 }
@@ -32,6 +33,8 @@ pub(crate) struct Pipeline<'a> {
 struct Scratch<'a> {
     budget: &'a Budget,
     evaluator: Evaluator<'a>,
+    dictionary: &'a Dictionary,
+    bench: Workbench,
     keep: Vec<u32>,
     failed: Vec<u32>,
     found: Vec<bool>,
@@ -46,8 +49,9 @@ impl<'a> Pipeline<'a> {
         cursors: Vec<Box<dyn Cursor + 'a>>,
     ) -> Result<Self> {
         let evaluator = Evaluator::new(&environment.symbols, &environment.warnings);
-        let (keep, failed, found, suspect) = Default::default();
-        let scratch = Scratch { budget: &environment.budget, evaluator, keep, failed, found, suspect };
+        let (bench, keep, failed, found, suspect) = Default::default();
+        let (budget, dictionary) = (&environment.budget, &environment.symbols);
+        let scratch = Scratch { budget, evaluator, dictionary, bench, keep, failed, found, suspect };
         // A term holds its operand and its result.
         let text = operator.reads_text.then(|| environment.budget.reserve(2 * environment.symbols.longest_seen()));
         let (_text, batches) = (text.transpose()?, environment.batches.take(&operator.widths)?);
@@ -148,6 +152,15 @@ impl Scratch<'_> {
             Op::Filter { test, live } => {
                 self.evaluator.select(test, &batch.columns, batch.len, &mut self.keep, &mut self.failed)?;
                 self.suspect |= !self.failed.is_empty();
+                live
+            }
+            Op::Pack { tag, fields, column } => {
+                return records::pack(self.dictionary, *tag, fields, *column, batch, &mut self.bench);
+            }
+            Op::Unpack { tag, fields, column, live } => {
+                self.found.resize(batch.len, false);
+                records::unpack(self.dictionary, *tag, fields, *column, batch, &mut self.bench, &mut self.found)?;
+                self.keep_found(true);
                 live
             }
             Op::Exists { key, negated, live } => {

@@ -31,6 +31,7 @@ pub(super) fn picture(program: &Program, sources: &Sources, options: &Options) -
     let (catalog, picture) = (Assumed::new(graph, options), Picture::default());
     let mut builder = Builder { program, sources, graph, catalog, picture, stratum: 0, growing: &[] };
     graph.loads.iter().for_each(|&load| builder.load(load, options));
+    graph.tables.iter().for_each(|&table| _ = builder.open(table, &graph.flows[table], 1.0));
     graph.strata.iter().for_each(|stratum| builder.stratum(stratum));
     builder.picture
 }
@@ -74,8 +75,14 @@ impl<'a> Builder<'a> {
         // A derived flow is taken to be as large as the largest that its stratum reads.
         let read = stratum.tasks().flat_map(Task::queries).flat_map(Query::reads);
         let rows = read.map(|flow| self.catalog.rows[flow]).fold(1.0, f64::max);
-        let preludes = stratum.tasks().flat_map(|task| &task.prelude).map(|query| query.target);
-        for flow in stratum.members.iter().copied().chain(preludes) {
+        let filled = stratum.tasks().flat_map(Task::queries).map(|query| query.target);
+        let others = stratum.reviews.iter().map(|review| review.candidates).chain(stratum.clock);
+        let mut flows: Vec<FlowId> = stratum.members.iter().copied().chain(filled).chain(others).collect();
+        let mut passes: Vec<_> = flows.iter().filter_map(|flow| self.graph.passes.get_key_value(flow)).collect();
+        passes.sort_by_key(|&(source, _)| source);
+        passes.dedup_by_key(|&mut (source, _)| source);
+        flows.extend(passes.iter().map(|(_, pass)| pass.target));
+        for flow in flows {
             if self.catalog.operators[flow].is_empty() {
                 self.open(flow, &self.graph.flows[flow], rows);
             }
@@ -86,6 +93,16 @@ impl<'a> Builder<'a> {
         let sliced = stratum.sliced && self.graph.flows[stratum.members[0]].order.len() > 1;
         let (when, runs) = if sliced { (When::InSlices, SLICED_RUNS) } else { (When::EachRound, ASSUMED_ROUNDS) };
         self.tasks(&stratum.rounds, when, runs);
+        let at_barrier = if stratum.rounds.is_empty() { When::Once } else { When::EachRound };
+        let inner = stratum.inner().flat_map(|inner| [&inner.once, &inner.rounds]);
+        for tasks in inner.chain(stratum.reviews.iter().map(|review| &review.tasks)) {
+            self.tasks(tasks, at_barrier, runs);
+        }
+        for (&source, pass) in passes {
+            let edge = self.edge(&Read::whole(source, self.graph.flows[source].order.clone()));
+            let target = self.catalog.operators[pass.target][0].2;
+            self.add_compute(at_barrier, vec![pass.action.describe().into()], vec![edge], Some(target));
+        }
         self.growing = &[];
         stratum.outputs.iter().for_each(|&relation| self.output(relation));
     }
@@ -144,7 +161,8 @@ impl<'a> Builder<'a> {
 
     fn output(&mut self, id: RelationId) {
         let relation = &self.program.relations[id];
-        let edge = self.edge(&Read::whole(id, self.graph.flows[id].order.clone()));
+        let flow = self.graph.sizes.get(&id).copied().unwrap_or(id);
+        let edge = self.edge(&Read::whole(flow, self.graph.flows[flow].order.clone()));
         let writes = relation.outputs.iter().map(|io| format!("write {}", place_name(&io.place)));
         let steps: Vec<String> = writes.chain(relation.print_size.then(|| "count the rows".into())).collect();
         self.add_compute(When::Once, steps, vec![edge], None);

@@ -5,10 +5,10 @@
 use draupnir_cursors::{Result, Word};
 use draupnir_datalog::Span;
 use draupnir_datalog::program::{Call, Comparison, Constant, Expr, Functor, Kind, VariableId};
-use draupnir_storage::Symbols;
 
 use super::encode;
 use super::pattern::Pattern;
+use crate::dictionary::Dictionary;
 
 /// A compiled term.
 #[derive(Debug)]
@@ -91,7 +91,7 @@ pub(super) enum Operand {
 
 impl Term {
     /// `column_of` says which column holds a variable.
-    pub fn compile(expr: &Expr, column_of: &dyn Fn(VariableId) -> usize, symbols: &Symbols) -> Result<Self> {
+    pub fn compile(expr: &Expr, column_of: &dyn Fn(VariableId) -> usize, symbols: &Dictionary) -> Result<Self> {
         let mut compiler = Compiler::new(column_of, symbols);
         let is_text = makes_text(expr);
         let value = compiler.operand(expr, is_text)?;
@@ -107,11 +107,11 @@ impl Test {
         left: &Expr,
         right: &Expr,
         column_of: &dyn Fn(VariableId) -> usize,
-        symbols: &Symbols,
+        symbols: &Dictionary,
     ) -> Result<Self> {
         use Comparison::{Equal, Matches, NotEqual, NotMatches, Same};
         let domain = match (kind, comparison, left) {
-            (Kind::Number | Kind::Unsigned, ..) | (Kind::Float, Same, _) => Domain::Words,
+            (Kind::Number | Kind::Unsigned | Kind::Record, ..) | (Kind::Float, Same, _) => Domain::Words,
             (Kind::Float, ..) => Domain::Floats,
             (_, Same | Equal | NotEqual, _) if !makes_text(left) && !makes_text(right) => Domain::Words,
             (_, Matches | NotMatches, Expr::Constant(Constant::Symbol(text))) => Domain::Pattern(Pattern::new(text)?),
@@ -144,11 +144,11 @@ struct Compiler<'a> {
     code: Code,
     free_registers: Vec<usize>,
     column_of: &'a dyn Fn(VariableId) -> usize,
-    symbols: &'a Symbols,
+    symbols: &'a Dictionary,
 }
 
 impl<'a> Compiler<'a> {
-    fn new(column_of: &'a dyn Fn(VariableId) -> usize, symbols: &'a Symbols) -> Self {
+    fn new(column_of: &'a dyn Fn(VariableId) -> usize, symbols: &'a Dictionary) -> Self {
         Self { code: Code::default(), free_registers: Vec::new(), column_of, symbols }
     }
 

@@ -25,5 +25,5 @@ pub(crate) use exact::ExactSum;
 pub(crate) use faults::Failure;
 pub(crate) use pattern::pattern_warning;
 pub(crate) use range::RangeValues;
-pub(crate) use value::{encode, field_kind, numeric_word, show};
+pub(crate) use value::{encode, field_kind, show};
 pub(crate) use warnings::Warnings;

@@ -4,7 +4,9 @@ use draupnir_cursors::word::{from_number, to_number};
 use draupnir_datalog::Span;
 use draupnir_datalog::program::Kind::{Float, Number, Symbol, Unsigned};
 use draupnir_datalog::program::{Call, Comparison, Constant, Expr, Functor, Functor::*, Kind};
-use draupnir_storage::{Strings, Symbols};
+use draupnir_storage::Strings;
+
+use crate::dictionary::Dictionary;
 
 use super::*;
 use crate::fixtures::symbols;
@@ -46,7 +48,7 @@ fn to(result: Kind, argument: Typed) -> Typed {
     typed(Convert, result, [argument])
 }
 
-fn compile((expr, _): &Typed, symbols: &Symbols) -> Term {
+fn compile((expr, _): &Typed, symbols: &Dictionary) -> Term {
     Term::compile(expr, &|variable| variable, symbols).unwrap()
 }
 

@@ -182,7 +182,7 @@ fn print(word: Word, kind: Kind, bytes: &mut Vec<u8>) -> Result<()> {
         Kind::Float if to_float(word).is_nan() => bytes.extend_from_slice(b"nan"),
         // Writing to a vector cannot fail.
         Kind::Float => drop(write!(bytes, "{:.6}", to_float(word))),
-        Kind::Unsigned | Kind::Symbol => scalar::print_unsigned(word, bytes),
+        Kind::Unsigned | Kind::Symbol | Kind::Record => scalar::print_unsigned(word, bytes),
     }
     Ok(())
 }
@@ -192,6 +192,6 @@ pub(super) fn parse(text: &[u8], kind: Kind) -> std::result::Result<Word, Invali
     match kind {
         Kind::Number => scalar::number_prefix(text).map(|(value, _)| from_number(value)),
         Kind::Float => scalar::float_prefix(text).map(|(value, _)| from_float(value)),
-        Kind::Unsigned | Kind::Symbol => scalar::unsigned_prefix(text).map(|(value, _)| value),
+        Kind::Unsigned | Kind::Symbol | Kind::Record => scalar::unsigned_prefix(text).map(|(value, _)| value),
     }
 }

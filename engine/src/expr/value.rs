@@ -5,23 +5,24 @@ use draupnir_datalog::program::{Constant, Kind};
 use draupnir_formats::{FieldKind, scalar};
 use draupnir_storage::{Strings, Symbols};
 
-/// The word of a literal. A symbol enters the dictionary.
-pub(crate) fn encode(constant: &Constant, symbols: &Symbols) -> Result<Word> {
-    numeric_word(constant).or_else(|text| {
-        let mut ids = Vec::with_capacity(1);
-        symbols.intern(&[text], &mut ids)?;
-        Ok(ids[0])
-    })
-}
+use crate::dictionary::{Dictionary, Workbench};
 
-/// The word of a literal that needs no dictionary, or else its text.
-pub(crate) fn numeric_word(constant: &Constant) -> std::result::Result<Word, &[u8]> {
+/// The word of a literal. A symbol or a record enters the dictionary.
+pub(crate) fn encode(constant: &Constant, symbols: &Dictionary) -> Result<Word> {
+    let mut ids = vec![0];
     match constant {
-        Constant::Number(value) => Ok(word::from_number(*value)),
-        Constant::Unsigned(value) => Ok(*value),
-        Constant::Float(bits) => Ok(word::from_float(f64::from_bits(*bits))),
-        Constant::Symbol(text) => Err(text),
+        Constant::Number(value) => return Ok(word::from_number(*value)),
+        Constant::Unsigned(value) => return Ok(*value),
+        Constant::Float(bits) => return Ok(word::from_float(f64::from_bits(*bits))),
+        Constant::Nil => return symbols.nil(),
+        Constant::Symbol(text) => symbols.intern(&[text], &mut ids)?,
+        Constant::Record(tag, fields) => {
+            let words: Vec<Word> = fields.iter().map(|field| encode(field, symbols)).collect::<Result<_>>()?;
+            let columns: Vec<_> = fields.iter().map(Constant::kind).zip(words.chunks(1)).collect();
+            symbols.pack(*tag, &columns, &mut ids, &mut Workbench::default())?;
+        }
     }
+    Ok(ids[0])
 }
 
 /// A value as a message shows it. A symbol is quoted, and cut short if it is long.
@@ -31,6 +32,7 @@ pub(crate) fn show(word: Word, kind: Kind, symbols: &Symbols) -> Result<String> 
         Kind::Number => scalar::print_number(word::to_number(word), &mut text),
         Kind::Unsigned => scalar::print_unsigned(word, &mut text),
         Kind::Float => scalar::print_float(word::to_float(word), &mut text),
+        Kind::Record => text.extend(b"[...]"),
         Kind::Symbol => {
             let mut strings = Strings::default();
             symbols.resolve(&[word], &mut strings)?;
@@ -46,6 +48,6 @@ pub(crate) fn field_kind(kind: Kind) -> FieldKind {
         Kind::Number => FieldKind::Number,
         Kind::Unsigned => FieldKind::Unsigned,
         Kind::Float => FieldKind::Float,
-        Kind::Symbol => FieldKind::Symbol,
+        Kind::Symbol | Kind::Record => FieldKind::Symbol,
     }
 }

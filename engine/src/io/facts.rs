@@ -1,20 +1,20 @@
 //! The facts that stand in the text of the program.
 
 use draupnir_cursors::{Result, Word};
-use draupnir_datalog::program::Relation;
-use draupnir_storage::Symbols;
+use draupnir_datalog::program::{Constant, Relation};
 
-use crate::expr::numeric_word;
+use crate::dictionary::Dictionary;
+use crate::expr::encode;
 
 /// The `wanted` columns of [`Relation::facts`], in that order.
-pub(crate) fn encode_facts(relation: &Relation, wanted: &[usize], symbols: &Symbols) -> Result<Vec<Vec<Word>>> {
+pub(crate) fn encode_facts(relation: &Relation, wanted: &[usize], symbols: &Dictionary) -> Result<Vec<Vec<Word>>> {
     let encode_column = |&column: &usize| {
         // A column has one kind, so one of these stays empty.
         let (mut words, mut texts) = (Vec::new(), Vec::new());
         for fact in &relation.facts {
-            match numeric_word(&fact[column]) {
-                Ok(word) => words.push(word),
-                Err(text) => texts.push(text),
+            match &fact[column] {
+                Constant::Symbol(text) => texts.push(&text[..]),
+                other => words.push(encode(other, symbols)?),
             }
         }
         if !texts.is_empty() {

@@ -17,7 +17,18 @@ fn relation(name: &str, kinds: &[Kind]) -> Relation {
     let columns = kinds.iter().zip('a'..).map(|(&kind, name)| Column { name: name.into(), kind }).collect();
     let (facts, inputs, outputs) = Default::default();
     let span = Span::default();
-    Relation { name: name.into(), columns, aggregate: None, facts, inputs, outputs, print_size: false, span }
+    Relation {
+        name: name.into(),
+        columns,
+        shapes: Vec::new(),
+        traits: Default::default(),
+        aggregate: None,
+        facts,
+        inputs,
+        outputs,
+        print_size: false,
+        span,
+    }
 }
 
 fn file(name: &str) -> Io {

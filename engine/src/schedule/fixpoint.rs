@@ -10,11 +10,12 @@ use smallvec::SmallVec;
 
 use super::Scheduler;
 use super::queries::PreparedTask;
+use super::reviews::Barrier;
 use super::trickle::WIDEST_DELTA;
 use crate::Error;
 
 /// The rounds over which the first plan of a recursive rule spreads the cost of its indexes.
-const FIRST_ROUNDS: u64 = 4;
+pub(super) const FIRST_ROUNDS: u64 = 4;
 
 /// The plans of a recursion in slices are never revised and its seeds say little of its size, so they count on so many
 /// runs that indexes cost nothing.
@@ -36,22 +37,45 @@ impl Scheduler<'_> {
             // It was loaded, and has no rules.
             return Ok(());
         }
-        stratum.members.iter().for_each(|&member| self.flows.open(member));
+        self.open(stratum);
         for tasks in stratum.once.chunks(PLANNED_TOGETHER) {
-            let mut tasks: Vec<PreparedTask> = tasks.iter().map(|task| PreparedTask::new(task, 1)).collect();
-            self.refresh(tasks.iter_mut().filter_map(PreparedTask::plannable))?;
-            self.run_tasks(&mut tasks.iter_mut().collect::<Vec<_>>())?;
+            self.run_planned(&mut tasks.iter().map(|task| PreparedTask::new(task, 1)).collect::<Vec<_>>())?;
         }
-        let mut changed = stratum.members.clone();
-        self.commit(&mut changed)?;
-        self.run_rounds(stratum, changed)?;
-        for &member in &stratum.members {
-            self.flows.complete(member, self.graph.flows[member].merge)?;
-        }
-        Ok(())
+        self.finish(stratum)
     }
 
-    fn run_rounds(&mut self, stratum: &Stratum, mut changed: Vec<FlowId>) -> Result<(), Error> {
+    /// Evaluates a stratum that runs again and again, with the plans of the tasks that come first.
+    pub(super) fn run_inner(&mut self, stratum: &Stratum, once: &mut [PreparedTask]) -> Result<(), Error> {
+        self.open(stratum);
+        self.run_planned(once)?;
+        self.finish(stratum)
+    }
+
+    /// Plans some tasks together, as far as they need it, and runs them.
+    pub(super) fn run_planned(&mut self, tasks: &mut [PreparedTask]) -> Result<(), Error> {
+        self.refresh(tasks.iter_mut().filter_map(PreparedTask::plannable))?;
+        self.run_tasks(&mut tasks.iter_mut().collect::<SmallVec<[_; 8]>>())
+    }
+
+    fn open(&mut self, stratum: &Stratum) {
+        let candidates = stratum.reviews.iter().map(|review| &review.candidates);
+        stratum.members.iter().chain(candidates).for_each(|&flow| self.flows.open(flow));
+    }
+
+    /// All that follows the tasks that run once.
+    fn finish(&mut self, stratum: &Stratum) -> Result<(), Error> {
+        let (mut barrier, candidates) = (Barrier::new(stratum), stratum.reviews.iter().map(|review| review.candidates));
+        let mut changed = stratum.members.iter().copied().chain(candidates.clone()).collect();
+        self.review(&mut barrier, &mut changed)?;
+        self.commit(&mut changed)?;
+        if !stratum.rounds.is_empty() && !changed.is_empty() {
+            self.run_rounds(stratum, &mut barrier, changed)?;
+        }
+        candidates.chain(stratum.clock).for_each(|flow| self.discard(flow));
+        Ok(stratum.members.iter().try_for_each(|&member| self.complete(member))?)
+    }
+
+    fn run_rounds(&mut self, stratum: &Stratum, barrier: &mut Barrier, mut changed: Vec<FlowId>) -> Result<(), Error> {
         let mut by_delta: HashMap<FlowId, usize> = HashMap::new();
         let mut groups: Vec<Vec<PreparedTask>> = Vec::new();
         for (task, delta) in stratum.rounds.iter().filter_map(|task| Some((task, task.delta?))) {
@@ -65,7 +89,7 @@ impl Scheduler<'_> {
         // Opening all pipelines costs about as much as a few tiny rounds for each rule.
         let (mut tiny_rounds, mut patience) =
             (0, self.workspace.scaled(ROUNDS_BEFORE_TRICKLE + 4 * stratum.rounds.len(), 1));
-        while !groups.is_empty() && !changed.is_empty() {
+        while !changed.is_empty() {
             if stratum.sliced && round >= next_try && (!lone || self.flows.states[changed[0]].new_rows <= BATCH as u64)
             {
                 if self.run_slices(stratum)? {
@@ -82,6 +106,10 @@ impl Scheduler<'_> {
                 continue;
             }
             round += 1;
+            stratum.clock.map_or(Ok(()), |clock| self.set_clock(clock, round))?;
+            if self.has_reached_a_limit(barrier)? {
+                groups.iter_mut().for_each(|tasks| tasks.retain(|task| task.observes));
+            }
             let groups_due = changed.iter().filter_map(|flow| by_delta.get(flow));
             due.extend(groups_due.map(|&group| (group, std::mem::take(&mut groups[group]))));
             self.refresh(due.iter_mut().flat_map(|(_, tasks)| tasks).filter_map(PreparedTask::plannable))?;
@@ -90,8 +118,7 @@ impl Scheduler<'_> {
                 changed.extend(tasks.iter().map(|task| task.main.query.target));
                 groups[group] = tasks;
             }
-            changed.sort_unstable();
-            changed.dedup();
+            self.review(barrier, &mut changed)?;
             self.commit(&mut changed)?;
         }
         Ok(())

@@ -271,6 +271,9 @@ impl<'a> Flows<'a> {
             *state = FlowState::default();
             return Ok(());
         };
+        if state.operators.is_empty() {
+            return Ok(());
+        }
         // An index of all columns can stand in for the rows as they came.
         let whole = |index: &DataOperator| index.index.order.len() == state.receiver().index.order.len();
         if let Some(at) = (1..state.operators.len()).find(|&at| whole(&state.operators[at]))

@@ -12,7 +12,10 @@ use crate::{Error, ErrorKind};
 impl Scheduler<'_> {
     /// Adds to an error of exhausted space the rule that most likely used it up.
     pub(super) fn blame_growth(&self, stratum: &Stratum, error: Error) -> Error {
-        let state = |task: &Task| &self.flows.states[task.query.target];
+        // The rules of a relation with a review fill its candidates, and the review fills the relation.
+        let reviewed = |task: &Task| stratum.reviews.iter().find(|review| review.candidates == task.query.target);
+        let grown = |task: &Task| reviewed(task).and_then(|review| review.tasks.last()).unwrap_or(task).query.target;
+        let state = |task: &Task| &self.flows.states[grown(task)];
         let recursing =
             !stratum.rounds.is_empty() && stratum.members.iter().any(|&it| self.flows.states[it].commits > 0);
         // Only a rule that makes new values can go on for ever.
@@ -26,7 +29,7 @@ impl Scheduler<'_> {
         else {
             return error;
         };
-        let (cause, name) = (error.diagnostics()[0].message(), &self.graph.flows[task.query.target].name);
+        let (cause, name) = (error.diagnostics()[0].message(), &self.graph.flows[grown(task)].name);
         let (rows, rounds) = (state(task).rows(Version::All), state(task).commits);
         let size = if rounds > 1 { format!(", with {rows} rows after {rounds} rounds") } else { String::new() };
         let diagnostic = Diagnostic::error(task.span, format!("{cause}, while this rule was adding to `{name}`{size}"));

@@ -9,6 +9,7 @@
 //! | [`renumber`] | dense numbers for sparse names |
 //! | [`fixpoint`], [`slices`], [`trickle`] | the rounds of a stratum |
 //! | [`together`] | the small tasks of a round, side by side |
+//! | [`reviews`], [`passes`] | what a barrier does besides the commit, and work that takes rows in order |
 //! | [`growth`] | saying which rule was growing when space ran out, or that it would never stop |
 //! | [`queries`] | planning when sizes shift, and telling a failed operation from an error |
 //! | [`stages`] | one compute operator on all workers, with its probes in memory or in order |
@@ -19,8 +20,10 @@ mod flows;
 mod growth;
 mod load;
 mod output;
+mod passes;
 mod queries;
 mod renumber;
+mod reviews;
 mod slices;
 mod stages;
 mod statistics;
@@ -43,6 +46,7 @@ use self::renumber::Originals;
 pub use self::tuning::Forced;
 pub use self::tuning::Tuning;
 use crate::compute::{BatchPool, Environment};
+use crate::dictionary::Dictionary;
 use crate::expr::Warnings;
 use crate::{Error, ErrorKind, Options, Report};
 
@@ -72,6 +76,8 @@ struct Scheduler<'a> {
     originals: Originals,
     /// The rule that ran last.
     running: Option<Span>,
+    /// The next value of `autoinc`.
+    counter: u64,
 }
 
 /// The bytes that data may take, out of the memory that a run was given.
@@ -107,12 +113,13 @@ pub(crate) fn run(
     let workspace =
         &(if miniature { Workspace::miniature } else { Workspace::new })(budget.clone(), options.thread_count());
     let _threads = budget.reserve(workspace.workers() * THREAD_BYTES)?;
-    let (symbols, batches) = (Symbols::new(&budget), BatchPool::new(&budget)?);
-    let environment = &Environment { budget, symbols, warnings: Warnings::default(), batches };
     let pool = rayon::ThreadPoolBuilder::new().num_threads(workspace.workers()).stack_size(STACK_BYTES).build();
     let pool = pool.map_err(|cause| Error::new(ErrorKind::Io, format!("cannot start threads: {cause}")))?;
     pool.install(|| {
         let graph = &draupnir_planner::lower(program);
+        let symbols = Dictionary::new(Symbols::new(&budget), passes::orders_records(graph));
+        let batches = BatchPool::new(&budget)?;
+        let environment = &Environment { budget, symbols, warnings: Warnings::default(), batches };
         let flows = Flows::new(graph, workspace, environment, &options.tuning);
         Scheduler {
             program,
@@ -124,6 +131,7 @@ pub(crate) fn run(
             flows,
             originals: Originals::new(),
             running: None,
+            counter: 0,
         }
         .run(stdout)
     })
@@ -132,6 +140,7 @@ pub(crate) fn run(
 impl Scheduler<'_> {
     fn run(mut self, stdout: &mut (dyn Write + Send)) -> Result<Report, Error> {
         self.load()?;
+        self.graph.tables.iter().for_each(|&table| self.flows.open(table));
         let (mut sizes, mut staged) = (Vec::new(), Vec::new());
         for (index, stratum) in self.graph.strata.iter().enumerate() {
             let mut touched: Vec<FlowId> = stratum.tasks().flat_map(Task::queries).flat_map(Query::reads).collect();
@@ -141,6 +150,10 @@ impl Scheduler<'_> {
             touched.iter().for_each(|&flow| self.flows.need_now(flow));
             self.evaluate(stratum).map_err(|error| self.blame_growth(stratum, error))?;
             for &relation in &stratum.outputs {
+                if let Some(&count) = self.graph.sizes.get(&relation) {
+                    sizes.push((self.program.relations[relation].name.clone(), self.take_count(count)?));
+                    continue;
+                }
                 let written = self.output(relation, stdout, &mut sizes, &mut staged);
                 written.map_err(|error| self.blame_transfer("writing", relation, error))?;
             }

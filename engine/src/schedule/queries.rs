@@ -79,6 +79,7 @@ impl Prepared {
 pub(super) struct PreparedTask {
     pub span: Span,
     never_stops: bool,
+    pub observes: bool,
     prelude: Vec<Prepared>,
     pub main: Prepared,
 }
@@ -87,7 +88,7 @@ impl PreparedTask {
     pub fn new(task: &Task, expected_runs: u64) -> Self {
         let prelude = task.prelude.iter().map(|query| Prepared::new(query, Shape::Any, expected_runs)).collect();
         let main = Prepared::new(&task.query, Shape::Any, expected_runs);
-        Self { span: task.span, never_stops: task.never_stops, prelude, main }
+        Self { span: task.span, never_stops: task.never_stops, observes: task.observes, prelude, main }
     }
 
     /// Its query, if the sizes of all that it reads are known before the task runs.
@@ -159,12 +160,12 @@ impl Scheduler<'_> {
 
     pub(super) fn run_task(&mut self, task: &mut PreparedTask) -> Result<(), Error> {
         self.running = Some(task.span);
-        for prepared in &mut task.prelude {
-            let flow = prepared.query.target;
+        for queries in task.prelude.chunk_by_mut(|one, other| one.query.target == other.query.target) {
+            let flow = queries[0].query.target;
             self.flows.open(flow);
-            self.run_checked(prepared, task.span)?;
+            queries.iter_mut().try_for_each(|prepared| self.run_checked(prepared, task.span))?;
             self.flows.commit(flow)?;
-            self.flows.complete(flow, self.graph.flows[flow].merge)?;
+            self.complete(flow)?;
         }
         if task.never_stops {
             let least = Mutex::new(None);
@@ -172,7 +173,7 @@ impl Scheduler<'_> {
             least.into_inner().map_or(Ok(()), |_| Err(self.endless(task)))?;
         }
         self.run_checked(&mut task.main, task.span)?;
-        task.prelude.iter().for_each(|prepared| self.flows.states[prepared.query.target] = Default::default());
+        task.prelude.iter().for_each(|prepared| self.discard(prepared.query.target));
         Ok(())
     }
 

@@ -1,6 +1,6 @@
 //! Places the conditions of a query as early as their inputs allow, and guesses what they leave of the rows.
 
-use draupnir_datalog::program::{Comparison, Expr, VariableId};
+use draupnir_datalog::program::{Argument, Comparison, Expr, VariableId};
 
 use super::estimate::cost;
 use super::search::Search;
@@ -14,15 +14,21 @@ impl Search<'_> {
         loop {
             let ready = |index: usize| {
                 let condition = &self.query.conditions[index];
-                let defined = condition.definition(|variable| state.is_bound(variable)).map(|(variable, _)| variable);
-                let ready = match defined {
-                    Some(variable) => !self.generated[variable] && (last || self.uses[variable] > 1),
-                    None => self.inputs[index].iter().all(|&variable| state.is_bound(variable)),
+                let is_wanted = |variable: VariableId| !self.generated[variable] && (last || self.uses[variable] > 1);
+                let (ready, defined) = match (condition, condition.definition(|variable| state.is_bound(variable))) {
+                    (_, Some((variable, _))) => (is_wanted(variable), vec![variable]),
+                    (Condition::Record(record), _) => {
+                        let defined = condition.binds(|variable| state.is_bound(variable))?;
+                        (state.is_bound(record.variable) || is_wanted(record.variable), defined)
+                    }
+                    _ => (self.inputs[index].iter().all(|&variable| state.is_bound(variable)), Vec::new()),
                 };
                 let rank = match condition {
                     Condition::Split(_) if !last => return None,
                     Condition::Range(_) | Condition::Split(_) => 3,
                     _ if !ready || condition.fallible().is_some() => 2,
+                    // Making a record fills the dictionary, so every test that can spare that goes first.
+                    Condition::Record(record) => 1 + usize::from(!state.is_bound(record.variable)),
                     _ => usize::from(condition.atom().is_some()),
                 };
                 ready.then_some((rank, index, defined))
@@ -33,14 +39,25 @@ impl Search<'_> {
         }
     }
 
-    fn apply(&self, state: &mut State, index: usize, defined: Option<VariableId>) {
+    fn apply(&self, state: &mut State, index: usize, defined: Vec<VariableId>) {
         let condition = &self.query.conditions[index];
         let values = self.inputs[index].iter().map(|&input| state.distinct[input].max(1.0));
         let (combinations, most) =
             (values.clone().product::<f64>().min(state.rows).max(1.0), values.fold(1.0, f64::max));
-        state.cost += state.rows * if condition.atom().is_some() { cost::SEEK } else { cost::CONDITION };
+        state.cost += state.rows
+            * match condition {
+                Condition::Record(_) => cost::DICTIONARY,
+                _ if condition.atom().is_some() => cost::SEEK,
+                _ => cost::CONDITION,
+            };
         state.scale(match condition {
-            _ if defined.is_some() => 1.0,
+            Condition::Record(record) if state.is_bound(record.variable) => {
+                let known = record.fields.iter().filter_map(Argument::variable).map(|field| state.distinct[field]);
+                let is_pattern = record.fields.iter().any(|field| matches!(field, Argument::Constant(_)));
+                1.0 / known.fold(if is_pattern { 4.0 } else { 1.0 }, f64::max)
+            }
+            Condition::Record(_) => 1.0,
+            _ if !defined.is_empty() => 1.0,
             Condition::Compare(Comparison::Same | Comparison::Equal, ..) => 1.0 / most,
             Condition::Compare(Comparison::NotEqual, ..) | Condition::Lookup { .. } => 1.0,
             Condition::Member { .. } => 0.7,

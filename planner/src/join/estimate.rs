@@ -11,6 +11,8 @@ use crate::{Catalog, Flow, FlowId, Graph, Index, Promise, Side, Spread};
 pub(super) mod cost {
     pub const ROW: f64 = 1.5;
     pub const CONDITION: f64 = 1.0;
+    /// Making a record, or taking one apart.
+    pub const DICTIONARY: f64 = 30.0;
     /// A seek by one column, and what a longer key adds.
     pub const SEEK: f64 = 8.0;
     pub const LONG_KEY: f64 = 25.0;

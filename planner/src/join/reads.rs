@@ -72,7 +72,7 @@ impl<'a> Search<'a> {
     /// The tightest limits on an unbound number of the atom.
     fn bounds(&self, atom: &Atom, bound: &impl Fn(VariableId) -> bool) -> Option<Bounds> {
         let limits = |(column, term): &(usize, Expr)| {
-            let own = as_variable(term).filter(|&own| !bound(own) && self.query.variables[own].kind != Kind::Symbol)?;
+            let own = as_variable(term).filter(|&own| !bound(own) && !self.query.variables[own].kind.is_interned())?;
             let mut bounds = Bounds { column: *column, lower: None, upper: None, end: None };
             for condition in &self.query.conditions {
                 let Condition::Compare(comparison, left, right) = condition else { continue };
@@ -185,6 +185,8 @@ impl<'a> Search<'a> {
                 need.prefixes.push(all[..all.len() - 1].to_vec());
                 Step::Lookup(Read::new(atom, need), result, finish)
             }
+            Condition::Record(record) if bound(record.variable) => Step::Unpack(record),
+            Condition::Record(record) => Step::Pack(record),
             Condition::Range(range) => Step::Range(range),
             Condition::Split(split) => Step::Split(split),
             Condition::Fails(term) => Step::Fails(term),

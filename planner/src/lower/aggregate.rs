@@ -4,12 +4,16 @@
 //! equal aggregates share them. Otherwise only the groups that the rule asks for are computed, each time it runs.
 
 use draupnir_cursors::{Merge, word};
-use draupnir_datalog::program::{Aggregate, Argument, Column, Expr, Fold, Kind, Literal, VariableId};
+use draupnir_datalog::WordSize;
+use draupnir_datalog::program::{
+    Aggregate, Argument, Column, Comparison, Constant, Expr, Fold, Functor, Kind, Literal, UserFold, VariableId,
+};
 
 use super::Lowering;
-use super::body::{Body, Draft};
-use crate::query::{Atom, Condition, Finish, Query, Split, can_fail, ground};
-use crate::{Flow, FlowId};
+use super::body::{Body, Draft, apply};
+use crate::query::{Atom, Condition, Finish, Query, Split, can_fail};
+use crate::stage::temporary;
+use crate::{Action, Flow, FlowId};
 
 /// An aggregate as text, with its variables numbered in the order in which they appear.
 #[derive(PartialEq, Eq, Hash)]
@@ -31,6 +35,9 @@ fn needs_buckets(function: Fold, kind: Kind) -> bool {
 impl Lowering<'_> {
     /// Adds to `body` what binds the result of an aggregate.
     pub(super) fn aggregate(&mut self, draft: &mut Draft, body: &mut Body, aggregate: &Aggregate) {
+        if let Some(user) = &aggregate.user {
+            return self.user_aggregate(draft, body, aggregate, user);
+        }
         let flow = if stands_alone(aggregate) {
             self.all_groups(draft, aggregate)
         } else {
@@ -43,7 +50,67 @@ impl Lowering<'_> {
             (_, Kind::Float) => Finish::FloatSum,
             (_, kind) => Finish::OrZero(kind),
         };
+        let result = self.before_narrowing(draft, body, result);
         body.conditions.push(Condition::Lookup { atom: Atom::over(flow, key), result, finish });
+    }
+
+    /// The variable for a sum at 64 bits, from which `result` follows at the program's word size.
+    pub(super) fn before_narrowing(&self, draft: &mut Draft, body: &mut Body, result: VariableId) -> VariableId {
+        if self.program.word_size == WordSize::Bits64 {
+            return result;
+        }
+        let kind = draft.variables[result].kind;
+        let wide = draft.fresh(kind);
+        let narrow = apply(Functor::Narrow, kind, vec![Expr::Variable(wide)], draft.span);
+        body.conditions.push(Condition::Compare(Comparison::Same, Expr::Variable(result), narrow));
+        wide
+    }
+
+    /// Counts how often each item occurs in each group that the rule asks for, and has a pass fold them.
+    fn user_aggregate(&mut self, draft: &mut Draft, outer: &mut Body, aggregate: &Aggregate, user: &UserFold) {
+        let demand = self.demand(draft, outer, &aggregate.injected);
+        let (kind, item_kind) = (draft.variables[aggregate.result].kind, aggregate.target.kind(&draft.variables));
+        let (key, column) =
+            (key_columns(draft, &aggregate.injected), |name: &str, kind| Column { name: name.into(), kind });
+        let columns = [&key[..], &[column("initial", kind), column("item", item_kind)]].concat();
+        let items = self.add_fold(format!("items:{}", self.graph.flows.len()), columns, Fold::Count, Kind::Number);
+        let given = Body { atoms: vec![demand.clone()], conditions: Vec::new() };
+        let body = self.body(draft, &aggregate.body, &[], vec![demand]);
+        // An item that occurs no times gives an empty group a row.
+        for (body, item, count) in
+            [(given, Expr::Constant(any_value(item_kind)), 0), (body, aggregate.target.clone(), 1)]
+        {
+            let rest = [user.initial.clone(), item, Expr::Constant(Constant::Number(count))];
+            let terms = aggregate.injected.iter().copied().map(Expr::Variable).chain(rest).collect();
+            let query = draft.query(body, items, &self.graph.flows[items], terms);
+            draft.prelude.push(query);
+        }
+        let step = apply(Functor::User(user.functor), kind, [0, 1].map(Expr::Variable).into(), user.span);
+        let columns = [&key[..], &[column("fold", kind)]].concat();
+        let folds = self.add_pass(items, key.len() + 1, Action::Fold(step), columns);
+        outer.atoms.push(Atom::over(folds, aggregate.injected.iter().copied().chain([aggregate.result])));
+    }
+
+    /// Adds to the prelude a flow of the values that a body gives some variables, and gives the atom that reads it.
+    fn demand(&mut self, draft: &mut Draft, outer: &Body, key: &[VariableId]) -> Atom {
+        let body = demand_body(outer, key, draft.variables.len());
+        Atom::over(self.add_prelude(draft, "demand", body, key), key.iter().copied())
+    }
+
+    /// Adds to the prelude a flow of some variables of a body that the task evaluates again.
+    pub(super) fn add_prelude(
+        &mut self,
+        draft: &mut Draft,
+        name: &str,
+        body: Body,
+        variables: &[VariableId],
+    ) -> FlowId {
+        let flow = self.add_flow(temporary(&draft.variables, variables, format!("{name}:{}", self.graph.flows.len())));
+        self.growing.insert(flow);
+        let terms = variables.iter().copied().map(Expr::Variable).collect();
+        let query = draft.query(body, flow, &self.graph.flows[flow], terms);
+        draft.prelude.push(Query { reports_failures: false, ..query });
+        flow
     }
 
     fn all_groups(&mut self, outer: &Draft, aggregate: &Aggregate) -> FlowId {
@@ -60,15 +127,8 @@ impl Lowering<'_> {
     }
 
     fn demanded_groups(&mut self, draft: &mut Draft, outer: &Body, aggregate: &Aggregate) -> FlowId {
-        let (name, columns) = (format!("demand:{}", self.graph.flows.len()), key_columns(draft, &aggregate.injected));
-        let flow = Flow { name, order: (0..columns.len()).collect(), columns, merge: Some(Merge::Distinct) };
-        let demand = self.add_flow(flow);
-        self.growing.insert(demand);
-        let key = aggregate.injected.iter().copied();
-        let body = demand_body(outer, &aggregate.injected, draft.variables.len());
-        let keys = draft.query(body, demand, &self.graph.flows[demand], key.clone().map(Expr::Variable).collect());
-        draft.prelude.push(Query { reports_failures: false, ..keys });
-        let groups = self.groups(draft, aggregate, vec![Atom::over(demand, key)]);
+        let demand = self.demand(draft, outer, &aggregate.injected);
+        let groups = self.groups(draft, aggregate, vec![demand]);
         let flow = groups.target;
         self.growing.insert(flow);
         draft.prelude.push(groups);
@@ -120,8 +180,18 @@ impl Lowering<'_> {
     }
 }
 
+fn any_value(kind: Kind) -> Constant {
+    match kind {
+        Kind::Number => Constant::Number(0),
+        Kind::Unsigned => Constant::Unsigned(0),
+        Kind::Float => Constant::Float(0),
+        Kind::Symbol => Constant::Symbol(Box::default()),
+        Kind::Record => Constant::Nil,
+    }
+}
+
 fn key_columns(draft: &Draft, key: &[VariableId]) -> Vec<Column> {
-    key.iter().map(|&at| Column { name: draft.variables[at].name.clone(), kind: draft.variables[at].kind }).collect()
+    temporary(&draft.variables, key, String::new()).columns
 }
 
 /// Whether to compute all groups: if there is one, or one atom holds every key, and nothing can fail for a group that
@@ -139,7 +209,7 @@ fn stands_alone(aggregate: &Aggregate) -> bool {
 
 fn fold_can_fail(aggregate: &Aggregate) -> bool {
     let fails = |literal: &Literal| match literal {
-        Literal::Atom(_) | Literal::Negated(_) => false,
+        Literal::Atom(_) | Literal::Negated(_) | Literal::Record(_) => false,
         Literal::Compare(_, left, right) => can_fail(left) || can_fail(right),
         Literal::Range(range) => [&range.from, &range.to].into_iter().chain(&range.step).any(can_fail),
         Literal::Aggregate(inner) => fold_can_fail(inner),
@@ -148,19 +218,11 @@ fn fold_can_fail(aggregate: &Aggregate) -> bool {
 }
 
 /// The part of a body that can be evaluated so far, without what can fail if the key is bound without it.
-fn demand_body(outer: &Body, key: &[VariableId], variables: usize) -> Body {
-    let evaluable = |mut conditions: Vec<Condition>| {
-        let (bound, ready) = ground(&outer.atoms, &conditions, variables);
-        let mut ready = ready.into_iter();
-        conditions.retain(|_| ready.next() == Some(true));
-        (conditions, key.iter().all(|&variable| bound[variable]))
-    };
-    let safe = outer.conditions.iter().filter(|condition| condition.fallible().is_none()).cloned().collect();
-    let conditions = match evaluable(safe) {
-        (conditions, true) => conditions,
-        _ => evaluable(outer.conditions.clone()).0,
-    };
-    Body { atoms: outer.atoms.clone(), conditions }
+pub(super) fn demand_body(outer: &Body, key: &[VariableId], variables: usize) -> Body {
+    let mut safe = outer.clone();
+    safe.conditions.retain(|condition| condition.fallible().is_none());
+    let (safe, bound) = safe.evaluable(variables);
+    if key.iter().all(|&variable| bound[variable]) { safe } else { outer.clone().evaluable(variables).0 }
 }
 
 /// The text by which equal aggregates are found. One with a generator inside has none.
@@ -183,7 +245,7 @@ fn canonical(aggregate: &Aggregate) -> Option<SharedFold> {
             Literal::Compare(test, left, right) => {
                 format!("; {test:?} {} {}", term_text(left, &name), term_text(right, &name))
             }
-            Literal::Range(_) | Literal::Aggregate(_) => return None,
+            Literal::Range(_) | Literal::Aggregate(_) | Literal::Record(_) => return None,
         };
     }
     Some(SharedFold(text))

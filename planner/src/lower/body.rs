@@ -4,10 +4,13 @@ use std::sync::Arc;
 
 use draupnir_cursors::{Merge, Version};
 use draupnir_datalog::Span;
-use draupnir_datalog::program::{self, Argument, Comparison, Expr, Kind, Literal, Range, Variable, VariableId};
+use draupnir_datalog::program::{
+    self, Aggregate, Argument, Call, Comparison, Expr, Functor, Kind, Literal, Range, Variable, VariableId,
+};
 
 use super::Lowering;
-use crate::query::{Atom, Condition, Query, as_variable, can_fail, ground};
+use super::numbering::is_numbering;
+use crate::query::{Atom, Condition, Query, as_variable, can_fail, ground, is_bound};
 use crate::{Flow, FlowId, Task};
 
 /// A conjunction.
@@ -15,6 +18,23 @@ use crate::{Flow, FlowId, Task};
 pub(super) struct Body {
     pub atoms: Vec<Atom>,
     pub conditions: Vec<Condition>,
+}
+
+impl Body {
+    /// Without the conditions that cannot get their inputs, and which variables it then binds.
+    pub fn evaluable(mut self, variables: usize) -> (Self, Vec<bool>) {
+        let (bound, ready) = ground(&self.atoms, &self.conditions, variables);
+        let mut ready = ready.into_iter();
+        self.conditions.retain(|_| ready.next() == Some(true));
+        (self, bound)
+    }
+}
+
+/// A literal that needs the bindings of the others to be known first.
+enum Later<'a> {
+    Aggregate(&'a Aggregate),
+    /// The variable that takes the value of a call.
+    Numbering(VariableId, &'a Call),
 }
 
 /// A task in the making.
@@ -67,6 +87,11 @@ impl Draft {
     }
 }
 
+/// A functor applied to terms of one kind, which is that of its value too.
+pub(super) fn apply(functor: Functor, kind: Kind, arguments: Vec<Expr>, span: Span) -> Expr {
+    Expr::Call(Box::new(Call { functor, operand: kind, result: kind, arguments, span }))
+}
+
 impl Lowering<'_> {
     /// Lowers literals, and joins them to the `given` atoms.
     pub(super) fn body(
@@ -76,7 +101,7 @@ impl Lowering<'_> {
         versions: &[(usize, Version)],
         given: Vec<Atom>,
     ) -> Body {
-        let (mut body, mut aggregates) = (Body { atoms: given, conditions: Vec::new() }, Vec::new());
+        let (mut body, mut later) = (Body { atoms: given, conditions: Vec::new() }, Vec::new());
         for (index, literal) in literals.iter().enumerate() {
             let condition = match literal {
                 Literal::Atom(atom) => {
@@ -85,9 +110,14 @@ impl Lowering<'_> {
                     continue;
                 }
                 Literal::Aggregate(aggregate) => {
-                    aggregates.push(aggregate);
+                    later.push(Later::Aggregate(aggregate));
                     continue;
                 }
+                Literal::Compare(_, Expr::Variable(result), Expr::Call(call)) if is_numbering(call.functor) => {
+                    later.push(Later::Numbering(*result, call));
+                    continue;
+                }
+                Literal::Record(record) => Condition::Record(record.clone()),
                 Literal::Negated(atom) => Condition::Member { atom: terms_of(atom), negated: true },
                 Literal::Compare(Comparison::Same, side @ Expr::Variable(_), term)
                 | Literal::Compare(Comparison::Same, term, side @ Expr::Variable(_)) => {
@@ -105,12 +135,25 @@ impl Lowering<'_> {
             };
             body.conditions.push(condition);
         }
-        while !aggregates.is_empty() {
-            // One aggregate may be grouped by the value of another.
+        while !later.is_empty() {
+            // One aggregate may be grouped by the value of another. A counter waits for all that it can.
             let (bound, _) = ground(&body.atoms, &body.conditions, draft.variables.len());
-            let ready = aggregates.iter().position(|aggregate| aggregate.injected.iter().all(|&outer| bound[outer]));
-            let aggregate = aggregates.remove(ready.unwrap_or(0));
-            self.aggregate(draft, &mut body, aggregate);
+            let is_counter = |it: &Later| matches!(it, Later::Numbering(_, call) if call.functor == Functor::Counter);
+            let is_ready = |it: &Later| match it {
+                Later::Aggregate(aggregate) => aggregate.injected.iter().all(|&outer| bound[outer]),
+                Later::Numbering(_, call) => call.arguments.first().is_some_and(|it| is_bound(it, &|at| bound[at])),
+            };
+            let ready = later.iter().position(is_ready).or_else(|| later.iter().position(is_counter));
+            match later.remove(ready.unwrap_or(0)) {
+                Later::Aggregate(aggregate) => self.aggregate(draft, &mut body, aggregate),
+                Later::Numbering(result, call) if call.functor == Functor::Counter => {
+                    let others = later.extract_if(.., |it| is_counter(it));
+                    let others =
+                        others.filter_map(|it| if let Later::Numbering(result, _) = it { Some(result) } else { None });
+                    self.count_bindings(draft, &mut body, &[result].into_iter().chain(others).collect::<Vec<_>>());
+                }
+                Later::Numbering(result, call) => self.ordinal(draft, &mut body, result, call),
+            }
         }
         body
     }
@@ -142,11 +185,7 @@ impl Lowering<'_> {
 }
 
 fn terms_of(atom: &program::Atom) -> Atom {
-    let term = |(column, argument): (usize, &Argument)| match argument {
-        Argument::Variable(variable) => Some((column, Expr::Variable(*variable))),
-        Argument::Constant(constant) => Some((column, Expr::Constant(constant.clone()))),
-        Argument::Wildcard => None,
-    };
+    let term = |(column, argument): (usize, &Argument)| Some((column, argument.term()?));
     let terms = atom.arguments.iter().enumerate().filter_map(term).collect();
     Atom { flow: atom.relation, version: Version::All, terms, also_holds: None }
 }

@@ -4,6 +4,7 @@
 //! |---|---|---|
 //! | guard | `c(y), d(y)` in `a(x) :- b(x), c(y), d(y).` | it is joined again in each round, with every `x` |
 //! | computed key | `n(y)` with `y % 7` in `n(x), n(y), x % 5 = y % 7` | all pairs are compared |
+//! | fields | `p(r)` with `a` and `b` in `q(a), p(r), r = [a, b]` | `p` cannot be searched by `a` |
 //! | early fold | `e(y, z)` as a count for each `y` in `count : { e(x, y), e(y, z) }` | every path is visited |
 //!
 //! Only atoms of complete flows move, and only conditions that cannot fail.
@@ -11,10 +12,10 @@
 use std::sync::Arc;
 
 use draupnir_cursors::Merge;
-use draupnir_datalog::program::{Call, Comparison, Constant, Expr, Functor, Kind, VariableId};
+use draupnir_datalog::program::{Comparison, Constant, Expr, Functor, Kind, VariableId};
 
 use super::Lowering;
-use super::body::{Body, Draft};
+use super::body::{Body, Draft, apply};
 use crate::query::{Atom, Condition, Query, as_variable, ground, variables_of};
 use crate::stage::temporary;
 use crate::{Flow, Task};
@@ -26,7 +27,10 @@ impl Lowering<'_> {
     /// Applies the rewrites to a query.
     pub(super) fn hoist(&mut self, draft: &mut Draft, mut query: Query) -> Query {
         if (2..=MOST_ATOMS).contains(&query.atoms.len()) {
-            while self.hoist_guard(draft, &mut query) || self.hoist_key(draft, &mut query) {}
+            while self.hoist_guard(draft, &mut query)
+                || self.hoist_key(draft, &mut query)
+                || self.hoist_fields(draft, &mut query)
+            {}
             self.fold_early(draft, &mut query);
             query.variables = Arc::from(&draft.variables[..]);
         }
@@ -34,16 +38,23 @@ impl Lowering<'_> {
     }
 
     pub(super) fn is_complete(&self, atom: &Atom) -> bool {
-        !self.growing.contains(&atom.flow)
+        !self.growing.contains(&atom.flow) && !self.graph.tables.contains(&atom.flow)
     }
 
     fn can_move(&self, condition: &Condition) -> bool {
-        let tests = matches!(condition, Condition::Compare(..) | Condition::Member { .. });
+        let tests = matches!(condition, Condition::Compare(..) | Condition::Member { .. } | Condition::Record(_));
         tests && condition.fallible().is_none() && condition.atom().is_none_or(|atom| self.is_complete(atom))
     }
 
     /// Adds a stratum that fills a flow with some variables of a body, and gives the atom that reads it.
-    fn add_part(&mut self, draft: &mut Draft, name: &str, body: Body, variables: &[VariableId], merge: Merge) -> Atom {
+    pub(super) fn add_part(
+        &mut self,
+        draft: &mut Draft,
+        name: &str,
+        body: Body,
+        variables: &[VariableId],
+        merge: Merge,
+    ) -> Atom {
         let name = format!("{name}:{}", self.graph.flows.len());
         let flow = self.add_flow(Flow { merge: Some(merge), ..temporary(&draft.variables, variables, name) });
         let terms = variables.iter().copied().map(Expr::Variable).collect();
@@ -103,6 +114,29 @@ impl Lowering<'_> {
         let variables: Vec<VariableId> = [key].into_iter().chain(query.atoms[at].variables()).collect();
         query.atoms[at] = self.add_part(draft, "keyed", body, &variables, Merge::Distinct);
         query.conditions[index] = Condition::Compare(Comparison::Same, Expr::Variable(key), sought);
+        true
+    }
+
+    /// Stores the fields of a record beside its atom, where only a field leads to that atom from the others.
+    fn hoist_fields(&mut self, draft: &mut Draft, query: &mut Query) -> bool {
+        let find = |(index, condition): (usize, &Condition)| {
+            let Condition::Record(record) = condition else { return None };
+            let holds = |atom: &Atom| self.is_complete(atom) && atom.column_of(record.variable).is_some();
+            let (at, parts) =
+                (query.atoms.iter().position(holds)?, connected_parts(query, draft.variables.len(), Some(index)));
+            let leads_here = |field: VariableId| {
+                let joined = |atom: &Atom| atom.variables().any(|other| parts[other] == parts[field]);
+                parts[field] != parts[record.variable] && query.atoms.iter().any(joined)
+            };
+            condition.variables().into_iter().any(leads_here).then_some((index, at))
+        };
+        let Some((index, at)) = query.conditions.iter().enumerate().find_map(find) else { return false };
+        let (atom, condition) = (query.atoms.remove(at), query.conditions.remove(index));
+        let mut variables: Vec<VariableId> = atom.variables().chain(condition.variables()).collect();
+        variables.sort_unstable();
+        variables.dedup();
+        let body = Body { atoms: vec![atom], conditions: vec![condition] };
+        query.atoms.insert(at, self.add_part(draft, "fields", body, &variables, Merge::Distinct));
         true
     }
 
@@ -180,10 +214,7 @@ impl Lowering<'_> {
 /// The product of some integers.
 fn product(factors: Vec<Expr>, kind: Kind, draft: &Draft) -> Expr {
     let one = Expr::Constant(if kind == Kind::Unsigned { Constant::Unsigned(1) } else { Constant::Number(1) });
-    let times = |left, right| {
-        let (functor, arguments) = (Functor::Multiply, vec![left, right]);
-        Expr::Call(Box::new(Call { functor, operand: kind, result: kind, arguments, span: draft.span }))
-    };
+    let times = |left, right| apply(Functor::Multiply, kind, vec![left, right], draft.span);
     factors.into_iter().filter(|factor| *factor != one).reduce(times).unwrap_or(one)
 }
 

@@ -3,35 +3,45 @@
 mod aggregate;
 mod body;
 mod endless;
+mod expand;
 mod factor;
 mod hoist;
 mod layout;
+mod numbering;
+mod review;
+mod sketch;
+mod totals;
 mod transitive;
 
+use std::borrow::Cow;
 use std::collections::{HashMap, HashSet};
 
 use draupnir_cursors::{Merge, Version};
-use draupnir_datalog::Span;
-use draupnir_datalog::program::{self, Argument, Expr, Fold, Kind, Literal, Program, RelationId, Rule, Variable};
+use draupnir_datalog::program::{
+    self, Column, Constant, Expr, Functor, Kind, Literal, Program, RelationId, Rule, Subsumption,
+};
 
-use self::aggregate::{SharedFold, merge_of};
-use self::body::Draft;
-use crate::query::{Atom, Condition, Finish, Query};
+use self::aggregate::SharedFold;
+use self::body::{Draft, apply};
+use self::expand::View;
+use self::sketch::{Sketch, holds};
+use crate::query::Query;
 use crate::{Flow, FlowId, Graph, Load, Stratum, Task};
 
 /// Lowers the part of a program that its outputs depend on.
 pub fn lower(program: &Program) -> Graph {
-    let mut rules_of: Vec<Vec<&Rule>> = vec![Vec::new(); program.relations.len()];
-    program.rules.iter().for_each(|rule| rules_of[rule.head].push(rule));
-    let flow = |relation: &program::Relation| Flow {
-        name: relation.name.clone(),
-        columns: relation.columns.clone(),
-        order: (0..relation.columns.len()).collect(),
-        merge: Some(Merge::Distinct),
-    };
+    let program = &*crate::rewrite::rewrite(program);
+    let (rules_of, subsumptions_of) = (by_head(program, &program.rules), by_head(program, &program.subsumptions));
+    let flow = |relation: &program::Relation| Flow::set(relation.name.clone(), relation.columns.clone());
     let graph = Graph { flows: program.relations.iter().map(flow).collect(), ..Graph::default() };
-    let mut lowering = Lowering { program, graph, shared_folds: HashMap::new(), growing: HashSet::new() };
-    let needed = needed_relations(program, &rules_of);
+    let needed = program.needed_relations();
+    let mut observers: HashMap<RelationId, Vec<RelationId>> = HashMap::new();
+    for (id, relation) in program.relations.iter().enumerate().filter(|&(id, _)| needed[id]) {
+        relation.traits.delta_of.iter().for_each(|&observed| observers.entry(observed).or_default().push(id));
+    }
+    let (shared_folds, growing, members, views, clock) = Default::default();
+    let mut lowering =
+        Lowering { program, subsumptions_of, observers, graph, shared_folds, growing, members, views, clock };
     for stratum in program.strata.iter().filter(|stratum| needed[stratum.relations[0]]) {
         let rules: Vec<&Rule> = stratum.relations.iter().flat_map(|&member| &rules_of[member]).copied().collect();
         lowering.stratum(stratum, &rules);
@@ -46,39 +56,30 @@ pub fn lower(program: &Program) -> Graph {
     graph
 }
 
-fn is_output(relation: &program::Relation) -> bool {
-    relation.print_size || !relation.outputs.is_empty()
+fn by_head<'r>(program: &Program, rules: &'r [Rule]) -> Vec<Vec<&'r Rule>> {
+    let mut rules_of = vec![Vec::new(); program.relations.len()];
+    rules.iter().for_each(|rule| rules_of[rule.head].push(rule));
+    rules_of
 }
 
-fn needed_relations(program: &Program, rules_of: &[Vec<&Rule>]) -> Vec<bool> {
-    let mut needed: Vec<bool> = program.relations.iter().map(is_output).collect();
-    let mut bodies: Vec<&[Literal]> = Vec::new();
-    let mut waiting: Vec<RelationId> = (0..needed.len()).filter(|&relation| needed[relation]).collect();
-    while let Some(relation) = waiting.pop() {
-        bodies.extend(rules_of[relation].iter().map(|rule| &rule.body[..]));
-        while let Some(body) = bodies.pop() {
-            for literal in body {
-                match literal {
-                    Literal::Atom(atom) | Literal::Negated(atom) if !needed[atom.relation] => {
-                        needed[atom.relation] = true;
-                        waiting.push(atom.relation);
-                    }
-                    Literal::Aggregate(aggregate) => bodies.push(&aggregate.body),
-                    _ => {}
-                }
-            }
-        }
-    }
-    needed
+fn outputs(program: &Program, relations: &[RelationId]) -> Vec<RelationId> {
+    relations.iter().copied().filter(|&relation| program.relations[relation].is_output()).collect()
 }
 
 struct Lowering<'a> {
     program: &'a Program,
+    subsumptions_of: Vec<Vec<&'a Subsumption>>,
+    /// The `debug_delta`s of each relation. They are filled in its stratum.
+    observers: HashMap<RelationId, Vec<RelationId>>,
     graph: Graph,
     /// Equal aggregates are computed once.
     shared_folds: HashMap<SharedFold, FlowId>,
-    /// The members of the stratum at hand, and the flows that live only while one of its tasks runs.
+    /// The members of the stratum at hand, and the flows that live only while one of its tasks or reviews runs.
     growing: HashSet<FlowId>,
+    members: HashSet<FlowId>,
+    views: HashMap<RelationId, View>,
+    /// That of the stratum at hand.
+    clock: Option<FlowId>,
 }
 
 impl Lowering<'_> {
@@ -92,37 +93,100 @@ impl Lowering<'_> {
     }
 
     fn stratum(&mut self, source: &program::Stratum, rules: &[&Rule]) {
-        let members = &source.relations;
-        self.growing = members.iter().copied().collect();
-        let outputs = members.iter().copied().filter(|&member| is_output(&self.program.relations[member])).collect();
-        let mut stratum = Stratum { members: members.clone(), outputs, ..Stratum::default() };
-        let first = &self.program.relations[members[0]];
+        let (relations, first) = (&source.relations, &self.program.relations[source.relations[0]]);
+        if first.traits.delta_of.is_some() {
+            return;
+        }
+        self.growing.clear();
+        let mut members: Vec<FlowId> = relations.iter().flat_map(|&relation| self.add_members(relation)).collect();
+        members.sort_unstable();
+        self.members = members.iter().copied().collect();
+        let stored: Vec<RelationId> = relations.iter().copied().filter(|it| !self.views.contains_key(it)).collect();
+        let mut stratum = Stratum { members, outputs: outputs(self.program, &stored), ..Stratum::default() };
         match first.aggregate {
-            _ if rules.is_empty() => {
-                self.graph.flows[members[0]].merge = None;
-                self.graph.loads.push(Load { relation: members[0], flow: members[0] });
+            None if rules.is_empty() && !self.is_reviewed(relations[0]) => {
+                self.graph.flows[relations[0]].merge = None;
+                self.graph.loads.push(Load { relation: relations[0], flow: relations[0] });
             }
             Some(aggregate) if !aggregate.function.is_extreme() => {
-                stratum.once = self.total(members[0], aggregate, rules)
+                let rules: Vec<Cow<Rule>> = rules.iter().map(|rule| self.expand(rule, None)).collect();
+                stratum.once = self.total(relations[0], aggregate, &rules.iter().map(|it| &**it).collect::<Vec<_>>());
             }
-            _ => {
-                let linear = self.linearised(members, rules);
-                let rules = linear.as_ref().map_or(rules.to_vec(), |linear| linear.iter().collect());
-                stratum.sliced = layout::choose_orders(self.program, source, &rules, &mut self.graph.flows);
-                if linear.is_none() {
-                    members.iter().for_each(|&member| stratum.once.extend(self.load_into(member, member)));
-                }
-                rules.iter().for_each(|rule| self.rule(rule, &mut stratum));
-                self.factor(&mut stratum.rounds);
-                let is_linear = |task: &Task| {
-                    let members = task.query.reads().filter(|flow| members.binary_search(flow).is_ok());
-                    task.prelude.is_empty() && !task.never_stops && members.count() == 1
-                };
-                stratum.linear = stratum.rounds.iter().all(is_linear);
-                stratum.sliced &= stratum.linear;
-            }
+            _ => self.fixpoint(source, rules, &mut stratum),
         }
         self.graph.strata.push(stratum);
+        self.growing.clear();
+        self.members.clear();
+        relations.iter().for_each(|&relation| self.settle_view(relation));
+        for (observer, rule) in self.observing_rules(relations).into_iter().filter(|_| !source.recursive) {
+            let once = vec![self.task(&self.expand(&rule, None), observer, &[])];
+            let outputs = outputs(self.program, &[observer]);
+            self.graph.strata.push(Stratum { members: vec![observer], once, outputs, ..Stratum::default() });
+        }
+    }
+
+    /// Fills in the tasks of relations that may be recursive.
+    fn fixpoint(&mut self, source: &program::Stratum, rules: &[&Rule], stratum: &mut Stratum) {
+        let relations = &source.relations;
+        let observing = if source.recursive { self.observing_rules(relations) } else { Vec::new() };
+        let reads_round = !observing.is_empty() || rules.iter().any(|rule| rule.calls(Functor::Round));
+        let round = vec![Column { name: "round".into(), kind: Kind::Unsigned }];
+        self.clock = (source.recursive && reads_round).then(|| self.add_flow(Flow::set("round".into(), round)));
+        stratum.clock = self.clock;
+        self.growing.extend(self.clock);
+        let is_recursive = |rule: &Rule| {
+            rule.body
+                .iter()
+                .any(|it| matches!(it, Literal::Atom(atom) if relations.binary_search(&atom.relation).is_ok()))
+        };
+        let rules: Vec<Cow<Rule>> =
+            rules.iter().map(|it| self.expand(it, self.clock.filter(|_| is_recursive(it)))).collect();
+        let rules: Vec<&Rule> = rules.iter().map(|rule| &**rule).collect();
+        let is_limited = |&relation: &RelationId| self.program.relations[relation].traits.size_limit.is_some();
+        let is_plain = self.clock.is_none() && !relations.iter().any(|it| self.is_reviewed(*it) || is_limited(it));
+        let linear = is_plain.then(|| self.linearised(relations, &rules)).flatten();
+        let rules = linear.as_ref().map_or(rules, |linear| linear.iter().collect());
+        stratum.sliced = layout::choose_orders(self.program, source, &rules, &mut self.graph.flows);
+        let mut targets = HashMap::new();
+        for &relation in relations {
+            let review = self.is_reviewed(relation).then(|| self.review(relation));
+            let target = *targets.entry(relation).or_insert(review.as_ref().map_or(relation, |it| it.candidates));
+            stratum.reviews.extend(review);
+            stratum.limits.extend(source.recursive.then(|| self.limit(relation)).flatten());
+            stratum.once.extend(linear.is_none().then(|| self.load_into(relation, target)).flatten());
+        }
+        rules.iter().for_each(|rule| self.rule(rule, targets[&rule.head], stratum, is_plain));
+        self.factor(&mut stratum.rounds);
+        let is_linear = |task: &Task| {
+            let members = task.query.reads().filter(|flow| self.members.contains(flow));
+            task.prelude.is_empty() && !task.never_stops && members.count() == 1
+        };
+        stratum.linear = is_plain && stratum.rounds.iter().all(is_linear);
+        stratum.sliced &= stratum.linear;
+        for (observer, mut rule) in observing {
+            // The delta of one round is read in the next.
+            let round = rule.terms.split_off(rule.terms.len() - 1);
+            let operands = [round, vec![Expr::Constant(Constant::Unsigned(1))]].concat();
+            rule.terms.push(apply(Functor::Subtract, Kind::Unsigned, operands, rule.span));
+            layout::fold_last(&mut self.graph.flows[observer], rule.terms.len() - 1, Merge::Min);
+            let first = stratum.rounds.len();
+            self.rule(&self.expand(&rule, self.clock), observer, stratum, false);
+            stratum.rounds[first..].iter_mut().for_each(|task| task.observes = true);
+            stratum.members.insert(stratum.members.partition_point(|&member| member < observer), observer);
+            stratum.outputs.extend(outputs(self.program, &[observer]));
+        }
+    }
+
+    /// Each `debug_delta` of some relations, with the rule that copies a relation and adds the round.
+    fn observing_rules(&self, relations: &[RelationId]) -> Vec<(RelationId, Rule)> {
+        let observing = |relation: RelationId, observer: RelationId| {
+            let mut rule = Rule { head: observer, ..self.copy_rule(relation, relation) };
+            rule.terms.push(apply(Functor::Round, Kind::Unsigned, Vec::new(), rule.span));
+            (observer, rule)
+        };
+        let observers =
+            |&it: &RelationId| self.observers.get(&it).into_iter().flatten().map(move |&by| observing(it, by));
+        relations.iter().flat_map(observers).collect()
     }
 
     /// For a recursion that only doubles, adds a stratum for its first rows and gives the two rules that close them.
@@ -150,8 +214,9 @@ impl Lowering<'_> {
         set
     }
 
-    /// Adds a rule to its stratum: once, or in one version for each atom of the same stratum.
-    fn rule(&mut self, rule: &Rule, stratum: &mut Stratum) {
+    /// Adds a rule to its stratum: once, or in one version for each atom of the same stratum. In one that `is_plain`,
+    /// nothing but the rules decides when the rounds end.
+    fn rule(&mut self, rule: &Rule, target: FlowId, stratum: &mut Stratum, is_plain: bool) {
         let member = |(index, literal): (usize, &Literal)| match literal {
             Literal::Atom(atom) if stratum.members.binary_search(&atom.relation).is_ok() => {
                 Some((index, atom.relation))
@@ -166,7 +231,7 @@ impl Lowering<'_> {
             (relation, names)
         });
         if recursive.is_empty() {
-            stratum.once.push(self.task(rule, rule.head, &[]));
+            stratum.once.push(self.task(rule, target, &[]));
         }
         for (delta, &(_, flow)) in recursive.iter().enumerate() {
             let version = |(rank, &(index, _)): (usize, &(usize, RelationId))| match rank.cmp(&delta) {
@@ -175,8 +240,8 @@ impl Lowering<'_> {
                 std::cmp::Ordering::Greater => (index, Version::Old),
             };
             let versions: Vec<_> = recursive.iter().enumerate().map(version).collect();
-            let never_stops = recursive.len() == 1 && endless::counts_unchecked(self.program, rule);
-            stratum.rounds.push(Task { delta: Some(flow), never_stops, ..self.task(rule, rule.head, &versions) });
+            let never_stops = is_plain && recursive.len() == 1 && endless::counts_unchecked(self.program, rule);
+            stratum.rounds.push(Task { delta: Some(flow), never_stops, ..self.task(rule, target, &versions) });
         }
     }
 
@@ -195,65 +260,16 @@ impl Lowering<'_> {
         if declared.inputs.is_empty() && declared.facts.is_empty() {
             return None;
         }
-        let (name, columns) = (format!("{}:given", declared.name), declared.columns.clone());
-        let flow = self.add_flow(Flow { name, order: (0..columns.len()).collect(), columns, merge: None });
+        let flow = self
+            .add_flow(Flow { merge: None, ..Flow::set(format!("{}:given", declared.name), declared.columns.clone()) });
         self.graph.loads.push(Load { relation, flow });
         Some(self.task(&self.copy_rule(relation, flow), target, &[]))
     }
 
     /// The rule that copies a flow with the columns of `relation`.
     fn copy_rule(&self, relation: RelationId, from: FlowId) -> Rule {
-        let declared = &self.program.relations[relation];
-        let variables = declared.columns.iter().map(|column| Variable { name: column.name.clone(), kind: column.kind });
-        let all = 0..declared.columns.len();
-        let atom = program::Atom { relation: from, arguments: all.clone().map(Argument::Variable).collect() };
-        let (terms, body) = (all.map(Expr::Variable).collect(), vec![Literal::Atom(atom)]);
-        Rule { head: relation, terms, aggregated: false, body, variables: variables.collect(), span: declared.span }
-    }
-
-    /// The tasks of a relation whose head sums, counts or takes a mean.
-    fn total(&mut self, relation: RelationId, aggregate: program::HeadAggregate, rules: &[&Rule]) -> Vec<Task> {
-        let (plain, mut items): (Vec<&Rule>, Vec<&Rule>) = rules.iter().partition(|rule| !rule.aggregated);
-        let declared = &self.program.relations[relation];
-        let copy;
-        if !(plain.is_empty() && declared.inputs.is_empty() && declared.facts.is_empty()) {
-            // These form one set first, so that a tuple that is given twice is one item.
-            let set = self.plain_rows(relation, &plain);
-            copy = self.copy_rule(relation, set);
-            items.push(&copy);
-        }
-        let kind = declared.columns[aggregate.column].kind;
-        if kind == Kind::Float {
-            return vec![self.float_total(relation, aggregate, &items, declared.span)];
-        }
-        layout::fold_last(&mut self.graph.flows[relation], aggregate.column, merge_of(aggregate.function, kind));
-        items.iter().map(|rule| self.task(rule, relation, &[])).collect()
-    }
-
-    /// Sums floats exactly in a flow of buckets, and gives the task that rounds each group.
-    fn float_total(&mut self, relation: RelationId, fold: program::HeadAggregate, items: &[&Rule], span: Span) -> Task {
-        let declared = &self.program.relations[relation];
-        let mut key = declared.columns.clone();
-        key.remove(fold.column);
-        let buckets = self.add_fold(format!("{}:buckets", declared.name), key, fold.function, Kind::Float);
-        let mut tasks = Vec::new();
-        for rule in items {
-            let mut draft = Draft::new(rule.variables.clone(), rule.span);
-            let body = self.body(&mut draft, &rule.body, &[], Vec::new());
-            let mut key = rule.terms.clone();
-            let value = key.remove(fold.column);
-            let query = self.fold_query(&mut draft, body, buckets, key, fold.function, value);
-            tasks.push(draft.task(query));
-        }
-        self.add_stratum(buckets, tasks);
-
-        let Rule { variables, terms, .. } = self.copy_rule(relation, buckets);
-        let groups = Atom::over(buckets, (0..terms.len()).filter(|&column| column != fold.column));
-        let finish = if fold.function == Fold::Mean { Finish::Mean } else { Finish::FloatSum };
-        let lookup = Condition::Lookup { atom: groups.clone(), result: fold.column, finish };
-        let mut draft = Draft::new(variables, span);
-        let body = body::Body { atoms: vec![groups], conditions: vec![lookup] };
-        let query = draft.query(body, relation, &self.graph.flows[relation], terms);
-        draft.task(query)
+        let mut sketch = Sketch::new(self.program.relations[relation].span);
+        let row = sketch.row(&self.graph.flows[relation]);
+        sketch.rule(relation, &row, [holds(from, &row)])
     }
 }

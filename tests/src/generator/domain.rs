@@ -59,6 +59,7 @@ pub fn draw(random: &Random) -> Vec<Domain> {
 /// The small domain of a kind.
 pub fn sort_of(kind: Kind) -> Sort {
     match kind {
+        Kind::Record => unreachable!("no test has records yet"),
         Kind::Number => NUMBER,
         Kind::Unsigned => UNSIGNED,
         Kind::Float => FLOAT,
@@ -68,6 +69,7 @@ pub fn sort_of(kind: Kind) -> Sort {
 
 fn domain(random: &Random, kind: Kind, size: usize) -> Domain {
     let mut values: BTreeSet<Value> = match kind {
+        Kind::Record => unreachable!("no test has records yet"),
         Kind::Number | Kind::Unsigned => integers(random, size).map(|value| Value::integer(kind, value)).collect(),
         Kind::Float => {
             let step = random.pick(&[1.0, 0.25, 0.1, 1e9]);

@@ -147,6 +147,9 @@ impl<'a> Lowering<'a> {
 
     fn term(&mut self, term: &'a Term) -> Result<Typed> {
         let variable = match &term.kind {
+            TermKind::Nil | TermKind::Record(_) | TermKind::Branch(..) | TermKind::User(..) => {
+                unreachable!("the parser refuses it")
+            }
             TermKind::Variable(name) => {
                 let variable = self.scope.visible[name.as_str()];
                 self.mentioned.push(variable);

@@ -126,6 +126,7 @@ impl Database {
     fn declare(&mut self, program: &ast::Program) -> Result<()> {
         for declaration in &program.types {
             let base = match &declaration.definition {
+                TypeDefinition::Record(_) | TypeDefinition::Branches(_) => unreachable!("the parser refuses it"),
                 TypeDefinition::Subtype(base) => base,
                 TypeDefinition::Union(members) => &members[0],
             };

@@ -3,9 +3,20 @@
 //! Names are resolved, every term has one [`Kind`], disjunctions and multiple heads are split into rules, every
 //! variable is grounded, and the relations are stratified.
 
+mod io;
+mod shape;
+mod traits;
+mod uses;
+
 use std::collections::BTreeMap;
 
-use crate::Span;
+pub use self::io::*;
+pub use self::shape::{Branch, Field, Form, Shape, ShapeId};
+pub use self::traits::{Subsumption, Traits, UserFold, UserFunctor};
+use crate::{Span, WordSize};
+
+/// An index into [`Program::functors`].
+pub type FunctorId = usize;
 
 /// An index into [`Program::relations`].
 pub type RelationId = usize;
@@ -20,6 +31,16 @@ pub struct Program {
     pub relations: Vec<Relation>,
     /// The rules, in the order of the text. Facts made of plain literals are in [`Relation::facts`] instead.
     pub rules: Vec<Rule>,
+    /// The subsumption clauses. What their bodies read counts in the strata, but for the two atoms that they compare.
+    pub subsumptions: Vec<Subsumption>,
+    /// The record types and algebraic types.
+    pub shapes: Vec<Shape>,
+    /// The declared functors.
+    pub functors: Vec<UserFunctor>,
+    /// The width of its numbers.
+    pub word_size: WordSize,
+    /// The key and the value of each pragma that is in force, in order.
+    pub pragmas: Vec<(String, String)>,
     /// Every relation, in one stratum each. A stratum comes after those that it reads.
     pub strata: Vec<Stratum>,
     /// Each pattern of a `match` that is a literal. The front end does not know which are valid.
@@ -46,6 +67,8 @@ pub enum Kind {
     Float,
     /// A string of bytes.
     Symbol,
+    /// `nil`, a record, or a value of an algebraic type that has fields.
+    Record,
 }
 
 /// A declared relation.
@@ -55,6 +78,10 @@ pub struct Relation {
     pub name: String,
     /// The columns; none for a nullary relation.
     pub columns: Vec<Column>,
+    /// For each column its type, if that is a record or algebraic.
+    pub shapes: Vec<Option<ShapeId>>,
+    /// What it does besides holding tuples.
+    pub traits: Traits,
     /// The head aggregate that its aggregating rules agree on.
     pub aggregate: Option<HeadAggregate>,
     /// The facts whose arguments are all literals, one row each.
@@ -76,30 +103,6 @@ pub struct Column {
     pub name: String,
     /// The primitive under its type.
     pub kind: Kind,
-}
-
-/// An `.input` or `.output` directive, with its parameters understood.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Io {
-    /// Where the rows come from or go.
-    pub place: Place,
-    /// The `name` parameter, or else the relation's name.
-    pub name: String,
-    /// What separates fields. Never empty.
-    pub delimiter: Vec<u8>,
-    /// Whether a first line names the columns.
-    pub headers: bool,
-    /// The relation's name in the directive.
-    pub span: Span,
-}
-
-/// Where a directive reads or writes.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub enum Place {
-    /// A file, relative to the folder of facts or of outputs. The default name is filled in.
-    File(String),
-    /// Standard output. Only for `.output`.
-    Stdout,
 }
 
 /// A column that holds one folded value for each combination of the other columns.
@@ -166,6 +169,19 @@ pub enum Literal {
     Range(Range),
     /// Grounds a variable to a fold. No other literal grounds that variable.
     Aggregate(Aggregate),
+    /// Grounds a record from all its fields, or else its fields from the record.
+    Record(Record),
+}
+
+/// A record term or a branch term. It does not hold for `nil`, or for another branch.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Record {
+    /// The whole. It is none of the fields.
+    pub variable: VariableId,
+    /// The place of the branch among those of its type, or 0 for a record.
+    pub tag: u32,
+    /// The parts. A variable may repeat. With a wildcard, the whole is grounded elsewhere.
+    pub fields: Vec<Argument>,
 }
 
 /// A relation applied to arguments. Any other term in the text is a fresh variable and a [`Comparison::Same`].
@@ -235,6 +251,8 @@ pub struct Aggregate {
     pub result: VariableId,
     /// The fold.
     pub function: Fold,
+    /// For an `@@` aggregate, what takes the place of `function`, which is then [`Fold::Sum`].
+    pub user: Option<Box<UserFold>>,
     /// What is folded; 1 for `count`.
     pub target: Expr,
     /// The variables of enclosing scopes that occur inside, at any depth, ascending.
@@ -259,7 +277,7 @@ pub enum Expr {
 pub struct Call {
     /// What is applied.
     pub functor: Functor,
-    /// The kind of the first argument, which picks the overload.
+    /// The kind of the first argument, which picks the overload, or else that of the value.
     pub operand: Kind,
     /// The kind of the value.
     pub result: Kind,
@@ -303,6 +321,18 @@ pub enum Functor {
     Convert,
     /// `as` between two different numeric kinds: the same bits.
     Reinterpret,
+    /// Brings a sum that was taken at 64 bits to the word size: it wraps an integer and rounds a float.
+    Narrow,
+    /// `ord` of a symbol or a record, or `as` from one of those to `number`. The planner replaces it.
+    Ord,
+    /// `as` from `number` to a symbol or a record: the value that has this `ord`. The planner replaces it.
+    FromOrd,
+    /// `autoinc()`, with no arguments. The planner replaces it.
+    Counter,
+    /// `recursive_iteration_cnt()`, with no arguments. The planner replaces it.
+    Round,
+    /// `@name(...)`.
+    User(FunctorId),
 }
 
 /// A literal value.
@@ -316,4 +346,8 @@ pub enum Constant {
     Float(u64),
     /// The bytes of a `symbol`.
     Symbol(Box<[u8]>),
+    /// `nil`.
+    Nil,
+    /// A [`Record`] of literals: its tag and its fields.
+    Record(u32, Box<[Constant]>),
 }

@@ -1,0 +1,46 @@
+//! Records and algebraic types: what a reader or a writer must know to turn one into text and back.
+
+use super::Kind;
+
+/// An index into [`Program::shapes`](super::Program::shapes).
+pub type ShapeId = usize;
+
+/// A record type or an algebraic type.
+#[derive(Clone, Debug)]
+pub struct Shape {
+    /// The declared name.
+    pub name: String,
+    /// Its values.
+    pub form: Form,
+}
+
+/// The values of a [`Shape`].
+#[derive(Clone, Debug)]
+pub enum Form {
+    /// `nil`, or a [`Kind::Record`] with the tag 0.
+    Record(Vec<Field>),
+    /// A [`Kind::Record`] whose tag is the place of its branch. The branches are in the order of their names.
+    Branches(Vec<Branch>),
+    /// The same where no branch has a field. A value is then that place, as a [`Kind::Number`].
+    Enum(Vec<String>),
+}
+
+/// One alternative of an algebraic type.
+#[derive(Clone, Debug)]
+pub struct Branch {
+    /// The full name, without its `$`.
+    pub name: String,
+    /// Its fields.
+    pub fields: Vec<Field>,
+}
+
+/// A field of a record or of a branch.
+#[derive(Clone, Debug)]
+pub struct Field {
+    /// The declared name.
+    pub name: String,
+    /// The primitive under its type.
+    pub kind: Kind,
+    /// Its type, if that is a record or algebraic.
+    pub shape: Option<ShapeId>,
+}

@@ -1,0 +1,126 @@
+//! What a pass does with its rows, which come group by group and in order.
+
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+
+use draupnir_cursors::{BATCH, Batch, Result, Sink, Word, word};
+use draupnir_planner::{Action, Pass};
+
+use super::keys::TakenKeys;
+use crate::compute::Environment;
+use crate::expr::{Evaluator, Term};
+
+/// One thread's walk through some groups.
+pub(super) struct Walk<'a> {
+    environment: &'a Environment,
+    pass: &'a Pass,
+    counter: &'a AtomicU64,
+    taken: TakenKeys<'a>,
+    terms: Vec<Term>,
+    evaluator: Evaluator<'a>,
+    /// The two operands of a term, and its value.
+    operands: [Vec<Word>; 3],
+    /// The first row of the group at hand, with the folds so far.
+    group: Option<Vec<Word>>,
+    /// One batch of the rows of the target.
+    out: Vec<Batch>,
+    arity: usize,
+    sink: Box<dyn Sink + 'a>,
+}
+
+impl<'a> Walk<'a> {
+    pub fn new(
+        environment: &'a Environment,
+        pass: &'a Pass,
+        counter: &'a AtomicU64,
+        taken: TakenKeys<'a>,
+        arity: usize,
+        sink: Box<dyn Sink + 'a>,
+    ) -> Result<Self> {
+        let terms = match &pass.action {
+            Action::Join(terms) => &terms[..],
+            Action::Fold(term) => std::slice::from_ref(term),
+            _ => &[],
+        };
+        let terms =
+            terms.iter().map(|term| Term::compile(term, &|at| at, &environment.symbols)).collect::<Result<_>>()?;
+        let evaluator = Evaluator::new(&environment.symbols, &environment.warnings);
+        let (operands, mut out) = ([(); 3].map(|()| vec![0]), environment.batches.take(&[arity])?);
+        out[0].len = 0;
+        Ok(Self { environment, pass, counter, taken, terms, evaluator, operands, group: None, out, arity, sink })
+    }
+
+    pub fn take(&mut self, row: &[Word]) -> Result<()> {
+        let number = |step: u64| word::from_number(self.counter.fetch_add(step, Relaxed) as i64);
+        match self.pass.action {
+            Action::Append => self.give(row.iter().copied().chain([number(1)])),
+            Action::Count(step) => self.give(row.iter().copied().chain([number(step)])),
+            Action::Choose(_) => self.give(row.iter().copied()),
+            Action::First | Action::Join(_) | Action::Fold(_) => self.fold(row),
+        }
+    }
+
+    fn fold(&mut self, row: &[Word]) -> Result<()> {
+        let key_len = self.pass.key_len;
+        let (mut group, opens) = match self.group.take() {
+            Some(group) if group[..key_len] == row[..key_len] => (group, false),
+            Some(mut group) => {
+                self.give_group(&group)?;
+                group.copy_from_slice(row);
+                (group, true)
+            }
+            None => (row.to_vec(), true),
+        };
+        if let Action::Fold(_) = self.pass.action {
+            // The fold takes the place of the first item, and starts from the end of the key.
+            let mut value = group[key_len - usize::from(opens)];
+            for _ in 0..word::to_number(row[key_len + 1]) {
+                value = self.apply(0, value, row[key_len])?;
+            }
+            group[key_len] = value;
+        } else if !opens {
+            for term in 0..self.terms.len() {
+                group[key_len + term] = self.apply(term, group[key_len + term], row[key_len + term])?;
+            }
+        }
+        self.group = Some(group);
+        Ok(())
+    }
+
+    fn apply(&mut self, term: usize, so_far: Word, item: Word) -> Result<Word> {
+        self.environment.budget.check_interrupt()?;
+        let (operands, value) = self.operands.split_at_mut(2);
+        (operands[0][0], operands[1][0]) = (so_far, item);
+        self.evaluator.eval(&self.terms[term], operands, 1, &mut value[0], &mut Vec::new())?;
+        Ok(value[0][0])
+    }
+
+    fn give_group(&mut self, group: &[Word]) -> Result<()> {
+        let key_len = self.pass.key_len;
+        match self.pass.action {
+            Action::Fold(_) => self.give(group[..key_len - 1].iter().copied().chain([group[key_len]])),
+            _ => self.give(group.iter().copied()),
+        }
+    }
+
+    fn give(&mut self, row: impl Iterator<Item = Word>) -> Result<()> {
+        let out = &mut self.out[0];
+        out.columns.iter_mut().zip(row).for_each(|(column, word)| column[out.len] = word);
+        out.len += 1;
+        if out.len == BATCH { self.flush() } else { Ok(()) }
+    }
+
+    fn flush(&mut self) -> Result<()> {
+        let out = &mut self.out[0];
+        self.taken.admit(out)?;
+        self.sink.push(&out.leading(self.arity), out.len)?;
+        out.len = 0;
+        Ok(())
+    }
+
+    pub fn finish(mut self) -> Result<()> {
+        self.group.take().map_or(Ok(()), |group| self.give_group(&group))?;
+        self.flush()?;
+        self.environment.batches.give_back(self.out);
+        self.sink.finish()
+    }
+}

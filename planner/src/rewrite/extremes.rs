@@ -1,0 +1,55 @@
+//! Turns `r(k, a) <= r(k, b) :- b < a.` into the `min` in the head that means the same, and likewise `max`.
+
+use std::borrow::Cow;
+use std::collections::HashSet;
+
+use draupnir_datalog::program::{Comparison, Expr, Fold, HeadAggregate, Kind, Literal, Program, Subsumption};
+
+pub(super) fn fold_subsumptions(program: &mut Cow<Program>) {
+    let mut clauses = vec![0; program.relations.len()];
+    program.subsumptions.iter().for_each(|clause| clauses[clause.head] += 1);
+    for index in (0..program.subsumptions.len()).rev() {
+        let clause = &program.subsumptions[index];
+        let (relation, is_alone) = (clause.head, clauses[clause.head] == 1);
+        if is_alone
+            && program.relations[relation].traits.choice_keys.is_empty()
+            && let Some(aggregate) = extreme_of(clause)
+        {
+            program.to_mut().relations[relation].aggregate = Some(aggregate);
+            program.to_mut().subsumptions.remove(index);
+        }
+    }
+}
+
+/// For each column, what the dominated and the dominating atom have there.
+pub(crate) fn compared(clause: &Subsumption) -> Vec<[Expr; 2]> {
+    let [Literal::Atom(dominated), Literal::Atom(dominating), ..] = &clause.body[..] else { return Vec::new() };
+    dominated
+        .arguments
+        .iter()
+        .zip(&dominating.arguments)
+        .filter_map(|(one, other)| Some([one.term()?, other.term()?]))
+        .collect()
+}
+
+fn extreme_of(clause: &Subsumption) -> Option<HeadAggregate> {
+    let [_, _, Literal::Compare(Comparison::Less | Comparison::LessOrEqual, less, greater)] = &clause.body[..] else {
+        return None;
+    };
+    let columns = compared(clause);
+    let variable = |term: &Expr| if let Expr::Variable(variable) = term { Some(*variable) } else { None };
+    let variables: HashSet<_> = columns.iter().flatten().map(variable).collect::<Option<_>>()?;
+    let column = columns.iter().position(|[one, other]| one != other)?;
+    let has_plain_key =
+        columns[column + 1..].iter().all(|[one, other]| one == other) && variables.len() == columns.len() + 1;
+    // Floats have zeros that are equal and NaNs that are in no order, all of which a subsumption treats its own way.
+    if !has_plain_key || !matches!(less.kind(&clause.variables), Kind::Number | Kind::Unsigned) {
+        return None;
+    }
+    let function = match &columns[column] {
+        [dominated, dominating] if (dominating, dominated) == (less, greater) => Fold::Min,
+        [dominated, dominating] if (dominated, dominating) == (less, greater) => Fold::Max,
+        _ => return None,
+    };
+    Some(HeadAggregate { column, function })
+}

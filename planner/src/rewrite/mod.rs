@@ -1,0 +1,16 @@
+//! Rewrites of a checked program that keep its results. Relations keep their ids, facts and directives.
+
+mod extremes;
+
+use std::borrow::Cow;
+
+use draupnir_datalog::program::Program;
+
+pub(crate) use self::extremes::compared;
+
+/// Applies them in order.
+pub(crate) fn rewrite(program: &Program) -> Cow<'_, Program> {
+    let mut program = Cow::Borrowed(program);
+    extremes::fold_subsumptions(&mut program);
+    program
+}
