@@ -277,6 +277,20 @@ impl Stage {
         variables_of(terms).into_iter().find(|&variable| self.variables[variable].kind == Kind::Symbol)
     }
 
+    /// Whether any step reads the dictionary or adds to it.
+    pub fn uses_dictionary(&self) -> bool {
+        (0..self.steps.len()).any(|step| self.text_read_by(step).or(self.interned_by(step)).is_some())
+    }
+
+    /// The symbol or record that a step makes, and so looks up in the dictionary.
+    pub fn interned_by(&self, step: usize) -> Option<VariableId> {
+        match &self.steps[step] {
+            Step::Pack(record) => Some(record.variable),
+            Step::Define(variable, Expr::Call(call)) if call.result.is_interned() => Some(*variable),
+            _ => None,
+        }
+    }
+
     /// Breaks the stage before a step, and sorts its rows so far by `key`, so that what the step looks up by that is
     /// read in sequence. It gives the flow between the two stages, whose number is `flow`.
     pub fn order_probes(&self, step: usize, key: &[VariableId], flow: FlowId) -> (Self, Flow, Self) {

@@ -12,8 +12,9 @@
 //! | [`reviews`], [`passes`] | what a barrier does besides the commit, and work that takes rows in order |
 //! | [`growth`] | saying which rule was growing when space ran out, or that it would never stop |
 //! | [`queries`] | planning when sizes shift, and telling a failed operation from an error |
-//! | [`stages`] | one compute operator on all workers, with its probes in memory or in order |
+//! | [`stages`], [`breaks`] | one compute operator on all workers, with its probes in memory or in order |
 
+mod breaks;
 pub(crate) mod choice;
 mod fixpoint;
 mod flows;

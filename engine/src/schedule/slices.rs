@@ -61,6 +61,9 @@ impl Scheduler<'_> {
     /// Places the stages of such plans, if all that they probe fits in memory at once, since they probe in no order.
     pub(super) fn hold_in_memory<'q>(&mut self, queries: &'q [Prepared]) -> Result<Option<Vec<Placed<'q>>>> {
         let stages = queries.iter().flat_map(|query| &query.stages);
+        if self.symbols_on_disk().is_some() && stages.clone().any(|compiled| compiled.stage.uses_dictionary()) {
+            return Ok(None);
+        }
         let stages: Vec<Placed> = stages.map(|it| Ok((it, self.place(&it.stage, f64::MAX)?))).collect::<Result<_>>()?;
         Ok(self.fit_together(&stages).then_some(stages))
     }

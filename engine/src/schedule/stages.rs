@@ -1,18 +1,18 @@
 //! Runs one compute operator on all workers.
 //!
-//! Its probes go to data operators that are held in memory, as many as fit. Before a probe of one that does not, the
-//! stage is broken in two and its rows are sorted by the key, so that the disk is read in sequence.
+//! Its probes go to data operators that are held in memory, as many as fit. At one that does not, the stage is broken in
+//! two: see [`breaks`](super::breaks).
 
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Instant;
 
 use draupnir_cursors::{Access, Backing, Cursor, Error, Morsel, Result, Sink, Word};
-use draupnir_datalog::program::VariableId;
-use draupnir_planner::{Flow, Read, Stage};
+use draupnir_planner::{Read, Stage};
 use draupnir_storage::Workspace;
 use smallvec::SmallVec;
 
 use super::Scheduler;
+use super::breaks::Break;
 use crate::compute::{Operator, Pipeline};
 
 /// Nanoseconds of work. Below the first, waking another thread costs more than it saves. The second makes a morsel.
@@ -149,62 +149,15 @@ impl Scheduler<'_> {
         self.note_scan(stage);
         let probes = rows as f64 * (stage.cost_per_row / PROBE_COST).max(1.0);
         let placement = self.place(stage, probes)?;
-        if let Some((step, key)) = self.first_scattered_probe(stage, &placement, probes, ordered) {
-            let (before, between, after) = stage.order_probes(step, &key, self.flows.states.len());
-            return self.run_in_two(before, &between, after, diversion);
+        match self.first_break(stage, &placement, probes, ordered) {
+            Some(Break::Before(step, key)) => return self.run_with_sorted_probes(stage, step, &key, diversion),
+            Some(Break::After(step, made)) => return self.run_with_deferred_ids(stage, step, made, diversion),
+            None => {}
         }
         let (shares, start) = (morsels(self.workspace, rows, stage.cost_per_row), Instant::now());
         let suspect = self.run_morsels(compiled, &placement, shares, diversion)?;
         let threads = self.workspace.workers().min(shares.len());
         compiled.stage.cost_per_row = start.elapsed().as_nanos() as f64 * threads as f64 / rows as f64;
-        Ok(suspect)
-    }
-
-    /// The first step that would read blocks again and again, with what it looks up in its largest read or the dictionary.
-    fn first_scattered_probe(
-        &self,
-        stage: &Stage,
-        placement: &Placement,
-        probes: f64,
-        ordered: usize,
-    ) -> Option<(usize, Vec<VariableId>)> {
-        let sorted_scan = stage.scan.as_ref().is_some_and(|scan| {
-            self.flows.states[scan.flow()].operators[placement[0].0].promise == draupnir_planner::Promise::Sorted
-        });
-        let mut placement = placement.iter().skip(stage.scan.iter().len());
-        stage.steps.iter().enumerate().find_map(|(index, step)| {
-            let paged = step.reads().iter().zip(&mut placement).filter(|(_, (_, access))| *access == Access::Paged);
-            let sized = paged.map(|(read, &(at, _))| (self.backing(read, at).footprint(read.version()).bytes, read));
-            let (bytes, key) = match sized.max_by_key(|&(bytes, _)| bytes) {
-                Some((bytes, read)) => (bytes, read.key_variables()),
-                None => (self.symbols_on_disk()?, vec![stage.text_read_by(index)?]),
-            };
-            let in_order = index < ordered || (sorted_scan && stage.is_ordered_by(&key));
-            (!in_order && probes * BLOCK_BYTES >= bytes as f64).then_some((index, key))
-        })
-    }
-
-    /// The size of the dictionary, if it is too large to be read in any order.
-    pub(super) fn symbols_on_disk(&self) -> Option<usize> {
-        let symbols = &self.environment.symbols;
-        let bytes = self.workspace.scaled(symbols.text_bytes(), BLOCK_BYTES as usize);
-        (symbols.spilled() && bytes > self.flows.room()).then_some(bytes)
-    }
-
-    fn run_in_two(
-        &mut self,
-        before: Stage,
-        between: &Flow,
-        after: Stage,
-        diversion: Option<Diversion>,
-    ) -> Result<bool> {
-        let flow = before.target;
-        self.flows.states.push(self.flows.empty(between));
-        let mut suspect = self.run_stage(&mut self.compile(before)?, None, 0)?;
-        self.flows.commit(flow)?;
-        self.flows.complete(flow, between.merge)?;
-        suspect |= self.run_stage(&mut self.compile(after)?, diversion, 1)?;
-        self.flows.states.truncate(flow);
         Ok(suspect)
     }
 

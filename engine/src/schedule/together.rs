@@ -43,7 +43,8 @@ impl Scheduler<'_> {
             let is_on_disk = |flow: usize| {
                 self.flows.states[flow].operators.iter().any(|it| it.backing.footprint(Version::All).spilled)
             };
-            let reads_disk = task.main.query.reads().any(is_on_disk) || self.symbols_on_disk().is_some();
+            let reads_disk = task.main.query.reads().any(is_on_disk)
+                || (self.symbols_on_disk().is_some() && stage.uses_dictionary());
             (has_rows && !reads_disk).then(|| ((self.scanned_rows(stage) as f64 * stage.cost_per_row) as usize, at))
         };
         let mut small: Vec<(usize, usize)> = tasks.iter().enumerate().filter_map(work).collect();

@@ -34,6 +34,7 @@ pub struct Symbols {
     text: AtomicUsize,
     pub(super) longest_seen: AtomicUsize,
     spilled: AtomicBool,
+    pub(super) defers: AtomicBool,
 }
 
 /// A shard behind its lock, on cache lines of its own.
@@ -56,6 +57,7 @@ impl Symbols {
             text: AtomicUsize::new(0),
             longest_seen: AtomicUsize::new(0),
             spilled: AtomicBool::new(false),
+            defers: AtomicBool::new(false),
         }
     }
 

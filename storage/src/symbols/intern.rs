@@ -34,7 +34,19 @@ impl Symbols {
     ///
     /// A string longer than [`longest_string`](Self::longest_string) is an error.
     pub fn intern(&self, strings: &[&[u8]], ids: &mut Vec<Word>) -> Result<()> {
-        self.intern_batch(strings, ids, WhenSpilled::LookUp)
+        self.intern_batch(
+            strings,
+            ids,
+            if self.defers.load(Relaxed) { WhenSpilled::Defer } else { WhenSpilled::LookUp },
+        )
+    }
+
+    /// Makes [`intern`](Self::intern) defer on all threads while `work` runs.
+    pub fn deferring<T>(&self, work: impl FnOnce() -> T) -> T {
+        self.defers.store(true, Relaxed);
+        let result = work();
+        self.defers.store(false, Relaxed);
+        result
     }
 
     /// Like [`intern`](Self::intern), but looks nothing up on disk. A string of a spilled shard gets a provisional id,
