@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use std::thread;
 
 use clap::{Args, Parser, Subcommand, ValueEnum};
-use draupnir::{ExplainFormat, Options};
+use draupnir::{ExplainFormat, Options, Settings, WordSize};
 
 use crate::size;
 
@@ -34,10 +34,7 @@ pub enum Command {
     #[command(after_help = EXAMPLES)]
     Eval(Eval),
     /// Report a program's errors and warnings, and evaluate nothing
-    Check {
-        /// The file of rules
-        program: PathBuf,
-    },
+    Check(Source),
     /// Show the flow graph that a program would run as
     Explain(Explain),
 }
@@ -82,20 +79,69 @@ pub struct Explain {
 /// What a plan depends on.
 #[derive(Args)]
 pub struct Job {
-    /// The file of rules
-    pub program: PathBuf,
+    #[command(flatten)]
+    pub source: Source,
     /// Where `.input` reads [default: .]
     #[arg(short = 'F', long, value_name = "DIR")]
     fact_dir: Option<PathBuf>,
     /// The memory budget in binary units, such as 512M or 4G [default: half of what the process may use]
-    #[arg(long, value_name = "SIZE", value_parser = size::budget)]
+    #[arg(long, value_name = "SIZE", env = "DRAUPNIR_MEMORY", value_parser = size::budget)]
     memory: Option<usize>,
 }
 
 impl Job {
     pub fn options(&self) -> Options {
-        let options = Options::new().fact_dir(self.fact_dir.clone().unwrap_or_default());
+        let options = self.fact_dir.iter().fold(Options::new(), Options::fact_dir);
+        let options = self.source.libraries.iter().fold(options, Options::library);
+        let options = self.source.library_dir.iter().fold(options, Options::library_dir);
         self.memory.into_iter().fold(options, Options::memory)
+    }
+}
+
+/// A program, and how it is read.
+#[derive(Args)]
+pub struct Source {
+    /// The file of rules
+    pub program: PathBuf,
+    /// Where else to look for included files; may be repeated [default: .]
+    #[arg(short = 'I', long, value_name = "DIR")]
+    pub include_dir: Vec<PathBuf>,
+    /// Macros to define, such as "DEBUG DEPTH=2"; may be repeated
+    #[arg(short = 'M', long = "macro", value_name = "MACROS")]
+    pub macros: Vec<String>,
+    /// Do not run the C preprocessor
+    #[arg(long)]
+    pub no_preprocessor: bool,
+    /// Accept deprecated spellings in silence, and head arguments of a wider type than their column
+    #[arg(long)]
+    pub legacy: bool,
+    /// The width of numbers, 32 or 64
+    #[arg(long, value_name = "BITS", env = "DRAUPNIR_WORD_SIZE", default_value = "64", value_parser = word_size)]
+    pub word_size: WordSize,
+    /// Take functors from libNAME.so; may be repeated [default: functors]
+    #[arg(short = 'l', long, value_name = "NAME")]
+    pub libraries: Vec<String>,
+    /// Where to look for those libraries first; may be repeated [default: .]
+    #[arg(short = 'L', long, value_name = "DIR")]
+    pub library_dir: Vec<PathBuf>,
+}
+
+fn word_size(text: &str) -> Result<WordSize, &'static str> {
+    match text {
+        "32" => Ok(WordSize::Bits32),
+        "64" => Ok(WordSize::Bits64),
+        _ => Err("expected 32 or 64"),
+    }
+}
+
+impl Source {
+    pub fn settings(&self) -> Settings {
+        let settings = Settings::new().preprocessor(!self.no_preprocessor).legacy(self.legacy);
+        let settings = self.include_dir.iter().fold(settings.word_size(self.word_size), Settings::include_dir);
+        self.macros.iter().flat_map(|list| list.split_whitespace()).fold(settings, |settings, definition| {
+            let (name, body) = definition.split_once('=').unwrap_or((definition, "1"));
+            settings.define(name, body)
+        })
     }
 }
 

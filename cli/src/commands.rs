@@ -7,7 +7,7 @@ use std::process::ExitCode;
 
 use draupnir::{Diagnostic, ErrorKind, Options, Program};
 
-use crate::arguments::{Eval, Explain};
+use crate::arguments::{Eval, Explain, Source};
 use crate::console::{LenientStdout, complain};
 use crate::signals;
 
@@ -42,15 +42,15 @@ impl Failure {
 }
 
 /// Checks a program, and prints its warnings.
-pub fn load(path: &Path) -> Result<Program, Failure> {
-    let program = Program::from_file(path)?;
+pub fn load(source: &Source) -> Result<Program, Failure> {
+    let program = Program::from_file_with(&source.program, &source.settings())?;
     warn(program.warnings());
     Ok(program)
 }
 
 pub fn eval(arguments: &Eval) -> Result<(), Failure> {
     let mut options = arguments.job.options().sorted(arguments.sorted).interrupt(signals::watch());
-    let program = load(&arguments.job.program)?;
+    let program = load(&arguments.job.source)?;
     if let Some(bytes) = arguments.max_disk {
         options = options.max_disk(bytes as u64);
     }
@@ -76,7 +76,7 @@ pub fn eval(arguments: &Eval) -> Result<(), Failure> {
 }
 
 pub fn explain(arguments: &Explain) -> Result<(), Failure> {
-    let (program, options) = (load(&arguments.job.program)?, arguments.job.options());
+    let (program, options) = (load(&arguments.job.source)?, arguments.job.options());
     let plan = program.explain(arguments.format.into(), &options)?;
     warn(program.explain_warning(&options).as_slice());
     print(&format!("{}\n", plan.trim_end()))

@@ -15,7 +15,7 @@ use crate::arguments::{Arguments, Command};
 fn main() -> ExitCode {
     let outcome = match Arguments::parse().command {
         Command::Eval(arguments) => commands::eval(&arguments),
-        Command::Check { program } => commands::load(&program).map(drop),
+        Command::Check(source) => commands::load(&source).map(drop),
         Command::Explain(arguments) => commands::explain(&arguments),
     };
     outcome.map_or_else(|failure| failure.report(), |()| ExitCode::SUCCESS)

@@ -1,5 +1,7 @@
 //! What the caller says about a program's text.
 
+use std::path::PathBuf;
+
 /// The width of `number`, `unsigned` and `float`.
 ///
 /// A value is a 64-bit word either way. At 32 bits it is one that the narrower type holds too.
@@ -12,11 +14,17 @@ pub enum WordSize {
     Bits64,
 }
 
-/// The settings of the checks.
+/// The settings of the preprocessor and of the checks.
 #[derive(Clone, Debug, Default)]
 pub struct Settings {
     /// The width of numbers.
     pub word_size: WordSize,
     /// Keys and values that count as `.pragma`s, and win over those of the text. `legacy` is one.
     pub pragmas: Vec<(String, String)>,
+    /// Where included files are sought after the including file's own folder. None means the working directory.
+    pub include_dirs: Vec<PathBuf>,
+    /// The name, with its parameters if any, and the body of each macro that is defined before the text.
+    pub macros: Vec<(String, String)>,
+    /// Whether the C preprocessor is off.
+    pub no_preprocessor: bool,
 }

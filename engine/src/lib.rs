@@ -37,5 +37,5 @@ pub mod testing;
 
 pub use api::{
     Diagnostic, Error, ErrorKind, ExplainFormat, Interrupt, Location, MINIMUM_MEMORY, Options, Program, Report,
-    Severity,
+    Settings, Severity, WordSize,
 };

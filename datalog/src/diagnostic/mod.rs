@@ -40,12 +40,15 @@ pub struct Diagnostic {
     pub labels: Vec<Label>,
     /// What to do about it.
     pub hint: Option<String>,
+    /// The name by which a warning of this kind is turned off, such as `var-appears-once`.
+    pub name: Option<&'static str>,
 }
 
 impl Diagnostic {
     /// An error at `span`.
     pub fn error(span: Span, message: impl Into<String>) -> Self {
-        Diagnostic { severity: Severity::Error, message: message.into(), span, labels: Vec::new(), hint: None }
+        let message = message.into();
+        Diagnostic { severity: Severity::Error, message, span, labels: Vec::new(), hint: None, name: None }
     }
 
     /// A warning at `span`.
@@ -64,6 +67,13 @@ impl Diagnostic {
     #[must_use]
     pub fn with_hint(mut self, hint: impl Into<String>) -> Self {
         self.hint = Some(hint.into());
+        self
+    }
+
+    /// Says which kind of warning it is.
+    #[must_use]
+    pub fn named(mut self, name: &'static str) -> Self {
+        self.name = Some(name);
         self
     }
 

@@ -55,6 +55,7 @@ pub struct Diagnostic {
     message: String,
     location: Option<Location>,
     hint: Option<String>,
+    name: Option<&'static str>,
     plain: String,
     coloured: String,
 }
@@ -80,6 +81,11 @@ impl Diagnostic {
         self.hint.as_deref()
     }
 
+    /// The name of its kind, if it has one, such as `var-appears-once`. Unlike the wording, names stay.
+    pub fn name(&self) -> Option<&str> {
+        self.name
+    }
+
     /// One that points into the program.
     pub(crate) fn in_program(diagnostic: &datalog::Diagnostic, sources: &Sources) -> Self {
         let datalog::Location { file, line, column } = sources.location(diagnostic.span);
@@ -88,6 +94,7 @@ impl Diagnostic {
             message: diagnostic.message.clone(),
             location: Some(Location { file: file.to_owned(), line: line as u64, column: column as u64 }),
             hint: diagnostic.hint.clone(),
+            name: diagnostic.name,
             plain: diagnostic.render(sources, false),
             coloured: diagnostic.render(sources, true),
         }
@@ -107,7 +114,7 @@ impl Diagnostic {
         };
         let plain = draw(|_, text| text.to_owned());
         let coloured = draw(|style, text| format!("\x1b[{style}m{text}\x1b[0m"));
-        Self { severity, message, location, hint, plain, coloured }
+        Self { severity, message, location, hint, name: None, plain, coloured }
     }
 }
 

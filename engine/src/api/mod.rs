@@ -7,6 +7,7 @@ mod machine;
 mod options;
 mod program;
 mod report;
+mod settings;
 
 pub use diagnostic::{Diagnostic, Location, Severity};
 pub use error::{Error, ErrorKind};
@@ -14,3 +15,4 @@ pub use interrupt::Interrupt;
 pub use options::{MINIMUM_MEMORY, Options};
 pub use program::{ExplainFormat, Program};
 pub use report::Report;
+pub use settings::{Settings, WordSize};

@@ -18,6 +18,8 @@ const FALLBACK_MEMORY: usize = 1 << 30;
 
 /// The resources and folders of a run. The threads and the budget never change a result.
 ///
+/// The pragmas `fact-dir`, `output-dir`, `jobs`, `libraries` and `library-dir` of a program replace the defaults.
+///
 /// ```
 /// let options = draupnir::Options::new().threads(4).memory(512 << 20).fact_dir("facts").output_dir("out");
 /// ```
@@ -30,8 +32,8 @@ pub struct Options {
     pub(crate) max_disk: Option<u64>,
     pub(crate) interrupt: Option<Interrupt>,
     pub(crate) sorted: bool,
-    fact_dir: PathBuf,
-    output_dir: PathBuf,
+    fact_dir: Option<PathBuf>,
+    output_dir: Option<PathBuf>,
     outputs_to_stdout: bool,
     /// The shared libraries that hold functors, each as the `name` of `libname.so`, and the folders to look in first.
     pub(crate) libraries: Vec<String>,
@@ -85,17 +87,61 @@ impl Options {
 
     /// The folder that `.input` reads from. The default is the working directory.
     pub fn fact_dir(self, folder: impl Into<PathBuf>) -> Self {
-        Self { fact_dir: folder.into(), ..self }
+        Self { fact_dir: Some(folder.into()), ..self }
     }
 
     /// The folder that `.output` writes to, which must exist. The default is the working directory.
     pub fn output_dir(self, folder: impl Into<PathBuf>) -> Self {
-        Self { output_dir: folder.into(), ..self }
+        Self { output_dir: Some(folder.into()), ..self }
     }
 
     /// Turns every `.output` into a block on standard output, with a line of column names. No file is written.
     pub fn outputs_to_stdout(self, enabled: bool) -> Self {
         Self { outputs_to_stdout: enabled, ..self }
+    }
+
+    /// Adds `libname.so` to the shared libraries that hold the program's functors. With none, it is `libfunctors.so`.
+    pub fn library(mut self, name: impl Into<String>) -> Self {
+        self.libraries.push(name.into());
+        self
+    }
+
+    /// Adds a folder to those in which shared libraries are sought before the system's loader is asked.
+    pub fn library_dir(mut self, folder: impl Into<PathBuf>) -> Self {
+        self.library_dirs.push(folder.into());
+        self
+    }
+
+    /// Writes floats with 17 significant digits, or 9 at 32 bits, as Soufflé does. The default is the fewest that read
+    /// back as the same value.
+    pub fn fixed_float_digits(self, enabled: bool) -> Self {
+        Self { fixed_float_digits: enabled, ..self }
+    }
+
+    /// Takes a fact file that does not exist for an empty one. By default it is an error.
+    pub fn missing_inputs_are_empty(self, enabled: bool) -> Self {
+        Self { missing_inputs_are_empty: enabled, ..self }
+    }
+
+    /// Takes from the pragmas of a program what the caller has left open.
+    pub(super) fn with_pragmas(&self, pragmas: &[(String, String)]) -> Result<Self, Error> {
+        let mut options = self.clone();
+        for (key, value) in pragmas {
+            match key.as_str() {
+                "fact-dir" if self.fact_dir.is_none() => options.fact_dir = Some(value.into()),
+                "output-dir" if self.output_dir.is_none() => {
+                    options.outputs_to_stdout = self.outputs_to_stdout || value == "-";
+                    options.output_dir = Some(value.into());
+                }
+                "jobs" if self.threads.is_none() => options.threads = pragma_threads(value)?,
+                "libraries" if self.libraries.is_empty() => {
+                    options.libraries.extend(value.split_whitespace().map(String::from));
+                }
+                "library-dir" if self.library_dirs.is_empty() => options.library_dirs.push(value.into()),
+                _ => {}
+            }
+        }
+        Ok(options)
     }
 
     /// Refuses what cannot be used, and settles the defaults, so that they are the same for a whole run.
@@ -132,13 +178,22 @@ impl Options {
 
     /// Empty for the working directory, which `Path::join` takes well.
     pub(crate) fn fact_folder(&self) -> &Path {
-        &self.fact_dir
+        self.fact_dir.as_deref().unwrap_or(Path::new(""))
     }
 
     /// Empty for the working directory; nothing if every output goes to standard output.
     pub(crate) fn output_folder(&self) -> Option<&Path> {
-        (!self.outputs_to_stdout).then_some(&self.output_dir)
+        (!self.outputs_to_stdout).then(|| self.output_dir.as_deref().unwrap_or(Path::new("")))
     }
+}
+
+fn pragma_threads(value: &str) -> Result<Option<usize>, Error> {
+    let count = value.parse().ok().filter(|count| (1..=MAXIMUM_THREADS).contains(count));
+    if count.is_none() && value != "auto" {
+        let message = format!("the pragma `jobs` must be `auto` or from 1 to {MAXIMUM_THREADS}, not {value:?}");
+        return Err(Error::new(ErrorKind::BadProgram, message));
+    }
+    Ok(count)
 }
 
 fn check_folder(folder: &Path) -> io::Result<()> {

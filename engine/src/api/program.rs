@@ -7,7 +7,7 @@ use std::path::Path;
 
 use draupnir_datalog::{self as datalog, Sources, limits};
 
-use super::{Diagnostic, Error, ErrorKind, Options, Report};
+use super::{Diagnostic, Error, ErrorKind, Options, Report, Settings};
 use crate::explain::{explain, missing_inputs};
 use crate::expr::pattern_warning;
 use crate::io::check_outputs;
@@ -49,7 +49,12 @@ impl Program {
     /// assert!(error.to_string().contains("typo.dl:2:1"));
     /// ```
     pub fn parse(name: &str, text: impl AsRef<[u8]>) -> Result<Self, Error> {
-        Self::compile(name, text.as_ref().to_vec())
+        Self::parse_with(name, text, &Settings::new())
+    }
+
+    /// As [`Self::parse`], with other settings than the defaults.
+    pub fn parse_with(name: &str, text: impl AsRef<[u8]>, settings: &Settings) -> Result<Self, Error> {
+        Self::compile(name, text.as_ref().to_vec(), settings)
     }
 
     /// Reads a program from a file, and checks it.
@@ -58,16 +63,21 @@ impl Program {
     ///
     /// [`ErrorKind::Io`], or as for [`Self::parse`].
     pub fn from_file(path: impl AsRef<Path>) -> Result<Self, Error> {
-        let name = path.as_ref().display().to_string();
-        let text = read_text(path.as_ref()).map_err(|cause| Error::io(format_args!("read {name}"), &cause))?;
-        Self::compile(&name, text)
+        Self::from_file_with(path, &Settings::new())
     }
 
-    fn compile(name: &str, text: Vec<u8>) -> Result<Self, Error> {
+    /// As [`Self::from_file`], with other settings than the defaults.
+    pub fn from_file_with(path: impl AsRef<Path>, settings: &Settings) -> Result<Self, Error> {
+        let name = path.as_ref().display().to_string();
+        let text = read_text(path.as_ref()).map_err(|cause| Error::io(format_args!("read {name}"), &cause))?;
+        Self::compile(&name, text, settings)
+    }
+
+    fn compile(name: &str, text: Vec<u8>, Settings(settings): &Settings) -> Result<Self, Error> {
         let mut sources = Sources::new();
         let file = sources.add(name, text);
         let datalog::Compiled { program: checked, diagnostics: mut found } =
-            datalog::compile(&sources, file, &datalog::Settings::default());
+            datalog::compile(&sources, file, settings);
         checked.iter().for_each(|checked| check_patterns(checked, &mut found));
         let diagnostics = found.iter().map(|diagnostic| Diagnostic::in_program(diagnostic, &sources)).collect();
         match checked {
@@ -81,6 +91,11 @@ impl Program {
         &self.warnings
     }
 
+    /// The value of a pragma that is in force, which is empty if it has none. Of several, this is the last.
+    pub fn pragma(&self, key: &str) -> Option<&str> {
+        self.checked.pragmas.iter().rfind(|(known, _)| known == key).map(|(_, value)| value.as_str())
+    }
+
     /// Describes the flow graph of a run with these options, from assumed sizes. It evaluates and writes nothing.
     ///
     /// Plans change between versions, and so may their description.
@@ -89,12 +104,13 @@ impl Program {
     ///
     /// Options that cannot be used.
     pub fn explain(&self, format: ExplainFormat, options: &Options) -> Result<String, Error> {
-        Ok(explain(&self.checked, &self.sources, &options.resolve()?, format))
+        Ok(explain(&self.checked, &self.sources, &self.resolve(options)?, format))
     }
 
     /// A warning that [`Self::explain`] guesses the sizes of some inputs, if their files are not there.
     pub fn explain_warning(&self, options: &Options) -> Option<Diagnostic> {
-        missing_inputs(&self.checked, options).map(|warning| Diagnostic::in_program(&warning, &self.sources))
+        let options = options.with_pragmas(&self.checked.pragmas).ok()?;
+        missing_inputs(&self.checked, &options).map(|warning| Diagnostic::in_program(&warning, &self.sources))
     }
 
     /// Reads the inputs, evaluates the rules and writes the output files. Outputs to `stdout` are discarded.
@@ -119,9 +135,13 @@ impl Program {
     /// # Ok::<(), draupnir::Error>(())
     /// ```
     pub fn run_with_stdout(&self, options: &Options, stdout: &mut (dyn Write + Send)) -> Result<Report, Error> {
-        let options = options.resolve()?;
+        let options = self.resolve(options)?;
         check_outputs(&self.checked, &self.sources, &options)?;
         schedule::run(&self.checked, &self.sources, &options, stdout)
+    }
+
+    fn resolve(&self, options: &Options) -> Result<Options, Error> {
+        options.with_pragmas(&self.checked.pragmas)?.resolve()
     }
 }
 
