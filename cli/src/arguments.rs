@@ -8,6 +8,7 @@ use clap::{Args, Parser, Subcommand, ValueEnum};
 use draupnir::{ExplainFormat, Options, Settings, WordSize};
 
 use crate::size;
+use crate::souffle::Souffle;
 
 const EXAMPLES: &str = "\
 Examples:
@@ -37,6 +38,8 @@ pub enum Command {
     Check(Source),
     /// Show the flow graph that a program would run as
     Explain(Explain),
+    /// Run a program with the flags and defaults of Soufflé, as a link named `souffle` does
+    Souffle(Box<Souffle>),
 }
 
 #[derive(Args)]
@@ -49,6 +52,13 @@ pub struct Eval {
     /// The number of threads, or `auto` for all cores [default: auto]
     #[arg(short, long, value_name = "N", value_parser = threads, allow_negative_numbers = true)]
     pub jobs: Option<NonZero<usize>>,
+    #[command(flatten)]
+    pub limits: Limits,
+}
+
+/// What only a run takes.
+#[derive(Args)]
+pub struct Limits {
     /// Where to spill [default: a temporary folder that is not held in RAM]
     #[arg(long, value_name = "DIR")]
     pub temp_dir: Option<PathBuf>,
@@ -60,7 +70,14 @@ pub struct Eval {
     pub sorted: bool,
 }
 
-fn threads(text: &str) -> Result<NonZero<usize>, &'static str> {
+impl Limits {
+    pub fn apply(&self, options: Options) -> Options {
+        let options = self.max_disk.iter().fold(options, |options, &bytes| options.max_disk(bytes as u64));
+        self.temp_dir.iter().fold(options, Options::temp_dir).sorted(self.sorted)
+    }
+}
+
+pub fn threads(text: &str) -> Result<NonZero<usize>, &'static str> {
     match text {
         "auto" => Ok(thread::available_parallelism().unwrap_or(NonZero::<usize>::MIN)),
         _ => text.parse().map_err(|_| "expected a number of threads from 1 up, or `auto` for all cores"),
@@ -82,8 +99,8 @@ pub struct Job {
     #[command(flatten)]
     pub source: Source,
     /// Where `.input` reads [default: .]
-    #[arg(short = 'F', long, value_name = "DIR")]
-    fact_dir: Option<PathBuf>,
+    #[arg(short = 'F', long, alias = "facts", value_name = "DIR")]
+    pub fact_dir: Option<PathBuf>,
     /// The memory budget in binary units, such as 512M or 4G [default: half of what the process may use]
     #[arg(long, value_name = "SIZE", env = "DRAUPNIR_MEMORY", value_parser = size::budget)]
     memory: Option<usize>,
@@ -92,7 +109,8 @@ pub struct Job {
 impl Job {
     pub fn options(&self) -> Options {
         let options = self.fact_dir.iter().fold(Options::new(), Options::fact_dir);
-        let options = self.source.libraries.iter().fold(options, Options::library);
+        let options =
+            self.source.libraries.iter().flat_map(|names| names.split_whitespace()).fold(options, Options::library);
         let options = self.source.library_dir.iter().fold(options, Options::library_dir);
         self.memory.into_iter().fold(options, Options::memory)
     }

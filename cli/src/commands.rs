@@ -5,7 +5,7 @@ use std::io::{self, Write};
 use std::path::Path;
 use std::process::ExitCode;
 
-use draupnir::{Diagnostic, ErrorKind, Options, Program};
+use draupnir::{Diagnostic, ErrorKind, Options, Program, Report};
 
 use crate::arguments::{Eval, Explain, Source};
 use crate::console::{LenientStdout, complain};
@@ -49,29 +49,31 @@ pub fn load(source: &Source) -> Result<Program, Failure> {
 }
 
 pub fn eval(arguments: &Eval) -> Result<(), Failure> {
-    let mut options = arguments.job.options().sorted(arguments.sorted).interrupt(signals::watch());
+    let options = arguments.limits.apply(arguments.job.options()).interrupt(signals::watch());
+    let options = arguments.jobs.iter().fold(options, |options, jobs| options.threads(jobs.get()));
     let program = load(&arguments.job.source)?;
-    if let Some(bytes) = arguments.max_disk {
-        options = options.max_disk(bytes as u64);
+    let folder = arguments.output_dir.as_deref().or(program.pragma("output-dir").map(Path::new));
+    if let Some(folder) = folder.filter(|folder| folder.as_os_str() != "-") {
+        let action = || format!("create the output folder {}", folder.display());
+        fs::create_dir_all(folder).map_err(|cause| Failure::Io(action(), cause))?;
     }
-    if let Some(jobs) = arguments.jobs {
-        options = options.threads(jobs.get());
+    run(&program, &options, folder)?.inspect(|report| warn(report.warnings())).map_or(Ok(()), print_sizes)
+}
+
+/// Evaluates a program for an output folder, or for `-`. There is no report if whoever read that has gone.
+pub fn run(program: &Program, options: &Options, folder: Option<&Path>) -> Result<Option<Report>, Failure> {
+    if folder.is_none_or(|folder| folder.as_os_str() != "-") {
+        let options = folder.into_iter().fold(options.clone(), Options::output_dir);
+        return Ok(Some(program.run_with_stdout(&options, &mut LenientStdout)?));
     }
-    if let Some(folder) = &arguments.temp_dir {
-        options = options.temp_dir(folder);
+    match program.run_with_stdout(&options.clone().outputs_to_stdout(true), &mut io::stdout()) {
+        // There is no file to write, and the reader has all that it wants.
+        Err(error) if is_closed_pipe(&error) => Ok(None),
+        outcome => Ok(Some(outcome?)),
     }
-    let report = match arguments.output_dir.as_deref() {
-        Some(folder) if folder.as_os_str() == "-" => {
-            match program.run_with_stdout(&options.outputs_to_stdout(true), &mut io::stdout()) {
-                // There is no file to write, and the reader has all that it wants.
-                Err(error) if is_closed_pipe(&error) => return Ok(()),
-                outcome => outcome?,
-            }
-        }
-        Some(folder) => program.run_with_stdout(&with_output_dir(options, folder)?, &mut LenientStdout)?,
-        None => program.run_with_stdout(&options, &mut LenientStdout)?,
-    };
-    warn(report.warnings());
+}
+
+pub fn print_sizes(report: Report) -> Result<(), Failure> {
     print(&report.sizes().map(|(name, count)| format!("{name}\t{count}\n")).collect::<String>())
 }
 
@@ -82,24 +84,18 @@ pub fn explain(arguments: &Explain) -> Result<(), Failure> {
     print(&format!("{}\n", plan.trim_end()))
 }
 
-fn with_output_dir(options: Options, folder: &Path) -> Result<Options, Failure> {
-    let action = || format!("create the output folder {}", folder.display());
-    fs::create_dir_all(folder).map_err(|cause| Failure::Io(action(), cause))?;
-    Ok(options.output_dir(folder))
-}
-
 fn is_closed_pipe(error: &draupnir::Error) -> bool {
     error.io_error_kind() == Some(io::ErrorKind::BrokenPipe)
 }
 
-fn warn(warnings: &[Diagnostic]) {
+pub fn warn(warnings: &[Diagnostic]) {
     for warning in warnings {
         complain(warning);
         complain(&"");
     }
 }
 
-fn print(text: &str) -> Result<(), Failure> {
+pub fn print(text: &str) -> Result<(), Failure> {
     let written = LenientStdout.write_all(text.as_bytes()).and_then(|()| LenientStdout.flush());
     written.map_err(|cause| Failure::Io("write to standard output".to_owned(), cause))
 }

@@ -6,14 +6,14 @@
 use crate::Span;
 pub use crate::program::{Fold, Functor, Kind};
 
-/// The items of a source file. Each list is in the order of the text.
+/// The items of a text or of a component. Each list is in the order of the text.
 #[derive(Clone, Debug, Default)]
 pub struct Program {
     /// Each `.type`.
     pub types: Vec<TypeDeclaration>,
     /// Each `.decl`.
     pub declarations: Vec<Declaration>,
-    /// Each `.input`, `.output` and `.printsize`, and each qualifier that stands for one.
+    /// Each `.input`, `.output`, `.printsize` and `.limitsize`, and each qualifier that stands for one.
     pub directives: Vec<Directive>,
     /// The clauses with no body. Their arguments may be any terms.
     pub facts: Vec<Atom>,
@@ -23,6 +23,47 @@ pub struct Program {
     pub functors: Vec<FunctorDeclaration>,
     /// Each `.lattice`.
     pub lattices: Vec<Lattice>,
+    /// Each `.comp`.
+    pub components: Vec<Component>,
+    /// Each `.init`.
+    pub instances: Vec<Instance>,
+    /// The relation of each `.override`.
+    pub overrides: Vec<Name>,
+    /// The key and the value of each `.pragma`.
+    pub pragmas: Vec<(Name, String)>,
+}
+
+/// `.comp name<parameters> : bases { body }`.
+#[derive(Clone, Debug)]
+pub struct Component {
+    /// Its name, with its parameters as the arguments.
+    pub signature: Application,
+    /// What it inherits from.
+    pub bases: Vec<Application>,
+    /// Its own items.
+    pub body: Program,
+    /// The bytes of its text, less those of the components inside it.
+    pub bytes: usize,
+    /// From the keyword to the closing brace.
+    pub span: Span,
+}
+
+/// `component<arguments>`.
+#[derive(Clone, Debug)]
+pub struct Application {
+    /// The component.
+    pub name: Name,
+    /// Types or components.
+    pub arguments: Vec<Name>,
+}
+
+/// `.init name = component<arguments>`.
+#[derive(Clone, Debug)]
+pub struct Instance {
+    /// The prefix of what it declares.
+    pub name: Name,
+    /// What it is a copy of.
+    pub of: Application,
 }
 
 /// An identifier, or several joined by dots.
@@ -74,8 +115,8 @@ pub struct FunctorDeclaration {
 pub struct Lattice {
     /// The type.
     pub name: Name,
-    /// Each of `Bottom`, `Top`, `Lub` and `Glb` that is given, with its term.
-    pub operators: Vec<(Name, Term)>,
+    /// Each of `Bottom`, `Top`, `Lub` and `Glb` that is given, as an atom of that name whose argument is its term.
+    pub operators: Vec<Atom>,
 }
 
 /// The qualifiers of a declaration that the checks need, each with its place.

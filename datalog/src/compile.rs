@@ -1,11 +1,12 @@
 //! Runs the passes in order.
 
-use crate::clause::Clauses;
+use crate::clause::{Clauses, take_rows};
 use crate::diagnostic::Report;
 use crate::expansion::Expansion;
+use crate::pragmas::Pragmas;
 use crate::program::Program;
 use crate::schema::Schema;
-use crate::{Diagnostic, Settings, Sources, Span, ast, strata, syntax};
+use crate::{Diagnostic, Files, Settings, Sources, Span, components, strata, syntax, text};
 
 /// What [`compile`] gives.
 #[derive(Clone, Debug)]
@@ -16,35 +17,54 @@ pub struct Compiled {
     pub diagnostics: Vec<Diagnostic>,
 }
 
-/// Parses and checks one file.
-pub fn compile(sources: &Sources, file: u32, settings: &Settings) -> Compiled {
+/// Parses and checks one file. What it includes comes from `files`, and is added to the sources.
+pub fn compile(sources: &mut Sources, file: u32, settings: &Settings, files: &dyn Files) -> Compiled {
     let mut report = Report::default();
-    let tree = syntax::parse_into(sources, file, &mut report);
-    // A tree with items missing would give errors about names that the text does declare.
-    let program = (report.failures() == 0).then(|| check(tree, file, settings, &mut report));
+    // The caller's own hold from the start.
+    Pragmas::settle(&settings.pragmas, &[], &mut report);
+    let text = text::assemble(sources, file, settings, files, &mut report).map_err(|error| report.add(error));
+    let program = text.ok().and_then(|text| check(sources, text, settings, &mut report));
     Compiled { program: program.filter(|_| report.failures() == 0), diagnostics: report.finish() }
 }
 
-fn check(tree: ast::Program, file: u32, settings: &Settings, report: &mut Report) -> Program {
-    let mut expansion = Expansion::default();
-    let (schema, mut relations) = Schema::declare(&tree, &mut expansion, report);
-    let checked = Clauses::new(&schema, &mut relations, expansion, report).check(tree.facts, &tree.rules);
-    let strata = strata::stratify(&relations, &checked.dependencies, report);
-    strata::check_plans(&checked.planned, &strata, report);
-    if report.failures() == 0 && relations.iter().all(|relation| relation.outputs.is_empty() && !relation.print_size) {
-        let span = relations.last().map_or(Span { file, start: 0, end: 0 }, |relation| relation.span);
-        let warning = Diagnostic::warning(span, "the program has no `.output` or `.printsize`, so it gives no result");
-        let name = relations.last().map_or("r", |relation| &relation.name);
-        report.add(warning.with_hint(format!("`.output {name}` writes `{name}` to a file")));
+fn check(sources: &Sources, file: u32, settings: &Settings, report: &mut Report) -> Option<Program> {
+    let tree = syntax::parse_into(sources, file, settings.no_preprocessor, report);
+    let pragmas = Pragmas::settle(&settings.pragmas, &tree.pragmas, report);
+    // A tree with items missing would give errors about names that the text does declare.
+    if report.failures() > 0 {
+        return None;
     }
-    let (word_size, pragmas) = (settings.word_size, settings.pragmas.clone());
-    Program {
+    let mut expansion = Expansion::default();
+    let mut tree = components::flatten(tree, &mut expansion, report)?;
+    let facts = std::mem::take(&mut tree.facts);
+    let (schema, mut relations) = Schema::declare(&tree, settings.word_size, &pragmas, &mut expansion, report);
+    let computed_facts = take_rows(facts, &schema, &mut relations, report);
+    let checked =
+        Clauses::new(&schema, &mut relations, expansion, report).check(&computed_facts, &tree.rules, &pragmas);
+    let mut program = Program {
+        strata: strata::stratify(&relations, &checked.dependencies, report),
         relations,
         rules: checked.rules,
-        strata,
+        subsumptions: checked.subsumptions,
+        shapes: schema.types.composites.shapes(),
+        functors: schema.functors.declared(),
+        word_size: settings.word_size,
+        pragmas: pragmas.0,
         patterns: checked.patterns,
-        word_size,
-        pragmas,
-        ..Program::default()
+        text: sources.whole(file),
+    };
+    strata::check_recursion(&checked.sensitive, &program, report);
+    if report.failures() > 0 {
+        return None;
     }
+    if (0..program.relations.len()).any(|id| schema.is_inline(id)) {
+        program.strata = program.strata_of(&(0..program.relations.len()).collect::<Vec<_>>());
+    }
+    if !program.relations.iter().any(|relation| relation.is_output()) {
+        let span = program.relations.last().map_or(Span { file, start: 0, end: 0 }, |relation| relation.span);
+        let warning = Diagnostic::warning(span, "the program has no `.output` or `.printsize`, so it gives no result");
+        let name = program.relations.last().map_or("r", |relation| &relation.name);
+        report.add(warning.with_hint(format!("`.output {name}` writes `{name}` to a file")));
+    }
+    Some(program)
 }

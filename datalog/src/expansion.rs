@@ -18,10 +18,10 @@ impl Expansion {
             return Ok(());
         }
         let message = format!(
-            "the program grows by more than {} MiB when its disjunctions, witnesses and unions are written out",
+            "the program grows by more than {} MiB when its components, disjunctions and the like are written out",
             limits::EXPANSION >> 20
         );
         let error = Diagnostic::error(*self.passed_at.get_or_insert(span), message);
-        Err(error.with_hint("give large disjunctions and aggregates relations of their own"))
+        Err(error.with_hint("use fewer instances and `inline`s, or give large disjunctions relations of their own"))
     }
 }

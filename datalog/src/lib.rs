@@ -1,33 +1,42 @@
 //! From Datalog text to a checked program. Internal to Draupnir: no stable API.
 //!
-//! [`compile`] runs these passes. It opens no file: the caller puts the texts in [`Sources`].
+//! [`compile`] runs these passes. It opens no file: the caller puts a text in [`Sources`], and provides the [`Files`]
+//! that it may include.
 //!
 //! | Module | Pass |
 //! |---|---|
+//! | `text` | the C preprocessor and `.include` |
 //! | `syntax` | text to [`ast`] |
+//! | `components` | instances written out |
 //! | `schema` | the declared types, relations and directives |
 //! | `clause` | each clause to rules: disjunctions split, names resolved, types inferred, terms lowered |
 //! | `grounding` | for each rule: witnesses removed, and every variable shown to have a value |
+//! | `inline` | the clauses of `inline` relations put in the place of their atoms |
 //! | `strata` | the order of evaluation |
 
 pub mod ast;
 mod clause;
 mod compile;
+mod components;
 mod diagnostic;
 mod expansion;
 mod grounding;
+mod inline;
 mod inspect;
 pub mod limits;
 mod notation;
+mod pragmas;
 pub mod program;
 mod schema;
 mod settings;
 mod sources;
 mod strata;
 mod syntax;
+mod text;
 
 pub use compile::{Compiled, compile};
 pub use diagnostic::{Diagnostic, Label, Severity};
 pub use settings::{Settings, WordSize};
 pub use sources::{Location, Sources, Span};
 pub use syntax::parse;
+pub use text::Files;

@@ -14,6 +14,13 @@ pub enum WordSize {
     Bits64,
 }
 
+impl WordSize {
+    /// 32 or 64.
+    pub fn bits(self) -> u32 {
+        if self == WordSize::Bits32 { 32 } else { 64 }
+    }
+}
+
 /// The settings of the preprocessor and of the checks.
 #[derive(Clone, Debug, Default)]
 pub struct Settings {

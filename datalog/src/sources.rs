@@ -1,7 +1,9 @@
 //! The texts of a program, and places in them.
 //!
-//! Holds each text whole and, once a place in it has been asked for, the offset of each of its lines.
+//! Holds each text whole and, once a place in it has been asked for, the offset of each of its lines. A text that was
+//! put together from others, as by the preprocessor, knows where each of its pieces came from.
 
+use std::collections::BTreeMap;
 use std::fmt;
 use std::sync::OnceLock;
 
@@ -54,6 +56,35 @@ struct File {
     name: String,
     text: Vec<u8>,
     line_starts: OnceLock<Vec<usize>>,
+    /// Ascending from 0. None for a text that somebody wrote.
+    pieces: Vec<Piece>,
+    /// By the line that each applies to.
+    line_marks: BTreeMap<usize, LineMark>,
+}
+
+/// A part of a text that was put together. It runs to the start of the next.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Piece {
+    pub start: u32,
+    /// Where its bytes are written.
+    pub from: Span,
+    /// The use of the macro in whose body that is.
+    pub call: Option<Span>,
+}
+
+impl Piece {
+    /// Where the bytes of a span that lie in this piece are written.
+    fn written(&self, span: Span) -> Span {
+        let place = |offset: u32| self.from.start.saturating_add(offset.saturating_sub(self.start)).min(self.from.end);
+        Span { file: self.from.file, start: place(span.start), end: place(span.end) }
+    }
+}
+
+/// What `#line` says of the line after it.
+#[derive(Clone, Debug)]
+struct LineMark {
+    number: usize,
+    name: String,
 }
 
 impl File {
@@ -77,8 +108,57 @@ impl Sources {
         if text.starts_with(BYTE_ORDER_MARK) {
             text.drain(..BYTE_ORDER_MARK.len());
         }
-        self.files.push(File { name: name.into(), text, line_starts: OnceLock::new() });
+        self.add_pieces(name.into(), text, Vec::new())
+    }
+
+    pub(crate) fn add_pieces(&mut self, name: String, text: Vec<u8>, pieces: Vec<Piece>) -> u32 {
+        self.files.push(File { name, text, line_starts: OnceLock::new(), pieces, line_marks: BTreeMap::new() });
         self.files.len() as u32 - 1
+    }
+
+    /// Reports the line after the one on which `directive` ends as line `number`, of the file `name` if there is one.
+    pub(crate) fn mark_line(&mut self, directive: Span, number: usize, name: Option<String>) {
+        let end = self.origin(Span { start: directive.end - 1, ..directive });
+        let name = name.unwrap_or_else(|| self.location(end).file.to_owned());
+        let line = self.line(end).0 + 1;
+        self.files[end.file as usize].line_marks.insert(line, LineMark { number, name });
+    }
+
+    /// All of a file.
+    pub fn whole(&self, file: u32) -> Span {
+        Span { file, start: 0, end: self.text(file).len() as u32 }
+    }
+
+    /// Where a user wrote what a span holds. For a part of a macro's body, that is the use of the macro.
+    pub(crate) fn origin(&self, mut span: Span) -> Span {
+        while let Some([first, last]) = self.pieces_at(span) {
+            let [first, last] = [first, last].map(|piece| piece.call.unwrap_or_else(|| piece.written(span)));
+            span = if last.file == first.file && last.end >= first.end { first.to(last) } else { first };
+        }
+        span
+    }
+
+    /// The place in the body of a macro that a span starts with, if it does.
+    pub(crate) fn place_in_macro(&self, mut span: Span) -> Option<Span> {
+        loop {
+            let [first, _] = self.pieces_at(span)?;
+            span = first.written(span);
+            if let Some(call) = first.call {
+                return (first.from != call).then(|| self.origin(span));
+            }
+        }
+    }
+
+    /// The pieces that hold the first and the last byte of a span.
+    fn pieces_at(&self, span: Span) -> Option<[&Piece; 2]> {
+        let pieces = &self.files[span.file as usize].pieces;
+        let at = |offset: u32| pieces[..pieces.partition_point(|piece| piece.start <= offset)].last();
+        Some([at(span.start)?, at(span.end.saturating_sub(1).max(span.start))?])
+    }
+
+    /// The bytes of a span.
+    pub fn bytes(&self, span: Span) -> &[u8] {
+        &self.text(span.file)[span.start as usize..span.end as usize]
     }
 
     /// The name of a file.
@@ -93,14 +173,25 @@ impl Sources {
 
     /// The text of a span. Bytes that are not UTF-8 become U+FFFD.
     pub fn snippet(&self, span: Span) -> String {
-        String::from_utf8_lossy(&self.text(span.file)[span.start as usize..span.end as usize]).into_owned()
+        String::from_utf8_lossy(self.bytes(span)).into_owned()
     }
 
-    /// Where a span starts.
+    /// Where a user wrote the start of a span.
     pub fn location(&self, span: Span) -> Location<'_> {
-        let (line, bytes) = self.line(span);
-        let before = &self.text(span.file)[bytes.start..span.start as usize];
-        Location { file: self.name(span.file), line, column: String::from_utf8_lossy(before).chars().count() + 1 }
+        let span = self.origin(span);
+        let (file, line) = self.file_and_line(span);
+        let before = &self.text(span.file)[self.line(span).1.start..span.start as usize];
+        Location { file, line, column: String::from_utf8_lossy(before).chars().count() + 1 }
+    }
+
+    /// The same without the column, which takes as long to count as the line is.
+    pub(crate) fn file_and_line(&self, span: Span) -> (&str, usize) {
+        let span = self.origin(span);
+        let (file, line) = (&self.files[span.file as usize], self.line(span).0);
+        match file.line_marks.range(..=line).next_back() {
+            Some((marked, mark)) => (&mark.name, mark.number + (line - marked)),
+            None => (&file.name, line),
+        }
     }
 
     /// The number of the line on which a span starts, and that line's bytes without its LF or CR LF.

@@ -29,6 +29,7 @@ mod explain;
 mod expr;
 #[cfg(test)]
 mod fixtures;
+mod foreign;
 mod io;
 mod schedule;
 #[cfg(feature = "testing")]

@@ -31,6 +31,16 @@ pub enum ReadError {
     /// A line is no row.
     #[error(transparent)]
     Line(BadLine),
+    /// A row of a table has a bad value.
+    #[error("row {row} in {}: {problem}", path.display())]
+    Row {
+        /// The database.
+        path: PathBuf,
+        /// The row, from 1.
+        row: u64,
+        /// What is wrong.
+        problem: Problem,
+    },
 }
 
 /// The first line of a file that is no row, or that is more than one.
@@ -62,6 +72,34 @@ pub enum Problem {
         /// Why that will not do.
         cause: scalar::Invalid,
     },
+    /// A field is no record or branch of its type.
+    #[error("field {} is no `{shape}`: expected {expected}, found {found}", field + 1)]
+    Nested {
+        /// Which field.
+        field: usize,
+        /// The name of the type.
+        shape: String,
+        /// What could have come next.
+        expected: String,
+        /// The rest of the field, quoted.
+        found: String,
+    },
+    /// A field that starts with a quote does not end with one.
+    #[error("field {} must end at its closing quote: {value}", field + 1)]
+    Quotes {
+        /// Which field.
+        field: usize,
+        /// The row from that field on, quoted.
+        value: String,
+    },
+    /// The text is no JSON, or not that of the rows.
+    #[error("expected {expected}, found {found}")]
+    Json {
+        /// What could have come next.
+        expected: String,
+        /// The rest of the line, quoted.
+        found: String,
+    },
     /// The line ends early.
     #[error("the line {text} has only {found} of {expected} fields")]
     TooFewFields {
@@ -90,7 +128,7 @@ pub enum Problem {
         value: String,
     },
     /// The line is longer than [`MAX_LINE_BYTES`].
-    #[error("the line is longer than the limit of {} MiB", MAX_LINE_BYTES >> 20)]
+    #[error("the row is longer than the limit of {} MiB", MAX_LINE_BYTES >> 20)]
     TooLong,
     /// The file is in the named encoding.
     #[error("the file is {0}, but facts must be plain text in UTF-8 or another encoding that extends ASCII")]
@@ -102,7 +140,8 @@ impl Problem {
     pub fn field(&self) -> Option<usize> {
         match self {
             Self::Value { field, .. } | Self::Brackets { field, .. } => Some(*field),
-            Self::TooFewFields { .. } | Self::Blank | Self::Surplus(_) => None,
+            Self::Nested { field, .. } | Self::Quotes { field, .. } => Some(*field),
+            Self::Json { .. } | Self::TooFewFields { .. } | Self::Blank | Self::Surplus(_) => None,
             Self::BareCarriageReturn | Self::TooLong | Self::Encoding(_) => None,
         }
     }

@@ -1,4 +1,9 @@
-//! The shape of a delimited text file.
+//! The shape of a file of rows.
+
+use std::sync::Arc;
+
+/// An index into [`Layout::shapes`].
+pub type ShapeId = usize;
 
 /// What a field holds.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -11,15 +16,114 @@ pub enum FieldKind {
     Float,
     /// The bytes between the delimiters, exactly.
     Symbol,
+    /// A branch of a type in which none has fields. It is handed over as its place, a number.
+    Enum(ShapeId),
+    /// A record, or a branch of any other type. It is handed over in its [`flat`](crate::flat) form.
+    Nested(ShapeId),
 }
 
-/// How rows are laid out as lines.
+impl FieldKind {
+    /// Whether its values are handed over as bytes, and not as words.
+    pub fn has_bytes(self) -> bool {
+        matches!(self, FieldKind::Symbol | FieldKind::Nested(_))
+    }
+}
+
+/// A record type or an algebraic type.
+#[derive(Clone, Debug)]
+pub struct Shape {
+    /// For messages.
+    pub name: String,
+    /// Whether it holds `nil`. It then has one variant.
+    pub is_record: bool,
+    /// In the order of their names.
+    pub variants: Vec<Variant>,
+}
+
+/// A branch, or a record that is not `nil`.
+#[derive(Clone, Debug)]
+pub struct Variant {
+    /// That of a branch, without its `$`.
+    pub name: String,
+    /// The kind of each field.
+    pub fields: Vec<FieldKind>,
+    /// The name of each field.
+    pub names: Vec<String>,
+}
+
+/// How a row is written.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Syntax {
+    /// As a line of fields.
+    Plain,
+    /// The same, with fields quoted as in RFC 4180.
+    Quoted,
+    /// As an array in a JSON array. A reader takes objects too.
+    JsonArrays,
+    /// As an object in a JSON array.
+    JsonObjects,
+    /// For a table: a number as its word, and anything else as the length of its text, in four bytes, and that text.
+    Cells,
+}
+
+impl Syntax {
+    /// Whether it is one of the two.
+    pub fn is_json(self) -> bool {
+        matches!(self, Syntax::JsonArrays | Syntax::JsonObjects)
+    }
+}
+
+/// How rows are laid out.
 #[derive(Clone, Debug)]
 pub struct Layout {
-    /// The leading fields of each line. A reader ignores any that follow.
+    /// The columns. A reader of lines ignores any further fields.
     pub fields: Vec<FieldKind>,
-    /// What separates fields. Never empty.
+    /// The name of each.
+    pub names: Vec<String>,
+    /// For each column, the field of a line that it is read from. None if they are the leading ones, in order.
+    pub sources: Option<Vec<usize>>,
+    /// The types that the columns refer to.
+    pub shapes: Arc<[Shape]>,
+    /// How a row is written.
+    pub syntax: Syntax,
+    /// What separates the fields of a line. Never empty.
     pub delimiter: Vec<u8>,
     /// Whether the first line names the columns.
     pub headers: bool,
+    /// Whether numbers have 32 bits.
+    pub is_narrow: bool,
+    /// Whether a float is written with 17 digits, or 9 if it is narrow, and not with the fewest that read back.
+    pub has_fixed_digits: bool,
+}
+
+impl Layout {
+    /// Plain lines of 64-bit values, with no header.
+    pub fn plain(fields: Vec<FieldKind>, delimiter: impl Into<Vec<u8>>) -> Self {
+        Layout {
+            names: (0..fields.len()).map(|column| column.to_string()).collect(),
+            fields,
+            sources: None,
+            shapes: Arc::default(),
+            syntax: Syntax::Plain,
+            delimiter: delimiter.into(),
+            headers: false,
+            is_narrow: false,
+            has_fixed_digits: false,
+        }
+    }
+
+    /// The field of a line that a column is read from.
+    pub(crate) fn source(&self, column: usize) -> usize {
+        self.sources.as_ref().map_or(column, |sources| sources[column])
+    }
+
+    /// The fields that a line must have.
+    pub(crate) fn width(&self) -> usize {
+        self.sources.as_ref().map_or(self.fields.len(), |sources| sources.iter().max().map_or(0, |last| last + 1))
+    }
+
+    /// Whether a column is a record or algebraic.
+    pub fn has_shapes(&self) -> bool {
+        self.fields.iter().any(|kind| matches!(kind, FieldKind::Enum(_) | FieldKind::Nested(_)))
+    }
 }

@@ -1,14 +1,24 @@
 //! Readers and writers of fact files. Internal to Draupnir: no stable API.
 //!
-//! This crate knows bytes and words, but no dictionary: a symbol is handed over as its bytes.
+//! This crate knows bytes and words, but no dictionary: a symbol is handed over as its bytes, and a record in its [`flat`]
+//! form.
 
 mod error;
+pub mod flat;
 mod layout;
+#[cfg(not(feature = "sqlite"))]
+mod no_sqlite;
 mod read;
 pub mod scalar;
+#[cfg(feature = "sqlite")]
+mod sqlite;
 mod write;
 
 pub use error::{BadLine, IoError, Problem, ReadError};
-pub use layout::{FieldKind, Layout};
+pub use layout::{FieldKind, Layout, Shape, ShapeId, Syntax, Variant};
+#[cfg(not(feature = "sqlite"))]
+pub use no_sqlite::{StagedTable, read_table};
 pub use read::{Batch, Consumer, MAX_LINE_BYTES, TextFile};
-pub use write::{OutputFile, StagedFile, Target};
+pub use write::{COMPRESSOR_BYTES, JSON_SEPARATOR, OutputFile, StagedFile, Target, compress};
+#[cfg(feature = "sqlite")]
+pub use {read::table::read_table, write::table::StagedTable};

@@ -26,7 +26,7 @@ impl<T: Clone> Classes<T> {
     }
 
     /// Halves the path on the way, which keeps searches logarithmic on average.
-    fn root(&mut self, mut member: usize) -> usize {
+    pub fn root(&mut self, mut member: usize) -> usize {
         while self.parents[member] != member {
             self.parents[member] = self.parents[self.parents[member]];
             member = self.parents[member];

@@ -1,67 +1,92 @@
 //! The typing rules: gives each term and variable of a clause one kind.
 //!
 //! The outcome does not depend on the order of the steps. The blame does, so the surest knowledge comes first: columns
-//! of positive atoms, then terms from the inside out, comparisons, negations, and last the head.
+//! of positive atoms, then terms from the inside out, comparisons, negations, the fields of records, and last the head.
 
-use super::kinds::{Kinds, constant};
+use std::collections::HashMap;
+
+use super::constants::{literal, misfit};
+use super::kinds::Kinds;
 use super::resolved::{Aggregate, Atom, Form, Literal, NodeId, Resolved};
 use super::unify::Unifier;
 use crate::Diagnostic;
-use crate::ast::{Callee, Fold, Functor, Kind};
-use crate::diagnostic::Report;
+use crate::ast::{Callee, Fold, Functor, Kind, TermKind};
+use crate::diagnostic::{Report, counted};
 use crate::program::{Comparison, HeadAggregate};
-use crate::schema::{Attribute, Type};
+use crate::schema::{Attribute, Schema, Signature, Type};
 
 const NUMBER: Kinds = Kinds::only(Kind::Number);
 const FLOAT: Kinds = Kinds::only(Kind::Float);
 const SYMBOL: Kinds = Kinds::only(Kind::Symbol);
+const RECORD: Kinds = Kinds::only(Kind::Record);
 
-/// The kinds in a [`Resolved`], by index.
+/// The kinds in a [`Resolved`] as they are stored, by index.
 pub(super) struct Typing {
     pub nodes: Vec<Kind>,
     pub variables: Vec<Kind>,
 }
 
 /// The kinds are sound only if nothing was added to the report.
-pub(super) fn infer(clause: &Resolved, report: &mut Report) -> Typing {
+pub(super) fn infer<'a>(clause: &'a Resolved<'a>, schema: &'a Schema<'a>, report: &mut Report) -> Typing {
     let failures = report.failures();
-    let mut inference = Inference { clause, unifier: Unifier::new(clause, report) };
+    let mut inference = Inference { clause, schema, unifier: Unifier::new(clause, report) };
     inference.leaves();
     inference.atoms(false);
     (0..clause.nodes.len()).for_each(|node| inference.compound(node));
     inference.comparisons();
     inference.atoms(true);
+    let untyped = inference.records();
     inference.head();
     inference.open_casts();
+    if inference.unifier.report.failures() == failures {
+        inference.check_context(&untyped);
+    }
 
     let mut unifier = inference.unifier;
+    let stored = |declared: Option<Type>, kind: Kind| declared.map_or(kind, |declared| declared.stored);
     let typing = Typing {
-        nodes: (0..clause.nodes.len()).map(|node| unifier.kinds(node).preferred()).collect(),
-        variables: (0..clause.variables.len()).map(|variable| unifier.kind_of_variable(variable)).collect(),
+        nodes: (0..clause.nodes.len())
+            .map(|node| stored(unifier.type_of(node), unifier.kinds(node).preferred()))
+            .collect(),
+        variables: (0..clause.variables.len())
+            .map(|it| stored(unifier.type_of_variable(it), unifier.kind_of_variable(it)))
+            .collect(),
     };
     if report.failures() == failures {
-        (0..clause.nodes.len()).filter_map(|node| misfit(clause, &typing, node)).for_each(|error| report.add(error));
+        for (node, &kind) in
+            clause.nodes.iter().zip(&typing.nodes).filter(|(node, _)| matches!(node.form, Form::Literal))
+        {
+            if literal(&node.term.kind, kind, schema.word_size).is_none() {
+                report.add(misfit(node.term.span, kind, schema.word_size));
+            }
+        }
     }
     typing
 }
 
 struct Inference<'a, 'r> {
     clause: &'a Resolved<'a>,
+    schema: &'a Schema<'a>,
     unifier: Unifier<'a, 'r>,
 }
 
-impl Inference<'_, '_> {
+impl<'a> Inference<'a, '_> {
     /// What terms are by themselves. Nothing is known yet, so nothing can conflict.
     fn leaves(&mut self) {
         for (id, node) in self.clause.nodes.iter().enumerate() {
             let kinds = match &node.form {
                 Form::Literal => Kinds::of_literal(&node.term.kind),
-                Form::One | Form::Call(Callee::Ord | Callee::Functor(Functor::Strlen), _) => NUMBER,
+                Form::One | Form::Call(Callee::Ord | Callee::Functor(Functor::Strlen | Functor::Counter), _) => NUMBER,
+                Form::Call(Callee::Functor(Functor::Round), _) => Kinds::only(Kind::Unsigned),
+                Form::Record(_) => RECORD,
                 Form::Call(Callee::Functor(Functor::Cat | Functor::Substr), _) => SYMBOL,
                 Form::Call(Callee::Convert(kind), _) => Kinds::only(*kind),
                 Form::Aggregate(Aggregate { function: Fold::Count, .. }) => NUMBER,
                 Form::Aggregate(Aggregate { function: Fold::Mean, .. }) => FLOAT,
-                Form::Cast(_, target) => {
+                Form::Cast(_, target)
+                | &Form::Branch { of: target, .. }
+                | Form::User(Signature { result: target, .. }, _)
+                | Form::Aggregate(Aggregate { user: Some((Signature { result: target, .. }, _)), .. }) => {
                     self.unifier.narrow(id, target, String::new);
                     continue;
                 }
@@ -75,7 +100,7 @@ impl Inference<'_, '_> {
         for literal in &self.clause.literals {
             let Literal::Atom { atom, negated, .. } = literal else { continue };
             for (node, attribute) in atom.columns().filter(|_| *negated == negations) {
-                if *negated {
+                if *negated && attribute.declared.kind != Kind::Record {
                     self.unifier.restrict(node, Kinds::only(attribute.declared.kind), || column(atom, attribute));
                 } else {
                     self.unifier.narrow(node, &attribute.declared, || column(atom, attribute));
@@ -88,6 +113,12 @@ impl Inference<'_, '_> {
         match &self.clause.nodes[node].form {
             Form::Call(callee, arguments) => self.call(node, *callee, arguments),
             Form::Cast(operand, target) => self.cast(*operand, target),
+            Form::Branch { of, declared, fields, .. } => self.fields(of, declared, fields),
+            Form::User(signature, arguments) => self.arguments(signature, arguments),
+            &Form::Aggregate(Aggregate { user: Some((signature, initial)), target: Some(target), .. }) => {
+                self.arguments(signature, &[initial, target]);
+                self.arguments(signature, &[node]);
+            }
             Form::Aggregate(Aggregate { function, target: Some(target), .. }) => {
                 let suits = self.fold(*function, *target);
                 if suits && *function != Fold::Mean {
@@ -99,9 +130,128 @@ impl Inference<'_, '_> {
         }
     }
 
+    fn fields(&mut self, of: &Type, declared: &[Attribute], fields: &[NodeId]) {
+        for (&field, Attribute { name, declared, .. }) in fields.iter().zip(declared) {
+            self.unifier.narrow(field, declared, || format!("field `{}` of `{}`", name.text, of.name));
+        }
+    }
+
+    fn arguments(&mut self, signature: &Signature, arguments: &[NodeId]) {
+        for (place, (&argument, parameter)) in (1..).zip(arguments.iter().zip(&signature.parameters)) {
+            self.unifier
+                .narrow(argument, parameter, || format!("argument {place} of `@{}`", signature.written.name.text));
+        }
+    }
+
+    /// Passes the types of records on to their fields, and returns the records that have none. Those that are compared
+    /// with each other have the types of their fields in common.
+    fn records(&mut self) -> Vec<(NodeId, &'a [NodeId])> {
+        let clause = self.clause;
+        for (node, attribute) in clause.head.columns().filter(|(_, attribute)| attribute.declared.kind == Kind::Record)
+        {
+            self.unifier.narrow(node, &attribute.declared, || column(&clause.head, attribute));
+        }
+        let fields_of = |node: NodeId| {
+            if let Form::Record(fields) = &clause.nodes[node].form { Some((node, &fields[..])) } else { None }
+        };
+        let mut waiting: Vec<_> = (0..clause.nodes.len()).rev().filter_map(fields_of).collect();
+        let mut untyped = Vec::new();
+        loop {
+            let before = waiting.len();
+            waiting.retain(|&(node, fields)| {
+                self.unifier.type_of(node).map(|of| self.record(node, &of, fields)).is_none()
+            });
+            if waiting.len() < before {
+                continue;
+            }
+            let mut firsts = HashMap::new();
+            let mut first_of = |record: (NodeId, &'a [NodeId])| {
+                *firsts.entry((self.unifier.class(record.0), record.1.len())).or_insert(record)
+            };
+            let pair = waiting
+                .iter()
+                .enumerate()
+                .map(|(at, &record)| (at, first_of(record)))
+                .find(|&(at, first)| first.0 != waiting[at].0);
+            let Some((at, (_, others))) = pair else { return [waiting, untyped].concat() };
+            let (node, fields) = waiting.remove(at);
+            for (&field, &other) in fields.iter().zip(others) {
+                self.unifier.same_type([field, other], clause.nodes[node].term.span, || {
+                    "the fields of two compared records".into()
+                });
+            }
+            untyped.push((node, fields));
+        }
+    }
+
+    fn record(&mut self, node: NodeId, of: &Type, fields: &[NodeId]) {
+        match self.schema.types.composites.fields(of) {
+            Some(declared) if declared.len() == fields.len() => self.fields(of, declared, fields),
+            Some(declared) => {
+                let message = format!(
+                    "`{}` has {}, but this record has {}",
+                    of.name,
+                    counted(declared.len(), "field"),
+                    fields.len()
+                );
+                self.unifier.report.add(Diagnostic::error(self.clause.nodes[node].term.span, message));
+            }
+            None => self.require_record(node, of),
+        }
+    }
+
+    fn require_record(&mut self, node: NodeId, of: &Type) {
+        if !self.schema.types.composites.is_record(of) {
+            let error = Diagnostic::error(
+                self.clause.nodes[node].term.span,
+                format!("`{}` is an algebraic type, not a record", of.name),
+            );
+            self.unifier
+                .report
+                .add(error.with_hint("its values are branches, such as `$Name(...)`, and it has no `nil`"));
+        }
+    }
+
+    /// `nil` must be of a record type. A record needs a type, unless it is only compared with others of its length.
+    fn check_context(&mut self, untyped: &[(NodeId, &[NodeId])]) {
+        let clause = self.clause;
+        let mut lengths: HashMap<usize, Vec<Option<usize>>> = HashMap::new();
+        for node in (0..clause.nodes.len()).filter(|&node| matches!(clause.nodes[node].term.kind, TermKind::Nil)) {
+            match self.unifier.type_of(node) {
+                Some(of) => self.require_record(node, &of),
+                None => lengths.entry(self.unifier.class(node)).or_default().push(None),
+            }
+        }
+        untyped
+            .iter()
+            .for_each(|&(node, fields)| lengths.entry(self.unifier.class(node)).or_default().push(Some(fields.len())));
+        let mut is_compared = vec![false; clause.nodes.len()];
+        for literal in &clause.literals {
+            if let Literal::Compare { left, right, .. } = *literal {
+                (is_compared[left], is_compared[right]) = (true, true);
+            }
+        }
+        let mut untyped = untyped.to_vec();
+        untyped.sort_by_key(|&(node, _)| std::cmp::Reverse(node));
+        for (node, fields) in untyped {
+            fields.iter().for_each(|&field| is_compared[field] = true);
+            let has_like_company =
+                lengths[&self.unifier.class(node)].iter().all(|&length| length == Some(fields.len()));
+            if self.unifier.type_of(node).is_none() && !(is_compared[node] && has_like_company) {
+                let error = Diagnostic::error(clause.nodes[node].term.span, "nothing says which type this record has");
+                self.unifier.report.add(error.with_hint("name it with `as([...], T)`"));
+            }
+        }
+    }
+
     fn call(&mut self, node: NodeId, callee: Callee, arguments: &[NodeId]) {
         let (name, kinds) = match callee {
-            Callee::Convert(_) | Callee::Ord => return,
+            Callee::Ord => return,
+            Callee::Convert(kind) => {
+                self.unifier
+                    .restrict(arguments[0], Kinds::PRIMITIVE, || format!("the operand of `{}`", kind.conversion()));
+                return;
+            }
             Callee::Range => ("range", Kinds::NUMERIC),
             Callee::Functor(functor) => (functor.name(Kind::Symbol), Kinds::of_functor(functor)),
         };
@@ -124,8 +274,14 @@ impl Inference<'_, '_> {
     }
 
     fn cast(&mut self, operand: NodeId, target: &Type) {
-        if matches!(self.clause.nodes[operand].form, Form::Literal) {
-            self.unifier.restrict(operand, Kinds::only(target.kind), || format!("a literal cast to `{}`", target.name));
+        let user = || format!("a literal cast to `{}`", target.name);
+        match self.clause.nodes[operand].form {
+            Form::Record(_) if target.kind == Kind::Record => self.unifier.narrow(operand, target, user),
+            // One of another kind keeps its own, and its word is taken as it is.
+            Form::Literal if self.unifier.kinds(operand).meet(Kinds::only(target.kind)).is_some() => {
+                self.unifier.restrict(operand, Kinds::only(target.kind), user);
+            }
+            _ => {}
         }
     }
 
@@ -144,6 +300,9 @@ impl Inference<'_, '_> {
                 _ => {
                     let sides = [left.min(right), left.max(right)];
                     self.unifier.same_type(sides, written.span, || "the sides of a comparison".to_owned());
+                    if matches!(comparison, Comparison::Less | Comparison::LessOrEqual) {
+                        self.unifier.restrict(sides[0], Kinds::PRIMITIVE, || "what is put in order".to_owned());
+                    }
                     continue;
                 }
             };
@@ -158,20 +317,21 @@ impl Inference<'_, '_> {
         if let Some(HeadAggregate { column, function }) = self.clause.aggregate {
             self.fold(function, head.arguments[column]);
         }
-        for (node, attribute) in head.columns() {
-            if self.unifier.restrict(node, Kinds::only(attribute.declared.kind), || column(head, attribute)) {
+        for (node, attribute) in head.columns().filter(|(_, attribute)| attribute.declared.kind != Kind::Record) {
+            let fits = self.unifier.restrict(node, Kinds::only(attribute.declared.kind), || column(head, attribute));
+            if fits && !self.schema.is_legacy {
                 self.unifier.require_subtype(node, &attribute.declared, || column(head, attribute));
             }
         }
     }
 
-    /// A variable that has its value only through a cast takes the cast's kind.
+    /// A variable that has its value only through a cast takes the cast's type.
     fn open_casts(&mut self) {
         for node in &self.clause.nodes {
             if let Form::Cast(operand, target) = &node.form
                 && self.unifier.kinds(*operand) == Kinds::ANY
             {
-                self.unifier.restrict(*operand, Kinds::only(target.kind), String::new);
+                self.unifier.narrow(*operand, target, String::new);
             }
         }
     }
@@ -179,27 +339,4 @@ impl Inference<'_, '_> {
 
 fn column(atom: &Atom, attribute: &Attribute) -> String {
     format!("column `{}` of `{}`", attribute.name.text, atom.written.relation.text)
-}
-
-/// The fault in a term that shows only once its kind is chosen.
-fn misfit(clause: &Resolved, typing: &Typing, node: NodeId) -> Option<Diagnostic> {
-    let (term, kind) = (clause.nodes[node].term, typing.nodes[node]);
-    match &clause.nodes[node].form {
-        Form::Literal if constant(&term.kind, kind).is_none() => {
-            let (least, greatest) = match kind {
-                Kind::Unsigned => (0, i128::from(u64::MAX)),
-                _ => (i128::from(i64::MIN), i128::from(i64::MAX)),
-            };
-            let error = Diagnostic::error(term.span, format!("this literal does not fit in `{kind}`"));
-            Some(error.with_hint(format!("`{kind}` runs from {least} to {greatest}")))
-        }
-        Form::Call(Callee::Ord, arguments) if typing.nodes[arguments[0]] == Kind::Symbol => {
-            Some(Diagnostic::unsupported(term.span, "`ord` of a symbol").with_hint("`<` orders symbols by their bytes"))
-        }
-        Form::Cast(operand, _) if (typing.nodes[*operand] == Kind::Symbol) != (kind == Kind::Symbol) => {
-            let error = Diagnostic::unsupported(term.span, "`as` between a symbol and a numeric type");
-            Some(error.with_hint(format!("`{}` converts the value", kind.conversion())))
-        }
-        _ => None,
-    }
 }

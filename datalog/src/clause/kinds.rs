@@ -3,10 +3,9 @@
 use std::fmt;
 
 use crate::ast::{Functor, Kind, TermKind};
-use crate::program::Constant;
 
 /// In the order of preference, for a term that may have several.
-const ORDER: [Kind; 4] = [Kind::Number, Kind::Unsigned, Kind::Float, Kind::Symbol];
+const ORDER: [Kind; 5] = [Kind::Number, Kind::Unsigned, Kind::Float, Kind::Symbol, Kind::Record];
 
 /// A set of kinds that is never empty.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -16,7 +15,8 @@ impl Kinds {
     const INTEGER: Kinds = Kinds::only(Kind::Number).or(Kind::Unsigned);
     const SIGNED: Kinds = Kinds::only(Kind::Number).or(Kind::Float);
     pub const NUMERIC: Kinds = Kinds::INTEGER.or(Kind::Float);
-    pub const ANY: Kinds = Kinds::NUMERIC.or(Kind::Symbol);
+    pub const PRIMITIVE: Kinds = Kinds::NUMERIC.or(Kind::Symbol);
+    pub const ANY: Kinds = Kinds::PRIMITIVE.or(Kind::Record);
 
     pub const fn only(kind: Kind) -> Kinds {
         Kinds(1 << kind as u8)
@@ -41,7 +41,7 @@ impl Kinds {
     /// The kinds of a functor whose arguments and value all have one kind.
     pub fn of_functor(functor: Functor) -> Kinds {
         match functor {
-            Functor::Add | Functor::Min | Functor::Max => Kinds::ANY,
+            Functor::Add | Functor::Min | Functor::Max => Kinds::PRIMITIVE,
             Functor::Subtract | Functor::Multiply | Functor::Divide | Functor::Power => Kinds::NUMERIC,
             Functor::Negate => Kinds::SIGNED,
             Functor::Cat => Kinds::only(Kind::Symbol),
@@ -55,6 +55,7 @@ impl Kinds {
             TermKind::Unsigned(_) => Kinds::only(Kind::Unsigned),
             TermKind::Float(_) => Kinds::only(Kind::Float),
             TermKind::Symbol(_) => Kinds::only(Kind::Symbol),
+            TermKind::Nil => Kinds::only(Kind::Record),
             _ => Kinds::NUMERIC,
         }
     }
@@ -62,22 +63,11 @@ impl Kinds {
 
 impl fmt::Display for Kinds {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
-        if *self == Kinds::NUMERIC {
-            return out.write_str("numeric");
+        match *self {
+            Kinds::NUMERIC => out.write_str("numeric"),
+            Kinds::PRIMITIVE => out.write_str("numeric or a `symbol`"),
+            _ if *self == Kinds::only(Kind::Record) => out.write_str("a record or a branch"),
+            _ => out.write_str(&self.members().map(|kind| format!("`{kind}`")).collect::<Vec<_>>().join(" or ")),
         }
-        out.write_str(&self.members().map(|kind| format!("`{kind}`")).collect::<Vec<_>>().join(" or "))
-    }
-}
-
-/// The value of a term, if it is a literal that fits the kind.
-pub(super) fn constant(term: &TermKind, kind: Kind) -> Option<Constant> {
-    match (term, kind) {
-        (TermKind::Integer(value), Kind::Number) => i64::try_from(*value).ok().map(Constant::Number),
-        (TermKind::Integer(value), Kind::Unsigned) => u64::try_from(*value).ok().map(Constant::Unsigned),
-        (TermKind::Integer(value), Kind::Float) => Some(Constant::Float((*value as f64).to_bits())),
-        (TermKind::Unsigned(value), Kind::Unsigned) => Some(Constant::Unsigned(*value)),
-        (TermKind::Float(value), Kind::Float) => Some(Constant::Float(value.to_bits())),
-        (TermKind::Symbol(bytes), Kind::Symbol) => Some(Constant::Symbol(bytes.clone())),
-        _ => None,
     }
 }

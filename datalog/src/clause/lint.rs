@@ -12,7 +12,7 @@ type Occurrences<'a> = HashMap<&'a str, (Span, Option<Span>)>;
 /// Warns of a variable that occurs once, and of one that claims to by its `_` but does not.
 pub(super) fn check_occurrences(rule: &Rule, report: &mut Report) {
     let mut occurrences = Occurrences::new();
-    let heads = rule.heads.iter().flat_map(|head| &head.arguments);
+    let heads = rule.heads.iter().chain(&rule.dominating).flat_map(|head| &head.arguments);
     heads.clone().for_each(|term| collect(term, &mut occurrences));
     rule.body.for_each_term(&mut |term| collect(term, &mut occurrences));
     // Such a head folds the bindings of the named variables, so naming one is a use of it.
@@ -29,13 +29,14 @@ pub(super) fn check_occurrences(rule: &Rule, report: &mut Report) {
         .collect();
     suspects.sort_by_key(|&(_, spans)| spans);
     for (name, (first, second)) in suspects {
-        report.add(match second {
+        let warning = match second {
             None => Diagnostic::warning(first, format!("the variable `{name}` occurs only once"))
                 .with_hint(format!("if that is meant, call it `_{name}`")),
             Some(second) => Diagnostic::warning(second, format!("`{name}` is marked as unused, but occurs again"))
                 .with_label(first, "first here")
                 .with_hint("only a lone `_` is a new variable each time"),
-        });
+        };
+        report.add(warning.named("var-appears-once"));
     }
 }
 

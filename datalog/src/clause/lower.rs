@@ -2,27 +2,38 @@
 //!
 //! Each written `=` between floats leaves here as `Equal`, and grounding picks those that must be `Same`.
 
+use super::constants::literal;
 use super::infer::Typing;
-use super::kinds::constant;
 use super::resolved::{self, Form, LiteralId, NodeId, Resolved};
+use crate::WordSize;
 use crate::ast::Callee;
-use crate::grounding::{Draft, Origin, Role, Variables};
+use crate::grounding::{Draft, Role, Variables, cast};
 use crate::program::{
-    Aggregate, Argument, Atom, Call, Comparison, Constant, Expr, Functor, Kind, Literal, Range, VariableId,
+    Aggregate, Argument, Atom, Call, Comparison, Constant, Expr, Functor, Kind, Literal, Range, Record, UserFold,
+    VariableId,
 };
 
 const ONE: Expr = Expr::Constant(Constant::Number(1));
 
 /// Lowers a clause in which inference found no fault.
-pub(super) fn lower<'a>(clause: &Resolved<'a>, typing: &Typing) -> Draft<'a> {
+pub(super) fn lower<'a>(clause: &Resolved<'a>, typing: &Typing, word_size: WordSize) -> Draft<'a> {
     let variables = Variables::new(clause.variables.clone(), typing.variables.clone());
-    let mut lowering = Lowering { clause, kinds: &typing.nodes, variables, depth: 0, body: Vec::new() };
-    lowering.literals(&clause.body, false);
-    let terms = clause.head.arguments.iter().map(|&node| lowering.term(node)).collect();
+    let mut lowering = Lowering { clause, word_size, kinds: &typing.nodes, variables, depth: 0, body: Vec::new() };
+    let (compared, rest) = clause.body.split_at(if clause.subsumes { 2 } else { 0 });
+    lowering.literals(compared, true);
+    lowering.body.sort_by_key(|literal| !matches!(literal, Literal::Atom(_)));
+    lowering.literals(rest, false);
+    let terms = match lowering.body.first() {
+        Some(Literal::Atom(dominated)) if clause.subsumes => {
+            dominated.arguments.iter().filter_map(Argument::term).collect()
+        }
+        _ => clause.head.arguments.iter().map(|&node| lowering.term(node)).collect(),
+    };
     Draft { terms, body: lowering.body, variables: lowering.variables }
 }
 
 struct Lowering<'a, 'c> {
+    word_size: WordSize,
     clause: &'c Resolved<'a>,
     kinds: &'c [Kind],
     variables: Variables<'a>,
@@ -32,10 +43,9 @@ struct Lowering<'a, 'c> {
     body: Vec<Literal>,
 }
 
-impl Lowering<'_, '_> {
+impl<'c> Lowering<'_, 'c> {
     fn fresh(&mut self, node: NodeId, role: Role) -> VariableId {
-        let span = self.clause.nodes[node].term.span;
-        self.variables.add(Origin { name: "", span, depth: self.depth, role }, self.kinds[node])
+        self.variables.fresh(self.clause.nodes[node].term.span, self.depth, role, self.kinds[node])
     }
 
     fn literals(&mut self, literals: &[LiteralId], folds_tuples: bool) {
@@ -45,6 +55,23 @@ impl Lowering<'_, '_> {
                     let arguments = atom.arguments.iter().map(|&node| self.argument(node, negated, folds_tuples));
                     let atom = Atom { relation: atom.relation, arguments: arguments.collect() };
                     if negated { Literal::Negated(atom) } else { Literal::Atom(atom) }
+                }
+                resolved::Literal::Compare { comparison: Comparison::Same, left, right, .. }
+                    if self.kinds[left] == Kind::Record
+                        && (self.parts(left).is_some() || self.parts(right).is_some()) =>
+                {
+                    let (whole, pattern) = if self.parts(right).is_some() { (left, right) } else { (right, left) };
+                    let whole = match self.parts(whole) {
+                        Some(_) => Argument::Variable(self.matched(whole, None)),
+                        None => self.argument(whole, true, false),
+                    };
+                    let Argument::Variable(variable) = whole else {
+                        let pattern = self.term(pattern);
+                        self.body.extend(whole.term().map(|whole| Literal::Compare(Comparison::Same, whole, pattern)));
+                        continue;
+                    };
+                    self.matched(pattern, Some(variable));
+                    continue;
                 }
                 resolved::Literal::Compare { comparison, left, right, .. } => {
                     let is_ieee = comparison == Comparison::Same && self.kinds[left] == Kind::Float;
@@ -65,7 +92,10 @@ impl Lowering<'_, '_> {
             let is_item = folds_tuples && !negated;
             return if is_item { Argument::Variable(self.fresh(node, Role::Argument)) } else { Argument::Wildcard };
         }
-        let term = self.term(node);
+        let term = match self.parts(node) {
+            Some(_) => self.record(node, folds_tuples && !negated),
+            None => self.term(node),
+        };
         let comparison = match term {
             Expr::Variable(variable) if !self.variables.is_generated(variable) => return Argument::Variable(variable),
             // A literal in a positive atom is compared as IEEE does, which differs from its bits only at zero.
@@ -78,18 +108,74 @@ impl Lowering<'_, '_> {
         Argument::Variable(variable)
     }
 
+    /// The tag and the fields of a record or a branch.
+    fn parts(&self, node: NodeId) -> Option<(u32, &'c [NodeId])> {
+        match &self.clause.nodes[node].form {
+            Form::Record(fields) => Some((0, fields)),
+            Form::Branch { tag, fields, .. } => Some((*tag, fields)),
+            _ => None,
+        }
+    }
+
+    fn fields(&mut self, node: NodeId, folds_tuples: bool) -> (u32, Vec<Argument>) {
+        let (tag, fields) = self.parts(node).unwrap_or_default();
+        // Inside a record a float is its bits, as it is in a negated atom.
+        let field = |&field: &NodeId| {
+            let is_pattern = self.parts(field).is_some() || matches!(self.clause.nodes[field].form, Form::Wildcard);
+            self.argument(field, !is_pattern, folds_tuples)
+        };
+        (tag, fields.iter().map(field).collect())
+    }
+
+    /// Equates a record or a branch with a variable, or else with a new one.
+    fn matched(&mut self, node: NodeId, whole: Option<VariableId>) -> VariableId {
+        let ((tag, fields), variable) =
+            (self.fields(node, false), whole.unwrap_or_else(|| self.fresh(node, Role::Record)));
+        if !fields.contains(&Argument::Variable(variable)) {
+            self.body.push(Literal::Record(Record { variable, tag, fields }));
+            return variable;
+        }
+        let copy = self.fresh(node, Role::Record);
+        self.body.push(Literal::Record(Record { variable: copy, tag, fields }));
+        self.body.push(Literal::Compare(Comparison::Same, Expr::Variable(copy), Expr::Variable(variable)));
+        variable
+    }
+
+    fn record(&mut self, node: NodeId, folds_tuples: bool) -> Expr {
+        let (tag, fields) = self.fields(node, folds_tuples);
+        let constant =
+            |field: &Argument| if let Argument::Constant(constant) = field { Some(constant.clone()) } else { None };
+        match fields.iter().map(constant).collect() {
+            _ if self.kinds[node] == Kind::Number => Expr::Constant(Constant::Number(tag.into())),
+            Some(constants) => Expr::Constant(Constant::Record(tag, constants)),
+            None => {
+                let variable = self.fresh(node, Role::Record);
+                self.body.push(Literal::Record(Record { variable, tag, fields }));
+                Expr::Variable(variable)
+            }
+        }
+    }
+
     fn term(&mut self, node: NodeId) -> Expr {
         let (term, kind) = (self.clause.nodes[node].term, self.kinds[node]);
         match &self.clause.nodes[node].form {
             Form::Variable(variable) => Expr::Variable(*variable),
-            Form::Wildcard => unreachable!("only an argument of an atom is a wildcard"),
-            Form::Literal => Expr::Constant(constant(&term.kind, kind).expect("inference checked that it fits")),
+            Form::Wildcard => unreachable!("only an argument of an atom or a field is a wildcard"),
+            Form::Literal => {
+                Expr::Constant(literal(&term.kind, kind, self.word_size).expect("inference checked that it fits"))
+            }
             Form::One => ONE,
-            Form::Cast(operand, _) => self.reinterpret(node, *operand),
-            Form::Call(Callee::Ord, arguments) => self.reinterpret(node, arguments[0]),
+            Form::Record(_) | Form::Branch { .. } => self.record(node, false),
+            Form::User(signature, arguments) => self.call(node, Functor::User(signature.id), arguments),
+            Form::Cast(operand, _) => cast(self.term(*operand), self.kinds[*operand], kind, term.span),
+            Form::Call(Callee::Ord, arguments) => {
+                cast(self.term(arguments[0]), self.kinds[arguments[0]], kind, term.span)
+            }
             Form::Call(Callee::Range, arguments) => self.range(node, arguments),
             Form::Call(Callee::Convert(_), arguments) => self.call(node, Functor::Convert, arguments),
-            Form::Call(_, arguments) if arguments.is_empty() => Expr::Constant(Constant::Symbol(Box::default())),
+            Form::Call(Callee::Functor(Functor::Cat), arguments) if arguments.is_empty() => {
+                Expr::Constant(Constant::Symbol(Box::default()))
+            }
             Form::Call(Callee::Functor(Functor::Add), arguments) if kind == Kind::Symbol => {
                 self.call(node, Functor::Cat, arguments)
             }
@@ -98,18 +184,10 @@ impl Lowering<'_, '_> {
         }
     }
 
-    fn reinterpret(&mut self, node: NodeId, operand: NodeId) -> Expr {
-        if self.kinds[operand] == self.kinds[node] {
-            self.term(operand)
-        } else {
-            self.call(node, Functor::Reinterpret, &[operand])
-        }
-    }
-
     fn call(&mut self, node: NodeId, functor: Functor, arguments: &[NodeId]) -> Expr {
         Expr::Call(Box::new(Call {
             functor,
-            operand: self.kinds[arguments[0]],
+            operand: self.kinds[*arguments.first().unwrap_or(&node)],
             result: self.kinds[node],
             arguments: arguments.iter().map(|&argument| self.term(argument)).collect(),
             span: self.clause.nodes[node].term.span,
@@ -125,7 +203,10 @@ impl Lowering<'_, '_> {
     }
 
     fn aggregate(&mut self, node: NodeId, aggregate: &resolved::Aggregate) -> Expr {
-        let result = self.fresh(node, Role::Generated);
+        let (result, span) = (self.fresh(node, Role::Generated), self.clause.nodes[node].term.span);
+        let user = aggregate
+            .user
+            .map(|(fold, initial)| Box::new(UserFold { functor: fold.id, initial: self.term(initial), span }));
         let outer = std::mem::take(&mut self.body);
         self.depth += 1;
         self.literals(&aggregate.body, aggregate.folds_tuples);
@@ -133,14 +214,7 @@ impl Lowering<'_, '_> {
         self.depth -= 1;
         let body = std::mem::replace(&mut self.body, outer);
         let function = aggregate.function;
-        self.body.push(Literal::Aggregate(Aggregate {
-            result,
-            function,
-            user: None,
-            target,
-            injected: Vec::new(),
-            body,
-        }));
+        self.body.push(Literal::Aggregate(Aggregate { result, function, user, target, injected: Vec::new(), body }));
         Expr::Variable(result)
     }
 }

@@ -24,7 +24,11 @@ enum Piece<'a> {
     Symbol(&'a [u8]),
     Call(Callee, usize),
     Cast(&'a str),
-    Aggregate(Fold),
+    Nil,
+    Record(usize),
+    Branch(&'a str, usize),
+    User(&'a str, usize),
+    Aggregate(Fold, Option<&'a str>),
     HeadAggregate(Fold),
 }
 
@@ -80,9 +84,10 @@ impl<'a> Spelling<'a> {
     fn term(&mut self, term: &'a Term) {
         self.0.push(match &term.kind {
             TermKind::Variable(name) => Piece::Variable(name),
-            TermKind::Nil | TermKind::Record(_) | TermKind::Branch(..) | TermKind::User(..) => {
-                unreachable!("the parser refuses it")
-            }
+            TermKind::Nil => Piece::Nil,
+            TermKind::Record(fields) => Piece::Record(fields.len()),
+            TermKind::Branch(name, fields) => Piece::Branch(&name.text, fields.len()),
+            TermKind::User(name, arguments) => Piece::User(&name.text, arguments.len()),
             TermKind::Wildcard => Piece::Wildcard,
             TermKind::Integer(value) => Piece::Integer(*value),
             TermKind::Unsigned(value) => Piece::Unsigned(*value),
@@ -90,11 +95,13 @@ impl<'a> Spelling<'a> {
             TermKind::Symbol(bytes) => Piece::Symbol(bytes),
             TermKind::Call(callee, arguments) => Piece::Call(*callee, arguments.len()),
             TermKind::Cast(_, name) => Piece::Cast(&name.text),
-            TermKind::Aggregate(aggregate) => Piece::Aggregate(aggregate.function),
+            TermKind::Aggregate(aggregate) => {
+                Piece::Aggregate(aggregate.function, aggregate.user.as_ref().map(|it| &*it.0.text))
+            }
             TermKind::HeadAggregate(function, _) => Piece::HeadAggregate(*function),
         });
         if let TermKind::Aggregate(aggregate) = &term.kind {
-            aggregate.target.iter().for_each(|target| self.term(target));
+            aggregate.user.iter().map(|(_, initial)| initial).chain(&aggregate.target).for_each(|part| self.term(part));
             self.formula(&aggregate.body);
         } else {
             term.kind.for_each_part(&mut |part| self.term(part));

@@ -4,11 +4,13 @@
 //! time, and each is resolved, typed, lowered and grounded by itself.
 
 mod classes;
+mod constants;
 mod infer;
 mod kinds;
 mod lint;
 mod lower;
 mod merge;
+mod placement;
 mod resolve;
 mod resolved;
 mod scopes;
@@ -17,150 +19,178 @@ mod unify;
 
 use std::collections::{BTreeMap, HashMap};
 
+pub(crate) use self::constants::take_rows;
+use self::resolve::Head;
 use self::resolved::Resolved;
 use self::split::Conjunct;
 use crate::diagnostic::Report;
 use crate::expansion::Expansion;
-use crate::program::{Relation, RelationId, Rule};
+use crate::grounding::{Bottom, Draft};
+use crate::inline::{Clause, Inliner};
+use crate::pragmas::Pragmas;
+use crate::program::{Relation, RelationId, Rule, Subsumption};
 use crate::schema::Schema;
-use crate::strata::{Dependency, Planned};
+use crate::strata::{Dependency, Sensitive, Usage};
 use crate::{Diagnostic, Span, ast};
 
 /// The rules that passed, and what the later passes need of them.
 #[derive(Default)]
-pub(crate) struct Checked<'t> {
+pub(crate) struct Checked<'a> {
     pub rules: Vec<Rule>,
+    pub subsumptions: Vec<Subsumption>,
+    /// As written, before anything is inlined.
     pub dependencies: Vec<Dependency>,
-    pub planned: Vec<Planned<'t>>,
+    pub sensitive: Vec<Sensitive<'a>>,
     pub patterns: BTreeMap<Span, Box<[u8]>>,
 }
 
 /// The state of the pass.
-pub(crate) struct Clauses<'a, 't> {
-    schema: &'a Schema,
-    relations: &'a mut [Relation],
+pub(crate) struct Clauses<'a, 'r> {
+    schema: &'a Schema<'a>,
+    relations: &'r mut [Relation],
     expansion: Expansion,
-    report: &'a mut Report,
+    report: &'r mut Report,
     /// For each relation, whether it is the head of a clause.
     defined: Vec<bool>,
-    /// Where each relation's head aggregate was first written.
+    /// Where each relation's head aggregate, and its subsumption, was first written.
     aggregates: HashMap<RelationId, Span>,
-    checked: Checked<'t>,
+    subsumed: HashMap<RelationId, Span>,
+    /// For each lattice.
+    bottoms: Vec<Option<Bottom<'a>>>,
+    inliner: Inliner<'a>,
+    checked: Checked<'a>,
 }
 
-impl<'a, 't> Clauses<'a, 't> {
+impl<'a, 'r> Clauses<'a, 'r> {
     pub fn new(
-        schema: &'a Schema,
-        relations: &'a mut [Relation],
+        schema: &'a Schema<'a>,
+        relations: &'r mut [Relation],
         expansion: Expansion,
-        report: &'a mut Report,
+        report: &'r mut Report,
     ) -> Self {
-        let defined = vec![false; relations.len()];
-        Clauses {
-            schema,
-            relations,
-            expansion,
-            report,
-            defined,
-            aggregates: HashMap::new(),
-            checked: Checked::default(),
-        }
+        let defined = relations.iter().map(|it| !it.facts.is_empty() || it.traits.delta_of.is_some()).collect();
+        let (aggregates, subsumed, bottoms, checked) = Default::default();
+        let inliner = Inliner::new(schema);
+        Clauses { schema, relations, expansion, report, defined, aggregates, subsumed, bottoms, inliner, checked }
     }
 
-    /// Takes the facts by value, so that the memory of each can serve the rows of later ones.
-    pub fn check(mut self, facts: Vec<ast::Atom>, rules: &'t [ast::Rule]) -> Checked<'t> {
-        facts.into_iter().for_each(|fact| self.fact(&fact));
+    pub fn check(mut self, computed_facts: &'a [ast::Atom], rules: &'a [ast::Rule], pragmas: &Pragmas) -> Checked<'a> {
+        for lattice in &self.schema.functors.lattices {
+            let [bottom, _] = [lattice.bottom, lattice.top].map(|operator| self.operator(operator?, &lattice.column));
+            self.bottoms.push(bottom.zip(lattice.meet).map(|(value, meet)| Bottom { value, meet }));
+        }
+        computed_facts.iter().for_each(|fact| _ = self.alternative(Head::Atom(fact), &[], None));
         rules.iter().for_each(|rule| self.rule(rule));
-        self.checked.rules.sort_by_key(|rule| rule.span);
+        for (id, relation) in self.relations.iter().enumerate() {
+            self.schema.check_traits(id, relation, self.subsumed.get(&id).copied(), self.report);
+            let observed = |read| Dependency { head: id, read, usage: Usage::Observed, span: relation.span };
+            self.checked.dependencies.extend(relation.traits.delta_of.map(observed));
+        }
         // After an error, the clause that was meant to define a relation may be the one that failed.
         if self.report.failures() == 0 {
-            self.warn_of_empty_relations();
+            self.warn_of_empty_relations(pragmas);
+            let is_subsumed = |id| self.subsumed.contains_key(&id);
+            let clauses = self.inliner.finish(self.relations, is_subsumed, &mut self.expansion, self.report);
+            clauses.into_iter().for_each(|clause| self.checked.add(clause));
         }
+        self.checked.rules.sort_by_key(|rule| rule.span);
         self.checked
     }
 
-    fn fact(&mut self, fact: &ast::Atom) {
-        let Some((id, attributes)) = self.schema.atom(fact, self.report) else { return };
-        self.defined[id] = true;
-        let mut row = Vec::with_capacity(attributes.len());
-        let columns = fact.arguments.iter().zip(attributes);
-        row.extend(columns.map_while(|(term, attribute)| kinds::constant(&term.kind, attribute.declared.kind)));
-        if row.len() == attributes.len() {
-            self.relations[id].facts.push(row);
-        } else {
-            self.alternative(fact, &[], fact.span);
-        }
-    }
-
-    fn rule(&mut self, rule: &'t ast::Rule) {
+    fn rule(&mut self, rule: &'a ast::Rule) {
         let alternatives = match split::alternatives(rule, &mut self.expansion) {
             Ok(alternatives) => alternatives,
             Err(error) => return self.report.add(error),
         };
         let mut passed = true;
         for head in &rule.heads {
-            for body in &alternatives {
-                let Some(id) = self.alternative(head, body, rule.span) else {
-                    passed = false;
-                    continue;
-                };
-                if !rule.plans.is_empty() {
-                    self.checked.planned.push(Planned {
-                        plans: &rule.plans,
-                        head: id,
-                        atoms: self.positive_atoms(body),
-                    });
-                }
-            }
+            let head = rule.dominating.as_ref().map_or(Head::Atom(head), |other| Head::Subsumption([head, other]));
+            alternatives.iter().for_each(|body| passed &= self.alternative(head, body, Some(rule)).is_some());
         }
         if passed {
             lint::check_occurrences(rule, self.report);
         }
     }
 
-    fn positive_atoms(&self, body: &[Conjunct]) -> Vec<RelationId> {
-        let relation = |conjunct: &Conjunct| match conjunct {
-            Conjunct::Atom { atom, negated: false } => self.schema.find(&atom.relation.text),
-            _ => None,
-        };
-        body.iter().filter_map(relation).collect()
+    /// The term of a lattice's `Bottom` or `Top`, as a rule with no head of its own.
+    fn operator(&mut self, operator: &'a ast::Atom, column: &'a [crate::schema::Attribute]) -> Option<Draft<'a>> {
+        let clause = resolve::resolve(Head::Operator(operator, column), &[], operator.span, self.schema, self.report)?;
+        if let Some(span) = clause.dependencies().map(|read| read.span).next().or(clause.counter(|_| true)) {
+            self.report.add(Diagnostic::error(span, format!("`{}` must be a constant", operator.relation.text)));
+        }
+        let mut draft = self.lower(&clause, self.report.failures())?;
+        draft.ground(&[], operator.span, &mut self.expansion, self.report).map(|()| draft)
     }
 
-    /// Checks one head with one conjunction, and returns the head's relation if they pass.
-    fn alternative(&mut self, head: &ast::Atom, body: &[Conjunct], span: Span) -> Option<RelationId> {
+    /// Checks one head with one conjunction of a rule, or else a fact, and says whether they pass.
+    fn alternative(&mut self, head: Head<'a>, body: &[Conjunct<'a>], rule: Option<&'a ast::Rule>) -> Option<()> {
         if self.report.is_full() {
             return None;
         }
-        let failures = self.report.failures();
+        let (Head::Atom(written) | Head::Subsumption([written, _]) | Head::Operator(written, _)) = head;
+        let (failures, span) = (self.report.failures(), rule.map_or(written.span, |rule| rule.span));
         let clause = resolve::resolve(head, body, span, self.schema, self.report)?;
         let id = clause.head.relation;
-        self.defined[id] = true;
+        if clause.subsumes {
+            self.subsumed.entry(id).or_insert(span);
+        } else {
+            self.defined[id] = true;
+        }
         self.agree_on_aggregate(&clause);
+        placement::check(&clause, rule, self.schema, &self.relations[id], self.report);
         let may_hold = !clause.never_holds();
         if may_hold {
             self.checked.dependencies.extend(clause.dependencies());
         }
-        let typing = infer::infer(&clause, self.report);
+        self.note_sensitive(&clause, head, body, rule.map_or(&[], |rule| &rule.plans));
+        let mut draft = self.lower(&clause, failures)?;
+        if self.bottoms.iter().any(Option::is_some) {
+            draft.read_lattices(self.schema, &self.bottoms, span).map_err(|error| self.report.add(error)).ok()?;
+        }
+        let negations =
+            clause.dependencies().filter(|it| matches!(it.usage, Usage::Negated) && self.schema.is_inline(it.read));
+        let (aggregated, subsumes) = (clause.aggregate.is_some(), clause.subsumes);
+        let mut lowered = Clause { head: id, draft, aggregated, subsumes, is_closed: true, span };
+        self.inliner.ground(
+            &mut lowered,
+            placement::local_variable(&clause),
+            negations,
+            &mut self.expansion,
+            self.report,
+        )?;
+        if may_hold && let Some(finished) = self.inliner.hold_back(lowered) {
+            self.checked.add(finished);
+        }
+        Some(())
+    }
+
+    /// Infers the types, and lowers the clause unless the report has more than `failures` by then.
+    fn lower(&mut self, clause: &Resolved<'a>, failures: usize) -> Option<Draft<'a>> {
+        let typing = infer::infer(clause, self.schema, self.report);
         if self.report.failures() > failures {
             return None;
         }
         for (span, pattern) in clause.patterns() {
             self.checked.patterns.entry(span).or_insert_with(|| pattern.into());
         }
-        let mut draft = lower::lower(&clause, &typing);
-        draft.ground(span, &mut self.expansion, self.report)?;
-        if may_hold {
-            let (terms, body, variables) = (draft.terms, draft.body, draft.variables.finish());
-            self.checked.rules.push(Rule {
-                head: id,
-                terms,
-                aggregated: clause.aggregate.is_some(),
-                body,
-                variables,
-                span,
-            });
+        let mut draft = lower::lower(clause, &typing, self.schema.word_size);
+        draft.unify_records();
+        Some(draft)
+    }
+
+    fn note_sensitive(&mut self, clause: &Resolved, head: Head, body: &[Conjunct], plans: &'a [ast::Plan]) {
+        let counter = clause.counter(|_| true);
+        if plans.is_empty() && counter.is_none() {
+            return;
         }
-        Some(id)
+        let relation = |conjunct: &Conjunct| match conjunct {
+            Conjunct::Atom { atom, negated: false } => self.schema.find(&atom.relation.text),
+            _ => None,
+        };
+        let (id, compared) = (clause.head.relation, if matches!(head, Head::Subsumption(_)) { 2 } else { 0 });
+        let atoms: Vec<_> = std::iter::repeat_n(id, compared).chain(body.iter().filter_map(relation)).collect();
+        let has_versions = compared == 0 && !atoms.iter().chain([&id]).any(|&atom| self.schema.is_inline(atom));
+        self.checked.sensitive.push(Sensitive { plans, has_versions, counter, head: id, atoms });
     }
 
     fn agree_on_aggregate(&mut self, clause: &Resolved) {
@@ -178,13 +208,22 @@ impl<'a, 't> Clauses<'a, 't> {
         }
     }
 
-    fn warn_of_empty_relations(&mut self) {
+    fn warn_of_empty_relations(&mut self, pragmas: &Pragmas) {
         for (relation, &defined) in self.relations.iter().zip(&self.defined) {
-            if !defined && relation.inputs.is_empty() {
+            if !defined && relation.inputs.is_empty() && !pragmas.lists("suppress-warnings", &relation.name) {
                 let message = format!("`{}` has no rules, facts or input, so it is empty", relation.name);
                 let hint = format!("`.input {}` reads it from a file", relation.name);
-                self.report.add(Diagnostic::warning(relation.span, message).with_hint(hint));
+                self.report
+                    .add(Diagnostic::warning(relation.span, message).with_hint(hint).named("no-rules-nor-facts"));
             }
         }
+    }
+}
+
+impl Checked<'_> {
+    fn add(&mut self, Clause { head, draft, aggregated, subsumes, span, .. }: Clause) {
+        let rule =
+            Rule { head, terms: draft.terms, aggregated, body: draft.body, variables: draft.variables.finish(), span };
+        if subsumes { self.subsumptions.push(rule) } else { self.rules.push(rule) }
     }
 }

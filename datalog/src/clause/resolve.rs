@@ -7,32 +7,51 @@ use super::resolved::{Aggregate, Atom, Form, Literal, LiteralId, Node, NodeId, R
 use super::scopes::{Scopes, for_each_outside_aggregates, for_each_variable};
 use super::split::{Conjunct, conjunction, terms};
 use crate::ast::{self, Callee, Fold, Term, TermKind, Test};
-use crate::diagnostic::Report;
+use crate::diagnostic::{Report, counted};
 use crate::grounding::{Role, too_many_literals};
-use crate::program::{Comparison, HeadAggregate};
-use crate::schema::Schema;
+use crate::program::{Comparison, HeadAggregate, RelationId};
+use crate::schema::{Attribute, Schema, Signature};
 use crate::{Diagnostic, Span, limits};
+
+/// What a conjunction is the body of.
+#[derive(Clone, Copy)]
+pub(super) enum Head<'a> {
+    Atom(&'a ast::Atom),
+    /// The dominated atom and the dominating one.
+    Subsumption([&'a ast::Atom; 2]),
+    /// An operator of a lattice, and the column that its term must fit.
+    Operator(&'a ast::Atom, &'a [Attribute]),
+}
 
 /// None if it has an error, or uses a declaration that has one.
 pub(super) fn resolve<'a>(
-    head: &'a ast::Atom,
+    head: Head<'a>,
     body: &[Conjunct<'a>],
     span: Span,
-    schema: &'a Schema,
+    schema: &'a Schema<'a>,
     report: &mut Report,
 ) -> Option<Resolved<'a>> {
-    let body = without_repeats(body);
-    let scopes = Scopes::new(&head.arguments, &body);
+    let mut body = without_repeats(body);
+    let (written, found, terms) = match head {
+        Head::Atom(atom) => (atom, schema.atom(atom, report), &atom.arguments[..]),
+        Head::Operator(atom, column) => (atom, Some((RelationId::MAX, column)), &atom.arguments[..]),
+        Head::Subsumption(atoms) => {
+            body.splice(..0, atoms.map(|atom| Conjunct::Atom { atom, negated: false }));
+            (atoms[0], schema.atom(atoms[0], report), &[][..])
+        }
+    };
+    let (scopes, subsumes) = (Scopes::new(terms, &body), matches!(head, Head::Subsumption(_)));
     let mut resolver =
         Resolver { schema, report, scopes, span, aggregates: 0, nodes: Vec::new(), literals: Vec::new() };
-    let (head, body) = (resolver.head(head), resolver.body(&body));
-    let (head, aggregate) = head?;
+    let (head, body) = (resolver.head(terms), resolver.body(&body));
+    let ((relation, attributes), (arguments, aggregate)) = (found?, head?);
     let Resolver { nodes, literals, scopes, .. } = resolver;
-    Some(Resolved { head, aggregate, body: body?, nodes, literals, variables: scopes.variables })
+    let head = Atom { relation, attributes, arguments, written };
+    Some(Resolved { head, subsumes, aggregate, body: body?, nodes, literals, variables: scopes.variables })
 }
 
 struct Resolver<'a, 'r> {
-    schema: &'a Schema,
+    schema: &'a Schema<'a>,
     report: &'r mut Report,
     scopes: Scopes<'a>,
     /// The whole clause.
@@ -64,24 +83,22 @@ impl<'a> Resolver<'a, '_> {
         Some(resolved.collect()).filter(|_| !failed)
     }
 
-    fn head(&mut self, written: &'a ast::Atom) -> Option<(Atom<'a>, Option<HeadAggregate>)> {
-        let relation = self.schema.atom(written, self.report);
-        let mut aggregates = written.arguments.iter().enumerate().filter_map(|(column, term)| match term.kind {
+    fn head(&mut self, terms: &'a [Term]) -> Option<(Vec<NodeId>, Option<HeadAggregate>)> {
+        let mut aggregates = terms.iter().enumerate().filter_map(|(column, term)| match term.kind {
             TermKind::HeadAggregate(function, _) => Some(HeadAggregate { column, function }),
             _ => None,
         });
         let aggregate = aggregates.next();
         if let Some(second) = aggregates.next() {
-            let error = Diagnostic::error(written.arguments[second.column].span, "a head can have only one aggregate");
+            let error = Diagnostic::error(terms[second.column].span, "a head can have only one aggregate");
             return self.fail(error.with_hint("fold each column in a relation of its own, and join them"));
         }
-        let arguments = self.all(&written.arguments, |this, term| match &term.kind {
+        let arguments = self.all(terms, |this, term| match &term.kind {
             TermKind::HeadAggregate(_, Some(operand)) => this.term(operand),
             TermKind::HeadAggregate(_, None) => Some(this.node(term, Form::One)),
             _ => this.term(term),
         })?;
-        let (relation, attributes) = relation?;
-        Some((Atom { relation, attributes, arguments, written }, aggregate))
+        Some((arguments, aggregate))
     }
 
     fn body(&mut self, conjuncts: &[Conjunct<'a>]) -> Option<Vec<LiteralId>> {
@@ -100,12 +117,35 @@ impl<'a> Resolver<'a, '_> {
 
     fn atom(&mut self, written: &'a ast::Atom) -> Option<Atom<'a>> {
         let relation = self.schema.atom(written, self.report);
-        let arguments = self.all(&written.arguments, |this, term| match term.kind {
-            TermKind::Wildcard => Some(this.node(term, Form::Wildcard)),
-            _ => this.term(term),
-        })?;
+        let arguments = self.patterns(&written.arguments)?;
         let (relation, attributes) = relation?;
         Some(Atom { relation, attributes, arguments, written })
+    }
+
+    /// Terms of which any may be `_`.
+    fn patterns(&mut self, terms: &'a [Term]) -> Option<Vec<NodeId>> {
+        self.all(terms, |this, term| match term.kind {
+            TermKind::Wildcard => Some(this.node(term, Form::Wildcard)),
+            _ => this.term(term),
+        })
+    }
+
+    /// Requires of a call or a branch as many arguments as it takes.
+    fn check_count(&mut self, term: &Term, name: String, takes: String, counts: [usize; 2]) -> Option<()> {
+        if counts[0] == counts[1] {
+            return Some(());
+        }
+        self.fail(Diagnostic::error(
+            term.span,
+            format!("`{name}` has {takes}, but is given {}", counted(counts[1], "argument")),
+        ))
+    }
+
+    fn functor(&mut self, term: &Term, name: &ast::Name, arguments: usize) -> Option<&'a Signature<'a>> {
+        let signature = self.schema.functors.get(name, self.report)?;
+        let count = signature.parameters.len();
+        self.check_count(term, format!("@{}", name.text), counted(count, "parameter"), [count, arguments])?;
+        Some(signature)
     }
 
     fn constraint(&mut self, written: &'a ast::Constraint, negated: bool) -> Option<Literal<'a>> {
@@ -121,15 +161,26 @@ impl<'a> Resolver<'a, '_> {
         Some(Literal::Compare { comparison, left, right, written })
     }
 
-    fn node(&mut self, term: &'a Term, form: Form) -> NodeId {
+    fn node(&mut self, term: &'a Term, form: Form<'a>) -> NodeId {
         self.nodes.push(Node { term, form });
         self.nodes.len() - 1
     }
 
     fn term(&mut self, term: &'a Term) -> Option<NodeId> {
         let form = match &term.kind {
-            TermKind::Nil | TermKind::Record(_) | TermKind::Branch(..) | TermKind::User(..) => {
-                unreachable!("the parser refuses it")
+            TermKind::Nil => Form::Literal,
+            TermKind::Record(fields) => Form::Record(self.patterns(fields)?),
+            TermKind::Branch(name, fields) => {
+                let (fields, found) = (self.patterns(fields), self.schema.types.composites.branch(name, self.report));
+                let (fields, (of, tag, declared)) = (fields?, found?);
+                let counts = [declared.len(), fields.len()];
+                self.check_count(term, format!("${}", name.text), counted(declared.len(), "field"), counts)?;
+                Form::Branch { of, tag, declared, fields }
+            }
+            TermKind::User(name, arguments) => {
+                let (signature, arguments) =
+                    (self.functor(term, name, arguments.len()), self.all(arguments, Self::term));
+                Form::User(signature?, arguments?)
             }
             TermKind::Variable(name) => Form::Variable(self.scopes.find(name).expect("its scope declared it")),
             TermKind::Wildcard => Form::Variable(self.scopes.add("_", term.span, Role::Wildcard)),
@@ -145,7 +196,7 @@ impl<'a> Resolver<'a, '_> {
         Some(self.node(term, form))
     }
 
-    fn aggregate(&mut self, term: &Term, written: &'a ast::Aggregate) -> Option<Aggregate> {
+    fn aggregate(&mut self, term: &Term, written: &'a ast::Aggregate) -> Option<Aggregate<'a>> {
         // Each becomes a literal, and opening its scope costs as much as the rule is large.
         self.aggregates += 1;
         if self.aggregates > limits::BODY_LITERALS {
@@ -155,12 +206,16 @@ impl<'a> Resolver<'a, '_> {
             let error = Diagnostic::error(term.span, "the body of an aggregate cannot have alternatives");
             return self.fail(error.with_hint("give the `;`, or the negated `,`, a relation of its own"));
         };
+        let user = match &written.user {
+            Some((name, initial)) => Some((self.functor(term, name, 2)?, self.term(initial)?)),
+            None => None,
+        };
         let conjuncts = without_repeats(&conjuncts);
         self.scopes.enter(written, &conjuncts, self.report);
         let (target, body) = (self.all(&written.target, Self::term), self.body(&conjuncts));
         self.scopes.leave();
         let folds_tuples = !written.function.is_extreme() && is_simple(written, &conjuncts);
-        Some(Aggregate { function: written.function, target: target?.pop(), body: body?, folds_tuples })
+        Some(Aggregate { function: written.function, user, target: target?.pop(), body: body?, folds_tuples })
     }
 }
 

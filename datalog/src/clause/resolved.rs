@@ -4,10 +4,10 @@
 //! term come before it.
 
 use crate::Span;
-use crate::ast::{self, Callee, Fold, TermKind, Test};
+use crate::ast::{self, Callee, Fold, Functor, TermKind, Test};
 use crate::grounding::Origin;
 use crate::program::{Comparison, HeadAggregate, RelationId, VariableId};
-use crate::schema::{Attribute, Type};
+use crate::schema::{Attribute, Signature, Type};
 use crate::strata::{Dependency, Usage};
 
 /// An index into [`Resolved::nodes`].
@@ -17,8 +17,10 @@ pub(super) type NodeId = usize;
 pub(super) type LiteralId = usize;
 
 pub(super) struct Resolved<'a> {
-    /// The operand of a head aggregate stands in its place.
+    /// The operand of a head aggregate stands in its place. That of a subsumption has no arguments.
     pub head: Atom<'a>,
+    /// Whether it is a subsumption, whose body starts with the two atoms that it compares.
+    pub subsumes: bool,
     pub aggregate: Option<HeadAggregate>,
     pub body: Vec<LiteralId>,
     pub nodes: Vec<Node<'a>>,
@@ -28,12 +30,12 @@ pub(super) struct Resolved<'a> {
 
 pub(super) struct Node<'a> {
     pub term: &'a ast::Term,
-    pub form: Form,
+    pub form: Form<'a>,
 }
 
-pub(super) enum Form {
+pub(super) enum Form<'a> {
     Variable(VariableId),
-    /// A `_` that is a whole argument of an atom in a body. Any other is a variable.
+    /// A `_` that is a whole argument of an atom in a body, or a whole field. Any other is a variable.
     Wildcard,
     /// A literal, whose value is in the node's term.
     Literal,
@@ -41,11 +43,21 @@ pub(super) enum Form {
     One,
     Call(Callee, Vec<NodeId>),
     Cast(NodeId, Type),
-    Aggregate(Aggregate),
+    Record(Vec<NodeId>),
+    Branch {
+        of: &'a Type,
+        tag: u32,
+        declared: &'a [Attribute],
+        fields: Vec<NodeId>,
+    },
+    User(&'a Signature<'a>, Vec<NodeId>),
+    Aggregate(Aggregate<'a>),
 }
 
-pub(super) struct Aggregate {
+pub(super) struct Aggregate<'a> {
     pub function: Fold,
+    /// The functor and the initial value of an `@@` aggregate.
+    pub user: Option<(&'a Signature<'a>, NodeId)>,
     pub target: Option<NodeId>,
     pub body: Vec<LiteralId>,
     /// Whether each tuple of its one atom is an item, so that the columns under `_` keep items apart.
@@ -102,8 +114,16 @@ impl Resolved<'_> {
         })
     }
 
+    /// Where it calls `autoinc()`, among the terms that pass a test.
+    pub fn counter(&self, test: impl Fn(Span) -> bool) -> Option<Span> {
+        let counters =
+            self.nodes.iter().filter(|node| matches!(node.form, Form::Call(Callee::Functor(Functor::Counter), _)));
+        counters.map(|node| node.term.span).find(|&span| test(span))
+    }
+
     pub fn dependencies(&self) -> impl Iterator<Item = Dependency> {
-        self.literals.iter().filter_map(|literal| {
+        let compared = &self.body[..if self.subsumes { 2 } else { 0 }];
+        self.literals.iter().enumerate().filter(|(id, _)| !compared.contains(id)).filter_map(|(_, literal)| {
             let Literal::Atom { atom, negated, aggregated } = literal else { return None };
             let usage = match (aggregated, negated) {
                 (true, _) => Usage::Aggregated,

@@ -104,17 +104,16 @@ impl<'a> Scopes<'a> {
         for conjunct in body {
             match *conjunct {
                 Conjunct::Atom { atom, negated: false } => {
-                    atom.arguments.iter().filter_map(|term| self.under_casts(term)).for_each(|it| closure.assume(it));
+                    atom.arguments.iter().for_each(|term| self.for_each_matched(term, &mut |it| closure.assume(it)));
                 }
                 Conjunct::Constraint { constraint, negated }
                     if constraint.test == if negated { Test::NotEqual } else { Test::Equal } =>
                 {
                     for (side, other) in [(&constraint.left, &constraint.right), (&constraint.right, &constraint.left)]
                     {
-                        let Some(variable) = self.under_casts(side) else { continue };
                         let mut needs = Vec::new();
                         for_each_variable(other, &mut |name, _| needs.extend(self.find(name)));
-                        closure.add_function(variable, &needs);
+                        self.for_each_matched(side, &mut |variable| closure.add_function(variable, &needs));
                     }
                 }
                 _ => {}
@@ -124,11 +123,14 @@ impl<'a> Scopes<'a> {
         closure
     }
 
-    fn under_casts(&self, term: &Term) -> Option<VariableId> {
+    /// Visits the variables that have a value once the term has one.
+    fn for_each_matched(&self, term: &Term, visit: &mut impl FnMut(VariableId)) {
         match &term.kind {
-            TermKind::Variable(name) => self.find(name),
-            TermKind::Cast(operand, _) => self.under_casts(operand),
-            _ => None,
+            TermKind::Variable(name) => self.find(name).into_iter().for_each(visit),
+            TermKind::Cast(..) | TermKind::Record(_) | TermKind::Branch(..) => {
+                term.kind.for_each_part(&mut |part| self.for_each_matched(part, visit));
+            }
+            _ => {}
         }
     }
 }
@@ -141,11 +143,14 @@ fn hidden(name: &str, span: Span, outer: Span) -> Diagnostic {
         ))
 }
 
-/// Visits a term and its parts, but nothing inside an aggregate.
+/// Visits a term and its parts, but nothing inside an aggregate. An initial value is outside.
 pub(super) fn for_each_outside_aggregates<'a>(term: &'a Term, visit: &mut impl FnMut(&'a Term)) {
     visit(term);
-    if !matches!(term.kind, TermKind::Aggregate(_)) {
-        term.kind.for_each_part(&mut |part| for_each_outside_aggregates(part, visit));
+    match &term.kind {
+        TermKind::Aggregate(aggregate) => {
+            aggregate.user.iter().for_each(|it| for_each_outside_aggregates(&it.1, visit))
+        }
+        other => other.for_each_part(&mut |part| for_each_outside_aggregates(part, visit)),
     }
 }
 

@@ -45,7 +45,7 @@ pub(super) fn alternatives<'a>(
     if size.longest > limits::BODY_LITERALS {
         return Err(too_many_literals(rule.span));
     }
-    let heads: usize = rule.heads.iter().map(|head| bytes(head.span)).sum();
+    let heads: usize = rule.heads.iter().chain(&rule.dominating).map(|head| bytes(head.span)).sum();
     let plans: usize = rule.plans.iter().map(|plan| bytes(plan.span)).sum();
     let written_out = (size.bytes + plans * size.alternatives) * rule.heads.len() + heads * size.alternatives;
     expansion.spend(written_out.saturating_sub(bytes(rule.span) + plans), rule.span)?;

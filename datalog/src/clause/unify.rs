@@ -53,6 +53,20 @@ impl<'a, 'r> Unifier<'a, 'r> {
         self.kinds.value(variable).what.preferred()
     }
 
+    /// The type of a term, unless it fits every type of its kind.
+    pub fn type_of(&mut self, node: NodeId) -> Option<Type> {
+        self.type_of_variable(self.member(node))
+    }
+
+    pub fn type_of_variable(&mut self, variable: usize) -> Option<Type> {
+        self.types.value(variable).as_ref().map(|known| known.what.clone())
+    }
+
+    /// What stands for all terms that must have the type of this one.
+    pub fn class(&mut self, node: NodeId) -> usize {
+        self.types.root(self.member(node))
+    }
+
     /// Requires one of `kinds`, and says whether that is possible. `user` names what requires it.
     pub fn restrict(&mut self, node: NodeId, kinds: Kinds, user: impl FnOnce() -> String) -> bool {
         let because = self.span(node);
@@ -64,7 +78,7 @@ impl<'a, 'r> Unifier<'a, 'r> {
                 let known = known.clone();
                 let message = format!("{} must be {kinds}, but {} is {}", user(), self.subject(node), known.what);
                 let error = explain(Diagnostic::error(because, message), known.because, &known.what);
-                self.report.add(error.with_hint(conversion_hint(kinds)));
+                self.report.add(with_conversion_hint(error, kinds, known.what));
                 return false;
             }
         }
@@ -108,7 +122,7 @@ impl<'a, 'r> Unifier<'a, 'r> {
         let [first, second] = members.map(|member| self.kinds.value(member).clone());
         let Some(shared) = first.what.meet(second.what) else {
             let error = self.mismatch(terms, span, what(), [first.what, second.what].map(|kinds| kinds.to_string()));
-            self.report.add(error.with_hint(conversion_hint(first.what)));
+            self.report.add(with_conversion_hint(error, first.what, second.what));
             return false;
         };
         let because = if shared == first.what { first.because } else { second.because };
@@ -163,6 +177,9 @@ fn explain(error: Diagnostic, because: Span, what: &impl std::fmt::Display) -> D
     if because == error.span { error } else { error.with_label(because, format!("this is {what}")) }
 }
 
-fn conversion_hint(wanted: Kinds) -> String {
-    format!("no value is converted unless you ask, as with `{}(...)`", wanted.preferred().conversion())
+fn with_conversion_hint(error: Diagnostic, wanted: Kinds, found: Kinds) -> Diagnostic {
+    if [wanted, found].contains(&Kinds::only(Kind::Record)) {
+        return error;
+    }
+    error.with_hint(format!("no value is converted unless you ask, as with `{}(...)`", wanted.preferred().conversion()))
 }

@@ -81,11 +81,6 @@ impl Diagnostic {
     pub fn is_error(&self) -> bool {
         self.severity == Severity::Error
     }
-
-    /// The error for a part of the dialect that Draupnir does not have.
-    pub(crate) fn unsupported(span: Span, construct: &str) -> Self {
-        Diagnostic::error(span, format!("not supported: {construct}"))
-    }
 }
 
 /// `1 column`, `2 columns`.

@@ -37,6 +37,15 @@ struct Excerpt<'a> {
 impl Diagnostic {
     /// The message, `file:line:column`, the source lines and the hint, with no final newline.
     pub fn render(&self, sources: &Sources, colour: bool) -> String {
+        let mut original = Diagnostic { span: sources.origin(self.span), ..self.clone() };
+        original.labels.iter_mut().for_each(|label| label.span = sources.origin(label.span));
+        if let Some(place) = sources.place_in_macro(self.span) {
+            original = original.with_label(place, "the macro puts this there");
+        }
+        original.draw(sources, colour)
+    }
+
+    fn draw(&self, sources: &Sources, colour: bool) -> String {
         let level = match self.severity {
             Severity::Error => Level::ERROR,
             Severity::Warning => Level::WARNING,
@@ -85,7 +94,7 @@ impl Diagnostic {
 impl<'a> Excerpt<'a> {
     fn around(mark: Mark<'a>, sources: &Sources) -> Self {
         let file = mark.span.file;
-        let (line_number, line) = sources.line(mark.span);
+        let (line_number, line) = (sources.file_and_line(mark.span).1, sources.line(mark.span).1);
         let mut window = line.clone();
         if line.len() > WINDOW {
             let text = sources.text(file);

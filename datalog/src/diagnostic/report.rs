@@ -11,11 +11,17 @@ pub(crate) struct Report {
     /// For each severity, a warning at the first diagnostic that was left out.
     overflows: [Option<Diagnostic>; 2],
     failures: usize,
+    /// The names of the warnings that are turned off, or `all`, and of those that are on in spite of that.
+    silenced: Vec<String>,
+    kept: Vec<String>,
 }
 
 impl Report {
     /// Adds a diagnostic, unless it is known: each alternative of a clause finds the same faults again.
     pub fn add(&mut self, diagnostic: Diagnostic) {
+        if self.is_silenced(&diagnostic) {
+            return;
+        }
         self.failures += usize::from(diagnostic.is_error());
         let overflow = &mut self.overflows[diagnostic.severity as usize];
         let (list, plural) = match diagnostic.severity {
@@ -32,6 +38,21 @@ impl Report {
             let message = format!("there are more than {} {plural}, and the rest are not shown", limits::DIAGNOSTICS);
             *overflow = Some(Diagnostic::warning(diagnostic.span, message));
         }
+    }
+
+    /// Turns off the warnings with some names, those so far too.
+    pub fn silence(&mut self, silenced: Vec<String>, kept: Vec<String>) {
+        (self.silenced, self.kept) = (silenced, kept);
+        let (warnings, overflow) =
+            (std::mem::take(&mut self.warnings), self.overflows[Severity::Warning as usize].take());
+        warnings.into_iter().for_each(|warning| self.add(warning));
+        self.overflows[Severity::Warning as usize] = overflow.filter(|_| !self.warnings.is_empty());
+    }
+
+    fn is_silenced(&self, diagnostic: &Diagnostic) -> bool {
+        let is_in = |names: &[String], name: Option<&str>| names.iter().any(|it| Some(it.as_str()) == name);
+        let is_off = is_in(&self.silenced, Some("all")) && !is_in(&self.kept, diagnostic.name);
+        !diagnostic.is_error() && (is_off || is_in(&self.silenced, diagnostic.name))
     }
 
     /// How often an error was added, repeats included. A pass failed if this grew.

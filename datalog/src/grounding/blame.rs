@@ -25,9 +25,16 @@ pub(super) fn blame(
     if ungrounded.is_empty() {
         return report.add(circular(&stalled, variables));
     }
-    ungrounded.retain(|&variable| !matches!(variables.origins[variable].role, Role::Argument | Role::Generated));
+    let is_cause =
+        |&variable: &VariableId| !matches!(variables.origins[variable].role, Role::Argument | Role::Generated);
+    if !ungrounded.iter().any(is_cause) {
+        // The atom that had this argument was `inline`.
+        return report.add(Diagnostic::error(variables.origins[ungrounded[0]].span, "this has no value"));
+    }
+    ungrounded.retain(is_cause);
     let definable: HashSet<_> = closure.definable().collect();
-    ungrounded.sort_by_key(|variable| definable.contains(variable));
+    ungrounded
+        .sort_by_key(|&variable| (variables.origins[variable].role == Role::Record, definable.contains(&variable)));
     for variable in ungrounded.into_iter().take(limits::DIAGNOSTICS) {
         if !closure.is_grounded(variable) && !report.is_full() {
             report.add(explain(variable, body, variables, &closure));
@@ -53,6 +60,10 @@ fn explain(variable: VariableId, body: &[Literal], variables: &Variables, closur
     if role == Role::Wildcard {
         let error = Diagnostic::error(span, "`_` has no value here");
         return error.with_hint("`_` can only be a whole argument of an atom in a body");
+    }
+    if role == Role::Record {
+        let error = Diagnostic::error(span, "this record has no value, because of a `_` in it");
+        return error.with_hint("a record with a `_` can only take apart one that a positive atom or an `=` gives");
     }
     let error = Diagnostic::error(span, format!("the variable `{name}` is not grounded"));
     if role == Role::Target {

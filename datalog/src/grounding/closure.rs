@@ -5,7 +5,7 @@
 //! cannot show.
 
 use super::variables::Variables;
-use crate::program::{Comparison, Expr, Functor, Literal, VariableId};
+use crate::program::{Argument, Comparison, Expr, Functor, Literal, VariableId};
 
 /// One way to ground a variable.
 #[derive(Clone)]
@@ -64,6 +64,13 @@ impl Closure {
                 }
                 Literal::Range(range) => {
                     closure.add_step(range.variable, [&range.from, &range.to].into_iter().chain(&range.step), None);
+                }
+                Literal::Record(record) => {
+                    let (whole, parts) = ([Expr::Variable(record.variable)], record.fields.iter());
+                    parts.clone().filter_map(Argument::variable).for_each(|part| closure.add_step(part, &whole, None));
+                    if let Some(parts) = parts.map(Argument::term).collect::<Option<Vec<_>>>() {
+                        closure.add_step(record.variable, &parts, None);
+                    }
                 }
                 _ => {}
             }
@@ -143,7 +150,9 @@ fn under_casts(mut term: &Expr) -> Option<VariableId> {
     loop {
         match term {
             Expr::Variable(variable) => return Some(*variable),
-            Expr::Call(call) if call.functor == Functor::Reinterpret => term = &call.arguments[0],
+            Expr::Call(call) if matches!(call.functor, Functor::Reinterpret | Functor::FromOrd) => {
+                term = &call.arguments[0]
+            }
             _ => return None,
         }
     }

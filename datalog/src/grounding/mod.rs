@@ -3,43 +3,91 @@
 
 mod blame;
 mod closure;
+mod lattice;
+mod records;
 mod size;
 mod variables;
 mod witness;
 
 pub(crate) use closure::Closure;
+pub(crate) use lattice::Bottom;
+pub(crate) use size::Size;
 pub(crate) use variables::{Origin, Role, Variables};
 
 use self::closure::Definition;
-use self::size::Size;
 use self::witness::Witnesses;
 use crate::diagnostic::Report;
 use crate::expansion::Expansion;
-use crate::program::{Aggregate, Call, Comparison, Expr, Functor, Literal, VariableId};
+use crate::program::{Aggregate, Call, Comparison, Constant, Expr, Fold, Functor, Kind, Literal, VariableId};
 use crate::{Diagnostic, Span, limits};
 
 /// A rule that is lowered but not yet grounded.
+#[derive(Clone)]
 pub(crate) struct Draft<'a> {
     pub terms: Vec<Expr>,
     pub body: Vec<Literal>,
     pub variables: Variables<'a>,
 }
 
-impl Draft<'_> {
-    /// Makes the draft a valid rule, or else reports why it is not.
-    pub fn ground(&mut self, rule: Span, expansion: &mut Expansion, report: &mut Report) -> Option<()> {
+impl<'a> Draft<'a> {
+    /// Makes the draft a valid rule once the `given` variables have values, or else reports why it is not.
+    pub fn ground(
+        &mut self,
+        given: &[VariableId],
+        rule: Span,
+        expansion: &mut Expansion,
+        report: &mut Report,
+    ) -> Option<()> {
         let failures = report.failures();
         let literals = Size::of(&self.body).literals;
         let removed = if literals > limits::BODY_LITERALS {
             Err(too_many_literals(rule))
         } else {
-            Witnesses { variables: &mut self.variables, expansion, literals, rule }.remove(&mut self.body, 0, &[])
+            Witnesses { variables: &mut self.variables, expansion, literals, rule }.remove(&mut self.body, 0, given)
         };
         match removed {
-            Ok(()) => ground_scope(&self.terms, &mut self.body, 0, &[], &self.variables, report),
+            Ok(()) => ground_scope(&self.terms, &mut self.body, 0, given, &self.variables, report),
             Err(error) => report.add(error),
         }
         (report.failures() == failures).then_some(())
+    }
+
+    /// Its terms and its body for a scope at `depth` of another rule. `known` says what some variables become there.
+    pub fn copy_for(
+        &self,
+        variables: &mut Variables<'a>,
+        depth: usize,
+        mut known: Vec<Option<VariableId>>,
+    ) -> (Vec<Expr>, Vec<Literal>) {
+        let (mut terms, mut body) = (self.terms.clone(), self.body.clone());
+        known.resize(self.variables.origins.len(), None);
+        variables::rename(&mut terms, &mut body, &mut |variable| {
+            let (origin, kind) = (self.variables.origins[variable], self.variables.kinds[variable]);
+            *known[variable]
+                .get_or_insert_with(|| variables.add(Origin { depth: origin.depth + depth, ..origin }, kind))
+        });
+        (terms, body)
+    }
+}
+
+/// The literals of a scope at `depth` that say that a body, which is one level deeper, never holds.
+pub(crate) fn never(body: Vec<Literal>, depth: usize, span: Span, variables: &mut Variables) -> [Literal; 2] {
+    let (result, number) =
+        (variables.fresh(span, depth, Role::Generated, Kind::Number), |it| Expr::Constant(Constant::Number(it)));
+    let count = Aggregate { result, function: Fold::Count, user: None, target: number(1), injected: Vec::new(), body };
+    [Literal::Aggregate(count), Literal::Compare(Comparison::Same, Expr::Variable(result), number(0))]
+}
+
+/// The word of a term as one of another kind. That of a symbol or a record is its `ord`.
+pub(crate) fn cast(term: Expr, from: Kind, to: Kind, span: Span) -> Expr {
+    let call = |functor, term, operand, result| {
+        Expr::Call(Box::new(Call { functor, operand, result, arguments: vec![term], span }))
+    };
+    match (from.is_interned(), to.is_interned()) {
+        _ if from == to => term,
+        (true, _) => cast(call(Functor::Ord, term, from, Kind::Number), Kind::Number, to, span),
+        (false, true) => call(Functor::FromOrd, cast(term, from, Kind::Number, span), Kind::Number, to),
+        (false, false) => call(Functor::Reinterpret, term, from, to),
     }
 }
 
@@ -98,11 +146,7 @@ fn define(literal: &mut Literal, definition: &Definition, variables: &Variables)
     let Literal::Compare(comparison, left, right) = literal else { return };
     *comparison = Comparison::Same;
     let (side, other) = if definition.is_left { (left, right) } else { (right, left) };
-    if let Expr::Call(cast) = std::mem::replace(side, Expr::Variable(definition.variable))
-        && let result = variables.kinds[definition.variable]
-        && result != cast.result
-    {
-        let (functor, arguments) = (Functor::Reinterpret, vec![other.clone()]);
-        *other = Expr::Call(Box::new(Call { functor, operand: cast.result, result, arguments, span: cast.span }));
+    if let Expr::Call(call) = std::mem::replace(side, Expr::Variable(definition.variable)) {
+        *other = cast(other.clone(), call.result, variables.kinds[definition.variable], call.span);
     }
 }

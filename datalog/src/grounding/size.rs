@@ -4,7 +4,7 @@ use crate::program::{Argument, Constant, Expr, Literal};
 
 /// The size of a body, its aggregates included.
 #[derive(Clone, Copy, Default)]
-pub(super) struct Size {
+pub(crate) struct Size {
     pub literals: usize,
     /// One for each term, and the bytes of each symbol.
     pub bytes: usize,
@@ -46,5 +46,9 @@ impl Size {
 }
 
 fn bytes(constant: &Constant) -> usize {
-    if let Constant::Symbol(bytes) = constant { bytes.len() + 1 } else { 1 }
+    1 + match constant {
+        Constant::Symbol(text) => text.len(),
+        Constant::Record(_, fields) => fields.iter().map(bytes).sum(),
+        _ => 0,
+    }
 }

@@ -24,13 +24,16 @@ pub(crate) enum Role {
     Wildcard,
     /// Stands for an argument of an atom.
     Argument,
+    /// Stands for a record or a branch.
+    Record,
     /// Takes the value of a `range` or an aggregate, and can be grounded by nothing else.
     Generated,
 }
 
+#[derive(Clone)]
 pub(crate) struct Variables<'a> {
-    pub(super) origins: Vec<Origin<'a>>,
-    pub(super) kinds: Vec<Kind>,
+    pub origins: Vec<Origin<'a>>,
+    pub kinds: Vec<Kind>,
     /// How many of them the text has. The rest were made here.
     written: usize,
 }
@@ -46,6 +49,15 @@ impl<'a> Variables<'a> {
         self.origins.len() - 1
     }
 
+    /// Adds one that has no name.
+    pub fn fresh(&mut self, span: Span, depth: usize, role: Role, kind: Kind) -> VariableId {
+        self.add(Origin { name: "", span, depth, role }, kind)
+    }
+
+    pub fn kind_of(&self, term: &Expr) -> Kind {
+        if let Expr::Variable(variable) = term { self.kinds[*variable] } else { term.kind(&[]) }
+    }
+
     pub fn is_generated(&self, variable: VariableId) -> bool {
         self.origins[variable].role == Role::Generated
     }
@@ -55,6 +67,7 @@ impl<'a> Variables<'a> {
         let mut outer = Vec::new();
         let mut visit =
             |variable: VariableId| outer.extend((self.origins[variable].depth <= depth).then_some(variable));
+        aggregate.user.iter().for_each(|user| user.initial.for_each_variable(&mut visit));
         aggregate.target.for_each_variable(&mut visit);
         aggregate.body.iter().for_each(|literal| literal.for_each_variable(&mut visit));
         outer.sort_unstable();
@@ -73,9 +86,9 @@ impl<'a> Variables<'a> {
     }
 }
 
-/// Replaces each occurrence of a variable in a target and a body, at any depth.
-pub(super) fn rename(target: &mut Expr, body: &mut [Literal], to: &mut impl FnMut(VariableId) -> VariableId) {
-    rename_in_term(target, to);
+/// Replaces each occurrence of a variable in some terms and a body, at any depth.
+pub(crate) fn rename(terms: &mut [Expr], body: &mut [Literal], to: &mut impl FnMut(VariableId) -> VariableId) {
+    terms.iter_mut().for_each(|term| rename_in_term(term, to));
     for literal in body {
         match literal {
             Literal::Atom(atom) | Literal::Negated(atom) => {
@@ -103,7 +116,8 @@ pub(super) fn rename(target: &mut Expr, body: &mut [Literal], to: &mut impl FnMu
             }
             Literal::Aggregate(aggregate) => {
                 aggregate.result = to(aggregate.result);
-                rename(&mut aggregate.target, &mut aggregate.body, to);
+                aggregate.user.iter_mut().for_each(|user| rename_in_term(&mut user.initial, to));
+                rename(std::slice::from_mut(&mut aggregate.target), &mut aggregate.body, to);
             }
         }
     }

@@ -154,7 +154,7 @@ impl Witnesses<'_, '_> {
         new_depth: impl Fn(VariableId, usize) -> Option<usize>,
     ) {
         let mut fresh = HashMap::new();
-        rename(target, body, &mut |variable| {
+        rename(std::slice::from_mut(target), body, &mut |variable| {
             let (origin, kind) = (self.variables.origins[variable], self.variables.kinds[variable]);
             let Some(depth) = new_depth(variable, origin.depth) else { return variable };
             *fresh.entry(variable).or_insert_with(|| self.variables.add(Origin { depth, ..origin }, kind))

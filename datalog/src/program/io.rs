@@ -7,12 +7,18 @@ use crate::Span;
 pub struct Io {
     /// Where the rows come from or go.
     pub place: Place,
+    /// Their form.
+    pub format: Format,
     /// The `name` parameter, or else the relation's name.
     pub name: String,
     /// What separates fields. Never empty.
     pub delimiter: Vec<u8>,
     /// Whether a first line names the columns.
     pub headers: bool,
+    /// For each column, the field of a line that it is read from. None if they are in order.
+    pub fields: Option<Vec<usize>>,
+    /// Whether an output is compressed with gzip.
+    pub compress: bool,
     /// The relation's name in the directive.
     pub span: Span,
 }
@@ -22,6 +28,34 @@ pub struct Io {
 pub enum Place {
     /// A file, relative to the folder of facts or of outputs. The default name is filled in.
     File(String),
-    /// Standard output. Only for `.output`.
-    Stdout,
+    /// Standard input or standard output.
+    Standard,
+}
+
+/// How rows are written.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Format {
+    /// A line for each.
+    Text,
+    /// The same, with fields quoted as in RFC 4180.
+    QuotedText,
+    /// A JSON array of arrays. An input may have objects too.
+    JsonArrays,
+    /// A JSON array of objects.
+    JsonObjects,
+    /// A table or a view in an SQLite database.
+    Sqlite,
+}
+
+impl Io {
+    /// Whether two outputs of one relation have the same bytes.
+    pub fn has_form_of(&self, other: &Io) -> bool {
+        (self.format, &self.delimiter, self.headers, self.compress)
+            == (other.format, &other.delimiter, other.headers, other.compress)
+    }
+
+    /// Whether two outputs can share a file, as different tables of a database can.
+    pub fn can_share_with(&self, other: &Io) -> bool {
+        self.format == Format::Sqlite && other.format == Format::Sqlite && !self.name.eq_ignore_ascii_case(&other.name)
+    }
 }

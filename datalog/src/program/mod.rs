@@ -27,7 +27,7 @@ pub type VariableId = usize;
 /// A program that passed every static check.
 #[derive(Clone, Debug, Default)]
 pub struct Program {
-    /// The relations, in the order of their declarations.
+    /// The relations, in the order of their declarations. Those of instances come last.
     pub relations: Vec<Relation>,
     /// The rules, in the order of the text. Facts made of plain literals are in [`Relation::facts`] instead.
     pub rules: Vec<Rule>,
@@ -45,6 +45,8 @@ pub struct Program {
     pub strata: Vec<Stratum>,
     /// Each pattern of a `match` that is a literal. The front end does not know which are valid.
     pub patterns: BTreeMap<Span, Box<[u8]>>,
+    /// Its whole text, with macros expanded and files included.
+    pub text: Span,
 }
 
 /// Relations that depend on each other.
@@ -180,7 +182,8 @@ pub struct Record {
     pub variable: VariableId,
     /// The place of the branch among those of its type, or 0 for a record.
     pub tag: u32,
-    /// The parts. A variable may repeat. With a wildcard, the whole is grounded elsewhere.
+    /// The parts. A variable may repeat. With a wildcard, the whole is grounded elsewhere; and if the front end made its
+    /// variable, that one does not keep the items of an aggregate apart, nor does that of a record around it.
     pub fields: Vec<Argument>,
 }
 

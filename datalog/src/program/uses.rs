@@ -1,17 +1,22 @@
 //! What the rules of a checked program read and call.
 
-use super::{Atom, Expr, Functor, Literal, Program, Relation, RelationId, Rule};
+use super::{Atom, Call, Expr, Functor, Kind, Literal, Program, Relation, RelationId, Rule};
 
 impl Program {
-    /// For each relation, whether an output depends on it.
-    pub fn needed_relations(&self) -> Vec<bool> {
+    /// For each relation, those that it depends on directly, with repeats.
+    pub fn reads(&self) -> Vec<Vec<RelationId>> {
         let mut reads: Vec<Vec<RelationId>> =
             self.relations.iter().map(|it| Vec::from_iter(it.traits.delta_of)).collect();
-        for rule in self.rules.iter().chain(&self.subsumptions) {
-            rule.body
-                .iter()
-                .for_each(|literal| literal.for_each_atom(&mut |atom| reads[rule.head].push(atom.relation)));
+        let rules = self.rules.iter().map(|rule| (rule.head, &rule.body[..]));
+        for (head, body) in rules.chain(self.subsumptions.iter().map(|clause| (clause.head, &clause.body[2..]))) {
+            body.iter().for_each(|literal| literal.for_each_atom(&mut |atom| reads[head].push(atom.relation)));
         }
+        reads
+    }
+
+    /// For each relation, whether an output depends on it.
+    pub fn needed_relations(&self) -> Vec<bool> {
+        let reads = self.reads();
         let mut needed: Vec<bool> = self.relations.iter().map(Relation::is_output).collect();
         let mut waiting: Vec<RelationId> = (0..needed.len()).filter(|&relation| needed[relation]).collect();
         while let Some(relation) = waiting.pop() {
@@ -31,7 +36,15 @@ impl Relation {
 impl Rule {
     /// Whether one of its terms calls a functor.
     pub fn calls(&self, functor: Functor) -> bool {
-        self.terms.iter().any(|term| term.calls(functor)) || self.body.iter().any(|literal| literal.calls(functor))
+        let mut found = false;
+        self.for_each_call(&mut |call| found |= call.functor == functor);
+        found
+    }
+
+    /// Visits each call, at any depth.
+    pub fn for_each_call(&self, visit: &mut impl FnMut(&Call)) {
+        self.terms.iter().for_each(|term| term.for_each_call(visit));
+        self.body.iter().for_each(|literal| literal.for_each_call(visit));
     }
 }
 
@@ -45,23 +58,32 @@ impl Literal {
         }
     }
 
-    fn calls(&self, functor: Functor) -> bool {
+    /// Visits each call, at any depth. The functor of an `@@` aggregate counts as one with no arguments.
+    pub fn for_each_call(&self, visit: &mut impl FnMut(&Call)) {
         match self {
-            Literal::Atom(_) | Literal::Negated(_) | Literal::Record(_) => false,
-            Literal::Compare(_, left, right) => left.calls(functor) || right.calls(functor),
+            Literal::Atom(_) | Literal::Negated(_) | Literal::Record(_) => {}
+            Literal::Compare(_, left, right) => [left, right].iter().for_each(|side| side.for_each_call(visit)),
             Literal::Range(range) => {
-                [&range.from, &range.to].into_iter().chain(&range.step).any(|it| it.calls(functor))
+                [&range.from, &range.to].into_iter().chain(&range.step).for_each(|it| it.for_each_call(visit));
             }
             Literal::Aggregate(aggregate) => {
-                let mut terms = aggregate.user.iter().map(|user| &user.initial).chain([&aggregate.target]);
-                terms.any(|term| term.calls(functor)) || aggregate.body.iter().any(|literal| literal.calls(functor))
+                if let Some(user) = &aggregate.user {
+                    let (functor, kind) = (Functor::User(user.functor), Kind::Number);
+                    visit(&Call { functor, operand: kind, result: kind, arguments: Vec::new(), span: user.span });
+                    user.initial.for_each_call(visit);
+                }
+                aggregate.target.for_each_call(visit);
+                aggregate.body.iter().for_each(|literal| literal.for_each_call(visit));
             }
         }
     }
 }
 
 impl Expr {
-    fn calls(&self, functor: Functor) -> bool {
-        matches!(self, Expr::Call(call) if call.functor == functor || call.arguments.iter().any(|it| it.calls(functor)))
+    fn for_each_call(&self, visit: &mut impl FnMut(&Call)) {
+        if let Expr::Call(call) = self {
+            visit(call);
+            call.arguments.iter().for_each(|argument| argument.for_each_call(visit));
+        }
     }
 }

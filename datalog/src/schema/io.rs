@@ -1,54 +1,87 @@
-//! Understands `.input`, `.output` and `.printsize`. No parameter that would change the meaning is ignored.
+//! Understands `.input`, `.output`, `.printsize` and `.limitsize`. No parameter that would change the meaning is ignored.
 
 use std::collections::HashMap;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use super::Schema;
 use crate::ast::{Directive, DirectiveKind, Name, Parameter};
-use crate::diagnostic::{Report, closest};
-use crate::program::{Io, Place, Relation};
+use crate::diagnostic::{Report, closest, counted};
+use crate::program::{Format, Io, Place, Relation, RelationId};
 use crate::{Diagnostic, Span, limits};
 
-const KEYS: [&str; 5] = ["IO", "filename", "name", "delimiter", "headers"];
+const KEYS: [&str; 9] = ["IO", "filename", "name", "delimiter", "headers", "rfc4180", "columns", "compress", "format"];
 
 /// The parameters of one directive.
 #[derive(Default)]
 struct Options {
-    stdout: bool,
+    /// What `IO` says: whether the place is a standard stream, and the format if that is not text.
+    is_standard: bool,
+    format: Option<Format>,
     filename: Option<String>,
     name: Option<String>,
     delimiter: Option<Vec<u8>>,
     headers: bool,
+    is_quoted: bool,
+    has_objects: bool,
+    compress: bool,
+    fields: Option<Vec<usize>>,
+    size_limit: Option<u64>,
 }
 
 /// Records each directive in the relations that it names.
 pub(super) fn attach(directives: &[Directive], schema: &Schema, relations: &mut [Relation], report: &mut Report) {
     let mut written = HashMap::new();
     for directive in directives {
-        let options = Options::of(directive, report);
+        let (failures, options) = (report.failures(), Options::of(directive, report));
+        let is_sound = report.failures() == failures;
         for name in &directive.relations {
-            let Some(id) = schema.relation(name, report) else { continue };
-            let relation = &mut relations[id];
-            match directive.kind {
-                DirectiveKind::Input => relation.inputs.push(options.io(name, "facts")),
-                DirectiveKind::Output => {
-                    let output = options.io(name, "csv");
-                    let contents = (id, output.delimiter.clone(), output.headers);
-                    if let Some(file) = output.place.path().filter(|file| !is_device(file))
-                        && let Some((other, span)) = written.insert(file.clone(), (contents.clone(), name.span))
-                        && other != contents
-                    {
-                        report.add(shared_file(&file, name.span, span));
-                    }
-                    relation.outputs.push(output);
-                }
-                DirectiveKind::LimitSize => {}
-                DirectiveKind::PrintSize if relation.print_size => {
-                    report.add(Diagnostic::error(name.span, format!("`{}` has a `.printsize` already", name.text)));
-                }
-                DirectiveKind::PrintSize => relation.print_size = true,
+            let Some(id) = schema.relation(name, report).filter(|_| is_sound) else { continue };
+            match apply(directive.kind, &options, name, id, schema, &mut relations[id]) {
+                Err(error) => report.add(error),
+                Ok(Some(output)) => claim_file(id, output, &mut written, report),
+                Ok(None) => {}
             }
         }
+    }
+}
+
+/// Gives the output, if the directive is one.
+fn apply<'r>(
+    kind: DirectiveKind,
+    options: &Options,
+    name: &Name,
+    id: RelationId,
+    schema: &Schema,
+    relation: &'r mut Relation,
+) -> Result<Option<&'r Io>, Diagnostic> {
+    let refuse = |fault: &str| Err(Diagnostic::error(name.span, format!("`{}` {fault}", name.text)));
+    match kind {
+        _ if schema.is_inline(id) => return refuse("is `inline`, so it has no tuples to read, write or count"),
+        DirectiveKind::Input if relation.traits.delta_of.is_some() => {
+            return refuse("is a `debug_delta`, and takes no input");
+        }
+        DirectiveKind::Input => relation.inputs.push(options.io(name, relation, "facts")?),
+        DirectiveKind::Output => {
+            relation.outputs.push(options.io(name, relation, if options.compress { "csv.gz" } else { "csv" })?);
+            return Ok(relation.outputs.last());
+        }
+        DirectiveKind::LimitSize if relation.traits.size_limit.is_some() => {
+            return refuse("has a `.limitsize` already");
+        }
+        DirectiveKind::LimitSize if options.size_limit.is_none() => return refuse("needs a limit, as in `(n=100)`"),
+        DirectiveKind::LimitSize => relation.traits.size_limit = options.size_limit,
+        DirectiveKind::PrintSize if relation.print_size => return refuse("has a `.printsize` already"),
+        DirectiveKind::PrintSize => relation.print_size = true,
+    }
+    Ok(None)
+}
+
+fn claim_file(id: RelationId, output: &Io, written: &mut HashMap<PathBuf, (RelationId, Io)>, report: &mut Report) {
+    if let Some(file) = output.place.path().filter(|file| !is_device(file))
+        && let Some((other_id, other)) = written.insert(file.clone(), (id, output.clone()))
+        && !(other_id == id && other.has_form_of(output) || other.can_share_with(output))
+    {
+        report.add(shared_file(&file, output.span, other.span));
     }
 }
 
@@ -77,21 +110,31 @@ impl Options {
                 report.add(diagnostic);
             }
         }
+        if options.is_quoted && options.delimiter.as_ref().is_some_and(|delimiter| delimiter.contains(&b'"')) {
+            report.add(Diagnostic::error(
+                directive.relations[0].span,
+                "with `rfc4180`, the delimiter cannot hold a `\"`",
+            ));
+        }
         options
     }
 
     fn set(&mut self, parameter: &Parameter, kind: DirectiveKind) -> Result<(), Diagnostic> {
         let key = &parameter.key;
         match key.text.as_str() {
-            "IO" => self.stdout = is_stdout(parameter, kind)?,
-            "filename" => self.filename = Some(text(parameter)?),
+            "n" if kind == DirectiveKind::LimitSize => self.size_limit = Some(count(parameter)?),
+            "IO" => (self.is_standard, self.format) = medium(parameter, kind)?,
+            "filename" | "dbname" => self.filename = Some(text(parameter)?),
             "name" => self.name = Some(text(parameter)?),
             "delimiter" => self.delimiter = Some(bytes(parameter)?),
             "headers" => self.headers = flag(parameter)?,
-            "rfc4180" if !flag(parameter)? => {}
-            "rfc4180" | "columns" | "compress" | "format" | "dbname" => {
-                return Err(Diagnostic::unsupported(key.span, &format!("the parameter `{}`", key.text)));
+            "rfc4180" => self.is_quoted = flag(parameter)?,
+            "compress" => self.compress = parameter.value != b"false",
+            "columns" => self.fields = Some(fields(parameter)?).filter(|_| kind == DirectiveKind::Input),
+            "format" if matches!(&parameter.value[..], b"object" | b"list") => {
+                self.has_objects = parameter.value == b"object"
             }
+            "format" => return Err(Diagnostic::error(parameter.span, "`format` must be `object` or `list`")),
             other => {
                 let warning = Diagnostic::warning(key.span, format!("the unknown parameter `{other}` is ignored"));
                 return Err(match closest(other, KEYS) {
@@ -103,30 +146,59 @@ impl Options {
         Ok(())
     }
 
-    fn io(&self, relation: &Name, extension: &str) -> Io {
-        let name = self.name.as_ref().unwrap_or(&relation.text).clone();
-        let file = || self.filename.clone().unwrap_or_else(|| format!("{name}.{extension}"));
-        Io {
-            place: if self.stdout { Place::Stdout } else { Place::File(file()) },
-            name,
-            delimiter: self.delimiter.clone().unwrap_or_else(|| b"\t".to_vec()),
-            headers: self.headers,
-            span: relation.span,
+    fn io(&self, written: &Name, relation: &Relation, text_extension: &str) -> Result<Io, Diagnostic> {
+        let (format, extension) = match self.format {
+            Some(Format::Sqlite) => (Format::Sqlite, "sqlite"),
+            Some(_) => (if self.has_objects { Format::JsonObjects } else { Format::JsonArrays }, "json"),
+            None => (if self.is_quoted { Format::QuotedText } else { Format::Text }, text_extension),
+        };
+        let (name, arity) = (self.name.as_ref().unwrap_or(&written.text).clone(), relation.columns.len());
+        if let Some(fields) = self.fields.as_ref().filter(|fields| fields.len() < arity) {
+            let (columns, listed) = (counted(arity, "column"), fields.len());
+            return Err(Diagnostic::error(
+                written.span,
+                format!("`{}` has {columns}, but `columns` lists {listed}", written.text),
+            ));
         }
+        let file = || self.filename.clone().unwrap_or_else(|| format!("{name}.{extension}"));
+        Ok(Io {
+            place: if self.is_standard { Place::Standard } else { Place::File(file()) },
+            format,
+            name,
+            delimiter: self.delimiter.clone().unwrap_or_else(|| vec![if self.is_quoted { b',' } else { b'\t' }]),
+            headers: self.headers,
+            fields: self.fields.as_ref().map(|fields| fields[..arity].to_vec()),
+            compress: self.compress && self.format.is_none() && !self.is_standard,
+            span: written.span,
+        })
     }
 }
 
-fn is_stdout(parameter: &Parameter, kind: DirectiveKind) -> Result<bool, Diagnostic> {
-    let error = |message: String| Err(Diagnostic::error(parameter.span, message));
-    match (text(parameter)?.as_str(), kind) {
-        ("file", _) => Ok(false),
-        ("stdout", DirectiveKind::Input) => error("`.input` cannot read from `stdout`".to_owned()),
-        ("stdout", _) => Ok(true),
-        (known @ ("stdin" | "json" | "jsonfile" | "sqlite"), _) => {
-            Err(Diagnostic::unsupported(parameter.span, &format!("`IO={known}`")))
+fn medium(parameter: &Parameter, kind: DirectiveKind) -> Result<(bool, Option<Format>), Diagnostic> {
+    let stream = if kind == DirectiveKind::Input { "stdin" } else { "stdout" };
+    Ok(match text(parameter)?.as_str() {
+        "file" => (false, None),
+        "jsonfile" => (false, Some(Format::JsonArrays)),
+        "json" => (true, Some(Format::JsonArrays)),
+        "sqlite" => (false, Some(Format::Sqlite)),
+        other if other == stream => (true, None),
+        other => {
+            let message = format!("`IO` must be `file`, `{stream}`, `jsonfile`, `json` or `sqlite`, not `{other}`");
+            return Err(Diagnostic::error(parameter.span, message));
         }
-        (other, _) => error(format!("`IO` must be `file` or `stdout`, not `{other}`")),
-    }
+    })
+}
+
+fn count(parameter: &Parameter) -> Result<u64, Diagnostic> {
+    text(parameter)?.parse().map_err(|_| Diagnostic::error(parameter.span, "`n` must be a number of tuples"))
+}
+
+fn fields(parameter: &Parameter) -> Result<Vec<usize>, Diagnostic> {
+    let fields: Result<_, _> =
+        text(parameter)?.split(':').map(|field| field.trim().parse::<u16>().map(usize::from)).collect();
+    fields.map_err(|_| {
+        Diagnostic::error(parameter.span, "`columns` must be numbers from 0 to 65535 between colons, such as \"2:0\"")
+    })
 }
 
 fn flag(parameter: &Parameter) -> Result<bool, Diagnostic> {

@@ -1,42 +1,69 @@
-//! What a program declares: its types, its relations, and their inputs and outputs.
+//! What a program declares: its types, its functors, its relations, and their inputs and outputs.
 
+mod composites;
+mod functors;
 mod io;
+mod traits;
 mod type_table;
 mod types;
 
 use std::collections::HashMap;
 use std::rc::Rc;
 
+pub(crate) use functors::Signature;
 pub(crate) use types::Type;
 
+use self::functors::Functors;
 use self::type_table::TypeTable;
-use crate::Diagnostic;
-use crate::ast::{self, Name};
+use crate::ast::{self, Name, Qualifiers};
 use crate::diagnostic::{Report, closest, counted};
 use crate::expansion::Expansion;
+use crate::pragmas::Pragmas;
 use crate::program::{Column, Relation, RelationId};
+use crate::{Diagnostic, WordSize};
 
 /// The names that clauses may use.
-pub(crate) struct Schema {
+pub(crate) struct Schema<'t> {
     pub types: TypeTable,
+    pub functors: Functors<'t>,
+    pub word_size: WordSize,
+    /// Whether an argument of a head may have any type of its column's kind.
+    pub is_legacy: bool,
     ids: HashMap<String, RelationId>,
     names: Vec<Name>,
-    /// For each relation. None where its declaration has an error, which silences its uses.
-    attributes: Vec<Option<Rc<[Attribute]>>>,
+    entries: Vec<Entry<'t>>,
 }
 
-/// A column with its declared type.
+/// What is declared of a relation.
+struct Entry<'t> {
+    /// None where the declaration has an error, which silences its uses.
+    attributes: Option<Rc<[Attribute]>>,
+    declaration: &'t ast::Declaration,
+    is_inline: bool,
+}
+
+/// A column or a field, with its declared type.
+#[derive(Clone)]
 pub(crate) struct Attribute {
     pub name: Name,
     pub declared: Type,
+    /// For a lattice column, an index into [`Functors::lattices`].
+    pub lattice: Option<usize>,
 }
 
-impl Schema {
+impl<'t> Schema<'t> {
     /// Checks the declarations and directives. The relations come with no facts and no aggregate yet.
-    pub fn declare(tree: &ast::Program, expansion: &mut Expansion, report: &mut Report) -> (Schema, Vec<Relation>) {
+    pub fn declare(
+        tree: &'t ast::Program,
+        word_size: WordSize,
+        pragmas: &Pragmas,
+        expansion: &mut Expansion,
+        report: &mut Report,
+    ) -> (Self, Vec<Relation>) {
         let types = TypeTable::declare(&tree.types, expansion, report);
-        let mut schema = Schema { types, ids: HashMap::new(), names: Vec::new(), attributes: Vec::new() };
-        let mut relations = Vec::new();
+        let functors = Functors::declare(tree, &types, report);
+        let (ids, names, entries) = Default::default();
+        let mut schema = Schema { types, functors, word_size, is_legacy: pragmas.has("legacy"), ids, names, entries };
         for declaration in &tree.declarations {
             let mut attributes = schema.check_attributes(declaration, report);
             let width: usize = declaration.attributes.iter().map(|attribute| attribute.name.text.len()).sum();
@@ -44,14 +71,34 @@ impl Schema {
                 report.add(error);
                 attributes = None;
             }
+            let Qualifiers { inline, no_inline, .. } = declaration.qualifiers;
             for name in &declaration.names {
-                if schema.enter(name, attributes.clone(), report) {
-                    relations.push(empty_relation(name, attributes.as_deref().unwrap_or_default()));
-                }
+                let is_inline = inline.is_some() && no_inline.is_none() && !pragmas.lists("inline-exclude", &name.text);
+                schema.enter(name, Entry { attributes: attributes.clone(), declaration, is_inline }, report);
             }
+        }
+        let observed: Vec<_> = (0..schema.names.len()).map(|id| schema.observe(id, expansion, report)).collect();
+        let mut relations = Vec::with_capacity(observed.len());
+        for (id, delta_of) in observed.into_iter().enumerate() {
+            let mut relation = empty_relation(&schema.names[id], schema.attributes(id));
+            relation.traits = schema.traits(id, delta_of, pragmas, report);
+            relations.push(relation);
         }
         io::attach(&tree.directives, &schema, &mut relations, report);
         (schema, relations)
+    }
+
+    /// Whether a relation is `inline`, and nothing cancels that.
+    pub fn is_inline(&self, id: RelationId) -> bool {
+        self.entries[id].is_inline
+    }
+
+    pub fn qualifiers(&self, id: RelationId) -> &'t Qualifiers {
+        &self.entries[id].declaration.qualifiers
+    }
+
+    pub fn attributes(&self, id: RelationId) -> &[Attribute] {
+        self.entries[id].attributes.as_deref().unwrap_or_default()
     }
 
     /// The relation of that name. If there is none, the report says so.
@@ -70,7 +117,7 @@ impl Schema {
     /// The relation of an atom and the attribute of each argument. If they do not fit, the report says why.
     pub fn atom(&self, atom: &ast::Atom, report: &mut Report) -> Option<(RelationId, &[Attribute])> {
         let id = self.relation(&atom.relation, report)?;
-        let attributes = self.attributes[id].as_deref()?;
+        let attributes = self.entries[id].attributes.as_deref()?;
         if attributes.len() != atom.arguments.len() {
             let (columns, arguments) = (counted(attributes.len(), "column"), counted(atom.arguments.len(), "argument"));
             let message = format!("`{}` has {columns}, but is given {arguments}", atom.relation.text);
@@ -81,23 +128,16 @@ impl Schema {
     }
 
     fn check_attributes(&self, declaration: &ast::Declaration, report: &mut Report) -> Option<Rc<[Attribute]>> {
-        let mut seen = HashMap::new();
-        let mut attributes = Vec::new();
-        for ast::Attribute { name, type_name, .. } in &declaration.attributes {
-            if let Some(first) = seen.insert(&name.text, name) {
-                report.add(duplicate("attribute", name, first));
-            }
-            attributes
-                .extend(self.types.get(type_name, report).map(|declared| Attribute { name: name.clone(), declared }));
+        let mut attributes = typed("attribute", &declaration.attributes, &self.types, report)?;
+        for (attribute, written) in attributes.iter_mut().zip(&declaration.attributes).filter(|it| it.1.is_lattice) {
+            attribute.lattice = Some(self.functors.lattice(&written.type_name, report)?);
         }
-        (attributes.len() == declaration.attributes.len()).then(|| attributes.into())
+        declaration.delta_of.is_none().then(|| attributes.into())
     }
 
-    /// Whether the name is new.
-    fn enter(&mut self, name: &Name, attributes: Option<Rc<[Attribute]>>, report: &mut Report) -> bool {
+    fn enter(&mut self, name: &Name, entry: Entry<'t>, report: &mut Report) {
         if let Some(first) = self.find(&name.text) {
-            report.add(duplicate("relation", name, &self.names[first]));
-            return false;
+            return report.add(duplicate("relation", name, &self.names[first]));
         }
         if let Some(other) = self.types.declaration(&name.text) {
             let error = Diagnostic::error(name.span, format!("`{}` names both a relation and a type", name.text));
@@ -105,17 +145,32 @@ impl Schema {
         }
         self.ids.insert(name.text.clone(), self.names.len());
         self.names.push(name.clone());
-        self.attributes.push(attributes);
-        true
+        self.entries.push(entry);
     }
 }
 
+/// Attributes or fields with their types, unless one has none.
+fn typed(what: &str, written: &[ast::Attribute], types: &TypeTable, report: &mut Report) -> Option<Vec<Attribute>> {
+    let (mut seen, mut attributes) = (HashMap::new(), Vec::new());
+    for ast::Attribute { name, type_name, .. } in written {
+        if let Some(first) = seen.insert(&name.text, name) {
+            report.add(duplicate(what, name, first));
+        }
+        attributes.extend(types.get(type_name, report).map(|declared| Attribute {
+            name: name.clone(),
+            declared,
+            lattice: None,
+        }));
+    }
+    (attributes.len() == written.len()).then_some(attributes)
+}
+
 fn empty_relation(name: &Name, attributes: &[Attribute]) -> Relation {
-    let column = |attribute: &Attribute| Column { name: attribute.name.text.clone(), kind: attribute.declared.kind };
+    let column = |attribute: &Attribute| Column { name: attribute.name.text.clone(), kind: attribute.declared.stored };
     Relation {
         name: name.text.clone(),
         columns: attributes.iter().map(column).collect(),
-        shapes: vec![None; attributes.len()],
+        shapes: attributes.iter().map(|attribute| attribute.declared.shape).collect(),
         traits: Default::default(),
         aggregate: None,
         facts: Vec::new(),
@@ -131,9 +186,9 @@ fn duplicate(what: &str, name: &Name, first: &Name) -> Diagnostic {
         .with_label(first.span, "first declared here")
 }
 
-fn unknown(what: &str, name: &Name, known: &[Name], otherwise: &str) -> Diagnostic {
+fn unknown<'n>(what: &str, name: &Name, known: impl IntoIterator<Item = &'n Name>, otherwise: &str) -> Diagnostic {
     let error = Diagnostic::error(name.span, format!("the {what} `{}` is not declared", name.text));
-    match closest(&name.text, known.iter().map(|known| known.text.as_str())) {
+    match closest(&name.text, known.into_iter().map(|known| known.text.as_str())) {
         Some(meant) => error.with_hint(format!("did you mean `{meant}`?")),
         None => error.with_hint(otherwise),
     }

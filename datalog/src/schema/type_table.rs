@@ -2,6 +2,7 @@
 
 use std::collections::HashMap;
 
+use super::composites::Composites;
 use super::types::{Interval, Type};
 use super::{duplicate, unknown};
 use crate::ast::{Name, TypeDeclaration, TypeDefinition};
@@ -20,32 +21,34 @@ pub(crate) struct TypeTable {
     names: Vec<Name>,
     /// None where the declaration has an error.
     types: Vec<Option<Type>>,
+    pub composites: Composites,
 }
 
 /// What a sound declaration comes to, once synonyms are followed.
 #[derive(Clone, Copy)]
-enum Shape {
-    /// The primitive or subtype that is declared at this index.
+enum Outline {
+    /// The primitive, subtype, record or algebraic type that is declared at this index.
     Node(usize, Kind),
     Union(Kind),
 }
 
-impl Shape {
+impl Outline {
     fn kind(self) -> Kind {
-        let (Shape::Node(_, kind) | Shape::Union(kind)) = self;
+        let (Outline::Node(_, kind) | Outline::Union(kind)) = self;
         kind
     }
 }
 
 impl TypeTable {
     pub fn declare(declarations: &[TypeDeclaration], expansion: &mut Expansion, report: &mut Report) -> Self {
-        let mut table = TypeTable { indices: HashMap::new(), names: Vec::new(), types: Vec::new() };
+        let (indices, names, types, composites) = Default::default();
+        let mut table = TypeTable { indices, names, types, composites };
         let definitions = table.enter_names(declarations, report);
         let uses: Vec<Vec<usize>> = (definitions.iter())
             .map(|&definition| mentions(definition).iter().filter_map(|name| table.index(name, report)).collect())
             .collect();
 
-        let mut shapes: Vec<Option<Shape>> = vec![None; uses.len()];
+        let mut outlines: Vec<Option<Outline>> = vec![None; uses.len()];
         let mut order = Vec::new();
         for component in Components::of(&uses).members {
             let index = component[0];
@@ -55,21 +58,33 @@ impl TypeTable {
                 }
                 continue;
             }
-            let parts: Vec<_> = uses[index].iter().filter_map(|&part| shapes[part]).collect();
+            let parts: Vec<_> = uses[index].iter().filter_map(|&part| outlines[part]).collect();
             if parts.len() == mentions(definitions[index]).len() {
-                shapes[index] = shape(index, definitions[index], &parts).map_err(|error| report.add(error)).ok();
-                order.extend(shapes[index].map(|shape| (index, shape)));
+                outlines[index] = outline(index, definitions[index], &parts).map_err(|error| report.add(error)).ok();
+                order.extend(outlines[index].map(|outline| (index, outline)));
             }
         }
 
-        let intervals = number_forest(&order, &shapes, &uses);
+        let intervals = number_forest(&order, &outlines, &uses);
         table.types = vec![None; uses.len()];
-        for (index, shape) in order {
-            table.types[index] = match shape {
-                Shape::Node(node, kind) => Some(Type::union(&table.names[index].text, kind, vec![intervals[node]])),
-                Shape::Union(kind) => table.union(index, kind, &uses[index], expansion, report),
+        let mut composites = Vec::new();
+        for (index, outline) in order {
+            let name = &table.names[index];
+            table.types[index] = match (outline, definitions[index]) {
+                (Outline::Node(node, Kind::Record), Some(definition)) if node == index => {
+                    let plain = Type::union(&name.text, Kind::Record, vec![intervals[node]]);
+                    let is_enum =
+                        matches!(definition, TypeDefinition::Branches(all) if all.iter().all(|it| it.1.is_empty()));
+                    let stored = if is_enum { Kind::Number } else { Kind::Record };
+                    composites.push((Type { stored, shape: Some(composites.len()), ..plain }, definition));
+                    composites.last().map(|(declared, _)| declared.clone())
+                }
+                (Outline::Node(node, Kind::Record), _) => table.types[node].clone(),
+                (Outline::Node(node, kind), _) => Some(Type::union(&name.text, kind, vec![intervals[node]])),
+                (Outline::Union(kind), _) => table.union(index, kind, &uses[index], expansion, report),
             };
         }
+        table.composites = Composites::declare(composites, &table, report);
         table
     }
 
@@ -134,7 +149,7 @@ impl TypeTable {
     }
 }
 
-/// The types that a definition names.
+/// The types that a definition is made from. Fields do not count, since they may be recursive.
 fn mentions(definition: Option<&TypeDefinition>) -> &[Name] {
     match definition {
         None | Some(TypeDefinition::Record(_) | TypeDefinition::Branches(_)) => &[],
@@ -143,20 +158,31 @@ fn mentions(definition: Option<&TypeDefinition>) -> &[Name] {
     }
 }
 
-/// The shape of a definition, given those of the types that it names.
-fn shape(index: usize, definition: Option<&TypeDefinition>, parts: &[Shape]) -> Result<Shape, Diagnostic> {
+/// The outline of a definition, given those of the types that it names.
+fn outline(index: usize, definition: Option<&TypeDefinition>, parts: &[Outline]) -> Result<Outline, Diagnostic> {
     match (definition, parts) {
-        (Some(TypeDefinition::Record(_) | TypeDefinition::Branches(_)), _) => unreachable!("the parser refuses it"),
-        (None, _) => Ok(Shape::Node(index, PRIMITIVES[index])),
-        (Some(TypeDefinition::Subtype(_)), &[Shape::Node(_, kind)]) => Ok(Shape::Node(index, kind)),
+        (Some(TypeDefinition::Record(_) | TypeDefinition::Branches(_)), _) => Ok(Outline::Node(index, Kind::Record)),
+        (None, _) => Ok(Outline::Node(index, PRIMITIVES[index])),
+        (Some(TypeDefinition::Subtype(base)), [Outline::Node(_, Kind::Record)]) => {
+            let error = Diagnostic::error(
+                base.span,
+                format!("`{}` is a record or algebraic, and cannot have a subtype", base.text),
+            );
+            Err(error.with_hint("`=` in the place of `<:` gives it another name"))
+        }
+        (Some(TypeDefinition::Subtype(_)), &[Outline::Node(_, kind)]) => Ok(Outline::Node(index, kind)),
         (Some(TypeDefinition::Subtype(base)), _) => {
             let error = Diagnostic::error(base.span, format!("the union `{}` cannot have a subtype", base.text));
             Err(error.with_hint("declare a subtype of one of its members"))
         }
         (Some(TypeDefinition::Union(_)), &[synonym]) => Ok(synonym),
         (Some(TypeDefinition::Union(members)), _) => {
+            if let Some(at) = parts.iter().position(|part| part.kind() == Kind::Record) {
+                let error = Diagnostic::error(members[at].span, "a union cannot hold a record or an algebraic type");
+                return Err(error.with_hint("an algebraic type can: `.type T = A {a: ...} | B {b: ...}`"));
+            }
             let kind = parts[0].kind();
-            let Some(odd) = parts.iter().position(|part| part.kind() != kind) else { return Ok(Shape::Union(kind)) };
+            let Some(odd) = parts.iter().position(|part| part.kind() != kind) else { return Ok(Outline::Union(kind)) };
             Err(Diagnostic::error(members[odd].span, "the members of a union must have one primitive type")
                 .with_label(members[0].span, format!("this is over `{kind}`"))
                 .with_label(members[odd].span, format!("this is over `{}`", parts[odd].kind())))
@@ -165,12 +191,12 @@ fn shape(index: usize, definition: Option<&TypeDefinition>, parts: &[Shape]) -> 
 }
 
 /// The interval of each primitive and subtype. In `order` a base comes before its subtypes.
-fn number_forest(order: &[(usize, Shape)], shapes: &[Option<Shape>], uses: &[Vec<usize>]) -> Vec<Interval> {
-    let nodes = order.iter().filter(|&&(index, shape)| matches!(shape, Shape::Node(node, _) if node == index));
+fn number_forest(order: &[(usize, Outline)], outlines: &[Option<Outline>], uses: &[Vec<usize>]) -> Vec<Interval> {
+    let nodes = order.iter().filter(|&&(index, outline)| matches!(outline, Outline::Node(node, _) if node == index));
     // One more node stands above the primitives.
-    let root = shapes.len();
-    let parent = |node: usize| match uses[node].first().and_then(|&base| shapes[base]) {
-        Some(Shape::Node(parent, _)) => parent,
+    let root = outlines.len();
+    let parent = |node: usize| match uses[node].first().and_then(|&base| outlines[base]) {
+        Some(Outline::Node(parent, _)) => parent,
         _ => root,
     };
     let mut sizes = vec![1; root + 1];

@@ -1,11 +1,11 @@
 //! Types as sets of values.
 //!
-//! The primitives and their subtypes form a forest. Numbered in preorder, each is the interval of its descendants, so
+//! The primitives, their subtypes, and the record and algebraic types form a forest. Numbered in preorder, each is the interval of its descendants, so
 //! a union is a sorted list of disjoint intervals, and both inclusion and intersection are a walk along two lists.
 
 use std::rc::Rc;
 
-use crate::program::Kind;
+use crate::program::{Kind, ShapeId};
 
 /// A primitive or a subtype: its number in preorder, and that of its last descendant.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -18,7 +18,11 @@ pub(super) struct Interval {
 #[derive(Clone, Debug)]
 pub(crate) struct Type {
     pub name: Rc<str>,
+    /// To the checks, every algebraic type is a [`Kind::Record`].
     pub kind: Kind,
+    /// The kind of its values in a checked program, where one whose branches are all empty is a number.
+    pub stored: Kind,
+    pub shape: Option<ShapeId>,
     pub(super) members: Rc<[Interval]>,
 }
 
@@ -27,7 +31,7 @@ impl Type {
     pub(super) fn union(name: &str, kind: Kind, mut members: Vec<Interval>) -> Type {
         members.sort();
         members.dedup_by(|inner, outer| inner.first <= outer.last);
-        Type { name: name.into(), kind, members: members.into() }
+        Type { name: name.into(), kind, stored: kind, shape: None, members: members.into() }
     }
 
     pub fn is_subtype_of(&self, other: &Type) -> bool {

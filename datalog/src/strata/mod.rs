@@ -1,15 +1,15 @@
 //! Orders the relations into strata, and refuses a recursion through something that needs a complete relation.
 
 mod components;
-mod plans;
+mod recursion;
 
 use std::collections::{HashMap, VecDeque};
 
 pub(crate) use components::Components;
-pub(crate) use plans::{Planned, check_plans};
+pub(crate) use recursion::{Sensitive, check_recursion};
 
 use crate::diagnostic::Report;
-use crate::program::{Fold, Relation, RelationId, Stratum};
+use crate::program::{Fold, Program, Relation, RelationId, Stratum};
 use crate::{Diagnostic, Span};
 
 /// The relations that are shown at each end of a long cycle.
@@ -30,6 +30,23 @@ pub(crate) enum Usage {
     Positive,
     Negated,
     Aggregated,
+    /// By a `debug_delta`.
+    Observed,
+}
+
+impl Program {
+    /// The strata of some ascending relations, by the rules as they now are. What else they read does not count.
+    pub fn strata_of(&self, relations: &[RelationId]) -> Vec<Stratum> {
+        let reads = self.reads();
+        let places =
+            |&id: &RelationId| reads[id].iter().filter_map(|read| relations.binary_search(read).ok()).collect();
+        let edges: Vec<Vec<usize>> = relations.iter().map(places).collect();
+        let stratum = |members: Vec<usize>| Stratum {
+            recursive: members.len() > 1 || edges[members[0]].contains(&members[0]),
+            relations: members.into_iter().map(|place| relations[place]).collect(),
+        };
+        Components::of(&edges).members.into_iter().map(stratum).collect()
+    }
 }
 
 /// The strata, with one error for each that cannot be evaluated.
@@ -62,6 +79,7 @@ fn obstacle(dependency: &Dependency, head: &Relation) -> Option<String> {
     match (dependency.usage, head.aggregate.map(|aggregate| aggregate.function)) {
         (Usage::Negated, _) => Some("a negation".to_owned()),
         (Usage::Aggregated, _) => Some("an aggregate".to_owned()),
+        (Usage::Observed, _) => Some("`debug_delta`".to_owned()),
         (Usage::Positive, None | Some(Fold::Min | Fold::Max)) => None,
         (Usage::Positive, Some(function)) => Some(format!("the `{function}` in its head")),
     }

@@ -5,8 +5,6 @@ use super::token::Token;
 use crate::Diagnostic;
 use crate::ast::{Atom, Constraint, Formula, Plan, Program, Rule, Term, Test};
 
-pub(super) const SUBSUMPTION: &str = "subsumption (`<=` between atoms)";
-
 /// What starts a literal. A `(` may open a group or a term, and only what comes inside tells which.
 enum Start {
     Formula(Formula),
@@ -23,23 +21,26 @@ impl Parser<'_> {
             program.facts.push(first);
             return Ok(());
         }
-        if self.token == Token::Comparison(Test::LessOrEqual) {
-            return Err(self.unsupported(SUBSUMPTION));
-        }
         let start = first.span;
+        let dominating = self.eat(Token::Comparison(Test::LessOrEqual)).then(|| self.atom()).transpose()?;
         let mut heads = vec![first];
-        while self.eat(Token::Comma) {
-            heads.push(self.atom()?);
+        while dominating.is_none() && self.eat(Token::Comma) {
+            heads.push(self.annotated().atom()?);
         }
-        self.expect(Token::If, if heads.len() == 1 { "`.` or `:-`" } else { "`:-` after several heads" })?;
-        let body = self.body()?;
+        let expected = match heads.len() {
+            _ if dominating.is_some() => "`:-` and a body, which may be `true`",
+            1 => "`.` or `:-`",
+            _ => "`:-` after several heads",
+        };
+        self.expect(Token::If, expected)?;
+        let body = self.annotated_inside().body()?;
         let span = start.to(self.expect(Token::Dot, "`,`, `;` or `.`")?);
         let mut plans = Vec::new();
         if self.bytes(self.span) == b".plan" {
             self.advance();
             plans = self.separated(Token::Comma, Self::plan)?;
         }
-        program.rules.push(Rule { heads, dominating: None, body, plans, span });
+        program.rules.push(Rule { heads, dominating, body, plans, span });
         Ok(())
     }
 

@@ -1,81 +1,118 @@
-//! The grammar of `.decl`, `.type`, `.input`, `.output` and `.printsize`.
+//! The grammar of the directives that declare relations, types, functors and lattices, and of those that name relations.
 
 use super::parser::{Parsed, Parser};
 use super::token::Token;
+use crate::Diagnostic;
 use crate::ast::{
-    Attribute, Declaration, Directive, DirectiveKind, Name, Parameter, Program, Test, TypeDeclaration, TypeDefinition,
+    Atom, Attribute, Declaration, Directive, DirectiveKind, Functor, FunctorDeclaration, Lattice, Name, Parameter,
+    Program, Qualifiers, Test, TypeDeclaration, TypeDefinition,
 };
-use crate::{Diagnostic, Span};
 
-const EQUALS: Token = Token::Comparison(Test::Equal);
+pub(super) const LESS: Token = Token::Comparison(Test::Less);
+pub(super) const GREATER: Token = Token::Comparison(Test::Greater);
+pub(super) const EQUALS: Token = Token::Comparison(Test::Equal);
 
 impl Parser<'_> {
     pub fn declaration(&mut self, program: &mut Program) -> Parsed<()> {
         self.advance();
         let names = self.separated(Token::Comma, |parser| parser.identifier("the name of a relation"))?;
-        if self.token == EQUALS && self.peek() == Token::Reserved {
-            self.advance();
-            return Err(self.unsupported("`debug_delta`"));
+        let (mut attributes, mut delta_of) = (Vec::new(), None);
+        if self.eat(EQUALS) {
+            self.expect(Token::DebugDelta, "`debug_delta`")?;
+            self.expect(Token::OpenParenthesis, "`(`")?;
+            delta_of = Some(self.qualified_name("the name of a relation")?);
+            self.expect(Token::CloseParenthesis, "`)`")?;
+        } else {
+            attributes = self.parenthesised(Self::attribute)?;
         }
-        let attributes = self.parenthesised(Self::attribute)?;
-        let mut qualifiers = Vec::new();
-        // With a parenthesis after it, the word starts a clause that tries to use it as a name.
-        while self.token == Token::Qualifier && !(self.starts_line() && self.peek() == Token::OpenParenthesis) {
-            if let Some(kind) = self.qualifier(&qualifiers)? {
+        let (mut qualifiers, mut seen) = (Qualifiers::default(), Vec::new());
+        while self.at_qualifier() {
+            self.check_qualifier(&mut seen)?;
+            if let Some(kind) = self.qualifier(&mut qualifiers)? {
                 program.directives.push(Directive { kind, relations: names.clone(), parameters: Vec::new() });
             }
-            qualifiers.push(self.advance());
         }
         if self.token == Token::Dot && !self.starts_line() {
             let error = Diagnostic::error(self.span, "a declaration does not end with a dot");
             return Err(self.fail(error.with_hint("remove it")));
         }
-        program.declarations.push(Declaration { names, attributes, qualifiers: Default::default(), delta_of: None });
+        program.declarations.push(Declaration { names, attributes, qualifiers, delta_of });
         Ok(())
     }
 
     fn attribute(&mut self) -> Parsed<Attribute> {
-        let name = self.identifier("the name of an attribute")?;
+        let name = self.annotated().identifier("the name of an attribute")?;
         self.expect(Token::Colon, "`:` and a type")?;
         let type_name = self.qualified_name("a type")?;
-        if self.token == Token::Comparison(Test::Less) {
-            return Err(self.unsupported("lattices"));
-        }
-        Ok(Attribute { name, type_name, is_lattice: false })
+        let is_lattice = self.eat(LESS) && self.expect(GREATER, "`>`").map(|_| true)?;
+        Ok(Attribute { name, type_name, is_lattice })
     }
 
-    /// Checks the current qualifier, and returns the directive that it stands for. The others are hints.
-    fn qualifier(&mut self, earlier: &[Span]) -> Parsed<Option<DirectiveKind>> {
-        let word = self.word(self.span);
-        let is_storage = |word: &str| matches!(word, "btree" | "btree_delete" | "brie");
-        for &span in earlier {
-            let other = self.word(span);
-            let message = if other == word {
-                format!("the qualifier `{word}` is repeated")
-            } else if is_storage(&other) && is_storage(&word) {
-                format!("the qualifier `{word}` conflicts with `{other}`")
+    /// With a parenthesis after it, the word starts a clause that tries to use it as a name.
+    fn at_qualifier(&self) -> bool {
+        let is_name = || self.starts_line() && self.peek() == Token::OpenParenthesis;
+        self.token == Token::Qualifier && (self.bytes(self.span) == b"choice-domain" || !is_name())
+    }
+
+    fn check_qualifier(&mut self, earlier: &mut Vec<String>) -> Parsed<()> {
+        let word = self.word(self.span).into_owned();
+        let is_storage = |word: &str| matches!(word, "btree" | "btree_delete" | "brie" | "eqrel");
+        for other in &*earlier {
+            let (message, hint) = if *other == word {
+                (format!("the qualifier `{word}` is repeated"), "remove one of them")
+            } else if is_storage(other) && is_storage(&word) {
+                (format!("the qualifier `{word}` conflicts with `{other}`"), "remove one of them")
+            } else if other == "choice-domain" {
+                (format!("the qualifier `{word}` comes after `choice-domain`"), "put `choice-domain` last")
             } else {
                 continue;
             };
-            return Err(self.fail(Diagnostic::error(self.span, message).with_hint("remove one of them")));
+            return Err(self.fail(Diagnostic::error(self.span, message).with_hint(hint)));
         }
-        let kind = match &*word {
-            "eqrel" => return Err(self.unsupported("equivalence relations (`eqrel`)")),
-            "inline" => return Err(self.unsupported("`inline` relations")),
-            "choice-domain" => return Err(self.unsupported("`choice-domain`")),
-            "overridable" => return Err(self.unsupported("components (`overridable`)")),
-            "btree_delete" => {
-                self.deletable.push(self.span);
+        earlier.push(word);
+        Ok(())
+    }
+
+    /// Takes the current qualifier, and returns the directive that it stands for, if it does.
+    fn qualifier(&mut self, qualifiers: &mut Qualifiers) -> Parsed<Option<DirectiveKind>> {
+        let span = self.advance();
+        let word = self.word(span);
+        let flag = match &*word {
+            "btree" => &mut qualifiers.btree,
+            "btree_delete" => &mut qualifiers.btree_delete,
+            "brie" => &mut qualifiers.brie,
+            "eqrel" => &mut qualifiers.eqrel,
+            "inline" => &mut qualifiers.inline,
+            "no_inline" => &mut qualifiers.no_inline,
+            "magic" => &mut qualifiers.magic,
+            "no_magic" => &mut qualifiers.no_magic,
+            "overridable" => &mut qualifiers.overridable,
+            "choice-domain" => {
+                qualifiers.choice_domain = self.separated(Token::Comma, Self::key)?;
                 return Ok(None);
             }
-            "input" => DirectiveKind::Input,
-            "output" => DirectiveKind::Output,
-            "printsize" => DirectiveKind::PrintSize,
-            _ => return Ok(None),
+            directive => {
+                let warning = Diagnostic::warning(span, format!("the qualifier `{word}` is deprecated"));
+                self.report
+                    .add(warning.with_hint(format!("use the directive `.{word}`")).named("deprecated-qualifier"));
+                return Ok(Some(match directive {
+                    "input" => DirectiveKind::Input,
+                    "output" => DirectiveKind::Output,
+                    _ => DirectiveKind::PrintSize,
+                }));
+            }
         };
-        let warning = Diagnostic::warning(self.span, format!("the qualifier `{word}` is deprecated"));
-        self.report.add(warning.with_hint(format!("use the directive `.{word}`")));
-        Ok(Some(kind))
+        *flag = Some(span);
+        Ok(None)
+    }
+
+    fn key(&mut self) -> Parsed<Vec<Name>> {
+        let attribute = |parser: &mut Self| parser.identifier("the name of an attribute");
+        if !self.eat(Token::OpenParenthesis) {
+            return Ok(vec![attribute(self)?]);
+        }
+        let attributes = self.separated(Token::Comma, attribute)?;
+        self.expect(Token::CloseParenthesis, "`,` or `)`").map(|_| attributes)
     }
 
     pub fn type_declaration(&mut self, program: &mut Program) -> Parsed<()> {
@@ -85,22 +122,82 @@ impl Parser<'_> {
         let definition = if is_modern && self.eat(Token::Subtype) {
             TypeDefinition::Subtype(self.qualified_name("a type")?)
         } else if is_modern && self.eat(EQUALS) {
-            if self.token == Token::OpenBracket {
-                return Err(self.unsupported("records"));
+            if self.eat(Token::OpenBracket) {
+                TypeDefinition::Record(self.list_up_to(Token::CloseBracket, "`,` or `]`", Self::field)?)
+            } else if self.peek() == Token::OpenBrace {
+                TypeDefinition::Branches(self.separated(Token::Bar, Self::branch)?)
+            } else {
+                TypeDefinition::Union(self.separated(Token::Bar, |parser| parser.qualified_name("a type"))?)
             }
-            let members = self.separated(Token::Bar, |parser| parser.qualified_name("a type"))?;
-            if self.token == Token::OpenBrace {
-                return Err(self.unsupported("algebraic data types"));
-            }
-            TypeDefinition::Union(members)
         } else {
             let base = if self.bytes(keyword) == b".number_type" { "number" } else { "symbol" };
             let warning = Diagnostic::warning(keyword.to(name.span), "this form of type declaration is deprecated");
-            self.report.add(warning.with_hint(format!("write `.type {} <: {base}`", name.text)));
+            self.report
+                .add(warning.with_hint(format!("write `.type {} <: {base}`", name.text)).named("deprecated-type-decl"));
             TypeDefinition::Subtype(Name { text: base.to_owned(), span: name.span })
         };
         program.types.push(TypeDeclaration { name, definition });
         Ok(())
+    }
+
+    fn branch(&mut self) -> Parsed<(Name, Vec<Attribute>)> {
+        let name = self.annotated().identifier("the name of a branch")?;
+        self.expect(Token::OpenBrace, "`{` and the fields of the branch")?;
+        Ok((name, self.annotated_inside().list_up_to(Token::CloseBrace, "`,` or `}`", Self::field)?))
+    }
+
+    fn field(&mut self) -> Parsed<Attribute> {
+        let name = self.annotated().identifier("the name of a field")?;
+        self.expect(Token::Colon, "`:` and a type")?;
+        Ok(Attribute { name, type_name: self.qualified_name("a type")?, is_lattice: false })
+    }
+
+    pub fn functor(&mut self, program: &mut Program) -> Parsed<()> {
+        self.advance();
+        let name = self.identifier("the name of a functor")?;
+        let parameters = self.parenthesised(|parser| match parser.annotated().peek() {
+            Token::Colon => Ok(parser.field()?.type_name),
+            _ => parser.qualified_name("a type"),
+        })?;
+        self.expect(Token::Colon, "`:` and the type of the result")?;
+        let result = self.qualified_name("a type")?;
+        program.functors.push(FunctorDeclaration { name, parameters, result, is_stateful: self.eat(Token::Stateful) });
+        Ok(())
+    }
+
+    pub fn lattice(&mut self, program: &mut Program) -> Parsed<()> {
+        self.advance();
+        let name = self.qualified_name("a type")?;
+        for (token, expected) in [(LESS, "`<>`"), (GREATER, "`>`"), (Token::OpenBrace, "`{`")] {
+            self.expect(token, expected)?;
+        }
+        let operators = self.list_up_to(Token::CloseBrace, "`,` or `}`", |parser| {
+            if !matches!(parser.bytes(parser.span), b"Bottom" | b"Top" | b"Lub" | b"Glb") {
+                return Err(parser.unexpected("`Bottom`, `Top`, `Lub` or `Glb`"));
+            }
+            let relation = parser.identifier("an operator")?;
+            parser.expect(Token::Infix(Functor::Subtract), "`->`")?;
+            parser.expect(GREATER, "`->`")?;
+            let arguments = vec![parser.term()?];
+            Ok(Atom { span: relation.span.to(parser.previous), relation, arguments })
+        })?;
+        program.lattices.push(Lattice { name, operators });
+        Ok(())
+    }
+
+    pub fn pragma(&mut self, program: &mut Program) -> Parsed<()> {
+        self.advance();
+        if self.token != Token::String {
+            return Err(self.unexpected("the key of the pragma, in double quotes"));
+        }
+        let key = self.text_of_string()?;
+        let value = (self.token == Token::String).then(|| self.text_of_string()).transpose()?;
+        program.pragmas.push((key, value.map(|value| value.text).unwrap_or_default()));
+        Ok(())
+    }
+
+    fn text_of_string(&mut self) -> Parsed<Name> {
+        Ok(Name { text: String::from_utf8_lossy(&self.string()?).into_owned(), span: self.advance() })
     }
 
     pub fn io_directive(&mut self, kind: DirectiveKind, program: &mut Program) -> Parsed<()> {

@@ -1,6 +1,5 @@
-//! The top level of a program: which item comes next, and where to resume after a fault.
+//! The items of a program or a component: which item comes next, and where to resume after a fault.
 
-use super::clause::SUBSUMPTION;
 use super::lexer::is_word_byte;
 use super::parser::{Abandoned, Parsed, Parser};
 use super::token::{DIRECTIVES, Token};
@@ -9,35 +8,36 @@ use crate::ast::{DirectiveKind, Program};
 use crate::diagnostic::closest;
 
 impl Parser<'_> {
-    pub fn program(mut self) -> Program {
+    /// The items up to the end of the text or, if they are `enclosed`, up to a closing brace.
+    pub fn items(&mut self, enclosed: bool) -> Program {
         let mut program = Program::default();
-        while self.token != Token::End && !self.report.is_full() {
+        while !self.report.is_full() {
+            let is_over = self.token == Token::End || enclosed && self.token == Token::CloseBrace;
+            if let Some(span) = self.lexer.outer.take().filter(|_| is_over || self.bytes(self.span) == b".once") {
+                let (what, name) = match self.bytes(span) {
+                    b"@[" => ("annotation", "useless-annotation"),
+                    _ => ("doc comment", "useless-doc-comment"),
+                };
+                self.report.add(Diagnostic::warning(span, format!("no item follows this {what}")).named(name));
+            }
+            if is_over {
+                break;
+            }
             let start = self.span;
             let is_directive = matches!(self.token, Token::Directive | Token::Dot);
-            let parsed = if is_directive { self.directive(&mut program) } else { self.clause(&mut program) };
+            let parsed = if is_directive { self.directive(enclosed, &mut program) } else { self.clause(&mut program) };
             if parsed.is_ok() {
                 continue;
             }
-            if self.token == Token::Hash && self.starts_line() {
-                // What follows may use macros, and would only give errors that mislead.
-                self.unexpected("a clause");
-                break;
-            }
             if self.span == start {
-                self.advance();
+                self.skip();
             }
-            if is_directive { self.skip_directive() } else { self.skip_clause() }
-        }
-        // Parsing that stopped early may have missed the rule.
-        if self.token == Token::End && !self.refused.contains(&SUBSUMPTION) {
-            for span in self.deletable {
-                self.report.add(Diagnostic::warning(span, "`btree_delete` has no use without a subsumption rule"));
-            }
+            if is_directive { self.skip_directive(enclosed) } else { self.skip_clause(enclosed) }
         }
         program
     }
 
-    fn directive(&mut self, program: &mut Program) -> Parsed<()> {
+    fn directive(&mut self, enclosed: bool, program: &mut Program) -> Parsed<()> {
         match self.bytes(self.span) {
             b".decl" => self.declaration(program),
             b".type" | b".number_type" | b".symbol_type" => self.type_declaration(program),
@@ -45,13 +45,20 @@ impl Parser<'_> {
             b".output" => self.io_directive(DirectiveKind::Output, program),
             b".printsize" => self.io_directive(DirectiveKind::PrintSize, program),
             b".plan" => Err(self.fail(Diagnostic::error(self.span, "`.plan` must directly follow a rule"))),
-            b".comp" | b".init" | b".override" => Err(self.unsupported("components (`.comp`, `.init`, `.override`)")),
-            b".functor" => Err(self.unsupported("user-defined functors")),
-            b".lattice" => Err(self.unsupported("lattices")),
-            b".limitsize" => Err(self.unsupported("`.limitsize`")),
-            b".pragma" => Err(self.unsupported("`.pragma`")),
-            b".include" => Err(self.unsupported("`.include`")),
-            b".once" => Err(self.unsupported("`.once`")),
+            b".limitsize" => self.io_directive(DirectiveKind::LimitSize, program),
+            b".comp" => self.nested(|parser| parser.component(program)),
+            b".init" => self.instance(program),
+            b".lattice" => self.lattice(program),
+            b".override" if enclosed => self.overriding(program),
+            b".functor" if !enclosed => self.functor(program),
+            b".pragma" if !enclosed => self.pragma(program),
+            b".override" | b".functor" | b".pragma" => {
+                let place = if enclosed { "inside" } else { "outside" };
+                let message = format!("`{}` cannot stand {place} a component", self.word(self.span));
+                Err(self.fail(Diagnostic::error(self.span, message)))
+            }
+            // It has done its work before parsing.
+            b".once" => Ok(_ = self.advance()),
             _ => Err(self.unknown_directive()),
         }
     }
@@ -67,41 +74,46 @@ impl Parser<'_> {
         self.fail(match closest(&word, DIRECTIVES) {
             Some(known) if known == word => Diagnostic::error(span, format!("a blank must follow `.{word}`")),
             Some(known) => error.with_hint(format!("did you mean `.{known}`?")),
-            None => error.with_hint("the directives are `.decl`, `.type`, `.input`, `.output` and `.printsize`"),
+            None => error.with_hint("the usual directives are `.decl`, `.type`, `.input`, `.output` and `.printsize`"),
         })
     }
 
     /// Skips past the dot that ends a clause, and past its `.plan`.
-    fn skip_clause(&mut self) {
+    fn skip_clause(&mut self, enclosed: bool) {
         while !matches!(self.token, Token::End | Token::Directive) {
+            // The brace of an aggregate would have the rest of its rule after it.
+            if enclosed && self.token == Token::CloseBrace && matches!(self.peek(), Token::Directive | Token::End) {
+                return;
+            }
             let is_word = |offset: u32| self.text.get(offset as usize).is_some_and(|&byte| is_word_byte(byte));
             let joins_words = is_word(self.span.start.saturating_sub(1)) && is_word(self.span.end);
             let ends = self.token == Token::Dot && !joins_words;
-            self.advance();
+            self.skip();
             if ends {
                 break;
             }
         }
         if self.bytes(self.span) == b".plan" {
-            self.advance();
-            self.skip_directive();
+            self.skip();
+            self.skip_directive(enclosed);
         }
     }
 
     /// A directive has no terminator, so this skips to the next, or to a line outside braces that starts with an atom.
-    fn skip_directive(&mut self) {
+    fn skip_directive(&mut self, enclosed: bool) {
         let mut braces = 0_usize;
         loop {
             match self.token {
                 Token::End => return,
                 Token::OpenBrace => braces += 1,
+                Token::CloseBrace if enclosed && braces == 0 && self.starts_line() => return,
                 Token::CloseBrace => braces = braces.saturating_sub(1),
                 _ if braces > 0 => {}
                 Token::Directive => return,
                 Token::Identifier if self.starts_line() && self.peek() == Token::OpenParenthesis => return,
                 _ => {}
             }
-            self.advance();
+            self.skip();
         }
     }
 }

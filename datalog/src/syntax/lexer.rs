@@ -10,36 +10,41 @@ use crate::Span;
 pub(super) struct Lexer<'a> {
     tokens: logos::Lexer<'a, Token>,
     file: u32,
+    /// The first annotation of each kind that was skipped on the way to the last token: `@[` or `///`, and `@![` or `//!`.
+    pub outer: Option<Span>,
+    pub inner: Option<Span>,
 }
 
 impl<'a> Lexer<'a> {
-    pub fn new(text: &'a [u8], file: u32) -> Self {
-        Lexer { tokens: Token::lexer(text), file }
+    pub fn new(text: &'a [u8], file: u32, is_raw: bool) -> Self {
+        Lexer { tokens: Token::lexer_with_extras(text, is_raw), file, outer: None, inner: None }
     }
 
     /// The next token, and [`Token::End`] for ever after the last. An annotation shows only if it is not balanced.
     pub fn next(&mut self) -> (Token, Span) {
+        (self.outer, self.inner) = (None, None);
         loop {
             let mut token = self.next_raw();
             if token == Token::Dot && self.take_directive() {
                 token = Token::Directive;
             }
             let bytes = self.tokens.span();
-            if token != Token::OpenAnnotation || !self.skip_annotation() {
-                return (token, Span { file: self.file, start: bytes.start as u32, end: bytes.end as u32 });
-            }
+            let span = Span { file: self.file, start: bytes.start as u32, end: bytes.end as u32 };
+            let kind = match (token, self.tokens.slice()) {
+                (Token::Comment, [b'/', b'/', b'!', ..]) if self.tokens.extras => &mut self.inner,
+                (Token::Comment, [b'/', b'/', b'/', b'/', ..]) => continue,
+                (Token::Comment, [b'/', b'/', b'/', ..]) if self.tokens.extras => &mut self.outer,
+                (Token::Comment, _) => continue,
+                (Token::OpenAnnotation, b"@[") if self.skip_annotation() => &mut self.outer,
+                (Token::OpenAnnotation, b"@![") if self.skip_annotation() => &mut self.inner,
+                _ => return (token, span),
+            };
+            kind.get_or_insert(span);
         }
     }
 
     fn next_raw(&mut self) -> Token {
-        loop {
-            match self.tokens.next() {
-                Some(Ok(Token::Comment)) => {}
-                Some(Ok(token)) => return token,
-                Some(Err(())) => return Token::Invalid,
-                None => return Token::End,
-            }
-        }
+        self.tokens.next().map_or(Token::End, |token| token.unwrap_or(Token::Invalid))
     }
 
     /// Extends a dot over the name of a directive. In `c.type(1)` the dot is part of a name, so a blank must follow.
@@ -51,7 +56,8 @@ impl<'a> Lexer<'a> {
         let length = rest.iter().take_while(|&&byte| is_word_byte(byte)).count();
         let before = self.tokens.source()[..self.tokens.span().start].last();
         let stands_alone = match rest.get(length) {
-            Some(b' ' | b'\t' | b'\r' | b'\x0B' | b'\x0C') => true,
+            Some(b' ' | b'\t' | b'\r' | b'\x0B' | b'\x0C' | b'/') => true,
+            Some(b'\n') | None if rest.starts_with(b"once") => true,
             Some(b'\n') | None => before.is_none_or(u8::is_ascii_whitespace),
             Some(_) => false,
         };

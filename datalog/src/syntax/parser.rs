@@ -18,7 +18,7 @@ const QUOTED_BYTES: usize = 40;
 
 pub(super) struct Parser<'a> {
     pub text: &'a [u8],
-    lexer: Lexer<'a>,
+    pub lexer: Lexer<'a>,
     /// The next token to be consumed.
     pub token: Token,
     pub span: Span,
@@ -27,24 +27,40 @@ pub(super) struct Parser<'a> {
     nesting: usize,
     /// The aggregates around the current token.
     pub aggregates: usize,
-    /// The unsupported constructs that have been reported.
-    pub refused: Vec<&'static str>,
-    /// Each `btree_delete` so far.
-    pub deletable: Vec<Span>,
     pub report: &'a mut Report,
 }
 
 impl<'a> Parser<'a> {
-    pub fn new(text: &'a [u8], file: u32, report: &'a mut Report) -> Self {
-        let mut lexer = Lexer::new(text, file);
+    pub fn new(text: &'a [u8], file: u32, is_raw: bool, report: &'a mut Report) -> Self {
+        let mut lexer = Lexer::new(text, file, is_raw);
         let (token, span) = lexer.next();
         let previous = Span { file, start: 0, end: 0 };
-        let (refused, deletable) = Default::default();
-        Parser { text, lexer, token, span, previous, nesting: 0, aggregates: 0, refused, deletable, report }
+        Parser { text, lexer, token, span, previous, nesting: 0, aggregates: 0, report }
+    }
+
+    /// Accepts the annotations of what starts at the current token.
+    pub fn annotated(&mut self) -> &mut Self {
+        self.lexer.outer = None;
+        self
+    }
+
+    /// Accepts the annotations of what the last token opened.
+    pub fn annotated_inside(&mut self) -> &mut Self {
+        self.lexer.inner = None;
+        self
     }
 
     /// Consumes the current token and returns its span.
     pub fn advance(&mut self) -> Span {
+        if let Some(span) = self.lexer.outer.or(self.lexer.inner) {
+            let error = Diagnostic::error(span, "an annotation or a doc comment cannot stand here");
+            self.report.add(error.with_hint("a plain comment starts with `//` and a blank"));
+        }
+        self.skip()
+    }
+
+    /// The same, whatever annotations it has.
+    pub fn skip(&mut self) -> Span {
         self.previous = self.span;
         (self.token, self.span) = self.lexer.next();
         self.previous
@@ -80,15 +96,6 @@ impl<'a> Parser<'a> {
         Abandoned
     }
 
-    /// Refuses a construct at the current token. Only its first use is reported.
-    pub fn unsupported(&mut self, construct: &'static str) -> Abandoned {
-        if !self.refused.contains(&construct) {
-            self.refused.push(construct);
-            self.report.add(Diagnostic::unsupported(self.span, construct));
-        }
-        Abandoned
-    }
-
     /// Parses something one level deeper.
     pub fn nested<T>(&mut self, parse: impl FnOnce(&mut Self) -> Parsed<T>) -> Parsed<T> {
         if self.nesting == limits::NESTING {
@@ -118,12 +125,18 @@ impl<'a> Parser<'a> {
     /// `(a, b)` or `()`.
     pub fn parenthesised<T>(&mut self, element: impl FnMut(&mut Self) -> Parsed<T>) -> Parsed<Vec<T>> {
         self.expect(Token::OpenParenthesis, "`(`")?;
-        if self.eat(Token::CloseParenthesis) {
-            return Ok(Vec::new());
-        }
-        let elements = self.separated(Token::Comma, element)?;
-        self.expect(Token::CloseParenthesis, "`,` or `)`")?;
-        Ok(elements)
+        self.list_up_to(Token::CloseParenthesis, "`,` or `)`", element)
+    }
+
+    /// Any number of elements between commas, and the bracket after them.
+    pub fn list_up_to<T>(
+        &mut self,
+        close: Token,
+        expected: &str,
+        element: impl FnMut(&mut Self) -> Parsed<T>,
+    ) -> Parsed<Vec<T>> {
+        let elements = if self.token == close { Vec::new() } else { self.separated(Token::Comma, element)? };
+        self.expect(close, expected).map(|_| elements)
     }
 
     pub fn identifier(&mut self, expected: &str) -> Parsed<Name> {
@@ -163,9 +176,10 @@ impl<'a> Parser<'a> {
     /// Reports that the current token does not belong here.
     pub fn unexpected(&mut self, expected: &str) -> Abandoned {
         let error = match self.token {
-            Token::Hash if self.starts_line() => {
-                return self.unsupported("the C preprocessor (lines that start with `#`)");
-            }
+            Token::Directive if self.bytes(self.span) == b".once" => Diagnostic::error(
+                self.span,
+                format!("expected {expected}, found `.once` or an edge of an included file"),
+            ),
             Token::Invalid => self.invalid_token(),
             Token::OpenAnnotation => Diagnostic::error(self.span, "the brackets of this annotation are not balanced"),
             Token::End => {
@@ -188,7 +202,7 @@ impl<'a> Parser<'a> {
             (b"<", b">") if touches => "inequality is written `!=`",
             (b"<", b"<") | (b">", b">") if touches => "shifts are written `bshl` and `bshr`",
             (_, b"|") => "`;` joins alternatives, and `bor` and `lor` are the operators",
-            (_, b"%" | b"#") => "a comment starts with `//`",
+            (_, b"%") => "a comment starts with `//`",
             ([b'0'..=b'9', ..], [next, ..]) if touches && is_word_byte(*next) => {
                 "numbers look like `42`, `0x2A`, `0b101`, `7u` or `1.5`, with no exponent or separator"
             }
@@ -215,6 +229,7 @@ impl<'a> Parser<'a> {
         let error = Diagnostic::error(first(character.len_utf8()), format!("unexpected character `{shown}`"));
         match character {
             '\'' | '`' | '“' | '”' | '‘' | '’' => error.with_hint("a string is written in plain double quotes"),
+            '#' => error.with_hint("a comment starts with `//`, and a directive of the preprocessor starts its line"),
             '&' => error.with_hint("`,` joins literals, and `band` and `land` are the operators"),
             '~' | '\\' => error.with_hint("negation is written `!`"),
             _ if !character.is_ascii() => error.with_hint("only strings and comments may hold more than ASCII"),

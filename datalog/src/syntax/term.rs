@@ -2,7 +2,7 @@
 
 use super::parser::{Abandoned, Parsed, Parser};
 use super::token::Token;
-use crate::ast::{Aggregate, Callee, Fold, Formula, Functor, Term, TermKind};
+use crate::ast::{Aggregate, Callee, Fold, Formula, Functor, Name, Term, TermKind};
 use crate::diagnostic::closest;
 use crate::{Diagnostic, Span, limits};
 
@@ -62,6 +62,20 @@ impl Parser<'_> {
             Token::Callee(callee) => return self.call(callee),
             Token::Fold(function) => return self.fold(function),
             Token::As => return self.cast(),
+            Token::Nil => TermKind::Nil,
+            Token::OpenBracket => {
+                self.advance();
+                let fields = self.list_up_to(Token::CloseBracket, "`,` or `]`", Self::term)?;
+                return self.finish(start, TermKind::Record(fields));
+            }
+            Token::Dollar => return self.branch_or_counter(),
+            Token::At if self.peek() == Token::At => return self.user_aggregate(),
+            Token::At => {
+                self.advance();
+                let name = Box::new(self.identifier("the name of a functor")?);
+                let arguments = self.parenthesised(Self::term)?;
+                return self.finish(start, TermKind::User(name, arguments));
+            }
             Token::OpenParenthesis => {
                 self.advance();
                 let term = self.term()?;
@@ -90,17 +104,38 @@ impl Parser<'_> {
     }
 
     fn not_a_term(&mut self) -> Abandoned {
-        match self.bytes(self.span) {
-            b"[" | b"nil" => self.unsupported("records"),
-            b"$" if self.peek() == Token::Identifier => self.unsupported("algebraic data types"),
-            b"$" | b"autoinc" => self.unsupported("the counter (`autoinc()`, `$`)"),
-            b"@" if self.peek() == Token::At => self.unsupported("user-defined aggregates"),
-            b"@" => self.unsupported("user-defined functors"),
-            b"recursive_iteration_cnt" => self.unsupported("`recursive_iteration_cnt()`"),
-            b"__FILE__" | b"__LINE__" | b"__INCL__" | b"RAM_DOMAIN_SIZE" => self.unsupported("predefined macros"),
-            _ if self.at_reserved_word() => self.reserved_word(self.span, "a term"),
-            _ => self.unexpected("a term"),
+        if self.at_reserved_word() { self.reserved_word(self.span, "a term") } else { self.unexpected("a term") }
+    }
+
+    fn branch_or_counter(&mut self) -> Parsed<Term> {
+        let start = self.advance();
+        if self.token != Token::Identifier {
+            let warning = Diagnostic::warning(start, "`$` as a counter is deprecated").with_hint("write `autoinc()`");
+            self.report.add(warning.named("dollar-sign"));
+            return self.finish(start, TermKind::Call(Callee::Functor(Functor::Counter), Vec::new()));
         }
+        let name = Box::new(self.qualified_name("the name of a branch")?);
+        if self.token != Token::OpenParenthesis {
+            let error = Diagnostic::error(start.to(name.span), "a branch has parentheses, even with no fields");
+            return Err(self.fail(error.with_hint(format!("write `${}()`", name.text))));
+        }
+        let fields = self.parenthesised(Self::term)?;
+        self.finish(start, TermKind::Branch(name, fields))
+    }
+
+    /// `@@f x : initial, { body }`.
+    fn user_aggregate(&mut self) -> Parsed<Term> {
+        let start = self.advance();
+        self.advance();
+        let (name, target) = (self.identifier("the name of a functor")?, self.term()?);
+        if !matches!(target.kind, TermKind::Variable(_)) {
+            let error = Diagnostic::error(target.span, "the operand of an `@@` aggregate must be a variable");
+            return Err(self.fail(error.with_hint("compute it in the body, with `z = ...`")));
+        }
+        self.expect(Token::Colon, "`:` and an initial value")?;
+        let initial = self.term()?;
+        self.expect(Token::Comma, "`,` and a body")?;
+        self.aggregate_over(start, Fold::Sum, Some((name, initial)), Some(target))
     }
 
     fn prefix(&mut self, functor: Functor) -> Parsed<Term> {
@@ -123,6 +158,7 @@ impl Parser<'_> {
         let (counts, expected) = match callee {
             Callee::Functor(Functor::Cat) => (0..=usize::MAX, "any number of arguments"),
             Callee::Functor(Functor::Substr) => (3..=3, "3 arguments"),
+            Callee::Functor(Functor::Counter | Functor::Round) => (0..=0, "no arguments"),
             Callee::Range => (2..=3, "2 or 3 arguments"),
             _ => (1..=1, "1 argument"),
         };
@@ -203,6 +239,16 @@ impl Parser<'_> {
             let hint = format!("in a head, `{function}(x)` must be a whole argument, with no operator outside it");
             return Err(self.fail(error.with_hint(hint)));
         }
+        self.aggregate_over(start, function, None, target)
+    }
+
+    fn aggregate_over(
+        &mut self,
+        start: Span,
+        function: Fold,
+        user: Option<(Name, Term)>,
+        target: Option<Term>,
+    ) -> Parsed<Term> {
         if self.aggregates == limits::AGGREGATE_NESTING {
             let message = format!("aggregates are nested more than {} deep", limits::AGGREGATE_NESTING);
             return Err(
@@ -212,7 +258,7 @@ impl Parser<'_> {
         self.aggregates += 1;
         let body = self.aggregate_body();
         self.aggregates -= 1;
-        self.finish(start, TermKind::Aggregate(Box::new(Aggregate { function, user: None, target, body: body? })))
+        self.finish(start, TermKind::Aggregate(Box::new(Aggregate { function, user, target, body: body? })))
     }
 
     fn aggregate_body(&mut self) -> Parsed<Formula> {

@@ -3,10 +3,11 @@
 use logos::{Lexer, Logos};
 
 use crate::ast::{Callee, Fold, Functor, Kind, Test};
+use crate::text;
 
-/// A token. Its text is found by its span.
+/// A token. Its text is found by its span. The lexer's extra says whether a string may hold a line break.
 #[derive(Logos, Clone, Copy, Debug, PartialEq, Eq)]
-#[logos(utf8 = false)]
+#[logos(utf8 = false, extras = bool)]
 #[logos(skip r"[ \t\r\n\x0B\x0C]+")]
 pub(super) enum Token {
     #[regex("[A-Za-z_?][A-Za-z0-9_?]*")]
@@ -57,8 +58,6 @@ pub(super) enum Token {
     Dollar,
     #[token("@")]
     At,
-    #[token("#")]
-    Hash,
     #[token("@[")]
     #[token("@![")]
     OpenAnnotation,
@@ -105,6 +104,8 @@ pub(super) enum Token {
     #[token("to_string", |_| Callee::Convert(Kind::Symbol))]
     #[token("ord", |_| Callee::Ord)]
     #[token("range", |_| Callee::Range)]
+    #[token("autoinc", |_| Callee::Functor(Functor::Counter))]
+    #[token("recursive_iteration_cnt", |_| Callee::Functor(Functor::Round))]
     Callee(Callee),
     #[token("count", |_| Fold::Count)]
     #[token("sum", |_| Fold::Sum)]
@@ -117,9 +118,12 @@ pub(super) enum Token {
     #[regex("btree|btree_delete|brie|eqrel|inline|no_inline|magic|no_magic|overridable|input|output|printsize")]
     #[token("choice-domain")]
     Qualifier,
-    /// A reserved word that only unsupported constructs use.
-    #[regex("autoinc|debug_delta|nil|recursive_iteration_cnt|stateful|__FILE__|__LINE__|__INCL__|RAM_DOMAIN_SIZE")]
-    Reserved,
+    #[token("nil")]
+    Nil,
+    #[token("debug_delta")]
+    DebugDelta,
+    #[token("stateful")]
+    Stateful,
 
     #[token("//", rest_of_line)]
     #[token("/*", rest_of_comment)]
@@ -154,14 +158,7 @@ pub(super) const DIRECTIVES: [&str; 17] = [
 ];
 
 fn rest_of_string(lexer: &mut Lexer<Token>) {
-    let mut escaped = false;
-    let rest = lexer.remainder();
-    let stop = rest.iter().position(|&byte| {
-        let stops = byte == b'\n' || byte == b'"' && !escaped;
-        escaped = byte == b'\\' && !escaped;
-        stops
-    });
-    lexer.bump(stop.map_or(rest.len(), |stop| stop + usize::from(rest[stop] == b'"')));
+    lexer.bump(text::rest_of_string(lexer.remainder(), lexer.extras));
 }
 
 fn rest_of_line(lexer: &mut Lexer<Token>) {

@@ -2,6 +2,7 @@
 
 mod diagnostic;
 mod error;
+mod files;
 mod interrupt;
 mod machine;
 mod options;

@@ -1,12 +1,12 @@
 //! A checked program, and what can be done with it.
 
-use std::fmt;
-use std::fs::File;
-use std::io::{self, Read, Write};
+use std::io::{self, Write};
 use std::path::Path;
+use std::{fmt, fs};
 
-use draupnir_datalog::{self as datalog, Sources, limits};
+use draupnir_datalog::{self as datalog, Files, Sources, limits};
 
+use super::files::FileSystem;
 use super::{Diagnostic, Error, ErrorKind, Options, Report, Settings};
 use crate::explain::{explain, missing_inputs};
 use crate::expr::pattern_warning;
@@ -35,7 +35,7 @@ pub struct Program {
 }
 
 impl Program {
-    /// Checks the text of a program. Messages call it `name`.
+    /// Checks the text of a program. Messages call it `name`, and it includes files as one of that path would.
     ///
     /// # Errors
     ///
@@ -69,15 +69,19 @@ impl Program {
     /// As [`Self::from_file`], with other settings than the defaults.
     pub fn from_file_with(path: impl AsRef<Path>, settings: &Settings) -> Result<Self, Error> {
         let name = path.as_ref().display().to_string();
-        let text = read_text(path.as_ref()).map_err(|cause| Error::io(format_args!("read {name}"), &cause))?;
+        let text = FileSystem.read(path.as_ref()).map_err(|cause| Error::io(format_args!("read {name}"), &cause))?;
         Self::compile(&name, text, settings)
     }
 
     fn compile(name: &str, text: Vec<u8>, Settings(settings): &Settings) -> Result<Self, Error> {
+        for folder in &settings.include_dirs {
+            fs::read_dir(folder)
+                .map_err(|cause| Error::io(format_args!("include files from {}", folder.display()), &cause))?;
+        }
         let mut sources = Sources::new();
         let file = sources.add(name, text);
         let datalog::Compiled { program: checked, diagnostics: mut found } =
-            datalog::compile(&sources, file, settings);
+            datalog::compile(&mut sources, file, settings, &FileSystem);
         checked.iter().for_each(|checked| check_patterns(checked, &mut found));
         let diagnostics = found.iter().map(|diagnostic| Diagnostic::in_program(diagnostic, &sources)).collect();
         match checked {
@@ -89,6 +93,11 @@ impl Program {
     /// What the checks found odd but legal, in the order of the text.
     pub fn warnings(&self) -> &[Diagnostic] {
         &self.warnings
+    }
+
+    /// Its text with macros expanded and files included. With the same settings, that is the same program.
+    pub fn expanded_text(&self) -> &[u8] {
+        self.sources.bytes(self.checked.text)
     }
 
     /// The value of a pragma that is in force, which is empty if it has none. Of several, this is the last.
@@ -158,16 +167,4 @@ fn check_patterns(program: &datalog::program::Program, warnings: &mut Vec<datalo
         let at = warnings.partition_point(|other| other.span <= span);
         warnings.insert(at, datalog::Diagnostic::warning(span, message));
     }
-}
-
-/// Reads a file, but not far past the size at which the front end refuses it.
-fn read_text(path: &Path) -> io::Result<Vec<u8>> {
-    let file = File::open(path)?;
-    let limit = limits::SOURCE_BYTES as u64;
-    if file.metadata()?.len() > limit {
-        return Err(io::ErrorKind::FileTooLarge.into());
-    }
-    let mut text = Vec::new();
-    file.take(limit + 1).read_to_end(&mut text)?;
-    Ok(text)
 }

@@ -1,12 +1,12 @@
 //! Gives each variable of a stage its column, batch by batch, and compiles the terms.
 
 use draupnir_cursors::{End, Result};
+use draupnir_datalog::WordSize;
 use draupnir_datalog::program::{Argument, Comparison, Constant, Expr, Kind, VariableId};
 use draupnir_planner::{Finish, Read, Stage, Step};
 
 use super::records::Field;
-use crate::dictionary::Dictionary;
-use crate::expr::{Term, Test};
+use crate::expr::{Context, Term, Test};
 
 /// A compiled stage.
 pub(crate) struct Operator {
@@ -80,13 +80,13 @@ pub(super) enum Op {
 pub(super) enum Source {
     Probe { key: Vec<usize>, lower: Option<usize>, upper: Option<usize>, end: Option<End>, depth: usize },
     Intersect { keys: Vec<Vec<usize>> },
-    Range { kind: Kind, from: usize, to: usize, step: Option<usize> },
+    Range { kind: (Kind, WordSize), from: usize, to: usize, step: Option<usize> },
     Split { value: usize, counted: bool },
 }
 
 struct Compiler<'a> {
     stage: &'a Stage,
-    symbols: &'a Dictionary,
+    context: Context<'a>,
     lifetimes: Vec<usize>,
     /// The variables that the current batch holds, each with its column.
     held: Vec<(VariableId, usize)>,
@@ -98,12 +98,12 @@ struct Compiler<'a> {
 }
 
 impl Operator {
-    pub fn compile(stage: &Stage, symbols: &Dictionary) -> Result<Self> {
+    pub fn compile(stage: &Stage, context: Context) -> Result<Self> {
         let scan_depth = stage.scan.as_ref().map_or(0, Read::depth);
         let reads_text = (0..stage.steps.len()).any(|step| stage.text_read_by(step).is_some());
         let operator = Self { scan_depth, widths: vec![scan_depth], ops: Vec::new(), reads_text };
         let (held, own) = (Vec::new(), Vec::new());
-        let mut compiler = Compiler { stage, symbols, lifetimes: stage.lifetimes(), held, own, done: 0, operator };
+        let mut compiler = Compiler { stage, context, lifetimes: stage.lifetimes(), held, own, done: 0, operator };
         if let Some(scan) = &stage.scan {
             compiler.scan(scan)?;
         }
@@ -135,7 +135,7 @@ impl Compiler<'_> {
             _ => None,
         });
         for (column, term, kind) in constants {
-            let test = Test::compile(Comparison::Same, kind, &Expr::Variable(0), term, &|_| column, self.symbols)?;
+            let test = Test::compile(Comparison::Same, kind, &Expr::Variable(0), term, &|_| column, self.context)?;
             self.operator.ops.push(Op::Filter { test: Box::new(test), live: (0..scan.depth()).collect() });
         }
         Ok(())
@@ -150,7 +150,7 @@ impl Compiler<'_> {
             }
             Step::Filter(comparison, left, right) => {
                 let kind = left.kind(&self.stage.variables);
-                let test = Test::compile(*comparison, kind, left, right, &|at| self.column_of(at), self.symbols)?;
+                let test = Test::compile(*comparison, kind, left, right, &|at| self.column_of(at), self.context)?;
                 Op::Filter { test: Box::new(test), live: self.live_after() }
             }
             Step::Fails(term) => {
@@ -196,7 +196,11 @@ impl Compiler<'_> {
                 let (kind, from, to) =
                     (self.stage.variables[range.variable].kind, self.column(&range.from)?, self.column(&range.to)?);
                 let step = range.step.as_ref().map(|step| self.column(step)).transpose()?;
-                self.expand(Source::Range { kind, from, to, step }, 1, &[range.variable])
+                self.expand(
+                    Source::Range { kind: (kind, self.context.word_size), from, to, step },
+                    1,
+                    &[range.variable],
+                )
             }
             Step::Split(split) => {
                 let source = Source::Split { value: self.column_of(split.value), counted: split.counted };
@@ -262,7 +266,7 @@ impl Compiler<'_> {
     }
 
     fn term(&self, term: &Expr) -> Result<Term> {
-        Term::compile(term, &|variable| self.column_of(variable), self.symbols)
+        Term::compile(term, &|variable| self.column_of(variable), self.context)
     }
 
     /// A column that holds the term.

@@ -1,21 +1,23 @@
 //! Steps that make several rows of one without reading anything.
 
 use draupnir_cursors::{BATCH, Batch, Consumer, Result, Word, word};
+use draupnir_datalog::WordSize;
 use draupnir_datalog::program::Kind;
 
 use crate::expr::{RangeValues, exact};
 
 /// Gives each row one new row for each value of its range.
 pub(super) fn range(
-    kind: Kind,
+    (kind, word_size): (Kind, WordSize),
     from: &[Word],
     to: &[Word],
     step: Option<&[Word]>,
     next: &mut Batch,
     consume: &mut Consumer,
 ) -> Result<()> {
-    let values =
-        |row: usize| RangeValues::new(kind, from[row], to[row], step.map(|step| step[row])).map(|value| [value]);
+    let values = |row: usize| {
+        RangeValues::new(kind, from[row], to[row], step.map(|step| step[row]), word_size).map(|value| [value])
+    };
     generate(from.len(), values, next, consume)
 }
 

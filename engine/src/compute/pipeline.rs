@@ -1,12 +1,14 @@
 //! One thread running a compute operator.
 
 use draupnir_cursors::{Batch, Consumer, Cursor, Morsel, Probes, Result, Sink, Word};
+use draupnir_datalog::WordSize;
 use draupnir_storage::{Budget, Reservation};
 
 use super::compile::{Op, Operator, Source};
 use super::{BatchPool, generate, intersect, lookup, records, union};
 use crate::dictionary::{Dictionary, Workbench};
-use crate::expr::{Evaluator, Warnings};
+use crate::expr::{Context, Evaluator, Warnings};
+use crate::foreign::Functors;
 
 pub(super) type Cursors<'a, 'c> = &'a mut [Box<dyn Cursor + 'c>];
 
@@ -14,8 +16,16 @@ pub(super) type Cursors<'a, 'c> = &'a mut [Box<dyn Cursor + 'c>];
 pub(crate) struct Environment {
     pub budget: Budget,
     pub symbols: Dictionary,
+    pub word_size: WordSize,
+    pub functors: Functors,
     pub warnings: Warnings,
     pub batches: BatchPool,
+}
+
+impl Environment {
+    pub fn context(&self) -> Context<'_> {
+        Context { symbols: &self.symbols, word_size: self.word_size, functors: &self.functors }
+    }
 }
 
 /// The cursors, batches and scratch of one thread.

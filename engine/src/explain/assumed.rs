@@ -34,7 +34,7 @@ pub(super) fn given_rows(relation: &Relation, options: &Options) -> f64 {
     let line: f64 = relation.columns.iter().map(|column| if column.kind == Kind::Symbol { 24.0 } else { 6.0 }).sum();
     let rows_of = |place: &Place| match place {
         Place::File(name) => Some(options.fact_folder().join(name).metadata().ok()?.len() as f64 / line.max(1.0)),
-        Place::Stdout => None,
+        Place::Standard => None,
     };
     relation.facts.len() as f64
         + relation.inputs.iter().map(|io| rows_of(&io.place).unwrap_or(UNKNOWN_ROWS)).sum::<f64>()

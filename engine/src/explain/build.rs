@@ -64,7 +64,7 @@ impl<'a> Builder<'a> {
     fn load(&mut self, Load { relation, flow }: Load, options: &Options) {
         let relation = &self.program.relations[relation];
         let node = self.open(flow, &self.graph.flows[flow], given_rows(relation, options));
-        let files = relation.inputs.iter().map(|io| format!("read {}", place_name(&io.place)));
+        let files = relation.inputs.iter().map(|io| format!("read {}", place_name(&io.place, "standard input")));
         let facts =
             (!relation.facts.is_empty()).then(|| format!("take the facts of the text: {}", relation.facts.len()));
         self.add_compute(When::Once, files.chain(facts).collect(), Vec::new(), Some(node));
@@ -163,15 +163,15 @@ impl<'a> Builder<'a> {
         let relation = &self.program.relations[id];
         let flow = self.graph.sizes.get(&id).copied().unwrap_or(id);
         let edge = self.edge(&Read::whole(flow, self.graph.flows[flow].order.clone()));
-        let writes = relation.outputs.iter().map(|io| format!("write {}", place_name(&io.place)));
+        let writes = relation.outputs.iter().map(|io| format!("write {}", place_name(&io.place, "standard output")));
         let steps: Vec<String> = writes.chain(relation.print_size.then(|| "count the rows".into())).collect();
         self.add_compute(When::Once, steps, vec![edge], None);
     }
 }
 
-fn place_name(place: &Place) -> &str {
+fn place_name<'a>(place: &'a Place, stream: &'a str) -> &'a str {
     match place {
         Place::File(name) => name,
-        Place::Stdout => "standard output",
+        Place::Standard => stream,
     }
 }

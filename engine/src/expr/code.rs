@@ -2,13 +2,24 @@
 //!
 //! Steps come in post-order, so those of one argument are contiguous. No step writes to a register that it reads.
 
+use std::sync::Arc;
+
 use draupnir_cursors::{Result, Word};
-use draupnir_datalog::Span;
 use draupnir_datalog::program::{Call, Comparison, Constant, Expr, Functor, Kind, VariableId};
+use draupnir_datalog::{Span, WordSize};
 
 use super::encode;
 use super::pattern::Pattern;
 use crate::dictionary::Dictionary;
+use crate::foreign::{self, Functors};
+
+/// What the meaning of a term depends on.
+#[derive(Clone, Copy)]
+pub(crate) struct Context<'a> {
+    pub symbols: &'a Dictionary,
+    pub word_size: WordSize,
+    pub functors: &'a Functors,
+}
 
 /// A compiled term.
 #[derive(Debug)]
@@ -61,13 +72,14 @@ pub(super) enum Action {
         functor: Functor,
         operand: Kind,
         result: Kind,
+        word_size: WordSize,
         /// The first step of the last operand.
         last_operand_from: usize,
     },
     Text(TextAction),
 }
 
-/// A step that reads or makes strings.
+/// A step that may read or make strings.
 #[derive(Debug)]
 pub(super) enum TextAction {
     Literal(Box<[u8]>),
@@ -79,7 +91,8 @@ pub(super) enum TextAction {
     Least,
     Greatest,
     Print(Kind),
-    Parse(Kind),
+    Parse(Kind, WordSize),
+    Foreign(Arc<foreign::Functor>),
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -91,8 +104,8 @@ pub(super) enum Operand {
 
 impl Term {
     /// `column_of` says which column holds a variable.
-    pub fn compile(expr: &Expr, column_of: &dyn Fn(VariableId) -> usize, symbols: &Dictionary) -> Result<Self> {
-        let mut compiler = Compiler::new(column_of, symbols);
+    pub fn compile(expr: &Expr, column_of: &dyn Fn(VariableId) -> usize, context: Context) -> Result<Self> {
+        let mut compiler = Compiler::new(column_of, context);
         let is_text = makes_text(expr);
         let value = compiler.operand(expr, is_text)?;
         Ok(Self { code: compiler.code, value, is_text })
@@ -107,7 +120,7 @@ impl Test {
         left: &Expr,
         right: &Expr,
         column_of: &dyn Fn(VariableId) -> usize,
-        symbols: &Dictionary,
+        context: Context,
     ) -> Result<Self> {
         use Comparison::{Equal, Matches, NotEqual, NotMatches, Same};
         let domain = match (kind, comparison, left) {
@@ -118,7 +131,7 @@ impl Test {
             (Kind::Symbol, ..) => Domain::Texts,
         };
         let as_text = matches!(domain, Domain::Texts | Domain::Pattern(_));
-        let mut compiler = Compiler::new(column_of, symbols);
+        let mut compiler = Compiler::new(column_of, context);
         let sides = [compiler.operand(left, as_text)?, compiler.operand(right, as_text)?];
         Ok(Self { code: compiler.code, comparison, sides, domain })
     }
@@ -144,12 +157,12 @@ struct Compiler<'a> {
     code: Code,
     free_registers: Vec<usize>,
     column_of: &'a dyn Fn(VariableId) -> usize,
-    symbols: &'a Dictionary,
+    context: Context<'a>,
 }
 
 impl<'a> Compiler<'a> {
-    fn new(column_of: &'a dyn Fn(VariableId) -> usize, symbols: &'a Dictionary) -> Self {
-        Self { code: Code::default(), free_registers: Vec::new(), column_of, symbols }
+    fn new(column_of: &'a dyn Fn(VariableId) -> usize, context: Context<'a>) -> Self {
+        Self { code: Code::default(), free_registers: Vec::new(), column_of, context }
     }
 
     /// Emits the steps of a term. `as_text` asks for the text of a symbol instead of its id.
@@ -164,7 +177,7 @@ impl<'a> Compiler<'a> {
             Expr::Constant(Constant::Symbol(text)) if as_text => {
                 self.emit(Action::Text(TextAction::Literal(text.clone())), Vec::new(), nowhere)
             }
-            Expr::Constant(constant) => Operand::Constant(encode(constant, self.symbols)?),
+            Expr::Constant(constant) => Operand::Constant(encode(constant, self.context.symbols)?),
             Expr::Call(call) => self.call(call)?,
         })
     }
@@ -174,18 +187,26 @@ impl<'a> Compiler<'a> {
         if is_cast && call.operand == call.result {
             return self.operand(&call.arguments[0], call.operand == Kind::Symbol);
         }
+        if let Functor::User(id) = call.functor {
+            let functor = self.context.functors.get(id);
+            let arguments = call.arguments.iter().zip(&functor.declared.parameters);
+            let operands =
+                arguments.map(|(term, &kind)| self.operand(term, kind == Kind::Symbol)).collect::<Result<_>>()?;
+            return Ok(self.emit(Action::Text(TextAction::Foreign(functor)), operands, call.span));
+        }
+        let word_size = self.context.word_size;
         let mut operands = Vec::with_capacity(call.arguments.len());
         let mut last_operand_from = 0;
         for (index, argument) in call.arguments.iter().enumerate() {
             // `min` and `max` take their arguments two at a time.
             if operands.len() == 2 && matches!(call.functor, Functor::Min | Functor::Max) {
-                operands = vec![self.emit(action(call, last_operand_from), operands, call.span)];
+                operands = vec![self.emit(action(call, word_size, last_operand_from), operands, call.span)];
             }
             last_operand_from = self.code.steps.len();
             let as_text = call.operand == Kind::Symbol && (index == 0 || call.functor != Functor::Substr);
             operands.push(self.operand(argument, as_text)?);
         }
-        Ok(self.emit(action(call, last_operand_from), operands, call.span))
+        Ok(self.emit(action(call, word_size, last_operand_from), operands, call.span))
     }
 
     fn emit(&mut self, action: Action, operands: Vec<Operand>, span: Span) -> Operand {
@@ -201,7 +222,7 @@ impl<'a> Compiler<'a> {
     }
 }
 
-fn action(call: &Call, last_operand_from: usize) -> Action {
+fn action(call: &Call, word_size: WordSize, last_operand_from: usize) -> Action {
     let Call { functor, operand, result, .. } = *call;
     Action::Text(match (functor, operand, result) {
         (Functor::Cat, ..) => TextAction::Cat,
@@ -209,8 +230,8 @@ fn action(call: &Call, last_operand_from: usize) -> Action {
         (Functor::Substr, ..) => TextAction::Substr,
         (Functor::Min, Kind::Symbol, _) => TextAction::Least,
         (Functor::Max, Kind::Symbol, _) => TextAction::Greatest,
-        (Functor::Convert, Kind::Symbol, _) => TextAction::Parse(result),
+        (Functor::Convert, Kind::Symbol, _) => TextAction::Parse(result, word_size),
         (Functor::Convert, _, Kind::Symbol) => TextAction::Print(operand),
-        _ => return Action::Numeric { functor, operand, result, last_operand_from },
+        _ => return Action::Numeric { functor, operand, result, word_size, last_operand_from },
     })
 }

@@ -5,7 +5,8 @@
 use std::ops::Range;
 
 use draupnir_cursors::{Result, Word};
-use draupnir_datalog::program::{Functor, Kind};
+use draupnir_datalog::WordSize;
+use draupnir_datalog::program::Functor;
 use draupnir_formats::scalar::{Invalid, quote};
 use draupnir_storage::Symbols;
 
@@ -15,7 +16,7 @@ use super::faults::Faults;
 use super::frame::Frame;
 use super::pattern::PatternCache;
 use super::text::{self, Texts};
-use super::{Failure, Term, Test, Warnings, field_kind, numeric, show};
+use super::{Failure, Term, Test, Warnings, field_kind, narrow, numeric, show};
 
 /// A step's two operands and its result stay in a first-level cache of 32 KiB.
 const PASS_ROWS: usize = 1024;
@@ -100,12 +101,12 @@ impl<'a> Evaluator<'a> {
                 let (left, right) = (show(value(0), kind, self.symbols)?, show(value(1), kind, self.symbols)?);
                 format!("{cause} in {left} {operator} {right}")
             }
-            Action::Text(ref action) => {
-                let kind = if let TextAction::Parse(kind) = action { *kind } else { Kind::Symbol };
+            Action::Text(TextAction::Parse(kind, word_size)) => {
                 let text = self.texts.get(value(0));
-                let cause = text::parse(text, kind).err().unwrap_or(Invalid::Syntax);
+                let cause = text::parse(text, kind, word_size).err().unwrap_or(Invalid::Syntax);
                 format!("cannot convert {}, which {}", quote(text), cause.describe(field_kind(kind)))
             }
+            Action::Text(_) => return Ok(None),
         };
         Ok(Some(Failure { span: step.span, message }))
     }
@@ -151,17 +152,19 @@ impl<'a> Evaluator<'a> {
             self.faults.current_step = index as u32;
             match (&step.action, &step.operands[..]) {
                 (Action::Text(action), _) => rows = self.texts.run(action, step, frame, out, &mut self.faults)?,
-                (&Action::Numeric { functor, operand, last_operand_from, .. }, &[left, right]) => {
+                (&Action::Numeric { functor, operand, word_size, last_operand_from, .. }, &[left, right]) => {
                     let (left, right) = (frame.lane(left), frame.lane(right));
-                    numeric::binary(functor, operand, [left, right], out, &mut self.faults);
+                    let binary = if word_size == WordSize::Bits32 { narrow::binary } else { numeric::binary };
+                    binary(functor, operand, [left, right], out, &mut self.faults);
                     if matches!(functor, Functor::LogicalAnd | Functor::LogicalOr) {
                         let is_false = |row| left.get(row) == numeric::zero_of(operand);
                         let decided = |row| is_false(row) == (functor == Functor::LogicalAnd);
                         self.faults.forgive(last_operand_from, decided, rows);
                     }
                 }
-                (&Action::Numeric { functor, operand, result, .. }, operands) => {
-                    numeric::unary(functor, operand, result, frame.lane(operands[0]), out);
+                (&Action::Numeric { functor, operand, result, word_size, .. }, operands) => {
+                    let unary = if word_size == WordSize::Bits32 { narrow::unary } else { numeric::unary };
+                    unary(functor, operand, result, frame.lane(operands[0]), out);
                 }
             }
             self.registers[step.register] = register;

@@ -10,6 +10,7 @@ mod evaluator;
 pub(crate) mod exact;
 mod faults;
 mod frame;
+mod narrow;
 mod numeric;
 mod pattern;
 mod range;
@@ -19,7 +20,7 @@ mod text;
 mod value;
 mod warnings;
 
-pub(crate) use code::{Term, Test};
+pub(crate) use code::{Context, Term, Test};
 pub(crate) use evaluator::Evaluator;
 pub(crate) use exact::ExactSum;
 pub(crate) use faults::Failure;

@@ -2,6 +2,7 @@
 
 use draupnir_cursors::Word;
 use draupnir_cursors::word::{from_float, to_float, to_number};
+use draupnir_datalog::WordSize;
 use draupnir_datalog::program::Kind;
 
 /// The values from a start up or down to an end, which is left out. It always ends, and never wraps around.
@@ -10,6 +11,7 @@ pub(crate) struct RangeValues {
     next: Option<Word>,
     end: Word,
     step: Step,
+    word_size: WordSize,
 }
 
 /// Integers of both kinds step as their words do.
@@ -22,7 +24,7 @@ enum Step {
 
 impl RangeValues {
     /// With no `step` it moves by one towards `to`. A step of zero gives `from` alone, unless that is `to`.
-    pub fn new(kind: Kind, from: Word, to: Word, step: Option<Word>) -> Self {
+    pub fn new(kind: Kind, from: Word, to: Word, step: Option<Word>, word_size: WordSize) -> Self {
         let step = match (kind, step) {
             (Kind::Float, Some(step)) => Step::Float(to_float(step)),
             (Kind::Float, None) => Step::Float(if to_float(from) <= to_float(to) { 1.0 } else { -1.0 }),
@@ -32,7 +34,7 @@ impl RangeValues {
             (Kind::Number, Some(step)) => Step::Up(to_number(step).unsigned_abs()),
             (_, Some(step)) => Step::Up(step),
         };
-        Self { next: Some(from), end: to, step }
+        Self { next: Some(from), end: to, step, word_size }
     }
 
     fn is_before_end(&self, value: Word) -> bool {
@@ -57,7 +59,11 @@ impl Iterator for RangeValues {
             Step::Up(0) | Step::Float(0.0) => None,
             Step::Up(step) => value.checked_add(step),
             Step::Down(step) => value.checked_sub(step),
-            Step::Float(step) => Some(from_float(to_float(value) + step)).filter(|&next| next != value),
+            Step::Float(step) => {
+                let sum = to_float(value) + step;
+                let rounded = if self.word_size == WordSize::Bits32 { (sum as f32).into() } else { sum };
+                Some(from_float(rounded)).filter(|&next| next != value)
+            }
         };
         Some(value)
     }
@@ -70,13 +76,15 @@ mod tests {
     use super::*;
 
     fn numbers(from: i64, to: i64, step: Option<i64>) -> Vec<i64> {
-        RangeValues::new(Kind::Number, from_number(from), from_number(to), step.map(from_number))
+        RangeValues::new(Kind::Number, from_number(from), from_number(to), step.map(from_number), WordSize::Bits64)
             .map(to_number)
             .collect()
     }
 
     fn floats(from: f64, to: f64, step: Option<f64>) -> Vec<f64> {
-        RangeValues::new(Kind::Float, from_float(from), from_float(to), step.map(from_float)).map(to_float).collect()
+        RangeValues::new(Kind::Float, from_float(from), from_float(to), step.map(from_float), WordSize::Bits64)
+            .map(to_float)
+            .collect()
     }
 
     #[test]
@@ -88,8 +96,8 @@ mod tests {
         assert_eq!(numbers(5, 5, Some(0)), [0; 0]);
         assert_eq!(numbers(i64::MAX - 3, i64::MAX, Some(2)), [i64::MAX - 3, i64::MAX - 1]);
         assert_eq!(numbers(1, i64::MIN, Some(i64::MIN)), [1, i64::MIN + 1]);
-        assert!(RangeValues::new(Kind::Unsigned, 2, 0, None).eq([2, 1]));
-        assert!(RangeValues::new(Kind::Unsigned, 1, u64::MAX, Some(u64::MAX)).eq([1]));
+        assert!(RangeValues::new(Kind::Unsigned, 2, 0, None, WordSize::Bits64).eq([2, 1]));
+        assert!(RangeValues::new(Kind::Unsigned, 1, u64::MAX, Some(u64::MAX), WordSize::Bits64).eq([1]));
     }
 
     #[test]

@@ -8,14 +8,16 @@ use std::ops::Range;
 
 use draupnir_cursors::word::{from_float, from_number, to_float, to_number};
 use draupnir_cursors::{Error, Result, Word};
+use draupnir_datalog::WordSize;
 use draupnir_datalog::program::Kind;
 use draupnir_formats::scalar::{self, Invalid};
 use draupnir_storage::{Strings, Symbols};
 
-use super::Warnings;
 use super::code::{Step, TextAction};
 use super::faults::Faults;
 use super::frame::{Frame, Lane};
+use super::{Warnings, field_kind};
+use crate::foreign::{self, Returned};
 
 /// What the steps of one pass may add between them: it stays in a second-level cache.
 const PASS_BYTES: usize = 128 << 10;
@@ -93,14 +95,17 @@ impl<'a> Texts<'a> {
                     cat(step.operands.iter().map(|&part| range(frame.lane(part).get(row))), limit, bytes)
                 });
             }
+            TextAction::Foreign(functor) => return self.call(functor, &lane, out),
             TextAction::Literal(text) => out.fill(append(&mut self.bytes, text)?),
             TextAction::Strlen => lane(0).map(out, |text| from_number(range(text).len() as i64)),
             TextAction::Least => lane(0).combine(lane(1), out, |a, b| if self.get(b) < self.get(a) { b } else { a }),
             TextAction::Greatest => lane(0).combine(lane(1), out, |a, b| if self.get(a) < self.get(b) { b } else { a }),
             TextAction::Substr => self.substr(step, [0, 1, 2].map(lane), out, faults),
-            TextAction::Parse(kind) => {
+            &TextAction::Parse(kind, word_size) => {
                 for (row, out) in out.iter_mut().enumerate() {
-                    *out = parse(self.get(lane(0).get(row)), *kind).inspect_err(|_| faults.mark(row)).unwrap_or(0);
+                    *out = parse(self.get(lane(0).get(row)), kind, word_size)
+                        .inspect_err(|_| faults.mark(row))
+                        .unwrap_or(0);
                 }
             }
         }
@@ -126,6 +131,30 @@ impl<'a> Texts<'a> {
             }
             make(row, &mut self.bytes)?;
             *out = since(start, &self.bytes)?;
+        }
+        Ok(out.len())
+    }
+
+    /// Calls a functor for each row until the allowance is spent, and returns how many it did.
+    fn call<'l>(
+        &mut self,
+        functor: &foreign::Functor,
+        lane: &dyn Fn(usize) -> Lane<'l>,
+        out: &mut [Word],
+    ) -> Result<usize> {
+        let (mut frame, limit, longest) =
+            (functor.frame()?, self.bytes.len() + self.allowance, self.symbols.longest_string());
+        let refuse = |fault: &str| Err(Error::Limit(format!("`@{}` gave {fault}", functor.declared.name)));
+        for (row, out) in out.iter_mut().enumerate() {
+            if self.bytes.len() > limit {
+                return Ok(row);
+            }
+            *out = match frame.call(|argument| lane(argument).get(row), |text| &self.bytes[range(text)]) {
+                Returned::Word(word) => word,
+                Returned::Text(text) if text.len() <= longest => append(&mut self.bytes, text)?,
+                Returned::Text(_) => return refuse(&format!("a symbol longer than the limit of {longest} bytes")),
+                Returned::Nothing => return refuse("a null pointer in the place of a symbol"),
+            };
         }
         Ok(out.len())
     }
@@ -188,10 +217,11 @@ fn print(word: Word, kind: Kind, bytes: &mut Vec<u8>) -> Result<()> {
 }
 
 /// The number that a string starts with.
-pub(super) fn parse(text: &[u8], kind: Kind) -> std::result::Result<Word, Invalid> {
-    match kind {
+pub(super) fn parse(text: &[u8], kind: Kind, word_size: WordSize) -> std::result::Result<Word, Invalid> {
+    let word = match kind {
         Kind::Number => scalar::number_prefix(text).map(|(value, _)| from_number(value)),
         Kind::Float => scalar::float_prefix(text).map(|(value, _)| from_float(value)),
         Kind::Unsigned | Kind::Symbol | Kind::Record => scalar::unsigned_prefix(text).map(|(value, _)| value),
-    }
+    };
+    if word_size == WordSize::Bits32 { scalar::narrow(word, field_kind(kind)) } else { word }
 }

@@ -2,19 +2,24 @@
 //!
 //! Each task reserves what it holds: a chunk of text, a batch of parsed rows, and the ids of its symbols.
 
+use std::io::ErrorKind::NotFound;
 use std::path::Path;
 
 use draupnir_cursors::{self as cursors, Columns, Sink, Word};
-use draupnir_datalog::program::{Io, Kind, Place, Relation};
+use draupnir_datalog::program::{Format, Io, Place, Relation};
 use draupnir_datalog::{self as datalog, Sources};
 use draupnir_formats::scalar::{self, Invalid};
-use draupnir_formats::{BadLine, Batch, Consumer, IoError, Problem, ReadError, TextFile};
+use draupnir_formats::{
+    BadLine, Batch, Consumer, FieldKind, IoError, Layout, Problem, ReadError, TextFile, read_table,
+};
 use draupnir_storage::{Budget, Reservation, Symbols};
 use rayon::prelude::*;
 
-use super::{io_error, layout};
+use super::records::Builder;
+use super::{Layouts, io_error, path_in};
+use crate::dictionary::Dictionary;
 use crate::expr::Warnings;
-use crate::{Diagnostic, Error, ErrorKind, Location, Severity};
+use crate::{Diagnostic, Error, ErrorKind, Location, Options, Severity};
 
 /// What a task holds, half of it text: at most a second-level cache, and at least enough to make a read worth its call.
 const TASK_BYTES: (usize, usize) = (64 << 10, 1 << 20);
@@ -25,73 +30,98 @@ const BUDGET_SHARE: usize = 16;
 /// The rows of a batch of numbers, which gains nothing from being larger than a cache.
 const NUMERIC_ROWS: usize = 4096;
 
-/// Pushes the `wanted` columns of the file, in that order. The other columns are checked, but never interned.
-///
-/// It runs at most `workers` tasks in the caller's pool, each with one sink, which it finishes.
-#[expect(clippy::too_many_arguments, reason = "each comes from a different part of the scheduler")]
-pub(crate) fn load<'a>(
-    io: &Io,
-    relation: &Relation,
-    wanted: &[usize],
-    folder: &Path,
-    symbols: &Symbols,
-    budget: &Budget,
-    workers: usize,
-    sink: &(dyn Fn() -> cursors::Result<Box<dyn Sink + 'a>> + Sync),
-    sources: &Sources,
-    warnings: &Warnings,
-) -> Result<(), Error> {
-    let Place::File(name) = &io.place else {
-        return Err(Error::new(ErrorKind::BadProgram, format!("`{}` cannot be read from stdout", relation.name)));
-    };
-    let workers = workers.max(1);
-    let chunk_bytes = (budget.limit() / BUDGET_SHARE / workers).clamp(TASK_BYTES.0, TASK_BYTES.1) / 2;
-    let file = TextFile::open(&folder.join(name), layout(io, relation), chunk_bytes)
-        .map_err(|error| unopened(error, name, io, relation, sources))?;
-    let size = file.size().and_then(|size| usize::try_from(size).ok()).unwrap_or(usize::MAX);
-    // What a stream holds back between chunks.
-    let _unfinished_line = budget.reserve(if file.size().is_none() { chunk_bytes } else { 0 })?;
-
-    let is_symbol: Vec<bool> = wanted.iter().map(|&column| relation.columns[column].kind == Kind::Symbol).collect();
-    let (id_bytes, most_rows) = match is_symbol.iter().filter(|&&is_symbol| is_symbol).count() {
-        0 => (0, NUMERIC_ROWS),
-        symbol_columns => (symbol_columns * size_of::<Word>() + Interner::ROW_BYTES, usize::MAX),
-    };
-    let row_bytes = relation.columns.len() * size_of::<Word>() + id_bytes;
-    let batch_rows = (chunk_bytes / row_bytes.max(1)).min(most_rows).min(size).max(1);
-
-    let task = || -> cursors::Result<()> {
-        let own_bytes = batch_rows * id_bytes;
-        let mut loader = Loader {
-            wanted,
-            ids: is_symbol.iter().map(|is_symbol| is_symbol.then(Vec::new)).collect(),
-            interner: Interner { symbols, runs: Vec::new(), distinct_ids: Vec::new() },
-            own_bytes,
-            reservation: budget.reserve(own_bytes)?,
-            sink: sink()?,
-        };
-        file.read(batch_rows, &mut loader)?;
-        loader.sink.finish()
-    };
-    let outcome = match workers.min(size.div_ceil(chunk_bytes)) {
-        0 | 1 => task(),
-        tasks => (0..tasks).into_par_iter().with_max_len(1).try_for_each(|_| task()),
-    };
-    outcome?;
-    let surplus = file.finish().map_err(|error| match error {
-        ReadError::Io(error) => io_error(error, &relation.name),
-        ReadError::Line(bad) => bad_data(bad, io, relation),
-    })?;
-    if let Some(BadLine { path, line, .. }) = surplus {
-        let (path, name) = (path.display(), &relation.name);
-        let message = format!("{path}:{line} has more fields than `{name}` has columns; surplus fields are ignored");
-        warnings.add(Some(io.span), message);
-    }
-    Ok(())
+/// The loading of one relation.
+pub(crate) struct Loading<'a> {
+    pub relation: &'a Relation,
+    /// The columns that are pushed, in that order. The others are checked, but never interned.
+    pub wanted: &'a [usize],
+    pub sink: &'a (dyn Fn() -> cursors::Result<Box<dyn Sink + 'a>> + Sync),
+    pub workers: usize,
+    pub layouts: &'a Layouts,
+    pub options: &'a Options,
+    pub dictionary: &'a Dictionary,
+    pub budget: &'a Budget,
+    pub sources: &'a Sources,
+    pub warnings: &'a Warnings,
 }
 
-fn unopened(error: IoError, file: &str, io: &Io, relation: &Relation, sources: &Sources) -> Error {
-    let is_misplaced = error.source.kind() == std::io::ErrorKind::NotFound && Path::new(file).is_relative();
+impl Loading<'_> {
+    /// Runs at most `workers` tasks in the caller's pool, each with one sink, which it finishes.
+    pub fn load(&self, io: &Io) -> Result<(), Error> {
+        let (relation, layout) = (self.relation, self.layouts.of(io, self.relation));
+        let name = if let Place::File(name) = &io.place { Some(name.as_str()) } else { None };
+        let path = name.map(|name| path_in(self.options.fact_folder(), io, name));
+        let surplus = match path.as_deref() {
+            Some(path) if io.format == Format::Sqlite => {
+                let mut loader = self.loader(&layout, NUMERIC_ROWS)?;
+                let outcome = read_table(path, &io.name, &layout, &mut loader)?;
+                loader.sink.finish()?;
+                outcome.map(|()| None)
+            }
+            path => match TextFile::open(path, layout.clone(), self.chunk_bytes()) {
+                Ok(file) => self.read(&file, &layout).map(|()| file.finish())?,
+                Err(error) if error.source.kind() == NotFound && self.options.missing_inputs_are_empty => Ok(None),
+                Err(error) => return Err(unopened(error, name, io, relation, self.sources)),
+            },
+        };
+        let surplus = surplus.map_err(|error| match error {
+            ReadError::Io(error) => io_error(error, &relation.name),
+            ReadError::Line(bad) => bad_data(bad, io, relation),
+            row => Error::new(ErrorKind::BadData, format!("cannot load `{}`: {row}", relation.name)),
+        })?;
+        if let Some(BadLine { path, line, .. }) = surplus {
+            let (path, name) = (path.display(), &relation.name);
+            let message =
+                format!("{path}:{line} has more fields than `{name}` has columns; surplus fields are ignored");
+            self.warnings.add(Some(io.span), message);
+        }
+        Ok(())
+    }
+
+    fn chunk_bytes(&self) -> usize {
+        (self.budget.limit() / BUDGET_SHARE / self.workers).clamp(TASK_BYTES.0, TASK_BYTES.1) / 2
+    }
+
+    /// What a task holds for each row of a batch, besides its fields.
+    fn id_bytes(&self, layout: &Layout) -> usize {
+        match self.wanted.iter().filter(|&&column| layout.fields[column].has_bytes()).count() {
+            0 => 0,
+            columns => columns * size_of::<Word>() + Interner::ROW_BYTES,
+        }
+    }
+
+    fn read(&self, file: &TextFile, layout: &Layout) -> cursors::Result<()> {
+        let size = file.size().and_then(|size| usize::try_from(size).ok()).unwrap_or(usize::MAX);
+        let (_stream, id_bytes) = (self.budget.reserve(file.bytes())?, self.id_bytes(layout));
+        let row_bytes = layout.fields.len() * size_of::<Word>() + id_bytes;
+        let most_rows = if id_bytes == 0 { NUMERIC_ROWS } else { usize::MAX };
+        let batch_rows = (self.chunk_bytes() / row_bytes.max(1)).min(most_rows).min(size).max(1);
+        let task = || {
+            let mut loader = self.loader(layout, batch_rows)?;
+            file.read(batch_rows, &mut loader)?;
+            loader.sink.finish()
+        };
+        match self.workers.min(size.div_ceil(self.chunk_bytes())) {
+            0 | 1 => task(),
+            tasks => (0..tasks).into_par_iter().with_max_len(1).try_for_each(|_| task()),
+        }
+    }
+
+    fn loader<'l>(&'l self, layout: &'l Layout, batch_rows: usize) -> cursors::Result<Loader<'l>> {
+        let own_bytes = batch_rows * self.id_bytes(layout);
+        Ok(Loader {
+            wanted: self.wanted.iter().map(|&column| (column, layout.fields[column], Vec::new())).collect(),
+            interner: Interner { symbols: self.dictionary, runs: Vec::new(), distinct_ids: Vec::new() },
+            builder: Builder::new(self.dictionary, &layout.shapes, self.budget)?,
+            own_bytes,
+            reservation: self.budget.reserve(own_bytes)?,
+            sink: (self.sink)()?,
+        })
+    }
+}
+
+fn unopened(error: IoError, file: Option<&str>, io: &Io, relation: &Relation, sources: &Sources) -> Error {
+    let is_misplaced = error.source.kind() == NotFound && file.is_some_and(|file| Path::new(file).is_relative());
     let error = io_error(error, &relation.name);
     let mut diagnostic = datalog::Diagnostic::error(io.span, error.diagnostics()[0].message());
     if is_misplaced {
@@ -108,18 +138,23 @@ fn bad_data(BadLine { path, line, column, problem }: BadLine, io: &Io, relation:
 }
 
 fn hint(problem: &Problem, line: u64, io: &Io, relation: &Relation) -> Option<String> {
-    let column = |field: usize| format!("field {} is the column `{}`", field + 1, relation.columns[field].name);
+    let field = problem.field();
+    let column =
+        field.and_then(|field| io.fields.as_ref().map_or(Some(field), |all| all.iter().position(|&it| it == field)));
+    let column = field
+        .zip(column)
+        .map(|(field, at)| format!("field {} is the column `{}`", field + 1, relation.columns[at].name));
     Some(match problem {
         Problem::TooFewFields { .. } => {
             format!("fields are separated by {}; `.input` takes another as `delimiter`", scalar::quote(&io.delimiter))
         }
         Problem::Blank => "every line is a row, even at the end of the file, so remove this one".to_owned(),
         Problem::BareCarriageReturn => r"`tr '\r' '\n'` converts them".to_owned(),
-        Problem::Value { field, value, cause: Invalid::Syntax, .. } if line == 1 && could_be_title(value) => {
-            column(*field) + "; if this line is a header, give `.input` `headers=true`"
+        Problem::Value { value, cause: Invalid::Syntax, .. } if line == 1 && could_be_title(value) => {
+            column? + "; if this line is a header, give `.input` `headers=true`"
         }
-        Problem::Value { field, cause: Invalid::Fraction, .. } => column(*field) + "; a `float` column would take it",
-        _ => column(problem.field()?),
+        Problem::Value { cause: Invalid::Fraction, .. } => column? + "; a `float` column would take it",
+        _ => column?,
     })
 }
 
@@ -130,10 +165,10 @@ fn could_be_title(value: &str) -> bool {
 
 /// The state of one task.
 struct Loader<'a> {
-    wanted: &'a [usize],
-    /// For each wanted column of symbols, their ids in the current batch.
-    ids: Vec<Option<Vec<Word>>>,
+    /// Each wanted column, with the ids of its symbols or records in the current batch.
+    wanted: Vec<(usize, FieldKind, Vec<Word>)>,
     interner: Interner<'a>,
+    builder: Builder<'a>,
     own_bytes: usize,
     reservation: Reservation,
     sink: Box<dyn Sink + 'a>,
@@ -148,10 +183,11 @@ impl Consumer for Loader<'_> {
 
     fn consume(&mut self, batch: &Batch<'_>) -> cursors::Result<()> {
         let mut columns = Columns::new();
-        for (&column, ids) in self.wanted.iter().zip(&mut self.ids) {
-            columns.push(match ids {
-                Some(ids) => self.interner.intern(batch.symbols(column), ids)?,
-                None => batch.words(column),
+        for &mut (column, kind, ref mut ids) in &mut self.wanted {
+            columns.push(match kind {
+                FieldKind::Symbol => self.interner.intern(batch.bytes(column), ids)?,
+                FieldKind::Nested(shape) => self.builder.build(shape, batch.bytes(column), ids).map(|()| &ids[..])?,
+                _ => batch.words(column),
             });
         }
         self.sink.push(&columns, batch.rows())

@@ -1,29 +1,39 @@
 //! Carries out `.input` and `.output`: joins the file formats to the dictionary, the budget and the threads.
 
+mod destination;
 mod facts;
 mod input;
+mod layouts;
 mod output;
 mod passes;
+mod records;
 mod resolver;
 mod targets;
 #[cfg(test)]
 mod tests;
 
-use draupnir_datalog::program::{Io, Relation};
-use draupnir_formats::{IoError, Layout};
+use std::path::{Path, PathBuf};
 
+use draupnir_datalog::program::{Format, Io};
+use draupnir_formats::IoError;
+
+pub(crate) use destination::Staged;
 pub(crate) use facts::encode_facts;
-pub(crate) use input::load;
-pub(crate) use output::{Output, Staged, Writer};
+pub(crate) use input::Loading;
+pub(crate) use layouts::Layouts;
+pub(crate) use output::{Output, Writer};
 pub(crate) use passes::{Passes, Push};
 pub(crate) use targets::check_outputs;
 
 use crate::Error;
-use crate::expr::field_kind;
 
-fn layout(io: &Io, relation: &Relation) -> Layout {
-    let fields = relation.columns.iter().map(|column| field_kind(column.kind)).collect();
-    Layout { fields, delimiter: io.delimiter.clone(), headers: io.headers }
+/// Whether the file of a directive is one of SQLite's own names, and no path.
+fn is_uri(io: &Io, name: &str) -> bool {
+    io.format == Format::Sqlite && (name.starts_with("file:") || name.starts_with(":memory:"))
+}
+
+fn path_in(folder: &Path, io: &Io, name: &str) -> PathBuf {
+    if is_uri(io, name) { name.into() } else { folder.join(name) }
 }
 
 fn io_error(error: IoError, relation: &str) -> Error {

@@ -1,4 +1,4 @@
-//! Writes a relation from many threads, to a staged file or as a block on standard output.
+//! Writes a relation from many threads.
 //!
 //! Each thread formats into a buffer of its own, reserved from the budget, and hands over whole lines under a lock.
 //! For a sorted output, the threads take turns in the order of their morsels.
@@ -7,18 +7,15 @@ use std::io::Write;
 
 use draupnir_cursors::{self as cursors, Word};
 use draupnir_datalog::program::{Io, Relation};
-use draupnir_formats::{FieldKind, Layout, OutputFile, StagedFile};
-use draupnir_storage::{Budget, Reservation, Symbols};
+use draupnir_formats::{COMPRESSOR_BYTES, Layout, Syntax};
+use draupnir_storage::{Budget, Reservation};
 use parking_lot::{Condvar, Mutex};
 
+use super::destination::{Destination, Staged};
+use super::layouts::Layouts;
 use super::resolver::Resolver;
-use super::targets::output_path;
-use super::{io_error, layout};
+use crate::dictionary::Dictionary;
 use crate::{Error, Options};
-
-/// The lines that frame a block on standard output.
-const OPENING: &[u8] = b"---------------\n";
-const RULE: &[u8] = b"===============\n";
 
 /// The text that is written at once: enough to make the call cheap, and at most part of a second-level cache.
 const FLUSH_BYTES: (usize, usize) = (16 << 10, 256 << 10);
@@ -28,60 +25,42 @@ const BUDGET_SHARE: usize = 512;
 
 /// One `.output` directive, while its rows are written.
 pub(crate) struct Output<'a> {
-    relation: &'a str,
-    layout: Layout,
-    destination: Mutex<Destination<'a>>,
+    pub(super) layout: Layout,
+    destination: Destination<'a>,
     /// The morsel whose lines are next, or nothing after a writer has failed.
     turn: Mutex<Option<usize>>,
     turned: Condvar,
 }
-
-enum Destination<'a> {
-    File(OutputFile),
-    Stdout(&'a mut (dyn Write + Send)),
-}
-
-/// A complete output, and its relation's name. Dropping it leaves an older file as it was.
-#[must_use]
-pub(crate) struct Staged(Option<(StagedFile, String)>);
 
 impl<'a> Output<'a> {
     /// Starts a file in the output folder of the options, or a block on `stdout`.
     pub fn create(
         io: &Io,
         relation: &'a Relation,
+        layouts: &Layouts,
         options: &Options,
         stdout: &'a mut (dyn Write + Send),
     ) -> Result<Self, Error> {
-        let mut layout = layout(io, relation);
-        layout.headers |= options.output_folder().is_none();
-        let mut preamble = Vec::new();
-        layout.print_header(relation.columns.iter().map(|column| column.name.as_str()), &mut preamble);
-        let destination = match output_path(io, options) {
-            Some(path) => {
-                Destination::File(OutputFile::create(&path).map_err(|error| io_error(error, &relation.name))?)
-            }
-            None => {
-                preamble = [OPENING, io.name.as_bytes(), b"\n", &preamble, RULE].concat();
-                Destination::Stdout(stdout)
-            }
-        };
-        let (destination, turn, turned) = (Mutex::new(destination), Mutex::new(Some(0)), Condvar::new());
-        let output = Self { relation: &relation.name, layout, destination, turn, turned };
-        output.write(&preamble)?;
-        Ok(output)
+        let mut layout = layouts.of(io, relation);
+        if options.output_folder().is_none() {
+            layout.headers = true;
+            layout.syntax = if layout.syntax == Syntax::Quoted { Syntax::Quoted } else { Syntax::Plain };
+        }
+        let destination = Destination::create(io, &relation.name, &layout, options, stdout)?;
+        Ok(Self { layout, destination, turn: Mutex::new(Some(0)), turned: Condvar::new() })
     }
 
     /// The writer of one thread. It reserves its memory when it gets its first row.
-    pub fn writer<'w>(&'w self, symbols: &'w Symbols, budget: &'w Budget) -> Writer<'w, 'a> {
+    pub fn writer<'w>(&'w self, symbols: &'w Dictionary, budget: &'w Budget) -> Writer<'w, 'a> {
         let flush_bytes = text_bytes(budget);
-        let lines = Lines { output: self, budget, text: Vec::new(), flush_bytes, morsel: None, reservation: None };
-        Writer { resolver: Resolver::new(symbols, budget, self.symbol_columns()), lines }
+        let lines =
+            Lines { output: self, budget, text: Vec::new(), room: 0, flush_bytes, morsel: None, reservation: None };
+        Writer { resolver: Resolver::new(symbols, &self.layout, budget, self.symbol_columns()), lines }
     }
 
-    /// The columns that hold symbols.
+    /// The columns that hold symbols or records.
     pub fn symbol_columns(&self) -> Vec<usize> {
-        (0..self.arity()).filter(|&at| self.layout.fields[at] == FieldKind::Symbol).collect()
+        (0..self.arity()).filter(|&at| self.layout.fields[at].has_bytes()).collect()
     }
 
     pub fn arity(&self) -> usize {
@@ -96,38 +75,13 @@ impl<'a> Output<'a> {
 
     /// Ends the output, once every writer has finished.
     pub fn finish(self) -> Result<Staged, Error> {
-        match self.destination.into_inner() {
-            Destination::File(file) => Ok(Staged(Some((file.finish(), self.relation.to_owned())))),
-            Destination::Stdout(stdout) => {
-                stdout.write_all(RULE).and_then(|()| stdout.flush()).map_err(stdout_error)?;
-                Ok(Staged(None))
-            }
-        }
-    }
-
-    fn write(&self, bytes: &[u8]) -> Result<(), Error> {
-        match &mut *self.destination.lock() {
-            Destination::File(file) => file.write(bytes).map_err(|error| io_error(error, self.relation)),
-            Destination::Stdout(stdout) => stdout.write_all(bytes).map_err(stdout_error),
-        }
+        self.destination.finish()
     }
 }
 
 /// The text that one thread gathers at once.
 pub(super) fn text_bytes(budget: &Budget) -> usize {
     (budget.limit() / BUDGET_SHARE).clamp(FLUSH_BYTES.0, FLUSH_BYTES.1)
-}
-
-fn stdout_error(cause: std::io::Error) -> Error {
-    Error::io("write to standard output", &cause)
-}
-
-impl Staged {
-    /// Puts the file in its place.
-    pub fn publish(self) -> Result<(), Error> {
-        let Some((file, relation)) = self.0 else { return Ok(()) };
-        file.publish().map_err(|error| io_error(error, &relation))
-    }
 }
 
 /// One thread's way into an [`Output`].
@@ -140,6 +94,8 @@ struct Lines<'w, 'a> {
     output: &'w Output<'a>,
     budget: &'w Budget,
     text: Vec<u8>,
+    /// Its capacity, as it was last reserved.
+    room: usize,
     flush_bytes: usize,
     /// The morsel that the text is of, if it must wait for its turn.
     morsel: Option<usize>,
@@ -189,14 +145,17 @@ impl Lines<'_, '_> {
         mut texts: impl Iterator<Item = &'t [u8]> + Clone,
     ) -> Result<(), Error> {
         let longest = self.output.layout.row_bytes() + texts.clone().map(<[u8]>::len).sum::<usize>();
-        if self.text.len() + longest > self.text.capacity() {
+        if self.text.len() + longest > self.room {
             if !self.text.is_empty() {
                 self.flush()?;
             }
             self.grow(self.flush_bytes.max(longest))?;
         }
         self.output.layout.print_row(columns, row, || texts.next().unwrap_or_default(), &mut self.text);
-        Ok(())
+        // Names, quotes and escapes may make a row longer than that.
+        let excess = self.text.capacity() - self.room;
+        self.room += excess;
+        Ok(self.reservation.iter_mut().filter(|_| excess > 0).try_for_each(|reservation| reservation.grow(excess))?)
     }
 
     fn flush(&mut self) -> Result<(), Error> {
@@ -205,7 +164,8 @@ impl Lines<'_, '_> {
         self.output.turned.wait_while(&mut turn, |turn| turn.zip(self.morsel).is_some_and(|(turn, own)| turn != own));
         let abandoned = turn.is_none();
         drop(turn);
-        let written = if abandoned { Ok(()) } else { self.output.write(&self.text) };
+        let written =
+            if abandoned || self.text.is_empty() { Ok(()) } else { self.output.destination.write(&self.text) };
         self.text.clear();
         written
     }
@@ -214,8 +174,10 @@ impl Lines<'_, '_> {
         if capacity > self.text.capacity() {
             self.reservation = None;
             self.text = Vec::new();
-            self.reservation = Some(self.budget.reserve(capacity)?);
+            let compressor = if self.output.destination.is_compressed { COMPRESSOR_BYTES + capacity } else { 0 };
+            self.reservation = Some(self.budget.reserve(capacity + compressor)?);
             self.text.reserve_exact(capacity);
+            self.room = self.text.capacity();
         }
         Ok(())
     }

@@ -1,16 +1,17 @@
 //! Writes an output whose rows must be sorted on the way: by their text, or to read a dictionary on disk in sequence.
 //!
-//! Between passes a row is a byte string whose order is that of its values. A word is eight bytes, most significant
-//! first. A text has 255 after each zero byte, and ends in two zeros. While a column of symbols is still to be
-//! fetched, its id also stands in front.
+//! Between passes a row is a byte string whose order is that of its values. Words and texts are written as in the flat form
+//! of a record, and a record is the text of that form. While a column is still to be fetched, its id also stands in front.
 
 use draupnir_cursors::{BATCH, Columns, Word};
-use draupnir_storage::{Budget, Reservation, Strings, Symbols, TextRange, TextSink, TextSort, Workspace};
+use draupnir_formats::flat;
+use draupnir_storage::{Budget, Reservation, Strings, TextRange, TextSink, TextSort, Workspace};
 
 use super::Output;
 use super::output::text_bytes;
 use super::resolver::Resolver;
 use crate::Error;
+use crate::dictionary::Dictionary;
 
 /// Takes a batch of rows.
 pub(crate) type Push<'a> = dyn FnMut(&[&[Word]], usize) -> Result<(), Error> + 'a;
@@ -18,9 +19,9 @@ pub(crate) type Push<'a> = dyn FnMut(&[&[Word]], usize) -> Result<(), Error> + '
 /// The way of one output from ids to lines.
 pub(crate) struct Passes<'p, 'a> {
     pub output: &'p Output<'a>,
-    pub symbols: &'p Symbols,
+    pub symbols: &'p Dictionary,
     pub workspace: &'p Workspace,
-    /// The columns of symbols that get a pass each. The others are fetched as the rows come.
+    /// The columns of symbols or records that get a pass each. The others are fetched as the rows come.
     pub late: Vec<usize>,
     pub sorted: bool,
 }
@@ -58,7 +59,7 @@ impl Passes<'_, '_> {
     /// Runs one worker's share of the first pass. `scan` gives its rows to the function that it is passed.
     pub fn first(&self, sort: &TextSort, scan: impl FnOnce(&mut Push) -> Result<(), Error>) -> Result<(), Error> {
         let early = self.fetched_before(0);
-        let mut resolver = Resolver::new(self.symbols, self.workspace.budget(), early.clone());
+        let mut resolver = Resolver::new(self.symbols, &self.output.layout, self.workspace.budget(), early.clone());
         let (mut sink, mut record) = (sort.sink(), Scratch::new(self.workspace.budget())?);
         scan(&mut |columns, rows| {
             resolver.for_each(columns, rows, |row, texts| {
@@ -95,7 +96,8 @@ impl Passes<'_, '_> {
         let _rows = budget.reserve(4 * text_bytes(budget))?;
         let (mut writer, mut record) = (self.output.writer(self.symbols, budget), Scratch::new(budget)?);
         let (column, is_last) = (self.late.get(pass).copied(), pass + 1 == self.late.len() + usize::from(self.sorted));
-        let (mut sink, mut resolver) = (next.sink(), Resolver::new(self.symbols, budget, column.into_iter().collect()));
+        let (mut sink, mut resolver) =
+            (next.sink(), Resolver::new(self.symbols, &self.output.layout, budget, column.into_iter().collect()));
         let mut forward = |rows: &Rows| {
             let columns: Columns = rows.words.iter().map(Vec::as_slice).collect();
             resolver.for_each(&columns, rows.len, |row, fetched| {
@@ -114,7 +116,7 @@ impl Passes<'_, '_> {
         let (mut rows, mut text) = (Rows::new(self.output.arity(), &self.fetched_before(pass)), Scratch::new(budget)?);
         range.drain(|record| {
             text.fit(record.len())?;
-            rows.push(&record[if column.is_some() { size_of::<Word>() } else { 0 }..], &mut text.bytes);
+            rows.push(&record[if column.is_some() { size_of::<Word>() } else { 0 }..]);
             if rows.len == BATCH || rows.bytes >= text_bytes(budget) {
                 forward(&rows)?;
                 rows.clear();
@@ -143,17 +145,10 @@ fn push_row<'t>(
     record.clear();
     record.extend(lead.iter().flat_map(|&&lead| columns[lead][row].to_be_bytes()));
     for (at, column) in columns.iter().enumerate() {
-        let Some(mut rest) = text(at) else {
-            record.extend_from_slice(&column[row].to_be_bytes());
-            continue;
-        };
-        while let Some(zero) = memchr::memchr(0, rest) {
-            record.extend_from_slice(&rest[..=zero]);
-            record.push(u8::MAX);
-            rest = &rest[zero + 1..];
+        match text(at) {
+            Some(text) => flat::push_text(text, record),
+            None => flat::push_word(column[row], record),
         }
-        record.extend_from_slice(rest);
-        record.extend_from_slice(&[0, 0]);
     }
     Ok(sink.push(record)?)
 }
@@ -164,26 +159,12 @@ impl Rows {
         Self { words: vec![Vec::new(); arity], texts, len: 0, bytes: 0 }
     }
 
-    /// Reads what [`push_row`] wrote. `text` is scratch.
-    fn push(&mut self, mut record: &[u8], text: &mut Vec<u8>) {
+    /// Reads what [`push_row`] wrote.
+    fn push(&mut self, mut record: &[u8]) {
         (self.len, self.bytes) = (self.len + 1, self.bytes + record.len());
         for (words, texts) in self.words.iter_mut().zip(&mut self.texts) {
-            let Some(texts) = texts else {
-                words.push(Word::from_be_bytes(record.as_chunks().0[0]));
-                record = &record[size_of::<Word>()..];
-                continue;
-            };
-            text.clear();
-            while let Some(zero) = memchr::memchr(0, record) {
-                let ends = record[zero + 1] == 0;
-                text.extend_from_slice(&record[..zero + usize::from(!ends)]);
-                record = &record[zero + 2..];
-                if ends {
-                    break;
-                }
-            }
-            words.push(0);
-            texts.push(text);
+            words.push(if texts.is_some() { 0 } else { flat::take_word(&mut record) });
+            texts.iter_mut().for_each(|texts| texts.push(&flat::take_text(&mut record)));
         }
     }
 

@@ -1,14 +1,18 @@
-//! Fetches the text of some columns of symbols, a bounded number of bytes at a time.
+//! Fetches the bytes of some columns of symbols or records, a bounded number of bytes at a time.
 
 use draupnir_cursors::{BATCH, Word};
-use draupnir_storage::{Budget, Reservation, Strings, Symbols};
+use draupnir_formats::{FieldKind, Layout};
+use draupnir_storage::{Budget, Reservation, Strings};
 
 use super::output::text_bytes;
+use super::records::Flattener;
 use crate::Error;
+use crate::dictionary::Dictionary;
 
 /// It holds the text of a few rows, and reserves that when it gets its first.
 pub(super) struct Resolver<'a> {
-    symbols: &'a Symbols,
+    symbols: &'a Dictionary,
+    layout: &'a Layout,
     budget: &'a Budget,
     columns: Vec<usize>,
     strings: Vec<Strings>,
@@ -27,8 +31,8 @@ impl<'a> Texts<'a> {
 }
 
 impl<'a> Resolver<'a> {
-    pub fn new(symbols: &'a Symbols, budget: &'a Budget, columns: Vec<usize>) -> Self {
-        Self { symbols, budget, strings: vec![Strings::default(); columns.len()], columns, reservation: None }
+    pub fn new(symbols: &'a Dictionary, layout: &'a Layout, budget: &'a Budget, columns: Vec<usize>) -> Self {
+        Self { symbols, layout, budget, strings: vec![Strings::default(); columns.len()], columns, reservation: None }
     }
 
     /// Calls `take` with the number and the texts of each row.
@@ -46,13 +50,23 @@ impl<'a> Resolver<'a> {
             Some(reservation) => reservation,
             absent => absent.insert(self.budget.reserve(ahead)?),
         };
+        let mut flattener = None;
         while first < rows {
             let mut count = stride.min(rows - first);
             let mut held = 0;
             for (&column, strings) in self.columns.iter().zip(&mut self.strings) {
                 reservation.grow((held + ahead).saturating_sub(reservation.bytes()))?;
                 let ids = &columns[column][first..first + count];
-                count = self.symbols.resolve_some(ids, bytes / self.columns.len(), strings)?;
+                let share = bytes / self.columns.len();
+                count = match (self.layout.fields[column], &mut flattener) {
+                    (FieldKind::Nested(shape), Some(flattener)) => {
+                        Flattener::flatten_some(flattener, shape, ids, share, strings)?
+                    }
+                    (FieldKind::Nested(shape), absent) => absent
+                        .insert(Flattener::new(self.symbols, &self.layout.shapes, self.budget)?)
+                        .flatten_some(shape, ids, share, strings)?,
+                    _ => self.symbols.resolve_some(ids, share, strings)?,
+                };
                 held += strings.capacity().saturating_sub(2 * bytes);
             }
             (0..count).try_for_each(|row| take(first + row, Texts(&self.strings, row)))?;

@@ -7,13 +7,14 @@ use draupnir_datalog::program::{Io, Place, Program};
 use draupnir_datalog::{Diagnostic, Sources};
 use draupnir_formats::Target;
 
+use super::{is_uri, path_in};
 use crate::{Error, ErrorKind, Options};
 
 /// The file of an `.output` directive, unless it goes to standard output.
 pub(super) fn output_path(io: &Io, options: &Options) -> Option<PathBuf> {
     match &io.place {
-        Place::File(name) => options.output_folder().map(|folder| folder.join(name)),
-        Place::Stdout => None,
+        Place::File(name) => options.output_folder().map(|folder| path_in(folder, io, name)),
+        Place::Standard => None,
     }
 }
 
@@ -24,16 +25,16 @@ pub(crate) fn check_outputs(program: &Program, sources: &Sources, options: &Opti
     let mut claimed = HashMap::new();
     for relation in &program.relations {
         for io in &relation.outputs {
-            let Some(path) = output_path(io, options) else { continue };
+            let is_path = matches!(&io.place, Place::File(name) if !is_uri(io, name));
+            let Some(path) = output_path(io, options).filter(|_| is_path) else { continue };
             let target = Target::resolve(&path).map_err(|error| {
                 let diagnostic = Diagnostic::error(io.span, error.to_string());
                 Error::in_program(ErrorKind::Io, &diagnostic, sources).caused_by(&error.source)
             })?;
             let Target::File(file) = target else { continue };
             // A directive that merely repeats another loses nothing.
-            let contents = (&relation.name, &io.delimiter, io.headers);
-            if let Some((other_contents, other)) = claimed.insert(file, (contents, io))
-                && other_contents != contents
+            if let Some((other_name, other)) = claimed.insert(file, (&relation.name, io))
+                && !(*other_name == relation.name && other.has_form_of(io) || other.can_share_with(io))
                 && other.place.path() != io.place.path()
             {
                 let diagnostic = Diagnostic::error(io.span, format!("two outputs go to {}", path.display()))

@@ -37,11 +37,19 @@ impl Scheduler<'_> {
             sink.push(&columns.iter().map(Vec::as_slice).collect::<Columns>(), relation.facts.len())?;
             sink.finish()?;
         }
-        let (folder, budget, workers) = (self.options.fact_folder(), self.workspace.budget(), self.workspace.workers());
-        let (sources, warnings) = (self.sources, &self.environment.warnings);
-        relation.inputs.iter().try_for_each(|input| {
-            io::load(input, relation, wanted, folder, symbols, budget, workers, &sink, sources, warnings)
-        })
+        let loading = io::Loading {
+            relation,
+            wanted,
+            sink: &sink,
+            workers: self.workspace.workers(),
+            layouts: &self.layouts,
+            options: self.options,
+            dictionary: symbols,
+            budget: self.workspace.budget(),
+            sources: self.sources,
+            warnings: &self.environment.warnings,
+        };
+        relation.inputs.iter().try_for_each(|input| loading.load(input))
     }
 
     /// Replaces the provisional ids that a dictionary on disk gave out.

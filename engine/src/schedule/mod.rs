@@ -49,6 +49,8 @@ pub use self::tuning::Tuning;
 use crate::compute::{BatchPool, Environment};
 use crate::dictionary::Dictionary;
 use crate::expr::Warnings;
+use crate::foreign::Functors;
+use crate::io::{Layouts, Staged};
 use crate::{Error, ErrorKind, Options, Report};
 
 /// A pipeline nests one call for each join of a body, of which there may be a thousand. Untouched stack costs nothing.
@@ -74,6 +76,7 @@ struct Scheduler<'a> {
     environment: &'a Environment,
     workspace: &'a Workspace,
     flows: Flows<'a>,
+    layouts: Layouts,
     originals: Originals,
     /// The rule that ran last.
     running: Option<Span>,
@@ -89,7 +92,7 @@ pub(crate) fn data_limit(options: &Options) -> usize {
 
 /// The same, less what a large program takes itself. That may be two thirds at most.
 fn limit_beside(program: &Program, sources: &Sources, options: &Options) -> Result<usize, Error> {
-    let own = PROGRAM_BYTES.0 * sources.text(0).len() + PROGRAM_BYTES.1 * program.rules.len();
+    let own = PROGRAM_BYTES.0 * sources.bytes(program.text).len() + PROGRAM_BYTES.1 * program.rules.len();
     let (own, limit) = (own.saturating_sub(UNCOUNTED_PROGRAM_BYTES), data_limit(options));
     if own > limit / 3 * 2 {
         let needed = ((own * 3 / 2 + UNCOUNTED_BYTES) * 32 / 31).div_ceil(1 << 20);
@@ -120,7 +123,8 @@ pub(crate) fn run(
         let graph = &draupnir_planner::lower(program);
         let symbols = Dictionary::new(Symbols::new(&budget), passes::orders_records(graph));
         let batches = BatchPool::new(&budget)?;
-        let environment = &Environment { budget, symbols, warnings: Warnings::default(), batches };
+        let (word_size, functors) = (program.word_size, Functors::new(program, options));
+        let environment = &Environment { budget, symbols, word_size, functors, warnings: Warnings::default(), batches };
         let flows = Flows::new(graph, workspace, environment, &options.tuning);
         Scheduler {
             program,
@@ -130,11 +134,15 @@ pub(crate) fn run(
             environment,
             workspace,
             flows,
+            layouts: Layouts::new(program, options),
             originals: Originals::new(),
             running: None,
             counter: 0,
         }
         .run(stdout)
+        .map_err(|error| {
+            environment.functors.failure().map_or(error, |it| Error::in_program(ErrorKind::Evaluation, &it, sources))
+        })
     })
 }
 
@@ -162,7 +170,7 @@ impl Scheduler<'_> {
             self.environment.batches.clear();
         }
         self.workspace.budget().check_interrupt()?;
-        staged.into_iter().try_for_each(crate::io::Staged::publish)?;
+        Staged::publish(staged)?;
         Ok(Report::new(sizes, &self.environment.warnings, self.sources))
     }
 }

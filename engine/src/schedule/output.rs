@@ -3,7 +3,7 @@
 use std::io::Write;
 
 use draupnir_cursors::{self as cursors, Access, Backing, Batch, Cursor, Morsel, Version};
-use draupnir_datalog::program::{Kind, RelationId};
+use draupnir_datalog::program::{Format, Io, RelationId};
 use draupnir_planner::{Promise, Read};
 use draupnir_storage::{Page, Pin, TextSort};
 
@@ -49,8 +49,10 @@ impl Scheduler<'_> {
         let originals = |column: usize| self.originals.get(&(id, column)).filter(|_| !relation.outputs.is_empty());
         let originals = (0..relation.columns.len()).map(|column| originals(column).map(Page::pin).transpose());
         let originals: Vec<Option<Pin>> = originals.collect::<cursors::Result<_>>()?;
-        let has_symbols = relation.columns.iter().any(|column| column.kind == Kind::Symbol);
-        let by_words = self.options.sorted && !has_symbols && !relation.outputs.is_empty();
+        let has_symbols = relation.columns.iter().any(|column| column.kind.is_interned());
+        let is_json = |io: &Io| matches!(io.format, Format::JsonArrays | Format::JsonObjects);
+        let by_value = self.options.sorted || relation.outputs.iter().any(is_json);
+        let by_words = by_value && !has_symbols && !relation.outputs.is_empty();
         let (declared, is_renumbered) = ((0..relation.columns.len()).collect(), originals.iter().any(Option::is_some));
         let read = match by_words && !is_renumbered {
             true => Read::sorted(id, declared),
@@ -78,10 +80,10 @@ impl Scheduler<'_> {
             rows = Rows { backing, places: (0..order.len()).collect(), originals: Vec::new() };
         }
         for io in &relation.outputs {
-            let output = Output::create(io, relation, self.options, stdout)?;
+            let output = Output::create(io, relation, &self.layouts, self.options, stdout)?;
             let mut late = output.symbol_columns();
             late.retain(|column| scattered && Some(column) != in_order);
-            let (symbols, sorted) = (&self.environment.symbols, self.options.sorted && has_symbols);
+            let (symbols, sorted) = (&self.environment.symbols, by_value && has_symbols);
             if sorted || !late.is_empty() {
                 let passes = Passes { output: &output, symbols, workspace: self.workspace, late, sorted };
                 self.write_in_passes(&rows, &passes)?;

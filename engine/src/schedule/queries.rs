@@ -246,7 +246,7 @@ impl Scheduler<'_> {
         let term = Term::compile(
             &suspect.term,
             &|sought| suspect.variables.partition_point(|&other| other < sought),
-            symbols,
+            self.environment.context(),
         )?;
         let columns: Vec<Vec<Word>> = values.iter().map(|&value| vec![value]).collect();
         let failure = Evaluator::new(symbols, &self.environment.warnings).failure(&term, &columns, 0)?;

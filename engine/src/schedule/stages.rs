@@ -71,7 +71,7 @@ pub(super) type Placed<'a> = (&'a Compiled, Placement);
 
 impl Scheduler<'_> {
     pub(super) fn compile(&self, stage: Stage) -> Result<Compiled> {
-        Ok(Compiled { operator: Operator::compile(&stage, &self.environment.symbols)?, stage })
+        Ok(Compiled { operator: Operator::compile(&stage, self.environment.context())?, stage })
     }
 
     pub(super) fn backing(&self, read: &Read, at: usize) -> &dyn Backing {

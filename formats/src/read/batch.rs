@@ -1,12 +1,19 @@
-//! Parsed rows, by column. A symbol is held as its place in the chunk, packed into a word.
+//! Parsed rows, by column. A value with bytes is held as their place, packed into a word.
 
 use draupnir_cursors::Word;
+
+use crate::{FieldKind, flat};
+
+/// Marks a place in [`Columns::made`], and not in the chunk.
+const MADE: Word = 1 << 63;
 
 /// Room for a fixed number of rows.
 pub(super) struct Columns {
     words: Vec<Word>,
     capacity: usize,
     rows: usize,
+    /// The bytes of the values that are not in the chunk as they are.
+    pub made: Vec<u8>,
     /// For the first row that has surplus fields, where in the chunk its line starts and where they do.
     pub surplus: Option<(usize, usize)>,
 }
@@ -17,11 +24,12 @@ impl Columns {
     }
 
     pub fn new(arity: usize, capacity: usize) -> Self {
-        Self { words: vec![0; arity * capacity], capacity, rows: 0, surplus: None }
+        Self { words: vec![0; arity * capacity], capacity, rows: 0, made: Vec::new(), surplus: None }
     }
 
     pub fn clear(&mut self) {
         self.rows = 0;
+        self.made.clear();
         self.surplus = None;
     }
 
@@ -35,13 +43,28 @@ impl Columns {
         &mut self.words[column * self.capacity..][self.rows..self.capacity]
     }
 
+    /// The word for the bytes that have been made since there were `first`.
+    pub fn made_since(&self, first: usize) -> Word {
+        MADE | place(first, self.made.len())
+    }
+
+    /// The same for a value that has bytes. Any other is there in its flat form, and is taken out.
+    pub fn take_value(&mut self, kind: FieldKind, first: usize) -> Word {
+        if kind.has_bytes() {
+            return self.made_since(first);
+        }
+        let word = flat::take_word(&mut &self.made[first..]);
+        self.made.truncate(first);
+        word
+    }
+
     /// Accepts rows that were written to the spare part of every column.
     pub fn advance(&mut self, rows: usize) {
         self.rows += rows;
     }
 }
 
-/// The word for the symbol at these bytes of a chunk, which is far smaller than 4 GiB.
+/// The word for the symbol at these bytes of a chunk, which is far smaller than 2 GiB.
 #[inline]
 pub(super) fn place(start: usize, end: usize) -> Word {
     (start as Word) << 32 | end as Word
@@ -68,9 +91,12 @@ impl<'a> Batch<'a> {
         &self.columns.words[column * self.columns.capacity..][..self.columns.rows]
     }
 
-    /// The values of a column of symbols.
-    pub fn symbols(&self, column: usize) -> impl ExactSizeIterator<Item = &'a [u8]> + use<'a> {
-        let text = self.text;
-        self.words(column).iter().map(move |&place| &text[(place >> 32) as usize..place as u32 as usize])
+    /// The values of a column that has bytes.
+    pub fn bytes(&self, column: usize) -> impl ExactSizeIterator<Item = &'a [u8]> + use<'a> {
+        let texts = [self.text, &self.columns.made];
+        let bytes = move |&place: &Word| {
+            &texts[(place >> 63) as usize][((place & !MADE) >> 32) as usize..place as u32 as usize]
+        };
+        self.words(column).iter().map(bytes)
     }
 }

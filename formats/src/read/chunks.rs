@@ -1,7 +1,8 @@
-//! Cuts a file into chunks of whole lines, which threads claim in order.
+//! Cuts a file into chunks of whole rows, which threads claim in order.
 //!
-//! A regular file is cut at fixed offsets with no lock, and a chunk has the lines that *start* inside it. A stream is
-//! read under a lock, and holds back the unfinished line, of at most one chunk, for the next claim.
+//! A regular file of plain lines is cut at fixed offsets with no lock, and a chunk has the lines that *start* inside it.
+//! Anything else is a stream: a pipe, a compressed file, or a syntax whose rows cannot be found from the middle. A stream
+//! is read under a lock, and holds back the unfinished row, of at most one chunk, for the next claim.
 
 use std::fs::File;
 use std::io::{self, Read};
@@ -9,12 +10,15 @@ use std::ops::Range;
 use std::path::Path;
 use std::sync::atomic::{AtomicU64, Ordering};
 
-use memchr::{memchr, memchr_iter, memrchr};
+use flate2::read::MultiGzDecoder;
+use memchr::{memchr, memchr_iter, memmem, memrchr};
 use parking_lot::Mutex;
 
-use super::lines::BadField;
-use super::{Cause, Fault, MAX_LINE_BYTES, Stop};
-use crate::Problem;
+use super::lines::{BadField, quoted_row};
+use super::{Cause, Fault, MAX_LINE_BYTES, Stop, json};
+use crate::{Layout, Problem, Syntax};
+
+const GZIP: [u8; 3] = [0x1f, 0x8b, 8];
 
 /// Read past the end of a chunk in the hope of finishing its last line: one page.
 const OVERLAP: usize = 4096;
@@ -23,30 +27,32 @@ const OVERLAP: usize = 4096;
 const SIGNATURE: usize = 4;
 
 pub(super) struct Source {
-    file: File,
     chunk_bytes: usize,
     progress: Progress,
 }
 
 enum Progress {
-    Regular { size: u64, next_offset: AtomicU64 },
+    Regular { file: File, size: u64, next_offset: AtomicU64 },
     Stream(Mutex<Stream>),
 }
 
-#[derive(Default)]
 struct Stream {
+    reader: Box<dyn Read + Send>,
+    /// That of the file behind it, if it is a regular one.
+    size: Option<u64>,
     unfinished: Vec<u8>,
-    offset: u64,
-    lines: u64,
+    next: Origin,
     ended: bool,
 }
 
-/// Whole lines in a thread's buffer. Only the last line of the file may lack its newline.
+/// Whole rows in a thread's buffer. Only the last line of the file may lack its newline.
 pub(super) struct Chunk {
     pub range: Range<usize>,
     pub origin: Origin,
     /// What is wrong with the line after these, to be reported unless one of these is bad too.
     pub next_fault: Option<Stop>,
+    /// Whether a stream ends with it.
+    pub ends_stream: bool,
 }
 
 /// Where in the file some text starts.
@@ -54,13 +60,29 @@ pub(super) struct Chunk {
 pub(super) struct Origin {
     pub offset: u64,
     lines_before: Option<u64>,
+    /// The bytes of its line before it.
+    column: usize,
 }
 
 impl Origin {
+    fn of_file(offset: u64) -> Self {
+        Origin { offset, lines_before: None, column: 0 }
+    }
+
+    /// Where the text after this one starts.
+    fn after(self, text: &[u8]) -> Self {
+        Origin {
+            offset: self.offset + text.len() as u64,
+            lines_before: self.lines_before.map(|lines| lines + count_lines(text)),
+            column: memrchr(b'\n', text).map_or(self.column + text.len(), |newline| text.len() - newline - 1),
+        }
+    }
+
     /// Places a problem that was found in the text that starts here.
     pub fn place(self, text: &[u8], bad: BadField) -> Fault {
         let lines_before = self.lines_before.map(|lines| lines + count_lines(&text[..bad.line_start]));
-        let cause = Cause::Line { lines_before, bytes_before: bad.start - bad.line_start, problem: bad.problem };
+        let bytes_before = bad.start - bad.line_start + if bad.line_start == 0 { self.column } else { 0 };
+        let cause = Cause::Line { lines_before, bytes_before, problem: bad.problem };
         Fault { offset: self.offset + bad.line_start as u64, cause }
     }
 
@@ -98,7 +120,7 @@ impl Origin {
     fn check_encoding(self, text: &[u8]) -> Result<(), Stop> {
         let encoding = match text {
             _ if self.offset > 0 => return Ok(()),
-            [0x1f, 0x8b, 8, ..] => "compressed with gzip",
+            [0x1f, 0x8b, 8, ..] => "compressed with gzip twice",
             [0x28, 0xb5, 0x2f, 0xfd, ..] => "compressed with zstd",
             [0xff, 0xfe, 0, 0, ..] | [0, 0, 0xfe, 0xff, ..] => "in UTF-32",
             [0xff, 0xfe, ..] | [0xfe, 0xff, ..] => "in UTF-16",
@@ -134,51 +156,75 @@ impl ChunkBuffer<'_> {
 }
 
 impl Source {
-    pub fn open(path: &Path, chunk_bytes: usize) -> io::Result<Self> {
+    /// With no path, it is standard input.
+    pub fn open(path: Option<&Path>, syntax: Syntax, chunk_bytes: usize) -> io::Result<Self> {
+        let chunk_bytes = chunk_bytes.clamp(SIGNATURE, MAX_LINE_BYTES);
+        let Some(path) = path else { return Self::stream(io::stdin(), None, chunk_bytes) };
         let file = File::open(path)?;
         let metadata = file.metadata()?;
         if metadata.is_dir() {
             return Err(io::ErrorKind::IsADirectory.into());
         }
         // Files that the kernel makes up claim to be empty or of one page, whatever they hold.
-        let progress = if cfg!(unix) && metadata.is_file() && ![0, 4096].contains(&metadata.len()) {
-            Progress::Regular { size: metadata.len(), next_offset: AtomicU64::new(0) }
-        } else {
-            Progress::Stream(Mutex::default())
-        };
-        Ok(Self { file, chunk_bytes: chunk_bytes.clamp(SIGNATURE, MAX_LINE_BYTES), progress })
-    }
-
-    pub fn size(&self) -> Option<u64> {
-        match self.progress {
-            Progress::Regular { size, .. } => Some(size),
-            Progress::Stream(_) => None,
+        let size = Some(metadata.len()).filter(|size| cfg!(unix) && metadata.is_file() && ![0, 4096].contains(size));
+        let mut head = [0; GZIP.len()];
+        match size {
+            Some(size) if syntax == Syntax::Plain && (read_at(&file, &mut head, 0).is_err() || head != GZIP) => {
+                Ok(Self { chunk_bytes, progress: Progress::Regular { file, size, next_offset: AtomicU64::new(0) } })
+            }
+            _ => Self::stream(file, size, chunk_bytes),
         }
     }
 
-    /// Claims and reads the next chunk, which may be empty.
-    pub fn next(&self, buffer: ChunkBuffer<'_>) -> Result<Option<Chunk>, Stop> {
+    fn stream(mut reader: impl Read + Send + 'static, size: Option<u64>, chunk_bytes: usize) -> io::Result<Self> {
+        let mut head = vec![0; GZIP.len()];
+        let length = fill(&mut reader, &mut head)?;
+        head.truncate(length);
+        let (is_compressed, whole) = (head == GZIP, io::Cursor::new(head).chain(reader));
+        let reader: Box<dyn Read + Send> =
+            if is_compressed { Box::new(MultiGzDecoder::new(whole)) } else { Box::new(whole) };
+        let (size, next) = (size.filter(|_| !is_compressed), Origin { lines_before: Some(0), ..Origin::of_file(0) });
+        let stream = Stream { reader, size, unfinished: Vec::new(), next, ended: false };
+        Ok(Self { chunk_bytes, progress: Progress::Stream(Mutex::new(stream)) })
+    }
+
+    pub fn size(&self) -> Option<u64> {
         match &self.progress {
-            Progress::Regular { size, next_offset } => {
+            Progress::Regular { size, .. } => Some(*size),
+            Progress::Stream(stream) => stream.lock().size,
+        }
+    }
+
+    /// What it holds itself.
+    pub fn bytes(&self) -> usize {
+        /// The window and the buffer of the decompressor.
+        const GZIP_BYTES: usize = 96 << 10;
+        if matches!(self.progress, Progress::Stream(_)) { self.chunk_bytes + GZIP_BYTES } else { 0 }
+    }
+
+    /// Claims and reads the next chunk, which may be empty.
+    pub fn next(&self, layout: &Layout, buffer: ChunkBuffer<'_>) -> Result<Option<Chunk>, Stop> {
+        match &self.progress {
+            Progress::Regular { file, size, next_offset } => {
                 let offset = next_offset.fetch_add(self.chunk_bytes as u64, Ordering::Relaxed);
-                (offset < *size).then(|| self.chunk_at(offset, *size, buffer)).transpose()
+                (offset < *size).then(|| self.chunk_at(file, offset, *size, buffer)).transpose()
             }
             Progress::Stream(stream) => {
                 let mut stream = stream.lock();
-                let chunk = (!stream.ended).then(|| self.chunk_of_stream(&mut stream, buffer)).transpose();
+                let chunk = (!stream.ended).then(|| self.chunk_of_stream(&mut stream, layout, buffer)).transpose();
                 stream.ended |= chunk.is_err();
                 chunk
             }
         }
     }
 
-    fn chunk_at(&self, offset: u64, size: u64, mut buffer: ChunkBuffer<'_>) -> Result<Chunk, Stop> {
+    fn chunk_at(&self, file: &File, offset: u64, size: u64, mut buffer: ChunkBuffer<'_>) -> Result<Chunk, Stop> {
         // The byte before the chunk tells whether a line starts with it.
-        let base = Origin { offset: offset.saturating_sub(1), lines_before: None };
+        let base = Origin::of_file(offset.saturating_sub(1));
         let available = usize::try_from(size - base.offset).unwrap_or(usize::MAX);
         let last_owned = available.min(self.chunk_bytes + usize::from(offset > 0)) - 1;
         let read = |bytes: &mut [u8], at: usize| {
-            read_at(&self.file, bytes, base.offset + at as u64).map_err(|error| base.unreadable(error))
+            read_at(file, bytes, base.offset + at as u64).map_err(|error| base.unreadable(error))
         };
         buffer.resize(size.min((self.chunk_bytes + OVERLAP) as u64) as usize)?;
         let mut filled = available.min(buffer.bytes.len());
@@ -187,7 +233,7 @@ impl Source {
 
         let owned = &buffer.bytes[..last_owned];
         let Some(start) = (if offset == 0 { Some(0) } else { memchr(b'\n', owned).map(|newline| newline + 1) }) else {
-            return Ok(Chunk { range: 0..0, origin: base, next_fault: None });
+            return Ok(Chunk { range: 0..0, origin: base, next_fault: None, ends_stream: false });
         };
         let last_line = memrchr(b'\n', owned).map_or(0, |newline| newline + 1);
         let mut searched = last_owned;
@@ -205,50 +251,64 @@ impl Source {
             buffer.grow_to(filled)?;
             read(&mut buffer.bytes[searched..filled], searched)?;
         };
-        let origin = Origin { offset: base.offset + start as u64, lines_before: None };
+        let origin = Origin::of_file(base.offset + start as u64);
         let next_fault = (end == last_line).then(|| base.too_long(buffer.bytes, end));
-        Ok(Chunk { range: start..end, origin, next_fault })
+        Ok(Chunk { range: start..end, origin, next_fault, ends_stream: false })
     }
 
-    fn chunk_of_stream(&self, stream: &mut Stream, mut buffer: ChunkBuffer<'_>) -> Result<Chunk, Stop> {
-        let origin = Origin { offset: stream.offset, lines_before: Some(stream.lines) };
-        buffer.resize(self.chunk_bytes)?;
-        let mut filled = stream.unfinished.len();
+    fn chunk_of_stream(
+        &self,
+        stream: &mut Stream,
+        layout: &Layout,
+        mut buffer: ChunkBuffer<'_>,
+    ) -> Result<Chunk, Stop> {
+        let (origin, mut filled) = (stream.next, stream.unfinished.len());
+        let mut goal = self.chunk_bytes.max(2 * filled);
+        buffer.resize(goal)?;
         buffer.bytes[..filled].copy_from_slice(&stream.unfinished);
-        let mut goal = self.chunk_bytes;
         let end = loop {
-            let searched = filled;
-            filled += fill(&self.file, &mut buffer.bytes[filled..goal]).map_err(|error| origin.unreadable(error))?;
+            filled +=
+                fill(&mut stream.reader, &mut buffer.bytes[filled..goal]).map_err(|error| origin.unreadable(error))?;
             stream.ended = filled < goal;
             origin.check_encoding(&buffer.bytes[..filled])?;
-            let fresh = &buffer.bytes[searched..filled];
-            if searched + memchr(b'\n', fresh).unwrap_or(fresh.len()) > MAX_LINE_BYTES {
-                return Err(origin.too_long(buffer.bytes, 0));
-            }
-            match memrchr(b'\n', fresh) {
+            match rows_end(&buffer.bytes[..filled], layout, origin.offset == 0) {
+                None if filled > MAX_LINE_BYTES => return Err(origin.too_long(buffer.bytes, 0)),
                 _ if stream.ended => break filled,
-                Some(newline) => break searched + newline + 1,
-                None => goal += self.chunk_bytes,
+                Some(end) => break end,
+                // Each search starts over, so the steps grow.
+                None => goal = (MAX_LINE_BYTES + 1).min(goal + self.chunk_bytes.max(goal / 4)),
             }
             buffer.grow_to(goal)?;
         };
-        stream.unfinished.clear();
-        stream.unfinished.extend_from_slice(&buffer.bytes[end..filled]);
-        stream.offset += end as u64;
-        stream.lines += count_lines(&buffer.bytes[..end]);
-        Ok(Chunk { range: 0..end, origin, next_fault: None })
+        stream.unfinished = buffer.bytes[end..filled].to_vec();
+        stream.next = origin.after(&buffer.bytes[..end]);
+        Ok(Chunk { range: 0..end, origin, next_fault: None, ends_stream: stream.ended })
     }
 
     /// How many lines of a regular file end before an offset.
     pub fn count_lines(&self, end: u64) -> io::Result<u64> {
+        let Progress::Regular { file, .. } = &self.progress else { return Err(io::ErrorKind::NotSeekable.into()) };
         let mut buffer = vec![0; self.chunk_bytes.max(OVERLAP)];
         let mut lines = 0;
         for offset in (0..end).step_by(buffer.len()) {
             let length = (end - offset).min(buffer.len() as u64) as usize;
-            read_at(&self.file, &mut buffer[..length], offset)?;
+            read_at(file, &mut buffer[..length], offset)?;
             lines += count_lines(&buffer[..length]);
         }
         Ok(lines)
+    }
+}
+
+/// Where the last whole row of a text ends.
+fn rows_end(text: &[u8], layout: &Layout, at_start: bool) -> Option<usize> {
+    match layout.syntax {
+        Syntax::JsonArrays | Syntax::JsonObjects => json::rows_end(text, at_start),
+        Syntax::Quoted if memchr(b'"', text).is_some() => {
+            let delimiter = memmem::Finder::new(&layout.delimiter);
+            let row_end = |&start: &usize| Some(start + quoted_row(&text[start..], &delimiter)? + 1);
+            std::iter::successors(row_end(&0), row_end).last()
+        }
+        _ => memrchr(b'\n', text).map(|newline| newline + 1),
     }
 }
 
@@ -257,7 +317,7 @@ fn count_lines(text: &[u8]) -> u64 {
 }
 
 /// Reads until the buffer is full or the stream ends.
-fn fill(mut file: &File, buffer: &mut [u8]) -> io::Result<usize> {
+fn fill(file: &mut impl Read, buffer: &mut [u8]) -> io::Result<usize> {
     let mut filled = 0;
     while filled < buffer.len() {
         match file.read(&mut buffer[filled..]) {

@@ -1,4 +1,4 @@
-//! Reads delimited text into columns, on any number of threads.
+//! Reads rows of text into columns, on any number of threads.
 //!
 //! Threads claim chunks in the order of the file, and finish the chunk that they hold even when another has met a bad
 //! line. So the earliest fault that is reported is the first of the file, however the chunks were shared out.
@@ -7,8 +7,12 @@
 
 mod batch;
 mod chunks;
+mod json;
 mod lines;
 mod separators;
+#[cfg(feature = "sqlite")]
+pub(crate) mod table;
+mod values;
 mod windows;
 
 use std::path::{Path, PathBuf};
@@ -20,13 +24,18 @@ use parking_lot::Mutex;
 pub use batch::Batch;
 use batch::Columns;
 use chunks::{Chunk, ChunkBuffer, Source};
+use json::JsonParser;
 use lines::{BadField, LineParser};
 use windows::WindowParser;
 
-use crate::{BadLine, IoError, Layout, Problem, ReadError};
+use crate::{BadLine, IoError, Layout, Problem, ReadError, Syntax};
 
 /// The longest line that is read. It keeps a file that is no text from filling the memory.
 pub const MAX_LINE_BYTES: usize = 64 << 20;
+
+/// The memory for each byte of a text whose values are nested: a digit and its comma become a word, in a vector that may
+/// be half empty, and each bracket is remembered while it is open.
+const GROWTH: usize = 12;
 
 /// Takes the rows that one thread reads.
 pub trait Consumer {
@@ -37,7 +46,7 @@ pub trait Consumer {
     fn consume(&mut self, batch: &Batch<'_>) -> Result<()>;
 }
 
-/// A file of delimited text, open for reading.
+/// A file of text, open for reading.
 pub struct TextFile {
     path: PathBuf,
     layout: Layout,
@@ -79,17 +88,35 @@ enum Cause {
     },
 }
 
+/// The memory for each byte of a chunk.
+fn growth(layout: &Layout) -> usize {
+    match layout.syntax {
+        Syntax::JsonArrays | Syntax::JsonObjects if layout.has_shapes() => 2 * GROWTH,
+        Syntax::JsonArrays | Syntax::JsonObjects => GROWTH,
+        _ if layout.has_shapes() => GROWTH,
+        Syntax::Quoted => 3,
+        Syntax::Plain | Syntax::Cells => 1,
+    }
+}
+
 impl TextFile {
-    /// Opens a file, or a pipe or a device, to be read about `chunk_bytes` at a time.
-    pub fn open(path: &Path, layout: Layout, chunk_bytes: usize) -> std::result::Result<Self, IoError> {
-        let source = Source::open(path, chunk_bytes).map_err(|source| IoError::new("open", path, source))?;
+    /// Opens a file, a pipe or a device, or with no path standard input. A thread holds about `chunk_bytes` of it.
+    pub fn open(path: Option<&Path>, layout: Layout, chunk_bytes: usize) -> std::result::Result<Self, IoError> {
+        let name = path.unwrap_or(Path::new("standard input"));
+        let source = Source::open(path, layout.syntax, chunk_bytes / growth(&layout));
+        let source = source.map_err(|source| IoError::new("open", name, source))?;
         let (stopped, first_fault, first_surplus) = Default::default();
-        Ok(Self { path: path.to_owned(), layout, source, stopped, first_fault, first_surplus })
+        Ok(Self { path: name.to_owned(), layout, source, stopped, first_fault, first_surplus })
     }
 
-    /// The size of the file, unless it is a stream.
+    /// The size of the text, if that is known.
     pub fn size(&self) -> Option<u64> {
         self.source.size()
+    }
+
+    /// The memory that it holds besides that of the threads.
+    pub fn bytes(&self) -> usize {
+        self.source.bytes()
     }
 
     /// Reads chunks until none is left, and hands their rows over, at most `batch_rows` at a time.
@@ -117,21 +144,33 @@ impl TextFile {
         let mut bytes = Vec::new();
         let mut met_surplus = false;
         while !self.stopped.load(Ordering::Relaxed) {
-            let buffer = ChunkBuffer { bytes: &mut bytes, reserve: &mut |size| consumer.reserve(fixed_bytes + size) };
-            let Some(Chunk { range, origin, next_fault }) = self.source.next(buffer)? else { break };
-            let text = &bytes[range];
-            if !self.layout.delimiter.contains(&b'\r') {
+            let buffer = ChunkBuffer {
+                bytes: &mut bytes,
+                reserve: &mut |size| consumer.reserve(fixed_bytes + growth(&self.layout) * size),
+            };
+            let Some(Chunk { range, origin, next_fault, ends_stream }) = self.source.next(&self.layout, buffer)? else {
+                break;
+            };
+            let (text, syntax) = (&bytes[range], self.layout.syntax);
+            let mut json = JsonParser::new(&self.layout, text, origin.offset == 0);
+            if !syntax.is_json() && !self.layout.delimiter.contains(&b'\r') {
                 origin.check_line_ends(text)?;
             }
             let mut at = if origin.offset == 0 { self.preamble(text) } else { 0 };
             while at < text.len() {
                 columns.clear();
                 while at < text.len() && columns.room() > 0 {
-                    let end = windows::window_end(text, at);
-                    at = match windows.parse(text, at..end, &mut columns) {
-                        Some(next) => next,
-                        None => lines.parse(text, at..end, &mut columns).map_err(|bad| origin.blame(text, bad))?,
+                    let parsed = match syntax {
+                        Syntax::Plain => {
+                            let end = windows::window_end(text, at);
+                            windows
+                                .parse(text, at..end, &mut columns)
+                                .map_or_else(|| lines.parse(text, at..end, &mut columns), Ok)
+                        }
+                        _ if syntax.is_json() => json.parse(at, &mut columns),
+                        _ => lines.parse(text, at..text.len(), &mut columns),
                     };
+                    at = parsed.map_err(|bad| origin.blame(text, bad))?;
                 }
                 if let Some((line_start, start)) = columns.surplus.filter(|_| !met_surplus) {
                     met_surplus = true;
@@ -139,6 +178,9 @@ impl TextFile {
                     origin.place(text, surplus).keep_if_earlier(&self.first_surplus);
                 }
                 consumer.consume(&Batch::new(text, &columns)).map_err(Stop::Consumer)?;
+            }
+            if ends_stream && syntax.is_json() && !json.is_closed {
+                return Err(origin.blame(text, json.blame(text.len(), "an array of rows, up to its `]`".into())));
             }
             next_fault.map_or(Ok(()), Err)?;
         }
@@ -148,7 +190,7 @@ impl TextFile {
     /// How many bytes at the start of the file are no rows.
     fn preamble(&self, text: &[u8]) -> usize {
         const BYTE_ORDER_MARK: &[u8] = "\u{feff}".as_bytes();
-        if self.layout.headers {
+        if self.layout.headers && !self.layout.syntax.is_json() {
             memchr::memchr(b'\n', text).map_or(text.len(), |newline| newline + 1)
         } else if text.starts_with(BYTE_ORDER_MARK) {
             BYTE_ORDER_MARK.len()

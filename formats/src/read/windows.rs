@@ -46,17 +46,23 @@ impl<'a> WindowParser<'a> {
         let rows = line_count.min(columns.room());
         let text = &text[base..];
         for (column, kind) in self.layout.fields.iter().enumerate() {
-            let fields = Fields { text, starts: &self.starts[column..], width, ends_line: column + 1 == width };
+            let source = self.layout.source(column);
+            let fields = Fields { text, starts: &self.starts[source..], width, ends_line: source + 1 == width };
             let out = &mut columns.spare(column)[..rows];
             match kind {
                 FieldKind::Number => fields.convert(out, |start, end| number(text, start, end)),
                 FieldKind::Unsigned => fields.convert(out, |start, end| unsigned(text, start, end)),
                 FieldKind::Float => fields.convert(out, |start, end| scalar::float_field(&text[start..end]).ok()),
                 FieldKind::Symbol => fields.convert(out, |start, end| Some(place(base + start, base + end))),
+                FieldKind::Enum(_) | FieldKind::Nested(_) => None,
             }?;
+            if self.layout.is_narrow && *kind != FieldKind::Symbol {
+                out.iter_mut()
+                    .try_for_each(|word| scalar::narrow(Ok(*word), *kind).ok().map(|narrow| *word = narrow))?;
+            }
         }
         let arity = self.layout.fields.len();
-        if (1..width).contains(&arity) {
+        if (1..width).contains(&arity) && self.layout.sources.is_none() {
             columns.surplus.get_or_insert((base, base + usize::from(self.starts[arity])));
         }
         columns.advance(rows);
@@ -77,7 +83,7 @@ impl<'a> WindowParser<'a> {
         // If every `width`th separator is a newline, none is left over to be anywhere else.
         let mut line_ends = self.starts[width..=fields].iter().step_by(width);
         let regular = width * lines == fields && line_ends.all(|&end| window[usize::from(end) - 1] == b'\n');
-        (regular && width >= self.layout.fields.len()).then_some((width, lines))
+        (regular && width >= self.layout.width()).then_some((width, lines))
     }
 }
 
@@ -133,7 +139,7 @@ mod tests {
                 (any::<u64>(), 0..64u32).prop_map(|(bits, shift)| (bits >> shift).to_string()).boxed()
             }
             FieldKind::Float => any::<f32>().prop_map(|value| format!("{value:e}")).boxed(),
-            FieldKind::Symbol => (0..90usize).prop_map(|length| "é".repeat(length)).boxed(),
+            _ => (0..90usize).prop_map(|length| "é".repeat(length)).boxed(),
         };
         let odd = ["", "-", "+7", " 7", "7 ", "1:", "/1", "0x1f", "1\t2", "1\n2", "\r", "[1,2]", "9223372036854775808"];
         let long = ["-9223372036854775808", "18446744073709551616", "000000000000000000001", "12345678x", "1é"];
@@ -146,7 +152,7 @@ mod tests {
         let newline = prop::sample::select(&["\n", "\r\n", "\tsurplus\n"]);
         (prop::collection::vec(kind, 0..5), delimiter, newline).prop_flat_map(|(fields, delimiter, newline)| {
             let row: Vec<_> = fields.iter().map(|&kind| field(kind)).collect();
-            let layout = Layout { fields, delimiter: delimiter.into(), headers: false };
+            let layout = Layout::plain(fields, delimiter);
             prop::collection::vec(row, 1..10).prop_map(move |rows| {
                 (layout.clone(), rows.iter().map(|row| row.join(delimiter) + newline).collect::<String>())
             })
@@ -174,7 +180,7 @@ mod tests {
 
     #[test]
     fn it_accepts_ordinary_lines() {
-        let layout = Layout { fields: vec![FieldKind::Number, FieldKind::Symbol], delimiter: vec![9], headers: false };
+        let layout = Layout::plain(vec![FieldKind::Number, FieldKind::Symbol], "\t");
         for line in ["123456\tabc\n", "-1\t\r\n", "1\ta\tsurplus\n"] {
             let text = line.repeat(100);
             let end = WindowParser::new(&layout).parse(text.as_bytes(), 0..text.len(), &mut Columns::new(2, 100));

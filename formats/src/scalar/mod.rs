@@ -10,6 +10,7 @@ pub use float::{float_prefix, scale};
 pub(crate) use integer::plain_decimal;
 pub use integer::{number_prefix, unsigned_prefix};
 pub use print::{print_float, print_number, print_unsigned, quote};
+pub(crate) use print::{print_float_digits, print_narrow_float};
 
 use crate::FieldKind;
 
@@ -22,6 +23,8 @@ pub enum Invalid {
     Fraction,
     /// It is too large, or so near to zero that it would become zero.
     Range,
+    /// The same, where numbers have 32 bits.
+    NarrowRange,
 }
 
 impl Invalid {
@@ -35,9 +38,33 @@ impl Invalid {
             (Self::Range, FieldKind::Number) => "is outside the range of a 64-bit number",
             (Self::Range, FieldKind::Unsigned) => "is outside the range of a 64-bit unsigned number",
             (Self::Range, FieldKind::Float) => "is outside the range of a 64-bit float",
-            (_, FieldKind::Symbol) => "is not a symbol",
+            (Self::NarrowRange, FieldKind::Number) => "is outside the range of a 32-bit number",
+            (Self::NarrowRange, FieldKind::Unsigned) => "is outside the range of a 32-bit unsigned number",
+            (Self::NarrowRange, FieldKind::Float) => "is outside the range of a 32-bit float",
+            _ => "is not a value of its type",
         }
     }
+
+    /// What the text should have been.
+    pub(crate) fn expected(self, kind: FieldKind) -> &'static str {
+        let fault = self.describe(kind);
+        fault.strip_prefix("is not ").or(fault.strip_prefix("is outside the range of ")).unwrap_or(fault)
+    }
+}
+
+/// A value that was read at 64 bits as one of 32.
+pub fn narrow(word: Result<Word, Invalid>, kind: FieldKind) -> Result<Word, Invalid> {
+    let word = word.map_err(|cause| if cause == Invalid::Range { Invalid::NarrowRange } else { cause })?;
+    let narrowed = match kind {
+        FieldKind::Unsigned => u32::try_from(word).is_ok().then_some(word),
+        FieldKind::Float => {
+            let (wide, rounded) = (word::to_float(word), f64::from(word::to_float(word) as f32));
+            let is_kept = (wide == 0.0, wide.is_finite()) == (rounded == 0.0, rounded.is_finite());
+            is_kept.then(|| word::from_float(rounded))
+        }
+        _ => i32::try_from(word::to_number(word)).is_ok().then_some(word),
+    };
+    narrowed.ok_or(Invalid::NarrowRange)
 }
 
 /// The word of a whole `number` field.

@@ -45,9 +45,36 @@ fn spread(value: u64) -> u64 {
 
 /// Appends a `float` with the fewest digits that tell it from every other.
 pub fn print_float(value: f64, out: &mut Vec<u8>) {
+    print_shortest(Some(value).filter(|value| !value.is_nan()), out);
+}
+
+/// The same for a float of 32 bits.
+pub(crate) fn print_narrow_float(value: f32, out: &mut Vec<u8>) {
+    print_shortest(Some(value).filter(|value| !value.is_nan()), out);
+}
+
+fn print_shortest(number: Option<impl ryu::Float>, out: &mut Vec<u8>) {
     let mut buffer = ryu::Buffer::new();
-    let text = if value.is_nan() { "nan" } else { buffer.format(value) };
+    let text = number.map_or("nan", |number| buffer.format(number));
     out.extend_from_slice(text.strip_suffix(".0").unwrap_or(text).as_bytes());
+}
+
+/// Appends a `float` as C's `%g` does with this precision.
+pub(crate) fn print_float_digits(value: f64, digits: usize, out: &mut Vec<u8>) {
+    let scientific = format!("{value:.*e}", digits - 1);
+    let Some((mantissa, Ok(exponent))) =
+        scientific.split_once('e').map(|(first, second)| (first, second.parse::<i32>()))
+    else {
+        return print_float(value, out);
+    };
+    let (number, suffix) = match exponent {
+        -4.. if exponent < digits as i32 => {
+            (format!("{value:.*}", (digits as i32 - 1 - exponent) as usize), String::new())
+        }
+        _ => (mantissa.to_owned(), format!("e{exponent:+03}")),
+    };
+    let number = if number.contains('.') { number.trim_end_matches('0').trim_end_matches('.') } else { &number };
+    out.extend(number.bytes().chain(suffix.bytes()));
 }
 
 /// Bytes as a message shows them: in quotes, with escapes, and cut short if they are many.

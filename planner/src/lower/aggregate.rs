@@ -75,7 +75,7 @@ impl Lowering<'_> {
         let columns = [&key[..], &[column("initial", kind), column("item", item_kind)]].concat();
         let items = self.add_fold(format!("items:{}", self.graph.flows.len()), columns, Fold::Count, Kind::Number);
         let given = Body { atoms: vec![demand.clone()], conditions: Vec::new() };
-        let body = self.body(draft, &aggregate.body, &[], vec![demand]);
+        let body = self.items(draft, &aggregate.body, vec![demand]);
         // An item that occurs no times gives an empty group a row.
         for (body, item, count) in
             [(given, Expr::Constant(any_value(item_kind)), 0), (body, aggregate.target.clone(), 1)]
@@ -140,10 +140,36 @@ impl Lowering<'_> {
         let name = format!("{}:{}", aggregate.function, self.graph.flows.len());
         let kind = draft.variables[aggregate.result].kind;
         let flow = self.add_fold(name, key_columns(draft, &aggregate.injected), aggregate.function, kind);
-        let body = self.body(draft, &aggregate.body, &[], given);
+        let body = self.items(draft, &aggregate.body, given);
         let key = aggregate.injected.iter().copied().map(Expr::Variable).collect();
         let query = self.fold_query(draft, body, flow, key, aggregate.function, aggregate.target.clone());
         self.hoist(draft, query)
+    }
+
+    /// Lowers a body whose bindings are the items of a fold. A record that has a `_` does not keep them apart.
+    pub(super) fn items(&mut self, draft: &mut Draft, literals: &[Literal], given: Vec<Atom>) -> Body {
+        let (body, mut ignored) = (self.body(draft, literals, &[], given), Vec::new());
+        // An inner record comes before the one that holds it.
+        for literal in literals {
+            let is_open = |field: &Argument| {
+                *field == Argument::Wildcard || field.variable().is_some_and(|it| ignored.contains(&it))
+            };
+            if let Literal::Record(record) = literal
+                && draft.variables[record.variable].name.starts_with('$')
+                && record.fields.iter().any(is_open)
+            {
+                ignored.push(record.variable);
+            }
+        }
+        if ignored.is_empty() {
+            return body;
+        }
+        let (_, bound) = body.clone().evaluable(draft.variables.len());
+        let kept: Vec<VariableId> =
+            (0..bound.len()).filter(|variable| bound[*variable] && !ignored.contains(variable)).collect();
+        let flow = self.add_prelude(draft, "items", body, &kept);
+        draft.prelude.last_mut().into_iter().for_each(|query| query.reports_failures = true);
+        Body { atoms: vec![Atom::over(flow, kept)], conditions: Vec::new() }
     }
 
     /// Adds a flow that folds values of one kind for each key.

@@ -248,7 +248,10 @@ impl Lowering<'_> {
     /// `versions` has those of the atoms that are still growing, by their place in the body.
     fn task(&mut self, rule: &Rule, target: FlowId, versions: &[(usize, Version)]) -> Task {
         let mut draft = Draft::new(rule.variables.clone(), rule.span);
-        let body = self.body(&mut draft, &rule.body, versions, Vec::new());
+        let body = match self.graph.flows[target].merge {
+            Some(Merge::Sum { .. }) if rule.aggregated => self.items(&mut draft, &rule.body, Vec::new()),
+            _ => self.body(&mut draft, &rule.body, versions, Vec::new()),
+        };
         let query = draft.query(body, target, &self.graph.flows[target], rule.terms.clone());
         let query = self.hoist(&mut draft, query);
         draft.task(query)

@@ -49,7 +49,7 @@ impl Lowering<'_> {
         let mut tasks = Vec::new();
         for rule in items {
             let mut draft = Draft::new(rule.variables.clone(), rule.span);
-            let body = self.body(&mut draft, &rule.body, &[], Vec::new());
+            let body = self.items(&mut draft, &rule.body, Vec::new());
             let mut key = rule.terms.clone();
             let value = key.remove(fold.column);
             let query = self.fold_query(&mut draft, body, buckets, key, fold.function, value);

@@ -42,7 +42,7 @@ impl<'a> Walk<'a> {
             _ => &[],
         };
         let terms =
-            terms.iter().map(|term| Term::compile(term, &|at| at, &environment.symbols)).collect::<Result<_>>()?;
+            terms.iter().map(|term| Term::compile(term, &|at| at, environment.context())).collect::<Result<_>>()?;
         let evaluator = Evaluator::new(&environment.symbols, &environment.warnings);
         let (operands, mut out) = ([(); 3].map(|()| vec![0]), environment.batches.take(&[arity])?);
         out[0].len = 0;

@@ -1,0 +1,236 @@
+//! `draupnir souffle`: Soufflé's command line, for the scripts that people have.
+
+use std::num::NonZero;
+use std::path::{Path, PathBuf};
+use std::process::ExitCode;
+
+use clap::builder::PossibleValuesParser;
+use clap::error::ErrorKind::ArgumentConflict;
+use clap::{ArgAction, Args, CommandFactory, Parser};
+use draupnir::{ErrorKind, Options, Program, Settings, Severity, WordSize};
+
+use crate::arguments::{Job, Limits, threads};
+use crate::commands::{self, Failure};
+use crate::{executable, signals};
+
+const WARNINGS: [&str; 9] = [
+    "all",
+    "var-appears-once",
+    "no-rules-nor-facts",
+    "no-subsumptive-rule",
+    "deprecated-type-decl",
+    "deprecated-qualifier",
+    "dollar-sign",
+    "useless-doc-comment",
+    "useless-annotation",
+];
+
+/// Run a program with the flags and defaults of Soufflé
+#[derive(Parser)]
+#[command(name = "souffle", disable_version_flag = true)]
+#[command(mut_arg("program", |program| program.required(false).required_unless_present("version").default_value_if("version", "true", "-")))]
+pub struct Souffle {
+    #[command(flatten)]
+    job: Job,
+    /// Where `.output` writes, which must exist; `-` is stdout [default: .]
+    #[arg(short = 'D', long, alias = "output", value_name = "DIR")]
+    output_dir: Option<PathBuf>,
+    /// The number of threads, or `auto` for all cores [default: 1]
+    #[arg(short, long, value_name = "N", value_parser = threads, allow_negative_numbers = true)]
+    jobs: Option<NonZero<usize>>,
+    #[command(flatten)]
+    limits: Limits,
+    /// Print no warnings, and take a missing fact file for an empty one
+    #[arg(short = 'w', long)]
+    no_warn: bool,
+    /// Keep a kind of warning
+    #[arg(short = 'W', long, value_name = "NAME", value_parser = PossibleValuesParser::new(WARNINGS), hide_possible_values = true)]
+    warn: Vec<String>,
+    /// Turn off a kind of warning
+    #[arg(long, value_name = "NAME", value_parser = PossibleValuesParser::new(WARNINGS))]
+    wno: Vec<String>,
+    /// Act as `.pragma "KEY" "VALUE"`
+    #[arg(short = 'P', long, value_name = "KEY:VALUE")]
+    pragma: Vec<String>,
+    /// Evaluate these relations, or `*`, only as far as they are demanded
+    #[arg(short, long, value_name = "LIST")]
+    magic_transform: Option<String>,
+    /// Evaluate these relations in full
+    #[arg(long, value_name = "LIST")]
+    magic_transform_exclude: Option<String>,
+    /// Store these relations, even if they are `inline`
+    #[arg(long, value_name = "LIST")]
+    inline_exclude: Option<String>,
+    /// Just run the program: there is nothing to compile
+    #[arg(short, long, short_alias = 'C', alias = "compile-many")]
+    compile: bool,
+    /// Leave an executable that takes -F, -D and -j, and run nothing unless -c is given
+    #[arg(short = 'o', long, value_name = "FILE")]
+    dl_program: Option<PathBuf>,
+    /// With `parse-errors`, only check the program, and exit with the number of errors
+    #[arg(long, value_name = "WHAT")]
+    show: Option<String>,
+    /// Print the version of the dialect, and the word size
+    #[arg(long, action = ArgAction::SetTrue)]
+    version: bool,
+    /// The program is one that `-o` has written.
+    #[arg(long, hide = true)]
+    executable: bool,
+    #[command(flatten)]
+    others: Others,
+}
+
+/// The flags that change no result and are ignored, and those that ask for something that Draupnir does not have.
+#[derive(Args)]
+#[command(mut_args(|flag| if flag.get_help().is_none() { flag.hide(true) } else { flag }))]
+struct Others {
+    #[arg(short, long)]
+    verbose: bool,
+    #[arg(short = 'z', long)]
+    disable_transformers: Option<String>,
+    #[arg(short, long)]
+    auto_schedule: Option<String>,
+    #[arg(short = 't', long)]
+    provenance: Option<String>,
+    #[arg(short, long)]
+    generate: Option<String>,
+    #[arg(short = 'G', long)]
+    generate_many: Option<String>,
+    #[arg(short, long)]
+    swig: Option<String>,
+    #[arg(short, long)]
+    profile: Option<String>,
+    #[arg(long)]
+    emit_statistics: bool,
+    #[arg(short = 'r', long)]
+    debug_report: Option<String>,
+    #[arg(long)]
+    preprocessor: Option<String>,
+}
+
+impl Souffle {
+    pub fn run(&self) -> Result<ExitCode, Failure> {
+        if let Some((flag, reason)) = self.refusal() {
+            Self::command().error(ArgumentConflict, format!("`{flag}` cannot be honoured: {reason}")).exit();
+        }
+        if self.version {
+            return commands::print(&self.version_text()).map(|()| ExitCode::SUCCESS);
+        }
+        let (path, interrupt) = (&self.job.source.program, signals::watch());
+        let settings =
+            self.pragmas().fold(self.job.source.settings(), |settings, (key, value)| settings.pragma(key, value));
+        let program = match self.compile(path, &settings) {
+            Err(Failure::Engine(error)) if self.show.is_some() && error.kind() == ErrorKind::BadProgram => {
+                let errors = error.diagnostics().iter().filter(|it| it.severity() == Severity::Error).count();
+                Failure::Engine(error).report();
+                return Ok(u8::try_from(errors).unwrap_or(u8::MAX).into());
+            }
+            outcome => outcome?,
+        };
+        if let Some(file) = self.dl_program.as_deref().filter(|_| self.show.is_none()) {
+            executable::write(file, &self.lasting_flags()?, &program)?;
+        }
+        if self.show.is_none() && (self.compile || self.dl_program.is_none()) {
+            let report =
+                commands::run(&program, &self.options(&program).interrupt(interrupt), self.output_dir(&program))?;
+            report
+                .inspect(|report| {
+                    commands::warn(if program.pragma("no-warn").is_some() { &[] } else { report.warnings() })
+                })
+                .map_or(Ok(()), commands::print_sizes)?;
+        }
+        Ok(ExitCode::SUCCESS)
+    }
+
+    fn refusal(&self) -> Option<(&'static str, &'static str)> {
+        const NO_CODE: &str = "Draupnir generates no C++; `-o FILE` leaves an executable";
+        const NO_FORMS: &str = "Draupnir has none of Soufflé's internal forms; `draupnir explain` shows the plan";
+        const NO_PROFILE: &str = "Draupnir writes no profile in Soufflé's format";
+        let others = &self.others;
+        let refusals = [
+            (others.generate.is_some(), "--generate", NO_CODE),
+            (others.generate_many.is_some(), "--generate-many", NO_CODE),
+            (others.swig.is_some(), "--swig", NO_CODE),
+            (others.profile.is_some(), "--profile", NO_PROFILE),
+            (others.emit_statistics, "--emit-statistics", NO_PROFILE),
+            (others.debug_report.is_some(), "--debug-report", NO_FORMS),
+            (self.show.as_ref().is_some_and(|what| what != "parse-errors"), "--show", NO_FORMS),
+            (
+                others.provenance.as_ref().is_some_and(|how| how != "none"),
+                "--provenance",
+                "Draupnir has no proof explorer",
+            ),
+            (
+                others.preprocessor.is_some(),
+                "--preprocessor",
+                "Draupnir has a C preprocessor of its own, and runs no other",
+            ),
+        ];
+        refusals.into_iter().find(|(is_given, ..)| *is_given).map(|(_, flag, reason)| (flag, reason))
+    }
+
+    fn bits(&self) -> u32 {
+        if self.job.source.word_size == WordSize::Bits32 { 32 } else { 64 }
+    }
+
+    fn version_text(&self) -> String {
+        let (rule, bits, own) = ("-".repeat(76), self.bits(), env!("CARGO_PKG_VERSION"));
+        format!(
+            "{rule}\nVersion: 2.5\nWord size: {bits} bits\nOptions enabled: ffi sqlite zlib\n{rule}\nThis is Draupnir {own}, with the dialect and the command line of Soufflé.\n"
+        )
+    }
+
+    fn pragmas(&self) -> impl Iterator<Item = (&str, &str)> {
+        let lists = [
+            ("magic-transform", self.magic_transform.as_slice()),
+            ("magic-transform-exclude", self.magic_transform_exclude.as_slice()),
+            ("inline-exclude", self.inline_exclude.as_slice()),
+            ("warn", &self.warn),
+            ("wno", &self.wno),
+        ];
+        let flags = lists.into_iter().flat_map(|(key, values)| values.iter().map(move |value| (key, value.as_str())));
+        let given = self.pragma.iter().map(|pragma| pragma.split_once(':').unwrap_or((pragma, "")));
+        given.chain(flags).chain(self.no_warn.then_some(("no-warn", "")))
+    }
+
+    fn compile(&self, path: &Path, settings: &Settings) -> Result<Program, Failure> {
+        if self.executable {
+            return Ok(Program::parse_with(&path.display().to_string(), executable::read(path)?, settings)?);
+        }
+        Ok(Program::from_file_with(path, settings).inspect(|program| commands::warn(program.warnings()))?)
+    }
+
+    fn options(&self, program: &Program) -> Options {
+        let options = self.limits.apply(self.job.options()).fixed_float_digits(true);
+        let jobs = self.jobs.map(NonZero::get).or(program.pragma("jobs").is_none().then_some(1));
+        jobs.into_iter().fold(options, Options::threads).missing_inputs_are_empty(program.pragma("no-warn").is_some())
+    }
+
+    fn output_dir<'a>(&'a self, program: &'a Program) -> Option<&'a Path> {
+        self.output_dir.as_deref().or(program.pragma("output-dir").map(Path::new))
+    }
+
+    /// What an executable must be told each time. Its folders and threads are pragmas, which its own flags override.
+    fn lasting_flags(&self) -> Result<Vec<String>, Failure> {
+        let source = &self.job.source;
+        let mut flags = vec![format!("--word-size={}", self.bits())];
+        flags.extend(source.no_preprocessor.then(|| "--no-preprocessor".to_owned()));
+        flags.extend(source.legacy.then(|| "--legacy".to_owned()));
+        flags.extend(source.libraries.iter().map(|name| format!("--libraries={name}")));
+        let here = (source.library_dir.is_empty()).then(|| PathBuf::from("."));
+        for folder in source.library_dir.iter().chain(&here) {
+            let folder = std::path::absolute(folder)
+                .map_err(|cause| Failure::Io(format!("find {}", folder.display()), cause))?;
+            flags.push(if here.is_some() {
+                format!("--pragma=library-dir:{}", folder.display())
+            } else {
+                format!("--library-dir={}", folder.display())
+            });
+        }
+        flags.extend(self.pragmas().map(|(key, value)| format!("--pragma={key}:{value}")));
+        flags.extend(self.job.fact_dir.iter().map(|folder| format!("--pragma=fact-dir:{}", folder.display())));
+        flags.extend(self.output_dir.iter().map(|folder| format!("--pragma=output-dir:{}", folder.display())));
+        flags.extend(self.jobs.iter().map(|jobs| format!("--pragma=jobs:{jobs}")));
+        Ok(flags)
+    }
+}

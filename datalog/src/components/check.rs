@@ -1,0 +1,80 @@
+//! What is checked of components whether or not they have instances.
+
+use std::collections::{HashMap, HashSet};
+use std::rc::Rc;
+
+use super::scope::{Catalogue, Scope};
+use crate::Diagnostic;
+use crate::ast::{Component, Declaration, Instance, Name, Program};
+use crate::diagnostic::Report;
+use crate::expansion::Expansion;
+
+/// At the top level, components and instances share their names with nothing.
+pub(super) fn names(tree: &Program, components: &[Component], instances: &[Instance], report: &mut Report) {
+    let relations = tree.declarations.iter().flat_map(|declaration| &declaration.names);
+    let others = relations.chain(tree.types.iter().map(|declaration| &declaration.name));
+    let mut taken: HashMap<&str, &Name> = others.map(|name| (name.text.as_str(), name)).collect();
+    for name in components.iter().map(|it| &it.signature.name).chain(instances.iter().map(|it| &it.name)) {
+        if let Some(other) = taken.insert(&name.text, name) {
+            let error = Diagnostic::error(name.span, format!("the name `{}` is declared twice", name.text));
+            let hint = "types, relations, components and instances all need different names";
+            report.add(error.with_label(other.span, "also declared here").with_hint(hint));
+        }
+    }
+}
+
+/// The bases, instances and overrides of each component, as far as they do not depend on its arguments.
+pub(super) fn definitions<'t>(
+    catalogue: &Catalogue<'t>,
+    components: &'t [Component],
+    instances: &'t [Instance],
+    report: &mut Report,
+) {
+    let mut effort = Expansion::default();
+    let mut waiting: Vec<(Option<Rc<Scope>>, _, _)> = vec![(None, components, instances)];
+    while let Some((site, components, instances)) = waiting.pop().filter(|_| !report.is_full()) {
+        instances
+            .iter()
+            .filter_map(|it| catalogue.component(&it.of, site.as_ref()).err())
+            .for_each(|it| report.add(it));
+        for component in components {
+            match catalogue.alone(component, site.clone(), &mut effort) {
+                Ok(scope) => {
+                    overrides(&scope, report);
+                    waiting.push((Some(scope), &component.body.components, &component.body.instances));
+                }
+                Err(error) => report.add(error),
+            }
+        }
+    }
+}
+
+/// Each relation that a component overrides is inherited, and `overridable`.
+pub(super) fn overrides(scope: &Scope, report: &mut Report) {
+    let body = &scope.component.body;
+    if body.overrides.is_empty() {
+        return;
+    }
+    let mut seen = HashSet::new();
+    let ancestors = scope.ancestors().map(|base| base.component).filter(|base| seen.insert(base.span));
+    let (own, inherited) = (by_name(&body.declarations), by_name(ancestors.flat_map(|base| &base.body.declarations)));
+    for name in &body.overrides {
+        let error =
+            |fault: &str| Diagnostic::error(name.span, format!("`{}` cannot be overridden: it {fault}", name.text));
+        report.add(match (own.get(name.text.as_str()), inherited.get(name.text.as_str())) {
+            (Some((declared, _)), _) => {
+                error("is declared in this component").with_label(declared.span, "declared here")
+            }
+            (None, Some((declared, false))) => error("is not `overridable`").with_label(declared.span, "declared here"),
+            (None, None) if !scope.is_open => error("is not inherited"),
+            _ => continue,
+        });
+    }
+}
+
+/// The name of each relation, and whether it is `overridable`.
+fn by_name<'t>(declarations: impl IntoIterator<Item = &'t Declaration>) -> HashMap<&'t str, (&'t Name, bool)> {
+    let entries =
+        |it: &'t Declaration| it.names.iter().map(|name| (&*name.text, (name, it.qualifiers.overridable.is_some())));
+    declarations.into_iter().flat_map(entries).collect()
+}

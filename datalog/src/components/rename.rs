@@ -1,0 +1,154 @@
+//! Copies the items of a component into an instance. A name gets the prefix of the innermost instance that declares it.
+
+use std::cell::Cell;
+use std::collections::HashSet;
+
+use super::Copy;
+use crate::ast::{Atom, Attribute, Formula, Name, Program, Term, TermKind, TypeDefinition};
+
+/// The full names that instances declare.
+#[derive(Default)]
+pub(super) struct Declared {
+    relations: HashSet<String>,
+    types: HashSet<String>,
+    branches: HashSet<String>,
+}
+
+impl Declared {
+    pub fn by(copies: &[Copy]) -> Self {
+        let mut declared = Declared::default();
+        for Copy { prefix, scope, .. } in copies {
+            let (body, full) = (&scope.component.body, |name: &Name| format!("{prefix}{}", name.text));
+            declared.relations.extend(body.declarations.iter().flat_map(|it| &it.names).map(full));
+            for declaration in &body.types {
+                declared.types.insert(full(scope.argument_name(&declaration.name.text).unwrap_or(&declaration.name)));
+                if let TypeDefinition::Branches(branches) = &declaration.definition {
+                    declared.branches.extend(branches.iter().map(|(name, _)| full(name)));
+                }
+            }
+        }
+        declared
+    }
+}
+
+pub(super) struct Renaming<'a> {
+    copy: &'a Copy<'a>,
+    declared: &'a Declared,
+    added_bytes: Cell<usize>,
+}
+
+impl<'a> Renaming<'a> {
+    pub fn new(copy: &'a Copy<'a>, declared: &'a Declared) -> Self {
+        Renaming { copy, declared, added_bytes: Cell::new(0) }
+    }
+
+    /// How much longer the names have become.
+    pub fn added_bytes(&self) -> usize {
+        self.added_bytes.get()
+    }
+
+    pub fn copy_into(&self, out: &mut Program) {
+        let body = &self.copy.scope.component.body;
+        let is_kept = |head: &Atom| !self.copy.overridden.contains(head.relation.text.as_str());
+        for mut declaration in body.types.iter().cloned() {
+            self.type_name(&mut declaration.name);
+            match &mut declaration.definition {
+                TypeDefinition::Subtype(base) => self.type_name(base),
+                TypeDefinition::Union(members) => members.iter_mut().for_each(|member| self.type_name(member)),
+                TypeDefinition::Record(fields) => self.attributes(fields),
+                TypeDefinition::Branches(branches) => branches.iter_mut().for_each(|(name, fields)| {
+                    self.name(name, &self.declared.branches);
+                    self.attributes(fields);
+                }),
+            }
+            out.types.push(declaration);
+        }
+        for mut declaration in body.declarations.iter().cloned() {
+            declaration.names.iter_mut().chain(&mut declaration.delta_of).for_each(|name| self.relation(name));
+            self.attributes(&mut declaration.attributes);
+            out.declarations.push(declaration);
+        }
+        for mut directive in body.directives.iter().cloned() {
+            directive.relations.iter_mut().for_each(|name| self.relation(name));
+            out.directives.push(directive);
+        }
+        for mut lattice in body.lattices.iter().cloned() {
+            self.type_name(&mut lattice.name);
+            lattice.operators.iter_mut().flat_map(|operator| &mut operator.arguments).for_each(|term| self.term(term));
+            out.lattices.push(lattice);
+        }
+        for mut fact in body.facts.iter().filter(|fact| is_kept(fact)).cloned() {
+            self.atom(&mut fact);
+            out.facts.push(fact);
+        }
+        for mut rule in body.rules.iter().filter(|rule| rule.heads.iter().any(is_kept)).cloned() {
+            rule.heads.retain(is_kept);
+            rule.heads.iter_mut().chain(&mut rule.dominating).for_each(|head| self.atom(head));
+            self.formula(&mut rule.body);
+            out.rules.push(rule);
+        }
+    }
+
+    fn name(&self, name: &mut Name, declared: &HashSet<String>) {
+        let prefix = &self.copy.prefix;
+        let mut candidates = prefix.rmatch_indices('.').map(|(dot, _)| format!("{}{}", &prefix[..=dot], name.text));
+        if let Some(full) = candidates.find(|full| declared.contains(full)) {
+            self.added_bytes.update(|bytes| bytes + full.len() - name.text.len());
+            name.text = full;
+        }
+    }
+
+    fn relation(&self, name: &mut Name) {
+        self.name(name, &self.declared.relations);
+    }
+
+    fn type_name(&self, name: &mut Name) {
+        self.copy.scope.argument_name(&name.text).inspect(|argument| name.text.clone_from(&argument.text));
+        self.name(name, &self.declared.types);
+    }
+
+    fn attributes(&self, attributes: &mut [Attribute]) {
+        attributes.iter_mut().for_each(|attribute| self.type_name(&mut attribute.type_name));
+    }
+
+    fn atom(&self, atom: &mut Atom) {
+        self.relation(&mut atom.relation);
+        atom.arguments.iter_mut().for_each(|argument| self.term(argument));
+    }
+
+    fn formula(&self, formula: &mut Formula) {
+        match formula {
+            Formula::Atom(atom) => self.atom(atom),
+            Formula::Constraint(constraint) => {
+                self.term(&mut constraint.left);
+                self.term(&mut constraint.right);
+            }
+            Formula::Truth(_) => {}
+            Formula::Not(inner) => self.formula(inner),
+            Formula::All(parts) | Formula::Any(parts) => parts.iter_mut().for_each(|part| self.formula(part)),
+        }
+    }
+
+    fn term(&self, term: &mut Term) {
+        match &mut term.kind {
+            TermKind::Call(_, parts) | TermKind::Record(parts) | TermKind::User(_, parts) => {
+                parts.iter_mut().for_each(|part| self.term(part));
+            }
+            TermKind::Branch(name, fields) => {
+                self.name(name, &self.declared.branches);
+                fields.iter_mut().for_each(|field| self.term(field));
+            }
+            TermKind::Cast(operand, type_name) => {
+                self.term(operand);
+                self.type_name(type_name);
+            }
+            TermKind::Aggregate(aggregate) => {
+                let initial = aggregate.user.iter_mut().map(|(_, initial)| initial);
+                initial.chain(&mut aggregate.target).for_each(|part| self.term(part));
+                self.formula(&mut aggregate.body);
+            }
+            TermKind::HeadAggregate(_, Some(operand)) => self.term(operand),
+            _ => {}
+        }
+    }
+}

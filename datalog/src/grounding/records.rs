@@ -1,0 +1,70 @@
+//! Matches the patterns of one record with each other, field by field. That grounds more, and builds fewer records.
+
+use std::collections::HashMap;
+
+use super::{Draft, Role, Size, Variables, aggregates_mut};
+use crate::limits;
+use crate::program::{Argument, Comparison, Expr, Kind, Literal};
+
+impl Draft<'_> {
+    pub fn unify_records(&mut self) {
+        // A rule that is too long is refused when it is grounded.
+        if !self.variables.kinds.contains(&Kind::Record) || Size::of(&self.body).literals > limits::BODY_LITERALS {
+            return;
+        }
+        unify(&mut self.body, &self.variables);
+        // A record that nothing else names always exists.
+        let mut uses = vec![0_usize; self.variables.origins.len()];
+        self.terms.iter().for_each(|term| term.for_each_variable(&mut |variable| uses[variable] += 1));
+        self.body.iter().for_each(|literal| literal.for_each_variable(&mut |variable| uses[variable] += 1));
+        for at in (0..self.body.len()).rev() {
+            let Literal::Record(record) = &self.body[at] else { continue };
+            if uses[record.variable] == 1 && self.variables.origins[record.variable].role == Role::Record {
+                self.body.remove(at).for_each_variable(&mut |variable| uses[variable] -= 1);
+            }
+        }
+    }
+}
+
+fn unify(body: &mut Vec<Literal>, variables: &Variables) {
+    aggregates_mut(body).for_each(|aggregate| unify(&mut aggregate.body, variables));
+    while let Some((first, second)) = first_pair(body) {
+        let (Literal::Record(other), Literal::Record(kept)) = (body.remove(second), &mut body[first]) else { return };
+        let mut pairs: Vec<(Expr, Expr)> = Vec::new();
+        for (known, field) in kept.fields.iter_mut().zip(other.fields) {
+            pairs.extend(known.term().zip(field.term()).filter(|(known, field)| known != field));
+            if *known == Argument::Wildcard {
+                *known = field;
+            }
+        }
+        pairs.into_iter().for_each(|(known, field)| equate(known, field, body, variables));
+    }
+}
+
+/// The places of two patterns of one record.
+fn first_pair(body: &[Literal]) -> Option<(usize, usize)> {
+    let mut firsts = HashMap::new();
+    body.iter().enumerate().find_map(|(at, literal)| {
+        let Literal::Record(record) = literal else { return None };
+        Some((firsts.insert((record.variable, record.tag, record.fields.len()), at)?, at))
+    })
+}
+
+/// Adds an equation. The patterns of a record on its right become patterns of its left side, and so match in turn.
+fn equate(left: Expr, right: Expr, body: &mut Vec<Literal>, variables: &Variables) {
+    if let (&Expr::Variable(kept), &Expr::Variable(other)) = (&left, &right)
+        && variables.origins[other].role == Role::Record
+    {
+        for literal in &mut *body {
+            match literal {
+                Literal::Record(inner)
+                    if inner.variable == other && !inner.fields.contains(&Argument::Variable(kept)) =>
+                {
+                    inner.variable = kept;
+                }
+                _ => {}
+            }
+        }
+    }
+    body.push(Literal::Compare(Comparison::Same, left, right));
+}

@@ -1,0 +1,242 @@
+//! Puts the clauses of each `inline` relation in the place of the atoms that read it.
+//!
+//! It works on rules that are typed and lowered, so nothing changes its meaning on the way. A relation whose clauses are
+//! all *closed*, with every variable grounded, can also be stored as any other. That is done where substitution would
+//! only multiply the rules.
+
+mod substitute;
+
+use std::collections::{BTreeMap, HashMap};
+
+use self::substitute::{substitute, substitute_negated};
+use crate::diagnostic::Report;
+use crate::expansion::Expansion;
+use crate::grounding::{Draft, Size, Variables, too_many_literals};
+use crate::program::{Expr, Literal, Relation, RelationId, VariableId};
+use crate::schema::Schema;
+use crate::strata::{Components, Dependency};
+use crate::{Diagnostic, Span, limits};
+
+/// The rules that one may become by substituting relations that could be stored instead. Planning each of them costs
+/// about as much as joining some thousand rows.
+const OPTIONAL_ALTERNATIVES: usize = 64;
+
+/// One head and one conjunction, lowered.
+#[derive(Clone)]
+pub(crate) struct Clause<'a> {
+    pub head: RelationId,
+    pub draft: Draft<'a>,
+    pub aggregated: bool,
+    pub subsumes: bool,
+    /// Whether it needs no values from the atom that it takes the place of.
+    pub is_closed: bool,
+    pub span: Span,
+}
+
+pub(crate) struct Inliner<'a> {
+    schema: &'a Schema<'a>,
+    /// The clauses of the inline relations, and the others that read one.
+    definitions: BTreeMap<RelationId, Vec<Clause<'a>>>,
+    readers: Vec<Clause<'a>>,
+    /// For an inline relation, a variable that a body has and its head lacks.
+    locals: HashMap<RelationId, Span>,
+    negations: Vec<Dependency>,
+}
+
+/// An inline relation that reads no other.
+struct Definition<'a> {
+    clauses: Vec<Clause<'a>>,
+    is_closed: bool,
+}
+
+impl<'a> Inliner<'a> {
+    pub fn new(schema: &'a Schema<'a>) -> Self {
+        let (definitions, readers, locals, negations) = Default::default();
+        Inliner { schema, definitions, readers, locals, negations }
+    }
+
+    /// Grounds a clause as it is written, with its negated atoms of inline relations.
+    pub fn ground(
+        &mut self,
+        clause: &mut Clause<'a>,
+        local_variable: impl FnOnce() -> Option<Span>,
+        negations: impl Iterator<Item = Dependency>,
+        expansion: &mut Expansion,
+        report: &mut Report,
+    ) -> Option<()> {
+        self.negations.extend(negations);
+        let is_inline = self.schema.is_inline(clause.head) && !clause.subsumes;
+        self.locals.extend(is_inline.then(local_variable).flatten().map(|span| (clause.head, span)));
+        clause.ground(is_inline, expansion, report)
+    }
+
+    /// Keeps a clause until [`Self::finish`] if it has to do with an inline relation, and else gives it back.
+    pub fn hold_back(&mut self, clause: Clause<'a>) -> Option<Clause<'a>> {
+        if self.schema.is_inline(clause.head) && !clause.subsumes {
+            self.definitions.entry(clause.head).or_default().push(clause);
+        } else if read_by(&clause).any(|relation| self.schema.is_inline(relation)) {
+            self.readers.push(clause);
+        } else {
+            return Some(clause);
+        }
+        None
+    }
+
+    /// The clauses that were held back, with substitutions made. Those that cannot be stored are gone.
+    pub fn finish(
+        mut self,
+        relations: &[Relation],
+        is_subsumed: impl Fn(RelationId) -> bool,
+        expansion: &mut Expansion,
+        report: &mut Report,
+    ) -> Vec<Clause<'a>> {
+        for (negation, &local) in self.negations.iter().filter_map(|it| Some((it, self.locals.get(&it.read)?))) {
+            let message = format!(
+                "`{}` is `inline` and has a variable that is not in its head, so it cannot be negated",
+                relations[negation.read].name
+            );
+            report.add(
+                Diagnostic::error(negation.span, message)
+                    .with_label(local, "this variable")
+                    .with_hint("remove `inline`"),
+            );
+        }
+        let ids: Vec<RelationId> = self.definitions.keys().copied().collect();
+        let places = |clauses: &Vec<Clause>| {
+            clauses.iter().flat_map(read_by).filter_map(|it| ids.binary_search(&it).ok()).collect()
+        };
+        let edges: Vec<Vec<usize>> = self.definitions.values().map(places).collect();
+        let (mut done, mut stored) = (BTreeMap::new(), Vec::new());
+        for component in Components::of(&edges).members {
+            let (id, relation) = (ids[component[0]], &relations[ids[component[0]]]);
+            if component.len() > 1 || edges[component[0]].contains(&component[0]) {
+                let error = Diagnostic::error(
+                    relation.span,
+                    format!("`{}` depends on itself through `inline` relations alone", relation.name),
+                );
+                report.add(error.with_hint("remove `inline` from one relation of the cycle"));
+                continue;
+            }
+            let traits = &relation.traits;
+            let is_plain = !(traits.is_equivalence || relation.aggregate.is_some() || is_subsumed(id))
+                && traits.choice_keys.is_empty()
+                && traits.lattice_joins.is_empty();
+            let written = self.definitions.remove(&id).unwrap_or_default();
+            let mut clauses = expand_all(written, &done, is_plain, expansion, report);
+            let is_closed = clauses.iter().all(|clause| clause.is_closed);
+            stored.extend(clauses.iter().filter(|_| is_closed).cloned());
+            if is_plain {
+                clauses.extend(
+                    relation
+                        .facts
+                        .iter()
+                        .map(|row| fact(id, row.iter().cloned().map(Expr::Constant).collect(), relation.span)),
+                );
+                done.insert(id, Definition { clauses, is_closed });
+            }
+        }
+        stored.extend(expand_all(self.readers, &done, false, expansion, report));
+        stored
+    }
+}
+
+impl Clause<'_> {
+    /// If it `may_be_open`, the variables of the head count as grounded where nothing else grounds them.
+    fn ground(&mut self, may_be_open: bool, expansion: &mut Expansion, report: &mut Report) -> Option<()> {
+        let mut given: Vec<VariableId> = Vec::new();
+        if may_be_open {
+            let mut closed = self.draft.clone();
+            self.is_closed = closed.ground(&[], self.span, expansion, &mut Report::default()).is_some();
+            if self.is_closed {
+                self.draft = closed;
+                return Some(());
+            }
+            self.draft.terms.iter().for_each(|term| term.for_each_variable(&mut |variable| given.push(variable)));
+            given.retain(|&variable| !self.draft.variables.is_generated(variable));
+        }
+        self.draft.ground(&given, self.span, expansion, report)
+    }
+}
+
+fn fact<'a>(head: RelationId, terms: Vec<Expr>, span: Span) -> Clause<'a> {
+    let draft = Draft { terms, body: Vec::new(), variables: Variables::new(Vec::new(), Vec::new()) };
+    Clause { head, draft, aggregated: false, subsumes: false, is_closed: true, span }
+}
+
+fn relation_of(literal: &Literal) -> Option<RelationId> {
+    if let Literal::Atom(atom) | Literal::Negated(atom) = literal { Some(atom.relation) } else { None }
+}
+
+/// The relations that a clause reads outside its aggregates.
+fn read_by(clause: &Clause) -> impl Iterator<Item = RelationId> {
+    clause.draft.body.iter().filter_map(relation_of)
+}
+
+type Definitions<'a> = BTreeMap<RelationId, Definition<'a>>;
+
+fn expand_all<'a>(
+    clauses: Vec<Clause<'a>>,
+    done: &Definitions<'a>,
+    may_be_open: bool,
+    expansion: &mut Expansion,
+    report: &mut Report,
+) -> Vec<Clause<'a>> {
+    let mut expanded = Vec::new();
+    for clause in clauses {
+        for draft in expand(&clause, done, expansion).map_err(|error| report.add(error)).unwrap_or_default() {
+            let mut alternative = Clause { draft, head: clause.head, is_closed: true, ..clause };
+            alternative.draft.unify_records();
+            expanded.extend(alternative.ground(may_be_open, expansion, report).map(|()| alternative));
+        }
+    }
+    expanded
+}
+
+/// The alternatives that a clause stands for.
+fn expand<'a>(
+    clause: &Clause<'a>,
+    done: &Definitions<'a>,
+    expansion: &mut Expansion,
+) -> Result<Vec<Draft<'a>>, Diagnostic> {
+    let mut drafts = vec![Draft { body: Vec::new(), ..clause.draft.clone() }];
+    for literal in &clause.draft.body {
+        let is_wanted = |definition: &&Definition| {
+            let count = drafts.len() * definition.clauses.len();
+            !definition.is_closed || !clause.aggregated && count <= OPTIONAL_ALTERNATIVES
+        };
+        let (Some(definition), Literal::Atom(atom) | Literal::Negated(atom)) =
+            (relation_of(literal).and_then(|relation| done.get(&relation)).filter(is_wanted), literal)
+        else {
+            drafts.iter_mut().for_each(|draft| draft.body.push(literal.clone()));
+            continue;
+        };
+        let mut next = Vec::new();
+        for draft in drafts {
+            let size = Size::of(&draft.body);
+            let alternatives = if let Literal::Negated(_) = literal {
+                substitute_negated(draft, atom, &definition.clauses, clause.span)
+            } else {
+                expansion.spend(size.bytes * definition.clauses.len().saturating_sub(1), clause.span)?;
+                definition.clauses.iter().filter_map(|other| substitute(draft.clone(), atom, other)).collect()
+            };
+            for alternative in alternatives {
+                let grown = Size::of(&alternative.body);
+                expansion.spend(grown.bytes - size.bytes + alternative.variables.origins.len(), clause.span)?;
+                if grown.literals > limits::BODY_LITERALS {
+                    return Err(too_many_literals(clause.span));
+                }
+                next.push(alternative);
+            }
+            if next.len() > limits::ALTERNATIVES {
+                let message = format!(
+                    "with its `inline` relations, this clause stands for more than {} rules",
+                    limits::ALTERNATIVES
+                );
+                return Err(Diagnostic::error(clause.span, message)
+                    .with_hint("ground their variables, so that they can be stored"));
+            }
+        }
+        drafts = next;
+    }
+    Ok(drafts)
+}

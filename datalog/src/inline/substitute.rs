@@ -1,0 +1,90 @@
+//! Replaces one atom with the clauses of its relation.
+
+use super::Clause;
+use crate::Span;
+use crate::grounding::{Draft, Variables, never};
+use crate::program::{Argument, Atom, Comparison, Expr, Functor, Kind, Literal};
+
+/// The alternatives that a negated atom may become. Past this, the bodies are counted instead, which adds none.
+const NEGATED_ALTERNATIVES: usize = 4;
+
+/// The draft with what one clause says of an atom, unless their literals differ.
+pub(super) fn substitute<'a>(mut draft: Draft<'a>, atom: &Atom, clause: &Clause<'a>) -> Option<Draft<'a>> {
+    let body = instance(atom, &clause.draft, &mut draft.variables, 0)?;
+    draft.body.extend(body);
+    Some(draft)
+}
+
+/// The alternatives of the draft in which no clause holds for an atom.
+pub(super) fn substitute_negated<'a>(
+    mut draft: Draft<'a>,
+    atom: &Atom,
+    clauses: &[Clause<'a>],
+    span: Span,
+) -> Vec<Draft<'a>> {
+    let mut alternatives: Vec<Vec<Literal>> = vec![Vec::new()];
+    for clause in clauses {
+        let first_own = draft.variables.origins.len();
+        let Some(body) = instance(atom, &clause.draft, &mut draft.variables, 1) else { continue };
+        let has_own = draft.variables.origins.len() > first_own;
+        let opposites: Option<Vec<Literal>> = body.iter().map(|literal| opposite(literal, &draft.variables)).collect();
+        match opposites.filter(|it| !has_own && it.len() * alternatives.len() <= NEGATED_ALTERNATIVES) {
+            Some(opposites) => {
+                let with = |earlier: &Vec<Literal>, opposite: &Literal| {
+                    [&earlier[..], std::slice::from_ref(opposite)].concat()
+                };
+                alternatives =
+                    alternatives.iter().flat_map(|earlier| opposites.iter().map(|it| with(earlier, it))).collect();
+            }
+            None => draft.body.extend(never(body, 0, span, &mut draft.variables)),
+        }
+    }
+    let extended = |literals: Vec<Literal>| Draft { body: [&draft.body[..], &literals].concat(), ..draft.clone() };
+    alternatives.into_iter().map(extended).collect()
+}
+
+/// The body of a clause for a scope at `depth`, with its head equated to the arguments of an atom.
+fn instance<'a>(atom: &Atom, clause: &Draft<'a>, variables: &mut Variables<'a>, depth: usize) -> Option<Vec<Literal>> {
+    let mut known = vec![None; clause.variables.origins.len()];
+    for (argument, term) in atom.arguments.iter().zip(&clause.terms) {
+        match (argument, term) {
+            (Argument::Constant(given), Expr::Constant(own)) if given != own => return None,
+            (&Argument::Variable(given), &Expr::Variable(own)) if !clause.variables.is_generated(own) => {
+                known[own].get_or_insert(given);
+            }
+            _ => {}
+        }
+    }
+    let (terms, mut body) = clause.copy_for(variables, depth, known);
+    for (argument, term) in atom.arguments.iter().zip(terms) {
+        let argument = argument.term().filter(|argument| *argument != term);
+        body.extend(argument.map(|argument| Literal::Compare(Comparison::Same, argument, term)));
+    }
+    Some(body)
+}
+
+/// The literal that holds just where this one does not, if there is one and it can be tested by itself.
+fn opposite(literal: &Literal, variables: &Variables) -> Option<Literal> {
+    let mut can_fail = false;
+    literal.for_each_call(&mut |call| {
+        can_fail |= matches!(call.functor, Functor::Divide | Functor::Remainder | Functor::Convert)
+    });
+    let (comparison, left, right) = match literal.clone() {
+        Literal::Atom(atom) => return Some(Literal::Negated(atom)),
+        Literal::Negated(atom) => return Some(Literal::Atom(atom)),
+        Literal::Compare(comparison, left, right) if !can_fail && variables.kind_of(&left) != Kind::Float => {
+            (comparison, left, right)
+        }
+        _ => return None,
+    };
+    Some(match comparison {
+        Comparison::Same => Literal::Compare(Comparison::NotEqual, left, right),
+        Comparison::NotEqual => Literal::Compare(Comparison::Same, left, right),
+        Comparison::Less => Literal::Compare(Comparison::LessOrEqual, right, left),
+        Comparison::LessOrEqual => Literal::Compare(Comparison::Less, right, left),
+        Comparison::Contains => Literal::Compare(Comparison::NotContains, left, right),
+        Comparison::NotContains => Literal::Compare(Comparison::Contains, left, right),
+        // An invalid pattern makes both `match` and `!match` false.
+        Comparison::Equal | Comparison::Matches | Comparison::NotMatches => return None,
+    })
+}

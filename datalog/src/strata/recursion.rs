@@ -1,0 +1,55 @@
+//! The checks of a clause that depend on whether it is recursive: its `.plan`, which is then dropped since joins are
+//! ordered by real sizes, and its `autoinc()`.
+
+use crate::ast::Plan;
+use crate::diagnostic::{Report, counted};
+use crate::program::{Program, RelationId};
+use crate::{Diagnostic, Span};
+
+/// One head and one alternative of a clause that has either.
+pub(crate) struct Sensitive<'a> {
+    pub plans: &'a [Plan],
+    /// Whether its plans have versions. Those of a subsumption, or of a rule that is inlined or inlines, do not.
+    pub has_versions: bool,
+    pub counter: Option<Span>,
+    pub head: RelationId,
+    /// The relation of each positive atom, as written.
+    pub atoms: Vec<RelationId>,
+}
+
+pub(crate) fn check_recursion(clauses: &[Sensitive], program: &Program, report: &mut Report) {
+    if clauses.is_empty() {
+        return;
+    }
+    let mut stratum = vec![0; program.relations.len()];
+    for (index, members) in program.strata.iter().enumerate() {
+        members.relations.iter().for_each(|&member| stratum[member] = index);
+    }
+    let needed = program.needed_relations();
+    let mut is_empty: Vec<bool> =
+        program.relations.iter().map(|it| it.facts.is_empty() && it.inputs.is_empty()).collect();
+    program.rules.iter().for_each(|rule| is_empty[rule.head] = false);
+    for Sensitive { plans, has_versions, counter, head, atoms } in clauses {
+        let recursive = atoms.iter().filter(|&&atom| stratum[atom] == stratum[*head]).count();
+        if let Some(span) = counter.filter(|_| recursive > 0) {
+            let error = Diagnostic::error(span, "a recursive rule cannot use `autoinc()`");
+            report.add(error.with_hint("each value is new, so the recursion would never end"));
+        }
+        // A program that macros configure may leave a plan on a rule that never runs, and is then no longer recursive.
+        let runs = *has_versions && needed[*head] && !atoms.iter().any(|&atom| is_empty[atom]);
+        for plan in *plans {
+            let mut order = plan.order.clone();
+            order.sort_unstable();
+            let message = if !order.into_iter().eq(1..=atoms.len()) {
+                format!("this order must name each positive atom once, and the rule has {}", atoms.len())
+            } else if runs && recursive == 0 {
+                "only a recursive rule can have a `.plan`".to_owned()
+            } else if runs && plan.version >= recursive {
+                format!("there is no version {}: the rule has {}", plan.version, counted(recursive, "recursive atom"))
+            } else {
+                continue;
+            };
+            report.add(Diagnostic::error(plan.span, message).with_hint("a plan changes nothing here, so it can go"));
+        }
+    }
+}

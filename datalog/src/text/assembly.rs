@@ -1,0 +1,60 @@
+//! A text that is being put together from pieces of others.
+
+use super::Outcome;
+use crate::sources::Piece;
+use crate::{Diagnostic, Sources, Span, limits};
+
+#[derive(Default)]
+pub(super) struct Assembly {
+    text: Vec<u8>,
+    pieces: Vec<Piece>,
+}
+
+impl Assembly {
+    pub fn len(&self) -> usize {
+        self.text.len()
+    }
+
+    /// Appends some text as it is written.
+    pub fn copy(&mut self, span: Span, sources: &Sources) -> Outcome<()> {
+        self.push(sources.bytes(span), span, None)
+    }
+
+    /// Appends bytes that stand for `from`, which is in the body of the macro that `call` uses.
+    pub fn push(&mut self, bytes: &[u8], from: Span, call: Option<Span>) -> Outcome<()> {
+        if self.text.len() + bytes.len() >= limits::SOURCE_BYTES {
+            return Err(Diagnostic::error(from, "with this, the program is 4 GiB or larger"));
+        }
+        let start = self.text.len() as u32;
+        match self.pieces.last_mut() {
+            _ if bytes.is_empty() => {}
+            Some(last)
+                if (last.from.file, last.call) == (from.file, call)
+                    && from.start.checked_sub(last.from.start) == Some(start - last.start) =>
+            {
+                last.from.end = last.from.end.max(from.end);
+            }
+            _ => self.pieces.push(Piece { start, from, call }),
+        }
+        self.text.extend_from_slice(bytes);
+        Ok(())
+    }
+
+    /// Appends a blank if one is wanted, or if the text would otherwise run into a token that starts with `next`.
+    pub fn separate(&mut self, wanted: bool, next: Option<&u8>) {
+        let is_word = |byte: u8| byte.is_ascii_alphanumeric() || byte == b'_';
+        let (Some(&last), Some(&next)) = (self.text.last(), next) else { return };
+        let runs_on = is_word(last) && is_word(next) || last == b'/' && matches!(next, b'/' | b'*');
+        if runs_on || wanted && !last.is_ascii_whitespace() {
+            self.text.push(b' ');
+        }
+    }
+
+    /// Adds the text to the sources, and gives its file. That is `original` if it has the same bytes.
+    pub fn finish(self, original: u32, sources: &mut Sources) -> u32 {
+        if self.text == sources.text(original) {
+            return original;
+        }
+        sources.add_pieces(sources.name(original).to_owned(), self.text, self.pieces)
+    }
+}

@@ -1,0 +1,226 @@
+//! The C preprocessor. Text outside directives and uses of macros is copied as it is, comments and all.
+//!
+//! It holds the macros, and the tokens of one use of a macro at a time.
+
+mod condition;
+mod definition;
+mod directive;
+mod expand;
+
+use std::collections::{HashMap, HashSet};
+use std::rc::Rc;
+
+use memchr::memchr_iter;
+
+use self::definition::Macro;
+use self::directive::Conditional;
+use super::Outcome;
+use super::assembly::Assembly;
+use super::includes::Includes;
+use super::native::directive_at;
+use super::scanner::{Class, Lexeme, Scanner};
+use crate::diagnostic::Report;
+use crate::{Diagnostic, Settings, Sources, Span};
+
+/// The file of a token that the preprocessor made, whose span is in [`Preprocessor::made`].
+const MADE: u32 = u32::MAX;
+
+pub(super) fn preprocess(
+    sources: &mut Sources,
+    file: u32,
+    settings: &Settings,
+    includes: &mut Includes,
+    report: &mut Report,
+) -> Outcome<u32> {
+    let mut definitions = format!("#define RAM_DOMAIN_SIZE {}\n", settings.word_size.bits());
+    for (name, body) in &settings.macros {
+        definitions += &format!("#define {name} {body} ").replace(['\n', '\r'], " ");
+        definitions += "\n";
+    }
+    let predefined = sources.add("<command line>", definitions);
+    let mut preprocessor = Preprocessor {
+        sources,
+        includes,
+        report,
+        out: Assembly::default(),
+        reader: Reader::new(predefined),
+        macros: HashMap::new(),
+        joined: HashMap::new(),
+        finished: HashSet::new(),
+        reached: HashSet::new(),
+        made: Vec::new(),
+        call: None,
+        copied: 0,
+        depth: 0,
+    };
+    preprocessor.file(predefined)?;
+    preprocessor.out = Assembly::default();
+    preprocessor.file(file)?;
+    Ok(preprocessor.out.finish(file, sources))
+}
+
+struct Preprocessor<'a, 'f> {
+    sources: &'a mut Sources,
+    includes: &'a mut Includes<'f>,
+    report: &'a mut Report,
+    out: Assembly,
+    reader: Reader,
+    macros: HashMap<Box<[u8]>, Rc<Macro>>,
+    /// For each file, the same with its continued lines joined.
+    joined: HashMap<u32, u32>,
+    /// Those that have had their `#pragma once`, and each `.once` so far.
+    finished: HashSet<u32>,
+    reached: HashSet<Span>,
+    /// The text of the tokens that `#` and `##` made.
+    made: Vec<u8>,
+    /// The name of the outermost macro that is being expanded.
+    call: Option<Span>,
+    /// What macros have copied so far, and how many arguments are around the current token.
+    copied: usize,
+    depth: usize,
+}
+
+/// The state of one file.
+struct Reader {
+    scanner: Scanner,
+    /// The text before this offset has been copied or dropped.
+    done: u32,
+    conditionals: Vec<Conditional>,
+}
+
+impl Reader {
+    fn new(file: u32) -> Self {
+        Reader { scanner: Scanner::new(file, false), done: 0, conditionals: Vec::new() }
+    }
+
+    fn is_skipping(&self) -> bool {
+        self.conditionals.last().is_some_and(|conditional| !conditional.is_taken)
+    }
+}
+
+#[derive(Clone, Copy)]
+struct Token {
+    class: Class,
+    span: Span,
+    is_spaced: bool,
+    /// Whether it was written in the body of a macro.
+    is_from_body: bool,
+    /// Whether it names a macro that it must never expand, having been met inside that macro.
+    is_spent: bool,
+}
+
+impl From<Lexeme> for Token {
+    fn from(Lexeme { class, span, is_spaced, .. }: Lexeme) -> Self {
+        Token { class, span, is_spaced, is_from_body: false, is_spent: false }
+    }
+}
+
+impl Preprocessor<'_, '_> {
+    fn file(&mut self, file: u32) -> Outcome<()> {
+        let file = self.join_lines(file)?;
+        let outer = std::mem::replace(&mut self.reader, Reader::new(file));
+        let mut end = self.sources.whole(file).end;
+        while let Some(lexeme) = self.next_in_file()? {
+            let word = directive_at(lexeme, self.reader.scanner, self.sources);
+            if word.is_some_and(|word| self.sources.bytes(word) == b"once") && !self.reached.insert(lexeme.span) {
+                end = lexeme.span.start;
+                self.reader.conditionals.clear();
+                break;
+            }
+            if lexeme.class == Class::Word && self.is_defined(self.sources.bytes(lexeme.span)) {
+                self.replace(lexeme)?;
+            }
+        }
+        if let Some(open) = self.reader.conditionals.last() {
+            return Err(Diagnostic::error(open.span, "this has no `#endif`"));
+        }
+        self.copy_up_to(end)?;
+        self.reader = outer;
+        Ok(())
+    }
+
+    /// The file without each backslash that ends a line, and without that line's end.
+    fn join_lines(&mut self, file: u32) -> Outcome<u32> {
+        if let Some(&joined) = self.joined.get(&file) {
+            return Ok(joined);
+        }
+        let (text, mut rest, mut out) = (self.sources.text(file), self.sources.whole(file), Assembly::default());
+        for backslash in memchr_iter(b'\\', text) {
+            let blanks = text[backslash + 1..].iter().take_while(|byte| b" \t\r".contains(byte)).count();
+            if text.get(backslash + 1 + blanks) == Some(&b'\n') {
+                out.copy(Span { end: backslash as u32, ..rest }, self.sources)?;
+                rest.start = (backslash + blanks + 2) as u32;
+            }
+        }
+        let joined = if rest.start == 0 {
+            file
+        } else {
+            out.copy(rest, self.sources)?;
+            out.finish(file, self.sources)
+        };
+        self.joined.insert(file, joined);
+        Ok(joined)
+    }
+
+    /// The next lexeme that is not skipped. The directives before it are carried out.
+    fn next_in_file(&mut self) -> Outcome<Option<Lexeme>> {
+        while let Some(lexeme) = self.reader.scanner.next(self.sources.text(self.reader.scanner.file)) {
+            if lexeme.starts_line && lexeme.class == Class::Mark(b'#') {
+                self.copy_up_to(lexeme.span.start)?;
+                self.directive(lexeme.span)?;
+                self.reader.done = self.reader.scanner.offset;
+            } else if !self.reader.is_skipping() {
+                return Ok(Some(lexeme));
+            }
+        }
+        Ok(None)
+    }
+
+    fn copy_up_to(&mut self, end: u32) -> Outcome<()> {
+        let span = Span { file: self.reader.scanner.file, start: self.reader.done, end };
+        self.reader.done = end;
+        if self.reader.is_skipping() || self.call.is_some() {
+            return Ok(());
+        }
+        self.out.separate(false, self.sources.bytes(span).first());
+        self.out.copy(span, self.sources)
+    }
+
+    /// Puts what a macro expands to in the place of its use.
+    fn replace(&mut self, name: Lexeme) -> Outcome<()> {
+        self.copy_up_to(name.span.start)?;
+        let tokens = self.expand_at(name.span, vec![Token { is_spaced: false, ..name.into() }], true)?;
+        self.reader.done = self.reader.scanner.offset;
+        let call = Span { end: self.reader.done, ..name.span };
+        for token in tokens {
+            let bytes = spelling(token.span, self.sources, &self.made);
+            let is_made = token.span.file == MADE;
+            self.out.separate(token.is_spaced, bytes.first());
+            self.out.push(
+                bytes,
+                if is_made { call } else { token.span },
+                (is_made || token.is_from_body).then_some(call),
+            )?;
+        }
+        self.made.clear();
+        Ok(())
+    }
+
+    fn spelling(&self, token: &Token) -> &[u8] {
+        spelling(token.span, self.sources, &self.made)
+    }
+
+    /// Some tokens as one text, with a blank wherever there was one.
+    fn spell(&self, tokens: &[Token]) -> Vec<u8> {
+        let mut text = Vec::new();
+        for token in tokens {
+            text.extend((token.is_spaced && !text.is_empty()).then_some(b' '));
+            text.extend_from_slice(self.spelling(token));
+        }
+        text
+    }
+}
+
+fn spelling<'a>(span: Span, sources: &'a Sources, made: &'a [u8]) -> &'a [u8] {
+    if span.file == MADE { &made[span.start as usize..span.end as usize] } else { sources.bytes(span) }
+}

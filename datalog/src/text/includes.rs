@@ -1,0 +1,103 @@
+//! Finds and reads included files, each once, and keeps includes within their limits.
+
+use std::collections::HashMap;
+use std::io;
+use std::path::{Path, PathBuf};
+
+use super::assembly::Assembly;
+use super::{Outcome, check_encoding};
+use crate::{Diagnostic, Sources, Span, limits};
+
+/// What an include costs at least, however small its file.
+const PAGE: usize = 4096;
+
+/// The files that a program may include.
+pub trait Files {
+    /// A path that is the same for all names of one file. It fails if there is no such file.
+    fn identify(&self, path: &Path) -> io::Result<PathBuf>;
+
+    /// The bytes of a file.
+    fn read(&self, path: &Path) -> io::Result<Vec<u8>>;
+}
+
+pub(super) struct Includes<'a> {
+    files: &'a dyn Files,
+    folders: Vec<PathBuf>,
+    /// The files that have been read, by their identities, and the path of each.
+    ids: HashMap<PathBuf, u32>,
+    paths: HashMap<u32, PathBuf>,
+    /// The bytes of all those, and the bytes that were included again.
+    read: usize,
+    reread: usize,
+    /// The includes around the current place, the outermost first.
+    pub chain: Vec<Span>,
+}
+
+impl<'a> Includes<'a> {
+    pub fn new(sources: &Sources, main: u32, folders: &[PathBuf], files: &'a dyn Files) -> Self {
+        let path = PathBuf::from(sources.name(main));
+        Includes {
+            files,
+            folders: if folders.is_empty() { vec![PathBuf::new()] } else { folders.to_vec() },
+            ids: files.identify(&path).into_iter().map(|identity| (identity, main)).collect(),
+            paths: HashMap::from([(main, path)]),
+            read: sources.text(main).len(),
+            reread: 0,
+            chain: Vec::new(),
+        }
+    }
+
+    /// The file that the directive at `span` names. `looks_beside` says whether its own folder comes first.
+    pub fn find(&mut self, name: &[u8], looks_beside: bool, span: Span, sources: &mut Sources) -> Outcome<u32> {
+        let name = &*String::from_utf8_lossy(name);
+        let own = self.paths.get(&sources.origin(span).file).and_then(|path| path.parent());
+        let mut folders: Vec<&Path> = self.folders.iter().map(PathBuf::as_path).collect();
+        own.into_iter().for_each(|own| folders.insert(if looks_beside { 0 } else { folders.len() }, own));
+        let unreadable =
+            |path: &Path, cause| Diagnostic::error(span, format!("cannot read {}: {cause}", path.display()));
+        for path in folders.iter().map(|folder| folder.join(name)) {
+            let identity = match self.files.identify(&path) {
+                Err(cause) if matches!(cause.kind(), io::ErrorKind::NotFound | io::ErrorKind::NotADirectory) => {
+                    continue;
+                }
+                identity => identity.map_err(|cause| unreadable(&path, cause))?,
+            };
+            if let Some(&file) = self.ids.get(&identity) {
+                return Ok(file);
+            }
+            let text = self.files.read(&path).map_err(|cause| unreadable(&path, cause))?;
+            self.read += text.len();
+            let file = sources.add(path.display().to_string(), text);
+            self.ids.insert(identity, file);
+            self.paths.insert(file, path);
+            return check_encoding(sources, file).map(|()| file);
+        }
+        let shown =
+            |folder: &&Path| if folder.as_os_str().is_empty() { ".".into() } else { folder.display().to_string() };
+        let mut tried: Vec<String> = folders.iter().map(shown).collect();
+        tried.dedup();
+        let error = Diagnostic::error(span, format!("cannot find the included file `{name}`"));
+        Err(error.with_hint(format!("it is not in {}; `-I` adds a folder", tried.join(" or "))))
+    }
+
+    /// Goes into a file of this size, until [`Self::leave`]. `out` is the text so far.
+    pub fn enter(&mut self, bytes: usize, span: Span, out: &Assembly) -> Outcome<()> {
+        self.reread += bytes.max(PAGE);
+        let message = if self.chain.len() == limits::INCLUDE_DEPTH {
+            format!("includes are nested more than {} deep", limits::INCLUDE_DEPTH)
+        } else if self.reread > self.read + PAGE * self.ids.len() + limits::REREAD_BYTES {
+            format!("includes read more than {} MiB again", limits::REREAD_BYTES >> 20)
+        } else if out.len() > self.read + limits::MACRO_BYTES {
+            format!("macros and repeated includes add more than {} MiB", limits::MACRO_BYTES >> 20)
+        } else {
+            self.chain.push(span);
+            return Ok(());
+        };
+        Err(Diagnostic::error(span, message)
+            .with_hint("`#pragma once` or `.once` at the top of a file includes it once"))
+    }
+
+    pub fn leave(&mut self) {
+        self.chain.pop();
+    }
+}

@@ -1,0 +1,77 @@
+//! Puts together the one text that the parser reads: first the C preprocessor, and then `.include`.
+//!
+//! Each step gives a new file of the [`Sources`] that remembers where its pieces came from, unless it changes nothing.
+
+mod assembly;
+mod cpp;
+mod includes;
+mod native;
+mod scanner;
+
+pub use self::includes::Files;
+use self::includes::Includes;
+pub(crate) use self::scanner::rest_of_string;
+use crate::diagnostic::Report;
+use crate::{Diagnostic, Settings, Sources, Span, limits};
+
+/// The first fault ends these steps, since what follows it would only give errors that mislead.
+type Outcome<T> = Result<T, Diagnostic>;
+
+/// The file that holds the whole program.
+pub(crate) fn assemble(
+    sources: &mut Sources,
+    file: u32,
+    settings: &Settings,
+    files: &dyn Files,
+    report: &mut Report,
+) -> Outcome<u32> {
+    check_encoding(sources, file)?;
+    let mut includes = Includes::new(sources, file, &settings.include_dirs, files);
+    let file = match settings.no_preprocessor {
+        true => file,
+        false => cpp::preprocess(sources, file, settings, &mut includes, report)?,
+    };
+    native::splice(sources, file, settings.no_preprocessor, &mut includes, report)
+}
+
+fn check_encoding(sources: &Sources, file: u32) -> Outcome<()> {
+    let (message, hint) = match sources.text(file) {
+        text if text.len() > limits::SOURCE_BYTES => ("the program is 4 GiB or larger", "load facts with `.input`"),
+        [0xFF, 0xFE, ..] | [0xFE, 0xFF, ..] | [1..=0x7F, 0, ..] | [0, 1..=0x7F, 0, ..] => {
+            ("the program is encoded as UTF-16", "save it as UTF-8")
+        }
+        _ => return Ok(()),
+    };
+    Err(Diagnostic::error(Span { file, start: 0, end: 0 }, message).with_hint(hint))
+}
+
+/// A string literal with these bytes.
+fn quoted(bytes: &[u8]) -> Vec<u8> {
+    let mut literal = vec![b'"'];
+    for &byte in bytes {
+        literal.extend(matches!(byte, b'"' | b'\\' | b'\n').then_some(b'\\'));
+        literal.push(if byte == b'\n' { b'n' } else { byte });
+    }
+    literal.push(b'"');
+    literal
+}
+
+/// The value of `__FILE__` or `__LINE__` at a place.
+fn position(name: &[u8], span: Span, sources: &Sources) -> Option<Vec<u8>> {
+    match name {
+        b"__FILE__" => Some(quoted(sources.file_and_line(span).0.as_bytes())),
+        b"__LINE__" => Some(sources.file_and_line(span).1.to_string().into_bytes()),
+        _ => None,
+    }
+}
+
+/// Carries out `#line N "f"`, given what follows the `#` or the word. Says whether that has the right form.
+fn mark_line(directive: Span, words: &[&[u8]], sources: &mut Sources) -> bool {
+    let name = match words.get(1) {
+        Some([b'"', name @ .., b'"']) => Some(String::from_utf8_lossy(name).into_owned()),
+        Some(_) => return false,
+        None => None,
+    };
+    let number = words.first().and_then(|number| str::from_utf8(number).ok()?.parse::<u32>().ok());
+    number.inspect(|&number| sources.mark_line(directive, number as usize, name)).is_some()
+}

@@ -1,0 +1,110 @@
+//! Functors that are C functions in shared libraries. A library is opened when a functor is first called.
+
+mod call;
+
+use std::path::PathBuf;
+use std::sync::{Arc, OnceLock};
+
+use draupnir_cursors::Error;
+use draupnir_datalog::program::{FunctorId, Program, UserFunctor};
+use draupnir_datalog::{Diagnostic, WordSize};
+use libloading::Library;
+
+use self::call::{Address, MOST_PARAMETERS};
+pub(crate) use self::call::{Frame, Returned};
+use crate::Options;
+
+/// The functors of one run.
+#[derive(Default)]
+pub(crate) struct Functors(Vec<Arc<Functor>>);
+
+/// One of them.
+#[derive(Debug)]
+pub(crate) struct Functor {
+    pub declared: UserFunctor,
+    is_narrow: bool,
+    libraries: Arc<Libraries>,
+    /// Or else why it cannot be called, and what to do about that.
+    address: OnceLock<Result<Address, (String, &'static str)>>,
+}
+
+#[derive(Debug)]
+struct Libraries {
+    names: Vec<String>,
+    folders: Vec<PathBuf>,
+    /// One for each name, or else why it could not be opened.
+    opened: OnceLock<Vec<Result<Library, String>>>,
+}
+
+impl Functors {
+    pub fn new(program: &Program, options: &Options) -> Self {
+        let names = if options.libraries.is_empty() { vec!["functors".to_owned()] } else { options.libraries.clone() };
+        let folders = if options.library_dirs.is_empty() { vec![".".into()] } else { options.library_dirs.clone() };
+        let (libraries, is_narrow) =
+            (Arc::new(Libraries { names, folders, opened: OnceLock::new() }), program.word_size == WordSize::Bits32);
+        let functor = |declared: &UserFunctor| Functor {
+            declared: declared.clone(),
+            is_narrow,
+            libraries: libraries.clone(),
+            address: OnceLock::new(),
+        };
+        Self(program.functors.iter().map(functor).map(Arc::new).collect())
+    }
+
+    pub fn get(&self, id: FunctorId) -> Arc<Functor> {
+        self.0[id].clone()
+    }
+
+    /// Why a call could not be made, if one could not.
+    pub fn failure(&self) -> Option<Diagnostic> {
+        self.0.iter().find_map(|functor| {
+            let (message, hint) = functor.address.get()?.as_ref().err()?;
+            Some(Diagnostic::error(functor.declared.span, message).with_hint(*hint))
+        })
+    }
+}
+
+impl Functor {
+    /// The means to call it from one thread. [`Functors::failure`] explains an error.
+    pub fn frame(&self) -> Result<Frame<'_>, Error> {
+        let address =
+            self.address.get_or_init(|| self.find()).as_ref().map_err(|(message, _)| Error::Limit(message.clone()))?;
+        Ok(Frame::new(*address, &self.declared, self.is_narrow))
+    }
+
+    fn find(&self) -> Result<Address, (String, &'static str)> {
+        let name = &self.declared.name;
+        if self.declared.is_stateful {
+            let message = format!(
+                "cannot call `@{name}`: a `stateful` functor needs the C++ symbol and record tables of Soufflé"
+            );
+            return Err((message, "a plain functor, which takes and gives numbers and C strings, can be called"));
+        }
+        if !call::IS_SUPPORTED || self.declared.parameters.len() > MOST_PARAMETERS {
+            let hint = "functors are called on Linux, on x86-64 and AArch64";
+            return Err((format!("cannot call `@{name}` here, or with more than {MOST_PARAMETERS} parameters"), hint));
+        }
+        let libraries = self
+            .libraries
+            .opened
+            .get_or_init(|| self.libraries.names.iter().map(|name| self.libraries.open(name)).collect());
+        // SAFETY: the symbol is only taken as an address, and its library stays open as long as this functor lives.
+        let symbol = |library: &Library| unsafe { library.get::<Address>(name.as_bytes()) }.ok().map(|symbol| *symbol);
+        libraries.iter().flatten().find_map(symbol).ok_or_else(|| {
+            let reason = |(library, opened): (&String, &Result<Library, String>)| opened.as_ref().err().cloned().unwrap_or(format!("lib{library}.so does not have it"));
+            let reasons: Vec<String> = self.libraries.names.iter().zip(libraries).map(reason).collect();
+            (format!("cannot call `@{name}`: {}", reasons.join("; ")), "`-l NAME` takes functors from libNAME.so, and `-L` names its folder; in C++ they must be `extern \"C\"`")
+        })
+    }
+}
+
+impl Libraries {
+    fn open(&self, name: &str) -> Result<Library, String> {
+        let file = PathBuf::from(format!("lib{name}.so"));
+        let path =
+            self.folders.iter().map(|folder| PathBuf::from(".").join(folder).join(&file)).find(|path| path.exists());
+        // SAFETY: opening a library runs its code, which whoever names it vouches for.
+        unsafe { Library::new(path.unwrap_or(file)) }
+            .map_err(|error| std::error::Error::source(&error).map_or(error.to_string(), ToString::to_string))
+    }
+}

@@ -1,0 +1,110 @@
+//! Where the bytes of one `.output` go, and what frames its rows there.
+
+use std::io::Write;
+
+use draupnir_datalog::program::Io;
+use draupnir_formats::{JSON_SEPARATOR, Layout, OutputFile, StagedFile, StagedTable, Syntax, compress};
+use parking_lot::Mutex;
+
+use super::io_error;
+use super::targets::output_path;
+use crate::{Error, Options};
+
+/// The lines that frame a block on standard output.
+const OPENING: &[u8] = b"---------------\n";
+const RULE: &[u8] = b"===============\n";
+
+/// It takes whole rows from any thread.
+pub(super) struct Destination<'a> {
+    relation: &'a str,
+    pub is_compressed: bool,
+    ending: &'static [u8],
+    /// With how many bytes of the next rows are left out.
+    place: Mutex<(Place<'a>, usize)>,
+}
+
+enum Place<'a> {
+    File(OutputFile),
+    Table(StagedTable),
+    Stdout(&'a mut (dyn Write + Send)),
+}
+
+/// A complete output, with its relation's name. Dropping it leaves an older file as it was.
+#[must_use]
+pub(crate) enum Staged {
+    File(StagedFile, String),
+    Table(Box<StagedTable>, String),
+    Printed,
+}
+
+impl<'a> Destination<'a> {
+    /// Starts a file or a table in the output folder of the options, or a block on `stdout`.
+    pub fn create(
+        io: &Io,
+        relation: &'a str,
+        layout: &Layout,
+        options: &Options,
+        stdout: &'a mut (dyn Write + Send),
+    ) -> Result<Self, Error> {
+        let (mut preamble, mut ending) = (Vec::new(), &b""[..]);
+        layout.print_header(&mut preamble);
+        let place = match output_path(io, options) {
+            Some(path) if layout.syntax == Syntax::Cells => {
+                StagedTable::create(&path, &io.name, layout.clone(), &options.temp_folder()).map(Place::Table)
+            }
+            Some(path) => OutputFile::create(&path).map(Place::File),
+            None => Ok(Place::Stdout(stdout)),
+        };
+        let place = place.map_err(|error| io_error(error, relation))?;
+        if layout.syntax.is_json() {
+            (preamble, ending) = (b"[".into(), b"]\n");
+        } else if matches!(place, Place::Stdout(_)) {
+            (preamble, ending) = ([OPENING, io.name.as_bytes(), b"\n", &preamble, RULE].concat(), RULE);
+        }
+        let is_compressed = io.compress && matches!(place, Place::File(_));
+        let mut destination = Self { relation, is_compressed, ending, place: Mutex::new((place, 0)) };
+        destination.write(&preamble)?;
+        destination.place.get_mut().1 = if layout.syntax.is_json() { JSON_SEPARATOR.len() } else { 0 };
+        Ok(destination)
+    }
+
+    pub fn write(&self, bytes: &[u8]) -> Result<(), Error> {
+        let compressed = self.is_compressed.then(|| compress(bytes)).transpose();
+        let compressed = compressed.map_err(|cause| Error::io(format_args!("compress `{}`", self.relation), &cause))?;
+        let (bytes, (place, left_out)) = (compressed.as_deref().unwrap_or(bytes), &mut *self.place.lock());
+        let bytes = &bytes[std::mem::take(left_out)..];
+        match place {
+            Place::File(file) => file.write(bytes).map_err(|error| io_error(error, self.relation)),
+            Place::Table(table) => table.write(bytes).map_err(|error| io_error(error, self.relation)),
+            Place::Stdout(stdout) => stdout.write_all(bytes).map_err(stdout_error),
+        }
+    }
+
+    pub fn finish(mut self) -> Result<Staged, Error> {
+        self.place.get_mut().1 = 0;
+        if !self.ending.is_empty() {
+            self.write(self.ending)?;
+        }
+        match self.place.into_inner().0 {
+            Place::File(file) => Ok(Staged::File(file.finish(), self.relation.to_owned())),
+            Place::Table(table) => Ok(Staged::Table(Box::new(table), self.relation.to_owned())),
+            Place::Stdout(stdout) => stdout.flush().map(|()| Staged::Printed).map_err(stdout_error),
+        }
+    }
+}
+
+fn stdout_error(cause: std::io::Error) -> Error {
+    Error::io("write to standard output", &cause)
+}
+
+impl Staged {
+    /// Puts some outputs in their places. Tables go first, since writing one is work that may fail.
+    pub fn publish(mut outputs: Vec<Staged>) -> Result<(), Error> {
+        outputs.sort_by_key(|output| !matches!(output, Staged::Table(..)));
+        outputs.into_iter().try_for_each(|output| match output {
+            Staged::File(file, relation) => file.publish().map_err(|error| io_error(error, &relation)),
+            Staged::Table(table, relation) => table.publish().map_err(|error| io_error(error, &relation)),
+            Staged::Printed => Ok(()),
+        })
+    }
+}

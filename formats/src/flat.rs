@@ -1,0 +1,125 @@
+//! A record or a branch with all that it holds, as one string of bytes whose order is that of the values.
+//!
+//! The parts are in preorder. A word is eight bytes, most significant first. A text has 255 after each zero byte, and
+//! ends in two zeros. A record or a branch starts with four bytes: 0 for `nil`, or else one more than its variant.
+//! Nothing here recurses, since a list may be millions deep.
+
+use std::borrow::Cow;
+
+use draupnir_cursors::Word;
+use memchr::memchr;
+
+use crate::{FieldKind, Shape, ShapeId, Variant};
+
+/// Appends a number of any kind.
+pub fn push_word(word: Word, out: &mut Vec<u8>) {
+    out.extend_from_slice(&word.to_be_bytes());
+}
+
+/// Appends a symbol.
+#[inline]
+pub fn push_text(mut text: &[u8], out: &mut Vec<u8>) {
+    while let Some(zero) = memchr(0, text) {
+        out.extend_from_slice(&text[..=zero]);
+        out.push(u8::MAX);
+        text = &text[zero + 1..];
+    }
+    out.extend_from_slice(text);
+    out.extend_from_slice(&[0, 0]);
+}
+
+/// Appends `nil`, or the start of a variant.
+pub fn push_variant(variant: Option<usize>, out: &mut Vec<u8>) {
+    out.extend_from_slice(&variant.map_or(0, |variant| variant as u32 + 1).to_be_bytes());
+}
+
+/// Takes a word from the front.
+#[inline]
+pub fn take_word(bytes: &mut &[u8]) -> Word {
+    Word::from_be_bytes(take(bytes))
+}
+
+/// Takes a symbol from the front.
+#[inline]
+pub fn take_text<'a>(bytes: &mut &'a [u8]) -> Cow<'a, [u8]> {
+    let mut unescaped = Vec::new();
+    while let Some(zero) = memchr(0, bytes) {
+        let (part, ends) = (&bytes[..zero], bytes[zero + 1] == 0);
+        *bytes = &bytes[zero + 2..];
+        if ends && unescaped.is_empty() {
+            return Cow::Borrowed(part);
+        }
+        unescaped.extend_from_slice(part);
+        if ends {
+            break;
+        }
+        unescaped.push(0);
+    }
+    Cow::Owned(unescaped)
+}
+
+fn take<const N: usize>(bytes: &mut &[u8]) -> [u8; N] {
+    let (first, rest) = bytes.split_first_chunk().expect("a flat form is whole");
+    *bytes = rest;
+    *first
+}
+
+/// A part of a value.
+pub enum Part<'a> {
+    /// A number of any kind, or the branch of an enumeration.
+    Word(FieldKind, Word),
+    /// A symbol.
+    Text(Cow<'a, [u8]>),
+    /// `nil`.
+    Nil,
+    /// The start of a record or a branch, with its variant. Its fields follow.
+    Open(ShapeId, usize),
+    /// Its end.
+    Close(ShapeId, usize),
+}
+
+/// Goes through the parts of one value.
+pub struct Parts<'a> {
+    shapes: &'a [Shape],
+    rest: &'a [u8],
+    whole: Option<ShapeId>,
+    /// The records around the next part: the shape and the variant of each, and how many of its fields have begun.
+    open: Vec<[u32; 3]>,
+}
+
+impl<'a> Parts<'a> {
+    /// `bytes` is a whole value of the shape.
+    pub fn new(bytes: &'a [u8], shape: ShapeId, shapes: &'a [Shape]) -> Self {
+        Parts { shapes, rest: bytes, whole: Some(shape), open: Vec::new() }
+    }
+
+    /// The variant that the next part is a field of, and which field. None for the whole, and for an end.
+    pub fn place(&self) -> Option<(&'a Variant, usize)> {
+        let [shape, variant, field] = self.open.last()?.map(|number| number as usize);
+        Some((&self.shapes[shape].variants[variant], field)).filter(|(variant, _)| field < variant.fields.len())
+    }
+}
+
+impl<'a> Iterator for Parts<'a> {
+    type Item = Part<'a>;
+
+    fn next(&mut self) -> Option<Part<'a>> {
+        let Some(kind) =
+            self.whole.take().map(FieldKind::Nested).or_else(|| self.place().map(|(of, at)| of.fields[at]))
+        else {
+            return self.open.pop().map(|[shape, variant, _]| Part::Close(shape as usize, variant as usize));
+        };
+        self.open.last_mut().into_iter().for_each(|[.., field]| *field += 1);
+        Some(match kind {
+            FieldKind::Symbol => Part::Text(take_text(&mut self.rest)),
+            FieldKind::Nested(shape) => match u32::from_be_bytes(take(&mut self.rest)).checked_sub(1) {
+                Some(variant) => {
+                    self.open.push([shape as u32, variant, 0]);
+                    Part::Open(shape, variant as usize)
+                }
+                None => Part::Nil,
+            },
+            _ => Part::Word(kind, take_word(&mut self.rest)),
+        })
+    }
+}

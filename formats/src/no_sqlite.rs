@@ -1,0 +1,40 @@
+//! What stands for SQLite in a build without it: each use is refused.
+
+use std::io;
+use std::path::Path;
+
+use crate::{Consumer, IoError, Layout, ReadError};
+
+fn refusal(action: &'static str, path: &Path) -> IoError {
+    IoError::new(action, path, io::Error::new(io::ErrorKind::Unsupported, "this build lacks the feature `sqlite`"))
+}
+
+/// Refuses to read a table.
+pub fn read_table(
+    path: &Path,
+    _: &str,
+    _: &Layout,
+    _: &mut dyn Consumer,
+) -> draupnir_cursors::Result<Result<(), ReadError>> {
+    Ok(Err(refusal("read", path).into()))
+}
+
+/// There is none.
+pub enum StagedTable {}
+
+impl StagedTable {
+    /// Refuses to write a table.
+    pub fn create(path: &Path, _: &str, _: Layout, _: &Path) -> Result<Self, IoError> {
+        Err(refusal("write", path))
+    }
+
+    /// Cannot be called.
+    pub fn write(&mut self, _: &[u8]) -> Result<(), IoError> {
+        match *self {}
+    }
+
+    /// Cannot be called.
+    pub fn publish(self) -> Result<(), IoError> {
+        match self {}
+    }
+}

@@ -1,0 +1,269 @@
+//! Reads the rows of one JSON array.
+//!
+//! The text of a row is cut into a list of values first, and then read by the shapes of the columns, so the keys of an
+//! object may come in any order. Neither step recurses, which a general JSON parser would do on a long list.
+
+use std::borrow::Cow;
+
+use memchr::memchr2;
+
+use super::batch::Columns;
+use super::lines::BadField;
+use super::values::Unexpected;
+use crate::scalar::quote;
+use crate::{FieldKind, Layout, Problem, flat};
+
+/// What was expected at an offset.
+type Parsed<T> = Result<T, (usize, String)>;
+
+/// A value or a key. The parts of an array or an object follow it.
+#[derive(Clone, Copy)]
+struct Item {
+    start: u32,
+    end: u32,
+    /// The item after it and its parts.
+    next: u32,
+}
+
+/// The state of one chunk, which starts at the start of the file or after a row.
+pub(super) struct JsonParser<'a> {
+    layout: &'a Layout,
+    text: &'a [u8],
+    at_start: bool,
+    /// Whether the bracket that ends the array has been read.
+    pub is_closed: bool,
+    items: Vec<Item>,
+}
+
+/// Where the last row ends that is whole in a chunk.
+pub(super) fn rows_end(text: &[u8], at_start: bool) -> Option<usize> {
+    let (mut depth, mut at, mut end) = (usize::from(!at_start), 0, None);
+    while let Some(&byte) = text.get(at) {
+        match byte {
+            b'"' => at = string_end(text, at).map_or(text.len(), |end| end - 1),
+            b'[' | b'{' => depth += 1,
+            b']' | b'}' if depth <= 1 => break,
+            b']' | b'}' => {
+                depth -= 1;
+                end = if depth == 1 { Some(at + 1) } else { end };
+            }
+            _ => {}
+        }
+        at += 1;
+    }
+    end
+}
+
+fn string_end(text: &[u8], start: usize) -> Option<usize> {
+    let mut at = start + 1;
+    loop {
+        at += memchr2(b'"', b'\\', text.get(at..)?)?;
+        if text[at] == b'"' {
+            return Some(at + 1);
+        }
+        at += 2;
+    }
+}
+
+impl<'a> JsonParser<'a> {
+    pub fn new(layout: &'a Layout, text: &'a [u8], at_start: bool) -> Self {
+        Self { layout, text, at_start, is_closed: false, items: Vec::new() }
+    }
+
+    /// Parses rows from an offset while there is room, and returns where it stopped.
+    pub fn parse(&mut self, mut at: usize, columns: &mut Columns) -> Result<usize, BadField> {
+        while at < self.text.len() && columns.room() > 0 {
+            at = self.row(at, columns).map_err(|(at, expected)| self.blame(at, expected))?;
+        }
+        Ok(at)
+    }
+
+    pub fn blame(&self, at: usize, expected: String) -> BadField {
+        let found = self.text[at..].split(|&byte| byte == b'\n').next().filter(|_| at < self.text.len());
+        BadField::at(
+            self.text,
+            at,
+            Problem::Json { expected, found: found.map_or("the end of the file".into(), quote) },
+        )
+    }
+
+    fn blanks(&self, at: usize) -> usize {
+        self.text.len() - self.text[at..].trim_ascii_start().len()
+    }
+
+    fn eat(&self, at: &mut usize, byte: u8) -> bool {
+        *at = self.blanks(*at);
+        let found = self.text.get(*at) == Some(&byte);
+        *at += usize::from(found);
+        found
+    }
+
+    fn row(&mut self, mut at: usize, columns: &mut Columns) -> Parsed<usize> {
+        let is_first = std::mem::take(&mut self.at_start);
+        if is_first && !self.eat(&mut at, b'[') {
+            return Err((at, "`[`, and then the rows".into()));
+        }
+        if self.eat(&mut at, b']') {
+            (self.is_closed, at) = (true, self.blanks(at));
+            return if at == self.text.len() { Ok(at) } else { Err((at, "nothing after the rows".into())) };
+        }
+        if !is_first && !self.eat(&mut at, b',') {
+            return Err((at, "`,` or `]`".into()));
+        }
+        at = self.cut(at)?;
+        if !(self.layout.fields.is_empty() && self.bytes(0) == b"null") {
+            let mut fields = Vec::new();
+            self.fields(0, &self.layout.names, &mut fields)?;
+            for (column, (&item, &kind)) in fields.iter().zip(&self.layout.fields).enumerate() {
+                let first = columns.made.len();
+                match kind {
+                    FieldKind::Symbol => columns.made.extend_from_slice(&self.string(item)?),
+                    _ => self.flatten(item, kind, &mut columns.made)?,
+                }
+                columns.spare(column)[0] = columns.take_value(kind, first);
+            }
+        }
+        columns.advance(1);
+        Ok(at)
+    }
+
+    /// Lists the items of the value at an offset, and returns where it ends.
+    fn cut(&mut self, mut at: usize) -> Parsed<usize> {
+        // The arrays and objects around the next item, each with how many items it has so far.
+        let mut open: Vec<(u32, u32)> = Vec::new();
+        self.items.clear();
+        loop {
+            let (start, index) = (self.blanks(at), self.items.len() as u32);
+            let is_word = |byte: &&u8| byte.is_ascii_alphanumeric() || b"+-.".contains(byte);
+            at = match self.text.get(start) {
+                Some(b'[' | b'{') => start + 1,
+                Some(b'"') => string_end(self.text, start).ok_or((start, "a string that ends".to_owned()))?,
+                _ => start + self.text[start..].iter().take_while(is_word).count(),
+            };
+            if at == start {
+                return Err((at, "a value".into()));
+            }
+            self.items.push(Item { start: start as u32, end: at as u32, next: index + 1 });
+            open.last_mut().into_iter().for_each(|(_, count)| *count += 1);
+            open.extend(matches!(self.text[start], b'[' | b'{').then_some((index, 0)));
+            loop {
+                let Some(&(outer, count)) = open.last() else { return Ok(at) };
+                let is_object = self.bytes(outer as usize)[0] == b'{';
+                let (separator, close) =
+                    (if is_object && count % 2 == 1 { b':' } else { b',' }, if is_object { b'}' } else { b']' });
+                if separator == b',' && self.eat(&mut at, close) {
+                    self.items[outer as usize].next = self.items.len() as u32;
+                    open.pop();
+                } else if count == 0 || self.eat(&mut at, separator) {
+                    break;
+                } else {
+                    return Err((
+                        at,
+                        if separator == b':' { "`:`".into() } else { format!("`,` or `{}`", char::from(close)) },
+                    ));
+                }
+            }
+        }
+    }
+
+    /// The text of an item, or the bracket that opens it.
+    fn bytes(&self, item: usize) -> &'a [u8] {
+        &self.text[self.items[item].start as usize..self.items[item].end as usize]
+    }
+
+    fn expected<T>(&self, item: usize, what: impl Into<String>) -> Parsed<T> {
+        Err((self.items[item].start as usize, what.into()))
+    }
+
+    /// Puts the item of each field of an array or an object in `fields`.
+    fn fields(&self, item: usize, names: &[String], fields: &mut Vec<usize>) -> Parsed<()> {
+        let parts = std::iter::successors(Some(item + 1), |&part| self.items.get(part).map(|it| it.next as usize));
+        let parts = parts.take_while(|&part| part < self.items[item].next as usize);
+        fields.clear();
+        if self.bytes(item) == b"[" {
+            fields.extend(parts);
+        } else if self.bytes(item) == b"{" {
+            fields.resize(names.len(), 0);
+            for key in parts.step_by(2) {
+                let name = self.string(key)?;
+                match names.iter().position(|known| *known.as_bytes() == *name) {
+                    Some(field) if fields[field] == 0 => fields[field] = key + 1,
+                    _ => return self.expected(key, format!("each of the keys {} once", names.join(", "))),
+                }
+            }
+            if let Some(missing) = fields.iter().position(|&field| field == 0) {
+                return self.expected(item, format!("an object with the key {}", names[missing]));
+            }
+        }
+        if fields.len() == names.len() && matches!(self.bytes(item), b"[" | b"{") {
+            return Ok(());
+        }
+        self.expected(item, format!("an array or an object of the fields ({})", names.join(", ")))
+    }
+
+    /// Appends the flat form of an item.
+    fn flatten(&self, item: usize, kind: FieldKind, out: &mut Vec<u8>) -> Parsed<()> {
+        let (mut next, mut waiting, mut fields) = (Some((item, kind)), Vec::new(), Vec::new());
+        while let Some((item, kind)) = next.take().or_else(|| waiting.pop()) {
+            match kind {
+                FieldKind::Symbol => flat::push_text(&self.string(item)?, out),
+                FieldKind::Nested(shape) if self.layout.shapes[shape].is_record => {
+                    let (is_nil, variant) = (self.bytes(item) == b"null", &self.layout.shapes[shape].variants[0]);
+                    flat::push_variant((!is_nil).then_some(0), out);
+                    if !is_nil {
+                        self.fields(item, &variant.names, &mut fields)?;
+                        waiting.extend(fields.iter().copied().zip(variant.fields.iter().copied()).rev());
+                    }
+                }
+                FieldKind::Nested(shape) | FieldKind::Enum(shape) => {
+                    if let Err(Unexpected(what, _)) = self.layout.whole_value(shape, kind, &self.string(item)?, out) {
+                        return self.expected(item, format!("a string that has {what}"));
+                    }
+                }
+                // JSON has no numbers for an infinity or a NaN, so those are strings.
+                FieldKind::Float | FieldKind::Number | FieldKind::Unsigned => {
+                    let is_string = kind == FieldKind::Float && self.bytes(item)[0] == b'"';
+                    let text = if is_string { self.string(item)? } else { self.bytes(item).into() };
+                    match self.layout.number(kind, &text) {
+                        Ok(word) => flat::push_word(word, out),
+                        Err(cause) => return self.expected(item, cause.expected(kind)),
+                    }
+                }
+            }
+        }
+        Ok(())
+    }
+
+    fn string(&self, item: usize) -> Parsed<Cow<'a, [u8]>> {
+        let [b'"', text @ .., b'"'] = self.bytes(item) else { return self.expected(item, "a string") };
+        if !text.contains(&b'\\') {
+            return Ok(text.into());
+        }
+        unescape(text).map_or_else(|| self.expected(item, "a string with valid escapes"), |text| Ok(text.into()))
+    }
+}
+
+fn unescape(mut rest: &[u8]) -> Option<Vec<u8>> {
+    let mut text = Vec::with_capacity(rest.len());
+    let unit = |rest: &mut &[u8]| {
+        let digits =
+            rest.split_off(..6)?.strip_prefix(b"\\u").filter(|digits| digits.iter().all(u8::is_ascii_hexdigit))?;
+        u16::from_str_radix(str::from_utf8(digits).ok()?, 16).ok()
+    };
+    loop {
+        let (byte, length) = match *rest {
+            [] => return Some(text),
+            [b'\\', b'u', ..] => {
+                let first = unit(&mut rest)?;
+                let second = if (0xD800..0xDC00).contains(&first) { Some(unit(&mut rest)?) } else { None };
+                let character = char::decode_utf16([first].into_iter().chain(second)).next()?.ok()?;
+                text.extend_from_slice(character.encode_utf8(&mut [0; 4]).as_bytes());
+                continue;
+            }
+            [b'\\', letter, ..] => (b"\"\\/\x08\x0C\n\r\t"[b"\"\\/bfnrt".iter().position(|&it| it == letter)?], 2),
+            [byte, ..] => (byte, 1),
+        };
+        text.push(byte);
+        rest = &rest[length..];
+    }
+}

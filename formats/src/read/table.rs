@@ -1,0 +1,91 @@
+//! Reads a table or a view of an SQLite database, on one thread. It holds one batch, and SQLite's small cache.
+
+use std::path::Path;
+
+use draupnir_cursors::Result;
+use rusqlite::OpenFlags;
+use rusqlite::types::ValueRef;
+
+use super::Consumer;
+use super::batch::{Batch, Columns};
+use crate::sqlite::{CACHE_BYTES, identifier, open};
+use crate::{IoError, Layout, Problem, ReadError, scalar};
+
+/// Rows in a batch, and the text after which one ends early.
+const BATCH: (usize, usize) = (1024, 64 << 10);
+
+enum Stop {
+    Consumer(draupnir_cursors::Error),
+    Database(rusqlite::Error),
+    Row(u64, Problem),
+    Width(usize),
+}
+
+impl From<rusqlite::Error> for Stop {
+    fn from(error: rusqlite::Error) -> Self {
+        Stop::Database(error)
+    }
+}
+
+/// Hands over all rows, with their columns taken by position. The outer error is the consumer's own.
+pub fn read_table(
+    path: &Path,
+    name: &str,
+    layout: &Layout,
+    consumer: &mut dyn Consumer,
+) -> Result<std::result::Result<(), ReadError>> {
+    let unreadable = |cause: String| IoError::new("read", path, std::io::Error::other(cause)).into();
+    Ok(Err(match read(path, name, layout, consumer) {
+        Ok(()) => return Ok(Ok(())),
+        Err(Stop::Consumer(error)) => return Err(error),
+        Err(Stop::Database(error)) => unreadable(error.to_string()),
+        Err(Stop::Width(found)) => {
+            unreadable(format!("the table `{name}` has only {found} of {} columns", layout.width()))
+        }
+        Err(Stop::Row(row, problem)) => ReadError::Row { path: path.to_owned(), row, problem },
+    }))
+}
+
+fn read(path: &Path, name: &str, layout: &Layout, consumer: &mut dyn Consumer) -> std::result::Result<(), Stop> {
+    let fixed_bytes = CACHE_BYTES + Columns::bytes(layout.fields.len(), BATCH.0);
+    consumer.reserve(fixed_bytes + 2 * BATCH.1).map_err(Stop::Consumer)?;
+    let connection = open(path, OpenFlags::SQLITE_OPEN_READ_ONLY)?;
+    let mut statement = connection.prepare(&format!("SELECT * FROM {}", identifier(name)))?;
+    if statement.column_count() < layout.width() {
+        return Err(Stop::Width(statement.column_count()));
+    }
+    let (mut rows, mut columns) = (statement.query([])?, Columns::new(layout.fields.len(), BATCH.0));
+    let (mut count, mut digits) = (0, Vec::new());
+    loop {
+        columns.clear();
+        while columns.room() > 0 && columns.made.len() < BATCH.1 {
+            let Some(row) = rows.next()? else {
+                return consumer.consume(&Batch::new(&[], &columns)).map_err(Stop::Consumer);
+            };
+            count += 1;
+            for column in 0..layout.fields.len() {
+                digits.clear();
+                let text = match row.get_ref(layout.source(column))? {
+                    ValueRef::Null => &[][..],
+                    ValueRef::Text(text) | ValueRef::Blob(text) => text,
+                    ValueRef::Integer(value) => {
+                        scalar::print_number(value, &mut digits);
+                        &digits
+                    }
+                    ValueRef::Real(value) => {
+                        scalar::print_float(value, &mut digits);
+                        &digits
+                    }
+                };
+                if text.len() > BATCH.1 {
+                    consumer
+                        .reserve(fixed_bytes + columns.made.capacity() + super::GROWTH * text.len())
+                        .map_err(Stop::Consumer)?;
+                }
+                layout.store(column, text, None, &mut columns).map_err(|problem| Stop::Row(count, problem))?;
+            }
+            columns.advance(1);
+        }
+        consumer.consume(&Batch::new(&[], &columns)).map_err(Stop::Consumer)?;
+    }
+}

@@ -1,0 +1,125 @@
+//! An output to an SQLite database. Its rows wait in a file with no name, and go in with one transaction.
+//!
+//! The rows of `name` are in the table `_name`, with each symbol as its id in the shared table `__SymbolTable`. The view
+//! `name` shows them with their text and the names of their columns.
+
+use std::fs::File;
+use std::io::{self, BufRead, BufReader, Read, Seek, Write};
+use std::path::{Path, PathBuf};
+
+use draupnir_cursors::word;
+use rusqlite::types::ValueRef;
+use rusqlite::{Connection, OpenFlags, OptionalExtension};
+
+use crate::sqlite::{identifier, open};
+use crate::{FieldKind, IoError, Layout};
+
+type Outcome<T> = Result<T, Box<dyn std::error::Error + Send + Sync>>;
+
+/// Rows in the syntax [`Cells`](crate::Syntax::Cells), on their way to a table.
+pub struct StagedTable {
+    rows: File,
+    path: PathBuf,
+    name: String,
+    layout: Layout,
+}
+
+impl StagedTable {
+    /// The rows wait in `scratch`, a folder.
+    pub fn create(path: &Path, name: &str, layout: Layout, scratch: &Path) -> Result<Self, IoError> {
+        let rows = tempfile::tempfile_in(scratch).map_err(|source| IoError::new("keep rows in", scratch, source))?;
+        Ok(Self { rows, path: path.to_owned(), name: name.to_owned(), layout })
+    }
+
+    /// Appends whole rows.
+    pub fn write(&mut self, bytes: &[u8]) -> Result<(), IoError> {
+        self.rows.write_all(bytes).map_err(|source| IoError::new("keep the rows of", &self.path, source))
+    }
+
+    /// Replaces the table and its view, and leaves the rest of the database as it is.
+    pub fn publish(self) -> Result<(), IoError> {
+        self.replace().map_err(|cause| IoError::new("write", &self.path, io::Error::other(cause)))
+    }
+
+    fn replace(&self) -> Outcome<()> {
+        let mut connection = open(&self.path, OpenFlags::SQLITE_OPEN_READ_WRITE | OpenFlags::SQLITE_OPEN_CREATE)?;
+        let transaction = connection.transaction()?;
+        let table = identifier(&format!("_{}", self.name));
+        transaction.execute_batch(&self.schema(&table))?;
+        self.insert(&transaction, &table)?;
+        Ok(transaction.commit()?)
+    }
+
+    fn schema(&self, table: &str) -> String {
+        let (mut columns, mut shown) = (Vec::new(), Vec::new());
+        for (at, (kind, name)) in self.layout.fields.iter().zip(&self.layout.names).enumerate() {
+            let (declared, value) = match kind {
+                FieldKind::Symbol => ("INTEGER", format!("(SELECT symbol FROM __SymbolTable WHERE id = r.\"{at}\")")),
+                FieldKind::Number => ("INTEGER", format!("r.\"{at}\"")),
+                // With no declared type, a column keeps text that looks like a number as it is.
+                _ => ("", format!("r.\"{at}\"")),
+            };
+            columns.push(format!("\"{at}\" {declared}"));
+            shown.push(format!("{value} AS {}", identifier(name)));
+        }
+        if columns.is_empty() {
+            // A table needs a column.
+            (columns, shown) = (vec!["\"0\"".into()], vec!["*".into()]);
+        }
+        let (view, columns, shown) = (identifier(&self.name), columns.join(", "), shown.join(", "));
+        format!(
+            "CREATE TABLE IF NOT EXISTS __SymbolTable (id INTEGER PRIMARY KEY, symbol TEXT UNIQUE);
+             DROP VIEW IF EXISTS {view}; DROP TABLE IF EXISTS {table}; CREATE TABLE {table} ({columns});
+             CREATE VIEW {view} AS SELECT {shown} FROM {table} AS r;"
+        )
+    }
+
+    fn insert(&self, connection: &Connection, table: &str) -> Outcome<()> {
+        let marks = if self.layout.fields.is_empty() { vec!["NULL"] } else { vec!["?"; self.layout.fields.len()] };
+        let mut insert = connection.prepare(&format!("INSERT INTO {table} VALUES ({})", marks.join(", ")))?;
+        let mut find = connection.prepare("SELECT id FROM __SymbolTable WHERE symbol = ?")?;
+        let mut add = connection.prepare("INSERT INTO __SymbolTable (symbol) VALUES (?)")?;
+        let (mut rows, mut text) = (BufReader::new(&self.rows), Vec::new());
+        rows.rewind()?;
+        while !rows.fill_buf()?.is_empty() {
+            for (at, &kind) in self.layout.fields.iter().enumerate() {
+                let value = match cell(kind, &mut rows, &mut text)? {
+                    symbol if kind == FieldKind::Symbol => {
+                        let symbol = [symbol];
+                        let known = find.query_row(symbol, |row| row.get(0)).optional()?;
+                        ValueRef::Integer(known.map_or_else(|| add.insert(symbol), Ok)?)
+                    }
+                    other => other,
+                };
+                insert.raw_bind_parameter(at + 1, value)?;
+            }
+            // The end of the row.
+            rows.read_exact(&mut [0])?;
+            insert.raw_execute()?;
+        }
+        Ok(())
+    }
+}
+
+/// Reads one cell. A number that SQLite has no value for becomes its text.
+fn cell<'t>(kind: FieldKind, rows: &mut impl Read, text: &'t mut Vec<u8>) -> io::Result<ValueRef<'t>> {
+    if let FieldKind::Symbol | FieldKind::Enum(_) | FieldKind::Nested(_) = kind {
+        let mut length = [0; 4];
+        rows.read_exact(&mut length)?;
+        text.resize(u32::from_le_bytes(length) as usize, 0);
+        return rows.read_exact(text).map(|()| ValueRef::Text(text));
+    }
+    let mut bytes = [0; 8];
+    rows.read_exact(&mut bytes)?;
+    let word = u64::from_le_bytes(bytes);
+    Ok(match (kind, i64::try_from(word)) {
+        (FieldKind::Number, _) => ValueRef::Integer(word::to_number(word)),
+        (FieldKind::Float, _) if word::to_float(word).is_nan() => ValueRef::Text(b"nan"),
+        (FieldKind::Float, _) => ValueRef::Real(word::to_float(word)),
+        (_, Ok(small)) => ValueRef::Integer(small),
+        (_, Err(_)) => {
+            *text = word.to_string().into_bytes();
+            ValueRef::Text(text)
+        }
+    })
+}
