@@ -31,7 +31,7 @@ impl Consumer for Rows<'_> {
 }
 
 fn read_path(path: &Path, layout: &Layout, chunk_bytes: usize) -> Outcome {
-    let file = TextFile::open(path, layout.clone(), chunk_bytes).map_err(|error| error.to_string())?;
+    let file = TextFile::open(Some(path), layout.clone(), chunk_bytes).map_err(|error| error.to_string())?;
     let read = || {
         let mut rows = Rows(layout, Vec::new());
         file.read(7, &mut rows).unwrap();
@@ -68,7 +68,7 @@ fn read_in(chunk_sizes: &[usize], text: &[u8], layout: &Layout) -> Outcome {
 }
 
 fn layout(fields: &[FieldKind], delimiter: &str) -> Layout {
-    Layout { fields: fields.to_vec(), delimiter: delimiter.into(), headers: false }
+    Layout::plain(fields.to_vec(), delimiter)
 }
 
 fn read(text: impl AsRef<[u8]>, layout: &Layout) -> Outcome {

@@ -18,7 +18,7 @@ fn stage(path: &Path, text: &str) -> StagedFile {
 #[test]
 fn rows_and_headers() {
     let fields = vec![FieldKind::Number, FieldKind::Symbol, FieldKind::Float];
-    let layout = Layout { fields, delimiter: b", ".into(), headers: true };
+    let layout = Layout { headers: true, ..Layout::plain(fields, ", ") };
     let mut out = Vec::new();
     layout.print_header(["a", "b", "c"], &mut out);
     layout.print_row(&[&[word::from_number(-7)], &[0], &[word::from_float(2.0)]], 0, || b"text", &mut out);

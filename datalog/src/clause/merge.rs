@@ -40,6 +40,11 @@ pub(super) fn without_repeats<'a>(conjuncts: &[Conjunct<'a>]) -> Vec<Conjunct<'a
     conjuncts.iter().copied().filter(|&conjunct| seen.insert(Spelling::of(conjunct))).collect()
 }
 
+/// Whether a conjunct is a positive atom like this one.
+pub(super) fn repeats(conjunct: Conjunct, atom: &Atom) -> bool {
+    Spelling::of(conjunct) == Spelling::of(Conjunct::Atom { atom, negated: false })
+}
+
 #[derive(PartialEq, Eq, Hash)]
 struct Spelling<'a>(Vec<Piece<'a>>);
 

@@ -2,7 +2,7 @@
 
 use std::collections::HashSet;
 
-use super::merge::without_repeats;
+use super::merge::{repeats, without_repeats};
 use super::resolved::{Aggregate, Atom, Form, Literal, LiteralId, Node, NodeId, Resolved};
 use super::scopes::{Scopes, for_each_outside_aggregates, for_each_variable};
 use super::split::{Conjunct, conjunction, terms};
@@ -32,6 +32,9 @@ pub(super) fn resolve<'a>(
     report: &mut Report,
 ) -> Option<Resolved<'a>> {
     let mut body = without_repeats(body);
+    if let Head::Subsumption(atoms) = head {
+        body.retain(|&conjunct| !atoms.iter().any(|atom| repeats(conjunct, atom)));
+    }
     let (written, found, terms) = match head {
         Head::Atom(atom) => (atom, schema.atom(atom, report), &atom.arguments[..]),
         Head::Operator(atom, column) => (atom, Some((RelationId::MAX, column)), &atom.arguments[..]),
@@ -150,7 +153,9 @@ impl<'a> Resolver<'a, '_> {
 
     fn constraint(&mut self, written: &'a ast::Constraint, negated: bool) -> Option<Literal<'a>> {
         for (side, other) in [(&written.left, &written.right), (&written.right, &written.left)] {
-            if matches!(side.kind, TermKind::Wildcard) && !matches!(other.kind, TermKind::Aggregate(_)) {
+            if matches!(side.kind, TermKind::Wildcard)
+                && !matches!(other.kind, TermKind::Aggregate(_) | TermKind::Record(_) | TermKind::Branch(..))
+            {
                 let error = Diagnostic::error(side.span, "`_` cannot be compared");
                 return self.fail(error.with_hint("each `_` is a new variable that has no value"));
             }

@@ -122,12 +122,13 @@ impl Resolved<'_> {
     }
 
     pub fn dependencies(&self) -> impl Iterator<Item = Dependency> {
-        let compared = &self.body[..if self.subsumes { 2 } else { 0 }];
-        self.literals.iter().enumerate().filter(|(id, _)| !compared.contains(id)).filter_map(|(_, literal)| {
+        self.literals.iter().filter_map(|literal| {
             let Literal::Atom { atom, negated, aggregated } = literal else { return None };
             let usage = match (aggregated, negated) {
                 (true, _) => Usage::Aggregated,
                 (false, true) => Usage::Negated,
+                // A subsumption does not make its relation recursive.
+                (false, false) if self.subsumes && atom.relation == self.head.relation => return None,
                 (false, false) => Usage::Positive,
             };
             Some(Dependency { head: self.head.relation, read: atom.relation, usage, span: atom.written.span })

@@ -31,7 +31,7 @@ pub struct Program {
     pub relations: Vec<Relation>,
     /// The rules, in the order of the text. Facts made of plain literals are in [`Relation::facts`] instead.
     pub rules: Vec<Rule>,
-    /// The subsumption clauses. What their bodies read counts in the strata, but for the two atoms that they compare.
+    /// The subsumption clauses. What their bodies read counts in the strata, but for their own relation.
     pub subsumptions: Vec<Subsumption>,
     /// The record types and algebraic types.
     pub shapes: Vec<Shape>,

@@ -7,9 +7,13 @@ impl Program {
     pub fn reads(&self) -> Vec<Vec<RelationId>> {
         let mut reads: Vec<Vec<RelationId>> =
             self.relations.iter().map(|it| Vec::from_iter(it.traits.delta_of)).collect();
-        let rules = self.rules.iter().map(|rule| (rule.head, &rule.body[..]));
-        for (head, body) in rules.chain(self.subsumptions.iter().map(|clause| (clause.head, &clause.body[2..]))) {
-            body.iter().for_each(|literal| literal.for_each_atom(&mut |atom| reads[head].push(atom.relation)));
+        for (rule, subsumes) in
+            self.rules.iter().map(|rule| (rule, false)).chain(self.subsumptions.iter().map(|it| (it, true)))
+        {
+            let mut note = |atom: &Atom| {
+                reads[rule.head].extend(Some(atom.relation).filter(|&read| !subsumes || read != rule.head))
+            };
+            rule.body.iter().for_each(|literal| literal.for_each_atom(&mut note));
         }
         reads
     }

@@ -1,11 +1,12 @@
 //! From the literals of a body to atoms and conditions.
 
+use std::collections::HashMap;
 use std::sync::Arc;
 
 use draupnir_cursors::{Merge, Version};
 use draupnir_datalog::Span;
 use draupnir_datalog::program::{
-    self, Aggregate, Argument, Call, Comparison, Expr, Functor, Kind, Literal, Range, Variable, VariableId,
+    self, Aggregate, Argument, Call, Comparison, Constant, Expr, Functor, Kind, Literal, Range, Variable, VariableId,
 };
 
 use super::Lowering;
@@ -102,11 +103,12 @@ impl Lowering<'_> {
         given: Vec<Atom>,
     ) -> Body {
         let (mut body, mut later) = (Body { atoms: given, conditions: Vec::new() }, Vec::new());
+        let constants: HashMap<VariableId, &Constant> = literals.iter().filter_map(constant_of).collect();
         for (index, literal) in literals.iter().enumerate() {
             let condition = match literal {
                 Literal::Atom(atom) => {
                     let growing = versions.iter().find(|&&(at, _)| at == index).map(|&(_, version)| version);
-                    self.join(draft, &mut body, atom, growing);
+                    self.join(draft, &mut body, &with_constants(atom, &constants), growing);
                     continue;
                 }
                 Literal::Aggregate(aggregate) => {
@@ -181,6 +183,26 @@ impl Lowering<'_> {
             }
         }
         body.atoms.push(atom);
+    }
+}
+
+/// The variable that a literal equates with a constant.
+fn constant_of(literal: &Literal) -> Option<(VariableId, &Constant)> {
+    match literal {
+        Literal::Compare(Comparison::Same, Expr::Variable(variable), Expr::Constant(constant))
+        | Literal::Compare(Comparison::Same, Expr::Constant(constant), Expr::Variable(variable)) => {
+            Some((*variable, constant))
+        }
+        _ => None,
+    }
+}
+
+/// An atom that is sought by the constants of its variables, as if they were written in it.
+fn with_constants(atom: &program::Atom, constants: &HashMap<VariableId, &Constant>) -> program::Atom {
+    let known = |argument: &Argument| Some(Argument::Constant((*constants.get(&argument.variable()?)?).clone()));
+    program::Atom {
+        relation: atom.relation,
+        arguments: atom.arguments.iter().map(|it| known(it).unwrap_or_else(|| it.clone())).collect(),
     }
 }
 

@@ -1,5 +1,6 @@
-//! Rewrites of a checked program that keep its results. Relations keep their ids, facts and directives.
+//! Rewrites of a checked program that keep its results. Relations keep their ids, facts and directives, and new ones have none.
 
+mod demand;
 mod extremes;
 
 use std::borrow::Cow;
@@ -12,5 +13,6 @@ pub(crate) use self::extremes::compared;
 pub(crate) fn rewrite(program: &Program) -> Cow<'_, Program> {
     let mut program = Cow::Borrowed(program);
     extremes::fold_subsumptions(&mut program);
+    demand::restrict_to_demand(&mut program);
     program
 }

@@ -18,11 +18,25 @@ impl Lowering<'_> {
         [rows, dead]: [FlowId; 2],
         review: &mut Review,
     ) -> Vec<Rule> {
-        let (clauses, mut sketch) =
-            (self.subsumptions_of[relation].clone(), Sketch::new(self.program.relations[relation].span));
+        let mut clauses: Vec<Subsumption> =
+            self.subsumptions_of[relation].iter().map(|&clause| clause.clone()).collect();
+        let mut sketch = Sketch::new(self.program.relations[relation].span);
         let row = sketch.row(&self.graph.flows[relation]);
         let [new, dominated, survivors] = ["new", "dominated", "survivors"].map(|name| self.add_like(relation, name));
         self.add_step(review, new, &[sketch.rule(new, &row, [holds(candidates, &row), lacks(rows, &row)])]);
+        // Further atoms of the relation itself see the new tuples too.
+        let mut seen = None;
+        for literal in clauses.iter_mut().flat_map(|clause| &mut clause.body[2..]) {
+            match literal {
+                Literal::Atom(atom) if atom.relation == relation => {
+                    atom.relation = *seen.get_or_insert_with(|| self.add_like(relation, "seen"));
+                }
+                _ => {}
+            }
+        }
+        if let Some(seen) = seen {
+            self.add_step(review, seen, &[new, relation].map(|part| sketch.rule(seen, &row, [holds(part, &row)])));
+        }
         let among_new = clauses.iter().flat_map(|clause| between_different(over(clause, dominated, [new, new])));
         let by_older = clauses.iter().map(|clause| over(clause, dominated, [new, relation]));
         self.add_step(review, dominated, &among_new.chain(by_older).collect::<Vec<_>>());

@@ -1,0 +1,164 @@
+//! Passes what is known of a rule's variables from atom to atom, and has each read a copy for the columns that it is given.
+//!
+//! Inside a copy no value is computed on the way, so the demanded keys are finite wherever the relations are.
+
+use std::cmp::Reverse;
+
+use draupnir_datalog::program::{Argument, Atom, Comparison, Expr, Literal, Rule, VariableId};
+
+use super::attempt::Attempt;
+use crate::query::{can_fail, is_bound};
+
+pub(super) struct Passing<'a, 'r> {
+    attempt: &'r mut Attempt<'a>,
+    rule: Rule,
+    is_asked: bool,
+    /// The stratum of a rule that is not in a copy.
+    caller: Option<usize>,
+    /// The literals that have been passed, and the variables that they bind.
+    passed: Vec<Literal>,
+    known: Vec<bool>,
+    /// The places of the others.
+    waiting: Vec<usize>,
+}
+
+impl<'a, 'r> Passing<'a, 'r> {
+    /// A rule of a stratum that is evaluated in full.
+    pub fn in_caller(attempt: &'r mut Attempt<'a>, rule: &Rule, stratum: usize) -> Rule {
+        let mut is_asked = attempt.source.program.relations[rule.head].traits.magic == Some(true);
+        rule.body.iter().for_each(|literal| {
+            literal.for_each_atom(&mut |atom| is_asked |= attempt.mode(atom.relation, false) == Some(true))
+        });
+        let mut passing = Passing::new(attempt, rule, is_asked, Some(stratum));
+        passing.pass_all();
+        let mut body = std::mem::take(&mut passing.rule.body);
+        body.iter_mut()
+            .filter(|literal| !matches!(literal, Literal::Atom(_)))
+            .for_each(|it| passing.restrict_inside(it));
+        Rule { body, ..passing.rule }
+    }
+
+    /// A rule of a copy, under its guard.
+    pub fn in_copy(attempt: &'r mut Attempt<'a>, rule: &Rule, guard: Atom, is_asked: bool) -> Rule {
+        let mut passing = Passing::new(attempt, rule, is_asked, None);
+        passing.accept(Literal::Atom(guard.clone()));
+        let implied = passing.pass_all().contains(&guard) && !guard.arguments.contains(&Argument::Wildcard);
+        passing.rule.body.extend((!implied).then_some(Literal::Atom(guard)));
+        passing.rule
+    }
+
+    fn new(attempt: &'r mut Attempt<'a>, rule: &Rule, is_asked: bool, caller: Option<usize>) -> Self {
+        let (known, waiting) = (vec![false; rule.variables.len()], (0..rule.body.len()).collect());
+        Passing { attempt, rule: rule.clone(), is_asked, caller, passed: Vec::new(), known, waiting }
+    }
+
+    fn accept(&mut self, literal: Literal) {
+        literal.for_each_variable(&mut |variable| self.known[variable] = true);
+        self.passed.push(literal);
+    }
+
+    /// Restricts the positive atoms, and gives what each demands.
+    fn pass_all(&mut self) -> Vec<Atom> {
+        let mut demands = Vec::new();
+        loop {
+            if let Some(at) = self.waiting.iter().position(|&place| self.follows(&self.rule.body[place])) {
+                let literal = self.rule.body[self.waiting.remove(at)].clone();
+                self.accept(literal);
+                continue;
+            }
+            let Some((at, mut atom)) = self.next_atom() else { return demands };
+            let place = self.waiting.remove(at);
+            demands.extend(self.restrict(&mut atom));
+            self.rule.body[place] = Literal::Atom(atom);
+            if self.is_asked || self.caller.is_none() {
+                self.accept(self.rule.body[place].clone());
+            }
+        }
+    }
+
+    /// Whether a literal that reads no relation binds or tests known variables, and cannot fail.
+    fn follows(&self, literal: &Literal) -> bool {
+        let (is_known, may_compute) =
+            (|term: &Expr| is_bound(term, &|variable| self.known[variable]), self.caller.is_some());
+        match literal {
+            Literal::Compare(_, left, right) if can_fail(left) || can_fail(right) => false,
+            Literal::Compare(comparison, left, right) => {
+                [(left, right), (right, left)].into_iter().any(|(side, term)| {
+                    let defines = *comparison == Comparison::Same && matches!(side, Expr::Variable(_));
+                    is_known(term) && (is_known(side) || defines && (may_compute || !matches!(term, Expr::Call(_))))
+                })
+            }
+            Literal::Record(record) => {
+                self.known[record.variable] || may_compute && record.fields.iter().all(|field| self.is_given(field))
+            }
+            _ => false,
+        }
+    }
+
+    fn is_given(&self, argument: &Argument) -> bool {
+        argument.variable().map_or(*argument != Argument::Wildcard, |variable| self.known[variable])
+    }
+
+    /// One that is given a column before one that is not. Then one that is read in full anyway, or else the one that
+    /// is derived first, which is likelier to be the small one.
+    fn next_atom(&self) -> Option<(usize, Atom)> {
+        let stratum_of = &self.attempt.source.stratum_of;
+        let atoms = self.waiting.iter().enumerate().filter_map(|(at, &place)| match &self.rule.body[place] {
+            Literal::Atom(atom) if Some(stratum_of[atom.relation]) != self.caller => Some((at, atom)),
+            _ => None,
+        });
+        let rank = |atom: &Atom| {
+            let given = atom.arguments.iter().filter(|argument| self.is_given(argument)).count();
+            let (may_copy, stratum) =
+                (self.attempt.mode(atom.relation, self.is_asked).is_some(), stratum_of[atom.relation]);
+            (given == 0, may_copy, Reverse(given), self.attempt.source.program.strata[stratum].recursive, stratum)
+        };
+        atoms.min_by_key(|&(_, atom)| rank(atom)).map(|(at, atom)| (at, atom.clone()))
+    }
+
+    /// The atoms of a negation or an aggregate.
+    fn restrict_inside(&mut self, literal: &mut Literal) {
+        match literal {
+            Literal::Atom(atom) | Literal::Negated(atom) => drop(self.restrict(atom)),
+            Literal::Aggregate(aggregate) => aggregate.body.iter_mut().for_each(|inner| self.restrict_inside(inner)),
+            _ => {}
+        }
+    }
+
+    /// Has an atom read a copy, if it can, and gives what it demands of that.
+    fn restrict(&mut self, atom: &mut Atom) -> Option<Atom> {
+        let is_asked = self.attempt.mode(atom.relation, self.is_asked)?;
+        let given: Vec<usize> =
+            (0..atom.arguments.len()).filter(|&column| self.is_given(&atom.arguments[column])).collect();
+        let arguments: Vec<Argument> = given.iter().map(|&column| atom.arguments[column].clone()).collect();
+        atom.relation = self.attempt.copy(Some((atom.relation, is_asked, given)).filter(|_| !arguments.is_empty())?)?;
+        let demand = Atom { relation: atom.relation + 1, arguments };
+        if !self.passed.contains(&Literal::Atom(demand.clone())) {
+            let (terms, body) = (demand.arguments.iter().filter_map(Argument::term).collect(), self.reasons(&demand));
+            let variables = self.rule.variables.clone();
+            self.attempt.demand(
+                Rule { head: demand.relation, terms, aggregated: false, body, variables, span: self.rule.span },
+                is_asked,
+            );
+        }
+        Some(demand)
+    }
+
+    /// The passed literals that have to do with the variables of a demand.
+    fn reasons(&self, demand: &Atom) -> Vec<Literal> {
+        let mut wanted: Vec<VariableId> = demand.arguments.iter().filter_map(Argument::variable).collect();
+        let (mut reasons, mut others) = (Vec::new(), self.passed.clone());
+        while let Some(variable) = wanted.pop() {
+            let names_it = |literal: &mut Literal| {
+                let mut found = false;
+                literal.for_each_variable(&mut |other| found |= other == variable);
+                found
+            };
+            for literal in others.extract_if(.., names_it) {
+                literal.for_each_variable(&mut |other| wanted.push(other));
+                reasons.push(literal);
+            }
+        }
+        reasons
+    }
+}
