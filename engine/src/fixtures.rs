@@ -1,13 +1,21 @@
 //! What the unit tests need from storage.
 
-use std::sync::Arc;
+use std::sync::{Arc, LazyLock};
 
 use draupnir_storage::{Budget, BudgetOptions, Symbols, TempDisk};
 
 use crate::dictionary::Dictionary;
+use crate::expr::Context;
+use crate::foreign::Functors;
 
 pub(crate) fn budget(limit: usize) -> Budget {
     Budget::new(BudgetOptions { limit, disk: Arc::new(TempDisk::new(std::env::temp_dir())), spill_everything: false })
+}
+
+/// That of 64-bit terms with no foreign functors.
+pub(crate) fn context(symbols: &Dictionary) -> Context<'_> {
+    static FUNCTORS: LazyLock<Functors> = LazyLock::new(Functors::default);
+    Context { symbols, word_size: Default::default(), functors: &FUNCTORS }
 }
 
 pub(crate) fn symbols() -> Dictionary {

@@ -22,7 +22,7 @@ impl Consumer for Rows<'_> {
                 Number => word::to_number(batch.words(column)[row]).to_string(),
                 Unsigned => batch.words(column)[row].to_string(),
                 Float => word::to_float(batch.words(column)[row]).to_string(),
-                Symbol => String::from_utf8_lossy(batch.symbols(column).nth(row).unwrap()).into(),
+                _ => String::from_utf8_lossy(batch.bytes(column).nth(row).unwrap()).into(),
             });
             self.1.push(fields.collect::<Vec<_>>().join("|"));
         }
@@ -44,7 +44,7 @@ fn read_path(path: &Path, layout: &Layout, chunk_bytes: usize) -> Outcome {
             Ok(rows.into_iter().chain(surplus.map(|it| format!("surplus at {}:{}", it.line, it.column))).collect())
         }
         Err(ReadError::Line(bad)) => Err(format!("{}:{}: {}", bad.line, bad.column, bad.problem)),
-        Err(error) => Err(error.to_string()),
+        Err(error) => Err(error.to_string().replace(&*path.to_string_lossy(), "")),
     }
 }
 
@@ -168,7 +168,7 @@ fn a_line_past_the_limit_is_refused() {
     let mut text = b"1\n".to_vec();
     text.resize(MAX_LINE_BYTES + 3, b'1');
     let error = read_in(&[1 << 20], &text, &layout(&[Symbol], "\t")).unwrap_err();
-    assert_eq!(error, "2:1: the line is longer than the limit of 64 MiB");
+    assert_eq!(error, "2:1: the row is longer than the limit of 64 MiB");
 }
 
 #[test]

@@ -18,9 +18,10 @@ fn stage(path: &Path, text: &str) -> StagedFile {
 #[test]
 fn rows_and_headers() {
     let fields = vec![FieldKind::Number, FieldKind::Symbol, FieldKind::Float];
-    let layout = Layout { headers: true, ..Layout::plain(fields, ", ") };
+    let layout =
+        Layout { headers: true, names: ["a", "b", "c"].map(String::from).into(), ..Layout::plain(fields, ", ") };
     let mut out = Vec::new();
-    layout.print_header(["a", "b", "c"], &mut out);
+    layout.print_header(&mut out);
     layout.print_row(&[&[word::from_number(-7)], &[0], &[word::from_float(2.0)]], 0, || b"text", &mut out);
     Layout { fields: Vec::new(), ..layout }.print_row(&[], 0, || b"", &mut out);
     assert_eq!(out, b"a, b, c\n-7, text, 2\n()\n");

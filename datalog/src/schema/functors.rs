@@ -128,8 +128,10 @@ impl<'t> Functors<'t> {
                 return Some(signature.id);
             }
         }
-        let message =
-            format!("`{}` must be a functor from two `{1}` to a `{1}`", operator.relation.text, declared.name);
+        let message = format!(
+            "`{}` must be a functor that takes two values of `{}` and gives one",
+            operator.relation.text, declared.name
+        );
         report.add(Diagnostic::error(operator.arguments[0].span, message).with_hint("it is written `@f(_, _)`"));
         None
     }

@@ -13,16 +13,23 @@ pub fn assert_valid(program: &Program) {
     let mut members: Vec<_> = program.strata.iter().flat_map(|stratum| stratum.relations.clone()).collect();
     members.sort_unstable();
     assert!(members.into_iter().eq(0..program.relations.len()), "each relation is in one stratum");
-    for rule in &program.rules {
+    for clause in &program.subsumptions {
+        let is_compared = |literal: &Literal| matches!(literal, Literal::Atom(atom) if atom.relation == clause.head && !atom.arguments.contains(&Argument::Wildcard));
+        assert!(clause.body[..2].iter().all(is_compared), "a subsumption starts with its two atoms");
+    }
+    for (rule, subsumes) in
+        program.rules.iter().map(|it| (it, false)).chain(program.subsumptions.iter().map(|it| (it, true)))
+    {
         let kinds = rule.terms.iter().map(|term| term.kind(&rule.variables));
         assert!(kinds.eq(program.relations[rule.head].columns.iter().map(|column| column.kind)), "the head is typed");
-        Check { program, rule, owned: Set::new() }.scope(&rule.terms, &rule.body, &Set::new(), false);
+        Check { program, rule, subsumes, owned: Set::new() }.scope(&rule.terms, &rule.body, &Set::new(), false);
     }
 }
 
 struct Check<'a> {
     program: &'a Program,
     rule: &'a Rule,
+    subsumes: bool,
     /// The variables of the scopes that have been checked.
     owned: Set,
 }
@@ -36,7 +43,10 @@ impl Check<'_> {
             let mut used = Set::new();
             literal.for_each_variable(&mut |variable| used.extend([variable]));
             match literal {
-                Literal::Record(_) => unreachable!("the parser refuses it"),
+                Literal::Record(record) => {
+                    assert_eq!(self.rule.variables[record.variable].kind, Kind::Record);
+                    assert!(!record.fields.contains(&Argument::Variable(record.variable)), "no record holds itself");
+                }
                 Literal::Atom(atom) => self.atom(atom, aggregated),
                 Literal::Negated(atom) => self.atom(atom, true),
                 Literal::Compare(comparison, left, right) => {
@@ -47,7 +57,8 @@ impl Check<'_> {
                 Literal::Range(_) => {}
                 Literal::Aggregate(aggregate) => {
                     assert!(aggregate.injected.is_sorted());
-                    assert_eq!(aggregate.target.kind(&self.rule.variables), self.rule.variables[aggregate.result].kind);
+                    let folded = aggregate.user.as_ref().map_or(&aggregate.target, |user| &user.initial);
+                    assert_eq!(folded.kind(&self.rule.variables), self.rule.variables[aggregate.result].kind);
                     used = aggregate.injected.iter().copied().collect();
                     self.scope(std::slice::from_ref(&aggregate.target), &aggregate.body, &used, true);
                     used.insert(aggregate.result);
@@ -69,7 +80,7 @@ impl Check<'_> {
         }
         let stratum = |id| self.program.strata.iter().position(|stratum| stratum.relations.contains(&id));
         let (read, head) = (stratum(atom.relation), stratum(self.rule.head));
-        let is_recursive = head.is_some_and(|head| self.program.strata[head].recursive);
+        let is_recursive = head.is_some_and(|head| self.program.strata[head].recursive) || self.subsumes;
         assert!(read < head || read == head && is_recursive && !must_be_complete, "the rule is stratified");
     }
 }
@@ -100,6 +111,11 @@ fn steps(body: &[Literal]) -> Vec<Step> {
                         steps.push((variables([other]), *variable));
                     }
                 }
+            }
+            Literal::Record(record) => {
+                let fields: Set = record.fields.iter().filter_map(Argument::variable).collect();
+                steps.extend(fields.iter().map(|&field| (Set::from([record.variable]), field)));
+                steps.extend((!record.fields.contains(&Argument::Wildcard)).then_some((fields, record.variable)));
             }
             Literal::Range(range) => {
                 generators.push((variables([&range.from, &range.to].into_iter().chain(&range.step)), range.variable));

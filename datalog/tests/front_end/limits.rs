@@ -105,6 +105,70 @@ fn unions_that_include_each_other_are_limited() {
 }
 
 #[test]
+fn records_and_components_nest_to_a_limit() {
+    assert_refused(&format!("p({}).", "[".repeat(LONG)), "levels deep");
+    assert!(refused(".comp C {".repeat(LONG))[0].contains("levels deep"));
+    let chain = |length| {
+        repeat(length, "\n", |i| format!(".comp C{i} {{ .init x = C{} }}", i + 1))
+            + &format!(".comp C{length} {{ .decl r() }} .init x = C0")
+    };
+    assert_eq!(
+        accepted(chain(limits::COMPONENT_DEPTH)).relations[0].name,
+        "x.".repeat(limits::COMPONENT_DEPTH + 1) + "r"
+    );
+    assert_refused(&chain(limits::COMPONENT_DEPTH + 1), "levels deep");
+}
+
+#[test]
+fn components_that_double_are_limited() {
+    let levels = |level: &dyn Fn(usize) -> String| repeat(60, "\n", level) + ".comp C60 {} .init x = C0";
+    assert_refused(&levels(&|i| format!(".comp C{i} {{ .init a = C{0} .init b = C{0} }}", i + 1)), "grows by more");
+    assert!(refused(levels(&|i| format!(".comp C{i} : C{0}, C{0} {{}}", i + 1)))[0].contains("grows by more"));
+}
+
+#[test]
+fn macros_that_double_or_nest_are_limited() {
+    let doubling =
+        |body: &str| repeat(60, "", |i| format!("#define M{i}(x) {}\n", body.replace('@', &format!("M{}", i + 1))));
+    for body in ["@(x) @(x)", "@(x x)", "@(x ## x)", "@(#x #x)"] {
+        assert_refused(&format!("{}#define M60(x)\nM0(a)", doubling(body)), "macros expand to more");
+    }
+    assert!(refused(format!("#define F(x) x\n{}1{}", "F(".repeat(LONG), ")".repeat(LONG)))[0].contains("macros"));
+    assert_refused(
+        &format!("#define F(x) x\np({}1{}).", "F(".repeat(limits::NESTING + 1), ")".repeat(limits::NESTING + 1)),
+        "levels deep",
+    );
+    assert_refused(&format!("#if {}1\n#endif", "(".repeat(LONG)), "levels deep");
+    let chain = repeat(LONG, "", |i| format!("#define M{i} M{}\n", i + 1));
+    assert_eq!(accepted(program(&format!("{chain}#define M{LONG} 7\np(M0)."))).relations[0].facts.len(), 1);
+}
+
+#[test]
+fn includes_that_double_or_never_end_are_limited() {
+    for include in ["#include", ".include"] {
+        let message =
+            |files: &[(&str, &str)]| crate::compile_files(files, &Default::default()).1.diagnostics[0].message.clone();
+        assert!(message(&[("a", &format!("{include} \"a\""))]).contains("nested more than"));
+        let files: Vec<_> =
+            (0..60).map(|i| (format!("f{i}"), format!("{include} \"f{}\"\n", i + 1).repeat(2))).collect();
+        let files: Vec<_> = files.iter().map(|(name, text)| (&**name, &**text)).chain([("f60", "")]).collect();
+        assert!(message(&files).contains("MiB again"));
+    }
+}
+
+#[test]
+fn inlining_that_multiplies_stores_what_it_can_and_is_else_limited() {
+    let levels = |last: &str| {
+        let level = |i| {
+            format!(".decl r{i}(x: number) inline r{i}(x) :- r{0}(x), r{0}(x + 1). r{i}(x) :- r{0}(x), x > {i}.", i + 1)
+        };
+        format!("{} .decl r40(x: number) inline r40(x) :- {last}. p(x) :- e(x, _), r0(x).", repeat(40, "\n", level))
+    };
+    assert!(accepted(program(&levels("e(x, x)"))).rules.len() < 10_000);
+    assert!(!refused(program(&levels("x != 3"))).is_empty());
+}
+
+#[test]
 fn a_parameter_is_limited() {
     assert_refused(&format!(".input p(filename=\"{}\")", "a".repeat(limits::PARAMETER_BYTES + 1)), "longer than");
 }

@@ -6,6 +6,7 @@ use draupnir_datalog::program::{Argument, Atom, Comparison, Io, Kind, Literal, P
 pub fn program(program: &Program) -> String {
     let mut lines: Vec<_> = program.relations.iter().flat_map(relation).collect();
     lines.extend(program.rules.iter().map(|rule| Listing { program, rule }.rule()));
+    lines.extend(program.subsumptions.iter().map(|rule| format!("delete {}", Listing { program, rule }.rule())));
     let strata = program.strata.iter().map(|stratum| {
         let names = join(&stratum.relations, |&id| program.relations[id].name.clone());
         if stratum.recursive { format!("({names})*") } else { names }
@@ -22,7 +23,10 @@ fn relation(relation: &Relation) -> Vec<String> {
     let name = &relation.name;
     let io = |directive: &str, io: &Io| {
         let (place, delimiter) = (&io.place, io.delimiter.escape_ascii());
-        format!(".{directive} {name}: {place:?}, name {}, delimiter '{delimiter}', headers {}", io.name, io.headers)
+        let Io { format, name: table, headers, fields, compress, .. } = io;
+        format!(
+            ".{directive} {name}: {place:?}, {format:?}, name {table}, delimiter '{delimiter}', headers {headers}, fields {fields:?}, gzip {compress}"
+        )
     };
     let mut lines = Vec::new();
     lines.extend(relation.inputs.iter().map(|input| io("input", input)));
@@ -55,7 +59,7 @@ impl Listing<'_> {
         let variable = &self.rule.variables[id];
         let namesakes = self.rule.variables[..id].iter().filter(|other| other.name == variable.name).count();
         let suffix = match variable.kind {
-            Kind::Record => unreachable!("no test has records yet"),
+            Kind::Record => ":r",
             Kind::Number => "",
             Kind::Unsigned => ":u",
             Kind::Float => ":f",
@@ -76,7 +80,7 @@ impl Listing<'_> {
     fn literal(&self, literal: &Literal) -> String {
         let name = |variable| self.variable(variable);
         match literal {
-            Literal::Record(_) => unreachable!("the parser refuses it"),
+            Literal::Record(record) => record.display(&name),
             Literal::Atom(atom) => self.atom(atom),
             Literal::Negated(atom) => format!("!{}", self.atom(atom)),
             Literal::Compare(Comparison::Equal, left, right) => {

@@ -8,7 +8,7 @@ const ROUNDS: usize = 20_000;
 
 /// What a mutation may insert, between bars.
 const FRAGMENTS: &[u8] =
-    b"(|)|{|}|,|;|.|:-|:|!|=|_|\"|\\|\n|\r\n|/*|@[|\xFF|\xE5\xA4\xA7| min | count | .decl |99999999999999999999";
+    b"(|)|{|}|,|;|.|:-|:|!|=|_|\"|\\|\n|\r\n|/*|@[|\xFF|\xE5\xA4\xA7| min | count | .decl |99999999999999999999|[|]|$| nil |<=| inline |\n#define x |\n#if |\n#endif\n|##|#|\\\n|...|<|>| .init ";
 
 /// A linear congruential generator, with Knuth's constants for 64 bits.
 struct Random(u64);
@@ -84,6 +84,56 @@ fn damaged_programs_are_refused_or_valid() {
         accepted += usize::from(check(&text));
     }
     assert!(accepted > ROUNDS / 100, "only {accepted} programs reached the last pass");
+}
+
+#[test]
+fn random_macros_are_refused_or_expand() {
+    let words: Vec<_> =
+        "A|B|F|G|F(|G(|x|y|(|)|)|,|#|##|...|__VA_ARGS__|1|\"s\"|defined|+|\\\n|/*|*/|__LINE__".split('|').collect();
+    let starts = [
+        "#define A ",
+        "#define B ",
+        "#define F(x) ",
+        "#define G(x, ...) ",
+        "#if ",
+        "#else",
+        "#endif",
+        "#line ",
+        "@[",
+        "@[",
+    ];
+    let mut random = Random(3);
+    let mut line = || {
+        let (start, rest) =
+            (*random.pick(&starts), (0..random.below(5)).map(|_| *random.pick(&words)).collect::<Vec<_>>());
+        format!("{start}{}{}\n", rest.join(" "), if start == "@[" { "]" } else { "" })
+    };
+    let accepted = (0..ROUNDS).filter(|_| check((0..4).map(|_| line()).collect::<String>().as_bytes())).count();
+    assert!(accepted > ROUNDS / 50, "only {accepted} programs reached the last pass");
+}
+
+#[test]
+fn random_records_and_inlining_are_refused_or_valid() {
+    let declarations =
+        ".type L = [h: number, t: L] .decl l, p(x: L) .decl n(x: number) .input l, n .decl i(x: L, y: number) inline";
+    fn list(random: &mut Random, depth: usize) -> String {
+        match random.below(if depth == 0 { 4 } else { 7 }) {
+            0..4 => random.pick(&["a", "a", "b", "b", "nil", "_"]).to_string(),
+            _ => format!("[{}, {}]", *random.pick(&["x", "y", "1", "_", "x + 1"]), list(random, depth - 1)),
+        }
+    }
+    let body = |random: &mut Random, atoms: &[&str]| {
+        let literal = |_| random.pick(atoms).replace('%', &list(random, 2)).replace('&', &list(random, 1));
+        (0..3).map(literal).collect::<Vec<_>>().join(", ")
+    };
+    let (plain, mut random) = (["l(%)", "l(a), l(b)", "n(x)", "% = &", "% != &", "!l(%)", "x < y"], Random(4));
+    let mut program = || {
+        let inline = format!("i({}, x) :- {}.", list(&mut random, 1), body(&mut random, &plain));
+        let reader = body(&mut random, &[&plain[..], &["i(%, y)", "!i(%, x)"]].concat());
+        format!("{declarations}\n{inline}\np(a) :- i(b, x), {reader}.")
+    };
+    let accepted = (0..ROUNDS).filter(|_| check(program().as_bytes())).count();
+    assert!(accepted > ROUNDS / 200, "only {accepted} programs reached the last pass");
 }
 
 #[test]

@@ -9,7 +9,7 @@ use draupnir_storage::Strings;
 use crate::dictionary::Dictionary;
 
 use super::*;
-use crate::fixtures::symbols;
+use crate::fixtures::{context, symbols};
 
 /// A term and its kind.
 type Typed = (Expr, Kind);
@@ -49,7 +49,7 @@ fn to(result: Kind, argument: Typed) -> Typed {
 }
 
 fn compile((expr, _): &Typed, symbols: &Dictionary) -> Term {
-    Term::compile(expr, &|variable| variable, symbols).unwrap()
+    Term::compile(expr, &|variable| variable, context(symbols)).unwrap()
 }
 
 /// Checks what closed terms show: a value or a failure, with a `!` for each warning.
@@ -165,7 +165,7 @@ fn comparisons() {
     ];
     let (symbols, warnings) = (symbols(), Warnings::default());
     for (comparison, (left, kind), (right, _), holds) in cases {
-        let test = Test::compile(comparison, kind, &left, &right, &|variable| variable, &symbols).unwrap();
+        let test = Test::compile(comparison, kind, &left, &right, &|variable| variable, context(&symbols)).unwrap();
         let mut keep = vec![9];
         Evaluator::new(&symbols, &warnings).select(&test, &[], 1, &mut keep, &mut Vec::new()).unwrap();
         assert_eq!(keep == [0], holds, "{comparison:?} {left:?} {right:?}");
@@ -178,7 +178,8 @@ fn a_selection_spans_passes_and_leaves_out_failed_rows() {
     let (symbols, warnings) = (symbols(), Warnings::default());
     let columns = [Vec::new(), (0..6000).map(|row| from_number(row % 7 - 3)).collect()];
     let quotient = call(Divide, [n(6), column(1, Number)]).0;
-    let test = Test::compile(Comparison::Less, Number, &quotient, &n(3).0, &|variable| variable, &symbols).unwrap();
+    let test =
+        Test::compile(Comparison::Less, Number, &quotient, &n(3).0, &|variable| variable, context(&symbols)).unwrap();
     let (mut keep, mut failed) = (Vec::new(), Vec::new());
     Evaluator::new(&symbols, &warnings).select(&test, &columns, 5000, &mut keep, &mut failed).unwrap();
     let quotient = |row: &u32| 6i64.checked_div(to_number(columns[1][*row as usize]));

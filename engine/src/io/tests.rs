@@ -6,9 +6,11 @@ use std::path::Path;
 use draupnir_cursors::{Columns, Result, Sink, Word, word};
 use draupnir_datalog::program::{Column, Constant, Io, Kind, Place, Program, Relation};
 use draupnir_datalog::{Sources, Span};
+use draupnir_storage::Budget;
 use parking_lot::Mutex;
 
 use super::*;
+use crate::dictionary::Dictionary;
 use crate::expr::Warnings;
 use crate::fixtures::{budget, symbols};
 use crate::{ErrorKind, Options};
@@ -20,7 +22,7 @@ fn relation(name: &str, kinds: &[Kind]) -> Relation {
     Relation {
         name: name.into(),
         columns,
-        shapes: Vec::new(),
+        shapes: vec![None; kinds.len()],
         traits: Default::default(),
         aggregate: None,
         facts,
@@ -32,7 +34,25 @@ fn relation(name: &str, kinds: &[Kind]) -> Relation {
 }
 
 fn file(name: &str) -> Io {
-    Io { place: Place::File(name.into()), name: "r".into(), delimiter: vec![9], headers: false, span: Span::default() }
+    let (place, format, span) = (Place::File(name.into()), Format::Text, Span::default());
+    Io { place, format, name: "r".into(), delimiter: vec![9], headers: false, fields: None, compress: false, span }
+}
+
+/// The `wanted` columns of the file `in`, which must give no warning.
+fn load(
+    relation: &Relation,
+    wanted: &[usize],
+    folder: &Path,
+    dictionary: &Dictionary,
+    budget: &Budget,
+) -> std::result::Result<Vec<Vec<Word>>, Error> {
+    let (columns, warnings) = (Mutex::new(vec![Vec::new(); wanted.len()]), Warnings::default());
+    let sink = &|| Ok(Box::new(Collector(&columns)) as Box<dyn Sink>);
+    let (layouts, options, sources) = (&Layouts::default(), &Options::new().fact_dir(folder), &Sources::new());
+    Loading { relation, wanted, sink, workers: 3, layouts, options, dictionary, budget, sources, warnings: &warnings }
+        .load(&file("in"))?;
+    assert_eq!(warnings.take(), []);
+    Ok(columns.lock().clone())
 }
 
 struct Collector<'a>(&'a Mutex<Vec<Vec<Word>>>);
@@ -61,16 +81,12 @@ fn wanted_columns_come_back_out_and_the_budget_is_returned() {
     let text: String = (0..20_000).map(|row| format!("{}\tunread\t{}\n", name(row), -row)).collect();
     fs::write(folder.path().join("in"), text).unwrap();
     let (symbols, budget) = (symbols(), budget(2 << 20));
-    let columns = Mutex::new(vec![Vec::new(); 2]);
     let read = relation("r", &[Kind::Symbol, Kind::Symbol, Kind::Number]);
-    let sink = || Ok(Box::new(Collector(&columns)) as Box<dyn Sink>);
-    let (sources, warnings) = (Sources::new(), Warnings::default());
-    load(&file("in"), &read, &[2, 0], folder.path(), &symbols, &budget, 3, &sink, &sources, &warnings).unwrap();
-    assert_eq!(warnings.take(), []);
+    let columns = load(&read, &[2, 0], folder.path(), &symbols, &budget).unwrap();
 
     let (written, options) = (relation("w", &[Kind::Number, Kind::Symbol]), Options::new().output_dir(folder.path()));
-    let (columns, mut stdout) = (columns.into_inner(), Vec::new());
-    let output = Output::create(&file("out"), &written, &options, &mut stdout).unwrap();
+    let mut stdout = Vec::new();
+    let output = Output::create(&file("out"), &written, &Layouts::default(), &options, &mut stdout).unwrap();
     std::thread::scope(|scope| {
         for half in [0..10_000, 10_000..20_000] {
             let half: Columns = columns.iter().map(|column| &column[half.clone()]).collect();
@@ -80,7 +96,7 @@ fn wanted_columns_come_back_out_and_the_budget_is_returned() {
     });
     let staged = output.finish().unwrap();
     assert!(!folder.path().join("out").exists());
-    staged.publish().unwrap();
+    Staged::publish(vec![staged]).unwrap();
     let expected: String = (0..20_000).map(|row| format!("{}\t{}\n", -row, name(row))).collect();
     assert!(sorted_lines(&fs::read_to_string(folder.path().join("out")).unwrap()) == sorted_lines(&expected));
     assert!(budget.peak() > 0 && budget.used() == 0 && stdout.is_empty());
@@ -91,11 +107,8 @@ fn an_unread_column_is_still_checked() {
     let folder = tempfile::tempdir().unwrap();
     let path = folder.path().join("in");
     fs::write(&path, "1\t2\n3\tx\n").unwrap();
-    let (columns, relation) = (Mutex::default(), relation("r", &[Kind::Number; 2]));
-    let (io, sink) = (file("in"), || Ok(Box::new(Collector(&columns)) as Box<dyn Sink>));
-    let (budget, sources, warnings) = (budget(1 << 20), Sources::new(), Warnings::default());
     let error =
-        load(&io, &relation, &[0], folder.path(), &symbols(), &budget, 2, &sink, &sources, &warnings).unwrap_err();
+        load(&relation("r", &[Kind::Number; 2]), &[0], folder.path(), &symbols(), &budget(1 << 20)).unwrap_err();
     assert_eq!(error.kind(), ErrorKind::BadData);
     let message = "error: cannot load `r`: field 2 is \"x\", which is not a number";
     let hint = "hint: field 2 is the column `b`";
@@ -111,13 +124,13 @@ fn facts_go_to_stdout_in_a_frame() {
     assert_eq!(columns[0], [word::from_number(1)]);
     let block = |io: Io, options: Options| {
         let mut stdout = Vec::new();
-        let output = Output::create(&io, &relation, &options, &mut stdout).unwrap();
+        let output = Output::create(&io, &relation, &Layouts::default(), &options, &mut stdout).unwrap();
         let mut writer = output.writer(&symbols, &budget);
         writer.push(&[&columns[1], &columns[0]], 1).and_then(|()| writer.finish()).unwrap();
-        output.finish().and_then(Staged::publish).unwrap();
+        Staged::publish(vec![output.finish().unwrap()]).unwrap();
         String::from_utf8(stdout).unwrap().replace(&"-".repeat(15), "-").replace(&"=".repeat(15), "=")
     };
-    assert_eq!(block(Io { place: Place::Stdout, ..file("") }, Options::new()), "-\nr\n=\none\t1\n=\n");
+    assert_eq!(block(Io { place: Place::Standard, ..file("") }, Options::new()), "-\nr\n=\none\t1\n=\n");
     assert_eq!(block(file("r.csv"), Options::new().outputs_to_stdout(true)), "-\nr\na\tb\n=\none\t1\n=\n");
 }
 

@@ -45,6 +45,15 @@ struct Stream {
     ended: bool,
 }
 
+/// Says that its errors are those of a compressed file.
+struct Gzip<R>(MultiGzDecoder<R>);
+
+impl<R: Read> Read for Gzip<R> {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        self.0.read(buffer).map_err(|error| io::Error::new(error.kind(), format!("in its gzip data: {error}")))
+    }
+}
+
 /// Whole rows in a thread's buffer. Only the last line of the file may lack its newline.
 pub(super) struct Chunk {
     pub range: Range<usize>,
@@ -182,7 +191,7 @@ impl Source {
         head.truncate(length);
         let (is_compressed, whole) = (head == GZIP, io::Cursor::new(head).chain(reader));
         let reader: Box<dyn Read + Send> =
-            if is_compressed { Box::new(MultiGzDecoder::new(whole)) } else { Box::new(whole) };
+            if is_compressed { Box::new(Gzip(MultiGzDecoder::new(whole))) } else { Box::new(whole) };
         let (size, next) = (size.filter(|_| !is_compressed), Origin { lines_before: Some(0), ..Origin::of_file(0) });
         let stream = Stream { reader, size, unfinished: Vec::new(), next, ended: false };
         Ok(Self { chunk_bytes, progress: Progress::Stream(Mutex::new(stream)) })

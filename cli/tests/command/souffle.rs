@@ -1,0 +1,92 @@
+//! `draupnir souffle`, as the scripts that drive Soufflé use it.
+
+use std::fs;
+use std::process::Command;
+
+use assert_cmd::assert::OutputAssertExt;
+
+use crate::{CLOSURE, Folder};
+
+const NUMBERS: &str = ".decl n(i: number, f: float) .output n n(2147483647 + 1, 0.1).";
+
+#[test]
+fn a_link_named_souffle_takes_its_flags_in_any_order() {
+    let folder = Folder::new(CLOSURE).with("in/edge.facts", "1\t2\n2\t3\n").with("out/older", "");
+    let link = folder.0.path().join("souffle");
+    std::os::unix::fs::symlink(env!("CARGO_BIN_EXE_draupnir"), &link).unwrap();
+    let flags = "-Fin -c rules.dl --output-dir=out -j auto -v -z Pass -t none -m * --legacy";
+    Command::new(link).current_dir(&folder.0).args(flags.split(' ')).assert().success().stdout("path\t3\n").stderr("");
+    assert_eq!(folder.lines("out/path.csv"), ["1\t2", "1\t3", "2\t3"]);
+}
+
+#[test]
+fn floats_have_fixed_digits_at_either_word_size() {
+    let folder = Folder::new(NUMBERS);
+    for (command, size, row) in [
+        ("eval", "64", "2147483648\t0.1"),
+        ("eval", "32", "-2147483648\t0.1"),
+        ("souffle", "64", "2147483648\t0.10000000000000001"),
+        ("souffle", "32", "-2147483648\t0.100000001"),
+    ] {
+        folder.command(&format!("{command} rules.dl")).env("DRAUPNIR_WORD_SIZE", size).assert().success();
+        assert_eq!(folder.lines("n.csv"), [row]);
+    }
+    let (version, _) = folder.run("souffle --version --word-size 32", 0);
+    assert!(version.contains("\nVersion: 2.5\nWord size: 32 bits\n") && version.contains("Draupnir"), "{version}");
+}
+
+#[test]
+fn what_cannot_be_honoured_is_refused_by_name() {
+    let folder = Folder::new(NUMBERS);
+    for (flags, name) in [
+        ("-g a.cpp", "--generate"),
+        ("-p log", "--profile"),
+        ("-t explain", "--provenance"),
+        ("--show=initial-ram", "--show"),
+    ] {
+        folder.fails(&format!("souffle rules.dl {flags}"), 2, &[name, "cannot be honoured"]);
+    }
+    folder.fails("souffle rules.dl -F a -F b", 2, &["multiple times"]);
+    folder.fails("souffle rules.dl -D missing", 1, &["no folder"]);
+    folder.fails("souffle rules.dl -I missing", 1, &["missing"]);
+    folder.fails("souffle other.dl", 1, &["other.dl"]);
+    assert_eq!(folder.entries(""), 1);
+}
+
+#[test]
+fn warnings_can_be_turned_off_and_then_a_missing_input_is_empty() {
+    let folder = Folder::new(&format!("{CLOSURE} .type Old path(1, 1) :- edge(lone, _)."));
+    folder.fails("souffle rules.dl", 1, &["deprecated", "only once", "edge.facts"]);
+    assert_eq!(folder.run("souffle -w rules.dl", 0), ("path\t0\n".into(), String::new()));
+    for flags in ["--wno deprecated-type-decl", "--wno all -W var-appears-once"] {
+        let (_, warnings) = folder.run(&format!("souffle --show=parse-errors {flags} rules.dl"), 0);
+        assert!(warnings.contains("only once") && !warnings.contains("deprecated"), "{warnings}");
+    }
+    Folder::new("a(. b(. c(.").fails("souffle --show=parse-errors rules.dl", 3, &["expected"]);
+}
+
+#[test]
+fn a_flag_wins_over_a_pragma() {
+    let folder = Folder::new(&format!(".pragma \"fact-dir\" \"one\" {CLOSURE}"));
+    let folder = folder.with("one/edge.facts", "1\t2\n").with("none/edge.facts", "");
+    for (flags, size) in [("", 1), ("-F none", 0), ("-P fact-dir:none", 0)] {
+        assert_eq!(folder.run(&format!("souffle rules.dl {flags}"), 0).0, format!("path\t{size}\n"));
+    }
+}
+
+#[test]
+fn an_executable_outlives_its_sources() {
+    let folder = Folder::new("#include \"types.dl\"\n.include \"more.dl\"\n/// a comment\nn(x + STEP) :- m(x).");
+    let folder = folder.with("lib/types.dl", ".decl m, n(x: number)").with("more.dl", ".input m .output n");
+    let folder = folder.with("it's/m.facts", "2147483647\n").with("other/m.facts", "5\n");
+    assert_eq!(folder.run("souffle -o run -I lib -M STEP=1 --word-size 32 -F it's rules.dl", 0), Default::default());
+    assert!(!folder.0.path().join("n.csv").exists());
+    ["rules.dl", "more.dl", "lib/types.dl"]
+        .iter()
+        .for_each(|name| fs::remove_file(folder.0.path().join(name)).unwrap());
+    for (flags, output, row) in [("", "n.csv", "-2147483648"), ("--facts=other --output=lib -j2", "lib/n.csv", "6")] {
+        let mut command = Command::new(folder.0.path().join("run"));
+        command.current_dir(&folder.0).args(flags.split_whitespace()).assert().success().stderr("");
+        assert_eq!(folder.lines(output), [row]);
+    }
+}
