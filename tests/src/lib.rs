@@ -6,4 +6,5 @@ pub mod plain;
 pub mod random;
 pub mod reference;
 pub mod seeds;
+pub mod types;
 pub mod value;

@@ -7,6 +7,9 @@ use crate::value::{Tuple, Tuples};
 /// Fact files, by name.
 pub type Files = BTreeMap<String, Vec<u8>>;
 
+/// How the name of a relation starts if the language leaves its rows open. They must still be the same in every run.
+pub const OPEN: &str = "open";
+
 /// The result of evaluating a valid program on valid data.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Outcome {
@@ -29,6 +32,16 @@ pub struct Results {
 const ROWS_SHOWN: usize = 8;
 
 impl Outcome {
+    /// This outcome, with the rows that the open relations have in another.
+    pub fn with_open_rows_of(mut self, other: &Outcome) -> Self {
+        if let (Self::Finished(own), Self::Finished(other)) = (&mut self, other) {
+            for (name, tuples) in own.outputs.iter_mut().filter(|(name, _)| name.starts_with(OPEN)) {
+                *tuples = other.outputs.get(name).cloned().unwrap_or_default();
+            }
+        }
+        self
+    }
+
     /// Says how `actual` departs from this outcome, if it does. Failures agree whatever their cause, because a run may
     /// meet any of several first.
     pub fn difference(&self, actual: &Outcome) -> Option<String> {

@@ -5,6 +5,7 @@ use std::collections::BTreeSet;
 use std::fmt::{self, Debug, Formatter};
 use std::sync::Arc;
 
+pub use draupnir_datalog::WordSize;
 pub use draupnir_datalog::ast::Kind;
 
 /// One row of a relation.
@@ -24,6 +25,10 @@ pub enum Value {
     Float(Real),
     /// A `symbol`.
     Symbol(Arc<[u8]>),
+    /// The record that is none.
+    Nil,
+    /// The name of a branch, which is empty for a record, and the fields.
+    Record(Arc<(String, Tuple)>),
 }
 
 /// A float in IEEE's total order. The only NaN is the positive one.
@@ -68,10 +73,31 @@ impl Value {
         Self::Symbol(text.as_ref().into())
     }
 
-    /// An integer as a value of any kind. It wraps if it does not fit.
+    /// A record, or a value of an ADT.
+    pub fn record(tag: &str, fields: Tuple) -> Self {
+        Self::Record(Arc::new((tag.into(), fields)))
+    }
+
+    /// Wraps an integer, or rounds a float, to a width.
+    pub fn cut(self, word_size: WordSize) -> Self {
+        match self {
+            _ if word_size == WordSize::Bits64 => self,
+            Self::Number(value) => Self::Number((value as i32).into()),
+            Self::Unsigned(value) => Self::Unsigned((value as u32).into()),
+            Self::Float(value) => Self::float((value.0 as f32).into()),
+            _ => self,
+        }
+    }
+
+    /// How many values it is made of, itself included.
+    pub fn size(&self) -> usize {
+        1 + if let Self::Record(record) = self { record.1.iter().map(Self::size).sum() } else { 0 }
+    }
+
+    /// An integer as a value of any kind, which as a record is `nil`. It wraps if it does not fit.
     pub fn integer(kind: Kind, value: i128) -> Self {
         match kind {
-            Kind::Record => unreachable!("no test has records yet"),
+            Kind::Record => Self::Nil,
             Kind::Number => Self::Number(value as i64),
             Kind::Unsigned => Self::Unsigned(value as u64),
             Kind::Float => Self::float(value as f64),
@@ -95,14 +121,15 @@ impl Value {
             Self::Unsigned(_) => Kind::Unsigned,
             Self::Float(_) => Kind::Float,
             Self::Symbol(_) => Kind::Symbol,
+            Self::Nil | Self::Record(_) => Kind::Record,
         }
     }
 
-    /// Reads a field of a fact file.
+    /// Reads a field of a fact file that is no record.
     pub fn from_field(kind: Kind, field: &[u8]) -> Option<Self> {
         let text = || str::from_utf8(field).ok().map(str::trim_start);
         Some(match kind {
-            Kind::Record => unreachable!("no test has records yet"),
+            Kind::Record => return None,
             Kind::Symbol => Self::symbol(field),
             Kind::Number => Self::Number(text()?.parse().ok()?),
             Kind::Float => Self::float(text()?.parse().ok()?),
@@ -118,6 +145,14 @@ impl Value {
     pub fn to_field(&self) -> Vec<u8> {
         match self {
             Self::Symbol(bytes) => bytes.to_vec(),
+            Self::Record(record) => {
+                let fields = record.1.iter().map(Self::to_field).collect::<Vec<_>>().join(&b", "[..]);
+                match &**record {
+                    (tag, _) if tag.is_empty() => [b"[", &fields[..], b"]"].concat(),
+                    (tag, values) if values.is_empty() => [b"$", tag.as_bytes()].concat(),
+                    (tag, _) => [b"$", tag.as_bytes(), b"(", &fields, b")"].concat(),
+                }
+            }
             _ => format!("{self:?}").to_lowercase().into_bytes(),
         }
     }
@@ -130,18 +165,8 @@ impl Debug for Value {
             Self::Unsigned(value) => write!(out, "{value}"),
             Self::Float(value) => write!(out, "{:?}", value.0),
             Self::Symbol(bytes) => write!(out, "\"{}\"", bytes.escape_ascii()),
+            Self::Nil => write!(out, "nil"),
+            Self::Record(record) => write!(out, "{}{:?}", record.0, record.1),
         }
     }
-}
-
-/// Reads each line of a text as a tuple, keeping duplicates. Fields beyond `kinds` are ignored.
-pub fn read_lines(text: &[u8], kinds: &[Kind], delimiter: u8) -> Result<Vec<Tuple>, String> {
-    let read = |line: &[u8]| {
-        let line = line.strip_suffix(b"\n").unwrap_or(line);
-        let line = line.strip_suffix(b"\r").unwrap_or(line);
-        let mut fields = line.split(|&byte| byte == delimiter);
-        let tuple: Option<Tuple> = kinds.iter().map(|&kind| Value::from_field(kind, fields.next()?)).collect();
-        tuple.ok_or_else(|| format!("the line \"{}\" is not of the kinds {kinds:?}", line.escape_ascii()))
-    };
-    text.split_inclusive(|&byte| byte == b'\n').map(read).collect()
 }

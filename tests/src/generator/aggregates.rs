@@ -15,7 +15,7 @@ fn operand(body: &Body, function: &str) -> Option<(Sort, String)> {
     if function == "count" {
         return Some((NUMBER, String::new()));
     }
-    let Variable { name, sort } = body.variable_where(|_| true)?;
+    let Variable { name, sort } = body.variable_where(|sort| generator.kind(sort) != Kind::Record)?;
     let (sort, term) = match generator.kind(sort) {
         Kind::Symbol => (NUMBER, format!("strlen({name})")),
         _ if generator.random.chance(20) => (sort, body.term(sort, 1)),

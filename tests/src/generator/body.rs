@@ -1,7 +1,7 @@
 //! A conjunction under construction. Each literal uses only variables that the ones before it ground.
 
 use super::Generator;
-use super::domain::{NUMBER, SYMBOL, Sort, literal};
+use super::domain::{NUMBER, SYMBOL, Sort, literal, type_name};
 use super::piece::Signature;
 use crate::value::Kind;
 
@@ -78,6 +78,9 @@ impl<'a> Body<'a> {
         let mut arguments = Vec::new();
         for (column, sort) in columns() {
             let argument = match random.below(choices) {
+                _ if self.generator.kind(sort) == Kind::Record && random.chance(25) => {
+                    Some(self.pattern(sort, &before, 1))
+                }
                 _ if link == Some((column, sort)) => before.variable(sort),
                 0..10 => before.variable(sort),
                 10..14 => self.variable(sort),
@@ -104,6 +107,7 @@ impl<'a> Body<'a> {
             match random.below(10) {
                 0 => self.define(),
                 1 => self.range(),
+                3 if self.variables.iter().any(|it| self.generator.kind(it.sort) == Kind::Record) => self.unpack(),
                 2 => self.literals.extend(self.disjunction()),
                 _ => self.literals.extend(self.filter()),
             }
@@ -140,7 +144,8 @@ impl<'a> Body<'a> {
         let Variable { name, sort } = self.variable_where(|_| true)?;
         let other = self.term(sort, usize::from(random.chance(25)));
         let other = if other == name { self.generator.constant(sort) } else { other };
-        let operator = random.pick(&["<", "<=", ">", ">=", "!=", "!=", "="]);
+        let operators = ["!=", "!=", "=", "<", "<=", ">", ">="];
+        let operator = random.pick(&operators[..if self.generator.kind(sort) == Kind::Record { 3 } else { 7 }]);
         // Of two equations on one float, the language does not say which defines it and which is the IEEE test.
         let test = match operator {
             "=" | "!=" if self.generator.kind(sort) == Kind::Float => format!("{name} * 1.0 {operator} {other} * 1.0"),
@@ -179,15 +184,27 @@ impl<'a> Body<'a> {
             Some(variable) if random.chance(70) => variable.sort,
             _ => random.below(self.generator.domains.len()),
         };
-        let value = self.call(sort, random.below(3));
-        let name = self.fresh(sort);
-        self.literals.push(if random.chance(80) { format!("{name} = {value}") } else { format!("{value} = {name}") });
+        self.define_of(sort);
+    }
+
+    pub fn define_of(&mut self, sort: Sort) {
+        self.name(sort, self.call(sort, self.generator.random.below(3)));
+    }
+
+    /// Adds a variable that has the value of a term.
+    pub fn name(&mut self, sort: Sort, mut value: String) -> String {
+        if self.generator.kind(sort) == Kind::Record {
+            value = format!("as({value}, {})", type_name(&self.generator.domains, sort));
+        }
+        let (name, is_first) = (self.fresh(sort), self.generator.random.chance(80));
+        self.literals.push(if is_first { format!("{name} = {value}") } else { format!("{value} = {name}") });
+        name
     }
 
     /// Adds a short `range`, which defines a variable or tests one.
     pub fn range(&mut self) {
         let random = &self.generator.random;
-        let numeric = |sort| self.generator.kind(sort) != Kind::Symbol;
+        let numeric = |sort| self.generator.is_numeric(sort);
         let sort = self.variable_where(numeric).map_or(NUMBER, |variable| variable.sort);
         let kind = self.generator.kind(sort);
         let limit = || match self.variable(sort) {

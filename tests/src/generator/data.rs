@@ -1,7 +1,7 @@
 //! The relations that a program starts from: their columns, their rows, and whether those are facts or files.
 
 use super::Generator;
-use super::domain::{FLOAT, NODE, NUMBER, OTHER, SYMBOL, Sort, UNSIGNED, WEIGHT, literal};
+use super::domain::{COLOUR, FLOAT, LIST, NODE, NUMBER, OTHER, PAIR, SYMBOL, Sort, TREE, UNSIGNED, WEIGHT, literal};
 use super::piece::{Piece, Signature};
 use crate::value::{Tuple, Value};
 
@@ -17,6 +17,10 @@ pub fn schema(generator: &Generator) -> Vec<Vec<Sort>> {
         let arity = if random.chance(12) { random.within(7..=26) } else { random.within(0..=6) };
         let sorts = [NODE, NODE, OTHER, OTHER, WEIGHT, NUMBER, UNSIGNED, FLOAT, FLOAT, SYMBOL];
         schema.push((0..arity).map(|_| random.pick(&sorts)).collect());
+    }
+    if random.chance(50) {
+        let composite = || random.pick(&[PAIR, PAIR, COLOUR, LIST, TREE, TREE]);
+        schema.extend([vec![composite(), random.pick(&[NODE, OTHER])], vec![composite(), composite()]]);
     }
     schema
 }

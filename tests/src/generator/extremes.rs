@@ -8,7 +8,6 @@ use super::body::Body;
 use super::domain::{NODE, OTHER, WEIGHT};
 use super::joins::add_fact;
 use super::piece::Piece;
-use crate::value::Kind;
 
 /// The best path from some sources, or between all pairs, in one relation or in two that take turns.
 pub fn best_paths(generator: &Generator) -> Option<Piece> {
@@ -63,7 +62,7 @@ pub fn best_paths(generator: &Generator) -> Option<Piece> {
 /// Spreads the least or greatest label along edges, as for connected components.
 pub fn labels(generator: &Generator) -> Option<Piece> {
     let random = &generator.random;
-    let sort = random.choose([NODE, OTHER, WEIGHT].into_iter().filter(|&sort| generator.kind(sort) != Kind::Symbol))?;
+    let sort = random.choose([NODE, OTHER, WEIGHT].into_iter().filter(|&sort| generator.is_numeric(sort)))?;
     let best = format!("{}(a)", random.pick(&["min", "max"]));
     let mut piece = Piece::default();
     let head = piece.declare(generator, vec![NODE, sort]);

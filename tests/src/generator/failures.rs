@@ -16,6 +16,10 @@ pub fn unguarded(generator: &Generator) -> Option<Piece> {
 }
 
 fn draw(generator: &Generator, guarded: bool) -> Option<Piece> {
+    // Whether an operation is tried at all depends on what is demanded.
+    if generator.has_magic {
+        return None;
+    }
     let random = &generator.random;
     let mut piece = Piece::default();
     let mut body = Body::new(generator);

@@ -4,6 +4,7 @@ use super::Generator;
 use super::body::{Body, split};
 use super::domain::{NODE, Sort};
 use super::piece::{Piece, Signature};
+use crate::value::Kind;
 
 /// Declares a relation for some of the variables of a body, and adds the rule that fills it.
 pub fn project(piece: &mut Piece, body: Body, most_columns: usize) -> Signature {
@@ -86,6 +87,9 @@ pub fn chain(generator: &Generator) -> Option<Piece> {
 pub fn inequality(generator: &Generator) -> Option<Piece> {
     let random = &generator.random;
     let sort: Sort = random.choose(&generator.relation_where(|_| true)?.columns).copied()?;
+    if generator.kind(sort) == Kind::Record {
+        return None;
+    }
     let mut body = Body::new(generator);
     let (left, right) = (body.fresh(sort), body.fresh(sort));
     let key = random.chance(50).then(|| body.fresh(NODE));

@@ -10,9 +10,13 @@ mod data;
 mod domain;
 mod extremes;
 mod failures;
+mod hints;
 mod joins;
+mod numbering;
 mod piece;
+mod records;
 mod recursion;
+mod reviewed;
 mod terms;
 
 use std::collections::BTreeSet;
@@ -23,7 +27,8 @@ use self::piece::{Piece, Signature};
 use crate::outcome::{Files, Outcome};
 use crate::random::Random;
 use crate::reference::{Database, Stop};
-use crate::value::Tuples;
+use crate::types::NARROW;
+use crate::value::{Tuples, WordSize};
 
 /// What the reference may spend on one piece: about a twentieth of a second.
 const STEPS: u64 = 120_000;
@@ -38,7 +43,7 @@ const ATTEMPTS: usize = 8;
 type Draw = fn(&Generator) -> Option<Piece>;
 
 /// Each form of piece, with its name and its weight.
-const FORMS: [(&str, usize, Draw); 17] = [
+const FORMS: [(&str, usize, Draw); 30] = [
     ("rules", 6, joins::rules),
     ("cycle", 2, joins::cycle),
     ("chain", 1, joins::chain),
@@ -55,7 +60,20 @@ const FORMS: [(&str, usize, Draw); 17] = [
     ("best paths", 3, extremes::best_paths),
     ("labels", 1, extremes::labels),
     ("guarded", 1, failures::guarded),
-    ("unguarded", 1, failures::unguarded),
+    ("unguarded", 3, failures::unguarded),
+    ("reshaped records", 3, records::reshaped),
+    ("nested records", 1, records::nested),
+    ("choice", 3, reviewed::choice),
+    ("subsumption", 4, reviewed::subsumption),
+    ("equivalence", 3, reviewed::equivalence),
+    ("limit", 1, reviewed::limit),
+    ("deltas", 1, reviewed::deltas),
+    ("rounds", 1, reviewed::rounds),
+    ("ordinals", 1, numbering::ordinals),
+    ("counters", 1, numbering::counters),
+    ("open choice", 1, numbering::open_choice),
+    ("inline", 2, hints::inline),
+    ("point query", 8, hints::point_query),
 ];
 
 /// A program, its data and what it means.
@@ -79,9 +97,16 @@ pub fn forms() -> impl Iterator<Item = &'static str> {
 /// The case of a seed.
 pub fn generate(seed: u64) -> Case {
     let random = Random::new(seed);
-    let domains = domain::draw(&random);
-    let (relations, database, program, files, failure) = Default::default();
-    let mut generator = Generator { random, domains, relations, database, program, files, failure };
+    let word_size = if random.chance(20) { WordSize::Bits32 } else { WordSize::Bits64 };
+    let (domains, has_magic) = (domain::draw(&random, word_size), random.chance(30));
+    let mut program = if word_size == WordSize::Bits32 { format!("{NARROW}\n") } else { String::new() };
+    if has_magic && random.chance(50) {
+        program += ".pragma \"magic-transform\" \"*\"\n";
+    }
+    program += &domain::declarations(&domains);
+    let (relations, files, failure) = Default::default();
+    let database = Database::default().extended(&program, &files, 0).expect("the types are valid");
+    let mut generator = Generator { random, domains, has_magic, relations, database, program, files, failure };
     for columns in data::schema(&generator) {
         let piece = data::relation(&generator, columns);
         assert!(generator.accept(piece, Wanted::Data), "seed {seed}: the data is refused");
@@ -118,6 +143,8 @@ enum Wanted {
 struct Generator {
     random: Random,
     domains: Vec<Domain>,
+    /// Whether relations may be `magic`.
+    has_magic: bool,
     /// In the order of the database.
     relations: Vec<Signature>,
     database: Database,
@@ -135,13 +162,18 @@ impl Generator {
     /// Evaluates a piece and, if it is wanted, adds it to the program.
     fn accept(&mut self, piece: Piece, wanted: Wanted) -> bool {
         let text = piece.text(self);
-        let names: Vec<String> = piece.relations.iter().map(Signature::name).collect();
+        let names: Vec<String> =
+            piece.relations.iter().filter(|it| !piece.has(it, "inline")).map(Signature::name).collect();
         let shown = format!("{text}.output {}\n", names.join(", "));
         match self.database.extended(&shown, &piece.files, if wanted == Wanted::Data { u64::MAX } else { STEPS }) {
             Ok(database) => {
                 let allowed = if let Wanted::Rows(least) = wanted { least..=ROWS } else { 0..=usize::MAX };
                 let added = &database.relations[self.relations.len()..];
-                if !added.iter().all(|relation| allowed.contains(&relation.tuples.len())) {
+                if !added
+                    .iter()
+                    .filter(|relation| relation.output)
+                    .all(|relation| allowed.contains(&relation.tuples.len()))
+                {
                     return false;
                 }
                 self.database = database;
@@ -164,8 +196,12 @@ impl Generator {
     fn finish(mut self, inputs: usize, forms: BTreeSet<&'static str>) -> Case {
         let last = self.relations.len() - 1;
         for (id, relation) in self.database.relations.iter_mut().enumerate() {
+            if self.relations[id].is_hidden && !self.relations[id].is_open {
+                (relation.output, relation.print_size) = (false, false);
+                continue;
+            }
             relation.output = id == last || self.random.chance(if id < inputs { 10 } else { 75 });
-            relation.print_size = self.random.chance(if id < inputs { 5 } else { 25 });
+            relation.print_size = !self.relations[id].is_open && self.random.chance(if id < inputs { 5 } else { 25 });
             for (directive, wanted) in [("output", relation.output), ("printsize", relation.print_size)] {
                 if wanted {
                     let _ = writeln!(self.program, ".{directive} {}", relation.name);

@@ -3,22 +3,28 @@
 use std::fmt::Write;
 
 use super::Generator;
-use super::domain::{NODE, Sort, literal};
-use crate::outcome::Files;
+use super::domain::{NODE, Sort, literal, type_name};
+use crate::outcome::{Files, OPEN};
 use crate::value::{Kind, Value};
 
 /// A relation's number and the domains of its columns.
-#[derive(Clone)]
+#[derive(Clone, Default)]
 pub struct Signature {
     pub id: usize,
     pub columns: Vec<Sort>,
     /// The columns in the order in which they are written, so that no form fixes which one comes first or last.
     pub order: Vec<usize>,
+    /// The relation of which it is the `debug_delta`.
+    pub delta_of: Option<String>,
+    /// Whether only its own piece may read it.
+    pub is_hidden: bool,
+    /// Whether the language leaves its rows open.
+    pub is_open: bool,
 }
 
 impl Signature {
     pub fn name(&self) -> String {
-        format!("r{}", self.id)
+        format!("{}{}", if self.is_open { OPEN } else { "r" }, self.id)
     }
 
     /// Puts what belongs to each column in the written order.
@@ -45,15 +51,34 @@ pub struct Piece {
     pub files: Files,
     /// Whether it is kept, as the last of its program, if an operation in it fails.
     pub may_fail: bool,
+    /// What follows the columns in a declaration, by relation.
+    pub qualifiers: Vec<(usize, String)>,
+    /// Whether it would show if a rule fired twice for one binding.
+    pub shows_repeats: bool,
 }
 
 impl Piece {
     pub fn declare(&mut self, generator: &Generator, columns: Vec<Sort>) -> Signature {
-        let id = generator.relations.len() + self.relations.len();
-        let order = generator.random.shuffled(0..columns.len());
-        let relation = Signature { id, columns, order };
+        self.add(generator, Signature { columns, ..Signature::default() })
+    }
+
+    pub fn declare_hidden(&mut self, generator: &Generator, columns: Vec<Sort>) -> Signature {
+        self.add(generator, Signature { columns, is_hidden: true, ..Signature::default() })
+    }
+
+    pub fn declare_open(&mut self, generator: &Generator, columns: Vec<Sort>) -> Signature {
+        self.add(generator, Signature { columns, is_hidden: true, is_open: true, ..Signature::default() })
+    }
+
+    fn add(&mut self, generator: &Generator, mut relation: Signature) -> Signature {
+        relation.id = generator.relations.len() + self.relations.len();
+        relation.order = generator.random.shuffled(0..relation.columns.len());
         self.relations.push(relation.clone());
         relation
+    }
+
+    pub fn has(&self, relation: &Signature, qualifier: &str) -> bool {
+        self.qualifiers.iter().any(|(id, text)| *id == relation.id && text.starts_with(qualifier))
     }
 
     /// Adds a rule, with its literals in any order.
@@ -64,9 +89,15 @@ impl Piece {
     pub fn text(&self, generator: &Generator) -> String {
         let mut text = String::new();
         for relation in &self.relations {
-            let column = |(index, &sort): (usize, &Sort)| format!("c{index}: {}", generator.kind(sort));
+            let column = |(index, &sort): (usize, &Sort)| format!("c{index}: {}", type_name(&generator.domains, sort));
             let columns: Vec<String> = relation.columns.iter().enumerate().map(column).collect();
-            let _ = writeln!(text, ".decl {}", relation.atom(&columns));
+            let own = self.qualifiers.iter().filter(|(id, _)| *id == relation.id).map(|(_, text)| text.clone());
+            // The keys of a choice come last.
+            let (keys, words): (Vec<_>, Vec<_>) = own.partition(|text| text.starts_with("choice"));
+            let _ = match &relation.delta_of {
+                Some(observed) => writeln!(text, ".decl {} = debug_delta({observed})", relation.name()),
+                None => writeln!(text, ".decl {}", [vec![relation.atom(&columns)], words, keys].concat().join(" ")),
+            };
         }
         text + &self.items.join("\n") + "\n"
     }
@@ -75,6 +106,10 @@ impl Piece {
 impl Generator {
     pub fn kind(&self, sort: Sort) -> Kind {
         self.domains[sort].kind
+    }
+
+    pub fn is_numeric(&self, sort: Sort) -> bool {
+        !matches!(self.kind(sort), Kind::Symbol | Kind::Record)
     }
 
     /// A value of a domain, as a term.
@@ -90,8 +125,11 @@ impl Generator {
     pub fn relation_where(&self, suits: impl Fn(&Signature) -> bool) -> Option<&Signature> {
         let needs_rows = self.random.chance(90);
         let has_rows = |relation: &Signature| self.tuples(relation).is_some_and(|tuples| !tuples.is_empty());
-        self.random
-            .choose(self.relations.iter().filter(|relation| suits(relation) && (!needs_rows || has_rows(relation))))
+        self.random.choose(
+            self.relations
+                .iter()
+                .filter(|relation| !relation.is_hidden && suits(relation) && (!needs_rows || has_rows(relation))),
+        )
     }
 
     /// An atom of some relation so far, which has these terms in columns of their sorts and wildcards in the others.

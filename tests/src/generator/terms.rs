@@ -33,6 +33,7 @@ impl Body<'_> {
         let infix = |operators: &[&str], right: String| format!("({} {} {right})", operand(), random.pick(operators));
         let small = |range| self.small(kind, range);
         match (kind, random.below(16)) {
+            (Kind::Record, _) => self.construct(sort, depth),
             (_, 0) => format!("{}({}, {})", random.pick(&["min", "max"]), operand(), operand()),
             (_, 1) => format!("{}({}, {}, {})", random.pick(&["min", "max"]), operand(), operand(), other(&[kind])),
 

@@ -83,6 +83,10 @@ fn same_terms(left: &[Term], right: &[Term]) -> bool {
 fn same_term(left: &Term, right: &Term) -> bool {
     match (&left.kind, &right.kind) {
         (TermKind::Call(this, these), TermKind::Call(that, those)) => this == that && same_terms(these, those),
+        (TermKind::Record(these), TermKind::Record(those)) => same_terms(these, those),
+        (TermKind::Branch(this, these), TermKind::Branch(that, those)) => {
+            this.text == that.text && same_terms(these, those)
+        }
         (TermKind::Cast(this, to), TermKind::Cast(that, into)) => to.text == into.text && same_term(this, that),
         // What remains holds no span, so its printed form is its content.
         (left, right) => format!("{left:?}") == format!("{right:?}"),

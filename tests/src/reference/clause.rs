@@ -16,8 +16,13 @@ pub type Variables = BTreeSet<Variable>;
 /// The value of each variable that has one.
 pub type Binding = Vec<Option<Value>>;
 
+#[derive(Clone)]
 pub struct Clause {
     pub head: usize,
+    /// Whether its first two atoms are the sides of a subsumption. Its terms are then the arguments of both.
+    pub is_subsumption: bool,
+    /// The constant that stands for the number of the round.
+    pub round: Option<Variable>,
     /// One for each column. A head aggregate stands here as its operand, which is 1 for `count()`.
     pub terms: Vec<Expr>,
     /// The column and function of the head aggregate.
@@ -54,6 +59,8 @@ pub enum Literal {
         negated: bool,
     },
     Range(Variable, Vec<Expr>),
+    /// A value has this tag and these fields. Either side binds the other.
+    Record(Variable, String, Vec<Variable>),
     Aggregate(Aggregate),
     False,
 }

@@ -5,7 +5,8 @@ use std::sync::Arc;
 
 use draupnir_datalog::ast::Fold;
 
-use super::clause::{Clause, relations_in};
+use super::barrier::{choose, close, subsume};
+use super::clause::{Clause, Literal, relations_in};
 use super::fold::fold;
 use super::solve::{Solver, Work};
 use super::{Relation, Result, Stop};
@@ -18,6 +19,7 @@ pub type Stratum = BTreeSet<usize>;
 pub fn strata(relations: &[Relation], clauses: &[Clause], first: usize) -> Vec<Stratum> {
     let mut reads = vec![BTreeSet::new(); relations.len()];
     clauses.iter().for_each(|clause| reads[clause.head].extend(relations_in(&clause.body)));
+    relations.iter().zip(&mut reads).for_each(|(relation, reads)| reads.extend(relation.delta_of));
     let reach_of = |start: usize| {
         let (mut reached, mut waiting) = (BTreeSet::from([start]), vec![start]);
         while let Some(relation) = waiting.pop() {
@@ -37,57 +39,115 @@ pub fn strata(relations: &[Relation], clauses: &[Clause], first: usize) -> Vec<S
 }
 
 /// Evaluates the strata, whose relations hold their input.
-pub fn run(relations: &mut [Relation], clauses: &[Clause], strata: &[Stratum], steps: u64) -> Result<()> {
-    let work = Work::new(steps);
+pub fn run(relations: &mut [Relation], clauses: &[Clause], strata: &[Stratum], work: &Work) -> Result<()> {
     for stratum in strata {
         let own = clauses.iter().filter(|clause| stratum.contains(&clause.head));
-        let recursive = own.clone().flat_map(|clause| relations_in(&clause.body)).any(|id| stratum.contains(&id));
-        let mut folds = own.filter_map(|clause| clause.fold);
-        if recursive && folds.any(|(_, function)| !matches!(function, Fold::Min | Fold::Max)) {
+        let (subsumptions, rules): (Vec<_>, Vec<_>) = own.partition(|clause| clause.is_subsumption);
+        let reads_stratum = |rule: &&Clause| relations_in(&rule.body).iter().any(|id| stratum.contains(id));
+        let (recursive, first): (Vec<&Clause>, Vec<&Clause>) = rules.iter().copied().partition(reads_stratum);
+        let mut folds = rules.iter().filter_map(|rule| rule.fold);
+        if !recursive.is_empty() && folds.any(|(_, function)| !matches!(function, Fold::Min | Fold::Max)) {
             return Err(Stop::Invalid("only `min` and `max` may be recursive".into()));
         }
-        loop {
-            let next: Result<Vec<Tuples>> = stratum.iter().map(|&id| round(id, relations, clauses, &work)).collect();
-            let mut changed = false;
-            for (&id, tuples) in stratum.iter().zip(next?) {
-                changed |= *relations[id].tuples != tuples;
-                relations[id].tuples = Arc::new(tuples);
-                work.forget_indexes(id);
-            }
-            if !(recursive && changed) {
-                break;
-            }
+        let take = |&id: &usize| (id, Arc::unwrap_or_clone(std::mem::take(&mut relations[id].tuples)));
+        let (deltas, dead) = (stratum.iter().map(take).collect(), BTreeMap::new());
+        let mut rounds = Rounds { rules, subsumptions, deltas, dead, number: 0, work };
+        rounds.advance(relations, &first)?;
+        let is_full = |relation: &Relation| relation.size_limit.is_some_and(|most| relation.tuples.len() >= most);
+        while !recursive.is_empty()
+            && rounds.deltas.values().any(|delta| !delta.is_empty())
+            && !stratum.iter().any(|&id| is_full(&relations[id]))
+        {
+            rounds.advance(relations, &recursive)?;
         }
     }
     Ok(())
 }
 
-/// What a relation holds after all its clauses have run once more.
-fn round(id: usize, relations: &[Relation], clauses: &[Clause], work: &Work) -> Result<Tuples> {
-    let mut plain = Tuples::clone(&relations[id].tuples);
-    work.spend(plain.len())?;
-    let (mut items, mut folded) = (Vec::new(), None);
-    for clause in clauses.iter().filter(|clause| clause.head == id) {
-        let solver = Solver::new(relations, clause, work);
-        let counted = if clause.fold.is_some() { &clause.named[..] } else { &[] };
-        let heads = solver.items(&clause.body, clause.constants.clone(), &clause.terms, counted)?;
-        let heads = heads.into_iter().map(|(head, _)| head);
-        match clause.fold {
-            Some(_) => items.extend(heads),
-            None => plain.extend(heads),
-        }
-        folded = folded.or(clause.fold);
-    }
-    let Some((column, function)) = folded else { return Ok(plain) };
+/// One stratum on its way to the fixpoint.
+struct Rounds<'a> {
+    rules: Vec<&'a Clause>,
+    subsumptions: Vec<&'a Clause>,
+    /// What each member gained in the last round. Before the first, its input.
+    deltas: BTreeMap<usize, Tuples>,
+    /// What each member has lost, which never returns.
+    dead: BTreeMap<usize, Tuples>,
+    number: u64,
+    work: &'a Work,
+}
 
+impl Rounds<'_> {
+    /// Runs some rules against the relations as they are, and then changes all members at once.
+    fn advance(&mut self, relations: &mut [Relation], rules: &[&Clause]) -> Result<()> {
+        let next: Result<Vec<_>> = self.deltas.keys().map(|&id| Ok((id, self.next(id, relations, rules)?))).collect();
+        for (id, tuples) in next? {
+            let delta = &tuples - &relations[id].tuples;
+            self.dead.entry(id).or_default().extend(relations[id].tuples.difference(&tuples).cloned());
+            for observer in relations.iter_mut().filter(|relation| relation.delta_of == Some(id)) {
+                let stamped = delta.iter().map(|tuple| [&tuple[..], &[Value::Unsigned(self.number)]].concat());
+                Arc::make_mut(&mut observer.tuples).extend(stamped);
+            }
+            self.deltas.insert(id, delta);
+            relations[id].tuples = Arc::new(tuples);
+            self.work.forget_indexes(id);
+        }
+        self.number += 1;
+        Ok(())
+    }
+
+    /// What a member holds after this round.
+    fn next(&self, id: usize, relations: &[Relation], rules: &[&Clause]) -> Result<Tuples> {
+        let (relation, held) = (&relations[id], &*relations[id].tuples);
+        self.work.spend(held.len())?;
+        let (mut items, mut new) =
+            (Vec::new(), if self.number == 0 { self.deltas[&id].clone() } else { Tuples::new() });
+        for rule in rules.iter().filter(|rule| rule.head == id) {
+            let heads = self.heads(rule, relations)?;
+            if rule.fold.is_some() { items.extend(heads) } else { new.extend(heads) }
+        }
+        if let Some(folded) = self.rules.iter().filter(|rule| rule.head == id).find_map(|rule| rule.fold) {
+            return Ok(fold_groups(relation, folded, (held | &new).into_iter().chain(items)));
+        }
+        new.retain(|tuple| !held.contains(tuple) && !self.dead.get(&id).is_some_and(|dead| dead.contains(tuple)));
+        let new = choose(&relation.choice_keys, held, new);
+        let subsumptions: Vec<&Clause> = self.subsumptions.iter().copied().filter(|it| it.head == id).collect();
+        match relation.is_equivalence {
+            true => close(&(held | &new), self.work),
+            false if subsumptions.is_empty() => Ok(held | &new),
+            false => subsume(id, &new, relations, &subsumptions, self.work),
+        }
+    }
+
+    /// A rule fires for a binding in the round after its last tuple came. Firing again shows only if something reads
+    /// the round or deletes tuples, so only then is it prevented.
+    fn heads(&self, rule: &Clause, relations: &[Relation]) -> Result<Vec<Tuple>> {
+        if self.number == 0 || (rule.round.is_none() && self.subsumptions.is_empty()) {
+            let counted = if rule.fold.is_some() { &rule.named[..] } else { &[] };
+            return Solver::new(relations, &[], rule, self.number, self.work).heads(counted);
+        }
+        let mut heads = Vec::new();
+        for place in 0..rule.body.len() {
+            let mut version = rule.clone();
+            if let Literal::Atom(atom) = &mut version.body[place]
+                && let Some(delta) = self.deltas.get(&atom.relation)
+            {
+                atom.relation = relations.len();
+                heads.extend(Solver::new(relations, &[delta], &version, self.number, self.work).heads(&[])?);
+            }
+        }
+        Ok(heads)
+    }
+}
+
+fn fold_groups(relation: &Relation, (column, function): (usize, Fold), items: impl Iterator<Item = Tuple>) -> Tuples {
     let mut groups: BTreeMap<Tuple, Vec<Value>> = BTreeMap::new();
-    for mut tuple in plain.into_iter().chain(items) {
+    for mut tuple in items {
         let value = tuple.remove(column);
         groups.entry(tuple).or_default().push(value);
     }
     let finished = groups.into_iter().filter_map(|(mut tuple, values)| {
-        tuple.insert(column, fold(function, relations[id].kinds[column], &values)?);
+        tuple.insert(column, fold(function, relation.kinds[column], &values, relation.types.word_size)?);
         Some(tuple)
     });
-    Ok(finished.collect())
+    finished.collect()
 }

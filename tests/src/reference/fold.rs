@@ -3,24 +3,25 @@
 use draupnir_datalog::ast::Fold;
 use num_bigint::BigInt;
 
-use crate::value::{Kind, Value};
+use crate::value::{Kind, Value, WordSize};
 
 /// Every finite float is a whole multiple of 2 to the minus this.
 const SCALE: u32 = 1074;
 
 /// Folds values of one kind. `count` adds too, because the value of each of its items is 1.
-pub fn fold(function: Fold, kind: Kind, values: &[Value]) -> Option<Value> {
+pub fn fold(function: Fold, kind: Kind, values: &[Value], size: WordSize) -> Option<Value> {
     let floats = values.iter().filter_map(|value| match value {
         Value::Float(real) => Some(real.get()),
         _ => None,
     });
-    match function {
+    let result = match function {
         Fold::Min => values.iter().min().cloned(),
         Fold::Max => values.iter().max().cloned(),
         Fold::Mean => (!values.is_empty()).then(|| Value::float(exact_sum(floats) / values.len() as f64)),
         Fold::Count | Fold::Sum if kind == Kind::Float => Some(Value::float(exact_sum(floats))),
         Fold::Count | Fold::Sum => Some(Value::integer(kind, values.iter().filter_map(Value::as_integer).sum())),
-    }
+    };
+    result.map(|value| value.cut(size))
 }
 
 /// Adds with no rounding, writes the total in decimal, and lets the standard parser round it once.

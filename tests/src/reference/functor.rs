@@ -5,44 +5,64 @@
 use std::cell::RefCell;
 use std::cmp::Ordering;
 use std::collections::BTreeMap;
+use std::hash::{DefaultHasher, Hash, Hasher};
 
 use draupnir_datalog::ast::{Callee, Functor, Test};
 use regex::bytes::{Regex, RegexBuilder};
 
 use super::clause::{Binding, Expr};
 use super::convert::{convert, reinterpret, truncate};
+use super::solve::Work;
 use super::{Result, Stop};
-use crate::value::{Kind, Value};
+use crate::value::{Kind, Value, WordSize};
 
 /// Compiled patterns; `None` for one that is invalid. Back-references and look-ahead count as invalid here.
 pub type Patterns = RefCell<BTreeMap<Vec<u8>, Option<Regex>>>;
 
-pub fn evaluate(expr: &Expr, binding: &Binding) -> Result<Value> {
+pub fn evaluate(expr: &Expr, binding: &Binding, work: &Work) -> Result<Value> {
+    let size = work.types.word_size;
     let (callee, arguments) = match expr {
         Expr::Variable(variable) => {
             return binding[*variable].clone().ok_or_else(|| Stop::Invalid("a variable is not grounded".into()));
         }
-        Expr::Cast(kind, operand) => return reinterpret(evaluate(operand, binding)?, *kind),
+        Expr::Cast(kind, operand) => return Ok(reinterpret(evaluate(operand, binding, work)?, *kind, size)?.cut(size)),
         Expr::Call(callee, arguments) => (*callee, arguments),
     };
     let mut values = Vec::new();
     for argument in arguments {
-        let value = evaluate(argument, binding)?;
+        let value = evaluate(argument, binding, work)?;
         match (callee, value.as_integer()) {
             (Callee::Functor(Functor::LogicalAnd), Some(0)) => return Ok(value),
             (Callee::Functor(Functor::LogicalOr), Some(..=-1 | 1..)) => return Ok(Value::integer(value.kind(), 1)),
             _ => values.push(value),
         }
     }
-    match callee {
-        Callee::Functor(functor) => apply(functor, &values),
-        Callee::Convert(kind) => convert(&values[0], kind),
-        Callee::Ord => reinterpret(values.remove(0), Kind::Number),
+    let value = match callee {
+        Callee::Functor(Functor::Counter) => Value::Number(work.counter.replace(work.counter.get() + 1)),
+        Callee::Functor(functor) => apply(functor, &values, size)?,
+        Callee::Convert(kind) => convert(&values[0], kind, size)?,
+        Callee::Ord => return ord(values.remove(0), work),
         Callee::Range => unreachable!("a range is a literal of its own"),
-    }
+    };
+    Ok(value.cut(size))
 }
 
-fn apply(functor: Functor, values: &[Value]) -> Result<Value> {
+/// Where the language says only that `ord` tells values apart, it is a hash of 64 bits at either width.
+fn ord(value: Value, work: &Work) -> Result<Value> {
+    let size = work.types.word_size;
+    Ok(match &value {
+        Value::Nil => Value::Number(0),
+        Value::Record(record) if let Some(rank) = work.types.rank(&record.0) => Value::Number(rank as i64),
+        Value::Record(_) | Value::Symbol(_) => {
+            let mut hasher = DefaultHasher::new();
+            format!("{value:?}").hash(&mut hasher);
+            Value::Number(hasher.finish() as i64)
+        }
+        _ => reinterpret(value, Kind::Number, size)?.cut(size),
+    })
+}
+
+fn apply(functor: Functor, values: &[Value], size: WordSize) -> Result<Value> {
     let keep_unless = |order: Ordering| {
         let better = |best, other| if compare(other, best) == Some(order) { other } else { best };
         values.iter().fold(&values[0], better).clone()
@@ -62,7 +82,7 @@ fn apply(functor: Functor, values: &[Value]) -> Result<Value> {
         (_, [Value::Float(left), Value::Float(right)]) => on_floats(functor, left.get(), right.get()),
         // An operator with one operand gets it twice.
         _ => match (values[0].as_integer(), values[values.len() - 1].as_integer()) {
-            (Some(left), Some(right)) => on_integers(functor, values[0].kind(), left, right),
+            (Some(left), Some(right)) => on_integers(functor, values[0].kind(), left, right, size),
             _ => Err(Stop::Invalid(format!("{functor:?} does not apply to {values:?}"))),
         },
     }
@@ -79,16 +99,16 @@ fn on_floats(functor: Functor, left: f64, right: f64) -> Result<Value> {
     }))
 }
 
-fn on_integers(functor: Functor, kind: Kind, left: i128, right: i128) -> Result<Value> {
-    let shift = right & 63;
+fn on_integers(functor: Functor, kind: Kind, left: i128, right: i128, size: WordSize) -> Result<Value> {
+    let (shift, words) = (right & i128::from(size.bits() - 1), 1 << size.bits());
     let exact = match functor {
         Functor::Divide | Functor::Remainder if right == 0 => {
             return Err(Stop::Failed(format!("{left} is divided by zero")));
         }
-        Functor::Divide if (left, right) == (i64::MIN.into(), -1) => {
+        Functor::Divide if (left, right) == (-words / 2, -1) => {
             return Err(Stop::Failed("the least number is divided by -1".into()));
         }
-        Functor::Power => return Ok(truncate((left as f64).powf(right as f64), kind)),
+        Functor::Power => return Ok(truncate((left as f64).powf(right as f64), kind, size)),
         Functor::Add => left + right,
         Functor::Subtract => left - right,
         Functor::Multiply => left.wrapping_mul(right),
@@ -101,7 +121,7 @@ fn on_integers(functor: Functor, kind: Kind, left: i128, right: i128) -> Result<
         Functor::BitNot => !left,
         Functor::ShiftLeft => left << shift,
         Functor::ShiftRight => left >> shift,
-        Functor::ShiftRightUnsigned => (left as u64 >> shift).into(),
+        Functor::ShiftRightUnsigned => left.rem_euclid(words) >> shift,
         Functor::LogicalAnd => (left != 0 && right != 0).into(),
         Functor::LogicalOr => (left != 0 || right != 0).into(),
         Functor::LogicalXor => ((left != 0) != (right != 0)).into(),
@@ -150,9 +170,13 @@ fn compile(pattern: &[u8]) -> Option<Regex> {
 }
 
 /// The values of `range(from, to)` or `range(from, to, step)`.
-pub fn range(limits: &[Value]) -> Box<dyn Iterator<Item = Value>> {
+pub fn range(limits: &[Value], size: WordSize) -> Box<dyn Iterator<Item = Value>> {
     let kind = limits[0].kind();
     let floats = limits.iter().filter_map(|limit| if let Value::Float(real) = limit { Some(real.get()) } else { None });
+    if kind == Kind::Float && size == WordSize::Bits32 {
+        let floats: Vec<f32> = floats.map(|limit| limit as f32).collect();
+        return Box::new(count_off(&floats).map(|value| Value::float(value.into())));
+    }
     if kind == Kind::Float {
         return Box::new(count_off(&floats.collect::<Vec<_>>()).map(Value::float));
     }

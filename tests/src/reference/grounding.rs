@@ -88,6 +88,9 @@ fn grounded(body: &[Literal], given: &Variables) -> Variables {
                 Literal::Range(variable, limits) if limits.iter().all(|limit| limit.is_bound(&bound)) => {
                     vec![*variable]
                 }
+                Literal::Record(whole, _, fields) if bound(*whole) || fields.iter().copied().all(bound) => {
+                    [&fields[..], &[*whole]].concat()
+                }
                 Literal::Aggregate(aggregate) => {
                     aggregate.witnesses.keys().copied().chain([aggregate.result]).collect()
                 }

@@ -1,15 +1,19 @@
 //! The variables of a clause and their kinds.
 //!
-//! Terms that must have one kind form a class. A class that nothing fixes is made of integer literals, so is `number`.
+//! Terms that must have one kind, or one record type, form a class. A class that nothing fixes is made of integer literals, so is `number`.
 
 use super::clause::Variable;
+use crate::types::Types;
 use crate::value::Kind;
 
 #[derive(Default)]
 pub struct Kinds {
     /// For each variable, one member of its class, the same for all members.
     class: Vec<Variable>,
-    fixed: Vec<(Variable, Kind)>,
+    /// Variables with the names of their types.
+    fixed: Vec<(Variable, String)>,
+    /// Each record or branch term, with its tag and its fields.
+    records: Vec<(Variable, String, Vec<Variable>)>,
 }
 
 impl Kinds {
@@ -23,14 +27,23 @@ impl Kinds {
         self.class.len() - 1
     }
 
-    pub fn fresh_of(&mut self, kind: Kind) -> Variable {
+    pub fn fresh_of(&mut self, kind: impl ToString) -> Variable {
         let variable = self.fresh();
         self.fix(variable, kind);
         variable
     }
 
-    pub fn fix(&mut self, variable: Variable, kind: Kind) {
-        self.fixed.push((variable, kind));
+    pub fn fix(&mut self, variable: Variable, kind: impl ToString) {
+        self.fixed.push((variable, kind.to_string()));
+    }
+
+    pub fn compose(&mut self, whole: Variable, tag: &str, fields: Vec<Variable>) {
+        self.records.push((whole, tag.into(), fields));
+    }
+
+    fn types_of(&self, variable: Variable) -> impl Iterator<Item = &str> {
+        let alike = self.fixed.iter().filter(move |(other, _)| self.class[*other] == self.class[variable]);
+        alike.map(|(_, name)| name.as_str())
     }
 
     pub fn unify(&mut self, left: Variable, right: Variable) {
@@ -39,12 +52,17 @@ impl Kinds {
     }
 
     /// The kind of each variable, or nothing if a class has two.
-    pub fn resolve(&self) -> Option<Vec<Kind>> {
-        let kind_of = |&class: &Variable| {
-            let mut kinds = self.fixed.iter().filter(|&&(variable, _)| self.class[variable] == class);
-            let first = kinds.next().map_or(Kind::Number, |&(_, kind)| kind);
-            kinds.all(|&(_, kind)| kind == first).then_some(first)
+    pub fn resolve(&mut self, types: &Types) -> Option<Vec<Kind>> {
+        let mut records = std::mem::take(&mut self.records);
+        while let Some(typed) = records.iter().position(|(whole, ..)| self.types_of(*whole).next().is_some()) {
+            let (whole, tag, fields) = records.swap_remove(typed);
+            let declared = types.fields(self.types_of(whole).next()?, &tag)?;
+            fields.into_iter().zip(declared).for_each(|(field, name)| self.fix(field, name));
+        }
+        let kind_of = |variable: Variable| {
+            let first = types.root(self.types_of(variable).next().unwrap_or("number"));
+            types.kind(first).filter(|_| self.types_of(variable).all(|name| types.root(name) == first))
         };
-        self.class.iter().map(kind_of).collect()
+        (0..self.count()).map(kind_of).collect()
     }
 }

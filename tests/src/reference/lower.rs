@@ -16,12 +16,12 @@ use crate::value::{Kind, Value};
 pub fn clauses(program: &ast::Program, database: &Database) -> Result<Vec<Clause>> {
     let mut clauses = Vec::new();
     for fact in &program.facts {
-        clauses.push(Lowering::new(database).clause(fact, &[])?);
+        clauses.push(Lowering::new(database).clause(fact, None, &[])?);
     }
     for rule in &program.rules {
         for leaves in alternatives(&rule.body, false) {
             for head in &rule.heads {
-                clauses.push(Lowering::new(database).clause(head, &leaves)?);
+                clauses.push(Lowering::new(database).clause(head, rule.dominating.as_ref(), &leaves)?);
             }
         }
     }
@@ -46,35 +46,47 @@ struct Lowering<'a> {
     /// Each occurrence of a name so far.
     mentioned: Vec<Variable>,
     scope: Scope<'a>,
+    round: Option<Variable>,
 }
 
 impl<'a> Lowering<'a> {
     fn new(database: &'a Database) -> Self {
-        let (kinds, constants, mentioned, scope) = Default::default();
-        Self { database, kinds, constants, mentioned, scope }
+        let (kinds, constants, mentioned, scope, round) = Default::default();
+        Self { database, kinds, constants, mentioned, scope, round }
     }
 
-    fn clause(mut self, head: &'a ast::Atom, leaves: &[Leaf<'a>]) -> Result<Clause> {
-        let named = self.declare(names(terms_of(leaves).into_iter().chain(&head.arguments)));
+    fn clause(mut self, head: &'a ast::Atom, dominating: Option<&'a ast::Atom>, leaves: &[Leaf<'a>]) -> Result<Clause> {
+        let arguments = [head].into_iter().chain(dominating).flat_map(|atom| &atom.arguments);
+        let named = self.declare(names(terms_of(leaves).into_iter().chain(arguments)));
         let (relation, columns) = self.relation(head)?;
         let (mut terms, mut fold) = (Vec::new(), None);
-        for (column, (term, &kind)) in head.arguments.iter().zip(columns).enumerate() {
-            if let TermKind::HeadAggregate(function, _) = term.kind {
-                fold = Some((column, function));
+        if let Some(dominating) = dominating {
+            for side in [head, dominating] {
+                let atom = self.atom(side, true, true)?;
+                terms.extend(atom.arguments.iter().flatten().map(|&variable| Expr::Variable(variable)));
+                self.scope.body.push(Literal::Atom(atom));
             }
-            terms.push(self.term_of(term, kind)?);
+        } else {
+            for (column, (term, type_name)) in head.arguments.iter().zip(columns).enumerate() {
+                if let TermKind::HeadAggregate(function, _) = term.kind {
+                    fold = Some((column, function));
+                }
+                terms.push(self.term_of(term, type_name)?);
+            }
         }
         leaves.iter().try_for_each(|leaf| self.leaf(leaf, false))?;
 
         let clash = || Stop::Invalid(format!("a term in a clause of {} has two kinds", head.relation.text));
-        let kinds = self.kinds.resolve().ok_or_else(clash)?;
+        let kinds = self.kinds.resolve(&self.database.types).ok_or_else(clash)?;
         let mut constants = vec![None; kinds.len()];
         for (&variable, constant) in &self.constants {
-            constants[variable] = Some(constant.clone().unwrap_or_else(|value| Value::integer(kinds[variable], value)));
+            let value = constant.clone().unwrap_or_else(|value| Value::integer(kinds[variable], value));
+            constants[variable] = Some(value.cut(self.database.types.word_size));
         }
         let mut body = self.scope.body;
         grounding::settle(&mut body, &self.constants.into_keys().collect(), &kinds);
-        Ok(Clause { head: relation, terms, fold, named, body, constants, kinds })
+        let (is_subsumption, round) = (dominating.is_some(), self.round);
+        Ok(Clause { head: relation, is_subsumption, round, terms, fold, named, body, constants, kinds })
     }
 
     /// Makes a variable for each name that is not yet visible, and returns those.
@@ -86,13 +98,13 @@ impl<'a> Lowering<'a> {
         (first..self.kinds.count()).collect()
     }
 
-    fn relation(&self, atom: &ast::Atom) -> Result<(usize, &'a [Kind])> {
+    fn relation(&self, atom: &ast::Atom) -> Result<(usize, &'a [String])> {
         let id = self.database.find(&atom.relation.text)?;
-        let kinds = &self.database.relations[id].kinds;
-        if kinds.len() != atom.arguments.len() {
+        let columns = &self.database.relations[id].columns;
+        if columns.len() != atom.arguments.len() {
             return Err(Stop::Invalid(format!("{} has another arity", atom.relation.text)));
         }
-        Ok((id, kinds))
+        Ok((id, columns))
     }
 
     fn leaf(&mut self, &Leaf { formula, negated }: &Leaf<'a>, name_wildcards: bool) -> Result<()> {
@@ -119,17 +131,17 @@ impl<'a> Lowering<'a> {
     fn atom(&mut self, atom: &'a ast::Atom, positive: bool, name_wildcards: bool) -> Result<Atom> {
         let (relation, columns) = self.relation(atom)?;
         let mut arguments = Vec::new();
-        for (term, &kind) in atom.arguments.iter().zip(columns) {
+        for (term, type_name) in atom.arguments.iter().zip(columns) {
             if matches!(term.kind, TermKind::Wildcard) && !name_wildcards {
                 arguments.push(None);
                 continue;
             }
-            let is_float_literal =
-                kind == Kind::Float && matches!(term.kind, TermKind::Float(_) | TermKind::Integer(_));
-            arguments.push(Some(match self.term_of(term, kind)? {
+            let is_float_literal = self.database.kind_of(type_name)? == Kind::Float
+                && matches!(term.kind, TermKind::Float(_) | TermKind::Integer(_));
+            arguments.push(Some(match self.term_of(term, type_name)? {
                 Expr::Variable(variable) if !(positive && is_float_literal) => variable,
                 value => {
-                    let variable = self.kinds.fresh_of(kind);
+                    let variable = self.kinds.fresh_of(type_name);
                     let sides = [Expr::Variable(variable), value];
                     self.scope.body.push(Literal::Same { sides, written: is_float_literal.then_some(variable) });
                     variable
@@ -139,16 +151,29 @@ impl<'a> Lowering<'a> {
         Ok(Atom { relation, arguments })
     }
 
-    fn term_of(&mut self, term: &'a Term, kind: Kind) -> Result<Expr> {
+    fn term_of(&mut self, term: &'a Term, type_name: &str) -> Result<Expr> {
         let (expr, class) = self.term(term)?;
-        self.kinds.fix(class, kind);
+        self.kinds.fix(class, type_name);
         Ok(expr)
     }
 
     fn term(&mut self, term: &'a Term) -> Result<Typed> {
         let variable = match &term.kind {
-            TermKind::Nil | TermKind::Record(_) | TermKind::Branch(..) | TermKind::User(..) => {
-                unreachable!("the parser refuses it")
+            TermKind::User(..) => return Err(Stop::Invalid("the reference knows no user functors".into())),
+            TermKind::Nil => {
+                let variable = self.kinds.fresh();
+                self.constants.insert(variable, Ok(Value::Nil));
+                variable
+            }
+            TermKind::Record(fields) => self.record("", fields)?,
+            TermKind::Branch(tag, fields) => {
+                let whole = self.record(&tag.text, fields)?;
+                self.kinds.fix(whole, self.database.types.owner(&tag.text).unwrap_or(&tag.text));
+                whole
+            }
+            TermKind::Call(Callee::Functor(Functor::Round), _) => {
+                let round = self.round.unwrap_or_else(|| self.constant(Value::Unsigned(0)));
+                *self.round.insert(round)
             }
             TermKind::Variable(name) => {
                 let variable = self.scope.visible[name.as_str()];
@@ -161,7 +186,7 @@ impl<'a> Lowering<'a> {
             TermKind::Float(value) => self.constant(Value::float(*value)),
             TermKind::Symbol(bytes) => self.constant(Value::symbol(bytes)),
             TermKind::Call(callee, arguments) => return self.call(*callee, arguments),
-            TermKind::Cast(operand, type_name) => return self.cast(operand, self.database.kind_of(&type_name.text)?),
+            TermKind::Cast(operand, type_name) => return self.cast(operand, &type_name.text),
             TermKind::Aggregate(aggregate) => self.aggregate(aggregate)?,
             TermKind::HeadAggregate(_, Some(operand)) => return self.term(operand),
             TermKind::HeadAggregate(_, None) => self.integer(1),
@@ -181,19 +206,36 @@ impl<'a> Lowering<'a> {
         variable
     }
 
-    fn cast(&mut self, operand: &'a Term, kind: Kind) -> Result<Typed> {
-        let (expr, class) = self.term(operand)?;
-        if matches!(operand.kind, TermKind::Integer(_)) {
-            self.kinds.fix(class, kind);
+    fn record(&mut self, tag: &str, terms: &'a [Term]) -> Result<Variable> {
+        let (whole, mut fields) = (self.kinds.fresh(), Vec::new());
+        for term in terms {
+            let (field, (value, class)) = (self.kinds.fresh(), self.term(term)?);
+            self.kinds.unify(field, class);
+            self.scope.body.push(Literal::Same { sides: [Expr::Variable(field), value], written: None });
+            fields.push(field);
         }
-        Ok((Expr::Cast(kind, Box::new(expr)), self.kinds.fresh_of(kind)))
+        self.kinds.compose(whole, tag, fields.clone());
+        self.scope.body.push(Literal::Record(whole, tag.into(), fields));
+        Ok(whole)
+    }
+
+    fn cast(&mut self, operand: &'a Term, type_name: &str) -> Result<Typed> {
+        let ((expr, class), kind) = (self.term(operand)?, self.database.kind_of(type_name)?);
+        if kind == Kind::Record || matches!(operand.kind, TermKind::Integer(_)) {
+            self.kinds.fix(class, type_name);
+        }
+        Ok(if kind == Kind::Record {
+            (expr, class)
+        } else {
+            (Expr::Cast(kind, Box::new(expr)), self.kinds.fresh_of(kind))
+        })
     }
 
     fn call(&mut self, callee: Callee, arguments: &'a [Term]) -> Result<Typed> {
         let result = self.kinds.fresh();
         let fixed = match callee {
             Callee::Convert(kind) => Some(kind),
-            Callee::Ord | Callee::Functor(Functor::Strlen) => Some(Kind::Number),
+            Callee::Ord | Callee::Functor(Functor::Strlen | Functor::Counter) => Some(Kind::Number),
             Callee::Functor(Functor::Cat | Functor::Substr) => Some(Kind::Symbol),
             Callee::Functor(_) | Callee::Range => None,
         };

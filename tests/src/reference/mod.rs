@@ -4,24 +4,27 @@
 //! that the program passes the static checks, and holds everything in memory.
 
 mod alternatives;
+mod barrier;
 mod clause;
 mod convert;
 mod fixpoint;
 mod fold;
 mod functor;
 mod grounding;
+mod inline;
 mod kinds;
 mod lower;
 mod solve;
 
-use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use draupnir_datalog::ast::{self, DirectiveKind, TypeDefinition};
+use draupnir_datalog::ast::{self, DirectiveKind};
 use draupnir_datalog::{Severity, Sources, parse};
 
+use self::solve::Work;
 use crate::outcome::{Files, Outcome, Results};
-use crate::value::{Kind, Tuples, read_lines};
+use crate::types::{Types, word_size};
+use crate::value::{Kind, Tuple, Tuples, WordSize};
 
 /// Why an evaluation gave no relations.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -37,7 +40,7 @@ pub enum Stop {
 type Result<T> = std::result::Result<T, Stop>;
 
 /// A declared relation.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Default)]
 pub struct Relation {
     /// The declared name.
     pub name: String,
@@ -49,6 +52,21 @@ pub struct Relation {
     pub output: bool,
     /// Whether `.printsize` names it.
     pub print_size: bool,
+    /// The type of each column.
+    columns: Vec<String>,
+    types: Arc<Types>,
+    is_equivalence: bool,
+    choice_keys: Vec<Vec<usize>>,
+    size_limit: Option<usize>,
+    /// The relation of which it is the `debug_delta`.
+    delta_of: Option<usize>,
+}
+
+impl Relation {
+    /// Reads each line of a text as a tuple, keeping duplicates.
+    pub fn read_lines(&self, text: &[u8], delimiter: u8) -> std::result::Result<Vec<Tuple>, String> {
+        self.types.read_lines(text, &self.columns, delimiter)
+    }
 }
 
 /// The relations of a program. Cloning it copies no rows.
@@ -56,8 +74,7 @@ pub struct Relation {
 pub struct Database {
     /// In the order of their declarations.
     pub relations: Vec<Relation>,
-    /// For each declared type, one of the types that it is made from.
-    bases: BTreeMap<String, String>,
+    types: Arc<Types>,
 }
 
 /// Evaluates a program with no limit on its steps.
@@ -72,7 +89,7 @@ pub fn evaluate(text: &str, files: &Files) -> std::result::Result<Outcome, Strin
 /// The relations that a program declares, with no rows.
 pub fn declarations(text: &str) -> Result<Vec<Relation>> {
     let mut database = Database::default();
-    database.declare(&syntax_tree(text)?)?;
+    database.declare(&syntax_tree(text)?, word_size(text))?;
     Ok(database.relations)
 }
 
@@ -91,9 +108,10 @@ impl Database {
     ///
     /// A step is one row looked at, so `steps` bounds both time and memory.
     pub fn extended(&self, text: &str, files: &Files, steps: u64) -> Result<Database> {
-        let program = syntax_tree(text)?;
+        let mut program = syntax_tree(text)?;
+        inline::substitute(&mut program);
         let mut database = self.clone();
-        database.declare(&program)?;
+        database.declare(&program, word_size(text))?;
         let clauses = lower::clauses(&program, &database)?;
         let strata = fixpoint::strata(&database.relations, &clauses, self.relations.len());
 
@@ -105,7 +123,7 @@ impl Database {
                 }
             }
         }
-        fixpoint::run(&mut database.relations, &clauses, &strata, steps)?;
+        fixpoint::run(&mut database.relations, &clauses, &strata, &Work::new(steps, database.types.clone()))?;
         Ok(database)
     }
 
@@ -123,31 +141,42 @@ impl Database {
         results
     }
 
-    fn declare(&mut self, program: &ast::Program) -> Result<()> {
-        for declaration in &program.types {
-            let base = match &declaration.definition {
-                TypeDefinition::Record(_) | TypeDefinition::Branches(_) => unreachable!("the parser refuses it"),
-                TypeDefinition::Subtype(base) => base,
-                TypeDefinition::Union(members) => &members[0],
-            };
-            self.bases.insert(declaration.name.text.clone(), base.text.clone());
+    fn declare(&mut self, program: &ast::Program, word_size: WordSize) -> Result<()> {
+        let types = Arc::make_mut(&mut self.types);
+        if word_size == WordSize::Bits32 {
+            types.word_size = word_size;
         }
-        for declaration in &program.declarations {
-            let kinds = declaration.attributes.iter().map(|attribute| self.kind_of(&attribute.type_name.text));
-            let kinds: Vec<Kind> = kinds.collect::<Result<_>>()?;
-            self.relations.extend(declaration.names.iter().map(|name| Relation {
-                name: name.text.clone(),
-                kinds: kinds.clone(),
-                tuples: Arc::default(),
-                output: false,
-                print_size: false,
-            }));
+        program.types.iter().for_each(|declaration| types.declare(declaration));
+        for ast::Declaration { names, attributes, qualifiers, delta_of } in &program.declarations {
+            let delta_of = delta_of.as_ref().map(|name| self.find(&name.text)).transpose()?;
+            let columns: Vec<String> = match delta_of {
+                Some(observed) => [&self.relations[observed].columns[..], &["unsigned".into()]].concat(),
+                None => attributes.iter().map(|attribute| attribute.type_name.text.clone()).collect(),
+            };
+            let column = |name: &ast::Name| attributes.iter().position(|attribute| attribute.name.text == name.text);
+            let relation = Relation {
+                kinds: columns.iter().map(|name| self.kind_of(name)).collect::<Result<_>>()?,
+                columns,
+                types: self.types.clone(),
+                is_equivalence: qualifiers.eqrel.is_some(),
+                choice_keys: qualifiers
+                    .choice_domain
+                    .iter()
+                    .map(|key| key.iter().filter_map(column).collect())
+                    .collect(),
+                delta_of,
+                ..Relation::default()
+            };
+            self.relations.extend(names.iter().map(|name| Relation { name: name.text.clone(), ..relation.clone() }));
         }
         for directive in &program.directives {
             for name in &directive.relations {
                 let id = self.find(&name.text)?;
                 self.relations[id].output |= directive.kind == DirectiveKind::Output;
                 self.relations[id].print_size |= directive.kind == DirectiveKind::PrintSize;
+                if let (DirectiveKind::LimitSize, [limit]) = (directive.kind, &directive.parameters[..]) {
+                    self.relations[id].size_limit = String::from_utf8_lossy(&limit.value).parse().ok();
+                }
             }
         }
         Ok(())
@@ -159,14 +188,7 @@ impl Database {
     }
 
     fn kind_of(&self, type_name: &str) -> Result<Kind> {
-        let chain = std::iter::successors(Some(type_name), |&name| self.bases.get(name).map(String::as_str));
-        match chain.take(self.bases.len() + 1).last() {
-            Some("number") => Ok(Kind::Number),
-            Some("unsigned") => Ok(Kind::Unsigned),
-            Some("float") => Ok(Kind::Float),
-            Some("symbol") => Ok(Kind::Symbol),
-            _ => Err(Stop::Invalid(format!("{type_name} is not a type"))),
-        }
+        self.types.kind(type_name).ok_or_else(|| Stop::Invalid(format!("{type_name} is not a type")))
     }
 }
 
@@ -181,7 +203,7 @@ fn load(relation: &mut Relation, parameters: &[ast::Parameter], files: &Files) -
         }
     }
     let text = files.get(&file).ok_or_else(|| Stop::Invalid(format!("{file} is missing")))?;
-    let tuples = read_lines(text, &relation.kinds, delimiter).map_err(Stop::Invalid)?;
+    let tuples = relation.read_lines(text, delimiter).map_err(Stop::Invalid)?;
     Arc::make_mut(&mut relation.tuples).extend(tuples);
     Ok(())
 }

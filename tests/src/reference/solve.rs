@@ -6,12 +6,17 @@
 use std::cell::{Cell, RefCell};
 use std::collections::{BTreeMap, BTreeSet};
 use std::rc::Rc;
+use std::sync::Arc;
 
 use super::clause::{Aggregate, Atom, Binding, Clause, Expr, Literal, Variable, definition};
 use super::fold::fold;
 use super::functor::{Patterns, evaluate, passes, range};
 use super::{Relation, Result, Stop};
-use crate::value::Tuple;
+use crate::types::Types;
+use crate::value::{Tuple, Tuples, Value};
+
+/// The most values in one record. A recursion can double their number in each round.
+const LARGEST_RECORD: usize = 200;
 
 /// The ways in which a literal holds: each row gives values to the same variables.
 type Rows = Rc<Vec<Tuple>>;
@@ -19,17 +24,23 @@ type Rows = Rc<Vec<Tuple>>;
 /// The rows of a relation, by their values in some columns.
 type Index = BTreeMap<Tuple, Rows>;
 
+/// By relation and columns.
+type Indexes = RefCell<BTreeMap<(usize, Vec<usize>), Index>>;
+
 /// What the clauses of one evaluation share.
 pub struct Work {
     steps_left: Cell<u64>,
-    /// By relation and columns.
-    indexes: RefCell<BTreeMap<(usize, Vec<usize>), Index>>,
+    indexes: Indexes,
     patterns: Patterns,
+    pub types: Arc<Types>,
+    /// The next value of `autoinc`.
+    pub counter: Cell<i64>,
 }
 
 impl Work {
-    pub fn new(steps: u64) -> Self {
-        Self { steps_left: Cell::new(steps), indexes: RefCell::default(), patterns: Patterns::default() }
+    pub fn new(steps: u64, types: Arc<Types>) -> Self {
+        let (indexes, patterns, counter) = Default::default();
+        Self { steps_left: Cell::new(steps), indexes, patterns, types, counter }
     }
 
     pub fn spend(&self, steps: usize) -> Result<()> {
@@ -45,19 +56,37 @@ impl Work {
 /// One run of one clause.
 pub struct Solver<'a> {
     relations: &'a [Relation],
+    /// Further sets of tuples, whose numbers follow those of the relations.
+    extras: &'a [&'a Tuples],
+    extra_indexes: Indexes,
     clause: &'a Clause,
+    constants: Binding,
     work: &'a Work,
     /// What each aggregate gave, by its address and its injected values.
     folds: RefCell<BTreeMap<(*const Aggregate, Tuple), Result<Rows>>>,
 }
 
 impl<'a> Solver<'a> {
-    pub fn new(relations: &'a [Relation], clause: &'a Clause, work: &'a Work) -> Self {
-        Self { relations, clause, work, folds: RefCell::default() }
+    pub fn new(
+        relations: &'a [Relation],
+        extras: &'a [&'a Tuples],
+        clause: &'a Clause,
+        round: u64,
+        work: &'a Work,
+    ) -> Self {
+        let (mut constants, (extra_indexes, folds)) = (clause.constants.clone(), Default::default());
+        clause.round.into_iter().for_each(|variable| constants[variable] = Some(Value::Unsigned(round)));
+        Self { relations, extras, extra_indexes, clause, constants, work, folds }
+    }
+
+    /// Each head that the clause gives, once for each binding of `counted`.
+    pub fn heads(&self, counted: &[Variable]) -> Result<Vec<Tuple>> {
+        let items = self.items(&self.clause.body, self.constants.clone(), &self.clause.terms, counted)?;
+        Ok(items.into_iter().map(|(head, _)| head).collect())
     }
 
     /// The distinct values of `terms` and `counted` over the bindings that extend `binding` and satisfy `body`.
-    pub fn items(
+    fn items(
         &self,
         body: &[Literal],
         mut binding: Binding,
@@ -66,7 +95,7 @@ impl<'a> Solver<'a> {
     ) -> Result<BTreeSet<(Tuple, Tuple)>> {
         let mut items = BTreeSet::new();
         self.search(&Vec::from_iter(body), &mut binding, None, &mut |binding| {
-            let values = terms.iter().map(|term| evaluate(term, binding)).collect::<Result<_>>()?;
+            let values = terms.iter().map(|term| evaluate(term, binding, self.work)).collect::<Result<_>>()?;
             items.insert((values, values_of(counted.iter().copied(), binding)?));
             Ok(())
         })?;
@@ -117,6 +146,7 @@ impl<'a> Solver<'a> {
             Literal::Same { sides, .. } => all_bound(sides) || definition(sides, &bound).is_some(),
             Literal::Test { sides, .. } => all_bound(sides),
             Literal::Range(_, limits) => all_bound(limits),
+            Literal::Record(whole, _, fields) => bound(*whole) || fields.iter().copied().all(bound),
             Literal::Aggregate(aggregate) => aggregate.injected().all(bound),
             Literal::False => true,
         };
@@ -132,22 +162,36 @@ impl<'a> Solver<'a> {
     /// The variables that a literal speaks of, and their values for each way in which it holds.
     fn ways(&self, literal: &Literal, binding: &Binding) -> Result<(Vec<Option<Variable>>, Rows)> {
         let only_if = |holds: bool| (Vec::new(), Rc::new(vec![Vec::new(); usize::from(holds)]));
-        let values = |terms: &[Expr]| terms.iter().map(|term| evaluate(term, binding)).collect::<Result<Tuple>>();
+        let values =
+            |terms: &[Expr]| terms.iter().map(|term| evaluate(term, binding, self.work)).collect::<Result<Tuple>>();
         Ok(match literal {
             Literal::Atom(atom) => (atom.arguments.clone(), self.matches(atom, binding)),
             Literal::Negated(atom) => only_if(self.matches(atom, binding).is_empty()),
             Literal::Same { sides, .. } => match definition(sides, &|variable| binding[variable].is_some()) {
-                Some((variable, value)) => (vec![Some(variable)], Rc::new(vec![vec![evaluate(value, binding)?]])),
-                None => only_if(evaluate(&sides[0], binding)? == evaluate(&sides[1], binding)?),
+                Some((variable, value)) => {
+                    (vec![Some(variable)], Rc::new(vec![vec![evaluate(value, binding, self.work)?]]))
+                }
+                None => only_if(values(&sides[..1])? == values(&sides[1..])?),
             },
             Literal::Test { test, sides, negated } => {
                 let sides = values(sides)?;
                 only_if(passes(*test, *negated, &sides[0], &sides[1], &self.work.patterns))
             }
             Literal::Range(variable, limits) => {
-                let steps = range(&values(limits)?).map(|value| self.work.spend(1).map(|()| vec![value]));
+                let steps = range(&values(limits)?, self.work.types.word_size)
+                    .map(|value| self.work.spend(1).map(|()| vec![value]));
                 (vec![Some(*variable)], Rc::new(steps.collect::<Result<_>>()?))
             }
+            Literal::Record(whole, tag, fields) => match &binding[*whole] {
+                Some(Value::Record(record)) if record.0 == *tag => {
+                    (fields.iter().copied().map(Some).collect(), Rc::new(vec![record.1.clone()]))
+                }
+                Some(_) => only_if(false),
+                None => match Value::record(tag, values_of(fields.iter().copied(), binding)?) {
+                    record if record.size() > LARGEST_RECORD => return Err(Stop::TooLong),
+                    record => (vec![Some(*whole)], Rc::new(vec![vec![record]])),
+                },
+            },
             Literal::Aggregate(aggregate) => {
                 let key = (std::ptr::from_ref(aggregate), values_of(aggregate.injected(), binding)?);
                 let known = self.folds.borrow().get(&key).cloned();
@@ -163,10 +207,13 @@ impl<'a> Solver<'a> {
     fn matches(&self, atom: &Atom, binding: &Binding) -> Rows {
         let known = |(column, argument): (usize, &Option<Variable>)| Some((column, binding[(*argument)?].clone()?));
         let (columns, key): (Vec<usize>, Tuple) = atom.arguments.iter().enumerate().filter_map(known).unzip();
-        let mut indexes = self.work.indexes.borrow_mut();
+        let (tuples, mut indexes) = match self.relations.get(atom.relation) {
+            Some(relation) => (&*relation.tuples, self.work.indexes.borrow_mut()),
+            None => (self.extras[atom.relation - self.relations.len()], self.extra_indexes.borrow_mut()),
+        };
         let index = indexes.entry((atom.relation, columns)).or_insert_with_key(|(_, columns)| {
             let mut index = Index::new();
-            for tuple in self.relations[atom.relation].tuples.iter() {
+            for tuple in tuples {
                 let key = columns.iter().map(|&column| tuple[column].clone()).collect();
                 Rc::make_mut(index.entry(key).or_default()).push(tuple.clone());
             }
@@ -177,13 +224,15 @@ impl<'a> Solver<'a> {
 
     /// Rows of the witnesses and then the result.
     fn aggregate(&self, aggregate: &Aggregate, outer: &Binding) -> Result<Rows> {
-        let mut binding = self.clause.constants.clone();
+        let mut binding = self.constants.clone();
         aggregate.injected().for_each(|variable| binding[variable].clone_from(&outer[variable]));
         let counted: Vec<Variable> = aggregate.witnesses.values().chain(&aggregate.counted).copied().collect();
         let items = self.items(&aggregate.body, binding, std::slice::from_ref(&aggregate.target), &counted)?;
 
         let targets: Tuple = items.iter().map(|(target, _)| target[0].clone()).collect();
-        let Some(result) = fold(aggregate.function, self.clause.kinds[aggregate.result], &targets) else {
+        let Some(result) =
+            fold(aggregate.function, self.clause.kinds[aggregate.result], &targets, self.work.types.word_size)
+        else {
             return Ok(Rows::default());
         };
         if aggregate.witnesses.is_empty() {
@@ -195,5 +244,7 @@ impl<'a> Solver<'a> {
 }
 
 fn values_of(variables: impl Iterator<Item = Variable>, binding: &Binding) -> Result<Tuple> {
-    variables.map(|variable| evaluate(&Expr::Variable(variable), binding)).collect()
+    variables
+        .map(|variable| binding[variable].clone().ok_or_else(|| Stop::Invalid("a variable is not grounded".into())))
+        .collect()
 }

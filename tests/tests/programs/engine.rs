@@ -5,13 +5,16 @@ use std::fs;
 use std::sync::Arc;
 
 use draupnir::testing::{Forced, Tuning, tune};
-use draupnir::{ErrorKind, Options, Program};
-use draupnir_tests::outcome::{Files, Outcome, Results};
+use draupnir::{ErrorKind, Options, Program, WordSize};
+use draupnir_tests::outcome::{Files, OPEN, Outcome, Results};
 use draupnir_tests::plain::Plain;
 use draupnir_tests::reference::declarations;
 use draupnir_tests::seeds::caught;
-use draupnir_tests::value::{Tuples, read_lines};
+use draupnir_tests::types::word_size;
+use draupnir_tests::value::Tuples;
 use tempfile::TempDir;
+
+use crate::components::{PREFIX, wrapped};
 
 /// Room to spare, and the same on every machine.
 const MEMORY: usize = 256 << 20;
@@ -40,13 +43,15 @@ pub struct Settings {
     pub miniature: bool,
     pub planner_seed: Option<u64>,
     pub sorted: bool,
+    /// Only for generated programs.
+    pub in_components: bool,
 }
 
 impl Settings {
     /// What users get.
     pub fn plain(threads: usize) -> Self {
-        let (spill_everything, miniature, planner_seed, sorted) = Default::default();
-        Self { threads, backing: Backings::Chosen, spill_everything, miniature, planner_seed, sorted }
+        let (spill_everything, miniature, planner_seed, sorted, in_components) = Default::default();
+        Self { threads, backing: Backings::Chosen, spill_everything, miniature, planner_seed, sorted, in_components }
     }
 
     fn options(self) -> Options {
@@ -63,6 +68,13 @@ impl Settings {
     }
 }
 
+/// Checks a test's program at the width that it asks for.
+pub fn parse(program: &str, settings: Settings) -> Result<Program, draupnir::Error> {
+    let size = if word_size(program).bits() == 32 { WordSize::Bits32 } else { WordSize::Bits64 };
+    let text = if settings.in_components { wrapped(program) } else { program.into() };
+    Program::parse_with("program.dl", text, &draupnir::Settings::new().word_size(size).pragma("no-warn", ""))
+}
+
 /// A program with its fact files on disk.
 pub struct Stage<'a> {
     program: &'a str,
@@ -74,8 +86,18 @@ impl<'a> Stage<'a> {
         let facts = tempfile::tempdir().expect("a folder for the facts");
         for (name, text) in files {
             fs::write(facts.path().join(name), text).expect("room for the facts");
+            fs::hard_link(facts.path().join(name), facts.path().join(format!("{PREFIX}{name}")))
+                .expect("a second name");
         }
         Self { program, facts }
+    }
+
+    /// Puts in `expected` the rows that one plain run gives the open relations.
+    pub fn settled(&self, expected: Outcome) -> Outcome {
+        match self.program.contains(&format!(".decl {OPEN}")).then(|| caught(|| self.run(Settings::plain(1)))) {
+            Some(Ok(Ok(outcome))) => expected.with_open_rows_of(&outcome),
+            _ => expected,
+        }
     }
 
     /// Says how a run departs from `expected`. A panic, or an error that is no failed operation, always does.
@@ -87,7 +109,7 @@ impl<'a> Stage<'a> {
     fn run(&self, settings: Settings) -> Result<Outcome, Box<dyn Error>> {
         let outputs = tempfile::tempdir()?;
         let options = settings.options().fact_dir(self.facts.path()).output_dir(outputs.path());
-        let report = match Program::parse("program.dl", self.program)?.run(&options) {
+        let report = match parse(self.program, settings)?.run(&options) {
             Err(error) if error.kind() == ErrorKind::Evaluation => {
                 return match fs::read_dir(outputs.path())?.next() {
                     Some(entry) => Err(format!("a failed run left {:?}: {error}", entry?.file_name()).into()),
@@ -97,15 +119,16 @@ impl<'a> Stage<'a> {
             report => report?,
         };
 
-        let sizes = report.sizes().map(|(name, size)| (name.to_owned(), size as usize)).collect();
+        let sizes = report.sizes().map(|(name, size)| (name.replace(PREFIX, ""), size as usize)).collect();
         let mut results = Results { sizes, ..Results::default() };
         let relations = declarations(self.program).map_err(|stop| format!("{stop:?}"))?;
         for entry in fs::read_dir(outputs.path())? {
             let path = entry?.path();
-            let relation = relations.iter().find(|relation| path.ends_with(format!("{}.csv", relation.name)));
+            let file = path.file_name().unwrap_or_default().to_string_lossy().replace(PREFIX, "");
+            let relation = relations.iter().find(|relation| file == format!("{}.csv", relation.name));
             let relation = relation.ok_or_else(|| format!("{} is no output", path.display()))?;
             let mut tuples = Tuples::new();
-            for row in read_lines(&fs::read(&path)?, &relation.kinds, b'\t')? {
+            for row in relation.read_lines(&fs::read(&path)?, b'\t')? {
                 if settings.sorted && tuples.last().is_some_and(|last| *last > row) {
                     return Err(format!("{} has {row:?} out of order", relation.name).into());
                 }

@@ -6,7 +6,6 @@ use std::path::Path;
 use draupnir::{Options, Program};
 use draupnir_tests::outcome::{Files, Outcome, Results};
 use draupnir_tests::reference::declarations;
-use draupnir_tests::value::read_lines;
 
 use crate::check::check;
 
@@ -20,7 +19,7 @@ fn read_blocks(program: &str, text: &str) -> Result<Outcome, String> {
         };
         let relation = relations.iter().find(|relation| heading.lines().next() == Some(&relation.name));
         let relation = relation.ok_or_else(|| format!("a block names no relation: {heading}"))?;
-        let rows = read_lines(rows.as_bytes(), &relation.kinds, b'\t')?;
+        let rows = relation.read_lines(rows.as_bytes(), b'\t')?;
         results.outputs.insert(relation.name.clone(), rows.into_iter().collect());
     }
     Ok(Outcome::Finished(results))

@@ -6,13 +6,13 @@
 //! | `//= path: 1 2 \| 1 3` | the rows of an output; `""` is the empty symbol and `()` the row of no columns |
 //! | `//# path: 3` | the figure of a `.printsize` |
 //! | `//? fails` | an operation fails |
+//! | `//@ 32 bits` | the word size |
 
 use std::fs;
 use std::path::Path;
 
 use draupnir_tests::outcome::{Files, Outcome, Results};
 use draupnir_tests::reference::declarations;
-use draupnir_tests::value::read_lines;
 
 use crate::check::check;
 
@@ -36,7 +36,7 @@ fn check_fixture(program: &str) -> Result<(), String> {
     let mut results = Results::default();
     for (name, rows) in comments(program, "//=") {
         let relation = relations.iter().find(|relation| relation.name == name).ok_or("a result names no relation")?;
-        results.outputs.insert(name, read_lines(&as_file(rows), &relation.kinds, b'\t')?.into_iter().collect());
+        results.outputs.insert(name, relation.read_lines(&as_file(rows), b'\t')?.into_iter().collect());
     }
     for (name, size) in comments(program, "//#") {
         results.sizes.insert(name, size.parse().map_err(|_| "a size is no number")?);

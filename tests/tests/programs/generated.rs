@@ -26,6 +26,7 @@ fn settings_for(seed: u64) -> Vec<Settings> {
         miniature: random.chance(60),
         planner_seed: random.chance(60).then(|| random.word() % 1000),
         sorted: random.chance(40),
+        in_components: random.chance(20),
     });
     [plain, Settings { miniature: true, ..Settings::plain(4) }].into_iter().chain(forced).collect()
 }
@@ -33,6 +34,7 @@ fn settings_for(seed: u64) -> Vec<Settings> {
 fn compare(seed: u64) -> Result<(), Box<Mismatch>> {
     let Case { program, files, expected, .. } = generate(seed);
     let stage = Stage::new(&program, &files);
+    let expected = stage.settled(expected);
     let differs = |settings| Some((settings, stage.check(settings, &expected).err()?));
     match settings_for(seed).into_iter().find_map(differs) {
         Some((settings, difference)) => Err(Box::new(Mismatch { program, files, settings, difference })),
@@ -61,7 +63,8 @@ fn the_engine_agrees_with_the_reference() {
 fn programs_mean_what_their_pieces_do() {
     check_seeds(20, |seed| {
         let case = generate(seed);
-        case.expected.difference(&reference::evaluate(&case.program, &case.files)?).map_or(Ok(()), Err)
+        let whole = reference::evaluate(&case.program, &case.files)?;
+        case.expected.with_open_rows_of(&whole).difference(&whole).map_or(Ok(()), Err)
     });
 }
 

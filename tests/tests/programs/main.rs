@@ -1,6 +1,7 @@
 //! Whole programs, whose results are known from a fixture, from the reference evaluator or from crepe.
 
 mod check;
+mod components;
 mod crepe_oracle;
 mod engine;
 mod examples;

@@ -3,12 +3,11 @@
 use std::path::Path;
 use std::{fs, io};
 
-use draupnir::Program;
 use draupnir_tests::outcome::{Files, Outcome};
 use draupnir_tests::reference::{Database, Stop};
 use draupnir_tests::seeds::caught;
 
-use crate::engine::{Settings, Stage};
+use crate::engine::{Settings, Stage, parse};
 
 /// Several times what the generator allows a whole program, because fewer facts can mean more work under negation.
 const STEPS: u64 = 5_000_000;
@@ -32,6 +31,7 @@ impl Mismatch {
         let accepted = self.is_accepted();
         self.attempt(accepted, |case| case.settings.planner_seed = None);
         self.attempt(accepted, |case| case.settings.spill_everything = false);
+        self.attempt(accepted, |case| case.settings.in_components = false);
         self.attempt(accepted, |case| case.settings.sorted = false);
         self.attempt(accepted, |case| case.settings.miniature = false);
         self.attempt(accepted, |case| case.settings.threads = 1);
@@ -74,7 +74,7 @@ impl Mismatch {
     }
 
     fn is_accepted(&self) -> bool {
-        caught(|| Program::parse("program.dl", &self.program).is_ok()) == Ok(true)
+        caught(|| parse(&self.program, self.settings).is_ok()) == Ok(true)
     }
 
     /// Makes a change if there is a mismatch after it.
@@ -89,7 +89,8 @@ impl Mismatch {
             Err(Stop::Failed(cause)) => Outcome::Failed(cause),
             Err(Stop::Invalid(_) | Stop::TooLong) => return false,
         };
-        let Err(difference) = Stage::new(&changed.program, &changed.files).check(changed.settings, &expected) else {
+        let stage = Stage::new(&changed.program, &changed.files);
+        let Err(difference) = stage.check(changed.settings, &stage.settled(expected)) else {
             return false;
         };
         *self = Self { difference, ..changed };
