@@ -4,6 +4,7 @@ use draupnir_cursors::Merge;
 use draupnir_datalog::program::{RelationId, VariableId};
 
 use crate::lower::Lowering;
+use crate::lower::expand::View;
 use crate::lower::sketch::{ANY, Sketch, holds, lacks};
 use crate::{Action, FlowId, Review};
 
@@ -17,12 +18,12 @@ impl Lowering<'_> {
             (0..row.len()).map(|column| if key.contains(&column) { row[column] } else { ANY }).collect()
         };
         let mut body = vec![holds(review.candidates, &row)];
-        if self.views.contains_key(&relation) {
-            // A tuple that was deleted holds no key.
+        if let Some(&View::Live { rows, .. }) = self.views.get(&relation) {
+            // A tuple that was deleted holds no key, and since it cannot return it must not win one.
             let blocked = self.add_like(relation, "blocked");
             let block = |key| sketch.rule(blocked, &row, [body[0].clone(), holds(relation, &only(key))]);
             self.add_step(review, blocked, &keys.iter().map(block).collect::<Vec<_>>());
-            body.push(lacks(blocked, &row));
+            body.extend([lacks(blocked, &row), lacks(rows, &row)]);
         } else {
             body.extend(keys.iter().map(|key| lacks(relation, &only(key))));
         }
