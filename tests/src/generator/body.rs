@@ -148,6 +148,9 @@ impl<'a> Body<'a> {
         let operator = random.pick(&operators[..if self.generator.kind(sort) == Kind::Record { 3 } else { 7 }]);
         // Of two equations on one float, the language does not say which defines it and which is the IEEE test.
         let test = match operator {
+            "=" | "!=" if random.chance(20) && self.variables.iter().any(|it| it.name == other) => {
+                format!("ord({name}) {operator} ord({other})")
+            }
             "=" | "!=" if self.generator.kind(sort) == Kind::Float => format!("{name} * 1.0 {operator} {other} * 1.0"),
             _ => format!("{name} {operator} {other}"),
         };

@@ -14,7 +14,7 @@ pub fn schema(generator: &Generator) -> Vec<Vec<Sort>> {
     let mut schema = vec![vec![NODE, NODE], vec![NODE, NODE], vec![NODE, NODE, WEIGHT], vec![NODE, OTHER], vec![NODE]];
     schema.push(vec![random.pick(&[NODE, OTHER]), NUMBER, random.pick(&[FLOAT, SYMBOL, UNSIGNED])]);
     for _ in 0..random.within(1..=3) {
-        let arity = if random.chance(12) { random.within(7..=26) } else { random.within(0..=6) };
+        let arity = if random.chance(12) { random.within(7..=32) } else { random.within(0..=6) };
         let sorts = [NODE, NODE, OTHER, OTHER, WEIGHT, NUMBER, UNSIGNED, FLOAT, FLOAT, SYMBOL];
         schema.push((0..arity).map(|_| random.pick(&sorts)).collect());
     }
@@ -56,6 +56,10 @@ pub fn add_file(generator: &Generator, piece: &mut Piece, relation: &Signature, 
         let fields: Vec<Vec<u8>> = relation.arrange(row).map(Value::to_field).collect();
         text.extend(if row.is_empty() { b"()".to_vec() } else { fields.join(&b'\t') });
         text.extend(ending);
+    }
+    // The last line needs no ending, unless it is empty.
+    if generator.random.chance(10) && rows.last().is_some_and(|row| row.len() > 1) {
+        text.truncate(text.len() - ending.len());
     }
     piece.items.push(format!(".input {}", relation.name()));
     piece.files.insert(format!("{}.facts", relation.name()), text);

@@ -37,8 +37,8 @@ pub const TREE: Sort = 11;
 type Shape = (&'static str, &'static [Sort]);
 
 /// Symbols that are empty, prefixes of each other, not ASCII, or nearly numbers.
-const ODD_SYMBOLS: [&str; 16] =
-    ["", "a", "ab", "abc", "b", "B", "a b", "é", "日本", "q\"", "x\\y", "0", "12", "-3", "7up", "2.5"];
+const ODD_SYMBOLS: [&str; 17] =
+    ["", "a", "ab", "abc", "b", "B", "a b", "é", "日本", "q\"", "x\\y", "z\\", "0", "12", "-3", "7up", "2.5"];
 
 /// Floats that compare oddly, or whose sum depends on the order unless it is exact.
 const ODD_FLOATS: [f64; 12] =

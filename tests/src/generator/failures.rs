@@ -2,7 +2,7 @@
 
 use super::Generator;
 use super::body::{Body, split};
-use super::domain::{NUMBER, SYMBOL};
+use super::domain::{NODE, NUMBER, PAIR, SYMBOL};
 use super::piece::Piece;
 
 /// A piece whose guard keeps every bad binding away, wherever the two are written.
@@ -48,7 +48,7 @@ fn draw(generator: &Generator, guarded: bool) -> Option<Piece> {
     }
 
     let (mut columns, mut terms) = split(body.some_variables(2));
-    let shown = match random.below(7) {
+    let shown = match random.below(9) {
         0 | 1 => Some(operation),
         2 => {
             body.literals.push(format!("{operation} {} {}", random.pick(&["<", ">=", "!="]), body.term(NUMBER, 0)));
@@ -62,6 +62,16 @@ fn draw(generator: &Generator, guarded: bool) -> Option<Piece> {
             let atom = generator.atom_over(&[(NUMBER, "local")])?;
             body.literals.push(format!("total = sum part : {{ {atom}, part = local + {operation} }}"));
             Some("total".into())
+        }
+        5 => {
+            terms.push(format!("[{}, {operation}]", body.term(NODE, 0)));
+            columns.push(PAIR);
+            None
+        }
+        6 => {
+            let text = format!("ord(to_string({operation})) != ord({})", body.term(SYMBOL, 0));
+            body.literals.push(text);
+            None
         }
         _ => {
             let result = body.fresh(NUMBER);

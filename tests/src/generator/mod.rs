@@ -43,7 +43,7 @@ const ATTEMPTS: usize = 8;
 type Draw = fn(&Generator) -> Option<Piece>;
 
 /// Each form of piece, with its name and its weight.
-const FORMS: [(&str, usize, Draw); 30] = [
+const FORMS: [(&str, usize, Draw); 31] = [
     ("rules", 6, joins::rules),
     ("cycle", 2, joins::cycle),
     ("chain", 1, joins::chain),
@@ -72,6 +72,7 @@ const FORMS: [(&str, usize, Draw); 30] = [
     ("ordinals", 1, numbering::ordinals),
     ("counters", 1, numbering::counters),
     ("open choice", 1, numbering::open_choice),
+    ("open mixture", 2, reviewed::open_mixture),
     ("inline", 2, hints::inline),
     ("point query", 8, hints::point_query),
 ];

@@ -55,6 +55,8 @@ pub struct Piece {
     pub qualifiers: Vec<(usize, String)>,
     /// Whether it would show if a rule fired twice for one binding.
     pub shows_repeats: bool,
+    /// Whether it may have results that the language leaves open.
+    pub is_open: bool,
 }
 
 impl Piece {
@@ -75,6 +77,22 @@ impl Piece {
         relation.order = generator.random.shuffled(0..relation.columns.len());
         self.relations.push(relation.clone());
         relation
+    }
+
+    /// Makes all its relations open ones.
+    pub fn rename_as_open(&mut self) {
+        let names: Vec<(String, usize)> =
+            self.relations.iter().map(|relation| (relation.name(), relation.id)).collect();
+        let rename = |text: &mut String, end: &str| {
+            names
+                .iter()
+                .for_each(|(old, id)| *text = text.replace(&format!("{old}{end}"), &format!("{OPEN}{id}{end}")));
+        };
+        self.items.iter_mut().for_each(|item| rename(item, "("));
+        for relation in &mut self.relations {
+            (relation.is_open, relation.is_hidden) = (true, true);
+            relation.delta_of.iter_mut().for_each(|observed| rename(observed, ""));
+        }
     }
 
     pub fn has(&self, relation: &Signature, qualifier: &str) -> bool {

@@ -4,7 +4,7 @@ use super::body::Body;
 use super::domain::{NODE, NUMBER, Sort, UNSIGNED, WEIGHT};
 use super::joins::add_fact;
 use super::piece::{Piece, Signature};
-use super::{Draw, Generator, data, extremes, joins, records, recursion};
+use super::{Draw, Generator, aggregates, data, extremes, joins, records, recursion};
 use crate::value::Kind;
 
 /// Changes a piece, if one of its relations suits.
@@ -45,6 +45,16 @@ pub fn deltas(generator: &Generator) -> Option<Piece> {
 
 pub fn rounds(generator: &Generator) -> Option<Piece> {
     with(generator, &BASES[2..], add_round)
+}
+
+/// Features in combinations whose results are open.
+pub fn open_mixture(generator: &Generator) -> Option<Piece> {
+    let mut piece = generator.random.pick(&[&BASES[2..], &[pairs, pairs]].concat())(generator)?;
+    piece.is_open = true;
+    let features: [Feature; 5] = [add_eqrel, add_round, add_choice, add_delta, add_limit];
+    features.iter().filter(|_| generator.random.chance(60)).for_each(|feature| _ = feature(generator, &mut piece));
+    piece.rename_as_open();
+    Some(piece)
 }
 
 /// A piece with one feature, and often with others.
@@ -100,7 +110,7 @@ fn add_choice(generator: &Generator, piece: &mut Piece) -> Option<()> {
         .map(|_| random.shuffled(0..arity)[..random.within(1..=arity.min(3)).min(random.within(1..=2))].to_vec())
         .collect();
     // The order of records is open, so rivals must agree in them.
-    for key in &mut keys {
+    for key in keys.iter_mut().filter(|_| !piece.is_open) {
         let is_missing =
             |column: &usize| generator.kind(relation.columns[*column]) == Kind::Record && !key.contains(column);
         key.extend((0..arity).filter(is_missing).collect::<Vec<_>>());
@@ -119,17 +129,26 @@ fn add_eqrel(generator: &Generator, piece: &mut Piece) -> Option<()> {
     Some(())
 }
 
-fn has_no_eqrel(piece: &Piece) -> bool {
-    !piece.relations.iter().any(|relation| piece.has(relation, "eqrel"))
+fn may_show_repeats(piece: &Piece) -> bool {
+    piece.is_open || !piece.relations.iter().any(|relation| piece.has(relation, "eqrel"))
 }
 
 fn add_subsumption(generator: &Generator, piece: &mut Piece) -> Option<()> {
     let random = &generator.random;
-    let relation = target(generator, piece, |it| !it.columns.is_empty() && has_no_eqrel(piece))?;
+    let relation = target(generator, piece, |it| !it.columns.is_empty() && may_show_repeats(piece))?;
     let mut body = Body::new(generator);
     let (mut lower, mut upper) = (Vec::new(), Vec::new());
     let compared = &random.shuffled(0..relation.columns.len())[..random.pick(&[1, 1, 2]).min(relation.columns.len())];
     for (column, &sort) in relation.columns.iter().enumerate() {
+        if !compared.contains(&column) && random.chance(15) {
+            let term = match generator.kind(sort) {
+                Kind::Record => body.pattern(sort, &body.clone(), 1),
+                _ => generator.constant(sort),
+            };
+            upper.push(if random.chance(70) { term.clone() } else { "_".into() });
+            lower.push(term);
+            continue;
+        }
         let one = if !compared.contains(&column) && random.chance(12) { "_".into() } else { body.fresh(sort) };
         let other = if compared.contains(&column) { body.fresh(sort) } else { one.clone() };
         if compared.contains(&column) {
@@ -144,6 +163,7 @@ fn add_subsumption(generator: &Generator, piece: &mut Piece) -> Option<()> {
         1 => body.join_any(),
         2 => body.join(&target(generator, piece, |_| true)?),
         3 => body.decorate(),
+        4 => _ = aggregates::add(&mut body, 0),
         _ => {}
     }
     piece.rule(generator, format!("{} <= {}", relation.atom(&lower), relation.atom(&upper)), body.literals);
@@ -182,7 +202,7 @@ fn add_delta(generator: &Generator, piece: &mut Piece) -> Option<()> {
 /// Makes a recursive rule depend on the round, or adds a relation of the same recursion that records it.
 fn add_round(generator: &Generator, piece: &mut Piece) -> Option<()> {
     let random = &generator.random;
-    let relation = target(generator, piece, |_| has_no_eqrel(piece))?;
+    let relation = target(generator, piece, |_| may_show_repeats(piece))?;
     let atom = format!("{}(", relation.name());
     let is_recursive = |rule: &&mut String| {
         rule.split_once(":-")
@@ -191,6 +211,10 @@ fn add_round(generator: &Generator, piece: &mut Piece) -> Option<()> {
     let rule = random.choose(piece.items.iter_mut().filter(is_recursive))?;
     rule.pop();
     *rule += &format!(", recursive_iteration_cnt() {} {}u.", random.pick(&["<", "!=", "% 4u <"]), random.within(2..=5));
+    if let Some(atom) = generator.atom_over(&[(UNSIGNED, "u")]).filter(|_| random.chance(30)) {
+        rule.pop();
+        *rule += &format!(", 0 < count : {{ {atom}, u % 5u != recursive_iteration_cnt() }}.");
+    }
     if random.chance(60) {
         let mut body = Body::new(generator);
         let row: Vec<String> = relation.columns.iter().map(|&sort| body.fresh(sort)).collect();

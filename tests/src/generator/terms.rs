@@ -3,7 +3,7 @@
 use std::ops::RangeInclusive;
 
 use super::body::Body;
-use super::domain::{Sort, literal, sort_of};
+use super::domain::{COLOUR, Sort, literal, sort_of};
 use crate::value::{Kind, Value};
 
 impl Body<'_> {
@@ -59,6 +59,7 @@ impl Body<'_> {
             (_, 12) => format!("({} {})", random.pick(&["bnot", "lnot"]), operand()),
             (_, 13) => format!("(({} % {}) ^ {})", operand(), small(2..=9), small(0..=4)),
 
+            (Kind::Number, 14) if let Some(colour) = self.variable(COLOUR) => format!("ord({colour})"),
             (Kind::Number, 14) => format!("strlen({})", other(&[Kind::Symbol])),
             (Kind::Number, _) if random.chance(30) => format!("(-({}))", operand()),
             (Kind::Number, _) => format!("to_number({})", other(&[Kind::Unsigned, Kind::Float])),

@@ -40,10 +40,17 @@ fn expand(formula: &mut Formula, definitions: &Definitions, copies: &mut usize) 
 fn instance((head, body): &(Atom, Formula), atom: &Atom, copies: &mut usize) -> Formula {
     *copies += 1;
     let (mut given, mut others) = (BTreeMap::new(), Vec::new());
-    for (parameter, argument) in head.arguments.iter().zip(&atom.arguments) {
-        match (&parameter.kind, &argument.kind) {
-            (_, TermKind::Wildcard) => {}
-            (TermKind::Variable(name), _) if !given.contains_key(name) => _ = given.insert(name, argument),
+    // A pattern may be copied, and each `_` in it is still one variable.
+    let name_wildcard = |term: &mut Term| {
+        if let TermKind::Wildcard = term.kind {
+            term.kind = TermKind::Variable(format!("{:?}'{copies}", term.span));
+        }
+    };
+    let mut arguments = atom.arguments.clone();
+    arguments.iter_mut().for_each(|argument| change_term(argument, &name_wildcard));
+    for (parameter, argument) in head.arguments.iter().zip(&arguments) {
+        match &parameter.kind {
+            TermKind::Variable(name) if !given.contains_key(name) => _ = given.insert(name, argument),
             _ => others.push((parameter.clone(), argument.clone())),
         }
     }
