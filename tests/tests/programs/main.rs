@@ -10,5 +10,6 @@ mod fixtures;
 mod generated;
 mod limits;
 mod plans;
+mod refused;
 mod scale;
 mod shrink;

@@ -105,3 +105,72 @@ fn a_long_trickle_may_end_in_a_flood() {
     }
     assert_eq!(rows(&rules), 301 + 8 * 140_000);
 }
+
+#[test]
+fn a_recursion_may_have_very_many_rounds() {
+    assert_eq!(rows("p(0). p(x + 3) :- p(x), x < 600000."), 200_001);
+}
+
+#[test]
+fn wildcards_ask_only_whether_a_row_exists() {
+    let sales = ".decl s(a: number, b: number, c: number) s(range(0, 2), range(0, 3), range(0, 500)).";
+    let body = "s(x, 0, _), s(x, 1, _), s(x, 2, _), s(x, _, _), s(_, 1, _), s(_, 2, _), n(x)";
+    assert_eq!(rows(&format!("{sales} p(x) :- {body}.")), 1);
+}
+
+#[test]
+fn an_equivalence_is_not_stored_as_pairs() {
+    let class = ".decl e(x: number, y: number) eqrel e(x * 7 % 200000, (x + 1) * 7 % 200000) :- x = range(0, 199999).";
+    let rows = |rules: &str| rows(&format!("{class} {rules}"));
+    assert_eq!(rows(".printsize e"), 200_000 * 200_000);
+    assert_eq!(rows("p(1) :- 40000000000 = count : e(_, _)."), 1);
+    assert_eq!(rows("p(x) :- e(5, x). q(x, 0) :- n(x), !e(x, 5)."), 200_000 + 33_333);
+    assert_eq!(rows("q(x, c) :- n(x), c = count : e(x, _). p(x) :- q(x, 200000)."), 100_000 + 66_667);
+    assert_eq!(rows("q(x, m) :- n(x), m = min y : e(x, y). p(x) :- e(x, x)."), 66_667 + 200_000);
+    assert_eq!(rows("q(x, y) :- star(x, y), e(x, y)."), 2 * 66_666);
+}
+
+#[test]
+fn a_choice_has_room_for_many_keys() {
+    let offers = "c(x, x + range(0, 9, 3)) :- n(x). q(x, y) :- c(x, y), x = y.";
+    assert_eq!(rows(&format!(".decl c(x: number, y: number) choice-domain x {offers}")), 100_000);
+    assert_eq!(rows(&format!(".decl c(x: number, y: number) choice-domain x, y {offers}")), 100_000);
+    let named = "c(to_string(x), to_string(y)) :- star(x, y). q(to_number(x), to_number(y)) :- c(x, y).";
+    assert_eq!(rows(&format!(".decl c(x: symbol, y: symbol) choice-domain x, y {named}")), 2);
+}
+
+#[test]
+fn a_pareto_front_has_room_for_many_groups() {
+    let rules = ".decl f(k: number, a: number, b: number)
+        f(k, a, 4 - a + range(0, 2)) :- n(k), k < 60000, a = range(0, 5).
+        f(k, a - 1, b) :- f(k, a, b), a = 4.
+        f(k, a, b) <= f(k, c, d) :- c <= a, d <= b.
+        q(k, a * 10 + b) :- f(k, a, b).";
+    assert_eq!(rows(rules), 20_000 * 4);
+}
+
+#[test]
+fn records_spill_with_the_dictionary() {
+    let rules = ".type Pair = [a: number, b: symbol] .type List = [head: Pair, tail: List]
+        .decl l(x: List)
+        l([[x, to_string(x % 1000)], nil]) :- n(x).
+        l([[a + 1, b], [[a, b], t]]) :- l([[a, b], t]), a % 3 < 2.
+        p(a) :- l([[a, b], _]), to_number(b) = (a - a % 3) % 1000.
+        q(a, c) :- l([[a, _], [_, [[c, b], nil]]]), l([[c, b], nil]).";
+    assert_eq!(rows(rules), 300_000 + 100_000);
+}
+
+#[test]
+fn many_values_get_distinct_numbers() {
+    assert_eq!(rows("q(x, autoinc()) :- star(x, _). p(k) :- q(_, k)."), 2 * 199_998);
+    assert_eq!(rows(".decl s(x: symbol) s(to_string(range(0, 300000))). p(ord(x)) :- s(x)."), 300_000);
+}
+
+#[test]
+fn a_reviewed_recursion_may_have_many_rounds() {
+    let walk = "c(0, 0). c(x + 1, y + range(0, 2)) :- c(x, y), x < 5000. q(x, y) :- c(x, y), y = 0.";
+    assert_eq!(rows(&format!(".decl c(x: number, y: number) choice-domain x {walk}")), 5001);
+    assert_eq!(rows(&format!(".decl c(x: number, y: number) c(x, a) <= c(x, b) :- b + 0 < a. {walk}")), 5001);
+    let chain = "c(0, 1). c(y, y + 1) :- c(0, y), y < 5000. p(y) :- c(7, y).";
+    assert_eq!(rows(&format!(".decl c(x: number, y: number) eqrel {chain}")), 5001);
+}
