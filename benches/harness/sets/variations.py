@@ -12,11 +12,13 @@ from harness.report.document import Report
 from harness.report.markdown import table
 from harness.session import Session
 from harness.variations.catalogue import Variation, catalogue
+from harness.variations.large_program import large_program
 from harness.variations.relabel import relabel
 from harness.verdict import Verdict, compare_own
 from harness.workloads import Workload
 
 STARTUP = "startup"
+LARGE = "large-program"
 # One run of a few milliseconds is mostly noise.
 STARTUP_REPEATS = 21
 CAPTION = "Seconds / peak MiB. The ratio is the variation's time over its original's."
@@ -63,19 +65,26 @@ def run_startup(session: Session) -> Measurement:
     return session.measure(STARTUP, command, STARTUP_REPEATS)
 
 
-def startup_sentence(run: Measurement) -> str:
+def run_large(session: Session) -> Measurement:
+    source = session.scratch / f"{LARGE}.dl"
+    source.write_text(large_program())
+    return session.measure(LARGE, session.draupnir.command(source, session.scratch, session.options.threads))
+
+
+def sentence(subject: str, run: Measurement) -> str:
     if not run.ok:
-        return f"A ten-line program gave no answer: {cells.time(run)}."
+        return f"{subject} gave no answer: {cells.time(run)}."
     cost = f"{run.seconds * 1000:.1f} ms and {cells.mebibytes(run.peak_bytes)} MiB"
-    return f"A ten-line program takes {cost}, as the median of {len(run.samples)} runs."
+    return f"{subject} takes {cost}, as the median of {len(run.samples)} runs."
 
 
 def run(session: Session) -> Report:
     offered = {variation.name: variation for variation in catalogue(session.options.shuffles)}
-    names = [*offered, STARTUP]
+    alone = {STARTUP: ("A ten-line program", run_startup), LARGE: ("A program of 25,000 lines", run_large)}
+    names = [*offered, *alone]
     chosen = session.choose(names, names)
-    rows = run_rows(session, [offered[name] for name in chosen if name != STARTUP])
-    startup = run_startup(session) if STARTUP in chosen else None
+    rows = run_rows(session, [offered[name] for name in chosen if name in offered])
+    runs = {name: measure(session) for name, (_, measure) in alone.items() if name in chosen}
     lines = [
         [row.variation, row.original, cells.cost(row.run), cells.cost(row.original_run)]
         + [cells.ratio(row.ratio), row.verdict.text]
@@ -84,9 +93,9 @@ def run(session: Session) -> Report:
     header = ["variation", "original", "cost", "original's cost", "ratio", "answers"]
     sections = [CAPTION, table(header, lines, labels=2)] if rows else []
     return Report(
-        sections=sections + ([startup_sentence(startup)] if startup else []),
+        sections=sections + [sentence(alone[name][0], run) for name, run in runs.items()],
         rows=rows,
         versions={session.draupnir.name: session.draupnir.version()},
-        passed=all(row.verdict.passed for row in rows) and (startup is None or startup.ok),
-        summary={STARTUP: startup},
+        passed=all(row.verdict.passed for row in rows) and all(run.ok for run in runs.values()),
+        summary=dict(runs),
     )

@@ -54,11 +54,18 @@ def closures() -> Iterator[Variation]:
         yield Variation(f"closure-ring-{name}", RING, program(f"closure_{name}"))
 
 
+def features() -> Iterator[Variation]:
+    """The features of the dialect, where they can stand in for plain rules."""
+    for name in ("shortest_subsumption", "shortest_general", "components_eqrel", "reach_choice", "reach_records"):
+        yield Variation(name.replace("_", "-"), WORKLOADS[name.split("_")[0]], program(name))
+
+
 def catalogue(shuffle_count: int) -> list[Variation]:
     chain = WORKLOADS["chain"]
     return [
         *shuffles(shuffle_count),
         *closures(),
+        *features(),
         Variation("band", BAND, program("band")),
         Variation("wildcards", WILDCARDS, program("wildcards")),
         Variation("two-hops-body", TWO_HOPS, program("two_hops_body")),
