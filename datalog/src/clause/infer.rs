@@ -277,10 +277,7 @@ impl<'a> Inference<'a, '_> {
         let user = || format!("a literal cast to `{}`", target.name);
         match self.clause.nodes[operand].form {
             Form::Record(_) if target.kind == Kind::Record => self.unifier.narrow(operand, target, user),
-            // One of another kind keeps its own, and its word is taken as it is.
-            Form::Literal if self.unifier.kinds(operand).meet(Kinds::only(target.kind)).is_some() => {
-                self.unifier.restrict(operand, Kinds::only(target.kind), user);
-            }
+            Form::Literal => _ = self.unifier.restrict(operand, Kinds::only(target.kind), user),
             _ => {}
         }
     }

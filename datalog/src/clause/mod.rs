@@ -21,7 +21,7 @@ use std::collections::{BTreeMap, HashMap};
 
 pub(crate) use self::constants::take_rows;
 use self::resolve::Head;
-use self::resolved::Resolved;
+use self::resolved::{Literal, Resolved};
 use self::split::Conjunct;
 use crate::diagnostic::Report;
 use crate::expansion::Expansion;
@@ -142,7 +142,7 @@ impl<'a, 'r> Clauses<'a, 'r> {
         if may_hold {
             self.checked.dependencies.extend(clause.dependencies());
         }
-        self.note_sensitive(&clause, head, body, rule.map_or(&[], |rule| &rule.plans));
+        self.note_sensitive(&clause, rule.map_or(&[], |rule| &rule.plans));
         let mut draft = self.lower(&clause, failures)?;
         if self.bottoms.iter().any(Option::is_some) {
             draft.read_lattices(self.schema, &self.bottoms, span).map_err(|error| self.report.add(error)).ok()?;
@@ -178,18 +178,17 @@ impl<'a, 'r> Clauses<'a, 'r> {
         Some(draft)
     }
 
-    fn note_sensitive(&mut self, clause: &Resolved, head: Head, body: &[Conjunct], plans: &'a [ast::Plan]) {
+    fn note_sensitive(&mut self, clause: &Resolved, plans: &'a [ast::Plan]) {
         let counter = clause.counter(|_| true);
         if plans.is_empty() && counter.is_none() {
             return;
         }
-        let relation = |conjunct: &Conjunct| match conjunct {
-            Conjunct::Atom { atom, negated: false } => self.schema.find(&atom.relation.text),
+        let relation = |&literal: &usize| match &clause.literals[literal] {
+            Literal::Atom { atom, negated: false, .. } => Some(atom.relation),
             _ => None,
         };
-        let (id, compared) = (clause.head.relation, if matches!(head, Head::Subsumption(_)) { 2 } else { 0 });
-        let atoms: Vec<_> = std::iter::repeat_n(id, compared).chain(body.iter().filter_map(relation)).collect();
-        let has_versions = compared == 0 && !atoms.iter().chain([&id]).any(|&atom| self.schema.is_inline(atom));
+        let (id, atoms) = (clause.head.relation, clause.body.iter().filter_map(relation).collect::<Vec<_>>());
+        let has_versions = !clause.subsumes && !atoms.iter().chain([&id]).any(|&atom| self.schema.is_inline(atom));
         self.checked.sensitive.push(Sensitive { plans, has_versions, counter, head: id, atoms });
     }
 

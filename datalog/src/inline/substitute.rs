@@ -56,6 +56,8 @@ fn instance<'a>(atom: &Atom, clause: &Draft<'a>, variables: &mut Variables<'a>, 
         }
     }
     let (terms, mut body) = clause.copy_for(variables, depth, known);
+    // `x = x` is how a clause says that it has no use for an argument, which may then be `_`.
+    body.retain(|literal| !matches!(literal, Literal::Compare(Comparison::Same, left @ Expr::Variable(_), right) if left == right));
     for (argument, term) in atom.arguments.iter().zip(terms) {
         let argument = argument.term().filter(|argument| *argument != term);
         body.extend(argument.map(|argument| Literal::Compare(Comparison::Same, argument, term)));
