@@ -121,10 +121,12 @@ impl Query {
         counts
     }
 
-    /// Turns the variables that only one atom names into wildcards, unless they keep items apart.
+    /// Turns the variables that only one atom names into wildcards, unless they keep items apart, and
+    /// forgets those that only have a constant.
     pub(crate) fn drop_lone_variables(&mut self) {
+        let counts = self.occurrences();
+        self.conditions.retain(|it| !matches!(it, Condition::Compare(Comparison::Same, Expr::Variable(lone), Expr::Constant(_)) if counts[*lone] == 1));
         if !self.is_exact() {
-            let counts = self.occurrences();
             let matters = |(_, term): &(usize, Expr)| as_variable(term).is_none_or(|variable| counts[variable] > 1);
             self.atoms.iter_mut().for_each(|atom| atom.terms.retain(matters));
         }

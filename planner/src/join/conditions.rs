@@ -15,10 +15,12 @@ impl Search<'_> {
             let ready = |index: usize| {
                 let condition = &self.query.conditions[index];
                 let is_wanted = |variable: VariableId| !self.generated[variable] && (last || self.uses[variable] > 1);
-                let (ready, defined) = match (condition, condition.definition(|variable| state.is_bound(variable))) {
-                    (_, Some((variable, _))) => (is_wanted(variable), vec![variable]),
+                let bound = |variable| state.is_bound(variable);
+                let solved = || self.solution(condition, &bound).map(|(variable, _)| variable);
+                let (ready, defined) = match (condition, condition.definition(bound).map(|it| it.0).or_else(solved)) {
+                    (_, Some(variable)) => (is_wanted(variable), vec![variable]),
                     (Condition::Record(record), _) => {
-                        let defined = condition.binds(|variable| state.is_bound(variable))?;
+                        let defined = condition.binds(bound)?;
                         (state.is_bound(record.variable) || is_wanted(record.variable), defined)
                     }
                     _ => (self.inputs[index].iter().all(|&variable| state.is_bound(variable)), Vec::new()),

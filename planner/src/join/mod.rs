@@ -8,6 +8,7 @@
 
 mod conditions;
 mod estimate;
+mod inversion;
 mod reads;
 mod search;
 mod state;

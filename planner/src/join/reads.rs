@@ -69,16 +69,20 @@ impl<'a> Search<'a> {
         (need, bounds)
     }
 
-    /// The tightest limits on an unbound number of the atom.
+    /// The tightest limits on an unbound variable of the atom.
     fn bounds(&self, atom: &Atom, bound: &impl Fn(VariableId) -> bool) -> Option<Bounds> {
         let limits = |(column, term): &(usize, Expr)| {
-            let own = as_variable(term).filter(|&own| !bound(own) && !self.query.variables[own].kind.is_interned())?;
+            let own = as_variable(term).filter(|&own| !bound(own))?;
+            let (is_ordered, mut exclusions) = (!self.query.variables[own].kind.is_interned(), 0);
             let mut bounds = Bounds { column: *column, lower: None, upper: None, end: None };
             for condition in &self.query.conditions {
                 let Condition::Compare(comparison, left, right) = condition else { continue };
                 let known = |side: &Expr, other: &Expr| (side == term && is_bound(other, bound)).then(|| other.clone());
                 match comparison {
-                    Comparison::Less | Comparison::LessOrEqual => {
+                    Comparison::NotEqual => {
+                        exclusions += known(left, right).or_else(|| known(right, left)).iter().len()
+                    }
+                    Comparison::Less | Comparison::LessOrEqual if is_ordered => {
                         bounds.lower = bounds.lower.or_else(|| known(right, left));
                         bounds.upper = bounds.upper.or_else(|| known(left, right));
                     }
@@ -89,26 +93,30 @@ impl<'a> Search<'a> {
                     _ => {}
                 }
             }
-            bounds.end = self.wanted_end(atom, own, &bounds, bound);
-            (bounds.lower.is_some() || bounds.upper.is_some()).then_some(bounds)
+            // The two words at an end hold one that is not the limit, or else one that is not excluded.
+            let limits = bounds.lower.iter().chain(&bounds.upper).count();
+            let tests = if (limits, exclusions) == (0, 1) { 1 } else { limits };
+            bounds.end = self.wanted_end(atom, own, tests, bound).filter(|_| tests > 0);
+            (limits > 0 || bounds.end.is_some()).then_some(bounds)
         };
         atom.terms.iter().filter_map(limits).max_by_key(|bounds| bounds.lower.is_some() && bounds.upper.is_some())
     }
 
     /// The end of its range that is enough for a variable which only has to exist, or whose extreme the head keeps.
+    /// It has that many `tests`.
     fn wanted_end(
         &self,
         atom: &Atom,
         own: VariableId,
-        bounds: &Bounds,
+        tests: usize,
         bound: &impl Fn(VariableId) -> bool,
     ) -> Option<End> {
-        let (query, limits) = (self.query, bounds.lower.iter().chain(&bounds.upper).count());
+        let query = self.query;
         let is_folded = query.output.last() == Some(&Expr::Variable(own)) && query.merge != Merge::Distinct;
         let alone = atom.variables().all(|other| other == own || bound(other));
         // The words next to a float's limit may be zeros and the ends of the order NaNs, which pass no comparison.
         let plain = query.variables[own].kind != Kind::Float && !query.is_exact();
-        if !alone || !plain || query.occurrences()[own] != 1 + limits + usize::from(is_folded) {
+        if !alone || !plain || query.occurrences()[own] != 1 + tests + usize::from(is_folded) {
             return None;
         }
         Some(if is_folded && query.merge == Merge::Max { End::Greatest } else { End::Least })
@@ -172,6 +180,9 @@ impl<'a> Search<'a> {
     fn step_of(&self, condition: &Condition, bound: &impl Fn(VariableId) -> bool) -> Step {
         if let Some((variable, term)) = condition.definition(bound) {
             return Step::Define(variable, term.clone());
+        }
+        if let Some((variable, term)) = self.solution(condition, bound) {
+            return Step::Define(variable, term);
         }
         match condition.clone() {
             Condition::Compare(comparison, left, right) => Step::Filter(comparison, left, right),

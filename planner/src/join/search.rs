@@ -55,6 +55,7 @@ pub(super) struct Search<'a> {
     /// For each condition, the variables that it needs.
     pub inputs: Vec<Vec<VariableId>>,
     pub generated: Vec<bool>,
+    pub solvable: Vec<bool>,
     /// For each variable, its occurrences outside the output.
     pub uses: Vec<usize>,
 }
@@ -66,7 +67,7 @@ impl<'a> Search<'a> {
         query.conditions.iter().flat_map(Condition::generated).for_each(|variable| generated[variable] = true);
         variables_of(&query.output).into_iter().for_each(|variable| uses[variable] -= 1);
         let inputs = query.conditions.iter().map(Condition::inputs).collect();
-        Self { query, estimates, head_key, inputs, generated, uses }
+        Self { query, estimates, head_key, inputs, generated, solvable: super::inversion::solvable(query), uses }
     }
 
     /// Complete states, the cheapest first. There is at least one.
@@ -220,7 +221,7 @@ impl<'a> Search<'a> {
         let (seek, found) = self.seek(before, atom, &key_of(atom, &bound), &atom.columns());
         // The inequalities stay as filters, and take their share of the rows then.
         let read = bounds.as_ref().map_or(1.0, |it| if it.lower.is_some() && it.upper.is_some() { 0.02 } else { 0.4 });
-        let is_point = bounds.as_ref().is_some_and(|bounds| bounds.lower == bounds.upper);
+        let is_point = bounds.as_ref().is_some_and(|bounds| bounds.lower.is_some() && bounds.lower == bounds.upper);
         let read = if is_point { (1.0 / found).min(read) } else { read };
         let found = if bounds.is_some_and(|bounds| bounds.end.is_some()) { found.min(ROWS_AT_END) } else { found };
         state.cost += self.estimates.build_cost(atom, &need) + state.rows * (seek + cost::ROW * found * read);

@@ -52,7 +52,8 @@ impl Cursor for Seeker<'_> {
         let (key_len, arity) = (probes.keys.len(), self.arity);
         let mut filler = Filler::new(batch, consume, key_len..depth);
         let folded_next = self.merge != Merge::Distinct && key_len + 1 == arity;
-        if (probes.lower.is_some() || probes.upper.is_some()) && key_len < depth && !folded_next {
+        if (probes.lower.is_some() || probes.upper.is_some() || probes.end.is_some()) && key_len < depth && !folded_next
+        {
             range::seek(&mut self.parts, probes, &mut filler)?;
         } else {
             self.find(probes, key_len == depth, |hits| filler.hits(hits))?;

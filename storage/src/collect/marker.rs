@@ -17,6 +17,10 @@ const BYTES_PER_CELL: usize = 12;
 /// The masks of one piece of the content, so that those who copy it need little room.
 const PIECE_CELLS: usize = 4096;
 
+/// A bitmap of this many cells is cleared in microseconds. A larger one must have an entry for every so many cells.
+const FREE_CELLS: u64 = 1 << 15;
+const CELLS_PER_ENTRY: u64 = 64;
+
 /// One past the cell of the greatest word.
 const CELLS: u64 = 1 << 58;
 
@@ -36,6 +40,9 @@ pub struct Marker {
     listings: usize,
     /// Values outside the bitmap, which does not move while there are any.
     strays: Strays,
+    /// The strays that have been given another chance, and how many more would pay for the bitmap that was refused.
+    credit: u64,
+    lacking: Option<usize>,
     /// The masks of a piece whose cells are listed.
     out: Words,
     summary: Vec<u64>,
@@ -55,6 +62,8 @@ impl Marker {
             swept: 0..0,
             listings: 0,
             strays: Strays::new(budget),
+            credit: 0,
+            lacking: None,
             out: Words::new(budget),
             summary: Vec::new(),
         }
@@ -159,6 +168,7 @@ impl Marker {
     /// Adds a set, or fails with [`Error::Stopped`] if the bitmap cannot reach all of it.
     pub fn unite_in_bitmap(&mut self, set: Set<'_>) -> Result<()> {
         let Some(last) = set.entries().checked_sub(1) else { return Ok(()) };
+        self.credit = self.most_cells;
         if self.cover(set.cell(0), set.cell(last))? { self.unite(set) } else { Err(Error::Stopped) }
     }
 
@@ -200,17 +210,38 @@ impl Marker {
     #[inline]
     fn cover(&mut self, first: u64, last: u64) -> Result<bool> {
         let inside = first >= self.origin && last - self.origin < self.masks.words().len() as u64;
-        Ok(inside || (self.strays.is_empty() && self.move_to(first, last + 1)?))
+        if inside || self.strays.is_empty() {
+            return Ok(inside || self.move_to(first, last + 1)?);
+        }
+        if self.lacking.is_some_and(|lacking| self.strays.len() >= lacking) {
+            self.rehouse(first, last)
+        } else {
+            Ok(false)
+        }
+    }
+
+    /// Adds the strays anew, now that they pay for a larger bitmap, and then tries to cover some cells again.
+    #[cold]
+    fn rehouse(&mut self, first: u64, last: u64) -> Result<bool> {
+        let mut strays = std::mem::replace(&mut self.strays, Strays::new(&self.budget));
+        (self.credit, self.lacking) = (self.credit + strays.len() as u64, None);
+        strays.drain(self.origin, &mut |_| Ok(()), &mut |set| self.unite(set))?;
+        self.lacking = self.lacking.map(|lacking| lacking.max(2 * self.strays.len()));
+        self.cover(first, last)
     }
 
     #[cold]
     fn move_to(&mut self, first: u64, end: u64) -> Result<bool> {
         let (old_len, most) = (self.masks.words().len() as u64, self.most_cells);
-        let empty = self.touched_len == 0 && self.swept.is_empty();
+        let (empty, entries) = (
+            self.touched_len == 0 && self.swept.is_empty(),
+            (self.listings + self.touched_len + self.swept.len()) as u64,
+        );
+        self.lacking = None;
         let (mut low, mut high, mut kept) = (first.min(self.origin), end.max(self.origin + old_len), 0..old_len);
         let slides = old_len == 0 || high - low > most;
         // Sliding content costs the whole bitmap, which a few values do not pay for. They are better off as strays.
-        if slides && !empty && ((self.listings + self.touched_len + self.swept.len()) as u64) < old_len / 8 {
+        if slides && !empty && entries < old_len / 8 {
             return Ok(false);
         }
         if slides {
@@ -229,6 +260,10 @@ impl Marker {
             }
         }
         let len = (high - low).max(if high - low > old_len { 2 * old_len } else { old_len }).max(16).min(most);
+        if len > old_len.max(FREE_CELLS) && len / CELLS_PER_ENTRY > self.credit + entries {
+            self.lacking = Some((len / CELLS_PER_ENTRY - self.credit) as usize);
+            return Ok(false);
+        }
         let origin = match () {
             // From the middle, each further slide has half the slack, so there are few.
             () if slides && !empty => low.saturating_sub((len - (high - low)) / 2).min(CELLS - len),
@@ -372,4 +407,31 @@ fn list_bits(bits: &mut [u64], out: &mut [u32]) -> usize {
         }
     }
     len
+}
+
+#[cfg(test)]
+mod tests {
+    use std::collections::BTreeSet;
+    use std::sync::Arc;
+
+    use draupnir_cursors::word::scramble;
+
+    use super::*;
+    use crate::{BudgetOptions, TempDisk};
+
+    #[test]
+    fn a_wide_bitmap_is_made_only_once_there_are_values_to_pay_for_it() {
+        for (count, has_bitmap) in [(1_000, false), (200_000, true)] {
+            let disk = Arc::new(TempDisk::new(std::env::temp_dir()));
+            let budget = Budget::new(BudgetOptions { limit: 256 << 20, disk, spill_everything: false });
+            let (mut marker, mut model) = (Marker::new(&budget, 32 << 20), BTreeSet::new());
+            for value in (0..count).map(|index| scramble(index % (count - 99)) % (1 << 26)) {
+                assert_eq!(marker.insert(value).unwrap(), model.insert(value));
+            }
+            assert_eq!((marker.strays.is_empty(), marker.masks.words().len() >= 1 << 20), (has_bitmap, has_bitmap));
+            let mut drained = Vec::new();
+            marker.drain(|set| Ok(set.for_each(|value| drained.push(value)))).unwrap();
+            assert!(drained.iter().eq(&model));
+        }
+    }
 }
