@@ -35,6 +35,8 @@ pub(crate) struct Atom {
     pub terms: Vec<(usize, Expr)>,
     /// A column that is not read, but must be held: the delta of a projection lacks keys that only gained values.
     pub also_holds: Option<usize>,
+    /// The variables for whose values its flow was filled. It says nothing of a binding in which one has no value.
+    pub inputs: Vec<VariableId>,
 }
 
 /// Something that is decided or computed once its inputs are bound.
@@ -137,7 +139,7 @@ impl Atom {
     /// Matches the leading columns of a whole flow to variables.
     pub fn over(flow: FlowId, variables: impl IntoIterator<Item = VariableId>) -> Self {
         let terms = variables.into_iter().map(Expr::Variable).enumerate().collect();
-        Self { flow, version: Version::All, terms, also_holds: None }
+        Self { flow, version: Version::All, terms, also_holds: None, inputs: Vec::new() }
     }
 
     pub fn variables(&self) -> impl Iterator<Item = VariableId> {
@@ -234,6 +236,19 @@ pub(crate) fn ground(atoms: &[Atom], conditions: &[Condition], variables: usize)
         }
     }
     (bound, ready)
+}
+
+/// Drops the atoms that have an input which the rest does not bind.
+pub(crate) fn drop_stranded(atoms: &mut Vec<Atom>, conditions: &[Condition], variables: usize) {
+    let mut bound = vec![false; variables];
+    loop {
+        let fed: Vec<Atom> = atoms.iter().filter(|atom| atom.inputs.iter().all(|&it| bound[it])).cloned().collect();
+        let now = ground(&fed, conditions, variables).0;
+        if now == bound || fed.len() == atoms.len() {
+            return *atoms = fed;
+        }
+        bound = now;
+    }
 }
 
 /// The whole, and then the fields.

@@ -7,7 +7,7 @@ use draupnir_cursors::Merge;
 use draupnir_datalog::program::{Expr, VariableId};
 
 use crate::Query;
-use crate::query::{Condition, ground, variables_of};
+use crate::query::{Atom, Condition, drop_stranded, ground, variables_of};
 
 /// Up to this many operations in a rule, every set of them is tried as the one that fails. Past it each is tried
 /// alone, and those written after it are left out, which can only find more errors.
@@ -27,47 +27,67 @@ pub struct Suspect {
 impl Query {
     /// The queries to run after an operation of this one failed.
     pub fn suspects(&self) -> Vec<Suspect> {
-        let can_fail = |&index: &usize| self.reports_failures && self.conditions[index].fallible().is_some();
-        let fallible: Vec<usize> = (0..self.conditions.len()).filter(can_fail).collect();
-        if fallible.len() > MOST_FOR_ALL_SETS {
-            return (0..fallible.len()).filter_map(|at| self.suspect(&fallible[at..=at], &fallible[at..])).collect();
-        }
-        let suspect = |set: usize| {
-            let members = fallible.iter().enumerate().filter(|(bit, _)| set >> bit & 1 == 1);
-            let failing: Vec<usize> = members.map(|(_, &index)| index).collect();
-            self.suspect(&failing, &failing)
+        let suspect = |(term, atoms, conditions): Failing| {
+            let mut variables = variables_of([&term]);
+            variables.sort_unstable();
+            variables.dedup();
+            let output = variables.iter().copied().map(Expr::Variable).collect();
+            let mut query =
+                Query { atoms, conditions, output, merge: Merge::Distinct, reports_failures: false, ..self.clone() };
+            query.drop_lone_variables();
+            Suspect { query, term, variables }
         };
-        (1..1 << fallible.len()).filter_map(suspect).collect()
+        let conditions = if self.reports_failures { &self.conditions[..] } else { &[] };
+        ways_to_fail(&self.atoms, conditions, self.variables.len()).into_iter().map(suspect).collect()
     }
+}
 
-    fn suspect(&self, failing: &[usize], left_out: &[usize]) -> Option<Suspect> {
-        let terms = || failing.iter().filter_map(|&index| self.conditions[index].fallible());
-        let others = self.conditions.iter().enumerate().filter(|(index, _)| !left_out.contains(index));
-        let fails = terms().cloned().map(Condition::Fails);
-        let mut conditions: Vec<Condition> = fails.chain(others.map(|(_, other)| other.clone())).collect();
-        // A generated variable has no value without its generator, whatever it is equated with.
-        loop {
-            let (_, ready) = ground(&self.atoms, &conditions, self.variables.len());
-            let stuck = conditions.iter().zip(&ready).filter(|(_, ready)| !**ready);
-            let lost: Vec<VariableId> = stuck.flat_map(|(condition, _)| condition.generated()).collect();
-            let (before, mut ready) = (conditions.len(), ready.into_iter());
-            conditions.retain(|condition| {
-                ready.next() == Some(true) && !condition.inputs().iter().any(|input| lost.contains(input))
-            });
-            if conditions.len() == before {
-                break;
-            }
-        }
-        if conditions.iter().filter(|condition| matches!(condition, Condition::Fails(_))).count() < failing.len() {
-            return None;
-        }
-        let term = terms().next()?.clone();
-        let mut variables = variables_of([&term]);
-        variables.sort_unstable();
-        variables.dedup();
-        let output = variables.iter().copied().map(Expr::Variable).collect();
-        let mut query = Query { conditions, output, merge: Merge::Distinct, reports_failures: false, ..self.clone() };
-        query.drop_lone_variables();
-        Some(Suspect { query, term, variables })
+/// A term, and a body that holds where it fails and all that does not depend on a failure passes.
+type Failing = (Expr, Vec<Atom>, Vec<Condition>);
+
+/// Such a body for each set of the operations of a body.
+pub(crate) fn ways_to_fail(atoms: &[Atom], conditions: &[Condition], variables: usize) -> Vec<Failing> {
+    let fallible: Vec<usize> = (0..conditions.len()).filter(|&at| conditions[at].fallible().is_some()).collect();
+    let way = |failing: &[usize], left_out: &[usize]| way_to_fail(atoms, conditions, variables, failing, left_out);
+    if fallible.len() > MOST_FOR_ALL_SETS {
+        return (0..fallible.len()).filter_map(|at| way(&fallible[at..=at], &fallible[at..])).collect();
     }
+    let of_set = |set: usize| {
+        let members = fallible.iter().enumerate().filter(|(bit, _)| set >> bit & 1 == 1);
+        let failing: Vec<usize> = members.map(|(_, &index)| index).collect();
+        way(&failing, &failing)
+    };
+    (1..1 << fallible.len()).filter_map(of_set).collect()
+}
+
+fn way_to_fail(
+    atoms: &[Atom],
+    all: &[Condition],
+    variables: usize,
+    failing: &[usize],
+    left_out: &[usize],
+) -> Option<Failing> {
+    let mut atoms = atoms.to_vec();
+    let terms = || failing.iter().filter_map(|&index| all[index].fallible());
+    let others = all.iter().enumerate().filter(|(index, _)| !left_out.contains(index));
+    let fails = terms().cloned().map(Condition::Fails);
+    let mut conditions: Vec<Condition> = fails.chain(others.map(|(_, other)| other.clone())).collect();
+    // A generated variable has no value without its generator, whatever it is equated with.
+    loop {
+        drop_stranded(&mut atoms, &conditions, variables);
+        let (_, ready) = ground(&atoms, &conditions, variables);
+        let stuck = conditions.iter().zip(&ready).filter(|(_, ready)| !**ready);
+        let lost: Vec<VariableId> = stuck.flat_map(|(condition, _)| condition.generated()).collect();
+        let (before, mut ready) = (conditions.len(), ready.into_iter());
+        conditions.retain(|condition| {
+            ready.next() == Some(true) && !condition.inputs().iter().any(|input| lost.contains(input))
+        });
+        if conditions.len() == before {
+            break;
+        }
+    }
+    if conditions.iter().filter(|condition| matches!(condition, Condition::Fails(_))).count() < failing.len() {
+        return None;
+    }
+    Some((terms().next()?.clone(), atoms, conditions))
 }

@@ -160,10 +160,12 @@ impl Scheduler<'_> {
 
     pub(super) fn run_task(&mut self, task: &mut PreparedTask) -> Result<(), Error> {
         self.running = Some(task.span);
+        // A row that fails in the prelude may never reach the query that would have found it an error.
+        let mut has_failed = false;
         for queries in task.prelude.chunk_by_mut(|one, other| one.query.target == other.query.target) {
             let flow = queries[0].query.target;
             self.flows.open(flow);
-            queries.iter_mut().try_for_each(|prepared| self.run_checked(prepared, task.span))?;
+            queries.iter_mut().try_for_each(|prepared| self.run_checked(prepared, task.span, &mut has_failed))?;
             self.flows.commit(flow)?;
             self.complete(flow)?;
         }
@@ -172,7 +174,7 @@ impl Scheduler<'_> {
             self.run_query(&mut task.main, Some(&|| Box::new(LeastRow(&least))))?;
             least.into_inner().map_or(Ok(()), |_| Err(self.endless(task)))?;
         }
-        self.run_checked(&mut task.main, task.span)?;
+        self.run_checked(&mut task.main, task.span, &mut has_failed)?;
         task.prelude.iter().for_each(|prepared| self.discard(prepared.query.target));
         Ok(())
     }
@@ -220,9 +222,10 @@ impl Scheduler<'_> {
             || prepared.spent > 8 * WORTH_PLANNING
     }
 
-    /// Runs a query. If an operation fails in it, it looks for a binding that makes that an error.
-    fn run_checked(&mut self, prepared: &mut Prepared, rule: Span) -> Result<(), Error> {
-        if !self.run_query(prepared, None)? {
+    /// Runs a query. If an operation fails in it, or did before, it looks for a binding that makes that an error.
+    fn run_checked(&mut self, prepared: &mut Prepared, rule: Span, has_failed: &mut bool) -> Result<(), Error> {
+        *has_failed |= self.run_query(prepared, None)?;
+        if !*has_failed {
             return Ok(());
         }
         let prepare = |suspect: Suspect| {

@@ -13,6 +13,7 @@ use super::Lowering;
 use super::body::{Body, Draft, apply};
 use crate::query::{Atom, Condition, Finish, Query, Split, can_fail};
 use crate::stage::temporary;
+use crate::suspects::ways_to_fail;
 use crate::{Action, Flow, FlowId};
 
 /// An aggregate as text, with its variables numbered in the order in which they appear.
@@ -38,14 +39,19 @@ impl Lowering<'_> {
         if let Some(user) = &aggregate.user {
             return self.user_aggregate(draft, body, aggregate, user);
         }
-        let flow = if stands_alone(aggregate) {
-            self.all_groups(draft, aggregate)
+        // An extreme is joined, and so could give its key values without the operation that should.
+        let may_lack_key =
+            aggregate.function.is_extreme() && demand_body(body, &aggregate.injected, draft.variables.len()).can_fail();
+        let (flow, inputs) = if stands_alone(aggregate) && !may_lack_key {
+            (self.all_groups(draft, aggregate), Vec::new())
         } else {
-            self.demanded_groups(draft, body, aggregate)
+            (self.demanded_groups(draft, body, aggregate), aggregate.injected.clone())
         };
         let (key, result) = (aggregate.injected.iter().copied(), aggregate.result);
         let finish = match (aggregate.function, draft.variables[result].kind) {
-            (Fold::Min | Fold::Max, _) => return body.atoms.push(Atom::over(flow, key.chain([result]))),
+            (Fold::Min | Fold::Max, _) => {
+                return body.atoms.push(Atom { inputs, ..Atom::over(flow, key.chain([result])) });
+            }
             (Fold::Mean, _) => Finish::Mean,
             (_, Kind::Float) => Finish::FloatSum,
             (_, kind) => Finish::OrZero(kind),
@@ -68,7 +74,7 @@ impl Lowering<'_> {
 
     /// Counts how often each item occurs in each group that the rule asks for, and has a pass fold them.
     fn user_aggregate(&mut self, draft: &mut Draft, outer: &mut Body, aggregate: &Aggregate, user: &UserFold) {
-        let demand = self.demand(draft, outer, &aggregate.injected);
+        let demand = self.demand(draft, outer, aggregate);
         let (kind, item_kind) = (draft.variables[aggregate.result].kind, aggregate.target.kind(&draft.variables));
         let (key, column) =
             (key_columns(draft, &aggregate.injected), |name: &str, kind| Column { name: name.into(), kind });
@@ -88,13 +94,24 @@ impl Lowering<'_> {
         let step = apply(Functor::User(user.functor), kind, [0, 1].map(Expr::Variable).into(), user.span);
         let columns = [&key[..], &[column("fold", kind)]].concat();
         let folds = self.add_pass(items, key.len() + 1, Action::Fold(step), columns);
-        outer.atoms.push(Atom::over(folds, aggregate.injected.iter().copied().chain([aggregate.result])));
+        let atom = Atom::over(folds, aggregate.injected.iter().copied().chain([aggregate.result]));
+        outer.atoms.push(Atom { inputs: aggregate.injected.clone(), ..atom });
     }
 
-    /// Adds to the prelude a flow of the values that a body gives some variables, and gives the atom that reads it.
-    fn demand(&mut self, draft: &mut Draft, outer: &Body, key: &[VariableId]) -> Atom {
-        let body = demand_body(outer, key, draft.variables.len());
-        Atom::over(self.add_prelude(draft, "demand", body, key), key.iter().copied())
+    /// Adds to the prelude a flow of the keys that a body asks an aggregate for, and gives the atom that reads it.
+    fn demand(&mut self, draft: &mut Draft, outer: &Body, aggregate: &Aggregate) -> Atom {
+        let (key, variables) = (&aggregate.injected[..], draft.variables.len());
+        if !fold_can_fail(aggregate) {
+            let flow = self.add_prelude(draft, "demand", demand_body(outer, key, variables), key);
+            return Atom::over(flow, key.iter().copied());
+        }
+        // A surplus key could be an error. An operation guards the fold where it passes, but not where it fails.
+        let (outer, _) = outer.clone().evaluable(variables);
+        let ways = ways_to_fail(&outer.atoms, &outer.conditions, variables);
+        let flow = self.add_prelude(draft, "demand", outer, key);
+        let failing = ways.into_iter().map(|(_, atoms, conditions)| Body { atoms, conditions });
+        failing.filter(|body| body.binds(key, variables)).for_each(|body| self.fill_in_prelude(draft, flow, body, key));
+        Atom::over(flow, key.iter().copied())
     }
 
     /// Adds to the prelude a flow of some variables of a body that the task evaluates again.
@@ -107,10 +124,14 @@ impl Lowering<'_> {
     ) -> FlowId {
         let flow = self.add_flow(temporary(&draft.variables, variables, format!("{name}:{}", self.graph.flows.len())));
         self.growing.insert(flow);
+        self.fill_in_prelude(draft, flow, body, variables);
+        flow
+    }
+
+    fn fill_in_prelude(&self, draft: &mut Draft, flow: FlowId, body: Body, variables: &[VariableId]) {
         let terms = variables.iter().copied().map(Expr::Variable).collect();
         let query = draft.query(body, flow, &self.graph.flows[flow], terms);
         draft.prelude.push(Query { reports_failures: false, ..query });
-        flow
     }
 
     fn all_groups(&mut self, outer: &Draft, aggregate: &Aggregate) -> FlowId {
@@ -127,7 +148,7 @@ impl Lowering<'_> {
     }
 
     fn demanded_groups(&mut self, draft: &mut Draft, outer: &Body, aggregate: &Aggregate) -> FlowId {
-        let demand = self.demand(draft, outer, &aggregate.injected);
+        let demand = self.demand(draft, outer, aggregate);
         let groups = self.groups(draft, aggregate, vec![demand]);
         let flow = groups.target;
         self.growing.insert(flow);
@@ -168,7 +189,7 @@ impl Lowering<'_> {
         let kept: Vec<VariableId> =
             (0..bound.len()).filter(|variable| bound[*variable] && !ignored.contains(variable)).collect();
         let flow = self.add_prelude(draft, "items", body, &kept);
-        draft.prelude.last_mut().into_iter().for_each(|query| query.reports_failures = true);
+        draft.report_last_failures();
         Body { atoms: vec![Atom::over(flow, kept)], conditions: Vec::new() }
     }
 
@@ -233,7 +254,7 @@ fn stands_alone(aggregate: &Aggregate) -> bool {
     keyed && !fold_can_fail(aggregate)
 }
 
-fn fold_can_fail(aggregate: &Aggregate) -> bool {
+pub(super) fn fold_can_fail(aggregate: &Aggregate) -> bool {
     let fails = |literal: &Literal| match literal {
         Literal::Atom(_) | Literal::Negated(_) | Literal::Record(_) => false,
         Literal::Compare(_, left, right) => can_fail(left) || can_fail(right),
@@ -243,12 +264,16 @@ fn fold_can_fail(aggregate: &Aggregate) -> bool {
     can_fail(&aggregate.target) || aggregate.body.iter().any(fails)
 }
 
-/// The part of a body that can be evaluated so far, without what can fail if the key is bound without it.
+/// The part of a body that can be evaluated so far, without each operation that can fail unless the key needs it.
 pub(super) fn demand_body(outer: &Body, key: &[VariableId], variables: usize) -> Body {
-    let mut safe = outer.clone();
-    safe.conditions.retain(|condition| condition.fallible().is_none());
-    let (safe, bound) = safe.evaluable(variables);
-    if key.iter().all(|&variable| bound[variable]) { safe } else { outer.clone().evaluable(variables).0 }
+    let mut body = outer.clone();
+    for index in (0..body.conditions.len()).rev().filter(|&at| outer.conditions[at].fallible().is_some()) {
+        let condition = body.conditions.remove(index);
+        if !body.binds(key, variables) {
+            body.conditions.insert(index, condition);
+        }
+    }
+    body.evaluable(variables).0
 }
 
 /// The text by which equal aggregates are found. One with a generator inside has none.

@@ -10,8 +10,9 @@ use draupnir_datalog::program::{
 };
 
 use super::Lowering;
+use super::aggregate::fold_can_fail;
 use super::numbering::is_numbering;
-use crate::query::{Atom, Condition, Query, as_variable, can_fail, ground, is_bound};
+use crate::query::{Atom, Condition, Query, as_variable, can_fail, drop_stranded, ground, is_bound};
 use crate::{Flow, FlowId, Task};
 
 /// A conjunction.
@@ -22,12 +23,23 @@ pub(super) struct Body {
 }
 
 impl Body {
-    /// Without the conditions that cannot get their inputs, and which variables it then binds.
+    /// Without the atoms and conditions that cannot get their inputs, and which variables it then binds.
     pub fn evaluable(mut self, variables: usize) -> (Self, Vec<bool>) {
+        drop_stranded(&mut self.atoms, &self.conditions, variables);
         let (bound, ready) = ground(&self.atoms, &self.conditions, variables);
         let mut ready = ready.into_iter();
         self.conditions.retain(|_| ready.next() == Some(true));
         (self, bound)
+    }
+
+    pub fn can_fail(&self) -> bool {
+        self.conditions.iter().any(|condition| condition.fallible().is_some())
+    }
+
+    /// Whether it gives each of some variables a value.
+    pub fn binds(&self, key: &[VariableId], variables: usize) -> bool {
+        let (_, bound) = self.clone().evaluable(variables);
+        key.iter().all(|&variable| bound[variable])
     }
 }
 
@@ -81,6 +93,11 @@ impl Draft {
         let mut query = Query { target, variables, atoms, conditions, output, merge, reports_failures: true };
         query.drop_lone_variables();
         query
+    }
+
+    /// Has the last query of the prelude report its failures, since the rest of the task sees only its rows.
+    pub fn report_last_failures(&mut self) {
+        self.prelude.last_mut().into_iter().for_each(|query| query.reports_failures = true);
     }
 
     pub fn task(self, query: Query) -> Task {
@@ -145,7 +162,11 @@ impl Lowering<'_> {
                 Later::Aggregate(aggregate) => aggregate.injected.iter().all(|&outer| bound[outer]),
                 Later::Numbering(_, call) => call.arguments.first().is_some_and(|it| is_bound(it, &|at| bound[at])),
             };
-            let ready = later.iter().position(is_ready).or_else(|| later.iter().position(is_counter));
+            // One that can fail waits for those that may guard it.
+            let is_safe = |it: &Later| !matches!(it, Later::Aggregate(aggregate) if fold_can_fail(aggregate));
+            let ready =
+                later.iter().position(|it| is_ready(it) && is_safe(it)).or_else(|| later.iter().position(is_ready));
+            let ready = ready.or_else(|| later.iter().position(is_counter));
             match later.remove(ready.unwrap_or(0)) {
                 Later::Aggregate(aggregate) => self.aggregate(draft, &mut body, aggregate),
                 Later::Numbering(result, call) if call.functor == Functor::Counter => {
@@ -209,5 +230,5 @@ fn with_constants(atom: &program::Atom, constants: &HashMap<VariableId, &Constan
 fn terms_of(atom: &program::Atom) -> Atom {
     let term = |(column, argument): (usize, &Argument)| Some((column, argument.term()?));
     let terms = atom.arguments.iter().enumerate().filter_map(term).collect();
-    Atom { flow: atom.relation, version: Version::All, terms, also_holds: None }
+    Atom { flow: atom.relation, version: Version::All, terms, also_holds: None, inputs: Vec::new() }
 }

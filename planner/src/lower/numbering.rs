@@ -49,7 +49,7 @@ impl Lowering<'_> {
             self.add_prelude(draft, "unnumbered", values, &[given])
         };
         self.graph.passes.insert(new, Pass { key_len: 0, action: Action::Append, target: table });
-        body.atoms.push(Atom::over(table, [given, result]));
+        body.atoms.push(Atom { inputs: vec![given], ..Atom::over(table, [given, result]) });
     }
 
     /// The table of the values of a kind that have an `ord`. That of `nil` is 0.
@@ -84,6 +84,7 @@ impl Lowering<'_> {
         // The order in which the body is written must not show, so the order is that of the names.
         variables.sort_by_key(|&at| (draft.variables[at].name.starts_with('$'), draft.variables[at].name.clone()));
         let source = self.add_prelude(draft, "bindings", bindings, &variables);
+        draft.report_last_failures();
         let columns = [&self.graph.flows[source].columns[..], &[number_column()]].concat();
         let counted = self.add_pass(source, 0, Action::Count(results.len() as u64), columns);
         let generated: Vec<VariableId> = body.conditions.iter().flat_map(Condition::generated).collect();
