@@ -2,7 +2,7 @@
 
 use super::Generator;
 use super::body::{Body, split};
-use super::domain::{NODE, NUMBER, PAIR, SYMBOL};
+use super::domain::{NODE, NUMBER, PAIR, SYMBOL, Sort};
 use super::piece::Piece;
 
 /// A piece whose guard keeps every bad binding away, wherever the two are written.
@@ -40,6 +40,8 @@ fn draw(generator: &Generator, guarded: bool) -> Option<Piece> {
     };
     if guarded && random.chance(50) {
         body.literals.push(guard);
+    } else if guarded && random.chance(50) {
+        body.literals.push(indirect(&body, sort, &risky, &guard));
     } else if guarded {
         // The guard is another relation, which has to be joined before the operation is tried.
         let safe = piece.declare(generator, vec![sort]);
@@ -47,8 +49,14 @@ fn draw(generator: &Generator, guarded: bool) -> Option<Piece> {
         body.literals.push(safe.atom(&[&risky]));
     }
 
+    if random.chance(25) {
+        // A second operation, which fails for other values or for none.
+        let divisor = format!("({} + {})", body.term(NUMBER, 0), random.pick(&[3, 1000]));
+        body.literals.push(format!("12 / {divisor} {} 2", random.pick(&["<", "!="])));
+    }
+
     let (mut columns, mut terms) = split(body.some_variables(2));
-    let shown = match random.below(9) {
+    let shown = match random.below(12) {
         0 | 1 => Some(operation),
         2 => {
             body.literals.push(format!("{operation} {} {}", random.pick(&["<", ">=", "!="]), body.term(NUMBER, 0)));
@@ -73,6 +81,19 @@ fn draw(generator: &Generator, guarded: bool) -> Option<Piece> {
             body.literals.push(text);
             None
         }
+        7 | 8 => {
+            let (atom, function) = (generator.atom_over(&[(NUMBER, "local")])?, random.pick(&["min", "max", "sum"]));
+            let test = random.pick(&["local < key", "local = key"]);
+            let inner = generator.atom_over(&[(NUMBER, "key")]).filter(|_| random.chance(50));
+            let fold =
+                inner.map_or(format!("{function} local : {{ {atom}, {test} }}"), |it| format!("{function} 1 : {it}"));
+            body.literals.extend([format!("key = {operation}"), format!("total = {fold}")]);
+            Some("total".into())
+        }
+        9 => {
+            body.literals.push(format!("result = {operation}"));
+            Some("result + 0 * autoinc()".into())
+        }
         _ => {
             let result = body.fresh(NUMBER);
             body.literals.push(format!("{result} = {operation}"));
@@ -85,4 +106,14 @@ fn draw(generator: &Generator, guarded: bool) -> Option<Piece> {
     let head = piece.declare(generator, columns);
     piece.rule(generator, head.atom(&terms), body.literals);
     Some(piece)
+}
+
+/// A literal that says what a guard does by way of an aggregate, or of an operation that could fail itself.
+fn indirect(body: &Body, sort: Sort, risky: &str, guard: &str) -> String {
+    match guard.split_once(" != ") {
+        Some((_, bad)) if sort == NUMBER && body.generator.random.chance(70) => {
+            format!("7 / (1 + lnot ({risky} - {bad})) = 7")
+        }
+        _ => format!("1 = count : {{ {guard} }}"),
+    }
 }

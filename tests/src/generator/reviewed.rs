@@ -11,7 +11,7 @@ use crate::value::Kind;
 type Feature = fn(&Generator, &mut Piece) -> Option<()>;
 
 const BASES: [Draw; 10] = [
-    joins::rules,
+    given,
     joins::rules,
     records::nested,
     recursion::carried,
@@ -32,7 +32,11 @@ pub fn subsumption(generator: &Generator) -> Option<Piece> {
 }
 
 pub fn equivalence(generator: &Generator) -> Option<Piece> {
-    with(generator, &[joins::rules, pairs, pairs, recursion::carried, recursion::on_graphs, recursion::any], add_eqrel)
+    with(
+        generator,
+        &[given, joins::rules, pairs, pairs, recursion::carried, recursion::on_graphs, recursion::any],
+        add_eqrel,
+    )
 }
 
 pub fn limit(generator: &Generator) -> Option<Piece> {
@@ -40,7 +44,7 @@ pub fn limit(generator: &Generator) -> Option<Piece> {
 }
 
 pub fn deltas(generator: &Generator) -> Option<Piece> {
-    with(generator, &[&BASES[1..], &[extremes::best_paths, extremes::labels]].concat(), add_delta)
+    with(generator, &[&BASES[..], &[extremes::best_paths, extremes::labels]].concat(), add_delta)
 }
 
 pub fn rounds(generator: &Generator) -> Option<Piece> {
@@ -70,6 +74,12 @@ fn with(generator: &Generator, bases: &[Draw], feature: Feature) -> Option<Piece
         }
     }
     Some(piece)
+}
+
+/// A relation that has only facts and a file.
+fn given(generator: &Generator) -> Option<Piece> {
+    let columns = generator.random.pick(&[&[NODE, NODE][..], &[NODE, NODE], &[NODE, WEIGHT], &[NODE, NODE, WEIGHT]]);
+    Some(data::relation(generator, columns.to_vec()))
 }
 
 /// Paths with one cost or two, up to a bound.
@@ -229,7 +239,7 @@ fn add_round(generator: &Generator, piece: &mut Piece) -> Option<()> {
 
 /// Facts and a file, which meet the same review as what is derived.
 fn add_data(generator: &Generator, piece: &mut Piece) -> Option<()> {
-    let relation = target(generator, piece, |_| true)?;
+    let relation = target(generator, piece, |_| piece.files.is_empty())?;
     add_fact(generator, piece, &relation);
     let row = |_| relation.columns.iter().map(|&sort| generator.random.pick(&generator.domains[sort].values)).collect();
     data::add_file(generator, piece, &relation, &(0..generator.random.within(1..=30)).map(row).collect::<Vec<_>>());

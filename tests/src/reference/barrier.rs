@@ -46,7 +46,7 @@ pub fn close(pairs: &Tuples, work: &Work) -> Result<Tuples> {
 
 /// What a relation holds once some new tuples have met its subsumptions.
 pub fn subsume(id: usize, new: &Tuples, relations: &[Relation], clauses: &[&Clause], work: &Work) -> Result<Tuples> {
-    let (held, arity) = (&*relations[id].tuples, relations[id].kinds.len());
+    let held = &*relations[id].tuples;
     let all = held | new;
     let dominated = |lower: &Tuples, upper: &Tuples| -> Result<Tuples> {
         let (mut found, sources) = (Tuples::new(), [lower, upper, &all]);
@@ -60,9 +60,7 @@ pub fn subsume(id: usize, new: &Tuples, relations: &[Relation], clauses: &[&Clau
                     atom.relation = places.next().unwrap_or(id);
                 }
             }
-            let pairs = Solver::new(relations, &sources, &clause, 0, work).heads(&[])?;
-            let different = pairs.iter().map(|pair| pair.split_at(arity)).filter(|(lower, upper)| lower != upper);
-            found.extend(different.map(|(lower, _)| lower.to_vec()));
+            found.extend(Solver::new(relations, &sources, &clause, 0, work).heads(&[])?);
         }
         Ok(found)
     };

@@ -19,7 +19,7 @@ pub type Binding = Vec<Option<Value>>;
 #[derive(Clone)]
 pub struct Clause {
     pub head: usize,
-    /// Whether its first two atoms are the sides of a subsumption. Its terms are then the arguments of both.
+    /// Whether its first two atoms are the sides of a subsumption. It then gives the dominated tuples.
     pub is_subsumption: bool,
     /// The constant that stands for the number of the round.
     pub round: Option<Variable>,

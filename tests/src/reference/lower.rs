@@ -61,11 +61,15 @@ impl<'a> Lowering<'a> {
         let (relation, columns) = self.relation(head)?;
         let (mut terms, mut fold) = (Vec::new(), None);
         if let Some(dominating) = dominating {
-            for side in [head, dominating] {
+            let tuples = [self.kinds.fresh(), self.kinds.fresh()];
+            for (side, tuple) in [head, dominating].into_iter().zip(tuples) {
                 let atom = self.atom(side, true, true)?;
-                terms.extend(atom.arguments.iter().flatten().map(|&variable| Expr::Variable(variable)));
-                self.scope.body.push(Literal::Atom(atom));
+                let values: Vec<Variable> = atom.arguments.iter().flatten().copied().collect();
+                terms.extend(values.iter().copied().map(Expr::Variable).filter(|_| tuple == tuples[0]));
+                self.scope.body.extend([Literal::Atom(atom), Literal::Record(tuple, String::new(), values)]);
             }
+            // No tuple subsumes itself.
+            self.scope.body.push(Literal::Test { test: Test::Equal, sides: tuples.map(Expr::Variable), negated: true });
         } else {
             for (column, (term, type_name)) in head.arguments.iter().zip(columns).enumerate() {
                 if let TermKind::HeadAggregate(function, _) = term.kind {
