@@ -14,8 +14,12 @@ star(0, x), star(x, 0) :- n(x), x > 0.
 
 /// The rows of `p` and `q` together.
 fn rows(rules: &str) -> u64 {
+    rows_with(rules, &Options::new().memory(MINIMUM_MEMORY).threads(2))
+}
+
+fn rows_with(rules: &str, options: &Options) -> u64 {
     let program = Program::parse("scale.dl", format!("{SHARED}{rules}")).expect(rules);
-    let report = program.run(&Options::new().memory(MINIMUM_MEMORY).threads(2)).expect(rules);
+    let report = program.run(options).expect(rules);
     report.sizes().map(|(_, size)| size).sum()
 }
 
@@ -173,4 +177,18 @@ fn a_reviewed_recursion_may_have_many_rounds() {
     assert_eq!(rows(&format!(".decl c(x: number, y: number) c(x, a) <= c(x, b) :- b + 0 < a. {walk}")), 5001);
     let chain = "c(0, 1). c(y, y + 1) :- c(0, y), y < 5000. p(y) :- c(7, y).";
     assert_eq!(rows(&format!(".decl c(x: number, y: number) eqrel {chain}")), 5001);
+}
+
+/// The size of `p` is a checksum of which record got which number, and of which won a choice.
+#[test]
+fn open_values_do_not_depend_on_the_budget() {
+    let rules = ".type Named = [name: symbol, x: number]
+        .decl r(v: Named) r([cat(\"a/long/path/\", to_string(x)), x]) :- x = range(0, 300000).
+        .decl o(k: number, x: number)
+        o(ord(v), x), o(ord(s), x) :- r(v), v = [s, x].
+        o(autoinc(), x) :- r([_, x]).
+        .decl c(k: number, v: Named) choice-domain k c(x % 1000, v) :- r(v), v = [_, x].
+        o(k, x) :- c(k, [_, x]).
+        p(range(-1, s % 100003)) :- s = sum k * x % 1000003 : o(k, x).";
+    assert_eq!(rows(rules), rows_with(rules, &Options::new().memory(512 << 20).threads(3)));
 }
