@@ -132,6 +132,7 @@ fn an_equivalence_is_not_stored_as_pairs() {
     assert_eq!(rows("q(x, c) :- n(x), c = count : e(x, _). p(x) :- q(x, 200000)."), 100_000 + 66_667);
     assert_eq!(rows("q(x, m) :- n(x), m = min y : e(x, y). p(x) :- e(x, x)."), 66_667 + 200_000);
     assert_eq!(rows("q(x, y) :- star(x, y), e(x, y)."), 2 * 66_666);
+    assert_eq!(rows(".limitsize e(n=40000400001) e(x, x + 1) :- e(x, _). p(x) :- e(_, x)."), 200_001);
 }
 
 #[test]

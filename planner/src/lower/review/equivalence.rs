@@ -4,13 +4,14 @@
 //! keeps its label, and only its new pairs are joined again.
 
 use draupnir_cursors::Merge;
-use draupnir_datalog::program::{Comparison, Expr, Kind, Literal, RelationId, Rule};
+use draupnir_datalog::program::{Comparison, Constant, Expr, Fold, Functor, Kind, Literal, RelationId, Rule};
 
 use crate::lower::Lowering;
+use crate::lower::body::apply;
 use crate::lower::expand::View;
 use crate::lower::numbering::number_column;
 use crate::lower::sketch::{ANY, Sketch, holds, lacks};
-use crate::{Action, FlowId, Pass, Review};
+use crate::{Action, FlowId, Pass, Review, Task};
 
 impl Lowering<'_> {
     /// Adds the flow of the labels, and after it that of the numbers.
@@ -58,6 +59,21 @@ impl Lowering<'_> {
         let relabelled =
             |from| sketch.rule(classes, &[x, m], [holds(from, &[x, l]), holds(least, &[l, m]), less(m, l)]);
         vec![sketch.rule(classes, &[x, l], [holds(labels, &[x, l])]), relabelled(labels), relabelled(classes)]
+    }
+
+    /// The task that adds the square of the size of each class to `count`.
+    pub(super) fn count_pairs(&mut self, relation: RelationId, classes: FlowId, count: FlowId) -> Task {
+        let declared = &self.program.relations[relation];
+        let sizes = self.add_fold(format!("{}:sizes", declared.name), vec![number_column()], Fold::Count, Kind::Number);
+        self.growing.insert(sizes);
+        let mut sketch = Sketch::new(declared.span);
+        let x = sketch.variable("x", declared.columns[0].kind);
+        let [l, n] = ["l", "n"].map(|name| sketch.variable(name, Kind::Number));
+        let terms = vec![Expr::Variable(l), Expr::Constant(Constant::Number(1))];
+        let members = self.task_at_barrier(&Rule { terms, ..sketch.rule(sizes, &[], [holds(classes, &[x, l])]) });
+        let terms = vec![apply(Functor::Multiply, Kind::Number, vec![Expr::Variable(n); 2], declared.span)];
+        let squares = self.task_at_barrier(&Rule { terms, ..sketch.rule(count, &[], [holds(sizes, &[l, n])]) });
+        Task { prelude: vec![members.query], ..squares }
     }
 }
 

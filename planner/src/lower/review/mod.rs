@@ -101,6 +101,13 @@ impl Lowering<'_> {
     fn count_tuples(&mut self, relation: RelationId) -> Stratum {
         let declared = &self.program.relations[relation];
         let count = self.add_fold(format!("{}:size", declared.name), Vec::new(), Fold::Count, Kind::Number);
+        if let Some(&View::Classes(classes)) = self.views.get(&relation) {
+            return Stratum {
+                members: vec![count],
+                once: vec![self.count_pairs(relation, classes, count)],
+                ..Stratum::default()
+            };
+        }
         let mut sketch = Sketch::new(declared.span);
         let mut row = sketch.row(&self.graph.flows[relation]);
         declared.aggregate.iter().for_each(|aggregate| row[aggregate.column] = ANY);
