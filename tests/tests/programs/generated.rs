@@ -12,7 +12,7 @@ use draupnir_tests::seeds::{check_seeds, failures, seeds};
 use crate::engine::{BACKINGS, Settings, Stage};
 use crate::shrink::Mismatch;
 
-/// About twenty seconds on two cores.
+/// About a minute on two cores.
 const SEEDS: u64 = 150;
 
 /// The engine as users get it, then its paths for large data, then each backing with the other settings at random.
