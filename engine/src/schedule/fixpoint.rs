@@ -96,6 +96,8 @@ impl Scheduler<'_> {
                     return self.commit(&mut changed);
                 }
                 next_try = if lone { 4 * round } else { usize::MAX };
+                // An ordinary round must come next: a trickle would commit what the slices left, and never join it.
+                tiny_rounds = 0;
             }
             let width: u64 = changed.iter().map(|&flow| self.flows.states[flow].new_rows).sum();
             tiny_rounds = if width <= WIDEST_DELTA as u64 { tiny_rounds + 1 } else { 0 };
