@@ -1,7 +1,7 @@
 //! What `souffle -o` leaves: a shell script that has the whole program after it, and hands itself to this command.
 
 use std::io::Write;
-use std::os::unix::fs::OpenOptionsExt;
+use std::os::unix::fs::{OpenOptionsExt, PermissionsExt};
 use std::path::Path;
 use std::{env, fs, io};
 
@@ -19,8 +19,12 @@ pub fn write(path: &Path, flags: &[String], program: &Program) -> Result<(), Fai
         let flags = flags.iter().map(|flag| quoted(flag)).collect::<Vec<_>>().join(" ");
         let start = format!("#!/bin/sh\ndraupnir={own}\n[ -x \"$draupnir\" ] || draupnir=draupnir\n");
         let script = format!("{start}exec \"$draupnir\" souffle {flags} --executable \"$0\" \"$@\"{END}");
-        // An older file may not be executable, or may be running.
-        if path.is_file() {
+        if let Some(older) = fs::metadata(path).ok().filter(fs::Metadata::is_file) {
+            // It may be the program itself, or something that it includes.
+            if older.len() > 0 && older.permissions().mode() & 0o111 == 0 {
+                return Err(io::Error::other("a file that is no executable is there already"));
+            }
+            // It may be running, and a shell reads its script as it goes.
             fs::remove_file(path)?;
         }
         let mut file = fs::File::options().write(true).create(true).truncate(true).mode(0o777).open(path)?;

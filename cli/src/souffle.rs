@@ -27,7 +27,7 @@ const WARNINGS: [&str; 9] = [
 
 /// Run a program with the flags and defaults of Soufflé
 #[derive(Parser)]
-#[command(name = "souffle", disable_version_flag = true)]
+#[command(name = "souffle", disable_version_flag = true, infer_long_args = true)]
 #[command(mut_arg("program", |program| program.required(false).required_unless_present("version").default_value_if("version", "true", "-")))]
 pub struct Souffle {
     #[command(flatten)]
@@ -128,7 +128,7 @@ impl Souffle {
             outcome => outcome?,
         };
         if let Some(file) = self.dl_program.as_deref().filter(|_| self.show.is_none()) {
-            executable::write(file, &self.lasting_flags()?, &program)?;
+            executable::write(file, &self.lasting_flags(&program)?, &program)?;
         }
         if self.show.is_none() && (self.compile || self.dl_program.is_none()) {
             let report =
@@ -211,21 +211,18 @@ impl Souffle {
     }
 
     /// What an executable must be told each time. Its folders and threads are pragmas, which its own flags override.
-    fn lasting_flags(&self) -> Result<Vec<String>, Failure> {
+    fn lasting_flags(&self, program: &Program) -> Result<Vec<String>, Failure> {
         let source = &self.job.source;
         let mut flags = vec![format!("--word-size={}", self.bits())];
         flags.extend(source.no_preprocessor.then(|| "--no-preprocessor".to_owned()));
         flags.extend(source.legacy.then(|| "--legacy".to_owned()));
         flags.extend(source.libraries.iter().map(|name| format!("--libraries={name}")));
-        let here = (source.library_dir.is_empty()).then(|| PathBuf::from("."));
+        let here =
+            (source.library_dir.is_empty() && program.pragma("library-dir").is_none()).then(|| PathBuf::from("."));
         for folder in source.library_dir.iter().chain(&here) {
             let folder = std::path::absolute(folder)
                 .map_err(|cause| Failure::Io(format!("find {}", folder.display()), cause))?;
-            flags.push(if here.is_some() {
-                format!("--pragma=library-dir:{}", folder.display())
-            } else {
-                format!("--library-dir={}", folder.display())
-            });
+            flags.push(format!("--library-dir={}", folder.display()));
         }
         flags.extend(self.pragmas().map(|(key, value)| format!("--pragma={key}:{value}")));
         flags.extend(self.job.fact_dir.iter().map(|folder| format!("--pragma=fact-dir:{}", folder.display())));

@@ -42,7 +42,7 @@ pub struct Component {
     pub bases: Vec<Application>,
     /// Its own items.
     pub body: Program,
-    /// The bytes of its text, less those of the components inside it.
+    /// The bytes of its tokens, less those of the components inside it.
     pub bytes: usize,
     /// From the keyword to the closing brace.
     pub span: Span,

@@ -14,6 +14,7 @@ pub fn read_table(
     path: &Path,
     _: &str,
     _: &Layout,
+    _: usize,
     _: &mut dyn Consumer,
 ) -> draupnir_cursors::Result<Result<(), ReadError>> {
     Ok(Err(refusal("read", path).into()))
@@ -33,8 +34,8 @@ impl StagedTable {
         match *self {}
     }
 
-    /// Cannot be called.
-    pub fn publish(self) -> Result<(), IoError> {
-        match self {}
+    /// Has nothing to do.
+    pub fn publish(_: &[StagedTable]) -> Result<(), (IoError, &str)> {
+        Ok(())
     }
 }

@@ -3,9 +3,7 @@
 use std::sync::Arc;
 
 use draupnir_cursors::{Merge, Version};
-use draupnir_datalog::program::{
-    Argument, Comparison, Constant, Expr, Functor, Kind, Range, Record, Variable, VariableId,
-};
+use draupnir_datalog::program::{Argument, Comparison, Expr, Kind, Range, Record, Variable, VariableId};
 
 use crate::FlowId;
 
@@ -216,7 +214,7 @@ impl Condition {
     /// The term of it that can fail. Lowering leaves such terms only on the right of a `Same`.
     pub fn fallible(&self) -> Option<&Expr> {
         match self {
-            Self::Compare(_, _, right) if can_fail(right) => Some(right),
+            Self::Compare(_, _, right) if right.can_fail() => Some(right),
             _ => None,
         }
     }
@@ -273,17 +271,4 @@ pub(crate) fn is_bound(term: &Expr, bound: &impl Fn(VariableId) -> bool) -> bool
     let mut all = true;
     term.for_each_variable(&mut |variable| all &= bound(variable));
     all
-}
-
-/// Whether some values make the term fail: an integer division, or a string read as a number.
-pub(crate) fn can_fail(term: &Expr) -> bool {
-    let Expr::Call(call) = term else { return false };
-    let own = match call.functor {
-        Functor::Divide | Functor::Remainder if call.operand != Kind::Float => {
-            !matches!(call.arguments[1], Expr::Constant(Constant::Number(..-1 | 1..) | Constant::Unsigned(1..)))
-        }
-        Functor::Convert => call.operand == Kind::Symbol && call.result != Kind::Symbol,
-        _ => false,
-    };
-    own || call.arguments.iter().any(can_fail)
 }

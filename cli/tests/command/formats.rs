@@ -67,6 +67,22 @@ fn a_record_that_is_too_large_to_write_is_refused() {
 }
 
 #[test]
+fn no_database_is_written_unless_all_can_be_and_a_damaged_one_is_refused() {
+    let folder = Folder::new(".decl p, q(s: symbol) p(\"a\"). .output p, q(IO=sqlite)");
+    let path = folder.0.path().join("q.sqlite");
+    Connection::open(&path)
+        .unwrap()
+        .execute_batch("CREATE TABLE q (s); INSERT INTO q VALUES (zeroblob(4000000))")
+        .unwrap();
+    folder.fails("eval rules.dl", 1, &["it has a table `q`"]);
+    assert_eq!(folder.entries(""), 2);
+    let folder = folder.with("rules.dl", ".decl q(s: symbol) .input q(IO=sqlite) .output q");
+    folder.fails("eval rules.dl --memory 32M", 1, &["a value is longer than"]);
+    fs::File::options().write(true).open(&path).unwrap().set_len(path.metadata().unwrap().len() - 1000).unwrap();
+    folder.fails("eval rules.dl", 1, &["middle of a page"]);
+}
+
+#[test]
 fn a_database_keeps_its_other_tables_and_is_untouched_by_a_failed_run() {
     let rules = r#".decl person(name: symbol, age: unsigned) .input person(IO=sqlite, dbname="all.db", name="people")
         .decl adult(name: symbol, share: float) .decl some() .output adult, some(IO=sqlite, dbname="all.db")

@@ -78,7 +78,8 @@ fn a_lattice_joins_through_a_recursion_and_atoms_meet() {
         total(b, n) :- b = range(1, 4), n = @@add a : b * 100, edge(a, b).
         .output reach, both, has, lacks, total"#;
     let folder = with_library(rules, 64);
-    folder.run("eval rules.dl", 0);
+    folder.run("souffle -o run rules.dl", 0);
+    Command::new(folder.0.path().join("run")).current_dir(&folder.0).assert().success();
     assert_eq!(folder.lines("reach.csv"), ["1\t1", "2\t3", "3\t3", "4\t2", "5\t4", "6\t4"]);
     assert_eq!(folder.lines("both.csv"), ["2\t2"]);
     assert_eq!(folder.lines("has.csv"), ["2", "3", "4"]);

@@ -49,6 +49,7 @@ fn what_cannot_be_honoured_is_refused_by_name() {
     folder.fails("souffle rules.dl -F a -F b", 2, &["multiple times"]);
     folder.fails("souffle rules.dl -D missing", 1, &["no folder"]);
     folder.fails("souffle rules.dl -I missing", 1, &["missing"]);
+    folder.fails("souffle -o rules.dl rules.dl", 1, &["no executable"]);
     folder.fails("souffle other.dl", 1, &["other.dl"]);
     assert_eq!(folder.entries(""), 1);
 }

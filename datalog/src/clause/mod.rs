@@ -142,7 +142,7 @@ impl<'a, 'r> Clauses<'a, 'r> {
         if may_hold {
             self.checked.dependencies.extend(clause.dependencies());
         }
-        self.note_sensitive(&clause, rule.map_or(&[], |rule| &rule.plans));
+        self.note_sensitive(&clause, body, rule.map_or(&[], |rule| &rule.plans));
         let mut draft = self.lower(&clause, failures)?;
         if self.bottoms.iter().any(Option::is_some) {
             draft.read_lattices(self.schema, &self.bottoms, span).map_err(|error| self.report.add(error)).ok()?;
@@ -153,6 +153,7 @@ impl<'a, 'r> Clauses<'a, 'r> {
         let mut lowered = Clause { head: id, draft, aggregated, subsumes, is_closed: true, span };
         self.inliner.ground(
             &mut lowered,
+            rule.is_none(),
             placement::local_variable(&clause),
             negations,
             &mut self.expansion,
@@ -178,7 +179,7 @@ impl<'a, 'r> Clauses<'a, 'r> {
         Some(draft)
     }
 
-    fn note_sensitive(&mut self, clause: &Resolved, plans: &'a [ast::Plan]) {
+    fn note_sensitive(&mut self, clause: &Resolved, body: &[Conjunct], plans: &'a [ast::Plan]) {
         let counter = clause.counter(|_| true);
         if plans.is_empty() && counter.is_none() {
             return;
@@ -188,8 +189,12 @@ impl<'a, 'r> Clauses<'a, 'r> {
             _ => None,
         };
         let (id, atoms) = (clause.head.relation, clause.body.iter().filter_map(relation).collect::<Vec<_>>());
-        let has_versions = !clause.subsumes && !atoms.iter().chain([&id]).any(|&atom| self.schema.is_inline(atom));
-        self.checked.sensitive.push(Sensitive { plans, has_versions, counter, head: id, atoms });
+        let inlines = atoms.iter().chain([&id]).any(|&atom| self.schema.is_inline(atom));
+        let written = body.iter().filter(|it| matches!(it, Conjunct::Atom { negated: false, .. })).count();
+        let lengths =
+            if inlines { 0..=usize::MAX } else { atoms.len()..=written + if clause.subsumes { 2 } else { 0 } };
+        let has_versions = !clause.subsumes && !inlines && lengths.end() == lengths.start();
+        self.checked.sensitive.push(Sensitive { plans, lengths, has_versions, counter, head: id, atoms });
     }
 
     fn agree_on_aggregate(&mut self, clause: &Resolved) {

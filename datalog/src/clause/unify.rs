@@ -94,7 +94,8 @@ impl<'a, 'r> Unifier<'a, 'r> {
         let member = self.member(node);
         match meet(self.types.value(member).clone(), Some(new)) {
             Ok(shared) => *self.types.value(member) = shared,
-            Err([known, new]) => {
+            Err(both) => {
+                let [known, new] = *both;
                 let (subject, name) = (self.subject(node), &known.what.name);
                 let message =
                     format!("{} is `{}`, but {subject} is `{name}`, and the two share no value", user(), to.name);
@@ -160,14 +161,14 @@ impl<'a, 'r> Unifier<'a, 'r> {
 }
 
 /// The values that two terms share, or else both types.
-fn meet(first: Option<Known<Type>>, second: Option<Known<Type>>) -> Result<Option<Known<Type>>, [Known<Type>; 2]> {
+fn meet(first: Option<Known<Type>>, second: Option<Known<Type>>) -> Result<Option<Known<Type>>, Box<[Known<Type>; 2]>> {
     match (first, second) {
         (Some(first), Some(second)) => match first.what.meet(&second.what) {
             Some(what) => {
                 let because = if what.name == first.what.name { first.because } else { second.because };
                 Ok(Some(Known { what, because }))
             }
-            None => Err([first, second]),
+            None => Err(Box::new([first, second])),
         },
         (first, second) => Ok(first.or(second)),
     }

@@ -37,7 +37,16 @@ pub(super) fn definitions<'t>(
             .iter()
             .filter_map(|it| catalogue.component(&it.of, site.as_ref()).err())
             .for_each(|it| report.add(it));
+        let mut firsts = HashMap::new();
         for component in components {
+            let name = &component.signature.name;
+            if let Some(first) =
+                Some(*firsts.entry(&name.text).or_insert(name.span)).filter(|&it| it != name.span && site.is_some())
+            {
+                let warning =
+                    Diagnostic::warning(name.span, format!("the component `{}` is declared twice", name.text));
+                report.add(warning.with_label(first, "this one counts"));
+            }
             match catalogue.alone(component, site.clone(), &mut effort) {
                 Ok(scope) => {
                     overrides(&scope, report);

@@ -103,7 +103,7 @@ impl<'a> Renaming<'a> {
     }
 
     fn type_name(&self, name: &mut Name) {
-        self.copy.scope.argument_name(&name.text).inspect(|argument| name.text.clone_from(&argument.text));
+        self.copy.scope.argument_name(&name.text).inspect(|argument| name.clone_from(argument));
         self.name(name, &self.declared.types);
     }
 

@@ -4,9 +4,20 @@ use std::collections::HashMap;
 
 use super::{Draft, Role, Size, Variables, aggregates_mut};
 use crate::limits;
-use crate::program::{Argument, Comparison, Expr, Kind, Literal};
+use crate::program::{Argument, Comparison, Expr, Kind, Literal, VariableId};
 
 impl Draft<'_> {
+    /// Whether a variable stands for a `_`, or for a record that has one.
+    pub fn has_wildcard(&self, variable: VariableId) -> bool {
+        let is_open = |field: &Argument| {
+            field.variable().map_or(*field == Argument::Wildcard, |inner| inner < variable && self.has_wildcard(inner))
+        };
+        match self.variables.origins[variable].role {
+            Role::Record => self.body.iter().any(|it| matches!(it, Literal::Record(record) if record.variable == variable && record.fields.iter().any(is_open))),
+            role => role == Role::Wildcard,
+        }
+    }
+
     pub fn unify_records(&mut self) {
         // A rule that is too long is refused when it is grounded.
         if !self.variables.kinds.contains(&Kind::Record) || Size::of(&self.body).literals > limits::BODY_LITERALS {

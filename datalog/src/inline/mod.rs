@@ -12,14 +12,14 @@ use self::substitute::{substitute, substitute_negated};
 use crate::diagnostic::Report;
 use crate::expansion::Expansion;
 use crate::grounding::{Draft, Size, Variables, too_many_literals};
-use crate::program::{Expr, Literal, Relation, RelationId, VariableId};
+use crate::program::{Argument, Expr, Literal, Relation, RelationId, VariableId};
 use crate::schema::Schema;
 use crate::strata::{Components, Dependency};
 use crate::{Diagnostic, Span, limits};
 
-/// The rules that one may become by substituting relations that could be stored instead. Planning each of them costs
-/// about as much as joining some thousand rows.
-const OPTIONAL_ALTERNATIVES: usize = 64;
+/// The rules that one may become by substituting relations that could be stored instead: if they are small, and if they
+/// may not be. Planning a rule costs about as much as joining some thousand rows.
+const OPTIONAL_ALTERNATIVES: (usize, usize) = (64, 1024);
 
 /// One head and one conjunction, lowered.
 #[derive(Clone)]
@@ -46,7 +46,8 @@ pub(crate) struct Inliner<'a> {
 /// An inline relation that reads no other.
 struct Definition<'a> {
     clauses: Vec<Clause<'a>>,
-    is_closed: bool,
+    /// The rules past which it is stored instead, if it can be.
+    most_alternatives: Option<usize>,
 }
 
 impl<'a> Inliner<'a> {
@@ -59,6 +60,7 @@ impl<'a> Inliner<'a> {
     pub fn ground(
         &mut self,
         clause: &mut Clause<'a>,
+        is_fact: bool,
         local_variable: impl FnOnce() -> Option<Span>,
         negations: impl Iterator<Item = Dependency>,
         expansion: &mut Expansion,
@@ -67,7 +69,7 @@ impl<'a> Inliner<'a> {
         self.negations.extend(negations);
         let is_inline = self.schema.is_inline(clause.head) && !clause.subsumes;
         self.locals.extend(is_inline.then(local_variable).flatten().map(|span| (clause.head, span)));
-        clause.ground(is_inline, expansion, report)
+        clause.ground(is_inline && !is_fact, expansion, report)
     }
 
     /// Keeps a clause until [`Self::finish`] if it has to do with an inline relation, and else gives it back.
@@ -122,7 +124,7 @@ impl<'a> Inliner<'a> {
                 && traits.choice_keys.is_empty()
                 && traits.lattice_joins.is_empty();
             let written = self.definitions.remove(&id).unwrap_or_default();
-            let mut clauses = expand_all(written, &done, is_plain, expansion, report);
+            let mut clauses = expand_all(written, &done, relations, is_plain, expansion, report);
             let is_closed = clauses.iter().all(|clause| clause.is_closed);
             stored.extend(clauses.iter().filter(|_| is_closed).cloned());
             if is_plain {
@@ -132,10 +134,13 @@ impl<'a> Inliner<'a> {
                         .iter()
                         .map(|row| fact(id, row.iter().cloned().map(Expr::Constant).collect(), relation.span)),
                 );
-                done.insert(id, Definition { clauses, is_closed });
+                let (small, large) = OPTIONAL_ALTERNATIVES;
+                let most_alternatives =
+                    is_closed.then(|| if clauses.iter().all(Clause::is_small) { small } else { large });
+                done.insert(id, Definition { clauses, most_alternatives });
             }
         }
-        stored.extend(expand_all(self.readers, &done, false, expansion, report));
+        stored.extend(expand_all(self.readers, &done, relations, false, expansion, report));
         stored
     }
 }
@@ -152,9 +157,22 @@ impl Clause<'_> {
                 return Some(());
             }
             self.draft.terms.iter().for_each(|term| term.for_each_variable(&mut |variable| given.push(variable)));
-            given.retain(|&variable| !self.draft.variables.is_generated(variable));
+            given
+                .retain(|&variable| !self.draft.variables.is_generated(variable) && !self.draft.has_wildcard(variable));
         }
         self.draft.ground(&given, self.span, expansion, report)
+    }
+
+    /// Whether it cannot fail, and gives no more tuples than one of its atoms has.
+    fn is_small(&self) -> bool {
+        let mut head = Vec::new();
+        self.draft
+            .terms
+            .iter()
+            .for_each(|term| term.for_each_variable(&mut |variable| head.push(Argument::Variable(variable))));
+        let holds_head = |literal: &Literal| matches!(literal, Literal::Atom(atom) if head.iter().all(|it| atom.arguments.contains(it)));
+        let can_fail = self.draft.terms.iter().any(Expr::can_fail) || self.draft.body.iter().any(Literal::can_fail);
+        !can_fail && (head.is_empty() || self.draft.body.iter().any(holds_head))
     }
 }
 
@@ -177,32 +195,49 @@ type Definitions<'a> = BTreeMap<RelationId, Definition<'a>>;
 fn expand_all<'a>(
     clauses: Vec<Clause<'a>>,
     done: &Definitions<'a>,
+    relations: &[Relation],
     may_be_open: bool,
     expansion: &mut Expansion,
     report: &mut Report,
 ) -> Vec<Clause<'a>> {
     let mut expanded = Vec::new();
     for clause in clauses {
-        for draft in expand(&clause, done, expansion).map_err(|error| report.add(error)).unwrap_or_default() {
+        let counts_items =
+            clause.aggregated && relations[clause.head].aggregate.is_some_and(|it| !it.function.is_extreme());
+        for draft in
+            expand(&clause, counts_items, done, expansion).map_err(|error| report.add(error)).unwrap_or_default()
+        {
             let mut alternative = Clause { draft, head: clause.head, is_closed: true, ..clause };
             alternative.draft.unify_records();
-            expanded.extend(alternative.ground(may_be_open, expansion, report).map(|()| alternative));
+            let mut faults = Report::default();
+            expanded.extend(alternative.ground(may_be_open, expansion, &mut faults).map(|()| alternative));
+            for fault in faults.finish() {
+                let is_here = (clause.span.start..clause.span.end).contains(&fault.span.start);
+                report.add(if is_here { fault } else { fault.with_label(clause.span, "once it is inlined here") });
+            }
         }
     }
     expanded
 }
 
-/// The alternatives that a clause stands for.
+/// The alternatives that a clause stands for. If it `counts_items`, substitution would change what those are.
 fn expand<'a>(
     clause: &Clause<'a>,
+    counts_items: bool,
     done: &Definitions<'a>,
     expansion: &mut Expansion,
 ) -> Result<Vec<Draft<'a>>, Diagnostic> {
     let mut drafts = vec![Draft { body: Vec::new(), ..clause.draft.clone() }];
+    let open = read_by(clause).filter_map(|relation| done.get(&relation)).filter(|it| it.most_alternatives.is_none());
+    let mut planned = open.fold(1_usize, |product, definition| product.saturating_mul(definition.clauses.len()));
     for literal in &clause.draft.body {
+        let is_negated = matches!(literal, Literal::Negated(_));
         let is_wanted = |definition: &&Definition| {
-            let count = drafts.len() * definition.clauses.len();
-            !definition.is_closed || !clause.aggregated && count <= OPTIONAL_ALTERNATIVES
+            let Some(most) = definition.most_alternatives else { return true };
+            let count = planned.saturating_mul(definition.clauses.len());
+            let is_wanted = count <= most && (is_negated || !counts_items);
+            planned = if is_wanted && !is_negated { count } else { planned };
+            is_wanted
         };
         let (Some(definition), Literal::Atom(atom) | Literal::Negated(atom)) =
             (relation_of(literal).and_then(|relation| done.get(&relation)).filter(is_wanted), literal)
@@ -210,10 +245,14 @@ fn expand<'a>(
             drafts.iter_mut().for_each(|draft| draft.body.push(literal.clone()));
             continue;
         };
+        if counts_items && !is_negated && definition.clauses.iter().any(|it| read_by(it).next().is_some()) {
+            let message = "the head of this rule folds its bindings, so the `inline` relations that it reads must be finite, or have no atoms";
+            return Err(Diagnostic::error(clause.span, message).with_hint("give the body a relation of its own"));
+        }
         let mut next = Vec::new();
         for draft in drafts {
             let size = Size::of(&draft.body);
-            let alternatives = if let Literal::Negated(_) = literal {
+            let alternatives = if is_negated {
                 substitute_negated(draft, atom, &definition.clauses, clause.span)
             } else {
                 expansion.spend(size.bytes * definition.clauses.len().saturating_sub(1), clause.span)?;

@@ -3,7 +3,7 @@
 use super::Clause;
 use crate::Span;
 use crate::grounding::{Draft, Variables, never};
-use crate::program::{Argument, Atom, Comparison, Expr, Functor, Kind, Literal};
+use crate::program::{Argument, Atom, Comparison, Expr, Kind, Literal};
 
 /// The alternatives that a negated atom may become. Past this, the bodies are counted instead, which adds none.
 const NEGATED_ALTERNATIVES: usize = 4;
@@ -67,10 +67,7 @@ fn instance<'a>(atom: &Atom, clause: &Draft<'a>, variables: &mut Variables<'a>, 
 
 /// The literal that holds just where this one does not, if there is one and it can be tested by itself.
 fn opposite(literal: &Literal, variables: &Variables) -> Option<Literal> {
-    let mut can_fail = false;
-    literal.for_each_call(&mut |call| {
-        can_fail |= matches!(call.functor, Functor::Divide | Functor::Remainder | Functor::Convert)
-    });
+    let can_fail = literal.can_fail();
     let (comparison, left, right) = match literal.clone() {
         Literal::Atom(atom) => return Some(Literal::Negated(atom)),
         Literal::Negated(atom) => return Some(Literal::Atom(atom)),

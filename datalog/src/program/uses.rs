@@ -1,6 +1,6 @@
 //! What the rules of a checked program read and call.
 
-use super::{Atom, Call, Expr, Functor, Kind, Literal, Program, Relation, RelationId, Rule};
+use super::{Atom, Call, Constant, Expr, Functor, Kind, Literal, Program, Relation, RelationId, Rule};
 
 impl Program {
     /// For each relation, those that it depends on directly, with repeats.
@@ -62,6 +62,13 @@ impl Literal {
         }
     }
 
+    /// Whether one of its calls can fail.
+    pub fn can_fail(&self) -> bool {
+        let mut found = false;
+        self.for_each_call(&mut |call| found |= call.can_fail());
+        found
+    }
+
     /// Visits each call, at any depth. The functor of an `@@` aggregate counts as one with no arguments.
     pub fn for_each_call(&self, visit: &mut impl FnMut(&Call)) {
         match self {
@@ -83,7 +90,25 @@ impl Literal {
     }
 }
 
+impl Call {
+    /// Whether some values of its arguments make it fail: an integer division, or a string read as a number.
+    pub fn can_fail(&self) -> bool {
+        match self.functor {
+            Functor::Divide | Functor::Remainder if self.operand != Kind::Float => {
+                !matches!(self.arguments[1], Expr::Constant(Constant::Number(..-1 | 1..) | Constant::Unsigned(1..)))
+            }
+            Functor::Convert => self.operand == Kind::Symbol && self.result != Kind::Symbol,
+            _ => false,
+        }
+    }
+}
+
 impl Expr {
+    /// Whether one of its calls can fail.
+    pub fn can_fail(&self) -> bool {
+        matches!(self, Expr::Call(call) if call.can_fail() || call.arguments.iter().any(Expr::can_fail))
+    }
+
     fn for_each_call(&self, visit: &mut impl FnMut(&Call)) {
         if let Expr::Call(call) = self {
             visit(call);

@@ -134,7 +134,12 @@ impl Options {
             "format" if matches!(&parameter.value[..], b"object" | b"list") => {
                 self.has_objects = parameter.value == b"object"
             }
-            "format" => return Err(Diagnostic::error(parameter.span, "`format` must be `object` or `list`")),
+            "format" => {
+                return Err(Diagnostic::warning(
+                    parameter.span,
+                    "this is ignored: `format` is `object` or `list`, for JSON",
+                ));
+            }
             other => {
                 let warning = Diagnostic::warning(key.span, format!("the unknown parameter `{other}` is ignored"));
                 return Err(match closest(other, KEYS) {
@@ -190,7 +195,12 @@ fn medium(parameter: &Parameter, kind: DirectiveKind) -> Result<(bool, Option<Fo
 }
 
 fn count(parameter: &Parameter) -> Result<u64, Diagnostic> {
-    text(parameter)?.parse().map_err(|_| Diagnostic::error(parameter.span, "`n` must be a number of tuples"))
+    let text = text(parameter)?;
+    let (digits, radix) = [("0x", 16), ("0b", 2)]
+        .into_iter()
+        .find_map(|(prefix, radix)| Some((text.strip_prefix(prefix)?, radix)))
+        .unwrap_or((&text, 10));
+    u64::from_str_radix(digits, radix).map_err(|_| Diagnostic::error(parameter.span, "`n` must be a number of tuples"))
 }
 
 fn fields(parameter: &Parameter) -> Result<Vec<usize>, Diagnostic> {

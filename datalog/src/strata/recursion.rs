@@ -1,6 +1,8 @@
 //! The checks of a clause that depend on whether it is recursive: its `.plan`, which is then dropped since joins are
 //! ordered by real sizes, and its `autoinc()`.
 
+use std::ops::RangeInclusive;
+
 use crate::ast::Plan;
 use crate::diagnostic::{Report, counted};
 use crate::program::{Program, RelationId};
@@ -9,11 +11,13 @@ use crate::{Diagnostic, Span};
 /// One head and one alternative of a clause that has either.
 pub(crate) struct Sensitive<'a> {
     pub plans: &'a [Plan],
-    /// Whether its plans have versions. Those of a subsumption, or of a rule that is inlined or inlines, do not.
+    /// How many atoms a plan may order. A repeated atom may count or not, and inlining may give any number.
+    pub lengths: RangeInclusive<usize>,
+    /// Whether the versions of its plans are known. With repeats or inlining they are not, nor for a subsumption.
     pub has_versions: bool,
     pub counter: Option<Span>,
     pub head: RelationId,
-    /// The relation of each positive atom, as written.
+    /// The relation of each distinct positive atom.
     pub atoms: Vec<RelationId>,
 }
 
@@ -29,7 +33,7 @@ pub(crate) fn check_recursion(clauses: &[Sensitive], program: &Program, report: 
     let mut is_empty: Vec<bool> =
         program.relations.iter().map(|it| it.facts.is_empty() && it.inputs.is_empty()).collect();
     program.rules.iter().for_each(|rule| is_empty[rule.head] = false);
-    for Sensitive { plans, has_versions, counter, head, atoms } in clauses {
+    for Sensitive { plans, lengths, has_versions, counter, head, atoms } in clauses {
         let recursive = atoms.iter().filter(|&&atom| stratum[atom] == stratum[*head]).count();
         if let Some(span) = counter.filter(|_| recursive > 0) {
             let error = Diagnostic::error(span, "a recursive rule cannot use `autoinc()`");
@@ -40,7 +44,7 @@ pub(crate) fn check_recursion(clauses: &[Sensitive], program: &Program, report: 
         for plan in *plans {
             let mut order = plan.order.clone();
             order.sort_unstable();
-            let message = if !order.into_iter().eq(1..=atoms.len()) {
+            let message = if !lengths.contains(&order.len()) || !order.into_iter().eq(1..=plan.order.len()) {
                 format!("this order must name each positive atom once, and the rule has {}", atoms.len())
             } else if runs && recursive == 0 {
                 "only a recursive rule can have a `.plan`".to_owned()

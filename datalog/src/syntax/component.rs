@@ -3,12 +3,12 @@
 use super::declaration::{EQUALS, GREATER, LESS};
 use super::parser::{Parsed, Parser};
 use super::token::Token;
+use crate::Diagnostic;
 use crate::ast::{Application, Component, Instance, Program};
-use crate::{Diagnostic, Span};
 
 impl Parser<'_> {
     pub fn component(&mut self, program: &mut Program) -> Parsed<()> {
-        let keyword = self.advance();
+        let (before, keyword) = (self.consumed, self.advance());
         let signature = self.application()?;
         let bases = if self.eat(Token::Colon) { self.separated(Token::Comma, Self::application)? } else { Vec::new() };
         let (open, failures) = (self.expect(Token::OpenBrace, "`{`")?, self.report.failures());
@@ -18,8 +18,7 @@ impl Parser<'_> {
             let error = Diagnostic::error(open, format!("the component `{}` never ends", signature.name.text));
             return Err(self.fail(error.with_hint("close it with `}`")));
         }
-        let (span, length) = (keyword.to(self.previous), |span: Span| (span.end - span.start) as usize);
-        let bytes = length(span) - body.components.iter().map(|inner| length(inner.span)).sum::<usize>();
+        let (span, bytes) = (keyword.to(self.previous), std::mem::replace(&mut self.consumed, before) - before);
         program.components.push(Component { signature, bases, body, bytes, span });
         Ok(())
     }

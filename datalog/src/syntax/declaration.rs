@@ -56,7 +56,7 @@ impl Parser<'_> {
 
     fn check_qualifier(&mut self, earlier: &mut Vec<String>) -> Parsed<()> {
         let word = self.word(self.span).into_owned();
-        let is_storage = |word: &str| matches!(word, "btree" | "btree_delete" | "brie" | "eqrel");
+        let is_storage = |word: &str| matches!(word, "btree" | "brie" | "eqrel");
         for other in &*earlier {
             let (message, hint) = if *other == word {
                 (format!("the qualifier `{word}` is repeated"), "remove one of them")

@@ -57,7 +57,6 @@ impl<'a> Lexer<'a> {
         let before = self.tokens.source()[..self.tokens.span().start].last();
         let stands_alone = match rest.get(length) {
             Some(b' ' | b'\t' | b'\r' | b'\x0B' | b'\x0C' | b'/') => true,
-            Some(b'\n') | None if rest.starts_with(b"once") => true,
             Some(b'\n') | None => before.is_none_or(u8::is_ascii_whitespace),
             Some(_) => false,
         };

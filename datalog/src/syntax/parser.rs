@@ -24,6 +24,8 @@ pub(super) struct Parser<'a> {
     pub span: Span,
     /// The span of the last token that was consumed.
     pub previous: Span,
+    /// The bytes of the tokens so far, less those of the components that have ended.
+    pub consumed: usize,
     nesting: usize,
     /// The aggregates around the current token.
     pub aggregates: usize,
@@ -35,7 +37,7 @@ impl<'a> Parser<'a> {
         let mut lexer = Lexer::new(text, file, is_raw);
         let (token, span) = lexer.next();
         let previous = Span { file, start: 0, end: 0 };
-        Parser { text, lexer, token, span, previous, nesting: 0, aggregates: 0, report }
+        Parser { text, lexer, token, span, previous, consumed: 0, nesting: 0, aggregates: 0, report }
     }
 
     /// Accepts the annotations of what starts at the current token.
@@ -61,6 +63,7 @@ impl<'a> Parser<'a> {
 
     /// The same, whatever annotations it has.
     pub fn skip(&mut self) -> Span {
+        self.consumed += (self.span.end - self.span.start) as usize;
         self.previous = self.span;
         (self.token, self.span) = self.lexer.next();
         self.previous

@@ -48,8 +48,12 @@ pub(super) fn directive_at(dot: Lexeme, mut after: Scanner, sources: &Sources) -
         return None;
     }
     let word = after.next_if(text, |word| word.class == Class::Word && !word.is_spaced)?;
-    // Otherwise it is the end of a qualified name, as in `c.once(1)`.
-    after.next(text).is_none_or(|next| next.is_spaced).then_some(word.span)
+    // Otherwise it is the end of a qualified name, as in `c.once(1)` or `.output c.include`.
+    let stands_alone = dot.is_spaced || dot.starts_line;
+    after
+        .next(text)
+        .map_or(stands_alone, |next| next.is_spaced && (stands_alone || !next.starts_line))
+        .then_some(word.span)
 }
 
 impl Splicer<'_, '_> {

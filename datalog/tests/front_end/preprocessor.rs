@@ -70,6 +70,7 @@ fn conditions_are_those_of_c() {
         "0 ? 1 / 0 : -1 < 0",
         "(1 << 4 | 1) % 5 == 2",
         "~0 == -1",
+        "'A' == 65",
         "7 - 2 - 1 == 4",
     ] {
         assert!(holds(condition), "{condition}");

@@ -29,11 +29,11 @@ enum Place<'a> {
     Stdout(&'a mut (dyn Write + Send)),
 }
 
-/// A complete output, with its relation's name. Dropping it leaves an older file as it was.
+/// A complete output. A file has its relation's name. Dropping it leaves an older file as it was.
 #[must_use]
 pub(crate) enum Staged {
     File(StagedFile, String),
-    Table(Box<StagedTable>, String),
+    Table(Box<StagedTable>),
     Printed,
 }
 
@@ -87,7 +87,7 @@ impl<'a> Destination<'a> {
         }
         match self.place.into_inner().0 {
             Place::File(file) => Ok(Staged::File(file.finish(), self.relation.to_owned())),
-            Place::Table(table) => Ok(Staged::Table(Box::new(table), self.relation.to_owned())),
+            Place::Table(table) => Ok(Staged::Table(Box::new(table))),
             Place::Stdout(stdout) => stdout.flush().map(|()| Staged::Printed).map_err(stdout_error),
         }
     }
@@ -99,12 +99,16 @@ fn stdout_error(cause: std::io::Error) -> Error {
 
 impl Staged {
     /// Puts some outputs in their places. Tables go first, since writing one is work that may fail.
-    pub fn publish(mut outputs: Vec<Staged>) -> Result<(), Error> {
-        outputs.sort_by_key(|output| !matches!(output, Staged::Table(..)));
-        outputs.into_iter().try_for_each(|output| match output {
-            Staged::File(file, relation) => file.publish().map_err(|error| io_error(error, &relation)),
-            Staged::Table(table, relation) => table.publish().map_err(|error| io_error(error, &relation)),
-            Staged::Printed => Ok(()),
-        })
+    pub fn publish(outputs: Vec<Staged>) -> Result<(), Error> {
+        let (mut files, mut tables) = (Vec::new(), Vec::new());
+        for output in outputs {
+            match output {
+                Staged::File(file, relation) => files.push((file, relation)),
+                Staged::Table(table) => tables.push(*table),
+                Staged::Printed => {}
+            }
+        }
+        StagedTable::publish(&tables).map_err(|(error, name)| io_error(error, name))?;
+        files.into_iter().try_for_each(|(file, relation)| file.publish().map_err(|error| io_error(error, &relation)))
     }
 }

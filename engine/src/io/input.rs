@@ -54,7 +54,7 @@ impl Loading<'_> {
         let surplus = match path.as_deref() {
             Some(path) if io.format == Format::Sqlite => {
                 let mut loader = self.loader(&layout, NUMERIC_ROWS)?;
-                let outcome = read_table(path, &io.name, &layout, &mut loader)?;
+                let outcome = read_table(path, &io.name, &layout, self.budget.limit() / BUDGET_SHARE, &mut loader)?;
                 loader.sink.finish()?;
                 outcome.map(|()| None)
             }

@@ -9,6 +9,11 @@ use super::Scheduler;
 use super::queries::PreparedTask;
 use crate::{Error, ErrorKind};
 
+/// A hint that asks for more room, unless the error is of a value or a fixed limit.
+fn more_room<'h>(error: &Error, hint: &'h str) -> Option<&'h str> {
+    (error.kind() != ErrorKind::Evaluation).then_some(hint)
+}
+
 impl Scheduler<'_> {
     /// Adds to an error of exhausted space the rule that most likely used it up.
     pub(super) fn blame_growth(&self, stratum: &Stratum, error: Error) -> Error {
@@ -34,10 +39,10 @@ impl Scheduler<'_> {
         let size = if rounds > 1 { format!(", with {rows} rows after {rounds} rounds") } else { String::new() };
         let diagnostic = Diagnostic::error(task.span, format!("{cause}, while this rule was adding to `{name}`{size}"));
         let hint = match recursing && task.query.makes_values() {
-            true => "the rule makes new values, so the recursion may never end; bound them with a comparison",
-            false => "allow the run more memory or disk, or make the rule more selective",
+            true => Some("the rule makes new values, so the recursion may never end; bound them with a comparison"),
+            false => more_room(&error, "allow the run more memory or disk, or make the rule more selective"),
         };
-        error.restated(&diagnostic.with_hint(hint), self.sources)
+        error.restated(&hint.into_iter().fold(diagnostic, Diagnostic::with_hint), self.sources)
     }
 
     /// Adds to an error of exhausted space the relation that was being moved, such as by "loading".
@@ -48,10 +53,8 @@ impl Scheduler<'_> {
         let (cause, Relation { name, span, .. }) =
             (error.diagnostics()[0].message(), &self.program.relations[relation]);
         let diagnostic = Diagnostic::error(*span, format!("{cause}, while {action} `{name}`"));
-        error.restated(
-            &diagnostic.with_hint("allow the run more memory or disk; each row must fit in memory"),
-            self.sources,
-        )
+        let hint = more_room(&error, "allow the run more memory or disk; each row must fit in memory");
+        error.restated(&hint.into_iter().fold(diagnostic, Diagnostic::with_hint), self.sources)
     }
 
     /// The error for a task that [`Task::never_stops`], once it has a binding.

@@ -16,6 +16,9 @@ use crate::{Error, ErrorKind};
 /// A plan stands until a size, or the number of its runs, has changed by this factor.
 const SHIFT: u64 = 4;
 
+/// Or until all sizes together have grown by this one. In a long body, small shifts multiply.
+const JOINT_SHIFT: f64 = 64.0;
+
 /// Added to sizes before they are compared, since the plan hardly matters below it.
 const NEGLIGIBLE_ROWS: u64 = 256;
 
@@ -114,11 +117,11 @@ impl Scheduler<'_> {
         let sizes = || self.sizes(&prepared.query).zip(&prepared.sizes);
         let growth = |(now, &then): (u64, &u64)| (now as f64 / then as f64).max(1.0);
         // Even if its time grows with all its inputs at once, a quick plan is not worth a new one.
-        let is_quick =
-            || prepared.last.as_secs_f64() * sizes().map(growth).product::<f64>() < 0.25 * WORTH_PLANNING.as_secs_f64();
+        let growth = || sizes().map(growth).product::<f64>();
+        let is_quick = || prepared.last.as_secs_f64() * growth() < 0.25 * WORTH_PLANNING.as_secs_f64();
         prepared.stages.is_empty()
             || prepared.runs > prepared.expected_runs * if prepared.spent > WORTH_REVISING { 2 } else { SHIFT }
-            || (sizes().any(shifted) && !is_quick())
+            || ((sizes().any(shifted) || growth() > JOINT_SHIFT) && !is_quick())
     }
 
     /// Plans together those of some queries that can have rows and have no plan for the present sizes.

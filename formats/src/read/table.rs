@@ -3,8 +3,9 @@
 use std::path::Path;
 
 use draupnir_cursors::Result;
-use rusqlite::OpenFlags;
+use rusqlite::limits::Limit;
 use rusqlite::types::ValueRef;
+use rusqlite::{ErrorCode, OpenFlags};
 
 use super::Consumer;
 use super::batch::{Batch, Columns};
@@ -19,6 +20,7 @@ enum Stop {
     Database(rusqlite::Error),
     Row(u64, Problem),
     Width(usize),
+    Cut,
 }
 
 impl From<rusqlite::Error> for Stop {
@@ -27,17 +29,22 @@ impl From<rusqlite::Error> for Stop {
     }
 }
 
-/// Hands over all rows, with their columns taken by position. The outer error is the consumer's own.
+/// Hands over all rows, with their columns taken by position. No value may be over `longest` bytes. The outer error is the consumer's own.
 pub fn read_table(
     path: &Path,
     name: &str,
     layout: &Layout,
+    longest: usize,
     consumer: &mut dyn Consumer,
 ) -> Result<std::result::Result<(), ReadError>> {
     let unreadable = |cause: String| IoError::new("read", path, std::io::Error::other(cause)).into();
-    Ok(Err(match read(path, name, layout, consumer) {
+    Ok(Err(match read(path, name, layout, longest, consumer) {
         Ok(()) => return Ok(Ok(())),
         Err(Stop::Consumer(error)) => return Err(error),
+        Err(Stop::Database(error)) if error.sqlite_error_code() == Some(ErrorCode::TooBig) => {
+            unreadable(format!("a value is longer than the {longest} bytes that the memory budget allows"))
+        }
+        Err(Stop::Cut) => unreadable("the file ends in the middle of a page".into()),
         Err(Stop::Database(error)) => unreadable(error.to_string()),
         Err(Stop::Width(found)) => {
             unreadable(format!("the table `{name}` has only {found} of {} columns", layout.width()))
@@ -46,10 +53,22 @@ pub fn read_table(
     }))
 }
 
-fn read(path: &Path, name: &str, layout: &Layout, consumer: &mut dyn Consumer) -> std::result::Result<(), Stop> {
+fn read(
+    path: &Path,
+    name: &str,
+    layout: &Layout,
+    longest: usize,
+    consumer: &mut dyn Consumer,
+) -> std::result::Result<(), Stop> {
     let fixed_bytes = CACHE_BYTES + Columns::bytes(layout.fields.len(), BATCH.0);
     consumer.reserve(fixed_bytes + 2 * BATCH.1).map_err(Stop::Consumer)?;
     let connection = open(path, OpenFlags::SQLITE_OPEN_READ_ONLY)?;
+    connection.set_limit(Limit::SQLITE_LIMIT_LENGTH, longest.try_into().unwrap_or(i32::MAX))?;
+    // SQLite would fill the rest of that page with zeros.
+    let page_bytes: u32 = connection.pragma_query_value(None, "page_size", |row| row.get(0))?;
+    if path.metadata().is_ok_and(|file| file.len() % u64::from(page_bytes) != 0) {
+        return Err(Stop::Cut);
+    }
     let mut statement = connection.prepare(&format!("SELECT * FROM {}", identifier(name)))?;
     if statement.column_count() < layout.width() {
         return Err(Stop::Width(statement.column_count()));

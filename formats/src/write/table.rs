@@ -3,7 +3,7 @@
 //! The rows of `name` are in the table `_name`, with each symbol as its id in the shared table `__SymbolTable`. The view
 //! `name` shows them with their text and the names of their columns.
 
-use std::fs::File;
+use std::fs::{self, File};
 use std::io::{self, BufRead, BufReader, Read, Seek, Write};
 use std::path::{Path, PathBuf};
 
@@ -14,7 +14,8 @@ use rusqlite::{Connection, OpenFlags, OptionalExtension};
 use crate::sqlite::{identifier, open};
 use crate::{FieldKind, IoError, Layout};
 
-type Outcome<T> = Result<T, Box<dyn std::error::Error + Send + Sync>>;
+type Cause = Box<dyn std::error::Error + Send + Sync>;
+type Outcome<T> = Result<T, Cause>;
 
 /// Rows in the syntax [`Cells`](crate::Syntax::Cells), on their way to a table.
 pub struct StagedTable {
@@ -36,18 +37,53 @@ impl StagedTable {
         self.rows.write_all(bytes).map_err(|source| IoError::new("keep the rows of", &self.path, source))
     }
 
-    /// Replaces the table and its view, and leaves the rest of the database as it is.
-    pub fn publish(self) -> Result<(), IoError> {
-        self.replace().map_err(|cause| IoError::new("write", &self.path, io::Error::other(cause)))
+    /// Replaces some tables and their views, and leaves the rest of each database as it is. No database is committed
+    /// until all have been written. An error comes with the name of its table.
+    pub fn publish(tables: &[StagedTable]) -> Result<(), (IoError, &str)> {
+        let created: Vec<&Path> = tables.iter().map(|table| &*table.path).filter(|path| !path.exists()).collect();
+        Self::replace_all(tables).map_err(|(cause, table)| {
+            // What was rolled back is empty.
+            created
+                .iter()
+                .filter(|path| fs::metadata(path).is_ok_and(|it| it.len() == 0))
+                .for_each(|path| _ = fs::remove_file(path));
+            (IoError::new("write", &table.path, io::Error::other(cause)), &*table.name)
+        })
     }
 
-    fn replace(&self) -> Outcome<()> {
-        let mut connection = open(&self.path, OpenFlags::SQLITE_OPEN_READ_WRITE | OpenFlags::SQLITE_OPEN_CREATE)?;
-        let transaction = connection.transaction()?;
+    fn replace_all(tables: &[StagedTable]) -> Result<(), (Cause, &StagedTable)> {
+        let mut databases: Vec<(&StagedTable, Connection)> = Vec::new();
+        for table in tables {
+            let identity = |table: &StagedTable| table.path.canonicalize().unwrap_or_else(|_| table.path.clone());
+            let mut write = || {
+                if let Some((_, connection)) = databases.iter().find(|(first, _)| identity(first) == identity(table)) {
+                    return table.replace(connection);
+                }
+                let connection = open(&table.path, OpenFlags::SQLITE_OPEN_READ_WRITE | OpenFlags::SQLITE_OPEN_CREATE)?;
+                connection.execute_batch("BEGIN EXCLUSIVE")?;
+                table.replace(&connection).map(|()| databases.push((table, connection)))
+            };
+            write().map_err(|cause| (cause, table))?;
+        }
+        databases.iter().try_for_each(|(table, connection)| {
+            connection.execute_batch("COMMIT").map_err(|cause| (cause.into(), *table))
+        })
+    }
+
+    fn replace(&self, connection: &Connection) -> Outcome<()> {
+        let clash = "SELECT 1 FROM sqlite_schema WHERE type = 'table' AND name = ? COLLATE NOCASE";
+        if connection.query_row(clash, [&self.name], |_| Ok(())).optional()?.is_some() {
+            return Err(format!(
+                "it has a table `{}`, where the view must go; give the output another `name`",
+                self.name
+            )
+            .into());
+        }
         let table = identifier(&format!("_{}", self.name));
-        transaction.execute_batch(&self.schema(&table))?;
-        self.insert(&transaction, &table)?;
-        Ok(transaction.commit()?)
+        connection.execute_batch(&self.schema(&table))?;
+        self.insert(connection, &table)?;
+        // Many databases may wait at once.
+        Ok(connection.cache_flush().and_then(|()| connection.execute_batch("PRAGMA shrink_memory"))?)
     }
 
     fn schema(&self, table: &str) -> String {

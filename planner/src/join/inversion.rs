@@ -3,7 +3,7 @@
 use draupnir_datalog::program::{Call, Comparison, Expr, Functor, Kind, VariableId};
 
 use super::search::Search;
-use crate::query::{Condition, Query, can_fail, ground, is_bound};
+use crate::query::{Condition, Query, ground, is_bound};
 
 /// For each variable, whether solving for it changes no error: an atom binds it anyway, or else nothing does, as in a
 /// part of a query that was cut after it had been solved for.
@@ -21,7 +21,7 @@ impl Search<'_> {
         let (value, open) = [(left, right), (right, left)]
             .into_iter()
             .find(|(value, open)| matches!(open, Expr::Call(_)) && is_bound(value, bound))?;
-        solve(open, value.clone(), bound).filter(|(variable, term)| self.solvable[*variable] && !can_fail(term))
+        solve(open, value.clone(), bound).filter(|(variable, term)| self.solvable[*variable] && !term.can_fail())
     }
 }
 

@@ -97,6 +97,14 @@ impl<'a> Search<'a> {
             let limits = bounds.lower.iter().chain(&bounds.upper).count();
             let tests = if (limits, exclusions) == (0, 1) { 1 } else { limits };
             bounds.end = self.wanted_end(atom, own, tests, bound).filter(|_| tests > 0);
+            if self.query.variables[own].kind == Kind::Float {
+                // Both words next to a limit may be zeros that fail it, so only the far end of an open range will do.
+                let is_open = limits == 1 && !variables_of(&self.query.output).contains(&own);
+                bounds.end = bounds
+                    .end
+                    .filter(|_| is_open)
+                    .map(|_| if bounds.lower.is_some() { End::Greatest } else { End::Least });
+            }
             (limits > 0 || bounds.end.is_some()).then_some(bounds)
         };
         atom.terms.iter().filter_map(limits).max_by_key(|bounds| bounds.lower.is_some() && bounds.upper.is_some())
@@ -114,9 +122,7 @@ impl<'a> Search<'a> {
         let query = self.query;
         let is_folded = query.output.last() == Some(&Expr::Variable(own)) && query.merge != Merge::Distinct;
         let alone = atom.variables().all(|other| other == own || bound(other));
-        // The words next to a float's limit may be zeros and the ends of the order NaNs, which pass no comparison.
-        let plain = query.variables[own].kind != Kind::Float && !query.is_exact();
-        if !alone || !plain || query.occurrences()[own] != 1 + tests + usize::from(is_folded) {
+        if !alone || query.is_exact() || query.occurrences()[own] != 1 + tests + usize::from(is_folded) {
             return None;
         }
         Some(if is_folded && query.merge == Merge::Max { End::Greatest } else { End::Least })

@@ -11,7 +11,7 @@ use draupnir_datalog::program::{
 
 use super::Lowering;
 use super::body::{Body, Draft, apply};
-use crate::query::{Atom, Condition, Finish, Query, Split, can_fail};
+use crate::query::{Atom, Condition, Finish, Query, Split};
 use crate::stage::temporary;
 use crate::suspects::ways_to_fail;
 use crate::{Action, Flow, FlowId};
@@ -255,13 +255,7 @@ fn stands_alone(aggregate: &Aggregate) -> bool {
 }
 
 pub(super) fn fold_can_fail(aggregate: &Aggregate) -> bool {
-    let fails = |literal: &Literal| match literal {
-        Literal::Atom(_) | Literal::Negated(_) | Literal::Record(_) => false,
-        Literal::Compare(_, left, right) => can_fail(left) || can_fail(right),
-        Literal::Range(range) => [&range.from, &range.to].into_iter().chain(&range.step).any(can_fail),
-        Literal::Aggregate(inner) => fold_can_fail(inner),
-    };
-    can_fail(&aggregate.target) || aggregate.body.iter().any(fails)
+    aggregate.target.can_fail() || aggregate.body.iter().any(Literal::can_fail)
 }
 
 /// The part of a body that can be evaluated so far, without each operation that can fail unless the key needs it.

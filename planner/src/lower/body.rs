@@ -12,7 +12,7 @@ use draupnir_datalog::program::{
 use super::Lowering;
 use super::aggregate::fold_can_fail;
 use super::numbering::is_numbering;
-use crate::query::{Atom, Condition, Query, as_variable, can_fail, drop_stranded, ground, is_bound};
+use crate::query::{Atom, Condition, Query, as_variable, drop_stranded, ground, is_bound};
 use crate::{Flow, FlowId, Task};
 
 /// A conjunction.
@@ -78,7 +78,7 @@ impl Draft {
 
     /// The term, or a variable for it if it can fail, so that each failure belongs to one definition.
     fn safe(&mut self, body: &mut Body, term: &Expr) -> Expr {
-        if can_fail(term) { Expr::Variable(self.name(body, term.clone())) } else { term.clone() }
+        if term.can_fail() { Expr::Variable(self.name(body, term.clone())) } else { term.clone() }
     }
 
     /// The query that adds `terms`, one for each column, to a flow.

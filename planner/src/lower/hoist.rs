@@ -7,11 +7,11 @@
 //! | fields | `p(r)` with `a` and `b` in `q(a), p(r), r = [a, b]` | `p` cannot be searched by `a` |
 //! | early fold | `e(y, z)` as a count for each `y` in `count : { e(x, y), e(y, z) }` | every path is visited |
 //!
-//! Only atoms of complete flows move, and only conditions that cannot fail.
+//! But for fields, only atoms of complete flows move, and only conditions that cannot fail.
 
 use std::sync::Arc;
 
-use draupnir_cursors::Merge;
+use draupnir_cursors::{Merge, Version};
 use draupnir_datalog::program::{Comparison, Constant, Expr, Functor, Kind, VariableId};
 
 use super::Lowering;
@@ -121,7 +121,15 @@ impl Lowering<'_> {
     fn hoist_fields(&mut self, draft: &mut Draft, query: &mut Query) -> bool {
         let find = |(index, condition): (usize, &Condition)| {
             let Condition::Record(record) = condition else { return None };
-            let holds = |atom: &Atom| self.is_complete(atom) && atom.column_of(record.variable).is_some();
+            // A growing atom is copied in each round, so not if it drives the rule or can be sought by the whole record.
+            let is_searched = |atom: &Atom| {
+                let others: Vec<Atom> = query.atoms.iter().filter(|other| *other != atom).cloned().collect();
+                atom.version != Version::New
+                    && !ground(&others, &query.conditions, draft.variables.len()).0[record.variable]
+            };
+            let holds = |atom: &Atom| {
+                atom.column_of(record.variable).is_some() && (self.is_complete(atom) || is_searched(atom))
+            };
             let (at, parts) =
                 (query.atoms.iter().position(holds)?, connected_parts(query, draft.variables.len(), Some(index)));
             let leads_here = |field: VariableId| {
@@ -135,8 +143,12 @@ impl Lowering<'_> {
         let mut variables: Vec<VariableId> = atom.variables().chain(condition.variables()).collect();
         variables.sort_unstable();
         variables.dedup();
-        let body = Body { atoms: vec![atom], conditions: vec![condition] };
-        query.atoms.insert(at, self.add_part(draft, "fields", body, &variables, Merge::Distinct));
+        let (is_complete, body) = (self.is_complete(&atom), Body { atoms: vec![atom], conditions: vec![condition] });
+        let fields = match is_complete {
+            true => self.add_part(draft, "fields", body, &variables, Merge::Distinct),
+            false => Atom::over(self.add_prelude(draft, "fields", body, &variables), variables),
+        };
+        query.atoms.insert(at, fields);
         true
     }
 

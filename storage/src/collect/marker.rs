@@ -430,7 +430,11 @@ mod tests {
             }
             assert_eq!((marker.strays.is_empty(), marker.masks.words().len() >= 1 << 20), (has_bitmap, has_bitmap));
             let mut drained = Vec::new();
-            marker.drain(|set| Ok(set.for_each(|value| drained.push(value)))).unwrap();
+            let take = |set: Set| {
+                set.for_each(|value| drained.push(value));
+                Ok(())
+            };
+            marker.drain(take).unwrap();
             assert!(drained.iter().eq(&model));
         }
     }

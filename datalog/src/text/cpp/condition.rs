@@ -104,10 +104,19 @@ impl Condition<'_, '_, '_> {
     }
 
     fn operand(&mut self) -> Result<Value, String> {
-        let prefixes: [(_, fn(i128) -> i128); 4] =
-            [("!", |it| (it == 0).into()), ("~", |it| !it), ("-", i128::wrapping_neg), ("+", |it| it)];
-        if let Some((_, prefix)) = prefixes.into_iter().find(|(mark, _)| self.eat(mark)) {
-            return Ok(self.above(PREFIX)?.map(prefix));
+        if let Some(prefix) = ["!", "~", "-", "+"].into_iter().find(|mark| self.eat(mark)) {
+            return Ok(self.above(PREFIX)?.and_then(|value| match prefix {
+                "!" => apply("==", 0, Some(value)),
+                "~" => Some(!value),
+                _ => apply(prefix, 0, Some(value)),
+            }));
+        }
+        if let [open, character, close, rest @ ..] = self.rest
+            && [open.class, close.class] == [Class::Mark(b'\''); 2]
+            && let &[byte] = self.preprocessor.spelling(character)
+        {
+            self.rest = rest;
+            return Ok(Some(byte.into()));
         }
         if self.eat("(") {
             let value = self.above(0)?;

@@ -32,7 +32,7 @@ pub(super) struct Attempt<'a> {
 /// The copies for the stratum at hand.
 #[derive(Default)]
 struct Context {
-    /// The relation of each, with that of its demanded keys right after it.
+    /// The relation of each.
     copies: BTreeMap<Key, RelationId>,
     waiting: Vec<(Key, RelationId)>,
     is_doubtful: bool,
@@ -157,8 +157,7 @@ impl<'a> Attempt<'a> {
 
     /// Adds a rule for the demanded keys of a copy.
     pub fn demand(&mut self, rule: Rule, is_asked: bool) {
-        let first = self.source.program.relations.len();
-        let is_copy = |literal: &Literal| matches!(literal, Literal::Atom(atom) if atom.relation >= first && (atom.relation - first).is_multiple_of(2));
+        let is_copy = |literal: &Literal| matches!(literal, Literal::Atom(atom) if self.context.copies.values().any(|&copy| copy == atom.relation));
         self.context.is_doubtful |= !is_asked && rule.body.iter().any(is_copy);
         self.rules.push(rule);
     }
@@ -190,6 +189,11 @@ impl<'a> Attempt<'a> {
     }
 }
 
+/// The relation of the keys that are demanded of a copy. [`Attempt::copy`] makes the two together.
+pub(super) fn demanded(copy: RelationId) -> RelationId {
+    copy + 1
+}
+
 /// The atom that says that the head of a rule is demanded. It leaves open what only the body can compute.
 fn guard(rule: &Rule, given: &[usize], copy: RelationId) -> Atom {
     let is_generated = |variable| {
@@ -204,5 +208,5 @@ fn guard(rule: &Rule, given: &[usize], copy: RelationId) -> Atom {
         Expr::Constant(constant) => Argument::Constant(constant.clone()),
         _ => Argument::Wildcard,
     };
-    Atom { relation: copy + 1, arguments: given.iter().map(argument).collect() }
+    Atom { relation: demanded(copy), arguments: given.iter().map(argument).collect() }
 }

@@ -12,10 +12,9 @@ mod passing;
 use std::borrow::Cow;
 use std::collections::HashSet;
 
-use draupnir_datalog::program::{Expr, Functor, Program, RelationId, Rule, Stratum};
+use draupnir_datalog::program::{Functor, Program, RelationId, Rule, Stratum};
 
 use self::attempt::Attempt;
-use crate::query::can_fail;
 
 /// Each attempt finds the strata that are better evaluated in full, and the next does without copying them. The last is
 /// right even if it does some work twice.
@@ -116,7 +115,7 @@ impl<'p> Source<'p> {
             // Deriving less must not hide an error.
             let (mut pays, mut fails) = (stratum.recursive, false);
             for rule in rules() {
-                rule.for_each_call(&mut |call| fails = fails || can_fail(&Expr::Call(Box::new(call.clone()))));
+                rule.for_each_call(&mut |call| fails |= call.can_fail());
                 let is_open = |relation: RelationId| openness.get(self.stratum_of[relation]) == Some(&Openness::Always);
                 rule.body.iter().for_each(|literal| literal.for_each_atom(&mut |atom| pays |= is_open(atom.relation)));
             }

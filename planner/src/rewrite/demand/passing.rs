@@ -6,8 +6,8 @@ use std::cmp::Reverse;
 
 use draupnir_datalog::program::{Argument, Atom, Comparison, Expr, Literal, Rule, VariableId};
 
-use super::attempt::Attempt;
-use crate::query::{can_fail, is_bound};
+use super::attempt::{Attempt, demanded};
+use crate::query::is_bound;
 
 pub(super) struct Passing<'a, 'r> {
     attempt: &'r mut Attempt<'a>,
@@ -81,7 +81,7 @@ impl<'a, 'r> Passing<'a, 'r> {
         let (is_known, may_compute) =
             (|term: &Expr| is_bound(term, &|variable| self.known[variable]), self.caller.is_some());
         match literal {
-            Literal::Compare(_, left, right) if can_fail(left) || can_fail(right) => false,
+            Literal::Compare(_, left, right) if left.can_fail() || right.can_fail() => false,
             Literal::Compare(comparison, left, right) => {
                 [(left, right), (right, left)].into_iter().any(|(side, term)| {
                     let defines = *comparison == Comparison::Same && matches!(side, Expr::Variable(_));
@@ -132,7 +132,7 @@ impl<'a, 'r> Passing<'a, 'r> {
             (0..atom.arguments.len()).filter(|&column| self.is_given(&atom.arguments[column])).collect();
         let arguments: Vec<Argument> = given.iter().map(|&column| atom.arguments[column].clone()).collect();
         atom.relation = self.attempt.copy(Some((atom.relation, is_asked, given)).filter(|_| !arguments.is_empty())?)?;
-        let demand = Atom { relation: atom.relation + 1, arguments };
+        let demand = Atom { relation: demanded(atom.relation), arguments };
         if !self.passed.contains(&Literal::Atom(demand.clone())) {
             let (terms, body) = (demand.arguments.iter().filter_map(Argument::term).collect(), self.reasons(&demand));
             let variables = self.rule.variables.clone();
