@@ -161,6 +161,15 @@ impl<'a> Search<'a> {
         let connected = |atom: usize| self.query.atoms[atom].variables().any(|variable| state.is_bound(variable));
         let mut open: Vec<usize> = state.open_atoms().collect();
         open.sort_by_cached_key(|&atom| !connected(atom));
+        if goal == Goal::EveryCut && open.iter().any(|&atom| connected(atom)) {
+            // A product, or an atom that is half read, would keep variables alive for the sake of one cheap step.
+            return open
+                .into_iter()
+                .filter(|&atom| connected(atom))
+                .take(BRANCHES)
+                .map(|atom| self.join(state, atom))
+                .collect();
+        }
         let mut next: Vec<State> = open.iter().take(BRANCHES).map(|&atom| self.join(state, atom)).collect();
         if let [last] = open[..]
             && goal != Goal::Sliced

@@ -230,9 +230,13 @@ fn product(factors: Vec<Expr>, kind: Kind, draft: &Draft) -> Expr {
     factors.into_iter().filter(|factor| *factor != one).reduce(times).unwrap_or(one)
 }
 
-/// For each variable, the least one that atoms and conditions, but for one, connect it to.
+/// For each variable, the least one that atoms and conditions connect it to. Asked what is left `without` one condition,
+/// it counts only those that can lead from one atom to another, and no mere test.
 fn connected_parts(query: &Query, variables: usize, without: Option<usize>) -> Vec<VariableId> {
-    let conditions = query.conditions.iter().enumerate().filter(|&(index, _)| Some(index) != without);
+    let conditions = query.conditions.iter().enumerate();
+    let is_test =
+        |it: &Condition| matches!(it, Condition::Member { .. } | Condition::Compare(Comparison::NotEqual, ..));
+    let conditions = conditions.filter(|&(index, it)| without.is_none_or(|without| index != without && !is_test(it)));
     let links =
         query.atoms.iter().map(|atom| atom.variables().collect()).chain(conditions.map(|(_, it)| it.variables()));
     let mut parts: Vec<VariableId> = (0..variables).collect();
