@@ -3,15 +3,12 @@
 //! The outcome does not depend on the order of the steps. The blame does, so the surest knowledge comes first: columns
 //! of positive atoms, then terms from the inside out, comparisons, negations, the fields of records, and last the head.
 
-use std::collections::HashMap;
-
 use super::constants::{literal, misfit};
 use super::kinds::Kinds;
 use super::resolved::{Aggregate, Atom, Form, Literal, NodeId, Resolved};
 use super::unify::Unifier;
-use crate::Diagnostic;
-use crate::ast::{Callee, Fold, Functor, Kind, TermKind};
-use crate::diagnostic::{Report, counted};
+use crate::ast::{Callee, Fold, Functor, Kind};
+use crate::diagnostic::Report;
 use crate::program::{Comparison, HeadAggregate};
 use crate::schema::{Attribute, Schema, Signature, Type};
 
@@ -64,13 +61,13 @@ pub(super) fn infer<'a>(clause: &'a Resolved<'a>, schema: &'a Schema<'a>, report
     typing
 }
 
-struct Inference<'a, 'r> {
-    clause: &'a Resolved<'a>,
-    schema: &'a Schema<'a>,
-    unifier: Unifier<'a, 'r>,
+pub(super) struct Inference<'a, 'r> {
+    pub clause: &'a Resolved<'a>,
+    pub schema: &'a Schema<'a>,
+    pub unifier: Unifier<'a, 'r>,
 }
 
-impl<'a> Inference<'a, '_> {
+impl Inference<'_, '_> {
     /// What terms are by themselves. Nothing is known yet, so nothing can conflict.
     fn leaves(&mut self) {
         for (id, node) in self.clause.nodes.iter().enumerate() {
@@ -130,7 +127,7 @@ impl<'a> Inference<'a, '_> {
         }
     }
 
-    fn fields(&mut self, of: &Type, declared: &[Attribute], fields: &[NodeId]) {
+    pub fn fields(&mut self, of: &Type, declared: &[Attribute], fields: &[NodeId]) {
         for (&field, Attribute { name, declared, .. }) in fields.iter().zip(declared) {
             self.unifier.narrow(field, declared, || format!("field `{}` of `{}`", name.text, of.name));
         }
@@ -140,107 +137,6 @@ impl<'a> Inference<'a, '_> {
         for (place, (&argument, parameter)) in (1..).zip(arguments.iter().zip(&signature.parameters)) {
             self.unifier
                 .narrow(argument, parameter, || format!("argument {place} of `@{}`", signature.written.name.text));
-        }
-    }
-
-    /// Passes the types of records on to their fields, and returns the records that have none. Those that are compared
-    /// with each other have the types of their fields in common.
-    fn records(&mut self) -> Vec<(NodeId, &'a [NodeId])> {
-        let clause = self.clause;
-        for (node, attribute) in clause.head.columns().filter(|(_, attribute)| attribute.declared.kind == Kind::Record)
-        {
-            self.unifier.narrow(node, &attribute.declared, || column(&clause.head, attribute));
-        }
-        let fields_of = |node: NodeId| {
-            if let Form::Record(fields) = &clause.nodes[node].form { Some((node, &fields[..])) } else { None }
-        };
-        let mut waiting: Vec<_> = (0..clause.nodes.len()).rev().filter_map(fields_of).collect();
-        let mut untyped = Vec::new();
-        loop {
-            let before = waiting.len();
-            waiting.retain(|&(node, fields)| {
-                self.unifier.type_of(node).map(|of| self.record(node, &of, fields)).is_none()
-            });
-            if waiting.len() < before {
-                continue;
-            }
-            let mut firsts = HashMap::new();
-            let mut first_of = |record: (NodeId, &'a [NodeId])| {
-                *firsts.entry((self.unifier.class(record.0), record.1.len())).or_insert(record)
-            };
-            let pair = waiting
-                .iter()
-                .enumerate()
-                .map(|(at, &record)| (at, first_of(record)))
-                .find(|&(at, first)| first.0 != waiting[at].0);
-            let Some((at, (_, others))) = pair else { return [waiting, untyped].concat() };
-            let (node, fields) = waiting.remove(at);
-            for (&field, &other) in fields.iter().zip(others) {
-                self.unifier.same_type([field, other], clause.nodes[node].term.span, || {
-                    "the fields of two compared records".into()
-                });
-            }
-            untyped.push((node, fields));
-        }
-    }
-
-    fn record(&mut self, node: NodeId, of: &Type, fields: &[NodeId]) {
-        match self.schema.types.composites.fields(of) {
-            Some(declared) if declared.len() == fields.len() => self.fields(of, declared, fields),
-            Some(declared) => {
-                let message = format!(
-                    "`{}` has {}, but this record has {}",
-                    of.name,
-                    counted(declared.len(), "field"),
-                    fields.len()
-                );
-                self.unifier.report.add(Diagnostic::error(self.clause.nodes[node].term.span, message));
-            }
-            None => self.require_record(node, of),
-        }
-    }
-
-    fn require_record(&mut self, node: NodeId, of: &Type) {
-        if !self.schema.types.composites.is_record(of) {
-            let error = Diagnostic::error(
-                self.clause.nodes[node].term.span,
-                format!("`{}` is an algebraic type, not a record", of.name),
-            );
-            self.unifier
-                .report
-                .add(error.with_hint("its values are branches, such as `$Name(...)`, and it has no `nil`"));
-        }
-    }
-
-    /// `nil` must be of a record type. A record needs a type, unless it is only compared with others of its length.
-    fn check_context(&mut self, untyped: &[(NodeId, &[NodeId])]) {
-        let clause = self.clause;
-        let mut lengths: HashMap<usize, Vec<Option<usize>>> = HashMap::new();
-        for node in (0..clause.nodes.len()).filter(|&node| matches!(clause.nodes[node].term.kind, TermKind::Nil)) {
-            match self.unifier.type_of(node) {
-                Some(of) => self.require_record(node, &of),
-                None => lengths.entry(self.unifier.class(node)).or_default().push(None),
-            }
-        }
-        untyped
-            .iter()
-            .for_each(|&(node, fields)| lengths.entry(self.unifier.class(node)).or_default().push(Some(fields.len())));
-        let mut is_compared = vec![false; clause.nodes.len()];
-        for literal in &clause.literals {
-            if let Literal::Compare { left, right, .. } = *literal {
-                (is_compared[left], is_compared[right]) = (true, true);
-            }
-        }
-        let mut untyped = untyped.to_vec();
-        untyped.sort_by_key(|&(node, _)| std::cmp::Reverse(node));
-        for (node, fields) in untyped {
-            fields.iter().for_each(|&field| is_compared[field] = true);
-            let has_like_company =
-                lengths[&self.unifier.class(node)].iter().all(|&length| length == Some(fields.len()));
-            if self.unifier.type_of(node).is_none() && !(is_compared[node] && has_like_company) {
-                let error = Diagnostic::error(clause.nodes[node].term.span, "nothing says which type this record has");
-                self.unifier.report.add(error.with_hint("name it with `as([...], T)`"));
-            }
         }
     }
 
@@ -334,6 +230,6 @@ impl<'a> Inference<'a, '_> {
     }
 }
 
-fn column(atom: &Atom, attribute: &Attribute) -> String {
+pub(super) fn column(atom: &Atom, attribute: &Attribute) -> String {
     format!("column `{}` of `{}`", attribute.name.text, atom.written.relation.text)
 }

@@ -11,6 +11,7 @@ mod lint;
 mod lower;
 mod merge;
 mod placement;
+mod record_types;
 mod resolve;
 mod resolved;
 mod scopes;

@@ -57,7 +57,7 @@ use crate::{Error, ErrorKind, Options, Report};
 const STACK_BYTES: usize = 32 << 20;
 
 /// The memory that is outside the budget's own count: code, stacks, the program, and the slack of `malloc`.
-const UNCOUNTED_BYTES: usize = 10 << 20;
+const UNCOUNTED_BYTES: usize = 11 << 20;
 
 /// What each worker takes besides: the stack that it touches, its arena of `malloc`, and the scratch of its terms.
 const THREAD_BYTES: usize = 512 << 10;
