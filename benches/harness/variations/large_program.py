@@ -46,7 +46,8 @@ def module(dice: random.Random, number: int) -> str:
     body = ""
     for place in reversed(range(RELATIONS_IN_MODULE - 1)):
         body += f".decl r{place}(a: T, b: T)\n"
-        body += "".join(rule(dice, f"r{place}", readable[-3:], readable) for _ in range(RULES_OF_RELATION + 1 - place % 2))
+        rules = RULES_OF_RELATION + 1 - place % 2
+        body += "".join(rule(dice, f"r{place}", readable[-3:], readable) for _ in range(rules))
         readable.append(f"r{place}")
     return (
         f".comp Module{number}<N> {{\n.comp Inner<T> : Base<T> {{\n{body}}}\n.init inner = Inner<N>\n}}\n"
@@ -59,6 +60,7 @@ def large_program() -> str:
     parts = [PRELUDE, ".decl step(a: Node, b: Node)\nstep(a, b) :- LINK(a, b).\ncore0(a, b) :- step(a, b).\n"]
     for number in range(RECURSIVE):
         earlier = [f"core{(number - back) % RECURSIVE}" for back in (1, 2, 50)]
-        parts.append(f".decl core{number}(a: Node, b: Node)\ncore{number}(a, b) :- {earlier[0]}(a, b), a != {number}.\n")
+        parts.append(f".decl core{number}(a: Node, b: Node)\n")
+        parts.append(f"core{number}(a, b) :- {earlier[0]}(a, b), a != {number}.\n")
         parts += [rule(dice, f"core{number}", earlier, ["step"]) for _ in range(RULES_OF_RELATION - 1)]
     return "".join(parts + [module(dice, number) for number in range(MODULES)])
