@@ -52,12 +52,17 @@ pub fn eval(arguments: &Eval) -> Result<(), Failure> {
     let options = arguments.limits.apply(arguments.job.options()).interrupt(signals::watch());
     let options = arguments.jobs.iter().fold(options, |options, jobs| options.threads(jobs.get()));
     let program = load(&arguments.job.source)?;
-    let folder = arguments.output_dir.as_deref().or(program.pragma("output-dir").map(Path::new));
+    let folder = output_folder(arguments.output_dir.as_deref(), &program);
     if let Some(folder) = folder.filter(|folder| folder.as_os_str() != "-") {
         let action = || format!("create the output folder {}", folder.display());
         fs::create_dir_all(folder).map_err(|cause| Failure::Io(action(), cause))?;
     }
     run(&program, &options, folder)?.inspect(|report| warn(report.warnings())).map_or(Ok(()), print_sizes)
+}
+
+/// The folder that a flag gives, or else a pragma.
+pub fn output_folder<'a>(flag: Option<&'a Path>, program: &'a Program) -> Option<&'a Path> {
+    flag.or(program.pragma("output-dir").map(Path::new))
 }
 
 /// Evaluates a program for an output folder, or for `-`. There is no report if whoever read that has gone.

@@ -131,8 +131,8 @@ impl Souffle {
             executable::write(file, &self.lasting_flags(&program)?, &program)?;
         }
         if self.show.is_none() && (self.compile || self.dl_program.is_none()) {
-            let report =
-                commands::run(&program, &self.options(&program).interrupt(interrupt), self.output_dir(&program))?;
+            let folder = commands::output_folder(self.output_dir.as_deref(), &program);
+            let report = commands::run(&program, &self.options(&program).interrupt(interrupt), folder)?;
             report
                 .inspect(|report| {
                     commands::warn(if program.pragma("no-warn").is_some() { &[] } else { report.warnings() })
@@ -204,10 +204,6 @@ impl Souffle {
         let options = self.limits.apply(self.job.options()).fixed_float_digits(true);
         let jobs = self.jobs.map(NonZero::get).or(program.pragma("jobs").is_none().then_some(1));
         jobs.into_iter().fold(options, Options::threads).missing_inputs_are_empty(program.pragma("no-warn").is_some())
-    }
-
-    fn output_dir<'a>(&'a self, program: &'a Program) -> Option<&'a Path> {
-        self.output_dir.as_deref().or(program.pragma("output-dir").map(Path::new))
     }
 
     /// What an executable must be told each time. Its folders and threads are pragmas, which its own flags override.

@@ -76,6 +76,13 @@ impl Expr {
 }
 
 impl Literal {
+    /// Whether a variable occurs in it, inside aggregates too.
+    pub fn names(&self, variable: VariableId) -> bool {
+        let mut found = false;
+        self.for_each_variable(&mut |other| found |= other == variable);
+        found
+    }
+
     /// Visits each occurrence of a variable, inside aggregates too.
     pub fn for_each_variable(&self, visit: &mut impl FnMut(VariableId)) {
         match self {

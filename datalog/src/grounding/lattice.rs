@@ -104,9 +104,7 @@ impl<'a, 'r> Reading<'a, 'r> {
     }
 
     fn check_alone(&self, variable: VariableId, group: &[Position], others: &[Literal]) -> Result<(), Diagnostic> {
-        let mut is_used = false;
-        others.iter().for_each(|literal| literal.for_each_variable(&mut |other| is_used |= other == variable));
-        if group.len() == 1 || !is_used {
+        if group.len() == 1 || !others.iter().any(|literal| literal.names(variable)) {
             return Ok(());
         }
         let origin = self.variables.origins[variable];

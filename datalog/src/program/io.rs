@@ -48,14 +48,11 @@ pub enum Format {
 }
 
 impl Io {
-    /// Whether two outputs of one relation have the same bytes.
-    pub fn has_form_of(&self, other: &Io) -> bool {
-        (self.format, &self.delimiter, self.headers, self.compress)
-            == (other.format, &other.delimiter, other.headers, other.compress)
-    }
-
-    /// Whether two outputs can share a file, as different tables of a database can.
-    pub fn can_share_with(&self, other: &Io) -> bool {
-        self.format == Format::Sqlite && other.format == Format::Sqlite && !self.name.eq_ignore_ascii_case(&other.name)
+    /// Whether two outputs can share a file: as the same bytes of one relation, or as different tables of a database.
+    pub fn can_share_with(&self, other: &Io, is_same_relation: bool) -> bool {
+        let has_same_form = (self.format, &self.delimiter, self.headers, self.compress)
+            == (other.format, &other.delimiter, other.headers, other.compress);
+        let are_tables = self.format == Format::Sqlite && other.format == Format::Sqlite;
+        is_same_relation && has_same_form || are_tables && !self.name.eq_ignore_ascii_case(&other.name)
     }
 }

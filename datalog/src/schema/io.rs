@@ -79,7 +79,7 @@ fn apply<'r>(
 fn claim_file(id: RelationId, output: &Io, written: &mut HashMap<PathBuf, (RelationId, Io)>, report: &mut Report) {
     if let Some(file) = output.place.path().filter(|file| !is_device(file))
         && let Some((other_id, other)) = written.insert(file.clone(), (id, output.clone()))
-        && !(other_id == id && other.has_form_of(output) || other.can_share_with(output))
+        && !other.can_share_with(output, other_id == id)
     {
         report.add(shared_file(&file, output.span, other.span));
     }

@@ -1,6 +1,7 @@
 //! A text that is being put together from pieces of others.
 
 use super::Outcome;
+use super::scanner::continues_word;
 use crate::sources::Piece;
 use crate::{Diagnostic, Sources, Span, limits};
 
@@ -42,9 +43,8 @@ impl Assembly {
 
     /// Appends a blank if one is wanted, or if the text would otherwise run into a token that starts with `next`.
     pub fn separate(&mut self, wanted: bool, next: Option<&u8>) {
-        let is_word = |byte: u8| byte.is_ascii_alphanumeric() || byte == b'_';
         let (Some(&last), Some(&next)) = (self.text.last(), next) else { return };
-        let runs_on = is_word(last) && is_word(next) || last == b'/' && matches!(next, b'/' | b'*');
+        let runs_on = continues_word(last) && continues_word(next) || last == b'/' && matches!(next, b'/' | b'*');
         if runs_on || wanted && !last.is_ascii_whitespace() {
             self.text.push(b' ');
         }

@@ -46,10 +46,8 @@ impl Scanner {
         let run = |is_part: fn(&u8) -> bool| text[start..].iter().take_while(|byte| is_part(byte)).count();
         let (class, length) = match text[start..] {
             [] => return None,
-            [b'0'..=b'9', ..] => (Class::Number, run(|&byte| byte.is_ascii_alphanumeric() || b"_.".contains(&byte))),
-            [b'A'..=b'Z' | b'a'..=b'z' | b'_', ..] => {
-                (Class::Word, run(|&byte| byte.is_ascii_alphanumeric() || byte == b'_'))
-            }
+            [b'0'..=b'9', ..] => (Class::Number, run(|&byte| continues_word(byte) || byte == b'.')),
+            [b'A'..=b'Z' | b'a'..=b'z' | b'_', ..] => (Class::Word, run(|&byte| continues_word(byte))),
             [b'"', ..] => (Class::String, 1 + rest_of_string(&text[start + 1..], self.has_long_strings)),
             [b'#', b'#', ..] => (Class::Paste, 2),
             // A comment that never ends.
@@ -70,6 +68,11 @@ impl Scanner {
     pub fn rest_of_line(&mut self, text: &[u8]) -> Vec<Lexeme> {
         std::iter::from_fn(|| self.next_if(text, |lexeme| !lexeme.starts_line)).collect()
     }
+}
+
+/// Whether a byte can be part of a name in C, where a `?` cannot.
+pub(super) fn continues_word(byte: u8) -> bool {
+    byte.is_ascii_alphanumeric() || byte == b'_'
 }
 
 /// Where the next token starts, and whether a line ends on the way outside a comment.

@@ -48,7 +48,7 @@ impl Scratch {
 
     fn fit(&mut self, len: usize) -> Result<(), Error> {
         if 2 * len > self.reservation.bytes() {
-            self.reservation.grow(2 * len - self.reservation.bytes())?;
+            self.reservation.grow_to(2 * len)?;
             self.bytes = Vec::with_capacity(len + len / 64 + 64);
         }
         Ok(())

@@ -91,9 +91,7 @@ impl<'a> Builder<'a> {
                     let needed = forest.slots.capacity() * size_of::<Word>()
                         + forest.texts.capacity() * 2 * size_of::<(u32, Cow<[u8]>)>()
                         + 2 * open.capacity().max(forest.nodes.capacity()) * size_of::<Node>();
-                    if needed > self.reservation.bytes() {
-                        self.reservation.grow(needed - self.reservation.bytes())?;
-                    }
+                    self.reservation.grow_to(needed)?;
                 }
                 Some(Part::Close(..)) => {
                     let closed = open.pop().inspect(|&node| forest.nodes.push(node)).map_or(0, |node| node.class[0]);
@@ -214,10 +212,6 @@ impl<'a> Flattener<'a> {
             )));
         }
         let needed = 2 * self.flat.capacity() + self.waiting.capacity() * size_of::<(FieldKind, Word)>();
-        if needed > self.reservation.bytes() {
-            self.reservation.grow(needed - self.reservation.bytes())
-        } else {
-            Ok(())
-        }
+        self.reservation.grow_to(needed)
     }
 }

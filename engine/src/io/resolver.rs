@@ -58,13 +58,14 @@ impl<'a> Resolver<'a> {
                 reservation.grow((held + ahead).saturating_sub(reservation.bytes()))?;
                 let ids = &columns[column][first..first + count];
                 let share = bytes / self.columns.len();
-                count = match (self.layout.fields[column], &mut flattener) {
-                    (FieldKind::Nested(shape), Some(flattener)) => {
-                        Flattener::flatten_some(flattener, shape, ids, share, strings)?
+                count = match self.layout.fields[column] {
+                    FieldKind::Nested(shape) => {
+                        let flattener = match &mut flattener {
+                            Some(made) => made,
+                            absent => absent.insert(Flattener::new(self.symbols, &self.layout.shapes, self.budget)?),
+                        };
+                        flattener.flatten_some(shape, ids, share, strings)?
                     }
-                    (FieldKind::Nested(shape), absent) => absent
-                        .insert(Flattener::new(self.symbols, &self.layout.shapes, self.budget)?)
-                        .flatten_some(shape, ids, share, strings)?,
                     _ => self.symbols.resolve_some(ids, share, strings)?,
                 };
                 held += strings.capacity().saturating_sub(2 * bytes);

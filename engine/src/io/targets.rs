@@ -34,7 +34,7 @@ pub(crate) fn check_outputs(program: &Program, sources: &Sources, options: &Opti
             let Target::File(file) = target else { continue };
             // A directive that merely repeats another loses nothing.
             if let Some((other_name, other)) = claimed.insert(file, (&relation.name, io))
-                && !(*other_name == relation.name && other.has_form_of(io) || other.can_share_with(io))
+                && !other.can_share_with(io, *other_name == relation.name)
                 && other.place.path() != io.place.path()
             {
                 let diagnostic = Diagnostic::error(io.span, format!("two outputs go to {}", path.display()))

@@ -5,6 +5,8 @@ use std::collections::HashSet;
 
 use draupnir_datalog::program::{Comparison, Expr, Fold, HeadAggregate, Kind, Literal, Program, Subsumption};
 
+use crate::query::as_variable;
+
 pub(super) fn fold_subsumptions(program: &mut Cow<Program>) {
     let mut clauses = vec![0; program.relations.len()];
     program.subsumptions.iter().for_each(|clause| clauses[clause.head] += 1);
@@ -37,8 +39,7 @@ fn extreme_of(clause: &Subsumption) -> Option<HeadAggregate> {
         return None;
     };
     let columns = compared(clause);
-    let variable = |term: &Expr| if let Expr::Variable(variable) = term { Some(*variable) } else { None };
-    let variables: HashSet<_> = columns.iter().flatten().map(variable).collect::<Option<_>>()?;
+    let variables: HashSet<_> = columns.iter().flatten().map(as_variable).collect::<Option<_>>()?;
     let column = columns.iter().position(|[one, other]| one != other)?;
     let has_plain_key =
         columns[column + 1..].iter().all(|[one, other]| one == other) && variables.len() == columns.len() + 1;

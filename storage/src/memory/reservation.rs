@@ -28,11 +28,14 @@ impl Reservation {
         Ok(())
     }
 
+    /// Grows to `bytes`, if it has fewer.
+    pub fn grow_to(&mut self, bytes: usize) -> Result<()> {
+        if bytes > self.bytes { self.grow(bytes - self.bytes) } else { Ok(()) }
+    }
+
     /// Leaves `bytes` charged for the caller to refund, taking them from this reservation as far as it has them.
     pub(super) fn hand_over(&mut self, bytes: usize) -> Result<()> {
-        if bytes > self.bytes {
-            self.grow(bytes - self.bytes)?;
-        }
+        self.grow_to(bytes)?;
         self.bytes -= bytes;
         Ok(())
     }

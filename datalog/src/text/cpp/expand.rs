@@ -6,6 +6,7 @@ use std::vec;
 use super::definition::{Macro, Part};
 use super::{Class, MADE, Outcome, Preprocessor, Token};
 use crate::diagnostic::counted;
+use crate::text::scanner::continues_word;
 use crate::text::{position, quoted};
 use crate::{Diagnostic, Span, limits};
 
@@ -194,7 +195,7 @@ impl Preprocessor<'_, '_> {
         self.made.extend_from_slice(text);
         let class = match text {
             [b'0'..=b'9', ..] => Class::Number,
-            _ if text.iter().all(|&byte| byte.is_ascii_alphanumeric() || byte == b'_') => Class::Word,
+            _ if text.iter().all(|&byte| continues_word(byte)) => Class::Word,
             // C refuses to paste what is not one of its tokens, but `?x` and `a.b` are names here.
             _ => Class::String,
         };

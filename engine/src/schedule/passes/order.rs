@@ -6,6 +6,7 @@
 
 use draupnir_cursors::{Batch, Result, Word, word};
 use draupnir_datalog::program::{Column, Kind};
+use draupnir_formats::flat;
 use draupnir_storage::{Reservation, Strings, TextSink};
 use xxhash_rust::xxh3::xxh3_64;
 
@@ -68,13 +69,10 @@ impl<'a> Encoder<'a> {
     }
 }
 
-/// A zero is followed by a one, so that two zeros can end the text and come before all that could go on.
+/// Appends the bytes that are kept, and a hash of a text that has more.
 fn push_text(bytes: &mut Vec<u8>, text: &[u8]) {
-    for piece in text[..text.len().min(KEPT_BYTES)].split_inclusive(|&byte| byte == 0) {
-        bytes.extend_from_slice(piece);
-        bytes.extend(piece.ends_with(&[0]).then_some(1));
-    }
-    bytes.extend([0, 0, u8::from(text.len() > KEPT_BYTES)]);
+    flat::push_text(&text[..text.len().min(KEPT_BYTES)], bytes);
+    bytes.push(u8::from(text.len() > KEPT_BYTES));
     if text.len() > KEPT_BYTES {
         bytes.extend(xxh3_64(text).to_be_bytes());
     }

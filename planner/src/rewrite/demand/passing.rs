@@ -149,12 +149,7 @@ impl<'a, 'r> Passing<'a, 'r> {
         let mut wanted: Vec<VariableId> = demand.arguments.iter().filter_map(Argument::variable).collect();
         let (mut reasons, mut others) = (Vec::new(), self.passed.clone());
         while let Some(variable) = wanted.pop() {
-            let names_it = |literal: &mut Literal| {
-                let mut found = false;
-                literal.for_each_variable(&mut |other| found |= other == variable);
-                found
-            };
-            for literal in others.extract_if(.., names_it) {
+            for literal in others.extract_if(.., |literal| literal.names(variable)) {
                 literal.for_each_variable(&mut |other| wanted.push(other));
                 reasons.push(literal);
             }
