@@ -127,6 +127,28 @@ pub enum Problem {
         /// The line from that field on, quoted.
         value: String,
     },
+    /// A field has no value at all.
+    #[error("field {} is null, and a relation has no such value", field + 1)]
+    Null {
+        /// Which field.
+        field: usize,
+    },
+    /// The fields have names, of which none is that of a column, and they cannot be taken in order either.
+    #[error("no field is named `{name}`; the names are {found}")]
+    MissingName {
+        /// The column.
+        name: String,
+        /// The names of the fields, quoted.
+        found: String,
+    },
+    /// Several fields have the name of a column, or one has that of several.
+    #[error("it is not clear which field is `{name}`; the names are {found}")]
+    RepeatedName {
+        /// The column.
+        name: String,
+        /// The names of the fields, quoted.
+        found: String,
+    },
     /// The line is longer than [`MAX_LINE_BYTES`].
     #[error("the row is longer than the limit of {} MiB", MAX_LINE_BYTES >> 20)]
     TooLong,
@@ -140,7 +162,8 @@ impl Problem {
     pub fn field(&self) -> Option<usize> {
         match self {
             Self::Value { field, .. } | Self::Brackets { field, .. } => Some(*field),
-            Self::Nested { field, .. } | Self::Quotes { field, .. } => Some(*field),
+            Self::Nested { field, .. } | Self::Quotes { field, .. } | Self::Null { field } => Some(*field),
+            Self::MissingName { .. } | Self::RepeatedName { .. } => None,
             Self::Json { .. } | Self::TooFewFields { .. } | Self::Blank | Self::Surplus(_) => None,
             Self::BareCarriageReturn | Self::TooLong | Self::Encoding(_) => None,
         }

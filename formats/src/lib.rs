@@ -6,6 +6,7 @@
 mod error;
 pub mod flat;
 mod layout;
+mod names;
 #[cfg(not(feature = "sqlite"))]
 mod no_sqlite;
 mod read;

@@ -73,6 +73,9 @@ fn read(
     if statement.column_count() < layout.width() {
         return Err(Stop::Width(statement.column_count()));
     }
+    let found: Vec<String> = statement.column_names().into_iter().map(String::from).collect();
+    let by_name = layout.sources.is_none().then(|| crate::names::match_columns(&layout.names, &found).ok()).flatten();
+    let layout = &Layout { sources: by_name.or(layout.sources.clone()), ..layout.clone() };
     let (mut rows, mut columns) = (statement.query([])?, Columns::new(layout.fields.len(), BATCH.0));
     let (mut count, mut digits) = (0, Vec::new());
     loop {
