@@ -13,7 +13,7 @@ use crate::arguments::{Job, Limits, threads};
 use crate::commands::{self, Failure};
 use crate::{executable, signals};
 
-const WARNINGS: [&str; 9] = [
+const WARNINGS: [&str; 10] = [
     "all",
     "var-appears-once",
     "no-rules-nor-facts",
@@ -23,6 +23,7 @@ const WARNINGS: [&str; 9] = [
     "dollar-sign",
     "useless-doc-comment",
     "useless-annotation",
+    "cross-product",
 ];
 
 /// Run a program with the flags and defaults of Soufflé
@@ -190,7 +191,10 @@ impl Souffle {
         ];
         let flags = lists.into_iter().flat_map(|(key, values)| values.iter().map(move |value| (key, value.as_str())));
         let given = self.pragma.iter().map(|pragma| pragma.split_once(':').unwrap_or((pragma, "")));
-        given.chain(flags).chain(self.no_warn.then_some(("no-warn", "")))
+        // Soufflé has no such warning. A `wno` would displace those of the text.
+        let warns_of_products = self.warn.iter().any(|name| name == "cross-product");
+        let products = (!warns_of_products).then_some(("cross-product", "*"));
+        given.chain(flags).chain(products).chain(self.no_warn.then_some(("no-warn", "")))
     }
 
     fn compile(&self, path: &Path, settings: &Settings) -> Result<Program, Failure> {

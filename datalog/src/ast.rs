@@ -346,7 +346,46 @@ pub struct Aggregate {
     pub body: Formula,
 }
 
+impl Constraint {
+    /// Each side with the other.
+    pub(crate) fn sides(&self) -> [(&Term, &Term); 2] {
+        [(&self.left, &self.right), (&self.right, &self.left)]
+    }
+}
+
 impl Formula {
+    /// The formulas that `,` joins, or else this one.
+    pub(crate) fn conjuncts(&self) -> Vec<&Formula> {
+        if let Formula::All(parts) = self { parts.iter().flat_map(Formula::conjuncts).collect() } else { vec![self] }
+    }
+
+    /// Each occurrence of a variable, inside aggregates too.
+    pub(crate) fn variables(&self) -> Vec<&str> {
+        let mut names = Vec::new();
+        self.for_each_term(&mut |term| names.extend(term.variables()));
+        names
+    }
+
+    /// Whether an atom of it, negated or not, inside aggregates too, is of a relation that passes a test.
+    pub(crate) fn reads(&self, test: &impl Fn(&str) -> bool) -> bool {
+        let mut found = self.reads_directly(test);
+        self.for_each_term(&mut |term| {
+            term.walk(&mut |part| {
+                found |= matches!(&part.kind, TermKind::Aggregate(it) if it.body.reads_directly(test))
+            });
+        });
+        found
+    }
+
+    fn reads_directly(&self, test: &impl Fn(&str) -> bool) -> bool {
+        match self {
+            Formula::Atom(atom) => test(&atom.relation.text),
+            Formula::Constraint(_) | Formula::Truth(_) => false,
+            Formula::Not(inner) => inner.reads_directly(test),
+            Formula::All(parts) | Formula::Any(parts) => parts.iter().any(|part| part.reads_directly(test)),
+        }
+    }
+
     /// Visits the arguments of its atoms and the sides of its constraints, but not their parts.
     pub fn for_each_term<'a>(&'a self, visit: &mut impl FnMut(&'a Term)) {
         match self {
@@ -359,6 +398,26 @@ impl Formula {
             Formula::Not(inner) => inner.for_each_term(visit),
             Formula::All(parts) | Formula::Any(parts) => parts.iter().for_each(|part| part.for_each_term(visit)),
         }
+    }
+}
+
+impl Term {
+    /// The variable that it is.
+    pub(crate) fn variable(&self) -> Option<&str> {
+        if let TermKind::Variable(name) = &self.kind { Some(name) } else { None }
+    }
+
+    /// Each occurrence of a variable, inside aggregates too.
+    pub(crate) fn variables(&self) -> Vec<&str> {
+        let mut names = Vec::new();
+        self.walk(&mut |term| names.extend(term.variable()));
+        names
+    }
+
+    /// Visits the term and then its parts, at any depth.
+    pub(crate) fn walk<'a>(&'a self, visit: &mut impl FnMut(&'a Term)) {
+        visit(self);
+        self.kind.for_each_part(&mut |part| part.walk(visit));
     }
 }
 

@@ -1,12 +1,13 @@
 //! Runs the passes in order.
 
-use crate::clause::{Clauses, take_rows};
+use crate::clause::{Clauses, check_products, take_rows};
 use crate::diagnostic::Report;
 use crate::expansion::Expansion;
 use crate::pragmas::Pragmas;
 use crate::program::Program;
 use crate::schema::Schema;
-use crate::{Diagnostic, Files, Settings, Sources, Span, components, strata, syntax, text};
+use crate::strata::Advisor;
+use crate::{Diagnostic, Files, Settings, Sources, Span, components, pragmas, strata, syntax, text};
 
 /// What [`compile`] gives.
 #[derive(Clone, Debug)]
@@ -23,11 +24,20 @@ pub fn compile(sources: &mut Sources, file: u32, settings: &Settings, files: &dy
     // The caller's own hold from the start.
     Pragmas::settle(&settings.pragmas, &[], &mut report);
     let text = text::assemble(sources, file, settings, files, &mut report).map_err(|error| report.add(error));
-    let program = text.ok().and_then(|text| check(sources, text, settings, &mut report));
+    let program = text.ok().and_then(|text| check(sources, text, settings, false, &mut report));
     Compiled { program: program.filter(|_| report.failures() == 0), diagnostics: report.finish() }
 }
 
-fn check(sources: &Sources, file: u32, settings: &Settings, report: &mut Report) -> Option<Program> {
+/// The messages of the errors in a text that needs no preprocessing.
+fn errors_of(text: Vec<u8>, settings: &Settings) -> Vec<String> {
+    let (mut sources, mut report) = (Sources::new(), Report::default());
+    let file = sources.add("", text);
+    check(&sources, file, settings, true, &mut report);
+    report.finish().into_iter().filter(Diagnostic::is_error).map(|error| error.message).collect()
+}
+
+/// `is_trial` says that the text has a rewrite in it that an error may suggest, so that no other is sought.
+fn check(sources: &Sources, file: u32, settings: &Settings, is_trial: bool, report: &mut Report) -> Option<Program> {
     let tree = syntax::parse_into(sources, file, settings.no_preprocessor, report);
     let pragmas = Pragmas::settle(&settings.pragmas, &tree.pragmas, report);
     // A tree with items missing would give errors about names that the text does declare.
@@ -38,18 +48,21 @@ fn check(sources: &Sources, file: u32, settings: &Settings, report: &mut Report)
     let mut tree = components::flatten(tree, &mut expansion, report)?;
     let facts = std::mem::take(&mut tree.facts);
     let (schema, mut relations) = Schema::declare(&tree, settings.word_size, &pragmas, &mut expansion, report);
+    pragmas::check_relations(&tree.pragmas, &schema, &relations, report);
     let computed_facts = take_rows(facts, &schema, &mut relations, report);
     let checked =
         Clauses::new(&schema, &mut relations, expansion, report).check(&computed_facts, &tree.rules, &pragmas);
+    let trial = |text| errors_of(text, settings);
+    let advisor = Advisor { sources, rules: &tree.rules, errors_of: if is_trial { None } else { Some(&trial) } };
     let mut program = Program {
-        strata: strata::stratify(&relations, &checked.dependencies, report),
+        strata: strata::stratify(&relations, &checked.dependencies, &advisor, report),
         relations,
         rules: checked.rules,
         subsumptions: checked.subsumptions,
         shapes: schema.types.composites.shapes(),
         functors: schema.functors.declared(),
         word_size: settings.word_size,
-        pragmas: pragmas.0,
+        pragmas: pragmas.0.clone(),
         patterns: checked.patterns,
         text: sources.whole(file),
     };
@@ -57,6 +70,7 @@ fn check(sources: &Sources, file: u32, settings: &Settings, report: &mut Report)
     if report.failures() > 0 {
         return None;
     }
+    check_products(checked.sketches, &program, &pragmas, report);
     if (0..program.relations.len()).any(|id| schema.is_inline(id)) {
         program.strata = program.strata_of(&(0..program.relations.len()).collect::<Vec<_>>());
     }

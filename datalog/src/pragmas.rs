@@ -2,12 +2,33 @@
 
 use std::collections::HashMap;
 
-use crate::Diagnostic;
 use crate::ast::Name;
-use crate::diagnostic::Report;
+use crate::diagnostic::{Report, closest, near_miss};
+use crate::program::Relation;
+use crate::schema::Schema;
+use crate::{Diagnostic, limits};
 
 /// The keys that may be given more than once.
-const REPEATABLE: [&str; 8] = ["libraries", "library-dir", "include-dir", "macro", "pragma", "show", "warn", "wno"];
+const REPEATABLE: [&str; 9] =
+    ["cross-product", "libraries", "library-dir", "include-dir", "macro", "pragma", "show", "warn", "wno"];
+
+/// The keys whose values are lists of relations.
+const OF_RELATIONS: [&str; 5] =
+    ["cross-product", "inline-exclude", "magic-transform", "magic-transform-exclude", "suppress-warnings"];
+
+/// The other keys that have an effect.
+const OTHERS: [&str; 5] = ["fact-dir", "jobs", "legacy", "no-warn", "output-dir"];
+
+/// What `wno` and `warn` take, besides the [`DEPRECATIONS`].
+const WARNINGS: [&str; 7] = [
+    "all",
+    "cross-product",
+    "no-rules-nor-facts",
+    "no-subsumptive-rule",
+    "useless-annotation",
+    "useless-doc-comment",
+    "var-appears-once",
+];
 
 /// The warnings that `legacy` turns off.
 const DEPRECATIONS: [&str; 3] = ["deprecated-type-decl", "deprecated-qualifier", "dollar-sign"];
@@ -29,6 +50,7 @@ impl Pragmas {
                 report.add(warning.with_label(earlier, "this is ignored"));
             }
         }
+        written.iter().for_each(|(key, value)| check_spelling(key, value, report));
         let counts = |key: &Name| {
             given.iter().all(|(other, _)| *other != key.text) && (!is_single(key) || last[&key.text] == key.span)
         };
@@ -53,7 +75,45 @@ impl Pragmas {
         self.items(key).any(|item| item == relation || item == "*")
     }
 
-    fn items(&self, key: &str) -> impl Iterator<Item = &str> {
-        self.0.iter().filter(move |(known, _)| known == key).flat_map(|(_, list)| list.split(',')).map(str::trim)
+    /// The members of the lists under a key.
+    pub fn items(&self, key: &str) -> impl Iterator<Item = &str> {
+        self.0.iter().filter(move |(known, _)| known == key).flat_map(|(_, list)| members(list))
+    }
+}
+
+fn members(list: &str) -> impl Iterator<Item = &str> {
+    list.split(',').map(str::trim)
+}
+
+/// Warns of a key, or the name of a warning, that is nearly a known one. Any other may be meant for another engine.
+fn check_spelling(key: &Name, value: &str, report: &mut Report) {
+    let mut check = |what: &str, name: &str, known: &[&[&str]]| {
+        if let Some(meant) = closest(name, known.concat()).filter(|&meant| meant != name) {
+            let warning = Diagnostic::warning(key.span, format!("the {what} `{name}` is unknown, and is ignored"));
+            report.add(warning.suggesting(Some(meant)));
+        }
+    };
+    check("pragma", &key.text, &[&REPEATABLE, &OF_RELATIONS, &OTHERS]);
+    if matches!(key.text.as_str(), "wno" | "warn") {
+        members(value).for_each(|name| check("warning", name, &[&WARNINGS, &DEPRECATIONS]));
+    }
+}
+
+/// Warns of a name in a pragma that is nearly that of a relation.
+pub(crate) fn check_relations(
+    written: &[(Name, String)],
+    schema: &Schema,
+    relations: &[Relation],
+    report: &mut Report,
+) {
+    let lists = written.iter().filter(|(key, _)| OF_RELATIONS.contains(&key.text.as_str()));
+    let names = lists.flat_map(|(key, list)| members(list).map(move |name| (key, name)));
+    for (key, name) in names.filter(|(_, name)| schema.find(name).is_none()).take(limits::DIAGNOSTICS) {
+        let is_in_instance = || relations.iter().any(|it| it.name.rsplit('.').next() == Some(name));
+        let meant = near_miss(name, relations.iter().map(|relation| relation.name.as_str()));
+        if meant.is_some() && !is_in_instance() {
+            let message = format!("the pragma `{}` names `{name}`, which is not declared", key.text);
+            report.add(Diagnostic::warning(key.span, message).suggesting(meant));
+        }
     }
 }

@@ -26,6 +26,11 @@ impl Span {
     pub fn to(self, last: Span) -> Span {
         Span { end: last.end, ..self }
     }
+
+    /// Whether another span of the same file lies in this one.
+    pub(crate) fn contains(self, inner: Span) -> bool {
+        self.start <= inner.start && inner.end <= self.end
+    }
 }
 
 /// Where a span starts. It prints as `file:line:column`.

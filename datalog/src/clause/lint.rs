@@ -3,8 +3,13 @@
 use std::collections::HashMap;
 
 use crate::ast::{Rule, Term, TermKind};
-use crate::diagnostic::Report;
+use crate::diagnostic::{Report, near_miss};
 use crate::{Diagnostic, Span};
+
+const NAME: &str = "var-appears-once";
+
+/// The most variables among which a misspelt one is sought. A rule with more is generated, and the search is quadratic.
+const TYPED_VARIABLES: usize = 100;
 
 /// The first two occurrences of a name in a clause.
 type Occurrences<'a> = HashMap<&'a str, (Span, Option<Span>)>;
@@ -20,6 +25,12 @@ pub(super) fn check_occurrences(rule: &Rule, report: &mut Report) {
         .into_iter()
         .any(|term| matches!(term.kind, TermKind::HeadAggregate(function, _) if !function.is_extreme()));
 
+    // A name that occurs again is the likelier to be right.
+    let mut known: Vec<_> =
+        occurrences.iter().map(|(&name, &(first, second))| (second.is_none(), first, name)).collect();
+    known.retain(|(.., name)| occurrences.len() <= TYPED_VARIABLES && !name.starts_with('_'));
+    known.sort_unstable();
+
     let mut suspects: Vec<_> = (occurrences.into_iter())
         .filter(
             |(name, (_, second))| {
@@ -30,13 +41,18 @@ pub(super) fn check_occurrences(rule: &Rule, report: &mut Report) {
     suspects.sort_by_key(|&(_, spans)| spans);
     for (name, (first, second)) in suspects {
         let warning = match second {
-            None => Diagnostic::warning(first, format!("the variable `{name}` occurs only once"))
-                .with_hint(format!("if that is meant, call it `_{name}`")),
+            None => {
+                let hint = match near_miss(name, known.iter().map(|&(.., other)| other)) {
+                    Some(meant) => format!("did you mean `{meant}`? If not, call it `_{name}`"),
+                    None => format!("if that is meant, call it `_{name}`"),
+                };
+                Diagnostic::warning(first, format!("the variable `{name}` occurs only once")).with_hint(hint)
+            }
             Some(second) => Diagnostic::warning(second, format!("`{name}` is marked as unused, but occurs again"))
                 .with_label(first, "first here")
                 .with_hint("only a lone `_` is a new variable each time"),
         };
-        report.add(warning.named("var-appears-once"));
+        report.add(warning.named(NAME));
     }
 }
 

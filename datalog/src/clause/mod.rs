@@ -11,6 +11,7 @@ mod lint;
 mod lower;
 mod merge;
 mod placement;
+mod product;
 mod record_types;
 mod resolve;
 mod resolved;
@@ -21,10 +22,12 @@ mod unify;
 use std::collections::{BTreeMap, HashMap};
 
 pub(crate) use self::constants::take_rows;
+use self::product::Sketch;
+pub(crate) use self::product::check_products;
 use self::resolve::Head;
 use self::resolved::{Literal, Resolved};
 use self::split::Conjunct;
-use crate::diagnostic::Report;
+use crate::diagnostic::{Report, near_miss};
 use crate::expansion::Expansion;
 use crate::grounding::{Bottom, Draft};
 use crate::inline::{Clause, Inliner};
@@ -42,6 +45,7 @@ pub(crate) struct Checked<'a> {
     /// As written, before anything is inlined.
     pub dependencies: Vec<Dependency>,
     pub sensitive: Vec<Sensitive<'a>>,
+    pub sketches: Vec<Sketch<'a>>,
     pub patterns: BTreeMap<Span, Box<[u8]>>,
 }
 
@@ -160,6 +164,9 @@ impl<'a, 'r> Clauses<'a, 'r> {
             &mut self.expansion,
             self.report,
         )?;
+        if may_hold && !subsumes {
+            self.checked.sketches.push(Sketch::of(&clause, self.schema.is_inline(id)));
+        }
         if may_hold && let Some(finished) = self.inliner.hold_back(lowered) {
             self.checked.add(finished);
         }
@@ -214,13 +221,20 @@ impl<'a, 'r> Clauses<'a, 'r> {
     }
 
     fn warn_of_empty_relations(&mut self, pragmas: &Pragmas) {
-        for (relation, &defined) in self.relations.iter().zip(&self.defined) {
-            if !defined && relation.inputs.is_empty() && !pragmas.lists("suppress-warnings", &relation.name) {
-                let message = format!("`{}` has no rules, facts or input, so it is empty", relation.name);
-                let hint = format!("`.input {}` reads it from a file", relation.name);
-                self.report
-                    .add(Diagnostic::warning(relation.span, message).with_hint(hint).named("no-rules-nor-facts"));
+        const NAME: &str = "no-rules-nor-facts";
+        let (empty, filled): (Vec<_>, Vec<_>) =
+            self.relations.iter().zip(&self.defined).partition(|&(it, &defined)| !defined && it.inputs.is_empty());
+        for (Relation { name, columns, span, .. }, _) in empty {
+            if pragmas.lists("suppress-warnings", name) || !self.report.takes_warning(NAME) {
+                continue;
             }
+            let alike = filled.iter().filter(|(other, _)| other.columns.len() == columns.len());
+            let hint = match near_miss(name, alike.map(|(other, _)| other.name.as_str())) {
+                Some(meant) => format!("did you mean `{meant}`? If not, `.input {name}` reads it from a file"),
+                None => format!("`.input {name}` reads it from a file"),
+            };
+            let message = format!("`{name}` has no rules, facts or input, so it is empty");
+            self.report.add(Diagnostic::warning(*span, message).with_hint(hint).named(NAME));
         }
     }
 }

@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 
 use super::resolved::{Form, Literal, Resolved};
-use crate::ast::{self, Term, TermKind};
+use crate::ast::{self, Term};
 use crate::diagnostic::Report;
 use crate::grounding::Role;
 use crate::program::Relation;
@@ -42,7 +42,7 @@ pub(super) fn check(
             continue;
         }
         let (whole, name) = (atom.written.span, &atom.written.relation.text);
-        let is_inside = |span: Span| whole.start <= span.start && span.end <= whole.end;
+        let is_inside = |span| whole.contains(span);
         let wildcard =
             || clause.nodes.iter().find(|node| matches!(node.form, Form::Wildcard) && is_inside(node.term.span));
         if *aggregated {
@@ -57,13 +57,8 @@ pub(super) fn check(
 
 /// The first variable of the body, outside its aggregates, that is not in the head.
 pub(super) fn local_variable<'c>(clause: &'c Resolved) -> impl FnOnce() -> Option<Span> + 'c {
-    fn collect<'t>(term: &'t Term, names: &mut HashSet<&'t str>) {
-        names.extend(if let TermKind::Variable(name) = &term.kind { Some(name.as_str()) } else { None });
-        term.kind.for_each_part(&mut |part| collect(part, names));
-    }
     || {
-        let mut names = HashSet::new();
-        clause.head.written.arguments.iter().for_each(|term| collect(term, &mut names));
+        let names: HashSet<_> = clause.head.written.arguments.iter().flat_map(Term::variables).collect();
         let mut named = clause.variables.iter().filter(|origin| origin.role == Role::Named && origin.depth == 0);
         named.find(|origin| !names.contains(origin.name)).map(|origin| origin.span)
     }

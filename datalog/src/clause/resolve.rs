@@ -152,7 +152,7 @@ impl<'a> Resolver<'a, '_> {
     }
 
     fn constraint(&mut self, written: &'a ast::Constraint, negated: bool) -> Option<Literal<'a>> {
-        for (side, other) in [(&written.left, &written.right), (&written.right, &written.left)] {
+        for (side, other) in written.sides() {
             if matches!(side.kind, TermKind::Wildcard)
                 && !matches!(other.kind, TermKind::Aggregate(_) | TermKind::Record(_) | TermKind::Branch(..))
             {

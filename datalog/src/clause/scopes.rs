@@ -109,8 +109,7 @@ impl<'a> Scopes<'a> {
                 Conjunct::Constraint { constraint, negated }
                     if constraint.test == if negated { Test::NotEqual } else { Test::Equal } =>
                 {
-                    for (side, other) in [(&constraint.left, &constraint.right), (&constraint.right, &constraint.left)]
-                    {
+                    for (side, other) in constraint.sides() {
                         let mut needs = Vec::new();
                         for_each_variable(other, &mut |name, _| needs.extend(self.find(name)));
                         self.for_each_matched(side, &mut |variable| closure.add_function(variable, &needs));

@@ -6,7 +6,7 @@ use std::rc::Rc;
 use super::scope::{Catalogue, Scope};
 use crate::Diagnostic;
 use crate::ast::{Component, Declaration, Instance, Name, Program};
-use crate::diagnostic::Report;
+use crate::diagnostic::{Report, closest};
 use crate::expansion::Expansion;
 
 /// At the top level, components and instances share their names with nothing.
@@ -68,6 +68,9 @@ pub(super) fn overrides(scope: &Scope, report: &mut Report) {
     let ancestors = scope.ancestors().map(|base| base.component).filter(|base| seen.insert(base.span));
     let (own, inherited) = (by_name(&body.declarations), by_name(ancestors.flat_map(|base| &base.body.declarations)));
     for name in &body.overrides {
+        if report.is_full() {
+            return;
+        }
         let error =
             |fault: &str| Diagnostic::error(name.span, format!("`{}` cannot be overridden: it {fault}", name.text));
         report.add(match (own.get(name.text.as_str()), inherited.get(name.text.as_str())) {
@@ -75,7 +78,11 @@ pub(super) fn overrides(scope: &Scope, report: &mut Report) {
                 error("is declared in this component").with_label(declared.span, "declared here")
             }
             (None, Some((declared, false))) => error("is not `overridable`").with_label(declared.span, "declared here"),
-            (None, None) if !scope.is_open => error("is not inherited"),
+            (None, None) if !scope.is_open => {
+                let mut known: Vec<_> = inherited.keys().copied().collect();
+                known.sort_unstable();
+                error("is not inherited").suggesting(closest(&name.text, known))
+            }
             _ => continue,
         });
     }

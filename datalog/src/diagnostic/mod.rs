@@ -5,7 +5,7 @@ mod report;
 mod spelling;
 
 pub(crate) use report::Report;
-pub(crate) use spelling::closest;
+pub(crate) use spelling::{closest, near_miss};
 
 use crate::Span;
 
@@ -68,6 +68,12 @@ impl Diagnostic {
     pub fn with_hint(mut self, hint: impl Into<String>) -> Self {
         self.hint = Some(hint.into());
         self
+    }
+
+    /// Suggests a name, if there is one, in the place of any other hint.
+    #[must_use]
+    pub(crate) fn suggesting(self, meant: Option<&str>) -> Self {
+        meant.into_iter().fold(self, |diagnostic, meant| diagnostic.with_hint(format!("did you mean `{meant}`?")))
     }
 
     /// Says which kind of warning it is.

@@ -19,7 +19,7 @@ pub(crate) struct Report {
 impl Report {
     /// Adds a diagnostic, unless it is known: each alternative of a clause finds the same faults again.
     pub fn add(&mut self, diagnostic: Diagnostic) {
-        if self.is_silenced(&diagnostic) {
+        if !diagnostic.is_error() && self.is_silenced(diagnostic.name) {
             return;
         }
         self.failures += usize::from(diagnostic.is_error());
@@ -49,10 +49,15 @@ impl Report {
         self.overflows[Severity::Warning as usize] = overflow.filter(|_| !self.warnings.is_empty());
     }
 
-    fn is_silenced(&self, diagnostic: &Diagnostic) -> bool {
+    /// Whether a warning with this name would be shown, so that there is a point in wording it.
+    pub fn takes_warning(&self, name: &str) -> bool {
+        self.overflows[Severity::Warning as usize].is_none() && !self.is_silenced(Some(name))
+    }
+
+    fn is_silenced(&self, name: Option<&str>) -> bool {
         let is_in = |names: &[String], name: Option<&str>| names.iter().any(|it| Some(it.as_str()) == name);
-        let is_off = is_in(&self.silenced, Some("all")) && !is_in(&self.kept, diagnostic.name);
-        !diagnostic.is_error() && (is_off || is_in(&self.silenced, diagnostic.name))
+        let is_off = is_in(&self.silenced, Some("all")) && !is_in(&self.kept, name);
+        is_off || is_in(&self.silenced, name)
     }
 
     /// How often an error was added, repeats included. A pass failed if this grew.

@@ -20,6 +20,17 @@ pub(crate) fn closest<'a>(name: &str, candidates: impl IntoIterator<Item = &'a s
         .map(|(_, candidate)| candidate)
 }
 
+/// The same for a name that is valid as it stands. Names that differ only in digits, as `row1` and `row2`, or in the
+/// instance that they belong to, are told apart on purpose.
+pub(crate) fn near_miss<'a>(name: &str, candidates: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
+    fn letters(name: &str) -> impl Iterator<Item = u8> {
+        name.bytes().filter(|byte| !byte.is_ascii_digit())
+    }
+    let (instance, own) = name.split_at(name.rfind('.').map_or(0, |dot| dot + 1));
+    let siblings = candidates.into_iter().take(CANDIDATES).filter_map(|candidate| candidate.strip_prefix(instance));
+    closest(own, siblings.filter(|other| !other.contains('.') && !letters(other).eq(letters(own))))
+}
+
 /// The fewest insertions, deletions, replacements and swaps of neighbours that turn one text into the other.
 fn distance(from: &[u8], to: &[u8]) -> usize {
     let mut row: Vec<usize> = (0..=to.len()).collect();

@@ -87,7 +87,7 @@ fn explain(variable: VariableId, body: &[Literal], variables: &Variables, closur
     let argument = Argument::Variable(variable);
     let negates = |literal: &Literal| matches!(literal, Literal::Negated(atom) if atom.arguments.contains(&argument));
     let others = variables.origins.iter().enumerate().filter(|&(other, _)| closure.is_grounded(other));
-    match closest(name, others.map(|(_, origin)| origin.name).filter(|&other| other != name)) {
+    match closest(name, others.map(|(_, origin)| origin.name).filter(|&other| other != name).chain(["nil"])) {
         Some(meant) => error.with_hint(format!("did you mean `{meant}`?")),
         None if body.iter().any(negates) => {
             error.with_hint("a negated atom gives it no value; write `_` to match anything, or add a positive atom")

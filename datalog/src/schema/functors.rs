@@ -72,7 +72,12 @@ impl<'t> Functors<'t> {
 
     pub(super) fn lattice(&self, name: &Name, report: &mut Report) -> Option<usize> {
         let Some(&(_, id)) = self.lattice_ids.get(name.text.as_str()) else {
-            report.add(unknown("lattice", name, [], "declare it with `.lattice`, or remove the `<>`"));
+            if report.is_full() {
+                return None;
+            }
+            let mut known: Vec<_> = self.lattice_ids.values().map(|&(known, _)| known).collect();
+            known.sort_unstable_by_key(|known| known.span);
+            report.add(unknown("lattice", name, known, "declare it with `.lattice`, or remove the `<>`"));
             return None;
         };
         id

@@ -105,7 +105,11 @@ impl<'t> Schema<'t> {
     pub fn relation(&self, name: &Name, report: &mut Report) -> Option<RelationId> {
         let id = self.find(&name.text);
         if id.is_none() && !report.is_full() {
-            report.add(unknown("relation", name, &self.names, "declare it with `.decl`"));
+            let hint = match closest(&name.text, ["contains", "match"]) {
+                Some(meant) => format!("did you mean the constraint `{meant}`?"),
+                None => "declare it with `.decl`".to_owned(),
+            };
+            report.add(unknown("relation", name, &self.names, &hint));
         }
         id
     }
@@ -188,8 +192,13 @@ fn duplicate(what: &str, name: &Name, first: &Name) -> Diagnostic {
 
 fn unknown<'n>(what: &str, name: &Name, known: impl IntoIterator<Item = &'n Name>, otherwise: &str) -> Diagnostic {
     let error = Diagnostic::error(name.span, format!("the {what} `{}` is not declared", name.text));
-    match closest(&name.text, known.into_iter().map(|known| known.text.as_str())) {
-        Some(meant) => error.with_hint(format!("did you mean `{meant}`?")),
-        None => error.with_hint(otherwise),
-    }
+    let known: Vec<_> = known.into_iter().map(|known| known.text.as_str()).collect();
+    // A name that an instance does not declare has not been given its prefix.
+    let in_instances = known.iter().filter_map(|full| Some((full.rsplit_once('.')?.1, full)));
+    let local = closest(&name.text, in_instances.clone().map(|(own, _)| own));
+    let hint = match in_instances.into_iter().find(|&(own, _)| Some(own) == local) {
+        Some((own, full)) => format!("did you mean `{full}`, which is `{own}` inside its component?"),
+        None => otherwise.to_owned(),
+    };
+    error.with_hint(hint).suggesting(closest(&name.text, known))
 }

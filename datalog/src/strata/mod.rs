@@ -1,19 +1,25 @@
 //! Orders the relations into strata, and refuses a recursion through something that needs a complete relation.
 
+mod advice;
 mod components;
+mod cycle;
+mod monotone;
 mod recursion;
+mod rewrite;
 
-use std::collections::{HashMap, VecDeque};
+use std::collections::BTreeMap;
 
+pub(crate) use advice::Advisor;
 pub(crate) use components::Components;
 pub(crate) use recursion::{Sensitive, check_recursion};
 
+use self::cycle::Cycle;
 use crate::diagnostic::Report;
 use crate::program::{Fold, Program, Relation, RelationId, Stratum};
-use crate::{Diagnostic, Span};
+use crate::{Span, limits};
 
-/// The relations that are shown at each end of a long cycle.
-const CYCLE_END: usize = 6;
+/// The refused strata for which a rewrite is sought. Trying one costs as much as checking the program.
+const REWRITES: usize = 4;
 
 /// An atom in the body of a rule.
 #[derive(Clone, Copy)]
@@ -50,26 +56,40 @@ impl Program {
 }
 
 /// The strata, with one error for each that cannot be evaluated.
-pub(crate) fn stratify(relations: &[Relation], dependencies: &[Dependency], report: &mut Report) -> Vec<Stratum> {
+pub(crate) fn stratify(
+    relations: &[Relation],
+    dependencies: &[Dependency],
+    advisor: &Advisor,
+    report: &mut Report,
+) -> Vec<Stratum> {
     let mut edges = vec![Vec::new(); relations.len()];
     for dependency in dependencies {
         edges[dependency.head].push(dependency.read);
     }
     let Components { members, index } = Components::of(&edges);
     let mut strata: Vec<_> = members.into_iter().map(|relations| Stratum { relations, recursive: false }).collect();
-    let mut refused = vec![false; strata.len()];
+    let mut within: BTreeMap<usize, Vec<&Dependency>> = BTreeMap::new();
     for dependency in dependencies.iter().filter(|dependency| index[dependency.head] == index[dependency.read]) {
-        let stratum = index[dependency.head];
-        strata[stratum].recursive = true;
-        if !refused[stratum]
-            && let Some(obstacle) = obstacle(dependency, &relations[dependency.head])
-        {
-            refused[stratum] = true;
-            let name = &relations[dependency.head].name;
-            let cycle = describe(&cycle(dependency, &edges, &index), relations);
-            let error = Diagnostic::error(dependency.span, format!("`{name}` depends on itself through {obstacle}"));
-            report.add(error.with_hint(format!("this needs a complete relation, so break the cycle {cycle}")));
-        }
+        strata[index[dependency.head]].recursive = true;
+        within.entry(index[dependency.head]).or_default().push(dependency);
+    }
+    let fault = |dependency: &Dependency| {
+        let head = &relations[dependency.head];
+        Some(format!("`{}` depends on itself through {}", head.name, obstacle(dependency, head)?))
+    };
+    let refusals = within.values().filter_map(|steps| steps.iter().find_map(|&it| Some((steps, it, fault(it)?))));
+    let refusals: Vec<_> = refusals.take(limits::DIAGNOSTICS + 1).collect();
+    // After another error, some rules of a recursion may be missing.
+    let rewrites = if report.failures() == 0 { REWRITES } else { 0 };
+    for (place, &(steps, first, ref message)) in refusals.iter().enumerate() {
+        let rewritten = advisor.errors_of.filter(|_| place < rewrites).and_then(|errors_of| {
+            let obstacles: Vec<_> = steps.iter().copied().filter(|step| fault(step).is_some()).collect();
+            let is_unrelated = |error: &String| error != message && refusals.iter().any(|other| other.2 == *error);
+            let passes = |text| errors_of(text).iter().all(is_unrelated);
+            advisor.rewritten(&strata[index[first.head]].relations, &obstacles, relations, passes)
+        });
+        let advice = rewritten.unwrap_or_else(|| advisor.general(first, &relations[first.head]));
+        report.add(Cycle::through(first, steps).error(message.clone(), &advice, relations));
     }
     strata
 }
@@ -82,33 +102,5 @@ fn obstacle(dependency: &Dependency, head: &Relation) -> Option<String> {
         (Usage::Observed, _) => Some("`debug_delta`".to_owned()),
         (Usage::Positive, None | Some(Fold::Min | Fold::Max)) => None,
         (Usage::Positive, Some(function)) => Some(format!("the `{function}` in its head")),
-    }
-}
-
-/// A shortest cycle that starts with this dependency, with the head at both ends.
-fn cycle(dependency: &Dependency, edges: &[Vec<usize>], component: &[usize]) -> Vec<RelationId> {
-    let Dependency { head, read, .. } = *dependency;
-    let mut reached_from = HashMap::from([(read, read)]);
-    let mut queue = VecDeque::from([read]);
-    while let Some(node) = queue.pop_front() {
-        for &next in edges[node].iter().filter(|&&next| component[next] == component[head]) {
-            reached_from.entry(next).or_insert_with(|| {
-                queue.push_back(next);
-                node
-            });
-        }
-    }
-    let backwards = std::iter::successors(Some(head), |&node| (node != read).then(|| reached_from[&node]));
-    let mut cycle: Vec<_> = backwards.chain([head]).collect();
-    cycle.reverse();
-    cycle
-}
-
-fn describe(cycle: &[RelationId], relations: &[Relation]) -> String {
-    let join =
-        |part: &[RelationId]| part.iter().map(|&id| relations[id].name.as_str()).collect::<Vec<_>>().join(" -> ");
-    match cycle.len().saturating_sub(2 * CYCLE_END) {
-        0 | 1 => join(cycle),
-        hidden => format!("{} -> ({hidden} more) -> {}", join(&cycle[..CYCLE_END]), join(&cycle[CYCLE_END + hidden..])),
     }
 }

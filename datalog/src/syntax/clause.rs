@@ -4,6 +4,7 @@ use super::parser::{Abandoned, Parsed, Parser};
 use super::token::Token;
 use crate::Diagnostic;
 use crate::ast::{Atom, Constraint, Formula, Plan, Program, Rule, Term, Test};
+use crate::diagnostic::closest;
 
 /// What starts a literal. A `(` may open a group or a term, and only what comes inside tells which.
 enum Start {
@@ -103,8 +104,9 @@ impl Parser<'_> {
         if !matches!(self.token, Token::Comma | Token::Semicolon | Token::Dot | Token::CloseBrace) {
             return self.unexpected("a comparison");
         }
+        let meant = term.variable().and_then(|name| closest(name, ["true", "false"]));
         let error = Diagnostic::error(term.span, "expected an atom or a comparison, found a term");
-        self.fail(error.with_hint("an atom has parentheses even with no arguments, as in `done()`"))
+        self.fail(error.with_hint("an atom has parentheses even with no arguments, as in `done()`").suggesting(meant))
     }
 
     fn literal_or_term(&mut self) -> Parsed<Start> {

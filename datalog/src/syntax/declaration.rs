@@ -1,12 +1,14 @@
 //! The grammar of the directives that declare relations, types, functors and lattices, and of those that name relations.
 
+use super::lexer::is_word_byte;
 use super::parser::{Parsed, Parser};
-use super::token::Token;
-use crate::Diagnostic;
+use super::token::{QUALIFIERS, Token};
 use crate::ast::{
     Atom, Attribute, Declaration, Directive, DirectiveKind, Functor, FunctorDeclaration, Lattice, Name, Parameter,
     Program, Qualifiers, Test, TypeDeclaration, TypeDefinition,
 };
+use crate::diagnostic::closest;
+use crate::{Diagnostic, Span};
 
 pub(super) const LESS: Token = Token::Comparison(Test::Less);
 pub(super) const GREATER: Token = Token::Comparison(Test::Greater);
@@ -32,6 +34,7 @@ impl Parser<'_> {
                 program.directives.push(Directive { kind, relations: names.clone(), parameters: Vec::new() });
             }
         }
+        self.refuse_unknown_qualifier(&QUALIFIERS)?;
         if self.token == Token::Dot && !self.starts_line() {
             let error = Diagnostic::error(self.span, "a declaration does not end with a dot");
             return Err(self.fail(error.with_hint("remove it")));
@@ -52,6 +55,23 @@ impl Parser<'_> {
     fn at_qualifier(&self) -> bool {
         let is_name = || self.starts_line() && self.peek() == Token::OpenParenthesis;
         self.token == Token::Qualifier && (self.bytes(self.span) == b"choice-domain" || !is_name())
+    }
+
+    /// Refuses a name after a declaration that cannot start a clause, and that is on its line or near a qualifier.
+    fn refuse_unknown_qualifier(&mut self, known: &[&str]) -> Parsed<()> {
+        if self.token != Token::Identifier || matches!(self.peek(), Token::OpenParenthesis | Token::Dot) {
+            return Ok(());
+        }
+        let rest = self.text[self.span.start as usize..].iter();
+        let length = rest.take_while(|&&byte| is_word_byte(byte) || byte == b'-').count();
+        let span = Span { end: self.span.end.max(self.span.start + length as u32), ..self.span };
+        let word = self.word(span);
+        let meant = closest(&word, known.iter().copied());
+        if meant.is_none() && self.starts_line() {
+            return Ok(());
+        }
+        let error = Diagnostic::error(span, format!("unknown qualifier `{word}`"));
+        Err(self.fail(error.with_hint(format!("this declaration takes {}", known.join(", "))).suggesting(meant)))
     }
 
     fn check_qualifier(&mut self, earlier: &mut Vec<String>) -> Parsed<()> {
@@ -162,7 +182,7 @@ impl Parser<'_> {
         self.expect(Token::Colon, "`:` and the type of the result")?;
         let result = self.qualified_name("a type")?;
         program.functors.push(FunctorDeclaration { name, parameters, result, is_stateful: self.eat(Token::Stateful) });
-        Ok(())
+        self.refuse_unknown_qualifier(&["stateful"])
     }
 
     pub fn lattice(&mut self, program: &mut Program) -> Parsed<()> {

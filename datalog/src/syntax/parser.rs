@@ -3,9 +3,9 @@
 use std::borrow::Cow;
 
 use super::lexer::{Lexer, is_word_byte};
-use super::token::Token;
+use super::token::{AGGREGATES, OPERATORS, Token};
 use crate::ast::Name;
-use crate::diagnostic::Report;
+use crate::diagnostic::{Report, closest};
 use crate::{Diagnostic, Span, limits};
 
 /// The item cannot be parsed, and the report says why.
@@ -212,9 +212,23 @@ impl<'a> Parser<'a> {
             ([.., last], _) if *last != b'.' && self.starts_line() => {
                 return error.with_label(self.previous, "something may be missing after this");
             }
-            _ => return error,
+            _ => return error.suggesting(self.meant_keyword()),
         };
         error.with_hint(hint)
+    }
+
+    /// The aggregate that the last word was meant to be, or the operator that the current one was.
+    fn meant_keyword(&self) -> Option<&'static str> {
+        let meant = |span, known: &[&'static str]| {
+            let word = self.word(span);
+            closest(&word, known.iter().copied()).filter(|&meant| meant != word)
+        };
+        let aggregate = match self.bytes(self.previous) {
+            _ if !matches!(self.token, Token::Colon | Token::Identifier) => None,
+            b"avg" | b"average" => Some("mean"),
+            _ => meant(self.previous, &AGGREGATES),
+        };
+        aggregate.or_else(|| meant(self.span, &OPERATORS))
     }
 
     fn invalid_token(&self) -> Diagnostic {

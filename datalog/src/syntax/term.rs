@@ -1,13 +1,16 @@
 //! The grammar of terms: operators by precedence climbing, calls and aggregates.
 
 use super::parser::{Abandoned, Parsed, Parser};
-use super::token::Token;
+use super::token::{AGGREGATES, Token};
 use crate::ast::{Aggregate, Callee, Fold, Formula, Functor, Name, Term, TermKind};
 use crate::diagnostic::closest;
 use crate::{Diagnostic, Span, limits};
 
 const FUNCTORS: [&str; 11] =
     ["cat", "max", "min", "ord", "range", "strlen", "substr", "to_float", "to_number", "to_string", "to_unsigned"];
+
+/// The other words that are called like them.
+const RARER: [&str; 3] = ["as", "autoinc", "recursive_iteration_cnt"];
 
 impl Parser<'_> {
     pub fn term(&mut self) -> Parsed<Term> {
@@ -93,11 +96,14 @@ impl Parser<'_> {
     /// Reports a name that is called where a value is wanted.
     pub fn not_a_functor(&mut self, span: Span) -> Abandoned {
         let name = self.word(span);
-        let hint = match closest(&name, FUNCTORS) {
+        let hint = match closest(&name, FUNCTORS.into_iter().chain(RARER).chain(AGGREGATES)) {
             _ if name == "abs" => "the absolute value of `x` is `max(x, -x)`".to_owned(),
             Some(meant) => format!("did you mean `{meant}`?"),
             None => {
-                format!("the functors are {}; a relation is an atom of the body, and has no value", FUNCTORS.join(", "))
+                format!(
+                    "the functors are {}, and those of a `.functor` after an `@`; a relation is an atom of the body, and has no value",
+                    FUNCTORS.join(", ")
+                )
             }
         };
         self.fail(Diagnostic::error(span, format!("`{name}` is not a functor")).with_hint(hint))

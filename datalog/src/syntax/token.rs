@@ -157,6 +157,26 @@ pub(super) const DIRECTIVES: [&str; 17] = [
     "once",
 ];
 
+/// The words of [`Token::Fold`].
+pub(super) const AGGREGATES: [&str; 5] = ["count", "sum", "mean", "min", "max"];
+
+/// The words of [`Token::Infix`].
+pub(super) const OPERATORS: [&str; 9] = ["band", "bor", "bxor", "bshl", "bshr", "bshru", "land", "lor", "lxor"];
+
+/// The words of [`Token::Qualifier`] that are not deprecated.
+pub(super) const QUALIFIERS: [&str; 10] = [
+    "btree",
+    "btree_delete",
+    "brie",
+    "eqrel",
+    "inline",
+    "no_inline",
+    "magic",
+    "no_magic",
+    "overridable",
+    "choice-domain",
+];
+
 fn rest_of_string(lexer: &mut Lexer<Token>) {
     lexer.bump(text::rest_of_string(lexer.remainder(), lexer.extras));
 }

@@ -192,6 +192,16 @@ fn a_long_chain_of_relations_is_stratified() {
     let (_, cyclic) = compile_text("a.dl", format!("{chain} .decl r{LONG}() r{LONG}() :- !r0()."));
     let hint = cyclic.diagnostics[0].hint.as_ref().unwrap();
     assert!(hint.contains("r100000 -> r0 -> r1 -> r2 -> r3 -> r4 -> (99990 more) -> r99995"), "{hint}");
+    assert_eq!(cyclic.diagnostics[0].labels.len(), 10);
+}
+
+#[test]
+fn many_cross_products_and_near_names_are_warned_of_in_part() {
+    let rules = repeat(LONG / 10, "\n", |i| {
+        format!(".decl empty{i}(x: number) .decl p{i}(x: number, y: number) p{i}(x, y) :- e(x, pth), e(path, y).")
+    });
+    let (_, compiled) = compile_text("a.dl", format!(".decl e(x: number, y: number) .input e {rules}"));
+    assert_eq!(compiled.diagnostics.len(), draupnir_datalog::limits::DIAGNOSTICS + 1);
 }
 
 #[test]

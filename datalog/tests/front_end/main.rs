@@ -7,6 +7,9 @@ mod limits;
 mod listing;
 mod mutation;
 mod preprocessor;
+mod products;
+mod rewrites;
+mod spelling;
 mod syntax;
 
 use std::io;

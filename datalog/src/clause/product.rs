@@ -1,0 +1,255 @@
+//! Warns of a rule that pairs every row of some atoms with every row of others.
+//!
+//! Whether that matters depends on relations that later clauses define. So each clause leaves a sketch, no larger than
+//! itself, and the sketches are judged in the order of the strata.
+
+use std::collections::{BTreeMap, HashSet};
+
+use super::classes::Classes;
+use super::resolved::{Form, Literal, NodeId, Resolved};
+use crate::ast::{Callee, Term, TermKind};
+use crate::diagnostic::{Report, near_miss};
+use crate::grounding::{Closure, Origin, Role};
+use crate::pragmas::Pragmas;
+use crate::program::{Comparison, Program, RelationId, VariableId};
+use crate::{Diagnostic, Span};
+
+/// The name of the warning, and the key of the pragma that lists the relations in which a product is meant.
+const NAME: &str = "cross-product";
+
+/// The most rows of a table that is there to be combined with everything: settings, directions, the ten digits.
+const FEW: usize = 10;
+
+/// A number of rows that the text does not bound.
+const MANY: usize = usize::MAX;
+
+/// The atoms that a warning marks.
+const MARKED: usize = 8;
+
+/// What connects the variables of one head and one conjunction, and what limits their values.
+pub(crate) struct Sketch<'a> {
+    head: RelationId,
+    variables: usize,
+    /// The positive atoms that have variables.
+    atoms: Vec<(RelationId, Span, Vec<VariableId>)>,
+    /// Each variable that an `=` computes, and those that it is computed from.
+    definitions: Vec<(VariableId, Vec<VariableId>)>,
+    /// The variables that keep the rows of the head apart.
+    keys: Vec<VariableId>,
+    /// The others that keep the items of its aggregate apart.
+    items: Vec<VariableId>,
+    /// The values that its `range`s give for one binding.
+    spread: usize,
+    /// None unless the atoms are in several groups.
+    groups: Option<Vec<Member<'a>>>,
+}
+
+/// A variable of a clause whose atoms are in several groups.
+struct Member<'a> {
+    origin: Origin<'a>,
+    group: usize,
+    occurrences: usize,
+}
+
+impl<'a> Sketch<'a> {
+    /// The rules of an `inline` relation are not judged, since the rule that reads it may connect them.
+    pub(super) fn of(clause: &Resolved<'a>, is_inline: bool) -> Self {
+        let mut classes = Classes::new(clause.variables.len(), ());
+        let mut connected = |nodes: &[NodeId]| {
+            let variables = variables(clause, nodes);
+            variables.iter().for_each(|&variable| classes.merge(variables[0], variable, ()));
+            variables
+        };
+        let (mut keys, mut items, mut atoms, mut definitions) = (Vec::new(), Vec::new(), Vec::new(), Vec::new());
+        for (column, &node) in clause.head.arguments.iter().enumerate() {
+            let is_folded = clause.aggregate.is_some_and(|aggregate| aggregate.column == column);
+            if is_folded { &mut items } else { &mut keys }.extend(connected(&[node]));
+        }
+        if clause.aggregate.is_some_and(|aggregate| !aggregate.function.is_extreme()) {
+            items = (0..clause.variables.len()).filter(|&it| clause.variables[it].depth == 0).collect();
+        }
+        for &literal in &clause.body {
+            match clause.literals[literal] {
+                Literal::Atom { ref atom, negated, .. } => {
+                    let variables = connected(&atom.arguments);
+                    atoms.extend((!negated && !variables.is_empty()).then_some((
+                        atom.relation,
+                        atom.written.span,
+                        variables,
+                    )));
+                }
+                Literal::Compare { comparison, left, right, .. } => {
+                    connected(&[left, right]);
+                    for (side, other) in [(left, right), (right, left)] {
+                        if let (Comparison::Same, &Form::Variable(variable)) = (comparison, &clause.nodes[side].form)
+                            && spread(clause.nodes[other].term) <= FEW
+                        {
+                            definitions.push((variable, variables(clause, &[other])));
+                        }
+                    }
+                }
+                Literal::False => {}
+            }
+        }
+        let ranges = clause.nodes.iter().map(|node| length(node.term));
+        let spread = ranges.chain(clause.counter(|_| true).map(|_| MANY)).fold(1, usize::saturating_mul);
+        let is_split = atoms.array_windows().any(|[one, next]| classes.root(one.2[0]) != classes.root(next.2[0]));
+        let groups = (is_split && !is_inline).then(|| {
+            let member = |(variable, &origin)| Member { origin, group: classes.root(variable), occurrences: 0 };
+            let mut members: Vec<_> = clause.variables.iter().enumerate().map(member).collect();
+            for node in &clause.nodes {
+                if let Form::Variable(variable) = node.form {
+                    members[variable].occurrences += 1;
+                }
+            }
+            members
+        });
+        Sketch {
+            head: clause.head.relation,
+            variables: clause.variables.len(),
+            atoms,
+            definitions,
+            keys,
+            items,
+            spread,
+            groups,
+        }
+    }
+
+    /// The variables that have few values, given a bound on the rows of each relation.
+    fn narrow(&self, rows: &[usize]) -> Closure {
+        let mut closure = Closure::empty(self.variables);
+        self.definitions.iter().for_each(|(variable, needs)| closure.add_function(*variable, needs));
+        let small = self.atoms.iter().filter(|atom| rows[atom.0] <= FEW);
+        small.flat_map(|atom| &atom.2).for_each(|&variable| closure.assume(variable));
+        closure.settle();
+        closure
+    }
+
+    /// A bound on the rows that it derives.
+    fn rows(&self, narrow: &Closure, rows: &[usize]) -> usize {
+        if !self.keys.iter().all(|&key| narrow.is_grounded(key)) {
+            return MANY;
+        }
+        let small = self.atoms.iter().map(|atom| rows[atom.0]).filter(|&rows| rows <= FEW && !self.keys.is_empty());
+        small.fold(self.spread, usize::saturating_mul)
+    }
+
+    /// The warning, if several groups each bring many values to the head. Any other group only has to have a row.
+    fn warning(&self, narrow: &Closure, relation: &str) -> Option<Diagnostic> {
+        let members = self.groups.as_ref()?;
+        let is_wide = |variable: &&VariableId| !narrow.is_grounded(**variable);
+        let kept: HashSet<_> =
+            self.keys.iter().chain(&self.items).filter(is_wide).map(|&it| members[it].group).collect();
+        let (mut numbers, mut marks) = (BTreeMap::new(), Vec::new());
+        for (_, span, variables) in &self.atoms {
+            let (group, next) = (members[variables[0]].group, numbers.len() + 1);
+            if kept.contains(&group) && variables.iter().any(|it| is_wide(&it)) {
+                marks.push((*numbers.entry(group).or_insert(next) != next, numbers[&group], *span));
+            }
+        }
+        if numbers.len() < 2 {
+            return None;
+        }
+        // The first atom of each group comes first.
+        marks.sort_unstable();
+        let message = format!(
+            "nothing connects {} groups of atoms, so this rule takes every combination of their rows",
+            numbers.len()
+        );
+        let warning = (marks.iter().take(MARKED)).fold(Diagnostic::warning(marks[1].2, message), |all, mark| {
+            all.with_label(mark.2, format!("group {}", mark.1))
+        });
+        let named = members.iter().filter(|it| it.origin.role == Role::Named && it.origin.depth == 0);
+        let suspects = named.filter(|it| numbers.contains_key(&it.group) && !it.origin.name.starts_with('_'));
+        let remedy = remedy(suspects.collect());
+        let hint = format!("{remedy}\nif the product is meant, say so with `.pragma \"{NAME}\" \"{relation}\"`");
+        Some(warning.with_hint(hint).named(NAME))
+    }
+}
+
+/// Judges the sketches of a program that has no errors.
+pub(crate) fn check_products(mut sketches: Vec<Sketch>, program: &Program, pragmas: &Pragmas, report: &mut Report) {
+    let meant: HashSet<_> = pragmas.items(NAME).collect();
+    if meant.contains("*") || sketches.iter().all(|sketch| sketch.groups.is_none()) {
+        return;
+    }
+    sketches.sort_by_key(|sketch| sketch.head);
+    let mut rows = vec![MANY; program.relations.len()];
+    for &id in program.strata.iter().flat_map(|stratum| &stratum.relations) {
+        let relation = &program.relations[id];
+        // A rule of a component is written once for all its instances.
+        let name = relation.name.rsplit('.').next().unwrap_or_default();
+        let is_meant = meant.contains(name) || meant.contains(relation.name.as_str());
+        let is_open =
+            !relation.inputs.is_empty() || relation.traits.is_equivalence || relation.traits.delta_of.is_some();
+        let mut bound = if is_open { MANY } else { relation.facts.len() };
+        for sketch in sketches[sketches.partition_point(|it| it.head < id)..].iter().take_while(|it| it.head == id) {
+            let narrow = sketch.narrow(&rows);
+            bound = bound.saturating_add(sketch.rows(&narrow, &rows));
+            if !is_meant && report.takes_warning(NAME) {
+                sketch.warning(&narrow, name).into_iter().for_each(|warning| report.add(warning));
+            }
+        }
+        rows[id] = if relation.aggregate.is_some() && relation.columns.len() == 1 { 1 } else { bound };
+    }
+}
+
+/// The likeliest way to connect the groups that these variables are in.
+fn remedy(mut suspects: Vec<&Member>) -> String {
+    suspects.sort_by_key(|member| member.occurrences);
+    let misspelt = suspects.iter().take(MARKED).find_map(|member| {
+        let others = suspects.iter().filter(|other| other.group != member.group).map(|other| other.origin.name);
+        Some(format!("did you mean `{}` for `{}`?", near_miss(member.origin.name, others)?, member.origin.name))
+    });
+    misspelt.unwrap_or_else(|| match &suspects[..suspects.partition_point(|member| member.occurrences == 1)] {
+        [one, other] if one.group != other.group => {
+            format!("`{}` and `{}` each occur once: are they one variable?", one.origin.name, other.origin.name)
+        }
+        _ => "to join them, give them a variable in common".to_owned(),
+    })
+}
+
+/// The variables of the rule's own scope in some terms, inside their aggregates too.
+fn variables(clause: &Resolved, nodes: &[NodeId]) -> Vec<VariableId> {
+    let (mut found, mut waiting) = (Vec::new(), nodes.to_vec());
+    while let Some(node) = waiting.pop() {
+        match &clause.nodes[node].form {
+            Form::Variable(variable) => found.extend((clause.variables[*variable].depth == 0).then_some(variable)),
+            Form::Wildcard | Form::Literal | Form::One => {}
+            Form::Cast(operand, _) => waiting.push(*operand),
+            Form::Call(_, parts) | Form::Record(parts) | Form::User(_, parts) | Form::Branch { fields: parts, .. } => {
+                waiting.extend(parts);
+            }
+            Form::Aggregate(aggregate) => {
+                waiting.extend(aggregate.target.into_iter().chain(aggregate.user.map(|(_, initial)| initial)));
+                for &literal in &aggregate.body {
+                    match &clause.literals[literal] {
+                        Literal::Atom { atom, .. } => waiting.extend(&atom.arguments),
+                        Literal::Compare { left, right, .. } => waiting.extend([left, right]),
+                        Literal::False => {}
+                    }
+                }
+            }
+        }
+    }
+    found
+}
+
+/// A bound on the values that a term has for one binding of its variables.
+fn spread(term: &Term) -> usize {
+    let mut values = 1_usize;
+    term.walk(&mut |part| values = values.saturating_mul(length(part)));
+    values
+}
+
+/// The same for the term's own functor, of which only `range` has several.
+fn length(term: &Term) -> usize {
+    let TermKind::Call(Callee::Range, arguments) = &term.kind else { return 1 };
+    match &arguments[..] {
+        [Term { kind: TermKind::Integer(from), .. }, Term { kind: TermKind::Integer(to), .. }] => {
+            usize::try_from(from.abs_diff(*to)).unwrap_or(MANY)
+        }
+        _ => MANY,
+    }
+}

@@ -1,0 +1,160 @@
+//! What to write in the place of a recursion that is refused.
+//!
+//! A rewritten rule is shown only if it has the same groups, its recursion is monotone, and the program with it in
+//! place passes the checks.
+
+use std::collections::HashMap;
+
+use super::monotone::{Columns, Step, is_monotone};
+use super::rewrite::Rewrite;
+use super::{Dependency, Usage};
+use crate::ast::{Atom, Fold, Rule, Term, TermKind};
+use crate::program::{Relation, RelationId};
+use crate::{Sources, Span};
+
+/// The most text in the rules of a recursion that is rewritten: two screens. The analysis is not linear in it.
+const RECURSION_BYTES: u32 = 8 << 10;
+
+/// Gives the messages of the errors that another text has.
+type Trial<'a> = dyn Fn(Vec<u8>) -> Vec<String> + 'a;
+
+/// The text of a program, for the advice to quote and to try.
+pub(crate) struct Advisor<'a> {
+    pub sources: &'a Sources,
+    pub rules: &'a [Rule],
+    /// None if this text is itself a trial.
+    pub errors_of: Option<&'a Trial<'a>>,
+}
+
+impl Advisor<'_> {
+    /// The rules that would do in the place of those that hold the `obstacles` of a stratum, if there are such.
+    /// `passes` judges the text with them in place.
+    pub(super) fn rewritten(
+        &self,
+        members: &[RelationId],
+        obstacles: &[&Dependency],
+        relations: &[Relation],
+        passes: impl Fn(Vec<u8>) -> bool,
+    ) -> Option<String> {
+        let members: HashMap<_, _> = members.iter().map(|&id| (relations[id].name.as_str(), &relations[id])).collect();
+        let is_member = |head: &Atom| members.contains_key(&*head.relation.text);
+        let rules: Vec<_> = self.rules.iter().filter(|rule| rule.heads.iter().any(is_member)).collect();
+        let is_special = |it: &&Relation| {
+            it.traits.is_equivalence || !it.traits.choice_keys.is_empty() || !it.traits.lattice_joins.is_empty()
+        };
+        let bytes = rules.iter().fold(0_u32, |sum, rule| sum.saturating_add(rule.span.end - rule.span.start));
+        if bytes > RECURSION_BYTES || members.values().any(is_special) || rules.iter().any(|it| it.dominating.is_some())
+        {
+            return None;
+        }
+        let sole_rule = |name: &str| {
+            let mut own = rules.iter().filter(|rule| rule.heads.iter().any(|head| head.relation.text == name));
+            let is_derived = members.get(name).is_some_and(|it| it.facts.is_empty() && it.inputs.is_empty());
+            own.next().copied().filter(|_| is_derived && own.next().is_none())
+        };
+        let (refused, mut kept): (Vec<&Rule>, Vec<&Rule>) =
+            rules.iter().partition(|rule| obstacles.iter().any(|obstacle| rule.span.contains(obstacle.span)));
+        let rewrites: Vec<_> = refused.iter().map(|rule| Rewrite::of(rule, &sole_rule)).collect::<Option<_>>()?;
+        let function = rewrites.first()?.function;
+        let helpers: Vec<_> = rewrites.iter().filter_map(|rewrite| rewrite.helper).collect();
+        kept.retain(|rule| helpers.iter().all(|helper| helper.span != rule.span));
+
+        let declared = members.iter().filter_map(|(&name, it)| it.aggregate.map(|it| (name, it.column, it.function)));
+        let folds = declared.chain(rewrites.iter().map(|it| (&*it.head.relation.text, it.column, it.function)));
+        let columns: Columns =
+            folds.map(|(name, column, own)| (own == function).then_some((name, column))).collect::<Option<_>>()?;
+        let steps = steps(&rewrites, &kept, is_member);
+        let is_helper = |name: &str| helpers.iter().any(|helper| helper.heads[0].relation.text == name);
+        let reads_helper = steps.iter().flat_map(|step| &step.body).any(|literal| literal.reads(&is_helper));
+        if reads_helper || !is_monotone(&steps, columns, function) {
+            return None;
+        }
+
+        let mut edits: Vec<_> =
+            refused.iter().zip(&rewrites).map(|(rule, it)| (rule.span, it.text(self.sources))).collect();
+        edits.sort();
+        edits.dedup();
+        if !passes(self.edited(&edits)?) {
+            return None;
+        }
+        let shown: String = edits.iter().map(|(_, text)| format!("\n    {text}")).collect();
+        let best = if function == Fold::Min { "least" } else { "greatest" };
+        let others = match members.len() > helpers.len() + 1 {
+            true => ";\nother relations in the cycle keep what they derived from a value that was later beaten",
+            false => "",
+        };
+        Some(format!(
+            "`{function}` may be recursive in a head, so write:{shown}\n\
+             the relation then keeps the {best} value of each group, among its facts and other rules too{others}"
+        ))
+    }
+
+    /// The text with some ascending spans replaced.
+    fn edited(&self, edits: &[(Span, String)]) -> Option<Vec<u8>> {
+        let (original, mut text, mut end) = (self.sources.text(edits.first()?.0.file), Vec::new(), 0);
+        for (span, replacement) in edits {
+            text.extend(original.get(end..span.start as usize)?);
+            text.extend(replacement.bytes());
+            end = span.end as usize;
+        }
+        text.extend(&original[end..]);
+        Some(text)
+    }
+
+    /// What works in general where an obstacle of this kind does not.
+    pub(super) fn general(&self, obstacle: &Dependency, head: &Relation) -> String {
+        let function = match obstacle.usage {
+            Usage::Observed => return "read the `debug_delta` only in relations outside the cycle".to_owned(),
+            Usage::Negated => {
+                return format!(
+                    "negate a relation that is derived without `{}`; or, to keep one row for each key,\n\
+                     use `min` or `max` in the head for the best, or a `choice-domain` for the first",
+                    head.name
+                );
+            }
+            Usage::Aggregated => self.fold_around(obstacle.span),
+            Usage::Positive => head.aggregate.map(|aggregate| aggregate.function),
+        };
+        match function {
+            Some(function) if function.is_extreme() => format!(
+                "`{function}` may be recursive only in a head, where it keeps one value for each combination of the other\n\
+                 columns, and suits rules in which a better value never derives a worse one; a subsumption keeps whole rows"
+            ),
+            _ => "derive the items by a recursion with no aggregate, and fold them in a relation outside the cycle;\n\
+                  only `min` and `max` in a head may be recursive"
+                .to_owned(),
+        }
+    }
+
+    /// The function of the outermost aggregate around an atom.
+    fn fold_around(&self, atom: Span) -> Option<Fold> {
+        let (rule, mut found) = (self.rules.iter().find(|rule| rule.span.contains(atom))?, None);
+        let mut visit = |term: &Term| {
+            term.walk(&mut |part| match &part.kind {
+                TermKind::Aggregate(it) if part.span.contains(atom) => _ = found.get_or_insert(it.function),
+                _ => {}
+            });
+        };
+        rule.heads.iter().flat_map(|head| &head.arguments).for_each(&mut visit);
+        rule.body.for_each_term(&mut visit);
+        found
+    }
+}
+
+/// The recursion as it would be.
+fn steps<'t>(rewrites: &[Rewrite<'t>], kept: &[&'t Rule], is_member: impl Fn(&Atom) -> bool) -> Vec<Step<'t>> {
+    let step = |head: &'t Atom, body| {
+        let operand = |term: &'t Term| if let TermKind::HeadAggregate(_, Some(it)) = &term.kind { &**it } else { term };
+        Step { relation: &head.relation.text, terms: head.arguments.iter().map(operand).collect(), body }
+    };
+    let mut steps = Vec::new();
+    for rewrite in rewrites {
+        let mut step = step(rewrite.head, rewrite.body.clone());
+        step.terms[rewrite.column] = rewrite.operand;
+        steps.push(step);
+    }
+    for rule in kept {
+        steps.extend(rule.heads.iter().filter(|head| is_member(head)).map(|head| step(head, rule.body.conjuncts())));
+    }
+    steps
+}
