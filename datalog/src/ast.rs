@@ -371,7 +371,7 @@ impl Formula {
         let mut found = self.reads_directly(test);
         self.for_each_term(&mut |term| {
             term.walk(&mut |part| {
-                found |= matches!(&part.kind, TermKind::Aggregate(it) if it.body.reads_directly(test))
+                found |= matches!(&part.kind, TermKind::Aggregate(it) if it.body.reads_directly(test));
             });
         });
         found

@@ -67,6 +67,16 @@ fn warnings_can_be_turned_off_and_then_a_missing_input_is_empty() {
 }
 
 #[test]
+fn a_cross_product_is_warned_of_only_on_request() {
+    let rules = ".pragma \"wno\" \"var-appears-once\" path(x, z) :- edge(x, y), edge(w, z).";
+    let folder = Folder::new(&format!("{CLOSURE} {rules}"));
+    assert_eq!(folder.run("souffle --show=parse-errors rules.dl", 0).1, "");
+    for command in ["souffle --show=parse-errors -W cross-product rules.dl", "check rules.dl"] {
+        assert!(folder.run(command, 0).1.contains("every combination"), "{command}");
+    }
+}
+
+#[test]
 fn a_flag_wins_over_a_pragma() {
     let folder = Folder::new(&format!(".pragma \"fact-dir\" \"one\" {CLOSURE}"));
     let folder = folder.with("one/edge.facts", "1\t2\n").with("none/edge.facts", "");

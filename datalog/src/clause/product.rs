@@ -163,7 +163,10 @@ impl<'a> Sketch<'a> {
         let named = members.iter().filter(|it| it.origin.role == Role::Named && it.origin.depth == 0);
         let suspects = named.filter(|it| numbers.contains_key(&it.group) && !it.origin.name.starts_with('_'));
         let remedy = remedy(suspects.collect());
-        let hint = format!("{remedy}\nif the product is meant, say so with `.pragma \"{NAME}\" \"{relation}\"`");
+        let hint = format!(
+            "{remedy}\n\
+             if the product is meant, say so with `.pragma \"{NAME}\" \"{relation}\"`, or list a small input there"
+        );
         Some(warning.with_hint(hint).named(NAME))
     }
 }
@@ -184,14 +187,17 @@ pub(crate) fn check_products(mut sketches: Vec<Sketch>, program: &Program, pragm
         let is_open =
             !relation.inputs.is_empty() || relation.traits.is_equivalence || relation.traits.delta_of.is_some();
         let mut bound = if is_open { MANY } else { relation.facts.len() };
-        for sketch in sketches[sketches.partition_point(|it| it.head < id)..].iter().take_while(|it| it.head == id) {
+        let own = &sketches[sketches.partition_point(|it| it.head < id)..sketches.partition_point(|it| it.head <= id)];
+        for sketch in own {
             let narrow = sketch.narrow(&rows);
             bound = bound.saturating_add(sketch.rows(&narrow, &rows));
             if !is_meant && report.takes_warning(NAME) {
                 sketch.warning(&narrow, name).into_iter().for_each(|warning| report.add(warning));
             }
         }
-        rows[id] = if relation.aggregate.is_some() && relation.columns.len() == 1 { 1 } else { bound };
+        let is_total = relation.aggregate.is_some() && relation.columns.len() == 1;
+        // To list a relation that has no rules says that it is small.
+        rows[id] = if is_total || is_meant && own.is_empty() { 1 } else { bound };
     }
 }
 

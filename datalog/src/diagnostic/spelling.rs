@@ -20,8 +20,8 @@ pub(crate) fn closest<'a>(name: &str, candidates: impl IntoIterator<Item = &'a s
         .map(|(_, candidate)| candidate)
 }
 
-/// The same for a name that is valid as it stands. Names that differ only in digits, as `row1` and `row2`, or in the
-/// instance that they belong to, are told apart on purpose.
+/// The same for a name that is valid as it stands, so that only one slip is likely. Names that differ in more, as
+/// `min_cost` and `max_cost`, or only in digits, or in the instance that they belong to, are told apart on purpose.
 pub(crate) fn near_miss<'a>(name: &str, candidates: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
     fn letters(name: &str) -> impl Iterator<Item = u8> {
         name.bytes().filter(|byte| !byte.is_ascii_digit())
@@ -29,6 +29,7 @@ pub(crate) fn near_miss<'a>(name: &str, candidates: impl IntoIterator<Item = &'a
     let (instance, own) = name.split_at(name.rfind('.').map_or(0, |dot| dot + 1));
     let siblings = candidates.into_iter().take(CANDIDATES).filter_map(|candidate| candidate.strip_prefix(instance));
     closest(own, siblings.filter(|other| !other.contains('.') && !letters(other).eq(letters(own))))
+        .filter(|meant| distance(own.as_bytes(), meant.as_bytes()) <= 1)
 }
 
 /// The fewest insertions, deletions, replacements and swaps of neighbours that turn one text into the other.

@@ -117,8 +117,9 @@ impl Advisor<'_> {
         };
         match function {
             Some(function) if function.is_extreme() => format!(
-                "`{function}` may be recursive only in a head, where it keeps one value for each combination of the other\n\
-                 columns, and suits rules in which a better value never derives a worse one; a subsumption keeps whole rows"
+                "`{function}` may be recursive only in a head, where it keeps one value for each combination of the\n\
+                 other columns, and suits rules in which a better value never derives a worse one;\n\
+                 to keep the whole of the best row, use a subsumption"
             ),
             _ => "derive the items by a recursion with no aggregate, and fold them in a relation outside the cycle;\n\
                   only `min` and `max` in a head may be recursive"

@@ -168,6 +168,9 @@ impl<'a> Parser<'a> {
     pub fn reserved_word(&mut self, span: Span, expected: &str) -> Abandoned {
         let word = self.word(span);
         let error = Diagnostic::error(span, format!("expected {expected}, found the reserved word `{word}`"));
+        if self.bytes(self.previous) == b"@" {
+            return self.fail(error.with_hint("what is built in is called with no `@`"));
+        }
         self.fail(error.with_hint(format!("choose another name, such as `{word}_`")))
     }
 
@@ -212,19 +215,20 @@ impl<'a> Parser<'a> {
             ([.., last], _) if *last != b'.' && self.starts_line() => {
                 return error.with_label(self.previous, "something may be missing after this");
             }
-            _ => return error.suggesting(self.meant_keyword()),
+            _ => return error.suggesting(self.meant_keyword(expected)),
         };
         error.with_hint(hint)
     }
 
     /// The aggregate that the last word was meant to be, or the operator that the current one was.
-    fn meant_keyword(&self) -> Option<&'static str> {
+    fn meant_keyword(&self, expected: &str) -> Option<&'static str> {
         let meant = |span, known: &[&'static str]| {
             let word = self.word(span);
             closest(&word, known.iter().copied()).filter(|&meant| meant != word)
         };
         let aggregate = match self.bytes(self.previous) {
-            _ if !matches!(self.token, Token::Colon | Token::Identifier) => None,
+            // A name that a `:` must follow is that of a column or a field.
+            _ if !matches!(self.token, Token::Colon | Token::Identifier) || expected.starts_with("`:`") => None,
             b"avg" | b"average" => Some("mean"),
             _ => meant(self.previous, &AGGREGATES),
         };

@@ -101,7 +101,8 @@ impl Parser<'_> {
             Some(meant) => format!("did you mean `{meant}`?"),
             None => {
                 format!(
-                    "the functors are {}, and those of a `.functor` after an `@`; a relation is an atom of the body, and has no value",
+                    "the functors are {}, and those of a `.functor` after an `@`; \
+                     a relation is an atom of the body, and has no value",
                     FUNCTORS.join(", ")
                 )
             }
@@ -196,13 +197,14 @@ impl Parser<'_> {
                 return Err(self.reserved_word(start, "a term"));
             }
             Token::OpenParenthesis => {
-                let mut arguments = self.parenthesised(Self::term)?;
+                let (open, mut arguments) = (self.span, self.parenthesised(Self::term)?);
                 if arguments.len() > 1 {
                     return self.extreme(start, function, arguments);
                 }
                 match arguments.pop() {
-                    Some(first) if matches!(self.token, Token::Colon | Token::Infix(_)) => {
-                        Some(self.term_after(first)?)
+                    Some(first) if self.token == Token::Colon => Some(first),
+                    Some(first) if matches!(self.token, Token::Infix(_)) => {
+                        Some(self.term_after(Term { span: open.to(self.previous), ..first })?)
                     }
                     operand => return self.head_aggregate(start, function, operand),
                 }

@@ -50,6 +50,7 @@ fn what_is_connected_harmless_or_meant_is_not() {
         "p(x, y) :- a(x), s(y). s(n) :- n = count : b(_).",
         "p(x, y) :- a(x), s(y). s(max(y)) :- b(y).",
         "p(x, y) :- a(x), b(y), false.",
+        "p(x, y) :- a(x), b(y). .pragma \"cross-product\" \"b\"",
         ".decl q(x: number, y: number) inline q(x, y) :- a(x), b(y). p(x, y) :- e(x, y), q(x, y).",
         "p(x, y) :- a(x), b(y). .pragma \"cross-product\" \"p\" .pragma \"cross-product\" \"s\"",
         "p(x, y) :- a(x), b(y). .pragma \"wno\" \"cross-product\"",

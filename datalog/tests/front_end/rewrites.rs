@@ -33,8 +33,8 @@ fn an_extreme_in_the_body_moves_to_the_head() {
             "dist(y, max(z)) :- node(y), !edge(y, y, _), dist(x, c), edge(x, y, w), z = min(c, w), z > 0.",
         ),
         (
-            "dist(y, d) :- node(y), d = min c : dist(_, c). dist(0, d) :- d = min 2 * c : dist(1, c).",
-            "dist(y, min(c)) :- node(y), dist(_, c). dist(0, min(2 * c)) :- dist(1, c).",
+            "dist(y, d) :- node(y), d = min c : dist(_, c). dist(0, d) :- d = min (c + 1) * 2 : dist(1, c).",
+            "dist(y, min(c)) :- node(y), dist(_, c). dist(0, min((c + 1) * 2)) :- dist(1, c).",
         ),
     ] {
         assert_eq!(suggested(rule, "").as_deref(), Some(expected));

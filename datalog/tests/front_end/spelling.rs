@@ -56,8 +56,10 @@ fn names_that_differ_on_purpose_are_left_alone() {
     for text in [
         "p(node1) :- edge(node1, node2).",
         "p(x) :- edge(x, y).",
+        "p(min_cost) :- edge(min_cost, max_cost).",
         ".decl edge2(x: number, y: number)",
         ".decl edges(x: number)",
+        ".decl q(man number)",
         ".comp C { .decl path(x: number) } .init first = C .init fist = C first.path(1).",
         ".pragma \"profile\" \"log\" .pragma \"wno\" \"all\"",
     ] {
