@@ -4,7 +4,8 @@ use std::num::NonZero;
 use std::path::PathBuf;
 use std::thread;
 
-use clap::{Args, Parser, Subcommand, ValueEnum};
+use clap::{Args, Parser, Subcommand, ValueEnum, ValueHint};
+use clap_complete::Shell;
 use draupnir::{ExplainFormat, Options, Settings, WordSize};
 
 use crate::size;
@@ -12,14 +13,24 @@ use crate::souffle::Souffle;
 
 const EXAMPLES: &str = "\
 Examples:
-  draupnir eval rules.dl -F facts -D out     Read facts/*.facts and write out/*.csv
-  draupnir eval rules.dl -D-                 Print every output
-  draupnir eval rules.dl --memory 512M       Spill to disk what does not fit in 512 MiB
-  draupnir check rules.dl                    Find errors without evaluating
-  draupnir explain rules.dl --format dot     Describe the plan for Graphviz
+  draupnir eval rules.dl -F facts -D out          Read facts/*.facts (or .csv, .parquet, ...) and write out/*.csv
+  draupnir eval rules.dl -D-                      Print every output
+  draupnir eval rules.dl --input edge=roads.csv --output path=paths.parquet
+                                                  Name the files here; the format follows the name
+  draupnir eval rules.dl --input 'edge=parts/*.tsv.gz' --output path=- | head
+                                                  Read many files, and print bare rows
+  draupnir eval rules.dl --memory 512M            Spill to disk what does not fit in 512 MiB
+  draupnir check rules.dl                         Find errors without evaluating
+  draupnir explain rules.dl --format dot          Describe the plan for Graphviz
 
 Exit status: 0 on success, 1 for an error in the program, the data or the run, 2 for a wrong command line,
 130 after Ctrl-C, 143 after SIGTERM.";
+
+const COMPLETION_EXAMPLES: &str = "\
+Examples:
+  source <(draupnir completions bash)             In ~/.bashrc
+  source <(draupnir completions zsh)              In ~/.zshrc, after compinit
+  draupnir completions fish | source              In ~/.config/fish/config.fish";
 
 /// A Datalog engine that runs in parallel, inside a memory budget.
 #[derive(Parser)]
@@ -40,14 +51,25 @@ pub enum Command {
     Explain(Explain),
     /// Run a program with the flags and defaults of Soufflé, as a link named `souffle` does
     Souffle(Box<Souffle>),
+    /// Print a script that completes commands and flags in a shell
+    #[command(after_help = COMPLETION_EXAMPLES)]
+    Completions {
+        /// The shell
+        shell: Shell,
+    },
 }
 
 #[derive(Args)]
 pub struct Eval {
     #[command(flatten)]
     pub job: Job,
+    #[command(flatten)]
+    pub files: Files,
+    /// In delimited text, put a ' before each symbol that a spreadsheet would run as a formula
+    #[arg(long)]
+    pub guard_formulas: bool,
     /// Where `.output` writes, created if it is missing; `-` is stdout [default: .]
-    #[arg(short = 'D', long, value_name = "DIR")]
+    #[arg(short = 'D', long, value_name = "DIR", value_hint = ValueHint::DirPath)]
     pub output_dir: Option<PathBuf>,
     /// The number of threads, or `auto` for all cores [default: auto]
     #[arg(short, long, value_name = "N", value_parser = threads, allow_negative_numbers = true)]
@@ -56,11 +78,37 @@ pub struct Eval {
     pub limits: Limits,
 }
 
+/// Files in place of those that the program names.
+#[derive(Args)]
+pub struct Files {
+    /// Read a relation from a file or a glob, or `-` for stdin, in place of its `.input`; may be repeated
+    #[arg(long, value_name = "REL=FILE", value_parser = relation_and_file)]
+    input: Vec<(String, PathBuf)>,
+    /// Write a relation to a file, or `-` for stdout, in place of its `.output`; may be repeated
+    #[arg(long, value_name = "REL=FILE", value_parser = relation_and_file)]
+    output: Vec<(String, PathBuf)>,
+}
+
+impl Files {
+    pub fn apply(&self, options: Options) -> Options {
+        let options = self.input.iter().fold(options, |options, (name, file)| options.input_file(name, file));
+        self.output.iter().fold(options, |options, (name, file)| options.output_file(name, file))
+    }
+}
+
+fn relation_and_file(text: &str) -> Result<(String, PathBuf), &'static str> {
+    let parts = text.split_once('=').filter(|(relation, file)| !relation.is_empty() && !file.is_empty());
+    let (relation, file) = parts.ok_or("expected a relation and a file, such as edge=roads.csv")?;
+    // Not every shell expands this after an equals sign.
+    let in_home = file.strip_prefix("~/").and_then(|rest| Some(std::env::home_dir()?.join(rest)));
+    Ok((relation.to_owned(), in_home.unwrap_or_else(|| file.into())))
+}
+
 /// What only a run takes.
 #[derive(Args)]
 pub struct Limits {
     /// Where to spill [default: a temporary folder that is not held in RAM]
-    #[arg(long, value_name = "DIR")]
+    #[arg(long, value_name = "DIR", value_hint = ValueHint::DirPath)]
     pub temp_dir: Option<PathBuf>,
     /// The most that scratch files may take, such as 20G [default: no limit]
     #[arg(long, value_name = "SIZE", value_parser = size::bytes)]
@@ -88,6 +136,8 @@ pub fn threads(text: &str) -> Result<NonZero<usize>, &'static str> {
 pub struct Explain {
     #[command(flatten)]
     pub job: Job,
+    #[command(flatten)]
+    pub files: Files,
     /// The form of the description
     #[arg(long, value_enum, default_value_t = Format::Text)]
     pub format: Format,
@@ -99,7 +149,7 @@ pub struct Job {
     #[command(flatten)]
     pub source: Source,
     /// Where `.input` reads [default: .]
-    #[arg(short = 'F', long, alias = "facts", value_name = "DIR")]
+    #[arg(short = 'F', long, alias = "facts", value_name = "DIR", value_hint = ValueHint::DirPath)]
     pub fact_dir: Option<PathBuf>,
     /// The memory budget in binary units, such as 512M or 4G [default: half of what the process may use]
     #[arg(long, value_name = "SIZE", env = "DRAUPNIR_MEMORY", value_parser = size::budget)]

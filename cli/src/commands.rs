@@ -5,9 +5,11 @@ use std::io::{self, Write};
 use std::path::Path;
 use std::process::ExitCode;
 
+use clap::CommandFactory;
+use clap_complete::Shell;
 use draupnir::{Diagnostic, ErrorKind, Options, Program, Report};
 
-use crate::arguments::{Eval, Explain, Source};
+use crate::arguments::{Arguments, Eval, Explain, Source};
 use crate::console::{LenientStdout, complain};
 use crate::signals;
 
@@ -41,17 +43,18 @@ impl Failure {
     }
 }
 
-/// Checks a program, and prints its warnings.
-pub fn load(source: &Source) -> Result<Program, Failure> {
+/// Checks a program, and prints the warnings that hold under some options.
+pub fn load(source: &Source, options: &Options) -> Result<Program, Failure> {
     let program = Program::from_file_with(&source.program, &source.settings())?;
-    warn(program.warnings());
+    warn(&program.warnings_under(options));
     Ok(program)
 }
 
 pub fn eval(arguments: &Eval) -> Result<(), Failure> {
     let options = arguments.limits.apply(arguments.job.options()).interrupt(signals::watch());
     let options = arguments.jobs.iter().fold(options, |options, jobs| options.threads(jobs.get()));
-    let program = load(&arguments.job.source)?;
+    let options = arguments.files.apply(options).guard_formulas(arguments.guard_formulas);
+    let program = load(&arguments.job.source, &options)?;
     let folder = output_folder(arguments.output_dir.as_deref(), &program);
     if let Some(folder) = folder.filter(|folder| folder.as_os_str() != "-") {
         let action = || format!("create the output folder {}", folder.display());
@@ -83,10 +86,17 @@ pub fn print_sizes(report: Report) -> Result<(), Failure> {
 }
 
 pub fn explain(arguments: &Explain) -> Result<(), Failure> {
-    let (program, options) = (load(&arguments.job.source)?, arguments.job.options());
+    let options = arguments.files.apply(arguments.job.options());
+    let program = load(&arguments.job.source, &options)?;
     let plan = program.explain(arguments.format.into(), &options)?;
     warn(program.explain_warning(&options).as_slice());
     print(&format!("{}\n", plan.trim_end()))
+}
+
+pub fn completions(shell: Shell) -> Result<(), Failure> {
+    let mut script = Vec::new();
+    clap_complete::generate(shell, &mut Arguments::command(), "draupnir", &mut script);
+    print(&String::from_utf8_lossy(&script))
 }
 
 fn is_closed_pipe(error: &draupnir::Error) -> bool {

@@ -24,9 +24,10 @@ fn main() -> ExitCode {
     let outcome =
         match if is_souffle { Command::Souffle(Box::new(Souffle::parse())) } else { Arguments::parse().command } {
             Command::Eval(arguments) => commands::eval(&arguments).map(succeeded),
-            Command::Check(source) => commands::load(&source).map(|_| ExitCode::SUCCESS),
+            Command::Check(source) => commands::load(&source, &draupnir::Options::new()).map(|_| ExitCode::SUCCESS),
             Command::Explain(arguments) => commands::explain(&arguments).map(succeeded),
             Command::Souffle(arguments) => arguments.run(),
+            Command::Completions { shell } => commands::completions(shell).map(succeeded),
         };
     outcome.unwrap_or_else(|failure| failure.report())
 }

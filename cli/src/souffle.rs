@@ -205,7 +205,7 @@ impl Souffle {
     }
 
     fn options(&self, program: &Program) -> Options {
-        let options = self.limits.apply(self.job.options()).fixed_float_digits(true);
+        let options = self.limits.apply(self.job.options()).fixed_float_digits(true).exact_files(true);
         let jobs = self.jobs.map(NonZero::get).or(program.pragma("jobs").is_none().then_some(1));
         jobs.into_iter().fold(options, Options::threads).missing_inputs_are_empty(program.pragma("no-warn").is_some())
     }

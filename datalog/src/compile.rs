@@ -78,7 +78,7 @@ fn check(sources: &Sources, file: u32, settings: &Settings, is_trial: bool, repo
         let span = program.relations.last().map_or(Span { file, start: 0, end: 0 }, |relation| relation.span);
         let warning = Diagnostic::warning(span, "the program has no `.output` or `.printsize`, so it gives no result");
         let name = program.relations.last().map_or("r", |relation| &relation.name);
-        report.add(warning.with_hint(format!("`.output {name}` writes `{name}` to a file")));
+        report.add(warning.with_hint(format!("`.output {name}` writes `{name}` to a file")).named("no-output"));
     }
     Some(program)
 }

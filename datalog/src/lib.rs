@@ -35,7 +35,7 @@ mod syntax;
 mod text;
 
 pub use compile::{Compiled, compile};
-pub use diagnostic::{Diagnostic, Label, Severity};
+pub use diagnostic::{Diagnostic, Label, Severity, closest};
 pub use settings::{Settings, WordSize};
 pub use sources::{Location, Sources, Span};
 pub use syntax::parse;

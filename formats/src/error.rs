@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use crate::{FieldKind, MAX_LINE_BYTES, scalar};
+use crate::{Doubt, FieldKind, MAX_LINE_BYTES, scalar};
 
 /// The system refused a call on a file.
 #[derive(Debug, thiserror::Error)]
@@ -20,6 +20,12 @@ impl IoError {
     pub(crate) fn new(action: &'static str, path: &Path, source: std::io::Error) -> Self {
         Self { action, path: path.to_owned(), source }
     }
+}
+
+/// The refusal of a build that was made without some format.
+#[cfg(not(all(feature = "sqlite", feature = "zstd")))]
+pub(crate) fn lacks_feature(feature: &str) -> std::io::Error {
+    std::io::Error::new(std::io::ErrorKind::Unsupported, format!("this build lacks the feature `{feature}`"))
 }
 
 /// Why a file was not read to its end.
@@ -43,7 +49,7 @@ pub enum ReadError {
     },
 }
 
-/// The first line of a file that is no row, or that is more than one.
+/// The first line of a file that is no row, or one that raises a doubt.
 #[derive(Debug, thiserror::Error)]
 #[error("{}:{line}:{column}: {problem}", path.display())]
 pub struct BadLine {
@@ -113,9 +119,28 @@ pub enum Problem {
     /// The line is empty, which only a row of one symbol or of no fields can be.
     #[error("the line is blank")]
     Blank,
-    /// The line goes on after its last field. This alone does not stop the reading.
-    #[error("the line has more fields than the {0} of a row")]
-    Surplus(usize),
+    /// The line goes on after the fields that the other lines have.
+    #[error("the line {text} has more than {expected} field{}", if *expected == 1 { "" } else { "s" })]
+    TooManyFields {
+        /// The line, quoted.
+        text: String,
+        /// How many a row has.
+        expected: usize,
+    },
+    /// All lines go on, and no header says whether with more fields or with more of a value.
+    #[error("the line {text} is ambiguous: it has more fields than the {expected} of a row, or a value is cut in two")]
+    CutValue {
+        /// The line, quoted.
+        text: String,
+        /// How many a row has.
+        expected: usize,
+    },
+    /// Either of two delimiters, here in quotes, makes rows of the lines.
+    #[error("the file is ambiguous: its fields may be separated by {0} or by {1}")]
+    TwoDelimiters(String, String),
+    /// This alone does not stop the reading.
+    #[error(transparent)]
+    Doubt(#[from] Doubt),
     /// The file has no LF, but has a CR before its end.
     #[error("the lines end with a bare CR, but must end with LF or CR LF")]
     BareCarriageReturn,
@@ -152,9 +177,12 @@ pub enum Problem {
     /// The line is longer than [`MAX_LINE_BYTES`].
     #[error("the row is longer than the limit of {} MiB", MAX_LINE_BYTES >> 20)]
     TooLong,
-    /// The file is in the named encoding.
-    #[error("the file is {0}, but facts must be plain text in UTF-8 or another encoding that extends ASCII")]
-    Encoding(&'static str),
+    /// The file is what this says.
+    #[error("the file is {0}, and cannot be read as text")]
+    NoText(&'static str),
+    /// The start of the file is UTF-8, and the line, here in quotes, is not.
+    #[error("the line {0} is not UTF-8, as the text before it is")]
+    NotUtf8(String),
 }
 
 impl Problem {
@@ -163,9 +191,7 @@ impl Problem {
         match self {
             Self::Value { field, .. } | Self::Brackets { field, .. } => Some(*field),
             Self::Nested { field, .. } | Self::Quotes { field, .. } | Self::Null { field } => Some(*field),
-            Self::MissingName { .. } | Self::RepeatedName { .. } => None,
-            Self::Json { .. } | Self::TooFewFields { .. } | Self::Blank | Self::Surplus(_) => None,
-            Self::BareCarriageReturn | Self::TooLong | Self::Encoding(_) => None,
+            _ => None,
         }
     }
 }

@@ -62,15 +62,45 @@ pub enum Syntax {
     JsonArrays,
     /// As an object in a JSON array.
     JsonObjects,
+    /// As an object on a line of its own. A reader takes arrays too.
+    JsonLines,
     /// For a table: a number as its word, and anything else as the length of its text, in four bytes, and that text.
     Cells,
 }
 
 impl Syntax {
-    /// Whether it is one of the two.
+    /// Whether a row is JSON.
     pub fn is_json(self) -> bool {
+        self.is_json_array() || self == Syntax::JsonLines
+    }
+
+    /// Whether the whole file is.
+    pub fn is_json_array(self) -> bool {
         matches!(self, Syntax::JsonArrays | Syntax::JsonObjects)
     }
+}
+
+/// How a text departs from what Soufflé reads and writes. By default it does not.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Habits {
+    /// What would be an error is read where it has one meaning: a padded number, `3.0`, a comment, a blank line.
+    pub is_lenient: bool,
+    /// Comments and blank lines are skipped even where they could be rows.
+    pub skips_lines: bool,
+    /// Spaces around a field are no part of it.
+    pub is_padded: bool,
+    /// Any run of spaces and tabs is one delimiter.
+    pub is_spaced: bool,
+    /// Bytes that are not UTF-8 are an error.
+    pub is_utf8: bool,
+    /// A comma stands for the decimal point.
+    pub has_decimal_comma: bool,
+    /// The fields that each line has, if any other number is an error.
+    pub width: Option<usize>,
+    /// A field is written in quotes only if it needs them.
+    pub quotes_sparingly: bool,
+    /// A symbol that a spreadsheet would run as a formula is written behind a `'`.
+    pub guards_formulas: bool,
 }
 
 /// How rows are laid out.
@@ -94,6 +124,8 @@ pub struct Layout {
     pub is_narrow: bool,
     /// Whether a float is written with 17 digits, or 9 if it is narrow, and not with the fewest that read back.
     pub has_fixed_digits: bool,
+    /// What else is particular to the text.
+    pub habits: Habits,
 }
 
 impl Layout {
@@ -109,6 +141,7 @@ impl Layout {
             headers: false,
             is_narrow: false,
             has_fixed_digits: false,
+            habits: Habits::default(),
         }
     }
 
@@ -119,7 +152,23 @@ impl Layout {
 
     /// The fields that a line must have.
     pub(crate) fn width(&self) -> usize {
-        self.sources.as_ref().map_or(self.fields.len(), |sources| sources.iter().max().map_or(0, |last| last + 1))
+        let after_last = |sources: &Vec<usize>| sources.iter().max().map_or(0, |last| last + 1);
+        self.sources.as_ref().map_or(self.fields.len(), after_last).max(self.habits.width.unwrap_or(0))
+    }
+
+    /// What a field of a line holds, if a column is read from it.
+    pub(crate) fn kind_of_field(&self, field: usize) -> Option<FieldKind> {
+        (0..self.fields.len()).find(|&column| self.source(column) == field).map(|column| self.fields[column])
+    }
+
+    /// Whether a newline may be inside a field, so that rows cannot be found from the middle of a file.
+    pub(crate) fn rows_span_lines(&self) -> bool {
+        self.syntax == Syntax::Quoted && (self.has_symbols() || self.habits.width != Some(self.fields.len()))
+    }
+
+    /// Whether a column may hold any text.
+    pub(crate) fn has_symbols(&self) -> bool {
+        self.fields.iter().any(|kind| kind.has_bytes())
     }
 
     /// Whether a column is a record or algebraic.

@@ -3,6 +3,7 @@
 //! This crate knows bytes and words, but no dictionary: a symbol is handed over as its bytes, and a record in its [`flat`]
 //! form.
 
+mod doubt;
 mod error;
 pub mod flat;
 mod layout;
@@ -15,11 +16,12 @@ pub mod scalar;
 mod sqlite;
 mod write;
 
+pub use doubt::{Doubt, Loss};
 pub use error::{BadLine, IoError, Problem, ReadError};
-pub use layout::{FieldKind, Layout, Shape, ShapeId, Syntax, Variant};
+pub use layout::{FieldKind, Habits, Layout, Shape, ShapeId, Syntax, Variant};
 #[cfg(not(feature = "sqlite"))]
 pub use no_sqlite::{StagedTable, read_table};
-pub use read::{Batch, Consumer, MAX_LINE_BYTES, TextFile};
-pub use write::{COMPRESSOR_BYTES, JSON_SEPARATOR, OutputFile, StagedFile, Target, compress};
+pub use read::{Batch, Consumer, Custom, HEAD_BYTES, Hints, MAX_LINE_BYTES, TextFile};
+pub use write::{Compression, JSON_SEPARATOR, OutputFile, StagedFile, Target};
 #[cfg(feature = "sqlite")]
 pub use {read::table::read_table, write::table::StagedTable};

@@ -1,18 +1,17 @@
 //! What stands for SQLite in a build without it: each use is refused.
 
-use std::io;
 use std::path::Path;
 
 use crate::{Consumer, IoError, Layout, ReadError};
 
 fn refusal(action: &'static str, path: &Path) -> IoError {
-    IoError::new(action, path, io::Error::new(io::ErrorKind::Unsupported, "this build lacks the feature `sqlite`"))
+    IoError::new(action, path, crate::error::lacks_feature("sqlite"))
 }
 
 /// Refuses to read a table.
 pub fn read_table(
     path: &Path,
-    _: &str,
+    _: (&str, crate::Custom),
     _: &Layout,
     _: usize,
     _: &mut dyn Consumer,

@@ -3,7 +3,10 @@
 
 use draupnir_cursors::{Result, Word, word};
 use draupnir_formats::FieldKind::{self, Enum, Float, Nested, Number, Symbol, Unsigned};
-use draupnir_formats::{Batch, Consumer, JSON_SEPARATOR, Layout, Shape, Syntax, TextFile, Variant, compress, flat};
+use draupnir_formats::{
+    Batch, Compression, Consumer, Custom, Hints, JSON_SEPARATOR, Layout, ReadError, Shape, Syntax, TextFile, Variant,
+    flat,
+};
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 
@@ -48,12 +51,17 @@ impl Consumer for Rows<'_> {
 }
 
 fn read_in(chunk_bytes: usize, text: &[u8], layout: &Layout) -> std::result::Result<Vec<Row>, String> {
+    read_as(Custom::Exact, chunk_bytes, text, layout)
+}
+
+fn read_as(custom: Custom, chunk_bytes: usize, text: &[u8], layout: &Layout) -> std::result::Result<Vec<Row>, String> {
     let file = tempfile::NamedTempFile::new().unwrap();
     std::fs::write(&file, text).unwrap();
-    let (opened, mut rows) =
-        (TextFile::open(Some(file.path()), layout.clone(), chunk_bytes).unwrap(), Rows(layout, Vec::new()));
+    let describe = |error: ReadError| error.to_string().replace(&*file.path().to_string_lossy(), "");
+    let (hints, mut rows) = (Hints { custom, ..Hints::default() }, Rows(layout, Vec::new()));
+    let opened = TextFile::open(Some(file.path()), layout.clone(), &hints, chunk_bytes).map_err(describe)?;
     opened.read(3, &mut rows).unwrap();
-    opened.finish().map(|_| rows.1).map_err(|error| error.to_string().replace(&*file.path().to_string_lossy(), ""))
+    opened.finish().map(|_| rows.1).map_err(describe)
 }
 
 fn write(rows: &[Row], layout: &Layout) -> Vec<u8> {
@@ -65,7 +73,7 @@ fn write(rows: &[Row], layout: &Layout) -> Vec<u8> {
             row.iter().zip(&layout.fields).filter(|(_, kind)| kind.has_bytes()).map(|(field, _)| &field[..]);
         layout.print_row(&words.chunks(1).collect::<Vec<_>>(), 0, || bytes.next().unwrap(), &mut out);
     }
-    if layout.syntax.is_json() {
+    if layout.syntax.is_json_array() {
         [b"[", out.strip_prefix(JSON_SEPARATOR).unwrap_or_default(), b"]\n"].concat()
     } else {
         out
@@ -109,7 +117,13 @@ fn value(kind: FieldKind, layout: &Layout, dice: &mut dyn Iterator<Item = u64>, 
 fn file() -> impl Strategy<Value = (Layout, Vec<Row>)> {
     let kinds =
         prop::collection::vec(prop::sample::select(&[Number, Unsigned, Float, Symbol, LIST, TREE, COLOUR]), 1..4);
-    let syntax = prop::sample::select(&[Syntax::Plain, Syntax::Quoted, Syntax::JsonArrays, Syntax::JsonObjects]);
+    let syntax = prop::sample::select(&[
+        Syntax::Plain,
+        Syntax::Quoted,
+        Syntax::JsonArrays,
+        Syntax::JsonObjects,
+        Syntax::JsonLines,
+    ]);
     let dice = prop::collection::vec(prop::collection::vec(any::<u64>(), 12), 0..6);
     (kinds, syntax, prop::sample::select(&["\t", ",", ", ", ";;"]), any::<bool>(), dice).prop_map(
         |(kinds, syntax, delimiter, has_fixed_digits, dice)| {
@@ -135,8 +149,39 @@ proptest! {
         let text = write(&rows, &layout);
         prop_assert_eq!(&read_in(chunk_bytes, &text, &layout), &Ok(rows.clone()), "{}", text.escape_ascii());
         let (first, second) = text.split_at(text.len() / 2);
-        let members = [compress(first).unwrap(), compress(second).unwrap()].concat();
+        let compression = if cfg!(feature = "zstd") && chunk_bytes % 2 == 0 { Compression::Zstd } else { Compression::Gzip };
+        let members = [first, second].map(|piece| compression.compress(piece).unwrap()).concat();
         prop_assert_eq!(read_in(chunk_bytes, &members, &layout), Ok(rows));
+    }
+
+    #[test]
+    fn no_guess_changes_the_tables_that_are_written(
+        kinds in prop::collection::vec(prop::sample::select(&[Symbol, Symbol, Number, Float, LIST]), 1..4),
+        cells in prop::collection::vec(prop::collection::vec(("[ \t\n\r,;|\"#x1é\u{feff}]{0,4}", any::<u64>()), 3), 0..5),
+        is_csv in any::<bool>(),
+        chunk_bytes in 4..900usize,
+    ) {
+        let mut layout = Layout { headers: is_csv, ..layout(&kinds, Syntax::Quoted, if is_csv { "," } else { "\t" }) };
+        (layout.habits.quotes_sparingly, layout.names) = (true, ["a", "b", "c"].map(String::from)[..kinds.len()].into());
+        let field = |(&kind, (text, throw)): (&FieldKind, &(String, u64))| {
+            let mut out = Vec::new();
+            match kind {
+                Symbol => out.extend(text.bytes()),
+                LIST => {
+                    flat::push_variant(Some(0), &mut out);
+                    flat::push_text(text.as_bytes(), &mut out);
+                    [Some(0), None].into_iter().for_each(|variant| flat::push_variant(variant, &mut out));
+                }
+                _ => value(kind, &layout, &mut [*throw].into_iter(), &mut out),
+            }
+            out
+        };
+        let rows: Vec<Row> = cells.iter().map(|row| kinds.iter().zip(row).map(field).collect()).collect();
+        let mut text = Vec::new();
+        layout.print_header(&mut text);
+        text.extend(write(&rows, &layout));
+        let custom = if is_csv { Custom::Csv } else { Custom::Tsv };
+        prop_assert_eq!(read_as(custom, chunk_bytes, &text, &layout), Ok(rows), "{}", text.escape_ascii());
     }
 
     #[test]

@@ -5,7 +5,8 @@ mod report;
 mod spelling;
 
 pub(crate) use report::Report;
-pub(crate) use spelling::{closest, near_miss};
+pub use spelling::closest;
+pub(crate) use spelling::near_miss;
 
 use crate::Span;
 

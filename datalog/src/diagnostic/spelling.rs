@@ -7,7 +7,7 @@ const LONGEST: usize = 64;
 const CANDIDATES: usize = 10_000;
 
 /// The first of the candidates nearest to `name`, if at most a third of it must change. Case is ignored.
-pub(crate) fn closest<'a>(name: &str, candidates: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
+pub fn closest<'a>(name: &str, candidates: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
     if name.len() > LONGEST {
         return None;
     }

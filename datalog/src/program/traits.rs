@@ -19,6 +19,8 @@ pub struct Traits {
     pub delta_of: Option<RelationId>,
     /// `true` if `magic` or a pragma asks for demand-driven evaluation, and `false` if one forbids it.
     pub magic: Option<bool>,
+    /// Whether its rules were put in the place of its atoms, so that it has no tuples.
+    pub is_inline: bool,
 }
 
 /// `r(dominated) <= r(dominating) :- body.`, as a rule that derives the tuples to delete.

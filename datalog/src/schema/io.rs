@@ -6,22 +6,49 @@ use std::path::{Path, PathBuf};
 use super::Schema;
 use crate::ast::{Directive, DirectiveKind, Name, Parameter};
 use crate::diagnostic::{Report, closest, counted};
-use crate::program::{Format, Io, Place, Relation, RelationId};
+use crate::program::{Format, Io, Origin, Place, Relation, RelationId};
 use crate::{Diagnostic, Span, limits};
 
-const KEYS: [&str; 9] = ["IO", "filename", "name", "delimiter", "headers", "rfc4180", "columns", "compress", "format"];
+const KEYS: [&str; 11] = [
+    "IO",
+    "filename",
+    "name",
+    "delimiter",
+    "headers",
+    "rfc4180",
+    "columns",
+    "compress",
+    "format",
+    "encoding",
+    "decimal",
+];
+
+/// The values of `IO` that stand for a file, and the format of each unless the file's name decides.
+const MEDIA: [(&str, Option<Format>); 9] = [
+    ("file", None),
+    ("facts", Some(Format::Facts)),
+    ("csv", Some(Format::Csv)),
+    ("tsv", Some(Format::Tsv)),
+    ("jsonl", Some(Format::JsonLines)),
+    ("jsonfile", Some(Format::JsonArrays)),
+    ("parquet", Some(Format::Parquet)),
+    ("arrow", Some(Format::Arrow)),
+    ("sqlite", Some(Format::Sqlite)),
+];
 
 /// The parameters of one directive.
 #[derive(Default)]
 struct Options {
-    /// What `IO` says: whether the place is a standard stream, and the format if that is not text.
+    /// What `IO` says: whether the place is a standard stream, and the format unless that is left open.
     is_standard: bool,
     format: Option<Format>,
     filename: Option<String>,
     name: Option<String>,
     delimiter: Option<Vec<u8>>,
-    headers: bool,
-    is_quoted: bool,
+    headers: Option<bool>,
+    is_quoted: Option<bool>,
+    encoding: Option<String>,
+    has_decimal_comma: bool,
     has_objects: bool,
     compress: bool,
     fields: Option<Vec<usize>>,
@@ -60,9 +87,9 @@ fn apply<'r>(
         DirectiveKind::Input if relation.traits.delta_of.is_some() => {
             return refuse("is a `debug_delta`, and takes no input");
         }
-        DirectiveKind::Input => relation.inputs.push(options.io(name, relation, "facts")?),
+        DirectiveKind::Input => relation.inputs.push(options.io(name, relation, kind)?),
         DirectiveKind::Output => {
-            relation.outputs.push(options.io(name, relation, if options.compress { "csv.gz" } else { "csv" })?);
+            relation.outputs.push(options.io(name, relation, kind)?);
             return Ok(relation.outputs.last());
         }
         DirectiveKind::LimitSize if relation.traits.size_limit.is_some() => {
@@ -110,7 +137,8 @@ impl Options {
                 report.add(diagnostic);
             }
         }
-        if options.is_quoted && options.delimiter.as_ref().is_some_and(|delimiter| delimiter.contains(&b'"')) {
+        let is_quoted = options.is_quoted.unwrap_or(matches!(options.format, Some(Format::Csv | Format::Tsv)));
+        if is_quoted && options.delimiter.as_ref().is_some_and(|delimiter| delimiter.contains(&b'"')) {
             report.add(Diagnostic::error(
                 directive.relations[0].span,
                 "with `rfc4180`, the delimiter cannot hold a `\"`",
@@ -127,8 +155,16 @@ impl Options {
             "filename" | "dbname" => self.filename = Some(text(parameter)?),
             "name" => self.name = Some(text(parameter)?),
             "delimiter" => self.delimiter = Some(bytes(parameter)?),
-            "headers" => self.headers = flag(parameter)?,
-            "rfc4180" => self.is_quoted = flag(parameter)?,
+            "headers" => self.headers = Some(flag(parameter)?),
+            "rfc4180" => self.is_quoted = Some(flag(parameter)?),
+            "encoding" | "decimal" if kind != DirectiveKind::Input => {
+                return Err(Diagnostic::warning(key.span, format!("this is ignored: `{}` is for `.input`", key.text)));
+            }
+            "encoding" => self.encoding = Some(text(parameter)?),
+            "decimal" if matches!(&parameter.value[..], b"," | b".") => {
+                self.has_decimal_comma = parameter.value == b","
+            }
+            "decimal" => return Err(Diagnostic::error(parameter.span, "`decimal` must be \",\" or \".\"")),
             "compress" => self.compress = parameter.value != b"false",
             "columns" => self.fields = Some(fields(parameter)?).filter(|_| kind == DirectiveKind::Input),
             "format" if matches!(&parameter.value[..], b"object" | b"list") => {
@@ -151,12 +187,12 @@ impl Options {
         Ok(())
     }
 
-    fn io(&self, written: &Name, relation: &Relation, text_extension: &str) -> Result<Io, Diagnostic> {
-        let (format, extension) = match self.format {
-            Some(Format::Sqlite) => (Format::Sqlite, "sqlite"),
-            Some(_) => (if self.has_objects { Format::JsonObjects } else { Format::JsonArrays }, "json"),
-            None => (if self.is_quoted { Format::QuotedText } else { Format::Text }, text_extension),
-        };
+    fn io(&self, written: &Name, relation: &Relation, kind: DirectiveKind) -> Result<Io, Diagnostic> {
+        let format =
+            self.format.map(|it| if it == Format::JsonArrays && self.has_objects { Format::JsonObjects } else { it });
+        let is_lines = format.is_none_or(|format| format.is_text() && format.extension() != "json");
+        let compress = self.compress && is_lines && !self.is_standard && kind == DirectiveKind::Output;
+        let extension = format.map_or(if kind == DirectiveKind::Input { "facts" } else { "csv" }, Format::extension);
         let (name, arity) = (self.name.as_ref().unwrap_or(&written.text).clone(), relation.columns.len());
         if let Some(fields) = self.fields.as_ref().filter(|fields| fields.len() < arity) {
             let (columns, listed) = (counted(arity, "column"), fields.len());
@@ -165,15 +201,21 @@ impl Options {
                 format!("`{}` has {columns}, but `columns` lists {listed}", written.text),
             ));
         }
-        let file = || self.filename.clone().unwrap_or_else(|| format!("{name}.{extension}"));
+        let file = || {
+            self.filename.clone().unwrap_or_else(|| format!("{name}.{extension}{}", if compress { ".gz" } else { "" }))
+        };
         Ok(Io {
             place: if self.is_standard { Place::Standard } else { Place::File(file()) },
+            origin: if self.is_standard || self.filename.is_some() { Origin::Program } else { Origin::Default },
             format,
             name,
-            delimiter: self.delimiter.clone().unwrap_or_else(|| vec![if self.is_quoted { b',' } else { b'\t' }]),
+            delimiter: self.delimiter.clone(),
             headers: self.headers,
+            is_quoted: self.is_quoted,
+            encoding: self.encoding.clone(),
+            has_decimal_comma: self.has_decimal_comma,
             fields: self.fields.as_ref().map(|fields| fields[..arity].to_vec()),
-            compress: self.compress && self.format.is_none() && !self.is_standard,
+            compress,
             span: written.span,
         })
     }
@@ -181,16 +223,14 @@ impl Options {
 
 fn medium(parameter: &Parameter, kind: DirectiveKind) -> Result<(bool, Option<Format>), Diagnostic> {
     let stream = if kind == DirectiveKind::Input { "stdin" } else { "stdout" };
-    Ok(match text(parameter)?.as_str() {
-        "file" => (false, None),
-        "jsonfile" => (false, Some(Format::JsonArrays)),
-        "json" => (true, Some(Format::JsonArrays)),
-        "sqlite" => (false, Some(Format::Sqlite)),
-        other if other == stream => (true, None),
-        other => {
-            let message = format!("`IO` must be `file`, `{stream}`, `jsonfile`, `json` or `sqlite`, not `{other}`");
-            return Err(Diagnostic::error(parameter.span, message));
-        }
+    let streams = [(stream, (true, None)), ("json", (true, Some(Format::JsonArrays)))];
+    let (media, given) =
+        (MEDIA.map(|(name, format)| (name, (false, format))).into_iter().chain(streams), text(parameter)?);
+    media.clone().find(|(name, _)| *name == given).map(|(_, medium)| medium).ok_or_else(|| {
+        let names: Vec<&str> = media.map(|(name, _)| name).collect();
+        let hint = closest(&given, names.iter().copied()).map(|meant| format!("did you mean `{meant}`?"));
+        Diagnostic::error(parameter.span, format!("`IO` cannot be `{given}`"))
+            .with_hint(hint.unwrap_or_else(|| format!("it is one of {}", names.join(", "))))
     })
 }
 

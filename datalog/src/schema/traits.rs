@@ -85,6 +85,7 @@ impl Schema<'_> {
             choice_keys,
             lattice_joins,
             size_limit: None,
+            is_inline: self.is_inline(id),
             delta_of,
             magic,
         }

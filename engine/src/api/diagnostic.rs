@@ -23,6 +23,11 @@ pub struct Location {
 }
 
 impl Location {
+    pub(crate) fn of(span: datalog::Span, sources: &Sources) -> Self {
+        let datalog::Location { file, line, column } = sources.location(span);
+        Self { file: file.to_owned(), line: line as u64, column: column as u64 }
+    }
+
     /// The path of the file, or the name that a program's text was given.
     pub fn file(&self) -> &str {
         &self.file
@@ -88,11 +93,10 @@ impl Diagnostic {
 
     /// One that points into the program.
     pub(crate) fn in_program(diagnostic: &datalog::Diagnostic, sources: &Sources) -> Self {
-        let datalog::Location { file, line, column } = sources.location(diagnostic.span);
         Self {
             severity: if diagnostic.is_error() { Severity::Error } else { Severity::Warning },
             message: diagnostic.message.clone(),
-            location: Some(Location { file: file.to_owned(), line: line as u64, column: column as u64 }),
+            location: Some(Location::of(diagnostic.span, sources)),
             hint: diagnostic.hint.clone(),
             name: diagnostic.name,
             plain: diagnostic.render(sources, false),

@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 use std::{fs, io, thread};
 
 use super::{Error, ErrorKind, Interrupt, machine};
+use crate::io::Redirections;
 use crate::schedule::Tuning;
 
 /// The smallest memory budget, in bytes: 32 MiB.
@@ -42,6 +43,9 @@ pub struct Options {
     pub(crate) fixed_float_digits: bool,
     /// Whether a fact file that does not exist is an empty relation.
     pub(crate) missing_inputs_are_empty: bool,
+    pub(crate) exact_files: bool,
+    pub(crate) guard_formulas: bool,
+    pub(crate) redirections: Redirections,
     pub(crate) tuning: Tuning,
 }
 
@@ -93,6 +97,34 @@ impl Options {
     /// The folder that `.output` writes to, which must exist. The default is the working directory.
     pub fn output_dir(self, folder: impl Into<PathBuf>) -> Self {
         Self { output_dir: Some(folder.into()), ..self }
+    }
+
+    /// Reads a relation from a file, in place of its `.input` directives if it has any. Several files add up.
+    ///
+    /// The format follows the name. The path may be a glob, or `-` for standard input, and is not taken from
+    /// [`Self::fact_dir`].
+    pub fn input_file(mut self, relation: impl Into<String>, path: impl Into<PathBuf>) -> Self {
+        self.redirections.inputs.push((relation.into(), path.into()));
+        self
+    }
+
+    /// Writes a relation to a file, in place of its `.output` directives if it has any. It may go to several.
+    ///
+    /// The format follows the name. The path may be `-` for bare rows on standard output, and is not taken from
+    /// [`Self::output_dir`].
+    pub fn output_file(mut self, relation: impl Into<String>, path: impl Into<PathBuf>) -> Self {
+        self.redirections.outputs.push((relation.into(), path.into()));
+        self
+    }
+
+    /// Reads and writes files as Soufflé does: a name says nothing of the format, and nothing is sought or guessed.
+    pub fn exact_files(self, enabled: bool) -> Self {
+        Self { exact_files: enabled, ..self }
+    }
+
+    /// In delimited text, writes a `'` before each symbol that a spreadsheet would run as a formula.
+    pub fn guard_formulas(self, enabled: bool) -> Self {
+        Self { guard_formulas: enabled, ..self }
     }
 
     /// Turns every `.output` into a block on standard output, with a line of column names. No file is written.

@@ -7,10 +7,10 @@ use std::{fmt, fs};
 use draupnir_datalog::{self as datalog, Files, Sources, limits};
 
 use super::files::FileSystem;
-use super::{Diagnostic, Error, ErrorKind, Options, Report, Settings};
+use super::{Diagnostic, Error, ErrorKind, Location, Options, Report, Settings};
 use crate::explain::{explain, missing_inputs};
 use crate::expr::pattern_warning;
-use crate::io::check_outputs;
+use crate::io::{check_outputs, redirect};
 use crate::schedule;
 
 /// The form of [`Program::explain`]'s answer.
@@ -95,6 +95,20 @@ impl Program {
         &self.warnings
     }
 
+    /// Those of [`Self::warnings`] that still hold when the options give it other inputs and outputs.
+    pub fn warnings_under(&self, options: &Options) -> Vec<Diagnostic> {
+        let given = &options.redirections;
+        let relations =
+            self.checked.relations.iter().filter(|it| given.inputs.iter().any(|(name, _)| *name == it.name));
+        let fed: Vec<_> = relations.map(|relation| Location::of(relation.span, &self.sources)).collect();
+        let holds = |warning: &&Diagnostic| match warning.name() {
+            Some("no-output") => given.outputs.is_empty(),
+            Some("no-rules-nor-facts") => warning.location().is_none_or(|place| !fed.contains(place)),
+            _ => true,
+        };
+        self.warnings.iter().filter(holds).cloned().collect()
+    }
+
     /// Its text with macros expanded and files included. With the same settings, that is the same program.
     pub fn expanded_text(&self) -> &[u8] {
         self.sources.bytes(self.checked.text)
@@ -113,13 +127,14 @@ impl Program {
     ///
     /// Options that cannot be used.
     pub fn explain(&self, format: ExplainFormat, options: &Options) -> Result<String, Error> {
-        Ok(explain(&self.checked, &self.sources, &self.resolve(options)?, format))
+        Ok(explain(&*redirect(&self.checked, options)?, &self.sources, &self.resolve(options)?, format))
     }
 
     /// A warning that [`Self::explain`] guesses the sizes of some inputs, if their files are not there.
     pub fn explain_warning(&self, options: &Options) -> Option<Diagnostic> {
         let options = options.with_pragmas(&self.checked.pragmas).ok()?;
-        missing_inputs(&self.checked, &options).map(|warning| Diagnostic::in_program(&warning, &self.sources))
+        missing_inputs(&*redirect(&self.checked, &options).ok()?, &options)
+            .map(|warning| Diagnostic::in_program(&warning, &self.sources))
     }
 
     /// Reads the inputs, evaluates the rules and writes the output files. Outputs to `stdout` are discarded.
@@ -145,8 +160,9 @@ impl Program {
     /// ```
     pub fn run_with_stdout(&self, options: &Options, stdout: &mut (dyn Write + Send)) -> Result<Report, Error> {
         let options = self.resolve(options)?;
-        check_outputs(&self.checked, &self.sources, &options)?;
-        schedule::run(&self.checked, &self.sources, &options, stdout)
+        let program = &*redirect(&self.checked, &options)?;
+        check_outputs(program, &self.sources, &options)?;
+        schedule::run(program, &self.sources, &options, stdout)
     }
 
     fn resolve(&self, options: &Options) -> Result<Options, Error> {

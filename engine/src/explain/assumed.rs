@@ -2,10 +2,11 @@
 
 use draupnir_cursors::Version;
 use draupnir_datalog::Diagnostic;
-use draupnir_datalog::program::{Kind, Place, Program, Relation};
+use draupnir_datalog::program::{Io, Kind, Place, Program, Relation};
 use draupnir_planner::{Catalog, FlowId, Graph, Index, Promise, Spread};
 
 use crate::Options;
+use crate::io::input_files;
 use crate::schedule::{choice, data_limit};
 
 /// The rows of an input whose file is not there.
@@ -32,19 +33,22 @@ impl<'a> Assumed<'a> {
 /// The rows that the facts and files of a relation give.
 pub(super) fn given_rows(relation: &Relation, options: &Options) -> f64 {
     let line: f64 = relation.columns.iter().map(|column| if column.kind == Kind::Symbol { 24.0 } else { 6.0 }).sum();
-    let rows_of = |place: &Place| match place {
-        Place::File(name) => Some(options.fact_folder().join(name).metadata().ok()?.len() as f64 / line.max(1.0)),
-        Place::Standard => None,
+    let rows_of = |io: &Io| {
+        let Place::File(name) = &io.place else { return None };
+        let files = input_files(io, name, options).ok()?.files;
+        files.iter().map(|file| Some(file.metadata().ok()?.len() as f64 / line.max(1.0))).sum()
     };
-    relation.facts.len() as f64
-        + relation.inputs.iter().map(|io| rows_of(&io.place).unwrap_or(UNKNOWN_ROWS)).sum::<f64>()
+    relation.facts.len() as f64 + relation.inputs.iter().map(|io| rows_of(io).unwrap_or(UNKNOWN_ROWS)).sum::<f64>()
 }
 
 /// One warning for all the inputs whose sizes are a guess.
 pub(crate) fn missing_inputs(program: &Program, options: &Options) -> Option<Diagnostic> {
     let inputs = program.relations.iter().flat_map(|relation| &relation.inputs);
-    let files = inputs.filter_map(|io| Some((io.span, options.fact_folder().join(io.place.path()?))));
-    let mut missing = files.filter(|(_, path)| !path.exists());
+    let mut missing = inputs.filter_map(|io| {
+        let Place::File(name) = &io.place else { return None };
+        let first = input_files(io, name, options).map_or_else(|error| error.path, |found| found.files[0].clone());
+        (!first.exists()).then_some((io.span, first))
+    });
     let (span, path) = missing.next()?;
     let message = match missing.count() {
         0 => format!("{} is not there, so the plan assumes {UNKNOWN_ROWS} rows", path.display()),

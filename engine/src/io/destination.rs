@@ -2,12 +2,12 @@
 
 use std::io::Write;
 
-use draupnir_datalog::program::Io;
-use draupnir_formats::{JSON_SEPARATOR, Layout, OutputFile, StagedFile, StagedTable, Syntax, compress};
-use parking_lot::Mutex;
+use draupnir_datalog::program::{Format, Io, Origin};
+use draupnir_formats::{Compression, JSON_SEPARATOR, Layout, OutputFile, StagedFile, StagedTable};
+use parking_lot::{Mutex, MutexGuard};
 
-use super::io_error;
 use super::targets::output_path;
+use super::{Form, io_error};
 use crate::{Error, Options};
 
 /// The lines that frame a block on standard output.
@@ -17,7 +17,7 @@ const RULE: &[u8] = b"===============\n";
 /// It takes whole rows from any thread.
 pub(super) struct Destination<'a> {
     relation: &'a str,
-    pub is_compressed: bool,
+    pub compression: Option<Compression>,
     ending: &'static [u8],
     /// With how many bytes of the next rows are left out.
     place: Mutex<(Place<'a>, usize)>,
@@ -42,38 +42,44 @@ impl<'a> Destination<'a> {
     pub fn create(
         io: &Io,
         relation: &'a str,
-        layout: &Layout,
+        (Form { format, compression }, layout): (Form, &Layout),
         options: &Options,
         stdout: &'a mut (dyn Write + Send),
     ) -> Result<Self, Error> {
         let (mut preamble, mut ending) = (Vec::new(), &b""[..]);
         layout.print_header(&mut preamble);
         let place = match output_path(io, options) {
-            Some(path) if layout.syntax == Syntax::Cells => {
+            _ if matches!(format, Format::Parquet | Format::Arrow) => {
+                return Err(Error::new(crate::ErrorKind::Io, format!("this build cannot write {format:?}")));
+            }
+            Some(path) if format == Format::Sqlite => {
                 StagedTable::create(&path, &io.name, layout.clone(), &options.temp_folder()).map(Place::Table)
             }
             Some(path) => OutputFile::create(&path).map(Place::File),
             None => Ok(Place::Stdout(stdout)),
         };
         let place = place.map_err(|error| io_error(error, relation))?;
-        if layout.syntax.is_json() {
+        if layout.syntax.is_json_array() {
             (preamble, ending) = (b"[".into(), b"]\n");
-        } else if matches!(place, Place::Stdout(_)) {
+        } else if matches!(place, Place::Stdout(_)) && io.origin != Origin::Caller {
             (preamble, ending) = ([OPENING, io.name.as_bytes(), b"\n", &preamble, RULE].concat(), RULE);
         }
-        let is_compressed = io.compress && matches!(place, Place::File(_));
-        let mut destination = Self { relation, is_compressed, ending, place: Mutex::new((place, 0)) };
+        let mut destination = Self { relation, compression, ending, place: Mutex::new((place, 0)) };
         destination.write(&preamble)?;
-        destination.place.get_mut().1 = if layout.syntax.is_json() { JSON_SEPARATOR.len() } else { 0 };
+        destination.place.get_mut().1 = if layout.syntax.is_json_array() { JSON_SEPARATOR.len() } else { 0 };
         Ok(destination)
     }
 
     pub fn write(&self, bytes: &[u8]) -> Result<(), Error> {
-        let compressed = self.is_compressed.then(|| compress(bytes)).transpose();
+        let mut guard = self.place.lock();
+        let left_out = std::mem::take(&mut guard.1);
+        let compress = || self.compression.map(|compression| compression.compress(&bytes[left_out..])).transpose();
+        // The rows that are first must stay so.
+        let is_first = left_out > 0 || self.compression.is_none();
+        let compressed = if is_first { compress() } else { MutexGuard::unlocked(&mut guard, compress) };
         let compressed = compressed.map_err(|cause| Error::io(format_args!("compress `{}`", self.relation), &cause))?;
-        let (bytes, (place, left_out)) = (compressed.as_deref().unwrap_or(bytes), &mut *self.place.lock());
-        let bytes = &bytes[std::mem::take(left_out)..];
-        match place {
+        let bytes = compressed.as_deref().unwrap_or(&bytes[left_out..]);
+        match &mut guard.0 {
             Place::File(file) => file.write(bytes).map_err(|error| io_error(error, self.relation)),
             Place::Table(table) => table.write(bytes).map_err(|error| io_error(error, self.relation)),
             Place::Stdout(stdout) => stdout.write_all(bytes).map_err(stdout_error),

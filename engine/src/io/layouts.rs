@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use draupnir_datalog::WordSize;
 use draupnir_datalog::program::{self, Field, Form, Format, Io, Kind, Program, Relation};
-use draupnir_formats::{FieldKind, Layout, Shape, Syntax, Variant};
+use draupnir_formats::{FieldKind, Habits, Layout, Shape, Syntax, Variant};
 
 use crate::Options;
 use crate::expr::field_kind;
@@ -23,7 +23,11 @@ impl Layouts {
         Self { shapes: program.shapes.iter().map(shape).collect(), is_narrow, has_fixed_digits }
     }
 
-    pub(super) fn of(&self, io: &Io, relation: &Relation) -> Layout {
+    /// For an input, what the directive leaves open is only a first guess.
+    pub(super) fn of(&self, io: &Io, format: Format, relation: &Relation) -> Layout {
+        let is_table = matches!(format, Format::Csv | Format::Tsv);
+        let is_quoted = io.is_quoted.unwrap_or(is_table);
+        let has_commas = format == Format::Csv || format != Format::Tsv && is_quoted;
         Layout {
             fields: relation
                 .columns
@@ -34,15 +38,17 @@ impl Layouts {
             names: relation.columns.iter().map(|column| column.name.clone()).collect(),
             sources: io.fields.clone(),
             shapes: self.shapes.clone(),
-            syntax: match io.format {
-                Format::Text => Syntax::Plain,
-                Format::QuotedText => Syntax::Quoted,
+            syntax: match format {
+                Format::Facts | Format::Csv | Format::Tsv if is_quoted => Syntax::Quoted,
+                Format::Facts | Format::Csv | Format::Tsv => Syntax::Plain,
+                Format::JsonLines => Syntax::JsonLines,
                 Format::JsonArrays => Syntax::JsonArrays,
                 Format::JsonObjects => Syntax::JsonObjects,
-                Format::Sqlite => Syntax::Cells,
+                Format::Sqlite | Format::Parquet | Format::Arrow => Syntax::Cells,
             },
-            delimiter: io.delimiter.clone(),
-            headers: io.headers,
+            delimiter: io.delimiter.clone().unwrap_or_else(|| vec![if has_commas { b',' } else { b'\t' }]),
+            headers: io.headers.unwrap_or(format == Format::Csv),
+            habits: Habits { has_decimal_comma: io.has_decimal_comma, quotes_sparingly: is_table, ..Habits::default() },
             is_narrow: self.is_narrow,
             has_fixed_digits: self.has_fixed_digits,
         }

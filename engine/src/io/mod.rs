@@ -1,39 +1,47 @@
 //! Carries out `.input` and `.output`: joins the file formats to the dictionary, the budget and the threads.
 
+mod advice;
 mod destination;
 mod facts;
+mod forms;
 mod input;
 mod layouts;
+mod loader;
 mod output;
 mod passes;
 mod records;
+mod redirect;
 mod resolver;
+mod search;
 mod targets;
 #[cfg(test)]
 mod tests;
 
 use std::path::{Path, PathBuf};
 
-use draupnir_datalog::program::{Format, Io};
+use draupnir_datalog::program::{Format, Io, Origin};
 use draupnir_formats::IoError;
 
 pub(crate) use destination::Staged;
 pub(crate) use facts::encode_facts;
+pub(crate) use forms::Form;
 pub(crate) use input::Loading;
 pub(crate) use layouts::Layouts;
 pub(crate) use output::{Output, Writer};
 pub(crate) use passes::{Passes, Push};
+pub(crate) use redirect::{Redirections, redirect};
+pub(crate) use search::input_files;
 pub(crate) use targets::check_outputs;
 
 use crate::Error;
 
 /// Whether the file of a directive is one of SQLite's own names, and no path.
 fn is_uri(io: &Io, name: &str) -> bool {
-    io.format == Format::Sqlite && (name.starts_with("file:") || name.starts_with(":memory:"))
+    io.format == Some(Format::Sqlite) && (name.starts_with("file:") || name.starts_with(":memory:"))
 }
 
 fn path_in(folder: &Path, io: &Io, name: &str) -> PathBuf {
-    if is_uri(io, name) { name.into() } else { folder.join(name) }
+    if is_uri(io, name) || io.origin == Origin::Caller { name.into() } else { folder.join(name) }
 }
 
 fn io_error(error: IoError, relation: &str) -> Error {

@@ -4,17 +4,21 @@
 //! For a sorted output, the threads take turns in the order of their morsels.
 
 use std::io::Write;
+use std::sync::OnceLock;
 
 use draupnir_cursors::{self as cursors, Word};
-use draupnir_datalog::program::{Io, Relation};
-use draupnir_formats::{COMPRESSOR_BYTES, Layout, Syntax};
+use draupnir_datalog::Span;
+use draupnir_datalog::program::{Io, Origin, Relation};
+use draupnir_formats::{Layout, Loss};
 use draupnir_storage::{Budget, Reservation};
 use parking_lot::{Condvar, Mutex};
 
+use super::Form;
 use super::destination::{Destination, Staged};
 use super::layouts::Layouts;
 use super::resolver::Resolver;
 use crate::dictionary::Dictionary;
+use crate::expr::Warnings;
 use crate::{Error, Options};
 
 /// The text that is written at once: enough to make the call cheap, and at most part of a second-level cache.
@@ -27,6 +31,10 @@ const BUDGET_SHARE: usize = 512;
 pub(crate) struct Output<'a> {
     pub(super) layout: Layout,
     destination: Destination<'a>,
+    relation: &'a Relation,
+    span: Span,
+    /// A value that will not read back: its column, its text, and why.
+    loss: OnceLock<(usize, String, Loss)>,
     /// The morsel whose lines are next, or nothing after a writer has failed.
     turn: Mutex<Option<usize>>,
     turned: Condvar,
@@ -41,13 +49,13 @@ impl<'a> Output<'a> {
         options: &Options,
         stdout: &'a mut (dyn Write + Send),
     ) -> Result<Self, Error> {
-        let mut layout = layouts.of(io, relation);
-        if options.output_folder().is_none() {
-            layout.headers = true;
-            layout.syntax = if layout.syntax == Syntax::Quoted { Syntax::Quoted } else { Syntax::Plain };
-        }
-        let destination = Destination::create(io, &relation.name, &layout, options, stdout)?;
-        Ok(Self { layout, destination, turn: Mutex::new(Some(0)), turned: Condvar::new() })
+        let form = Form::of_output(io, options);
+        let mut layout = layouts.of(io, form.format, relation);
+        layout.headers |= options.output_folder().is_none() && io.origin != Origin::Caller;
+        layout.habits.guards_formulas = options.guard_formulas;
+        let destination = Destination::create(io, &relation.name, (form, &layout), options, stdout)?;
+        let (turn, turned, loss) = (Mutex::new(Some(0)), Condvar::new(), OnceLock::new());
+        Ok(Self { layout, destination, relation, span: io.span, loss, turn, turned })
     }
 
     /// The writer of one thread. It reserves its memory when it gets its first row.
@@ -74,7 +82,12 @@ impl<'a> Output<'a> {
     }
 
     /// Ends the output, once every writer has finished.
-    pub fn finish(self) -> Result<Staged, Error> {
+    pub fn finish(self, warnings: &Warnings) -> Result<Staged, Error> {
+        if let Some((column, value, loss)) = self.loss.get() {
+            let (name, column) = (&self.relation.name, &self.relation.columns[*column].name);
+            let message = format!("the value {value} in the column `{column}` of `{name}` will not read back: {loss}");
+            warnings.add(Some(self.span), message);
+        }
         self.destination.finish()
     }
 }
@@ -151,6 +164,9 @@ impl Lines<'_, '_> {
             }
             self.grow(self.flush_bytes.max(longest))?;
         }
+        if texts.clone().next().is_some() && self.output.loss.get().is_none() {
+            self.output.layout.loss(texts.clone()).map(|loss| self.output.loss.set(loss));
+        }
         self.output.layout.print_row(columns, row, || texts.next().unwrap_or_default(), &mut self.text);
         // Names, quotes and escapes may make a row longer than that.
         let excess = self.text.capacity() - self.room;
@@ -174,7 +190,7 @@ impl Lines<'_, '_> {
         if capacity > self.text.capacity() {
             self.reservation = None;
             self.text = Vec::new();
-            let compressor = if self.output.destination.is_compressed { COMPRESSOR_BYTES + capacity } else { 0 };
+            let compressor = self.output.destination.compression.map_or(0, |it| it.bytes(capacity) + capacity);
             self.reservation = Some(self.budget.reserve(capacity + compressor)?);
             self.text.reserve_exact(capacity);
             self.room = self.text.capacity();

@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 use std::path::PathBuf;
 
-use draupnir_datalog::program::{Io, Place, Program};
+use draupnir_datalog::program::{Io, Origin, Place, Program};
 use draupnir_datalog::{Diagnostic, Sources};
 use draupnir_formats::Target;
 
@@ -13,6 +13,7 @@ use crate::{Error, ErrorKind, Options};
 /// The file of an `.output` directive, unless it goes to standard output.
 pub(super) fn output_path(io: &Io, options: &Options) -> Option<PathBuf> {
     match &io.place {
+        Place::File(name) if io.origin == Origin::Caller => Some(name.into()),
         Place::File(name) => options.output_folder().map(|folder| path_in(folder, io, name)),
         Place::Standard => None,
     }
@@ -33,12 +34,14 @@ pub(crate) fn check_outputs(program: &Program, sources: &Sources, options: &Opti
             })?;
             let Target::File(file) = target else { continue };
             // A directive that merely repeats another loses nothing.
+            let format = |io: &Io| Io { format: Some(super::Form::of_output(io, options).format), ..io.clone() };
+            let is_new = |other: &Io| [other.origin, io.origin].contains(&Origin::Caller);
             if let Some((other_name, other)) = claimed.insert(file, (&relation.name, io))
-                && !other.can_share_with(io, *other_name == relation.name)
-                && other.place.path() != io.place.path()
+                && !format(other).can_share_with(&format(io), *other_name == relation.name)
+                && (other.place.path() != io.place.path() || is_new(other))
             {
                 let diagnostic = Diagnostic::error(io.span, format!("two outputs go to {}", path.display()))
-                    .with_label(other.span, "this one goes there too, by another name")
+                    .with_label(other.span, "this one goes there too")
                     .with_hint("give one of them another `filename`");
                 return Err(Error::in_program(ErrorKind::BadProgram, &diagnostic, sources));
             }

@@ -4,7 +4,7 @@ use std::fs;
 use std::path::Path;
 
 use draupnir_cursors::{Columns, Result, Sink, Word, word};
-use draupnir_datalog::program::{Column, Constant, Io, Kind, Place, Program, Relation};
+use draupnir_datalog::program::{Column, Constant, Io, Kind, Origin, Place, Program, Relation};
 use draupnir_datalog::{Sources, Span};
 use draupnir_storage::Budget;
 use parking_lot::Mutex;
@@ -34,8 +34,7 @@ fn relation(name: &str, kinds: &[Kind]) -> Relation {
 }
 
 fn file(name: &str) -> Io {
-    let (place, format, span) = (Place::File(name.into()), Format::Text, Span::default());
-    Io { place, format, name: "r".into(), delimiter: vec![9], headers: false, fields: None, compress: false, span }
+    Io::new(Place::File(name.into()), Origin::Program, "r".into(), Span::default())
 }
 
 /// The `wanted` columns of the file `in`, which must give no warning.
@@ -94,7 +93,7 @@ fn wanted_columns_come_back_out_and_the_budget_is_returned() {
             scope.spawn(move || writer.push(&half, 10_000).and_then(|()| writer.finish()).unwrap());
         }
     });
-    let staged = output.finish().unwrap();
+    let staged = output.finish(&Warnings::default()).unwrap();
     assert!(!folder.path().join("out").exists());
     Staged::publish(vec![staged]).unwrap();
     let expected: String = (0..20_000).map(|row| format!("{}\t{}\n", -row, name(row))).collect();
@@ -127,7 +126,7 @@ fn facts_go_to_stdout_in_a_frame() {
         let output = Output::create(&io, &relation, &Layouts::default(), &options, &mut stdout).unwrap();
         let mut writer = output.writer(&symbols, &budget);
         writer.push(&[&columns[1], &columns[0]], 1).and_then(|()| writer.finish()).unwrap();
-        Staged::publish(vec![output.finish().unwrap()]).unwrap();
+        Staged::publish(vec![output.finish(&Warnings::default()).unwrap()]).unwrap();
         String::from_utf8(stdout).unwrap().replace(&"-".repeat(15), "-").replace(&"=".repeat(15), "=")
     };
     assert_eq!(block(Io { place: Place::Standard, ..file("") }, Options::new()), "-\nr\n=\none\t1\n=\n");

@@ -11,7 +11,7 @@ use super::Scheduler;
 use super::flows::Patch;
 use super::stages::{BLOCK_BYTES, morsels};
 use crate::Error;
-use crate::io::{Output, Passes, Push, Staged, Writer};
+use crate::io::{Form, Output, Passes, Push, Staged, Writer};
 
 /// The nanoseconds that printing a row takes, roughly.
 const PRINT_COST: f64 = 30.0;
@@ -50,7 +50,8 @@ impl Scheduler<'_> {
         let originals = (0..relation.columns.len()).map(|column| originals(column).map(Page::pin).transpose());
         let originals: Vec<Option<Pin>> = originals.collect::<cursors::Result<_>>()?;
         let has_symbols = relation.columns.iter().any(|column| column.kind.is_interned());
-        let is_json = |io: &Io| matches!(io.format, Format::JsonArrays | Format::JsonObjects);
+        let is_json =
+            |io: &Io| matches!(Form::of_output(io, self.options).format, Format::JsonArrays | Format::JsonObjects);
         let by_value = self.options.sorted || relation.outputs.iter().any(is_json);
         let by_words = by_value && !has_symbols && !relation.outputs.is_empty();
         let (declared, is_renumbered) = ((0..relation.columns.len()).collect(), originals.iter().any(Option::is_some));
@@ -90,7 +91,7 @@ impl Scheduler<'_> {
             } else {
                 self.write_rows(&rows, &output, by_words)?;
             }
-            staged.push(output.finish()?);
+            staged.push(output.finish(&self.environment.warnings)?);
         }
         Ok(())
     }

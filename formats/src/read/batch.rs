@@ -2,6 +2,7 @@
 
 use draupnir_cursors::Word;
 
+use super::lines::BadField;
 use crate::{FieldKind, flat};
 
 /// Marks a place in [`Columns::made`], and not in the chunk.
@@ -14,8 +15,8 @@ pub(super) struct Columns {
     rows: usize,
     /// The bytes of the values that are not in the chunk as they are.
     pub made: Vec<u8>,
-    /// For the first row that has surplus fields, where in the chunk its line starts and where they do.
-    pub surplus: Option<(usize, usize)>,
+    /// The first line that may not be read as it was meant.
+    pub(super) doubt: Option<BadField>,
 }
 
 impl Columns {
@@ -24,13 +25,13 @@ impl Columns {
     }
 
     pub fn new(arity: usize, capacity: usize) -> Self {
-        Self { words: vec![0; arity * capacity], capacity, rows: 0, made: Vec::new(), surplus: None }
+        Self { words: vec![0; arity * capacity], capacity, rows: 0, made: Vec::new(), doubt: None }
     }
 
     pub fn clear(&mut self) {
         self.rows = 0;
         self.made.clear();
-        self.surplus = None;
+        self.doubt = None;
     }
 
     /// How many more rows fit.

@@ -1,57 +1,53 @@
 //! Cuts a file into chunks of whole rows, which threads claim in order.
 //!
 //! A regular file of plain lines is cut at fixed offsets with no lock, and a chunk has the lines that *start* inside it.
-//! Anything else is a stream: a pipe, a compressed file, or a syntax whose rows cannot be found from the middle. A stream
+//! Anything else is a stream: a pipe, a decoded file, or a syntax whose rows cannot be found from the middle. A stream
 //! is read under a lock, and holds back the unfinished row, of at most one chunk, for the next claim.
 
 use std::fs::File;
 use std::io::{self, Read};
 use std::ops::Range;
-use std::path::Path;
 use std::sync::atomic::{AtomicU64, Ordering};
 
-use flate2::read::MultiGzDecoder;
-use memchr::{memchr, memchr_iter, memmem, memrchr};
+use memchr::{memchr, memchr_iter, memrchr};
 use parking_lot::Mutex;
 
-use super::lines::{BadField, quoted_row};
+use super::decode::{HEAD_BYTES, Reader, Rest, Text};
+use super::fields::Splitter;
+use super::lines::BadField;
 use super::{Cause, Fault, MAX_LINE_BYTES, Stop, json};
-use crate::{Layout, Problem, Syntax};
-
-const GZIP: [u8; 3] = [0x1f, 0x8b, 8];
+use crate::{Layout, Problem};
 
 /// Read past the end of a chunk in the hope of finishing its last line: one page.
 const OVERLAP: usize = 4096;
 
-/// The bytes that tell an encoding.
-const SIGNATURE: usize = 4;
-
+/// Offsets count from where the rows begin.
 pub(super) struct Source {
     chunk_bytes: usize,
+    /// That of the rows, if it is known.
+    pub size: Option<u64>,
+    /// What it holds itself.
+    pub bytes: usize,
     progress: Progress,
 }
 
 enum Progress {
-    Regular { file: File, size: u64, next_offset: AtomicU64 },
+    Regular { rows: Region, next_offset: AtomicU64 },
     Stream(Mutex<Stream>),
 }
 
+/// The part of a file that has the rows.
+struct Region {
+    file: File,
+    start: u64,
+    size: u64,
+}
+
 struct Stream {
-    reader: Box<dyn Read + Send>,
-    /// That of the file behind it, if it is a regular one.
-    size: Option<u64>,
+    reader: Reader,
     unfinished: Vec<u8>,
     next: Origin,
     ended: bool,
-}
-
-/// Says that its errors are those of a compressed file.
-struct Gzip<R>(MultiGzDecoder<R>);
-
-impl<R: Read> Read for Gzip<R> {
-    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        self.0.read(buffer).map_err(|error| io::Error::new(error.kind(), format!("in its gzip data: {error}")))
-    }
 }
 
 /// Whole rows in a thread's buffer. Only the last line of the file may lack its newline.
@@ -74,6 +70,9 @@ pub(super) struct Origin {
 }
 
 impl Origin {
+    /// That of the first line.
+    pub const START: Self = Origin { offset: 0, lines_before: Some(0), column: 0 };
+
     fn of_file(offset: u64) -> Self {
         Origin { offset, lines_before: None, column: 0 }
     }
@@ -100,43 +99,13 @@ impl Origin {
         Stop::Fault(self.place(text, bad))
     }
 
-    /// Refuses a file whose lines end with CR alone, which would be misread as one row.
-    ///
-    /// The text is whole lines, or the start of one that is too long. Where an LF ends the line, a CR in it is data.
-    pub fn check_line_ends(self, text: &[u8]) -> Result<(), Stop> {
-        if self.offset > 0 || memchr(b'\n', text).is_some() {
-            return Ok(());
-        }
-        let Some(start) = memchr(b'\r', text).filter(|at| at + 1 < text.len()) else { return Ok(()) };
-        Err(self.blame(text, BadField { line_start: 0, start, problem: Problem::BareCarriageReturn }))
-    }
-
     /// Refuses the line at `line_start`, of which the text holds more than the limit.
     fn too_long(self, text: &[u8], line_start: usize) -> Stop {
-        let line_ends = self.check_line_ends(&text[..MAX_LINE_BYTES]);
-        line_ends.err().unwrap_or_else(|| self.refuse(text, line_start, Problem::TooLong))
-    }
-
-    fn refuse(self, text: &[u8], line_start: usize, problem: Problem) -> Stop {
-        self.blame(text, BadField { line_start, start: line_start, problem })
+        self.blame(text, BadField { line_start, start: line_start, problem: Problem::TooLong })
     }
 
     fn unreadable(self, error: io::Error) -> Stop {
         Stop::Fault(Fault { offset: self.offset, cause: Cause::Io(error) })
-    }
-
-    /// Refuses the start of a file that would be misread as text.
-    fn check_encoding(self, text: &[u8]) -> Result<(), Stop> {
-        let encoding = match text {
-            _ if self.offset > 0 => return Ok(()),
-            [0x1f, 0x8b, 8, ..] => "compressed with gzip twice",
-            [0x28, 0xb5, 0x2f, 0xfd, ..] => "compressed with zstd",
-            [0xff, 0xfe, 0, 0, ..] | [0, 0, 0xfe, 0xff, ..] => "in UTF-32",
-            [0xff, 0xfe, ..] | [0xfe, 0xff, ..] => "in UTF-16",
-            [1..128, 0, 1..128, 0, ..] | [0, 1..128, 0, 1..128, ..] => "in UTF-16",
-            _ => return Ok(()),
-        };
-        Err(self.refuse(text, 0, Problem::Encoding(encoding)))
     }
 }
 
@@ -165,58 +134,35 @@ impl ChunkBuffer<'_> {
 }
 
 impl Source {
-    /// With no path, it is standard input.
-    pub fn open(path: Option<&Path>, syntax: Syntax, chunk_bytes: usize) -> io::Result<Self> {
-        let chunk_bytes = chunk_bytes.clamp(SIGNATURE, MAX_LINE_BYTES);
-        let Some(path) = path else { return Self::stream(io::stdin(), None, chunk_bytes) };
-        let file = File::open(path)?;
-        let metadata = file.metadata()?;
-        if metadata.is_dir() {
-            return Err(io::ErrorKind::IsADirectory.into());
-        }
-        // Files that the kernel makes up claim to be empty or of one page, whatever they hold.
-        let size = Some(metadata.len()).filter(|size| cfg!(unix) && metadata.is_file() && ![0, 4096].contains(size));
-        let mut head = [0; GZIP.len()];
-        match size {
-            Some(size) if syntax == Syntax::Plain && (read_at(&file, &mut head, 0).is_err() || head != GZIP) => {
-                Ok(Self { chunk_bytes, progress: Progress::Regular { file, size, next_offset: AtomicU64::new(0) } })
+    /// The rows begin at `start`, in the head of the text.
+    pub fn new(text: Text, start: usize, layout: &Layout, chunk_bytes: usize) -> Self {
+        let chunk_bytes = chunk_bytes.clamp(1, MAX_LINE_BYTES);
+        let size = match text.rest {
+            _ if text.is_whole => Some((text.head.len() - start) as u64),
+            Rest::Regular(_, size) => Some(size.saturating_sub(start as u64)),
+            Rest::Stream(_) => None,
+        };
+        match (text.rest, size) {
+            (Rest::Regular(file, _), Some(size)) if !layout.rows_span_lines() && !layout.syntax.is_json_array() => {
+                let (rows, next_offset) = (Region { file, start: start as u64, size }, AtomicU64::new(0));
+                Self { chunk_bytes, size: Some(size), bytes: 0, progress: Progress::Regular { rows, next_offset } }
             }
-            _ => Self::stream(file, size, chunk_bytes),
+            (rest, _) => {
+                let next = Origin { lines_before: Some(count_lines(&text.head[..start])), ..Origin::START };
+                let (bytes, reader) =
+                    (chunk_bytes + HEAD_BYTES + text.decoder_bytes, Text { rest, ..text }.into_reader(start));
+                let stream = Stream { reader, unfinished: Vec::new(), next, ended: false };
+                Self { chunk_bytes, size, bytes, progress: Progress::Stream(Mutex::new(stream)) }
+            }
         }
-    }
-
-    fn stream(mut reader: impl Read + Send + 'static, size: Option<u64>, chunk_bytes: usize) -> io::Result<Self> {
-        let mut head = vec![0; GZIP.len()];
-        let length = fill(&mut reader, &mut head)?;
-        head.truncate(length);
-        let (is_compressed, whole) = (head == GZIP, io::Cursor::new(head).chain(reader));
-        let reader: Box<dyn Read + Send> =
-            if is_compressed { Box::new(Gzip(MultiGzDecoder::new(whole))) } else { Box::new(whole) };
-        let (size, next) = (size.filter(|_| !is_compressed), Origin { lines_before: Some(0), ..Origin::of_file(0) });
-        let stream = Stream { reader, size, unfinished: Vec::new(), next, ended: false };
-        Ok(Self { chunk_bytes, progress: Progress::Stream(Mutex::new(stream)) })
-    }
-
-    pub fn size(&self) -> Option<u64> {
-        match &self.progress {
-            Progress::Regular { size, .. } => Some(*size),
-            Progress::Stream(stream) => stream.lock().size,
-        }
-    }
-
-    /// What it holds itself.
-    pub fn bytes(&self) -> usize {
-        /// The window and the buffer of the decompressor.
-        const GZIP_BYTES: usize = 96 << 10;
-        if matches!(self.progress, Progress::Stream(_)) { self.chunk_bytes + GZIP_BYTES } else { 0 }
     }
 
     /// Claims and reads the next chunk, which may be empty.
     pub fn next(&self, layout: &Layout, buffer: ChunkBuffer<'_>) -> Result<Option<Chunk>, Stop> {
         match &self.progress {
-            Progress::Regular { file, size, next_offset } => {
+            Progress::Regular { rows, next_offset } => {
                 let offset = next_offset.fetch_add(self.chunk_bytes as u64, Ordering::Relaxed);
-                (offset < *size).then(|| self.chunk_at(file, offset, *size, buffer)).transpose()
+                (offset < rows.size).then(|| self.chunk_at(rows, offset, buffer)).transpose()
             }
             Progress::Stream(stream) => {
                 let mut stream = stream.lock();
@@ -227,18 +173,18 @@ impl Source {
         }
     }
 
-    fn chunk_at(&self, file: &File, offset: u64, size: u64, mut buffer: ChunkBuffer<'_>) -> Result<Chunk, Stop> {
+    fn chunk_at(&self, rows: &Region, offset: u64, mut buffer: ChunkBuffer<'_>) -> Result<Chunk, Stop> {
+        let Region { file, start: first, size } = rows;
         // The byte before the chunk tells whether a line starts with it.
         let base = Origin::of_file(offset.saturating_sub(1));
         let available = usize::try_from(size - base.offset).unwrap_or(usize::MAX);
         let last_owned = available.min(self.chunk_bytes + usize::from(offset > 0)) - 1;
         let read = |bytes: &mut [u8], at: usize| {
-            read_at(file, bytes, base.offset + at as u64).map_err(|error| base.unreadable(error))
+            read_at(file, bytes, first + base.offset + at as u64).map_err(|error| base.unreadable(error))
         };
-        buffer.resize(size.min((self.chunk_bytes + OVERLAP) as u64) as usize)?;
+        buffer.resize((*size).min((self.chunk_bytes + OVERLAP) as u64) as usize)?;
         let mut filled = available.min(buffer.bytes.len());
         read(&mut buffer.bytes[..filled], 0)?;
-        base.check_encoding(&buffer.bytes[..filled])?;
 
         let owned = &buffer.bytes[..last_owned];
         let Some(start) = (if offset == 0 { Some(0) } else { memchr(b'\n', owned).map(|newline| newline + 1) }) else {
@@ -279,7 +225,6 @@ impl Source {
             filled +=
                 fill(&mut stream.reader, &mut buffer.bytes[filled..goal]).map_err(|error| origin.unreadable(error))?;
             stream.ended = filled < goal;
-            origin.check_encoding(&buffer.bytes[..filled])?;
             match rows_end(&buffer.bytes[..filled], layout, origin.offset == 0) {
                 None if filled > MAX_LINE_BYTES => return Err(origin.too_long(buffer.bytes, 0)),
                 _ if stream.ended => break filled,
@@ -296,7 +241,8 @@ impl Source {
 
     /// How many lines of a regular file end before an offset.
     pub fn count_lines(&self, end: u64) -> io::Result<u64> {
-        let Progress::Regular { file, .. } = &self.progress else { return Err(io::ErrorKind::NotSeekable.into()) };
+        let Progress::Regular { rows, .. } = &self.progress else { return Err(io::ErrorKind::NotSeekable.into()) };
+        let (file, end) = (&rows.file, rows.start + end);
         let mut buffer = vec![0; self.chunk_bytes.max(OVERLAP)];
         let mut lines = 0;
         for offset in (0..end).step_by(buffer.len()) {
@@ -309,16 +255,8 @@ impl Source {
 }
 
 /// Where the last whole row of a text ends.
-fn rows_end(text: &[u8], layout: &Layout, at_start: bool) -> Option<usize> {
-    match layout.syntax {
-        Syntax::JsonArrays | Syntax::JsonObjects => json::rows_end(text, at_start),
-        Syntax::Quoted if memchr(b'"', text).is_some() => {
-            let delimiter = memmem::Finder::new(&layout.delimiter);
-            let row_end = |&start: &usize| Some(start + quoted_row(&text[start..], &delimiter)? + 1);
-            std::iter::successors(row_end(&0), row_end).last()
-        }
-        _ => memrchr(b'\n', text).map(|newline| newline + 1),
-    }
+pub(super) fn rows_end(text: &[u8], layout: &Layout, at_start: bool) -> Option<usize> {
+    if layout.syntax.is_json_array() { json::rows_end(text, at_start) } else { Splitter::new(layout).rows_end(text) }
 }
 
 fn count_lines(text: &[u8]) -> u64 {

@@ -1,17 +1,17 @@
-//! Reads the rows of one JSON array.
+//! Reads the rows of one JSON array, or of JSON Lines.
 //!
 //! The text of a row is cut into a list of values first, and then read by the shapes of the columns, so the keys of an
 //! object may come in any order. Neither step recurses, which a general JSON parser would do on a long list.
 
 use std::borrow::Cow;
 
-use memchr::memchr2;
+use memchr::{memchr, memchr2};
 
 use super::batch::Columns;
 use super::lines::BadField;
 use super::values::Unexpected;
 use crate::scalar::quote;
-use crate::{FieldKind, Layout, Problem, flat};
+use crate::{FieldKind, Layout, Problem, Syntax, flat};
 
 /// What was expected at an offset.
 type Parsed<T> = Result<T, (usize, String)>;
@@ -28,11 +28,26 @@ struct Item {
 /// The state of one chunk, which starts at the start of the file or after a row.
 pub(super) struct JsonParser<'a> {
     layout: &'a Layout,
+    chunk: &'a [u8],
+    /// The part of it that the next row must end in.
     text: &'a [u8],
     at_start: bool,
     /// Whether the bracket that ends the array has been read.
     pub is_closed: bool,
     items: Vec<Item>,
+    /// The item of each column.
+    columns: Vec<usize>,
+}
+
+/// Where the first row of a text is, and its keys, if it is an object.
+pub(super) fn first_keys(layout: &Layout, text: &[u8]) -> Option<(usize, Vec<String>)> {
+    let (mut parser, mut at) = (JsonParser::new(layout, text, true), 0);
+    if layout.syntax.is_json_array() && !parser.eat(&mut at, b'[') {
+        return None;
+    }
+    parser.cut(at).ok().filter(|_| parser.bytes(0) == b"{")?;
+    let keys = parser.parts(0).step_by(2).map(|key| Some(String::from_utf8_lossy(&parser.string(key).ok()?).into()));
+    Some((parser.blanks(at), keys.collect::<Option<_>>()?))
 }
 
 /// Where the last row ends that is whole in a chunk.
@@ -67,24 +82,36 @@ fn string_end(text: &[u8], start: usize) -> Option<usize> {
 
 impl<'a> JsonParser<'a> {
     pub fn new(layout: &'a Layout, text: &'a [u8], at_start: bool) -> Self {
-        Self { layout, text, at_start, is_closed: false, items: Vec::new() }
+        Self { layout, chunk: text, text, at_start, is_closed: false, items: Vec::new(), columns: Vec::new() }
     }
 
-    /// Parses rows from an offset while there is room, and returns where it stopped.
-    pub fn parse(&mut self, mut at: usize, columns: &mut Columns) -> Result<usize, BadField> {
-        while at < self.text.len() && columns.room() > 0 {
-            at = self.row(at, columns).map_err(|(at, expected)| self.blame(at, expected))?;
+    /// Replaces the rows of the columns with those from an offset on that fit, and returns where it stopped.
+    pub fn fill(&mut self, mut at: usize, columns: &mut Columns) -> Result<usize, BadField> {
+        columns.clear();
+        while at < self.chunk.len() && columns.room() > 0 {
+            self.items.clear();
+            let end = if self.layout.syntax == Syntax::JsonLines { self.next_line(at) } else { self.next_element(at) };
+            at = end.map_err(|(at, expected)| self.blame(at, expected))?;
+            if !self.items.is_empty() {
+                self.store(columns).map_err(|(at, expected)| self.blame_value(at, expected))?;
+            }
         }
         Ok(at)
     }
 
+    /// Tells a null in place of a column from other faults.
+    fn blame_value(&self, at: usize, expected: String) -> BadField {
+        let is_null = |&item: &usize| self.items[item].start as usize == at && self.bytes(item) == b"null";
+        match self.columns.iter().position(is_null) {
+            Some(field) => BadField::at(self.text, at, Problem::Null { field }),
+            None => self.blame(at, expected),
+        }
+    }
+
     pub fn blame(&self, at: usize, expected: String) -> BadField {
         let found = self.text[at..].split(|&byte| byte == b'\n').next().filter(|_| at < self.text.len());
-        BadField::at(
-            self.text,
-            at,
-            Problem::Json { expected, found: found.map_or("the end of the file".into(), quote) },
-        )
+        let end = if self.layout.syntax == Syntax::JsonLines { "the end of the line" } else { "the end of the file" };
+        BadField::at(self.text, at, Problem::Json { expected, found: found.map_or(end.into(), quote) })
     }
 
     fn blanks(&self, at: usize) -> usize {
@@ -98,7 +125,19 @@ impl<'a> JsonParser<'a> {
         found
     }
 
-    fn row(&mut self, mut at: usize, columns: &mut Columns) -> Parsed<usize> {
+    /// Cuts the row of a line, unless that is blank, and returns where the next begins.
+    fn next_line(&mut self, mut at: usize) -> Parsed<usize> {
+        let end = memchr(b'\n', &self.chunk[at..]).map_or(self.chunk.len(), |length| at + length);
+        self.text = &self.chunk[..end];
+        if self.blanks(at) < end {
+            at = self.cut(at)?;
+        }
+        at = self.blanks(at);
+        if at < end { Err((at, "one row on each line".into())) } else { Ok(self.chunk.len().min(end + 1)) }
+    }
+
+    /// Cuts the next row of the array, unless that ends, and returns where it stopped.
+    fn next_element(&mut self, mut at: usize) -> Parsed<usize> {
         let is_first = std::mem::take(&mut self.at_start);
         if is_first && !self.eat(&mut at, b'[') {
             return Err((at, "`[`, and then the rows".into()));
@@ -110,28 +149,32 @@ impl<'a> JsonParser<'a> {
         if !is_first && !self.eat(&mut at, b',') {
             return Err((at, "`,` or `]`".into()));
         }
-        at = self.cut(at)?;
+        self.cut(at)
+    }
+
+    /// Adds the row that has been cut.
+    fn store(&mut self, columns: &mut Columns) -> Parsed<()> {
         if !(self.layout.fields.is_empty() && self.bytes(0) == b"null") {
-            let mut fields = Vec::new();
+            let mut fields = std::mem::take(&mut self.columns);
             self.fields(0, &self.layout.names, &mut fields)?;
-            for (column, (&item, &kind)) in fields.iter().zip(&self.layout.fields).enumerate() {
+            self.columns = fields;
+            for (column, (&item, &kind)) in self.columns.iter().zip(&self.layout.fields).enumerate() {
                 let first = columns.made.len();
                 match kind {
-                    FieldKind::Symbol => columns.made.extend_from_slice(&self.string(item)?),
+                    FieldKind::Symbol => columns.made.extend_from_slice(&self.symbol(item)?),
                     _ => self.flatten(item, kind, &mut columns.made)?,
                 }
                 columns.spare(column)[0] = columns.take_value(kind, first);
             }
         }
         columns.advance(1);
-        Ok(at)
+        Ok(())
     }
 
     /// Lists the items of the value at an offset, and returns where it ends.
     fn cut(&mut self, mut at: usize) -> Parsed<usize> {
         // The arrays and objects around the next item, each with how many items it has so far.
         let mut open: Vec<(u32, u32)> = Vec::new();
-        self.items.clear();
         loop {
             let (start, index) = (self.blanks(at), self.items.len() as u32);
             let is_word = |byte: &&u8| byte.is_ascii_alphanumeric() || b"+-.".contains(byte);
@@ -175,10 +218,15 @@ impl<'a> JsonParser<'a> {
         Err((self.items[item].start as usize, what.into()))
     }
 
+    /// The elements of an array, or the keys and values of an object.
+    fn parts(&self, item: usize) -> impl Iterator<Item = usize> {
+        let parts = std::iter::successors(Some(item + 1), |&part| self.items.get(part).map(|it| it.next as usize));
+        parts.take_while(move |&part| part < self.items[item].next as usize)
+    }
+
     /// Puts the item of each field of an array or an object in `fields`.
     fn fields(&self, item: usize, names: &[String], fields: &mut Vec<usize>) -> Parsed<()> {
-        let parts = std::iter::successors(Some(item + 1), |&part| self.items.get(part).map(|it| it.next as usize));
-        let parts = parts.take_while(|&part| part < self.items[item].next as usize);
+        let parts = self.parts(item);
         fields.clear();
         if self.bytes(item) == b"[" {
             fields.extend(parts);
@@ -188,6 +236,7 @@ impl<'a> JsonParser<'a> {
                 let name = self.string(key)?;
                 match names.iter().position(|known| *known.as_bytes() == *name) {
                     Some(field) if fields[field] == 0 => fields[field] = key + 1,
+                    None if self.layout.habits.is_lenient => {}
                     _ => return self.expected(key, format!("each of the keys {} once", names.join(", "))),
                 }
             }
@@ -206,7 +255,7 @@ impl<'a> JsonParser<'a> {
         let (mut next, mut waiting, mut fields) = (Some((item, kind)), Vec::new(), Vec::new());
         while let Some((item, kind)) = next.take().or_else(|| waiting.pop()) {
             match kind {
-                FieldKind::Symbol => flat::push_text(&self.string(item)?, out),
+                FieldKind::Symbol => flat::push_text(&self.symbol(item)?, out),
                 FieldKind::Nested(shape) if self.layout.shapes[shape].is_record => {
                     let (is_nil, variant) = (self.bytes(item) == b"null", &self.layout.shapes[shape].variants[0]);
                     flat::push_variant((!is_nil).then_some(0), out);
@@ -222,7 +271,8 @@ impl<'a> JsonParser<'a> {
                 }
                 // JSON has no numbers for an infinity or a NaN, so those are strings.
                 FieldKind::Float | FieldKind::Number | FieldKind::Unsigned => {
-                    let is_string = kind == FieldKind::Float && self.bytes(item)[0] == b'"';
+                    let may_be_string = kind == FieldKind::Float || self.layout.habits.is_lenient;
+                    let is_string = may_be_string && self.bytes(item)[0] == b'"';
                     let text = if is_string { self.string(item)? } else { self.bytes(item).into() };
                     match self.layout.number(kind, &text) {
                         Ok(word) => flat::push_word(word, out),
@@ -232,6 +282,14 @@ impl<'a> JsonParser<'a> {
             }
         }
         Ok(())
+    }
+
+    /// A string, or the text of a number or of a truth value.
+    fn symbol(&self, item: usize) -> Parsed<Cow<'a, [u8]>> {
+        match self.bytes(item) {
+            text @ ([b'0'..=b'9' | b'-', ..] | b"true" | b"false") if self.layout.habits.is_lenient => Ok(text.into()),
+            _ => self.string(item),
+        }
     }
 
     fn string(&self, item: usize) -> Parsed<Cow<'a, [u8]>> {

@@ -3,14 +3,13 @@
 use std::borrow::Cow;
 use std::ops::Range;
 
-use memchr::{memchr, memmem};
-
 use super::batch::Columns;
+use super::fields::Splitter;
 use crate::scalar::quote;
-use crate::{FieldKind, Layout, Problem, Syntax};
+use crate::{Doubt, FieldKind, Layout, Problem, Syntax};
 
 /// A problem, and its place in the text.
-#[derive(Debug)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub(super) struct BadField {
     pub line_start: usize,
     pub start: usize,
@@ -19,14 +18,15 @@ pub(super) struct BadField {
 
 impl BadField {
     /// A problem at any place in a text.
-    pub fn at(text: &[u8], start: usize, problem: Problem) -> Self {
-        Self { line_start: memchr::memrchr(b'\n', &text[..start]).map_or(0, |newline| newline + 1), start, problem }
+    pub fn at(text: &[u8], start: usize, problem: impl Into<Problem>) -> Self {
+        let line_start = memchr::memrchr(b'\n', &text[..start]).map_or(0, |newline| newline + 1);
+        Self { line_start, start, problem: problem.into() }
     }
 }
 
 pub(super) struct LineParser<'a> {
     layout: &'a Layout,
-    delimiter: memmem::Finder<'a>,
+    splitter: Splitter<'a>,
     /// For each field that a line must have, the columns that take it.
     takers: Vec<Vec<usize>>,
 }
@@ -35,50 +35,80 @@ impl<'a> LineParser<'a> {
     pub fn new(layout: &'a Layout) -> Self {
         let mut takers = vec![Vec::new(); layout.width()];
         (0..layout.fields.len()).for_each(|column| takers[layout.source(column)].push(column));
-        Self { layout, delimiter: memmem::Finder::new(&layout.delimiter), takers }
+        Self { layout, splitter: Splitter::new(layout), takers }
     }
 
-    /// Parses the rows in a range of the text while there is room, and returns where it stopped.
+    /// Parses the rows that start in a range of the text while there is room, and returns where it stopped.
     pub fn parse(&self, text: &[u8], rows: Range<usize>, columns: &mut Columns) -> Result<usize, BadField> {
-        let (mut start, text) = (rows.start, &text[..rows.end]);
+        let (mut start, habits) = (rows.start, &self.layout.habits);
         while start < rows.end && columns.room() > 0 {
-            let length = match self.layout.syntax {
-                Syntax::Quoted => quoted_row(&text[start..], &self.delimiter),
-                _ => memchr(b'\n', &text[start..]),
-            };
-            let newline = length.map_or(rows.end, |length| start + length);
+            let newline = self.splitter.row_length(&text[start..]).map_or(text.len(), |length| start + length);
             let end = newline - usize::from(text[start..newline].ends_with(b"\r"));
-            self.parse_row(&text[..end], start, columns)?;
-            start = rows.end.min(newline + 1);
+            let line = self.splitter.trim_end(&text[start..end]);
+            let is_no_row = || self.splitter.is_blank(line) || self.splitter.is_comment(line);
+            let text_so_far = &text[..start + line.len()];
+            if habits.skips_lines && is_no_row() {
+                self.doubt_skipping(text_so_far, start, columns);
+            } else {
+                match self.parse_row(text_so_far, start, columns) {
+                    Ok(()) => columns.advance(1),
+                    Err(_) if habits.is_lenient && is_no_row() => self.doubt_skipping(text_so_far, start, columns),
+                    Err(bad) => return Err(bad),
+                }
+            }
+            start = text.len().min(newline + 1);
         }
         Ok(start)
     }
 
-    /// Parses `text[line_start..]`.
+    /// Notes a line that is left out though it may be meant as a row: as it stands, or but for its `#`.
+    fn doubt_skipping(&self, text: &[u8], line_start: usize, columns: &mut Columns) {
+        let line = &text[line_start..];
+        if columns.doubt.is_some() || self.takers.len() > 1 && self.splitter.is_blank(line) {
+            return;
+        }
+        let is_marked = matches!(line, [b'#', b'0'..=b'9', ..]);
+        if self.parse_row(text, line_start + usize::from(is_marked), columns).is_ok() {
+            columns.doubt = Some(BadField::at(text, line_start, Doubt::SkippedRow(quote(line))));
+        }
+    }
+
+    /// Parses `text[line_start..]` into the next row of the columns.
     fn parse_row(&self, text: &[u8], line_start: usize, columns: &mut Columns) -> Result<(), BadField> {
         let (mut start, width) = (line_start, self.takers.len());
         if start == text.len() && !matches!(self.layout.fields[..], [] | [FieldKind::Symbol]) {
             return Err(BadField { line_start, start, problem: Problem::Blank });
         }
+        // The likely cause of a bad value in a line of the wrong length is that length.
+        let mut bad_value = None;
         for (field, takers) in self.takers.iter().enumerate() {
+            start += self.splitter.padding(&text[start..]);
             let blame = |problem| BadField::at(text, start, problem);
             let rest = &text[start..];
             let (value, length) = self.field(field, rest, columns).map_err(blame)?;
-            // This comes before the value, because the likely cause of both is a wrong delimiter.
             if length == rest.len() && field + 1 < width {
                 let problem =
                     Problem::TooFewFields { text: quote(&text[line_start..]), found: field + 1, expected: width };
                 return Err(BadField::at(text, text.len(), problem));
             }
-            let place = matches!(value, Cow::Borrowed(_)).then(|| start + usize::from(value.len() < length));
-            takers.iter().try_for_each(|&column| self.layout.store(column, &value, place, columns)).map_err(blame)?;
+            let place = match value {
+                Cow::Borrowed(value) => Some(value.as_ptr().addr() - text.as_ptr().addr()),
+                Cow::Owned(_) => None,
+            };
+            let stored = takers.iter().try_for_each(|&column| self.layout.store(column, &value, place, columns));
+            bad_value = bad_value.or(stored.err().map(blame));
             start += length + self.layout.delimiter.len();
         }
-        if start <= text.len() && width > 0 && self.layout.sources.is_none() {
-            columns.surplus.get_or_insert((line_start, start));
+        let surplus = text.get(start..).filter(|_| width > 0);
+        if self.layout.habits.width.is_some() {
+            if surplus.is_some_and(|surplus| !self.splitter.is_blank(surplus)) {
+                let problem = Problem::TooManyFields { text: quote(&text[line_start..]), expected: width };
+                return Err(BadField::at(text, start, problem));
+            }
+        } else if surplus.is_some() && self.layout.sources.is_none() && bad_value.is_none() {
+            columns.doubt.get_or_insert_with(|| BadField::at(text, start, Doubt::Surplus(width)));
         }
-        columns.advance(1);
-        Ok(())
+        bad_value.map_or(Ok(()), Err)
     }
 
     /// The text of the field that starts the rest of a row, and how many bytes it takes there.
@@ -88,22 +118,21 @@ impl<'a> LineParser<'a> {
         rest: &'t [u8],
         columns: &mut Columns,
     ) -> Result<(Cow<'t, [u8]>, usize), Problem> {
-        let (delimiter, is_quoted) = (&self.layout.delimiter[..], self.layout.syntax == Syntax::Quoted);
-        let ends_at = |length: &usize| *length == rest.len() || rest[*length..].starts_with(delimiter);
+        let (layout, splitter, is_quoted) = (self.layout, &self.splitter, self.layout.syntax == Syntax::Quoted);
         if is_quoted && rest.starts_with(b"\"") {
-            let length =
-                quoted_length(rest).filter(ends_at).ok_or_else(|| Problem::Quotes { field, value: quote(rest) })?;
-            return Ok((undouble(&rest[1..length - 1]), length));
+            return splitter.quoted(rest).ok_or_else(|| Problem::Quotes { field, value: quote(rest) });
         }
-        let length = if is_quoted || !delimiter.contains(&b',') {
-            self.delimiter.find(rest).unwrap_or(rest.len())
-        } else {
-            let value = self.value_length(field, rest, columns).filter(ends_at);
-            value
-                .or_else(|| self.bracketed_length(rest))
-                .ok_or_else(|| Problem::Brackets { field, value: quote(rest) })?
+        let has_brackets = !is_quoted && layout.delimiter.contains(&b',');
+        let splits_values = has_brackets || layout.habits.skips_lines && layout.delimiter != b"\t";
+        let value = splits_values.then(|| self.value_length(field, rest, columns)).flatten();
+        let length = match value.and_then(|length| splitter.field_end(rest, length)) {
+            Some(length) => length,
+            None if has_brackets => {
+                self.bracketed_length(rest).ok_or_else(|| Problem::Brackets { field, value: quote(rest) })?
+            }
+            None => splitter.find(rest).unwrap_or(rest.len()),
         };
-        Ok((Cow::Borrowed(&rest[..length]), length))
+        Ok((Cow::Borrowed(splitter.trim_end(&rest[..length])), length))
     }
 
     /// The length of the record or the branch in a field that should hold one. Its commas do not split it.
@@ -127,41 +156,5 @@ impl<'a> LineParser<'a> {
             }
         }
         (depth == 0).then_some(rest.len())
-    }
-}
-
-/// The length of the quoted field that a text starts with, quotes included, if it is closed.
-fn quoted_length(text: &[u8]) -> Option<usize> {
-    let mut length = 0;
-    while text.get(length) == Some(&b'"') {
-        length += 2 + memchr(b'"', &text[length + 1..])?;
-    }
-    Some(length)
-}
-
-fn undouble(text: &[u8]) -> Cow<'_, [u8]> {
-    if memchr(b'"', text).is_none() {
-        return Cow::Borrowed(text);
-    }
-    let mut is_first = false;
-    let is_kept = |&byte: &u8| {
-        is_first = byte == b'"' && !is_first;
-        !is_first
-    };
-    text.iter().copied().filter(is_kept).collect()
-}
-
-/// Where the newline is that ends the first row of a text with quoted fields, if the text has it.
-pub(super) fn quoted_row(text: &[u8], delimiter: &memmem::Finder) -> Option<usize> {
-    let (mut start, mut newline) = (0, memchr(b'\n', text)?);
-    loop {
-        start += quoted_length(&text[start..])?;
-        if start > newline {
-            newline = start + memchr(b'\n', &text[start..])?;
-        }
-        match delimiter.find(&text[start..newline]) {
-            Some(length) => start += length + delimiter.needle().len(),
-            None => return Some(newline),
-        }
     }
 }

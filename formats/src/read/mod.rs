@@ -7,6 +7,9 @@
 
 mod batch;
 mod chunks;
+mod decode;
+mod fields;
+mod guess;
 mod json;
 mod lines;
 mod separators;
@@ -23,7 +26,10 @@ use parking_lot::Mutex;
 
 pub use batch::Batch;
 use batch::Columns;
-use chunks::{Chunk, ChunkBuffer, Source};
+use chunks::{Chunk, ChunkBuffer, Origin, Source};
+pub use decode::HEAD_BYTES;
+use decode::Text;
+pub use guess::{Custom, Hints};
 use json::JsonParser;
 use lines::{BadField, LineParser};
 use windows::WindowParser;
@@ -53,7 +59,9 @@ pub struct TextFile {
     source: Source,
     stopped: AtomicBool,
     first_fault: Mutex<Option<Fault>>,
-    first_surplus: Mutex<Option<Fault>>,
+    /// The doubts about its form, and the first about a later line.
+    doubts: Vec<BadLine>,
+    first_doubt: Mutex<Option<Fault>>,
 }
 
 /// Why a thread stopped before the end of the file.
@@ -69,6 +77,22 @@ struct Fault {
 }
 
 impl Fault {
+    /// `count_lines` says how many lines end before an offset.
+    fn locate(
+        self,
+        path: &Path,
+        count_lines: impl FnOnce(u64) -> std::io::Result<u64>,
+    ) -> std::result::Result<BadLine, IoError> {
+        let unreadable = |source| IoError::new("read", path, source);
+        match self.cause {
+            Cause::Io(source) => Err(unreadable(source)),
+            Cause::Line { lines_before, bytes_before, problem } => {
+                let line = lines_before.map_or_else(|| count_lines(self.offset), Ok).map_err(unreadable)? + 1;
+                Ok(BadLine { path: path.to_owned(), line, column: bytes_before + 1, problem })
+            }
+        }
+    }
+
     fn keep_if_earlier(self, first: &Mutex<Option<Fault>>) {
         let mut first = first.lock();
         if first.as_ref().is_none_or(|first| self.offset < first.offset) {
@@ -91,32 +115,79 @@ enum Cause {
 /// The memory for each byte of a chunk.
 fn growth(layout: &Layout) -> usize {
     match layout.syntax {
-        Syntax::JsonArrays | Syntax::JsonObjects if layout.has_shapes() => 2 * GROWTH,
-        Syntax::JsonArrays | Syntax::JsonObjects => GROWTH,
+        syntax if syntax.is_json() => GROWTH * if layout.has_shapes() { 2 } else { 1 },
         _ if layout.has_shapes() => GROWTH,
-        Syntax::Quoted => 3,
-        Syntax::Plain | Syntax::Cells => 1,
+        Syntax::Quoted if layout.has_symbols() => 3,
+        _ => 1,
+    }
+}
+
+/// The parsers of delimited text: the fast one where it will, and else the general one.
+struct Parser<'a> {
+    windows: WindowParser<'a>,
+    lines: LineParser<'a>,
+}
+
+impl<'a> Parser<'a> {
+    fn new(layout: &'a Layout) -> Self {
+        Self { windows: WindowParser::new(layout), lines: LineParser::new(layout) }
+    }
+
+    /// Replaces the rows of the columns with those from an offset on that fit, and returns where it stopped.
+    fn fill(&mut self, text: &[u8], mut at: usize, columns: &mut Columns) -> std::result::Result<usize, BadField> {
+        columns.clear();
+        while at < text.len() && columns.room() > 0 {
+            let end = windows::window_end(text, at);
+            at = self
+                .windows
+                .parse(text, at..end, columns)
+                .map_or_else(|| self.lines.parse(text, at..end, columns), Ok)?;
+        }
+        Ok(at)
     }
 }
 
 impl TextFile {
-    /// Opens a file, a pipe or a device, or with no path standard input. A thread holds about `chunk_bytes` of it.
-    pub fn open(path: Option<&Path>, layout: Layout, chunk_bytes: usize) -> std::result::Result<Self, IoError> {
+    /// The most that opening one holds for a moment: its head, twice transcoded, and a trial batch.
+    pub const OPENING_BYTES: usize = 6 * HEAD_BYTES;
+
+    /// Opens a file, a pipe or a device, or with no path standard input, and settles its form. A thread holds about
+    /// `chunk_bytes` of it.
+    pub fn open(
+        path: Option<&Path>,
+        layout: Layout,
+        hints: &Hints,
+        chunk_bytes: usize,
+    ) -> std::result::Result<Self, ReadError> {
+        /// A large budget then allows the window of 8 MiB that the usual levels of zstd stay within.
+        const CHUNKS_IN_WINDOW: usize = 16;
         let name = path.unwrap_or(Path::new("standard input"));
-        let source = Source::open(path, layout.syntax, chunk_bytes / growth(&layout));
-        let source = source.map_err(|source| IoError::new("open", name, source))?;
-        let (stopped, first_fault, first_surplus) = Default::default();
-        Ok(Self { path: name.to_owned(), layout, source, stopped, first_fault, first_surplus })
+        let text = Text::open(path, CHUNKS_IN_WINDOW * chunk_bytes).map_err(|it| IoError::new("open", name, it))?;
+        let (text, form) = guess::settle(text, layout, hints).map_err(|it| IoError::new("read", name, it))?;
+        let locate = |bad: BadField| Origin::START.place(&text.head, bad).locate(name, |_| Ok(0));
+        let guess::Form { layout, start, doubts } = match form {
+            Ok(form) => form,
+            Err(bad) => return Err(ReadError::Line(locate(bad)?)),
+        };
+        let doubts = doubts.into_iter().map(locate).collect::<std::result::Result<_, _>>()?;
+        let source = Source::new(text, start, &layout, chunk_bytes / growth(&layout));
+        let (stopped, first_fault, first_doubt) = Default::default();
+        Ok(Self { path: name.to_owned(), layout, source, stopped, first_fault, doubts, first_doubt })
+    }
+
+    /// The layout that it was found to have.
+    pub fn layout(&self) -> &Layout {
+        &self.layout
     }
 
     /// The size of the text, if that is known.
     pub fn size(&self) -> Option<u64> {
-        self.source.size()
+        self.source.size
     }
 
     /// The memory that it holds besides that of the threads.
     pub fn bytes(&self) -> usize {
-        self.source.bytes()
+        self.source.bytes
     }
 
     /// Reads chunks until none is left, and hands their rows over, at most `batch_rows` at a time.
@@ -139,10 +210,7 @@ impl TextFile {
         let fixed_bytes = Columns::bytes(arity, batch_rows) + WindowParser::BYTES;
         consumer.reserve(fixed_bytes).map_err(Stop::Consumer)?;
         let mut columns = Columns::new(arity, batch_rows);
-        let mut windows = WindowParser::new(&self.layout);
-        let lines = LineParser::new(&self.layout);
-        let mut bytes = Vec::new();
-        let mut met_surplus = false;
+        let (mut parser, mut bytes, mut has_doubted) = (Parser::new(&self.layout), Vec::new(), false);
         while !self.stopped.load(Ordering::Relaxed) {
             let buffer = ChunkBuffer {
                 bytes: &mut bytes,
@@ -152,34 +220,22 @@ impl TextFile {
                 break;
             };
             let (text, syntax) = (&bytes[range], self.layout.syntax);
+            let (text, foreign_line) = self.split_at_foreign_line(text, origin);
             let mut json = JsonParser::new(&self.layout, text, origin.offset == 0);
-            if !syntax.is_json() && !self.layout.delimiter.contains(&b'\r') {
-                origin.check_line_ends(text)?;
-            }
-            let mut at = if origin.offset == 0 { self.preamble(text) } else { 0 };
+            let has_header = origin.offset == 0 && self.layout.headers && !syntax.is_json();
+            let mut at = if has_header { memchr::memchr(b'\n', text).map_or(text.len(), |end| end + 1) } else { 0 };
             while at < text.len() {
-                columns.clear();
-                while at < text.len() && columns.room() > 0 {
-                    let parsed = match syntax {
-                        Syntax::Plain => {
-                            let end = windows::window_end(text, at);
-                            windows
-                                .parse(text, at..end, &mut columns)
-                                .map_or_else(|| lines.parse(text, at..end, &mut columns), Ok)
-                        }
-                        _ if syntax.is_json() => json.parse(at, &mut columns),
-                        _ => lines.parse(text, at..text.len(), &mut columns),
-                    };
-                    at = parsed.map_err(|bad| origin.blame(text, bad))?;
-                }
-                if let Some((line_start, start)) = columns.surplus.filter(|_| !met_surplus) {
-                    met_surplus = true;
-                    let surplus = BadField { line_start, start, problem: Problem::Surplus(arity) };
-                    origin.place(text, surplus).keep_if_earlier(&self.first_surplus);
+                let parsed =
+                    if syntax.is_json() { json.fill(at, &mut columns) } else { parser.fill(text, at, &mut columns) };
+                at = parsed.map_err(|bad| origin.blame(text, bad))?;
+                if let Some(doubt) = columns.doubt.take().filter(|_| !has_doubted) {
+                    has_doubted = true;
+                    origin.place(text, doubt).keep_if_earlier(&self.first_doubt);
                 }
                 consumer.consume(&Batch::new(text, &columns)).map_err(Stop::Consumer)?;
             }
-            if ends_stream && syntax.is_json() && !json.is_closed {
+            foreign_line.map_or(Ok(()), Err)?;
+            if ends_stream && syntax.is_json_array() && !json.is_closed {
                 return Err(origin.blame(text, json.blame(text.len(), "an array of rows, up to its `]`".into())));
             }
             next_fault.map_or(Ok(()), Err)?;
@@ -187,36 +243,23 @@ impl TextFile {
         Ok(())
     }
 
-    /// How many bytes at the start of the file are no rows.
-    fn preamble(&self, text: &[u8]) -> usize {
-        const BYTE_ORDER_MARK: &[u8] = "\u{feff}".as_bytes();
-        if self.layout.headers && !self.layout.syntax.is_json() {
-            memchr::memchr(b'\n', text).map_or(text.len(), |newline| newline + 1)
-        } else if text.starts_with(BYTE_ORDER_MARK) {
-            BYTE_ORDER_MARK.len()
-        } else {
-            0
-        }
+    /// The rows of a chunk before the first that should be UTF-8 and is not, and the fault of that one.
+    fn split_at_foreign_line<'t>(&self, text: &'t [u8], origin: Origin) -> (&'t [u8], Option<Stop>) {
+        let Some(Err(error)) = self.layout.habits.is_utf8.then(|| str::from_utf8(text)) else { return (text, None) };
+        let mut bad = BadField::at(text, error.valid_up_to(), Problem::Blank);
+        let line = text[bad.line_start..].split(|&byte| byte == b'\n').next().unwrap_or_default();
+        bad.problem = Problem::NotUtf8(crate::scalar::quote(line));
+        let end = chunks::rows_end(&text[..bad.start], &self.layout, origin.offset == 0).unwrap_or(0);
+        (&text[..end], Some(origin.blame(text, bad)))
     }
 
-    /// Reports the first fault of the file, once every thread is done. With none, gives the first line that had surplus
-    /// fields, if any did.
-    pub fn finish(self) -> std::result::Result<Option<BadLine>, ReadError> {
-        match self.first_fault.lock().take() {
-            Some(fault) => Err(ReadError::Line(self.locate(fault)?)),
-            None => Ok(self.first_surplus.lock().take().map(|surplus| self.locate(surplus)).transpose()?),
+    /// Reports the first fault of the file, once every thread is done. With none, gives the lines that raise a doubt.
+    pub fn finish(mut self) -> std::result::Result<Vec<BadLine>, ReadError> {
+        let locate = |fault: Fault| fault.locate(&self.path, |offset| self.source.count_lines(offset));
+        if let Some(fault) = self.first_fault.into_inner() {
+            return Err(ReadError::Line(locate(fault)?));
         }
-    }
-
-    fn locate(&self, Fault { offset, cause }: Fault) -> std::result::Result<BadLine, IoError> {
-        let unreadable = |source| IoError::new("read", &self.path, source);
-        match cause {
-            Cause::Io(source) => Err(unreadable(source)),
-            Cause::Line { lines_before, bytes_before, problem } => {
-                let lines_before = lines_before.map_or_else(|| self.source.count_lines(offset), Ok);
-                let line = lines_before.map_err(unreadable)? + 1;
-                Ok(BadLine { path: self.path.clone(), line, column: bytes_before + 1, problem })
-            }
-        }
+        self.doubts.extend(self.first_doubt.into_inner().map(locate).transpose()?);
+        Ok(self.doubts)
     }
 }

@@ -5,10 +5,11 @@ use std::path::Path;
 use draupnir_cursors::Result;
 use rusqlite::limits::Limit;
 use rusqlite::types::ValueRef;
-use rusqlite::{ErrorCode, OpenFlags};
+use rusqlite::{Connection, ErrorCode, OpenFlags};
 
-use super::Consumer;
 use super::batch::{Batch, Columns};
+use super::{Consumer, Custom};
+use crate::names::match_columns;
 use crate::sqlite::{CACHE_BYTES, identifier, open};
 use crate::{IoError, Layout, Problem, ReadError, scalar};
 
@@ -19,8 +20,8 @@ enum Stop {
     Consumer(draupnir_cursors::Error),
     Database(rusqlite::Error),
     Row(u64, Problem),
-    Width(usize),
-    Cut,
+    /// Why the table cannot be read at all.
+    Table(String),
 }
 
 impl From<rusqlite::Error> for Stop {
@@ -29,33 +30,49 @@ impl From<rusqlite::Error> for Stop {
     }
 }
 
-/// Hands over all rows, with their columns taken by position. No value may be over `longest` bytes. The outer error is the consumer's own.
+/// Hands over all rows. No value may be over `longest` bytes. The outer error is the consumer's own.
+///
+/// [`Custom::Exact`] takes the columns by position, and `NULL` as the empty text. [`Custom::Facts`] does so with columns
+/// whose names do not match. With any other, the only table of a database is read, whatever it is called.
 pub fn read_table(
     path: &Path,
-    name: &str,
+    (name, custom): (&str, Custom),
     layout: &Layout,
     longest: usize,
     consumer: &mut dyn Consumer,
 ) -> Result<std::result::Result<(), ReadError>> {
     let unreadable = |cause: String| IoError::new("read", path, std::io::Error::other(cause)).into();
-    Ok(Err(match read(path, name, layout, longest, consumer) {
+    Ok(Err(match read(path, (name, custom), layout, longest, consumer) {
         Ok(()) => return Ok(Ok(())),
         Err(Stop::Consumer(error)) => return Err(error),
         Err(Stop::Database(error)) if error.sqlite_error_code() == Some(ErrorCode::TooBig) => {
             unreadable(format!("a value is longer than the {longest} bytes that the memory budget allows"))
         }
-        Err(Stop::Cut) => unreadable("the file ends in the middle of a page".into()),
+        Err(Stop::Table(cause)) => unreadable(cause),
         Err(Stop::Database(error)) => unreadable(error.to_string()),
-        Err(Stop::Width(found)) => {
-            unreadable(format!("the table `{name}` has only {found} of {} columns", layout.width()))
-        }
         Err(Stop::Row(row, problem)) => ReadError::Row { path: path.to_owned(), row, problem },
     }))
 }
 
+/// The table to read when none has the name. Those that start with `_` are behind the views of an output.
+fn only_table(connection: &Connection, name: &str, custom: Custom) -> std::result::Result<String, Stop> {
+    let query = "SELECT name FROM sqlite_schema WHERE type IN ('table', 'view') \
+                 AND name NOT GLOB '_*' AND name NOT GLOB 'sqlite_*' ORDER BY name LIMIT 12";
+    let names: Vec<String> =
+        connection.prepare(query)?.query_map([], |row| row.get(0))?.collect::<rusqlite::Result<_>>()?;
+    match &names[..] {
+        [only] if custom == Custom::Other => Ok(only.clone()),
+        [] => Err(Stop::Table(format!("it has no table `{name}`"))),
+        _ => Err(Stop::Table(format!(
+            "it has no table `{name}`, but `{}`; `name` on `.input` picks one",
+            names.join("`, `")
+        ))),
+    }
+}
+
 fn read(
     path: &Path,
-    name: &str,
+    (name, custom): (&str, Custom),
     layout: &Layout,
     longest: usize,
     consumer: &mut dyn Consumer,
@@ -67,15 +84,23 @@ fn read(
     // SQLite would fill the rest of that page with zeros.
     let page_bytes: u32 = connection.pragma_query_value(None, "page_size", |row| row.get(0))?;
     if path.metadata().is_ok_and(|file| file.len() % u64::from(page_bytes) != 0) {
-        return Err(Stop::Cut);
+        return Err(Stop::Table("the file ends in the middle of a page".into()));
     }
+    let named = "SELECT 1 FROM pragma_table_info(?)";
+    let name = if connection.prepare(named)?.exists([name])? { name } else { &only_table(&connection, name, custom)? };
     let mut statement = connection.prepare(&format!("SELECT * FROM {}", identifier(name)))?;
-    if statement.column_count() < layout.width() {
-        return Err(Stop::Width(statement.column_count()));
+    let found: Vec<String> = statement.column_names().map(String::from).collect();
+    let sources = match match_columns(&layout.names, &found) {
+        _ if layout.sources.is_some() || custom == Custom::Exact => layout.sources.clone(),
+        Err(problem) if custom != Custom::Facts => {
+            return Err(Stop::Table(format!("in the table `{name}`, {problem}")));
+        }
+        fields => fields.ok(),
+    };
+    let layout = &Layout { sources, ..layout.clone() };
+    if found.len() < layout.width() {
+        return Err(Stop::Table(format!("the table `{name}` has only {} of {} columns", found.len(), layout.width())));
     }
-    let found: Vec<String> = statement.column_names().into_iter().map(String::from).collect();
-    let by_name = layout.sources.is_none().then(|| crate::names::match_columns(&layout.names, &found).ok()).flatten();
-    let layout = &Layout { sources: by_name.or(layout.sources.clone()), ..layout.clone() };
     let (mut rows, mut columns) = (statement.query([])?, Columns::new(layout.fields.len(), BATCH.0));
     let (mut count, mut digits) = (0, Vec::new());
     loop {
@@ -88,7 +113,8 @@ fn read(
             for column in 0..layout.fields.len() {
                 digits.clear();
                 let text = match row.get_ref(layout.source(column))? {
-                    ValueRef::Null => &[][..],
+                    ValueRef::Null if custom == Custom::Exact => &[][..],
+                    ValueRef::Null => return Err(Stop::Row(count, Problem::Null { field: layout.source(column) })),
                     ValueRef::Text(text) | ValueRef::Blob(text) => text,
                     ValueRef::Integer(value) => {
                         scalar::print_number(value, &mut digits);

@@ -15,10 +15,10 @@ impl Layout {
     /// The word of a whole field that is a number of some kind.
     #[inline]
     pub(super) fn number(&self, kind: FieldKind, text: &[u8]) -> Result<Word, Invalid> {
-        let word = match kind {
-            FieldKind::Unsigned => scalar::unsigned_field(text),
-            FieldKind::Float => scalar::float_field(text),
-            _ => scalar::number_field(text),
+        let word = match scalar::field(kind, text) {
+            Err(cause) => scalar::untidy_field(kind, text, cause, &self.habits),
+            Ok(_) if self.habits.has_decimal_comma && text.contains(&b'.') => Err(Invalid::Grouped),
+            word => word,
         };
         if self.is_narrow { scalar::narrow(word, kind) } else { word }
     }

@@ -1,7 +1,7 @@
 //! The fast parser: finds all separators of a few kilobytes at once, then converts one column at a time.
 //!
-//! It takes windows whose lines all have the same number of fields, with a delimiter of one byte. It declines any
-//! other window and any that has a bad field, and leaves those to the general parser.
+//! It takes windows whose lines all have the same number of fields, with a delimiter of one byte and no quotes, comments
+//! or padding. It declines any other window and any that has a bad field, and leaves those to the general parser.
 
 use std::ops::Range;
 
@@ -9,9 +9,10 @@ use draupnir_cursors::{Word, word};
 use memchr::{memchr, memchr2, memrchr};
 
 use super::batch::{Columns, place};
+use super::lines::BadField;
 use super::separators;
 use crate::scalar::{self, plain_decimal};
-use crate::{FieldKind, Layout};
+use crate::{Doubt, FieldKind, Layout, Syntax};
 
 /// A window, its separators and its values stay in a first-level cache of 32 KiB.
 const WINDOW: usize = 8 << 10;
@@ -62,8 +63,9 @@ impl<'a> WindowParser<'a> {
             }
         }
         let arity = self.layout.fields.len();
-        if (1..width).contains(&arity) && self.layout.sources.is_none() {
-            columns.surplus.get_or_insert((base, base + usize::from(self.starts[arity])));
+        if (1..width).contains(&arity) && self.layout.sources.is_none() && self.layout.habits.width.is_none() {
+            let (start, problem) = (base + usize::from(self.starts[arity]), Doubt::Surplus(arity).into());
+            columns.doubt.get_or_insert(BadField { line_start: base, start, problem });
         }
         columns.advance(rows);
         Some(base + usize::from(self.starts[rows * width]))
@@ -75,7 +77,13 @@ impl<'a> WindowParser<'a> {
         if window.len() > WINDOW || !window.ends_with(b"\n") || matches!(delimiter, b'\r' | b'\n') {
             return None;
         }
-        if delimiter == b',' && memchr2(b'[', b']', window).is_some() {
+        let (habits, has) = (&self.layout.habits, |byte: u8| memchr(byte, window).is_some());
+        let is_untidy = match self.layout.syntax {
+            Syntax::Quoted => has(b'"'),
+            _ => delimiter == b',' && memchr2(b'[', b']', window).is_some(),
+        };
+        let is_padded = habits.is_padded && self.layout.has_symbols() && has(b' ') || habits.is_spaced && has(b'\t');
+        if is_untidy || is_padded || habits.has_decimal_comma {
             return None;
         }
         let (fields, lines) = separators::find(window, delimiter, &mut self.starts[1..]);
@@ -83,7 +91,14 @@ impl<'a> WindowParser<'a> {
         // If every `width`th separator is a newline, none is left over to be anywhere else.
         let mut line_ends = self.starts[width..=fields].iter().step_by(width);
         let regular = width * lines == fields && line_ends.all(|&end| window[usize::from(end) - 1] == b'\n');
-        (regular && width >= self.layout.width()).then_some((width, lines))
+        let is_wide_enough = width == self.layout.width() || width > self.layout.width() && habits.width.is_none();
+        let starts = |step: usize| self.starts[..fields].iter().step_by(step).map(|&at| window[usize::from(at)]);
+        // A number refuses all of these itself.
+        let is_checked = self.layout.kind_of_field(0).is_some_and(|kind| kind != FieldKind::Symbol);
+        let may_skip = |byte: u8| byte == b'#' || byte == delimiter || byte.is_ascii_whitespace();
+        let skips = habits.skips_lines && !is_checked && starts(width).any(may_skip);
+        let has_gaps = || habits.is_spaced && starts(1).any(|byte| byte.is_ascii_whitespace());
+        (regular && is_wide_enough && !skips && !has_gaps()).then_some((width, lines))
     }
 }
 
@@ -142,17 +157,25 @@ mod tests {
             _ => (0..90usize).prop_map(|length| "é".repeat(length)).boxed(),
         };
         let odd = ["", "-", "+7", " 7", "7 ", "1:", "/1", "0x1f", "1\t2", "1\n2", "\r", "[1,2]", "9223372036854775808"];
+        let odd = [&odd[..], &["#", "# a", "#a", "\"a\"", "\"7\"", "a b", " ", "3.0"]].concat();
         let long = ["-9223372036854775808", "18446744073709551616", "000000000000000000001", "12345678x", "1é"];
         prop_oneof![30 => usual, 1 => prop::sample::select([&odd[..], &long].concat()).prop_map(String::from)].boxed()
     }
 
     fn file() -> impl Strategy<Value = (Layout, String)> {
         let kind = prop::sample::select(&[FieldKind::Number, FieldKind::Unsigned, FieldKind::Float, FieldKind::Symbol]);
-        let delimiter = prop::sample::select(&["\t", ",", "-"]);
+        let delimiter = prop::sample::select(&["\t", ",", "-", " "]);
         let newline = prop::sample::select(&["\n", "\r\n", "\tsurplus\n"]);
-        (prop::collection::vec(kind, 0..5), delimiter, newline).prop_flat_map(|(fields, delimiter, newline)| {
+        let form = (prop::collection::vec(kind, 0..5), delimiter, newline, any::<[bool; 3]>());
+        form.prop_flat_map(|(fields, delimiter, newline, [is_guessed, is_quoted, is_padded])| {
             let row: Vec<_> = fields.iter().map(|&kind| field(kind)).collect();
-            let layout = Layout::plain(fields, delimiter);
+            let mut layout = Layout::plain(fields, delimiter);
+            layout.syntax = if is_quoted { Syntax::Quoted } else { Syntax::Plain };
+            if is_guessed && !layout.fields.is_empty() {
+                let (is_spaced, width) = (delimiter == " ", Some(layout.fields.len()));
+                layout.habits =
+                    crate::Habits { is_lenient: true, skips_lines: true, is_padded, is_spaced, width, ..layout.habits };
+            }
             prop::collection::vec(row, 1..10).prop_map(move |rows| {
                 (layout.clone(), rows.iter().map(|row| row.join(delimiter) + newline).collect::<String>())
             })
@@ -168,7 +191,7 @@ mod tests {
             let (mut fast, mut general) = (Columns::new(arity, room), Columns::new(arity, room));
             if let Some(end) = WindowParser::new(&layout).parse(text, 0..text.len(), &mut fast) {
                 prop_assert_eq!(LineParser::new(&layout).parse(text, 0..text.len(), &mut general).ok(), Some(end));
-                prop_assert_eq!(fast.surplus, general.surplus);
+                prop_assert_eq!(&fast.doubt, &general.doubt);
                 let (fast, general) = (Batch::new(text, &fast), Batch::new(text, &general));
                 prop_assert_eq!(fast.rows(), general.rows());
                 for column in 0..arity {

@@ -3,6 +3,7 @@
 mod float;
 mod integer;
 mod print;
+mod untidy;
 
 use draupnir_cursors::{Word, word};
 
@@ -11,6 +12,7 @@ pub(crate) use integer::plain_decimal;
 pub use integer::{number_prefix, unsigned_prefix};
 pub use print::{print_float, print_number, print_unsigned, quote};
 pub(crate) use print::{print_float_digits, print_narrow_float};
+pub(crate) use untidy::{is_null, untidy_field};
 
 use crate::FieldKind;
 
@@ -21,6 +23,12 @@ pub enum Invalid {
     Syntax,
     /// It has the form of a float, where an integer is wanted.
     Fraction,
+    /// It is empty, or a word for a missing value.
+    Missing,
+    /// It has a separator that may be that of thousands or a decimal point.
+    Grouped,
+    /// It has an exponent where an integer is wanted, so it may have been rounded.
+    Exponent,
     /// It is too large, or so near to zero that it would become zero.
     Range,
     /// The same, where numbers have 32 bits.
@@ -35,6 +43,9 @@ impl Invalid {
             (Self::Syntax, FieldKind::Unsigned) => "is not an unsigned number",
             (Self::Syntax, FieldKind::Float) => "is not a float",
             (Self::Fraction, _) => "is not an integer",
+            (Self::Missing, _) => "is a missing value, and a relation has none",
+            (Self::Grouped, _) => "is ambiguous: its separator may mark thousands or decimals",
+            (Self::Exponent, _) => "has an exponent, so digits may have been lost",
             (Self::Range, FieldKind::Number) => "is outside the range of a 64-bit number",
             (Self::Range, FieldKind::Unsigned) => "is outside the range of a 64-bit unsigned number",
             (Self::Range, FieldKind::Float) => "is outside the range of a 64-bit float",
@@ -47,7 +58,8 @@ impl Invalid {
 
     /// What the text should have been.
     pub(crate) fn expected(self, kind: FieldKind) -> &'static str {
-        let fault = self.describe(kind);
+        let is_of_form = matches!(self, Self::Missing | Self::Grouped | Self::Exponent);
+        let fault = if is_of_form { Self::Syntax } else { self }.describe(kind);
         fault.strip_prefix("is not ").or(fault.strip_prefix("is outside the range of ")).unwrap_or(fault)
     }
 }
@@ -65,6 +77,16 @@ pub fn narrow(word: Result<Word, Invalid>, kind: FieldKind) -> Result<Word, Inva
         _ => i32::try_from(word::to_number(word)).is_ok().then_some(word),
     };
     narrowed.ok_or(Invalid::NarrowRange)
+}
+
+/// The word of a whole field that is a number of some kind.
+#[inline]
+pub(crate) fn field(kind: FieldKind, text: &[u8]) -> Result<Word, Invalid> {
+    match kind {
+        FieldKind::Unsigned => unsigned_field(text),
+        FieldKind::Float => float_field(text),
+        _ => number_field(text),
+    }
 }
 
 /// The word of a whole `number` field.

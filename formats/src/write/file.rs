@@ -6,24 +6,12 @@ use std::fs::{self, File};
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
-use flate2::Compression;
-use flate2::write::GzEncoder;
 use tempfile::{NamedTempFile, TempPath};
 
 use super::target::{Target, open_stream};
 #[cfg(target_os = "linux")]
 use super::unnamed::Unnamed;
 use crate::IoError;
-
-/// What [`compress`] holds besides its result.
-pub const COMPRESSOR_BYTES: usize = 384 << 10;
-
-/// Some bytes as one gzip member. A file may have any number, so threads can compress side by side.
-pub fn compress(bytes: &[u8]) -> io::Result<Vec<u8>> {
-    let mut encoder = GzEncoder::new(Vec::new(), Compression::default());
-    encoder.write_all(bytes)?;
-    encoder.finish()
-}
 
 /// An output that is being written.
 pub struct OutputFile {

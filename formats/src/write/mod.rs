@@ -1,6 +1,8 @@
 //! Writes rows, to files that appear whole or not at all.
 
+mod compress;
 mod file;
+mod losses;
 mod rows;
 #[cfg(feature = "sqlite")]
 pub(crate) mod table;
@@ -8,6 +10,7 @@ mod target;
 #[cfg(target_os = "linux")]
 mod unnamed;
 
-pub use file::{COMPRESSOR_BYTES, OutputFile, StagedFile, compress};
+pub use compress::Compression;
+pub use file::{OutputFile, StagedFile};
 pub use rows::JSON_SEPARATOR;
 pub use target::Target;

@@ -19,7 +19,9 @@ impl Layout {
 
     /// Appends the line that names the columns, if this layout has one.
     pub fn print_header(&self, out: &mut Vec<u8>) {
-        if self.headers && matches!(self.syntax, Syntax::Plain | Syntax::Quoted) {
+        // An empty line would be the tuple of a relation with no columns.
+        let would_be_row = self.fields.is_empty() && self.habits.quotes_sparingly;
+        if self.headers && matches!(self.syntax, Syntax::Plain | Syntax::Quoted) && !would_be_row {
             out.extend(self.names.iter().map(String::as_bytes).collect::<Vec<_>>().join(&self.delimiter[..]));
             out.push(b'\n');
         }
@@ -34,7 +36,7 @@ impl Layout {
         mut bytes: impl FnMut() -> &'a [u8],
         out: &mut Vec<u8>,
     ) {
-        if self.syntax != Syntax::Plain {
+        if self.syntax != Syntax::Plain || self.habits.guards_formulas {
             let fields = self.fields.iter().zip(columns);
             let fields =
                 fields.map(|(&kind, column)| (kind, column[row], if kind.has_bytes() { bytes() } else { &[] }));
@@ -60,7 +62,8 @@ impl Layout {
 
     fn print_other_row(&self, fields: &mut dyn Iterator<Item = (usize, (FieldKind, Word, &[u8]))>, out: &mut Vec<u8>) {
         match self.syntax {
-            Syntax::Quoted if self.fields.is_empty() => out.extend_from_slice(b"()"),
+            Syntax::Plain | Syntax::Quoted if self.fields.is_empty() => out.extend_from_slice(b"()"),
+            Syntax::JsonLines => out.push(b'{'),
             Syntax::JsonArrays | Syntax::JsonObjects => {
                 out.extend_from_slice(JSON_SEPARATOR);
                 out.push(self.json_brackets()[0]);
@@ -78,7 +81,7 @@ impl Layout {
                     let length = (out.len() - start - 4) as u32;
                     out[start..start + 4].copy_from_slice(&length.to_le_bytes());
                 }
-                Syntax::JsonArrays | Syntax::JsonObjects => {
+                Syntax::JsonArrays | Syntax::JsonObjects | Syntax::JsonLines => {
                     self.print_json_key(field, &self.names[field], out);
                     match kind {
                         FieldKind::Symbol => print_json_string(bytes, out),
@@ -89,14 +92,26 @@ impl Layout {
                 Syntax::Plain | Syntax::Quoted => {
                     out.extend_from_slice(if field == 0 { &[] } else { &self.delimiter });
                     let start = out.len();
+                    if self.habits.guards_formulas && kind == FieldKind::Symbol && is_formula(bytes) {
+                        out.push(b'\'');
+                    }
                     self.print_field(kind, word, bytes, out);
-                    if !is_number {
+                    let is_quoted = || !self.habits.quotes_sparingly || self.needs_quotes(&out[start..]);
+                    if self.syntax == Syntax::Quoted && !is_number && is_quoted() {
                         enclose(start, out);
                     }
                 }
             }
         }
-        out.push(if self.syntax.is_json() { self.json_brackets()[1] } else { b'\n' });
+        out.extend(self.syntax.is_json().then(|| self.json_brackets()[1]));
+        out.extend((!self.syntax.is_json_array()).then_some(b'\n'));
+    }
+
+    /// Whether a field would be cut, trimmed, skipped or decoded by a reader that guesses, unless it is in quotes.
+    pub(crate) fn needs_quotes(&self, field: &[u8]) -> bool {
+        let is_special = |byte: &u8| matches!(byte, ..b' ' | b'"') || self.delimiter.contains(byte);
+        matches!(field, [] | [b' ' | b'#', ..] | [.., b' ' | b',' | b';' | b'|'] | [0xef, 0xbb, 0xbf, ..])
+            || field.iter().any(is_special)
     }
 
     fn print_field(&self, kind: FieldKind, word: Word, bytes: &[u8], out: &mut Vec<u8>) {
@@ -171,12 +186,12 @@ impl Layout {
     }
 
     fn json_brackets(&self) -> &'static [u8; 2] {
-        if self.syntax == Syntax::JsonObjects { b"{}" } else { b"[]" }
+        if self.syntax == Syntax::JsonArrays { b"[]" } else { b"{}" }
     }
 
     fn print_json_key(&self, field: usize, name: &str, out: &mut Vec<u8>) {
         out.extend_from_slice(if field == 0 { b"" } else { b", " });
-        if self.syntax == Syntax::JsonObjects {
+        if self.syntax != Syntax::JsonArrays {
             print_json_string(name.as_bytes(), out);
             out.extend_from_slice(b": ");
         }
@@ -210,6 +225,11 @@ impl Layout {
             }
         }
     }
+}
+
+/// Whether a spreadsheet may run a cell. Some skip white space first.
+fn is_formula(text: &[u8]) -> bool {
+    matches!(text, [b'\t' | b'\r' | b'\n', ..]) || matches!(text.trim_ascii_start(), [b'=' | b'+' | b'-' | b'@', ..])
 }
 
 /// Puts the end of a text in quotes, and doubles those in it.

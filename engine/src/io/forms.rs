@@ -1,0 +1,83 @@
+//! Which format a file has: the one that its directive gives, or else the one that its name stands for.
+
+use std::path::Path;
+
+use draupnir_datalog::program::{Format, Io, Origin, Place};
+use draupnir_formats::{Compression, Custom, Hints};
+
+use super::targets::output_path;
+use crate::Options;
+
+/// In the order in which an input is sought.
+pub(super) const EXTENSIONS: [(&str, Format); 15] = [
+    ("facts", Format::Facts),
+    ("tsv", Format::Tsv),
+    ("csv", Format::Csv),
+    ("parquet", Format::Parquet),
+    ("pq", Format::Parquet),
+    ("arrow", Format::Arrow),
+    ("arrows", Format::Arrow),
+    ("feather", Format::Arrow),
+    ("ipc", Format::Arrow),
+    ("jsonl", Format::JsonLines),
+    ("ndjson", Format::JsonLines),
+    ("json", Format::JsonObjects),
+    ("sqlite", Format::Sqlite),
+    ("sqlite3", Format::Sqlite),
+    ("db", Format::Sqlite),
+];
+
+/// What may follow the extension of a text.
+pub(super) const COMPRESSIONS: [(&str, Compression); 3] =
+    [("gz", Compression::Gzip), ("zst", Compression::Zstd), ("zstd", Compression::Zstd)];
+
+/// What the name of a file says, in any letter case.
+pub(super) fn named_form(path: &Path) -> (Option<Format>, Option<Compression>) {
+    fn look_up<T: Copy>(table: &[(&str, T)], path: &Path) -> Option<T> {
+        let extension = path.extension()?;
+        table.iter().find(|(known, _)| extension.eq_ignore_ascii_case(known)).map(|&(_, meaning)| meaning)
+    }
+    let compression = look_up(&COMPRESSIONS, path);
+    let stem = path.file_stem().filter(|_| compression.is_some()).map_or(path, Path::new);
+    (look_up(&EXTENSIONS, stem), compression)
+}
+
+/// How an output is written.
+#[derive(Clone, Copy)]
+pub(crate) struct Form {
+    pub format: Format,
+    pub compression: Option<Compression>,
+}
+
+impl Form {
+    pub fn of_output(io: &Io, options: &Options) -> Self {
+        let Some(path) = output_path(io, options) else {
+            let is_framed = options.output_folder().is_none() && io.origin != Origin::Caller;
+            return Self { format: io.format.filter(|_| !is_framed).unwrap_or(Format::Facts), compression: None };
+        };
+        let (named, compression) = if options.exact_files { (None, None) } else { named_form(&path) };
+        // Programs for Soufflé give these names to its own text.
+        let named = named.filter(|named| io.origin == Origin::Caller || !matches!(named, Format::Csv | Format::Tsv));
+        let format = io.format.or(named).unwrap_or(Format::Facts);
+        let compression = compression.or(io.compress.then_some(Compression::Gzip)).filter(|_| format.is_text());
+        Self { format, compression }
+    }
+}
+
+/// The format of one file of an input, and how much of its form is guessed.
+pub(super) fn of_input(io: &Io, path: Option<&Path>, options: &Options) -> (Format, Hints) {
+    let named = path.filter(|_| !options.exact_files).and_then(|path| named_form(path).0);
+    let custom = match io.format.or(named) {
+        Some(Format::Csv) => Custom::Csv,
+        Some(Format::Tsv) => Custom::Tsv,
+        Some(Format::JsonLines | Format::Parquet | Format::Arrow) => Custom::Other,
+        _ if options.exact_files || io.format == Some(Format::Facts) => Custom::Exact,
+        Some(Format::Facts) => Custom::Facts,
+        Some(Format::Sqlite) if io.format.is_some() && io.origin != Origin::Caller => Custom::Facts,
+        None if io.place == Place::Standard && io.origin != Origin::Caller => Custom::Facts,
+        _ => Custom::Other,
+    };
+    let (has_delimiter, encoding) = (io.delimiter.is_some(), io.encoding.clone());
+    let hints = Hints { custom, has_delimiter, headers: io.headers, is_quoted: io.is_quoted, encoding };
+    (io.format.or(named).unwrap_or(Format::Facts), hints)
+}

@@ -1,0 +1,80 @@
+//! Puts the files that a caller names in the place of a program's directives.
+
+use std::borrow::Cow;
+use std::collections::HashSet;
+use std::path::{Path, PathBuf};
+
+use draupnir_datalog::closest;
+use draupnir_datalog::program::{Format, Io, Origin, Place, Program, Relation, RelationId};
+
+use super::forms::named_form;
+use crate::{Diagnostic, Error, ErrorKind, Options, Severity};
+
+/// Names of relations, each with a path or `-`.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Redirections {
+    pub inputs: Vec<(String, PathBuf)>,
+    pub outputs: Vec<(String, PathBuf)>,
+}
+
+/// The program as it runs under the options.
+pub(crate) fn redirect<'p>(original: &'p Program, options: &Options) -> Result<Cow<'p, Program>, Error> {
+    let (mut program, mut replaced) = (Cow::Borrowed(original), HashSet::new());
+    let Redirections { inputs, outputs } = &options.redirections;
+    for ((name, path), is_input) in inputs.iter().map(|it| (it, true)).chain(outputs.iter().map(|it| (it, false))) {
+        let id = find(original, name, is_input)?;
+        let (declared, relation) = (&original.relations[id], &mut program.to_mut().relations[id]);
+        let (written, directives) = if is_input {
+            (&declared.inputs, &mut relation.inputs)
+        } else {
+            (&declared.outputs, &mut relation.outputs)
+        };
+        if replaced.insert((id, is_input)) {
+            directives.clear();
+        }
+        directives.push(directive(declared, written.first(), path)?);
+    }
+    let readers = program.relations.iter().flat_map(|it| &it.inputs).filter(|io| io.place == Place::Standard);
+    if readers.clone().count() > 1 && readers.clone().any(|io| io.origin == Origin::Caller) {
+        return Err(Error::new(ErrorKind::BadOption, "only one input can be read from standard input"));
+    }
+    Ok(program)
+}
+
+fn find(program: &Program, name: &str, is_input: bool) -> Result<RelationId, Error> {
+    let Some(id) = program.relations.iter().position(|relation| relation.name == name) else {
+        let meant = closest(name, program.relations.iter().map(|relation| relation.name.as_str()));
+        let message = format!("the program has no relation `{name}` to {}", if is_input { "read" } else { "write" });
+        let hint = meant.map(|meant| format!("did you mean `{meant}`?"));
+        return Err(Error::from_diagnostics(
+            ErrorKind::BadOption,
+            [Diagnostic::new(Severity::Error, message, None, hint)],
+        ));
+    };
+    let fault = match &program.relations[id].traits {
+        traits if traits.is_inline => "is `inline`, so it has no tuples to read or write",
+        traits if traits.delta_of.is_some() && is_input => "is a `debug_delta`, and takes no input",
+        _ => return Ok(id),
+    };
+    Err(Error::new(ErrorKind::BadOption, format!("`{name}` {fault}")))
+}
+
+/// It keeps the parameters of the one that was `written`, unless the name stands for another format than that one's.
+fn directive(relation: &Relation, written: Option<&Io>, path: &Path) -> Result<Io, Error> {
+    let place = match path.to_str() {
+        Some("-") => Place::Standard,
+        Some(name) => Place::File(name.to_owned()),
+        None => return Err(Error::new(ErrorKind::BadOption, format!("the path {} is not UTF-8", path.display()))),
+    };
+    let bare = Io::new(place.clone(), Origin::Caller, relation.name.clone(), relation.span);
+    let Some(written) = written else { return Ok(bare) };
+    let is_delimited = |format: Format| matches!(format, Format::Facts | Format::Csv | Format::Tsv);
+    let old = written.format.or(written.place.path().and_then(|path| named_form(&path).0)).unwrap_or(Format::Facts);
+    let format = match named_form(path).0 {
+        None if old != Format::Sqlite || place != Place::Standard => written.format,
+        Some(new) if new.extension() == old.extension() => written.format,
+        Some(new) if is_delimited(new) && is_delimited(old) => None,
+        _ => return Ok(Io { span: written.span, ..bare }),
+    };
+    Ok(Io { place, origin: Origin::Caller, format, compress: false, ..written.clone() })
+}

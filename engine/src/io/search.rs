@@ -1,0 +1,66 @@
+//! Finds the files of an input: by the name of its relation, or by a glob.
+
+use std::io::{self, ErrorKind};
+use std::path::{Path, PathBuf};
+
+use draupnir_datalog::program::{Io, Origin};
+use draupnir_formats::IoError;
+use glob::{MatchOptions, Pattern};
+
+use super::forms::{COMPRESSIONS, EXTENSIONS};
+use super::{is_uri, path_in};
+use crate::Options;
+
+/// The files to read, of which there is at least one. Where nothing was found, that is the one whose absence to report.
+pub(crate) struct Found {
+    pub files: Vec<PathBuf>,
+    /// Those that could have been meant instead.
+    pub passed_over: Vec<PathBuf>,
+}
+
+/// `name` is that of the directive's place.
+pub(crate) fn input_files(io: &Io, name: &str, options: &Options) -> Result<Found, IoError> {
+    let (folder, path) = (options.fact_folder(), path_in(options.fact_folder(), io, name));
+    let (mut files, mut passed_over) = (Vec::new(), Vec::new());
+    let is_sought = !options.exact_files && !is_uri(io, name);
+    if is_sought && io.origin == Origin::Default {
+        let mut present = usual_names(io).map(|name| folder.join(name)).filter(|path| is_there(path));
+        files.extend(present.next());
+        passed_over.extend(present);
+    } else if is_sought && name.contains(['*', '?', '[']) && !is_there(&path) {
+        let folder = Pattern::escape(&folder.to_string_lossy());
+        let pattern = path_in(Path::new(&folder), io, name);
+        files = expand(&pattern.to_string_lossy()).map_err(|source| IoError {
+            action: "find",
+            path: path.clone(),
+            source,
+        })?;
+    }
+    files.extend(files.is_empty().then_some(path));
+    Ok(Found { files, passed_over })
+}
+
+/// A broken link counts, so that it is reported and not passed over.
+fn is_there(path: &Path) -> bool {
+    path.symlink_metadata().is_ok()
+}
+
+fn usual_names(io: &Io) -> impl Iterator<Item = String> {
+    let formats = EXTENSIONS.iter().filter(|(_, it)| io.format.is_none_or(|given| given.extension() == it.extension()));
+    formats.flat_map(|(extension, format)| {
+        let plain = format!("{}.{extension}", io.name);
+        let compressed =
+            COMPRESSIONS.iter().filter(|_| format.is_text()).map(|(suffix, _)| format!("{plain}.{suffix}"));
+        [plain.clone()].into_iter().chain(compressed).collect::<Vec<_>>()
+    })
+}
+
+/// The files that match, in the order of their names. As in a shell, only a dot matches a leading dot.
+fn expand(pattern: &str) -> io::Result<Vec<PathBuf>> {
+    let options = MatchOptions { require_literal_leading_dot: true, ..MatchOptions::new() };
+    let paths =
+        glob::glob_with(pattern, options).map_err(|error| io::Error::new(ErrorKind::InvalidInput, error.msg))?;
+    let mut files = paths.collect::<Result<Vec<_>, _>>().map_err(io::Error::other)?;
+    files.retain(|path| !path.is_dir());
+    if files.is_empty() { Err(io::Error::new(ErrorKind::NotFound, "no file matches")) } else { Ok(files) }
+}
