@@ -72,7 +72,7 @@ fn bad_facts_exit_with_one() {
     let folder = Folder::new(CLOSURE).with("bad/edge.facts", "1\t2\n2\tthree\n").with("commas/edge.facts", "1,2\n");
     folder.fails("eval rules.dl", 1, &["cannot open edge.facts", "rules.dl:4:8", "`-F`"]);
     folder.fails("eval rules.dl -F bad", 1, &["edge.facts:2:3", "\"three\"", "not a number", "`to`"]);
-    folder.fails("eval rules.dl -F commas", 1, &["edge.facts:1:", "delimiter"]);
+    folder.fails("souffle rules.dl -F commas", 1, &["edge.facts:1:", "delimiter"]);
 }
 
 #[test]
@@ -85,7 +85,7 @@ fn hints_fit_the_bad_line() {
         ("1\t2\n\n", "every line is a row"),
         ("1\t2\r2\t3\r", "bare CR"),
     ] {
-        let (_, stderr) = Folder::new(CLOSURE).with("edge.facts", facts).run("eval rules.dl", 1);
+        let (_, stderr) = Folder::new(CLOSURE).with("edge.facts", facts).run("souffle rules.dl", 1);
         assert!(stderr.contains(expected) && stderr.contains("edge.facts:"), "{stderr}");
         assert_eq!(stderr.contains("headers"), expected == "headers=true", "{stderr}");
     }

@@ -91,7 +91,7 @@ fn a_database_keeps_its_other_tables_and_is_untouched_by_a_failed_run() {
     let database = Connection::open(folder.0.path().join("all.db")).unwrap();
     let ask = |query: &str| database.query_row(query, [], |row| row.get::<_, String>(0)).unwrap();
     let adults = || ask("SELECT group_concat(name || ':' || share) || (SELECT count(*) FROM some) FROM adult");
-    folder.fails("eval rules.dl", 1, &["no such table: people"]);
+    folder.fails("eval rules.dl", 1, &["no table `people`"]);
     database.execute_batch("CREATE TABLE people (n, a); INSERT INTO people VALUES ('O''Neil', '18')").unwrap();
     for _ in 0..2 {
         assert_eq!(folder.run("eval rules.dl", 0), Default::default());

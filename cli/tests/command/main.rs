@@ -5,7 +5,10 @@ mod demand;
 mod eval;
 mod formats;
 mod functors;
+mod places;
+mod saved;
 mod souffle;
+mod written;
 
 use std::fs;
 use std::process::Command;
@@ -31,7 +34,7 @@ impl Folder {
         Self(tempfile::tempdir().unwrap()).with("rules.dl", rules)
     }
 
-    fn with(self, name: &str, text: &str) -> Self {
+    fn with(self, name: &str, text: impl AsRef<[u8]>) -> Self {
         let path = self.0.path().join(name);
         fs::create_dir_all(path.parent().unwrap()).unwrap();
         fs::write(path, text).unwrap();

@@ -140,6 +140,10 @@ impl Top<'_> {
         // Where one comment is plainly no row, neither are those around it.
         let is_doubtful = self.comments.iter().all(|comment| self.is_row(comment, self.layout));
         let start = self.comments.last().filter(|_| !is_doubtful).map_or(self.sample.start, |last| last.range.end);
+        // This is how Excel is told the delimiter.
+        let directive = [b"sep=", &self.layout.delimiter[..]].concat();
+        let start =
+            self.rows.first().filter(|row| self.sample.line(row) == directive).map_or(start, |row| row.range.end);
         Form { layout: self.layout.clone(), start, doubts: Vec::new() }
     }
 }

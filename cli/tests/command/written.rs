@@ -1,0 +1,79 @@
+//! What is written reads back equal, or else a warning says that it will not.
+
+use crate::Folder;
+
+const TYPES: &str = "
+.type List = [head: symbol, tail: List]
+.type Tree = Leaf {} | Node { label: symbol, weight: float }
+.decl r(s: symbol, n: number, u: unsigned, f: float, l: List, t: Tree)
+.decl one(s: symbol) .decl none(s: symbol) .decl yes() .decl no()
+";
+
+const ROWS: &str = r##"
+one(""). one(" "). one("\t"). one("a\nb"). one("a\r"). one("\"q\""). one("it's \"so\""). one("# no comment"). one("s").
+one("1,5"). one("a;b"). one("\\"). one("é😀"). one("NULL"). one("007"). one("=1+1"). one("'); DROP TABLE r; --").
+r(s, -9223372036854775807 - 1, 18446744073709551615, f, [s, ["]", nil]], $Node(s, f)) :- one(s), f = 0.0 / 0.0.
+r("x", 0, 0, f, nil, $Leaf) :- f = 0.1 ; f = -0.0 ; f = 1.0 / 0.0 ; f = 1.0 / 3.0.
+yes().
+"##;
+
+#[test]
+fn every_format_reads_back_equal() {
+    let folder = Folder::new(&format!("{TYPES}{ROWS}")).with("copy.dl", TYPES);
+    let flags = |flag: &str, file: &str| {
+        ["r", "one", "none", "yes", "no"].map(|name| format!("--{flag} {name}={name}.{file} ")).concat()
+    };
+    let contents = |file: &str| ["r", "one", "none", "yes", "no"].map(|name| folder.lines(&format!("{name}.{file}")));
+    folder.run(&format!("eval rules.dl {}", flags("output", "first.jsonl")), 0);
+    assert_eq!(contents("first.jsonl").map(|lines| lines.len()), [21, 17, 0, 1, 0]);
+    for format in ["csv", "tsv", "jsonl", "json", "sqlite", "csv.gz", "tsv.zst", "jsonl.zst", "json.gz", "CSV"] {
+        assert_eq!(folder.run(&format!("eval rules.dl {}", flags("output", format)), 0).1, "", "{format}");
+        folder.run(&format!("eval copy.dl {} {}", flags("input", format), flags("output", "again.jsonl")), 0);
+        assert_eq!(contents("again.jsonl"), contents("first.jsonl"), "{format}");
+    }
+}
+
+#[test]
+fn plain_text_is_written_as_souffle_writes_it_with_a_warning() {
+    for (value, line, cause) in
+        [(r#""a\tb", nil"#, "a\tb\tnil", "delimiter"), (r#""", ["a,b"]"#, "\t[a,b]", "needs quotes")]
+    {
+        let folder = Folder::new(&format!(".type R = [s: symbol] .decl p(s: symbol, r: R) .output p p({value})."));
+        let (_, stderr) = folder.run("eval rules.dl", 0);
+        assert!(stderr.contains("of `p` will not read back") && stderr.contains(cause), "{stderr}");
+        assert_eq!(folder.lines("p.csv"), [line]);
+    }
+}
+
+#[test]
+fn the_default_output_reads_back_as_an_input() {
+    let declaration = ".decl p(a: symbol, b: symbol)";
+    let folder = Folder::new(&format!(r##"{declaration} .output p p("\"a\"", "b,c"). p("#d", " e"). p("", "")."##));
+    let folder = folder.with("copy.dl", format!("{declaration} .input p .output p"));
+    assert_eq!((folder.run("eval rules.dl", 0).1, folder.run("eval copy.dl -D out", 0).1), Default::default());
+    assert_eq!(folder.lines("out/p.csv"), folder.lines("p.csv"));
+}
+
+#[test]
+fn formulas_are_guarded_on_request() {
+    let folder = Folder::new(r#".decl p(s: symbol, n: number) p("=1+1", -1). p(" @a,", 2). p("a=b", 3)."#);
+    folder.run("eval rules.dl --output p=p.csv", 0);
+    assert_eq!(folder.lines("p.csv"), ["\" @a,\",2", "=1+1,-1", "a=b,3", "s,n"]);
+    folder.run("eval rules.dl --guard-formulas --output p=p.csv --output p=p.facts", 0);
+    assert_eq!(folder.lines("p.csv"), ["\"' @a,\",2", "'=1+1,-1", "a=b,3", "s,n"]);
+    assert_eq!(folder.lines("p.facts"), ["' @a,\t2", "'=1+1\t-1", "a=b\t3"]);
+}
+
+#[test]
+fn a_damaged_compressed_file_is_an_error() {
+    let folder =
+        Folder::new(".decl n(x: number) n(range(0, 100000)).").with("copy.dl", ".decl n(x: number) .printsize n");
+    for (file, kind) in [("n.csv.zst", "zstd"), ("n.csv.gz", "gzip")] {
+        folder.run(&format!("eval rules.dl --output n={file}"), 0);
+        let (path, copy) = (folder.0.path().join(file), format!("eval copy.dl --memory 32M --input n={file}"));
+        assert_eq!(folder.run(&copy, 0).0, "n\t100000\n");
+        let bytes = std::fs::read(&path).unwrap();
+        std::fs::write(&path, &bytes[..bytes.len() - 5]).unwrap();
+        folder.fails(&copy, 1, &[file, kind]);
+    }
+}
