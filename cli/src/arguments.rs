@@ -10,6 +10,7 @@ use draupnir::{ExplainFormat, Options, Settings, WordSize};
 
 use crate::size;
 use crate::souffle::Souffle;
+use crate::view::View;
 
 const EXAMPLES: &str = "\
 Examples:
@@ -76,6 +77,8 @@ pub struct Eval {
     pub jobs: Option<NonZero<usize>>,
     #[command(flatten)]
     pub limits: Limits,
+    #[command(flatten)]
+    pub view: View,
 }
 
 /// Files in place of those that the program names.

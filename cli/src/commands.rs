@@ -10,7 +10,7 @@ use clap_complete::Shell;
 use draupnir::{Diagnostic, ErrorKind, Options, Program, Report};
 
 use crate::arguments::{Arguments, Eval, Explain, Source};
-use crate::console::{LenientStdout, complain};
+use crate::console::{self, LenientStdout, Stdout, complain};
 use crate::signals;
 
 /// Why a command failed.
@@ -51,6 +51,7 @@ pub fn load(source: &Source, options: &Options) -> Result<Program, Failure> {
 }
 
 pub fn eval(arguments: &Eval) -> Result<(), Failure> {
+    console::set_quiet(arguments.view.quiet);
     let options = arguments.limits.apply(arguments.job.options()).interrupt(signals::watch());
     let options = arguments.jobs.iter().fold(options, |options, jobs| options.threads(jobs.get()));
     let options = arguments.files.apply(options).guard_formulas(arguments.guard_formulas);
@@ -60,7 +61,8 @@ pub fn eval(arguments: &Eval) -> Result<(), Failure> {
         let action = || format!("create the output folder {}", folder.display());
         fs::create_dir_all(folder).map_err(|cause| Failure::Io(action(), cause))?;
     }
-    run(&program, &options, folder)?.inspect(|report| warn(report.warnings())).map_or(Ok(()), print_sizes)
+    let report = arguments.view.watch(options, |options| run(&program, options, folder))?;
+    report.inspect(|report| warn(report.warnings())).map_or(Ok(()), print_sizes)
 }
 
 /// The folder that a flag gives, or else a pragma.
@@ -74,7 +76,7 @@ pub fn run(program: &Program, options: &Options, folder: Option<&Path>) -> Resul
         let options = folder.into_iter().fold(options.clone(), Options::output_dir);
         return Ok(Some(program.run_with_stdout(&options, &mut LenientStdout)?));
     }
-    match program.run_with_stdout(&options.clone().outputs_to_stdout(true), &mut io::stdout()) {
+    match program.run_with_stdout(&options.clone().outputs_to_stdout(true), &mut Stdout) {
         // There is no file to write, and the reader has all that it wants.
         Err(error) if is_closed_pipe(&error) => Ok(None),
         outcome => Ok(Some(outcome?)),
@@ -104,7 +106,7 @@ fn is_closed_pipe(error: &draupnir::Error) -> bool {
 }
 
 pub fn warn(warnings: &[Diagnostic]) {
-    for warning in warnings {
+    for warning in warnings.iter().filter(|_| !console::is_quiet()) {
         complain(warning);
         complain(&"");
     }

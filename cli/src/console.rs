@@ -1,17 +1,126 @@
 //! Standard output and standard error, either of which may be closed at any time.
+//!
+//! A terminal may show a *status*: a few lines that are drawn over and over. The cursor rests at their start, so one
+//! code erases them however they have wrapped since, and all else that is printed erases them first.
 
 use std::env;
 use std::fmt::Display;
 use std::io::{self, IsTerminal, Write};
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{LazyLock, Mutex, MutexGuard, PoisonError};
+use std::time::{Duration, Instant};
+
+use rustix::fs::{FileType, fstat};
+
+/// Erase to the end of the screen, and to the end of the line.
+const ERASE_BELOW: &str = "\x1b[J";
+const ERASE_LINE: &str = "\x1b[K";
+
+/// The status stays away for this long after a result, so that it does not flicker between rows.
+const AFTER_RESULTS: Duration = Duration::from_millis(500);
+
+static QUIET: AtomicBool = AtomicBool::new(false);
+
+static SCREEN: Mutex<Screen> = Mutex::new(Screen { has_status: false, is_taken: false, last_result: None });
+
+struct Screen {
+    has_status: bool,
+    /// Whether results may be on their way to it, or a line of them is unfinished.
+    is_taken: bool,
+    last_result: Option<Instant>,
+}
+
+impl Screen {
+    fn lock() -> MutexGuard<'static, Self> {
+        SCREEN.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    fn erase(&mut self) {
+        if std::mem::take(&mut self.has_status) {
+            to_stderr(&format!("\r{ERASE_BELOW}"));
+        }
+    }
+}
+
+fn to_stderr(text: &str) {
+    // There is nowhere left to report a failure to report.
+    let _ = io::stderr().write_all(text.as_bytes());
+}
+
+/// Hides warnings from now on, or shows them.
+pub fn set_quiet(quiet: bool) {
+    QUIET.store(quiet, Ordering::Relaxed);
+}
+
+pub fn is_quiet() -> bool {
+    QUIET.load(Ordering::Relaxed)
+}
 
 /// Prints a diagnostic or an error, whose alternate form has colours.
 pub fn complain(message: &impl Display) {
     let colour = io::stderr().is_terminal()
         && env::var_os("NO_COLOR").is_none_or(|value| value.is_empty())
         && env::var_os("TERM").is_none_or(|name| name != "dumb");
-    let text = if colour { format!("{message:#}\n") } else { format!("{message}\n") };
-    // There is nowhere left to report a failure to report.
-    let _ = io::stderr().write_all(text.as_bytes());
+    let mut screen = Screen::lock();
+    screen.erase();
+    to_stderr(&if colour { format!("{message:#}\n") } else { format!("{message}\n") });
+}
+
+/// Prints a line of a log.
+pub fn log(line: &str) {
+    to_stderr(&format!("{line}\n"));
+}
+
+/// Draws the status, unless results have the terminal. Each line must be narrower than that.
+pub fn show_status(lines: &[String]) {
+    let mut screen = Screen::lock();
+    if screen.is_taken || screen.last_result.is_some_and(|time| time.elapsed() < AFTER_RESULTS) {
+        return;
+    }
+    let up = if lines.len() > 1 { format!("\x1b[{}A", lines.len() - 1) } else { String::new() };
+    to_stderr(&format!("\r{}{ERASE_BELOW}{up}\r", lines.join(&format!("{ERASE_LINE}\r\n"))));
+    screen.has_status = true;
+}
+
+pub fn erase_status() {
+    Screen::lock().erase();
+}
+
+/// Gives up a status that others have since written over.
+pub fn forget_status() {
+    Screen::lock().has_status = false;
+}
+
+/// Standard output, which keeps clear of the status.
+pub struct Stdout;
+
+impl Write for Stdout {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        static IS_TERMINAL: LazyLock<bool> = LazyLock::new(|| io::stdout().is_terminal());
+        static IS_PIPE: LazyLock<bool> = LazyLock::new(|| {
+            let kind = fstat(io::stdout()).map(|found| FileType::from_raw_mode(found.st_mode));
+            matches!(kind, Ok(FileType::Fifo | FileType::Socket))
+        });
+        if !*IS_TERMINAL && !*IS_PIPE {
+            return io::stdout().write(bytes);
+        }
+        // Whoever reads a pipe may print to the terminal at any later time, so the status never comes back.
+        let mut screen = Screen::lock();
+        screen.erase();
+        screen.is_taken = true;
+        drop(screen);
+        let written = io::stdout().write(bytes)?;
+        if *IS_TERMINAL && bytes[..written].ends_with(b"\n") {
+            io::stdout().flush()?;
+            let mut screen = Screen::lock();
+            (screen.is_taken, screen.last_result) = (false, Some(Instant::now()));
+        }
+        Ok(written)
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        io::stdout().flush()
+    }
 }
 
 /// Standard output that discards what nobody reads any more, so that the run goes on to write its files.
@@ -19,11 +128,11 @@ pub struct LenientStdout;
 
 impl Write for LenientStdout {
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
-        unless_closed(io::stdout().write(bytes), bytes.len())
+        unless_closed(Stdout.write(bytes), bytes.len())
     }
 
     fn flush(&mut self) -> io::Result<()> {
-        unless_closed(io::stdout().flush(), ())
+        unless_closed(Stdout.flush(), ())
     }
 }
 

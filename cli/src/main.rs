@@ -7,6 +7,7 @@ mod executable;
 mod signals;
 mod size;
 mod souffle;
+mod view;
 
 use std::env;
 use std::path::Path;

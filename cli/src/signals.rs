@@ -1,8 +1,8 @@
 //! Turns Ctrl-C and SIGTERM into an orderly stop.
 
-use std::sync::atomic::{AtomicU8, Ordering};
+use std::sync::atomic::{AtomicU8, AtomicUsize, Ordering};
 use std::thread;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use draupnir::Interrupt;
 use signal_hook::consts::{SIGINT, SIGTERM, SIGXFSZ};
@@ -11,7 +11,25 @@ use signal_hook::iterator::Signals;
 /// How long a run gets to stop by itself. One that waits for a pipe cannot.
 const GRACE: Duration = Duration::from_secs(1);
 
+/// How much longer the exit waits for a [`Delay`]. The disk may hang too.
+const LONGEST_DELAY: Duration = Duration::from_secs(10);
+
 static STATUS: AtomicU8 = AtomicU8::new(0);
+static DELAYS: AtomicUsize = AtomicUsize::new(0);
+
+/// Keeps the process from being ended in the middle of a file.
+pub struct Delay(());
+
+pub fn delay_exit() -> Delay {
+    DELAYS.fetch_add(1, Ordering::SeqCst);
+    Delay(())
+}
+
+impl Drop for Delay {
+    fn drop(&mut self) {
+        DELAYS.fetch_sub(1, Ordering::SeqCst);
+    }
+}
 
 /// The exit status of a run that was interrupted: 128 plus the signal, as a shell would report it.
 pub fn status() -> u8 {
@@ -28,6 +46,10 @@ pub fn watch() -> Interrupt {
         STATUS.store(128 + signal as u8, Ordering::SeqCst);
         trigger.trigger();
         thread::sleep(GRACE);
+        let deadline = Instant::now() + LONGEST_DELAY;
+        while DELAYS.load(Ordering::SeqCst) > 0 && Instant::now() < deadline {
+            thread::sleep(Duration::from_millis(10));
+        }
         signal_hook::low_level::exit(128 + signal);
     });
     if watcher.is_ok() {

@@ -1,6 +1,8 @@
 //! Lets any backing stand behind any property.
 
-use crate::{Access, Backing, Batch, Cursor, Footprint, Morsel, Property, Result, Sink, Version, Word};
+use std::sync::Weak;
+
+use crate::{Access, Backing, Batch, Cursor, Footprint, Gauge, Morsel, Property, Result, Sink, Version, Word};
 
 /// Receives rows in one backing, and at each commit sorts, groups and coalesces its delta into a second one that has
 /// the properties which the first lacks.
@@ -52,6 +54,10 @@ impl Backing for Adapter {
 
     fn footprint(&self, version: Version) -> Footprint {
         self.organised.footprint(version)
+    }
+
+    fn gauge(&self) -> Option<Weak<dyn Gauge>> {
+        self.organised.gauge()
     }
 
     fn set_next_use(&self, distance: u32) {

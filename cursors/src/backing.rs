@@ -1,5 +1,7 @@
 //! The contract of the structure behind a data operator.
 
+use std::sync::Weak;
+
 use crate::{BATCH, Batch, Columns, Cursor, Morsel, Property, Result, Set, Word};
 
 /// Which rows of a growing data operator a cursor sees.
@@ -29,6 +31,21 @@ pub struct Footprint {
     pub bytes: usize,
     /// Whether some of the data operator is on disk only.
     pub spilled: bool,
+}
+
+/// The bytes of some blocks in memory and on disk. A block may be in both.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Usage {
+    /// In memory.
+    pub memory: usize,
+    /// In the scratch file.
+    pub disk: usize,
+}
+
+/// Tells any thread what the blocks of a backing take, even during a commit.
+pub trait Gauge: Send + Sync {
+    /// What they take now.
+    fn usage(&self) -> Usage;
 }
 
 /// One thread's way into a data operator. Nothing that it takes is visible before the next commit.
@@ -92,6 +109,11 @@ pub trait Backing: Send + Sync {
 
     /// What it takes to keep a version in memory.
     fn footprint(&self, version: Version) -> Footprint;
+
+    /// A gauge that lives as long as its blocks do, if it has any.
+    fn gauge(&self) -> Option<Weak<dyn Gauge>> {
+        None
+    }
 
     /// Says how long it is until the rows are read again. What is needed latest is evicted first.
     fn set_next_use(&self, _distance: u32) {}

@@ -15,7 +15,7 @@ mod set;
 pub mod word;
 
 pub use adapter::Adapter;
-pub use backing::{Access, Backing, Footprint, Sink, Version, push_as_rows};
+pub use backing::{Access, Backing, Footprint, Gauge, Sink, Usage, Version, push_as_rows};
 pub use batch::{BATCH, Batch, Columns};
 pub use cursor::{Consumer, Cursor, End, Morsel, Probes, SetConsumer};
 pub use error::{Error, Result};

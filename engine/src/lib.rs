@@ -31,12 +31,13 @@ mod expr;
 mod fixtures;
 mod foreign;
 mod io;
+mod profile;
 mod schedule;
 #[cfg(feature = "testing")]
 #[doc(hidden)]
 pub mod testing;
 
 pub use api::{
-    Diagnostic, Error, ErrorKind, ExplainFormat, Interrupt, Location, MINIMUM_MEMORY, Options, Program, Report,
-    Settings, Severity, WordSize,
+    Diagnostic, Error, ErrorKind, ExplainFormat, Interrupt, Location, MINIMUM_MEMORY, Monitor, Options, Phase,
+    ProfileFormat, Program, Progress, Report, Settings, Severity, WordSize,
 };

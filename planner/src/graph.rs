@@ -141,6 +141,11 @@ impl Stratum {
         self.once.iter().chain(&self.rounds).chain(inner).chain(self.reviews.iter().flat_map(|review| &review.tasks))
     }
 
+    /// Whether it does more than stand for a loaded flow. Only such strata get a number when they are shown.
+    pub fn has_work(&self) -> bool {
+        self.tasks().next().is_some() || !self.outputs.is_empty()
+    }
+
     /// The strata that run at its barriers. They have no reviews or limits themselves.
     pub fn inner(&self) -> impl Iterator<Item = &Stratum> {
         self.reviews.iter().flat_map(|review| &review.steps).chain(self.limits.iter().flat_map(|limit| &limit.count))

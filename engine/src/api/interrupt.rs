@@ -31,4 +31,8 @@ impl Interrupt {
     pub fn trigger(&self) {
         self.0.store(true, Ordering::Relaxed);
     }
+
+    pub(crate) fn is_triggered(&self) -> bool {
+        self.0.load(Ordering::Relaxed)
+    }
 }

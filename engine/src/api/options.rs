@@ -4,7 +4,7 @@ use std::num::NonZero;
 use std::path::{Path, PathBuf};
 use std::{fs, io, thread};
 
-use super::{Error, ErrorKind, Interrupt, machine};
+use super::{Error, ErrorKind, Interrupt, Monitor, machine};
 use crate::io::Redirections;
 use crate::schedule::Tuning;
 
@@ -32,6 +32,7 @@ pub struct Options {
     temp_dir: Option<PathBuf>,
     pub(crate) max_disk: Option<u64>,
     pub(crate) interrupt: Option<Interrupt>,
+    pub(crate) monitor: Option<Monitor>,
     pub(crate) sorted: bool,
     fact_dir: Option<PathBuf>,
     output_dir: Option<PathBuf>,
@@ -82,6 +83,11 @@ impl Options {
     /// Lets another thread stop the run.
     pub fn interrupt(self, interrupt: Interrupt) -> Self {
         Self { interrupt: Some(interrupt), ..self }
+    }
+
+    /// Lets any thread see the progress of the run, and take its profile.
+    pub fn monitor(self, monitor: Monitor) -> Self {
+        Self { monitor: Some(monitor), ..self }
     }
 
     /// Writes the rows of each output in the order of their values, column by column. Symbols compare by their bytes.

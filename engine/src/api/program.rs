@@ -2,6 +2,7 @@
 
 use std::io::{self, Write};
 use std::path::Path;
+use std::sync::Arc;
 use std::{fmt, fs};
 
 use draupnir_datalog::{self as datalog, Files, Sources, limits};
@@ -30,7 +31,7 @@ pub enum ExplainFormat {
 #[derive(Clone)]
 pub struct Program {
     checked: datalog::program::Program,
-    sources: Sources,
+    sources: Arc<Sources>,
     warnings: Vec<Diagnostic>,
 }
 
@@ -85,7 +86,7 @@ impl Program {
         checked.iter().for_each(|checked| check_patterns(checked, &mut found));
         let diagnostics = found.iter().map(|diagnostic| Diagnostic::in_program(diagnostic, &sources)).collect();
         match checked {
-            Some(checked) => Ok(Self { checked, sources, warnings: diagnostics }),
+            Some(checked) => Ok(Self { checked, sources: Arc::new(sources), warnings: diagnostics }),
             None => Err(Error::from_diagnostics(ErrorKind::BadProgram, diagnostics)),
         }
     }
@@ -159,10 +160,13 @@ impl Program {
     /// # Ok::<(), draupnir::Error>(())
     /// ```
     pub fn run_with_stdout(&self, options: &Options, stdout: &mut (dyn Write + Send)) -> Result<Report, Error> {
-        let options = self.resolve(options)?;
-        let program = &*redirect(&self.checked, &options)?;
-        check_outputs(program, &self.sources, &options)?;
-        schedule::run(program, &self.sources, &options, stdout)
+        let recorder = options.monitor.as_ref().map(|it| it.recorder(&self.sources, options.interrupt.clone()));
+        recorder.unwrap_or_default().watch(|recorder| {
+            let options = self.resolve(options)?;
+            let program = &*redirect(&self.checked, &options)?;
+            check_outputs(program, &self.sources, &options)?;
+            schedule::run(program, &self.sources, &options, recorder, stdout)
+        })
     }
 
     fn resolve(&self, options: &Options) -> Result<Options, Error> {

@@ -9,6 +9,7 @@ use super::{BatchPool, generate, intersect, lookup, records, union};
 use crate::dictionary::{Dictionary, Workbench};
 use crate::expr::{Context, Evaluator, Warnings};
 use crate::foreign::Functors;
+use crate::profile::{Counted, Meter, Recorder};
 
 pub(super) type Cursors<'a, 'c> = &'a mut [Box<dyn Cursor + 'c>];
 
@@ -20,6 +21,7 @@ pub(crate) struct Environment {
     pub functors: Functors,
     pub warnings: Warnings,
     pub batches: BatchPool,
+    pub recorder: Recorder,
 }
 
 impl Environment {
@@ -50,6 +52,7 @@ struct Scratch<'a> {
     found: Vec<bool>,
     /// Whether a row was dropped because an operation failed.
     suspect: bool,
+    meter: Option<Meter<'a>>,
 }
 
 impl<'a> Pipeline<'a> {
@@ -57,11 +60,12 @@ impl<'a> Pipeline<'a> {
         operator: &'a Operator,
         environment: &'a Environment,
         cursors: Vec<Box<dyn Cursor + 'a>>,
+        meter: Option<Meter<'a>>,
     ) -> Result<Self> {
         let evaluator = Evaluator::new(&environment.symbols, &environment.warnings);
         let (bench, keep, failed, found, suspect) = Default::default();
         let (budget, dictionary) = (&environment.budget, &environment.symbols);
-        let scratch = Scratch { budget, evaluator, dictionary, bench, keep, failed, found, suspect };
+        let scratch = Scratch { budget, evaluator, dictionary, bench, keep, failed, found, suspect, meter };
         // A term holds its operand and its result.
         let text = operator.reads_text.then(|| environment.budget.reserve(2 * environment.symbols.longest_seen()));
         let (_text, batches) = (text.transpose()?, environment.batches.take(&operator.widths)?);
@@ -83,7 +87,15 @@ impl<'a> Pipeline<'a> {
             ours[..rows].copy_from_slice(&theirs[..rows]);
         }
         first[0].len = rows;
-        self.scratch.run(&self.operator.ops, &mut first[0], later, &mut self.cursors, sink)
+        let start = self.scratch.meter.as_mut().and_then(Meter::begin_turn);
+        let outcome = self.scratch.run(&self.operator.ops, &mut first[0], later, &mut self.cursors, sink);
+        self.scratch.meter.iter_mut().for_each(|meter| meter.end_turn(start, &outcome));
+        outcome
+    }
+
+    /// Tells its meter whether the first column of its rows is a set of lanes.
+    pub fn count_lanes(&mut self, has_lanes: bool) {
+        self.scratch.meter.iter_mut().for_each(|meter| meter.has_lanes = has_lanes);
     }
 
     /// Whether an operation has failed, which may or may not be an error.
@@ -124,8 +136,16 @@ impl Scratch<'_> {
                         self.run(&ops[index + 1..], next, later, cursors, sink)
                     });
                 }
-                Op::Push { output } => return sink.push(&batch.pick(output), batch.len),
+                Op::Push { output } => {
+                    let columns = &batch.pick(output);
+                    self.meter.iter_mut().for_each(|meter| meter.count_rows(columns, batch.len));
+                    return sink.push(columns, batch.len);
+                }
                 Op::Union { key, head_key } => {
+                    let sink: &mut dyn Sink = match &mut self.meter {
+                        Some(meter) => &mut Counted { meter, sink },
+                        None => sink,
+                    };
                     return union::run(own[0].as_mut(), batch, key, head_key, &mut later[0], sink);
                 }
                 _ => self.in_place(op, batch, later, own)?,

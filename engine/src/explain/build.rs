@@ -1,8 +1,8 @@
 //! Walks the strata as a run would, and notes each operator instead of running it.
 
 use draupnir_cursors::{Merge, Version};
-use draupnir_datalog::Sources;
-use draupnir_datalog::program::{Place, Program, RelationId};
+use draupnir_datalog::program::{Place, Program, Relation, RelationId};
+use draupnir_datalog::{Sources, Span};
 use draupnir_planner::{Catalog, Flow, FlowId, Graph, Index, Load, Plan, Query, Read, Request, Shape, Stratum, Task};
 
 use super::assumed::{Assumed, given_rows};
@@ -64,14 +64,11 @@ impl<'a> Builder<'a> {
     fn load(&mut self, Load { relation, flow }: Load, options: &Options) {
         let relation = &self.program.relations[relation];
         let node = self.open(flow, &self.graph.flows[flow], given_rows(relation, options));
-        let files = relation.inputs.iter().map(|io| format!("read {}", place_name(&io.place, "standard input")));
-        let facts =
-            (!relation.facts.is_empty()).then(|| format!("take the facts of the text: {}", relation.facts.len()));
-        self.add_compute(When::Once, files.chain(facts).collect(), Vec::new(), Some(node));
+        self.add_compute(When::Once, load_steps(relation), Vec::new(), Some(node));
     }
 
     fn stratum(&mut self, stratum: &'a Stratum) {
-        self.stratum += usize::from(stratum.tasks().next().is_some() || !stratum.outputs.is_empty());
+        self.stratum += usize::from(stratum.has_work());
         // A derived flow is taken to be as large as the largest that its stratum reads.
         let read = stratum.tasks().flat_map(Task::queries).flat_map(Query::reads);
         let rows = read.map(|flow| self.catalog.rows[flow]).fold(1.0, f64::max);
@@ -128,8 +125,7 @@ impl<'a> Builder<'a> {
             let reads = stage.reads().map(|read| self.edge(read)).collect();
             let steps =
                 stage.describe(&|flow| graph.flows.get(flow).unwrap_or_else(|| &plan.temporaries[flow - first]));
-            let text = self.sources.snippet(task.span).split_whitespace().collect::<Vec<_>>().join(" ");
-            let rule = (self.sources.location(task.span).to_string(), text);
+            let rule = (self.sources.location(task.span).to_string(), rule_text(self.sources, task.span));
             self.add_compute(when, steps, reads, Some(self.catalog.operators[stage.target][0].2)).rule = Some(rule);
         }
     }
@@ -153,20 +149,38 @@ impl<'a> Builder<'a> {
                 false => (When::Once, Version::All),
             };
             let source = Edge { data: receiver, version, properties: Vec::new() };
-            self.add_compute(when, vec![format!("copy {} into an index", flow.name)], vec![source], Some(node));
+            self.add_compute(when, vec![copy_step(&flow)], vec![source], Some(node));
             node
         });
-        Edge { data, version: read.version(), properties: read.properties().to_vec() }
+        Edge::new(data, read)
     }
 
     fn output(&mut self, id: RelationId) {
         let relation = &self.program.relations[id];
         let flow = self.graph.sizes.get(&id).copied().unwrap_or(id);
         let edge = self.edge(&Read::whole(flow, self.graph.flows[flow].order.clone()));
-        let writes = relation.outputs.iter().map(|io| format!("write {}", place_name(&io.place, "standard output")));
-        let steps: Vec<String> = writes.chain(relation.print_size.then(|| "count the rows".into())).collect();
-        self.add_compute(When::Once, steps, vec![edge], None);
+        self.add_compute(When::Once, output_steps(relation), vec![edge], None);
     }
+}
+
+/// A rule on one line.
+pub(crate) fn rule_text(sources: &Sources, span: Span) -> String {
+    sources.snippet(span).split_whitespace().collect::<Vec<_>>().join(" ")
+}
+
+pub(crate) fn load_steps(relation: &Relation) -> Vec<String> {
+    let files = relation.inputs.iter().map(|io| format!("read {}", place_name(&io.place, "standard input")));
+    let facts = (!relation.facts.is_empty()).then(|| format!("take the facts of the text: {}", relation.facts.len()));
+    files.chain(facts).collect()
+}
+
+pub(crate) fn output_steps(relation: &Relation) -> Vec<String> {
+    let writes = relation.outputs.iter().map(|io| format!("write {}", place_name(&io.place, "standard output")));
+    writes.chain(relation.print_size.then(|| "count the rows".into())).collect()
+}
+
+pub(crate) fn copy_step(flow: &Flow) -> String {
+    format!("copy {} into an index", flow.name)
 }
 
 fn place_name<'a>(place: &'a Place, stream: &'a str) -> &'a str {

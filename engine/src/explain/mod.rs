@@ -10,9 +10,11 @@ mod render;
 use draupnir_cursors::{Property, Version};
 use draupnir_datalog::Sources;
 use draupnir_datalog::program::Program;
-use draupnir_planner::{Flow, Index};
+use draupnir_planner::{Flow, Index, Read};
 
 pub(crate) use self::assumed::missing_inputs;
+pub(crate) use self::build::{copy_step, load_steps, output_steps, rule_text};
+pub(crate) use self::render::rows_name;
 use crate::schedule::choice::Choice;
 use crate::{ExplainFormat, Options};
 
@@ -32,12 +34,12 @@ struct Picture {
     compute: Vec<ComputeNode>,
 }
 
-struct DataNode {
-    flow: Flow,
-    index: Index,
+pub(crate) struct DataNode {
+    pub flow: Flow,
+    pub index: Index,
     /// Whether it receives its flow, and so drops the duplicates or folds the values.
-    receives: bool,
-    backing: Choice,
+    pub receives: bool,
+    pub backing: Choice,
 }
 
 struct ComputeNode {
@@ -52,16 +54,22 @@ struct ComputeNode {
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-enum When {
+pub(crate) enum When {
     Once,
     EachRound,
     InSlices,
 }
 
 /// A cursor.
-struct Edge {
+pub(crate) struct Edge {
     /// An index into [`Picture::data`].
-    data: usize,
-    version: Version,
-    properties: Vec<Property>,
+    pub data: usize,
+    pub version: Version,
+    pub properties: Vec<Property>,
+}
+
+impl Edge {
+    pub fn new(data: usize, read: &Read) -> Self {
+        Self { data, version: read.version(), properties: read.properties().to_vec() }
+    }
 }

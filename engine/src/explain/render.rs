@@ -6,7 +6,7 @@ use serde_json::json;
 use super::{ComputeNode, DataNode, Edge, Picture, When};
 
 impl DataNode {
-    fn columns(&self) -> Vec<&str> {
+    pub fn columns(&self) -> Vec<&str> {
         self.index.order.iter().map(|&column| self.flow.columns[column].name.as_str()).collect()
     }
 
@@ -15,7 +15,7 @@ impl DataNode {
     }
 
     /// What it does with the rows that it takes.
-    fn role(&self) -> &'static str {
+    pub fn role(&self) -> &'static str {
         match self.flow.merge {
             _ if self.index.delta_only => "index of the delta",
             _ if !self.receives => "index",
@@ -28,7 +28,7 @@ impl DataNode {
     }
 
     /// The properties of a cursor, with the names of their keys.
-    fn promises(&self, edge: &Edge) -> Vec<String> {
+    pub fn promises(&self, edge: &Edge) -> Vec<String> {
         let keyed = |name: &str, len: usize| format!("{name}({})", self.columns()[..len].join(", "));
         let name = |property: &Property| match *property {
             Property::Coalesced => "Coalesced".into(),
@@ -46,7 +46,7 @@ impl DataNode {
     }
 }
 
-fn rows_name(version: Version) -> &'static str {
+pub(crate) fn rows_name(version: Version) -> &'static str {
     match version {
         Version::Old => "old rows",
         Version::New => "delta",
@@ -55,7 +55,7 @@ fn rows_name(version: Version) -> &'static str {
 }
 
 impl When {
-    fn name(self) -> &'static str {
+    pub fn name(self) -> &'static str {
         match self {
             Self::Once => "once",
             Self::EachRound => "each round",

@@ -6,7 +6,7 @@ use draupnir_planner::{Flow, Promise, Stage};
 
 use super::Scheduler;
 use super::flows::Patch;
-use super::stages::{BLOCK_BYTES, Diversion, Placement, morsels};
+use super::stages::{BLOCK_BYTES, Compiled, Diversion, Half, Placement, morsels};
 
 /// What a new symbol or record takes in the dictionary, roughly.
 const ENTRY_BYTES: f64 = 48.0;
@@ -60,32 +60,33 @@ impl Scheduler<'_> {
 
     pub(super) fn run_with_sorted_probes(
         &mut self,
-        stage: &Stage,
+        whole: &Compiled,
         step: usize,
         key: &[VariableId],
         diversion: Option<Diversion>,
     ) -> Result<bool> {
-        let (before, between, after) = stage.order_probes(step, key, self.flows.states.len());
+        let (before, between, after) = whole.stage.order_probes(step, key, self.flows.states.len());
         let flow = before.target;
         self.flows.states.push(self.flows.empty(&between));
-        let suspect = self.run_stage(&mut self.compile(before)?, None, 0)?;
+        let suspect = self.run_stage(&mut self.compile_half(before, whole, Half::First)?, None, 0)?;
         self.flows.commit(flow)?;
-        Ok(suspect | self.run_rest(after, &between, diversion, 1)?)
+        Ok(suspect | self.run_rest(after, whole, &between, diversion, 1)?)
     }
 
     /// No step before `step` makes symbols or records, and none reads the disk out of order.
     pub(super) fn run_with_deferred_ids(
         &mut self,
-        stage: &Stage,
+        whole: &Compiled,
         step: usize,
         made: VariableId,
         diversion: Option<Diversion>,
     ) -> Result<bool> {
+        let stage = &whole.stage;
         let (before, between, after) = stage.order_probes(step + 1, &[], self.flows.states.len());
         let (flow, column) = (before.target, before.output.iter().position(|term| *term == Expr::Variable(made)));
         // Provisional ids are cheap to replace in the order in which they were given out.
         self.flows.states.push(self.flows.empty(&Flow { merge: None, ..between.clone() }));
-        let (before, symbols) = (self.compile(before)?, &self.environment.symbols);
+        let (before, symbols) = (self.compile_half(before, whole, Half::First)?, &self.environment.symbols);
         let shares = morsels(self.workspace, self.scanned_rows(stage), stage.cost_per_row);
         let placement = self.place(&before.stage, f64::MAX)?;
         let suspect = symbols.deferring(|| self.run_morsels(&before, &placement, shares, None))?;
@@ -99,14 +100,27 @@ impl Scheduler<'_> {
         drop(settled);
         patched.new_rows = patched.receiver().backing.rows(Version::All);
         self.flows.states[flow] = patched;
-        Ok(suspect | self.run_rest(after, &between, diversion, 0)?)
+        Ok(suspect | self.run_rest(after, whole, &between, diversion, 0)?)
+    }
+
+    fn compile_half(&self, stage: Stage, whole: &Compiled, half: Half) -> Result<Compiled> {
+        // Both halves of a first half end between two halves.
+        let half = whole.half.filter(|&outer| outer == Half::First).or(Some(half));
+        Ok(Compiled { tag: whole.tag, half, ..self.compile(stage)? })
     }
 
     /// Runs the stage that scans the last flow, and frees that.
-    fn run_rest(&mut self, stage: Stage, between: &Flow, diversion: Option<Diversion>, ordered: usize) -> Result<bool> {
+    fn run_rest(
+        &mut self,
+        stage: Stage,
+        whole: &Compiled,
+        between: &Flow,
+        diversion: Option<Diversion>,
+        ordered: usize,
+    ) -> Result<bool> {
         let flow = self.flows.states.len() - 1;
         self.flows.complete(flow, between.merge)?;
-        let suspect = self.run_stage(&mut self.compile(stage)?, diversion, ordered)?;
+        let suspect = self.run_stage(&mut self.compile_half(stage, whole, Half::Second)?, diversion, ordered)?;
         self.flows.states.truncate(flow);
         Ok(suspect)
     }

@@ -13,6 +13,7 @@ use super::queries::PreparedTask;
 use super::reviews::Barrier;
 use super::trickle::WIDEST_DELTA;
 use crate::Error;
+use crate::profile::{Job, Record};
 
 /// The rounds over which the first plan of a recursive rule spreads the cost of its indexes.
 pub(super) const FIRST_ROUNDS: u64 = 4;
@@ -72,7 +73,11 @@ impl Scheduler<'_> {
             self.run_rounds(stratum, &mut barrier, changed)?;
         }
         candidates.chain(stratum.clock).for_each(|flow| self.discard(flow));
-        Ok(stratum.members.iter().try_for_each(|&member| self.complete(member))?)
+        for &member in &stratum.members {
+            self.recorder().switch(Job::Commit(member));
+            self.complete(member)?;
+        }
+        Ok(())
     }
 
     fn run_rounds(&mut self, stratum: &Stratum, barrier: &mut Barrier, mut changed: Vec<FlowId>) -> Result<(), Error> {
@@ -92,8 +97,13 @@ impl Scheduler<'_> {
         while !changed.is_empty() {
             if stratum.sliced && round >= next_try && (!lone || self.flows.states[changed[0]].new_rows <= BATCH as u64)
             {
-                if self.run_slices(stratum)? {
-                    return self.commit(&mut changed);
+                let is_done = self.run_slices(stratum, round as u64 + 1)?;
+                if is_done {
+                    self.commit(&mut changed)?;
+                }
+                self.recorder().note(Record::landed);
+                if is_done {
+                    return Ok(());
                 }
                 next_try = if lone { 4 * round } else { usize::MAX };
                 // An ordinary round must come next: a trickle would commit what the slices left, and never join it.
@@ -108,6 +118,7 @@ impl Scheduler<'_> {
                 continue;
             }
             round += 1;
+            self.recorder().note(|record| record.begin_round(stratum.members[0], round as u64));
             stratum.clock.map_or(Ok(()), |clock| self.set_clock(clock, round))?;
             if self.has_reached_a_limit(barrier)? {
                 groups.iter_mut().for_each(|tasks| tasks.retain(|task| task.observes));
@@ -131,7 +142,10 @@ impl Scheduler<'_> {
         if flows.len() > 1 && flows.iter().map(|&flow| self.flows.states[flow].mean_delta).sum::<f64>() > BATCH as f64 {
             self.flows.commit_all(flows)?;
         } else {
-            flows.iter().try_for_each(|&flow| self.flows.commit(flow))?;
+            for &flow in flows.iter() {
+                self.recorder().switch(Job::Commit(flow));
+                self.flows.commit(flow)?;
+            }
         }
         flows.retain(|&flow| self.flows.states[flow].new_rows > 0);
         Ok(())

@@ -13,6 +13,7 @@ use super::choice::{self, Demand};
 use super::stages::morsels;
 use super::statistics::Samples;
 use crate::compute::Environment;
+use crate::profile::{DataId, Job};
 
 /// The nanoseconds that copying a row into an index takes, roughly.
 const COPY_COST: f64 = 15.0;
@@ -27,6 +28,8 @@ pub(super) struct DataOperator {
     pub index: Index,
     pub promise: Promise,
     pub backing: Box<dyn Backing>,
+    /// Its entry in the profile.
+    pub noted: Option<DataId>,
     closed: bool,
     /// The rows that it took since it was last read.
     unread_rows: u64,
@@ -94,13 +97,20 @@ impl<'a> Flows<'a> {
     fn operator(&self, index: Index, demand: &Demand) -> DataOperator {
         let backing = demand.build(self.workspace, self.tuning.forced.as_ref());
         let promise = choice::promise_of(backing.as_ref(), demand.arity);
-        DataOperator { index, promise, backing, closed: false, unread_rows: 0 }
+        DataOperator { index, promise, backing, noted: None, closed: false, unread_rows: 0 }
     }
 
     /// An empty flow.
     pub fn empty(&self, flow: &Flow) -> FlowState {
         let demand = Demand { arity: flow.order.len(), merge: flow.merge, properties: &[], fits: false };
-        let receiver = self.operator(Index { order: flow.order.clone(), delta_only: false }, &demand);
+        let mut receiver = self.operator(Index { order: flow.order.clone(), delta_only: false }, &demand);
+        if self.environment.recorder.is_profiling {
+            self.environment.recorder.note(|record| {
+                let id = self.graph.flows.element_offset(flow);
+                receiver.noted = record.opened(id, flow, &receiver.index, demand.choose());
+                receiver.noted.into_iter().for_each(|data| record.backed(data, receiver.backing.gauge()));
+            });
+        }
         FlowState { operators: vec![receiver], ..FlowState::default() }
     }
 
@@ -111,7 +121,7 @@ impl<'a> Flows<'a> {
     /// The barrier of a round.
     pub fn commit(&mut self, flow: FlowId) -> Result<()> {
         let mut state = std::mem::take(&mut self.states[flow]);
-        let outcome = self.commit_state(&mut state);
+        let outcome = self.commit_state(flow, &mut state);
         self.states[flow] = state;
         outcome
     }
@@ -119,13 +129,16 @@ impl<'a> Flows<'a> {
     /// Commits some flows side by side.
     pub fn commit_all(&mut self, flows: &[FlowId]) -> Result<()> {
         let states: Vec<_> = flows.iter().map(|&flow| Mutex::new(std::mem::take(&mut self.states[flow]))).collect();
-        let commit = |task: usize| self.commit_state(&mut states[task].lock());
+        let commit = |task: usize| {
+            let commit = || self.commit_state(flows[task], &mut states[task].lock());
+            self.environment.recorder.during(Job::Commit(flows[task]), commit)
+        };
         let outcome = self.workspace.share(flows.len(), |mut tasks| (&mut tasks).try_for_each(commit));
         flows.iter().zip(states).for_each(|(&flow, state)| self.states[flow] = state.into_inner());
         outcome
     }
 
-    fn commit_state(&self, state: &mut FlowState) -> Result<()> {
+    fn commit_state(&self, flow: FlowId, state: &mut FlowState) -> Result<()> {
         let receiver = &mut state.operators[0].backing;
         receiver.commit()?;
         (state.old_rows, state.new_rows) = (receiver.rows(Version::Old), receiver.rows(Version::New));
@@ -140,6 +153,11 @@ impl<'a> Flows<'a> {
             index.unread_rows += state.new_rows;
             self.copy(&receiver[0], Version::New, index, &|| None)?;
         }
+        self.environment.recorder.note(|record| {
+            record.committed(flow, state.new_rows);
+            let noted = state.operators.iter().filter_map(|operator| operator.noted);
+            noted.for_each(|data| record.filled(data, state.rows(Version::All)));
+        });
         Ok(())
     }
 
@@ -178,9 +196,10 @@ impl<'a> Flows<'a> {
         let state = &mut self.states[read.flow()];
         state.operators[at].unread_rows = 0;
         if state.complete
+            && !state.operators[at].closed
             && read.properties().iter().any(|it| matches!(it, Property::Clustered(_) | Property::Sorted(_)))
         {
-            state.operators[at].close()?;
+            self.environment.recorder.during(Job::Index(None), || state.operators[at].close())?;
         }
         Ok(at)
     }
@@ -201,8 +220,17 @@ impl<'a> Flows<'a> {
             () if state.complete => &[Version::All],
             () => &[Version::Old, Version::New],
         };
-        for &version in versions {
-            self.copy(state.receiver(), version, &mut operator, &|| None)?;
+        let recorder = &self.environment.recorder;
+        let copy = recorder.note(|record| {
+            let (data, copy) = record.indexed(state.receiver().noted?, &operator.index, demand.choose())?;
+            record.backed(data, operator.backing.gauge());
+            operator.noted = Some(data);
+            copy
+        });
+        let fill = |&version: &Version| self.copy(state.receiver(), version, &mut operator, &|| None);
+        recorder.during(Job::Index(copy), || versions.iter().try_for_each(fill))?;
+        if let Some(data) = operator.noted {
+            recorder.note(|record| record.built(data, operator.backing.rows(Version::All)));
         }
         Ok(operator)
     }

@@ -6,16 +6,18 @@ use draupnir_planner::{FlowId, Load};
 
 use super::Scheduler;
 use super::flows::Patch;
-use crate::{Error, io};
+use crate::{Error, Phase, io};
 
 impl Scheduler<'_> {
     pub(super) fn load(&mut self) -> std::result::Result<(), Error> {
         for &load in &self.graph.loads {
             self.flows.open(load.flow);
+            self.note_load(load);
             self.flows.states[load.flow].receiver().backing.set_next_use(u32::MAX);
             self.read_inputs(load).map_err(|error| self.blame_transfer("loading", load.relation, error))?;
             self.flows.commit(load.flow)?;
         }
+        self.recorder().note(|record| record.begin_transfer(Phase::Loading, None, None));
         self.settle_symbols()?;
         self.renumber()?;
         for load in &self.graph.loads {
@@ -30,7 +32,8 @@ impl Scheduler<'_> {
         let (relation, wanted) = (&self.program.relations[relation], &self.graph.flows[flow].order);
         let (symbols, backing) = (&self.environment.symbols, &self.flows.states[flow].receiver().backing);
         let sink = || -> Result<Box<dyn Sink + '_>> {
-            Ok(if wanted.is_empty() { Box::new(NoColumns(backing.sink()?)) } else { backing.sink()? })
+            let sink = if wanted.is_empty() { Box::new(NoColumns(backing.sink()?)) } else { backing.sink()? };
+            Ok(self.recorder().count_loaded(sink))
         };
         if !relation.facts.is_empty() {
             let (columns, mut sink) = (io::encode_facts(relation, wanted, symbols)?, sink()?);

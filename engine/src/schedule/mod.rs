@@ -13,6 +13,7 @@
 //! | [`growth`] | saying which rule was growing when space ran out, or that it would never stop |
 //! | [`queries`] | planning when sizes shift, and telling a failed operation from an error |
 //! | [`stages`], [`breaks`] | one compute operator on all workers, with its probes in memory or in order |
+//! | [`notes`] | what a monitor is told |
 
 mod breaks;
 pub(crate) mod choice;
@@ -20,6 +21,7 @@ mod fixpoint;
 mod flows;
 mod growth;
 mod load;
+mod notes;
 mod output;
 mod passes;
 mod queries;
@@ -51,6 +53,7 @@ use crate::dictionary::Dictionary;
 use crate::expr::Warnings;
 use crate::foreign::Functors;
 use crate::io::{Layouts, Staged};
+use crate::profile::{Job, Recorder};
 use crate::{Error, ErrorKind, Options, Report};
 
 /// A pipeline nests one call for each join of a body, of which there may be a thousand. Untouched stack costs nothing.
@@ -107,6 +110,7 @@ pub(crate) fn run(
     program: &Program,
     sources: &Sources,
     options: &Options,
+    recorder: &Recorder,
     stdout: &mut (dyn Write + Send),
 ) -> Result<Report, Error> {
     let Tuning { spill_everything, miniature, .. } = options.tuning;
@@ -121,10 +125,13 @@ pub(crate) fn run(
     let pool = pool.map_err(|cause| Error::new(ErrorKind::Io, format!("cannot start threads: {cause}")))?;
     pool.install(|| {
         let graph = &draupnir_planner::lower(program);
+        let (memory, workers) = (options.memory_limit(), workspace.workers());
+        let _record = budget.reserve(recorder.note(|record| record.start(program, graph, &budget, memory, workers)))?;
         let symbols = Dictionary::new(Symbols::new(&budget), passes::orders_records(graph));
         let batches = BatchPool::new(&budget)?;
         let (word_size, functors) = (program.word_size, Functors::new(program, options));
-        let environment = &Environment { budget, symbols, word_size, functors, warnings: Warnings::default(), batches };
+        let (warnings, recorder) = (Warnings::default(), recorder.clone());
+        let environment = &Environment { budget, symbols, word_size, functors, warnings, batches, recorder };
         let flows = Flows::new(graph, workspace, environment, &options.tuning);
         Scheduler {
             program,
@@ -157,8 +164,12 @@ impl Scheduler<'_> {
             touched.sort_unstable();
             touched.dedup();
             touched.iter().for_each(|&flow| self.flows.need_now(flow));
+            if stratum.has_work() {
+                self.recorder().note(|record| record.begin_stratum(stratum));
+            }
             self.evaluate(stratum).map_err(|error| self.blame_growth(stratum, error))?;
             for &relation in &stratum.outputs {
+                self.note_output(relation);
                 if let Some(&count) = self.graph.sizes.get(&relation) {
                     sizes.push((self.program.relations[relation].name.clone(), self.take_count(count)?));
                     continue;
@@ -166,6 +177,7 @@ impl Scheduler<'_> {
                 let written = self.output(relation, stdout, &mut sizes, &mut staged);
                 written.map_err(|error| self.blame_transfer("writing", relation, error))?;
             }
+            self.recorder().switch(Job::Other);
             touched.into_iter().try_for_each(|flow| self.flows.put_aside(flow, index + 1))?;
             self.environment.batches.clear();
         }

@@ -135,6 +135,7 @@ impl Scheduler<'_> {
         let (mut batches, mut failure) = (self.environment.batches.take(&[places.len()])?, None);
         let scanned = cursor.scan(morsel, places.len(), &mut batches[0], &mut |batch| {
             rows.restore(batch);
+            self.recorder().note(|record| record.transferred(batch.len as u64));
             failure = push(&batch.pick(places), batch.len).err();
             if failure.is_some() { Err(cursors::Error::Stopped) } else { Ok(()) }
         });

@@ -11,6 +11,7 @@ use super::Scheduler;
 use super::stages::{Compiled, Diversion, PROBE_COST};
 use super::statistics::Statistics;
 use crate::expr::{Evaluator, Term, show};
+use crate::profile::{Job, RuleKey};
 use crate::{Error, ErrorKind};
 
 /// A plan stands until a size, or the number of its runs, has changed by this factor.
@@ -31,8 +32,12 @@ const WORTH_REVISING: Duration = Duration::from_millis(50);
 /// A query with its current plan.
 pub(super) struct Prepared {
     pub query: Query,
+    /// Whose time it takes.
+    pub rule: RuleKey,
     shape: Shape,
-    temporaries: Vec<Flow>,
+    /// The temporaries of the plans that it is the rest of, and its own.
+    pub outer: Vec<Flow>,
+    pub temporaries: Vec<Flow>,
     /// None before it is first planned.
     pub stages: Vec<Compiled>,
     /// A guess at the nanoseconds of a run.
@@ -52,12 +57,15 @@ pub(super) struct Prepared {
 }
 
 impl Prepared {
-    pub fn new(query: &Query, shape: Shape, expected_runs: u64) -> Self {
-        let (temporaries, stages, cost, rest, replanned, sizes, runs, spent, last, suspects) = Default::default();
+    pub fn new(query: &Query, rule: RuleKey, shape: Shape, expected_runs: u64) -> Self {
+        let (outer, temporaries, stages, cost, rest, replanned, sizes, runs, spent, last, suspects) =
+            Default::default();
         let query = query.clone();
         Self {
             query,
+            rule,
             shape,
+            outer,
             temporaries,
             stages,
             cost,
@@ -70,6 +78,11 @@ impl Prepared {
             last,
             suspects,
         }
+    }
+
+    /// The main query of a task.
+    pub fn of_task(task: &Task, shape: Shape, expected_runs: u64) -> Self {
+        Self::new(&task.query, (task.span, task.query.target), shape, expected_runs)
     }
 
     /// Counts a run of the plan.
@@ -89,8 +102,8 @@ pub(super) struct PreparedTask {
 
 impl PreparedTask {
     pub fn new(task: &Task, expected_runs: u64) -> Self {
-        let prelude = task.prelude.iter().map(|query| Prepared::new(query, Shape::Any, expected_runs)).collect();
-        let main = Prepared::new(&task.query, Shape::Any, expected_runs);
+        let main = Prepared::of_task(task, Shape::Any, expected_runs);
+        let prelude = task.prelude.iter().map(|it| Prepared::new(it, main.rule, Shape::Any, expected_runs)).collect();
         Self { span: task.span, never_stops: task.never_stops, observes: task.observes, prelude, main }
     }
 
@@ -139,10 +152,16 @@ impl Scheduler<'_> {
         let requests =
             stale.iter().map(|it| Request { query: &it.query, runs: it.expected_runs as f64, shape: it.shape });
         let (requests, planned): (Vec<Request>, _) = (requests.collect(), Mutex::new(Vec::new()));
+        let recorder = self.recorder();
+        let rules: Vec<usize> = recorder.note(|record| stale.iter().map(|it| record.rule(it.rule)).collect());
+        // With no monitor there are no rules to tell apart.
+        let rule = |index: usize| rules.get(index).copied().unwrap_or_default();
+        recorder.switch(Job::Plan(rule(0)));
         self.workspace.share(requests.len(), |indexes| {
             let statistics = Statistics::new(&self.flows);
             for index in indexes {
-                let plan = draupnir_planner::plan(self.graph, &statistics, &requests[index]);
+                let plan = || cursors::Result::Ok(draupnir_planner::plan(self.graph, &statistics, &requests[index]));
+                let plan = recorder.during(Job::Plan(rule(index)), plan)?;
                 planned.lock().push((index, plan));
             }
             statistics.failure.into_inner().map_or(Ok(()), Err)
@@ -151,12 +170,14 @@ impl Scheduler<'_> {
         planned.sort_by_key(|&(index, _)| index);
         let mut plans: Vec<Plan> = planned.into_iter().map(|(_, plan)| plan).collect();
         draupnir_planner::merge_flows(self.graph, &statistics, &mut plans);
-        for (prepared, plan) in stale.into_iter().zip(plans) {
+        for (index, (prepared, plan)) in stale.into_iter().zip(plans).enumerate() {
+            recorder.switch(Job::Plan(rule(index)));
             prepared.stages =
                 plan.stages.into_iter().map(|stage| self.compile(stage)).collect::<cursors::Result<_>>()?;
             (prepared.temporaries, prepared.sizes) = (plan.temporaries, self.sizes(&prepared.query).collect());
             prepared.cost = plan.cost;
             (prepared.rest, prepared.replanned, prepared.spent) = (plan.rest, None, Duration::ZERO);
+            self.note_plan(prepared, rule(index));
         }
         Ok(())
     }
@@ -189,6 +210,7 @@ impl Scheduler<'_> {
         }
         self.refresh([&mut *prepared].into_iter())?;
         let (first, last, start) = (self.flows.states.len(), prepared.stages.len() - 1, Instant::now());
+        self.recorder().switch(Job::Join(prepared.stages[0].tag));
         for flow in &prepared.temporaries {
             self.flows.states.push(self.flows.empty(flow));
         }
@@ -197,9 +219,15 @@ impl Scheduler<'_> {
             if let Some(rest) = prepared.rest.as_ref().filter(|rest| rest.after == index)
                 && (prepared.replanned.is_some() || self.is_large(rest, prepared))
             {
-                let fresh = || Box::new(Prepared::new(&rest.query, rest.shape, prepared.expected_runs));
+                let fresh = || {
+                    let fresh = Prepared::new(&rest.query, prepared.rule, rest.shape, prepared.expected_runs);
+                    Box::new(Prepared { outer: [&prepared.outer[..], &prepared.temporaries].concat(), ..fresh })
+                };
                 suspect |= self.run_query(prepared.replanned.get_or_insert_with(fresh), diversion)?;
                 break;
+            }
+            if index > 0 {
+                self.recorder().switch(Job::Join(prepared.stages[index].tag));
             }
             suspect |= self.run_stage(&mut prepared.stages[index], diversion.filter(|_| index == last), 0)?;
             if index < last {
@@ -232,7 +260,7 @@ impl Scheduler<'_> {
             return Ok(());
         }
         let prepare = |suspect: Suspect| {
-            let query = Prepared::new(&suspect.query, Shape::Any, prepared.expected_runs);
+            let query = Prepared::new(&suspect.query, prepared.rule, Shape::Any, prepared.expected_runs);
             (suspect, query)
         };
         let suspects =

@@ -7,6 +7,7 @@ use super::Scheduler;
 use super::fixpoint::FIRST_ROUNDS;
 use super::queries::PreparedTask;
 use crate::Error;
+use crate::profile::Job;
 
 /// The plans of one stratum's reviews and limits, which last through its rounds.
 pub(super) struct Barrier<'s> {
@@ -46,6 +47,7 @@ impl Scheduler<'_> {
             if changed.extract_if(.., |flow| *flow == review.candidates).count() == 0 {
                 continue;
             }
+            self.recorder().switch(Job::Commit(review.candidates));
             self.flows.commit(review.candidates)?;
             self.complete(review.candidates)?;
             if self.flows.states[review.candidates].rows(Version::All) > 0 {

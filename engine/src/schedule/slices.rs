@@ -9,9 +9,10 @@ use draupnir_planner::{Shape, Stratum};
 use draupnir_storage::{OwnLanes, SharedLanes, Slices};
 
 use super::queries::Prepared;
-use super::stages::{Placed, morsels};
+use super::stages::{Compiled, Placed, morsels};
 use super::{SLICED_RUNS, Scheduler};
 use crate::compute::{BatchPool, Pipeline};
+use crate::profile::Job;
 
 /// A guess at the nanoseconds for each seed. It is high, because nothing tells how far a slice will grow.
 const SEED_COST: f64 = 20_000.0;
@@ -24,19 +25,21 @@ impl Scheduler<'_> {
     /// Adds to the one member what follows from its delta, and says whether that is its fixpoint.
     ///
     /// If not, whatever was added is sound, and ordinary rounds go on from the same delta.
-    pub(super) fn run_slices(&mut self, stratum: &Stratum) -> Result<bool> {
+    pub(super) fn run_slices(&mut self, stratum: &Stratum, round: u64) -> Result<bool> {
         let Some(queries) = self.plan_in_one_pass(stratum, false)? else { return Ok(false) };
         let arity = self.graph.flows[stratum.members[0]].order.len();
         let shared = arity > 1 && queries.iter().flat_map(|query| &query.stages).all(|it| it.stage.ignores_key());
         // Rounds may cut bodies and move sets.
         let mut in_rounds: Vec<Prepared> =
-            stratum.rounds.iter().map(|task| Prepared::new(&task.query, Shape::Any, SLICED_RUNS)).collect();
+            stratum.rounds.iter().map(|task| Prepared::of_task(task, Shape::Any, SLICED_RUNS)).collect();
         self.refresh(in_rounds.iter_mut())?;
         let cost = |queries: &[Prepared]| queries.iter().map(|query| query.cost).sum::<f64>();
         if cost(&queries) > cost(&in_rounds) * if shared { SHARED_GAIN } else { OWN_GAIN } {
             return Ok(false);
         }
         let Some(stages) = self.hold_in_memory(&queries)? else { return Ok(false) };
+        self.recorder().note(|record| record.begin_slices(stratum.members[0], round));
+        self.note_turns(&stages, true);
         self.share_slices(stratum, &stages, shared)
     }
 
@@ -44,7 +47,7 @@ impl Scheduler<'_> {
     /// or on one `alone`.
     pub(super) fn plan_in_one_pass(&self, stratum: &Stratum, alone: bool) -> Result<Option<Vec<Prepared>>> {
         let mut queries: Vec<Prepared> =
-            stratum.rounds.iter().map(|task| Prepared::new(&task.query, Shape::Sliced, SLICED_RUNS)).collect();
+            stratum.rounds.iter().map(|task| Prepared::of_task(task, Shape::Sliced, SLICED_RUNS)).collect();
         let is_possible = |query: &&mut Prepared| {
             query
                 .query
@@ -64,15 +67,21 @@ impl Scheduler<'_> {
         if self.symbols_on_disk().is_some() && stages.clone().any(|compiled| compiled.stage.uses_dictionary()) {
             return Ok(None);
         }
-        let stages: Vec<Placed> = stages.map(|it| Ok((it, self.place(&it.stage, f64::MAX)?))).collect::<Result<_>>()?;
+        let place = |compiled: &'q Compiled| {
+            self.recorder().switch(Job::Join(compiled.tag));
+            Ok((compiled, self.place(&compiled.stage, f64::MAX)?))
+        };
+        let stages: Vec<Placed> = stages.map(place).collect::<Result<_>>()?;
         Ok(self.fit_together(&stages).then_some(stages))
     }
 
     pub(super) fn pipelines<'s>(&'s self, stages: &'s [Placed]) -> Result<Vec<Pipeline<'s>>> {
-        let open = |(compiled, placement): &'s Placed| {
-            Pipeline::new(&compiled.operator, self.environment, self.cursors(&compiled.stage, placement)?)
+        let open = |(place, (compiled, placement)): (usize, &'s Placed)| {
+            // One that is alone has all the time, and need not measure it.
+            let meter = self.recorder().meter_of(compiled.tag, (stages.len() > 1).then_some(place));
+            Pipeline::new(&compiled.operator, self.environment, self.cursors(&compiled.stage, placement)?, meter)
         };
-        stages.iter().map(open).collect()
+        stages.iter().enumerate().map(open).collect()
     }
 
     fn share_slices(&self, stratum: &Stratum, stages: &[Placed], shared: bool) -> Result<bool> {
@@ -83,23 +92,26 @@ impl Scheduler<'_> {
         let unfinished = AtomicBool::new(false);
         self.workspace.share(shares.len(), |tasks| {
             let (mut pipelines, mut shared) = (self.pipelines(stages)?, shared);
+            pipelines.iter_mut().for_each(|pipeline| pipeline.count_lanes(shared));
+            let sink = || seeds.sink().map(|sink| self.recorder().count_found(sink));
             let own_lanes =
-                || seeds.sink().map(|sink| Box::new(OwnLanes::new(self.workspace, arity, sink)) as Box<dyn Slices>);
+                || sink().map(|sink| Box::new(OwnLanes::new(self.workspace, arity, sink)) as Box<dyn Slices>);
             let mut slices =
-                if shared { Box::new(SharedLanes::new(self.workspace, arity, seeds.sink()?)) } else { own_lanes()? };
+                if shared { Box::new(SharedLanes::new(self.workspace, arity, sink()?)) } else { own_lanes()? };
             let mut cursor = seeds.cursor(Version::New, Access::Paged)?;
             let mut batches = self.environment.batches.take(&[arity; 2])?;
             while !unfinished.load(Ordering::Relaxed)
                 && let Some(task) = tasks.next()
             {
-                let mut run = |slices: &mut dyn Slices| {
-                    run_morsel(cursor.as_mut(), shares.get(task), arity, &mut batches, slices, &mut pipelines)
+                let mut run = |slices: &mut dyn Slices, pipelines: &mut [Pipeline]| {
+                    run_morsel(cursor.as_mut(), shares.get(task), arity, &mut batches, slices, pipelines)
                 };
-                run(slices.as_mut())?;
+                run(slices.as_mut(), &mut pipelines)?;
                 // A marker takes far less memory for each value than a shared lane does.
                 if slices.overflowed() && std::mem::take(&mut shared) {
                     std::mem::replace(&mut slices, own_lanes()?).finish()?;
-                    run(slices.as_mut())?;
+                    pipelines.iter_mut().for_each(|pipeline| pipeline.count_lanes(false));
+                    run(slices.as_mut(), &mut pipelines)?;
                 }
                 // Only rounds can tell whether a failed operation is an error.
                 let gave_up = slices.overflowed() || pipelines.iter().any(Pipeline::is_suspect);

@@ -14,6 +14,7 @@ use smallvec::SmallVec;
 use super::Scheduler;
 use super::breaks::Break;
 use crate::compute::{Operator, Pipeline};
+use crate::profile::Tag;
 
 /// Nanoseconds of work. Below the first, waking another thread costs more than it saves. The second makes a morsel.
 pub(super) const LEAST_SHARED_WORK: usize = 100_000;
@@ -58,6 +59,15 @@ impl Morsels {
 pub(super) struct Compiled {
     pub stage: Stage,
     pub operator: Operator,
+    pub tag: Tag,
+    /// Whether it is the first or the second half of a broken stage. The whole is what the profile shows.
+    pub half: Option<Half>,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Half {
+    First,
+    Second,
 }
 
 /// Opens a sink for rows that go to no flow.
@@ -71,7 +81,8 @@ pub(super) type Placed<'a> = (&'a Compiled, Placement);
 
 impl Scheduler<'_> {
     pub(super) fn compile(&self, stage: Stage) -> Result<Compiled> {
-        Ok(Compiled { operator: Operator::compile(&stage, self.environment.context())?, stage })
+        let operator = Operator::compile(&stage, self.environment.context())?;
+        Ok(Compiled { operator, stage, tag: Tag::default(), half: None })
     }
 
     pub(super) fn backing(&self, read: &Read, at: usize) -> &dyn Backing {
@@ -149,9 +160,14 @@ impl Scheduler<'_> {
         self.note_scan(stage);
         let probes = rows as f64 * (stage.cost_per_row / PROBE_COST).max(1.0);
         let placement = self.place(stage, probes)?;
-        match self.first_break(stage, &placement, probes, ordered) {
-            Some(Break::Before(step, key)) => return self.run_with_sorted_probes(stage, step, &key, diversion),
-            Some(Break::After(step, made)) => return self.run_with_deferred_ids(stage, step, made, diversion),
+        let first_break = self.first_break(stage, &placement, probes, ordered);
+        if compiled.half.is_none() {
+            self.note_stage(compiled, &placement, false);
+            first_break.iter().for_each(|_| self.recorder().note(|record| record.broken(compiled.tag)));
+        }
+        match first_break {
+            Some(Break::Before(step, key)) => return self.run_with_sorted_probes(compiled, step, &key, diversion),
+            Some(Break::After(step, made)) => return self.run_with_deferred_ids(compiled, step, made, diversion),
             None => {}
         }
         let (shares, start) = (morsels(self.workspace, rows, stage.cost_per_row), Instant::now());
@@ -168,10 +184,13 @@ impl Scheduler<'_> {
         shares: Morsels,
         diversion: Option<Diversion>,
     ) -> Result<bool> {
-        let (Compiled { stage, operator }, suspect) = (compiled, AtomicBool::new(false));
+        let (Compiled { stage, operator, tag, half }, suspect) = (compiled, AtomicBool::new(false));
         let keeps_ranges = shares.len() > 1 && stage.keeps_ranges();
         self.workspace.share(shares.len(), |tasks| {
-            let mut pipeline = Pipeline::new(operator, self.environment, self.cursors(stage, placement)?)?;
+            // The rows between the halves of a stage are nobody's, but they show that the run is alive.
+            let is_derived = diversion.is_none() && *half != Some(Half::First);
+            let meter = self.recorder().meter_of(if is_derived { *tag } else { Tag::default() }, None);
+            let mut pipeline = Pipeline::new(operator, self.environment, self.cursors(stage, placement)?, meter)?;
             let mut sink = match diversion {
                 Some(open) => open(),
                 None => self.flows.states[stage.target].receiver().backing.sink()?,

@@ -9,6 +9,7 @@ use super::Scheduler;
 use super::queries::PreparedTask;
 use super::stages::{LEAST_SHARED_WORK, Morsels};
 use crate::Error;
+use crate::profile::Job;
 
 impl Scheduler<'_> {
     /// Runs tasks that have been planned together.
@@ -69,6 +70,7 @@ impl Scheduler<'_> {
     ) -> cursors::Result<Vec<(usize, Duration)>> {
         let (mut stages, done) = (Vec::new(), Mutex::new(Vec::new()));
         for compiled in small.iter().map(|&at| &tasks[at].main.stages[0]) {
+            self.recorder().switch(Job::Join(compiled.tag));
             self.note_scan(&compiled.stage);
             stages.push((compiled, self.place(&compiled.stage, f64::MAX)?));
         }
@@ -77,7 +79,9 @@ impl Scheduler<'_> {
             let outcome = self.workspace.share(stages.len(), |indexes| {
                 for index in indexes {
                     let (start, (compiled, placement)) = (Instant::now(), &stages[index]);
-                    let outcome = self.run_morsels(compiled, placement, Morsels::ONE, None);
+                    self.note_stage(compiled, placement, false);
+                    let run = || self.run_morsels(compiled, placement, Morsels::ONE, None);
+                    let outcome = self.recorder().during(Job::Join(compiled.tag), run);
                     if !outcome.inspect_err(|_| *failed.lock() = Some(tasks[small[index]].span))? {
                         done.lock().push((small[index], start.elapsed()));
                     }

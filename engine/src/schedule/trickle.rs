@@ -9,12 +9,16 @@ use draupnir_storage::{Trickle, Trickled};
 
 use super::Scheduler;
 use super::stages::Placed;
+use crate::profile::{Job, Record};
 
 /// Rounds whose deltas have more rows than this together are worth sharing out, and their fixed cost no longer shows.
 pub(super) const WIDEST_DELTA: usize = BATCH / 4;
 
 /// A round that derives more rows than this, with duplicates, is worth sharing out too.
 const MOST_CANDIDATES: usize = 8 * BATCH;
+
+/// So many rounds take a fraction of a millisecond, and a monitor is told of them together.
+const ROUNDS_PER_NOTE: usize = 256;
 
 impl Scheduler<'_> {
     /// Runs rounds until they end, grow wide or have filled their memory, and leaves in `changed` the members that
@@ -27,10 +31,12 @@ impl Scheduler<'_> {
         }
         let Some(queries) = self.plan_in_one_pass(stratum, true)? else { return Ok(0) };
         let Some(stages) = self.hold_in_memory(&queries)? else { return Ok(0) };
+        self.note_turns(&stages, false);
         let (rounds, rows) = self.trickle(stratum, &stages)?;
         if rounds > 0 {
             for delta in [false, true] {
                 for (&member, rows) in stratum.members.iter().zip(&rows) {
+                    self.recorder().switch(Job::Commit(member));
                     let mut sink = self.flows.states[member].receiver().backing.sink()?;
                     rows.push_to(sink.as_mut(), delta)?;
                     sink.finish()?;
@@ -39,6 +45,7 @@ impl Scheduler<'_> {
             }
             *changed = stratum.members.iter().copied().filter(|&it| self.flows.states[it].new_rows > 0).collect();
         }
+        self.recorder().note(Record::landed);
         Ok(rounds)
     }
 
@@ -67,6 +74,10 @@ impl Scheduler<'_> {
         }
         let mut room = self.workspace.scaled(self.workspace.budget().limit() / 4 / Trickle::row_bytes(arity), 40);
         let (mut due, mut rounds): (Vec<usize>, _) = ((0..members.len()).collect(), 0);
+        let note = |rounds: usize, tuples: usize| {
+            self.recorder().note(|record| record.trickled(stratum.members[0], rounds as u64, tuples as u64));
+        };
+        let mut noted_room = room;
         'rounds: loop {
             due.retain(|&member| members[member].new_rows() > 0);
             let width: usize = due.iter().map(|&member| members[member].new_rows()).sum();
@@ -95,7 +106,11 @@ impl Scheduler<'_> {
             due.dedup();
             due.iter().try_for_each(|&member| members[member].commit())?;
             (rounds, room) = (rounds + 1, room - width);
+            if rounds % ROUNDS_PER_NOTE == 0 {
+                note(ROUNDS_PER_NOTE, std::mem::replace(&mut noted_room, room) - room);
+            }
         }
+        note(rounds % ROUNDS_PER_NOTE, noted_room - room);
         self.environment.batches.give_back(batches);
         Ok((rounds, members.into_iter().map(Trickle::into_rows).collect::<Result<_>>()?))
     }

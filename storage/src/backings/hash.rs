@@ -4,9 +4,11 @@
 //! directory of a run sends a probe to its partition, and the directory of the block to its bucket: two steps, however
 //! wide or skewed the key. A partition that outgrows its block is split when its generation is merged into the next.
 
+use std::sync::Weak;
+
 use draupnir_cursors::{
-    Access, Backing, Batch, Columns, Consumer, Cursor, Error, Footprint, Merge, Morsel, Probes, Property, Result, Set,
-    SetConsumer, Sink, Version, Word, word,
+    Access, Backing, Batch, Columns, Consumer, Cursor, Error, Footprint, Gauge, Merge, Morsel, Probes, Property,
+    Result, Set, SetConsumer, Sink, Version, Word, word,
 };
 
 use super::Tree;
@@ -93,6 +95,10 @@ impl Backing for HashTable {
 
     fn footprint(&self, version: Version) -> Footprint {
         self.partitions.footprint(version)
+    }
+
+    fn gauge(&self) -> Option<Weak<dyn Gauge>> {
+        self.partitions.gauge()
     }
 
     fn set_next_use(&self, distance: u32) {

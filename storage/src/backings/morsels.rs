@@ -1,8 +1,10 @@
 //! The morsel backing: append-only blocks in the order of arrival, which threads take one at a time.
 
+use std::sync::Weak;
+
 use draupnir_cursors::{
-    Access, Backing, Batch, Consumer, Cursor, Error, Footprint, Morsel, Probes, Property, Result, SetConsumer, Sink,
-    Version, Word,
+    Access, Backing, Batch, Consumer, Cursor, Error, Footprint, Gauge, Morsel, Probes, Property, Result, SetConsumer,
+    Sink, Version, Word,
 };
 use parking_lot::Mutex;
 
@@ -72,6 +74,10 @@ impl Backing for Morsels {
             bytes: self.blocks(version).iter().map(|(page, _)| page.len()).sum(),
             spilled: self.shelf.spilled(),
         }
+    }
+
+    fn gauge(&self) -> Option<Weak<dyn Gauge>> {
+        Some(self.shelf.gauge())
     }
 
     fn set_next_use(&self, distance: u32) {

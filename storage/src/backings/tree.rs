@@ -1,6 +1,10 @@
 //! The B-tree backing: sorted, coalesced rows in immutable, bulk-loaded trees of geometrically growing size.
 
-use draupnir_cursors::{Access, Backing, Cursor, Error, Footprint, Merge, Property, Result, Set, Sink, Version, Word};
+use std::sync::Weak;
+
+use draupnir_cursors::{
+    Access, Backing, Cursor, Error, Footprint, Gauge, Merge, Property, Result, Set, Sink, Version, Word,
+};
 use parking_lot::Mutex;
 
 use super::layers::Layers;
@@ -116,6 +120,10 @@ impl Backing for Tree {
 
     fn footprint(&self, version: Version) -> Footprint {
         Footprint { bytes: self.layers.runs(version).map(|run| run.bytes).sum(), spilled: self.layers.shelf.spilled() }
+    }
+
+    fn gauge(&self) -> Option<Weak<dyn Gauge>> {
+        Some(self.layers.shelf.gauge())
     }
 
     fn set_next_use(&self, distance: u32) {

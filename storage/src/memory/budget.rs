@@ -90,6 +90,11 @@ impl Budget {
         self.shared.scratch.bytes_written()
     }
 
+    /// The bytes of the pages that are in the scratch file now.
+    pub fn bytes_on_disk(&self) -> usize {
+        self.shared.scratch.bytes_taken()
+    }
+
     /// The bytes read from the scratch file so far.
     pub fn bytes_read(&self) -> u64 {
         self.shared.scratch.bytes_read()

@@ -54,6 +54,7 @@ impl Page {
         let mut state = sealed.state.lock();
         if budget.spills_everything() {
             state.stored = budget.shared.scratch.write(&[buffer])?.pop();
+            stock.stored_bytes.fetch_add(sealed.len, Relaxed);
             *buffer = Buffer::empty();
         } else {
             sealed.admit(&mut state, Arc::new(std::mem::take(buffer)));
@@ -141,6 +142,7 @@ impl Drop for Sealed {
         let budget = &self.stock.budget.shared;
         if let Some(stored) = &state.stored {
             budget.scratch.free(stored, self.len);
+            self.stock.stored_bytes.fetch_sub(self.len, Relaxed);
         }
         budget.ledger.refund(self.bookkeeping);
     }
@@ -189,6 +191,7 @@ impl Victims {
             let mut state = page.state.lock();
             drop(buffer);
             state.stored = Some(stored);
+            page.stock.stored_bytes.fetch_add(page.len, Relaxed);
             page.dismiss(&mut state);
         }
         Ok(())

@@ -8,7 +8,7 @@ use std::fmt;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::sync::{Arc, Weak};
 
-use draupnir_cursors::Result;
+use draupnir_cursors::{Gauge, Result, Usage};
 use parking_lot::Mutex;
 
 use super::eviction::Rank;
@@ -52,6 +52,7 @@ pub(super) struct Stock {
     /// The pages that are not in memory.
     pub absent: AtomicUsize,
     resident_bytes: AtomicUsize,
+    pub stored_bytes: AtomicUsize,
     state: Mutex<State>,
 }
 
@@ -75,8 +76,8 @@ pub(super) struct Listing {
 
 impl Shelf {
     pub(super) fn new(budget: Budget, order: Order) -> Shelf {
-        let (absent, resident_bytes) = (AtomicUsize::new(0), AtomicUsize::new(0));
-        Shelf { stock: Arc::new(Stock { budget, order, absent, resident_bytes, state: Mutex::default() }) }
+        let (absent, resident_bytes, stored_bytes, state) = Default::default();
+        Shelf { stock: Arc::new(Stock { budget, order, absent, resident_bytes, stored_bytes, state }) }
     }
 
     /// Seals a buffer as an immutable page that may be evicted.
@@ -119,6 +120,11 @@ impl Shelf {
     /// The memory that the shelf's resident pages take.
     pub fn resident_bytes(&self) -> usize {
         self.stock.resident_bytes.load(Relaxed)
+    }
+
+    /// Tells what its pages take, and keeps none of them alive.
+    pub fn gauge(&self) -> Weak<dyn Gauge> {
+        Arc::<Stock>::downgrade(&self.stock)
     }
 
     /// Whether any of the shelf's pages is now absent from memory.
@@ -206,6 +212,12 @@ impl Stock {
             state.rank = rank;
         }
         result
+    }
+}
+
+impl Gauge for Stock {
+    fn usage(&self) -> Usage {
+        Usage { memory: self.resident_bytes.load(Relaxed), disk: self.stored_bytes.load(Relaxed) }
     }
 }
 

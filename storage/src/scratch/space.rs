@@ -24,10 +24,13 @@ pub(crate) struct Stored {
 struct Space {
     free: Extents,
     end: usize,
+    /// The bytes that pages have.
+    taken: usize,
 }
 
 impl Space {
     fn take(&mut self, length: usize, preferred: Option<usize>) -> usize {
+        self.taken += length;
         let preferred = preferred.filter(|&start| self.free.length_at(start) >= length);
         if let Some(start) = preferred.or_else(|| self.free.best_fit(length)) {
             self.free.take(start, length);
@@ -54,6 +57,10 @@ impl Scratch {
 
     pub fn bytes_written(&self) -> u64 {
         self.bytes_written.load(Relaxed)
+    }
+
+    pub fn bytes_taken(&self) -> usize {
+        self.space.lock().taken
     }
 
     pub fn bytes_read(&self) -> u64 {
@@ -105,7 +112,9 @@ impl Scratch {
 
     /// Lets other pages have the place of one of `length` bytes.
     pub fn free(&self, stored: &Stored, length: usize) {
-        self.space.lock().free.insert(stored.offset..stored.offset + length);
+        let mut space = self.space.lock();
+        space.free.insert(stored.offset..stored.offset + length);
+        space.taken -= length;
     }
 
     fn place(&self, pages: &[&[u8]]) -> Vec<usize> {

@@ -1,0 +1,29 @@
+//! What a run notes of itself for a [`Monitor`](crate::Monitor). A run that has none notes nothing.
+//!
+//! | Module | Job |
+//! |---|---|
+//! | [`recorder`] | the run's way into its record |
+//! | [`record`] | strata, rules, loads and outputs, and their counts |
+//! | [`time`] | giving each moment of the run to the work that it went on |
+//! | [`meter`] | counting and timing inside a pipeline |
+//! | [`graph`] | the operators that really ran |
+//! | [`rounds`], [`samples`] | the two series, which are thinned as they grow |
+//! | [`json`], [`report`] | the profile as JSON, and as a page |
+
+mod graph;
+mod json;
+mod meter;
+mod record;
+mod recorder;
+mod report;
+mod rounds;
+mod samples;
+mod time;
+
+pub(crate) use self::graph::{DataId, Described};
+pub(crate) use self::json::write_json;
+pub(crate) use self::meter::{Counted, Meter};
+pub(crate) use self::record::{Profile, Record, RuleKey, Tag};
+pub(crate) use self::recorder::Recorder;
+pub(crate) use self::report::write_html;
+pub(crate) use self::time::Job;
