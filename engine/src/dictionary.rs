@@ -4,8 +4,9 @@
 //! in order, a *digest* follows: a hash of the value that, unlike its id, is the same in every run.
 
 use std::ops::Deref;
+use std::sync::{Arc, Weak};
 
-use draupnir_cursors::{Result, Word};
+use draupnir_cursors::{Gauge, Result, Word};
 use draupnir_datalog::program::Kind;
 use draupnir_storage::{Strings, Symbols};
 use xxhash_rust::xxh3::{xxh3_64, xxh3_64_with_seed};
@@ -17,7 +18,7 @@ const HELD_BYTES: usize = 64 << 10;
 
 /// The symbols and the records of a run.
 pub(crate) struct Dictionary {
-    symbols: Symbols,
+    symbols: Arc<Symbols>,
     has_digests: bool,
 }
 
@@ -58,7 +59,11 @@ impl Deref for Dictionary {
 
 impl Dictionary {
     pub fn new(symbols: Symbols, has_digests: bool) -> Self {
-        Self { symbols, has_digests }
+        Self { symbols: Arc::new(symbols), has_digests }
+    }
+
+    pub fn gauge(&self) -> Weak<dyn Gauge> {
+        Arc::<Symbols>::downgrade(&self.symbols)
     }
 
     pub fn nil(&self) -> Result<Word> {

@@ -43,6 +43,7 @@ pub fn activity(progress: &Progress) -> String {
     match progress.phase() {
         Phase::Loading if relation.is_empty() => "preparing the inputs".into(),
         Phase::Loading => format!("loading {relation}"),
+        Phase::Writing if relation.is_empty() => "finishing the outputs".into(),
         Phase::Writing => format!("writing {relation}"),
         Phase::Evaluating => {
             let round = if progress.round() > 0 { format!(", round {}", progress.round()) } else { String::new() };

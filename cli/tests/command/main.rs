@@ -6,6 +6,8 @@ mod eval;
 mod formats;
 mod functors;
 mod places;
+mod profile;
+mod progress;
 mod saved;
 mod souffle;
 mod written;

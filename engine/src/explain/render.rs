@@ -104,7 +104,9 @@ pub(super) fn text(picture: &Picture) -> String {
 
 pub(super) fn dot(picture: &Picture) -> String {
     let label = |lines: &[String]| -> String {
-        lines.iter().map(|line| line.replace('\\', "\\\\").replace('"', "\\\"").replace('\n', " ") + "\\l").collect()
+        // Graphviz reads entities even in a plain label.
+        let plain = |line: &String| line.replace('&', "&amp;").replace(char::is_control, " ");
+        lines.iter().map(|line| plain(line).replace('\\', "\\\\").replace('"', "\\\"") + "\\l").collect()
     };
     let mut lines =
         vec!["digraph flows {".to_owned(), "  node [fontname=monospace]; edge [fontname=monospace];".into()];

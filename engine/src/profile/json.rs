@@ -110,7 +110,7 @@ fn summary(profile: &Profile, out: &mut impl Write) -> io::Result<()> {
         () if profile.has_ended => "finished",
         () => "running",
     };
-    let transfer = profile.transfers.last().map(|transfer| &profile.flow_names[transfer.flow]);
+    let transfer = profile.in_transfer.map(|flow| &profile.flow_names[flow]);
     let position = match profile.phase {
         _ if outcome == "finished" => Value::Null,
         Phase::Loading => json!({ "phase": "loading", "relation": transfer }),
@@ -135,7 +135,7 @@ fn summary(profile: &Profile, out: &mut impl Write) -> io::Result<()> {
         "derived": profile.derived,
         "budget": profile.budget,
         "peak_memory": profile.peak_memory,
-        "peak_disk": profile.samples.peak_disk,
+        "peak_disk": profile.peak_disk,
         "spilled": profile.spilled,
         "read_back": profile.read_back,
         "all_strata": profile.all_strata,
@@ -217,6 +217,7 @@ fn series(profile: &Profile, out: &mut impl Write) -> io::Result<()> {
             "disk": sample.total.disk,
             "tuples": sample.tuples,
             "derived": sample.derived,
+            "symbols": (sample.symbols.memory, sample.symbols.disk),
             "data_operators": operators.collect::<Vec<_>>(),
         )
     })

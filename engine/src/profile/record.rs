@@ -3,8 +3,10 @@
 //! It grows with the program and never with the data or the time. [`Record::start`] says by how much at most.
 
 use std::collections::{HashMap, HashSet};
-use std::sync::Arc;
+use std::sync::{Arc, Weak};
+use std::time::Duration;
 
+use draupnir_cursors::Gauge;
 use draupnir_datalog::program::Program;
 use draupnir_datalog::{Sources, Span};
 use draupnir_planner::{FlowId, Graph};
@@ -15,7 +17,7 @@ use super::rounds::{self, Rounds};
 use super::samples::{self, Samples};
 use super::time::{Clock, Job, Parts};
 use crate::explain::rule_text;
-use crate::{Error, Interrupt, Location, Phase, Progress};
+use crate::{Error, ErrorKind, Interrupt, Location, Phase, Progress};
 
 /// What the record takes for each task and each flow of a program, with the copy from which a profile is written.
 const ENTRY_BYTES: usize = 400;
@@ -53,6 +55,7 @@ pub(crate) struct Profile {
     /// Where the run is, or where it failed.
     pub(super) rule: Option<RuleId>,
     pub(super) round: u64,
+    pub(super) in_transfer: Option<FlowId>,
     pub(super) error: Option<Error>,
     pub(super) has_ended: bool,
     pub(super) is_interrupted: bool,
@@ -63,6 +66,7 @@ pub(crate) struct Profile {
     pub(super) threads: usize,
     pub(super) budget: usize,
     pub(super) peak_memory: usize,
+    pub(super) peak_disk: usize,
     pub(super) spilled: u64,
     pub(super) read_back: u64,
     pub(super) all_strata: usize,
@@ -125,7 +129,8 @@ pub(super) struct Flow {
 
 #[derive(Default)]
 pub(crate) struct Record {
-    pub profile: Profile,
+    pub(super) profile: Profile,
+    pub symbols: Option<Weak<dyn Gauge>>,
     pub(super) clock: Clock,
     pub(super) keys: Keys,
     pub(super) flows: Vec<Flow>,
@@ -286,11 +291,10 @@ impl Record {
     }
 
     pub fn end(&mut self, error: Option<&Error>) {
-        self.sample();
         self.refresh();
         let profile = &mut self.profile;
         profile.rounds.close(profile.seconds);
-        profile.is_interrupted = error.is_some_and(|error| error.kind() == crate::ErrorKind::Interrupted);
+        profile.is_interrupted = error.is_some_and(|error| error.kind() == ErrorKind::Interrupted);
         (profile.has_ended, profile.error, self.budget) = (true, error.cloned(), None);
         (self.keys, self.flows, self.rule_ids, self.declarations) = Default::default();
     }
@@ -301,13 +305,13 @@ impl Record {
             return;
         }
         self.settle();
-        self.profile.rule = self.running_rule();
+        (self.profile.rule, self.profile.in_transfer) = (self.running_rule(), self.transfer().map(|it| it.flow));
         // A run that waits for a pipe never gets to say so itself.
         self.profile.is_interrupted = self.interrupt.as_ref().is_some_and(Interrupt::is_triggered);
         if let Some(budget) = &self.budget {
             let profile = &mut self.profile;
             (profile.peak_memory, profile.spilled) = (budget.peak(), budget.bytes_written());
-            profile.read_back = budget.bytes_read();
+            (profile.peak_disk, profile.read_back) = (budget.peak_on_disk(), budget.bytes_read());
         }
     }
 
@@ -330,7 +334,7 @@ impl Record {
         let flow = transfer.map(|transfer| transfer.flow).or(rule.map(|rule| rule.flow)).or(member);
         Progress {
             phase,
-            elapsed: std::time::Duration::from_secs_f64(profile.seconds),
+            elapsed: Duration::from_secs_f64(profile.seconds),
             relation: flow.map(|flow| profile.flow_names[flow].clone()),
             stratum: profile.strata.len(),
             strata: profile.all_strata,

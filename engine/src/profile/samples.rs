@@ -3,6 +3,7 @@
 //! When the series is full, it keeps the fuller of each two samples and takes them half as often.
 
 use std::cmp::Reverse;
+use std::sync::Weak;
 use std::time::Duration;
 
 use draupnir_cursors::Usage;
@@ -29,6 +30,7 @@ pub(super) const BYTES: usize =
 pub(super) struct Sample {
     pub at: f64,
     pub total: Usage,
+    pub symbols: Usage,
     pub tuples: u64,
     pub derived: u64,
     pub operators: Box<[(DataId, Usage)]>,
@@ -41,7 +43,6 @@ fn size(usage: Usage) -> usize {
 #[derive(Clone, Default)]
 pub(super) struct Samples {
     pub taken: Vec<Sample>,
-    pub peak_disk: usize,
     halvings: u32,
 }
 
@@ -51,7 +52,6 @@ impl Samples {
     }
 
     fn push(&mut self, sample: Sample) {
-        self.peak_disk = self.peak_disk.max(sample.total.disk);
         let slot = |sample: &Sample, interval: Duration| (sample.at / interval.as_secs_f64()) as u64;
         let fuller = |next: &mut Sample, kept: &mut Sample, interval| {
             let is_shared = slot(next, interval) == slot(kept, interval);
@@ -77,6 +77,7 @@ impl Record {
     pub(super) fn sample(&mut self) -> Duration {
         if let Some(budget) = self.budget.as_ref().filter(|_| self.profile.is_detailed) {
             let total = Usage { memory: budget.used(), disk: budget.bytes_on_disk() };
+            let symbols = self.symbols.as_ref().and_then(Weak::upgrade).map(|it| it.usage()).unwrap_or_default();
             let mut operators = Vec::new();
             self.keys.gauged.retain(|&id| {
                 let data = &mut self.profile.operators.data[id];
@@ -89,7 +90,7 @@ impl Record {
             self.settle();
             let (at, tuples, derived) =
                 (self.profile.seconds, self.profile.tuples + self.in_flight, self.profile.derived);
-            self.profile.samples.push(Sample { at, total, tuples, derived, operators });
+            self.profile.samples.push(Sample { at, total, symbols, tuples, derived, operators });
         }
         self.profile.samples.interval()
     }
@@ -104,7 +105,8 @@ mod tests {
         let mut samples = Samples::default();
         for tick in 0..36_000 {
             let total = Usage { memory: if tick == 1234 { 99 } else { 1 }, disk: 0 };
-            samples.push(Sample { at: f64::from(tick) / 10.0, total, tuples: 0, derived: 0, operators: [].into() });
+            let (symbols, tuples, derived, operators) = Default::default();
+            samples.push(Sample { at: f64::from(tick) / 10.0, total, symbols, tuples, derived, operators });
         }
         let taken = &samples.taken;
         assert!((MOST_SAMPLES / 2..MOST_SAMPLES).contains(&taken.len()), "{}", taken.len());

@@ -128,6 +128,7 @@ pub(crate) fn run(
         let (memory, workers) = (options.memory_limit(), workspace.workers());
         let _record = budget.reserve(recorder.note(|record| record.start(program, graph, &budget, memory, workers)))?;
         let symbols = Dictionary::new(Symbols::new(&budget), passes::orders_records(graph));
+        recorder.note(|record| record.symbols = Some(symbols.gauge()));
         let batches = BatchPool::new(&budget)?;
         let (word_size, functors) = (program.word_size, Functors::new(program, options));
         let (warnings, recorder) = (Warnings::default(), recorder.clone());

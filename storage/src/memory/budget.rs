@@ -95,6 +95,11 @@ impl Budget {
         self.shared.scratch.bytes_taken()
     }
 
+    /// The length of the scratch file, which never shrinks.
+    pub fn peak_on_disk(&self) -> usize {
+        self.shared.scratch.file_bytes()
+    }
+
     /// The bytes read from the scratch file so far.
     pub fn bytes_read(&self) -> u64 {
         self.shared.scratch.bytes_read()

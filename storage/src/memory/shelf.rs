@@ -122,6 +122,11 @@ impl Shelf {
         self.stock.resident_bytes.load(Relaxed)
     }
 
+    /// The bytes of the shelf's pages in the scratch file.
+    pub fn stored_bytes(&self) -> usize {
+        self.stock.stored_bytes.load(Relaxed)
+    }
+
     /// Tells what its pages take, and keeps none of them alive.
     pub fn gauge(&self) -> Weak<dyn Gauge> {
         Arc::<Stock>::downgrade(&self.stock)

@@ -63,6 +63,10 @@ impl Scratch {
         self.space.lock().taken
     }
 
+    pub fn file_bytes(&self) -> usize {
+        self.space.lock().end
+    }
+
     pub fn bytes_read(&self) -> u64 {
         self.bytes_read.load(Relaxed)
     }

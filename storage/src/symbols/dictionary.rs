@@ -5,7 +5,7 @@
 use std::sync::OnceLock;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
 
-use draupnir_cursors::Result;
+use draupnir_cursors::{Gauge, Result, Usage};
 use parking_lot::RwLock;
 
 use super::SHARDS;
@@ -45,6 +45,13 @@ pub(super) struct Guarded {
     spillable: AtomicUsize,
     held: AtomicUsize,
     _itself: Reservation,
+}
+
+impl Gauge for Symbols {
+    fn usage(&self) -> Usage {
+        let disk = self.context.shelf.stored_bytes() + self.context.pending_shelf.stored_bytes();
+        Usage { memory: self.resident_bytes(), disk }
+    }
 }
 
 impl Symbols {

@@ -5,7 +5,7 @@ use std::fs;
 use std::sync::Arc;
 
 use draupnir::testing::{Forced, Tuning, tune};
-use draupnir::{ErrorKind, Options, Program, WordSize};
+use draupnir::{ErrorKind, Monitor, Options, Program, WordSize};
 use draupnir_tests::outcome::{Files, OPEN, Outcome, Results};
 use draupnir_tests::plain::Plain;
 use draupnir_tests::reference::declarations;
@@ -15,6 +15,7 @@ use draupnir_tests::value::Tuples;
 use tempfile::TempDir;
 
 use crate::components::{PREFIX, wrapped};
+use crate::profile;
 
 /// Room to spare, and the same on every machine.
 const MEMORY: usize = 256 << 20;
@@ -109,7 +110,11 @@ impl<'a> Stage<'a> {
     fn run(&self, settings: Settings) -> Result<Outcome, Box<dyn Error>> {
         let outputs = tempfile::tempdir()?;
         let options = settings.options().fact_dir(self.facts.path()).output_dir(outputs.path());
-        let report = match parse(self.program, settings)?.run(&options) {
+        // A miniature run takes the most paths through the scheduler, so it is the one that is profiled.
+        let monitor = settings.miniature.then(Monitor::profiling);
+        let outcome = parse(self.program, settings)?.run(&monitor.iter().cloned().fold(options, Options::monitor));
+        monitor.iter().for_each(profile::check);
+        let report = match outcome {
             Err(error) if error.kind() == ErrorKind::Evaluation => {
                 return match fs::read_dir(outputs.path())?.next() {
                     Some(entry) => Err(format!("a failed run left {:?}: {error}", entry?.file_name()).into()),

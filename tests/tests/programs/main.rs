@@ -10,6 +10,7 @@ mod fixtures;
 mod generated;
 mod limits;
 mod plans;
+mod profile;
 mod refused;
 mod scale;
 mod shrink;

@@ -34,6 +34,7 @@ function barChart(width, bars) {
   const { x, y, add, label, spot } = frame(width, 230, top, time);
   const [step, tuples] = [1 / bars.length, most(bars, (bar) => bar.tuples)];
   const thickness = Math.min(60, (x(step) - x(0)) * (bars.length > 150 ? 1 : 0.82));
+  const labelled = Math.max(1, ticks(bars.length * 0.6)[1]);
   bars.forEach((bar, at) => {
     let base = 0;
     for (const [colour, seconds] of bar.parts) {
@@ -41,7 +42,7 @@ function barChart(width, bars) {
       add(svg("rect", { ...box, height: y(0) - y(seconds), style: `fill:${colour}` }));
       base += seconds;
     }
-    add(spot(at * step, (at + 1) * step, bar.title), at % Math.ceil(bars.length / 10) === 0 && label((at + 0.5) * step, bar.label));
+    add(spot(at * step, (at + 1) * step, bar.title), at % labelled === 0 && label((at + 0.5) * step, bar.label));
   });
   const points = bars.map((bar, at) => `${x((at + 0.5) * step)},${y((top * bar.tuples) / (tuples || 1))}`);
   return add(svg("polyline", { class: "trace", points: points.join(" ") }), svg("text", { x: x(1) + 6, y: y(top) + 4 }, count(tuples)));

@@ -1,7 +1,7 @@
 // The flow graph: boxes for compute operators and rounded ones for data operators, the hotter the redder.
 
 // The width of a character of a node, and the most characters of a line.
-const [CHARACTER, LONGEST_LABEL] = [6.7, 30];
+const [CHARACTER, LONGEST_LABEL] = [6.7, 26];
 
 // `describe` gives the `lines`, the `title` and the `heat` of an operator, and `feedsBack` says whether a compute
 // operator closes a recursion. Gives the drawing, with its natural size.
@@ -21,13 +21,17 @@ function drawGraph(compute, data, { describe, feedsBack, isChosen, choose }) {
   });
   const { width, height } = layOut([...nodes.values()], edges);
 
-  const drawEdge = ({ from, to, title, isBack, operator }) => {
-    const [y1, y2] = [from, to].map((node) => node.y + node.height / 2);
+  const drawEdge = ({ from, to, lanes, title, isBack, operator }) => {
     const goesLeft = to.x <= from.x;
-    const [x1, x2] = goesLeft ? [from.x, to.x + to.width] : [from.x + from.width, to.x];
+    const entry = (node) => (goesLeft ? node.x + node.width : node.x);
+    const exit = (node) => (goesLeft ? node.x : node.x + node.width);
     // An edge back runs a little lower, clear of the one that it answers.
-    const [bend, drop] = [(x2 - x1) / 2, goesLeft ? 8 : 0];
-    const d = `M${x1},${y1 + drop} C${x1 + bend},${y1 + 3 * drop} ${x2 - bend},${y2 + 3 * drop} ${x2},${y2 + drop}`;
+    const level = (node) => node.y + node.height * (goesLeft ? 0.75 : 0.5);
+    const stops = [from, ...lanes, to];
+    const d = `M${exit(from)},${level(from)}` + stops.slice(1).map((node, at) => {
+      const middle = (exit(stops[at]) + entry(node)) / 2;
+      return `C${middle},${level(stops[at])} ${middle},${level(node)} ${entry(node)},${level(node)}${node === to ? "" : `H${exit(node)}`}`;
+    }).join("");
     const chosen = [operator, from.operator, to.operator].some(isChosen);
     const kind = `edge${isBack ? " back" : ""}${chosen ? " chosen" : ""}`;
     return svg("path", { class: kind, d, "marker-end": "url(#arrow)" }, svg("title", {}, title));

@@ -14,6 +14,8 @@ const PARTS = {
   loading: "#6cc3ea", planning: "#a566c4", indexing: "#e6b422", joining: "#e8642c", committing: "#3b7dd8", writing: "#1fa187", other: REST,
 };
 
+const SYMBOLS = "#8391a7";
+
 // How many of the hottest compute operators the graph may show. More than the last cannot be read.
 const GRAPH_SIZES = [4, 12, 40, 120, 400];
 
@@ -35,6 +37,7 @@ const shortPlace = (rule) => rule.place.replace(/^.*\//, "").replace(/:\d+$/, ""
 const line = (rule) => rule.place.split(":").at(-2);
 const dataName = (operator) => `${operator.flow}(${operator.columns.join(", ")})`;
 const isData = (item) => item && "backing" in item;
+const isTemporary = (operator) => operator.flow.startsWith("temporary:");
 const isCopy = (operator) => !operator.rule && operator.reads.length > 0 && operator.writes;
 const chosenRule = () => (state.chosen && "text" in state.chosen ? state.chosen : byId.get(state.chosen?.rule));
 const roundRange = (first, last) => (first === last ? `round ${first}` : `rounds ${first} to ${last}`);
@@ -57,7 +60,7 @@ function choose(item, reveal) {
 function whereItStopped() {
   const { phase, relation, stratum, round } = profile.position;
   if (phase === "starting") return "before it read any data";
-  if (phase !== "evaluating") return [`while ${phase} `, html("code", {}, relation)];
+  if (phase !== "evaluating") return [`while ${phase} `, relation && html("code", {}, relation)];
   const place = `in stratum ${stratum} of ${profile.all_strata}${round ? `, round ${round}` : ""}`;
   return [place, stoppedIn && [", at ", ruleLink(stoppedIn), ": ", html("code", {}, clip(stoppedIn.text, 200))]];
 }
@@ -65,7 +68,7 @@ function whereItStopped() {
 function showSummary() {
   document.title = `${profile.program}: Draupnir profile`;
   const figure = (value, label) => html("span", { class: "figure" }, html("b", {}, value), " ", faint(label));
-  const verdict = { running: "The run had not ended when this was written,", interrupted: "The run was interrupted", failed: "The run failed" };
+  const verdict = { running: "The run had not ended when this was written", interrupted: "The run was interrupted", failed: "The run failed" };
   const parts = partsOf(profile.parts);
   replace(section("summary"),
     html("div", { class: "bar" },
@@ -121,12 +124,14 @@ function ruleDetail(rule) {
   const plans = [...groups(operatorsOf.get(rule.id) ?? [], (operator) => operator.plan).values()];
   const seconds = (stages) => sum(stages, (operator) => operator.seconds);
   const when = ([{ runs, rounds }]) => (runs === "each round" ? roundRange(...rounds) : runs);
+  const isRest = ([{ reads }]) => reads.some((read) => isTemporary(byId.get(read.operator)));
   return [
     heading(shortPlace(rule), faint(`adds to ${rule.relation} in stratum ${rule.stratum}`)),
     html("code", {}, rule.text),
     legend(partsOf(rule.parts).map(([colour, seconds, name]) => [colour, `${name} ${time(seconds)}`])),
     largestFirst(plans, seconds).map((stages) =>
-      [html("h3", {}, `Plan ${stages[0].plan}, ${when(stages)}: ${time(seconds(stages))}`), stages.map(stage)]),
+      [html("h3", {}, `Plan ${stages[0].plan}, ${when(stages)}: ${time(seconds(stages))} `, isRest(stages) && faint("the end of another, planned anew")),
+        stages.map(stage)]),
     html("p", {}, faint(`Planned ${plural(rule.times_planned, "time")}.`, !profile.all_operators && " The profile had no room for some plans.")),
   ];
 }
@@ -161,15 +166,20 @@ function operatorsInView() {
   const [item, limit] = [state.chosen, state.graphSize];
   const isOurs = (operator) => operator === item || (operator.rule && operator.rule === chosenRule()?.id) ||
     (isData(item) && (operator.writes === item.id || operator.reads.some((read) => read.operator === item.id)));
-  const shown = new Set([...hottest.slice(0, limit), ...hottest.filter(isOurs).slice(0, isData(item) ? limit : limit / 2)]);
+  const shown = new Set([...hottest.slice(0, limit), ...hottest.filter(isOurs).slice(0, isData(item) ? limit : Math.ceil(limit / 4))]);
   if (item && "steps" in item) shown.add(item);
   const held = new Set(isData(item) ? [item] : []);
   for (const operator of shown) {
     for (const id of [...operator.reads.map((read) => read.operator), operator.writes].filter(Boolean)) {
       held.add(byId.get(id));
-      const isTemporary = byId.get(id).flow.startsWith("temporary:");
-      const fills = (writer) => isCopy(writer) || (isTemporary && id !== operator.writes && writer.plan === operator.plan);
-      (writersOf.get(id) ?? []).filter(fills).forEach((writer) => shown.add(writer));
+      (writersOf.get(id) ?? []).filter(isCopy).forEach((copy) => shown.add(copy));
+      if (!isTemporary(byId.get(id))) continue;
+      // A temporary gets one stage on each side, so that a rule is whole from its body to its head.
+      const stages = largestFirst(operatorsOf.get(operator.rule), (other) => other.seconds);
+      for (const side of [(other) => other.writes === id, (other) => other.reads.some((read) => read.operator === id)]) {
+        const found = stages.filter(side);
+        if (found.length && !found.some((other) => shown.has(other))) shown.add(found.find((other) => other.plan === operator.plan) ?? found[0]);
+      }
     }
   }
   return [[...shown], [...held]];
@@ -178,9 +188,10 @@ function operatorsInView() {
 function describe(operator) {
   const heat = Math.sqrt(Math.min(1, operator.seconds / (hottest[0].seconds || 1)));
   if (isData(operator)) {
-    const size = operator.peak_disk ? `${bytes(operator.peak_disk)} on disk` : operator.peak_memory ? bytes(operator.peak_memory) : "tiny";
+    const size = operator.peak_memory ? ` · ${bytes(operator.peak_memory)}` : "";
+    const disk = operator.peak_disk ? [`${bytes(operator.peak_disk)} on disk`] : [];
     const title = `${dataName(operator)}\n${operator.role}\n${plural(operator.rows, "row")}\ncommits: ${time(operator.seconds)}`;
-    return { lines: [dataName(operator), `${operator.backing} ${count(operator.rows)} · ${size}`], title, heat };
+    return { lines: [dataName(operator), `${operator.backing} ${count(operator.rows)}${size}`, ...disk], title, heat };
   }
   const rule = byId.get(operator.rule);
   const title = [...(rule ? [rule.place, rule.text, ""] : []), ...operator.steps, timeAndShare(operator.seconds)].join("\n");
@@ -192,9 +203,10 @@ function showGraph() {
   if (!compute.length) return replace(section("graph"), heading("Flow graph"), faint("No operator was recorded."));
   const [shown, held] = operatorsInView();
   const members = new Set(profile.strata.flatMap((stratum) => stratum.relations.map((name) => `${stratum.stratum} ${name}`)));
+  const read = new Set(shown.flatMap((operator) => operator.reads.map((it) => it.operator)));
   const { drawing, width } = drawGraph(shown, held, {
     describe,
-    feedsBack: ({ runs, stratum, writes }) => runs !== "once" && members.has(`${stratum} ${byId.get(writes)?.flow}`),
+    feedsBack: ({ runs, stratum, writes }) => runs !== "once" && read.has(writes) && members.has(`${stratum} ${byId.get(writes)?.flow}`),
     isChosen: (operator) => operator === state.chosen || (operator.rule && operator.rule === state.chosen?.id),
     choose: (operator) => choose(operator, true),
   });
@@ -238,7 +250,7 @@ function showRounds() {
       `${roundRange(span.first, span.last)}: ${time(span.seconds)}, ${count(span.derived)} rows derived, ${count(span.tuples)} new tuples`,
       ...span.rules.slice(0, 6).map(([id, seconds, derived]) => `${shortPlace(byId.get(id))}: ${time(seconds)}, ${count(derived)} rows`),
     ].join("\n");
-    return { label: count(span.first), title, tuples: span.tuples, parts: [...parts, [REST, rest]].filter(([, seconds]) => seconds > 0) };
+    return { label: span.first < 1e4 ? String(span.first) : count(span.first), title, tuples: span.tuples, parts: [...parts, [REST, rest]].filter(([, seconds]) => seconds > 0) };
   });
   const choices = strata.map((it) => [it.stratum, `Stratum ${it.stratum}: ${clip(it.relations.join(", "), 36)}, ${time(it.seconds)}`]);
   replace(section("rounds"),
@@ -259,20 +271,21 @@ function showSpace() {
   const shown = coloured(largestFirst(areas.keys(), (operator) => areas.get(operator)), state.chosen);
   const chart = (height, total, place, limit) => {
     const points = profile.samples.map((sample) => {
-      const amounts = shown.map((operator) => sample.data_operators.find(([id]) => id === operator.id)?.[place] ?? 0);
+      const amountOf = (operator) => sample.data_operators.find(([id]) => id === operator.id)?.[place] ?? 0;
+      const amounts = [...shown.map(amountOf), sample.symbols[place - 1]];
       const largest = largestFirst(sample.data_operators, (entry) => entry[place]).filter((entry) => entry[place] > 0).slice(0, 8);
       const title = [`${time(sample.at)}: ${bytes(sample[total])}, ${count(sample.tuples)} tuples`,
         ...largest.map((entry) => `${dataName(byId.get(entry[0]))}: ${bytes(entry[place])}`)].join("\n");
       return { at: sample.at, title, amounts: [...amounts, Math.max(0, sample[total] - sum(amounts, (amount) => amount))] };
     });
-    return areaChart(section("space").clientWidth - 28, height, points, [...COLOURS.slice(0, shown.length), REST], profile.seconds, limit);
+    return areaChart(section("space").clientWidth - 28, height, points, [...COLOURS.slice(0, shown.length), SYMBOLS, REST], profile.seconds, limit);
   };
   const hasDisk = profile.peak_disk > 0;
   replace(section("space"),
     heading("Memory", !hasDisk && faint("Nothing was on disk.")),
     chart(hasDisk ? 130 : 230, "memory", 1, profile.budget),
     hasDisk && [heading("Disk", faint(`${bytes(profile.spilled)} written, ${bytes(profile.read_back)} read back`)), chart(110, "disk", 2, Infinity)],
-    legend([...shown.map((it, at) => [COLOURS[at], link(it, clip(dataName(it), 40))]), [REST, "other operators, symbols and buffers"]]));
+    legend([...shown.map((it, at) => [COLOURS[at], link(it, clip(dataName(it), 40))]), [SYMBOLS, "symbols and records"], [REST, "buffers and the rest"]]));
 }
 
 function showTables() {
