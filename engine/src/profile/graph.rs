@@ -22,6 +22,9 @@ const STRING_BYTES: usize = 96;
 /// A rule that has taken this many seconds, or whose plan is expected to, is costly.
 const COSTLY: f64 = 0.005;
 
+/// Describing a plan takes as long as running a tiny one, so those are left out once there are this many operators.
+const MOST_WITH_TINY_PLANS: usize = 1000;
+
 /// Indexes into [`Operators`].
 pub(crate) type OperatorId = usize;
 pub(crate) type DataId = usize;
@@ -121,6 +124,14 @@ impl Record {
         let (stratum, when, compute) = (self.profile.strata.len(), When::Once, &mut self.profile.operators.compute);
         compute.push(Compute { described, reads, writes, plan, stratum, when, rounds, runs, breaks, seconds, rows });
         compute.len() - 1
+    }
+
+    /// Whether a plan that has next to nothing to do is worth describing.
+    pub fn wants_tiny_plan(&mut self, rule: RuleId) -> bool {
+        let is_wanted = self.profile.operators.compute.len() < MOST_WITH_TINY_PLANS
+            || self.profile.rules[rule].parts.total() >= COSTLY;
+        self.profile.operators.is_partial |= !is_wanted;
+        is_wanted
     }
 
     /// Notes a plan that is expected to take `seconds`, and gives the first of its operators. The others follow it.

@@ -2,7 +2,7 @@
 
 use std::io::{self, Write};
 
-use serde_json::{Map, Value, json};
+use serde_json::{Value, json};
 
 use super::graph::{Compute, Data};
 use super::record::{Profile, Rule};
@@ -55,8 +55,16 @@ fn time(seconds: f64) -> f64 {
     (seconds * 1e9).round() / 1e9
 }
 
-fn parts(parts: &Parts, count: usize) -> Map<String, Value> {
-    Parts::NAMES.iter().zip(parts.0).take(count).map(|(&name, seconds)| (name.into(), time(seconds).into())).collect()
+/// Writes the field of some parts, with no comma after it.
+fn parts(parts: &[f64], out: &mut impl Write) -> io::Result<()> {
+    out.write_all(b"\"parts\":")?;
+    for (at, (name, &seconds)) in Parts::NAMES.iter().zip(parts).enumerate() {
+        [if at == 0 { "{\"" } else { ",\"" }, name, "\":"]
+            .iter()
+            .try_for_each(|text| out.write_all(text.as_bytes()))?;
+        serde_json::to_writer(&mut *out, &time(seconds))?;
+    }
+    out.write_all(b"}")
 }
 
 fn id(kind: char, index: usize) -> String {
@@ -129,7 +137,6 @@ fn summary(profile: &Profile, out: &mut impl Write) -> io::Result<()> {
         "error": profile.error.as_ref().filter(|_| !profile.is_interrupted).map(ToString::to_string),
         "position": position,
         "seconds": time(profile.seconds),
-        "parts": parts(&profile.parts, Parts::NAMES.len()),
         "threads": profile.threads,
         "tuples": profile.tuples,
         "derived": profile.derived,
@@ -141,21 +148,24 @@ fn summary(profile: &Profile, out: &mut impl Write) -> io::Result<()> {
         "all_strata": profile.all_strata,
         "all_operators": profile.is_detailed && !profile.operators.is_partial,
     );
-    Ok(())
+    parts(&profile.parts.0, out)?;
+    out.write_all(b",")
 }
 
 fn rule(profile: &Profile, at: usize, rule: &Rule, out: &mut impl Write) -> io::Result<()> {
-    object!(out,
+    out.write_all(b"{")?;
+    fields!(out,
         "id": id('R', at),
         "place": profile.location_of(rule).to_string(),
         "text": profile.text_of(rule),
         "relation": profile.flow_names[rule.flow],
         "stratum": rule.stratum,
         "seconds": time(rule.parts.total()),
-        "parts": parts(&rule.parts, Parts::OF_RULES),
         "derived": rule.derived,
         "times_planned": rule.times_planned,
-    )
+    );
+    parts(&rule.parts.0[..Parts::OF_RULES], out)?;
+    out.write_all(b"}")
 }
 
 fn compute(profile: &Profile, at: usize, operator: &Compute, out: &mut impl Write) -> io::Result<()> {

@@ -23,7 +23,7 @@ use crate::{Error, ErrorKind, Interrupt, Location, Phase, Progress};
 const ENTRY_BYTES: usize = 400;
 
 /// The room for descriptions of operators: in all, and for each task. It is an eighth of the budget at most.
-const OPERATOR_BYTES: (usize, usize) = (512 << 10, 8 << 10);
+const OPERATOR_BYTES: (usize, usize) = (256 << 10, 64 << 10);
 
 /// The characters of a rule that are shown. Generated rules can be megabytes long.
 const LONGEST_TEXT: usize = 2000;
@@ -140,6 +140,7 @@ pub(crate) struct Record {
     pub(super) busiest: Option<RuleId>,
     /// The tuples that slices or a trickle have found, and that no commit has counted yet.
     pub(super) in_flight: u64,
+    reserved: usize,
     rule_ids: HashMap<RuleKey, RuleId>,
     declarations: HashSet<Span>,
     interrupt: Option<Interrupt>,
@@ -163,12 +164,15 @@ impl Record {
         members.chain(graph.loads.iter().map(|load| load.flow)).for_each(|flow| self.flows[flow].is_stored = true);
         let tasks: usize = graph.strata.iter().map(|stratum| stratum.tasks().count()).sum();
         let entries = ENTRY_BYTES * (tasks + graph.flows.len());
-        if !profile.is_detailed {
-            return entries / 2;
-        }
-        let room = (OPERATOR_BYTES.0 + OPERATOR_BYTES.1 * tasks + budget.limit() / 256).min(budget.limit() / 8);
+        let room = (OPERATOR_BYTES.0 + OPERATOR_BYTES.1 * tasks).min(budget.limit() / 8);
         self.keys = Keys::with_room(room);
-        entries + room + rounds::BYTES + samples::BYTES
+        self.reserved = if profile.is_detailed { entries + room + rounds::BYTES + samples::BYTES } else { entries / 2 };
+        self.reserved
+    }
+
+    /// The memory in use, without what is set aside for the record itself. Most of that is never touched.
+    pub(super) fn memory(&self) -> usize {
+        self.budget.as_ref().map_or(0, |budget| budget.used().saturating_sub(self.reserved))
     }
 
     /// Starts to load or to write a flow, or with none, to do what follows all loads.
@@ -310,7 +314,8 @@ impl Record {
         self.profile.is_interrupted = self.interrupt.as_ref().is_some_and(Interrupt::is_triggered);
         if let Some(budget) = &self.budget {
             let profile = &mut self.profile;
-            (profile.peak_memory, profile.spilled) = (budget.peak(), budget.bytes_written());
+            (profile.peak_memory, profile.spilled) =
+                (budget.peak().saturating_sub(self.reserved), budget.bytes_written());
             (profile.peak_disk, profile.read_back) = (budget.peak_on_disk(), budget.bytes_read());
         }
     }
@@ -343,7 +348,7 @@ impl Record {
             tuples: profile.tuples + self.in_flight,
             derived: profile.derived,
             transferred: transfer.map_or(0, |transfer| transfer.rows),
-            memory: self.budget.as_ref().map_or(0, Budget::used),
+            memory: self.memory(),
             budget: profile.budget,
             spilled: profile.spilled,
         }
@@ -353,7 +358,7 @@ impl Record {
 impl Profile {
     pub(super) fn text_of(&self, rule: &Rule) -> String {
         if rule.is_implied {
-            return format!("(implied by the declaration of {})", self.sources.snippet(rule.span));
+            return format!("({}, implied by a declaration)", self.flow_names[rule.flow]);
         }
         let mut text = rule_text(&self.sources, rule.span);
         if let Some((end, _)) = text.char_indices().nth(LONGEST_TEXT) {

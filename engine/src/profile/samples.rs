@@ -76,7 +76,7 @@ impl Record {
     /// Takes a sample, and says when the next is due.
     pub(super) fn sample(&mut self) -> Duration {
         if let Some(budget) = self.budget.as_ref().filter(|_| self.profile.is_detailed) {
-            let total = Usage { memory: budget.used(), disk: budget.bytes_on_disk() };
+            let total = Usage { memory: self.memory(), disk: budget.bytes_on_disk() };
             let symbols = self.symbols.as_ref().and_then(Weak::upgrade).map(|it| it.usage()).unwrap_or_default();
             let mut operators = Vec::new();
             self.keys.gauged.retain(|&id| {

@@ -10,6 +10,9 @@ use crate::Phase;
 use crate::explain::{Edge, load_steps, output_steps};
 use crate::profile::{Described, Record, Recorder, Tag};
 
+/// The expected nanoseconds, and the rows of each joined flow, below which a plan can hardly turn out slow.
+const TINY_PLAN: (f64, u64) = (1e6, 1000);
+
 impl<'a> Scheduler<'a> {
     pub(super) fn recorder(&self) -> &'a Recorder {
         &self.environment.recorder
@@ -24,7 +27,10 @@ impl<'a> Scheduler<'a> {
             steps: stage.describe(&flow),
             reads: stage.reads().map(|read| Edge::new(0, read)).collect(),
         };
-        let stages = self.recorder().is_profiling.then(|| prepared.stages.iter().map(describe).collect());
+        let is_tiny = || prepared.cost < TINY_PLAN.0 && self.sizes(&prepared.query).all(|rows| rows < TINY_PLAN.1);
+        let is_wanted =
+            self.recorder().is_profiling && (!is_tiny() || self.recorder().note(|record| record.wants_tiny_plan(rule)));
+        let stages = is_wanted.then(|| prepared.stages.iter().map(describe).collect());
         let first = self.recorder().note(|record| record.planned(rule, stages, prepared.cost / 1e9));
         for (at, compiled) in prepared.stages.iter_mut().enumerate() {
             let is_last = compiled.stage.target == prepared.rule.1;

@@ -120,7 +120,7 @@ impl PreparedTask {
 }
 
 impl Scheduler<'_> {
-    fn sizes(&self, query: &Query) -> impl Iterator<Item = u64> {
+    pub(super) fn sizes(&self, query: &Query) -> impl Iterator<Item = u64> {
         query.joined().map(|(flow, version)| self.flows.states[flow].rows(version))
     }
 

@@ -74,10 +74,10 @@ function showSummary() {
     html("div", { class: "bar" },
       html("h1", { title: profile.program }, profile.program.replace(/^.*\//, "")),
       html("span", { class: `outcome ${profile.outcome}` }, profile.outcome),
-      figure(time(profile.seconds), `on ${plural(profile.threads, "thread")}`),
+      figure(time(profile.seconds), profile.threads > 0 && `on ${plural(profile.threads, "thread")}`),
       figure(count(profile.tuples), "tuples"),
       figure(count(profile.derived), "rows derived"),
-      figure(bytes(profile.peak_memory), `at most, of ${bytes(profile.budget)}`),
+      profile.budget > 0 && figure(bytes(profile.peak_memory), `at most, of ${bytes(profile.budget)}`),
       profile.spilled > 0 && figure(bytes(profile.spilled), "spilled")),
     profile.position && html("div", { class: `banner ${profile.outcome}` },
       html("b", {}, `${verdict[profile.outcome]} after ${time(profile.seconds)}`), ", ", whereItStopped(),
@@ -132,7 +132,7 @@ function ruleDetail(rule) {
     largestFirst(plans, seconds).map((stages) =>
       [html("h3", {}, `Plan ${stages[0].plan}, ${when(stages)}: ${time(seconds(stages))} `, isRest(stages) && faint("the end of another, planned anew")),
         stages.map(stage)]),
-    html("p", {}, faint(`Planned ${plural(rule.times_planned, "time")}.`, !profile.all_operators && " The profile had no room for some plans.")),
+    html("p", {}, faint(`Planned ${plural(rule.times_planned, "time")}.`, !profile.all_operators && " This profile leaves out some cheap plans.")),
   ];
 }
 
@@ -155,7 +155,7 @@ function dataDetail(operator) {
 function showDetail() {
   const [item, rule] = [state.chosen, chosenRule()];
   const content = rule ? ruleDetail(rule) : isData(item) ? dataDetail(item) : item && [heading("Compute operator"), stage(item)];
-  const box = html("div", { class: "scroll", style: "max-height:325px;position:relative" }, content || faint("Choose a node of the graph."));
+  const box = html("div", { class: "scroll", style: "max-height:325px;position:relative" }, content || faint("Nothing ran."));
   replace(section("detail"), box);
   const chosen = box.querySelector(".stage.chosen");
   if (chosen && chosen.offsetTop + chosen.offsetHeight > box.clientHeight) box.scrollTop = chosen.offsetTop - 30;
