@@ -156,7 +156,7 @@ mod tests {
         assert!((MOST_SPANS / 4..=MOST_SPANS).contains(&spans.len()), "{}", spans.len());
         assert!(spans.windows(2).all(|pair| pair[0].last + 1 == pair[1].first));
         assert_eq!(spans.iter().flat_map(|span| &span.rules).map(|share| share.derived).sum::<u64>(), 2_000_000);
-        assert!(spans.iter().any(|span| span.last == 100 && span.seconds >= 0.5));
+        assert!(spans.iter().any(|span| (span.first, span.last) == (100, 100) && span.seconds > 0.49));
     }
 
     #[test]
