@@ -7,10 +7,17 @@ from harness.layout import TARGET
 from harness.options import parse
 from harness.report.document import publish
 from harness.session import Session
-from harness.sets import memory, peers, threads, variations
+from harness.sets import formats, memory, peers, profile, threads, variations
 from harness.steps import SetupError, say
 
-SETS = {"peers": peers.run, "variations": variations.run, "threads": threads.run, "memory": memory.run}
+SETS = {
+    "peers": peers.run,
+    "variations": variations.run,
+    "threads": threads.run,
+    "memory": memory.run,
+    "formats": formats.run,
+    "profile": profile.run,
+}
 
 
 def main() -> int:

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from harness.layout import TARGET
 
-SETS = ("peers", "variations", "threads", "memory")
+SETS = ("peers", "variations", "threads", "memory", "formats", "profile")
 ENGINES = ("draupnir", "ascent", "flowlog", "crepe", "duckdb", "souffle")
 UNITS = {"K": 1 << 10, "M": 1 << 20, "G": 1 << 30, "T": 1 << 40}
 
@@ -79,7 +79,7 @@ def parse() -> Options:
     parser = argparse.ArgumentParser(
         prog="benches/run",
         description="Measures Draupnir: beside its peers, on variations of the workloads, on one thread and on "
-        "several, or under memory budgets.",
+        "several, under memory budgets, from each format, or with a profile.",
     )
     add = parser.add_argument
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
@@ -92,7 +92,7 @@ def parse() -> Options:
     add("--scale", type=positive, default=1.0, metavar="X", help="a factor on the rows of generated data (default: 1)")
     add("--data", type=existing, metavar="DIR", help="real data sets, used unscaled in place of generated ones")
     add("--draupnir", type=existing, metavar="PATH", help="a prebuilt binary (default: build this repository)")
-    add("--memory", type=budgets, default="1G,256M,128M", metavar="A,B", help="for `memory` (default: %(default)s)")
+    add("--memory", type=budgets, default="1G,256M,128M", metavar="A,B", help="budgets (default: %(default)s)")
     add("--uncached", action="store_true", help="for `memory`: repeat each run with the page cache out of play")
     add("--shuffles", type=count, default=3, metavar="N", help="of each program in `variations` (default: 3)")
     add("--recompile", action="store_true", help="compile the peers' programs again, to time that")

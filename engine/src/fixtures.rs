@@ -2,7 +2,7 @@
 
 use std::sync::{Arc, LazyLock};
 
-use draupnir_storage::{Budget, BudgetOptions, Symbols, TempDisk};
+use draupnir_storage::{Budget, BudgetOptions, Symbols, TempDisk, Workspace};
 
 use crate::dictionary::Dictionary;
 use crate::expr::Context;
@@ -20,4 +20,8 @@ pub(crate) fn context(symbols: &Dictionary) -> Context<'_> {
 
 pub(crate) fn symbols() -> Dictionary {
     Dictionary::new(Symbols::new(&budget(64 << 20)), false)
+}
+
+pub(crate) fn workspace() -> Workspace {
+    Workspace::new(budget(64 << 20), 1)
 }

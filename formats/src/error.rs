@@ -23,7 +23,7 @@ impl IoError {
 }
 
 /// The refusal of a build that was made without some format.
-#[cfg(not(all(feature = "sqlite", feature = "zstd")))]
+#[cfg(not(all(feature = "parquet", feature = "sqlite", feature = "zstd")))]
 pub(crate) fn lacks_feature(feature: &str) -> std::io::Error {
     std::io::Error::new(std::io::ErrorKind::Unsupported, format!("this build lacks the feature `{feature}`"))
 }
@@ -37,10 +37,18 @@ pub enum ReadError {
     /// A line is no row.
     #[error(transparent)]
     Line(BadLine),
+    /// The columns of a table do not suit the relation.
+    #[error("in {}, {problem}", path.display())]
+    Columns {
+        /// The file.
+        path: PathBuf,
+        /// What is wrong.
+        problem: Problem,
+    },
     /// A row of a table has a bad value.
     #[error("row {row} in {}: {problem}", path.display())]
     Row {
-        /// The database.
+        /// The file.
         path: PathBuf,
         /// The row, from 1.
         row: u64,
@@ -173,6 +181,24 @@ pub enum Problem {
         name: String,
         /// The names of the fields, quoted.
         found: String,
+    },
+    /// A table lacks a field that is picked by its number.
+    #[error("there are only {found} of {expected} fields")]
+    TooFewColumns {
+        /// How many it has.
+        found: usize,
+        /// How many are needed.
+        expected: usize,
+    },
+    /// A field of a table has a type whose values are never those of its column.
+    #[error("the field `{name}` has the type {found}, which the column `{column}` cannot take")]
+    Type {
+        /// The name of the field.
+        name: String,
+        /// Its type, as Arrow calls it.
+        found: String,
+        /// The column.
+        column: String,
     },
     /// The line is longer than [`MAX_LINE_BYTES`].
     #[error("the row is longer than the limit of {} MiB", MAX_LINE_BYTES >> 20)]

@@ -3,6 +3,7 @@
 //! This crate knows bytes and words, but no dictionary: a symbol is handed over as its bytes, and a record in its [`flat`]
 //! form.
 
+mod columnar;
 mod doubt;
 mod error;
 pub mod flat;
@@ -16,6 +17,7 @@ pub mod scalar;
 mod sqlite;
 mod write;
 
+pub use columnar::{Allowance, ColumnFile, ColumnWriter, Container};
 pub use doubt::{Doubt, Loss};
 pub use error::{BadLine, IoError, Problem, ReadError};
 pub use layout::{FieldKind, Habits, Layout, Shape, ShapeId, Syntax, Variant};

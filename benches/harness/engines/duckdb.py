@@ -1,6 +1,7 @@
 """DuckDB, from Python, in a virtual environment of its own."""
 
 import sys
+from pathlib import Path
 
 from harness.engines.engine import Executable
 from harness.layout import PEERS, TARGET
@@ -24,6 +25,9 @@ class DuckDB:
 
     def version(self) -> str:
         return call(PYTHON, "-I", "-c", "import duckdb; print(duckdb.__version__)").strip()
+
+    def convert(self, facts: Path, target: Path, ending: str) -> None:
+        call(PYTHON, "-I", SCRIPTS / "convert.py", facts, target, ending)
 
     def prepare(self, program: str) -> Executable | None:
         script = SCRIPTS / f"{program}.sql"

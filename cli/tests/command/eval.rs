@@ -175,7 +175,7 @@ fn sorted_outputs_are_in_the_order_of_their_values() {
 #[test]
 fn long_symbols_are_sorted_in_the_smallest_budget() {
     let lines: Vec<String> = (0..60).map(|at| format!("{:02}{}\n", at * 7 % 60, "x".repeat(400_000))).collect();
-    let folder = Folder::new(".decl s(text: symbol)\n.input s\n.output s").with("s.facts", &lines.concat());
+    let folder = Folder::new(".decl s(text: symbol)\n.input s\n.output s").with("s.facts", lines.concat());
     folder.run("eval rules.dl --sorted --memory 32M", 0);
     let text = fs::read_to_string(folder.0.path().join("s.csv")).unwrap();
     assert!(text.lines().map(|line| (line[..2].parse(), line.len())).eq((0..60).map(|at| (Ok(at), 400_002))));

@@ -26,7 +26,7 @@ fn a_relation_passes_through_every_format_unchanged() {
         "IO=file",
     ] {
         let to = format!("{parameters}, filename=\"{}\"", parameters.len());
-        folder = folder.with("rules.dl", &format!("{TYPES} .input r({from}) .output r({to})"));
+        folder = folder.with("rules.dl", format!("{TYPES} .input r({from}) .output r({to})"));
         assert_eq!(folder.run("eval rules.dl --sorted --memory 32M", 0), Default::default(), "{parameters}");
         from = to;
     }

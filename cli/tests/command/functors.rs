@@ -102,7 +102,7 @@ fn a_functor_that_cannot_be_called_matters_only_when_it_is() {
         ("nothing(number): symbol", "", ["libfunctors.so", "`-l NAME`"]),
         ("nothing(number): symbol", "-L lib -l mine", ["rules.dl:3", "null pointer"]),
     ] {
-        folder = folder.with("rules.dl", &rules(declaration)).with("n.facts", "");
+        folder = folder.with("rules.dl", rules(declaration)).with("n.facts", "");
         folder.run(&format!("eval rules.dl {flags}"), 0);
         folder = folder.with("n.facts", "1\n");
         folder.fails(&format!("eval rules.dl {flags}"), 1, &parts);

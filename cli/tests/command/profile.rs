@@ -177,7 +177,7 @@ fn text_stays_text() {
     let rule = r#"s(cat(x, "</script><!-- <b> \"q\" \\ ' &amp;")) :- t(x)."#;
     let name = "<script>\"&.dl";
     let folder =
-        Folder::new("").with(name, &format!(".decl s(x: symbol) .decl t(x: symbol) .output s t(\"a\").\n{rule}"));
+        Folder::new("").with(name, format!(".decl s(x: symbol) .decl t(x: symbol) .output s t(\"a\").\n{rule}"));
     folder.run(&format!("eval {name} --profile run.json --profile run.html"), 0);
     let page = folder.text("run.html");
     let embedded = page.split_once("type=\"application/json\">").unwrap().1.split_once("</script>").unwrap().0;

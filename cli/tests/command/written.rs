@@ -13,7 +13,7 @@ const ROWS: &str = r##"
 one(""). one(" "). one("\t"). one("a\nb"). one("a\r"). one("\"q\""). one("it's \"so\""). one("# no comment"). one("s").
 one("1,5"). one("a;b"). one("\\"). one("é😀"). one("NULL"). one("007"). one("=1+1"). one("'); DROP TABLE r; --").
 r(s, -9223372036854775807 - 1, 18446744073709551615, f, [s, ["]", nil]], $Node(s, f)) :- one(s), f = 0.0 / 0.0.
-r("x", 0, 0, f, nil, $Leaf) :- f = 0.1 ; f = -0.0 ; f = 1.0 / 0.0 ; f = 1.0 / 3.0.
+r("x", 0, 0, f, nil, $Leaf()) :- f = 0.1 ; f = -0.0 ; f = 1.0 / 0.0 ; f = 1.0 / 3.0.
 yes().
 "##;
 
@@ -26,7 +26,21 @@ fn every_format_reads_back_equal() {
     let contents = |file: &str| ["r", "one", "none", "yes", "no"].map(|name| folder.lines(&format!("{name}.{file}")));
     folder.run(&format!("eval rules.dl {}", flags("output", "first.jsonl")), 0);
     assert_eq!(contents("first.jsonl").map(|lines| lines.len()), [21, 17, 0, 1, 0]);
-    for format in ["csv", "tsv", "jsonl", "json", "sqlite", "csv.gz", "tsv.zst", "jsonl.zst", "json.gz", "CSV"] {
+    for format in [
+        "csv",
+        "tsv",
+        "jsonl",
+        "json",
+        "sqlite",
+        "csv.gz",
+        "tsv.zst",
+        "jsonl.zst",
+        "json.gz",
+        "CSV",
+        "parquet",
+        "arrow",
+        "arrows",
+    ] {
         assert_eq!(folder.run(&format!("eval rules.dl {}", flags("output", format)), 0).1, "", "{format}");
         folder.run(&format!("eval copy.dl {} {}", flags("input", format), flags("output", "again.jsonl")), 0);
         assert_eq!(contents("again.jsonl"), contents("first.jsonl"), "{format}");
@@ -62,6 +76,40 @@ fn formulas_are_guarded_on_request() {
     folder.run("eval rules.dl --guard-formulas --output p=p.csv --output p=p.facts", 0);
     assert_eq!(folder.lines("p.csv"), ["\"' @a,\",2", "'=1+1,-1", "a=b,3", "s,n"]);
     assert_eq!(folder.lines("p.facts"), ["' @a,\t2", "'=1+1\t-1", "a=b\t3"]);
+}
+
+#[test]
+fn columns_hold_only_unicode() {
+    let folder = Folder::new(".decl w(s: symbol) .input w(IO=facts)").with("w.facts", b"caf\xe9\n");
+    for file in ["w.parquet", "w.arrow"] {
+        assert!(folder.run(&format!("eval rules.dl --output w={file}"), 0).1.contains("will not read back"));
+        assert_eq!(folder.run(&format!("eval rules.dl --input w={file} --output w=-"), 0).0, "caf\u{fffd}\n");
+    }
+}
+
+#[test]
+fn a_damaged_file_of_columns_is_never_a_crash() {
+    let declaration = ".decl r(n: number, s: symbol)";
+    let folder = Folder::new(&format!("{declaration} r(n, to_string(n % 7)) :- n = range(0, 20)."));
+    let folder = folder.with("copy.dl", format!("{declaration} .printsize r"));
+    for file in ["r.parquet", "r.arrow", "r.arrows"] {
+        folder.run(&format!("eval rules.dl --output r={file}"), 0);
+        let (path, copy) = (folder.0.path().join(file), format!("eval copy.dl --memory 32M --input r={file}"));
+        let bytes = std::fs::read(&path).unwrap();
+        for at in (0..bytes.len()).step_by(3) {
+            let mut damaged = bytes.clone();
+            damaged[at] ^= [0xff, 0x7f, 0x10, 1][at % 4];
+            std::fs::write(&path, damaged).unwrap();
+            let output = folder.command(&copy).output().unwrap();
+            let stderr = String::from_utf8_lossy(&output.stderr);
+            let is_refused = output.status.code() == Some(1) && stderr.starts_with("error: ") && stderr.contains(file);
+            assert!(output.status.success() || is_refused, "{file} at {at}: {stderr}");
+        }
+        std::fs::write(&path, &bytes[..bytes.len() - 20]).unwrap();
+        folder.fails(&copy, 1, &[file]);
+        std::fs::write(&path, "1,2\n3,4\n5,6\n7,8\n").unwrap();
+        folder.fails(&copy, 1, &[file, "does not start as"]);
+    }
 }
 
 #[test]

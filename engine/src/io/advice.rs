@@ -36,7 +36,9 @@ impl Input<'_> {
                 let location = Location { file: path.display().to_string(), line, column: column as u64 };
                 (problem.to_string(), Some(location), self.hint(&problem, line))
             }
-            ReadError::Row { ref problem, .. } => (error.to_string(), None, self.hint(problem, 0)),
+            ReadError::Row { ref problem, .. } | ReadError::Columns { ref problem, .. } => {
+                (error.to_string(), None, self.hint(problem, 0))
+            }
         };
         let message = format!("cannot load `{}`: {message}", self.relation.name);
         Error::from_diagnostics(ErrorKind::BadData, [Diagnostic::new(Severity::Error, message, location, hint)])
@@ -101,6 +103,10 @@ impl Input<'_> {
             Problem::TwoDelimiters(..) => "give `.input` the `delimiter`, or the file a header",
             Problem::MissingName { .. } | Problem::RepeatedName { .. } => {
                 "rename the field or the column, or pick the fields by number from 0, as in `.input r(columns=\"2:0\")`"
+            }
+            Problem::Type { .. } => {
+                "cast it to an integer, a float or a string where it is written; a `symbol` takes a date or a time as \
+                 text, and a record takes a struct with its fields"
             }
             Problem::Quotes { .. } if is_guessed => "`rfc4180=false` on `.input` takes quotes as they are",
             Problem::Blank => "every line is a row, even at the end of the file, so remove this one",

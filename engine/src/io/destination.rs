@@ -3,7 +3,8 @@
 use std::io::Write;
 
 use draupnir_datalog::program::{Format, Io, Origin};
-use draupnir_formats::{Compression, JSON_SEPARATOR, Layout, OutputFile, StagedFile, StagedTable};
+use draupnir_formats::{ColumnWriter, Compression, JSON_SEPARATOR, Layout, OutputFile, StagedFile, StagedTable};
+use draupnir_storage::{Reservation, Workspace};
 use parking_lot::{Mutex, MutexGuard};
 
 use super::targets::output_path;
@@ -14,10 +15,14 @@ use crate::{Error, Options};
 const OPENING: &[u8] = b"---------------\n";
 const RULE: &[u8] = b"===============\n";
 
+/// The row groups of Parquet that are being encoded take this fraction of the budget.
+const BUDGET_SHARE: usize = 8;
+
 /// It takes whole rows from any thread.
 pub(super) struct Destination<'a> {
     relation: &'a str,
-    pub compression: Option<Compression>,
+    compression: Option<Compression>,
+    columns: Option<(ColumnWriter, Mutex<Reservation>)>,
     ending: &'static [u8],
     /// With how many bytes of the next rows are left out.
     place: Mutex<(Place<'a>, usize)>,
@@ -42,16 +47,13 @@ impl<'a> Destination<'a> {
     pub fn create(
         io: &Io,
         relation: &'a str,
-        (Form { format, compression }, layout): (Form, &Layout),
-        options: &Options,
+        (Form { format, compression, container }, layout): (Form, &Layout),
+        (options, workspace): (&Options, &Workspace),
         stdout: &'a mut (dyn Write + Send),
     ) -> Result<Self, Error> {
         let (mut preamble, mut ending) = (Vec::new(), &b""[..]);
         layout.print_header(&mut preamble);
         let place = match output_path(io, options) {
-            _ if matches!(format, Format::Parquet | Format::Arrow) => {
-                return Err(Error::new(crate::ErrorKind::Io, format!("this build cannot write {format:?}")));
-            }
             Some(path) if format == Format::Sqlite => {
                 StagedTable::create(&path, &io.name, layout.clone(), &options.temp_folder()).map(Place::Table)
             }
@@ -61,16 +63,42 @@ impl<'a> Destination<'a> {
         let place = place.map_err(|error| io_error(error, relation))?;
         if layout.syntax.is_json_array() {
             (preamble, ending) = (b"[".into(), b"]\n");
-        } else if matches!(place, Place::Stdout(_)) && io.origin != Origin::Caller {
+        } else if matches!(place, Place::Stdout(_)) && io.origin != Origin::Caller && container.is_none() {
             (preamble, ending) = ([OPENING, io.name.as_bytes(), b"\n", &preamble, RULE].concat(), RULE);
         }
-        let mut destination = Self { relation, compression, ending, place: Mutex::new((place, 0)) };
-        destination.write(&preamble)?;
+        let mut destination = Self { relation, compression, columns: None, ending, place: Mutex::new((place, 0)) };
+        destination.put(&preamble)?;
+        if let Some(container) = container {
+            let (budget, threads) = (workspace.budget(), workspace.workers());
+            let writer = ColumnWriter::new(container, layout, budget.limit() / BUDGET_SHARE, threads);
+            let writer = writer.map_err(|cause| Error::io(format_args!("write `{relation}`"), &cause))?;
+            let reservation = Mutex::new(budget.reserve(writer.bytes())?);
+            destination.columns = Some((writer, reservation));
+        }
         destination.place.get_mut().1 = if layout.syntax.is_json_array() { JSON_SEPARATOR.len() } else { 0 };
         Ok(destination)
     }
 
-    pub fn write(&self, bytes: &[u8]) -> Result<(), Error> {
+    /// What a call of [`Self::write`] holds besides the rows, which take `length` bytes.
+    pub fn bytes(&self, length: usize) -> usize {
+        let columns = self.columns.as_ref().map(|_| ColumnWriter::GROWTH * length);
+        columns.or(self.compression.map(|it| it.bytes(length) + length)).unwrap_or(0)
+    }
+
+    pub fn write(&self, rows: &[u8]) -> Result<(), Error> {
+        let Some((writer, reservation)) = &self.columns else { return self.put(rows) };
+        self.encode(|out| writer.write(rows, out))?;
+        Ok(reservation.lock().grow_to(writer.bytes())?)
+    }
+
+    fn encode(&self, work: impl FnOnce(&mut dyn FnMut(&[u8])) -> std::io::Result<()>) -> Result<(), Error> {
+        let mut failure = None;
+        let encoded = work(&mut |bytes| failure = failure.take().or_else(|| self.put(bytes).err()));
+        encoded.map_err(|cause| Error::io(format_args!("write `{}`", self.relation), &cause))?;
+        failure.map_or(Ok(()), Err)
+    }
+
+    fn put(&self, bytes: &[u8]) -> Result<(), Error> {
         let mut guard = self.place.lock();
         let left_out = std::mem::take(&mut guard.1);
         let compress = || self.compression.map(|compression| compression.compress(&bytes[left_out..])).transpose();
@@ -88,8 +116,11 @@ impl<'a> Destination<'a> {
 
     pub fn finish(mut self) -> Result<Staged, Error> {
         self.place.get_mut().1 = 0;
+        if let Some((writer, _reservation)) = self.columns.take() {
+            self.encode(|out| writer.finish(out))?;
+        }
         if !self.ending.is_empty() {
-            self.write(self.ending)?;
+            self.put(self.ending)?;
         }
         match self.place.into_inner().0 {
             Place::File(file) => Ok(Staged::File(file.finish(), self.relation.to_owned())),

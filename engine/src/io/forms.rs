@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use draupnir_datalog::program::{Format, Io, Origin, Place};
-use draupnir_formats::{Compression, Custom, Hints};
+use draupnir_formats::{Compression, Container, Custom, Hints};
 
 use super::targets::output_path;
 use crate::Options;
@@ -47,20 +47,31 @@ pub(super) fn named_form(path: &Path) -> (Option<Format>, Option<Compression>) {
 pub(crate) struct Form {
     pub format: Format,
     pub compression: Option<Compression>,
+    /// That of a format with columns.
+    pub container: Option<Container>,
 }
 
 impl Form {
     pub fn of_output(io: &Io, options: &Options) -> Self {
         let Some(path) = output_path(io, options) else {
             let is_framed = options.output_folder().is_none() && io.origin != Origin::Caller;
-            return Self { format: io.format.filter(|_| !is_framed).unwrap_or(Format::Facts), compression: None };
+            return Self::new(io.format.filter(|_| !is_framed).unwrap_or(Format::Facts), None, true);
         };
         let (named, compression) = if options.exact_files { (None, None) } else { named_form(&path) };
         // Programs for Soufflé give these names to its own text.
         let named = named.filter(|named| io.origin == Origin::Caller || !matches!(named, Format::Csv | Format::Tsv));
         let format = io.format.or(named).unwrap_or(Format::Facts);
         let compression = compression.or(io.compress.then_some(Compression::Gzip)).filter(|_| format.is_text());
-        Self { format, compression }
+        Self::new(format, compression, path.extension().is_some_and(|it| it.eq_ignore_ascii_case("arrows")))
+    }
+
+    fn new(format: Format, compression: Option<Compression>, is_stream: bool) -> Self {
+        let container = match format {
+            Format::Parquet => Some(Container::Parquet),
+            Format::Arrow => Some(if is_stream { Container::ArrowStream } else { Container::Arrow }),
+            _ => None,
+        };
+        Self { format, compression, container }
     }
 }
 

@@ -9,7 +9,9 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use draupnir_cursors::{self as cursors, Sink, Word};
 use draupnir_datalog::Sources;
 use draupnir_datalog::program::{Format, Io, Place, Relation};
-use draupnir_formats::{BadLine, Doubt, Hints, Layout, Problem, ReadError, TextFile, read_table};
+use draupnir_formats::{
+    Allowance, BadLine, ColumnFile, Container, Doubt, Hints, Layout, Problem, ReadError, TextFile, read_table,
+};
 use draupnir_storage::Budget;
 use parking_lot::Mutex;
 use rayon::prelude::*;
@@ -18,7 +20,7 @@ use super::loader::Loader;
 use super::{Layouts, advice, forms, input_files};
 use crate::dictionary::Dictionary;
 use crate::expr::Warnings;
-use crate::{Error, ErrorKind, Options};
+use crate::{Error, Options};
 
 /// What a task holds, half of it text: at most a second-level cache, and at least enough to make a read worth its call.
 const TASK_BYTES: (usize, usize) = (64 << 10, 1 << 20);
@@ -68,9 +70,8 @@ impl Loading<'_> {
         let (format, hints) = forms::of_input(io, path, self.options);
         let mut layout = self.layouts.of(io, format, self.relation);
         match (format, path) {
-            (Format::Parquet | Format::Arrow, _) => {
-                Err(Error::new(ErrorKind::Io, format!("this build cannot read {format:?}")))
-            }
+            (Format::Parquet, _) => self.load_columns(io, path, Container::Parquet, layout),
+            (Format::Arrow, _) => self.load_columns(io, path, Container::Arrow, layout),
             (Format::Sqlite, Some(path)) => {
                 layout.habits.is_lenient = !self.options.exact_files;
                 let (mut loader, longest) =
@@ -89,6 +90,29 @@ impl Loading<'_> {
                 })
             }),
         }
+    }
+
+    fn load_columns(&self, io: &Io, path: Option<&Path>, container: Container, layout: Layout) -> Result<(), Error> {
+        let (held, scratch) = (Mutex::new(self.budget.reserve(0)?), self.options.temp_folder());
+        let hold = |bytes| held.lock().resize(bytes);
+        // The sinks need the rest.
+        let allowance = Allowance { hold: &hold, most: self.budget.limit() / 4 * 3, scratch: &scratch };
+        let file = match ColumnFile::open(path, container, layout, allowance)? {
+            Err(error) if self.is_excused(&error) => return Ok(()),
+            opened => opened.map_err(|error| self.unread(error, io, None))?,
+        };
+        let layout = file.layout().clone();
+        let batch_rows = self.batch_rows(&layout);
+        self.share(file.threads(self.budget.limit() / 3), || {
+            let mut loader = Loader::new(self, &layout, batch_rows)?;
+            file.read(batch_rows, &mut loader);
+            loader.finish()
+        })?;
+        file.finish()?.map_err(|error| self.unread(error, io, Some(&layout)))
+    }
+
+    fn is_excused(&self, error: &ReadError) -> bool {
+        matches!(error, ReadError::Io(it) if it.source.kind() == NotFound && self.options.missing_inputs_are_empty)
     }
 
     /// Loads each text on one worker. The error is that of the first file that has one.
@@ -123,13 +147,10 @@ impl Loading<'_> {
     ) -> Result<(), Error> {
         let mut held = self.budget.reserve(TextFile::OPENING_BYTES)?;
         let file = match TextFile::open(path, layout, hints, self.chunk_bytes()) {
-            Err(ReadError::Io(error)) if error.source.kind() == NotFound && self.options.missing_inputs_are_empty => {
-                return Ok(());
-            }
+            Err(error) if self.is_excused(&error) => return Ok(()),
             opened => opened.map_err(|error| self.unread(error, io, None))?,
         };
-        held.shrink(held.bytes());
-        held.grow(file.bytes())?;
+        held.resize(file.bytes())?;
         read(&file)?;
         let layout = file.layout().clone();
         for BadLine { path, line, problem, .. } in file.finish().map_err(|it| self.unread(it, io, Some(&layout)))? {

@@ -48,7 +48,12 @@ impl Layouts {
             },
             delimiter: io.delimiter.clone().unwrap_or_else(|| vec![if has_commas { b',' } else { b'\t' }]),
             headers: io.headers.unwrap_or(format == Format::Csv),
-            habits: Habits { has_decimal_comma: io.has_decimal_comma, quotes_sparingly: is_table, ..Habits::default() },
+            habits: Habits {
+                has_decimal_comma: io.has_decimal_comma,
+                quotes_sparingly: is_table,
+                is_utf8: matches!(format, Format::Parquet | Format::Arrow),
+                ..Habits::default()
+            },
             is_narrow: self.is_narrow,
             has_fixed_digits: self.has_fixed_digits,
         }

@@ -43,15 +43,14 @@ impl<'a> Loader<'a> {
     }
 
     pub fn finish(self) -> cursors::Result<()> {
+        drop(self.reservation);
         self.sink.finish()
     }
 }
 
 impl Consumer for Loader<'_> {
     fn reserve(&mut self, bytes: usize) -> cursors::Result<()> {
-        let needed = self.own_bytes + bytes;
-        self.reservation.shrink(self.reservation.bytes().saturating_sub(needed));
-        self.reservation.grow(needed - self.reservation.bytes())
+        self.reservation.resize(self.own_bytes + bytes)
     }
 
     fn consume(&mut self, batch: &Batch<'_>) -> cursors::Result<()> {

@@ -10,7 +10,7 @@ use draupnir_cursors::{self as cursors, Word};
 use draupnir_datalog::Span;
 use draupnir_datalog::program::{Io, Origin, Relation};
 use draupnir_formats::{Layout, Loss};
-use draupnir_storage::{Budget, Reservation};
+use draupnir_storage::{Budget, Reservation, Workspace};
 use parking_lot::{Condvar, Mutex};
 
 use super::Form;
@@ -46,14 +46,14 @@ impl<'a> Output<'a> {
         io: &Io,
         relation: &'a Relation,
         layouts: &Layouts,
-        options: &Options,
+        (options, workspace): (&Options, &Workspace),
         stdout: &'a mut (dyn Write + Send),
     ) -> Result<Self, Error> {
         let form = Form::of_output(io, options);
         let mut layout = layouts.of(io, form.format, relation);
         layout.headers |= options.output_folder().is_none() && io.origin != Origin::Caller;
         layout.habits.guards_formulas = options.guard_formulas;
-        let destination = Destination::create(io, &relation.name, (form, &layout), options, stdout)?;
+        let destination = Destination::create(io, &relation.name, (form, &layout), (options, workspace), stdout)?;
         let (turn, turned, loss) = (Mutex::new(Some(0)), Condvar::new(), OnceLock::new());
         Ok(Self { layout, destination, relation, span: io.span, loss, turn, turned })
     }
@@ -190,8 +190,7 @@ impl Lines<'_, '_> {
         if capacity > self.text.capacity() {
             self.reservation = None;
             self.text = Vec::new();
-            let compressor = self.output.destination.compression.map_or(0, |it| it.bytes(capacity) + capacity);
-            self.reservation = Some(self.budget.reserve(capacity + compressor)?);
+            self.reservation = Some(self.budget.reserve(capacity + self.output.destination.bytes(capacity))?);
             self.text.reserve_exact(capacity);
             self.room = self.text.capacity();
         }

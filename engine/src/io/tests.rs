@@ -12,7 +12,7 @@ use parking_lot::Mutex;
 use super::*;
 use crate::dictionary::Dictionary;
 use crate::expr::Warnings;
-use crate::fixtures::{budget, symbols};
+use crate::fixtures::{budget, symbols, workspace};
 use crate::{ErrorKind, Options};
 
 fn relation(name: &str, kinds: &[Kind]) -> Relation {
@@ -85,7 +85,8 @@ fn wanted_columns_come_back_out_and_the_budget_is_returned() {
 
     let (written, options) = (relation("w", &[Kind::Number, Kind::Symbol]), Options::new().output_dir(folder.path()));
     let mut stdout = Vec::new();
-    let output = Output::create(&file("out"), &written, &Layouts::default(), &options, &mut stdout).unwrap();
+    let output =
+        Output::create(&file("out"), &written, &Layouts::default(), (&options, &workspace()), &mut stdout).unwrap();
     std::thread::scope(|scope| {
         for half in [0..10_000, 10_000..20_000] {
             let half: Columns = columns.iter().map(|column| &column[half.clone()]).collect();
@@ -123,7 +124,8 @@ fn facts_go_to_stdout_in_a_frame() {
     assert_eq!(columns[0], [word::from_number(1)]);
     let block = |io: Io, options: Options| {
         let mut stdout = Vec::new();
-        let output = Output::create(&io, &relation, &Layouts::default(), &options, &mut stdout).unwrap();
+        let output =
+            Output::create(&io, &relation, &Layouts::default(), (&options, &workspace()), &mut stdout).unwrap();
         let mut writer = output.writer(&symbols, &budget);
         writer.push(&[&columns[1], &columns[0]], 1).and_then(|()| writer.finish()).unwrap();
         Staged::publish(vec![output.finish(&Warnings::default()).unwrap()]).unwrap();

@@ -81,7 +81,7 @@ impl Scheduler<'_> {
             rows = Rows { backing, places: (0..order.len()).collect(), originals: Vec::new() };
         }
         for io in &relation.outputs {
-            let output = Output::create(io, relation, &self.layouts, self.options, stdout)?;
+            let output = Output::create(io, relation, &self.layouts, (self.options, self.workspace), stdout)?;
             let mut late = output.symbol_columns();
             late.retain(|column| scattered && Some(column) != in_order);
             let (symbols, sorted) = (&self.environment.symbols, by_value && has_symbols);

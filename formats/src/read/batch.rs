@@ -9,7 +9,7 @@ use crate::{FieldKind, flat};
 const MADE: Word = 1 << 63;
 
 /// Room for a fixed number of rows.
-pub(super) struct Columns {
+pub(crate) struct Columns {
     words: Vec<Word>,
     capacity: usize,
     rows: usize,
@@ -78,7 +78,7 @@ pub struct Batch<'a> {
 }
 
 impl<'a> Batch<'a> {
-    pub(super) fn new(text: &'a [u8], columns: &'a Columns) -> Self {
+    pub(crate) fn new(text: &'a [u8], columns: &'a Columns) -> Self {
         Self { text, columns }
     }
 

@@ -25,7 +25,7 @@ use draupnir_cursors::Result;
 use parking_lot::Mutex;
 
 pub use batch::Batch;
-use batch::Columns;
+pub(crate) use batch::Columns;
 use chunks::{Chunk, ChunkBuffer, Origin, Source};
 pub use decode::HEAD_BYTES;
 use decode::Text;

@@ -31,8 +31,20 @@ impl Layout {
         start: Option<usize>,
         columns: &mut Columns,
     ) -> Result<(), Problem> {
+        self.word(column, text, start, columns).map(|word| columns.spare(column)[0] = word)
+    }
+
+    /// The word that [`Self::store`] sets.
+    #[inline]
+    pub(crate) fn word(
+        &self,
+        column: usize,
+        text: &[u8],
+        start: Option<usize>,
+        columns: &mut Columns,
+    ) -> Result<Word, Problem> {
         let (kind, field) = (self.fields[column], self.source(column));
-        let word = match (kind, start) {
+        Ok(match (kind, start) {
             (FieldKind::Symbol, Some(start)) => place(start, start + text.len()),
             (FieldKind::Symbol, None) => {
                 let first = columns.made.len();
@@ -48,9 +60,7 @@ impl Layout {
                 columns.take_value(kind, first)
             }
             _ => self.number(kind, text).map_err(|cause| Problem::Value { field, kind, value: quote(text), cause })?,
-        };
-        columns.spare(column)[0] = word;
-        Ok(())
+        })
     }
 
     /// Appends the flat form of a text that is one value of a shape and nothing else.

@@ -13,4 +13,6 @@ mod unnamed;
 pub use compress::Compression;
 pub use file::{OutputFile, StagedFile};
 pub use rows::JSON_SEPARATOR;
+#[cfg(feature = "arrow")]
+pub(crate) use rows::print_nested_symbol;
 pub use target::Target;

@@ -159,13 +159,7 @@ impl Layout {
             match opened.take().or_else(|| parts.next()) {
                 Some(Part::Word(kind, word)) => self.print_word(kind, word, out),
                 Some(Part::Text(text)) if matches!(self.syntax, Syntax::Plain) => out.extend_from_slice(&text),
-                Some(Part::Text(text)) => {
-                    out.push(b'"');
-                    text.iter().for_each(|&byte| {
-                        out.extend(b"\"\\".contains(&byte).then_some(b'\\').into_iter().chain([byte]))
-                    });
-                    out.push(b'"');
-                }
+                Some(Part::Text(text)) => print_nested_symbol(&text, out),
                 Some(Part::Nil) => out.extend_from_slice(b"nil"),
                 Some(Part::Open(shape, variant)) => {
                     depth += 1;
@@ -225,6 +219,13 @@ impl Layout {
             }
         }
     }
+}
+
+/// A symbol inside a record or a branch, in quotes.
+pub(crate) fn print_nested_symbol(text: &[u8], out: &mut Vec<u8>) {
+    out.push(b'"');
+    text.iter().for_each(|&byte| out.extend(b"\"\\".contains(&byte).then_some(b'\\').into_iter().chain([byte])));
+    out.push(b'"');
 }
 
 /// Whether a spreadsheet may run a cell. Some skip white space first.

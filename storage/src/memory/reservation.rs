@@ -33,6 +33,12 @@ impl Reservation {
         if bytes > self.bytes { self.grow(bytes - self.bytes) } else { Ok(()) }
     }
 
+    /// Grows or shrinks to `bytes`.
+    pub fn resize(&mut self, bytes: usize) -> Result<()> {
+        self.shrink(self.bytes.saturating_sub(bytes));
+        self.grow_to(bytes)
+    }
+
     /// Leaves `bytes` charged for the caller to refund, taking them from this reservation as far as it has them.
     pub(super) fn hand_over(&mut self, bytes: usize) -> Result<()> {
         self.grow_to(bytes)?;

@@ -50,7 +50,12 @@ impl Reading {
 
 pub(super) fn choose(sample: &Sample, layout: &Layout, hints: &Hints) -> Result<Form, BadField> {
     let given = hints.has_delimiter.then_some(&layout.delimiter[..]);
-    let usual: &[u8] = given.unwrap_or(if hints.custom == Custom::Csv { b"," } else { b"\t" });
+    let has_decimal_comma = layout.habits.has_decimal_comma;
+    let usual: &[u8] = given.unwrap_or(match hints.custom {
+        Custom::Csv if has_decimal_comma => b";",
+        Custom::Csv => b",",
+        _ => b"\t",
+    });
     // Blanks are in all kinds of text, and one symbol may hold anything.
     let (has_text, is_one_symbol) = (layout.has_symbols(), layout.width() == 1 && layout.has_symbols());
     let is_possible = |it: &&[u8]| *it != usual && sample.text.contains(&it[0]) && !(is_one_symbol && *it == b" ");
@@ -80,7 +85,7 @@ pub(super) fn choose(sample: &Sample, layout: &Layout, hints: &Hints) -> Result<
     };
     let chosen = readings.remove(at);
     let is_rival = |it: &Reading| it.is_regular && it.delimiter != b" " && (it.fits() || chosen.delimiter == b",");
-    match readings.into_iter().find(is_rival) {
+    match readings.into_iter().filter(|it| !has_decimal_comma || it.delimiter != b",").find(is_rival) {
         None => chosen.form,
         Some(rival) if rival.has_doubtful_comma() => rival.form,
         Some(rival) => {

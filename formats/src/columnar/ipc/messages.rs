@@ -1,0 +1,114 @@
+//! Finds the messages of a file: by its footer, or in a stream one after another.
+
+use std::io;
+
+use arrow_ipc::convert::try_fb_to_schema;
+use arrow_schema::Fields;
+
+use crate::columnar::read::Stop;
+use crate::columnar::section::Section;
+
+const MAGIC: &[u8; 6] = b"ARROW1";
+
+/// What comes before the length of a message, since version 0.15.
+const CONTINUATION: i32 = -1;
+
+/// Real metadata takes about 100 bytes for a column, and 24 for a batch.
+const MOST_METADATA: i32 = 16 << 20;
+
+/// The metadata of a schema, a dictionary or a record batch, and its buffers.
+pub struct Message {
+    metadata: Vec<u8>,
+    pub body: Section,
+}
+
+impl Message {
+    pub fn header(&self) -> Result<arrow_ipc::Message<'_>, Stop> {
+        arrow_ipc::root_as_message(&self.metadata).map_err(|_| Stop::damaged("a message has bad metadata"))
+    }
+
+    /// Takes one from the front, unless the stream ends there.
+    fn take(rest: &mut Section) -> Result<Option<Self>, Stop> {
+        let mut length = CONTINUATION;
+        for _ in 0..2 {
+            if length == CONTINUATION && rest.len() > 0 {
+                (length, *rest) = (i32::from_le_bytes(rest.array(0)?), rest.after(4)?);
+            }
+        }
+        if matches!(length, 0 | CONTINUATION) {
+            return Ok(None);
+        }
+        let mut message = Message { metadata: metadata(rest, 0, length)?, body: rest.after(length as u64)? };
+        message.body = message.body.part(0, message.header()?.bodyLength())?;
+        *rest = rest.after(length as u64 + message.body.len())?;
+        Ok(Some(message))
+    }
+}
+
+fn metadata(section: &Section, offset: u64, length: i32) -> Result<Vec<u8>, Stop> {
+    if length > MOST_METADATA {
+        return Err(Stop::damaged(format_args!("its metadata is over {} MiB", MOST_METADATA >> 20)));
+    }
+    Ok(section.part(offset, length)?.into_bytes()?)
+}
+
+/// The columns of a file.
+pub struct Schema {
+    pub fields: Fields,
+    /// For each, the ids of the dictionaries that it and the fields in it use, in preorder.
+    pub dictionaries: Vec<Vec<i64>>,
+}
+
+impl Schema {
+    fn new(schema: Option<arrow_ipc::Schema>) -> Result<Self, Stop> {
+        fn ids(field: arrow_ipc::Field) -> Vec<i64> {
+            let inner = field.children().into_iter().flatten().flat_map(ids);
+            field.dictionary().map(|dictionary| dictionary.id()).into_iter().chain(inner).collect()
+        }
+        let schema = schema.ok_or_else(|| Stop::damaged("it has no schema"))?;
+        if !schema.endianness().equals_to_target_endianness() {
+            return Err(Stop::damaged("it has the other byte order"));
+        }
+        let dictionaries = schema.fields().into_iter().flatten().map(ids).collect();
+        Ok(Self { fields: try_fb_to_schema(schema).map_err(Stop::damaged)?.fields, dictionaries })
+    }
+}
+
+/// The messages after the schema.
+pub struct Messages {
+    rest: Section,
+    /// Where each starts, if a footer says so.
+    offsets: Option<std::vec::IntoIter<i64>>,
+}
+
+impl Messages {
+    pub fn open(mut file: Section) -> Result<(Self, Schema), Stop> {
+        let refusal = |text: &str| Stop::Io(io::Error::new(io::ErrorKind::InvalidData, text));
+        match file.array::<6>(0).ok() {
+            Some(start) if &start == MAGIC => {}
+            Some([255, 255, 255, 255, ..] | [_, _, 0, 0, ..]) => {
+                let first = Message::take(&mut file)?;
+                let header = first.as_ref().map(Message::header).transpose()?;
+                let schema = Schema::new(header.and_then(|header| header.header_as_schema()))?;
+                return Ok((Self { rest: file, offsets: None }, schema));
+            }
+            _ => return Err(refusal("it does not start as Arrow IPC does")),
+        }
+        let end = file.len().saturating_sub(4 + MAGIC.len() as u64);
+        if !file.ends_with(MAGIC)? {
+            return Err(refusal("it does not end as an Arrow file does, so it may have been cut short"));
+        }
+        let length = i32::from_le_bytes(file.array(end)?);
+        let footer = metadata(&file, end.wrapping_sub(length as u64), length)?;
+        let footer = arrow_ipc::root_as_footer(&footer).map_err(|_| Stop::damaged("its footer is bad"))?;
+        let blocks = footer.dictionaries().into_iter().chain(footer.recordBatches()).flatten();
+        let offsets: Vec<i64> = blocks.map(|block| block.offset()).collect();
+        Ok((Self { rest: file, offsets: Some(offsets.into_iter()) }, Schema::new(footer.schema())?))
+    }
+
+    pub fn next(&mut self) -> Result<Option<Message>, Stop> {
+        let Some(offsets) = &mut self.offsets else { return Message::take(&mut self.rest) };
+        let at = |offset| Message::take(&mut self.rest.after(offset as u64)?)?.ok_or(Stop::damaged("a batch is gone"));
+        offsets.next().map(at).transpose()
+    }
+}

@@ -1,0 +1,8 @@
+//! Parquet: row groups, in which each column is a chain of compressed pages, and a footer that lists them.
+
+mod pages;
+mod read;
+mod write;
+
+pub(super) use read::Reader;
+pub(super) use write::Writer;

@@ -1,0 +1,189 @@
+//! Shares out the row groups of a file, and large ones in parts.
+//!
+//! The file holds its footer. A thread holds a page or two of each column that is read, and their dictionaries.
+
+use std::fs::File;
+use std::io::{self, BufReader};
+use std::ops::Range;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering};
+
+use arrow_schema::{DataType, Field, Fields, Schema};
+use bytes::Bytes;
+use parquet::arrow::ProjectionMask;
+use parquet::arrow::arrow_reader::{
+    ArrowReaderMetadata, ArrowReaderOptions, ParquetRecordBatchReaderBuilder, RowSelectionPolicy,
+};
+use parquet::errors::ParquetError;
+use parquet::file::metadata::ParquetStatisticsPolicy::SkipAll;
+use parquet::file::reader::{ChunkReader, Length};
+
+use super::pages::{self, Needs};
+use crate::columnar::convert::{Converter, match_fields};
+use crate::columnar::read::{Source, Stop};
+use crate::columnar::section::Section;
+use crate::{Allowance, Consumer, Layout};
+
+const MAGIC: &[u8; 4] = b"PAR1";
+
+/// A column chunk takes some 50 bytes in the footer, and 400 once that is decoded.
+const FOOTER_GROWTH: usize = 10;
+
+/// A row group is cut into parts of no fewer rows than this, and no more parts than that: each walks the pages before it.
+const PARTS: (usize, usize) = (1 << 20, 16);
+
+/// The values of one batch from the decoder.
+const BATCH_BYTES: usize = 256 << 10;
+
+/// What the decoders of a column hold besides its pages.
+const COLUMN_BYTES: u64 = 64 << 10;
+
+impl Length for Section {
+    fn len(&self) -> u64 {
+        self.len()
+    }
+}
+
+impl ChunkReader for Section {
+    type T = BufReader<Section>;
+
+    fn get_read(&self, start: u64) -> Result<Self::T, ParquetError> {
+        Ok(BufReader::with_capacity(1 << 10, self.after(start)?))
+    }
+
+    fn get_bytes(&self, start: u64, length: usize) -> Result<Bytes, ParquetError> {
+        Ok(self.part(start, length)?.into_bytes()?.into())
+    }
+}
+
+/// Some rows of a group.
+struct Part {
+    group: usize,
+    rows: Range<usize>,
+    /// The rows of the file before the group.
+    before: u64,
+}
+
+pub struct Reader<'a> {
+    file: Section,
+    metadata: ArrowReaderMetadata,
+    layout: Layout,
+    /// The fields that are read, in the order of the file.
+    fields: Vec<usize>,
+    projection: ProjectionMask,
+    parts: Vec<Part>,
+    next: AtomicUsize,
+    allowance: Allowance<'a>,
+}
+
+impl<'a> Reader<'a> {
+    pub fn open(file: File, layout: Layout, allowance: Allowance<'a>) -> Result<Self, Stop> {
+        let file = Section::whole(file)?;
+        let metadata = footer(&file, &allowance)?;
+        let layout = match_fields(layout, metadata.schema().fields())?;
+        let mut fields = layout.sources.clone().unwrap_or_default();
+        fields.sort_unstable();
+        fields.dedup();
+        let (mut parts, mut before) = (Vec::new(), 0_u64);
+        for (group, about) in metadata.metadata().row_groups().iter().enumerate() {
+            let rows = usize::try_from(about.num_rows()).map_err(Stop::damaged)?;
+            // With no columns, all rows are the same one.
+            let rows = if fields.is_empty() { rows.min(1) } else { rows };
+            let step = rows.div_ceil((rows / PARTS.0).clamp(1, PARTS.1)).max(1);
+            parts.extend((0..rows).step_by(step).map(|at| Part { group, rows: at..rows.min(at + step), before }));
+            before = before.saturating_add(rows as u64);
+        }
+        let projection = ProjectionMask::roots(metadata.parquet_schema(), fields.iter().copied());
+        Ok(Self { file, metadata, layout, fields, projection, parts, next: AtomicUsize::new(0), allowance })
+    }
+
+    fn needs(&self, group: usize) -> Result<Needs, Stop> {
+        let mut all = Needs { bytes: 2 * BATCH_BYTES as u64, row_bytes: 0 };
+        for (leaf, chunk) in self.metadata.metadata().row_group(group).columns().iter().enumerate() {
+            if self.projection.leaf_included(leaf) {
+                let start = chunk.dictionary_page_offset().unwrap_or(chunk.data_page_offset());
+                let Needs { bytes, row_bytes } = pages::needs(self.file.part(start, chunk.compressed_size())?)?;
+                all.bytes = all.bytes.saturating_add(bytes).saturating_add(COLUMN_BYTES);
+                all.row_bytes += row_bytes + size_of::<u128>() as u64;
+            }
+        }
+        Ok(all)
+    }
+}
+
+/// Text is decoded as views of its pages, so a long value that a dictionary repeats is not copied for each row.
+fn as_views(fields: &Fields) -> Fields {
+    let view = |field: &Field| match field.data_type() {
+        DataType::Utf8 => DataType::Utf8View,
+        DataType::Binary => DataType::BinaryView,
+        DataType::Struct(inner) => DataType::Struct(as_views(inner)),
+        other => other.clone(),
+    };
+    fields.iter().map(|field| (**field).clone().with_data_type(view(field))).collect()
+}
+
+fn footer(file: &Section, allowance: &Allowance) -> Result<ArrowReaderMetadata, Stop> {
+    if file.len() < 12 || !file.ends_with(MAGIC)? {
+        let cause = match file.array(0) {
+            Ok(start) if &start == MAGIC => "it does not end as Parquet does, so it may have been cut short",
+            Ok(start) if &start == b"PARE" => "it is encrypted",
+            _ => "it does not start as Parquet does",
+        };
+        return Err(Stop::Io(io::Error::new(io::ErrorKind::InvalidData, cause)));
+    }
+    let length = file.part(0, u32::from_le_bytes(file.array(file.len() - 8)?))?.len() as usize;
+    (allowance.hold)(allowance.check(FOOTER_GROWTH * length, "its footer", "split it into several files")?)?;
+    let options = ArrowReaderOptions::new().with_skip_arrow_metadata(true);
+    let lean = options.clone().with_column_stats_policy(SkipAll).with_size_stats_policy(SkipAll);
+    let plain = ArrowReaderMetadata::load(file, lean.with_encoding_stats_policy(SkipAll))?;
+    let options = options.with_schema(Arc::new(Schema::new(as_views(plain.schema().fields()))));
+    (allowance.hold)(plain.metadata().memory_size())?;
+    Ok(ArrowReaderMetadata::try_new(plain.metadata().clone(), options)?)
+}
+
+impl From<ParquetError> for Stop {
+    fn from(error: ParquetError) -> Self {
+        Stop::damaged(error)
+    }
+}
+
+impl Source for Reader<'_> {
+    fn layout(&self) -> &Layout {
+        &self.layout
+    }
+
+    fn appetite(&self) -> (usize, usize) {
+        let groups = self.metadata.metadata().row_groups().iter().enumerate();
+        let largest = groups.max_by_key(|(_, group)| group.total_byte_size());
+        let needs = largest.and_then(|(group, _)| self.needs(group).ok());
+        (self.parts.len(), needs.map_or(0, |needs| needs.bytes as usize))
+    }
+
+    fn read_part(&self, batch_rows: usize, consumer: &mut dyn Consumer) -> Result<bool, Stop> {
+        let Some(part) = self.parts.get(self.next.fetch_add(1, Ordering::Relaxed)) else { return Ok(false) };
+        let mut converter = Converter::new(&self.layout, batch_rows, part.before + part.rows.start as u64, consumer);
+        let needs = self.needs(part.group)?;
+        let way_out = "write smaller row groups or pages";
+        converter.reserve(self.allowance.check(needs.bytes as usize, "a page of each column", way_out)?)?;
+        if self.fields.is_empty() {
+            return converter.push(&[], 1).map(|()| true);
+        }
+        let mut builder = ParquetRecordBatchReaderBuilder::new_with_metadata(self.file.clone(), self.metadata.clone())
+            .with_row_groups(vec![part.group])
+            .with_projection(self.projection.clone())
+            .with_batch_size((BATCH_BYTES / needs.row_bytes as usize).max(1));
+        if part.rows.len() as i64 != self.metadata.metadata().row_group(part.group).num_rows() {
+            builder = builder.with_row_selection_policy(RowSelectionPolicy::Selectors);
+            builder = builder.with_offset(part.rows.start).with_limit(part.rows.len());
+        }
+        let places: Vec<usize> =
+            self.layout.sources.iter().flatten().map(|at| self.fields.partition_point(|it| it < at)).collect();
+        let mut rows = 0;
+        for batch in builder.build()? {
+            let batch = batch.map_err(Stop::damaged)?;
+            converter.push(&places.iter().map(|&at| batch.column(at).clone()).collect::<Vec<_>>(), batch.num_rows())?;
+            rows += batch.num_rows();
+        }
+        if rows == part.rows.len() { Ok(true) } else { Err(Stop::damaged("a row group lacks rows")) }
+    }
+}

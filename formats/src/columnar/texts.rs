@@ -1,0 +1,133 @@
+//! The text of any value of an Arrow array: what a CSV file of the same table would hold.
+//!
+//! So every type is read into every kind of column by the rules for text, and with their messages.
+
+use std::io::Write;
+
+use arrow_array::cast::AsArray;
+use arrow_array::types::*;
+use arrow_array::{Array, StructArray, downcast_dictionary_array, downcast_integer_array, downcast_temporal_array};
+use arrow_buffer::ArrowNativeType;
+use arrow_schema::DataType;
+
+use crate::names::match_columns;
+use crate::scalar::print_float;
+use crate::{FieldKind, Shape};
+
+/// Appends the text of a row's value, or returns false if it has none.
+pub(super) type Printer<'a> = Box<dyn Fn(usize, &mut Vec<u8>) -> bool + 'a>;
+
+/// None if the values of the array are never those of the kind.
+pub(super) fn printer<'a>(array: &'a dyn Array, kind: FieldKind, shapes: &'a [Shape]) -> Option<Printer<'a>> {
+    let (present, nulls) = (printer_of_present(array, kind, shapes)?, array.logical_nulls());
+    let Some(nulls) = nulls.filter(|nulls| nulls.null_count() > 0) else { return Some(present) };
+    let has_nil = matches!(kind, FieldKind::Nested(shape) if shapes[shape].is_record);
+    Some(Box::new(move |row, out| if nulls.is_valid(row) { present(row, out) } else { has_nil && put("nil", out) }))
+}
+
+fn put(text: impl std::fmt::Display, out: &mut Vec<u8>) -> bool {
+    write!(out, "{text}").is_ok()
+}
+
+fn bytes<'a, T: AsRef<[u8]>>(value: impl Fn(usize) -> T + 'a) -> Printer<'a> {
+    Box::new(move |row, out| {
+        out.extend_from_slice(value(row).as_ref());
+        true
+    })
+}
+
+fn floats<'a>(value: impl Fn(usize) -> f64 + 'a) -> Printer<'a> {
+    Box::new(move |row, out| {
+        print_float(value(row), out);
+        true
+    })
+}
+
+fn decimals<T: DecimalType>(array: &dyn Array, kind: FieldKind) -> Printer<'_> {
+    let array = array.as_primitive::<T>();
+    bytes(move |row| match array.value_as_string(row) {
+        // Text could mean three thousand by `3.000`, and a decimal cannot.
+        text if kind != FieldKind::Symbol && text.contains('.') => {
+            text.trim_end_matches('0').trim_end_matches('.').to_owned()
+        }
+        text => text,
+    })
+}
+
+fn printer_of_present<'a>(array: &'a dyn Array, kind: FieldKind, shapes: &'a [Shape]) -> Option<Printer<'a>> {
+    let is_symbol = kind == FieldKind::Symbol;
+    Some(match array.data_type() {
+        DataType::Null => Box::new(|_, _| false),
+        DataType::Utf8 => bytes(|row| array.as_string::<i32>().value(row)),
+        DataType::LargeUtf8 => bytes(|row| array.as_string::<i64>().value(row)),
+        DataType::Utf8View => bytes(|row| array.as_string_view().value(row)),
+        DataType::Binary => bytes(|row| array.as_binary::<i32>().value(row)),
+        DataType::LargeBinary => bytes(|row| array.as_binary::<i64>().value(row)),
+        DataType::BinaryView => bytes(|row| array.as_binary_view().value(row)),
+        DataType::Boolean => {
+            let words = if is_symbol { ["false", "true"] } else { ["0", "1"] };
+            bytes(move |row| words[usize::from(array.as_boolean().value(row))])
+        }
+        DataType::Float16 => floats(|row| array.as_primitive::<Float16Type>().value(row).into()),
+        DataType::Float32 => floats(|row| array.as_primitive::<Float32Type>().value(row).into()),
+        DataType::Float64 => floats(|row| array.as_primitive::<Float64Type>().value(row)),
+        DataType::Decimal32(..) => decimals::<Decimal32Type>(array, kind),
+        DataType::Decimal64(..) => decimals::<Decimal64Type>(array, kind),
+        DataType::Decimal128(..) => decimals::<Decimal128Type>(array, kind),
+        DataType::Decimal256(..) => decimals::<Decimal256Type>(array, kind),
+        DataType::Struct(_) => record(array.as_struct(), kind, shapes)?,
+        DataType::Dictionary(..) => downcast_dictionary_array!(
+            array => {
+                let (keys, values) = (array.keys(), printer(array.values(), kind, shapes)?);
+                Box::new(move |row, out| values(keys.value(row).as_usize(), out))
+            },
+            _ => return None
+        ),
+        // The number of a time depends on a unit that its writer chose.
+        time if time.is_temporal() && !is_symbol => return None,
+        DataType::Duration(_) | DataType::Interval(_) => return None,
+        time if time.is_temporal() => times(array)?,
+        _ => downcast_integer_array!(array => Box::new(move |row, out| put(array.value(row), out)), _ => return None),
+    })
+}
+
+/// As in ISO 8601, with a space. An instant is given in UTC.
+fn times(array: &dyn Array) -> Option<Printer<'_>> {
+    let kind = array.data_type();
+    Some(downcast_temporal_array!(
+        array => Box::new(move |row, out| match kind {
+            DataType::Timestamp(_, zone) => {
+                let zone = if zone.is_some() { "+00" } else { "" };
+                array.value_as_datetime(row).is_some_and(|time| put(format_args!("{time}{zone}"), out))
+            }
+            DataType::Date32 | DataType::Date64 => array.value_as_date(row).is_some_and(|date| put(date, out)),
+            _ => array.value_as_time(row).is_some_and(|time| put(time, out)),
+        }),
+        _ => return None
+    ))
+}
+
+/// The fields of a struct are matched to those of the record by name.
+fn record<'a>(array: &'a StructArray, kind: FieldKind, shapes: &'a [Shape]) -> Option<Printer<'a>> {
+    let FieldKind::Nested(shape) = kind else { return None };
+    let variant = shapes[shape].variants.first().filter(|_| shapes[shape].is_record)?;
+    let found: Vec<String> = array.column_names().into_iter().map(String::from).collect();
+    let sources = match_columns(&variant.names, &found).ok()?;
+    let field = |(&source, &kind)| Some((printer(array.column(source), kind, shapes)?, kind == FieldKind::Symbol));
+    let fields: Vec<(Printer, bool)> = sources.iter().zip(&variant.fields).map(field).collect::<Option<_>>()?;
+    Some(Box::new(move |row, out| {
+        out.push(b'[');
+        let is_whole = fields.iter().enumerate().all(|(at, (print, is_symbol))| {
+            out.extend((at > 0).then_some(b','));
+            let start = out.len();
+            let is_present = print(row, out);
+            if *is_symbol {
+                let text = out.split_off(start);
+                crate::write::print_nested_symbol(&text, out);
+            }
+            is_present
+        });
+        out.push(b']');
+        is_whole
+    }))
+}

@@ -1,0 +1,211 @@
+"""Files that DuckDB, pandas, PyArrow and Polars write load, and they read ours.
+
+`DRAUPNIR` names the binary, which is otherwise the debug build.
+"""
+
+import datetime
+import decimal
+import math
+import os
+import subprocess
+from pathlib import Path
+
+import duckdb
+import pandas
+import polars
+import pyarrow
+import pyarrow.feather
+import pyarrow.ipc
+import pyarrow.parquet
+import pytest
+
+BINARY = Path(os.environ.get("DRAUPNIR", Path(__file__).parents[2] / "target/debug/draupnir")).resolve()
+
+DECLARATION = ".decl r(name: symbol, total: number, share: float)"
+NAMES = [
+    "plain",
+    "a,b",
+    'say "hi"',
+    "two\nlines",
+    "tab\tbed",
+    " padded ",
+    "é😀",
+    "a long name, past the size of a view",
+]
+ROWS = [(f"{NAMES[i % 8]}{i % 50 or ''}", (-1) ** i * i**4, i / 8) for i in range(3000)]
+ROWS += [("least", -(2**63), -math.inf), ("most", 2**63 - 1, 1e300)]
+COLUMNS = dict(zip(["name", "total", "share"], zip(*ROWS, strict=True), strict=True))
+# In another order, and beside fields that nothing reads.
+TABLE = pyarrow.table(
+    {
+        "tags": [[str(i)] * (i % 3) for i in range(len(ROWS))],
+        "Share": COLUMNS["share"],
+        "gap": [None] * len(ROWS),
+        "Name": COLUMNS["name"],
+        "Total": COLUMNS["total"],
+    }
+)
+FLAT = TABLE.drop_columns(["tags", "gap"])
+ENCODED = TABLE.set_column(3, "Name", TABLE["Name"].dictionary_encode())
+
+
+@pytest.fixture(autouse=True)
+def in_a_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
+def run(rules, *flags, status=0, stdin=None):
+    Path("rules.dl").write_text(rules)
+    done = subprocess.run([BINARY, "eval", "rules.dl", *flags], capture_output=True, input=stdin, check=False)
+    assert done.returncode == status, done.stderr.decode()
+    return done
+
+
+def rows_of(table):
+    return sorted(tuple(row.values()) for row in table.to_pylist())
+
+
+def load(declaration, file, *flags):
+    assert run(declaration, "--input", f"r={file}", "--output", "r=out.arrow", *flags).stderr == b""
+    return rows_of(pyarrow.ipc.open_file("out.arrow").read_all())
+
+
+def write_stream(table, file, rows, **options):
+    with pyarrow.ipc.new_stream(file, table.schema, options=pyarrow.ipc.IpcWriteOptions(**options)) as writer:
+        for first in range(0, len(table), rows):
+            part = table.slice(first, rows)
+            if table is ENCODED:
+                known = TABLE["Name"][: first + rows].dictionary_encode()[first:]
+                part = part.set_column(3, "Name", known)
+            writer.write_table(part)
+
+
+def copy(table, file, options=""):
+    duckdb.from_arrow(table).query("t", f"COPY t TO '{file}' {options}")
+
+
+WRITERS = {
+    "duckdb.parquet": lambda file: copy(TABLE, file),
+    "duckdb-v2.parquet": lambda file: copy(TABLE, file, "(COMPRESSION zstd, PARQUET_VERSION v2, ROW_GROUP_SIZE 2048)"),
+    "duckdb.csv": lambda file: copy(TABLE, file),
+    "duckdb.csv.gz": lambda file: copy(FLAT, file),
+    "duckdb.csv.zst": lambda file: copy(FLAT, file),
+    "pandas.parquet": lambda file: TABLE.to_pandas().to_parquet(file),
+    "pandas-index.parquet": lambda file: ENCODED.to_pandas()[::-1].to_parquet(file, index=True, compression="gzip"),
+    "pandas.csv": lambda file: FLAT.to_pandas().to_csv(file),
+    "pandas.tsv": lambda file: FLAT.to_pandas().to_csv(file, sep="\t", index=False),
+    "pandas.feather": lambda file: ENCODED.to_pandas().to_feather(file),
+    "pages.parquet": lambda file: pyarrow.parquet.write_table(
+        TABLE, file, 700, data_page_version="2.0", data_page_size=99, compression="lz4", write_page_checksum=True
+    ),
+    "zstd.feather": lambda file: pyarrow.feather.write_feather(TABLE, file, "zstd", chunksize=1001),
+    "plain.arrow": lambda file: pyarrow.feather.write_feather(TABLE, file, "uncompressed"),
+    "legacy.arrows": lambda file: write_stream(TABLE, file, 77, use_legacy_format=True),
+    "replaced.arrows": lambda file: write_stream(ENCODED, file, 77),
+    "deltas.arrows": lambda file: write_stream(ENCODED, file, 77, emit_dictionary_deltas=True, compression="lz4"),
+    "polars.parquet": lambda file: polars.from_arrow(ENCODED).write_parquet(file),
+    "polars.arrow": lambda file: polars.from_arrow(TABLE).write_ipc(file),
+    "polars-lz4.arrow": lambda file: polars.from_arrow(ENCODED).write_ipc(file, compression="lz4"),
+    "polars.arrows": lambda file: polars.from_arrow(TABLE).write_ipc_stream(file, compression="zstd"),
+}
+
+
+@pytest.mark.parametrize("file", WRITERS)
+def test_theirs_load(file):
+    WRITERS[file](file)
+    assert load(DECLARATION, file) == sorted(ROWS)
+
+
+def of_frame(frame):
+    return pyarrow.Table.from_pandas(frame, preserve_index=False)
+
+
+READERS = [
+    ("r.parquet", lambda file: duckdb.read_parquet(file).to_arrow_table()),
+    ("r.parquet", lambda file: of_frame(pandas.read_parquet(file))),
+    ("r.parquet", lambda file: polars.read_parquet(file).to_arrow()),
+    ("r.csv", lambda file: duckdb.read_csv(file).to_arrow_table()),
+    ("r.csv.zst", lambda file: duckdb.read_csv(file).to_arrow_table()),
+    ("r.csv.gz", lambda file: of_frame(pandas.read_csv(file))),
+    ("r.feather", lambda file: of_frame(pandas.read_feather(file))),
+    ("r.arrow", lambda file: polars.read_ipc(file).to_arrow()),
+    ("r.arrows", lambda file: pyarrow.ipc.open_stream(file).read_all()),
+]
+
+
+@pytest.mark.parametrize(("file", "read"), READERS)
+def test_they_read_ours(file, read):
+    pyarrow.parquet.write_table(TABLE, "in.parquet")
+    run(DECLARATION, "--input", "r=in.parquet", "--output", f"r={file}")
+    table = read(file)
+    assert (table.column_names, rows_of(table)) == (list(COLUMNS), sorted(ROWS))
+
+
+@pytest.mark.parametrize("file", ["r.parquet", "r.arrow"])
+@pytest.mark.parametrize(
+    ("values", "kind", "expected"),
+    [
+        (pyarrow.array([-1, 2], "int8"), "number", [-1, 2]),
+        (pyarrow.array([2**64 - 1], "uint64"), "unsigned", [2**64 - 1]),
+        (pyarrow.array([1, 2], "int32"), "symbol", ["1", "2"]),
+        ([1, 2], "float", [1.0, 2.0]),
+        ([-3.0, 1000.0], "number", [-3, 1000]),
+        (pyarrow.array([0.5], "float32"), "float", [0.5]),
+        ([False, True], "number", [0, 1]),
+        ([False, True], "symbol", ["false", "true"]),
+        (["12", " 13"], "number", [12, 13]),
+        ([b"bytes"], "symbol", ["bytes"]),
+        ([decimal.Decimal("3.000"), decimal.Decimal("100")], "number", [3, 100]),
+        ([decimal.Decimal("1.50")], "float", [1.5]),
+        ([datetime.date(2020, 1, 2)], "symbol", ["2020-01-02"]),
+        ([datetime.datetime(2020, 1, 2, 3, tzinfo=datetime.UTC)], "symbol", ["2020-01-02 03:00:00+00"]),
+        ([{"n": 1, "S": 'a"]'}, None], "Pair", ['["a\\"]", 1]', "nil"]),
+        ([1, None], "number", "row 2 in"),
+        ([None], "symbol", "is null"),
+        ([1.0, 2.0, math.nan], "number", "row 3 in"),
+        ([1.5], "number", "not an integer"),
+        ([1e17], "number", "digits may have been lost"),
+        ([-1], "unsigned", "not an unsigned number"),
+        (pyarrow.array([2**63], "uint64"), "number", "outside the range"),
+        ([datetime.date(2020, 1, 2)], "number", "has the type Date32"),
+        ([[1]], "number", "has the type List"),
+    ],
+)
+def test_each_type_converts_or_says_why_not(file, values, kind, expected):
+    write = pyarrow.parquet.write_table if file == "r.parquet" else pyarrow.feather.write_feather
+    write(pyarrow.table({"x": values}), file)
+    rules = f".type Pair = [s: symbol, n: number] .decl r(x: {kind})"
+    if isinstance(expected, str):
+        assert expected in run(rules, "--input", f"r={file}", "--output", "r=-", status=1).stderr.decode()
+    else:
+        assert load(rules, file) == [(value,) for value in expected]
+
+
+@pytest.mark.parametrize("file", ["r.parquet", "r.arrow", "r.feather"])
+def test_one_batch_larger_than_the_budget_streams(file):
+    rows = 2_500_000
+    table = duckdb.sql(f"SELECT range AS n, 'symbol ' || range % 999 AS s FROM range({rows})").to_arrow_table()
+    if file == "r.parquet":
+        pyarrow.parquet.write_table(table, file, row_group_size=rows)
+    else:
+        compression = "lz4" if file == "r.feather" else "uncompressed"
+        pyarrow.feather.write_feather(table.combine_chunks(), file, compression, chunksize=rows)
+    flags = ["--input", f"r={file}", "--output", "r=out.parquet", "--memory", "40M", "--sorted"]
+    run(".decl r(n: number, s: symbol)", *flags)
+    written = pyarrow.parquet.read_table("out.parquet")
+    assert (written["n"], written["s"]) == (table["n"], table["s"])
+
+
+def test_a_page_larger_than_the_budget_is_refused_with_the_way_out():
+    table = pyarrow.table({"s": ["x" * 1000] * 40_000})
+    options = {"use_dictionary": False, "data_page_size": 1 << 30, "write_batch_size": 40_000}
+    pyarrow.parquet.write_table(table, "r.parquet", **options)
+    stderr = run(".decl r(s: symbol) .input r .output r", "--memory", "32M", status=1).stderr.decode()
+    assert "r.parquet" in stderr and "smaller row groups or pages" in stderr
+
+
+@pytest.mark.parametrize("form", ["parquet", "arrow"])
+def test_pipes_carry_columns(form):
+    written = run(f'.decl r(x: number) r(1). .output r(IO={form}, filename="/dev/stdout")').stdout
+    rules = f".decl r(x: number) .input r(IO={form})"
+    assert run(rules, "--input", "r=-", "--output", "r=-", stdin=written).stdout == b"1\n"
