@@ -156,7 +156,7 @@ pub struct Job {
     pub fact_dir: Option<PathBuf>,
     /// The memory budget in binary units, such as 512M or 4G [default: half of what the process may use]
     #[arg(long, value_name = "SIZE", env = "DRAUPNIR_MEMORY", value_parser = size::budget)]
-    memory: Option<usize>,
+    pub memory: Option<usize>,
 }
 
 impl Job {

@@ -11,7 +11,7 @@ use draupnir::{Diagnostic, ErrorKind, Options, Program, Report};
 
 use crate::arguments::{Arguments, Eval, Explain, Source};
 use crate::console::{self, LenientStdout, Stdout, complain};
-use crate::signals;
+use crate::{room, signals};
 
 /// Why a command failed.
 pub enum Failure {
@@ -61,6 +61,7 @@ pub fn eval(arguments: &Eval) -> Result<(), Failure> {
         let action = || format!("create the output folder {}", folder.display());
         fs::create_dir_all(folder).map_err(|cause| Failure::Io(action(), cause))?;
     }
+    arguments.job.memory.into_iter().for_each(room::make);
     let report = arguments.view.watch(options, |options| run(&program, options, folder))?;
     report.inspect(|report| warn(report.warnings())).map_or(Ok(()), print_sizes)
 }

@@ -4,6 +4,7 @@ mod arguments;
 mod commands;
 mod console;
 mod executable;
+mod room;
 mod signals;
 mod size;
 mod souffle;

@@ -1,11 +1,11 @@
-//! Turns Ctrl-C and SIGTERM into an orderly stop.
+//! Turns Ctrl-C, SIGTERM and a hang-up into an orderly stop.
 
 use std::sync::atomic::{AtomicU8, AtomicUsize, Ordering};
 use std::thread;
 use std::time::{Duration, Instant};
 
 use draupnir::Interrupt;
-use signal_hook::consts::{SIGINT, SIGTERM, SIGXFSZ};
+use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM, SIGXFSZ};
 use signal_hook::iterator::Signals;
 
 /// How long a run gets to stop by itself. One that waits for a pipe cannot.
@@ -54,7 +54,17 @@ pub fn watch() -> Interrupt {
     });
     if watcher.is_ok() {
         // With SIGXFSZ caught, a write past `ulimit -f` fails like any other.
-        [SIGINT, SIGTERM, SIGXFSZ].into_iter().for_each(|signal| _ = handle.add_signal(signal));
+        let hang_up = (!is_ignored(SIGHUP)).then_some(SIGHUP);
+        [SIGINT, SIGTERM, SIGXFSZ].into_iter().chain(hang_up).for_each(|signal| _ = handle.add_signal(signal));
     }
     interrupt
+}
+
+/// As under `nohup`.
+fn is_ignored(signal: i32) -> bool {
+    // SAFETY: zeros are a valid action, and with no new one the call only writes the old.
+    unsafe {
+        let mut action: libc::sigaction = std::mem::zeroed();
+        libc::sigaction(signal, std::ptr::null(), &mut action) == 0 && action.sa_sigaction == libc::SIG_IGN
+    }
 }

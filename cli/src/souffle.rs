@@ -133,6 +133,7 @@ impl Souffle {
         }
         if self.show.is_none() && (self.compile || self.dl_program.is_none()) {
             let folder = commands::output_folder(self.output_dir.as_deref(), &program);
+            self.job.memory.into_iter().for_each(crate::room::make);
             let report = commands::run(&program, &self.options(&program).interrupt(interrupt), folder)?;
             report
                 .inspect(|report| {

@@ -15,6 +15,18 @@ pub enum Doubt {
          `headers=true` and `columns` on `.input` settle that"
     )]
     OtherNames(String),
+    /// The same for a format that always has names, which are listed.
+    #[error(
+        "the fields {0} do not have the names of the columns, so they are read in order; rename them, or pick them \
+         with `columns` on `.input`"
+    )]
+    FieldsInOrder(String),
+    /// A line has only empty fields.
+    #[error("the line {0} is skipped, but could be a row whose values are all missing; if it is none, remove it")]
+    EmptyRow(String),
+    /// The start of a text is all comments.
+    #[error("the start of the file has no row, so a header or a delimiter cannot be told; remove some of its comments")]
+    NoRowInHead,
     /// The names of a header are values too.
     #[error("the line {0} is taken for a header, but could be a row; `headers=true` or `headers=false` settles that")]
     HeaderLikeRow(String),

@@ -34,6 +34,9 @@ pub enum ReadError {
     /// A read failed.
     #[error(transparent)]
     Io(#[from] IoError),
+    /// The embedding program could not give the rows.
+    #[error("{0}")]
+    Source(crate::Cause),
     /// A line is no row.
     #[error(transparent)]
     Line(BadLine),
@@ -106,6 +109,9 @@ pub enum Problem {
         /// The row from that field on, quoted.
         value: String,
     },
+    /// A field in quotes goes on over more lines than can be held.
+    #[error("a quote that opens in this line is not closed within what fits in memory")]
+    OpenQuote,
     /// The text is no JSON, or not that of the rows.
     #[error("expected {expected}, found {found}")]
     Json {
@@ -182,6 +188,14 @@ pub enum Problem {
         /// The names of the fields, quoted.
         found: String,
     },
+    /// A value of the embedding program has another structure than its row or its column.
+    #[error("{}{cause}", field.map_or(String::new(), |field| format!("field {} does not fit: ", field + 1)))]
+    Given {
+        /// Which field, unless it is the whole row.
+        field: Option<usize>,
+        /// How they differ.
+        cause: String,
+    },
     /// A table lacks a field that is picked by its number.
     #[error("there are only {found} of {expected} fields")]
     TooFewColumns {
@@ -217,6 +231,7 @@ impl Problem {
         match self {
             Self::Value { field, .. } | Self::Brackets { field, .. } => Some(*field),
             Self::Nested { field, .. } | Self::Quotes { field, .. } | Self::Null { field } => Some(*field),
+            Self::Given { field, .. } => *field,
             _ => None,
         }
     }

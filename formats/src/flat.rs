@@ -58,6 +58,18 @@ pub fn take_text<'a>(bytes: &mut &'a [u8]) -> Cow<'a, [u8]> {
     Cow::Owned(unescaped)
 }
 
+/// Takes the start of a variant from the front, or `nil`.
+pub(crate) fn take_variant(bytes: &mut &[u8]) -> Option<usize> {
+    (u32::from_be_bytes(take(bytes)) as usize).checked_sub(1)
+}
+
+/// Takes a whole record or branch from the front.
+pub(crate) fn take_nested<'a>(bytes: &mut &'a [u8], shape: ShapeId, shapes: &[Shape]) -> &'a [u8] {
+    let mut parts = Parts::new(bytes, shape, shapes);
+    parts.by_ref().for_each(drop);
+    bytes.split_off(..bytes.len() - parts.rest.len()).unwrap_or_default()
+}
+
 fn take<const N: usize>(bytes: &mut &[u8]) -> [u8; N] {
     let (first, rest) = bytes.split_first_chunk().expect("a flat form is whole");
     *bytes = rest;
@@ -112,10 +124,10 @@ impl<'a> Iterator for Parts<'a> {
         self.open.last_mut().into_iter().for_each(|[.., field]| *field += 1);
         Some(match kind {
             FieldKind::Symbol => Part::Text(take_text(&mut self.rest)),
-            FieldKind::Nested(shape) => match u32::from_be_bytes(take(&mut self.rest)).checked_sub(1) {
+            FieldKind::Nested(shape) => match take_variant(&mut self.rest) {
                 Some(variant) => {
-                    self.open.push([shape as u32, variant, 0]);
-                    Part::Open(shape, variant as usize)
+                    self.open.push([shape as u32, variant as u32, 0]);
+                    Part::Open(shape, variant)
                 }
                 None => Part::Nil,
             },

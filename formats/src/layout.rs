@@ -66,6 +66,8 @@ pub enum Syntax {
     JsonLines,
     /// For a table: a number as its word, and anything else as the length of its text, in four bytes, and that text.
     Cells,
+    /// For [`Rows`](crate::Rows): a byte, and then each value as its word, or as the length of its bytes and those.
+    Flat,
 }
 
 impl Syntax {
@@ -112,6 +114,8 @@ pub struct Layout {
     pub names: Vec<String>,
     /// For each column, the field of a line that it is read from. None if they are the leading ones, in order.
     pub sources: Option<Vec<usize>>,
+    /// The columns that nothing reads. A format that stores each by itself leaves them undecoded.
+    pub unread: Vec<usize>,
     /// The types that the columns refer to.
     pub shapes: Arc<[Shape]>,
     /// How a row is written.
@@ -126,6 +130,8 @@ pub struct Layout {
     pub has_fixed_digits: bool,
     /// What else is particular to the text.
     pub habits: Habits,
+    /// What is not sure about the fields of a table that the columns were matched to.
+    pub doubt: Option<crate::Doubt>,
 }
 
 impl Layout {
@@ -135,6 +141,7 @@ impl Layout {
             names: (0..fields.len()).map(|column| column.to_string()).collect(),
             fields,
             sources: None,
+            unread: Vec::new(),
             shapes: Arc::default(),
             syntax: Syntax::Plain,
             delimiter: delimiter.into(),
@@ -142,12 +149,21 @@ impl Layout {
             is_narrow: false,
             has_fixed_digits: false,
             habits: Habits::default(),
+            doubt: None,
         }
     }
 
     /// The field of a line that a column is read from.
     pub(crate) fn source(&self, column: usize) -> usize {
         self.sources.as_ref().map_or(column, |sources| sources[column])
+    }
+
+    /// The columns that are read, each with its field.
+    #[cfg(feature = "arrow")]
+    pub(crate) fn read_columns(&self) -> impl Iterator<Item = (usize, usize)> {
+        (0..self.fields.len())
+            .filter(|column| !self.unread.contains(column))
+            .map(|column| (column, self.source(column)))
     }
 
     /// The fields that a line must have.

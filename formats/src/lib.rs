@@ -7,23 +7,29 @@ mod columnar;
 mod doubt;
 mod error;
 pub mod flat;
+mod host;
 mod layout;
 mod names;
 #[cfg(not(feature = "sqlite"))]
 mod no_sqlite;
 mod read;
+mod rows;
 pub mod scalar;
 #[cfg(feature = "sqlite")]
 mod sqlite;
 mod write;
 
 pub use columnar::{Allowance, ColumnFile, ColumnWriter, Container};
+#[cfg(feature = "arrow")]
+pub use columnar::{BatchFeed, Batches};
 pub use doubt::{Doubt, Loss};
 pub use error::{BadLine, IoError, Problem, ReadError};
+pub use host::{Cause, Feed, Misfit, Parcel, RowFeed, Value};
 pub use layout::{FieldKind, Habits, Layout, Shape, ShapeId, Syntax, Variant};
 #[cfg(not(feature = "sqlite"))]
 pub use no_sqlite::{StagedTable, read_table};
 pub use read::{Batch, Consumer, Custom, HEAD_BYTES, Hints, MAX_LINE_BYTES, TextFile};
+pub use rows::Rows;
 pub use write::{Compression, JSON_SEPARATOR, OutputFile, StagedFile, Target};
 #[cfg(feature = "sqlite")]
 pub use {read::table::read_table, write::table::StagedTable};

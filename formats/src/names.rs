@@ -1,7 +1,7 @@
 //! Matches the named columns of a file to those of a relation. Every format that has names goes by this one rule.
 
-use crate::Problem;
 use crate::scalar::quote;
+use crate::{Doubt, Problem};
 
 /// The names of a file that a message lists.
 const LISTED: usize = 12;
@@ -21,16 +21,25 @@ pub(crate) fn fields_named(name: &str, found: &[String]) -> Vec<usize> {
     if exact.is_empty() { those(is_same_name).collect() } else { exact }
 }
 
+fn listed(found: &[String]) -> String {
+    let names = found.iter().take(LISTED).map(|name| quote(name.as_bytes()));
+    names.chain((found.len() > LISTED).then(|| "...".into())).collect::<Vec<_>>().join(", ")
+}
+
+/// Says that [`match_columns`] takes several fields in order, unless their names only count them, as `column0` does.
+pub(crate) fn doubt(wanted: &[String], found: &[String]) -> Option<Doubt> {
+    let counts = |from: usize| found.iter().zip(from..).all(|(name, at)| name.ends_with(&at.to_string()));
+    let is_matched = wanted.iter().all(|name| !fields_named(name, found).is_empty());
+    (wanted.len() > 1 && !is_matched && !counts(0) && !counts(1)).then(|| Doubt::FieldsInOrder(listed(found)))
+}
+
 /// For each wanted column, the field that it is read from.
 ///
 /// That is the field of its name, if all have one. Otherwise the fields are taken in order, but only if there are as
 /// many as columns, not counting the index that pandas adds, and none has the name of another column.
 pub(crate) fn match_columns(wanted: &[String], found: &[String]) -> Result<Vec<usize>, Problem> {
     let named: Vec<Vec<usize>> = wanted.iter().map(|name| fields_named(name, found)).collect();
-    let listed = || {
-        let names = found.iter().take(LISTED).map(|name| quote(name.as_bytes()));
-        names.chain((found.len() > LISTED).then(|| "...".into())).collect::<Vec<_>>().join(", ")
-    };
+    let listed = || listed(found);
     let Some(missing) = named.iter().position(Vec::is_empty) else {
         let is_shared = |column: usize| named[column].len() > 1 || named[..column].contains(&named[column]);
         return match (0..wanted.len()).find(|&column| is_shared(column)) {
@@ -38,7 +47,8 @@ pub(crate) fn match_columns(wanted: &[String], found: &[String]) -> Result<Vec<u
             None => Ok(named.concat()),
         };
     };
-    let is_index = |at: usize| found[at].starts_with("__index_level_") || found[at].is_empty();
+    let is_index =
+        |at: usize| found[at].starts_with("__index_level_") || at == 0 && ["", "index"].contains(&&*found[at]);
     let fields: Vec<usize> = (0..found.len()).filter(|&at| found.len() == wanted.len() || !is_index(at)).collect();
     let is_in_place = |(named, field): (&Vec<usize>, &usize)| named.is_empty() || named.contains(field);
     if fields.len() == wanted.len() && named.iter().zip(&fields).all(is_in_place) {

@@ -15,7 +15,7 @@ pub fn read_table(
     _: &Layout,
     _: usize,
     _: &mut dyn Consumer,
-) -> draupnir_cursors::Result<Result<(), ReadError>> {
+) -> draupnir_cursors::Result<Result<Option<crate::Doubt>, ReadError>> {
     Ok(Err(refusal("read", path).into()))
 }
 

@@ -157,7 +157,7 @@ proptest! {
     #[test]
     fn no_guess_changes_the_tables_that_are_written(
         kinds in prop::collection::vec(prop::sample::select(&[Symbol, Symbol, Number, Float, LIST]), 1..4),
-        cells in prop::collection::vec(prop::collection::vec(("[ \t\n\r,;|\"#x1é\u{feff}]{0,4}", any::<u64>()), 3), 0..5),
+        cells in prop::collection::vec(prop::collection::vec(("[ \t\n\r,;|\"#x1é\u{feff}]{0,4}|[abcx]([,; ][abc])?", any::<u64>()), 3), 0..5),
         is_csv in any::<bool>(),
         chunk_bytes in 4..900usize,
     ) {

@@ -154,6 +154,7 @@ def test_they_read_ours(file, read):
         ([False, True], "number", [0, 1]),
         ([False, True], "symbol", ["false", "true"]),
         (["12", " 13"], "number", [12, 13]),
+        (pyarrow.array([bytes(range(16))], pyarrow.binary(16)), "symbol", ["00010203-0405-0607-0809-0a0b0c0d0e0f"]),
         ([b"bytes"], "symbol", ["bytes"]),
         ([decimal.Decimal("3.000"), decimal.Decimal("100")], "number", [3, 100]),
         ([decimal.Decimal("1.50")], "float", [1.5]),
@@ -164,7 +165,8 @@ def test_they_read_ours(file, read):
         ([None], "symbol", "is null"),
         ([1.0, 2.0, math.nan], "number", "row 3 in"),
         ([1.5], "number", "not an integer"),
-        ([1e17], "number", "digits may have been lost"),
+        (pyarrow.array([123456789.0], "float32"), "number", "digits may have been lost"),
+        ([2.0**53], "number", "digits may have been lost"),
         ([-1], "unsigned", "not an unsigned number"),
         (pyarrow.array([2**63], "uint64"), "number", "outside the range"),
         ([datetime.date(2020, 1, 2)], "number", "has the type Date32"),
@@ -194,6 +196,25 @@ def test_one_batch_larger_than_the_budget_streams(file):
     run(".decl r(n: number, s: symbol)", *flags)
     written = pyarrow.parquet.read_table("out.parquet")
     assert (written["n"], written["s"]) == (table["n"], table["s"])
+
+
+def test_the_timestamps_of_spark_do_not_wrap():
+    table = pyarrow.table({"x": [datetime.datetime(1500, 1, 1), datetime.datetime(9999, 12, 31)]})
+    pyarrow.parquet.write_table(table, "r.parquet", use_deprecated_int96_timestamps=True)
+    assert load(".decl r(x: symbol)", "r.parquet") == [("1500-01-01 00:00:00",), ("9999-12-31 00:00:00",)]
+
+
+def test_shared_prefixes_are_decoded():
+    texts = [f"{'x' * 50_000}{i}" for i in range(100)]
+    options = {"use_dictionary": False, "column_encoding": "DELTA_BYTE_ARRAY"}
+    pyarrow.parquet.write_table(pyarrow.table({"x": texts}), "r.parquet", **options)
+    assert load(".decl r(x: symbol)", "r.parquet", "--memory", "40M") == sorted((text,) for text in texts)
+
+
+def test_fields_with_other_names_are_read_in_order_with_a_warning():
+    pandas.DataFrame({"user": [1], "amount": [200]}).groupby("user").sum().to_parquet("r.parquet")
+    stderr = run(".decl r(k: number, total: number) .input r .printsize r").stderr.decode()
+    assert '"amount", "user" do not have the names of the columns' in stderr
 
 
 def test_a_page_larger_than_the_budget_is_refused_with_the_way_out():

@@ -1,12 +1,21 @@
 //! The files of `--profile`. Each takes its place whole, so a reader or a `kill -9` never meets half of one.
 
 use std::fs::{self, File};
+use std::io::Read;
 use std::path::{Path, PathBuf};
 use std::{io, process};
 
 use draupnir::{Monitor, ProfileFormat};
 
 use crate::commands::Failure;
+
+/// Whether a file may be an input or an output of the run: JSON, but no profile.
+fn holds_facts(path: &Path) -> bool {
+    let mut start = Vec::new();
+    let _ = File::open(path).and_then(|file| file.take(200).read_to_end(&mut start));
+    let start = String::from_utf8_lossy(&start);
+    start.trim_start_matches(['\u{feff}', ' ', '\n']).starts_with(['[', '{']) && !start.contains("\"draupnir\"")
+}
 
 #[derive(Clone)]
 pub struct ProfileFile {
@@ -44,6 +53,7 @@ impl ProfileFile {
         let outcome = match fs::metadata(&target) {
             Ok(found) if found.is_dir() => Err(io::ErrorKind::IsADirectory.into()),
             Ok(found) if !found.is_file() => Err(io::Error::other("it is not a regular file")),
+            Ok(_) if holds_facts(&target) => Err(io::Error::other("it holds rows of JSON, which would be lost")),
             Err(cause) if cause.kind() != io::ErrorKind::NotFound => Err(cause),
             _ => {
                 // A killed process of the same id may have left one.

@@ -69,6 +69,29 @@ fn wrong_flags_are_refused_before_any_work() {
 }
 
 #[test]
+fn no_input_is_replaced_by_accident() {
+    let folder = Folder::new(&format!("{CLOSURE} .output edge")).with("edge.csv", "note,from,to\nmine,1,2\n");
+    folder.fails("eval rules.dl", 1, &["would replace edge.csv, from which `edge` is read"]);
+    let folder = folder.with("edge.facts", "1\t2\n").with("e.json", "[[1, 2]]");
+    assert_eq!(folder.run("eval rules.dl", 0).1, "");
+    folder.fails("eval rules.dl --input edge=e.json --profile e.json", 1, &["e.json", "would be lost"]);
+    folder.fails("eval rules.dl --output path=p.json --profile p.json", 1, &["p.json", "would be lost"]);
+    assert_eq!([folder.lines("e.json"), folder.lines("p.json")], [["[[1, 2]]"], [r#"[{"from": 1, "to": 2}]"#]]);
+    for file in ["p.parquet.gz", "p.csv.bz2"] {
+        folder.fails(&format!("eval rules.dl --output path={file}"), 2, &["would not be what its name says"]);
+    }
+}
+
+#[test]
+fn each_kind_of_doubt_is_told_once_for_a_glob() {
+    let folder = Folder::new(CLOSURE).with("in/z/z.csv", "1,2\n#3,4\n");
+    let folder = (0..40).fold(folder, |folder, part| folder.with(&format!("in/{part}.csv"), "src,dst\n1,2\n"));
+    let (_, stderr) = folder.run("eval rules.dl --input edge=in/**", 0);
+    assert!(stderr.contains("z.csv:2") && stderr.contains("39 more files"), "{stderr}");
+    assert_eq!(stderr.matches("warning:").count(), 2);
+}
+
+#[test]
 fn a_table_is_matched_by_name() {
     let folder = Folder::new(CLOSURE);
     let database = Connection::open(folder.0.path().join("g.db")).unwrap();

@@ -158,6 +158,35 @@ fn what_could_be_a_row_is_never_dropped_or_changed_in_silence() {
 }
 
 #[test]
+fn a_line_is_a_header_only_for_good_reason() {
+    let declared = with(EDGES, "headers=true");
+    is_quiet(&declared, "edge.csv", "# of items,city\n1,2\n3,4\n", "1\t2\n3\t4\n");
+    warns(&with(LINKS, "headers=true"), "link.csv", "ann\nk,l\nm,n\n", "m\tn\n", "link.csv:2");
+    warns(EDGES, "edge.csv", "#,src,dst\n1,20,10\n", "20\t10\n", "is taken for a header");
+    warns(EDGES, "edge.tsv", "# to follows from\n1 2 5\n", "1\t2\n", "more fields");
+    warns(LINKS, "link.csv", "from\tto\nc\td\n", "c\td\n", "could be a row");
+    is_quiet(LINKS, "link.tsv", "\"to\"\t\"from\"\n\"c\"\t\"d\"\n", "d\tc\n");
+    warns(LINKS, "link.tsv", "# a\n".repeat(20000) + "to\tfrom\n", "to\tfrom\n", "has no row");
+    warns(LINKS, "link.csv", ",src,dst\n0,x,u\n1,y,v\n", "x\tu\ny\tv\n", "is taken for a header");
+    warns(EDGES, "edge.csv", ",0,1\n0,10,20\n", "10\t20\n", "is taken for a header");
+    is_quiet(WORDS, "word.tsv", "x\ny\nz\ntext,b\nq\n", "q\ntext,b\nx\ny\nz\n");
+    warns(EDGES, "edge.jsonl", "{\"dst\": 1, \"src\": 2}\n", "1\t2\n", "\"dst\", \"src\" do not have the names");
+}
+
+#[test]
+fn a_row_of_nulls_is_not_dropped_in_silence() {
+    warns(EDGES, "edge.csv", "from,to\n1,2\n,\n3,4\n", "1\t2\n3\t4\n", "edge.csv:3");
+    warns(SIZES, "size.csv", "bytes\n1\n\n2\n", "1\n2\n", "size.csv:3");
+}
+
+#[test]
+fn a_stray_quote_in_a_large_file_is_named() {
+    let rows = "aaaaaaaaaaaaaaaaaaaaaaaaaaaaaaa,b\n".repeat(300_000);
+    let folder = Folder::new(LINKS).with("link.csv", format!("{rows}\"oops,b\n{rows}"));
+    folder.fails("eval rules.dl -D out --memory 32M", 1, &["link.csv:300001:1", "quote"]);
+}
+
+#[test]
 fn what_is_ambiguous_names_its_place_its_value_and_the_way_out() {
     for (old, new, parts) in [
         ("126", "\"1,234\"", ["town.csv:4:5", "\"1,234\", which is ambiguous", "as 1234"]),
@@ -210,7 +239,7 @@ fn json_is_matched_by_name() {
     is_quiet(TOWNS, "town.jsonl", format!("\u{feff}{}\r\n\r\n", rows.join("\r\n")), CLEAN);
     is_quiet(TOWNS, "town.json", rows.join("\n"), CLEAN);
     is_quiet(TOWNS, "town.json", format!("[{}]", rows.join(",\n")), CLEAN);
-    is_quiet(LINKS, "link.ndjson", "{\"src\": 1, \"dst\": true}\n", "1\ttrue\n");
+    is_quiet(LINKS, "link.ndjson", "{\"column0\": 1, \"column1\": true}\n", "1\ttrue\n");
     fails(
         EDGES,
         "edge.jsonl",
@@ -231,4 +260,9 @@ fn souffle_never_guesses() {
         assert_eq!(folder.run("eval rules.dl --output edge=-", 0).0, "1\t2\n");
     }
     Folder::new(EDGES).with("edge.tsv", "1\t2\n").fails("souffle rules.dl", 1, &["cannot open edge.facts"]);
+}
+
+#[test]
+fn padding_may_lack_before_a_quote() {
+    is_quiet(LINKS, "link.csv", "from, to\na,\"b, c\"\nd, e\nf, g\n", "a\tb, c\nd\te\nf\tg\n");
 }

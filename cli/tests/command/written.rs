@@ -41,7 +41,8 @@ fn every_format_reads_back_equal() {
         "arrow",
         "arrows",
     ] {
-        assert_eq!(folder.run(&format!("eval rules.dl {}", flags("output", format)), 0).1, "", "{format}");
+        let (_, warnings) = folder.run(&format!("eval rules.dl {}", flags("output", format)), 0);
+        assert!(!warnings.contains("read back"), "{format}: {warnings}");
         folder.run(&format!("eval copy.dl {} {}", flags("input", format), flags("output", "again.jsonl")), 0);
         assert_eq!(contents("again.jsonl"), contents("first.jsonl"), "{format}");
     }
@@ -76,6 +77,9 @@ fn formulas_are_guarded_on_request() {
     folder.run("eval rules.dl --guard-formulas --output p=p.csv --output p=p.facts", 0);
     assert_eq!(folder.lines("p.csv"), ["\"' @a,\",2", "'=1+1,-1", "a=b,3", "s,n"]);
     assert_eq!(folder.lines("p.facts"), ["' @a,\t2", "'=1+1\t-1", "a=b\t3"]);
+    let folder = Folder::new(r#".decl p(s: symbol) p("x;=1\n=2")."#);
+    folder.run("eval rules.dl --guard-formulas --output p=p.csv --output p=p.facts", 0);
+    assert_eq!([folder.lines("p.csv"), folder.lines("p.facts")], [&["\"x;'=1", "=2\"", "s"][..], &["'=2", "x;'=1"]]);
 }
 
 #[test]

@@ -32,6 +32,10 @@ impl Input<'_> {
     pub fn error(&self, error: ReadError, sources: &Sources) -> Error {
         let (message, location, hint) = match error {
             ReadError::Io(error) => return self.unopened(error, sources),
+            ReadError::Source(cause) => {
+                let message = format!("cannot load `{}`: {cause}", self.relation.name);
+                return Error::new(ErrorKind::BadData, message);
+            }
             ReadError::Line(BadLine { path, line, column, problem }) => {
                 let location = Location { file: path.display().to_string(), line, column: column as u64 };
                 (problem.to_string(), Some(location), self.hint(&problem, line))
@@ -108,7 +112,9 @@ impl Input<'_> {
                 "cast it to an integer, a float or a string where it is written; a `symbol` takes a date or a time as \
                  text, and a record takes a struct with its fields"
             }
-            Problem::Quotes { .. } if is_guessed => "`rfc4180=false` on `.input` takes quotes as they are",
+            Problem::Quotes { .. } | Problem::OpenQuote if is_guessed => {
+                "`rfc4180=false` on `.input` takes quotes as they are"
+            }
             Problem::Blank => "every line is a row, even at the end of the file, so remove this one",
             Problem::BareCarriageReturn => r"`tr '\r' '\n'` converts them",
             Problem::NoText("Parquet") => "name it .parquet, or give `.input` `IO=parquet`",

@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use draupnir_datalog::program::{Format, Io, Origin, Place};
+use draupnir_datalog::program::{Format, Io, Origin};
 use draupnir_formats::{Compression, Container, Custom, Hints};
 
 use super::targets::output_path;
@@ -65,6 +65,14 @@ impl Form {
         Self::new(format, compression, path.extension().is_some_and(|it| it.eq_ignore_ascii_case("arrows")))
     }
 
+    /// Whether a name promises a compression or a format that the file would not have.
+    pub fn belies(&self, path: &Path) -> bool {
+        let is_other = ["bz2", "xz", "lz4", "zip", "xls", "xlsx", "ods", "duckdb", "orc", "avro"]
+            .iter()
+            .any(|other| path.extension().is_some_and(|it| it == *other));
+        is_other || named_form(path).1.is_some() && self.compression.is_none()
+    }
+
     fn new(format: Format, compression: Option<Compression>, is_stream: bool) -> Self {
         let container = match format {
             Format::Parquet => Some(Container::Parquet),
@@ -83,9 +91,8 @@ pub(super) fn of_input(io: &Io, path: Option<&Path>, options: &Options) -> (Form
         Some(Format::Tsv) => Custom::Tsv,
         Some(Format::JsonLines | Format::Parquet | Format::Arrow) => Custom::Other,
         _ if options.exact_files || io.format == Some(Format::Facts) => Custom::Exact,
-        Some(Format::Facts) => Custom::Facts,
+        Some(Format::Facts) | None => Custom::Facts,
         Some(Format::Sqlite) if io.format.is_some() && io.origin != Origin::Caller => Custom::Facts,
-        None if io.place == Place::Standard && io.origin != Origin::Caller => Custom::Facts,
         _ => Custom::Other,
     };
     let (has_delimiter, encoding) = (io.delimiter.is_some(), io.encoding.clone());

@@ -17,7 +17,8 @@ use parking_lot::Mutex;
 use rayon::prelude::*;
 
 use super::loader::Loader;
-use super::{Layouts, advice, forms, input_files};
+use super::targets::output_path;
+use super::{Doubts, Layouts, advice, forms, input_files};
 use crate::dictionary::Dictionary;
 use crate::expr::Warnings;
 use crate::{Error, Options};
@@ -44,13 +45,22 @@ pub(crate) struct Loading<'a> {
     pub budget: &'a Budget,
     pub sources: &'a Sources,
     pub warnings: &'a Warnings,
+    pub doubts: Doubts,
 }
 
 impl Loading<'_> {
     /// Runs at most `workers` tasks in the caller's pool, each with one sink, which it finishes.
     pub fn load(&self, io: &Io) -> Result<(), Error> {
+        self.load_files(io)?;
+        self.doubts.take().for_each(|message| self.warnings.add(Some(io.span), message));
+        Ok(())
+    }
+
+    fn load_files(&self, io: &Io) -> Result<(), Error> {
         let Place::File(name) = &io.place else { return self.load_file(io, None) };
-        let found = input_files(io, name, self.options).map_err(|error| self.unread(error.into(), io, None))?;
+        let mut found = input_files(io, name, self.options).map_err(|error| self.unread(error.into(), io, None))?;
+        let outputs = self.relation.outputs.iter().filter_map(|io| output_path(io, self.options)?.canonicalize().ok());
+        found.passed_over.retain(|path| !outputs.clone().any(|own| path.canonicalize().is_ok_and(|it| it == own)));
         if !found.passed_over.is_empty() {
             self.warnings.add(Some(io.span), advice::several_files(self.relation, &found));
         }
@@ -69,6 +79,7 @@ impl Loading<'_> {
     fn load_file(&self, io: &Io, path: Option<&Path>) -> Result<(), Error> {
         let (format, hints) = forms::of_input(io, path, self.options);
         let mut layout = self.layouts.of(io, format, self.relation);
+        layout.unread = (0..layout.fields.len()).filter(|column| !self.wanted.contains(column)).collect();
         match (format, path) {
             (Format::Parquet, _) => self.load_columns(io, path, Container::Parquet, layout),
             (Format::Arrow, _) => self.load_columns(io, path, Container::Arrow, layout),
@@ -78,7 +89,9 @@ impl Loading<'_> {
                     (Loader::new(self, &layout, NUMERIC_ROWS)?, self.budget.limit() / BUDGET_SHARE);
                 let outcome = read_table(path, (&io.name, hints.custom), &layout, longest, &mut loader)?;
                 loader.finish()?;
-                outcome.map_err(|error| self.unread(error, io, None))
+                let doubt = outcome.map_err(|error| self.unread(error, io, None))?;
+                doubt.inspect(|doubt| self.doubts.add(doubt, format!("{}: {doubt}", path.display())));
+                Ok(())
             }
             _ => self.load_text(io, path, (layout, &hints), |file| {
                 let size = file.size().and_then(|size| usize::try_from(size).ok()).unwrap_or(usize::MAX);
@@ -93,6 +106,7 @@ impl Loading<'_> {
     }
 
     fn load_columns(&self, io: &Io, path: Option<&Path>, container: Container, layout: Layout) -> Result<(), Error> {
+        self.layouts.admit_columns(self.budget)?;
         let (held, scratch) = (Mutex::new(self.budget.reserve(0)?), self.options.temp_folder());
         let hold = |bytes| held.lock().resize(bytes);
         // The sinks need the rest.
@@ -102,7 +116,8 @@ impl Loading<'_> {
             opened => opened.map_err(|error| self.unread(error, io, None))?,
         };
         let layout = file.layout().clone();
-        let batch_rows = self.batch_rows(&layout);
+        let (batch_rows, name) = (self.batch_rows(&layout), path.unwrap_or("standard input".as_ref()).display());
+        layout.doubt.iter().for_each(|doubt| self.doubts.add(doubt, format!("{name}: {doubt}")));
         self.share(file.threads(self.budget.limit() / 3), || {
             let mut loader = Loader::new(self, &layout, batch_rows)?;
             file.read(batch_rows, &mut loader);
@@ -154,16 +169,14 @@ impl Loading<'_> {
         read(&file)?;
         let layout = file.layout().clone();
         for BadLine { path, line, problem, .. } in file.finish().map_err(|it| self.unread(it, io, Some(&layout)))? {
-            let (path, name) = (path.display(), &self.relation.name);
-            self.warnings.add(
-                Some(io.span),
-                match problem {
-                    Problem::Doubt(Doubt::Surplus(_)) => {
-                        format!("{path}:{line} has more fields than `{name}` has columns; surplus fields are ignored")
-                    }
-                    doubt => format!("{path}:{line}: {doubt}"),
-                },
-            );
+            let (Problem::Doubt(doubt), path, name) = (problem, path.display(), &self.relation.name) else { continue };
+            let message = match doubt {
+                Doubt::Surplus(_) => {
+                    format!("{path}:{line} has more fields than `{name}` has columns; surplus fields are ignored")
+                }
+                _ => format!("{path}:{line}: {doubt}"),
+            };
+            self.doubts.add(&doubt, message);
         }
         Ok(())
     }

@@ -1,13 +1,17 @@
 //! Describes relations to the file formats.
 
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use draupnir_datalog::WordSize;
 use draupnir_datalog::program::{self, Field, Form, Format, Io, Kind, Program, Relation};
 use draupnir_formats::{FieldKind, Habits, Layout, Shape, Syntax, Variant};
+use draupnir_storage::{Budget, Reservation};
 
-use crate::Options;
 use crate::expr::field_kind;
+use crate::{Error, Options};
+
+/// The code of those formats that becomes resident, and what `malloc` keeps of their large buffers, as measured.
+const COLUMNS_BYTES: usize = 3 << 20;
 
 /// What the layouts of one run have in common.
 #[derive(Default)]
@@ -15,12 +19,21 @@ pub(crate) struct Layouts {
     shapes: Arc<[Shape]>,
     is_narrow: bool,
     has_fixed_digits: bool,
+    code: OnceLock<Reservation>,
 }
 
 impl Layouts {
     pub fn new(program: &Program, options: &Options) -> Self {
         let (is_narrow, has_fixed_digits) = (program.word_size == WordSize::Bits32, options.fixed_float_digits);
-        Self { shapes: program.shapes.iter().map(shape).collect(), is_narrow, has_fixed_digits }
+        Self { shapes: program.shapes.iter().map(shape).collect(), is_narrow, has_fixed_digits, code: OnceLock::new() }
+    }
+
+    /// Pays for using Parquet or Arrow files, until the run ends.
+    pub(super) fn admit_columns(&self, budget: &Budget) -> Result<(), Error> {
+        if self.code.get().is_none() {
+            _ = self.code.set(budget.reserve(COLUMNS_BYTES)?);
+        }
+        Ok(())
     }
 
     /// For an input, what the directive leaves open is only a first guess.
@@ -37,6 +50,7 @@ impl Layouts {
                 .collect(),
             names: relation.columns.iter().map(|column| column.name.clone()).collect(),
             sources: io.fields.clone(),
+            unread: Vec::new(),
             shapes: self.shapes.clone(),
             syntax: match format {
                 Format::Facts | Format::Csv | Format::Tsv if is_quoted => Syntax::Quoted,
@@ -44,16 +58,18 @@ impl Layouts {
                 Format::JsonLines => Syntax::JsonLines,
                 Format::JsonArrays => Syntax::JsonArrays,
                 Format::JsonObjects => Syntax::JsonObjects,
-                Format::Sqlite | Format::Parquet | Format::Arrow => Syntax::Cells,
+                Format::Sqlite => Syntax::Cells,
+                Format::Parquet | Format::Arrow => Syntax::Flat,
             },
             delimiter: io.delimiter.clone().unwrap_or_else(|| vec![if has_commas { b',' } else { b'\t' }]),
-            headers: io.headers.unwrap_or(format == Format::Csv),
+            headers: io.headers.unwrap_or(format == Format::Csv && !relation.columns.is_empty()),
             habits: Habits {
                 has_decimal_comma: io.has_decimal_comma,
                 quotes_sparingly: is_table,
                 is_utf8: matches!(format, Format::Parquet | Format::Arrow),
                 ..Habits::default()
             },
+            doubt: None,
             is_narrow: self.is_narrow,
             has_fixed_digits: self.has_fixed_digits,
         }

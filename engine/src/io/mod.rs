@@ -2,6 +2,7 @@
 
 mod advice;
 mod destination;
+mod doubts;
 mod facts;
 mod forms;
 mod input;
@@ -23,6 +24,7 @@ use draupnir_datalog::program::{Format, Io, Origin};
 use draupnir_formats::IoError;
 
 pub(crate) use destination::Staged;
+pub(crate) use doubts::Doubts;
 pub(crate) use facts::encode_facts;
 pub(crate) use forms::Form;
 pub(crate) use input::Loading;

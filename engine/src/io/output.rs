@@ -50,6 +50,7 @@ impl<'a> Output<'a> {
         stdout: &'a mut (dyn Write + Send),
     ) -> Result<Self, Error> {
         let form = Form::of_output(io, options);
+        form.container.map(|_| layouts.admit_columns(workspace.budget())).transpose()?;
         let mut layout = layouts.of(io, form.format, relation);
         layout.headers |= options.output_folder().is_none() && io.origin != Origin::Caller;
         layout.habits.guards_formulas = options.guard_formulas;

@@ -58,6 +58,7 @@ fn usual_names(io: &Io) -> impl Iterator<Item = String> {
 /// The files that match, in the order of their names. As in a shell, only a dot matches a leading dot.
 fn expand(pattern: &str) -> io::Result<Vec<PathBuf>> {
     let options = MatchOptions { require_literal_leading_dot: true, ..MatchOptions::new() };
+    let pattern = &if pattern.ends_with("**") { format!("{pattern}/*") } else { pattern.to_owned() };
     let paths =
         glob::glob_with(pattern, options).map_err(|error| io::Error::new(ErrorKind::InvalidInput, error.msg))?;
     let mut files = paths.collect::<Result<Vec<_>, _>>().map_err(io::Error::other)?;

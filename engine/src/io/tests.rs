@@ -48,8 +48,20 @@ fn load(
     let (columns, warnings) = (Mutex::new(vec![Vec::new(); wanted.len()]), Warnings::default());
     let sink = &|| Ok(Box::new(Collector(&columns)) as Box<dyn Sink>);
     let (layouts, options, sources) = (&Layouts::default(), &Options::new().fact_dir(folder), &Sources::new());
-    Loading { relation, wanted, sink, workers: 3, layouts, options, dictionary, budget, sources, warnings: &warnings }
-        .load(&file("in"))?;
+    Loading {
+        relation,
+        wanted,
+        sink,
+        workers: 3,
+        layouts,
+        options,
+        dictionary,
+        budget,
+        sources,
+        warnings: &warnings,
+        doubts: Doubts::default(),
+    }
+    .load(&file("in"))?;
     assert_eq!(warnings.take(), []);
     Ok(columns.lock().clone())
 }

@@ -53,7 +53,10 @@ impl Scheduler<'_> {
         let (cause, Relation { name, span, .. }) =
             (error.diagnostics()[0].message(), &self.program.relations[relation]);
         let diagnostic = Diagnostic::error(*span, format!("{cause}, while {action} `{name}`"));
-        let hint = more_room(&error, "allow the run more memory or disk; each row must fit in memory");
+        let hint = match error.kind() {
+            ErrorKind::Io => Some("make room on that disk, or name a folder on another"),
+            _ => more_room(&error, "allow the run more memory or disk; each row must fit in memory"),
+        };
         error.restated(&hint.into_iter().fold(diagnostic, Diagnostic::with_hint), self.sources)
     }
 

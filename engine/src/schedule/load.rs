@@ -51,6 +51,7 @@ impl Scheduler<'_> {
             budget: self.workspace.budget(),
             sources: self.sources,
             warnings: &self.environment.warnings,
+            doubts: io::Doubts::default(),
         };
         relation.inputs.iter().try_for_each(|input| loading.load(input))
     }

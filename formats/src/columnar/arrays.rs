@@ -1,77 +1,88 @@
-//! From rows in the syntax [`Cells`](crate::Syntax::Cells) to Arrow's arrays.
+//! From rows to Arrow's arrays.
 
 use std::sync::Arc;
 
 use arrow_array::builder::StringBuilder;
 use arrow_array::{ArrayRef, BooleanArray, Float32Array, Float64Array, Int64Array, RecordBatch, UInt64Array};
 use arrow_schema::{ArrowError, DataType, Field, Schema, SchemaRef};
-use draupnir_cursors::{Word, word};
+use draupnir_cursors::word;
 
-use crate::{FieldKind, Layout};
+use crate::{FieldKind, Layout, Rows, scalar};
 
-/// A record or a branch is its text. A relation with no columns gets one, since few readers take a table with none.
-pub(super) fn schema(layout: &Layout) -> SchemaRef {
-    let field = |(name, kind): (&String, &FieldKind)| {
-        let kind = match kind {
-            FieldKind::Number => DataType::Int64,
-            FieldKind::Unsigned => DataType::UInt64,
-            FieldKind::Float if layout.is_narrow => DataType::Float32,
-            FieldKind::Float => DataType::Float64,
-            _ => DataType::Utf8,
+/// Makes the record batches of one layout.
+pub struct Batches {
+    layout: Layout,
+    /// A record or a branch is its text. A relation with no columns gets one, since few readers take a table with none.
+    pub schema: SchemaRef,
+}
+
+impl Batches {
+    /// Its syntax is [`Flat`](crate::Syntax::Flat).
+    pub fn new(layout: &Layout) -> Self {
+        let field = |(name, kind): (&String, &FieldKind)| {
+            let kind = match kind {
+                FieldKind::Number => DataType::Int64,
+                FieldKind::Unsigned => DataType::UInt64,
+                FieldKind::Float if layout.is_narrow => DataType::Float32,
+                FieldKind::Float => DataType::Float64,
+                _ => DataType::Utf8,
+            };
+            Field::new(name, kind, false)
         };
-        Field::new(name, kind, false)
-    };
-    let spare = layout.fields.is_empty().then(|| Field::new("holds", DataType::Boolean, false));
-    Arc::new(Schema::new(layout.names.iter().zip(&layout.fields).map(field).chain(spare).collect::<Vec<_>>()))
-}
+        let spare = layout.fields.is_empty().then(|| Field::new("holds", DataType::Boolean, false));
+        let fields: Vec<Field> = layout.names.iter().zip(&layout.fields).map(field).chain(spare).collect();
+        Self { layout: layout.clone(), schema: Arc::new(Schema::new(fields)) }
+    }
 
-/// The array of a numeric type.
-fn numbers(kind: &DataType, words: Vec<Word>) -> ArrayRef {
-    let words = words.into_iter();
-    match kind {
-        DataType::Int64 => Arc::new(Int64Array::from_iter_values(words.map(word::to_number))),
-        DataType::Float64 => Arc::new(Float64Array::from_iter_values(words.map(word::to_float))),
-        DataType::Float32 => Arc::new(Float32Array::from_iter_values(words.map(|it| word::to_float(it) as f32))),
-        _ => Arc::new(UInt64Array::from_iter_values(words)),
+    /// A symbol that is not UTF-8 is an error.
+    pub fn of_rows(&self, rows: &Rows) -> Result<RecordBatch, ArrowError> {
+        self.batch(rows, false)
     }
-}
 
-/// Bytes that are not UTF-8 are replaced.
-pub(super) fn record_batch(schema: &SchemaRef, mut cells: &[u8]) -> Result<RecordBatch, ArrowError> {
-    enum Column {
-        Words(Vec<Word>),
-        Texts(StringBuilder),
-        Truths(Vec<bool>),
+    /// Bytes that are not UTF-8 are replaced.
+    pub(super) fn of_flat(&self, flat: &[u8]) -> std::io::Result<RecordBatch> {
+        let mut rows = Rows::default();
+        rows.reset(self.layout.fields.len());
+        rows.extend_flat(&self.layout, flat);
+        self.batch(&rows, true).map_err(std::io::Error::other)
     }
-    fn take<const N: usize>(cells: &mut &[u8]) -> [u8; N] {
-        let (first, rest) = cells.split_first_chunk().expect("a row is whole");
-        *cells = rest;
-        *first
+
+    fn batch(&self, rows: &Rows, is_lossy: bool) -> Result<RecordBatch, ArrowError> {
+        let array = |(column, field): (usize, &Arc<Field>)| -> Result<ArrayRef, ArrowError> {
+            let words = || rows.words(column).iter().copied();
+            let floats = || words().map(word::to_float);
+            Ok(match field.data_type() {
+                DataType::Boolean => Arc::new(BooleanArray::from(vec![true; rows.len()])),
+                DataType::Int64 => Arc::new(Int64Array::from_iter_values(words().map(word::to_number))),
+                DataType::UInt64 => Arc::new(UInt64Array::from_iter_values(words())),
+                DataType::Float64 => Arc::new(Float64Array::from_iter_values(floats())),
+                DataType::Float32 => Arc::new(Float32Array::from_iter_values(floats().map(|float| float as f32))),
+                _ => self.texts(rows, column, is_lossy)?,
+            })
+        };
+        let arrays = self.schema.fields().iter().enumerate().map(array).collect::<Result<_, _>>()?;
+        RecordBatch::try_new(self.schema.clone(), arrays)
     }
-    let start = |field: &Arc<Field>| match field.data_type() {
-        DataType::Utf8 => Column::Texts(StringBuilder::with_capacity(0, 0)),
-        DataType::Boolean => Column::Truths(Vec::new()),
-        _ => Column::Words(Vec::with_capacity(cells.len() / size_of::<Word>() / schema.fields().len())),
-    };
-    let mut columns: Vec<Column> = schema.fields().iter().map(start).collect();
-    while !cells.is_empty() {
-        for column in &mut columns {
-            match column {
-                Column::Words(words) => words.push(Word::from_le_bytes(take(&mut cells))),
-                Column::Texts(texts) => {
-                    let (length, text) = (u32::from_le_bytes(take(&mut cells)) as usize, cells);
-                    texts.append_value(String::from_utf8_lossy(&text[..length]));
-                    cells = &text[length..];
+
+    fn texts(&self, rows: &Rows, column: usize, is_lossy: bool) -> Result<ArrayRef, ArrowError> {
+        let (kind, mut text) = (self.layout.fields[column], Vec::new());
+        let mut texts = StringBuilder::with_capacity(rows.len(), rows.text_bytes() / self.layout.fields.len());
+        for row in 0..rows.len() {
+            let (word, mut bytes) = rows.cell(kind, column, row);
+            if kind != FieldKind::Symbol {
+                text.clear();
+                self.layout.print_field(kind, word, bytes, &mut text);
+                bytes = &text;
+            }
+            match str::from_utf8(bytes) {
+                Ok(text) => texts.append_value(text),
+                Err(_) if is_lossy => texts.append_value(String::from_utf8_lossy(bytes)),
+                Err(_) => {
+                    let (value, name) = (scalar::quote(bytes), &self.layout.names[column]);
+                    return Err(ArrowError::CastError(format!("the value {value} of `{name}` is not UTF-8")));
                 }
-                Column::Truths(truths) => truths.push(true),
             }
         }
-        let _end_of_row: [u8; 1] = take(&mut cells);
+        Ok(Arc::new(texts.finish()))
     }
-    let finish = |(column, field): (Column, &Arc<Field>)| match column {
-        Column::Words(words) => numbers(field.data_type(), words),
-        Column::Texts(mut texts) => Arc::new(texts.finish()),
-        Column::Truths(truths) => Arc::new(BooleanArray::from(truths)),
-    };
-    RecordBatch::try_new(schema.clone(), columns.into_iter().zip(schema.fields()).map(finish).collect())
 }

@@ -1,7 +1,7 @@
 //! From Arrow's arrays to batches of rows. It holds one batch, with a bounded part of the arrays' text.
 
 use arrow_array::cast::AsArray;
-use arrow_array::types::Float64Type;
+use arrow_array::types::{Float64Type, Int64Type};
 use arrow_array::{Array, ArrayRef, downcast_integer_array, new_empty_array};
 use arrow_schema::Fields;
 use draupnir_cursors::{Word, word};
@@ -16,20 +16,21 @@ use crate::{Batch, Consumer, FieldKind, Layout, MAX_LINE_BYTES, Problem};
 const TEXT_BYTES: usize = 128 << 10;
 
 /// Says which field each column is read from, if that field can hold its values.
-pub(super) fn match_fields(mut layout: Layout, fields: &Fields) -> Result<Layout, Stop> {
+pub(super) fn match_fields(mut layout: Layout, fields: &Fields) -> Result<Layout, Problem> {
     let found: Vec<String> = fields.iter().map(|field| field.name().clone()).collect();
     if layout.sources.is_none() {
-        layout.sources = Some(match_columns(&layout.names, &found).map_err(Stop::Columns)?);
+        layout.doubt = crate::names::doubt(&layout.names, &found);
+        layout.sources = Some(match_columns(&layout.names, &found)?);
     }
     if found.len() < layout.width() {
-        return Err(Stop::Columns(Problem::TooFewColumns { found: found.len(), expected: layout.width() }));
+        return Err(Problem::TooFewColumns { found: found.len(), expected: layout.width() });
     }
     layout.habits.is_lenient = true;
     for (column, &kind) in layout.fields.iter().enumerate() {
         let field = &fields[layout.source(column)];
         if printer(&new_empty_array(field.data_type()), kind, &layout.shapes).is_none() {
             let (name, column) = (field.name().clone(), layout.names[column].clone());
-            return Err(Stop::Columns(Problem::Type { name, found: field.data_type().to_string(), column }));
+            return Err(Problem::Type { name, found: field.data_type().to_string(), column });
         }
     }
     Ok(layout)
@@ -63,10 +64,12 @@ impl<'a> Converter<'a> {
         Ok(self.consumer.reserve(bytes + own)?)
     }
 
-    /// Hands over some rows. There is an array for each column.
+    /// Hands over some rows. There is an array for each column that is read.
     pub fn push(&mut self, arrays: &[ArrayRef], rows: usize) -> Result<(), Stop> {
         let layout = self.layout;
-        let printers = arrays.iter().zip(&layout.fields).map(|(array, &kind)| printer(array, kind, &layout.shapes));
+        let columns: Vec<usize> = layout.read_columns().map(|(column, _)| column).collect();
+        let printers =
+            arrays.iter().zip(&columns).map(|(array, &at)| printer(array, layout.fields[at], &layout.shapes));
         let printers: Option<Vec<Printer>> = printers.collect();
         let printers = printers.filter(|_| arrays.iter().all(|array| array.len() == rows));
         let printers = printers.ok_or_else(|| Stop::damaged("its columns are not those of its schema"))?;
@@ -74,7 +77,7 @@ impl<'a> Converter<'a> {
         while first < rows {
             let (mut count, mut fault) = (stride.min(rows - first), None);
             self.columns.clear();
-            for (column, (array, print)) in arrays.iter().zip(&printers).enumerate() {
+            for (&column, (array, print)) in columns.iter().zip(arrays.iter().zip(&printers)) {
                 let words = &mut self.columns.spare(column)[..count];
                 if !copy_numbers(array, first, (layout.fields[column], layout.is_narrow), words) {
                     count = self.parse(column, print, first..first + count, &mut fault);
@@ -128,7 +131,7 @@ impl<'a> Converter<'a> {
 
 /// Converts numbers with no detour through text, if all of them have the plain meaning.
 fn copy_numbers(array: &dyn Array, first: usize, (kind, is_narrow): (FieldKind, bool), words: &mut [Word]) -> bool {
-    /// A float up to here that is whole was never rounded to get so.
+    /// A float below this that is whole was never rounded to get so.
     const EXACT: f64 = (1_u64 << 53) as f64;
     fn copy<T: Copy>(values: &[T], words: &mut [Word], convert: impl Fn(T) -> (Word, bool)) -> bool {
         words.iter_mut().zip(values).fold(true, |all_fit, (word, &value)| {
@@ -140,6 +143,9 @@ fn copy_numbers(array: &dyn Array, first: usize, (kind, is_narrow): (FieldKind, 
     if array.nulls().is_some_and(|nulls| nulls.null_count() > 0 && nulls.slice(first, words.len()).null_count() > 0) {
         return false;
     }
+    if let (Some(array), FieldKind::Number, false) = (array.as_primitive_opt::<Int64Type>(), kind, is_narrow) {
+        return copy(&array.values()[first..], words, |value| (word::from_number(value), true));
+    }
     let (numbers, unsigneds) = match is_narrow {
         true => (i32::MIN.into()..=i32::MAX.into(), 0..=u32::MAX.into()),
         false => (i128::from(i64::MIN)..=i64::MAX.into(), 0..=i128::from(u64::MAX)),
@@ -150,7 +156,7 @@ fn copy_numbers(array: &dyn Array, first: usize, (kind, is_narrow): (FieldKind, 
         (FieldKind::Float, Some(values)) => copy(values, words, |value| (word::from_float(value), !is_narrow)),
         (FieldKind::Number, Some(values)) => copy(values, words, |value| {
             let (word, fits) = number((value as i64).into());
-            (word, fits && value.abs() <= EXACT && value as i64 as f64 == value)
+            (word, fits && value.abs() < EXACT && value as i64 as f64 == value)
         }),
         (FieldKind::Number, None) => downcast_integer_array!(
             array => copy(&array.values()[first..], words, |value| number(value.into())),

@@ -8,6 +8,8 @@ mod arrays;
 #[cfg(feature = "arrow")]
 mod convert;
 #[cfg(feature = "arrow")]
+mod feed;
+#[cfg(feature = "arrow")]
 mod ipc;
 #[cfg(feature = "parquet")]
 mod parquet;
@@ -20,6 +22,8 @@ mod write;
 
 pub use read::{Allowance, ColumnFile};
 pub use write::ColumnWriter;
+#[cfg(feature = "arrow")]
+pub use {arrays::Batches, feed::BatchFeed};
 
 /// How the columns are packed.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

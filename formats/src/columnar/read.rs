@@ -29,7 +29,8 @@ impl Allowance<'_> {
     /// Refuses `what`, if it takes too many bytes.
     pub(super) fn check(&self, bytes: usize, what: &str, way_out: &str) -> Result<usize, Stop> {
         let size = bytes.div_ceil(1 << 20);
-        let message = || format!("{what} takes {size} MiB, which the memory budget has no room for; {way_out}");
+        let message =
+            || format!("{what} takes {size} MiB, which the memory budget has no room for; allow more, or {way_out}");
         if bytes <= self.most { Ok(bytes) } else { Err(cursors::Error::Limit(message()).into()) }
     }
 }
@@ -144,7 +145,7 @@ impl<'a> ColumnFile<'a> {
     }
 }
 
-fn report(stop: Stop, path: &Path) -> cursors::Result<ReadError> {
+pub(super) fn report(stop: Stop, path: &Path) -> cursors::Result<ReadError> {
     Ok(match stop {
         Stop::Consumer(cursors::Error::Limit(message)) => {
             return Err(cursors::Error::Limit(format!("cannot read {}: {message}", path.display())));
@@ -157,7 +158,7 @@ fn report(stop: Stop, path: &Path) -> cursors::Result<ReadError> {
 }
 
 /// The decoders assert some of what a damaged file breaks.
-fn guarded<T>(work: impl FnOnce() -> Result<T, Stop>) -> Result<T, Stop> {
+pub(super) fn guarded<T>(work: impl FnOnce() -> Result<T, Stop>) -> Result<T, Stop> {
     let message = |panic: Box<dyn Any + Send>| {
         let text = panic.downcast_ref::<String>().map(String::as_str).or(panic.downcast_ref::<&str>().copied());
         Stop::damaged(text.unwrap_or("it cannot be decoded"))

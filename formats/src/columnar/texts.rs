@@ -36,8 +36,13 @@ fn bytes<'a, T: AsRef<[u8]>>(value: impl Fn(usize) -> T + 'a) -> Printer<'a> {
     })
 }
 
-fn floats<'a>(value: impl Fn(usize) -> f64 + 'a) -> Printer<'a> {
+/// An integer with more than the `bits` of its float may have been rounded, which its exponent tells the reader.
+fn floats<'a>(kind: FieldKind, bits: u32, value: impl Fn(usize) -> f64 + 'a) -> Printer<'a> {
+    let is_integer = matches!(kind, FieldKind::Number | FieldKind::Unsigned);
     Box::new(move |row, out| {
+        if is_integer && value(row).is_finite() && value(row).abs() >= (1_u64 << bits) as f64 {
+            return put(format_args!("{:e}", value(row)), out);
+        }
         print_float(value(row), out);
         true
     })
@@ -64,13 +69,17 @@ fn printer_of_present<'a>(array: &'a dyn Array, kind: FieldKind, shapes: &'a [Sh
         DataType::Binary => bytes(|row| array.as_binary::<i32>().value(row)),
         DataType::LargeBinary => bytes(|row| array.as_binary::<i64>().value(row)),
         DataType::BinaryView => bytes(|row| array.as_binary_view().value(row)),
+        DataType::FixedSizeBinary(16) if is_symbol => bytes(|row| {
+            let digits: String = array.as_fixed_size_binary().value(row).iter().map(|it| format!("{it:02x}")).collect();
+            [0..8, 8..12, 12..16, 16..20, 20..32].map(|group| &digits[group]).join("-")
+        }),
         DataType::Boolean => {
             let words = if is_symbol { ["false", "true"] } else { ["0", "1"] };
             bytes(move |row| words[usize::from(array.as_boolean().value(row))])
         }
-        DataType::Float16 => floats(|row| array.as_primitive::<Float16Type>().value(row).into()),
-        DataType::Float32 => floats(|row| array.as_primitive::<Float32Type>().value(row).into()),
-        DataType::Float64 => floats(|row| array.as_primitive::<Float64Type>().value(row)),
+        DataType::Float16 => floats(kind, 11, |row| array.as_primitive::<Float16Type>().value(row).into()),
+        DataType::Float32 => floats(kind, 24, |row| array.as_primitive::<Float32Type>().value(row).into()),
+        DataType::Float64 => floats(kind, 53, |row| array.as_primitive::<Float64Type>().value(row)),
         DataType::Decimal32(..) => decimals::<Decimal32Type>(array, kind),
         DataType::Decimal64(..) => decimals::<Decimal64Type>(array, kind),
         DataType::Decimal128(..) => decimals::<Decimal128Type>(array, kind),

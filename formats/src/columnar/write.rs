@@ -23,7 +23,7 @@ pub struct ColumnWriter(Box<dyn Encoder>);
 
 impl ColumnWriter {
     /// A call of [`Self::write`] holds this many times the size of its rows.
-    pub const GROWTH: usize = 5;
+    pub const GROWTH: usize = 6;
 
     /// It tries to keep within `bytes`, and lets up to `threads` encode at once.
     pub fn new(container: Container, layout: &Layout, bytes: usize, threads: usize) -> io::Result<Self> {
@@ -39,7 +39,7 @@ impl ColumnWriter {
         }
     }
 
-    /// Takes whole rows in the syntax [`Cells`](crate::Syntax::Cells), and gives `out` what is ready of the file.
+    /// Takes whole rows in the syntax [`Flat`](crate::Syntax::Flat), and gives `out` what is ready of the file.
     ///
     /// The rows of calls that do not overlap keep their order.
     pub fn write(&self, cells: &[u8], out: &mut dyn FnMut(&[u8])) -> io::Result<()> {

@@ -221,18 +221,28 @@ impl Source {
         let mut goal = self.chunk_bytes.max(2 * filled);
         buffer.resize(goal)?;
         buffer.bytes[..filled].copy_from_slice(&stream.unfinished);
+        let has_open_quote = |text: &[u8]| !layout.syntax.is_json() && memchr(b'\n', text).is_some();
+        let open_quote = |text: &[u8]| origin.blame(text, BadField::at(text, 0, Problem::OpenQuote));
         let end = loop {
             filled +=
                 fill(&mut stream.reader, &mut buffer.bytes[filled..goal]).map_err(|error| origin.unreadable(error))?;
             stream.ended = filled < goal;
             match rows_end(&buffer.bytes[..filled], layout, origin.offset == 0) {
+                None if filled > MAX_LINE_BYTES && has_open_quote(&buffer.bytes[..filled]) => {
+                    return Err(open_quote(buffer.bytes));
+                }
                 None if filled > MAX_LINE_BYTES => return Err(origin.too_long(buffer.bytes, 0)),
                 _ if stream.ended => break filled,
                 Some(end) => break end,
                 // Each search starts over, so the steps grow.
                 None => goal = (MAX_LINE_BYTES + 1).min(goal + self.chunk_bytes.max(goal / 4)),
             }
-            buffer.grow_to(goal)?;
+            buffer.grow_to(goal).map_err(|stop| match stop {
+                Stop::Consumer(draupnir_cursors::Error::Budget { .. }) if has_open_quote(&buffer.bytes[..filled]) => {
+                    open_quote(buffer.bytes)
+                }
+                stop => stop,
+            })?;
         };
         stream.unfinished = buffer.bytes[end..filled].to_vec();
         stream.next = origin.after(&buffer.bytes[..end]);

@@ -48,6 +48,13 @@ impl<'a> LineParser<'a> {
             let is_no_row = || self.splitter.is_blank(line) || self.splitter.is_comment(line);
             let text_so_far = &text[..start + line.len()];
             if habits.skips_lines && is_no_row() {
+                // This is how a table writes a row of nulls, and a spreadsheet the empty rows at its end.
+                let is_of_nulls = self.splitter.find(line).is_some() && !habits.is_spaced
+                    || self.layout.sources.is_some() && self.takers.len() == 1;
+                let is_inside = || !text[newline..].split(|&byte| byte == b'\n').all(|it| self.splitter.is_blank(it));
+                if columns.doubt.is_none() && is_of_nulls && self.splitter.is_blank(line) && is_inside() {
+                    columns.doubt = Some(BadField::at(text, start, Doubt::EmptyRow(quote(line))));
+                }
                 self.doubt_skipping(text_so_far, start, columns);
             } else {
                 match self.parse_row(text_so_far, start, columns) {

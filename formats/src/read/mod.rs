@@ -48,6 +48,11 @@ pub trait Consumer {
     /// Announces that the thread's buffers are about to take this many bytes in all.
     fn reserve(&mut self, bytes: usize) -> Result<()>;
 
+    /// A test of whether the run is to stop, for work that may go on for long with no row to show.
+    fn stop_test(&self) -> Box<dyn Fn() -> bool + Send> {
+        Box::new(|| false)
+    }
+
     /// Takes some rows.
     fn consume(&mut self, batch: &Batch<'_>) -> Result<()>;
 }

@@ -9,12 +9,15 @@ use rusqlite::{Connection, ErrorCode, OpenFlags};
 
 use super::batch::{Batch, Columns};
 use super::{Consumer, Custom};
-use crate::names::match_columns;
+use crate::names::{self, match_columns};
 use crate::sqlite::{CACHE_BYTES, identifier, open};
-use crate::{IoError, Layout, Problem, ReadError, scalar};
+use crate::{Doubt, IoError, Layout, Problem, ReadError, scalar};
 
 /// Rows in a batch, and the text after which one ends early.
 const BATCH: (usize, usize) = (1024, 64 << 10);
+
+/// A view may compute for ever. This many steps of SQLite's machine take about a millisecond.
+const STEPS_BETWEEN_TESTS: i32 = 50_000;
 
 enum Stop {
     Consumer(draupnir_cursors::Error),
@@ -40,13 +43,16 @@ pub fn read_table(
     layout: &Layout,
     longest: usize,
     consumer: &mut dyn Consumer,
-) -> Result<std::result::Result<(), ReadError>> {
+) -> Result<std::result::Result<Option<Doubt>, ReadError>> {
     let unreadable = |cause: String| IoError::new("read", path, std::io::Error::other(cause)).into();
     Ok(Err(match read(path, (name, custom), layout, longest, consumer) {
-        Ok(()) => return Ok(Ok(())),
+        Ok(doubt) => return Ok(Ok(doubt)),
         Err(Stop::Consumer(error)) => return Err(error),
         Err(Stop::Database(error)) if error.sqlite_error_code() == Some(ErrorCode::TooBig) => {
             unreadable(format!("a value is longer than the {longest} bytes that the memory budget allows"))
+        }
+        Err(Stop::Database(error)) if error.sqlite_error_code() == Some(ErrorCode::OperationInterrupted) => {
+            return Err(draupnir_cursors::Error::Interrupted);
         }
         Err(Stop::Table(cause)) => unreadable(cause),
         Err(Stop::Database(error)) => unreadable(error.to_string()),
@@ -76,11 +82,12 @@ fn read(
     layout: &Layout,
     longest: usize,
     consumer: &mut dyn Consumer,
-) -> std::result::Result<(), Stop> {
+) -> std::result::Result<Option<Doubt>, Stop> {
     let fixed_bytes = CACHE_BYTES + Columns::bytes(layout.fields.len(), BATCH.0);
     consumer.reserve(fixed_bytes + 2 * BATCH.1).map_err(Stop::Consumer)?;
-    let connection = open(path, OpenFlags::SQLITE_OPEN_READ_ONLY)?;
+    let mut connection = open(path, OpenFlags::SQLITE_OPEN_READ_ONLY)?;
     connection.set_limit(Limit::SQLITE_LIMIT_LENGTH, longest.try_into().unwrap_or(i32::MAX))?;
+    connection.progress_handler(STEPS_BETWEEN_TESTS, Some(consumer.stop_test()))?;
     // SQLite would fill the rest of that page with zeros.
     let page_bytes: u32 = connection.pragma_query_value(None, "page_size", |row| row.get(0))?;
     if path.metadata().is_ok_and(|file| file.len() % u64::from(page_bytes) != 0) {
@@ -97,6 +104,7 @@ fn read(
         }
         fields => fields.ok(),
     };
+    let doubt = names::doubt(&layout.names, &found).filter(|_| layout.sources.is_none() && custom == Custom::Other);
     let layout = &Layout { sources, ..layout.clone() };
     if found.len() < layout.width() {
         return Err(Stop::Table(format!("the table `{name}` has only {} of {} columns", found.len(), layout.width())));
@@ -107,7 +115,7 @@ fn read(
         columns.clear();
         while columns.room() > 0 && columns.made.len() < BATCH.1 {
             let Some(row) = rows.next()? else {
-                return consumer.consume(&Batch::new(&[], &columns)).map_err(Stop::Consumer);
+                return consumer.consume(&Batch::new(&[], &columns)).map(|()| doubt).map_err(Stop::Consumer);
             };
             count += 1;
             for column in 0..layout.fields.len() {

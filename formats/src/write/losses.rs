@@ -23,7 +23,7 @@ impl Layout {
     #[inline]
     fn symbol_loss(&self, text: &[u8], ends_line: bool) -> Option<Loss> {
         match (self.syntax, &self.delimiter[..]) {
-            (Syntax::Cells, _) if !self.habits.is_utf8 => None,
+            (Syntax::Cells | Syntax::Flat, _) if !self.habits.is_utf8 => None,
             (Syntax::Plain, delimiter) => {
                 let is_cut = match *delimiter {
                     [byte] => memchr2(byte, b'\n', text).is_some(),

@@ -13,6 +13,5 @@ mod unnamed;
 pub use compress::Compression;
 pub use file::{OutputFile, StagedFile};
 pub use rows::JSON_SEPARATOR;
-#[cfg(feature = "arrow")]
 pub(crate) use rows::print_nested_symbol;
 pub use target::Target;

@@ -3,6 +3,7 @@
 use draupnir_cursors::{Word, word};
 
 use crate::flat::{Part, Parts};
+use crate::names::is_same_name;
 use crate::scalar::{print_float, print_float_digits, print_narrow_float, print_number, print_unsigned};
 use crate::{FieldKind, Layout, ShapeId, Syntax};
 
@@ -36,6 +37,15 @@ impl Layout {
         mut bytes: impl FnMut() -> &'a [u8],
         out: &mut Vec<u8>,
     ) {
+        if self.syntax == Syntax::Flat {
+            out.push(0);
+            for (kind, column) in self.fields.iter().zip(columns) {
+                let bytes = kind.has_bytes().then(&mut bytes);
+                out.extend_from_slice(&bytes.map_or(column[row], |bytes| bytes.len() as Word).to_le_bytes());
+                bytes.inspect(|bytes| out.extend_from_slice(bytes));
+            }
+            return;
+        }
         if self.syntax != Syntax::Plain || self.habits.guards_formulas {
             let fields = self.fields.iter().zip(columns);
             let fields =
@@ -74,7 +84,7 @@ impl Layout {
             let is_number = matches!(kind, FieldKind::Number | FieldKind::Unsigned | FieldKind::Float);
             match self.syntax {
                 Syntax::Cells if is_number => out.extend_from_slice(&word.to_le_bytes()),
-                Syntax::Cells => {
+                Syntax::Cells | Syntax::Flat => {
                     let start = out.len();
                     out.extend_from_slice(&[0; 4]);
                     self.print_field(kind, word, bytes, out);
@@ -92,10 +102,10 @@ impl Layout {
                 Syntax::Plain | Syntax::Quoted => {
                     out.extend_from_slice(if field == 0 { &[] } else { &self.delimiter });
                     let start = out.len();
-                    if self.habits.guards_formulas && kind == FieldKind::Symbol && is_formula(bytes) {
-                        out.push(b'\'');
+                    match self.habits.guards_formulas && kind == FieldKind::Symbol {
+                        true => self.print_guarded(bytes, out),
+                        false => self.print_field(kind, word, bytes, out),
                     }
-                    self.print_field(kind, word, bytes, out);
                     let is_quoted = || !self.habits.quotes_sparingly || self.needs_quotes(&out[start..]);
                     if self.syntax == Syntax::Quoted && !is_number && is_quoted() {
                         enclose(start, out);
@@ -107,14 +117,31 @@ impl Layout {
         out.extend((!self.syntax.is_json_array()).then_some(b'\n'));
     }
 
+    /// Puts a `'` before a formula wherever a spreadsheet may start a cell. Some split at `;` whatever the quotes.
+    fn print_guarded(&self, mut text: &[u8], out: &mut Vec<u8>) {
+        let ends_cell = |byte: &u8| *byte == b';' || self.syntax == Syntax::Plain && b"\t\n\r,".contains(byte);
+        while !text.is_empty() {
+            out.extend(is_formula(text).then_some(b'\''));
+            let end = text.iter().position(ends_cell).map_or(text.len(), |at| at + 1);
+            out.extend_from_slice(text.split_off(..end).unwrap_or_default());
+        }
+    }
+
     /// Whether a field would be cut, trimmed, skipped or decoded by a reader that guesses, unless it is in quotes.
     pub(crate) fn needs_quotes(&self, field: &[u8]) -> bool {
         let is_special = |byte: &u8| matches!(byte, ..b' ' | b'"') || self.delimiter.contains(byte);
+        // With no header, a reader has only the rows to tell the delimiter by, and may take one of them for a header.
+        let is_name = |text: &str| self.names.iter().any(|name| is_same_name(name, text)) || text.starts_with("sep=");
+        let is_misleading = || {
+            self.fields.len() == 1 && field.iter().any(|byte| b",;|".contains(byte))
+                || str::from_utf8(field).is_ok_and(is_name)
+        };
         matches!(field, [] | [b' ' | b'#', ..] | [.., b' ' | b',' | b';' | b'|'] | [0xef, 0xbb, 0xbf, ..])
             || field.iter().any(is_special)
+            || !self.headers && is_misleading()
     }
 
-    fn print_field(&self, kind: FieldKind, word: Word, bytes: &[u8], out: &mut Vec<u8>) {
+    pub(crate) fn print_field(&self, kind: FieldKind, word: Word, bytes: &[u8], out: &mut Vec<u8>) {
         match kind {
             FieldKind::Symbol => out.extend_from_slice(bytes),
             FieldKind::Nested(shape) => self.print_text(&mut Parts::new(bytes, shape, &self.shapes), None, out),

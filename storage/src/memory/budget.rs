@@ -29,6 +29,16 @@ pub struct BudgetOptions {
 #[derive(Clone)]
 pub struct Budget {
     pub(super) shared: Arc<Shared>,
+    terms: Arc<Terms>,
+}
+
+/// What each of the runs that share a budget has for itself.
+#[derive(Default)]
+struct Terms {
+    limit: usize,
+    switch: OnceLock<Arc<AtomicBool>>,
+    is_stopped: AtomicBool,
+    is_over: AtomicBool,
 }
 
 pub(super) struct Shared {
@@ -36,7 +46,6 @@ pub(super) struct Shared {
     pub evictor: Evictor,
     pub scratch: Scratch,
     spill_everything: bool,
-    interrupted: OnceLock<Arc<AtomicBool>>,
 }
 
 impl Budget {
@@ -44,25 +53,44 @@ impl Budget {
     pub fn new(options: BudgetOptions) -> Budget {
         let BudgetOptions { limit, disk, spill_everything } = options;
         let ledger = Arc::new(Ledger::new(limit));
-        let (evictor, scratch, interrupted) = (Evictor::default(), Scratch::new(disk), OnceLock::new());
-        Budget { shared: Arc::new(Shared { ledger, evictor, scratch, spill_everything, interrupted }) }
+        let (evictor, scratch) = (Evictor::default(), Scratch::new(disk));
+        let terms = Arc::new(Terms { limit, ..Terms::default() });
+        Budget { shared: Arc::new(Shared { ledger, evictor, scratch, spill_everything }), terms }
+    }
+
+    /// A handle for one of several runs, which sizes its work by a smaller limit and is stopped on its own.
+    ///
+    /// All draw on the same memory and evict each other's pages. They have room as long as their limits add up to this one.
+    pub fn share(&self, limit: usize) -> Budget {
+        Budget { shared: self.shared.clone(), terms: Arc::new(Terms { limit, ..Terms::default() }) }
     }
 
     /// Refuses every request once `flag` is set, so that all work that makes or reads blocks ends soon after.
     pub fn stop_on(&self, flag: Arc<AtomicBool>) {
-        self.shared.interrupted.get_or_init(|| flag);
+        self.terms.switch.get_or_init(|| flag);
+    }
+
+    /// Does the same now.
+    pub fn stop(&self) {
+        self.terms.is_stopped.store(true, Ordering::Relaxed);
+    }
+
+    /// Takes no more notice of either, so that what a run has left can be read.
+    pub fn ignore_stops(&self) {
+        self.terms.is_over.store(true, Ordering::Relaxed);
     }
 
     /// Fails if the run is to stop. Loops that ask for no memory call this now and then.
     #[inline]
     pub fn check_interrupt(&self) -> Result<()> {
-        let interrupted = self.shared.interrupted.get().is_some_and(|flag| flag.load(Ordering::Relaxed));
-        if interrupted { Err(Error::Interrupted) } else { Ok(()) }
+        let (terms, is_set) = (&*self.terms, |flag: &AtomicBool| flag.load(Ordering::Relaxed));
+        let is_stopped = is_set(&terms.is_stopped) || terms.switch.get().is_some_and(|flag| is_set(flag));
+        if is_stopped && !is_set(&terms.is_over) { Err(Error::Interrupted) } else { Ok(()) }
     }
 
-    /// The most bytes that are ever in memory at once.
+    /// The most bytes that are ever in memory at once, or the part of them that a [share](Self::share) can count on.
     pub fn limit(&self) -> usize {
-        self.shared.ledger.limit
+        self.terms.limit
     }
 
     /// The bytes of all buffers, resident pages and reservations.
@@ -72,12 +100,14 @@ impl Budget {
 
     /// The bytes that can be had with no eviction.
     pub fn free(&self) -> usize {
-        self.shared.ledger.free()
+        self.shared.ledger.free().min(self.limit())
     }
 
     /// The part of [`used`](Self::used) that is reservations, bookkeeping and small buffers. Little of it can be evicted.
+    /// A share is taken to have its proportion.
     pub fn charged(&self) -> usize {
-        self.shared.ledger.charged.load(Ordering::Relaxed)
+        let all = self.shared.ledger.charged.load(Ordering::Relaxed);
+        (all as u128 * self.limit() as u128 / self.shared.ledger.limit.max(1) as u128) as usize
     }
 
     /// The highest that [`used`](Self::used) has been.

@@ -16,9 +16,9 @@ use crate::columnar::section::Section;
 /// Is told of each allocation beforehand, with the bytes and whether they outlast the window.
 pub type Charge<'a> = &'a mut dyn FnMut(usize, bool) -> Result<(), Stop>;
 
-/// The state of either decoder, besides the bytes that it looks back on: at most a block of LZ4, or this much of zstd.
-const DECODER_BYTES: usize = 256 << 10;
-const WINDOW_LOG: u32 = 23;
+/// The state of zstd's decoder, besides the bytes that it looks back on, and the most of those that it accepts.
+#[cfg(feature = "zstd")]
+const ZSTD: (u64, u32) = (256 << 10, 27);
 
 /// One buffer in the file.
 #[derive(Clone)]
@@ -31,7 +31,7 @@ struct Stored {
 
 impl Stored {
     fn open(&self, charge: &mut dyn FnMut(usize) -> Result<(), Stop>) -> Result<Stream, Stop> {
-        let (bytes, mut charge) = (self.bytes.clone(), |most: u64| charge(DECODER_BYTES + most as usize));
+        let (bytes, mut charge) = (self.bytes.clone(), |most: u64| charge(most as usize));
         let decoder: Option<Box<dyn Read>> = match self.codec {
             None => None,
             Some(CompressionType::LZ4_FRAME) => {
@@ -43,8 +43,8 @@ impl Stored {
             Some(CompressionType::ZSTD) => {
                 // A frame of one segment looks back on all of itself.
                 let [.., flags, window] = bytes.array::<6>(0)?;
-                let log = if flags & 0x20 == 0 { 11 + u32::from(window >> 3) } else { WINDOW_LOG + 4 };
-                charge(self.length.min(1 << log))?;
+                let log = if flags & 0x20 == 0 { 10 + u32::from(window).div_ceil(8) } else { ZSTD.1 };
+                charge(ZSTD.0 + self.length.min(1 << log))?;
                 Some(Box::new(zstd::Decoder::new(bytes.clone())?))
             }
             Some(other) => return Err(Stop::damaged(format_args!("this build lacks the compression {other:?}"))),

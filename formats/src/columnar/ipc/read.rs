@@ -64,9 +64,11 @@ impl<'a> Reader<'a> {
         }
         let file = Section::whole(file)?;
         let (size, (messages, schema)) = (file.len(), Messages::open(file)?);
-        let layout = match_fields(layout, &schema.fields)?;
-        let of_field = |&at: &usize| schema.dictionaries[at].iter().copied().zip(values(schema.fields[at].data_type()));
-        let encoded = layout.sources.iter().flatten().flat_map(of_field).collect();
+        let layout = match_fields(layout, &schema.fields).map_err(Stop::Columns)?;
+        let of_field = |(_, at): (usize, usize)| {
+            schema.dictionaries[at].iter().copied().zip(values(schema.fields[at].data_type()))
+        };
+        let encoded = layout.read_columns().flat_map(of_field).collect();
         let queue = Mutex::new(Queue { messages, dictionaries: HashMap::new(), rest: None, rows: 0 });
         Ok(Self { layout, schema, encoded, size, allowance, queue })
     }
@@ -87,7 +89,7 @@ impl<'a> Reader<'a> {
             let batch = header.header_as_record_batch().ok_or_else(|| Stop::damaged("a message is no batch"))?;
             let mut rows = u64::try_from(batch.length()).map_err(Stop::damaged)?;
             // With no columns, all rows are the same one.
-            rows = if self.layout.fields.is_empty() { rows.min(1) } else { rows };
+            rows = if self.layout.read_columns().next().is_none() { rows.min(1) } else { rows };
             let (before, dictionaries) = (queue.rows, queue.dictionaries.clone());
             let part = Part { message: message.clone(), rows: 0..rows, before, dictionaries };
             (queue.rest, queue.rows) = (Some((part, batch.compression().is_none())), before.saturating_add(rows));
@@ -135,14 +137,15 @@ impl Source for Reader<'_> {
         let mut held = [0_usize; 3];
         let charge = |held: &mut [usize; 3], converter: &mut Converter, bytes: usize, lasts: bool| {
             held[usize::from(!lasts)] = held[usize::from(!lasts)].saturating_add(bytes);
-            let (total, way_out) = (held[0].saturating_add(held[1]), "write smaller record batches");
+            let (total, way_out) = (held[0].saturating_add(held[1]), "write it with no compression");
             if total > held[2] {
-                held[2] = self.allowance.check(total, "the text of a few rows", way_out)?;
+                held[2] = self.allowance.check(total, "decoding a few rows", way_out)?;
                 converter.reserve(total)?;
             }
             Ok(())
         };
-        let (mut body, sources) = (Body::new(batch, &message.body), self.layout.sources.as_deref().unwrap_or_default());
+        let mut body = Body::new(batch, &message.body);
+        let sources: Vec<usize> = self.layout.read_columns().map(|(_, field)| field).collect();
         let mut columns: Vec<(usize, Column)> = Vec::new();
         for (at, field) in self.schema.fields.iter().enumerate().take(self.layout.width()) {
             if !sources.contains(&at) {

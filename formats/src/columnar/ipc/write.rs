@@ -4,12 +4,10 @@ use std::io;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
 use arrow_ipc::writer::{FileWriter, StreamWriter};
-use arrow_schema::SchemaRef;
 use parking_lot::Mutex;
 
-use crate::columnar::arrays;
 use crate::columnar::write::{Encoder, Out};
-use crate::{Container, Layout};
+use crate::{Batches, Container, Layout};
 
 /// The place of a batch is held in a vector that may be half empty, and twice more while the footer is written.
 const BATCH_BYTES: usize = 4 * size_of::<arrow_ipc::Block>();
@@ -29,25 +27,25 @@ impl Form {
 }
 
 pub struct Writer {
-    schema: SchemaRef,
+    maker: Batches,
     form: Mutex<Form>,
     batches: AtomicUsize,
 }
 
 impl Writer {
     pub fn new(layout: &Layout, container: Container) -> io::Result<Self> {
-        let schema = arrays::schema(layout);
+        let maker = Batches::new(layout);
         let form = match container {
-            Container::ArrowStream => StreamWriter::try_new(Vec::new(), &schema).map(Form::Stream),
-            _ => FileWriter::try_new(Vec::new(), &schema).map(Form::File),
+            Container::ArrowStream => StreamWriter::try_new(Vec::new(), &maker.schema).map(Form::Stream),
+            _ => FileWriter::try_new(Vec::new(), &maker.schema).map(Form::File),
         };
-        Ok(Self { schema, form: Mutex::new(form.map_err(io::Error::other)?), batches: AtomicUsize::new(0) })
+        Ok(Self { maker, form: Mutex::new(form.map_err(io::Error::other)?), batches: AtomicUsize::new(0) })
     }
 }
 
 impl Encoder for Writer {
     fn write(&self, cells: &[u8], out: Out) -> io::Result<()> {
-        let batch = arrays::record_batch(&self.schema, cells).map_err(io::Error::other)?;
+        let batch = self.maker.of_flat(cells)?;
         self.batches.fetch_add(1, Ordering::Relaxed);
         let mut form = self.form.lock();
         let written = match &mut *form {

@@ -7,19 +7,23 @@ use std::io::{self, BufReader, ErrorKind, Read};
 
 use crate::columnar::section::Section;
 
-/// The decoder keeps a view of each value of a dictionary.
+/// The decoder keeps a view of each text of a dictionary.
 const ENTRY_BYTES: u64 = 16;
 
 /// The needs of one column chunk.
 #[derive(Default)]
 pub struct Needs {
     pub bytes: u64,
+    /// What it takes besides while a page is loaded, which one column does at a time.
+    pub loading_bytes: u64,
     /// The most that a row takes, on average over a page.
     pub row_bytes: u64,
+    /// The size of the largest page of values.
+    pub page_bytes: u64,
 }
 
 /// Reads the headers of a chunk's pages.
-pub fn needs(mut chunk: Section) -> io::Result<Needs> {
+pub fn needs(mut chunk: Section, is_text: bool) -> io::Result<Needs> {
     const DICTIONARY: u64 = 2;
     let (mut dictionary, mut largest, mut stored, mut row_bytes) = (0_u64, [0; 2], 0, 0);
     while chunk.len() > 0 {
@@ -27,16 +31,19 @@ pub fn needs(mut chunk: Section) -> io::Result<Needs> {
         header.fields(0)?;
         let [kind, size, stored_size, values] = header.numbers;
         if kind == DICTIONARY {
-            dictionary = dictionary.saturating_add(size + values * ENTRY_BYTES);
+            dictionary = dictionary.saturating_add(size + if is_text { values * ENTRY_BYTES } else { 0 });
         } else {
-            // A batch may end in the page after the one that it starts in.
+            // The views of a batch may end in the page after the one that it starts in.
             largest = [largest[0].max(size), largest[1].max(size.min(largest[0]))];
             row_bytes = row_bytes.max(size / values.max(1));
         }
         stored = stored.max(stored_size);
         chunk = chunk.after(header.length + stored_size)?;
     }
-    Ok(Needs { bytes: dictionary.saturating_add(largest[0] + largest[1] + stored), row_bytes })
+    // Numbers are copied out of their page, but it is only dropped once the next is there.
+    let (held, passing) = if is_text { (largest[1], 0) } else { (0, largest[1].max(dictionary)) };
+    let bytes = dictionary.saturating_add(largest[0] + held);
+    Ok(Needs { bytes, loading_bytes: stored.saturating_add(passing), row_bytes, page_bytes: largest[0] })
 }
 
 struct Header {

@@ -8,12 +8,13 @@ use std::ops::Range;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
-use arrow_schema::{DataType, Field, Fields, Schema};
+use arrow_schema::{DataType, Field, Fields, Schema, TimeUnit};
 use bytes::Bytes;
 use parquet::arrow::ProjectionMask;
 use parquet::arrow::arrow_reader::{
     ArrowReaderMetadata, ArrowReaderOptions, ParquetRecordBatchReaderBuilder, RowSelectionPolicy,
 };
+use parquet::basic::{Compression, Encoding, Type};
 use parquet::errors::ParquetError;
 use parquet::file::metadata::ParquetStatisticsPolicy::SkipAll;
 use parquet::file::reader::{ChunkReader, Length};
@@ -34,6 +35,9 @@ const PARTS: (usize, usize) = (1 << 20, 16);
 
 /// The values of one batch from the decoder.
 const BATCH_BYTES: usize = 256 << 10;
+
+/// The fraction of the allowance to which one batch may grow at worst, if its values share prefixes.
+const GROWTH_SHARE: usize = 16;
 
 /// What the decoders of a column hold besides its pages.
 const COLUMN_BYTES: u64 = 64 << 10;
@@ -80,8 +84,8 @@ impl<'a> Reader<'a> {
     pub fn open(file: File, layout: Layout, allowance: Allowance<'a>) -> Result<Self, Stop> {
         let file = Section::whole(file)?;
         let metadata = footer(&file, &allowance)?;
-        let layout = match_fields(layout, metadata.schema().fields())?;
-        let mut fields = layout.sources.clone().unwrap_or_default();
+        let layout = match_fields(layout, metadata.schema().fields()).map_err(Stop::Columns)?;
+        let mut fields: Vec<usize> = layout.read_columns().map(|(_, field)| field).collect();
         fields.sort_unstable();
         fields.dedup();
         let (mut parts, mut before) = (Vec::new(), 0_u64);
@@ -97,26 +101,42 @@ impl<'a> Reader<'a> {
         Ok(Self { file, metadata, layout, fields, projection, parts, next: AtomicUsize::new(0), allowance })
     }
 
+    /// Its `page_bytes` are what one row may grow to when it is decoded.
     fn needs(&self, group: usize) -> Result<Needs, Stop> {
-        let mut all = Needs { bytes: 2 * BATCH_BYTES as u64, row_bytes: 0 };
+        let mut all = Needs { bytes: 2 * BATCH_BYTES as u64, ..Needs::default() };
         for (leaf, chunk) in self.metadata.metadata().row_group(group).columns().iter().enumerate() {
             if self.projection.leaf_included(leaf) {
                 let start = chunk.dictionary_page_offset().unwrap_or(chunk.data_page_offset());
-                let Needs { bytes, row_bytes } = pages::needs(self.file.part(start, chunk.compressed_size())?)?;
+                if matches!(chunk.compression(), Compression::BROTLI(_) | Compression::LZO) {
+                    return Err(Stop::damaged("it has Brotli or LZO; Snappy, gzip, LZ4 and zstd are read"));
+                }
+                let (pages, kind) = (self.file.part(start, chunk.compressed_size())?, chunk.column_type());
+                let Needs { bytes, loading_bytes, row_bytes, page_bytes } =
+                    pages::needs(pages, kind == Type::BYTE_ARRAY)?;
+                all.loading_bytes = all.loading_bytes.max(loading_bytes);
                 all.bytes = all.bytes.saturating_add(bytes).saturating_add(COLUMN_BYTES);
                 all.row_bytes += row_bytes + size_of::<u128>() as u64;
+                // Each value may repeat a prefix that is nearly as long as its page.
+                if chunk.encodings().any(|encoding| encoding == Encoding::DELTA_BYTE_ARRAY) {
+                    all.page_bytes += page_bytes;
+                }
             }
         }
-        Ok(all)
+        Ok(Needs { bytes: all.bytes.saturating_add(all.loading_bytes), ..all })
     }
 }
 
 /// Text is decoded as views of its pages, so a long value that a dictionary repeats is not copied for each row.
-fn as_views(fields: &Fields) -> Fields {
+///
+/// The timestamps of Spark would wrap as nanoseconds, outside the years 1677 to 2262. They alone have 96 bits.
+fn as_views(fields: &Fields, has_96_bits: bool) -> Fields {
     let view = |field: &Field| match field.data_type() {
         DataType::Utf8 => DataType::Utf8View,
         DataType::Binary => DataType::BinaryView,
-        DataType::Struct(inner) => DataType::Struct(as_views(inner)),
+        DataType::Struct(inner) => DataType::Struct(as_views(inner, has_96_bits)),
+        DataType::Timestamp(TimeUnit::Nanosecond, None) if has_96_bits => {
+            DataType::Timestamp(TimeUnit::Microsecond, None)
+        }
         other => other.clone(),
     };
     fields.iter().map(|field| (**field).clone().with_data_type(view(field))).collect()
@@ -136,7 +156,8 @@ fn footer(file: &Section, allowance: &Allowance) -> Result<ArrowReaderMetadata, 
     let options = ArrowReaderOptions::new().with_skip_arrow_metadata(true);
     let lean = options.clone().with_column_stats_policy(SkipAll).with_size_stats_policy(SkipAll);
     let plain = ArrowReaderMetadata::load(file, lean.with_encoding_stats_policy(SkipAll))?;
-    let options = options.with_schema(Arc::new(Schema::new(as_views(plain.schema().fields()))));
+    let has_96_bits = plain.parquet_schema().columns().iter().any(|it| it.physical_type() == Type::INT96);
+    let options = options.with_schema(Arc::new(Schema::new(as_views(plain.schema().fields(), has_96_bits))));
     (allowance.hold)(plain.metadata().memory_size())?;
     Ok(ArrowReaderMetadata::try_new(plain.metadata().clone(), options)?)
 }
@@ -164,20 +185,23 @@ impl Source for Reader<'_> {
         let mut converter = Converter::new(&self.layout, batch_rows, part.before + part.rows.start as u64, consumer);
         let needs = self.needs(part.group)?;
         let way_out = "write smaller row groups or pages";
-        converter.reserve(self.allowance.check(needs.bytes as usize, "a page of each column", way_out)?)?;
+        let grown_rows = (self.allowance.most / GROWTH_SHARE).checked_div(needs.page_bytes as usize);
+        let rows = (BATCH_BYTES / needs.row_bytes.max(1) as usize).min(grown_rows.unwrap_or(usize::MAX)).max(1);
+        let bytes = needs.bytes.saturating_add(needs.page_bytes * rows as u64) as usize;
+        converter.reserve(self.allowance.check(bytes, "a page of each column", way_out)?)?;
         if self.fields.is_empty() {
             return converter.push(&[], 1).map(|()| true);
         }
         let mut builder = ParquetRecordBatchReaderBuilder::new_with_metadata(self.file.clone(), self.metadata.clone())
             .with_row_groups(vec![part.group])
             .with_projection(self.projection.clone())
-            .with_batch_size((BATCH_BYTES / needs.row_bytes as usize).max(1));
+            .with_batch_size(rows);
         if part.rows.len() as i64 != self.metadata.metadata().row_group(part.group).num_rows() {
             builder = builder.with_row_selection_policy(RowSelectionPolicy::Selectors);
             builder = builder.with_offset(part.rows.start).with_limit(part.rows.len());
         }
         let places: Vec<usize> =
-            self.layout.sources.iter().flatten().map(|at| self.fields.partition_point(|it| it < at)).collect();
+            self.layout.read_columns().map(|(_, at)| self.fields.partition_point(|&it| it < at)).collect();
         let mut rows = 0;
         for batch in builder.build()? {
             let batch = batch.map_err(Stop::damaged)?;

@@ -3,7 +3,7 @@
 use std::io;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
-use arrow_schema::{DataType, SchemaRef};
+use arrow_schema::DataType;
 use parking_lot::Mutex;
 use parquet::arrow::ArrowWriter;
 use parquet::arrow::arrow_writer::{ArrowColumnWriter, ArrowRowGroupWriterFactory, compute_leaves};
@@ -13,9 +13,8 @@ use parquet::file::properties::{EnabledStatistics, WriterProperties};
 use parquet::file::writer::SerializedFileWriter;
 use parquet::schema::types::ColumnPath;
 
-use crate::Layout;
-use crate::columnar::arrays;
 use crate::columnar::write::{Encoder, Out};
+use crate::{Batches, Layout};
 
 /// A row group is worth its entry in the footer from the first size on, and gains nothing past the second.
 const GROUP_BYTES: (usize, usize) = (1 << 20, 32 << 20);
@@ -36,7 +35,7 @@ struct Group {
 }
 
 pub struct Writer {
-    schema: SchemaRef,
+    maker: Batches,
     factory: ArrowRowGroupWriterFactory,
     file: Mutex<SerializedFileWriter<Vec<u8>>>,
     /// A call takes the first that is free, so calls that take turns fill only the first.
@@ -47,7 +46,8 @@ pub struct Writer {
 
 impl Writer {
     pub fn new(layout: &Layout, bytes: usize, threads: usize) -> io::Result<Self> {
-        let schema = arrays::schema(layout);
+        let maker = Batches::new(layout);
+        let schema = &maker.schema;
         // One group more is held while it is copied to the file.
         let count = (bytes / GROUP_BYTES.0).saturating_sub(1).clamp(1, threads.max(1));
         let group_bytes = (bytes / (count + 1)).clamp(GROUP_BYTES.0, GROUP_BYTES.1);
@@ -68,7 +68,7 @@ impl Writer {
         let writer = ArrowWriter::try_new(Vec::new(), schema.clone(), Some(properties.build()))?;
         let (file, factory) = writer.into_serialized_writer()?;
         let groups = (0..count).map(|_| Mutex::default()).collect();
-        Ok(Self { schema, factory, file: Mutex::new(file), groups, group_bytes, appended: AtomicUsize::new(0) })
+        Ok(Self { maker, factory, file: Mutex::new(file), groups, group_bytes, appended: AtomicUsize::new(0) })
     }
 
     fn append(&self, group: &mut Group, out: Out) -> Result<()> {
@@ -85,12 +85,12 @@ impl Writer {
 
 impl Encoder for Writer {
     fn write(&self, cells: &[u8], out: Out) -> io::Result<()> {
-        let batch = arrays::record_batch(&self.schema, cells).map_err(io::Error::other)?;
+        let batch = self.maker.of_flat(cells)?;
         let mut group = self.groups.iter().find_map(Mutex::try_lock).unwrap_or_else(|| self.groups[0].lock());
         if group.columns.is_empty() {
             group.columns = self.factory.create_column_writers(0)?;
         }
-        for ((writer, field), array) in group.columns.iter_mut().zip(self.schema.fields()).zip(batch.columns()) {
+        for ((writer, field), array) in group.columns.iter_mut().zip(self.maker.schema.fields()).zip(batch.columns()) {
             compute_leaves(field, array)?.iter().try_for_each(|leaf| writer.write(leaf))?;
         }
         group.rows += batch.num_rows();
@@ -110,7 +110,7 @@ impl Encoder for Writer {
     }
 
     fn bytes(&self) -> usize {
-        let (columns, groups) = (self.schema.fields().len(), self.groups.len() + 1);
+        let (columns, groups) = (self.maker.schema.fields().len(), self.groups.len() + 1);
         let footer = (self.appended.load(Ordering::Relaxed) + groups) * columns * CHUNK_BYTES;
         groups * (self.group_bytes + columns * COLUMN_BYTES) + footer
     }

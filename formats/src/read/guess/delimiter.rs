@@ -176,18 +176,22 @@ fn may_be_cut(layout: &Layout, rows: &[Row]) -> bool {
     layout.fields.iter().enumerate().any(is_cut)
 }
 
-/// Whether each line that has the delimiter has a space beside every one, as in `a, b`.
+/// Whether each line that has the delimiter has a space beside every one, as in `a, b`. It may lack before a quote.
 fn is_padded(sample: &Sample, layout: &Layout) -> bool {
     let splitter = Splitter::new(layout);
     let rows = sample.rows(&splitter, sample.start).filter(|row| !row.is_comment && row.cells.len() > 1);
-    let is_padded = |row: Row| {
+    // Whether all of its delimiters may be padded, and whether any is.
+    let padding = |row: Row| {
         let (cells, is_space) = (splitter.cells(sample.line(&row)), |byte: Option<&u8>| byte == Some(&b' '));
-        let mut pairs = cells[..row.cells.len()].windows(2);
-        pairs.all(|pair| !pair[1].1 && is_space(pair[1].0.first()) || !pair[0].1 && is_space(pair[0].0.last()))
+        cells[..row.cells.len()].windows(2).fold((true, false), |(all, any), pair| {
+            let has_space = !pair[1].1 && is_space(pair[1].0.first()) || !pair[0].1 && is_space(pair[0].0.last());
+            (all && (has_space || pair[1].1), any || has_space)
+        })
     };
+    let rows: Vec<(bool, bool)> = rows.take(COUNTED_ROWS).map(padding).collect();
     // The header may be written without.
-    let padded: Vec<bool> = rows.take(COUNTED_ROWS).map(is_padded).collect();
-    !padded.is_empty() && padded[usize::from(padded.len() > 2)..].iter().all(|&it| it) && layout.delimiter != b" "
+    let rows = &rows[usize::from(rows.len() > 2)..];
+    rows.iter().all(|row| row.0) && rows.iter().any(|row| row.1) && layout.delimiter != b" "
 }
 
 /// Whether a quote stands where no program that quotes fields would leave one.

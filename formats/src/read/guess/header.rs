@@ -1,12 +1,12 @@
 //! Finds the header of a text whose delimiter is known, and so where the rows begin and which field is which column.
 
 use super::sample::{Row, Sample, cells, could_be_name};
-use super::{Form, Hints};
+use super::{Custom, Form, Hints};
 use crate::names::{fields_named, match_columns};
 use crate::read::fields::Splitter;
 use crate::read::lines::BadField;
 use crate::scalar::quote;
-use crate::{Doubt, Layout};
+use crate::{Doubt, FieldKind, Layout};
 
 /// The lines that may stand above a header, apart from comments and blank ones.
 const MOST_TITLES: usize = 20;
@@ -38,7 +38,8 @@ pub(super) fn find(sample: &Sample, layout: &Layout, hints: &Hints) -> (Header, 
     let mut lines = sample.rows(splitter, sample.start).filter(|row| !row.cells.is_empty()).peekable();
     let comments = std::iter::from_fn(|| lines.next_if(|row| row.is_comment)).collect();
     let rows = lines.filter(|row| !row.is_comment).take(MOST_TITLES + 2).collect();
-    let top = Top { sample, layout, splitter, hints, comments, rows };
+    let mut top = Top { sample, layout, splitter, hints, comments, rows };
+    top.promote_comment();
     let named = || top.named().map(|form| (Header::Named, form));
     let in_comment = || top.in_comment().map(|form| (Header::Named, Ok(form)));
     let other = || top.other().map(|form| (Header::Other, form));
@@ -47,6 +48,41 @@ pub(super) fn find(sample: &Sample, layout: &Layout, hints: &Hints) -> (Header, 
 }
 
 impl Top<'_> {
+    /// Takes the last comment for a row if it is a header that starts with `#`, as `#,from,to` is.
+    fn promote_comment(&mut self) {
+        let Some(first) = self.rows.first().filter(|first| !self.names_all(&first.cells)) else { return };
+        let (width, is_declared) = (first.cells.len().max(2), self.hints.headers == Some(true));
+        let is_numbered = |row: &Row| row.cells[0] == "#" && !self.layout.habits.is_spaced;
+        let is_wanted = self.hints.headers != Some(false) && self.in_comment().is_none();
+        let is_header = |row: &mut Row| is_wanted && row.cells.len() == width && (is_declared || is_numbered(row));
+        if let Some(mut header) = self.comments.pop_if(is_header) {
+            header.cells[0] = header.cells[0].trim_start_matches(['#', ' ']).to_owned();
+            self.rows.insert(0, header);
+        }
+    }
+
+    /// Whether a line among tabs has quotes that say it is data: there, only some writers quote what needs none.
+    fn is_quoted_as_data(&self, row: &Row) -> bool {
+        let cells = |row: &Row| self.splitter.cells(self.sample.line(row));
+        let has_needless_quotes = |row: &Row| {
+            let is_symbol = |field: usize| self.layout.kind_of_field(field).is_none_or(|it| it == FieldKind::Symbol);
+            let mut cells = cells(row).into_iter().enumerate();
+            cells.any(|(at, (cell, is_quoted))| is_quoted && is_symbol(at) && !self.layout.needs_quotes(&cell))
+        };
+        (self.hints.custom, self.hints.headers) == (Custom::Tsv, None)
+            && (self.layout.delimiter == b"\t" || self.layout.fields.len() == 1)
+            && cells(row).iter().any(|(_, is_quoted)| *is_quoted)
+            && self.is_row(row, self.layout)
+            && !self.rows.iter().any(has_needless_quotes)
+    }
+
+    /// Whether a line is the header that pandas writes by default: a field with no name, above the numbers of the rows.
+    fn is_above_index(&self, row: &Row) -> bool {
+        let (Some(first), Some(second)) = (self.rows.first(), self.rows.get(1)) else { return false };
+        let has_index = row.cells.len() == self.layout.width() + 1 && row.cells[0].is_empty() && second.cells[0] == "0";
+        has_index && first.range == row.range
+    }
+
     fn names_all(&self, cells: &[String]) -> bool {
         self.layout.names.iter().all(|name| !fields_named(name, cells).is_empty())
     }
@@ -80,9 +116,11 @@ impl Top<'_> {
     /// Makes sure that the rows above a header are titles, and notes the first that may be data.
     fn with_titles(&self, at: usize, form: Result<Form, BadField>) -> Option<Result<Form, BadField>> {
         let Ok(mut form) = form else { return Some(form) };
-        let is_short = |row: &Row| row.cells.len() == 1 && form.layout.width() > 1;
+        let is_short = |row: &Row| row.cells.len() == 1 && form.layout.fields.len() > 1;
+        let could_be_row =
+            |row: &Row| self.is_row(row, &form.layout) || row.cells.len() == 1 && self.is_row(row, self.layout);
         let rows = self.rows[..=at].windows(2);
-        let doubtful: Vec<&[Row]> = rows.filter(|it| !is_short(&it[0]) && self.is_row(&it[0], &form.layout)).collect();
+        let doubtful: Vec<&[Row]> = rows.filter(|it| !is_short(&it[0]) && could_be_row(&it[0])).collect();
         let is_prose = |row: &Row| row.cells.iter().any(|cell| cell.contains([' ', ':']));
         let is_set_apart = doubtful.last().is_some_and(|pair| pair[0].range.end < pair[1].range.start);
         form.doubts.extend(doubtful.first().map(|pair| self.doubt(&pair[0], Doubt::SkippedRow)));
@@ -92,12 +130,14 @@ impl Top<'_> {
     /// A header that has the name of each column.
     fn named(&self) -> Option<Result<Form, BadField>> {
         let at = self.rows.iter().take(MOST_TITLES + 1).position(|row| self.names_all(&row.cells))?;
-        let header = &self.rows[at];
+        let header = self.rows.get(at).filter(|header| !self.is_quoted_as_data(header))?;
         let mut form = self.with_titles(at, self.below(header, &header.cells))?;
         if let Some(form) = form.as_mut().ok().filter(|_| self.hints.headers.is_none()) {
             // As in `a,b` above `b,c`.
             let recurs = |row: &Row| row.cells.iter().any(|cell| header.cells.contains(cell));
-            if self.is_row(header, &form.layout) && self.rows[at + 1..].iter().any(recurs) {
+            // This is what an `.output` writes by default, with no header.
+            let may_be_ours = self.hints.custom == Custom::Csv && self.layout.delimiter == b"\t";
+            if self.is_row(header, &form.layout) && (may_be_ours || self.rows[at + 1..].iter().any(recurs)) {
                 form.doubts.push(self.doubt(header, Doubt::HeaderLikeRow));
             }
         }
@@ -108,7 +148,9 @@ impl Top<'_> {
     fn in_comment(&self) -> Option<Form> {
         let comment = self.comments.last()?;
         let names = cells(self.splitter, self.sample.line(comment).trim_ascii_start()[1..].trim_ascii_start());
-        let form = self.below(comment, &names).ok().filter(|_| self.names_all(&names))?;
+        // With more words than names, it may be a sentence about them.
+        let is_prose = self.layout.habits.is_spaced && names.len() > self.layout.names.len();
+        let form = self.below(comment, &names).ok().filter(|_| self.names_all(&names) && !is_prose)?;
         self.sample.fits(&form.layout, form.start).is_ok().then_some(form)
     }
 
@@ -117,9 +159,11 @@ impl Top<'_> {
         let (names, is_declared) = (&self.layout.names, self.hints.headers == Some(true));
         let is_header = |row: &Row| {
             let named = names.iter().filter(|name| name.len() > 1 && !fields_named(name, &row.cells).is_empty());
-            row.cells.len() >= self.layout.width()
-                && row.cells.iter().enumerate().all(|(at, cell)| could_be_name(cell) || at == 0 && cell.is_empty())
-                && (is_declared || 2 * named.count() >= names.len() || !self.is_row(row, self.layout))
+            self.is_above_index(row)
+                || row.cells.len() >= self.layout.width()
+                    && !self.is_quoted_as_data(row)
+                    && row.cells.iter().enumerate().all(|(at, cell)| could_be_name(cell) || at == 0 && cell.is_empty())
+                    && (is_declared || 2 * named.count() >= names.len() || !self.is_row(row, self.layout))
         };
         // Titles are shorter than the header, or else the last line of words is the header.
         let words = self.rows.iter().take_while(|row| row.cells.len() < 2 || !self.is_row(row, self.layout)).count();
@@ -130,7 +174,7 @@ impl Top<'_> {
         let at = found.filter(|at| is_declared || at + 1 < self.rows.len()).or(is_declared.then_some(0))?;
         let header = self.rows.get(at)?;
         let mut form = self.with_titles(at, self.below(header, &header.cells))?;
-        if let Some(form) = form.as_mut().ok().filter(|_| !is_declared) {
+        if let Some(form) = form.as_mut().ok().filter(|_| !is_declared || header.range.start > self.sample.start) {
             form.doubts.push(self.doubt(header, Doubt::OtherNames));
         }
         Some(form)

@@ -16,6 +16,7 @@ use memchr::memchr;
 
 use self::sample::Sample;
 use super::decode::Text;
+use super::fields::Splitter;
 use super::json;
 use super::lines::BadField;
 use crate::{Doubt, Layout, Problem, Syntax};
@@ -98,6 +99,11 @@ pub(super) fn settle(mut text: Text, layout: Layout, hints: &Hints) -> io::Resul
         let first = text.head.iter().position(|byte| !byte.is_ascii()).unwrap_or(0);
         form.doubts.push(BadField::at(&text.head, first, Doubt::Windows1252));
     }
+    if let Some(form) = form.as_mut().ok().filter(|form| !text.is_whole && form.layout.habits.skips_lines) {
+        let has_rows = sample.rows(&Splitter::new(&form.layout), 0).any(|row| !row.is_comment && !row.cells.is_empty());
+        let is_open = !has_rows && form.layout.has_symbols() && !sample.text.is_empty();
+        form.doubts.extend(is_open.then(|| BadField::at(sample.text, 0, Doubt::NoRowInHead)));
+    }
     Ok((text, form))
 }
 
@@ -120,10 +126,13 @@ fn of_json(sample: &Sample, mut layout: Layout) -> Result<Form, BadField> {
     if text.trim_ascii_start().starts_with(b"{") {
         layout.syntax = Syntax::JsonLines;
     }
+    let mut doubts = Vec::new();
     if let Some((at, keys)) = json::first_keys(&layout, text) {
         let fields = crate::names::match_columns(&layout.names, &keys);
         let fields = fields.map_err(|problem| BadField::at(sample.head, sample.start + at, problem))?;
+        let doubt = crate::names::doubt(&layout.names, &keys);
+        doubts.extend(doubt.map(|doubt| BadField::at(sample.head, sample.start + at, doubt)));
         layout.names = fields.into_iter().map(|field| keys[field].clone()).collect();
     }
-    Ok(Form { layout, start: sample.start, doubts: Vec::new() })
+    Ok(Form { layout, start: sample.start, doubts })
 }

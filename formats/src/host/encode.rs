@@ -1,0 +1,136 @@
+//! From a [`Value`] to the word of a column.
+
+use std::io::Write;
+
+use draupnir_cursors::{Word, word};
+
+use super::value::{Name, Value};
+use crate::names::{fields_named, match_columns};
+use crate::read::Columns;
+use crate::write::print_nested_symbol;
+use crate::{FieldKind, Layout, MAX_LINE_BYTES, Problem, Variant, scalar};
+
+/// For each wanted name, the value that is for it.
+pub(super) fn match_names(wanted: &[String], found: &[Name]) -> Result<Vec<usize>, Problem> {
+    match_columns(wanted, &found.iter().map(Name::to_string).collect::<Vec<_>>())
+}
+
+impl Layout {
+    /// The word of a value, whose bytes are added to those that the columns have made.
+    #[inline]
+    pub(super) fn encode(&self, column: usize, value: &Value, columns: &mut Columns) -> Result<Word, Problem> {
+        match (self.fields[column], value) {
+            (FieldKind::Number, &Value::Integer(value)) if !self.is_narrow && i64::try_from(value).is_ok() => {
+                Ok(word::from_number(value as i64))
+            }
+            (FieldKind::Unsigned, &Value::Integer(value)) if !self.is_narrow && u64::try_from(value).is_ok() => {
+                Ok(value as Word)
+            }
+            (FieldKind::Float, &Value::Float(value)) if !self.is_narrow => Ok(word::from_float(value)),
+            (_, Value::Text(text)) if text.len() > MAX_LINE_BYTES => Err(Problem::TooLong),
+            (FieldKind::Symbol, Value::Text(text)) => self.word(column, text, None, columns),
+            (kind, _) => {
+                let mut text = Vec::new();
+                self.print_value(kind, value, &mut text).map_err(|cause| match value {
+                    Value::Null => Problem::Null { field: column },
+                    _ => Problem::Given { field: Some(column), cause },
+                })?;
+                if text.len() > MAX_LINE_BYTES {
+                    Err(Problem::TooLong)
+                } else {
+                    self.word(column, &text, None, columns)
+                }
+            }
+        }
+    }
+
+    /// The word of a value for a column that has no bytes, or else the bytes of a symbol or of a record's flat form.
+    pub fn encode_one(&self, column: usize, value: &Value, bytes: &mut Vec<u8>) -> Result<Word, Problem> {
+        let mut columns = Columns::new(0, 0);
+        let word = self.encode(column, value, &mut columns)?;
+        bytes.extend_from_slice(if self.fields[column].has_bytes() { &columns.made } else { &[] });
+        Ok(word)
+    }
+
+    /// Some columns with a value for each: the leading ones for a tuple or a bare value, and else the named ones.
+    pub fn key_columns(&self, key: Value) -> Result<Vec<(usize, Value)>, String> {
+        let column = |name: &Name| match fields_named(name, &self.names)[..] {
+            [column] => Ok(column),
+            _ => Err(format!("it has no column `{name}`, but `{}`", self.names.join("`, `"))),
+        };
+        let (columns, values): (Vec<usize>, _) = match key {
+            Value::Named(names, values) => (names.iter().map(column).collect::<Result<_, _>>()?, values),
+            Value::List(values) => ((0..values.len()).collect(), values),
+            value => (vec![0], vec![value]),
+        };
+        match self.fields.len() {
+            arity if values.len() > arity => Err(format!("it has {arity} columns, and the key {}", values.len())),
+            _ => Ok(columns.into_iter().zip(values).collect()),
+        }
+    }
+
+    /// Appends the text that a file would have for a value.
+    fn print_value(&self, kind: FieldKind, value: &Value, out: &mut Vec<u8>) -> Result<(), String> {
+        let shape = match kind {
+            FieldKind::Enum(shape) | FieldKind::Nested(shape) => Some(&self.shapes[shape]),
+            _ => None,
+        };
+        let (record, algebraic) = (shape.filter(|it| it.is_record), shape.filter(|it| !it.is_record));
+        let branch = |name: &[u8], fields: &Value, out: &mut Vec<u8>| {
+            let shape = algebraic.ok_or("it is a variant or a map, and its type is not algebraic")?;
+            let variant = shape.variants.iter().find(|variant| variant.name.as_bytes() == name);
+            let variant = variant.ok_or_else(|| format!("`{}` has no branch {}", shape.name, scalar::quote(name)))?;
+            _ = write!(out, "${}", variant.name);
+            self.print_fields(variant, fields, b"()", out)
+        };
+        match (value, record) {
+            (Value::Null, Some(_)) => out.extend_from_slice(b"nil"),
+            (Value::Null, None) => return Err("a part of it is null".into()),
+            (Value::List(_) | Value::Named(..), Some(shape)) => {
+                return self.print_fields(&shape.variants[0], value, b"[]", out);
+            }
+            (Value::Named(names, values), _) if names.len() == 1 => {
+                return branch(names[0].as_bytes(), &values[0], out);
+            }
+            (Value::List(_) | Value::Named(..), _) => return Err("it has fields, and its type is no record".into()),
+            (Value::Variant(name, fields), _) => match &**fields {
+                Value::List(none) if none.is_empty() && kind == FieldKind::Symbol => out.extend(name.bytes()),
+                _ => return branch(name.as_bytes(), fields, out),
+            },
+            (Value::Text(name), _) if algebraic.is_some() && !name.starts_with(b"$") => {
+                return branch(name, &Value::List(Vec::new()), out);
+            }
+            (Value::Text(text), _) => out.extend_from_slice(text),
+            (Value::Truth(truth), _) if kind == FieldKind::Symbol => _ = write!(out, "{truth}"),
+            (&Value::Truth(truth), _) => out.push(b'0' + u8::from(truth)),
+            (Value::Integer(integer), _) => _ = write!(out, "{integer}"),
+            (&Value::Float(float), _) => scalar::print_float(float, out),
+        }
+        Ok(())
+    }
+
+    fn print_fields(&self, variant: &Variant, fields: &Value, ends: &[u8; 2], out: &mut Vec<u8>) -> Result<(), String> {
+        let values: Vec<&Value> = match fields {
+            Value::Named(names, values) => {
+                let places = match_names(&variant.names, names).map_err(|problem| problem.to_string())?;
+                places.into_iter().map(|at| &values[at]).collect()
+            }
+            Value::List(values) => values.iter().collect(),
+            only => vec![only],
+        };
+        if values.len() != variant.fields.len() {
+            return Err(format!("{} fields are expected, and {} are given", variant.fields.len(), values.len()));
+        }
+        out.push(ends[0]);
+        for (at, (value, &kind)) in values.into_iter().zip(&variant.fields).enumerate() {
+            out.extend((at > 0).then_some(b','));
+            let start = out.len();
+            self.print_value(kind, value, out)?;
+            if kind == FieldKind::Symbol {
+                print_nested_symbol(&out.split_off(start), out);
+            }
+        }
+        out.push(ends[1]);
+        Ok(())
+    }
+}

@@ -1,0 +1,110 @@
+//! Rows that the embedding program gives. Its own thread packs them in parcels, and any thread delivers those.
+
+use std::iter::Peekable;
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use draupnir_cursors as cursors;
+use serde::Serialize;
+
+use super::encode::match_names;
+use super::value::Name;
+use super::{Cause, Value};
+use crate::read::Columns;
+use crate::{Batch, Consumer, Layout, Problem, ReadError};
+
+/// The text after which a parcel ends early.
+const TEXT_BYTES: usize = 128 << 10;
+
+/// A source of rows.
+pub trait Feed {
+    /// The next rows. If they have to be copied, they are at most `rows`.
+    fn next(&mut self, layout: &Arc<Layout>, rows: usize) -> Result<Parcel, ReadError>;
+}
+
+/// Gives a consumer some rows, at most so many at a time. The outer error is the consumer's own.
+type Delivery = Box<dyn FnOnce(usize, &mut dyn Consumer) -> cursors::Result<Result<(), ReadError>> + Send>;
+
+/// Some rows of a [`Feed`].
+pub struct Parcel {
+    /// The layout, with the field that each column is read from.
+    pub layout: Arc<Layout>,
+    /// Whether no more will come.
+    pub is_last: bool,
+    /// Hands them over.
+    pub deliver: Delivery,
+}
+
+impl Parcel {
+    /// What stands for the file in messages.
+    pub(crate) fn origin() -> PathBuf {
+        "the given data".into()
+    }
+
+    /// The memory of one that has copied its rows, unless a value is very long.
+    pub fn bytes(layout: &Layout, rows: usize) -> usize {
+        Columns::bytes(layout.fields.len(), rows) + if layout.has_symbols() { 2 * TEXT_BYTES } else { 0 }
+    }
+}
+
+/// The items of an iterator: tuples, structs or maps, or for one column bare values.
+pub struct RowFeed<I: Iterator> {
+    items: Peekable<I>,
+    rows: u64,
+    /// The names of the latest item that had any, and which of them is for each column.
+    named: Option<(Vec<Name>, Vec<usize>)>,
+}
+
+impl<I: Iterator> RowFeed<I> {
+    /// Takes no item yet.
+    pub fn new(items: I) -> Self {
+        Self { items: items.peekable(), rows: 0, named: None }
+    }
+
+    fn store(&mut self, layout: &Layout, row: Value, columns: &mut Columns) -> Result<(), Problem> {
+        let (arity, mut places) = (layout.fields.len(), None);
+        let values = match row {
+            Value::List(values) => values,
+            Value::Named(names, values) => {
+                if self.named.as_ref().is_none_or(|(known, _)| *known != names) {
+                    self.named = Some((names.clone(), match_names(&layout.names, &names)?));
+                }
+                places = self.named.as_ref().map(|(_, places)| places);
+                values
+            }
+            Value::Null if arity == 0 => Vec::new(),
+            value => vec![value],
+        };
+        if places.is_none() && values.len() != arity {
+            let cause = format!("a row has {arity} fields, and this one {}", values.len());
+            return Err(Problem::Given { field: None, cause });
+        }
+        for column in 0..arity {
+            let word = layout.encode(column, &values[places.map_or(column, |places| places[column])], columns)?;
+            columns.spare(column)[0] = word;
+        }
+        columns.advance(1);
+        Ok(())
+    }
+}
+
+impl<T: Serialize, I: Iterator<Item = Result<T, Cause>>> Feed for RowFeed<I> {
+    fn next(&mut self, layout: &Arc<Layout>, rows: usize) -> Result<Parcel, ReadError> {
+        let rows = self.items.size_hint().1.map_or(rows, |most| most.clamp(1, rows));
+        let mut columns = Columns::new(layout.fields.len(), rows);
+        while columns.room() > 0 && columns.made.len() < TEXT_BYTES {
+            let Some(item) = self.items.next_if(|_| true) else { break };
+            self.rows += 1;
+            let value = Value::of(&item.map_err(ReadError::Source)?);
+            let value = value.map_err(|misfit| Problem::Given { field: None, cause: misfit.0 });
+            let stored = value.and_then(|value| self.store(layout, value, &mut columns));
+            stored.map_err(|problem| ReadError::Row { path: Parcel::origin(), row: self.rows, problem })?;
+        }
+        let bytes = Columns::bytes(layout.fields.len(), rows) + columns.made.capacity();
+        let deliver = Box::new(move |_, consumer: &mut dyn Consumer| {
+            consumer.reserve(bytes)?;
+            consumer.consume(&Batch::new(&[], &columns)).map(Ok)
+        });
+        Ok(Parcel { layout: layout.clone(), is_last: self.items.peek().is_none(), deliver })
+    }
+}

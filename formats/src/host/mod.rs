@@ -1,0 +1,42 @@
+//! Rows to and from the values of a program that embeds the engine, through serde.
+//!
+//! A value goes into a column as its text would, so the rules and the messages are those of files.
+
+mod decode;
+mod encode;
+mod feed;
+mod value;
+
+pub use feed::{Feed, Parcel, RowFeed};
+pub use value::Value;
+
+/// The levels of records that serde is asked to recurse through. That takes under a megabyte of stack.
+const DEEPEST: usize = 1000;
+
+/// An error of the embedding program.
+pub type Cause = Box<dyn std::error::Error + Send + Sync>;
+
+/// Why a value and a Rust type do not fit each other.
+#[derive(Debug, thiserror::Error)]
+#[error("{0}")]
+pub struct Misfit(String);
+
+impl serde::ser::Error for Misfit {
+    fn custom<T: std::fmt::Display>(message: T) -> Self {
+        Self(message.to_string())
+    }
+}
+
+impl serde::de::Error for Misfit {
+    fn custom<T: std::fmt::Display>(message: T) -> Self {
+        Self(message.to_string())
+    }
+}
+
+impl Misfit {
+    /// The depth of what is inside a value.
+    fn deeper(depth: usize) -> Result<usize, Self> {
+        let refusal = || Self(format!("a value is nested more than {DEEPEST} deep; it can be passed as its text"));
+        if depth < DEEPEST { Ok(depth + 1) } else { Err(refusal()) }
+    }
+}
