@@ -3,14 +3,15 @@
 use std::num::NonZero;
 use std::path::PathBuf;
 use std::thread;
+use std::time::Duration;
 
 use clap::{Args, Parser, Subcommand, ValueEnum, ValueHint};
 use clap_complete::Shell;
 use draupnir::{ExplainFormat, Options, Settings, WordSize};
 
-use crate::size;
 use crate::souffle::Souffle;
 use crate::view::View;
+use crate::{room, size};
 
 const EXAMPLES: &str = "\
 Examples:
@@ -21,6 +22,7 @@ Examples:
   draupnir eval rules.dl --input 'edge=parts/*.tsv.gz' --output path=- | head
                                                   Read many files, and print bare rows
   draupnir eval rules.dl --memory 512M            Spill to disk what does not fit in 512 MiB
+  draupnir eval theirs.dl --sandbox -F in -D out  Keep a program that you do not trust to those folders, and limit it
   draupnir check rules.dl                         Find errors without evaluating
   draupnir explain rules.dl --format dot          Describe the plan for Graphviz
 
@@ -116,6 +118,9 @@ pub struct Limits {
     /// The most that scratch files may take, such as 20G [default: no limit]
     #[arg(long, value_name = "SIZE", value_parser = size::bytes)]
     pub max_disk: Option<usize>,
+    /// Fail after this long, such as 30, 1.5s, 10m or 2h [default: no limit]
+    #[arg(long, value_name = "TIME", value_parser = duration)]
+    pub timeout: Option<Duration>,
     /// Write the rows of each output in the order of their values
     #[arg(long)]
     pub sorted: bool,
@@ -124,8 +129,17 @@ pub struct Limits {
 impl Limits {
     pub fn apply(&self, options: Options) -> Options {
         let options = self.max_disk.iter().fold(options, |options, &bytes| options.max_disk(bytes as u64));
+        let options = self.timeout.into_iter().fold(options, Options::time_limit);
         self.temp_dir.iter().fold(options, Options::temp_dir).sorted(self.sorted)
     }
+}
+
+fn duration(text: &str) -> Result<Duration, &'static str> {
+    let units = [("ms", 0.001), ("s", 1.0), ("m", 60.0), ("h", 3600.0), ("", 1.0)];
+    let seconds =
+        units.iter().find_map(|(unit, seconds)| Some(text.strip_suffix(unit)?.parse::<f64>().ok()? * seconds));
+    let time = seconds.and_then(|seconds| Duration::try_from_secs_f64(seconds).ok()).filter(|time| !time.is_zero());
+    time.ok_or("expected a positive number of seconds, or a number and a unit (ms, s, m or h), such as 10m")
 }
 
 pub fn threads(text: &str) -> Result<NonZero<usize>, &'static str> {
@@ -165,7 +179,7 @@ impl Job {
         let options =
             self.source.libraries.iter().flat_map(|names| names.split_whitespace()).fold(options, Options::library);
         let options = self.source.library_dir.iter().fold(options, Options::library_dir);
-        self.memory.into_iter().fold(options, Options::memory)
+        self.memory.map(room::for_engine).into_iter().fold(options, Options::memory)
     }
 }
 
@@ -195,6 +209,10 @@ pub struct Source {
     /// Where to look for those libraries first; may be repeated [default: .]
     #[arg(short = 'L', long, value_name = "DIR")]
     pub library_dir: Vec<PathBuf>,
+    /// Do not trust the program: it loads no library, touches only the folders that -F, -D and -I name, and unless other
+    /// flags say so has 60 s, 1G of memory and 4G of disk
+    #[arg(long, conflicts_with_all = ["libraries", "library_dir"])]
+    pub sandbox: bool,
 }
 
 fn word_size(text: &str) -> Result<WordSize, &'static str> {
@@ -207,7 +225,7 @@ fn word_size(text: &str) -> Result<WordSize, &'static str> {
 
 impl Source {
     pub fn settings(&self) -> Settings {
-        let settings = Settings::new().preprocessor(!self.no_preprocessor).legacy(self.legacy);
+        let settings = Settings::new().preprocessor(!self.no_preprocessor).legacy(self.legacy).sandbox(self.sandbox);
         let settings = self.include_dir.iter().fold(settings.word_size(self.word_size), Settings::include_dir);
         self.macros.iter().flat_map(|list| list.split_whitespace()).fold(settings, |settings, definition| {
             let (name, body) = definition.split_once('=').unwrap_or((definition, "1"));

@@ -3,7 +3,6 @@
 use std::fs;
 use std::io::{self, Write};
 use std::path::Path;
-use std::process::ExitCode;
 
 use clap::CommandFactory;
 use clap_complete::Shell;
@@ -28,18 +27,18 @@ impl From<draupnir::Error> for Failure {
 
 impl Failure {
     /// Says what happened, and returns the exit status.
-    pub fn report(&self) -> ExitCode {
+    pub fn report(&self) -> u8 {
         match self {
             // Whoever closed the pipe knows.
             Self::Engine(error) if is_closed_pipe(error) => {}
             Self::Engine(error) => complain(error),
             Self::Io(action, cause) => complain(&format_args!("error: cannot {action}: {cause}")),
         }
-        ExitCode::from(match self {
+        match self {
             Self::Engine(error) if error.kind() == ErrorKind::BadOption => 2,
             Self::Engine(error) if error.kind() == ErrorKind::Interrupted => signals::status(),
             _ => 1,
-        })
+        }
     }
 }
 
@@ -56,7 +55,7 @@ pub fn eval(arguments: &Eval) -> Result<(), Failure> {
     let options = arguments.jobs.iter().fold(options, |options, jobs| options.threads(jobs.get()));
     let options = arguments.files.apply(options).guard_formulas(arguments.guard_formulas);
     let program = load(&arguments.job.source, &options)?;
-    let folder = output_folder(arguments.output_dir.as_deref(), &program);
+    let folder = output_folder(arguments.output_dir.as_deref(), &program, &arguments.job.source);
     if let Some(folder) = folder.filter(|folder| folder.as_os_str() != "-") {
         let action = || format!("create the output folder {}", folder.display());
         fs::create_dir_all(folder).map_err(|cause| Failure::Io(action(), cause))?;
@@ -66,9 +65,9 @@ pub fn eval(arguments: &Eval) -> Result<(), Failure> {
     report.inspect(|report| warn(report.warnings())).map_or(Ok(()), print_sizes)
 }
 
-/// The folder that a flag gives, or else a pragma.
-pub fn output_folder<'a>(flag: Option<&'a Path>, program: &'a Program) -> Option<&'a Path> {
-    flag.or(program.pragma("output-dir").map(Path::new))
+/// The folder that a flag gives, or else the pragma of a program that is trusted.
+pub fn output_folder<'a>(flag: Option<&'a Path>, program: &'a Program, source: &Source) -> Option<&'a Path> {
+    flag.or(program.pragma("output-dir").filter(|_| !source.sandbox).map(Path::new))
 }
 
 /// Evaluates a program for an output folder, or for `-`. There is no report if whoever read that has gone.

@@ -15,7 +15,7 @@ const END: &str = "\n# The program follows.\n";
 pub fn write(path: &Path, flags: &[String], program: &Program) -> Result<(), Failure> {
     let quoted = |word: &str| format!("'{}'", word.replace('\'', r"'\''"));
     let write = || {
-        let own = quoted(&env::current_exe()?.display().to_string());
+        let own = quoted(&crate::SCRIPT.get().cloned().map_or_else(env::current_exe, Ok)?.display().to_string());
         let flags = flags.iter().map(|flag| quoted(flag)).collect::<Vec<_>>().join(" ");
         let start = format!("#!/bin/sh\ndraupnir={own}\n[ -x \"$draupnir\" ] || draupnir=draupnir\n");
         let script = format!("{start}exec \"$draupnir\" souffle {flags} --executable \"$0\" \"$@\"{END}");

@@ -5,6 +5,14 @@ use std::ffi::{c_int, c_void};
 /// Under a larger budget, code is lost in the slack.
 const SMALL_BUDGET: usize = 256 << 20;
 
+/// What Python keeps resident once it has started, besides its code, as measured.
+const INTERPRETER_BYTES: usize = 6 << 20;
+
+/// The part of a budget that is the engine's.
+pub fn for_engine(budget: usize) -> usize {
+    if crate::SCRIPT.get().is_some() { (budget - INTERPRETER_BYTES).max(draupnir::MINIMUM_MEMORY) } else { budget }
+}
+
 /// Readies the process for a run in a budget.
 pub fn make(budget: usize) {
     fix_malloc();
@@ -26,11 +34,11 @@ fn fix_malloc() {
     }
 }
 
-/// Unmaps the pages of this binary that are never written. Those that are needed again come back from the page cache.
+/// Unmaps the pages of this binary, or of an interpreter and all its libraries, that are never written. Those that are needed again come back from the page cache.
 ///
 /// The relocations, the command line and the front end leave about 3 MiB behind.
 fn release_code() {
-    unsafe extern "C" fn of_first(object: *mut libc::dl_phdr_info, _: usize, _: *mut c_void) -> c_int {
+    unsafe extern "C" fn release(object: *mut libc::dl_phdr_info, _: usize, _: *mut c_void) -> c_int {
         // SAFETY: the loader lends the description of an object, with that many headers.
         let (base, headers) = unsafe {
             ((*object).dlpi_addr, std::slice::from_raw_parts((*object).dlpi_phdr, (*object).dlpi_phnum.into()))
@@ -44,8 +52,8 @@ fn release_code() {
             // SAFETY: these pages are as in the file, from which the kernel fills them again.
             unsafe { libc::madvise(address, end.saturating_sub(start), libc::MADV_DONTNEED) };
         }
-        1
+        crate::SCRIPT.get().is_none().into()
     }
     // SAFETY: the callback keeps nothing that it is lent.
-    unsafe { libc::dl_iterate_phdr(Some(of_first), std::ptr::null_mut()) };
+    unsafe { libc::dl_iterate_phdr(Some(release), std::ptr::null_mut()) };
 }

@@ -2,7 +2,6 @@
 
 use std::num::NonZero;
 use std::path::{Path, PathBuf};
-use std::process::ExitCode;
 
 use clap::builder::PossibleValuesParser;
 use clap::error::ErrorKind::ArgumentConflict;
@@ -110,12 +109,12 @@ struct Others {
 }
 
 impl Souffle {
-    pub fn run(&self) -> Result<ExitCode, Failure> {
+    pub fn run(&self) -> Result<u8, Failure> {
         if let Some((flag, reason)) = self.refusal() {
             Self::command().error(ArgumentConflict, format!("`{flag}` cannot be honoured: {reason}")).exit();
         }
         if self.version {
-            return commands::print(&self.version_text()).map(|()| ExitCode::SUCCESS);
+            return commands::print(&self.version_text()).map(|()| 0);
         }
         let (path, interrupt) = (&self.job.source.program, signals::watch());
         let settings =
@@ -124,7 +123,7 @@ impl Souffle {
             Err(Failure::Engine(error)) if self.show.is_some() && error.kind() == ErrorKind::BadProgram => {
                 let errors = error.diagnostics().iter().filter(|it| it.severity() == Severity::Error).count();
                 Failure::Engine(error).report();
-                return Ok(u8::try_from(errors).unwrap_or(u8::MAX).into());
+                return Ok(u8::try_from(errors).unwrap_or(u8::MAX));
             }
             outcome => outcome?,
         };
@@ -132,7 +131,7 @@ impl Souffle {
             executable::write(file, &self.lasting_flags(&program)?, &program)?;
         }
         if self.show.is_none() && (self.compile || self.dl_program.is_none()) {
-            let folder = commands::output_folder(self.output_dir.as_deref(), &program);
+            let folder = commands::output_folder(self.output_dir.as_deref(), &program, &self.job.source);
             self.job.memory.into_iter().for_each(crate::room::make);
             let report = commands::run(&program, &self.options(&program).interrupt(interrupt), folder)?;
             report
@@ -141,7 +140,7 @@ impl Souffle {
                 })
                 .map_or(Ok(()), commands::print_sizes)?;
         }
-        Ok(ExitCode::SUCCESS)
+        Ok(0)
     }
 
     fn refusal(&self) -> Option<(&'static str, &'static str)> {
@@ -153,6 +152,7 @@ impl Souffle {
             (others.generate.is_some(), "--generate", NO_CODE),
             (others.generate_many.is_some(), "--generate-many", NO_CODE),
             (others.swig.is_some(), "--swig", NO_CODE),
+            (self.job.source.sandbox && self.dl_program.is_some(), "--sandbox", "an executable is not confined"),
             (others.profile.is_some(), "--profile", NO_PROFILE),
             (others.emit_statistics, "--emit-statistics", NO_PROFILE),
             (others.debug_report.is_some(), "--debug-report", NO_FORMS),

@@ -50,7 +50,8 @@ pub enum Error {
     Limit(String),
 }
 
-fn show_bytes(bytes: u64) -> String {
+/// A size as messages give it.
+pub fn show_bytes(bytes: u64) -> String {
     match bytes {
         _ if bytes >= 1 << 20 && bytes.is_multiple_of(1 << 20) => format!("{} MiB", bytes >> 20),
         _ => format!("{bytes} bytes"),

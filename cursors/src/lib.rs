@@ -18,7 +18,7 @@ pub use adapter::Adapter;
 pub use backing::{Access, Backing, Footprint, Gauge, Sink, Usage, Version, push_as_rows};
 pub use batch::{BATCH, Batch, Columns};
 pub use cursor::{Consumer, Cursor, End, Morsel, Probes, SetConsumer};
-pub use error::{Error, Result};
+pub use error::{Error, Result, show_bytes};
 pub use packed::Packed;
 pub use prefetch::prefetch;
 pub use property::{Merge, Property};

@@ -44,7 +44,7 @@ fn check(sources: &Sources, file: u32, settings: &Settings, is_trial: bool, repo
     if report.failures() > 0 {
         return None;
     }
-    let mut expansion = Expansion::default();
+    let mut expansion = Expansion::new(settings.most_growth);
     let mut tree = components::flatten(tree, &mut expansion, report)?;
     let facts = std::mem::take(&mut tree.facts);
     let (schema, mut relations) = Schema::declare(&tree, settings.word_size, &pragmas, &mut expansion, report);

@@ -39,4 +39,4 @@ pub use diagnostic::{Diagnostic, Label, Severity, closest};
 pub use settings::{Settings, WordSize};
 pub use sources::{Location, Sources, Span};
 pub use syntax::parse;
-pub use text::Files;
+pub use text::{DENIED, Files};

@@ -34,4 +34,6 @@ pub struct Settings {
     pub macros: Vec<(String, String)>,
     /// Whether the C preprocessor is off.
     pub no_preprocessor: bool,
+    /// A lower limit, in whole MiB, on the bytes that macros add, and on those that writing shorthands out does.
+    pub most_growth: Option<usize>,
 }

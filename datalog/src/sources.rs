@@ -135,7 +135,7 @@ impl Sources {
     }
 
     /// Where a user wrote what a span holds. For a part of a macro's body, that is the use of the macro.
-    pub(crate) fn origin(&self, mut span: Span) -> Span {
+    pub fn origin(&self, mut span: Span) -> Span {
         while let Some([first, last]) = self.pieces_at(span) {
             let [first, last] = [first, last].map(|piece| piece.call.unwrap_or_else(|| piece.written(span)));
             span = if last.file == first.file && last.end >= first.end { first.to(last) } else { first };

@@ -17,6 +17,7 @@ const TAG_BYTES: usize = size_of::<u32>();
 const HELD_BYTES: usize = 64 << 10;
 
 /// The symbols and the records of a run.
+#[derive(Clone)]
 pub(crate) struct Dictionary {
     symbols: Arc<Symbols>,
     has_digests: bool,

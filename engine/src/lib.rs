@@ -1,24 +1,25 @@
 //! A Datalog engine that runs in parallel, inside a memory budget.
 //!
-//! A [`Program`] is checked once, and then run under some [`Options`]. The language is Soufflé's dialect.
+//! A [`Program`] is checked once. [`Program::eval`] then runs it over some [`Inputs`] under some [`Options`], and gives
+//! [`Results`] to stream. [`Program::run`] goes from files to files. The language is Soufflé's dialect.
 //!
 //! ```
-//! use draupnir::{Options, Program};
+//! use draupnir::{Inputs, Options, Program};
 //!
 //! let program = Program::parse(
 //!     "closure.dl",
 //!     "
-//!     .decl edge(from: number, to: number)
-//!     .decl path(from: number, to: number)
-//!     .printsize path
-//!
-//!     edge(1, 2). edge(2, 3).
+//!     .decl edge, path(from: number, to: number)
+//!     .input edge
+//!     .output path
 //!     path(x, y) :- edge(x, y).
 //!     path(x, z) :- path(x, y), edge(y, z).
 //!     ",
 //! )?;
-//! let report = program.run(&Options::new().memory(64 << 20))?;
-//! assert!(report.sizes().eq([("path", 3)]));
+//! let inputs = Inputs::new().rows("edge", [(1, 2), (2, 3)]);
+//! let results = program.eval(inputs, &Options::new().memory(64 << 20).sorted(true))?;
+//! let paths: Vec<(i64, i64)> = results.relation("path")?.rows().collect::<Result<_, _>>()?;
+//! assert_eq!(paths, [(1, 2), (1, 3), (2, 3)]);
 //! # Ok::<(), draupnir::Error>(())
 //! ```
 
@@ -31,13 +32,17 @@ mod expr;
 mod fixtures;
 mod foreign;
 mod io;
+mod kept;
 mod profile;
+mod sandbox;
 mod schedule;
 #[cfg(feature = "testing")]
 #[doc(hidden)]
 pub mod testing;
 
 pub use api::{
-    Diagnostic, Error, ErrorKind, ExplainFormat, Interrupt, Location, MINIMUM_MEMORY, Monitor, Options, Phase,
-    ProfileFormat, Program, Progress, Report, Settings, Severity, WordSize,
+    Budget, Diagnostic, Error, ErrorKind, ExplainFormat, Inputs, Interrupt, Location, MINIMUM_MEMORY, Monitor, Options,
+    Phase, ProfileFormat, Program, Progress, Relation, Report, Results, Rows, Settings, Severity, WordSize,
 };
+#[cfg(feature = "arrow")]
+pub use {api::Batches, arrow_array, arrow_schema};

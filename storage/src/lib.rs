@@ -16,7 +16,7 @@ mod workspace;
 
 pub use backings::{HashTable, Morsels, Tree};
 pub use collect::{Trickle, Trickled};
-pub use memory::{Budget, BudgetOptions, Buffer, Page, Pin, Release, Reservation, Shelf};
+pub use memory::{Budget, BudgetOptions, Buffer, Page, Pin, Release, Reservation, Shelf, Spool};
 pub use numbering::Numbering;
 pub use scratch::{Disk, ScratchFile, TempDisk};
 pub use slices::{OwnLanes, SharedLanes, Slices};

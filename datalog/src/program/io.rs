@@ -38,6 +38,10 @@ pub enum Place {
     File(String),
     /// Standard input or standard output.
     Standard,
+    /// One of the feeds of rows that the caller gives.
+    Given(usize),
+    /// The caller reads the rows after the run.
+    Kept,
 }
 
 /// Who has chosen the place of a directive.

@@ -91,13 +91,15 @@ impl Literal {
 }
 
 impl Call {
-    /// Whether some values of its arguments make it fail: an integer division, or a string read as a number.
+    /// Whether some values of its arguments make it fail: an integer division, a string read as a number, or a functor
+    /// of the user's.
     pub fn can_fail(&self) -> bool {
         match self.functor {
             Functor::Divide | Functor::Remainder if self.operand != Kind::Float => {
                 !matches!(self.arguments[1], Expr::Constant(Constant::Number(..-1 | 1..) | Constant::Unsigned(1..)))
             }
             Functor::Convert => self.operand == Kind::Symbol && self.result != Kind::Symbol,
+            Functor::User(_) => true,
             _ => false,
         }
     }

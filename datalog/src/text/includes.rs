@@ -6,13 +6,21 @@ use std::path::{Path, PathBuf};
 
 use super::assembly::Assembly;
 use super::{Outcome, check_encoding};
-use crate::{Diagnostic, Sources, Span, limits};
+use crate::{Diagnostic, Settings, Sources, Span, limits};
 
 /// What an include costs at least, however small its file.
 const PAGE: usize = 4096;
 
+/// The name of an error about what a sandbox does not allow.
+pub const DENIED: &str = "denied";
+
 /// The files that a program may include.
 pub trait Files {
+    /// Whether a path may be looked at. In a sandbox, some may not.
+    fn admits(&self, _path: &Path) -> bool {
+        true
+    }
+
     /// A path that is the same for all names of one file. It fails if there is no such file.
     fn identify(&self, path: &Path) -> io::Result<PathBuf>;
 
@@ -29,13 +37,15 @@ pub(super) struct Includes<'a> {
     /// The bytes of all those, and the bytes that were included again.
     read: usize,
     reread: usize,
+    /// The most that macros and repeated includes may add.
+    pub most_growth: usize,
     /// The includes around the current place, the outermost first.
     pub chain: Vec<Span>,
 }
 
 impl<'a> Includes<'a> {
-    pub fn new(sources: &Sources, main: u32, folders: &[PathBuf], files: &'a dyn Files) -> Self {
-        let path = PathBuf::from(sources.name(main));
+    pub fn new(sources: &Sources, main: u32, settings: &Settings, files: &'a dyn Files) -> Self {
+        let (path, folders) = (PathBuf::from(sources.name(main)), &settings.include_dirs);
         Includes {
             files,
             folders: if folders.is_empty() { vec![PathBuf::new()] } else { folders.to_vec() },
@@ -43,6 +53,7 @@ impl<'a> Includes<'a> {
             paths: HashMap::from([(main, path)]),
             read: sources.text(main).len(),
             reread: 0,
+            most_growth: settings.most_growth.unwrap_or(limits::MACRO_BYTES),
             chain: Vec::new(),
         }
     }
@@ -53,6 +64,13 @@ impl<'a> Includes<'a> {
         let own = self.paths.get(&sources.origin(span).file).and_then(|path| path.parent());
         let mut folders: Vec<&Path> = self.folders.iter().map(PathBuf::as_path).collect();
         own.into_iter().for_each(|own| folders.insert(if looks_beside { 0 } else { folders.len() }, own));
+        folders.retain(|folder| self.files.admits(&folder.join(name)));
+        if folders.is_empty() {
+            let error = Diagnostic::error(span, format!("a program in a sandbox cannot include `{name}`"));
+            return Err(error
+                .with_hint("it includes only regular files inside the folders for includes")
+                .named(DENIED));
+        }
         let unreadable =
             |path: &Path, cause| Diagnostic::error(span, format!("cannot read {}: {cause}", path.display()));
         for path in folders.iter().map(|folder| folder.join(name)) {
@@ -87,8 +105,8 @@ impl<'a> Includes<'a> {
             format!("includes are nested more than {} deep", limits::INCLUDE_DEPTH)
         } else if self.reread > self.read + PAGE * self.ids.len() + limits::REREAD_BYTES {
             format!("includes read more than {} MiB again", limits::REREAD_BYTES >> 20)
-        } else if out.len() > self.read + limits::MACRO_BYTES {
-            format!("macros and repeated includes add more than {} MiB", limits::MACRO_BYTES >> 20)
+        } else if out.len() > self.read + self.most_growth {
+            format!("macros and repeated includes add more than {} MiB", self.most_growth >> 20)
         } else {
             self.chain.push(span);
             return Ok(());

@@ -8,8 +8,8 @@ mod includes;
 mod native;
 mod scanner;
 
-pub use self::includes::Files;
 use self::includes::Includes;
+pub use self::includes::{DENIED, Files};
 pub(crate) use self::scanner::rest_of_string;
 use crate::diagnostic::Report;
 use crate::{Diagnostic, Settings, Sources, Span, limits};
@@ -26,7 +26,7 @@ pub(crate) fn assemble(
     report: &mut Report,
 ) -> Outcome<u32> {
     check_encoding(sources, file)?;
-    let mut includes = Includes::new(sources, file, &settings.include_dirs, files);
+    let mut includes = Includes::new(sources, file, settings, files);
     let file = match settings.no_preprocessor {
         true => file,
         false => cpp::preprocess(sources, file, settings, &mut includes, report)?,

@@ -28,6 +28,11 @@ impl Location {
         Self { file: file.to_owned(), line: line as u64, column: column as u64 }
     }
 
+    fn after(span: datalog::Span, sources: &Sources) -> Self {
+        let written = sources.origin(span);
+        Self::of(datalog::Span { start: written.end, ..written }, sources)
+    }
+
     /// The path of the file, or the name that a program's text was given.
     pub fn file(&self) -> &str {
         &self.file
@@ -59,6 +64,7 @@ pub struct Diagnostic {
     severity: Severity,
     message: String,
     location: Option<Location>,
+    end: Option<Location>,
     hint: Option<String>,
     name: Option<&'static str>,
     plain: String,
@@ -81,6 +87,11 @@ impl Diagnostic {
         self.location.as_ref()
     }
 
+    /// The place just after what is wrong, if that is a span of the program's text.
+    pub fn end(&self) -> Option<&Location> {
+        self.end.as_ref()
+    }
+
     /// What to do about it.
     pub fn hint(&self) -> Option<&str> {
         self.hint.as_deref()
@@ -97,6 +108,7 @@ impl Diagnostic {
             severity: if diagnostic.is_error() { Severity::Error } else { Severity::Warning },
             message: diagnostic.message.clone(),
             location: Some(Location::of(diagnostic.span, sources)),
+            end: Some(Location::after(diagnostic.span, sources)),
             hint: diagnostic.hint.clone(),
             name: diagnostic.name,
             plain: diagnostic.render(sources, false),
@@ -118,7 +130,7 @@ impl Diagnostic {
         };
         let plain = draw(|_, text| text.to_owned());
         let coloured = draw(|style, text| format!("\x1b[{style}m{text}\x1b[0m"));
-        Self { severity, message, location, hint, name: None, plain, coloured }
+        Self { severity, message, location, end: None, hint, name: None, plain, coloured }
     }
 }
 

@@ -1,5 +1,6 @@
 //! The one error of the public API.
 
+use std::sync::Arc;
 use std::{fmt, io};
 
 use draupnir_cursors as cursors;
@@ -13,7 +14,7 @@ use super::{Diagnostic, Severity};
 pub enum ErrorKind {
     /// The program breaks a rule of the language.
     BadProgram,
-    /// A fact file holds something that is no row of its relation.
+    /// A fact file or the [`Inputs`](crate::Inputs) hold something that is no row of its relation.
     BadData,
     /// An operation failed, such as a division by zero, or passed a stated limit.
     Evaluation,
@@ -25,18 +26,26 @@ pub enum ErrorKind {
     Budget,
     /// The run was stopped through its [`Interrupt`](crate::Interrupt).
     Interrupted,
-    /// An option has a value that cannot be used.
+    /// An option has a value that cannot be used, or the caller names a relation that is not there.
     BadOption,
+    /// The run reached its [time limit](crate::Options::time_limit).
+    TimedOut,
+    /// A program in a [sandbox](crate::Settings::sandbox) reaches outside it.
+    Denied,
+    /// A row of a result does not fit the type that it is read as, or a key does not fit its columns.
+    Conversion,
 }
 
 /// Why a program was refused, or a run failed.
 ///
 /// It displays as its diagnostics do, one after another. The alternate form, `{:#}`, adds the colours of a terminal.
+/// If an iterator or a functor of the host has failed, that error is its [source](std::error::Error::source).
 #[derive(Clone)]
 pub struct Error {
     kind: ErrorKind,
     diagnostics: Box<[Diagnostic]>,
     io_kind: Option<io::ErrorKind>,
+    source: Option<Arc<dyn std::error::Error + Send + Sync>>,
 }
 
 impl Error {
@@ -60,13 +69,18 @@ impl Error {
         Self::from_diagnostics(kind, [Diagnostic::new(Severity::Error, message.into(), None, None)])
     }
 
+    /// The same, with a way out.
+    pub(crate) fn with_hint(kind: ErrorKind, message: String, hint: impl Into<Option<String>>) -> Self {
+        Self::from_diagnostics(kind, [Diagnostic::new(Severity::Error, message, None, hint.into())])
+    }
+
     /// An error at a place in the program.
     pub(crate) fn in_program(kind: ErrorKind, diagnostic: &datalog::Diagnostic, sources: &Sources) -> Self {
         Self::from_diagnostics(kind, [Diagnostic::in_program(diagnostic, sources)])
     }
 
     pub(crate) fn from_diagnostics(kind: ErrorKind, diagnostics: impl Into<Box<[Diagnostic]>>) -> Self {
-        Self { kind, diagnostics: diagnostics.into(), io_kind: None }
+        Self { kind, diagnostics: diagnostics.into(), io_kind: None, source: None }
     }
 
     /// The failure of a call that was to do `action`, such as "read rules.dl".
@@ -85,6 +99,10 @@ impl Error {
     /// The same error, with another diagnostic.
     pub(crate) fn restated(self, diagnostic: &datalog::Diagnostic, sources: &Sources) -> Self {
         Self { diagnostics: [Diagnostic::in_program(diagnostic, sources)].into(), ..self }
+    }
+
+    pub(crate) fn with_source(self, source: Option<Arc<dyn std::error::Error + Send + Sync>>) -> Self {
+        Self { source, ..self }
     }
 
     pub(crate) fn caused_by(self, cause: &io::Error) -> Self {
@@ -125,4 +143,8 @@ impl fmt::Debug for Error {
     }
 }
 
-impl std::error::Error for Error {}
+impl std::error::Error for Error {
+    fn source(&self) -> Option<&(dyn std::error::Error + 'static)> {
+        self.source.as_deref().map(|source| source as _)
+    }
+}

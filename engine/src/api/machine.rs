@@ -1,13 +1,18 @@
 //! What the machine offers, for the defaults of the options.
 
+use std::num::NonZero;
 use std::path::{Path, PathBuf};
-use std::{env, fs};
+use std::sync::LazyLock;
+use std::{env, fs, thread};
 
-/// The bytes that this process may use: the least of the RAM and the limits of its control groups.
-pub(super) fn usable_memory() -> Option<u64> {
+/// The cores that this process may use. It is asked once, since that takes as long as a small run.
+pub(super) static CORES: LazyLock<usize> = LazyLock::new(|| thread::available_parallelism().map_or(1, NonZero::get));
+
+/// The bytes that it may use: the least of the RAM and the limits of its control groups.
+pub(super) static MEMORY: LazyLock<Option<u64>> = LazyLock::new(|| {
     let groups = fs::read_to_string("/proc/self/cgroup").unwrap_or_default();
     group_limit(&groups, Path::new("/sys/fs/cgroup")).into_iter().chain(physical_memory()).min()
-}
+});
 
 fn physical_memory() -> Option<u64> {
     // SAFETY: `sysconf` takes no pointer and changes nothing.

@@ -1,8 +1,10 @@
-//! The public API. It shows no type of another crate, and every type in it can grow.
+//! The public API. Of other crates it shows only serde's traits and Arrow's batches, and every type in it can grow.
 
+mod budget;
 mod diagnostic;
 mod error;
 mod files;
+mod inputs;
 mod interrupt;
 mod machine;
 mod monitor;
@@ -10,14 +12,22 @@ mod options;
 mod program;
 mod progress;
 mod report;
+mod results;
+mod rows;
 mod settings;
 
+pub use budget::Budget;
 pub use diagnostic::{Diagnostic, Location, Severity};
 pub use error::{Error, ErrorKind};
+pub use inputs::Inputs;
 pub use interrupt::Interrupt;
 pub use monitor::{Monitor, ProfileFormat};
 pub use options::{MINIMUM_MEMORY, Options};
 pub use program::{ExplainFormat, Program};
 pub use progress::{Phase, Progress};
 pub use report::Report;
+pub use results::{Relation, Results};
+#[cfg(feature = "arrow")]
+pub use rows::Batches;
+pub use rows::Rows;
 pub use settings::{Settings, WordSize};

@@ -1,11 +1,13 @@
 //! How a program is run.
 
-use std::num::NonZero;
 use std::path::{Path, PathBuf};
-use std::{fs, io, thread};
+use std::sync::Arc;
+use std::time::Duration;
+use std::{fmt, fs, io};
 
-use super::{Error, ErrorKind, Interrupt, Monitor, machine};
+use super::{Budget, Error, ErrorKind, Interrupt, Monitor, Progress, machine};
 use crate::io::Redirections;
+use crate::sandbox::{self, Quota};
 use crate::schedule::Tuning;
 
 /// The smallest memory budget, in bytes: 32 MiB.
@@ -31,11 +33,18 @@ pub struct Options {
     memory: Option<usize>,
     temp_dir: Option<PathBuf>,
     pub(crate) max_disk: Option<u64>,
+    pub(crate) budget: Option<Budget>,
+    pub(crate) time_limit: Option<Duration>,
+    pub(crate) progress: Option<Callback>,
+    /// What is left for the output files of one run in a sandbox.
+    pub(crate) quota: Option<Arc<Quota>>,
+    /// Whether the host takes the outputs, and so may give the inputs.
+    pub(crate) keeps_outputs: bool,
     pub(crate) interrupt: Option<Interrupt>,
     pub(crate) monitor: Option<Monitor>,
     pub(crate) sorted: bool,
-    fact_dir: Option<PathBuf>,
-    output_dir: Option<PathBuf>,
+    pub(crate) fact_dir: Option<PathBuf>,
+    pub(crate) output_dir: Option<PathBuf>,
     outputs_to_stdout: bool,
     /// The shared libraries that hold functors, each as the `name` of `libname.so`, and the folders to look in first.
     pub(crate) libraries: Vec<String>,
@@ -48,6 +57,15 @@ pub struct Options {
     pub(crate) guard_formulas: bool,
     pub(crate) redirections: Redirections,
     pub(crate) tuning: Tuning,
+}
+
+#[derive(Clone)]
+pub(crate) struct Callback(pub Arc<dyn Fn(&Progress) + Send + Sync>);
+
+impl fmt::Debug for Callback {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        out.write_str("Callback")
+    }
 }
 
 impl Options {
@@ -80,6 +98,22 @@ impl Options {
         Self { max_disk: Some(bytes), ..self }
     }
 
+    /// Takes the memory and the scratch files from a budget that other runs share. [`Self::memory`] is then the part of it
+    /// that this run counts on.
+    pub fn budget(self, budget: Budget) -> Self {
+        Self { budget: Some(budget), ..self }
+    }
+
+    /// Ends a run with [`ErrorKind::TimedOut`] this long after its call, which includes any wait for a shared budget.
+    pub fn time_limit(self, limit: Duration) -> Self {
+        Self { time_limit: Some(limit), ..self }
+    }
+
+    /// Is called on the thread that started the run: twenty times a second, and once when it has ended.
+    pub fn progress(self, callback: impl Fn(&Progress) + Send + Sync + 'static) -> Self {
+        Self { progress: Some(Callback(Arc::new(callback))), ..self }
+    }
+
     /// Lets another thread stop the run.
     pub fn interrupt(self, interrupt: Interrupt) -> Self {
         Self { interrupt: Some(interrupt), ..self }
@@ -90,7 +124,7 @@ impl Options {
         Self { monitor: Some(monitor), ..self }
     }
 
-    /// Writes the rows of each output in the order of their values, column by column. Symbols compare by their bytes.
+    /// Gives the rows of each output in the order of their values, column by column. Symbols compare by their bytes.
     pub fn sorted(self, enabled: bool) -> Self {
         Self { sorted: enabled, ..self }
     }
@@ -182,6 +216,23 @@ impl Options {
         Ok(options)
     }
 
+    /// Sets the limits of a sandbox that the caller has left open.
+    pub(super) fn confined(&self) -> Result<Self, Error> {
+        let owner = self.budget.as_ref().map_or(self, Budget::options);
+        if self.budget.is_some() && owner.max_disk.is_none() {
+            let message = "a program in a sandbox can share only a budget that has a limit on its scratch files";
+            return Err(Error::new(ErrorKind::BadOption, message));
+        }
+        let memory = self.memory.unwrap_or_else(|| self.memory_limit().min(sandbox::MEMORY));
+        let disk = self.max_disk.or(owner.max_disk).unwrap_or(sandbox::DISK);
+        let options = self.clone().memory(memory).max_disk(disk).time_limit(self.time_limit.unwrap_or(sandbox::TIME));
+        Ok(Self { quota: Some(Arc::new(Quota::new(disk))), ..options })
+    }
+
+    pub(super) fn without_budget(&self) -> Self {
+        Self { budget: None, ..self.clone() }
+    }
+
     /// Refuses what cannot be used, and settles the defaults, so that they are the same for a whole run.
     pub(crate) fn resolve(&self) -> Result<Self, Error> {
         let (threads, memory, temp_dir) = (self.thread_count(), self.memory_limit(), self.temp_folder());
@@ -194,6 +245,10 @@ impl Options {
             let message = format!("a memory budget of {memory} bytes is below the minimum of {minimum} MiB");
             return Err(Error::new(ErrorKind::BadOption, message));
         }
+        if let Some(whole) = self.budget.as_ref().map(|it| it.options().memory_limit()).filter(|&it| it < memory) {
+            let message = format!("a run cannot have {memory} bytes of a shared budget of {whole}");
+            return Err(Error::new(ErrorKind::BadOption, message));
+        }
         if self.temp_dir.is_some() {
             let action = format!("keep scratch files in {}", temp_dir.display());
             check_folder(&temp_dir).map_err(|cause| Error::io(action, &cause))?;
@@ -202,16 +257,18 @@ impl Options {
     }
 
     pub(crate) fn thread_count(&self) -> usize {
-        self.threads.unwrap_or_else(|| thread::available_parallelism().map_or(1, NonZero::get).min(MAXIMUM_THREADS))
+        self.threads.unwrap_or_else(|| machine::CORES.min(MAXIMUM_THREADS))
     }
 
     pub(crate) fn memory_limit(&self) -> usize {
         let half = |bytes: u64| usize::try_from(bytes / 2).unwrap_or(usize::MAX / 2).max(MINIMUM_MEMORY);
-        self.memory.unwrap_or_else(|| machine::usable_memory().map_or(FALLBACK_MEMORY, half))
+        let part = self.memory.or(self.budget.as_ref().map(Budget::default_part));
+        part.unwrap_or_else(|| machine::MEMORY.map_or(FALLBACK_MEMORY, half))
     }
 
     pub(crate) fn temp_folder(&self) -> PathBuf {
-        self.temp_dir.clone().unwrap_or_else(machine::scratch_folder)
+        let owner = self.budget.as_ref().map_or(self, Budget::options);
+        owner.temp_dir.clone().unwrap_or_else(machine::scratch_folder)
     }
 
     /// Empty for the working directory, which `Path::join` takes well.

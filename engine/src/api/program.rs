@@ -1,5 +1,6 @@
 //! A checked program, and what can be done with it.
 
+use std::borrow::Cow;
 use std::io::{self, Write};
 use std::path::Path;
 use std::sync::Arc;
@@ -8,11 +9,14 @@ use std::{fmt, fs};
 use draupnir_datalog::{self as datalog, Files, Sources, limits};
 
 use super::files::FileSystem;
-use super::{Diagnostic, Error, ErrorKind, Location, Options, Report, Settings};
+use super::{Diagnostic, Error, ErrorKind, Inputs, Location, Monitor, Options, Report, Results, Settings};
 use crate::explain::{explain, missing_inputs};
 use crate::expr::pattern_warning;
+use crate::foreign::Closures;
 use crate::io::{check_outputs, redirect};
-use crate::schedule;
+use crate::kept::Kept;
+use crate::profile::Record;
+use crate::{sandbox, schedule};
 
 /// The form of [`Program::explain`]'s answer.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
@@ -33,6 +37,8 @@ pub struct Program {
     checked: datalog::program::Program,
     sources: Arc<Sources>,
     warnings: Vec<Diagnostic>,
+    closures: Closures,
+    is_sandboxed: bool,
 }
 
 impl Program {
@@ -55,7 +61,9 @@ impl Program {
 
     /// As [`Self::parse`], with other settings than the defaults.
     pub fn parse_with(name: &str, text: impl AsRef<[u8]>, settings: &Settings) -> Result<Self, Error> {
-        Self::compile(name, text.as_ref().to_vec(), settings)
+        let files = FileSystem::new(settings);
+        files.count(text.as_ref().len()).map_err(|cause| Error::new(ErrorKind::BadProgram, cause.to_string()))?;
+        Self::compile(name, text.as_ref().to_vec(), settings, &files)
     }
 
     /// Reads a program from a file, and checks it.
@@ -69,25 +77,31 @@ impl Program {
 
     /// As [`Self::from_file`], with other settings than the defaults.
     pub fn from_file_with(path: impl AsRef<Path>, settings: &Settings) -> Result<Self, Error> {
-        let name = path.as_ref().display().to_string();
-        let text = FileSystem.read(path.as_ref()).map_err(|cause| Error::io(format_args!("read {name}"), &cause))?;
-        Self::compile(&name, text, settings)
+        let (name, files) = (path.as_ref().display().to_string(), FileSystem::new(settings));
+        let text = files.read(path.as_ref()).map_err(|cause| Error::io(format_args!("read {name}"), &cause))?;
+        Self::compile(&name, text, settings, &files)
     }
 
-    fn compile(name: &str, text: Vec<u8>, Settings(settings): &Settings) -> Result<Self, Error> {
-        for folder in &settings.include_dirs {
+    fn compile(name: &str, text: Vec<u8>, settings: &Settings, files: &FileSystem) -> Result<Self, Error> {
+        for folder in &settings.text.include_dirs {
             fs::read_dir(folder)
                 .map_err(|cause| Error::io(format_args!("include files from {}", folder.display()), &cause))?;
         }
         let mut sources = Sources::new();
         let file = sources.add(name, text);
         let datalog::Compiled { program: checked, diagnostics: mut found } =
-            datalog::compile(&mut sources, file, settings, &FileSystem);
+            datalog::compile(&mut sources, file, &settings.text, files);
         checked.iter().for_each(|checked| check_patterns(checked, &mut found));
-        let diagnostics = found.iter().map(|diagnostic| Diagnostic::in_program(diagnostic, &sources)).collect();
+        let (closures, is_sandboxed) = (settings.closures.clone(), settings.is_sandboxed);
+        let foreign = checked.as_ref().filter(|_| is_sandboxed).and_then(|it| sandbox::foreign_functor(it, &closures));
+        let checked = checked.filter(|_| foreign.is_none());
+        found.extend(foreign);
+        let warnings: Vec<_> = found.iter().map(|diagnostic| Diagnostic::in_program(diagnostic, &sources)).collect();
+        let is_denied = warnings.iter().any(|diagnostic| diagnostic.name() == Some(datalog::DENIED));
         match checked {
-            Some(checked) => Ok(Self { checked, sources: Arc::new(sources), warnings: diagnostics }),
-            None => Err(Error::from_diagnostics(ErrorKind::BadProgram, diagnostics)),
+            Some(checked) => Ok(Self { checked, sources: Arc::new(sources), warnings, closures, is_sandboxed }),
+            None if is_denied => Err(Error::from_diagnostics(ErrorKind::Denied, warnings)),
+            None => Err(Error::from_diagnostics(ErrorKind::BadProgram, warnings)),
         }
     }
 
@@ -98,16 +112,21 @@ impl Program {
 
     /// Those of [`Self::warnings`] that still hold when the options give it other inputs and outputs.
     pub fn warnings_under(&self, options: &Options) -> Vec<Diagnostic> {
+        self.warnings_beside(options, &[]).cloned().collect()
+    }
+
+    /// `named` are the relations that the host feeds.
+    fn warnings_beside(&self, options: &Options, named: &[String]) -> impl Iterator<Item = &Diagnostic> {
         let given = &options.redirections;
-        let relations =
-            self.checked.relations.iter().filter(|it| given.inputs.iter().any(|(name, _)| *name == it.name));
+        let is_fed = |name: &String| named.contains(name) || given.inputs.iter().any(|(other, _)| other == name);
+        let relations = self.checked.relations.iter().filter(|it| !self.warnings.is_empty() && is_fed(&it.name));
         let fed: Vec<_> = relations.map(|relation| Location::of(relation.span, &self.sources)).collect();
-        let holds = |warning: &&Diagnostic| match warning.name() {
+        let holds = move |warning: &&Diagnostic| match warning.name() {
             Some("no-output") => given.outputs.is_empty(),
             Some("no-rules-nor-facts") => warning.location().is_none_or(|place| !fed.contains(place)),
             _ => true,
         };
-        self.warnings.iter().filter(holds).cloned().collect()
+        self.warnings.iter().filter(holds)
     }
 
     /// Its text with macros expanded and files included. With the same settings, that is the same program.
@@ -128,14 +147,35 @@ impl Program {
     ///
     /// Options that cannot be used.
     pub fn explain(&self, format: ExplainFormat, options: &Options) -> Result<String, Error> {
-        Ok(explain(&*redirect(&self.checked, options)?, &self.sources, &self.resolve(options)?, format))
+        let options = self.resolve(options)?;
+        Ok(explain(&*self.redirected(&options, &[])?, &self.sources, &options, format))
     }
 
     /// A warning that [`Self::explain`] guesses the sizes of some inputs, if their files are not there.
     pub fn explain_warning(&self, options: &Options) -> Option<Diagnostic> {
-        let options = options.with_pragmas(&self.checked.pragmas).ok()?;
-        missing_inputs(&*redirect(&self.checked, &options).ok()?, &options)
+        let options = self.resolve(options).ok()?;
+        missing_inputs(&*self.redirected(&options, &[]).ok()?, &options)
             .map(|warning| Diagnostic::in_program(&warning, &self.sources))
+    }
+
+    /// Evaluates the rules over some rows, and keeps the `.output` relations for the caller, in place of writing them.
+    ///
+    /// An `.input` that is given no rows reads its file, and [`Options::output_file`] still writes one.
+    ///
+    /// # Errors
+    ///
+    /// Any [`ErrorKind`].
+    ///
+    /// # Panics
+    ///
+    /// A panic of one of the iterators, or of the progress callback, stops the run and then goes on to the caller.
+    pub fn eval(&self, inputs: Inputs<'_>, options: &Options) -> Result<Results, Error> {
+        let mut options = options.clone();
+        options.keeps_outputs = true;
+        let is_empty = |warning: &&Diagnostic| warning.name() == Some("no-rules-nor-facts");
+        let unfed: Vec<_> = self.warnings_beside(&options, &inputs.relations).filter(is_empty).cloned().collect();
+        let (report, kept) = self.execute(inputs, &options, &mut io::sink())?;
+        Ok(Results::new(kept, report.after(unfed)))
     }
 
     /// Reads the inputs, evaluates the rules and writes the output files. Outputs to `stdout` are discarded.
@@ -160,17 +200,40 @@ impl Program {
     /// # Ok::<(), draupnir::Error>(())
     /// ```
     pub fn run_with_stdout(&self, options: &Options, stdout: &mut (dyn Write + Send)) -> Result<Report, Error> {
-        let recorder = options.monitor.as_ref().map(|it| it.recorder(&self.sources, options.interrupt.clone()));
-        recorder.unwrap_or_default().watch(|recorder| {
-            let options = self.resolve(options)?;
-            let program = &*redirect(&self.checked, &options)?;
-            check_outputs(program, &self.sources, &options)?;
-            schedule::run(program, &self.sources, &options, recorder, stdout)
-        })
+        self.execute(Inputs::new(), options, stdout).map(|(report, _)| report)
     }
 
+    fn execute(
+        &self,
+        Inputs { relations, mut feeds }: Inputs<'_>,
+        options: &Options,
+        stdout: &mut (dyn Write + Send),
+    ) -> Result<(Report, Vec<Kept>), Error> {
+        let monitor = options.monitor.clone().or_else(|| options.progress.as_ref().map(|_| Monitor::new()));
+        let recorder = monitor.map(|it| it.recorder(&self.sources, options.interrupt.clone())).unwrap_or_default();
+        let outcome = recorder.watch(|recorder| {
+            let options = self.resolve(options)?;
+            let program = &*self.redirected(&options, &relations)?;
+            check_outputs(program, &self.sources, &options)?;
+            let host = schedule::Host { feeds: &mut feeds, closures: &self.closures, stdout };
+            schedule::run(program, &self.sources, &options, recorder, host)
+        });
+        options.progress.iter().for_each(|callback| callback.0(&recorder.note(Record::progress)));
+        outcome
+    }
+
+    /// The pragmas of a program in a sandbox choose no folder, library or number of threads.
     fn resolve(&self, options: &Options) -> Result<Options, Error> {
-        options.with_pragmas(&self.checked.pragmas)?.resolve()
+        if self.is_sandboxed { options.confined() } else { options.with_pragmas(&self.checked.pragmas) }?.resolve()
+    }
+
+    /// The program with the inputs and outputs of one run, which are checked if it is in a sandbox.
+    fn redirected(&self, options: &Options, fed: &[String]) -> Result<Cow<'_, datalog::program::Program>, Error> {
+        let program = redirect(&self.checked, options, fed)?;
+        if self.is_sandboxed {
+            sandbox::check_directives(&program, &self.sources, options)?;
+        }
+        Ok(program)
     }
 }
 

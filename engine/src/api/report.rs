@@ -5,7 +5,7 @@ use draupnir_datalog::{self as datalog, Sources};
 use super::{Diagnostic, Severity};
 use crate::expr::Warnings;
 
-/// The outcome of a run that succeeded. The rows themselves went where the `.output` directives said.
+/// What a run that succeeded has to say besides its rows.
 #[derive(Clone, Debug)]
 pub struct Report {
     sizes: Vec<(String, u64)>,
@@ -21,6 +21,12 @@ impl Report {
     /// What evaluation found odd, such as an invalid pattern. There are no repeats, and at most a few dozen.
     pub fn warnings(&self) -> &[Diagnostic] {
         &self.warnings
+    }
+
+    /// The same, with some other warnings first.
+    pub(super) fn after(mut self, earlier: Vec<Diagnostic>) -> Self {
+        self.warnings.splice(..0, earlier);
+        self
     }
 
     pub(crate) fn new(sizes: Vec<(String, u64)>, warnings: &Warnings, sources: &Sources) -> Self {

@@ -3,6 +3,11 @@
 use std::path::PathBuf;
 
 use draupnir_datalog as datalog;
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+
+use crate::foreign::{Closure, Closures};
+use crate::sandbox;
 
 /// The width of `number`, `unsigned` and `float`.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
@@ -26,7 +31,11 @@ pub enum WordSize {
 /// ```
 #[derive(Clone, Debug, Default)]
 #[must_use]
-pub struct Settings(pub(super) datalog::Settings);
+pub struct Settings {
+    pub(super) text: datalog::Settings,
+    pub(super) closures: Closures,
+    pub(super) is_sandboxed: bool,
+}
 
 impl Settings {
     /// The defaults.
@@ -37,25 +46,25 @@ impl Settings {
     /// Adds a folder, which must exist, to those in which `#include` and `.include` look after the including file's
     /// own. With none, they look in the working directory.
     pub fn include_dir(mut self, folder: impl Into<PathBuf>) -> Self {
-        self.0.include_dirs.push(folder.into());
+        self.text.include_dirs.push(folder.into());
         self
     }
 
     /// Defines a macro, as `#define name body` would. The name may have parameters, as in `TWICE(x)`.
     pub fn define(mut self, name: impl Into<String>, body: impl Into<String>) -> Self {
-        self.0.macros.push((name.into(), body.into()));
+        self.text.macros.push((name.into(), body.into()));
         self
     }
 
     /// Whether the text goes through the C preprocessor, as it does by default. `.include` works either way.
     pub fn preprocessor(mut self, enabled: bool) -> Self {
-        self.0.no_preprocessor = !enabled;
+        self.text.no_preprocessor = !enabled;
         self
     }
 
     /// The width of numbers. The default is 64 bits.
     pub fn word_size(mut self, size: WordSize) -> Self {
-        self.0.word_size = match size {
+        self.text.word_size = match size {
             WordSize::Bits32 => datalog::WordSize::Bits32,
             WordSize::Bits64 => datalog::WordSize::Bits64,
         };
@@ -64,13 +73,60 @@ impl Settings {
 
     /// Accepts deprecated spellings with no warning, and a head argument that is not of a subtype of its column's type.
     pub fn legacy(mut self, enabled: bool) -> Self {
-        self.0.pragmas.retain(|(key, _)| key != "legacy");
+        self.text.pragmas.retain(|(key, _)| key != "legacy");
         if enabled { self.pragma("legacy", "") } else { self }
     }
 
     /// Acts as `.pragma "key" "value"`, and wins over those of the text.
     pub fn pragma(mut self, key: impl Into<String>, value: impl Into<String>) -> Self {
-        self.0.pragmas.push((key.into(), value.into()));
+        self.text.pragmas.push((key.into(), value.into()));
+        self
+    }
+
+    /// Makes a closure the functor that a program declares under this name. It takes a tuple of the arguments, or for one
+    /// the bare value. They and its result are converted as rows are, and cannot be records.
+    ///
+    /// It is called on the engine's threads, perhaps several times for the same arguments, and must depend on those alone.
+    ///
+    /// ```
+    /// use draupnir::{Inputs, Options, Program, Settings};
+    ///
+    /// let settings = Settings::new().functor("repeat", |(text, times): (String, usize)| text.repeat(times));
+    /// let rules = r#"
+    ///     .functor repeat(text: symbol, times: number): symbol
+    ///     .decl laugh(text: symbol) .output laugh
+    ///     laugh(@repeat("ha", 3))."#;
+    /// let results = Program::parse_with("laugh.dl", rules, &settings)?.eval(Inputs::new(), &Options::new())?;
+    /// assert_eq!(results.relation("laugh")?.rows().collect::<Result<Vec<String>, _>>()?, ["hahaha"]);
+    /// # Ok::<(), draupnir::Error>(())
+    /// ```
+    pub fn functor<A: DeserializeOwned, R: Serialize>(
+        self,
+        name: impl Into<String>,
+        closure: impl Fn(A) -> R + Send + Sync + 'static,
+    ) -> Self {
+        self.try_functor(name, move |arguments| Ok::<_, std::convert::Infallible>(closure(arguments)))
+    }
+
+    /// As [`Self::functor`], for one that can fail. Like a division by zero, its error or its panic ends the run only for a
+    /// binding that passes the rest of its rule.
+    pub fn try_functor<A: DeserializeOwned, R: Serialize, E: Into<Box<dyn std::error::Error + Send + Sync>>>(
+        mut self,
+        name: impl Into<String>,
+        closure: impl Fn(A) -> Result<R, E> + Send + Sync + 'static,
+    ) -> Self {
+        self.closures.insert(name.into(), Closure::new(move |arguments| closure(arguments).map_err(Into::into)));
+        self
+    }
+
+    /// Confines a program that the host does not trust, here and in each of its runs.
+    ///
+    /// It loads no library, and touches no file outside [`Self::include_dir`] and the
+    /// [folder of facts](crate::Options::fact_dir) and [of outputs](crate::Options::output_dir), where those are given.
+    /// Unless the options say otherwise, a run has 60 seconds, at most 1 GiB of memory, 4 GiB of scratch files and as much
+    /// of output files.
+    pub fn sandbox(mut self, enabled: bool) -> Self {
+        (self.is_sandboxed, self.text.most_growth) = (enabled, enabled.then_some(sandbox::TEXT_BYTES));
         self
     }
 }

@@ -187,5 +187,7 @@ fn place_name<'a>(place: &'a Place, stream: &'a str) -> &'a str {
     match place {
         Place::File(name) => name,
         Place::Standard => stream,
+        Place::Given(_) => "the rows of the caller",
+        Place::Kept => "the rows for the caller",
     }
 }

@@ -89,6 +89,10 @@ impl<'a> Evaluator<'a> {
         let steps = &code.as_ref().steps;
         self.run(steps, columns, row..row + 1)?;
         let Some(index) = self.faults.step_of(0) else { return Ok(None) };
+        if let (Action::Text(TextAction::Foreign(functor)), Some(fault)) = (&steps[index].action, &self.faults.latest) {
+            let message = format!("`@{}` failed: {fault}", functor.declared.name);
+            return Ok(Some(Failure { span: steps[index].span, message, source: Some(fault.clone()) }));
+        }
         // Later steps have overwritten its operands.
         self.run(&steps[..index], columns, row..row + 1)?;
         let step = &steps[index];
@@ -108,7 +112,7 @@ impl<'a> Evaluator<'a> {
             }
             Action::Text(_) => return Ok(None),
         };
-        Ok(Some(Failure { span: step.span, message }))
+        Ok(Some(Failure { span: step.span, message, source: None }))
     }
 
     /// Runs the code over all rows, and calls `finish` while the registers hold the results of each pass.

@@ -2,12 +2,16 @@
 
 use draupnir_datalog::Span;
 
+use crate::foreign::Fault;
+
 /// Why a term has no value.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug)]
 pub(crate) struct Failure {
     /// The operation that failed.
     pub span: Span,
     pub message: String,
+    /// The error of a closure.
+    pub source: Option<Fault>,
 }
 
 #[derive(Default)]
@@ -16,6 +20,8 @@ pub(super) struct Faults {
     steps: Vec<Option<u32>>,
     /// The step that is running.
     pub current_step: u32,
+    /// Why the latest call of a closure failed.
+    pub latest: Option<Fault>,
 }
 
 impl Faults {

@@ -95,7 +95,7 @@ impl<'a> Texts<'a> {
                     cat(step.operands.iter().map(|&part| range(frame.lane(part).get(row))), limit, bytes)
                 });
             }
-            TextAction::Foreign(functor) => return self.call(functor, &lane, out),
+            TextAction::Foreign(functor) => return self.call(functor, &lane, out, faults),
             TextAction::Literal(text) => out.fill(append(&mut self.bytes, text)?),
             TextAction::Strlen => lane(0).map(out, |text| from_number(range(text).len() as i64)),
             TextAction::Least => lane(0).combine(lane(1), out, |a, b| if self.get(b) < self.get(a) { b } else { a }),
@@ -141,6 +141,7 @@ impl<'a> Texts<'a> {
         functor: &foreign::Functor,
         lane: &dyn Fn(usize) -> Lane<'l>,
         out: &mut [Word],
+        faults: &mut Faults,
     ) -> Result<usize> {
         let (mut frame, limit, longest) =
             (functor.frame()?, self.bytes.len() + self.allowance, self.symbols.longest_string());
@@ -149,10 +150,21 @@ impl<'a> Texts<'a> {
             if self.bytes.len() > limit {
                 return Ok(row);
             }
+            // A call may be slow, and must not see the stand-in for a value that has failed.
+            self.symbols.check_interrupt()?;
+            if faults.step_of(row).is_some() {
+                *out = EMPTY;
+                continue;
+            }
             *out = match frame.call(|argument| lane(argument).get(row), |text| &self.bytes[range(text)]) {
                 Returned::Word(word) => word,
                 Returned::Text(text) if text.len() <= longest => append(&mut self.bytes, text)?,
                 Returned::Text(_) => return refuse(&format!("a symbol longer than the limit of {longest} bytes")),
+                Returned::Failed(fault) => {
+                    faults.mark(row);
+                    faults.latest = Some(fault);
+                    EMPTY
+                }
                 Returned::Nothing => return refuse("a null pointer in the place of a symbol"),
             };
         }

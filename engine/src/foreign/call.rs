@@ -10,6 +10,8 @@ use draupnir_cursors::Word;
 use draupnir_cursors::word::{from_float, from_number, to_float, to_number};
 use draupnir_datalog::program::{Kind, UserFunctor};
 
+use super::Returned;
+
 pub(super) const IS_SUPPORTED: bool =
     cfg!(all(target_os = "linux", any(target_arch = "x86_64", target_arch = "aarch64")));
 
@@ -28,15 +30,6 @@ pub(crate) struct Frame<'a> {
     is_narrow: bool,
     /// The text of each argument that is a symbol, with a zero after it.
     texts: Vec<Vec<u8>>,
-}
-
-/// What a call gives.
-pub(crate) enum Returned<'a> {
-    Word(Word),
-    /// It is the library's, and must be copied at once.
-    Text(&'a [u8]),
-    /// A null pointer in the place of a symbol.
-    Nothing,
 }
 
 /// Calls an address with all registers and slots, for a result of one type.

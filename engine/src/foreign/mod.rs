@@ -1,28 +1,68 @@
-//! Functors that are C functions in shared libraries. A library is opened when a functor is first called.
+//! Functors that are closures of the host, or C functions in shared libraries. A library is opened when one of its
+//! functors is first called.
 
 mod call;
+mod closure;
 
+use std::collections::HashMap;
 use std::path::PathBuf;
 use std::sync::{Arc, OnceLock};
 
-use draupnir_cursors::Error;
-use draupnir_datalog::program::{FunctorId, Program, UserFunctor};
-use draupnir_datalog::{Diagnostic, WordSize};
+use draupnir_cursors::{Error, Word};
+use draupnir_datalog::program::{FunctorId, Kind, Program, UserFunctor};
+use draupnir_datalog::{Diagnostic, Sources, WordSize};
 use libloading::Library;
 
 use self::call::{Address, MOST_PARAMETERS};
-pub(crate) use self::call::{Frame, Returned};
-use crate::Options;
+use self::closure::Bound;
+pub(crate) use self::closure::{Closure, Fault};
+use crate::expr::Failure;
+use crate::{ErrorKind, Options};
+
+/// The host's functors, by name.
+pub(crate) type Closures = HashMap<String, Closure>;
 
 /// The functors of one run.
 #[derive(Default)]
-pub(crate) struct Functors(Vec<Arc<Functor>>);
+pub(crate) struct Functors {
+    all: Vec<Arc<Functor>>,
+    /// A call that failed where no literal can excuse that.
+    fatal: OnceLock<Failure>,
+}
+
+/// The means to call one of them from one thread.
+pub(crate) enum Frame<'a> {
+    Native(call::Frame<'a>),
+    Closure(closure::Frame<'a>),
+}
+
+/// What a call gives.
+pub(crate) enum Returned<'a> {
+    Word(Word),
+    /// It must be copied at once.
+    Text(&'a [u8]),
+    /// A null pointer in the place of a symbol.
+    Nothing,
+    Failed(Fault),
+}
+
+impl Frame<'_> {
+    /// `word` gives each argument, and `text` the bytes of one that is a symbol.
+    #[inline]
+    pub fn call<'t>(&mut self, word: impl Fn(usize) -> Word, text: impl Fn(Word) -> &'t [u8]) -> Returned<'_> {
+        match self {
+            Self::Native(frame) => frame.call(word, text),
+            Self::Closure(frame) => frame.call(word, text),
+        }
+    }
+}
 
 /// One of them.
 #[derive(Debug)]
 pub(crate) struct Functor {
     pub declared: UserFunctor,
     is_narrow: bool,
+    closure: Option<Bound>,
     libraries: Arc<Libraries>,
     /// Or else why it cannot be called, and what to do about that.
     address: OnceLock<Result<Address, (String, &'static str)>>,
@@ -37,7 +77,7 @@ struct Libraries {
 }
 
 impl Functors {
-    pub fn new(program: &Program, options: &Options) -> Self {
+    pub fn new(program: &Program, options: &Options, closures: &Closures) -> Self {
         let names = if options.libraries.is_empty() { vec!["functors".to_owned()] } else { options.libraries.clone() };
         let folders = if options.library_dirs.is_empty() { vec![".".into()] } else { options.library_dirs.clone() };
         let (libraries, is_narrow) =
@@ -45,21 +85,32 @@ impl Functors {
         let functor = |declared: &UserFunctor| Functor {
             declared: declared.clone(),
             is_narrow,
+            closure: closures.get(&declared.name).map(|closure| Bound::new(closure.clone(), declared, is_narrow)),
             libraries: libraries.clone(),
             address: OnceLock::new(),
         };
-        Self(program.functors.iter().map(functor).map(Arc::new).collect())
+        Self { all: program.functors.iter().map(functor).map(Arc::new).collect(), fatal: OnceLock::new() }
     }
 
     pub fn get(&self, id: FunctorId) -> Arc<Functor> {
-        self.0[id].clone()
+        self.all[id].clone()
     }
 
-    /// Why a call could not be made, if one could not.
-    pub fn failure(&self) -> Option<Diagnostic> {
-        self.0.iter().find_map(|functor| {
+    /// Ends the run for a call that has failed. [`Self::failure`] explains the error.
+    pub fn fail(&self, failure: Option<Failure>) -> Error {
+        failure.map(|failure| self.fatal.set(failure));
+        Error::Limit("a functor failed, and did not when it was called again".into())
+    }
+
+    /// Why a call could not be made or has ended the run, if that is so.
+    pub fn failure(&self, sources: &Sources) -> Option<crate::Error> {
+        let error = |diagnostic| crate::Error::in_program(ErrorKind::Evaluation, &diagnostic, sources);
+        if let Some(Failure { span, message, source }) = self.fatal.get() {
+            return Some(error(Diagnostic::error(*span, message)).with_source(source.clone()));
+        }
+        self.all.iter().find_map(|functor| {
             let (message, hint) = functor.address.get()?.as_ref().err()?;
-            Some(Diagnostic::error(functor.declared.span, message).with_hint(*hint))
+            Some(error(Diagnostic::error(functor.declared.span, message).with_hint(*hint)))
         })
     }
 }
@@ -67,13 +118,20 @@ impl Functors {
 impl Functor {
     /// The means to call it from one thread. [`Functors::failure`] explains an error.
     pub fn frame(&self) -> Result<Frame<'_>, Error> {
+        let is_plain = || !self.declared.parameters.contains(&Kind::Record) && self.declared.result != Kind::Record;
+        if let Some(closure) = self.closure.as_ref().filter(|_| is_plain()) {
+            return Ok(Frame::Closure(closure::Frame::new(closure)));
+        }
         let address =
             self.address.get_or_init(|| self.find()).as_ref().map_err(|(message, _)| Error::Limit(message.clone()))?;
-        Ok(Frame::new(*address, &self.declared, self.is_narrow))
+        Ok(Frame::Native(call::Frame::new(*address, &self.declared, self.is_narrow)))
     }
 
     fn find(&self) -> Result<Address, (String, &'static str)> {
         let name = &self.declared.name;
+        if self.closure.is_some() {
+            return Err((format!("cannot call `@{name}` with a record, or for one"), "pass its fields"));
+        }
         if self.declared.is_stateful {
             let message = format!(
                 "cannot call `@{name}`: a `stateful` functor needs the C++ symbol and record tables of Soufflé"

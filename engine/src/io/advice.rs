@@ -3,7 +3,7 @@
 use std::io::ErrorKind::{IsADirectory, NotFound};
 use std::path::Path;
 
-use draupnir_datalog::program::{Io, Origin, Relation};
+use draupnir_datalog::program::{Io, Origin, Place, Relation};
 use draupnir_datalog::{self as datalog, Sources};
 use draupnir_formats::scalar::{self, Invalid};
 use draupnir_formats::{BadLine, FieldKind, HEAD_BYTES, IoError, Layout, Problem, ReadError};
@@ -34,7 +34,7 @@ impl Input<'_> {
             ReadError::Io(error) => return self.unopened(error, sources),
             ReadError::Source(cause) => {
                 let message = format!("cannot load `{}`: {cause}", self.relation.name);
-                return Error::new(ErrorKind::BadData, message);
+                return Error::new(ErrorKind::BadData, message).with_source(Some(cause.into()));
             }
             ReadError::Line(BadLine { path, line, column, problem }) => {
                 let location = Location { file: path.display().to_string(), line, column: column as u64 };
@@ -53,6 +53,9 @@ impl Input<'_> {
         let hint = match (error.source.kind(), self.io.origin) {
             (IsADirectory, _) if !self.options.exact_files => {
                 Some(format!("the glob `{}/*` reads its files", error.path.display()))
+            }
+            (NotFound, Origin::Default | Origin::Program) if self.options.keeps_outputs => {
+                Some(format!("the inputs have no rows for `{}`, so they are sought in a file", self.relation.name))
             }
             (NotFound, Origin::Default) if self.io.format.is_none() && !self.options.exact_files => {
                 let (name, relation) = (&self.io.name, &self.relation.name);
@@ -105,6 +108,9 @@ impl Input<'_> {
                  as 1234 or 1.5"
             }
             Problem::TwoDelimiters(..) => "give `.input` the `delimiter`, or the file a header",
+            Problem::MissingName { .. } | Problem::RepeatedName { .. } if matches!(self.io.place, Place::Given(_)) => {
+                "rename the field or the column"
+            }
             Problem::MissingName { .. } | Problem::RepeatedName { .. } => {
                 "rename the field or the column, or pick the fields by number from 0, as in `.input r(columns=\"2:0\")`"
             }

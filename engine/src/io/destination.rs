@@ -1,14 +1,16 @@
 //! Where the bytes of one `.output` go, and what frames its rows there.
 
 use std::io::Write;
+use std::sync::Arc;
 
-use draupnir_datalog::program::{Format, Io, Origin};
+use draupnir_datalog::program::{self, Format, Io, Origin};
 use draupnir_formats::{ColumnWriter, Compression, JSON_SEPARATOR, Layout, OutputFile, StagedFile, StagedTable};
-use draupnir_storage::{Reservation, Workspace};
+use draupnir_storage::{Budget, Reservation, Spool, Workspace};
 use parking_lot::{Mutex, MutexGuard};
 
 use super::targets::output_path;
 use super::{Form, io_error};
+use crate::sandbox::Quota;
 use crate::{Error, Options};
 
 /// The lines that frame a block on standard output.
@@ -18,12 +20,16 @@ const RULE: &[u8] = b"===============\n";
 /// The row groups of Parquet that are being encoded take this fraction of the budget.
 const BUDGET_SHARE: usize = 8;
 
+/// The records of the pages of one spool take this fraction.
+const BOOKKEEPING_SHARE: usize = 512;
+
 /// It takes whole rows from any thread.
 pub(super) struct Destination<'a> {
     relation: &'a str,
     compression: Option<Compression>,
     columns: Option<(ColumnWriter, Mutex<Reservation>)>,
     ending: &'static [u8],
+    quota: Option<Arc<Quota>>,
     /// With how many bytes of the next rows are left out.
     place: Mutex<(Place<'a>, usize)>,
 }
@@ -32,6 +38,7 @@ enum Place<'a> {
     File(OutputFile),
     Table(StagedTable),
     Stdout(&'a mut (dyn Write + Send)),
+    Kept(Spool, Budget),
 }
 
 /// A complete output. A file has its relation's name. Dropping it leaves an older file as it was.
@@ -40,6 +47,7 @@ pub(crate) enum Staged {
     File(StagedFile, String),
     Table(Box<StagedTable>),
     Printed,
+    Kept(Spool),
 }
 
 impl<'a> Destination<'a> {
@@ -58,6 +66,11 @@ impl<'a> Destination<'a> {
                 StagedTable::create(&path, &io.name, layout.clone(), &options.temp_folder()).map(Place::Table)
             }
             Some(path) => OutputFile::create(&path).map(Place::File),
+            None if io.place == program::Place::Kept => {
+                let (budget, shelf) = (workspace.budget(), workspace.budget().shelf());
+                shelf.set_next_use(u32::MAX);
+                Ok(Place::Kept(Spool::new(&shelf, budget.limit() / BOOKKEEPING_SHARE), budget.clone()))
+            }
             None => Ok(Place::Stdout(stdout)),
         };
         let place = place.map_err(|error| io_error(error, relation))?;
@@ -66,7 +79,9 @@ impl<'a> Destination<'a> {
         } else if matches!(place, Place::Stdout(_)) && io.origin != Origin::Caller && container.is_none() {
             (preamble, ending) = ([OPENING, io.name.as_bytes(), b"\n", &preamble, RULE].concat(), RULE);
         }
-        let mut destination = Self { relation, compression, columns: None, ending, place: Mutex::new((place, 0)) };
+        let quota = options.quota.clone().filter(|_| matches!(place, Place::File(_) | Place::Table(_)));
+        let mut destination =
+            Self { relation, compression, columns: None, ending, quota, place: Mutex::new((place, 0)) };
         destination.put(&preamble)?;
         if let Some(container) = container {
             let (budget, threads) = (workspace.budget(), workspace.workers());
@@ -107,7 +122,14 @@ impl<'a> Destination<'a> {
         let compressed = if is_first { compress() } else { MutexGuard::unlocked(&mut guard, compress) };
         let compressed = compressed.map_err(|cause| Error::io(format_args!("compress `{}`", self.relation), &cause))?;
         let bytes = compressed.as_deref().unwrap_or(&bytes[left_out..]);
+        self.quota.iter().try_for_each(|quota| quota.spend(bytes.len()))?;
         match &mut guard.0 {
+            Place::Kept(..) if bytes.is_empty() => Ok(()),
+            Place::Kept(chunks, budget) => {
+                let mut chunk = budget.allocate(bytes.len())?;
+                chunk.copy_from_slice(bytes);
+                Ok(chunks.push(&mut chunk)?)
+            }
             Place::File(file) => file.write(bytes).map_err(|error| io_error(error, self.relation)),
             Place::Table(table) => table.write(bytes).map_err(|error| io_error(error, self.relation)),
             Place::Stdout(stdout) => stdout.write_all(bytes).map_err(stdout_error),
@@ -125,6 +147,7 @@ impl<'a> Destination<'a> {
         match self.place.into_inner().0 {
             Place::File(file) => Ok(Staged::File(file.finish(), self.relation.to_owned())),
             Place::Table(table) => Ok(Staged::Table(Box::new(table))),
+            Place::Kept(chunks, _) => Ok(Staged::Kept(chunks)),
             Place::Stdout(stdout) => stdout.flush().map(|()| Staged::Printed).map_err(stdout_error),
         }
     }
@@ -142,7 +165,7 @@ impl Staged {
             match output {
                 Staged::File(file, relation) => files.push((file, relation)),
                 Staged::Table(table) => tables.push(*table),
-                Staged::Printed => {}
+                Staged::Printed | Staged::Kept(_) => {}
             }
         }
         StagedTable::publish(&tables).map_err(|(error, name)| io_error(error, name))?;

@@ -21,6 +21,7 @@ use super::targets::output_path;
 use super::{Doubts, Layouts, advice, forms, input_files};
 use crate::dictionary::Dictionary;
 use crate::expr::Warnings;
+use crate::schedule::Caller;
 use crate::{Error, Options};
 
 /// What a task holds, half of it text: at most a second-level cache, and at least enough to make a read worth its call.
@@ -46,18 +47,28 @@ pub(crate) struct Loading<'a> {
     pub sources: &'a Sources,
     pub warnings: &'a Warnings,
     pub doubts: Doubts,
+    pub caller: &'a Caller,
 }
 
 impl Loading<'_> {
     /// Runs at most `workers` tasks in the caller's pool, each with one sink, which it finishes.
     pub fn load(&self, io: &Io) -> Result<(), Error> {
-        self.load_files(io)?;
+        match &io.place {
+            Place::File(name) => self.load_files(io, name),
+            &Place::Given(feed) => self.load_given(io, feed),
+            Place::Standard | Place::Kept => self.load_file(io, None),
+        }?;
         self.doubts.take().for_each(|message| self.warnings.add(Some(io.span), message));
         Ok(())
     }
 
-    fn load_files(&self, io: &Io) -> Result<(), Error> {
-        let Place::File(name) = &io.place else { return self.load_file(io, None) };
+    pub(super) fn layout(&self, io: &Io, format: Format) -> Layout {
+        let mut layout = self.layouts.of(io, format, self.relation);
+        layout.unread = (0..layout.fields.len()).filter(|column| !self.wanted.contains(column)).collect();
+        layout
+    }
+
+    fn load_files(&self, io: &Io, name: &str) -> Result<(), Error> {
         let mut found = input_files(io, name, self.options).map_err(|error| self.unread(error.into(), io, None))?;
         let outputs = self.relation.outputs.iter().filter_map(|io| output_path(io, self.options)?.canonicalize().ok());
         found.passed_over.retain(|path| !outputs.clone().any(|own| path.canonicalize().is_ok_and(|it| it == own)));
@@ -78,8 +89,7 @@ impl Loading<'_> {
     /// Loads a file, or standard input, on all workers.
     fn load_file(&self, io: &Io, path: Option<&Path>) -> Result<(), Error> {
         let (format, hints) = forms::of_input(io, path, self.options);
-        let mut layout = self.layouts.of(io, format, self.relation);
-        layout.unread = (0..layout.fields.len()).filter(|column| !self.wanted.contains(column)).collect();
+        let mut layout = self.layout(io, format);
         match (format, path) {
             (Format::Parquet, _) => self.load_columns(io, path, Container::Parquet, layout),
             (Format::Arrow, _) => self.load_columns(io, path, Container::Arrow, layout),
@@ -89,6 +99,7 @@ impl Loading<'_> {
                     (Loader::new(self, &layout, NUMERIC_ROWS)?, self.budget.limit() / BUDGET_SHARE);
                 let outcome = read_table(path, (&io.name, hints.custom), &layout, longest, &mut loader)?;
                 loader.finish()?;
+                self.budget.check_interrupt()?;
                 let doubt = outcome.map_err(|error| self.unread(error, io, None))?;
                 doubt.inspect(|doubt| self.doubts.add(doubt, format!("{}: {doubt}", path.display())));
                 Ok(())
@@ -182,7 +193,7 @@ impl Loading<'_> {
     }
 
     /// Runs a task as many times at once as is of use.
-    fn share(&self, most: usize, task: impl Fn() -> cursors::Result<()> + Sync) -> cursors::Result<()> {
+    pub(super) fn share(&self, most: usize, task: impl Fn() -> cursors::Result<()> + Sync) -> cursors::Result<()> {
         match self.workers.min(most) {
             0 | 1 => task(),
             tasks => (0..tasks).into_par_iter().with_max_len(1).try_for_each(|_| task()),
@@ -193,14 +204,14 @@ impl Loading<'_> {
         (self.budget.limit() / BUDGET_SHARE / self.workers).clamp(TASK_BYTES.0, TASK_BYTES.1) / 2
     }
 
-    fn batch_rows(&self, layout: &Layout) -> usize {
+    pub(super) fn batch_rows(&self, layout: &Layout) -> usize {
         let id_bytes = Loader::id_bytes(self.wanted, layout);
         let row_bytes = layout.fields.len() * size_of::<Word>() + id_bytes;
         (self.chunk_bytes() / row_bytes.max(1)).clamp(1, if id_bytes == 0 { NUMERIC_ROWS } else { usize::MAX })
     }
 
     /// `layout` is the one that the file was found to have.
-    fn unread(&self, error: ReadError, io: &Io, layout: Option<&Layout>) -> Error {
+    pub(super) fn unread(&self, error: ReadError, io: &Io, layout: Option<&Layout>) -> Error {
         advice::Input { io, relation: self.relation, layout, options: self.options }.error(error, self.sources)
     }
 }

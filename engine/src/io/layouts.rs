@@ -36,6 +36,11 @@ impl Layouts {
         Ok(())
     }
 
+    /// For the rows that the host reads. Its symbols may be any bytes.
+    pub fn of_host(&self, io: &Io, relation: &Relation) -> Layout {
+        Layout { habits: Habits::default(), ..self.of(io, Format::Arrow, relation) }
+    }
+
     /// For an input, what the directive leaves open is only a first guess.
     pub(super) fn of(&self, io: &Io, format: Format, relation: &Relation) -> Layout {
         let is_table = matches!(format, Format::Csv | Format::Tsv);

@@ -4,7 +4,7 @@
 
 use draupnir_cursors::{self as cursors, Columns, Sink, Word};
 use draupnir_formats::{Batch, Consumer, FieldKind, Layout};
-use draupnir_storage::{Reservation, Symbols};
+use draupnir_storage::{Budget, Reservation, Symbols};
 
 use super::Loading;
 use super::records::Builder;
@@ -15,6 +15,7 @@ pub(super) struct Loader<'a> {
     wanted: Vec<(usize, FieldKind, Vec<Word>)>,
     interner: Interner<'a>,
     builder: Builder<'a>,
+    budget: &'a Budget,
     own_bytes: usize,
     reservation: Reservation,
     sink: Box<dyn Sink + 'a>,
@@ -28,6 +29,7 @@ impl<'a> Loader<'a> {
             wanted: loading.wanted.iter().map(|&column| (column, layout.fields[column], Vec::new())).collect(),
             interner: Interner { symbols: loading.dictionary, runs: Vec::new(), distinct_ids: Vec::new() },
             builder: Builder::new(loading.dictionary, &layout.shapes, loading.budget)?,
+            budget: loading.budget,
             own_bytes,
             reservation: loading.budget.reserve(own_bytes)?,
             sink: (loading.sink)()?,
@@ -51,6 +53,11 @@ impl<'a> Loader<'a> {
 impl Consumer for Loader<'_> {
     fn reserve(&mut self, bytes: usize) -> cursors::Result<()> {
         self.reservation.resize(self.own_bytes + bytes)
+    }
+
+    fn stop_test(&self) -> Box<dyn Fn() -> bool + Send> {
+        let budget = self.budget.clone();
+        Box::new(move || budget.check_interrupt().is_err())
     }
 
     fn consume(&mut self, batch: &Batch<'_>) -> cursors::Result<()> {

@@ -5,6 +5,7 @@ mod destination;
 mod doubts;
 mod facts;
 mod forms;
+mod given;
 mod input;
 mod layouts;
 mod loader;
@@ -31,14 +32,16 @@ pub(crate) use input::Loading;
 pub(crate) use layouts::Layouts;
 pub(crate) use output::{Output, Writer};
 pub(crate) use passes::{Passes, Push};
+pub(crate) use records::Builder;
 pub(crate) use redirect::{Redirections, redirect};
+pub(crate) use resolver::Resolver;
 pub(crate) use search::input_files;
 pub(crate) use targets::check_outputs;
 
 use crate::Error;
 
 /// Whether the file of a directive is one of SQLite's own names, and no path.
-fn is_uri(io: &Io, name: &str) -> bool {
+pub(crate) fn is_uri(io: &Io, name: &str) -> bool {
     io.format == Some(Format::Sqlite) && (name.starts_with("file:") || name.starts_with(":memory:"))
 }
 

@@ -8,7 +8,7 @@ use std::sync::OnceLock;
 
 use draupnir_cursors::{self as cursors, Word};
 use draupnir_datalog::Span;
-use draupnir_datalog::program::{Io, Origin, Relation};
+use draupnir_datalog::program::{Io, Origin, Place, Relation};
 use draupnir_formats::{Layout, Loss};
 use draupnir_storage::{Budget, Reservation, Workspace};
 use parking_lot::{Condvar, Mutex};
@@ -51,7 +51,8 @@ impl<'a> Output<'a> {
     ) -> Result<Self, Error> {
         let form = Form::of_output(io, options);
         form.container.map(|_| layouts.admit_columns(workspace.budget())).transpose()?;
-        let mut layout = layouts.of(io, form.format, relation);
+        let mut layout =
+            if io.place == Place::Kept { layouts.of_host(io, relation) } else { layouts.of(io, form.format, relation) };
         layout.headers |= options.output_folder().is_none() && io.origin != Origin::Caller;
         layout.habits.guards_formulas = options.guard_formulas;
         let destination = Destination::create(io, &relation.name, (form, &layout), (options, workspace), stdout)?;

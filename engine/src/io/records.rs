@@ -15,7 +15,7 @@ use crate::dictionary::{Dictionary, Workbench};
 const GROUP_FIELDS: usize = 2048;
 
 /// Interns records level by level, the innermost first, so that the dictionary is asked for many at once.
-pub(super) struct Builder<'a> {
+pub(crate) struct Builder<'a> {
     dictionary: &'a Dictionary,
     shapes: &'a [Shape],
     reservation: Reservation,

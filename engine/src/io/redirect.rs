@@ -1,4 +1,4 @@
-//! Puts the files that a caller names in the place of a program's directives.
+//! Puts the files and the rows of a caller in the place of a program's directives.
 
 use std::borrow::Cow;
 use std::collections::HashSet;
@@ -8,7 +8,7 @@ use draupnir_datalog::closest;
 use draupnir_datalog::program::{Format, Io, Origin, Place, Program, Relation, RelationId};
 
 use super::forms::named_form;
-use crate::{Diagnostic, Error, ErrorKind, Options, Severity};
+use crate::{Error, ErrorKind, Options};
 
 /// Names of relations, each with a path or `-`.
 #[derive(Clone, Debug, Default)]
@@ -17,8 +17,12 @@ pub(crate) struct Redirections {
     pub outputs: Vec<(String, PathBuf)>,
 }
 
-/// The program as it runs under the options.
-pub(crate) fn redirect<'p>(original: &'p Program, options: &Options) -> Result<Cow<'p, Program>, Error> {
+/// The program as it runs under the options. `fed` has the relation of each of the caller's feeds.
+pub(crate) fn redirect<'p>(
+    original: &'p Program,
+    options: &Options,
+    fed: &[String],
+) -> Result<Cow<'p, Program>, Error> {
     let (mut program, mut replaced) = (Cow::Borrowed(original), HashSet::new());
     let Redirections { inputs, outputs } = &options.redirections;
     for ((name, path), is_input) in inputs.iter().map(|it| (it, true)).chain(outputs.iter().map(|it| (it, false))) {
@@ -34,6 +38,24 @@ pub(crate) fn redirect<'p>(original: &'p Program, options: &Options) -> Result<C
         }
         directives.push(directive(declared, written.first(), path)?);
     }
+    let of_caller = |place, relation: &Relation, written: Option<&Io>| {
+        Io::new(place, Origin::Caller, relation.name.clone(), written.map_or(relation.span, |io| io.span))
+    };
+    for (feed, name) in fed.iter().enumerate() {
+        let id = find(original, name, true)?;
+        let (declared, directives) = (&original.relations[id], &mut program.to_mut().relations[id].inputs);
+        if replaced.insert((id, true)) {
+            directives.clear();
+        }
+        directives.push(of_caller(Place::Given(feed), declared, declared.inputs.first()));
+    }
+    for (id, declared) in original.relations.iter().enumerate() {
+        if options.keeps_outputs && !declared.outputs.is_empty() {
+            let directives = &mut program.to_mut().relations[id].outputs;
+            directives.retain(|io| io.origin == Origin::Caller);
+            directives.push(of_caller(Place::Kept, declared, declared.outputs.first()));
+        }
+    }
     let readers = program.relations.iter().flat_map(|it| &it.inputs).filter(|io| io.place == Place::Standard);
     if readers.clone().count() > 1 && readers.clone().any(|io| io.origin == Origin::Caller) {
         return Err(Error::new(ErrorKind::BadOption, "only one input can be read from standard input"));
@@ -46,10 +68,7 @@ fn find(program: &Program, name: &str, is_input: bool) -> Result<RelationId, Err
         let meant = closest(name, program.relations.iter().map(|relation| relation.name.as_str()));
         let message = format!("the program has no relation `{name}` to {}", if is_input { "read" } else { "write" });
         let hint = meant.map(|meant| format!("did you mean `{meant}`?"));
-        return Err(Error::from_diagnostics(
-            ErrorKind::BadOption,
-            [Diagnostic::new(Severity::Error, message, None, hint)],
-        ));
+        return Err(Error::with_hint(ErrorKind::BadOption, message, hint));
     };
     let fault = match &program.relations[id].traits {
         traits if traits.is_inline => "is `inline`, so it has no tuples to read or write",

@@ -6,11 +6,10 @@ use draupnir_storage::{Budget, Reservation, Strings};
 
 use super::output::text_bytes;
 use super::records::Flattener;
-use crate::Error;
 use crate::dictionary::Dictionary;
 
 /// It holds the text of a few rows, and reserves that when it gets its first.
-pub(super) struct Resolver<'a> {
+pub(crate) struct Resolver<'a> {
     symbols: &'a Dictionary,
     layout: &'a Layout,
     budget: &'a Budget,
@@ -21,7 +20,7 @@ pub(super) struct Resolver<'a> {
 
 /// The texts of one row, in the order of the resolver's columns.
 #[derive(Clone, Copy)]
-pub(super) struct Texts<'a>(&'a [Strings], usize);
+pub(crate) struct Texts<'a>(&'a [Strings], usize);
 
 impl<'a> Texts<'a> {
     #[inline]
@@ -37,12 +36,12 @@ impl<'a> Resolver<'a> {
 
     /// Calls `take` with the number and the texts of each row.
     #[inline]
-    pub fn for_each(
+    pub fn for_each<E: From<draupnir_cursors::Error>>(
         &mut self,
         columns: &[&[Word]],
         rows: usize,
-        mut take: impl FnMut(usize, Texts) -> Result<(), Error>,
-    ) -> Result<(), Error> {
+        mut take: impl FnMut(usize, Texts) -> Result<(), E>,
+    ) -> Result<(), E> {
         let (mut first, mut stride, bytes) = (0, BATCH, text_bytes(self.budget));
         // The vectors may be half empty, and the next symbol comes whatever its length.
         let ahead = if self.columns.is_empty() { 0 } else { 2 * bytes + self.symbols.longest_seen() };

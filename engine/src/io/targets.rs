@@ -15,7 +15,7 @@ pub(super) fn output_path(io: &Io, options: &Options) -> Option<PathBuf> {
     match &io.place {
         Place::File(name) if io.origin == Origin::Caller => Some(name.into()),
         Place::File(name) => options.output_folder().map(|folder| path_in(folder, io, name)),
-        Place::Standard => None,
+        Place::Standard | Place::Given(_) | Place::Kept => None,
     }
 }
 

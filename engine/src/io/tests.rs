@@ -60,6 +60,7 @@ fn load(
         sources,
         warnings: &warnings,
         doubts: Doubts::default(),
+        caller: &crate::schedule::Caller::absent(),
     }
     .load(&file("in"))?;
     assert_eq!(warnings.take(), []);

@@ -52,6 +52,7 @@ impl Scheduler<'_> {
             sources: self.sources,
             warnings: &self.environment.warnings,
             doubts: io::Doubts::default(),
+            caller: self.caller,
         };
         relation.inputs.iter().try_for_each(|input| loading.load(input))
     }

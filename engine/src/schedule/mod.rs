@@ -5,7 +5,8 @@
 //! | [`choice`] | which backing a data operator gets |
 //! | [`flows`] | the data operators that exist, and keeping the indexes of a growing flow in step |
 //! | [`statistics`] | the real sizes that the planner asks for |
-//! | [`load`], [`output`] | the two ends of a run |
+//! | [`threads`], [`watch`] | the threads of a run, and what the calling one does meanwhile |
+//! | [`load`], [`output`], [`keep`] | the two ends of a run |
 //! | [`renumber`] | dense numbers for sparse names |
 //! | [`fixpoint`], [`slices`], [`trickle`] | the rounds of a stratum |
 //! | [`together`] | the small tasks of a round, side by side |
@@ -20,6 +21,7 @@ pub(crate) mod choice;
 mod fixpoint;
 mod flows;
 mod growth;
+mod keep;
 mod load;
 mod notes;
 mod output;
@@ -30,34 +32,38 @@ mod reviews;
 mod slices;
 mod stages;
 mod statistics;
+mod threads;
 mod together;
 mod trickle;
 mod tuning;
+mod watch;
 
 use std::io::Write;
 use std::sync::Arc;
 
 use draupnir_datalog::program::Program;
 use draupnir_datalog::{Sources, Span};
+use draupnir_formats::Feed;
 use draupnir_planner::{FlowId, Graph, Query, Task};
 use draupnir_storage::{Budget, BudgetOptions, Symbols, TempDisk, Workspace};
 
 pub(crate) use self::fixpoint::SLICED_RUNS;
 use self::flows::Flows;
+use self::keep::Keeping;
 use self::renumber::Originals;
+pub(crate) use self::threads::{Caller, in_pool};
 #[cfg(feature = "testing")]
 pub use self::tuning::Forced;
 pub use self::tuning::Tuning;
+pub(crate) use self::watch::Watch;
 use crate::compute::{BatchPool, Environment};
 use crate::dictionary::Dictionary;
 use crate::expr::Warnings;
-use crate::foreign::Functors;
+use crate::foreign::{Closures, Functors};
 use crate::io::{Layouts, Staged};
+use crate::kept::Kept;
 use crate::profile::{Job, Recorder};
 use crate::{Error, ErrorKind, Options, Report};
-
-/// A pipeline nests one call for each join of a body, of which there may be a thousand. Untouched stack costs nothing.
-const STACK_BYTES: usize = 32 << 20;
 
 /// The memory that is outside the budget's own count: code, stacks, the program, and the slack of `malloc`.
 const UNCOUNTED_BYTES: usize = 11 << 20;
@@ -70,6 +76,13 @@ const THREAD_BYTES: usize = 512 << 10;
 const PROGRAM_BYTES: (usize, usize) = (20, 6 << 10);
 const UNCOUNTED_PROGRAM_BYTES: usize = 1 << 20;
 
+/// What the program that embeds the engine lends to a run.
+pub(crate) struct Host<'a, 'f> {
+    pub feeds: &'a mut [Box<dyn Feed + 'f>],
+    pub closures: &'a Closures,
+    pub stdout: &'a mut (dyn Write + Send),
+}
+
 /// The state of one run.
 struct Scheduler<'a> {
     program: &'a Program,
@@ -78,7 +91,9 @@ struct Scheduler<'a> {
     graph: &'a Graph,
     environment: &'a Environment,
     workspace: &'a Workspace,
+    caller: &'a Caller,
     flows: Flows<'a>,
+    keeping: Keeping,
     layouts: Layouts,
     originals: Originals,
     /// The rule that ran last.
@@ -90,10 +105,17 @@ struct Scheduler<'a> {
 /// The bytes that data may take, out of the memory that a run was given.
 pub(crate) fn data_limit(options: &Options) -> usize {
     let memory = options.memory_limit();
-    memory - UNCOUNTED_BYTES - memory / 32
+    options.budget.as_ref().map_or(memory - UNCOUNTED_BYTES - memory / 32, |shared| shared.data_limit(memory))
 }
 
-/// The same, less what a large program takes itself. That may be two thirds at most.
+/// A budget of its own for the data, with the scratch files that some options ask for.
+pub(crate) fn open_budget(options: &Options, limit: usize) -> Budget {
+    let folder = TempDisk::new(options.temp_folder()).limited(options.max_disk.unwrap_or(u64::MAX));
+    let disk = options.tuning.disk.clone().unwrap_or(Arc::new(folder));
+    Budget::new(BudgetOptions { limit, disk, spill_everything: options.tuning.spill_everything })
+}
+
+/// The limit of the data, less what a large program takes itself. That may be two thirds at most.
 fn limit_beside(program: &Program, sources: &Sources, options: &Options) -> Result<usize, Error> {
     let own = PROGRAM_BYTES.0 * sources.bytes(program.text).len() + PROGRAM_BYTES.1 * program.rules.len();
     let (own, limit) = (own.saturating_sub(UNCOUNTED_PROGRAM_BYTES), data_limit(options));
@@ -111,26 +133,26 @@ pub(crate) fn run(
     sources: &Sources,
     options: &Options,
     recorder: &Recorder,
-    stdout: &mut (dyn Write + Send),
-) -> Result<Report, Error> {
-    let Tuning { spill_everything, miniature, .. } = options.tuning;
-    let folder = TempDisk::new(options.temp_folder()).limited(options.max_disk.unwrap_or(u64::MAX));
-    let disk = options.tuning.disk.clone().unwrap_or(Arc::new(folder));
-    let budget = Budget::new(BudgetOptions { limit: limit_beside(program, sources, options)?, disk, spill_everything });
-    options.interrupt.iter().for_each(|interrupt| budget.stop_on(interrupt.0.clone()));
-    let workspace =
-        &(if miniature { Workspace::miniature } else { Workspace::new })(budget.clone(), options.thread_count());
+    Host { feeds, closures, stdout }: Host,
+) -> Result<(Report, Vec<Kept>), Error> {
+    let limit = limit_beside(program, sources, options)?;
+    let budget = &options.budget.as_ref().map_or_else(|| open_budget(options, limit), |shared| shared.share(limit));
+    let mut watch = Watch::start(options, recorder, budget);
+    let _part = options.budget.as_ref().map(|shared| shared.admit(options.memory_limit(), &mut watch)).transpose()?;
+    // In a budget of its own, the program's text was taken off the limit.
+    let _text = budget.reserve(if options.budget.is_some() { data_limit(options) - limit } else { 0 })?;
+    let workspace = if options.tuning.miniature { Workspace::miniature } else { Workspace::new };
+    let workspace = &workspace(budget.clone(), options.thread_count());
     let _threads = budget.reserve(workspace.workers() * THREAD_BYTES)?;
-    let pool = rayon::ThreadPoolBuilder::new().num_threads(workspace.workers()).stack_size(STACK_BYTES).build();
-    let pool = pool.map_err(|cause| Error::new(ErrorKind::Io, format!("cannot start threads: {cause}")))?;
-    pool.install(|| {
+    let outcome = in_pool(workspace, feeds, Some(&mut watch), |caller| {
+        let budget = budget.clone();
         let graph = &draupnir_planner::lower(program);
         let (memory, workers) = (options.memory_limit(), workspace.workers());
         let _record = budget.reserve(recorder.note(|record| record.start(program, graph, &budget, memory, workers)))?;
         let symbols = Dictionary::new(Symbols::new(&budget), passes::orders_records(graph));
         recorder.note(|record| record.symbols = Some(symbols.gauge()));
         let batches = BatchPool::new(&budget)?;
-        let (word_size, functors) = (program.word_size, Functors::new(program, options));
+        let (word_size, functors) = (program.word_size, Functors::new(program, options, closures));
         let (warnings, recorder) = (Warnings::default(), recorder.clone());
         let environment = &Environment { budget, symbols, word_size, functors, warnings, batches, recorder };
         let flows = Flows::new(graph, workspace, environment, &options.tuning);
@@ -141,21 +163,27 @@ pub(crate) fn run(
             graph,
             environment,
             workspace,
+            caller,
             flows,
+            keeping: Keeping::default(),
             layouts: Layouts::new(program, options),
             originals: Originals::new(),
             running: None,
             counter: 0,
         }
         .run(stdout)
-        .map_err(|error| {
-            environment.functors.failure().map_or(error, |it| Error::in_program(ErrorKind::Evaluation, &it, sources))
-        })
-    })
+        .map_err(|error| environment.functors.failure(sources).unwrap_or(error))
+    });
+    let (report, kept) = outcome.map_err(|error| watch.explain(error))?;
+    budget.ignore_stops();
+    if !kept.is_empty() && options.budget.is_none() {
+        budget.release_idle()?;
+    }
+    Ok((report, kept))
 }
 
 impl Scheduler<'_> {
-    fn run(mut self, stdout: &mut (dyn Write + Send)) -> Result<Report, Error> {
+    fn run(mut self, stdout: &mut (dyn Write + Send)) -> Result<(Report, Vec<Kept>), Error> {
         self.load()?;
         self.graph.tables.iter().for_each(|&table| self.flows.open(table));
         let (mut sizes, mut staged) = (Vec::new(), Vec::new());
@@ -179,11 +207,15 @@ impl Scheduler<'_> {
                 written.map_err(|error| self.blame_transfer("writing", relation, error))?;
             }
             self.recorder().switch(Job::Other);
-            touched.into_iter().try_for_each(|flow| self.flows.put_aside(flow, index + 1))?;
+            for flow in touched {
+                self.take_kept(flow, index + 1)?;
+                self.flows.put_aside(flow, index + 1)?;
+            }
             self.environment.batches.clear();
         }
+        let kept = self.finish_keeping()?;
         self.workspace.budget().check_interrupt()?;
         Staged::publish(staged)?;
-        Ok(Report::new(sizes, &self.environment.warnings, self.sources))
+        Ok((Report::new(sizes, &self.environment.warnings, self.sources), kept))
     }
 }

@@ -3,7 +3,7 @@
 use std::io::Write;
 
 use draupnir_cursors::{self as cursors, Access, Backing, Batch, Cursor, Morsel, Version};
-use draupnir_datalog::program::{Format, Io, RelationId};
+use draupnir_datalog::program::{Format, Io, Place, RelationId};
 use draupnir_planner::{Promise, Read};
 use draupnir_storage::{Page, Pin, TextSort};
 
@@ -55,8 +55,10 @@ impl Scheduler<'_> {
         let by_value = self.options.sorted || relation.outputs.iter().any(is_json);
         let by_words = by_value && !has_symbols && !relation.outputs.is_empty();
         let (declared, is_renumbered) = ((0..relation.columns.len()).collect(), originals.iter().any(Option::is_some));
+        let is_kept = relation.outputs.iter().any(|io| io.place == Place::Kept);
         let read = match by_words && !is_renumbered {
             true => Read::sorted(id, declared),
+            false if is_kept => Read::sorted(id, self.graph.flows[id].order.clone()),
             false => Read::whole(id, self.graph.flows[id].order.clone()),
         };
         let at = self.flows.ensure(&read)?;
@@ -80,18 +82,29 @@ impl Scheduler<'_> {
             let backing = restored.insert(self.flows.sorted_copy(stored, &patch)?).backing.as_ref();
             rows = Rows { backing, places: (0..order.len()).collect(), originals: Vec::new() };
         }
+        let mut written = None;
         for io in &relation.outputs {
-            let output = Output::create(io, relation, &self.layouts, (self.options, self.workspace), stdout)?;
-            let mut late = output.symbol_columns();
-            late.retain(|column| scattered && Some(column) != in_order);
+            let mut late: Vec<usize> = (0..order.len()).collect();
+            late.retain(|column| relation.columns[*column].kind.is_interned() && scattered && Some(column) != in_order);
             let (symbols, sorted) = (&self.environment.symbols, by_value && has_symbols);
-            if sorted || !late.is_empty() {
+            let needs_passes = sorted || !late.is_empty();
+            if io.place == Place::Kept && !needs_passes {
+                continue;
+            }
+            let output = Output::create(io, relation, &self.layouts, (self.options, self.workspace), stdout)?;
+            if needs_passes {
                 let passes = Passes { output: &output, symbols, workspace: self.workspace, late, sorted };
                 self.write_in_passes(&rows, &passes)?;
             } else {
                 self.write_rows(&rows, &output, by_words)?;
             }
-            staged.push(output.finish(&self.environment.warnings)?);
+            match output.finish(&self.environment.warnings)? {
+                Staged::Kept(chunks) => written = Some(chunks),
+                other => staged.push(other),
+            }
+        }
+        if is_kept {
+            self.keep(id, read, restored.take(), written);
         }
         Ok(())
     }

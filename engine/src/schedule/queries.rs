@@ -10,7 +10,7 @@ use parking_lot::Mutex;
 use super::Scheduler;
 use super::stages::{Compiled, Diversion, PROBE_COST};
 use super::statistics::Statistics;
-use crate::expr::{Evaluator, Term, show};
+use crate::expr::{Evaluator, Failure, Term, show};
 use crate::profile::{Job, RuleKey};
 use crate::{Error, ErrorKind};
 
@@ -284,8 +284,8 @@ impl Scheduler<'_> {
         )?;
         let columns: Vec<Vec<Word>> = values.iter().map(|&value| vec![value]).collect();
         let failure = Evaluator::new(symbols, &self.environment.warnings).failure(&term, &columns, 0)?;
-        let (span, message) =
-            failure.map_or((rule, "an operation failed".into()), |failure| (failure.span, failure.message));
+        let Failure { span, message, source } =
+            failure.unwrap_or(Failure { span: rule, message: "an operation failed".into(), source: None });
         let mut bindings = Vec::new();
         for (variable, &value) in suspect.variables.iter().map(|&at| &suspect.query.variables[at]).zip(values) {
             if !variable.name.starts_with('$') {
@@ -300,7 +300,7 @@ impl Scheduler<'_> {
         let diagnostic = Diagnostic::error(span, message).with_label(rule, label);
         let diagnostic =
             diagnostic.with_hint("a literal that excludes these values protects the operation, wherever it is written");
-        Ok(Error::in_program(ErrorKind::Evaluation, &diagnostic, self.sources))
+        Ok(Error::in_program(ErrorKind::Evaluation, &diagnostic, self.sources).with_source(source))
     }
 }
 

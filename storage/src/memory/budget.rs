@@ -135,6 +135,11 @@ impl Budget {
         self.shared.scratch.bytes_read()
     }
 
+    /// Gives the system back the memory that was freed and kept for reuse, unless that is little.
+    pub fn release_idle(&self) -> Result<()> {
+        self.shared.ledger.purge_all()
+    }
+
     /// Whether pages go to disk as soon as they are sealed.
     pub fn spills_everything(&self) -> bool {
         self.shared.spill_everything

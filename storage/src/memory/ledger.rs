@@ -129,6 +129,14 @@ impl Ledger {
         heap.free(range);
     }
 
+    pub fn purge_all(&self) -> Result<()> {
+        let mut heap = self.heap.lock();
+        while self.warm.load(Relaxed) > MOST_SLACK {
+            self.purge_for(&mut heap, self.limit)?;
+        }
+        Ok(())
+    }
+
     #[inline]
     fn commit(&self, bytes: usize) -> bool {
         let add = |committed: usize| committed.checked_add(bytes).filter(|&sum| sum <= self.limit);

@@ -25,4 +25,4 @@ pub(crate) use extents::Extents;
 pub use page::{Page, Pin};
 pub use reservation::Reservation;
 pub use shelf::{Release, Shelf};
-pub(crate) use spool::Spool;
+pub use spool::Spool;

@@ -14,7 +14,8 @@ use crate::scratch::Stored;
 /// The list of written chunks grows by this many at a time, since doubling would waste what it is meant to save.
 const GROWTH: usize = 64;
 
-pub(crate) struct Spool {
+/// Chunks of bytes that are appended once and then read.
+pub struct Spool {
     shelf: Shelf,
     most_pages: usize,
     pages: Vec<Page>,
@@ -35,6 +36,8 @@ impl Spool {
         }
     }
 
+    /// The number of chunks.
+    #[expect(clippy::len_without_is_empty, reason = "nothing asks that")]
     pub fn len(&self) -> usize {
         self.pages.len() + self.written.len()
     }
@@ -65,6 +68,7 @@ impl Spool {
         }
     }
 
+    /// A chunk that exists.
     pub fn read(&self, number: usize) -> Result<Pin> {
         if let Some(page) = self.pages.get(number) {
             return page.pin();

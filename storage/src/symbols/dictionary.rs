@@ -73,6 +73,12 @@ impl Symbols {
         (self.context.budget.limit() / LONGEST_STRING_SHARE).min(LONGEST_STRING)
     }
 
+    /// Fails if its run is to stop.
+    #[inline]
+    pub fn check_interrupt(&self) -> Result<()> {
+        self.context.budget.check_interrupt()
+    }
+
     /// The length of the longest string so far, for those who must reserve room for one.
     pub fn longest_seen(&self) -> usize {
         self.longest_seen.load(Relaxed)

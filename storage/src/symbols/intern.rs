@@ -41,6 +41,14 @@ impl Symbols {
         )
     }
 
+    /// The id of a string, if it has one.
+    pub fn find(&self, string: &[u8]) -> Result<Option<Word>> {
+        let hash = xxh3_64(string);
+        let Some(guarded) = self.shard(shard_of(hash)) else { return Ok(None) };
+        let index = guarded.lock.read().find(&self.context, (tag_of(hash), string))?;
+        Ok(index.map(|index| join_id(index.into(), shard_of(hash))))
+    }
+
     /// Makes [`intern`](Self::intern) defer on all threads while `work` runs.
     pub fn deferring<T>(&self, work: impl FnOnce() -> T) -> T {
         self.defers.store(true, Relaxed);

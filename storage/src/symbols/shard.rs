@@ -43,18 +43,22 @@ impl Shard {
         self.store.total_bytes() + Table::bytes_for(self.store.len())
     }
 
-    /// Finds or adds a string, and gives its index.
+    /// The index of a string, if it has one.
     #[inline]
-    pub fn intern(&mut self, context: &Context, (tag, string): Tagged) -> Result<u32> {
+    pub fn find(&self, context: &Context, (tag, string): Tagged) -> Result<Option<u32>> {
         let test = |location| self.store.index_if_equal(context, location, string);
         for location in self.table.matches(tag) {
             if let Some(index) = test(location)? {
-                return Ok(index);
+                return Ok(Some(index));
             }
         }
-        if !self.index.is_empty()
-            && let Some(index) = self.index.find(context, tag, test)?
-        {
+        if self.index.is_empty() { Ok(None) } else { self.index.find(context, tag, test) }
+    }
+
+    /// Finds or adds a string, and gives its index.
+    #[inline]
+    pub fn intern(&mut self, context: &Context, (tag, string): Tagged) -> Result<u32> {
+        if let Some(index) = self.find(context, (tag, string))? {
             return Ok(index);
         }
         self.table.make_room(&context.budget)?;

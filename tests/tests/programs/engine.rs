@@ -5,7 +5,7 @@ use std::fs;
 use std::sync::Arc;
 
 use draupnir::testing::{Forced, Tuning, tune};
-use draupnir::{ErrorKind, Monitor, Options, Program, WordSize};
+use draupnir::{ErrorKind, Inputs, Monitor, Options, Program, WordSize};
 use draupnir_tests::outcome::{Files, OPEN, Outcome, Results};
 use draupnir_tests::plain::Plain;
 use draupnir_tests::reference::declarations;
@@ -15,7 +15,7 @@ use draupnir_tests::value::Tuples;
 use tempfile::TempDir;
 
 use crate::components::{PREFIX, wrapped};
-use crate::profile;
+use crate::{kept, profile};
 
 /// Room to spare, and the same on every machine.
 const MEMORY: usize = 256 << 20;
@@ -46,13 +46,24 @@ pub struct Settings {
     pub sorted: bool,
     /// Only for generated programs.
     pub in_components: bool,
+    /// Whether the outputs are read through the library, and not from files.
+    pub kept: bool,
 }
 
 impl Settings {
     /// What users get.
     pub fn plain(threads: usize) -> Self {
-        let (spill_everything, miniature, planner_seed, sorted, in_components) = Default::default();
-        Self { threads, backing: Backings::Chosen, spill_everything, miniature, planner_seed, sorted, in_components }
+        let (spill_everything, miniature, planner_seed, sorted, in_components, kept) = Default::default();
+        Self {
+            threads,
+            backing: Backings::Chosen,
+            spill_everything,
+            miniature,
+            planner_seed,
+            sorted,
+            in_components,
+            kept,
+        }
     }
 
     fn options(self) -> Options {
@@ -112,9 +123,16 @@ impl<'a> Stage<'a> {
         let options = settings.options().fact_dir(self.facts.path()).output_dir(outputs.path());
         // A miniature run takes the most paths through the scheduler, so it is the one that is profiled.
         let monitor = settings.miniature.then(Monitor::profiling);
-        let outcome = parse(self.program, settings)?.run(&monitor.iter().cloned().fold(options, Options::monitor));
+        let (program, options) =
+            (parse(self.program, settings)?, monitor.iter().cloned().fold(options, Options::monitor));
+        let outcome = match settings.kept {
+            true => {
+                program.eval(Inputs::new(), &options).map(|kept| (kept.report().clone(), kept.relations().to_vec()))
+            }
+            false => program.run(&options).map(|report| (report, Vec::new())),
+        };
         monitor.iter().for_each(profile::check);
-        let report = match outcome {
+        let (report, kept) = match outcome {
             Err(error) if error.kind() == ErrorKind::Evaluation => {
                 return match fs::read_dir(outputs.path())?.next() {
                     Some(entry) => Err(format!("a failed run left {:?}: {error}", entry?.file_name()).into()),
@@ -126,6 +144,9 @@ impl<'a> Stage<'a> {
 
         let sizes = report.sizes().map(|(name, size)| (name.replace(PREFIX, ""), size as usize)).collect();
         let mut results = Results { sizes, ..Results::default() };
+        for relation in &kept {
+            results.outputs.insert(relation.name().replace(PREFIX, ""), kept::read(relation, settings.sorted)?);
+        }
         let relations = declarations(self.program).map_err(|stop| format!("{stop:?}"))?;
         for entry in fs::read_dir(outputs.path())? {
             let path = entry?.path();

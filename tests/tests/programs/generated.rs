@@ -27,6 +27,7 @@ fn settings_for(seed: u64) -> Vec<Settings> {
         planner_seed: random.chance(60).then(|| random.word() % 1000),
         sorted: random.chance(40),
         in_components: random.chance(20),
+        kept: random.chance(40),
     });
     [plain, Settings { miniature: true, ..Settings::plain(4) }].into_iter().chain(forced).collect()
 }

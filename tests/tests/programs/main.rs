@@ -8,6 +8,7 @@ mod examples;
 mod faults;
 mod fixtures;
 mod generated;
+mod kept;
 mod limits;
 mod plans;
 mod profile;

@@ -204,10 +204,11 @@ impl Preprocessor<'_, '_> {
 
     fn spend(&mut self, bytes: usize) -> Outcome<()> {
         self.copied += bytes;
-        if self.copied <= limits::MACRO_BYTES {
+        let limit = self.includes.most_growth;
+        if self.copied <= limit {
             return Ok(());
         }
-        Err(Diagnostic::error(self.place(), format!("macros expand to more than {} MiB", limits::MACRO_BYTES >> 20)))
+        Err(Diagnostic::error(self.place(), format!("macros expand to more than {} MiB", limit >> 20)))
     }
 }
 

@@ -90,7 +90,11 @@ impl<'a> Walk<'a> {
         self.environment.budget.check_interrupt()?;
         let (operands, value) = self.operands.split_at_mut(2);
         (operands[0][0], operands[1][0]) = (so_far, item);
-        self.evaluator.eval(&self.terms[term], operands, 1, &mut value[0], &mut Vec::new())?;
+        let mut failed = Vec::new();
+        self.evaluator.eval(&self.terms[term], operands, 1, &mut value[0], &mut failed)?;
+        if !failed.is_empty() {
+            return Err(self.environment.functors.fail(self.evaluator.failure(&self.terms[term], operands, 0)?));
+        }
         Ok(value[0][0])
     }
 

@@ -78,7 +78,9 @@ impl Stream {
     fn take(&mut self, before: &[u8], length: usize, charge: Charge) -> Result<MutableBuffer, Stop> {
         self.count(length as u64)?;
         charge(length, false)?;
-        let mut buffer = MutableBuffer::from_len_zeroed(before.len() + length);
+        // Arrow's own alignment makes glibc leave slivers between its blocks, which then cannot be reused.
+        let mut buffer = MutableBuffer::from(vec![0_u128; (before.len() + length).div_ceil(size_of::<u128>())]);
+        buffer.truncate(before.len() + length);
         let (front, rest) = buffer.split_at_mut(before.len());
         front.copy_from_slice(before);
         self.decoder.as_deref_mut().unwrap_or(&mut self.bytes).read_exact(rest)?;

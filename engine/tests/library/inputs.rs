@@ -1,0 +1,98 @@
+//! Rows from iterators.
+
+use std::collections::BTreeMap;
+use std::error::Error;
+use std::rc::Rc;
+
+use draupnir::{ErrorKind, Inputs};
+use serde::{Deserialize, Serialize};
+
+use crate::{CLOSURE, fails, output, program, rows, small, sorted};
+
+const PEOPLE: &str = ".decl person(name: symbol, born: number) .output person";
+
+#[test]
+fn tuples_go_by_place_and_structs_and_maps_by_name() {
+    #[derive(Serialize)]
+    struct Person {
+        unused: Option<f64>,
+        born: u16,
+        name: &'static str,
+    }
+    let (name, shared) = (String::from("borrowed"), Rc::new(2));
+    let inputs = Inputs::new()
+        .rows("person", [(&name, 1)])
+        .rows("person", std::iter::once(()).map(move |()| ("not Send", *shared)))
+        .rows("person", [Person { unused: None, born: 3, name: "struct" }])
+        .rows("person", [BTreeMap::from([("born", "4"), ("name", "map")])]);
+    let expected = [("borrowed", 1), ("map", 4), ("not Send", 2), ("struct", 3)].map(|(name, n)| (name.to_owned(), n));
+    assert_eq!(sorted::<(String, i32)>(&output(PEOPLE, inputs, &small())), expected);
+}
+
+#[test]
+fn records_and_branches_go_in_and_come_out() {
+    #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+    struct List {
+        head: String,
+        tail: Option<Box<List>>,
+    }
+    #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+    enum Shape {
+        Dot,
+        Circle(f64),
+        Box { width: u32, label: String },
+    }
+    let rules = "
+        .type List = [head: symbol, tail: List]
+        .type Shape = Dot {} | Circle { r: float } | Box { width: unsigned, label: symbol }
+        .decl r(n: number, list: List, shape: Shape) .output r";
+    let list = |head: &str, tail: Option<List>| Some(List { head: head.into(), tail: tail.map(Box::new) });
+    let given = [
+        (1, None, Shape::Dot),
+        (2, list("a, \"b\"]", list("nil", None)), Shape::Circle(0.1)),
+        (3, list("", None), Shape::Box { width: 7, label: " )\n".into() }),
+    ];
+    let found = output(rules, Inputs::new().rows("r", &given), &small().sorted(true));
+    assert_eq!(rows::<(i32, Option<List>, Shape)>(&found), given);
+    assert_eq!(found.lookup(BTreeMap::from([("shape", &given[2].2)])).unwrap().len(), 1);
+}
+
+#[test]
+fn rows_replace_the_file_and_add_to_one_that_the_caller_names() {
+    let folder = tempfile::tempdir().unwrap();
+    std::fs::write(folder.path().join("edge.facts"), "7\t8\n").unwrap();
+    let (options, edges) = (small().fact_dir(folder.path()), || Inputs::new().rows("edge", [(1, 2)]));
+    assert_eq!(sorted::<(u8, u8)>(&output(CLOSURE, Inputs::new(), &options)), [(7, 8)]);
+    assert_eq!(sorted::<(u8, u8)>(&output(CLOSURE, edges(), &options)), [(1, 2)]);
+    let written = folder.path().join("out.tsv");
+    let options =
+        options.input_file("edge", folder.path().join("edge.facts")).output_file("path", &written).sorted(true);
+    assert_eq!(sorted::<(u8, u8)>(&output(CLOSURE, edges(), &options)), [(1, 2), (7, 8)]);
+    assert_eq!(std::fs::read_to_string(written).unwrap(), "1\t2\n7\t8\n");
+    assert_eq!(std::fs::read_dir(folder.path()).unwrap().count(), 2);
+}
+
+#[test]
+fn a_bad_row_is_named() {
+    let eval = |inputs| program(PEOPLE).eval(inputs, &small());
+    let late = (0..30_000).map(|n| ("x", if n < 20_000 { n as f64 } else { 0.5 }));
+    fails(eval(Inputs::new().rows("person", late)), ErrorKind::BadData, &["`person`", "row 20001", "0.5", "`born`"]);
+    fails(eval(Inputs::new().rows("person", [("x", 1, 2)])), ErrorKind::BadData, &["row 1", "2 fields"]);
+    fails(eval(Inputs::new().rows("person", [("x", None::<i8>)])), ErrorKind::BadData, &["null"]);
+    fails(eval(Inputs::new().rows("person", [("x", u64::MAX)])), ErrorKind::BadData, &["18446744073709551615"]);
+    fails(eval(Inputs::new().rows("persons", [1])), ErrorKind::BadOption, &["did you mean `person`"]);
+    fails(program(CLOSURE).eval(Inputs::new(), &small()), ErrorKind::Io, &["the inputs have no rows for `edge`"]);
+}
+
+#[test]
+fn the_error_of_an_iterator_is_the_source() {
+    let born = ["1", "x"].map(|text| text.parse::<i64>().map(|born| ("a", born)));
+    let error = fails(program(PEOPLE).eval(Inputs::new().try_rows("person", born), &small()), ErrorKind::BadData, &[]);
+    assert!(error.source().unwrap().is::<std::num::ParseIntError>());
+}
+
+#[test]
+fn a_relation_that_gets_no_rows_is_a_warning() {
+    let warnings = |inputs| program(PEOPLE).eval(inputs, &small()).unwrap().report().warnings().len();
+    assert_eq!((warnings(Inputs::new()), warnings(Inputs::new().rows("person", [("a", 1); 0]))), (1, 0));
+}

@@ -1,0 +1,145 @@
+"""Compiling and running programs."""
+
+import warnings
+from collections.abc import Callable, Iterable, Mapping
+from os import PathLike
+from typing import Any, Protocol, Self, TypedDict, Unpack, cast
+
+from . import _native
+from ._errors import Diagnostic, DraupnirWarning, OptionError
+from ._native import Budget, Relation
+from ._values import Progress
+
+Path = str | PathLike[str]
+
+
+class ArrowStream(Protocol):
+    """A table of pandas, Polars, PyArrow or DuckDB, or anything else with the Arrow stream interface."""
+
+    def __arrow_c_stream__(self, requested_schema: Any = None) -> object: ...
+
+
+Inputs = Mapping[str, Iterable[object] | ArrowStream | Path]
+
+
+class ProgramOptions(TypedDict, total=False):
+    """How the text of a program is read."""
+
+    functors: Mapping[str, Callable[..., object]] | None
+    include_dirs: Iterable[Path] | None
+    macros: Mapping[str, object] | None
+    word_size: int | None
+    sandbox: bool | None
+
+
+class RunOptions(TypedDict, total=False):
+    """The resources of a run."""
+
+    memory: int | str | None
+    threads: int | None
+    temp_dir: Path | None
+    max_disk: int | str | None
+    budget: Budget | None
+    timeout: float | None
+    fact_dir: Path | None
+    sorted: bool | None
+    progress: Callable[[Progress], object] | None
+
+
+class AllOptions(ProgramOptions, RunOptions, total=False):
+    """Those of a program that is run once."""
+
+
+class Program:
+    """A program that passed every static check. It can be run any number of times, and from many threads at once.
+
+    functors: a function for each `.functor`, by name.
+    include_dirs: where `#include` looks.
+    macros: what is `#define`d before the text.
+    word_size: the width of numbers, 32 or 64.
+    sandbox: confines a program that is not trusted to `include_dirs` and `fact_dir`, and limits its runs.
+    """
+
+    def __init__(self, rules: str, *, name: str = "<rules>", **options: Unpack[ProgramOptions]) -> None:
+        self._compiled = _compile(name, _text(rules), options)
+
+    @classmethod
+    def from_file(cls, path: Path, **options: Unpack[ProgramOptions]) -> Self:
+        """Reads the rules from a file."""
+        program = cls.__new__(cls)
+        program._compiled = _compile(path, None, options)
+        return program
+
+    @property
+    def warnings(self) -> tuple[Diagnostic, ...]:
+        """What the checks found odd but legal."""
+        return self._compiled.warnings()
+
+    def eval(self, inputs: Inputs | None = None, **options: Unpack[RunOptions]) -> dict[str, Relation]:
+        """Evaluates the rules, and gives the `.output` relations by name.
+
+        inputs: for each of some relations a data frame, an iterable of rows, or the path of a file.
+        memory: the budget, in bytes or as "512M". What does not fit goes to scratch files.
+        threads: the most that work at once.
+        temp_dir, max_disk: the folder of the scratch files, and their limit.
+        budget: a `Budget` to share with other runs.
+        timeout: in seconds.
+        fact_dir: where each `.input` that has no entry in `inputs` is read from.
+        sorted: whether rows come in the order of their values.
+        progress: is called with a `Progress` twenty times a second. What it raises stops the run.
+        """
+        return _run(self._compiled, inputs, options)
+
+
+def eval(rules: str, inputs: Inputs | None = None, **options: Unpack[AllOptions]) -> dict[str, Relation]:
+    """Compiles some rules and evaluates them once. It takes the options of `Program` and of `Program.eval`."""
+    own = {key: value for key, value in options.items() if key in ProgramOptions.__annotations__}
+    others = {key: value for key, value in options.items() if key not in own}
+    return _run(_compile("<rules>", _text(rules), cast(ProgramOptions, own)), inputs, others)
+
+
+def _text(rules: object) -> str:
+    if not isinstance(rules, str):
+        raise TypeError(f"the rules must be a string, not `{type(rules).__name__}`; `Program.from_file` reads a file")
+    return rules
+
+
+def _compile(name: Path, rules: str | None, options: ProgramOptions) -> _native.Program:
+    _refuse_unknown(options, ProgramOptions.__annotations__)
+    functors, folders, word_size = options.get("functors") or {}, options.get("include_dirs"), options.get("word_size")
+    if word_size not in (None, 32, 64):
+        raise OptionError(f"error: the word size must be 32 or 64, not {word_size!r}")
+    for key, functor in functors.items():
+        if not callable(functor):
+            raise TypeError(f"the functor `{key}` is not callable")
+    settings = {
+        "functors": list(functors.items()),
+        "include_dirs": [folders] if isinstance(folders, str | PathLike) else list(folders or ()),
+        "macros": [(key, str(body)) for key, body in (options.get("macros") or {}).items()],
+        "is_narrow": word_size == 32,
+        "sandbox": bool(options.get("sandbox")),
+    }
+    compiled = _native.Program(name, rules, settings)
+    # Whether a relation stays empty depends on the inputs, so each run says that.
+    _warn(warning for warning in compiled.warnings() if warning.name != "no-rules-nor-facts")
+    return compiled
+
+
+def _run(compiled: _native.Program, inputs: Inputs | None, options: Mapping[str, object]) -> dict[str, Relation]:
+    _refuse_unknown(options, RunOptions.__annotations__)
+    if not isinstance(inputs, Mapping | None):
+        raise TypeError(f"the inputs must be a dict from relations to their rows, not `{type(inputs).__name__}`")
+    keywords = {key: options.get(key) for key in RunOptions.__annotations__}
+    relations, found = compiled.eval(list((inputs or {}).items()), keywords)
+    _warn(found)
+    return {relation.name: relation for relation in relations}
+
+
+def _refuse_unknown(options: Mapping[str, object], known: Mapping[str, object]) -> None:
+    for key in options.keys() - known.keys():
+        raise TypeError(f"unexpected keyword argument {key!r}")
+
+
+def _warn(diagnostics: Iterable[Diagnostic]) -> None:
+    for diagnostic in diagnostics:
+        warnings.warn(diagnostic.rendered.removeprefix("warning: "), DraupnirWarning, stacklevel=4)
