@@ -48,11 +48,18 @@ def reach(rules: str, facts: Path) -> Figures:
     def ours() -> int:
         return pyarrow.table(draupnir.eval(rules, inputs)["reached"]).num_rows
 
-    turns = [(timed(ours), timed(lambda: database.sql(REACH).to_arrow_table().num_rows)) for _ in range(5)]
-    if len({rows for turn in turns for _, rows in turn}) > 1:
+    def direct() -> int:
+        return int(database.sql(REACH).to_arrow_table().num_rows)
+
+    def copying() -> int:
+        database.execute("CREATE OR REPLACE TABLE own AS SELECT src, dst FROM edge")
+        return int(database.sql(REACH.replace("JOIN edge", "JOIN own")).to_arrow_table().num_rows)
+
+    ways = {"Draupnir, s": ours, "DuckDB, s": direct, "DuckDB with a copy in its own table, s": copying}
+    turns = [{name: timed(way) for name, way in ways.items()} for _ in range(3)]
+    if len({rows for turn in turns for _, rows in turn.values()}) > 1:
         sys.exit("the answers differ")
-    own, other = (median(turn[side][0] for turn in turns) for side in (0, 1))
-    return {"edges": edge.num_rows, "Draupnir, s": own, "DuckDB, s": other}
+    return {"edges": edge.num_rows} | {name: median(turn[name][0] for turn in turns) for name in ways}
 
 
 def stream(rules: str, facts: Path) -> Figures:
