@@ -10,6 +10,7 @@ use clap_complete::Shell;
 use draupnir::{ExplainFormat, Options, Settings, WordSize};
 
 use crate::souffle::Souffle;
+use crate::stored::{self, Stored};
 use crate::view::View;
 use crate::{room, size};
 
@@ -23,11 +24,23 @@ Examples:
                                                   Read many files, and print bare rows
   draupnir eval rules.dl --memory 512M            Spill to disk what does not fit in 512 MiB
   draupnir eval theirs.dl --sandbox -F in -D out  Keep a program that you do not trust to those folders, and limit it
+  draupnir eval rules.dl -F facts --db store      Also keep every relation, for the commands below
+  draupnir update --db store --insert edge=new.csv --delete edge=old.csv
+                                                  Change some inputs, and print how the outputs change
+  draupnir query --db store 'path(1, y)'          Print the rows that match
+  draupnir why --db store 'path(1, 9)'            Prove a fact from the inputs
   draupnir check rules.dl                         Find errors without evaluating
   draupnir explain rules.dl --format dot          Describe the plan for Graphviz
 
 Exit status: 0 on success, 1 for an error in the program, the data or the run, 2 for a wrong command line,
 130 after Ctrl-C, 143 after SIGTERM.";
+
+const WATCH_EXAMPLE: &str = r#"Each line is one of these, and each commit is answered in the same form once it is durable:
+  {"op":"insert","relation":"edge","row":[1,2]}
+  {"op":"delete","relation":"edge","row":[1,2]}
+  {"op":"commit"}
+
+A transaction that has a bad line changes nothing, and is answered with {"op":"abort","line":7,"error":"..."}."#;
 
 const COMPLETION_EXAMPLES: &str = "\
 Examples:
@@ -52,6 +65,21 @@ pub enum Command {
     Check(Source),
     /// Show the flow graph that a program would run as
     Explain(Explain),
+    /// Insert and delete rows of a database at once, and print the net change of its outputs
+    Update(stored::Update),
+    /// Read changes to a database as JSON Lines, and write those of its outputs after each commit
+    #[command(after_help = WATCH_EXAMPLE)]
+    Watch(Stored),
+    /// Print the rows of a database that match an atom or a conjunction
+    Query(stored::Query),
+    /// Print a proof of a fact of a database
+    Why(stored::Why),
+    /// Enter queries, facts and rules one at a time
+    Repl(stored::repl::Repl),
+    /// Check all of a database against its checksums
+    Verify(Stored),
+    /// Free the space that a database no longer needs, as commits do by themselves in time
+    Compact(Stored),
     /// Run a program with the flags and defaults of Soufflé, as a link named `souffle` does
     Souffle(Box<Souffle>),
     /// Print a script that completes commands and flags in a shell
@@ -79,6 +107,9 @@ pub struct Eval {
     pub jobs: Option<NonZero<usize>>,
     #[command(flatten)]
     pub limits: Limits,
+    /// Also store the program and all its relations in this folder, in place of a database that is there
+    #[arg(long, value_name = "DIR", value_hint = ValueHint::DirPath, conflicts_with = "profile")]
+    pub db: Option<PathBuf>,
     #[command(flatten)]
     pub view: View,
 }
@@ -101,7 +132,7 @@ impl Files {
     }
 }
 
-fn relation_and_file(text: &str) -> Result<(String, PathBuf), &'static str> {
+pub fn relation_and_file(text: &str) -> Result<(String, PathBuf), &'static str> {
     let parts = text.split_once('=').filter(|(relation, file)| !relation.is_empty() && !file.is_empty());
     let (relation, file) = parts.ok_or("expected a relation and a file, such as edge=roads.csv")?;
     // Not every shell expands this after an equals sign.
@@ -175,10 +206,7 @@ pub struct Job {
 
 impl Job {
     pub fn options(&self) -> Options {
-        let options = self.fact_dir.iter().fold(Options::new(), Options::fact_dir);
-        let options =
-            self.source.libraries.iter().flat_map(|names| names.split_whitespace()).fold(options, Options::library);
-        let options = self.source.library_dir.iter().fold(options, Options::library_dir);
+        let options = self.source.functors.apply(self.fact_dir.iter().fold(Options::new(), Options::fact_dir));
         self.memory.map(room::for_engine).into_iter().fold(options, Options::memory)
     }
 }
@@ -203,16 +231,30 @@ pub struct Source {
     /// The width of numbers, 32 or 64
     #[arg(long, value_name = "BITS", env = "DRAUPNIR_WORD_SIZE", default_value = "64", value_parser = word_size)]
     pub word_size: WordSize,
+    #[command(flatten)]
+    pub functors: Libraries,
+    /// Do not trust the program: it loads no library, touches only the folders that -F, -D and -I name, and unless other
+    /// flags say so has 60 s, 1G of memory and 4G of disk
+    #[arg(long, conflicts_with_all = ["libraries", "library_dir"])]
+    pub sandbox: bool,
+}
+
+/// Where functors come from.
+#[derive(Args)]
+pub struct Libraries {
     /// Take functors from libNAME.so; may be repeated [default: functors]
     #[arg(short = 'l', long, value_name = "NAME")]
     pub libraries: Vec<String>,
     /// Where to look for those libraries first; may be repeated [default: .]
     #[arg(short = 'L', long, value_name = "DIR")]
     pub library_dir: Vec<PathBuf>,
-    /// Do not trust the program: it loads no library, touches only the folders that -F, -D and -I name, and unless other
-    /// flags say so has 60 s, 1G of memory and 4G of disk
-    #[arg(long, conflicts_with_all = ["libraries", "library_dir"])]
-    pub sandbox: bool,
+}
+
+impl Libraries {
+    pub fn apply(&self, options: Options) -> Options {
+        let options = self.libraries.iter().flat_map(|names| names.split_whitespace()).fold(options, Options::library);
+        self.library_dir.iter().fold(options, Options::library_dir)
+    }
 }
 
 fn word_size(text: &str) -> Result<WordSize, &'static str> {

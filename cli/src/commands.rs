@@ -6,7 +6,7 @@ use std::path::Path;
 
 use clap::CommandFactory;
 use clap_complete::Shell;
-use draupnir::{Diagnostic, ErrorKind, Options, Program, Report};
+use draupnir::{Database, Diagnostic, ErrorKind, Inputs, Options, Program, Report};
 
 use crate::arguments::{Arguments, Eval, Explain, Source};
 use crate::console::{self, LenientStdout, Stdout, complain};
@@ -17,6 +17,8 @@ pub enum Failure {
     Engine(draupnir::Error),
     /// What the command itself could not do, and why.
     Io(String, io::Error),
+    /// What was asked makes no sense, in a way that no one flag shows.
+    Usage(String),
 }
 
 impl From<draupnir::Error> for Failure {
@@ -33,8 +35,10 @@ impl Failure {
             Self::Engine(error) if is_closed_pipe(error) => {}
             Self::Engine(error) => complain(error),
             Self::Io(action, cause) => complain(&format_args!("error: cannot {action}: {cause}")),
+            Self::Usage(fault) => complain(&format_args!("error: {fault}")),
         }
         match self {
+            Self::Usage(_) => 2,
             Self::Engine(error) if error.kind() == ErrorKind::BadOption => 2,
             Self::Engine(error) if error.kind() == ErrorKind::Interrupted => signals::status(),
             _ => 1,
@@ -61,7 +65,16 @@ pub fn eval(arguments: &Eval) -> Result<(), Failure> {
         fs::create_dir_all(folder).map_err(|cause| Failure::Io(action(), cause))?;
     }
     arguments.job.memory.into_iter().for_each(room::make);
-    let report = arguments.view.watch(options, |options| run(&program, options, folder))?;
+    let report = match &arguments.db {
+        None => arguments.view.watch(options, |options| run(&program, options, folder))?,
+        Some(db) => {
+            let create = |options: &Options| Ok(Database::create(db, &program, Inputs::new(), options)?);
+            let database = arguments.view.watch(options.clone(), create)?;
+            warn(database.report().warnings());
+            let snapshot = database.snapshot()?;
+            write_to(folder, &options, |options, stdout| snapshot.write_outputs(options, stdout))?
+        }
+    };
     report.inspect(|report| warn(report.warnings())).map_or(Ok(()), print_sizes)
 }
 
@@ -70,13 +83,22 @@ pub fn output_folder<'a>(flag: Option<&'a Path>, program: &'a Program, source: &
     flag.or(program.pragma("output-dir").filter(|_| !source.sandbox).map(Path::new))
 }
 
-/// Evaluates a program for an output folder, or for `-`. There is no report if whoever read that has gone.
+/// Evaluates a program for an output folder, or for `-`.
 pub fn run(program: &Program, options: &Options, folder: Option<&Path>) -> Result<Option<Report>, Failure> {
+    write_to(folder, options, |options, stdout| program.run_with_stdout(options, stdout))
+}
+
+/// There is no report if whoever read `-` has gone.
+fn write_to(
+    folder: Option<&Path>,
+    options: &Options,
+    write: impl FnOnce(&Options, &mut (dyn Write + Send)) -> Result<Report, draupnir::Error>,
+) -> Result<Option<Report>, Failure> {
     if folder.is_none_or(|folder| folder.as_os_str() != "-") {
         let options = folder.into_iter().fold(options.clone(), Options::output_dir);
-        return Ok(Some(program.run_with_stdout(&options, &mut LenientStdout)?));
+        return Ok(Some(write(&options, &mut LenientStdout)?));
     }
-    match program.run_with_stdout(&options.clone().outputs_to_stdout(true), &mut Stdout) {
+    match write(&options.clone().outputs_to_stdout(true), &mut Stdout) {
         // There is no file to write, and the reader has all that it wants.
         Err(error) if is_closed_pipe(&error) => Ok(None),
         outcome => Ok(Some(outcome?)),

@@ -9,6 +9,7 @@ mod room;
 mod signals;
 pub mod size;
 mod souffle;
+mod stored;
 mod view;
 
 use std::backtrace::Backtrace;
@@ -57,6 +58,13 @@ fn run(arguments: &[OsString]) -> u8 {
         Command::Eval(arguments) => commands::eval(&arguments).map(succeeded),
         Command::Check(source) => commands::load(&source, &draupnir::Options::new()).map(|_| 0),
         Command::Explain(arguments) => commands::explain(&arguments).map(succeeded),
+        Command::Update(arguments) => arguments.run().map(succeeded),
+        Command::Watch(arguments) => stored::watch::run(&arguments),
+        Command::Query(arguments) => arguments.run().map(succeeded),
+        Command::Why(arguments) => arguments.run().map(succeeded),
+        Command::Repl(arguments) => arguments.run(),
+        Command::Verify(arguments) => arguments.verify().map(succeeded),
+        Command::Compact(arguments) => arguments.compact().map(succeeded),
         Command::Souffle(arguments) => arguments.run(),
         Command::Completions { shell } => commands::completions(shell).map(succeeded),
     };

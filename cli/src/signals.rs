@@ -60,6 +60,16 @@ pub fn watch() -> Interrupt {
     interrupt
 }
 
+/// Makes each Ctrl-C trigger an interrupt, and no more than that.
+pub fn watch_ctrl_c() -> Interrupt {
+    let interrupt = Interrupt::new();
+    let (Ok(mut signals), trigger) = (Signals::new([SIGINT, SIGXFSZ]), interrupt.clone()) else { return interrupt };
+    STATUS.store(128 + SIGINT as u8, Ordering::SeqCst);
+    let watcher = move || signals.forever().filter(|&signal| signal == SIGINT).for_each(|_| trigger.trigger());
+    _ = thread::Builder::new().spawn(watcher);
+    interrupt
+}
+
 /// As under `nohup`.
 fn is_ignored(signal: i32) -> bool {
     // SAFETY: zeros are a valid action, and with no new one the call only writes the old.

@@ -217,10 +217,10 @@ impl Souffle {
         let mut flags = vec![format!("--word-size={}", self.bits())];
         flags.extend(source.no_preprocessor.then(|| "--no-preprocessor".to_owned()));
         flags.extend(source.legacy.then(|| "--legacy".to_owned()));
-        flags.extend(source.libraries.iter().map(|name| format!("--libraries={name}")));
-        let here =
-            (source.library_dir.is_empty() && program.pragma("library-dir").is_none()).then(|| PathBuf::from("."));
-        for folder in source.library_dir.iter().chain(&here) {
+        flags.extend(source.functors.libraries.iter().map(|name| format!("--libraries={name}")));
+        let here = (source.functors.library_dir.is_empty() && program.pragma("library-dir").is_none())
+            .then(|| PathBuf::from("."));
+        for folder in source.functors.library_dir.iter().chain(&here) {
             let folder = std::path::absolute(folder)
                 .map_err(|cause| Failure::Io(format!("find {}", folder.display()), cause))?;
             flags.push(format!("--library-dir={}", folder.display()));

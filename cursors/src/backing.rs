@@ -1,5 +1,6 @@
 //! The contract of the structure behind a data operator.
 
+use std::any::Any;
 use std::sync::Weak;
 
 use crate::{BATCH, Batch, Columns, Cursor, Morsel, Property, Result, Set, Word};
@@ -83,7 +84,7 @@ pub fn push_as_rows(sink: &mut (impl Sink + ?Sized), key: &[Word], mut set: Set<
 /// A structure that holds rows of one arity, at least 1.
 ///
 /// Sinks and cursors borrow it and a commit needs it alone, so every cursor is `Closed`.
-pub trait Backing: Send + Sync {
+pub trait Backing: Any + Send + Sync {
     /// Whether its cursors have this property.
     fn serves(&self, property: Property) -> bool;
 

@@ -24,6 +24,34 @@ pub enum Error {
         /// The folder of the scratch files.
         folder: PathBuf,
     },
+    /// A call on the file of a database failed.
+    #[error("cannot {action} {}: {source}", path.display())]
+    Stored {
+        /// What was tried.
+        action: &'static str,
+        /// The file.
+        path: PathBuf,
+        /// The system's reason.
+        source: std::io::Error,
+    },
+    /// A part of that file is not as it was written.
+    #[error("{} is damaged: {what}", path.display())]
+    DamagedFile {
+        /// The file.
+        path: PathBuf,
+        /// Which part, and how.
+        what: String,
+    },
+    /// That file is of a later release.
+    #[error("{} has format version {found}, and this release of Draupnir reads up to version {known}", path.display())]
+    NewerFile {
+        /// The file.
+        path: PathBuf,
+        /// Its version.
+        found: u64,
+        /// The latest that can be read.
+        known: u64,
+    },
     /// Everything that could be evicted was, and an allocation still does not fit.
     #[error("the memory budget is exhausted: {} more do not fit beside what cannot be moved to disk", show_bytes(*wanted as u64))]
     Budget {

@@ -182,6 +182,8 @@ pub enum DirectiveKind {
     PrintSize,
     /// `.limitsize`.
     LimitSize,
+    /// `.partial`. The keys of its parameters are the columns, and they have no values.
+    Partial,
 }
 
 /// `key=value`.
@@ -360,7 +362,7 @@ impl Formula {
     }
 
     /// Each occurrence of a variable, inside aggregates too.
-    pub(crate) fn variables(&self) -> Vec<&str> {
+    pub fn variables(&self) -> Vec<&str> {
         let mut names = Vec::new();
         self.for_each_term(&mut |term| names.extend(term.variables()));
         names

@@ -28,6 +28,13 @@ pub fn compile(sources: &mut Sources, file: u32, settings: &Settings, files: &dy
     Compiled { program: program.filter(|_| report.failures() == 0), diagnostics: report.finish() }
 }
 
+/// Parses and checks a text that needs no preprocessing: the [`Program::text`] of another, or a [join](Sources::join) of such.
+pub fn compile_assembled(sources: &Sources, file: u32, settings: &Settings) -> Compiled {
+    let mut report = Report::default();
+    let program = check(sources, file, settings, false, &mut report);
+    Compiled { program: program.filter(|_| report.failures() == 0), diagnostics: report.finish() }
+}
+
 /// The messages of the errors in a text that needs no preprocessing.
 fn errors_of(text: Vec<u8>, settings: &Settings) -> Vec<String> {
     let (mut sources, mut report) = (Sources::new(), Report::default());

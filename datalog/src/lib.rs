@@ -34,9 +34,9 @@ mod strata;
 mod syntax;
 mod text;
 
-pub use compile::{Compiled, compile};
+pub use compile::{Compiled, compile, compile_assembled};
 pub use diagnostic::{Diagnostic, Label, Severity, closest};
 pub use settings::{Settings, WordSize};
-pub use sources::{Location, Sources, Span};
+pub use sources::{Location, SavedFile, Sources, Span};
 pub use syntax::parse;
 pub use text::{DENIED, Files};

@@ -8,7 +8,7 @@ use std::sync::{Arc, Weak};
 
 use draupnir_cursors::{Gauge, Result, Word};
 use draupnir_datalog::program::Kind;
-use draupnir_storage::{Strings, Symbols};
+use draupnir_storage::{Budget, Strings, Symbols};
 use xxhash_rust::xxh3::{xxh3_64, xxh3_64_with_seed};
 
 const TAG_BYTES: usize = size_of::<u32>();
@@ -21,6 +21,8 @@ const HELD_BYTES: usize = 64 << 10;
 pub(crate) struct Dictionary {
     symbols: Arc<Symbols>,
     has_digests: bool,
+    /// That of the run that uses it, which a database's outlives.
+    budget: Budget,
 }
 
 /// The reused buffers of one thread.
@@ -59,8 +61,14 @@ impl Deref for Dictionary {
 }
 
 impl Dictionary {
-    pub fn new(symbols: Symbols, has_digests: bool) -> Self {
-        Self { symbols: Arc::new(symbols), has_digests }
+    pub fn new(symbols: impl Into<Arc<Symbols>>, has_digests: bool, budget: &Budget) -> Self {
+        Self { symbols: symbols.into(), has_digests, budget: budget.clone() }
+    }
+
+    /// Fails if its run is to stop.
+    #[inline]
+    pub fn check_interrupt(&self) -> Result<()> {
+        self.budget.check_interrupt()
     }
 
     pub fn gauge(&self) -> Weak<dyn Gauge> {

@@ -19,7 +19,8 @@ pub(crate) fn context(symbols: &Dictionary) -> Context<'_> {
 }
 
 pub(crate) fn symbols() -> Dictionary {
-    Dictionary::new(Symbols::new(&budget(64 << 20)), false)
+    let budget = budget(64 << 20);
+    Dictionary::new(Symbols::new(&budget), false, &budget)
 }
 
 pub(crate) fn workspace() -> Workspace {

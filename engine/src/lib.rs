@@ -25,6 +25,7 @@
 
 mod api;
 mod compute;
+mod db;
 mod dictionary;
 mod explain;
 mod expr;
@@ -41,8 +42,9 @@ mod schedule;
 pub mod testing;
 
 pub use api::{
-    Budget, Diagnostic, Error, ErrorKind, ExplainFormat, Inputs, Interrupt, Location, MINIMUM_MEMORY, Monitor, Options,
-    Phase, ProfileFormat, Program, Progress, Relation, Report, Results, Rows, Settings, Severity, WordSize,
+    Budget, Changes, Database, Diagnostic, Error, ErrorKind, ExplainFormat, Inputs, Interrupt, Location,
+    MINIMUM_MEMORY, Monitor, Notation, Options, Phase, ProfileFormat, Program, Progress, Proof, Relation, Report,
+    Results, Rows, Settings, Severity, Snapshot, Step, StepKind, Transaction, WordSize,
 };
 #[cfg(feature = "arrow")]
 pub use {api::Batches, arrow_array, arrow_schema};

@@ -30,6 +30,27 @@ pub struct Graph {
     pub sizes: HashMap<RelationId, FlowId>,
 }
 
+impl Graph {
+    /// For each stratum, whether no output depends on it, given the flows that are known to have no rows.
+    pub fn idle_strata(&self, mut is_empty: Vec<bool>) -> Vec<bool> {
+        let is_live = |task: &Task, is_empty: &[bool]| task.query.joined().all(|(flow, _)| !is_empty[flow]);
+        for stratum in self.strata.iter().filter(|stratum| !stratum.once.is_empty()) {
+            if let (&[member], false) = (&stratum.members[..], stratum.once.iter().any(|it| is_live(it, &is_empty))) {
+                is_empty[member] = stratum.rounds.is_empty();
+            }
+        }
+        let mut is_needed = vec![false; self.flows.len()];
+        let mut idle = vec![false; self.strata.len()];
+        for (stratum, idle) in self.strata.iter().zip(&mut idle).rev() {
+            let matters = |member: &FlowId| is_needed[*member] || self.passes.contains_key(member);
+            *idle = stratum.outputs.is_empty() && !stratum.members.iter().any(matters);
+            let live = stratum.tasks().filter(|task| !*idle && is_live(task, &is_empty));
+            live.flat_map(Task::queries).flat_map(Query::reads).for_each(|flow| is_needed[flow] = true);
+        }
+        idle
+    }
+}
+
 /// A set of tuples. One data operator receives it, and others may hold it in other orders.
 #[derive(Clone, Debug)]
 pub struct Flow {

@@ -18,6 +18,7 @@ mod pass;
 mod query;
 mod rewrite;
 mod stage;
+pub mod stored;
 mod suspects;
 
 pub use catalog::{Catalog, Index, Promise, Side, Spread, Trial};

@@ -11,10 +11,11 @@ mod scratch;
 mod slices;
 mod symbols;
 mod text_sort;
+pub mod vault;
 mod words;
 mod workspace;
 
-pub use backings::{HashTable, Morsels, Tree};
+pub use backings::{Frozen, HashTable, Morsels, Tree};
 pub use collect::{Trickle, Trickled};
 pub use memory::{Budget, BudgetOptions, Buffer, Page, Pin, Release, Reservation, Shelf, Spool};
 pub use numbering::Numbering;

@@ -23,6 +23,7 @@ pub struct Workspace {
     /// The bytes that one worker may hold in buffers that cannot be evicted.
     allowance: usize,
     miniature: bool,
+    has_small_blocks: bool,
     lent: Arc<Lent>,
 }
 
@@ -36,6 +37,7 @@ impl Workspace {
             workers,
             allowance: (scratch / workers).min(MOST_ALLOWANCE),
             miniature: false,
+            has_small_blocks: false,
             lent: Arc::default(),
         }
     }
@@ -43,6 +45,16 @@ impl Workspace {
     /// Makes every block, buffer and threshold tiny, so that tests reach the paths of large data with little.
     pub fn miniature(budget: Budget, workers: usize) -> Self {
         Self { miniature: true, ..Self::new(budget, workers) }
+    }
+
+    /// The same under another handle to its budget.
+    pub fn under(&self, budget: Budget) -> Self {
+        Self { budget, ..self.clone() }
+    }
+
+    /// The same with blocks of a few KiB, which are cheap to write again.
+    pub(crate) fn with_small_blocks(&self) -> Self {
+        Self { has_small_blocks: true, ..self.clone() }
     }
 
     /// The budget.
@@ -63,12 +75,13 @@ impl Workspace {
     /// The rows of a full block. Positions in a block are 16 bits wide, and a block is at most about 256 KiB.
     pub(crate) fn block_rows(&self, arity: usize) -> usize {
         let words = if self.allowance < 2 * LEAST_ALLOWANCE { 16 << 10 } else { 32 << 10 };
+        let words = if self.has_small_blocks { 4 << 10 } else { words };
         self.scaled((words / arity).clamp(16, 16 << 10), 24)
     }
 
     /// The words of bitmaps in a full block: 64 KiB.
     pub(crate) fn block_bitmap_words(&self) -> usize {
-        self.scaled(8 << 10, 12)
+        self.scaled(if self.has_small_blocks { 1 << 10 } else { 8 << 10 }, 12)
     }
 
     /// The rows that are sorted at once. Past 256 Ki rows the sort leaves the cache and gains nothing.

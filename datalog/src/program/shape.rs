@@ -14,6 +14,17 @@ pub struct Shape {
     pub form: Form,
 }
 
+impl Shape {
+    /// Those of its values that have a tag.
+    pub fn fields(&self, tag: u32) -> &[Field] {
+        match &self.form {
+            Form::Record(fields) => fields,
+            Form::Branches(branches) => &branches[tag as usize].fields,
+            Form::Enum(_) => &[],
+        }
+    }
+}
+
 /// The values of a [`Shape`].
 #[derive(Clone, Debug)]
 pub enum Form {

@@ -21,6 +21,10 @@ pub struct Traits {
     pub magic: Option<bool>,
     /// Whether its rules were put in the place of its atoms, so that it has no tuples.
     pub is_inline: bool,
+    /// The columns that its `.partial` names, ascending.
+    pub partial_key: Option<Vec<usize>>,
+    /// Whether a database supplies its rows. No relation of a program's text is so.
+    pub is_mounted: bool,
 }
 
 /// `r(dominated) <= r(dominating) :- body.`, as a rule that derives the tuples to delete.

@@ -1,6 +1,6 @@
-//! Understands `.input`, `.output`, `.printsize` and `.limitsize`. No parameter that would change the meaning is ignored.
+//! Understands `.input`, `.output`, `.printsize`, `.limitsize` and `.partial`. No parameter that would change the meaning is ignored.
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 use std::path::{Path, PathBuf};
 
 use super::Schema;
@@ -53,6 +53,8 @@ struct Options {
     compress: bool,
     fields: Option<Vec<usize>>,
     size_limit: Option<u64>,
+    /// The columns of a `.partial`.
+    key: Vec<Name>,
 }
 
 /// Records each directive in the relations that it names.
@@ -97,10 +99,24 @@ fn apply<'r>(
         }
         DirectiveKind::LimitSize if options.size_limit.is_none() => return refuse("needs a limit, as in `(n=100)`"),
         DirectiveKind::LimitSize => relation.traits.size_limit = options.size_limit,
+        DirectiveKind::Partial if relation.traits.partial_key.is_some() => return refuse("has a `.partial` already"),
+        DirectiveKind::Partial if options.key.is_empty() => return refuse("needs at least one column for its key"),
+        DirectiveKind::Partial => relation.traits.partial_key = Some(key_columns(&options.key, relation)?),
         DirectiveKind::PrintSize if relation.print_size => return refuse("has a `.printsize` already"),
         DirectiveKind::PrintSize => relation.print_size = true,
     }
     Ok(None)
+}
+
+fn key_columns(key: &[Name], relation: &Relation) -> Result<Vec<usize>, Diagnostic> {
+    let names = || relation.columns.iter().map(|column| column.name.as_str());
+    let column = |name: &Name| {
+        names().position(|known| known == name.text).ok_or_else(|| {
+            let error = Diagnostic::error(name.span, format!("`{}` has no column `{}`", relation.name, name.text));
+            error.with_hint(format!("its columns are {}", names().collect::<Vec<_>>().join(", ")))
+        })
+    };
+    Ok(key.iter().map(column).collect::<Result<BTreeSet<_>, _>>()?.into_iter().collect())
 }
 
 fn claim_file(id: RelationId, output: &Io, written: &mut HashMap<PathBuf, (RelationId, Io)>, report: &mut Report) {
@@ -150,6 +166,7 @@ impl Options {
     fn set(&mut self, parameter: &Parameter, kind: DirectiveKind) -> Result<(), Diagnostic> {
         let key = &parameter.key;
         match key.text.as_str() {
+            _ if kind == DirectiveKind::Partial => self.key.push(key.clone()),
             "n" if kind == DirectiveKind::LimitSize => self.size_limit = Some(count(parameter)?),
             "IO" => (self.is_standard, self.format) = medium(parameter, kind)?,
             "filename" | "dbname" => self.filename = Some(text(parameter)?),

@@ -84,10 +84,10 @@ impl Schema<'_> {
             is_equivalence: qualifiers.eqrel.is_some(),
             choice_keys,
             lattice_joins,
-            size_limit: None,
             is_inline: self.is_inline(id),
             delta_of,
             magic,
+            ..Traits::default()
         }
     }
 

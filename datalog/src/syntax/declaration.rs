@@ -229,6 +229,18 @@ impl Parser<'_> {
         Ok(())
     }
 
+    pub fn partial(&mut self, program: &mut Program) -> Parsed<()> {
+        self.advance();
+        let relations = vec![self.qualified_name("the name of a relation")?];
+        if self.token != Token::OpenParenthesis {
+            return Err(self.unexpected("`(` and the columns of its key"));
+        }
+        let column = |key: Name| Parameter { span: key.span, key, value: Vec::new() };
+        let parameters = self.parenthesised(|parser| parser.identifier("the name of a column").map(column))?;
+        program.directives.push(Directive { kind: DirectiveKind::Partial, relations, parameters });
+        Ok(())
+    }
+
     fn parameter(&mut self) -> Parsed<Parameter> {
         let key = self.identifier("the name of a parameter")?;
         self.expect(EQUALS, "`=` and a value")?;

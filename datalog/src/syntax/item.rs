@@ -46,6 +46,7 @@ impl Parser<'_> {
             b".printsize" => self.io_directive(DirectiveKind::PrintSize, program),
             b".plan" => Err(self.fail(Diagnostic::error(self.span, "`.plan` must directly follow a rule"))),
             b".limitsize" => self.io_directive(DirectiveKind::LimitSize, program),
+            b".partial" => self.partial(program),
             b".comp" => self.nested(|parser| parser.component(program)),
             b".init" => self.instance(program),
             b".lattice" => self.lattice(program),

@@ -137,7 +137,7 @@ pub(super) enum Token {
 }
 
 /// The words that make a directive of the dot before them.
-pub(super) const DIRECTIVES: [&str; 17] = [
+pub(super) const DIRECTIVES: [&str; 18] = [
     "decl",
     "type",
     "input",
@@ -152,6 +152,7 @@ pub(super) const DIRECTIVES: [&str; 17] = [
     "functor",
     "lattice",
     "limitsize",
+    "partial",
     "pragma",
     "include",
     "once",

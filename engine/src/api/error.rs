@@ -34,6 +34,12 @@ pub enum ErrorKind {
     Denied,
     /// A row of a result does not fit the type that it is read as, or a key does not fit its columns.
     Conversion,
+    /// Another writer has the database.
+    Locked,
+    /// A database is of a later release.
+    NewerFormat,
+    /// The fact that a proof is asked for does not hold.
+    NotFound,
 }
 
 /// Why a program was refused, or a run failed.
@@ -96,6 +102,12 @@ impl Error {
             && self.diagnostics[0].location().is_none()
     }
 
+    /// The same error, with only those of its diagnostics that are errors.
+    pub(crate) fn without_warnings(self) -> Self {
+        let errors = self.diagnostics.iter().filter(|diagnostic| diagnostic.severity() == Severity::Error);
+        Self { diagnostics: errors.cloned().collect(), ..self }
+    }
+
     /// The same error, with another diagnostic.
     pub(crate) fn restated(self, diagnostic: &datalog::Diagnostic, sources: &Sources) -> Self {
         Self { diagnostics: [Diagnostic::in_program(diagnostic, sources)].into(), ..self }
@@ -115,8 +127,13 @@ impl From<cursors::Error> for Error {
     fn from(error: cursors::Error) -> Self {
         let message = error.to_string();
         match error {
-            cursors::Error::Io { source, .. } => Self::new(ErrorKind::Io, message).caused_by(&source),
-            cursors::Error::Damaged { .. } | cursors::Error::UnknownSymbol(_) => Self::new(ErrorKind::Damaged, message),
+            cursors::Error::Io { source, .. } | cursors::Error::Stored { source, .. } => {
+                Self::new(ErrorKind::Io, message).caused_by(&source)
+            }
+            cursors::Error::NewerFile { .. } => Self::new(ErrorKind::NewerFormat, message),
+            cursors::Error::Damaged { .. } | cursors::Error::DamagedFile { .. } | cursors::Error::UnknownSymbol(_) => {
+                Self::new(ErrorKind::Damaged, message)
+            }
             cursors::Error::Budget { .. } | cursors::Error::DiskLimit(_) => Self::new(ErrorKind::Budget, message),
             cursors::Error::Interrupted => Self::new(ErrorKind::Interrupted, message),
             cursors::Error::Limit(_) | cursors::Error::Unserved(_) | cursors::Error::Stopped => {

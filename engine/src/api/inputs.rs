@@ -1,11 +1,12 @@
 //! The rows that the host gives to a run.
 
 use std::fmt;
+use std::path::PathBuf;
 
 use draupnir_formats::{Cause, Feed, RowFeed};
 use serde::Serialize;
 
-/// The rows for one [`Program::eval`](crate::Program::eval), by relation.
+/// The rows for one [`Program::eval`](crate::Program::eval), or for a [`Database`](crate::Database), by relation.
 ///
 /// They replace the `.input` directives of their relation, which need not have any. Several sources for one relation add
 /// up, also with those of [`Options::input_file`](crate::Options::input_file).
@@ -29,6 +30,7 @@ use serde::Serialize;
 pub struct Inputs<'a> {
     pub(super) relations: Vec<String>,
     pub(super) feeds: Vec<Box<dyn Feed + 'a>>,
+    pub(super) files: Vec<(String, PathBuf)>,
 }
 
 impl<'a> Inputs<'a> {
@@ -66,6 +68,12 @@ impl<'a> Inputs<'a> {
         batches: impl IntoIterator<Item = Result<arrow_array::RecordBatch, arrow_schema::ArrowError>, IntoIter: 'a>,
     ) -> Self {
         self.add(relation, draupnir_formats::BatchFeed::new(batches.into_iter()))
+    }
+
+    /// Adds the rows of a file, as [`Options::input_file`](crate::Options::input_file) does.
+    pub fn file(mut self, relation: impl Into<String>, path: impl Into<PathBuf>) -> Self {
+        self.files.push((relation.into(), path.into()));
+        self
     }
 
     fn add(mut self, relation: impl Into<String>, feed: impl Feed + 'a) -> Self {

@@ -32,6 +32,11 @@ impl Interrupt {
         self.0.store(true, Ordering::Relaxed);
     }
 
+    /// Lets runs go on again, once those that it has stopped have returned.
+    pub fn reset(&self) {
+        self.0.store(false, Ordering::Relaxed);
+    }
+
     pub(crate) fn is_triggered(&self) -> bool {
         self.0.load(Ordering::Relaxed)
     }

@@ -79,8 +79,8 @@ impl Monitor {
     }
 
     /// Turns to a run that starts now.
-    pub(super) fn recorder(&self, sources: &Arc<Sources>, interrupt: Option<Interrupt>) -> Recorder {
-        let record = Arc::new(Mutex::new(Record::new(sources.clone(), self.is_profiling, interrupt)));
+    pub(super) fn recorder(&self, sources: &Arc<Sources>, interrupt: Option<Interrupt>, may_profile: bool) -> Recorder {
+        let record = Arc::new(Mutex::new(Record::new(sources.clone(), self.is_profiling && may_profile, interrupt)));
         *self.latest.lock() = Some(record.clone());
         Recorder::new(record)
     }

@@ -1,6 +1,6 @@
 //! A checked program, and what can be done with it.
 
-use std::borrow::Cow;
+use std::borrow::{Borrow, Cow};
 use std::io::{self, Write};
 use std::path::Path;
 use std::sync::Arc;
@@ -12,10 +12,10 @@ use super::files::FileSystem;
 use super::{Diagnostic, Error, ErrorKind, Inputs, Location, Monitor, Options, Report, Results, Settings};
 use crate::explain::{explain, missing_inputs};
 use crate::expr::pattern_warning;
-use crate::foreign::Closures;
+
 use crate::io::{check_outputs, redirect};
 use crate::kept::Kept;
-use crate::profile::Record;
+use crate::profile::{Record, Recorder};
 use crate::{sandbox, schedule};
 
 /// The form of [`Program::explain`]'s answer.
@@ -34,11 +34,10 @@ pub enum ExplainFormat {
 /// A program that passed every static check. It can be run any number of times, and from many threads at once.
 #[derive(Clone)]
 pub struct Program {
-    checked: datalog::program::Program,
-    sources: Arc<Sources>,
+    pub(crate) checked: datalog::program::Program,
+    pub(crate) sources: Arc<Sources>,
     warnings: Vec<Diagnostic>,
-    closures: Closures,
-    is_sandboxed: bool,
+    pub(crate) settings: Settings,
 }
 
 impl Program {
@@ -89,17 +88,26 @@ impl Program {
         }
         let mut sources = Sources::new();
         let file = sources.add(name, text);
-        let datalog::Compiled { program: checked, diagnostics: mut found } =
-            datalog::compile(&mut sources, file, &settings.text, files);
+        let compiled = datalog::compile(&mut sources, file, &settings.text, files);
+        Self::from_compiled(compiled, sources, settings)
+    }
+
+    /// Checks a text that needs no preprocessing.
+    pub(crate) fn assembled(sources: Sources, file: u32, settings: &Settings) -> Result<Self, Error> {
+        Self::from_compiled(datalog::compile_assembled(&sources, file, &settings.text), sources, settings)
+    }
+
+    fn from_compiled(compiled: datalog::Compiled, sources: Sources, settings: &Settings) -> Result<Self, Error> {
+        let datalog::Compiled { program: checked, diagnostics: mut found } = compiled;
         checked.iter().for_each(|checked| check_patterns(checked, &mut found));
-        let (closures, is_sandboxed) = (settings.closures.clone(), settings.is_sandboxed);
-        let foreign = checked.as_ref().filter(|_| is_sandboxed).and_then(|it| sandbox::foreign_functor(it, &closures));
+        let confined = checked.as_ref().filter(|_| settings.is_sandboxed);
+        let foreign = confined.and_then(|checked| sandbox::foreign_functor(checked, &settings.closures));
         let checked = checked.filter(|_| foreign.is_none());
         found.extend(foreign);
         let warnings: Vec<_> = found.iter().map(|diagnostic| Diagnostic::in_program(diagnostic, &sources)).collect();
         let is_denied = warnings.iter().any(|diagnostic| diagnostic.name() == Some(datalog::DENIED));
         match checked {
-            Some(checked) => Ok(Self { checked, sources: Arc::new(sources), warnings, closures, is_sandboxed }),
+            Some(checked) => Ok(Self { checked, sources: Arc::new(sources), warnings, settings: settings.clone() }),
             None if is_denied => Err(Error::from_diagnostics(ErrorKind::Denied, warnings)),
             None => Err(Error::from_diagnostics(ErrorKind::BadProgram, warnings)),
         }
@@ -172,6 +180,7 @@ impl Program {
     pub fn eval(&self, inputs: Inputs<'_>, options: &Options) -> Result<Results, Error> {
         let mut options = options.clone();
         options.keeps_outputs = true;
+        options.redirections.inputs.extend(inputs.files.iter().cloned());
         let is_empty = |warning: &&Diagnostic| warning.name() == Some("no-rules-nor-facts");
         let unfed: Vec<_> = self.warnings_beside(&options, &inputs.relations).filter(is_empty).cloned().collect();
         let (report, kept) = self.execute(inputs, &options, &mut io::sink())?;
@@ -205,33 +214,69 @@ impl Program {
 
     fn execute(
         &self,
-        Inputs { relations, mut feeds }: Inputs<'_>,
+        Inputs { relations, mut feeds, .. }: Inputs<'_>,
         options: &Options,
         stdout: &mut (dyn Write + Send),
     ) -> Result<(Report, Vec<Kept>), Error> {
-        let monitor = options.monitor.clone().or_else(|| options.progress.as_ref().map(|_| Monitor::new()));
-        let recorder = monitor.map(|it| it.recorder(&self.sources, options.interrupt.clone())).unwrap_or_default();
-        let outcome = recorder.watch(|recorder| {
+        self.watched(options, true, |recorder| {
             let options = self.resolve(options)?;
             let program = &*self.redirected(&options, &relations)?;
             check_outputs(program, &self.sources, &options)?;
-            let host = schedule::Host { feeds: &mut feeds, closures: &self.closures, stdout };
+            let host = schedule::Host { feeds: &mut feeds, closures: &self.settings.closures, stdout };
             schedule::run(program, &self.sources, &options, recorder, host)
-        });
+        })
+    }
+
+    /// Does some work that the monitor and the callback of the options see.
+    pub(crate) fn watched<T>(
+        &self,
+        options: &Options,
+        may_profile: bool,
+        work: impl FnOnce(&Recorder) -> Result<T, Error>,
+    ) -> Result<T, Error> {
+        let monitor = options.monitor.clone().or_else(|| options.progress.as_ref().map(|_| Monitor::new()));
+        let recorder =
+            monitor.map(|it| it.recorder(&self.sources, options.interrupt.clone(), may_profile)).unwrap_or_default();
+        let outcome = recorder.watch(work);
         options.progress.iter().for_each(|callback| callback.0(&recorder.note(Record::progress)));
         outcome
     }
 
     /// The pragmas of a program in a sandbox choose no folder, library or number of threads.
-    fn resolve(&self, options: &Options) -> Result<Options, Error> {
-        if self.is_sandboxed { options.confined() } else { options.with_pragmas(&self.checked.pragmas) }?.resolve()
+    pub(crate) fn resolve(&self, options: &Options) -> Result<Options, Error> {
+        if self.settings.is_sandboxed { options.confined() } else { options.with_pragmas(&self.checked.pragmas) }?
+            .resolve()
     }
 
     /// The program with the inputs and outputs of one run, which are checked if it is in a sandbox.
-    fn redirected(&self, options: &Options, fed: &[String]) -> Result<Cow<'_, datalog::program::Program>, Error> {
-        let program = redirect(&self.checked, options, fed)?;
-        if self.is_sandboxed {
-            sandbox::check_directives(&program, &self.sources, options)?;
+    pub(super) fn redirected(
+        &self,
+        options: &Options,
+        fed: &[String],
+    ) -> Result<Cow<'_, datalog::program::Program>, Error> {
+        self.confine(redirect(&self.checked, options, fed)?, options)
+    }
+
+    /// The same with only its outputs.
+    pub(super) fn writable(&self, options: &Options) -> Result<datalog::program::Program, Error> {
+        let mut program = redirect(&self.checked, options, &[])?.into_owned();
+        program.relations.iter_mut().for_each(|relation| relation.inputs.clear());
+        self.confine(program, options)
+    }
+
+    /// The same with only the inputs that follow the text of an earlier one.
+    pub(super) fn readable_after(&self, earlier: &Self, options: &Options) -> Result<datalog::program::Program, Error> {
+        let mut program = self.checked.clone();
+        for relation in &mut program.relations {
+            relation.inputs.retain(|io| io.span.start >= earlier.checked.text.end);
+            relation.outputs.clear();
+        }
+        self.confine(program, &self.resolve(options)?)
+    }
+
+    fn confine<P: Borrow<datalog::program::Program>>(&self, program: P, options: &Options) -> Result<P, Error> {
+        if self.settings.is_sandboxed {
+            sandbox::check_directives(program.borrow(), &self.sources, options)?;
         }
         Ok(program)
     }

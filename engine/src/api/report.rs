@@ -3,10 +3,10 @@
 use draupnir_datalog::{self as datalog, Sources};
 
 use super::{Diagnostic, Severity};
-use crate::expr::Warnings;
+use crate::expr::{KEPT_WARNINGS, Warnings};
 
 /// What a run that succeeded has to say besides its rows.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Default)]
 pub struct Report {
     sizes: Vec<(String, u64)>,
     warnings: Vec<Diagnostic>,
@@ -24,9 +24,19 @@ impl Report {
     }
 
     /// The same, with some other warnings first.
-    pub(super) fn after(mut self, earlier: Vec<Diagnostic>) -> Self {
+    pub(crate) fn after(mut self, earlier: Vec<Diagnostic>) -> Self {
         self.warnings.splice(..0, earlier);
         self
+    }
+
+    /// Adds what a later run has to say, as far as that is new.
+    pub(crate) fn absorb(&mut self, later: Report) {
+        self.sizes.extend(later.sizes);
+        for warning in later.warnings {
+            if self.warnings.len() < KEPT_WARNINGS && !self.warnings.contains(&warning) {
+                self.warnings.push(warning);
+            }
+        }
     }
 
     pub(crate) fn new(sizes: Vec<(String, u64)>, warnings: &Warnings, sources: &Sources) -> Self {

@@ -4,10 +4,11 @@ use std::fmt;
 use std::sync::Arc;
 
 use draupnir_datalog::closest;
-use draupnir_formats::Value;
+use draupnir_formats::{Layout, Syntax, Value};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
+use super::rows::ROWS_AT_ONCE;
 use super::{Error, ErrorKind, Report, Rows};
 use crate::kept::{Kept, Selection};
 
@@ -23,8 +24,7 @@ pub struct Results {
 
 impl Results {
     pub(crate) fn new(kept: Vec<Kept>, report: Report) -> Self {
-        let relation = |kept| Relation(Selection::whole(Arc::new(kept)));
-        Self { relations: kept.into_iter().map(relation).collect(), report }
+        Self { relations: kept.into_iter().map(Relation::new).collect(), report }
     }
 
     /// The relation of that name.
@@ -53,7 +53,7 @@ impl Results {
     }
 }
 
-/// An output relation, or those of its rows that have a key. It is cheap to clone, and any number of threads may read it.
+/// An output relation, an answer of a database, or those of its rows that have a key. It is cheap to clone, and any number of threads may read it.
 ///
 /// ```
 /// use draupnir::{Inputs, Options, Program};
@@ -77,7 +77,21 @@ impl Results {
 #[derive(Clone)]
 pub struct Relation(Selection);
 
+/// How [`Relation::for_each_text`] writes a value.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum Notation {
+    /// As in a `.facts` file: a symbol is its bytes, whatever they are.
+    Plain,
+    /// As JSON. A record is an array or `null`, and a branch or a float that is not finite is a string.
+    Json,
+}
+
 impl Relation {
+    pub(super) fn new(kept: Kept) -> Self {
+        Self(Selection::whole(Arc::new(kept)))
+    }
+
     /// The declared name.
     pub fn name(&self) -> &str {
         &self.0.kept.name
@@ -109,6 +123,31 @@ impl Relation {
     #[cfg(feature = "arrow")]
     pub fn batches(&self) -> super::Batches {
         super::Batches::new(self.0.reader())
+    }
+
+    /// Lends each row as one text for each column, in the same order, whatever its types are.
+    ///
+    /// # Errors
+    ///
+    /// The first that `take` gives, or one of reading the rows.
+    pub fn for_each_text<E: From<Error>>(
+        &self,
+        notation: Notation,
+        mut take: impl FnMut(&[Vec<u8>]) -> Result<(), E>,
+    ) -> Result<(), E> {
+        let syntax = if notation == Notation::Json { Syntax::JsonArrays } else { Syntax::Plain };
+        let (layout, mut reader) = (Layout { syntax, ..self.0.kept.layout.clone() }, self.0.reader());
+        let mut texts = vec![Vec::new(); layout.fields.len()];
+        while reader.advance(ROWS_AT_ONCE)? {
+            for row in 0..reader.rows.len() {
+                for (column, text) in texts.iter_mut().enumerate() {
+                    text.clear();
+                    layout.print_cell(&reader.rows, row, column, text);
+                }
+                take(&texts)?;
+            }
+        }
+        Ok(())
     }
 
     /// The rows that have a key: a value for the first column, a tuple for the leading ones, or a struct or a map for

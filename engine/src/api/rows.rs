@@ -10,7 +10,7 @@ use super::{Error, ErrorKind};
 use crate::kept::Reader;
 
 /// Few enough to stay in a second-level cache, and enough to make up for seeking them.
-const ROWS_AT_ONCE: usize = 4096;
+pub(super) const ROWS_AT_ONCE: usize = 4096;
 
 /// The rows of a [`Relation`](crate::Relation), a few thousand of which it holds at a time.
 ///

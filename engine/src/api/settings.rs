@@ -32,9 +32,9 @@ pub enum WordSize {
 #[derive(Clone, Debug, Default)]
 #[must_use]
 pub struct Settings {
-    pub(super) text: datalog::Settings,
-    pub(super) closures: Closures,
-    pub(super) is_sandboxed: bool,
+    pub(crate) text: datalog::Settings,
+    pub(crate) closures: Closures,
+    pub(crate) is_sandboxed: bool,
 }
 
 impl Settings {

@@ -8,7 +8,6 @@ use draupnir_cursors::{Result, Word};
 use draupnir_datalog::WordSize;
 use draupnir_datalog::program::Functor;
 use draupnir_formats::scalar::{Invalid, quote};
-use draupnir_storage::Symbols;
 
 use super::code::{Action, Code, Step, TextAction};
 use super::compare::Selection;
@@ -17,6 +16,7 @@ use super::frame::Frame;
 use super::pattern::PatternCache;
 use super::text::{self, Texts};
 use super::{Failure, Term, Test, Warnings, field_kind, narrow, numeric, show};
+use crate::dictionary::Dictionary;
 
 /// A step's two operands and its result stay in a first-level cache of 32 KiB.
 const PASS_ROWS: usize = 1024;
@@ -26,7 +26,7 @@ const FULL_REGISTERS: usize = 16;
 
 /// The scratch space of one thread.
 pub(crate) struct Evaluator<'a> {
-    symbols: &'a Symbols,
+    symbols: &'a Dictionary,
     warnings: &'a Warnings,
     registers: Vec<Vec<Word>>,
     texts: Texts<'a>,
@@ -36,7 +36,7 @@ pub(crate) struct Evaluator<'a> {
 
 impl<'a> Evaluator<'a> {
     /// Allocates nothing.
-    pub fn new(symbols: &'a Symbols, warnings: &'a Warnings) -> Self {
+    pub fn new(symbols: &'a Dictionary, warnings: &'a Warnings) -> Self {
         let (registers, faults, patterns) = Default::default();
         Self { symbols, warnings, registers, texts: Texts::new(symbols, warnings), faults, patterns }
     }

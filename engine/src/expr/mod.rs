@@ -27,4 +27,4 @@ pub(crate) use faults::Failure;
 pub(crate) use pattern::pattern_warning;
 pub(crate) use range::RangeValues;
 pub(crate) use value::{encode, field_kind, show};
-pub(crate) use warnings::Warnings;
+pub(crate) use warnings::{KEPT_WARNINGS, Warnings};

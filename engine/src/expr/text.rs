@@ -11,12 +11,13 @@ use draupnir_cursors::{Error, Result, Word};
 use draupnir_datalog::WordSize;
 use draupnir_datalog::program::Kind;
 use draupnir_formats::scalar::{self, Invalid};
-use draupnir_storage::{Strings, Symbols};
+use draupnir_storage::Strings;
 
 use super::code::{Step, TextAction};
 use super::faults::Faults;
 use super::frame::{Frame, Lane};
 use super::{Warnings, field_kind};
+use crate::dictionary::Dictionary;
 use crate::foreign::{self, Returned};
 
 /// What the steps of one pass may add between them: it stays in a second-level cache.
@@ -26,7 +27,7 @@ const PASS_BYTES: usize = 128 << 10;
 pub(super) const EMPTY: Word = 0;
 
 pub(super) struct Texts<'a> {
-    symbols: &'a Symbols,
+    symbols: &'a Dictionary,
     warnings: &'a Warnings,
     bytes: Vec<u8>,
     allowance: usize,
@@ -45,7 +46,7 @@ fn pack(start: usize, end: usize) -> Word {
 }
 
 impl<'a> Texts<'a> {
-    pub fn new(symbols: &'a Symbols, warnings: &'a Warnings) -> Self {
+    pub fn new(symbols: &'a Dictionary, warnings: &'a Warnings) -> Self {
         let (bytes, ids, slices) = Default::default();
         Self { symbols, warnings, bytes, allowance: 0, resolved: Strings::default(), ids, slices }
     }

@@ -6,7 +6,7 @@ use draupnir_datalog::Span;
 use parking_lot::Mutex;
 
 /// More than anyone reads, while computed patterns could raise millions.
-const KEPT: usize = 32;
+pub(crate) const KEPT_WARNINGS: usize = 32;
 
 /// Something odd that does not stop a run.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -24,7 +24,7 @@ impl Warnings {
     pub fn add(&self, span: Option<Span>, message: String) {
         let mut warnings = self.0.lock();
         warnings.insert(Warning { span, message });
-        if warnings.len() > KEPT {
+        if warnings.len() > KEPT_WARNINGS {
             warnings.pop_last();
         }
     }

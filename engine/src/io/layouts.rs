@@ -3,7 +3,7 @@
 use std::sync::{Arc, OnceLock};
 
 use draupnir_datalog::WordSize;
-use draupnir_datalog::program::{self, Field, Form, Format, Io, Kind, Program, Relation};
+use draupnir_datalog::program::{self, Field, Form, Format, Io, Kind, Origin, Place, Program, Relation};
 use draupnir_formats::{FieldKind, Habits, Layout, Shape, Syntax, Variant};
 use draupnir_storage::{Budget, Reservation};
 
@@ -39,6 +39,11 @@ impl Layouts {
     /// For the rows that the host reads. Its symbols may be any bytes.
     pub fn of_host(&self, io: &Io, relation: &Relation) -> Layout {
         Layout { habits: Habits::default(), ..self.of(io, Format::Arrow, relation) }
+    }
+
+    /// The same for a relation that has no directive.
+    pub fn of_rows(&self, relation: &Relation) -> Layout {
+        self.of_host(&Io::new(Place::Kept, Origin::Caller, String::new(), relation.span), relation)
     }
 
     /// For an input, what the directive leaves open is only a first guess.

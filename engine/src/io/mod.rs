@@ -33,7 +33,7 @@ pub(crate) use layouts::Layouts;
 pub(crate) use output::{Output, Writer};
 pub(crate) use passes::{Passes, Push};
 pub(crate) use records::Builder;
-pub(crate) use redirect::{Redirections, redirect};
+pub(crate) use redirect::{Redirections, inputs_apart, redirect};
 pub(crate) use resolver::Resolver;
 pub(crate) use search::input_files;
 pub(crate) use targets::check_outputs;

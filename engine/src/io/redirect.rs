@@ -1,7 +1,7 @@
 //! Puts the files and the rows of a caller in the place of a program's directives.
 
 use std::borrow::Cow;
-use std::collections::HashSet;
+use std::collections::{BTreeMap, HashSet};
 use std::path::{Path, PathBuf};
 
 use draupnir_datalog::closest;
@@ -25,29 +25,16 @@ pub(crate) fn redirect<'p>(
 ) -> Result<Cow<'p, Program>, Error> {
     let (mut program, mut replaced) = (Cow::Borrowed(original), HashSet::new());
     let Redirections { inputs, outputs } = &options.redirections;
-    for ((name, path), is_input) in inputs.iter().map(|it| (it, true)).chain(outputs.iter().map(|it| (it, false))) {
-        let id = find(original, name, is_input)?;
-        let (declared, relation) = (&original.relations[id], &mut program.to_mut().relations[id]);
-        let (written, directives) = if is_input {
-            (&declared.inputs, &mut relation.inputs)
-        } else {
-            (&declared.outputs, &mut relation.outputs)
-        };
-        if replaced.insert((id, is_input)) {
-            directives.clear();
-        }
-        directives.push(directive(declared, written.first(), path)?);
+    for (id, directives) in inputs_apart(original, inputs, fed)? {
+        program.to_mut().relations[id].inputs = directives;
     }
-    let of_caller = |place, relation: &Relation, written: Option<&Io>| {
-        Io::new(place, Origin::Caller, relation.name.clone(), written.map_or(relation.span, |io| io.span))
-    };
-    for (feed, name) in fed.iter().enumerate() {
-        let id = find(original, name, true)?;
-        let (declared, directives) = (&original.relations[id], &mut program.to_mut().relations[id].inputs);
-        if replaced.insert((id, true)) {
+    for (name, path) in outputs {
+        let id = find(original, name, false)?;
+        let (declared, directives) = (&original.relations[id], &mut program.to_mut().relations[id].outputs);
+        if replaced.insert(id) {
             directives.clear();
         }
-        directives.push(of_caller(Place::Given(feed), declared, declared.inputs.first()));
+        directives.push(directive(declared, declared.outputs.first(), path)?);
     }
     for (id, declared) in original.relations.iter().enumerate() {
         if options.keeps_outputs && !declared.outputs.is_empty() {
@@ -61,6 +48,36 @@ pub(crate) fn redirect<'p>(
         return Err(Error::new(ErrorKind::BadOption, "only one input can be read from standard input"));
     }
     Ok(program)
+}
+
+/// The directives that read some files and feeds, by relation, apart from the program's own.
+pub(crate) fn inputs_apart(
+    program: &Program,
+    files: &[(String, PathBuf)],
+    fed: &[String],
+) -> Result<BTreeMap<RelationId, Vec<Io>>, Error> {
+    let mut inputs = BTreeMap::<RelationId, Vec<Io>>::new();
+    for (name, path) in files {
+        let id = find(program, name, true)?;
+        inputs.entry(id).or_default().push(directive(
+            &program.relations[id],
+            program.relations[id].inputs.first(),
+            path,
+        )?);
+    }
+    for (feed, name) in fed.iter().enumerate() {
+        let (id, place) = (find(program, name, true)?, Place::Given(feed));
+        inputs.entry(id).or_default().push(of_caller(
+            place,
+            &program.relations[id],
+            program.relations[id].inputs.first(),
+        ));
+    }
+    Ok(inputs)
+}
+
+fn of_caller(place: Place, relation: &Relation, written: Option<&Io>) -> Io {
+    Io::new(place, Origin::Caller, relation.name.clone(), written.map_or(relation.span, |io| io.span))
 }
 
 fn find(program: &Program, name: &str, is_input: bool) -> Result<RelationId, Error> {

@@ -140,6 +140,8 @@ pub(crate) struct Record {
     pub(super) busiest: Option<RuleId>,
     /// The tuples that slices or a trickle have found, and that no commit has counted yet.
     pub(super) in_flight: u64,
+    /// For a database, the unit at hand and the number of units, which are shown in place of the strata of a job.
+    pub unit: Option<(usize, usize)>,
     reserved: usize,
     rule_ids: HashMap<RuleKey, RuleId>,
     declarations: HashSet<Span>,
@@ -154,6 +156,12 @@ impl Record {
 
     /// Takes what is known before any data is seen, and gives the most bytes that the record will take.
     pub fn start(&mut self, program: &Program, graph: &Graph, budget: &Budget, memory: usize, threads: usize) -> usize {
+        if self.budget.is_some() {
+            // A database runs one job after another.
+            self.leave_stratum();
+            (self.flows, self.rule_ids, self.busiest) = Default::default();
+            (self.profile.strata, self.profile.rules, self.profile.transfers) = Default::default();
+        }
         let profile = &mut self.profile;
         (profile.budget, profile.threads, self.budget) = (memory, threads, Some(budget.clone()));
         profile.flow_names = graph.flows.iter().map(|flow| flow.name.clone()).collect();
@@ -341,8 +349,8 @@ impl Record {
             phase,
             elapsed: Duration::from_secs_f64(profile.seconds),
             relation: flow.map(|flow| profile.flow_names[flow].clone()),
-            stratum: profile.strata.len(),
-            strata: profile.all_strata,
+            stratum: self.unit.map_or(profile.strata.len(), |(unit, _)| unit),
+            strata: self.unit.map_or(profile.all_strata, |(_, units)| units),
             round: profile.round,
             rule: rule.map(|rule| (profile.text_of(rule), profile.location_of(rule))),
             tuples: profile.tuples + self.in_flight,

@@ -60,7 +60,8 @@ impl Scheduler<'_> {
 
     fn open(&mut self, stratum: &Stratum) {
         let candidates = stratum.reviews.iter().map(|review| &review.candidates);
-        stratum.members.iter().chain(candidates).for_each(|&flow| self.flows.open(flow));
+        let is_mounted = |flow: FlowId| self.program.relations.get(flow).is_some_and(|it| it.traits.is_mounted);
+        stratum.members.iter().chain(candidates).filter(|&&it| !is_mounted(it)).for_each(|&it| self.flows.open(it));
     }
 
     /// All that follows the tasks that run once.

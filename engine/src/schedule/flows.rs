@@ -5,7 +5,7 @@
 
 use draupnir_cursors::{Access, Backing, Batch, Merge, Property, Result, Version, Word};
 use draupnir_planner::{Flow, FlowId, Graph, Index, Promise, Read};
-use draupnir_storage::{Shelf, Workspace};
+use draupnir_storage::{Frozen, Page, Shelf, Tree, Workspace};
 use parking_lot::Mutex;
 
 use super::Tuning;
@@ -13,6 +13,7 @@ use super::choice::{self, Demand};
 use super::stages::morsels;
 use super::statistics::Samples;
 use crate::compute::Environment;
+use crate::db::Table;
 use crate::profile::{DataId, Job};
 
 /// The nanoseconds that copying a row into an index takes, roughly.
@@ -116,6 +117,21 @@ impl<'a> Flows<'a> {
 
     pub fn open(&mut self, flow: FlowId) {
         self.states[flow] = self.empty(&self.graph.flows[flow]);
+    }
+
+    /// Gives a flow the rows of a table, in each of its orders.
+    pub fn mount(&mut self, flow: FlowId, table: &Table, complete: bool) -> Result<()> {
+        let operator = |(order, rows, sample): (Vec<usize>, &Frozen, Option<Page>)| {
+            let (index, backing) =
+                (Index { order, delta_only: false }, Box::new(Tree::over(self.workspace, rows, sample)?));
+            Ok(DataOperator { index, promise: Promise::Sorted, backing, noted: None, closed: complete, unread_rows: 0 })
+        };
+        let declared =
+            (self.graph.flows[flow].order.clone(), &table.rows, table.sample.as_ref().map(|it| it.0.clone()));
+        let indexes = table.indexes.iter().map(|(order, rows)| (order.clone(), rows, None));
+        let operators = [declared].into_iter().chain(indexes).map(operator).collect::<Result<_>>()?;
+        self.states[flow] = FlowState { operators, old_rows: table.rows.rows(), complete, ..FlowState::default() };
+        Ok(())
     }
 
     /// The barrier of a round.

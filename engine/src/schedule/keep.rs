@@ -46,7 +46,7 @@ impl Scheduler<'_> {
         let waiting: Vec<RelationId> = self.keeping.waiting.keys().copied().collect();
         waiting.into_iter().try_for_each(|id| self.take_kept(id, usize::MAX))?;
         // A dictionary keeps part of itself from eviction, and later runs need that room.
-        if self.options.budget.is_some() && !self.keeping.kept.is_empty() {
+        if self.options.budget.is_some() && self.mounting.is_none() && !self.keeping.kept.is_empty() {
             self.environment.symbols.shrink()?;
         }
         Ok(std::mem::take(&mut self.keeping.kept).into_values().collect())

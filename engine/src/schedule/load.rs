@@ -19,7 +19,10 @@ impl Scheduler<'_> {
         }
         self.recorder().note(|record| record.begin_transfer(Phase::Loading, None, None));
         self.settle_symbols()?;
-        self.renumber()?;
+        // What a database stores has the words themselves.
+        if self.mounting.is_none() {
+            self.renumber()?;
+        }
         for load in &self.graph.loads {
             self.flows.complete(load.flow, None)?;
             let first_reader = self.graph.readers[load.flow].first().map_or(0, |&reader| reader as u32);

@@ -7,6 +7,7 @@
 //! | [`statistics`] | the real sizes that the planner asks for |
 //! | [`threads`], [`watch`] | the threads of a run, and what the calling one does meanwhile |
 //! | [`load`], [`output`], [`keep`] | the two ends of a run |
+//! | [`job`], [`orders`] | running over the tables of a database, and the orders in which it should keep those |
 //! | [`renumber`] | dense numbers for sparse names |
 //! | [`fixpoint`], [`slices`], [`trickle`] | the rounds of a stratum |
 //! | [`together`] | the small tasks of a round, side by side |
@@ -21,9 +22,11 @@ pub(crate) mod choice;
 mod fixpoint;
 mod flows;
 mod growth;
+mod job;
 mod keep;
 mod load;
 mod notes;
+mod orders;
 mod output;
 mod passes;
 mod queries;
@@ -49,8 +52,11 @@ use draupnir_storage::{Budget, BudgetOptions, Symbols, TempDisk, Workspace};
 
 pub(crate) use self::fixpoint::SLICED_RUNS;
 use self::flows::Flows;
+use self::job::Mounting;
+pub(crate) use self::job::{Outcome, Site};
 use self::keep::Keeping;
 use self::renumber::Originals;
+pub(crate) use self::statistics::sample_rows;
 pub(crate) use self::threads::{Caller, in_pool};
 #[cfg(feature = "testing")]
 pub use self::tuning::Forced;
@@ -94,6 +100,8 @@ struct Scheduler<'a> {
     caller: &'a Caller,
     flows: Flows<'a>,
     keeping: Keeping,
+    /// Only for a job of a database.
+    mounting: Option<Mounting<'a>>,
     layouts: Layouts,
     originals: Originals,
     /// The rule that ran last.
@@ -127,14 +135,14 @@ fn limit_beside(program: &Program, sources: &Sources, options: &Options) -> Resu
     Ok(limit - own)
 }
 
-/// Evaluates a program.
-pub(crate) fn run(
-    program: &Program,
-    sources: &Sources,
+/// Does some work for a program, with the budget, the threads and the time that the options give it.
+pub(crate) fn in_workspace<T: Send>(
+    (program, sources): (&Program, &Sources),
     options: &Options,
     recorder: &Recorder,
-    Host { feeds, closures, stdout }: Host,
-) -> Result<(Report, Vec<Kept>), Error> {
+    feeds: &mut [Box<dyn Feed + '_>],
+    work: impl FnOnce(&Workspace, &Caller) -> Result<T, Error> + Send,
+) -> Result<T, Error> {
     let limit = limit_beside(program, sources, options)?;
     let budget = &options.budget.as_ref().map_or_else(|| open_budget(options, limit), |shared| shared.share(limit));
     let mut watch = Watch::start(options, recorder, budget);
@@ -144,19 +152,51 @@ pub(crate) fn run(
     let workspace = if options.tuning.miniature { Workspace::miniature } else { Workspace::new };
     let workspace = &workspace(budget.clone(), options.thread_count());
     let _threads = budget.reserve(workspace.workers() * THREAD_BYTES)?;
-    let outcome = in_pool(workspace, feeds, Some(&mut watch), |caller| {
-        let budget = budget.clone();
+    let outcome = in_pool(workspace, feeds, Some(&mut watch), |caller| work(workspace, caller));
+    budget.ignore_stops();
+    outcome.map_err(|error| watch.explain(error))
+}
+
+/// Evaluates a program.
+pub(crate) fn run(
+    program: &Program,
+    sources: &Sources,
+    options: &Options,
+    recorder: &Recorder,
+    Host { feeds, closures, stdout }: Host,
+) -> Result<(Report, Vec<Kept>), Error> {
+    let (report, kept) = in_workspace((program, sources), options, recorder, feeds, |workspace, caller| {
         let graph = &draupnir_planner::lower(program);
-        let (memory, workers) = (options.memory_limit(), workspace.workers());
+        let symbols =
+            Dictionary::new(Symbols::new(workspace.budget()), passes::orders_records(graph), workspace.budget());
+        let site = Site { sources, options, closures, recorder, workspace, caller };
+        site.schedule((program, graph), symbols, None, |scheduler| scheduler.run(stdout))
+    })?;
+    if let Some(kept) = kept.first().filter(|_| options.budget.is_none()) {
+        kept.workspace.budget().release_idle()?;
+    }
+    Ok((report, kept))
+}
+
+impl Site<'_> {
+    /// Lends a scheduler that has done nothing yet.
+    fn schedule<T>(
+        &self,
+        (program, graph): (&Program, &Graph),
+        symbols: Dictionary,
+        mounting: Option<Mounting>,
+        work: impl FnOnce(&mut Scheduler) -> Result<T, Error>,
+    ) -> Result<T, Error> {
+        let Self { sources, options, closures, recorder, workspace, caller } = *self;
+        let (budget, memory, workers) = (workspace.budget().clone(), options.memory_limit(), workspace.workers());
         let _record = budget.reserve(recorder.note(|record| record.start(program, graph, &budget, memory, workers)))?;
-        let symbols = Dictionary::new(Symbols::new(&budget), passes::orders_records(graph));
         recorder.note(|record| record.symbols = Some(symbols.gauge()));
         let batches = BatchPool::new(&budget)?;
         let (word_size, functors) = (program.word_size, Functors::new(program, options, closures));
         let (warnings, recorder) = (Warnings::default(), recorder.clone());
         let environment = &Environment { budget, symbols, word_size, functors, warnings, batches, recorder };
         let flows = Flows::new(graph, workspace, environment, &options.tuning);
-        Scheduler {
+        work(&mut Scheduler {
             program,
             sources,
             options,
@@ -166,28 +206,25 @@ pub(crate) fn run(
             caller,
             flows,
             keeping: Keeping::default(),
+            mounting,
             layouts: Layouts::new(program, options),
             originals: Originals::new(),
             running: None,
             counter: 0,
-        }
-        .run(stdout)
+        })
         .map_err(|error| environment.functors.failure(sources).unwrap_or(error))
-    });
-    let (report, kept) = outcome.map_err(|error| watch.explain(error))?;
-    budget.ignore_stops();
-    if !kept.is_empty() && options.budget.is_none() {
-        budget.release_idle()?;
     }
-    Ok((report, kept))
 }
 
 impl Scheduler<'_> {
-    fn run(mut self, stdout: &mut (dyn Write + Send)) -> Result<(Report, Vec<Kept>), Error> {
+    fn run(&mut self, stdout: &mut (dyn Write + Send)) -> Result<(Report, Vec<Kept>), Error> {
         self.load()?;
         self.graph.tables.iter().for_each(|&table| self.flows.open(table));
         let (mut sizes, mut staged) = (Vec::new(), Vec::new());
         for (index, stratum) in self.graph.strata.iter().enumerate() {
+            if self.skips(index)? {
+                continue;
+            }
             let mut touched: Vec<FlowId> = stratum.tasks().flat_map(Task::queries).flat_map(Query::reads).collect();
             touched.extend(&stratum.members);
             touched.sort_unstable();
@@ -199,6 +236,9 @@ impl Scheduler<'_> {
             self.evaluate(stratum).map_err(|error| self.blame_growth(stratum, error))?;
             for &relation in &stratum.outputs {
                 self.note_output(relation);
+                if self.freezes(relation)? {
+                    continue;
+                }
                 if let Some(&count) = self.graph.sizes.get(&relation) {
                     sizes.push((self.program.relations[relation].name.clone(), self.take_count(count)?));
                     continue;

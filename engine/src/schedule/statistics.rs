@@ -16,6 +16,11 @@ use super::flows::Flows;
 const SAMPLE_WORDS: usize = 4096;
 const LEAST_SAMPLE_ROWS: usize = 1024;
 
+/// The rows of a sample.
+pub(crate) fn sample_rows(arity: usize) -> usize {
+    (SAMPLE_WORDS / arity).max(LEAST_SAMPLE_ROWS)
+}
+
 /// Bounds the memory of one thread's planning, at up to 16 KiB each.
 const MOST_HASHED_SAMPLES: usize = 24;
 
@@ -78,8 +83,7 @@ impl<'a> Statistics<'a> {
         let sample = match &spreads.sample {
             Some(sample) => sample,
             None => {
-                let size = (SAMPLE_WORDS / order.len()).max(LEAST_SAMPLE_ROWS);
-                let words = state.receiver().backing.sample(side.version, order.len(), size)?;
+                let words = state.receiver().backing.sample(side.version, order.len(), sample_rows(order.len()))?;
                 let mut buffer = self.flows.workspace.budget().allocate(size_of_val(&words[..]).max(1))?;
                 buffer.words_mut().copy_from_slice(&words);
                 spreads.rows = state.rows(side.version);

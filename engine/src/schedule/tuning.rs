@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use draupnir_cursors::{Backing, Merge};
 use draupnir_storage::Disk;
+use draupnir_storage::vault::Volume;
 
 /// What a test forces. The default forces nothing.
 #[derive(Clone, Debug, Default)]
@@ -19,6 +20,10 @@ pub struct Tuning {
     pub seed: Option<u64>,
     /// Takes the scratch files, in place of a folder.
     pub disk: Option<Arc<dyn Disk>>,
+    /// Takes the files of a database, whose folder is then only locked.
+    pub volume: Option<Arc<dyn Volume>>,
+    /// Whether a database maintains all that it can, however long that takes, and gives none of it up at an error.
+    pub never_recomputes: bool,
 }
 
 /// Makes an empty backing from an arity and a merge.

@@ -5,7 +5,7 @@ use draupnir_cursors::{Word, word};
 use crate::flat::{Part, Parts};
 use crate::names::is_same_name;
 use crate::scalar::{print_float, print_float_digits, print_narrow_float, print_number, print_unsigned};
-use crate::{FieldKind, Layout, ShapeId, Syntax};
+use crate::{FieldKind, Layout, Rows, ShapeId, Syntax};
 
 /// What comes before each row of JSON. Whoever writes the first leaves it out.
 pub const JSON_SEPARATOR: &[u8] = b",\n";
@@ -93,11 +93,7 @@ impl Layout {
                 }
                 Syntax::JsonArrays | Syntax::JsonObjects | Syntax::JsonLines => {
                     self.print_json_key(field, &self.names[field], out);
-                    match kind {
-                        FieldKind::Symbol => print_json_string(bytes, out),
-                        FieldKind::Nested(shape) => self.print_json(Parts::new(bytes, shape, &self.shapes), out),
-                        _ => self.print_json_word(kind, word, out),
-                    }
+                    self.print_json_field(kind, word, bytes, out);
                 }
                 Syntax::Plain | Syntax::Quoted => {
                     out.extend_from_slice(if field == 0 { &[] } else { &self.delimiter });
@@ -139,6 +135,25 @@ impl Layout {
         matches!(field, [] | [b' ' | b'#', ..] | [.., b' ' | b',' | b';' | b'|'] | [0xef, 0xbb, 0xbf, ..])
             || field.iter().any(is_special)
             || !self.headers && is_misleading()
+    }
+
+    /// Appends one value by itself: as in a plain file, as JSON, or for any other syntax as a program has it.
+    pub fn print_cell(&self, rows: &Rows, row: usize, column: usize, out: &mut Vec<u8>) {
+        let kind = self.fields[column];
+        let (word, bytes) = rows.cell(kind, column, row);
+        match kind {
+            _ if self.syntax.is_json() => self.print_json_field(kind, word, bytes, out),
+            FieldKind::Symbol if self.syntax != Syntax::Plain => print_nested_symbol(bytes, out),
+            _ => self.print_field(kind, word, bytes, out),
+        }
+    }
+
+    fn print_json_field(&self, kind: FieldKind, word: Word, bytes: &[u8], out: &mut Vec<u8>) {
+        match kind {
+            FieldKind::Symbol => print_json_string(bytes, out),
+            FieldKind::Nested(shape) => self.print_json(Parts::new(bytes, shape, &self.shapes), out),
+            _ => self.print_json_word(kind, word, out),
+        }
     }
 
     pub(crate) fn print_field(&self, kind: FieldKind, word: Word, bytes: &[u8], out: &mut Vec<u8>) {

@@ -9,8 +9,8 @@ use draupnir_datalog::program::{
     Aggregate, Argument, Column, Comparison, Constant, Expr, Fold, Functor, Kind, Literal, UserFold, VariableId,
 };
 
-use super::Lowering;
 use super::body::{Body, Draft, apply};
+use super::{Groups, Lowering};
 use crate::query::{Atom, Condition, Finish, Query, Split};
 use crate::stage::temporary;
 use crate::suspects::ways_to_fail;
@@ -42,7 +42,8 @@ impl Lowering<'_> {
         // An extreme is joined, and so could give its key values without the operation that should.
         let may_lack_key =
             aggregate.function.is_extreme() && demand_body(body, &aggregate.injected, draft.variables.len()).can_fail();
-        let (flow, inputs) = if stands_alone(aggregate) && !may_lack_key {
+        let may_do_all = self.groups == Groups::Cheapest || aggregate.injected.is_empty();
+        let (flow, inputs) = if may_do_all && stands_alone(aggregate) && !may_lack_key {
             (self.all_groups(draft, aggregate), Vec::new())
         } else {
             (self.demanded_groups(draft, body, aggregate), aggregate.injected.clone())

@@ -14,8 +14,8 @@ use std::sync::Arc;
 use draupnir_cursors::{Merge, Version};
 use draupnir_datalog::program::{Comparison, Constant, Expr, Functor, Kind, VariableId};
 
-use super::Lowering;
 use super::body::{Body, Draft, apply};
+use super::{Groups, Lowering};
 use crate::query::{Atom, Condition, Query, as_variable, ground, variables_of};
 use crate::stage::temporary;
 use crate::{Flow, Task};
@@ -31,7 +31,9 @@ impl Lowering<'_> {
                 || self.hoist_key(draft, &mut query)
                 || self.hoist_fields(draft, &mut query)
             {}
-            self.fold_early(draft, &mut query);
+            if self.groups == Groups::Cheapest {
+                self.fold_early(draft, &mut query);
+            }
             query.variables = Arc::from(&draft.variables[..]);
         }
         query

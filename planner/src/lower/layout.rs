@@ -29,7 +29,7 @@ pub(super) fn choose_orders(
 ) -> bool {
     let changing = changing_column(program, stratum, rules);
     let scores = set_scores(stratum, rules);
-    for &member in &stratum.relations {
+    for &member in stratum.relations.iter().filter(|&&member| !program.relations[member].traits.is_mounted) {
         let relation = &program.relations[member];
         if let Some(aggregate) = relation.aggregate {
             let merge = merge_of(aggregate.function, relation.columns[aggregate.column].kind);

@@ -28,8 +28,21 @@ use self::sketch::{Sketch, holds};
 use crate::query::Query;
 use crate::{Flow, FlowId, Graph, Load, Stratum, Task};
 
+/// Which groups of a fold are computed.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Groups {
+    /// All at once, where that is likely to pay.
+    Cheapest,
+    /// Those that a rule asks for. Its bindings are few beside its relations, so no relation is copied either.
+    Demanded,
+}
+
 /// Lowers the part of a program that its outputs depend on.
 pub fn lower(program: &Program) -> Graph {
+    lower_with(program, Groups::Cheapest)
+}
+
+pub(crate) fn lower_with(program: &Program, groups: Groups) -> Graph {
     let program = &*crate::rewrite::rewrite(program);
     let (rules_of, subsumptions_of) = (by_head(program, &program.rules), by_head(program, &program.subsumptions));
     let flow = |relation: &program::Relation| Flow::set(relation.name.clone(), relation.columns.clone());
@@ -41,7 +54,7 @@ pub fn lower(program: &Program) -> Graph {
     }
     let (shared_folds, growing, members, views, clock) = Default::default();
     let mut lowering =
-        Lowering { program, subsumptions_of, observers, graph, shared_folds, growing, members, views, clock };
+        Lowering { program, groups, subsumptions_of, observers, graph, shared_folds, growing, members, views, clock };
     for stratum in program.strata.iter().filter(|stratum| needed[stratum.relations[0]]) {
         let rules: Vec<&Rule> = stratum.relations.iter().flat_map(|&member| &rules_of[member]).copied().collect();
         lowering.stratum(stratum, &rules);
@@ -68,6 +81,7 @@ fn outputs(program: &Program, relations: &[RelationId]) -> Vec<RelationId> {
 
 struct Lowering<'a> {
     program: &'a Program,
+    groups: Groups,
     subsumptions_of: Vec<Vec<&'a Subsumption>>,
     /// The `debug_delta`s of each relation. They are filled in its stratum.
     observers: HashMap<RelationId, Vec<RelationId>>,
@@ -104,6 +118,7 @@ impl Lowering<'_> {
         let stored: Vec<RelationId> = relations.iter().copied().filter(|it| !self.views.contains_key(it)).collect();
         let mut stratum = Stratum { members, outputs: outputs(self.program, &stored), ..Stratum::default() };
         match first.aggregate {
+            None if rules.is_empty() && first.traits.is_mounted => {}
             None if rules.is_empty() && !self.is_reviewed(relations[0]) => {
                 self.graph.flows[relations[0]].merge = None;
                 self.graph.loads.push(Load { relation: relations[0], flow: relations[0] });
@@ -156,7 +171,9 @@ impl Lowering<'_> {
             stratum.once.extend(linear.is_none().then(|| self.load_into(relation, target)).flatten());
         }
         rules.iter().for_each(|rule| self.rule(rule, targets[&rule.head], stratum, is_plain));
-        self.factor(&mut stratum.rounds);
+        if self.groups == Groups::Cheapest {
+            self.factor(&mut stratum.rounds);
+        }
         let is_linear = |task: &Task| {
             let members = task.query.reads().filter(|flow| self.members.contains(flow));
             task.prelude.is_empty() && !task.never_stops && members.count() == 1

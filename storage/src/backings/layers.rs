@@ -3,6 +3,8 @@
 //! A layer is newer than those after it, and distinct rows are in one layer only. A round costs what its delta costs:
 //! a tiny delta joins the head, and a row is rewritten only when the run that it is in has grown by half.
 
+use std::sync::Arc;
+
 use draupnir_cursors::{Access, Merge, Result, Version};
 
 use super::locate::Part;
@@ -22,10 +24,10 @@ pub struct Layers {
     pub merge: Merge,
     /// The delta is in one of these two.
     pub tiny_delta: Rows,
-    pub delta: Option<Run>,
+    pub delta: Option<Arc<Run>>,
     head: Rows,
     /// Oldest first.
-    runs: Vec<Run>,
+    pub runs: Vec<Arc<Run>>,
 }
 
 impl Layers {
@@ -37,7 +39,7 @@ impl Layers {
     }
 
     /// The delta and the older rows, newest first, each as its unsealed rows and its runs.
-    fn layers(&self, version: Version) -> impl Iterator<Item = (&Rows, &[Run])> {
+    fn layers(&self, version: Version) -> impl Iterator<Item = (&Rows, &[Arc<Run>])> {
         let new = (version != Version::Old).then_some((&self.tiny_delta, self.delta.as_slice()));
         new.into_iter().chain((version != Version::New).then_some((&self.head, &self.runs[..])))
     }
@@ -47,11 +49,12 @@ impl Layers {
     }
 
     pub fn runs(&self, version: Version) -> impl Iterator<Item = &Run> {
-        self.layers(version).flat_map(|(_, runs)| runs)
+        self.layers(version).flat_map(|(_, runs)| runs).map(|run| &**run)
     }
 
     pub fn rows(&self, version: Version) -> u64 {
-        let count = |(rows, runs): (&Rows, &[Run])| rows.len() as u64 + runs.iter().map(|run| run.rows).sum::<u64>();
+        let count =
+            |(rows, runs): (&Rows, &[Arc<Run>])| rows.len() as u64 + runs.iter().map(|run| run.rows).sum::<u64>();
         self.layers(version).map(count).sum()
     }
 
@@ -110,15 +113,17 @@ impl Layers {
         let mut writer = Writer::new(&self.workspace, &self.shelf, self.arity);
         writer.push_rows(&self.head.all(), 0..self.head.len())?;
         self.head.truncate(0);
-        self.runs.extend(Run::new(&self.shelf, writer.finish()?)?);
+        self.runs.extend(Run::new(&self.shelf, writer.finish()?)?.map(Arc::new));
         Ok(())
     }
 
     fn merge_runs(&mut self, from: usize) -> Result<()> {
         if self.runs.len() > from + 1 {
-            let inputs: Vec<Vec<Sealed>> = self.runs.drain(from..).map(|run| run.blocks).collect();
+            let blocks =
+                |run| Arc::try_unwrap(run).map_or_else(|shared: Arc<Run>| shared.blocks.clone(), |own| own.blocks);
+            let inputs: Vec<Vec<Sealed>> = self.runs.drain(from..).map(blocks).collect();
             let blocks = self.merger().merge(inputs, None)?;
-            self.runs.extend(Run::new(&self.shelf, blocks)?);
+            self.runs.extend(Run::new(&self.shelf, blocks)?.map(Arc::new));
         }
         Ok(())
     }

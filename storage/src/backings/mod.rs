@@ -1,6 +1,7 @@
 //! The three structures that can stand behind a data operator.
 
 mod filler;
+mod frozen;
 mod hash;
 mod layers;
 mod locate;
@@ -12,6 +13,7 @@ mod seek;
 mod sieve;
 mod tree;
 
+pub use frozen::Frozen;
 pub use hash::HashTable;
 pub use morsels::Morsels;
 pub use tree::Tree;

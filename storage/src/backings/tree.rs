@@ -1,6 +1,6 @@
 //! The B-tree backing: sorted, coalesced rows in immutable, bulk-loaded trees of geometrically growing size.
 
-use std::sync::Weak;
+use std::sync::{Arc, Weak};
 
 use draupnir_cursors::{
     Access, Backing, Cursor, Error, Footprint, Gauge, Merge, Property, Result, Set, Sink, Version, Word,
@@ -8,16 +8,20 @@ use draupnir_cursors::{
 use parking_lot::Mutex;
 
 use super::layers::Layers;
-use super::sample;
-use crate::Workspace;
+use super::{Frozen, sample};
 use crate::block::{Sealed, Writer};
 use crate::collect::{Collector, Pile};
 use crate::run::{Run, chain};
+use crate::{Page, Workspace};
 
 /// Serves every property. Rows that fold by a sum come in one commit.
 pub struct Tree {
     layers: Layers,
     inbox: Mutex<Inbox>,
+    /// Whether it started with the rows of a frozen one, which are not on its shelf and may be on disk.
+    is_mounted: bool,
+    /// Stands in for a sample of those, which would read a block for each row.
+    sample: Option<Page>,
 }
 
 /// What the sinks have handed over since the last commit.
@@ -33,7 +37,26 @@ impl Tree {
     /// An empty tree.
     pub fn new(workspace: &Workspace, arity: usize, merge: Merge) -> Self {
         let inbox = Inbox { pile: Pile::new(workspace, arity, merge), fragments: Vec::new(), unchecked: false };
-        Self { layers: Layers::new(workspace, arity, merge), inbox: Mutex::new(inbox) }
+        Self { layers: Layers::new(workspace, arity, merge), inbox: Mutex::new(inbox), is_mounted: false, sample: None }
+    }
+
+    /// One whose old rows are those of a frozen one. It reads none of them.
+    pub fn over(workspace: &Workspace, frozen: &Frozen, sample: Option<Page>) -> Result<Self> {
+        let mut tree = Self { is_mounted: true, sample, ..Self::new(workspace, frozen.arity(), Merge::Distinct) };
+        tree.layers.runs.extend(frozen.run()?);
+        Ok(tree)
+    }
+
+    /// Commits and closes it, and gives its rows.
+    pub fn freeze(mut self) -> Result<Frozen> {
+        self.commit()?;
+        self.close()?;
+        Ok(self.frozen())
+    }
+
+    /// The rows of one that is closed.
+    pub fn frozen(&self) -> Frozen {
+        Frozen::of_run(self.layers.arity, self.layers.runs.last().cloned())
     }
 
     /// How to read the known rows in ascending order.
@@ -100,7 +123,7 @@ impl Backing for Tree {
         };
         self.layers.retire_delta()?;
         std::mem::swap(&mut self.layers.tiny_delta, &mut inbox.pile.rows);
-        self.layers.delta = delta;
+        self.layers.delta = delta.map(Arc::new);
         Ok(())
     }
 
@@ -119,7 +142,8 @@ impl Backing for Tree {
     }
 
     fn footprint(&self, version: Version) -> Footprint {
-        Footprint { bytes: self.layers.runs(version).map(|run| run.bytes).sum(), spilled: self.layers.shelf.spilled() }
+        let spilled = self.layers.shelf.spilled() || self.is_mounted && version != Version::New;
+        Footprint { bytes: self.layers.runs(version).map(|run| run.bytes).sum(), spilled }
     }
 
     fn gauge(&self) -> Option<Weak<dyn Gauge>> {
@@ -131,6 +155,9 @@ impl Backing for Tree {
     }
 
     fn sample(&self, version: Version, arity: usize, size: usize) -> Result<Vec<Word>> {
+        if let Some(sample) = self.sample.as_ref().filter(|_| version != Version::New) {
+            return Ok(sample.pin()?.words().to_vec());
+        }
         let blocks = self.layers.runs(version).flat_map(|run| &run.blocks);
         let blocks = blocks.map(|block| (&block.page, block.rows));
         sample::draw(self.layers.heads(version), blocks, arity, self.rows(version), size)

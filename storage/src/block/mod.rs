@@ -84,6 +84,12 @@ pub struct Leaf {
 }
 
 impl Leaf {
+    /// The memory of one with such rows. Its counts, `malloc`'s header and its places in lists take eight words, and wide
+    /// rows are boxed.
+    pub fn bytes(first: &Row) -> usize {
+        size_of::<Leaf>() + 64 + if first.spilled() { 2 * (8 * first.capacity() + 16) } else { 0 }
+    }
+
     pub fn pin(&self) -> Result<Pinned> {
         Ok(Pinned::new(self.page.pin()?, self.first.len()))
     }

@@ -161,10 +161,8 @@ impl Writer {
             None => encode_sorted(self.shelf.budget(), &self.rows.slice(0..len), None, self.drafts)?,
         };
         let is_direct = !self.drafts && Header::from_words(buffer.words()).shift == 0;
-        // Its counts, `malloc`'s header and its places in lists take eight words, and wide rows are boxed.
-        let beside = size_of::<Leaf>() + 64 + if first.spilled() { 2 * (8 * first.capacity() + 16) } else { 0 };
         self.blocks.push(Sealed::new(Leaf {
-            page: self.shelf.put_described(buffer, beside)?,
+            page: self.shelf.put_described(buffer, Leaf::bytes(&first))?,
             rows,
             is_direct,
             is_draft: self.drafts,

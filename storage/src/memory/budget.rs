@@ -5,6 +5,7 @@
 use std::fmt;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, OnceLock};
+use std::time::Instant;
 
 use draupnir_cursors::{Error, Result};
 
@@ -39,6 +40,24 @@ struct Terms {
     switch: OnceLock<Arc<AtomicBool>>,
     is_stopped: AtomicBool,
     is_over: AtomicBool,
+    /// For an attempt, the terms of its run, and when it is given up.
+    attempt: Option<(Arc<Terms>, Instant)>,
+}
+
+impl Terms {
+    #[inline]
+    fn must_stop(&self) -> bool {
+        let is_set = |flag: &AtomicBool| flag.load(Ordering::Relaxed);
+        let is_stopped = is_set(&self.is_stopped)
+            || self.switch.get().is_some_and(|flag| is_set(flag))
+            || self.attempt.as_ref().is_some_and(|(run, deadline)| run.must_stop_attempt(*deadline));
+        is_stopped && !is_set(&self.is_over)
+    }
+
+    #[cold]
+    fn must_stop_attempt(&self, deadline: Instant) -> bool {
+        self.must_stop() || Instant::now() >= deadline
+    }
 }
 
 pub(super) struct Shared {
@@ -65,6 +84,12 @@ impl Budget {
         Budget { shared: self.shared.clone(), terms: Arc::new(Terms { limit, ..Terms::default() }) }
     }
 
+    /// A handle for a part of a run, which stops with the run or else at a deadline.
+    pub fn attempt(&self, deadline: Instant) -> Budget {
+        let terms = Terms { limit: self.limit(), attempt: Some((self.terms.clone(), deadline)), ..Terms::default() };
+        Budget { shared: self.shared.clone(), terms: Arc::new(terms) }
+    }
+
     /// Refuses every request once `flag` is set, so that all work that makes or reads blocks ends soon after.
     pub fn stop_on(&self, flag: Arc<AtomicBool>) {
         self.terms.switch.get_or_init(|| flag);
@@ -83,9 +108,7 @@ impl Budget {
     /// Fails if the run is to stop. Loops that ask for no memory call this now and then.
     #[inline]
     pub fn check_interrupt(&self) -> Result<()> {
-        let (terms, is_set) = (&*self.terms, |flag: &AtomicBool| flag.load(Ordering::Relaxed));
-        let is_stopped = is_set(&terms.is_stopped) || terms.switch.get().is_some_and(|flag| is_set(flag));
-        if is_stopped && !is_set(&terms.is_over) { Err(Error::Interrupted) } else { Ok(()) }
+        if self.terms.must_stop() { Err(Error::Interrupted) } else { Ok(()) }
     }
 
     /// The most bytes that are ever in memory at once, or the part of them that a [share](Self::share) can count on.

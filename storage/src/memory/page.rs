@@ -15,6 +15,7 @@ use parking_lot::Mutex;
 use super::shelf::{Listing, Stock};
 use super::{Buffer, Reservation};
 use crate::scratch::{Scratch, Stored};
+use crate::vault::Home;
 
 /// What a page takes beside its bytes: its record, with reference counts and `malloc`'s header, a handle to it, and
 /// its share of the records of free space in the scratch file.
@@ -31,10 +32,12 @@ pub(super) struct Sealed {
     len: usize,
     /// What is charged for its record, and for what its owner keeps beside it.
     bookkeeping: usize,
+    /// Its place in the file of a database. Such a page never goes to the scratch file.
+    home: Option<Box<Home>>,
     state: Mutex<State>,
 }
 
-/// At least one of the two copies exists.
+/// At least one of the two copies exists, unless the page has a home.
 struct State {
     resident: Option<(Arc<Buffer>, Listing)>,
     stored: Option<Stored>,
@@ -50,7 +53,7 @@ impl Page {
         paid.hand_over(bookkeeping)?;
         stock.absent.fetch_add(1, Relaxed);
         let state = Mutex::new(State { resident: None, stored: None });
-        let sealed = Arc::new(Sealed { stock: stock.clone(), len: buffer.len(), bookkeeping, state });
+        let sealed = Arc::new(Sealed { stock: stock.clone(), len: buffer.len(), bookkeeping, home: None, state });
         let mut state = sealed.state.lock();
         if budget.spills_everything() {
             state.stored = budget.shared.scratch.write(&[buffer])?.pop();
@@ -63,6 +66,19 @@ impl Page {
         Ok(Page { sealed })
     }
 
+    /// One that is in the file of a database, and not yet in memory.
+    pub(super) fn absent(stock: &Arc<Stock>, home: Home, beside: usize) -> Result<Page> {
+        let (len, bookkeeping) = (home.place.bytes() as usize, BOOKKEEPING + size_of::<Home>() + beside);
+        stock.budget.charge(bookkeeping)?;
+        stock.absent.fetch_add(1, Relaxed);
+        let (home, state) = (Some(Box::new(home)), Mutex::new(State { resident: None, stored: None }));
+        Ok(Page { sealed: Arc::new(Sealed { stock: stock.clone(), len, bookkeeping, home, state }) })
+    }
+
+    pub(crate) fn home(&self) -> Option<&Home> {
+        self.sealed.home.as_deref()
+    }
+
     /// Keeps the page in memory, reading it back first if it was evicted.
     pub fn pin(&self) -> Result<Pin> {
         if let Some(pin) = self.pin_if_resident() {
@@ -72,10 +88,11 @@ impl Page {
         let mut buffer = budget.allocate(self.len())?;
         // The read is under the lock, so that threads that miss on one page together read it once.
         let mut state = self.sealed.state.lock();
-        match (&state.resident, &state.stored) {
-            (Some((resident, _)), _) => return Ok(Pin::new(resident.clone())),
-            (None, Some(stored)) => budget.shared.scratch.read(stored, &mut buffer)?,
-            (None, None) => unreachable!("a page leaves memory only once it is on disk"),
+        match (&state.resident, &state.stored, self.home()) {
+            (Some((resident, _)), ..) => return Ok(Pin::new(resident.clone())),
+            (None, Some(stored), _) => budget.shared.scratch.read(stored, &mut buffer)?,
+            (None, None, Some(home)) => home.vault.fill(home.place, &mut buffer)?,
+            (None, None, None) => unreachable!("a page leaves memory only once it is on disk"),
         }
         let buffer = Arc::new(buffer);
         if !budget.spills_everything() {
@@ -114,8 +131,12 @@ impl Page {
 }
 
 impl Sealed {
+    fn is_on_disk(&self, state: &State) -> bool {
+        state.stored.is_some() || self.home.is_some()
+    }
+
     fn admit(self: &Arc<Self>, state: &mut State, buffer: Arc<Buffer>) {
-        let listing = self.stock.list(Arc::downgrade(self), buffer.footprint(), state.stored.is_some());
+        let listing = self.stock.list(Arc::downgrade(self), buffer.footprint(), self.is_on_disk(state));
         state.resident = Some((buffer, listing));
         self.stock.absent.fetch_sub(1, Relaxed);
     }
@@ -170,7 +191,7 @@ impl Victims {
     /// Takes a page unless it is pinned. One that is on disk already leaves memory at once.
     pub fn offer(&mut self, page: Arc<Sealed>) {
         let mut state = page.state.lock();
-        if state.stored.is_some() {
+        if page.is_on_disk(&state) {
             self.found_any |= page.dismiss(&mut state);
         } else if let Some((buffer, _)) = &state.resident
             && Arc::strong_count(buffer) == 1

@@ -14,6 +14,7 @@ use parking_lot::Mutex;
 use super::eviction::Rank;
 use super::page::{Sealed, Victims};
 use super::{Budget, Buffer, Page, Reservation};
+use crate::vault::Home;
 
 /// Pages that are on disk already cost no write to evict, so a shelf with this fraction of the limit in them goes
 /// first. With no such floor, a few pages in steady use would be read again and again while idle ones stayed.
@@ -98,6 +99,11 @@ impl Shelf {
     /// Like [`put`](Self::put), and pays for as long as the page lives for `beside` bytes that describe it.
     pub fn put_described(&self, mut buffer: Buffer, beside: usize) -> Result<Page> {
         Page::seal(&self.stock, &mut buffer, beside, &mut Reservation::empty(self.budget()))
+    }
+
+    /// The same for a page of a database's file, which is read when it is first pinned.
+    pub(crate) fn put_absent(&self, home: Home, beside: usize) -> Result<Page> {
+        Page::absent(&self.stock, home, beside)
     }
 
     /// Says how far off the next read is. The shelf with the highest is evicted first; the default is 0.

@@ -50,18 +50,36 @@ impl Merger<'_> {
             // Rewriting as little as possible: the smallest inputs, and no more of them than needed.
             inputs.sort_by_key(|input| std::cmp::Reverse(input.len()));
             let smallest = inputs.split_off(inputs.len() - fan_in.min(inputs.len() - fan_in + 1));
-            inputs.push(self.merge_once(smallest, None, true)?);
+            inputs.push(self.merge_once(smallest, [None; 2], None, true)?);
         }
         if inputs.len() <= 1 && known.is_none() && !inputs.iter().flatten().any(|block| block.is_draft) {
             return Ok(inputs.pop().unwrap_or_default());
         }
-        self.merge_once(inputs, known, false)
+        self.merge_once(inputs, [None; 2], known, false)
     }
 
-    fn merge_once(&self, inputs: Vec<Vec<Sealed>>, known: Option<Known>, drafts: bool) -> Result<Vec<Sealed>> {
-        let cuts = self.split(&inputs);
+    /// Merges the rows of a few inputs that lie from one cut to another, without those that are `known`.
+    pub fn merge_between(
+        &self,
+        inputs: Vec<Vec<Sealed>>,
+        ends: [Option<&Row>; 2],
+        known: Option<Known>,
+    ) -> Result<Vec<Sealed>> {
+        self.merge_once(inputs, ends, known, false)
+    }
+
+    fn merge_once(
+        &self,
+        inputs: Vec<Vec<Sealed>>,
+        [start, end]: [Option<&Row>; 2],
+        known: Option<Known>,
+        drafts: bool,
+    ) -> Result<Vec<Sealed>> {
+        let mut cuts = self.split(&inputs);
+        cuts.retain(|cut| start.is_none_or(|start| cut > start) && end.is_none_or(|end| cut < end));
+        cuts.splice(..0, start.cloned());
         let range = |task: usize| {
-            let (from, until) = (&cuts[task], cuts.get(task + 1));
+            let (from, until) = (&cuts[task], cuts.get(task + 1).or(end));
             let overlapping = |input: &Vec<Sealed>| -> VecDeque<Sealed> {
                 let later = input[input.partition_point(|block| block.last < *from)..].iter();
                 later.take_while(|block| until.is_none_or(|until| block.first < *until)).cloned().collect()

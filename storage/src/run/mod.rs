@@ -9,6 +9,7 @@ mod source;
 
 pub use members::{Lent, Members};
 pub use merge::{Merger, chain};
+pub use source::cut_at;
 
 use std::ops::Range;
 use std::sync::{Arc, Weak};

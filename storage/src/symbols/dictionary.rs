@@ -35,6 +35,8 @@ pub struct Symbols {
     pub(super) longest_seen: AtomicUsize,
     spilled: AtomicBool,
     pub(super) defers: AtomicBool,
+    /// Whether it is that of a database, whose readers and writer use it at once. It then never defers.
+    pub(super) is_shared: AtomicBool,
 }
 
 /// A shard behind its lock, on cache lines of its own.
@@ -65,6 +67,7 @@ impl Symbols {
             longest_seen: AtomicUsize::new(0),
             spilled: AtomicBool::new(false),
             defers: AtomicBool::new(false),
+            is_shared: AtomicBool::new(false),
         }
     }
 
@@ -73,10 +76,9 @@ impl Symbols {
         (self.context.budget.limit() / LONGEST_STRING_SHARE).min(LONGEST_STRING)
     }
 
-    /// Fails if its run is to stop.
-    #[inline]
-    pub fn check_interrupt(&self) -> Result<()> {
-        self.context.budget.check_interrupt()
+    /// Whether it has no string.
+    pub fn is_empty(&self) -> bool {
+        self.shards().next().is_none()
     }
 
     /// The length of the longest string so far, for those who must reserve room for one.
@@ -174,7 +176,7 @@ impl Symbols {
         Ok(())
     }
 
-    fn spill(&self, shard: &mut Shard) -> Result<()> {
+    pub(super) fn spill(&self, shard: &mut Shard) -> Result<()> {
         self.spilled.store(true, Relaxed);
         shard.spill(&self.context)
     }

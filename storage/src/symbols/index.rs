@@ -3,11 +3,14 @@
 //! Each run is more than twice as long as the next, so there are few, and a slot is rewritten only a few times. All
 //! that stays in memory is each page's first slot, its *fence*.
 
+use std::sync::Arc;
+
 use draupnir_cursors::Result;
 
 use super::context::Context;
 use super::table::{Table, location_of, slot, tag_of};
 use crate::memory::{Page, Pin, Reservation};
+use crate::vault::{Appender, Vault, WordReader, WordWriter};
 
 #[derive(Default)]
 pub(super) struct Index {
@@ -44,9 +47,35 @@ impl Index {
         Ok(None)
     }
 
+    pub fn pages(&self) -> impl Iterator<Item = &Page> {
+        self.runs.iter().flat_map(|run| &run.pages).map(|(_, page)| page)
+    }
+
+    /// Moves its pages to the file of a database, and lists them.
+    pub fn describe(&mut self, appender: &mut Appender, out: &mut WordWriter) -> Result<()> {
+        out.word(self.runs.len() as u64);
+        for run in &mut self.runs {
+            out.word(run.pages.len() as u64);
+            for (fence, page) in &mut run.pages {
+                out.word(*fence);
+                out.place(appender.adopt(page)?);
+            }
+        }
+        Ok(())
+    }
+
+    pub fn described(context: &Context, vault: &Arc<Vault>, words: &mut WordReader) -> Result<Self> {
+        let runs = words.list(|words| {
+            let pages = words.list(|words| Ok((words.word()?, vault.page(words.place()?)?)))?;
+            let len = pages.iter().map(|(_, page)| page.len() / 8).sum();
+            Ok(Run { _fences: context.budget.reserve(size_of::<Run>() + pages.len() * 8)?, pages, len })
+        });
+        Ok(Self { runs: runs? })
+    }
+
     /// Inserts every slot into a table.
     pub fn copy_into(&self, context: &Context, table: &mut Table) -> Result<()> {
-        for (_, page) in self.runs.iter().flat_map(|run| &run.pages) {
+        for page in self.pages() {
             for &slot in page.pin()?.words() {
                 table.make_room(&context.budget)?;
                 table.insert(slot);

@@ -160,7 +160,7 @@ impl Symbols {
 
     #[inline]
     fn id_in(&self, shard: &mut Shard, number: usize, tagged: Tagged, when_spilled: WhenSpilled) -> Result<Word> {
-        if shard.spilled && when_spilled == WhenSpilled::Defer {
+        if shard.spilled && when_spilled == WhenSpilled::Defer && !self.is_shared.load(Relaxed) {
             Ok(PROVISIONAL | join_id(shard.pending.push(&self.context, tagged.0, tagged.1)?, number))
         } else {
             Ok(join_id(shard.intern(&self.context, tagged)?.into(), number))

@@ -17,6 +17,7 @@ mod resolve;
 mod settle;
 mod shard;
 mod store;
+mod stored;
 mod strings;
 mod table;
 #[cfg(test)]

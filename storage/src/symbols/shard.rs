@@ -9,6 +9,7 @@ use super::index::Index;
 use super::pending::Pending;
 use super::store::Store;
 use super::table::{Table, slot};
+use crate::vault::Home;
 
 /// A string with its tag.
 pub(super) type Tagged<'a> = (u32, &'a [u8]);
@@ -16,7 +17,9 @@ pub(super) type Tagged<'a> = (u32, &'a [u8]);
 pub(super) struct Shard {
     table: Table,
     pub store: Store,
-    index: Index,
+    pub index: Index,
+    /// Where a database has the list of its pages, and the number of strings that it had then.
+    pub home: Option<(Home, usize)>,
     pub pending: Pending,
     /// Whether a look-up may have to read the disk.
     pub spilled: bool,
@@ -28,6 +31,7 @@ impl Shard {
             table: Table::default(),
             store: Store::new(context),
             index: Index::default(),
+            home: None,
             pending: Pending::new(context, 0),
             spilled: context.budget.spills_everything(),
         }

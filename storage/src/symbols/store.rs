@@ -6,12 +6,15 @@
 //! A string is found by its index, through the first index of each chunk, or by its *location*: the number of its chunk
 //! above its offset. Neither ever changes.
 
+use std::sync::Arc;
+
 use draupnir_cursors::{Error, Result};
 
 use super::context::Context;
 use super::record::{self, ALIGNMENT};
 use super::{GROUP, prefetch};
 use crate::memory::{Buffer, Page, Pin, Reservation};
+use crate::vault::{Appender, Vault, WordReader, WordWriter};
 
 /// Offsets have 16 bits.
 pub(super) const LARGEST_CHUNK: usize = 1 << 16;
@@ -80,6 +83,29 @@ impl Store {
 
     pub fn shelved_chunks(&self) -> usize {
         self.shelved.len()
+    }
+
+    pub fn pages(&self) -> impl Iterator<Item = &Page> {
+        self.shelved.iter()
+    }
+
+    /// Moves its chunks, which are all shelved, to the file of a database, and lists them.
+    pub fn describe(&mut self, appender: &mut Appender, out: &mut WordWriter) -> Result<()> {
+        [self.len.into(), self.total_bytes as u64, self.shelved.len() as u64]
+            .into_iter()
+            .for_each(|word| out.word(word));
+        self.shelved.iter_mut().zip(&self.firsts).try_for_each(|(page, &first)| {
+            out.word(first.into());
+            appender.adopt(page).map(|place| out.place(place))
+        })
+    }
+
+    pub fn described(context: &Context, vault: &Arc<Vault>, words: &mut WordReader) -> Result<Store> {
+        let (len, total_bytes) = (words.word()? as u32, words.word()? as usize);
+        let chunks = words.list(|words| Ok((words.word()? as u32, vault.page(words.place()?)?)))?;
+        let bookkeeping = context.budget.reserve(chunks.len() * BOOKKEEPING)?;
+        let (firsts, shelved) = chunks.into_iter().unzip();
+        Ok(Store { shelved, firsts, len, total_bytes, bookkeeping, ..Store::new(context) })
     }
 
     /// Appends a string, and gives its index and location.
@@ -213,12 +239,26 @@ impl Store {
         self.close_chunk();
         let first = if self.shelved.is_empty() { FIRST_CHUNK } else { FIRST_CHUNK_AFTER_SPILL };
         let usual = self.footprint.max(first).next_power_of_two().min(context.chunk_bytes);
-        let chunk = context.budget.allocate(usual.max(least))?;
+        let mut chunk = context.budget.allocate(usual.max(least))?;
+        // Otherwise each commit would leave a tiny chunk in each shard that it adds to.
+        let is_continued = |page: &&Page| page.home().is_some() && page.len() + least <= chunk.len();
+        let continued =
+            self.shelved.last().filter(|_| self.held.is_empty() && self.pinned.is_empty()).filter(is_continued);
+        let continued = continued.map(Page::pin).transpose()?;
         // Its page is paid for now, so that it can be shelved when the budget is full.
         self.bookkeeping.grow(BOOKKEEPING + Page::BOOKKEEPING)?;
         self.gap = 0..chunk.len();
         self.footprint += chunk.footprint();
-        self.firsts.push(self.len);
+        match continued.zip(self.firsts.last()) {
+            Some((old, first)) => {
+                let (records, offsets) = old.split_at(old.len() - (self.len - first) as usize * OFFSET_BYTES);
+                self.gap = records.len()..chunk.len() - offsets.len();
+                chunk[..self.gap.start].copy_from_slice(records);
+                chunk[self.gap.end..].copy_from_slice(offsets);
+                self.shelved.pop();
+            }
+            None => self.firsts.push(self.len),
+        }
         self.held.push(chunk);
         Ok(())
     }

@@ -3,9 +3,13 @@
 //! Holds each text whole and, once a place in it has been asked for, the offset of each of its lines. A text that was
 //! put together from others, as by the preprocessor, knows where each of its pieces came from.
 
+mod saved;
+
 use std::collections::BTreeMap;
 use std::fmt;
 use std::sync::OnceLock;
+
+pub use self::saved::SavedFile;
 
 /// The UTF-8 byte order mark.
 const BYTE_ORDER_MARK: &[u8] = b"\xEF\xBB\xBF";
@@ -119,6 +123,16 @@ impl Sources {
     pub(crate) fn add_pieces(&mut self, name: String, text: Vec<u8>, pieces: Vec<Piece>) -> u32 {
         self.files.push(File { name, text, line_starts: OnceLock::new(), pieces, line_marks: BTreeMap::new() });
         self.files.len() as u32 - 1
+    }
+
+    /// Adds a text of some spans, one after the other, and returns the id of its file. It is named as the first is.
+    pub fn join(&mut self, parts: &[Span]) -> u32 {
+        let (mut text, mut pieces) = (Vec::new(), Vec::new());
+        for &from in parts.iter().filter(|part| part.start < part.end) {
+            pieces.push(Piece { start: text.len() as u32, from, call: None });
+            text.extend_from_slice(self.bytes(from));
+        }
+        self.add_pieces(parts.first().map_or("", |first| self.name(first.file)).to_owned(), text, pieces)
     }
 
     /// Reports the line after the one on which `directive` ends as line `number`, of the file `name` if there is one.

@@ -1,0 +1,99 @@
+//! Reads one entry: with history and completion, and over several lines until it is whole.
+
+use std::path::PathBuf;
+use std::{env, fs};
+
+use rustyline::completion::Completer;
+use rustyline::error::ReadlineError;
+use rustyline::history::FileHistory;
+use rustyline::{CompletionType, Config, Context, Helper, Result};
+
+const WORDS: [&str; 11] =
+    [":help", ":quit", ":relations", ":rows", ":why", ".decl", ".input", ".output", ".partial", ".printsize", ".type"];
+
+pub struct Editor {
+    lines: rustyline::Editor<Names, FileHistory>,
+    history: Option<PathBuf>,
+    is_terminal: bool,
+}
+
+/// What can be completed.
+struct Names(Vec<String>);
+
+impl Editor {
+    pub fn new(is_terminal: bool) -> Result<Self> {
+        let mut lines = rustyline::Editor::with_config(
+            Config::builder().completion_type(CompletionType::List).max_history_size(1000)?.build(),
+        )?;
+        let state =
+            env::var_os("XDG_STATE_HOME").map(PathBuf::from).or_else(|| Some(env::home_dir()?.join(".local/state")));
+        let folder = state.filter(|_| is_terminal).map(|state| state.join("draupnir"));
+        // History is done without where it cannot be kept.
+        let history = folder.filter(|folder| fs::create_dir_all(folder).is_ok()).map(|folder| folder.join("history"));
+        history.iter().for_each(|file| _ = lines.load_history(file));
+        Ok(Self { lines, history, is_terminal })
+    }
+
+    pub fn read(&mut self, declarations: &[(String, Vec<String>)]) -> Result<String> {
+        let names = declarations.iter().map(|(name, _)| format!("{name}(")).chain(WORDS.map(|word| format!("{word} ")));
+        self.lines.set_helper(Some(Names(names.collect())));
+        let [first, later] = if self.is_terminal { ["> ", ". "] } else { [""; 2] };
+        let mut entry = self.lines.readline(first)?;
+        while !is_whole(&entry) {
+            match self.lines.readline(later) {
+                Ok(line) if !line.trim().is_empty() => entry = format!("{entry}\n{line}"),
+                Ok(_) | Err(ReadlineError::Eof) => break,
+                Err(error) => return Err(error),
+            }
+        }
+        if let Some(file) = self.history.as_ref().filter(|_| !entry.trim().is_empty()) {
+            _ = self.lines.add_history_entry(&entry).and_then(|_| self.lines.append_history(file));
+        }
+        Ok(entry)
+    }
+}
+
+/// A text with its strings emptied, and without its comments to the end of a line.
+pub fn without_strings(text: &str) -> String {
+    let (mut code, mut characters) = (String::new(), text.chars().peekable());
+    while let Some(character) = characters.next() {
+        match character {
+            '"' => {
+                while let Some(inner) = characters.next().filter(|&inner| inner != '"') {
+                    (inner == '\\').then(|| characters.next());
+                }
+                code += "\"\"";
+            }
+            '/' if characters.peek() == Some(&'/') => while characters.next_if(|&it| it != '\n').is_some() {},
+            _ => code.push(character),
+        }
+    }
+    code
+}
+
+fn is_whole(entry: &str) -> bool {
+    let code = without_strings(entry);
+    let is_open = code.matches(['(', '[', '{']).count() > code.matches([')', ']', '}']).count();
+    let code = code.trim();
+    !is_open && !code.ends_with([',', ';', '|', '=']) && (!code.contains(":-") || code.ends_with(['.', '}']))
+}
+
+impl Completer for Names {
+    type Candidate = String;
+
+    fn complete(&self, line: &str, place: usize, _: &Context) -> Result<(usize, Vec<String>)> {
+        let is_part = |it: char| it.is_ascii_alphanumeric() || "_?.:".contains(it);
+        let start = line[..place].trim_end_matches(is_part).len();
+        Ok((start, self.0.iter().filter(|name| name.starts_with(&line[start..place])).cloned().collect()))
+    }
+}
+
+impl rustyline::hint::Hinter for Names {
+    type Hint = String;
+}
+
+impl rustyline::highlight::Highlighter for Names {}
+
+impl rustyline::validate::Validator for Names {}
+
+impl Helper for Names {}

@@ -1,0 +1,174 @@
+//! `repl`: questions, facts and rules, one at a time.
+
+mod editing;
+mod table;
+
+use std::io::{self, IsTerminal};
+use std::path::PathBuf;
+use std::time::Instant;
+
+use clap::{Args, ValueHint};
+use draupnir::{Changes, Database, ErrorKind, Inputs, Program};
+use rustyline::error::ReadlineError;
+use tempfile::TempDir;
+
+use super::Resources;
+use crate::commands::{Failure, print, warn};
+use crate::signals;
+
+const HELP: &str = "\
+path(1, y)                   Ask: an atom, or a conjunction such as  path(x, y), !edge(x, y)
+edge(1, 2).                  Insert facts
+-edge(1, 2).                 Delete facts
+.decl near(x: number)        Add a declaration, or any other directive
+near(y) :- edge(1, y).       Add a rule
+:why path(1, 9)              Prove a fact
+:relations                   List the relations
+:rows N                      Show at most N rows of each answer
+:quit                        Leave, as Ctrl-D does. Ctrl-C stops what is running.
+";
+
+/// About a screen.
+const FIRST_ROWS: usize = 40;
+
+#[derive(Args)]
+pub struct Repl {
+    /// A file of rules to start from
+    program: Option<PathBuf>,
+    /// The folder of a database, which is made if it is missing [default: one that is gone afterwards]
+    #[arg(long, value_name = "DIR", value_hint = ValueHint::DirPath)]
+    db: Option<PathBuf>,
+    /// Where `.input` reads [default: .]
+    #[arg(short = 'F', long, alias = "facts", value_name = "DIR", value_hint = ValueHint::DirPath)]
+    fact_dir: Option<PathBuf>,
+    #[command(flatten)]
+    resources: Resources,
+}
+
+struct Session {
+    database: Database,
+    most_rows: usize,
+}
+
+impl Repl {
+    /// Unless it reads a terminal, the exit status is 1 if an entry has failed.
+    pub fn run(&self) -> Result<u8, Failure> {
+        let (interrupt, is_terminal) = (signals::watch_ctrl_c(), io::stdin().is_terminal());
+        let (database, _folder) = self.open(&self.resources.options(interrupt.clone()))?;
+        let unread = |cause| Failure::Io("read standard input".into(), io::Error::other(cause));
+        let (mut editor, mut status) = (editing::Editor::new(is_terminal).map_err(unread)?, 0);
+        let mut session = Session { database, most_rows: if is_terminal { FIRST_ROWS } else { usize::MAX } };
+        if is_terminal {
+            print("Enter a query, a fact or a rule. :help says more.\n")?;
+        }
+        loop {
+            let entry = match editor.read(&session.database.snapshot()?.declarations()) {
+                Ok(entry) if matches!(entry.trim(), ":quit" | ":q" | ":exit") => return Ok(status),
+                Ok(entry) => entry,
+                Err(ReadlineError::Interrupted) => continue,
+                Err(ReadlineError::Eof) => return Ok(status),
+                Err(cause) => return Err(unread(cause)),
+            };
+            interrupt.reset();
+            match session.enter(entry.trim()) {
+                Err(Failure::Engine(error)) if error.kind() == ErrorKind::Interrupted && !is_terminal => {
+                    return Err(error.into());
+                }
+                Err(failure) => status = failure.report().min(1) * u8::from(!is_terminal),
+                Ok(()) => {}
+            }
+        }
+    }
+
+    fn open(&self, options: &draupnir::Options) -> Result<(Database, Option<TempDir>), Failure> {
+        let options = &self.fact_dir.iter().fold(options.clone(), draupnir::Options::fact_dir);
+        if let Some(folder) = &self.db {
+            match (Database::open(folder, options), &self.program) {
+                (Err(error), _) if error.io_error_kind() == Some(io::ErrorKind::NotFound) => {}
+                (Ok(_), Some(_)) => {
+                    let fault = "has a program already; leave out the rules to open it, or replace it with `eval --db`";
+                    return Err(Failure::Usage(format!("{} {fault}", folder.display())));
+                }
+                (opened, _) => return Ok((opened?, None)),
+            }
+        }
+        let program = self.program.as_ref().map_or_else(|| Program::parse("repl", ""), Program::from_file)?;
+        let warnings = program.warnings().iter().filter(|warning| warning.name() != Some("no-output"));
+        warn(&warnings.cloned().collect::<Vec<_>>());
+        let scratch = self.resources.limits.temp_dir.clone().unwrap_or_else(std::env::temp_dir);
+        let made = self.db.is_none().then(|| TempDir::with_prefix_in("draupnir-", &scratch)).transpose();
+        let made = made.map_err(|cause| Failure::Io(format!("create a folder in {}", scratch.display()), cause))?;
+        let folder = made.as_ref().map(TempDir::path).or(self.db.as_deref()).unwrap_or(&scratch);
+        let database = Database::create(folder, &program, Inputs::new(), options)?;
+        warn(database.report().warnings());
+        Ok((database, made))
+    }
+}
+
+impl Session {
+    fn enter(&mut self, entry: &str) -> Result<(), Failure> {
+        let (start, code) = (Instant::now(), editing::without_strings(entry));
+        let (code, (word, rest)) = (code.trim(), entry.split_once(char::is_whitespace).unwrap_or((entry, "")));
+        let summary = match word {
+            _ if code.is_empty() => return Ok(()),
+            ":help" | ":h" | ":?" | "help" if rest.is_empty() => return print(HELP),
+            ":relations" => {
+                let declarations = self.database.snapshot()?.declarations().into_iter();
+                return print(
+                    &declarations
+                        .map(|(name, columns)| format!("{name}({})\n", columns.join(", ")))
+                        .collect::<String>(),
+                );
+            }
+            ":rows" => {
+                self.most_rows = rest.trim().parse().map_err(|_| Failure::Usage("`:rows` takes a number".into()))?;
+                return Ok(());
+            }
+            ":why" => {
+                let proof = self.database.snapshot()?.why(rest)?;
+                print(&format!("{proof}\n")).map(|()| counted(proof.steps().len() as u64, "step"))?
+            }
+            _ if word.starts_with(':') => {
+                return Err(Failure::Usage(format!("there is no `{word}`; `:help` lists what there is")));
+            }
+            _ if code.starts_with('.') || code.contains(":-") => self.extend(entry)?,
+            _ if code.starts_with('-') => self.edit(&entry[1..], false)?,
+            _ if code.ends_with('.') && !code.starts_with("?-") => match self.edit(entry, true) {
+                // A fact that is computed, or of a derived relation, is a part of the program.
+                Err(Failure::Engine(error)) if matches!(error.kind(), ErrorKind::BadProgram | ErrorKind::BadOption) => {
+                    self.extend(entry).inspect_err(|_| _ = print("With no final dot, this would be a question.\n"))?
+                }
+                outcome => outcome?,
+            },
+            _ => {
+                let rows = self.database.snapshot()?.query(entry.strip_suffix('?').unwrap_or(entry))?;
+                table::print(&rows, self.most_rows).map(|()| counted(rows.len(), "row"))?
+            }
+        };
+        print(&format!("{summary} in {:.1} ms\n", start.elapsed().as_secs_f64() * 1000.0))
+    }
+
+    fn extend(&self, text: &str) -> Result<String, Failure> {
+        let report = self.database.extend("entry", text)?;
+        warn(
+            &report.warnings().iter().filter(|it| it.name() != Some("no-rules-nor-facts")).cloned().collect::<Vec<_>>(),
+        );
+        Ok("added".into())
+    }
+
+    fn edit(&self, facts: &str, inserts: bool) -> Result<String, Failure> {
+        let mut transaction = self.database.transaction()?;
+        if inserts { transaction.insert_facts(facts) } else { transaction.delete_facts(facts) }?;
+        let changes: Changes = transaction.commit()?;
+        warn(changes.report().warnings());
+        let signed = [('-', changes.deleted()), ('+', changes.inserted())];
+        let counts = signed
+            .iter()
+            .flat_map(|(sign, all)| all.iter().map(move |it| format!(", {sign}{} {}", it.len(), it.name())));
+        Ok(format!("committed{}", counts.collect::<String>()))
+    }
+}
+
+fn counted(count: u64, noun: &str) -> String {
+    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
+}

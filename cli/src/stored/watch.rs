@@ -1,0 +1,201 @@
+//! `watch`: changes in, changes out, as JSON Lines.
+//!
+//! Each `commit` gets one answer: the changes and a `commit`, or else an `abort`. It holds a few thousand lines at most.
+
+use std::io::{self, BufRead, Read};
+
+use draupnir::{Changes, Database, ErrorKind, Inputs, Transaction};
+use serde_json::{Value, json};
+
+use super::{Lines, Stored};
+use crate::commands::{Failure, warn};
+use crate::console::complain;
+
+/// Parsed, a line takes many times its length.
+const LONGEST_LINE: usize = 1 << 20;
+
+/// The text of the lines that are handed to the transaction together.
+const BATCH_BYTES: usize = 128 << 10;
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Edit {
+    Insert,
+    Delete,
+}
+
+enum Line {
+    Row(Edit, String, Value),
+    Commit,
+}
+
+/// A line's number, and what is wrong there.
+type Fault = (u64, String);
+
+/// The lines since the last `commit`.
+struct Open<'a> {
+    database: &'a Database,
+    transaction: Option<Transaction>,
+    /// Those that it has yet to take, with their numbers. They are all of one edit.
+    batch: Vec<(u64, String, Value)>,
+    edit: Edit,
+    bytes: usize,
+    first_line: Option<u64>,
+    fault: Option<Fault>,
+}
+
+/// The exit status is 1 if a transaction has failed.
+pub fn run(stored: &Stored) -> Result<u8, Failure> {
+    let database = stored.open()?;
+    database.lock()?;
+    let (mut input, mut text, mut lines) = (io::stdin().lock(), Vec::new(), Lines::new());
+    let (mut open, mut status) = (Open::new(&database), 0);
+    let unread = |cause| Failure::Io("read standard input".into(), cause);
+    for number in 1.. {
+        text.clear();
+        if (&mut input).take(LONGEST_LINE as u64 + 1).read_until(b'\n', &mut text).map_err(unread)? == 0 {
+            break;
+        }
+        let line = if text.len() > LONGEST_LINE && !text.ends_with(b"\n") {
+            input.skip_until(b'\n').map_err(unread)?;
+            Err("it is longer than 1 MiB; `update` takes such a row from a file".to_owned())
+        } else {
+            let text = text.strip_prefix(b"\xEF\xBB\xBF").unwrap_or(&text).trim_ascii();
+            if text.is_empty() {
+                continue;
+            }
+            parse(text)
+        };
+        open.first_line.get_or_insert(number);
+        match line {
+            Ok(Line::Row(edit, relation, row)) => open.add(edit, (number, relation, row), text.len())?,
+            Err(cause) => open.flush().map(|()| open.fail((number, cause)))?,
+            Ok(Line::Commit) => match std::mem::replace(&mut open, Open::new(&database)).commit(number)? {
+                Ok(changes) => {
+                    warn(changes.report().warnings());
+                    changes.deleted().iter().try_for_each(|relation| lines.json("delete", relation))?;
+                    changes.inserted().iter().try_for_each(|relation| lines.json("insert", relation))?;
+                    lines.say(r#"{"op":"commit"}"#)?;
+                }
+                Err((line, cause)) => {
+                    status = 1;
+                    lines.say(&format!(r#"{{"op":"abort","line":{line},"error":{}}}"#, json!(cause)))?;
+                }
+            },
+        }
+    }
+    open.flush()?;
+    if let Some(first) = open.first_line {
+        complain(&format_args!("warning: no `commit` follows the lines from {first} on, so they have changed nothing"));
+    }
+    Ok(status.max(open.fault.is_some().into()))
+}
+
+fn parse(text: &[u8]) -> Result<Line, String> {
+    let not_json = |cause: serde_json::Error| format!("it is not JSON: {}", cause.to_string().replace("line 1 ", ""));
+    let Value::Object(mut fields) = serde_json::from_slice(text).map_err(not_json)? else {
+        return Err(r#"expected an object, such as {"op":"insert","relation":"edge","row":[1,2]}"#.into());
+    };
+    let operation = fields.remove("op");
+    let mut row = |edit| match (fields.remove("relation"), fields.remove("row")) {
+        (Some(Value::String(relation)), Some(row @ (Value::Array(_) | Value::Object(_)))) => {
+            Ok(Line::Row(edit, relation, row))
+        }
+        (Some(Value::String(_)), _) => Err("`row` must be an array of the columns, or an object that names them"),
+        _ => Err("`relation` must be the name of a relation"),
+    };
+    let line = match operation.as_ref().and_then(Value::as_str) {
+        Some("insert") => row(Edit::Insert)?,
+        Some("delete") => row(Edit::Delete)?,
+        Some("commit") => Line::Commit,
+        _ => return Err(r#"`op` must be "insert", "delete" or "commit""#.into()),
+    };
+    fields.keys().next().map_or(Ok(line), |key| Err(format!("`{key}` has no meaning here")))
+}
+
+/// Its message if the fault is the transaction's own. After any other, the next would fail too.
+fn cause_of(error: draupnir::Error) -> Result<String, Failure> {
+    match error.kind() {
+        ErrorKind::Io | ErrorKind::Damaged | ErrorKind::Interrupted => Err(error.into()),
+        _ => {
+            let diagnostic = &error.diagnostics()[0];
+            let place =
+                diagnostic.location().filter(|_| error.kind() == ErrorKind::Evaluation).map(|it| format!(" at {it}"));
+            let hint = diagnostic.hint().map(|hint| format!(" ({hint})"));
+            Ok(format!("{}{}{}", diagnostic.message(), place.unwrap_or_default(), hint.unwrap_or_default()))
+        }
+    }
+}
+
+impl<'a> Open<'a> {
+    fn new(database: &'a Database) -> Self {
+        Self {
+            database,
+            transaction: None,
+            batch: Vec::new(),
+            edit: Edit::Insert,
+            bytes: 0,
+            first_line: None,
+            fault: None,
+        }
+    }
+
+    fn add(&mut self, edit: Edit, row: (u64, String, Value), bytes: usize) -> Result<(), Failure> {
+        if edit != self.edit || self.bytes > BATCH_BYTES {
+            self.flush()?;
+        }
+        (self.edit, self.bytes) = (edit, self.bytes + bytes);
+        self.batch.push(row);
+        Ok(())
+    }
+
+    fn fail(&mut self, (line, cause): Fault) {
+        if self.fault.is_none() {
+            complain(&format_args!("error: line {line}: {cause}"));
+            (self.fault, self.transaction) = (Some((line, cause)), None);
+        }
+    }
+
+    fn flush(&mut self) -> Result<(), Failure> {
+        let (batch, _) = (std::mem::take(&mut self.batch), std::mem::take(&mut self.bytes));
+        if self.fault.is_some() || batch.is_empty() {
+            return Ok(());
+        }
+        let (mut rest, mut take) = (&batch[..], batch.len());
+        // Halving finds the first line that is refused.
+        while !rest.is_empty() {
+            let rows = &rest[..take.min(rest.len())];
+            match self.hand_over(rows) {
+                Ok(()) => rest = &rest[rows.len()..],
+                Err(error) if rows.len() == 1 => return cause_of(error).map(|cause| self.fail((rows[0].0, cause))),
+                Err(_) => take = rows.len() / 2,
+            }
+        }
+        Ok(())
+    }
+
+    fn hand_over(&mut self, rows: &[(u64, String, Value)]) -> Result<(), draupnir::Error> {
+        let mut relations: Vec<&String> = rows.iter().map(|(_, relation, _)| relation).collect();
+        relations.sort_unstable();
+        relations.dedup();
+        let inputs = relations.into_iter().fold(Inputs::new(), |inputs, name| {
+            inputs.rows(name, rows.iter().filter(move |(_, relation, _)| relation == name).map(|(.., row)| row))
+        });
+        let transaction = match &mut self.transaction {
+            Some(transaction) => transaction,
+            absent => absent.insert(self.database.transaction()?),
+        };
+        if self.edit == Edit::Insert { transaction.insert(inputs) } else { transaction.delete(inputs) }
+    }
+
+    fn commit(mut self, line: u64) -> Result<Result<Changes, Fault>, Failure> {
+        self.flush()?;
+        if self.fault.is_none() {
+            match self.transaction.take().map_or_else(|| self.database.transaction(), Ok).and_then(Transaction::commit)
+            {
+                Ok(changes) => return Ok(Ok(changes)),
+                Err(error) => self.fail((line, cause_of(error)?)),
+            }
+        }
+        Ok(Err(self.fault.unwrap_or_default()))
+    }
+}

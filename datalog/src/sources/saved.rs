@@ -1,0 +1,46 @@
+//! Sources as plain texts and numbers, for a database to keep. `docs/format.md` has their meaning.
+
+use super::{LineMark, Piece, Sources, Span};
+
+/// One file.
+pub struct SavedFile {
+    /// Its name.
+    pub name: String,
+    /// Its bytes.
+    pub text: Vec<u8>,
+    /// For each piece its start, the span that it is from, and that of the macro's use, which is empty if it has none.
+    pub pieces: Vec<[u32; 7]>,
+    /// For each `#line` the line that it applies to, and the number and the name that it gives that.
+    pub line_marks: Vec<(usize, usize, String)>,
+}
+
+impl Sources {
+    /// All its files, in order.
+    pub fn save(&self) -> impl ExactSizeIterator<Item = SavedFile> {
+        let piece = |&Piece { start, from, call }: &Piece| {
+            let call = call.unwrap_or_default();
+            [start, from.file, from.start, from.end, call.file, call.start, call.end]
+        };
+        self.files.iter().map(move |file| SavedFile {
+            name: file.name.clone(),
+            text: file.text.clone(),
+            pieces: file.pieces.iter().map(piece).collect(),
+            line_marks: file.line_marks.iter().map(|(&line, mark)| (line, mark.number, mark.name.clone())).collect(),
+        })
+    }
+
+    /// The ones that were [saved](Self::save).
+    pub fn restore(files: Vec<SavedFile>) -> Self {
+        let piece = |[start, rest @ ..]: [u32; 7]| {
+            let [from, call] = [0, 3].map(|at| Span { file: rest[at], start: rest[at + 1], end: rest[at + 2] });
+            Piece { start, from, call: (call.start < call.end).then_some(call) }
+        };
+        let mut sources = Self::new();
+        for SavedFile { name, text, pieces, line_marks } in files {
+            let file = sources.add_pieces(name, text, pieces.into_iter().map(piece).collect());
+            let marks = line_marks.into_iter().map(|(line, number, name)| (line, LineMark { number, name }));
+            sources.files[file as usize].line_marks.extend(marks);
+        }
+        sources
+    }
+}

@@ -1,0 +1,118 @@
+//! Changing the given rows of a database, and what comes of that.
+
+use std::fmt;
+use std::sync::Arc;
+
+use draupnir_formats::Feed;
+
+use super::{Error, Inputs, Relation, Report};
+use crate::db::{Edits, Effect, Source, State, Store, Writing};
+use crate::io::inputs_apart;
+
+/// Insertions and deletions that take effect together, or if it is dropped, not at all.
+///
+/// They are of *given* rows: those of a relation that has an `.input`, facts, or no rules. Of several calls that name one
+/// row the last counts. Inserting a row that is there, or deleting one that is not, changes nothing.
+#[must_use]
+pub struct Transaction {
+    store: Arc<Store>,
+    writing: Writing,
+    state: Arc<State>,
+    edits: Edits,
+    report: Report,
+}
+
+/// The net change that a commit has made to the `.output` relations. Of a `.partial` one, that of the keys that it has.
+#[derive(Clone, Debug)]
+pub struct Changes {
+    inserted: Vec<Relation>,
+    deleted: Vec<Relation>,
+    report: Report,
+}
+
+impl Transaction {
+    pub(super) fn new(store: Arc<Store>, writing: Writing, state: Arc<State>) -> Self {
+        Self { store, writing, state, edits: Edits::default(), report: Report::default() }
+    }
+
+    /// Adds some rows. It reads them now, inside the budget.
+    ///
+    /// # Errors
+    ///
+    /// [`BadOption`](crate::ErrorKind::BadOption) for a relation that takes none, or those of reading an input. The
+    /// transaction is then as it was before the call.
+    pub fn insert(&mut self, rows: Inputs<'_>) -> Result<(), Error> {
+        self.take_rows(Effect::Insert, rows)
+    }
+
+    /// Takes some rows away. It is otherwise as [`Self::insert`].
+    pub fn delete(&mut self, rows: Inputs<'_>) -> Result<(), Error> {
+        self.take_rows(Effect::Delete, rows)
+    }
+
+    /// Adds some facts that are written as in a program, such as `edge(1, 2). edge(2, 3).`
+    ///
+    /// # Errors
+    ///
+    /// [`BadProgram`](crate::ErrorKind::BadProgram), or as for [`Self::insert`].
+    pub fn insert_facts(&mut self, facts: &str) -> Result<(), Error> {
+        self.take(Effect::Insert, self.state.design.facts(facts)?, &mut [])
+    }
+
+    /// Takes such facts away.
+    pub fn delete_facts(&mut self, facts: &str) -> Result<(), Error> {
+        self.take(Effect::Delete, self.state.design.facts(facts)?, &mut [])
+    }
+
+    fn take_rows(&mut self, effect: Effect, Inputs { relations, mut feeds, files }: Inputs<'_>) -> Result<(), Error> {
+        let inputs = inputs_apart(&self.state.design.program.checked, &files, &relations)?;
+        self.take(effect, inputs.into_iter().map(|(id, inputs)| (id, inputs, Vec::new())).collect(), &mut feeds)
+    }
+
+    fn take(&mut self, effect: Effect, sources: Vec<Source>, feeds: &mut [Box<dyn Feed + '_>]) -> Result<(), Error> {
+        let Self { store, state, edits, report, .. } = self;
+        store.writing(&state.design.program, feeds, |work| {
+            edits.add(work, state, effect, sources).map(|()| report.absorb(work.report()))
+        })
+    }
+
+    /// Brings all relations up to date, and returns when that is durable.
+    ///
+    /// # Errors
+    ///
+    /// Those of a run, after which the database is as it was. After one of writing its file, it has the old state or the new.
+    pub fn commit(self) -> Result<Changes, Error> {
+        let Self { store, writing, state, edits, mut report } = self;
+        let outputs = store.writing(&state.design.program, &mut [], |work| {
+            let (next, outputs) = edits.apply(work, &state)?;
+            next.map(|next| store.commit(work, &writing, next, false)).transpose()?;
+            report.absorb(work.report());
+            Ok(outputs)
+        })?;
+        let [inserted, deleted] = outputs.map(|kept| kept.into_iter().map(Relation::new).collect());
+        Ok(Changes { inserted, deleted, report })
+    }
+}
+
+impl Changes {
+    /// The rows that have come, for each relation that has such, in the order of their declarations.
+    pub fn inserted(&self) -> &[Relation] {
+        &self.inserted
+    }
+
+    /// The same for the rows that have gone.
+    pub fn deleted(&self) -> &[Relation] {
+        &self.deleted
+    }
+
+    /// The warnings of the transaction.
+    pub fn report(&self) -> &Report {
+        &self.report
+    }
+}
+
+impl fmt::Debug for Transaction {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        out.debug_struct("Transaction").field("folder", &self.store.folder()).finish_non_exhaustive()
+    }
+}

@@ -1,0 +1,140 @@
+//! Computes tables from scratch: all of a new database, or those that a state lacks.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+use std::time::Instant;
+
+use draupnir_cursors::Result as Stored;
+use draupnir_datalog::program::{Constant, Io, Program, RelationId};
+use draupnir_planner::stored::{Role, Unit, Upkeep};
+use draupnir_storage::{Frozen, Workspace};
+
+use super::state::Entry;
+use super::work::Work;
+use super::{Design, State, Table};
+use crate::Error;
+
+/// The files and feeds of a declared relation, and its facts.
+pub(crate) type Source = (RelationId, Vec<Io>, Vec<Vec<Constant>>);
+
+impl State {
+    /// The rows of some sources, by the relation that would hold them.
+    pub(super) fn load(&self, work: &Work, sources: Vec<Source>) -> Result<HashMap<RelationId, Frozen>, Error> {
+        let sources = sources.into_iter().filter(|(_, inputs, facts)| !inputs.is_empty() || !facts.is_empty());
+        let held = sources.map(|(relation, inputs, facts)| Ok((self.design.holder(relation)?, inputs, facts)));
+        let job = self.design.model.load(held.collect::<Result<Vec<_>, Error>>()?);
+        Ok(work.run(&job, self, &|_| None)?.into_iter().map(|((holder, _), rows)| (holder, rows)).collect())
+    }
+
+    /// Loads what the program of a blank state says, with the directives of `redirected`, and computes the rest.
+    pub fn fill(&mut self, work: &Work, redirected: &Program) -> Result<(), Error> {
+        let sources = redirected.relations.iter().enumerate().map(|(id, it)| (id, it.inputs.clone(), it.facts.clone()));
+        for (holder, rows) in self.load(work, sources.collect())? {
+            self.entries[holder].table = Some(Table::of(work.workspace(), rows, None)?);
+        }
+        self.complete(work)
+    }
+
+    /// The state of a program that is this one's with more text. It computes what that text has changed.
+    /// `redirected` has the inputs of that text alone.
+    pub fn extended(&self, work: &Work, design: Arc<Design>, redirected: &Program) -> Result<Self, Error> {
+        let (old, new) = (&self.design.model, &design.model);
+        let entries = vec![Entry::default(); new.program.relations.len()];
+        let commit = self.commit.clone().map(|commit| super::state::Commit { program: None, ..commit });
+        let mut state = Self { design: design.clone(), entries, commit, ..self.clone() };
+        let before = |id: RelationId| self.design.id(&new.program.relations[id].name);
+        let mut is_changed = vec![false; state.entries.len()];
+        let sources = redirected.relations.iter().enumerate().map(|(id, relation)| {
+            let earlier = before(id).map(|earlier| &self.design.program.checked.relations[earlier]);
+            let facts = super::text::surplus(&relation.facts, earlier.map_or(&[], |it| &it.facts));
+            (id, relation.inputs.clone(), facts)
+        });
+        let mut loaded = state.load(work, sources.collect())?;
+        for (&declared, &holder) in &new.given {
+            let held = before(declared).and_then(|earlier| old.given.get(&earlier)).map(|&it| self.table(it));
+            let held = held.unwrap_or_else(|| state.table(holder));
+            state.entries[holder].table = Some(match loaded.remove(&holder) {
+                Some(rows) => {
+                    is_changed[holder] = true;
+                    Table::of(work.workspace(), held.rows.with(work.workspace(), &rows)?, Some(&held))?
+                }
+                None => held,
+            });
+        }
+        for unit in &new.units {
+            let is_same = |&id: &RelationId| before(id).is_some_and(|earlier| new.is_like(id, old, earlier));
+            let is_kept = unit.upkeep != Upkeep::Whole
+                && unit.members.iter().all(is_same)
+                && !unit.reads.iter().any(|&it| is_changed[it]);
+            // What is cached goes, since its keys do.
+            let is_cached = new.partial.values().any(|partial| unit.members.contains(&partial.cached));
+            for &member in &unit.members {
+                match before(member).filter(|_| is_kept && !is_cached) {
+                    Some(earlier) => state.entries[member] = self.entries[earlier].clone(),
+                    None => is_changed[member] = true,
+                }
+            }
+        }
+        state.complete(work).map(|()| state)
+    }
+
+    fn lacks(&self, unit: &Unit) -> bool {
+        let lacks = |entry: &Entry| entry.table.is_none() || unit.upkeep == Upkeep::Recursion && entry.ranks.is_none();
+        unit.members.iter().any(|&member| lacks(&self.entries[member]))
+    }
+
+    pub(super) fn is_complete(&self) -> bool {
+        !self.design.model.units.iter().any(|unit| self.lacks(unit))
+    }
+
+    /// Computes each unit that has no tables, and the indexes that its updates need.
+    pub(super) fn complete(&mut self, work: &Work) -> Result<(), Error> {
+        let design = self.design.clone();
+        for (index, unit) in design.model.units.iter().enumerate() {
+            if !self.lacks(unit) {
+                continue;
+            }
+            work.site.recorder.note(|record| record.unit = Some((index + 1, design.model.units.len())));
+            let start = Instant::now();
+            for (member, entry) in self.compute(work, unit)? {
+                let table = entry.table.map(|table| Table::of(work.workspace(), table.rows, None)).transpose()?;
+                self.entries[member] = Entry { table, ..entry };
+            }
+            for job in design.jobs(index).iter() {
+                let tables = Work::tables(job, &|slot| self.mount(slot));
+                for ((relation, _), order) in work.site.missing_orders(job, &tables, work.dictionary(self))? {
+                    let mut table = self.table(relation);
+                    table.add_index(work.workspace(), order)?;
+                    self.entries[relation].table = Some(table);
+                }
+            }
+            unit.members.iter().for_each(|&member| self.entries[member].cost = start.elapsed());
+        }
+        Ok(())
+    }
+
+    /// The members of a unit as they follow from what it reads, with no indexes.
+    pub(super) fn compute(&self, work: &Work, unit: &Unit) -> Result<Vec<(RelationId, Entry)>, Error> {
+        let start = Instant::now();
+        let mut results = work.run(&self.design.model.compute(unit), self, &|slot| self.mount(slot))?;
+        let (mut entries, mut clock) = (Vec::new(), 0);
+        for &member in &unit.members {
+            let (table, ranks) =
+                (results.remove(&(member, Role::New)).map(Table::from), results.remove(&(member, Role::Ranked)));
+            clock = ranks.iter().try_fold(clock, |clock, ranks| above(work.workspace(), ranks, clock))?;
+            let ranks = ranks.map(|ranks| Table::of(work.workspace(), ranks, None)).transpose()?;
+            entries.push((member, Entry { table, ranks, ..Entry::default() }));
+        }
+        entries.iter_mut().for_each(|(_, entry)| (entry.clock, entry.cost) = (clock, start.elapsed()));
+        Ok(entries)
+    }
+}
+
+/// The least number from `clock` on that is above all of some ranks.
+pub(super) fn above(workspace: &Workspace, ranked: &Frozen, mut clock: u64) -> Stored<u64> {
+    ranked.scan(workspace, |batch| {
+        clock = batch.columns[ranked.arity() - 1][..batch.len].iter().fold(clock, |clock, rank| clock.max(rank + 1));
+        Ok(())
+    })?;
+    Ok(clock)
+}

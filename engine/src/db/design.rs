@@ -1,0 +1,87 @@
+//! The program of a database, with its model and the jobs that maintain it.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use draupnir_datalog::closest;
+use draupnir_datalog::program::RelationId;
+use draupnir_planner::stored::{Job, Model, Upkeep};
+use draupnir_storage::{Budget, Reservation};
+use parking_lot::Mutex;
+
+use crate::{Error, ErrorKind, Program};
+
+/// What a job takes for each of its rules, with its graph, as measured.
+const RULE_BYTES: usize = 4 << 10;
+
+/// The jobs that are kept for later updates take this fraction of the budget at most.
+const JOBS_SHARE: usize = 16;
+
+type Jobs = Arc<[Job]>;
+
+pub(crate) struct Design {
+    pub program: Program,
+    /// The relations that took rows from the caller, though they have no `.input`.
+    pub fed: Vec<String>,
+    pub model: Model,
+    ids: HashMap<String, RelationId>,
+    jobs: Mutex<(HashMap<usize, Jobs>, Reservation)>,
+    most_bytes: usize,
+}
+
+impl Design {
+    pub fn new(program: Program, fed: Vec<String>, budget: &Budget) -> Result<Arc<Self>, Error> {
+        let model = Model::new(&program.checked, &fed);
+        let ids = model.program.relations.iter().enumerate().map(|(id, it)| (it.name.clone(), id)).collect();
+        let (jobs, most_bytes) = (Mutex::new((HashMap::new(), budget.reserve(0)?)), budget.limit() / JOBS_SHARE);
+        Ok(Arc::new(Self { program, fed, model, ids, jobs, most_bytes }))
+    }
+
+    /// The relation of the model that has a name.
+    pub(super) fn id(&self, name: &str) -> Option<RelationId> {
+        self.ids.get(name).copied()
+    }
+
+    /// The same for a name that a user gives.
+    pub fn declared(&self, name: &str) -> Result<RelationId, Error> {
+        let relations = &self.program.checked.relations;
+        match self.id(name).filter(|&id| id < relations.len()) {
+            Some(id) if !relations[id].traits.is_inline => Ok(id),
+            Some(_) => Err(Error::new(ErrorKind::BadOption, format!("`{name}` is `inline`, so it has no rows"))),
+            None => {
+                let meant = closest(name, relations.iter().map(|relation| relation.name.as_str()));
+                let hint = meant.map(|meant| format!("did you mean `{meant}`?"));
+                Err(Error::with_hint(ErrorKind::BadOption, format!("the database has no relation `{name}`"), hint))
+            }
+        }
+    }
+
+    /// The relation that holds the rows that are given to a declared one.
+    pub(super) fn holder(&self, relation: RelationId) -> Result<RelationId, Error> {
+        self.model.given.get(&relation).copied().ok_or_else(|| {
+            let name = self.model.shown_name(relation);
+            let hint = "change what it is derived from; only a relation with an `.input`, with facts or with no rules takes rows";
+            Error::with_hint(ErrorKind::BadOption, format!("`{name}` is derived by rules, and takes no rows"), hint.to_owned())
+        })
+    }
+
+    /// Those that take changes through a unit, in the order in which they run.
+    pub(super) fn jobs(&self, index: usize) -> Jobs {
+        if let Some(jobs) = self.jobs.lock().0.get(&index) {
+            return jobs.clone();
+        }
+        let (model, unit) = (&self.model, &self.model.units[index]);
+        let jobs: Jobs = match unit.upkeep {
+            Upkeep::Rows => [model.change_rows(unit)].into(),
+            Upkeep::Groups => [model.change_groups(unit)].into(),
+            Upkeep::Recursion => [model.shrink(unit), model.grow(unit)].into(),
+            Upkeep::Whole => [].into(),
+        };
+        let bytes = RULE_BYTES * jobs.iter().map(|job| job.program.rules.len()).sum::<usize>();
+        let (kept, reservation) = &mut *self.jobs.lock();
+        if reservation.bytes() + bytes <= self.most_bytes && reservation.grow(bytes).is_ok() {
+            kept.insert(index, jobs.clone());
+        }
+        jobs
+    }
+}

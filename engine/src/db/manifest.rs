@@ -1,0 +1,136 @@
+//! A state in the file: the page that lists its tables, and the page of its program. `docs/format.md` has their layout.
+//!
+//! Tables go by name, and the program as text. So a later release may model it otherwise, and computes what it then lacks.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use draupnir_cursors as cursors;
+use draupnir_datalog::{self as datalog, SavedFile, Sources, WordSize};
+use draupnir_storage::vault::{Appender, Place, Root, Vault, WordReader, WordWriter};
+use draupnir_storage::{Budget, Symbols};
+
+use super::state::{Commit, Entry};
+use super::{Design, State, Table};
+use crate::{Error, Program, Settings};
+
+/// The bytes that a commit reaches.
+pub(super) struct Sizes {
+    pub all: u64,
+    pub dictionary: u64,
+}
+
+impl State {
+    /// Appends what the file lacks, and commits.
+    pub(super) fn write(&mut self, mut appender: Appender) -> cursors::Result<Sizes> {
+        let same_file = self.commit.as_ref().filter(|commit| Arc::ptr_eq(&commit.vault, appender.vault()));
+        let program = match same_file.and_then(|commit| commit.program) {
+            Some(place) => place,
+            None => appender.put(describe_program(&self.design).bytes())?,
+        };
+        let mut out = WordWriter::default();
+        out.place(program);
+        let dictionary = self.symbols.store(&mut appender, &mut out)?;
+        let swept = self.swept.unwrap_or((dictionary, self.interned_rows()));
+        [swept.0, swept.1].into_iter().for_each(|word| out.word(word));
+        out.word(self.entries.iter().filter(|entry| entry.table.is_some()).count() as u64);
+        let named = self.design.model.program.relations.iter().zip(&mut self.entries);
+        for (relation, entry) in named.filter(|(_, entry)| entry.table.is_some()) {
+            out.text(&relation.name);
+            [entry.clock, entry.cost.as_micros() as u64, entry.tables().count() as u64]
+                .into_iter()
+                .for_each(|it| out.word(it));
+            entry
+                .table
+                .iter_mut()
+                .chain(&mut entry.ranks)
+                .try_for_each(|table| table.store(&mut appender, &mut out))?;
+        }
+        let (vault, root) = appender.commit(out.bytes())?;
+        (self.swept, self.commit) = (Some(swept), Some(Commit { vault, root, program: Some(program) }));
+        let tables: u64 = self.entries.iter().flat_map(Entry::tables).map(Table::bytes).sum();
+        Ok(Sizes { all: tables + dictionary + program.bytes() + root.manifest.bytes(), dictionary })
+    }
+
+    /// It reads no row. The program is checked again, unless it is that of an `earlier` state.
+    pub(super) fn read(
+        (vault, root): (Arc<Vault>, Root),
+        earlier: Option<&State>,
+        host: &Settings,
+        budget: &Budget,
+    ) -> Result<Self, Error> {
+        let manifest = vault.read(root.manifest)?;
+        let words = &mut WordReader::new(&vault, &manifest);
+        let program = words.place()?;
+        let is_same = |state: &&State| state.commit.as_ref().is_some_and(|commit| commit.program == Some(program));
+        let design = match earlier.filter(is_same) {
+            Some(state) => state.design.clone(),
+            None => described_program(&vault, program, host, budget)?,
+        };
+        let symbols = Arc::new(Symbols::described(budget, &vault, words)?);
+        let (swept, mut entries) =
+            (Some((words.word()?, words.word()?)), vec![Entry::default(); design.model.program.relations.len()]);
+        for _ in 0..words.word()? {
+            let (name, clock, cost) = (words.string()?, words.word()?, Duration::from_micros(words.word()?));
+            let mut tables = words.list(|words| Table::described(&vault, words))?.into_iter();
+            if let Some(id) = design.id(&name).filter(|&id| design.model.is_stored(id)) {
+                entries[id] = Entry { table: tables.next(), ranks: tables.next(), clock, cost };
+            }
+        }
+        Ok(Self {
+            design,
+            symbols,
+            entries,
+            swept,
+            commit: Some(Commit { vault: vault.clone(), root, program: Some(program) }),
+        })
+    }
+}
+
+fn describe_program(Design { program, fed, .. }: &Design) -> WordWriter {
+    let (mut out, settings) = (WordWriter::default(), &program.settings.text);
+    let flags = [
+        program.checked.text.file,
+        settings.word_size.bits(),
+        settings.no_preprocessor.into(),
+        program.settings.is_sandboxed.into(),
+    ];
+    flags.into_iter().for_each(|word| out.word(word.into()));
+    out.list(&settings.pragmas, |out, (key, value)| [key, value].into_iter().for_each(|text| out.text(text)));
+    out.list(fed, WordWriter::text);
+    out.list(program.sources.save(), |out, file| {
+        out.text(&file.name);
+        out.text(&file.text);
+        out.list(file.pieces, |out, piece| piece.into_iter().for_each(|word| out.word(word.into())));
+        out.list(file.line_marks, |out, (line, number, name)| {
+            [line, number].into_iter().for_each(|word| out.word(word as u64));
+            out.text(name);
+        });
+    });
+    out
+}
+
+fn described_program(vault: &Vault, place: Place, host: &Settings, budget: &Budget) -> Result<Arc<Design>, Error> {
+    let page = vault.read(place)?;
+    let words = &mut WordReader::new(vault, &page);
+    let (file, bits, no_preprocessor, is_sandboxed) =
+        (words.word()?, words.word()?, words.word()? == 1, words.word()? == 1);
+    let pragmas = words.list(|words| Ok((words.string()?, words.string()?)))?;
+    let fed = words.list(WordReader::string)?;
+    let piece = |words: &mut WordReader| {
+        let mut piece = [0; 7];
+        piece.iter_mut().try_for_each(|part| words.word().map(|word| *part = word as u32)).map(|()| piece)
+    };
+    let files = words.list(|words| {
+        Ok(SavedFile {
+            name: words.string()?,
+            text: words.text()?.to_vec(),
+            pieces: words.list(piece)?,
+            line_marks: words.list(|words| Ok((words.word()? as usize, words.word()? as usize, words.string()?)))?,
+        })
+    })?;
+    let word_size = if bits == 32 { WordSize::Bits32 } else { WordSize::Bits64 };
+    let text = datalog::Settings { word_size, pragmas, no_preprocessor, ..Default::default() };
+    let settings = Settings { text, ..host.clone() }.sandbox(is_sandboxed || host.is_sandboxed);
+    Design::new(Program::assembled(Sources::restore(files), file as u32, &settings)?, fed, budget)
+}

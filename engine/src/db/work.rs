@@ -1,0 +1,143 @@
+//! What one operation on a database runs in: a part of its budget, threads, and a place for warnings.
+
+use std::collections::HashMap;
+use std::io::{self, Write};
+use std::time::{Duration, Instant};
+
+use draupnir_formats::Feed;
+use draupnir_planner::stored::{Job, Slot};
+use draupnir_storage::{Frozen, Workspace};
+use parking_lot::Mutex;
+
+use super::{State, Store, Table};
+use crate::dictionary::Dictionary;
+use crate::schedule::{Outcome, Site, in_workspace};
+use crate::{Error, MINIMUM_MEMORY, Options, Program, Report};
+
+/// The tables of a job, by slot. None stands for one with no rows.
+pub(super) type Mounts<'a> = &'a dyn Fn(Slot) -> Option<Table>;
+
+#[derive(Clone, Copy)]
+pub(crate) struct Work<'a> {
+    pub(super) site: Site<'a>,
+    report: &'a Mutex<Report>,
+}
+
+impl Store {
+    /// The memory that a reader counts on, and that a writer does. Both fit at once if each can have the minimum.
+    fn parts(&self) -> (usize, usize) {
+        let whole = self.budget.options().memory_limit();
+        match self.budget.default_part() {
+            _ if self.options.budget.is_some() => (self.options.memory_limit(), self.options.memory_limit()),
+            reader if whole - reader >= MINIMUM_MEMORY => (reader, whole - reader),
+            _ => (whole, whole),
+        }
+    }
+
+    pub fn reading<T: Send>(
+        &self,
+        program: &Program,
+        work: impl FnOnce(&Work) -> Result<T, Error> + Send,
+    ) -> Result<T, Error> {
+        self.reading_under(&self.options, program, work)
+    }
+
+    /// With other folders and files than the database's own options have.
+    pub fn reading_under<T: Send>(
+        &self,
+        options: &Options,
+        program: &Program,
+        work: impl FnOnce(&Work) -> Result<T, Error> + Send,
+    ) -> Result<T, Error> {
+        self.working(options, self.parts().0, program, &mut [], work)
+    }
+
+    pub fn writing<T: Send>(
+        &self,
+        program: &Program,
+        feeds: &mut [Box<dyn Feed + '_>],
+        work: impl FnOnce(&Work) -> Result<T, Error> + Send,
+    ) -> Result<T, Error> {
+        self.working(&self.options, self.parts().1, program, feeds, work)
+    }
+
+    /// For work that no reader can come beside.
+    pub fn alone<T: Send>(
+        &self,
+        program: &Program,
+        feeds: &mut [Box<dyn Feed + '_>],
+        work: impl FnOnce(&Work) -> Result<T, Error> + Send,
+    ) -> Result<T, Error> {
+        let whole = if self.options.budget.is_some() { &self.options } else { self.budget.options() };
+        self.working(&self.options, whole.memory_limit(), program, feeds, work)
+    }
+
+    fn working<T: Send>(
+        &self,
+        options: &Options,
+        part: usize,
+        program: &Program,
+        feeds: &mut [Box<dyn Feed + '_>],
+        work: impl FnOnce(&Work) -> Result<T, Error> + Send,
+    ) -> Result<T, Error> {
+        let options = &options.clone().budget(self.budget.clone()).memory(part);
+        program.watched(options, false, |recorder| {
+            let (options, sources, closures) =
+                (&program.resolve(options)?, &*program.sources, &program.settings.closures);
+            in_workspace((&program.checked, sources), options, recorder, feeds, |workspace, caller| {
+                let site = Site { sources, options, closures, recorder, workspace, caller };
+                work(&Work { site, report: &Mutex::default() })
+            })
+        })
+    }
+}
+
+impl Work<'_> {
+    pub fn workspace(&self) -> &Workspace {
+        self.site.workspace
+    }
+
+    /// What its jobs have had to say so far.
+    pub fn report(&self) -> Report {
+        std::mem::take(&mut self.report.lock())
+    }
+
+    pub(super) fn note(&self, report: Report) {
+        self.report.lock().absorb(report);
+    }
+
+    /// Records have digests, since a rule that puts them in order may be added later.
+    pub(super) fn dictionary(&self, state: &State) -> Dictionary {
+        Dictionary::new(state.symbols.clone(), true, self.workspace().budget())
+    }
+
+    pub(super) fn tables(job: &Job, mounts: Mounts) -> Vec<Option<Table>> {
+        job.mounts.iter().map(|&(_, slot)| mounts(slot)).collect()
+    }
+
+    /// Runs a job with the dictionary of a state.
+    pub(super) fn run_with_stdout(
+        &self,
+        job: &Job,
+        state: &State,
+        mounts: Mounts,
+        stdout: &mut (dyn Write + Send),
+    ) -> Result<Outcome, Error> {
+        self.workspace().budget().check_interrupt()?;
+        let mut outcome = self.site.run(job, &Self::tables(job, mounts), self.dictionary(state), stdout)?;
+        self.note(std::mem::take(&mut outcome.report));
+        Ok(outcome)
+    }
+
+    pub(super) fn run(&self, job: &Job, state: &State, mounts: Mounts) -> Result<HashMap<Slot, Frozen>, Error> {
+        self.run_with_stdout(job, state, mounts, &mut io::sink()).map(|outcome| outcome.results)
+    }
+
+    /// Does some work that is interrupted after a time.
+    pub(super) fn attempt<T>(&self, time: Duration, work: impl FnOnce(&Work) -> T) -> T {
+        let workspace = &self.workspace().under(self.workspace().budget().attempt(Instant::now() + time));
+        let outcome = work(&Work { site: Site { workspace, ..self.site }, ..*self });
+        workspace.budget().ignore_stops();
+        outcome
+    }
+}

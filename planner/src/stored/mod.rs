@@ -1,0 +1,237 @@
+//! What a database keeps of a program, and the small programs that fill it, maintain it and answer from it.
+//!
+//! Each of those is a [`Job`]: ordinary rules over *mounted* relations, whose rows the engine supplies. So they are
+//! planned and run like any others.
+//!
+//! | Module | Makes the jobs that |
+//! |---|---|
+//! | [`whole`] | load, compute a unit from scratch, hand relations out, and answer queries |
+//! | [`changes`] | take the changes of lower units through a unit |
+//! | [`witness`] | find the step of a proof |
+
+mod changes;
+mod draft;
+mod partial;
+mod whole;
+mod witness;
+
+use std::collections::{BTreeSet, HashMap};
+
+use draupnir_datalog::program::{
+    Argument, Atom, Expr, Functor, Literal, Program, Relation, RelationId, Rule, Stratum, Variable,
+};
+
+pub use self::draft::{Job, Role, Slot};
+pub use self::partial::Partial;
+pub use self::whole::Asked;
+pub use self::witness::{Premise, Witness};
+
+/// The rules that maintain a unit grow with the squares of its bodies. Past this many literals it is recomputed.
+const MOST_LITERALS: usize = 100_000;
+
+/// A program as a database keeps it.
+pub struct Model {
+    /// Its relations keep their ids. One that has both rules and given rows copies those from a new one, `r:given`.
+    pub program: Program,
+    /// A unit comes after those that it reads. The relations that only have given rows are in none.
+    pub units: Vec<Unit>,
+    /// For each declared relation that takes rows from outside, the one that holds them.
+    pub given: HashMap<RelationId, RelationId>,
+    /// Those that are kept only for some keys.
+    pub partial: HashMap<RelationId, Partial>,
+    /// For each relation, whether it has no rows of its own, so that whatever reads it derives those that it needs.
+    pub is_transient: Vec<bool>,
+    rules_of: Vec<Vec<usize>>,
+    stratum_of: Vec<usize>,
+}
+
+/// Relations that are kept up together.
+#[derive(Debug)]
+pub struct Unit {
+    /// Ascending.
+    pub members: Vec<RelationId>,
+    /// The other stored relations that they depend on.
+    pub reads: Vec<RelationId>,
+    /// How.
+    pub upkeep: Upkeep,
+}
+
+/// How a unit follows what it reads.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Upkeep {
+    /// One relation with no recursion: rows that lose a derivation are derived again.
+    Rows,
+    /// One with an aggregate in its head: groups that gain or lose an item are folded again.
+    Groups,
+    /// A recursion. Each row has a *rank*, and a derivation from rows of lower ranks.
+    Recursion,
+    /// Its rows depend on rounds or on order, so it is computed from scratch.
+    Whole,
+}
+
+impl Model {
+    /// `fed` names the relations that take rows though they have no `.input` or facts.
+    pub fn new(source: &Program, fed: &[String]) -> Self {
+        let mut program = source.clone();
+        let given = separate_given(&mut program, fed);
+        let (partial, is_transient) = partial::restrict(&mut program);
+        let (rules_of, stratum_of) = (rules_by_head(&program), strata_by_relation(&program));
+        let mut model = Self { program, units: Vec::new(), given, partial, is_transient, rules_of, stratum_of };
+        model.units = model.find_units();
+        model
+    }
+
+    /// Whether the database has a table for a relation.
+    pub fn is_stored(&self, relation: RelationId) -> bool {
+        !self.is_transient[relation] && !self.program.relations[relation].traits.is_inline
+    }
+
+    /// The name that users know a relation by.
+    pub fn shown_name(&self, relation: RelationId) -> &str {
+        let name = &self.program.relations[relation].name;
+        name.split_once(':').map_or(name, |(declared, _)| declared)
+    }
+
+    /// Whether a relation has the rules that one of an earlier model has, whose text this one's continues.
+    pub fn is_like(&self, relation: RelationId, earlier: &Model, counterpart: RelationId) -> bool {
+        let outline = |model: &Model, id: RelationId| {
+            let (stratum, is_set) = (model.stratum(id), is_set(&model.program, id));
+            (model.rules_of[id].len(), stratum.relations.len(), stratum.recursive, is_set, model.is_stored(id))
+        };
+        outline(self, relation) == outline(earlier, counterpart)
+    }
+
+    /// The relations that are recursive with one.
+    pub fn stratum(&self, relation: RelationId) -> &Stratum {
+        &self.program.strata[self.stratum_of[relation]]
+    }
+
+    fn rules(&self, relation: RelationId) -> impl Iterator<Item = &Rule> {
+        self.rules_of[relation].iter().map(|&place| &self.program.rules[place])
+    }
+
+    fn find_units(&self) -> Vec<Unit> {
+        let (program, reads) = (&self.program, self.program.reads());
+        let is_derived = |&id: &RelationId| {
+            self.is_stored(id) && (!self.rules_of[id].is_empty() || program.relations[id].traits.delta_of.is_some())
+        };
+        // Numbers are given out in the order of the strata, so all from the first that asks for one go together.
+        let first_numbered = first_numbered(program);
+        let (mut groups, mut group_of): (Vec<Vec<RelationId>>, HashMap<usize, usize>) = Default::default();
+        for (index, stratum) in program.strata.iter().enumerate().filter(|(_, it)| is_derived(&it.relations[0])) {
+            let observed = program.relations[stratum.relations[0]].traits.delta_of.map(|it| self.stratum_of[it]);
+            let key = observed.map(|it| it.min(first_numbered)).filter(|it| group_of.contains_key(it));
+            let group = *group_of.entry(key.unwrap_or(index.min(first_numbered))).or_insert(groups.len());
+            groups.resize_with(groups.len().max(group + 1), Vec::new);
+            groups[group].extend(&stratum.relations);
+        }
+        let unit = |mut members: Vec<RelationId>| {
+            members.sort_unstable();
+            let (mut seen, mut waiting): (BTreeSet<RelationId>, _) =
+                (members.iter().copied().collect(), members.clone());
+            while let Some(relation) = waiting.pop() {
+                waiting.extend(reads[relation].iter().filter(|&&read| seen.insert(read) && self.is_transient[read]));
+            }
+            let upkeep =
+                if seen.iter().any(|&it| self.is_transient[it]) { Upkeep::Whole } else { self.upkeep(&members) };
+            seen.retain(|&it| self.is_stored(it) && members.binary_search(&it).is_err());
+            Unit { members, reads: seen.into_iter().collect(), upkeep }
+        };
+        groups.into_iter().map(unit).collect()
+    }
+
+    fn upkeep(&self, members: &[RelationId]) -> Upkeep {
+        let (stratum, rules) = (self.stratum(members[0]), || members.iter().flat_map(|&member| self.rules(member)));
+        let size = |rule: &Rule| {
+            let mut atoms = 1;
+            rule.body.iter().for_each(|literal| literal.for_each_atom(&mut |_| atoms += 1));
+            atoms * (atoms + rule.body.len())
+        };
+        let is_folded = members.iter().any(|&member| self.program.relations[member].aggregate.is_some());
+        let is_plain = stratum.relations.len() == members.len()
+            && members.iter().all(|&member| is_set(&self.program, member))
+            && !rules().any(|rule| is_numbered(rule) || rule.calls(Functor::Round))
+            && rules().map(size).sum::<usize>() <= MOST_LITERALS;
+        match (is_plain, stratum.recursive, is_folded) {
+            (true, false, false) => Upkeep::Rows,
+            (true, false, true) => Upkeep::Groups,
+            (true, true, false) => Upkeep::Recursion,
+            _ => Upkeep::Whole,
+        }
+    }
+}
+
+/// Whether a relation takes all that its rules derive, or folds it.
+fn is_set(program: &Program, relation: RelationId) -> bool {
+    let traits = &program.relations[relation].traits;
+    let is_reviewed = traits.is_equivalence || !traits.choice_keys.is_empty() || !traits.lattice_joins.is_empty();
+    let is_subsumed = program.subsumptions.iter().any(|clause| clause.head == relation);
+    !is_reviewed && !is_subsumed && traits.size_limit.is_none() && traits.delta_of.is_none()
+}
+
+fn is_numbered(rule: &Rule) -> bool {
+    [Functor::Ord, Functor::FromOrd, Functor::Counter].into_iter().any(|functor| rule.calls(functor))
+}
+
+fn first_numbered(program: &Program) -> usize {
+    let (stratum_of, rules) = (strata_by_relation(program), program.rules.iter().chain(&program.subsumptions));
+    rules.filter(|rule| is_numbered(rule)).map(|rule| stratum_of[rule.head]).min().unwrap_or(usize::MAX)
+}
+
+fn rules_by_head(program: &Program) -> Vec<Vec<usize>> {
+    let mut rules_of = vec![Vec::new(); program.relations.len()];
+    program.rules.iter().enumerate().for_each(|(place, rule)| rules_of[rule.head].push(place));
+    rules_of
+}
+
+fn strata_by_relation(program: &Program) -> Vec<usize> {
+    let mut stratum_of = vec![0; program.relations.len()];
+    for (index, stratum) in program.strata.iter().enumerate() {
+        stratum.relations.iter().for_each(|&member| stratum_of[member] = index);
+    }
+    stratum_of
+}
+
+/// Leaves no relation with both rules and given rows, and none with directives or facts.
+fn separate_given(program: &mut Program, fed: &[String]) -> HashMap<RelationId, RelationId> {
+    let (rules_of, mut given, mut strata) = (rules_by_head(program), HashMap::new(), Vec::new());
+    for (id, rules) in rules_of.iter().enumerate() {
+        let relation = &program.relations[id];
+        let is_named = !relation.inputs.is_empty() || !relation.facts.is_empty() || fed.contains(&relation.name);
+        if relation.traits.is_inline || relation.traits.delta_of.is_some() || !rules.is_empty() && !is_named {
+            continue;
+        }
+        if rules.is_empty() && is_set(program, id) {
+            given.insert(id, id);
+            continue;
+        }
+        let (holder, rule) = (
+            plain_like(relation, format!("{}:given", relation.name)),
+            copy_rule(relation, id, program.relations.len()),
+        );
+        given.insert(id, program.relations.len());
+        strata.push(Stratum { relations: vec![program.relations.len()], recursive: false });
+        program.relations.push(holder);
+        program.rules.push(rule);
+    }
+    program.strata.splice(..0, strata);
+    for relation in &mut program.relations {
+        (relation.inputs, relation.facts, relation.outputs, relation.print_size) = Default::default();
+    }
+    given
+}
+
+/// A plain set with the columns of a relation.
+fn plain_like(relation: &Relation, name: String) -> Relation {
+    let (traits, aggregate, facts, inputs, outputs, print_size) = Default::default();
+    let (columns, shapes, span) = (relation.columns.clone(), relation.shapes.clone(), relation.span);
+    Relation { name, columns, shapes, traits, aggregate, facts, inputs, outputs, print_size, span }
+}
+
+/// `head(x, y) :- from(x, y).`, for the columns of `relation`.
+fn copy_rule(relation: &Relation, head: RelationId, from: RelationId) -> Rule {
+    let variables = relation.columns.iter().map(|it| Variable { name: it.name.clone(), kind: it.kind }).collect();
+    let all = 0..relation.columns.len();
+    let body = vec![Literal::Atom(Atom { relation: from, arguments: all.clone().map(Argument::Variable).collect() })];
+    Rule { head, terms: all.map(Expr::Variable).collect(), aggregated: false, body, variables, span: relation.span }
+}

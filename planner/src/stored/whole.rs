@@ -1,0 +1,150 @@
+//! The jobs that make or hand out whole relations.
+
+use draupnir_datalog::program::{Argument, Column, Constant, Expr, Io, Literal, Relation, RelationId, Rule, ShapeId};
+
+use super::draft::{Draft, fill, for_each_atom_mut, kept, terms_of};
+use super::{Job, Model, Role, Slot, Unit, Upkeep, plain_like};
+use crate::lower::Groups;
+
+impl Model {
+    /// Reads some inputs and facts, as the [`Role::New`] rows of the relations that hold such.
+    pub fn load(&self, sources: Vec<(RelationId, Vec<Io>, Vec<Vec<Constant>>)>) -> Job {
+        let mut draft = Draft::new(self);
+        for (holder, inputs, facts) in sources {
+            let plain = plain_like(&self.program.relations[holder], self.shown_name(holder).to_owned());
+            let id = draft.add(Relation { inputs, facts, ..plain });
+            draft.want(id, (holder, Role::New));
+        }
+        draft.finish(Groups::Cheapest)
+    }
+
+    /// Computes the [`Role::New`] rows of a unit, and for a recursion the [`Role::Ranked`] ones.
+    pub fn compute(&self, unit: &Unit) -> Job {
+        self.derivation(&unit.members, unit.upkeep == Upkeep::Recursion)
+    }
+
+    /// Computes all [`Role::New`] rows of a transient relation.
+    pub fn materialise(&self, relation: RelationId) -> Job {
+        self.derivation(&self.stratum(relation).relations, false)
+    }
+
+    fn derivation(&self, members: &[RelationId], is_ranked: bool) -> Job {
+        let mut draft = Draft::new(self);
+        for &member in members {
+            let id = draft.derive(member);
+            draft.want(id, (member, Role::New));
+            if is_ranked {
+                let observer = draft.observer(member, id);
+                draft.want(observer, (member, Role::Ranked));
+            }
+        }
+        draft.finish(Groups::Cheapest)
+    }
+
+    /// Hands out some rows, under the name and the outputs of a declared relation. With none they are kept.
+    pub fn export<'r>(&self, parts: impl IntoIterator<Item = (Slot, Option<&'r Relation>)>) -> Job {
+        let mut draft = Draft::new(self);
+        for (slot, declared) in parts {
+            let id = if slot.1 == Role::New { draft.latest(slot.0) } else { draft.mount(slot) };
+            let relation = &mut draft.program.relations[id];
+            relation.name = self.shown_name(slot.0).to_owned();
+            (relation.outputs, relation.print_size) =
+                declared.map_or_else(|| (vec![kept(relation)], false), |it| (it.outputs.clone(), it.print_size));
+        }
+        draft.finish(Groups::Cheapest)
+    }
+
+    /// The job that answers the rules of a relation with no columns, and the keys of partial relations that it needs.
+    ///
+    /// Its columns are those of `atom`, if that is all that is asked. Otherwise they are those of `names` that each rule
+    /// binds. It fails with the name of a variable whose type is not known.
+    pub fn query(
+        &self,
+        head: RelationId,
+        atom: Option<RelationId>,
+        names: &[&str],
+    ) -> Result<(Job, Vec<Asked>), String> {
+        let mut rules: Vec<Rule> = self.rules(head).cloned().collect();
+        let mut answer = plain_like(&self.program.relations[atom.unwrap_or(head)], "query".into());
+        let place =
+            |rule: &Rule| rule.body.iter().position(|it| matches!(it, Literal::Atom(it) if Some(it.relation) == atom));
+        match atom.filter(|_| rules.iter().all(|rule| place(rule).is_some())) {
+            Some(atom) => {
+                answer.name = self.shown_name(atom).to_owned();
+                rules
+                    .iter_mut()
+                    .for_each(|rule| rule.terms = terms_of(&fill(rule, place(rule).unwrap_or(0), &answer.columns)));
+            }
+            None => {
+                (answer.columns, answer.shapes) = Default::default();
+                for &name in names {
+                    let found = rules.iter().map(|rule| outer_variable(rule, name)).collect::<Option<Vec<_>>>();
+                    let Some((variables, first)) = found.zip(rules.first()) else { continue };
+                    let (kind, shape) = (first.variables[variables[0]].kind, self.shape_of(first, variables[0], 0));
+                    if kind == draupnir_datalog::program::Kind::Record && shape.is_none() {
+                        return Err(name.to_owned());
+                    }
+                    answer.columns.push(Column { name: name.to_owned(), kind });
+                    answer.shapes.push(shape);
+                    rules
+                        .iter_mut()
+                        .zip(variables)
+                        .for_each(|(rule, variable)| rule.terms.push(Expr::Variable(variable)));
+                }
+            }
+        }
+        let (mut draft, mut asked) = (Draft::new(self), Vec::new());
+        answer.outputs.push(kept(&answer));
+        let head = draft.add(answer);
+        for mut rule in rules {
+            for_each_atom_mut(&mut rule.body, &mut |atom| {
+                let Some(partial) = self.partial.get(&atom.relation) else { return };
+                let constant = |&at: &usize| {
+                    if let Argument::Constant(it) = &atom.arguments[at] { Some(it.clone()) } else { None }
+                };
+                if let Some(key) = partial.key.iter().map(constant).collect() {
+                    asked.push((std::mem::replace(&mut atom.relation, partial.cached), key));
+                }
+            });
+            let rule = draft.reading(&rule, Draft::latest);
+            draft.program.rules.push(Rule { head, ..rule });
+        }
+        Ok((draft.finish(Groups::Demanded), asked))
+    }
+
+    /// The type of a variable, from a column or a field that it stands in, or from a variable that it equals.
+    fn shape_of(&self, rule: &Rule, variable: usize, depth: usize) -> Option<ShapeId> {
+        let place = |arguments: &[Argument]| arguments.iter().position(|it| it.variable() == Some(variable));
+        let of = |other| (depth < 8).then(|| self.shape_of(rule, other, depth + 1)).flatten();
+        let in_column = rule.body.iter().find_map(|literal| match literal {
+            Literal::Atom(atom) | Literal::Negated(atom) => {
+                self.program.relations[atom.relation].shapes[place(&atom.arguments)?]
+            }
+            _ => None,
+        });
+        in_column.or_else(|| {
+            rule.body.iter().find_map(|literal| match literal {
+                Literal::Record(record) => {
+                    let at = place(&record.fields)?;
+                    self.program.shapes[of(record.variable)?].fields(record.tag).get(at)?.shape
+                }
+                &Literal::Compare(_, Expr::Variable(one), Expr::Variable(other)) if one == variable => of(other),
+                &Literal::Compare(_, Expr::Variable(one), Expr::Variable(other)) if other == variable => of(one),
+                _ => None,
+            })
+        })
+    }
+}
+
+/// A partial relation, and a key of it.
+pub type Asked = (RelationId, Vec<Constant>);
+
+/// The variable of that name, unless it occurs only inside aggregates.
+fn outer_variable(rule: &Rule, name: &str) -> Option<usize> {
+    let is_outer = |variable: usize| {
+        rule.body
+            .iter()
+            .any(|it| if let Literal::Aggregate(it) = it { it.result == variable } else { it.names(variable) })
+    };
+    (0..rule.variables.len()).find(|&variable| rule.variables[variable].name == name && is_outer(variable))
+}

@@ -1,0 +1,256 @@
+//! A B-tree that never changes, so that any number of states of a database can share it, and parts of it.
+//!
+//! A change makes another, which has new leaves where rows come or go and shares all others. In the file of a database it
+//! is a page that lists its leaves, which is read when it is first needed.
+
+use std::sync::Arc;
+
+use draupnir_cursors::{Access, Backing, Batch, Merge, Morsel, Result, Version, Word};
+use parking_lot::Mutex;
+
+use super::Tree;
+use crate::block::{Leaf, Row, Sealed};
+use crate::run::{Merger, Run, cut_at};
+use crate::vault::{Appender, Home, Vault, WordReader, WordWriter};
+use crate::{Page, Workspace};
+
+/// A change in no more leaves than this cuts them small, since the next is likely to come near it.
+const FEW_LEAVES: usize = 4;
+
+/// A leaf below this size is rewritten with the one before it, so that the overflow of that one has somewhere to go.
+const SMALL_LEAF_BYTES: usize = 4 << 10;
+
+/// The rows that one worker copies at a time.
+const MORSEL_ROWS: u64 = 1 << 16;
+
+/// Sorted, distinct rows of at least one column. It is cheap to clone.
+#[derive(Clone)]
+pub struct Frozen(Arc<Inner>);
+
+struct Inner {
+    arity: usize,
+    rows: u64,
+    /// Those of its leaves, and of their list if it has been stored.
+    bytes: u64,
+    home: Option<Home>,
+    run: Mutex<Option<Arc<Run>>>,
+}
+
+impl Frozen {
+    /// One with no rows.
+    pub fn empty(arity: usize) -> Self {
+        Self::of_run(arity, None)
+    }
+
+    pub(super) fn of_run(arity: usize, run: Option<Arc<Run>>) -> Self {
+        let (rows, bytes) = run.as_ref().map_or((0, 0), |run| (run.rows, run.bytes as u64));
+        Self(Arc::new(Inner { arity, rows, bytes, home: None, run: Mutex::new(run) }))
+    }
+
+    /// One of some rows, which stand one after the other.
+    pub fn of_rows(workspace: &Workspace, arity: usize, words: &[Word]) -> Result<Self> {
+        let tree = Tree::new(workspace, arity, Merge::Distinct);
+        let columns: Vec<Vec<Word>> =
+            (0..arity).map(|at| words.iter().skip(at).step_by(arity).copied().collect()).collect();
+        let mut sink = tree.sink()?;
+        sink.push(&columns.iter().map(Vec::as_slice).collect::<Vec<_>>(), words.len() / arity)?;
+        sink.finish()?;
+        tree.freeze()
+    }
+
+    /// The number of columns.
+    pub fn arity(&self) -> usize {
+        self.0.arity
+    }
+
+    /// The number of rows.
+    pub fn rows(&self) -> u64 {
+        self.0.rows
+    }
+
+    /// What it takes in a file.
+    pub fn bytes(&self) -> u64 {
+        self.0.bytes
+    }
+
+    pub(super) fn run(&self) -> Result<Option<Arc<Run>>> {
+        let mut run = self.0.run.lock();
+        if let Some(Home { vault, place }) = self.0.home.as_ref().filter(|_| run.is_none()) {
+            let list = vault.read(*place)?;
+            let leaves = WordReader::new(vault, &list).list(|words| {
+                let (place, rows, is_direct) = (words.place()?, words.word()? as usize, words.word()? == 1);
+                let mut row = || (0..self.arity()).map(|_| words.word()).collect::<Result<Row>>();
+                let (first, last) = (row()?, row()?);
+                let page = vault.shelf().put_absent(Home { vault: vault.clone(), place }, Leaf::bytes(&first))?;
+                Ok(Sealed::new(Leaf { page, rows, is_direct, is_draft: false, first, last }))
+            })?;
+            *run = Run::new(vault.shelf(), leaves)?.map(Arc::new);
+        }
+        Ok(run.clone())
+    }
+
+    /// Lends its rows in order.
+    pub fn scan(&self, workspace: &Workspace, mut take: impl FnMut(&mut Batch) -> Result<()>) -> Result<()> {
+        let (tree, arity) = (Tree::over(workspace, self, None)?, self.arity());
+        tree.cursor(Version::All, Access::Paged)?.scan(Morsel::WHOLE, arity, &mut Batch::new(arity), &mut take)
+    }
+
+    /// The distinct rows of some of its columns, in that order. It uses the workers of the caller's pool.
+    pub fn projected(&self, workspace: &Workspace, columns: &[usize]) -> Result<Self> {
+        if self.rows() == 0 {
+            return Ok(Self::empty(columns.len()));
+        }
+        let (from, to) = (Tree::over(workspace, self, None)?, Tree::new(workspace, columns.len(), Merge::Distinct));
+        let (count, arity) = (self.rows().div_ceil(MORSEL_ROWS) as usize, self.arity());
+        workspace.share(count, |tasks| {
+            let _batch = workspace.budget().reserve(arity * Batch::CAPACITY * size_of::<Word>())?;
+            let (mut cursor, mut batch) = (from.cursor(Version::All, Access::Paged)?, Batch::new(arity));
+            let mut sink = if columns.len() == arity { to.sink_of_new_rows()? } else { to.sink()? };
+            for index in tasks {
+                cursor
+                    .scan(Morsel { index, count }, arity, &mut batch, &mut |it| sink.push(&it.pick(columns), it.len))?;
+            }
+            sink.finish()
+        })?;
+        to.freeze()
+    }
+
+    /// Its rows and those of another.
+    pub fn with(&self, workspace: &Workspace, other: &Self) -> Result<Self> {
+        let (larger, smaller) = if self.rows() >= other.rows() { (self, other) } else { (other, self) };
+        larger.changed(workspace, smaller, &Self::empty(self.arity()))
+    }
+
+    /// Those of its rows that another does not have.
+    pub fn without(&self, workspace: &Workspace, other: &Self) -> Result<Self> {
+        self.changed(workspace, &Self::empty(self.arity()), other)
+    }
+
+    /// Its rows and the `added` ones, but for the `removed` ones. It costs what the leaves with such rows do.
+    pub fn changed(&self, workspace: &Workspace, added: &Self, removed: &Self) -> Result<Self> {
+        if added.rows() == 0 && (removed.rows() == 0 || self.rows() == 0) {
+            return Ok(self.clone());
+        }
+        let Some(run) = self.run()? else { return added.without(workspace, removed) };
+        let cuts: Vec<Row> = run.blocks.iter().map(|leaf| cut_at(leaf.first.clone(), Merge::Distinct)).collect();
+        let is_touched = self.touched(workspace, &run.blocks, &cuts, [added, removed])?;
+        let (shelf, arity) = (&workspace.budget().shelf(), self.arity());
+        let (new_leaves, dropped) = (added.run()?, Tree::over(workspace, removed, None)?);
+        let new_leaves = new_leaves.as_ref().map_or(&[][..], |run| &run.blocks);
+        let open = || dropped.cursor(Version::All, Access::Paged);
+        let (mut leaves, mut start) = (Vec::with_capacity(run.blocks.len() + 1), 0);
+        for alike in is_touched.chunk_by(|one, other| one == other) {
+            let (own, end) = (&run.blocks[start..start + alike.len()], start + alike.len());
+            if alike[0] {
+                let workspace =
+                    &if own.len() <= FEW_LEAVES { workspace.with_small_blocks() } else { workspace.clone() };
+                let merger = Merger { workspace, shelf, arity, merge: Merge::Distinct };
+                let (from, known) =
+                    (if start == 0 { None } else { Some(&cuts[start]) }, (removed.rows() > 0).then_some(&open as _));
+                let later =
+                    &new_leaves[new_leaves.partition_point(|leaf| from.is_some_and(|from| leaf.last < *from))..];
+                let near =
+                    &later[..later.partition_point(|leaf| cuts.get(end).is_none_or(|until| leaf.first < *until))];
+                leaves.extend(merger.merge_between(vec![own.to_vec(), near.to_vec()], [from, cuts.get(end)], known)?);
+            } else {
+                leaves.extend_from_slice(own);
+            }
+            start = end;
+        }
+        Ok(Self::of_run(arity, Run::new(shelf, leaves)?.map(Arc::new)))
+    }
+
+    /// For each leaf, whether a changed row falls between its cut and the next.
+    fn touched(
+        &self,
+        workspace: &Workspace,
+        leaves: &[Sealed],
+        cuts: &[Row],
+        changes: [&Self; 2],
+    ) -> Result<Vec<bool>> {
+        if changes.iter().any(|change| change.rows() >= self.rows()) {
+            return Ok(vec![true; leaves.len()]);
+        }
+        let mut is_touched = vec![false; leaves.len()];
+        for change in changes.into_iter().filter(|change| change.rows() > 0) {
+            let mut at = 0;
+            change.scan(workspace, |batch| {
+                for row in 0..batch.len {
+                    let is_before =
+                        |cut: &Row| cut.iter().copied().le(batch.columns[..cut.len()].iter().map(|it| it[row]));
+                    if cuts.get(at + 1).is_some_and(is_before) {
+                        at += cuts[at + 1..].partition_point(is_before);
+                    }
+                    is_touched[at] = true;
+                }
+                Ok(())
+            })?;
+        }
+        for at in (1..leaves.len()).rev() {
+            is_touched[at] |= is_touched[at - 1] && leaves[at].page.len() < workspace.scaled(SMALL_LEAF_BYTES, 120);
+        }
+        Ok(is_touched)
+    }
+
+    /// The same rows in the appender's file, which takes those leaves that it lacks.
+    pub fn stored(&self, appender: &mut Appender) -> Result<Self> {
+        if appender.find(self.0.home.as_ref()).is_some() {
+            return Ok(self.clone());
+        }
+        let Some(run) = self.run()? else { return Ok(self.clone()) };
+        let (vault, mut list) = (appender.vault().clone(), WordWriter::default());
+        let _list = vault.budget().reserve(2 * run.blocks.len() * (5 + 2 * self.arity()) * size_of::<Word>())?;
+        let mut leaves = Vec::with_capacity(run.blocks.len());
+        list.word(run.blocks.len() as u64);
+        for leaf in &run.blocks {
+            let known = appender.find(leaf.page.home());
+            let place = known.map_or_else(|| appender.copy(&leaf.page), Ok)?;
+            list.place(place);
+            [leaf.rows as u64, leaf.is_direct.into()]
+                .iter()
+                .chain(&leaf.first)
+                .chain(&leaf.last)
+                .for_each(|&it| list.word(it));
+            leaves.push(if known.is_some() {
+                leaf.clone()
+            } else {
+                let page: Page =
+                    vault.shelf().put_absent(Home { vault: vault.clone(), place }, Leaf::bytes(&leaf.first))?;
+                Sealed::new(Leaf { page, first: leaf.first.clone(), last: leaf.last.clone(), ..**leaf })
+            });
+        }
+        let place = appender.put(list.bytes())?;
+        let (bytes, run) =
+            (run.bytes as u64 + place.bytes(), Mutex::new(Run::new(vault.shelf(), leaves)?.map(Arc::new)));
+        Ok(Self(Arc::new(Inner {
+            bytes,
+            home: Some(Home { vault, place }),
+            run,
+            arity: self.arity(),
+            rows: self.rows(),
+        })))
+    }
+
+    /// Says where it has been [stored](Self::stored).
+    pub fn describe(&self, out: &mut WordWriter) {
+        [self.arity() as u64, self.rows(), self.bytes()].into_iter().for_each(|word| out.word(word));
+        out.place(self.0.home.as_ref().map(|home| home.place).unwrap_or_default());
+    }
+
+    /// The one that was [described](Self::describe).
+    pub fn described(vault: &Arc<Vault>, words: &mut WordReader) -> Result<Self> {
+        let (arity, rows, bytes, place) = (words.word()? as usize, words.word()?, words.word()?, words.place()?);
+        let home = (rows > 0).then(|| Home { vault: vault.clone(), place });
+        Ok(Self(Arc::new(Inner { arity, rows, bytes, home, run: Mutex::new(None) })))
+    }
+
+    /// Reads all its pages from their file.
+    pub fn verify(&self, workspace: &Workspace) -> Result<()> {
+        let run = self.run()?;
+        for home in run.iter().flat_map(|run| &run.blocks).filter_map(|leaf| leaf.page.home()) {
+            workspace.budget().check_interrupt()?;
+            home.vault.read(home.place)?;
+        }
+        Ok(())
+    }
+}

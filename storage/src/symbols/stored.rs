@@ -1,0 +1,76 @@
+//! The dictionary in the file of a database: the pages of each shard as they are when it has spilled.
+
+use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
+
+use draupnir_cursors::Result;
+
+use super::index::Index;
+use super::store::Store;
+use super::{SHARDS, Symbols};
+use crate::Budget;
+use crate::vault::{Appender, Home, Vault, WordReader, WordWriter};
+
+impl Symbols {
+    /// Appends the pages that the file lacks, says where all are, and gives their size. Other threads may use it meanwhile.
+    pub fn store(&self, appender: &mut Appender, out: &mut WordWriter) -> Result<u64> {
+        let (mut lists, mut bytes) = (Vec::new(), 0);
+        self.is_shared.store(true, Relaxed);
+        for (number, guarded) in self.shards() {
+            let mut shard = guarded.lock.write();
+            let place = self.change(guarded, &mut shard, |shard| {
+                if let Some(place) =
+                    appender.find(shard.home.as_ref().filter(|it| it.1 == shard.store.len()).map(|it| &it.0))
+                {
+                    return Ok(place);
+                }
+                self.spill(shard)?;
+                let mut list = WordWriter::default();
+                shard.store.describe(appender, &mut list)?;
+                shard.index.describe(appender, &mut list)?;
+                let place = appender.put(list.bytes())?;
+                shard.home = Some((Home { vault: appender.vault().clone(), place }, shard.store.len()));
+                Ok(place)
+            })?;
+            bytes +=
+                place.bytes() + shard.store.pages().chain(shard.index.pages()).map(|it| it.len() as u64).sum::<u64>();
+            lists.push((number, place));
+        }
+        out.word(self.longest_seen() as u64);
+        out.list(lists, |out, (number, place)| {
+            out.word(number as u64);
+            out.place(place);
+        });
+        Ok(bytes)
+    }
+
+    /// The one that was [stored](Self::store). It reads the list of each shard, and no string.
+    pub fn described(budget: &Budget, vault: &Arc<Vault>, words: &mut WordReader) -> Result<Self> {
+        let symbols = Self::new(budget);
+        symbols.is_shared.store(true, Relaxed);
+        symbols.longest_seen.store(words.word()? as usize, Relaxed);
+        for (number, place) in words.list(|words| Ok((words.word()? as usize % SHARDS, words.place()?)))? {
+            let (guarded, list) = (symbols.shard_or_new(number)?, vault.read(place)?);
+            symbols.change(guarded, &mut guarded.lock.write(), |shard| {
+                let words = &mut WordReader::new(vault, &list);
+                shard.store = Store::described(&symbols.context, vault, words)?;
+                shard.index = Index::described(&symbols.context, vault, words)?;
+                shard.home = Some((Home { vault: vault.clone(), place }, shard.store.len()));
+                symbols.spill(shard)
+            })?;
+        }
+        Ok(symbols)
+    }
+
+    /// Reads all its pages from their file.
+    pub fn verify(&self, budget: &Budget) -> Result<()> {
+        for (_, guarded) in self.shards() {
+            budget.check_interrupt()?;
+            let shard = guarded.lock.read();
+            for home in shard.store.pages().chain(shard.index.pages()).filter_map(|page| page.home()) {
+                home.vault.read(home.place)?;
+            }
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,133 @@
+//! Writes one commit. Whoever makes an appender holds the database's lock.
+
+use std::hash::{BuildHasher, RandomState};
+use std::sync::Arc;
+
+use draupnir_cursors::{Error, Result, show_bytes};
+use xxhash_rust::xxh3::xxh3_64;
+
+use super::root::{COPIES, FIRST_PAGE, title};
+use super::{FILE_NAME, Home, Mode, NEXT_FILE_NAME, Place, Root, Vault, Volume, VolumeFile};
+use crate::{Budget, Page};
+
+/// Appends pages to a file. None of them counts before [`Appender::commit`].
+pub struct Appender<'a> {
+    volume: &'a dyn Volume,
+    vault: Arc<Vault>,
+    /// The file once more, for writing. A new file has only the vault's own handle.
+    writer: Option<Box<dyn VolumeFile>>,
+    /// That of the commit before, with the end of what has been appended since.
+    root: Root,
+    /// That of the work, which may be stopped.
+    budget: &'a Budget,
+    limit: u64,
+}
+
+impl<'a> Appender<'a> {
+    /// Continues a file after its latest root.
+    pub fn resume(volume: &'a dyn Volume, vault: &Arc<Vault>, root: Root, budget: &'a Budget) -> Result<Self> {
+        let writer = volume.open(FILE_NAME, Mode::Write).map_err(vault.failed("write"))?;
+        // What a failed commit has left may be in use in this process, or be reached from a root that is not yet synced.
+        let root = Root { end: root.end.max(writer.size().map_err(vault.failed("write"))?), ..root };
+        // A writer that was killed may have left a new file half written.
+        _ = volume.remove(NEXT_FILE_NAME);
+        Ok(Self { volume, vault: vault.clone(), writer: Some(writer), root, budget, limit: u64::MAX })
+    }
+
+    /// Starts a file that will take the place of the volume's, if it has one. Its pages are read into `lasting`.
+    pub fn create(volume: &'a dyn Volume, lasting: &Budget, budget: &'a Budget) -> Result<Self> {
+        _ = volume.remove(NEXT_FILE_NAME);
+        let vault = Vault::with_mode(volume, NEXT_FILE_NAME, Mode::Create, lasting)?;
+        let root =
+            Root { file_id: RandomState::new().hash_one(0), sequence: 0, end: FIRST_PAGE, manifest: Place::default() };
+        let appender = Self { volume, vault, writer: None, root, budget, limit: u64::MAX };
+        appender.write(&title(), 0).map(|()| appender)
+    }
+
+    /// Refuses to make the file longer than this.
+    pub fn limit(&mut self, bytes: u64) {
+        self.limit = bytes;
+    }
+
+    /// The file that it writes.
+    pub fn vault(&self) -> &Arc<Vault> {
+        &self.vault
+    }
+
+    /// Appends some bytes.
+    pub fn put(&mut self, bytes: &[u8]) -> Result<Place> {
+        self.budget.check_interrupt()?;
+        let place = Place { offset: self.root.end, len: bytes.len() as u64, checksum: xxh3_64(bytes) };
+        if place.offset + place.len > self.limit {
+            return Err(Error::Limit(format!("the database has reached its limit of {}", show_bytes(self.limit))));
+        }
+        self.write(bytes, place.offset)?;
+        self.root.end += place.len;
+        Ok(place)
+    }
+
+    /// The place of some bytes, if they are in this file.
+    pub(crate) fn find(&self, home: Option<&Home>) -> Option<Place> {
+        home.filter(|home| Arc::ptr_eq(&home.vault, &self.vault)).map(|home| home.place)
+    }
+
+    /// Makes a page one of this file, unless it is, and gives its place.
+    pub fn adopt(&mut self, page: &mut Page) -> Result<Place> {
+        if let Some(place) = self.find(page.home()) {
+            return Ok(place);
+        }
+        let place = self.copy(page)?;
+        *page = self.vault.page(place)?;
+        Ok(place)
+    }
+
+    /// Appends the bytes of a page.
+    pub(crate) fn copy(&mut self, page: &Page) -> Result<Place> {
+        match page.home() {
+            Some(home) => self.put(&home.vault.read(home.place)?),
+            None => self.put(&page.pin()?),
+        }
+    }
+
+    /// Makes the pages that a manifest reaches the state of the database, atomically and durably.
+    ///
+    /// After an error it has the old state or the new one.
+    pub fn commit(mut self, manifest: &[u8]) -> Result<(Arc<Vault>, Root)> {
+        let manifest = self.put(manifest)?;
+        let root = Root { sequence: self.root.sequence + 1, manifest, ..self.root };
+        if self.writer.is_some() {
+            self.sync()?;
+            self.write(&root.to_bytes(), COPIES[0])?;
+            self.sync()?;
+            // The commit is durable, whatever becomes of this copy.
+            _ = self.write(&root.to_bytes(), COPIES[1]);
+        } else {
+            COPIES.into_iter().try_for_each(|offset| self.write(&root.to_bytes(), offset))?;
+            self.sync()?;
+            let renamed = self.volume.rename(NEXT_FILE_NAME, FILE_NAME).and_then(|()| self.volume.sync());
+            renamed.map_err(self.vault.failed("replace"))?;
+        }
+        Ok((self.vault.clone(), root))
+    }
+
+    fn file(&self) -> &dyn VolumeFile {
+        self.writer.as_deref().unwrap_or(self.vault.file.as_ref())
+    }
+
+    fn write(&self, bytes: &[u8], offset: u64) -> Result<()> {
+        self.file().write_at(bytes, offset).map_err(self.vault.failed("write"))
+    }
+
+    fn sync(&self) -> Result<()> {
+        self.file().sync().map_err(self.vault.failed("sync"))
+    }
+}
+
+impl Drop for Appender<'_> {
+    fn drop(&mut self) {
+        if self.writer.is_none() {
+            // It is not there if it was committed.
+            _ = self.volume.remove(NEXT_FILE_NAME);
+        }
+    }
+}

@@ -1,0 +1,97 @@
+//! All that a database does to its folder. Tests implement it to crash at any call.
+
+use std::fs::{self, File};
+use std::io;
+use std::os::unix::fs::FileExt;
+use std::path::{Path, PathBuf};
+
+/// How a file is opened.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Mode {
+    /// It exists.
+    Read,
+    /// It exists, and is written too.
+    Write,
+    /// It must not exist.
+    Create,
+}
+
+/// A folder. A change of its names lasts through a crash only after [`Volume::sync`].
+pub trait Volume: std::fmt::Debug + Send + Sync {
+    /// The folder to name in errors.
+    fn folder(&self) -> &Path;
+
+    /// Opens a file in it.
+    fn open(&self, name: &str, mode: Mode) -> io::Result<Box<dyn VolumeFile>>;
+
+    /// Gives a file the name of another, atomically.
+    fn rename(&self, from: &str, to: &str) -> io::Result<()>;
+
+    /// Removes a name.
+    fn remove(&self, name: &str) -> io::Result<()>;
+
+    /// Makes its names durable.
+    fn sync(&self) -> io::Result<()>;
+}
+
+/// A file. What is written lasts through a crash only after [`VolumeFile::sync`].
+pub trait VolumeFile: Send + Sync {
+    /// Fills all of `bytes` from `offset`.
+    fn read_at(&self, bytes: &mut [u8], offset: u64) -> io::Result<()>;
+
+    /// Writes all of `bytes` at `offset`.
+    fn write_at(&self, bytes: &[u8], offset: u64) -> io::Result<()>;
+
+    /// Its length.
+    fn size(&self) -> io::Result<u64>;
+
+    /// Makes its bytes and its length durable.
+    fn sync(&self) -> io::Result<()>;
+}
+
+/// A real one.
+#[derive(Debug)]
+pub struct Folder(pub PathBuf);
+
+impl Volume for Folder {
+    fn folder(&self) -> &Path {
+        &self.0
+    }
+
+    fn open(&self, name: &str, mode: Mode) -> io::Result<Box<dyn VolumeFile>> {
+        let mut options = File::options();
+        Ok(Box::new(
+            options.read(true).write(mode != Mode::Read).create_new(mode == Mode::Create).open(self.0.join(name))?,
+        ))
+    }
+
+    fn rename(&self, from: &str, to: &str) -> io::Result<()> {
+        fs::rename(self.0.join(from), self.0.join(to))
+    }
+
+    fn remove(&self, name: &str) -> io::Result<()> {
+        fs::remove_file(self.0.join(name))
+    }
+
+    fn sync(&self) -> io::Result<()> {
+        File::open(&self.0)?.sync_all()
+    }
+}
+
+impl VolumeFile for File {
+    fn read_at(&self, bytes: &mut [u8], offset: u64) -> io::Result<()> {
+        self.read_exact_at(bytes, offset)
+    }
+
+    fn write_at(&self, bytes: &[u8], offset: u64) -> io::Result<()> {
+        self.write_all_at(bytes, offset)
+    }
+
+    fn size(&self) -> io::Result<u64> {
+        Ok(self.metadata()?.len())
+    }
+
+    fn sync(&self) -> io::Result<()> {
+        self.sync_data()
+    }
+}
