@@ -61,7 +61,10 @@ pub fn eval(arguments: &Eval) -> Result<(), Failure> {
         fs::create_dir_all(folder).map_err(|cause| Failure::Io(action(), cause))?;
     }
     arguments.job.memory.into_iter().for_each(room::make);
-    let report = arguments.view.watch(options, |options| run(&program, options, folder))?;
+    let report = arguments.view.watch(options, |options| {
+        let _running = arguments.limits.timeout.map(signals::enforce);
+        run(&program, options, folder)
+    })?;
     report.inspect(|report| warn(report.warnings())).map_or(Ok(()), print_sizes)
 }
 

@@ -1,6 +1,7 @@
-//! Turns Ctrl-C, SIGTERM and a hang-up into an orderly stop.
+//! Turns Ctrl-C, SIGTERM and a hang-up into an orderly stop, and ends the process if a run cannot stop.
 
 use std::sync::atomic::{AtomicU8, AtomicUsize, Ordering};
+use std::sync::mpsc::{self, RecvTimeoutError, Sender};
 use std::thread;
 use std::time::{Duration, Instant};
 
@@ -46,11 +47,7 @@ pub fn watch() -> Interrupt {
         STATUS.store(128 + signal as u8, Ordering::SeqCst);
         trigger.trigger();
         thread::sleep(GRACE);
-        let deadline = Instant::now() + LONGEST_DELAY;
-        while DELAYS.load(Ordering::SeqCst) > 0 && Instant::now() < deadline {
-            thread::sleep(Duration::from_millis(10));
-        }
-        signal_hook::low_level::exit(128 + signal);
+        exit(128 + signal);
     });
     if watcher.is_ok() {
         // With SIGXFSZ caught, a write past `ulimit -f` fails like any other.
@@ -58,6 +55,27 @@ pub fn watch() -> Interrupt {
         [SIGINT, SIGTERM, SIGXFSZ].into_iter().chain(hang_up).for_each(|signal| _ = handle.add_signal(signal));
     }
     interrupt
+}
+
+/// Ends the process if a run outlasts its time limit, unless the sender is dropped before.
+pub fn enforce(limit: Duration) -> Sender<()> {
+    let (running, ended) = mpsc::channel();
+    // With no thread, the run still stops itself wherever it can.
+    _ = thread::Builder::new().spawn(move || {
+        if ended.recv_timeout(limit.saturating_add(GRACE)) == Err(RecvTimeoutError::Timeout) {
+            crate::console::complain(&format_args!("error: the run has reached its time limit of {limit:?}"));
+            exit(1);
+        }
+    });
+    running
+}
+
+fn exit(status: i32) -> ! {
+    let deadline = Instant::now() + LONGEST_DELAY;
+    while DELAYS.load(Ordering::SeqCst) > 0 && Instant::now() < deadline {
+        thread::sleep(Duration::from_millis(10));
+    }
+    signal_hook::low_level::exit(status)
 }
 
 /// As under `nohup`.

@@ -74,6 +74,19 @@ impl Dictionary {
 
     /// Fills `out` with the record of each row of `fields`. Their ids must not be provisional.
     pub fn pack(&self, tag: u32, fields: &[(Kind, &[Word])], out: &mut [Word], bench: &mut Workbench) -> Result<()> {
+        self.pack_with(tag, fields, out, bench, |records, ids| self.intern(records, ids))
+    }
+
+    /// The same, with another way from the bytes of some records to their ids.
+    #[inline]
+    pub fn pack_with(
+        &self,
+        tag: u32,
+        fields: &[(Kind, &[Word])],
+        out: &mut [Word],
+        bench: &mut Workbench,
+        identify: impl Fn(&[&[u8]], &mut Vec<Word>) -> Result<()>,
+    ) -> Result<()> {
         let size = TAG_BYTES + 8 * (fields.len() + usize::from(self.has_digests));
         let step = HELD_BYTES.div_ceil(size);
         for (start, out) in (0..).step_by(step).zip(out.chunks_mut(step)) {
@@ -99,7 +112,7 @@ impl Dictionary {
             for (record, digest) in bytes.chunks_mut(size).zip(&*digests) {
                 record[size - 8..].copy_from_slice(&digest.to_le_bytes());
             }
-            self.intern(&bytes.chunks(size).collect::<Vec<_>>(), ids)?;
+            identify(&bytes.chunks(size).collect::<Vec<_>>(), ids)?;
             out.copy_from_slice(ids);
         }
         Ok(())

@@ -11,8 +11,9 @@ use std::{env, fs};
 use draupnir_datalog::program::{Io, Origin, Place, Program};
 use draupnir_datalog::{DENIED, Diagnostic, Sources};
 
-use crate::foreign::Closures;
+use crate::foreign::{Closures, misspelling};
 use crate::io::{input_files, is_uri};
+use crate::schedule::check_unstarted;
 use crate::{Error, ErrorKind, Options};
 
 /// The limits of a run, where the host sets none.
@@ -71,24 +72,20 @@ impl Folders {
                 }
                 Ok(kind) if kind.is_dir() || kind.is_file() => {}
                 Ok(_) => return false,
-                // This may be a glob, in which `.*` matches the parent folder.
-                Err(_) => return self.hold(&place) && ahead.iter().chain([&step]).all(|step| !may_climb(step)),
+                // This may be a glob, which goes on from whatever it matches.
+                Err(_) => return self.hold(&place) && ahead.iter().all(|step| step != ".."),
             }
         }
         self.hold(&place)
     }
 }
 
-fn may_climb(step: &OsString) -> bool {
-    let step = step.to_string_lossy();
-    step == ".." || step.starts_with('.') && step.contains(['*', '?', '['])
-}
-
 /// The error for a functor that would have to come from a library.
 pub(crate) fn foreign_functor(program: &Program, closures: &Closures) -> Option<Diagnostic> {
     let functor = program.functors.iter().find(|functor| !closures.contains_key(&functor.name))?;
     let message = format!("a program in a sandbox cannot load `@{}` from a library", functor.name);
-    let hint = "it can call only the functors that its host provides";
+    let hint = misspelling(&functor.name, program, closures);
+    let hint = hint.unwrap_or_else(|| "it can call only the functors that its host provides".into());
     Some(Diagnostic::error(functor.span, message).with_hint(hint).named(DENIED))
 }
 
@@ -102,6 +99,7 @@ pub(crate) fn check_directives(program: &Program, sources: &Sources, options: &O
     };
     for relation in &program.relations {
         for io in relation.inputs.iter().filter(|io| io.origin != Origin::Caller) {
+            check_unstarted(options)?;
             let hint = match facts {
                 Some(_) => "it reads only regular files inside the folder of facts",
                 None => "it has no folder of facts; whoever runs it can name one, or give it the rows",
@@ -132,7 +130,7 @@ pub(crate) fn check_directives(program: &Program, sources: &Sources, options: &O
     Ok(())
 }
 
-/// The bytes that the output files of one run may take together.
+/// The bytes that the outputs of one run may take together: files, databases and standard output.
 #[derive(Debug)]
 pub(crate) struct Quota {
     limit: u64,
@@ -148,7 +146,15 @@ impl Quota {
         if self.spent.fetch_add(bytes as u64, Relaxed) + bytes as u64 <= self.limit {
             return Ok(());
         }
+        Err(self.exhausted())
+    }
+
+    pub fn left(&self) -> u64 {
+        self.limit.saturating_sub(self.spent.load(Relaxed))
+    }
+
+    pub fn exhausted(&self) -> Error {
         let limit = draupnir_cursors::show_bytes(self.limit);
-        Err(Error::new(ErrorKind::Budget, format!("the output files have reached the sandbox's limit of {limit}")))
+        Error::out_of_disk(format!("the outputs have reached the sandbox's limit of {limit}"))
     }
 }

@@ -1,4 +1,6 @@
-//! Matches the named columns of a file to those of a relation. Every format that has names goes by this one rule.
+//! Matches named fields to the columns of a relation, or to the fields of a record.
+//!
+//! Only a file may have other names, which is a [`Doubt`]. What a host gives can be renamed, so it must match.
 
 use crate::scalar::quote;
 use crate::{Doubt, Problem};
@@ -21,40 +23,68 @@ pub(crate) fn fields_named(name: &str, found: &[String]) -> Vec<usize> {
     if exact.is_empty() { those(is_same_name).collect() } else { exact }
 }
 
-fn listed(found: &[String]) -> String {
+pub(crate) fn listed(found: &[String]) -> String {
     let names = found.iter().take(LISTED).map(|name| quote(name.as_bytes()));
     names.chain((found.len() > LISTED).then(|| "...".into())).collect::<Vec<_>>().join(", ")
 }
 
-/// Says that [`match_columns`] takes several fields in order, unless their names only count them, as `column0` does.
-pub(crate) fn doubt(wanted: &[String], found: &[String]) -> Option<Doubt> {
-    let counts = |from: usize| found.iter().zip(from..).all(|(name, at)| name.ends_with(&at.to_string()));
-    let is_matched = wanted.iter().all(|name| !fields_named(name, found).is_empty());
-    (wanted.len() > 1 && !is_matched && !counts(0) && !counts(1)).then(|| Doubt::FieldsInOrder(listed(found)))
+/// Whether the names only count their fields, as `column0` and `column1` do, or are all empty.
+fn only_count<'a>(names: impl Iterator<Item = &'a String> + Clone) -> bool {
+    let counts = |from: usize| {
+        let mut stems = names.clone().zip(from..).map(|(name, at)| name.strip_suffix(&at.to_string()));
+        stems.next().flatten().is_some_and(|first| stems.all(|stem| stem == Some(first)))
+    };
+    counts(0) || counts(1) || names.clone().all(String::is_empty)
 }
 
-/// For each wanted column, the field that it is read from.
+/// Whether a field is the index of a data frame, which pandas adds under this name if it has none.
+fn is_unnamed_index(name: &str) -> bool {
+    name.starts_with("__index_level_")
+}
+
+/// Says that [`match_columns`] takes several fields in order, unless their names only count them.
+pub(crate) fn doubt(wanted: &[String], found: &[String]) -> Option<Doubt> {
+    let is_matched = wanted.iter().all(|name| !fields_named(name, found).is_empty());
+    (wanted.len() > 1 && !is_matched && !only_count(found.iter())).then(|| Doubt::FieldsInOrder(listed(found)))
+}
+
+/// For each wanted name, the one field that has it.
+pub(crate) fn match_names(wanted: &[String], found: &[String]) -> Result<Vec<usize>, Problem> {
+    let named: Vec<Vec<usize>> = wanted.iter().map(|name| fields_named(name, found)).collect();
+    if let Some(missing) = named.iter().position(Vec::is_empty) {
+        return Err(Problem::MissingName { name: wanted[missing].clone(), found: listed(found) });
+    }
+    let is_shared = |column: usize| named[column].len() > 1 || named[..column].contains(&named[column]);
+    match (0..wanted.len()).find(|&column| is_shared(column)) {
+        Some(column) => Err(Problem::RepeatedName { name: wanted[column].clone(), found: listed(found) }),
+        None => Ok(named.concat()),
+    }
+}
+
+/// The same for Arrow, where every field needs a name. So those that only count the fields stand for places.
+#[cfg(feature = "arrow")]
+pub(crate) fn match_names_or_numbers(wanted: &[String], found: &[String]) -> Result<Vec<usize>, Problem> {
+    let is_numbered = only_count(found.iter().filter(|name| !is_unnamed_index(name)));
+    if is_numbered { match_columns(wanted, found) } else { match_names(wanted, found) }
+}
+
+/// For each wanted column, the field of a file that it is read from.
 ///
 /// That is the field of its name, if all have one. Otherwise the fields are taken in order, but only if there are as
 /// many as columns, not counting the index that pandas adds, and none has the name of another column.
 pub(crate) fn match_columns(wanted: &[String], found: &[String]) -> Result<Vec<usize>, Problem> {
-    let named: Vec<Vec<usize>> = wanted.iter().map(|name| fields_named(name, found)).collect();
-    let listed = || listed(found);
-    let Some(missing) = named.iter().position(Vec::is_empty) else {
-        let is_shared = |column: usize| named[column].len() > 1 || named[..column].contains(&named[column]);
-        return match (0..wanted.len()).find(|&column| is_shared(column)) {
-            Some(column) => Err(Problem::RepeatedName { name: wanted[column].clone(), found: listed() }),
-            None => Ok(named.concat()),
-        };
-    };
-    let is_index =
-        |at: usize| found[at].starts_with("__index_level_") || at == 0 && ["", "index"].contains(&&*found[at]);
-    let fields: Vec<usize> = (0..found.len()).filter(|&at| found.len() == wanted.len() || !is_index(at)).collect();
-    let is_in_place = |(named, field): (&Vec<usize>, &usize)| named.is_empty() || named.contains(field);
-    if fields.len() == wanted.len() && named.iter().zip(&fields).all(is_in_place) {
-        return Ok(fields);
+    let by_name = match_names(wanted, found);
+    if !matches!(by_name, Err(Problem::MissingName { .. })) {
+        return by_name;
     }
-    Err(Problem::MissingName { name: wanted[missing].clone(), found: listed() })
+    let is_surplus_index = |at: usize| at == 0 && found.len() != wanted.len() && ["", "index"].contains(&&*found[at]);
+    let fields: Vec<usize> =
+        (0..found.len()).filter(|&at| !is_unnamed_index(&found[at]) && !is_surplus_index(at)).collect();
+    let is_in_place = |(name, field): (&String, &usize)| {
+        let named = fields_named(name, found);
+        named.is_empty() || named.contains(field)
+    };
+    if fields.len() == wanted.len() && wanted.iter().zip(&fields).all(is_in_place) { Ok(fields) } else { by_name }
 }
 
 #[cfg(test)]
@@ -84,6 +114,7 @@ mod tests {
     fn a_doubt_is_an_error() {
         assert_eq!(matched("x,y", "y,src").unwrap_err(), r#"no field is named `x`; the names are "y", "src""#);
         assert!(matched("x,y", "id,src,dst").unwrap_err().contains("no field is named `x`"));
+        assert!(matched("x,y", "x,__index_level_0__").unwrap_err().contains("no field is named `y`"));
         assert!(matched("x,y", "x,y,x").unwrap_err().contains("which field is `x`"));
         assert!(matched("x,X", "x,z").unwrap_err().contains("which field is `X`"));
     }

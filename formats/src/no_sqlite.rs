@@ -34,7 +34,7 @@ impl StagedTable {
     }
 
     /// Has nothing to do.
-    pub fn publish(_: &[StagedTable]) -> Result<(), (IoError, &str)> {
+    pub fn publish(_: &[StagedTable], _: u64) -> Result<(), (IoError, &str)> {
         Ok(())
     }
 }

@@ -36,6 +36,11 @@ impl Rows {
         self.bytes.len()
     }
 
+    /// The memory that it holds.
+    pub fn held_bytes(&self) -> usize {
+        self.words.iter().map(Vec::capacity).sum::<usize>() * size_of::<Word>() + self.bytes.capacity()
+    }
+
     /// Appends rows that have no bytes.
     pub fn extend(&mut self, columns: &[&[Word]], rows: usize) {
         self.words.iter_mut().zip(columns).for_each(|(own, column)| own.extend_from_slice(&column[..rows]));

@@ -7,8 +7,8 @@ use std::sync::Arc;
 use draupnir_storage as storage;
 use parking_lot::{Condvar, Mutex};
 
-use super::{Error, MINIMUM_MEMORY, Options};
-use crate::schedule::{Watch, data_limit, open_budget};
+use super::{Error, ErrorKind, MINIMUM_MEMORY, Options};
+use crate::schedule::{Enclosing, Entered, Watch, data_limit, open_budget};
 
 /// How many runs fit in a budget, unless they say what they need.
 const DEFAULT_RUNS: usize = 4;
@@ -17,7 +17,7 @@ const DEFAULT_RUNS: usize = 4;
 ///
 /// Each run counts on a part of it: its [`Options::memory`], or else a quarter, and at least [`MINIMUM_MEMORY`]. It may
 /// use whatever else is free. Runs start in the order of their calls, each when its part is to be had. So one that is
-/// called from an iterator, a functor or a callback of another must not share that one's budget.
+/// called from an iterator, a functor or a callback of another cannot share that one's budget, and is refused.
 ///
 /// ```
 /// use draupnir::{Budget, Inputs, Options, Program};
@@ -58,6 +58,7 @@ pub(crate) struct Admission<'a> {
     shared: &'a Shared,
     ticket: u64,
     bytes: usize,
+    _entered: Entered,
 }
 
 impl Budget {
@@ -93,6 +94,11 @@ impl Budget {
     /// Waits until `bytes` are free and no earlier run waits, or until the run is to stop.
     pub(crate) fn admit(&self, bytes: usize, watch: &mut Watch) -> Result<Admission<'_>, Error> {
         let shared = &*self.0;
+        let Some(_entered) = Enclosing::enter(Arc::as_ptr(&self.0).addr()) else {
+            let message = "a run cannot share the budget of the run that calls it, since each may wait for the other";
+            let hint = "give the run in the functor, iterator or callback a budget of its own".to_owned();
+            return Err(Error::with_hint(ErrorKind::BadOption, message.into(), hint));
+        };
         let ticket = {
             let mut queue = shared.queue.lock();
             queue.tickets += 1;
@@ -100,7 +106,7 @@ impl Budget {
             queue.waiting.push_back(ticket);
             ticket
         };
-        let mut admission = Admission { shared, ticket, bytes: 0 };
+        let mut admission = Admission { shared, ticket, bytes: 0, _entered };
         loop {
             let mut queue = shared.queue.lock();
             if queue.waiting.front() == Some(&ticket) && queue.taken + bytes <= shared.options.memory_limit() {

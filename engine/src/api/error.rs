@@ -74,6 +74,11 @@ impl Error {
         Self::from_diagnostics(kind, [Diagnostic::new(Severity::Error, message, None, hint.into())])
     }
 
+    /// That of a run that has used all the disk that it was allowed.
+    pub(crate) fn out_of_disk(message: String) -> Self {
+        Self::with_hint(ErrorKind::Budget, message, "`--max-disk`, or `max_disk` in a library, sets that limit".to_owned())
+    }
+
     /// An error at a place in the program.
     pub(crate) fn in_program(kind: ErrorKind, diagnostic: &datalog::Diagnostic, sources: &Sources) -> Self {
         Self::from_diagnostics(kind, [Diagnostic::in_program(diagnostic, sources)])
@@ -117,7 +122,8 @@ impl From<cursors::Error> for Error {
         match error {
             cursors::Error::Io { source, .. } => Self::new(ErrorKind::Io, message).caused_by(&source),
             cursors::Error::Damaged { .. } | cursors::Error::UnknownSymbol(_) => Self::new(ErrorKind::Damaged, message),
-            cursors::Error::Budget { .. } | cursors::Error::DiskLimit(_) => Self::new(ErrorKind::Budget, message),
+            cursors::Error::Budget { .. } => Self::new(ErrorKind::Budget, message),
+            cursors::Error::DiskLimit(_) => Self::out_of_disk(message),
             cursors::Error::Interrupted => Self::new(ErrorKind::Interrupted, message),
             cursors::Error::Limit(_) | cursors::Error::Unserved(_) | cursors::Error::Stopped => {
                 Self::new(ErrorKind::Evaluation, message)

@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 use std::{fmt, fs, io};
 
 use super::{Budget, Error, ErrorKind, Interrupt, Monitor, Progress, machine};
@@ -35,6 +35,8 @@ pub struct Options {
     pub(crate) max_disk: Option<u64>,
     pub(crate) budget: Option<Budget>,
     pub(crate) time_limit: Option<Duration>,
+    /// When one run reaches that limit.
+    pub(crate) deadline: Option<Instant>,
     pub(crate) progress: Option<Callback>,
     /// What is left for the output files of one run in a sandbox.
     pub(crate) quota: Option<Arc<Quota>>,
@@ -99,7 +101,7 @@ impl Options {
     }
 
     /// Takes the memory and the scratch files from a budget that other runs share. [`Self::memory`] is then the part of it
-    /// that this run counts on.
+    /// that this run counts on. A run is refused if it names another folder for scratch files, or a lower limit on them.
     pub fn budget(self, budget: Budget) -> Self {
         Self { budget: Some(budget), ..self }
     }
@@ -249,11 +251,26 @@ impl Options {
             let message = format!("a run cannot have {memory} bytes of a shared budget of {whole}");
             return Err(Error::new(ErrorKind::BadOption, message));
         }
+        self.budget.iter().try_for_each(|budget| self.check_scratch_of(budget.options()))?;
         if self.temp_dir.is_some() {
             let action = format!("keep scratch files in {}", temp_dir.display());
             check_folder(&temp_dir).map_err(|cause| Error::io(action, &cause))?;
         }
-        Ok(self.clone().threads(threads).memory(memory).temp_dir(temp_dir))
+        let deadline = self.time_limit.and_then(|limit| Instant::now().checked_add(limit));
+        Ok(Self { deadline, ..self.clone() }.threads(threads).memory(memory).temp_dir(temp_dir))
+    }
+
+    /// Refuses what a run asks of its scratch files, if those of its shared budget do not keep to it.
+    fn check_scratch_of(&self, owner: &Self) -> Result<(), Error> {
+        let option = if self.max_disk.is_some_and(|own| own < owner.max_disk.unwrap_or(u64::MAX)) {
+            "max_disk"
+        } else if self.temp_dir.is_some() && self.temp_dir != owner.temp_dir {
+            "temp_dir"
+        } else {
+            return Ok(());
+        };
+        let message = format!("a run that shares a budget shares its scratch files, and cannot have its own `{option}`");
+        Err(Error::with_hint(ErrorKind::BadOption, message, format!("give `{option}` to the budget")))
     }
 
     pub(crate) fn thread_count(&self) -> usize {

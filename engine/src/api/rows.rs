@@ -12,6 +12,9 @@ use crate::kept::Reader;
 /// Few enough to stay in a second-level cache, and enough to make up for seeking them.
 const ROWS_AT_ONCE: usize = 4096;
 
+/// The rows of the first step. Each takes twice as many, so an iterator that is left early holds little.
+const FIRST_ROWS: usize = 64;
+
 /// The rows of a [`Relation`](crate::Relation), a few thousand of which it holds at a time.
 ///
 /// A row that does not fit `T` is an [`ErrorKind::Conversion`], and the next may. After any other error it ends.
@@ -19,12 +22,13 @@ const ROWS_AT_ONCE: usize = 4096;
 pub struct Rows<T> {
     reader: Reader,
     next: usize,
+    step: usize,
     item: PhantomData<fn() -> T>,
 }
 
 impl<T> Rows<T> {
     pub(super) fn new(reader: Reader) -> Self {
-        Self { reader, next: 0, item: PhantomData }
+        Self { reader, next: 0, step: FIRST_ROWS, item: PhantomData }
     }
 
     #[cold]
@@ -40,8 +44,8 @@ impl<T: DeserializeOwned> Iterator for Rows<T> {
     fn next(&mut self) -> Option<Self::Item> {
         if self.next == self.reader.rows.len() {
             self.next = 0;
-            match self.reader.advance(ROWS_AT_ONCE) {
-                Ok(true) => {}
+            match self.reader.advance(self.step) {
+                Ok(true) => self.step = ROWS_AT_ONCE.min(2 * self.step),
                 Ok(false) => return None,
                 Err(error) => return Some(Err(error)),
             }

@@ -38,6 +38,8 @@ pub(crate) struct Pipeline<'a> {
     cursors: Vec<Box<dyn Cursor + 'a>>,
     batches: Vec<Batch>,
     scratch: Scratch<'a>,
+    /// Whether a scan is `Stopped` after a batch in which an operation has failed.
+    pub stops_at_failure: bool,
     _text: Option<Reservation>,
 }
 
@@ -69,14 +71,16 @@ impl<'a> Pipeline<'a> {
         // A term holds its operand and its result.
         let text = operator.reads_text.then(|| environment.budget.reserve(2 * environment.symbols.longest_seen()));
         let (_text, batches) = (text.transpose()?, environment.batches.take(&operator.widths)?);
-        Ok(Self { operator, environment, cursors, batches, scratch, _text })
+        Ok(Self { operator, environment, cursors, batches, scratch, stops_at_failure: false, _text })
     }
 
     /// Runs one morsel of the scan.
     pub fn scan(&mut self, scan: &mut dyn Cursor, morsel: Morsel, sink: &mut dyn Sink) -> Result<()> {
         let (first, later) = self.batches.split_at_mut(1);
-        let mut consume =
-            |batch: &mut Batch| self.scratch.run(&self.operator.ops, batch, later, &mut self.cursors, sink);
+        let mut consume = |batch: &mut Batch| {
+            self.scratch.run(&self.operator.ops, batch, later, &mut self.cursors, sink)?;
+            if self.stops_at_failure && self.scratch.suspect { Err(draupnir_cursors::Error::Stopped) } else { Ok(()) }
+        };
         scan.scan(morsel, self.operator.scan_depth, &mut first[0], &mut consume)
     }
 

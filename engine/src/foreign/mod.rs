@@ -10,7 +10,7 @@ use std::sync::{Arc, OnceLock};
 
 use draupnir_cursors::{Error, Word};
 use draupnir_datalog::program::{FunctorId, Kind, Program, UserFunctor};
-use draupnir_datalog::{Diagnostic, Sources, WordSize};
+use draupnir_datalog::{Diagnostic, Sources, WordSize, closest};
 use libloading::Library;
 
 use self::call::{Address, MOST_PARAMETERS};
@@ -63,9 +63,11 @@ pub(crate) struct Functor {
     pub declared: UserFunctor,
     is_narrow: bool,
     closure: Option<Bound>,
+    /// What to do if it is nowhere to be found.
+    advice: String,
     libraries: Arc<Libraries>,
     /// Or else why it cannot be called, and what to do about that.
-    address: OnceLock<Result<Address, (String, &'static str)>>,
+    address: OnceLock<Result<Address, (String, String)>>,
 }
 
 #[derive(Debug)]
@@ -74,6 +76,23 @@ struct Libraries {
     folders: Vec<PathBuf>,
     /// One for each name, or else why it could not be opened.
     opened: OnceLock<Vec<Result<Library, String>>>,
+}
+
+/// A hint at a closure that the program does not declare, and whose name is nearly that of a functor.
+pub(crate) fn misspelling(name: &str, program: &Program, closures: &Closures) -> Option<String> {
+    let is_unused = |given: &&str| program.functors.iter().all(|declared| declared.name != *given);
+    let mut unused: Vec<&str> = closures.keys().map(String::as_str).filter(is_unused).collect();
+    unused.sort_unstable();
+    closest(name, unused).map(|given| format!("a functor `{given}` was given; is that meant to be `{name}`?"))
+}
+
+fn advice(name: &str, program: &Program, options: &Options, closures: &Closures) -> String {
+    misspelling(name, program, closures).unwrap_or_else(|| match options.keeps_outputs && options.libraries.is_empty() {
+        true => format!("give the program a functor `{name}` when it is compiled"),
+        false => {
+            "`-l NAME` takes functors from libNAME.so, and `-L` names its folder; in C++ they must be `extern \"C\"`".into()
+        }
+    })
 }
 
 impl Functors {
@@ -86,6 +105,7 @@ impl Functors {
             declared: declared.clone(),
             is_narrow,
             closure: closures.get(&declared.name).map(|closure| Bound::new(closure.clone(), declared, is_narrow)),
+            advice: advice(&declared.name, program, options, closures),
             libraries: libraries.clone(),
             address: OnceLock::new(),
         };
@@ -94,6 +114,10 @@ impl Functors {
 
     pub fn get(&self, id: FunctorId) -> Arc<Functor> {
         self.all[id].clone()
+    }
+
+    pub fn has_closures(&self) -> bool {
+        self.all.iter().any(|functor| functor.closure.is_some())
     }
 
     /// Ends the run for a call that has failed. [`Self::failure`] explains the error.
@@ -110,7 +134,7 @@ impl Functors {
         }
         self.all.iter().find_map(|functor| {
             let (message, hint) = functor.address.get()?.as_ref().err()?;
-            Some(error(Diagnostic::error(functor.declared.span, message).with_hint(*hint)))
+            Some(error(Diagnostic::error(functor.declared.span, message).with_hint(hint)))
         })
     }
 }
@@ -127,20 +151,20 @@ impl Functor {
         Ok(Frame::Native(call::Frame::new(*address, &self.declared, self.is_narrow)))
     }
 
-    fn find(&self) -> Result<Address, (String, &'static str)> {
+    fn find(&self) -> Result<Address, (String, String)> {
         let name = &self.declared.name;
         if self.closure.is_some() {
-            return Err((format!("cannot call `@{name}` with a record, or for one"), "pass its fields"));
+            return Err((format!("cannot call `@{name}` with a record, or for one"), "pass its fields".into()));
         }
         if self.declared.is_stateful {
             let message = format!(
                 "cannot call `@{name}`: a `stateful` functor needs the C++ symbol and record tables of Soufflé"
             );
-            return Err((message, "a plain functor, which takes and gives numbers and C strings, can be called"));
+            return Err((message, "a plain functor, which takes and gives numbers and C strings, can be called".into()));
         }
         if !call::IS_SUPPORTED || self.declared.parameters.len() > MOST_PARAMETERS {
             let hint = "functors are called on Linux, on x86-64 and AArch64";
-            return Err((format!("cannot call `@{name}` here, or with more than {MOST_PARAMETERS} parameters"), hint));
+            return Err((format!("cannot call `@{name}` here, or with more than {MOST_PARAMETERS} parameters"), hint.into()));
         }
         let libraries = self
             .libraries
@@ -151,7 +175,7 @@ impl Functor {
         libraries.iter().flatten().find_map(symbol).ok_or_else(|| {
             let reason = |(library, opened): (&String, &Result<Library, String>)| opened.as_ref().err().cloned().unwrap_or(format!("lib{library}.so does not have it"));
             let reasons: Vec<String> = self.libraries.names.iter().zip(libraries).map(reason).collect();
-            (format!("cannot call `@{name}`: {}", reasons.join("; ")), "`-l NAME` takes functors from libNAME.so, and `-L` names its folder; in C++ they must be `extern \"C\"`")
+            (format!("cannot call `@{name}`: {}", reasons.join("; ")), self.advice.clone())
         })
     }
 }

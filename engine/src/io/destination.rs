@@ -1,6 +1,6 @@
 //! Where the bytes of one `.output` go, and what frames its rows there.
 
-use std::io::Write;
+use std::io::{ErrorKind::QuotaExceeded, Write};
 use std::sync::Arc;
 
 use draupnir_datalog::program::{self, Format, Io, Origin};
@@ -79,7 +79,7 @@ impl<'a> Destination<'a> {
         } else if matches!(place, Place::Stdout(_)) && io.origin != Origin::Caller && container.is_none() {
             (preamble, ending) = ([OPENING, io.name.as_bytes(), b"\n", &preamble, RULE].concat(), RULE);
         }
-        let quota = options.quota.clone().filter(|_| matches!(place, Place::File(_) | Place::Table(_)));
+        let quota = options.quota.clone().filter(|_| !matches!(place, Place::Kept(..)));
         let mut destination =
             Self { relation, compression, columns: None, ending, quota, place: Mutex::new((place, 0)) };
         destination.put(&preamble)?;
@@ -159,7 +159,7 @@ fn stdout_error(cause: std::io::Error) -> Error {
 
 impl Staged {
     /// Puts some outputs in their places. Tables go first, since writing one is work that may fail.
-    pub fn publish(outputs: Vec<Staged>) -> Result<(), Error> {
+    pub fn publish(outputs: Vec<Staged>, quota: Option<&Quota>) -> Result<(), Error> {
         let (mut files, mut tables) = (Vec::new(), Vec::new());
         for output in outputs {
             match output {
@@ -168,7 +168,10 @@ impl Staged {
                 Staged::Printed | Staged::Kept(_) => {}
             }
         }
-        StagedTable::publish(&tables).map_err(|(error, name)| io_error(error, name))?;
+        StagedTable::publish(&tables, quota.map_or(u64::MAX, Quota::left)).map_err(|(error, name)| {
+            let is_ours = error.source.kind() == QuotaExceeded && error.source.raw_os_error().is_none();
+            quota.filter(|_| is_ours).map_or_else(|| io_error(error, name), Quota::exhausted)
+        })?;
         files.into_iter().try_for_each(|(file, relation)| file.publish().map_err(|error| io_error(error, &relation)))
     }
 }

@@ -6,6 +6,7 @@ mod doubts;
 mod facts;
 mod forms;
 mod given;
+mod glob;
 mod input;
 mod layouts;
 mod loader;

@@ -20,6 +20,8 @@ pub(crate) struct Builder<'a> {
     shapes: &'a [Shape],
     reservation: Reservation,
     bench: Workbench,
+    /// Whether it adds nothing to the dictionary, and is `Stopped` by what is not there.
+    only_finds: bool,
 }
 
 /// Some values, taken apart. A slot holds a field, or a whole value.
@@ -42,7 +44,17 @@ struct Node {
 
 impl<'a> Builder<'a> {
     pub fn new(dictionary: &'a Dictionary, shapes: &'a [Shape], budget: &Budget) -> Result<Self> {
-        Ok(Self { dictionary, shapes, reservation: budget.reserve(0)?, bench: Workbench::default() })
+        Ok(Self { dictionary, shapes, reservation: budget.reserve(0)?, bench: Workbench::default(), only_finds: false })
+    }
+
+    /// The id of a flat value, if it has one already.
+    pub fn find(mut self, shape: ShapeId, value: &[u8]) -> Result<Option<Word>> {
+        let mut ids = Vec::new();
+        self.only_finds = true;
+        match self.build(shape, [value].into_iter(), &mut ids) {
+            Err(Error::Stopped) => Ok(None),
+            outcome => outcome.map(|()| ids.pop()),
+        }
     }
 
     /// Fills `ids` with those of some flat values.
@@ -102,9 +114,16 @@ impl<'a> Builder<'a> {
     }
 
     fn intern(&mut self, Forest { mut slots, wholes, texts, mut nodes }: Forest, ids: &mut Vec<Word>) -> Result<()> {
-        let mut made = Vec::new();
+        let (mut made, dictionary, only_finds) = (Vec::new(), self.dictionary, self.only_finds);
+        let identify = |strings: &[&[u8]], ids: &mut Vec<Word>| {
+            if !only_finds {
+                return dictionary.intern(strings, ids);
+            }
+            *ids = strings.iter().map(|it| dictionary.find(it)?.ok_or(Error::Stopped)).collect::<Result<_>>()?;
+            Ok(())
+        };
         for texts in texts.chunks(GROUP_FIELDS) {
-            self.dictionary.intern(&texts.iter().map(|(_, text)| &**text).collect::<Vec<_>>(), &mut made)?;
+            identify(&texts.iter().map(|(_, text)| &**text).collect::<Vec<_>>(), &mut made)?;
             texts.iter().zip(&made).for_each(|(&(slot, _), &id)| slots[slot as usize] = id);
         }
         nodes.sort_unstable_by_key(|node| node.class);
@@ -117,7 +136,7 @@ impl<'a> Builder<'a> {
                 let fields: Vec<_> =
                     kinds.iter().map(|&kind| stored_kind(kind)).zip(columns.iter().map(Vec::as_slice)).collect();
                 made.resize(alike.len(), 0);
-                self.dictionary.pack(tag, &fields, &mut made, &mut self.bench)?;
+                dictionary.pack_with(tag, &fields, &mut made, &mut self.bench, identify)?;
                 alike.iter().zip(&made).for_each(|(node, &id)| slots[node.slot as usize] = id);
             }
         }

@@ -1,15 +1,15 @@
 //! Finds the files of an input: by the name of its relation, or by a glob.
 
-use std::io::{self, ErrorKind};
 use std::path::{Path, PathBuf};
 
 use draupnir_datalog::program::{Io, Origin};
 use draupnir_formats::IoError;
-use glob::{MatchOptions, Pattern};
 
 use super::forms::{COMPRESSIONS, EXTENSIONS};
+use super::glob::{expand, is_glob};
 use super::{is_uri, path_in};
 use crate::Options;
+use crate::sandbox::Folders;
 
 /// The files to read, of which there is at least one. Where nothing was found, that is the one whose absence to report.
 pub(crate) struct Found {
@@ -27,14 +27,12 @@ pub(crate) fn input_files(io: &Io, name: &str, options: &Options) -> Result<Foun
         let mut present = usual_names(io).map(|name| folder.join(name)).filter(|path| is_there(path));
         files.extend(present.next());
         passed_over.extend(present);
-    } else if is_sought && name.contains(['*', '?', '[']) && !is_there(&path) {
-        let folder = Pattern::escape(&folder.to_string_lossy());
-        let pattern = path_in(Path::new(&folder), io, name);
-        files = expand(&pattern.to_string_lossy()).map_err(|source| IoError {
-            action: "find",
-            path: path.clone(),
-            source,
-        })?;
+    } else if is_sought && is_glob(name) && !is_there(&path) {
+        let is_callers = io.origin == Origin::Caller;
+        let readable = (options.quota.is_some() && !is_callers).then(|| Folders::new(options.fact_dir.as_deref()));
+        let may_follow = |link: &Path| readable.as_ref().is_none_or(|folders| folders.admit(link));
+        let found = expand(if is_callers { Path::new("") } else { folder }, name, may_follow);
+        files = found.map_err(|source| IoError { action: "find", path: path.clone(), source })?;
     }
     files.extend(files.is_empty().then_some(path));
     Ok(Found { files, passed_over })
@@ -53,15 +51,4 @@ fn usual_names(io: &Io) -> impl Iterator<Item = String> {
             COMPRESSIONS.iter().filter(|_| format.is_text()).map(|(suffix, _)| format!("{plain}.{suffix}"));
         [plain.clone()].into_iter().chain(compressed).collect::<Vec<_>>()
     })
-}
-
-/// The files that match, in the order of their names. As in a shell, only a dot matches a leading dot.
-fn expand(pattern: &str) -> io::Result<Vec<PathBuf>> {
-    let options = MatchOptions { require_literal_leading_dot: true, ..MatchOptions::new() };
-    let pattern = &if pattern.ends_with("**") { format!("{pattern}/*") } else { pattern.to_owned() };
-    let paths =
-        glob::glob_with(pattern, options).map_err(|error| io::Error::new(ErrorKind::InvalidInput, error.msg))?;
-    let mut files = paths.collect::<Result<Vec<_>, _>>().map_err(io::Error::other)?;
-    files.retain(|path| !path.is_dir());
-    if files.is_empty() { Err(io::Error::new(ErrorKind::NotFound, "no file matches")) } else { Ok(files) }
 }

@@ -50,14 +50,12 @@ impl Kept {
 
     /// The word of a value, unless no row can have it.
     fn word(&self, column: usize, value: &Value) -> Result<Option<Word>, Error> {
-        let (mut bytes, mut ids) = (Vec::new(), Vec::new());
+        let mut bytes = Vec::new();
         let word = self.layout.encode_one(column, value, &mut bytes).map_err(|problem| self.bad_key(problem))?;
         Ok(match self.layout.fields[column] {
             FieldKind::Symbol => self.symbols.find(&bytes)?,
             FieldKind::Nested(shape) => {
-                let mut builder = Builder::new(&self.symbols, &self.layout.shapes, self.workspace.budget())?;
-                builder.build(shape, [&bytes[..]].into_iter(), &mut ids)?;
-                ids.pop()
+                Builder::new(&self.symbols, &self.layout.shapes, self.workspace.budget())?.find(shape, &bytes)?
             }
             _ => Some(word),
         })

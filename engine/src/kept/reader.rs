@@ -74,8 +74,8 @@ impl Reader {
                 }
             }
         }
-        let held = 2 * (self.rows.len() * row_bytes + self.rows.text_bytes());
-        self.reservation.iter_mut().try_for_each(|reservation| reservation.grow_to(held))
+        let held = self.rows.held_bytes();
+        self.reservation.iter_mut().try_for_each(|reservation| reservation.resize(held))
     }
 
     fn take_written(&mut self, chunks: &Spool) -> cursors::Result<()> {

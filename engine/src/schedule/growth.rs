@@ -9,9 +9,9 @@ use super::Scheduler;
 use super::queries::PreparedTask;
 use crate::{Error, ErrorKind};
 
-/// A hint that asks for more room, unless the error is of a value or a fixed limit.
-fn more_room<'h>(error: &Error, hint: &'h str) -> Option<&'h str> {
-    (error.kind() != ErrorKind::Evaluation).then_some(hint)
+/// The error's own hint, or else one that asks for more room, unless the error is of a value or a fixed limit.
+fn more_room(error: &Error, hint: &str) -> Option<String> {
+    error.diagnostics()[0].hint().or((error.kind() != ErrorKind::Evaluation).then_some(hint)).map(String::from)
 }
 
 impl Scheduler<'_> {
@@ -39,7 +39,7 @@ impl Scheduler<'_> {
         let size = if rounds > 1 { format!(", with {rows} rows after {rounds} rounds") } else { String::new() };
         let diagnostic = Diagnostic::error(task.span, format!("{cause}, while this rule was adding to `{name}`{size}"));
         let hint = match recursing && task.query.makes_values() {
-            true => Some("the rule makes new values, so the recursion may never end; bound them with a comparison"),
+            true => Some("the rule makes new values, so the recursion may never end; bound them with a comparison".into()),
             false => more_room(&error, "allow the run more memory or disk, or make the rule more selective"),
         };
         error.restated(&hint.into_iter().fold(diagnostic, Diagnostic::with_hint), self.sources)
@@ -54,7 +54,7 @@ impl Scheduler<'_> {
             (error.diagnostics()[0].message(), &self.program.relations[relation]);
         let diagnostic = Diagnostic::error(*span, format!("{cause}, while {action} `{name}`"));
         let hint = match error.kind() {
-            ErrorKind::Io => Some("make room on that disk, or name a folder on another"),
+            ErrorKind::Io => Some("make room on that disk, or name a folder on another".into()),
             _ => more_room(&error, "allow the run more memory or disk; each row must fit in memory"),
         };
         error.restated(&hint.into_iter().fold(diagnostic, Diagnostic::with_hint), self.sources)

@@ -5,7 +5,7 @@
 //! | [`choice`] | which backing a data operator gets |
 //! | [`flows`] | the data operators that exist, and keeping the indexes of a growing flow in step |
 //! | [`statistics`] | the real sizes that the planner asks for |
-//! | [`threads`], [`watch`] | the threads of a run, and what the calling one does meanwhile |
+//! | [`threads`], [`watch`], [`enclosing`] | the threads of a run, and what the calling one does meanwhile |
 //! | [`load`], [`output`], [`keep`] | the two ends of a run |
 //! | [`renumber`] | dense numbers for sparse names |
 //! | [`fixpoint`], [`slices`], [`trickle`] | the rounds of a stratum |
@@ -18,6 +18,7 @@
 
 mod breaks;
 pub(crate) mod choice;
+mod enclosing;
 mod fixpoint;
 mod flows;
 mod growth;
@@ -47,6 +48,7 @@ use draupnir_formats::Feed;
 use draupnir_planner::{FlowId, Graph, Query, Task};
 use draupnir_storage::{Budget, BudgetOptions, Symbols, TempDisk, Workspace};
 
+pub(crate) use self::enclosing::{Enclosing, Entered};
 pub(crate) use self::fixpoint::SLICED_RUNS;
 use self::flows::Flows;
 use self::keep::Keeping;
@@ -55,7 +57,7 @@ pub(crate) use self::threads::{Caller, in_pool};
 #[cfg(feature = "testing")]
 pub use self::tuning::Forced;
 pub use self::tuning::Tuning;
-pub(crate) use self::watch::Watch;
+pub(crate) use self::watch::{Watch, check_unstarted};
 use crate::compute::{BatchPool, Environment};
 use crate::dictionary::Dictionary;
 use crate::expr::Warnings;
@@ -100,6 +102,8 @@ struct Scheduler<'a> {
     running: Option<Span>,
     /// The next value of `autoinc`.
     counter: u64,
+    /// Whether a scan ends as soon as an operation has failed.
+    stops_at_failure: bool,
 }
 
 /// The bytes that data may take, out of the memory that a run was given.
@@ -170,6 +174,7 @@ pub(crate) fn run(
             originals: Originals::new(),
             running: None,
             counter: 0,
+            stops_at_failure: false,
         }
         .run(stdout)
         .map_err(|error| environment.functors.failure(sources).unwrap_or(error))
@@ -215,7 +220,7 @@ impl Scheduler<'_> {
         }
         let kept = self.finish_keeping()?;
         self.workspace.budget().check_interrupt()?;
-        Staged::publish(staged)?;
+        Staged::publish(staged, self.options.quota.as_deref())?;
         Ok((Report::new(sizes, &self.environment.warnings, self.sources), kept))
     }
 }

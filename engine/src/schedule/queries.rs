@@ -8,7 +8,7 @@ use draupnir_planner::{Flow, Plan, Query, Request, Rest, Shape, Suspect, Task};
 use parking_lot::Mutex;
 
 use super::Scheduler;
-use super::stages::{Compiled, Diversion, PROBE_COST};
+use super::stages::{Compiled, Diversion, FirstRow, PROBE_COST};
 use super::statistics::Statistics;
 use crate::expr::{Evaluator, Failure, Term, show};
 use crate::profile::{Job, RuleKey};
@@ -255,7 +255,13 @@ impl Scheduler<'_> {
 
     /// Runs a query. If an operation fails in it, or did before, it looks for a binding that makes that an error.
     fn run_checked(&mut self, prepared: &mut Prepared, rule: Span, has_failed: &mut bool) -> Result<(), Error> {
-        *has_failed |= self.run_query(prepared, None)?;
+        // A closure may be slow, and fail for every row. So its first failure ends a query that can be run again.
+        let has_closures = self.environment.functors.has_closures();
+        self.stops_at_failure = has_closures && prepared.suspects.is_none() && !prepared.query.is_exact();
+        let outcome = self.run_query(prepared, None);
+        let may_stop = std::mem::take(&mut self.stops_at_failure);
+        let fails = outcome?;
+        *has_failed |= fails;
         if !*has_failed {
             return Ok(());
         }
@@ -267,12 +273,15 @@ impl Scheduler<'_> {
             prepared.suspects.get_or_insert_with(|| prepared.query.suspects().into_iter().map(prepare).collect());
         for (suspect, query) in suspects {
             let least = Mutex::new(None);
-            self.run_query(query, Some(&|| Box::new(LeastRow(&least))))?;
+            let sink = || -> Box<dyn Sink> {
+                if has_closures { Box::new(FirstRow(Box::new(LeastRow(&least)))) } else { Box::new(LeastRow(&least)) }
+            };
+            self.run_query(query, Some(&sink))?;
             if let Some(values) = least.into_inner() {
                 return Err(self.describe_failure(suspect, &values, rule)?);
             }
         }
-        Ok(())
+        if may_stop && fails { self.run_checked(prepared, rule, has_failed) } else { Ok(()) }
     }
 
     fn describe_failure(&self, suspect: &Suspect, values: &[Word], rule: Span) -> cursors::Result<Error> {

@@ -191,6 +191,7 @@ impl Scheduler<'_> {
             let is_derived = diversion.is_none() && *half != Some(Half::First);
             let meter = self.recorder().meter_of(if is_derived { *tag } else { Tag::default() }, None);
             let mut pipeline = Pipeline::new(operator, self.environment, self.cursors(stage, placement)?, meter)?;
+            pipeline.stops_at_failure = self.stops_at_failure;
             let mut sink = match diversion {
                 Some(open) => open(),
                 None => self.flows.states[stage.target].receiver().backing.sink()?,
@@ -223,7 +224,7 @@ impl Scheduler<'_> {
 }
 
 /// Takes one row, and then ends the scan.
-struct FirstRow<'a>(Box<dyn Sink + 'a>);
+pub(super) struct FirstRow<'a>(pub Box<dyn Sink + 'a>);
 
 impl Sink for FirstRow<'_> {
     fn push(&mut self, columns: &[&[Word]], _: usize) -> Result<()> {

@@ -4,7 +4,7 @@
 //! its iterators and its callback.
 
 use std::sync::Arc;
-use std::sync::mpsc::{self, RecvTimeoutError, Sender};
+use std::sync::mpsc::{self, Receiver, RecvTimeoutError, Sender, TryRecvError};
 use std::thread::{self, Scope, ScopedJoinHandle};
 use std::time::{Duration, Instant};
 use std::{io, panic};
@@ -14,14 +14,14 @@ use draupnir_formats::{Feed, Layout, Parcel, ReadError};
 use draupnir_storage::{Budget, Workspace};
 use rayon::{ThreadBuilder, ThreadPoolBuilder};
 
-use super::Watch;
+use super::{Enclosing, Watch};
 use crate::{Error, ErrorKind};
 
 /// A pipeline nests one call for each join of a body, of which there may be a thousand. Untouched stack costs nothing.
 const STACK_BYTES: usize = 32 << 20;
 
-/// Work that is over sooner is done by one thread, since starting and ending another would add a tenth to it.
-const ALONE_MICROSECONDS: usize = 700;
+/// Work that is over sooner is done by one thread, since starting and ending the others would cost more than they save.
+const ALONE_MICROSECONDS: usize = 1500;
 
 /// The workers' way to the calling thread.
 pub(crate) struct Caller(Sender<Request>);
@@ -81,13 +81,15 @@ pub(crate) fn in_pool<T: Send>(
             let (_guard, mut parcels) = (StopOnPanic(workspace.budget()), vec![Some(0); feeds.len()]);
             scope.spawn(move |_| *outcome = Some(work(&Caller(sender))));
             loop {
-                let alone = all_at.saturating_duration_since(Instant::now());
-                if alone.is_zero() {
+                let is_alone = Instant::now() < all_at;
+                if !is_alone {
                     // If the system has no more threads, those that run do all the work.
                     started.extend(unstarted.drain(..).map_while(|worker| start(threads, worker).ok()));
                 }
-                let pauses = watch.iter().map(|it| it.pause()).chain((!unstarted.is_empty()).then_some(alone));
-                match requests.recv_timeout(pauses.min().unwrap_or(Duration::MAX)) {
+                let pause = watch.as_ref().map_or(Duration::MAX, |watch| watch.pause());
+                match if is_alone { poll(&requests) } else { requests.recv_timeout(pause) } {
+                    // The host's iterator may be slow, and its rows are no longer needed.
+                    Ok(_) if workspace.budget().check_interrupt().is_err() => {}
                     Ok(request) => answer(&request, feeds[request.feed].as_mut(), &mut parcels[request.feed]),
                     Err(RecvTimeoutError::Timeout) => {}
                     Err(RecvTimeoutError::Disconnected) => break,
@@ -102,6 +104,17 @@ pub(crate) fn in_pool<T: Send>(
     })
 }
 
+/// Takes a request or yields. In a short run, each sleep and wake-up would be a large part of the time.
+fn poll(requests: &Receiver<Request>) -> Result<Request, RecvTimeoutError> {
+    requests.try_recv().map_err(|error| match error {
+        TryRecvError::Disconnected => RecvTimeoutError::Disconnected,
+        TryRecvError::Empty => {
+            thread::yield_now();
+            RecvTimeoutError::Timeout
+        }
+    })
+}
+
 /// `next` is the number of the feed's next parcel, if it has one.
 fn answer(request: &Request, feed: &mut dyn Feed, next: &mut Option<u64>) {
     let Some(number) = *next else { return };
@@ -111,7 +124,11 @@ fn answer(request: &Request, feed: &mut dyn Feed, next: &mut Option<u64>) {
 }
 
 fn start<'s>(threads: &'s Scope<'s, '_>, worker: ThreadBuilder) -> io::Result<ScopedJoinHandle<'s, ()>> {
-    thread::Builder::new().name("draupnir".into()).stack_size(STACK_BYTES).spawn_scoped(threads, || worker.run())
+    let enclosing = Enclosing::current();
+    thread::Builder::new().name("draupnir".into()).stack_size(STACK_BYTES).spawn_scoped(threads, || {
+        enclosing.adopt();
+        worker.run();
+    })
 }
 
 fn cannot_start(cause: &dyn std::fmt::Display) -> Error {

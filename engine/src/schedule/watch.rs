@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 use draupnir_storage::Budget;
 
 use crate::profile::{Record, Recorder};
-use crate::{Error, ErrorKind, Options};
+use crate::{Error, ErrorKind, Interrupt, Options};
 
 /// Often enough for a display to look alive, and for a callback that stops the run to seem immediate.
 const TICK: Duration = Duration::from_millis(50);
@@ -23,8 +23,7 @@ impl<'a> Watch<'a> {
     pub(super) fn start(options: &'a Options, recorder: &'a Recorder, budget: &'a Budget) -> Self {
         let now = Instant::now();
         options.interrupt.iter().for_each(|interrupt| budget.stop_on(interrupt.0.clone()));
-        let deadline = options.time_limit.and_then(|limit| now.checked_add(limit));
-        Self { options, recorder, budget, deadline, next_tick: now + TICK, has_expired: false }
+        Self { options, recorder, budget, deadline: options.deadline, next_tick: now + TICK, has_expired: false }
     }
 
     /// How long it is until the next tick has work.
@@ -50,8 +49,21 @@ impl<'a> Watch<'a> {
     /// The error of a run, which knows only that it was stopped.
     pub(super) fn explain(&self, error: Error) -> Error {
         match self.options.time_limit.filter(|_| self.has_expired && error.kind() == ErrorKind::Interrupted) {
-            Some(limit) => Error::new(ErrorKind::TimedOut, format!("the run has reached its time limit of {limit:?}")),
+            Some(limit) => timed_out(limit),
             None => error,
         }
     }
+}
+
+/// Fails if a run that has no watch yet is to stop.
+pub(crate) fn check_unstarted(options: &Options) -> Result<(), Error> {
+    if options.interrupt.as_ref().is_some_and(Interrupt::is_triggered) {
+        return Err(draupnir_cursors::Error::Interrupted.into());
+    }
+    let has_expired = options.deadline.is_some_and(|deadline| deadline <= Instant::now());
+    options.time_limit.filter(|_| has_expired).map_or(Ok(()), |limit| Err(timed_out(limit)))
+}
+
+fn timed_out(limit: Duration) -> Error {
+    Error::new(ErrorKind::TimedOut, format!("the run has reached its time limit of {limit:?}"))
 }

@@ -3,14 +3,14 @@
 use arrow_array::cast::AsArray;
 use arrow_array::types::{Float64Type, Int64Type};
 use arrow_array::{Array, ArrayRef, downcast_integer_array, new_empty_array};
-use arrow_schema::Fields;
+use arrow_schema::{DataType, Field, Fields};
 use draupnir_cursors::{Word, word};
 
 use super::read::Stop;
-use super::texts::{Printer, printer};
+use super::texts::{Printer, extension, printer, record_sources};
 use crate::names::match_columns;
 use crate::read::Columns;
-use crate::{Batch, Consumer, FieldKind, Layout, MAX_LINE_BYTES, Problem};
+use crate::{Batch, Consumer, FieldKind, Layout, MAX_LINE_BYTES, Problem, Shape};
 
 /// The text after which a batch ends early.
 const TEXT_BYTES: usize = 128 << 10;
@@ -28,12 +28,22 @@ pub(super) fn match_fields(mut layout: Layout, fields: &Fields) -> Result<Layout
     layout.habits.is_lenient = true;
     for (column, &kind) in layout.fields.iter().enumerate() {
         let field = &fields[layout.source(column)];
-        if printer(&new_empty_array(field.data_type()), kind, &layout.shapes).is_none() {
-            let (name, column) = (field.name().clone(), layout.names[column].clone());
-            return Err(Problem::Type { name, found: field.data_type().to_string(), column });
+        if extension(field).is_some() || printer(&new_empty_array(field.data_type()), kind, &layout.shapes).is_none() {
+            check_record_names(field, kind, &layout.shapes)?;
+            let found = extension(field).map_or_else(|| field.data_type().to_string(), String::from);
+            return Err(Problem::Type { name: field.name().clone(), found, column: layout.names[column].clone() });
         }
     }
     Ok(layout)
+}
+
+/// Refuses a struct, at any depth, that lacks a field of its record.
+fn check_record_names(field: &Field, kind: FieldKind, shapes: &[Shape]) -> Result<(), Problem> {
+    let (DataType::Struct(fields), FieldKind::Nested(shape)) = (field.data_type(), kind) else { return Ok(()) };
+    let Some(record) = shapes[shape].variants.first().filter(|_| shapes[shape].is_record) else { return Ok(()) };
+    let within = |problem| Problem::Given { field: None, cause: format!("in the struct `{}`, {problem}", field.name()) };
+    let sources = record_sources(record, fields).map_err(within)?;
+    sources.into_iter().zip(&record.fields).try_for_each(|(at, &kind)| check_record_names(&fields[at], kind, shapes))
 }
 
 /// One thread's way from arrays to a consumer.

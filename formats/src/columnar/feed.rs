@@ -8,7 +8,8 @@ use arrow_schema::{ArrowError, SchemaRef};
 
 use super::convert::{Converter, match_fields};
 use super::read::{Stop, guarded, report};
-use crate::{Consumer, Feed, Layout, Parcel, ReadError};
+use crate::names::match_names_or_numbers;
+use crate::{Cause, Consumer, Feed, Layout, Parcel, Problem, ReadError};
 
 /// Enough rows to make up for the hand-over, and few enough for threads to share one large batch.
 const PARCEL_ROWS: usize = 1 << 17;
@@ -32,13 +33,13 @@ impl<I: Iterator> BatchFeed<I> {
 impl<I: Iterator<Item = Result<RecordBatch, ArrowError>>> Feed for BatchFeed<I> {
     fn next(&mut self, declared: &Arc<Layout>, _: usize) -> Result<Parcel, ReadError> {
         let batch = self.rest.take().map(Ok).or_else(|| self.batches.next()).transpose();
-        let Some(batch) = batch.map_err(|error| ReadError::Source(error.into()))? else {
+        let Some(batch) = batch.map_err(|error| ReadError::Source(cause(error)))? else {
             return Ok(Parcel { layout: declared.clone(), is_last: true, deliver: Box::new(|_, _| Ok(Ok(()))) });
         };
         let layout = match self.matched.as_ref().filter(|(schema, _)| schema == batch.schema_ref()) {
             Some((_, layout)) => layout.clone(),
             None => {
-                let layout = match_fields((**declared).clone(), batch.schema_ref().fields());
+                let layout = match_schema(declared, batch.schema_ref());
                 let layout = layout.map_err(|problem| ReadError::Columns { path: Parcel::origin(), problem })?;
                 self.matched.insert((batch.schema(), Arc::new(layout))).1.clone()
             }
@@ -57,5 +58,19 @@ impl<I: Iterator<Item = Result<RecordBatch, ArrowError>>> Feed for BatchFeed<I> 
             pushed.map_or_else(|stop| report(stop, &Parcel::origin()).map(Err), |()| Ok(Ok(())))
         });
         Ok(Parcel { layout: parcel_layout, is_last: false, deliver })
+    }
+}
+
+fn match_schema(declared: &Layout, schema: &SchemaRef) -> Result<Layout, Problem> {
+    let found: Vec<String> = schema.fields().iter().map(|field| field.name().clone()).collect();
+    let sources = Some(match_names_or_numbers(&declared.names, &found)?);
+    match_fields(Layout { sources, ..declared.clone() }, schema.fields())
+}
+
+/// The host's own error, if Arrow's only carries one.
+fn cause(error: ArrowError) -> Cause {
+    match error {
+        ArrowError::ExternalError(cause) => cause,
+        other => other.into(),
     }
 }

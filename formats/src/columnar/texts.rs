@@ -8,11 +8,11 @@ use arrow_array::cast::AsArray;
 use arrow_array::types::*;
 use arrow_array::{Array, StructArray, downcast_dictionary_array, downcast_integer_array, downcast_temporal_array};
 use arrow_buffer::ArrowNativeType;
-use arrow_schema::DataType;
+use arrow_schema::{DataType, Field, Fields};
 
-use crate::names::match_columns;
+use crate::names::match_names_or_numbers;
 use crate::scalar::print_float;
-use crate::{FieldKind, Shape};
+use crate::{FieldKind, Problem, Shape, Variant};
 
 /// Appends the text of a row's value, or returns false if it has none.
 pub(super) type Printer<'a> = Box<dyn Fn(usize, &mut Vec<u8>) -> bool + 'a>;
@@ -23,6 +23,17 @@ pub(super) fn printer<'a>(array: &'a dyn Array, kind: FieldKind, shapes: &'a [Sh
     let Some(nulls) = nulls.filter(|nulls| nulls.null_count() > 0) else { return Some(present) };
     let has_nil = matches!(kind, FieldKind::Nested(shape) if shapes[shape].is_record);
     Some(Box::new(move |row, out| if nulls.is_valid(row) { present(row, out) } else { has_nil && put("nil", out) }))
+}
+
+/// The name of a field's extension type, if what is stored is not the value. A period of pandas is stored as its ordinal.
+pub(super) fn extension(field: &Field) -> Option<&str> {
+    let is_opaque = field.data_type().is_integer() || field.data_type().is_null();
+    field.extension_type_name().filter(|&name| is_opaque && name != "arrow.bool8")
+}
+
+/// For each field of a record, that of a struct which has its name.
+pub(super) fn record_sources(record: &Variant, fields: &Fields) -> Result<Vec<usize>, Problem> {
+    match_names_or_numbers(&record.names, &fields.iter().map(|field| field.name().clone()).collect::<Vec<_>>())
 }
 
 fn put(text: impl std::fmt::Display, out: &mut Vec<u8>) -> bool {
@@ -40,6 +51,10 @@ fn bytes<'a, T: AsRef<[u8]>>(value: impl Fn(usize) -> T + 'a) -> Printer<'a> {
 fn floats<'a>(kind: FieldKind, bits: u32, value: impl Fn(usize) -> f64 + 'a) -> Printer<'a> {
     let is_integer = matches!(kind, FieldKind::Number | FieldKind::Unsigned);
     Box::new(move |row, out| {
+        // That is how data frames spell a missing text.
+        if kind == FieldKind::Symbol && value(row).is_nan() {
+            return false;
+        }
         if is_integer && value(row).is_finite() && value(row).abs() >= (1_u64 << bits) as f64 {
             return put(format_args!("{:e}", value(row)), out);
         }
@@ -116,12 +131,13 @@ fn times(array: &dyn Array) -> Option<Printer<'_>> {
     ))
 }
 
-/// The fields of a struct are matched to those of the record by name.
 fn record<'a>(array: &'a StructArray, kind: FieldKind, shapes: &'a [Shape]) -> Option<Printer<'a>> {
     let FieldKind::Nested(shape) = kind else { return None };
     let variant = shapes[shape].variants.first().filter(|_| shapes[shape].is_record)?;
-    let found: Vec<String> = array.column_names().into_iter().map(String::from).collect();
-    let sources = match_columns(&variant.names, &found).ok()?;
+    let sources = record_sources(variant, array.fields()).ok()?;
+    if sources.iter().any(|&source| extension(&array.fields()[source]).is_some()) {
+        return None;
+    }
     let field = |(&source, &kind)| Some((printer(array.column(source), kind, shapes)?, kind == FieldKind::Symbol));
     let fields: Vec<(Printer, bool)> = sources.iter().zip(&variant.fields).map(field).collect::<Option<_>>()?;
     Some(Box::new(move |row, out| {

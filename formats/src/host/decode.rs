@@ -9,9 +9,9 @@ use draupnir_cursors::{Word, word};
 use serde::de::value::{MapAccessDeserializer, MapDeserializer, SeqDeserializer};
 use serde::de::{self, DeserializeOwned, DeserializeSeed, Deserializer, Error, IntoDeserializer, Visitor};
 
-use super::Misfit;
+use super::{Misfit, counted};
 use crate::flat;
-use crate::names::is_same_name;
+use crate::names::{is_same_name, listed};
 use crate::{FieldKind, Layout, Rows, Shape, Variant};
 
 impl Layout {
@@ -207,7 +207,7 @@ impl<'a, I: ExactSizeIterator<Item = Cell<'a>>> Fields<'a, I> {
     fn only<T>(mut self, read: impl FnOnce(Cell<'a>) -> Result<T, Misfit>) -> Result<T, Misfit> {
         let count = self.names.len();
         let value = if count == 1 { self.take(read)? } else { None };
-        value.ok_or_else(|| Misfit(format!("there are {count} fields, which take a tuple or a struct")))
+        value.ok_or_else(|| Misfit(format!("it has {}, which take a tuple or a struct", counted(count, "field"))))
     }
 }
 
@@ -229,7 +229,7 @@ impl<'de, 'a, I: ExactSizeIterator<Item = Cell<'a>>> Deserializer<'de> for Field
         let value = visitor.visit_seq(&mut self)?;
         match self.names.len() {
             count if self.taken == count => Ok(value),
-            count => Err(Misfit(format!("there are {count} fields, and the type takes {}", self.taken))),
+            count => Err(Misfit(format!("it has {}, and the type takes {}", counted(count, "field"), self.taken))),
         }
     }
 
@@ -245,17 +245,22 @@ impl<'de, 'a, I: ExactSizeIterator<Item = Cell<'a>>> Deserializer<'de> for Field
         MapAccessDeserializer::new(self).deserialize_any(visitor)
     }
 
-    /// By name, unless the names are others that stand in no other's place, and there are as many.
+    /// By name. A struct may leave out fields, or have more that serde can fill. Both at once look like a misspelling,
+    /// which would make an `Option` silently `None`.
     fn deserialize_struct<V: Visitor<'de>>(
         self,
         _: &str,
         keys: &'static [&'static str],
         visitor: V,
     ) -> Result<V::Value, Misfit> {
-        let is_known = |name: &String| keys.iter().any(|key| is_same_name(key, name));
-        let mut pairs = self.names.iter().zip(keys);
-        if keys.len() == self.names.len() && pairs.all(|(name, key)| name == key || !is_known(name)) {
+        let names = self.names;
+        if names == keys {
             return self.deserialize_any(visitor);
+        }
+        let has_key = |name: &String| keys.contains(&&**name) || keys.iter().any(|key| is_same_name(key, name));
+        let has_field = |key: &str| names.iter().any(|it| it == key) || names.iter().any(|it| is_same_name(key, it));
+        if let Some(key) = keys.iter().find(|key| !has_field(key)).filter(|_| !names.iter().all(has_key)) {
+            return Err(Misfit(format!("no field is named `{key}`; the names are {}", listed(names))));
         }
         Fields { keys, ..self }.deserialize_map(visitor)
     }

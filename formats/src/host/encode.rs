@@ -4,15 +4,16 @@ use std::io::Write;
 
 use draupnir_cursors::{Word, word};
 
+use super::counted;
 use super::value::{Name, Value};
-use crate::names::{fields_named, match_columns};
+use crate::names::{self, fields_named};
 use crate::read::Columns;
 use crate::write::print_nested_symbol;
 use crate::{FieldKind, Layout, MAX_LINE_BYTES, Problem, Variant, scalar};
 
 /// For each wanted name, the value that is for it.
 pub(super) fn match_names(wanted: &[String], found: &[Name]) -> Result<Vec<usize>, Problem> {
-    match_columns(wanted, &found.iter().map(Name::to_string).collect::<Vec<_>>())
+    names::match_names(wanted, &found.iter().map(Name::to_string).collect::<Vec<_>>())
 }
 
 impl Layout {
@@ -27,6 +28,8 @@ impl Layout {
                 Ok(value as Word)
             }
             (FieldKind::Float, &Value::Float(value)) if !self.is_narrow => Ok(word::from_float(value)),
+            // That is how data frames spell a missing text.
+            (FieldKind::Symbol, Value::Float(value)) if value.is_nan() => Err(Problem::Null { field: column }),
             (_, Value::Text(text)) if text.len() > MAX_LINE_BYTES => Err(Problem::TooLong),
             (FieldKind::Symbol, Value::Text(text)) => self.word(column, text, None, columns),
             (kind, _) => {
@@ -64,7 +67,7 @@ impl Layout {
             value => (vec![0], vec![value]),
         };
         match self.fields.len() {
-            arity if values.len() > arity => Err(format!("it has {arity} columns, and the key {}", values.len())),
+            arity if values.len() > arity => Err(format!("it has {}, and the key {}", counted(arity, "column"), values.len())),
             _ => Ok(columns.into_iter().zip(values).collect()),
         }
     }
@@ -86,6 +89,9 @@ impl Layout {
         match (value, record) {
             (Value::Null, Some(_)) => out.extend_from_slice(b"nil"),
             (Value::Null, None) => return Err("a part of it is null".into()),
+            (Value::Float(float), _) if float.is_nan() && kind == FieldKind::Symbol => {
+                return Err("a part of it is null".into());
+            }
             (Value::List(_) | Value::Named(..), Some(shape)) => {
                 return self.print_fields(&shape.variants[0], value, b"[]", out);
             }
@@ -119,7 +125,7 @@ impl Layout {
             only => vec![only],
         };
         if values.len() != variant.fields.len() {
-            return Err(format!("{} fields are expected, and {} are given", variant.fields.len(), values.len()));
+            return Err(format!("its type has {}, and it has {}", counted(variant.fields.len(), "field"), values.len()));
         }
         out.push(ends[0]);
         for (at, (value, &kind)) in values.into_iter().zip(&variant.fields).enumerate() {

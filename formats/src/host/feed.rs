@@ -3,18 +3,25 @@
 use std::iter::Peekable;
 use std::path::PathBuf;
 use std::sync::Arc;
+use std::time::{Duration, Instant};
 
 use draupnir_cursors as cursors;
 use serde::Serialize;
 
 use super::encode::match_names;
 use super::value::Name;
-use super::{Cause, Value};
+use super::{Cause, Value, counted};
 use crate::read::Columns;
 use crate::{Batch, Consumer, Layout, Problem, ReadError};
 
 /// The text after which a parcel ends early.
 const TEXT_BYTES: usize = 128 << 10;
+
+/// The time after which it does, so that the calling thread can look after the time limit and the progress.
+const LONGEST_WAIT: Duration = Duration::from_millis(50);
+
+/// Reading the clock costs as much as a row. So it is read after each of this many rows, and then once in as many.
+const CLOCK_ROWS: usize = 16;
 
 /// A source of rows.
 pub trait Feed {
@@ -76,7 +83,7 @@ impl<I: Iterator> RowFeed<I> {
             value => vec![value],
         };
         if places.is_none() && values.len() != arity {
-            let cause = format!("a row has {arity} fields, and this one {}", values.len());
+            let cause = format!("a row has {}, and this one {}", counted(arity, "field"), values.len());
             return Err(Problem::Given { field: None, cause });
         }
         for column in 0..arity {
@@ -92,7 +99,12 @@ impl<T: Serialize, I: Iterator<Item = Result<T, Cause>>> Feed for RowFeed<I> {
     fn next(&mut self, layout: &Arc<Layout>, rows: usize) -> Result<Parcel, ReadError> {
         let rows = self.items.size_hint().1.map_or(rows, |most| most.clamp(1, rows));
         let mut columns = Columns::new(layout.fields.len(), rows);
-        while columns.room() > 0 && columns.made.len() < TEXT_BYTES {
+        let start = Instant::now();
+        for taken in 0..rows {
+            let is_timed = taken > 0 && (taken < CLOCK_ROWS || taken.is_multiple_of(CLOCK_ROWS));
+            if columns.made.len() >= TEXT_BYTES || is_timed && start.elapsed() > LONGEST_WAIT {
+                break;
+            }
             let Some(item) = self.items.next_if(|_| true) else { break };
             self.rows += 1;
             let value = Value::of(&item.map_err(ReadError::Source)?);

@@ -10,8 +10,14 @@ mod value;
 pub use feed::{Feed, Parcel, RowFeed};
 pub use value::Value;
 
-/// The levels of records that serde is asked to recurse through. That takes under a megabyte of stack.
-const DEEPEST: usize = 1000;
+/// The levels of records that serde is asked to recurse through. It does so on the host's threads, whose stacks may have
+/// as little as 256 KiB.
+const DEEPEST: usize = 128;
+
+/// A count of things, such as "1 field" or "2 fields".
+fn counted(count: usize, noun: &str) -> String {
+    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
+}
 
 /// An error of the embedding program.
 pub type Cause = Box<dyn std::error::Error + Send + Sync>;

@@ -17,6 +17,9 @@ use crate::{FieldKind, IoError, Layout};
 type Cause = Box<dyn std::error::Error + Send + Sync>;
 type Outcome<T> = Result<T, Cause>;
 
+/// The rows between two looks at the size of a database. They add a few pages.
+const ROWS_BETWEEN_CHECKS: u64 = 1024;
+
 /// Rows in the syntax [`Cells`](crate::Syntax::Cells), on their way to a table.
 pub struct StagedTable {
     rows: File,
@@ -39,29 +42,34 @@ impl StagedTable {
 
     /// Replaces some tables and their views, and leaves the rest of each database as it is. No database is committed
     /// until all have been written. An error comes with the name of its table.
-    pub fn publish(tables: &[StagedTable]) -> Result<(), (IoError, &str)> {
+    ///
+    /// The databases may grow by `room` more than the waiting rows take, or else it is a `QuotaExceeded`.
+    pub fn publish(tables: &[StagedTable], room: u64) -> Result<(), (IoError, &str)> {
+        let waiting = tables.iter().filter_map(|table| table.rows.metadata().ok()).map(|it| it.len());
+        let room = waiting.fold(room, u64::saturating_add);
         let created: Vec<&Path> = tables.iter().map(|table| &*table.path).filter(|path| !path.exists()).collect();
-        Self::replace_all(tables).map_err(|(cause, table)| {
+        Self::replace_all(tables, room).map_err(|(cause, table)| {
             // What was rolled back is empty.
             created
                 .iter()
                 .filter(|path| fs::metadata(path).is_ok_and(|it| it.len() == 0))
                 .for_each(|path| _ = fs::remove_file(path));
-            (IoError::new("write", &table.path, io::Error::other(cause)), &*table.name)
+            let cause = cause.downcast::<io::Error>().map_or_else(io::Error::other, |cause| *cause);
+            (IoError::new("write", &table.path, cause), &*table.name)
         })
     }
 
-    fn replace_all(tables: &[StagedTable]) -> Result<(), (Cause, &StagedTable)> {
+    fn replace_all(tables: &[StagedTable], mut room: u64) -> Result<(), (Cause, &StagedTable)> {
         let mut databases: Vec<(&StagedTable, Connection)> = Vec::new();
         for table in tables {
             let identity = |table: &StagedTable| table.path.canonicalize().unwrap_or_else(|_| table.path.clone());
             let mut write = || {
                 if let Some((_, connection)) = databases.iter().find(|(first, _)| identity(first) == identity(table)) {
-                    return table.replace(connection);
+                    return table.replace(connection, &mut room);
                 }
                 let connection = open(&table.path, OpenFlags::SQLITE_OPEN_READ_WRITE | OpenFlags::SQLITE_OPEN_CREATE)?;
                 connection.execute_batch("BEGIN EXCLUSIVE")?;
-                table.replace(&connection).map(|()| databases.push((table, connection)))
+                table.replace(&connection, &mut room).map(|()| databases.push((table, connection)))
             };
             write().map_err(|cause| (cause, table))?;
         }
@@ -70,7 +78,7 @@ impl StagedTable {
         })
     }
 
-    fn replace(&self, connection: &Connection) -> Outcome<()> {
+    fn replace(&self, connection: &Connection, room: &mut u64) -> Outcome<()> {
         let clash = "SELECT 1 FROM sqlite_schema WHERE type = 'table' AND name = ? COLLATE NOCASE";
         if connection.query_row(clash, [&self.name], |_| Ok(())).optional()?.is_some() {
             return Err(format!(
@@ -80,8 +88,10 @@ impl StagedTable {
             .into());
         }
         let table = identifier(&format!("_{}", self.name));
+        let most = size(connection)?.saturating_add(*room);
         connection.execute_batch(&self.schema(&table))?;
-        self.insert(connection, &table)?;
+        self.insert(connection, &table, most)?;
+        *room = room_below(most, connection)?;
         // Many databases may wait at once.
         Ok(connection.cache_flush().and_then(|()| connection.execute_batch("PRAGMA shrink_memory"))?)
     }
@@ -110,13 +120,14 @@ impl StagedTable {
         )
     }
 
-    fn insert(&self, connection: &Connection, table: &str) -> Outcome<()> {
+    fn insert(&self, connection: &Connection, table: &str, most_bytes: u64) -> Outcome<()> {
         let marks = if self.layout.fields.is_empty() { vec!["NULL"] } else { vec!["?"; self.layout.fields.len()] };
         let mut insert = connection.prepare(&format!("INSERT INTO {table} VALUES ({})", marks.join(", ")))?;
         let mut find = connection.prepare("SELECT id FROM __SymbolTable WHERE symbol = ?")?;
         let mut add = connection.prepare("INSERT INTO __SymbolTable (symbol) VALUES (?)")?;
         let (mut rows, mut text) = (BufReader::new(&self.rows), Vec::new());
         rows.rewind()?;
+        let mut count = 0_u64;
         while !rows.fill_buf()?.is_empty() {
             for (at, &kind) in self.layout.fields.iter().enumerate() {
                 let value = match cell(kind, &mut rows, &mut text)? {
@@ -132,9 +143,23 @@ impl StagedTable {
             // The end of the row.
             rows.read_exact(&mut [0])?;
             insert.raw_execute()?;
+            count += 1;
+            if count.is_multiple_of(ROWS_BETWEEN_CHECKS) {
+                room_below(most_bytes, connection)?;
+            }
         }
         Ok(())
     }
+}
+
+/// The bytes of a database, with what its transaction has added.
+fn size(connection: &Connection) -> Outcome<u64> {
+    let value = |pragma| connection.pragma_query_value(None, pragma, |row| row.get::<_, u32>(0)).map(u64::from);
+    Ok(value("page_count")? * value("page_size")?)
+}
+
+fn room_below(most_bytes: u64, connection: &Connection) -> Outcome<u64> {
+    Ok(most_bytes.checked_sub(size(connection)?).ok_or(io::Error::from(io::ErrorKind::QuotaExceeded))?)
 }
 
 /// Reads one cell. A number that SQLite has no value for becomes its text.

@@ -5,6 +5,7 @@ use std::io;
 use std::os::fd::AsRawFd;
 use std::os::unix::fs::FileExt;
 use std::path::{Path, PathBuf};
+use std::process;
 
 use super::{Disk, ScratchFile};
 
@@ -34,7 +35,7 @@ impl Disk for TempDisk {
     fn create(&self) -> io::Result<Box<dyn ScratchFile>> {
         let mut files = vec![tempfile::tempfile_in(&self.folder)?];
         files.extend((1..stripe_count()).map_while(|_| tempfile::tempfile_in(&self.folder).ok()));
-        Ok(Box::new(Striped(files)))
+        Ok(Box::new(Striped { files, creator: process::id() }))
     }
 
     fn folder(&self) -> &Path {
@@ -57,13 +58,17 @@ fn stripe_count() -> usize {
 
 /// One range of offsets, dealt out in stripes to several files, because a file system lets one thread at a time write
 /// to a file.
-struct Striped(Vec<File>);
+struct Striped {
+    files: Vec<File>,
+    /// A forked process has the same files but its own idea of which ranges are free, so it must not write.
+    creator: u32,
+}
 
 impl Striped {
     /// The file of an offset, the offset in that file, and the bytes to the end of the stripe.
     fn place(&self, offset: u64) -> (&File, u64, usize) {
-        let (stripe, within, files) = (offset / STRIPE, offset % STRIPE, self.0.len() as u64);
-        (&self.0[(stripe % files) as usize], stripe / files * STRIPE + within, (STRIPE - within) as usize)
+        let (stripe, within, files) = (offset / STRIPE, offset % STRIPE, self.files.len() as u64);
+        (&self.files[(stripe % files) as usize], stripe / files * STRIPE + within, (STRIPE - within) as usize)
     }
 }
 
@@ -83,6 +88,9 @@ impl ScratchFile for Striped {
     }
 
     fn write_parts_at(&self, parts: &[&[u8]], mut offset: u64) -> io::Result<()> {
+        if process::id() != self.creator {
+            return Err(io::Error::other("it belongs to the process that this one was forked from; make a new budget"));
+        }
         let (mut pieces, (mut file, mut at, mut room)) = (Vec::new(), self.place(offset));
         for &(mut part) in parts {
             while !part.is_empty() {
@@ -134,7 +142,7 @@ mod tests {
 
     #[test]
     fn parts_that_cross_stripes_read_back() {
-        let file = Striped((0..3).map(|_| tempfile::tempfile().unwrap()).collect());
+        let file = Striped { files: (0..3).map(|_| tempfile::tempfile().unwrap()).collect(), creator: process::id() };
         let bytes: Vec<u8> = (0..5 * STRIPE).map(|at| (at % 251) as u8).collect();
         let (one, rest) = bytes.split_at(7);
         let (two, three) = rest.split_at(2 * STRIPE as usize);
