@@ -133,7 +133,9 @@ impl Souffle {
         if self.show.is_none() && (self.compile || self.dl_program.is_none()) {
             let folder = commands::output_folder(self.output_dir.as_deref(), &program, &self.job.source);
             self.job.memory.into_iter().for_each(crate::room::make);
+            let running = self.limits.timeout.map(crate::signals::enforce);
             let report = commands::run(&program, &self.options(&program).interrupt(interrupt), folder)?;
+            drop(running);
             report
                 .inspect(|report| {
                     commands::warn(if program.pragma("no-warn").is_some() { &[] } else { report.warnings() })

@@ -197,7 +197,7 @@ pub enum Problem {
         cause: String,
     },
     /// A table lacks a field that is picked by its number.
-    #[error("there are only {found} of {expected} fields")]
+    #[error("there {} only {found} of {expected} fields", if *found == 1 { "is" } else { "are" })]
     TooFewColumns {
         /// How many it has.
         found: usize,

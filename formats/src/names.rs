@@ -64,8 +64,12 @@ pub(crate) fn match_names(wanted: &[String], found: &[String]) -> Result<Vec<usi
 /// The same for Arrow, where every field needs a name. So those that only count the fields stand for places.
 #[cfg(feature = "arrow")]
 pub(crate) fn match_names_or_numbers(wanted: &[String], found: &[String]) -> Result<Vec<usize>, Problem> {
-    let is_numbered = only_count(found.iter().filter(|name| !is_unnamed_index(name)));
-    if is_numbered { match_columns(wanted, found) } else { match_names(wanted, found) }
+    let fields = || found.iter().filter(|name| !is_unnamed_index(name));
+    match fields().count() {
+        _ if !only_count(fields()) => match_names(wanted, found),
+        count if count < wanted.len() => Err(Problem::TooFewColumns { found: count, expected: wanted.len() }),
+        _ => match_columns(wanted, found),
+    }
 }
 
 /// For each wanted column, the field of a file that it is read from.

@@ -24,7 +24,7 @@ pub use catalog::{Catalog, Index, Promise, Side, Spread, Trial};
 pub use domains::Domain;
 pub use graph::{Flow, FlowId, Graph, Limit, Load, Review, Stratum, Task};
 pub use join::{Request, Shape, merge_flows, plan};
-pub use lower::lower;
+pub use lower::{lower, lower_until};
 pub use pass::{Action, Pass};
 pub use query::{Finish, Query, Split};
 pub use stage::{Bounds, Plan, Read, Rest, Stage, Step};

@@ -25,7 +25,7 @@ from ._errors import (
     TimeLimitError,
 )
 from ._native import Budget, Relation, __version__
-from ._program import Program
+from ._program import Inputs, Program, Results
 from ._program import eval as eval
 from ._values import Branch, Progress
 
@@ -40,12 +40,14 @@ __all__ = [
     "Error",
     "EvaluationError",
     "FileError",
+    "Inputs",
     "MissingFileError",
     "OptionError",
     "Program",
     "ProgramError",
     "Progress",
     "Relation",
+    "Results",
     "SandboxError",
     "TimeLimitError",
     "__version__",

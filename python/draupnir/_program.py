@@ -1,5 +1,7 @@
 """Compiling and running programs."""
 
+import difflib
+import numbers
 import warnings
 from collections.abc import Callable, Iterable, Mapping
 from os import PathLike
@@ -20,6 +22,13 @@ class ArrowStream(Protocol):
 
 
 Inputs = Mapping[str, Iterable[object] | ArrowStream | Path]
+
+
+class Results(dict[str, Relation]):
+    """The `.output` relations of a run, by name."""
+
+    sizes: dict[str, int]
+    """The number of rows of each relation that `.printsize` names."""
 
 
 class ProgramOptions(TypedDict, total=False):
@@ -50,6 +59,25 @@ class AllOptions(ProgramOptions, RunOptions, total=False):
     """Those of a program that is run once."""
 
 
+# For each option, the types that it takes besides None, and what a message calls them.
+_TYPES: dict[str, tuple[Any, str]] = {
+    "functors": (Mapping, "a dict of functions"),
+    "include_dirs": (Iterable | PathLike, "some paths"),
+    "macros": (Mapping, "a dict"),
+    "word_size": (numbers.Integral, "32 or 64"),
+    "sandbox": (bool, "True or False"),
+    "memory": (numbers.Integral | str, 'a number of bytes, or a string such as "512M"'),
+    "threads": (numbers.Integral, "an integer"),
+    "temp_dir": (str | PathLike, "a path"),
+    "max_disk": (numbers.Integral | str, 'a number of bytes, or a string such as "20G"'),
+    "budget": (Budget, "a `draupnir.Budget`"),
+    "timeout": (numbers.Real, "a number of seconds"),
+    "fact_dir": (str | PathLike, "a path"),
+    "sorted": (bool, "True or False"),
+    "progress": (Callable, "a function"),
+}
+
+
 class Program:
     """A program that passed every static check. It can be run any number of times, and from many threads at once.
 
@@ -75,7 +103,7 @@ class Program:
         """What the checks found odd but legal."""
         return self._compiled.warnings()
 
-    def eval(self, inputs: Inputs | None = None, **options: Unpack[RunOptions]) -> dict[str, Relation]:
+    def eval(self, inputs: Inputs | None = None, **options: Unpack[RunOptions]) -> Results:
         """Evaluates the rules, and gives the `.output` relations by name.
 
         inputs: for each of some relations a data frame, an iterable of rows, or the path of a file.
@@ -91,7 +119,7 @@ class Program:
         return _run(self._compiled, inputs, options)
 
 
-def eval(rules: str, inputs: Inputs | None = None, **options: Unpack[AllOptions]) -> dict[str, Relation]:
+def eval(rules: str, inputs: Inputs | None = None, **options: Unpack[AllOptions]) -> Results:
     """Compiles some rules and evaluates them once. It takes the options of `Program` and of `Program.eval`."""
     own = {key: value for key, value in options.items() if key in ProgramOptions.__annotations__}
     others = {key: value for key, value in options.items() if key not in own}
@@ -105,7 +133,7 @@ def _text(rules: object) -> str:
 
 
 def _compile(name: Path, rules: str | None, options: ProgramOptions) -> _native.Program:
-    _refuse_unknown(options, ProgramOptions.__annotations__)
+    _check(options, ProgramOptions.__annotations__)
     functors, folders, word_size = options.get("functors") or {}, options.get("include_dirs"), options.get("word_size")
     if word_size not in (None, 32, 64):
         raise OptionError(f"error: the word size must be 32 or 64, not {word_size!r}")
@@ -125,19 +153,28 @@ def _compile(name: Path, rules: str | None, options: ProgramOptions) -> _native.
     return compiled
 
 
-def _run(compiled: _native.Program, inputs: Inputs | None, options: Mapping[str, object]) -> dict[str, Relation]:
-    _refuse_unknown(options, RunOptions.__annotations__)
+def _run(compiled: _native.Program, inputs: Inputs | None, options: Mapping[str, object]) -> Results:
+    _check(options, RunOptions.__annotations__)
     if not isinstance(inputs, Mapping | None):
         raise TypeError(f"the inputs must be a dict from relations to their rows, not `{type(inputs).__name__}`")
     keywords = {key: options.get(key) for key in RunOptions.__annotations__}
-    relations, found = compiled.eval(list((inputs or {}).items()), keywords)
+    relations, sizes, found = compiled.eval(list((inputs or {}).items()), keywords)
     _warn(found)
-    return {relation.name: relation for relation in relations}
+    results = Results((relation.name, relation) for relation in relations)
+    results.sizes = dict(sizes)
+    return results
 
 
-def _refuse_unknown(options: Mapping[str, object], known: Mapping[str, object]) -> None:
-    for key in options.keys() - known.keys():
-        raise TypeError(f"unexpected keyword argument {key!r}")
+def _check(options: Mapping[str, object], known: Mapping[str, object]) -> None:
+    for key, value in options.items():
+        if key == "columns":
+            raise TypeError("there is no option 'columns': an input is matched by name, so rename or select its columns")
+        if key not in known:
+            meant = "".join(f"; did you mean {it!r}?" for it in difflib.get_close_matches(key, known, 1))
+            raise TypeError(f"unexpected keyword argument {key!r}{meant}")
+        types, wanted = _TYPES[key]
+        if value is not None and not isinstance(value, types):
+            raise TypeError(f"`{key}` must be {wanted}, not `{type(value).__name__}`")
 
 
 def _warn(diagnostics: Iterable[Diagnostic]) -> None:

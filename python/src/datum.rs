@@ -5,13 +5,13 @@ use std::fmt;
 use pyo3::exceptions::{PyTypeError, PyValueError};
 use pyo3::prelude::*;
 use pyo3::sync::PyOnceLock;
-use pyo3::types::{PyBool, PyBytes, PyDict, PyFloat, PyInt, PyList, PyMapping, PyString, PyTuple, PyType};
+use pyo3::types::{IntoPyDict, PyBool, PyBytes, PyDict, PyFloat, PyInt, PyList, PyString, PyTuple, PyType};
 use pyo3::{IntoPyObjectExt, intern};
 use serde::de::{self, Deserialize, Deserializer, Visitor};
 use serde::ser::{Serialize, Serializer};
 
 /// The engine's own limit, which also stops at a list that holds itself.
-const DEEPEST: usize = 1000;
+const DEEPEST: usize = 128;
 
 pub enum Datum {
     Nil,
@@ -22,8 +22,9 @@ pub enum Datum {
     Text(String),
     Bytes(Vec<u8>),
     List(Vec<Datum>),
-    /// Fields by name, or the name of a branch with the list of its fields.
     Named(Vec<(String, Datum)>),
+    /// Its name, and the list of its fields.
+    Branch(Box<(String, Datum)>),
 }
 
 fn branch_type(py: Python<'_>) -> PyResult<&Bound<'_, PyType>> {
@@ -36,6 +37,11 @@ impl Datum {
         Self::at_depth(object, 0)
     }
 
+    /// The engine would take a bare branch for a row with one named field.
+    pub fn into_row(self) -> Self {
+        if matches!(self, Self::Branch(_)) { Self::List(vec![self]) } else { self }
+    }
+
     /// Roughly, the bytes of its texts.
     pub fn text_bytes(&self) -> usize {
         match self {
@@ -43,6 +49,7 @@ impl Datum {
             Self::Bytes(bytes) => bytes.len(),
             Self::List(items) => items.iter().map(Self::text_bytes).sum::<usize>() + items.len(),
             Self::Named(fields) => fields.iter().map(|(name, field)| name.len() + field.text_bytes()).sum(),
+            Self::Branch(branch) => branch.0.len() + branch.1.text_bytes(),
             _ => 0,
         }
     }
@@ -71,43 +78,35 @@ impl Datum {
         if let Ok(bytes) = object.cast::<PyBytes>() {
             return Ok(Self::Bytes(bytes.as_bytes().to_owned()));
         }
-        if object.is_none() { Ok(Self::Nil) } else { Self::of_compound(object, depth + 1) }
+        if object.is_none() { Ok(Self::Nil) } else { Self::of_other(object, depth + 1) }
     }
 
+    /// `depth` is that of what is inside it.
     #[inline(never)]
-    fn of_compound(object: &Bound<'_, PyAny>, depth: usize) -> PyResult<Self> {
+    fn of_other(object: &Bound<'_, PyAny>, depth: usize) -> PyResult<Self> {
+        static CONVERTER: PyOnceLock<Py<PyAny>> = PyOnceLock::new();
         let py = object.py();
-        let field = |name: Bound<'_, PyAny>, value| Ok((name.extract()?, Self::at_depth(&value, depth)?));
-        if object.is_instance_of::<PyList>() || object.is_instance_of::<PyTuple>() {
-            return object
-                .try_iter()?
-                .map(|item| Self::at_depth(&item?, depth))
-                .collect::<PyResult<_>>()
-                .map(Self::List);
+        let field = |name: Bound<'_, PyAny>, value| match name.extract() {
+            Ok(name) => Ok((name, Self::at_depth(&value, depth)?)),
+            Err(_) => Err(PyTypeError::new_err(format!("the name of a field must be a string, not {name:?}"))),
+        };
+        if let Ok(list) = object.cast::<PyList>() {
+            return list.iter().map(|item| Self::at_depth(&item, depth)).collect::<PyResult<_>>().map(Self::List);
         }
-        if object.is_instance_of::<PyDict>() || object.cast::<PyMapping>().is_ok() {
-            let fields =
-                object.try_iter()?.map(|name| name.and_then(|name| field(name.clone(), object.get_item(name)?)));
-            return fields.collect::<PyResult<_>>().map(Self::Named);
+        if let Ok(dict) = object.cast_exact::<PyDict>() {
+            // A conversion may run code that changes the dict.
+            let fields: Vec<_> = dict.iter().collect();
+            return fields.into_iter().map(|(name, value)| field(name, value)).collect::<PyResult<_>>().map(Self::Named);
         }
         if object.is_instance(branch_type(py)?)? {
             let (name, fields) = (object.getattr(intern!(py, "name"))?, object.getattr(intern!(py, "fields"))?);
-            return Ok(Self::Named(vec![field(name, fields)?]));
+            return Ok(Self::Branch(Box::new(field(name, fields)?)));
         }
-        if let Some(names) = object.get_type().getattr_opt(intern!(py, "__dataclass_fields__"))? {
-            let fields = names
-                .try_iter()?
-                .map(|name| name.and_then(|name| field(name.clone(), object.getattr(name.cast::<PyString>()?)?)));
-            return fields.collect::<PyResult<_>>().map(Self::Named);
-        }
-        // NumPy's numbers and rows, and dates and times.
-        for method in [intern!(py, "tolist"), intern!(py, "isoformat")] {
-            if object.hasattr(method)? {
-                return Self::at_depth(&object.call_method0(method)?, depth);
-            }
-        }
-        let name = object.get_type().name()?;
-        Err(PyTypeError::new_err(format!("a value of type `{name}` is no number, string, tuple, dict or Branch")))
+        let convert = CONVERTER.import(py, "draupnir._convert", "converter")?.call1((object.get_type(),))?;
+        let plain = convert.call1((object,))?;
+        // What is not yet plain counts as a level, so that a chain of conversions ends.
+        let is_plain = plain.is_exact_instance_of::<PyDict>() || plain.is_instance_of::<PyList>();
+        Self::at_depth(&plain, depth - usize::from(is_plain))
     }
 
     pub fn to_python<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyAny>> {
@@ -120,10 +119,8 @@ impl Datum {
             Self::Text(text) => text.into_bound_py_any(py),
             Self::Bytes(bytes) => Ok(PyBytes::new(py, bytes).into_any()),
             Self::List(items) => Ok(PyTuple::new(py, items)?.into_any()),
-            Self::Named(fields) => match &fields[..] {
-                [(name, fields)] => branch_type(py)?.call1((name, fields)),
-                _ => Err(PyTypeError::new_err("a branch has one name")),
-            },
+            Self::Named(fields) => Ok(fields.iter().map(|(name, field)| (name, field)).into_py_dict(py)?.into_any()),
+            Self::Branch(branch) => branch_type(py)?.call1((&branch.0, &branch.1)),
         }
     }
 }
@@ -150,6 +147,7 @@ impl Serialize for Datum {
             Self::Bytes(bytes) => out.serialize_bytes(bytes),
             Self::List(items) => out.collect_seq(items),
             Self::Named(fields) => out.collect_map(fields.iter().map(|(name, field)| (name, field))),
+            Self::Branch(branch) => out.collect_map([(&branch.0, &branch.1)]),
         }
     }
 }
@@ -198,6 +196,7 @@ impl<'de> Visitor<'de> for AnyDatum {
     }
 
     fn visit_map<A: de::MapAccess<'de>>(self, mut source: A) -> Result<Datum, A::Error> {
-        Ok(Datum::Named(source.next_entry()?.into_iter().collect()))
+        let branch = source.next_entry()?.ok_or_else(|| de::Error::custom("a branch has no name"))?;
+        Ok(Datum::Branch(Box::new(branch)))
     }
 }

@@ -4,17 +4,19 @@ use std::error::Error as _;
 use std::io;
 
 use draupnir::{Diagnostic, Error, ErrorKind, Location, Severity};
+use pyo3::exceptions::PyException;
 use pyo3::prelude::*;
 use pyo3::types::{PyDict, PyTuple};
 
 const MODULE: &str = "draupnir._errors";
 
-/// The exception for an error. What the caller's own iterator raised is raised again as it is.
+/// The exception for an error. What the caller's own iterator raised is raised again as it is, and so is a
+/// functor's `SystemExit` or `KeyboardInterrupt`.
 pub fn raise(error: Error) -> PyErr {
     Python::attach(|py| {
         let cause = error.source().and_then(|source| source.downcast_ref::<PyErr>()).map(|it| it.clone_ref(py));
         match cause {
-            Some(cause) if error.kind() == ErrorKind::BadData => cause,
+            Some(cause) if error.kind() == ErrorKind::BadData || !cause.is_instance_of::<PyException>(py) => cause,
             cause => {
                 let exception = exception(py, &error).unwrap_or_else(|failure| failure);
                 if cause.is_some() {

@@ -2,24 +2,27 @@
 
 use std::collections::VecDeque;
 use std::path::PathBuf;
+use std::time::{Duration, Instant};
 
-use draupnir::arrow_array::ffi_stream::{FFI_ArrowArrayStream, RecordBatchStreamReader};
 use draupnir::{Inputs, Options};
 use pyo3::exceptions::PyTypeError;
 use pyo3::prelude::*;
-use pyo3::types::{PyBytes, PyCapsule, PyIterator, PyMapping, PyString};
+use pyo3::types::{PyByteArray, PyBytes, PyIterator, PyMapping, PyString};
 
 use crate::datum::Datum;
 use crate::errors;
-use crate::relation::STREAM;
+use crate::stream::Batches;
 
 /// The rows, and their text, that are converted each time the GIL is taken. Taking it from a busy thread costs 5 ms.
 const ROWS_AT_ONCE: usize = 8192;
 const TEXT_AT_ONCE: usize = 256 << 10;
 
+/// The time after which fewer will do, so that a slow iterator does not keep the run from its time limit.
+const TIME_AT_ONCE: Duration = Duration::from_millis(25);
+
 pub enum Source {
     File(PathBuf),
-    Arrow(RecordBatchStreamReader),
+    Arrow(Batches),
     Rows(Rows),
 }
 
@@ -28,16 +31,15 @@ impl Source {
         if object.is_instance_of::<PyString>() || object.get_type().hasattr("__fspath__")? {
             return object.extract().map(Self::File);
         }
-        if let Some(export) = object.getattr_opt("__arrow_c_stream__")? {
-            let capsule = export.call0()?.cast_into::<PyCapsule>()?;
-            let stream = capsule.pointer_checked(Some(STREAM))?.cast::<FFI_ArrowArrayStream>();
-            // SAFETY: a capsule of that name holds a stream, which is moved out of it as the interface prescribes.
-            let reader = unsafe { RecordBatchStreamReader::from_raw(stream.as_ptr()) };
-            let refusal = |cause| errors::named(object.py(), "DataError", format!("cannot load `{relation}`: {cause}"));
-            return reader.map(Self::Arrow).map_err(refusal);
+        if object.get_type().name()? == "LazyFrame" {
+            let message = format!("the input `{relation}` is a LazyFrame; its `collect()` gives a data frame");
+            return Err(PyTypeError::new_err(message));
+        }
+        if object.hasattr("__arrow_c_stream__")? {
+            return Ok(Self::Arrow(Batches::new(object.clone().unbind())));
         }
         // Iterating over these would give their keys or their bytes.
-        let is_misleading = object.cast::<PyMapping>().is_ok() || object.is_instance_of::<PyBytes>();
+        let is_misleading = object.cast::<PyMapping>().is_ok() || object.is_instance_of::<PyBytes>() || object.is_instance_of::<PyByteArray>();
         let Some(items) = object.try_iter().ok().filter(|_| !is_misleading) else {
             let name = object.get_type().name()?;
             let wanted = "an iterable of rows, a data frame or a path";
@@ -72,14 +74,17 @@ pub struct Rows {
 impl Rows {
     fn refill(&mut self, py: Python<'_>) {
         let Some(mut items) = self.items.take().map(|items| items.into_bound(py)) else { return };
-        let mut text_bytes = 0;
+        let (mut text_bytes, start) = (0, Instant::now());
         while self.ready.len() < ROWS_AT_ONCE && text_bytes < TEXT_AT_ONCE {
             let Some(item) = items.next() else { return };
             self.taken += 1;
-            let row = item.and_then(|item| Datum::of(&item).map_err(|cause| self.misfit(py, cause)));
+            let row = item.and_then(|item| Datum::of(&item).map(Datum::into_row).map_err(|cause| self.misfit(py, cause)));
             let Ok(datum) = &row else { return self.ready.push_back(row) };
             text_bytes += datum.text_bytes();
             self.ready.push_back(row);
+            if start.elapsed() > TIME_AT_ONCE {
+                break;
+            }
         }
         self.items = Some(items.unbind());
     }

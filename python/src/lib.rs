@@ -8,6 +8,7 @@ mod inputs;
 mod options;
 mod program;
 mod relation;
+mod stream;
 
 use std::ffi::OsString;
 

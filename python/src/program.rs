@@ -6,6 +6,7 @@ use std::sync::Arc;
 use draupnir::{Inputs, Interrupt, Phase, Progress, Settings, WordSize};
 use parking_lot::Mutex;
 use pyo3::prelude::*;
+use pyo3::{PyTraverseError, PyVisit};
 use pyo3::types::{PyDict, PyTuple};
 
 use crate::datum::Datum;
@@ -16,7 +17,14 @@ use crate::relation::Relation;
 
 /// What `draupnir.Program` is built on.
 #[pyclass(frozen, module = "draupnir._native")]
-pub struct Program(draupnir::Program);
+pub struct Program {
+    compiled: draupnir::Program,
+    /// The one reference to each that its closures share, for the garbage collector to see.
+    functors: Vec<Arc<Py<PyAny>>>,
+}
+
+/// The outputs of a run, the sizes that `.printsize` asks for, and the warnings.
+type Outcome<'py> = (Vec<Relation>, Vec<(String, u64)>, Bound<'py, PyTuple>);
 
 /// As `draupnir.Program` has checked them.
 #[derive(FromPyObject)]
@@ -30,16 +38,21 @@ struct ProgramOptions {
 }
 
 impl ProgramOptions {
-    fn settings(self) -> Settings {
+    /// With the functions that they hold.
+    fn settings(self) -> (Settings, Vec<Arc<Py<PyAny>>>) {
         let size = if self.is_narrow { WordSize::Bits32 } else { WordSize::Bits64 };
         let settings = Settings::new().word_size(size).sandbox(self.sandbox);
         let settings = self.include_dirs.into_iter().fold(settings, Settings::include_dir);
         let settings = self.macros.into_iter().fold(settings, |settings, (name, body)| settings.define(name, body));
-        self.functors.into_iter().fold(settings, |settings, (name, function)| {
+        let mut functions = Vec::new();
+        let settings = self.functors.into_iter().fold(settings, |settings, (name, function)| {
+            let function = Arc::new(function);
+            functions.push(function.clone());
             settings.try_functor(name, move |arguments: Vec<Datum>| {
                 Python::attach(|py| Datum::of(&function.bind(py).call1(PyTuple::new(py, &arguments)?)?))
             })
-        })
+        });
+        (settings, functions)
     }
 }
 
@@ -48,25 +61,29 @@ impl Program {
     /// With no text, `name` is the path of the file.
     #[new]
     fn new(py: Python<'_>, name: PathBuf, text: Option<&str>, options: ProgramOptions) -> PyResult<Self> {
-        let settings = options.settings();
+        let (settings, functors) = options.settings();
         let program = py.detach(|| match text {
             Some(text) => draupnir::Program::parse_with(&name.to_string_lossy(), text, &settings),
             None => draupnir::Program::from_file_with(&name, &settings),
         });
-        program.map(Self).map_err(errors::raise)
+        program.map(|compiled| Self { compiled, functors }).map_err(errors::raise)
+    }
+
+    /// Like a tuple it never changes, so it needs no `__clear__`: any cycle through it has another link to break.
+    fn __traverse__(&self, visit: PyVisit<'_>) -> Result<(), PyTraverseError> {
+        self.functors.iter().try_for_each(|function| visit.call(&**function))
     }
 
     fn warnings<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyTuple>> {
-        errors::diagnostics(py, self.0.warnings())
+        errors::diagnostics(py, self.compiled.warnings())
     }
 
-    /// Gives the outputs, and the warnings of the run.
     fn eval<'py>(
         &self,
         py: Python<'py>,
         inputs: Vec<(String, Bound<'py, PyAny>)>,
         mut keywords: RunOptions<'py>,
-    ) -> PyResult<(Vec<Relation>, Bound<'py, PyTuple>)> {
+    ) -> PyResult<Outcome<'py>> {
         let (interrupt, raised, callback) = (Interrupt::new(), Arc::new(Mutex::new(None)), keywords.progress.take());
         let options = keywords.options(py)?.interrupt(interrupt.clone()).progress({
             let raised = raised.clone();
@@ -85,12 +102,13 @@ impl Program {
         let outcome = py.detach(|| {
             let add = |both, (name, source): (String, Source)| source.add_to(name, both);
             let (inputs, options) = sources.into_iter().fold((Inputs::new(), options), add);
-            self.0.eval(inputs, &options)
+            self.compiled.eval(inputs, &options)
         });
         raised.lock().take().map_or(Ok(()), Err)?;
         let results = outcome.map_err(errors::raise)?;
         let relations = results.relations().iter().cloned().map(Relation).collect();
-        Ok((relations, errors::diagnostics(py, results.report().warnings())?))
+        let sizes = results.report().sizes().map(|(name, size)| (name.to_owned(), size)).collect();
+        Ok((relations, sizes, errors::diagnostics(py, results.report().warnings())?))
     }
 }
 

@@ -1,17 +1,14 @@
 //! A result, as tuples and as an Arrow stream.
 
-use std::ffi::CStr;
-
+use draupnir::ErrorKind;
 use draupnir::arrow_array::ffi_stream::FFI_ArrowArrayStream;
-use pyo3::exceptions::PyTypeError;
+use pyo3::exceptions::{PyTypeError, PyValueError};
 use pyo3::prelude::*;
 use pyo3::types::{PyCapsule, PyDict, PyTuple};
 
 use crate::datum::Datum;
 use crate::errors;
-
-/// The name of a capsule that holds a stream.
-pub const STREAM: &CStr = c"arrow_array_stream";
+use crate::stream::STREAM;
 
 /// `list` runs no bytecode, so Ctrl-C is looked for after this many rows.
 const ROWS_BETWEEN_CHECKS: usize = 4096;
@@ -55,11 +52,23 @@ impl Relation {
         py.detach(|| self.0.lookup(&key)).map(Self).map_err(errors::raise)
     }
 
+    /// As in a set, what could be no row is not in it.
     fn __contains__(&self, row: &Bound<'_, PyAny>) -> PyResult<bool> {
-        let count = self.0.columns().len();
-        match row.cast::<PyTuple>().ok().filter(|row| row.len() == count) {
-            Some(row) => Ok(!self.lookup(row, None)?.0.is_empty()),
-            None => Err(PyTypeError::new_err(format!("a row of `{}` is a tuple of length {count}", self.name()))),
+        let (py, count) = (row.py(), self.0.columns().len());
+        let key = match Datum::of(row) {
+            Ok(Datum::List(values)) if values.len() == count => Datum::List(values),
+            Ok(Datum::Named(fields)) if fields.len() == count => Datum::Named(fields),
+            Ok(Datum::List(_) | Datum::Named(_)) => return Ok(false),
+            Ok(value) if count == 1 => Datum::List(vec![value]),
+            Ok(_) => return Ok(false),
+            Err(cause) if cause.is_instance_of::<PyTypeError>(py) || cause.is_instance_of::<PyValueError>(py) => {
+                return Ok(false);
+            }
+            Err(cause) => return Err(cause),
+        };
+        match py.detach(|| self.0.lookup(&key)) {
+            Err(error) if error.kind() == ErrorKind::Conversion => Ok(false),
+            found => Ok(!found.map_err(errors::raise)?.is_empty()),
         }
     }
 

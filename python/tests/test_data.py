@@ -81,8 +81,7 @@ def test_rows_are_found_by_key():
     assert (1, 2) in r and (2, 2) not in r
     with pytest.raises(draupnir.DataError, match="no column `c`"):
         r.lookup(c=1)
-    with pytest.raises(TypeError, match="length 2"):
-        assert (1,) in r
+    assert not any(row in r for row in [(1,), ("a", 2), (None, 2), (object(), 2), (1.5, 2), 1, None])
 
 
 def looped():
@@ -120,9 +119,10 @@ def test_an_error_has_its_place_and_can_be_pickled():
     assert (found.file, found.line, found.column, found.end_column) == ("p.dl", 2, 1, 5)
 
 
-def test_doubts_are_warnings_at_the_call():
+def test_doubts_are_warnings_at_the_call(tmp_path):
+    (tmp_path / "r.csv").write_text("a,b,c\na,1,2\n")
     with pytest.warns(draupnir.DraupnirWarning, match="order") as caught:
-        COPY.eval({"r": pyarrow.table({"a": ["a"], "b": [1], "c": [2.0]})})
+        COPY.eval(fact_dir=tmp_path)
     assert caught[0].filename == __file__
     with pytest.warns(draupnir.DraupnirWarning, match="`r` has no rules"):
         draupnir.eval(".decl r(a: number) .output r")
@@ -146,3 +146,21 @@ def test_doubts_are_warnings_at_the_call():
 def test_a_wrong_call_is_refused(inputs, options, error):
     with pytest.raises(error):
         COPY.eval(inputs, **options)
+
+
+@pytest.mark.parametrize("option", ["threads", "timeout", "temp_dir", "budget", "progress", "sorted", "functors"])
+def test_an_option_of_the_wrong_type_is_named(option):
+    with pytest.raises(TypeError, match=f"`{option}` must be .*, not `list`"):
+        draupnir.eval("", **{option: [1]})
+
+
+def test_an_unknown_option_has_a_hint():
+    with pytest.raises(TypeError, match="did you mean 'memory'"):
+        COPY.eval(memroy=1)
+    with pytest.raises(TypeError, match="rename or select"):
+        COPY.eval(columns=["name"])
+
+
+def test_sizes_come_with_the_results():
+    results = draupnir.eval(".decl r, s(x: number) .printsize r .output s r(1). r(2). s(3).")
+    assert (results.sizes, list(results), 3 in results["s"]) == ({"r": 2}, ["s"], True)

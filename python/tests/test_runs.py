@@ -1,9 +1,13 @@
 """Threads, signals, functors and limits."""
 
+import gc
 import itertools
 import os
 import signal
+import sys
 import threading
+import time
+import weakref
 from concurrent.futures import ThreadPoolExecutor
 
 import draupnir
@@ -62,3 +66,50 @@ def test_the_disk_has_a_limit():
     rows = (f"{n:0>500}" for n in itertools.count())
     with pytest.raises(draupnir.BudgetError, match="1 MiB"):
         draupnir.eval(".decl r(s: symbol) .output r", {"r": rows}, memory="32M", max_disk="1M")
+
+
+def test_a_program_in_a_cycle_with_its_functor_is_collected():
+    class Service:
+        def __init__(self):
+            self.program = draupnir.Program(DOUBLE, functors={"f": self.double})
+
+        def double(self, x):
+            return 2 * x
+
+    service = Service()
+    gc.collect()
+    assert list(service.program.eval({"r": [2]})["s"]) == [(4,)]
+    alive = weakref.ref(service)
+    del service
+    gc.collect()
+    assert alive() is None
+
+
+def test_a_functor_may_exit():
+    with pytest.raises(SystemExit, match="3"):
+        draupnir.eval(DOUBLE, {"r": [3]}, functors={"f": sys.exit})
+
+
+def test_a_slow_generator_is_left_at_the_timeout():
+    numbers = itertools.count()
+    with pytest.raises(draupnir.TimeLimitError):
+        ENDLESS.eval({"n": (time.sleep(0.02) or n for n in numbers)}, timeout=0.03)
+    assert next(numbers) < 20
+
+
+@pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")
+def test_a_forked_child_cannot_damage_the_results_of_its_parent():
+    program, budget = draupnir.Program(".decl r(s: symbol) .input r .output r"), draupnir.Budget("32M")
+
+    def texts(fill):
+        return (f"{n:{fill}>500}" for n in range(100_000))
+
+    result = program.eval({"r": texts("a")}, budget=budget)["r"]
+    if (child := os.fork()) == 0:
+        try:
+            del result
+            program.eval({"r": texts("b")}, budget=budget)
+        finally:
+            os._exit(0 if "forked" in str(sys.exception()) else 1)
+    assert os.waitpid(child, 0)[1] == 0
+    assert {text for (text,) in result} == set(texts("a"))

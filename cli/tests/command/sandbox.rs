@@ -1,5 +1,7 @@
 //! `--sandbox` and `--timeout`.
 
+use std::process::Stdio;
+
 use crate::{CLOSURE, Folder};
 
 #[test]
@@ -21,4 +23,15 @@ fn a_run_ends_at_its_timeout() {
     let folder = Folder::new(".decl n(x: number) .output n n(0). n(x + 1) :- n(x), x < 1000000000000.");
     folder.fails("eval rules.dl --timeout 50ms", 1, &["time limit of 50ms"]);
     folder.fails("eval rules.dl --timeout soon", 2, &["such as 10m"]);
+}
+
+#[test]
+fn a_run_that_waits_for_a_pipe_ends_at_its_timeout() {
+    let folder = Folder::new(CLOSURE);
+    let mut command = folder.command("eval rules.dl --input edge=- --timeout 50ms");
+    let mut child = command.stdin(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
+    let _left_open = child.stdin.take();
+    let output = child.wait_with_output().unwrap();
+    assert_eq!(output.status.code(), Some(1));
+    assert!(String::from_utf8(output.stderr).unwrap().contains("time limit of 50ms"));
 }

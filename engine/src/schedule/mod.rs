@@ -150,7 +150,8 @@ pub(crate) fn run(
     let _threads = budget.reserve(workspace.workers() * THREAD_BYTES)?;
     let outcome = in_pool(workspace, feeds, Some(&mut watch), |caller| {
         let budget = budget.clone();
-        let graph = &draupnir_planner::lower(program);
+        let graph = &draupnir_planner::lower_until(program, &|| budget.check_interrupt().is_err());
+        budget.check_interrupt()?;
         let (memory, workers) = (options.memory_limit(), workspace.workers());
         let _record = budget.reserve(recorder.note(|record| record.start(program, graph, &budget, memory, workers)))?;
         let symbols = Dictionary::new(Symbols::new(&budget), passes::orders_records(graph));

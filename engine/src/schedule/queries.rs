@@ -160,6 +160,7 @@ impl Scheduler<'_> {
         self.workspace.share(requests.len(), |indexes| {
             let statistics = Statistics::new(&self.flows);
             for index in indexes {
+                self.workspace.budget().check_interrupt()?;
                 let plan = || cursors::Result::Ok(draupnir_planner::plan(self.graph, &statistics, &requests[index]));
                 let plan = recorder.during(Job::Plan(rule(index)), plan)?;
                 planned.lock().push((index, plan));
@@ -171,6 +172,7 @@ impl Scheduler<'_> {
         let mut plans: Vec<Plan> = planned.into_iter().map(|(_, plan)| plan).collect();
         draupnir_planner::merge_flows(self.graph, &statistics, &mut plans);
         for (index, (prepared, plan)) in stale.into_iter().zip(plans).enumerate() {
+            self.workspace.budget().check_interrupt()?;
             recorder.switch(Job::Plan(rule(index)));
             prepared.stages =
                 plan.stages.into_iter().map(|stage| self.compile(stage)).collect::<cursors::Result<_>>()?;

@@ -5,7 +5,7 @@ use std::sync::mpsc;
 use std::thread;
 use std::time::Duration;
 
-use draupnir::{Budget, ErrorKind, Inputs, Options};
+use draupnir::{Budget, ErrorKind, Inputs, Options, Program, Settings};
 
 use crate::{CLOSURE, fails, output, program, rows};
 
@@ -55,4 +55,33 @@ fn a_run_that_waits_for_its_part_keeps_its_time_limit() {
     });
     assert_eq!(output(CLOSURE, edges(), &options).len(), 1);
     fails(program(CLOSURE).eval(edges(), &options.memory(33 << 20)), ErrorKind::BadOption, &["shared budget"]);
+}
+
+#[test]
+fn a_run_cannot_have_scratch_files_of_its_own() {
+    let folder = tempfile::tempdir().unwrap();
+    let eval = |options: Options| program(CLOSURE).eval(Inputs::new().rows("edge", [(1, 2)]), &options);
+    fails(eval(shared(32).max_disk(1 << 20)), ErrorKind::BadOption, &["`max_disk`"]);
+    fails(eval(shared(32).temp_dir(folder.path())), ErrorKind::BadOption, &["`temp_dir`"]);
+    let both = crate::small().max_disk(1 << 20).temp_dir(folder.path());
+    let budget = Budget::new(&both).unwrap();
+    assert_eq!(eval(both.budget(budget)).unwrap().relations()[0].len(), 1);
+}
+
+#[test]
+fn a_run_inside_another_cannot_share_its_budget() {
+    let count = |options: &Options| {
+        program(CLOSURE).eval(Inputs::new().rows("edge", [(1, 2)]), options).map(|it| it.relations()[0].len())
+    };
+    let outer = shared(32);
+    let with_functor = |inner: Options| {
+        let settings = Settings::new().try_functor("count", move |_: i64| count(&inner));
+        let rules = ".functor count(x: number): number .decl n(x: number) .output n n(@count(0)).";
+        Program::parse_with("rules.dl", rules, &settings).unwrap().eval(Inputs::new(), &outer)
+    };
+    fails(with_functor(outer.clone()), ErrorKind::Evaluation, &["budget of the run that calls it"]);
+    assert_eq!(rows::<i64>(&with_functor(shared(32)).unwrap().relations()[0]), [1]);
+    let edges = Inputs::new().try_rows("edge", std::iter::once_with(|| count(&outer).map(|n| (n, n))));
+    fails(program(CLOSURE).eval(edges, &outer), ErrorKind::BadData, &["budget of the run that calls it"]);
+    assert_eq!(count(&outer).unwrap(), 1);
 }

@@ -1,7 +1,8 @@
 //! Closures as functors.
 
 use std::error::Error;
-use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 
 use draupnir::{ErrorKind, Inputs, Program, Results, Settings};
 
@@ -65,4 +66,32 @@ fn closures_serve_aggregates_and_lattices() {
     assert_eq!([fold, lattice].map(|rules| numbers(&format!("{types} {rules}"), bits())), [[13], [5]]);
     let error = fails(eval(&format!("{types} b(-1). {fold}"), bits()), ErrorKind::Evaluation, &["`@either` failed"]);
     assert_eq!(error.source().unwrap().to_string(), "negative");
+}
+
+const MANY: &str = ".functor f(x: number): number .decl m, n(x: number) .output n m(range(0, 200000)).";
+
+#[test]
+fn a_closure_that_always_fails_is_not_called_for_every_row() {
+    let calls = Arc::new(AtomicUsize::new(0));
+    let counter = calls.clone();
+    let failing = move |_: i64| Err::<i64, _>(format!("call {}", counter.fetch_add(1, Ordering::Relaxed)));
+    let program = Program::parse_with("rules.dl", format!("{MANY} n(@f(x)) :- m(x)."), &Settings::new().try_functor("f", failing));
+    fails(program.unwrap().eval(Inputs::new(), &small().threads(2)), ErrorKind::Evaluation, &["`@f` failed"]);
+    assert!(calls.load(Ordering::Relaxed) < 20_000, "{calls:?}");
+}
+
+#[test]
+fn failures_that_do_not_count_lose_no_row() {
+    let halve = || Settings::new().try_functor("f", |x: i64| if x % 2 == 0 { Ok(x / 2) } else { Err("odd") });
+    let body = "m(x), y = @f(x), y >= 0, even(x)";
+    let even = ".decl even(x: number) even(range(0, 2000000, 2)).";
+    assert!(numbers(&format!("{MANY} {even} n(y) :- {body}."), halve()).into_iter().eq(0..100_000));
+    assert_eq!(numbers(&format!("{MANY} {even} n(c) :- c = count : {{ {body} }}."), halve()), [100_000]);
+}
+
+#[test]
+fn a_misspelt_closure_is_pointed_out() {
+    let (rules, misspelt) = (format!("{PARSED} n(@parse(w)) :- word(w, 1)."), Settings::new().functor("prase", |x: i64| x));
+    fails(eval(&rules, misspelt.clone()), ErrorKind::Evaluation, &["a functor `prase` was given"]);
+    fails(eval(&rules, misspelt.sandbox(true)), ErrorKind::Denied, &["a functor `prase` was given"]);
 }

@@ -96,3 +96,42 @@ fn a_relation_that_gets_no_rows_is_a_warning() {
     let warnings = |inputs| program(PEOPLE).eval(inputs, &small()).unwrap().report().warnings().len();
     assert_eq!((warnings(Inputs::new()), warnings(Inputs::new().rows("person", [("a", 1); 0]))), (1, 0));
 }
+
+#[test]
+fn other_names_are_never_taken_in_order() {
+    #[derive(Serialize)]
+    struct Misspelt {
+        name: &'static str,
+        bron: u16,
+    }
+    let parts = ["no field is named `born`", r#""name", "bron""#];
+    let eval = |rules, inputs| program(rules).eval(inputs, &small());
+    let row = || Misspelt { name: "a", bron: 1 };
+    fails(eval(PEOPLE, Inputs::new().rows("person", [row()])), ErrorKind::BadData, &parts);
+    let map = BTreeMap::from([("a", "1"), ("b", "2")]);
+    fails(eval(PEOPLE, Inputs::new().rows("person", [map])), ErrorKind::BadData, &["`name`", r#""a", "b""#]);
+    let nested = ".type Person = [name: symbol, born: number] .decl r(p: Person) .output r";
+    fails(eval(nested, Inputs::new().rows("r", [(row(),)])), ErrorKind::BadData, &parts);
+}
+
+#[test]
+fn nan_is_no_symbol() {
+    let outcome = program(PEOPLE).eval(Inputs::new().rows("person", [(f64::NAN, 1)]), &small());
+    fails(outcome, ErrorKind::BadData, &["field 1 is null"]);
+}
+
+#[test]
+fn a_deep_value_fits_a_small_stack_or_is_refused() {
+    #[derive(Debug, PartialEq, Serialize, Deserialize)]
+    struct Link {
+        next: Option<Box<Link>>,
+    }
+    let rules = program(".type Link = [next: Link] .decl r(link: Link) .output r");
+    let chain = |depth: usize| (1..depth).fold(Link { next: None }, |it, _| Link { next: Some(Box::new(it)) });
+    let work = move || {
+        let results = rules.eval(Inputs::new().rows("r", [(chain(127),)]), &small()).unwrap();
+        assert_eq!(rows::<(Link,)>(&results.relations()[0]), [(chain(127),)]);
+        fails(rules.eval(Inputs::new().rows("r", [(chain(128),)]), &small()), ErrorKind::BadData, &["128 deep"]);
+    };
+    std::thread::Builder::new().stack_size(256 << 10).spawn(work).unwrap().join().unwrap();
+}

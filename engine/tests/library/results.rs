@@ -68,3 +68,39 @@ fn one_result_feeds_another_run() {
     let again = output(CLOSURE, Inputs::new().try_rows("edge", path.rows::<(i32, i32)>()), &small());
     assert_eq!((again.len(), sorted::<(i32, i32)>(&again)), (200 * 201 / 2, sorted(&path)));
 }
+
+#[test]
+fn a_struct_is_filled_only_by_name() {
+    #[derive(Debug, Deserialize)]
+    #[expect(dead_code, reason = "no row may become one")]
+    struct Misspelt {
+        from: i64,
+        too: Option<i64>,
+    }
+    let path = output(CLOSURE, Inputs::new().rows("edge", [(1, 2)]), &small());
+    fails(path.rows::<Misspelt>().next().unwrap(), ErrorKind::Conversion, &["named `too`", r#""from", "to""#]);
+}
+
+/// It has no scratch files, so what is held for nothing exhausts it.
+fn without_disk() -> draupnir::Options {
+    small().max_disk(0)
+}
+
+#[test]
+fn a_record_that_is_sought_in_vain_is_not_kept() {
+    let rules = ".type P = [s: symbol, n: number] .decl r(p: P) .output r";
+    let found = output(rules, Inputs::new().rows("r", [(("a", 1),), (("b", 2),)]), &without_disk());
+    let count = |text: &str, n: usize| found.lookup(((text, n),)).unwrap().len();
+    assert_eq!([count("a", 1), count("a", 2), count("c", 1)], [1, 0, 0]);
+    assert_eq!((0..4000).map(|n| count(&format!("{n:0>10000}"), n)).sum::<u64>(), 0);
+}
+
+#[test]
+fn iterators_that_are_left_early_hold_little() {
+    let inputs = Inputs::new().rows("r", (0..10_000).map(|n| n.to_string()));
+    let found = output(".decl r(s: symbol) .output r", inputs, &without_disk());
+    let mut idle: Vec<_> = (0..2000).map(|_| found.rows::<String>()).collect();
+    let first = rows::<String>(&found).swap_remove(0);
+    assert!(idle.iter_mut().all(|rows| rows.next().unwrap().unwrap() == first));
+    assert_eq!(idle.swap_remove(0).map(Result::unwrap).count(), 9999);
+}

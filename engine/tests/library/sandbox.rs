@@ -64,7 +64,7 @@ fn nothing_outside_is_read_written_or_told_to_exist() {
         "loop",
         "/dev/null",
         "../*/r.facts",
-        ".*/private/r.facts",
+        "*/../../private/r.facts",
     ];
     for name in outside {
         for rules in [".input r(filename=\"@\")", ".output r(filename=\"@\")", "#include \"@\"", ".include \"@\""] {
@@ -110,6 +110,35 @@ fn its_text_and_its_outputs_are_limited() {
     fails(site.run(&" ".repeat(1 << 20), small()), ErrorKind::BadProgram, &["1 MiB"]);
     let doubling: String = (0..18).map(|n| format!("#define M{} M{n} M{n}\n", n + 1)).collect();
     fails(site.run(&format!("#define M0 r(1).\n{doubling}M18"), small()), ErrorKind::BadProgram, &["1 MiB"]);
-    fails(site.run("r(range(0, 1000000)). .output r", small().max_disk(1 << 20)), ErrorKind::Budget, &["output files"]);
+    fails(site.run("r(range(0, 1000000)). .output r", small().max_disk(1 << 20)), ErrorKind::Budget, &["outputs", "`max_disk`"]);
     assert!(!site.0.path().join("out/r.csv").exists());
+}
+
+#[test]
+fn a_glob_follows_no_link_out_and_goes_round_no_circle() {
+    let site = Site::new();
+    ["a", "b"].iter().for_each(|name| symlink(".", site.0.path().join("in/deep").join(name)).unwrap());
+    let read = |glob: &str| site.run(&format!(".input r(filename=\"{glob}\")"), small());
+    for glob in ["**/r.facts", "deep/**", &format!("deep/{}r.facts", "*/".repeat(30)), &format!("{}r.*", "**/".repeat(30))] {
+        assert!(read(glob).unwrap().sizes().eq([("r", 1)]), "{glob}");
+    }
+    for glob in ["aw*/r.facts", "aw*/absent", "**/away/r.facts", "**/away/absent", "dang*"] {
+        fails(read(glob), ErrorKind::Denied, &["sandbox"]);
+    }
+    fails(read(".*/private/r.facts"), ErrorKind::Io, &["no file matches"]);
+}
+
+#[test]
+fn standard_output_and_databases_count_as_outputs() {
+    let (site, limited, parts) = (Site::new(), || small().max_disk(1 << 20), ["outputs", "1 MiB", "`max_disk`"]);
+    fails(site.run("r(range(0, 1000000)). .output r(IO=stdout)", limited()), ErrorKind::Budget, &parts);
+    if cfg!(feature = "sqlite") {
+        // A table takes a page, however few its rows are.
+        let tables = |count| (0..count).map(|n| format!(" .output r(IO=sqlite, dbname=\"r.db\", name=\"t{n}\")"));
+        let rules = |count: usize| format!("r(1).{}", tables(count).collect::<String>());
+        fails(site.run(&rules(300), limited()), ErrorKind::Budget, &parts);
+        assert!(!site.0.path().join("out/r.db").exists());
+        site.run(&rules(100), limited()).unwrap();
+        assert!((400 << 10..1 << 20).contains(&site.0.path().join("out/r.db").metadata().unwrap().len()));
+    }
 }

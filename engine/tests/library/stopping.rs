@@ -50,3 +50,23 @@ fn a_panic_of_the_host_stops_the_run_and_reaches_the_caller() {
     assert_eq!(message(CLOSURE, Inputs::new().rows("edge", edges), small()), "iterator");
     assert_eq!(message(ENDLESS, Inputs::new(), small().progress(|_| panic!("callback"))), "callback");
 }
+
+#[test]
+fn a_slow_iterator_is_left_at_the_time_limit() {
+    let taken = std::cell::Cell::new(0);
+    let slow = std::iter::repeat_with(|| {
+        thread::sleep(Duration::from_millis(20));
+        (taken.replace(taken.get() + 1), 0)
+    });
+    let options = small().time_limit(Duration::from_millis(30));
+    fails(program(CLOSURE).eval(Inputs::new().rows("edge", slow), &options), ErrorKind::TimedOut, &[]);
+    assert!(taken.get() < 10);
+}
+
+#[test]
+fn a_time_limit_ends_the_planning_of_long_bodies() {
+    let body: Vec<String> = (0..900).map(|n| format!("p(x{n}, x{})", n + 1)).collect();
+    let rule = format!("p(x0, x900) :- {}.\n", body.join(", "));
+    let rules = format!(".decl p(a: number, b: number) .output p p(1, 1). {}", rule.repeat(20));
+    fails(program(&rules).eval(Inputs::new(), &draupnir::Options::new().time_limit(Duration::from_millis(30))), ErrorKind::TimedOut, &[]);
+}

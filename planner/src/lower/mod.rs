@@ -30,6 +30,11 @@ use crate::{Flow, FlowId, Graph, Load, Stratum, Task};
 
 /// Lowers the part of a program that its outputs depend on.
 pub fn lower(program: &Program) -> Graph {
+    lower_until(program, &|| false)
+}
+
+/// The same, but it gives up with an empty graph once `is_stopped`.
+pub fn lower_until(program: &Program, is_stopped: &dyn Fn() -> bool) -> Graph {
     let program = &*crate::rewrite::rewrite(program);
     let (rules_of, subsumptions_of) = (by_head(program, &program.rules), by_head(program, &program.subsumptions));
     let flow = |relation: &program::Relation| Flow::set(relation.name.clone(), relation.columns.clone());
@@ -41,10 +46,13 @@ pub fn lower(program: &Program) -> Graph {
     }
     let (shared_folds, growing, members, views, clock) = Default::default();
     let mut lowering =
-        Lowering { program, subsumptions_of, observers, graph, shared_folds, growing, members, views, clock };
-    for stratum in program.strata.iter().filter(|stratum| needed[stratum.relations[0]]) {
+        Lowering { program, subsumptions_of, observers, graph, shared_folds, growing, members, views, clock, is_stopped };
+    for stratum in program.strata.iter().filter(|stratum| needed[stratum.relations[0]] && !is_stopped()) {
         let rules: Vec<&Rule> = stratum.relations.iter().flat_map(|&member| &rules_of[member]).copied().collect();
         lowering.stratum(stratum, &rules);
+    }
+    if is_stopped() {
+        return Graph::default();
     }
     let mut graph = lowering.graph;
     layout::drop_unread_columns(&mut graph);
@@ -80,6 +88,7 @@ struct Lowering<'a> {
     views: HashMap<RelationId, View>,
     /// That of the stratum at hand.
     clock: Option<FlowId>,
+    is_stopped: &'a dyn Fn() -> bool,
 }
 
 impl Lowering<'_> {
@@ -230,10 +239,13 @@ impl Lowering<'_> {
             rule.body[index].for_each_variable(&mut |variable| names.push(&rule.variables[variable].name));
             (relation, names)
         });
-        if recursive.is_empty() {
+        if recursive.is_empty() && !(self.is_stopped)() {
             stratum.once.push(self.task(rule, target, &[]));
         }
         for (delta, &(_, flow)) in recursive.iter().enumerate() {
+            if (self.is_stopped)() {
+                return;
+            }
             let version = |(rank, &(index, _)): (usize, &(usize, RelationId))| match rank.cmp(&delta) {
                 std::cmp::Ordering::Less => (index, Version::All),
                 std::cmp::Ordering::Equal => (index, Version::New),
