@@ -107,7 +107,7 @@ impl Query {
     }
 
     /// Whether each binding must give exactly one row.
-    pub(crate) fn is_exact(&self) -> bool {
+    pub fn is_exact(&self) -> bool {
         matches!(self.merge, Merge::Sum { .. })
     }
 

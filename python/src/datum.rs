@@ -96,7 +96,11 @@ impl Datum {
         if let Ok(dict) = object.cast_exact::<PyDict>() {
             // A conversion may run code that changes the dict.
             let fields: Vec<_> = dict.iter().collect();
-            return fields.into_iter().map(|(name, value)| field(name, value)).collect::<PyResult<_>>().map(Self::Named);
+            return fields
+                .into_iter()
+                .map(|(name, value)| field(name, value))
+                .collect::<PyResult<_>>()
+                .map(Self::Named);
         }
         if object.is_instance(branch_type(py)?)? {
             let (name, fields) = (object.getattr(intern!(py, "name"))?, object.getattr(intern!(py, "fields"))?);

@@ -39,7 +39,9 @@ impl Source {
             return Ok(Self::Arrow(Batches::new(object.clone().unbind())));
         }
         // Iterating over these would give their keys or their bytes.
-        let is_misleading = object.cast::<PyMapping>().is_ok() || object.is_instance_of::<PyBytes>() || object.is_instance_of::<PyByteArray>();
+        let is_misleading = object.cast::<PyMapping>().is_ok()
+            || object.is_instance_of::<PyBytes>()
+            || object.is_instance_of::<PyByteArray>();
         let Some(items) = object.try_iter().ok().filter(|_| !is_misleading) else {
             let name = object.get_type().name()?;
             let wanted = "an iterable of rows, a data frame or a path";
@@ -78,7 +80,8 @@ impl Rows {
         while self.ready.len() < ROWS_AT_ONCE && text_bytes < TEXT_AT_ONCE {
             let Some(item) = items.next() else { return };
             self.taken += 1;
-            let row = item.and_then(|item| Datum::of(&item).map(Datum::into_row).map_err(|cause| self.misfit(py, cause)));
+            let row =
+                item.and_then(|item| Datum::of(&item).map(Datum::into_row).map_err(|cause| self.misfit(py, cause)));
             let Ok(datum) = &row else { return self.ready.push_back(row) };
             text_bytes += datum.text_bytes();
             self.ready.push_back(row);

@@ -6,8 +6,8 @@ use std::sync::Arc;
 use draupnir::{Inputs, Interrupt, Phase, Progress, Settings, WordSize};
 use parking_lot::Mutex;
 use pyo3::prelude::*;
-use pyo3::{PyTraverseError, PyVisit};
 use pyo3::types::{PyDict, PyTuple};
+use pyo3::{PyTraverseError, PyVisit};
 
 use crate::datum::Datum;
 use crate::errors;

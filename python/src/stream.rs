@@ -66,7 +66,8 @@ struct Stream {
 
 impl Stream {
     fn open(raw: FFI_ArrowArrayStream) -> Result<Self, ArrowError> {
-        let (mut stream, mut schema) = (Self { raw, schema: FFI_ArrowSchema::empty(), rows: 0 }, FFI_ArrowSchema::empty());
+        let (mut stream, mut schema) =
+            (Self { raw, schema: FFI_ArrowSchema::empty(), rows: 0 }, FFI_ArrowSchema::empty());
         stream.fill(stream.raw.get_schema(), &mut schema)?;
         Ok(Self { schema, ..stream })
     }

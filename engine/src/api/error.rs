@@ -76,7 +76,11 @@ impl Error {
 
     /// That of a run that has used all the disk that it was allowed.
     pub(crate) fn out_of_disk(message: String) -> Self {
-        Self::with_hint(ErrorKind::Budget, message, "`--max-disk`, or `max_disk` in a library, sets that limit".to_owned())
+        Self::with_hint(
+            ErrorKind::Budget,
+            message,
+            "`--max-disk`, or `max_disk` in a library, sets that limit".to_owned(),
+        )
     }
 
     /// An error at a place in the program.

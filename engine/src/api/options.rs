@@ -269,7 +269,8 @@ impl Options {
         } else {
             return Ok(());
         };
-        let message = format!("a run that shares a budget shares its scratch files, and cannot have its own `{option}`");
+        let message =
+            format!("a run that shares a budget shares its scratch files, and cannot have its own `{option}`");
         Err(Error::with_hint(ErrorKind::BadOption, message, format!("give `{option}` to the budget")))
     }
 

@@ -160,11 +160,17 @@ impl Functor {
             let message = format!(
                 "cannot call `@{name}`: a `stateful` functor needs the C++ symbol and record tables of Soufflé"
             );
-            return Err((message, "a plain functor, which takes and gives numbers and C strings, can be called".into()));
+            return Err((
+                message,
+                "a plain functor, which takes and gives numbers and C strings, can be called".into(),
+            ));
         }
         if !call::IS_SUPPORTED || self.declared.parameters.len() > MOST_PARAMETERS {
             let hint = "functors are called on Linux, on x86-64 and AArch64";
-            return Err((format!("cannot call `@{name}` here, or with more than {MOST_PARAMETERS} parameters"), hint.into()));
+            return Err((
+                format!("cannot call `@{name}` here, or with more than {MOST_PARAMETERS} parameters"),
+                hint.into(),
+            ));
         }
         let libraries = self
             .libraries
@@ -173,7 +179,9 @@ impl Functor {
         // SAFETY: the symbol is only taken as an address, and its library stays open as long as this functor lives.
         let symbol = |library: &Library| unsafe { library.get::<Address>(name.as_bytes()) }.ok().map(|symbol| *symbol);
         libraries.iter().flatten().find_map(symbol).ok_or_else(|| {
-            let reason = |(library, opened): (&String, &Result<Library, String>)| opened.as_ref().err().cloned().unwrap_or(format!("lib{library}.so does not have it"));
+            let reason = |(library, opened): (&String, &Result<Library, String>)| {
+                opened.as_ref().err().cloned().unwrap_or(format!("lib{library}.so does not have it"))
+            };
             let reasons: Vec<String> = self.libraries.names.iter().zip(libraries).map(reason).collect();
             (format!("cannot call `@{name}`: {}", reasons.join("; ")), self.advice.clone())
         })

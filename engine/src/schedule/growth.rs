@@ -39,7 +39,9 @@ impl Scheduler<'_> {
         let size = if rounds > 1 { format!(", with {rows} rows after {rounds} rounds") } else { String::new() };
         let diagnostic = Diagnostic::error(task.span, format!("{cause}, while this rule was adding to `{name}`{size}"));
         let hint = match recursing && task.query.makes_values() {
-            true => Some("the rule makes new values, so the recursion may never end; bound them with a comparison".into()),
+            true => {
+                Some("the rule makes new values, so the recursion may never end; bound them with a comparison".into())
+            }
             false => more_room(&error, "allow the run more memory or disk, or make the rule more selective"),
         };
         error.restated(&hint.into_iter().fold(diagnostic, Diagnostic::with_hint), self.sources)

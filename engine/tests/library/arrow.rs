@@ -46,7 +46,10 @@ fn other_names_are_refused_unless_they_only_count_the_columns() {
         let renamed = RecordBatch::try_from_iter(names.into_iter().zip(columns.into_iter().rev()));
         program(RULES).eval(Inputs::new().batches("r", [renamed]), &small())
     };
-    assert_eq!(crate::rows::<(i64, String)>(&eval(["column_0", "column_1"]).unwrap().relations()[0]), [(7, "s7".into())]);
+    assert_eq!(
+        crate::rows::<(i64, String)>(&eval(["column_0", "column_1"]).unwrap().relations()[0]),
+        [(7, "s7".into())]
+    );
     fails(eval(["n", "text"]), ErrorKind::BadData, &["no field is named `s`", r#""n", "text""#]);
     fails(eval(["0", "__index_level_0__"]), ErrorKind::BadData, &["only 1 of 2 fields"]);
 }

@@ -75,7 +75,11 @@ fn a_closure_that_always_fails_is_not_called_for_every_row() {
     let calls = Arc::new(AtomicUsize::new(0));
     let counter = calls.clone();
     let failing = move |_: i64| Err::<i64, _>(format!("call {}", counter.fetch_add(1, Ordering::Relaxed)));
-    let program = Program::parse_with("rules.dl", format!("{MANY} n(@f(x)) :- m(x)."), &Settings::new().try_functor("f", failing));
+    let program = Program::parse_with(
+        "rules.dl",
+        format!("{MANY} n(@f(x)) :- m(x)."),
+        &Settings::new().try_functor("f", failing),
+    );
     fails(program.unwrap().eval(Inputs::new(), &small().threads(2)), ErrorKind::Evaluation, &["`@f` failed"]);
     assert!(calls.load(Ordering::Relaxed) < 20_000, "{calls:?}");
 }
@@ -91,7 +95,8 @@ fn failures_that_do_not_count_lose_no_row() {
 
 #[test]
 fn a_misspelt_closure_is_pointed_out() {
-    let (rules, misspelt) = (format!("{PARSED} n(@parse(w)) :- word(w, 1)."), Settings::new().functor("prase", |x: i64| x));
+    let (rules, misspelt) =
+        (format!("{PARSED} n(@parse(w)) :- word(w, 1)."), Settings::new().functor("prase", |x: i64| x));
     fails(eval(&rules, misspelt.clone()), ErrorKind::Evaluation, &["a functor `prase` was given"]);
     fails(eval(&rules, misspelt.sandbox(true)), ErrorKind::Denied, &["a functor `prase` was given"]);
 }

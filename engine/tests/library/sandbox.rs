@@ -110,7 +110,11 @@ fn its_text_and_its_outputs_are_limited() {
     fails(site.run(&" ".repeat(1 << 20), small()), ErrorKind::BadProgram, &["1 MiB"]);
     let doubling: String = (0..18).map(|n| format!("#define M{} M{n} M{n}\n", n + 1)).collect();
     fails(site.run(&format!("#define M0 r(1).\n{doubling}M18"), small()), ErrorKind::BadProgram, &["1 MiB"]);
-    fails(site.run("r(range(0, 1000000)). .output r", small().max_disk(1 << 20)), ErrorKind::Budget, &["outputs", "`max_disk`"]);
+    fails(
+        site.run("r(range(0, 1000000)). .output r", small().max_disk(1 << 20)),
+        ErrorKind::Budget,
+        &["outputs", "`max_disk`"],
+    );
     assert!(!site.0.path().join("out/r.csv").exists());
 }
 
@@ -119,7 +123,9 @@ fn a_glob_follows_no_link_out_and_goes_round_no_circle() {
     let site = Site::new();
     ["a", "b"].iter().for_each(|name| symlink(".", site.0.path().join("in/deep").join(name)).unwrap());
     let read = |glob: &str| site.run(&format!(".input r(filename=\"{glob}\")"), small());
-    for glob in ["**/r.facts", "deep/**", &format!("deep/{}r.facts", "*/".repeat(30)), &format!("{}r.*", "**/".repeat(30))] {
+    for glob in
+        ["**/r.facts", "deep/**", &format!("deep/{}r.facts", "*/".repeat(30)), &format!("{}r.*", "**/".repeat(30))]
+    {
         assert!(read(glob).unwrap().sizes().eq([("r", 1)]), "{glob}");
     }
     for glob in ["aw*/r.facts", "aw*/absent", "**/away/r.facts", "**/away/absent", "dang*"] {

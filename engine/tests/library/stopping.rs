@@ -68,5 +68,9 @@ fn a_time_limit_ends_the_planning_of_long_bodies() {
     let body: Vec<String> = (0..900).map(|n| format!("p(x{n}, x{})", n + 1)).collect();
     let rule = format!("p(x0, x900) :- {}.\n", body.join(", "));
     let rules = format!(".decl p(a: number, b: number) .output p p(1, 1). {}", rule.repeat(20));
-    fails(program(&rules).eval(Inputs::new(), &draupnir::Options::new().time_limit(Duration::from_millis(30))), ErrorKind::TimedOut, &[]);
+    fails(
+        program(&rules).eval(Inputs::new(), &draupnir::Options::new().time_limit(Duration::from_millis(30))),
+        ErrorKind::TimedOut,
+        &[],
+    );
 }

@@ -41,7 +41,8 @@ pub(super) fn match_fields(mut layout: Layout, fields: &Fields) -> Result<Layout
 fn check_record_names(field: &Field, kind: FieldKind, shapes: &[Shape]) -> Result<(), Problem> {
     let (DataType::Struct(fields), FieldKind::Nested(shape)) = (field.data_type(), kind) else { return Ok(()) };
     let Some(record) = shapes[shape].variants.first().filter(|_| shapes[shape].is_record) else { return Ok(()) };
-    let within = |problem| Problem::Given { field: None, cause: format!("in the struct `{}`, {problem}", field.name()) };
+    let within =
+        |problem| Problem::Given { field: None, cause: format!("in the struct `{}`, {problem}", field.name()) };
     let sources = record_sources(record, fields).map_err(within)?;
     sources.into_iter().zip(&record.fields).try_for_each(|(at, &kind)| check_record_names(&fields[at], kind, shapes))
 }

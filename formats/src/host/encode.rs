@@ -67,7 +67,9 @@ impl Layout {
             value => (vec![0], vec![value]),
         };
         match self.fields.len() {
-            arity if values.len() > arity => Err(format!("it has {}, and the key {}", counted(arity, "column"), values.len())),
+            arity if values.len() > arity => {
+                Err(format!("it has {}, and the key {}", counted(arity, "column"), values.len()))
+            }
             _ => Ok(columns.into_iter().zip(values).collect()),
         }
     }
@@ -125,7 +127,11 @@ impl Layout {
             only => vec![only],
         };
         if values.len() != variant.fields.len() {
-            return Err(format!("its type has {}, and it has {}", counted(variant.fields.len(), "field"), values.len()));
+            return Err(format!(
+                "its type has {}, and it has {}",
+                counted(variant.fields.len(), "field"),
+                values.len()
+            ));
         }
         out.push(ends[0]);
         for (at, (value, &kind)) in values.into_iter().zip(&variant.fields).enumerate() {

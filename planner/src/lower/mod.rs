@@ -45,8 +45,18 @@ pub fn lower_until(program: &Program, is_stopped: &dyn Fn() -> bool) -> Graph {
         relation.traits.delta_of.iter().for_each(|&observed| observers.entry(observed).or_default().push(id));
     }
     let (shared_folds, growing, members, views, clock) = Default::default();
-    let mut lowering =
-        Lowering { program, subsumptions_of, observers, graph, shared_folds, growing, members, views, clock, is_stopped };
+    let mut lowering = Lowering {
+        program,
+        subsumptions_of,
+        observers,
+        graph,
+        shared_folds,
+        growing,
+        members,
+        views,
+        clock,
+        is_stopped,
+    };
     for stratum in program.strata.iter().filter(|stratum| needed[stratum.relations[0]] && !is_stopped()) {
         let rules: Vec<&Rule> = stratum.relations.iter().flat_map(|&member| &rules_of[member]).copied().collect();
         lowering.stratum(stratum, &rules);
