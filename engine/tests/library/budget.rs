@@ -75,8 +75,8 @@ fn a_run_inside_another_cannot_share_its_budget() {
     };
     let outer = shared(32);
     let with_functor = |inner: Options| {
-        let settings = Settings::new().try_functor("count", move |_: i64| count(&inner));
-        let rules = ".functor count(x: number): number .decl n(x: number) .output n n(@count(0)).";
+        let settings = Settings::new().try_functor("paths", move |_: i64| count(&inner));
+        let rules = ".functor paths(x: number): number .decl n(x: number) .output n n(@paths(0)).";
         Program::parse_with("rules.dl", rules, &settings).unwrap().eval(Inputs::new(), &outer)
     };
     fails(with_functor(outer.clone()), ErrorKind::Evaluation, &["budget of the run that calls it"]);
