@@ -69,6 +69,11 @@ pub trait Catalog {
     /// The number of flows: those of the graph, and then the temporaries that have been filled.
     fn flows(&self) -> usize;
 
+    /// Whether the run is to stop, so that no plan is needed any more.
+    fn is_stopped(&self) -> bool {
+        false
+    }
+
     /// The number of rows.
     fn rows(&self, flow: FlowId, version: Version) -> f64;
 

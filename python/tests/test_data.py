@@ -151,7 +151,7 @@ def test_a_wrong_call_is_refused(inputs, options, error):
 @pytest.mark.parametrize("option", ["threads", "timeout", "temp_dir", "budget", "progress", "sorted", "functors"])
 def test_an_option_of_the_wrong_type_is_named(option):
     with pytest.raises(TypeError, match=f"`{option}` must be .*, not `list`"):
-        draupnir.eval("", **{option: [1]})
+        draupnir.eval(".decl r() .output r r().", **{option: [1]})
 
 
 def test_an_unknown_option_has_a_hint():

@@ -167,6 +167,8 @@ impl Scheduler<'_> {
             }
             statistics.failure.into_inner().map_or(Ok(()), Err)
         })?;
+        // A plan that was given up has no stages.
+        self.workspace.budget().check_interrupt()?;
         let (mut planned, statistics) = (planned.into_inner(), Statistics::new(&self.flows));
         planned.sort_by_key(|&(index, _)| index);
         let mut plans: Vec<Plan> = planned.into_iter().map(|(_, plan)| plan).collect();

@@ -148,6 +148,10 @@ fn spread_of(sample: &[u32], rows: f64) -> Spread {
 }
 
 impl Catalog for Statistics<'_> {
+    fn is_stopped(&self) -> bool {
+        self.flows.workspace.budget().check_interrupt().is_err()
+    }
+
     fn flows(&self) -> usize {
         self.flows.states.len()
     }

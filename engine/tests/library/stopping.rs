@@ -65,12 +65,12 @@ fn a_slow_iterator_is_left_at_the_time_limit() {
 
 #[test]
 fn a_time_limit_ends_the_planning_of_long_bodies() {
-    let body: Vec<String> = (0..900).map(|n| format!("p(x{n}, x{})", n + 1)).collect();
-    let rule = format!("p(x0, x900) :- {}.\n", body.join(", "));
-    let rules = format!(".decl p(a: number, b: number) .output p p(1, 1). {}", rule.repeat(20));
-    fails(
-        program(&rules).eval(Inputs::new(), &draupnir::Options::new().time_limit(Duration::from_millis(30))),
-        ErrorKind::TimedOut,
-        &[],
-    );
+    let options = draupnir::Options::new().time_limit(Duration::from_millis(200));
+    let chain = |name: &str| (0..900).map(|n| format!("{name}(x{n}, x{})", n + 1)).collect::<Vec<_>>().join(", ");
+    let star = (0..450).map(|n| format!("e(x0, y{n}), y{n} != {}", n + 5)).collect::<Vec<_>>().join(", ");
+    for body in [chain("p"), chain("e"), star] {
+        let rules = format!("p(x0, x0) :- {body}.\n").repeat(20);
+        let rules = format!(".decl e, p(a: number, b: number) .output p e(1, 1). e(1, 2). p(1, 1). {rules}");
+        fails(program(&rules).eval(Inputs::new(), &options), ErrorKind::TimedOut, &[]);
+    }
 }

@@ -11,7 +11,7 @@ impl Search<'_> {
     /// Applies every condition that can be: cheap tests first, then what can fail, then what multiplies rows.
     /// A value that only the head needs waits for the `last` call.
     pub fn settle(&self, state: &mut State, last: bool) {
-        loop {
+        while !self.is_stopped() {
             let ready = |index: usize| {
                 let condition = &self.query.conditions[index];
                 let is_wanted = |variable: VariableId| !self.generated[variable] && (last || self.uses[variable] > 1);

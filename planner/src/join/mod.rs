@@ -95,8 +95,14 @@ struct Planner<'a> {
     runs: f64,
 }
 
-/// Plans one query. The plan can run only after [`merge_flows`].
+/// Plans one query. The plan can run only after [`merge_flows`]. It may have no stages once the catalog
+/// [is stopped](Catalog::is_stopped).
 pub fn plan(graph: &Graph, catalog: &dyn Catalog, request: &Request) -> Plan {
+    let none = || Plan { temporaries: Vec::new(), stages: Vec::new(), rest: None, cost: 0.0 };
+    plan_unless_stopped(graph, catalog, request).unwrap_or_else(none)
+}
+
+fn plan_unless_stopped(graph: &Graph, catalog: &dyn Catalog, request: &Request) -> Option<Plan> {
     let (planner, query) = (Planner { graph, catalog, runs: request.runs }, request.query);
     let empty = Draft { temporaries: Vec::new(), stages: Vec::new(), rest: None, cost: 0.0 };
     let goal = match request.shape {
@@ -104,21 +110,21 @@ pub fn plan(graph: &Graph, catalog: &dyn Catalog, request: &Request) -> Plan {
         Shape::OnePass => Goal::Thorough,
         Shape::Sliced => Goal::Sliced,
     };
-    let mut best = planner.one_pass(query, empty.clone(), goal).0;
+    let mut best = planner.one_pass(query, empty.clone(), goal)?.0;
     if request.shape == Shape::Any && best.cost * request.runs > cost::PLANNING {
-        best = planner.uncut(query, empty.clone());
+        best = planner.uncut(query, empty.clone())?;
         if !query.is_exact() {
             let estimates = planner.estimates(&[]);
             let search = Search::new(query, &estimates);
-            let eager = (query.atoms.len() > 4).then(|| search.run(Goal::EveryCut).swap_remove(0));
+            let eager = (query.atoms.len() > 4).then(|| search.run(Goal::EveryCut).into_iter().next()).flatten();
             for state in search.run(Goal::WithCuts).iter().chain(&eager).filter(|state| state.has_cuts()) {
-                best = cheaper(best, planner.with_cuts(query, state, empty.clone()));
+                best = cheaper(best, planner.with_cuts(query, state, empty.clone())?);
             }
         }
     }
     let rest = best.rest.filter(|rest| rest.query.atoms.len() <= MOST_REPLANNED_ATOMS);
     let temporaries = best.temporaries.into_iter().map(|temporary| temporary.flow).collect();
-    Plan { temporaries, stages: best.stages, rest, cost: best.cost }
+    Some(Plan { temporaries, stages: best.stages, rest, cost: best.cost })
 }
 
 fn cheaper(one: Draft, other: Draft) -> Draft {
@@ -131,23 +137,23 @@ impl Planner<'_> {
     }
 
     /// Adds one stage for a query. It also gives the estimates at its end.
-    fn one_pass(&self, query: &Query, mut draft: Draft, goal: Goal) -> (Draft, State) {
+    fn one_pass(&self, query: &Query, mut draft: Draft, goal: Goal) -> Option<(Draft, State)> {
         let estimates = self.estimates(&draft.temporaries);
         let search = Search::new(query, &estimates);
-        let state = search.run(goal).swap_remove(0);
+        let state = search.run(goal).into_iter().next()?;
         draft.stages.push(search.stage(&state));
         draft.cost += state.cost;
         let sources = estimates.sources(&query.atoms);
         if let Some(own) = query.target.checked_sub(self.catalog.flows()) {
             draft.temporaries[own].sources = sources;
         }
-        (draft, state)
+        Some((draft, state))
     }
 
     /// Adds one stage, or a set move if that is cheaper.
-    fn uncut(&self, query: &Query, draft: Draft) -> Draft {
+    fn uncut(&self, query: &Query, draft: Draft) -> Option<Draft> {
         let moved = self.set_move(query, draft.clone());
-        moved.into_iter().fold(self.one_pass(query, draft, Goal::Thorough).0, cheaper)
+        Some(moved.into_iter().fold(self.one_pass(query, draft, Goal::Thorough)?.0, cheaper))
     }
 
     /// Adds a temporary of some variables, and gives the atom that reads it.
@@ -174,16 +180,16 @@ impl Planner<'_> {
         pairs.atoms[at].also_holds = source.column_of(moved).filter(|_| source.version == Version::New);
         let carried = without_repeats(variables_of(head_key).into_iter().chain(pairs.atoms[at].variables()));
         let reader = self.add_temporary(query, &carried, &mut draft);
-        let (mut draft, state) = self.one_pass(&filling(pairs, &reader), draft, Goal::Thorough);
+        let (mut draft, state) = self.one_pass(&filling(pairs, &reader), draft, Goal::Thorough)?;
         self.record_size(&mut draft, &reader, state.distinct_rows(&carried), &state.distinct);
         let unions = Query { atoms: vec![reader, source.clone()], conditions: Vec::new(), ..query.clone() };
         let after = draft.stages.len();
-        let (draft, state) = self.one_pass(&unions, draft, Goal::Thorough);
+        let (draft, state) = self.one_pass(&unions, draft, Goal::Thorough)?;
         Some(Draft { rest: Some(Rest { after, query: unions, shape: Shape::OnePass, cost: state.cost }), ..draft })
     }
 
     /// Plans each stretch between the cuts of a search's result as a query of its own.
-    fn with_cuts(&self, query: &Query, state: &State, mut draft: Draft) -> Draft {
+    fn with_cuts(&self, query: &Query, state: &State, mut draft: Draft) -> Option<Draft> {
         let blank = || Query { atoms: Vec::new(), conditions: Vec::new(), ..query.clone() };
         let (mut queries, mut rest) = (Vec::new(), blank());
         // The order of a temporary suits its reader, so the stretches are built from the last.
@@ -202,10 +208,10 @@ impl Planner<'_> {
             }
         }
         state.collect(query, 0..end, &mut current);
-        let draft = self.uncut(&current, draft);
+        let draft = self.uncut(&current, draft)?;
         let (after, before) = (draft.stages.len(), draft.cost);
-        let draft = queries.iter().rev().fold(draft, |draft, query| self.uncut(query, draft));
-        Draft { rest: Some(Rest { after, query: rest, shape: Shape::Any, cost: draft.cost - before }), ..draft }
+        let draft = queries.iter().rev().try_fold(draft, |draft, query| self.uncut(query, draft))?;
+        Some(Draft { rest: Some(Rest { after, query: rest, shape: Shape::Any, cost: draft.cost - before }), ..draft })
     }
 }
 

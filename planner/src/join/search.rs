@@ -70,7 +70,7 @@ impl<'a> Search<'a> {
         Self { query, estimates, head_key, inputs, generated, solvable: super::inversion::solvable(query), uses }
     }
 
-    /// Complete states, the cheapest first. There is at least one.
+    /// Complete states, the cheapest first. There is at least one, unless the run is to stop.
     pub fn run(&self, goal: Goal) -> Vec<State> {
         let atoms = self.query.atoms.len();
         let width = match goal {
@@ -80,7 +80,7 @@ impl<'a> Search<'a> {
             _ => BEAM,
         };
         let (mut complete, mut next) = (Vec::new(), self.starts(goal));
-        while !next.is_empty() {
+        while !next.is_empty() && !self.is_stopped() {
             let (done, mut beam): (Vec<_>, Vec<_>) =
                 next.into_iter().partition(|state| state.open_atoms().next().is_none());
             complete.extend(done.into_iter().map(|state| self.finish(state)));
@@ -101,6 +101,9 @@ impl<'a> Search<'a> {
             });
             next = beam.iter().flat_map(|state| self.successors(state, goal)).collect();
         }
+        if self.is_stopped() {
+            return Vec::new();
+        }
         complete.sort_by(|one, other| one.cost.total_cmp(&other.cost));
         if goal == Goal::WithCuts {
             complete.retain(State::has_cuts);
@@ -109,9 +112,13 @@ impl<'a> Search<'a> {
         complete
     }
 
+    pub fn is_stopped(&self) -> bool {
+        self.estimates.catalog.is_stopped()
+    }
+
     fn starts(&self, goal: Goal) -> Vec<State> {
         let mut starts = Vec::new();
-        for (index, atom) in self.query.atoms.iter().enumerate() {
+        for (index, atom) in self.query.atoms.iter().enumerate().take_while(|_| !self.is_stopped()) {
             let offered = [
                 (Scan::Slices, atom.version == Version::New),
                 (Scan::Any, true),
