@@ -168,7 +168,9 @@ def _run(compiled: _native.Program, inputs: Inputs | None, options: Mapping[str,
 def _check(options: Mapping[str, object], known: Mapping[str, object]) -> None:
     for key, value in options.items():
         if key == "columns":
-            raise TypeError("there is no option 'columns': an input is matched by name, so rename or select its columns")
+            raise TypeError(
+                "there is no option 'columns': an input is matched by name, so rename or select its columns"
+            )
         if key not in known:
             meant = "".join(f"; did you mean {it!r}?" for it in difflib.get_close_matches(key, known, 1))
             raise TypeError(f"unexpected keyword argument {key!r}{meant}")

@@ -20,6 +20,7 @@ pub enum Datum {
     Unsigned(u64),
     Float(f64),
     Text(String),
+    Decimal(String),
     Bytes(Vec<u8>),
     List(Vec<Datum>),
     Named(Vec<(String, Datum)>),
@@ -45,7 +46,7 @@ impl Datum {
     /// Roughly, the bytes of its texts.
     pub fn text_bytes(&self) -> usize {
         match self {
-            Self::Text(text) => text.len(),
+            Self::Text(text) | Self::Decimal(text) => text.len(),
             Self::Bytes(bytes) => bytes.len(),
             Self::List(items) => items.iter().map(Self::text_bytes).sum::<usize>() + items.len(),
             Self::Named(fields) => fields.iter().map(|(name, field)| name.len() + field.text_bytes()).sum(),
@@ -85,6 +86,7 @@ impl Datum {
     #[inline(never)]
     fn of_other(object: &Bound<'_, PyAny>, depth: usize) -> PyResult<Self> {
         static CONVERTER: PyOnceLock<Py<PyAny>> = PyOnceLock::new();
+        static DECIMAL: PyOnceLock<Py<PyType>> = PyOnceLock::new();
         let py = object.py();
         let field = |name: Bound<'_, PyAny>, value| match name.extract() {
             Ok(name) => Ok((name, Self::at_depth(&value, depth)?)),
@@ -110,7 +112,12 @@ impl Datum {
         let plain = convert.call1((object,))?;
         // What is not yet plain counts as a level, so that a chain of conversions ends.
         let is_plain = plain.is_exact_instance_of::<PyDict>() || plain.is_instance_of::<PyList>();
-        Self::at_depth(&plain, depth - usize::from(is_plain))
+        Ok(match Self::at_depth(&plain, depth - usize::from(is_plain))? {
+            Self::Text(digits) if object.is_instance(DECIMAL.import(py, "decimal", "Decimal")?)? => {
+                Self::Decimal(digits)
+            }
+            other => other,
+        })
     }
 
     pub fn to_python<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyAny>> {
@@ -120,7 +127,7 @@ impl Datum {
             Self::Signed(integer) => integer.into_bound_py_any(py),
             Self::Unsigned(integer) => integer.into_bound_py_any(py),
             Self::Float(float) => float.into_bound_py_any(py),
-            Self::Text(text) => text.into_bound_py_any(py),
+            Self::Text(text) | Self::Decimal(text) => text.into_bound_py_any(py),
             Self::Bytes(bytes) => Ok(PyBytes::new(py, bytes).into_any()),
             Self::List(items) => Ok(PyTuple::new(py, items)?.into_any()),
             Self::Named(fields) => Ok(fields.iter().map(|(name, field)| (name, field)).into_py_dict(py)?.into_any()),
@@ -148,6 +155,7 @@ impl Serialize for Datum {
             Self::Unsigned(integer) => out.serialize_u64(*integer),
             Self::Float(float) => out.serialize_f64(*float),
             Self::Text(text) => out.serialize_str(text),
+            Self::Decimal(digits) => out.serialize_newtype_struct("Decimal", digits),
             Self::Bytes(bytes) => out.serialize_bytes(bytes),
             Self::List(items) => out.collect_seq(items),
             Self::Named(fields) => out.collect_map(fields.iter().map(|(name, field)| (name, field))),

@@ -80,9 +80,9 @@ def test_periods_and_durations_are_refused(kind):
 
 
 def test_decimals_enums_and_paths():
-    assert read([decimal.Decimal("3.00"), decimal.Decimal("1E+2")], "number") == [3, 100]
+    assert read([decimal.Decimal("3.000"), decimal.Decimal("1E+2")], "number") == [3, 100]
     assert read([decimal.Decimal("1.500")], "float") == [1.5]
-    with pytest.raises(draupnir.DataError, match=r'"1\.500"'):
+    with pytest.raises(draupnir.DataError, match=r'"1\.5"'):
         read([decimal.Decimal("1.500")], "number")
     assert read([enum.Enum("Colour", "RED").RED, pathlib.Path("a/b")]) == ["RED", "a/b"]
 

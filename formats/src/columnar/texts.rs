@@ -11,7 +11,7 @@ use arrow_buffer::ArrowNativeType;
 use arrow_schema::{DataType, Field, Fields};
 
 use crate::names::match_names_or_numbers;
-use crate::scalar::print_float;
+use crate::scalar::{print_float, trim_fraction};
 use crate::{FieldKind, Problem, Shape, Variant};
 
 /// Appends the text of a row's value, or returns false if it has none.
@@ -65,12 +65,10 @@ fn floats<'a>(kind: FieldKind, bits: u32, value: impl Fn(usize) -> f64 + 'a) -> 
 
 fn decimals<T: DecimalType>(array: &dyn Array, kind: FieldKind) -> Printer<'_> {
     let array = array.as_primitive::<T>();
-    bytes(move |row| match array.value_as_string(row) {
-        // Text could mean three thousand by `3.000`, and a decimal cannot.
-        text if kind != FieldKind::Symbol && text.contains('.') => {
-            text.trim_end_matches('0').trim_end_matches('.').to_owned()
-        }
-        text => text,
+    Box::new(move |row, out| {
+        let digits = array.value_as_string(row).into_bytes();
+        out.extend_from_slice(if kind == FieldKind::Symbol { &digits } else { trim_fraction(&digits) });
+        true
     })
 }
 

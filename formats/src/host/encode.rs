@@ -108,7 +108,8 @@ impl Layout {
             (Value::Text(name), _) if algebraic.is_some() && !name.starts_with(b"$") => {
                 return branch(name, &Value::List(Vec::new()), out);
             }
-            (Value::Text(text), _) => out.extend_from_slice(text),
+            (Value::Decimal(digits), _) if kind != FieldKind::Symbol => out.extend(scalar::trim_fraction(digits)),
+            (Value::Text(text) | Value::Decimal(text), _) => out.extend_from_slice(text),
             (Value::Truth(truth), _) if kind == FieldKind::Symbol => _ = write!(out, "{truth}"),
             (&Value::Truth(truth), _) => out.push(b'0' + u8::from(truth)),
             (Value::Integer(integer), _) => _ = write!(out, "{integer}"),

@@ -21,6 +21,9 @@ pub enum Value {
     Float(f64),
     /// A string, or bytes.
     Text(Vec<u8>),
+    /// The digits in a newtype that is named `Decimal`. A symbol keeps the zeros that end its fraction, and a number
+    /// does without.
+    Decimal(Vec<u8>),
     /// A tuple or a sequence.
     List(Vec<Value>),
     /// A struct or a map: its names, and their values.
@@ -133,8 +136,11 @@ impl ser::Serializer for Maker {
         self.open(0, Some(variant), false)?.close()
     }
 
-    fn serialize_newtype_struct<T: Serialize + ?Sized>(self, _: &str, value: &T) -> Result<Value, Misfit> {
-        value.serialize(self)
+    fn serialize_newtype_struct<T: Serialize + ?Sized>(self, name: &str, value: &T) -> Result<Value, Misfit> {
+        Ok(match value.serialize(self)? {
+            Value::Text(digits) if name == "Decimal" => Value::Decimal(digits),
+            other => other,
+        })
     }
 
     fn serialize_newtype_variant<T: Serialize + ?Sized>(

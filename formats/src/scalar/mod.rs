@@ -122,3 +122,13 @@ fn sign(text: &[u8]) -> (bool, usize) {
         _ => (false, start),
     }
 }
+
+/// A decimal with no zeros at the end of its fraction. Text could mean three thousand by `3.000`, and a decimal cannot.
+pub(crate) fn trim_fraction(mut digits: &[u8]) -> &[u8] {
+    if digits.contains(&b'.') && !digits.iter().any(u8::is_ascii_alphabetic) {
+        while let [rest @ .., b'0'] = digits {
+            digits = rest;
+        }
+    }
+    digits.strip_suffix(b".").unwrap_or(digits)
+}
