@@ -65,9 +65,14 @@ pub fn eval(arguments: &Eval) -> Result<(), Failure> {
         fs::create_dir_all(folder).map_err(|cause| Failure::Io(action(), cause))?;
     }
     arguments.job.memory.into_iter().for_each(room::make);
+    let enforce = || arguments.limits.timeout.map(signals::enforce);
     let report = match &arguments.db {
-        None => arguments.view.watch(options, |options| run(&program, options, folder))?,
+        None => arguments.view.watch(options, |options| {
+            let _running = enforce();
+            run(&program, options, folder)
+        })?,
         Some(db) => {
+            let _running = enforce();
             let create = |options: &Options| Ok(Database::create(db, &program, Inputs::new(), options)?);
             let database = arguments.view.watch(options.clone(), create)?;
             warn(database.report().warnings());

@@ -50,3 +50,27 @@ fn a_panic_of_the_host_stops_the_run_and_reaches_the_caller() {
     assert_eq!(message(CLOSURE, Inputs::new().rows("edge", edges), small()), "iterator");
     assert_eq!(message(ENDLESS, Inputs::new(), small().progress(|_| panic!("callback"))), "callback");
 }
+
+#[test]
+fn a_slow_iterator_is_left_at_the_time_limit() {
+    let taken = std::cell::Cell::new(0);
+    let slow = std::iter::repeat_with(|| {
+        thread::sleep(Duration::from_millis(20));
+        (taken.replace(taken.get() + 1), 0)
+    });
+    let options = small().time_limit(Duration::from_millis(30));
+    fails(program(CLOSURE).eval(Inputs::new().rows("edge", slow), &options), ErrorKind::TimedOut, &[]);
+    assert!(taken.get() < 10);
+}
+
+#[test]
+fn a_time_limit_ends_the_planning_of_long_bodies() {
+    let options = draupnir::Options::new().time_limit(Duration::from_millis(200));
+    let chain = |name: &str| (0..900).map(|n| format!("{name}(x{n}, x{})", n + 1)).collect::<Vec<_>>().join(", ");
+    let star = (0..450).map(|n| format!("e(x0, y{n}), y{n} != {}", n + 5)).collect::<Vec<_>>().join(", ");
+    for body in [chain("p"), chain("e"), star] {
+        let rules = format!("p(x0, x0) :- {body}.\n").repeat(20);
+        let rules = format!(".decl e, p(a: number, b: number) .output p e(1, 1). e(1, 2). p(1, 1). {rules}");
+        fails(program(&rules).eval(Inputs::new(), &options), ErrorKind::TimedOut, &[]);
+    }
+}

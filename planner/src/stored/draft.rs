@@ -184,7 +184,7 @@ impl<'m> Draft<'m> {
             program.strata.sort_by_key(|it| places.get(&it.relations[0]).copied().unwrap_or(unplaced(it.relations[0])));
         }
         let mounts = self.mounts.into_iter().map(|(slot, id)| (id, slot)).collect();
-        Job { graph: lower_with(&program, groups), program, mounts, results: self.results }
+        Job { graph: lower_with(&program, groups, &|| false), program, mounts, results: self.results }
     }
 }
 

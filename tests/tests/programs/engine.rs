@@ -76,7 +76,7 @@ impl Settings {
         };
         let Self { spill_everything, miniature, planner_seed: seed, .. } = self;
         let options = Options::new().threads(self.threads).memory(MEMORY).sorted(self.sorted);
-        tune(options, Tuning { forced, spill_everything, miniature, seed, disk: None })
+        tune(options, Tuning { forced, spill_everything, miniature, seed, ..Tuning::default() })
     }
 }
 
