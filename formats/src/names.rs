@@ -1,6 +1,6 @@
 //! Matches named fields to the columns of a relation, or to the fields of a record.
 //!
-//! Only a file may have other names, which is a [`Doubt`]. What a host gives can be renamed, so it must match.
+//! Only a file or a table may have other names, which is a [`Doubt`]. A row or a record that has names must match.
 
 use crate::scalar::quote;
 use crate::{Doubt, Problem};

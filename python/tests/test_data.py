@@ -119,10 +119,9 @@ def test_an_error_has_its_place_and_can_be_pickled():
     assert (found.file, found.line, found.column, found.end_column) == ("p.dl", 2, 1, 5)
 
 
-def test_doubts_are_warnings_at_the_call(tmp_path):
-    (tmp_path / "r.csv").write_text("a,b,c\na,1,2\n")
+def test_doubts_are_warnings_at_the_call():
     with pytest.warns(draupnir.DraupnirWarning, match="order") as caught:
-        COPY.eval(fact_dir=tmp_path)
+        COPY.eval({"r": pyarrow.table({"a": ["a"], "b": [1], "c": [2.0]})})
     assert caught[0].filename == __file__
     with pytest.warns(draupnir.DraupnirWarning, match="`r` has no rules"):
         draupnir.eval(".decl r(a: number) .output r")

@@ -69,6 +69,16 @@ impl Step {
         &self.text
     }
 
+    /// The relation of a row or of a negated atom.
+    pub fn relation(&self) -> Option<&str> {
+        self.relation.as_deref()
+    }
+
+    /// Its values as an array in [JSON](crate::Notation::Json), with `null` for `_`. An item has none.
+    pub fn row(&self) -> Option<&str> {
+        Some(self.row.as_str()).filter(|row| !row.is_empty())
+    }
+
     /// The place and the text of its rule. One that an `eqrel` implies has none.
     pub fn rule(&self) -> Option<(&Location, &str)> {
         self.rule.as_deref().map(|(location, text)| (location, text.as_str()))
@@ -92,9 +102,7 @@ impl Step {
         let string = |text: &str| serde_json::Value::from(text);
         write!(out, r#"{{"kind":"{}","text":{}"#, self.kind_name(), string(&self.text))?;
         self.relation.iter().try_for_each(|name| write!(out, r#","relation":{}"#, string(name)))?;
-        if !self.row.is_empty() {
-            write!(out, r#","row":{}"#, self.row)?;
-        }
+        self.row().iter().try_for_each(|row| write!(out, r#","row":{row}"#))?;
         if let Some((place, text)) = self.rule() {
             write!(
                 out,

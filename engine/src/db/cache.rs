@@ -17,13 +17,13 @@ use crate::Error;
 const BUDGET_SHARE: usize = 4;
 
 impl State {
-    /// One that has some keys of cached relations, if that differs from this.
+    /// One that has some keys of partial relations, if that differs from this.
     pub(super) fn with_keys(&self, work: &Work, keys: &[(RelationId, Vec<Word>)]) -> Result<Option<Self>, Error> {
         let (workspace, mut next) = (work.workspace(), None::<Self>);
         let whole = work.site.options.budget.as_ref().map_or(0, |budget| budget.options().memory_limit());
         let room = workspace.scaled(whole / BUDGET_SHARE, 4 << 10) as u64;
-        for partial in self.design.model.partial.values() {
-            let asked = keys.iter().filter(|(relation, _)| *relation == partial.cached);
+        for (id, partial) in &self.design.model.partial {
+            let asked = keys.iter().filter(|(relation, _)| relation == id);
             let words: Vec<Word> = asked.flat_map(|(_, key)| key).copied().collect();
             if words.is_empty() {
                 continue;

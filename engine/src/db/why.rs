@@ -98,7 +98,7 @@ impl Prover<'_> {
             return Ok(Step { kind: StepKind::Repeated, ..step });
         }
         if let Some(partial) = model.partial.get(&relation).filter(|partial| partial.is_carried) {
-            let key = (partial.cached, partial.key.iter().map(|&column| row[column]).collect());
+            let key = (relation, partial.key.iter().map(|&column| row[column]).collect());
             self.state.with_keys(self.work, &[key])?.into_iter().for_each(|state| {
                 (self.state, self.made) = (state, HashMap::new());
             });

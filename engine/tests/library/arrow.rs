@@ -40,7 +40,7 @@ fn the_first_null_is_reported() {
 }
 
 #[test]
-fn other_names_are_refused_unless_they_only_count_the_columns() {
+fn other_names_are_taken_in_order_unless_some_match() {
     let eval = |names: [&str; 2]| {
         let columns = batch([Some(7)].into_iter()).columns().to_vec();
         let renamed = RecordBatch::try_from_iter(names.into_iter().zip(columns.into_iter().rev()));
@@ -50,6 +50,7 @@ fn other_names_are_refused_unless_they_only_count_the_columns() {
         crate::rows::<(i64, String)>(&eval(["column_0", "column_1"]).unwrap().relations()[0]),
         [(7, "s7".into())]
     );
+    assert!(eval(["a", "b"]).unwrap().report().warnings()[0].message().contains("order"));
     fails(eval(["n", "text"]), ErrorKind::BadData, &["no field is named `s`", r#""n", "text""#]);
-    fails(eval(["0", "__index_level_0__"]), ErrorKind::BadData, &["only 1 of 2 fields"]);
+    fails(eval(["0", "__index_level_0__"]), ErrorKind::BadData, &["no field is named `n`"]);
 }

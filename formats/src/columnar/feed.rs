@@ -8,7 +8,7 @@ use arrow_schema::{ArrowError, SchemaRef};
 
 use super::convert::{Converter, match_fields};
 use super::read::{Stop, guarded, report};
-use crate::names::match_names_or_numbers;
+use crate::names::{fields_named, match_names_or_numbers};
 use crate::{Cause, Consumer, Feed, Layout, Parcel, Problem, ReadError};
 
 /// Enough rows to make up for the hand-over, and few enough for threads to share one large batch.
@@ -63,7 +63,9 @@ impl<I: Iterator<Item = Result<RecordBatch, ArrowError>>> Feed for BatchFeed<I> 
 
 fn match_schema(declared: &Layout, schema: &SchemaRef) -> Result<Layout, Problem> {
     let found: Vec<String> = schema.fields().iter().map(|field| field.name().clone()).collect();
-    let sources = Some(match_names_or_numbers(&declared.names, &found)?);
+    // A table that has none of the names is taken in order, with a doubt, as a file is.
+    let shares_names = declared.names.iter().any(|name| !fields_named(name, &found).is_empty());
+    let sources = shares_names.then(|| match_names_or_numbers(&declared.names, &found)).transpose()?;
     match_fields(Layout { sources, ..declared.clone() }, schema.fields())
 }
 

@@ -88,12 +88,11 @@ pub fn evaluate(text: &str, files: &Files) -> std::result::Result<Outcome, Strin
 
 /// The relations that a program declares, with no rows.
 pub fn declarations(text: &str) -> Result<Vec<Relation>> {
-    let mut database = Database::default();
-    database.declare(&syntax_tree(text)?, word_size(text))?;
-    Ok(database.relations)
+    Database::declared(text).map(|database| database.relations)
 }
 
-fn syntax_tree(text: &str) -> Result<ast::Program> {
+/// The tree of a text that has no errors.
+pub fn syntax_tree(text: &str) -> Result<ast::Program> {
     let mut sources = Sources::new();
     let file = sources.add("program", text);
     let (program, diagnostics) = parse(&sources, file);
@@ -104,6 +103,12 @@ fn syntax_tree(text: &str) -> Result<ast::Program> {
 }
 
 impl Database {
+    /// That of a program, with no rows.
+    pub fn declared(text: &str) -> Result<Database> {
+        let mut database = Database::default();
+        database.declare(&syntax_tree(text)?, word_size(text)).map(|()| database)
+    }
+
     /// Evaluates a further piece of program, which may read these relations but adds rows only to its own.
     ///
     /// A step is one row looked at, so `steps` bounds both time and memory.

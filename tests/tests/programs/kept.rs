@@ -28,7 +28,7 @@ pub fn read(relation: &Relation, is_sorted: bool) -> Result<Tuples, Box<dyn Erro
     Ok(tuples)
 }
 
-fn rows_of(relation: &Relation) -> Result<Vec<Tuple>, Box<dyn Error>> {
+pub fn rows_of(relation: &Relation) -> Result<Vec<Tuple>, Box<dyn Error>> {
     let rows: Vec<Tuple> = relation.rows().map(|row| row.map(values)).collect::<Result<_, _>>()?;
     match rows.len() as u64 == relation.len() {
         true => Ok(rows),

@@ -12,6 +12,8 @@ mod kept;
 mod limits;
 mod plans;
 mod profile;
+mod proofs;
 mod refused;
 mod scale;
 mod shrink;
+mod updates;
