@@ -76,8 +76,9 @@ pub fn eval(arguments: &Eval) -> Result<(), Failure> {
             let create = |options: &Options| Ok(Database::create(db, &program, Inputs::new(), options)?);
             let database = arguments.view.watch(options.clone(), create)?;
             warn(database.report().warnings());
-            let snapshot = database.snapshot()?;
-            write_to(folder, &options, |options, stdout| snapshot.write_outputs(options, stdout))?
+            write_to(folder, &options, |options, stdout| {
+                database.with_options(options).snapshot()?.write_outputs(stdout)
+            })?
         }
     };
     report.inspect(|report| warn(report.warnings())).map_or(Ok(()), print_sizes)

@@ -10,6 +10,7 @@
 [(1, 2), (1, 3), (2, 3)]
 """
 
+from ._database import Changes, Database, Proof, Snapshot, Step, Transaction
 from ._errors import (
     BudgetError,
     DataError,
@@ -18,7 +19,9 @@ from ._errors import (
     Error,
     EvaluationError,
     FileError,
+    LockedError,
     MissingFileError,
+    NoProofError,
     OptionError,
     ProgramError,
     SandboxError,
@@ -34,21 +37,29 @@ __all__ = [
     "Branch",
     "Budget",
     "BudgetError",
+    "Changes",
     "DataError",
+    "Database",
     "Diagnostic",
     "DraupnirWarning",
     "Error",
     "EvaluationError",
     "FileError",
     "Inputs",
+    "LockedError",
     "MissingFileError",
+    "NoProofError",
     "OptionError",
     "Program",
     "ProgramError",
     "Progress",
+    "Proof",
     "Relation",
     "Results",
     "SandboxError",
+    "Snapshot",
+    "Step",
     "TimeLimitError",
+    "Transaction",
     "__version__",
 ]

@@ -64,6 +64,14 @@ class SandboxError(Error):
     """A program in a sandbox reaches outside it."""
 
 
+class LockedError(Error):
+    """Another writer has the database."""
+
+
+class NoProofError(Error, LookupError):
+    """The fact that a proof is asked for does not hold."""
+
+
 class DraupnirWarning(UserWarning):
     """Something in a program or in its data is legal, but looks like a mistake."""
 

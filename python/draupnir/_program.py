@@ -132,7 +132,7 @@ def _text(rules: object) -> str:
     return rules
 
 
-def _compile(name: Path, rules: str | None, options: ProgramOptions) -> _native.Program:
+def _settings(options: ProgramOptions) -> Mapping[str, object]:
     _check(options, ProgramOptions.__annotations__)
     functors, folders, word_size = options.get("functors") or {}, options.get("include_dirs"), options.get("word_size")
     if word_size not in (None, 32, 64):
@@ -140,25 +140,35 @@ def _compile(name: Path, rules: str | None, options: ProgramOptions) -> _native.
     for key, functor in functors.items():
         if not callable(functor):
             raise TypeError(f"the functor `{key}` is not callable")
-    settings = {
+    return {
         "functors": list(functors.items()),
         "include_dirs": [folders] if isinstance(folders, str | PathLike) else list(folders or ()),
         "macros": [(key, str(body)) for key, body in (options.get("macros") or {}).items()],
         "is_narrow": word_size == 32,
         "sandbox": bool(options.get("sandbox")),
     }
-    compiled = _native.Program(name, rules, settings)
+
+
+def _compile(name: Path, rules: str | None, options: ProgramOptions) -> _native.Program:
+    compiled = _native.Program(name, rules, _settings(options))
     # Whether a relation stays empty depends on the inputs, so each run says that.
     _warn(warning for warning in compiled.warnings() if warning.name != "no-rules-nor-facts")
     return compiled
 
 
-def _run(compiled: _native.Program, inputs: Inputs | None, options: Mapping[str, object]) -> Results:
+def _keywords(options: Mapping[str, object]) -> Mapping[str, object]:
     _check(options, RunOptions.__annotations__)
+    return {key: options.get(key) for key in RunOptions.__annotations__}
+
+
+def _sources(inputs: Inputs | None) -> list[tuple[str, object]]:
     if not isinstance(inputs, Mapping | None):
         raise TypeError(f"the inputs must be a dict from relations to their rows, not `{type(inputs).__name__}`")
-    keywords = {key: options.get(key) for key in RunOptions.__annotations__}
-    relations, sizes, found = compiled.eval(list((inputs or {}).items()), keywords)
+    return list((inputs or {}).items())
+
+
+def _run(compiled: _native.Program, inputs: Inputs | None, options: Mapping[str, object]) -> Results:
+    relations, sizes, found = compiled.eval(_sources(inputs), _keywords(options))
     _warn(found)
     results = Results((relation.name, relation) for relation in relations)
     results.sizes = dict(sizes)
@@ -179,6 +189,6 @@ def _check(options: Mapping[str, object], known: Mapping[str, object]) -> None:
             raise TypeError(f"`{key}` must be {wanted}, not `{type(value).__name__}`")
 
 
-def _warn(diagnostics: Iterable[Diagnostic]) -> None:
+def _warn(diagnostics: Iterable[Diagnostic], depth: int = 4) -> None:
     for diagnostic in diagnostics:
-        warnings.warn(diagnostic.rendered.removeprefix("warning: "), DraupnirWarning, stacklevel=4)
+        warnings.warn(diagnostic.rendered.removeprefix("warning: "), DraupnirWarning, stacklevel=depth)

@@ -40,11 +40,13 @@ fn exception(py: Python<'_>, error: &Error) -> PyResult<PyErr> {
         ErrorKind::BadData | ErrorKind::Conversion => "DataError",
         ErrorKind::Evaluation => "EvaluationError",
         ErrorKind::Io if error.io_error_kind() == Some(io::ErrorKind::NotFound) => "MissingFileError",
-        ErrorKind::Io | ErrorKind::Damaged => "FileError",
+        ErrorKind::Io | ErrorKind::Damaged | ErrorKind::NewerFormat => "FileError",
         ErrorKind::Budget => "BudgetError",
         ErrorKind::BadOption => "OptionError",
         ErrorKind::TimedOut => "TimeLimitError",
         ErrorKind::Denied => "SandboxError",
+        ErrorKind::Locked => "LockedError",
+        ErrorKind::NotFound => "NoProofError",
         _ => "Error",
     };
     let exception = py.import(MODULE)?.call_method1(class, (error.to_string(),))?;

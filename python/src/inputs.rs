@@ -4,7 +4,7 @@ use std::collections::VecDeque;
 use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
-use draupnir::{Inputs, Options};
+use draupnir::Inputs;
 use pyo3::exceptions::PyTypeError;
 use pyo3::prelude::*;
 use pyo3::types::{PyByteArray, PyBytes, PyIterator, PyMapping, PyString};
@@ -27,7 +27,7 @@ pub enum Source {
 }
 
 impl Source {
-    pub fn of(relation: &str, object: &Bound<'_, PyAny>) -> PyResult<Self> {
+    fn of(relation: &str, object: &Bound<'_, PyAny>) -> PyResult<Self> {
         if object.is_instance_of::<PyString>() || object.get_type().hasattr("__fspath__")? {
             return object.extract().map(Self::File);
         }
@@ -55,12 +55,17 @@ impl Source {
         }))
     }
 
-    pub fn add_to(self, relation: String, (inputs, options): (Inputs<'static>, Options)) -> (Inputs<'static>, Options) {
-        match self {
-            Self::File(path) => (inputs, options.input_file(relation, path)),
-            Self::Arrow(batches) => (inputs.batches(relation, batches), options),
-            Self::Rows(rows) => (inputs.try_rows(relation, rows), options),
-        }
+    /// Those of some relations.
+    pub fn all(inputs: Vec<(String, Bound<'_, PyAny>)>) -> PyResult<Vec<(String, Self)>> {
+        inputs.into_iter().map(|(name, object)| Self::of(&name, &object).map(|source| (name, source))).collect()
+    }
+
+    pub fn inputs(sources: Vec<(String, Self)>) -> Inputs<'static> {
+        sources.into_iter().fold(Inputs::new(), |inputs, (relation, source)| match source {
+            Self::File(path) => inputs.file(relation, path),
+            Self::Arrow(batches) => inputs.batches(relation, batches),
+            Self::Rows(rows) => inputs.try_rows(relation, rows),
+        })
     }
 }
 

@@ -2,6 +2,7 @@
 //!
 //! The GIL is released whenever the engine works, and taken only to run Python's own code or to convert its values.
 
+mod database;
 mod datum;
 mod errors;
 mod inputs;
@@ -9,6 +10,7 @@ mod options;
 mod program;
 mod relation;
 mod stream;
+mod watcher;
 
 use std::ffi::OsString;
 
@@ -23,6 +25,9 @@ fn command(py: Python<'_>, arguments: Vec<OsString>) -> u8 {
 #[pymodule]
 fn _native(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add("__version__", env!("CARGO_PKG_VERSION"))?;
+    module.add_class::<database::Database>()?;
+    module.add_class::<database::Snapshot>()?;
+    module.add_class::<database::Transaction>()?;
     module.add_class::<options::Budget>()?;
     module.add_class::<program::Program>()?;
     module.add_class::<relation::Relation>()?;

@@ -3,10 +3,9 @@
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use draupnir::{Inputs, Interrupt, Phase, Progress, Settings, WordSize};
-use parking_lot::Mutex;
+use draupnir::{Settings, WordSize};
 use pyo3::prelude::*;
-use pyo3::types::{PyDict, PyTuple};
+use pyo3::types::PyTuple;
 use pyo3::{PyTraverseError, PyVisit};
 
 use crate::datum::Datum;
@@ -14,11 +13,12 @@ use crate::errors;
 use crate::inputs::Source;
 use crate::options::RunOptions;
 use crate::relation::Relation;
+use crate::watcher::Watcher;
 
 /// What `draupnir.Program` is built on.
 #[pyclass(frozen, module = "draupnir._native")]
 pub struct Program {
-    compiled: draupnir::Program,
+    pub compiled: draupnir::Program,
     /// The one reference to each that its closures share, for the garbage collector to see.
     functors: Vec<Arc<Py<PyAny>>>,
 }
@@ -29,7 +29,7 @@ type Outcome<'py> = (Vec<Relation>, Vec<(String, u64)>, Bound<'py, PyTuple>);
 /// As `draupnir.Program` has checked them.
 #[derive(FromPyObject)]
 #[pyo3(from_item_all)]
-struct ProgramOptions {
+pub struct ProgramOptions {
     functors: Vec<(String, Py<PyAny>)>,
     include_dirs: Vec<PathBuf>,
     macros: Vec<(String, String)>,
@@ -39,7 +39,7 @@ struct ProgramOptions {
 
 impl ProgramOptions {
     /// With the functions that they hold.
-    fn settings(self) -> (Settings, Vec<Arc<Py<PyAny>>>) {
+    pub fn settings(self) -> (Settings, Vec<Arc<Py<PyAny>>>) {
         let size = if self.is_narrow { WordSize::Bits32 } else { WordSize::Bits64 };
         let settings = Settings::new().word_size(size).sandbox(self.sandbox);
         let settings = self.include_dirs.into_iter().fold(settings, Settings::include_dir);
@@ -84,53 +84,11 @@ impl Program {
         inputs: Vec<(String, Bound<'py, PyAny>)>,
         mut keywords: RunOptions<'py>,
     ) -> PyResult<Outcome<'py>> {
-        let (interrupt, raised, callback) = (Interrupt::new(), Arc::new(Mutex::new(None)), keywords.progress.take());
-        let options = keywords.options(py)?.interrupt(interrupt.clone()).progress({
-            let raised = raised.clone();
-            // This runs on the calling thread, which is where Python handles its signals.
-            move |progress| {
-                if raised.lock().is_none()
-                    && let Err(error) = Python::attach(|py| report(py, progress, callback.as_ref()))
-                {
-                    *raised.lock() = Some(error);
-                    interrupt.trigger();
-                }
-            }
-        });
-        let sources = inputs.into_iter().map(|(name, object)| Source::of(&name, &object).map(|source| (name, source)));
-        let sources = sources.collect::<PyResult<Vec<_>>>()?;
-        let outcome = py.detach(|| {
-            let add = |both, (name, source): (String, Source)| source.add_to(name, both);
-            let (inputs, options) = sources.into_iter().fold((Inputs::new(), options), add);
-            self.compiled.eval(inputs, &options)
-        });
-        raised.lock().take().map_or(Ok(()), Err)?;
-        let results = outcome.map_err(errors::raise)?;
+        let (watcher, sources) = (Watcher::new(keywords.progress.take()), Source::all(inputs)?);
+        let options = watcher.watching(keywords.options(py)?);
+        let results = watcher.call(py, || self.compiled.eval(Source::inputs(sources), &options))?;
         let relations = results.relations().iter().cloned().map(Relation).collect();
         let sizes = results.report().sizes().map(|(name, size)| (name.to_owned(), size)).collect();
         Ok((relations, sizes, errors::diagnostics(py, results.report().warnings())?))
     }
-}
-
-fn report(py: Python<'_>, progress: &Progress, callback: Option<&Py<PyAny>>) -> PyResult<()> {
-    py.check_signals()?;
-    let Some(callback) = callback else { return Ok(()) };
-    let phase = match progress.phase() {
-        Phase::Starting => "starting",
-        Phase::Loading => "loading",
-        Phase::Writing => "writing",
-        Phase::Ended => "ended",
-        _ => "evaluating",
-    };
-    let fields = PyDict::new(py);
-    fields.set_item("phase", phase)?;
-    fields.set_item("elapsed", progress.elapsed().as_secs_f64())?;
-    fields.set_item("relation", progress.relation())?;
-    fields.set_item("stratum", progress.stratum())?;
-    fields.set_item("strata", progress.strata())?;
-    fields.set_item("round", progress.round())?;
-    fields.set_item("tuples", progress.tuples())?;
-    fields.set_item("memory", progress.memory())?;
-    fields.set_item("spilled", progress.spilled())?;
-    callback.call1(py, (py.import("draupnir._values")?.call_method("Progress", (), Some(&fields))?,)).map(drop)
 }

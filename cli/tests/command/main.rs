@@ -11,6 +11,7 @@ mod progress;
 mod sandbox;
 mod saved;
 mod souffle;
+mod stored;
 mod written;
 
 use std::fs;

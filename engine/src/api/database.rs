@@ -93,6 +93,13 @@ impl Database {
         Ok(Self { store: Arc::new(store), report: Report::default() })
     }
 
+    /// Another handle to it, whose calls have other options, such as an interrupt of their own. The memory and the
+    /// scratch files stay those of the database.
+    #[must_use]
+    pub fn with_options(&self, options: &Options) -> Self {
+        Self { store: Arc::new(self.store.under(options)), report: self.report.clone() }
+    }
+
     /// The warnings of the run that created it. One that was opened has none.
     pub fn report(&self) -> &Report {
         &self.report

@@ -231,6 +231,11 @@ impl Options {
         Ok(Self { quota: Some(Arc::new(Quota::new(disk))), ..options })
     }
 
+    pub(crate) fn with_space_of(&self, other: &Self) -> Self {
+        let Self { memory, temp_dir, max_disk, budget, tuning, .. } = other.clone();
+        Self { memory, temp_dir, max_disk, budget, tuning, ..self.clone() }
+    }
+
     pub(super) fn without_budget(&self) -> Self {
         Self { budget: None, ..self.clone() }
     }

@@ -37,6 +37,22 @@ pub enum StepKind {
     Unexplained,
 }
 
+/// Its name in lower case, as in JSON.
+impl fmt::Display for StepKind {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        out.write_str(match self {
+            Self::Input => "input",
+            Self::Derived => "derived",
+            Self::Group => "group",
+            Self::Item => "item",
+            Self::Absent => "absent",
+            Self::Aggregate => "aggregate",
+            Self::Repeated => "repeated",
+            Self::Unexplained => "unexplained",
+        })
+    }
+}
+
 /// One line of a [`Proof`].
 #[derive(Clone, Debug)]
 pub struct Step {
@@ -84,23 +100,10 @@ impl Step {
         self.rule.as_deref().map(|(location, text)| (location, text.as_str()))
     }
 
-    fn kind_name(&self) -> &'static str {
-        match self.kind {
-            StepKind::Input => "input",
-            StepKind::Derived => "derived",
-            StepKind::Group => "group",
-            StepKind::Item => "item",
-            StepKind::Absent => "absent",
-            StepKind::Aggregate => "aggregate",
-            StepKind::Repeated => "repeated",
-            StepKind::Unexplained => "unexplained",
-        }
-    }
-
     /// All of its object up to the premises.
     fn open_json(&self, out: &mut String) -> fmt::Result {
         let string = |text: &str| serde_json::Value::from(text);
-        write!(out, r#"{{"kind":"{}","text":{}"#, self.kind_name(), string(&self.text))?;
+        write!(out, r#"{{"kind":"{}","text":{}"#, self.kind, string(&self.text))?;
         self.relation.iter().try_for_each(|name| write!(out, r#","relation":{}"#, string(name)))?;
         self.row().iter().try_for_each(|row| write!(out, r#","row":{row}"#))?;
         if let Some((place, text)) = self.rule() {
@@ -154,7 +157,7 @@ impl fmt::Display for Proof {
                 (StepKind::Group, _) => out.write_str("folds these items"),
                 (StepKind::Repeated, _) => out.write_str("shown above"),
                 (StepKind::Unexplained, _) => out.write_str("depends on the order of evaluation"),
-                _ => out.write_str(step.kind_name()),
+                _ => step.kind.fmt(out),
             }?;
         }
         Ok(())

@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use parking_lot::Mutex;
 
-use super::{Error, Options, Proof, Relation, Report};
+use super::{Error, Proof, Relation, Report};
 use crate::db::{Question, State, Store};
 use crate::io::check_outputs;
 
@@ -76,17 +76,17 @@ impl Snapshot {
     }
 
     /// Carries out the `.output` and `.printsize` directives as [`Program::run_with_stdout`](crate::Program::run_with_stdout)
-    /// does, under some options, but for their memory. It passes over `.partial` relations, with a warning.
+    /// does. It passes over `.partial` relations, with a warning.
     ///
     /// # Errors
     ///
     /// Those of a run.
-    pub fn write_outputs(&self, options: &Options, stdout: &mut (dyn Write + Send)) -> Result<Report, Error> {
+    pub fn write_outputs(&self, stdout: &mut (dyn Write + Send)) -> Result<Report, Error> {
         let state = self.state();
-        let (program, writing) = (&state.design.program, &state.design.program.resolve(options)?);
+        let (program, writing) = (&state.design.program, &state.design.program.resolve(&self.store.options)?);
         let redirected = &program.writable(writing)?;
         check_outputs(redirected, &program.sources, writing)?;
-        self.store.reading_under(options, program, |work| state.write_outputs(work, redirected, stdout))
+        self.store.reading(program, |work| state.write_outputs(work, redirected, stdout))
     }
 }
 

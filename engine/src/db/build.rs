@@ -28,6 +28,13 @@ impl State {
 
     /// Loads what the program of a blank state says, with the directives of `redirected`, and computes the rest.
     pub fn fill(&mut self, work: &Work, redirected: &Program) -> Result<(), Error> {
+        for (id, relation) in redirected.relations.iter().enumerate() {
+            if relation.traits.partial_key.is_some() && !self.design.model.partial.contains_key(&id) {
+                let hint =
+                    "it has no rules, depends on the order of evaluation, or is recursive with an output that is whole";
+                work.warn(relation.span, format!("`{}` is stored whole, though it is `.partial`", relation.name), hint);
+            }
+        }
         let sources = redirected.relations.iter().enumerate().map(|(id, it)| (id, it.inputs.clone(), it.facts.clone()));
         for (holder, rows) in self.load(work, sources.collect())? {
             self.entries[holder].table = Some(Table::of(work.workspace(), rows, None)?);

@@ -101,9 +101,7 @@ impl State {
             outputs.filter(|(_, it)| it.is_output()).partition(|(id, _)| model.partial.contains_key(id));
         for (_, relation) in partial {
             let message = format!("`{}` is `.partial`, so it is neither written nor counted", relation.name);
-            let warning =
-                Diagnostic::warning(relation.span, message).with_hint("a query computes the rows that it asks for");
-            work.note(Report::default().after(vec![crate::Diagnostic::in_program(&warning, work.site.sources)]));
+            work.warn(relation.span, message, "a query computes the rows that it asks for");
         }
         let job = model.export(whole.into_iter().map(|(id, relation)| ((id, Role::New), Some(relation))));
         work.run_with_stdout(&job, self, &|slot| self.mount(slot), stdout)?;

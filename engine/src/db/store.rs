@@ -18,6 +18,7 @@ use crate::{Budget, Error, ErrorKind, Options, Settings};
 /// The file is written anew when it is more than twice as long as its state, and this much besides.
 const SLACK_BYTES: usize = 1 << 20;
 
+#[derive(Clone)]
 pub(crate) struct Store {
     volume: Arc<dyn Volume>,
     lock: Arc<Lock>,
@@ -28,9 +29,9 @@ pub(crate) struct Store {
     /// The host's closures, and whether it trusts the program.
     host: Settings,
     /// None before it is first read, and after a commit has failed. A commit holds the lock from its start to its end.
-    latest: Mutex<Option<Arc<State>>>,
+    latest: Arc<Mutex<Option<Arc<State>>>>,
     /// What a reader gets meanwhile.
-    before_commit: Mutex<Option<Arc<State>>>,
+    before_commit: Arc<Mutex<Option<Arc<State>>>>,
 }
 
 impl Store {
@@ -46,6 +47,11 @@ impl Store {
         let volume = options.tuning.volume.clone().unwrap_or_else(|| Arc::new(Folder(folder.clone())));
         let (latest, before_commit) = Default::default();
         Ok(Self { volume, lock: Lock::new(folder), options, budget, lasting, host, latest, before_commit })
+    }
+
+    /// Another handle to it, which has other options but for the memory and the scratch files.
+    pub fn under(&self, options: &Options) -> Self {
+        Self { options: options.with_space_of(&self.options), ..self.clone() }
     }
 
     pub fn folder(&self) -> &Path {

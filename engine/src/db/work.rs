@@ -4,6 +4,7 @@ use std::collections::HashMap;
 use std::io::{self, Write};
 use std::time::{Duration, Instant};
 
+use draupnir_datalog::{self as datalog, Span};
 use draupnir_formats::Feed;
 use draupnir_planner::stored::{Job, Slot};
 use draupnir_storage::{Frozen, Workspace};
@@ -12,7 +13,7 @@ use parking_lot::Mutex;
 use super::{State, Store, Table};
 use crate::dictionary::Dictionary;
 use crate::schedule::{Outcome, Site, in_workspace};
-use crate::{Error, MINIMUM_MEMORY, Options, Program, Report};
+use crate::{Diagnostic, Error, MINIMUM_MEMORY, Program, Report};
 
 /// The tables of a job, by slot. None stands for one with no rows.
 pub(super) type Mounts<'a> = &'a dyn Fn(Slot) -> Option<Table>;
@@ -39,17 +40,7 @@ impl Store {
         program: &Program,
         work: impl FnOnce(&Work) -> Result<T, Error> + Send,
     ) -> Result<T, Error> {
-        self.reading_under(&self.options, program, work)
-    }
-
-    /// With other folders and files than the database's own options have.
-    pub fn reading_under<T: Send>(
-        &self,
-        options: &Options,
-        program: &Program,
-        work: impl FnOnce(&Work) -> Result<T, Error> + Send,
-    ) -> Result<T, Error> {
-        self.working(options, self.parts().0, program, &mut [], work)
+        self.working(self.parts().0, program, &mut [], work)
     }
 
     pub fn writing<T: Send>(
@@ -58,7 +49,7 @@ impl Store {
         feeds: &mut [Box<dyn Feed + '_>],
         work: impl FnOnce(&Work) -> Result<T, Error> + Send,
     ) -> Result<T, Error> {
-        self.working(&self.options, self.parts().1, program, feeds, work)
+        self.working(self.parts().1, program, feeds, work)
     }
 
     /// For work that no reader can come beside.
@@ -69,18 +60,17 @@ impl Store {
         work: impl FnOnce(&Work) -> Result<T, Error> + Send,
     ) -> Result<T, Error> {
         let whole = if self.options.budget.is_some() { &self.options } else { self.budget.options() };
-        self.working(&self.options, whole.memory_limit(), program, feeds, work)
+        self.working(whole.memory_limit(), program, feeds, work)
     }
 
     fn working<T: Send>(
         &self,
-        options: &Options,
         part: usize,
         program: &Program,
         feeds: &mut [Box<dyn Feed + '_>],
         work: impl FnOnce(&Work) -> Result<T, Error> + Send,
     ) -> Result<T, Error> {
-        let options = &options.clone().budget(self.budget.clone()).memory(part);
+        let options = &self.options.clone().budget(self.budget.clone()).memory(part);
         program.watched(options, false, |recorder| {
             let (options, sources, closures) =
                 (&program.resolve(options)?, &*program.sources, &program.settings.closures);
@@ -102,8 +92,10 @@ impl Work<'_> {
         std::mem::take(&mut self.report.lock())
     }
 
-    pub(super) fn note(&self, report: Report) {
-        self.report.lock().absorb(report);
+    pub(super) fn warn(&self, span: Span, message: String, hint: &str) {
+        let warning =
+            Diagnostic::in_program(&datalog::Diagnostic::warning(span, message).with_hint(hint), self.site.sources);
+        self.report.lock().absorb(Report::default().after(vec![warning]));
     }
 
     /// Records have digests, since a rule that puts them in order may be added later.
@@ -125,7 +117,7 @@ impl Work<'_> {
     ) -> Result<Outcome, Error> {
         self.workspace().budget().check_interrupt()?;
         let mut outcome = self.site.run(job, &Self::tables(job, mounts), self.dictionary(state), stdout)?;
-        self.note(std::mem::take(&mut outcome.report));
+        self.report.lock().absorb(std::mem::take(&mut outcome.report));
         Ok(outcome)
     }
 

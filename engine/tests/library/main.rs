@@ -4,6 +4,7 @@
 #[cfg(feature = "arrow")]
 mod arrow;
 mod budget;
+mod database;
 mod functors;
 mod inputs;
 mod results;

@@ -74,7 +74,7 @@ impl Model {
     pub fn new(source: &Program, fed: &[String]) -> Self {
         let mut program = source.clone();
         let given = separate_given(&mut program, fed);
-        let (partial, is_transient) = partial::restrict(&mut program);
+        let (partial, is_transient) = partial::restrict(&mut program, source);
         let (rules_of, stratum_of) = (rules_by_head(&program), strata_by_relation(&program));
         let mut model = Self { program, units: Vec::new(), given, partial, is_transient, rules_of, stratum_of };
         model.units = model.find_units();

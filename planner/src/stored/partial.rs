@@ -24,15 +24,17 @@ pub struct Partial {
 }
 
 /// Gives the partial relations, and for each relation whether it is transient. One whose rows depend on more than their
-/// own derivations stays whole.
-pub(super) fn restrict(program: &mut Program) -> (HashMap<RelationId, Partial>, Vec<bool>) {
+/// own derivations stays whole, and so does one that is recursive with a whole output of `source`.
+pub(super) fn restrict(program: &mut Program, source: &Program) -> (HashMap<RelationId, Partial>, Vec<bool>) {
     let (rules_of, first_numbered, mut partial) = (rules_by_head(program), first_numbered(program), HashMap::new());
     let observed: HashSet<RelationId> = program.relations.iter().filter_map(|it| it.traits.delta_of).collect();
     let (mut strata, mut transient) = (Vec::new(), HashSet::new());
     for (index, stratum) in program.strata.clone().into_iter().enumerate() {
         strata.push(stratum.clone());
         let places: Vec<usize> = stratum.relations.iter().flat_map(|&member| rules_of[member].clone()).collect();
+        let is_shown = |it: &Relation| it.is_output() && it.traits.partial_key.is_none();
         let is_free = index < first_numbered
+            && !stratum.relations.iter().filter_map(|&member| source.relations.get(member)).any(is_shown)
             && !places.is_empty()
             && !places.iter().any(|&place| program.rules[place].calls(Functor::Round))
             && stratum.relations.iter().all(|&member| is_set(program, member) && !observed.contains(&member));

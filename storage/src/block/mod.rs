@@ -2,7 +2,8 @@
 //!
 //! A block is *flat* or *grouped*. A flat block stores each column as a narrow array. A grouped one stores all columns
 //! but the last once per *group*, and the last as the group's set: a narrow array or a bitmap. One key may take several
-//! groups in a row. A sorted block also has a radix directory over its first column.
+//! groups in a row. A sorted block also has a radix directory over its first column. Databases store blocks as they are,
+//! so a change of the layout is a new version of their format.
 //!
 //! | Part | Content |
 //! |---|---|
@@ -37,7 +38,7 @@ pub type Row = SmallVec<[Word; 4]>;
 /// The counts that give the place of every part of a block.
 #[derive(Clone, Copy, Debug, Default)]
 struct Header {
-    /// [`Header::GROUPED`]. The other bits are kept for optional parts, such as tombstones and ranks.
+    /// [`Header::GROUPED`], or none.
     flags: usize,
     groups: usize,
     /// The length of the last column's array.

@@ -2,6 +2,7 @@
 
 mod check;
 mod components;
+mod crashes;
 mod crepe_oracle;
 mod engine;
 mod examples;

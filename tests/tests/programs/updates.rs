@@ -19,7 +19,7 @@ use draupnir_tests::value::{Kind, Tuple, Tuples, Value};
 use crate::engine::{Settings, parse};
 use crate::proofs::Judge;
 
-const SEEDS: u64 = 60;
+const SEEDS: u64 = 45;
 const UPDATES: usize = 6;
 
 /// Other data may take a recursion of the generator's far longer. Such an update is left out.

@@ -1,0 +1,208 @@
+//! The commands that work on a database.
+
+use std::fs;
+use std::io::{BufRead, BufReader, Write};
+use std::process::{Child, Stdio};
+use std::time::Duration;
+
+use serde_json::{Value, json};
+
+use crate::{CLOSURE, Folder};
+
+const KILLS: u64 = 200;
+
+impl Folder {
+    fn stored(rules: &str, edges: &str) -> Self {
+        let folder = Self::new(rules).with("edge.facts", edges);
+        folder.run("eval rules.dl --db db", 0);
+        folder
+    }
+
+    /// The last argument may have blanks.
+    fn ask(&self, arguments: &str, last: &str, input: &str, status: i32) -> (String, String) {
+        let mut command = self.command(arguments);
+        command.args(Some(last).filter(|last| !last.is_empty()));
+        let output =
+            assert_cmd::Command::from_std(command).write_stdin(input).assert().code(status).get_output().clone();
+        (String::from_utf8(output.stdout).unwrap(), String::from_utf8(output.stderr).unwrap())
+    }
+
+    fn query(&self, query: &str) -> String {
+        self.ask("query --db db --sorted", query, "", 0).0
+    }
+
+    fn watch(&self) -> Child {
+        self.command("watch --db db").stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap()
+    }
+}
+
+fn line(op: &str, row: Value) -> String {
+    format!("{}\n", json!({"op": op, "relation": "edge", "row": row}))
+}
+
+const COMMIT: &str = "{\"op\":\"commit\"}\n";
+
+#[test]
+fn an_update_prints_the_net_change() {
+    let folder =
+        Folder::stored(CLOSURE, "1\t2\n2\t3\n3\t1\n").with("old.csv", "to,from\n1,3\n9,9\n").with("new.tsv", "3\t4\n");
+    assert_eq!(folder.lines("path.csv").len(), 9);
+    let (stdout, _) = folder.run("update --db db --insert edge=new.tsv --delete edge=old.csv --sorted", 0);
+    let expected =
+        "- path 1 1,- path 2 1,- path 2 2,- path 3 1,- path 3 2,- path 3 3,+ path 1 4,+ path 2 4,+ path 3 4,";
+    assert_eq!(stdout, expected.replace(' ', "\t").replace(',', "\n"));
+    assert_eq!(folder.run("update --db db --insert edge=new.tsv", 0).0, "");
+}
+
+#[test]
+fn an_update_that_fails_changes_nothing() {
+    let rules = format!("{CLOSURE} .decl ratio(x: number) ratio(10 / y) :- path(1, y).");
+    let folder = Folder::stored(&rules, "1\t2\n").with("bad.tsv", "5\t6\n7\tx\n").with("zero.tsv", "2\t0\n");
+    folder.fails("update --db db --delete edge=edge.facts --insert edge=bad.tsv", 1, &["bad.tsv:2"]);
+    folder.fails("update --db db --insert edge=zero.tsv", 1, &["division by zero", "y = 0"]);
+    folder.fails("update --db db --insert path=zero.tsv", 2, &["`path` is derived"]);
+    folder.fails("update --db db --insert egde=zero.tsv", 2, &["did you mean `edge`"]);
+    assert_eq!(folder.query("path(x, y)"), "1\t2\n");
+}
+
+#[test]
+fn a_query_is_an_atom_or_a_conjunction() {
+    let folder = Folder::stored(CLOSURE, "1\t2\n2\t3\n3\t4\n");
+    assert_eq!(folder.query("path(2, _)."), "2\t3\n2\t4\n");
+    assert_eq!(folder.query("path(y, x), !edge(y, x), x > 3"), "1\t4\n2\t4\n");
+    assert_eq!(folder.query("edge(x, _), n = count : path(x, _)"), "1\t3\n2\t2\n3\t1\n");
+    assert_eq!([folder.query("edge(1, 2), edge(2, 3)"), folder.query("edge(2, 1)")], ["()\n", ""]);
+    for (query, cause) in [("pth(1, y)", "query:1:1"), ("path(1, y). edge(1, 2)", "one atom"), ("!edge(x, 1)", "`x`")] {
+        assert!(folder.ask("query --db db", query, "", 1).1.contains(cause), "{query}");
+    }
+}
+
+#[test]
+fn a_partial_relation_is_computed_for_its_keys() {
+    let rules = ".decl edge, upto(from: number, to: number) .input edge .output upto .partial upto(from)
+        upto(x, y) :- edge(x, n), y = range(0, n).";
+    let folder = Folder::new(rules).with("edge.facts", "1\t2\n2\t1000000000000\n").with("new.tsv", "1\t3\n3\t1\n");
+    assert!(folder.run("eval rules.dl --db db", 0).1.contains("`upto` is `.partial`"));
+    assert_eq!(folder.query("upto(1, y)"), "1\t0\n1\t1\n");
+    assert_eq!(folder.run("update --db db --insert edge=new.tsv", 0).0, "+\tupto\t1\t2\n");
+    assert_eq!(folder.query("upto(3, y)"), "3\t0\n");
+}
+
+#[test]
+fn a_proof_goes_down_to_the_inputs() {
+    let folder = Folder::stored(CLOSURE, "1\t2\n2\t3\n3\t1\n");
+    let expected = "\
+path(1, 3)  by rules.dl:8  path(x, z) :- path(x, y), edge(y, z).
+  path(1, 2)  by rules.dl:7  path(x, y) :- edge(x, y).
+    edge(1, 2)  input
+  edge(2, 3)  input
+";
+    assert_eq!(folder.ask("why --db db", "path(1, 3)", "", 0).0, expected);
+    let tree: Value = serde_json::from_str(&folder.ask("why --db db --format json", "path(1, 3)", "", 0).0).unwrap();
+    assert_eq!((&tree["rule"]["line"], &tree["premises"][0]["premises"][0]["row"]), (&json!(8), &json!([1, 2])));
+    assert_eq!((&tree["premises"][1]["kind"], &tree["premises"][1]["relation"]), (&json!("input"), &json!("edge")));
+    folder.fails("why --db db path(1,9)", 1, &["does not hold"]);
+}
+
+#[test]
+fn watch_answers_each_commit() {
+    let folder = Folder::stored(CLOSURE, "1\t2\n");
+    let (first, bad) = (line("insert", json!([2, 3])), line("insert", json!([2, "x"])));
+    let input = [
+        &first,
+        &first,
+        &bad,
+        &first,
+        COMMIT,
+        "{\n",
+        COMMIT,
+        &line("delete", json!({"to": 2, "from": 1})),
+        &first,
+        COMMIT,
+        &first,
+    ];
+    let (stdout, stderr) = folder.ask("watch --db db", "", &input.concat(), 1);
+    let answers: Vec<Value> = stdout.lines().map(|line| serde_json::from_str(line).unwrap()).collect();
+    assert_eq!([&answers[0]["op"], &answers[0]["line"], &answers[1]["line"]], [&json!("abort"), &json!(3), &json!(6)]);
+    let change = |op, row| json!({"op": op, "relation": "path", "row": row});
+    assert_eq!(answers[2..], [change("delete", [1, 2]), change("insert", [2, 3]), json!({"op": "commit"})]);
+    assert!(["line 3", "line 6", "from 11 on"].iter().all(|part| stderr.contains(part)), "{stderr}");
+}
+
+#[test]
+fn watch_reads_what_it_writes() {
+    let rules = ".type P = [n: number, s: symbol] .type T = Leaf {} | Node {p: P, f: float} .type C = Red {} | Blue {}
+        .decl edge(p: P, t: T, c: C, f: float, u: unsigned, s: symbol) .input edge .output edge";
+    let rows = [
+        json!([[1, "a, b"], "$Node([2, \"q\\\"\"], 0.5)", "$Red", "nan", u64::MAX, "t\tab"]),
+        json!([null, "$Leaf", "$Blue", 1e300, 0, ""]),
+    ];
+    let (folder, input) = (Folder::stored(rules, ""), rows.map(|row| line("insert", row)).concat() + COMMIT);
+    let (added, _) = folder.ask("watch --db db", "", &input, 0);
+    let (removed, _) = folder.ask("watch --db db", "", &added.replace("insert", "delete"), 0);
+    assert_eq!((added.lines().count(), removed.replace("delete", "insert")), (3, added));
+}
+
+#[test]
+fn there_is_one_writer_and_any_number_of_readers() {
+    let folder = Folder::stored(CLOSURE, "1\t2\n");
+    let mut watch = folder.watch();
+    write!(watch.stdin.as_ref().unwrap(), "{COMMIT}{}", line("insert", json!([2, 3]))).unwrap();
+    BufReader::new(watch.stdout.as_mut().unwrap()).read_line(&mut String::new()).unwrap();
+    folder.fails("update --db db --delete edge=edge.facts", 1, &["another writer"]);
+    assert_eq!(folder.query("path(x, y)"), "1\t2\n");
+    assert!(watch.wait().unwrap().success());
+}
+
+/// Commit `n` moves a window of eight edges on, so that it ends at node `n + 8`.
+#[test]
+fn a_kill_loses_no_commit_that_was_answered() {
+    let rules =
+        CLOSURE.replace("to: number", "to: number, note: symbol").replace("y)", "y, s)").replace("(x, z)", "(x, z, s)");
+    let edge = |node: u64| json!([node, node + 1, format!("{node:0>4000}")]);
+    let folder = Folder::stored(&rules.replace("(y, z)", "(y, z, _)"), "");
+    folder.ask("watch --db db", "", &((0..8).map(|node| line("insert", edge(node))).collect::<String>() + COMMIT), 0);
+    let mut first = 0;
+    for kill in 0..KILLS {
+        let mut watch = folder.watch();
+        let (mut stdin, stdout) = (watch.stdin.take().unwrap(), watch.stdout.take().unwrap());
+        let step = move |at: u64| [&line("delete", edge(at)), &line("insert", edge(at + 8)), COMMIT].concat();
+        let writer = std::thread::spawn(move || (first..).try_for_each(|at| stdin.write_all(step(at).as_bytes())));
+        let mut answers = BufReader::new(stdout).lines().map(Result::unwrap).filter(|line| line == COMMIT.trim());
+        let awaited = answers.by_ref().take(kill as usize % 3).count() as u64;
+        std::thread::sleep(Duration::from_micros(kill * 7919 % 9000));
+        watch.kill().unwrap();
+        let answered = first + awaited + answers.count() as u64;
+        assert!(watch.wait().unwrap().code().is_none() && writer.join().unwrap().is_err());
+        let found = folder.query("path(x, y, _), true");
+        first = found.split('\t').next().unwrap().parse().unwrap();
+        let paths = (first..first + 8).flat_map(|from| (from + 1..=first + 8).map(move |to| format!("{from}\t{to}\n")));
+        assert_eq!(found, paths.collect::<String>());
+        assert!((answered..=answered + 1).contains(&first), "{first} commits, of which {answered} were answered");
+    }
+    folder.run("verify --db db", 0);
+    assert!(first > KILLS / 2 && fs::metadata(folder.0.path().join("db/draupnir.db")).unwrap().len() < 4 << 20);
+}
+
+#[test]
+fn another_folder_is_left_alone() {
+    let folder =
+        Folder::new(CLOSURE).with("edge.facts", "1\t2\n").with("mine/notes", "").with("odd/draupnir.db", "text");
+    folder.fails("eval rules.dl --db mine", 1, &["is not a database", "notes"]);
+    folder.fails("eval rules.dl --db odd", 1, &["is not a database"]);
+    folder.fails("query --db mine path(x,y)", 1, &["there is no database in"]);
+    assert_eq!((folder.entries("mine"), folder.lines("odd/draupnir.db")), (1, vec!["text".to_owned()]));
+}
+
+#[test]
+fn the_repl_takes_facts_rules_and_questions() {
+    let entries = "edge(2, 3).\n.decl far(to: number)\nfar(y) :-\n path(x, y), !edge(x, y).\nfar(y)\n-edge(1, 2).\nfar(3)\n:why path(2, 3)\nfra(x)\n";
+    let folder = Folder::new(CLOSURE).with("edge.facts", "1\t2\n");
+    let (stdout, stderr) = folder.ask("repl rules.dl --db db", "", entries, 1);
+    let untimed: Vec<&str> = stdout.lines().map(|line| line.split(" in ").next().unwrap()).collect();
+    let expected =
+        ["committed, +2 path", "added", "added", "to", "--", "3", "1 row", "committed, -2 path", "to", "--", "0 rows"];
+    assert_eq!(untimed[..expected.len()], expected);
+    assert!(stdout.contains("edge(2, 3)  input") && stderr.contains("did you mean `far`"), "{stdout}{stderr}");
+    assert_eq!(folder.query("edge(x, y), !far(y)"), "2\t3\n");
+}

@@ -1,0 +1,85 @@
+"""Stored programs."""
+
+import json
+import signal
+
+import draupnir
+import polars
+import pytest
+
+CLOSURE = """
+.decl edge, path(a: number, b: number) .input edge .output path
+path(a, b) :- edge(a, b).
+path(a, c) :- path(a, b), edge(b, c).
+"""
+
+
+@pytest.fixture
+def database(tmp_path):
+    draupnir.Database.create(tmp_path, CLOSURE, {"edge": [(1, 2), (2, 3)]})
+    return draupnir.Database(tmp_path, memory="64M")
+
+
+def test_an_update_gives_its_changes_and_leaves_a_snapshot_alone(database):
+    before = database.snapshot()
+    changes = database.update(insert={"edge": polars.DataFrame({"b": [4], "a": [3]})}, delete={"edge": [(1, 2)]})
+    assert sorted(changes.inserted["path"]) == [(2, 4), (3, 4)]
+    assert sorted(changes.deleted["path"]) == [(1, 2), (1, 3)]
+    assert sorted(before["path"]) == [(1, 2), (1, 3), (2, 3)]
+    assert sorted(database.query("path(x, 4), !edge(x, 4)")) == [(2,)]
+    assert list(before) == ["edge", "path"] and "pth" not in before
+
+
+def test_a_block_commits_unless_it_raises(database):
+    with pytest.raises(draupnir.DataError), database.transaction() as transaction:
+        transaction.insert({"edge": [(3, 4)]})
+        transaction.insert({"edge": [(3, "four")]})
+    with database.transaction() as transaction:
+        transaction.insert({"edge": [(7, 8)]})
+        with pytest.raises(draupnir.LockedError):
+            database.transaction()
+    assert list(transaction.changes.inserted["path"]) == [(7, 8)]
+    assert sorted(database.snapshot()["edge"]) == [(1, 2), (2, 3), (7, 8)]
+    with pytest.raises(draupnir.Error, match="has ended"):
+        transaction.insert({"edge": []})
+
+
+def test_a_proof_has_steps_text_and_json(database):
+    proof = database.why("path(1, 3)")
+    assert [(step.depth, step.kind, step.relation, step.row, step.line) for step in proof.steps] == [
+        (0, "derived", "path", [1, 3], 4),
+        (1, "derived", "path", [1, 2], 3),
+        (2, "input", "edge", [1, 2], None),
+        (1, "input", "edge", [2, 3], None),
+    ]
+    assert "<rules>:4" in str(proof) and len(json.loads(proof.json)["premises"]) == 2
+    with pytest.raises(draupnir.NoProofError):
+        database.why("path(3, 1)")
+
+
+def test_functors_are_given_again_when_it_is_opened(tmp_path):
+    rules = ".functor twice(x: number): number .decl n, m(x: number) .input n .output m m(@twice(x)) :- n(x)."
+    functors = {"twice": lambda x: 2 * x}
+    draupnir.Database.create(tmp_path, draupnir.Program(rules, functors=functors), {"n": [1]})
+    assert list(draupnir.Database(tmp_path, functors=functors).update(insert={"n": [4]}).inserted["m"]) == [(8,)]
+
+
+def test_ctrl_c_stops_one_call(database):
+    snapshot = database.snapshot()
+    previous = signal.signal(signal.SIGALRM, signal.default_int_handler)
+    signal.setitimer(signal.ITIMER_REAL, 0.1)
+    with pytest.raises(KeyboardInterrupt):
+        snapshot.query("x = range(0, 1000000000000000), x * x = 2")
+    signal.signal(signal.SIGALRM, previous)
+    assert len(snapshot.query("path(1, _)")) == 2
+
+
+def test_rules_are_added_and_damage_is_found(database, tmp_path):
+    database.extend(".decl far(b: number) far(b) :- path(a, b), !edge(a, b).")
+    database.compact()
+    database.verify()
+    assert list(database.query("far(x)")) == [(3,)]
+    file = tmp_path / "draupnir.db"
+    file.write_bytes(file.read_bytes()[:-1])
+    with pytest.raises(draupnir.FileError, match="damaged"):
+        database.verify()
