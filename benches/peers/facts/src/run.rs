@@ -58,6 +58,11 @@ impl Run {
         })
     }
 
+    /// The tuple in one line of tab-separated fields.
+    pub fn parse<R: Row>(&mut self, line: &str) -> R {
+        R::parse(line, &mut self.symbols).unwrap_or_else(|| panic!("bad row {line:?}"))
+    }
+
     /// Does what `.printsize` does.
     pub fn print_size(&self, relation: &str, size: usize) {
         println!("{relation}\t{size}");
