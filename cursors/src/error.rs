@@ -61,6 +61,9 @@ pub enum Error {
     /// The scratch file would outgrow the limit that it was given, in bytes.
     #[error("the scratch files have reached their limit of {}", show_bytes(*.0))]
     DiskLimit(u64),
+    /// The same of the file of a database.
+    #[error("the database has reached its limit of {}", show_bytes(*.0))]
+    StoredLimit(u64),
     /// The caller asked for the run to stop.
     #[error("the run was interrupted")]
     Interrupted,

@@ -31,8 +31,8 @@ pub struct Graph {
 }
 
 impl Graph {
-    /// For each stratum, whether no output depends on it, given the flows that are known to have no rows.
-    pub fn idle_strata(&self, mut is_empty: Vec<bool>) -> Vec<bool> {
+    /// For each flow, whether an output depends on it, given those that are known to have no rows.
+    pub fn needed_flows(&self, mut is_empty: Vec<bool>) -> Vec<bool> {
         let is_live = |task: &Task, is_empty: &[bool]| task.query.joined().all(|(flow, _)| !is_empty[flow]);
         for stratum in self.strata.iter().filter(|stratum| !stratum.once.is_empty()) {
             if let (&[member], false) = (&stratum.members[..], stratum.once.iter().any(|it| is_live(it, &is_empty))) {
@@ -40,14 +40,18 @@ impl Graph {
             }
         }
         let mut is_needed = vec![false; self.flows.len()];
-        let mut idle = vec![false; self.strata.len()];
-        for (stratum, idle) in self.strata.iter().zip(&mut idle).rev() {
+        for stratum in self.strata.iter().rev() {
             let matters = |member: &FlowId| is_needed[*member] || self.passes.contains_key(member);
-            *idle = stratum.outputs.is_empty() && !stratum.members.iter().any(matters);
-            let live = stratum.tasks().filter(|task| !*idle && is_live(task, &is_empty));
-            live.flat_map(Task::queries).flat_map(Query::reads).for_each(|flow| is_needed[flow] = true);
+            if !stratum.outputs.is_empty() || stratum.members.iter().any(matters) {
+                let reads = stratum
+                    .tasks()
+                    .filter(|task| is_live(task, &is_empty))
+                    .flat_map(Task::queries)
+                    .flat_map(Query::reads);
+                reads.chain(stratum.members.iter().copied()).for_each(|flow| is_needed[flow] = true);
+            }
         }
-        idle
+        is_needed
     }
 }
 

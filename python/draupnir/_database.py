@@ -95,7 +95,10 @@ class Transaction:
         self._transaction.edit(False, _sources(rows))
 
     def commit(self) -> Changes:
-        """Brings all relations up to date, and returns when that is durable."""
+        """Brings all relations up to date, and returns when that is durable.
+
+        After Ctrl-C, or an exception of the progress callback, the database has the old state or the new one.
+        """
         self._has_ended = True
         inserted, deleted, found = self._transaction.commit()
         self.changes = Changes(inserted={it.name: it for it in inserted}, deleted={it.name: it for it in deleted})

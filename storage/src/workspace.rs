@@ -179,7 +179,7 @@ impl Workspace {
     }
 
     /// Applies `work` to each item on the workers, and keeps the order.
-    pub(crate) fn map<T: Send, U: Send>(&self, items: Vec<T>, work: impl Fn(T) -> Result<U> + Sync) -> Result<Vec<U>> {
+    pub fn map<T: Send, U: Send>(&self, items: Vec<T>, work: impl Fn(T) -> Result<U> + Sync) -> Result<Vec<U>> {
         let slots: Vec<_> = items.into_iter().map(|item| Mutex::new((Some(item), None))).collect();
         self.share(slots.len(), |tasks| {
             for task in tasks {

@@ -135,6 +135,18 @@ impl Sources {
         self.add_pieces(parts.first().map_or("", |first| self.name(first.file)).to_owned(), text, pieces)
     }
 
+    /// The same for all of one file and then some spans. If that file was put together too, this one takes its place.
+    pub fn continue_file(&mut self, file: u32, more: &[Span]) -> u32 {
+        let joined = self.join(&[&[self.whole(file)], more].concat());
+        let old = &mut self.files[file as usize];
+        if !old.pieces.is_empty() {
+            let pieces = std::mem::take(&mut old.pieces);
+            (old.text, old.line_starts) = Default::default();
+            self.files[joined as usize].pieces.splice(..1, pieces);
+        }
+        joined
+    }
+
     /// Reports the line after the one on which `directive` ends as line `number`, of the file `name` if there is one.
     pub(crate) fn mark_line(&mut self, directive: Span, number: usize, name: Option<String>) {
         let end = self.origin(Span { start: directive.end - 1, ..directive });

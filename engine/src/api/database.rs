@@ -68,7 +68,7 @@ impl Database {
         let (writing, mut state) = (store.claim()?, State::blank(design, &store.lasting));
         let report = store.alone(program, &mut feeds, |work| {
             state.fill(work, redirected)?;
-            store.commit(work, &writing, state, false).map(|_| work.report())
+            store.commit(work, &writing, state).map(|()| work.report())
         })?;
         Ok(Self { store: Arc::new(store), report })
     }
@@ -148,15 +148,15 @@ impl Database {
         };
         let warnings = program.warnings().iter().filter(is_new).cloned().collect();
         let redirected = program.readable_after(&old.design.program, &store.options)?;
-        let design = Design::new(program.clone(), old.design.fed.clone(), &store.lasting)?;
+        let design = Design::new(program.clone(), old.fed(), &store.lasting)?;
         store.writing(&program, &mut [], |work| {
-            store.commit(work, &writing, old.extended(work, design, &redirected)?, false)?;
+            store.commit(work, &writing, old.extended(work, design, &redirected)?)?;
             Ok(work.report().after(warnings))
         })
     }
 
     /// Writes the file anew, with nothing but what the latest state needs. A commit does so itself when the file is twice
-    /// as large as that.
+    /// as large as that. To drop symbols and records that are no longer used, it evaluates the rules again.
     ///
     /// # Errors
     ///
@@ -164,9 +164,7 @@ impl Database {
     pub fn compact(&self) -> Result<(), Error> {
         let (store, writing) = (&*self.store, self.store.write()?);
         let state = store.latest()?;
-        store.writing(&state.design.program, &mut [], |work| {
-            store.commit(work, &writing, State::clone(&state), true).map(drop)
-        })
+        store.writing(&state.design.program, &mut [], |work| store.compact(work, &writing, &state))
     }
 
     /// Reads all of the latest state from the file, and checks it against its checksums.

@@ -144,7 +144,7 @@ impl From<cursors::Error> for Error {
                 Self::new(ErrorKind::Damaged, message)
             }
             cursors::Error::Budget { .. } => Self::new(ErrorKind::Budget, message),
-            cursors::Error::DiskLimit(_) => Self::out_of_disk(message),
+            cursors::Error::DiskLimit(_) | cursors::Error::StoredLimit(_) => Self::out_of_disk(message),
             cursors::Error::Interrupted => Self::new(ErrorKind::Interrupted, message),
             cursors::Error::Limit(_) | cursors::Error::Unserved(_) | cursors::Error::Stopped => {
                 Self::new(ErrorKind::Evaluation, message)

@@ -69,8 +69,11 @@ impl Snapshot {
         answer: impl FnOnce(&Question, &crate::db::Work, &mut Arc<State>) -> Result<T, Error> + Send,
     ) -> Result<T, Error> {
         let mut state = self.state();
-        let question = Question::new(&state.design, text)?;
-        let outcome = self.store.reading(&question.program, |work| answer(&question, work, &mut state));
+        let design = state.design.clone();
+        let outcome = self.store.reading(&design.program, |work| {
+            let question = Question::new(&design, text)?;
+            answer(&question, &work.about(&question.program), &mut state)
+        });
         *self.state.lock() = state;
         outcome
     }

@@ -85,7 +85,7 @@ impl Transaction {
         let Self { store, writing, state, edits, mut report } = self;
         let outputs = store.writing(&state.design.program, &mut [], |work| {
             let (next, outputs) = edits.apply(work, &state)?;
-            next.map(|next| store.commit(work, &writing, next, false)).transpose()?;
+            next.map_or_else(|| store.sync(), |next| store.commit(work, &writing, next))?;
             report.absorb(work.report());
             Ok(outputs)
         })?;

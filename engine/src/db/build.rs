@@ -42,6 +42,16 @@ impl State {
         self.complete(work)
     }
 
+    /// The relations that must go on taking rows, whatever rules are added to them.
+    pub fn fed(&self) -> Vec<String> {
+        let (model, mut fed) = (&self.design.model, self.design.fed.clone());
+        let given = model.given.iter().filter(|(_, holder)| self.rows(**holder).rows() > 0);
+        fed.extend(given.map(|(&relation, _)| model.shown_name(relation).to_owned()));
+        fed.sort_unstable();
+        fed.dedup();
+        fed
+    }
+
     /// The state of a program that is this one's with more text. It computes what that text has changed.
     /// `redirected` has the inputs of that text alone.
     pub fn extended(&self, work: &Work, design: Arc<Design>, redirected: &Program) -> Result<Self, Error> {

@@ -11,11 +11,11 @@ use parking_lot::Mutex;
 
 use crate::{Error, ErrorKind, Program};
 
-/// What a job takes for each of its rules, with its graph, as measured.
-const RULE_BYTES: usize = 4 << 10;
+/// What a job takes for each of its rules, with its graph and the plans that it keeps, roughly.
+const RULE_BYTES: usize = 16 << 10;
 
 /// The jobs that are kept for later updates take this fraction of the budget at most.
-const JOBS_SHARE: usize = 16;
+const JOBS_SHARE: usize = 8;
 
 type Jobs = Arc<[Job]>;
 

@@ -48,8 +48,7 @@ impl State {
         }
         let (vault, root) = appender.commit(out.bytes())?;
         (self.swept, self.commit) = (Some(swept), Some(Commit { vault, root, program: Some(program) }));
-        let tables: u64 = self.entries.iter().flat_map(Entry::tables).map(Table::bytes).sum();
-        Ok(Sizes { all: tables + dictionary + program.bytes() + root.manifest.bytes(), dictionary })
+        Ok(Sizes { all: self.table_bytes() + dictionary + program.bytes() + root.manifest.bytes(), dictionary })
     }
 
     /// It reads no row. The program is checked again, unless it is that of an `earlier` state.

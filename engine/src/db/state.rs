@@ -60,6 +60,10 @@ impl State {
         self.table(relation).rows
     }
 
+    pub(super) fn table_bytes(&self) -> u64 {
+        self.entries.iter().flat_map(Entry::tables).map(Table::bytes).sum()
+    }
+
     /// What a job finds in a slot if nothing has changed.
     pub(super) fn mount(&self, (relation, role): Slot) -> Option<Table> {
         match role {

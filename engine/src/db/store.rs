@@ -10,6 +10,7 @@ use draupnir_storage::vault::{Appender, FILE_NAME, Folder, Mode, Root, Vault, Vo
 use parking_lot::{Mutex, MutexGuard};
 
 use super::lock::{Lock, PATIENCE};
+use super::manifest::Sizes;
 use super::work::Work;
 use super::{State, Writing};
 use crate::schedule::data_limit;
@@ -17,6 +18,9 @@ use crate::{Budget, Error, ErrorKind, Options, Settings};
 
 /// The file is written anew when it is more than twice as long as its state, and this much besides.
 const SLACK_BYTES: usize = 1 << 20;
+
+/// A reader writes a file anew only if it is smaller, since a writer does not wait long for the lock.
+const QUICKLY_WRITTEN_BYTES: u64 = 128 << 20;
 
 #[derive(Clone)]
 pub(crate) struct Store {
@@ -121,33 +125,57 @@ impl Store {
         Ok(latest.insert(Arc::new(state)).clone())
     }
 
-    /// Makes a state the latest, durably. Then it frees space if that is due, or if it `must`.
-    pub(crate) fn commit(&self, work: &Work, _: &Writing, mut state: State, must: bool) -> Result<Arc<State>, Error> {
+    /// Makes a state the latest, durably. Then it frees space, if that is due.
+    pub fn commit(&self, work: &Work, _: &Writing, state: State) -> Result<(), Error> {
+        let (state, sizes) = match self.publish(work, state.clone()) {
+            // At its limit, the file may be mostly garbage.
+            Err(error) if error.kind() == ErrorKind::Budget && state.commit.is_some() => self.rewrite(work, state),
+            outcome => outcome,
+        }?;
+        let is_littered = state.is_littered(sizes.dictionary, Self::slack(work));
+        if is_littered || Self::is_bloated(work, &state, sizes.all) {
+            // After a sweep that fails, the next is not tried before the dictionary has doubled again.
+            let unswept = State { swept: state.swept.filter(|_| !is_littered), ..State::clone(&state) };
+            let swept = is_littered.then(|| state.swept(work, &self.lasting).ok()).flatten();
+            // The commit stands whatever becomes of this, and a time limit must not keep the file from ever shrinking.
+            work.workspace().budget().ignore_stops();
+            _ = self.rewrite(work, swept.unwrap_or(unswept));
+        }
+        Ok(())
+    }
+
+    pub fn compact(&self, work: &Work, _: &Writing, state: &State) -> Result<(), Error> {
+        self.rewrite(work, state.swept(work, &self.lasting)?).map(drop)
+    }
+
+    /// Makes the latest commit durable, whose writer may have been killed before it had.
+    pub fn sync(&self) -> Result<(), Error> {
+        let synced =
+            self.volume.open(FILE_NAME, Mode::Write).and_then(|file| file.sync()).and_then(|()| self.volume.sync());
+        synced.map_err(|cause| Error::io(format_args!("sync {}", self.folder().display()), &cause))
+    }
+
+    fn slack(work: &Work) -> u64 {
+        work.workspace().scaled(SLACK_BYTES, 32 << 10) as u64
+    }
+
+    fn is_bloated(work: &Work, state: &State, live: u64) -> bool {
+        state.commit.as_ref().is_some_and(|commit| commit.root.end > 2 * live + Self::slack(work))
+    }
+
+    fn rewrite(&self, work: &Work, state: State) -> Result<(Arc<State>, Sizes), Error> {
+        self.publish(work, State { commit: None, ..state })
+    }
+
+    fn publish(&self, work: &Work, mut state: State) -> Result<(Arc<State>, Sizes), Error> {
         let mut latest = self.latest.lock();
         *self.before_commit.lock() = latest.take();
-        let outcome = (|| {
-            let sizes = self.append(work, &mut state)?;
-            *latest = Some(Arc::new(state.clone()));
-            *self.before_commit.lock() = latest.clone();
-            let slack = work.workspace().scaled(SLACK_BYTES, 32 << 10) as u64;
-            let is_littered = state.is_littered(sizes.dictionary, slack);
-            if must || is_littered || state.commit.as_ref().is_some_and(|it| it.root.end > 2 * sizes.all + slack) {
-                let swept = if must || is_littered { state.swept(work, &self.lasting) } else { Ok(state.clone()) };
-                let compacted = swept.and_then(|swept| {
-                    let mut compacted = State { commit: None, ..swept };
-                    self.append(work, &mut compacted).map(|_| compacted)
-                });
-                // The commit stands, whatever has become of this.
-                *latest = compacted.clone().ok().map(Arc::new);
-                compacted.map(drop).or_else(|error| if must { Err(error) } else { Ok(()) })?;
-            }
-            Ok(latest.clone().unwrap_or_else(|| Arc::new(state)))
-        })();
+        let outcome = self.append(work, &mut state).map(|sizes| (latest.insert(Arc::new(state)).clone(), sizes));
         *self.before_commit.lock() = None;
         outcome
     }
 
-    fn append(&self, work: &Work, state: &mut State) -> Result<super::manifest::Sizes, Error> {
+    fn append(&self, work: &Work, state: &mut State) -> Result<Sizes, Error> {
         let (volume, budget) = (self.volume.as_ref(), work.workspace().budget());
         let mut appender = match &state.commit {
             Some(commit) => Appender::resume(volume, &commit.vault, commit.root, budget)?,
@@ -163,13 +191,17 @@ impl Store {
     /// and no writer is at work. It gives the state to go on with.
     pub(super) fn offer(&self, work: &Work, state: State) -> Arc<State> {
         let root = state.commit.as_ref().map(|commit| commit.root);
-        let committed = self.lock.take(Duration::ZERO).ok().and_then(|writing| {
+        let live = state.table_bytes() + 2 * state.symbols.text_bytes() as u64;
+        let is_bloated = Self::is_bloated(work, &state, live);
+        let writing =
+            (!is_bloated || live < QUICKLY_WRITTEN_BYTES).then(|| self.lock.take(Duration::ZERO).ok()).flatten();
+        let committed = writing.and_then(|_writing| {
             let on_disk = Vault::open(self.volume.as_ref(), &self.lasting).ok()?.1;
             let is_known = self.latest.lock().as_ref().is_some_and(|it| Arc::ptr_eq(&it.symbols, &state.symbols));
-            (is_known && root == Some(on_disk)).then(|| self.commit(work, &writing, state.clone(), false).ok())?
+            let write = if is_bloated { Self::rewrite } else { Self::publish };
+            (is_known && root == Some(on_disk)).then(|| write(self, work, state.clone()).ok())?
         });
-        // One with another dictionary would not know the words that the caller has.
-        committed.filter(|it| Arc::ptr_eq(&it.symbols, &state.symbols)).unwrap_or_else(|| Arc::new(state))
+        committed.map_or_else(|| Arc::new(state), |(state, _)| state)
     }
 
     /// Reads every page that the latest commit reaches.

@@ -31,15 +31,19 @@ impl State {
             return Ok(self.clone());
         }
         let mut state = Self::blank(self.design.clone(), lasting);
-        for &holder in self.design.model.given.values() {
-            let rows = self.translated(work, holder, &state)?;
-            state.entries[holder].table = Some(Table::of(work.workspace(), rows, None)?);
+        let model = &self.design.model;
+        for holder in model.given.values().copied().chain(model.partial.values().map(|partial| partial.keys)) {
+            let mut entry = self.entries[holder].clone();
+            for table in entry.table.iter_mut().chain(&mut entry.ranks) {
+                *table = Table::of(work.workspace(), self.translated(work, holder, table.rows.clone(), &state)?, None)?;
+            }
+            state.entries[holder] = entry;
         }
         state.complete(work).map(|()| state)
     }
 
-    fn translated(&self, work: &Work, relation: RelationId, to: &State) -> Stored<Frozen> {
-        let (program, rows, budget) = (&self.design.model.program, self.rows(relation), work.workspace().budget());
+    fn translated(&self, work: &Work, relation: RelationId, rows: Frozen, to: &State) -> Stored<Frozen> {
+        let (program, budget) = (&self.design.model.program, work.workspace().budget());
         let layout = &Layouts::new(program, work.site.options).of_rows(&program.relations[relation]);
         let interned: Vec<usize> = (0..layout.fields.len()).filter(|&at| layout.fields[at].has_bytes()).collect();
         if interned.is_empty() {

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use draupnir_cursors::{Backing, Result, Version};
+use draupnir_cursors::{BATCH, Backing, Result, Version};
 use draupnir_storage::vault::{Appender, Vault, WordReader, WordWriter};
 use draupnir_storage::{Frozen, Page, Tree, Workspace};
 
@@ -38,6 +38,16 @@ impl Change {
     }
 }
 
+/// Does some work for a change of so many rows. Work for many has all workers to itself.
+pub(super) fn side_by_side<T: Send, U: Send>(
+    workspace: &Workspace,
+    rows: u64,
+    items: Vec<T>,
+    work: impl Fn(T) -> Result<U> + Sync,
+) -> Result<Vec<U>> {
+    if (1..=BATCH as u64).contains(&rows) { workspace.map(items, work) } else { items.into_iter().map(work).collect() }
+}
+
 impl From<Frozen> for Table {
     fn from(rows: Frozen) -> Self {
         Self { rows, indexes: Vec::new(), sample: None }
@@ -51,7 +61,7 @@ impl Table {
 
     /// One with a sample, and with the indexes that another has.
     pub(super) fn of(workspace: &Workspace, rows: Frozen, like: Option<&Table>) -> Result<Self> {
-        let mut table = Self::from(rows).sampled(workspace)?;
+        let mut table = Self::from(rows.recut(workspace)?).sampled(workspace)?;
         like.iter().flat_map(|it| &it.indexes).try_for_each(|(order, _)| table.add_index(workspace, order.clone()))?;
         Ok(table)
     }
@@ -65,15 +75,17 @@ impl Table {
     }
 
     pub(super) fn changed(&self, workspace: &Workspace, change: &Change) -> Result<Self> {
-        let index = |(order, rows): &(Vec<usize>, Frozen)| {
-            let (added, removed) =
-                (change.added.projected(workspace, order)?, change.removed.projected(workspace, order)?);
-            Ok((order.clone(), rows.changed(workspace, &added, &removed)?))
+        let changed = |(order, rows): (Option<&Vec<usize>>, &Frozen)| {
+            let in_order = |rows: &Frozen| order.map_or(Ok(rows.clone()), |order| rows.projected(workspace, order));
+            rows.changed(workspace, &in_order(&change.added)?, &in_order(&change.removed)?)
         };
-        let rows = self.rows.changed(workspace, &change.added, &change.removed)?;
+        let all = self.indexes.iter().map(|(order, rows)| (Some(order), rows)).chain([(None, &self.rows)]);
+        let mut trees = side_by_side(workspace, change.rows(), all.collect(), changed)?;
+        let rows = trees.swap_remove(self.indexes.len());
         let sample = self.sample.clone().map(|(page, changes)| (page, changes + change.rows()));
         let sample = sample.filter(|(_, changes)| *changes < rows.rows() / 4);
-        Self { rows, indexes: self.indexes.iter().map(index).collect::<Result<_>>()?, sample }.sampled(workspace)
+        Self { rows, indexes: self.indexes.iter().map(|(order, _)| order.clone()).zip(trees).collect(), sample }
+            .sampled(workspace)
     }
 
     fn sampled(mut self, workspace: &Workspace) -> Result<Self> {

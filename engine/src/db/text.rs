@@ -13,7 +13,7 @@ impl Design {
     /// Its program with some spans of `sources` after it. Those are its own sources, and more.
     pub(super) fn followed_by(&self, mut sources: Sources, more: &[Span]) -> Result<Program, Error> {
         let gap = sources.add("", "\n");
-        let file = sources.join(&[&[self.program.checked.text, sources.whole(gap)], more].concat());
+        let file = sources.continue_file(self.program.checked.text.file, &[&[sources.whole(gap)], more].concat());
         Program::assembled(sources, file, &self.program.settings).map_err(Error::without_warnings)
     }
 

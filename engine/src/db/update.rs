@@ -12,7 +12,7 @@ use draupnir_storage::Frozen;
 
 use super::build::{Source, above};
 use super::state::Entry;
-use super::table::Change;
+use super::table::{Change, side_by_side};
 use super::work::Work;
 use super::{State, Table};
 use crate::Error;
@@ -177,18 +177,19 @@ impl Update<'_> {
     }
 
     fn recursion(&self, work: &Work, unit: &Unit, shrink: &Job, grow: &Job) -> Result<Renewed, Error> {
-        let (workspace, mut dead) = (work.workspace(), self.dead(work, shrink)?);
+        let (workspace, dead) = (work.workspace(), self.dead(work, shrink)?);
         let without_ranks = |ranked: &Frozen| match ranked.arity() - 1 {
             0 => Frozen::of_rows(workspace, 1, &[0][..ranked.rows() as usize]),
             arity => ranked.projected(workspace, &Vec::from_iter(0..arity)),
         };
         // What is left of each member, and what has gone.
-        let mut shrunk = HashMap::new();
-        for (&member, dead) in &dead {
-            let (table, removed) = (self.old.table(member), without_ranks(dead)?);
-            let change = Change { added: Frozen::empty(removed.arity()), removed };
-            shrunk.insert(member, (table.changed(workspace, &change)?, change.removed));
-        }
+        let shrunk =
+            side_by_side(workspace, dead.values().map(Frozen::rows).sum(), dead.iter().collect(), |(&member, dead)| {
+                let removed = without_ranks(dead)?;
+                let change = Change { added: Frozen::empty(removed.arity()), removed };
+                Ok((member, (self.old.table(member).changed(workspace, &change)?, change.removed)))
+            });
+        let shrunk: HashMap<RelationId, (Table, Frozen)> = shrunk?.into_iter().collect();
         let mut clock = self.old.entries[unit.members[0]].clock;
         let now = Table::from(Frozen::of_rows(workspace, 1, &[clock])?);
         let mounts = |slot: Slot| match (slot.1, shrunk.get(&slot.0)) {
@@ -197,19 +198,24 @@ impl Update<'_> {
             (Role::Removed, Some((_, gone))) => Some(gone.clone().into()),
             _ => self.mount(slot),
         };
-        let (mut came, mut renewed) = (work.run(grow, &self.new, &mounts)?, Vec::new());
-        for &member in &unit.members {
-            let mut entry = self.old.entries[member].clone();
-            let Some((added, ranks)) = came.remove(&(member, Role::Ranked)).zip(entry.ranks) else { continue };
-            let reranked = Change { removed: dead.remove(&member).unwrap_or(Frozen::empty(added.arity())), added };
-            let back = without_ranks(&reranked.added)?;
-            let gone = shrunk.remove(&member).map_or(Frozen::empty(back.arity()), |(_, gone)| gone);
+        let came = work.run(grow, &self.new, &mounts)?;
+        let rows = came.values().chain(dead.values()).map(Frozen::rows).sum();
+        clock = came.values().try_fold(clock, |clock, ranked| above(workspace, ranked, clock))?;
+        let mut renewed = side_by_side(workspace, rows, came.into_iter().collect(), |((member, _), added)| {
+            let (mut entry, back) = (self.old.entries[member].clone(), without_ranks(&added)?);
+            let reranked =
+                Change { removed: dead.get(&member).cloned().unwrap_or(Frozen::empty(added.arity())), added };
+            entry.ranks = entry.ranks.map(|ranks| ranks.changed(workspace, &reranked)).transpose()?;
+            let none = Frozen::empty(back.arity());
+            let (left, gone) = shrunk.get(&member).cloned().unwrap_or_else(|| (self.old.table(member), none.clone()));
             let change = Change::between(workspace, &gone, &back)?;
-            clock = above(workspace, &reranked.added, clock)?;
-            entry.ranks = Some(ranks.changed(workspace, &reranked)?);
-            entry.table = Some(self.old.table(member).changed(workspace, &change)?);
-            renewed.push((member, entry, change));
-        }
+            // Where most rows come back, the old leaves mostly stay.
+            entry.table = Some(match change.rows() < back.rows() / 2 {
+                true => self.old.table(member).changed(workspace, &change)?,
+                false => left.changed(workspace, &Change { added: back, removed: none })?,
+            });
+            Ok((member, entry, change))
+        })?;
         renewed.iter_mut().for_each(|(_, entry, _)| entry.clock = clock);
         Ok(renewed)
     }

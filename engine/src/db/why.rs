@@ -33,6 +33,8 @@ struct Prover<'a> {
     witnesses: HashMap<RelationId, Rc<[Witness]>>,
     /// The rows of transient relations, and the ranks of recursions that store none.
     made: HashMap<Slot, Table>,
+    /// For a relation that has groups, the key of the one that those ranks are of.
+    groups: HashMap<RelationId, Vec<Word>>,
     seen: HashSet<(RelationId, Vec<Word>)>,
     /// With their depths. The next is the last.
     waiting: Vec<(usize, Pending)>,
@@ -65,10 +67,10 @@ impl Question {
         table.order.iter().zip(stored).for_each(|(&column, word)| row[column] = word);
         let (layouts, memory) =
             (Layouts::new(&self.program.checked, work.site.options), work.workspace().budget().reserve(0)?);
-        let (witnesses, made, seen, rules) = Default::default();
+        let (witnesses, made, groups, seen, rules) = Default::default();
         let (state, waiting) = (State::clone(state), vec![(0, Pending::Row(relation, row))]);
         let (mut prover, mut steps) =
-            (Prover { work, state, layouts, witnesses, made, seen, waiting, rules, memory }, Vec::new());
+            (Prover { work, state, layouts, witnesses, made, groups, seen, waiting, rules, memory }, Vec::new());
         while let Some((depth, pending)) = prover.waiting.pop() {
             let step = match pending {
                 Pending::Row(relation, row) => prover.step(relation, row, depth)?,
@@ -103,6 +105,11 @@ impl Prover<'_> {
                 (self.state, self.made) = (state, HashMap::new());
             });
             relation = partial.cached;
+        }
+        if let Some(key) = model.group_key(relation).map(|key| Vec::from_iter(key.iter().map(|&column| row[column])))
+            && self.groups.insert(relation, key.clone()) != Some(key)
+        {
+            self.made.remove(&(relation, Role::Ranked));
         }
         let witnesses = self.witnesses.entry(relation).or_insert_with(|| model.witnesses(relation).into()).clone();
         let (is_total, mut below) = (model.is_total(relation), Vec::new());
@@ -146,7 +153,7 @@ impl Prover<'_> {
                 Role::Ranked if self.state.entries[relation].ranks.is_none() => model.replay(relation),
                 _ => continue,
             };
-            let results = self.run(&maker, None)?;
+            let results = self.run(&maker, goal)?;
             self.made.extend(results.into_iter().map(|(slot, rows)| (slot, rows.into())));
         }
         let mounts = |slot: Slot| match slot.1 {

@@ -125,6 +125,11 @@ impl Work<'_> {
         self.run_with_stdout(job, state, mounts, &mut io::sink()).map(|outcome| outcome.results)
     }
 
+    /// The same work, on a program that has more sources.
+    pub fn about<'s>(&'s self, program: &'s Program) -> Work<'s> {
+        Work { site: Site { sources: &program.sources, ..self.site }, ..*self }
+    }
+
     /// Does some work that is interrupted after a time.
     pub(super) fn attempt<T>(&self, time: Duration, work: impl FnOnce(&Work) -> T) -> T {
         let workspace = &self.workspace().under(self.workspace().budget().attempt(Instant::now() + time));

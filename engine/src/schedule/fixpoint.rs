@@ -40,7 +40,13 @@ impl Scheduler<'_> {
         }
         self.open(stratum);
         for tasks in stratum.once.chunks(PLANNED_TOGETHER) {
-            self.run_planned(&mut tasks.iter().map(|task| PreparedTask::new(task, 1)).collect::<Vec<_>>())?;
+            self.run_planned(
+                &mut tasks
+                    .iter()
+                    .filter(|task| self.is_live(task))
+                    .map(|task| PreparedTask::new(task, 1))
+                    .collect::<Vec<_>>(),
+            )?;
         }
         self.finish(stratum)
     }
@@ -84,7 +90,9 @@ impl Scheduler<'_> {
     fn run_rounds(&mut self, stratum: &Stratum, barrier: &mut Barrier, mut changed: Vec<FlowId>) -> Result<(), Error> {
         let mut by_delta: HashMap<FlowId, usize> = HashMap::new();
         let mut groups: Vec<Vec<PreparedTask>> = Vec::new();
-        for (task, delta) in stratum.rounds.iter().filter_map(|task| Some((task, task.delta?))) {
+        for (task, delta) in
+            stratum.rounds.iter().filter(|task| self.is_live(task)).filter_map(|task| Some((task, task.delta?)))
+        {
             let group = *by_delta.entry(delta).or_insert(groups.len());
             groups.resize_with(groups.len().max(group + 1), Vec::new);
             groups[group].push(PreparedTask::new(task, FIRST_ROUNDS));

@@ -4,13 +4,15 @@
 use std::any::Any;
 use std::collections::HashMap;
 use std::io::Write;
+use std::sync::MutexGuard;
 
-use draupnir_cursors::Result;
+use draupnir_cursors::{Result, Version};
 use draupnir_datalog::Sources;
-use draupnir_planner::stored::{Job, Role, Slot};
-use draupnir_planner::{FlowId, Read};
+use draupnir_planner::stored::{Job, Occasion, Role, Slot};
+use draupnir_planner::{FlowId, Plan, Read, Stratum, Task};
 use draupnir_storage::{Frozen, Tree, Workspace};
 
+use super::queries::Prepared;
 use super::{Caller, Scheduler};
 use crate::db::Table;
 use crate::dictionary::Dictionary;
@@ -18,6 +20,12 @@ use crate::foreign::Closures;
 use crate::kept::Kept;
 use crate::profile::Recorder;
 use crate::{Error, Options, Report};
+
+/// Sizes that differ by less than this many bits may share a plan.
+const SIZE_STEP: u32 = 3;
+
+/// The plans that a job keeps, for each of its rules.
+const PLANS_PER_RULE: usize = 8;
 
 /// What any number of programs can run in, one after another.
 #[derive(Clone, Copy)]
@@ -39,8 +47,8 @@ pub(crate) struct Outcome {
 
 pub(super) struct Mounting<'a> {
     job: &'a Job,
-    /// For each stratum, whether no result depends on it.
-    idle: Vec<bool>,
+    /// For each flow, whether a result depends on it.
+    is_needed: Vec<bool>,
     results: HashMap<Slot, Frozen>,
 }
 
@@ -53,7 +61,11 @@ impl Site<'_> {
         symbols: Dictionary,
         stdout: &mut (dyn Write + Send),
     ) -> std::result::Result<Outcome, Error> {
-        self.mounted(job, tables, symbols, |scheduler| {
+        let mut is_empty = vec![false; job.graph.flows.len()];
+        for (&(flow, (_, role)), table) in job.mounts.iter().zip(tables) {
+            is_empty[flow] = role != Role::Growing && table.as_ref().is_none_or(|table| table.rows.rows() == 0);
+        }
+        self.mounted(job, tables, job.graph.needed_flows(is_empty), symbols, |scheduler| {
             let (report, kept) = scheduler.run(stdout)?;
             Ok(Outcome { results: scheduler.mounting.take().map(|it| it.results).unwrap_or_default(), kept, report })
         })
@@ -63,16 +75,13 @@ impl Site<'_> {
         &self,
         job: &Job,
         tables: &[Option<Table>],
+        is_needed: Vec<bool>,
         symbols: Dictionary,
         work: impl FnOnce(&mut Scheduler) -> std::result::Result<T, Error>,
     ) -> std::result::Result<T, Error> {
-        let mut is_empty = vec![false; job.graph.flows.len()];
-        for (&(flow, (_, role)), table) in job.mounts.iter().zip(tables) {
-            is_empty[flow] = role != Role::Growing && table.as_ref().is_none_or(|table| table.rows.rows() == 0);
-        }
-        let mounting = Mounting { job, idle: job.graph.idle_strata(is_empty), results: HashMap::new() };
+        let mounting = Mounting { job, is_needed: is_needed.clone(), results: HashMap::new() };
         self.schedule((&job.program, &job.graph), symbols, Some(mounting), |scheduler| {
-            for (&(flow, (_, role)), table) in job.mounts.iter().zip(tables) {
+            for (&(flow, (_, role)), table) in job.mounts.iter().zip(tables).filter(|(mount, _)| is_needed[mount.0]) {
                 let empty = || Table::empty(job.graph.flows[flow].columns.len());
                 scheduler.flows.mount(flow, &table.clone().unwrap_or_else(empty), role != Role::Growing)?;
             }
@@ -82,16 +91,40 @@ impl Site<'_> {
 }
 
 impl Scheduler<'_> {
-    /// Leaves the members of a stratum as they are if nothing depends on it, and says whether that is so.
-    pub(super) fn skips(&mut self, stratum: usize) -> Result<bool> {
-        let is_idle = self.mounting.as_ref().is_some_and(|mounting| mounting.idle[stratum]);
-        for &member in self.graph.strata[stratum].members.iter().filter(|_| is_idle) {
-            if self.flows.states[member].operators.is_empty() {
-                self.flows.open(member);
-                self.flows.complete(member, None)?;
+    /// Leaves the members of a stratum with no rows if nothing depends on it, and says whether that is so.
+    pub(super) fn skips(&mut self, stratum: &Stratum) -> bool {
+        let is_idle = self.mounting.as_ref().is_some_and(|mounting| !mounting.is_needed[stratum.members[0]]);
+        stratum.members.iter().filter(|_| is_idle).for_each(|&member| self.flows.states[member].complete = true);
+        is_idle
+    }
+
+    /// Most tasks of a job are for a change that has no rows.
+    pub(super) fn is_live(&self, task: &Task) -> bool {
+        let is_empty = |(flow, _): (FlowId, _)| {
+            self.flows.states[flow].complete && self.flows.states[flow].rows(Version::All) == 0
+        };
+        self.mounting.is_none() || !task.query.joined().any(is_empty)
+    }
+
+    /// What the plan of one of the job's own queries is kept under: the magnitudes of what it reads.
+    fn occasion(&self, prepared: &Prepared) -> Option<(MutexGuard<'_, HashMap<Occasion, Plan>>, Occasion)> {
+        let is_outermost = self.flows.states.len() == self.graph.flows.len();
+        let (job, address) = (self.mounting.as_ref().filter(|_| is_outermost)?.job, prepared.address?);
+        let sizes = self.sizes(&prepared.query).chain([prepared.expected_runs]).map(|it| it.max(1).ilog2() / SIZE_STEP);
+        Some((job.plans.lock().ok()?, (address, sizes.chain([prepared.shape as u32]).collect())))
+    }
+
+    pub(super) fn recall_plan(&self, prepared: &Prepared) -> Option<Plan> {
+        self.occasion(prepared).and_then(|(plans, occasion)| plans.get(&occasion).cloned())
+    }
+
+    pub(super) fn remember_plan(&self, prepared: &Prepared, plan: &Plan) {
+        if let Some((mut plans, occasion)) = self.occasion(prepared) {
+            if plans.len() >= PLANS_PER_RULE * self.program.rules.len() {
+                plans.clear();
             }
+            plans.insert(occasion, plan.clone());
         }
-        Ok(is_idle)
     }
 
     /// Takes the rows of an output if it is a result, and says whether it is.

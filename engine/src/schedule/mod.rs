@@ -228,7 +228,7 @@ impl Scheduler<'_> {
         self.graph.tables.iter().for_each(|&table| self.flows.open(table));
         let (mut sizes, mut staged) = (Vec::new(), Vec::new());
         for (index, stratum) in self.graph.strata.iter().enumerate() {
-            if self.skips(index)? {
+            if self.skips(stratum) {
                 continue;
             }
             let mut touched: Vec<FlowId> = stratum.tasks().flat_map(Task::queries).flat_map(Query::reads).collect();

@@ -35,7 +35,7 @@ impl Site<'_> {
         tables: &[Option<Table>],
         symbols: Dictionary,
     ) -> Result<Vec<(Slot, Vec<usize>)>, Error> {
-        self.mounted(job, tables, symbols, |scheduler| {
+        self.mounted(job, tables, vec![true; job.graph.flows.len()], symbols, |scheduler| {
             let (graph, mut slots) = (&job.graph, vec![None; job.graph.flows.len()]);
             for &(flow, slot) in &job.mounts {
                 slots[flow] =

@@ -34,7 +34,9 @@ pub(super) struct Prepared {
     pub query: Query,
     /// Whose time it takes.
     pub rule: RuleKey,
-    shape: Shape,
+    /// That of the query in the graph, if it is one of those.
+    pub address: Option<usize>,
+    pub shape: Shape,
     /// The temporaries of the plans that it is the rest of, and its own.
     pub outer: Vec<Flow>,
     pub temporaries: Vec<Flow>,
@@ -47,7 +49,7 @@ pub(super) struct Prepared {
     replanned: Option<Box<Prepared>>,
     /// The rows of each joined flow, and the expected runs, when it was planned.
     sizes: Vec<u64>,
-    expected_runs: u64,
+    pub expected_runs: u64,
     runs: u64,
     /// The time that the plan has taken, in all and in its last run.
     spent: Duration,
@@ -64,6 +66,7 @@ impl Prepared {
         Self {
             query,
             rule,
+            address: None,
             shape,
             outer,
             temporaries,
@@ -82,7 +85,11 @@ impl Prepared {
 
     /// The main query of a task.
     pub fn of_task(task: &Task, shape: Shape, expected_runs: u64) -> Self {
-        Self::new(&task.query, (task.span, task.query.target), shape, expected_runs)
+        Self::of_graph(&task.query, (task.span, task.query.target), shape, expected_runs)
+    }
+
+    fn of_graph(query: &Query, rule: RuleKey, shape: Shape, expected_runs: u64) -> Self {
+        Self { address: Some(std::ptr::from_ref(query).addr()), ..Self::new(query, rule, shape, expected_runs) }
     }
 
     /// Counts a run of the plan.
@@ -103,7 +110,8 @@ pub(super) struct PreparedTask {
 impl PreparedTask {
     pub fn new(task: &Task, expected_runs: u64) -> Self {
         let main = Prepared::of_task(task, Shape::Any, expected_runs);
-        let prelude = task.prelude.iter().map(|it| Prepared::new(it, main.rule, Shape::Any, expected_runs)).collect();
+        let prelude =
+            task.prelude.iter().map(|it| Prepared::of_graph(it, main.rule, Shape::Any, expected_runs)).collect();
         Self { span: task.span, never_stops: task.never_stops, observes: task.observes, prelude, main }
     }
 
@@ -144,11 +152,18 @@ impl Scheduler<'_> {
         self.plan(queries.filter(wanted).collect())
     }
 
-    pub(super) fn plan(&self, mut stale: Vec<&mut Prepared>) -> cursors::Result<()> {
+    pub(super) fn plan(&self, queries: Vec<&mut Prepared>) -> cursors::Result<()> {
+        let mut stale = Vec::new();
+        for prepared in queries {
+            prepared.expected_runs = prepared.expected_runs.max(prepared.runs);
+            match self.recall_plan(prepared) {
+                Some(plan) => self.adopt(prepared, plan, self.recorder().note(|record| record.rule(prepared.rule)))?,
+                None => stale.push(prepared),
+            }
+        }
         if stale.is_empty() {
             return Ok(());
         }
-        stale.iter_mut().for_each(|prepared| prepared.expected_runs = prepared.expected_runs.max(prepared.runs));
         let requests =
             stale.iter().map(|it| Request { query: &it.query, runs: it.expected_runs as f64, shape: it.shape });
         let (requests, planned): (Vec<Request>, _) = (requests.collect(), Mutex::new(Vec::new()));
@@ -175,14 +190,19 @@ impl Scheduler<'_> {
         draupnir_planner::merge_flows(self.graph, &statistics, &mut plans);
         for (index, (prepared, plan)) in stale.into_iter().zip(plans).enumerate() {
             self.workspace.budget().check_interrupt()?;
-            recorder.switch(Job::Plan(rule(index)));
-            prepared.stages =
-                plan.stages.into_iter().map(|stage| self.compile(stage)).collect::<cursors::Result<_>>()?;
-            (prepared.temporaries, prepared.sizes) = (plan.temporaries, self.sizes(&prepared.query).collect());
-            prepared.cost = plan.cost;
-            (prepared.rest, prepared.replanned, prepared.spent) = (plan.rest, None, Duration::ZERO);
-            self.note_plan(prepared, rule(index));
+            self.remember_plan(prepared, &plan);
+            self.adopt(prepared, plan, rule(index))?;
         }
+        Ok(())
+    }
+
+    fn adopt(&self, prepared: &mut Prepared, plan: Plan, rule: usize) -> cursors::Result<()> {
+        self.recorder().switch(Job::Plan(rule));
+        prepared.stages = plan.stages.into_iter().map(|stage| self.compile(stage)).collect::<cursors::Result<_>>()?;
+        (prepared.temporaries, prepared.sizes) = (plan.temporaries, self.sizes(&prepared.query).collect());
+        prepared.cost = plan.cost;
+        (prepared.rest, prepared.replanned, prepared.spent) = (plan.rest, None, Duration::ZERO);
+        self.note_plan(prepared, rule);
         Ok(())
     }
 

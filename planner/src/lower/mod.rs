@@ -25,6 +25,7 @@ use self::aggregate::SharedFold;
 use self::body::{Draft, apply};
 use self::expand::View;
 use self::sketch::{Sketch, holds};
+pub(crate) use self::transitive::composes;
 use crate::query::Query;
 use crate::{Flow, FlowId, Graph, Load, Stratum, Task};
 
@@ -233,7 +234,7 @@ impl Lowering<'_> {
         let (recursive, others): (Vec<&Rule>, Vec<&Rule>) =
             rules.iter().partition(|it| it.body.iter().any(reads_itself));
         let (&[doubling], None) = (&recursive[..], self.program.relations[member].aggregate) else { return None };
-        let mut linear = transitive::composes(doubling).then(|| doubling.clone())?;
+        let mut linear = composes(doubling).then(|| doubling.clone())?;
         let first_rows = self.plain_rows(member, &others);
         if let Literal::Atom(atom) = &mut linear.body[1] {
             atom.relation = first_rows;

@@ -7,7 +7,7 @@
 use draupnir_datalog::program::{Argument, Expr, Literal, Rule};
 
 /// Whether a rule composes its head's relation with itself, and passes any other columns through both atoms.
-pub(super) fn composes(rule: &Rule) -> bool {
+pub(crate) fn composes(rule: &Rule) -> bool {
     let [Literal::Atom(one), Literal::Atom(other)] = &rule.body[..] else { return false };
     let variable =
         |argument: &Argument| if let Argument::Variable(variable) = argument { Some(*variable) } else { None };

@@ -42,10 +42,8 @@ impl Model {
     pub fn change_groups(&self, unit: &Unit) -> Job {
         let (mut draft, member) = (Draft::new(self), unit.members[0]);
         let declared = &self.program.relations[member];
-        let folded = declared.aggregate.map(|aggregate| aggregate.column);
-        let key = |terms: &[Expr]| -> Vec<Expr> {
-            terms.iter().enumerate().filter(|&(column, _)| Some(column) != folded).map(|(_, it)| it.clone()).collect()
-        };
+        let columns = self.group_key(member).unwrap_or_default();
+        let key = |terms: &[Expr]| -> Vec<Expr> { columns.iter().map(|&column| terms[column].clone()).collect() };
         let (old, stale) = (draft.mount((member, Role::Old)), draft.result((member, Role::Old)));
         let mut copy = copy_rule(declared, member, old);
         let (touched, fresh) = (draft.for_terms(&copy, &key(&copy.terms)), draft.result((member, Role::New)));
@@ -55,10 +53,21 @@ impl Model {
         draft.program.rules.push(Rule { head: stale, ..copy });
         for rule in self.rules(member) {
             for role in [Role::Old, Role::New] {
-                draft.bindings(rule, unit, role).into_iter().for_each(|it| draft.rule(touched, key(&it.terms), it));
+                for mut binding in draft.bindings(rule, unit, role) {
+                    if role == Role::New && declared.aggregate.is_none() {
+                        // Another derivation of a row that is there changes nothing.
+                        let arguments = bind(&mut binding, old, rule.terms.iter().cloned().map(Some));
+                        binding.body.pop();
+                        binding.body.push(Literal::Negated(Atom { relation: old, arguments }));
+                    }
+                    draft.rule(touched, key(&rule.terms), binding);
+                }
             }
-            let mut again = draft.at(rule, Role::New);
-            bind(&mut again, touched, key(&rule.terms).into_iter().map(Some));
+            let mut again =
+                draft.reading(rule, |draft, it| if it == member { fresh } else { draft.mount((it, Role::New)) });
+            if own_atoms(rule, unit).next().is_none() {
+                bind(&mut again, touched, key(&rule.terms).into_iter().map(Some));
+            }
             draft.program.rules.push(Rule { head: fresh, ..again });
         }
         draft.finish(Groups::Demanded)

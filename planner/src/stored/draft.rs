@@ -1,6 +1,7 @@
 //! Puts a job together.
 
 use std::collections::HashMap;
+use std::sync::Mutex;
 
 use draupnir_datalog::program::{
     Argument, Atom, Column, Comparison, Expr, Io, Kind, Literal, Origin, Place, Program, Relation, RelationId, Rule,
@@ -9,7 +10,7 @@ use draupnir_datalog::program::{
 
 use super::{Model, plain_like};
 use crate::lower::{Groups, lower_with};
-use crate::{FlowId, Graph};
+use crate::{FlowId, Graph, Plan};
 
 /// Some rows that have to do with a relation of the model.
 pub type Slot = (RelationId, Role);
@@ -49,7 +50,12 @@ pub struct Job {
     pub mounts: Vec<(FlowId, Slot)>,
     /// Those that are wanted as they are stored. Other outputs are as their directives say.
     pub results: Vec<(FlowId, Slot)>,
+    /// Those that its queries have had, since a job runs again and again on much the same sizes.
+    pub plans: Mutex<HashMap<Occasion, Plan>>,
 }
+
+/// The address of a query in its graph, and then all else that its plan depends on, roughly.
+pub type Occasion = (usize, Vec<u32>);
 
 pub(super) struct Draft<'m> {
     pub model: &'m Model,
@@ -184,7 +190,13 @@ impl<'m> Draft<'m> {
             program.strata.sort_by_key(|it| places.get(&it.relations[0]).copied().unwrap_or(unplaced(it.relations[0])));
         }
         let mounts = self.mounts.into_iter().map(|(slot, id)| (id, slot)).collect();
-        Job { graph: lower_with(&program, groups, &|| false), program, mounts, results: self.results }
+        Job {
+            graph: lower_with(&program, groups, &|| false),
+            program,
+            mounts,
+            results: self.results,
+            plans: Mutex::default(),
+        }
     }
 }
 

@@ -21,7 +21,7 @@ use draupnir_datalog::program::{
     Argument, Atom, Expr, Functor, Literal, Program, Relation, RelationId, Rule, Stratum, Variable,
 };
 
-pub use self::draft::{Job, Role, Slot};
+pub use self::draft::{Job, Occasion, Role, Slot};
 pub use self::partial::Partial;
 pub use self::whole::Asked;
 pub use self::witness::{Premise, Witness};
@@ -61,11 +61,11 @@ pub struct Unit {
 pub enum Upkeep {
     /// One relation with no recursion: rows that lose a derivation are derived again.
     Rows,
-    /// One with an aggregate in its head: groups that gain or lose an item are folded again.
+    /// One whose rows fall into [groups](Model::group_key): those that gain or lose a binding are computed again.
     Groups,
     /// A recursion. Each row has a *rank*, and a derivation from rows of lower ranks.
     Recursion,
-    /// Its rows depend on rounds or on order, so it is computed from scratch.
+    /// It is computed from scratch, mostly because its rows depend on rounds or on order.
     Whole,
 }
 
@@ -98,7 +98,25 @@ impl Model {
             let (stratum, is_set) = (model.stratum(id), is_set(&model.program, id));
             (model.rules_of[id].len(), stratum.relations.len(), stratum.recursive, is_set, model.is_stored(id))
         };
+        // A clause of an `inline` relation may change a body.
         outline(self, relation) == outline(earlier, counterpart)
+            && !self.program.relations.iter().any(|it| it.traits.is_inline)
+    }
+
+    /// The columns of a relation whose values split it into groups that have nothing to do with each other: all but a folded
+    /// one, or those that a linear recursion passes on, if it folds or changes just one other.
+    pub fn group_key(&self, relation: RelationId) -> Option<Vec<usize>> {
+        let (declared, stratum) = (&self.program.relations[relation], self.stratum(relation));
+        let folded = declared.aggregate.map(|aggregate| aggregate.column);
+        let is_carried =
+            |&column: &usize| Some(column) != folded && self.rules(relation).all(|it| partial::carries(it, &[column]));
+        let key: Vec<usize> = (0..declared.columns.len()).filter(is_carried).collect();
+        let is_own = |literal: &&Literal| matches!(literal, Literal::Atom(atom) if atom.relation == relation);
+        let is_linear =
+            stratum.relations.len() == 1 && self.rules(relation).all(|it| it.body.iter().filter(is_own).count() < 2);
+        let is_fine = !key.is_empty() && (folded.is_some() || key.len() + 1 == declared.columns.len());
+        (if stratum.recursive { is_linear && is_fine && is_set(&self.program, relation) } else { folded.is_some() })
+            .then_some(key)
     }
 
     /// The relations that are recursive with one.
@@ -152,10 +170,12 @@ impl Model {
             && members.iter().all(|&member| is_set(&self.program, member))
             && !rules().any(|rule| is_numbered(rule) || rule.calls(Functor::Round))
             && rules().map(size).sum::<usize>() <= MOST_LITERALS;
+        // With ranks, it could not be made linear.
+        let doubles = members.len() == 1 && rules().any(crate::lower::composes);
         match (is_plain, stratum.recursive, is_folded) {
+            (true, ..) if self.group_key(members[0]).is_some() => Upkeep::Groups,
             (true, false, false) => Upkeep::Rows,
-            (true, false, true) => Upkeep::Groups,
-            (true, true, false) => Upkeep::Recursion,
+            (true, true, false) if !doubles => Upkeep::Recursion,
             _ => Upkeep::Whole,
         }
     }

@@ -79,7 +79,7 @@ pub(super) fn restrict(program: &mut Program, source: &Program) -> (HashMap<Rela
 }
 
 /// Whether each atom of the head's relation has the head's own variables in the columns of the key.
-fn carries(rule: &Rule, key: &[usize]) -> bool {
+pub(super) fn carries(rule: &Rule, key: &[usize]) -> bool {
     let is_same = |argument: &Argument, term: &Expr| argument.variable().is_some_and(|it| *term == Expr::Variable(it));
     rule.body.iter().all(|literal| match literal {
         Literal::Atom(atom) if atom.relation == rule.head => {

@@ -49,7 +49,10 @@ impl Model {
         });
         let witness = |(rule, is_written): (Rule, bool)| {
             let mut draft = Draft::new(self);
-            let mut body = draft.reading(&rule, |draft, relation| draft.mount((relation, Role::New)));
+            let mut body = draft.reading(&rule, |draft, read| match members.contains(&read) {
+                true => draft.mount((read, Role::New)),
+                false => draft.latest(read),
+            });
             let folded =
                 self.program.relations[relation].aggregate.filter(|_| self.is_total(relation)).map(|it| it.column);
             let goal =
@@ -92,6 +95,7 @@ impl Model {
     }
 
     /// Gives [`Role::Ranked`] rows to a stratum that has none stored, by deriving its rows from each other once more.
+    /// If it has [groups](Self::group_key), only to that of its [`Role::Goal`].
     pub fn replay(&self, relation: RelationId) -> Job {
         let (mut draft, members) = (Draft::new(self), &self.stratum(relation).relations);
         let copies: Vec<RelationId> = members.iter().map(|&member| draft.like((member, Role::New))).collect();
@@ -99,16 +103,21 @@ impl Model {
             for (rule, _) in self.steps(member) {
                 let mut rule = draft.reading(&rule, |draft, read| match members.binary_search(&read) {
                     Ok(at) => copies[at],
-                    Err(_) => draft.mount((read, Role::New)),
+                    Err(_) => draft.latest(read),
                 });
                 let terms = rule.terms.clone();
+                if let Some(key) = self.group_key(member) {
+                    let goal =
+                        terms.iter().enumerate().map(|(column, term)| key.contains(&column).then(|| term.clone()));
+                    bind(&mut rule, draft.mount((member, Role::Goal)), goal);
+                }
                 let row = bind(&mut rule, draft.mount((member, Role::New)), terms.into_iter().map(Some));
                 draft.rule(copy, terms_of(&row), rule);
             }
             let observer = draft.observer(member, copy);
             draft.want(observer, (member, Role::Ranked));
         }
-        draft.finish(Groups::Cheapest)
+        draft.finish(if self.group_key(relation).is_some() { Groups::Demanded } else { Groups::Cheapest })
     }
 
     /// The rules of a relation whose values do not depend on when they run, each with whether it is written.

@@ -17,6 +17,9 @@ use crate::{Page, Workspace};
 /// A change in no more leaves than this cuts them small, since the next is likely to come near it.
 const FEW_LEAVES: usize = 4;
 
+/// A tree of no more rows has only small leaves, unless its budget is small. A leaf that is on disk still takes memory.
+const MOST_FINE_ROWS: usize = 2 << 20;
+
 /// A leaf below this size is rewritten with the one before it, so that the overflow of that one has somewhere to go.
 const SMALL_LEAF_BYTES: usize = 4 << 10;
 
@@ -95,11 +98,22 @@ impl Frozen {
         tree.cursor(Version::All, Access::Paged)?.scan(Morsel::WHOLE, arity, &mut Batch::new(arity), &mut take)
     }
 
+    fn is_fine(&self, workspace: &Workspace) -> bool {
+        self.rows() <= MOST_FINE_ROWS.min(workspace.budget().limit() / 16) as u64
+    }
+
+    /// The same rows, in leaves that suit later changes.
+    pub fn recut(&self, workspace: &Workspace) -> Result<Self> {
+        let is_coarse = self.is_fine(workspace) && self.bytes() > SMALL_LEAF_BYTES as u64;
+        if is_coarse { self.projected(workspace, &Vec::from_iter(0..self.arity())) } else { Ok(self.clone()) }
+    }
+
     /// The distinct rows of some of its columns, in that order. It uses the workers of the caller's pool.
     pub fn projected(&self, workspace: &Workspace, columns: &[usize]) -> Result<Self> {
         if self.rows() == 0 {
             return Ok(Self::empty(columns.len()));
         }
+        let workspace = &if self.is_fine(workspace) { workspace.with_small_blocks() } else { workspace.clone() };
         let (from, to) = (Tree::over(workspace, self, None)?, Tree::new(workspace, columns.len(), Merge::Distinct));
         let (count, arity) = (self.rows().div_ceil(MORSEL_ROWS) as usize, self.arity());
         workspace.share(count, |tasks| {
@@ -142,8 +156,9 @@ impl Frozen {
         for alike in is_touched.chunk_by(|one, other| one == other) {
             let (own, end) = (&run.blocks[start..start + alike.len()], start + alike.len());
             if alike[0] {
-                let workspace =
-                    &if own.len() <= FEW_LEAVES { workspace.with_small_blocks() } else { workspace.clone() };
+                let is_fine = own.len() <= FEW_LEAVES && added.is_fine(workspace)
+                    || self.is_fine(workspace) && added.rows() < self.rows();
+                let workspace = &if is_fine { workspace.with_small_blocks() } else { workspace.clone() };
                 let merger = Merger { workspace, shelf, arity, merge: Merge::Distinct };
                 let (from, known) =
                     (if start == 0 { None } else { Some(&cuts[start]) }, (removed.rows() > 0).then_some(&open as _));

@@ -3,7 +3,7 @@
 use std::hash::{BuildHasher, RandomState};
 use std::sync::Arc;
 
-use draupnir_cursors::{Error, Result, show_bytes};
+use draupnir_cursors::{Error, Result};
 use xxhash_rust::xxh3::xxh3_64;
 
 use super::root::{COPIES, FIRST_PAGE, title};
@@ -27,6 +27,13 @@ impl<'a> Appender<'a> {
     /// Continues a file after its latest root.
     pub fn resume(volume: &'a dyn Volume, vault: &Arc<Vault>, root: Root, budget: &'a Budget) -> Result<Self> {
         let writer = volume.open(FILE_NAME, Mode::Write).map_err(vault.failed("write"))?;
+        // The writer before may have stopped short of its last steps.
+        if root.sequence == 1 {
+            volume.sync().map_err(vault.failed("sync"))?;
+        }
+        for (offset, _) in COPIES.into_iter().zip(Root::copies(vault)?).filter(|(_, copy)| *copy != Some(root)) {
+            writer.write_at(&root.to_bytes(), offset).map_err(vault.failed("write"))?;
+        }
         // What a failed commit has left may be in use in this process, or be reached from a root that is not yet synced.
         let root = Root { end: root.end.max(writer.size().map_err(vault.failed("write"))?), ..root };
         // A writer that was killed may have left a new file half written.
@@ -59,7 +66,7 @@ impl<'a> Appender<'a> {
         self.budget.check_interrupt()?;
         let place = Place { offset: self.root.end, len: bytes.len() as u64, checksum: xxh3_64(bytes) };
         if place.offset + place.len > self.limit {
-            return Err(Error::Limit(format!("the database has reached its limit of {}", show_bytes(self.limit))));
+            return Err(Error::StoredLimit(self.limit));
         }
         self.write(bytes, place.offset)?;
         self.root.end += place.len;

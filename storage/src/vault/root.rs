@@ -84,7 +84,7 @@ impl Root {
         }
     }
 
-    fn copies(vault: &Vault) -> Result<[Option<Self>; 2]> {
+    pub(super) fn copies(vault: &Vault) -> Result<[Option<Self>; 2]> {
         let copy = |offset| {
             let mut bytes = [0; 8 * ROOT_WORDS];
             let is_whole = read_if_there(vault, &mut bytes, offset)?;
