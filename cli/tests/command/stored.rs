@@ -196,7 +196,7 @@ fn another_folder_is_left_alone() {
 
 #[test]
 fn the_repl_takes_facts_rules_and_questions() {
-    let entries = "edge(2, 3).\n.decl far(to: number)\nfar(y) :-\n path(x, y), !edge(x, y).\nfar(y)\n-edge(1, 2).\nfar(3)\n:why path(2, 3)\nfra(x)\n";
+    let entries = "edge(7, 8). -edge(7, 8). edge(2, 3).\n.decl far(to: number)\nfar(y) :-\n path(x, y), !edge(x, y).\nfar(y)\n-edge(1, 2).\nfar(3)\n:why path(2, 3)\nfra(x)\n";
     let folder = Folder::new(CLOSURE).with("edge.facts", "1\t2\n");
     let (stdout, stderr) = folder.ask("repl rules.dl --db db", "", entries, 1);
     let untimed: Vec<&str> = stdout.lines().map(|line| line.split(" in ").next().unwrap()).collect();

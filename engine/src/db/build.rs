@@ -30,8 +30,7 @@ impl State {
     pub fn fill(&mut self, work: &Work, redirected: &Program) -> Result<(), Error> {
         for (id, relation) in redirected.relations.iter().enumerate() {
             if relation.traits.partial_key.is_some() && !self.design.model.partial.contains_key(&id) {
-                let hint =
-                    "it has no rules, depends on the order of evaluation, or is recursive with an output that is whole";
+                let hint = "it has no rules, its key is folded, it depends on the order of evaluation, or it is recursive with a whole output";
                 work.warn(relation.span, format!("`{}` is stored whole, though it is `.partial`", relation.name), hint);
             }
         }
@@ -78,15 +77,16 @@ impl State {
                 None => held,
             });
         }
+        for keys in new.partial.values().map(|partial| partial.keys) {
+            state.entries[keys] = before(keys).map(|earlier| self.entries[earlier].clone()).unwrap_or_default();
+        }
         for unit in &new.units {
             let is_same = |&id: &RelationId| before(id).is_some_and(|earlier| new.is_like(id, old, earlier));
             let is_kept = unit.upkeep != Upkeep::Whole
                 && unit.members.iter().all(is_same)
                 && !unit.reads.iter().any(|&it| is_changed[it]);
-            // What is cached goes, since its keys do.
-            let is_cached = new.partial.values().any(|partial| unit.members.contains(&partial.cached));
             for &member in &unit.members {
-                match before(member).filter(|_| is_kept && !is_cached) {
+                match before(member).filter(|_| is_kept) {
                     Some(earlier) => state.entries[member] = self.entries[earlier].clone(),
                     None => is_changed[member] = true,
                 }

@@ -46,7 +46,11 @@ impl Question {
         let Some(rule) = tree.rules.first().filter(|rule| rule.span.end == sources.whole(alone).end) else {
             return Err(refuse("a query is one atom or one conjunction, such as `edge(x, y), x < y`", &sources));
         };
-        let program = design.followed_by(sources, &parts)?;
+        let mut program = design.followed_by(sources, &parts)?;
+        let program::Program { rules, relations, text: whole, .. } = &mut program.checked;
+        // A message shows the query, and not the head that it has been given.
+        let written = Span { start: whole.end - parts[1].end, ..*whole };
+        rules.iter_mut().filter(|rule| relations[rule.head].name == HEAD).for_each(|rule| rule.span = written);
         let model = Model::new(&program.checked, &design.fed);
         let id = |name: &str| model.program.relations.iter().rposition(|relation| relation.name == name);
         let head = id(HEAD).unwrap_or_default();

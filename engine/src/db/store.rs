@@ -152,7 +152,7 @@ impl Store {
     pub fn sync(&self) -> Result<(), Error> {
         let synced =
             self.volume.open(FILE_NAME, Mode::Write).and_then(|file| file.sync()).and_then(|()| self.volume.sync());
-        synced.map_err(|cause| Error::io(format_args!("sync {}", self.folder().display()), &cause))
+        synced.map_err(|cause| Error::io(format_args!("write to {}", self.folder().display()), &cause))
     }
 
     fn slack(work: &Work) -> u64 {

@@ -10,19 +10,19 @@ use super::build::Source;
 use crate::{Diagnostic, Error, ErrorKind, Program};
 
 impl Design {
-    /// Its program with some spans of `sources` after it. Those are its own sources, and more.
+    /// Its program with some spans of `sources` after it. Those are its own sources and more, so its own spans still hold.
     pub(super) fn followed_by(&self, mut sources: Sources, more: &[Span]) -> Result<Program, Error> {
         let gap = sources.add("", "\n");
-        let file = sources.continue_file(self.program.checked.text.file, &[&[sources.whole(gap)], more].concat());
+        let file = sources.join(&[&[self.program.checked.text, sources.whole(gap)], more].concat());
         Program::assembled(sources, file, &self.program.settings).map_err(Error::without_warnings)
     }
 
-    /// The same for a text that messages call `name`.
+    /// Its program with a text after it that messages call `name`. That one keeps no second copy of this one's text.
     pub fn with_text(&self, name: &str, text: &[u8]) -> Result<Program, Error> {
         let mut sources = Sources::clone(&self.program.sources);
-        let file = sources.add(name, text);
-        let more = [sources.whole(file)];
-        self.followed_by(sources, &more)
+        let more = [sources.add("", "\n"), sources.add(name, text)].map(|file| sources.whole(file));
+        let file = sources.continue_file(self.program.checked.text.file, &more);
+        Program::assembled(sources, file, &self.program.settings).map_err(Error::without_warnings)
     }
 
     /// The rows of a text that has nothing but facts.

@@ -208,7 +208,7 @@ impl Prover<'_> {
         let model = &self.state.design.model;
         let (name, [texts, json]) =
             (model.shown_name(relation), self.texts(&model.program.relations[relation], words)?);
-        let step = Step::of_text(format!("{name}({})", texts.join(", ")));
+        let step = Step::of_text(format!("{name}({})", texts.join(", ").replace('\n', "\\n").replace('\t', "\\t")));
         Ok(Step { kind, relation: Some(name.to_owned()), row: format!("[{}]", json.join(",")), ..step })
     }
 

@@ -39,7 +39,7 @@ fn every_stored_format_opens() {
         [19_900, 150, 192, 20_000, 200]
     );
     assert_eq!(
-        sorted::<(String, f64)>(&snapshot.query("trip([_, city], $Road(km)), km > 1.0").unwrap()),
+        crate::rows::<(String, f64)>(&snapshot.query("trip([_, city], $Road(km)), km > 1.0").unwrap()),
         [("Tromsø".into(), 2.5)]
     );
     assert_eq!(sorted::<(i64, i64)>(&snapshot.query("fan(197, n)").unwrap()), [(197, 2)]);
@@ -48,6 +48,7 @@ fn every_stored_format_opens() {
     let sizes = |all: &[draupnir::Relation]| Vec::from_iter(all.iter().map(|it| (it.name().to_owned(), it.len())));
     assert_eq!(sizes(changes.deleted()), [("path".into(), 199), ("near".into(), 1)]);
     assert_eq!(sizes(changes.inserted()), [("trip".into(), 1)]);
+    assert_eq!([&snapshot, &database.snapshot().unwrap()].map(|it| it.relation("odd").unwrap().len()), [100, 99]);
 }
 
 #[test]
@@ -148,6 +149,32 @@ fn added_text_changes_what_it_should() {
     transaction.delete_facts("edge(8, 9). edge(1, 2).").unwrap();
     assert_eq!(sorted::<(i64, i64)>(&transaction.commit().unwrap().deleted()[0]), [(1, 2), (1, 3), (8, 9)]);
     assert_eq!(sorted::<i64>(&database.snapshot().unwrap().relation("far").unwrap()), [2, 3]);
+}
+
+#[test]
+fn added_rules_keep_the_given_rows_and_reach_inlined_bodies() {
+    let rules = ".decl edge(x: number, y: number) .decl bad(x: number) inline bad(x) :- x < 0.
+        .decl fine(x: number) fine(x) :- edge(x, _), !bad(x).";
+    let (database, _, _folder) = stored(rules, Inputs::new());
+    update(&database, Inputs::new(), edges([(1, 2), (10, 3)])).unwrap();
+    let fine = || sorted::<i64>(&database.snapshot().unwrap().relation("fine").unwrap());
+    database.extend("more", "bad(x) :- x > 9.").unwrap();
+    assert_eq!(fine(), [1]);
+    database.extend("more", "edge(y, x) :- edge(x, y).").unwrap();
+    assert_eq!(fine(), [1, 2, 3]);
+    let proof = database.snapshot().unwrap().why("fine(2)").unwrap();
+    assert_eq!([0, 1].map(|at| proof.steps()[at].rule().unwrap().0.to_string()), ["rules.dl:2:31", "more:1:1"]);
+}
+
+#[test]
+fn a_compaction_and_added_text_keep_the_keys_of_a_partial_relation() {
+    let rules = ".decl e, r(x: symbol, y: symbol) .input e .output r .partial r(x) r(x, y) :- e(x, y).";
+    let (database, _, _folder) = stored(rules, Inputs::new().rows("e", [("a", "b")]));
+    assert_eq!(database.snapshot().unwrap().query("r(\"a\", _)").unwrap().len(), 1);
+    database.compact().unwrap();
+    database.extend("more", ".decl other()").unwrap();
+    let changes = update(&database, Inputs::new(), Inputs::new().rows("e", [("a", "c"), ("b", "c")])).unwrap();
+    assert_eq!(sorted::<(String, String)>(&changes.inserted()[0]), [("a".into(), "c".into())]);
 }
 
 #[test]

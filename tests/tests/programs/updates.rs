@@ -118,7 +118,7 @@ impl World {
         Ok(files.iter().try_for_each(|(name, text)| fs::write(folder.join(name), text))?)
     }
 
-    fn from_scratch(&self, folder: &Path) -> Outcome<Result<State, ErrorKind>> {
+    fn evaluated(&self, folder: &Path) -> Outcome<Result<State, ErrorKind>> {
         self.write_inputs(folder)?;
         let options = Options::new().threads(1).memory(256 << 20).fact_dir(folder).time_limit(PATIENCE);
         self.program
@@ -200,12 +200,12 @@ impl World {
 }
 
 fn follow(world: &mut World, facts: &Path, folder: &Path) -> Outcome<()> {
-    let Ok(mut state) = world.from_scratch(facts)? else { return Ok(()) };
+    let Ok(mut state) = world.evaluated(facts)? else { return Ok(()) };
     let mut database = Database::create(folder, &world.program, Inputs::new(), &world.options(facts))?;
     world.check(&database.snapshot()?, &state)?;
     for _ in 0..UPDATES {
         let (before, edits) = (world.inputs.clone(), world.edit());
-        let expected = world.from_scratch(facts)?;
+        let expected = world.evaluated(facts)?;
         // An operation that fails in a partial relation does so only for the keys that are asked for.
         if expected.as_ref().is_err_and(|&kind| kind != ErrorKind::Evaluation || !world.partial.is_empty()) {
             world.inputs = before;

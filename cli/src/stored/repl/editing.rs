@@ -71,6 +71,21 @@ pub fn without_strings(text: &str) -> String {
     code
 }
 
+/// The parts of an entry, each up to a dot that follows a closing parenthesis outside a string.
+pub fn facts(entry: &str) -> Vec<&str> {
+    let (mut in_string, mut is_escaped, mut last) = (false, false, ' ');
+    let ends = |character: char| {
+        let ends = !in_string && character == '.' && last == ')';
+        in_string ^= character == '"' && !is_escaped;
+        is_escaped = in_string && character == '\\' && !is_escaped;
+        last = if character.is_whitespace() { last } else { character };
+        ends
+    };
+    let ends = entry.chars().map(ends).zip(entry.char_indices()).filter(|(ends, _)| *ends).map(|(_, (at, _))| at + 1);
+    let cuts: Vec<usize> = [0].into_iter().chain(ends).chain([entry.len()]).collect();
+    cuts.windows(2).map(|cut| &entry[cut[0]..cut[1]]).collect()
+}
+
 fn is_whole(entry: &str) -> bool {
     let code = without_strings(entry);
     let is_open = code.matches(['(', '[', '{']).count() > code.matches([')', ']', '}']).count();

@@ -8,18 +8,19 @@ use std::path::PathBuf;
 use std::time::Instant;
 
 use clap::{Args, ValueHint};
-use draupnir::{Changes, Database, ErrorKind, Inputs, Program};
+use draupnir::{Database, ErrorKind, Inputs, Program};
 use rustyline::error::ReadlineError;
 use tempfile::TempDir;
 
 use super::Resources;
 use crate::commands::{Failure, print, warn};
+use crate::console::complain;
 use crate::signals;
 
 const HELP: &str = "\
 path(1, y)                   Ask: an atom, or a conjunction such as  path(x, y), !edge(x, y)
-edge(1, 2).                  Insert facts
--edge(1, 2).                 Delete facts
+edge(1, 2).                  Insert a fact
+-edge(1, 2).                 Delete one. The facts of one line are one transaction
 .decl near(x: number)        Add a declaration, or any other directive
 near(y) :- edge(1, y).       Add a rule
 :why path(1, 9)              Prove a fact
@@ -132,14 +133,7 @@ impl Session {
                 return Err(Failure::Usage(format!("there is no `{word}`; `:help` lists what there is")));
             }
             _ if code.starts_with('.') || code.contains(":-") => self.extend(entry)?,
-            _ if code.starts_with('-') => self.edit(&entry[1..], false)?,
-            _ if code.ends_with('.') && !code.starts_with("?-") => match self.edit(entry, true) {
-                // A fact that is computed, or of a derived relation, is a part of the program.
-                Err(Failure::Engine(error)) if matches!(error.kind(), ErrorKind::BadProgram | ErrorKind::BadOption) => {
-                    self.extend(entry).inspect_err(|_| _ = print("With no final dot, this would be a question.\n"))?
-                }
-                outcome => outcome?,
-            },
+            _ if code.starts_with('-') || code.ends_with('.') && !code.starts_with("?-") => self.edit(entry)?,
             _ => {
                 let rows = self.database.snapshot()?.query(entry.strip_suffix('?').unwrap_or(entry))?;
                 table::print(&rows, self.most_rows).map(|()| counted(rows.len(), "row"))?
@@ -156,10 +150,16 @@ impl Session {
         Ok("added".into())
     }
 
-    fn edit(&self, facts: &str, inserts: bool) -> Result<String, Failure> {
+    fn edit(&self, entry: &str) -> Result<String, Failure> {
         let mut transaction = self.database.transaction()?;
-        if inserts { transaction.insert_facts(facts) } else { transaction.delete_facts(facts) }?;
-        let changes: Changes = transaction.commit()?;
+        for fact in editing::facts(entry) {
+            let outcome = match fact.trim_start().strip_prefix('-') {
+                Some(fact) => transaction.delete_facts(fact),
+                None => transaction.insert_facts(fact),
+            };
+            outcome.inspect_err(|_| complain(&"note: a question has no final dot, and a rule has `:-`"))?;
+        }
+        let changes = transaction.commit()?;
         warn(changes.report().warnings());
         let signed = [('-', changes.deleted()), ('+', changes.inserted())];
         let counts = signed
