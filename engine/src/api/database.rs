@@ -62,6 +62,7 @@ impl Database {
         let store = Store::new(folder.as_ref(), program.settings.clone(), &limited(program, options)?)?;
         let mut reading = program.resolve(options)?;
         reading.redirections.inputs.extend(files);
+        reading.keeps_outputs = true;
         let redirected = &*program.redirected(&reading, &relations)?;
         let fed = relations.iter().chain(reading.redirections.inputs.iter().map(|(name, _)| name));
         let design = Design::new(program.clone(), fed.cloned().collect(), &store.lasting)?;

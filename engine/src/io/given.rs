@@ -24,6 +24,9 @@ impl Loading<'_> {
         };
         let first = fetch();
         let tasks = if first.as_ref().is_none_or(|(_, parcel)| parcel.is_last) { 1 } else { usize::MAX };
+        if let Some(doubt) = first.as_ref().and_then(|(_, parcel)| parcel.layout.doubt.as_ref()) {
+            self.doubts.add(doubt, format!("in the data for `{}`, {doubt}", self.relation.name));
+        }
         let first = Mutex::new(first);
         self.share(tasks, || {
             let mut loader = Loader::new(self, layout, batch_rows)?;
