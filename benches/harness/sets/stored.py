@@ -22,7 +22,7 @@ from harness.workloads import WORKLOADS, Workload
 
 UPDATED = ("pointsto", "ontology")
 PARTIAL = "closure-usa"
-ROWS = 200
+ROWS = 100
 """Each is deleted, and then inserted again."""
 
 KEYS = 50

@@ -69,8 +69,13 @@ impl Budget {
     ///
     /// Options that cannot be used.
     pub fn new(options: &Options) -> Result<Self, Error> {
+        Self::less(options, 0)
+    }
+
+    /// One whose data leaves some more bytes for what is not counted.
+    pub(crate) fn less(options: &Options, bytes: usize) -> Result<Self, Error> {
         let options = options.without_budget().resolve()?;
-        let data = open_budget(&options, data_limit(&options));
+        let data = open_budget(&options, data_limit(&options) - bytes);
         Ok(Self(Arc::new(Shared { options, data, queue: Mutex::default(), changed: Condvar::new() })))
     }
 

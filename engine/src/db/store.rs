@@ -13,11 +13,14 @@ use super::lock::{Lock, PATIENCE};
 use super::manifest::Sizes;
 use super::work::Work;
 use super::{State, Writing};
-use crate::schedule::data_limit;
 use crate::{Budget, Error, ErrorKind, Options, Settings};
 
 /// The file is written anew when it is more than twice as long as its state, and this much besides.
 const SLACK_BYTES: usize = 1 << 20;
+
+/// What a database takes beyond a run, as measured: more code, and the gaps that small leaves leave in `malloc`'s arenas.
+const UNCOUNTED_BYTES: usize = 5 << 20;
+const SLACK_SHARE: usize = 16;
 
 /// A reader writes a file anew only if it is smaller, since a writer does not wait long for the lock.
 const QUICKLY_WRITTEN_BYTES: u64 = 128 << 20;
@@ -42,8 +45,9 @@ impl Store {
     pub fn new(folder: &Path, host: Settings, options: &Options) -> Result<Self, Error> {
         let mut options = options.clone();
         options.tuning.forced = None;
-        let budget = options.budget.clone().map_or_else(|| Budget::new(&options), Ok)?;
-        let lasting = budget.share(data_limit(budget.options()));
+        let uncounted = UNCOUNTED_BYTES + options.memory_limit() / SLACK_SHARE;
+        let budget = options.budget.clone().map_or_else(|| Budget::less(&options, uncounted), Ok)?;
+        let lasting = budget.share(budget.data_limit(budget.options().memory_limit()));
         // A later change of the working directory must not move it.
         let named = folder;
         let folder =

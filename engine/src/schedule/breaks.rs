@@ -5,7 +5,7 @@ use draupnir_datalog::program::{Expr, VariableId};
 use draupnir_planner::{Flow, Promise, Stage};
 
 use super::Scheduler;
-use super::flows::Patch;
+use super::flows::{DataOperator, Patch};
 use super::stages::{BLOCK_BYTES, Compiled, Diversion, Half, Placement, morsels};
 
 /// What a new symbol or record takes in the dictionary, roughly.
@@ -29,17 +29,21 @@ impl Scheduler<'_> {
     ) -> Option<Break> {
         let scanned = stage.scan.as_ref().map(|scan| &self.flows.states[scan.flow()].operators[placement[0].0]);
         let sorted_scan = scanned.is_some_and(|operator| operator.promise == Promise::Sorted);
-        let is_worth_it = |bytes: usize| probes * BLOCK_BYTES >= bytes as f64;
+        let blocks_of = |bytes: usize| bytes as f64 / BLOCK_BYTES;
         let mut placement = placement.iter().skip(stage.scan.iter().len());
         stage.steps.iter().enumerate().find_map(|(index, step)| {
             let paged = step.reads().iter().zip(&mut placement).filter(|(_, (_, access))| *access == Access::Paged);
-            let sized = paged.map(|(read, &(at, _))| (self.backing(read, at).footprint(read.version()).bytes, read));
-            let sought = sized.max_by_key(|&(bytes, _)| bytes).map(|(bytes, read)| (bytes, read.key_variables()));
-            if let Some((bytes, key)) =
-                sought.or_else(|| Some((self.symbols_on_disk()?, vec![stage.text_read_by(index)?])))
+            let sized = paged.map(|(read, &(at, _))| {
+                let DataOperator { backing, block_bytes, .. } = &self.flows.states[read.flow()].operators[at];
+                (backing.footprint(read.version()).bytes as f64 / block_bytes.max(1.0), read)
+            });
+            let sought =
+                sized.max_by_key(|&(blocks, _)| blocks.to_bits()).map(|(blocks, read)| (blocks, read.key_variables()));
+            if let Some((blocks, key)) =
+                sought.or_else(|| Some((blocks_of(self.symbols_on_disk()?), vec![stage.text_read_by(index)?])))
                 && index >= ordered
                 && !(sorted_scan && stage.is_ordered_by(&key))
-                && is_worth_it(bytes)
+                && probes >= blocks
             {
                 return Some(Break::Before(index, key));
             }
@@ -47,7 +51,8 @@ impl Scheduler<'_> {
             // A join may derive the same few values again and again, so its guessed size is not trusted.
             let rows = if stage.scan.is_some() { self.scanned_rows(stage) as f64 } else { probes };
             let will_spill = rows * ENTRY_BYTES > self.flows.room() as f64;
-            (will_spill || self.symbols_on_disk().is_some_and(is_worth_it)).then_some(Break::After(index, made))
+            (will_spill || self.symbols_on_disk().is_some_and(|bytes| probes >= blocks_of(bytes)))
+                .then_some(Break::After(index, made))
         })
     }
 

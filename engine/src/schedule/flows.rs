@@ -10,7 +10,7 @@ use parking_lot::Mutex;
 
 use super::Tuning;
 use super::choice::{self, Demand};
-use super::stages::morsels;
+use super::stages::{BLOCK_BYTES, morsels};
 use super::statistics::Samples;
 use crate::compute::Environment;
 use crate::db::Table;
@@ -31,6 +31,8 @@ pub(super) struct DataOperator {
     pub backing: Box<dyn Backing>,
     /// Its entry in the profile.
     pub noted: Option<DataId>,
+    /// About the size of its blocks.
+    pub block_bytes: f64,
     closed: bool,
     /// The rows that it took since it was last read.
     unread_rows: u64,
@@ -98,7 +100,7 @@ impl<'a> Flows<'a> {
     fn operator(&self, index: Index, demand: &Demand) -> DataOperator {
         let backing = demand.build(self.workspace, self.tuning.forced.as_ref());
         let promise = choice::promise_of(backing.as_ref(), demand.arity);
-        DataOperator { index, promise, backing, noted: None, closed: false, unread_rows: 0 }
+        DataOperator { index, promise, backing, noted: None, block_bytes: BLOCK_BYTES, closed: false, unread_rows: 0 }
     }
 
     /// An empty flow.
@@ -124,7 +126,16 @@ impl<'a> Flows<'a> {
         let operator = |(order, rows, sample): (Vec<usize>, &Frozen, Option<Page>)| {
             let (index, backing) =
                 (Index { order, delta_only: false }, Box::new(Tree::over(self.workspace, rows, sample)?));
-            Ok(DataOperator { index, promise: Promise::Sorted, backing, noted: None, closed: complete, unread_rows: 0 })
+            let block_bytes = rows.bytes() as f64 / rows.leaves()?.max(1) as f64;
+            Ok(DataOperator {
+                index,
+                promise: Promise::Sorted,
+                backing,
+                noted: None,
+                block_bytes,
+                closed: complete,
+                unread_rows: 0,
+            })
         };
         let declared =
             (self.graph.flows[flow].order.clone(), &table.rows, table.sample.as_ref().map(|it| it.0.clone()));

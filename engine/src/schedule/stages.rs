@@ -107,8 +107,9 @@ impl Scheduler<'_> {
         }
         let mut room = self.flows.room();
         for same in sizes.chunk_by(|one, other| one.1 == other.1) {
-            let (bytes, _, spilled, _) = same[0];
-            if bytes <= room && !(spilled && probes * BLOCK_BYTES < bytes as f64) {
+            let (bytes, (flow, at, _), spilled, _) = same[0];
+            if bytes <= room && !(spilled && probes * self.flows.states[flow].operators[at].block_bytes < bytes as f64)
+            {
                 room -= bytes;
                 same.iter().for_each(|&(.., index)| placement[index].1 = Access::Resident);
             }

@@ -76,6 +76,11 @@ impl Frozen {
         self.0.bytes
     }
 
+    /// The number of its leaves.
+    pub fn leaves(&self) -> Result<usize> {
+        Ok(self.run()?.map_or(0, |run| run.blocks.len()))
+    }
+
     pub(super) fn run(&self) -> Result<Option<Arc<Run>>> {
         let mut run = self.0.run.lock();
         if let Some(Home { vault, place }) = self.0.home.as_ref().filter(|_| run.is_none()) {

@@ -71,7 +71,11 @@ impl Run {
         let (lowest, highest) = (first.first[0], last_leads[blocks.len() - 1].0);
         let most_slots = (SLOTS_PER_LEAF * blocks.len()) as u64;
         let shift = (0..64).find(|shift| (highest - lowest) >> shift < most_slots).unwrap_or(63);
-        let reaching = |slot: u64| last_leads.partition_point(|&(last, _)| (last - lowest) >> shift < slot) as u32;
+        let mut before = 0;
+        let reaching = |slot: u64| {
+            before += last_leads[before..].iter().take_while(|&&(last, _)| (last - lowest) >> shift < slot).count();
+            before as u32
+        };
         let directory = (0..=((highest - lowest) >> shift) + 1).map(reaching).collect();
         let resident = Arc::new(Resident::default());
         shelf.on_pressure(Arc::downgrade(&resident) as Weak<dyn Release>);
