@@ -2,7 +2,7 @@
 
 use draupnir_datalog::program::{Argument, Column, Constant, Expr, Io, Literal, Relation, RelationId, Rule, ShapeId};
 
-use super::draft::{Draft, fill, for_each_atom_mut, kept, terms_of};
+use super::draft::{Draft, bind, fill, for_each_atom_mut, kept, terms_of};
 use super::{Job, Model, Role, Slot, Unit, Upkeep, plain_like};
 use crate::lower::Groups;
 
@@ -106,7 +106,11 @@ impl Model {
                     asked.push((std::mem::replace(&mut atom.relation, partial.cached), key));
                 }
             });
-            let rule = draft.reading(&rule, Draft::latest);
+            let mut rule = draft.reading(&rule, Draft::latest);
+            // A plan starts with a scan. That of one row lets it seek by constants, where it would read a whole table.
+            let start = draft.for_terms(&rule, &[]);
+            draft.rule(start, Vec::new(), Rule { body: Vec::new(), ..rule.clone() });
+            bind(&mut rule, start, []);
             draft.program.rules.push(Rule { head, ..rule });
         }
         Ok((draft.finish(Groups::Demanded), asked))
