@@ -21,6 +21,11 @@ pub enum Doubt {
          with `columns` on `.input`"
     )]
     FieldsInOrder(String),
+    /// The first row of a table that has a null, which Soufflé reads without an error.
+    #[error(
+        "row {0} has a NULL, which is read as the empty symbol; fill such values in, or leave their rows out in a view"
+    )]
+    NullAsEmpty(u64),
     /// A line has only empty fields.
     #[error("the line {0} is skipped, but could be a row whose values are all missing; if it is none, remove it")]
     EmptyRow(String),

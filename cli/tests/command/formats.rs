@@ -103,3 +103,17 @@ fn a_database_keeps_its_other_tables_and_is_untouched_by_a_failed_run() {
         assert_eq!((adults(), ask("SELECT n FROM people")), ("O'Neil:2.01".into(), "O'Neil".into()));
     }
 }
+
+#[test]
+fn a_null_is_an_empty_symbol_only_where_souffle_would_read_it() {
+    let folder = Folder::new(".decl a(x: symbol) .input a(IO=sqlite, filename=\"a.db\") .output a");
+    let database = rusqlite::Connection::open(folder.0.path().join("a.db")).unwrap();
+    database.execute_batch("CREATE TABLE a (x); INSERT INTO a VALUES ('b'), (NULL);").unwrap();
+    assert!(folder.run("eval rules.dl", 0).1.contains("row 2 has a NULL"));
+    assert_eq!(folder.lines("a.csv"), ["", "b"]);
+    folder.with("plain.dl", ".decl a(x: symbol) .output a").fails(
+        "eval plain.dl --input a=a.db",
+        1,
+        &["row 2", "null"],
+    );
+}

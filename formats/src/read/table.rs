@@ -36,7 +36,7 @@ impl From<rusqlite::Error> for Stop {
 /// Hands over all rows. No value may be over `longest` bytes. The outer error is the consumer's own.
 ///
 /// [`Custom::Exact`] takes the columns by position, and `NULL` as the empty text. [`Custom::Facts`] does so with columns
-/// whose names do not match. With any other, the only table of a database is read, whatever it is called.
+/// whose names do not match, and with a doubt for a symbol. With any other, the only table of a database is read, whatever it is called.
 pub fn read_table(
     path: &Path,
     (name, custom): (&str, Custom),
@@ -104,7 +104,7 @@ fn read(
         }
         fields => fields.ok(),
     };
-    let doubt = names::doubt(&layout.names, &found).filter(|_| layout.sources.is_none() && custom == Custom::Other);
+    let mut doubt = names::doubt(&layout.names, &found).filter(|_| layout.sources.is_none() && custom == Custom::Other);
     let layout = &Layout { sources, ..layout.clone() };
     if found.len() < layout.width() {
         return Err(Stop::Table(format!("the table `{name}` has only {} of {} columns", found.len(), layout.width())));
@@ -122,6 +122,10 @@ fn read(
                 digits.clear();
                 let text = match row.get_ref(layout.source(column))? {
                     ValueRef::Null if custom == Custom::Exact => &[][..],
+                    ValueRef::Null if custom == Custom::Facts && layout.fields[column] == crate::FieldKind::Symbol => {
+                        doubt.get_or_insert(Doubt::NullAsEmpty(count));
+                        &[][..]
+                    }
                     ValueRef::Null => return Err(Stop::Row(count, Problem::Null { field: layout.source(column) })),
                     ValueRef::Text(text) | ValueRef::Blob(text) => text,
                     ValueRef::Integer(value) => {
