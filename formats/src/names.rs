@@ -64,12 +64,8 @@ pub(crate) fn match_names(wanted: &[String], found: &[String]) -> Result<Vec<usi
 /// The same for Arrow, where every field needs a name. So those that only count the fields stand for places.
 #[cfg(feature = "arrow")]
 pub(crate) fn match_names_or_numbers(wanted: &[String], found: &[String]) -> Result<Vec<usize>, Problem> {
-    let fields = || found.iter().filter(|name| !is_unnamed_index(name));
-    match fields().count() {
-        _ if !only_count(fields()) => match_names(wanted, found),
-        count if count < wanted.len() => Err(Problem::TooFewColumns { found: count, expected: wanted.len() }),
-        _ => match_columns(wanted, found),
-    }
+    let counts = only_count(found.iter().filter(|name| !is_unnamed_index(name)));
+    if counts { match_columns(wanted, found) } else { match_names(wanted, found) }
 }
 
 /// For each wanted column, the field of a file that it is read from.
@@ -84,6 +80,9 @@ pub(crate) fn match_columns(wanted: &[String], found: &[String]) -> Result<Vec<u
     let is_surplus_index = |at: usize| at == 0 && found.len() != wanted.len() && ["", "index"].contains(&&*found[at]);
     let fields: Vec<usize> =
         (0..found.len()).filter(|&at| !is_unnamed_index(&found[at]) && !is_surplus_index(at)).collect();
+    if fields.len() < wanted.len() && only_count(fields.iter().map(|&at| &found[at])) {
+        return Err(Problem::TooFewColumns { found: fields.len(), expected: wanted.len() });
+    }
     let is_in_place = |(name, field): (&String, &usize)| {
         let named = fields_named(name, found);
         named.is_empty() || named.contains(field)

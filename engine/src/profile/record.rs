@@ -49,7 +49,7 @@ pub(crate) struct Tag {
 pub(crate) struct Profile {
     pub(super) is_detailed: bool,
     pub(super) program: String,
-    pub(super) sources: Arc<Sources>,
+    pub sources: Arc<Sources>,
     pub(super) flow_names: Arc<[String]>,
     pub(super) phase: Phase,
     /// Where the run is, or where it failed.
