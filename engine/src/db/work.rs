@@ -127,7 +127,7 @@ impl Work<'_> {
 
     /// The same work, on a program that has more sources.
     pub fn about<'s>(&'s self, program: &'s Program) -> Work<'s> {
-        self.site.recorder.note(|record| record.profile.sources = program.sources.clone());
+        self.site.recorder.note(|record| record.quote_from(&program.sources));
         Work { site: Site { sources: &program.sources, ..self.site }, ..*self }
     }
 

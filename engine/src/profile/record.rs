@@ -49,7 +49,7 @@ pub(crate) struct Tag {
 pub(crate) struct Profile {
     pub(super) is_detailed: bool,
     pub(super) program: String,
-    pub sources: Arc<Sources>,
+    pub(super) sources: Arc<Sources>,
     pub(super) flow_names: Arc<[String]>,
     pub(super) phase: Phase,
     /// Where the run is, or where it failed.
@@ -152,6 +152,11 @@ impl Record {
     pub fn new(sources: Arc<Sources>, is_detailed: bool, interrupt: Option<Interrupt>) -> Self {
         let program = sources.name(0).to_owned();
         Self { profile: Profile { is_detailed, program, sources, ..Profile::default() }, interrupt, ..Self::default() }
+    }
+
+    /// The rules that follow are quoted from `sources`, which has more text than the stored program.
+    pub fn quote_from(&mut self, sources: &Arc<Sources>) {
+        self.profile.sources = sources.clone();
     }
 
     /// Takes what is known before any data is seen, and gives the most bytes that the record will take.

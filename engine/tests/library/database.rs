@@ -2,8 +2,9 @@
 
 use std::fs;
 use std::path::{Path, PathBuf};
+use std::sync::{Arc, Mutex};
 
-use draupnir::{Database, Error, ErrorKind, Inputs, Options, Settings, StepKind};
+use draupnir::{Database, Error, ErrorKind, Inputs, Interrupt, Options, Settings, StepKind};
 use tempfile::TempDir;
 
 use crate::{CLOSURE, fails, program, small, sorted};
@@ -208,4 +209,22 @@ fn a_sandbox_is_stored_with_its_program() {
     let database = Database::open(&folder, &small()).unwrap();
     fails(database.extend("more", ".input edge(filename=\"../edge.facts\")"), ErrorKind::Denied, &["cannot read"]);
     assert_eq!(update(&database, Inputs::new(), edges([(2, 3)])).unwrap().inserted()[0].len(), 2);
+}
+
+#[test]
+fn the_progress_of_a_query_quotes_the_query() {
+    let (database, _, _folder) = stored(CLOSURE, edges([(1, 2)]));
+    let (interrupt, seen) = (Interrupt::new(), Arc::new(Mutex::new(String::new())));
+    let options = small().interrupt(interrupt.clone()).progress({
+        let seen = seen.clone();
+        move |progress| {
+            if let Some((rule, _)) = progress.rule() {
+                *seen.lock().unwrap() = rule.to_owned();
+                interrupt.trigger();
+            }
+        }
+    });
+    let endless = "x = range(0, 1000000000000000), x * x = 2";
+    fails(database.with_options(&options).snapshot().unwrap().query(endless), ErrorKind::Interrupted, &[]);
+    assert!(seen.lock().unwrap().contains("x * x = 2"), "{seen:?}");
 }
