@@ -3,6 +3,9 @@
 //! A tree from [`parse`](crate::parse) is within the depth that [`limits`](crate::limits) states, and each call has a
 //! number of arguments that its callee takes.
 
+mod function;
+
+pub use self::function::*;
 use crate::Span;
 pub use crate::program::{Fold, Functor, Kind};
 
@@ -21,6 +24,8 @@ pub struct Program {
     pub rules: Vec<Rule>,
     /// Each `.functor`.
     pub functors: Vec<FunctorDeclaration>,
+    /// Each `.fun`.
+    pub functions: Vec<Function>,
     /// Each `.lattice`.
     pub lattices: Vec<Lattice>,
     /// Each `.comp`.
@@ -342,6 +347,8 @@ pub struct Aggregate {
     pub function: Fold,
     /// The functor and the initial value of an `@@` aggregate, whose `function` is `Sum`.
     pub user: Option<(Name, Term)>,
+    /// The call of a function whose streams come from the body. Its `function` is `Sum`, and it has no target.
+    pub streaming: Option<Streaming>,
     /// What is folded; none for `count`.
     pub target: Option<Term>,
     /// The body.
@@ -434,7 +441,7 @@ impl TermKind {
             TermKind::Cast(operand, _) | TermKind::HeadAggregate(_, Some(operand)) => visit(operand),
             TermKind::Aggregate(aggregate) => {
                 aggregate.user.iter().for_each(|(_, initial)| visit(initial));
-                aggregate.target.iter().for_each(&mut *visit);
+                aggregate.streaming.iter().flat_map(Streaming::terms).chain(&aggregate.target).for_each(&mut *visit);
                 aggregate.body.for_each_term(visit);
             }
             _ => {}

@@ -7,7 +7,7 @@ use crate::pragmas::Pragmas;
 use crate::program::Program;
 use crate::schema::Schema;
 use crate::strata::Advisor;
-use crate::{Diagnostic, Files, Settings, Sources, Span, components, pragmas, strata, syntax, text};
+use crate::{Diagnostic, Files, Settings, Sources, Span, components, functions, pragmas, strata, syntax, text};
 
 /// What [`compile`] gives.
 #[derive(Clone, Debug)]
@@ -54,7 +54,8 @@ fn check(sources: &Sources, file: u32, settings: &Settings, is_trial: bool, repo
     let mut expansion = Expansion::new(settings.most_growth);
     let mut tree = components::flatten(tree, &mut expansion, report)?;
     let facts = std::mem::take(&mut tree.facts);
-    let (schema, mut relations) = Schema::declare(&tree, settings.word_size, &pragmas, &mut expansion, report);
+    let (mut schema, mut relations) = Schema::declare(&tree, settings.word_size, &pragmas, &mut expansion, report);
+    functions::check(&mut schema, &settings.io_functors, report);
     pragmas::check_relations(&tree.pragmas, &schema, &relations, report);
     let computed_facts = take_rows(facts, &schema, &mut relations, report);
     let checked =
@@ -68,6 +69,7 @@ fn check(sources: &Sources, file: u32, settings: &Settings, is_trial: bool, repo
         subsumptions: checked.subsumptions,
         shapes: schema.types.composites.shapes(),
         functors: schema.functors.declared(),
+        remarks: Vec::new(),
         word_size: settings.word_size,
         pragmas: pragmas.0.clone(),
         patterns: checked.patterns,

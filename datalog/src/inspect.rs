@@ -2,7 +2,7 @@
 
 use std::path::{Component, Path, PathBuf};
 
-use crate::program::{Argument, Constant, Expr, Fold, Kind, Literal, Place, Variable, VariableId};
+use crate::program::{Aggregate, Argument, Constant, Expr, Fold, Kind, Literal, Part, Place, Variable, VariableId};
 
 impl Place {
     /// The path of a file, without the `.` and the doubled separators that cannot change what it names.
@@ -75,6 +75,18 @@ impl Expr {
     }
 }
 
+impl Aggregate {
+    /// Its target, and the terms of its [`UserFold`](crate::program::UserFold).
+    pub fn terms(&self) -> impl Iterator<Item = &Expr> {
+        self.user.iter().flat_map(|user| &user.terms).chain([&self.target])
+    }
+
+    /// What it is a part of a call as, if it is one.
+    pub fn part(&self) -> Option<&Part> {
+        self.user.as_ref().map(|user| &user.part)
+    }
+}
+
 impl Literal {
     /// Whether a variable occurs in it, inside aggregates too.
     pub fn names(&self, variable: VariableId) -> bool {
@@ -96,12 +108,11 @@ impl Literal {
             Literal::Compare(_, left, right) => [left, right].iter().for_each(|side| side.for_each_variable(visit)),
             Literal::Range(range) => {
                 visit(range.variable);
-                [&range.from, &range.to].into_iter().chain(&range.step).for_each(|term| term.for_each_variable(visit));
+                range.terms.iter().for_each(|term| term.for_each_variable(visit));
             }
             Literal::Aggregate(aggregate) => {
                 visit(aggregate.result);
-                aggregate.user.iter().for_each(|user| user.initial.for_each_variable(visit));
-                aggregate.target.for_each_variable(visit);
+                aggregate.terms().for_each(|term| term.for_each_variable(visit));
                 aggregate.body.iter().for_each(|literal| literal.for_each_variable(visit));
             }
         }

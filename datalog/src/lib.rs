@@ -9,6 +9,7 @@
 //! | `syntax` | text to [`ast`] |
 //! | `components` | instances written out |
 //! | `schema` | the declared types, relations and directives |
+//! | `functions` | each `.fun`: types inferred, streams shown to be read once, effects found |
 //! | `clause` | each clause to rules: disjunctions split, names resolved, types inferred, terms lowered |
 //! | `grounding` | for each rule: witnesses removed, and every variable shown to have a value |
 //! | `inline` | the clauses of `inline` relations put in the place of their atoms |
@@ -20,6 +21,7 @@ mod compile;
 mod components;
 mod diagnostic;
 mod expansion;
+mod functions;
 mod grounding;
 mod inline;
 mod inspect;

@@ -15,6 +15,15 @@ pub const AGGREGATE_NESTING: usize = 16;
 /// Literals in one checked rule, those of its aggregates included. Planning a join is quadratic in this.
 pub const BODY_LITERALS: usize = 1_000;
 
+/// Operations in one function, with those of the functions that are written out in it. Compiling that takes a second.
+pub const FUNCTION_NODES: usize = 20_000;
+
+/// Operations inside each other there. This leaves a pass 2 KiB a level.
+pub const FUNCTION_HEIGHT: usize = 800;
+
+/// Operations in all the functions of a program.
+pub const ALL_FUNCTION_NODES: usize = 100_000;
+
 /// Rules that one clause may stand for: its heads times its alternatives. Twelve two-way disjunctions reach it.
 pub const ALTERNATIVES: usize = 4_096;
 

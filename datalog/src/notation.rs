@@ -138,7 +138,9 @@ impl Functor {
             Functor::Ord => "ord",
             Functor::Counter => "autoinc",
             Functor::Round => "recursive_iteration_cnt",
-            Functor::User(_) => "@functor",
+            Functor::User(_) | Functor::Sure(_) => "@functor",
+            Functor::Bucket(_) => "bucket",
+            Functor::Addend(_) => "addend",
         }
     }
 }
@@ -201,7 +203,8 @@ impl Record {
 
 impl Call {
     fn display<N: Display>(&self, name: &impl Fn(VariableId) -> N) -> String {
-        let functor = self.functor.name(self.result);
+        let functor =
+            self.name.as_ref().map_or_else(|| self.functor.name(self.result).into(), |name| format!("@{name}"));
         match (self.functor.precedence(), &self.arguments[..]) {
             (Some(level), [operand]) => {
                 let gap = if self.functor == Functor::Negate { "" } else { " " };

@@ -34,6 +34,8 @@ pub struct Settings {
     pub macros: Vec<(String, String)>,
     /// Whether the C preprocessor is off.
     pub no_preprocessor: bool,
+    /// The functors that do I/O, which no rule may call.
+    pub io_functors: Vec<String>,
     /// A lower limit, in whole MiB, on the bytes that macros add, and on those that writing shorthands out does.
     pub most_growth: Option<usize>,
 }

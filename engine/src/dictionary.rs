@@ -71,6 +71,10 @@ impl Dictionary {
         self.budget.check_interrupt()
     }
 
+    pub fn budget(&self) -> &Budget {
+        &self.budget
+    }
+
     pub fn gauge(&self) -> Weak<dyn Gauge> {
         Arc::<Symbols>::downgrade(&self.symbols)
     }

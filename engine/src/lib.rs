@@ -32,6 +32,7 @@ mod expr;
 #[cfg(test)]
 mod fixtures;
 mod foreign;
+mod functions;
 mod io;
 mod kept;
 mod profile;

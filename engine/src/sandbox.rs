@@ -82,7 +82,10 @@ impl Folders {
 
 /// The error for a functor that would have to come from a library.
 pub(crate) fn foreign_functor(program: &Program, closures: &Closures) -> Option<Diagnostic> {
-    let functor = program.functors.iter().find(|functor| !closures.contains_key(&functor.name))?;
+    let functor = program
+        .functors
+        .iter()
+        .find(|functor| functor.function.is_none() && !closures.given.contains_key(&functor.name))?;
     let message = format!("a program in a sandbox cannot load `@{}` from a library", functor.name);
     let hint = misspelling(&functor.name, program, closures);
     let hint = hint.unwrap_or_else(|| "it can call only the functors that its host provides".into());

@@ -37,8 +37,11 @@ impl Stage {
             Step::Pack(record) => format!("let {}", record.display(&name)),
             Step::Unpack(record) => format!("match {}", record.display(&name)),
             Step::Fails(value) => format!("keep if {} fails", term(value)),
+            Step::Range(range) if let Some(call) = range.call() => {
+                format!("for {} in {}", name(range.variable), term(call))
+            }
             Step::Range(range) => {
-                let terms: Vec<String> = [&range.from, &range.to].into_iter().chain(&range.step).map(term).collect();
+                let terms: Vec<String> = range.terms.iter().map(term).collect();
                 format!("for {} in range({})", name(range.variable), terms.join(", "))
             }
             Step::Split(split) => {

@@ -7,7 +7,7 @@ use draupnir_cursors::Merge;
 use draupnir_datalog::program::{Comparison, Expr, Kind};
 
 use crate::query::{Condition, as_variable};
-use crate::{FlowId, Graph, Query, Task};
+use crate::{Action, FlowId, Graph, Query, Task};
 
 /// Columns of names, among which are some of a recursion. Each is a flow and one of its columns.
 pub type Domain = Vec<(FlowId, usize)>;
@@ -80,6 +80,9 @@ impl Graph {
             floats.chain(folded.copied()).for_each(|column| sets.unite(first + column, MEANINGFUL));
         }
         let ordered = self.passes.iter().flat_map(|(&source, pass)| [source, pass.target]);
+        let applied =
+            self.passes.values().filter_map(|it| if let Action::Apply(call) = &it.action { Some(call) } else { None });
+        let ordered = ordered.chain(applied.flat_map(|call| call.reads().map(|read| read.flow)));
         for flow in ordered.chain(self.strata.iter().filter_map(|stratum| stratum.clock)) {
             (0..self.flows[flow].columns.len()).for_each(|column| sets.unite(sets.firsts[flow] + column, MEANINGFUL));
         }

@@ -43,11 +43,7 @@ impl Graph {
         for stratum in self.strata.iter().rev() {
             let matters = |member: &FlowId| is_needed[*member] || self.passes.contains_key(member);
             if !stratum.outputs.is_empty() || stratum.members.iter().any(matters) {
-                let reads = stratum
-                    .tasks()
-                    .filter(|task| is_live(task, &is_empty))
-                    .flat_map(Task::queries)
-                    .flat_map(Query::reads);
+                let reads = stratum.tasks().filter(|task| is_live(task, &is_empty)).flat_map(Task::reads);
                 reads.chain(stratum.members.iter().copied()).for_each(|flow| is_needed[flow] = true);
             }
         }
@@ -144,13 +140,20 @@ pub struct Task {
     /// These fill flows that live only while the task runs, such as the groups of aggregates that depend on the rule's
     /// bindings. Those that fill one flow are neighbours.
     pub prelude: Vec<Query>,
+    /// The complete flows that the passes of its prelude read.
+    pub tables: Vec<FlowId>,
     /// This adds to a member.
     pub query: Query,
 }
 
 impl Task {
     pub(crate) fn once(span: Span, query: Query) -> Self {
-        Self { span, delta: None, never_stops: false, observes: false, prelude: Vec::new(), query }
+        Self { span, delta: None, never_stops: false, observes: false, prelude: Vec::new(), tables: Vec::new(), query }
+    }
+
+    /// The flows that it reads, with repeats.
+    pub fn reads(&self) -> impl Iterator<Item = FlowId> {
+        self.queries().flat_map(Query::reads).chain(self.tables.iter().copied())
     }
 
     /// All its queries, in the order in which they run.

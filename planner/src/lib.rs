@@ -4,12 +4,15 @@
 //!
 //! | When | Step | Gives |
 //! |---|---|---|
+//! | once for a program | `optimise` | its functions made simpler, and their calls made terms, filters and folds |
 //! | once | [`lower`] | a [`Graph`]: flows, and strata of conjunctive [`Query`]s with aggregates and deltas made explicit |
 //! | whenever sizes shift | [`plan`], [`merge_flows`] | a [`Plan`] for each query: compute operators ([`Stage`]s) and the indexes they read |
 
 mod catalog;
 mod describe;
 mod domains;
+#[cfg(feature = "functions")]
+mod functions;
 mod graph;
 mod join;
 mod lower;
@@ -23,10 +26,12 @@ mod suspects;
 
 pub use catalog::{Catalog, Index, Promise, Side, Spread, Trial};
 pub use domains::Domain;
+#[cfg(feature = "functions")]
+pub use functions::optimise;
 pub use graph::{Flow, FlowId, Graph, Limit, Load, Review, Stratum, Task};
 pub use join::{Request, Shape, merge_flows, plan};
 pub use lower::{lower, lower_until};
-pub use pass::{Action, Pass};
+pub use pass::{Action, Apply, Ordered, Pass};
 pub use query::{Finish, Query, Split};
 pub use stage::{Bounds, Plan, Read, Rest, Stage, Step};
 pub use suspects::Suspect;

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use draupnir_cursors::{Merge, Version};
+use draupnir_cursors::{Merge, Version, Word, word};
 use draupnir_datalog::program::{Argument, Comparison, Expr, Kind, Range, Record, Variable, VariableId};
 
 use crate::FlowId;
@@ -64,12 +64,19 @@ pub(crate) enum Condition {
 /// How the rows of a group become the value of an aggregate.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Finish {
-    /// The one column after the key, or the zero of this kind if there is no group.
-    OrZero(Kind),
+    /// The one column after the key, or this if there is no group.
+    Or(Word),
     /// The buckets and totals after the key, summed and rounded once.
     FloatSum,
     /// That sum over the count, and no value if there is no group.
     Mean,
+}
+
+impl Finish {
+    /// That of a sum of integers of a kind.
+    pub(crate) fn or_zero(kind: Kind) -> Self {
+        Self::Or(if kind == Kind::Unsigned { 0 } else { word::from_number(0) })
+    }
 }
 
 /// Lifts a float to a few integer addends, each for a bucket, whose sums are exact in any order.
@@ -176,7 +183,7 @@ impl Condition {
         match self {
             Self::Compare(_, left, right) => variables_of([left, right]),
             Self::Member { atom, .. } | Self::Lookup { atom, .. } => atom.variables().collect(),
-            Self::Range(range) => variables_of([&range.from, &range.to].into_iter().chain(&range.step)),
+            Self::Range(range) => variables_of(&range.terms),
             Self::Record(record) => record_variables(record).collect(),
             Self::Split(split) => vec![split.value],
             Self::Fails(term) => variables_of([term]),
@@ -211,10 +218,11 @@ impl Condition {
         }
     }
 
-    /// The term of it that can fail. Lowering leaves such terms only on the right of a `Same`.
+    /// The term of it that can fail. Lowering leaves such terms only on the right of a `Same`, and as generators.
     pub fn fallible(&self) -> Option<&Expr> {
         match self {
             Self::Compare(_, _, right) if right.can_fail() => Some(right),
+            Self::Range(range) => range.call().filter(|call| call.can_fail()),
             _ => None,
         }
     }

@@ -79,7 +79,7 @@ pub enum Step {
     Unpack(Record),
     /// Keeps the rows for which a term fails.
     Fails(Expr),
-    /// Binds a variable to each value of a range.
+    /// Binds a variable to each value of a range, or that a function emits.
     Range(Range),
     /// Binds two variables to each bucket and addend of a float.
     Split(Split),
@@ -206,9 +206,7 @@ impl Step {
             Self::Define(variable, term) => variables_of([&Expr::Variable(*variable), term]),
             Self::Fails(term) => variables_of([term]),
             Self::Pack(record) | Self::Unpack(record) => record_variables(record).collect(),
-            Self::Range(range) => {
-                variables_of([&Expr::Variable(range.variable), &range.from, &range.to].into_iter().chain(&range.step))
-            }
+            Self::Range(range) => variables_of([&Expr::Variable(range.variable)].into_iter().chain(&range.terms)),
             Self::Split(split) => vec![split.value, split.bucket, split.addend],
         };
         variables.extend(self.reads().iter().flat_map(|read| read.atom.variables()));
@@ -271,6 +269,7 @@ impl Stage {
             }
             Step::Filter(_, left, right) => vec![left, right],
             Step::Define(_, term @ Expr::Call(_)) => vec![term],
+            Step::Range(range) => range.call().into_iter().collect(),
             Step::Unpack(record) => return Some(record.variable),
             _ => return None,
         };

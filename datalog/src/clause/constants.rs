@@ -47,7 +47,7 @@ fn value(term: &Term, of: &Type, schema: &Schema) -> Option<Constant> {
 }
 
 /// The value of a term, if it is a literal that fits the kind.
-pub(super) fn literal(term: &TermKind, kind: Kind, word_size: WordSize) -> Option<Constant> {
+pub(crate) fn literal(term: &TermKind, kind: Kind, word_size: WordSize) -> Option<Constant> {
     let fits = |value: &i128| range(kind, word_size).contains(value);
     let float = |value: f64| {
         let rounded = if word_size == WordSize::Bits32 { f64::from(value as f32) } else { value };
@@ -71,7 +71,7 @@ fn range(kind: Kind, word_size: WordSize) -> std::ops::RangeInclusive<i128> {
 }
 
 /// The error for a literal that is too large.
-pub(super) fn misfit(span: Span, kind: Kind, word_size: WordSize) -> Diagnostic {
+pub(crate) fn misfit(span: Span, kind: Kind, word_size: WordSize) -> Diagnostic {
     let (error, range) =
         (Diagnostic::error(span, format!("this literal does not fit in `{kind}`")), range(kind, word_size));
     match kind {

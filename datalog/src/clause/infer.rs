@@ -135,8 +135,21 @@ impl Inference<'_, '_> {
 
     fn arguments(&mut self, signature: &Signature, arguments: &[NodeId]) {
         for (place, (&argument, parameter)) in (1..).zip(arguments.iter().zip(&signature.parameters)) {
-            self.unifier
-                .narrow(argument, parameter, || format!("argument {place} of `@{}`", signature.written.name.text));
+            let value =
+                if let Form::Stream(stream) = &self.clause.nodes[argument].form { stream.item } else { argument };
+            self.unifier.narrow(value, parameter, || format!("argument {place} of `@{}`", signature.name.text));
+        }
+        let clause = self.clause;
+        let orders = arguments
+            .iter()
+            .filter_map(|&at| if let Form::Stream(it) = &clause.nodes[at].form { Some(&it.order) } else { None });
+        for (&(key, _), &(first, _)) in
+            orders.clone().flat_map(|order| order.iter().zip(orders.clone().next().unwrap_or(order)))
+        {
+            if self.unifier.restrict(key, Kinds::PRIMITIVE, || "what is put in order".to_owned()) {
+                self.unifier
+                    .same_kind([first, key], clause.nodes[key].term.span, || "the keys of the streams".to_owned());
+            }
         }
     }
 

@@ -9,7 +9,7 @@ const ORDER: [Kind; 5] = [Kind::Number, Kind::Unsigned, Kind::Float, Kind::Symbo
 
 /// A set of kinds that is never empty.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) struct Kinds(u8);
+pub(crate) struct Kinds(u8);
 
 impl Kinds {
     const INTEGER: Kinds = Kinds::only(Kind::Number).or(Kind::Unsigned);

@@ -5,20 +5,20 @@
 use super::constants::literal;
 use super::infer::Typing;
 use super::resolved::{self, Form, LiteralId, NodeId, Resolved};
-use crate::WordSize;
 use crate::ast::Callee;
 use crate::grounding::{Draft, Role, Variables, cast};
 use crate::program::{
-    Aggregate, Argument, Atom, Call, Comparison, Constant, Expr, Functor, Kind, Literal, Range, Record, UserFold,
+    Aggregate, Argument, Atom, Call, Comparison, Constant, Expr, Functor, Kind, Literal, Part, Range, Record, UserFold,
     VariableId,
 };
+use crate::schema::Schema;
 
-const ONE: Expr = Expr::Constant(Constant::Number(1));
+pub(super) const ONE: Expr = Expr::Constant(Constant::Number(1));
 
 /// Lowers a clause in which inference found no fault.
-pub(super) fn lower<'a>(clause: &Resolved<'a>, typing: &Typing, word_size: WordSize) -> Draft<'a> {
+pub(super) fn lower<'a>(clause: &Resolved<'a>, typing: &Typing, schema: &Schema) -> Draft<'a> {
     let variables = Variables::new(clause.variables.clone(), typing.variables.clone());
-    let mut lowering = Lowering { clause, word_size, kinds: &typing.nodes, variables, depth: 0, body: Vec::new() };
+    let mut lowering = Lowering { clause, schema, kinds: &typing.nodes, variables, depth: 0, body: Vec::new() };
     let (compared, rest) = clause.body.split_at(if clause.subsumes { 2 } else { 0 });
     lowering.literals(compared, true);
     lowering.body.sort_by_key(|literal| !matches!(literal, Literal::Atom(_)));
@@ -32,23 +32,23 @@ pub(super) fn lower<'a>(clause: &Resolved<'a>, typing: &Typing, word_size: WordS
     Draft { terms, body: lowering.body, variables: lowering.variables }
 }
 
-struct Lowering<'a, 'c> {
-    word_size: WordSize,
-    clause: &'c Resolved<'a>,
-    kinds: &'c [Kind],
-    variables: Variables<'a>,
+pub(super) struct Lowering<'a, 'c> {
+    pub schema: &'c Schema<'c>,
+    pub clause: &'c Resolved<'a>,
+    pub kinds: &'c [Kind],
+    pub variables: Variables<'a>,
     /// The aggregates around the current term.
-    depth: usize,
+    pub depth: usize,
     /// The literals of the innermost scope so far.
-    body: Vec<Literal>,
+    pub body: Vec<Literal>,
 }
 
 impl<'c> Lowering<'_, 'c> {
-    fn fresh(&mut self, node: NodeId, role: Role) -> VariableId {
+    pub fn fresh(&mut self, node: NodeId, role: Role) -> VariableId {
         self.variables.fresh(self.clause.nodes[node].term.span, self.depth, role, self.kinds[node])
     }
 
-    fn literals(&mut self, literals: &[LiteralId], folds_tuples: bool) {
+    pub fn literals(&mut self, literals: &[LiteralId], folds_tuples: bool) {
         for &literal in literals {
             let lowered = match self.clause.literals[literal] {
                 resolved::Literal::Atom { ref atom, negated, .. } => {
@@ -156,17 +156,18 @@ impl<'c> Lowering<'_, 'c> {
         }
     }
 
-    fn term(&mut self, node: NodeId) -> Expr {
+    pub fn term(&mut self, node: NodeId) -> Expr {
         let (term, kind) = (self.clause.nodes[node].term, self.kinds[node]);
         match &self.clause.nodes[node].form {
             Form::Variable(variable) => Expr::Variable(*variable),
             Form::Wildcard => unreachable!("only an argument of an atom or a field is a wildcard"),
-            Form::Literal => {
-                Expr::Constant(literal(&term.kind, kind, self.word_size).expect("inference checked that it fits"))
-            }
+            Form::Literal => Expr::Constant(
+                literal(&term.kind, kind, self.schema.word_size).expect("inference checked that it fits"),
+            ),
             Form::One => ONE,
             Form::Record(_) | Form::Branch { .. } => self.record(node, false),
-            Form::User(signature, arguments) => self.call(node, Functor::User(signature.id), arguments),
+            Form::User(signature, arguments) => self.user_call(node, signature, arguments),
+            Form::Stream(_) => unreachable!("only an argument of a call is a stream"),
             Form::Cast(operand, _) => cast(self.term(*operand), self.kinds[*operand], kind, term.span),
             Form::Call(Callee::Ord, arguments) => {
                 cast(self.term(arguments[0]), self.kinds[arguments[0]], kind, term.span)
@@ -185,28 +186,27 @@ impl<'c> Lowering<'_, 'c> {
     }
 
     fn call(&mut self, node: NodeId, functor: Functor, arguments: &[NodeId]) -> Expr {
-        Expr::Call(Box::new(Call {
-            functor,
-            operand: self.kinds[*arguments.first().unwrap_or(&node)],
-            result: self.kinds[node],
-            arguments: arguments.iter().map(|&argument| self.term(argument)).collect(),
-            span: self.clause.nodes[node].term.span,
-        }))
+        let kinds = [self.kinds[*arguments.first().unwrap_or(&node)], self.kinds[node]];
+        let arguments = arguments.iter().map(|&argument| self.term(argument)).collect();
+        Expr::Call(Box::new(Call::new(functor, kinds, arguments, self.clause.nodes[node].term.span)))
     }
 
     fn range(&mut self, node: NodeId, arguments: &[NodeId]) -> Expr {
-        let (from, to) = (self.term(arguments[0]), self.term(arguments[1]));
-        let step = arguments.get(2).map(|&step| self.term(step));
+        let terms = arguments.iter().map(|&argument| self.term(argument)).collect();
+        self.generated(node, terms)
+    }
+
+    pub fn generated(&mut self, node: NodeId, terms: Vec<Expr>) -> Expr {
         let variable = self.fresh(node, Role::Generated);
-        self.body.push(Literal::Range(Range { variable, from, to, step }));
+        self.body.push(Literal::Range(Range { variable, terms }));
         Expr::Variable(variable)
     }
 
     fn aggregate(&mut self, node: NodeId, aggregate: &resolved::Aggregate) -> Expr {
         let (result, span) = (self.fresh(node, Role::Generated), self.clause.nodes[node].term.span);
-        let user = aggregate
-            .user
-            .map(|(fold, initial)| Box::new(UserFold { functor: fold.id, initial: self.term(initial), span }));
+        let user = aggregate.user.map(|(fold, initial)| {
+            Box::new(UserFold { functor: fold.id, part: Part::Step, terms: vec![self.term(initial)], span })
+        });
         let outer = std::mem::take(&mut self.body);
         self.depth += 1;
         self.literals(&aggregate.body, aggregate.folds_tuples);

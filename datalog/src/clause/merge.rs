@@ -29,6 +29,8 @@ enum Piece<'a> {
     Branch(&'a str, usize),
     User(&'a str, usize),
     Aggregate(Fold, Option<&'a str>),
+    /// The function, its number of arguments, and for each key whether it descends.
+    Streaming(&'a str, usize, Vec<bool>),
     HeadAggregate(Fold),
 }
 
@@ -107,6 +109,11 @@ impl<'a> Spelling<'a> {
         });
         if let TermKind::Aggregate(aggregate) = &term.kind {
             aggregate.user.iter().map(|(_, initial)| initial).chain(&aggregate.target).for_each(|part| self.term(part));
+            if let Some(call) = &aggregate.streaming {
+                let descending = call.order.iter().map(|key| key.1).collect();
+                self.0.push(Piece::Streaming(&call.name.text, call.arguments.len(), descending));
+                call.terms().for_each(|part| self.term(part));
+            }
             self.formula(&aggregate.body);
         } else {
             term.kind.for_each_part(&mut |part| self.term(part));

@@ -3,6 +3,7 @@
 //! A fact of literals goes straight to its relation. Any other clause is split into one head and one conjunction at a
 //! time, and each is resolved, typed, lowered and grounded by itself.
 
+mod calls;
 mod classes;
 mod constants;
 mod infer;
@@ -21,7 +22,8 @@ mod unify;
 
 use std::collections::{BTreeMap, HashMap};
 
-pub(crate) use self::constants::take_rows;
+pub(crate) use self::constants::{literal, misfit, take_rows};
+pub(crate) use self::kinds::Kinds;
 use self::product::Sketch;
 pub(crate) use self::product::check_products;
 use self::resolve::Head;
@@ -182,7 +184,7 @@ impl<'a, 'r> Clauses<'a, 'r> {
         for (span, pattern) in clause.patterns() {
             self.checked.patterns.entry(span).or_insert_with(|| pattern.into());
         }
-        let mut draft = lower::lower(clause, &typing, self.schema.word_size);
+        let mut draft = lower::lower(clause, &typing, self.schema);
         draft.unify_records();
         Some(draft)
     }

@@ -219,6 +219,11 @@ fn remedy(mut suspects: Vec<&Member>) -> String {
 /// The variables of the rule's own scope in some terms, inside their aggregates too.
 fn variables(clause: &Resolved, nodes: &[NodeId]) -> Vec<VariableId> {
     let (mut found, mut waiting) = (Vec::new(), nodes.to_vec());
+    let terms = |&literal: &usize| match &clause.literals[literal] {
+        Literal::Atom { atom, .. } => atom.arguments.clone(),
+        &Literal::Compare { left, right, .. } => vec![left, right],
+        Literal::False => Vec::new(),
+    };
     while let Some(node) = waiting.pop() {
         match &clause.nodes[node].form {
             Form::Variable(variable) => found.extend((clause.variables[*variable].depth == 0).then_some(variable)),
@@ -229,13 +234,11 @@ fn variables(clause: &Resolved, nodes: &[NodeId]) -> Vec<VariableId> {
             }
             Form::Aggregate(aggregate) => {
                 waiting.extend(aggregate.target.into_iter().chain(aggregate.user.map(|(_, initial)| initial)));
-                for &literal in &aggregate.body {
-                    match &clause.literals[literal] {
-                        Literal::Atom { atom, .. } => waiting.extend(&atom.arguments),
-                        Literal::Compare { left, right, .. } => waiting.extend([left, right]),
-                        Literal::False => {}
-                    }
-                }
+                waiting.extend(aggregate.body.iter().flat_map(terms));
+            }
+            Form::Stream(stream) => {
+                waiting.extend(stream.order.iter().map(|key| key.0).chain([stream.item]));
+                waiting.extend(stream.body.iter().flat_map(terms));
             }
         }
     }

@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 
 use super::merge::{repeats, without_repeats};
-use super::resolved::{Aggregate, Atom, Form, Literal, LiteralId, Node, NodeId, Resolved};
+use super::resolved::{Aggregate, Atom, Form, Literal, LiteralId, Node, NodeId, Resolved, Stream};
 use super::scopes::{Scopes, for_each_outside_aggregates, for_each_variable};
 use super::split::{Conjunct, conjunction, terms};
 use crate::ast::{self, Callee, Fold, Term, TermKind, Test};
@@ -148,7 +148,64 @@ impl<'a> Resolver<'a, '_> {
         let signature = self.schema.functors.get(name, self.report)?;
         let count = signature.parameters.len();
         self.check_count(term, format!("@{}", name.text), counted(count, "parameter"), [count, arguments])?;
-        Some(signature)
+        self.schema.functors.refusal(signature, term.span).map_or(Some(signature), |error| self.fail(error))
+    }
+
+    /// A call whose streams come from a body.
+    fn streaming(&mut self, term: &'a Term, call: &'a ast::Streaming, body: &'a ast::Formula) -> Option<Form<'a>> {
+        let (signature, name) = (self.functor(term, &call.name, call.arguments.len())?, &call.name.text);
+        let streams = (0..call.arguments.len()).filter(|&at| signature.is_stream(at)).count();
+        let sources = if let ast::Formula::Any(parts) = body { &parts[..] } else { std::slice::from_ref(body) };
+        let sources: Vec<_> = sources.iter().map(conjunction).collect::<Option<_>>().unwrap_or_default();
+        if sources.len() != streams || streams == 0 {
+            let error = Diagnostic::error(term.span, format!("`@{name}` has {}", counted(streams, "stream")));
+            return self.fail(error.with_hint(match streams {
+                0 => "leave out the `:` and the body, or write a `*` after the type of a parameter",
+                1 => "its body cannot have alternatives; give them a relation of their own",
+                _ => "its body needs one conjunction for each, as in `{ trade(s, t, p) ; quote(s, t, q) }`",
+            }));
+        }
+        self.count_aggregate()?;
+        let (mut sources, mut arguments) = (sources.iter(), Vec::new());
+        for (at, argument) in call.arguments.iter().enumerate() {
+            if signature.is_stream(at) {
+                arguments.push(self.stream(argument, &call.order, &without_repeats(sources.next()?))?);
+                continue;
+            }
+            let mut inner = None;
+            for_each_variable(argument, &mut |name, span| {
+                inner = inner.or(self.scopes.find(name).is_none().then_some((name, span)))
+            });
+            if let Some((variable, span)) = inner {
+                let error = Diagnostic::error(span, format!("`{variable}` has no value outside the body of this call"));
+                return self.fail(error.with_hint(format!(
+                    "argument {} of `@{name}` is no stream, so it is the same for all items",
+                    at + 1
+                )));
+            }
+            arguments.push(self.term(argument)?);
+        }
+        Some(Form::User(signature, arguments))
+    }
+
+    /// Its scope is inside that of the call, which has no variables.
+    fn stream(&mut self, item: &'a Term, order: &'a [(Term, bool)], body: &[Conjunct<'a>]) -> Option<NodeId> {
+        let results = || [item].into_iter().chain(order.iter().map(|(key, _)| key));
+        self.scopes.enter_stream([], &[]);
+        self.scopes.enter_stream(results(), body);
+        let (nodes, literals) = (self.all(results(), Self::term), self.body(body));
+        self.scopes.leave();
+        self.scopes.leave();
+        let nodes = nodes?;
+        let order = nodes[1..].iter().zip(order).map(|(&node, key)| (node, key.1)).collect();
+        let stream = Stream { item: nodes[0], order, body: literals?, folds_tuples: is_simple(results(), body) };
+        Some(self.node(item, Form::Stream(stream)))
+    }
+
+    /// Each becomes a literal, and opening its scope costs as much as the rule is large.
+    fn count_aggregate(&mut self) -> Option<()> {
+        self.aggregates += 1;
+        if self.aggregates > limits::BODY_LITERALS { self.fail(too_many_literals(self.span)) } else { Some(()) }
     }
 
     fn constraint(&mut self, written: &'a ast::Constraint, negated: bool) -> Option<Literal<'a>> {
@@ -185,6 +242,13 @@ impl<'a> Resolver<'a, '_> {
             TermKind::User(name, arguments) => {
                 let (signature, arguments) =
                     (self.functor(term, name, arguments.len()), self.all(arguments, Self::term));
+                if signature?.has_streams() {
+                    let error =
+                        Diagnostic::error(term.span, format!("`@{}` reads a stream, so it needs a body", name.text));
+                    return self.fail(error.with_hint(
+                        "write `@f(x) : { p(x) }` or `@f(x) order by t : { p(t, x) }`, in parentheses if it is an operand",
+                    ));
+                }
                 Form::User(signature?, arguments?)
             }
             TermKind::Variable(name) => Form::Variable(self.scopes.find(name).expect("its scope declared it")),
@@ -195,18 +259,17 @@ impl<'a> Resolver<'a, '_> {
                 let (operand, target) = (self.term(operand), self.schema.types.get(name, self.report));
                 Form::Cast(operand?, target?)
             }
-            TermKind::Aggregate(aggregate) => Form::Aggregate(self.aggregate(term, aggregate)?),
+            TermKind::Aggregate(aggregate) => match &aggregate.streaming {
+                Some(call) => self.streaming(term, call, &aggregate.body)?,
+                None => Form::Aggregate(self.aggregate(term, aggregate)?),
+            },
             TermKind::HeadAggregate(function, _) => return self.fail(misplaced_head_aggregate(term, *function)),
         };
         Some(self.node(term, form))
     }
 
     fn aggregate(&mut self, term: &Term, written: &'a ast::Aggregate) -> Option<Aggregate<'a>> {
-        // Each becomes a literal, and opening its scope costs as much as the rule is large.
-        self.aggregates += 1;
-        if self.aggregates > limits::BODY_LITERALS {
-            return self.fail(too_many_literals(self.span));
-        }
+        self.count_aggregate()?;
         let Some(conjuncts) = conjunction(&written.body) else {
             let error = Diagnostic::error(term.span, "the body of an aggregate cannot have alternatives");
             return self.fail(error.with_hint("give the `;`, or the negated `,`, a relation of its own"));
@@ -215,11 +278,14 @@ impl<'a> Resolver<'a, '_> {
             Some((name, initial)) => Some((self.functor(term, name, 2)?, self.term(initial)?)),
             None => None,
         };
+        if let Some(error) = user.and_then(|(step, _)| self.schema.functors.refusal_as_operator(step, term.span)) {
+            return self.fail(error);
+        }
         let conjuncts = without_repeats(&conjuncts);
         self.scopes.enter(written, &conjuncts, self.report);
         let (target, body) = (self.all(&written.target, Self::term), self.body(&conjuncts));
         self.scopes.leave();
-        let folds_tuples = !written.function.is_extreme() && is_simple(written, &conjuncts);
+        let folds_tuples = !written.function.is_extreme() && is_simple(&written.target, &conjuncts);
         Some(Aggregate { function: written.function, user, target: target?.pop(), body: body?, folds_tuples })
     }
 }
@@ -247,9 +313,9 @@ fn comparison(test: Test, negated: bool) -> (Comparison, bool) {
 }
 
 /// Whether an aggregate has at most one positive atom, no variable twice in it, no inner aggregate and no `range`.
-fn is_simple(aggregate: &ast::Aggregate, body: &[Conjunct]) -> bool {
+fn is_simple<'a>(results: impl IntoIterator<Item = &'a Term>, body: &[Conjunct<'a>]) -> bool {
     let mut simple = true;
-    for term in aggregate.target.iter().chain(terms(body)) {
+    for term in results.into_iter().chain(terms(body)) {
         for_each_outside_aggregates(term, &mut |term| {
             simple &= !matches!(term.kind, TermKind::Aggregate(_) | TermKind::Call(Callee::Range, _));
         });

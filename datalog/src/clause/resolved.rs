@@ -52,6 +52,16 @@ pub(super) enum Form<'a> {
     },
     User(&'a Signature<'a>, Vec<NodeId>),
     Aggregate(Aggregate<'a>),
+    /// An argument of a call.
+    Stream(Stream),
+}
+
+pub(super) struct Stream {
+    pub item: NodeId,
+    /// Each key, and whether it descends.
+    pub order: Vec<(NodeId, bool)>,
+    pub body: Vec<LiteralId>,
+    pub folds_tuples: bool,
 }
 
 pub(super) struct Aggregate<'a> {
@@ -122,7 +132,13 @@ impl Resolved<'_> {
     }
 
     pub fn dependencies(&self) -> impl Iterator<Item = Dependency> {
-        self.literals.iter().filter_map(|literal| {
+        let called = self
+            .nodes
+            .iter()
+            .flat_map(|it| if let Form::User(callee, _) = it.form { &callee.reach.reads[..] } else { &[] });
+        let called =
+            called.map(|&(read, span)| Dependency { head: self.head.relation, read, usage: Usage::Called, span });
+        let written = self.literals.iter().filter_map(|literal| {
             let Literal::Atom { atom, negated, aggregated } = literal else { return None };
             let usage = match (aggregated, negated) {
                 (true, _) => Usage::Aggregated,
@@ -132,6 +148,7 @@ impl Resolved<'_> {
                 (false, false) => Usage::Positive,
             };
             Some(Dependency { head: self.head.relation, read: atom.relation, usage, span: atom.written.span })
-        })
+        });
+        written.chain(called)
     }
 }

@@ -70,6 +70,12 @@ impl<'a> Scopes<'a> {
         self.declare(aggregate.target.as_slice(), body);
     }
 
+    /// Opens a scope whose `results` hide no outer variable.
+    pub fn enter_stream(&mut self, results: impl IntoIterator<Item = &'a Term>, body: &[Conjunct<'a>]) {
+        self.stack.push(Scope::default());
+        self.declare(results, body);
+    }
+
     pub fn leave(&mut self) {
         self.stack.pop();
     }
@@ -80,9 +86,9 @@ impl<'a> Scopes<'a> {
     }
 
     /// Gives the current scope the names that no scope has yet. `results` are its head or its target.
-    fn declare(&mut self, results: &'a [Term], body: &[Conjunct<'a>]) {
+    fn declare(&mut self, results: impl IntoIterator<Item = &'a Term>, body: &[Conjunct<'a>]) {
         let mut has_aggregates = false;
-        for term in results.iter().chain(terms(body)) {
+        for term in results.into_iter().chain(terms(body)) {
             for_each_outside_aggregates(term, &mut |term| match &term.kind {
                 TermKind::Variable(name) if self.find(name).is_none() => self.name(name, term.span, Role::Named),
                 TermKind::Aggregate(_) => has_aggregates = true,

@@ -145,6 +145,12 @@ impl<'a> Renaming<'a> {
             TermKind::Aggregate(aggregate) => {
                 let initial = aggregate.user.iter_mut().map(|(_, initial)| initial);
                 initial.chain(&mut aggregate.target).for_each(|part| self.term(part));
+                if let Some(call) = &mut aggregate.streaming {
+                    call.arguments
+                        .iter_mut()
+                        .chain(call.order.iter_mut().map(|it| &mut it.0))
+                        .for_each(|it| self.term(it));
+                }
                 self.formula(&mut aggregate.body);
             }
             TermKind::HeadAggregate(_, Some(operand)) => self.term(operand),

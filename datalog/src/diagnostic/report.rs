@@ -17,6 +17,16 @@ pub(crate) struct Report {
 }
 
 impl Report {
+    /// One that only counts errors.
+    pub fn full() -> Self {
+        Self { overflows: [Some(Diagnostic::warning(crate::Span::default(), "")), None], ..Self::default() }
+    }
+
+    /// Counts a fault that has been reported elsewhere.
+    pub fn note_failure(&mut self) {
+        self.failures += 1;
+    }
+
     /// Adds a diagnostic, unless it is known: each alternative of a clause finds the same faults again.
     pub fn add(&mut self, diagnostic: Diagnostic) {
         if !diagnostic.is_error() && self.is_silenced(diagnostic.name) {

@@ -73,7 +73,8 @@ fn explain(variable: VariableId, body: &[Literal], variables: &Variables, closur
     }
     let is_fold = |aggregate: &&Aggregate| !aggregate.function.is_extreme();
     if let Some(fold) = aggregates(body).filter(is_fold).find(|aggregate| aggregate.injected.contains(&variable)) {
-        let label = format!("this `{}` uses it, but gives it no value", fold.function);
+        let user = if fold.user.is_some() { "call".to_owned() } else { format!("`{}`", fold.function) };
+        let label = format!("this {user} uses it, but gives it no value");
         let hint = "only `min` and `max` have witnesses; to group by it, ground it with an atom outside the aggregate";
         return error.with_label(variables.origins[fold.result].span, label).with_hint(hint);
     }

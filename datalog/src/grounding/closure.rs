@@ -62,9 +62,7 @@ impl Closure {
                         closure.add_step(variable, [other], last_resort);
                     }
                 }
-                Literal::Range(range) => {
-                    closure.add_step(range.variable, [&range.from, &range.to].into_iter().chain(&range.step), None);
-                }
+                Literal::Range(range) => closure.add_step(range.variable, &range.terms, None),
                 Literal::Record(record) => {
                     let (whole, parts) = ([Expr::Variable(record.variable)], record.fields.iter());
                     parts.clone().filter_map(Argument::variable).for_each(|part| closure.add_step(part, &whole, None));

@@ -134,7 +134,7 @@ impl<'a, 'r> Reading<'a, 'r> {
     fn meet(&self, lattice: &Bottom, stored: VariableId, other: Expr) -> Expr {
         let (functor, kind) = (Functor::User(lattice.meet), self.variables.kinds[stored]);
         let arguments = vec![Expr::Variable(stored), other];
-        Expr::Call(Box::new(Call { functor, operand: kind, result: kind, arguments, span: self.span }))
+        Expr::Call(Box::new(Call::new(functor, [kind; 2], arguments, self.span)))
     }
 
     fn above_bottom(&mut self, lattice: &Bottom<'a>, value: Expr, depth: usize, body: &mut Vec<Literal>) {

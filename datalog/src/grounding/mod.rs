@@ -80,9 +80,8 @@ pub(crate) fn never(body: Vec<Literal>, depth: usize, span: Span, variables: &mu
 
 /// The word of a term as one of another kind. That of a symbol or a record is its `ord`.
 pub(crate) fn cast(term: Expr, from: Kind, to: Kind, span: Span) -> Expr {
-    let call = |functor, term, operand, result| {
-        Expr::Call(Box::new(Call { functor, operand, result, arguments: vec![term], span }))
-    };
+    let call =
+        |functor, term, operand, result| Expr::Call(Box::new(Call::new(functor, [operand, result], vec![term], span)));
     match (from.is_interned(), to.is_interned()) {
         _ if from == to => term,
         (true, _) => cast(call(Functor::Ord, term, from, Kind::Number), Kind::Number, to, span),
@@ -116,8 +115,14 @@ fn ground_scope(
 ) {
     for inner in aggregates_mut(body) {
         inner.injected = variables.outer(inner, depth);
-        let target = std::slice::from_ref(&inner.target);
-        ground_scope(target, &mut inner.body, depth + 1, &inner.injected, variables, report);
+        ground_scope(
+            &inner.terms().cloned().collect::<Vec<_>>(),
+            &mut inner.body,
+            depth + 1,
+            &inner.injected,
+            variables,
+            report,
+        );
     }
     let mut closure = Closure::new(body, variables);
     aggregates(body).for_each(|aggregate| closure.add_function(aggregate.result, &aggregate.injected));

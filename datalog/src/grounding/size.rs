@@ -23,9 +23,7 @@ impl Size {
                 size.plus_bytes(if let Argument::Constant(constant) = argument { bytes(constant) } else { 1 })
             }),
             Literal::Compare(_, left, right) => self.plus_term(left).plus_term(right),
-            Literal::Range(range) => {
-                range.step.iter().fold(self.plus_term(&range.from).plus_term(&range.to), Size::plus_term)
-            }
+            Literal::Range(range) => range.terms.iter().fold(self, Size::plus_term),
             Literal::Aggregate(aggregate) => {
                 aggregate.body.iter().fold(self.plus_term(&aggregate.target), Size::plus_literal)
             }

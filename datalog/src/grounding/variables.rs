@@ -67,8 +67,7 @@ impl<'a> Variables<'a> {
         let mut outer = Vec::new();
         let mut visit =
             |variable: VariableId| outer.extend((self.origins[variable].depth <= depth).then_some(variable));
-        aggregate.user.iter().for_each(|user| user.initial.for_each_variable(&mut visit));
-        aggregate.target.for_each_variable(&mut visit);
+        aggregate.terms().for_each(|term| term.for_each_variable(&mut visit));
         aggregate.body.iter().for_each(|literal| literal.for_each_variable(&mut visit));
         outer.sort_unstable();
         outer.dedup();
@@ -109,14 +108,11 @@ pub(crate) fn rename(terms: &mut [Expr], body: &mut [Literal], to: &mut impl FnM
             Literal::Compare(_, left, right) => [left, right].into_iter().for_each(|side| rename_in_term(side, to)),
             Literal::Range(range) => {
                 range.variable = to(range.variable);
-                [&mut range.from, &mut range.to]
-                    .into_iter()
-                    .chain(&mut range.step)
-                    .for_each(|term| rename_in_term(term, to));
+                rename(&mut range.terms, &mut [], to);
             }
             Literal::Aggregate(aggregate) => {
                 aggregate.result = to(aggregate.result);
-                aggregate.user.iter_mut().for_each(|user| rename_in_term(&mut user.initial, to));
+                aggregate.user.iter_mut().for_each(|user| rename(&mut user.terms, &mut [], to));
                 rename(std::slice::from_mut(&mut aggregate.target), &mut aggregate.body, to);
             }
         }

@@ -3,6 +3,7 @@
 //! Names are resolved, every term has one [`Kind`], disjunctions and multiple heads are split into rules, every
 //! variable is grounded, and the relations are stratified.
 
+mod function;
 mod io;
 mod shape;
 mod traits;
@@ -10,9 +11,10 @@ mod uses;
 
 use std::collections::BTreeMap;
 
+pub use self::function::{Builtin, Effects, Function, Local, Lookup, Node, Op, Type};
 pub use self::io::*;
 pub use self::shape::{Branch, Field, Form, Shape, ShapeId};
-pub use self::traits::{Subsumption, Traits, UserFold, UserFunctor};
+pub use self::traits::{Part, Subsumption, Traits, UserFold, UserFunctor};
 use crate::{Span, WordSize};
 
 /// An index into [`Program::functors`].
@@ -35,8 +37,10 @@ pub struct Program {
     pub subsumptions: Vec<Subsumption>,
     /// The record types and algebraic types.
     pub shapes: Vec<Shape>,
-    /// The declared functors.
+    /// The declared functors and functions.
     pub functors: Vec<UserFunctor>,
+    /// What has been made of each call of a function, and why, for people.
+    pub remarks: Vec<(Span, String)>,
     /// The width of its numbers.
     pub word_size: WordSize,
     /// The key and the value of each pragma that is in force, in order.
@@ -167,7 +171,7 @@ pub enum Literal {
     Negated(Atom),
     /// Holds when the two terms, which have one kind, compare so.
     Compare(Comparison, Expr, Expr),
-    /// Grounds a variable to each value of `range(from, to, step)`. No other literal grounds that variable.
+    /// Grounds a variable to each value of a generator. No other literal grounds that variable.
     Range(Range),
     /// Grounds a variable to a fold. No other literal grounds that variable.
     Aggregate(Aggregate),
@@ -231,17 +235,21 @@ pub enum Comparison {
     NotMatches,
 }
 
-/// The generator `range`.
+/// The generator `range`, or a function that emits and reads neither streams nor relations.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Range {
     /// Takes each value.
     pub variable: VariableId,
-    /// The first value.
-    pub from: Expr,
-    /// The value before which it stops.
-    pub to: Expr,
-    /// The step, or else 1 or -1 towards `to`.
-    pub step: Option<Expr>,
+    /// The first value, the one before which it stops, and perhaps the step. Or else only the call of the function, which
+    /// may give a value twice.
+    pub terms: Vec<Expr>,
+}
+
+impl Range {
+    /// The call, unless it is a `range`.
+    pub fn call(&self) -> Option<&Expr> {
+        if let [call] = &self.terms[..] { Some(call) } else { None }
+    }
 }
 
 /// An aggregate in a body.
@@ -254,7 +262,7 @@ pub struct Aggregate {
     pub result: VariableId,
     /// The fold.
     pub function: Fold,
-    /// For an `@@` aggregate, what takes the place of `function`, which is then [`Fold::Sum`].
+    /// What it is besides, if it has to do with a functor or a function.
     pub user: Option<Box<UserFold>>,
     /// What is folded; 1 for `count`.
     pub target: Expr,
@@ -288,6 +296,8 @@ pub struct Call {
     pub arguments: Vec<Expr>,
     /// The term in the text.
     pub span: Span,
+    /// The name of a functor of the user's, for people.
+    pub name: Option<std::sync::Arc<str>>,
 }
 
 /// The operators and intrinsic functors.
@@ -336,6 +346,12 @@ pub enum Functor {
     Round,
     /// `@name(...)`.
     User(FunctorId),
+    /// The same, of a function that never fails and always ends.
+    Sure(FunctorId),
+    /// The bucket of one of the two addends that a float is split into for an exact sum. With `true`, of the higher.
+    Bucket(bool),
+    /// That addend.
+    Addend(bool),
 }
 
 /// A literal value.

@@ -1,6 +1,8 @@
 //! What sets a relation apart from a plain set of tuples.
 
-use super::{Expr, FunctorId, RelationId};
+use std::sync::Arc;
+
+use super::{Call, Expr, Function, Functor, FunctorId, Kind, RelationId};
 use crate::Span;
 
 /// The default is a plain relation. An `eqrel`, a lattice, a `debug_delta` and a head aggregate each exclude one
@@ -34,28 +36,66 @@ pub struct Traits {
 /// tuples differ is not among the literals.
 pub type Subsumption = super::Rule;
 
-/// A `.functor`.
+/// A `.functor` or a `.fun`.
 #[derive(Clone, Debug)]
 pub struct UserFunctor {
     /// The name, which is that of its C symbol too.
     pub name: String,
     /// The kinds of its parameters.
-    pub parameters: Vec<super::Kind>,
+    pub parameters: Vec<Kind>,
     /// The kind of its value.
-    pub result: super::Kind,
+    pub result: Kind,
+    /// The body of a `.fun`.
+    pub function: Option<Arc<Function>>,
     /// Whether it is `stateful`, and so cannot be called.
     pub is_stateful: bool,
     /// The name in the declaration.
     pub span: Span,
 }
 
-/// What an `@@` aggregate folds with.
+impl UserFunctor {
+    /// A call of it, if it has this id.
+    pub fn call(&self, id: FunctorId, arguments: Vec<Expr>, span: Span) -> Expr {
+        let is_sure = self.function.as_ref().is_some_and(|function| function.effects.is_sure());
+        let (functor, result) = (if is_sure { Functor::Sure(id) } else { Functor::User(id) }, self.result);
+        let (operand, name) = (*self.parameters.first().unwrap_or(&result), Some(self.name.as_str().into()));
+        Expr::Call(Box::new(Call { functor, operand, result, arguments, span, name }))
+    }
+}
+
+/// Makes an [`Aggregate`](super::Aggregate) a part of the call of a functor or a function.
 #[derive(Clone, Debug, PartialEq)]
 pub struct UserFold {
-    /// It takes the value so far and an item.
+    /// What is called.
     pub functor: FunctorId,
-    /// The value of no items. Its variables are among those that the aggregate injects.
-    pub initial: Expr,
-    /// The aggregate in the text.
+    /// Which part.
+    pub part: Part,
+    /// As the part says. But for that of a step, they are variables and constants.
+    pub terms: Vec<Expr>,
+    /// The call in the text.
     pub span: Span,
+}
+
+/// What an aggregate with a [`UserFold`] stands for. Its `function` and its target mean nothing, unless it says so.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Part {
+    /// An `@@` aggregate. The functor takes the value so far and the target, and the one term is the value of no items.
+    Step,
+    /// A function that reads streams or relations. Its terms are the other arguments, its body has an aggregate for each
+    /// stream and each table, and its result takes each value that it gives.
+    Call {
+        /// Whether the function may fail, or not end.
+        can_fail: bool,
+    },
+    /// The items of a stream. The terms are the keys of its order, those that break ties, and the columns of an item.
+    Stream {
+        /// For each key, whether it has `desc`.
+        descending: Vec<bool>,
+    },
+    /// The rows that a function looks up so. The terms are the key and then the columns that are taken.
+    Table(super::Lookup),
+    /// One variable of a loop, as an ordinary fold of its target. The one term is the value of no items.
+    Variable,
+    /// An exact sum of floats that are split already. The one term is the bucket, and the target the addend.
+    Buckets,
 }

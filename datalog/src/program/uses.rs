@@ -1,6 +1,6 @@
 //! What the rules of a checked program read and call.
 
-use super::{Atom, Call, Constant, Expr, Functor, Kind, Literal, Program, Relation, RelationId, Rule};
+use super::{Atom, Call, Constant, Expr, Functor, Kind, Literal, Part, Program, Relation, RelationId, Rule};
 
 impl Program {
     /// For each relation, those that it depends on directly, with repeats.
@@ -69,19 +69,18 @@ impl Literal {
         found
     }
 
-    /// Visits each call, at any depth. The functor of an `@@` aggregate counts as one with no arguments.
+    /// Visits each call, at any depth. What an aggregate calls, if that can fail, counts as one with no arguments.
     pub fn for_each_call(&self, visit: &mut impl FnMut(&Call)) {
         match self {
             Literal::Atom(_) | Literal::Negated(_) | Literal::Record(_) => {}
             Literal::Compare(_, left, right) => [left, right].iter().for_each(|side| side.for_each_call(visit)),
-            Literal::Range(range) => {
-                [&range.from, &range.to].into_iter().chain(&range.step).for_each(|it| it.for_each_call(visit));
-            }
+            Literal::Range(range) => range.terms.iter().for_each(|it| it.for_each_call(visit)),
             Literal::Aggregate(aggregate) => {
                 if let Some(user) = &aggregate.user {
-                    let (functor, kind) = (Functor::User(user.functor), Kind::Number);
-                    visit(&Call { functor, operand: kind, result: kind, arguments: Vec::new(), span: user.span });
-                    user.initial.for_each_call(visit);
+                    if matches!(user.part, Part::Step | Part::Call { can_fail: true }) {
+                        visit(&Call::new(Functor::User(user.functor), [Kind::Number; 2], Vec::new(), user.span));
+                    }
+                    user.terms.iter().for_each(|term| term.for_each_call(visit));
                 }
                 aggregate.target.for_each_call(visit);
                 aggregate.body.iter().for_each(|literal| literal.for_each_call(visit));
@@ -91,14 +90,32 @@ impl Literal {
 }
 
 impl Call {
-    /// Whether some values of its arguments make it fail: an integer division, a string read as a number, or a functor
-    /// of the user's.
+    /// One of what is built in, from the first of two kinds to the second.
+    pub fn new(functor: Functor, [operand, result]: [Kind; 2], arguments: Vec<Expr>, span: crate::Span) -> Self {
+        Self { functor, operand, result, arguments, span, name: None }
+    }
+
+    /// Whether some values of its arguments make it fail.
     pub fn can_fail(&self) -> bool {
-        match self.functor {
-            Functor::Divide | Functor::Remainder if self.operand != Kind::Float => {
-                !matches!(self.arguments[1], Expr::Constant(Constant::Number(..-1 | 1..) | Constant::Unsigned(1..)))
+        let last = self.arguments.last().and_then(|it| if let Expr::Constant(last) = it { Some(last) } else { None });
+        self.functor.can_fail(self.operand, self.result, last)
+    }
+}
+
+impl Functor {
+    /// The functor or the function that it calls.
+    pub fn callee(self) -> Option<super::FunctorId> {
+        if let Functor::User(id) | Functor::Sure(id) = self { Some(id) } else { None }
+    }
+
+    /// Whether it is an integer division, a string read as a number, or a functor of the user's. `last` is its last
+    /// argument, if that is known.
+    pub(super) fn can_fail(self, operand: Kind, result: Kind, last: Option<&Constant>) -> bool {
+        match self {
+            Functor::Divide | Functor::Remainder if operand != Kind::Float => {
+                !matches!(last, Some(Constant::Number(..-1 | 1..) | Constant::Unsigned(1..)))
             }
-            Functor::Convert => self.operand == Kind::Symbol && self.result != Kind::Symbol,
+            Functor::Convert => operand == Kind::Symbol && result != Kind::Symbol,
             Functor::User(_) => true,
             _ => false,
         }
@@ -111,7 +128,8 @@ impl Expr {
         matches!(self, Expr::Call(call) if call.can_fail() || call.arguments.iter().any(Expr::can_fail))
     }
 
-    fn for_each_call(&self, visit: &mut impl FnMut(&Call)) {
+    /// Visits each call, at any depth.
+    pub fn for_each_call(&self, visit: &mut impl FnMut(&Call)) {
         if let Expr::Call(call) = self {
             visit(call);
             call.arguments.iter().for_each(|argument| argument.for_each_call(visit));

@@ -6,7 +6,7 @@ use super::type_table::TypeTable;
 use super::{Attribute, Type, duplicate, typed, unknown};
 use crate::ast::{Name, TypeDefinition};
 use crate::diagnostic::Report;
-use crate::program::{Branch, Field, Form, Kind, Shape, ShapeId};
+use crate::program::{self, Branch, Field, Form, Kind, Shape, ShapeId};
 
 #[derive(Default)]
 pub(crate) struct Composites {
@@ -65,6 +65,49 @@ impl Composites {
     /// The fields of a record type, unless they have an error.
     pub fn fields(&self, record: &Type) -> Option<&[Attribute]> {
         self.types[record.shape?].variants[0].fields.as_deref().filter(|_| self.is_record(record))
+    }
+
+    /// Those of a record type, as a function sees them.
+    pub fn field_types(&self, shape: ShapeId) -> Vec<program::Type> {
+        let fields = self.types[shape].variants[0].fields.iter().flatten();
+        fields.map(|it| program::Type::of(it.declared.stored, it.declared.shape)).collect()
+    }
+
+    /// The names of the branches of a type.
+    pub fn branches_of(&self, of: &Type) -> impl Iterator<Item = &str> {
+        of.shape
+            .into_iter()
+            .flat_map(|shape| &self.types[shape].variants)
+            .filter_map(|it| Some(&*it.name.as_ref()?.text))
+    }
+
+    /// The types of the fields of a type, at any depth.
+    fn parts(&self, shape: ShapeId) -> Vec<&Type> {
+        let (mut parts, mut waiting, mut seen) = (Vec::new(), vec![shape], vec![false; self.types.len()]);
+        while let Some(shape) = waiting.pop() {
+            for Attribute { declared, .. } in
+                self.types[shape].variants.iter().flat_map(|it| it.fields.iter().flatten())
+            {
+                waiting.extend(declared.shape.filter(|&inner| !std::mem::replace(&mut seen[inner], true)));
+                parts.push(declared);
+            }
+        }
+        parts
+    }
+
+    /// Whether a value of a type can hold another.
+    pub fn is_recursive(&self, shape: ShapeId) -> bool {
+        self.parts(shape).iter().any(|part| part.shape == Some(shape))
+    }
+
+    /// Whether the values of a type have a greatest size.
+    pub fn is_bounded(&self, of: &program::Type) -> bool {
+        let grows = |part: &&Type| part.kind == Kind::Symbol || part.shape.is_some_and(|it| self.is_recursive(it));
+        if let program::Type::Record(shape) = of {
+            !self.parts(*shape).iter().any(grows)
+        } else {
+            !of.kind().is_interned()
+        }
     }
 
     /// The type, the tag and the fields of a branch.

@@ -14,7 +14,7 @@ pub(crate) use functors::Signature;
 pub(crate) use types::Type;
 
 use self::functors::Functors;
-use self::type_table::TypeTable;
+pub(crate) use self::type_table::TypeTable;
 use crate::ast::{self, Name, Qualifiers};
 use crate::diagnostic::{Report, closest, counted};
 use crate::expansion::Expansion;
@@ -112,6 +112,10 @@ impl<'t> Schema<'t> {
             report.add(unknown("relation", name, &self.names, &hint));
         }
         id
+    }
+
+    pub fn relation_names(&self) -> impl Iterator<Item = &str> {
+        self.names.iter().map(|name| name.text.as_str())
     }
 
     pub fn find(&self, name: &str) -> Option<RelationId> {

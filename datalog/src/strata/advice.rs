@@ -104,6 +104,7 @@ impl Advisor<'_> {
     /// What works in general where an obstacle of this kind does not.
     pub(super) fn general(&self, obstacle: &Dependency, head: &Relation) -> String {
         let function = match obstacle.usage {
+            Usage::Called => return "join with it in the rule, and pass the function what it needs of it".to_owned(),
             Usage::Observed => return "read the `debug_delta` only in relations outside the cycle".to_owned(),
             Usage::Negated => {
                 return format!(

@@ -47,6 +47,7 @@ impl<'a> Cycle<'a> {
                 Usage::Positive => "reads",
                 Usage::Negated => "negates",
                 Usage::Aggregated => "aggregates over",
+                Usage::Called => "calls a function that reads",
                 Usage::Observed => "observes",
             };
             let number = if steps.len() > 1 { format!("step {}: ", index + 1) } else { String::new() };

@@ -36,6 +36,8 @@ pub(crate) enum Usage {
     Positive,
     Negated,
     Aggregated,
+    /// In a function that it calls.
+    Called,
     /// By a `debug_delta`.
     Observed,
 }
@@ -99,6 +101,7 @@ fn obstacle(dependency: &Dependency, head: &Relation) -> Option<String> {
     match (dependency.usage, head.aggregate.map(|aggregate| aggregate.function)) {
         (Usage::Negated, _) => Some("a negation".to_owned()),
         (Usage::Aggregated, _) => Some("an aggregate".to_owned()),
+        (Usage::Called, _) => Some("a function".to_owned()),
         (Usage::Observed, _) => Some("`debug_delta`".to_owned()),
         (Usage::Positive, None | Some(Fold::Min | Fold::Max)) => None,
         (Usage::Positive, Some(function)) => Some(format!("the `{function}` in its head")),

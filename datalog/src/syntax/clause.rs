@@ -3,13 +3,23 @@
 use super::parser::{Abandoned, Parsed, Parser};
 use super::token::Token;
 use crate::Diagnostic;
-use crate::ast::{Atom, Constraint, Formula, Plan, Program, Rule, Term, Test};
+use crate::ast::{Atom, Constraint, Formula, Plan, Program, Rule, Term, TermKind, Test};
 use crate::diagnostic::closest;
 
 /// What starts a literal. A `(` may open a group or a term, and only what comes inside tells which.
 enum Start {
     Formula(Formula),
     Term(Term),
+}
+
+fn is_call(term: &Term) -> bool {
+    matches!(&term.kind, TermKind::User(..)) || matches!(&term.kind, TermKind::Aggregate(it) if it.streaming.is_some())
+}
+
+/// A call that stands alone holds unless it gives 0, which is `false`.
+fn is_true(call: Term) -> Formula {
+    let (span, right) = (call.span, Term { kind: TermKind::Integer(0), span: call.span, height: 1 });
+    Formula::Constraint(Box::new(Constraint { test: Test::NotEqual, left: call, right, span }))
 }
 
 impl Parser<'_> {
@@ -96,6 +106,7 @@ impl Parser<'_> {
     fn literal(&mut self) -> Parsed<Formula> {
         match self.literal_or_term()? {
             Start::Formula(formula) => Ok(formula),
+            Start::Term(term) if is_call(&term) => Ok(is_true(term)),
             Start::Term(term) => Err(self.not_a_literal(&term)),
         }
     }
@@ -177,7 +188,10 @@ impl Parser<'_> {
     }
 
     fn comparison_after(&mut self, left: Term) -> Parsed<Start> {
-        let Token::Comparison(test) = self.token else { return Ok(Start::Term(left)) };
+        let Token::Comparison(test) = self.token else {
+            let is_test = is_call(&left) && self.token != Token::CloseParenthesis;
+            return Ok(if is_test { Start::Formula(is_true(left)) } else { Start::Term(left) });
+        };
         self.advance();
         let right = self.term()?;
         if matches!(self.token, Token::Comparison(_)) {

@@ -52,8 +52,9 @@ impl Parser<'_> {
             b".lattice" => self.lattice(program),
             b".override" if enclosed => self.overriding(program),
             b".functor" if !enclosed => self.functor(program),
+            b".fun" if !enclosed => self.function(program),
             b".pragma" if !enclosed => self.pragma(program),
-            b".override" | b".functor" | b".pragma" => {
+            b".override" | b".functor" | b".fun" | b".pragma" => {
                 let place = if enclosed { "inside" } else { "outside" };
                 let message = format!("`{}` cannot stand {place} a component", self.word(self.span));
                 Err(self.fail(Diagnostic::error(self.span, message)))

@@ -60,8 +60,8 @@ impl<'a> Lexer<'a> {
             Some(b'\n') | None => before.is_none_or(u8::is_ascii_whitespace),
             Some(_) => false,
         };
-        // Soufflé has no such directive, so in its programs the word may be part of a name, or start a clause.
-        let is_name = &rest[..length] == b"partial"
+        // Soufflé has no such directives, so in its programs the word may be part of a name, or start a clause.
+        let is_name = matches!(&rest[..length], b"partial" | b"fun")
             && (before.is_some_and(|&byte| is_word_byte(byte)) || rest[length..].trim_ascii_start().starts_with(b"("));
         let found = stands_alone && !is_name && DIRECTIVES.iter().any(|name| name.as_bytes() == &rest[..length]);
         if found {

@@ -5,6 +5,7 @@
 mod clause;
 mod component;
 mod declaration;
+mod function;
 mod item;
 mod lexer;
 mod literal;

@@ -29,6 +29,13 @@ pub(super) struct Parser<'a> {
     nesting: usize,
     /// The aggregates around the current token.
     pub aggregates: usize,
+    /// The braces that are open, and the parentheses and square brackets.
+    pub braces: usize,
+    pub brackets: usize,
+    /// How many of the latter were open when the operand of an aggregate began, which the next `:` then ends.
+    pub target: Option<usize>,
+    /// The height of the current expression of a function so far.
+    pub tallest: usize,
     pub report: &'a mut Report,
 }
 
@@ -37,7 +44,22 @@ impl<'a> Parser<'a> {
         let mut lexer = Lexer::new(text, file, is_raw);
         let (token, span) = lexer.next();
         let previous = Span { file, start: 0, end: 0 };
-        Parser { text, lexer, token, span, previous, consumed: 0, nesting: 0, aggregates: 0, report }
+        let (consumed, nesting, aggregates, braces, brackets, target, tallest) = Default::default();
+        Parser {
+            text,
+            lexer,
+            token,
+            span,
+            previous,
+            consumed,
+            nesting,
+            aggregates,
+            braces,
+            brackets,
+            target,
+            tallest,
+            report,
+        }
     }
 
     /// Accepts the annotations of what starts at the current token.
@@ -65,6 +87,13 @@ impl<'a> Parser<'a> {
     pub fn skip(&mut self) -> Span {
         self.consumed += (self.span.end - self.span.start) as usize;
         self.previous = self.span;
+        match self.token {
+            Token::OpenBrace => self.braces += 1,
+            Token::CloseBrace => self.braces = self.braces.saturating_sub(1),
+            Token::OpenParenthesis | Token::OpenBracket => self.brackets += 1,
+            Token::CloseParenthesis | Token::CloseBracket => self.brackets = self.brackets.saturating_sub(1),
+            _ => {}
+        }
         (self.token, self.span) = self.lexer.next();
         self.previous
     }

@@ -2,7 +2,7 @@
 
 use super::parser::{Abandoned, Parsed, Parser};
 use super::token::{AGGREGATES, Token};
-use crate::ast::{Aggregate, Callee, Fold, Formula, Functor, Name, Term, TermKind};
+use crate::ast::{Aggregate, Callee, Fold, Formula, Functor, Name, Streaming, Term, TermKind};
 use crate::diagnostic::closest;
 use crate::{Diagnostic, Span, limits};
 
@@ -73,12 +73,7 @@ impl Parser<'_> {
             }
             Token::Dollar => return self.branch_or_counter(),
             Token::At if self.peek() == Token::At => return self.user_aggregate(),
-            Token::At => {
-                self.advance();
-                let name = Box::new(self.identifier("the name of a functor")?);
-                let arguments = self.parenthesised(Self::term)?;
-                return self.finish(start, TermKind::User(name, arguments));
-            }
+            Token::At => return self.user_call(),
             Token::OpenParenthesis => {
                 self.advance();
                 let term = self.term()?;
@@ -130,11 +125,38 @@ impl Parser<'_> {
         self.finish(start, TermKind::Branch(name, fields))
     }
 
+    /// `@f(a, b)`, perhaps with `order by t : { body }` after it.
+    fn user_call(&mut self) -> Parsed<Term> {
+        let (start, name, arguments) = (self.advance(), self.functor_name()?, self.parenthesised(Self::term)?);
+        let mut order = Vec::new();
+        if self.eat_word("order") {
+            if !self.eat_word("by") {
+                return Err(self.unexpected("`by`"));
+            }
+            order = self.separated(Token::Comma, |parser| {
+                let key = parser.before_colon(Self::term)?;
+                Ok((key, !parser.eat_word("asc") && parser.eat_word("desc")))
+            })?;
+        } else if self.token != Token::Colon || self.target == Some(self.brackets) {
+            return self.finish(start, TermKind::User(Box::new(name), arguments));
+        }
+        self.expect(Token::Colon, "`:` and the body that gives the items")?;
+        self.aggregate_over(start, Fold::Sum, None, Some(Streaming { name, arguments, order }), None)
+    }
+
+    /// Parses a term that a `:` ends, so that none of its calls takes that for its own.
+    fn before_colon(&mut self, parse: impl FnOnce(&mut Self) -> Parsed<Term>) -> Parsed<Term> {
+        let outer = self.target.replace(self.brackets);
+        let term = parse(self);
+        self.target = outer;
+        term
+    }
+
     /// `@@f x : initial, { body }`.
     fn user_aggregate(&mut self) -> Parsed<Term> {
         let start = self.advance();
         self.advance();
-        let (name, target) = (self.identifier("the name of a functor")?, self.term()?);
+        let (name, target) = (self.functor_name()?, self.before_colon(Self::term)?);
         if !matches!(target.kind, TermKind::Variable(_)) {
             let error = Diagnostic::error(target.span, "the operand of an `@@` aggregate must be a variable");
             return Err(self.fail(error.with_hint("compute it in the body, with `z = ...`")));
@@ -142,7 +164,7 @@ impl Parser<'_> {
         self.expect(Token::Colon, "`:` and an initial value")?;
         let initial = self.term()?;
         self.expect(Token::Comma, "`,` and a body")?;
-        self.aggregate_over(start, Fold::Sum, Some((name, initial)), Some(target))
+        self.aggregate_over(start, Fold::Sum, Some((name, initial)), None, Some(target))
     }
 
     fn prefix(&mut self, functor: Functor) -> Parsed<Term> {
@@ -162,18 +184,25 @@ impl Parser<'_> {
             return Err(self.reserved_word(start, "a term"));
         }
         let arguments = self.parenthesised(Self::term)?;
+        self.check_arguments(start, callee, arguments.len())?;
+        self.finish(start, TermKind::Call(callee, arguments))
+    }
+
+    /// Requires of the call that has just ended as many arguments as its callee takes.
+    pub fn check_arguments(&mut self, name: Span, callee: Callee, count: usize) -> Parsed<()> {
         let (counts, expected) = match callee {
+            Callee::Functor(Functor::Min | Functor::Max) => (2..=usize::MAX, "2 or more arguments"),
             Callee::Functor(Functor::Cat) => (0..=usize::MAX, "any number of arguments"),
             Callee::Functor(Functor::Substr) => (3..=3, "3 arguments"),
             Callee::Functor(Functor::Counter | Functor::Round) => (0..=0, "no arguments"),
             Callee::Range => (2..=3, "2 or 3 arguments"),
             _ => (1..=1, "1 argument"),
         };
-        if !counts.contains(&arguments.len()) {
-            let message = format!("`{}` takes {expected}, not {}", self.word(start), arguments.len());
-            return Err(self.fail(Diagnostic::error(start.to(self.previous), message)));
+        if counts.contains(&count) {
+            return Ok(());
         }
-        self.finish(start, TermKind::Call(callee, arguments))
+        let message = format!("`{}` takes {expected}, not {count}", self.word(name));
+        Err(self.fail(Diagnostic::error(name.to(self.previous), message)))
     }
 
     fn cast(&mut self) -> Parsed<Term> {
@@ -204,12 +233,13 @@ impl Parser<'_> {
                 match arguments.pop() {
                     Some(first) if self.token == Token::Colon => Some(first),
                     Some(first) if matches!(self.token, Token::Infix(_)) => {
-                        Some(self.term_after(Term { span: open.to(self.previous), ..first })?)
+                        let first = Term { span: open.to(self.previous), ..first };
+                        Some(self.before_colon(|parser| parser.term_after(first))?)
                     }
                     operand => return self.head_aggregate(start, function, operand),
                 }
             }
-            _ => Some(self.term()?),
+            _ => Some(self.before_colon(Self::term)?),
         };
         self.aggregate(start, function, target)
     }
@@ -247,7 +277,7 @@ impl Parser<'_> {
             let hint = format!("in a head, `{function}(x)` must be a whole argument, with no operator outside it");
             return Err(self.fail(error.with_hint(hint)));
         }
-        self.aggregate_over(start, function, None, target)
+        self.aggregate_over(start, function, None, None, target)
     }
 
     fn aggregate_over(
@@ -255,6 +285,7 @@ impl Parser<'_> {
         start: Span,
         function: Fold,
         user: Option<(Name, Term)>,
+        streaming: Option<Streaming>,
         target: Option<Term>,
     ) -> Parsed<Term> {
         if self.aggregates == limits::AGGREGATE_NESTING {
@@ -264,9 +295,9 @@ impl Parser<'_> {
             );
         }
         self.aggregates += 1;
-        let body = self.aggregate_body();
-        self.aggregates -= 1;
-        self.finish(start, TermKind::Aggregate(Box::new(Aggregate { function, user, target, body: body? })))
+        let (outer, body) = (self.target.take(), self.aggregate_body());
+        (self.aggregates, self.target) = (self.aggregates - 1, outer);
+        self.finish(start, TermKind::Aggregate(Box::new(Aggregate { function, user, streaming, target, body: body? })))
     }
 
     fn aggregate_body(&mut self) -> Parsed<Formula> {

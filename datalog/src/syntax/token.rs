@@ -137,7 +137,7 @@ pub(super) enum Token {
 }
 
 /// The words that make a directive of the dot before them.
-pub(super) const DIRECTIVES: [&str; 18] = [
+pub(super) const DIRECTIVES: [&str; 19] = [
     "decl",
     "type",
     "input",
@@ -150,6 +150,7 @@ pub(super) const DIRECTIVES: [&str; 18] = [
     "init",
     "override",
     "functor",
+    "fun",
     "lattice",
     "limitsize",
     "partial",

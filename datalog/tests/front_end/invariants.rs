@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use draupnir_datalog::program::{Argument, Atom, Comparison, Expr, Kind, Literal, Program, Rule, VariableId};
+use draupnir_datalog::program::{Argument, Atom, Comparison, Expr, Kind, Literal, Part, Program, Rule, VariableId};
 
 type Set = BTreeSet<VariableId>;
 
@@ -57,10 +57,16 @@ impl Check<'_> {
                 Literal::Range(_) => {}
                 Literal::Aggregate(aggregate) => {
                     assert!(aggregate.injected.is_sorted());
-                    let folded = aggregate.user.as_ref().map_or(&aggregate.target, |user| &user.initial);
-                    assert_eq!(folded.kind(&self.rule.variables), self.rule.variables[aggregate.result].kind);
+                    let kind = match &aggregate.user {
+                        Some(user) if matches!(user.part, Part::Step | Part::Call { .. }) => {
+                            self.program.functors[user.functor].result
+                        }
+                        _ => aggregate.target.kind(&self.rule.variables),
+                    };
+                    assert_eq!(kind, self.rule.variables[aggregate.result].kind);
                     used = aggregate.injected.iter().copied().collect();
-                    self.scope(std::slice::from_ref(&aggregate.target), &aggregate.body, &used, true);
+                    let terms = aggregate.user.iter().flat_map(|user| &user.terms).chain([&aggregate.target]);
+                    self.scope(&Vec::from_iter(terms.cloned()), &aggregate.body, &used, true);
                     used.insert(aggregate.result);
                 }
             }
@@ -118,7 +124,7 @@ fn steps(body: &[Literal]) -> Vec<Step> {
                 steps.extend((!record.fields.contains(&Argument::Wildcard)).then_some((fields, record.variable)));
             }
             Literal::Range(range) => {
-                generators.push((variables([&range.from, &range.to].into_iter().chain(&range.step)), range.variable));
+                generators.push((variables(&range.terms), range.variable));
             }
             Literal::Aggregate(it) => generators.push((it.injected.iter().copied().collect(), it.result)),
             _ => {}

@@ -87,8 +87,19 @@ impl Listing<'_> {
                 format!("{} == {}", left.display(&name), right.display(&name))
             }
             Literal::Compare(comparison, left, right) => comparison.display(left, right, &name),
+            Literal::Range(range) if let Some(call) = range.call() => {
+                format!("{} in {}", name(range.variable), call.display(&name))
+            }
+            Literal::Aggregate(aggregate) if let Some(user) = &aggregate.user => format!(
+                "{} is {:?}({})[{}] : {{ {} }}",
+                name(aggregate.result),
+                user.part,
+                join(&user.terms, |term| term.display(&name)),
+                join(aggregate.injected.iter().copied(), name),
+                join(&aggregate.body, |literal| self.literal(literal)),
+            ),
             Literal::Range(range) => {
-                let bounds = join([&range.from, &range.to].into_iter().chain(&range.step), |it| it.display(&name));
+                let bounds = join(&range.terms, |it| it.display(&name));
                 format!("{} in range({bounds})", name(range.variable))
             }
             Literal::Aggregate(aggregate) => format!(

@@ -12,7 +12,7 @@ use super::files::FileSystem;
 use super::{Diagnostic, Error, ErrorKind, Inputs, Location, Monitor, Options, Report, Results, Settings};
 use crate::explain::{explain, missing_inputs};
 use crate::expr::pattern_warning;
-
+use crate::functions::WITHOUT_FEATURE;
 use crate::io::{check_outputs, redirect};
 use crate::kept::Kept;
 use crate::profile::{Record, Recorder};
@@ -102,12 +102,18 @@ impl Program {
         checked.iter().for_each(|checked| check_patterns(checked, &mut found));
         let confined = checked.as_ref().filter(|_| settings.is_sandboxed);
         let foreign = confined.and_then(|checked| sandbox::foreign_functor(checked, &settings.closures));
-        let checked = checked.filter(|_| foreign.is_none());
-        found.extend(foreign);
+        let function = checked.iter().flat_map(|checked| &checked.functors).find(|it| it.function.is_some());
+        let lacking = function
+            .filter(|_| !cfg!(feature = "functions"))
+            .map(|it| datalog::Diagnostic::error(it.span, WITHOUT_FEATURE));
+        let checked = checked.filter(|_| foreign.is_none() && lacking.is_none()).map(|it| optimised(it, settings));
+        found.extend(foreign.into_iter().chain(lacking));
+        let mut settings = settings.clone();
+        settings.closures.code = Default::default();
         let warnings: Vec<_> = found.iter().map(|diagnostic| Diagnostic::in_program(diagnostic, &sources)).collect();
         let is_denied = warnings.iter().any(|diagnostic| diagnostic.name() == Some(datalog::DENIED));
         match checked {
-            Some(checked) => Ok(Self { checked, sources: Arc::new(sources), warnings, settings: settings.clone() }),
+            Some(checked) => Ok(Self { checked, sources: Arc::new(sources), warnings, settings }),
             None if is_denied => Err(Error::from_diagnostics(ErrorKind::Denied, warnings)),
             None => Err(Error::from_diagnostics(ErrorKind::BadProgram, warnings)),
         }
@@ -286,6 +292,15 @@ impl fmt::Debug for Program {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
         out.debug_struct("Program").field("name", &self.sources.name(0)).finish_non_exhaustive()
     }
+}
+
+#[cfg_attr(not(feature = "functions"), expect(unused_mut))]
+fn optimised(mut program: datalog::program::Program, settings: &Settings) -> datalog::program::Program {
+    if !settings.is_unoptimised {
+        #[cfg(feature = "functions")]
+        draupnir_planner::optimise(&mut program);
+    }
+    program
 }
 
 /// Adds a warning for each literal pattern that is invalid, in the order of the text, while there is room.

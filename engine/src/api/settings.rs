@@ -35,6 +35,7 @@ pub struct Settings {
     pub(crate) text: datalog::Settings,
     pub(crate) closures: Closures,
     pub(crate) is_sandboxed: bool,
+    pub(crate) is_unoptimised: bool,
 }
 
 impl Settings {
@@ -115,8 +116,35 @@ impl Settings {
         name: impl Into<String>,
         closure: impl Fn(A) -> Result<R, E> + Send + Sync + 'static,
     ) -> Self {
-        self.closures.insert(name.into(), Closure::new(move |arguments| closure(arguments).map_err(Into::into)));
+        self.closures.given.insert(name.into(), Closure::new(move |arguments| closure(arguments).map_err(Into::into)));
         self
+    }
+
+    /// Says that the functor of this name does I/O, where any other is taken to be pure. A program whose rules would call
+    /// it, directly or through functions, is then refused with the chain of calls.
+    ///
+    /// ```
+    /// use draupnir::{Program, Settings};
+    ///
+    /// let settings = Settings::new().functor("log", |line: String| line.len()).does_io("log");
+    /// let rules = r#"
+    ///     .functor log(line: symbol): number
+    ///     .fun traced(x: number): number { @log(to_string(x)) }
+    ///     .decl n(x: number) .output n
+    ///     n(@traced(1))."#;
+    /// let error = Program::parse_with("log.dl", rules, &settings).unwrap_err();
+    /// assert!(error.to_string().contains("`@traced` calls `@log`"));
+    /// ```
+    pub fn does_io(mut self, name: impl Into<String>) -> Self {
+        self.text.io_functors.push(name.into());
+        self
+    }
+
+    /// Has functions run as they are written.
+    #[cfg(feature = "testing")]
+    #[doc(hidden)]
+    pub fn unoptimised(self) -> Self {
+        Self { is_unoptimised: true, ..self }
     }
 
     /// Confines a program that the host does not trust, here and in each of its runs.

@@ -1,12 +1,15 @@
 //! Gives each variable of a stage its column, batch by batch, and compiles the terms.
 
+use std::sync::Arc;
+
 use draupnir_cursors::{End, Result};
 use draupnir_datalog::WordSize;
-use draupnir_datalog::program::{Argument, Comparison, Constant, Expr, Kind, VariableId};
+use draupnir_datalog::program::{Argument, Comparison, Constant, Expr, FunctorId, Kind, VariableId};
 use draupnir_planner::{Finish, Read, Stage, Step};
 
 use super::records::Field;
 use crate::expr::{Context, Term, Test};
+use crate::functions::Runtime;
 
 /// A compiled stage.
 pub(crate) struct Operator {
@@ -82,6 +85,7 @@ pub(super) enum Source {
     Intersect { keys: Vec<Vec<usize>> },
     Range { kind: (Kind, WordSize), from: usize, to: usize, step: Option<usize> },
     Split { value: usize, counted: bool },
+    Function { runtime: Arc<Runtime>, id: FunctorId, arguments: Vec<usize> },
 }
 
 struct Compiler<'a> {
@@ -192,10 +196,17 @@ impl Compiler<'_> {
                 let keys = reads.iter().map(|read| self.columns(read.key())).collect::<Result<_>>()?;
                 self.expand(Source::Intersect { keys }, 1, &[*variable])
             }
+            Step::Range(range)
+                if let Some(Expr::Call(call)) = range.call()
+                    && let Some(id) = call.functor.callee() =>
+            {
+                let (runtime, arguments) =
+                    (self.context.functors.runtime(self.context.symbols)?, self.columns(&call.arguments)?);
+                self.expand(Source::Function { runtime, id, arguments }, 1, &[range.variable])
+            }
             Step::Range(range) => {
-                let (kind, from, to) =
-                    (self.stage.variables[range.variable].kind, self.column(&range.from)?, self.column(&range.to)?);
-                let step = range.step.as_ref().map(|step| self.column(step)).transpose()?;
+                let (kind, columns) = (self.stage.variables[range.variable].kind, self.columns(&range.terms)?);
+                let (from, to, step) = (columns[0], columns[1], columns.get(2).copied());
                 self.expand(
                     Source::Range { kind: (kind, self.context.word_size), from, to, step },
                     1,

@@ -2,9 +2,10 @@
 
 use draupnir_cursors::{BATCH, Batch, Consumer, Result, Word, word};
 use draupnir_datalog::WordSize;
-use draupnir_datalog::program::Kind;
+use draupnir_datalog::program::{FunctorId, Kind};
 
 use crate::expr::{RangeValues, exact};
+use crate::functions::Machine;
 
 /// Gives each row one new row for each value of its range.
 pub(super) fn range(
@@ -28,6 +29,28 @@ pub(super) fn split(floats: &[Word], counted: bool, next: &mut Batch, consume: &
         addends.map(|(bucket, addend)| [bucket, word::from_number(addend)])
     };
     generate(floats.len(), parts, next, consume)
+}
+
+/// Gives each row one new row for each value that a function emits, and says whether a call failed.
+pub(super) fn emitted(
+    mut machine: Machine,
+    id: FunctorId,
+    (columns, rows): (&[&[Word]], usize),
+    next: &mut Batch,
+    consume: &mut Consumer,
+) -> Result<bool> {
+    let (mut arguments, mut has_failed) = (vec![0; columns.len()], false);
+    next.len = 0;
+    for row in 0..rows {
+        arguments.iter_mut().zip(columns).for_each(|(argument, column)| *argument = column[row]);
+        let mut emit = |value: Word| {
+            (next.columns[0][next.len], next.probes[next.len]) = (value, row as u32);
+            next.len += 1;
+            if next.len == BATCH { consume(next).map(|()| next.len = 0) } else { Ok(()) }
+        };
+        has_failed |= machine.call(id, &mut arguments, &[], &mut emit)?.is_err();
+    }
+    consume(next).map(|()| has_failed)
 }
 
 fn generate<const N: usize, I: Iterator<Item = [Word; N]>>(

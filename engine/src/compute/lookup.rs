@@ -1,7 +1,6 @@
 //! Finishes the group of an aggregate for each row.
 
 use draupnir_cursors::{Batch, Cursor, Probes, Result, word};
-use draupnir_datalog::program::Kind;
 use draupnir_planner::Finish;
 
 use crate::expr::ExactSum;
@@ -21,11 +20,10 @@ pub(super) fn run(
     let probes = Probes::new(&keys, batch.len);
     found.fill(finish != Finish::Mean);
     values[..batch.len].fill(match finish {
-        Finish::OrZero(Kind::Unsigned) => 0,
-        Finish::OrZero(_) => word::from_number(0),
+        Finish::Or(value) => value,
         Finish::FloatSum | Finish::Mean => word::from_float(0.0),
     });
-    let outcome = if let Finish::OrZero(_) = finish {
+    let outcome = if let Finish::Or(_) = finish {
         cursor.seek_to_key(&probes, key.len() + 1, groups, &mut |groups| {
             (0..groups.len).for_each(|row| values[groups.probes[row] as usize] = groups.columns[0][row]);
             Ok(())

@@ -9,6 +9,7 @@ use super::{BatchPool, generate, intersect, lookup, records, union};
 use crate::dictionary::{Dictionary, Workbench};
 use crate::expr::{Context, Evaluator, Warnings};
 use crate::foreign::Functors;
+use crate::functions::Machine;
 use crate::profile::{Counted, Meter, Recorder};
 
 pub(super) type Cursors<'a, 'c> = &'a mut [Box<dyn Cursor + 'c>];
@@ -46,6 +47,7 @@ pub(crate) struct Pipeline<'a> {
 /// Used by one step at a time, and never across a call to the next.
 struct Scratch<'a> {
     budget: &'a Budget,
+    warnings: &'a Warnings,
     evaluator: Evaluator<'a>,
     dictionary: &'a Dictionary,
     bench: Workbench,
@@ -66,8 +68,8 @@ impl<'a> Pipeline<'a> {
     ) -> Result<Self> {
         let evaluator = Evaluator::new(&environment.symbols, &environment.warnings);
         let (bench, keep, failed, found, suspect) = Default::default();
-        let (budget, dictionary) = (&environment.budget, &environment.symbols);
-        let scratch = Scratch { budget, evaluator, dictionary, bench, keep, failed, found, suspect, meter };
+        let (budget, dictionary, warnings) = (&environment.budget, &environment.symbols, &environment.warnings);
+        let scratch = Scratch { budget, warnings, evaluator, dictionary, bench, keep, failed, found, suspect, meter };
         // A term holds its operand and its result.
         let text = operator.reads_text.then(|| environment.budget.reserve(2 * environment.symbols.longest_seen()));
         let (_text, batches) = (text.transpose()?, environment.batches.take(&operator.widths)?);
@@ -133,12 +135,13 @@ impl Scratch<'_> {
             match op {
                 Op::Expand { source, carry } => {
                     let (next, later) = later.split_at_mut(1);
-                    return expand(source, batch, own, &mut next[0], &mut |next| {
+                    let has_failed = expand(source, batch, own, self.warnings, &mut next[0], &mut |next| {
                         for &(from, to) in carry {
                             gather(&batch.columns[from], &next.probes[..next.len], &mut next.columns[to]);
                         }
                         self.run(&ops[index + 1..], next, later, cursors, sink)
                     });
+                    return has_failed.map(|has_failed| self.suspect |= has_failed);
                 }
                 Op::Push { output } => {
                     let columns = &batch.pick(output);
@@ -246,7 +249,15 @@ impl Op {
     }
 }
 
-fn expand(source: &Source, batch: &Batch, cursors: Cursors, next: &mut Batch, consume: &mut Consumer) -> Result<()> {
+/// It says whether an operation failed.
+fn expand(
+    source: &Source,
+    batch: &Batch,
+    cursors: Cursors,
+    warnings: &Warnings,
+    next: &mut Batch,
+    consume: &mut Consumer,
+) -> Result<bool> {
     let column = |column: usize| &batch.columns[column][..batch.len];
     match *source {
         Source::Probe { ref key, lower, upper, end, depth } => {
@@ -264,7 +275,17 @@ fn expand(source: &Source, batch: &Batch, cursors: Cursors, next: &mut Batch, co
             generate::range(kind, column(from), column(to), step.map(column), next, consume)
         }
         Source::Split { value, counted } => generate::split(column(value), counted, next, consume),
+        Source::Function { ref runtime, id, ref arguments } => {
+            return generate::emitted(
+                Machine::new(runtime, warnings)?,
+                id,
+                (&batch.pick(arguments), batch.len),
+                next,
+                consume,
+            );
+        }
     }
+    .map(|()| false)
 }
 
 #[inline]

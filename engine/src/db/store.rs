@@ -19,8 +19,8 @@ use crate::{Budget, Error, ErrorKind, Options, Settings};
 const SLACK_BYTES: usize = 1 << 20;
 
 /// What a database takes beyond a run, as measured: more code, and the gaps that small leaves leave in `malloc`'s arenas.
-const UNCOUNTED_BYTES: usize = 5 << 20;
-const SLACK_SHARE: usize = 16;
+const UNCOUNTED_BYTES: usize = 4 << 20;
+const SLACK_SHARE: usize = 8;
 
 /// A reader writes a file anew only if it is smaller, since a writer does not wait long for the lock.
 const QUICKLY_WRITTEN_BYTES: u64 = 128 << 20;

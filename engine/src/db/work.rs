@@ -128,7 +128,7 @@ impl Work<'_> {
     /// The same work, on a program that has more sources.
     pub fn about<'s>(&'s self, program: &'s Program) -> Work<'s> {
         self.site.recorder.note(|record| record.quote_from(&program.sources));
-        Work { site: Site { sources: &program.sources, ..self.site }, ..*self }
+        Work { site: Site { sources: &program.sources, closures: &program.settings.closures, ..self.site }, ..*self }
     }
 
     /// Does some work that is interrupted after a time.

@@ -3,7 +3,7 @@
 use draupnir_cursors::{Merge, Version};
 use draupnir_datalog::program::{Place, Program, Relation, RelationId};
 use draupnir_datalog::{Sources, Span};
-use draupnir_planner::{Catalog, Flow, FlowId, Graph, Index, Load, Plan, Query, Read, Request, Shape, Stratum, Task};
+use draupnir_planner::{Action, Catalog, Flow, FlowId, Graph, Index, Load, Plan, Read, Request, Shape, Stratum, Task};
 
 use super::assumed::{Assumed, given_rows};
 use super::{ComputeNode, DataNode, Edge, Picture, When};
@@ -33,7 +33,8 @@ pub(super) fn picture(program: &Program, sources: &Sources, options: &Options) -
     graph.loads.iter().for_each(|&load| builder.load(load, options));
     graph.tables.iter().for_each(|&table| _ = builder.open(table, &graph.flows[table], 1.0));
     graph.strata.iter().for_each(|stratum| builder.stratum(stratum));
-    builder.picture
+    let remarks = program.remarks.iter().map(|(span, text)| (sources.location(*span).to_string(), text.clone()));
+    Picture { remarks: remarks.collect(), ..builder.picture }
 }
 
 impl<'a> Builder<'a> {
@@ -70,7 +71,7 @@ impl<'a> Builder<'a> {
     fn stratum(&mut self, stratum: &'a Stratum) {
         self.stratum += usize::from(stratum.has_work());
         // A derived flow is taken to be as large as the largest that its stratum reads.
-        let read = stratum.tasks().flat_map(Task::queries).flat_map(Query::reads);
+        let read = stratum.tasks().flat_map(Task::reads);
         let rows = read.map(|flow| self.catalog.rows[flow]).fold(1.0, f64::max);
         let filled = stratum.tasks().flat_map(Task::queries).map(|query| query.target);
         let others = stratum.reviews.iter().map(|review| review.candidates).chain(stratum.clock);
@@ -96,9 +97,14 @@ impl<'a> Builder<'a> {
             self.tasks(tasks, at_barrier, runs);
         }
         for (&source, pass) in passes {
-            let edge = self.edge(&Read::whole(source, self.graph.flows[source].order.clone()));
+            let mut edges = vec![self.edge(&Read::whole(source, self.graph.flows[source].order.clone()))];
+            if let Action::Apply(call) = &pass.action {
+                edges.extend(
+                    call.reads().map(|it| self.edge(&Read::sorted(it.flow, self.graph.flows[it.flow].order.clone()))),
+                );
+            }
             let target = self.catalog.operators[pass.target][0].2;
-            self.add_compute(at_barrier, vec![pass.action.describe().into()], vec![edge], Some(target));
+            self.add_compute(at_barrier, vec![pass.action.describe()], edges, Some(target));
         }
         self.growing = &[];
         stratum.outputs.iter().for_each(|&relation| self.output(relation));

@@ -32,6 +32,8 @@ pub(crate) fn explain(program: &Program, sources: &Sources, options: &Options, f
 struct Picture {
     data: Vec<DataNode>,
     compute: Vec<ComputeNode>,
+    /// What has become of the calls of functions, each with its place.
+    remarks: Vec<(String, String)>,
 }
 
 pub(crate) struct DataNode {

@@ -99,6 +99,8 @@ pub(super) fn text(picture: &Picture) -> String {
         lines.push(format!("        written by {}", writers.join(", ")));
         lines.extend(readers.iter().map(|(reader, edge)| format!("        read by C{reader}: {}", node.cursor(edge))));
     }
+    lines.extend((!picture.remarks.is_empty()).then(|| "\nFunctions\n".into()));
+    lines.extend(picture.remarks.iter().map(|(place, text)| format!("    {place}: {text}")));
     lines.join("\n") + "\n"
 }
 
@@ -152,8 +154,11 @@ pub(super) fn json(picture: &Picture) -> String {
             "writes": node.writes.map(|data| format!("D{}", data + 1)),
         })
     });
-    format!(
-        "{:#}\n",
-        json!({ "data_operators": data.collect::<Vec<_>>(), "compute_operators": compute.collect::<Vec<_>>() })
-    )
+    let mut whole =
+        json!({ "data_operators": data.collect::<Vec<_>>(), "compute_operators": compute.collect::<Vec<_>>() });
+    if !picture.remarks.is_empty() {
+        whole["functions"] =
+            picture.remarks.iter().map(|(place, text)| json!({ "place": place, "text": text })).collect();
+    }
+    format!("{whole:#}\n")
 }

@@ -5,13 +5,14 @@
 use std::sync::Arc;
 
 use draupnir_cursors::{Result, Word};
-use draupnir_datalog::program::{Call, Comparison, Constant, Expr, Functor, Kind, VariableId};
+use draupnir_datalog::program::{Call, Comparison, Constant, Expr, Functor, FunctorId, Kind, VariableId};
 use draupnir_datalog::{Span, WordSize};
 
 use super::encode;
 use super::pattern::Pattern;
 use crate::dictionary::Dictionary;
 use crate::foreign::{self, Functors};
+use crate::functions::Runtime;
 
 /// What the meaning of a term depends on.
 #[derive(Clone, Copy)]
@@ -93,6 +94,18 @@ pub(super) enum TextAction {
     Print(Kind),
     Parse(Kind, WordSize),
     Foreign(Arc<foreign::Functor>),
+    Function(Box<FunctionCall>),
+}
+
+#[derive(Debug)]
+pub(super) struct FunctionCall {
+    pub runtime: Arc<Runtime>,
+    pub id: FunctorId,
+    /// The arguments that are strings in flight. Any other symbol is its id.
+    pub texts: Vec<usize>,
+    pub result: Kind,
+    /// Whether it emits, and so is only called to see whether it fails.
+    pub emits: bool,
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -187,8 +200,16 @@ impl<'a> Compiler<'a> {
         if is_cast && call.operand == call.result {
             return self.operand(&call.arguments[0], call.operand == Kind::Symbol);
         }
-        if let Functor::User(id) = call.functor {
+        if let Some(id) = call.functor.callee() {
             let functor = self.context.functors.get(id);
+            if let Some(function) = &functor.declared.function {
+                let operands =
+                    call.arguments.iter().map(|term| self.operand(term, makes_text(term))).collect::<Result<_>>()?;
+                let texts = (0..call.arguments.len()).filter(|&at| makes_text(&call.arguments[at])).collect();
+                let runtime = self.context.functors.runtime(self.context.symbols)?;
+                let own = FunctionCall { runtime, id, texts, result: call.result, emits: function.emits };
+                return Ok(self.emit(Action::Text(TextAction::Function(Box::new(own))), operands, call.span));
+            }
             let arguments = call.arguments.iter().zip(&functor.declared.parameters);
             let operands =
                 arguments.map(|(term, &kind)| self.operand(term, kind == Kind::Symbol)).collect::<Result<_>>()?;

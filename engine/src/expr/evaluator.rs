@@ -7,7 +7,6 @@ use std::ops::Range;
 use draupnir_cursors::{Result, Word};
 use draupnir_datalog::WordSize;
 use draupnir_datalog::program::Functor;
-use draupnir_formats::scalar::{Invalid, quote};
 
 use super::code::{Action, Code, Step, TextAction};
 use super::compare::Selection;
@@ -15,7 +14,7 @@ use super::faults::Faults;
 use super::frame::Frame;
 use super::pattern::PatternCache;
 use super::text::{self, Texts};
-use super::{Failure, Term, Test, Warnings, field_kind, narrow, numeric, show};
+use super::{Failure, Term, Test, Warnings, apply, convert, narrow, numeric};
 use crate::dictionary::Dictionary;
 
 /// A step's two operands and its result stay in a first-level cache of 32 KiB.
@@ -26,7 +25,6 @@ const FULL_REGISTERS: usize = 16;
 
 /// The scratch space of one thread.
 pub(crate) struct Evaluator<'a> {
-    symbols: &'a Dictionary,
     warnings: &'a Warnings,
     registers: Vec<Vec<Word>>,
     texts: Texts<'a>,
@@ -38,7 +36,7 @@ impl<'a> Evaluator<'a> {
     /// Allocates nothing.
     pub fn new(symbols: &'a Dictionary, warnings: &'a Warnings) -> Self {
         let (registers, faults, patterns) = Default::default();
-        Self { symbols, warnings, registers, texts: Texts::new(symbols, warnings), faults, patterns }
+        Self { warnings, registers, texts: Texts::new(symbols, warnings), faults, patterns }
     }
 
     /// Writes the term's values for the first `rows` rows to the start of `out`, which grows if it must.
@@ -89,30 +87,22 @@ impl<'a> Evaluator<'a> {
         let steps = &code.as_ref().steps;
         self.run(steps, columns, row..row + 1)?;
         let Some(index) = self.faults.step_of(0) else { return Ok(None) };
-        if let (Action::Text(TextAction::Foreign(functor)), Some(fault)) = (&steps[index].action, &self.faults.latest) {
-            let message = format!("`@{}` failed: {fault}", functor.declared.name);
-            return Ok(Some(Failure { span: steps[index].span, message, source: Some(fault.clone()) }));
+        if let Action::Text(TextAction::Foreign(_) | TextAction::Function(..)) = &steps[index].action {
+            return Ok(self.faults.latest.take());
         }
         // Later steps have overwritten its operands.
         self.run(&steps[..index], columns, row..row + 1)?;
         let step = &steps[index];
         let frame = Frame { columns, registers: &self.registers, first: row, rows: 1 };
         let value = |operand: usize| frame.lane(step.operands[operand]).get(0);
-        let message = match step.action {
-            Action::Numeric { functor, operand: kind, .. } => {
-                let cause = if value(1) == numeric::zero_of(kind) { "division by zero" } else { "overflow" };
-                let operator = if functor == Functor::Divide { '/' } else { '%' };
-                let (left, right) = (show(value(0), kind, self.symbols)?, show(value(1), kind, self.symbols)?);
-                format!("{cause} in {left} {operator} {right}")
+        let outcome = match step.action {
+            Action::Numeric { functor, operand, result, word_size, .. } => {
+                apply(functor, [operand, result], word_size, &[value(0), value(1)])
             }
-            Action::Text(TextAction::Parse(kind, word_size)) => {
-                let text = self.texts.get(value(0));
-                let cause = text::parse(text, kind, word_size).err().unwrap_or(Invalid::Syntax);
-                format!("cannot convert {}, which {}", quote(text), cause.describe(field_kind(kind)))
-            }
+            Action::Text(TextAction::Parse(kind, word_size)) => convert(self.texts.get(value(0)), kind, word_size),
             Action::Text(_) => return Ok(None),
         };
-        Ok(Some(Failure { span: step.span, message, source: None }))
+        Ok(outcome.err().map(|message| Failure { span: step.span, message, source: None }))
     }
 
     /// Runs the code over all rows, and calls `finish` while the registers hold the results of each pass.

@@ -85,6 +85,10 @@ impl ExactSum {
         }
     }
 
+    pub fn add_float(&mut self, float: Word) {
+        split(float).into_iter().for_each(|(bucket, addend)| self.add(bucket, addend));
+    }
+
     /// The float nearest to the sum, ties to even.
     pub fn sum(&self) -> Word {
         from_float(match [NAN, INFINITY, NEGATIVE_INFINITY].map(|bucket| self.tally(bucket) != 0) {

@@ -20,8 +20,8 @@ pub(super) struct Faults {
     steps: Vec<Option<u32>>,
     /// The step that is running.
     pub current_step: u32,
-    /// Why the latest call of a closure failed.
-    pub latest: Option<Fault>,
+    /// Why the latest call of a closure or a function failed.
+    pub latest: Option<Failure>,
 }
 
 impl Faults {

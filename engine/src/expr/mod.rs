@@ -14,6 +14,7 @@ mod narrow;
 mod numeric;
 mod pattern;
 mod range;
+mod single;
 #[cfg(test)]
 mod tests;
 mod text;
@@ -24,7 +25,9 @@ pub(crate) use code::{Context, Term, Test};
 pub(crate) use evaluator::Evaluator;
 pub(crate) use exact::ExactSum;
 pub(crate) use faults::Failure;
-pub(crate) use pattern::pattern_warning;
+pub(crate) use pattern::{PatternCache, pattern_warning};
 pub(crate) use range::RangeValues;
+pub(crate) use single::{apply, convert};
+pub(crate) use text::{OUTSIDE, print};
 pub(crate) use value::{encode, field_kind, show};
 pub(crate) use warnings::{KEPT_WARNINGS, Warnings};

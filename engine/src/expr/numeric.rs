@@ -4,6 +4,7 @@ use draupnir_cursors::Word;
 use draupnir_cursors::word::{from_float, from_number, to_float, to_number};
 use draupnir_datalog::program::{Functor, Kind};
 
+use super::exact::split;
 use super::faults::Faults;
 use super::frame::Lane;
 
@@ -18,6 +19,8 @@ pub(super) fn unary(functor: Functor, operand: Kind, result: Kind, values: Lane<
     match (functor, operand, result) {
         (Functor::Negate, Kind::Float, _) => values.map(out, |a| from_float(-to_float(a))),
         (Functor::Negate, ..) => values.map(out, |a| (a ^ zero).wrapping_neg() ^ zero),
+        (Functor::Bucket(high), ..) => values.map(out, |a| split(a)[usize::from(high)].0),
+        (Functor::Addend(high), ..) => values.map(out, |a| from_number(split(a)[usize::from(high)].1)),
         (Functor::BitNot, ..) => values.map(out, |a| !a),
         (Functor::LogicalNot, ..) => values.map(out, |a| Word::from(a == zero) ^ zero),
         (Functor::Convert, Kind::Float, Kind::Number) => values.map(out, |a| from_number(truncate(to_float(a)))),

@@ -37,7 +37,7 @@ fn column(index: usize, kind: Kind) -> Typed {
 fn typed<const N: usize>(functor: Functor, result: Kind, arguments: [Typed; N]) -> Typed {
     let operand = arguments[0].1;
     let arguments = arguments.map(|(expr, _)| expr).into();
-    (Expr::Call(Box::new(Call { functor, operand, result, arguments, span: Span::default() })), result)
+    (Expr::Call(Box::new(Call::new(functor, [operand, result], arguments, Span::default()))), result)
 }
 
 fn call<const N: usize>(functor: Functor, arguments: [Typed; N]) -> Typed {

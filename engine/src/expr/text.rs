@@ -13,15 +13,19 @@ use draupnir_datalog::program::Kind;
 use draupnir_formats::scalar::{self, Invalid};
 use draupnir_storage::Strings;
 
-use super::code::{Step, TextAction};
-use super::faults::Faults;
+use super::code::{FunctionCall, Step, TextAction};
+use super::faults::{Failure, Faults};
 use super::frame::{Frame, Lane};
 use super::{Warnings, field_kind};
 use crate::dictionary::Dictionary;
 use crate::foreign::{self, Returned};
+use crate::functions::Machine;
 
 /// What the steps of one pass may add between them: it stays in a second-level cache.
 const PASS_BYTES: usize = 128 << 10;
+
+/// The warning of `substr`.
+pub(crate) const OUTSIDE: &str = "`substr` was asked to start outside its string, and gave the empty string";
 
 /// The empty string.
 pub(super) const EMPTY: Word = 0;
@@ -96,7 +100,10 @@ impl<'a> Texts<'a> {
                     cat(step.operands.iter().map(|&part| range(frame.lane(part).get(row))), limit, bytes)
                 });
             }
-            TextAction::Foreign(functor) => return self.call(functor, &lane, out, faults),
+            TextAction::Foreign(functor) => return self.call(functor, step, &lane, out, faults),
+            TextAction::Function(call) => {
+                return self.call_function(call, &Vec::from_iter((0..step.operands.len()).map(lane)), out, faults);
+            }
             TextAction::Literal(text) => out.fill(append(&mut self.bytes, text)?),
             TextAction::Strlen => lane(0).map(out, |text| from_number(range(text).len() as i64)),
             TextAction::Least => lane(0).combine(lane(1), out, |a, b| if self.get(b) < self.get(a) { b } else { a }),
@@ -140,6 +147,7 @@ impl<'a> Texts<'a> {
     fn call<'l>(
         &mut self,
         functor: &foreign::Functor,
+        step: &Step,
         lane: &dyn Fn(usize) -> Lane<'l>,
         out: &mut [Word],
         faults: &mut Faults,
@@ -163,11 +171,48 @@ impl<'a> Texts<'a> {
                 Returned::Text(_) => return refuse(&format!("a symbol longer than the limit of {longest} bytes")),
                 Returned::Failed(fault) => {
                     faults.mark(row);
-                    faults.latest = Some(fault);
+                    let message = format!("`@{}` failed: {fault}", functor.declared.name);
+                    faults.latest = Some(Failure { span: step.span, message, source: Some(fault) });
                     EMPTY
                 }
                 Returned::Nothing => return refuse("a null pointer in the place of a symbol"),
             };
+        }
+        Ok(out.len())
+    }
+
+    /// The same for a `.fun`.
+    fn call_function(
+        &mut self,
+        call: &FunctionCall,
+        lanes: &[Lane],
+        out: &mut [Word],
+        faults: &mut Faults,
+    ) -> Result<usize> {
+        let (mut machine, limit) = (Machine::new(&call.runtime, self.warnings)?, self.bytes.len() + self.allowance);
+        let mut arguments = vec![0; lanes.len()];
+        for (row, out) in out.iter_mut().enumerate() {
+            if self.bytes.len() > limit {
+                return Ok(row);
+            }
+            *out = EMPTY;
+            if faults.step_of(row).is_some() {
+                continue;
+            }
+            arguments.iter_mut().zip(lanes).for_each(|(argument, lane)| *argument = lane.get(row));
+            let texts = match call.texts[..] {
+                [] => Vec::new(),
+                _ => call.texts.iter().map(|&at| (at, &self.bytes[range(arguments[at])])).collect(),
+            };
+            match machine.call(call.id, &mut arguments, &texts, &mut |_| Ok(()))? {
+                Ok(_) if call.emits => {}
+                Ok(value) if call.result == Kind::Symbol => *out = append(&mut self.bytes, &machine.text_of(value)?)?,
+                Ok(value) => *out = machine.share(call.id, value)?,
+                Err(failure) => {
+                    faults.mark(row);
+                    faults.latest = Some(failure);
+                }
+            }
         }
         Ok(out.len())
     }
@@ -187,8 +232,7 @@ impl<'a> Texts<'a> {
             };
         }
         if outside {
-            let message = "`substr` was asked to start outside its string, and gave the empty string";
-            self.warnings.add(Some(step.span), message.to_owned());
+            self.warnings.add(Some(step.span), OUTSIDE.to_owned());
         }
     }
 }
@@ -218,7 +262,7 @@ fn cat(parts: impl Iterator<Item = Range<usize>>, limit: usize, bytes: &mut Vec<
     Ok(())
 }
 
-fn print(word: Word, kind: Kind, bytes: &mut Vec<u8>) -> Result<()> {
+pub(crate) fn print(word: Word, kind: Kind, bytes: &mut Vec<u8>) -> Result<()> {
     match kind {
         Kind::Number => scalar::print_number(to_number(word), bytes),
         Kind::Float if to_float(word).is_nan() => bytes.extend_from_slice(b"nan"),

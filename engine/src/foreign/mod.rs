@@ -9,25 +9,46 @@ use std::path::PathBuf;
 use std::sync::{Arc, OnceLock};
 
 use draupnir_cursors::{Error, Word};
-use draupnir_datalog::program::{FunctorId, Kind, Program, UserFunctor};
+use draupnir_datalog::program::{FunctorId, Kind, Program, Shape, UserFunctor};
 use draupnir_datalog::{Diagnostic, Sources, WordSize, closest};
 use libloading::Library;
+use parking_lot::Mutex;
 
 use self::call::{Address, MOST_PARAMETERS};
 use self::closure::Bound;
 pub(crate) use self::closure::{Closure, Fault};
+use crate::dictionary::Dictionary;
 use crate::expr::Failure;
+use crate::functions::{CodeCache, Runtime};
 use crate::{ErrorKind, Options};
 
-/// The host's functors, by name.
-pub(crate) type Closures = HashMap<String, Closure>;
+/// What a program can call, and keeps from one run to the next.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Closures {
+    /// The host's functors, by name.
+    pub given: HashMap<String, Closure>,
+    pub code: CodeCache,
+}
 
-/// The functors of one run.
+/// The functors and the functions of one run.
 #[derive(Default)]
 pub(crate) struct Functors {
     all: Vec<Arc<Functor>>,
-    /// A call that failed where no literal can excuse that.
-    fatal: OnceLock<Failure>,
+    fatal: Arc<Fatal>,
+    /// What a runtime is made from, and that once a function is first needed.
+    functions: (CodeCache, Vec<Shape>, WordSize),
+    runtime: Mutex<Option<Arc<Runtime>>>,
+}
+
+/// A call that failed where no literal can excuse that.
+#[derive(Default)]
+pub(crate) struct Fatal(OnceLock<(Failure, ErrorKind)>);
+
+impl Fatal {
+    /// Ends the run. [`Functors::failure`] explains the error.
+    pub fn end(&self, failure: Failure, kind: ErrorKind) -> Error {
+        Error::Limit(self.0.get_or_init(|| (failure, kind)).0.message.clone())
+    }
 }
 
 /// The means to call one of them from one thread.
@@ -81,7 +102,7 @@ struct Libraries {
 /// A hint at a closure that the program does not declare, and whose name is nearly that of a functor.
 pub(crate) fn misspelling(name: &str, program: &Program, closures: &Closures) -> Option<String> {
     let is_unused = |given: &&str| program.functors.iter().all(|declared| declared.name != *given);
-    let mut unused: Vec<&str> = closures.keys().map(String::as_str).filter(is_unused).collect();
+    let mut unused: Vec<&str> = closures.given.keys().map(String::as_str).filter(is_unused).collect();
     unused.sort_unstable();
     closest(name, unused).map(|given| format!("a functor `{given}` was given; is that meant to be `{name}`?"))
 }
@@ -104,33 +125,50 @@ impl Functors {
         let functor = |declared: &UserFunctor| Functor {
             declared: declared.clone(),
             is_narrow,
-            closure: closures.get(&declared.name).map(|closure| Bound::new(closure.clone(), declared, is_narrow)),
+            closure: closures.given.get(&declared.name).map(|closure| Bound::new(closure.clone(), declared, is_narrow)),
             advice: advice(&declared.name, program, options, closures),
             libraries: libraries.clone(),
             address: OnceLock::new(),
         };
-        Self { all: program.functors.iter().map(functor).map(Arc::new).collect(), fatal: OnceLock::new() }
+        let has_functions = program.functors.iter().any(|declared| declared.function.is_some());
+        let functions =
+            (closures.code.clone(), if has_functions { program.shapes.clone() } else { Vec::new() }, program.word_size);
+        Self { all: program.functors.iter().map(functor).map(Arc::new).collect(), functions, ..Self::default() }
+    }
+
+    /// The functions as native code. They are compiled if no run has needed them before.
+    pub fn runtime(&self, symbols: &Dictionary) -> Result<Arc<Runtime>, Error> {
+        let ((cache, shapes, word_size), mut runtime) = (&self.functions, self.runtime.lock());
+        let new = || Runtime::new(cache, &self.all, (shapes, *word_size), symbols, self.fatal.clone()).map(Arc::new);
+        let known = runtime.clone().map_or_else(new, Ok)?;
+        Ok(runtime.insert(known).clone())
     }
 
     pub fn get(&self, id: FunctorId) -> Arc<Functor> {
         self.all[id].clone()
     }
 
+    /// Whether a call that fails may be slow.
     pub fn has_closures(&self) -> bool {
-        self.all.iter().any(|functor| functor.closure.is_some())
+        self.all
+            .iter()
+            .any(|it| it.closure.is_some() || it.declared.function.as_ref().is_some_and(|it| it.effects.can_fail))
     }
 
     /// Ends the run for a call that has failed. [`Self::failure`] explains the error.
     pub fn fail(&self, failure: Option<Failure>) -> Error {
-        failure.map(|failure| self.fatal.set(failure));
-        Error::Limit("a functor failed, and did not when it was called again".into())
+        let unexplained = Error::Limit("a functor failed, and did not when it was called again".into());
+        failure.map_or(unexplained, |failure| self.fatal.end(failure, ErrorKind::Evaluation))
     }
 
     /// Why a call could not be made or has ended the run, if that is so.
     pub fn failure(&self, sources: &Sources) -> Option<crate::Error> {
         let error = |diagnostic| crate::Error::in_program(ErrorKind::Evaluation, &diagnostic, sources);
-        if let Some(Failure { span, message, source }) = self.fatal.get() {
-            return Some(error(Diagnostic::error(*span, message)).with_source(source.clone()));
+        if let Some((Failure { span, message, source }, kind)) = self.fatal.0.get() {
+            return Some(
+                crate::Error::in_program(*kind, &Diagnostic::error(*span, message), sources)
+                    .with_source(source.clone()),
+            );
         }
         self.all.iter().find_map(|functor| {
             let (message, hint) = functor.address.get()?.as_ref().err()?;

@@ -48,7 +48,7 @@ use std::sync::Arc;
 use draupnir_datalog::program::Program;
 use draupnir_datalog::{Sources, Span};
 use draupnir_formats::Feed;
-use draupnir_planner::{FlowId, Graph, Query, Task};
+use draupnir_planner::{FlowId, Graph, Task};
 use draupnir_storage::{Budget, BudgetOptions, Symbols, TempDisk, Workspace};
 
 pub(crate) use self::enclosing::{Enclosing, Entered};
@@ -74,7 +74,7 @@ use crate::profile::{Job, Recorder};
 use crate::{Error, ErrorKind, Options, Report};
 
 /// The memory that is outside the budget's own count: code, stacks, the program, and the slack of `malloc`.
-const UNCOUNTED_BYTES: usize = 11 << 20;
+const UNCOUNTED_BYTES: usize = 13 << 20;
 
 /// What each worker takes besides: the stack that it touches, its arena of `malloc`, and the scratch of its terms.
 const THREAD_BYTES: usize = 512 << 10;
@@ -231,7 +231,7 @@ impl Scheduler<'_> {
             if self.skips(stratum) {
                 continue;
             }
-            let mut touched: Vec<FlowId> = stratum.tasks().flat_map(Task::queries).flat_map(Query::reads).collect();
+            let mut touched: Vec<FlowId> = stratum.tasks().flat_map(Task::reads).collect();
             touched.extend(&stratum.members);
             touched.sort_unstable();
             touched.dedup();

@@ -64,7 +64,7 @@ impl Search<'_> {
             Condition::Compare(Comparison::NotEqual, ..) | Condition::Lookup { .. } => 1.0,
             Condition::Member { .. } => 0.7,
             Condition::Compare(..) | Condition::Fails(_) => 0.3,
-            Condition::Range(range) => range_size(&range.from, &range.to),
+            Condition::Range(range) => range_size(&range.terms),
             Condition::Split(_) => 2.0,
         });
         let generated = if matches!(condition, Condition::Range(_)) { state.rows.max(1.0) } else { combinations };
@@ -75,10 +75,10 @@ impl Search<'_> {
 }
 
 /// The length of a range between two literals, else a guess.
-fn range_size(from: &Expr, to: &Expr) -> f64 {
+fn range_size(terms: &[Expr]) -> f64 {
     use draupnir_datalog::program::Constant::Number;
-    match (from, to) {
-        (Expr::Constant(Number(from)), Expr::Constant(Number(to))) => from.abs_diff(*to) as f64,
+    match terms {
+        [Expr::Constant(Number(from)), Expr::Constant(Number(to)), ..] => from.abs_diff(*to) as f64,
         _ => 10.0,
     }
 }

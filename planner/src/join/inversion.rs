@@ -39,5 +39,9 @@ fn solve(open: &Expr, value: Expr, bound: &impl Fn(VariableId) -> bool) -> Optio
         (Functor::Subtract, true, false) => (second, Functor::Subtract, [first.clone(), value]),
         _ => return None,
     };
-    solve(open, Expr::Call(Box::new(Call { functor, arguments: arguments.into(), ..**call })), bound)
+    solve(
+        open,
+        Expr::Call(Box::new(Call::new(functor, [call.operand, call.result], arguments.into(), call.span))),
+        bound,
+    )
 }

@@ -6,7 +6,7 @@
 use draupnir_cursors::{Merge, word};
 use draupnir_datalog::WordSize;
 use draupnir_datalog::program::{
-    Aggregate, Argument, Column, Comparison, Constant, Expr, Fold, Functor, Kind, Literal, UserFold, VariableId,
+    Aggregate, Argument, Column, Comparison, Constant, Expr, Fold, Functor, Kind, Literal, Part, UserFold, VariableId,
 };
 
 use super::body::{Body, Draft, apply};
@@ -36,8 +36,10 @@ fn needs_buckets(function: Fold, kind: Kind) -> bool {
 impl Lowering<'_> {
     /// Adds to `body` what binds the result of an aggregate.
     pub(super) fn aggregate(&mut self, draft: &mut Draft, body: &mut Body, aggregate: &Aggregate) {
-        if let Some(user) = &aggregate.user {
-            return self.user_aggregate(draft, body, aggregate, user);
+        match aggregate.user.as_deref() {
+            Some(user @ UserFold { part: Part::Step, .. }) => return self.user_aggregate(draft, body, aggregate, user),
+            Some(user @ UserFold { part: Part::Call { .. }, .. }) => return self.call(draft, body, aggregate, user),
+            _ => {}
         }
         // An extreme is joined, and so could give its key values without the operation that should.
         let may_lack_key =
@@ -49,13 +51,16 @@ impl Lowering<'_> {
             (self.demanded_groups(draft, body, aggregate), aggregate.injected.clone())
         };
         let (key, result) = (aggregate.injected.iter().copied(), aggregate.result);
+        let start = aggregate.user.as_ref().filter(|user| user.part == Part::Variable).map(|user| &user.terms[0]);
         let finish = match (aggregate.function, draft.variables[result].kind) {
+            _ if let Some(Expr::Constant(Constant::Number(start))) = start => Finish::Or(word::from_number(*start)),
+            _ if let Some(Expr::Constant(Constant::Unsigned(start))) = start => Finish::Or(*start),
             (Fold::Min | Fold::Max, _) => {
                 return body.atoms.push(Atom { inputs, ..Atom::over(flow, key.chain([result])) });
             }
             (Fold::Mean, _) => Finish::Mean,
             (_, Kind::Float) => Finish::FloatSum,
-            (_, kind) => Finish::OrZero(kind),
+            (_, kind) => Finish::or_zero(kind),
         };
         let result = self.before_narrowing(draft, body, result);
         body.conditions.push(Condition::Lookup { atom: Atom::over(flow, key), result, finish });
@@ -87,7 +92,7 @@ impl Lowering<'_> {
         for (body, item, count) in
             [(given, Expr::Constant(any_value(item_kind)), 0), (body, aggregate.target.clone(), 1)]
         {
-            let rest = [user.initial.clone(), item, Expr::Constant(Constant::Number(count))];
+            let rest = [user.terms[0].clone(), item, Expr::Constant(Constant::Number(count))];
             let terms = aggregate.injected.iter().copied().map(Expr::Variable).chain(rest).collect();
             let query = draft.query(body, items, &self.graph.flows[items], terms);
             draft.prelude.push(query);
@@ -100,7 +105,7 @@ impl Lowering<'_> {
     }
 
     /// Adds to the prelude a flow of the keys that a body asks an aggregate for, and gives the atom that reads it.
-    fn demand(&mut self, draft: &mut Draft, outer: &Body, aggregate: &Aggregate) -> Atom {
+    pub(super) fn demand(&mut self, draft: &mut Draft, outer: &Body, aggregate: &Aggregate) -> Atom {
         let (key, variables) = (&aggregate.injected[..], draft.variables.len());
         if !fold_can_fail(aggregate) {
             let flow = self.add_prelude(draft, "demand", demand_body(outer, key, variables), key);
@@ -129,7 +134,7 @@ impl Lowering<'_> {
         flow
     }
 
-    fn fill_in_prelude(&self, draft: &mut Draft, flow: FlowId, body: Body, variables: &[VariableId]) {
+    pub(super) fn fill_in_prelude(&self, draft: &mut Draft, flow: FlowId, body: Body, variables: &[VariableId]) {
         let terms = variables.iter().copied().map(Expr::Variable).collect();
         let query = draft.query(body, flow, &self.graph.flows[flow], terms);
         draft.prelude.push(Query { reports_failures: false, ..query });
@@ -163,12 +168,16 @@ impl Lowering<'_> {
         let kind = draft.variables[aggregate.result].kind;
         let flow = self.add_fold(name, key_columns(draft, &aggregate.injected), aggregate.function, kind);
         let body = self.items(draft, &aggregate.body, given);
-        let key = aggregate.injected.iter().copied().map(Expr::Variable).collect();
+        let key = aggregate.injected.iter().copied().map(Expr::Variable);
+        let key = key
+            .chain(aggregate.user.iter().filter(|it| it.part == Part::Buckets).map(|it| it.terms[0].clone()))
+            .collect();
         let query = self.fold_query(draft, body, flow, key, aggregate.function, aggregate.target.clone());
         self.hoist(draft, query)
     }
 
-    /// Lowers a body whose bindings are the items of a fold. A record that has a `_` does not keep them apart.
+    /// Lowers a body whose bindings are the items of a fold. A record that has a `_` does not keep them apart,
+    /// and a value that a function emits twice is one.
     pub(super) fn items(&mut self, draft: &mut Draft, literals: &[Literal], given: Vec<Atom>) -> Body {
         let (body, mut ignored) = (self.body(draft, literals, &[], given), Vec::new());
         // An inner record comes before the one that holds it.
@@ -183,7 +192,7 @@ impl Lowering<'_> {
                 ignored.push(record.variable);
             }
         }
-        if ignored.is_empty() {
+        if ignored.is_empty() && !literals.iter().any(|it| matches!(it, Literal::Range(it) if it.call().is_some())) {
             return body;
         }
         let (_, bound) = body.clone().evaluable(draft.variables.len());
@@ -244,7 +253,7 @@ fn key_columns(draft: &Draft, key: &[VariableId]) -> Vec<Column> {
 
 /// Whether to compute all groups: if there is one, or one atom holds every key, and nothing can fail for a group that
 /// the rule would not have asked for.
-fn stands_alone(aggregate: &Aggregate) -> bool {
+pub(super) fn stands_alone(aggregate: &Aggregate) -> bool {
     let atoms =
         aggregate.body.iter().filter_map(|literal| if let Literal::Atom(atom) = literal { Some(atom) } else { None });
     let keyed = match atoms.collect::<Vec<_>>()[..] {
@@ -256,7 +265,8 @@ fn stands_alone(aggregate: &Aggregate) -> bool {
 }
 
 pub(super) fn fold_can_fail(aggregate: &Aggregate) -> bool {
-    aggregate.target.can_fail() || aggregate.body.iter().any(Literal::can_fail)
+    let calls = aggregate.part() == Some(&Part::Call { can_fail: true });
+    calls || aggregate.target.can_fail() || aggregate.body.iter().any(Literal::can_fail)
 }
 
 /// The part of a body that can be evaluated so far, without each operation that can fail unless the key needs it.
@@ -276,8 +286,8 @@ fn canonical(aggregate: &Aggregate) -> Option<SharedFold> {
     let mut order = aggregate.injected.clone();
     aggregate.body.iter().for_each(|literal| literal.for_each_variable(&mut |variable| order.push(variable)));
     let name = |variable: VariableId| format!("v{:?}", order.iter().position(|&other| other == variable));
-    let mut text =
-        format!("{:?} {} {}", aggregate.function, aggregate.injected.len(), term_text(&aggregate.target, &name));
+    let terms: Vec<String> = aggregate.terms().map(|term| term_text(term, &name)).collect();
+    let mut text = format!("{:?} {} {terms:?}", aggregate.function, aggregate.injected.len());
     for literal in &aggregate.body {
         text += &match literal {
             Literal::Atom(atom) | Literal::Negated(atom) => {

@@ -55,11 +55,12 @@ pub(super) struct Draft {
     pub variables: Vec<Variable>,
     pub span: Span,
     pub prelude: Vec<Query>,
+    pub tables: Vec<FlowId>,
 }
 
 impl Draft {
     pub fn new(variables: Vec<Variable>, span: Span) -> Self {
-        Self { variables, span, prelude: Vec::new() }
+        Self { variables, span, prelude: Vec::new(), tables: Vec::new() }
     }
 
     pub fn fresh(&mut self, kind: Kind) -> VariableId {
@@ -101,13 +102,13 @@ impl Draft {
     }
 
     pub fn task(self, query: Query) -> Task {
-        Task { prelude: self.prelude, ..Task::once(self.span, query) }
+        Task { prelude: self.prelude, tables: self.tables, ..Task::once(self.span, query) }
     }
 }
 
 /// A functor applied to terms of one kind, which is that of its value too.
 pub(super) fn apply(functor: Functor, kind: Kind, arguments: Vec<Expr>, span: Span) -> Expr {
-    Expr::Call(Box::new(Call { functor, operand: kind, result: kind, arguments, span }))
+    Expr::Call(Box::new(Call::new(functor, [kind; 2], arguments, span)))
 }
 
 impl Lowering<'_> {
@@ -145,11 +146,10 @@ impl Lowering<'_> {
                 Literal::Compare(comparison, left, right) => {
                     Condition::Compare(*comparison, draft.safe(&mut body, left), draft.safe(&mut body, right))
                 }
+                Literal::Range(range) if range.call().is_some() => Condition::Range(range.clone()),
                 Literal::Range(range) => Condition::Range(Range {
                     variable: range.variable,
-                    from: draft.safe(&mut body, &range.from),
-                    to: draft.safe(&mut body, &range.to),
-                    step: range.step.as_ref().map(|step| draft.safe(&mut body, step)),
+                    terms: range.terms.iter().map(|term| draft.safe(&mut body, term)).collect(),
                 }),
             };
             body.conditions.push(condition);

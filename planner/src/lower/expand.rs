@@ -72,10 +72,7 @@ impl Expansion<'_> {
                 }
                 Literal::Atom(_) | Literal::Negated(_) | Literal::Record(_) => {}
                 Literal::Compare(_, left, right) => [left, right].into_iter().for_each(|it| self.term(it, &mut body)),
-                Literal::Range(range) => {
-                    let terms = [&mut range.from, &mut range.to].into_iter().chain(&mut range.step);
-                    terms.for_each(|term| self.term(term, &mut body));
-                }
+                Literal::Range(range) => range.terms.iter_mut().for_each(|term| self.term(term, &mut body)),
                 Literal::Aggregate(aggregate) => self.aggregate(aggregate, &mut body),
             }
             body.push(literal);
@@ -85,7 +82,7 @@ impl Expansion<'_> {
 
     fn aggregate(&mut self, aggregate: &mut Aggregate, outer: &mut Vec<Literal>) {
         let first = self.variables.len();
-        aggregate.user.iter_mut().for_each(|user| self.term(&mut user.initial, outer));
+        aggregate.user.iter_mut().flat_map(|user| &mut user.terms).for_each(|term| self.term(term, outer));
         let mut injected: Vec<VariableId> = (first..self.variables.len()).collect();
         aggregate.body = self.conjunction(&aggregate.body);
         self.term(&mut aggregate.target, &mut aggregate.body);

@@ -2,6 +2,7 @@
 
 mod aggregate;
 mod body;
+mod calls;
 mod endless;
 mod expand;
 mod factor;
@@ -26,8 +27,7 @@ use self::body::{Draft, apply};
 use self::expand::View;
 use self::sketch::{Sketch, holds};
 pub(crate) use self::transitive::composes;
-use crate::query::Query;
-use crate::{Flow, FlowId, Graph, Load, Stratum, Task};
+use crate::{Flow, FlowId, Graph, Load, Ordered, Stratum, Task};
 
 /// Which groups of a fold are computed.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -58,7 +58,7 @@ pub(crate) fn lower_with(program: &Program, groups: Groups, is_stopped: &dyn Fn(
     for (id, relation) in program.relations.iter().enumerate().filter(|&(id, _)| needed[id]) {
         relation.traits.delta_of.iter().for_each(|&observed| observers.entry(observed).or_default().push(id));
     }
-    let (shared_folds, growing, members, views, clock) = Default::default();
+    let (shared_folds, shared_tables, growing, members, views, clock) = Default::default();
     let mut lowering = Lowering {
         program,
         groups,
@@ -66,6 +66,7 @@ pub(crate) fn lower_with(program: &Program, groups: Groups, is_stopped: &dyn Fn(
         observers,
         graph,
         shared_folds,
+        shared_tables,
         growing,
         members,
         views,
@@ -83,7 +84,7 @@ pub(crate) fn lower_with(program: &Program, groups: Groups, is_stopped: &dyn Fn(
     layout::drop_unread_columns(&mut graph);
     graph.readers = vec![Vec::new(); graph.flows.len()];
     for (index, stratum) in graph.strata.iter().enumerate() {
-        stratum.tasks().flat_map(Task::queries).flat_map(Query::reads).for_each(|flow| graph.readers[flow].push(index));
+        stratum.tasks().flat_map(Task::reads).for_each(|flow| graph.readers[flow].push(index));
     }
     graph.readers.iter_mut().for_each(Vec::dedup);
     graph
@@ -108,6 +109,8 @@ struct Lowering<'a> {
     graph: Graph,
     /// Equal aggregates are computed once.
     shared_folds: HashMap<SharedFold, FlowId>,
+    /// So is what functions look up, by the flows that it comes from.
+    shared_tables: HashMap<(Vec<FlowId>, program::Lookup), Ordered>,
     /// The members of the stratum at hand, and the flows that live only while one of its tasks or reviews runs.
     growing: HashSet<FlowId>,
     members: HashSet<FlowId>,

@@ -62,7 +62,7 @@ impl Lowering<'_> {
         let finish = match (fold.function, kind) {
             (Fold::Mean, _) => Finish::Mean,
             (_, Kind::Float) => Finish::FloatSum,
-            _ => Finish::OrZero(kind),
+            _ => Finish::or_zero(kind),
         };
         let (mut draft, mut body) = (Draft::new(variables, span), body::Body::default());
         let result = self.before_narrowing(&mut draft, &mut body, fold.column);

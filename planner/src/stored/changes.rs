@@ -41,6 +41,9 @@ impl Model {
     /// that may have changed.
     pub fn change_groups(&self, unit: &Unit) -> Job {
         let (mut draft, member) = (Draft::new(self), unit.members[0]);
+        if self.totals.contains(&member) {
+            return self.change_totals(member);
+        }
         let declared = &self.program.relations[member];
         let columns = self.group_key(member).unwrap_or_default();
         let key = |terms: &[Expr]| -> Vec<Expr> { columns.iter().map(|&column| terms[column].clone()).collect() };
@@ -142,7 +145,7 @@ impl Model {
             let clock = Expr::Variable(fresh(&mut rule, Kind::Unsigned));
             bind(&mut rule, draft.mount((unit.members[0], Role::Clock)), [Some(clock.clone())]);
             let (arguments, kind) = (rule.terms.pop().into_iter().chain([clock]).collect(), Kind::Unsigned);
-            let sum = Call { functor: Functor::Add, operand: kind, result: kind, arguments, span: rule.span };
+            let sum = Call::new(Functor::Add, [kind; 2], arguments, rule.span);
             rule.terms.push(Expr::Call(Box::new(sum)));
             draft.program.rules.push(rule);
         }

@@ -7,11 +7,13 @@
 //! |---|---|
 //! | [`whole`] | load, compute a unit from scratch, hand relations out, and answer queries |
 //! | [`changes`] | take the changes of lower units through a unit |
+//! | [`totals`] | add the changes to the sums of functions |
 //! | [`witness`] | find the step of a proof |
 
 mod changes;
 mod draft;
 mod partial;
+mod totals;
 mod whole;
 mod witness;
 
@@ -41,6 +43,8 @@ pub struct Model {
     pub partial: HashMap<RelationId, Partial>,
     /// For each relation, whether it has no rows of its own, so that whatever reads it derives those that it needs.
     pub is_transient: Vec<bool>,
+    /// The relations that hold the sums of functions.
+    totals: std::ops::Range<RelationId>,
     rules_of: Vec<Vec<usize>>,
     stratum_of: Vec<usize>,
 }
@@ -74,9 +78,11 @@ impl Model {
     pub fn new(source: &Program, fed: &[String]) -> Self {
         let mut program = source.clone();
         let given = separate_given(&mut program, fed);
-        let (partial, is_transient) = partial::restrict(&mut program, source);
+        let (partial, mut is_transient) = partial::restrict(&mut program, source);
+        let totals = totals::separate(&mut program, &is_transient);
+        is_transient.resize(totals.end, false);
         let (rules_of, stratum_of) = (rules_by_head(&program), strata_by_relation(&program));
-        let mut model = Self { program, units: Vec::new(), given, partial, is_transient, rules_of, stratum_of };
+        let mut model = Self { program, units: Vec::new(), given, partial, is_transient, totals, rules_of, stratum_of };
         model.units = model.find_units();
         model
     }

@@ -41,6 +41,11 @@ impl Symbols {
         )
     }
 
+    /// The same, but its ids are final even while others are [deferred](Self::deferring).
+    pub fn intern_now(&self, strings: &[&[u8]], ids: &mut Vec<Word>) -> Result<()> {
+        self.intern_batch(strings, ids, WhenSpilled::LookUp)
+    }
+
     /// The id of a string, if it has one.
     pub fn find(&self, string: &[u8]) -> Result<Option<Word>> {
         let hash = xxh3_64(string);

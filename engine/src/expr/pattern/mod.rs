@@ -20,7 +20,7 @@ const CACHED: usize = 128;
 
 /// A compiled pattern.
 #[derive(Debug)]
-pub(super) enum Pattern {
+pub(crate) enum Pattern {
     Linear(regex::bytes::Regex),
     Backtracking { regex: Box<fancy_regex::Regex>, quoted: String },
     Invalid { warning: String },
@@ -69,7 +69,7 @@ fn warning(source: &[u8], cause: &str) -> String {
 
 /// Compiled patterns by their text.
 #[derive(Default)]
-pub(super) struct PatternCache(HashMap<Box<[u8]>, Pattern>);
+pub(crate) struct PatternCache(HashMap<Box<[u8]>, Pattern>);
 
 impl PatternCache {
     pub fn get(&mut self, source: &[u8]) -> Result<&Pattern> {

@@ -52,7 +52,8 @@ impl<'a> Walk<'a> {
     pub fn take(&mut self, row: &[Word]) -> Result<()> {
         let number = |step: u64| word::from_number(self.counter.fetch_add(step, Relaxed) as i64);
         match self.pass.action {
-            Action::Append => self.give(row.iter().copied().chain([number(1)])),
+            Action::Apply(_) => unreachable!("it takes its rows in any order"),
+            Action::Append | Action::Number => self.give(row.iter().copied().chain([number(1)])),
             Action::Count(step) => self.give(row.iter().copied().chain([number(step)])),
             Action::Choose(_) => self.give(row.iter().copied()),
             Action::First | Action::Join(_) | Action::Fold(_) => self.fold(row),

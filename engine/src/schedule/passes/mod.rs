@@ -1,6 +1,7 @@
 //! Runs a [`Pass`]: all workers sort the rows of a flow by group and value, and then each takes a range of groups.
 
 mod actions;
+mod apply;
 mod keys;
 mod order;
 
@@ -22,7 +23,8 @@ const SORT_COST: f64 = 100.0;
 
 /// Whether a pass puts records in order, for which they need digests.
 pub(super) fn orders_records(graph: &Graph) -> bool {
-    let ordered = graph.passes.iter().flat_map(|(&source, pass)| &graph.flows[source].columns[pass.key_len..]);
+    let ordered = graph.passes.iter().filter(|(_, pass)| !matches!(pass.action, Action::Apply(_)));
+    let ordered = ordered.flat_map(|(&source, pass)| &graph.flows[source].columns[pass.key_len..]);
     ordered.into_iter().any(|column| column.kind == Kind::Record)
 }
 
@@ -37,8 +39,12 @@ impl Scheduler<'_> {
         }
         let rows = self.flows.states[flow].rows(Version::All);
         if rows > 0 {
-            let first = if appends { self.flows.states[pass.target].rows(Version::All) } else { self.counter };
-            self.walk(self.sort_rows(flow, pass)?, flow, pass, &AtomicU64::new(first))?;
+            let is_counted = matches!(pass.action, Action::Count(_));
+            let first = if is_counted { self.counter } else { self.flows.states[pass.target].rows(Version::All) };
+            match &pass.action {
+                Action::Apply(call) => self.apply(flow, pass, call)?,
+                _ => self.walk(self.sort_rows(flow, pass)?, flow, pass, &AtomicU64::new(first))?,
+            }
             self.flows.commit(pass.target)?;
         }
         if let Action::Count(step) = pass.action {

@@ -104,7 +104,7 @@ fn between_different(rule: Rule) -> Vec<Rule> {
     let bits = |term: Expr| match term.kind(&rule.variables) {
         operand @ Kind::Float => {
             let (functor, arguments) = (Functor::Reinterpret, vec![term]);
-            Expr::Call(Box::new(Call { functor, operand, result: Kind::Unsigned, arguments, span: rule.span }))
+            Expr::Call(Box::new(Call::new(functor, [operand, Kind::Unsigned], arguments, rule.span)))
         }
         _ => term,
     };

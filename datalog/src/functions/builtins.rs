@@ -1,0 +1,138 @@
+//! The names and the types of the functions that are built in.
+
+use std::rc::Rc;
+
+use super::checker::{Checker, Typed};
+use super::types::{Class, Ty};
+use crate::ast::{Callee, Expression};
+use crate::clause::Kinds;
+use crate::diagnostic::{closest, counted};
+use crate::program::Builtin::{self, *};
+use crate::program::{Functor, Kind, Op};
+use crate::{Diagnostic, Span};
+
+/// Each has a letter for each parameter, and one for its result. Of several with one name, the container decides.
+///
+/// | Letter | Type | Letter | Type |
+/// |---|---|---|---|
+/// | `n`, `f`, `s`, `b` | `number`, `float`, `symbol`, `bool` | `T`, `K` | any |
+/// | `-`, `!` | no value, and never a value | `V`, `L`, `S` | `vec<T>`, `vec<K>`, `vec<symbol>` |
+/// | `x` | a `T` that is numeric | `D` | `dict<K, T>` |
+#[rustfmt::skip]
+const BUILTINS: &[(&str, Builtin, &str)] = &[
+    ("[]", Index, "VnT"), ("[]", Index, "DKT"), ("in", In, "TVb"), ("in", In, "KDb"), ("fail", Fail, "s!"),
+    ("len", Len, "Vn"), ("len", Len, "Dn"), ("len", Len, "sn"), ("push", Push, "VT-"), ("pop", Pop, "VT"),
+    ("remove", Remove, "VnT"), ("remove", Remove, "DKb"), ("repeat", Repeat, "TnV"), ("sort", Sort, "VV"),
+    ("reverse", Reverse, "VV"), ("get", Get, "DKTT"), ("keys", Keys, "DL"), ("values", Values, "DV"),
+    ("split", Split, "ssS"), ("join", Join, "Sss"), ("trim", Trim, "ss"), ("lower", Lower, "ss"), ("upper", Upper, "ss"),
+    ("replace", Replace, "ssss"), ("starts_with", StartsWith, "ssb"), ("ends_with", EndsWith, "ssb"),
+    ("find", Find, "ssn"), ("contains", Contains, "ssb"), ("matches", Matches, "ssb"),
+    ("abs", Abs, "xT"), ("sqrt", Sqrt, "ff"), ("exp", Exp, "ff"), ("ln", Ln, "ff"), ("log2", Log2, "ff"),
+    ("log10", Log10, "ff"), ("sin", Sin, "ff"), ("cos", Cos, "ff"), ("tan", Tan, "ff"), ("asin", Asin, "ff"),
+    ("acos", Acos, "ff"), ("atan", Atan, "ff"), ("atan2", Atan2, "fff"), ("floor", Floor, "ff"), ("ceil", Ceil, "ff"),
+    ("round", Round, "ff"), ("is_nan", IsNan, "fb"),
+    ("date", Date, "nnnn"), ("year", Year, "nn"), ("month", Month, "nn"), ("day", Day, "nn"), ("hour", Hour, "nn"),
+    ("minute", Minute, "nn"), ("second", Second, "nn"), ("weekday", Weekday, "nn"), ("parse_date", ParseDate, "ssn"),
+    ("format_date", FormatDate, "nss"),
+];
+
+/// The functors of rules that may follow a dot.
+const INTRINSICS: [(&str, Callee, usize); 9] = [
+    ("strlen", Callee::Functor(Functor::Strlen), 1),
+    ("substr", Callee::Functor(Functor::Substr), 3),
+    ("cat", Callee::Functor(Functor::Cat), 2),
+    ("min", Callee::Functor(Functor::Min), 2),
+    ("max", Callee::Functor(Functor::Max), 2),
+    ("to_number", Callee::Convert(Kind::Number), 1),
+    ("to_unsigned", Callee::Convert(Kind::Unsigned), 1),
+    ("to_float", Callee::Convert(Kind::Float), 1),
+    ("to_string", Callee::Convert(Kind::Symbol), 1),
+];
+
+impl<'a> Checker<'a, '_> {
+    pub fn builtin(&mut self, name: &str, place: Span, arguments: &'a [Expression], span: Span) -> Typed {
+        let forms: Vec<_> = BUILTINS.iter().filter(|(known, ..)| *known == name).collect();
+        let intrinsic = INTRINSICS.iter().find(|(known, ..)| *known == name);
+        let Some(count) = forms.first().map(|(.., letters)| letters.len() - 1).or(intrinsic.map(|it| it.2)) else {
+            return self.not_built_in(name, place);
+        };
+        if count != arguments.len() {
+            let message = format!("`{name}` takes {}, not {}", counted(count, "argument"), arguments.len());
+            return self.refuse(Diagnostic::error(span, message));
+        }
+        let (arguments, decides): (Vec<Typed>, _) =
+            (arguments.iter().map(|it| self.expression(it)).collect(), usize::from(name == "in"));
+        if let Some(&(_, callee, _)) = intrinsic {
+            return self.intrinsic(callee, arguments, span);
+        }
+        let (subject, ty) = &arguments[decides];
+        let letter = match ty {
+            Ty::Never => return self.broken(span),
+            Ty::Vector(_) => b'V',
+            Ty::Dictionary(_) => b'D',
+            _ if ty.primitive() == Some(Kind::Symbol) => b's',
+            _ => b'?',
+        };
+        let fits = |(.., letters): &&(_, _, &str)| forms.len() == 1 || letters.as_bytes()[decides] == letter;
+        let Some(&(_, builtin, letters)) = forms.iter().copied().find(fits) else {
+            let message = format!("`{name}` takes a vector or a dictionary, but this has {}", self.unknowns.show(ty));
+            let error = Diagnostic::error(subject.span, message);
+            let hint = "for a part of a symbol there are `substr(s, start, length)` and `contains(part, s)`";
+            return self.refuse(if letter == b's' { error.with_hint(hint) } else { error });
+        };
+        if builtin.mutates() && !self.is_changeable(subject) {
+            return self.broken(span);
+        }
+        if letters.starts_with('x') && matches!(self.of_kinds(&arguments[0], Kinds::NUMERIC, name), Ty::Never) {
+            return self.broken(span);
+        }
+        let mut types: Vec<Ty> = letters.bytes().map(|letter| self.type_of_letter(letter, span)).collect();
+        // The container says what its elements are, so that an error is blamed on the other arguments.
+        self.unknowns.unify(ty, &types[decides]);
+        let (result, mut parts) = (types.pop().unwrap_or(Ty::Never), Vec::new());
+        for (at, (argument, wanted)) in arguments.into_iter().zip(&types).enumerate() {
+            let node = self.fit(argument, wanted, &|| match name {
+                "[]" => "the index".into(),
+                "in" => "what is sought".into(),
+                _ => format!("argument {} of `{name}`", at + 1),
+            });
+            parts.push(if (builtin, at) == (Push, 1) { self.owned(node) } else { node });
+        }
+        self.typed(Op::Builtin(builtin), parts, result, span)
+    }
+
+    fn type_of_letter(&mut self, letter: u8, span: Span) -> Ty {
+        let mut any = |which| self.unknowns.at(span, which, Class::Any);
+        match letter {
+            b'n' => Ty::NUMBER,
+            b'f' => Ty::Plain(Kind::Float),
+            b's' => Ty::SYMBOL,
+            b'b' => Ty::Bool,
+            b'-' => Ty::Unit,
+            b'T' | b'x' => any(2),
+            b'K' => any(3),
+            b'V' => Ty::vector(any(2)),
+            b'L' => Ty::vector(any(3)),
+            b'S' => Ty::vector(Ty::SYMBOL),
+            b'D' => Ty::Dictionary(Rc::new([any(3), any(2)])),
+            _ => Ty::Never,
+        }
+    }
+
+    fn not_built_in(&mut self, name: &str, span: Span) -> Typed {
+        let error = Diagnostic::error(span, format!("`{name}` is neither built in nor a relation"));
+        let known = BUILTINS.iter().map(|it| it.0).chain(INTRINSICS.map(|it| it.0)).chain(self.schema.relation_names());
+        let error = match name {
+            _ if self.report.is_full() => error,
+            _ if self.schema.functors.find(name).is_some() => error.with_hint(format!("write `@{name}(...)`")),
+            "sum" | "count" | "mean" => error.with_hint("in a function, add the items up in a loop"),
+            "pow" => error.with_hint("write `x ^ y`"),
+            "log" => error.with_hint("the logarithms are `ln`, `log2` and `log10`"),
+            "append" | "add" => error.with_hint("did you mean `push`?"),
+            "insert" => error.with_hint("write `d[key] = value;`"),
+            "length" | "size" => error.with_hint("did you mean `len`?"),
+            _ => error.suggesting(closest(name, known)),
+        };
+        self.refuse(error)
+    }
+}

@@ -1,0 +1,76 @@
+//! Infers what calling each function may involve, through all its callees.
+
+use super::{callees, streams};
+use crate::Span;
+use crate::program::{Effects, Function, FunctorId, Op, RelationId};
+use crate::schema::Schema;
+use crate::strata::Components;
+
+/// The effects of a functor or a function that only the checks need.
+#[derive(Clone, Default)]
+pub(crate) struct Reach {
+    /// Whether it is a functor that does I/O, or calls one.
+    pub does_io: bool,
+    /// If it calls one, the next step on a shortest way there.
+    pub towards_io: Option<(FunctorId, Span)>,
+    /// Each relation that it reads, with an atom that does.
+    pub reads: Vec<(RelationId, Span)>,
+    /// Whether its result may be larger than its arguments.
+    pub(super) builds: bool,
+}
+
+/// Fills in the [`Effects`] of each function. `components` are those of the graph of calls.
+pub(super) fn infer(
+    bodies: &mut [Option<Function>],
+    components: &Components,
+    schema: &Schema,
+    io_functors: &[String],
+) -> Vec<Reach> {
+    let mut reaches = vec![Reach::default(); bodies.len()];
+    for (place, members) in components.members.iter().enumerate() {
+        let (mut effects, mut reach) = (Effects::default(), Reach::default());
+        for function in members.iter().filter_map(|&id| bodies[id].as_ref()) {
+            function.body.walk(&mut |node| {
+                effects.can_fail |= node.can_fail();
+                effects.may_not_end |= node.op == Op::Loop(false);
+                reach.builds |= streams::builds(node, schema);
+                match &node.op {
+                    Op::Holds(lookup) | Op::Tuples(lookup, _) => {
+                        effects.lookups.push(lookup.clone());
+                        reach.reads.push((lookup.relation, node.span));
+                    }
+                    &(Op::Call(id) | Op::Expand(id, ..)) => {
+                        let (is_recursive, callee) =
+                            (components.index[id] == place, bodies[id].as_ref().map(|it| &it.effects));
+                        effects.can_fail |= is_recursive || callee.is_none_or(|it| it.can_fail);
+                        effects.may_not_end |= is_recursive || callee.is_some_and(|it| it.may_not_end);
+                        effects.lookups.extend(callee.iter().flat_map(|it| it.lookups.clone()));
+                        reach.reads.extend_from_slice(&reaches[id].reads);
+                        reach.builds |= reaches[id].builds || callee.is_none();
+                    }
+                    _ => {}
+                }
+            });
+        }
+        effects.lookups.sort();
+        effects.lookups.dedup();
+        reach.reads.sort();
+        reach.reads.dedup_by_key(|&mut (relation, _)| relation);
+        for &id in members {
+            let does_io = bodies[id].is_none() && io_functors.contains(&schema.functors.signatures[id].name.text);
+            reaches[id] = Reach { does_io, ..reach.clone() };
+            bodies[id].iter_mut().for_each(|function| function.effects = effects.clone());
+        }
+        let step = |id: FunctorId, reaches: &[Reach]| {
+            let calls = callees(&bodies[id].as_ref().filter(|_| !reaches[id].does_io)?.body);
+            calls
+                .into_iter()
+                .find(|(callee, _)| reaches[*callee].does_io)
+                .map(|(callee, call)| (id, (callee, call.span)))
+        };
+        while let steps @ [_, ..] = &members.iter().filter_map(|&id| step(id, &reaches)).collect::<Vec<_>>()[..] {
+            steps.iter().for_each(|&(id, next)| (reaches[id].does_io, reaches[id].towards_io) = (true, Some(next)));
+        }
+    }
+    reaches
+}

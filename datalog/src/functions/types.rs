@@ -1,0 +1,267 @@
+//! The types of a function, and their inference.
+//!
+//! A type that is not yet known is named after its place in the text. So a body can be checked again and again, each time
+//! with what the earlier passes have learnt, and only the last pass reports errors or is kept.
+
+use std::collections::HashMap;
+use std::rc::Rc;
+use std::sync::Arc;
+
+use crate::ast::{self, Name, TypeName};
+use crate::diagnostic::Report;
+use crate::program::{self, Kind};
+use crate::schema::{Type, TypeTable};
+use crate::{Diagnostic, Span, limits};
+
+/// A type as the checks see it.
+#[derive(Clone, Debug)]
+pub(crate) enum Ty {
+    /// Of what leaves by another way, or has an error. It fits anywhere.
+    Never,
+    Unit,
+    Bool,
+    /// A literal or a computed value, which fits any type over its primitive.
+    Plain(Kind),
+    Declared(Type),
+    Vector(Rc<Ty>),
+    Dictionary(Rc<[Ty; 2]>),
+    /// An index into [`Unknowns::all`].
+    Unknown(usize),
+}
+
+/// What a `.fun` says before its body.
+pub(crate) struct Header<'t> {
+    pub written: &'t ast::Function,
+    /// For a stream, the type of its items.
+    pub parameters: Vec<Ty>,
+    pub result: Ty,
+}
+
+/// What an unknown type can still be.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Class {
+    Any,
+    /// That of an integer literal.
+    Numeric,
+    /// A record or a vector.
+    Brackets,
+    /// That of `nil`.
+    Record,
+}
+
+#[derive(Default)]
+pub(super) struct Unknowns {
+    all: Vec<(Class, Option<Ty>, Span)>,
+    places: HashMap<(Span, u8), usize>,
+    /// Whether anything was learnt since this was last reset.
+    pub progress: bool,
+}
+
+impl<'t> Header<'t> {
+    pub fn check(written: &'t ast::Function, types: &TypeTable, report: &mut Report) -> Option<Self> {
+        let mut check = |flowing: &ast::Flowing| {
+            let of = Ty::named(&flowing.of, types, report)?;
+            if flowing.is_stream && of.is_container() {
+                let error = Diagnostic::error(flowing.of.name.span, "a stream cannot hold containers");
+                report.add(error.with_hint("a record gives an item several fields"));
+                return None;
+            }
+            Some(of)
+        };
+        let parameters: Vec<_> = written.parameters.iter().map(|(_, of)| check(of)).collect();
+        Some(Self {
+            written,
+            result: check(&written.result)?,
+            parameters: parameters.into_iter().collect::<Option<_>>()?,
+        })
+    }
+
+    pub fn has_containers(&self) -> bool {
+        self.parameters.iter().chain([&self.result]).any(Ty::is_container)
+    }
+}
+
+impl Ty {
+    pub const NUMBER: Ty = Ty::Plain(Kind::Number);
+    pub const SYMBOL: Ty = Ty::Plain(Kind::Symbol);
+
+    /// The program's own types win over `bool`, `vec` and `dict`.
+    pub(super) fn named(written: &TypeName, types: &TypeTable, report: &mut Report) -> Option<Ty> {
+        let TypeName { name, arguments } = written;
+        let inner: Vec<_> = arguments.iter().map(|it| Ty::named(it, types, report)).collect();
+        let inner: Vec<Ty> = inner.into_iter().collect::<Option<_>>()?;
+        match (name.text.as_str(), &inner[..]) {
+            (_, []) if types.declaration(&name.text).is_some() => types.get(name, report).map(Ty::Declared),
+            ("bool", []) => Some(Ty::Bool),
+            ("vec", [element]) => Some(Ty::vector(element.clone())),
+            ("dict", [key, value]) => Some(Ty::Dictionary(Rc::new([key.clone(), value.clone()]))),
+            ("vec" | "dict", _) | (_, [_, ..]) => {
+                report.add(Diagnostic::error(name.span, "only `vec<T>` and `dict<K, V>` have angle brackets, and so"));
+                None
+            }
+            _ => types.get(name, report).map(Ty::Declared),
+        }
+    }
+
+    pub(super) fn vector(element: Ty) -> Ty {
+        Ty::Vector(Rc::new(element))
+    }
+
+    /// The type that rules see. They cannot see a container.
+    pub fn in_rules(&self, types: &TypeTable) -> Option<Type> {
+        if let Ty::Declared(declared) = self {
+            return Some(declared.clone());
+        }
+        types.get(&Name { text: Kind::Number.to_string(), span: Span::default() }, &mut Report::default())
+    }
+
+    pub(super) fn is_container(&self) -> bool {
+        matches!(self, Ty::Vector(_) | Ty::Dictionary(_))
+    }
+
+    /// Its primitive, unless it is a record or algebraic or has none.
+    pub(super) fn primitive(&self) -> Option<Kind> {
+        match self {
+            Ty::Plain(kind) => Some(*kind),
+            Ty::Declared(declared) => Some(declared.kind).filter(|&kind| kind != Kind::Record),
+            _ => None,
+        }
+    }
+
+    /// The same with no subtype.
+    pub(super) fn widened(&self) -> Ty {
+        self.primitive().map_or_else(|| self.clone(), Ty::Plain)
+    }
+}
+
+impl Unknowns {
+    /// One of the unknown types of a place.
+    pub fn at(&mut self, span: Span, which: u8, class: Class) -> Ty {
+        let fresh = self.all.len();
+        let index = *self.places.entry((span, which)).or_insert(fresh);
+        self.all.extend((index == fresh).then_some((class, None, span)));
+        self.resolve(&Ty::Unknown(index))
+    }
+
+    /// What is known of its outermost level.
+    pub fn resolve(&self, ty: &Ty) -> Ty {
+        let mut ty = ty;
+        while let Ty::Unknown(index) = ty
+            && let Some(known) = &self.all[*index].1
+        {
+            ty = known;
+        }
+        ty.clone()
+    }
+
+    /// Makes two types the same but for subtypes, and says whether they can be.
+    pub fn unify(&mut self, one: &Ty, other: &Ty) -> bool {
+        match (self.resolve(one), self.resolve(other)) {
+            (Ty::Never, _) | (_, Ty::Never) | (Ty::Unit, Ty::Unit) | (Ty::Bool, Ty::Bool) => true,
+            (Ty::Unknown(one), Ty::Unknown(other)) => {
+                let (older, newer) = (one.min(other), one.max(other));
+                let class = match (self.all[older].0, self.all[newer].0) {
+                    (Class::Any, class) | (class, Class::Any) => class,
+                    (Class::Brackets, Class::Record) | (Class::Record, Class::Brackets) => Class::Record,
+                    (one, other) if one == other => one,
+                    _ => return false,
+                };
+                self.all[older].0 = class;
+                older == newer || self.bind(newer, Ty::Unknown(older))
+            }
+            (Ty::Unknown(index), known) | (known, Ty::Unknown(index)) => {
+                let is_record = matches!(&known, Ty::Declared(it) if it.kind == Kind::Record);
+                let fits = match self.all[index].0 {
+                    Class::Any => !matches!(known, Ty::Unit),
+                    Class::Numeric => known.primitive().is_some_and(|kind| kind != Kind::Symbol),
+                    Class::Brackets => is_record || matches!(known, Ty::Vector(_)),
+                    Class::Record => is_record,
+                };
+                fits && self.is_finite(&known, index, &mut limits::NESTING.clone()) && self.bind(index, known.widened())
+            }
+            (Ty::Vector(one), Ty::Vector(other)) => self.unify(&one, &other),
+            (Ty::Dictionary(one), Ty::Dictionary(other)) => {
+                self.unify(&one[0], &other[0]) && self.unify(&one[1], &other[1])
+            }
+            (Ty::Declared(one), Ty::Declared(other)) => (one.kind, one.shape) == (other.kind, other.shape),
+            (one, other) => one.primitive().is_some() && one.primitive() == other.primitive(),
+        }
+    }
+
+    fn bind(&mut self, index: usize, known: Ty) -> bool {
+        (self.all[index].1, self.progress) = (Some(known), true);
+        true
+    }
+
+    /// Whether a type has no more parts than there is `room` for, and the unknown one is not among them.
+    pub fn is_finite(&self, ty: &Ty, unknown: usize, room: &mut usize) -> bool {
+        let Some(left) = room.checked_sub(1) else { return false };
+        *room = left;
+        match self.resolve(ty) {
+            Ty::Unknown(index) => index != unknown,
+            Ty::Vector(element) => self.is_finite(&element, unknown, room),
+            Ty::Dictionary(parts) => parts.iter().all(|part| self.is_finite(part, unknown, room)),
+            _ => true,
+        }
+    }
+
+    /// Takes the brackets that are still open as vectors, or else the integers as numbers. It says whether there were any.
+    pub fn assume(&mut self) -> bool {
+        let open = |this: &Self, class| {
+            (0..this.all.len()).filter(|&at| matches!(this.all[at], (own, None, _) if own == class)).collect::<Vec<_>>()
+        };
+        let brackets = open(self, Class::Brackets);
+        let numbers = if brackets.is_empty() { open(self, Class::Numeric) } else { Vec::new() };
+        for &index in &brackets {
+            let element = self.at(self.all[index].2, u8::MAX, Class::Any);
+            self.bind(index, Ty::vector(element));
+        }
+        numbers.iter().for_each(|&index| _ = self.bind(index, Ty::NUMBER));
+        !(brackets.is_empty() && numbers.is_empty())
+    }
+
+    /// The first place whose type is still not known.
+    pub fn first_open(&self) -> Option<Span> {
+        self.all.iter().filter(|(_, known, _)| known.is_none()).map(|&(.., span)| span).min()
+    }
+
+    /// As a message shows it.
+    pub fn show(&self, ty: &Ty) -> String {
+        match self.resolve(ty) {
+            Ty::Unit | Ty::Never => "no value".into(),
+            Ty::Unknown(index) if self.all[index].0 == Class::Record => "a record".into(),
+            known => format!("`{}`", self.spell(&known, 0)),
+        }
+    }
+
+    fn spell(&self, ty: &Ty, depth: usize) -> String {
+        let inner = |part| self.spell(part, depth + 1);
+        match &self.resolve(ty) {
+            Ty::Bool => "bool".into(),
+            Ty::Plain(kind) => kind.to_string(),
+            Ty::Declared(declared) => declared.name.to_string(),
+            Ty::Vector(element) if depth < 4 => format!("vec<{}>", inner(element)),
+            Ty::Dictionary(parts) if depth < 4 => format!("dict<{}, {}>", inner(&parts[0]), inner(&parts[1])),
+            _ => "_".into(),
+        }
+    }
+
+    /// What it is in a checked function, unless it has too many parts.
+    pub fn lower(&self, ty: &Ty) -> Option<program::Type> {
+        self.is_finite(ty, usize::MAX, &mut limits::NESTING.clone()).then(|| self.lower_finite(ty))
+    }
+
+    fn lower_finite(&self, ty: &Ty) -> program::Type {
+        match self.resolve(ty) {
+            Ty::Never | Ty::Unit | Ty::Unknown(_) => program::Type::Unit,
+            Ty::Bool => program::Type::Bool,
+            Ty::Plain(kind) => program::Type::Plain(kind),
+            Ty::Declared(Type { stored: Kind::Record, shape: Some(shape), .. }) => program::Type::Record(shape),
+            Ty::Declared(declared) => program::Type::Plain(declared.stored),
+            Ty::Vector(element) => program::Type::Vector(Arc::new(self.lower_finite(&element))),
+            Ty::Dictionary(parts) => {
+                program::Type::Dictionary(Arc::new(parts.each_ref().map(|it| self.lower_finite(it))))
+            }
+        }
+    }
+}

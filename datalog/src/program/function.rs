@@ -1,0 +1,337 @@
+//! A checked `.fun`: a tree of a few operations over typed locals.
+//!
+//! Patterns, loops over containers, and calls that hand a stream on are written out, so none of them is left.
+
+use std::sync::Arc;
+
+use super::{Constant, Functor, FunctorId, Kind, RelationId, ShapeId};
+use crate::Span;
+use crate::ast::Test;
+
+/// An index into [`Function::locals`]. The label of a [`Op::Block`] is one too, of no type.
+pub type Local = usize;
+
+/// The type of a value in a function. An algebraic type with no fields is a number.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub enum Type {
+    /// Of a statement.
+    Unit,
+    /// 1 or 0.
+    Bool,
+    /// Any kind but a record.
+    Plain(Kind),
+    /// A record or a branch.
+    Record(ShapeId),
+    /// Of such elements.
+    Vector(Arc<Type>),
+    /// From such keys to such values.
+    Dictionary(Arc<[Type; 2]>),
+}
+
+/// The body of a `.fun`, and what is known of it.
+#[derive(Clone, Debug)]
+pub struct Function {
+    /// The type of each.
+    pub locals: Vec<Type>,
+    /// Those that take its arguments that are no streams.
+    pub parameters: Vec<Local>,
+    /// For each stream, the columns of an item.
+    pub streams: Vec<Vec<Type>>,
+    /// The type of its value, or of what it emits.
+    pub result: Type,
+    /// Whether its result is a stream.
+    pub emits: bool,
+    /// Whether it may read its streams more than once.
+    pub replays: bool,
+    /// Unless it emits, its value is the result.
+    pub body: Node,
+    /// What it and its callees do besides computing.
+    pub effects: Effects,
+}
+
+/// What calling a function may involve.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Effects {
+    /// Ascending.
+    pub lookups: Vec<Lookup>,
+    /// Whether some arguments make it fail.
+    pub can_fail: bool,
+    /// Whether it has a `while` or a recursion.
+    pub may_not_end: bool,
+}
+
+/// One way in which a relation is read.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub struct Lookup {
+    /// The relation.
+    pub relation: RelationId,
+    /// The columns that are given.
+    pub key: Vec<usize>,
+    /// Those that a loop takes. A test has none.
+    pub taken: Vec<usize>,
+}
+
+/// An operation with its operands.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Node {
+    /// What it does.
+    pub op: Op,
+    /// Unless the operation says otherwise, all are evaluated first, in order.
+    pub parts: Vec<Node>,
+    /// The type of its value. One that never has a value, such as an [`Op::Exit`], fits anywhere.
+    pub of: Type,
+    /// Where it is written.
+    pub span: Span,
+}
+
+/// What a [`Node`] does.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub enum Op {
+    /// A literal. That of a `bool` is a number.
+    Constant(Constant),
+    /// The value of a local.
+    Get(Local),
+    /// Gives it one.
+    Set(Local),
+    /// The value of its last part, if it has any.
+    Sequence,
+    /// Evaluates its second part if the first holds, and else its third.
+    If,
+    /// Evaluates its part, which may leave it by this label.
+    Block(Local),
+    /// Leaves the block with this label.
+    Exit(Local),
+    /// Evaluates its part again and again. The flag says that it is known to end.
+    Loop(bool),
+    /// Ends the call, with its part as the result if it has one.
+    Return,
+    /// Adds to the result.
+    Emit,
+    /// An operator or a functor of rules, with at most two operands unless it is `cat` or `substr`.
+    Functor(Functor),
+    /// `=`, `!=`, `<` or `<=`.
+    Compare(Test),
+    /// A function that is built in.
+    Builtin(Builtin),
+    /// A functor or a function with no stream. If that emits, the value is a vector.
+    Call(FunctorId),
+    /// A record or a branch with this tag.
+    Record(u32),
+    /// Whether a record has this tag. `nil` has none.
+    HasTag(u32),
+    /// The field at this place. It fails for `nil`.
+    Field(usize),
+    /// For each item in turn, evaluates the part of its stream, if there is one. Each has a stream, and the locals that
+    /// take the columns.
+    Items(Vec<(usize, Vec<Local>)>),
+    /// Whether a tuple has this key.
+    Holds(Lookup),
+    /// Evaluates its last part for each tuple whose key the others are, with the taken columns in these locals.
+    Tuples(Lookup, Vec<Local>),
+    /// Evaluates a loop over a stream. These floats have their new values only afterwards.
+    Summing(Vec<Local>),
+    /// Adds exactly to such a float.
+    Accumulate(Local),
+    /// A call that is to be written out, with the caller's streams that it takes. With a local, its last part is
+    /// evaluated for each value that is emitted. None is left in a checked program.
+    Expand(FunctorId, Vec<usize>, Option<Local>),
+}
+
+/// The functions that are built in. Those up to `Fail` have no name in the text.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[expect(missing_docs, reason = "each is named after its function")]
+pub enum Builtin {
+    /// A vector of its operands.
+    Vector,
+    /// A dictionary of its operands, which are a key, a value, and so on.
+    Dictionary,
+    /// A container that shares nothing with its operand.
+    Copy,
+    Index,
+    /// Of a container, an index or a key, and a value.
+    Store,
+    /// Of an element or a key, and a container.
+    In,
+    /// Fails because its operand matches no pattern.
+    Mismatch,
+    Fail,
+    Len,
+    Push,
+    Pop,
+    Remove,
+    Repeat,
+    Sort,
+    Reverse,
+    Get,
+    Keys,
+    Values,
+    Split,
+    Join,
+    Trim,
+    Lower,
+    Upper,
+    Replace,
+    StartsWith,
+    EndsWith,
+    Find,
+    Contains,
+    Matches,
+    Abs,
+    Sqrt,
+    Exp,
+    Ln,
+    Log2,
+    Log10,
+    Sin,
+    Cos,
+    Tan,
+    Asin,
+    Acos,
+    Atan,
+    Atan2,
+    Floor,
+    Ceil,
+    Round,
+    IsNan,
+    Date,
+    Year,
+    Month,
+    Day,
+    Hour,
+    Minute,
+    Second,
+    Weekday,
+    ParseDate,
+    FormatDate,
+}
+
+impl Builtin {
+    /// Whether it changes its first operand.
+    pub fn mutates(self) -> bool {
+        matches!(self, Self::Store | Self::Push | Self::Pop | Self::Remove)
+    }
+
+    /// Whether it has to do with dates.
+    pub fn is_calendar(self) -> bool {
+        self as u8 >= Self::Date as u8
+    }
+
+    fn can_fail(self) -> bool {
+        use Builtin::*;
+        self.is_calendar() || matches!(self, Index | Store | Mismatch | Fail | Pop | Remove | Repeat | Matches)
+    }
+}
+
+impl Type {
+    /// `number`.
+    pub const NUMBER: Type = Type::Plain(Kind::Number);
+    /// `float`.
+    pub const FLOAT: Type = Type::Plain(Kind::Float);
+    /// `symbol`.
+    pub const SYMBOL: Type = Type::Plain(Kind::Symbol);
+
+    /// How its values are encoded as words.
+    pub fn kind(&self) -> Kind {
+        match self {
+            Type::Unit | Type::Bool => Kind::Number,
+            Type::Plain(kind) => *kind,
+            Type::Record(_) | Type::Vector(_) | Type::Dictionary(_) => Kind::Record,
+        }
+    }
+
+    /// Whether it is a vector or a dictionary.
+    pub fn is_container(&self) -> bool {
+        matches!(self, Type::Vector(_) | Type::Dictionary(_))
+    }
+
+    /// That of a field or a column.
+    pub fn of(kind: Kind, shape: Option<ShapeId>) -> Type {
+        shape.filter(|_| kind == Kind::Record).map_or(Type::Plain(kind), Type::Record)
+    }
+}
+
+impl Effects {
+    /// Whether every call gives a value.
+    pub fn is_sure(&self) -> bool {
+        !self.can_fail && !self.may_not_end
+    }
+}
+
+impl Function {
+    /// Adds a local.
+    pub fn local(&mut self, of: Type) -> Local {
+        self.locals.push(of);
+        self.locals.len() - 1
+    }
+}
+
+impl Node {
+    /// One with a value.
+    pub fn new(op: Op, parts: impl Into<Vec<Node>>, of: Type, span: Span) -> Self {
+        Self { op, parts: parts.into(), of, span }
+    }
+
+    /// One with none.
+    pub fn statement(op: Op, parts: impl Into<Vec<Node>>, span: Span) -> Self {
+        Self::new(op, parts, Type::Unit, span)
+    }
+
+    /// Some in turn, with the value of the last.
+    pub fn sequence(parts: impl Into<Vec<Node>>, span: Span) -> Self {
+        let parts = parts.into();
+        let of = parts.last().map_or(Type::Unit, |last| last.of.clone());
+        Self::new(Op::Sequence, parts, of, span)
+    }
+
+    /// A small integer as a value of a numeric type or of `bool`.
+    pub fn integer(value: i64, of: Type, span: Span) -> Self {
+        let constant = match of.kind() {
+            Kind::Unsigned => Constant::Unsigned(value as u64),
+            Kind::Float => Constant::Float((value as f64).to_bits()),
+            _ => Constant::Number(value),
+        };
+        Self::new(Op::Constant(constant), [], of, span)
+    }
+
+    /// Gives its value to a local.
+    pub fn into_local(self, local: Local) -> Self {
+        let span = self.span;
+        Self::statement(Op::Set(local), [self], span)
+    }
+
+    /// Visits it and then its parts, at any depth.
+    pub fn walk<'a>(&'a self, visit: &mut impl FnMut(&'a Node)) {
+        visit(self);
+        self.parts.iter().for_each(|part| part.walk(visit));
+    }
+
+    /// Visits its parts and then it.
+    pub fn rewrite(&mut self, visit: &mut impl FnMut(&mut Node)) {
+        self.parts.iter_mut().for_each(|part| part.rewrite(visit));
+        visit(self);
+    }
+
+    /// Whether it or a part, at any depth, passes a test.
+    pub fn any(&self, test: &impl Fn(&Node) -> bool) -> bool {
+        test(self) || self.parts.iter().any(|part| part.any(test))
+    }
+
+    /// The nodes in it.
+    pub fn size(&self) -> usize {
+        1 + self.parts.iter().map(Node::size).sum::<usize>()
+    }
+
+    /// Whether its own operation fails for some operands. What a call does is not known here.
+    pub fn can_fail(&self) -> bool {
+        match &self.op {
+            Op::Functor(functor) => {
+                let last =
+                    self.parts.last().and_then(|it| if let Op::Constant(last) = &it.op { Some(last) } else { None });
+                functor.can_fail(self.parts.first().unwrap_or(self).of.kind(), self.of.kind(), last)
+            }
+            Op::Builtin(builtin) => builtin.can_fail(),
+            Op::Field(_) => true,
+            _ => false,
+        }
+    }
+}

@@ -1,0 +1,85 @@
+//! The operations on times, which are seconds since 1970 in UTC.
+
+use std::fmt::Write;
+
+use chrono::format::{self, Parsed, StrftimeItems};
+use chrono::{DateTime, Datelike, NaiveDate, NaiveTime, ParseResult, Timelike};
+use draupnir_cursors::Word;
+use draupnir_cursors::word::{from_number, to_number};
+use draupnir_datalog::WordSize;
+use draupnir_datalog::program::Builtin;
+use draupnir_formats::scalar::quote;
+
+use super::machine::{Machine, Served, fail};
+
+/// The most bytes that a specifier of two gives.
+const GROWTH: usize = 20;
+
+impl Machine<'_> {
+    pub(super) fn on_date(&mut self, builtin: Builtin, operands: &[Word]) -> Served {
+        let number = |at: usize| to_number(operands[at]);
+        let time = || {
+            DateTime::from_timestamp(number(0), 0)
+                .map_or_else(|| fail(format!("{} is outside the calendar", number(0))), Ok)
+        };
+        let value = match builtin {
+            Builtin::Date => {
+                let date = || {
+                    NaiveDate::from_ymd_opt(
+                        number(0).try_into().ok()?,
+                        number(1).try_into().ok()?,
+                        number(2).try_into().ok()?,
+                    )
+                };
+                let Some(date) = date() else {
+                    return fail(format!("there is no date {}-{}-{}", number(0), number(1), number(2)));
+                };
+                date.and_time(NaiveTime::MIN).and_utc().timestamp()
+            }
+            Builtin::ParseDate => {
+                let (text, form) = (self.text(operands[0])?, self.text(operands[1])?);
+                let time = parse(&String::from_utf8_lossy(&text), &String::from_utf8_lossy(&form));
+                time.or_else(|cause| {
+                    fail(format!("cannot read {} as a date of the form {}: {cause}", quote(&text), quote(&form)))
+                })?
+            }
+            Builtin::FormatDate => {
+                let (form, mut text) = (self.text(operands[1])?, String::new());
+                self.heap.afford(GROWTH * form.len())?;
+                return match write!(text, "{}", time()?.format(&String::from_utf8_lossy(&form))) {
+                    Ok(()) => self.new_text(text.as_bytes()),
+                    Err(_) => fail(format!("{} is not a format of `strftime`", quote(&form))),
+                };
+            }
+            Builtin::Year => time()?.year().into(),
+            Builtin::Month => time()?.month().into(),
+            Builtin::Day => time()?.day().into(),
+            Builtin::Hour => time()?.hour().into(),
+            Builtin::Minute => time()?.minute().into(),
+            Builtin::Second => time()?.second().into(),
+            _ => time()?.weekday().number_from_monday().into(),
+        };
+        if self.runtime.word_size == WordSize::Bits32 && i32::try_from(value).is_err() {
+            return fail("this time does not fit in 32 bits");
+        }
+        Ok(from_number(value))
+    }
+}
+
+/// What a format leaves out is the first day of its month or year, midnight, and UTC.
+fn parse(text: &str, form: &str) -> ParseResult<i64> {
+    let mut parsed = Parsed::new();
+    format::parse(&mut parsed, text, StrftimeItems::new(form))?;
+    if parsed.timestamp().is_none() {
+        // Each of these is refused if the text has said otherwise.
+        if parsed.to_naive_date().is_err() {
+            (_, _) = (parsed.set_month(1), parsed.set_day(1));
+        }
+        if parsed.hour_mod_12().is_none() {
+            parsed.set_hour(0)?;
+        }
+        _ = parsed.set_minute(0);
+    }
+    _ = parsed.set_offset(0);
+    Ok(parsed.to_datetime()?.timestamp())
+}

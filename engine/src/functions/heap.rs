@@ -1,0 +1,211 @@
+//! The values that one call makes. They enter the dictionary only if they leave the call.
+//!
+//! Such a value is a *handle*, a word that no id is. The garbage is found by marking and sweeping. Any word that looks like
+//! a handle is taken for one, which can only keep too much. All of it is paid for from the budget before it is allocated.
+
+use std::collections::BTreeMap;
+use std::rc::Rc;
+
+use draupnir_cursors::{Error, Result, Word};
+use draupnir_storage::{Budget, Reservation};
+use smallvec::SmallVec;
+
+use super::machine::{Halt, Served};
+use super::rows::Reader;
+use crate::expr::ExactSum;
+
+/// Set in each handle, and in no id.
+pub(super) const HANDLE_BIT: Word = 1 << 62;
+
+/// The upper half of a handle. The lower is a place among the objects.
+const HANDLE: Word = HANDLE_BIT | 0x0d5a_3c96 << 32;
+
+/// The least that is allocated between two collections, and the step in which memory is reserved.
+const STEP_BYTES: usize = 128 << 10;
+
+/// What `malloc` and a count of references add to an allocation.
+const OVERHEAD: usize = 32;
+
+/// What an entry takes in a B-tree whose nodes are half full.
+pub(super) const ENTRY_BYTES: usize = 2 * size_of::<(Key, [Word; 2])>() + 8;
+
+/// A value as bytes in the order of the values.
+pub(super) type Key = SmallVec<[u8; 16]>;
+
+pub(super) enum Object {
+    Free,
+    Text(Rc<[u8]>),
+    Record(u32, Rc<[Word]>),
+    Vector(Vec<Word>),
+    /// Each key with its value.
+    Dictionary(BTreeMap<Key, [Word; 2]>),
+    Sum(Box<ExactSum>),
+    Reader(Box<Reader>),
+}
+
+pub(super) struct Heap {
+    objects: Vec<Object>,
+    free: Vec<u32>,
+    /// Those of the objects that the last collection left, and of all since.
+    bytes: usize,
+    /// When they pass this, a collection is due.
+    next: usize,
+    most: usize,
+    memory: Reservation,
+}
+
+pub(super) fn is_handle(word: Word) -> bool {
+    word >> 32 == HANDLE >> 32
+}
+
+impl Object {
+    fn bytes(&self) -> usize {
+        OVERHEAD
+            + match self {
+                Object::Free => return 0,
+                Object::Text(text) => text.len(),
+                Object::Record(_, fields) => size_of_val(&**fields),
+                Object::Vector(elements) => size_of::<Word>() * elements.capacity(),
+                Object::Dictionary(entries) => 6 * ENTRY_BYTES + entries.keys().map(entry_bytes).sum::<usize>(),
+                Object::Sum(_) => size_of::<ExactSum>(),
+                Object::Reader(reader) => reader.bytes,
+            }
+    }
+}
+
+pub(super) fn entry_bytes(key: &Key) -> usize {
+    ENTRY_BYTES + if key.spilled() { OVERHEAD + key.capacity() } else { 0 }
+}
+
+impl Heap {
+    pub fn new(budget: &Budget) -> Result<Self> {
+        let (objects, free, bytes) = Default::default();
+        Ok(Self { objects, free, bytes, next: STEP_BYTES, most: budget.limit() / 2, memory: budget.reserve(0)? })
+    }
+
+    pub fn most_bytes(&self) -> usize {
+        self.most
+    }
+
+    /// What it means that memory was not granted.
+    pub fn refusal(error: Error) -> Halt {
+        if let Error::Budget { .. } = error { Halt::Full } else { Halt::Error(error) }
+    }
+
+    #[inline]
+    pub fn clear(&mut self) {
+        if self.bytes > STEP_BYTES {
+            (self.objects, self.free) = Default::default();
+            self.memory.shrink(self.memory.bytes().saturating_sub(STEP_BYTES));
+        }
+        self.objects.clear();
+        self.free.clear();
+        (self.bytes, self.next) = (0, STEP_BYTES);
+    }
+
+    /// Pays for bytes that are about to be allocated.
+    #[inline]
+    pub fn pay(&mut self, bytes: usize) -> Served<()> {
+        self.afford(bytes).map(|()| self.bytes += bytes)
+    }
+
+    /// Makes sure that bytes can be held for a moment.
+    #[inline]
+    pub fn afford(&mut self, bytes: usize) -> Served<()> {
+        match self.bytes.saturating_add(bytes) {
+            total if total <= self.memory.bytes() => Ok(()),
+            total if total > self.most => Err(Halt::Full),
+            total => self.memory.grow_to(total.next_multiple_of(STEP_BYTES)).map_err(Self::refusal),
+        }
+    }
+
+    /// Takes an object. One that may be large has been [afforded](Self::afford).
+    pub fn add(&mut self, object: Object) -> Served {
+        self.pay(object.bytes())?;
+        if let Some(place) = self.free.pop() {
+            self.objects[place as usize] = object;
+            return Ok(HANDLE | Word::from(place));
+        }
+        if self.objects.len() == self.objects.capacity() {
+            self.pay(Self::slot_bytes(self.objects.len().max(4)))?;
+        }
+        self.objects.push(object);
+        u32::try_from(self.objects.len() - 1).map(|place| HANDLE | Word::from(place)).or(Err(Halt::Full))
+    }
+
+    pub fn add_text(&mut self, text: &[u8]) -> Served {
+        self.afford(2 * text.len())?;
+        self.add(Object::Text(text.into()))
+    }
+
+    /// Those of some places, with what a collection needs for them.
+    fn slot_bytes(count: usize) -> usize {
+        count * (size_of::<Object>() + 12)
+    }
+
+    pub fn get(&self, handle: Word) -> &Object {
+        &self.objects[handle as u32 as usize]
+    }
+
+    pub fn vector(&mut self, handle: Word) -> &mut Vec<Word> {
+        let Object::Vector(elements) = &mut self.objects[handle as u32 as usize] else {
+            unreachable!("it is typed as one")
+        };
+        elements
+    }
+
+    pub fn dictionary(&mut self, handle: Word) -> &mut BTreeMap<Key, [Word; 2]> {
+        let Object::Dictionary(entries) = &mut self.objects[handle as u32 as usize] else {
+            unreachable!("it is typed as one")
+        };
+        entries
+    }
+
+    pub fn sum(&mut self, handle: Word) -> &mut ExactSum {
+        let Object::Sum(sum) = &mut self.objects[handle as u32 as usize] else { unreachable!("it was made as one") };
+        sum
+    }
+
+    pub fn reader(&mut self, handle: Word) -> &mut Reader {
+        let Object::Reader(reader) = &mut self.objects[handle as u32 as usize] else {
+            unreachable!("it was made as one")
+        };
+        reader
+    }
+
+    #[inline]
+    pub fn is_due(&self) -> bool {
+        self.bytes > self.next
+    }
+
+    /// Frees what some words do not lead to.
+    pub fn collect(&mut self, roots: impl Iterator<Item = Word>) {
+        let (mut is_live, mut waiting, mut visits) = (vec![false; self.objects.len()], Vec::new(), 0);
+        let mut mark = |word: Word, waiting: &mut Vec<u32>| {
+            visits += 1;
+            if is_handle(word) && is_live.get_mut(word as u32 as usize).is_some_and(|it| !std::mem::replace(it, true)) {
+                waiting.push(word as u32);
+            }
+        };
+        roots.for_each(|word| mark(word, &mut waiting));
+        while let Some(place) = waiting.pop() {
+            match &self.objects[place as usize] {
+                Object::Record(_, fields) => fields.iter().for_each(|&word| mark(word, &mut waiting)),
+                Object::Vector(elements) => elements.iter().for_each(|&word| mark(word, &mut waiting)),
+                Object::Dictionary(entries) => entries.values().flatten().for_each(|&word| mark(word, &mut waiting)),
+                _ => {}
+            }
+        }
+        self.free.clear();
+        for (place, object) in self.objects.iter_mut().enumerate().filter(|&(place, _)| !is_live[place]) {
+            *object = Object::Free;
+            self.free.push(place as u32);
+        }
+        let live: usize = self.objects.iter().map(Object::bytes).sum();
+        self.bytes = live + Self::slot_bytes(self.objects.capacity());
+        // A collection takes time for each word that it visits, so as much is allocated before the next.
+        let room =
+            live.max(size_of::<Word>() * (visits + self.objects.len())).min(self.most.saturating_sub(self.bytes) / 2);
+        self.next = self.bytes + room.max(STEP_BYTES);
+    }
+}

@@ -1,0 +1,203 @@
+//! Symbols, records and containers, whether they are ids in the dictionary or handles of the heap.
+//!
+//! A record may be a list of millions, so nothing here recurses through one.
+
+use std::collections::HashMap;
+use std::rc::Rc;
+
+use draupnir_cursors::{Result, Word, word};
+use draupnir_datalog::program::{Kind, Type};
+use draupnir_formats::flat;
+use draupnir_storage::Strings;
+
+use super::heap::{Key, Object, is_handle};
+use super::machine::{Machine, Served, is_held};
+
+/// Texts up to this long share the places of the cache, and longer ones take turns in the first.
+const SHORT_BYTES: usize = 1 << 10;
+
+/// The bytes of the ids that were last asked for.
+#[derive(Default)]
+pub(super) struct Texts {
+    cache: [Option<(Word, Rc<[u8]>)>; 32],
+    strings: Strings,
+    ids: Vec<Word>,
+}
+
+/// A record that is not `nil`: its tag and its fields.
+type Fields = (u32, Rc<[Word]>);
+
+impl<'a> Machine<'a> {
+    pub(super) fn text(&mut self, value: Word) -> Result<Rc<[u8]>> {
+        if is_handle(value) {
+            let Object::Text(text) = self.heap.get(value) else { unreachable!("it is typed as one") };
+            return Ok(text.clone());
+        }
+        let Texts { cache, strings, .. } = &mut self.texts;
+        let place = 1 + word::scramble(value) as usize % (cache.len() - 1);
+        if let Some((_, text)) = [&cache[place], &cache[0]].into_iter().flatten().find(|(id, _)| *id == value) {
+            return Ok(text.clone());
+        }
+        self.runtime.symbols.resolve(&[value], strings)?;
+        let text: Rc<[u8]> = strings.get(0).into();
+        cache[if text.len() > SHORT_BYTES { 0 } else { place }] = Some((value, text.clone()));
+        Ok(text)
+    }
+
+    pub(super) fn record(&mut self, value: Word) -> Result<Option<Fields>> {
+        if is_handle(value) {
+            let Object::Record(tag, fields) = self.heap.get(value) else { unreachable!("it is typed as one") };
+            return Ok(Some((*tag, fields.clone())));
+        }
+        let bytes = self.text(value)?;
+        Ok(self.runtime.symbols.view(&bytes).map(|it| (it.tag, (0..it.arity()).map(|at| it.field(at)).collect())))
+    }
+
+    fn field_types(&self, of: &Type, tag: u32) -> &'a [Type] {
+        if let &Type::Record(shape) = of { &self.runtime.fields[shape][tag as usize] } else { &[] }
+    }
+
+    /// The id of a symbol or a record, which enters the dictionary if it must. Any other value is its own word.
+    pub(super) fn intern(&mut self, value: Word, of: &Type) -> Served {
+        let is_own = |value: Word, of: &Type| is_held(of) && is_handle(value);
+        if !is_own(value, of) {
+            return Ok(value);
+        }
+        let symbols = &self.runtime.symbols;
+        if of.kind() == Kind::Symbol {
+            symbols.intern_now(&[&self.text(value)?], &mut self.texts.ids)?;
+            return Ok(self.texts.ids[0]);
+        }
+        let (mut ids, mut waiting) = (HashMap::new(), vec![(value, of)]);
+        while let Some(&(record, of)) = waiting.last() {
+            symbols.check_interrupt()?;
+            self.heap.afford(48 * (ids.len() + waiting.len()))?;
+            let ((tag, fields), before) = (self.record(record)?.unwrap_or_default(), waiting.len());
+            let fields = || fields.iter().copied().zip(self.field_types(of, tag));
+            let fields: Vec<(Word, &Type)> = fields().collect();
+            waiting.extend(
+                fields.iter().filter(|(it, of)| of.kind() == Kind::Record && is_handle(*it) && !ids.contains_key(it)),
+            );
+            if waiting.len() > before {
+                continue;
+            }
+            let mut words = Vec::new();
+            for &(field, of) in &fields {
+                words.push(if let Some(&id) = ids.get(&field).filter(|_| is_own(field, of)) {
+                    id
+                } else {
+                    self.intern(field, of)?
+                });
+            }
+            let (columns, mut id) = (Vec::from_iter(fields.iter().map(|(_, of)| of.kind()).zip(words.chunks(1))), [0]);
+            symbols
+                .pack_with(tag, &columns, &mut id, &mut self.bench, |records, ids| symbols.intern_now(records, ids))?;
+            ids.insert(record, id[0]);
+            waiting.pop();
+        }
+        Ok(ids[&value])
+    }
+
+    /// Whether two values are the same. Floats are if their bits are.
+    pub(super) fn same(&mut self, one: Word, other: Word, of: &Type) -> Served<bool> {
+        let (mut next, mut waiting) = (Some((one, other, of)), Vec::new());
+        while let Some((one, other, of)) = next.take().or_else(|| waiting.pop()) {
+            self.runtime.symbols.check_interrupt()?;
+            let may_be_same = match of {
+                _ if one == other => true,
+                _ if !is_held(of) || !(is_handle(one) || is_handle(other)) => false,
+                Type::Record(_) => match (self.record(one)?, self.record(other)?) {
+                    (Some((tag, ours)), Some((their_tag, theirs))) if tag == their_tag => {
+                        let pairs = ours.iter().zip(&*theirs).zip(self.field_types(of, tag));
+                        waiting.extend(pairs.map(|((&one, &other), of)| (one, other, of)).rev());
+                        true
+                    }
+                    _ => false,
+                },
+                Type::Vector(_) | Type::Dictionary(_) => self.key(one, of)? == self.key(other, of)?,
+                _ => self.text(one)? == self.text(other)?,
+            };
+            if !may_be_same {
+                return Ok(false);
+            }
+        }
+        Ok(true)
+    }
+
+    /// Bytes that are in the order of the values of a type, and that are equal if those are the same.
+    pub(super) fn key(&mut self, value: Word, of: &Type) -> Served<Key> {
+        if !is_held(of) {
+            return Ok(Key::from_slice(&value.to_be_bytes()));
+        }
+        // A value with no type stands for one byte.
+        let (mut bytes, mut waiting) = (Vec::new(), vec![(value, Some(of))]);
+        while let Some((value, of)) = waiting.pop() {
+            self.runtime.symbols.check_interrupt()?;
+            self.heap.afford(3 * bytes.len() + 2 * size_of_val(&waiting[..]))?;
+            let first = waiting.len();
+            match of {
+                None => bytes.push(value as u8),
+                Some(&Type::SYMBOL) => flat::push_text(&self.text(value)?, &mut bytes),
+                Some(of @ Type::Record(_)) => {
+                    let record = self.record(value)?;
+                    bytes.extend(record.as_ref().map_or(0, |(tag, _)| tag + 1).to_be_bytes());
+                    let (tag, fields) = record.unwrap_or_default();
+                    waiting.extend(fields.iter().copied().zip(self.field_types(of, tag).iter().map(Some)));
+                }
+                Some(Type::Vector(of)) => {
+                    waiting.extend(
+                        self.heap
+                            .vector(value)
+                            .iter()
+                            .flat_map(|&it| [(1, None), (it, Some(&**of))])
+                            .chain([(0, None)]),
+                    );
+                }
+                Some(Type::Dictionary(of)) => {
+                    let entry = |&[key, value]: &[Word; 2]| [(1, None), (key, Some(&of[0])), (value, Some(&of[1]))];
+                    waiting.extend(self.heap.dictionary(value).values().flat_map(entry).chain([(0, None)]));
+                }
+                Some(_) => bytes.extend(value.to_be_bytes()),
+            }
+            waiting[first..].reverse();
+        }
+        Ok(Key::from_slice(&bytes))
+    }
+
+    /// A value that shares no container with another.
+    pub(super) fn copy(&mut self, value: Word, of: &Type) -> Served {
+        match of {
+            Type::Vector(of) => {
+                let count = self.heap.vector(value).len();
+                self.new_vector(count, of, |heap| heap.vector(value).clone())
+            }
+            Type::Dictionary(of) => {
+                let bytes = self.heap.dictionary(value).keys().map(super::heap::entry_bytes).sum();
+                self.heap.afford(bytes)?;
+                let mut entries = self.heap.dictionary(value).clone();
+                // No key is ever changed in place.
+                entries.values_mut().try_for_each(|[_, value]| self.copy(*value, &of[1]).map(|copy| *value = copy))?;
+                self.heap.add(Object::Dictionary(entries))
+            }
+            _ => Ok(value),
+        }
+    }
+
+    /// A vector of copies of so many elements, which are gathered once there is room for them.
+    pub(super) fn new_vector(
+        &mut self,
+        count: usize,
+        of: &Type,
+        gather: impl FnOnce(&mut super::heap::Heap) -> Vec<Word>,
+    ) -> Served {
+        self.heap.afford(count.saturating_mul(size_of::<Word>()))?;
+        let elements = gather(&mut self.heap);
+        let vector = self.heap.add(Object::Vector(elements))?;
+        for at in (0..count).take_while(|_| of.is_container()) {
+            self.runtime.symbols.check_interrupt()?;
+            let element = self.heap.vector(vector)[at];
+            self.heap.vector(vector)[at] = self.copy(element, of)?;
+        }
+        Ok(vector)
+    }
+}

@@ -1,0 +1,200 @@
+//! Turns a loop over a stream into aggregates, where that is proved to mean the same.
+//!
+//! One turn is run on terms. If it takes each variable `s` to `s + e`, `min(s, e)` or `max(s, e)`, with no variable of the
+//! loop in `e`, the order of the items cannot show. Then the *lift* of an item is what a turn makes of the neutral value,
+//! the *combine* is that operation, and the *finish* is the function with the folded values in the place of its loop.
+
+use draupnir_datalog::program::{
+    Aggregate, Comparison, Constant, Expr, Fold, Function, Functor, Literal, Local, Node, Op, Part, Range, Type,
+    UserFold, Variable,
+};
+
+use super::algebra::limits;
+use super::items::{only_loop, streams};
+use super::symbolic::{Execution, Obstacle};
+use super::{Optimiser, callee, item, named};
+
+/// Each is an aggregate, which reads the items once more.
+const MOST_VARIABLES: usize = 16;
+
+const COMBINES: [(Functor, Fold); 3] =
+    [(Functor::Add, Fold::Sum), (Functor::Min, Fold::Min), (Functor::Max, Fold::Max)];
+
+/// A variable that a loop folds into.
+struct Folded {
+    local: Local,
+    combine: (Functor, Fold),
+    neutral: Node,
+}
+
+impl Optimiser<'_> {
+    /// The literals that stand for a call.
+    pub fn fold(
+        &mut self,
+        call: &Aggregate,
+        function: &Function,
+        variables: &mut Vec<Variable>,
+    ) -> Result<Vec<Literal>, Obstacle> {
+        let (id, arguments, span) = callee(call);
+        let (columns, turn) = only_loop(function).map_err(|reason| (self.functors[id].span, reason))?;
+        let (folded, mut call) = (self.prove(function, turn)?, call.clone());
+        let (outer, result) = (call.injected.clone(), call.result);
+        let Some(stream) = streams(&mut call).next().filter(|_| !folded.is_empty()) else {
+            return Err((turn.span, "this changes no variable"));
+        };
+        let (mut literals, mut finish, mut totals) =
+            (Vec::new(), Function { streams: Vec::new(), ..function.clone() }, arguments.to_vec());
+        let mut combines = Vec::new();
+        for own in &folded {
+            let (of, lift) = (own.neutral.of.clone(), lift(function, columns, turn, &folded, own));
+            let target = self.derive(id, ":lift", lift, &[arguments, item(stream, function)].concat());
+            let Op::Constant(neutral) = own.neutral.op.clone() else { continue };
+            let user = UserFold { functor: id, part: Part::Variable, terms: vec![Expr::Constant(neutral)], span };
+            let (result, function, user) = (variables.len(), own.combine.1, Some(Box::new(user)));
+            let aggregate = Aggregate { result, function, user, target, ..stream.clone() };
+            variables.push(Variable { name: format!("${result}"), kind: of.kind() });
+            literals.push(Literal::Aggregate(Aggregate { injected: named(&outer, &aggregate), ..aggregate }));
+            totals.push(Expr::Variable(result));
+            let total = finish.local(of.clone());
+            finish.parameters.push(total);
+            let [so_far, total] = [own.local, total].map(|local| Node::new(Op::Get(local), [], of.clone(), turn.span));
+            let value = if of == Type::FLOAT {
+                total
+            } else {
+                Node::new(Op::Functor(own.combine.0), [so_far, total], of, turn.span)
+            };
+            combines.push(value.into_local(own.local));
+        }
+        replace_loop(&mut finish.body, &Node::statement(Op::Sequence, combines, turn.span));
+        let value = self.derive(id, ":finish", finish, &totals);
+        literals.push(match function.emits {
+            true => Literal::Range(Range { variable: result, terms: vec![value] }),
+            false => Literal::Compare(Comparison::Same, Expr::Variable(result), value),
+        });
+        let folds: Vec<String> = folded.iter().map(|it| format!("`{}`", it.combine.1)).collect();
+        let (name, folds) = (&self.functors[id].name, folds.join(", "));
+        self.remarks
+            .push((span, format!("`@{name}` is proved associative and commutative, so it is Coalesced, by {folds}")));
+        Ok(literals)
+    }
+
+    fn prove(&mut self, function: &Function, turn: &Node) -> Result<Vec<Folded>, Obstacle> {
+        if !function.effects.lookups.is_empty() {
+            return Err((function.body.span, "this reads a relation"));
+        }
+        let mut before = Vec::new();
+        statements_before(&function.body, turn, &mut before)?;
+        // The variables of the loop, each with a statement that changes it.
+        let mut changes: Vec<(Local, &Node)> = Vec::new();
+        turn.walk(&mut |node| {
+            if let Op::Set(local) | Op::Accumulate(local) = node.op
+                && before.iter().any(|it| it.op == Op::Set(local))
+                && changes.iter().all(|&(known, _)| known != local)
+            {
+                changes.push((local, node));
+            }
+        });
+        if changes.len() > MOST_VARIABLES || self.effort == 0 {
+            return Err((turn.span, "there is too much here to look through"));
+        }
+        let get = |&(local, _): &(Local, _)| Node::new(Op::Get(local), [], function.locals[local].clone(), turn.span);
+        let (state, mut execution): (Vec<Node>, _) =
+            (changes.iter().map(get).collect(), Execution::new(self.algebra(), self.functors));
+        let starts: Vec<_> = state.iter().map(|node| execution.run(node)).collect::<Result<_, _>>()?;
+        changes.iter().zip(&starts).for_each(|(&(local, _), &start)| execution.set(local, start));
+        execution.run(turn)?;
+        if let Some(span) = execution.early_exit() {
+            return Err((span, "this leaves the loop, so the items before it count and the others do not"));
+        }
+        let ends = execution.state.take().ok_or((turn.span, "this always fails"))?.values;
+        execution.algebra.saturate(&mut self.effort);
+        let best = execution.algebra.best(&state);
+        if let Some(&(_, span)) = execution.hazards.iter().find(|&&(term, _)| !best.is_free(term)) {
+            return Err((span, "what this does depends on the items before"));
+        }
+        let fold = |(&(local, change), start): (&(Local, &Node), _)| {
+            let (of, span) = (function.locals[local].clone(), change.span);
+            if change.op == Op::Accumulate(local) {
+                let is_zero =
+                    |it: &&Node| it.op != Op::Set(local) || it.parts[0].op == Op::Constant(Constant::Float(0));
+                let additions = |node: &Node| Vec::from_iter(all_nodes(node).filter(|it| it.op == change.op)).len();
+                let is_alone = before.iter().all(is_zero) && additions(&function.body) == additions(turn);
+                let folded = Folded { local, combine: COMBINES[0], neutral: Node::integer(0, of, span) };
+                return is_alone.then_some(folded).ok_or((span, "this sum of floats has more in it than the items"));
+            }
+            let combine = COMBINES.into_iter().find(|&(functor, _)| best.is_joined(ends[&local], functor, start));
+            let combine = combine.ok_or((
+                span,
+                match of {
+                    Type::FLOAT => "floats are folded only by `+=` into a variable that the loop does not read",
+                    _ => "this is not shown to be `+`, `min`, `max`, `&&` or `||` with a value of the item alone",
+                },
+            ))?;
+            let [least, greatest] = limits(&of, self.word_size);
+            let neutral = [0, greatest, least][COMBINES.iter().position(|it| *it == combine).unwrap_or_default()];
+            Ok(Folded { local, combine, neutral: Node::integer(neutral as i64, of, span) })
+        };
+        changes.iter().zip(starts).map(fold).collect()
+    }
+}
+
+fn all_nodes(node: &Node) -> impl Iterator<Item = &Node> {
+    let mut all = Vec::new();
+    node.walk(&mut |node| all.push(node));
+    all.into_iter()
+}
+
+/// Gathers the nodes that are done with before a turn, and says whether it has come to that. A lift repeats them for each
+/// item, so they must be cheap.
+fn statements_before<'a>(node: &'a Node, turn: &Node, before: &mut Vec<&'a Node>) -> Result<bool, Obstacle> {
+    if std::ptr::eq(node, turn) {
+        return Ok(true);
+    }
+    if matches!(node.op, Op::Loop(_) | Op::Emit) || node.of.is_container() {
+        return Err((node.span, "this comes before or around the loop, and is more than a plain value"));
+    }
+    for part in &node.parts {
+        if statements_before(part, turn, before)? {
+            return Ok(true);
+        }
+    }
+    before.push(node);
+    Ok(false)
+}
+
+/// Puts a statement in the place of the loop over a stream. What that adds to a float, it now gives to it.
+fn replace_loop(body: &mut Node, statement: &Node) {
+    body.rewrite(&mut |node| {
+        if let Op::Items(_) = node.op {
+            *node = statement.clone();
+        }
+    });
+    let mut sums = Vec::new();
+    statement.walk(&mut |node| {
+        sums.extend(if let Op::Set(local) | Op::Accumulate(local) = node.op { Some(local) } else { None })
+    });
+    body.rewrite(&mut |node| match &mut node.op {
+        Op::Summing(locals) => locals.retain(|local| !sums.contains(local)),
+        &mut Op::Accumulate(local) if sums.contains(&local) => node.op = Op::Set(local),
+        _ => {}
+    });
+}
+
+/// The function of the parameters and an item that gives what one turn folds into a variable.
+fn lift(function: &Function, columns: &[Local], turn: &Node, folded: &[Folded], own: &Folded) -> Function {
+    let (mut body, span, result) = (function.body.clone(), turn.span, own.neutral.of.clone());
+    // Where the loop is not reached, nothing is folded.
+    body.rewrite(&mut |node| match node.op {
+        Op::Return => {
+            node.parts = vec![Node::sequence([&node.parts[..], std::slice::from_ref(&own.neutral)].concat(), span)]
+        }
+        Op::Emit => node.op = Op::Sequence,
+        _ => {}
+    });
+    let value = Node::statement(Op::Return, [Node::new(Op::Get(own.local), [], result.clone(), span)], span);
+    let statements = folded.iter().map(|it| it.neutral.clone().into_local(it.local)).chain([turn.clone(), value]);
+    replace_loop(&mut body, &Node::sequence(statements.collect::<Vec<_>>(), span));
+    let (parameters, body) =
+        ([&function.parameters, columns].concat(), Node::sequence([body, own.neutral.clone()], span));
+    Function { parameters, streams: Vec::new(), result, emits: false, body, ..function.clone() }
+}

@@ -1,0 +1,175 @@
+//! Makes the items of a stream cheaper to sort: their fields need no record, and those that a loop skips need no place.
+
+use std::collections::{HashMap, HashSet};
+
+use draupnir_datalog::program::{
+    Aggregate, Argument, Comparison, Constant, Expr, Function, Literal, Local, Node, Op, Part, Type,
+};
+
+use super::simplify::{drop_unused, is_pure, reads};
+use super::{Optimiser, callee, item};
+use crate::query::as_variable;
+
+impl Optimiser<'_> {
+    /// Where an item is written as a record, has the call pass its fields to a copy of the function that takes those.
+    pub fn spread(&mut self, call: &mut Aggregate) {
+        let (id, mut copy) = (callee(call).0, None);
+        let Some(function) = self.function(id).filter(|_| self.effort > 0) else { return };
+        for (index, stream) in streams(call).enumerate() {
+            if let [Type::Record(shape)] = function.streams[index][..]
+                && take_fields(stream).is_some()
+            {
+                let fields = self.shapes[shape].fields(0).iter().map(|field| Type::of(field.kind, field.shape));
+                spread_stream(copy.get_or_insert_with(|| Function::clone(&function)), index, fields.collect());
+            }
+        }
+        for (copy, user) in copy.into_iter().zip(&mut call.user) {
+            self.effort = self.effort.saturating_sub(copy.body.size());
+            user.functor = self.add(id, "", copy);
+        }
+    }
+
+    /// Adds to the one stream of a call the test that the one loop of its function starts with.
+    pub fn filter_items(&mut self, call: &mut Aggregate, function: &Function) -> Option<()> {
+        let (id, arguments, span) = callee(call);
+        let (arguments, (columns, turn)) = (arguments.to_vec(), only_loop(function).ok()?);
+        let (stream, body) = (streams(call).next()?, first_test(turn, function)?);
+        // Any other argument would make each item one for each of its values.
+        let is_known = |(_, term): &(Local, Expr)| as_variable(term).is_none_or(|it| stream.injected.contains(&it));
+        let known = function.parameters.iter().copied().zip(arguments).filter(is_known);
+        let (parameters, arguments): (Vec<_>, Vec<_>) =
+            known.chain(columns.iter().copied().zip(item(stream, function).to_vec())).unzip();
+        let mut given: HashSet<Local> = parameters.iter().copied().collect();
+        given.extend(body.parts.iter().filter_map(|it| if let Op::Set(local) = it.op { Some(local) } else { None }));
+        reads(&body).is_subset(&given).then_some(())?;
+        let (streams, effects) = Default::default();
+        let test =
+            Function { parameters, streams, result: Type::Bool, emits: false, body, effects, ..function.clone() };
+        let test = self.derive(id, ":filter", test, &arguments);
+        stream.body.push(Literal::Compare(Comparison::NotEqual, test, Expr::Constant(Constant::Number(0))));
+        self.remarks
+            .push((span, format!("the items that `@{}` skips are dropped before the sort", self.functors[id].name)));
+        Some(())
+    }
+}
+
+pub(super) fn streams(call: &mut Aggregate) -> impl Iterator<Item = &mut Aggregate> {
+    call.body.iter_mut().filter_map(|literal| match literal {
+        Literal::Aggregate(stream) if matches!(stream.part(), Some(Part::Stream { .. })) => Some(stream),
+        _ => None,
+    })
+}
+
+/// The locals that take an item, and what then runs, if a function has one stream and one loop over it.
+pub(super) fn only_loop(function: &Function) -> Result<(&[Local], &Node), &'static str> {
+    let mut loops = Vec::new();
+    function.body.walk(&mut |node| {
+        if let Op::Items(arms) = &node.op {
+            loops.push((&arms[0].1[..], &node.parts[0]));
+        }
+    });
+    match loops[..] {
+        _ if function.streams.len() > 1 => Err("it has several streams"),
+        [only] => Ok(only),
+        _ => Err("it does not have exactly one loop over its stream"),
+    }
+}
+
+/// Puts the fields of the item of a stream in its place, if it is a record that is made for that alone.
+fn take_fields(stream: &mut Aggregate) -> Option<()> {
+    let (user, body) = (stream.user.as_mut()?, &mut stream.body);
+    let (whole, others) = user.terms.split_last().and_then(|(last, others)| Some((as_variable(last)?, others)))?;
+    let mut places = (0..body.len()).filter(|&at| body[at].names(whole));
+    let (place, None) = (places.next()?, places.next()) else { return None };
+    let Literal::Record(record) = &body[place] else { return None };
+    let fields: Vec<Expr> = record.fields.iter().map(Argument::term).collect::<Option<_>>()?;
+    let is_own =
+        record.variable == whole && !stream.injected.contains(&whole) && !others.contains(&Expr::Variable(whole));
+    (is_own && record.tag == 0 && !fields.is_empty()).then_some(())?;
+    user.terms.splice(others.len().., fields);
+    Some(_ = body.remove(place))
+}
+
+/// Has each loop over a stream take fields. It makes the record only if it needs the whole.
+fn spread_stream(function: &mut Function, stream: usize, types: Vec<Type>) {
+    let (locals, mut fields_of) = (&mut function.locals, HashMap::<Local, Vec<Node>>::new());
+    function.body.rewrite(&mut |node| {
+        let Op::Items(arms) = &mut node.op else { return };
+        for ((_, columns), turn) in arms.iter_mut().zip(&mut node.parts).filter(|(arm, _)| arm.0 == stream) {
+            let (whole, span) = (columns[0], turn.span);
+            // A loop that has been written out twice has the same locals.
+            let fields = fields_of.entry(whole).or_insert_with(|| {
+                let field = |(of, local): (&Type, _)| Node::new(Op::Get(local), [], of.clone(), span);
+                let fields = types.iter().zip(locals.len()..).map(field).collect();
+                locals.extend_from_slice(&types);
+                fields
+            });
+            *columns =
+                fields.iter().filter_map(|it| if let Op::Get(local) = it.op { Some(local) } else { None }).collect();
+            let record = Node::new(Op::Record(0), fields.clone(), locals[whole].clone(), span);
+            *turn = Node::statement(Op::Sequence, [record.into_local(whole), turn.clone()], span);
+        }
+    });
+    let sources = sources(function);
+    function.body.rewrite(&mut |node| {
+        let Some(&Op::Get(local)) = node.parts.first().map(|record| &record.op) else { return };
+        let copied = |local: &Local| sources.get(local).copied().flatten();
+        let mut origins = std::iter::successors(Some(local), copied).take(sources.len() + 1);
+        match (&node.op, origins.find_map(|origin| fields_of.get(&origin))) {
+            (&Op::Field(at), Some(fields)) => *node = fields[at].clone(),
+            (&Op::HasTag(tag), Some(_)) => *node = Node::integer((tag == 0).into(), Type::Bool, node.span),
+            _ => {}
+        }
+    });
+    drop_unused(&mut function.body);
+    function.streams[stream] = types;
+}
+
+/// For each local that gets a value, the other local that it always gets it from, if there is one.
+fn sources(function: &Function) -> HashMap<Local, Option<Local>> {
+    let mut sources: HashMap<Local, Option<Local>> = function.parameters.iter().map(|&it| (it, None)).collect();
+    function.body.walk(&mut |node| {
+        if let Op::Set(local) = node.op {
+            let source = if let Op::Get(source) = node.parts[0].op { Some(source) } else { None };
+            sources.entry(local).and_modify(|known| *known = known.filter(|_| *known == source)).or_insert(source);
+        }
+    });
+    sources
+}
+
+fn flatten<'a>(node: &'a Node, statements: &mut Vec<&'a Node>) {
+    if node.op == Op::Sequence {
+        node.parts.iter().for_each(|part| flatten(part, statements))
+    } else {
+        statements.push(node)
+    }
+}
+
+/// The pure statements that a turn starts with, and after them the condition without which it does nothing.
+fn first_test(turn: &Node, function: &Function) -> Option<Node> {
+    let mut statements = Vec::new();
+    flatten(turn, &mut statements);
+    let Node { op: Op::Block(onward), parts: inside, .. } = statements.pop()? else { return None };
+    flatten(&inside[0], &mut statements);
+    let is_named_once = |local: Local| {
+        let mut count = 0;
+        function.body.walk(&mut |it| count += usize::from(it.op == Op::Set(local)));
+        count == 1
+    };
+    let is_naming = |it: &&&Node| matches!(it.op, Op::Set(local) if is_pure(&it.parts[0]) && is_named_once(local));
+    let (names, rest) = statements.split_at(statements.iter().take_while(is_naming).count());
+    let (branch @ Node { op: Op::If, parts, span, .. }, rest) =
+        rest.split_first().map(|(first, rest)| (*first, rest))?
+    else {
+        return None;
+    };
+    let skips = |part: &Node| {
+        let mut own = Vec::new();
+        flatten(part, &mut own);
+        own.first().map_or(rest.is_empty(), |first| first.op == Op::Exit(*onward))
+    };
+    let [then, otherwise] = [1, 2].map(|at| Node::integer((!skips(&parts[at])).into(), Type::Bool, *span));
+    let test = Node::new(Op::If, [parts[0].clone(), then, otherwise], Type::Bool, branch.span);
+    let is_useful = is_pure(&test) && test.parts[1].op != test.parts[2].op;
+    is_useful.then(|| Node::sequence(names.iter().copied().cloned().chain([test]).collect::<Vec<_>>(), *span))
+}

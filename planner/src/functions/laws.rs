@@ -1,0 +1,87 @@
+//! The equalities that the optimiser knows. Integers wrap, so they form a ring. Floats have no laws.
+//!
+//! In a law `#` stands for the letter of a sort. `||` is the `max` of two `bool`s, and `&&` their `min`.
+
+use std::sync::LazyLock;
+
+use draupnir_datalog::WordSize;
+use draupnir_datalog::program::Type;
+use egg::{Pattern, Rewrite};
+
+use super::algebra::{Constants, Term, limits, sorts};
+
+type Law = Rewrite<Term, Constants>;
+
+const CHOICES: &[(&str, &str)] = &[
+    ("(if 1b ?a ?b)", "?a"),
+    ("(if 0b ?a ?b)", "?b"),
+    ("(if ?c ?a ?a)", "?a"),
+    ("(if ?c 1b 0b)", "?c"),
+    ("(if (if ?c 0b 1b) ?a ?b)", "(if ?c ?b ?a)"),
+    ("(if (minb ?c ?d) ?a ?b)", "(if ?c (if ?d ?a ?b) ?b)"),
+    ("(if (maxb ?c ?d) ?a ?b)", "(if ?c ?a (if ?d ?a ?b))"),
+    ("(if ?c 1b ?a)", "(maxb ?c ?a)"),
+    ("(if ?c ?a 0b)", "(minb ?c ?a)"),
+    ("(if ?c 0b ?a)", "(minb (if ?c 0b 1b) ?a)"),
+    ("(if ?c ?a 1b)", "(maxb (if ?c 0b 1b) ?a)"),
+];
+
+const ORDER: &[(&str, &str)] = &[
+    ("(min# ?a ?a)", "?a"),
+    ("(max# ?a ?a)", "?a"),
+    ("(if (<# ?a ?b) ?a ?b)", "(min# ?a ?b)"),
+    ("(if (<# ?a ?b) ?b ?a)", "(max# ?a ?b)"),
+    ("(if (<=# ?a ?b) ?c ?d)", "(if (<# ?b ?a) ?d ?c)"),
+    ("(if (<# ?a ?b) 0b 1b)", "(<=# ?b ?a)"),
+    ("(if (=# ?a ?b) 0b 1b)", "(!=# ?a ?b)"),
+    ("(if (!=# ?a ?b) 0b 1b)", "(=# ?a ?b)"),
+];
+
+const RING: &[(&str, &str)] = &[
+    ("(*# ?a 0#)", "0#"),
+    ("(-# ?a 0#)", "?a"),
+    ("(-# ?a ?a)", "0#"),
+    ("(-# (+# ?a ?b) ?c)", "(+# ?a (-# ?b ?c))"),
+    ("(-# (-# ?a ?b) ?c)", "(-# ?a (+# ?b ?c))"),
+    ("(-# ?a ?b)", "(+# ?a (-# 0# ?b))"),
+    ("(+# (*# ?a ?b) (*# ?a ?c))", "(*# ?a (+# ?b ?c))"),
+];
+
+/// Of an operation `@` that is associative and commutative, and has the neutral value `!`.
+const MONOID: &[(&str, &str)] = &[
+    ("(@ ?a ?b)", "(@ ?b ?a)"),
+    ("(@ (@ ?a ?b) ?c)", "(@ ?a (@ ?b ?c))"),
+    ("(@ ?a !)", "?a"),
+    ("(if ?c (@ ?s ?a) ?s)", "(@ ?s (if ?c ?a !))"),
+    ("(if ?c ?s (@ ?s ?a))", "(@ ?s (if ?c ! ?a))"),
+    ("(if ?c (@ ?s ?a) (@ ?s ?b))", "(@ ?s (if ?c ?a ?b))"),
+];
+
+pub(super) fn all(word_size: WordSize) -> &'static [Law] {
+    static NARROW: LazyLock<Vec<Law>> = LazyLock::new(|| parse(WordSize::Bits32));
+    static WIDE: LazyLock<Vec<Law>> = LazyLock::new(|| parse(WordSize::Bits64));
+    if word_size == WordSize::Bits32 { &NARROW } else { &WIDE }
+}
+
+fn parse(word_size: WordSize) -> Vec<Law> {
+    let mut laws = Vec::new();
+    let mut add = |group: &[(&str, &str)], spell: &dyn Fn(&str) -> String| {
+        let pattern = |text| spell(text).parse::<Pattern<Term>>().expect("each law is well formed");
+        let law = |&(from, to)| Rewrite::new("law", pattern(from), pattern(to)).expect("no law has a new variable");
+        laws.extend(group.iter().map(law));
+    };
+    add(CHOICES, &|text| text.to_owned());
+    for (letter, of) in sorts() {
+        let (sorted, [least, greatest]) = (|text: &str| text.replace('#', &letter.to_string()), limits(&of, word_size));
+        let mut monoids = vec![("min", greatest), ("max", least)];
+        add(ORDER, &sorted);
+        if of != Type::Bool {
+            add(RING, &sorted);
+            monoids.extend([("+", 0), ("*", 1)]);
+        }
+        for (sign, neutral) in monoids {
+            add(MONOID, &|text| sorted(&text.replace('@', &format!("{sign}#")).replace('!', &format!("{neutral}#"))));
+        }
+    }
+    laws
+}
