@@ -7,7 +7,7 @@ from harness.layout import TARGET
 from harness.options import parse
 from harness.report.document import publish
 from harness.session import Session
-from harness.sets import formats, library, memory, peers, profile, stored, threads, variations
+from harness.sets import formats, functions, library, memory, peers, profile, stored, threads, variations
 from harness.steps import SetupError, say
 
 SETS = {
@@ -19,6 +19,7 @@ SETS = {
     "profile": profile.run,
     "library": library.run,
     "stored": stored.run,
+    "functions": functions.run,
 }
 
 

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from harness.layout import TARGET
 
-SETS = ("peers", "variations", "threads", "memory", "formats", "profile", "library", "stored")
+SETS = ("peers", "variations", "threads", "memory", "formats", "profile", "library", "stored", "functions")
 ENGINES = ("draupnir", "ascent", "flowlog", "crepe", "duckdb", "souffle")
 UNITS = {"K": 1 << 10, "M": 1 << 20, "G": 1 << 30, "T": 1 << 40}
 
@@ -79,7 +79,8 @@ def parse() -> Options:
     parser = argparse.ArgumentParser(
         prog="benches/run",
         description="Measures Draupnir: beside its peers, on variations of the workloads, on one thread and on "
-        "several, under memory budgets, from each format, with a profile, from Python, or with a database.",
+        "several, under memory budgets, from each format, with a profile, from Python, with a database, "
+        "or with functions.",
     )
     add = parser.add_argument
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1

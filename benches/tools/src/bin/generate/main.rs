@@ -7,6 +7,7 @@ mod folder;
 mod graphs;
 mod java;
 mod large;
+mod logs;
 mod ontology;
 mod random;
 mod scale;
@@ -40,6 +41,8 @@ fn main() -> Result<()> {
         "chain" => large::chain,
         "web" => large::web,
         "events" => large::events,
+        "readings" => logs::readings,
+        "clicks" => logs::clicks,
         other => return Err(Error::other(format!("no data set is named {other}"))),
     };
     let scale = Scale::parse(scale)?;
