@@ -1,7 +1,7 @@
 """Stored programs: updates, queries and proofs."""
 
 import json
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import Any, Self, Unpack
 
@@ -130,11 +130,12 @@ class Database:
         folder: Path,
         *,
         functors: Mapping[str, Callable[..., object]] | None = None,
+        io_functors: Iterable[str] | None = None,
         sandbox: bool | None = None,
         **options: Unpack[RunOptions],
     ) -> None:
         """Opens the database in a folder."""
-        settings = _settings({"functors": functors, "sandbox": sandbox})
+        settings = _settings({"functors": functors, "io_functors": io_functors, "sandbox": sandbox})
         self._database = _native.Database.open(folder, settings, _keywords(options))
 
     @classmethod

@@ -35,6 +35,7 @@ class ProgramOptions(TypedDict, total=False):
     """How the text of a program is read."""
 
     functors: Mapping[str, Callable[..., object]] | None
+    io_functors: Iterable[str] | None
     include_dirs: Iterable[Path] | None
     macros: Mapping[str, object] | None
     word_size: int | None
@@ -62,6 +63,7 @@ class AllOptions(ProgramOptions, RunOptions, total=False):
 # For each option, the types that it takes besides None, and what a message calls them.
 _TYPES: dict[str, tuple[Any, str]] = {
     "functors": (Mapping, "a dict of functions"),
+    "io_functors": (Iterable, "some names of functors"),
     "include_dirs": (Iterable | PathLike, "some paths"),
     "macros": (Mapping, "a dict"),
     "word_size": (numbers.Integral, "32 or 64"),
@@ -82,6 +84,7 @@ class Program:
     """A program that passed every static check. It can be run any number of times, and from many threads at once.
 
     functors: a function for each `.functor`, by name.
+    io_functors: the names of those that do I/O. No rule may call one, directly or through a `.fun`.
     include_dirs: where `#include` looks.
     macros: what is `#define`d before the text.
     word_size: the width of numbers, 32 or 64.
@@ -142,11 +145,23 @@ def _settings(options: ProgramOptions) -> Mapping[str, object]:
             raise TypeError(f"the functor `{key}` is not callable")
     return {
         "functors": list(functors.items()),
+        "io_functors": _io_functors(options.get("io_functors") or (), functors),
         "include_dirs": [folders] if isinstance(folders, str | PathLike) else list(folders or ()),
         "macros": [(key, str(body)) for key, body in (options.get("macros") or {}).items()],
         "is_narrow": word_size == 32,
         "sandbox": bool(options.get("sandbox")),
     }
+
+
+def _io_functors(given: Iterable[str], functors: Mapping[str, object]) -> list[str]:
+    names = [given] if isinstance(given, str) else list(given)
+    for name in names:
+        if not isinstance(name, str):
+            raise TypeError(f"`io_functors` must hold names, not `{type(name).__name__}`")
+        # A misspelt name would leave its functor taken for pure.
+        if name not in functors:
+            raise OptionError(f"error: `io_functors` names `{name}`, which is not in `functors`")
+    return names
 
 
 def _compile(name: Path, rules: str | None, options: ProgramOptions) -> _native.Program:

@@ -31,6 +31,7 @@ type Outcome<'py> = (Vec<Relation>, Vec<(String, u64)>, Bound<'py, PyTuple>);
 #[pyo3(from_item_all)]
 pub struct ProgramOptions {
     functors: Vec<(String, Py<PyAny>)>,
+    io_functors: Vec<String>,
     include_dirs: Vec<PathBuf>,
     macros: Vec<(String, String)>,
     is_narrow: bool,
@@ -44,6 +45,7 @@ impl ProgramOptions {
         let settings = Settings::new().word_size(size).sandbox(self.sandbox);
         let settings = self.include_dirs.into_iter().fold(settings, Settings::include_dir);
         let settings = self.macros.into_iter().fold(settings, |settings, (name, body)| settings.define(name, body));
+        let settings = self.io_functors.into_iter().fold(settings, Settings::does_io);
         let mut functions = Vec::new();
         let settings = self.functors.into_iter().fold(settings, |settings, (name, function)| {
             let function = Arc::new(function);
