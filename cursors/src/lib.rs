@@ -21,6 +21,6 @@ pub use cursor::{Consumer, Cursor, End, Morsel, Probes, SetConsumer};
 pub use error::{Error, Result, show_bytes};
 pub use packed::Packed;
 pub use prefetch::prefetch;
-pub use property::{Merge, Property};
+pub use property::{Merge, Operation, Property};
 pub use set::{Bitmap, Set};
 pub use word::Word;

@@ -30,6 +30,26 @@ pub enum Merge {
         /// The word that encodes zero.
         zero: Word,
     },
+    /// Another operation on integers, which takes its rows as a sum does.
+    By {
+        /// Which.
+        operation: Operation,
+        /// The word that encodes zero.
+        zero: Word,
+    },
+}
+
+/// The associative and commutative operations that only the loops of functions fold by.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Operation {
+    /// It wraps.
+    Product,
+    /// Of each bit.
+    And,
+    /// Of each bit.
+    Or,
+    /// Of each bit.
+    Xor,
 }
 
 impl Merge {
@@ -41,7 +61,21 @@ impl Merge {
             Self::Min => left.min(right),
             Self::Max => left.max(right),
             Self::Sum { zero } => left.wrapping_add(right).wrapping_sub(zero),
+            Self::By { operation, zero } => {
+                let (left, right) = (left ^ zero, right ^ zero);
+                zero ^ match operation {
+                    Operation::Product => left.wrapping_mul(right),
+                    Operation::And => left & right,
+                    Operation::Or => left | right,
+                    Operation::Xor => left ^ right,
+                }
+            }
         }
+    }
+
+    /// Whether each row must come exactly once, and before the one commit.
+    pub fn is_exact(self) -> bool {
+        matches!(self, Self::Sum { .. } | Self::By { .. })
     }
 
     /// How many of `arity` columns are the key.

@@ -42,6 +42,8 @@ impl Display for Fold {
             Fold::Mean => "mean",
             Fold::Min => "min",
             Fold::Max => "max",
+            Fold::By(Functor::Multiply) => "product",
+            Fold::By(functor) => functor.name(Kind::Number),
         })
     }
 }

@@ -115,7 +115,7 @@ impl Query {
 
     /// Whether each binding must give exactly one row.
     pub fn is_exact(&self) -> bool {
-        matches!(self.merge, Merge::Sum { .. })
+        self.merge.is_exact()
     }
 
     /// How often each variable occurs.

@@ -133,6 +133,8 @@ pub enum Fold {
     Min,
     /// The greatest number.
     Max,
+    /// Of integers by `*`, `band`, `bor` or `bxor`. Only the loop of a function becomes one.
+    By(Functor),
 }
 
 /// One head and one conjunction.

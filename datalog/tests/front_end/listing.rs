@@ -91,11 +91,12 @@ impl Listing<'_> {
                 format!("{} in {}", name(range.variable), call.display(&name))
             }
             Literal::Aggregate(aggregate) if let Some(user) = &aggregate.user => format!(
-                "{} is {:?}({})[{}] : {{ {} }}",
+                "{} is {:?}({})[{}] {} : {{ {} }}",
                 name(aggregate.result),
                 user.part,
                 join(&user.terms, |term| term.display(&name)),
                 join(aggregate.injected.iter().copied(), name),
+                aggregate.target.display(&name),
                 join(&aggregate.body, |literal| self.literal(literal)),
             ),
             Literal::Range(range) => {

@@ -31,7 +31,7 @@ pub(crate) struct Design {
 
 impl Design {
     pub fn new(program: Program, fed: Vec<String>, budget: &Budget) -> Result<Arc<Self>, Error> {
-        let model = Model::new(&program.checked, &fed);
+        let model = Model::new(&program.checked, &fed, None);
         let ids = model.program.relations.iter().enumerate().map(|(id, it)| (it.name.clone(), id)).collect();
         let (jobs, most_bytes) = (Mutex::new((HashMap::new(), budget.reserve(0)?)), budget.limit() / JOBS_SHARE);
         Ok(Arc::new(Self { program, fed, model, ids, jobs, most_bytes }))

@@ -51,9 +51,9 @@ impl Question {
         // A message shows the query, and not the head that it has been given.
         let written = Span { start: whole.end - parts[1].end, ..*whole };
         rules.iter_mut().filter(|rule| relations[rule.head].name == HEAD).for_each(|rule| rule.span = written);
-        let model = Model::new(&program.checked, &design.fed);
+        let head = relations.iter().rposition(|relation| relation.name == HEAD).unwrap_or_default();
+        let model = Model::new(&program.checked, &design.fed, Some(head));
         let id = |name: &str| model.program.relations.iter().rposition(|relation| relation.name == name);
-        let head = id(HEAD).unwrap_or_default();
         let is_numbered =
             |rule: &program::Rule| [Functor::Ord, Functor::FromOrd, Functor::Counter].iter().any(|&it| rule.calls(it));
         if program.checked.rules.iter().any(|rule| rule.head == head && is_numbered(rule)) {

@@ -192,11 +192,10 @@ impl Prover<'_> {
                     )?;
                     Pending::Made(Step { text: format!("!{}", step.text), ..step })
                 }
-                Premise::Fold(function, column) => {
+                Premise::Fold(name, column) => {
                     let bindings = &witness.job.program.relations[witness.job.results[0].0];
                     let words = (0..binding.len()).map(|at| (at == *column).then_some(binding[at])).collect();
                     let [text, json] = self.texts(bindings, words)?.map(|mut texts| texts.swap_remove(*column));
-                    let name = function.map_or("fold".to_owned(), |function| function.to_string());
                     Pending::Made(Step { row: format!("[{json}]"), ..Step::of_text(format!("{name} = {text}")) })
                 }
             });

@@ -24,6 +24,7 @@ impl DataNode {
             Some(Merge::Min) => "keeps the least value of each key",
             Some(Merge::Max) => "keeps the greatest value of each key",
             Some(Merge::Sum { .. }) => "sums the values of each key",
+            Some(Merge::By { .. }) => "folds the values of each key",
         }
     }
 

@@ -52,5 +52,5 @@ fn other_names_are_taken_in_order_unless_some_match() {
     );
     assert!(eval(["a", "b"]).unwrap().report().warnings()[0].message().contains("order"));
     fails(eval(["n", "text"]), ErrorKind::BadData, &["no field is named `s`", r#""n", "text""#]);
-    fails(eval(["0", "__index_level_0__"]), ErrorKind::BadData, &["no field is named `n`"]);
+    fails(eval(["0", "__index_level_0__"]), ErrorKind::BadData, &["only 1 of 2 fields"]);
 }

@@ -5,6 +5,8 @@
 mod arrow;
 mod budget;
 mod database;
+#[cfg(feature = "functions")]
+mod functions;
 mod functors;
 mod inputs;
 mod results;

@@ -16,7 +16,10 @@ const MOST_ADDED: usize = 600;
 /// The matches of one law in one round.
 const MOST_MATCHES: usize = 100;
 
-const SIGNS: [(&str, Op); 9] = [
+const SIGNS: [(&str, Op); 12] = [
+    ("band", Op::Functor(Functor::BitAnd)),
+    ("bor", Op::Functor(Functor::BitOr)),
+    ("bxor", Op::Functor(Functor::BitXor)),
     ("+", Op::Functor(Functor::Add)),
     ("-", Op::Functor(Functor::Subtract)),
     ("*", Op::Functor(Functor::Multiply)),
@@ -62,13 +65,27 @@ pub(super) struct Best<'a>(&'a Algebra, Extractor<'a, Size, Term, Constants>);
 struct Size(Vec<Head>);
 
 /// The least and the greatest value of a type that has laws.
-pub(super) fn limits(of: &Type, word_size: WordSize) -> [i128; 2] {
+fn limits(of: &Type, word_size: WordSize) -> [i128; 2] {
     let values = 1_i128 << word_size.bits();
     match of {
         Type::Bool => [0, 1],
         Type::Plain(Kind::Unsigned) => [0, values - 1],
         _ => [-values / 2, values / 2 - 1],
     }
+}
+
+/// The operations that are associative and commutative on a type that has laws, each with its sign and its neutral value.
+pub(super) fn monoids(of: &Type, word_size: WordSize) -> Vec<(Functor, &'static str, i128)> {
+    let ([least, greatest], mut all) = (limits(of, word_size), Vec::new());
+    if *of != Type::Bool {
+        all.push((Functor::Add, "+", 0));
+    }
+    all.extend([(Functor::Min, "min", greatest), (Functor::Max, "max", least)]);
+    if *of != Type::Bool {
+        all.extend([(Functor::Multiply, "*", 1), (Functor::BitAnd, "band", least | greatest)]);
+        all.extend([(Functor::BitOr, "bor", 0), (Functor::BitXor, "bxor", 0)]);
+    }
+    all
 }
 
 pub(super) fn sorts() -> [(char, Type); 3] {
@@ -200,6 +217,9 @@ impl Analysis<Term> for Constants {
             "+" => one + other,
             "-" => one - other,
             "*" => one.wrapping_mul(other),
+            "band" => one & other,
+            "bor" => one | other,
+            "bxor" => one ^ other,
             "min" => one.min(other),
             "max" => one.max(other),
             "<" => return truth(one < other),

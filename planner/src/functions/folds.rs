@@ -1,7 +1,7 @@
 //! Turns a loop over a stream into aggregates, where that is proved to mean the same.
 //!
-//! One turn is run on terms. If it takes each variable `s` to `s + e`, `min(s, e)` or `max(s, e)`, with no variable of the
-//! loop in `e`, the order of the items cannot show. Then the *lift* of an item is what a turn makes of the neutral value,
+//! One turn is run on terms. If it takes each variable `s` to `s + e`, or to the same by another [monoid](monoids), with no
+//! variable of the loop in `e`, the order of the items cannot show. Then the *lift* of an item is what a turn makes of the neutral value,
 //! the *combine* is that operation, and the *finish* is the function with the folded values in the place of its loop.
 
 use draupnir_datalog::program::{
@@ -9,7 +9,7 @@ use draupnir_datalog::program::{
     UserFold, Variable,
 };
 
-use super::algebra::limits;
+use super::algebra::monoids;
 use super::items::{only_loop, streams};
 use super::symbolic::{Execution, Obstacle};
 use super::{Optimiser, callee, item, named};
@@ -17,14 +17,22 @@ use super::{Optimiser, callee, item, named};
 /// Each is an aggregate, which reads the items once more.
 const MOST_VARIABLES: usize = 16;
 
-const COMBINES: [(Functor, Fold); 3] =
-    [(Functor::Add, Fold::Sum), (Functor::Min, Fold::Min), (Functor::Max, Fold::Max)];
-
 /// A variable that a loop folds into.
 struct Folded {
     local: Local,
-    combine: (Functor, Fold),
+    combine: Functor,
     neutral: Node,
+}
+
+impl Folded {
+    fn function(&self) -> Fold {
+        match self.combine {
+            Functor::Add => Fold::Sum,
+            Functor::Min => Fold::Min,
+            Functor::Max => Fold::Max,
+            other => Fold::By(other),
+        }
+    }
 }
 
 impl Optimiser<'_> {
@@ -50,7 +58,7 @@ impl Optimiser<'_> {
             let target = self.derive(id, ":lift", lift, &[arguments, item(stream, function)].concat());
             let Op::Constant(neutral) = own.neutral.op.clone() else { continue };
             let user = UserFold { functor: id, part: Part::Variable, terms: vec![Expr::Constant(neutral)], span };
-            let (result, function, user) = (variables.len(), own.combine.1, Some(Box::new(user)));
+            let (result, function, user) = (variables.len(), own.function(), Some(Box::new(user)));
             let aggregate = Aggregate { result, function, user, target, ..stream.clone() };
             variables.push(Variable { name: format!("${result}"), kind: of.kind() });
             literals.push(Literal::Aggregate(Aggregate { injected: named(&outer, &aggregate), ..aggregate }));
@@ -61,7 +69,7 @@ impl Optimiser<'_> {
             let value = if of == Type::FLOAT {
                 total
             } else {
-                Node::new(Op::Functor(own.combine.0), [so_far, total], of, turn.span)
+                Node::new(Op::Functor(own.combine), [so_far, total], of, turn.span)
             };
             combines.push(value.into_local(own.local));
         }
@@ -71,7 +79,7 @@ impl Optimiser<'_> {
             true => Literal::Range(Range { variable: result, terms: vec![value] }),
             false => Literal::Compare(Comparison::Same, Expr::Variable(result), value),
         });
-        let folds: Vec<String> = folded.iter().map(|it| format!("`{}`", it.combine.1)).collect();
+        let folds: Vec<String> = folded.iter().map(|it| format!("`{}`", it.function())).collect();
         let (name, folds) = (&self.functors[id].name, folds.join(", "));
         self.remarks
             .push((span, format!("`@{name}` is proved associative and commutative, so it is Coalesced, by {folds}")));
@@ -119,19 +127,18 @@ impl Optimiser<'_> {
                     |it: &&Node| it.op != Op::Set(local) || it.parts[0].op == Op::Constant(Constant::Float(0));
                 let additions = |node: &Node| Vec::from_iter(all_nodes(node).filter(|it| it.op == change.op)).len();
                 let is_alone = before.iter().all(is_zero) && additions(&function.body) == additions(turn);
-                let folded = Folded { local, combine: COMBINES[0], neutral: Node::integer(0, of, span) };
+                let folded = Folded { local, combine: Functor::Add, neutral: Node::integer(0, of, span) };
                 return is_alone.then_some(folded).ok_or((span, "this sum of floats has more in it than the items"));
             }
-            let combine = COMBINES.into_iter().find(|&(functor, _)| best.is_joined(ends[&local], functor, start));
-            let combine = combine.ok_or((
+            let mut known = monoids(&of, self.word_size).into_iter();
+            let combine = known.find(|&(functor, ..)| best.is_joined(ends[&local], functor, start));
+            let (combine, _, neutral) = combine.ok_or((
                 span,
                 match of {
                     Type::FLOAT => "floats are folded only by `+=` into a variable that the loop does not read",
-                    _ => "this is not shown to be `+`, `min`, `max`, `&&` or `||` with a value of the item alone",
+                    _ => "this is not shown to combine the variable with a value of the item alone, in a way that ignores order",
                 },
             ))?;
-            let [least, greatest] = limits(&of, self.word_size);
-            let neutral = [0, greatest, least][COMBINES.iter().position(|it| *it == combine).unwrap_or_default()];
             Ok(Folded { local, combine, neutral: Node::integer(neutral as i64, of, span) })
         };
         changes.iter().zip(starts).map(fold).collect()

@@ -8,7 +8,7 @@ use draupnir_datalog::WordSize;
 use draupnir_datalog::program::Type;
 use egg::{Pattern, Rewrite};
 
-use super::algebra::{Constants, Term, limits, sorts};
+use super::algebra::{Constants, Term, monoids, sorts};
 
 type Law = Rewrite<Term, Constants>;
 
@@ -72,14 +72,12 @@ fn parse(word_size: WordSize) -> Vec<Law> {
     };
     add(CHOICES, &|text| text.to_owned());
     for (letter, of) in sorts() {
-        let (sorted, [least, greatest]) = (|text: &str| text.replace('#', &letter.to_string()), limits(&of, word_size));
-        let mut monoids = vec![("min", greatest), ("max", least)];
+        let sorted = |text: &str| text.replace('#', &letter.to_string());
         add(ORDER, &sorted);
         if of != Type::Bool {
             add(RING, &sorted);
-            monoids.extend([("+", 0), ("*", 1)]);
         }
-        for (sign, neutral) in monoids {
+        for (_, sign, neutral) in monoids(&of, word_size) {
             add(MONOID, &|text| sorted(&text.replace('@', &format!("{sign}#")).replace('!', &format!("{neutral}#"))));
         }
     }

@@ -3,7 +3,7 @@
 //! Where the aggregate's own body binds its key cheaply, all groups are computed once, in a stratum of their own, and
 //! equal aggregates share them. Otherwise only the groups that the rule asks for are computed, each time it runs.
 
-use draupnir_cursors::{Merge, word};
+use draupnir_cursors::{Merge, Operation, word};
 use draupnir_datalog::WordSize;
 use draupnir_datalog::program::{
     Aggregate, Argument, Column, Comparison, Constant, Expr, Fold, Functor, Kind, Literal, Part, UserFold, VariableId,
@@ -22,11 +22,17 @@ pub(super) struct SharedFold(String);
 
 /// How rows fold. Floats are summed as integers, in buckets.
 pub(super) fn merge_of(function: Fold, kind: Kind) -> Merge {
-    match function {
-        Fold::Min => Merge::Min,
-        Fold::Max => Merge::Max,
-        _ => Merge::Sum { zero: if kind == Kind::Unsigned { 0 } else { word::from_number(0) } },
-    }
+    let zero = if kind == Kind::Unsigned { 0 } else { word::from_number(0) };
+    let operation = match function {
+        Fold::Min => return Merge::Min,
+        Fold::Max => return Merge::Max,
+        Fold::Count | Fold::Sum | Fold::Mean => return Merge::Sum { zero },
+        Fold::By(Functor::Multiply) => Operation::Product,
+        Fold::By(Functor::BitAnd) => Operation::And,
+        Fold::By(Functor::BitOr) => Operation::Or,
+        Fold::By(_) => Operation::Xor,
+    };
+    Merge::By { operation, zero }
 }
 
 fn needs_buckets(function: Fold, kind: Kind) -> bool {

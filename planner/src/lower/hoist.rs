@@ -159,7 +159,8 @@ impl Lowering<'_> {
     /// A sum is then over the product of the folded parts, and an extreme over the one part that has its operand.
     fn fold_early(&mut self, draft: &mut Draft, query: &mut Query) {
         let splits = query.conditions.iter().any(|condition| matches!(condition, Condition::Split(_)));
-        let Some(value) = query.output.pop_if(|_| !splits && query.merge != Merge::Distinct) else { return };
+        let distributes = !matches!(query.merge, Merge::Distinct | Merge::By { .. });
+        let Some(value) = query.output.pop_if(|_| !splits && distributes) else { return };
         let (kind, mut factors) = (value.kind(&draft.variables), vec![value]);
         let mut totals: Vec<VariableId> = Vec::new();
         while let Some((part, key, inner)) =

@@ -75,11 +75,12 @@ pub enum Upkeep {
 
 impl Model {
     /// `fed` names the relations that take rows though they have no `.input` or facts.
-    pub fn new(source: &Program, fed: &[String]) -> Self {
+    /// `asked` is the head of a query, for which nothing is stored.
+    pub fn new(source: &Program, fed: &[String], asked: Option<RelationId>) -> Self {
         let mut program = source.clone();
         let given = separate_given(&mut program, fed);
         let (partial, mut is_transient) = partial::restrict(&mut program, source);
-        let totals = totals::separate(&mut program, &is_transient);
+        let totals = totals::separate(&mut program, &is_transient, asked);
         is_transient.resize(totals.end, false);
         let (rules_of, stratum_of) = (rules_by_head(&program), strata_by_relation(&program));
         let mut model = Self { program, units: Vec::new(), given, partial, is_transient, totals, rules_of, stratum_of };

@@ -12,14 +12,16 @@ use super::draft::{Draft, bind, fresh};
 use super::{Job, Model, Role, copy_rule, plain_like};
 use crate::lower::Groups;
 
-/// Adds a relation for each sum that can be kept so, has its rule read that, and gives their ids.
-pub(super) fn separate(program: &mut Program, is_transient: &[bool]) -> Range<RelationId> {
+/// Adds a relation for each sum that can be kept so, has its rule read that, and gives their ids. The rules of
+/// `asked` are left alone.
+pub(super) fn separate(program: &mut Program, is_transient: &[bool], asked: Option<RelationId>) -> Range<RelationId> {
     let (first, is_wide) = (program.relations.len(), program.word_size == WordSize::Bits64);
     for index in (0..program.rules.len()).filter(|_| is_wide) {
         for place in 0..program.rules[index].body.len() {
             let rule = &program.rules[index];
             if let Literal::Aggregate(sum) = &rule.body[place]
                 && !is_transient[rule.head]
+                && Some(rule.head) != asked
                 && can_be_kept(sum, is_transient)
             {
                 keep(program, first, (index, place), sum.clone());
@@ -75,9 +77,11 @@ fn keep(program: &mut Program, first: RelationId, (index, place): (usize, usize)
     for (user, &bucket) in sum.user.iter_mut().zip(&held) {
         (user.part, user.terms) = (Part::Buckets, vec![Expr::Variable(bucket)]);
     }
+    // A rule that is added later may come before this one, but never in the text.
+    let call = sum.user.as_ref().map_or(0, |user| user.span.start);
     rule.body[place] = Literal::Aggregate(sum);
 
-    let (head, stem) = (rule.head, format!("{}:total", program.relations[rule.head].name));
+    let (head, stem) = (rule.head, format!("{}:total{call}.", program.relations[rule.head].name));
     let name = format!("{stem}{}", program.relations[first..].iter().filter(|it| it.name.starts_with(&stem)).count());
     let (aggregate, shapes) =
         (Some(HeadAggregate { column: columns.len() - 1, function: Fold::Sum }), vec![None; columns.len()]);

@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use draupnir_datalog::Span;
-use draupnir_datalog::program::{Argument, Atom, Expr, Fold, Functor, Literal, RelationId, Rule, Variable};
+use draupnir_datalog::program::{Argument, Atom, Expr, Functor, Literal, Part, RelationId, Rule, Variable};
 
 use super::draft::{Draft, bind, bind_ranked, fill, rank_below, terms_of};
 use super::{Job, Model, Role, is_numbered};
@@ -25,8 +25,8 @@ pub enum Premise {
     Row(RelationId, Range<usize>),
     /// A negated atom, with a column for each argument that is no wildcard.
     Absent(RelationId, Vec<Option<usize>>),
-    /// An aggregate, unless it is the user's own, and the column of its value.
-    Fold(Option<Fold>, usize),
+    /// The name of an aggregate or of a call with a body, and the column of its value.
+    Fold(String, usize),
 }
 
 impl Model {
@@ -81,7 +81,14 @@ impl Model {
                         atom.arguments.iter().map(|it| it.term().map(&mut column)).collect(),
                     ),
                     Literal::Aggregate(it) => {
-                        Premise::Fold(it.user.is_none().then_some(it.function), column(Expr::Variable(it.result)))
+                        let name =
+                            match it.user.as_deref().map(|user| (&user.part, &self.program.functors[user.functor])) {
+                                None => it.function.to_string(),
+                                Some((Part::Step, _)) => "fold".into(),
+                                Some((Part::Call { .. }, callee)) => format!("@{}", callee.name),
+                                Some((_, callee)) => format!("{} in @{}", it.function, callee.name),
+                            };
+                        Premise::Fold(name, column(Expr::Variable(it.result)))
                     }
                     _ => continue,
                 });

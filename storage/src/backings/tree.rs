@@ -101,7 +101,7 @@ impl Backing for Tree {
     }
 
     fn sink(&self) -> Result<Box<dyn Sink + '_>> {
-        if matches!(self.layers.merge, Merge::Sum { .. }) && self.rows(Version::All) > 0 {
+        if self.layers.merge.is_exact() && self.rows(Version::All) > 0 {
             return Err(Error::Limit("a sum takes no more rows once it is committed".into()));
         }
         Ok(Box::new(TreeSink::new(self, false)))

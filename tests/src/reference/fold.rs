@@ -17,6 +17,7 @@ pub fn fold(function: Fold, kind: Kind, values: &[Value], size: WordSize) -> Opt
     let result = match function {
         Fold::Min => values.iter().min().cloned(),
         Fold::Max => values.iter().max().cloned(),
+        Fold::By(_) => unreachable!("no text has one"),
         Fold::Mean => (!values.is_empty()).then(|| Value::float(exact_sum(floats) / values.len() as f64)),
         Fold::Count | Fold::Sum if kind == Kind::Float => Some(Value::float(exact_sum(floats))),
         Fold::Count | Fold::Sum => Some(Value::integer(kind, values.iter().filter_map(Value::as_integer).sum())),
