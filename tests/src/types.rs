@@ -24,6 +24,8 @@ pub struct Types {
     bases: BTreeMap<String, String>,
     /// The types of the fields, by type and tag. The tag is the name of a branch, and empty for a record.
     shapes: BTreeMap<String, BTreeMap<String, Vec<String>>>,
+    /// The names of the fields of each record type.
+    names: BTreeMap<String, Vec<String>>,
 }
 
 impl Types {
@@ -34,7 +36,10 @@ impl Types {
         match &declaration.definition {
             TypeDefinition::Subtype(base) => _ = self.bases.insert(name, base.text.clone()),
             TypeDefinition::Union(members) => _ = self.bases.insert(name, members[0].text.clone()),
-            TypeDefinition::Record(fields) => _ = self.shapes.insert(name, [(String::new(), types(fields))].into()),
+            TypeDefinition::Record(fields) => {
+                self.names.insert(name.clone(), fields.iter().map(|field| field.name.text.clone()).collect());
+                self.shapes.insert(name, [(String::new(), types(fields))].into());
+            }
             TypeDefinition::Branches(branches) => {
                 let shapes = branches.iter().map(|(tag, fields)| (tag.text.clone(), types(fields)));
                 self.shapes.insert(name, shapes.collect());
@@ -62,6 +67,11 @@ impl Types {
     /// The types of the fields of a record or a branch.
     pub fn fields(&self, name: &str, tag: &str) -> Option<&[String]> {
         Some(self.shapes.get(self.root(name))?.get(tag)?)
+    }
+
+    /// The place of a field in a record type.
+    pub fn place(&self, name: &str, field: &str) -> Option<usize> {
+        self.names.get(self.root(name))?.iter().position(|other| other == field)
     }
 
     /// The ADT that has a branch.

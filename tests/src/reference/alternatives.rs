@@ -57,9 +57,9 @@ pub fn names<'a>(terms: impl IntoIterator<Item = &'a Term>) -> Vec<&'a str> {
 }
 
 /// Whether an aggregate folds one item for each tuple of its atom, and not for each binding of its named variables.
-pub fn is_simple(target: Option<&Term>, leaves: &[Leaf]) -> bool {
+pub fn is_simple<'a>(results: impl IntoIterator<Item = &'a Term>, leaves: &[Leaf<'a>]) -> bool {
     let generates = |term: &&Term| matches!(term.kind, TermKind::Aggregate(_) | TermKind::Call(Callee::Range, _));
-    if parts(terms_of(leaves).into_iter().chain(target)).iter().any(generates) {
+    if parts(terms_of(leaves).into_iter().chain(results)).iter().any(generates) {
         return false;
     }
     let mut atoms = leaves.iter().filter_map(|leaf| match leaf.formula {
@@ -84,7 +84,8 @@ fn same_term(left: &Term, right: &Term) -> bool {
     match (&left.kind, &right.kind) {
         (TermKind::Call(this, these), TermKind::Call(that, those)) => this == that && same_terms(these, those),
         (TermKind::Record(these), TermKind::Record(those)) => same_terms(these, those),
-        (TermKind::Branch(this, these), TermKind::Branch(that, those)) => {
+        (TermKind::Branch(this, these), TermKind::Branch(that, those))
+        | (TermKind::User(this, these), TermKind::User(that, those)) => {
             this.text == that.text && same_terms(these, those)
         }
         (TermKind::Cast(this, to), TermKind::Cast(that, into)) => to.text == into.text && same_term(this, that),

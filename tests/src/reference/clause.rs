@@ -62,6 +62,7 @@ pub enum Literal {
     /// A value has this tag and these fields. Either side binds the other.
     Record(Variable, String, Vec<Variable>),
     Aggregate(Aggregate),
+    Call(Call),
     False,
 }
 
@@ -76,6 +77,8 @@ pub struct Atom {
 pub struct Aggregate {
     pub result: Variable,
     pub function: Fold,
+    /// The function and the initial value of an `@@` aggregate.
+    pub user: Option<(String, Expr)>,
     pub target: Expr,
     pub body: Vec<Literal>,
     /// The variables that tell one item from another.
@@ -86,6 +89,42 @@ pub struct Aggregate {
     pub shadowed: BTreeMap<Variable, Variable>,
     /// For each variable of an enclosing scope that it binds, the variable inside that gives the value.
     pub witnesses: BTreeMap<Variable, Variable>,
+}
+
+/// Of a function. It binds the result to its value, or to each that it emits.
+#[derive(Clone)]
+pub struct Call {
+    pub result: Variable,
+    pub function: String,
+    pub emits: bool,
+    pub arguments: Vec<Argument>,
+    /// For each key of the `order by`, whether it has `desc`.
+    pub descending: Vec<bool>,
+    /// The variables that must be bound first.
+    pub injected: Variables,
+    /// The relations that the function reads.
+    pub reads: Vec<usize>,
+}
+
+#[derive(Clone)]
+pub enum Argument {
+    Value(Variable),
+    Stream(Stream),
+}
+
+#[derive(Clone)]
+pub struct Stream {
+    pub body: Vec<Literal>,
+    /// The keys of the `order by`, and then the item.
+    pub terms: Vec<Expr>,
+    /// The variables that tell one item from another, in the order in which they break ties.
+    pub counted: Vec<Variable>,
+}
+
+impl Call {
+    pub fn streams(&self) -> impl Iterator<Item = &Stream> {
+        self.arguments.iter().filter_map(|it| if let Argument::Stream(stream) = it { Some(stream) } else { None })
+    }
 }
 
 impl Expr {
@@ -118,6 +157,7 @@ pub fn relations_in(body: &[Literal]) -> Vec<usize> {
     let named = body.iter().flat_map(|literal| match literal {
         Literal::Atom(atom) | Literal::Negated(atom) => vec![atom.relation],
         Literal::Aggregate(aggregate) => relations_in(&aggregate.body),
+        Literal::Call(call) => call.streams().flat_map(|it| relations_in(&it.body)).chain(call.reads.clone()).collect(),
         _ => Vec::new(),
     });
     named.collect()

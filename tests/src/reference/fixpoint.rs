@@ -8,8 +8,9 @@ use draupnir_datalog::ast::Fold;
 use super::barrier::{choose, close, subsume};
 use super::clause::{Clause, Literal, relations_in};
 use super::fold::fold;
+use super::functions::Caller;
 use super::solve::{Solver, Work};
-use super::{Relation, Result, Stop};
+use super::{Relation, Result, Stop, lattice};
 use crate::value::{Tuple, Tuples, Value};
 
 /// Relations that depend on each other.
@@ -107,6 +108,9 @@ impl Rounds<'_> {
         }
         if let Some(folded) = self.rules.iter().filter(|rule| rule.head == id).find_map(|rule| rule.fold) {
             return Ok(fold_groups(relation, folded, (held | &new).into_iter().chain(items)));
+        }
+        if !relation.lattices.is_empty() {
+            return lattice::join(relation, held.iter().cloned().chain(new), Caller::new(relations, self.work));
         }
         new.retain(|tuple| !held.contains(tuple) && !self.dead.get(&id).is_some_and(|dead| dead.contains(tuple)));
         let new = choose(&relation.choice_keys, held, new);

@@ -31,12 +31,25 @@ pub fn evaluate(expr: &Expr, binding: &Binding, work: &Work) -> Result<Value> {
     let mut values = Vec::new();
     for argument in arguments {
         let value = evaluate(argument, binding, work)?;
-        match (callee, value.as_integer()) {
-            (Callee::Functor(Functor::LogicalAnd), Some(0)) => return Ok(value),
-            (Callee::Functor(Functor::LogicalOr), Some(..=-1 | 1..)) => return Ok(Value::integer(value.kind(), 1)),
-            _ => values.push(value),
+        if let Some(result) = settles(callee, &value) {
+            return Ok(result);
         }
+        values.push(value);
     }
+    call(callee, values, work)
+}
+
+/// The result, if one operand decides it, so that those after it are not evaluated.
+pub fn settles(callee: Callee, operand: &Value) -> Option<Value> {
+    match (callee, operand.as_integer()?) {
+        (Callee::Functor(Functor::LogicalAnd), 0) => Some(operand.clone()),
+        (Callee::Functor(Functor::LogicalOr), ..=-1 | 1..) => Some(Value::integer(operand.kind(), 1)),
+        _ => None,
+    }
+}
+
+pub fn call(callee: Callee, mut values: Vec<Value>, work: &Work) -> Result<Value> {
+    let size = work.types.word_size;
     let value = match callee {
         Callee::Functor(Functor::Counter) => Value::Number(work.counter.replace(work.counter.get() + 1)),
         Callee::Functor(functor) => apply(functor, &values, size)?,

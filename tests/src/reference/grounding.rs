@@ -2,7 +2,7 @@
 
 use draupnir_datalog::ast::{Fold, Test};
 
-use super::clause::{Literal, Variables, definition};
+use super::clause::{Argument, Literal, Variables, definition};
 use crate::value::Kind;
 
 /// Finds the witnesses of each aggregate, and makes an IEEE test of each `=` whose floats are grounded without it.
@@ -25,6 +25,14 @@ pub fn settle(body: &mut Vec<Literal>, given: &Variables, kinds: &[Kind]) {
                     known.iter().copied().filter(|variable| !aggregate.witnesses.contains_key(variable)).collect();
                 settle(&mut aggregate.body, &given, kinds);
                 Literal::Aggregate(aggregate)
+            }
+            Literal::Call(mut call) => {
+                for argument in &mut call.arguments {
+                    if let Argument::Stream(stream) = argument {
+                        settle(&mut stream.body, &known, kinds);
+                    }
+                }
+                Literal::Call(call)
             }
             other => other,
         };
@@ -94,6 +102,7 @@ fn grounded(body: &[Literal], given: &Variables) -> Variables {
                 Literal::Aggregate(aggregate) => {
                     aggregate.witnesses.keys().copied().chain([aggregate.result]).collect()
                 }
+                Literal::Call(call) if call.injected.iter().copied().all(bound) => vec![call.result],
                 _ => Vec::new(),
             };
             known.extend(found);

@@ -83,12 +83,17 @@ fn change_formula(formula: &mut Formula, change: &impl Fn(&mut Term)) {
 /// Changes each term that has no parts.
 fn change_term(term: &mut Term, change: &impl Fn(&mut Term)) {
     match &mut term.kind {
-        TermKind::Call(_, parts) | TermKind::Record(parts) | TermKind::Branch(_, parts) => {
+        TermKind::Call(_, parts) | TermKind::Record(parts) | TermKind::Branch(_, parts) | TermKind::User(_, parts) => {
             parts.iter_mut().for_each(|part| change_term(part, change));
         }
         TermKind::Cast(operand, _) => change_term(operand, change),
         TermKind::Aggregate(aggregate) => {
             aggregate.target.iter_mut().for_each(|target| change_term(target, change));
+            aggregate.user.iter_mut().for_each(|(_, initial)| change_term(initial, change));
+            if let Some(call) = &mut aggregate.streaming {
+                let keys = call.order.iter_mut().map(|(key, _)| key);
+                call.arguments.iter_mut().chain(keys).for_each(|part| change_term(part, change));
+            }
             change_formula(&mut aggregate.body, change);
         }
         _ => change(term),

@@ -9,11 +9,14 @@ mod clause;
 mod convert;
 mod fixpoint;
 mod fold;
+mod functions;
 mod functor;
 mod grounding;
 mod inline;
 mod kinds;
+mod lattice;
 mod lower;
+mod macros;
 mod solve;
 
 use std::sync::Arc;
@@ -21,6 +24,8 @@ use std::sync::Arc;
 use draupnir_datalog::ast::{self, DirectiveKind};
 use draupnir_datalog::{Severity, Sources, parse};
 
+use self::functions::Functions;
+use self::lattice::Lattice;
 use self::solve::Work;
 use crate::outcome::{Files, Outcome, Results};
 use crate::types::{Types, word_size};
@@ -57,6 +62,8 @@ pub struct Relation {
     types: Arc<Types>,
     is_equivalence: bool,
     choice_keys: Vec<Vec<usize>>,
+    /// Those of its last columns.
+    lattices: Vec<Lattice>,
     size_limit: Option<usize>,
     /// The relation of which it is the `debug_delta`.
     delta_of: Option<usize>,
@@ -75,6 +82,7 @@ pub struct Database {
     /// In the order of their declarations.
     pub relations: Vec<Relation>,
     types: Arc<Types>,
+    functions: Functions,
 }
 
 /// Evaluates a program with no limit on its steps.
@@ -94,7 +102,7 @@ pub fn declarations(text: &str) -> Result<Vec<Relation>> {
 /// The tree of a text that has no errors.
 pub fn syntax_tree(text: &str) -> Result<ast::Program> {
     let mut sources = Sources::new();
-    let file = sources.add("program", text);
+    let file = sources.add("program", macros::expand(text));
     let (program, diagnostics) = parse(&sources, file);
     match diagnostics.iter().find(|diagnostic| diagnostic.severity == Severity::Error) {
         Some(error) => Err(Stop::Invalid(format!("{}: {}", sources.location(error.span), error.message))),
@@ -128,7 +136,8 @@ impl Database {
                 }
             }
         }
-        fixpoint::run(&mut database.relations, &clauses, &strata, &Work::new(steps, database.types.clone()))?;
+        let work = Work::new(steps, &database);
+        fixpoint::run(&mut database.relations, &clauses, &strata, &work)?;
         Ok(database)
     }
 
@@ -159,6 +168,7 @@ impl Database {
                 None => attributes.iter().map(|attribute| attribute.type_name.text.clone()).collect(),
             };
             let column = |name: &ast::Name| attributes.iter().position(|attribute| attribute.name.text == name.text);
+            let lattice = |column: &ast::Attribute| Lattice::of(&column.type_name.text, program, &self.types);
             let relation = Relation {
                 kinds: columns.iter().map(|name| self.kind_of(name)).collect::<Result<_>>()?,
                 columns,
@@ -169,11 +179,13 @@ impl Database {
                     .iter()
                     .map(|key| key.iter().filter_map(column).collect())
                     .collect(),
+                lattices: attributes.iter().filter(|it| it.is_lattice).map(lattice).collect::<Result<_>>()?,
                 delta_of,
                 ..Relation::default()
             };
             self.relations.extend(names.iter().map(|name| Relation { name: name.text.clone(), ..relation.clone() }));
         }
+        self.functions = self.functions.extended(&program.functions, self);
         for directive in &program.directives {
             for name in &directive.relations {
                 let id = self.find(&name.text)?;

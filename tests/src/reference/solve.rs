@@ -4,14 +4,16 @@
 //! literals that can still be tried, which are those that do not depend on the operation, the failure is an error.
 
 use std::cell::{Cell, RefCell};
+use std::cmp::Ordering;
 use std::collections::{BTreeMap, BTreeSet};
 use std::rc::Rc;
 use std::sync::Arc;
 
-use super::clause::{Aggregate, Atom, Binding, Clause, Expr, Literal, Variable, definition};
+use super::clause::{Aggregate, Argument, Atom, Binding, Call, Clause, Expr, Literal, Variable, definition};
 use super::fold::fold;
+use super::functions::{Caller, Datum, Functions};
 use super::functor::{Patterns, evaluate, passes, range};
-use super::{Relation, Result, Stop};
+use super::{Database, Relation, Result, Stop, lattice};
 use crate::types::Types;
 use crate::value::{Tuple, Tuples, Value};
 
@@ -31,16 +33,18 @@ type Indexes = RefCell<BTreeMap<(usize, Vec<usize>), Index>>;
 pub struct Work {
     steps_left: Cell<u64>,
     indexes: Indexes,
-    patterns: Patterns,
+    pub patterns: Patterns,
     pub types: Arc<Types>,
+    pub functions: Functions,
     /// The next value of `autoinc`.
     pub counter: Cell<i64>,
 }
 
 impl Work {
-    pub fn new(steps: u64, types: Arc<Types>) -> Self {
+    pub fn new(steps: u64, database: &Database) -> Self {
+        let (types, functions) = (database.types.clone(), database.functions.clone());
         let (indexes, patterns, counter) = Default::default();
-        Self { steps_left: Cell::new(steps), indexes, patterns, types, counter }
+        Self { steps_left: Cell::new(steps), indexes, patterns, types, functions, counter }
     }
 
     pub fn spend(&self, steps: usize) -> Result<()> {
@@ -62,8 +66,8 @@ pub struct Solver<'a> {
     clause: &'a Clause,
     constants: Binding,
     work: &'a Work,
-    /// What each aggregate gave, by its address and its injected values.
-    folds: RefCell<BTreeMap<(*const Aggregate, Tuple), Result<Rows>>>,
+    /// What each aggregate and call gave, by its result and its injected values.
+    folds: RefCell<BTreeMap<(*const Variable, Tuple), Result<Rows>>>,
 }
 
 impl<'a> Solver<'a> {
@@ -148,6 +152,7 @@ impl<'a> Solver<'a> {
             Literal::Range(_, limits) => all_bound(limits),
             Literal::Record(whole, _, fields) => bound(*whole) || fields.iter().copied().all(bound),
             Literal::Aggregate(aggregate) => aggregate.injected().all(bound),
+            Literal::Call(call) => call.injected.iter().copied().all(bound),
             Literal::False => true,
         };
         pending.iter().position(is_ready).or_else(|| {
@@ -166,6 +171,10 @@ impl<'a> Solver<'a> {
             |terms: &[Expr]| terms.iter().map(|term| evaluate(term, binding, self.work)).collect::<Result<Tuple>>();
         Ok(match literal {
             Literal::Atom(atom) => (atom.arguments.clone(), self.matches(atom, binding)),
+            Literal::Negated(atom) if self.relations.get(atom.relation).is_some_and(|it| !it.lattices.is_empty()) => {
+                let row: Vec<_> = atom.arguments.iter().map(|it| it.and_then(|it| binding[it].as_ref())).collect();
+                only_if(lattice::excludes(&self.relations[atom.relation], &row, self.caller())?)
+            }
             Literal::Negated(atom) => only_if(self.matches(atom, binding).is_empty()),
             Literal::Same { sides, .. } => match definition(sides, &|variable| binding[variable].is_some()) {
                 Some((variable, value)) => {
@@ -193,14 +202,28 @@ impl<'a> Solver<'a> {
                 },
             },
             Literal::Aggregate(aggregate) => {
-                let key = (std::ptr::from_ref(aggregate), values_of(aggregate.injected(), binding)?);
-                let known = self.folds.borrow().get(&key).cloned();
-                let rows = known.unwrap_or_else(|| self.aggregate(aggregate, binding));
-                self.folds.borrow_mut().insert(key, rows.clone());
+                let key = values_of(aggregate.injected(), binding)?;
+                let rows = self.once(&aggregate.result, key, || self.aggregate(aggregate, binding));
                 (aggregate.witnesses.keys().chain([&aggregate.result]).map(|&id| Some(id)).collect(), rows?)
+            }
+            Literal::Call(call) => {
+                let key = values_of(call.injected.iter().copied(), binding)?;
+                (vec![Some(call.result)], self.once(&call.result, key, || self.call(call, binding))?)
             }
             Literal::False => only_if(false),
         })
+    }
+
+    fn once(&self, result: &Variable, key: Tuple, compute: impl FnOnce() -> Result<Rows>) -> Result<Rows> {
+        let key = (std::ptr::from_ref(result), key);
+        let known = self.folds.borrow().get(&key).cloned();
+        let rows = known.unwrap_or_else(compute);
+        self.folds.borrow_mut().insert(key, rows.clone());
+        rows
+    }
+
+    fn caller(&self) -> Caller<'a> {
+        Caller::new(self.relations, self.work)
     }
 
     /// The tuples that agree with the bound arguments of an atom.
@@ -230,6 +253,10 @@ impl<'a> Solver<'a> {
         let items = self.items(&aggregate.body, binding, std::slice::from_ref(&aggregate.target), &counted)?;
 
         let targets: Tuple = items.iter().map(|(target, _)| target[0].clone()).collect();
+        if let Some((function, initial)) = &aggregate.user {
+            let step = |so_far, item| self.caller().combine(function, so_far, item);
+            return Ok(Rc::new(vec![vec![targets.into_iter().try_fold(evaluate(initial, outer, self.work)?, step)?]]));
+        }
         let Some(result) =
             fold(aggregate.function, self.clause.kinds[aggregate.result], &targets, self.work.types.word_size)
         else {
@@ -241,6 +268,38 @@ impl<'a> Solver<'a> {
         let extreme = items.iter().filter(|(target, _)| target[0] == result);
         Ok(Rc::new(extreme.map(|(target, values)| [&values[..aggregate.witnesses.len()], target].concat()).collect()))
     }
+
+    /// A row for each result.
+    fn call(&self, call: &Call, outer: &Binding) -> Result<Rows> {
+        let (mut binding, mut merged) = (self.constants.clone(), Vec::new());
+        call.injected.iter().for_each(|&variable| binding[variable].clone_from(&outer[variable]));
+        let mut arguments = Vec::new();
+        for (index, argument) in call.arguments.iter().enumerate() {
+            arguments.push(match argument {
+                &Argument::Value(variable) => Datum::Plain(evaluate(&Expr::Variable(variable), outer, self.work)?),
+                Argument::Stream(stream) => {
+                    let items = self.items(&stream.body, binding.clone(), &stream.terms, &stream.counted)?;
+                    merged.extend(items.into_iter().map(|(terms, ties)| (terms, (index, ties))));
+                    Datum::Stream(Vec::new())
+                }
+            });
+        }
+        merged.sort_by(|one, other| by_keys(&call.descending, &one.0, &other.0).then_with(|| one.1.cmp(&other.1)));
+        for (place, (mut terms, (index, _))) in merged.into_iter().enumerate() {
+            if let Datum::Stream(items) = &mut arguments[index] {
+                items.extend(terms.pop().map(|item| (place, item)));
+            }
+        }
+        let values = BTreeSet::from_iter(self.caller().values(&call.function, arguments)?);
+        Ok(Rc::new(values.into_iter().map(|value| vec![value]).collect()))
+    }
+}
+
+fn by_keys(descending: &[bool], one: &[Value], other: &[Value]) -> Ordering {
+    let keys = descending.iter().zip(one.iter().zip(other));
+    keys.fold(Ordering::Equal, |order, (&descends, (one, other))| {
+        order.then(if descends { other.cmp(one) } else { one.cmp(other) })
+    })
 }
 
 fn values_of(variables: impl Iterator<Item = Variable>, binding: &Binding) -> Result<Tuple> {

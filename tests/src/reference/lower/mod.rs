@@ -2,6 +2,8 @@
 //!
 //! A name belongs to the outermost scope in which it is written, except that a target has names of its own.
 
+mod calls;
+
 use std::collections::BTreeMap;
 
 use draupnir_datalog::ast::{self, Callee, Fold, Formula, Functor, Term, TermKind, Test};
@@ -163,7 +165,7 @@ impl<'a> Lowering<'a> {
 
     fn term(&mut self, term: &'a Term) -> Result<Typed> {
         let variable = match &term.kind {
-            TermKind::User(..) => return Err(Stop::Invalid("the reference knows no user functors".into())),
+            TermKind::User(name, arguments) => self.user_call(name, arguments, &[], None)?,
             TermKind::Nil => {
                 let variable = self.kinds.fresh();
                 self.constants.insert(variable, Ok(Value::Nil));
@@ -191,7 +193,10 @@ impl<'a> Lowering<'a> {
             TermKind::Symbol(bytes) => self.constant(Value::symbol(bytes)),
             TermKind::Call(callee, arguments) => return self.call(*callee, arguments),
             TermKind::Cast(operand, type_name) => return self.cast(operand, &type_name.text),
-            TermKind::Aggregate(aggregate) => self.aggregate(aggregate)?,
+            TermKind::Aggregate(aggregate) => match &aggregate.streaming {
+                Some(call) => self.user_call(&call.name, &call.arguments, &call.order, Some(&aggregate.body))?,
+                None => self.aggregate(aggregate)?,
+            },
             TermKind::HeadAggregate(_, Some(operand)) => return self.term(operand),
             TermKind::HeadAggregate(_, None) => self.integer(1),
         };
@@ -263,8 +268,9 @@ impl<'a> Lowering<'a> {
         let [leaves] = &alternatives(&aggregate.body, false)[..] else {
             return Err(Stop::Invalid("an aggregate has a disjunction".into()));
         };
-        let result = self.kinds.fresh();
         let first_mention = self.mentioned.len();
+        let initial = aggregate.user.as_ref().map(|(name, initial)| Ok((name.text.clone(), self.term(initial)?)));
+        let (initial, result) = (initial.transpose()?, self.kinds.fresh());
         let inner = Scope { visible: self.scope.visible.clone(), body: Vec::new() };
         let outer = std::mem::replace(&mut self.scope, inner);
 
@@ -278,11 +284,37 @@ impl<'a> Lowering<'a> {
                 (Expr::Variable(one), one)
             }
         };
-        self.kinds.unify(class, result);
+        match &initial {
+            Some((name, (_, start))) => {
+                self.kinds.fix(result, self.type_of(&self.database.functions.get(name)?.tree.result));
+                self.kinds.unify(*start, result);
+            }
+            None => self.kinds.unify(class, result),
+        }
         if aggregate.function == Fold::Mean {
             self.kinds.fix(result, Kind::Float);
         }
         let simple = is_simple(aggregate.target.as_ref(), leaves);
+        self.inner_body(leaves, simple)?;
+
+        let Scope { visible, body } = std::mem::replace(&mut self.scope, outer);
+        let shadowed = own.iter().filter_map(|name| Some((*self.scope.visible.get(name)?, visible[name]))).collect();
+        for literal in &body {
+            match literal {
+                Literal::Atom(atom) if simple => counted.extend(atom.arguments.iter().flatten()),
+                Literal::Call(call) if call.emits => counted.push(call.result),
+                _ => {}
+            }
+        }
+        let shared = self.mentioned[first_mention..].iter().copied().filter(|&variable| variable < result).collect();
+        let (function, witnesses) = (aggregate.function, Default::default());
+        let user = initial.map(|(name, (initial, _))| (name, initial));
+        let lowered = Aggregate { result, function, user, target, body, counted, shared, shadowed, witnesses };
+        self.scope.body.push(Literal::Aggregate(lowered));
+        Ok(result)
+    }
+
+    fn inner_body(&mut self, leaves: &[Leaf<'a>], simple: bool) -> Result<()> {
         let mut has_atom = false;
         for leaf in leaves {
             let is_atom = matches!(leaf.formula, Formula::Atom(_)) && !leaf.negated;
@@ -292,18 +324,6 @@ impl<'a> Lowering<'a> {
             }
             has_atom |= is_atom;
         }
-
-        let Scope { visible, body } = std::mem::replace(&mut self.scope, outer);
-        let shadowed = own.iter().filter_map(|name| Some((*self.scope.visible.get(name)?, visible[name]))).collect();
-        for literal in &body {
-            if let (true, Literal::Atom(atom)) = (simple, literal) {
-                counted.extend(atom.arguments.iter().flatten());
-            }
-        }
-        let shared = self.mentioned[first_mention..].iter().copied().filter(|&variable| variable < result).collect();
-        let (function, witnesses) = (aggregate.function, Default::default());
-        let lowered = Aggregate { result, function, target, body, counted, shared, shadowed, witnesses };
-        self.scope.body.push(Literal::Aggregate(lowered));
-        Ok(result)
+        Ok(())
     }
 }
