@@ -10,6 +10,7 @@ mod data;
 mod domain;
 mod extremes;
 mod failures;
+pub mod functions;
 mod hints;
 mod joins;
 mod numbering;

@@ -5,16 +5,11 @@ use draupnir_tests::reference;
 
 use crate::engine::{BACKINGS, Settings, Stage};
 
-/// Says how the reference departs from `expected`, or else the engine.
+/// Says how the reference departs from `expected`, or else the engine, with each backing in memory and on disk.
 pub fn check(program: &str, files: &Files, expected: &Outcome) -> Result<(), String> {
     if let Some(difference) = expected.difference(&reference::evaluate(program, files)?) {
         return Err(format!("in the reference, {difference}"));
     }
-    check_engine(program, files, expected)
-}
-
-/// Says how the engine departs from `expected`, with each backing in memory and on disk.
-pub fn check_engine(program: &str, files: &Files, expected: &Outcome) -> Result<(), String> {
     let stage = Stage::new(program, files);
     if program.contains(".fun ") {
         let settings = Settings { unoptimised: true, ..Settings::plain(1) };

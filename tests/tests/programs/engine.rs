@@ -48,12 +48,14 @@ pub struct Settings {
     pub in_components: bool,
     /// Whether the outputs are read through the library, and not from files.
     pub kept: bool,
+    /// Whether functions run as they are written.
+    pub unoptimised: bool,
 }
 
 impl Settings {
     /// What users get.
     pub fn plain(threads: usize) -> Self {
-        let (spill_everything, miniature, planner_seed, sorted, in_components, kept) = Default::default();
+        let (spill_everything, miniature, planner_seed, sorted, in_components, kept, unoptimised) = Default::default();
         Self {
             threads,
             backing: Backings::Chosen,
@@ -63,6 +65,7 @@ impl Settings {
             sorted,
             in_components,
             kept,
+            unoptimised,
         }
     }
 
@@ -84,7 +87,8 @@ impl Settings {
 pub fn parse(program: &str, settings: Settings) -> Result<Program, draupnir::Error> {
     let size = if word_size(program).bits() == 32 { WordSize::Bits32 } else { WordSize::Bits64 };
     let text = if settings.in_components { wrapped(program) } else { program.into() };
-    Program::parse_with("program.dl", text, &draupnir::Settings::new().word_size(size).pragma("no-warn", ""))
+    let chosen = draupnir::Settings::new().word_size(size).pragma("no-warn", "");
+    Program::parse_with("program.dl", text, &if settings.unoptimised { chosen.unoptimised() } else { chosen })
 }
 
 /// A program with its fact files on disk.

@@ -7,7 +7,7 @@ use draupnir::{Options, Program};
 use draupnir_tests::outcome::{Files, Outcome, Results};
 use draupnir_tests::reference::declarations;
 
-use crate::check::{check, check_engine};
+use crate::check::check;
 
 /// Reads the blocks of a standard output.
 fn read_blocks(program: &str, text: &str) -> Result<Outcome, String> {
@@ -40,8 +40,6 @@ fn each_example_prints_what_is_expected() {
         let program = str::from_utf8(&files[&format!("{name}.dl")]).unwrap();
         let expected = read_blocks(program, str::from_utf8(&files["expected.txt"]).unwrap()).unwrap();
 
-        // The reference knows no lattices.
-        let check = if program.contains(".lattice") { check_engine } else { check };
         check(program, &files, &expected).unwrap_or_else(|error| panic!("{name}: {error}"));
 
         let (options, mut stdout) = (Options::new().fact_dir(&folder).outputs_to_stdout(true), Vec::new());

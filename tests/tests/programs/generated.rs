@@ -1,6 +1,7 @@
 //! Random programs.
 
 use std::collections::BTreeSet;
+use std::ops::Range;
 use std::path::Path;
 
 use draupnir_tests::generator::{Case, forms, generate};
@@ -28,35 +29,39 @@ fn settings_for(seed: u64) -> Vec<Settings> {
         sorted: random.chance(40),
         in_components: random.chance(20),
         kept: random.chance(40),
+        unoptimised: false,
     });
     [plain, Settings { miniature: true, ..Settings::plain(4) }].into_iter().chain(forced).collect()
 }
 
-fn compare(seed: u64) -> Result<(), Box<Mismatch>> {
-    let Case { program, files, expected, .. } = generate(seed);
+fn compare(Case { program, files, expected, .. }: Case, settings: Vec<Settings>) -> Result<(), Box<Mismatch>> {
     let stage = Stage::new(&program, &files);
     let expected = stage.settled(expected);
     let differs = |settings| Some((settings, stage.check(settings, &expected).err()?));
-    match settings_for(seed).into_iter().find_map(differs) {
+    match settings.into_iter().find_map(differs) {
         Some((settings, difference)) => Err(Box::new(Mismatch { program, files, settings, difference })),
         None => Ok(()),
     }
 }
 
 /// On a mismatch it lists the seeds that fail, then shrinks the first and prints it whole.
-#[test]
-fn the_engine_agrees_with_the_reference() {
-    let failures = failures(seeds(SEEDS), compare);
+pub fn compare_all(name: &str, seeds: Range<u64>, generate: fn(u64) -> Case, settings_for: fn(u64) -> Vec<Settings>) {
+    let failures = failures(seeds, |seed| compare(generate(seed), settings_for(seed)));
     for (seed, mismatch) in &failures {
         println!("DRAUPNIR_SEEDS={seed} with {:?}\n{}\n", mismatch.settings, mismatch.difference);
     }
     if let Some((seed, mismatch)) = failures.into_iter().next() {
         let mismatch = mismatch.shrunk();
-        let folder = Path::new(env!("CARGO_TARGET_TMPDIR")).join(format!("seed-{seed}"));
+        let folder = Path::new(env!("CARGO_TARGET_TMPDIR")).join(format!("{name}-{seed}"));
         mismatch.save(&folder).unwrap();
         let Mismatch { program, settings, difference, .. } = mismatch;
         panic!("seed {seed}, shrunk and saved in {}, with {settings:?}\n\n{program}\n{difference}", folder.display());
     }
+}
+
+#[test]
+fn the_engine_agrees_with_the_reference() {
+    compare_all("seed", seeds(SEEDS), generate, settings_for);
 }
 
 /// The generator evaluates a program piece by piece, which must come to the same as evaluating it whole.

@@ -8,6 +8,7 @@ mod engine;
 mod examples;
 mod faults;
 mod fixtures;
+mod functions;
 mod generated;
 mod kept;
 mod limits;

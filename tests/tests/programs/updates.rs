@@ -9,14 +9,15 @@ use std::time::Duration;
 
 use draupnir::testing::{Tuning, tune};
 use draupnir::{Database, ErrorKind, Inputs, Notation, Options, Program, Relation, Snapshot};
-use draupnir_tests::generator::generate;
-use draupnir_tests::outcome::Files;
+use draupnir_tests::generator::{Case, generate};
+use draupnir_tests::outcome::{self, Files, Results};
 use draupnir_tests::random::Random;
-use draupnir_tests::reference::{self, syntax_tree};
+use draupnir_tests::reference::{self, Stop, syntax_tree};
 use draupnir_tests::seeds::check_seeds;
 use draupnir_tests::value::{Kind, Tuple, Tuples, Value};
 
 use crate::engine::{Settings, parse};
+use crate::kept;
 use crate::proofs::Judge;
 
 const SEEDS: u64 = 45;
@@ -24,6 +25,9 @@ const UPDATES: usize = 6;
 
 /// Other data may take a recursion of the generator's far longer. Such an update is left out.
 const PATIENCE: Duration = Duration::from_secs(3);
+
+/// The same for the reference, in its steps.
+const EFFORT: u64 = 2_000_000;
 
 type Outcome<T> = Result<T, Box<dyn Error>>;
 
@@ -72,11 +76,13 @@ struct World {
     /// Each with the column of its key.
     partial: BTreeMap<String, usize>,
     arities: BTreeMap<String, usize>,
+    /// Whether each evaluation from scratch is held to the reference.
+    asks_reference: bool,
 }
 
 impl World {
-    fn new(seed: u64) -> Outcome<Self> {
-        let (case, random) = (generate(seed), Random::new(!seed));
+    fn new(seed: u64, case: Case, asks_reference: bool) -> Outcome<Self> {
+        let random = Random::new(!seed);
         let unread = |stop| format!("{stop:?}");
         let (tree, relations) =
             (syntax_tree(&case.program).map_err(unread)?, reference::declarations(&case.program).map_err(unread)?);
@@ -109,21 +115,36 @@ impl World {
             gone: Vec::new(),
             partial,
             arities,
+            asks_reference,
         })
     }
 
-    fn write_inputs(&self, folder: &Path) -> Outcome<()> {
+    fn evaluated(&self, folder: &Path) -> Outcome<Result<State, ErrorKind>> {
         let files: Files =
             self.inputs.iter().map(|(name, (rows, _))| (format!("{name}.facts"), file_of(rows))).collect();
-        Ok(files.iter().try_for_each(|(name, text)| fs::write(folder.join(name), text))?)
-    }
-
-    fn evaluated(&self, folder: &Path) -> Outcome<Result<State, ErrorKind>> {
-        self.write_inputs(folder)?;
+        files.iter().try_for_each(|(name, text)| fs::write(folder.join(name), text))?;
+        let expected =
+            match self.asks_reference.then(|| reference::Database::default().extended(&self.text, &files, EFFORT)) {
+                Some(Ok(database)) => Some(outcome::Outcome::Finished(database.results())),
+                Some(Err(Stop::Failed(cause))) => Some(outcome::Outcome::Failed(cause)),
+                Some(Err(Stop::TooLong)) => return Ok(Err(ErrorKind::TimedOut)),
+                Some(Err(Stop::Invalid(cause))) => return Err(cause.into()),
+                None => None,
+            };
         let options = Options::new().threads(1).memory(256 << 20).fact_dir(folder).time_limit(PATIENCE);
-        self.program
-            .eval(Inputs::new(), &options)
-            .map_or_else(|error| Ok(Err(error.kind())), |it| state_of(it.relations()).map(Ok))
+        let evaluated = self.program.eval(Inputs::new(), &options);
+        if let Some(expected) = expected {
+            let read = |it: &Relation| Ok((it.name().to_owned(), kept::read(it, false)?));
+            let actual = match &evaluated {
+                Ok(it) => outcome::Outcome::Finished(Results {
+                    outputs: it.relations().iter().map(read).collect::<Outcome<_>>()?,
+                    ..Results::default()
+                }),
+                Err(error) => outcome::Outcome::Failed(error.to_string()),
+            };
+            expected.difference(&actual).map_or(Ok(()), Err)?;
+        }
+        evaluated.map_or_else(|error| Ok(Err(error.kind())), |it| state_of(it.relations()).map(Ok))
     }
 
     fn options(&self, facts: &Path) -> Options {
@@ -241,15 +262,18 @@ fn follow(world: &mut World, facts: &Path, folder: &Path) -> Outcome<()> {
     Ok(database.verify()?)
 }
 
+/// Follows a case through random updates. If that goes wrong, its program is saved under a name.
+pub fn check(name: &str, seed: u64, case: Case, asks_reference: bool) -> Result<(), String> {
+    let mut world = World::new(seed, case, asks_reference).map_err(|error| error.to_string())?;
+    let folders = [(); 2].map(|()| tempfile::tempdir().expect("a folder"));
+    follow(&mut world, folders[0].path(), folders[1].path()).map_err(|error| {
+        let saved = Path::new(env!("CARGO_TARGET_TMPDIR")).join(format!("{name}-{seed}.dl"));
+        _ = fs::write(&saved, &world.text);
+        format!("{error}\nin {}", saved.display())
+    })
+}
+
 #[test]
 fn a_database_follows_its_updates() {
-    check_seeds(SEEDS, |seed| {
-        let mut world = World::new(seed).map_err(|error| error.to_string())?;
-        let folders = [(); 2].map(|()| tempfile::tempdir().expect("a folder"));
-        follow(&mut world, folders[0].path(), folders[1].path()).map_err(|error| {
-            let saved = Path::new(env!("CARGO_TARGET_TMPDIR")).join(format!("updates-{seed}.dl"));
-            _ = fs::write(&saved, &world.text);
-            format!("{error}\nin {}", saved.display())
-        })
-    });
+    check_seeds(SEEDS, |seed| check("updates", seed, generate(seed), false));
 }
