@@ -97,7 +97,7 @@ impl Dictionary {
         fields: &[(Kind, &[Word])],
         out: &mut [Word],
         bench: &mut Workbench,
-        identify: impl Fn(&[&[u8]], &mut Vec<Word>) -> Result<()>,
+        mut identify: impl FnMut(&[&[u8]], &mut Vec<Word>) -> Result<()>,
     ) -> Result<()> {
         let size = TAG_BYTES + 8 * (fields.len() + usize::from(self.has_digests));
         let step = HELD_BYTES.div_ceil(size);

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use draupnir_cursors::{End, Property, Version};
-use draupnir_datalog::program::{Column, Comparison, Expr, Kind, Range, Record, Variable, VariableId};
+use draupnir_datalog::program::{Column, Comparison, Expr, FunctorId, Range, Record, Variable, VariableId};
 
 use crate::merging::Need;
 use crate::query::{Atom, Finish, Split, as_variable, record_variables, variables_of};
@@ -273,7 +273,22 @@ impl Stage {
             Step::Unpack(record) => return Some(record.variable),
             _ => return None,
         };
-        variables_of(terms).into_iter().find(|&variable| self.variables[variable].kind == Kind::Symbol)
+        variables_of(terms).into_iter().find(|&variable| self.variables[variable].kind.is_interned())
+    }
+
+    /// Whether any step calls a functor or a function that passes a test.
+    pub fn calls(&self, test: impl Fn(FunctorId) -> bool) -> bool {
+        let terms = self.steps.iter().flat_map(|step| match step {
+            Step::Filter(_, left, right) => [Some(left), Some(right)],
+            Step::Define(_, term) | Step::Fails(term) => [Some(term), None],
+            Step::Range(range) => [range.call(), None],
+            _ => [None; 2],
+        });
+        let mut found = false;
+        terms
+            .flatten()
+            .for_each(|term| term.for_each_call(&mut |call| found |= call.functor.callee().is_some_and(&test)));
+        found
     }
 
     /// Whether any step reads the dictionary or adds to it.
@@ -285,6 +300,7 @@ impl Stage {
     pub fn interned_by(&self, step: usize) -> Option<VariableId> {
         match &self.steps[step] {
             Step::Pack(record) => Some(record.variable),
+            Step::Range(range) if self.variables[range.variable].kind.is_interned() => Some(range.variable),
             Step::Define(variable, Expr::Call(call)) if call.result.is_interned() => Some(*variable),
             _ => None,
         }

@@ -27,6 +27,7 @@ READINGS = DataSet("readings", "readings")
 CLICKS = DataSet("clicks", "clicks")
 # Few enough for the forms in pure rules to finish.
 FEW_CLICKS = DataSet("few-clicks", "clicks", scale=0.1)
+FEWEST_CLICKS = DataSet("fewest-clicks", "clicks", scale=0.02)
 REAL_CLICKS = DataSet(wikispeedia.NAME, generator="")
 # One run on the real clicks is so short that it is mostly noise.
 REAL_REPEATS = 5
@@ -51,6 +52,7 @@ class Case:
 
 
 JOURNEYS = Way("function", "clicks")
+NEGATION = Way("rules with a negation", "clicks_negation")
 RECURSION = Way("rules with a recursion", "clicks_recursion")
 AGGREGATES = Way("rules with aggregates", "clicks_aggregates")
 WINDOWS = Way("DuckDB", "clicks", "duckdb")
@@ -61,11 +63,13 @@ CASES = {
     "formula": Case(READINGS, Way("function", "formula", "host"), Way("Rust closure", "formula_closure", "host")),
     "loop": Case(READINGS, Way("function", "loop", "host"), Way("Rust closure", "loop_closure", "host")),
     "sum": Case(READINGS, Way("function", "sum"), Way("built-in sum", "sum_built_in")),
+    "clicks-negation": Case(FEWEST_CLICKS, JOURNEYS, NEGATION),
     "clicks-recursion": Case(FEW_CLICKS, JOURNEYS, RECURSION),
     "clicks-aggregates": Case(FEW_CLICKS, JOURNEYS, AGGREGATES),
     "clicks-duckdb": Case(CLICKS, JOURNEYS, WINDOWS),
     "clicks-threads": Case(CLICKS, JOURNEYS, replace(JOURNEYS, label="one thread", threads=1)),
     "one-group": Case(READINGS, replace(ONE_GROUP, label="64M", budget="64M"), ONE_GROUP),
+    "wikispeedia-negation": Case(REAL_CLICKS, JOURNEYS, NEGATION),
     "wikispeedia-recursion": Case(REAL_CLICKS, JOURNEYS, RECURSION),
     "wikispeedia-aggregates": Case(REAL_CLICKS, JOURNEYS, AGGREGATES),
     "wikispeedia-duckdb": Case(REAL_CLICKS, JOURNEYS, WINDOWS),

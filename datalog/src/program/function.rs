@@ -258,6 +258,11 @@ impl Effects {
 }
 
 impl Function {
+    /// Whether a call, or one of its items, may take any time at all.
+    pub fn may_be_slow(&self) -> bool {
+        self.body.any(&|node| matches!(node.op, Op::Loop(_) | Op::Tuples(..) | Op::Call(_)))
+    }
+
     /// Adds a local.
     pub fn local(&mut self, of: Type) -> Local {
         self.locals.push(of);

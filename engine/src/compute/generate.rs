@@ -5,7 +5,7 @@ use draupnir_datalog::WordSize;
 use draupnir_datalog::program::{FunctorId, Kind};
 
 use crate::expr::{RangeValues, exact};
-use crate::functions::Machine;
+use crate::functions::{Leaving, Machine};
 
 /// Gives each row one new row for each value of its range.
 pub(super) fn range(
@@ -39,17 +39,24 @@ pub(super) fn emitted(
     next: &mut Batch,
     consume: &mut Consumer,
 ) -> Result<bool> {
-    let (mut arguments, mut has_failed) = (vec![0; columns.len()], false);
+    let (mut arguments, mut has_failed, mut outbox) = (vec![0; columns.len()], false, machine.outbox());
     next.len = 0;
     for row in 0..rows {
         arguments.iter_mut().zip(columns).for_each(|(argument, column)| *argument = column[row]);
-        let mut emit = |value: Word| {
-            (next.columns[0][next.len], next.probes[next.len]) = (value, row as u32);
+        let mut emit = |value: Leaving| {
+            outbox.put(value, &mut next.columns[0], next.len)?;
+            next.probes[next.len] = row as u32;
             next.len += 1;
-            if next.len == BATCH { consume(next).map(|()| next.len = 0) } else { Ok(()) }
+            if next.len == BATCH {
+                outbox.deliver(&mut next.columns[0])?;
+                consume(next)?;
+                next.len = 0;
+            }
+            Ok(())
         };
         has_failed |= machine.call(id, &mut arguments, &[], &mut emit)?.is_err();
     }
+    outbox.deliver(&mut next.columns[0])?;
     consume(next).map(|()| has_failed)
 }
 

@@ -106,6 +106,8 @@ pub(super) struct FunctionCall {
     pub result: Kind,
     /// Whether it emits, and so is only called to see whether it fails.
     pub emits: bool,
+    /// Whether its value is that of a whole term, which may have a provisional id.
+    pub is_outermost: bool,
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -121,6 +123,9 @@ impl Term {
         let mut compiler = Compiler::new(column_of, context);
         let is_text = makes_text(expr);
         let value = compiler.operand(expr, is_text)?;
+        if let Some(Step { action: Action::Text(TextAction::Function(call)), .. }) = compiler.code.steps.last_mut() {
+            call.is_outermost = true;
+        }
         Ok(Self { code: compiler.code, value, is_text })
     }
 }
@@ -207,7 +212,14 @@ impl<'a> Compiler<'a> {
                     call.arguments.iter().map(|term| self.operand(term, makes_text(term))).collect::<Result<_>>()?;
                 let texts = (0..call.arguments.len()).filter(|&at| makes_text(&call.arguments[at])).collect();
                 let runtime = self.context.functors.runtime(self.context.symbols)?;
-                let own = FunctionCall { runtime, id, texts, result: call.result, emits: function.emits };
+                let own = FunctionCall {
+                    runtime,
+                    id,
+                    texts,
+                    result: call.result,
+                    emits: function.emits,
+                    is_outermost: false,
+                };
                 return Ok(self.emit(Action::Text(TextAction::Function(Box::new(own))), operands, call.span));
             }
             let arguments = call.arguments.iter().zip(&functor.declared.parameters);

@@ -190,12 +190,12 @@ impl<'a> Texts<'a> {
         faults: &mut Faults,
     ) -> Result<usize> {
         let (mut machine, limit) = (Machine::new(&call.runtime, self.warnings)?, self.bytes.len() + self.allowance);
-        let mut arguments = vec![0; lanes.len()];
-        for (row, out) in out.iter_mut().enumerate() {
+        let (mut arguments, mut outbox) = (vec![0; lanes.len()], machine.outbox());
+        for row in 0..out.len() {
             if self.bytes.len() > limit {
-                return Ok(row);
+                return outbox.deliver(out).map(|()| row);
             }
-            *out = EMPTY;
+            out[row] = EMPTY;
             if faults.step_of(row).is_some() {
                 continue;
             }
@@ -206,15 +206,21 @@ impl<'a> Texts<'a> {
             };
             match machine.call(call.id, &mut arguments, &texts, &mut |_| Ok(()))? {
                 Ok(_) if call.emits => {}
-                Ok(value) if call.result == Kind::Symbol => *out = append(&mut self.bytes, &machine.text_of(value)?)?,
-                Ok(value) => *out = machine.share(call.id, value)?,
+                Ok(value) if call.result == Kind::Symbol => {
+                    out[row] = append(&mut self.bytes, &machine.text_of(value)?)?
+                }
+                Ok(value) if call.result != Kind::Record => out[row] = value,
+                Ok(value) if call.is_outermost => {
+                    machine.hand_out(call.id, value, &mut |it| outbox.put(it, out, row))?
+                }
+                Ok(value) => out[row] = machine.share(call.id, value)?,
                 Err(failure) => {
                     faults.mark(row);
                     faults.latest = Some(failure);
                 }
             }
         }
-        Ok(out.len())
+        outbox.deliver(out).map(|()| out.len())
     }
 
     fn substr(&self, step: &Step, [texts, starts, lengths]: [Lane<'_>; 3], out: &mut [Word], faults: &Faults) {

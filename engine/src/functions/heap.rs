@@ -154,6 +154,16 @@ impl Heap {
         elements
     }
 
+    /// The same where nothing may panic. Any other word has none.
+    #[inline]
+    pub fn elements(&mut self, handle: Word) -> &mut [Word] {
+        if let Some(Object::Vector(elements)) = self.objects.get_mut(handle as u32 as usize) {
+            elements
+        } else {
+            &mut []
+        }
+    }
+
     pub fn dictionary(&mut self, handle: Word) -> &mut BTreeMap<Key, [Word; 2]> {
         let Object::Dictionary(entries) = &mut self.objects[handle as u32 as usize] else {
             unreachable!("it is typed as one")

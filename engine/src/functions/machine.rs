@@ -9,6 +9,7 @@ use draupnir_cursors::{Error, Result, Word, show_bytes};
 use draupnir_datalog::program::{FunctorId, Op, Type};
 
 use super::heap::{Heap, Object};
+use super::outbox::{Outbox, Receiver};
 use super::rows::{RowList, Table};
 use super::values::Texts;
 use super::{Runtime, Service, Site};
@@ -37,6 +38,8 @@ pub(super) struct Registers {
     pub constants: *const Word,
     /// Where the rows start that a reader shows, and where they end.
     pub window: [*const Word; 2],
+    /// That of the vector whose [`elements`] were last asked for.
+    pub length: usize,
 }
 
 /// One call. Its address is that of its registers.
@@ -45,7 +48,7 @@ struct Activation<'m, 'a> {
     registers: Registers,
     machine: &'m mut Machine<'a>,
     runtime: &'m Runtime,
-    emit: &'m mut dyn FnMut(Word) -> Result<()>,
+    emit: Receiver<'m>,
     halt: Option<(Halt, &'m Site)>,
 }
 
@@ -106,15 +109,19 @@ impl<'a> Machine<'a> {
         })
     }
 
-    /// Calls a function. Its value is the machine's own until [`Self::share`] or [`Self::text_of`] takes it, and what it
-    /// emits is shared. The `texts` come in the place of those `arguments` that they name.
+    pub fn outbox(&self) -> Outbox<'a> {
+        Outbox::new(&self.runtime.symbols)
+    }
+
+    /// Calls a function. Its value is the machine's own until [`Self::hand_out`], [`Self::share`] or [`Self::text_of`] takes
+    /// it. The `texts` come in the place of those `arguments` that they name.
     #[inline]
     pub fn call(
         &mut self,
         id: FunctorId,
         arguments: &mut [Word],
         texts: &[(usize, &[u8])],
-        emit: &mut dyn FnMut(Word) -> Result<()>,
+        emit: Receiver,
     ) -> Result<std::result::Result<Word, Failure>> {
         let runtime = self.runtime;
         let (Some(entry), Some(function)) = (runtime.code.entries[id], &runtime.code.functions[id]) else {
@@ -128,7 +135,8 @@ impl<'a> Machine<'a> {
         }
         let stack_end = ptr::from_ref(&id).addr().saturating_sub(self.stack_bytes);
         let (frame, constants) = (ptr::null(), runtime.constants.as_ptr());
-        let registers = Registers { halted: 0, fuel: FUEL, stack_end, frame, constants, window: [ptr::null(); 2] };
+        let registers =
+            Registers { halted: 0, fuel: FUEL, stack_end, frame, constants, window: [ptr::null(); 2], length: 0 };
         let mut activation = Activation { registers, machine: self, runtime, emit, halt: None };
         // SAFETY: the code was made from this function, which reads as many arguments, and items as wide, as it is given.
         let value = unsafe { entry(ptr::from_mut(&mut activation).cast(), arguments.as_ptr()) };
@@ -140,7 +148,14 @@ impl<'a> Machine<'a> {
         }
     }
 
-    /// The word that the rest of the engine knows the value of the last call by.
+    /// Gives the value of the last call as if it had been emitted.
+    #[inline]
+    pub fn hand_out(&mut self, id: FunctorId, value: Word, give: Receiver) -> Result<()> {
+        let Some(function) = &self.runtime.code.functions[id] else { unreachable!("only a function is called so") };
+        self.export(value, &function.result, give).map_err(|halt| self.fatal(halt, function.body.span))
+    }
+
+    /// The word that the rest of the engine knows it by, at once and for good.
     #[inline]
     pub fn share(&mut self, id: FunctorId, value: Word) -> Result<Word> {
         let Some(function) = self.runtime.code.functions[id].as_ref().filter(|it| it.result.kind().is_interned())
@@ -202,7 +217,7 @@ impl Activation<'_, '_> {
         match &site.service {
             Service::Node(Op::Emit) => match machine.gathering.last() {
                 Some(&vector) => machine.push(vector, operands[0]).map(|()| 0),
-                None => Ok((self.emit)(machine.intern(operands[0], &site.operands[0])?).map(|()| 0)?),
+                None => machine.export(operands[0], &site.operands[0], self.emit).map(|()| 0),
             },
             Service::Node(op) => machine.operate(op, site, operands),
             Service::Poll => Ok((registers.fuel = FUEL, 0).1),
@@ -253,6 +268,19 @@ pub(super) unsafe extern "C" fn serve(registers: *mut Registers, site: usize, op
         (activation.halt, activation.registers.halted) = (Some((halt, site)), 1);
         0
     })
+}
+
+/// Where the elements of a vector start. They stay there until the next service.
+///
+/// # Safety
+///
+/// `registers` are those that the code was given.
+pub(super) unsafe extern "C" fn elements(registers: *mut Registers, vector: Word, _: Word) -> *mut Word {
+    // SAFETY: as in `serve`.
+    let activation = unsafe { &mut *registers.cast::<Activation>() };
+    let elements = activation.machine.heap.elements(vector);
+    activation.registers.length = elements.len();
+    elements.as_mut_ptr()
 }
 
 /// Whether the words of a type may be handles of the heap.

@@ -2,7 +2,7 @@
 //!
 //! That code does the arithmetic and the control flow. For all else it calls a [`Service`] of its thread's [`Machine`],
 //! which is safe Rust. The only memory that it touches itself is its stack, its [`Registers`](machine::Registers), the
-//! constants, and the rows that a service has shown it.
+//! constants, and the rows and the elements of a vector that the machine has shown it.
 //!
 //! | Module | Job |
 //! |---|---|
@@ -11,6 +11,7 @@
 //! | [`heap`], [`values`] | the strings, records and containers of one call, in memory from the budget |
 //! | [`builtins`], [`containers`], [`strings`], `dates` | the operations on them |
 //! | [`rows`] | the items of a group and the tuples of a relation |
+//! | [`outbox`] | the values that leave a call |
 #![cfg_attr(not(feature = "functions"), allow(dead_code, reason = "no program with a function is accepted"))]
 
 mod builtins;
@@ -21,6 +22,7 @@ mod heap;
 mod machine;
 #[cfg(feature = "functions")]
 mod native;
+mod outbox;
 mod rows;
 mod strings;
 mod values;
@@ -38,6 +40,7 @@ use draupnir_storage::Reservation;
 use parking_lot::Mutex;
 
 pub(crate) use self::machine::Machine;
+pub(crate) use self::outbox::{Leaving, Outbox};
 pub(crate) use self::rows::Table;
 use crate::dictionary::Dictionary;
 use crate::expr::encode;

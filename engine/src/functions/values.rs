@@ -9,9 +9,11 @@ use draupnir_cursors::{Result, Word, word};
 use draupnir_datalog::program::{Kind, Type};
 use draupnir_formats::flat;
 use draupnir_storage::Strings;
+use smallvec::SmallVec;
 
 use super::heap::{Key, Object, is_handle};
 use super::machine::{Machine, Served, is_held};
+use super::outbox::{Leaving, Receiver};
 
 /// Texts up to this long share the places of the cache, and longer ones take turns in the first.
 const SHORT_BYTES: usize = 1 << 10;
@@ -96,6 +98,24 @@ impl<'a> Machine<'a> {
             waiting.pop();
         }
         Ok(ids[&value])
+    }
+
+    /// Hands a value out of the call. Only its parts enter the dictionary here.
+    #[inline]
+    pub(super) fn export(&mut self, value: Word, of: &Type, give: Receiver) -> Served<()> {
+        if !is_held(of) || !is_handle(value) {
+            return Ok(give(Leaving::Word(value))?);
+        }
+        if of.kind() == Kind::Symbol {
+            return Ok(give(Leaving::Bytes(&self.text(value)?))?);
+        }
+        let (tag, fields) = self.record(value)?.unwrap_or_default();
+        let (types, mut words) = (self.field_types(of, tag), SmallVec::<[Word; 8]>::from_slice(&fields));
+        words.iter_mut().zip(types).try_for_each(|(word, of)| self.intern(*word, of).map(|id| *word = id))?;
+        let columns: SmallVec<[_; 8]> = types.iter().map(Type::kind).zip(words.chunks(1)).collect();
+        let identify =
+            |records: &[&[u8]], ids: &mut Vec<Word>| give(Leaving::Bytes(records[0])).map(|()| ids.resize(1, 0));
+        Ok(self.runtime.symbols.pack_with(tag, &columns, &mut [0], &mut self.bench, identify)?)
     }
 
     /// Whether two values are the same. Floats are if their bits are.

@@ -12,6 +12,7 @@ use draupnir_planner::{Flow, FlowId, Index};
 use xxhash_rust::xxh3::Xxh3Default;
 
 use super::record::{Record, RuleId, Tag};
+use super::time::Job;
 use crate::explain::{DataNode, Edge, When, copy_step};
 use crate::schedule::choice::Choice;
 
@@ -160,6 +161,18 @@ impl Record {
         let operator = self.add_compute(Described { steps, reads }, None);
         self.note_run(operator, [from].into_iter(), to, false);
         Some(operator)
+    }
+
+    /// Turns to a pass of the rule that is running.
+    pub fn begin_pass(&mut self, step: String, from: Option<DataId>, to: Option<DataId>) {
+        let Some(rule) = self.running_rule() else { return };
+        let key = key((rule, &step, from, to));
+        let known = self.keys.entries.get(&key).copied();
+        known.into_iter().for_each(|operator| self.note_run(operator, [from].into_iter(), to, false));
+        let Some(operator) = known.or_else(|| self.add_operator(vec![step], from, to)) else { return };
+        self.keys.entries.insert(key, operator);
+        self.profile.operators.compute[operator].plan.get_or_insert((rule, self.profile.rules[rule].plans));
+        self.switch(Job::Join(Tag { rule, operator: Some(operator), is_last: false }));
     }
 
     /// Counts a run of a rule's operator, and notes the data operators that it has for that.

@@ -2,7 +2,7 @@
 
 use draupnir_cursors::{Access, Batch, Result, Version};
 use draupnir_datalog::program::{Expr, VariableId};
-use draupnir_planner::{Flow, Promise, Stage};
+use draupnir_planner::{Flow, FlowId, Promise, Stage};
 
 use super::Scheduler;
 use super::flows::{DataOperator, Patch};
@@ -50,10 +50,14 @@ impl Scheduler<'_> {
             let made = stage.interned_by(index)?;
             // A join may derive the same few values again and again, so its guessed size is not trusted.
             let rows = if stage.scan.is_some() { self.scanned_rows(stage) as f64 } else { probes };
-            let will_spill = rows * ENTRY_BYTES > self.flows.room() as f64;
-            (will_spill || self.symbols_on_disk().is_some_and(|bytes| probes >= blocks_of(bytes)))
+            (self.will_spill(rows) || self.symbols_on_disk().is_some_and(|bytes| probes >= blocks_of(bytes)))
                 .then_some(Break::After(index, made))
         })
+    }
+
+    /// Whether so many new symbols or records will send the dictionary to disk.
+    pub(super) fn will_spill(&self, values: f64) -> bool {
+        values * ENTRY_BYTES > self.flows.room() as f64
     }
 
     /// The size of the dictionary, if it is too large to be read in any order.
@@ -92,11 +96,18 @@ impl Scheduler<'_> {
         // Provisional ids are cheap to replace in the order in which they were given out.
         self.flows.states.push(self.flows.empty(&Flow { merge: None, ..between.clone() }));
         let (before, symbols) = (self.compile_half(before, whole, Half::First)?, &self.environment.symbols);
-        let shares = morsels(self.workspace, self.scanned_rows(stage), stage.cost_per_row);
+        let shares = morsels(self.workspace, self.scanned_rows(stage), whole.row_cost());
         let placement = self.place(&before.stage, f64::MAX)?;
         let suspect = symbols.deferring(|| self.run_morsels(&before, &placement, shares, None))?;
+        self.settle_ids(flow, &between, column)?;
+        Ok(suspect | self.run_rest(after, whole, &between, diversion, 0)?)
+    }
+
+    /// Commits a flow that keeps its rows as they come, and makes it one like `wanted` with the final ids in a column.
+    pub(super) fn settle_ids(&mut self, flow: FlowId, wanted: &Flow, column: Option<usize>) -> Result<()> {
         self.flows.commit(flow)?;
-        let (settled, mut patched) = (symbols.settle(self.workspace.workers())?, self.flows.empty(&between));
+        let (settled, mut patched) =
+            (self.environment.symbols.settle(self.workspace.workers())?, self.flows.empty(wanted));
         let patch = || {
             let (mut patcher, column) = (settled.as_ref()?.patcher(), column?);
             Some(Box::new(move |batch: &mut Batch| patcher.patch(&mut batch.columns[column][..batch.len])) as Patch)
@@ -105,7 +116,7 @@ impl Scheduler<'_> {
         drop(settled);
         patched.new_rows = patched.receiver().backing.rows(Version::All);
         self.flows.states[flow] = patched;
-        Ok(suspect | self.run_rest(after, whole, &between, diversion, 0)?)
+        Ok(())
     }
 
     fn compile_half(&self, stage: Stage, whole: &Compiled, half: Half) -> Result<Compiled> {

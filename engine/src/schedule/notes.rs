@@ -1,7 +1,7 @@
 //! Tells the run's [`Recorder`] of plans, stages, loads and outputs, in the words of `explain`.
 
 use draupnir_datalog::program::RelationId;
-use draupnir_planner::{FlowId, Load};
+use draupnir_planner::{Action, FlowId, Load, Pass};
 
 use super::Scheduler;
 use super::queries::Prepared;
@@ -52,6 +52,16 @@ impl<'a> Scheduler<'a> {
     pub(super) fn note_turns(&self, stages: &[Placed], in_slices: bool) {
         stages.iter().for_each(|(compiled, placement)| self.note_stage(compiled, placement, in_slices));
         self.recorder().note(|record| record.begin_turns(stages.iter().map(|(compiled, _)| compiled.tag)));
+    }
+
+    /// Has the time from now on go to the pass over a flow.
+    pub(super) fn note_pass(&self, flow: FlowId, pass: &Pass) {
+        if self.recorder().is_profiling {
+            let items = if let Action::Apply(call) = &pass.action { call.items.as_ref() } else { None };
+            let noted = |flow: FlowId| self.flows.states[flow].operators.first().and_then(|receiver| receiver.noted);
+            let (from, to) = (noted(items.map_or(flow, |items| items.flow)), noted(pass.target));
+            self.recorder().note(|record| record.begin_pass(pass.action.describe(), from, to));
+        }
     }
 
     pub(super) fn note_load(&self, Load { relation, flow }: Load) {

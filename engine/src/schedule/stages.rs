@@ -20,6 +20,9 @@ use crate::profile::Tag;
 pub(super) const LEAST_SHARED_WORK: usize = 100_000;
 const MORSEL_WORK: usize = 400_000;
 
+/// What a call that may be slow is taken to cost, so that even a few are shared out one by one.
+pub(super) const DOUBTFUL_COST: f64 = MORSEL_WORK as f64;
+
 /// Enough for workers to finish together when some morsels are far slower than others.
 const MOST_MORSELS_PER_WORKER: usize = 32;
 
@@ -62,6 +65,19 @@ pub(super) struct Compiled {
     pub tag: Tag,
     /// Whether it is the first or the second half of a broken stage. The whole is what the profile shows.
     pub half: Option<Half>,
+    /// Whether it calls a function that may be slow, and has yet to be timed.
+    pub is_doubtful: bool,
+}
+
+impl Compiled {
+    /// The nanoseconds by which its rows are shared out.
+    pub fn row_cost(&self) -> f64 {
+        if self.is_doubtful { self.stage.cost_per_row.max(DOUBTFUL_COST) } else { self.stage.cost_per_row }
+    }
+
+    pub fn measured(&mut self, cost_per_row: f64) {
+        (self.stage.cost_per_row, self.is_doubtful) = (cost_per_row, false);
+    }
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -82,7 +98,9 @@ pub(super) type Placed<'a> = (&'a Compiled, Placement);
 impl Scheduler<'_> {
     pub(super) fn compile(&self, stage: Stage) -> Result<Compiled> {
         let operator = Operator::compile(&stage, self.environment.context())?;
-        Ok(Compiled { operator, stage, tag: Tag::default(), half: None })
+        let is_doubtful =
+            stage.calls(|id| self.program.functors[id].function.as_ref().is_some_and(|it| it.may_be_slow()));
+        Ok(Compiled { operator, stage, tag: Tag::default(), half: None, is_doubtful })
     }
 
     pub(super) fn backing(&self, read: &Read, at: usize) -> &dyn Backing {
@@ -171,10 +189,10 @@ impl Scheduler<'_> {
             Some(Break::After(step, made)) => return self.run_with_deferred_ids(compiled, step, made, diversion),
             None => {}
         }
-        let (shares, start) = (morsels(self.workspace, rows, stage.cost_per_row), Instant::now());
+        let (shares, start) = (morsels(self.workspace, rows, compiled.row_cost()), Instant::now());
         let suspect = self.run_morsels(compiled, &placement, shares, diversion)?;
         let threads = self.workspace.workers().min(shares.len());
-        compiled.stage.cost_per_row = start.elapsed().as_nanos() as f64 * threads as f64 / rows as f64;
+        compiled.measured(start.elapsed().as_nanos() as f64 * threads as f64 / rows as f64);
         Ok(suspect)
     }
 
@@ -185,7 +203,7 @@ impl Scheduler<'_> {
         shares: Morsels,
         diversion: Option<Diversion>,
     ) -> Result<bool> {
-        let (Compiled { stage, operator, tag, half }, suspect) = (compiled, AtomicBool::new(false));
+        let (Compiled { stage, operator, tag, half, .. }, suspect) = (compiled, AtomicBool::new(false));
         let keeps_ranges = shares.len() > 1 && stage.keeps_ranges();
         self.workspace.share(shares.len(), |tasks| {
             // The rows between the halves of a stage are nobody's, but they show that the run is alive.

@@ -24,8 +24,8 @@ impl Scheduler<'_> {
                 self.run_task(task)?;
                 continue;
             };
-            let stage = &mut task.main.stages[0].stage;
-            stage.cost_per_row = time.as_nanos() as f64 / self.scanned_rows(stage) as f64;
+            let compiled = &mut task.main.stages[0];
+            compiled.measured(time.as_nanos() as f64 / self.scanned_rows(&compiled.stage) as f64);
             task.main.note_run(time);
         }
         Ok(())
@@ -38,7 +38,7 @@ impl Scheduler<'_> {
             return Vec::new();
         }
         let work = |(at, task): (usize, &&mut PreparedTask)| {
-            let stage = &task.only_stage()?.stage;
+            let (stage, cost) = task.only_stage().map(|compiled| (&compiled.stage, compiled.row_cost()))?;
             let has_rows = task.main.query.joined().all(|(flow, version)| self.flows.states[flow].rows(version) > 0);
             // What is on disk must be probed in order, which takes a stage that runs alone.
             let is_on_disk = |flow: usize| {
@@ -46,7 +46,7 @@ impl Scheduler<'_> {
             };
             let reads_disk = task.main.query.reads().any(is_on_disk)
                 || (self.symbols_on_disk().is_some() && stage.uses_dictionary());
-            (has_rows && !reads_disk).then(|| ((self.scanned_rows(stage) as f64 * stage.cost_per_row) as usize, at))
+            (has_rows && !reads_disk).then(|| ((self.scanned_rows(stage) as f64 * cost) as usize, at))
         };
         let mut small: Vec<(usize, usize)> = tasks.iter().enumerate().filter_map(work).collect();
         small.sort_unstable();

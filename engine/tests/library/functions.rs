@@ -89,8 +89,7 @@ fn a_time_limit_ends_a_loop_and_a_recursion() {
     for body in
         ["var n = zero; while n >= 0 { n = n * 1; } n", "if zero > 90 { 1 } else { @f(zero + 1) + @f(zero + 1) }"]
     {
-        let confined =
-            Program::parse_with("rules.dl", giving("number", body), &Settings::new().sandbox(true)).unwrap();
+        let confined = Program::parse_with("rules.dl", giving("number", body), &Settings::new().sandbox(true)).unwrap();
         fails(confined.eval(Inputs::new(), &small().time_limit(Duration::from_millis(300))), ErrorKind::TimedOut, &[]);
     }
 }
@@ -108,6 +107,23 @@ fn a_group_larger_than_the_budget_streams_and_replays() {
     let count = 3_000_000_i64;
     let items = Inputs::new().rows("item", (0..count).map(|t| (t, t % 1000)));
     assert_eq!(rows::<i64>(&output(rules, items, &small())), [10 * count + count / 1000 * 999]);
+}
+
+#[test]
+fn what_functions_make_has_one_id_in_a_dictionary_on_disk() {
+    let rules = r#".type Mark = [time: number, name: symbol]
+        .fun pieces(text: symbol): symbol* { for piece in split(text, " ") { emit piece; } }
+        .fun mark(time: number): Mark { var late = time; while late < 0 { late += 1; } [late, "m"] }
+        .fun marks(times: number*): Mark* { for time in times { emit [time, "m"]; } }
+        .decl item(g: number, time: number) .input item
+        .decl word(w: symbol) .decl marked(m: Mark) .decl out(words: number, marks: number, times: number) .output out
+        word(cat(w, "!")) :- item(_, t), w = @pieces(cat("a long word", to_string(t), " word", to_string(t + 1))).
+        marked(m) :- g = range(0, 7), m = @marks(t) : { item(g, t) }.
+        marked(@mark(t + 1)) :- item(_, t).
+        out(w, m, s) :- w = count : word(_), m = count : marked(_), s = sum t : marked([t, "m"])."#;
+    let count = 300_000_i64;
+    let out = output(rules, Inputs::new().rows("item", (0..count).map(|t| (t % 7, t))), &small());
+    assert_eq!(rows::<(i64, i64, i64)>(&out), [(count + 3, count + 1, count * (count + 1) / 2)]);
 }
 
 #[test]

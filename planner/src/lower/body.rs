@@ -146,7 +146,14 @@ impl Lowering<'_> {
                 Literal::Compare(comparison, left, right) => {
                     Condition::Compare(*comparison, draft.safe(&mut body, left), draft.safe(&mut body, right))
                 }
-                Literal::Range(range) if range.call().is_some() => Condition::Range(range.clone()),
+                // A step makes one symbol or record at most, so the arguments have steps of their own.
+                Literal::Range(range) if let Some(Expr::Call(call)) = range.call() => {
+                    let mut call = call.clone();
+                    for argument in call.arguments.iter_mut().filter(|it| matches!(it, Expr::Call(_))) {
+                        *argument = Expr::Variable(draft.name(&mut body, argument.clone()));
+                    }
+                    Condition::Range(Range { variable: range.variable, terms: vec![Expr::Call(call)] })
+                }
                 Literal::Range(range) => Condition::Range(Range {
                     variable: range.variable,
                     terms: range.terms.iter().map(|term| draft.safe(&mut body, term)).collect(),

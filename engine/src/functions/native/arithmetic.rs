@@ -91,6 +91,7 @@ impl Emitter<'_, '_> {
         let own = match (&node.op, operands.first().map(|(_, of)| of.kind())) {
             (&Op::Call(id), _) => Some(self.call(id, node, operands)),
             (&Op::Compare(test), _) => self.compare(test, node, operands),
+            (_, Some(Kind::Record)) => self.on_vector(node, operands),
             (_, Some(Kind::Float)) => self.on_floats(node, operands),
             (_, Some(kind @ (Kind::Number | Kind::Unsigned))) => self.on_integers(node, kind, operands),
             _ => None,

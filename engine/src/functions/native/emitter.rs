@@ -103,7 +103,7 @@ impl Emitter<'_, '_> {
         self.builder.ins().load(I64, MemFlagsData::trusted(), address, offset as i32)
     }
 
-    fn store(&mut self, value: Value, address: Value, offset: usize) {
+    pub fn store(&mut self, value: Value, address: Value, offset: usize) {
         self.builder.ins().store(MemFlagsData::trusted(), value, address, offset as i32);
     }
 
@@ -205,9 +205,14 @@ impl Emitter<'_, '_> {
         let (row, site) = (self.pass(operands), self.integer(self.unit.sites.len() as i64));
         let operands = operands.iter().map(|&(_, of)| of.clone()).collect();
         self.unit.sites.push(Site { service, operands, result: result.clone(), span });
-        let address = self.integer((machine::serve as *const ()).expose_provenance() as i64);
-        let call = self.builder.ins().call_indirect(self.service, address, &[self.registers, site, row]);
+        let call = self.call_machine(machine::serve as *const (), [site, row]);
         self.result(call, result)
+    }
+
+    /// Calls a function of Rust that takes the registers and two words, and gives one.
+    pub fn call_machine(&mut self, function: *const (), [first, second]: [Value; 2]) -> ir::Inst {
+        let address = self.integer(function.expose_provenance() as i64);
+        self.builder.ins().call_indirect(self.service, address, &[self.registers, first, second])
     }
 
     /// Has the machine carry out a node.

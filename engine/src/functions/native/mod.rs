@@ -6,6 +6,7 @@
 mod arithmetic;
 mod control;
 mod emitter;
+mod vectors;
 
 use std::sync::Arc;
 

@@ -41,11 +41,13 @@ impl Scheduler<'_> {
         if rows > 0 {
             let is_counted = matches!(pass.action, Action::Count(_));
             let first = if is_counted { self.counter } else { self.flows.states[pass.target].rows(Version::All) };
-            match &pass.action {
-                Action::Apply(call) => self.apply(flow, pass, call)?,
-                _ => self.walk(self.sort_rows(flow, pass)?, flow, pass, &AtomicU64::new(first))?,
+            self.note_pass(flow, pass);
+            if let Action::Apply(call) = &pass.action {
+                self.apply(flow, pass, call)?;
+            } else {
+                self.walk(self.sort_rows(flow, pass)?, flow, pass, &AtomicU64::new(first))?;
+                self.flows.commit(pass.target)?;
             }
-            self.flows.commit(pass.target)?;
         }
         if let Action::Count(step) = pass.action {
             self.counter += step * rows;
