@@ -53,7 +53,7 @@ pub fn compare_all(name: &str, seeds: Range<u64>, generate: fn(u64) -> Case, set
     if let Some((seed, mismatch)) = failures.into_iter().next() {
         let mismatch = mismatch.shrunk();
         let folder = Path::new(env!("CARGO_TARGET_TMPDIR")).join(format!("{name}-{seed}"));
-        mismatch.save(&folder).unwrap();
+        mismatch.save(&folder).expect("the folder of the tests can be written");
         let Mismatch { program, settings, difference, .. } = mismatch;
         panic!("seed {seed}, shrunk and saved in {}, with {settings:?}\n\n{program}\n{difference}", folder.display());
     }
