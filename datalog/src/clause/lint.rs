@@ -14,6 +14,15 @@ const TYPED_VARIABLES: usize = 100;
 /// The first two occurrences of a name in a clause.
 type Occurrences<'a> = HashMap<&'a str, (Span, Option<Span>)>;
 
+/// The warning about a variable that occurs once, and may be meant to be one of some `others`.
+pub(crate) fn unused_variable<'a>(name: &str, span: Span, others: impl Iterator<Item = &'a str>) -> Diagnostic {
+    let hint = match near_miss(name, others) {
+        Some(meant) => format!("did you mean `{meant}`? If not, call it `_{name}`"),
+        None => format!("if that is meant, call it `_{name}`"),
+    };
+    Diagnostic::warning(span, format!("the variable `{name}` occurs only once")).with_hint(hint).named(NAME)
+}
+
 /// Warns of a variable that occurs once, and of one that claims to by its `_` but does not.
 pub(super) fn check_occurrences(rule: &Rule, report: &mut Report) {
     let mut occurrences = Occurrences::new();
@@ -41,18 +50,13 @@ pub(super) fn check_occurrences(rule: &Rule, report: &mut Report) {
     suspects.sort_by_key(|&(_, spans)| spans);
     for (name, (first, second)) in suspects {
         let warning = match second {
-            None => {
-                let hint = match near_miss(name, known.iter().map(|&(.., other)| other)) {
-                    Some(meant) => format!("did you mean `{meant}`? If not, call it `_{name}`"),
-                    None => format!("if that is meant, call it `_{name}`"),
-                };
-                Diagnostic::warning(first, format!("the variable `{name}` occurs only once")).with_hint(hint)
-            }
+            None => unused_variable(name, first, known.iter().map(|&(.., other)| other)),
             Some(second) => Diagnostic::warning(second, format!("`{name}` is marked as unused, but occurs again"))
                 .with_label(first, "first here")
-                .with_hint("only a lone `_` is a new variable each time"),
+                .with_hint("only a lone `_` is a new variable each time")
+                .named(NAME),
         };
-        report.add(warning.named(NAME));
+        report.add(warning);
     }
 }
 

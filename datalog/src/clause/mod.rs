@@ -24,6 +24,7 @@ use std::collections::{BTreeMap, HashMap};
 
 pub(crate) use self::constants::{literal, misfit, take_rows};
 pub(crate) use self::kinds::Kinds;
+pub(crate) use self::lint::unused_variable;
 use self::product::Sketch;
 pub(crate) use self::product::check_products;
 use self::resolve::Head;

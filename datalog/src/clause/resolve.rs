@@ -158,7 +158,8 @@ impl<'a> Resolver<'a, '_> {
         let sources = if let ast::Formula::Any(parts) = body { &parts[..] } else { std::slice::from_ref(body) };
         let sources: Vec<_> = sources.iter().map(conjunction).collect::<Option<_>>().unwrap_or_default();
         if sources.len() != streams || streams == 0 {
-            let error = Diagnostic::error(term.span, format!("`@{name}` has {}", counted(streams, "stream")));
+            let count = if streams == 0 { "no stream".into() } else { counted(streams, "stream") };
+            let error = Diagnostic::error(term.span, format!("`@{name}` reads {count}"));
             return self.fail(error.with_hint(match streams {
                 0 => "leave out the `:` and the body, or write a `*` after the type of a parameter",
                 1 => "its body cannot have alternatives; give them a relation of their own",

@@ -49,6 +49,10 @@ const INTRINSICS: [(&str, Callee, usize); 9] = [
     ("to_string", Callee::Convert(Kind::Symbol), 1),
 ];
 
+pub(super) fn is_built_in(name: &str) -> bool {
+    BUILTINS.iter().any(|(known, ..)| *known == name)
+}
+
 impl<'a> Checker<'a, '_> {
     pub fn builtin(&mut self, name: &str, place: Span, arguments: &'a [Expression], span: Span) -> Typed {
         let forms: Vec<_> = BUILTINS.iter().filter(|(known, ..)| *known == name).collect();

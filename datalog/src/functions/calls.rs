@@ -1,6 +1,7 @@
 //! Checks the calls of functors and functions, and the atoms of relations.
 
-use super::checker::{Checker, Typed};
+use super::builtins::is_built_in;
+use super::checker::{Checker, HIDDEN, Typed};
 use super::types::Ty;
 use crate::ast::{Expression, ExpressionKind, Name};
 use crate::diagnostic::counted;
@@ -41,9 +42,12 @@ impl<'a> Checker<'a, '_> {
             }
             let Some((stream, ty)) = self.stream(argument).filter(|(stream, _)| !streams.contains(stream)) else {
                 let error = Diagnostic::error(argument.span, format!("{} must be a stream of this function", user()));
-                self.report.add(
-                    error.with_hint("each can be handed on once in a call; a function takes a vector as `vec<T>`"),
-                );
+                self.report.add(error.with_hint(match &argument.kind {
+                    ExpressionKind::Call(inner, _) if self.emits(inner) => {
+                        format!("read what `@{0}` emits in a loop: `for y in @{0}(...) {{ ... }}`", inner.text)
+                    }
+                    _ => "each can be handed on once in a call; a function takes a vector as `vec<T>`".into(),
+                }));
                 return None;
             };
             self.fit((Node::sequence([], argument.span), ty), &wanted, &|| format!("an item of {}", user()));
@@ -111,7 +115,7 @@ impl<'a> Checker<'a, '_> {
         }
     }
 
-    /// How an atom reads its relation, its key, and the locals of the new names if it `declares` such.
+    /// How an atom reads its relation, its key, and if it `declares` names, a local for each other column.
     pub fn atom(
         &mut self,
         name: &Name,
@@ -130,22 +134,28 @@ impl<'a> Checker<'a, '_> {
             )),
         };
         if let Some(fault) = fault {
-            self.report.add(Diagnostic::error(name.span, format!("`{text}` {fault}")));
+            let (error, hint) =
+                (Diagnostic::error(name.span, format!("`{text}` {fault}")), is_built_in(text).then_some(HIDDEN));
+            self.report.add(hint.into_iter().fold(error, Diagnostic::with_hint));
             return None;
         }
         let (mut lookup, mut key) = (Lookup { relation, key: Vec::new(), taken: Vec::new() }, Vec::new());
-        let mut names: Vec<(&str, Span, Ty)> = Vec::new();
+        let mut names: Vec<(Option<&str>, Span, Ty)> = Vec::new();
         for (at, (argument, column)) in arguments.iter().zip(columns).enumerate() {
             let ty = Ty::Declared(column.declared.clone());
             match &argument.kind {
+                ExpressionKind::Wildcard if declares => {
+                    lookup.taken.push(at);
+                    names.push((None, argument.span, ty));
+                }
                 ExpressionKind::Wildcard => {}
                 ExpressionKind::Name(own) if declares && self.find(own).is_none() => {
-                    if names.iter().any(|(other, ..)| other == own) {
+                    if names.iter().any(|(other, ..)| *other == Some(own)) {
                         let error = Diagnostic::error(argument.span, format!("`{own}` is named twice in this atom"));
                         self.report.add(error.with_hint("name the second differently, and compare them with `if`"));
                     }
                     lookup.taken.push(at);
-                    names.push((own, argument.span, ty));
+                    names.push((Some(own), argument.span, ty));
                 }
                 _ => {
                     lookup.key.push(at);
@@ -155,6 +165,10 @@ impl<'a> Checker<'a, '_> {
                 }
             }
         }
-        Some((lookup, key, names.into_iter().map(|(name, span, ty)| self.declare(name, span, ty)).collect()))
+        let local = |(name, span, ty): (Option<&'a str>, _, _)| match name {
+            Some(name) => self.declare(name, span, ty),
+            None => self.item(ty, span).0,
+        };
+        Some((lookup, key, names.into_iter().map(local).collect()))
     }
 }

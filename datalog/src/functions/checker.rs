@@ -1,5 +1,7 @@
 //! The state of one pass over a body: its names, its types, and the nodes that every part of the checks makes.
 
+use std::collections::HashSet;
+
 use super::types::{Header, Ty, Unknowns};
 use crate::ast::Expression;
 use crate::diagnostic::{Report, closest};
@@ -9,6 +11,9 @@ use crate::{Diagnostic, Span, limits};
 
 /// Each pass takes a type at least one step back through the text. What needs more must be annotated.
 const MOST_PASSES: usize = 48;
+
+/// The way out where a relation has the name of something that is built in.
+pub(super) const HIDDEN: &str = "a relation hides what is built in under its name, which `x.name(...)` still calls";
 
 /// A node, with its type as the checks see it.
 pub(super) type Typed = (Node, Ty);
@@ -171,6 +176,9 @@ impl<'a> Checker<'a, '_> {
         let error = Diagnostic::error(node.span, format!("{} must be {expected}, but this has {shown}", user()));
         let hint = match (&found, found.primitive(), wanted.primitive()) {
             _ if is_same => Some(format!("`as(..., {})` converts it", expected.trim_matches('`'))),
+            _ if matches!(value_of(&node).op, Op::Holds(_)) => {
+                Some(format!("this asks whether a relation has a tuple; {HIDDEN}"))
+            }
             (Ty::Unit, ..) => {
                 Some("the value of a block is its last expression, with no `;`, and an `if` needs an `else`".into())
             }
@@ -193,8 +201,7 @@ impl<'a> Checker<'a, '_> {
             node.span = last.span;
         }
         let node = self.fit((node, ty), &header.result, &|| format!("the result of `@{}`", header.written.name.text));
-        let last = std::iter::successors(Some(&node), |it| it.parts.last().filter(|_| it.op == Op::Sequence)).last();
-        if last.is_some_and(|it| matches!(it.op, Op::Get(local) if self.variables.contains(&local))) {
+        if matches!(value_of(&node).op, Op::Get(local) if self.variables.contains(&local)) {
             return node;
         }
         self.owned(node)
@@ -220,6 +227,21 @@ impl<'a> Checker<'a, '_> {
     pub fn steady(&self, node: Node) -> Node {
         if root(&node).is_some() && self.variable_under(&node).is_none() { node } else { self.owned(node) }
     }
+
+    /// Copies each container among the operands of a node that a later operand changes, as in `@f(v, pop(v))`.
+    pub fn settle_operands(&self, node: &mut Node) {
+        let takes_values = matches!(node.op, Op::Call(_) | Op::Expand(_, _, None) | Op::Builtin(_) | Op::Compare(_));
+        if !takes_values || !node.parts.iter().any(|part| part.of.is_container()) {
+            return;
+        }
+        let (first, mut changed) = (usize::from(changed_in_place(node).is_some()), HashSet::new());
+        for part in node.parts[first..].iter_mut().rev() {
+            if root(part).map_or(!changed.is_empty(), |local| changed.contains(&local)) {
+                *part = self.owned(part.clone());
+            }
+            changed.extend(part.nodes().filter_map(changed_in_place));
+        }
+    }
 }
 
 /// The local that a node is, or is a part of.
@@ -229,6 +251,16 @@ pub(super) fn root(node: &Node) -> Option<Local> {
         Op::Field(_) | Op::Builtin(Builtin::Index) => root(&node.parts[0]),
         _ => None,
     }
+}
+
+/// The node that gives a block its value.
+fn value_of(node: &Node) -> &Node {
+    node.parts.last().filter(|_| node.op == Op::Sequence).map_or(node, value_of)
+}
+
+/// The local whose container, or one inside that, a node changes.
+pub(super) fn changed_in_place(node: &Node) -> Option<Local> {
+    matches!(node.op, Op::Builtin(builtin) if builtin.mutates()).then(|| root(&node.parts[0]))?
 }
 
 /// Leaves a block unless a condition holds.

@@ -1,8 +1,8 @@
 //! Infers what calling each function may involve, through all its callees.
 
-use super::{callees, streams};
+use super::{callees, growth};
 use crate::Span;
-use crate::program::{Effects, Function, FunctorId, Op, RelationId};
+use crate::program::{Builtin, Effects, Function, FunctorId, Op, RelationId};
 use crate::schema::Schema;
 use crate::strata::Components;
 
@@ -17,6 +17,8 @@ pub(crate) struct Reach {
     pub reads: Vec<(RelationId, Span)>,
     /// Whether its result may be larger than its arguments.
     pub(super) builds: bool,
+    /// Whether a number among them may say how large.
+    pub(super) stretches: bool,
 }
 
 /// Fills in the [`Effects`] of each function. `components` are those of the graph of calls.
@@ -29,11 +31,15 @@ pub(super) fn infer(
     let mut reaches = vec![Reach::default(); bodies.len()];
     for (place, members) in components.members.iter().enumerate() {
         let (mut effects, mut reach) = (Effects::default(), Reach::default());
+        let mut repeats = false;
         for function in members.iter().filter_map(|&id| bodies[id].as_ref()) {
             function.body.walk(&mut |node| {
                 effects.can_fail |= node.can_fail();
                 effects.may_not_end |= node.op == Op::Loop(false);
-                reach.builds |= streams::builds(node, schema);
+                reach.builds |= growth::builds(node, schema);
+                reach.stretches |=
+                    node.op == Op::Builtin(Builtin::Repeat) && !matches!(node.parts[1].op, Op::Constant(_));
+                repeats |= matches!(node.op, Op::Loop(_) | Op::Expand(..));
                 match &node.op {
                     Op::Holds(lookup) | Op::Tuples(lookup, _) => {
                         effects.lookups.push(lookup.clone());
@@ -47,11 +53,14 @@ pub(super) fn infer(
                         effects.lookups.extend(callee.iter().flat_map(|it| it.lookups.clone()));
                         reach.reads.extend_from_slice(&reaches[id].reads);
                         reach.builds |= reaches[id].builds || callee.is_none();
+                        reach.stretches |= reaches[id].stretches;
+                        repeats |= is_recursive;
                     }
                     _ => {}
                 }
             });
         }
+        reach.stretches |= repeats && reach.builds;
         effects.lookups.sort();
         effects.lookups.dedup();
         reach.reads.sort();

@@ -82,7 +82,6 @@ fn inline(
 ) -> Node {
     let first = caller.locals.len();
     caller.locals.extend_from_slice(&callee.locals);
-    caller.replays |= callee.replays;
     let of = if callee.emits { Type::Unit } else { callee.result.clone() };
     let (done, result, mut body) = (caller.local(Type::Unit), caller.local(of.clone()), callee.body.clone());
     body.rewrite(&mut |node| match (&mut node.op, &turn) {

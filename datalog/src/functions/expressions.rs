@@ -45,6 +45,7 @@ impl<'a> Checker<'a, '_> {
             _ => self.statement(expression),
         };
         node.span = span;
+        self.settle_operands(&mut node);
         (node, self.unknowns.resolve(&ty))
     }
 

@@ -1,9 +1,9 @@
 //! Checks loops. Those over ranges and containers become plain ones.
 
-use super::checker::{Checker, Meaning, Typed, choose, exit_unless, labelled};
+use super::checker::{Checker, Meaning, Typed, changed_in_place, choose, exit_unless, labelled};
 use super::types::Ty;
 use crate::ast::{Callee, Expression, ExpressionKind, Name, Pattern, Test};
-use crate::clause::Kinds;
+use crate::clause::{Kinds, unused_variable};
 use crate::program::{Builtin, Functor, Local, Node, Op, Type};
 use crate::{Diagnostic, Span};
 
@@ -59,7 +59,7 @@ impl<'a> Checker<'a, '_> {
     }
 
     /// A new local, and what reads it.
-    fn item(&mut self, ty: Ty, span: Span) -> (Local, Typed) {
+    pub fn item(&mut self, ty: Ty, span: Span) -> (Local, Typed) {
         let of = self.lower(&ty, span);
         let local = self.local(of);
         (local, (self.get(local, span), self.unknowns.resolve(&ty)))
@@ -70,6 +70,9 @@ impl<'a> Checker<'a, '_> {
         match (&source.kind, patterns) {
             (ExpressionKind::Name(name), [pattern]) if self.stream(source).is_some() => {
                 return self.merge(label, [(pattern, &name[..], span, body)].into_iter(), span);
+            }
+            (_, [counter, pattern]) if let Some(stream) = self.stream(source) => {
+                return self.numbered(label, [counter, pattern], stream, (span, body));
             }
             (ExpressionKind::Intrinsic(Callee::Range, limits), [pattern]) => {
                 return self.range(label, pattern, limits, body);
@@ -87,6 +90,7 @@ impl<'a> Checker<'a, '_> {
             _ => {}
         }
         let ((node, ty), mut statements) = (self.expression(source), Vec::new());
+        let shared = self.variable_under(&node).map(|variable| (variable, node.clone()));
         let mut whole = self.hold(self.steady(node), &mut statements);
         let [index, length] = [(); 2].map(|()| self.local(Type::NUMBER));
         let (element, mut values) = match &ty {
@@ -113,8 +117,28 @@ impl<'a> Checker<'a, '_> {
             }
         };
         let turn = self.turn(label, patterns.iter().zip(values.drain(..)).collect(), body);
+        // Only a loop that changes the container needs a copy of it.
+        if let Some((_, node)) = shared.filter(|it| !turn.any(&|node| changed_in_place(node) == Some(it.0))) {
+            statements[0].parts[0] = node;
+        }
         statements.push(over_vector(whole, [self.local(Type::Unit), index, length, element], turn));
         Node::sequence(statements, span)
+    }
+
+    /// `for i, x in xs` over a stream.
+    fn numbered(
+        &mut self,
+        label: Local,
+        [counter, pattern]: [&'a Pattern; 2],
+        (stream, ty): (usize, Ty),
+        (span, body): (Span, &'a Expression),
+    ) -> Node {
+        let ((index, place), (local, item)) = (self.item(Ty::NUMBER, span), self.item(ty, span));
+        let [before, one] = [-1, 1].map(|it| Node::integer(it, Type::NUMBER, span));
+        let next = Node::new(Op::Functor(Functor::Add), [place.0.clone(), one], Type::NUMBER, span).into_local(index);
+        let turn = Node::sequence([next, self.turn(label, vec![(counter, place), (pattern, item)], body)], span);
+        let items = Node::statement(Op::Items(vec![(stream, vec![local])]), [turn], span);
+        Node::sequence([before.into_local(index), Node::statement(Op::Summing(Vec::new()), [items], span)], span)
     }
 
     /// The stream that an expression names, and the type of its items.
@@ -196,9 +220,16 @@ impl<'a> Checker<'a, '_> {
     }
 
     fn tuples(&mut self, label: Local, name: &Name, arguments: &'a [Expression], body: &'a Expression) -> Node {
-        let span = name.span;
+        let (span, outer) = (name.span, self.scope.len());
         let Some((lookup, mut parts, locals)) = self.atom(name, arguments, true) else { return self.broken(span).0 };
-        let turn = self.turn(label, Vec::new(), body);
+        let (failures, turn) = (self.report.failures(), self.turn(label, Vec::new(), body));
+        // A misspelt name takes its column, where it was meant to match.
+        for new in self.scope[outer..].iter().filter(|it| !it.name.starts_with('_')) {
+            let is_read = |node: &Node| matches!(node.op, Op::Get(local) if new.meaning == Meaning::Value(local));
+            if !self.report.is_full() && self.report.failures() == failures && !turn.any(&is_read) {
+                self.report.add(unused_variable(new.name, new.span, self.scope[..outer].iter().map(|it| it.name)));
+            }
+        }
         if locals.is_empty() {
             let holds = Node::new(Op::Holds(lookup), parts, Type::Bool, span);
             return Node::sequence([exit_unless(holds, label), turn], span);

@@ -4,7 +4,7 @@
 //! |---|---|
 //! | [`types`] | the types of a function, and their inference |
 //! | [`checker`], [`expressions`], [`statements`], [`loops`], [`patterns`], [`calls`], [`builtins`] | from the syntax tree to typed nodes |
-//! | [`streams`] | that a stream is read once and in bounded memory |
+//! | [`streams`], [`growth`] | that a stream is read once and in bounded memory |
 //! | [`sums`] | which floats are summed exactly |
 //! | [`expand`] | writing out the calls that hand a stream on, or take one item by item |
 //! | [`effects`] | what a call may involve, through all its callees |
@@ -15,6 +15,7 @@ mod checker;
 mod effects;
 mod expand;
 mod expressions;
+mod growth;
 mod loops;
 mod patterns;
 mod statements;

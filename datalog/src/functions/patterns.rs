@@ -48,7 +48,11 @@ impl<'a> Checker<'a, '_> {
                 let record = self.unknowns.at(span, 0, Class::Record);
                 self.unknowns.unify(&record, &ty);
                 let found = if let Ty::Declared(of) = &ty { composites.fields(of).map(|it| (of, 0, it)) } else { None };
-                if found.is_none() && !matches!(ty, Ty::Never) {
+                if matches!(ty, Ty::Unknown(_)) {
+                    let error = Diagnostic::error(span, "nothing says which record type this pattern takes apart");
+                    self.report
+                        .add(error.with_hint("declare one with `.type`, and name it: `let [a, b]: Pair = ...;`"));
+                } else if found.is_none() && !matches!(ty, Ty::Never) {
                     let message =
                         format!("this pattern is for a record, but the value has {}", self.unknowns.show(&ty));
                     self.report.add(Diagnostic::error(span, message));

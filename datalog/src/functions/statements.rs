@@ -2,7 +2,7 @@
 
 use super::checker::{Checker, Meaning, Typed, root};
 use super::types::Ty;
-use crate::ast::{Callee, Expression, ExpressionKind, Pattern, PatternKind, TypeName};
+use crate::ast::{Callee, Expression, ExpressionKind, Pattern, PatternKind, Test, TypeName};
 use crate::program::{Builtin, Functor, Node, Op, Type};
 use crate::{Diagnostic, Span};
 
@@ -75,6 +75,9 @@ impl<'a> Checker<'a, '_> {
                 _ if matches!(node.op, Op::Builtin(builtin) if builtin.mutates()) => {}
                 _ => {
                     let hint = match self.header.written.result.is_stream {
+                        _ if matches!(statement.kind, ExpressionKind::Compare(Test::Equal, _)) => {
+                            "this compares; only one variable, or a part of one, can be assigned to"
+                        }
                         true => "`emit` adds it to the result, and `let` names it",
                         false => "`let` names it, and the value of a block is its last expression, with no `;`",
                     };

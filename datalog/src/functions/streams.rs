@@ -1,13 +1,12 @@
 //! Shows that a function streams: it reads its items once, in their order, and keeps a fixed amount from one to the next.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::HashMap;
 
-use super::checker::root;
 use super::effects::Reach;
+use super::growth;
 use crate::diagnostic::Report;
-use crate::program::{Builtin, Function, Functor, Local, Node, Op, Type};
+use crate::program::{Function, Local, Node, Op};
 use crate::schema::Schema;
-use crate::strata::Components;
 use crate::{Diagnostic, Span, ast};
 
 const REPLAY: &str = "to read the group again from its start, write `replay` after the type of the result";
@@ -25,14 +24,16 @@ pub(super) fn check(
         reads.follow(&function.body, Some(None), None);
     }
     let mut check_loop = |node: &Node| {
+        excess(node, written, schema).into_iter().for_each(|error| report.add(error));
         let turns = match &node.op {
             Op::Items(_) => &node.parts[..],
             Op::Expand(_, streams, Some(_)) if !streams.is_empty() => &node.parts[node.parts.len() - 1..],
             _ => return,
         };
-        if let Some(span) = (Growth { schema, reaches, edges: Vec::new() }).find(function, turns) {
+        if let Some(span) = growth::find(function, turns, schema, reaches) {
             let error = Diagnostic::error(span, "this grows from one item to the next, so it could outgrow any memory");
             let hint = "a function keeps only a fixed number of values across the items of a stream;\n\
+                        for the last `k`, make `repeat(0, k)` before the loop and write `w[i % k] = x;` in it;\n\
                         to take more from the budget, write `collect` after the type of the result";
             report.add(error.with_label(node.span, "the items are read here").with_hint(hint));
         }
@@ -40,6 +41,20 @@ pub(super) fn check(
     if !written.collects {
         function.body.walk(&mut check_loop);
     }
+}
+
+/// The error if a node hands a stream to a function that may do more with it than the `caller`, which does not collect.
+fn excess(node: &Node, caller: &ast::Function, schema: &Schema) -> Option<Diagnostic> {
+    let Op::Expand(id, streams, _) = &node.op else { return None };
+    let callee = schema.functors.signatures[*id].function.as_ref().filter(|_| !streams.is_empty())?.written;
+    let (word, does) = match () {
+        () if callee.collects => ("collect", "may keep all its items"),
+        () if callee.replays && !caller.replays => ("replay", "may read it twice"),
+        () => return None,
+    };
+    let error = Diagnostic::error(node.span, format!("a stream is handed to `@{}`, which {does}", callee.name.text));
+    let hint = format!("write `{word}` after the type of the result of `@{}` too", caller.name.text);
+    Some(error.with_label(callee.name.span, format!("it says `{word}`")).with_hint(hint))
 }
 
 /// Nothing where no path leads, and else where the streams may have been read.
@@ -107,88 +122,5 @@ impl Reads<'_> {
         let twice = earlier.map(|span| ("twice", (span, "it is first read here")));
         let (fault, label) = twice.or(around.map(|span| ("in each turn of a loop", (span, "this is the loop"))))?;
         Some((fault.into(), hint, Some(label)))
-    }
-}
-
-/// How values flow between locals in one turn of a loop. Only symbols, records and containers can grow.
-struct Growth<'a> {
-    schema: &'a Schema<'a>,
-    reaches: &'a [Reach],
-    /// From a local to another, and the statement if the value grows on the way.
-    edges: Vec<(Local, Local, Option<Span>)>,
-}
-
-impl Growth<'_> {
-    /// A statement on a cycle through a local that outlives the turn.
-    fn find(mut self, function: &Function, turns: &[Node]) -> Option<Span> {
-        // A local is declared by the first statement that gives it a value.
-        let (mut declared, mut own) = (HashSet::new(), HashSet::new());
-        let inside: HashSet<*const Node> = turns.iter().flat_map(all_nodes).map(std::ptr::from_ref).collect();
-        for node in all_nodes(&function.body) {
-            if let Op::Set(local) = node.op
-                && declared.insert(local)
-                && inside.contains(&std::ptr::from_ref(node))
-            {
-                own.insert(local);
-            }
-        }
-        turns.iter().flat_map(all_nodes).for_each(|node| self.note(node));
-        let mut edges = vec![Vec::new(); function.locals.len()];
-        self.edges.iter().for_each(|&(from, to, _)| edges[from].push(to));
-        let Components { members, index } = Components::of(&edges);
-        let outlives = |local: &Local| declared.contains(local) && !own.contains(local);
-        let on_cycle =
-            |&&(from, to, _): &&(Local, Local, _)| index[from] == index[to] && members[index[to]].iter().any(outlives);
-        self.edges.iter().filter(on_cycle).find_map(|&(.., grows)| grows)
-    }
-
-    fn note(&mut self, node: &Node) {
-        let (target, values) = match &node.op {
-            Op::Set(local) | Op::Expand(_, _, Some(local)) => (Some(*local), &node.parts[..]),
-            Op::Builtin(Builtin::Push | Builtin::Store) => (root(&node.parts[0]), &node.parts[1..]),
-            _ => return,
-        };
-        let Some(target) = target else { return };
-        let is_vector = matches!(node.parts[0].of, Type::Vector(_));
-        if node.op == Op::Builtin(Builtin::Push) || (node.op == Op::Builtin(Builtin::Store) && !is_vector) {
-            self.edges.push((target, target, Some(node.span)));
-        }
-        let grows = matches!(node.op, Op::Expand(id, ..) if self.reaches[id].builds);
-        values.iter().for_each(|value| self.sources(value, target, node.span, grows));
-    }
-
-    fn sources(&mut self, node: &Node, target: Local, statement: Span, grows: bool) {
-        if !node.of.kind().is_interned() {
-            return;
-        }
-        let adds = match node.op {
-            Op::Get(local) => return self.edges.push((local, target, grows.then_some(statement))),
-            Op::Call(id) | Op::Expand(id, ..) => {
-                self.reaches[id].builds && !self.schema.types.composites.is_bounded(&node.of)
-            }
-            _ => builds(node, self.schema),
-        };
-        let parts =
-            if node.op == Op::Sequence { &node.parts[node.parts.len().saturating_sub(1)..] } else { &node.parts };
-        parts.iter().for_each(|part| self.sources(part, target, statement, grows || adds));
-    }
-}
-
-fn all_nodes(node: &Node) -> Vec<&Node> {
-    let mut all = Vec::new();
-    node.walk(&mut |node| all.push(node));
-    all
-}
-
-/// Whether an operation can make a value of its operands' type that is larger than they are.
-pub(super) fn builds(node: &Node, schema: &Schema) -> bool {
-    match (&node.op, &node.of) {
-        (Op::Record(_), &Type::Record(shape)) => schema.types.composites.is_recursive(shape),
-        (Op::Functor(functor), _) => *functor == Functor::Cat,
-        (Op::Builtin(Builtin::Store), _) => !matches!(node.parts[0].of, Type::Vector(_)),
-        (Op::Builtin(builtin), _) => {
-            matches!(builtin, Builtin::Push | Builtin::Join | Builtin::Replace | Builtin::FormatDate)
-        }
-        _ => false,
     }
 }

@@ -96,7 +96,7 @@ impl Ty {
             ("vec", [element]) => Some(Ty::vector(element.clone())),
             ("dict", [key, value]) => Some(Ty::Dictionary(Rc::new([key.clone(), value.clone()]))),
             ("vec" | "dict", _) | (_, [_, ..]) => {
-                report.add(Diagnostic::error(name.span, "only `vec<T>` and `dict<K, V>` have angle brackets, and so"));
+                report.add(Diagnostic::error(name.span, "the types with angle brackets are `vec<T>` and `dict<K, V>`"));
                 None
             }
             _ => types.get(name, report).map(Ty::Declared),

@@ -310,6 +310,13 @@ impl Node {
         self.parts.iter().for_each(|part| part.walk(visit));
     }
 
+    /// The same as an iterator.
+    pub fn nodes(&self) -> impl Iterator<Item = &Node> {
+        let mut all = Vec::new();
+        self.walk(&mut |node| all.push(node));
+        all.into_iter()
+    }
+
     /// Visits its parts and then it.
     pub fn rewrite(&mut self, visit: &mut impl FnMut(&mut Node)) {
         self.parts.iter_mut().for_each(|part| part.rewrite(visit));

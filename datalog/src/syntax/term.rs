@@ -141,7 +141,12 @@ impl Parser<'_> {
             return self.finish(start, TermKind::User(Box::new(name), arguments));
         }
         self.expect(Token::Colon, "`:` and the body that gives the items")?;
-        self.aggregate_over(start, Fold::Sum, None, Some(Streaming { name, arguments, order }), None)
+        let call = self.aggregate_over(start, Fold::Sum, None, Some(Streaming { name, arguments, order }), None)?;
+        if self.at_word("order") {
+            let error = Diagnostic::error(self.span, "`order by` goes before the `:`");
+            return Err(self.fail(error.with_hint("as in `@f(x) order by t : { item(t, x) }`")));
+        }
+        Ok(call)
     }
 
     /// Parses a term that a `:` ends, so that none of its calls takes that for its own.

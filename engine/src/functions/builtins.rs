@@ -6,7 +6,7 @@ use draupnir_cursors::word::{from_float, from_number, to_float};
 use draupnir_cursors::{Error, Word};
 use draupnir_datalog::WordSize;
 use draupnir_datalog::ast::Test;
-use draupnir_datalog::program::{Builtin, FunctorId, Kind, Op, Type};
+use draupnir_datalog::program::{Builtin, Form, FunctorId, Kind, Op, Type};
 use draupnir_formats::scalar::quote;
 
 use super::Site;
@@ -14,6 +14,9 @@ use super::heap::Object;
 use super::machine::{Halt, Machine, Served, fail};
 use crate::expr::{self, show};
 use crate::foreign::Returned;
+
+/// How many records inside each other a message shows.
+const SHOWN_DEPTH: usize = 2;
 
 pub(super) fn truth(holds: bool) -> Word {
     from_number(holds.into())
@@ -87,10 +90,26 @@ impl Machine<'_> {
 
     /// A value as a message shows it.
     pub(super) fn show(&mut self, value: Word, of: &Type) -> Served<String> {
+        self.show_down_to(value, of, SHOWN_DEPTH)
+    }
+
+    fn show_down_to(&mut self, value: Word, of: &Type, depth: usize) -> Served<String> {
         Ok(match of {
             &Type::SYMBOL => quote(&self.text(value)?),
             Type::Bool => (value == truth(true)).to_string(),
-            Type::Record(_) if self.record(value)?.is_none() => "nil".into(),
+            &Type::Record(shape) => {
+                let Some((tag, fields)) = self.record(value)? else { return Ok("nil".into()) };
+                let types = self.field_types(of, tag);
+                let inner = |(&field, of)| match depth {
+                    0 => Ok("...".into()),
+                    _ => self.show_down_to(field, of, depth - 1),
+                };
+                let fields: Vec<String> = fields.iter().zip(types).map(inner).collect::<Served<_>>()?;
+                match &self.runtime.shapes[shape].form {
+                    Form::Branches(branches) => format!("${}({})", branches[tag as usize].name, fields.join(", ")),
+                    _ => format!("[{}]", fields.join(", ")),
+                }
+            }
             _ => show(value, of.kind(), &self.runtime.symbols)?,
         })
     }

@@ -11,6 +11,7 @@ use draupnir_storage::{Budget, Reservation};
 use smallvec::SmallVec;
 
 use super::machine::{Halt, Served};
+use super::quota::{Claim, Quota};
 use super::rows::Reader;
 use crate::expr::ExactSum;
 
@@ -43,7 +44,7 @@ pub(super) enum Object {
     Reader(Box<Reader>),
 }
 
-pub(super) struct Heap {
+pub(super) struct Heap<'a> {
     objects: Vec<Object>,
     free: Vec<u32>,
     /// Those of the objects that the last collection left, and of all since.
@@ -52,6 +53,8 @@ pub(super) struct Heap {
     next: usize,
     most: usize,
     memory: Reservation,
+    /// For all of that but the first step.
+    claim: Claim<'a>,
 }
 
 pub(super) fn is_handle(word: Word) -> bool {
@@ -77,10 +80,10 @@ pub(super) fn entry_bytes(key: &Key) -> usize {
     ENTRY_BYTES + if key.spilled() { OVERHEAD + key.capacity() } else { 0 }
 }
 
-impl Heap {
-    pub fn new(budget: &Budget) -> Result<Self> {
-        let (objects, free, bytes) = Default::default();
-        Ok(Self { objects, free, bytes, next: STEP_BYTES, most: budget.limit() / 2, memory: budget.reserve(0)? })
+impl<'a> Heap<'a> {
+    pub fn new(budget: &'a Budget, quota: &'a Quota) -> Result<Self> {
+        let ((objects, free, bytes), claim) = (Default::default(), Claim::new(quota, budget));
+        Ok(Self { objects, free, bytes, next: STEP_BYTES, most: budget.limit() / 2, memory: budget.reserve(0)?, claim })
     }
 
     pub fn most_bytes(&self) -> usize {
@@ -94,9 +97,10 @@ impl Heap {
 
     #[inline]
     pub fn clear(&mut self) {
-        if self.bytes > STEP_BYTES {
+        if self.memory.bytes() > STEP_BYTES {
             (self.objects, self.free) = Default::default();
-            self.memory.shrink(self.memory.bytes().saturating_sub(STEP_BYTES));
+            self.memory.shrink(self.memory.bytes() - STEP_BYTES);
+            self.claim.release();
         }
         self.objects.clear();
         self.free.clear();
@@ -115,8 +119,14 @@ impl Heap {
         match self.bytes.saturating_add(bytes) {
             total if total <= self.memory.bytes() => Ok(()),
             total if total > self.most => Err(Halt::Full),
-            total => self.memory.grow_to(total.next_multiple_of(STEP_BYTES)).map_err(Self::refusal),
+            total => self.reserve(total.next_multiple_of(STEP_BYTES)).map_err(Self::refusal),
         }
+    }
+
+    #[cold]
+    fn reserve(&mut self, bytes: usize) -> Result<()> {
+        self.claim.grow_to(bytes - STEP_BYTES)?;
+        self.memory.grow_to(bytes)
     }
 
     /// Takes an object. One that may be large has been [afforded](Self::afford).

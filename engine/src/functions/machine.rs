@@ -79,7 +79,7 @@ impl From<Error> for Halt {
 pub(crate) struct Machine<'a> {
     pub(super) runtime: &'a Runtime,
     pub(super) warnings: &'a Warnings,
-    pub(super) heap: Heap,
+    pub(super) heap: Heap<'a>,
     pub(super) texts: Texts,
     pub(super) bench: Workbench,
     pub(super) patterns: PatternCache,
@@ -93,7 +93,7 @@ pub(crate) struct Machine<'a> {
 
 impl<'a> Machine<'a> {
     pub fn new(runtime: &'a Arc<Runtime>, warnings: &'a Warnings) -> Result<Self> {
-        let (heap, items) = (Heap::new(runtime.symbols.budget())?, RowList::default());
+        let (heap, items) = (Heap::new(runtime.symbols.budget(), &runtime.quota)?, RowList::default());
         let (texts, bench, patterns, tables, gathering) = Default::default();
         Ok(Self {
             runtime,
@@ -205,15 +205,34 @@ impl<'a> Machine<'a> {
 impl Activation<'_, '_> {
     #[inline]
     fn serve(&mut self, site: &Site, operands: &[Word]) -> Served {
-        let (machine, registers) = (&mut *self.machine, &mut self.registers);
         self.runtime.symbols.check_interrupt()?;
-        if machine.heap.is_due() && matches!(site.service, Service::Node(_) | Service::StartSum) {
-            // SAFETY: each function that is running has linked a frame on its stack, and has written all of it.
-            let frames = std::iter::successors(unsafe { frame(registers.frame) }, |&(next, _)| unsafe { frame(next) });
-            machine
-                .heap
-                .collect(frames.flat_map(|(_, values)| values).chain(operands).chain(&machine.gathering).copied());
+        let may_collect = matches!(site.service, Service::Node(_) | Service::StartSum);
+        if self.machine.heap.is_due() && may_collect {
+            self.collect(operands);
         }
+        match self.attempt(site, operands) {
+            // A service pays before it changes anything, so it can be tried again.
+            Err(Halt::Full) if may_collect => self.try_again(site, operands),
+            served => served,
+        }
+    }
+
+    #[cold]
+    fn try_again(&mut self, site: &Site, operands: &[Word]) -> Served {
+        self.collect(operands);
+        self.attempt(site, operands)
+    }
+
+    fn collect(&mut self, operands: &[Word]) {
+        let (Machine { heap, gathering, .. }, innermost) = (&mut *self.machine, self.registers.frame);
+        // SAFETY: each function that is running has linked a frame on its stack, and has written all of it.
+        let frames = std::iter::successors(unsafe { frame(innermost) }, |&(next, _)| unsafe { frame(next) });
+        heap.collect(frames.flat_map(|(_, values)| values).chain(operands).chain(&*gathering).copied());
+    }
+
+    #[inline]
+    fn attempt(&mut self, site: &Site, operands: &[Word]) -> Served {
+        let (machine, registers) = (&mut *self.machine, &mut self.registers);
         match &site.service {
             Service::Node(Op::Emit) => match machine.gathering.last() {
                 Some(&vector) => machine.push(vector, operands[0]).map(|()| 0),

@@ -9,6 +9,7 @@
 //! | `native` | from functions to machine code, with Cranelift |
 //! | [`machine`] | calls into that code and back |
 //! | [`heap`], [`values`] | the strings, records and containers of one call, in memory from the budget |
+//! | [`quota`] | how the calls that run at once share that memory |
 //! | [`builtins`], [`containers`], [`strings`], `dates` | the operations on them |
 //! | [`rows`] | the items of a group and the tuples of a relation |
 //! | [`outbox`] | the values that leave a call |
@@ -23,6 +24,7 @@ mod machine;
 #[cfg(feature = "functions")]
 mod native;
 mod outbox;
+mod quota;
 mod rows;
 mod strings;
 mod values;
@@ -41,6 +43,7 @@ use parking_lot::Mutex;
 
 pub(crate) use self::machine::Machine;
 pub(crate) use self::outbox::{Leaving, Outbox};
+use self::quota::Quota;
 pub(crate) use self::rows::Table;
 use crate::dictionary::Dictionary;
 use crate::expr::encode;
@@ -104,9 +107,11 @@ pub(crate) struct Runtime {
     word_size: WordSize,
     /// The words of [`Code::constants`].
     constants: Vec<Word>,
+    shapes: Vec<Shape>,
     /// By shape and tag.
     fields: Vec<Vec<Vec<Type>>>,
     fatal: Arc<Fatal>,
+    quota: Quota,
     /// How much of its stack each thread has been let touch. That stays in memory, and so is paid for until the run ends.
     memory: Mutex<(HashMap<ThreadId, usize>, Reservation)>,
 }
@@ -137,7 +142,8 @@ impl Runtime {
             |shape: &Shape, tag| shape.fields(tag).iter().map(|field| Type::of(field.kind, field.shape)).collect();
         let fields = shapes.iter().map(|shape| (0..tags(shape)).map(|tag| types(shape, tag)).collect()).collect();
         let (functors, symbols, memory) = (functors.to_vec(), symbols.clone(), Mutex::new((HashMap::new(), memory)));
-        Ok(Self { code, functors, symbols, word_size, constants, fields, fatal, memory })
+        let (shapes, quota) = (shapes.to_vec(), Quota::new(symbols.budget()));
+        Ok(Self { code, functors, symbols, word_size, constants, shapes, fields, fatal, quota, memory })
     }
 }
 

@@ -4,12 +4,12 @@
 use std::rc::Rc;
 
 use draupnir_cursors::{Batch, Columns, Cursor, Probes, Result, Word};
-use draupnir_datalog::program::{Kind, Lookup};
+use draupnir_datalog::program::Lookup;
 use draupnir_planner::Ordered;
 use draupnir_storage::{Budget, Pin, Spool};
 
 use super::Site;
-use super::heap::{Object, is_handle};
+use super::heap::Object;
 use super::machine::{Machine, Served};
 
 /// The size of a page, which the slack of each worker covers.
@@ -120,7 +120,7 @@ impl Machine<'_> {
         })
     }
 
-    /// The place of a table, and the words of a key unless it has a symbol that no row can have.
+    /// The place of a table, and the words of a key unless it has a value that no row can have.
     fn seek(
         &mut self,
         lookup: &Lookup,
@@ -131,10 +131,7 @@ impl Machine<'_> {
             self.tables.iter().position(|table| table.lookup == lookup).expect("each lookup of a call has a table");
         let mut key = smallvec::SmallVec::new();
         for (&value, of) in operands.iter().zip(&site.operands) {
-            let is_text = of.kind() == Kind::Symbol && is_handle(value);
-            let found =
-                if is_text { self.runtime.symbols.find(&self.text(value)?)? } else { Some(self.intern(value, of)?) };
-            let Some(word) = found else { return Ok((table, None)) };
+            let Some(word) = self.id(value, of, false)? else { return Ok((table, None)) };
             key.push(word);
         }
         Ok((table, Some(key)))

@@ -55,20 +55,28 @@ impl<'a> Machine<'a> {
         Ok(self.runtime.symbols.view(&bytes).map(|it| (it.tag, (0..it.arity()).map(|at| it.field(at)).collect())))
     }
 
-    fn field_types(&self, of: &Type, tag: u32) -> &'a [Type] {
+    pub(super) fn field_types(&self, of: &Type, tag: u32) -> &'a [Type] {
         if let &Type::Record(shape) = of { &self.runtime.fields[shape][tag as usize] } else { &[] }
     }
 
     /// The id of a symbol or a record, which enters the dictionary if it must. Any other value is its own word.
     pub(super) fn intern(&mut self, value: Word, of: &Type) -> Served {
+        Ok(self.id(value, of, true)?.expect("what enters the dictionary has an id"))
+    }
+
+    /// The same, but that a new value has none unless it `enters`.
+    pub(super) fn id(&mut self, value: Word, of: &Type, enters: bool) -> Served<Option<Word>> {
         let is_own = |value: Word, of: &Type| is_held(of) && is_handle(value);
         if !is_own(value, of) {
-            return Ok(value);
+            return Ok(Some(value));
         }
         let symbols = &self.runtime.symbols;
+        let identify = |bytes: &[u8], ids: &mut Vec<Word>| match enters {
+            true => symbols.intern_now(&[bytes], ids).map(|()| Some(ids[0])),
+            false => symbols.find(bytes),
+        };
         if of.kind() == Kind::Symbol {
-            symbols.intern_now(&[&self.text(value)?], &mut self.texts.ids)?;
-            return Ok(self.texts.ids[0]);
+            return Ok(identify(&self.text(value)?, &mut self.texts.ids)?);
         }
         let (mut ids, mut waiting) = (HashMap::new(), vec![(value, of)]);
         while let Some(&(record, of)) = waiting.last() {
@@ -85,19 +93,22 @@ impl<'a> Machine<'a> {
             }
             let mut words = Vec::new();
             for &(field, of) in &fields {
-                words.push(if let Some(&id) = ids.get(&field).filter(|_| is_own(field, of)) {
-                    id
-                } else {
-                    self.intern(field, of)?
-                });
+                let known = ids.get(&field).copied().filter(|_| is_own(field, of));
+                let id = if known.is_some() { known } else { self.id(field, of, enters)? };
+                let Some(id) = id else { return Ok(None) };
+                words.push(id);
             }
-            let (columns, mut id) = (Vec::from_iter(fields.iter().map(|(_, of)| of.kind()).zip(words.chunks(1))), [0]);
-            symbols
-                .pack_with(tag, &columns, &mut id, &mut self.bench, |records, ids| symbols.intern_now(records, ids))?;
-            ids.insert(record, id[0]);
+            let (columns, mut id) = (Vec::from_iter(fields.iter().map(|(_, of)| of.kind()).zip(words.chunks(1))), None);
+            symbols.pack_with(tag, &columns, &mut [0], &mut self.bench, |records, ids| {
+                id = identify(records[0], ids)?;
+                ids.resize(1, 0);
+                Ok(())
+            })?;
+            let Some(id) = id else { return Ok(None) };
+            ids.insert(record, id);
             waiting.pop();
         }
-        Ok(ids[&value])
+        Ok(Some(ids[&value]))
     }
 
     /// Hands a value out of the call. Only its parts enter the dictionary here.

@@ -32,6 +32,11 @@ fn numbers_come_from_loops_containers_and_patterns() {
         (r#"find("banana", "nan") + 10 * len(trim("  ab "))"#, 22),
         (r#"weekday(date(2024, 2, 29)) + 10 * hour(parse_date("2001-09-09 01:46", "%Y-%m-%d %H:%M"))"#, 14),
         ("to_number(round(sqrt(2.0) * 1000.0)) + abs(zero - 1)", 1415),
+        ("var v:vec<number>=[1, 2, zero,]; var d:dict<number,number>={1: 2,}; len(v) * 10 + len(d)", 31),
+        ("var v = [1, 2]; var s = zero; for x in v { push(v, x); v[1] = 9; s = s * 10 + x; } s * 10 + len(v)", 124),
+        ("var v = [5, 7, 2]; v[pop(v)] * 10 + len(v)", 22),
+        // Each vector fits only once the last is gone, and has no room for a copy.
+        ("var s = zero; for i in range(0, 3) { var v = repeat(i, 700000); for x in v { s += x; } } s", 2_100_000),
         // Far more garbage than the budget, with a list that lives through all collections.
         (
             r#"var l: List = nil; for i in range(0, 300000) { let s = cat("x", to_string(i)); if i % 1000 = 0 { l = [len(s), l]; } }
@@ -64,6 +69,11 @@ fn a_failure_has_its_place_in_the_function() {
         ("let l: List = nil; l.head", ErrorKind::Evaluation, "`nil` has no fields"),
         ("7 / zero", ErrorKind::Evaluation, "division by zero"),
         ("match zero { 1 => 2 }", ErrorKind::Evaluation, "no pattern takes 0"),
+        (
+            "match $Node($Leaf(), 2, $Leaf()) { $Leaf() => 0, $Node(_, 1, _) => 1 }",
+            ErrorKind::Evaluation,
+            "$Node($Leaf(), 2, $Leaf())",
+        ),
         (r#"fail("no luck")"#, ErrorKind::Evaluation, "no luck"),
         ("date(2023, 2, 29)", ErrorKind::Evaluation, "no date 2023-2-29"),
         ("1 + @f(zero + 1)", ErrorKind::Evaluation, "recursion is too deep"),
@@ -73,6 +83,85 @@ fn a_failure_has_its_place_in_the_function() {
     ] {
         fails(program(&giving("number", body)).eval(Inputs::new(), &small()), kind, &[cause, "rules.dl:4:"]);
     }
+}
+
+#[test]
+fn loops_over_streams_and_relations_take_each_item() {
+    for (functions, item, expected) in [
+        (".fun f(xs: number*): number { var s = 0; for i, x in xs { s += i * x; } s }", "x", 3 + 2 * 8),
+        (".fun f(xs: number*): number { var s = 0; for x in xs { for sale(x, _, a) { s += a; } } s }", "x", 10),
+        (".fun f(xs: number*): number { var s = 0; for x in xs { for sale(x, _, _) { s += 1; } } s }", "x", 2),
+        (".fun f(xs: number*): number { var d = {0: 0, 1: 0}; for x in xs { d[x % 2] += 1; } d[1] }", "x", 2),
+        (".fun f(xs: number*): number { var s = 0; for x in xs { if seen([x, [x, nil]]) { s += x; } } s }", "x", 3),
+        (
+            r#".fun f(xs: number*): number {
+                var last = ""; var n = 0;
+                for x in xs { n += 1; var s = ""; for i in range(0, x) { s += "a"; n += 1; } last = cat(s, to_string(n)); }
+                len(last)
+            }"#,
+            "x",
+            8 + 2,
+        ),
+        (
+            ".fun g(xs: float*): float* { for x in xs { emit x; } emit 0.0; }
+            .fun f(xs: float*): number { var s = 0.0; for y in @g(xs) { s += y; break; } to_number(s) }",
+            "to_float(x)",
+            1,
+        ),
+        (
+            ".type E = A {x: number} | B {p: symbol, q: number}
+            .fun f(es: E*): number { var s = 0; for e in es { s += match e { $A(x) => x, $B(p, q) => len(p) + q }; } s }",
+            "$A(x)",
+            12,
+        ),
+    ] {
+        let rules = format!(
+            "{functions} .type List = [head: number, tail: List] .decl seen(l: List) seen([3, [3, nil]]).
+            .decl sale(x: number, day: number, amount: number) sale(1, 1, 5). sale(1, 2, 5).
+            .decl item, out(x: number) .output out item(1). item(3). item(8).
+            out(v) :- v = @f({item}) : {{ item(x) }}."
+        );
+        assert_eq!(rows::<i64>(&output(&rules, Inputs::new(), &small())), [expected], "{functions}");
+    }
+}
+
+#[test]
+fn an_item_that_the_loop_skips_can_still_fail() {
+    let rules = ".fun f(xs: number*): number* { for x in xs { if x != 0 { emit x; } } }
+        .decl item, out(x: number) .output out item(0). item(2).
+        out(v) :- v = @f(x) order by 10 / x : { item(x) }.";
+    fails(program(rules).eval(Inputs::new(), &small()), ErrorKind::Evaluation, &["division by zero"]);
+}
+
+#[test]
+fn a_slow_call_before_a_loop_is_not_made_for_each_item() {
+    let rules = ".fun fib(n: number): number { if n < 2 { n } else { @fib(n - 1) + @fib(n - 2) } }
+        .fun above(xs: number*): number { let t = @fib(25); var n = 0; for x in xs { if x > t { n += 1; } } n }
+        .decl item, out(x: number) .input item .output out
+        out(n) :- n = @above(x) : { item(x) }.";
+    let plan = program(rules).explain(ExplainFormat::Text, &small()).unwrap();
+    assert!(plan.contains("would be made again for each item"), "{plan}");
+}
+
+#[test]
+fn calls_that_fit_alone_take_turns() {
+    let rules = ".fun f(x: number): number { var v = repeat(x, 700000); var s = 0; for y in v { s += y; } s }
+        .decl group, out(x: number) .output out group(range(0, 64)).
+        out(@f(x)) :- group(x).";
+    let expected = Vec::from_iter((0..64).map(|x| 700_000 * x));
+    assert_eq!(sorted::<i64>(&output(rules, Inputs::new(), &small().threads(4))), expected);
+}
+
+#[test]
+fn a_proof_shows_the_record_that_a_function_gives() {
+    let rules = r#".type Mark = [n: number, name: symbol]
+        .fun f(xs: number*): Mark* { for i, x in xs { emit [i, to_string(x)]; } }
+        .decl item, out(x: number) item(5). item(6).
+        out(n) :- [n, _] = @f(x) : { item(x) }."#;
+    let folder = tempfile::tempdir().unwrap();
+    let database = Database::create(folder.path().join("db"), &program(rules), Inputs::new(), &small()).unwrap();
+    let proof = database.snapshot().unwrap().why("out(1)").unwrap().to_string();
+    assert!(proof.contains(r#"@f = [1, "6"]"#), "{proof}");
 }
 
 #[test]

@@ -92,6 +92,10 @@ impl Optimiser<'_> {
         }
         let mut before = Vec::new();
         statements_before(&function.body, turn, &mut before)?;
+        let is_slow = |id: usize| self.functors[id].function.as_ref().is_none_or(|it| it.may_be_slow());
+        if let Some(call) = before.iter().find(|it| matches!(it.op, Op::Call(id) if is_slow(id))) {
+            return Err((call.span, "this call comes before the loop, and would be made again for each item"));
+        }
         // The variables of the loop, each with a statement that changes it.
         let mut changes: Vec<(Local, &Node)> = Vec::new();
         turn.walk(&mut |node| {
@@ -125,7 +129,7 @@ impl Optimiser<'_> {
             if change.op == Op::Accumulate(local) {
                 let is_zero =
                     |it: &&Node| it.op != Op::Set(local) || it.parts[0].op == Op::Constant(Constant::Float(0));
-                let additions = |node: &Node| Vec::from_iter(all_nodes(node).filter(|it| it.op == change.op)).len();
+                let additions = |node: &Node| node.nodes().filter(|it| it.op == change.op).count();
                 let is_alone = before.iter().all(is_zero) && additions(&function.body) == additions(turn);
                 let folded = Folded { local, combine: Functor::Add, neutral: Node::integer(0, of, span) };
                 return is_alone.then_some(folded).ok_or((span, "this sum of floats has more in it than the items"));
@@ -143,12 +147,6 @@ impl Optimiser<'_> {
         };
         changes.iter().zip(starts).map(fold).collect()
     }
-}
-
-fn all_nodes(node: &Node) -> impl Iterator<Item = &Node> {
-    let mut all = Vec::new();
-    node.walk(&mut |node| all.push(node));
-    all.into_iter()
 }
 
 /// Gathers the nodes that are done with before a turn, and says whether it has come to that. A lift repeats them for each

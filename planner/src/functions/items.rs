@@ -34,6 +34,8 @@ impl Optimiser<'_> {
         let (id, arguments, span) = callee(call);
         let (arguments, (columns, turn)) = (arguments.to_vec(), only_loop(function).ok()?);
         let (stream, body) = (streams(call).next()?, first_test(turn, function)?);
+        // A test would excuse the failure of an item that it drops.
+        (!Literal::Aggregate(stream.clone()).can_fail()).then_some(())?;
         // Any other argument would make each item one for each of its values.
         let is_known = |(_, term): &(Local, Expr)| as_variable(term).is_none_or(|it| stream.injected.contains(&it));
         let known = function.parameters.iter().copied().zip(arguments).filter(is_known);
@@ -116,7 +118,10 @@ fn spread_stream(function: &mut Function, stream: usize, types: Vec<Type>) {
         let copied = |local: &Local| sources.get(local).copied().flatten();
         let mut origins = std::iter::successors(Some(local), copied).take(sources.len() + 1);
         match (&node.op, origins.find_map(|origin| fields_of.get(&origin))) {
-            (&Op::Field(at), Some(fields)) => *node = fields[at].clone(),
+            // The fields of another branch are never reached, and may be more or others.
+            (&Op::Field(at), Some(fields)) if fields.get(at).is_some_and(|it| it.of == node.of) => {
+                *node = fields[at].clone()
+            }
             (&Op::HasTag(tag), Some(_)) => *node = Node::integer((tag == 0).into(), Type::Bool, node.span),
             _ => {}
         }

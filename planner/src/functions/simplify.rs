@@ -92,6 +92,7 @@ fn cut_unreachable(node: &mut Node) -> bool {
     let leaves: Vec<bool> = node.parts.iter_mut().map(cut_unreachable).collect();
     match node.op {
         Op::Loop(_) | Op::Items(_) | Op::Tuples(..) => false,
+        Op::Summing(_) => leaves[0],
         Op::If => leaves[0] || leaves[1] && leaves[2],
         Op::Block(label) => leaves[0] && !node.any(&|it| it.op == Op::Exit(label)),
         _ => match leaves.iter().position(|&leaves| leaves) {

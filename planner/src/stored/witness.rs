@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use draupnir_datalog::Span;
-use draupnir_datalog::program::{Argument, Atom, Expr, Functor, Literal, Part, RelationId, Rule, Variable};
+use draupnir_datalog::program::{Argument, Atom, Expr, Functor, Kind, Literal, Part, RelationId, Rule, Type, Variable};
 
 use super::draft::{Draft, bind, bind_ranked, fill, rank_below, terms_of};
 use super::{Job, Model, Role, is_numbered};
@@ -60,7 +60,7 @@ impl Model {
             bind(&mut body, draft.mount((relation, Role::Goal)), goal);
             let rank =
                 self.needs_ranks(relation).then(|| bind_ranked(&mut body, draft.mount((relation, Role::Ranked))).1);
-            let (mut terms, mut premises) = (Vec::new(), Vec::new());
+            let (mut terms, mut premises, mut shapes) = (Vec::new(), Vec::new(), Vec::new());
             for (place, literal) in rule.body.iter().enumerate() {
                 let start = terms.len();
                 let mut column = |term: Expr| {
@@ -88,12 +88,20 @@ impl Model {
                                 Some((Part::Call { .. }, callee)) => format!("@{}", callee.name),
                                 Some((_, callee)) => format!("{} in @{}", it.function, callee.name),
                             };
+                        let function =
+                            it.user.as_ref().and_then(|it| self.program.functors[it.functor].function.as_ref());
+                        if let Some(&Type::Record(shape)) = function.map(|function| &function.result)
+                            && rule.variables[it.result].kind == Kind::Record
+                        {
+                            shapes.push((start, shape));
+                        }
                         Premise::Fold(name, column(Expr::Variable(it.result)))
                     }
                     _ => continue,
                 });
             }
             let head = draft.for_terms(&body, &terms);
+            shapes.into_iter().for_each(|(column, shape)| draft.program.relations[head].shapes[column] = Some(shape));
             draft.want(head, (relation, Role::Goal));
             draft.rule(head, terms, body);
             Witness { job: draft.finish(Groups::Demanded), span: is_written.then_some(rule.span), premises }

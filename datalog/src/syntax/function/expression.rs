@@ -90,6 +90,10 @@ impl Parser<'_> {
                     value = self.since(start, ExpressionKind::Index(Box::new([value, index])));
                     continue;
                 }
+                _ if self.at_pair("..") || self.at_pair("++") => {
+                    let hint = if self.at_pair("..") { "write `range(from, to)`" } else { "write `n += 1;`" };
+                    return Err(self.fail(Diagnostic::error(self.span, "there is no such operator").with_hint(hint)));
+                }
                 // As in `edge.type = 1`.
                 Token::Directive if self.previous.end == self.span.start => {
                     Name { text: self.word(self.span)[1..].into(), span: self.advance() }
@@ -138,11 +142,11 @@ impl Parser<'_> {
             }
             Token::OpenBracket => {
                 self.advance();
-                ExpressionKind::Brackets(self.list_up_to(Token::CloseBracket, "`,` or `]`", Self::expression)?)
+                ExpressionKind::Brackets(self.elements(Token::CloseBracket, "`,` or `]`", Self::expression)?)
             }
             Token::OpenBrace => {
                 self.advance();
-                ExpressionKind::Dictionary(self.list_up_to(Token::CloseBrace, "`,` or `}`", |parser| {
+                ExpressionKind::Dictionary(self.elements(Token::CloseBrace, "`,` or `}`", |parser| {
                     let key = parser.expression()?;
                     parser.expect(Token::Colon, "`:` and the value of this key")?;
                     Ok([key, parser.expression()?])

@@ -110,10 +110,27 @@ impl Parser<'_> {
     fn type_name(&mut self) -> Parsed<TypeName> {
         let (name, mut arguments) = (self.qualified_name("a type")?, Vec::new());
         if self.eat(Token::Comparison(Test::Less)) {
-            let close = Token::Comparison(Test::Greater);
-            arguments = self.list_up_to(close, "`,` or `>`", |parser| parser.nested(Self::type_name))?;
+            arguments = self.separated(Token::Comma, |parser| parser.nested(Self::type_name))?;
+            if self.token == Token::Comparison(Test::GreaterOrEqual) {
+                // As in `var v: vec<float>= [];`.
+                (self.token, self.span.start) = (EQUAL, self.span.start + 1);
+            } else {
+                self.expect(Token::Comparison(Test::Greater), "`,` or `>`")?;
+            }
         }
         Ok(TypeName { name, arguments })
+    }
+
+    /// Any number of elements, with a comma after each unless it is the last, and the bracket after them.
+    fn elements<T>(&mut self, close: Token, expected: &str, element: fn(&mut Self) -> Parsed<T>) -> Parsed<Vec<T>> {
+        let mut elements = Vec::new();
+        while !self.eat(close) {
+            elements.push(element(self)?);
+            if self.token != close {
+                self.expect(Token::Comma, expected)?;
+            }
+        }
+        Ok(elements)
     }
 
     fn since(&self, start: Span, kind: ExpressionKind) -> Expression {

@@ -58,7 +58,7 @@ impl Emitter<'_, '_> {
                 let top = self.builder.create_block();
                 self.builder.ins().jump(top, &[]);
                 self.builder.switch_to_block(top);
-                self.node(&node.parts[0]);
+                self.turn(|this| _ = this.node(&node.parts[0]));
                 self.burn_fuel(node.span);
                 self.builder.ins().jump(top, &[]);
                 self.go_nowhere();
@@ -137,7 +137,7 @@ impl Emitter<'_, '_> {
         self.builder.ins().jump(each, &[first.into()]);
         let row = self.builder.append_block_param(each, I64);
         self.builder.switch_to_block(each);
-        turn(self, row);
+        self.turn(|this| turn(this, row));
         let step = self.integer(8 * width as i64);
         let next = self.builder.ins().iadd(row, step);
         let has_more = self.builder.ins().icmp(IntCC::UnsignedLessThan, next, end);

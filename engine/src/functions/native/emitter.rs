@@ -29,6 +29,8 @@ pub(super) struct Emitter<'e, 'u> {
     variables: HashMap<Local, (Variable, Option<i32>)>,
     /// The values that the heap must know of, and their number.
     frame: (StackSlot, i32),
+    /// The places of the containers among them.
+    containers: Vec<i32>,
     /// The operands of a call, and the most that there are.
     operands: (StackSlot, usize),
     service: SigRef,
@@ -57,10 +59,22 @@ pub(super) fn emit(
     builder.switch_to_block(body);
     let [frame, operands] =
         [(); 2].map(|()| builder.create_sized_stack_slot(StackSlotData::new(StackSlotKind::ExplicitSlot, 8, 3)));
-    let (service, (variables, labels, sums)) = (builder.import_signature(signature), Default::default());
+    let (service, (variables, containers, labels, sums)) = (builder.import_signature(signature), Default::default());
     let (frame, operands) = ((frame, 0), (operands, 1));
-    let mut emitter =
-        Emitter { unit, function, builder, registers, variables, frame, operands, service, exit, labels, sums };
+    let mut emitter = Emitter {
+        unit,
+        function,
+        builder,
+        registers,
+        variables,
+        frame,
+        containers,
+        operands,
+        service,
+        exit,
+        labels,
+        sums,
+    };
     emitter.take(&function.parameters, arguments, 0);
     if function.body.any(&|node| matches!(node.op, Op::Call(_))) {
         emitter.check_stack();
@@ -127,6 +141,7 @@ impl Emitter<'_, '_> {
         *self.variables.entry(local).or_insert_with(|| {
             let place = is_held(&self.function.locals[local]).then_some(self.frame.1);
             self.frame.1 += i32::from(place.is_some());
+            self.containers.extend(place.filter(|_| self.function.locals[local].is_container()));
             (self.builder.declare_var(I64), place)
         })
     }
@@ -158,6 +173,14 @@ impl Emitter<'_, '_> {
         value
     }
 
+    /// Writes one turn of a loop. The containers that it is the first to hold are garbage once it goes round.
+    pub fn turn(&mut self, write: impl FnOnce(&mut Self)) {
+        let outer = self.containers.len();
+        write(self);
+        let nothing = self.integer(0);
+        (outer..self.containers.len()).for_each(|at| self.hold_at(self.containers[at], nothing));
+    }
+
     fn hold_at(&mut self, place: i32, value: Value) {
         let frame = self.address(self.frame.0);
         self.store(value, frame, 8 * (HEADER + place) as usize);
@@ -169,7 +192,11 @@ impl Emitter<'_, '_> {
             parts.iter().rposition(|part| !matches!(part.op, Op::Get(_) | Op::Constant(_))).unwrap_or(0);
         let mut operand = |(at, part): (usize, &'n Node)| {
             let value = self.node(part);
-            (if at < last_compound && is_held(&part.of) { self.hold(value) } else { value }, &part.of)
+            if at < last_compound && is_held(&part.of) {
+                self.containers.extend(part.of.is_container().then_some(self.frame.1));
+                self.hold(value);
+            }
+            (value, &part.of)
         };
         parts.iter().enumerate().map(&mut operand).collect()
     }

@@ -79,6 +79,8 @@ impl Writer {
         let streams: Vec<Ty> = callee.map_or_else(own, Header::streams);
         let parameters = streams.iter().map(|&ty| (ty, true)).chain(self.values(random.below(2), &PLAIN)).collect();
         let (emits, allowance) = (random.chance(50), random.pick(&["", "", "replay", "collect", "collect"]));
+        let needed = callee.map_or("", |it| it.allowance);
+        let allowance = if allowance == "collect" || needed.is_empty() { allowance } else { needed };
         self.define(Header { emits, allowance, ..self.header(parameters, random.pick(&PLAIN)) }, |mut scope| {
             let mut text = scope.state();
             for _ in 0..if allowance.is_empty() { 1 } else { random.within(1..=2) } {

@@ -25,7 +25,7 @@ impl<'a> Frame<'a, '_> {
     fn start_sums(&mut self, statement: &Expression) -> Vec<usize> {
         let reads_stream = match &statement.kind {
             ExpressionKind::For(patterns, parts) => match &parts[0].kind {
-                _ if patterns.len() > 1 => false,
+                ExpressionKind::Call(..) if patterns.len() > 1 => false,
                 ExpressionKind::Call(name, _) => self.caller.work.functions.get(&name.text).is_ok_and(|callee| {
                     callee.tree.result.is_stream && callee.tree.parameters.iter().any(|(_, it)| it.is_stream)
                 }),
@@ -124,7 +124,6 @@ impl<'a> Frame<'a, '_> {
         }
     }
 
-    /// Tuples that agree in the columns with new names make one turn.
     fn each_tuple(&mut self, relation: &str, arguments: &'a [Expression], body: &'a Expression) -> Flow<()> {
         let (mut key, mut taken) = (Vec::new(), Vec::new());
         for (column, argument) in arguments.iter().enumerate() {
@@ -133,7 +132,7 @@ impl<'a> Frame<'a, '_> {
             taken.extend(new.map(|name| (name, column)));
         }
         let row = |tuple: &Tuple| Tuple::from_iter(taken.iter().map(|&(_, column)| tuple[column].clone()));
-        let rows: crate::value::Tuples = self.tuples(relation, &key)?.into_iter().map(row).collect();
+        let rows: Vec<Tuple> = self.tuples(relation, &key)?.into_iter().map(row).collect();
         rows.into_iter().try_for_each(|row| {
             self.scoped(|this| {
                 taken.iter().zip(row).for_each(|(&(name, _), value)| this.declare(name, Datum::Plain(value)));
