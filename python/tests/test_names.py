@@ -40,7 +40,9 @@ def test_names_match_or_are_an_error(program, make):
 
 def test_an_index_is_a_column_only_by_its_name():
     frame = pandas.DataFrame({"a": [1, 2, 3]}, index=[9, 5, 7])
-    for unfit in (frame, frame.rename_axis("id"), frame.rename(columns={"a": "0"})):
+    with pytest.raises(draupnir.DataError, match="only 1 of 2 fields"):
+        PAIR.eval({"r": frame.rename(columns={"a": "0"})})
+    for unfit in (frame, frame.rename_axis("id")):
         with pytest.raises(draupnir.DataError, match="no field is named"):
             PAIR.eval({"r": unfit})
     assert sorted(PAIR.eval({"r": frame.rename_axis("b")})["r"]) == [(1, 9), (2, 5), (3, 7)]
