@@ -24,6 +24,11 @@ pub(super) fn over_vector(vector: Node, locals: [Local; 4], body: Node) -> Node 
     labelled(label, [length, integer(-1).into_local(index), turns], span)
 }
 
+/// A loop over some streams, with the locals of an item and a turn for each.
+fn over_streams(taken: Vec<(usize, Vec<Local>)>, turns: Vec<Node>, span: Span) -> Node {
+    Node::statement(Op::Summing(Vec::new()), [Node::statement(Op::Items(taken), turns, span)], span)
+}
+
 impl<'a> Checker<'a, '_> {
     pub fn repetition(&mut self, statement: &'a Expression) -> Typed {
         let (span, label, mut ty) = (statement.span, self.local(Type::Unit), Ty::Unit);
@@ -137,8 +142,7 @@ impl<'a> Checker<'a, '_> {
         let [before, one] = [-1, 1].map(|it| Node::integer(it, Type::NUMBER, span));
         let next = Node::new(Op::Functor(Functor::Add), [place.0.clone(), one], Type::NUMBER, span).into_local(index);
         let turn = Node::sequence([next, self.turn(label, vec![(counter, place), (pattern, item)], body)], span);
-        let items = Node::statement(Op::Items(vec![(stream, vec![local])]), [turn], span);
-        Node::sequence([before.into_local(index), Node::statement(Op::Summing(Vec::new()), [items], span)], span)
+        Node::sequence([before.into_local(index), over_streams(vec![(stream, vec![local])], vec![turn], span)], span)
     }
 
     /// The stream that an expression names, and the type of its items.
@@ -169,7 +173,7 @@ impl<'a> Checker<'a, '_> {
             taken.push((stream, vec![local]));
             parts.push(self.turn(label, vec![(pattern, item)], body));
         }
-        Node::statement(Op::Summing(Vec::new()), [Node::statement(Op::Items(taken), parts, span)], span)
+        over_streams(taken, parts, span)
     }
 
     /// The items of a stream as a vector.

@@ -36,7 +36,7 @@ pub(crate) struct Functors {
     all: Vec<Arc<Functor>>,
     fatal: Arc<Fatal>,
     /// What a runtime is made from, and that once a function is first needed.
-    functions: (CodeCache, Vec<Shape>, WordSize),
+    functions: (CodeCache, Arc<[Shape]>, WordSize),
     runtime: Mutex<Option<Arc<Runtime>>>,
 }
 
@@ -131,8 +131,11 @@ impl Functors {
             address: OnceLock::new(),
         };
         let has_functions = program.functors.iter().any(|declared| declared.function.is_some());
-        let functions =
-            (closures.code.clone(), if has_functions { program.shapes.clone() } else { Vec::new() }, program.word_size);
+        let functions = (
+            closures.code.clone(),
+            if has_functions { program.shapes[..].into() } else { Arc::default() },
+            program.word_size,
+        );
         Self { all: program.functors.iter().map(functor).map(Arc::new).collect(), functions, ..Self::default() }
     }
 

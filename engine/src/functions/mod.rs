@@ -107,7 +107,7 @@ pub(crate) struct Runtime {
     word_size: WordSize,
     /// The words of [`Code::constants`].
     constants: Vec<Word>,
-    shapes: Vec<Shape>,
+    shapes: Arc<[Shape]>,
     /// By shape and tag.
     fields: Vec<Vec<Vec<Type>>>,
     fatal: Arc<Fatal>,
@@ -120,7 +120,7 @@ impl Runtime {
     pub fn new(
         cache: &CodeCache,
         functors: &[Arc<Functor>],
-        (shapes, word_size): (&[Shape], WordSize),
+        (shapes, word_size): (&Arc<[Shape]>, WordSize),
         symbols: &Dictionary,
         fatal: Arc<Fatal>,
     ) -> Result<Self> {
@@ -142,7 +142,7 @@ impl Runtime {
             |shape: &Shape, tag| shape.fields(tag).iter().map(|field| Type::of(field.kind, field.shape)).collect();
         let fields = shapes.iter().map(|shape| (0..tags(shape)).map(|tag| types(shape, tag)).collect()).collect();
         let (functors, symbols, memory) = (functors.to_vec(), symbols.clone(), Mutex::new((HashMap::new(), memory)));
-        let (shapes, quota) = (shapes.to_vec(), Quota::new(symbols.budget()));
+        let (shapes, quota) = (shapes.clone(), Quota::new(symbols.budget()));
         Ok(Self { code, functors, symbols, word_size, constants, shapes, fields, fatal, quota, memory })
     }
 }

@@ -137,13 +137,24 @@ impl Emitter<'_, '_> {
         }
     }
 
+    /// A new place in the frame.
+    fn place(&mut self, is_container: bool) -> i32 {
+        let place = self.frame.1;
+        self.frame.1 += 1;
+        if is_container {
+            self.containers.push(place);
+        }
+        place
+    }
+
     fn variable(&mut self, local: Local) -> (Variable, Option<i32>) {
-        *self.variables.entry(local).or_insert_with(|| {
-            let place = is_held(&self.function.locals[local]).then_some(self.frame.1);
-            self.frame.1 += i32::from(place.is_some());
-            self.containers.extend(place.filter(|_| self.function.locals[local].is_container()));
-            (self.builder.declare_var(I64), place)
-        })
+        if let Some(&known) = self.variables.get(&local) {
+            return known;
+        }
+        let of = &self.function.locals[local];
+        let new = (self.builder.declare_var(I64), is_held(of).then(|| self.place(of.is_container())));
+        self.variables.insert(local, new);
+        new
     }
 
     pub fn get(&mut self, local: Local) -> Value {
@@ -168,8 +179,8 @@ impl Emitter<'_, '_> {
 
     /// Keeps a value from being collected until the code comes here again.
     pub fn hold(&mut self, value: Value) -> Value {
-        self.frame.1 += 1;
-        self.hold_at(self.frame.1 - 1, value);
+        let place = self.place(false);
+        self.hold_at(place, value);
         value
     }
 
@@ -193,8 +204,8 @@ impl Emitter<'_, '_> {
         let mut operand = |(at, part): (usize, &'n Node)| {
             let value = self.node(part);
             if at < last_compound && is_held(&part.of) {
-                self.containers.extend(part.of.is_container().then_some(self.frame.1));
-                self.hold(value);
+                let place = self.place(part.of.is_container());
+                self.hold_at(place, value);
             }
             (value, &part.of)
         };

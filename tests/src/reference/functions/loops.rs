@@ -131,11 +131,9 @@ impl<'a> Frame<'a, '_> {
             key.push(if new.is_some() { Datum::Nothing } else { self.evaluate(argument)? });
             taken.extend(new.map(|name| (name, column)));
         }
-        let row = |tuple: &Tuple| Tuple::from_iter(taken.iter().map(|&(_, column)| tuple[column].clone()));
-        let rows: Vec<Tuple> = self.tuples(relation, &key)?.into_iter().map(row).collect();
-        rows.into_iter().try_for_each(|row| {
+        self.tuples(relation, &key)?.into_iter().try_for_each(|tuple| {
             self.scoped(|this| {
-                taken.iter().zip(row).for_each(|(&(name, _), value)| this.declare(name, Datum::Plain(value)));
+                taken.iter().for_each(|&(name, column)| this.declare(name, Datum::Plain(tuple[column].clone())));
                 this.turn(&[], [], body)
             })
         })
