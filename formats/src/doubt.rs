@@ -1,4 +1,4 @@
-//! What may be a mistake in a file, and does not stop its reading or writing. Each message ends with the way out.
+//! What may be a mistake in a file, and does not stop its reading. Each message ends with the way out.
 
 /// A line that may not be read as it was meant. The text of a line is in quotes.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
@@ -62,18 +62,4 @@ pub enum Doubt {
     /// They are converted.
     #[error("the file is not UTF-8, so it is read as Windows-1252; `encoding` on `.input` names another")]
     Windows1252,
-}
-
-/// Why a value will not read back from the file that it is written to.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
-pub enum Loss {
-    /// Plain text has no escapes.
-    #[error("it has a line break or the delimiter, which plain text cannot hold; `IO=csv` or `IO=tsv` can")]
-    Separator,
-    /// Nor has it quotes inside a record.
-    #[error("a symbol in it needs quotes, which plain text does not give it; `IO=csv` or `IO=tsv` does")]
-    Nested,
-    /// The other formats are in UTF-8.
-    #[error("it is not UTF-8; plain text and SQLite keep such bytes")]
-    NotUtf8,
 }

@@ -7,6 +7,7 @@ mod columnar;
 mod doubt;
 mod error;
 pub mod flat;
+pub mod formulas;
 mod host;
 mod layout;
 mod names;
@@ -22,7 +23,7 @@ mod write;
 pub use columnar::{Allowance, ColumnFile, ColumnWriter, Container};
 #[cfg(feature = "arrow")]
 pub use columnar::{BatchFeed, Batches};
-pub use doubt::{Doubt, Loss};
+pub use doubt::Doubt;
 pub use error::{BadLine, IoError, Problem, ReadError};
 pub use host::{Cause, Feed, Misfit, Parcel, RowFeed, Value};
 pub use layout::{FieldKind, Habits, Layout, Shape, ShapeId, Syntax, Variant};
@@ -30,6 +31,6 @@ pub use layout::{FieldKind, Habits, Layout, Shape, ShapeId, Syntax, Variant};
 pub use no_sqlite::{StagedTable, read_table};
 pub use read::{Batch, Consumer, Custom, HEAD_BYTES, Hints, MAX_LINE_BYTES, TextFile};
 pub use rows::Rows;
-pub use write::{Compression, JSON_SEPARATOR, OutputFile, StagedFile, Target};
+pub use write::*;
 #[cfg(feature = "sqlite")]
 pub use {read::table::read_table, write::table::StagedTable};

@@ -4,7 +4,21 @@ use memchr::{memchr, memchr2, memmem};
 
 use crate::flat::{Part, Parts};
 use crate::scalar::quote;
-use crate::{FieldKind, Layout, Loss, ShapeId, Syntax};
+use crate::{FieldKind, Layout, ShapeId, Syntax};
+
+/// Why a value will not read back from the file that it is written to.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
+pub enum Loss {
+    /// Plain text has no escapes.
+    #[error("it has a line break or the delimiter, which plain text cannot hold; `IO=csv` or `IO=tsv` can")]
+    Separator,
+    /// Nor has it quotes inside a record.
+    #[error("a symbol in it needs quotes, which plain text does not give it; `IO=csv` or `IO=tsv` does")]
+    Nested,
+    /// The other formats are in UTF-8.
+    #[error("it is not UTF-8; plain text and SQLite keep such bytes")]
+    NotUtf8,
+}
 
 impl Layout {
     /// The first column of a row that is lost, with the symbol to blame in quotes. `bytes` are as for [`Self::print_row`].

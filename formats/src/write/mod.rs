@@ -12,6 +12,7 @@ mod unnamed;
 
 pub use compress::Compression;
 pub use file::{OutputFile, StagedFile};
+pub use losses::Loss;
 pub use rows::JSON_SEPARATOR;
 pub(crate) use rows::print_nested_symbol;
 pub use target::Target;
