@@ -33,7 +33,7 @@ Examples:
   draupnir explain rules.dl --format dot          Describe the plan for Graphviz
 
 Exit status: 0 on success, 1 for an error in the program, the data or the run, 2 for a wrong command line,
-130 after Ctrl-C, 143 after SIGTERM.";
+3 if a commit stands but a later step failed, 4 if the disk left a commit uncertain, 130 after Ctrl-C, 143 after SIGTERM.";
 
 const WATCH_EXAMPLE: &str = r#"Each line is one of these, and each commit is answered in the same form once it is durable:
   {"op":"insert","relation":"edge","row":[1,2]}
@@ -96,9 +96,12 @@ pub struct Eval {
     pub job: Job,
     #[command(flatten)]
     pub files: Files,
-    /// In delimited text, put a ' before each symbol that a spreadsheet would run as a formula
+    /// Put a ' before what a spreadsheet would run as a formula in Soufflé's text too, and after each ; in a symbol
     #[arg(long)]
     pub guard_formulas: bool,
+    /// Put no ' before such a symbol in CSV and TSV, for a program that must get it as it is
+    #[arg(long, conflicts_with = "guard_formulas")]
+    pub no_guard_formulas: bool,
     /// Where `.output` writes, created if it is missing; `-` is stdout [default: .]
     #[arg(short = 'D', long, value_name = "DIR", value_hint = ValueHint::DirPath)]
     pub output_dir: Option<PathBuf>,
@@ -107,9 +110,12 @@ pub struct Eval {
     pub jobs: Option<NonZero<usize>>,
     #[command(flatten)]
     pub limits: Limits,
-    /// Also store the program and all its relations in this folder, in place of a database that is there
+    /// Also store the program and all its relations in this folder, in place of a database that has had no update
     #[arg(long, value_name = "DIR", value_hint = ValueHint::DirPath, conflicts_with = "profile")]
     pub db: Option<PathBuf>,
+    /// Replace that database even if its updates are lost
+    #[arg(long, requires = "db")]
+    pub replace: bool,
     #[command(flatten)]
     pub view: View,
 }
@@ -129,6 +135,10 @@ impl Files {
     pub fn apply(&self, options: Options) -> Options {
         let options = self.input.iter().fold(options, |options, (name, file)| options.input_file(name, file));
         self.output.iter().fold(options, |options, (name, file)| options.output_file(name, file))
+    }
+
+    pub fn writes_files(&self) -> bool {
+        self.output.iter().any(|(_, file)| file.as_os_str() != "-")
     }
 }
 

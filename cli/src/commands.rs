@@ -19,6 +19,8 @@ pub enum Failure {
     Io(String, io::Error),
     /// What was asked makes no sense, in a way that no one flag shows.
     Usage(String),
+    /// A step that came after a commit, which stands.
+    AfterCommit(Box<Failure>),
 }
 
 impl From<draupnir::Error> for Failure {
@@ -28,6 +30,10 @@ impl From<draupnir::Error> for Failure {
 }
 
 impl Failure {
+    pub fn after_commit(self) -> Self {
+        Self::AfterCommit(Box::new(self))
+    }
+
     /// Says what happened, and returns the exit status.
     pub fn report(&self) -> u8 {
         match self {
@@ -36,9 +42,15 @@ impl Failure {
             Self::Engine(error) => complain(error),
             Self::Io(action, cause) => complain(&format_args!("error: cannot {action}: {cause}")),
             Self::Usage(fault) => complain(&format_args!("error: {fault}")),
+            Self::AfterCommit(failure) => {
+                failure.report();
+                complain(&"note: the commit stands");
+            }
         }
         match self {
             Self::Usage(_) => 2,
+            Self::AfterCommit(_) => signals::COMMITTED,
+            Self::Engine(error) if error.kind() == ErrorKind::Unsynced => signals::UNCERTAIN,
             Self::Engine(error) if error.kind() == ErrorKind::BadOption => 2,
             Self::Engine(error) if error.kind() == ErrorKind::Interrupted => signals::status(),
             _ => 1,
@@ -57,7 +69,9 @@ pub fn eval(arguments: &Eval) -> Result<(), Failure> {
     console::set_quiet(arguments.view.quiet);
     let options = arguments.limits.apply(arguments.job.options()).interrupt(signals::watch());
     let options = arguments.jobs.iter().fold(options, |options, jobs| options.threads(jobs.get()));
-    let options = arguments.files.apply(options).guard_formulas(arguments.guard_formulas);
+    let guard = (arguments.guard_formulas || arguments.no_guard_formulas).then_some(arguments.guard_formulas);
+    let options = guard.into_iter().fold(arguments.files.apply(options), Options::guard_formulas);
+    let _running = arguments.limits.timeout.map(signals::enforce);
     let program = load(&arguments.job.source, &options)?;
     let folder = output_folder(arguments.output_dir.as_deref(), &program, &arguments.job.source);
     if let Some(folder) = folder.filter(|folder| folder.as_os_str() != "-") {
@@ -65,23 +79,24 @@ pub fn eval(arguments: &Eval) -> Result<(), Failure> {
         fs::create_dir_all(folder).map_err(|cause| Failure::Io(action(), cause))?;
     }
     arguments.job.memory.into_iter().for_each(room::make);
-    let enforce = || arguments.limits.timeout.map(signals::enforce);
-    let report = match &arguments.db {
-        None => arguments.view.watch(options, |options| {
-            let _running = enforce();
-            run(&program, options, folder)
-        })?,
-        Some(db) => {
-            let _running = enforce();
-            let create = |options: &Options| Ok(Database::create(db, &program, Inputs::new(), options)?);
-            let database = arguments.view.watch(options.clone(), create)?;
-            warn(database.report().warnings());
-            write_to(folder, &options, |options, stdout| {
-                database.with_options(options).snapshot()?.write_outputs(stdout)
-            })?
-        }
+    let options = with_output_folder(options, folder);
+    arguments.view.check_files(|path| program.uses_file(path, &options))?;
+    let finish = |report: Report| {
+        warn(report.warnings());
+        print_sizes(report)
     };
-    report.inspect(|report| warn(report.warnings())).map_or(Ok(()), print_sizes)
+    if let Some(db) = &arguments.db {
+        let options = options.replace_database(arguments.replace).on_commit(signals::on_commit);
+        let create =
+            |options: &Options| Database::create_with_outputs(db, &program, Inputs::new(), options, &mut LenientStdout);
+        let database = arguments.view.watch(options, |options| Ok(signals::settle(create(options))?))?;
+        return finish(database.report().clone()).map_err(Failure::after_commit);
+    }
+    let report = arguments.view.watch(options, |options| match arguments.files.writes_files() {
+        true => Ok(Some(program.run_with_stdout(options, &mut LenientStdout)?)),
+        false => run(&program, options, folder),
+    })?;
+    report.map_or(Ok(()), finish)
 }
 
 /// The folder that a flag gives, or else the pragma of a program that is trusted.
@@ -89,22 +104,20 @@ pub fn output_folder<'a>(flag: Option<&'a Path>, program: &'a Program, source: &
     flag.or(program.pragma("output-dir").filter(|_| !source.sandbox).map(Path::new))
 }
 
-/// Evaluates a program for an output folder, or for `-`.
-pub fn run(program: &Program, options: &Options, folder: Option<&Path>) -> Result<Option<Report>, Failure> {
-    write_to(folder, options, |options, stdout| program.run_with_stdout(options, stdout))
+fn with_output_folder(options: Options, folder: Option<&Path>) -> Options {
+    match folder {
+        Some(folder) if folder.as_os_str() == "-" => options.outputs_to_stdout(true),
+        _ => folder.into_iter().fold(options, Options::output_dir),
+    }
 }
 
-/// There is no report if whoever read `-` has gone.
-fn write_to(
-    folder: Option<&Path>,
-    options: &Options,
-    write: impl FnOnce(&Options, &mut (dyn Write + Send)) -> Result<Report, draupnir::Error>,
-) -> Result<Option<Report>, Failure> {
+/// Evaluates a program for an output folder, or for `-`. There is no report if whoever read `-` has gone.
+pub fn run(program: &Program, options: &Options, folder: Option<&Path>) -> Result<Option<Report>, Failure> {
+    let options = &with_output_folder(options.clone(), folder);
     if folder.is_none_or(|folder| folder.as_os_str() != "-") {
-        let options = folder.into_iter().fold(options.clone(), Options::output_dir);
-        return Ok(Some(write(&options, &mut LenientStdout)?));
+        return Ok(Some(program.run_with_stdout(options, &mut LenientStdout)?));
     }
-    match write(&options.clone().outputs_to_stdout(true), &mut Stdout) {
+    match program.run_with_stdout(options, &mut Stdout) {
         // There is no file to write, and the reader has all that it wants.
         Err(error) if is_closed_pipe(&error) => Ok(None),
         outcome => Ok(Some(outcome?)),

@@ -91,7 +91,23 @@ pub fn forget_status() {
     Screen::lock().has_status = false;
 }
 
-/// Standard output, which keeps clear of the status.
+/// A text in which no byte steers a terminal. Tabs and line feeds stay.
+pub fn inert(text: &[u8]) -> String {
+    let mut shown = String::with_capacity(text.len());
+    for piece in text.utf8_chunks() {
+        for character in piece.valid().chars() {
+            match character.is_control() && !matches!(character, '\t' | '\n') {
+                true => shown.extend(character.escape_default()),
+                false => shown.push(character),
+            }
+        }
+        shown.extend(piece.invalid().escape_ascii().map(char::from));
+    }
+    shown
+}
+
+/// Standard output, which keeps clear of the status. A terminal is shown the control characters of a value, and does not
+/// obey them.
 pub struct Stdout;
 
 impl Write for Stdout {
@@ -109,13 +125,16 @@ impl Write for Stdout {
         screen.erase();
         screen.is_taken = true;
         drop(screen);
-        let written = io::stdout().write(bytes)?;
-        if *IS_TERMINAL && bytes[..written].ends_with(b"\n") {
+        if !*IS_TERMINAL {
+            return io::stdout().write(bytes);
+        }
+        io::stdout().write_all(inert(bytes).as_bytes())?;
+        if bytes.ends_with(b"\n") {
             io::stdout().flush()?;
             let mut screen = Screen::lock();
             (screen.is_taken, screen.last_result) = (false, Some(Instant::now()));
         }
-        Ok(written)
+        Ok(bytes.len())
     }
 
     fn flush(&mut self) -> io::Result<()> {

@@ -1,22 +1,70 @@
 //! Turns Ctrl-C, SIGTERM and a hang-up into an orderly stop, and ends the process if a run cannot stop.
+//!
+//! Whenever it ends the process, the exit status says whether a commit stands.
 
 use std::sync::atomic::{AtomicU8, AtomicUsize, Ordering};
-use std::sync::mpsc::{self, RecvTimeoutError, Sender};
+use std::sync::{Mutex, MutexGuard, Once, PoisonError, mpsc};
 use std::thread;
 use std::time::{Duration, Instant};
 
-use draupnir::Interrupt;
+use draupnir::{ErrorKind, Interrupt};
 use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM, SIGXFSZ};
 use signal_hook::iterator::Signals;
+
+/// The exit status when a commit stands but a later step has failed, and when it is not certain that one does.
+pub const COMMITTED: u8 = 3;
+pub const UNCERTAIN: u8 = 4;
 
 /// How long a run gets to stop by itself. One that waits for a pipe cannot.
 const GRACE: Duration = Duration::from_secs(1);
 
-/// How much longer the exit waits for a [`Delay`]. The disk may hang too.
+/// How much longer the exit waits for a [`Delay`] or a commit. The disk may hang too.
 const LONGEST_DELAY: Duration = Duration::from_secs(10);
+
+/// How long the last message may take. Standard error may be the pipe that has stalled.
+const LAST_WORDS: Duration = Duration::from_millis(250);
+
+/// How often the deadline is looked at.
+const TICK: Duration = Duration::from_millis(50);
 
 static STATUS: AtomicU8 = AtomicU8::new(0);
 static DELAYS: AtomicUsize = AtomicUsize::new(0);
+static COMMIT: Mutex<Commit> = Mutex::new(Commit::None);
+
+/// When the process is ended, with the time limit that it has passed then.
+static DEADLINE: Mutex<Option<(Instant, Duration)>> = Mutex::new(None);
+
+/// The commit that has not been answered yet.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Commit {
+    None,
+    Uncertain,
+    Stands,
+}
+
+fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+/// For [`draupnir::Options::on_commit`]. It never returns once the process is being ended.
+pub fn on_commit() {
+    *lock(&COMMIT) = Commit::Uncertain;
+}
+
+/// Notes how a call that commits has ended.
+pub fn settle<T>(outcome: Result<T, draupnir::Error>) -> Result<T, draupnir::Error> {
+    *lock(&COMMIT) = match &outcome {
+        Ok(_) => Commit::Stands,
+        Err(error) if error.kind() == ErrorKind::Unsynced => Commit::Uncertain,
+        Err(_) => Commit::None,
+    };
+    outcome
+}
+
+/// Notes that whoever asked for the last commit has been told of it.
+pub fn answered() {
+    *lock(&COMMIT) = Commit::None;
+}
 
 /// Keeps the process from being ended in the middle of a file.
 pub struct Delay(());
@@ -47,7 +95,7 @@ pub fn watch() -> Interrupt {
         STATUS.store(128 + signal as u8, Ordering::SeqCst);
         trigger.trigger();
         thread::sleep(GRACE);
-        exit(128 + signal);
+        exit(128 + signal as u8, None);
     });
     if watcher.is_ok() {
         // With SIGXFSZ caught, a write past `ulimit -f` fails like any other.
@@ -67,25 +115,57 @@ pub fn watch_ctrl_c() -> Interrupt {
     interrupt
 }
 
-/// Ends the process if a run outlasts its time limit, unless the sender is dropped before.
-pub fn enforce(limit: Duration) -> Sender<()> {
-    let (running, ended) = mpsc::channel();
-    // With no thread, the run still stops itself wherever it can.
-    _ = thread::Builder::new().spawn(move || {
-        if ended.recv_timeout(limit.saturating_add(GRACE)) == Err(RecvTimeoutError::Timeout) {
-            crate::console::complain(&format_args!("error: the run has reached its time limit of {limit:?}"));
-            exit(1);
-        }
+/// A time limit that holds until this is dropped. There is one at a time.
+pub struct Deadline(());
+
+/// Ends the process if it outlasts a time limit, as it does when a pipe has stalled.
+pub fn enforce(limit: Duration) -> Deadline {
+    static WATCHER: Once = Once::new();
+    // With no thread, a run still stops itself wherever it can.
+    WATCHER.call_once(|| {
+        _ = thread::Builder::new().spawn(|| {
+            loop {
+                thread::sleep(TICK);
+                let passed = lock(&DEADLINE).filter(|&(deadline, _)| deadline <= Instant::now());
+                if let Some((_, limit)) = passed {
+                    exit(1, Some(format!("error: the run has reached its time limit of {limit:?}")));
+                }
+            }
+        });
     });
-    running
+    *lock(&DEADLINE) = Instant::now().checked_add(limit.saturating_add(GRACE)).map(|deadline| (deadline, limit));
+    Deadline(())
 }
 
-fn exit(status: i32) -> ! {
-    let deadline = Instant::now() + LONGEST_DELAY;
-    while DELAYS.load(Ordering::SeqCst) > 0 && Instant::now() < deadline {
-        thread::sleep(Duration::from_millis(10));
+impl Drop for Deadline {
+    fn drop(&mut self) {
+        *lock(&DEADLINE) = None;
     }
-    signal_hook::low_level::exit(status)
+}
+
+fn exit(status: u8, message: Option<String>) -> ! {
+    let deadline = Instant::now() + LONGEST_DELAY;
+    // The lock is kept, so that no commit begins.
+    let commit = loop {
+        let commit = lock(&COMMIT);
+        if DELAYS.load(Ordering::SeqCst) == 0 && *commit != Commit::Uncertain || Instant::now() >= deadline {
+            break commit;
+        }
+        drop(commit);
+        thread::sleep(Duration::from_millis(10));
+    };
+    let (status, note) = match *commit {
+        Commit::None => (status, None),
+        Commit::Uncertain => (UNCERTAIN, Some("note: a commit was under way, and may or may not stand")),
+        Commit::Stands => (COMMITTED, Some("note: the commit stands")),
+    };
+    let (said, done) = mpsc::channel::<()>();
+    _ = thread::Builder::new().spawn(move || {
+        message.as_deref().into_iter().chain(note).for_each(|line| crate::console::complain(&line));
+        drop(said);
+    });
+    _ = done.recv_timeout(LAST_WORDS);
+    signal_hook::low_level::exit(status.into())
 }
 
 /// As under `nohup`.

@@ -7,12 +7,68 @@ use std::os::unix::fs::{PermissionsExt, symlink};
 use std::path::Path;
 
 use draupnir_cursors::word;
-use draupnir_formats::{FieldKind, Layout, OutputFile, StagedFile, Target};
+use draupnir_formats::formulas::{Guard, needs_guard, unguarded};
+use draupnir_formats::{Batch, Consumer, Custom, FieldKind, Hints, Layout, OutputFile, StagedFile, Target, TextFile};
+use proptest::prelude::*;
+use proptest::test_runner::RngSeed;
 
 fn stage(path: &Path, text: &str) -> StagedFile {
     let mut file = OutputFile::create(path).unwrap();
     file.write(text.as_bytes()).unwrap();
     file.finish()
+}
+
+struct Symbols(Vec<Vec<u8>>);
+
+impl Consumer for Symbols {
+    fn reserve(&mut self, _: usize) -> draupnir_cursors::Result<()> {
+        Ok(())
+    }
+
+    fn consume(&mut self, batch: &Batch<'_>) -> draupnir_cursors::Result<()> {
+        self.0.extend(batch.bytes(0).zip(batch.bytes(1)).flat_map(|(one, other)| [one.to_vec(), other.to_vec()]));
+        Ok(())
+    }
+}
+
+proptest! {
+    #![proptest_config(ProptestConfig { cases: 2000, rng_seed: RngSeed::Fixed(1), ..ProptestConfig::default() })]
+
+    #[test]
+    fn plain_symbols_read_back_equal_or_are_refused(
+        symbols in prop::collection::vec("[\t\n\r\u{feff}]?[ab\",; \\[\\]]{0,3}|[ab;,]{0,3}", 2),
+        delimiter in prop::sample::select(&["\t", ",", ", ", ";;", ";,;", " "]),
+    ) {
+        let layout = Layout::plain(vec![FieldKind::Symbol; 2], delimiter);
+        let mut bytes = symbols.iter().map(String::as_bytes);
+        if layout.loss(bytes.clone()).is_none() {
+            let mut text = Vec::new();
+            layout.print_row(&[&[0], &[0]], 0, || bytes.next().unwrap(), &mut text);
+            let file = tempfile::NamedTempFile::new().unwrap();
+            fs::write(&file, &text).unwrap();
+            let hints = Hints { custom: Custom::Exact, ..Hints::default() };
+            let opened = TextFile::open(Some(file.path()), layout, &hints, 4096).unwrap();
+            let mut read = Symbols(Vec::new());
+            opened.read(8, &mut read).unwrap();
+            opened.finish().unwrap();
+            prop_assert_eq!(read.0, Vec::from_iter(symbols.into_iter().map(String::into_bytes)));
+        }
+    }
+
+    #[test]
+    fn a_guarded_symbol_is_no_formula_and_reads_back(symbol in "['=+@ \t＝a1.-]{0,4}") {
+        let mut line = Vec::new();
+        Layout::plain(vec![FieldKind::Symbol], ",").print_guarded_row(Guard::Start, &[&[0]], 0, || symbol.as_bytes(), &mut line);
+        let field = line.strip_suffix(b"\n").unwrap();
+        prop_assert!(field.starts_with(b"'") || !needs_guard(field));
+        prop_assert_eq!(unguarded(field), symbol.as_bytes());
+    }
+}
+
+#[test]
+fn only_what_a_spreadsheet_would_run_is_guarded() {
+    assert!(["=1", "+1+1", "-a", "@a", "\t1", " =1", "＝1", "'=1"].iter().all(|it| needs_guard(it.as_bytes())));
+    assert!(!["", "a=1", "-5", "+1.5e3", "'a", " a"].iter().any(|it| needs_guard(it.as_bytes())));
 }
 
 #[test]
@@ -49,7 +105,7 @@ fn more_files_can_wait_than_there_are_descriptors() {
     let folder = tempfile::tempdir().unwrap();
     let path = |index: usize| folder.path().join(index.to_string());
     let staged: Vec<_> = (0..300).map(|index| stage(&path(index), &index.to_string())).collect();
-    staged.into_iter().for_each(|file| file.publish().unwrap());
+    staged.into_iter().for_each(|file| file.sync().and_then(|()| file.publish()).unwrap());
     fs::write(path(300), "300").unwrap();
     for index in 0..300 {
         assert_eq!(fs::read_to_string(path(index)).unwrap(), index.to_string());

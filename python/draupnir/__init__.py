@@ -26,6 +26,7 @@ from ._errors import (
     ProgramError,
     SandboxError,
     TimeLimitError,
+    UnsyncedError,
 )
 from ._native import Budget, Relation, __version__
 from ._program import Inputs, Program, Results
@@ -61,5 +62,6 @@ __all__ = [
     "Step",
     "TimeLimitError",
     "Transaction",
+    "UnsyncedError",
     "__version__",
 ]

@@ -1,13 +1,27 @@
 """Stored programs: updates, queries and proofs."""
 
 import json
+import warnings
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import Any, Self, Unpack
 
 from . import _native
+from ._errors import Diagnostic, DraupnirWarning
 from ._native import Relation
 from ._program import Inputs, Path, Program, RunOptions, _compile, _keywords, _settings, _sources, _text, _warn
+
+
+def _after_commit(found: Iterable[Diagnostic], late: BaseException | None) -> None:
+    """Shows the warnings of a commit that stands, and raises nothing but a `KeyboardInterrupt` or the like."""
+    for diagnostic in found:
+        try:
+            _warn([diagnostic], 4)
+        except DraupnirWarning as warning:
+            warnings.showwarning(warning, DraupnirWarning, diagnostic.file or "<rules>", diagnostic.line or 0)
+    if late is not None:
+        late.add_note("the commit stands")
+        raise late
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -97,12 +111,13 @@ class Transaction:
     def commit(self) -> Changes:
         """Brings all relations up to date, and returns when that is durable.
 
-        After Ctrl-C, or an exception of the progress callback, the database has the old state or the new one.
+        After an exception the database is as it was, unless that is an `UnsyncedError`. A `KeyboardInterrupt` that
+        comes too late to stop the commit has the note "the commit stands", and `changes` is then set.
         """
         self._has_ended = True
-        inserted, deleted, found = self._transaction.commit()
+        inserted, deleted, aftermath = self._transaction.commit()
         self.changes = Changes(inserted={it.name: it for it in inserted}, deleted={it.name: it for it in deleted})
-        _warn(found, 3)
+        _after_commit(*aftermath)
         return self.changes
 
     def abort(self) -> None:
@@ -140,13 +155,24 @@ class Database:
 
     @classmethod
     def create(
-        cls, folder: Path, program: Program | str, inputs: Inputs | None = None, **options: Unpack[RunOptions]
+        cls,
+        folder: Path,
+        program: Program | str,
+        inputs: Inputs | None = None,
+        *,
+        replace: bool = False,
+        **options: Unpack[RunOptions],
     ) -> Self:
-        """Evaluates a program and stores it, in place of a database that is there. Any other folder must be empty."""
+        """Evaluates a program and stores it in a folder, which must be missing, empty or a database.
+
+        A database that has had updates is replaced only with `replace=True`.
+        """
         compiled = program._compiled if isinstance(program, Program) else _compile("<rules>", _text(program), {})
         database = cls.__new__(cls)
-        database._database, found = _native.Database.create(folder, compiled, _sources(inputs), _keywords(options))
-        _warn(found, 3)
+        database._database, aftermath = _native.Database.create(
+            folder, compiled, _sources(inputs), replace, _keywords(options)
+        )
+        _after_commit(*aftermath)
         return database
 
     def snapshot(self) -> Snapshot:
@@ -174,7 +200,7 @@ class Database:
 
     def extend(self, rules: str) -> None:
         """Adds some text to the program, and computes the relations that it changes."""
-        _warn(self._database.extend(_text(rules)), 3)
+        _after_commit(*self._database.extend(_text(rules)))
 
     def compact(self) -> None:
         """Frees the space that the latest state does not need, as commits do by themselves in time."""

@@ -26,6 +26,8 @@ class Error(Exception):
     """Why a program was refused, or a run failed. Its text is what the command would print."""
 
     diagnostics: tuple[Diagnostic, ...] = ()
+    committed: bool = False
+    """Whether a commit stands in spite of it. That can be so only for an `UnsyncedError`."""
 
 
 class ProgramError(Error):
@@ -46,6 +48,10 @@ class FileError(Error, OSError):
 
 class MissingFileError(FileError, FileNotFoundError):
     """A file does not exist."""
+
+
+class UnsyncedError(FileError):
+    """The disk failed in the last step of a commit. `committed` says whether that stands, and a crash may change it."""
 
 
 class BudgetError(Error):
@@ -77,5 +83,5 @@ class DraupnirWarning(UserWarning):
 
 
 # Tracebacks and pickles then use the public names.
-for _class in (Diagnostic, Error, *Error.__subclasses__(), MissingFileError, DraupnirWarning):
+for _class in (Diagnostic, Error, *Error.__subclasses__(), *FileError.__subclasses__(), DraupnirWarning):
     _class.__module__ = "draupnir"

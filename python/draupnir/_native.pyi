@@ -1,11 +1,13 @@
 from collections.abc import Iterator, Mapping
 from os import PathLike
-from typing import Any, Self, final
+from typing import Any, Self, TypeAlias, final
 
 from ._errors import Diagnostic
 
 __all__ = ["Budget", "Database", "Program", "Relation", "Snapshot", "Transaction", "__version__", "command"]
 __version__: str
+
+_Aftermath: TypeAlias = tuple[tuple[Diagnostic, ...], BaseException | None]
 
 @final
 class Budget:
@@ -43,15 +45,19 @@ class Program:
 class Database:
     @staticmethod
     def create(
-        folder: str | PathLike[str], program: Program, inputs: list[tuple[str, object]], keywords: Mapping[str, object]
-    ) -> tuple[Database, tuple[Diagnostic, ...]]: ...
+        folder: str | PathLike[str],
+        program: Program,
+        inputs: list[tuple[str, object]],
+        replace: bool,
+        keywords: Mapping[str, object],
+    ) -> tuple[Database, _Aftermath]: ...
     @staticmethod
     def open(
         folder: str | PathLike[str], options: Mapping[str, object], keywords: Mapping[str, object]
     ) -> Database: ...
     def snapshot(self) -> Snapshot: ...
     def transaction(self) -> Transaction: ...
-    def extend(self, rules: str) -> tuple[Diagnostic, ...]: ...
+    def extend(self, rules: str) -> _Aftermath: ...
     def compact(self) -> None: ...
     def verify(self) -> None: ...
 
@@ -65,7 +71,7 @@ class Snapshot:
 @final
 class Transaction:
     def edit(self, inserts: bool, inputs: list[tuple[str, object]]) -> None: ...
-    def commit(self) -> tuple[list[Relation], list[Relation], tuple[Diagnostic, ...]]: ...
+    def commit(self) -> tuple[list[Relation], list[Relation], _Aftermath]: ...
     def abort(self) -> None: ...
 
 def command(arguments: list[str]) -> int: ...

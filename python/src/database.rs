@@ -2,8 +2,9 @@
 
 use std::path::PathBuf;
 
-use draupnir::Options;
+use draupnir::{ErrorKind, Options};
 use parking_lot::Mutex;
+use pyo3::exceptions::PyException;
 use pyo3::prelude::*;
 use pyo3::types::{PyDict, PyTuple};
 
@@ -30,25 +31,48 @@ pub struct Snapshot(draupnir::Snapshot, Watcher);
 #[pyclass(frozen, module = "draupnir._native")]
 pub struct Transaction(Mutex<Option<draupnir::Transaction>>, Watcher);
 
+/// Makes a call that commits, and gives with its value a `KeyboardInterrupt` or the like that came too late to stop it.
+///
+/// An ordinary exception must mean that nothing has changed. So one that the progress callback raises too late goes to
+/// `sys.unraisablehook`.
+fn committing<T: Send>(
+    py: Python<'_>,
+    watcher: &Watcher,
+    call: impl FnOnce() -> Result<T, draupnir::Error> + Send,
+) -> PyResult<(T, Option<PyErr>)> {
+    let mut outcome = None;
+    let raised = watcher.call(py, || {
+        outcome = Some(call());
+        Ok(())
+    });
+    let raised = raised.err();
+    match (outcome.expect("the call was made"), raised) {
+        (Ok(value), Some(late)) if late.is_instance_of::<PyException>(py) => {
+            late.write_unraisable(py, None);
+            Ok((value, None))
+        }
+        (Ok(value), late) => Ok((value, late)),
+        (Err(error), Some(raised)) if error.kind() != ErrorKind::Unsynced => Err(raised),
+        (Err(error), _) => Err(errors::raise(error)),
+    }
+}
+
+/// The warnings of a commit, and what it was too late to stop it with.
+type Aftermath<'py> = (Bound<'py, PyTuple>, Option<PyErr>);
+
 impl Database {
-    fn new(
-        py: Python<'_>,
-        mut keywords: RunOptions<'_>,
-        open: impl FnOnce(&Options) -> Result<draupnir::Database, draupnir::Error> + Send,
-    ) -> PyResult<Self> {
-        let (watcher, options) = (Watcher::new(keywords.progress.take()), keywords.options(py)?);
-        let database = watcher.call(py, || open(&watcher.watching(options.clone())))?;
-        Ok(Self { database, options, watcher })
+    /// A handle that Ctrl-C stops apart from those of other threads.
+    fn handle(&self) -> (draupnir::Database, Watcher) {
+        let watcher = self.watcher.another();
+        (self.database.with_options(&watcher.watching(self.options.clone())), watcher)
     }
 
-    /// Calls a handle that Ctrl-C stops apart from those of other threads.
     fn call<T: Send>(
         &self,
         py: Python<'_>,
         call: impl FnOnce(&draupnir::Database) -> Result<T, draupnir::Error> + Send,
     ) -> PyResult<(T, Watcher)> {
-        let watcher = self.watcher.another();
-        let database = self.database.with_options(&watcher.watching(self.options.clone()));
+        let (database, watcher) = self.handle();
         watcher.call(py, || call(&database)).map(|value| (value, watcher))
     }
 }
@@ -61,19 +85,25 @@ impl Database {
         folder: PathBuf,
         program: &Program,
         inputs: Given<'py>,
-        keywords: RunOptions<'py>,
-    ) -> PyResult<(Self, Bound<'py, PyTuple>)> {
+        replace: bool,
+        mut keywords: RunOptions<'py>,
+    ) -> PyResult<(Self, Aftermath<'py>)> {
         let (sources, program) = (Source::all(inputs)?, &program.compiled);
-        let made = Self::new(py, keywords, |options| {
-            draupnir::Database::create(folder, program, Source::inputs(sources), options)
-        })?;
-        errors::diagnostics(py, made.database.report().warnings()).map(|warnings| (made, warnings))
+        let (watcher, options) = (Watcher::new(keywords.progress.take()), keywords.options(py)?);
+        let watched = &watcher.watching(options.clone()).replace_database(replace);
+        let create = || draupnir::Database::create(folder, program, Source::inputs(sources), watched);
+        let (database, late) = committing(py, &watcher, create)?;
+        let warnings = errors::diagnostics(py, database.report().warnings())?;
+        Ok((Self { database, options, watcher }, (warnings, late)))
     }
 
     #[staticmethod]
-    fn open(py: Python<'_>, folder: PathBuf, options: ProgramOptions, keywords: RunOptions<'_>) -> PyResult<Self> {
+    fn open(py: Python<'_>, folder: PathBuf, options: ProgramOptions, mut keywords: RunOptions<'_>) -> PyResult<Self> {
         let (settings, _) = options.settings();
-        Self::new(py, keywords, |options| draupnir::Database::open_with(folder, &settings, options))
+        let (watcher, options) = (Watcher::new(keywords.progress.take()), keywords.options(py)?);
+        let watched = &watcher.watching(options.clone());
+        let database = watcher.call(py, || draupnir::Database::open_with(folder, &settings, watched))?;
+        Ok(Self { database, options, watcher })
     }
 
     fn snapshot(&self, py: Python<'_>) -> PyResult<Snapshot> {
@@ -85,8 +115,10 @@ impl Database {
             .map(|(open, watcher)| Transaction(Mutex::new(Some(open)), watcher))
     }
 
-    fn extend<'py>(&self, py: Python<'py>, rules: &str) -> PyResult<Bound<'py, PyTuple>> {
-        errors::diagnostics(py, self.call(py, |database| database.extend("<more rules>", rules))?.0.warnings())
+    fn extend<'py>(&self, py: Python<'py>, rules: &str) -> PyResult<Aftermath<'py>> {
+        let (database, watcher) = self.handle();
+        let (report, late) = committing(py, &watcher, || database.extend("<more rules>", rules))?;
+        Ok((errors::diagnostics(py, report.warnings())?, late))
     }
 
     fn compact(&self, py: Python<'_>) -> PyResult<()> {
@@ -147,12 +179,12 @@ impl Transaction {
         outcome
     }
 
-    fn commit<'py>(&self, py: Python<'py>) -> PyResult<(Vec<Relation>, Vec<Relation>, Bound<'py, PyTuple>)> {
+    fn commit<'py>(&self, py: Python<'py>) -> PyResult<(Vec<Relation>, Vec<Relation>, Aftermath<'py>)> {
         let open = self.take(py)?;
-        let changes = self.1.call(py, || open.commit())?;
+        let (changes, late) = committing(py, &self.1, || open.commit())?;
         let [inserted, deleted] =
             [changes.inserted(), changes.deleted()].map(|all| all.iter().cloned().map(Relation).collect());
-        Ok((inserted, deleted, errors::diagnostics(py, changes.report().warnings())?))
+        Ok((inserted, deleted, (errors::diagnostics(py, changes.report().warnings())?, late)))
     }
 
     fn abort(&self) {

@@ -41,6 +41,7 @@ fn exception(py: Python<'_>, error: &Error) -> PyResult<PyErr> {
         ErrorKind::Evaluation => "EvaluationError",
         ErrorKind::Io if error.io_error_kind() == Some(io::ErrorKind::NotFound) => "MissingFileError",
         ErrorKind::Io | ErrorKind::Damaged | ErrorKind::NewerFormat => "FileError",
+        ErrorKind::Unsynced => "UnsyncedError",
         ErrorKind::Budget => "BudgetError",
         ErrorKind::BadOption => "OptionError",
         ErrorKind::TimedOut => "TimeLimitError",
@@ -51,6 +52,7 @@ fn exception(py: Python<'_>, error: &Error) -> PyResult<PyErr> {
     };
     let exception = py.import(MODULE)?.call_method1(class, (error.to_string(),))?;
     exception.setattr("diagnostics", diagnostics(py, error.diagnostics())?)?;
+    exception.setattr("committed", error.is_committed())?;
     Ok(PyErr::from_value(exception))
 }
 

@@ -2,6 +2,9 @@
 
 import json
 import signal
+import sys
+import warnings
+from pathlib import Path
 
 import draupnir
 import polars
@@ -83,3 +86,40 @@ def test_rules_are_added_and_damage_is_found(database, tmp_path):
     file.write_bytes(file.read_bytes()[:-1])
     with pytest.raises(draupnir.FileError, match="damaged"):
         database.verify()
+
+
+def test_updates_are_discarded_only_on_request(database: draupnir.Database, tmp_path: Path) -> None:
+    database.update(insert={"edge": [(7, 8)]})
+    with pytest.raises(draupnir.FileError, match="replace=True") as raised:
+        draupnir.Database.create(tmp_path, CLOSURE, {"edge": []})
+    assert not raised.value.committed and len(database.query("edge(7, 8)")) == 1
+    assert len(draupnir.Database.create(tmp_path, CLOSURE, {"edge": []}, replace=True).query("edge(_, _)")) == 0
+
+
+@pytest.mark.parametrize("late", [ValueError, KeyboardInterrupt])
+def test_what_is_raised_after_a_commit_does_not_pass_for_its_failure(
+    database: draupnir.Database, tmp_path: Path, monkeypatch: pytest.MonkeyPatch, late: type[BaseException]
+) -> None:
+    def progress(progress: draupnir.Progress) -> None:
+        if progress.phase == "ended" and len(database.query("edge(7, 8)")) == 1:
+            raise late
+
+    ignored: list[sys.UnraisableHookArgs] = []
+    monkeypatch.setattr(sys, "unraisablehook", ignored.append)
+    transaction = draupnir.Database(tmp_path, progress=progress).transaction()
+    transaction.insert({"edge": [(7, 8)]})
+    if late is KeyboardInterrupt:
+        with pytest.raises(KeyboardInterrupt, match="the commit stands"):
+            transaction.commit()
+    else:
+        transaction.commit()
+        assert [it.exc_type for it in ignored] == [ValueError]
+    assert list(transaction.changes.inserted["path"]) == [(7, 8)]
+
+
+def test_a_warning_does_not_fail_a_commit_that_stands(tmp_path: Path) -> None:
+    rules = '.decl s, t(x: symbol) .input s .output t t(x) :- s(x), !match(x, "a").'
+    database = draupnir.Database.create(tmp_path, rules, {"s": []})
+    with warnings.catch_warnings(record=True, action="error") as shown:
+        database.update(insert={"s": ["("]})
+    assert len(shown) == 1 and list(database.query("s(x)")) == [("(",)]

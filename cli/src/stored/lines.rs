@@ -5,11 +5,10 @@ use std::io::{self, BufWriter, Write};
 use draupnir::{Notation, Relation};
 
 use crate::commands::Failure;
-use crate::console::{self, Stdout};
+use crate::console::Stdout;
 
 pub struct Lines {
     out: BufWriter<Stdout>,
-    has_warned: bool,
 }
 
 fn unwritten(cause: io::Error) -> Failure {
@@ -18,25 +17,17 @@ fn unwritten(cause: io::Error) -> Failure {
 
 impl Lines {
     pub fn new() -> Self {
-        Self { out: BufWriter::with_capacity(64 << 10, Stdout), has_warned: false }
+        Self { out: BufWriter::with_capacity(64 << 10, Stdout) }
     }
 
     /// Some fields and then the columns, with tabs between. A row with none of either is `()`, as in a file of facts.
     pub fn tabbed(&mut self, before: &[&str], relation: &Relation) -> Result<(), Failure> {
         let (before, mut line) = (before.join("\t").into_bytes(), Vec::new());
-        relation.for_each_text(Notation::Plain, |texts| {
+        relation.for_each_text(Notation::Tsv, |texts| {
             line.clone_from(&before);
             for (column, text) in texts.iter().enumerate() {
                 line.extend((column > 0 || !before.is_empty()).then_some(b'\t'));
                 line.extend_from_slice(text);
-                if !self.has_warned && text.iter().any(|byte| b"\t\n".contains(byte)) {
-                    self.has_warned = true;
-                    let warning = format!(
-                        "warning: a value of `{}` has a tab or a line break, and is printed as it is",
-                        relation.name()
-                    );
-                    (!console::is_quiet()).then(|| console::complain(&warning));
-                }
             }
             line.extend_from_slice(if before.is_empty() && texts.is_empty() { b"()\n" } else { b"\n" });
             self.out.write_all(&line).map_err(unwritten)
@@ -47,10 +38,7 @@ impl Lines {
     pub fn json(&mut self, operation: &str, relation: &Relation) -> Result<(), Failure> {
         let start = format!(r#"{{"op":"{operation}","relation":{},"row":["#, serde_json::Value::from(relation.name()));
         relation.for_each_text(Notation::Json, |texts| {
-            [start.as_bytes(), &texts.join(&b","[..]), b"]}\n"]
-                .iter()
-                .try_for_each(|it| self.out.write_all(it))
-                .map_err(unwritten)
+            self.out.write_all(&[start.as_bytes(), &texts.join(&b","[..]), b"]}\n"].concat()).map_err(unwritten)
         })
     }
 

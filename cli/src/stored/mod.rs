@@ -2,6 +2,7 @@
 
 mod lines;
 pub mod repl;
+mod row;
 pub mod watch;
 
 use std::num::NonZero;
@@ -13,6 +14,7 @@ use draupnir::{Database, Inputs, Interrupt, Options};
 use self::lines::Lines;
 use crate::arguments::{Libraries, Limits, relation_and_file, threads};
 use crate::commands::{Failure, print, warn};
+use crate::signals::Deadline;
 use crate::{console, room, signals, size};
 
 /// What all of them take.
@@ -85,8 +87,14 @@ impl Resources {
         console::set_quiet(self.quiet);
         self.memory.into_iter().for_each(room::make);
         let options = self.libraries.apply(self.limits.apply(Options::new())).interrupt(interrupt);
+        let options = options.on_commit(signals::on_commit);
         let options = self.jobs.iter().fold(options, |options, jobs| options.threads(jobs.get()));
         self.memory.map(room::for_engine).into_iter().fold(options, Options::memory)
+    }
+
+    /// The engine keeps to the time limit by itself, unless a pipe stalls.
+    fn deadline(&self) -> Option<Deadline> {
+        self.limits.timeout.map(signals::enforce)
     }
 }
 
@@ -96,6 +104,7 @@ impl Stored {
     }
 
     pub fn verify(&self) -> Result<(), Failure> {
+        let _running = self.resources.deadline();
         self.open()?.verify()?;
         print(&format!("{} is sound\n", self.db.display()))
     }
@@ -113,22 +122,24 @@ impl Update {
         let files = |files: &[(String, PathBuf)]| {
             files.iter().fold(Inputs::new(), |inputs, (name, file)| inputs.file(name, file))
         };
+        let _running = self.stored.resources.deadline();
         let mut transaction = self.stored.open()?.transaction()?;
         transaction.delete(files(&self.delete))?;
         transaction.insert(files(&self.insert))?;
-        let changes = transaction.commit()?;
+        let changes = signals::settle(transaction.commit())?;
         warn(changes.report().warnings());
         let mut lines = Lines::new();
         let signed = [("-", changes.deleted()), ("+", changes.inserted())];
         let mut all =
             signed.iter().flat_map(|(sign, relations)| relations.iter().map(move |relation| (sign, relation)));
         let written = all.try_for_each(|(sign, relation)| lines.tabbed(&[sign, relation.name()], relation));
-        lines.finish(written).inspect_err(|_| console::complain(&"note: the update was committed"))
+        lines.finish(written).map_err(Failure::after_commit)
     }
 }
 
 impl Query {
     pub fn run(&self) -> Result<(), Failure> {
+        let _running = self.stored.resources.deadline();
         let (rows, mut lines) = (self.stored.open()?.snapshot()?.query(&self.query)?, Lines::new());
         let written = lines.tabbed(&[], &rows);
         lines.finish(written)
@@ -137,6 +148,7 @@ impl Query {
 
 impl Why {
     pub fn run(&self) -> Result<(), Failure> {
+        let _running = self.stored.resources.deadline();
         let proof = self.stored.open()?.snapshot()?.why(&self.fact)?;
         print(&match self.format {
             ProofFormat::Text => format!("{proof}\n"),

@@ -5,11 +5,13 @@
 use std::io::{self, BufRead, Read};
 
 use draupnir::{Changes, Database, ErrorKind, Inputs, Transaction};
-use serde_json::{Value, json};
+use serde_json::{Map, Value, json};
 
+use super::row::Row;
 use super::{Lines, Stored};
 use crate::commands::{Failure, warn};
 use crate::console::complain;
+use crate::signals;
 
 /// Parsed, a line takes many times its length.
 const LONGEST_LINE: usize = 1 << 20;
@@ -24,8 +26,9 @@ enum Edit {
 }
 
 enum Line {
-    Row(Edit, String, Value),
-    Commit,
+    Row(Edit, String, Row),
+    /// The end of a transaction. One that is not well formed ends it too, and says what is wrong.
+    Commit(Option<String>),
 }
 
 /// A line's number, and what is wrong there.
@@ -36,14 +39,14 @@ struct Open<'a> {
     database: &'a Database,
     transaction: Option<Transaction>,
     /// Those that it has yet to take, with their numbers. They are all of one edit.
-    batch: Vec<(u64, String, Value)>,
+    batch: Vec<(u64, String, Row)>,
     edit: Edit,
     bytes: usize,
     first_line: Option<u64>,
     fault: Option<Fault>,
 }
 
-/// The exit status is 1 if a transaction has failed.
+/// The exit status is 1 if a transaction has failed. The time limit holds for each line that it waits for, and each answer.
 pub fn run(stored: &Stored) -> Result<u8, Failure> {
     let database = stored.open()?;
     database.lock()?;
@@ -52,6 +55,7 @@ pub fn run(stored: &Stored) -> Result<u8, Failure> {
     let unread = |cause| Failure::Io("read standard input".into(), cause);
     for number in 1.. {
         text.clear();
+        let waiting = stored.resources.deadline();
         if (&mut input).take(LONGEST_LINE as u64 + 1).read_until(b'\n', &mut text).map_err(unread)? == 0 {
             break;
         }
@@ -65,32 +69,44 @@ pub fn run(stored: &Stored) -> Result<u8, Failure> {
             }
             parse(text)
         };
-        open.first_line.get_or_insert(number);
+        drop(waiting);
+        let first = *open.first_line.get_or_insert(number);
         match line {
             Ok(Line::Row(edit, relation, row)) => open.add(edit, (number, relation, row), text.len())?,
             Err(cause) => open.flush().map(|()| open.fail((number, cause)))?,
-            Ok(Line::Commit) => match std::mem::replace(&mut open, Open::new(&database)).commit(number)? {
-                Ok(changes) => {
-                    warn(changes.report().warnings());
-                    changes.deleted().iter().try_for_each(|relation| lines.json("delete", relation))?;
-                    changes.inserted().iter().try_for_each(|relation| lines.json("insert", relation))?;
-                    lines.say(r#"{"op":"commit"}"#)?;
+            Ok(Line::Commit(fault)) => {
+                open.flush()?;
+                fault.into_iter().for_each(|cause| open.fail((number, cause)));
+                let outcome = std::mem::replace(&mut open, Open::new(&database)).commit(number)?;
+                let _answering = stored.resources.deadline();
+                match outcome {
+                    Ok(changes) => answer(&changes, &mut lines).map_err(Failure::after_commit)?,
+                    Err((line, cause)) => {
+                        status = 1;
+                        complain(&format_args!("note: the lines from {first} to {number} have changed nothing"));
+                        lines.say(&format!(r#"{{"op":"abort","line":{line},"error":{}}}"#, json!(cause)))?;
+                    }
                 }
-                Err((line, cause)) => {
-                    status = 1;
-                    lines.say(&format!(r#"{{"op":"abort","line":{line},"error":{}}}"#, json!(cause)))?;
-                }
-            },
+                signals::answered();
+            }
         }
     }
     open.flush()?;
-    if let Some(first) = open.first_line {
-        complain(&format_args!("warning: no `commit` follows the lines from {first} on, so they have changed nothing"));
-    }
-    Ok(status.max(open.fault.is_some().into()))
+    let Some(first) = open.first_line else { return Ok(status) };
+    complain(&format_args!("error: no `commit` follows the lines from {first} on, so they have changed nothing"));
+    Ok(1)
+}
+
+fn answer(changes: &Changes, lines: &mut Lines) -> Result<(), Failure> {
+    warn(changes.report().warnings());
+    changes.deleted().iter().try_for_each(|relation| lines.json("delete", relation))?;
+    changes.inserted().iter().try_for_each(|relation| lines.json("insert", relation))?;
+    lines.say(r#"{"op":"commit"}"#)
 }
 
 fn parse(text: &[u8]) -> Result<Line, String> {
+    const OPERATIONS: &str = r#"`op` must be "insert", "delete" or "commit""#;
+    let surplus = |fields: &Map<_, _>| fields.keys().next().map(|key| format!("`{key}` has no meaning here"));
     let not_json = |cause: serde_json::Error| format!("it is not JSON: {}", cause.to_string().replace("line 1 ", ""));
     let Value::Object(mut fields) = serde_json::from_slice(text).map_err(not_json)? else {
         return Err(r#"expected an object, such as {"op":"insert","relation":"edge","row":[1,2]}"#.into());
@@ -98,24 +114,27 @@ fn parse(text: &[u8]) -> Result<Line, String> {
     let operation = fields.remove("op");
     let mut row = |edit| match (fields.remove("relation"), fields.remove("row")) {
         (Some(Value::String(relation)), Some(row @ (Value::Array(_) | Value::Object(_)))) => {
-            Ok(Line::Row(edit, relation, row))
+            Ok(Line::Row(edit, relation, Row::new(row, text).map_err(not_json)?))
         }
-        (Some(Value::String(_)), _) => Err("`row` must be an array of the columns, or an object that names them"),
-        _ => Err("`relation` must be the name of a relation"),
+        (Some(Value::String(_)), _) => {
+            Err("`row` must be an array of the columns, or an object that names them".to_owned())
+        }
+        _ => Err("`relation` must be the name of a relation".to_owned()),
     };
     let line = match operation.as_ref().and_then(Value::as_str) {
         Some("insert") => row(Edit::Insert)?,
         Some("delete") => row(Edit::Delete)?,
-        Some("commit") => Line::Commit,
-        _ => return Err(r#"`op` must be "insert", "delete" or "commit""#.into()),
+        Some("commit") => return Ok(Line::Commit(surplus(&fields))),
+        Some(other) if other.trim().eq_ignore_ascii_case("commit") => return Ok(Line::Commit(Some(OPERATIONS.into()))),
+        _ => return Err(OPERATIONS.into()),
     };
-    fields.keys().next().map_or(Ok(line), |key| Err(format!("`{key}` has no meaning here")))
+    surplus(&fields).map_or(Ok(line), Err)
 }
 
 /// Its message if the fault is the transaction's own. After any other, the next would fail too.
 fn cause_of(error: draupnir::Error) -> Result<String, Failure> {
     match error.kind() {
-        ErrorKind::Io | ErrorKind::Damaged | ErrorKind::Interrupted => Err(error.into()),
+        ErrorKind::Io | ErrorKind::Damaged | ErrorKind::Interrupted | ErrorKind::Unsynced => Err(error.into()),
         _ => {
             let diagnostic = &error.diagnostics()[0];
             let place =
@@ -139,7 +158,7 @@ impl<'a> Open<'a> {
         }
     }
 
-    fn add(&mut self, edit: Edit, row: (u64, String, Value), bytes: usize) -> Result<(), Failure> {
+    fn add(&mut self, edit: Edit, row: (u64, String, Row), bytes: usize) -> Result<(), Failure> {
         if edit != self.edit || self.bytes > BATCH_BYTES {
             self.flush()?;
         }
@@ -173,7 +192,7 @@ impl<'a> Open<'a> {
         Ok(())
     }
 
-    fn hand_over(&mut self, rows: &[(u64, String, Value)]) -> Result<(), draupnir::Error> {
+    fn hand_over(&mut self, rows: &[(u64, String, Row)]) -> Result<(), draupnir::Error> {
         let mut relations: Vec<&String> = rows.iter().map(|(_, relation, _)| relation).collect();
         relations.sort_unstable();
         relations.dedup();
@@ -188,10 +207,9 @@ impl<'a> Open<'a> {
     }
 
     fn commit(mut self, line: u64) -> Result<Result<Changes, Fault>, Failure> {
-        self.flush()?;
         if self.fault.is_none() {
-            match self.transaction.take().map_or_else(|| self.database.transaction(), Ok).and_then(Transaction::commit)
-            {
+            let transaction = self.transaction.take().map_or_else(|| self.database.transaction(), Ok);
+            match signals::settle(transaction.and_then(Transaction::commit)) {
                 Ok(changes) => return Ok(Ok(changes)),
                 Err(error) => self.fail((line, cause_of(error)?)),
             }

@@ -5,6 +5,7 @@ mod files;
 mod status;
 mod words;
 
+use std::path::Path;
 use std::sync::mpsc::{self, Receiver, RecvTimeoutError};
 use std::thread;
 use std::time::{Duration, Instant};
@@ -45,13 +46,17 @@ pub struct View {
 }
 
 impl View {
+    /// Finds out before a run whether its profiles can be written. `is_used` tells the run's own files.
+    pub fn check_files(&self, is_used: impl Fn(&Path) -> bool) -> Result<(), Failure> {
+        self.profile.iter().try_for_each(|file| file.check(&is_used))
+    }
+
     /// Does a run, with the threads that watch it.
     pub fn watch<T>(&self, options: Options, run: impl FnOnce(&Options) -> Result<T, Failure>) -> Result<T, Failure> {
         let has_status = !self.quiet && !self.verbose && status::is_possible();
         if self.profile.is_empty() && !has_status && !self.verbose {
             return run(&options);
         }
-        self.profile.iter().try_for_each(ProfileFile::check)?;
         let monitor = &if self.profile.is_empty() { Monitor::new() } else { Monitor::profiling() };
         let outcome = thread::scope(|scope| {
             // A watcher that cannot start is done without. Each ends when its sender is dropped.

@@ -112,12 +112,14 @@ fn an_invalid_pattern_gives_one_warning() {
 }
 
 #[test]
-fn two_outputs_to_one_file_warn_and_run() {
+fn two_outputs_to_one_file_are_refused_unless_as_in_souffle() {
     let folder =
         Folder::new(".decl a, b(x: number)\na(1). b(2).\n.output a(filename=\"x\")\n.output b(filename=\"./x\")\n");
-    let (checked, evaluated) = (folder.run("check rules.dl", 0).1, folder.run("eval rules.dl", 0).1);
-    assert!(checked.contains("one will replace the other") && checked == evaluated, "{checked}{evaluated}");
-    assert_eq!((folder.lines("x").len(), folder.entries("")), (1, 2));
+    assert!(folder.run("check rules.dl", 0).1.contains("two outputs go to"));
+    folder.fails("eval rules.dl", 1, &["so one would be lost", "--souffle"]);
+    assert_eq!(folder.entries(""), 1);
+    folder.run("souffle rules.dl", 0);
+    assert_eq!(folder.lines("x").len(), 1);
 }
 
 #[test]

@@ -8,6 +8,7 @@ mod functors;
 mod places;
 mod profile;
 mod progress;
+mod safety;
 mod sandbox;
 mod saved;
 mod souffle;

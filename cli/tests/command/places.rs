@@ -76,7 +76,8 @@ fn no_input_is_replaced_by_accident() {
     assert_eq!(folder.run("eval rules.dl", 0).1, "");
     folder.fails("eval rules.dl --input edge=e.json --profile e.json", 1, &["e.json", "would be lost"]);
     folder.fails("eval rules.dl --output path=p.json --profile p.json", 1, &["p.json", "would be lost"]);
-    assert_eq!([folder.lines("e.json"), folder.lines("p.json")], [["[[1, 2]]"], [r#"[{"from": 1, "to": 2}]"#]]);
+    assert_eq!(folder.lines("e.json"), ["[[1, 2]]"]);
+    assert!(!folder.0.path().join("p.json").exists());
     for file in ["p.parquet.gz", "p.csv.bz2"] {
         folder.fails(&format!("eval rules.dl --output path={file}"), 2, &["would not be what its name says"]);
     }

@@ -130,6 +130,70 @@ fn watch_answers_each_commit() {
 }
 
 #[test]
+fn watch_drops_no_transaction_unseen() {
+    let folder = Folder::stored(CLOSURE, "");
+    let row = |node: u64| line("insert", json!([node, 0]));
+    let input = [&row(1), "{\"op\":\"commit\",\"id\":1}\n", &row(2), "{\"op\":\"COMMIT\"}\n", &row(3), COMMIT].concat();
+    let (stdout, _) = folder.ask("watch --db db", "", &input, 1);
+    let operation = |line: &str| serde_json::from_str::<Value>(line).unwrap()["op"].clone();
+    assert_eq!(stdout.lines().map(operation).collect::<Vec<_>>(), ["abort", "abort", "insert", "commit"]);
+    assert!(folder.ask("watch --db db", "", &row(4), 1).1.contains("error: no `commit` follows"));
+    assert_eq!(folder.query("edge(x, _)"), "3\t0\n");
+}
+
+#[test]
+fn a_number_means_the_same_in_watch_and_in_a_file() {
+    let floats = (1..300_u64).map(|at| (at.wrapping_mul(0x9e37_79b9_7f4a_7c15) as f64 / 3e15).to_string());
+    let texts = Vec::from_iter(floats.chain(["1.10", "2.0", "1e-3", "18446744073709551616"].map(String::from)));
+    let facts: String = texts.iter().map(|text| format!("{text}\t{text}\t3\t1000\n")).collect();
+    let folder = Folder::stored(".decl edge(f: float, s: symbol, n: number, m: number) .input edge", &facts);
+    let delete = |text| format!("{{\"op\":\"delete\",\"relation\":\"edge\",\"row\":[{text},{text},3.0,1e3]}}\n");
+    folder.ask("watch --db db", "", &(texts.iter().map(delete).collect::<String>() + COMMIT), 0);
+    assert_eq!(folder.query("edge(_, _, _, _)"), "");
+}
+
+#[test]
+fn what_update_and_query_print_reads_back() {
+    let rules = r#".type P = [s: symbol, n: number] .decl edge(n: number, s: symbol, p: P) .output edge
+        edge(1, "a\n2\tb", nil). edge(2, "\"q\"", ["c, d", 1]). edge(3, "'=x", ["\n", 2]). edge(4, "=y", ["e", 3])."#;
+    let folder = Folder::stored(&rules.replace(".output edge", ".output edge(IO=jsonl)"), "");
+    let rows = [
+        "1\t\"a\n2\tb\"\tnil\n",
+        "2\t\"\"\"q\"\"\"\t[\"c, d\", 1]\n",
+        "3\t\"''=x\"\t\"[\"\"\n\"\", 2]\"\n",
+        "4\t=y\t[e, 3]\n",
+    ];
+    assert_eq!(folder.query("edge(_, _, _)"), rows.concat());
+    let folder = folder.with("rows.tsv", rows.concat());
+    let (changes, _) = folder.run("update --db db --sorted --delete edge=rows.tsv", 0);
+    assert_eq!(changes, rows.map(|row| format!("-\tedge\t{row}")).concat());
+}
+
+#[test]
+fn a_proof_and_json_escape_what_is_no_text() {
+    let folder = Folder::new(
+        ".decl edge(s: symbol) .input edge(IO=facts) .decl all(s: symbol) .output all(IO=sqlite)
+        .decl on() all(s) :- edge(s), on().",
+    );
+    let folder = folder.with("edge.facts", b"caf\xe9\x1b[2J\n");
+    folder.run("eval rules.dl --db db", 0);
+    assert_eq!(folder.run("why --db db edge(_)", 0).0, "edge(\"caf\\xe9\\u001b[2J\")  input\n");
+    let input = format!("{{\"op\":\"insert\",\"relation\":\"on\",\"row\":[]}}\n{COMMIT}");
+    assert!(folder.ask("watch --db db", "", &input, 0).0.contains(r#"["caf\udce9\u001b[2J"]"#));
+}
+
+#[test]
+fn an_input_that_no_output_needs_may_be_missing() {
+    let folder = Folder::new(&format!("{CLOSURE} .decl spare(x: number) .input spare"));
+    folder.fails("eval rules.dl --db db", 1, &["edge.facts"]);
+    let folder = folder.with("edge.facts", "1\t2\n").with("new.facts", "7\n");
+    folder.fails("eval rules.dl --db db --input spare=typo.facts", 1, &["typo.facts"]);
+    assert!(folder.run("eval rules.dl --db db", 0).1.contains("the input of `spare` is not there"));
+    folder.run("update --db db --insert spare=new.facts", 0);
+    assert_eq!(folder.query("spare(x)"), "7\n");
+}
+
+#[test]
 fn watch_reads_what_it_writes() {
     let rules = ".type P = [n: number, s: symbol] .type T = Leaf {} | Node {p: P, f: float} .type C = Red {} | Blue {}
         .decl edge(p: P, t: T, c: C, f: float, u: unsigned, s: symbol) .input edge .output edge";
@@ -151,6 +215,7 @@ fn there_is_one_writer_and_any_number_of_readers() {
     BufReader::new(watch.stdout.as_mut().unwrap()).read_line(&mut String::new()).unwrap();
     folder.fails("update --db db --delete edge=edge.facts", 1, &["another writer"]);
     assert_eq!(folder.query("path(x, y)"), "1\t2\n");
+    write!(watch.stdin.as_ref().unwrap(), "{COMMIT}").unwrap();
     assert!(watch.wait().unwrap().success());
 }
 

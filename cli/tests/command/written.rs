@@ -1,4 +1,4 @@
-//! What is written reads back equal, or else a warning says that it will not.
+//! What is written reads back equal, or is refused.
 
 use crate::Folder;
 
@@ -11,7 +11,7 @@ const TYPES: &str = "
 
 const ROWS: &str = r##"
 one(""). one(" "). one("\t"). one("a\nb"). one("a\r"). one("\"q\""). one("it's \"so\""). one("# no comment"). one("s").
-one("1,5"). one("a;b"). one("\\"). one("é😀"). one("NULL"). one("007"). one("=1+1"). one("'); DROP TABLE r; --").
+one("1,5"). one("a;b"). one("\\"). one("é😀"). one("NULL"). one("007"). one("=1+1"). one("'=1"). one("'); DROP TABLE r; --").
 r(s, -9223372036854775807 - 1, 18446744073709551615, f, [s, ["]", nil]], $Node(s, f)) :- one(s), f = 0.0 / 0.0.
 r("x", 0, 0, f, nil, $Leaf()) :- f = 0.1 ; f = -0.0 ; f = 1.0 / 0.0 ; f = 1.0 / 3.0.
 yes().
@@ -25,7 +25,7 @@ fn every_format_reads_back_equal() {
     };
     let contents = |file: &str| ["r", "one", "none", "yes", "no"].map(|name| folder.lines(&format!("{name}.{file}")));
     folder.run(&format!("eval rules.dl {}", flags("output", "first.jsonl")), 0);
-    assert_eq!(contents("first.jsonl").map(|lines| lines.len()), [21, 17, 0, 1, 0]);
+    assert_eq!(contents("first.jsonl").map(|lines| lines.len()), [22, 18, 0, 1, 0]);
     for format in [
         "csv",
         "tsv",
@@ -41,23 +41,33 @@ fn every_format_reads_back_equal() {
         "arrow",
         "arrows",
     ] {
-        let (_, warnings) = folder.run(&format!("eval rules.dl {}", flags("output", format)), 0);
-        assert!(!warnings.contains("read back"), "{format}: {warnings}");
+        folder.run(&format!("eval rules.dl {}", flags("output", format)), 0);
         folder.run(&format!("eval copy.dl {} {}", flags("input", format), flags("output", "again.jsonl")), 0);
         assert_eq!(contents("again.jsonl"), contents("first.jsonl"), "{format}");
     }
 }
 
 #[test]
-fn plain_text_is_written_as_souffle_writes_it_with_a_warning() {
-    for (value, line, cause) in
-        [(r#""a\tb", nil"#, "a\tb\tnil", "delimiter"), (r#""", ["a,b"]"#, "\t[a,b]", "needs quotes")]
-    {
-        let folder = Folder::new(&format!(".type R = [s: symbol] .decl p(s: symbol, r: R) .output p p({value})."));
-        let (_, stderr) = folder.run("eval rules.dl", 0);
-        assert!(stderr.contains("of `p` will not read back") && stderr.contains(cause), "{stderr}");
+fn what_plain_text_cannot_hold_is_refused_with_a_way_out() {
+    for (value, parameters, line, cause) in [
+        (r#""a\tb", nil"#, "", "a\tb\tnil", "would split the row"),
+        (r#""", ["a,b"]"#, "", "\t[a,b]", "needs quotes"),
+        (r#""a;", nil"#, "(delimiter=\";;\")", "a;;;nil", "would split the row"),
+        (r#""[a", nil"#, "(delimiter=\",\")", "[a,nil", "do not pair up"),
+    ] {
+        let rules = |output: &str| format!(".type R = [s: symbol] .decl p(s: symbol, r: R) p({value}). {output}");
+        let folder = Folder::new(&rules(&format!(".output p{parameters}")));
+        let folder =
+            folder.with("tsv.dl", rules(".output p(IO=tsv)")).with("block.dl", rules(".output p(rfc4180=true)"));
+        folder.fails("eval rules.dl", 1, &["of `p`", cause, "`.output p(IO=tsv)` or `--output p=p.csv`", "--souffle"]);
+        assert!(folder.run("eval rules.dl -D-", 1).1.contains("`.output p(rfc4180=true)`"));
+        assert_eq!(folder.entries(""), 3);
+        ["eval tsv.dl", "eval block.dl -D-", "souffle rules.dl"].iter().for_each(|command| _ = folder.run(command, 0));
         assert_eq!(folder.lines("p.csv"), [line]);
     }
+    Folder::new(".decl p(s: symbol) p(\"\\n\"). .output p").run("eval rules.dl --output p=p.csv", 0);
+    let numbers = Folder::new(".decl p(a: number, b: number) p(1, -2). .output p(delimiter=\"-\")");
+    numbers.fails("eval rules.dl", 1, &["\"-2\"", "another `delimiter`"]);
 }
 
 #[test]
@@ -70,25 +80,30 @@ fn the_default_output_reads_back_as_an_input() {
 }
 
 #[test]
-fn formulas_are_guarded_on_request() {
+fn formulas_are_guarded_in_csv_and_on_request_everywhere() {
     let folder = Folder::new(r#".decl p(s: symbol, n: number) p("=1+1", -1). p(" @a,", 2). p("a=b", 3)."#);
-    folder.run("eval rules.dl --output p=p.csv", 0);
+    folder.run("eval rules.dl --output p=p.csv --output p=p.facts", 0);
+    assert_eq!(folder.lines("p.csv"), ["\"' @a,\",2", "'=1+1,-1", "a=b,3", "s,n"]);
+    assert_eq!(folder.lines("p.facts"), [" @a,\t2", "=1+1\t-1", "a=b\t3"]);
+    folder.run("eval rules.dl --no-guard-formulas --output p=p.csv", 0);
     assert_eq!(folder.lines("p.csv"), ["\" @a,\",2", "=1+1,-1", "a=b,3", "s,n"]);
     folder.run("eval rules.dl --guard-formulas --output p=p.csv --output p=p.facts", 0);
     assert_eq!(folder.lines("p.csv"), ["\"' @a,\",2", "'=1+1,-1", "a=b,3", "s,n"]);
     assert_eq!(folder.lines("p.facts"), ["' @a,\t2", "'=1+1\t-1", "a=b\t3"]);
-    let folder = Folder::new(r#".decl p(s: symbol) p("x;=1\n=2")."#);
+    let folder = Folder::new(r#".decl p(s: symbol) p("x;=1,=2")."#);
     folder.run("eval rules.dl --guard-formulas --output p=p.csv --output p=p.facts", 0);
-    assert_eq!([folder.lines("p.csv"), folder.lines("p.facts")], [&["\"x;'=1", "=2\"", "s"][..], &["'=2", "x;'=1"]]);
+    assert_eq!([folder.lines("p.csv"), folder.lines("p.facts")], [&["\"x;'=1,=2\"", "s"][..], &["x;'=1,'=2"]]);
 }
 
 #[test]
-fn columns_hold_only_unicode() {
+fn only_plain_text_and_sqlite_hold_what_is_not_unicode() {
     let folder = Folder::new(".decl w(s: symbol) .input w(IO=facts)").with("w.facts", b"caf\xe9\n");
-    for file in ["w.parquet", "w.arrow"] {
-        assert!(folder.run(&format!("eval rules.dl --output w={file}"), 0).1.contains("will not read back"));
-        assert_eq!(folder.run(&format!("eval rules.dl --input w={file} --output w=-"), 0).0, "caf\u{fffd}\n");
+    for file in ["w.parquet", "w.arrow", "w.csv", "w.tsv", "w.jsonl", "w.json"] {
+        folder.fails(&format!("eval rules.dl --output w={file}"), 1, &["\"caf\\xe9\"", "not UTF-8", "`encoding`"]);
     }
+    folder.run("eval rules.dl --output w=w.sqlite", 0);
+    folder.run("eval rules.dl --input w=w.sqlite --output w=again.facts", 0);
+    assert_eq!(std::fs::read(folder.0.path().join("again.facts")).unwrap(), b"caf\xe9\n");
 }
 
 #[test]

@@ -1,6 +1,7 @@
 //! A program whose relations are stored, and follow its inputs.
 
 use std::fmt;
+use std::io::Write;
 use std::path::Path;
 use std::sync::Arc;
 
@@ -46,30 +47,57 @@ pub struct Database {
 impl Database {
     /// Evaluates a program as [`Program::eval`] does, and stores all its relations. It writes no output file.
     ///
-    /// The folder is made if it is missing. A database that is in it is replaced, atomically.
+    /// The folder is made if it is missing. A database that is in it is replaced atomically, but one that has had updates
+    /// only under [`Options::replace_database`]. An input that no output needs may be missing, and then has no rows.
     ///
     /// # Errors
     ///
     /// Those of a run, [`Locked`](crate::ErrorKind::Locked), [`NewerFormat`](crate::ErrorKind::NewerFormat), or
-    /// [`Io`](crate::ErrorKind::Io) for a folder that holds anything else.
+    /// [`Io`](crate::ErrorKind::Io) for a folder that holds updates or anything else. An older database is then as it was.
+    /// Only after [`Unsynced`](crate::ErrorKind::Unsynced) has it been replaced.
     pub fn create(
         folder: impl AsRef<Path>,
         program: &Program,
         inputs: Inputs<'_>,
         options: &Options,
     ) -> Result<Self, Error> {
-        let Inputs { relations, mut feeds, files } = inputs;
-        let store = Store::new(folder.as_ref(), program.settings.clone(), &limited(program, options)?)?;
-        let mut reading = program.resolve(options)?;
-        reading.redirections.inputs.extend(files);
-        reading.keeps_outputs = true;
-        let redirected = &*program.redirected(&reading, &relations)?;
-        let fed = relations.iter().chain(reading.redirections.inputs.iter().map(|(name, _)| name));
+        Self::make(folder.as_ref(), program, inputs, options, None)
+    }
+
+    /// As [`Self::create`], and it also writes the outputs as [`Program::run_with_stdout`] does, but for those of `.partial`
+    /// relations. They and the database take their places only once all else has succeeded.
+    pub fn create_with_outputs(
+        folder: impl AsRef<Path>,
+        program: &Program,
+        inputs: Inputs<'_>,
+        options: &Options,
+        stdout: &mut (dyn Write + Send),
+    ) -> Result<Self, Error> {
+        Self::make(folder.as_ref(), program, inputs, options, Some(stdout))
+    }
+
+    fn make(
+        folder: &Path,
+        program: &Program,
+        Inputs { relations, mut feeds, files }: Inputs<'_>,
+        options: &Options,
+        stdout: Option<&mut (dyn Write + Send)>,
+    ) -> Result<Self, Error> {
+        let store = Store::new(folder, program.settings.clone(), &limited(program, options)?)?;
+        let mut options = program.resolve(options)?;
+        options.redirections.inputs.extend(files);
+        options.keeps_outputs = stdout.is_none();
+        let redirected = &*program.redirected(&options, &relations)?;
+        let fed = relations.iter().chain(options.redirections.inputs.iter().map(|(name, _)| name));
         let design = Design::new(program.clone(), fed.cloned().collect(), &store.lasting)?;
         let (writing, mut state) = (store.claim()?, State::blank(design, &store.lasting));
+        if stdout.is_some() {
+            store.check_outputs(redirected, &program.sources, &options)?;
+        }
         let report = store.alone(program, &mut feeds, |work| {
             state.fill(work, redirected)?;
-            store.commit(work, &writing, state).map(|()| work.report())
+            let outputs = stdout.map(|stdout| state.stage_outputs(work, redirected, stdout)).transpose()?;
+            store.create(work, &writing, state, outputs.unwrap_or_default()).map(|()| work.report())
         })?;
         Ok(Self { store: Arc::new(store), report })
     }
@@ -101,7 +129,7 @@ impl Database {
         Self { store: Arc::new(self.store.under(options)), report: self.report.clone() }
     }
 
-    /// The warnings of the run that created it. One that was opened has none.
+    /// The warnings of the run that created it, and the sizes if it wrote the outputs. One that was opened has none.
     pub fn report(&self) -> &Report {
         &self.report
     }

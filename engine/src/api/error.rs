@@ -5,6 +5,7 @@ use std::{fmt, io};
 
 use draupnir_cursors as cursors;
 use draupnir_datalog::{self as datalog, Sources};
+use draupnir_storage::vault::{Failed, Standing};
 
 use super::{Diagnostic, Severity};
 
@@ -32,7 +33,8 @@ pub enum ErrorKind {
     TimedOut,
     /// A program in a [sandbox](crate::Settings::sandbox) reaches outside it.
     Denied,
-    /// A row of a result does not fit the type that it is read as, or a key does not fit its columns.
+    /// A row of a result does not fit the type that it is read as or the format that it is written in, or a key does not
+    /// fit its columns.
     Conversion,
     /// Another writer has the database.
     Locked,
@@ -40,6 +42,9 @@ pub enum ErrorKind {
     NewerFormat,
     /// The fact that a proof is asked for does not hold.
     NotFound,
+    /// The disk failed in the last step of a commit. [`Error::is_committed`] says which state the database has, and after a
+    /// crash it may have the other.
+    Unsynced,
 }
 
 /// Why a program was refused, or a run failed.
@@ -51,6 +56,7 @@ pub struct Error {
     kind: ErrorKind,
     diagnostics: Box<[Diagnostic]>,
     io_kind: Option<io::ErrorKind>,
+    is_committed: bool,
     source: Option<Arc<dyn std::error::Error + Send + Sync>>,
 }
 
@@ -68,6 +74,11 @@ impl Error {
     /// The system's reason, when one of its calls failed.
     pub fn io_error_kind(&self) -> Option<io::ErrorKind> {
         self.io_kind
+    }
+
+    /// Whether the commit stands in spite of the error. That can be so only for [`ErrorKind::Unsynced`].
+    pub fn is_committed(&self) -> bool {
+        self.is_committed
     }
 
     /// An error that has no place.
@@ -95,7 +106,7 @@ impl Error {
     }
 
     pub(crate) fn from_diagnostics(kind: ErrorKind, diagnostics: impl Into<Box<[Diagnostic]>>) -> Self {
-        Self { kind, diagnostics: diagnostics.into(), io_kind: None, source: None }
+        Self { kind, diagnostics: diagnostics.into(), io_kind: None, is_committed: false, source: None }
     }
 
     /// The failure of a call that was to do `action`, such as "read rules.dl".
@@ -109,6 +120,16 @@ impl Error {
         let full = matches!(self.io_kind, Some(StorageFull | QuotaExceeded | FileTooLarge));
         (matches!(self.kind, ErrorKind::Budget | ErrorKind::Evaluation) || full)
             && self.diagnostics[0].location().is_none()
+    }
+
+    /// Puts a hint on an error that has no place, to say what it has left behind.
+    pub(crate) fn noted(self, note: &str) -> Self {
+        let first = &self.diagnostics[0];
+        let hint = first.hint().map_or(note.to_owned(), |hint| format!("{hint}; {note}"));
+        Self {
+            diagnostics: [Diagnostic::new(Severity::Error, first.message().into(), None, Some(hint))].into(),
+            ..self
+        }
     }
 
     /// The same error, with only those of its diagnostics that are errors.
@@ -149,6 +170,22 @@ impl From<cursors::Error> for Error {
             cursors::Error::Limit(_) | cursors::Error::Unserved(_) | cursors::Error::Stopped => {
                 Self::new(ErrorKind::Evaluation, message)
             }
+        }
+    }
+}
+
+#[doc(hidden)]
+impl From<Failed> for Error {
+    fn from(Failed { cause, standing }: Failed) -> Self {
+        let note = match standing {
+            Standing::Old => return cause.into(),
+            Standing::OldUnsynced => "the commit does not stand, but a crash may yet bring it in",
+            Standing::NewUnsynced => "the commit stands, but a crash may undo it",
+        };
+        Self {
+            kind: ErrorKind::Unsynced,
+            is_committed: standing == Standing::NewUnsynced,
+            ..Self::from(cause).noted(note)
         }
     }
 }

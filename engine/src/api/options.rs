@@ -5,8 +5,10 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 use std::{fmt, fs, io};
 
+use parking_lot::Mutex;
+
 use super::{Budget, Error, ErrorKind, Interrupt, Monitor, Progress, machine};
-use crate::io::Redirections;
+use crate::io::{Redirections, Staged};
 use crate::sandbox::{self, Quota};
 use crate::schedule::Tuning;
 
@@ -56,15 +58,19 @@ pub struct Options {
     /// Whether a fact file that does not exist is an empty relation.
     pub(crate) missing_inputs_are_empty: bool,
     pub(crate) exact_files: bool,
-    pub(crate) guard_formulas: bool,
+    pub(crate) guard_formulas: Option<bool>,
+    /// Where complete outputs wait, if the caller puts them in their places and the run does not.
+    pub(crate) held_outputs: Option<Arc<Mutex<Vec<Staged>>>>,
+    pub(crate) replaces_database: bool,
+    pub(crate) on_commit: Option<Callback<()>>,
     pub(crate) redirections: Redirections,
     pub(crate) tuning: Tuning,
 }
 
 #[derive(Clone)]
-pub(crate) struct Callback(pub Arc<dyn Fn(&Progress) + Send + Sync>);
+pub(crate) struct Callback<T = Progress>(pub Arc<dyn Fn(&T) + Send + Sync>);
 
-impl fmt::Debug for Callback {
+impl<T> fmt::Debug for Callback<T> {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
         out.write_str("Callback")
     }
@@ -164,9 +170,23 @@ impl Options {
         Self { exact_files: enabled, ..self }
     }
 
-    /// In delimited text, writes a `'` before each symbol that a spreadsheet would run as a formula.
+    /// Says where a `'` is written before what a spreadsheet would run as a formula.
+    ///
+    /// By default that is at the start of a symbol in CSV and TSV, where reading takes it off again. `false` writes none.
+    /// `true` also guards Soufflé's text and each `;` inside a symbol, and those marks read back as part of it.
     pub fn guard_formulas(self, enabled: bool) -> Self {
-        Self { guard_formulas: enabled, ..self }
+        Self { guard_formulas: Some(enabled), ..self }
+    }
+
+    /// Lets [`Database::create`](crate::Database::create) discard the updates of a database that is in its folder.
+    pub fn replace_database(self, enabled: bool) -> Self {
+        Self { replaces_database: enabled, ..self }
+    }
+
+    /// Is called, on any thread, just before a commit to a database takes effect. A process that ends before the callback
+    /// has returned leaves the database as it was, so a host that must end itself can say whether the commit stands.
+    pub fn on_commit(self, callback: impl Fn() + Send + Sync + 'static) -> Self {
+        Self { on_commit: Some(Callback(Arc::new(move |()| callback()))), ..self }
     }
 
     /// Turns every `.output` into a block on standard output, with a line of column names. No file is written.

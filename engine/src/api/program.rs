@@ -13,7 +13,7 @@ use super::{Diagnostic, Error, ErrorKind, Inputs, Location, Monitor, Options, Re
 use crate::explain::{explain, missing_inputs};
 use crate::expr::pattern_warning;
 use crate::functions::WITHOUT_FEATURE;
-use crate::io::{check_outputs, redirect};
+use crate::io::{Output, check_outputs, redirect};
 use crate::kept::Kept;
 use crate::profile::{Record, Recorder};
 use crate::{sandbox, schedule};
@@ -170,6 +170,16 @@ impl Program {
         let options = self.resolve(options).ok()?;
         missing_inputs(&*self.redirected(&options, &[]).ok()?, &options)
             .map(|warning| Diagnostic::in_program(&warning, &self.sources))
+    }
+
+    /// Whether a path leads to this program, to a file that it includes, or to one that a run with these options reads or
+    /// writes. A host that writes a file of its own can so keep from replacing one of those.
+    pub fn uses_file(&self, path: impl AsRef<Path>, options: &Options) -> bool {
+        // Options that cannot be used may still name the file.
+        let options = &self.resolve(options).unwrap_or_else(|_| options.clone());
+        let program = &*redirect(&self.checked, options, &[]).unwrap_or(Cow::Borrowed(&self.checked));
+        Output::goes_to(path.as_ref(), program, options)
+            || Output::would_replace_input(path.as_ref(), program, &self.sources, options)
     }
 
     /// Evaluates the rules over some rows, and keeps the `.output` relations for the caller, in place of writing them.

@@ -83,7 +83,10 @@ pub struct Relation(Selection);
 pub enum Notation {
     /// As in a `.facts` file: a symbol is its bytes, whatever they are.
     Plain,
-    /// As JSON. A record is an array or `null`, and a branch or a float that is not finite is a string.
+    /// As a field of a TSV file, which reads back equal. It is as [`Self::Plain`], unless the value needs quotes.
+    Tsv,
+    /// As JSON. A record is an array or `null`, and a branch or a float that is not finite is a string. A byte that
+    /// is no part of UTF-8 is a lone surrogate, as under Python's `surrogateescape`.
     Json,
 }
 
@@ -136,13 +139,15 @@ impl Relation {
         mut take: impl FnMut(&[Vec<u8>]) -> Result<(), E>,
     ) -> Result<(), E> {
         let syntax = if notation == Notation::Json { Syntax::JsonArrays } else { Syntax::Plain };
-        let (layout, mut reader) = (Layout { syntax, ..self.0.kept.layout.clone() }, self.0.reader());
+        let print = if notation == Notation::Tsv { Layout::print_tsv_cell } else { Layout::print_cell };
+        let layout = Layout { syntax, delimiter: b"\t".into(), ..self.0.kept.layout.clone() };
+        let mut reader = self.0.reader();
         let mut texts = vec![Vec::new(); layout.fields.len()];
         while reader.advance(ROWS_AT_ONCE)? {
             for row in 0..reader.rows.len() {
                 for (column, text) in texts.iter_mut().enumerate() {
                     text.clear();
-                    layout.print_cell(&reader.rows, row, column, text);
+                    print(&layout, &reader.rows, row, column, text);
                 }
                 take(&texts)?;
             }

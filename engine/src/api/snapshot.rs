@@ -8,7 +8,7 @@ use parking_lot::Mutex;
 
 use super::{Error, Proof, Relation, Report};
 use crate::db::{Question, State, Store};
-use crate::io::check_outputs;
+use crate::io::Staged;
 
 /// One committed state of a [`Database`](crate::Database). It holds no lock, and keeps its part of the file readable.
 pub struct Snapshot {
@@ -88,8 +88,13 @@ impl Snapshot {
         let state = self.state();
         let (program, writing) = (&state.design.program, &state.design.program.resolve(&self.store.options)?);
         let redirected = &program.writable(writing)?;
-        check_outputs(redirected, &program.sources, writing)?;
-        self.store.reading(program, |work| state.write_outputs(work, redirected, stdout))
+        // A sandbox that has no folder of facts refuses the inputs, which are not read here.
+        let with_inputs = program.redirected(writing, &[]);
+        self.store.check_outputs(with_inputs.as_deref().unwrap_or(redirected), &program.sources, writing)?;
+        self.store.reading(program, |work| {
+            Staged::publish(state.stage_outputs(work, redirected, stdout)?, writing.quota.as_deref())?;
+            Ok(work.report())
+        })
     }
 }
 

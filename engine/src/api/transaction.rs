@@ -80,7 +80,7 @@ impl Transaction {
     ///
     /// # Errors
     ///
-    /// Those of a run, after which the database is as it was. After one of writing its file, it has the old state or the new.
+    /// Those of a run, after which the database is as it was, or [`Unsynced`](crate::ErrorKind::Unsynced).
     pub fn commit(self) -> Result<Changes, Error> {
         let Self { store, writing, state, edits, mut report } = self;
         let outputs = store.writing(&state.design.program, &mut [], |work| {

@@ -1,18 +1,20 @@
 //! Computes tables from scratch: all of a new database, or those that a state lacks.
 
 use std::collections::HashMap;
+use std::io::ErrorKind::NotFound;
 use std::sync::Arc;
 use std::time::Instant;
 
 use draupnir_cursors::Result as Stored;
-use draupnir_datalog::program::{Constant, Io, Program, RelationId};
+use draupnir_datalog::program::{Constant, Io, Origin, Place, Program, RelationId};
 use draupnir_planner::stored::{Role, Unit, Upkeep};
 use draupnir_storage::{Frozen, Workspace};
 
 use super::state::Entry;
 use super::work::Work;
 use super::{Design, State, Table};
-use crate::Error;
+use crate::io::input_files;
+use crate::{Error, Options};
 
 /// The files and feeds of a declared relation, and its facts.
 pub(crate) type Source = (RelationId, Vec<Io>, Vec<Vec<Constant>>);
@@ -34,7 +36,17 @@ impl State {
                 work.warn(relation.span, format!("`{}` is stored whole, though it is `.partial`", relation.name), hint);
             }
         }
-        let sources = redirected.relations.iter().enumerate().map(|(id, it)| (id, it.inputs.clone(), it.facts.clone()));
+        let is_needed = needed(redirected);
+        let sources = redirected.relations.iter().enumerate().map(|(id, relation)| {
+            let (missing, inputs): (Vec<Io>, _) =
+                relation.inputs.iter().cloned().partition(|io| !is_needed[id] && is_missing(io, work.site.options));
+            for io in missing {
+                let message =
+                    format!("the input of `{}` is not there, so it is stored without those rows", relation.name);
+                work.warn(io.span, message, "no output needs it; `update --insert` adds rows");
+            }
+            (id, inputs, relation.facts.clone())
+        });
         for (holder, rows) in self.load(work, sources.collect())? {
             self.entries[holder].table = Some(Table::of(work.workspace(), rows, None)?);
         }
@@ -145,6 +157,28 @@ impl State {
         entries.iter_mut().for_each(|(_, entry)| (entry.clock, entry.cost) = (clock, start.elapsed()));
         Ok(entries)
     }
+}
+
+/// For each relation, whether an output depends on it. A program with no output is there to be queried, so it needs all.
+fn needed(program: &Program) -> Vec<bool> {
+    let mut waiting = Vec::from_iter((0..program.relations.len()).filter(|&id| program.relations[id].is_output()));
+    let mut is_needed = vec![waiting.is_empty(); program.relations.len()];
+    let reads = program.reads();
+    while let Some(relation) = waiting.pop() {
+        if !std::mem::replace(&mut is_needed[relation], true) {
+            waiting.extend(&reads[relation]);
+        }
+    }
+    is_needed
+}
+
+/// Whether the program names a file that is not there. One that the caller names is always wanted.
+fn is_missing(io: &Io, options: &Options) -> bool {
+    let Place::File(name) = &io.place else { return false };
+    let cause = input_files(io, name, options)
+        .map_err(|error| error.source)
+        .and_then(|found| found.files[0].symlink_metadata());
+    io.origin != Origin::Caller && !crate::io::is_uri(io, name) && cause.is_err_and(|cause| cause.kind() == NotFound)
 }
 
 /// The least number from `clock` on that is above all of some ranks.

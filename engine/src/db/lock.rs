@@ -55,7 +55,9 @@ impl Lock {
             match folder.try_lock() {
                 Ok(()) => holding.folder = Some(folder),
                 Err(TryLockError::WouldBlock) => return Ok(false),
-                Err(TryLockError::Error(cause)) => return Err(failed(cause)),
+                Err(TryLockError::Error(cause)) => {
+                    return Err(failed(cause).noted("a database is written only on a file system that has `flock`"));
+                }
             }
         }
         Ok(!std::mem::replace(&mut holding.is_writing, true))

@@ -7,12 +7,15 @@ use std::time::Duration;
 
 use draupnir_cursors as cursors;
 use draupnir_datalog::{self as datalog, SavedFile, Sources, WordSize};
-use draupnir_storage::vault::{Appender, Place, Root, Vault, WordReader, WordWriter};
+use draupnir_storage::vault::{Appender, Place, Root, Sealed, Vault, WordReader, WordWriter};
 use draupnir_storage::{Budget, Symbols};
 
 use super::state::{Commit, Entry};
 use super::{Design, State, Table};
 use crate::{Error, Program, Settings};
+
+/// The last word of the manifest of a state that has had no update. No other manifest can end so, since it ends in a count.
+const PRISTINE: [u8; 8] = *b"PRISTINE";
 
 /// The bytes that a commit reaches.
 pub(super) struct Sizes {
@@ -21,8 +24,13 @@ pub(super) struct Sizes {
 }
 
 impl State {
-    /// Appends what the file lacks, and commits.
-    pub(super) fn write(&mut self, mut appender: Appender) -> cursors::Result<Sizes> {
+    /// Whether the state of a root has had no update. It does not need to understand the program.
+    pub(super) fn is_pristine_at(vault: &Vault, root: Root) -> cursors::Result<bool> {
+        Ok(vault.read(root.manifest)?.ends_with(&PRISTINE))
+    }
+
+    /// Appends what the file lacks. It is then the state of a commit that is yet to take effect.
+    pub(super) fn write<'a>(&mut self, mut appender: Appender<'a>) -> cursors::Result<(Sealed<'a>, Sizes)> {
         let same_file = self.commit.as_ref().filter(|commit| Arc::ptr_eq(&commit.vault, appender.vault()));
         let program = match same_file.and_then(|commit| commit.program) {
             Some(place) => place,
@@ -46,9 +54,14 @@ impl State {
                 .chain(&mut entry.ranks)
                 .try_for_each(|table| table.store(&mut appender, &mut out))?;
         }
-        let (vault, root) = appender.commit(out.bytes())?;
+        if self.is_pristine {
+            out.word(u64::from_le_bytes(PRISTINE));
+        }
+        let sealed = appender.seal(out.bytes())?;
+        let (vault, root) = sealed.target();
         (self.swept, self.commit) = (Some(swept), Some(Commit { vault, root, program: Some(program) }));
-        Ok(Sizes { all: self.table_bytes() + dictionary + program.bytes() + root.manifest.bytes(), dictionary })
+        let all = self.table_bytes() + dictionary + program.bytes() + root.manifest.bytes();
+        Ok((sealed, Sizes { all, dictionary }))
     }
 
     /// It reads no row. The program is checked again, unless it is that of an `earlier` state.
@@ -81,6 +94,7 @@ impl State {
             symbols,
             entries,
             swept,
+            is_pristine: manifest.ends_with(&PRISTINE),
             commit: Some(Commit { vault: vault.clone(), root, program: Some(program) }),
         })
     }

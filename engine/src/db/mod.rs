@@ -6,7 +6,7 @@
 //! |---|---|
 //! | [`design`], [`table`], [`state`] | the program, the rows of one relation, and all of them together |
 //! | [`manifest`] | a state in the file |
-//! | [`store`], [`lock`] | the latest state of a folder, and who may replace it |
+//! | [`folder`], [`store`], [`lock`] | a folder, its latest state, and who may replace it |
 //! | [`work`] | what each operation runs in |
 //! | [`build`], [`update`], [`sweep`] | a state from scratch, from the one before, and with a new dictionary |
 //! | [`text`], [`query`], [`cache`], [`why`] | questions, the keys of partial relations that they need, and proofs |
@@ -14,6 +14,7 @@
 mod build;
 mod cache;
 mod design;
+mod folder;
 mod lock;
 mod manifest;
 mod query;

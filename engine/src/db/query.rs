@@ -11,8 +11,10 @@ use draupnir_planner::stored::{Asked, Job, Model, Role, Slot};
 use super::work::Work;
 use super::{Design, State, Store, text};
 use crate::expr::encode;
+use crate::io::Staged;
 use crate::kept::Kept;
-use crate::{Error, ErrorKind, Program, Report};
+use crate::schedule::Site;
+use crate::{Error, ErrorKind, Program};
 
 /// The relation whose rule a query is.
 const HEAD: &str = "_query?";
@@ -93,13 +95,14 @@ impl State {
         Ok(work.run_with_stdout(&job, self, &|slot| self.mount(slot), &mut io::sink())?.kept.swap_remove(0))
     }
 
-    /// Carries out the `.output` and `.printsize` directives of `redirected`, but for those of partial relations.
-    pub fn write_outputs(
+    /// Carries out the `.output` and `.printsize` directives of `redirected`, but for those of partial relations. The
+    /// caller puts the files in their places.
+    pub fn stage_outputs(
         &self,
         work: &Work,
         redirected: &program::Program,
         stdout: &mut (dyn Write + Send),
-    ) -> Result<Report, Error> {
+    ) -> Result<Vec<Staged>, Error> {
         let (model, outputs) = (&self.design.model, redirected.relations.iter().enumerate());
         let (partial, whole): (Vec<_>, Vec<_>) =
             outputs.filter(|(_, it)| it.is_output()).partition(|(id, _)| model.partial.contains_key(id));
@@ -108,7 +111,14 @@ impl State {
             work.warn(relation.span, message, "a query computes the rows that it asks for");
         }
         let job = model.export(whole.into_iter().map(|(id, relation)| ((id, Role::New), Some(relation))));
-        work.run_with_stdout(&job, self, &|slot| self.mount(slot), stdout)?;
-        Ok(work.report())
+        let mut options = work.site.options.clone();
+        let held = options.held_outputs.insert(Arc::default()).clone();
+        work.at(Site { options: &options, ..work.site }).run_with_stdout(
+            &job,
+            self,
+            &|slot| self.mount(slot),
+            stdout,
+        )?;
+        Ok(std::mem::take(&mut held.lock()))
     }
 }

@@ -20,6 +20,8 @@ pub(crate) struct State {
     pub(super) entries: Vec<Entry>,
     /// The bytes of the dictionary and the rows that refer to it, when it last had nothing but what they need.
     pub(super) swept: Option<(u64, u64)>,
+    /// Whether it has only what its first evaluation gave it, so that replacing it loses no update.
+    pub(super) is_pristine: bool,
     /// The commit that it is, or that it was made from.
     pub(super) commit: Option<Commit>,
 }
@@ -48,7 +50,7 @@ impl State {
     /// One in which nothing is computed yet.
     pub fn blank(design: Arc<Design>, budget: &Budget) -> Self {
         let entries = vec![Entry::default(); design.model.program.relations.len()];
-        Self { design, symbols: Arc::new(Symbols::new(budget)), entries, swept: None, commit: None }
+        Self { design, symbols: Arc::new(Symbols::new(budget)), entries, swept: None, is_pristine: true, commit: None }
     }
 
     pub(super) fn table(&self, relation: RelationId) -> Table {

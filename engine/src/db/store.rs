@@ -5,14 +5,18 @@ use std::sync::Arc;
 use std::time::Duration;
 use std::{fs, io};
 
+use draupnir_datalog::Sources;
+use draupnir_datalog::program::Program;
 use draupnir_storage as storage;
-use draupnir_storage::vault::{Appender, FILE_NAME, Folder, Mode, Root, Vault, Volume};
+use draupnir_storage::vault::{Appender, FILE_NAME, Mode, Root, Vault, Volume};
 use parking_lot::{Mutex, MutexGuard};
 
+use super::folder::Folder;
 use super::lock::{Lock, PATIENCE};
 use super::manifest::Sizes;
 use super::work::Work;
 use super::{State, Writing};
+use crate::io::{Output, Staged, check_outputs};
 use crate::{Budget, Error, ErrorKind, Options, Settings};
 
 /// The file is written anew when it is more than twice as long as its state, and this much besides.
@@ -81,7 +85,7 @@ impl Store {
         };
         if self.has_file() {
             return match Vault::is_one(self.volume.as_ref(), &self.lasting)? {
-                true => Ok(writing),
+                true => self.check_replaceable().map(|()| writing),
                 false => refuse(format!("its {FILE_NAME} is some other file")),
             };
         }
@@ -91,6 +95,30 @@ impl Store {
             Some(name) => refuse(format!("it holds {}", name.display())),
             None => Ok(writing),
         }
+    }
+
+    fn check_replaceable(&self) -> Result<(), Error> {
+        if self.options.replaces_database {
+            return Ok(());
+        }
+        let hint = "`--replace` discards it, as do `replace=True` in Python and `Options::replace_database` in Rust"
+            .to_owned();
+        let is_pristine = Vault::open(self.volume.as_ref(), &self.lasting)
+            .and_then(|(vault, root)| State::is_pristine_at(&vault, root))
+            .map_err(|error| Error::from(error).noted(&hint))?;
+        let message = format!("the database in {} may hold updates, which would be lost", self.folder().display());
+        let refusal = || Error::with_hint(ErrorKind::Io, message, hint).caused_by(&io::ErrorKind::AlreadyExists.into());
+        is_pristine.then_some(()).ok_or_else(refusal)
+    }
+
+    /// Checks the outputs of a program as any run does, and refuses one that goes to the file of the database.
+    pub fn check_outputs(&self, program: &Program, sources: &Sources, options: &Options) -> Result<(), Error> {
+        let file = self.folder().join(FILE_NAME);
+        if Output::goes_to(&file, program, options) {
+            let message = format!("an output would replace the database {}", file.display());
+            return Err(Error::with_hint(ErrorKind::Io, message, "give it another file".to_owned()));
+        }
+        check_outputs(program, sources, options)
     }
 
     fn has_file(&self) -> bool {
@@ -129,11 +157,35 @@ impl Store {
         Ok(latest.insert(Arc::new(state)).clone())
     }
 
-    /// Makes a state the latest, durably. Then it frees space, if that is due.
+    /// Makes the first state the latest, in a new file. Its outputs take their places just before that file does.
+    pub fn create(&self, work: &Work, _: &Writing, state: State, outputs: Vec<Staged>) -> Result<(), Error> {
+        let has_files = outputs.iter().any(|output| matches!(output, Staged::File(..) | Staged::Table(_)));
+        let mut has_published = false;
+        let outcome = self.publish(work, state, || {
+            Self::announce(work)?;
+            Staged::publish(outputs, work.site.options.quota.as_deref()).map(|()| has_published = has_files)
+        });
+        outcome
+            .map(drop)
+            .map_err(|error| if has_published { error.noted("the outputs have been replaced") } else { error })
+    }
+
+    /// The last moment at which a commit can be stopped.
+    fn announce(work: &Work) -> Result<(), Error> {
+        work.workspace().budget().check_interrupt()?;
+        work.site.options.on_commit.iter().for_each(|callback| callback.0(&()));
+        Ok(())
+    }
+
+    /// Makes the state after an update the latest, durably. Then it frees space, if that is due.
     pub fn commit(&self, work: &Work, _: &Writing, state: State) -> Result<(), Error> {
-        let (state, sizes) = match self.publish(work, state.clone()) {
+        let state = State { is_pristine: false, ..state };
+        let publish = |state| self.publish(work, state, || Self::announce(work));
+        let (state, sizes) = match publish(state.clone()) {
             // At its limit, the file may be mostly garbage.
-            Err(error) if error.kind() == ErrorKind::Budget && state.commit.is_some() => self.rewrite(work, state),
+            Err(error) if error.kind() == ErrorKind::Budget && state.commit.is_some() => {
+                publish(State { commit: None, ..state })
+            }
             outcome => outcome,
         }?;
         let is_littered = state.is_littered(sizes.dictionary, Self::slack(work));
@@ -168,18 +220,30 @@ impl Store {
     }
 
     fn rewrite(&self, work: &Work, state: State) -> Result<(Arc<State>, Sizes), Error> {
-        self.publish(work, State { commit: None, ..state })
+        self.publish(work, State { commit: None, ..state }, || Ok(()))
     }
 
-    fn publish(&self, work: &Work, mut state: State) -> Result<(Arc<State>, Sizes), Error> {
+    /// `last_step` is done when the pages are durable, and its failure leaves the database as it was.
+    fn publish(
+        &self,
+        work: &Work,
+        mut state: State,
+        last_step: impl FnOnce() -> Result<(), Error>,
+    ) -> Result<(Arc<State>, Sizes), Error> {
         let mut latest = self.latest.lock();
         *self.before_commit.lock() = latest.take();
-        let outcome = self.append(work, &mut state).map(|sizes| (latest.insert(Arc::new(state)).clone(), sizes));
+        let outcome =
+            self.append(work, &mut state, last_step).map(|sizes| (latest.insert(Arc::new(state)).clone(), sizes));
         *self.before_commit.lock() = None;
         outcome
     }
 
-    fn append(&self, work: &Work, state: &mut State) -> Result<Sizes, Error> {
+    fn append(
+        &self,
+        work: &Work,
+        state: &mut State,
+        last_step: impl FnOnce() -> Result<(), Error>,
+    ) -> Result<Sizes, Error> {
         let (volume, budget) = (self.volume.as_ref(), work.workspace().budget());
         let mut appender = match &state.commit {
             Some(commit) => Appender::resume(volume, &commit.vault, commit.root, budget)?,
@@ -188,7 +252,10 @@ impl Store {
         appender.limit(
             work.site.options.max_disk.filter(|_| state.design.program.settings.is_sandboxed).unwrap_or(u64::MAX),
         );
-        Ok(state.write(appender)?)
+        let (sealed, sizes) = state.write(appender)?;
+        last_step()?;
+        sealed.commit()?;
+        Ok(sizes)
     }
 
     /// Commits a state that differs from the one that it was made from only in what it caches, if that one is the latest
@@ -202,8 +269,8 @@ impl Store {
         let committed = writing.and_then(|_writing| {
             let on_disk = Vault::open(self.volume.as_ref(), &self.lasting).ok()?.1;
             let is_known = self.latest.lock().as_ref().is_some_and(|it| Arc::ptr_eq(&it.symbols, &state.symbols));
-            let write = if is_bloated { Self::rewrite } else { Self::publish };
-            (is_known && root == Some(on_disk)).then(|| write(self, work, state.clone()).ok())?
+            let next = State { commit: state.commit.clone().filter(|_| !is_bloated), ..state.clone() };
+            (is_known && root == Some(on_disk)).then(|| self.publish(work, next, || Ok(())).ok())?
         });
         committed.map_or_else(|| Arc::new(state), |(state, _)| state)
     }

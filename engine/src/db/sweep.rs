@@ -30,7 +30,7 @@ impl State {
         if self.symbols.is_empty() {
             return Ok(self.clone());
         }
-        let mut state = Self::blank(self.design.clone(), lasting);
+        let mut state = Self { is_pristine: self.is_pristine, ..Self::blank(self.design.clone(), lasting) };
         let model = &self.design.model;
         for holder in model.given.values().copied().chain(model.partial.values().map(|partial| partial.keys)) {
             let mut entry = self.entries[holder].clone();

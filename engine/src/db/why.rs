@@ -207,7 +207,7 @@ impl Prover<'_> {
         let model = &self.state.design.model;
         let (name, [texts, json]) =
             (model.shown_name(relation), self.texts(&model.program.relations[relation], words)?);
-        let step = Step::of_text(format!("{name}({})", texts.join(", ").replace('\n', "\\n").replace('\t', "\\t")));
+        let step = Step::of_text(format!("{name}({})", texts.join(", ")));
         Ok(Step { kind, relation: Some(name.to_owned()), row: format!("[{}]", json.join(",")), ..step })
     }
 
@@ -232,9 +232,25 @@ impl Prover<'_> {
                 let mut text = Vec::new();
                 words[at]
                     .map(|_| layout.print_cell(&rows, 0, at, &mut text))
-                    .map_or(blank.into(), |()| String::from_utf8_lossy(&text).into_owned())
+                    .map_or(blank.into(), |()| on_one_line(&text))
             };
             (0..row.len()).map(text).collect()
         }))
     }
+}
+
+/// A text with escapes for what would break its line, steer a terminal, or not be UTF-8. JSON stays valid.
+fn on_one_line(text: &[u8]) -> String {
+    let mut line = String::new();
+    for piece in text.utf8_chunks() {
+        for character in piece.valid().chars() {
+            match character {
+                '\n' | '\r' | '\t' => line.extend(character.escape_default()),
+                _ if character.is_control() => line += &format!("\\u{:04x}", u32::from(character)),
+                _ => line.push(character),
+            }
+        }
+        line += &piece.invalid().escape_ascii().to_string();
+    }
+    line
 }

@@ -125,16 +125,21 @@ impl Work<'_> {
         self.run_with_stdout(job, state, mounts, &mut io::sink()).map(|outcome| outcome.results)
     }
 
+    /// The work with the same report, at another site.
+    pub(super) fn at<'s>(&'s self, site: Site<'s>) -> Work<'s> {
+        Work { site, ..*self }
+    }
+
     /// The same work, on a program that has more sources.
     pub fn about<'s>(&'s self, program: &'s Program) -> Work<'s> {
         self.site.recorder.note(|record| record.quote_from(&program.sources));
-        Work { site: Site { sources: &program.sources, closures: &program.settings.closures, ..self.site }, ..*self }
+        self.at(Site { sources: &program.sources, closures: &program.settings.closures, ..self.site })
     }
 
     /// Does some work that is interrupted after a time.
     pub(super) fn attempt<T>(&self, time: Duration, work: impl FnOnce(&Work) -> T) -> T {
         let workspace = &self.workspace().under(self.workspace().budget().attempt(Instant::now() + time));
-        let outcome = work(&Work { site: Site { workspace, ..self.site }, ..*self });
+        let outcome = work(&self.at(Site { workspace, ..self.site }));
         workspace.budget().ignore_stops();
         outcome
     }

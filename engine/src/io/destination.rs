@@ -1,10 +1,15 @@
 //! Where the bytes of one `.output` go, and what frames its rows there.
 
+use std::collections::BTreeSet;
 use std::io::{ErrorKind::QuotaExceeded, Write};
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
+use std::{fmt, panic, thread};
 
 use draupnir_datalog::program::{self, Format, Io, Origin};
-use draupnir_formats::{ColumnWriter, Compression, JSON_SEPARATOR, Layout, OutputFile, StagedFile, StagedTable};
+use draupnir_formats::{
+    ColumnWriter, Compression, JSON_SEPARATOR, Layout, OutputFile, StagedFile, StagedTable, sync_folder,
+};
 use draupnir_storage::{Budget, Reservation, Spool, Workspace};
 use parking_lot::{Mutex, MutexGuard};
 
@@ -22,6 +27,12 @@ const BUDGET_SHARE: usize = 8;
 
 /// The records of the pages of one spool take this fraction.
 const BOOKKEEPING_SHARE: usize = 512;
+
+/// A sync mostly waits, and a file system serves those that wait together with one write to its journal.
+const SYNCING_THREADS: usize = 8;
+
+/// Fewer files are synced by one thread, since starting more would take as long.
+const FILES_PER_THREAD: usize = 4;
 
 /// It takes whole rows from any thread.
 pub(super) struct Destination<'a> {
@@ -158,20 +169,61 @@ fn stdout_error(cause: std::io::Error) -> Error {
 }
 
 impl Staged {
-    /// Puts some outputs in their places. Tables go first, since writing one is work that may fail.
+    /// Puts some outputs in their places, durably. The renames come last, since all else is work that may fail.
     pub fn publish(outputs: Vec<Staged>, quota: Option<&Quota>) -> Result<(), Error> {
         let (mut files, mut tables) = (Vec::new(), Vec::new());
         for output in outputs {
             match output {
-                Staged::File(file, relation) => files.push((file, relation)),
+                Staged::File(file, relation) if file.folder().is_some() => files.push((file, relation)),
                 Staged::Table(table) => tables.push(*table),
-                Staged::Printed | Staged::Kept(_) => {}
+                Staged::File(..) | Staged::Printed | Staged::Kept(_) => {}
             }
         }
+        sync_side_by_side(&files)?;
         StagedTable::publish(&tables, quota.map_or(u64::MAX, Quota::left)).map_err(|(error, name)| {
             let is_ours = error.source.kind() == QuotaExceeded && error.source.raw_os_error().is_none();
             quota.filter(|_| is_ours).map_or_else(|| io_error(error, name), Quota::exhausted)
         })?;
-        files.into_iter().try_for_each(|(file, relation)| file.publish().map_err(|error| io_error(error, &relation)))
+        let folders: BTreeSet<PathBuf> =
+            files.iter().filter_map(|(file, _)| file.folder().map(Path::to_owned)).collect();
+        let mut replaced = Vec::from_iter((!tables.is_empty()).then(|| "the tables in SQLite".to_owned()));
+        for (file, relation) in files {
+            let path = file.path().display().to_string();
+            file.publish().map_err(|error| match &replaced[..] {
+                [] => io_error(error, &relation).noted("no output has been replaced"),
+                some => {
+                    io_error(error, &relation).noted(&format!("only these have been replaced: {}", some.join(", ")))
+                }
+            })?;
+            replaced.push(path);
+        }
+        folders.iter().try_for_each(|folder| sync_folder(folder)).map_err(|error| {
+            Error::io(format_args!("sync {}", error.path.display()), &error.source)
+                .noted("all outputs have been replaced, but a crash may bring the older ones back")
+        })
+    }
+}
+
+fn sync_side_by_side(files: &[(StagedFile, String)]) -> Result<(), Error> {
+    let sync = |share: &[(StagedFile, String)]| {
+        share.iter().try_for_each(|(file, relation)| file.sync().map_err(|error| io_error(error, relation)))
+    };
+    if files.len() <= FILES_PER_THREAD {
+        return sync(files);
+    }
+    thread::scope(|scope| {
+        let shares = files.chunks(files.len().div_ceil(SYNCING_THREADS).max(FILES_PER_THREAD));
+        let started =
+            Vec::from_iter(shares.map(|it| (it, thread::Builder::new().spawn_scoped(scope, move || sync(it)))));
+        started.into_iter().try_for_each(|(share, thread)| match thread {
+            Ok(thread) => thread.join().unwrap_or_else(|panic| panic::resume_unwind(panic)),
+            Err(_) => sync(share),
+        })
+    })
+}
+
+impl fmt::Debug for Staged {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        out.write_str("Staged")
     }
 }

@@ -4,11 +4,10 @@
 //! For a sorted output, the threads take turns in the order of their morsels.
 
 use std::io::Write;
-use std::sync::OnceLock;
 
 use draupnir_cursors::{self as cursors, Word};
-use draupnir_datalog::Span;
-use draupnir_datalog::program::{Io, Origin, Place, Relation};
+use draupnir_datalog::program::{Format, Io, Origin, Place, Relation};
+use draupnir_formats::formulas::Guard;
 use draupnir_formats::{Layout, Loss};
 use draupnir_storage::{Budget, Reservation, Workspace};
 use parking_lot::{Condvar, Mutex};
@@ -17,9 +16,10 @@ use super::Form;
 use super::destination::{Destination, Staged};
 use super::layouts::Layouts;
 use super::resolver::Resolver;
+use super::targets::AS_SOUFFLE;
 use crate::dictionary::Dictionary;
 use crate::expr::Warnings;
-use crate::{Error, Options};
+use crate::{Error, ErrorKind, Options};
 
 /// The text that is written at once: enough to make the call cheap, and at most part of a second-level cache.
 const FLUSH_BYTES: (usize, usize) = (16 << 10, 256 << 10);
@@ -32,9 +32,13 @@ pub(crate) struct Output<'a> {
     pub(super) layout: Layout,
     destination: Destination<'a>,
     relation: &'a Relation,
-    span: Span,
-    /// A value that will not read back: its column, its text, and why.
-    loss: OnceLock<(usize, String, Loss)>,
+    guard: Guard,
+    /// Whether the symbols of each row are checked to read back, and whether its other values are.
+    checks_symbols: bool,
+    checks_others: bool,
+    /// Whether Soufflé has the format, and whether the rows go to standard output as a block.
+    is_souffles: bool,
+    is_framed: bool,
     /// The morsel whose lines are next, or nothing after a writer has failed.
     turn: Mutex<Option<usize>>,
     turned: Condvar,
@@ -53,11 +57,28 @@ impl<'a> Output<'a> {
         form.container.map(|_| layouts.admit_columns(workspace.budget())).transpose()?;
         let mut layout =
             if io.place == Place::Kept { layouts.of_host(io, relation) } else { layouts.of(io, form.format, relation) };
-        layout.headers |= options.output_folder().is_none() && io.origin != Origin::Caller;
-        layout.habits.guards_formulas = options.guard_formulas;
+        let is_framed = options.output_folder().is_none() && io.origin != Origin::Caller;
+        layout.headers |= is_framed;
+        let guard = match options.guard_formulas {
+            Some(true) => Guard::Everywhere,
+            None if matches!(form.format, Format::Csv | Format::Tsv) => Guard::Start,
+            _ => Guard::Off,
+        };
+        let is_souffles = matches!(form.format, Format::Facts | Format::JsonArrays | Format::JsonObjects);
+        let is_checked = io.place != Place::Kept && !(is_souffles && options.exact_files);
         let destination = Destination::create(io, &relation.name, (form, &layout), (options, workspace), stdout)?;
-        let (turn, turned, loss) = (Mutex::new(Some(0)), Condvar::new(), OnceLock::new());
-        Ok(Self { layout, destination, relation, span: io.span, loss, turn, turned })
+        Ok(Self {
+            checks_symbols: is_checked && layout.fields.iter().any(|kind| kind.has_bytes()),
+            checks_others: is_checked && layout.has_risky_delimiter(),
+            layout,
+            destination,
+            relation,
+            guard,
+            is_souffles,
+            is_framed,
+            turn: Mutex::new(Some(0)),
+            turned: Condvar::new(),
+        })
     }
 
     /// The writer of one thread. It reserves its memory when it gets its first row.
@@ -84,13 +105,27 @@ impl<'a> Output<'a> {
     }
 
     /// Ends the output, once every writer has finished.
-    pub fn finish(self, warnings: &Warnings) -> Result<Staged, Error> {
-        if let Some((column, value, loss)) = self.loss.get() {
-            let (name, column) = (&self.relation.name, &self.relation.columns[*column].name);
-            let message = format!("the value {value} in the column `{column}` of `{name}` will not read back: {loss}");
-            warnings.add(Some(self.span), message);
-        }
+    pub fn finish(self, _: &Warnings) -> Result<Staged, Error> {
         self.destination.finish()
+    }
+
+    #[cold]
+    fn refusal(&self, (column, value, loss): (usize, String, Loss)) -> Error {
+        let (name, column) = (&self.relation.name, &self.relation.columns[column].name);
+        let message = format!("cannot write the value {value} in the column `{column}` of `{name}`: {loss}");
+        let way_out = match loss {
+            Loss::NotUtf8 => {
+                "`encoding` on its `.input` converts the text, and `IO=facts` or `IO=sqlite` keeps any bytes".into()
+            }
+            Loss::Delimiter => "choose another `delimiter`".into(),
+            _ if self.is_framed => format!("`.output {name}(rfc4180=true)` puts it in quotes"),
+            _ if self.is_souffles => {
+                format!("`.output {name}(IO=tsv)` or `--output {name}={name}.csv` puts it in quotes")
+            }
+            _ => "without `rfc4180=false` it is put in quotes".into(),
+        };
+        let hint = if self.is_souffles { format!("{way_out}; {AS_SOUFFLE}") } else { way_out };
+        Error::with_hint(ErrorKind::Conversion, message, hint)
     }
 }
 
@@ -166,10 +201,18 @@ impl Lines<'_, '_> {
             }
             self.grow(self.flush_bytes.max(longest))?;
         }
-        if texts.clone().next().is_some() && self.output.loss.get().is_none() {
-            self.output.layout.loss(texts.clone()).map(|loss| self.output.loss.set(loss));
+        let Output { layout, guard, .. } = self.output;
+        if self.output.checks_symbols
+            && let Some(loss) = layout.loss(texts.clone())
+        {
+            return Err(self.output.refusal(loss));
         }
-        self.output.layout.print_row(columns, row, || texts.next().unwrap_or_default(), &mut self.text);
+        if self.output.checks_others
+            && let Some(loss) = layout.delimiter_loss(columns, row, texts.clone())
+        {
+            return Err(self.output.refusal(loss));
+        }
+        layout.print_guarded_row(*guard, columns, row, || texts.next().unwrap_or_default(), &mut self.text);
         // Names, quotes and escapes may make a row longer than that.
         let excess = self.text.capacity() - self.room;
         self.room += excess;

@@ -100,7 +100,10 @@ impl Scheduler<'_> {
             }
             match output.finish(&self.environment.warnings)? {
                 Staged::Kept(chunks) => written = Some(chunks),
-                other => staged.push(other),
+                other => match &self.options.held_outputs {
+                    Some(held) => held.lock().push(other),
+                    None => staged.push(other),
+                },
             }
         }
         if is_kept {

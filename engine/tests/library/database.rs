@@ -33,6 +33,7 @@ fn every_stored_format_opens() {
     fs::copy(fixture, folder.path().join("draupnir.db")).unwrap();
     let database = Database::open(&folder, &small()).unwrap();
     database.verify().unwrap();
+    fails(Database::create(&folder, &program(CLOSURE), edges([]), &small()), ErrorKind::Io, &["may hold updates"]);
     let snapshot = database.snapshot().unwrap();
     let count = |query: &str| snapshot.query(query).unwrap().len();
     assert_eq!(
@@ -73,6 +74,19 @@ fn damage_is_named_and_never_misread() {
             &fails(database.and_then(|it| it.verify()), ErrorKind::Damaged, &["draupnir.db is damaged"]).to_string();
     }
     assert!(["in `m`", "in its symbols", "one copy of its root"].iter().all(|part| named.contains(part)));
+}
+
+#[test]
+fn keys_that_queries_have_stored_are_no_updates() {
+    let rules = ".decl edge, r(x: number, y: number) .input edge .output r .partial r(x) r(x, y) :- edge(x, y).";
+    let (database, _, folder) = stored(rules, edges([(1, 2)]));
+    assert_eq!(database.snapshot().unwrap().query("r(1, _)").unwrap().len(), 1);
+    let create = |options: &Options| Database::create(&folder, &program(rules), edges([(1, 3)]), options);
+    update(&create(&small()).unwrap(), edges([]), edges([(1, 4)])).unwrap();
+    let error = fails(create(&small()), ErrorKind::Io, &["`Options::replace_database`"]);
+    assert_eq!(error.io_error_kind(), Some(std::io::ErrorKind::AlreadyExists));
+    let replaced = create(&small().replace_database(true)).unwrap();
+    assert_eq!(sorted::<(i64, i64)>(&replaced.snapshot().unwrap().relation("edge").unwrap()), [(1, 3)]);
 }
 
 #[test]

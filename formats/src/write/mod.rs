@@ -1,5 +1,7 @@
 //! Writes rows, to files that appear whole or not at all.
 
+mod access;
+mod cells;
 mod compress;
 mod file;
 mod losses;
@@ -10,8 +12,9 @@ mod target;
 #[cfg(target_os = "linux")]
 mod unnamed;
 
+pub use access::create_successor;
 pub use compress::Compression;
-pub use file::{OutputFile, StagedFile};
+pub use file::{OutputFile, StagedFile, sync_folder};
 pub use losses::Loss;
 pub use rows::JSON_SEPARATOR;
 pub(crate) use rows::print_nested_symbol;

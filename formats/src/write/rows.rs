@@ -2,10 +2,12 @@
 
 use draupnir_cursors::{Word, word};
 
+use super::losses::is_number;
 use crate::flat::{Part, Parts};
+use crate::formulas::Guard;
 use crate::names::is_same_name;
 use crate::scalar::{print_float, print_float_digits, print_narrow_float, print_number, print_unsigned};
-use crate::{FieldKind, Layout, Rows, ShapeId, Syntax};
+use crate::{FieldKind, Layout, ShapeId, Syntax};
 
 /// What comes before each row of JSON. Whoever writes the first leaves it out.
 pub const JSON_SEPARATOR: &[u8] = b",\n";
@@ -30,8 +32,15 @@ impl Layout {
 
     /// Appends one row of the columns. `bytes` is called for each field that has them, in order.
     #[inline]
-    pub fn print_row<'a>(
+    pub fn print_row<'a>(&self, columns: &[&[Word]], row: usize, bytes: impl FnMut() -> &'a [u8], out: &mut Vec<u8>) {
+        self.print_guarded_row(Guard::Off, columns, row, bytes, out);
+    }
+
+    /// As [`Self::print_row`], and in delimited text with a guard against formulas.
+    #[inline]
+    pub fn print_guarded_row<'a>(
         &self,
+        guard: Guard,
         columns: &[&[Word]],
         row: usize,
         mut bytes: impl FnMut() -> &'a [u8],
@@ -46,11 +55,11 @@ impl Layout {
             }
             return;
         }
-        if self.syntax != Syntax::Plain || self.habits.guards_formulas {
+        if self.syntax != Syntax::Plain || guard != Guard::Off {
             let fields = self.fields.iter().zip(columns);
             let fields =
                 fields.map(|(&kind, column)| (kind, column[row], if kind.has_bytes() { bytes() } else { &[] }));
-            return self.print_other_row(&mut fields.enumerate(), out);
+            return self.print_other_row(guard, &mut fields.enumerate(), out);
         }
         if self.fields.is_empty() {
             out.extend_from_slice(b"()");
@@ -63,14 +72,19 @@ impl Layout {
             }
             match kind {
                 FieldKind::Symbol => out.extend_from_slice(bytes()),
-                FieldKind::Nested(shape) => self.print_text(&mut Parts::new(bytes(), shape, &self.shapes), None, out),
+                FieldKind::Nested(shape) => self.print_nested(shape, bytes(), false, out),
                 _ => self.print_word(kind, column[row], out),
             }
         }
         out.push(b'\n');
     }
 
-    fn print_other_row(&self, fields: &mut dyn Iterator<Item = (usize, (FieldKind, Word, &[u8]))>, out: &mut Vec<u8>) {
+    fn print_other_row(
+        &self,
+        guard: Guard,
+        fields: &mut dyn Iterator<Item = (usize, (FieldKind, Word, &[u8]))>,
+        out: &mut Vec<u8>,
+    ) {
         match self.syntax {
             Syntax::Plain | Syntax::Quoted if self.fields.is_empty() => out.extend_from_slice(b"()"),
             Syntax::JsonLines => out.push(b'{'),
@@ -81,7 +95,7 @@ impl Layout {
             _ => {}
         }
         for (field, (kind, word, bytes)) in fields {
-            let is_number = matches!(kind, FieldKind::Number | FieldKind::Unsigned | FieldKind::Float);
+            let is_number = is_number(kind);
             match self.syntax {
                 Syntax::Cells if is_number => out.extend_from_slice(&word.to_le_bytes()),
                 Syntax::Cells | Syntax::Flat => {
@@ -98,9 +112,9 @@ impl Layout {
                 Syntax::Plain | Syntax::Quoted => {
                     out.extend_from_slice(if field == 0 { &[] } else { &self.delimiter });
                     let start = out.len();
-                    match self.habits.guards_formulas && kind == FieldKind::Symbol {
-                        true => self.print_guarded(bytes, out),
-                        false => self.print_field(kind, word, bytes, out),
+                    match kind {
+                        FieldKind::Symbol => guard.print(bytes, self.syntax == Syntax::Quoted, out),
+                        _ => self.print_field(kind, word, bytes, out),
                     }
                     let is_quoted = || !self.habits.quotes_sparingly || self.needs_quotes(&out[start..]);
                     if self.syntax == Syntax::Quoted && !is_number && is_quoted() {
@@ -113,42 +127,20 @@ impl Layout {
         out.extend((!self.syntax.is_json_array()).then_some(b'\n'));
     }
 
-    /// Puts a `'` before a formula wherever a spreadsheet may start a cell. Some split at `;` whatever the quotes.
-    fn print_guarded(&self, mut text: &[u8], out: &mut Vec<u8>) {
-        let ends_cell = |byte: &u8| *byte == b';' || self.syntax == Syntax::Plain && b"\t\n\r,".contains(byte);
-        while !text.is_empty() {
-            out.extend(is_formula(text).then_some(b'\''));
-            let end = text.iter().position(ends_cell).map_or(text.len(), |at| at + 1);
-            out.extend_from_slice(text.split_off(..end).unwrap_or_default());
-        }
-    }
-
     /// Whether a field would be cut, trimmed, skipped or decoded by a reader that guesses, unless it is in quotes.
     pub(crate) fn needs_quotes(&self, field: &[u8]) -> bool {
         let is_special = |byte: &u8| matches!(byte, ..b' ' | b'"') || self.delimiter.contains(byte);
-        // With no header, a reader has only the rows to tell the delimiter by, and may take one of them for a header.
+        // A reader may take such a row for a header.
         let is_name = |text: &str| self.names.iter().any(|name| is_same_name(name, text)) || text.starts_with("sep=");
-        let is_misleading = || {
-            self.fields.len() == 1 && field.iter().any(|byte| b",;|".contains(byte))
-                || str::from_utf8(field).is_ok_and(is_name)
-        };
+        // With no header, a reader has only the rows to tell the delimiter by.
+        let looks_split = || self.fields.len() == 1 && field.iter().any(|byte| b",;|".contains(byte));
         matches!(field, [] | [b' ' | b'#', ..] | [.., b' ' | b',' | b';' | b'|'] | [0xef, 0xbb, 0xbf, ..])
             || field.iter().any(is_special)
-            || !self.headers && is_misleading()
+            || !self.headers && looks_split()
+            || str::from_utf8(field).is_ok_and(is_name)
     }
 
-    /// Appends one value by itself: as in a plain file, as JSON, or for any other syntax as a program has it.
-    pub fn print_cell(&self, rows: &Rows, row: usize, column: usize, out: &mut Vec<u8>) {
-        let kind = self.fields[column];
-        let (word, bytes) = rows.cell(kind, column, row);
-        match kind {
-            _ if self.syntax.is_json() => self.print_json_field(kind, word, bytes, out),
-            FieldKind::Symbol if self.syntax != Syntax::Plain => print_nested_symbol(bytes, out),
-            _ => self.print_field(kind, word, bytes, out),
-        }
-    }
-
-    fn print_json_field(&self, kind: FieldKind, word: Word, bytes: &[u8], out: &mut Vec<u8>) {
+    pub(super) fn print_json_field(&self, kind: FieldKind, word: Word, bytes: &[u8], out: &mut Vec<u8>) {
         match kind {
             FieldKind::Symbol => print_json_string(bytes, out),
             FieldKind::Nested(shape) => self.print_json(Parts::new(bytes, shape, &self.shapes), out),
@@ -159,7 +151,7 @@ impl Layout {
     pub(crate) fn print_field(&self, kind: FieldKind, word: Word, bytes: &[u8], out: &mut Vec<u8>) {
         match kind {
             FieldKind::Symbol => out.extend_from_slice(bytes),
-            FieldKind::Nested(shape) => self.print_text(&mut Parts::new(bytes, shape, &self.shapes), None, out),
+            FieldKind::Nested(shape) => self.print_nested(shape, bytes, self.syntax != Syntax::Plain, out),
             _ => self.print_word(kind, word, out),
         }
     }
@@ -191,8 +183,13 @@ impl Layout {
         out.extend((!variant.fields.is_empty()).then_some(b'('));
     }
 
+    /// Appends a record or a branch. `has_quotes` is about the symbols inside it.
+    pub(super) fn print_nested(&self, shape: ShapeId, bytes: &[u8], has_quotes: bool, out: &mut Vec<u8>) {
+        self.print_text(&mut Parts::new(bytes, shape, &self.shapes), None, has_quotes, out);
+    }
+
     /// Prints the next value as text, or else the rest of one that has been `opened`.
-    fn print_text(&self, parts: &mut Parts, mut opened: Option<Part>, out: &mut Vec<u8>) {
+    fn print_text(&self, parts: &mut Parts, mut opened: Option<Part>, has_quotes: bool, out: &mut Vec<u8>) {
         let mut depth = 0_usize;
         loop {
             if depth > 0 && parts.place().is_some_and(|(_, field)| field > 0) {
@@ -200,8 +197,8 @@ impl Layout {
             }
             match opened.take().or_else(|| parts.next()) {
                 Some(Part::Word(kind, word)) => self.print_word(kind, word, out),
-                Some(Part::Text(text)) if matches!(self.syntax, Syntax::Plain) => out.extend_from_slice(&text),
-                Some(Part::Text(text)) => print_nested_symbol(&text, out),
+                Some(Part::Text(text)) if has_quotes => print_nested_symbol(&text, out),
+                Some(Part::Text(text)) => out.extend_from_slice(&text),
                 Some(Part::Nil) => out.extend_from_slice(b"nil"),
                 Some(Part::Open(shape, variant)) => {
                     depth += 1;
@@ -253,7 +250,7 @@ impl Layout {
                 Some(Part::Open(shape, _)) if self.shapes[shape].is_record => out.push(self.json_brackets()[0]),
                 Some(branch @ Part::Open(..)) => {
                     let mut text = Vec::new();
-                    self.print_text(&mut parts, Some(branch), &mut text);
+                    self.print_text(&mut parts, Some(branch), true, &mut text);
                     print_json_string(&text, out);
                 }
                 Some(Part::Close(..)) => out.push(self.json_brackets()[1]),
@@ -270,13 +267,8 @@ pub(crate) fn print_nested_symbol(text: &[u8], out: &mut Vec<u8>) {
     out.push(b'"');
 }
 
-/// Whether a spreadsheet may run a cell. Some skip white space first.
-fn is_formula(text: &[u8]) -> bool {
-    matches!(text, [b'\t' | b'\r' | b'\n', ..]) || matches!(text.trim_ascii_start(), [b'=' | b'+' | b'-' | b'@', ..])
-}
-
 /// Puts the end of a text in quotes, and doubles those in it.
-fn enclose(start: usize, out: &mut Vec<u8>) {
+pub(super) fn enclose(start: usize, out: &mut Vec<u8>) {
     if out[start..].contains(&b'"') {
         let text = out.split_off(start);
         text.iter().for_each(|&byte| out.extend(std::iter::repeat_n(byte, 1 + usize::from(byte == b'"'))));

@@ -1,7 +1,8 @@
 //! An output to an SQLite database. Its rows wait in a file with no name, and go in with one transaction.
 //!
 //! The rows of `name` are in the table `_name`, with each symbol as its id in the shared table `__SymbolTable`. The view
-//! `name` shows them with their text and the names of their columns.
+//! `name` shows them with their text and the names of their columns. What has one of these names is replaced only if
+//! Draupnir or Soufflé made it.
 
 use std::fs::{self, File};
 use std::io::{self, BufRead, BufReader, Read, Seek, Write};
@@ -31,6 +32,12 @@ pub struct StagedTable {
 impl StagedTable {
     /// The rows wait in `scratch`, a folder.
     pub fn create(path: &Path, name: &str, layout: Layout, scratch: &Path) -> Result<Self, IoError> {
+        // An error that would come at the end of the run is better given now. All others are left until then.
+        if let Ok(connection) = open(path, OpenFlags::SQLITE_OPEN_READ_ONLY)
+            && let Ok(Some(refusal)) = obstacle(&connection, name)
+        {
+            return Err(IoError::new("write", path, io::Error::other(refusal)));
+        }
         let rows = tempfile::tempfile_in(scratch).map_err(|source| IoError::new("keep rows in", scratch, source))?;
         Ok(Self { rows, path: path.to_owned(), name: name.to_owned(), layout })
     }
@@ -73,24 +80,28 @@ impl StagedTable {
             };
             write().map_err(|cause| (cause, table))?;
         }
-        databases.iter().try_for_each(|(table, connection)| {
-            connection.execute_batch("COMMIT").map_err(|cause| (cause.into(), *table))
-        })
+        for (done, (table, connection)) in databases.iter().enumerate() {
+            connection.execute_batch("COMMIT").map_err(|cause| {
+                let committed =
+                    databases[..done].iter().map(|(table, _)| format!("; {} is committed", table.path.display()));
+                (format!("{cause}{}", committed.collect::<String>()).into(), *table)
+            })?;
+        }
+        Ok(())
     }
 
     fn replace(&self, connection: &Connection, room: &mut u64) -> Outcome<()> {
-        let clash = "SELECT 1 FROM sqlite_schema WHERE type = 'table' AND name = ? COLLATE NOCASE";
-        if connection.query_row(clash, [&self.name], |_| Ok(())).optional()?.is_some() {
-            return Err(format!(
-                "it has a table `{}`, where the view must go; give the output another `name`",
-                self.name
-            )
-            .into());
+        if let Some(refusal) = obstacle(connection, &self.name)? {
+            return Err(refusal.into());
         }
         let table = identifier(&format!("_{}", self.name));
         let most = size(connection)?.saturating_add(*room);
+        let additions = additions(connection, &self.name)?;
         connection.execute_batch(&self.schema(&table))?;
         self.insert(connection, &table, most)?;
+        for (name, sql) in additions {
+            connection.execute_batch(&sql).map_err(|cause| format!("its `{name}` cannot be kept: {cause}"))?;
+        }
         *room = room_below(most, connection)?;
         // Many databases may wait at once.
         Ok(connection.cache_flush().and_then(|()| connection.execute_batch("PRAGMA shrink_memory"))?)
@@ -150,6 +161,45 @@ impl StagedTable {
         }
         Ok(())
     }
+}
+
+/// Says what would be destroyed by the output of a name, if anything would be.
+fn obstacle(connection: &Connection, name: &str) -> rusqlite::Result<Option<String>> {
+    let find = |name: &str| {
+        let query = "SELECT type, sql FROM sqlite_schema WHERE type != 'trigger' AND name = ? COLLATE NOCASE";
+        connection.query_row(query, [name], |row| Ok((row.get::<_, String>(0)?, row.get::<_, String>(1)?))).optional()
+    };
+    let columns = |table: &str| -> rusqlite::Result<Vec<String>> {
+        connection.prepare("SELECT name FROM pragma_table_info(?)")?.query_map([table], |row| row.get(0))?.collect()
+    };
+    let table = format!("_{name}");
+    let is_counted = |columns: Vec<String>| {
+        !columns.is_empty() && columns.iter().enumerate().all(|(at, column)| *column == at.to_string())
+    };
+    let is_our_view = |(kind, sql): (String, String)| {
+        let sql = sql.to_ascii_lowercase();
+        let draupnirs = format!(" from {} as r", identifier(&table)).to_ascii_lowercase();
+        let souffles = format!(" from '{table}'").to_ascii_lowercase();
+        kind == "view" && (sql.ends_with(&draupnirs) || sql.contains(&souffles))
+    };
+    let is_ours = find(name)?.is_some_and(is_our_view) && is_counted(columns(&table)?);
+    let has_our_symbols = columns("__SymbolTable")? == ["id", "symbol"];
+    for (name, is_ours) in [(name, is_ours), (&table, is_ours), ("__SymbolTable", has_our_symbols)] {
+        if let Some((kind, _)) = find(name)?.filter(|_| !is_ours) {
+            let way_out = if name == "__SymbolTable" { "another file" } else { "another `name`, or another file" };
+            return Ok(Some(format!(
+                "it has a {kind} `{name}` that is not an earlier output; give the output {way_out}"
+            )));
+        }
+    }
+    Ok(None)
+}
+
+/// The name and the text of each index and trigger that the user has put on the table and the view of an output.
+fn additions(connection: &Connection, name: &str) -> rusqlite::Result<Vec<(String, String)>> {
+    let query = "SELECT name, sql FROM sqlite_schema
+        WHERE type IN ('index', 'trigger') AND sql IS NOT NULL AND tbl_name COLLATE NOCASE IN (?1, '_' || ?1)";
+    connection.prepare(query)?.query_map([name], |row| Ok((row.get(0)?, row.get(1)?)))?.collect()
 }
 
 /// The bytes of a database, with what its transaction has added.

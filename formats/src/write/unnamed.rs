@@ -11,6 +11,8 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use rustix::fs::{AtFlags, CWD, Mode, OFlags};
 use rustix::process::{Resource, getrlimit};
 
+use super::access::succeed;
+
 /// Descriptors belong to the process, so this count does too.
 static OPEN: AtomicU64 = AtomicU64::new(0);
 
@@ -18,17 +20,19 @@ static OPEN: AtomicU64 = AtomicU64::new(0);
 pub(super) struct Unnamed(File);
 
 impl Unnamed {
-    /// Creates one on the file system of a folder, if that can be done and descriptors are plentiful.
-    pub fn create(folder: &Path) -> Option<Self> {
+    /// Creates one that is to take a place, if that can be done and descriptors are plentiful.
+    pub fn create(place: &Path) -> Option<Self> {
         // The rest are left for inputs, scratch files and the program that embeds the engine.
         let cap = getrlimit(Resource::Nofile).current.unwrap_or(u64::MAX) / 8;
         if OPEN.load(Ordering::Relaxed) >= cap || !Path::new("/proc/self/fd").is_dir() {
             return None;
         }
         let flags = OFlags::TMPFILE | OFlags::WRONLY | OFlags::CLOEXEC;
-        let descriptor = rustix::fs::open(folder, flags, Mode::from_raw_mode(0o666)).ok()?;
+        let folder = place.parent()?;
+        let file =
+            succeed(place, |mode| Ok(rustix::fs::open(folder, flags, Mode::from_raw_mode(mode))?.into())).ok()?;
         OPEN.fetch_add(1, Ordering::Relaxed);
-        Some(Self(descriptor.into()))
+        Some(Self(file))
     }
 
     pub fn file(&self) -> &File {

@@ -10,7 +10,7 @@ use super::root::{COPIES, FIRST_PAGE, title};
 use super::{FILE_NAME, Home, Mode, NEXT_FILE_NAME, Place, Root, Vault, Volume, VolumeFile};
 use crate::{Budget, Page};
 
-/// Appends pages to a file. None of them counts before [`Appender::commit`].
+/// Appends pages to a file. None of them counts before [`Sealed::commit`].
 pub struct Appender<'a> {
     volume: &'a dyn Volume,
     vault: Arc<Vault>,
@@ -18,9 +18,37 @@ pub struct Appender<'a> {
     writer: Option<Box<dyn VolumeFile>>,
     /// That of the commit before, with the end of what has been appended since.
     root: Root,
+    /// Where the commit before ends.
+    committed_end: u64,
     /// That of the work, which may be stopped.
     budget: &'a Budget,
     limit: u64,
+}
+
+/// A commit whose pages are durable. Dropping it leaves the database as it was.
+pub struct Sealed<'a> {
+    appender: Appender<'a>,
+    root: Root,
+}
+
+/// The failure of the last steps of a commit.
+#[derive(Debug)]
+pub struct Failed {
+    /// What the system refused.
+    pub cause: Error,
+    /// Which state the database has.
+    pub standing: Standing,
+}
+
+/// Which state a database has after a commit has failed.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Standing {
+    /// The old one, also after a crash.
+    Old,
+    /// The old one, but a crash may bring the new one back.
+    OldUnsynced,
+    /// The new one, but a crash may bring the old one back.
+    NewUnsynced,
 }
 
 impl<'a> Appender<'a> {
@@ -35,10 +63,11 @@ impl<'a> Appender<'a> {
             writer.write_at(&root.to_bytes(), offset).map_err(vault.failed("write"))?;
         }
         // What a failed commit has left may be in use in this process, or be reached from a root that is not yet synced.
+        let committed_end = root.end;
         let root = Root { end: root.end.max(writer.size().map_err(vault.failed("write"))?), ..root };
         // A writer that was killed may have left a new file half written.
         _ = volume.remove(NEXT_FILE_NAME);
-        Ok(Self { volume, vault: vault.clone(), writer: Some(writer), root, budget, limit: u64::MAX })
+        Ok(Self { volume, vault: vault.clone(), writer: Some(writer), root, committed_end, budget, limit: u64::MAX })
     }
 
     /// Starts a file that will take the place of the volume's, if it has one. Its pages are read into `lasting`.
@@ -47,7 +76,7 @@ impl<'a> Appender<'a> {
         let vault = Vault::with_mode(volume, NEXT_FILE_NAME, Mode::Create, lasting)?;
         let root =
             Root { file_id: RandomState::new().hash_one(0), sequence: 0, end: FIRST_PAGE, manifest: Place::default() };
-        let appender = Self { volume, vault, writer: None, root, budget, limit: u64::MAX };
+        let appender = Self { volume, vault, writer: None, root, committed_end: FIRST_PAGE, budget, limit: u64::MAX };
         appender.write(&title(), 0).map(|()| appender)
     }
 
@@ -96,25 +125,14 @@ impl<'a> Appender<'a> {
         }
     }
 
-    /// Makes the pages that a manifest reaches the state of the database, atomically and durably.
-    ///
-    /// After an error it has the old state or the new one.
-    pub fn commit(mut self, manifest: &[u8]) -> Result<(Arc<Vault>, Root)> {
+    /// Appends the page from which all others are reached, and makes them durable.
+    pub fn seal(mut self, manifest: &[u8]) -> Result<Sealed<'a>> {
         let manifest = self.put(manifest)?;
         let root = Root { sequence: self.root.sequence + 1, manifest, ..self.root };
-        if self.writer.is_some() {
-            self.sync()?;
-            self.write(&root.to_bytes(), COPIES[0])?;
-            self.sync()?;
-            // The commit is durable, whatever becomes of this copy.
-            _ = self.write(&root.to_bytes(), COPIES[1]);
-        } else {
+        if self.writer.is_none() {
             COPIES.into_iter().try_for_each(|offset| self.write(&root.to_bytes(), offset))?;
-            self.sync()?;
-            let renamed = self.volume.rename(NEXT_FILE_NAME, FILE_NAME).and_then(|()| self.volume.sync());
-            renamed.map_err(self.vault.failed("replace"))?;
         }
-        Ok((self.vault.clone(), root))
+        self.sync().map(|()| Sealed { appender: self, root })
     }
 
     fn file(&self) -> &dyn VolumeFile {
@@ -127,6 +145,42 @@ impl<'a> Appender<'a> {
 
     fn sync(&self) -> Result<()> {
         self.file().sync().map_err(self.vault.failed("sync"))
+    }
+}
+
+impl Sealed<'_> {
+    /// The file, and the root that it will have.
+    pub fn target(&self) -> (Arc<Vault>, Root) {
+        (self.appender.vault.clone(), self.root)
+    }
+
+    /// Makes its pages the state of the database, atomically and durably.
+    pub fn commit(self) -> std::result::Result<(), Failed> {
+        let Self { appender, root } = &self;
+        let failed = |standing| move |cause| Failed { cause, standing };
+        if appender.writer.is_none() {
+            let (volume, vault) = (appender.volume, &appender.vault);
+            volume.rename(NEXT_FILE_NAME, FILE_NAME).map_err(vault.failed("replace")).map_err(failed(Standing::Old))?;
+            return volume.sync().map_err(vault.failed("sync")).map_err(failed(Standing::NewUnsynced));
+        }
+        // A write that fails may still have changed the file.
+        if let Err(cause) = appender.write(&root.to_bytes(), COPIES[0]).and_then(|()| appender.sync()) {
+            return Err(Failed { cause, standing: self.take_back() });
+        }
+        // The commit is durable, whatever becomes of this copy.
+        _ = appender.write(&root.to_bytes(), COPIES[1]);
+        Ok(())
+    }
+
+    /// Puts the older root back, so that a commit that has failed does not stand.
+    fn take_back(&self) -> Standing {
+        let appender = &self.appender;
+        let older = Root { end: appender.committed_end, ..appender.root };
+        match appender.write(&older.to_bytes(), COPIES[0]).and_then(|()| appender.sync()) {
+            Ok(()) => Standing::Old,
+            Err(_) if Root::read(&appender.vault).is_ok_and(|root| root == self.root) => Standing::NewUnsynced,
+            Err(_) => Standing::OldUnsynced,
+        }
     }
 }
 

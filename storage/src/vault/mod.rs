@@ -15,9 +15,9 @@ use std::sync::Arc;
 use draupnir_cursors::{Error, Result};
 use xxhash_rust::xxh3::xxh3_64;
 
-pub use self::appender::Appender;
+pub use self::appender::{Appender, Failed, Sealed, Standing};
 pub use self::root::Root;
-pub use self::volume::{Folder, Mode, Volume, VolumeFile};
+pub use self::volume::{Mode, Volume, VolumeFile};
 pub use self::words::{WordReader, WordWriter};
 use crate::{Budget, Buffer, Page, Shelf};
 

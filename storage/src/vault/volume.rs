@@ -1,9 +1,9 @@
 //! All that a database does to its folder. Tests implement it to crash at any call.
 
-use std::fs::{self, File};
+use std::fs::File;
 use std::io;
 use std::os::unix::fs::FileExt;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 /// How a file is opened.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -12,7 +12,7 @@ pub enum Mode {
     Read,
     /// It exists, and is written too.
     Write,
-    /// It must not exist.
+    /// It must not exist, and is to replace the file of the database.
     Create,
 }
 
@@ -47,35 +47,6 @@ pub trait VolumeFile: Send + Sync {
 
     /// Makes its bytes and its length durable.
     fn sync(&self) -> io::Result<()>;
-}
-
-/// A real one.
-#[derive(Debug)]
-pub struct Folder(pub PathBuf);
-
-impl Volume for Folder {
-    fn folder(&self) -> &Path {
-        &self.0
-    }
-
-    fn open(&self, name: &str, mode: Mode) -> io::Result<Box<dyn VolumeFile>> {
-        let mut options = File::options();
-        Ok(Box::new(
-            options.read(true).write(mode != Mode::Read).create_new(mode == Mode::Create).open(self.0.join(name))?,
-        ))
-    }
-
-    fn rename(&self, from: &str, to: &str) -> io::Result<()> {
-        fs::rename(self.0.join(from), self.0.join(to))
-    }
-
-    fn remove(&self, name: &str) -> io::Result<()> {
-        fs::remove_file(self.0.join(name))
-    }
-
-    fn sync(&self) -> io::Result<()> {
-        File::open(&self.0)?.sync_all()
-    }
 }
 
 impl VolumeFile for File {

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, MutexGuard};
 
 use draupnir::testing::{Tuning, tune};
-use draupnir::{Database, Error, Inputs, Options, Program};
+use draupnir::{Database, Error, ErrorKind, Inputs, Options, Program};
 use draupnir_storage::vault::{Mode, Volume, VolumeFile};
 use draupnir_tests::random::Random;
 
@@ -33,6 +33,8 @@ struct Platter {
     /// The calls that change something, before it stops.
     calls_left: Option<usize>,
     has_stopped: bool,
+    /// Whether only one call fails, and the disk then goes on.
+    recovers: bool,
 }
 
 #[derive(Clone, Debug)]
@@ -52,9 +54,14 @@ impl Disk {
 
     fn change(&self) -> io::Result<MutexGuard<'_, Platter>> {
         let mut platter = self.platter();
-        platter.has_stopped |= platter.calls_left == Some(0);
-        platter.calls_left = platter.calls_left.map(|left| left.saturating_sub(1));
-        if platter.has_stopped { Err(io::Error::other("the disk has stopped")) } else { Ok(platter) }
+        let is_due = platter.calls_left == Some(0);
+        platter.has_stopped |= is_due;
+        platter.calls_left = platter.calls_left.and_then(|left| left.checked_sub(1));
+        if is_due || platter.has_stopped && !platter.recovers {
+            Err(io::Error::other("the disk has stopped"))
+        } else {
+            Ok(platter)
+        }
     }
 
     fn rename_by(&self, change: impl FnOnce(&mut BTreeMap<String, usize>) -> Option<()>) -> io::Result<()> {
@@ -165,7 +172,8 @@ fn shift(database: &Database, gone: std::ops::Range<u32>, new: std::ops::Range<u
     transaction.commit().map(drop)
 }
 
-/// Stops the disk at each call of an action that leads from the paths of `0..=10` to those from one node to another.
+/// Stops the disk at each call of an action that leads from the paths of `0..=10` to those from one node to another, for good
+/// and for that call alone. The outcome of the action must tell which state the database has.
 fn stop_everywhere(
     (first, last): (u32, u32),
     action: impl Fn(&Path, &Options) -> Result<(), Error>,
@@ -180,17 +188,22 @@ fn stop_everywhere(
         0..0,
         8..10,
     )?;
-    for calls in 0.. {
+    for (calls, recovers) in (0..).flat_map(|calls| [(calls, false), (calls, true)]) {
         // The last commit's second root may not have been synced.
         let disk = start.restarted(calls as u64 % 2, 0);
         disk.platter().calls_left = Some(calls);
-        let is_acknowledged = action(folder.path(), &disk.options()).is_ok();
+        disk.platter().recovers = recovers;
+        let error = action(folder.path(), &disk.options()).err();
+        let is_acknowledged = error.is_none();
+        let is_certain = error.as_ref().is_none_or(|error| error.kind() != ErrorKind::Unsynced);
+        let told = if error.as_ref().is_none_or(Error::is_committed) { paths(first, last) } else { paths(0, 10) };
+        assert_eq!(stored_paths(&Database::open(&folder, &disk.options())?)?, told, "after {calls} calls: {error:?}");
         for loss in 0..LOSSES {
             let database = Database::open(&folder, &disk.restarted(loss, calls as u64).options())?;
             let found = stored_paths(&database)?;
             let is_new = found == paths(first, last);
             assert!(
-                is_new || !is_acknowledged && found == paths(0, 10),
+                found == told || !is_certain && (is_new || found == paths(0, 10)),
                 "after {calls} calls and the loss {loss}: {found:?}"
             );
             let (first, last) = if is_new { (first, last) } else { (0, 10) };
@@ -219,6 +232,8 @@ fn a_compaction_loses_nothing() {
 #[test]
 fn a_database_is_replaced_whole() {
     let program = Program::parse("rules.dl", RULES).unwrap();
-    stop_everywhere((20, 24), |folder, options| Database::create(folder, &program, chain(20..24), options).map(drop))
-        .unwrap();
+    let replace = |folder: &Path, options: &Options| {
+        Database::create(folder, &program, chain(20..24), &options.clone().replace_database(true)).map(drop)
+    };
+    stop_everywhere((20, 24), replace).unwrap();
 }

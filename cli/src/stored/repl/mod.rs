@@ -3,7 +3,9 @@
 mod editing;
 mod table;
 
+use std::fs::Permissions;
 use std::io::{self, IsTerminal};
+use std::os::unix::fs::PermissionsExt;
 use std::path::PathBuf;
 use std::time::Instant;
 
@@ -55,14 +57,19 @@ impl Repl {
     /// Unless it reads a terminal, the exit status is 1 if an entry has failed.
     pub fn run(&self) -> Result<u8, Failure> {
         let (interrupt, is_terminal) = (signals::watch_ctrl_c(), io::stdin().is_terminal());
+        let opening = self.resources.deadline();
         let (database, _folder) = self.open(&self.resources.options(interrupt.clone()))?;
+        drop(opening);
         let unread = |cause| Failure::Io("read standard input".into(), io::Error::other(cause));
         let (mut editor, mut status) = (editing::Editor::new(is_terminal).map_err(unread)?, 0);
         let mut session = Session { database, most_rows: if is_terminal { FIRST_ROWS } else { usize::MAX } };
         if is_terminal {
             print("Enter a query, a fact or a rule. :help says more.\n")?;
         }
+        // The time limit holds for each entry, and for each wait for a pipe.
+        let deadline = || (!is_terminal).then(|| self.resources.deadline());
         loop {
+            let waiting = deadline();
             let entry = match editor.read(&session.database.snapshot()?.declarations()) {
                 Ok(entry) if matches!(entry.trim(), ":quit" | ":q" | ":exit") => return Ok(status),
                 Ok(entry) => entry,
@@ -70,14 +77,21 @@ impl Repl {
                 Err(ReadlineError::Eof) => return Ok(status),
                 Err(cause) => return Err(unread(cause)),
             };
+            drop(waiting);
+            let _running = deadline();
             interrupt.reset();
             match session.enter(entry.trim()) {
                 Err(Failure::Engine(error)) if error.kind() == ErrorKind::Interrupted && !is_terminal => {
                     return Err(error.into());
                 }
-                Err(failure) => status = failure.report().min(1) * u8::from(!is_terminal),
+                Err(failure) => match failure.report() {
+                    _ if is_terminal => {}
+                    ending @ (signals::COMMITTED | signals::UNCERTAIN) => return Ok(ending),
+                    _ => status = 1,
+                },
                 Ok(()) => {}
             }
+            signals::answered();
         }
     }
 
@@ -87,7 +101,7 @@ impl Repl {
             match (Database::open(folder, options), &self.program) {
                 (Err(error), _) if error.io_error_kind() == Some(io::ErrorKind::NotFound) => {}
                 (Ok(_), Some(_)) => {
-                    let fault = "has a program already; leave out the rules to open it, or replace it with `eval --db`";
+                    let fault = "has a program already; leave out the rules to open it, or replace it with `eval --db --replace`";
                     return Err(Failure::Usage(format!("{} {fault}", folder.display())));
                 }
                 (opened, _) => return Ok((opened?, None)),
@@ -97,10 +111,13 @@ impl Repl {
         let warnings = program.warnings().iter().filter(|warning| warning.name() != Some("no-output"));
         warn(&warnings.cloned().collect::<Vec<_>>());
         let scratch = self.resources.limits.temp_dir.clone().unwrap_or_else(std::env::temp_dir);
-        let made = self.db.is_none().then(|| TempDir::with_prefix_in("draupnir-", &scratch)).transpose();
+        let mut private = tempfile::Builder::new();
+        private.prefix("draupnir-").permissions(Permissions::from_mode(0o700));
+        let made = self.db.is_none().then(|| private.tempdir_in(&scratch)).transpose();
         let made = made.map_err(|cause| Failure::Io(format!("create a folder in {}", scratch.display()), cause))?;
         let folder = made.as_ref().map(TempDir::path).or(self.db.as_deref()).unwrap_or(&scratch);
-        let database = Database::create(folder, &program, Inputs::new(), options)?;
+        let database = signals::settle(Database::create(folder, &program, Inputs::new(), options))?;
+        signals::answered();
         warn(database.report().warnings());
         Ok((database, made))
     }
@@ -110,6 +127,8 @@ impl Session {
     fn enter(&mut self, entry: &str) -> Result<(), Failure> {
         let (start, code) = (Instant::now(), editing::without_strings(entry));
         let (code, (word, rest)) = (code.trim(), entry.split_once(char::is_whitespace).unwrap_or((entry, "")));
+        let timed =
+            |summary: String| print(&format!("{summary} in {:.1} ms\n", start.elapsed().as_secs_f64() * 1000.0));
         let summary = match word {
             _ if code.is_empty() => return Ok(()),
             ":help" | ":h" | ":?" | "help" if rest.is_empty() => return print(HELP),
@@ -132,18 +151,22 @@ impl Session {
             _ if word.starts_with(':') => {
                 return Err(Failure::Usage(format!("there is no `{word}`; `:help` lists what there is")));
             }
-            _ if code.starts_with('.') || code.contains(":-") => self.extend(entry)?,
-            _ if code.starts_with('-') || code.ends_with('.') && !code.starts_with("?-") => self.edit(entry)?,
+            _ if code.starts_with('.') || code.contains(":-") => {
+                return timed(self.extend(entry)?).map_err(Failure::after_commit);
+            }
+            _ if code.starts_with('-') || code.ends_with('.') && !code.starts_with("?-") => {
+                return timed(self.edit(entry)?).map_err(Failure::after_commit);
+            }
             _ => {
                 let rows = self.database.snapshot()?.query(entry.strip_suffix('?').unwrap_or(entry))?;
                 table::print(&rows, self.most_rows).map(|()| counted(rows.len(), "row"))?
             }
         };
-        print(&format!("{summary} in {:.1} ms\n", start.elapsed().as_secs_f64() * 1000.0))
+        timed(summary)
     }
 
     fn extend(&self, text: &str) -> Result<String, Failure> {
-        let report = self.database.extend("entry", text)?;
+        let report = signals::settle(self.database.extend("entry", text))?;
         warn(
             &report.warnings().iter().filter(|it| it.name() != Some("no-rules-nor-facts")).cloned().collect::<Vec<_>>(),
         );
@@ -159,7 +182,7 @@ impl Session {
             };
             outcome.inspect_err(|_| complain(&"note: a question has no final dot, and a rule has `:-`"))?;
         }
-        let changes = transaction.commit()?;
+        let changes = signals::settle(transaction.commit())?;
         warn(changes.report().warnings());
         let signed = [('-', changes.deleted()), ('+', changes.inserted())];
         let counts = signed

@@ -4,6 +4,7 @@ use draupnir::{Notation, Relation};
 use unicode_width::UnicodeWidthStr;
 
 use crate::commands::{self, Failure};
+use crate::console;
 
 /// The rows that are held to find the widths of their columns.
 const PAGE_ROWS: usize = 1000;
@@ -46,10 +47,9 @@ pub fn print(rows: &Relation, most: usize) -> Result<(), Failure> {
     }
 }
 
-/// A value does not move the cursor of a terminal.
+/// A value stays in its cell.
 fn shown(text: &[u8]) -> String {
-    let escaped = |it: char| if it.is_control() { it.escape_default().to_string() } else { it.into() };
-    String::from_utf8_lossy(text).chars().map(escaped).collect()
+    console::inert(text).replace('\t', "\\t").replace('\n', "\\n")
 }
 
 /// With no widths yet, the first row is the header.
