@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use crate::{Doubt, FieldKind, MAX_LINE_BYTES, scalar};
+use crate::{Ambiguity, Doubt, FieldKind, MAX_LINE_BYTES, scalar};
 
 /// The system refused a call on a file.
 #[derive(Debug, thiserror::Error)]
@@ -141,22 +141,14 @@ pub enum Problem {
         /// How many a row has.
         expected: usize,
     },
-    /// All lines go on, and no header says whether with more fields or with more of a value.
-    #[error("the line {text} is ambiguous: it has more fields than the {expected} of a row, or a value is cut in two")]
-    CutValue {
-        /// The line, quoted.
-        text: String,
-        /// How many a row has.
-        expected: usize,
-    },
-    /// Either of two delimiters, here in quotes, makes rows of the lines.
-    #[error("the file is ambiguous: its fields may be separated by {0} or by {1}")]
-    TwoDelimiters(String, String),
+    /// The file can be read in two ways.
+    #[error(transparent)]
+    Ambiguous(#[from] Ambiguity),
     /// This alone does not stop the reading.
     #[error(transparent)]
     Doubt(#[from] Doubt),
-    /// The file has no LF, but has a CR before its end.
-    #[error("the lines end with a bare CR, but must end with LF or CR LF")]
+    /// Soufflé's text has no LF but a CR before its end, or a table has a CR outside quotes among lines that end with LF.
+    #[error("a line ends with a bare CR, where LF or CR LF is expected")]
     BareCarriageReturn,
     /// A delimiter with a comma does not split inside `[ ]`, so they have to pair up.
     #[error("field {} has unbalanced square brackets: {value}", field + 1)]
@@ -220,9 +212,12 @@ pub enum Problem {
     /// The file is what this says.
     #[error("the file is {0}, and cannot be read as text")]
     NoText(&'static str),
-    /// The start of the file is UTF-8, and the line, here in quotes, is not.
-    #[error("the line {0} is not UTF-8, as the text before it is")]
+    /// The line, here in quotes, is in another encoding.
+    #[error("the line {0} is not UTF-8")]
     NotUtf8(String),
+    /// The line, here in quotes, is not in the encoding that was given or marked.
+    #[error("the line {0} has bytes that are no character in the file's encoding")]
+    NoCharacter(String),
 }
 
 impl Problem {

@@ -56,7 +56,7 @@ pub struct Variant {
 pub enum Syntax {
     /// As a line of fields.
     Plain,
-    /// The same, with fields quoted as in RFC 4180.
+    /// As a line of fields that are quoted as in RFC 4180.
     Quoted,
     /// As an array in a JSON array. A reader takes objects too.
     JsonArrays,
@@ -87,8 +87,22 @@ impl Syntax {
 pub struct Habits {
     /// What would be an error is read where it has one meaning: a padded number, `3.0`, a comment, a blank line.
     pub is_lenient: bool,
-    /// Comments and blank lines are skipped even where they could be rows.
-    pub skips_lines: bool,
+    /// The text is a table whose form was guessed, so a line that looks like a comment or a gap is not simply a row.
+    pub is_guessed: bool,
+    /// Whether the lines that start with `#` are skipped, if that is said.
+    pub comments: Option<bool>,
+    /// A line that looks like a comment is an error, if it would do as a row.
+    pub doubts_comments: bool,
+    /// Whether the lines that have no values are skipped, if that is said.
+    pub skips_empty: Option<bool>,
+    /// Quotes are data, but a field that starts as if it needed them is an error.
+    pub doubts_quotes: bool,
+    /// JSON values follow each other with no regard to lines.
+    pub is_json_stream: bool,
+    /// An integer that a float would round is an error.
+    pub keeps_digits: bool,
+    /// The text comes from another encoding, so U+FFFD stands for bytes that are no character.
+    pub is_transcoded: bool,
     /// Spaces around a field are no part of it.
     pub is_padded: bool,
     /// Any run of spaces and tabs is one delimiter.
@@ -101,8 +115,24 @@ pub struct Habits {
     pub width: Option<usize>,
     /// A field is written in quotes only if it needs them.
     pub quotes_sparingly: bool,
-    /// A symbol that a spreadsheet would run as a formula is written behind a `'`.
+    /// The `'` before a symbol that a spreadsheet would run as a formula is taken off.
     pub guards_formulas: bool,
+}
+
+/// What a reader has learnt about the fields of a file.
+#[derive(Clone, Debug, Default)]
+pub struct Found {
+    /// Their names, if they have any.
+    pub names: Vec<String>,
+    /// Those that no column is read from, as a message lists them.
+    pub ignored: Option<Arc<str>>,
+    /// What is not sure about the way in which they were matched to the columns.
+    pub doubt: Option<crate::Doubt>,
+    /// The line that names them, which a file that was put together from several has again.
+    pub(crate) header: Option<Vec<u8>>,
+    /// The columns whose fields are marked as UUIDs.
+    #[cfg(feature = "arrow")]
+    pub(crate) uuids: Vec<usize>,
 }
 
 /// How rows are laid out.
@@ -114,6 +144,10 @@ pub struct Layout {
     pub names: Vec<String>,
     /// For each column, the field of a line that it is read from. None if they are the leading ones, in order.
     pub sources: Option<Vec<usize>>,
+    /// Whether [`Self::sources`] was meant for a file of another format, so that names must not contradict it.
+    pub has_foreign_sources: bool,
+    /// Whether rows must not merge because a field is ignored. With such a field, every column is then decoded.
+    pub is_counted: bool,
     /// The columns that nothing reads. A format that stores each by itself leaves them undecoded.
     pub unread: Vec<usize>,
     /// The types that the columns refer to.
@@ -130,8 +164,8 @@ pub struct Layout {
     pub has_fixed_digits: bool,
     /// What else is particular to the text.
     pub habits: Habits,
-    /// What is not sure about the fields of a table that the columns were matched to.
-    pub doubt: Option<crate::Doubt>,
+    /// What a reader has learnt about the fields.
+    pub found: Found,
 }
 
 impl Layout {
@@ -141,6 +175,8 @@ impl Layout {
             names: (0..fields.len()).map(|column| column.to_string()).collect(),
             fields,
             sources: None,
+            has_foreign_sources: false,
+            is_counted: false,
             unread: Vec::new(),
             shapes: Arc::default(),
             syntax: Syntax::Plain,
@@ -149,7 +185,7 @@ impl Layout {
             is_narrow: false,
             has_fixed_digits: false,
             habits: Habits::default(),
-            doubt: None,
+            found: Found::default(),
         }
     }
 
@@ -180,6 +216,11 @@ impl Layout {
     /// Whether a newline may be inside a field, so that rows cannot be found from the middle of a file.
     pub(crate) fn rows_span_lines(&self) -> bool {
         self.syntax == Syntax::Quoted && (self.has_symbols() || self.habits.width != Some(self.fields.len()))
+    }
+
+    /// Whether the rows are JSON that is not cut at the ends of lines.
+    pub(crate) fn json_spans_lines(&self) -> bool {
+        self.syntax.is_json_array() || self.habits.is_json_stream
     }
 
     /// Whether a column may hold any text.

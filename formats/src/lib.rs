@@ -8,6 +8,7 @@ mod doubt;
 mod error;
 pub mod flat;
 pub mod formulas;
+mod hive;
 mod host;
 mod layout;
 mod names;
@@ -23,10 +24,11 @@ mod write;
 pub use columnar::{Allowance, ColumnFile, ColumnWriter, Container};
 #[cfg(feature = "arrow")]
 pub use columnar::{BatchFeed, Batches};
-pub use doubt::Doubt;
+pub use doubt::{Ambiguity, Doubt};
 pub use error::{BadLine, IoError, Problem, ReadError};
+pub use hive::partition_keys;
 pub use host::{Cause, Feed, Misfit, Parcel, RowFeed, Value};
-pub use layout::{FieldKind, Habits, Layout, Shape, ShapeId, Syntax, Variant};
+pub use layout::{FieldKind, Found, Habits, Layout, Shape, ShapeId, Syntax, Variant};
 #[cfg(not(feature = "sqlite"))]
 pub use no_sqlite::{StagedTable, read_table};
 pub use read::{Batch, Consumer, Custom, HEAD_BYTES, Hints, MAX_LINE_BYTES, TextFile};

@@ -3,7 +3,7 @@
 //! Only a file or a table may have other names, which is a [`Doubt`]. A row or a record that has names must match.
 
 use crate::scalar::quote;
-use crate::{Doubt, Problem};
+use crate::{Ambiguity, Doubt, Layout, Problem};
 
 /// The names of a file that a message lists.
 const LISTED: usize = 12;
@@ -29,7 +29,7 @@ pub(crate) fn listed(found: &[String]) -> String {
 }
 
 /// Whether the names only count their fields, as `column0` and `column1` do, or are all empty.
-fn only_count<'a>(names: impl Iterator<Item = &'a String> + Clone) -> bool {
+pub(crate) fn only_count<'a>(names: impl Iterator<Item = &'a String> + Clone) -> bool {
     let counts = |from: usize| {
         let mut stems = names.clone().zip(from..).map(|(name, at)| name.strip_suffix(&at.to_string()));
         stems.next().flatten().is_some_and(|first| stems.all(|stem| stem == Some(first)))
@@ -43,7 +43,7 @@ fn is_unnamed_index(name: &str) -> bool {
 }
 
 /// Says that [`match_columns`] takes several fields in order, unless their names only count them.
-pub(crate) fn doubt(wanted: &[String], found: &[String]) -> Option<Doubt> {
+fn doubt(wanted: &[String], found: &[String]) -> Option<Doubt> {
     let is_matched = wanted.iter().all(|name| !fields_named(name, found).is_empty());
     (wanted.len() > 1 && !is_matched && !only_count(found.iter())).then(|| Doubt::FieldsInOrder(listed(found)))
 }
@@ -61,7 +61,7 @@ pub(crate) fn match_names(wanted: &[String], found: &[String]) -> Result<Vec<usi
     }
 }
 
-/// The same for Arrow, where every field needs a name. So those that only count the fields stand for places.
+/// For each wanted name, its field in Arrow. Every field needs a name there, so names that only count stand for places.
 #[cfg(feature = "arrow")]
 pub(crate) fn match_names_or_numbers(wanted: &[String], found: &[String]) -> Result<Vec<usize>, Problem> {
     let counts = only_count(found.iter().filter(|name| !is_unnamed_index(name)));
@@ -88,6 +88,39 @@ pub(crate) fn match_columns(wanted: &[String], found: &[String]) -> Result<Vec<u
         named.is_empty() || named.contains(field)
     };
     if fields.len() == wanted.len() && wanted.iter().zip(&fields).all(is_in_place) { Ok(fields) } else { by_name }
+}
+
+impl Layout {
+    /// Settles which of some named fields each column is read from, and notes those that none is.
+    pub(crate) fn bind(&mut self, names: Vec<String>) -> Result<(), Problem> {
+        match &self.sources {
+            None => {
+                self.found.doubt = doubt(&self.names, &names);
+                self.sources = Some(match_columns(&self.names, &names)?);
+            }
+            Some(sources) if self.has_foreign_sources => {
+                if match_names(&self.names, &names).is_ok_and(|named| named != *sources) {
+                    return Err(Ambiguity::NamesOrNumbers(listed(&names)).into());
+                }
+            }
+            Some(_) => {}
+        }
+        self.found.names = names;
+        self.note_ignored(self.found.names.len());
+        Ok(())
+    }
+
+    /// Notes the fields that no column is read from, where a row has so many.
+    pub(crate) fn note_ignored(&mut self, fields: usize) {
+        let describe = |field: usize| match self.found.names.get(field) {
+            Some(name) if !name.is_empty() => format!("`{}`", name.escape_debug()),
+            _ => format!("field {}", field + 1),
+        };
+        let mut ignored = (0..fields).filter(|&field| self.kind_of_field(field).is_none()).map(describe);
+        let mut shown: Vec<String> = ignored.by_ref().take(LISTED).collect();
+        shown.extend(ignored.next().map(|_| "...".into()));
+        self.found.ignored = (!shown.is_empty()).then(|| shown.join(", ").into());
+    }
 }
 
 #[cfg(test)]

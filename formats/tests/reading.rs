@@ -107,7 +107,7 @@ fn the_first_surplus_is_the_one_reported() {
 
 #[test]
 fn bare_carriage_returns_end_no_lines() {
-    let expected = "1:4: the lines end with a bare CR, but must end with LF or CR LF";
+    let expected = "1:4: a line ends with a bare CR, where LF or CR LF is expected";
     let plain = layout(&[Symbol, Symbol], "\t");
     assert_eq!(read("a\tb\rc\td\r", &plain).unwrap_err(), expected);
     assert_eq!(read("a\tb\rc\td", &Layout { headers: true, ..plain.clone() }).unwrap_err(), expected);

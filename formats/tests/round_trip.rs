@@ -181,7 +181,10 @@ proptest! {
         layout.print_header(&mut text);
         text.extend(write(&rows, &layout));
         let custom = if is_csv { Custom::Csv } else { Custom::Tsv };
-        prop_assert_eq!(read_as(custom, chunk_bytes, &text, &layout), Ok(rows), "{}", text.escape_ascii());
+        let read = read_as(custom, chunk_bytes, &text, &layout);
+        // With no header, a first row of words could be one.
+        let is_refused = !is_csv && read.as_ref().is_err_and(|error| error.contains("may be a header or a row"));
+        prop_assert!(is_refused || read == Ok(rows), "{}: {:?}", text.escape_ascii(), read);
     }
 
     #[test]

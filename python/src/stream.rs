@@ -109,7 +109,9 @@ impl Stream {
         };
         self.rows += rows;
         let options = RecordBatchOptions::new().with_row_count(Some(rows));
-        RecordBatch::try_new_with_options(Arc::new(Schema::new(fields)), columns, &options).map(Some)
+        // pandas says there which fields are its index.
+        let schema = Schema::new_with_metadata(fields, self.schema.metadata().unwrap_or_default());
+        RecordBatch::try_new_with_options(Arc::new(schema), columns, &options).map(Some)
     }
 
     fn table(&self, table: &Arc<FFI_ArrowArray>) -> Result<Vec<(Field, ArrayRef)>, ArrowError> {

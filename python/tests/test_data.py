@@ -163,3 +163,12 @@ def test_an_unknown_option_has_a_hint():
 def test_sizes_come_with_the_results():
     results = draupnir.eval(".decl r, s(x: number) .printsize r .output s r(1). r(2). s(3).")
     assert (results.sizes, list(results), 3 in results["s"]) == ({"r": 2}, ["s"], True)
+
+
+@pytest.mark.parametrize("make", [pandas.DataFrame, polars.DataFrame, pyarrow.Table.from_pylist, list])
+def test_an_unread_field_does_not_merge_rows_under_a_sum(make):
+    rules = ".decl pay(amount: number) .input pay .decl total(n: number) .output total total(sum(v)) :- pay(v)."
+    with pytest.raises(draupnir.DataError, match="`id`"):
+        draupnir.Program(rules).eval({"pay": make([{"id": 1, "amount": 10}, {"id": 2, "amount": 10}])})
+    results = draupnir.Program(rules).eval({"pay": make([{"id": 1, "amount": 10}, {"id": 2, "amount": 5}])})
+    assert list(results["total"]) == [(15,)]

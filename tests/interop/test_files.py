@@ -7,6 +7,7 @@ import datetime
 import decimal
 import math
 import os
+import re
 import subprocess
 from pathlib import Path
 
@@ -14,6 +15,7 @@ import duckdb
 import pandas
 import polars
 import pyarrow
+import pyarrow.compute
 import pyarrow.feather
 import pyarrow.ipc
 import pyarrow.parquet
@@ -84,6 +86,10 @@ def copy(table, file, options=""):
     duckdb.from_arrow(table).query("t", f"COPY t TO '{file}' {options}")
 
 
+def with_wide_integers(table):
+    return polars.from_arrow(table).select(polars.lit(2**100, polars.Int128).alias("wide"), polars.all())
+
+
 WRITERS = {
     "duckdb.parquet": lambda file: copy(TABLE, file),
     "duckdb-v2.parquet": lambda file: copy(TABLE, file, "(COMPRESSION zstd, PARQUET_VERSION v2, ROW_GROUP_SIZE 2048)"),
@@ -98,6 +104,10 @@ WRITERS = {
     "pages.parquet": lambda file: pyarrow.parquet.write_table(
         TABLE, file, 700, data_page_version="2.0", data_page_size=99, compression="lz4", write_page_checksum=True
     ),
+    "brotli.parquet": lambda file: pyarrow.parquet.write_table(TABLE, file, compression="brotli"),
+    "wide.parquet": lambda file: with_wide_integers(TABLE).write_parquet(file),
+    "wide.arrow": lambda file: with_wide_integers(TABLE).write_ipc(file),
+    "pandas.json": lambda file: FLAT.to_pandas().astype({"Share": str}).to_json(file, orient="records", indent=2),
     "zstd.feather": lambda file: pyarrow.feather.write_feather(TABLE, file, "zstd", chunksize=1001),
     "plain.arrow": lambda file: pyarrow.feather.write_feather(TABLE, file, "uncompressed"),
     "legacy.arrows": lambda file: write_stream(TABLE, file, 77, use_legacy_format=True),
@@ -155,6 +165,16 @@ def test_they_read_ours(file, read):
         ([False, True], "symbol", ["false", "true"]),
         (["12", " 13"], "number", [12, 13]),
         (pyarrow.array([bytes(range(16))], pyarrow.binary(16)), "symbol", ["00010203-0405-0607-0809-0a0b0c0d0e0f"]),
+        (pyarrow.array([b"sixteen letters!"], pyarrow.binary(16)), "symbol", ["sixteen letters!"]),
+        (pyarrow.array([b"a" * 16], pyarrow.uuid()), "symbol", ["61616161-6161-6161-6161-616161616161"]),
+        (pyarrow.array([b"NOK"], pyarrow.binary(3)), "symbol", ["NOK"]),
+        (pyarrow.array([0.1], "float32"), "float", [0.10000000149011612]),
+        (pyarrow.array([2**63 - 1, 1 - 2**63], pyarrow.timestamp("us")), "symbol", ["-infinity", "infinity"]),
+        (pyarrow.array([2**62], pyarrow.timestamp("ms")), "symbol", "outside the range of dates"),
+        (pyarrow.array([5], pyarrow.duration("s")), "number", "has the type Duration"),
+        ([{"s": "a", "n": datetime.timedelta(1)}], "Pair", "cannot take"),
+        ([2**53 + 1], "float", "more digits than a float keeps"),
+        ([decimal.Decimal("12345678901234567.89")], "float", "more digits than a float keeps"),
         ([b"bytes"], "symbol", ["bytes"]),
         ([decimal.Decimal("3.000"), decimal.Decimal("100")], "number", [3, 100]),
         ([decimal.Decimal("1.50")], "float", [1.5]),
@@ -212,17 +232,58 @@ def test_shared_prefixes_are_decoded():
 
 
 def test_fields_with_other_names_are_read_in_order_with_a_warning():
-    pandas.DataFrame({"user": [1], "amount": [200]}).groupby("user").sum().to_parquet("r.parquet")
-    stderr = run(".decl r(k: number, total: number) .input r .printsize r").stderr.decode()
-    assert '"amount", "user" do not have the names of the columns' in stderr
+    frame, rules = pandas.DataFrame({"user": [1], "amount": [200]}), ".decl r(k: number, total: number) .input r"
+    frame.to_parquet("r.parquet")
+    done = run(rules, "--output", "r=-")
+    assert done.stdout == b"1\t200\n" and b'"user", "amount" do not have the names of the columns' in done.stderr
+    # pandas moves a named index behind the other fields.
+    frame.groupby("user").sum().to_parquet("r.parquet")
+    assert b"no field is named `k`" in run(rules, "--output", "r=-", status=1).stderr
+
+
+@pytest.mark.parametrize("compression", ["uncompressed", "lz4"])
+def test_runs_are_decoded(compression):
+    rows = [(i, f"run {i // 7000}") for i in range(40_000)]
+    texts = pyarrow.compute.run_end_encode(pyarrow.array([text for _, text in rows]))
+    pyarrow.feather.write_feather(pyarrow.table({"s": texts, "n": range(len(rows))}), "r.arrow", compression)
+    assert load(".decl r(n: number, s: symbol)", "r.arrow") == rows
+
+
+def test_partitioned_data_sets_load():
+    table = pyarrow.table({"year": [2023, 2024], "city": ["a/b c", "é"], "amount": [5, 6]})
+    pyarrow.parquet.write_to_dataset(table, "pyarrow", partition_cols=["year", "city"])
+    polars.from_arrow(table).write_parquet("polars", partition_by=["year", "city"])
+    copy(table, "duckdb", "(FORMAT csv, PARTITION_BY (year, city))")
+    for folder in "pyarrow", "polars", "duckdb":
+        assert load(".decl r(year: number, city: symbol, amount: number)", folder) == rows_of(table)
+
+
+@pytest.mark.parametrize("writer", ["pyarrow", "polars", "snappy", "zstd", "gzip", "uncompressed"])
+def test_the_pages_of_a_writer_fit_the_least_budget(writer):
+    query = "SELECT range AS n, left(repeat(md5(range::varchar), 7), 200) AS s FROM range(125000)"
+    table = duckdb.sql(query).to_arrow_table()
+    if writer == "pyarrow":
+        pyarrow.parquet.write_table(table, "r.parquet")
+    elif writer == "polars":
+        polars.from_arrow(table).write_parquet("r.parquet")
+    else:
+        copy(table, "r.parquet", f"(COMPRESSION {writer})")
+    assert load(".decl r(n: number, s: symbol)", "r.parquet", "--memory", "32M") == rows_of(table)
+
+
+def test_a_null_in_a_large_page_is_found():
+    duckdb.sql("COPY (SELECT repeat(md5(nullif(range, 99999)::varchar), 6) s FROM range(100003)) TO 'r.parquet'")
+    assert b"row 100000 in" in run(".decl r(s: symbol) .input r .output r", "--memory", "32M", status=1).stderr
 
 
 def test_a_page_larger_than_the_budget_is_refused_with_the_way_out():
     table = pyarrow.table({"s": ["x" * 1000] * 40_000})
-    options = {"use_dictionary": False, "data_page_size": 1 << 30, "write_batch_size": 40_000}
+    options = {"use_dictionary": False, "data_page_size": 1 << 30, "write_batch_size": 40_000, "compression": "lz4"}
     pyarrow.parquet.write_table(table, "r.parquet", **options)
     stderr = run(".decl r(s: symbol) .input r .output r", "--memory", "32M", status=1).stderr.decode()
     assert "r.parquet" in stderr and "smaller row groups or pages" in stderr
+    budget = re.search(r"(\d+) MiB", stderr)[1]
+    assert run(".decl r(s: symbol) .input r .printsize r", "--memory", f"{budget}M").stdout == b"r\t1\n"
 
 
 @pytest.mark.parametrize("form", ["parquet", "arrow"])

@@ -40,6 +40,13 @@ fn with(rules: &str, parameters: &str) -> String {
     rules.replace(" .output", &format!("({parameters}) .output"))
 }
 
+/// The file is refused with a hint that shows each of some parameters, and with those it gives their rows.
+#[track_caller]
+fn is_settled_by(rules: &str, file: &str, text: &str, ways: &[(&str, &str)]) {
+    fails(rules, file, text, &ways.iter().map(|way| way.0).collect::<Vec<_>>());
+    ways.iter().for_each(|(parameters, rows)| is_quiet(&with(rules, parameters), file, text, rows));
+}
+
 fn utf16(text: &str, bytes: fn(u16) -> [u8; 2]) -> Vec<u8> {
     text.encode_utf16().flat_map(bytes).collect()
 }
@@ -58,7 +65,10 @@ fn each_way_of_saving_gives_the_clean_rows() {
         rows.to_owned(),
         CSV.trim_end().to_owned(),
         CSV.replace('\n', "\r\n"),
+        CSV.replace('\n', "\r"),
+        CSV.replace('\n', "\r\r\n"),
         format!("\u{feff}{CSV}"),
+        CSV.replace("Ulm", "\u{feff}name,people,area\nUlm"),
         format!("NAME,People,Area\n{rows}"),
         format!("Towns of the world\nAs of May, 2020,,\n\n{CSV}"),
         format!("# Made by a script, \"twice\n#\n{}", CSV.replace("Ulm", "# and in the south\nUlm")),
@@ -75,14 +85,7 @@ fn each_way_of_saving_gives_the_clean_rows() {
         for delimiter in [",", ";", "\t", "|", ", "] {
             for file in ["town.csv", "town.tsv", "town.facts"] {
                 let text = text.replace(',', delimiter);
-                // Soufflé reads this one, with a surplus field.
-                if file == "town.facts" && text.starts_with("Köln") && text.ends_with("\t\n") {
-                    warns(TOWNS, file, text, CLEAN, "more fields");
-                } else if !(text.starts_with("Köln") && text.ends_with("\t\n") && file == "town.csv") {
-                    is_quiet(TOWNS, file, text, CLEAN);
-                } else {
-                    assert_eq!(read(TOWNS, file, text).0, CLEAN);
-                }
+                is_quiet(TOWNS, file, text, CLEAN);
             }
         }
     }
@@ -97,13 +100,18 @@ fn the_encodings_of_spreadsheets_are_decoded() {
     for file in ["town.csv", "town.facts"] {
         for bytes in [u16::to_le_bytes, u16::to_be_bytes] {
             is_quiet(TOWNS, file, utf16(&format!("\u{feff}{text}"), bytes), CLEAN);
-            is_quiet(TOWNS, file, utf16(&text, bytes), CLEAN);
+            fails(TOWNS, file, utf16(&text, bytes), &["UTF-16", "encoding=\"utf-16le\""]);
         }
-        warns(TOWNS, file, windows_1252(&CSV.replace("Ulm", "U€")), &CLEAN.replace("Ulm", "U€"), "Windows-1252");
+        is_quiet(&with(TOWNS, "encoding=\"utf-16le\""), file, utf16(&text, u16::to_le_bytes), CLEAN);
+        is_quiet(&with(TOWNS, "encoding=\"utf-16be\""), file, utf16(&text, u16::to_be_bytes), CLEAN);
+        let (western, marked) = (with(TOWNS, "encoding=\"windows-1252\""), format!("\u{feff}{CSV}"));
+        fails(TOWNS, file, windows_1252(CSV), &[":2:2", "not UTF-8", "encoding=\"windows-1252\""]);
+        is_quiet(&western, file, windows_1252(&CSV.replace("Ulm", "U€")), &CLEAN.replace("Ulm", "U€"));
+        is_quiet(&western, file, marked, CLEAN);
     }
     is_quiet(&with(WORDS, "encoding=\"koi8-r\""), "word.facts", b"\xc4\xc1\n", "да\n");
     fails(&with(WORDS, "encoding=\"klingon\""), "word.facts", "a\n", &["no encoding is called `klingon`"]);
-    fails(WORDS, "word.csv", b"\xff\xfea\0\n\0b", &["word.csv", "no UTF-16LE"]);
+    fails(WORDS, "word.csv", b"\xff\xfea\0\n\0b", &["word.csv:2:1", "no character"]);
     fails(WORDS, "word.csv", b"\xc3\xa9\n\xe9\n", &["word.csv:2:1", "not UTF-8", "encoding="]);
 }
 
@@ -118,72 +126,149 @@ fn graphs_load_as_they_are_published() {
     }
     is_quiet(EDGES, "edge.tsv", "# to from\n1 2\n3\t4\n", "2\t1\n4\t3\n");
     warns(EDGES, "edge.tsv", "1 2 1700000000\n2 3 1700000001\n", "1\t2\n2\t3\n", "more fields");
-    warns(EDGES, "edge.csv", ",src,dst\n0,1,2\n1,2,3\n", "1\t2\n2\t3\n", "edge.csv:1: the line \",src,dst\" is taken");
+    warns(EDGES, "edge.csv", ",src,dst\n0,1,2\n1,2,3\n", "1\t2\n2\t3\n", "edge.csv:1: the fields \"\", \"src\"");
     is_quiet(&with(EDGES, "columns=\"2:1\", headers=true"), "edge.csv", "id,src,dst\n7,1,2\n", "2\t1\n");
 }
 
 #[test]
 fn facts_that_souffle_reads_keep_their_meaning() {
     let same = |rules, file, text: &str, warning| warns(rules, file, text, text, warning);
-    same(LINKS, "link.facts", "From\tTo\na\tb\n", "link.facts:1: the line \"From\\tTo\" is read as a row");
     same(LINKS, "link.facts", "\"a\"\tb\n\"c\"\td\n", "rfc4180=true");
     same(LINKS, "link.facts", "# a\tnote\nb\tc\n", "looks like a comment");
-    same(WORDS, "word.facts", "a,1\nb,2\n", "looks like several fields");
     warns(WORDS, "word.facts", "a\n\n", "\na\n", "word.facts:2: the blank line");
-    warns(&with(EDGES, "headers=true"), "edge.facts", "to\tfrom\n1\t2\n", "1\t2\n", "another order");
+    is_quiet(&with(WORDS, "skip_empty=true"), "word.facts", "a\n\n", "a\n");
+    is_quiet(&with(LINKS, "comments=true"), "link.facts", "# a\tnote\nb\tc\n", "b\tc\n");
+    is_quiet(LINKS, "link.facts", "Employee\tBoss\nann\tbob\n", "Employee\tBoss\nann\tbob\n");
+    warns(EDGES, "edge.facts", "1\t2\t3\n", "1\t2\n", "more fields");
     is_quiet(LINKS, "link.facts", " a \t\"b\n#rust\t\n", " a \t\"b\n#rust\t\n");
     let folder = Folder::new(WORDS).with("word.facts", b"caf\xe9\n");
-    assert!(folder.run("eval rules.dl -D out", 0).1.contains("not UTF-8, and its bytes are kept"));
+    assert_eq!(folder.run("eval rules.dl -D out", 0), Default::default());
     assert_eq!(std::fs::read(folder.0.path().join("out/word.csv")).unwrap(), b"caf\xe9\n");
 }
 
 #[test]
-fn what_could_be_a_row_is_never_dropped_or_changed_in_silence() {
-    is_quiet(LINKS, "link.csv", "from,to\n#rust,a\n", "#rust\ta\n");
-    is_quiet(WORDS, "word.tsv", "the text is long\nSmith, John\n", "Smith, John\nthe text is long\n");
-    is_quiet(LINKS, "link.tsv", "say \"hi\"\t\"a\"\n", "say \"hi\"\t\"a\"\n");
-    warns(
-        LINKS,
-        "link.csv",
-        "from,to\n# of items,a\nb,c\n",
-        "b\tc\n",
-        "link.csv:2: the line \"# of items,a\" is skipped",
-    );
-    warns(LINKS, "link.csv", "Employee,Boss\nann,bob\n", "Employee\tBoss\nann\tbob\n", "looks like a header");
-    warns(LINKS, "link.csv", "from,to\nto,fro\n", "to\tfro\n", "could be a row");
-    warns(LINKS, "link.tsv", "\"a\"\tb\n", "a\tb\n", "rfc4180=false");
-    warns(WORDS, "word.tsv", "a\n\nb\n", "a\nb\n", "word.tsv:2");
-    warns(EDGES, "edge.csv", "1,2\n#3,4\n", "1\t2\n", "edge.csv:2");
+fn facts_that_are_plainly_meant_otherwise_name_the_switch() {
+    for (text, rows) in [("From\tTo\na\tb\n", "From\tTo\na\tb\n"), ("a\tb\nc\td\te\n", "a\tb\nc\td\n")] {
+        fails(LINKS, "link.facts", text, &["--souffle"]);
+        let folder = Folder::new(LINKS).with("link.facts", text);
+        folder.run("souffle rules.dl", 0);
+        assert_eq!(folder.lines("link.csv"), rows.lines().collect::<Vec<_>>());
+    }
+    is_quiet(&with(LINKS, "columns=\"0:1\""), "link.facts", "a\tb\nc\td\te\n", "a\tb\nc\td\n");
+    is_quiet(&with(EDGES, "headers=true"), "edge.facts", "to\tfrom\n1\t2\n", "2\t1\n");
+    fails(&with(EDGES, "headers=true"), "edge.facts", "to\tsrc\n1\t2\n", &["no field is named `from`", "--souffle"]);
+}
+
+#[test]
+fn a_line_of_words_above_words_is_refused_until_it_is_settled() {
+    let (as_row, as_header) = ("Employee\tReports to\nann\tbob\n", "ann\tbob\n");
+    let ways = [("headers=true", as_header), ("headers=false", as_row)];
+    is_settled_by(LINKS, "link.csv", "Employee,Reports to\nann,bob\n", &ways);
+    is_settled_by(LINKS, "link.tsv", as_row, &ways);
+    is_settled_by(WORDS, "word.csv", "Name\nann\n", &[("headers=true", "ann\n"), ("headers=false", "Name\nann\n")]);
+    fails(LINKS, "link.csv", "0,1\nann,bob\n", &["headers"]);
+    fails(LINKS, "link.csv", "Employee,Boss\nann,bob\nEmployee,Boss\ncy,dan\n", &["headers"]);
+    fails(".decl r(a: symbol, b: symbol) .input r .output r", "r.csv", "a,b\nb,c\n", &["headers"]);
+    fails(LINKS, "link.csv", "from\tto\nto\td\n", &["headers"]);
+    fails(LINKS, "link.tsv", "# a\n".repeat(20000) + "to\tfrom\n", &["has no row"]);
+    // Values that come again, or that no name looks like, show that there is no header.
+    is_quiet(LINKS, "link.csv", "ann,bob\nbob,cy\n", "ann\tbob\nbob\tcy\n");
+    is_quiet(LINKS, "link.csv", "n1,m2\nn3,m4\n", "n1\tm2\nn3\tm4\n");
+    is_quiet(LINKS, "link.csv", "ann,2020-01-02\n", "ann\t2020-01-02\n");
+    // This is what an `.output` writes by default.
+    is_quiet(LINKS, "link.csv", as_row, as_row);
+    is_quiet(LINKS, "link.csv", "'=a\t b\n", "'=a\t b\n");
+}
+
+#[test]
+fn a_row_is_never_taken_for_a_header_or_a_title() {
+    for (rules, file, text) in [
+        (EDGES, "edge.facts", "1\t2\n3\t4\n"),
+        (EDGES, "edge.csv", "1,2\n3,4\n"),
+        (LINKS, "link.csv", "ann,bob\nbob,cy\n"),
+    ] {
+        fails(&with(rules, "headers=true"), file, text, &["looks like a row", "`headers=false`", "`skip=1`"]);
+    }
+    is_quiet(&with(EDGES, "headers=false, skip=1"), "edge.csv", "2023,2024\n3,4\n", "3\t4\n");
     is_quiet(&with(LINKS, "headers=false"), "link.csv", "from,to\n", "from\tto\n");
+    let ways = [("skip=1", "a\tb\n"), ("headers=false", "As of May\t2020\na\tb\nfrom\tto\n")];
+    is_settled_by(LINKS, "link.csv", "As of May,2020\nfrom,to\na,b\n", &ways);
+    let ways = [("skip=1, headers=false", "a\tb\nc\td\nfrom\tto\n")];
+    is_settled_by(LINKS, "link.csv", "from,to\na,b\nfrom,to\nc,d\n", &ways);
+    fails(&with(LINKS, "headers=true"), "link.csv", "ann\nk,l\nm,n\n", &["link.csv:1:1", "title"]);
+    is_quiet(LINKS, "link.csv", "from,to\nto,fro\n\"from\",to\n", "from\tto\nto\tfro\n");
 }
 
 #[test]
 fn a_line_is_a_header_only_for_good_reason() {
-    let declared = with(EDGES, "headers=true");
-    is_quiet(&declared, "edge.csv", "# of items,city\n1,2\n3,4\n", "1\t2\n3\t4\n");
-    warns(&with(LINKS, "headers=true"), "link.csv", "ann\nk,l\nm,n\n", "m\tn\n", "link.csv:2");
-    warns(EDGES, "edge.csv", "#,src,dst\n1,20,10\n", "20\t10\n", "is taken for a header");
+    is_quiet(&with(EDGES, "headers=true"), "edge.csv", "# of items,city\n1,2\n3,4\n", "1\t2\n3\t4\n");
+    warns(EDGES, "edge.csv", "#,src,dst\n1,20,10\n", "20\t10\n", "read in order");
     warns(EDGES, "edge.tsv", "# to follows from\n1 2 5\n", "1\t2\n", "more fields");
-    warns(LINKS, "link.csv", "from\tto\nc\td\n", "c\td\n", "could be a row");
+    is_quiet(LINKS, "link.csv", "from\tto\nc\td\n", "c\td\n");
     is_quiet(LINKS, "link.tsv", "\"to\"\t\"from\"\n\"c\"\t\"d\"\n", "d\tc\n");
-    warns(LINKS, "link.tsv", "# a\n".repeat(20000) + "to\tfrom\n", "to\tfrom\n", "has no row");
-    warns(LINKS, "link.csv", ",src,dst\n0,x,u\n1,y,v\n", "x\tu\ny\tv\n", "is taken for a header");
-    warns(EDGES, "edge.csv", ",0,1\n0,10,20\n", "10\t20\n", "is taken for a header");
-    is_quiet(WORDS, "word.tsv", "x\ny\nz\ntext,b\nq\n", "q\ntext,b\nx\ny\nz\n");
-    warns(EDGES, "edge.jsonl", "{\"dst\": 1, \"src\": 2}\n", "1\t2\n", "\"dst\", \"src\" do not have the names");
+    warns(LINKS, "link.csv", ",src,dst\n0,x,u\n1,y,v\n", "x\tu\ny\tv\n", "read in order");
+    warns(EDGES, "edge.csv", ",0,1\n0,10,20\n", "10\t20\n", "read in order");
+    is_quiet(WORDS, "word.tsv", "1\ny\nz\ntext,b\nq\n", "1\nq\ntext,b\ny\nz\n");
 }
 
 #[test]
-fn a_row_of_nulls_is_not_dropped_in_silence() {
-    warns(EDGES, "edge.csv", "from,to\n1,2\n,\n3,4\n", "1\t2\n3\t4\n", "edge.csv:3");
-    warns(SIZES, "size.csv", "bytes\n1\n\n2\n", "1\n2\n", "size.csv:3");
+fn a_row_is_never_taken_for_a_comment_or_a_gap() {
+    is_quiet(LINKS, "link.csv", "from,to\n#rust,a\n# of items,b\n", "# of items\tb\n#rust\ta\n");
+    is_quiet(WORDS, "word.csv", "text\n# of items\nprice\n", "# of items\nprice\n");
+    let ways = [("comments=true", "b\tc\n"), ("comments=false", "# of items\ta\nb\tc\n")];
+    is_settled_by(LINKS, "link.csv", "# note\nfrom,to\n# of items,a\nb,c\n", &ways);
+    is_settled_by(EDGES, "edge.csv", "1,2\n#3,4\n", &[("comments=true", "1\t2\n")]);
+    fails(TOWNS, "town.csv", format!("{CSV}# of towns,NA,1\n"), &["town.csv:5:1"]);
+    is_settled_by(EDGES, "edge.csv", "from,to\n1,2\n,\n3,4\n", &[("skip_empty=true", "1\t2\n3\t4\n")]);
+    is_settled_by(SIZES, "size.csv", "bytes\n1\n\n2\n", &[("skip_empty=true", "1\n2\n")]);
+    let ways = [("skip_empty=true", "a\nb\n"), ("skip_empty=false", "\na\nb\n")];
+    is_settled_by(WORDS, "word.csv", "text\na\n\nb\n", &ways);
+    let ways = [("skip_empty=true", "a\tb\n"), ("skip_empty=false", "\t\na\tb\n")];
+    is_settled_by(LINKS, "link.csv", "from,to\na,b\n,\n", &ways);
+    is_quiet(WORDS, "word.csv", "text\na\n\n\n", "a\n");
+}
+
+#[test]
+fn blanks_quotes_and_commas_are_never_dropped_unseen() {
+    is_quiet(LINKS, "link.csv", "from,to\na,  if x:\nb,    return\nc, d\n", "a\t  if x:\nb\t    return\nc\t d\n");
+    let ways = [("rfc4180=true", "1\t b\n2\t c\n"), ("delimiter=\", \"", "1\tb\n2\tc\n")];
+    is_settled_by(LINKS, "link.csv", "1, b\n2, c\n", &ways);
+    is_settled_by(LINKS, "link.tsv", "\"1\"\tb\n", &[("rfc4180=true", "1\tb\n"), ("rfc4180=false", "\"1\"\tb\n")]);
+    is_quiet(LINKS, "link.tsv", "1 \"hi\"\t\"a\"\n", "1 \"hi\"\t\"a\"\n");
+    is_quiet(LINKS, "link.tsv", "1 \"hi\"\t\"\"\"a\"\n", "1 \"hi\"\t\"a\n");
+    let ways = [("columns=\"0\"", "a\nb\n"), ("delimiter=\"\\t\"", "a,1\nb,2\n")];
+    fails(WORDS, "word.csv", "a,1\nb,2\n", &[ways[0].0, ways[1].0]);
+    for (parameter, rows) in ways {
+        is_quiet(&with(WORDS, &format!("{parameter}, headers=false")), "word.csv", "a,1\nb,2\n", rows);
+    }
+    is_quiet(LINKS, "link.csv", "from,to\n'=1+1,'a\n\"''@b\",-5\n", "'@b\t-5\n=1+1\t'a\n");
+}
+
+#[test]
+fn a_carriage_return_ends_a_line_only_outside_quotes() {
+    let folder = Folder::new(WORDS).with("word.csv", "text\r\"a\rb\"\r\"c\nd\"\re\r\n");
+    folder.run("eval rules.dl --sorted --output word=out.jsonl", 0);
+    assert_eq!(folder.lines("out.jsonl"), [r#"{"text": "a\rb"}"#, r#"{"text": "c\nd"}"#, r#"{"text": "e"}"#]);
+    fails(WORDS, "word.csv", "text\na\nb\rc\n", &["word.csv:3:1", "bare CR"]);
+}
+
+#[test]
+fn a_pipe_does_not_split_a_quoted_field_unseen() {
+    let piped = |rules: &str| {
+        let folder = Folder::new(rules);
+        let mut command =
+            assert_cmd::Command::from_std(folder.command("eval rules.dl --input link=- --output link=/dev/null"));
+        command.write_stdin("1\t\"first\n2\tsecond\"\n").output().unwrap()
+    };
+    assert!(String::from_utf8_lossy(&piped(LINKS).stderr).contains("rfc4180=true"));
+    assert!(piped(&with(LINKS, "rfc4180=false")).status.success());
 }
 
 #[test]
 fn a_stray_quote_in_a_large_file_is_named() {
     let rows = "aaaaaaaaaaaaaaaaaaaaaaaaaaaaaaa,b\n".repeat(300_000);
-    let folder = Folder::new(LINKS).with("link.csv", format!("{rows}\"oops,b\n{rows}"));
-    folder.fails("eval rules.dl -D out --memory 32M", 1, &["link.csv:300001:1", "quote"]);
+    let folder = Folder::new(LINKS).with("link.csv", format!("from,to\n{rows}\"oops,b\n{rows}"));
+    folder.fails("eval rules.dl -D out --memory 32M", 1, &["link.csv:300002:1", "quote"]);
 }
 
 #[test]
@@ -207,7 +292,7 @@ fn what_is_ambiguous_names_its_place_its_value_and_the_way_out() {
     fails(SIZES, "size.facts", "12\n1,234\n7\n", &["size.facts:2:1", "ambiguous"]);
     fails(SIZES, "size.csv", "bytes\n1\n#N/A\n", &["size.csv:3:1", "missing value"]);
     fails(LINKS, "link.csv", "a,b;c\nd,e;f\n", &["by \",\" or by \";\"", "`delimiter`"]);
-    fails(LINKS, "link.csv", "John Smith,Paris\nAnn Lee,Rome\nBo Ek\n", &["link.csv:3:6", "only 1 of 2"]);
+    fails(LINKS, "link.csv", "John Smith,Rome\nAnn Lee,Rome\nBo Ek\n", &["link.csv:3:6", "only 1 of 2"]);
     fails(LINKS, "link.csv", "ann Mary Jo\nbob New York\n", &["ambiguous", "in quotes"]);
     fails(EDGES, "edge.csv", "id,src,dst\n0,1,2\n", &["no field is named `from`"]);
     fails(EDGES, "edge.csv", b"PK\x03\x04", &["a zip archive or a workbook"]);
@@ -222,10 +307,10 @@ fn the_start_fixes_the_form() {
     let start = "from,to\n".to_owned() + &"aaaaaaaaaa,bbbbbbbbbb\n".repeat(4000);
     is_quiet(LINKS, "link.csv", format!("{start}\n# late\n\"c,\",d\n"), "aaaaaaaaaa\tbbbbbbbbbb\nc,\td\n");
     fails(LINKS, "link.csv", format!("{start}c;d\n"), &["link.csv:4002:4", "only 1 of 2"]);
-    fails(LINKS, "link.csv", windows_1252(&format!("{start}c,é\n")), &["link.csv:4002:3", "first 64 KiB"]);
+    fails(LINKS, "link.csv", windows_1252(&format!("{start}c,é\n")), &["link.csv:4002:3", "`encoding`"]);
     let start = "1000000\t2000000\n".repeat(5000);
     fails(EDGES, "edge.facts", format!("{start}1,2\n"), &["edge.facts:5001:4"]);
-    fails(EDGES, "edge.tsv", format!("from\tto\n{start}from\tto\n"), &["edge.tsv:5002:1"]);
+    fails(EDGES, "edge.tsv", format!("from\tto\n{start}to\tfrom\n"), &["edge.tsv:5002:1"]);
     is_quiet(EDGES, "edge.facts", format!("{start}\n"), "1000000\t2000000\n");
 }
 
@@ -247,8 +332,49 @@ fn json_is_matched_by_name() {
         &["edge.jsonl:2:19", "null", "`to`", "fill in"],
     );
     fails(EDGES, "edge.jsonl", "[1, 2]\n{\"from\": 1}\n", &["edge.jsonl:2:1", "the key to"]);
-    fails(EDGES, "edge.jsonl", "[1, 2] [3, 4]\n", &["edge.jsonl:1:8", "one row on each line"]);
+    fails(EDGES, "edge.jsonl", "{\"dst\": 1, \"src\": 2}\n", &["no field is named `from`", "columns="]);
+    is_quiet(&with(EDGES, "columns=\"1:0\""), "edge.jsonl", "{\"dst\": 1, \"src\": 2}\n[3, 4, 5]", "2\t1\n4\t3\n");
     fails(EDGES, "edge.jsonl", "{\"a\": 1, \"b\": 2, \"c\": 3}\n", &["no field is named `from`"]);
+}
+
+#[test]
+fn json_is_read_as_tools_print_it() {
+    for text in [
+        "{\n  \"from\": 1e3,\n  \"to\": 2.000\n}\n{\n  \"from\": 3,\n  \"to\": 0.4E+1\n}\n",
+        "{\"from\":1000,\"to\":2}{\"from\":3,\"to\":4}",
+        "[1000, 2] [3, 4]\n",
+        "[\n  1000,\n  2\n]\n[\n  3,\n  4\n]\n",
+    ] {
+        is_quiet(EDGES, "edge.json", text, "3\t4\n1000\t2\n");
+        is_quiet(EDGES, "edge.jsonl", text, "3\t4\n1000\t2\n");
+    }
+    is_quiet(EDGES, "edge.json", "[[1, 2]]\n[]\n[{\"to\": 4, \"from\": 3}]", "1\t2\n3\t4\n");
+    is_quiet(SIZES, "size.json", "[1, 2e0 ,3]", "1\n2\n3\n");
+    is_quiet(WORDS, "word.json", "\"a\"\n\"b\"\n", "a\nb\n");
+    for number in ["1.5", "1e-1", "1e19", "1.2345678901234568e18"] {
+        fails(SIZES, "size.json", format!("[[{number}]]"), &["size.json:1:3"]);
+    }
+    fails(EDGES, "edge.json", r#"{"from":{"0":1},"to":{"0":2}}"#, &["orient=\"records\""]);
+    let many: String =
+        (0..30_000).map(|n| format!("{{\n \"bytes\": {n},\n \"big\": 1{}\n}}\n", "0".repeat(40))).collect();
+    let counted = Folder::new(".decl size(bytes: number) .input size .printsize size").with("size.json", many);
+    assert_eq!(counted.run("eval rules.dl --memory 32M", 0).0, "size\t30000\n");
+}
+
+#[test]
+fn a_float_column_rounds_no_integer() {
+    let floats = ".decl x(value: float) .input x .output x";
+    for (file, text) in
+        [("x.facts", "9007199254740993\n"), ("x.csv", "value\n9007199254740993\n"), ("x.json", "[9007199254740993]")]
+    {
+        fails(floats, file, text, &["digits than a float keeps"]);
+    }
+    is_quiet(
+        floats,
+        "x.facts",
+        "9007199254740994\n123456789012345680000\n",
+        "9007199254740994\n1.2345678901234568e20\n",
+    );
 }
 
 #[test]

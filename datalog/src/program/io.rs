@@ -1,5 +1,6 @@
 //! Where the rows of a relation come from and go, and in what form.
 
+use super::{Fold, Literal, Part, Program, RelationId};
 use crate::Span;
 
 /// An `.input` or `.output` directive, with its parameters understood.
@@ -25,10 +26,29 @@ pub struct Io {
     pub has_decimal_comma: bool,
     /// For each column, the field of a line that it is read from. None if they are in order.
     pub fields: Option<Vec<usize>>,
+    /// Whether those were written for a file of another format.
+    pub has_foreign_fields: bool,
+    /// Which lines of a text are no rows.
+    pub skipped: Skipped,
+    /// Whether rows that differ only in fields that are not read are meant to become one.
+    pub is_distinct: bool,
+    /// Whether they must not, since a sum or a count would miss them. The engine sets it.
+    pub is_counted: bool,
     /// Whether an output is compressed with gzip.
     pub compress: bool,
     /// The relation's name in the directive.
     pub span: Span,
+}
+
+/// The lines that an input leaves out.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Skipped {
+    /// How many at the top.
+    pub lines: usize,
+    /// Those that start with `#`, if that is said.
+    pub comments: Option<bool>,
+    /// Those that have no values, if that is said.
+    pub empty: Option<bool>,
 }
 
 /// Where a directive reads or writes.
@@ -102,19 +122,22 @@ impl Format {
 impl Io {
     /// One with no parameters.
     pub fn new(place: Place, origin: Origin, name: String, span: Span) -> Self {
-        let (format, delimiter, headers, is_quoted, encoding, has_decimal_comma, fields, compress) = Default::default();
         Io {
             place,
             origin,
-            format,
+            format: None,
             name,
-            delimiter,
-            headers,
-            is_quoted,
-            encoding,
-            has_decimal_comma,
-            fields,
-            compress,
+            delimiter: None,
+            headers: None,
+            is_quoted: None,
+            encoding: None,
+            has_decimal_comma: false,
+            fields: None,
+            has_foreign_fields: false,
+            skipped: Skipped::default(),
+            is_distinct: false,
+            is_counted: false,
+            compress: false,
             span,
         }
     }
@@ -125,5 +148,45 @@ impl Io {
         let (has_same_form, are_tables) =
             (form(self) == form(other), [self.format, other.format] == [Some(Format::Sqlite); 2]);
         is_same_relation && has_same_form || are_tables && !self.name.eq_ignore_ascii_case(&other.name)
+    }
+}
+
+impl Program {
+    /// For each relation, whether its rows reach an aggregate that takes each of them, such as a sum or a count.
+    ///
+    /// A negation, an extreme and a function's look-up ask only which rows there are, so they pass nothing on.
+    pub fn counted_relations(&self) -> Vec<bool> {
+        fn atoms(body: &[Literal]) -> impl Iterator<Item = RelationId> {
+            body.iter().filter_map(|literal| if let Literal::Atom(atom) = literal { Some(atom.relation) } else { None })
+        }
+        fn items(body: &[Literal], counted: &mut Vec<RelationId>) {
+            for literal in body {
+                let Literal::Aggregate(aggregate) = literal else { continue };
+                let takes_each = match aggregate.user.as_ref().map(|user| &user.part) {
+                    Some(Part::Step | Part::Stream { .. } | Part::Buckets) => true,
+                    Some(Part::Call { .. } | Part::Table(_)) => false,
+                    Some(Part::Variable) | None => !matches!(aggregate.function, Fold::Min | Fold::Max),
+                };
+                counted.extend(atoms(&aggregate.body).filter(|_| takes_each));
+                items(&aggregate.body, counted);
+            }
+        }
+        let (mut waiting, mut sources) = (Vec::new(), vec![Vec::new(); self.relations.len()]);
+        for rule in &self.rules {
+            items(&rule.body, &mut waiting);
+            match self.relations[rule.head].aggregate.map(|aggregate| aggregate.function) {
+                Some(Fold::Min | Fold::Max) => {}
+                Some(_) => waiting.extend(atoms(&rule.body)),
+                None => sources[rule.head].extend(atoms(&rule.body)),
+            }
+        }
+        let is_total = |fold: Fold| !matches!(fold, Fold::Min | Fold::Max);
+        let mut counted: Vec<bool> =
+            self.relations.iter().map(|it| it.aggregate.is_some_and(|it| is_total(it.function))).collect();
+        while let Some(relation) = waiting.pop() {
+            counted[relation] = true;
+            waiting.append(&mut sources[relation]);
+        }
+        counted
     }
 }

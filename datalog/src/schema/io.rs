@@ -6,10 +6,10 @@ use std::path::{Path, PathBuf};
 use super::Schema;
 use crate::ast::{Directive, DirectiveKind, Name, Parameter};
 use crate::diagnostic::{Report, closest, counted};
-use crate::program::{Format, Io, Origin, Place, Relation, RelationId};
+use crate::program::{Format, Io, Origin, Place, Relation, RelationId, Skipped};
 use crate::{Diagnostic, Span, limits};
 
-const KEYS: [&str; 11] = [
+const KEYS: [&str; 15] = [
     "IO",
     "filename",
     "name",
@@ -21,6 +21,10 @@ const KEYS: [&str; 11] = [
     "format",
     "encoding",
     "decimal",
+    "skip",
+    "comments",
+    "skip_empty",
+    "distinct",
 ];
 
 /// The values of `IO` that stand for a file, and the format of each unless the file's name decides.
@@ -52,6 +56,8 @@ struct Options {
     has_objects: bool,
     compress: bool,
     fields: Option<Vec<usize>>,
+    skipped: Skipped,
+    is_distinct: bool,
     size_limit: Option<u64>,
     /// The columns of a `.partial`.
     key: Vec<Name>,
@@ -167,16 +173,22 @@ impl Options {
         let key = &parameter.key;
         match key.text.as_str() {
             _ if kind == DirectiveKind::Partial => self.key.push(key.clone()),
-            "n" if kind == DirectiveKind::LimitSize => self.size_limit = Some(count(parameter)?),
+            "n" if kind == DirectiveKind::LimitSize => self.size_limit = Some(count(parameter, "tuples")?),
             "IO" => (self.is_standard, self.format) = medium(parameter, kind)?,
             "filename" | "dbname" => self.filename = Some(text(parameter)?),
             "name" => self.name = Some(text(parameter)?),
             "delimiter" => self.delimiter = Some(bytes(parameter)?),
             "headers" => self.headers = Some(flag(parameter)?),
             "rfc4180" => self.is_quoted = Some(flag(parameter)?),
-            "encoding" | "decimal" if kind != DirectiveKind::Input => {
+            "encoding" | "decimal" | "skip" | "comments" | "skip_empty" | "distinct"
+                if kind != DirectiveKind::Input =>
+            {
                 return Err(Diagnostic::warning(key.span, format!("this is ignored: `{}` is for `.input`", key.text)));
             }
+            "skip" => self.skipped.lines = count(parameter, "lines")?.try_into().unwrap_or(usize::MAX),
+            "comments" => self.skipped.comments = Some(flag(parameter)?),
+            "skip_empty" => self.skipped.empty = Some(flag(parameter)?),
+            "distinct" => self.is_distinct = flag(parameter)?,
             "encoding" => self.encoding = Some(text(parameter)?),
             "decimal" if matches!(&parameter.value[..], b"," | b".") => {
                 self.has_decimal_comma = parameter.value == b","
@@ -232,6 +244,10 @@ impl Options {
             encoding: self.encoding.clone(),
             has_decimal_comma: self.has_decimal_comma,
             fields: self.fields.as_ref().map(|fields| fields[..arity].to_vec()),
+            has_foreign_fields: false,
+            skipped: self.skipped,
+            is_distinct: self.is_distinct,
+            is_counted: false,
             compress,
             span: written.span,
         })
@@ -251,13 +267,15 @@ fn medium(parameter: &Parameter, kind: DirectiveKind) -> Result<(bool, Option<Fo
     })
 }
 
-fn count(parameter: &Parameter) -> Result<u64, Diagnostic> {
+fn count(parameter: &Parameter, things: &str) -> Result<u64, Diagnostic> {
     let text = text(parameter)?;
     let (digits, radix) = [("0x", 16), ("0b", 2)]
         .into_iter()
         .find_map(|(prefix, radix)| Some((text.strip_prefix(prefix)?, radix)))
         .unwrap_or((&text, 10));
-    u64::from_str_radix(digits, radix).map_err(|_| Diagnostic::error(parameter.span, "`n` must be a number of tuples"))
+    u64::from_str_radix(digits, radix).map_err(|_| {
+        Diagnostic::error(parameter.span, format!("`{}` must be a number of {things}", parameter.key.text))
+    })
 }
 
 fn fields(parameter: &Parameter) -> Result<Vec<usize>, Diagnostic> {

@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use draupnir_datalog::program::{Format, Io, Origin};
+use draupnir_datalog::program::{Format, Io, Origin, Place};
 use draupnir_formats::{Compression, Container, Custom, Hints};
 
 use super::targets::output_path;
@@ -95,7 +95,14 @@ pub(super) fn of_input(io: &Io, path: Option<&Path>, options: &Options) -> (Form
         Some(Format::Sqlite) if io.format.is_some() && io.origin != Origin::Caller => Custom::Facts,
         _ => Custom::Other,
     };
-    let (has_delimiter, encoding) = (io.delimiter.is_some(), io.encoding.clone());
-    let hints = Hints { custom, has_delimiter, headers: io.headers, is_quoted: io.is_quoted, encoding };
+    let hints = Hints {
+        custom,
+        has_delimiter: io.delimiter.is_some(),
+        headers: io.headers,
+        is_quoted: io.is_quoted,
+        encoding: io.encoding.clone(),
+        skipped_lines: io.skipped.lines,
+        is_piped: io.origin == Origin::Caller && io.place == Place::Standard,
+    };
     (io.format.or(named).unwrap_or(Format::Facts), hints)
 }

@@ -8,6 +8,7 @@ use parking_lot::Mutex;
 
 use super::Loading;
 use super::loader::Loader;
+use super::partitions::Partition;
 use crate::Error;
 
 /// Why a parcel was not loaded, with its number, and its layout if it has one.
@@ -24,12 +25,12 @@ impl Loading<'_> {
         };
         let first = fetch();
         let tasks = if first.as_ref().is_none_or(|(_, parcel)| parcel.is_last) { 1 } else { usize::MAX };
-        if let Some(doubt) = first.as_ref().and_then(|(_, parcel)| parcel.layout.doubt.as_ref()) {
+        if let Some(doubt) = first.as_ref().and_then(|(_, parcel)| parcel.layout.found.doubt.as_ref()) {
             self.doubts.add(doubt, format!("in the data for `{}`, {doubt}", self.relation.name));
         }
-        let first = Mutex::new(first);
+        let (first, partition) = (Mutex::new(first), Partition::none(layout));
         self.share(tasks, || {
-            let mut loader = Loader::new(self, layout, batch_rows)?;
+            let mut loader = Loader::new(self, layout, &partition, batch_rows)?;
             while failures.lock().is_empty() {
                 self.budget.check_interrupt()?;
                 let waiting = first.lock().take();

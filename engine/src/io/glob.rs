@@ -4,11 +4,19 @@
 //! entries of the folders, whatever links there are.
 
 use std::collections::HashSet;
+use std::ffi::OsStr;
 use std::fs;
 use std::io::{self, ErrorKind};
 use std::path::{Path, PathBuf};
 
 use glob::{MatchOptions, Pattern};
+
+/// Whether Hadoop and Spark use a name for what is no data: the files of unfinished tasks, and their own marks.
+fn is_bookkeeping(name: &OsStr) -> bool {
+    let name = name.to_string_lossy();
+    ["_temporary", "_SUCCESS", "_metadata", "_common_metadata", "_spark_metadata"].contains(&&*name)
+        || ["_started_", "_committed_"].iter().any(|mark| name.starts_with(mark))
+}
 
 pub(super) fn is_glob(name: &str) -> bool {
     name.contains(['*', '?', '['])
@@ -49,7 +57,8 @@ fn here(folder: &Path) -> &Path {
 }
 
 fn entries(folder: &Path) -> io::Result<Vec<fs::DirEntry>> {
-    let listed = fs::read_dir(here(folder)).and_then(Iterator::collect);
+    let is_data = |entry: &io::Result<fs::DirEntry>| !entry.as_ref().is_ok_and(|it| is_bookkeeping(&it.file_name()));
+    let listed = fs::read_dir(here(folder)).and_then(|entries| entries.filter(is_data).collect());
     listed.map_err(|cause| io::Error::new(cause.kind(), format!("cannot list {}: {cause}", here(folder).display())))
 }
 

@@ -7,22 +7,24 @@ use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicUsize, Ordering};
 
 use draupnir_cursors::{self as cursors, Sink, Word};
-use draupnir_datalog::Sources;
 use draupnir_datalog::program::{Format, Io, Place, Relation};
+use draupnir_datalog::{Diagnostic, Sources};
 use draupnir_formats::{
-    Allowance, BadLine, ColumnFile, Container, Doubt, Hints, Layout, Problem, ReadError, TextFile, read_table,
+    Allowance, BadLine, ColumnFile, Container, Doubt, Hints, Layout, Problem, ReadError, TextFile, partition_keys,
+    read_table,
 };
 use draupnir_storage::Budget;
 use parking_lot::Mutex;
 use rayon::prelude::*;
 
 use super::loader::Loader;
+use super::partitions::{Partition, varying_keys};
 use super::targets::output_path;
-use super::{Doubts, Layouts, advice, forms, input_files};
+use super::{Doubts, Layouts, Merges, advice, forms, input_files};
 use crate::dictionary::Dictionary;
 use crate::expr::Warnings;
 use crate::schedule::Caller;
-use crate::{Error, Options};
+use crate::{Error, ErrorKind, Options};
 
 /// What a task holds, half of it text: at most a second-level cache, and at least enough to make a read worth its call.
 const TASK_BYTES: (usize, usize) = (64 << 10, 1 << 20);
@@ -47,6 +49,8 @@ pub(crate) struct Loading<'a> {
     pub sources: &'a Sources,
     pub warnings: &'a Warnings,
     pub doubts: Doubts,
+    /// Takes the rows that have fields which are not read, if those must not merge.
+    pub merges: Option<&'a Merges>,
     pub caller: &'a Caller,
 }
 
@@ -56,7 +60,7 @@ impl Loading<'_> {
         match &io.place {
             Place::File(name) => self.load_files(io, name),
             &Place::Given(feed) => self.load_given(io, feed),
-            Place::Standard | Place::Kept => self.load_file(io, None),
+            Place::Standard | Place::Kept => self.load_file(io, None, &[]),
         }?;
         self.doubts.take().for_each(|message| self.warnings.add(Some(io.span), message));
         Ok(())
@@ -73,30 +77,70 @@ impl Loading<'_> {
         let outputs = self.relation.outputs.iter().filter_map(|io| output_path(io, self.options)?.canonicalize().ok());
         found.passed_over.retain(|path| !outputs.clone().any(|own| path.canonicalize().is_ok_and(|it| it == own)));
         if !found.passed_over.is_empty() {
-            self.warnings.add(Some(io.span), advice::several_files(self.relation, &found));
+            let message = advice::several_files(self.relation, &found);
+            // The file that Soufflé reads is what the directive means. Among the others, none comes first.
+            if !found.files[0].ends_with(name) {
+                return Err(Error::in_program(ErrorKind::BadData, &Diagnostic::error(io.span, message), self.sources));
+            }
+            self.warnings.add(Some(io.span), format!("{message}, which is otherwise {}", found.files[0].display()));
         }
         // A worker takes a text whole, unless that would keep the others waiting.
         let size = |path: &PathBuf| path.metadata().map_or(0, |metadata| metadata.len());
         let share = found.files.iter().map(size).sum::<u64>() / self.workers as u64;
         let (small, large): (Vec<&PathBuf>, Vec<_>) = found.files.iter().partition(|path| {
             let is_text = || forms::of_input(io, Some(path), self.options).0.is_text();
-            found.files.len() > 1 && size(path) <= share + share / 2 && is_text()
+            found.files.len() > 1 && size(path) <= share + share / 2 && is_text() && !self.has_partition(path)
         });
         self.load_side_by_side(io, &small)?;
-        large.into_iter().try_for_each(|path| self.load_file(io, Some(path)))
+        let varying = varying_keys(&found.files);
+        large.into_iter().try_for_each(|path| self.load_file(io, Some(path), &varying))
     }
 
-    /// Loads a file, or standard input, on all workers.
-    fn load_file(&self, io: &Io, path: Option<&Path>) -> Result<(), Error> {
+    fn has_partition(&self, path: &Path) -> bool {
+        !self.options.exact_files && !partition_keys(path).is_empty() && path.is_file()
+    }
+
+    /// Loads a file, or standard input, on all workers. The keys of some folders vary among the files of its input.
+    fn load_file(&self, io: &Io, path: Option<&Path>, varying: &[String]) -> Result<(), Error> {
         let (format, hints) = forms::of_input(io, path, self.options);
-        let mut layout = self.layout(io, format);
-        match (format, path) {
-            (Format::Parquet, _) => self.load_columns(io, path, Container::Parquet, layout),
-            (Format::Arrow, _) => self.load_columns(io, path, Container::Arrow, layout),
-            (Format::Sqlite, Some(path)) => {
+        let whole = self.layout(io, format);
+        let container = match format {
+            Format::Parquet => Some(Container::Parquet),
+            Format::Arrow => Some(Container::Arrow),
+            _ => None,
+        };
+        let open = |layout: Layout| match container {
+            Some(container) => self
+                .with_allowance(|allowance| {
+                    Ok(ColumnFile::open(path, container, layout, allowance)?.ok().map(|file| file.layout().clone()))
+                })
+                .ok()?,
+            None => {
+                let _held = self.budget.reserve(TextFile::OPENING_BYTES).ok()?;
+                TextFile::open(path, layout, &hints, self.chunk_bytes()).ok().map(|file| file.layout().clone())
+            }
+        };
+        let partition = match path.filter(|path| format != Format::Sqlite && self.has_partition(path)) {
+            Some(path) => Partition::of(path, &whole, varying, open).map_err(|error| self.unread(error, io, None))?,
+            None => Partition::none(&whole),
+        };
+        let (mut layout, batch_rows) = (partition.layout(&whole), self.batch_rows(&whole));
+        let loader = |batch_rows: usize| Loader::new(self, &whole, &partition, batch_rows);
+        match (container, format, path) {
+            (Some(container), ..) => {
+                self.with_allowance(|allowance| match ColumnFile::open(path, container, layout, allowance)? {
+                    Err(error) if self.is_excused(&error) => Ok(()),
+                    Err(error) => Err(self.unread(error, io, None)),
+                    Ok(file) => self.load_columns(io, path, file, |file| {
+                        let mut loader = loader(batch_rows)?;
+                        file.read(batch_rows, &mut loader);
+                        loader.finish()
+                    }),
+                })
+            }
+            (_, Format::Sqlite, Some(path)) => {
                 layout.habits.is_lenient = !self.options.exact_files;
-                let (mut loader, longest) =
-                    (Loader::new(self, &layout, NUMERIC_ROWS)?, self.budget.limit() / BUDGET_SHARE);
+                let (mut loader, longest) = (loader(NUMERIC_ROWS)?, self.budget.limit() / BUDGET_SHARE);
                 let outcome = read_table(path, (&io.name, hints.custom), &layout, longest, &mut loader)?;
                 loader.finish()?;
                 self.budget.check_interrupt()?;
@@ -106,9 +150,9 @@ impl Loading<'_> {
             }
             _ => self.load_text(io, path, (layout, &hints), |file| {
                 let size = file.size().and_then(|size| usize::try_from(size).ok()).unwrap_or(usize::MAX);
-                let batch_rows = self.batch_rows(file.layout()).min(size).max(1);
+                let batch_rows = batch_rows.min(size).max(1);
                 self.share(size.div_ceil(self.chunk_bytes()), || {
-                    let mut loader = Loader::new(self, file.layout(), batch_rows)?;
+                    let mut loader = loader(batch_rows)?;
                     file.read(batch_rows, &mut loader)?;
                     loader.finish()
                 })
@@ -116,24 +160,28 @@ impl Loading<'_> {
         }
     }
 
-    fn load_columns(&self, io: &Io, path: Option<&Path>, container: Container, layout: Layout) -> Result<(), Error> {
+    /// Lends what the reading of a file of columns may take.
+    fn with_allowance<T>(&self, work: impl FnOnce(Allowance) -> Result<T, Error>) -> Result<T, Error> {
         self.layouts.admit_columns(self.budget)?;
         let (held, scratch) = (Mutex::new(self.budget.reserve(0)?), self.options.temp_folder());
         let hold = |bytes| held.lock().resize(bytes);
+        // Half of a budget is left for the sinks, the symbols and the threads, which have taken some of it already.
+        let budget_for = |bytes: usize| format!("{} MiB", (bytes.saturating_mul(2) >> 20) + 24);
         // The sinks need the rest.
-        let allowance = Allowance { hold: &hold, most: self.budget.limit() / 4 * 3, scratch: &scratch };
-        let file = match ColumnFile::open(path, container, layout, allowance)? {
-            Err(error) if self.is_excused(&error) => return Ok(()),
-            opened => opened.map_err(|error| self.unread(error, io, None))?,
-        };
-        let layout = file.layout().clone();
-        let (batch_rows, name) = (self.batch_rows(&layout), path.unwrap_or("standard input".as_ref()).display());
-        layout.doubt.iter().for_each(|doubt| self.doubts.add(doubt, format!("{name}: {doubt}")));
-        self.share(file.threads(self.budget.limit() / 3), || {
-            let mut loader = Loader::new(self, &layout, batch_rows)?;
-            file.read(batch_rows, &mut loader);
-            loader.finish()
-        })?;
+        work(Allowance { hold: &hold, budget_for: &budget_for, most: self.budget.limit() / 4 * 3, scratch: &scratch })
+    }
+
+    /// Runs `read` on as many workers as the file has use and room for.
+    fn load_columns(
+        &self,
+        io: &Io,
+        path: Option<&Path>,
+        file: ColumnFile,
+        read: impl Fn(&ColumnFile) -> cursors::Result<()> + Sync,
+    ) -> Result<(), Error> {
+        let (layout, name) = (file.layout().clone(), path.unwrap_or("standard input".as_ref()).display());
+        layout.found.doubt.iter().for_each(|doubt| self.doubts.add(doubt, format!("{name}: {doubt}")));
+        self.share(file.threads(self.budget.limit() / 3), || read(&file))?;
         file.finish()?.map_err(|error| self.unread(error, io, Some(&layout)))
     }
 
@@ -148,9 +196,9 @@ impl Loading<'_> {
         }
         let (next, failures) = (AtomicUsize::new(0), Mutex::new(Vec::new()));
         let columns = self.layouts.of(io, Format::Facts, self.relation);
-        let batch_rows = self.batch_rows(&columns);
+        let (batch_rows, partition) = (self.batch_rows(&columns), Partition::none(&columns));
         self.share(paths.len(), || {
-            let mut loader = Loader::new(self, &columns, batch_rows)?;
+            let mut loader = Loader::new(self, &columns, &partition, batch_rows)?;
             while failures.lock().is_empty() {
                 let at = next.fetch_add(1, Ordering::Relaxed);
                 let Some(path) = paths.get(at) else { break };

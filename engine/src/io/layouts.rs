@@ -4,7 +4,7 @@ use std::sync::{Arc, OnceLock};
 
 use draupnir_datalog::WordSize;
 use draupnir_datalog::program::{self, Field, Form, Format, Io, Kind, Origin, Place, Program, Relation};
-use draupnir_formats::{FieldKind, Habits, Layout, Shape, Syntax, Variant};
+use draupnir_formats::{FieldKind, Found, Habits, Layout, Shape, Syntax, Variant};
 use draupnir_storage::{Budget, Reservation};
 
 use crate::expr::field_kind;
@@ -19,13 +19,21 @@ pub(crate) struct Layouts {
     shapes: Arc<[Shape]>,
     is_narrow: bool,
     has_fixed_digits: bool,
+    keeps_digits: bool,
     code: OnceLock<Reservation>,
 }
 
 impl Layouts {
     pub fn new(program: &Program, options: &Options) -> Self {
         let (is_narrow, has_fixed_digits) = (program.word_size == WordSize::Bits32, options.fixed_float_digits);
-        Self { shapes: program.shapes.iter().map(shape).collect(), is_narrow, has_fixed_digits, code: OnceLock::new() }
+        let keeps_digits = !options.exact_files && !is_narrow;
+        Self {
+            shapes: program.shapes.iter().map(shape).collect(),
+            is_narrow,
+            has_fixed_digits,
+            keeps_digits,
+            code: OnceLock::new(),
+        }
     }
 
     /// Pays for using Parquet or Arrow files, until the run ends.
@@ -41,7 +49,7 @@ impl Layouts {
         Layout { habits: Habits::default(), ..self.of(io, Format::Arrow, relation) }
     }
 
-    /// The same for a relation that has no directive.
+    /// For the rows that the host reads of a relation that has no directive.
     pub fn of_rows(&self, relation: &Relation) -> Layout {
         self.of_host(&Io::new(Place::Kept, Origin::Caller, String::new(), relation.span), relation)
     }
@@ -75,11 +83,16 @@ impl Layouts {
             headers: io.headers.unwrap_or(format == Format::Csv && !relation.columns.is_empty()),
             habits: Habits {
                 has_decimal_comma: io.has_decimal_comma,
+                comments: io.skipped.comments,
+                skips_empty: io.skipped.empty,
+                keeps_digits: self.keeps_digits && io.format != Some(Format::Facts),
                 quotes_sparingly: is_table,
                 is_utf8: matches!(format, Format::Parquet | Format::Arrow),
                 ..Habits::default()
             },
-            doubt: None,
+            found: Found::default(),
+            has_foreign_sources: io.has_foreign_fields,
+            is_counted: io.is_counted,
             is_narrow: self.is_narrow,
             has_fixed_digits: self.has_fixed_digits,
         }

@@ -2,17 +2,27 @@
 //!
 //! It reserves what it holds itself, and what the reader announces.
 
+use std::iter::repeat_n;
+
 use draupnir_cursors::{self as cursors, Columns, Sink, Word};
 use draupnir_formats::{Batch, Consumer, FieldKind, Layout};
 use draupnir_storage::{Budget, Reservation, Symbols};
+use xxhash_rust::xxh3::xxh3_128;
 
 use super::Loading;
+use super::merges::{Merges, RowHashes};
+use super::partitions::{Partition, Supply};
 use super::records::Builder;
 
 /// The state of one task.
 pub(super) struct Loader<'a> {
     /// Each wanted column, with the ids of its symbols or records in the current batch.
     wanted: Vec<(usize, FieldKind, Vec<Word>)>,
+    kinds: &'a [FieldKind],
+    partition: &'a Partition,
+    /// Where rows must not merge unseen, and once some may have, the way in there.
+    merges: Option<&'a Merges>,
+    hashes: Option<RowHashes<'a>>,
     interner: Interner<'a>,
     builder: Builder<'a>,
     budget: &'a Budget,
@@ -22,11 +32,23 @@ pub(super) struct Loader<'a> {
 }
 
 impl<'a> Loader<'a> {
-    /// For batches of at most `batch_rows`.
-    pub fn new(loading: &'a Loading, layout: &'a Layout, batch_rows: usize) -> cursors::Result<Self> {
-        let own_bytes = batch_rows * Self::id_bytes(loading.wanted, layout);
+    /// For batches of at most `batch_rows`. The layout has all columns of the relation.
+    pub fn new(
+        loading: &'a Loading,
+        layout: &'a Layout,
+        partition: &'a Partition,
+        batch_rows: usize,
+    ) -> cursors::Result<Self> {
+        let in_folders = partition.supplies.iter().filter(|supply| matches!(supply, Supply::Folder(..))).count();
+        let hash_bytes = if loading.merges.is_some() { RowHashes::ROW_BYTES } else { 0 };
+        let own_bytes =
+            batch_rows * (Self::id_bytes(loading.wanted, layout) + in_folders * size_of::<Word>() + hash_bytes);
         Ok(Self {
             wanted: loading.wanted.iter().map(|&column| (column, layout.fields[column], Vec::new())).collect(),
+            kinds: &layout.fields,
+            partition,
+            merges: loading.merges,
+            hashes: None,
             interner: Interner { symbols: loading.dictionary, runs: Vec::new(), distinct_ids: Vec::new() },
             builder: Builder::new(loading.dictionary, &layout.shapes, loading.budget)?,
             budget: loading.budget,
@@ -46,7 +68,28 @@ impl<'a> Loader<'a> {
 
     pub fn finish(self) -> cursors::Result<()> {
         drop(self.reservation);
+        self.hashes.map_or(Ok(()), RowHashes::finish)?;
         self.sink.finish()
+    }
+
+    /// Notes the rows of a batch, if they may differ in fields that are not read.
+    fn note_rows(&mut self, batch: &Batch<'_>) -> cursors::Result<()> {
+        let may_differ = batch.may_have_ignored() || self.partition.ignored.is_some();
+        let Some(merges) = self.merges.filter(|_| may_differ) else { return Ok(()) };
+        let hashes = match &mut self.hashes {
+            Some(hashes) => hashes,
+            none => none.insert(merges.open()?),
+        };
+        hashes.start(batch.rows(), batch.ignored().or(self.partition.ignored.as_ref()));
+        for (supply, kind) in self.partition.supplies.iter().zip(self.kinds) {
+            match (supply, kind.has_bytes()) {
+                (&Supply::File(at), true) => hashes.add(batch.bytes(at).map(xxh3_128)),
+                (&Supply::File(at), false) => hashes.add(batch.words(at).iter().map(|&word| word.into())),
+                (Supply::Folder(_, bytes), true) => hashes.add(repeat_n(xxh3_128(bytes), batch.rows())),
+                (&Supply::Folder(word, _), false) => hashes.add(repeat_n(word.into(), batch.rows())),
+            }
+        }
+        hashes.push()
     }
 }
 
@@ -61,15 +104,27 @@ impl Consumer for Loader<'_> {
     }
 
     fn consume(&mut self, batch: &Batch<'_>) -> cursors::Result<()> {
-        let mut columns = Columns::new();
+        self.note_rows(batch)?;
+        let (mut columns, rows) = (Columns::new(), batch.rows());
         for &mut (column, kind, ref mut ids) in &mut self.wanted {
-            columns.push(match kind {
-                FieldKind::Symbol => self.interner.intern(batch.bytes(column), ids)?,
-                FieldKind::Nested(shape) => self.builder.build(shape, batch.bytes(column), ids).map(|()| &ids[..])?,
-                _ => batch.words(column),
+            columns.push(match (&self.partition.supplies[column], kind) {
+                (&Supply::File(at), FieldKind::Symbol) => self.interner.intern(batch.bytes(at), ids)?,
+                (&Supply::File(at), FieldKind::Nested(shape)) => {
+                    self.builder.build(shape, batch.bytes(at), ids).map(|()| &ids[..])?
+                }
+                (&Supply::File(at), _) => batch.words(at),
+                (Supply::Folder(_, text), FieldKind::Symbol) => self.interner.intern(repeat_n(&text[..], rows), ids)?,
+                (Supply::Folder(_, flat), FieldKind::Nested(shape)) => {
+                    self.builder.build(shape, repeat_n(&flat[..], rows), ids).map(|()| &ids[..])?
+                }
+                (&Supply::Folder(word, _), _) => {
+                    ids.clear();
+                    ids.resize(rows, word);
+                    ids
+                }
             });
         }
-        self.sink.push(&columns, batch.rows())
+        self.sink.push(&columns, rows)
     }
 }
 

@@ -25,6 +25,11 @@ pub(crate) fn redirect<'p>(
 ) -> Result<Cow<'p, Program>, Error> {
     let (mut program, mut replaced) = (Cow::Borrowed(original), HashSet::new());
     let Redirections { inputs, outputs } = &options.redirections;
+    for (id, is_counted) in original.counted_relations().into_iter().enumerate() {
+        if is_counted && !options.exact_files && !original.relations[id].inputs.is_empty() {
+            program.to_mut().relations[id].inputs.iter_mut().for_each(|io| io.is_counted = !io.is_distinct);
+        }
+    }
     for (id, directives) in inputs_apart(original, inputs, fed)? {
         program.to_mut().relations[id].inputs = directives;
     }
@@ -73,6 +78,13 @@ pub(crate) fn inputs_apart(
             program.relations[id].inputs.first(),
         ));
     }
+    if !inputs.is_empty() {
+        let counted = program.counted_relations();
+        for (&id, directives) in &mut inputs {
+            let is_distinct = program.relations[id].inputs.first().is_some_and(|written| written.is_distinct);
+            directives.iter_mut().for_each(|io| io.is_counted = counted[id] && !is_distinct);
+        }
+    }
     Ok(inputs)
 }
 
@@ -96,6 +108,7 @@ fn find(program: &Program, name: &str, is_input: bool) -> Result<RelationId, Err
 }
 
 /// It keeps the parameters of the one that was `written`, unless the name stands for another format than that one's.
+/// Only `columns` and `encoding` then hold.
 fn directive(relation: &Relation, written: Option<&Io>, path: &Path) -> Result<Io, Error> {
     let place = match path.to_str() {
         Some("-") => Place::Standard,
@@ -110,7 +123,10 @@ fn directive(relation: &Relation, written: Option<&Io>, path: &Path) -> Result<I
         None if old != Format::Sqlite || place != Place::Standard => written.format,
         Some(new) if new.extension() == old.extension() => written.format,
         Some(new) if is_delimited(new) && is_delimited(old) => None,
-        _ => return Ok(Io { span: written.span, ..bare }),
+        _ => {
+            let (fields, encoding) = (written.fields.clone(), written.encoding.clone());
+            return Ok(Io { span: written.span, fields, has_foreign_fields: true, encoding, ..bare });
+        }
     };
     Ok(Io { place, origin: Origin::Caller, format, compress: false, ..written.clone() })
 }

@@ -1,5 +1,6 @@
-//! Finds the files of an input: by the name of its relation, or by a glob.
+//! Finds the files of an input: by the name of its relation, by a glob, or in a folder.
 
+use std::io;
 use std::path::{Path, PathBuf};
 
 use draupnir_datalog::program::{Io, Origin};
@@ -28,14 +29,31 @@ pub(crate) fn input_files(io: &Io, name: &str, options: &Options) -> Result<Foun
         files.extend(present.next());
         passed_over.extend(present);
     } else if is_sought && is_glob(name) && !is_there(&path) {
-        let is_callers = io.origin == Origin::Caller;
-        let readable = (options.quota.is_some() && !is_callers).then(|| Folders::new(options.fact_dir.as_deref()));
-        let may_follow = |link: &Path| readable.as_ref().is_none_or(|folders| folders.admit(link));
-        let found = expand(if is_callers { Path::new("") } else { folder }, name, may_follow);
-        files = found.map_err(|source| IoError { action: "find", path: path.clone(), source })?;
+        let folder = if io.origin == Origin::Caller { Path::new("") } else { folder };
+        files = matches(io, folder, name, options).map_err(|source| IoError {
+            action: "find",
+            path: path.clone(),
+            source,
+        })?;
+    }
+    let path = files.pop_if(|_| io.origin == Origin::Default).unwrap_or(path);
+    if is_sought && files.is_empty() && path.is_dir() {
+        let refusal = "it is a Delta table, whose log says which files count; export it, or name the files with a glob";
+        let found = if is_there(&path.join("_delta_log")) {
+            Err(io::Error::other(refusal))
+        } else {
+            matches(io, &path, "**", options)
+        };
+        files = found.map_err(|source| IoError { action: "read the folder", path: path.clone(), source })?;
     }
     files.extend(files.is_empty().then_some(path));
     Ok(Found { files, passed_over })
+}
+
+fn matches(io: &Io, folder: &Path, pattern: &str, options: &Options) -> io::Result<Vec<PathBuf>> {
+    let is_confined = options.quota.is_some() && io.origin != Origin::Caller;
+    let readable = is_confined.then(|| Folders::new(options.fact_dir.as_deref()));
+    expand(folder, pattern, |link| readable.as_ref().is_none_or(|folders| folders.admit(link)))
 }
 
 /// A broken link counts, so that it is reported and not passed over.

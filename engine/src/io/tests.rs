@@ -60,6 +60,7 @@ fn load(
         sources,
         warnings: &warnings,
         doubts: Doubts::default(),
+        merges: None,
         caller: &crate::schedule::Caller::absent(),
     }
     .load(&file("in"))?;
@@ -163,7 +164,7 @@ fn outputs_are_checked_before_any_work() {
         check_outputs(&program, &sources, &Options::new().output_dir(folder)).map_err(|error| error.kind())
     };
     assert_eq!(check(folder.path(), [&["a", "a", "/dev/null"], &["b", "/dev/null"]]), Ok(()));
-    assert_eq!(check(folder.path(), [&["a"], &["./a"]]), Ok(()));
+    assert_eq!(check(folder.path(), [&["a"], &["./a"]]), Err(ErrorKind::BadProgram));
     let absolute = folder.path().join("a").display().to_string();
     assert_eq!(check(folder.path(), [&["a"], &[&absolute]]), Err(ErrorKind::BadProgram));
     assert_eq!(check(&folder.path().join("missing"), [&["a"], &[]]), Err(ErrorKind::Io));

@@ -1,10 +1,11 @@
 //! Loads every input before any rule runs, so that a bad file is found at once and symbols are settled together.
 
-use draupnir_cursors::{Batch, Columns, Result, Sink, Version, Word};
+use draupnir_cursors::{Batch, Columns, Merge, Result, Sink, Version, Word};
 use draupnir_datalog::program::Kind;
 use draupnir_planner::{FlowId, Load};
 
 use super::Scheduler;
+use super::choice::Demand;
 use super::flows::Patch;
 use crate::{Error, Phase, io};
 
@@ -43,21 +44,34 @@ impl Scheduler<'_> {
             sink.push(&columns.iter().map(Vec::as_slice).collect::<Columns>(), relation.facts.len())?;
             sink.finish()?;
         }
-        let loading = io::Loading {
-            relation,
-            wanted,
-            sink: &sink,
-            workers: self.workspace.workers(),
-            layouts: &self.layouts,
-            options: self.options,
-            dictionary: symbols,
-            budget: self.workspace.budget(),
-            sources: self.sources,
-            warnings: &self.environment.warnings,
-            doubts: io::Doubts::default(),
-            caller: self.caller,
-        };
-        relation.inputs.iter().try_for_each(|input| loading.load(input))
+        let counted = relation.inputs.iter().find(|input| input.is_counted && !self.options.exact_files);
+        let set = Demand { arity: io::Merges::ARITY, merge: Some(Merge::Distinct), properties: &[], fits: false };
+        let merges = counted.map(|_| io::Merges::new(set.build(self.workspace, None)));
+        for input in &relation.inputs {
+            let loading = io::Loading {
+                relation,
+                wanted,
+                sink: &sink,
+                workers: self.workspace.workers(),
+                layouts: &self.layouts,
+                options: self.options,
+                dictionary: symbols,
+                budget: self.workspace.budget(),
+                sources: self.sources,
+                warnings: &self.environment.warnings,
+                doubts: io::Doubts::default(),
+                merges: merges.as_ref().filter(|_| input.is_counted),
+                caller: self.caller,
+            };
+            loading.load(input)?;
+        }
+        match counted.zip(merges.map(io::Merges::finish).transpose()?.flatten()) {
+            Some((input, (ignored, rows @ 1..))) => {
+                let rows = if rows == 1 { "1 row".to_owned() } else { format!("{rows} rows") };
+                Err(io::merged_rows(relation, input, &ignored, &rows, self.sources))
+            }
+            _ => Ok(()),
+        }
     }
 
     /// Replaces the provisional ids that a dictionary on disk gave out.

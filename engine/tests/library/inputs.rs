@@ -135,3 +135,40 @@ fn a_deep_value_fits_a_small_stack_or_is_refused() {
     };
     std::thread::Builder::new().stack_size(256 << 10).spawn(work).unwrap().join().unwrap();
 }
+
+#[test]
+fn rows_that_an_unread_field_keeps_apart_do_not_merge_under_a_sum() {
+    #[derive(Serialize)]
+    struct Payment {
+        id: u8,
+        amount: u8,
+    }
+    let rules = ".decl pay(amount: number) .input pay .decl total(n: number) .output total total(sum(v)) :- pay(v).";
+    let paid =
+        |second: u8| Inputs::new().rows("pay", [Payment { id: 1, amount: 10 }, Payment { id: 2, amount: second }]);
+    fails(program(rules).eval(paid(10), &small()), ErrorKind::BadData, &["`id`", "distinct=true"]);
+    assert_eq!(rows::<i64>(&output(rules, paid(5), &small())), [15]);
+    assert_eq!(
+        rows::<i64>(&output(&rules.replace(".input pay", ".input pay(distinct=true)"), paid(10), &small())),
+        [10]
+    );
+
+    let nested = ".type Sum = [amount: number] .decl pay(s: Sum) .decl n(n: number) .output n n(count()) :- pay(_s).";
+    let records = Inputs::new().rows("pay", [1, 2].map(|id| (Payment { id, amount: 10 },)));
+    fails(program(nested).eval(records, &small()), ErrorKind::BadData, &["`id`"]);
+}
+
+#[test]
+fn no_number_loses_digits_on_the_way_in() {
+    let (floats, numbers) = (program(".decl r(x: float) .output r"), program(".decl r(x: number) .output r"));
+    fails(floats.eval(Inputs::new().rows("r", [(1_i64 << 53) + 1]), &small()), ErrorKind::BadData, &["more digits"]);
+    fails(
+        numbers.eval(Inputs::new().rows("r", [2_f64.powi(53)]), &small()),
+        ErrorKind::BadData,
+        &["may have been lost"],
+    );
+    assert_eq!(
+        rows::<f64>(&output(".decl r(x: float) .output r", Inputs::new().rows("r", [1_i64 << 60]), &small())),
+        [2_f64.powi(60)]
+    );
+}

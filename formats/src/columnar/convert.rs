@@ -3,48 +3,64 @@
 use arrow_array::cast::AsArray;
 use arrow_array::types::{Float64Type, Int64Type};
 use arrow_array::{Array, ArrayRef, downcast_integer_array, new_empty_array};
-use arrow_schema::{DataType, Field, Fields};
+use arrow_schema::{DataType, Field, Schema};
 use draupnir_cursors::{Word, word};
 
 use super::read::Stop;
-use super::texts::{Printer, extension, printer, record_sources};
-use crate::names::match_columns;
+use super::schema::{UUID, has_moved_index, opaque_type};
+use super::texts::{Lack, Printer, printer, record_sources, uuids};
+use crate::names::match_names;
 use crate::read::Columns;
+use crate::scalar::{EXACT_INTEGERS, Invalid, quote};
 use crate::{Batch, Consumer, FieldKind, Layout, MAX_LINE_BYTES, Problem, Shape};
 
 /// The text after which a batch ends early.
 const TEXT_BYTES: usize = 128 << 10;
 
 /// Says which field each column is read from, if that field can hold its values.
-pub(super) fn match_fields(mut layout: Layout, fields: &Fields) -> Result<Layout, Problem> {
+pub(super) fn match_fields(mut layout: Layout, schema: &Schema) -> Result<Layout, Problem> {
+    let fields = schema.fields();
     let found: Vec<String> = fields.iter().map(|field| field.name().clone()).collect();
-    if layout.sources.is_none() {
-        layout.doubt = crate::names::doubt(&layout.names, &found);
-        layout.sources = Some(match_columns(&layout.names, &found)?);
+    if layout.sources.is_none() && layout.fields.len() > 1 && has_moved_index(schema) {
+        match_names(&layout.names, &found)?;
     }
-    if found.len() < layout.width() {
-        return Err(Problem::TooFewColumns { found: found.len(), expected: layout.width() });
+    layout.bind(found)?;
+    if fields.len() < layout.width() {
+        return Err(Problem::TooFewColumns { found: fields.len(), expected: layout.width() });
     }
     layout.habits.is_lenient = true;
-    for (column, &kind) in layout.fields.iter().enumerate() {
-        let field = &fields[layout.source(column)];
-        if extension(field).is_some() || printer(&new_empty_array(field.data_type()), kind, &layout.shapes).is_none() {
-            check_record_names(field, kind, &layout.shapes)?;
-            let found = extension(field).map_or_else(|| field.data_type().to_string(), String::from);
+    layout.habits.has_decimal_comma = false;
+    for column in 0..layout.fields.len() {
+        let (field, kind) = (&fields[layout.source(column)], layout.fields[column]);
+        let ignored = ignored_in(field, kind, &layout.shapes)?;
+        layout.found.ignored = layout.found.ignored.or(ignored.map(|name| format!("`{name}`").into()));
+        if opaque_type(field).is_some() || printer(&new_empty_array(field.data_type()), kind, &layout.shapes).is_none()
+        {
+            let found = opaque_type(field).map_or_else(|| field.data_type().to_string(), String::from);
             return Err(Problem::Type { name: field.name().clone(), found, column: layout.names[column].clone() });
         }
+        if field.extension_type_name() == Some(UUID) && field.data_type() == &DataType::FixedSizeBinary(16) {
+            layout.found.uuids.push(column);
+        }
+    }
+    if layout.is_counted && layout.found.ignored.is_some() {
+        layout.unread.clear();
     }
     Ok(layout)
 }
 
-/// Refuses a struct, at any depth, that lacks a field of its record.
-fn check_record_names(field: &Field, kind: FieldKind, shapes: &[Shape]) -> Result<(), Problem> {
-    let (DataType::Struct(fields), FieldKind::Nested(shape)) = (field.data_type(), kind) else { return Ok(()) };
-    let Some(record) = shapes[shape].variants.first().filter(|_| shapes[shape].is_record) else { return Ok(()) };
+/// The name of a field of a struct, at any depth, that its record does not have. It refuses a struct that lacks one.
+fn ignored_in(field: &Field, kind: FieldKind, shapes: &[Shape]) -> Result<Option<String>, Problem> {
+    let (DataType::Struct(fields), FieldKind::Nested(shape)) = (field.data_type(), kind) else { return Ok(None) };
+    let Some(record) = shapes[shape].variants.first().filter(|_| shapes[shape].is_record) else { return Ok(None) };
     let within =
         |problem| Problem::Given { field: None, cause: format!("in the struct `{}`, {problem}", field.name()) };
     let sources = record_sources(record, fields).map_err(within)?;
-    sources.into_iter().zip(&record.fields).try_for_each(|(at, &kind)| check_record_names(&fields[at], kind, shapes))
+    let mut ignored = (0..fields.len()).find(|at| !sources.contains(at)).map(|at| fields[at].name().clone());
+    for (at, &kind) in sources.into_iter().zip(&record.fields) {
+        ignored = ignored.or(ignored_in(&fields[at], kind, shapes)?);
+    }
+    Ok(ignored.map(|name| format!("{}.{name}", field.name())))
 }
 
 /// One thread's way from arrays to a consumer.
@@ -63,7 +79,7 @@ pub(super) struct Converter<'a> {
 impl<'a> Converter<'a> {
     /// The layout is one from [`match_fields`].
     pub fn new(layout: &'a Layout, batch_rows: usize, row: u64, consumer: &'a mut dyn Consumer) -> Self {
-        let columns = Columns::new(layout.fields.len(), batch_rows);
+        let columns = Columns::of(layout, batch_rows);
         Self { layout, consumer, columns, batch_rows, other_bytes: 0, row, text: Vec::new() }
     }
 
@@ -79,8 +95,10 @@ impl<'a> Converter<'a> {
     pub fn push(&mut self, arrays: &[ArrayRef], rows: usize) -> Result<(), Stop> {
         let layout = self.layout;
         let columns: Vec<usize> = layout.read_columns().map(|(column, _)| column).collect();
-        let printers =
-            arrays.iter().zip(&columns).map(|(array, &at)| printer(array, layout.fields[at], &layout.shapes));
+        let printers = arrays.iter().zip(&columns).map(|(array, at)| match layout.found.uuids.contains(at) {
+            true => uuids(array),
+            false => printer(array, layout.fields[*at], &layout.shapes),
+        });
         let printers: Option<Vec<Printer>> = printers.collect();
         let printers = printers.filter(|_| arrays.iter().all(|array| array.len() == rows));
         let printers = printers.ok_or_else(|| Stop::damaged("its columns are not those of its schema"))?;
@@ -118,15 +136,26 @@ impl<'a> Converter<'a> {
         fault: &mut Option<(usize, Problem)>,
     ) -> usize {
         let (layout, columns, count) = (self.layout, &mut self.columns, rows.len());
+        let field = layout.source(column);
         let full = columns.made.len() + TEXT_BYTES / layout.fields.len();
         for (at, row) in rows.enumerate() {
             let (start, is_symbol) = (columns.made.len(), layout.fields[column] == FieldKind::Symbol);
             self.text.clear();
             let word = match print(row, if is_symbol { &mut columns.made } else { &mut self.text }) {
-                false => Err(Problem::Null { field: layout.source(column) }),
-                true if columns.made.len() + self.text.len() > MAX_LINE_BYTES => Err(Problem::TooLong),
-                true if is_symbol => Ok(columns.made_since(start)),
-                true => layout.word(column, &self.text, None, columns),
+                Err(Lack::Null) => Err(Problem::Null { field }),
+                Err(Lack::Digits(digits)) => Err(Problem::Value {
+                    field,
+                    kind: FieldKind::Float,
+                    value: quote(&digits),
+                    cause: Invalid::Rounded,
+                }),
+                Err(Lack::Calendar) => Err(Problem::Given {
+                    field: Some(field),
+                    cause: "it is outside the range of dates and times".into(),
+                }),
+                Ok(()) if columns.made.len() + self.text.len() > MAX_LINE_BYTES => Err(Problem::TooLong),
+                Ok(()) if is_symbol => Ok(columns.made_since(start)),
+                Ok(()) => layout.word(column, &self.text, None, columns),
             };
             match word {
                 Ok(word) => columns.spare(column)[at] = word,
@@ -142,8 +171,6 @@ impl<'a> Converter<'a> {
 
 /// Converts numbers with no detour through text, if all of them have the plain meaning.
 fn copy_numbers(array: &dyn Array, first: usize, (kind, is_narrow): (FieldKind, bool), words: &mut [Word]) -> bool {
-    /// A float below this that is whole was never rounded to get so.
-    const EXACT: f64 = (1_u64 << 53) as f64;
     fn copy<T: Copy>(values: &[T], words: &mut [Word], convert: impl Fn(T) -> (Word, bool)) -> bool {
         words.iter_mut().zip(values).fold(true, |all_fit, (word, &value)| {
             let fits;
@@ -167,7 +194,7 @@ fn copy_numbers(array: &dyn Array, first: usize, (kind, is_narrow): (FieldKind, 
         (FieldKind::Float, Some(values)) => copy(values, words, |value| (word::from_float(value), !is_narrow)),
         (FieldKind::Number, Some(values)) => copy(values, words, |value| {
             let (word, fits) = number((value as i64).into());
-            (word, fits && value.abs() < EXACT && value as i64 as f64 == value)
+            (word, fits && value.abs() < EXACT_INTEGERS && value as i64 as f64 == value)
         }),
         (FieldKind::Number, None) => downcast_integer_array!(
             array => copy(&array.values()[first..], words, |value| number(value.into())),

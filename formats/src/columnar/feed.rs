@@ -66,7 +66,7 @@ fn match_schema(declared: &Layout, schema: &SchemaRef) -> Result<Layout, Problem
     // A table that has none of the names is taken in order, with a doubt, as a file is.
     let shares_names = declared.names.iter().any(|name| !fields_named(name, &found).is_empty());
     let sources = shares_names.then(|| match_names_or_numbers(&declared.names, &found)).transpose()?;
-    match_fields(Layout { sources, ..declared.clone() }, schema.fields())
+    match_fields(Layout { sources, ..declared.clone() }, schema)
 }
 
 /// The host's own error, if Arrow's only carries one.

@@ -15,6 +15,8 @@ mod ipc;
 mod parquet;
 mod read;
 #[cfg(feature = "arrow")]
+mod schema;
+#[cfg(feature = "arrow")]
 mod section;
 #[cfg(feature = "arrow")]
 mod texts;

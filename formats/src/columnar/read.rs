@@ -21,6 +21,8 @@ pub struct Allowance<'a> {
     pub hold: &'a (dyn Fn(usize) -> cursors::Result<()> + Sync),
     /// The most that the file or one thread could be given. What needs more is refused with the way out.
     pub most: usize,
+    /// The memory budget, for people, under which this many bytes could be given.
+    pub budget_for: &'a (dyn Fn(usize) -> String + Sync),
     /// The folder for the copy of a pipe, since both formats are read out of order.
     pub scratch: &'a Path,
 }
@@ -28,10 +30,13 @@ pub struct Allowance<'a> {
 impl Allowance<'_> {
     /// Refuses `what`, if it takes too many bytes.
     pub(super) fn check(&self, bytes: usize, what: &str, way_out: &str) -> Result<usize, Stop> {
-        let size = bytes.div_ceil(1 << 20);
-        let message =
-            || format!("{what} takes {size} MiB, which the memory budget has no room for; allow more, or {way_out}");
-        if bytes <= self.most { Ok(bytes) } else { Err(cursors::Error::Limit(message()).into()) }
+        if bytes <= self.most { Ok(bytes) } else { Err(self.refusal(bytes, what, way_out)) }
+    }
+
+    /// Says which budget would have room for `what`, which takes so many bytes.
+    pub(super) fn refusal(&self, bytes: usize, what: &str, way_out: &str) -> Stop {
+        let budget = (self.budget_for)(bytes);
+        cursors::Error::Limit(format!("{what} needs a memory budget of {budget}; allow that, or {way_out}")).into()
     }
 }
 

@@ -6,29 +6,57 @@ use std::io::Write;
 
 use arrow_array::cast::AsArray;
 use arrow_array::types::*;
-use arrow_array::{Array, StructArray, downcast_dictionary_array, downcast_integer_array, downcast_temporal_array};
+use arrow_array::{
+    Array, StructArray, downcast_dictionary_array, downcast_integer_array, downcast_run_array, downcast_temporal_array,
+};
 use arrow_buffer::ArrowNativeType;
-use arrow_schema::{DataType, Field, Fields};
+use arrow_schema::{DataType, Fields, TimeUnit};
 
+use super::schema::opaque_type;
 use crate::names::match_names_or_numbers;
-use crate::scalar::{print_float, trim_fraction};
+use crate::scalar::{is_rounded_decimal, print_typed_float, trim_fraction};
 use crate::{FieldKind, Problem, Shape, Variant};
 
-/// Appends the text of a row's value, or returns false if it has none.
-pub(super) type Printer<'a> = Box<dyn Fn(usize, &mut Vec<u8>) -> bool + 'a>;
+/// Why a value has no text for its column.
+pub(super) enum Lack {
+    Null,
+    /// A float would not keep these digits of a decimal.
+    Digits(Vec<u8>),
+    /// A date or a time is outside the calendar.
+    Calendar,
+}
+
+/// Appends the text of a row's value.
+pub(super) type Printer<'a> = Box<dyn Fn(usize, &mut Vec<u8>) -> Result<(), Lack> + 'a>;
 
 /// None if the values of the array are never those of the kind.
 pub(super) fn printer<'a>(array: &'a dyn Array, kind: FieldKind, shapes: &'a [Shape]) -> Option<Printer<'a>> {
+    downcast_run_array!(
+        array => {
+            let values = printer(array.values(), kind, shapes)?;
+            return Some(Box::new(move |row, out| values(array.get_physical_index(row), out)));
+        },
+        _ => {}
+    );
     let (present, nulls) = (printer_of_present(array, kind, shapes)?, array.logical_nulls());
     let Some(nulls) = nulls.filter(|nulls| nulls.null_count() > 0) else { return Some(present) };
     let has_nil = matches!(kind, FieldKind::Nested(shape) if shapes[shape].is_record);
-    Some(Box::new(move |row, out| if nulls.is_valid(row) { present(row, out) } else { has_nil && put("nil", out) }))
+    Some(Box::new(move |row, out| match nulls.is_valid(row) {
+        true => present(row, out),
+        false if has_nil => put("nil", out),
+        false => Err(Lack::Null),
+    }))
 }
 
-/// The name of a field's extension type, if what is stored is not the value. A period of pandas is stored as its ordinal.
-pub(super) fn extension(field: &Field) -> Option<&str> {
-    let is_opaque = field.data_type().is_integer() || field.data_type().is_null();
-    field.extension_type_name().filter(|&name| is_opaque && name != "arrow.bool8")
+/// For a field that is marked as having UUIDs.
+pub(super) fn uuids(array: &dyn Array) -> Option<Printer<'_>> {
+    let array = array.as_fixed_size_binary_opt()?;
+    Some(Box::new(|row, out| if array.is_null(row) { Err(Lack::Null) } else { put_uuid(array.value(row), out) }))
+}
+
+fn put_uuid(bytes: &[u8], out: &mut Vec<u8>) -> Result<(), Lack> {
+    let digits: String = bytes.iter().map(|byte| format!("{byte:02x}")).collect();
+    put([0..8, 8..12, 12..16, 16..20, 20..32].map(|group| &digits[group]).join("-"), out)
 }
 
 /// For each field of a record, that of a struct which has its name.
@@ -36,30 +64,27 @@ pub(super) fn record_sources(record: &Variant, fields: &Fields) -> Result<Vec<us
     match_names_or_numbers(&record.names, &fields.iter().map(|field| field.name().clone()).collect::<Vec<_>>())
 }
 
-fn put(text: impl std::fmt::Display, out: &mut Vec<u8>) -> bool {
-    write!(out, "{text}").is_ok()
+fn put(text: impl std::fmt::Display, out: &mut Vec<u8>) -> Result<(), Lack> {
+    _ = write!(out, "{text}");
+    Ok(())
 }
 
 fn bytes<'a, T: AsRef<[u8]>>(value: impl Fn(usize) -> T + 'a) -> Printer<'a> {
     Box::new(move |row, out| {
         out.extend_from_slice(value(row).as_ref());
-        true
+        Ok(())
     })
 }
 
-/// An integer with more than the `bits` of its float may have been rounded, which its exponent tells the reader.
+/// `bits` are those of the mantissa.
 fn floats<'a>(kind: FieldKind, bits: u32, value: impl Fn(usize) -> f64 + 'a) -> Printer<'a> {
-    let is_integer = matches!(kind, FieldKind::Number | FieldKind::Unsigned);
     Box::new(move |row, out| {
         // That is how data frames spell a missing text.
         if kind == FieldKind::Symbol && value(row).is_nan() {
-            return false;
+            return Err(Lack::Null);
         }
-        if is_integer && value(row).is_finite() && value(row).abs() >= (1_u64 << bits) as f64 {
-            return put(format_args!("{:e}", value(row)), out);
-        }
-        print_float(value(row), out);
-        true
+        print_typed_float(value(row), bits, kind, out);
+        Ok(())
     })
 }
 
@@ -67,25 +92,31 @@ fn decimals<T: DecimalType>(array: &dyn Array, kind: FieldKind) -> Printer<'_> {
     let array = array.as_primitive::<T>();
     Box::new(move |row, out| {
         let digits = array.value_as_string(row).into_bytes();
+        if kind == FieldKind::Float && is_rounded_decimal(&digits) {
+            return Err(Lack::Digits(digits));
+        }
         out.extend_from_slice(if kind == FieldKind::Symbol { &digits } else { trim_fraction(&digits) });
-        true
+        Ok(())
     })
 }
 
 fn printer_of_present<'a>(array: &'a dyn Array, kind: FieldKind, shapes: &'a [Shape]) -> Option<Printer<'a>> {
     let is_symbol = kind == FieldKind::Symbol;
     Some(match array.data_type() {
-        DataType::Null => Box::new(|_, _| false),
+        DataType::Null => Box::new(|_, _| Err(Lack::Null)),
         DataType::Utf8 => bytes(|row| array.as_string::<i32>().value(row)),
         DataType::LargeUtf8 => bytes(|row| array.as_string::<i64>().value(row)),
         DataType::Utf8View => bytes(|row| array.as_string_view().value(row)),
         DataType::Binary => bytes(|row| array.as_binary::<i32>().value(row)),
         DataType::LargeBinary => bytes(|row| array.as_binary::<i64>().value(row)),
         DataType::BinaryView => bytes(|row| array.as_binary_view().value(row)),
-        DataType::FixedSizeBinary(16) if is_symbol => bytes(|row| {
-            let digits: String = array.as_fixed_size_binary().value(row).iter().map(|it| format!("{it:02x}")).collect();
-            [0..8, 8..12, 12..16, 16..20, 20..32].map(|group| &digits[group]).join("-")
+        // Many writers leave their UUIDs unmarked. Hardly one in a million of those could be text.
+        DataType::FixedSizeBinary(16) if is_symbol => Box::new(|row, out| {
+            let value = array.as_fixed_size_binary().value(row);
+            let text = str::from_utf8(value).ok().filter(|text| !text.contains(char::is_control));
+            if let Some(text) = text { put(text, out) } else { put_uuid(value, out) }
         }),
+        DataType::FixedSizeBinary(_) => bytes(|row| array.as_fixed_size_binary().value(row)),
         DataType::Boolean => {
             let words = if is_symbol { ["false", "true"] } else { ["0", "1"] };
             bytes(move |row| words[usize::from(array.as_boolean().value(row))])
@@ -116,14 +147,32 @@ fn printer_of_present<'a>(array: &'a dyn Array, kind: FieldKind, shapes: &'a [Sh
 /// As in ISO 8601, with a space. An instant is given in UTC.
 fn times(array: &dyn Array) -> Option<Printer<'_>> {
     let kind = array.data_type();
+    // DuckDB and PostgreSQL's drivers write their infinities so. In nanoseconds that is a date, which pandas uses.
+    let infinity = match kind {
+        DataType::Date32 => Some(i32::MAX.into()),
+        DataType::Timestamp(unit, _) if *unit != TimeUnit::Nanosecond => Some(i64::MAX),
+        _ => None,
+    };
+    let stored = move |row: usize| match kind {
+        DataType::Date32 => array.as_primitive::<Date32Type>().value(row).into(),
+        _ => array.to_data().buffer::<i64>(0)[row],
+    };
+    let beyond = move |row: usize, out: &mut Vec<u8>| match infinity.map(|infinity| (stored(row), infinity)) {
+        Some((stored, infinity)) if stored >= infinity => put("infinity", out),
+        Some((stored, infinity)) if stored <= -infinity => put("-infinity", out),
+        _ => Err(Lack::Calendar),
+    };
     Some(downcast_temporal_array!(
-        array => Box::new(move |row, out| match kind {
-            DataType::Timestamp(_, zone) => {
-                let zone = if zone.is_some() { "+00" } else { "" };
-                array.value_as_datetime(row).is_some_and(|time| put(format_args!("{time}{zone}"), out))
-            }
-            DataType::Date32 | DataType::Date64 => array.value_as_date(row).is_some_and(|date| put(date, out)),
-            _ => array.value_as_time(row).is_some_and(|time| put(time, out)),
+        array => Box::new(move |row, out| {
+            let printed = match kind {
+                DataType::Timestamp(_, zone) => {
+                    let zone = if zone.is_some() { "+00" } else { "" };
+                    array.value_as_datetime(row).map(|time| put(format_args!("{time}{zone}"), out))
+                }
+                DataType::Date32 | DataType::Date64 => array.value_as_date(row).map(|date| put(date, out)),
+                _ => array.value_as_time(row).map(|time| put(time, out)),
+            };
+            printed.unwrap_or_else(|| beyond(row, out))
         }),
         _ => return None
     ))
@@ -133,24 +182,23 @@ fn record<'a>(array: &'a StructArray, kind: FieldKind, shapes: &'a [Shape]) -> O
     let FieldKind::Nested(shape) = kind else { return None };
     let variant = shapes[shape].variants.first().filter(|_| shapes[shape].is_record)?;
     let sources = record_sources(variant, array.fields()).ok()?;
-    if sources.iter().any(|&source| extension(&array.fields()[source]).is_some()) {
+    if sources.iter().any(|&source| opaque_type(&array.fields()[source]).is_some()) {
         return None;
     }
     let field = |(&source, &kind)| Some((printer(array.column(source), kind, shapes)?, kind == FieldKind::Symbol));
     let fields: Vec<(Printer, bool)> = sources.iter().zip(&variant.fields).map(field).collect::<Option<_>>()?;
     Some(Box::new(move |row, out| {
         out.push(b'[');
-        let is_whole = fields.iter().enumerate().all(|(at, (print, is_symbol))| {
+        for (at, (print, is_symbol)) in fields.iter().enumerate() {
             out.extend((at > 0).then_some(b','));
             let start = out.len();
-            let is_present = print(row, out);
+            print(row, out)?;
             if *is_symbol {
                 let text = out.split_off(start);
                 crate::write::print_nested_symbol(&text, out);
             }
-            is_present
-        });
+        }
         out.push(b']');
-        is_whole
+        Ok(())
     }))
 }

@@ -74,6 +74,31 @@ impl Layout {
         }
     }
 
+    /// The name of a field of a value, at any depth, that its record or its branch does not have.
+    pub(super) fn ignored_in<'v>(&self, kind: FieldKind, value: &'v Value) -> Option<&'v Name> {
+        let FieldKind::Nested(shape) = kind else { return None };
+        let shape = &self.shapes[shape];
+        let branch = |name: &str| shape.variants.iter().find(|variant| variant.name == name);
+        let (variant, fields) = match value {
+            _ if shape.is_record => (&shape.variants[0], value),
+            Value::Variant(name, fields) => (branch(name)?, &**fields),
+            Value::Named(names, values) => (branch(names.first()?)?, values.first()?),
+            _ => return None,
+        };
+        let (places, values) = match fields {
+            Value::Named(names, values) => {
+                let places = match_names(&variant.names, names).ok()?;
+                if let Some(at) = (0..names.len()).find(|at| !places.contains(at)) {
+                    return Some(&names[at]);
+                }
+                (places, values)
+            }
+            Value::List(values) => ((0..values.len()).collect(), values),
+            _ => return None,
+        };
+        places.into_iter().zip(&variant.fields).find_map(|(at, &kind)| self.ignored_in(kind, &values[at]))
+    }
+
     /// Appends the text that a file would have for a value.
     fn print_value(&self, kind: FieldKind, value: &Value, out: &mut Vec<u8>) -> Result<(), String> {
         let shape = match kind {
@@ -108,12 +133,15 @@ impl Layout {
             (Value::Text(name), _) if algebraic.is_some() && !name.starts_with(b"$") => {
                 return branch(name, &Value::List(Vec::new()), out);
             }
+            (Value::Decimal(digits), _) if kind == FieldKind::Float && scalar::is_rounded_decimal(digits) => {
+                return Err(format!("the decimal {} has more digits than a float keeps", digits.escape_ascii()));
+            }
             (Value::Decimal(digits), _) if kind != FieldKind::Symbol => out.extend(scalar::trim_fraction(digits)),
             (Value::Text(text) | Value::Decimal(text), _) => out.extend_from_slice(text),
             (Value::Truth(truth), _) if kind == FieldKind::Symbol => _ = write!(out, "{truth}"),
             (&Value::Truth(truth), _) => out.push(b'0' + u8::from(truth)),
             (Value::Integer(integer), _) => _ = write!(out, "{integer}"),
-            (&Value::Float(float), _) => scalar::print_float(float, out),
+            (&Value::Float(float), _) => scalar::print_typed_float(float, f64::MANTISSA_DIGITS, kind, out),
         }
         Ok(())
     }

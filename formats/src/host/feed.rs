@@ -77,6 +77,11 @@ impl<I: Iterator> RowFeed<I> {
                     self.named = Some((names.clone(), match_names(&layout.names, &names)?));
                 }
                 places = self.named.as_ref().map(|(_, places)| places);
+                columns.has_own_names = true;
+                if names.len() > arity && columns.ignored.is_none() {
+                    let at = (0..names.len()).find(|at| places.is_some_and(|places| !places.contains(at)));
+                    columns.ignored = at.map(|at| format!("`{}`", names[at]).into());
+                }
                 values
             }
             Value::Null if arity == 0 => Vec::new(),
@@ -87,8 +92,12 @@ impl<I: Iterator> RowFeed<I> {
             return Err(Problem::Given { field: None, cause });
         }
         for column in 0..arity {
-            let word = layout.encode(column, &values[places.map_or(column, |places| places[column])], columns)?;
-            columns.spare(column)[0] = word;
+            let value = &values[places.map_or(column, |places| places[column])];
+            columns.spare(column)[0] = layout.encode(column, value, columns)?;
+            if layout.is_counted && columns.ignored.is_none() {
+                columns.ignored =
+                    layout.ignored_in(layout.fields[column], value).map(|name| format!("`{name}`").into());
+            }
         }
         columns.advance(1);
         Ok(())
@@ -99,6 +108,7 @@ impl<T: Serialize, I: Iterator<Item = Result<T, Cause>>> Feed for RowFeed<I> {
     fn next(&mut self, layout: &Arc<Layout>, rows: usize) -> Result<Parcel, ReadError> {
         let rows = self.items.size_hint().1.map_or(rows, |most| most.clamp(1, rows));
         let mut columns = Columns::new(layout.fields.len(), rows);
+        columns.has_own_names = layout.has_shapes();
         let start = Instant::now();
         for taken in 0..rows {
             let is_timed = taken > 0 && (taken < CLOCK_ROWS || taken.is_multiple_of(CLOCK_ROWS));

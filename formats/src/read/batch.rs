@@ -1,9 +1,11 @@
 //! Parsed rows, by column. A value with bytes is held as their place, packed into a word.
 
+use std::sync::Arc;
+
 use draupnir_cursors::Word;
 
 use super::lines::BadField;
-use crate::{FieldKind, flat};
+use crate::{FieldKind, Layout, flat};
 
 /// Marks a place in [`Columns::made`], and not in the chunk.
 const MADE: Word = 1 << 63;
@@ -17,6 +19,12 @@ pub(crate) struct Columns {
     pub made: Vec<u8>,
     /// The first line that may not be read as it was meant.
     pub(super) doubt: Option<BadField>,
+    /// The first line that has no values and may be a row all the same. It is an error unless only such lines follow.
+    pub(super) gap: Option<BadField>,
+    /// Some fields that the rows so far have had, and that no column is read from.
+    pub ignored: Option<Arc<str>>,
+    /// Whether each row has names of its own, so that any may have such fields.
+    pub has_own_names: bool,
 }
 
 impl Columns {
@@ -25,13 +33,29 @@ impl Columns {
     }
 
     pub fn new(arity: usize, capacity: usize) -> Self {
-        Self { words: vec![0; arity * capacity], capacity, rows: 0, made: Vec::new(), doubt: None }
+        Self {
+            words: vec![0; arity * capacity],
+            capacity,
+            rows: 0,
+            made: Vec::new(),
+            doubt: None,
+            gap: None,
+            ignored: None,
+            has_own_names: false,
+        }
+    }
+
+    /// For the rows of a file.
+    pub fn of(layout: &Layout, capacity: usize) -> Self {
+        let ignored = layout.found.ignored.clone();
+        Self { ignored, has_own_names: layout.syntax.is_json(), ..Self::new(layout.fields.len(), capacity) }
     }
 
     pub fn clear(&mut self) {
         self.rows = 0;
         self.made.clear();
         self.doubt = None;
+        self.gap = None;
     }
 
     /// How many more rows fit.
@@ -49,7 +73,7 @@ impl Columns {
         MADE | place(first, self.made.len())
     }
 
-    /// The same for a value that has bytes. Any other is there in its flat form, and is taken out.
+    /// The word for a value that has been made since then. One that has no bytes is there in its flat form, and is taken out.
     pub fn take_value(&mut self, kind: FieldKind, first: usize) -> Word {
         if kind.has_bytes() {
             return self.made_since(first);
@@ -85,6 +109,16 @@ impl<'a> Batch<'a> {
     /// How many rows there are.
     pub fn rows(&self) -> usize {
         self.columns.rows
+    }
+
+    /// Some fields of the file that no column is read from, as a message lists them.
+    pub fn ignored(&self) -> Option<&'a Arc<str>> {
+        self.columns.ignored.as_ref()
+    }
+
+    /// Whether these rows or others of the file may have such fields.
+    pub fn may_have_ignored(&self) -> bool {
+        self.columns.has_own_names || self.columns.ignored.is_some()
     }
 
     /// The values of a numeric column.

@@ -143,7 +143,7 @@ impl Source {
             Rest::Stream(_) => None,
         };
         match (text.rest, size) {
-            (Rest::Regular(file, _), Some(size)) if !layout.rows_span_lines() && !layout.syntax.is_json_array() => {
+            (Rest::Regular(file, _), Some(size)) if !layout.rows_span_lines() && !layout.json_spans_lines() => {
                 let (rows, next_offset) = (Region { file, start: start as u64, size }, AtomicU64::new(0));
                 Self { chunk_bytes, size: Some(size), bytes: 0, progress: Progress::Regular { rows, next_offset } }
             }
@@ -266,7 +266,11 @@ impl Source {
 
 /// Where the last whole row of a text ends.
 pub(super) fn rows_end(text: &[u8], layout: &Layout, at_start: bool) -> Option<usize> {
-    if layout.syntax.is_json_array() { json::rows_end(text, at_start) } else { Splitter::new(layout).rows_end(text) }
+    if layout.json_spans_lines() {
+        json::rows_end(text, layout, at_start)
+    } else {
+        Splitter::new(layout).rows_end(text)
+    }
 }
 
 fn count_lines(text: &[u8]) -> u64 {

@@ -1,4 +1,4 @@
-//! From the bytes of a file to its text: decompression, and transcoding to UTF-8.
+//! From the bytes of a file to its text: decompression, transcoding to UTF-8, and lines that end in CR.
 //!
 //! It holds the start of the text, by which the form of the file is told, and the state of its decoders.
 
@@ -6,8 +6,11 @@ use std::fs::File;
 use std::io::{self, BufRead, BufReader, Read};
 use std::path::Path;
 
-use encoding_rs::{Decoder, DecoderResult, Encoding, UTF_16BE, UTF_16LE};
-use flate2::read::MultiGzDecoder;
+use encoding_rs::Encoding;
+use encoding_rs_io::DecodeReaderBytesBuilder;
+use flate2::bufread::GzDecoder;
+
+use super::line_ends::LineEnds;
 
 /// The text that fixes the form of a file.
 pub const HEAD_BYTES: usize = 64 << 10;
@@ -41,7 +44,9 @@ impl Text {
             Some(path) => Self::of(open_file(path)?, 0)?,
         };
         match text.head[..] {
-            [0x1f, 0x8b, 8, ..] => text.through(DECODER_BYTES, |all| Ok(Named("gzip", MultiGzDecoder::new(all)))),
+            [0x1f, 0x8b, 8, ..] => {
+                text.through(DECODER_BYTES, |all| Ok(Named("gzip", Members(Some(GzDecoder::new(BufReader::new(all)))))))
+            }
             [0x28, 0xb5, 0x2f, 0xfd, ..] | [0x50..=0x5f, 0x2a, 0x4d, 0x18, ..] => text.through_zstd(window_bytes),
             _ => Ok(text),
         }
@@ -105,22 +110,14 @@ impl Text {
         Err(crate::error::lacks_feature("zstd"))
     }
 
-    /// The same text in UTF-8, with no byte order mark.
+    /// The text in UTF-8, with no byte order mark. Bytes that are no character become U+FFFD.
     pub fn transcoded(self, encoding: &'static Encoding) -> io::Result<Self> {
-        let decoder = encoding.new_decoder();
-        self.through(DECODER_BYTES, |all| {
-            Ok(Transcoder { bytes: BufReader::new(all), decoder, text: Vec::new(), taken: 0, state: State::Open })
-        })
+        self.through(DECODER_BYTES, |all| Ok(DecodeReaderBytesBuilder::new().encoding(Some(encoding)).build(all)))
     }
 
-    /// Which UTF-16 it is, by its mark or by the zeros between ASCII letters.
-    pub fn utf16(&self) -> Option<&'static Encoding> {
-        match self.head[..] {
-            [0xff, 0xfe, 0, 0, ..] => None,
-            [0xff, 0xfe, ..] | [1..128, 0, 1..128, 0, ..] => Some(UTF_16LE),
-            [0xfe, 0xff, ..] | [0, 1..128, 0, 1..128, ..] => Some(UTF_16BE),
-            _ => None,
-        }
+    /// The text with an LF at the end of each line.
+    pub fn with_line_feeds(self, ends: LineEnds) -> io::Result<Self> {
+        self.through(0, |all| Ok(ends.converting(all)))
     }
 
     /// What it is, if it is plainly something else than text.
@@ -136,7 +133,10 @@ impl Text {
             [b'P', b'A', b'R', b'1', 0x15, ..] => "Parquet",
             [b'A', b'R', b'R', b'O', b'W', b'1', 0, ..] | [0xff, 0xff, 0xff, 0xff, ..] => "Arrow",
             _ if self.head.starts_with(b"SQLite format 3\0") => "an SQLite database",
-            _ => return self.utf16().map(|_| "in UTF-16"),
+            [0xff, 0xfe, ..] | [0xfe, 0xff, ..] | [1..128, 0, 1..128, 0, ..] | [0, 1..128, 0, 1..128, ..] => {
+                "in UTF-16"
+            }
+            _ => return None,
         })
     }
 }
@@ -161,42 +161,22 @@ impl<R: Read> Read for Named<R> {
     }
 }
 
-/// Unlike the usual adapters, it fails on bytes that stand for no character, and does not replace them.
-struct Transcoder {
-    bytes: BufReader<Reader>,
-    decoder: Decoder,
-    text: Vec<u8>,
-    taken: usize,
-    state: State,
-}
+/// The members of a gzip file. Unlike the decoder of `flate2`, it passes over the zeros that fill the block of a tape.
+struct Members(Option<GzDecoder<BufReader<Reader>>>);
 
-#[derive(PartialEq)]
-enum State {
-    Open,
-    Ended,
-    Malformed,
-}
-
-impl Read for Transcoder {
+impl Read for Members {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        while self.taken == self.text.len() && self.state != State::Ended {
-            if self.state == State::Malformed {
-                let message = format!("some of its bytes are no {}", self.decoder.encoding().name());
-                return Err(io::Error::new(io::ErrorKind::InvalidData, message));
+        while let Some(member) = self.0.as_mut().filter(|_| !buffer.is_empty()) {
+            if let count @ 1.. = member.read(buffer)? {
+                return Ok(count);
             }
-            let bytes = self.bytes.fill_buf()?;
-            self.text.resize(DECODER_BYTES / 4, 0);
-            let (outcome, read, written) =
-                self.decoder.decode_to_utf8_without_replacement(bytes, &mut self.text, bytes.is_empty());
-            self.state = match outcome {
-                DecoderResult::Malformed(..) => State::Malformed,
-                DecoderResult::InputEmpty if bytes.is_empty() => State::Ended,
-                _ => State::Open,
-            };
-            self.bytes.consume(read);
-            self.text.truncate(written);
-            self.taken = 0;
+            let rest = member.get_mut();
+            while let zeros @ 1.. = rest.fill_buf()?.iter().take_while(|&&byte| byte == 0).count() {
+                rest.consume(zeros);
+            }
+            let has_more = !rest.fill_buf()?.is_empty();
+            self.0 = self.0.take().filter(|_| has_more).map(|member| GzDecoder::new(member.into_inner()));
         }
-        (&self.text[self.taken..]).read(buffer).inspect(|count| self.taken += count)
+        Ok(0)
     }
 }

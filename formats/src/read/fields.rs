@@ -61,10 +61,10 @@ impl<'a> Splitter<'a> {
     #[inline]
     pub fn row_length(&self, text: &[u8]) -> Option<usize> {
         let (mut start, mut newline) = (0, memchr(b'\n', text)?);
-        let line = &text[..newline];
+        let (line, habits) = (&text[..newline], &self.layout.habits);
         if !self.layout.rows_span_lines()
             || memchr(b'"', line).is_none()
-            || self.layout.habits.skips_lines && self.is_comment(line)
+            || (habits.is_guessed || habits.comments == Some(true)) && self.is_comment(line)
         {
             return Some(newline);
         }
@@ -113,10 +113,19 @@ impl<'a> Splitter<'a> {
         }
     }
 
-    /// Whether a line starts with `#`, and is no row that starts with a symbol such as `#rust`.
+    /// Where the last line of a text starts that is not blank.
+    pub fn last_with_values(&self, text: &[u8]) -> Option<usize> {
+        let line = text.rsplit(|&byte| byte == b'\n').find(|line| !self.is_blank(line))?;
+        Some(line.as_ptr().addr() - text.as_ptr().addr())
+    }
+
+    /// Whether a line looks like a comment: it starts with `#`, and not with a symbol of a row such as `#rust`.
     pub fn is_comment(&self, line: &[u8]) -> bool {
         let line = line.trim_ascii_start();
         let Some(rest) = line.strip_prefix(b"#") else { return false };
+        if let Some(has_comments) = self.layout.habits.comments {
+            return has_comments;
+        }
         let (cells, layout) = (self.cells(line), self.layout);
         let (first, is_row) = (cells[0].0.trim_ascii_end(), cells.len() >= layout.width());
         let is_overflow = first.len() > 2 && first.iter().all(|&byte| byte == b'#');
@@ -125,6 +134,13 @@ impl<'a> Splitter<'a> {
         let is_prose = rest.first().is_none_or(|&byte| byte.is_ascii_whitespace() || byte == b'#');
         !is_row || !is_error && (is_prose || !starts_with_symbol)
     }
+}
+
+/// Whether a text that is cut at each tab starts as a field does that needs its quotes: one that has a tab or a line break
+/// in it, or a quote at its start.
+pub(super) fn opens_quotes(field: &[u8]) -> bool {
+    field.starts_with(b"\"")
+        && (quoted_length(field).is_none() || field.starts_with(b"\"\"\"") || field.contains(&b'\r'))
 }
 
 /// The length of the quoted field that a text starts with, quotes included, if it is closed.

@@ -1,17 +1,22 @@
-//! Reads the rows of one JSON array, or of JSON Lines.
+//! Reads the rows of a JSON array, or JSON values that follow each other, as those of JSON Lines and of `jq` do.
 //!
 //! The text of a row is cut into a list of values first, and then read by the shapes of the columns, so the keys of an
 //! object may come in any order. Neither step recurses, which a general JSON parser would do on a long list.
 
 use std::borrow::Cow;
+use std::cell::Cell;
 
+use draupnir_cursors::Word;
 use memchr::{memchr, memchr2};
 
 use super::batch::Columns;
 use super::lines::BadField;
 use super::values::Unexpected;
-use crate::scalar::quote;
+use crate::scalar::{self, quote};
 use crate::{FieldKind, Layout, Problem, Syntax, flat};
+
+/// The lines that show whether a file has a row on each. A tool that breaks long values may keep short ones whole.
+const LINES_TRIED: usize = 1000;
 
 /// What was expected at an offset.
 type Parsed<T> = Result<T, (usize, String)>;
@@ -32,6 +37,10 @@ pub(super) struct JsonParser<'a> {
     /// The part of it that the next row must end in.
     text: &'a [u8],
     at_start: bool,
+    /// Where the line ends that the latest row was in.
+    line_end: Option<usize>,
+    /// The item of a key that no column or field is read from.
+    ignored: Cell<Option<usize>>,
     /// Whether the bracket that ends the array has been read.
     pub is_closed: bool,
     items: Vec<Item>,
@@ -50,18 +59,37 @@ pub(super) fn first_keys(layout: &Layout, text: &[u8]) -> Option<(usize, Vec<Str
     Some((parser.blanks(at), keys.collect::<Option<_>>()?))
 }
 
+/// Whether the first array of a text is a row with more after it, and not the array of all rows.
+pub(super) fn starts_with_row(layout: &Layout, text: &[u8]) -> bool {
+    let mut parser = JsonParser::new(layout, text, true);
+    let Ok(end) = parser.cut(0) else { return false };
+    let has_scalar = parser.parts(0).any(|part| !matches!(parser.bytes(part), b"[" | b"{" | b"null"));
+    let is_whole_row = layout.fields.len() > 1 && parser.parts(0).count() == layout.fields.len();
+    has_scalar && (parser.blanks(end) < text.len() || is_whole_row)
+}
+
+/// Whether each of the first lines of a text has whole values.
+pub(super) fn keeps_to_lines(layout: &Layout, text: &[u8]) -> bool {
+    let mut lines = text.split_inclusive(|&byte| byte == b'\n').take(LINES_TRIED);
+    !text.is_empty() && lines.all(|line| !line.ends_with(b"\n") || rows_end(line, layout, true) == Some(line.len()))
+}
+
 /// Where the last row ends that is whole in a chunk.
-pub(super) fn rows_end(text: &[u8], at_start: bool) -> Option<usize> {
-    let (mut depth, mut at, mut end) = (usize::from(!at_start), 0, None);
+pub(super) fn rows_end(text: &[u8], layout: &Layout, at_start: bool) -> Option<usize> {
+    let row_depth = usize::from(layout.syntax.is_json_array());
+    let (mut depth, mut at, mut end) = (if at_start { 0 } else { row_depth }, 0, None);
     while let Some(&byte) = text.get(at) {
         match byte {
             b'"' => at = string_end(text, at).map_or(text.len(), |end| end - 1),
             b'[' | b'{' => depth += 1,
-            b']' | b'}' if depth <= 1 => break,
+            b']' | b'}' if depth == 0 => break,
             b']' | b'}' => {
                 depth -= 1;
-                end = if depth == 1 { Some(at + 1) } else { end };
+                end = if depth == row_depth { Some(at + 1) } else { end };
             }
+            // A row that is a bare value has no bracket to end it.
+            b',' if (depth, row_depth) == (1, 1) && at > 0 => end = Some(at),
+            b'\n' if (depth, row_depth) == (0, 0) => end = Some(at + 1),
             _ => {}
         }
         at += 1;
@@ -82,7 +110,8 @@ fn string_end(text: &[u8], start: usize) -> Option<usize> {
 
 impl<'a> JsonParser<'a> {
     pub fn new(layout: &'a Layout, text: &'a [u8], at_start: bool) -> Self {
-        Self { layout, chunk: text, text, at_start, is_closed: false, items: Vec::new(), columns: Vec::new() }
+        let (line_end, ignored, items, columns) = Default::default();
+        Self { layout, chunk: text, text, at_start, line_end, ignored, is_closed: false, items, columns }
     }
 
     /// Replaces the rows of the columns with those from an offset on that fit, and returns where it stopped.
@@ -90,7 +119,7 @@ impl<'a> JsonParser<'a> {
         columns.clear();
         while at < self.chunk.len() && columns.room() > 0 {
             self.items.clear();
-            let end = if self.layout.syntax == Syntax::JsonLines { self.next_line(at) } else { self.next_element(at) };
+            let end = if self.layout.syntax == Syntax::JsonLines { self.next_value(at) } else { self.next_element(at) };
             at = end.map_err(|(at, expected)| self.blame(at, expected))?;
             if !self.items.is_empty() {
                 self.store(columns).map_err(|(at, expected)| self.blame_value(at, expected))?;
@@ -103,14 +132,14 @@ impl<'a> JsonParser<'a> {
     fn blame_value(&self, at: usize, expected: String) -> BadField {
         let is_null = |&item: &usize| self.items[item].start as usize == at && self.bytes(item) == b"null";
         match self.columns.iter().position(is_null) {
-            Some(field) => BadField::at(self.text, at, Problem::Null { field }),
+            Some(column) => BadField::at(self.text, at, Problem::Null { field: self.layout.source(column) }),
             None => self.blame(at, expected),
         }
     }
 
     pub fn blame(&self, at: usize, expected: String) -> BadField {
         let found = self.text[at..].split(|&byte| byte == b'\n').next().filter(|_| at < self.text.len());
-        let end = if self.layout.syntax == Syntax::JsonLines { "the end of the line" } else { "the end of the file" };
+        let end = if self.layout.json_spans_lines() { "the end of the file" } else { "the end of the line" };
         BadField::at(self.text, at, Problem::Json { expected, found: found.map_or(end.into(), quote) })
     }
 
@@ -125,15 +154,15 @@ impl<'a> JsonParser<'a> {
         found
     }
 
-    /// Cuts the row of a line, unless that is blank, and returns where the next begins.
-    fn next_line(&mut self, mut at: usize) -> Parsed<usize> {
-        let end = memchr(b'\n', &self.chunk[at..]).map_or(self.chunk.len(), |length| at + length);
-        self.text = &self.chunk[..end];
-        if self.blanks(at) < end {
-            at = self.cut(at)?;
+    /// Cuts the next of the values that follow each other, unless only blanks are left in its line, and returns where it
+    /// stopped.
+    fn next_value(&mut self, at: usize) -> Parsed<usize> {
+        if !self.layout.habits.is_json_stream && self.line_end.is_none_or(|end| end < at) {
+            let end = memchr(b'\n', &self.chunk[at..]).map_or(self.chunk.len(), |length| at + length);
+            (self.text, self.line_end) = (&self.chunk[..end], Some(end));
         }
-        at = self.blanks(at);
-        if at < end { Err((at, "one row on each line".into())) } else { Ok(self.chunk.len().min(end + 1)) }
+        let at = if self.blanks(at) < self.text.len() { self.cut(at)? } else { at };
+        Ok(if self.blanks(at) < self.text.len() { at } else { self.chunk.len().min(self.text.len() + 1) })
     }
 
     /// Cuts the next row of the array, unless that ends, and returns where it stopped.
@@ -143,8 +172,14 @@ impl<'a> JsonParser<'a> {
             return Err((at, "`[`, and then the rows".into()));
         }
         if self.eat(&mut at, b']') {
-            (self.is_closed, at) = (true, self.blanks(at));
-            return if at == self.text.len() { Ok(at) } else { Err((at, "nothing after the rows".into())) };
+            at = self.blanks(at);
+            // A tool that fetches pages prints an array for each.
+            self.at_start = self.layout.habits.is_lenient && self.text.get(at) == Some(&b'[');
+            self.is_closed = at == self.text.len();
+            return if self.is_closed || self.at_start { Ok(at) } else { Err((at, "nothing after the rows".into())) };
+        }
+        if !is_first && at == self.text.len() {
+            return Ok(at);
         }
         if !is_first && !self.eat(&mut at, b',') {
             return Err((at, "`,` or `]`".into()));
@@ -156,7 +191,7 @@ impl<'a> JsonParser<'a> {
     fn store(&mut self, columns: &mut Columns) -> Parsed<()> {
         if !(self.layout.fields.is_empty() && self.bytes(0) == b"null") {
             let mut fields = std::mem::take(&mut self.columns);
-            self.fields(0, &self.layout.names, &mut fields)?;
+            self.fields_of_row(&mut fields, columns)?;
             self.columns = fields;
             for (column, (&item, &kind)) in self.columns.iter().zip(&self.layout.fields).enumerate() {
                 let first = columns.made.len();
@@ -167,7 +202,33 @@ impl<'a> JsonParser<'a> {
                 columns.spare(column)[0] = columns.take_value(kind, first);
             }
         }
+        if let Some(key) = self.ignored.take().filter(|_| columns.ignored.is_none()) {
+            columns.ignored = Some(format!("`{}`", String::from_utf8_lossy(&self.string(key)?).escape_debug()).into());
+        }
         columns.advance(1);
+        Ok(())
+    }
+
+    /// Puts the item of each column in `fields`.
+    fn fields_of_row(&self, fields: &mut Vec<usize>, columns: &mut Columns) -> Parsed<()> {
+        let layout = self.layout;
+        match (self.bytes(0), &layout.sources) {
+            (b"[", Some(sources)) if layout.habits.is_lenient => {
+                let parts: Vec<usize> = self.parts(0).collect();
+                if parts.len() < layout.width() {
+                    return self.expected(0, format!("an array of at least {} values", layout.width()));
+                }
+                if let Some(at) = (0..parts.len()).find(|at| columns.ignored.is_none() && !sources.contains(at)) {
+                    columns.ignored = Some(format!("field {}", at + 1).into());
+                }
+                *fields = sources.iter().map(|&source| parts[source]).collect();
+            }
+            ([first, ..], _) if !b"[{".contains(first) && layout.habits.is_lenient && layout.fields.len() == 1 => {
+                fields.clear();
+                fields.push(0);
+            }
+            _ => self.fields(0, &layout.names, fields)?,
+        }
         Ok(())
     }
 
@@ -236,7 +297,7 @@ impl<'a> JsonParser<'a> {
                 let name = self.string(key)?;
                 match names.iter().position(|known| *known.as_bytes() == *name) {
                     Some(field) if fields[field] == 0 => fields[field] = key + 1,
-                    None if self.layout.habits.is_lenient => {}
+                    None if self.layout.habits.is_lenient => self.ignored.set(self.ignored.get().or(Some(key))),
                     _ => return self.expected(key, format!("each of the keys {} once", names.join(", "))),
                 }
             }
@@ -269,19 +330,27 @@ impl<'a> JsonParser<'a> {
                         return self.expected(item, format!("a string that has {what}"));
                     }
                 }
-                // JSON has no numbers for an infinity or a NaN, so those are strings.
                 FieldKind::Float | FieldKind::Number | FieldKind::Unsigned => {
-                    let may_be_string = kind == FieldKind::Float || self.layout.habits.is_lenient;
-                    let is_string = may_be_string && self.bytes(item)[0] == b'"';
-                    let text = if is_string { self.string(item)? } else { self.bytes(item).into() };
-                    match self.layout.number(kind, &text) {
-                        Ok(word) => flat::push_word(word, out),
-                        Err(cause) => return self.expected(item, cause.expected(kind)),
-                    }
+                    flat::push_word(self.number(item, kind)?, out)
                 }
             }
         }
         Ok(())
+    }
+
+    fn number(&self, item: usize, kind: FieldKind) -> Parsed<Word> {
+        let (layout, is_lenient) = (self.layout, self.layout.habits.is_lenient);
+        let word = match self.bytes(item) {
+            // JSON has no numbers for an infinity or a NaN, so those are strings.
+            [b'"', ..] if is_lenient || kind == FieldKind::Float => layout.number(kind, &self.string(item)?),
+            b"false" if is_lenient => layout.number(kind, b"0"),
+            b"true" if is_lenient => layout.number(kind, b"1"),
+            text => layout.number(kind, text).or_else(|cause| {
+                let digits = scalar::written_out(text).filter(|_| is_lenient && kind != FieldKind::Float);
+                digits.map_or(Err(cause), |digits| layout.number(kind, &digits))
+            }),
+        };
+        word.or_else(|cause| self.expected(item, cause.expected(kind)))
     }
 
     /// A string, or the text of a number or of a truth value.

@@ -4,9 +4,11 @@ use std::borrow::Cow;
 use std::ops::Range;
 
 use super::batch::Columns;
-use super::fields::Splitter;
+use super::fields::{Splitter, opens_quotes};
+use super::guess::BYTE_ORDER_MARK;
+use crate::formulas::unguarded;
 use crate::scalar::quote;
-use crate::{Doubt, FieldKind, Layout, Problem, Syntax};
+use crate::{Ambiguity, Doubt, FieldKind, Layout, Problem, Syntax};
 
 /// A problem, and its place in the text.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -43,40 +45,56 @@ impl<'a> LineParser<'a> {
         let (mut start, habits) = (rows.start, &self.layout.habits);
         while start < rows.end && columns.room() > 0 {
             let newline = self.splitter.row_length(&text[start..]).map_or(text.len(), |length| start + length);
-            let end = newline - usize::from(text[start..newline].ends_with(b"\r"));
+            let returns = text[start..newline].iter().rev().take_while(|&&byte| byte == b'\r').count();
+            // Python on Windows ends the lines of a table with CR CR LF, unless it is told not to.
+            let end = newline - if habits.is_guessed { returns } else { returns.min(1) };
             let line = self.splitter.trim_end(&text[start..end]);
-            let is_no_row = || self.splitter.is_blank(line) || self.splitter.is_comment(line);
-            let text_so_far = &text[..start + line.len()];
-            if habits.skips_lines && is_no_row() {
-                // This is how a table writes a row of nulls, and a spreadsheet the empty rows at its end.
-                let is_of_nulls = self.splitter.find(line).is_some() && !habits.is_spaced
-                    || self.layout.sources.is_some() && self.takers.len() == 1;
-                let is_inside = || !text[newline..].split(|&byte| byte == b'\n').all(|it| self.splitter.is_blank(it));
-                if columns.doubt.is_none() && is_of_nulls && self.splitter.is_blank(line) && is_inside() {
-                    columns.doubt = Some(BadField::at(text, start, Doubt::EmptyRow(quote(line))));
-                }
-                self.doubt_skipping(text_so_far, start, columns);
-            } else {
-                match self.parse_row(text_so_far, start, columns) {
-                    Ok(()) => columns.advance(1),
-                    Err(_) if habits.is_lenient && is_no_row() => self.doubt_skipping(text_so_far, start, columns),
-                    Err(bad) => return Err(bad),
-                }
+            if self.parse_line(&text[..start + line.len()], start, columns)? {
+                columns.advance(1);
             }
             start = text.len().min(newline + 1);
         }
         Ok(start)
     }
 
-    /// Notes a line that is left out though it may be meant as a row: as it stands, or but for its `#`.
-    fn doubt_skipping(&self, text: &[u8], line_start: usize, columns: &mut Columns) {
-        let line = &text[line_start..];
-        if columns.doubt.is_some() || self.takers.len() > 1 && self.splitter.is_blank(line) {
-            return;
+    /// Parses `text[line_start..]` into the next row of the columns, or says that it is a line to skip.
+    fn parse_line(&self, text: &[u8], line_start: usize, columns: &mut Columns) -> Result<bool, BadField> {
+        let (line, habits, splitter) = (&text[line_start..], &self.layout.habits, &self.splitter);
+        if habits.comments == Some(true) && splitter.is_comment(line)
+            || habits.skips_empty == Some(true) && splitter.is_blank(line)
+        {
+            return Ok(false);
         }
-        let is_marked = matches!(line, [b'#', b'0'..=b'9', ..]);
-        if self.parse_row(text, line_start + usize::from(is_marked), columns).is_ok() {
-            columns.doubt = Some(BadField::at(text, line_start, Doubt::SkippedRow(quote(line))));
+        let parsed = self.parse_row(text, line_start, columns);
+        let ambiguous = |kind: fn(String) -> Ambiguity| BadField::at(text, line_start, kind(quote(line)));
+        if self.layout.found.header.as_deref() == Some(line.strip_prefix(BYTE_ORDER_MARK).unwrap_or(line)) {
+            return if parsed.is_ok() { Err(ambiguous(Ambiguity::RepeatedHeader)) } else { Ok(false) };
+        }
+        if !habits.is_lenient || !habits.is_guessed && parsed.is_ok() {
+            return parsed.map(|()| true);
+        }
+        if habits.skips_empty.is_none() && splitter.is_blank(line) {
+            if parsed.is_ok() && !line.is_empty() {
+                return Err(ambiguous(Ambiguity::GapOrRow));
+            }
+            // This is how a table writes a row of nulls, and a spreadsheet the empty rows at its end.
+            let is_of_nulls = splitter.find(line).is_some() && !habits.is_spaced
+                || self.layout.sources.is_some() && self.takers.len() == 1;
+            if parsed.is_ok() || is_of_nulls {
+                columns.gap.get_or_insert_with(|| ambiguous(Ambiguity::GapOrRow));
+            }
+            return Ok(false);
+        }
+        if !splitter.is_comment(line) {
+            return parsed.map(|()| true);
+        }
+        let may_start_row = self.layout.kind_of_field(0).is_none_or(|kind| kind == FieldKind::Symbol)
+            || matches!(line, [b'#', b'0'..=b'9', ..]);
+        match parsed.map_err(|bad| bad.problem) {
+            Ok(()) if !habits.doubts_comments => Ok(true),
+            Err(Problem::TooFewFields { .. } | Problem::TooManyFields { .. }) => Ok(false),
+            Err(_) if !may_start_row => Ok(false),
+            _ => Err(ambiguous(Ambiguity::CommentOrRow)),
         }
     }
 
@@ -93,16 +111,19 @@ impl<'a> LineParser<'a> {
             let blame = |problem| BadField::at(text, start, problem);
             let rest = &text[start..];
             let (value, length) = self.field(field, rest, columns).map_err(blame)?;
+            if self.layout.habits.doubts_quotes && opens_quotes(&value) {
+                return Err(blame(Ambiguity::QuotesOrData(quote(&text[line_start..])).into()));
+            }
             if length == rest.len() && field + 1 < width {
                 let problem =
                     Problem::TooFewFields { text: quote(&text[line_start..]), found: field + 1, expected: width };
                 return Err(BadField::at(text, text.len(), problem));
             }
-            let place = match value {
-                Cow::Borrowed(value) => Some(value.as_ptr().addr() - text.as_ptr().addr()),
-                Cow::Owned(_) => None,
-            };
-            let stored = takers.iter().try_for_each(|&column| self.layout.store(column, &value, place, columns));
+            let is_borrowed = matches!(value, Cow::Borrowed(_));
+            let is_symbol = || takers.iter().all(|&column| self.layout.fields[column] == FieldKind::Symbol);
+            let value = if self.layout.habits.guards_formulas && is_symbol() { unguarded(&value) } else { &value };
+            let place = is_borrowed.then(|| value.as_ptr().addr() - text.as_ptr().addr());
+            let stored = takers.iter().try_for_each(|&column| self.layout.store(column, value, place, columns));
             bad_value = bad_value.or(stored.err().map(blame));
             start += length + self.layout.delimiter.len();
         }
@@ -130,7 +151,7 @@ impl<'a> LineParser<'a> {
             return splitter.quoted(rest).ok_or_else(|| Problem::Quotes { field, value: quote(rest) });
         }
         let has_brackets = !is_quoted && layout.delimiter.contains(&b',');
-        let splits_values = has_brackets || layout.habits.skips_lines && layout.delimiter != b"\t";
+        let splits_values = has_brackets || layout.habits.is_guessed && layout.delimiter != b"\t";
         let value = splits_values.then(|| self.value_length(field, rest, columns)).flatten();
         let length = match value.and_then(|length| splitter.field_end(rest, length)) {
             Some(length) => length,
@@ -139,6 +160,9 @@ impl<'a> LineParser<'a> {
             }
             None => splitter.find(rest).unwrap_or(rest.len()),
         };
+        if is_quoted && layout.habits.is_guessed && rest[..length].contains(&b'\r') {
+            return Err(Problem::BareCarriageReturn);
+        }
         Ok((Cow::Borrowed(splitter.trim_end(&rest[..length])), length))
     }
 

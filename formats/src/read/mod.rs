@@ -11,6 +11,7 @@ mod decode;
 mod fields;
 mod guess;
 mod json;
+mod line_ends;
 mod lines;
 mod separators;
 #[cfg(feature = "sqlite")]
@@ -19,7 +20,7 @@ mod values;
 mod windows;
 
 use std::path::{Path, PathBuf};
-use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 
 use draupnir_cursors::Result;
 use parking_lot::Mutex;
@@ -29,12 +30,13 @@ pub(crate) use batch::Columns;
 use chunks::{Chunk, ChunkBuffer, Origin, Source};
 pub use decode::HEAD_BYTES;
 use decode::Text;
+use fields::Splitter;
 pub use guess::{Custom, Hints};
 use json::JsonParser;
 use lines::{BadField, LineParser};
 use windows::WindowParser;
 
-use crate::{BadLine, IoError, Layout, Problem, ReadError, Syntax};
+use crate::{BadLine, Habits, IoError, Layout, Problem, ReadError, Syntax};
 
 /// The longest line that is read. It keeps a file that is no text from filling the memory.
 pub const MAX_LINE_BYTES: usize = 64 << 20;
@@ -67,6 +69,9 @@ pub struct TextFile {
     /// The doubts about its form, and the first about a later line.
     doubts: Vec<BadLine>,
     first_doubt: Mutex<Option<Fault>>,
+    /// The first line that may be a gap or a row, and where the last line starts that has values.
+    first_gap: Mutex<Option<Fault>>,
+    last_values: AtomicU64,
 }
 
 /// Why a thread stopped before the end of the file.
@@ -117,6 +122,17 @@ enum Cause {
     },
 }
 
+/// The first line of a text that is not in the encoding that it should have.
+fn foreign_line(text: &[u8], habits: &Habits) -> Option<BadField> {
+    let (at, problem): (_, fn(String) -> Problem) = match habits.is_transcoded {
+        true => (memchr::memmem::find(text, "\u{fffd}".as_bytes())?, Problem::NoCharacter),
+        false => (habits.is_utf8.then(|| str::from_utf8(text))?.err()?.valid_up_to(), Problem::NotUtf8),
+    };
+    let bad = BadField::at(text, at, Problem::Blank);
+    let line = text[bad.line_start..].split(|&byte| byte == b'\n').next().unwrap_or_default();
+    Some(BadField { problem: problem(crate::scalar::quote(line)), ..bad })
+}
+
 /// The memory for each byte of a chunk.
 fn growth(layout: &Layout) -> usize {
     match layout.syntax {
@@ -153,7 +169,7 @@ impl<'a> Parser<'a> {
 }
 
 impl TextFile {
-    /// The most that opening one holds for a moment: its head, twice transcoded, and a trial batch.
+    /// The most that opening one holds for a moment: its head, decompressed and transcoded, and a trial batch.
     pub const OPENING_BYTES: usize = 6 * HEAD_BYTES;
 
     /// Opens a file, a pipe or a device, or with no path standard input, and settles its form. A thread holds about
@@ -170,14 +186,24 @@ impl TextFile {
         let text = Text::open(path, CHUNKS_IN_WINDOW * chunk_bytes).map_err(|it| IoError::new("open", name, it))?;
         let (text, form) = guess::settle(text, layout, hints).map_err(|it| IoError::new("read", name, it))?;
         let locate = |bad: BadField| Origin::START.place(&text.head, bad).locate(name, |_| Ok(0));
-        let guess::Form { layout, start, doubts } = match form {
+        let guess::Form { layout, start, doubts, .. } = match form {
             Ok(form) => form,
             Err(bad) => return Err(ReadError::Line(locate(bad)?)),
         };
         let doubts = doubts.into_iter().map(locate).collect::<std::result::Result<_, _>>()?;
         let source = Source::new(text, start, &layout, chunk_bytes / growth(&layout));
-        let (stopped, first_fault, first_doubt) = Default::default();
-        Ok(Self { path: name.to_owned(), layout, source, stopped, first_fault, doubts, first_doubt })
+        let (stopped, first_fault, first_doubt, first_gap, last_values) = Default::default();
+        Ok(Self {
+            path: name.to_owned(),
+            layout,
+            source,
+            stopped,
+            first_fault,
+            doubts,
+            first_doubt,
+            first_gap,
+            last_values,
+        })
     }
 
     /// The layout that it was found to have.
@@ -214,7 +240,7 @@ impl TextFile {
         let arity = self.layout.fields.len();
         let fixed_bytes = Columns::bytes(arity, batch_rows) + WindowParser::BYTES;
         consumer.reserve(fixed_bytes).map_err(Stop::Consumer)?;
-        let mut columns = Columns::new(arity, batch_rows);
+        let mut columns = Columns::of(&self.layout, batch_rows);
         let (mut parser, mut bytes, mut has_doubted) = (Parser::new(&self.layout), Vec::new(), false);
         while !self.stopped.load(Ordering::Relaxed) {
             let buffer = ChunkBuffer {
@@ -237,7 +263,13 @@ impl TextFile {
                     has_doubted = true;
                     origin.place(text, doubt).keep_if_earlier(&self.first_doubt);
                 }
+                if let Some(gap) = columns.gap.take() {
+                    origin.place(text, gap).keep_if_earlier(&self.first_gap);
+                }
                 consumer.consume(&Batch::new(text, &columns)).map_err(Stop::Consumer)?;
+            }
+            if let Some(start) = Splitter::new(&self.layout).last_with_values(text) {
+                self.last_values.fetch_max(origin.offset + start as u64, Ordering::Relaxed);
             }
             foreign_line.map_or(Ok(()), Err)?;
             if ends_stream && syntax.is_json_array() && !json.is_closed {
@@ -248,12 +280,9 @@ impl TextFile {
         Ok(())
     }
 
-    /// The rows of a chunk before the first that should be UTF-8 and is not, and the fault of that one.
+    /// The rows of a chunk before the first that is not in the encoding of the file, and the fault of that one.
     fn split_at_foreign_line<'t>(&self, text: &'t [u8], origin: Origin) -> (&'t [u8], Option<Stop>) {
-        let Some(Err(error)) = self.layout.habits.is_utf8.then(|| str::from_utf8(text)) else { return (text, None) };
-        let mut bad = BadField::at(text, error.valid_up_to(), Problem::Blank);
-        let line = text[bad.line_start..].split(|&byte| byte == b'\n').next().unwrap_or_default();
-        bad.problem = Problem::NotUtf8(crate::scalar::quote(line));
+        let Some(bad) = foreign_line(text, &self.layout.habits) else { return (text, None) };
         let end = chunks::rows_end(&text[..bad.start], &self.layout, origin.offset == 0).unwrap_or(0);
         (&text[..end], Some(origin.blame(text, bad)))
     }
@@ -261,7 +290,9 @@ impl TextFile {
     /// Reports the first fault of the file, once every thread is done. With none, gives the lines that raise a doubt.
     pub fn finish(mut self) -> std::result::Result<Vec<BadLine>, ReadError> {
         let locate = |fault: Fault| fault.locate(&self.path, |offset| self.source.count_lines(offset));
-        if let Some(fault) = self.first_fault.into_inner() {
+        let (fault, last_values) = (self.first_fault.into_inner(), self.last_values.into_inner());
+        let rows_end = fault.as_ref().map_or(last_values, |fault| fault.offset);
+        if let Some(fault) = self.first_gap.into_inner().filter(|gap| gap.offset < rows_end).or(fault) {
             return Err(ReadError::Line(locate(fault)?));
         }
         self.doubts.extend(self.first_doubt.into_inner().map(locate).transpose()?);

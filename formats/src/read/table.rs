@@ -9,7 +9,6 @@ use rusqlite::{Connection, ErrorCode, OpenFlags};
 
 use super::batch::{Batch, Columns};
 use super::{Consumer, Custom};
-use crate::names::{self, match_columns};
 use crate::sqlite::{CACHE_BYTES, identifier, open};
 use crate::{Doubt, IoError, Layout, Problem, ReadError, scalar};
 
@@ -23,6 +22,7 @@ enum Stop {
     Consumer(draupnir_cursors::Error),
     Database(rusqlite::Error),
     Row(u64, Problem),
+    Columns(Problem),
     /// Why the table cannot be read at all.
     Table(String),
 }
@@ -35,8 +35,8 @@ impl From<rusqlite::Error> for Stop {
 
 /// Hands over all rows. No value may be over `longest` bytes. The outer error is the consumer's own.
 ///
-/// [`Custom::Exact`] takes the columns by position, and `NULL` as the empty text. [`Custom::Facts`] does so with columns
-/// whose names do not match, and with a doubt for a symbol. With any other, the only table of a database is read, whatever it is called.
+/// [`Custom::Exact`] takes the columns by position, and `NULL` as the empty text. With [`Custom::Other`], the only
+/// table of a database is read, whatever it is called.
 pub fn read_table(
     path: &Path,
     (name, custom): (&str, Custom),
@@ -54,6 +54,10 @@ pub fn read_table(
         Err(Stop::Database(error)) if error.sqlite_error_code() == Some(ErrorCode::OperationInterrupted) => {
             return Err(draupnir_cursors::Error::Interrupted);
         }
+        Err(Stop::Database(error)) if error.sqlite_error_code() == Some(ErrorCode::NotADatabase) => {
+            unreadable(format!("{error} of SQLite; DuckDB's `COPY t TO 't.parquet'` exports a table of its own"))
+        }
+        Err(Stop::Columns(problem)) => ReadError::Columns { path: path.to_owned(), problem },
         Err(Stop::Table(cause)) => unreadable(cause),
         Err(Stop::Database(error)) => unreadable(error.to_string()),
         Err(Stop::Row(row, problem)) => ReadError::Row { path: path.to_owned(), row, problem },
@@ -95,21 +99,21 @@ fn read(
     }
     let named = "SELECT 1 FROM pragma_table_info(?)";
     let name = if connection.prepare(named)?.exists([name])? { name } else { &only_table(&connection, name, custom)? };
-    let mut statement = connection.prepare(&format!("SELECT * FROM {}", identifier(name)))?;
-    let found: Vec<String> = statement.column_names().map(String::from).collect();
-    let sources = match match_columns(&layout.names, &found) {
-        _ if layout.sources.is_some() || custom == Custom::Exact => layout.sources.clone(),
-        Err(problem) if custom != Custom::Facts => {
-            return Err(Stop::Table(format!("in the table `{name}`, {problem}")));
-        }
-        fields => fields.ok(),
-    };
-    let mut doubt = names::doubt(&layout.names, &found).filter(|_| layout.sources.is_none() && custom == Custom::Other);
-    let layout = &Layout { sources, ..layout.clone() };
+    let (table, mut layout) = (identifier(name), layout.clone());
+    let found: Vec<String> =
+        connection.prepare(&format!("SELECT * FROM {table}"))?.column_names().map(String::from).collect();
+    if custom != Custom::Exact {
+        layout.bind(found.clone()).map_err(Stop::Columns)?;
+    }
     if found.len() < layout.width() {
         return Err(Stop::Table(format!("the table `{name}` has only {} of {} columns", found.len(), layout.width())));
     }
-    let (mut rows, mut columns) = (statement.query([])?, Columns::new(layout.fields.len(), BATCH.0));
+    let doubt = layout.found.doubt.take().filter(|_| custom == Custom::Other);
+    // A field that is not read may be longer than any limit.
+    let mut picked: Vec<String> = (0..layout.fields.len()).map(|at| identifier(&found[layout.source(at)])).collect();
+    picked.extend(picked.is_empty().then(|| "1".into()));
+    let mut statement = connection.prepare(&format!("SELECT {} FROM {table}", picked.join(", ")))?;
+    let (mut rows, mut columns) = (statement.query([])?, Columns::of(&layout, BATCH.0));
     let (mut count, mut digits) = (0, Vec::new());
     loop {
         columns.clear();
@@ -120,16 +124,16 @@ fn read(
             count += 1;
             for column in 0..layout.fields.len() {
                 digits.clear();
-                let text = match row.get_ref(layout.source(column))? {
+                let text = match row.get_ref(column)? {
                     ValueRef::Null if custom == Custom::Exact => &[][..],
-                    ValueRef::Null if custom == Custom::Facts && layout.fields[column] == crate::FieldKind::Symbol => {
-                        doubt.get_or_insert(Doubt::NullAsEmpty(count));
-                        &[][..]
-                    }
                     ValueRef::Null => return Err(Stop::Row(count, Problem::Null { field: layout.source(column) })),
                     ValueRef::Text(text) | ValueRef::Blob(text) => text,
                     ValueRef::Integer(value) => {
                         scalar::print_number(value, &mut digits);
+                        &digits
+                    }
+                    ValueRef::Real(value) if custom != Custom::Exact => {
+                        scalar::print_typed_float(value, f64::MANTISSA_DIGITS, layout.fields[column], &mut digits);
                         &digits
                     }
                     ValueRef::Real(value) => {

@@ -20,6 +20,10 @@ impl Layout {
             Ok(_) if self.habits.has_decimal_comma && text.contains(&b'.') => Err(Invalid::Grouped),
             word => word,
         };
+        let is_rounded = |&word: &Word| kind == FieldKind::Float && scalar::is_rounded_integer(text, word);
+        if self.habits.keeps_digits && word.as_ref().is_ok_and(is_rounded) {
+            return Err(Invalid::Rounded);
+        }
         if self.is_narrow { scalar::narrow(word, kind) } else { word }
     }
 

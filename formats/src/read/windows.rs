@@ -6,9 +6,10 @@
 use std::ops::Range;
 
 use draupnir_cursors::{Word, word};
-use memchr::{memchr, memchr2, memrchr};
+use memchr::{memchr, memchr_iter, memchr2, memrchr};
 
 use super::batch::{Columns, place};
+use super::guess::BYTE_ORDER_MARK;
 use super::lines::BadField;
 use super::separators;
 use crate::scalar::{self, plain_decimal};
@@ -53,7 +54,7 @@ impl<'a> WindowParser<'a> {
             match kind {
                 FieldKind::Number => fields.convert(out, |start, end| number(text, start, end)),
                 FieldKind::Unsigned => fields.convert(out, |start, end| unsigned(text, start, end)),
-                FieldKind::Float => fields.convert(out, |start, end| scalar::float_field(&text[start..end]).ok()),
+                FieldKind::Float => fields.convert(out, |start, end| float(&text[start..end])),
                 FieldKind::Symbol => fields.convert(out, |start, end| Some(place(base + start, base + end))),
                 FieldKind::Enum(_) | FieldKind::Nested(_) => None,
             }?;
@@ -92,13 +93,29 @@ impl<'a> WindowParser<'a> {
         let mut line_ends = self.starts[width..=fields].iter().step_by(width);
         let regular = width * lines == fields && line_ends.all(|&end| window[usize::from(end) - 1] == b'\n');
         let is_wide_enough = width == self.layout.width() || width > self.layout.width() && habits.width.is_none();
-        let starts = |step: usize| self.starts[..fields].iter().step_by(step).map(|&at| window[usize::from(at)]);
-        // A number refuses all of these itself.
-        let is_checked = self.layout.kind_of_field(0).is_some_and(|kind| kind != FieldKind::Symbol);
-        let may_skip = |byte: u8| byte == b'#' || byte == delimiter || byte.is_ascii_whitespace();
-        let skips = habits.skips_lines && !is_checked && starts(width).any(may_skip);
-        let has_gaps = || habits.is_spaced && starts(1).any(|byte| byte.is_ascii_whitespace());
-        (regular && is_wide_enough && !skips && !has_gaps()).then_some((width, lines))
+        (regular && is_wide_enough && !self.has_odd_lines(window, &self.starts[..fields], width))
+            .then_some((width, lines))
+    }
+
+    /// Whether some line is not simply the fields between its separators, which start at these offsets.
+    fn has_odd_lines(&self, window: &[u8], starts: &[u16], width: usize) -> bool {
+        let (layout, habits) = (self.layout, &self.layout.habits);
+        let rests = |step: usize| starts.iter().step_by(step).map(|&at| &window[usize::from(at)..]);
+        let starts_field = |byte: u8| memchr(byte, window).is_some() && rests(1).any(|rest| rest[0] == byte);
+        let has_bare_return = || memchr_iter(b'\r', window).any(|at| window[at + 1] != b'\n');
+        let may_skip = |line: &[u8]| line[0] == b'#' || line[0] == layout.delimiter[0] || line[0].is_ascii_whitespace();
+        let is_header = |header: &Vec<u8>| {
+            let rests = rests(width).map(|line| line.strip_prefix(BYTE_ORDER_MARK).unwrap_or(line));
+            rests.filter_map(|line| line.strip_prefix(&header[..])).any(|rest| rest[0].is_ascii_whitespace())
+        };
+        // A number refuses a comment, a gap and a header itself.
+        let is_checked = layout.kind_of_field(0).is_some_and(|kind| kind != FieldKind::Symbol);
+        let skips = habits.is_guessed || habits.comments == Some(true) || habits.skips_empty == Some(true);
+        !is_checked && (skips && rests(width).any(may_skip) || layout.found.header.as_ref().is_some_and(is_header))
+            || habits.is_spaced && rests(1).any(|rest| rest[0].is_ascii_whitespace())
+            || habits.is_guessed && has_bare_return()
+            || habits.guards_formulas && starts_field(b'\'')
+            || habits.doubts_quotes && starts_field(b'"')
     }
 }
 
@@ -138,6 +155,12 @@ fn unsigned(text: &[u8], start: usize, end: usize) -> Option<Word> {
     plain_decimal(text, start, end).or_else(|| scalar::unsigned_field(&text[start..end]).ok())
 }
 
+/// Declines an integer that may be rounded.
+#[inline(always)]
+fn float(text: &[u8]) -> Option<Word> {
+    scalar::float_field(text).ok().filter(|&word| !scalar::is_rounded_integer(text, word))
+}
+
 #[cfg(test)]
 mod tests {
     use proptest::prelude::*;
@@ -157,7 +180,7 @@ mod tests {
             _ => (0..90usize).prop_map(|length| "é".repeat(length)).boxed(),
         };
         let odd = ["", "-", "+7", " 7", "7 ", "1:", "/1", "0x1f", "1\t2", "1\n2", "\r", "[1,2]", "9223372036854775808"];
-        let odd = [&odd[..], &["#", "# a", "#a", "\"a\"", "\"7\"", "a b", " ", "3.0"]].concat();
+        let odd = [&odd[..], &["#", "# a", "#a", "\"a\"", "\"7\"", "a b", " ", "3.0", "'=a", "\"a", "a\rb"]].concat();
         let long = ["-9223372036854775808", "18446744073709551616", "000000000000000000001", "12345678x", "1é"];
         prop_oneof![30 => usual, 1 => prop::sample::select([&odd[..], &long].concat()).prop_map(String::from)].boxed()
     }
@@ -173,8 +196,16 @@ mod tests {
             layout.syntax = if is_quoted { Syntax::Quoted } else { Syntax::Plain };
             if is_guessed && !layout.fields.is_empty() {
                 let (is_spaced, width) = (delimiter == " ", Some(layout.fields.len()));
-                layout.habits =
-                    crate::Habits { is_lenient: true, skips_lines: true, is_padded, is_spaced, width, ..layout.habits };
+                layout.habits = crate::Habits {
+                    is_lenient: true,
+                    is_guessed,
+                    guards_formulas: true,
+                    doubts_quotes: !is_quoted,
+                    is_padded,
+                    is_spaced,
+                    width,
+                    ..layout.habits
+                };
             }
             prop::collection::vec(row, 1..10).prop_map(move |rows| {
                 (layout.clone(), rows.iter().map(|row| row.join(delimiter) + newline).collect::<String>())

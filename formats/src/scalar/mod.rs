@@ -1,5 +1,6 @@
 //! Single values to and from text: the fields of a file, and the conversions of the language.
 
+mod digits;
 mod float;
 mod integer;
 mod print;
@@ -7,6 +8,7 @@ mod untidy;
 
 use draupnir_cursors::{Word, word};
 
+pub(crate) use digits::{EXACT_INTEGERS, is_rounded_decimal, is_rounded_integer, print_typed_float, written_out};
 pub use float::{float_prefix, scale};
 pub(crate) use integer::plain_decimal;
 pub use integer::{number_prefix, unsigned_prefix};
@@ -29,9 +31,11 @@ pub enum Invalid {
     Grouped,
     /// It has an exponent where an integer is wanted, so it may have been rounded.
     Exponent,
+    /// It has more digits than a float keeps, and they are meant exactly.
+    Rounded,
     /// It is too large, or so near to zero that it would become zero.
     Range,
-    /// The same, where numbers have 32 bits.
+    /// It is too large or too near to zero for 32 bits.
     NarrowRange,
 }
 
@@ -46,6 +50,7 @@ impl Invalid {
             (Self::Missing, _) => "is a missing value, and a relation has none",
             (Self::Grouped, _) => "is ambiguous: its separator may mark thousands or decimals",
             (Self::Exponent, _) => "has an exponent, so digits may have been lost",
+            (Self::Rounded, _) => "has more digits than a float keeps",
             (Self::Range, FieldKind::Number) => "is outside the range of a 64-bit number",
             (Self::Range, FieldKind::Unsigned) => "is outside the range of a 64-bit unsigned number",
             (Self::Range, FieldKind::Float) => "is outside the range of a 64-bit float",
@@ -58,6 +63,9 @@ impl Invalid {
 
     /// What the text should have been.
     pub(crate) fn expected(self, kind: FieldKind) -> &'static str {
+        if self == Self::Rounded {
+            return "a number with no more digits than a float keeps";
+        }
         let is_of_form = matches!(self, Self::Missing | Self::Grouped | Self::Exponent);
         let fault = if is_of_form { Self::Syntax } else { self }.describe(kind);
         fault.strip_prefix("is not ").or(fault.strip_prefix("is outside the range of ")).unwrap_or(fault)

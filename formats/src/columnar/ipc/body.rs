@@ -1,6 +1,7 @@
 //! Reads the columns of a record batch a window of rows at a time, since one batch may be a whole table.
 //!
 //! Each buffer is a stream of its own. Only views point anywhere, so the buffers that a window's views use are held whole.
+//! So are the runs of a column that is run-end encoded.
 
 use std::io::{self, Read};
 
@@ -8,7 +9,7 @@ use arrow_array::{ArrayRef, make_array};
 use arrow_buffer::{Buffer, MutableBuffer};
 use arrow_data::{ArrayData, BufferSpec, ByteView, MAX_INLINE_VIEW_LEN, layout};
 use arrow_ipc::CompressionType;
-use arrow_schema::{DataType, Fields};
+use arrow_schema::{DataType, Field, Fields};
 
 use crate::columnar::read::Stop;
 use crate::columnar::section::Section;
@@ -116,6 +117,11 @@ impl<'a> Body<'a> {
         if own.len() == count { Ok((node.null_count() > 0, own)) } else { Err(short()) }
     }
 
+    /// How many values the next field has.
+    fn next_length(&self) -> usize {
+        self.batch.nodes().and_then(|all| all.iter().nth(self.taken[0])).map_or(0, |node| node.length() as usize)
+    }
+
     /// Passes over the next field.
     pub fn skip(&mut self, kind: &DataType) -> Result<(), Stop> {
         use DataType::*;
@@ -152,7 +158,19 @@ impl<'a> Body<'a> {
         dictionaries: &mut dyn Iterator<Item = Option<ArrayRef>>,
         charge: Charge,
     ) -> Result<Column, Stop> {
+        let rows = self.next_length();
         let ((has_nulls, buffers), specs) = (self.field(kind)?, layout(kind).buffers);
+        let runs = match kind {
+            DataType::RunEndEncoded(ends, values) => {
+                let mut whole = |field: &Field| {
+                    let (rows, charge) = (self.next_length(), &mut |bytes, _| charge(bytes, true));
+                    Ok::<_, Stop>(self.open(field.data_type(), 0, dictionaries, charge)?.read(rows, charge)?.to_data())
+                };
+                let data = ArrayData::try_new(kind.clone(), rows, None, 0, vec![], vec![whole(ends)?, whole(values)?]);
+                Some((make_array(data.map_err(Stop::damaged)?), row as usize))
+            }
+            _ => None,
+        };
         let mut stored = buffers.iter().map(|buffer| self.locate(buffer)).collect::<Result<Vec<_>, _>>()?.into_iter();
         let mut open = |stored: Stored, spec: &BufferSpec| {
             let mut stream = stored.open(&mut |bytes| charge(bytes, true))?;
@@ -176,6 +194,7 @@ impl<'a> Body<'a> {
             streams,
             viewed,
             last_offset: None,
+            runs,
         })
     }
 }
@@ -200,6 +219,8 @@ pub struct Column {
     last_offset: Option<u64>,
     inner: Vec<Column>,
     dictionary: Option<ArrayRef>,
+    /// All of a column that is run-end encoded, and its next row.
+    runs: Option<(ArrayRef, usize)>,
 }
 
 impl Column {
@@ -212,6 +233,14 @@ impl Column {
 
     /// The next rows. All windows but the last have a multiple of eight.
     pub fn read(&mut self, rows: usize, charge: Charge) -> Result<ArrayRef, Stop> {
+        if let Some((runs, next)) = &mut self.runs {
+            let first = std::mem::replace(next, *next + rows);
+            return if *next <= runs.len() {
+                Ok(runs.slice(first, rows))
+            } else {
+                Err(Stop::damaged("a column is too short"))
+            };
+        }
         let nulls = self.nulls.as_mut().map(|nulls| nulls.take(&[], rows.div_ceil(8), charge)).transpose()?;
         let mut buffers: Vec<Buffer> = match &self.specs[..] {
             [BufferSpec::FixedWidth { byte_width, .. }, _] => self.texts(*byte_width, rows, charge)?.into(),

@@ -2,10 +2,9 @@
 
 use std::io;
 
-use arrow_ipc::convert::try_fb_to_schema;
-use arrow_schema::Fields;
-
+use crate::Allowance;
 use crate::columnar::read::Stop;
+use crate::columnar::schema;
 use crate::columnar::section::Section;
 
 const MAGIC: &[u8; 6] = b"ARROW1";
@@ -54,23 +53,23 @@ fn metadata(section: &Section, offset: u64, length: i32) -> Result<Vec<u8>, Stop
 
 /// The columns of a file.
 pub struct Schema {
-    pub fields: Fields,
+    pub table: arrow_schema::Schema,
     /// For each, the ids of the dictionaries that it and the fields in it use, in preorder.
     pub dictionaries: Vec<Vec<i64>>,
 }
 
 impl Schema {
-    fn new(schema: Option<arrow_ipc::Schema>) -> Result<Self, Stop> {
+    fn new(bytes: &[u8], root: fn(&[u8]) -> Option<arrow_ipc::Schema<'_>>) -> Result<Self, Stop> {
         fn ids(field: arrow_ipc::Field) -> Vec<i64> {
             let inner = field.children().into_iter().flatten().flat_map(ids);
             field.dictionary().map(|dictionary| dictionary.id()).into_iter().chain(inner).collect()
         }
-        let schema = schema.ok_or_else(|| Stop::damaged("it has no schema"))?;
+        let schema = root(bytes).ok_or_else(|| Stop::damaged("it has no schema"))?;
         if !schema.endianness().equals_to_target_endianness() {
             return Err(Stop::damaged("it has the other byte order"));
         }
         let dictionaries = schema.fields().into_iter().flatten().map(ids).collect();
-        Ok(Self { fields: try_fb_to_schema(schema).map_err(Stop::damaged)?.fields, dictionaries })
+        Ok(Self { table: schema::decode(bytes, root)?, dictionaries })
     }
 }
 
@@ -82,14 +81,13 @@ pub struct Messages {
 }
 
 impl Messages {
-    pub fn open(mut file: Section) -> Result<(Self, Schema), Stop> {
+    pub fn open(mut file: Section, allowance: &Allowance) -> Result<(Self, Schema), Stop> {
         let refusal = |text: &str| Stop::Io(io::Error::new(io::ErrorKind::InvalidData, text));
         match file.array::<6>(0).ok() {
             Some(start) if &start == MAGIC => {}
             Some([255, 255, 255, 255, ..] | [_, _, 0, 0, ..]) => {
                 let first = Message::take(&mut file)?;
-                let header = first.as_ref().map(Message::header).transpose()?;
-                let schema = Schema::new(header.and_then(|header| header.header_as_schema()))?;
+                let schema = Schema::new(first.as_ref().map_or(&[], |first| &first.metadata), schema::of_message)?;
                 return Ok((Self { rest: file, offsets: None }, schema));
             }
             _ => return Err(refusal("it does not start as Arrow IPC does")),
@@ -99,11 +97,15 @@ impl Messages {
             return Err(refusal("it does not end as an Arrow file does, so it may have been cut short"));
         }
         let length = i32::from_le_bytes(file.array(end)?);
-        let footer = metadata(&file, end.wrapping_sub(length as u64), length)?;
-        let footer = arrow_ipc::root_as_footer(&footer).map_err(|_| Stop::damaged("its footer is bad"))?;
+        // The footer is copied once, and its list of batches is kept.
+        let held = 3 * length.clamp(0, MOST_METADATA) as usize;
+        (allowance.hold)(allowance.check(held, "its footer", "write it in larger batches")?)?;
+        let bytes = metadata(&file, end.wrapping_sub(length as u64), length)?;
+        let footer = arrow_ipc::root_as_footer(&bytes).map_err(|_| Stop::damaged("its footer is bad"))?;
         let blocks = footer.dictionaries().into_iter().chain(footer.recordBatches()).flatten();
         let offsets: Vec<i64> = blocks.map(|block| block.offset()).collect();
-        Ok((Self { rest: file, offsets: Some(offsets.into_iter()) }, Schema::new(footer.schema())?))
+        let schema = Schema::new(&bytes, |bytes| arrow_ipc::root_as_footer(bytes).ok()?.schema())?;
+        Ok((Self { rest: file, offsets: Some(offsets.into_iter()) }, schema))
     }
 
     pub fn next(&mut self) -> Result<Option<Message>, Stop> {

@@ -59,14 +59,15 @@ impl<'a> Reader<'a> {
             match kind {
                 DataType::Dictionary(_, inner) => [vec![(**inner).clone()], values(inner)].concat(),
                 DataType::Struct(fields) => fields.iter().flat_map(|field| values(field.data_type())).collect(),
+                DataType::RunEndEncoded(_, inner) => values(inner.data_type()),
                 _ => Vec::new(),
             }
         }
         let file = Section::whole(file)?;
-        let (size, (messages, schema)) = (file.len(), Messages::open(file)?);
-        let layout = match_fields(layout, &schema.fields).map_err(Stop::Columns)?;
+        let (size, (messages, schema)) = (file.len(), Messages::open(file, &allowance)?);
+        let layout = match_fields(layout, &schema.table).map_err(Stop::Columns)?;
         let of_field = |(_, at): (usize, usize)| {
-            schema.dictionaries[at].iter().copied().zip(values(schema.fields[at].data_type()))
+            schema.dictionaries[at].iter().copied().zip(values(schema.table.fields[at].data_type()))
         };
         let encoded = layout.read_columns().flat_map(of_field).collect();
         let queue = Mutex::new(Queue { messages, dictionaries: HashMap::new(), rest: None, rows: 0 });
@@ -88,8 +89,8 @@ impl<'a> Reader<'a> {
             }
             let batch = header.header_as_record_batch().ok_or_else(|| Stop::damaged("a message is no batch"))?;
             let mut rows = u64::try_from(batch.length()).map_err(Stop::damaged)?;
-            // With no columns, all rows are the same one.
-            rows = if self.layout.read_columns().next().is_none() { rows.min(1) } else { rows };
+            // With no columns, all rows are the same one, and two show that they merge.
+            rows = if self.layout.read_columns().next().is_none() { rows.min(2) } else { rows };
             let (before, dictionaries) = (queue.rows, queue.dictionaries.clone());
             let part = Part { message: message.clone(), rows: 0..rows, before, dictionaries };
             (queue.rest, queue.rows) = (Some((part, batch.compression().is_none())), before.saturating_add(rows));
@@ -147,7 +148,7 @@ impl Source for Reader<'_> {
         let mut body = Body::new(batch, &message.body);
         let sources: Vec<usize> = self.layout.read_columns().map(|(_, field)| field).collect();
         let mut columns: Vec<(usize, Column)> = Vec::new();
-        for (at, field) in self.schema.fields.iter().enumerate().take(self.layout.width()) {
+        for (at, field) in self.schema.table.fields.iter().enumerate().take(self.layout.width()) {
             if !sources.contains(&at) {
                 body.skip(field.data_type())?;
                 continue;

@@ -2,11 +2,10 @@
 
 use super::sample::{Row, Sample, cells, could_be_name};
 use super::{Custom, Form, Hints};
-use crate::names::{fields_named, match_columns};
+use crate::names::{fields_named, is_same_name, listed, only_count};
 use crate::read::fields::Splitter;
 use crate::read::lines::BadField;
-use crate::scalar::quote;
-use crate::{Doubt, FieldKind, Layout};
+use crate::{Ambiguity, Doubt, FieldKind, Layout};
 
 /// The lines that may stand above a header, apart from comments and blank ones.
 const MOST_TITLES: usize = 20;
@@ -47,10 +46,49 @@ pub(super) fn find(sample: &Sample, layout: &Layout, hints: &Hints) -> (Header, 
     found.flatten().unwrap_or_else(|| (Header::None, Ok(top.without_header())))
 }
 
+/// Refuses a line that is said to be a header, if it names no column and has values.
+pub(super) fn row_as_header(sample: &Sample, layout: &Layout, line: &Row, below: &[Row]) -> Option<BadField> {
+    let names_some = layout.names.iter().any(|name| !fields_named(name, &line.cells).is_empty());
+    let has_values = !line.is_words() || line.recurs_in(below);
+    (!names_some && has_values && sample.is_row(line, layout)).then(|| sample.blame(line, Ambiguity::RowAsHeader))
+}
+
+/// Refuses the first of some rows, if it would do as a header too.
+pub(super) fn header_or_row(sample: &Sample, layout: &Layout, hints: &Hints, rows: &[Row]) -> Option<BadField> {
+    let (first, below) = rows.split_first()?;
+    let is_named = |(at, name): (usize, &String)| {
+        name.len() > 1 && first.cells.get(layout.source(at)).is_some_and(|cell| is_same_name(name, cell))
+    };
+    // pandas numbers the fields that have no names.
+    let is_numbered = first.cells.iter().enumerate().all(|(at, cell)| *cell == at.to_string())
+        && below.first().is_some_and(Row::is_words);
+    let is_like_header =
+        is_numbered || layout.names.iter().enumerate().any(is_named) || first.is_words() && !first.recurs_in(below);
+    let is_open =
+        is_like_header && sample.is_row(first, layout) && !is_quoted_as_data(sample, layout, hints, first, rows);
+    is_open.then(|| sample.blame(first, Ambiguity::HeaderOrRow))
+}
+
+/// Whether a line among tabs has quotes that say it is data: there, only some writers quote what needs none.
+fn is_quoted_as_data(sample: &Sample, layout: &Layout, hints: &Hints, row: &Row, rows: &[Row]) -> bool {
+    let splitter = Splitter::new(layout);
+    let cells = |row: &Row| splitter.cells(sample.line(row));
+    let has_needless_quotes = |row: &Row| {
+        let is_symbol = |field: usize| layout.kind_of_field(field).is_none_or(|it| it == FieldKind::Symbol);
+        let mut cells = cells(row).into_iter().enumerate();
+        cells.any(|(at, (cell, is_quoted))| is_quoted && is_symbol(at) && !layout.needs_quotes(&cell))
+    };
+    (hints.custom, hints.headers) == (Custom::Tsv, None)
+        && (layout.delimiter == b"\t" || layout.fields.len() == 1)
+        && cells(row).iter().any(|(_, is_quoted)| *is_quoted)
+        && sample.is_row(row, layout)
+        && !rows.iter().any(has_needless_quotes)
+}
+
 impl Top<'_> {
     /// Takes the last comment for a row if it is a header that starts with `#`, as `#,from,to` is.
     fn promote_comment(&mut self) {
-        let Some(first) = self.rows.first().filter(|first| !self.names_all(&first.cells)) else { return };
+        let Some(first) = self.rows.first().filter(|first| !first.names_all(self.layout)) else { return };
         let (width, is_declared) = (first.cells.len().max(2), self.hints.headers == Some(true));
         let is_numbered = |row: &Row| row.cells[0] == "#" && !self.layout.habits.is_spaced;
         let is_wanted = self.hints.headers != Some(false) && self.in_comment().is_none();
@@ -61,19 +99,8 @@ impl Top<'_> {
         }
     }
 
-    /// Whether a line among tabs has quotes that say it is data: there, only some writers quote what needs none.
     fn is_quoted_as_data(&self, row: &Row) -> bool {
-        let cells = |row: &Row| self.splitter.cells(self.sample.line(row));
-        let has_needless_quotes = |row: &Row| {
-            let is_symbol = |field: usize| self.layout.kind_of_field(field).is_none_or(|it| it == FieldKind::Symbol);
-            let mut cells = cells(row).into_iter().enumerate();
-            cells.any(|(at, (cell, is_quoted))| is_quoted && is_symbol(at) && !self.layout.needs_quotes(&cell))
-        };
-        (self.hints.custom, self.hints.headers) == (Custom::Tsv, None)
-            && (self.layout.delimiter == b"\t" || self.layout.fields.len() == 1)
-            && cells(row).iter().any(|(_, is_quoted)| *is_quoted)
-            && self.is_row(row, self.layout)
-            && !self.rows.iter().any(has_needless_quotes)
+        is_quoted_as_data(self.sample, self.layout, self.hints, row, &self.rows)
     }
 
     /// Whether a line is the header that pandas writes by default: a field with no name, above the numbers of the rows.
@@ -83,111 +110,118 @@ impl Top<'_> {
         has_index && first.range == row.range
     }
 
-    fn names_all(&self, cells: &[String]) -> bool {
-        self.layout.names.iter().all(|name| !fields_named(name, cells).is_empty())
+    fn is_row(&self, row: &Row) -> bool {
+        self.sample.is_row(row, self.layout)
     }
 
-    fn is_row(&self, row: &Row, layout: &Layout) -> bool {
-        let mut layout = layout.clone();
-        layout.habits.skips_lines = false;
-        layout.habits.is_lenient &= !row.is_comment;
-        self.sample.parse(&layout, row.range.clone()).is_ok()
-    }
-
-    fn doubt(&self, row: &Row, doubt: fn(String) -> Doubt) -> BadField {
-        BadField::at(self.sample.text, row.range.start, doubt(quote(self.sample.line(row))))
-    }
-
-    /// The form for a header, unless its names leave a doubt that the program has not settled.
+    /// The form for a header, unless its names leave in doubt which field is which.
     fn below(&self, header: &Row, names: &[String]) -> Result<Form, BadField> {
-        let (mut layout, mut doubts) = (self.layout.clone(), Vec::new());
-        match match_columns(&layout.names, names) {
-            _ if layout.sources.is_some() => {}
-            Ok(fields) => layout.sources = Some(fields),
-            Err(_) if self.hints.headers == Some(true) && !self.names_all(names) => {
-                doubts.push(self.doubt(header, Doubt::OtherNames));
-            }
-            Err(problem) => return Err(BadField::at(self.sample.text, header.range.start, problem)),
-        }
+        let mut layout = self.layout.clone();
+        layout.bind(names.to_vec()).map_err(|problem| BadField::at(self.sample.text, header.range.start, problem))?;
         layout.habits.width = Some(names.len());
-        Ok(Form { layout, start: header.range.end, doubts })
+        layout.found.header = Some(self.splitter.trim_end(self.sample.line(header)).into());
+        // A table that has no comment above its header has none below it.
+        layout.habits.doubts_comments = !self.comments.is_empty() || layout.habits.is_spaced;
+        Ok(Form::new(layout, header.range.end))
     }
 
-    /// Makes sure that the rows above a header are titles, and notes the first that may be data.
-    fn with_titles(&self, at: usize, form: Result<Form, BadField>) -> Option<Result<Form, BadField>> {
-        let Ok(mut form) = form else { return Some(form) };
-        let is_short = |row: &Row| row.cells.len() == 1 && form.layout.fields.len() > 1;
-        let could_be_row =
-            |row: &Row| self.is_row(row, &form.layout) || row.cells.len() == 1 && self.is_row(row, self.layout);
-        let rows = self.rows[..=at].windows(2);
-        let doubtful: Vec<&[Row]> = rows.filter(|it| !is_short(&it[0]) && could_be_row(&it[0])).collect();
-        let is_prose = |row: &Row| row.cells.iter().any(|cell| cell.contains([' ', ':']));
+    /// The first line above a header that could be a row, unless a blank line sets those apart as titles.
+    fn doubtful_title(&self, at: usize, layout: &Layout) -> Option<&Row> {
+        let is_short = |row: &Row| row.cells.len() == 1 && layout.width() > 1;
+        let is_doubtful = |pair: &&[Row]| !is_short(&pair[0]) && self.sample.is_row(&pair[0], layout);
+        let doubtful: Vec<&[Row]> = self.rows[..=at].windows(2).filter(is_doubtful).collect();
         let is_set_apart = doubtful.last().is_some_and(|pair| pair[0].range.end < pair[1].range.start);
-        form.doubts.extend(doubtful.first().map(|pair| self.doubt(&pair[0], Doubt::SkippedRow)));
-        (is_set_apart || doubtful.iter().all(|pair| is_prose(&pair[0]))).then_some(Ok(form))
+        doubtful.first().filter(|_| !is_set_apart).map(|pair| &pair[0])
     }
 
     /// A header that has the name of each column.
     fn named(&self) -> Option<Result<Form, BadField>> {
-        let at = self.rows.iter().take(MOST_TITLES + 1).position(|row| self.names_all(&row.cells))?;
+        let at = self.rows.iter().take(MOST_TITLES + 1).position(|row| row.names_all(self.layout))?;
         let header = self.rows.get(at).filter(|header| !self.is_quoted_as_data(header))?;
-        let mut form = self.with_titles(at, self.below(header, &header.cells))?;
-        if let Some(form) = form.as_mut().ok().filter(|_| self.hints.headers.is_none()) {
-            // As in `a,b` above `b,c`.
-            let recurs = |row: &Row| row.cells.iter().any(|cell| header.cells.contains(cell));
-            // This is what an `.output` writes by default, with no header.
-            let may_be_ours = self.hints.custom == Custom::Csv && self.layout.delimiter == b"\t";
-            if self.is_row(header, &form.layout) && (may_be_ours || self.rows[at + 1..].iter().any(recurs)) {
-                form.doubts.push(self.doubt(header, Doubt::HeaderLikeRow));
-            }
+        let mut form = match self.below(header, &header.cells) {
+            Ok(form) => form,
+            Err(bad) => return Some(Err(bad)),
+        };
+        // Single letters are as likely to be values as names.
+        let is_letters = self.layout.names.iter().all(|name| name.len() == 1);
+        let title = self.doubtful_title(at, &form.layout);
+        let may_be_symbol = self.layout.fields.len() == 1 && at > 0 && header.cells.len() > 1;
+        if title.is_some() && is_letters || may_be_symbol && self.sample.fits(&form.layout, form.start).is_err() {
+            return None;
         }
-        Some(form)
+        form.leave_open(title.map(|title| self.sample.blame(title, Ambiguity::TitleOrRow)));
+        if self.hints.headers.is_none() && self.sample.is_row(header, &form.layout) {
+            // As in `a,b` above `b,c`. The writer of a table puts such a value in quotes.
+            let recurs = self.rows[at + 1..].iter().any(|row| {
+                let is_name = |cell: &[u8]| header.cells.iter().any(|name| name.as_bytes() == cell);
+                self.splitter.cells(self.sample.line(row)).iter().any(|(cell, is_quoted)| !is_quoted && is_name(cell))
+            });
+            // This is what an `.output` writes by default, with no header.
+            let may_be_ours =
+                self.hints.custom == Custom::Csv && self.layout.delimiter == b"\t" && !self.hints.has_delimiter;
+            let is_open = if may_be_ours { is_letters || recurs } else { is_letters && recurs };
+            form.leave_open(is_open.then(|| self.sample.blame(header, Ambiguity::HeaderOrRow)));
+        }
+        Some(Ok(form))
     }
 
-    /// The same behind the `#` of the last comment.
+    /// A header that has the name of each column behind the `#` of the last comment.
     fn in_comment(&self) -> Option<Form> {
         let comment = self.comments.last()?;
         let names = cells(self.splitter, self.sample.line(comment).trim_ascii_start()[1..].trim_ascii_start());
+        let names_all = self.layout.names.iter().all(|name| !fields_named(name, &names).is_empty());
         // With more words than names, it may be a sentence about them.
         let is_prose = self.layout.habits.is_spaced && names.len() > self.layout.names.len();
-        let form = self.below(comment, &names).ok().filter(|_| self.names_all(&names) && !is_prose)?;
+        let form = self.below(comment, &names).ok().filter(|_| names_all && !is_prose)?;
         self.sample.fits(&form.layout, form.start).is_ok().then_some(form)
     }
 
-    /// A header with other names. It shows by having words where the rows have numbers, or some of the names.
+    /// A header with other names: the line that is said to be one, or a line of words where the rows have numbers.
     fn other(&self) -> Option<Result<Form, BadField>> {
-        let (names, is_declared) = (&self.layout.names, self.hints.headers == Some(true));
+        let is_declared = self.hints.headers == Some(true);
+        let is_wide = |row: &Row| row.cells.len() >= self.layout.width();
         let is_header = |row: &Row| {
-            let named = names.iter().filter(|name| name.len() > 1 && !fields_named(name, &row.cells).is_empty());
-            self.is_above_index(row)
-                || row.cells.len() >= self.layout.width()
-                    && !self.is_quoted_as_data(row)
-                    && row.cells.iter().enumerate().all(|(at, cell)| could_be_name(cell) || at == 0 && cell.is_empty())
-                    && (is_declared || 2 * named.count() >= names.len() || !self.is_row(row, self.layout))
+            let mut cells = row.cells.iter().enumerate();
+            let is_words = cells.all(|(at, cell)| could_be_name(cell) || at == 0 && cell.is_empty());
+            self.is_above_index(row) || is_wide(row) && is_words && !self.is_row(row)
         };
         // Titles are shorter than the header, or else the last line of words is the header.
-        let words = self.rows.iter().take_while(|row| row.cells.len() < 2 || !self.is_row(row, self.layout)).count();
+        let words = self.rows.iter().take_while(|row| row.cells.len() < 2 || !self.is_row(row)).count();
         let last = self.rows.iter().take(words).rposition(is_header);
-        let first = || self.rows.iter().take(words + 1).position(is_header);
-        let is_title = |row: &Row| row.cells.len() < self.layout.width() || row.cells[0].contains([' ', ':']);
-        let found = last.into_iter().chain(first()).find(|&at| self.rows[..at].iter().all(is_title));
-        let at = found.filter(|at| is_declared || at + 1 < self.rows.len()).or(is_declared.then_some(0))?;
-        let header = self.rows.get(at)?;
-        let mut form = self.with_titles(at, self.below(header, &header.cells))?;
-        if let Some(form) = form.as_mut().ok().filter(|_| !is_declared || header.range.start > self.sample.start) {
-            form.doubts.push(self.doubt(header, Doubt::OtherNames));
-        }
-        Some(form)
+        let first = self.rows.iter().take(words + 1).position(is_header);
+        let is_title = |row: &Row| !is_wide(row) || row.cells[0].contains([' ', ':']);
+        let found = last.into_iter().chain(first).find(|&at| self.rows[..at].iter().all(is_title));
+        let at = found.filter(|at| is_declared || at + 1 < self.rows.len());
+        let at = at.or_else(|| is_declared.then(|| self.rows.iter().position(is_wide).unwrap_or(0)))?;
+        let (header, below) = self.rows.get(at..)?.split_first()?;
+        Some(self.below(header, &header.cells).map(|mut form| {
+            // Only the first line was said to be the header, and of a comment that is not sure.
+            let has_rival = at > 0 && found.is_none() || header.is_comment && below.first().is_some_and(Row::is_words);
+            let title = self.doubtful_title(at, &form.layout).or(self.rows.first().filter(|_| has_rival));
+            form.leave_open(title.map(|title| self.sample.blame(title, Ambiguity::TitleOrRow)));
+            if !self.is_above_index(header) {
+                form.leave_open(row_as_header(self.sample, &form.layout, header, below));
+            }
+            if !is_declared && self.layout.sources.is_none() && !only_count(header.cells.iter()) {
+                let doubt = Doubt::FieldsInOrder(listed(&header.cells));
+                form.doubts.push(BadField::at(self.sample.text, header.range.start, doubt));
+            }
+            form
+        }))
     }
 
     fn without_header(&self) -> Form {
         // Where one comment is plainly no row, neither are those around it.
-        let is_doubtful = self.comments.iter().all(|comment| self.is_row(comment, self.layout));
-        let start = self.comments.last().filter(|_| !is_doubtful).map_or(self.sample.start, |last| last.range.end);
+        let is_plain =
+            |comment: &Row| !self.is_row(comment) && !self.sample.line(comment).get(1).is_some_and(u8::is_ascii_digit);
+        let last = self.comments.last().filter(|_| self.comments.iter().any(is_plain));
+        let start = last.map_or(self.sample.start, |last| last.range.end);
         // This is how Excel is told the delimiter.
         let directive = [b"sep=", &self.layout.delimiter[..]].concat();
         let start =
             self.rows.first().filter(|row| self.sample.line(row) == directive).map_or(start, |row| row.range.end);
-        Form { layout: self.layout.clone(), start, doubts: Vec::new() }
+        let mut form = Form::new(self.layout.clone(), start);
+        form.layout.habits.doubts_comments = true;
+        form
     }
 }

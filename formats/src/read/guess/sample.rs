@@ -1,16 +1,18 @@
 //! The start of a text, and what a form makes of it.
 
+use std::io;
 use std::ops::Range;
 
-use memchr::{memchr, memrchr};
+use memchr::{memchr, memchr_iter, memrchr};
 
 use super::BYTE_ORDER_MARK;
+use crate::names::fields_named;
 use crate::read::Parser;
 use crate::read::batch::Columns;
 use crate::read::decode::Text;
 use crate::read::fields::Splitter;
 use crate::read::lines::BadField;
-use crate::{Layout, scalar};
+use crate::{HEAD_BYTES, Layout, Problem, scalar};
 
 /// The rows of one trial batch, which only has to be large enough to take a window's worth in a few steps.
 const TRIAL_ROWS: usize = 512;
@@ -19,9 +21,9 @@ pub(super) struct Sample<'a> {
     pub head: &'a [u8],
     /// Its whole lines.
     pub text: &'a [u8],
-    /// Where the first begins, after any byte order mark.
+    /// Where the first begins, after any byte order mark and the lines that are left out.
     pub start: usize,
-    is_whole: bool,
+    pub is_whole: bool,
 }
 
 /// A row, cut into fields but not parsed.
@@ -33,18 +35,60 @@ pub(super) struct Row {
     pub is_comment: bool,
 }
 
-impl<'a> Sample<'a> {
-    pub fn new(text: &'a Text) -> Self {
-        let head = &text.head[..];
-        let start = if head.starts_with(BYTE_ORDER_MARK) { BYTE_ORDER_MARK.len() } else { 0 };
-        let end = if text.is_whole { head.len() } else { memrchr(b'\n', head).map_or(start, |newline| newline + 1) };
-        Self { head, text: &head[..end], start, is_whole: text.is_whole }
+impl Row {
+    /// Whether it is neither blank nor like a comment.
+    pub fn has_values(&self) -> bool {
+        !self.is_comment && !self.cells.is_empty()
     }
 
-    /// Whether it has bytes beyond ASCII, none of which is UTF-8.
-    pub fn is_in_one_byte_encoding(&self) -> bool {
-        let mut pieces = self.text.utf8_chunks();
-        !self.text.is_ascii() && pieces.all(|piece| piece.valid().is_ascii())
+    /// Whether each field could name a column, or is empty.
+    pub fn is_words(&self) -> bool {
+        !self.cells.is_empty() && self.cells.iter().all(|cell| cell.is_empty() || could_be_name(cell))
+    }
+
+    /// Whether it has the name of each column.
+    pub fn names_all(&self, layout: &Layout) -> bool {
+        layout.names.iter().all(|name| !fields_named(name, &self.cells).is_empty())
+    }
+
+    /// Whether other rows have one of its values, as those of a graph do, or one that differs only in its digits.
+    pub fn recurs_in(&self, others: &[Row]) -> bool {
+        let stem = |cell: &str| {
+            let is_digit = |character: char| character.is_ascii_digit();
+            (cell.contains(is_digit), cell.replace(is_digit, ""))
+        };
+        let own: Vec<_> = self.cells.iter().filter(|cell| !cell.is_empty()).map(|cell| stem(cell)).collect();
+        // A line that is equal to it may be the header of another file.
+        let others = others.iter().filter(|row| row.cells != self.cells);
+        others.flat_map(|row| &row.cells).any(|cell| own.contains(&stem(cell)))
+    }
+}
+
+impl<'a> Sample<'a> {
+    pub fn new(text: &'a Text, skipped_lines: usize) -> io::Result<Self> {
+        let head = &text.head[..];
+        let mark = if head.starts_with(BYTE_ORDER_MARK) { BYTE_ORDER_MARK.len() } else { 0 };
+        let mut starts = [mark].into_iter().chain(memchr_iter(b'\n', head).map(|newline| newline + 1));
+        let start = starts.nth(skipped_lines).or(text.is_whole.then_some(head.len())).ok_or_else(|| {
+            let message = format!("`skip` may leave out at most {} KiB", HEAD_BYTES >> 10);
+            io::Error::new(io::ErrorKind::InvalidInput, message)
+        })?;
+        let end = if text.is_whole { head.len() } else { memrchr(b'\n', head).map_or(start, |newline| newline + 1) };
+        Ok(Self { head, text: &head[..end], start, is_whole: text.is_whole })
+    }
+
+    /// A problem with a whole line, which is quoted in it.
+    pub fn blame<P: Into<Problem>>(&self, row: &Row, problem: impl FnOnce(String) -> P) -> BadField {
+        BadField::at(self.text, row.range.start, problem(scalar::quote(self.line(row))))
+    }
+
+    /// Whether a line would do as a row, whatever else it looks like.
+    pub fn is_row(&self, row: &Row, layout: &Layout) -> bool {
+        let mut layout = layout.clone();
+        layout.found.header = None;
+        layout.habits.is_guessed &= !row.is_comment;
+        layout.habits.is_lenient &= !row.is_comment;
+        self.parse(&layout, row.range.clone()).is_ok()
     }
 
     /// Parses the rows from an offset on.
@@ -60,7 +104,8 @@ impl<'a> Sample<'a> {
 
     /// Where the rows begin for a layout that is not guessed.
     pub fn after_header(&self, layout: &Layout) -> usize {
-        if layout.headers { memchr(b'\n', self.text).map_or(self.text.len(), |end| end + 1) } else { self.start }
+        let header = memchr(b'\n', &self.text[self.start..]).map_or(self.text.len(), |length| self.start + length + 1);
+        if layout.headers { header } else { self.start }
     }
 
     pub fn parse(&self, layout: &Layout, rows: Range<usize>) -> Result<(), BadField> {
@@ -101,9 +146,12 @@ pub(super) fn cells(splitter: &Splitter, line: &[u8]) -> Vec<String> {
     cells
 }
 
-/// Whether a field could name a column: it has a letter before any digit, and is no value of another kind.
+/// Whether a field could name a column: it has a letter before any digit or a word after them, and is no value of another
+/// kind.
 pub(super) fn could_be_name(cell: &str) -> bool {
-    cell.chars().find(|character| character.is_alphanumeric()).is_some_and(char::is_alphabetic)
+    let is_word = |part: &str| part.chars().count() > 2 && part.chars().all(char::is_alphabetic);
+    (cell.chars().find(|character| character.is_alphanumeric()).is_some_and(char::is_alphabetic)
+        || cell.split([' ', '_']).any(is_word))
         && !cell.starts_with(['$', '['])
         && !scalar::is_null(cell.as_bytes())
         && scalar::float_field(cell.as_bytes()).is_err()

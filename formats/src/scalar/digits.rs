@@ -1,0 +1,77 @@
+//! Whether a number keeps its digits on the way between integers, decimals and floats.
+
+use std::io::Write;
+
+use draupnir_cursors::{Word, word};
+
+use super::print_float;
+use crate::FieldKind;
+
+/// Every integer below this is a float.
+pub(crate) const EXACT_INTEGERS: f64 = (1_u64 << f64::MANTISSA_DIGITS) as f64;
+
+/// The digits of a number before any exponent, without the zeros at both ends.
+fn significant(text: &[u8]) -> Vec<u8> {
+    let digits = text.iter().take_while(|byte| !b"eE".contains(byte)).filter(|byte| byte.is_ascii_digit());
+    let mut digits: Vec<u8> = digits.skip_while(|&&digit| digit == b'0').copied().collect();
+    while digits.pop_if(|digit| *digit == b'0').is_some() {}
+    digits
+}
+
+/// Whether the float nearest to a decimal number neither is that number nor is written as it.
+fn loses_digits(text: &[u8], value: f64) -> bool {
+    /// No float has more digits after its first.
+    const LONGEST: usize = 767;
+    if text.len() <= f64::DIGITS as usize {
+        return false;
+    }
+    let (digits, mut shortest) = (significant(text), Vec::new());
+    print_float(value, &mut shortest);
+    digits != significant(&shortest) && digits != significant(format!("{value:.LONGEST$e}").as_bytes())
+}
+
+/// Whether a text is an integer whose float, here as a word, is another one.
+#[inline]
+pub(crate) fn is_rounded_integer(text: &[u8], float: Word) -> bool {
+    let is_integer = || text.trim_ascii().iter().all(|byte| matches!(byte, b'0'..=b'9' | b'-' | b'+'));
+    word::to_float(float).abs() >= EXACT_INTEGERS && is_integer() && loses_digits(text, word::to_float(float))
+}
+
+/// Whether a float would not keep the digits of a value of an exact decimal type.
+pub(crate) fn is_rounded_decimal(digits: &[u8]) -> bool {
+    super::float_prefix(digits).is_ok_and(|(value, _)| loses_digits(digits, value))
+}
+
+/// Appends the text of a float for a column. An integer with more than the `bits` of its float may have been rounded, so
+/// it gets an exponent, which an integer column refuses.
+pub(crate) fn print_typed_float(value: f64, bits: u32, kind: FieldKind, out: &mut Vec<u8>) {
+    let is_integer = matches!(kind, FieldKind::Number | FieldKind::Unsigned);
+    if is_integer && value.is_finite() && value.abs() >= (1_u64 << bits) as f64 {
+        _ = write!(out, "{value:e}");
+    } else {
+        print_float(value, out);
+    }
+}
+
+/// The plain digits of a number of JSON that is whole, such as `1.5e3`. None if it is not whole, or if it has the look of
+/// a larger integer that a float has rounded.
+pub(crate) fn written_out(text: &[u8]) -> Option<Vec<u8>> {
+    /// More digits than any integer of a column has.
+    const WIDEST: i64 = 21;
+    let text = str::from_utf8(text).ok()?;
+    let (mantissa, exponent) = text.split_once(['e', 'E']).unwrap_or((text, "0"));
+    let (whole, fraction) = mantissa.split_once('.').unwrap_or((mantissa, ""));
+    let (sign, whole) = whole.split_at(usize::from(whole.starts_with('-')));
+    let all = [whole, fraction].concat();
+    if whole.is_empty() || !all.bytes().all(|byte| byte.is_ascii_digit()) {
+        return None;
+    }
+    let (digits, exponent) = (significant(all.as_bytes()), i64::from(exponent.parse::<i32>().ok()?));
+    if digits.is_empty() {
+        return Some(b"0".into());
+    }
+    let zeros = exponent - fraction.len() as i64 + (all.len() - all.trim_end_matches('0').len()) as i64;
+    let may_be_rounded = digits.len() > f64::DIGITS as usize && text.parse::<f64>().ok()?.abs() >= EXACT_INTEGERS;
+    let zeros = usize::try_from(zeros.min(WIDEST)).ok().filter(|_| !may_be_rounded)?;
+    Some([sign.as_bytes(), &digits, &vec![b'0'; zeros]].concat())
+}
