@@ -11,9 +11,11 @@ fn a_relation_finds_its_file_and_says_if_there_are_several() {
     let folder = folder.with("edge.jsonl", "[1, 2]\n");
     assert_eq!(folder.run("eval rules.dl", 0), ("path\t1\n".into(), String::new()));
     assert_eq!(folder.run("explain rules.dl", 0).1, "");
-    let (stdout, stderr) = folder.with("edge.csv", "1,2\n2,3\n").run("eval rules.dl", 0);
+    let folder = folder.with("edge.csv", "1,2\n");
+    folder.fails("eval rules.dl", 1, &["edge.csv and edge.jsonl", "--input edge=FILE"]);
+    let (stdout, stderr) = folder.with("edge.facts", "1\t2\n2\t3\n").run("eval rules.dl", 0);
     assert_eq!(stdout, "path\t3\n");
-    assert!(stderr.contains("edge.csv is read, and not edge.jsonl"), "{stderr}");
+    assert!(stderr.contains("several files") && stderr.contains("otherwise edge.facts"), "{stderr}");
 }
 
 #[test]
@@ -27,7 +29,7 @@ fn a_glob_reads_each_file_in_its_own_form() {
     assert_eq!(folder.run("eval rules.dl -F in[1] -j 3", 0), ("path\t820\n".into(), String::new()));
     assert_eq!(folder.run("eval rules.dl --input edge=in*/p0[0-2].*", 0).0, "path\t6\n");
     folder.fails("eval rules.dl --input edge=in*/q*", 1, &["in*/q*", "no file matches"]);
-    folder.fails("eval rules.dl --input edge=in[1]", 1, &["the glob `in[1]/*`"]);
+    folder.fails("eval rules.dl --input edge=in[1]", 1, &["past/old.csv:1"]);
     folder.fails("souffle rules.dl -F in[1]", 1, &["cannot open in[1]/p*"]);
     let folder = folder.with("in[1]/p07.tsv", "1\t2\nx\n").with("in[1]/p08.csv", "y\n");
     folder.fails("eval rules.dl -F in[1] -j 3", 1, &["p07.tsv:2"]);
@@ -54,7 +56,7 @@ fn a_flag_keeps_the_parameters_that_suit_its_file() {
     let folder = Folder::new(rules).with("e.txt", "1:2\n").with("e.csv", "3,4\n").with("e.jsonl", "[5, 6]\n");
     let (stdout, _) =
         folder.run("eval rules.dl --sorted --input e=e.txt --input e=e.csv --input e=e.jsonl --output e=-", 0);
-    assert_eq!(stdout, "{\"a\": 2, \"b\": 1}\n{\"a\": 4, \"b\": 3}\n{\"a\": 5, \"b\": 6}\n");
+    assert_eq!(stdout, "{\"a\": 2, \"b\": 1}\n{\"a\": 4, \"b\": 3}\n{\"a\": 6, \"b\": 5}\n");
 }
 
 #[test]
@@ -85,10 +87,10 @@ fn no_input_is_replaced_by_accident() {
 
 #[test]
 fn each_kind_of_doubt_is_told_once_for_a_glob() {
-    let folder = Folder::new(CLOSURE).with("in/z/z.csv", "1,2\n#3,4\n");
+    let folder = Folder::new(CLOSURE).with("in/z/z.csv", "1,2,34\n");
     let folder = (0..40).fold(folder, |folder, part| folder.with(&format!("in/{part}.csv"), "src,dst\n1,2\n"));
     let (_, stderr) = folder.run("eval rules.dl --input edge=in/**", 0);
-    assert!(stderr.contains("z.csv:2") && stderr.contains("39 more files"), "{stderr}");
+    assert!(stderr.contains("z.csv:1") && stderr.contains("39 more files"), "{stderr}");
     assert_eq!(stderr.matches("warning:").count(), 2);
 }
 
