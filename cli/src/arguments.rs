@@ -215,6 +215,10 @@ pub struct Job {
 }
 
 impl Job {
+    pub fn settings(&self) -> Settings {
+        self.memory.map(room::for_engine).into_iter().fold(self.source.settings(), Settings::memory)
+    }
+
     pub fn options(&self) -> Options {
         let options = self.source.functors.apply(self.fact_dir.iter().fold(Options::new(), Options::fact_dir));
         self.memory.map(room::for_engine).into_iter().fold(options, Options::memory)

@@ -6,7 +6,7 @@ use std::path::Path;
 
 use clap::CommandFactory;
 use clap_complete::Shell;
-use draupnir::{Database, Diagnostic, ErrorKind, Inputs, Options, Program, Report};
+use draupnir::{Database, Diagnostic, ErrorKind, Inputs, Options, Program, Report, Settings};
 
 use crate::arguments::{Arguments, Eval, Explain, Source};
 use crate::console::{self, LenientStdout, Stdout, complain};
@@ -59,8 +59,8 @@ impl Failure {
 }
 
 /// Checks a program, and prints the warnings that hold under some options.
-pub fn load(source: &Source, options: &Options) -> Result<Program, Failure> {
-    let program = Program::from_file_with(&source.program, &source.settings())?;
+pub fn load(path: &Path, settings: &Settings, options: &Options) -> Result<Program, Failure> {
+    let program = Program::from_file_with(path, settings)?;
     warn(&program.warnings_under(options));
     Ok(program)
 }
@@ -72,7 +72,7 @@ pub fn eval(arguments: &Eval) -> Result<(), Failure> {
     let guard = (arguments.guard_formulas || arguments.no_guard_formulas).then_some(arguments.guard_formulas);
     let options = guard.into_iter().fold(arguments.files.apply(options), Options::guard_formulas);
     let _running = arguments.limits.timeout.map(signals::enforce);
-    let program = load(&arguments.job.source, &options)?;
+    let program = load(&arguments.job.source.program, &arguments.job.settings(), &options)?;
     let folder = output_folder(arguments.output_dir.as_deref(), &program, &arguments.job.source);
     if let Some(folder) = folder.filter(|folder| folder.as_os_str() != "-") {
         let action = || format!("create the output folder {}", folder.display());
@@ -130,7 +130,7 @@ pub fn print_sizes(report: Report) -> Result<(), Failure> {
 
 pub fn explain(arguments: &Explain) -> Result<(), Failure> {
     let options = arguments.files.apply(arguments.job.options());
-    let program = load(&arguments.job.source, &options)?;
+    let program = load(&arguments.job.source.program, &arguments.job.settings(), &options)?;
     let plan = program.explain(arguments.format.into(), &options)?;
     warn(program.explain_warning(&options).as_slice());
     print(&format!("{}\n", plan.trim_end()))

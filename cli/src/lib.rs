@@ -49,6 +49,7 @@ fn guarded(arguments: &[OsString]) -> u8 {
 }
 
 fn run(arguments: &[OsString]) -> u8 {
+    room::fit_address_space();
     let command = match arguments.first().and_then(|called| Path::new(called).file_name()) {
         Some(name) if name == "souffle" => Command::Souffle(Box::new(Souffle::parse_from(arguments))),
         _ => Arguments::parse_from(arguments).command,
@@ -56,7 +57,9 @@ fn run(arguments: &[OsString]) -> u8 {
     let succeeded = |()| 0;
     let outcome = match command {
         Command::Eval(arguments) => commands::eval(&arguments).map(succeeded),
-        Command::Check(source) => commands::load(&source, &draupnir::Options::new()).map(|_| 0),
+        Command::Check(source) => {
+            commands::load(&source.program, &source.settings(), &draupnir::Options::new()).map(|_| 0)
+        }
         Command::Explain(arguments) => commands::explain(&arguments).map(succeeded),
         Command::Update(arguments) => arguments.run().map(succeeded),
         Command::Watch(arguments) => stored::watch::run(&arguments),

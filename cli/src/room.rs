@@ -21,6 +21,18 @@ pub fn make(budget: usize) {
     }
 }
 
+/// Under `ulimit -v`, has all threads share one arena of `malloc`, since glibc would set 64 MiB aside for each.
+pub fn fit_address_space() {
+    #[cfg(all(target_os = "linux", target_env = "gnu"))]
+    // SAFETY: `getrlimit` only writes to the structure that it is lent, and there is no other thread yet.
+    unsafe {
+        let mut limit = libc::rlimit { rlim_cur: libc::RLIM_INFINITY, rlim_max: libc::RLIM_INFINITY };
+        if libc::getrlimit(libc::RLIMIT_AS, &mut limit) == 0 && limit.rlim_cur != libc::RLIM_INFINITY {
+            libc::mallopt(libc::M_ARENA_MAX, 1);
+        }
+    }
+}
+
 /// After one large block is freed, such as a page of Parquet, glibc would keep up to 64 MiB for each thread.
 fn fix_malloc() {
     /// Just above the usual page, which is then reused and not mapped anew.

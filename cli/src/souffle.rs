@@ -117,8 +117,7 @@ impl Souffle {
             return commands::print(&self.version_text()).map(|()| 0);
         }
         let (path, interrupt) = (&self.job.source.program, signals::watch());
-        let settings =
-            self.pragmas().fold(self.job.source.settings(), |settings, (key, value)| settings.pragma(key, value));
+        let settings = self.pragmas().fold(self.job.settings(), |settings, (key, value)| settings.pragma(key, value));
         let program = match self.compile(path, &settings) {
             Err(Failure::Engine(error)) if self.show.is_some() && error.kind() == ErrorKind::BadProgram => {
                 let errors = error.diagnostics().iter().filter(|it| it.severity() == Severity::Error).count();

@@ -53,10 +53,14 @@ pub enum Error {
         known: u64,
     },
     /// Everything that could be evicted was, and an allocation still does not fit.
-    #[error("the memory budget is exhausted: {} more do not fit beside what cannot be moved to disk", show_bytes(*wanted as u64))]
+    #[error(
+        "the memory budget is exhausted, so try one of {advice}: {wanted} more bytes do not fit beside what cannot be moved to disk"
+    )]
     Budget {
         /// The size of the allocation.
         wanted: usize,
+        /// A budget with room for that and for as much again as is held. What the rest of the run needs is not known.
+        advice: crate::Advice,
     },
     /// The scratch file would outgrow the limit that it was given, in bytes.
     #[error("the scratch files have reached their limit of {}", show_bytes(*.0))]

@@ -12,6 +12,7 @@ mod packed;
 mod prefetch;
 mod property;
 mod set;
+mod sizing;
 pub mod word;
 
 pub use adapter::Adapter;
@@ -23,4 +24,5 @@ pub use packed::Packed;
 pub use prefetch::prefetch;
 pub use property::{Merge, Operation, Property};
 pub use set::{Bitmap, Set};
+pub use sizing::{Advice, Sizing};
 pub use word::Word;

@@ -1,5 +1,7 @@
 //! Runs the passes in order.
 
+use std::rc::Rc;
+
 use crate::clause::{Clauses, check_products, take_rows};
 use crate::diagnostic::Report;
 use crate::expansion::Expansion;
@@ -7,7 +9,11 @@ use crate::pragmas::Pragmas;
 use crate::program::Program;
 use crate::schema::Schema;
 use crate::strata::Advisor;
+use crate::weight::Weight;
 use crate::{Diagnostic, Files, Settings, Sources, Span, components, functions, pragmas, strata, syntax, text};
+
+/// The memory that each byte of a pattern takes while it is checked.
+const PATTERN_WEIGHT: usize = 32;
 
 /// What [`compile`] gives.
 #[derive(Clone, Debug)]
@@ -18,40 +24,59 @@ pub struct Compiled {
     pub diagnostics: Vec<Diagnostic>,
 }
 
+impl Compiled {
+    fn new(program: Option<Program>, weight: &Weight, report: Report) -> Self {
+        match weight.refusal() {
+            Some(refusal) => Self { program: None, diagnostics: vec![refusal] },
+            None => Self { program: program.filter(|_| report.failures() == 0), diagnostics: report.finish() },
+        }
+    }
+}
+
 /// Parses and checks one file. What it includes comes from `files`, and is added to the sources.
 pub fn compile(sources: &mut Sources, file: u32, settings: &Settings, files: &dyn Files) -> Compiled {
     let mut report = Report::default();
     // The caller's own hold from the start.
     Pragmas::settle(&settings.pragmas, &[], &mut report);
-    let text = text::assemble(sources, file, settings, files, &mut report).map_err(|error| report.add(error));
-    let program = text.ok().and_then(|text| check(sources, text, settings, false, &mut report));
-    Compiled { program: program.filter(|_| report.failures() == 0), diagnostics: report.finish() }
+    let weight = Rc::new(Weight::new(settings.room.clone()));
+    let text = text::assemble(sources, file, settings, files, &weight, &mut report).map_err(|error| report.add(error));
+    let program = text.ok().and_then(|text| check(sources, text, settings, false, &weight, &mut report));
+    Compiled::new(program, &weight, report)
 }
 
 /// Parses and checks a text that needs no preprocessing: the [`Program::text`] of another, or a [join](Sources::join) of such.
 pub fn compile_assembled(sources: &Sources, file: u32, settings: &Settings) -> Compiled {
-    let mut report = Report::default();
-    let program = check(sources, file, settings, false, &mut report);
-    Compiled { program: program.filter(|_| report.failures() == 0), diagnostics: report.finish() }
+    let (mut report, weight) = (Report::default(), Rc::new(Weight::new(settings.room.clone())));
+    let program = check(sources, file, settings, false, &weight, &mut report);
+    Compiled::new(program, &weight, report)
 }
 
 /// The messages of the errors in a text that needs no preprocessing.
 fn errors_of(text: Vec<u8>, settings: &Settings) -> Vec<String> {
     let (mut sources, mut report) = (Sources::new(), Report::default());
     let file = sources.add("", text);
-    check(&sources, file, settings, true, &mut report);
+    check(&sources, file, settings, true, &Rc::default(), &mut report);
     report.finish().into_iter().filter(Diagnostic::is_error).map(|error| error.message).collect()
 }
 
 /// `is_trial` says that the text has a rewrite in it that an error may suggest, so that no other is sought.
-fn check(sources: &Sources, file: u32, settings: &Settings, is_trial: bool, report: &mut Report) -> Option<Program> {
+fn check(
+    sources: &Sources,
+    file: u32,
+    settings: &Settings,
+    is_trial: bool,
+    weight: &Rc<Weight>,
+    report: &mut Report,
+) -> Option<Program> {
+    let start = Span { file, start: 0, end: 0 };
+    weight.add_text(syntax::weigh(sources.text(file)), start).ok()?;
     let tree = syntax::parse_into(sources, file, settings.no_preprocessor, report);
     let pragmas = Pragmas::settle(&settings.pragmas, &tree.pragmas, report);
     // A tree with items missing would give errors about names that the text does declare.
     if report.failures() > 0 {
         return None;
     }
-    let mut expansion = Expansion::new(settings.most_growth);
+    let mut expansion = Expansion::new(settings.most_growth, weight.clone());
     let mut tree = components::flatten(tree, &mut expansion, report)?;
     let facts = std::mem::take(&mut tree.facts);
     let (mut schema, mut relations) = Schema::declare(&tree, settings.word_size, &pragmas, &mut expansion, report);
@@ -61,7 +86,11 @@ fn check(sources: &Sources, file: u32, settings: &Settings, is_trial: bool, repo
     let checked =
         Clauses::new(&schema, &mut relations, expansion, report).check(&computed_facts, &tree.rules, &pragmas);
     let trial = |text| errors_of(text, settings);
-    let advisor = Advisor { sources, rules: &tree.rules, errors_of: if is_trial { None } else { Some(&trial) } };
+    // A trial checks a second copy of the program.
+    let may_try = !is_trial && settings.room.as_ref().is_none_or(|room| 2 * weight.bytes() <= room.bytes);
+    let advisor = Advisor { sources, rules: &tree.rules, errors_of: if may_try { Some(&trial) } else { None } };
+    let longest_pattern = checked.patterns.values().map(|pattern| pattern.len()).max();
+    weight.add(PATTERN_WEIGHT * longest_pattern.unwrap_or(0), start).ok()?;
     let mut program = Program {
         strata: strata::stratify(&relations, &checked.dependencies, &advisor, report),
         relations,
@@ -74,6 +103,7 @@ fn check(sources: &Sources, file: u32, settings: &Settings, is_trial: bool, repo
         pragmas: pragmas.0.clone(),
         patterns: checked.patterns,
         text: sources.whole(file),
+        weight: weight.bytes(),
     };
     strata::check_recursion(&checked.sensitive, &program, report);
     if report.failures() > 0 {
@@ -84,7 +114,7 @@ fn check(sources: &Sources, file: u32, settings: &Settings, is_trial: bool, repo
         program.strata = program.strata_of(&(0..program.relations.len()).collect::<Vec<_>>());
     }
     if !program.relations.iter().any(|relation| relation.is_output()) {
-        let span = program.relations.last().map_or(Span { file, start: 0, end: 0 }, |relation| relation.span);
+        let span = program.relations.last().map_or(start, |relation| relation.span);
         let warning = Diagnostic::warning(span, "the program has no `.output` or `.printsize`, so it gives no result");
         let name = program.relations.last().map_or("r", |relation| &relation.name);
         report.add(warning.with_hint(format!("`.output {name}` writes `{name}` to a file")).named("no-output"));

@@ -1,6 +1,12 @@
 //! Counts how much a program grows when its shorthands are written out, and refuses growth past the limit.
 
+use std::rc::Rc;
+
+use crate::weight::{ITEM_WEIGHT, Weight};
 use crate::{Diagnostic, Span, limits};
+
+/// The memory that each byte of growth takes, as in a rule of short names.
+const BYTE_WEIGHT: usize = 36;
 
 /// The growth so far, in bytes of text. A copied term or a member of a union counts as one.
 pub(crate) struct Expansion {
@@ -8,15 +14,32 @@ pub(crate) struct Expansion {
     spent: usize,
     /// Where the limit was passed. Later refusals name the same place, so that it is reported once.
     passed_at: Option<Span>,
+    weight: Rc<Weight>,
 }
 
 impl Expansion {
-    pub fn new(limit: Option<usize>) -> Self {
-        Self { limit: limit.unwrap_or(limits::EXPANSION), spent: 0, passed_at: None }
+    pub fn new(limit: Option<usize>, weight: Rc<Weight>) -> Self {
+        Self { limit: limit.unwrap_or(limits::EXPANSION), spent: 0, passed_at: None, weight }
+    }
+
+    /// Allows some more rules, relations or directives for the construct at `span`, besides the bytes of their text.
+    pub fn add_items(&self, count: usize, span: Span) -> Result<(), Diagnostic> {
+        self.weight.add(count.saturating_mul(ITEM_WEIGHT), span)
     }
 
     /// Allows `bytes` more for the construct at `span`.
     pub fn spend(&mut self, bytes: usize, span: Span) -> Result<(), Diagnostic> {
+        self.count(bytes, span)?;
+        self.weight.add(bytes * BYTE_WEIGHT, span)
+    }
+
+    /// Allows `bytes` more that make no further terms: those of longer names, or of a step that leaves nothing.
+    pub fn spend_on_names(&mut self, bytes: usize, span: Span) -> Result<(), Diagnostic> {
+        self.count(bytes, span)?;
+        self.weight.add(bytes * limits::TEXT_WEIGHT, span)
+    }
+
+    fn count(&mut self, bytes: usize, span: Span) -> Result<(), Diagnostic> {
         self.spent = self.spent.saturating_add(bytes);
         if bytes == 0 || self.spent <= self.limit {
             return Ok(());

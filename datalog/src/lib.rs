@@ -35,10 +35,12 @@ mod sources;
 mod strata;
 mod syntax;
 mod text;
+mod weight;
 
 pub use compile::{Compiled, compile, compile_assembled};
 pub use diagnostic::{Diagnostic, Label, Severity, closest};
 pub use settings::{Settings, WordSize};
 pub use sources::{Location, SavedFile, Sources, Span};
-pub use syntax::parse;
+pub use syntax::{parse, weigh};
 pub use text::{DENIED, Files};
+pub use weight::{Room, TOO_LARGE, Weighed};

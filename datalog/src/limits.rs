@@ -52,3 +52,6 @@ pub const DIAGNOSTICS: usize = 100;
 
 /// Bytes in one source file, because a [`Span`](crate::Span) holds 32-bit offsets.
 pub const SOURCE_BYTES: usize = u32::MAX as usize;
+
+/// The memory that each byte of text takes: it is held as it was read, and as each of two steps puts it together.
+pub const TEXT_WEIGHT: usize = 3;

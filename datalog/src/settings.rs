@@ -38,4 +38,6 @@ pub struct Settings {
     pub io_functors: Vec<String>,
     /// A lower limit, in whole MiB, on the bytes that macros add, and on those that writing shorthands out does.
     pub most_growth: Option<usize>,
+    /// The memory that the program may take, if that is limited.
+    pub room: Option<crate::Room>,
 }

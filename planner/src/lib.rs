@@ -23,6 +23,7 @@ mod rewrite;
 mod stage;
 pub mod stored;
 mod suspects;
+mod weight;
 
 pub use catalog::{Catalog, Index, Promise, Side, Spread, Trial};
 pub use domains::Domain;
@@ -35,3 +36,4 @@ pub use pass::{Action, Apply, Ordered, Pass};
 pub use query::{Finish, Query, Split};
 pub use stage::{Bounds, Plan, Read, Rest, Stage, Step};
 pub use suspects::Suspect;
+pub use weight::weight_of_copies;

@@ -74,6 +74,15 @@ pub(crate) fn union(one: &[usize], other: &[usize]) -> Vec<usize> {
     all
 }
 
+/// Thousands of reads may share a data operator, and each takes a copy of what all of them ask for.
+fn add_missing<T: Clone + PartialEq>(list: &mut Vec<T>, others: &[T]) {
+    for other in others {
+        if !list.contains(other) {
+            list.push(other.clone());
+        }
+    }
+}
+
 /// A data operator that is yet to be built.
 struct Planned {
     flow: FlowId,
@@ -93,8 +102,8 @@ impl Planned {
             && [ours, theirs].iter().all(|need| !need.whole || need.columns.len() == columns.len())
             && ours.prefixes.iter().all(nested);
         if fits {
-            self.need.prefixes.extend(theirs.prefixes.iter().cloned());
-            self.need.properties.extend(&theirs.properties);
+            add_missing(&mut self.need.prefixes, &theirs.prefixes);
+            add_missing(&mut self.need.properties, &theirs.properties);
             self.need.whole |= theirs.whole;
             self.need.columns = columns;
         }

@@ -25,8 +25,8 @@ pub struct Suspect {
 }
 
 impl Query {
-    /// The queries to run after an operation of this one failed.
-    pub fn suspects(&self) -> Vec<Suspect> {
+    /// The queries to run after an operation of this one failed. Each is about as large as it is, so they are made one by one.
+    pub fn suspects(&self) -> impl Iterator<Item = Suspect> {
         let suspect = |(term, atoms, conditions): Failing| {
             let mut variables = variables_of([&term]);
             variables.sort_unstable();
@@ -38,7 +38,7 @@ impl Query {
             Suspect { query, term, variables }
         };
         let conditions = if self.reports_failures { &self.conditions[..] } else { &[] };
-        ways_to_fail(&self.atoms, conditions, self.variables.len()).into_iter().map(suspect).collect()
+        ways_to_fail(&self.atoms, conditions, self.variables.len()).map(suspect)
     }
 }
 
@@ -46,18 +46,22 @@ impl Query {
 type Failing = (Expr, Vec<Atom>, Vec<Condition>);
 
 /// Such a body for each set of the operations of a body.
-pub(crate) fn ways_to_fail(atoms: &[Atom], conditions: &[Condition], variables: usize) -> Vec<Failing> {
+pub(crate) fn ways_to_fail(
+    atoms: &[Atom],
+    conditions: &[Condition],
+    variables: usize,
+) -> impl Iterator<Item = Failing> {
     let fallible: Vec<usize> = (0..conditions.len()).filter(|&at| conditions[at].fallible().is_some()).collect();
-    let way = |failing: &[usize], left_out: &[usize]| way_to_fail(atoms, conditions, variables, failing, left_out);
-    if fallible.len() > MOST_FOR_ALL_SETS {
-        return (0..fallible.len()).filter_map(|at| way(&fallible[at..=at], &fallible[at..])).collect();
-    }
-    let of_set = |set: usize| {
-        let members = fallible.iter().enumerate().filter(|(bit, _)| set >> bit & 1 == 1);
+    let is_each_alone = fallible.len() > MOST_FOR_ALL_SETS;
+    let cases = if is_each_alone { 0..fallible.len() } else { 1..1 << fallible.len() };
+    cases.filter_map(move |case| {
+        if is_each_alone {
+            return way_to_fail(atoms, conditions, variables, &fallible[case..=case], &fallible[case..]);
+        }
+        let members = fallible.iter().enumerate().filter(|(bit, _)| case >> bit & 1 == 1);
         let failing: Vec<usize> = members.map(|(_, &index)| index).collect();
-        way(&failing, &failing)
-    };
-    (1..1 << fallible.len()).filter_map(of_set).collect()
+        way_to_fail(atoms, conditions, variables, &failing, &failing)
+    })
 }
 
 fn way_to_fail(

@@ -48,7 +48,8 @@ pub(super) fn alternatives<'a>(
     let heads: usize = rule.heads.iter().chain(&rule.dominating).map(|head| bytes(head.span)).sum();
     let plans: usize = rule.plans.iter().map(|plan| bytes(plan.span)).sum();
     let written_out = (size.bytes + plans * size.alternatives) * rule.heads.len() + heads * size.alternatives;
-    expansion.spend(written_out.saturating_sub(bytes(rule.span) + plans), rule.span)?;
+    let items = expansion.add_items((size.alternatives * rule.heads.len()).saturating_sub(1), rule.span);
+    expansion.spend(written_out.saturating_sub(bytes(rule.span) + plans), rule.span).and(items)?;
     Ok(expand(&rule.body, false))
 }
 

@@ -30,7 +30,7 @@ pub(super) fn definitions<'t>(
     instances: &'t [Instance],
     report: &mut Report,
 ) {
-    let mut effort = Expansion::new(None);
+    let mut effort = Expansion::new(None, Default::default());
     let mut waiting: Vec<(Option<Rc<Scope>>, _, _)> = vec![(None, components, instances)];
     while let Some((site, components, instances)) = waiting.pop().filter(|_| !report.is_full()) {
         instances

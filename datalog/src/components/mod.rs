@@ -35,7 +35,7 @@ pub(crate) fn flatten(mut tree: Program, expansion: &mut Expansion, report: &mut
         let renaming = Renaming::new(copy, &declared);
         renaming.copy_into(&mut tree);
         // Each level of an instance makes the names longer.
-        if let Err(error) = expansion.spend(renaming.added_bytes(), copy.scope.component.signature.name.span) {
+        if let Err(error) = expansion.spend_on_names(renaming.added_bytes(), copy.scope.component.signature.name.span) {
             report.add(error);
             break;
         }
@@ -68,7 +68,7 @@ impl<'t> Flattening<'t, '_> {
         depth: usize,
     ) -> Result<(), Diagnostic> {
         let (prefix, first) = (format!("{outer}{}.", instance.name.text).into(), self.copies.len());
-        self.expansion.spend(outer.len(), instance.name.span)?;
+        self.expansion.spend_on_names(outer.len(), instance.name.span)?;
         let scope = self.catalogue.apply(&instance.of, site, self.expansion, depth)?;
         self.gather(&instance.of, scope, &prefix, &Rc::default(), depth)?;
         let own = self.copies[first..].iter().filter(|copy| Rc::ptr_eq(&copy.prefix, &prefix));
@@ -93,6 +93,8 @@ impl<'t> Flattening<'t, '_> {
     ) -> Result<(), Diagnostic> {
         let body = &scope.component.body;
         self.expansion.spend(scope.component.bytes + overridden.len(), written.name.span)?;
+        let Program { declarations, directives, rules, .. } = &scope.component.body;
+        self.expansion.add_items(declarations.len() + directives.len() + rules.len(), written.name.span)?;
         let mut for_bases = overridden.clone();
         if !body.overrides.is_empty() {
             check::overrides(&scope, self.report);

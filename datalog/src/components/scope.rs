@@ -99,7 +99,7 @@ impl<'t> Catalogue<'t> {
         if depth > limits::COMPONENT_DEPTH {
             return Err(too_deep(application));
         }
-        expansion.spend(STEP_BYTES + application.arguments.len(), application.name.span)?;
+        expansion.spend_on_names(STEP_BYTES + application.arguments.len(), application.name.span)?;
         let Some((component, outer)) = self.component(application, site)? else { return Ok(None) };
         let arguments = application.arguments.iter().map(|name| self.meaning(name, site)).collect();
         self.open(component, arguments, outer, expansion, depth).map(Some)

@@ -256,6 +256,7 @@ fn expand<'a>(
                 substitute_negated(draft, atom, &definition.clauses, clause.span)
             } else {
                 expansion.spend(size.bytes * definition.clauses.len().saturating_sub(1), clause.span)?;
+                expansion.add_items(definition.clauses.len().saturating_sub(1), clause.span)?;
                 definition.clauses.iter().filter_map(|other| substitute(draft.clone(), atom, other)).collect()
             };
             for alternative in alternatives {

@@ -51,6 +51,8 @@ pub struct Program {
     pub patterns: BTreeMap<Span, Box<[u8]>>,
     /// Its whole text, with macros expanded and files included.
     pub text: Span,
+    /// The bytes that it takes while it is checked and run, with one query for each rule.
+    pub weight: usize,
 }
 
 /// Relations that depend on each other.

@@ -125,6 +125,13 @@ impl Sources {
         self.files.len() as u32 - 1
     }
 
+    /// The memory of the maps back to what was written, and of what the other texts have beyond the length of one.
+    pub(crate) fn bytes_beside(&self, file: u32) -> usize {
+        let held: usize = self.files.iter().map(|file| file.text.len()).sum();
+        let maps: usize = self.files.iter().map(|file| size_of_val(&file.pieces[..])).sum();
+        maps + held.saturating_sub(crate::limits::TEXT_WEIGHT * self.text(file).len())
+    }
+
     /// Adds a text of some spans, one after the other, and returns the id of its file. It is named as the first is.
     pub fn join(&mut self, parts: &[Span]) -> u32 {
         let (mut text, mut pieces) = (Vec::new(), Vec::new());

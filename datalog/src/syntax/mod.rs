@@ -12,7 +12,9 @@ mod literal;
 mod parser;
 mod term;
 mod token;
+mod weigh;
 
+pub use self::weigh::weigh;
 use crate::diagnostic::Report;
 use crate::{Diagnostic, Sources, ast};
 

@@ -16,6 +16,11 @@ impl Assembly {
         self.text.len()
     }
 
+    /// Its memory, with that of the copy that the next step makes.
+    pub fn held_bytes(&self) -> usize {
+        2 * self.text.len() + size_of_val(&self.pieces[..])
+    }
+
     /// Appends some text as it is written.
     pub fn copy(&mut self, span: Span, sources: &Sources) -> Outcome<()> {
         self.push(sources.bytes(span), span, None)

@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 
 use super::assembly::Assembly;
 use super::{Outcome, check_encoding};
+use crate::weight::Weight;
 use crate::{Diagnostic, Settings, Sources, Span, limits};
 
 /// What an include costs at least, however small its file.
@@ -41,10 +42,11 @@ pub(super) struct Includes<'a> {
     pub most_growth: usize,
     /// The includes around the current place, the outermost first.
     pub chain: Vec<Span>,
+    weight: &'a Weight,
 }
 
 impl<'a> Includes<'a> {
-    pub fn new(sources: &Sources, main: u32, settings: &Settings, files: &'a dyn Files) -> Self {
+    pub fn new(sources: &Sources, main: u32, settings: &Settings, files: &'a dyn Files, weight: &'a Weight) -> Self {
         let (path, folders) = (PathBuf::from(sources.name(main)), &settings.include_dirs);
         Includes {
             files,
@@ -55,7 +57,13 @@ impl<'a> Includes<'a> {
             reread: 0,
             most_growth: settings.most_growth.unwrap_or(limits::MACRO_BYTES),
             chain: Vec::new(),
+            weight,
         }
+    }
+
+    /// Makes sure that there is room for the texts that have been read, for the text so far, and for some more bytes.
+    pub fn afford(&self, out: &Assembly, more: usize, span: Span) -> Outcome<()> {
+        self.weight.afford(self.read + out.held_bytes() + more, span)
     }
 
     /// The file that the directive at `span` names. `looks_beside` says whether its own folder comes first.
@@ -71,8 +79,10 @@ impl<'a> Includes<'a> {
                 .with_hint("it includes only regular files inside the folders for includes")
                 .named(DENIED));
         }
-        let unreadable =
-            |path: &Path, cause| Diagnostic::error(span, format!("cannot read {}: {cause}", path.display()));
+        let unreadable = |path: &Path, cause: io::Error| {
+            let error = Diagnostic::error(span, format!("cannot read {}: {cause}", path.display()));
+            if cause.kind() == io::ErrorKind::OutOfMemory { error.named(crate::TOO_LARGE) } else { error }
+        };
         for path in folders.iter().map(|folder| folder.join(name)) {
             let identity = match self.files.identify(&path) {
                 Err(cause) if matches!(cause.kind(), io::ErrorKind::NotFound | io::ErrorKind::NotADirectory) => {
@@ -109,7 +119,7 @@ impl<'a> Includes<'a> {
             format!("macros and repeated includes add more than {} MiB", self.most_growth >> 20)
         } else {
             self.chain.push(span);
-            return Ok(());
+            return self.afford(out, bytes, span);
         };
         Err(Diagnostic::error(span, message)
             .with_hint("`#pragma once` or `.once` at the top of a file includes it once"))

@@ -12,6 +12,7 @@ use self::includes::Includes;
 pub use self::includes::{DENIED, Files};
 pub(crate) use self::scanner::rest_of_string;
 use crate::diagnostic::Report;
+use crate::weight::Weight;
 use crate::{Diagnostic, Settings, Sources, Span, limits};
 
 /// The first fault ends these steps, since what follows it would only give errors that mislead.
@@ -23,15 +24,17 @@ pub(crate) fn assemble(
     file: u32,
     settings: &Settings,
     files: &dyn Files,
+    weight: &Weight,
     report: &mut Report,
 ) -> Outcome<u32> {
     check_encoding(sources, file)?;
-    let mut includes = Includes::new(sources, file, settings, files);
+    let mut includes = Includes::new(sources, file, settings, files, weight);
     let file = match settings.no_preprocessor {
         true => file,
         false => cpp::preprocess(sources, file, settings, &mut includes, report)?,
     };
-    native::splice(sources, file, settings.no_preprocessor, &mut includes, report)
+    let file = native::splice(sources, file, settings.no_preprocessor, &mut includes, report)?;
+    weight.add(sources.bytes_beside(file), Span { file, start: 0, end: 0 }).map(|()| file)
 }
 
 fn check_encoding(sources: &Sources, file: u32) -> Outcome<()> {

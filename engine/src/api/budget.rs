@@ -4,11 +4,12 @@ use std::collections::VecDeque;
 use std::fmt;
 use std::sync::Arc;
 
+use draupnir_cursors::Sizing;
 use draupnir_storage as storage;
 use parking_lot::{Condvar, Mutex};
 
-use super::{Error, ErrorKind, MINIMUM_MEMORY, Options};
-use crate::schedule::{Enclosing, Entered, Watch, data_limit, open_budget};
+use super::{Error, ErrorKind, MINIMUM_MEMORY, Options, machine};
+use crate::schedule::{Enclosing, Entered, UNCOUNTED_BYTES, Watch, data_limit, open_budget};
 
 /// How many runs fit in a budget, unless they say what they need.
 const DEFAULT_RUNS: usize = 4;
@@ -76,7 +77,20 @@ impl Budget {
     pub(crate) fn less(options: &Options, bytes: usize) -> Result<Self, Error> {
         let options = options.without_budget().resolve()?;
         let data = open_budget(&options, data_limit(&options) - bytes);
+        let data = data.sized(data.limit(), sizing(&options, data.limit(), 1.0));
         Ok(Self(Arc::new(Shared { options, data, queue: Mutex::default(), changed: Condvar::new() })))
+    }
+
+    /// The largest budget that the process may have under some options.
+    pub(crate) fn most_memory(options: &Options) -> usize {
+        machine::most_memory(options.thread_count())
+    }
+
+    /// Names the whole budget in which a run that has `part` of this one gets what it needs. In a larger one its part
+    /// may be the default fraction.
+    pub(crate) fn sizing(&self, part: usize) -> Sizing {
+        let runs = (self.options().memory_limit() as f64 / part as f64).max(DEFAULT_RUNS as f64);
+        sizing(self.options(), self.0.data.limit(), runs)
     }
 
     pub(crate) fn options(&self) -> &Options {
@@ -125,6 +139,12 @@ impl Budget {
             watch.tick()?;
         }
     }
+}
+
+/// For one of so many `runs` in a budget whose data has `limit`. What else it keeps back grows at most in proportion.
+fn sizing(options: &Options, limit: usize, runs: f64) -> Sizing {
+    let factor = runs * options.memory_limit() as f64 / (limit + UNCOUNTED_BYTES) as f64;
+    Sizing { fixed: (UNCOUNTED_BYTES as f64 / runs).ceil() as usize, factor, most: Budget::most_memory(options) }
 }
 
 impl Drop for Admission<'_> {

@@ -2,24 +2,48 @@
 
 use std::cell::Cell;
 use std::fs::{self, File};
-use std::io::{self, Read};
+use std::io::{self, BufRead, BufReader, Read};
 use std::path::{Path, PathBuf};
 
-use draupnir_datalog::{Files, limits};
+use draupnir_datalog::{Files, Room, Weighed, limits, weigh};
 
 use super::Settings;
 use crate::sandbox::{self, Folders};
+
+/// What is read at once of a text that is only weighed, before the rest of its last line.
+const PIECE_BYTES: u64 = 256 << 10;
 
 /// Only regular files can be included, since a device or a pipe may never end.
 pub(super) struct FileSystem {
     /// In a sandbox, the only ones that are included from, and how many more bytes may be read.
     confinement: Option<(Folders, Cell<usize>)>,
+    /// What the program may take of the memory budget, and the bytes of its text so far.
+    room: Option<Room>,
+    read: Cell<usize>,
 }
 
 impl FileSystem {
     pub fn new(settings: &Settings) -> Self {
         let folders = || Folders::new(settings.text.include_dirs.iter().map(PathBuf::as_path));
-        Self { confinement: settings.is_sandboxed.then(|| (folders(), Cell::new(sandbox::TEXT_BYTES))) }
+        let confinement = settings.is_sandboxed.then(|| (folders(), Cell::new(sandbox::TEXT_BYTES)));
+        Self { confinement, room: settings.text.room.clone(), read: Cell::new(0) }
+    }
+
+    /// Reads a text. One that the memory budget has no room for is only weighed, piece by piece, and refused.
+    pub fn take(&self, mut source: impl Read) -> io::Result<Vec<u8>> {
+        let most = self.room.as_ref().map_or(usize::MAX, Room::text_bytes).saturating_sub(self.read.get());
+        let mut text = Vec::new();
+        source.by_ref().take((most as u64).saturating_add(1)).read_to_end(&mut text)?;
+        self.read.set(self.read.get() + text.len());
+        let Some(room) = self.room.as_ref().filter(|_| text.len() > most) else { return Ok(text) };
+        let (mut rest, mut weight) = (BufReader::new(source), room.bytes - most * limits::TEXT_WEIGHT);
+        while !text.is_empty() {
+            rest.by_ref().take(PIECE_BYTES).read_until(b'\n', &mut text)?;
+            weight += weigh(&text);
+            text.clear();
+            rest.by_ref().take(PIECE_BYTES).read_to_end(&mut text)?;
+        }
+        Err(io::Error::new(io::ErrorKind::OutOfMemory, (room.refusal)(Weighed::text(weight))))
     }
 
     /// Counts some text of the program.
@@ -52,9 +76,8 @@ impl Files for FileSystem {
         if file.metadata()?.len() > limit {
             return Err(io::ErrorKind::FileTooLarge.into());
         }
-        let mut text = Vec::new();
         let most = self.confinement.as_ref().map_or(limit, |(_, room)| room.get() as u64);
-        file.take(most + 1).read_to_end(&mut text)?;
+        let text = self.take(file.take(most + 1))?;
         self.count(text.len()).map(|()| text)
     }
 }

@@ -18,9 +18,6 @@ pub const MINIMUM_MEMORY: usize = 32 << 20;
 /// More than any machine has cores, and few enough to start in a moment.
 const MAXIMUM_THREADS: usize = 4096;
 
-/// The budget on a system that will not say how much memory it has.
-const FALLBACK_MEMORY: usize = 1 << 30;
-
 /// The resources and folders of a run. The threads and the budget never change a result.
 ///
 /// The pragmas `fact-dir`, `output-dir`, `jobs`, `libraries` and `library-dir` of a program replace the defaults.
@@ -89,7 +86,8 @@ impl Options {
 
     /// The memory budget in bytes, at least [`MINIMUM_MEMORY`]. What does not fit goes to scratch files.
     ///
-    /// The default is half of what the process may use: the limit of its control group, or else the RAM.
+    /// The default is half of what the process may use: the least of the RAM, the limits of its control groups, and what
+    /// `ulimit -v` and `ulimit -d` leave. A budget that those limits have no room for is lowered to fit them.
     pub fn memory(self, bytes: usize) -> Self {
         Self { memory: Some(bytes), ..self }
     }
@@ -300,13 +298,12 @@ impl Options {
     }
 
     pub(crate) fn thread_count(&self) -> usize {
-        self.threads.unwrap_or_else(|| machine::CORES.min(MAXIMUM_THREADS))
+        machine::threads(self.threads.unwrap_or_else(|| machine::CORES.min(MAXIMUM_THREADS)))
     }
 
     pub(crate) fn memory_limit(&self) -> usize {
-        let half = |bytes: u64| usize::try_from(bytes / 2).unwrap_or(usize::MAX / 2).max(MINIMUM_MEMORY);
-        let part = self.memory.or(self.budget.as_ref().map(Budget::default_part));
-        part.unwrap_or_else(|| machine::MEMORY.map_or(FALLBACK_MEMORY, half))
+        let own = || machine::memory(self.memory, self.thread_count());
+        self.budget.as_ref().map_or_else(own, |shared| self.memory.unwrap_or_else(|| shared.default_part()))
     }
 
     pub(crate) fn temp_folder(&self) -> PathBuf {

@@ -62,7 +62,8 @@ impl Program {
     pub fn parse_with(name: &str, text: impl AsRef<[u8]>, settings: &Settings) -> Result<Self, Error> {
         let files = FileSystem::new(settings);
         files.count(text.as_ref().len()).map_err(|cause| Error::new(ErrorKind::BadProgram, cause.to_string()))?;
-        Self::compile(name, text.as_ref().to_vec(), settings, &files)
+        let text = files.take(text.as_ref()).map_err(|cause| Error::new(ErrorKind::Budget, cause.to_string()))?;
+        Self::compile(name, text, settings, &files)
     }
 
     /// Reads a program from a file, and checks it.
@@ -77,7 +78,10 @@ impl Program {
     /// As [`Self::from_file`], with other settings than the defaults.
     pub fn from_file_with(path: impl AsRef<Path>, settings: &Settings) -> Result<Self, Error> {
         let (name, files) = (path.as_ref().display().to_string(), FileSystem::new(settings));
-        let text = files.read(path.as_ref()).map_err(|cause| Error::io(format_args!("read {name}"), &cause))?;
+        let text = files.read(path.as_ref()).map_err(|cause| match cause.kind() {
+            io::ErrorKind::OutOfMemory => Error::new(ErrorKind::Budget, format!("cannot read {name}: {cause}")),
+            _ => Error::io(format_args!("read {name}"), &cause),
+        })?;
         Self::compile(&name, text, settings, &files)
     }
 
@@ -111,10 +115,11 @@ impl Program {
         let mut settings = settings.clone();
         settings.closures.code = Default::default();
         let warnings: Vec<_> = found.iter().map(|diagnostic| Diagnostic::in_program(diagnostic, &sources)).collect();
-        let is_denied = warnings.iter().any(|diagnostic| diagnostic.name() == Some(datalog::DENIED));
+        let has = |name| warnings.iter().any(|diagnostic| diagnostic.name() == Some(name));
         match checked {
             Some(checked) => Ok(Self { checked, sources: Arc::new(sources), warnings, settings }),
-            None if is_denied => Err(Error::from_diagnostics(ErrorKind::Denied, warnings)),
+            None if has(datalog::TOO_LARGE) => Err(Error::from_diagnostics(ErrorKind::Budget, warnings)),
+            None if has(datalog::DENIED) => Err(Error::from_diagnostics(ErrorKind::Denied, warnings)),
             None => Err(Error::from_diagnostics(ErrorKind::BadProgram, warnings)),
         }
     }

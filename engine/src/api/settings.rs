@@ -6,8 +6,9 @@ use draupnir_datalog as datalog;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
+use super::machine;
 use crate::foreign::{Closure, Closures};
-use crate::sandbox;
+use crate::{MINIMUM_MEMORY, Options, sandbox, schedule};
 
 /// The width of `number`, `unsigned` and `float`.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
@@ -29,7 +30,7 @@ pub enum WordSize {
 /// Program::parse_with("small.dl", ".decl n(x: number) .output n n(range(0, LIMIT)).", &settings)?;
 /// # Ok::<(), draupnir::Error>(())
 /// ```
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug)]
 #[must_use]
 pub struct Settings {
     pub(crate) text: datalog::Settings,
@@ -38,10 +39,29 @@ pub struct Settings {
     pub(crate) is_unoptimised: bool,
 }
 
+impl Default for Settings {
+    fn default() -> Self {
+        let (text, closures) = Default::default();
+        Self { text, closures, is_sandboxed: false, is_unoptimised: false }.memory(machine::most_memory(1))
+    }
+}
+
 impl Settings {
     /// The defaults.
     pub fn new() -> Self {
         Self::default()
+    }
+
+    /// Reads the program inside the [memory budget](Options::memory) that it is to run in. One that is too large for it is
+    /// refused before it takes that memory. The default is all that the process may use.
+    pub fn memory(self, bytes: usize) -> Self {
+        self.within(&Options::new().threads(1).memory(bytes.max(MINIMUM_MEMORY)))
+    }
+
+    /// As [`Self::memory`], for the budget of some options, which may be a shared one.
+    pub(crate) fn within(mut self, options: &Options) -> Self {
+        self.text.room = Some(schedule::program_room(options));
+        self
     }
 
     /// Adds a folder, which must exist, to those in which `#include` and `.include` look after the including file's

@@ -6,6 +6,7 @@ use draupnir_cursors::{End, Result};
 use draupnir_datalog::WordSize;
 use draupnir_datalog::program::{Argument, Comparison, Constant, Expr, FunctorId, Kind, VariableId};
 use draupnir_planner::{Finish, Read, Stage, Step};
+use draupnir_storage::Reservation;
 
 use super::records::Field;
 use crate::expr::{Context, Term, Test};
@@ -18,6 +19,8 @@ pub(crate) struct Operator {
     pub widths: Vec<usize>,
     pub(super) ops: Vec<Op>,
     pub(super) reads_text: bool,
+    /// Pays for the lists of columns, which grow with the steps times the columns.
+    lists: Reservation,
 }
 
 /// One step. Numbers are columns of the current batch, and a step that reads takes the next cursors in turn.
@@ -105,7 +108,8 @@ impl Operator {
     pub fn compile(stage: &Stage, context: Context) -> Result<Self> {
         let scan_depth = stage.scan.as_ref().map_or(0, Read::depth);
         let reads_text = (0..stage.steps.len()).any(|step| stage.text_read_by(step).is_some());
-        let operator = Self { scan_depth, widths: vec![scan_depth], ops: Vec::new(), reads_text };
+        let lists = context.symbols.budget().reserve(0)?;
+        let operator = Self { scan_depth, widths: vec![scan_depth], ops: Vec::new(), reads_text, lists };
         let (held, own) = (Vec::new(), Vec::new());
         let mut compiler = Compiler { stage, context, lifetimes: stage.lifetimes(), held, own, done: 0, operator };
         if let Some(scan) = &stage.scan {
@@ -140,7 +144,7 @@ impl Compiler<'_> {
         });
         for (column, term, kind) in constants {
             let test = Test::compile(Comparison::Same, kind, &Expr::Variable(0), term, &|_| column, self.context)?;
-            self.operator.ops.push(Op::Filter { test: Box::new(test), live: (0..scan.depth()).collect() });
+            self.add(Op::Filter { test: Box::new(test), live: (0..scan.depth()).collect() })?;
         }
         Ok(())
     }
@@ -218,6 +222,21 @@ impl Compiler<'_> {
                 self.expand(source, 2, &[split.bucket, split.addend])
             }
         };
+        self.add(op)
+    }
+
+    fn add(&mut self, op: Op) -> Result<()> {
+        let bytes = match &op {
+            Op::Define { live, .. }
+            | Op::Filter { live, .. }
+            | Op::Fails { live, .. }
+            | Op::Unpack { live, .. }
+            | Op::Exists { live, .. }
+            | Op::Lookup { live, .. } => live.capacity() * size_of::<usize>(),
+            Op::Expand { carry, .. } => size_of_val(&carry[..]),
+            Op::Nudge { .. } | Op::Pack { .. } | Op::Union { .. } | Op::Push { .. } => 0,
+        };
+        self.operator.lists.grow(bytes)?;
         self.operator.ops.push(op);
         Ok(())
     }
@@ -288,7 +307,7 @@ impl Compiler<'_> {
         let (term, column) = (self.term(term)?, self.new_column());
         self.own.push(column);
         let live = [self.live_from(self.done), self.own.clone()].concat();
-        self.operator.ops.push(Op::Define { term, column, live });
+        self.add(Op::Define { term, column, live })?;
         Ok(column)
     }
 

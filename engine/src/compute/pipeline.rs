@@ -70,8 +70,8 @@ impl<'a> Pipeline<'a> {
         let (bench, keep, failed, found, suspect) = Default::default();
         let (budget, dictionary, warnings) = (&environment.budget, &environment.symbols, &environment.warnings);
         let scratch = Scratch { budget, warnings, evaluator, dictionary, bench, keep, failed, found, suspect, meter };
-        // A term holds its operand and its result.
-        let text = operator.reads_text.then(|| environment.budget.reserve(2 * environment.symbols.longest_seen()));
+        // A string is fetched whole, before a term pays for its own copy.
+        let text = operator.reads_text.then(|| environment.budget.reserve(environment.symbols.longest_seen()));
         let (_text, batches) = (text.transpose()?, environment.batches.take(&operator.widths)?);
         Ok(Self { operator, environment, cursors, batches, scratch, stops_at_failure: false, _text })
     }

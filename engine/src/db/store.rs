@@ -51,6 +51,7 @@ impl Store {
         options.tuning.forced = None;
         let uncounted = UNCOUNTED_BYTES + options.memory_limit() / SLACK_SHARE;
         let budget = options.budget.clone().map_or_else(|| Budget::less(&options, uncounted), Ok)?;
+        let host = host.within(&options.clone().budget(budget.clone()).memory(budget.options().memory_limit()));
         let lasting = budget.share(budget.data_limit(budget.options().memory_limit()));
         // A later change of the working directory must not move it.
         let named = folder;

@@ -9,7 +9,6 @@ use draupnir_datalog::program::{Call, Comparison, Constant, Expr, Functor, Funct
 use draupnir_datalog::{Span, WordSize};
 
 use super::encode;
-use super::pattern::Pattern;
 use crate::dictionary::Dictionary;
 use crate::foreign::{self, Functors};
 use crate::functions::Runtime;
@@ -48,7 +47,7 @@ pub(super) enum Domain {
     Floats,
     Texts,
     /// A text on the right, and on the left a pattern that is known already.
-    Pattern(Pattern),
+    Pattern(Box<[u8]>),
 }
 
 /// The steps of a term or a test.
@@ -145,7 +144,7 @@ impl Test {
             (Kind::Number | Kind::Unsigned | Kind::Record, ..) | (Kind::Float, Same, _) => Domain::Words,
             (Kind::Float, ..) => Domain::Floats,
             (_, Same | Equal | NotEqual, _) if !makes_text(left) && !makes_text(right) => Domain::Words,
-            (_, Matches | NotMatches, Expr::Constant(Constant::Symbol(text))) => Domain::Pattern(Pattern::new(text)?),
+            (_, Matches | NotMatches, Expr::Constant(Constant::Symbol(text))) => Domain::Pattern(text.clone()),
             (Kind::Symbol, ..) => Domain::Texts,
         };
         let as_text = matches!(domain, Domain::Texts | Domain::Pattern(_));

@@ -9,7 +9,7 @@ use super::Warnings;
 use super::code::{Domain, Test};
 use super::faults::Faults;
 use super::frame::{Frame, Lane};
-use super::pattern::{Pattern, PatternCache};
+use super::pattern::with_patterns;
 use super::text::Texts;
 
 /// The last step of a test.
@@ -23,11 +23,11 @@ pub(super) struct Selection<'a> {
 
 impl Selection<'_> {
     /// Appends the rows that pass and have not failed.
-    pub fn append_to(&self, keep: &mut Vec<u32>, patterns: &mut PatternCache) -> Result<()> {
+    pub fn append_to(&self, keep: &mut Vec<u32>) -> Result<()> {
         let before = keep.len();
         match (&self.test.domain, self.test.comparison) {
-            (Domain::Pattern(pattern), _) => return self.matching(keep, Some(pattern), patterns),
-            (_, Comparison::Matches | Comparison::NotMatches) => return self.matching(keep, None, patterns),
+            (Domain::Pattern(pattern), _) => return self.matching(keep, Some(pattern)),
+            (_, Comparison::Matches | Comparison::NotMatches) => return self.matching(keep, None),
             (_, comparison @ (Comparison::Contains | Comparison::NotContains)) => {
                 let wanted = comparison == Comparison::Contains;
                 let contains = |part, whole| memmem::find(self.texts.get(whole), self.texts.get(part)).is_some();
@@ -77,22 +77,34 @@ impl Selection<'_> {
         keep.truncate(before + kept);
     }
 
-    fn matching(&self, keep: &mut Vec<u32>, known: Option<&Pattern>, cache: &mut PatternCache) -> Result<()> {
+    fn matching(&self, keep: &mut Vec<u32>, literal: Option<&[u8]>) -> Result<()> {
         let [patterns, subjects] = self.test.sides.map(|side| self.frame.lane(side));
         let wanted = self.test.comparison == Comparison::Matches;
-        let mut last_invalid = None;
-        for row in (0..self.frame.rows).filter(|&row| self.faults.step_of(row).is_none()) {
-            let source = self.texts.get(patterns.get(row));
-            let pattern = known.map_or_else(|| cache.get(source), Ok)?;
-            match pattern.matches(self.texts.get(subjects.get(row)))? {
-                Ok(verdict) if verdict == wanted => keep.push((self.frame.first + row) as u32),
-                // A literal had its warning when the program was checked.
-                Err(warning) if known.is_none() && last_invalid.replace(source) != Some(source) => {
-                    self.warnings.add(None, warning.to_owned());
+        let rows = (0..self.frame.rows).filter(|&row| self.faults.step_of(row).is_none());
+        let subject = |row: usize| self.texts.get(subjects.get(row));
+        with_patterns(self.texts.budget(), |cache| {
+            if let Some(source) = literal {
+                // It had its warning when the program was checked.
+                let pattern = cache.get(source)?;
+                for row in rows {
+                    if pattern.matches(subject(row))? == Ok(wanted) {
+                        keep.push((self.frame.first + row) as u32);
+                    }
                 }
-                _ => {}
+                return Ok(());
             }
-        }
-        Ok(())
+            let mut last_invalid = None;
+            for row in rows {
+                let source = self.texts.get(patterns.get(row));
+                match cache.get(source)?.matches(subject(row))? {
+                    Ok(verdict) if verdict == wanted => keep.push((self.frame.first + row) as u32),
+                    Err(warning) if last_invalid.replace(source) != Some(source) => {
+                        self.warnings.add(None, warning.to_owned());
+                    }
+                    _ => {}
+                }
+            }
+            Ok(())
+        })
     }
 }

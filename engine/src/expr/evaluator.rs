@@ -1,6 +1,6 @@
 //! Runs compiled terms and tests over a batch, in passes of as many rows as fit its scratch space.
 //!
-//! An evaluator holds its registers, about as much again in strings, and a cache of computed patterns.
+//! An evaluator holds its registers, and about as much again in strings.
 
 use std::ops::Range;
 
@@ -12,7 +12,6 @@ use super::code::{Action, Code, Step, TextAction};
 use super::compare::Selection;
 use super::faults::Faults;
 use super::frame::Frame;
-use super::pattern::PatternCache;
 use super::text::{self, Texts};
 use super::{Failure, Term, Test, Warnings, apply, convert, narrow, numeric};
 use crate::dictionary::Dictionary;
@@ -29,14 +28,13 @@ pub(crate) struct Evaluator<'a> {
     registers: Vec<Vec<Word>>,
     texts: Texts<'a>,
     faults: Faults,
-    patterns: PatternCache,
 }
 
 impl<'a> Evaluator<'a> {
     /// Allocates nothing.
     pub fn new(symbols: &'a Dictionary, warnings: &'a Warnings) -> Self {
-        let (registers, faults, patterns) = Default::default();
-        Self { warnings, registers, texts: Texts::new(symbols, warnings), faults, patterns }
+        let (registers, faults) = Default::default();
+        Self { warnings, registers, texts: Texts::new(symbols, warnings), faults }
     }
 
     /// Writes the term's values for the first `rows` rows to the start of `out`, which grows if it must.
@@ -78,7 +76,7 @@ impl<'a> Evaluator<'a> {
             let frame = Frame { columns, registers: &this.registers, first: done.start, rows: done.len() };
             let selection =
                 Selection { test, frame, texts: &this.texts, faults: &this.faults, warnings: this.warnings };
-            selection.append_to(keep, &mut this.patterns)
+            selection.append_to(keep)
         })
     }
 

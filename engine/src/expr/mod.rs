@@ -25,7 +25,7 @@ pub(crate) use code::{Context, Term, Test};
 pub(crate) use evaluator::Evaluator;
 pub(crate) use exact::ExactSum;
 pub(crate) use faults::Failure;
-pub(crate) use pattern::{PatternCache, pattern_warning};
+pub(crate) use pattern::{pattern_warning, with_patterns};
 pub(crate) use range::RangeValues;
 pub(crate) use single::{apply, convert};
 pub(crate) use text::{OUTSIDE, print};

@@ -11,7 +11,7 @@ use draupnir_cursors::{Error, Result, Word};
 use draupnir_datalog::WordSize;
 use draupnir_datalog::program::Kind;
 use draupnir_formats::scalar::{self, Invalid};
-use draupnir_storage::Strings;
+use draupnir_storage::{Budget, Reservation, Strings};
 
 use super::code::{FunctionCall, Step, TextAction};
 use super::faults::{Failure, Faults};
@@ -24,6 +24,9 @@ use crate::functions::Machine;
 /// What the steps of one pass may add between them: it stays in a second-level cache.
 const PASS_BYTES: usize = 128 << 10;
 
+/// What the buffer may hold of the slack of its worker.
+const FREE_BYTES: usize = 2 * PASS_BYTES;
+
 /// The warning of `substr`.
 pub(crate) const OUTSIDE: &str = "`substr` was asked to start outside its string, and gave the empty string";
 
@@ -34,6 +37,8 @@ pub(super) struct Texts<'a> {
     symbols: &'a Dictionary,
     warnings: &'a Warnings,
     bytes: Vec<u8>,
+    /// Pays for what long strings make that buffer hold beyond [`FREE_BYTES`].
+    memory: Option<Reservation>,
     allowance: usize,
     resolved: Strings,
     ids: Vec<Word>,
@@ -52,17 +57,38 @@ fn pack(start: usize, end: usize) -> Word {
 impl<'a> Texts<'a> {
     pub fn new(symbols: &'a Dictionary, warnings: &'a Warnings) -> Self {
         let (bytes, ids, slices) = Default::default();
-        Self { symbols, warnings, bytes, allowance: 0, resolved: Strings::default(), ids, slices }
+        Self { symbols, warnings, bytes, memory: None, allowance: 0, resolved: Strings::default(), ids, slices }
     }
 
     /// Forgets all strings, and gives back the room that a huge one took.
     pub fn start_pass(&mut self, steps: usize) {
         if self.bytes.capacity() > 4 * PASS_BYTES {
-            (self.bytes, self.resolved) = Default::default();
+            (self.bytes, self.resolved, self.memory) = Default::default();
         }
         self.bytes.clear();
         // A shift instead of a division, because every batch pays for this.
         self.allowance = PASS_BYTES >> steps.max(1).ilog2();
+    }
+
+    pub fn budget(&self) -> &Budget {
+        self.symbols.budget()
+    }
+
+    /// Makes room for some more bytes in the buffer, and pays for that if they are past what is free.
+    #[inline]
+    fn afford(&mut self, more: usize) -> Result<()> {
+        let needed = self.bytes.len() + more;
+        if needed <= self.bytes.capacity().max(FREE_BYTES) { Ok(()) } else { self.grow(needed + needed / 8) }
+    }
+
+    #[cold]
+    fn grow(&mut self, capacity: usize) -> Result<()> {
+        match &mut self.memory {
+            Some(memory) => memory.grow_to(capacity - FREE_BYTES)?,
+            None => self.memory = Some(self.symbols.budget().reserve(capacity - FREE_BYTES)?),
+        }
+        self.bytes.reserve_exact(capacity - self.bytes.len());
+        Ok(())
     }
 
     pub fn get(&self, text: Word) -> &[u8] {
@@ -94,12 +120,7 @@ impl<'a> Texts<'a> {
         match action {
             TextAction::Resolve => return self.resolve(lane(0), out),
             TextAction::Print(kind) => return self.build(out, |row, bytes| print(lane(0).get(row), *kind, bytes)),
-            TextAction::Cat => {
-                let limit = self.symbols.longest_string();
-                return self.build(out, |row, bytes| {
-                    cat(step.operands.iter().map(|&part| range(frame.lane(part).get(row))), limit, bytes)
-                });
-            }
+            TextAction::Cat => return self.cat(step, frame, out),
             TextAction::Foreign(functor) => return self.call(functor, step, &lane, out, faults),
             TextAction::Function(call) => {
                 return self.call_function(call, &Vec::from_iter((0..step.operands.len()).map(lane)), out, faults);
@@ -123,10 +144,32 @@ impl<'a> Texts<'a> {
     fn resolve(&mut self, ids: Lane<'_>, out: &mut [Word]) -> Result<usize> {
         ids.map(out, |id| id);
         let rows = self.symbols.resolve_some(out, self.allowance, &mut self.resolved)?;
+        self.afford(self.resolved.iter().map(<[u8]>::len).sum())?;
         for (row, out) in out[..rows].iter_mut().enumerate() {
             *out = append(&mut self.bytes, self.resolved.get(row))?;
         }
         Ok(rows)
+    }
+
+    /// Joins the operands of each row until the allowance is spent, and returns how many it did.
+    fn cat(&mut self, step: &Step, frame: Frame<'_>, out: &mut [Word]) -> Result<usize> {
+        let (limit, longest) = (self.bytes.len() + self.allowance, self.symbols.longest_string());
+        for (row, out) in out.iter_mut().enumerate() {
+            let start = self.bytes.len();
+            if start > limit {
+                return Ok(row);
+            }
+            let parts = step.operands.iter().map(|&part| range(frame.lane(part).get(row)));
+            for part in parts.clone() {
+                if self.bytes.len() - start + part.len() > longest {
+                    return Err(self.symbols.too_long("the result of `cat`", parts.map(|part| part.len()).sum()));
+                }
+                self.afford(part.len())?;
+                self.bytes.extend_from_within(part);
+            }
+            *out = since(start, &self.bytes)?;
+        }
+        Ok(out.len())
     }
 
     /// Makes a string for each row until the allowance is spent, and returns how many it made.
@@ -167,8 +210,15 @@ impl<'a> Texts<'a> {
             }
             *out = match frame.call(|argument| lane(argument).get(row), |text| &self.bytes[range(text)]) {
                 Returned::Word(word) => word,
-                Returned::Text(text) if text.len() <= longest => append(&mut self.bytes, text)?,
-                Returned::Text(_) => return refuse(&format!("a symbol longer than the limit of {longest} bytes")),
+                Returned::Text(text) if text.len() <= longest => {
+                    self.afford(text.len())?;
+                    append(&mut self.bytes, text)?
+                }
+                Returned::Text(text) => {
+                    return Err(self
+                        .symbols
+                        .too_long(&format!("the result of `@{}`", functor.declared.name), text.len()));
+                }
                 Returned::Failed(fault) => {
                     faults.mark(row);
                     let message = format!("`@{}` failed: {fault}", functor.declared.name);
@@ -207,7 +257,9 @@ impl<'a> Texts<'a> {
             match machine.call(call.id, &mut arguments, &texts, &mut |_| Ok(()))? {
                 Ok(_) if call.emits => {}
                 Ok(value) if call.result == Kind::Symbol => {
-                    out[row] = append(&mut self.bytes, &machine.text_of(value)?)?
+                    let text = machine.text_of(value)?;
+                    self.afford(text.len())?;
+                    out[row] = append(&mut self.bytes, &text)?;
                 }
                 Ok(value) if call.result != Kind::Record => out[row] = value,
                 Ok(value) if call.is_outermost => {
@@ -255,17 +307,6 @@ fn since(start: usize, bytes: &[u8]) -> Result<Word> {
         return Err(Error::Limit("the strings of one term take more than the limit of 4 GiB".to_owned()));
     }
     Ok(pack(start, bytes.len()))
-}
-
-fn cat(parts: impl Iterator<Item = Range<usize>>, limit: usize, bytes: &mut Vec<u8>) -> Result<()> {
-    let start = bytes.len();
-    for part in parts {
-        if bytes.len() - start + part.len() > limit {
-            return Err(Error::Limit(format!("`cat` would make a symbol longer than the limit of {limit} bytes")));
-        }
-        bytes.extend_from_within(part);
-    }
-    Ok(())
 }
 
 pub(crate) fn print(word: Word, kind: Kind, bytes: &mut Vec<u8>) -> Result<()> {

@@ -91,8 +91,8 @@ impl<'a> Heap<'a> {
     }
 
     /// What it means that memory was not granted.
-    pub fn refusal(error: Error) -> Halt {
-        if let Error::Budget { .. } = error { Halt::Full } else { Halt::Error(error) }
+    pub fn refusal(&self, error: Error) -> Halt {
+        if let Error::Budget { wanted, .. } = error { Halt::Full(2 * self.most + wanted) } else { Halt::Error(error) }
     }
 
     #[inline]
@@ -118,15 +118,20 @@ impl<'a> Heap<'a> {
     pub fn afford(&mut self, bytes: usize) -> Served<()> {
         match self.bytes.saturating_add(bytes) {
             total if total <= self.memory.bytes() => Ok(()),
-            total if total > self.most => Err(Halt::Full),
-            total => self.reserve(total.next_multiple_of(STEP_BYTES)).map_err(Self::refusal),
+            total if total > self.most => Err(Halt::Full(total.saturating_mul(2))),
+            total => self.reserve(total.next_multiple_of(STEP_BYTES)).map_err(|error| self.refusal(error)),
         }
     }
 
     #[cold]
     fn reserve(&mut self, bytes: usize) -> Result<()> {
         self.claim.grow_to(bytes - STEP_BYTES)?;
-        self.memory.grow_to(bytes)
+        // With only its first step, the heap has nothing that would make `clear` give the claim back.
+        self.memory.grow_to(bytes).inspect_err(|_| {
+            if self.memory.bytes() <= STEP_BYTES {
+                self.claim.release();
+            }
+        })
     }
 
     /// Takes an object. One that may be large has been [afforded](Self::afford).
@@ -140,7 +145,7 @@ impl<'a> Heap<'a> {
             self.pay(Self::slot_bytes(self.objects.len().max(4)))?;
         }
         self.objects.push(object);
-        u32::try_from(self.objects.len() - 1).map(|place| HANDLE | Word::from(place)).or(Err(Halt::Full))
+        u32::try_from(self.objects.len() - 1).map(|place| HANDLE | Word::from(place)).or(Err(Halt::Full(2 * self.most)))
     }
 
     pub fn add_text(&mut self, text: &[u8]) -> Served {
@@ -227,5 +232,23 @@ impl<'a> Heap<'a> {
         let room =
             live.max(size_of::<Word>() * (visits + self.objects.len())).min(self.most.saturating_sub(self.bytes) / 2);
         self.next = self.bytes + room.max(STEP_BYTES);
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_call_that_is_refused_keeps_no_other_waiting() {
+        let budget = crate::fixtures::budget(8 << 20);
+        let (quota, taken) = (Quota::new(&budget), budget.reserve(7 << 20).unwrap());
+        let mut refused = Heap::new(&budget, &quota).unwrap();
+        assert!(matches!(refused.afford(3 << 20), Err(Halt::Full(_))));
+        drop(taken);
+        // A call that had to wait for its turn would be stopped.
+        let impatient = budget.attempt(std::time::Instant::now());
+        let other = || Claim::new(&quota, &impatient).grow_to(3 << 20).is_ok();
+        assert!(std::thread::scope(|scope| scope.spawn(other).join().unwrap()));
     }
 }

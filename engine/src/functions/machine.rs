@@ -15,7 +15,7 @@ use super::values::Texts;
 use super::{Runtime, Service, Site};
 use crate::ErrorKind;
 use crate::dictionary::Workbench;
-use crate::expr::{ExactSum, Failure, PatternCache, Warnings};
+use crate::expr::{ExactSum, Failure, Warnings};
 use crate::foreign::Fault;
 
 /// The turns and calls between two looks at whether to stop: some tens of microseconds.
@@ -56,8 +56,8 @@ struct Activation<'m, 'a> {
 pub(super) enum Halt {
     /// It has no value for these arguments.
     Failed(String, Option<Fault>),
-    /// Its state does not fit.
-    Full,
+    /// Its state does not fit. It would with this limit on the data of the run, unless it grows further.
+    Full(usize),
     Error(Error),
     /// This cannot pass through native code, so it goes around.
     Panic(Box<dyn Any + Send>),
@@ -82,7 +82,6 @@ pub(crate) struct Machine<'a> {
     pub(super) heap: Heap<'a>,
     pub(super) texts: Texts,
     pub(super) bench: Workbench,
-    pub(super) patterns: PatternCache,
     /// The items that the next call reads.
     pub(crate) items: RowList,
     pub(crate) tables: Vec<Table<'a>>,
@@ -94,19 +93,8 @@ pub(crate) struct Machine<'a> {
 impl<'a> Machine<'a> {
     pub fn new(runtime: &'a Arc<Runtime>, warnings: &'a Warnings) -> Result<Self> {
         let (heap, items) = (Heap::new(runtime.symbols.budget(), &runtime.quota)?, RowList::default());
-        let (texts, bench, patterns, tables, gathering) = Default::default();
-        Ok(Self {
-            runtime,
-            warnings,
-            heap,
-            texts,
-            bench,
-            patterns,
-            items,
-            tables,
-            gathering,
-            stack_bytes: STACK_BYTES.0,
-        })
+        let (texts, bench, tables, gathering) = Default::default();
+        Ok(Self { runtime, warnings, heap, texts, bench, items, tables, gathering, stack_bytes: STACK_BYTES.0 })
     }
 
     pub fn outbox(&self) -> Outbox<'a> {
@@ -176,8 +164,9 @@ impl<'a> Machine<'a> {
             Halt::Error(error) => return error,
             Halt::Panic(payload) => panic::resume_unwind(payload),
             Halt::Failed(message, _) => message,
-            Halt::Full => format!(
-                "the state of this function outgrows the memory budget, of which it may take {} MiB at most",
+            Halt::Full(limit) => format!(
+                "the state of this function outgrows the memory budget, so try one of {}; it may take {} MiB of this one",
+                self.runtime.symbols.budget().advise(limit.saturating_mul(2)),
                 self.heap.most_bytes() >> 20
             ),
         };
@@ -186,17 +175,22 @@ impl<'a> Machine<'a> {
 
     /// Doubles the stack that calls may take, and gives what is added.
     fn deepen(&mut self) -> Served<usize> {
-        let most = STACK_BYTES.1.min(self.runtime.symbols.budget().limit() / 4) >> 20 << 20;
+        let budget = self.runtime.symbols.budget();
+        let most = STACK_BYTES.1.min(budget.limit() / 4) >> 20 << 20;
         let bytes = most.min(2 * self.stack_bytes);
         if bytes <= self.stack_bytes {
-            return fail(format!(
-                "this recursion is too deep: it takes more than {} of stack",
-                show_bytes(most as u64)
-            ));
+            let stack = show_bytes(most as u64);
+            return fail(match most < STACK_BYTES.1 {
+                true => format!(
+                    "this recursion is too deep, unless in a memory budget of {}: it takes more than {stack} of stack",
+                    budget.advise(4 * STACK_BYTES.1)
+                ),
+                false => format!("this recursion is too deep: it takes more than {stack} of stack"),
+            });
         }
         let (touched, memory) = &mut *self.runtime.memory.lock();
         let touched = touched.entry(thread::current().id()).or_default();
-        memory.grow(bytes.saturating_sub(*touched)).map_err(Heap::refusal)?;
+        memory.grow(bytes.saturating_sub(*touched)).map_err(|error| self.heap.refusal(error))?;
         *touched = bytes.max(*touched);
         Ok(bytes - std::mem::replace(&mut self.stack_bytes, bytes))
     }
@@ -212,7 +206,7 @@ impl Activation<'_, '_> {
         }
         match self.attempt(site, operands) {
             // A service pays before it changes anything, so it can be tried again.
-            Err(Halt::Full) if may_collect => self.try_again(site, operands),
+            Err(Halt::Full(_)) if may_collect => self.try_again(site, operands),
             served => served,
         }
     }

@@ -55,6 +55,9 @@ const COMPILER_BYTES: usize = 3 << 20;
 /// What it holds for each operation of the function at hand, as measured on long ones.
 const NODE_BYTES: usize = 1 << 10;
 
+/// What stays of each function, whose code may have pages of its own, and of each operation.
+const CODE_BYTES: [usize; 2] = [1 << 10, 256];
+
 /// Takes the registers and the words of its arguments, and gives the word of its result.
 type Entry = unsafe extern "C" fn(*mut machine::Registers, *const Word) -> Word;
 
@@ -127,12 +130,13 @@ impl Runtime {
         let functions: Vec<_> = functors.iter().map(|functor| functor.declared.function.clone()).collect();
         let addresses =
             |all: &[Option<Arc<Function>>]| Vec::from_iter(all.iter().map(|it| it.as_ref().map(Arc::as_ptr)));
-        let (memory, mut cached) = (symbols.budget().reserve(COMPILER_BYTES)?, cache.0.lock());
+        let sizes = || functions.iter().flatten().map(|function| function.body.size());
+        let code_bytes: usize = sizes().map(|size| CODE_BYTES[0] + CODE_BYTES[1] * size).sum();
+        let (memory, mut cached) = (symbols.budget().reserve(COMPILER_BYTES + code_bytes)?, cache.0.lock());
         let code = match cached.as_ref().filter(|code| addresses(&code.functions) == addresses(&functions)) {
             Some(code) => code.clone(),
             None => {
-                let largest = functions.iter().flatten().map(|function| function.body.size()).max();
-                let _scratch = symbols.budget().reserve(NODE_BYTES * largest.unwrap_or(0))?;
+                let _scratch = symbols.budget().reserve(NODE_BYTES * sizes().max().unwrap_or(0))?;
                 cached.insert(Arc::new(compile(functions, word_size, symbols)?)).clone()
             }
         };

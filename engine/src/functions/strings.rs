@@ -20,7 +20,11 @@ impl Machine<'_> {
     }
 
     fn check_length(&mut self, bytes: usize) -> Served<()> {
-        if bytes > self.runtime.symbols.longest_string() { Err(Halt::Full) } else { self.heap.afford(2 * bytes) }
+        let longest = self.runtime.symbols.longest_string();
+        if bytes > longest {
+            return Err(Halt::Full(self.runtime.symbols.budget().limit() / longest * bytes));
+        }
+        self.heap.afford(2 * bytes)
     }
 
     fn concatenate<'t>(&mut self, parts: impl Iterator<Item = &'t [u8]> + Clone) -> Served {
@@ -78,7 +82,9 @@ impl Machine<'_> {
             Builtin::EndsWith => Ok(truth(text.ends_with(&other))),
             Builtin::Find => Ok(from_number(memmem::find(&text, &other).map_or(-1, |at| at as i64))),
             Builtin::Contains => Ok(truth(memmem::find(&other, &text).is_some())),
-            Builtin::Matches => self.patterns.get(&text)?.matches(&other)?.map(truth).or_else(fail),
+            Builtin::Matches => expr::with_patterns(self.runtime.symbols.budget(), |patterns| {
+                Ok(patterns.get(&text)?.matches(&other)?.map(truth).or_else(fail))
+            })?,
             Builtin::Replace if other.is_empty() => Ok(operands[0]),
             Builtin::Replace => {
                 let new = self.text(operands[2])?;

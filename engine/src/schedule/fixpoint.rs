@@ -60,8 +60,7 @@ impl Scheduler<'_> {
 
     /// Plans some tasks together, as far as they need it, and runs them.
     pub(super) fn run_planned(&mut self, tasks: &mut [PreparedTask]) -> Result<(), Error> {
-        self.refresh(tasks.iter_mut().filter_map(PreparedTask::plannable))?;
-        self.run_tasks(&mut tasks.iter_mut().collect::<SmallVec<[_; 8]>>())
+        self.plan_and_run(&mut tasks.iter_mut().collect::<SmallVec<[_; 8]>>())
     }
 
     fn open(&mut self, stratum: &Stratum) {
@@ -134,8 +133,7 @@ impl Scheduler<'_> {
             }
             let groups_due = changed.iter().filter_map(|flow| by_delta.get(flow));
             due.extend(groups_due.map(|&group| (group, std::mem::take(&mut groups[group]))));
-            self.refresh(due.iter_mut().flat_map(|(_, tasks)| tasks).filter_map(PreparedTask::plannable))?;
-            self.run_tasks(&mut due.iter_mut().flat_map(|(_, tasks)| tasks).collect::<SmallVec<[_; 8]>>())?;
+            self.plan_and_run(&mut due.iter_mut().flat_map(|(_, tasks)| tasks).collect::<SmallVec<[_; 8]>>())?;
             for (group, tasks) in due.drain(..) {
                 changed.extend(tasks.iter().map(|task| task.main.query.target));
                 groups[group] = tasks;

@@ -2,6 +2,7 @@
 //! frozen as they stand.
 
 use std::any::Any;
+use std::borrow::Cow;
 use std::collections::HashMap;
 use std::io::Write;
 use std::sync::MutexGuard;
@@ -109,7 +110,9 @@ impl Scheduler<'_> {
     /// What the plan of one of the job's own queries is kept under: the magnitudes of what it reads.
     fn occasion(&self, prepared: &Prepared) -> Option<(MutexGuard<'_, HashMap<Occasion, Plan>>, Occasion)> {
         let is_outermost = self.flows.states.len() == self.graph.flows.len();
-        let (job, address) = (self.mounting.as_ref().filter(|_| is_outermost)?.job, prepared.address?);
+        let job = self.mounting.as_ref().filter(|_| is_outermost)?.job;
+        let Cow::Borrowed(query) = prepared.query else { return None };
+        let address = std::ptr::from_ref(query).addr();
         let sizes = self.sizes(&prepared.query).chain([prepared.expected_runs]).map(|it| it.max(1).ilog2() / SIZE_STEP);
         Some((job.plans.lock().ok()?, (address, sizes.chain([prepared.shape as u32]).collect())))
     }

@@ -3,6 +3,7 @@
 //! | Module | Job |
 //! |---|---|
 //! | [`choice`] | which backing a data operator gets |
+//! | [`limits`] | how much of a budget is left for data |
 //! | [`flows`] | the data operators that exist, and keeping the indexes of a growing flow in step |
 //! | [`statistics`] | the real sizes that the planner asks for |
 //! | [`threads`], [`watch`], [`enclosing`] | the threads of a run, and what the calling one does meanwhile |
@@ -14,6 +15,7 @@
 //! | [`reviews`], [`passes`] | what a barrier does besides the commit, and work that takes rows in order |
 //! | [`growth`] | saying which rule was growing when space ran out, or that it would never stop |
 //! | [`queries`] | planning when sizes shift, and telling a failed operation from an error |
+//! | [`plans`] | keeping the plans of many rules inside the budget |
 //! | [`stages`], [`breaks`] | one compute operator on all workers, with its probes in memory or in order |
 //! | [`notes`] | what a monitor is told |
 
@@ -25,11 +27,13 @@ mod flows;
 mod growth;
 mod job;
 mod keep;
+mod limits;
 mod load;
 mod notes;
 mod orders;
 mod output;
 mod passes;
+mod plans;
 mod queries;
 mod renumber;
 mod reviews;
@@ -44,12 +48,13 @@ mod watch;
 
 use std::io::Write;
 use std::sync::Arc;
+use std::sync::atomic::AtomicUsize;
 
 use draupnir_datalog::program::Program;
 use draupnir_datalog::{Sources, Span};
 use draupnir_formats::Feed;
 use draupnir_planner::{FlowId, Graph, Task};
-use draupnir_storage::{Budget, BudgetOptions, Symbols, TempDisk, Workspace};
+use draupnir_storage::{Symbols, Workspace};
 
 pub(crate) use self::enclosing::{Enclosing, Entered};
 pub(crate) use self::fixpoint::SLICED_RUNS;
@@ -57,9 +62,10 @@ use self::flows::Flows;
 use self::job::Mounting;
 pub(crate) use self::job::{Outcome, Site};
 use self::keep::Keeping;
+pub(crate) use self::limits::{UNCOUNTED_BYTES, data_limit, open_budget, program_room};
 use self::renumber::Originals;
 pub(crate) use self::statistics::sample_rows;
-pub(crate) use self::threads::{Caller, in_pool};
+pub(crate) use self::threads::{Caller, STACK_BYTES, in_pool};
 #[cfg(feature = "testing")]
 pub use self::tuning::Forced;
 pub use self::tuning::Tuning;
@@ -71,18 +77,10 @@ use crate::foreign::{Closures, Functors};
 use crate::io::{Layouts, Staged};
 use crate::kept::Kept;
 use crate::profile::{Job, Recorder};
-use crate::{Error, ErrorKind, Options, Report};
-
-/// The memory that is outside the budget's own count: code, stacks, the program, and the slack of `malloc`.
-const UNCOUNTED_BYTES: usize = 13 << 20;
+use crate::{Error, Options, Report};
 
 /// What each worker takes besides: the stack that it touches, its arena of `malloc`, and the scratch of its terms.
 const THREAD_BYTES: usize = 512 << 10;
-
-/// What a program takes for each byte of its text and for each rule, as measured on programs of thousands of facts
-/// and rules, and how much of that the uncounted bytes cover.
-const PROGRAM_BYTES: (usize, usize) = (20, 6 << 10);
-const UNCOUNTED_PROGRAM_BYTES: usize = 1 << 20;
 
 /// What the program that embeds the engine lends to a run.
 pub(crate) struct Host<'a, 'f> {
@@ -108,51 +106,27 @@ struct Scheduler<'a> {
     originals: Originals,
     /// The rule that ran last.
     running: Option<Span>,
+    /// The bytes that are reserved for plans.
+    plan_bytes: Arc<AtomicUsize>,
     /// The next value of `autoinc`.
     counter: u64,
     /// Whether a scan ends as soon as an operation has failed.
     stops_at_failure: bool,
 }
 
-/// The bytes that data may take, out of the memory that a run was given.
-pub(crate) fn data_limit(options: &Options) -> usize {
-    let memory = options.memory_limit();
-    options.budget.as_ref().map_or(memory - UNCOUNTED_BYTES - memory / 32, |shared| shared.data_limit(memory))
-}
-
-/// A budget of its own for the data, with the scratch files that some options ask for.
-pub(crate) fn open_budget(options: &Options, limit: usize) -> Budget {
-    let folder = TempDisk::new(options.temp_folder()).limited(options.max_disk.unwrap_or(u64::MAX));
-    let disk = options.tuning.disk.clone().unwrap_or(Arc::new(folder));
-    Budget::new(BudgetOptions { limit, disk, spill_everything: options.tuning.spill_everything })
-}
-
-/// The limit of the data, less what a large program takes itself. That may be two thirds at most.
-fn limit_beside(program: &Program, sources: &Sources, options: &Options) -> Result<usize, Error> {
-    let own = PROGRAM_BYTES.0 * sources.bytes(program.text).len() + PROGRAM_BYTES.1 * program.rules.len();
-    let (own, limit) = (own.saturating_sub(UNCOUNTED_PROGRAM_BYTES), data_limit(options));
-    if own > limit / 3 * 2 {
-        let needed = ((own * 3 / 2 + UNCOUNTED_BYTES) * 32 / 31).div_ceil(1 << 20);
-        let message = format!("a program of this size needs a memory budget of {needed} MiB; facts in files need none");
-        return Err(Error::new(ErrorKind::Budget, message));
-    }
-    Ok(limit - own)
-}
-
 /// Does some work for a program, with the budget, the threads and the time that the options give it.
 pub(crate) fn in_workspace<T: Send>(
-    (program, sources): (&Program, &Sources),
+    (program, _): (&Program, &Sources),
     options: &Options,
     recorder: &Recorder,
     feeds: &mut [Box<dyn Feed + '_>],
     work: impl FnOnce(&Workspace, &Caller) -> Result<T, Error> + Send,
 ) -> Result<T, Error> {
-    let limit = limit_beside(program, sources, options)?;
-    let budget = &options.budget.as_ref().map_or_else(|| open_budget(options, limit), |shared| shared.share(limit));
+    let (budget, program_bytes) = &limits::budget_beside(program, options)?;
     let mut watch = Watch::start(options, recorder, budget);
     let _part = options.budget.as_ref().map(|shared| shared.admit(options.memory_limit(), &mut watch)).transpose()?;
     // In a budget of its own, the program's text was taken off the limit.
-    let _text = budget.reserve(if options.budget.is_some() { data_limit(options) - limit } else { 0 })?;
+    let _text = budget.reserve(if options.budget.is_some() { *program_bytes } else { 0 })?;
     let workspace = if options.tuning.miniature { Workspace::miniature } else { Workspace::new };
     let workspace = &workspace(budget.clone(), options.thread_count());
     let _threads = budget.reserve(workspace.workers() * THREAD_BYTES)?;
@@ -215,6 +189,7 @@ impl Site<'_> {
             layouts: Layouts::new(program, options),
             originals: Originals::new(),
             running: None,
+            plan_bytes: Arc::default(),
             counter: 0,
             stops_at_failure: false,
         })

@@ -1,5 +1,6 @@
 //! Runs queries: plans each when it is first needed and again when sizes shift, and reports failed operations.
 
+use std::borrow::Cow;
 use std::time::{Duration, Instant};
 
 use draupnir_cursors::{self as cursors, Merge, Sink, Version, Word};
@@ -8,6 +9,7 @@ use draupnir_planner::{Flow, Plan, Query, Request, Rest, Shape, Suspect, Task};
 use parking_lot::Mutex;
 
 use super::Scheduler;
+use super::plans::{BATCH_SHARE, PlanMemory};
 use super::stages::{Compiled, Diversion, FirstRow, PROBE_COST};
 use super::statistics::Statistics;
 use crate::expr::{Evaluator, Failure, Term, show};
@@ -30,12 +32,14 @@ const WORTH_PLANNING: Duration = Duration::from_millis(1);
 const WORTH_REVISING: Duration = Duration::from_millis(50);
 
 /// A query with its current plan.
-pub(super) struct Prepared {
-    pub query: Query,
+pub(super) struct Prepared<'g> {
+    /// It is borrowed if it is one of the graph's.
+    pub query: Cow<'g, Query>,
     /// Whose time it takes.
     pub rule: RuleKey,
-    /// That of the query in the graph, if it is one of those.
-    pub address: Option<usize>,
+    /// What a plan of it takes, and what pays for that while it has one.
+    pub plan_bytes: usize,
+    memory: Option<PlanMemory>,
     pub shape: Shape,
     /// The temporaries of the plans that it is the rest of, and its own.
     pub outer: Vec<Flow>,
@@ -46,7 +50,7 @@ pub(super) struct Prepared {
     pub cost: f64,
     rest: Option<Rest>,
     /// Stands in for the stages of the rest, once they have proved large.
-    replanned: Option<Box<Prepared>>,
+    replanned: Option<Box<Prepared<'g>>>,
     /// The rows of each joined flow, and the expected runs, when it was planned.
     sizes: Vec<u64>,
     pub expected_runs: u64,
@@ -54,19 +58,22 @@ pub(super) struct Prepared {
     /// The time that the plan has taken, in all and in its last run.
     spent: Duration,
     last: Duration,
-    /// Made when an operation first fails.
-    suspects: Option<Vec<(Suspect, Prepared)>>,
+    /// The plans of its first [suspects](Query::suspects), once an operation has failed.
+    suspects: Option<Vec<(Suspect, Prepared<'g>)>>,
+    /// Whether those are all.
+    has_all_suspects: bool,
 }
 
-impl Prepared {
-    pub fn new(query: &Query, rule: RuleKey, shape: Shape, expected_runs: u64) -> Self {
+impl<'g> Prepared<'g> {
+    fn new(query: Cow<'g, Query>, rule: RuleKey, shape: Shape, expected_runs: u64) -> Self {
         let (outer, temporaries, stages, cost, rest, replanned, sizes, runs, spent, last, suspects) =
             Default::default();
-        let query = query.clone();
         Self {
+            plan_bytes: query.plan_bytes(),
+            memory: None,
+            has_all_suspects: false,
             query,
             rule,
-            address: None,
             shape,
             outer,
             temporaries,
@@ -84,12 +91,13 @@ impl Prepared {
     }
 
     /// The main query of a task.
-    pub fn of_task(task: &Task, shape: Shape, expected_runs: u64) -> Self {
-        Self::of_graph(&task.query, (task.span, task.query.target), shape, expected_runs)
+    pub fn of_task(task: &'g Task, shape: Shape, expected_runs: u64) -> Self {
+        Self::new(Cow::Borrowed(&task.query), (task.span, task.query.target), shape, expected_runs)
     }
 
-    fn of_graph(query: &Query, rule: RuleKey, shape: Shape, expected_runs: u64) -> Self {
-        Self { address: Some(std::ptr::from_ref(query).addr()), ..Self::new(query, rule, shape, expected_runs) }
+    fn drop_plan(&mut self) {
+        (self.stages, self.temporaries, self.rest, self.replanned, self.memory) = Default::default();
+        (self.suspects, self.has_all_suspects) = (self.suspects.as_ref().map(|_| Vec::new()), false);
     }
 
     /// Counts a run of the plan.
@@ -99,25 +107,32 @@ impl Prepared {
 }
 
 /// A task with the plans of its queries.
-pub(super) struct PreparedTask {
+pub(super) struct PreparedTask<'g> {
     pub span: Span,
     never_stops: bool,
     pub observes: bool,
-    prelude: Vec<Prepared>,
-    pub main: Prepared,
+    prelude: Vec<Prepared<'g>>,
+    pub main: Prepared<'g>,
 }
 
-impl PreparedTask {
-    pub fn new(task: &Task, expected_runs: u64) -> Self {
+impl<'g> PreparedTask<'g> {
+    pub fn new(task: &'g Task, expected_runs: u64) -> Self {
         let main = Prepared::of_task(task, Shape::Any, expected_runs);
-        let prelude =
-            task.prelude.iter().map(|it| Prepared::of_graph(it, main.rule, Shape::Any, expected_runs)).collect();
+        let prelude = task
+            .prelude
+            .iter()
+            .map(|it| Prepared::new(Cow::Borrowed(it), main.rule, Shape::Any, expected_runs))
+            .collect();
         Self { span: task.span, never_stops: task.never_stops, observes: task.observes, prelude, main }
     }
 
     /// Its query, if the sizes of all that it reads are known before the task runs.
-    pub fn plannable(&mut self) -> Option<&mut Prepared> {
+    pub fn plannable(&mut self) -> Option<&mut Prepared<'g>> {
         self.prelude.is_empty().then_some(&mut self.main)
+    }
+
+    pub fn drop_plans(&mut self) {
+        self.prelude.iter_mut().chain([&mut self.main]).for_each(Prepared::drop_plan);
     }
 
     /// Its stage, if that is all it has to run, and running it twice does no harm.
@@ -146,7 +161,10 @@ impl Scheduler<'_> {
     }
 
     /// Plans together those of some queries that can have rows and have no plan for the present sizes.
-    pub(super) fn refresh<'p>(&self, queries: impl Iterator<Item = &'p mut Prepared>) -> cursors::Result<()> {
+    pub(super) fn refresh<'p, 'g: 'p>(
+        &self,
+        queries: impl Iterator<Item = &'p mut Prepared<'g>>,
+    ) -> cursors::Result<()> {
         let wanted =
             |prepared: &&mut Prepared| self.sizes(&prepared.query).all(|rows| rows > 0) && self.is_stale(prepared);
         self.plan(queries.filter(wanted).collect())
@@ -156,6 +174,9 @@ impl Scheduler<'_> {
         let mut stale = Vec::new();
         for prepared in queries {
             prepared.expected_runs = prepared.expected_runs.max(prepared.runs);
+            if prepared.memory.is_none() {
+                prepared.memory = Some(self.reserve_plan(prepared.plan_bytes)?);
+            }
             match self.recall_plan(prepared) {
                 Some(plan) => self.adopt(prepared, plan, self.recorder().note(|record| record.rule(prepared.rule)))?,
                 None => stale.push(prepared),
@@ -172,16 +193,22 @@ impl Scheduler<'_> {
         // With no monitor there are no rules to tell apart.
         let rule = |index: usize| rules.get(index).copied().unwrap_or_default();
         recorder.switch(Job::Plan(rule(0)));
-        self.workspace.share(requests.len(), |indexes| {
+        let search = |indexes: &mut dyn Iterator<Item = usize>| {
             let statistics = Statistics::new(&self.flows);
             for index in indexes {
                 self.workspace.budget().check_interrupt()?;
+                let _search = self.workspace.budget().reserve(requests[index].query.search_bytes())?;
                 let plan = || cursors::Result::Ok(draupnir_planner::plan(self.graph, &statistics, &requests[index]));
                 let plan = recorder.during(Job::Plan(rule(index)), plan)?;
                 planned.lock().push((index, plan));
             }
             statistics.failure.into_inner().map_or(Ok(()), Err)
-        })?;
+        };
+        let room = self.workspace.budget().limit() / BATCH_SHARE / self.workspace.workers();
+        match requests.iter().all(|request| request.query.search_bytes() <= room) {
+            true => self.workspace.share(requests.len(), search)?,
+            false => search(&mut (0..requests.len()))?,
+        }
         // A plan that was given up has no stages.
         self.workspace.budget().check_interrupt()?;
         let (mut planned, statistics) = (planned.into_inner(), Statistics::new(&self.flows));
@@ -216,6 +243,7 @@ impl Scheduler<'_> {
             queries.iter_mut().try_for_each(|prepared| self.run_checked(prepared, task.span, &mut has_failed))?;
             self.flows.commit(flow)?;
             self.complete(flow)?;
+            queries.iter_mut().take_while(|_| self.has_too_many_plans()).for_each(Prepared::drop_plan);
         }
         if task.never_stops {
             let least = Mutex::new(None);
@@ -244,7 +272,12 @@ impl Scheduler<'_> {
                 && (prepared.replanned.is_some() || self.is_large(rest, prepared))
             {
                 let fresh = || {
-                    let fresh = Prepared::new(&rest.query, prepared.rule, rest.shape, prepared.expected_runs);
+                    let fresh = Prepared::new(
+                        Cow::Owned(rest.query.clone()),
+                        prepared.rule,
+                        rest.shape,
+                        prepared.expected_runs,
+                    );
                     Box::new(Prepared { outer: [&prepared.outer[..], &prepared.temporaries].concat(), ..fresh })
                 };
                 suspect |= self.run_query(prepared.replanned.get_or_insert_with(fresh), diversion)?;
@@ -289,23 +322,30 @@ impl Scheduler<'_> {
         if !*has_failed {
             return Ok(());
         }
-        let prepare = |suspect: Suspect| {
-            let query = Prepared::new(&suspect.query, prepared.rule, Shape::Any, prepared.expected_runs);
-            (suspect, query)
-        };
-        let suspects =
-            prepared.suspects.get_or_insert_with(|| prepared.query.suspects().into_iter().map(prepare).collect());
-        for (suspect, query) in suspects {
-            let least = Mutex::new(None);
-            let sink = || -> Box<dyn Sink> {
-                if has_closures { Box::new(FirstRow(Box::new(LeastRow(&least)))) } else { Box::new(LeastRow(&least)) }
-            };
-            self.run_query(query, Some(&sink))?;
-            if let Some(values) = least.into_inner() {
-                return Err(self.describe_failure(suspect, &values, rule)?);
-            }
+        let suspects = prepared.suspects.get_or_insert_default();
+        suspects.iter_mut().try_for_each(|(suspect, query)| self.try_suspect(suspect, query, rule))?;
+        let mut is_keeping = !prepared.has_all_suspects;
+        for suspect in is_keeping.then(|| prepared.query.suspects().skip(suspects.len())).into_iter().flatten() {
+            let query = Cow::Owned(suspect.query.clone());
+            let mut query = Prepared::new(query, prepared.rule, Shape::Any, prepared.expected_runs);
+            // It pays for both copies of its query too, whether or not that ever runs.
+            query.memory = Some(self.reserve_plan(2 * query.plan_bytes)?);
+            self.try_suspect(&suspect, &mut query, rule)?;
+            is_keeping &= !self.has_too_many_plans();
+            suspects.extend(is_keeping.then_some((suspect, query)));
         }
+        prepared.has_all_suspects |= is_keeping;
         if may_stop && fails { self.run_checked(prepared, rule, has_failed) } else { Ok(()) }
+    }
+
+    /// Fails with the error that the query of a suspect finds, if it finds one.
+    fn try_suspect(&mut self, suspect: &Suspect, query: &mut Prepared, rule: Span) -> Result<(), Error> {
+        let (least, has_closures) = (Mutex::new(None), self.environment.functors.has_closures());
+        let sink = || -> Box<dyn Sink> {
+            if has_closures { Box::new(FirstRow(Box::new(LeastRow(&least)))) } else { Box::new(LeastRow(&least)) }
+        };
+        self.run_query(query, Some(&sink))?;
+        least.into_inner().map_or(Ok(()), |values| Err(self.describe_failure(suspect, &values, rule)?))
     }
 
     fn describe_failure(&self, suspect: &Suspect, values: &[Word], rule: Span) -> cursors::Result<Error> {

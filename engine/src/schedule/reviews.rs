@@ -12,20 +12,20 @@ use crate::profile::Job;
 /// The plans of one stratum's reviews and limits, which last through its rounds.
 pub(super) struct Barrier<'s> {
     reviews: Vec<PreparedReview<'s>>,
-    limits: Vec<(&'s Limit, Vec<PreparedTask>)>,
+    limits: Vec<(&'s Limit, Vec<PreparedTask<'s>>)>,
 }
 
 struct PreparedReview<'s> {
     review: &'s Review,
     /// For each step, the tasks that run once.
-    steps: Vec<Vec<PreparedTask>>,
-    tasks: Vec<PreparedTask>,
+    steps: Vec<Vec<PreparedTask<'s>>>,
+    tasks: Vec<PreparedTask<'s>>,
 }
 
 impl<'s> Barrier<'s> {
     pub fn new(stratum: &'s Stratum) -> Self {
         let runs = if stratum.rounds.is_empty() { 1 } else { FIRST_ROUNDS };
-        let prepare = |tasks: &[_]| tasks.iter().map(|task| PreparedTask::new(task, runs)).collect::<Vec<_>>();
+        let prepare = |tasks: &'s [_]| tasks.iter().map(|task| PreparedTask::new(task, runs)).collect::<Vec<_>>();
         let review = |review: &'s Review| PreparedReview {
             review,
             steps: review.steps.iter().map(|step| prepare(&step.once)).collect(),

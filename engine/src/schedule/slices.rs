@@ -8,6 +8,7 @@ use draupnir_cursors::{Access, Batch, Columns, Cursor, Morsel, Result, Version};
 use draupnir_planner::{Shape, Stratum};
 use draupnir_storage::{OwnLanes, SharedLanes, Slices};
 
+use super::plans::BATCH_SHARE;
 use super::queries::Prepared;
 use super::stages::{Compiled, Placed, morsels};
 use super::{SLICED_RUNS, Scheduler};
@@ -45,7 +46,11 @@ impl Scheduler<'_> {
 
     /// Plans each recursive rule as one pass over its delta, unless their pipelines do not fit at once, on each worker
     /// or on one `alone`.
-    pub(super) fn plan_in_one_pass(&self, stratum: &Stratum, alone: bool) -> Result<Option<Vec<Prepared>>> {
+    pub(super) fn plan_in_one_pass<'g>(&self, stratum: &'g Stratum, alone: bool) -> Result<Option<Vec<Prepared<'g>>>> {
+        let plans: usize = stratum.rounds.iter().map(|task| task.query.plan_bytes()).sum();
+        if plans > self.workspace.budget().limit() / BATCH_SHARE {
+            return Ok(None);
+        }
         let mut queries: Vec<Prepared> =
             stratum.rounds.iter().map(|task| Prepared::of_task(task, Shape::Sliced, SLICED_RUNS)).collect();
         let is_possible = |query: &&mut Prepared| {

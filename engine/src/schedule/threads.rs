@@ -18,7 +18,7 @@ use super::{Enclosing, Watch};
 use crate::{Error, ErrorKind};
 
 /// A pipeline nests one call for each join of a body, of which there may be a thousand. Untouched stack costs nothing.
-const STACK_BYTES: usize = 32 << 20;
+pub(crate) const STACK_BYTES: usize = 32 << 20;
 
 /// Work that is over sooner is done by one thread, since starting and ending the others would cost more than they save.
 const ALONE_MICROSECONDS: usize = 1500;

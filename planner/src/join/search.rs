@@ -18,6 +18,9 @@ const LONG_BODY: usize = 8;
 /// The atoms that are tried at each state, those with a bound variable first. It keeps long bodies quadratic.
 const BRANCHES: usize = 12;
 
+/// The scans that are held at once in a body of so many atoms that the beam is one state wide.
+const MOST_STARTS: usize = 32;
+
 /// Keys that miss are assumed to be at most this many for each that hits, because joins mostly follow references.
 const MOST_MISSES: f64 = 20.0;
 
@@ -60,6 +63,11 @@ pub(super) struct Search<'a> {
     pub uses: Vec<usize>,
 }
 
+/// The cost of a partial plan, whose rows in flight will each take at least a seek.
+fn outlook(state: &State) -> f64 {
+    state.cost + cost::SEEK * state.rows
+}
+
 impl<'a> Search<'a> {
     pub fn new(query: &'a Query, estimates: &'a Estimates<'a>) -> Self {
         let head_key = super::without_repeats(variables_of(query.output.iter().rev().skip(1).rev()).into_iter());
@@ -84,8 +92,6 @@ impl<'a> Search<'a> {
             let (done, mut beam): (Vec<_>, Vec<_>) =
                 next.into_iter().partition(|state| state.open_atoms().next().is_none());
             complete.extend(done.into_iter().map(|state| self.finish(state)));
-            // Rows in flight will each cost at least a seek.
-            let outlook = |state: &State| state.cost + cost::SEEK * state.rows;
             if goal == Goal::WithCuts {
                 let cuts: Vec<State> = beam.iter().filter_map(|state| self.cut(state)).collect();
                 beam.extend(cuts);
@@ -127,6 +133,10 @@ impl<'a> Search<'a> {
             ];
             let wanted = |&(scan, offered): &(Scan, bool)| offered && (scan == Scan::Slices) == (goal == Goal::Sliced);
             starts.extend(offered.into_iter().filter(wanted).map(|(scan, _)| self.scan(index, scan)));
+            if starts.len() > MOST_STARTS && self.query.atoms.len() > LONG_BODY * LONG_BODY {
+                starts.sort_by(|one, other| outlook(one).total_cmp(&outlook(other)));
+                starts.truncate(MOST_STARTS / 2);
+            }
         }
         // A stage with no scan has one thread, so it is only for what has no atom or counts through a range.
         let ranges = self.query.conditions.iter().any(|condition| matches!(condition, Condition::Range(_)));

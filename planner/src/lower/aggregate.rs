@@ -119,7 +119,7 @@ impl Lowering<'_> {
         }
         // A surplus key could be an error. An operation guards the fold where it passes, but not where it fails.
         let (outer, _) = outer.clone().evaluable(variables);
-        let ways = ways_to_fail(&outer.atoms, &outer.conditions, variables);
+        let ways: Vec<_> = ways_to_fail(&outer.atoms, &outer.conditions, variables).collect();
         let flow = self.add_prelude(draft, "demand", outer, key);
         let failing = ways.into_iter().map(|(_, atoms, conditions)| Body { atoms, conditions });
         failing.filter(|body| body.binds(key, variables)).for_each(|body| self.fill_in_prelude(draft, flow, body, key));

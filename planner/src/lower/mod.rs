@@ -29,6 +29,10 @@ use self::sketch::{Sketch, holds};
 pub(crate) use self::transitive::composes;
 use crate::{Flow, FlowId, Graph, Load, Ordered, Stratum, Task};
 
+/// A rule with more recursive atoms than this is evaluated naively: one query joins all rows, whenever a relation that it
+/// reads has gained some. A version for each atom would take quadratic memory, and cubic time to plan.
+pub(crate) const MOST_VERSIONS: usize = 64;
+
 /// Which groups of a fold are computed.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Groups {
@@ -200,7 +204,8 @@ impl Lowering<'_> {
         }
         let is_linear = |task: &Task| {
             let members = task.query.reads().filter(|flow| self.members.contains(flow));
-            task.prelude.is_empty() && !task.never_stops && members.count() == 1
+            let reads_delta = task.query.joined().any(|(_, version)| version == Version::New);
+            task.prelude.is_empty() && !task.never_stops && members.count() == 1 && reads_delta
         };
         stratum.linear = is_plain && stratum.rounds.iter().all(is_linear);
         stratum.sliced &= stratum.linear;
@@ -273,6 +278,14 @@ impl Lowering<'_> {
         });
         if recursive.is_empty() && !(self.is_stopped)() {
             stratum.once.push(self.task(rule, target, &[]));
+        }
+        if is_plain && self.groups == Groups::Cheapest && recursive.len() > MOST_VERSIONS {
+            let whole: Vec<_> = recursive.iter().map(|&(index, _)| (index, Version::All)).collect();
+            recursive.dedup_by_key(|&mut (_, flow)| flow);
+            for (_, flow) in recursive {
+                stratum.rounds.push(Task { delta: Some(flow), ..self.task(rule, target, &whole) });
+            }
+            return;
         }
         for (delta, &(_, flow)) in recursive.iter().enumerate() {
             if (self.is_stopped)() {

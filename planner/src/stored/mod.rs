@@ -135,6 +135,11 @@ impl Model {
         self.rules_of[relation].iter().map(|&place| &self.program.rules[place])
     }
 
+    /// The bytes that the jobs which maintain a unit take, known before they are made.
+    pub fn weight_of_jobs(&self, unit: &Unit) -> usize {
+        unit.members.iter().flat_map(|&member| self.rules(member)).map(crate::weight::weight_of_upkeep).sum()
+    }
+
     fn find_units(&self) -> Vec<Unit> {
         let (program, reads) = (&self.program, self.program.reads());
         let is_derived = |&id: &RelationId| {

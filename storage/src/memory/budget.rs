@@ -7,7 +7,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, OnceLock};
 use std::time::Instant;
 
-use draupnir_cursors::{Error, Result};
+use draupnir_cursors::{Advice, Error, Result, Sizing};
 
 use super::eviction::Evictor;
 use super::ledger::Ledger;
@@ -37,6 +37,7 @@ pub struct Budget {
 #[derive(Default)]
 struct Terms {
     limit: usize,
+    sizing: Sizing,
     switch: OnceLock<Arc<AtomicBool>>,
     is_stopped: AtomicBool,
     is_over: AtomicBool,
@@ -81,12 +82,23 @@ impl Budget {
     ///
     /// All draw on the same memory and evict each other's pages. They have room as long as their limits add up to this one.
     pub fn share(&self, limit: usize) -> Budget {
-        Budget { shared: self.shared.clone(), terms: Arc::new(Terms { limit, ..Terms::default() }) }
+        self.sized(limit, self.terms.sizing)
+    }
+
+    /// A [share](Self::share) whose refusals name budgets by another sizing.
+    pub fn sized(&self, limit: usize, sizing: Sizing) -> Budget {
+        Budget { shared: self.shared.clone(), terms: Arc::new(Terms { limit, sizing, ..Terms::default() }) }
+    }
+
+    /// The budget that a user has to give for [`Self::limit`] to be `limit`.
+    pub fn advise(&self, limit: usize) -> Advice {
+        self.terms.sizing.advise(limit)
     }
 
     /// A handle for a part of a run, which stops with the run or else at a deadline.
     pub fn attempt(&self, deadline: Instant) -> Budget {
-        let terms = Terms { limit: self.limit(), attempt: Some((self.terms.clone(), deadline)), ..Terms::default() };
+        let attempt = Some((self.terms.clone(), deadline));
+        let terms = Terms { limit: self.limit(), sizing: self.terms.sizing, attempt, ..Terms::default() };
         Budget { shared: self.shared.clone(), terms: Arc::new(terms) }
     }
 
@@ -216,7 +228,8 @@ impl Budget {
                 return Ok(taken);
             }
             if !hopeful {
-                return Err(Error::Budget { wanted });
+                let advice = self.advise(self.limit().saturating_add(wanted).saturating_mul(2));
+                return Err(Error::Budget { wanted, advice });
             }
             hopeful = self.shared.evictor.make_room(&self.shared, wanted)?;
         }

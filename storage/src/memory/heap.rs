@@ -15,6 +15,9 @@ use super::region::{self, HUGE_PAGE, Region};
 /// Regions double the mapped space, within these bounds: a tiny job maps little and a large one maps seldom.
 const REGION_BYTES: Range<usize> = 1 << 20..256 << 20;
 
+/// A region is about this fraction of the limit at most, since `ulimit -v` also counts pages that are never touched.
+const REGION_SHARE: usize = 8;
+
 /// Huge pages start once this much is mapped, so that a tiny job never waits for one to be zeroed.
 const HUGE_AFTER: usize = 4 << 20;
 
@@ -38,15 +41,19 @@ pub(super) struct Placement {
 pub(super) struct Heap {
     regions: Vec<Region>,
     mapped: usize,
+    /// The most that a region has beyond what it is mapped for.
+    largest_region: usize,
     warm: Extents,
     cold: Extents,
     huge_pages: HugePages,
 }
 
 impl Heap {
-    pub fn new(huge_pages: bool) -> Heap {
+    pub fn new(limit: usize, huge_pages: bool) -> Heap {
         let huge_pages = if huge_pages { HugePages::Later } else { HugePages::Never };
-        Heap { regions: Vec::new(), mapped: 0, warm: Extents::default(), cold: Extents::default(), huge_pages }
+        let largest_region = (limit / REGION_SHARE).next_power_of_two().clamp(REGION_BYTES.start, REGION_BYTES.end);
+        let (warm, cold) = Default::default();
+        Heap { regions: Vec::new(), mapped: 0, largest_region, warm, cold, huge_pages }
     }
 
     /// Finds room for `length` bytes, a whole number of pages, and maps more address space if there is none.
@@ -114,7 +121,7 @@ impl Heap {
             // These ranges are not whole huge pages. Forgetting them loses address space only.
             self.cold = Extents::default();
         }
-        let length = self.round_cold(length.max(self.mapped.clamp(REGION_BYTES.start, REGION_BYTES.end)));
+        let length = self.round_cold(length.max(self.mapped.clamp(REGION_BYTES.start, self.largest_region)));
         let region = Region::map(length, self.huge_pages == HugePages::On)?;
         self.mapped += length;
         self.cold.insert(region.usable.clone());

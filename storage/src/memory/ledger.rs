@@ -54,7 +54,7 @@ impl Ledger {
             peak: AtomicUsize::new(0),
             charged: AtomicUsize::new(0),
             most_charged: AtomicUsize::new(0),
-            heap: Mutex::new(Heap::new(huge_pages)),
+            heap: Mutex::new(Heap::new(limit, huge_pages)),
         }
     }
 

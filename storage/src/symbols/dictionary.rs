@@ -76,6 +76,21 @@ impl Symbols {
         (self.context.budget.limit() / LONGEST_STRING_SHARE).min(LONGEST_STRING)
     }
 
+    /// The error for `what`, a string of `bytes` that is longer than [`Self::longest_string`].
+    #[cold]
+    pub fn too_long(&self, what: &str, bytes: usize) -> draupnir_cursors::Error {
+        let way_out = match bytes {
+            ..=LONGEST_STRING => {
+                format!("it needs a memory budget of {}", self.context.budget.advise(bytes * LONGEST_STRING_SHARE))
+            }
+            _ => "no memory budget allows more than 1 GiB".to_owned(),
+        };
+        let longest = self.longest_string();
+        draupnir_cursors::Error::Limit(format!(
+            "{what} of {bytes} bytes is too long for the limit of {longest}: {way_out}"
+        ))
+    }
+
     /// Whether it has no string.
     pub fn is_empty(&self) -> bool {
         self.shards().next().is_none()

@@ -87,7 +87,7 @@ impl Symbols {
         let (longest, mut seen) = (self.longest_string(), self.longest_seen());
         for (string, hash) in strings.iter().zip(ids.iter_mut()) {
             if string.len() > longest {
-                return Err(too_long(string.len(), longest));
+                return Err(self.too_long("a symbol", string.len()));
             }
             if string.len() > seen {
                 seen = string.len().max(self.longest_seen.fetch_max(string.len(), Relaxed));
@@ -171,11 +171,4 @@ impl Symbols {
             Ok(join_id(shard.intern(&self.context, tagged)?.into(), number))
         }
     }
-}
-
-#[cold]
-fn too_long(len: usize, longest: usize) -> Error {
-    Error::Limit(format!(
-        "a symbol of {len} bytes is too long: the limit is {longest}, an eighth of the memory for data and at most 1 GiB"
-    ))
 }

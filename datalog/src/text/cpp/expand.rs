@@ -206,7 +206,9 @@ impl Preprocessor<'_, '_> {
         self.copied += bytes;
         let limit = self.includes.most_growth;
         if self.copied <= limit {
-            return Ok(());
+            // A token is held twice, and then becomes a piece of the text.
+            let held = (self.copied - self.copied_before) / TOKEN_BYTES * 2 * size_of::<Token>();
+            return self.includes.afford(&self.out, held, self.place());
         }
         Err(Diagnostic::error(self.place(), format!("macros expand to more than {} MiB", limit >> 20)))
     }

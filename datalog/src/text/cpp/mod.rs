@@ -51,6 +51,7 @@ pub(super) fn preprocess(
         made: Vec::new(),
         call: None,
         copied: 0,
+        copied_before: 0,
         depth: 0,
     };
     preprocessor.file(predefined)?;
@@ -78,6 +79,8 @@ struct Preprocessor<'a, 'f> {
     /// What macros have copied so far, and how many arguments are around the current token.
     copied: usize,
     depth: usize,
+    /// What they had copied before the outermost one began, and have freed since.
+    copied_before: usize,
 }
 
 /// The state of one file.
@@ -189,6 +192,7 @@ impl Preprocessor<'_, '_> {
     /// Puts what a macro expands to in the place of its use.
     fn replace(&mut self, name: Lexeme) -> Outcome<()> {
         self.copy_up_to(name.span.start)?;
+        self.copied_before = self.copied;
         let tokens = self.expand_at(name.span, vec![Token { is_spaced: false, ..name.into() }], true)?;
         self.reader.done = self.reader.scanner.offset;
         let call = Span { end: self.reader.done, ..name.span };

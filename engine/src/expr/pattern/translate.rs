@@ -11,6 +11,18 @@ pub(super) struct Translation {
     pub pattern: String,
     /// Whether it has a back-reference or a look-ahead.
     pub backtracks: bool,
+    pub size: Size,
+}
+
+/// What the memory of a pattern grows with.
+#[derive(Clone, Copy, Default)]
+pub(super) struct Size {
+    /// The states of its automaton, in which each counted repetition is written out.
+    pub states: usize,
+    /// Its groups, alternatives, repetitions and back-references.
+    pub choices: usize,
+    /// The most of those that one byte of a text can make a backtracking search remember.
+    pub choices_per_byte: usize,
 }
 
 pub(super) fn translate(source: &[u8]) -> Parsed<Translation> {
@@ -21,7 +33,7 @@ pub(super) fn translate(source: &[u8]) -> Parsed<Translation> {
     if !translator.open_groups.is_empty() {
         return Err("a `(` that is never closed");
     }
-    Ok(Translation { pattern: translator.out + r")\z", backtracks: translator.backtracks })
+    Ok(Translation { pattern: translator.out + r")\z", backtracks: translator.backtracks, size: translator.size })
 }
 
 #[derive(Default)]
@@ -30,10 +42,12 @@ struct Translator<'a> {
     out: String,
     backtracks: bool,
     captures: u32,
-    /// The groups that are open, and where each starts in `out`.
-    open_groups: Vec<(Group, usize)>,
+    size: Size,
+    /// The groups that are open, each with where it starts in `out` and the size before it.
+    open_groups: Vec<(Group, usize, Size)>,
     /// Where in `out` the last item starts, if it can be repeated.
     repeatable: Option<usize>,
+    size_before: Size,
     repeated: bool,
 }
 
@@ -77,21 +91,25 @@ impl Translator<'_> {
             return self.repetition(byte);
         }
         (self.repeatable, self.repeated) = (None, false);
+        self.size_before = self.size;
+        self.size.states = self.size.states.saturating_add(1);
+        self.size.choices += usize::from(matches!(byte, b'|' | b'(' | b'^' | b'$'));
         match byte {
             b'|' => self.out.push('|'),
             b'^' => self.out.push_str(r"\A"),
             b'$' => self.out.push_str(r"\z"),
             b'(' => self.open_group()?,
             b')' => {
-                let (group, start) = self.open_groups.pop().ok_or("a `)` that closes nothing")?;
+                let (group, start, before) = self.open_groups.pop().ok_or("a `)` that closes nothing")?;
+                self.size_before = before;
                 // A counted repeat of nothing stands in for an empty group, which may not be repeated.
                 self.out.push_str(if self.out.ends_with("(?:") { "a{0})" } else { ")" });
                 self.repeatable = (group != Group::LookAhead).then_some(start);
             }
             b'.' => self.set(|byte| !matches!(byte, b'\n' | b'\r')),
             b'[' => self.brackets()?,
-            b'\\' if self.eat(b"b") => self.out.push_str(r"\b"),
-            b'\\' if self.eat(b"B") => self.out.push_str(r"\B"),
+            b'\\' if self.eat(b"b") => self.boundary(r"\b"),
+            b'\\' if self.eat(b"B") => self.boundary(r"\B"),
             b'\\' if matches!(self.rest, [b'1'..=b'9', ..]) => self.back_reference()?,
             b'\\' => {
                 let member = self.escape()?;
@@ -102,18 +120,28 @@ impl Translator<'_> {
         Ok(())
     }
 
+    fn boundary(&mut self, assertion: &str) {
+        self.size.choices += 1;
+        self.out.push_str(assertion);
+    }
+
     fn repetition(&mut self, first: u8) -> Parsed<()> {
         let start = self.repeatable.ok_or("a repetition of nothing")?;
         if std::mem::replace(&mut self.repeated, true) {
             self.out.insert_str(start, "(?:");
             self.out.push(')');
         }
+        let Size { states, choices, choices_per_byte } = &mut self.size;
+        (*states, *choices) = (states.saturating_add(1), *choices + 1);
+        *choices_per_byte = (*choices - self.size_before.choices).max(*choices_per_byte);
         if first == b'{' {
             let least = self.number().ok_or("a `{` with no count")?;
             let most = if self.eat(b",") { self.number() } else { Some(least) };
             if !self.eat(b"}") || most.is_some_and(|most| most < least) {
                 return Err("a bad count in `{ }`");
             }
+            let (item, copies) = (self.size.states - self.size_before.states, most.unwrap_or(least).saturating_sub(1));
+            self.size.states = self.size.states.saturating_add(item.saturating_mul(copies as usize));
             let _ = write!(self.out, "{{{least},{}}}", most.map_or(String::new(), |most| most.to_string()));
         } else {
             self.out.push(first.into());
@@ -134,17 +162,18 @@ impl Translator<'_> {
         };
         self.captures += u32::from(matches!(group, Group::Capture(_)));
         self.backtracks |= group == Group::LookAhead;
-        self.open_groups.push((group, self.out.len()));
+        self.open_groups.push((group, self.out.len(), self.size_before));
         self.out.push_str(opening);
         Ok(())
     }
 
     fn back_reference(&mut self) -> Parsed<()> {
         let number = self.number().unwrap_or(u32::MAX);
-        if number > self.captures || self.open_groups.iter().any(|(group, _)| *group == Group::Capture(number)) {
+        if number > self.captures || self.open_groups.iter().any(|(group, ..)| *group == Group::Capture(number)) {
             return Err("a back-reference to a group that has not ended");
         }
         (self.backtracks, self.repeatable) = (true, Some(self.out.len()));
+        self.size.choices += 1;
         // A group that took no part in the match stands for the empty string.
         let _ = write!(self.out, r"(?:(?({number})\{number}|))");
         Ok(())
@@ -217,6 +246,11 @@ impl Translator<'_> {
     fn set(&mut self, contains: impl Fn(u8) -> bool) {
         self.repeatable = Some(self.out.len());
         let members: Vec<u8> = (0..=u8::MAX).filter(|&byte| contains(byte)).collect();
+        if let [byte @ ..0x80] = members[..] {
+            // A literal takes a parser a fraction of the memory of a class.
+            let _ = write!(self.out, r"\x{byte:02X}");
+            return;
+        }
         self.out.push_str(if members.is_empty() { r"[^\x00-\xFF" } else { "[" });
         for run in members.chunk_by(|low, high| high - low == 1) {
             let _ = write!(self.out, r"\x{:02X}-\x{:02X}", run[0], run[run.len() - 1]);

@@ -54,6 +54,15 @@ fn refusal(error: ModuleError) -> Error {
     Error::Limit(format!("cannot compile the functions to native code: {error}"))
 }
 
+/// The last step only makes the pages of the code executable.
+fn denial(_: ModuleError) -> Error {
+    Error::Limit(
+        "a `.fun` runs as native code, and the system denies this process executable memory (lift systemd's \
+         `MemoryDenyWriteExecute`, allow SELinux's `execmem`, or write the function as rules)"
+            .into(),
+    )
+}
+
 pub(super) fn compile(
     functions: Vec<Option<Arc<Function>>>,
     word_size: WordSize,
@@ -77,7 +86,7 @@ pub(super) fn compile(
         unit.module.clear_context(&mut context);
     }
     let Unit { module, ids, sites, constants, .. } = unit;
-    module.finalize_definitions().map_err(refusal)?;
+    module.finalize_definitions().map_err(denial)?;
     // SAFETY: each was declared with the platform's convention, two addresses and a word.
     let entry = |id| unsafe { std::mem::transmute::<*const u8, Entry>(module.get_finalized_function(id)) };
     let entries = ids.into_iter().map(|id| id.map(entry)).collect();

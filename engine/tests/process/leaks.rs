@@ -1,5 +1,4 @@
-//! A run leaves no thread and no file behind. This counts those of the process, so it has one to itself.
-#![cfg(target_os = "linux")]
+//! A run leaves no thread and no file behind.
 
 use std::time::Duration;
 
@@ -7,6 +6,9 @@ use draupnir::{Inputs, MINIMUM_MEMORY, Options, Program};
 
 #[test]
 fn runs_leave_no_thread_and_no_file() -> Result<(), Box<dyn std::error::Error>> {
+    if crate::ran_alone(|| Ok(())) {
+        return Ok(());
+    }
     let open = |kind: &str| std::fs::read_dir(format!("/proc/self/{kind}")).map_or(0, Iterator::count);
     let program = Program::parse("copy.dl", ".decl r(s: symbol) .output r")?;
     let (before, options) = (["task", "fd"].map(open), Options::new().threads(2).memory(MINIMUM_MEMORY));

@@ -1,0 +1,101 @@
+//! The *weight* of a program: the memory that it takes while it is checked, lowered and run.
+//!
+//! Each pass adds what it is about to make, and stops once that is more than the caller has [room](Room) for. The
+//! constants are a little above what a counting allocator measures on programs of thousands of such parts.
+
+use std::cell::Cell;
+use std::fmt;
+use std::sync::Arc;
+
+use crate::{Diagnostic, Span, limits};
+
+/// The name of the error about a program that has no room.
+pub const TOO_LARGE: &str = "too-large";
+
+/// What a rule, a relation or a directive takes, however short it is.
+pub(crate) const ITEM_WEIGHT: usize = 1280;
+
+/// The memory that a program may take.
+#[derive(Clone)]
+pub struct Room {
+    /// Its greatest weight.
+    pub bytes: usize,
+    /// Gives the message for one that is heavier.
+    pub refusal: Arc<dyn Fn(Weighed) -> String + Send + Sync>,
+}
+
+/// What is known of the weight of a program that is refused.
+#[derive(Clone, Copy, Debug)]
+pub enum Weighed {
+    /// All of it.
+    Whole(usize),
+    /// That of the part which was written out before the room was used up.
+    Part(usize),
+}
+
+/// The weight of one program so far.
+#[derive(Default)]
+pub(crate) struct Weight {
+    room: Option<Room>,
+    bytes: Cell<usize>,
+    refused: Cell<Option<(Weighed, Span)>>,
+}
+
+impl Room {
+    /// The longest text that can be read and weighed.
+    pub fn text_bytes(&self) -> usize {
+        self.bytes / limits::TEXT_WEIGHT
+    }
+}
+
+impl fmt::Debug for Room {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(out, "Room({})", self.bytes)
+    }
+}
+
+impl Weighed {
+    /// That of a program whose text has a weight. A quarter is added for what it may stand for besides.
+    pub fn text(weight: usize) -> Self {
+        Self::Whole(weight + weight / 4)
+    }
+}
+
+impl Weight {
+    pub fn new(room: Option<Room>) -> Self {
+        Self { room, ..Self::default() }
+    }
+
+    pub fn bytes(&self) -> usize {
+        self.bytes.get()
+    }
+
+    /// Adds bytes that last.
+    pub fn add(&self, bytes: usize, span: Span) -> Result<(), Diagnostic> {
+        let outcome = self.afford(bytes, span);
+        self.bytes.set(self.bytes().saturating_add(bytes));
+        outcome
+    }
+
+    /// Adds the weight of the whole text.
+    pub fn add_text(&self, bytes: usize, span: Span) -> Result<(), Diagnostic> {
+        self.add(bytes, span).inspect_err(|_| self.refused.set(Some((Weighed::text(self.bytes()), span))))
+    }
+
+    /// Makes sure that there is room for bytes that are held for a moment. [`Self::refusal`] words the error.
+    pub fn afford(&self, bytes: usize, span: Span) -> Result<(), Diagnostic> {
+        let total = self.bytes().saturating_add(bytes);
+        if self.room.as_ref().is_none_or(|room| total <= room.bytes) {
+            return Ok(());
+        }
+        let first = self.refused.get().map_or(span, |(_, first)| first);
+        self.refused.set(Some((Weighed::Part(total), first)));
+        Err(Diagnostic::error(first, "the program is too large"))
+    }
+
+    /// The one error to report if anything was refused, since all others may follow from it.
+    pub fn refusal(&self) -> Option<Diagnostic> {
+        let ((weighed, span), room) = self.refused.get().zip(self.room.as_ref())?;
+        Some(Diagnostic::error(span, (room.refusal)(weighed)).named(TOO_LARGE))
+    }
+}
