@@ -250,6 +250,15 @@ fn a_kill_loses_no_commit_that_was_answered() {
 }
 
 #[test]
+fn a_large_program_is_queried_in_the_budget_that_stored_it() {
+    let rules: String =
+        (0..1500).map(|at| format!(".decl r{0}(x: number) r{0}(x + 1) :- r{at}(x).\n", at + 1)).collect();
+    let folder = Folder::new(&format!(".decl r0(x: number) r0(1). .output r1\n{rules}"));
+    folder.run("eval rules.dl --db db --memory 96M", 0);
+    assert_eq!(folder.run("query --db db --memory 96M r5(x)", 0).0, "6\n");
+}
+
+#[test]
 fn another_folder_is_left_alone() {
     let folder =
         Folder::new(CLOSURE).with("edge.facts", "1\t2\n").with("mine/notes", "").with("odd/draupnir.db", "text");

@@ -12,7 +12,7 @@ use parking_lot::Mutex;
 
 use super::{State, Store, Table};
 use crate::dictionary::Dictionary;
-use crate::schedule::{Outcome, Site, in_workspace};
+use crate::schedule::{Outcome, Site, in_workspace, program_room};
 use crate::{Diagnostic, Error, MINIMUM_MEMORY, Program, Report};
 
 /// The tables of a job, by slot. None stands for one with no rows.
@@ -26,11 +26,17 @@ pub(crate) struct Work<'a> {
 
 impl Store {
     /// The memory that a reader counts on, and that a writer does. Both fit at once if each can have the minimum.
-    fn parts(&self) -> (usize, usize) {
+    ///
+    /// A program that would crowd the reader's part gets the whole budget for each, and they take turns.
+    fn parts(&self, program: &Program) -> (usize, usize) {
         let whole = self.budget.options().memory_limit();
+        let is_roomy = |part| {
+            let weight = program.checked.weight + draupnir_planner::weight_of_copies(&program.checked);
+            2 * weight <= program_room(&self.options.clone().budget(self.budget.clone()).memory(part)).bytes
+        };
         match self.budget.default_part() {
             _ if self.options.budget.is_some() => (self.options.memory_limit(), self.options.memory_limit()),
-            reader if whole - reader >= MINIMUM_MEMORY => (reader, whole - reader),
+            reader if whole - reader >= MINIMUM_MEMORY && is_roomy(reader) => (reader, whole - reader),
             _ => (whole, whole),
         }
     }
@@ -40,7 +46,7 @@ impl Store {
         program: &Program,
         work: impl FnOnce(&Work) -> Result<T, Error> + Send,
     ) -> Result<T, Error> {
-        self.working(self.parts().0, program, &mut [], work)
+        self.working(self.parts(program).0, program, &mut [], work)
     }
 
     pub fn writing<T: Send>(
@@ -49,7 +55,7 @@ impl Store {
         feeds: &mut [Box<dyn Feed + '_>],
         work: impl FnOnce(&Work) -> Result<T, Error> + Send,
     ) -> Result<T, Error> {
-        self.working(self.parts().1, program, feeds, work)
+        self.working(self.parts(program).1, program, feeds, work)
     }
 
     /// For work that no reader can come beside.
