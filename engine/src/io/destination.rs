@@ -47,7 +47,7 @@ pub(super) struct Destination<'a> {
 
 enum Place<'a> {
     File(OutputFile),
-    Table(StagedTable),
+    Table(Box<StagedTable>),
     Stdout(&'a mut (dyn Write + Send)),
     Kept(Spool, Budget),
 }
@@ -74,7 +74,9 @@ impl<'a> Destination<'a> {
         layout.print_header(&mut preamble);
         let place = match output_path(io, options) {
             Some(path) if format == Format::Sqlite => {
-                StagedTable::create(&path, &io.name, layout.clone(), &options.temp_folder()).map(Place::Table)
+                StagedTable::create(&path, &io.name, layout.clone(), &options.temp_folder())
+                    .map(Box::new)
+                    .map(Place::Table)
             }
             Some(path) => OutputFile::create(&path).map(Place::File),
             None if io.place == program::Place::Kept => {
@@ -157,7 +159,7 @@ impl<'a> Destination<'a> {
         }
         match self.place.into_inner().0 {
             Place::File(file) => Ok(Staged::File(file.finish(), self.relation.to_owned())),
-            Place::Table(table) => Ok(Staged::Table(Box::new(table))),
+            Place::Table(table) => Ok(Staged::Table(table)),
             Place::Kept(chunks, _) => Ok(Staged::Kept(chunks)),
             Place::Stdout(stdout) => stdout.flush().map(|()| Staged::Printed).map_err(stdout_error),
         }
