@@ -129,7 +129,7 @@ impl State {
                 let table = entry.table.map(|table| Table::of(work.workspace(), table.rows, None)).transpose()?;
                 self.entries[member] = Entry { table, ..entry };
             }
-            for job in design.jobs(index).iter() {
+            for job in design.jobs(index, work.workspace().budget()).iter().flat_map(|(jobs, _)| jobs.iter()) {
                 let tables = Work::tables(job, &|slot| self.mount(slot));
                 for ((relation, _), order) in work.site.missing_orders(job, &tables, work.dictionary(self))? {
                     let mut table = self.table(relation);

@@ -65,23 +65,26 @@ impl Design {
         })
     }
 
-    /// Those that take changes through a unit, in the order in which they run.
-    pub(super) fn jobs(&self, index: usize) -> Jobs {
+    /// Those that take changes through a unit, in the order in which they run, and what pays for them. There are none if
+    /// they would take half of the budget, and the unit is then computed again.
+    pub(super) fn jobs(&self, index: usize, budget: &Budget) -> Option<(Jobs, Option<Reservation>)> {
         if let Some(jobs) = self.jobs.lock().0.get(&index) {
-            return jobs.clone();
+            return Some((jobs.clone(), None));
         }
         let (model, unit) = (&self.model, &self.model.units[index]);
+        let weight = Some(model.weight_of_jobs(unit)).filter(|&weight| weight <= budget.limit() / 2)?;
+        let memory = budget.reserve(weight).ok()?;
         let jobs: Jobs = match unit.upkeep {
             Upkeep::Rows => [model.change_rows(unit)].into(),
             Upkeep::Groups => [model.change_groups(unit)].into(),
             Upkeep::Recursion => [model.shrink(unit), model.grow(unit)].into(),
             Upkeep::Whole => [].into(),
         };
-        let bytes = RULE_BYTES * jobs.iter().map(|job| job.program.rules.len()).sum::<usize>();
+        let bytes = weight.max(RULE_BYTES * jobs.iter().map(|job| job.program.rules.len()).sum::<usize>());
         let (kept, reservation) = &mut *self.jobs.lock();
         if reservation.bytes() + bytes <= self.most_bytes && reservation.grow(bytes).is_ok() {
             kept.insert(index, jobs.clone());
         }
-        jobs
+        Some((jobs, Some(memory)))
     }
 }

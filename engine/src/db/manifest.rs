@@ -143,8 +143,8 @@ fn described_program(vault: &Vault, place: Place, host: &Settings, budget: &Budg
         })
     })?;
     let word_size = if bits == 32 { WordSize::Bits32 } else { WordSize::Bits64 };
-    let io_functors = host.text.io_functors.clone();
-    let text = datalog::Settings { word_size, pragmas, no_preprocessor, io_functors, ..Default::default() };
+    let (io_functors, room) = (host.text.io_functors.clone(), host.text.room.clone());
+    let text = datalog::Settings { word_size, pragmas, no_preprocessor, io_functors, room, ..Default::default() };
     let settings = Settings { text, ..host.clone() }.sandbox(is_sandboxed || host.is_sandboxed);
     Design::new(Program::assembled(Sources::restore(files), file as u32, &settings)?, fed, budget)
 }

@@ -121,8 +121,9 @@ impl Update<'_> {
 
     fn renew(&self, work: &Work, index: usize) -> Result<Renewed, Error> {
         let (design, unit) = (&self.new.design, &self.new.design.model.units[index]);
-        if unit.upkeep != Upkeep::Whole {
-            let jobs = design.jobs(index);
+        if unit.upkeep != Upkeep::Whole
+            && let Some((jobs, _memory)) = design.jobs(index, work.workspace().budget())
+        {
             let maintain = |work: &Work| match &jobs[..] {
                 [shrink, grow] => self.recursion(work, unit, shrink, grow),
                 jobs => self.one_pass(work, unit, &jobs[0]),

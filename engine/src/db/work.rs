@@ -80,7 +80,7 @@ impl Store {
         program.watched(options, false, |recorder| {
             let (options, sources, closures) =
                 (&program.resolve(options)?, &*program.sources, &program.settings.closures);
-            in_workspace((&program.checked, sources), options, recorder, feeds, |workspace, caller| {
+            in_workspace(&program.checked, options, recorder, feeds, |workspace, caller| {
                 let site = Site { sources, options, closures, recorder, workspace, caller };
                 work(&Work { site, report: &Mutex::default() })
             })

@@ -116,7 +116,7 @@ struct Scheduler<'a> {
 
 /// Does some work for a program, with the budget, the threads and the time that the options give it.
 pub(crate) fn in_workspace<T: Send>(
-    (program, _): (&Program, &Sources),
+    program: &Program,
     options: &Options,
     recorder: &Recorder,
     feeds: &mut [Box<dyn Feed + '_>],
@@ -143,7 +143,7 @@ pub(crate) fn run(
     recorder: &Recorder,
     Host { feeds, closures, stdout }: Host,
 ) -> Result<(Report, Vec<Kept>), Error> {
-    let (report, kept) = in_workspace((program, sources), options, recorder, feeds, |workspace, caller| {
+    let (report, kept) = in_workspace(program, options, recorder, feeds, |workspace, caller| {
         let graph = &draupnir_planner::lower_until(program, &|| workspace.budget().check_interrupt().is_err());
         workspace.budget().check_interrupt()?;
         let symbols =

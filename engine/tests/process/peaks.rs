@@ -1,6 +1,6 @@
 //! Whatever grows with a program, a row or a value stays inside the budget, and a refusal names a budget that does.
 
-use draupnir::{Error, MINIMUM_MEMORY, Monitor, Options, Program, Settings};
+use draupnir::{Database, Error, Inputs, MINIMUM_MEMORY, Monitor, Options, Program, Settings};
 
 use crate::allocator::peak_of;
 use crate::{advised, ran_alone};
@@ -112,6 +112,29 @@ fn plans() {
     let quotients = repeat(200, ", ", |i| format!("y{i} = {i} / (x - 1)"));
     let total = repeat(200, " + ", |i| format!("y{i}"));
     check("failures", 0, 1, &format!("{EDGES}{RESULT} r({total}) :- e(_, x), {quotients}, !e(x, 1 + 0 * x)."));
+}
+
+#[test]
+fn databases() {
+    if ran_alone(|| Ok(())) {
+        return;
+    }
+    let strata = lines(1500, |i| format!(".decl r{}(x: number) r{0}(x) :- r{i}(x).", i + 1));
+    let atoms = repeat(100, ", ", |i| format!("r0(x{i}), x{i} = x{} band 3", (i + 1) % 100));
+    for (shape, rules) in [("strata", strata), ("a long rule", format!(".decl r1500(x: number) r1500(x0) :- {atoms}."))]
+    {
+        let (folder, text) =
+            (tempfile::tempdir().unwrap(), format!(".decl r0(x: number) r0(1). .output r1500 {rules}"));
+        let program = Program::parse("rules.dl", text).unwrap();
+        drop(Database::create(folder.path(), &program, Inputs::new(), &Options::new().memory(64 << 20)).unwrap());
+        stays_inside(shape, 1, 2, |budget| {
+            let database = Database::open(folder.path(), &Options::new().memory(budget).threads(2))?;
+            let mut transaction = database.transaction()?;
+            transaction.insert_facts("r0(2).")?;
+            transaction.commit()?;
+            Ok(database.snapshot()?.query("r1500(x)")?.len())
+        });
+    }
 }
 
 #[test]
