@@ -178,7 +178,11 @@ impl Symbols {
     #[inline]
     pub(super) fn keep_within_share(&self) -> Result<()> {
         let budget = &self.context.budget;
-        let share = if budget.spills_everything() { 0 } else { budget.limit() / SHARE };
+        // A reader may have reserved half of a small budget, and the sinks still need some of the rest. With less than
+        // half of its share, though, it would spill so often that the descriptions of its runs fill the budget.
+        let (most, least) = (budget.limit() / SHARE, budget.limit() / SHARE / 2);
+        let spare = (budget.limit() - least).saturating_sub(budget.charged());
+        let share = if budget.spills_everything() { 0 } else { spare.clamp(least, most) };
         while self.held_bytes() > share {
             let sizes = self.shards().map(|(_, guarded)| (guarded.spillable.load(Relaxed), guarded));
             let Some((1.., largest)) = sizes.max_by_key(|&(size, _)| size) else { break };
