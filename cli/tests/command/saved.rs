@@ -166,7 +166,10 @@ fn a_line_of_words_above_words_is_refused_until_it_is_settled() {
     is_settled_by(LINKS, "link.csv", "Employee,Reports to\nann,bob\n", &ways);
     is_settled_by(LINKS, "link.tsv", as_row, &ways);
     is_settled_by(WORDS, "word.csv", "Name\nann\n", &[("headers=true", "ann\n"), ("headers=false", "Name\nann\n")]);
-    fails(LINKS, "link.csv", "0,1\nann,bob\n", &["headers"]);
+    for header in ["0,1", "Employee,2024", "Name,#", "to,7"] {
+        fails(LINKS, "link.csv", format!("{header}\nann,bob\n"), &["headers"]);
+    }
+    is_quiet(&with(LINKS, "headers=true"), "link.csv", "Report\n\nEmployee,2024\nann,bob\n", as_header);
     fails(LINKS, "link.csv", "Employee,Boss\nann,bob\nEmployee,Boss\ncy,dan\n", &["headers"]);
     fails(".decl r(a: symbol, b: symbol) .input r .output r", "r.csv", "a,b\nb,c\n", &["headers"]);
     fails(LINKS, "link.csv", "from\tto\nto\td\n", &["headers"]);
@@ -184,7 +187,7 @@ fn a_line_of_words_above_words_is_refused_until_it_is_settled() {
 fn a_row_is_never_taken_for_a_header_or_a_title() {
     for (rules, file, text) in [
         (EDGES, "edge.facts", "1\t2\n3\t4\n"),
-        (EDGES, "edge.csv", "1,2\n3,4\n"),
+        (EDGES, "edge.csv", "1,NA\n3,4\n"),
         (LINKS, "link.csv", "ann,bob\nbob,cy\n"),
     ] {
         fails(&with(rules, "headers=true"), file, text, &["looks like a row", "`headers=false`", "`skip=1`"]);
@@ -355,6 +358,7 @@ fn json_is_read_as_tools_print_it() {
         fails(SIZES, "size.json", format!("[[{number}]]"), &["size.json:1:3"]);
     }
     fails(EDGES, "edge.json", r#"{"from":{"0":1},"to":{"0":2}}"#, &["orient=\"records\""]);
+    fails(EDGES, "edge.json", r#"{"columns":["from","to"],"data":[[1,2]]}"#, &["orient=\"records\""]);
     let many: String =
         (0..30_000).map(|n| format!("{{\n \"bytes\": {n},\n \"big\": 1{}\n}}\n", "0".repeat(40))).collect();
     let counted = Folder::new(".decl size(bytes: number) .input size .printsize size").with("size.json", many);

@@ -15,6 +15,9 @@ use crate::{Diagnostic, Error, ErrorKind, Location, Options, Severity};
 
 const FOR_MISSING: &str = "fill in or remove the rows that lack it";
 
+const FOR_JSON: &str =
+    "each row is an object or an array of its own; pandas writes that with `to_json(orient=\"records\")`";
+
 const FOR_SOUFFLE: &str = "`--souffle`, or `.pragma \"souffle\"`, reads and computes as Soufflé does";
 
 pub(super) struct Input<'a> {
@@ -100,7 +103,9 @@ impl Input<'_> {
     fn hint(&self, problem: &Problem, path: &Path, line: u64) -> Option<String> {
         let column = problem.field().and_then(|field| self.column(field));
         let switch = self.souffle_may_read(problem, path).then(|| FOR_SOUFFLE.to_owned());
-        let parts: Vec<String> = column.into_iter().chain(self.way_out(problem, line)).chain(switch).collect();
+        let is_json = self.io.format.or(named_form(path).0).is_some_and(|format| format.extension() == "json");
+        let rows = (is_json && matches!(problem, Problem::MissingName { .. })).then(|| FOR_JSON.to_owned());
+        let parts: Vec<String> = [column, self.way_out(problem, line), rows, switch].into_iter().flatten().collect();
         (!parts.is_empty()).then(|| parts.join("; "))
     }
 
@@ -146,9 +151,7 @@ impl Input<'_> {
                 "put a symbol that has the delimiter in quotes, and write a number with no comma, as 1234 or 1.5"
             }
             Problem::Ambiguous(ambiguity) => ambiguity.way_out(),
-            Problem::Json { found, .. } if found.starts_with("\"{") || found.starts_with("\"[") => {
-                "each row is an object or an array of its own; pandas writes that with `to_json(orient=\"records\")`"
-            }
+            Problem::Json { found, .. } if found.starts_with("\"{") || found.starts_with("\"[") => FOR_JSON,
             Problem::MissingName { .. } | Problem::RepeatedName { .. } if matches!(self.io.place, Place::Given(_)) => {
                 "rename the field or the column"
             }

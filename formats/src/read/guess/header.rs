@@ -2,9 +2,10 @@
 
 use super::sample::{Row, Sample, cells, could_be_name};
 use super::{Custom, Form, Hints};
-use crate::names::{fields_named, is_same_name, listed, only_count};
+use crate::names::{fields_named, listed, only_count};
 use crate::read::fields::Splitter;
 use crate::read::lines::BadField;
+use crate::scalar::float_field;
 use crate::{Ambiguity, Doubt, FieldKind, Layout};
 
 /// The lines that may stand above a header, apart from comments and blank ones.
@@ -49,21 +50,33 @@ pub(super) fn find(sample: &Sample, layout: &Layout, hints: &Hints) -> (Header, 
 /// Refuses a line that is said to be a header, if it names no column and has values.
 pub(super) fn row_as_header(sample: &Sample, layout: &Layout, line: &Row, below: &[Row]) -> Option<BadField> {
     let names_some = layout.names.iter().any(|name| !fields_named(name, &line.cells).is_empty());
-    let has_values = !line.is_words() || line.recurs_in(below);
-    (!names_some && has_values && sample.is_row(line, layout)).then(|| sample.blame(line, Ambiguity::RowAsHeader))
+    let has_number = line.cells.iter().enumerate().any(|(field, cell)| {
+        layout.kind_of_field(field).is_some_and(|kind| !kind.has_bytes()) && float_field(cell.as_bytes()).is_ok()
+    });
+    let has_values = has_number || shows_values(line, below) && sample.is_row(line, layout);
+    (!names_some && has_values).then(|| sample.blame(line, Ambiguity::RowAsHeader))
+}
+
+/// Whether a line shows that it is no header: it has no word, or a word that comes again, or a value such as a number
+/// above another.
+fn shows_values(line: &Row, below: &[Row]) -> bool {
+    let is_value =
+        |row: &Row, field: usize| row.cells.get(field).is_some_and(|it| !it.is_empty() && !could_be_name(it));
+    let is_above_value = |field: usize| below.is_empty() || below.iter().any(|row| is_value(row, field));
+    !line.cells.iter().any(|cell| could_be_name(cell))
+        || (0..line.cells.len()).any(|field| is_value(line, field) && is_above_value(field))
+        || line.recurs_in(below)
 }
 
 /// Refuses the first of some rows, if it would do as a header too.
 pub(super) fn header_or_row(sample: &Sample, layout: &Layout, hints: &Hints, rows: &[Row]) -> Option<BadField> {
     let (first, below) = rows.split_first()?;
-    let is_named = |(at, name): (usize, &String)| {
-        name.len() > 1 && first.cells.get(layout.source(at)).is_some_and(|cell| is_same_name(name, cell))
-    };
+    let has_name = layout.names.iter().any(|name| name.len() > 1 && !fields_named(name, &first.cells).is_empty());
+    let is_all_text = layout.fields.iter().all(|&kind| kind == FieldKind::Symbol);
     // pandas numbers the fields that have no names.
     let is_numbered = first.cells.iter().enumerate().all(|(at, cell)| *cell == at.to_string())
         && below.first().is_some_and(Row::is_words);
-    let is_like_header =
-        is_numbered || layout.names.iter().enumerate().any(is_named) || first.is_words() && !first.recurs_in(below);
+    let is_like_header = is_numbered || has_name || is_all_text && !shows_values(first, below);
     let is_open =
         is_like_header && sample.is_row(first, layout) && !is_quoted_as_data(sample, layout, hints, first, rows);
     is_open.then(|| sample.blame(first, Ambiguity::HeaderOrRow))
@@ -196,7 +209,9 @@ impl Top<'_> {
         let (header, below) = self.rows.get(at..)?.split_first()?;
         Some(self.below(header, &header.cells).map(|mut form| {
             // Only the first line was said to be the header, and of a comment that is not sure.
-            let has_rival = at > 0 && found.is_none() || header.is_comment && below.first().is_some_and(Row::is_words);
+            let is_set_apart = at > 0 && self.rows[at - 1].range.end < header.range.start;
+            let has_rival = at > 0 && found.is_none() && !is_set_apart
+                || header.is_comment && below.first().is_some_and(Row::is_words);
             let title = self.doubtful_title(at, &form.layout).or(self.rows.first().filter(|_| has_rival));
             form.leave_open(title.map(|title| self.sample.blame(title, Ambiguity::TitleOrRow)));
             if !self.is_above_index(header) {
