@@ -165,7 +165,7 @@ pub struct Layout {
     /// What else is particular to the text.
     pub habits: Habits,
     /// What a reader has learnt about the fields.
-    pub found: Found,
+    pub found: Box<Found>,
 }
 
 impl Layout {
@@ -185,7 +185,7 @@ impl Layout {
             is_narrow: false,
             has_fixed_digits: false,
             habits: Habits::default(),
-            found: Found::default(),
+            found: Box::default(),
         }
     }
 

@@ -165,8 +165,9 @@ impl Loading<'_> {
         self.layouts.admit_columns(self.budget)?;
         let (held, scratch) = (Mutex::new(self.budget.reserve(0)?), self.options.temp_folder());
         let hold = |bytes| held.lock().resize(bytes);
-        // Half of a budget is left for the sinks, the symbols and the threads, which have taken some of it already.
-        let budget_for = |bytes: usize| format!("{} MiB", (bytes.saturating_mul(2) >> 20) + 24);
+        // A small budget has spent a good part of itself on code and threads before any page is read.
+        let budget_for =
+            |bytes: usize| self.budget.advise(bytes.saturating_mul(2).saturating_add(self.budget.charged()));
         // The sinks need the rest.
         work(Allowance { hold: &hold, budget_for: &budget_for, most: self.budget.limit() / 4 * 3, scratch: &scratch })
     }

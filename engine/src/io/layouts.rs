@@ -4,7 +4,7 @@ use std::sync::{Arc, OnceLock};
 
 use draupnir_datalog::WordSize;
 use draupnir_datalog::program::{self, Field, Form, Format, Io, Kind, Origin, Place, Program, Relation};
-use draupnir_formats::{FieldKind, Found, Habits, Layout, Shape, Syntax, Variant};
+use draupnir_formats::{FieldKind, Habits, Layout, Shape, Syntax, Variant};
 use draupnir_storage::{Budget, Reservation};
 
 use crate::expr::field_kind;
@@ -90,7 +90,7 @@ impl Layouts {
                 is_utf8: matches!(format, Format::Parquet | Format::Arrow),
                 ..Habits::default()
             },
-            found: Found::default(),
+            found: Box::default(),
             has_foreign_sources: io.has_foreign_fields,
             is_counted: io.is_counted,
             is_narrow: self.is_narrow,

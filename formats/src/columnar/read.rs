@@ -21,8 +21,8 @@ pub struct Allowance<'a> {
     pub hold: &'a (dyn Fn(usize) -> cursors::Result<()> + Sync),
     /// The most that the file or one thread could be given. What needs more is refused with the way out.
     pub most: usize,
-    /// The memory budget, for people, under which this many bytes could be given.
-    pub budget_for: &'a (dyn Fn(usize) -> String + Sync),
+    /// The memory budget under which this many bytes could be given.
+    pub budget_for: &'a (dyn Fn(usize) -> cursors::Advice + Sync),
     /// The folder for the copy of a pipe, since both formats are read out of order.
     pub scratch: &'a Path,
 }
