@@ -242,6 +242,9 @@ pub struct Source {
     /// Accept deprecated spellings in silence, and head arguments of a wider type than their column
     #[arg(long)]
     pub legacy: bool,
+    /// Read and compute as Soufflé does, where a value that wraps or is cut would otherwise be an error
+    #[arg(long)]
+    pub souffle: bool,
     /// The width of numbers, 32 or 64
     #[arg(long, value_name = "BITS", env = "DRAUPNIR_WORD_SIZE", default_value = "64", value_parser = word_size)]
     pub word_size: WordSize,
@@ -256,7 +259,7 @@ pub struct Source {
 /// Where functors come from.
 #[derive(Args)]
 pub struct Libraries {
-    /// Take functors from libNAME.so; may be repeated [default: functors]
+    /// Take functors from libNAME.so; may be repeated
     #[arg(short = 'l', long, value_name = "NAME")]
     pub libraries: Vec<String>,
     /// Where to look for those libraries first; may be repeated [default: .]
@@ -279,11 +282,24 @@ fn word_size(text: &str) -> Result<WordSize, &'static str> {
     }
 }
 
+/// Splits the value of `-M` at each blank that is outside a string.
+fn definitions(list: &str) -> impl Iterator<Item = &str> {
+    let mut is_quoted = false;
+    let mut is_escaped = false;
+    let separates = move |character: char| {
+        is_quoted ^= character == '"' && !is_escaped;
+        is_escaped = character == '\\' && !is_escaped;
+        character.is_whitespace() && !is_quoted
+    };
+    list.split(separates).filter(|definition| !definition.is_empty())
+}
+
 impl Source {
     pub fn settings(&self) -> Settings {
         let settings = Settings::new().preprocessor(!self.no_preprocessor).legacy(self.legacy).sandbox(self.sandbox);
-        let settings = self.include_dir.iter().fold(settings.word_size(self.word_size), Settings::include_dir);
-        self.macros.iter().flat_map(|list| list.split_whitespace()).fold(settings, |settings, definition| {
+        let settings = settings.souffle(self.souffle).word_size(self.word_size);
+        let settings = self.include_dir.iter().fold(settings, Settings::include_dir);
+        self.macros.iter().flat_map(|list| definitions(list)).fold(settings, |settings, definition| {
             let (name, body) = definition.split_once('=').unwrap_or((definition, "1"));
             settings.define(name, body)
         })

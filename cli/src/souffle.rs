@@ -117,7 +117,9 @@ impl Souffle {
             return commands::print(&self.version_text()).map(|()| 0);
         }
         let (path, interrupt) = (&self.job.source.program, signals::watch());
-        let settings = self.pragmas().fold(self.job.settings(), |settings, (key, value)| settings.pragma(key, value));
+        let settings = self
+            .pragmas()
+            .fold(self.job.settings().souffle(true), |settings, (key, value)| settings.pragma(key, value));
         let program = match self.compile(path, &settings) {
             Err(Failure::Engine(error)) if self.show.is_some() && error.kind() == ErrorKind::BadProgram => {
                 let errors = error.diagnostics().iter().filter(|it| it.severity() == Severity::Error).count();
@@ -130,6 +132,12 @@ impl Souffle {
             executable::write(file, &self.lasting_flags(&program)?, &program)?;
         }
         if self.show.is_none() && (self.compile || self.dl_program.is_none()) {
+            // With `-w` each missing file is an empty relation, so nothing else would notice.
+            let facts = self.job.fact_dir.as_deref().or(program.pragma("fact-dir").map(Path::new));
+            if let Some(facts) = facts.filter(|_| !self.job.source.sandbox) {
+                let action = || format!("read facts from {}", facts.display());
+                std::fs::metadata(facts.join(".")).map_err(|cause| Failure::Io(action(), cause))?;
+            }
             let folder = commands::output_folder(self.output_dir.as_deref(), &program, &self.job.source);
             self.job.memory.into_iter().for_each(crate::room::make);
             let running = self.limits.timeout.map(crate::signals::enforce);
@@ -207,7 +215,9 @@ impl Souffle {
     }
 
     fn options(&self, program: &Program) -> Options {
-        let options = self.limits.apply(self.job.options()).fixed_float_digits(true).exact_files(true);
+        let options = self.limits.apply(self.job.options()).fixed_float_digits(true);
+        let names_libraries = !self.job.source.functors.libraries.is_empty() || program.pragma("libraries").is_some();
+        let options = if names_libraries || self.job.source.sandbox { options } else { options.library("functors") };
         let jobs = self.jobs.map(NonZero::get).or(program.pragma("jobs").is_none().then_some(1));
         jobs.into_iter().fold(options, Options::threads).missing_inputs_are_empty(program.pragma("no-warn").is_some())
     }

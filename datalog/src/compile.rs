@@ -100,6 +100,7 @@ fn check(
         functors: schema.functors.declared(),
         remarks: Vec::new(),
         word_size: settings.word_size,
+        is_checked: schema.is_checked,
         pragmas: pragmas.0.clone(),
         patterns: checked.patterns,
         text: sources.whole(file),

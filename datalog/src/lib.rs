@@ -16,6 +16,7 @@
 //! | `strata` | the order of evaluation |
 
 pub mod ast;
+mod builtins;
 mod clause;
 mod compile;
 mod components;

@@ -143,6 +143,8 @@ impl Functor {
             Functor::User(_) | Functor::Sure(_) => "@functor",
             Functor::Bucket(_) => "bucket",
             Functor::Addend(_) => "addend",
+            Functor::Unmerged => "unmerged",
+            Functor::Pattern => "pattern",
         }
     }
 }

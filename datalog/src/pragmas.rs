@@ -17,7 +17,7 @@ const OF_RELATIONS: [&str; 5] =
     ["cross-product", "inline-exclude", "magic-transform", "magic-transform-exclude", "suppress-warnings"];
 
 /// The other keys that have an effect.
-const OTHERS: [&str; 5] = ["fact-dir", "jobs", "legacy", "no-warn", "output-dir"];
+const OTHERS: [&str; 6] = ["fact-dir", "jobs", "legacy", "no-warn", "output-dir", "souffle"];
 
 /// What `wno` and `warn` take, besides the [`DEPRECATIONS`].
 const WARNINGS: [&str; 7] = [

@@ -89,6 +89,7 @@ impl Graph {
         self.strata
             .iter()
             .flat_map(|stratum| stratum.tasks())
+            .flat_map(Task::variants)
             .flat_map(Task::queries)
             .for_each(|it| sets.follow(self, it));
         let mut recursive = vec![false; self.flows.len()];

@@ -100,6 +100,9 @@ pub struct Stratum {
     pub clock: Option<FlowId>,
     /// No round starts once one of these is reached.
     pub limits: Vec<Limit>,
+    /// Whether it computes a part of a rule ahead of that rule, and so for bindings that the rule may reject. An overflow
+    /// in it is then no error, but spoils its member, and whatever reads that takes its [`Task::fallback`].
+    pub is_speculative: bool,
     /// The relations to write or count when it ends.
     pub outputs: Vec<RelationId>,
 }
@@ -135,7 +138,7 @@ pub struct Task {
     pub delta: Option<FlowId>,
     /// Whether one binding leads to a million million more, because the rule counts and nothing looks at the counter.
     pub never_stops: bool,
-    /// Whether it only records its delta, and so runs on the last one even when a limit has stopped the rounds.
+    /// Whether it derives no tuple, and so runs on the last delta even when a limit has stopped the rounds.
     pub observes: bool,
     /// These fill flows that live only while the task runs, such as the groups of aggregates that depend on the rule's
     /// bindings. Those that fill one flow are neighbours.
@@ -144,16 +147,25 @@ pub struct Task {
     pub tables: Vec<FlowId>,
     /// This adds to a member.
     pub query: Query,
+    /// If it reads the member of a [speculative](Stratum::is_speculative) stratum, the same rule without that. Only its
+    /// queries and tables count.
+    pub fallback: Option<Box<Task>>,
 }
 
 impl Task {
     pub(crate) fn once(span: Span, query: Query) -> Self {
-        Self { span, delta: None, never_stops: false, observes: false, prelude: Vec::new(), tables: Vec::new(), query }
+        let (prelude, tables) = (Vec::new(), Vec::new());
+        Self { span, delta: None, never_stops: false, observes: false, prelude, tables, query, fallback: None }
     }
 
-    /// The flows that it reads, with repeats.
+    /// The flows that it or its fallback reads, with repeats.
     pub fn reads(&self) -> impl Iterator<Item = FlowId> {
-        self.queries().flat_map(Query::reads).chain(self.tables.iter().copied())
+        self.variants().flat_map(|task| task.queries().flat_map(Query::reads).chain(task.tables.iter().copied()))
+    }
+
+    /// The task, and its fallback if it has one.
+    pub(crate) fn variants(&self) -> impl Iterator<Item = &Task> {
+        [self].into_iter().chain(self.fallback.as_deref())
     }
 
     /// All its queries, in the order in which they run.

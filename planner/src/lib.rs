@@ -35,5 +35,5 @@ pub use lower::{lower, lower_until};
 pub use pass::{Action, Apply, Ordered, Pass};
 pub use query::{Finish, Query, Split};
 pub use stage::{Bounds, Plan, Read, Rest, Stage, Step};
-pub use suspects::Suspect;
+pub use suspects::{Blame, Suspect};
 pub use weight::weight_of_copies;

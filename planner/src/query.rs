@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use draupnir_cursors::{Merge, Version, Word, word};
-use draupnir_datalog::program::{Argument, Comparison, Expr, Kind, Range, Record, Variable, VariableId};
+use draupnir_datalog::program::{Argument, Comparison, Constant, Expr, Kind, Range, Record, Variable, VariableId};
 
 use crate::FlowId;
 
@@ -20,7 +20,8 @@ pub struct Query {
     pub(crate) output: Vec<Expr>,
     /// How the target coalesces. A sum needs each binding exactly once.
     pub(crate) merge: Merge,
-    /// Whether an operation that fails here can be an error. It cannot where a later query repeats it.
+    /// Whether an operation that fails here can be an error. It cannot where a later query repeats it, and the bindings
+    /// for which it fails are then [kept](Self::widenings).
     pub(crate) reports_failures: bool,
 }
 
@@ -116,6 +117,14 @@ impl Query {
     /// Whether each binding must give exactly one row.
     pub fn is_exact(&self) -> bool {
         self.merge.is_exact()
+    }
+
+    /// Whether one of its terms may overflow, or its sums may. A count cannot.
+    pub(crate) fn may_overflow(&self) -> bool {
+        let is_split = self.conditions.iter().any(|condition| matches!(condition, Condition::Split(_)));
+        let sums = self.merge == (Merge::Sum { zero: word::from_number(0) }) && !is_split;
+        let counts = self.output.last() == Some(&Expr::Constant(Constant::Number(1)));
+        sums && !counts || self.conditions.iter().flat_map(Condition::terms).any(Expr::may_overflow)
     }
 
     /// How often each variable occurs.
@@ -218,7 +227,16 @@ impl Condition {
         }
     }
 
-    /// The term of it that can fail. Lowering leaves such terms only on the right of a `Same`, and as generators.
+    /// The terms that it computes.
+    pub fn terms(&self) -> Vec<&Expr> {
+        match self {
+            Self::Compare(_, left, right) => vec![left, right],
+            Self::Range(range) => range.terms.iter().collect(),
+            _ => Vec::new(),
+        }
+    }
+
+    /// The term of it that can fail, overflows aside. Lowering leaves such terms only on the right of a `Same`, and as generators.
     pub fn fallible(&self) -> Option<&Expr> {
         match self {
             Self::Compare(_, _, right) if right.can_fail() => Some(right),

@@ -2,9 +2,14 @@
 //!
 //! It is one only for a binding that passes every literal that does not depend on it. So a compute operator merely
 //! drops such a row and says so. Only then do the queries here run, which look for a binding that makes it an error.
+//!
+//! Nearly all arithmetic may overflow, so those operations are suspected only once they have been seen to.
+
+use std::collections::HashSet;
 
 use draupnir_cursors::Merge;
-use draupnir_datalog::program::{Expr, VariableId};
+use draupnir_datalog::Span;
+use draupnir_datalog::program::{Call, Comparison, Expr, Functor, VariableId};
 
 use crate::Query;
 use crate::query::{Atom, Condition, drop_stranded, ground, variables_of};
@@ -13,21 +18,44 @@ use crate::query::{Atom, Condition, drop_stranded, ground, variables_of};
 /// alone, and those written after it are left out, which can only find more errors.
 const MOST_FOR_ALL_SETS: usize = 6;
 
-/// A query each of whose rows is an error.
+/// A query for the bindings in which some operations fail.
 #[derive(Clone, Debug)]
 pub struct Suspect {
-    /// Its rows must go to a sink of the caller's, not to its target.
+    /// What to run.
     pub query: Query,
+    /// With one, each row is an error, and must go to a sink of the caller's. Without one, it follows a query that does not
+    /// report its failures, and adds to its target the rows that that has dropped. The query that repeats the operation
+    /// needs them to tell whether it is an error.
+    pub blame: Option<Blame>,
+}
+
+/// What the rows of a suspect show.
+#[derive(Clone, Debug)]
+pub struct Blame {
     /// A term that fails.
     pub term: Expr,
     /// The variables of that term, which are the columns of the rows.
     pub variables: Vec<VariableId>,
 }
 
+/// A body that holds where some terms fail and all that does not depend on a failure passes.
+struct Failing {
+    /// The first of those terms.
+    term: Expr,
+    atoms: Vec<Atom>,
+    conditions: Vec<Condition>,
+}
+
 impl Query {
-    /// The queries to run after an operation of this one failed. Each is about as large as it is, so they are made one by one.
-    pub fn suspects(&self) -> impl Iterator<Item = Suspect> {
-        let suspect = |(term, atoms, conditions): Failing| {
+    /// The queries to run after an operation of this one failed. `failed` has the places of all that have. Each is about as
+    /// large as this one, so they are made one by one.
+    pub fn suspects(&self, failed: &HashSet<Span>) -> impl Iterator<Item = Suspect> + use<'_> {
+        self.ways_to_fail(failed).filter_map(|Failing { term, atoms, conditions }| {
+            if !self.reports_failures {
+                let (bound, _) = ground(&atoms, &conditions, self.variables.len());
+                let has_output = variables_of(&self.output).into_iter().all(|variable| bound[variable]);
+                return has_output.then(|| Suspect { query: Query { atoms, conditions, ..self.clone() }, blame: None });
+            }
             let mut variables = variables_of([&term]);
             variables.sort_unstable();
             variables.dedup();
@@ -35,63 +63,73 @@ impl Query {
             let mut query =
                 Query { atoms, conditions, output, merge: Merge::Distinct, reports_failures: false, ..self.clone() };
             query.drop_lone_variables();
-            Suspect { query, term, variables }
+            Some(Suspect { query, blame: Some(Blame { term, variables }) })
+        })
+    }
+
+    /// A body for each set of its operations.
+    fn ways_to_fail(&self, failed: &HashSet<Span>) -> impl Iterator<Item = Failing> + use<'_> {
+        let terms = self.conditions.iter().map(|condition| self.failing_term(condition, failed));
+        let fallible: Vec<(usize, Expr)> = terms.enumerate().filter_map(|(at, term)| Some((at, term?))).collect();
+        let is_each_alone = fallible.len() > MOST_FOR_ALL_SETS;
+        let cases = if is_each_alone { 0..fallible.len() } else { 1..1 << fallible.len() };
+        cases.filter_map(move |case| {
+            if is_each_alone {
+                return self.way_to_fail(&fallible[case..=case], &fallible[case..]);
+            }
+            let members = fallible.iter().enumerate().filter(|(bit, _)| case >> bit & 1 == 1);
+            let failing: Vec<_> = members.map(|(_, member)| member.clone()).collect();
+            self.way_to_fail(&failing, &failing)
+        })
+    }
+
+    /// A term that fails just where a condition does, if that can be an error.
+    fn failing_term(&self, condition: &Condition, failed: &HashSet<Span>) -> Option<Expr> {
+        if let Some(term) = condition.fallible() {
+            return Some(term.clone());
+        }
+        // What does not fit equals no value of a column, so the equation is simply false.
+        if let Condition::Compare(Comparison::Same, Expr::Variable(known), term) = condition
+            && term.is_one_operation()
+            && self.atoms.iter().any(|atom| atom.column_of(*known).is_some() && !atom.inputs.contains(known))
+        {
+            return None;
+        }
+        let has_overflowed = |term: &&Expr| {
+            let mut found = false;
+            term.for_each_call(&mut |call| found |= call.may_overflow() && failed.contains(&call.span));
+            found
         };
-        let conditions = if self.reports_failures { &self.conditions[..] } else { &[] };
-        ways_to_fail(&self.atoms, conditions, self.variables.len()).map(suspect)
+        let either = |one: Expr, other| {
+            let kind = one.kind(&self.variables);
+            Expr::Call(Box::new(Call::new(Functor::Max, [kind; 2], vec![one, other], Span::default())))
+        };
+        condition.terms().into_iter().filter(has_overflowed).cloned().reduce(either)
     }
-}
 
-/// A term, and a body that holds where it fails and all that does not depend on a failure passes.
-type Failing = (Expr, Vec<Atom>, Vec<Condition>);
-
-/// Such a body for each set of the operations of a body.
-pub(crate) fn ways_to_fail(
-    atoms: &[Atom],
-    conditions: &[Condition],
-    variables: usize,
-) -> impl Iterator<Item = Failing> {
-    let fallible: Vec<usize> = (0..conditions.len()).filter(|&at| conditions[at].fallible().is_some()).collect();
-    let is_each_alone = fallible.len() > MOST_FOR_ALL_SETS;
-    let cases = if is_each_alone { 0..fallible.len() } else { 1..1 << fallible.len() };
-    cases.filter_map(move |case| {
-        if is_each_alone {
-            return way_to_fail(atoms, conditions, variables, &fallible[case..=case], &fallible[case..]);
+    /// The body in which some conditions, each given by its place, fail by their terms.
+    fn way_to_fail(&self, failing: &[(usize, Expr)], left_out: &[(usize, Expr)]) -> Option<Failing> {
+        let mut atoms = self.atoms.clone();
+        let others = self.conditions.iter().enumerate().filter(|(index, _)| left_out.iter().all(|it| it.0 != *index));
+        let fails = failing.iter().map(|(_, term)| Condition::Fails(term.clone()));
+        let mut conditions: Vec<Condition> = fails.chain(others.map(|(_, other)| other.clone())).collect();
+        // A generated variable has no value without its generator, whatever it is equated with.
+        loop {
+            drop_stranded(&mut atoms, &conditions, self.variables.len());
+            let (_, ready) = ground(&atoms, &conditions, self.variables.len());
+            let stuck = conditions.iter().zip(&ready).filter(|(_, ready)| !**ready);
+            let left_out = left_out.iter().map(|&(index, _)| &self.conditions[index]);
+            let lost: Vec<VariableId> = stuck.map(|it| it.0).chain(left_out).flat_map(Condition::generated).collect();
+            let before = conditions.len();
+            let mut ready = ready.into_iter();
+            conditions.retain(|condition| {
+                ready.next() == Some(true) && !condition.inputs().iter().any(|input| lost.contains(input))
+            });
+            if conditions.len() == before {
+                break;
+            }
         }
-        let members = fallible.iter().enumerate().filter(|(bit, _)| case >> bit & 1 == 1);
-        let failing: Vec<usize> = members.map(|(_, &index)| index).collect();
-        way_to_fail(atoms, conditions, variables, &failing, &failing)
-    })
-}
-
-fn way_to_fail(
-    atoms: &[Atom],
-    all: &[Condition],
-    variables: usize,
-    failing: &[usize],
-    left_out: &[usize],
-) -> Option<Failing> {
-    let mut atoms = atoms.to_vec();
-    let terms = || failing.iter().filter_map(|&index| all[index].fallible());
-    let others = all.iter().enumerate().filter(|(index, _)| !left_out.contains(index));
-    let fails = terms().cloned().map(Condition::Fails);
-    let mut conditions: Vec<Condition> = fails.chain(others.map(|(_, other)| other.clone())).collect();
-    // A generated variable has no value without its generator, whatever it is equated with.
-    loop {
-        drop_stranded(&mut atoms, &conditions, variables);
-        let (_, ready) = ground(&atoms, &conditions, variables);
-        let stuck = conditions.iter().zip(&ready).filter(|(_, ready)| !**ready);
-        let lost: Vec<VariableId> = stuck.flat_map(|(condition, _)| condition.generated()).collect();
-        let (before, mut ready) = (conditions.len(), ready.into_iter());
-        conditions.retain(|condition| {
-            ready.next() == Some(true) && !condition.inputs().iter().any(|input| lost.contains(input))
-        });
-        if conditions.len() == before {
-            break;
-        }
+        let has_all = conditions.iter().filter(|it| matches!(it, Condition::Fails(_))).count() == failing.len();
+        has_all.then(|| Failing { term: failing[0].1.clone(), atoms, conditions })
     }
-    if conditions.iter().filter(|condition| matches!(condition, Condition::Fails(_))).count() < failing.len() {
-        return None;
-    }
-    Some((terms().next()?.clone(), atoms, conditions))
 }

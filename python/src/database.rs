@@ -98,12 +98,18 @@ impl Database {
     }
 
     #[staticmethod]
-    fn open(py: Python<'_>, folder: PathBuf, options: ProgramOptions, mut keywords: RunOptions<'_>) -> PyResult<Self> {
+    fn open<'py>(
+        py: Python<'py>,
+        folder: PathBuf,
+        options: ProgramOptions,
+        mut keywords: RunOptions<'py>,
+    ) -> PyResult<(Self, Bound<'py, PyTuple>)> {
         let (settings, _) = options.settings();
         let (watcher, options) = (Watcher::new(keywords.progress.take()), keywords.options(py)?);
         let watched = &watcher.watching(options.clone());
         let database = watcher.call(py, || draupnir::Database::open_with(folder, &settings, watched))?;
-        Ok(Self { database, options, watcher })
+        let warnings = errors::diagnostics(py, database.report().warnings())?;
+        Ok((Self { database, options, watcher }, warnings))
     }
 
     fn snapshot(&self, py: Python<'_>) -> PyResult<Snapshot> {

@@ -118,7 +118,7 @@ def test_what_is_raised_after_a_commit_does_not_pass_for_its_failure(
 
 
 def test_a_warning_does_not_fail_a_commit_that_stands(tmp_path: Path) -> None:
-    rules = '.decl s, t(x: symbol) .input s .output t t(x) :- s(x), !match(x, "a").'
+    rules = '.pragma "souffle" .decl s, t(x: symbol) .input s .output t t(x) :- s(x), !match(x, "a").'
     database = draupnir.Database.create(tmp_path, rules, {"s": []})
     with warnings.catch_warnings(record=True, action="error") as shown:
         database.update(insert={"s": ["("]})

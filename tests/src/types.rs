@@ -15,11 +15,16 @@ pub fn word_size(program: &str) -> WordSize {
     if program.lines().any(|line| line == NARROW) { WordSize::Bits32 } else { WordSize::Bits64 }
 }
 
+/// The line by which a test's program asks for Soufflé's arithmetic.
+pub const WRAPPING: &str = ".pragma \"souffle\"";
+
 /// The declared types. A type is known by its name.
 #[derive(Clone, Debug, Default)]
 pub struct Types {
     /// The width of numbers.
     pub word_size: WordSize,
+    /// Whether numbers wrap, where they would otherwise be checked.
+    pub wraps: bool,
     /// For each subtype, synonym and union, one of the types that it is made from.
     bases: BTreeMap<String, String>,
     /// The types of the fields, by type and tag. The tag is the name of a branch, and empty for a record.

@@ -100,7 +100,9 @@ impl Resources {
 
 impl Stored {
     fn open(&self) -> Result<Database, Failure> {
-        Ok(Database::open(&self.db, &self.resources.options(signals::watch()))?)
+        let database = Database::open(&self.db, &self.resources.options(signals::watch()))?;
+        warn(database.report().warnings());
+        Ok(database)
     }
 
     pub fn verify(&self) -> Result<(), Failure> {

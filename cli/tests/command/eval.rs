@@ -100,14 +100,17 @@ fn surplus_fields_give_one_warning() {
 }
 
 #[test]
-fn an_invalid_pattern_gives_one_warning() {
+fn an_invalid_pattern_is_an_error_or_for_souffle_one_warning() {
     let program = |body| Folder::new(&format!(".decl r(x: number)\n.printsize r\nr(1) :- {body}.\n"));
     let literal = program(r#"match("(", "a"), (true ; 1 < 2)"#);
-    let (checked, evaluated) = (literal.run("check rules.dl", 0).1, literal.run("eval rules.dl", 0).1);
+    let (checked, evaluated) =
+        (literal.run("check rules.dl --souffle", 0).1, literal.run("eval rules.dl --souffle", 0).1);
+    literal.fails("check rules.dl", 1, &["rules.dl:3:15", "never closed", "`--souffle`"]);
     assert!(checked.contains("rules.dl:3:15") && checked.matches("warning").count() == 1, "{checked}");
     assert_eq!(checked, evaluated);
     for body in [r#"p = "(", match(p, "a")"#, r#"!match(as("(", symbol), "a")"#, r#"match(cat("(", ""), "a")"#] {
-        assert_eq!(program(body).run("eval rules.dl", 0).1.matches("never closed").count(), 1, "{body}");
+        program(body).fails("eval rules.dl", 1, &["never closed", "`--souffle`"]);
+        assert_eq!(program(body).run("eval rules.dl --souffle", 0).1.matches("never closed").count(), 1, "{body}");
     }
 }
 

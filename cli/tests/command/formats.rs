@@ -203,6 +203,10 @@ fn rows_that_an_unread_field_keeps_apart_do_not_merge_under_a_sum() {
     let folder = folder.with("pay.csv", "id,account,amount\n1,a,10\n2,b,10\n");
     assert_eq!(folder.run("eval rules.dl --db store --output total=-", 0).0, "20\n");
     folder.fails("update --db store --insert pay=p.csv", 1, &["`id`"]);
+    let folder =
+        folder.with("same.csv", "id,account,amount\n3,a,10\n").with("other.csv", "id,account,amount\n3,c,10\n");
+    folder.fails("update --db store --insert pay=same.csv", 1, &["some rows", "`id`"]);
+    assert_eq!(folder.run("update --db store --insert pay=other.csv", 0).0.lines().count(), 2);
 }
 
 #[test]

@@ -99,12 +99,35 @@ fn a_functor_that_cannot_be_called_matters_only_when_it_is() {
     for (declaration, flags, parts) in [
         ("nothing(number): symbol stateful", "-L lib -l mine", ["rules.dl:1:10", "`stateful` functor needs"]),
         ("missing(number): symbol", "-L lib -l mine", ["rules.dl:1:10", "libmine.so does not have it"]),
-        ("nothing(number): symbol", "", ["libfunctors.so", "`-l NAME`"]),
+        ("nothing(number): symbol", "", ["rules.dl:1:10", "`-l NAME`"]),
         ("nothing(number): symbol", "-L lib -l mine", ["rules.dl:3", "null pointer"]),
     ] {
         folder = folder.with("rules.dl", rules(declaration)).with("n.facts", "");
         folder.run(&format!("eval rules.dl {flags}"), 0);
         folder = folder.with("n.facts", "1\n");
         folder.fails(&format!("eval rules.dl {flags}"), 1, &parts);
+    }
+}
+
+#[test]
+fn only_souffle_loads_a_library_that_is_not_named() {
+    let folder = with_library(".functor answer(): number .decl r(x: number) .output r r(@answer()).", 64);
+    std::fs::rename(folder.0.path().join("lib/libmine.so"), folder.0.path().join("libfunctors.so")).unwrap();
+    folder.fails("eval rules.dl", 1, &["`-l NAME`"]);
+    for command in ["eval rules.dl -l functors", "souffle rules.dl"] {
+        folder.run(command, 0);
+        assert_eq!(folder.lines("r.csv"), ["-42"]);
+    }
+}
+
+#[test]
+fn a_library_may_need_one_that_is_named_after_it() {
+    let folder = with_library(".functor next(): number .decl r(x: number) .output r r(@next()).", 64)
+        .with("lib/next.c", "long answer(void); long next(void) { return answer() + 1; }");
+    let flags = "-shared -fPIC -o lib/libnext.so lib/next.c";
+    Command::new("cc").current_dir(&folder.0).args(flags.split(' ')).assert().success();
+    for libraries in ["-l next -l mine", "-l mine -l next"] {
+        folder.run(&format!("eval rules.dl -L lib {libraries}"), 0);
+        assert_eq!(folder.lines("r.csv"), ["-41"]);
     }
 }

@@ -101,3 +101,29 @@ fn an_executable_outlives_its_sources() {
         assert_eq!(folder.lines(output), [row]);
     }
 }
+
+#[test]
+fn a_missing_fact_folder_is_an_error_in_a_written_program_too() {
+    let folder = Folder::new(".decl n(x: number) .input n .output n");
+    folder.fails("souffle rules.dl -F nowhere", 1, &["nowhere"]);
+    folder.run("souffle -o run rules.dl", 0);
+    let mut run = std::process::Command::new(folder.0.path().join("run"));
+    assert_eq!(run.current_dir(&folder.0).args(["-F", "nowhere"]).output().unwrap().status.code(), Some(1));
+}
+
+#[test]
+fn the_switch_brings_wrapping_to_eval() {
+    let folder = Folder::new(".decl r(x: number) .output r r(9223372036854775807 + 1).");
+    folder.fails("eval rules.dl", 1, &["overflow in 9223372036854775807 + 1", "`--souffle`"]);
+    for command in ["eval rules.dl --souffle", "souffle rules.dl", "eval rules.dl --souffle --db db"] {
+        folder.run(command, 0);
+        assert_eq!(folder.lines("r.csv"), ["-9223372036854775808"]);
+    }
+}
+
+#[test]
+fn a_macro_keeps_the_blanks_between_its_quotes() {
+    let folder = Folder::new(".decl r(s: symbol, n: number) .output r r(CITY, N).");
+    assert!(folder.command("eval rules.dl -M").arg("CITY=\"New York\" N=2").output().unwrap().status.success());
+    assert_eq!(folder.lines("r.csv"), ["New York\t2"]);
+}

@@ -26,7 +26,7 @@ impl Lowering<'_, '_> {
                 .filter_map(stream)
                 .for_each(|it| _ = this.part(callee, Kind::Number, |this| this.stream(it)));
             effects.lookups.iter().for_each(|it| _ = this.part(callee, Kind::Number, |this| this.table(it, callee.1)));
-            (Part::Call { can_fail: !effects.is_sure() }, values)
+            (Part::Call { can_fail: !effects.is_sure() || effects.may_overflow }, values)
         }))
     }
 
@@ -61,7 +61,7 @@ impl Lowering<'_, '_> {
     }
 
     fn stream(&mut self, stream: &Stream) -> (Part, Vec<Expr>) {
-        self.literals(&stream.body, stream.folds_tuples);
+        self.literals(&stream.body, true);
         let mut terms: Vec<Expr> = stream.order.iter().map(|&(key, _)| self.simple(key)).collect();
         let (item, mut ties) = (self.simple(stream.item), Vec::new());
         // The order in which the body is written must not show, where the declarations can say.

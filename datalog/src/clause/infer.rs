@@ -194,7 +194,8 @@ impl Inference<'_, '_> {
     /// Whether the operand suits the fold.
     fn fold(&mut self, function: Fold, operand: NodeId) -> bool {
         let kinds = if function == Fold::Mean { FLOAT } else { Kinds::NUMERIC };
-        self.unifier.restrict(operand, kinds, || format!("the operand of `{function}`"))
+        !self.unifier.refuse_extreme_symbol(operand, function)
+            && self.unifier.restrict(operand, kinds, || format!("the operand of `{function}`"))
     }
 
     fn comparisons(&mut self) {

@@ -8,8 +8,7 @@ use super::resolved::{self, Form, LiteralId, NodeId, Resolved};
 use crate::ast::Callee;
 use crate::grounding::{Draft, Role, Variables, cast};
 use crate::program::{
-    Aggregate, Argument, Atom, Call, Comparison, Constant, Expr, Functor, Kind, Literal, Part, Range, Record, UserFold,
-    VariableId,
+    Argument, Atom, Call, Comparison, Constant, Expr, Functor, Kind, Literal, Range, Record, VariableId,
 };
 use crate::schema::Schema;
 
@@ -18,11 +17,12 @@ pub(super) const ONE: Expr = Expr::Constant(Constant::Number(1));
 /// Lowers a clause in which inference found no fault.
 pub(super) fn lower<'a>(clause: &Resolved<'a>, typing: &Typing, schema: &Schema) -> Draft<'a> {
     let variables = Variables::new(clause.variables.clone(), typing.variables.clone());
-    let mut lowering = Lowering { clause, schema, kinds: &typing.nodes, variables, depth: 0, body: Vec::new() };
+    let kinds = &typing.nodes;
+    let mut lowering = Lowering { clause, schema, kinds, variables, depth: 0, body: Vec::new(), is_recount: false };
     let (compared, rest) = clause.body.split_at(if clause.subsumes { 2 } else { 0 });
     lowering.literals(compared, true);
     lowering.body.sort_by_key(|literal| !matches!(literal, Literal::Atom(_)));
-    lowering.literals(rest, false);
+    lowering.literals(rest, clause.aggregate.is_some_and(|it| !it.function.is_extreme()));
     let terms = match lowering.body.first() {
         Some(Literal::Atom(dominated)) if clause.subsumes => {
             dominated.arguments.iter().filter_map(Argument::term).collect()
@@ -41,6 +41,8 @@ pub(super) struct Lowering<'a, 'c> {
     pub depth: usize,
     /// The literals of the innermost scope so far.
     pub body: Vec<Literal>,
+    /// Whether this is a copy of the body of an aggregate, made to [count what that merges](Self::refuse_merging).
+    pub is_recount: bool,
 }
 
 impl<'c> Lowering<'_, 'c> {
@@ -73,18 +75,31 @@ impl<'c> Lowering<'_, 'c> {
                     self.matched(pattern, Some(variable));
                     continue;
                 }
+                resolved::Literal::Compare {
+                    comparison: test @ (Comparison::Matches | Comparison::NotMatches),
+                    left,
+                    right,
+                    ..
+                } => Literal::Compare(test, self.pattern(left), self.term(right)),
                 resolved::Literal::Compare { comparison, left, right, .. } => {
                     let is_ieee = comparison == Comparison::Same && self.kinds[left] == Kind::Float;
-                    Literal::Compare(
-                        if is_ieee { Comparison::Equal } else { comparison },
-                        self.term(left),
-                        self.term(right),
-                    )
+                    let comparison = if is_ieee { Comparison::Equal } else { comparison };
+                    Literal::Compare(comparison, self.side(left, right), self.side(right, left))
                 }
                 resolved::Literal::False => Literal::Compare(Comparison::NotEqual, ONE, ONE),
             };
             self.body.push(lowered);
         }
+    }
+
+    /// The pattern of a `match`. One that is a literal is checked with the program.
+    fn pattern(&mut self, node: NodeId) -> Expr {
+        let pattern = self.term(node);
+        if !self.schema.is_checked || matches!(pattern, Expr::Constant(_)) {
+            return pattern;
+        }
+        let call = Call::new(Functor::Pattern, [Kind::Symbol; 2], vec![pattern], self.clause.nodes[node].term.span);
+        Expr::Call(Box::new(Call { is_checked: true, ..call }))
     }
 
     fn argument(&mut self, node: NodeId, negated: bool, folds_tuples: bool) -> Argument {
@@ -181,14 +196,18 @@ impl<'c> Lowering<'_, 'c> {
                 self.call(node, Functor::Cat, arguments)
             }
             Form::Call(Callee::Functor(functor), arguments) => self.call(node, *functor, arguments),
-            Form::Aggregate(aggregate) => self.aggregate(node, aggregate),
+            Form::Aggregate(aggregate) => {
+                let (value, may_merge) = self.aggregate(node, aggregate);
+                if may_merge { self.refuse_merging(node, aggregate, value) } else { value }
+            }
         }
     }
 
     fn call(&mut self, node: NodeId, functor: Functor, arguments: &[NodeId]) -> Expr {
         let kinds = [self.kinds[*arguments.first().unwrap_or(&node)], self.kinds[node]];
         let arguments = arguments.iter().map(|&argument| self.term(argument)).collect();
-        Expr::Call(Box::new(Call::new(functor, kinds, arguments, self.clause.nodes[node].term.span)))
+        let call = Call::new(functor, kinds, arguments, self.clause.nodes[node].term.span);
+        Expr::Call(Box::new(Call { is_checked: self.schema.is_checked, ..call }))
     }
 
     fn range(&mut self, node: NodeId, arguments: &[NodeId]) -> Expr {
@@ -200,21 +219,5 @@ impl<'c> Lowering<'_, 'c> {
         let variable = self.fresh(node, Role::Generated);
         self.body.push(Literal::Range(Range { variable, terms }));
         Expr::Variable(variable)
-    }
-
-    fn aggregate(&mut self, node: NodeId, aggregate: &resolved::Aggregate) -> Expr {
-        let (result, span) = (self.fresh(node, Role::Generated), self.clause.nodes[node].term.span);
-        let user = aggregate.user.map(|(fold, initial)| {
-            Box::new(UserFold { functor: fold.id, part: Part::Step, terms: vec![self.term(initial)], span })
-        });
-        let outer = std::mem::take(&mut self.body);
-        self.depth += 1;
-        self.literals(&aggregate.body, aggregate.folds_tuples);
-        let target = aggregate.target.map_or(ONE, |target| self.term(target));
-        self.depth -= 1;
-        let body = std::mem::replace(&mut self.body, outer);
-        let function = aggregate.function;
-        self.body.push(Literal::Aggregate(Aggregate { result, function, user, target, injected: Vec::new(), body }));
-        Expr::Variable(result)
     }
 }

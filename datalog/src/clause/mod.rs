@@ -3,6 +3,7 @@
 //! A fact of literals goes straight to its relation. Any other clause is split into one head and one conjunction at a
 //! time, and each is resolved, typed, lowered and grounded by itself.
 
+mod aggregates;
 mod calls;
 mod classes;
 mod constants;

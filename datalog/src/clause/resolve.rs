@@ -199,7 +199,7 @@ impl<'a> Resolver<'a, '_> {
         self.scopes.leave();
         let nodes = nodes?;
         let order = nodes[1..].iter().zip(order).map(|(&node, key)| (node, key.1)).collect();
-        let stream = Stream { item: nodes[0], order, body: literals?, folds_tuples: is_simple(results(), body) };
+        let stream = Stream { item: nodes[0], order, body: literals? };
         Some(self.node(item, Form::Stream(stream)))
     }
 

@@ -61,7 +61,6 @@ pub(super) struct Stream {
     /// Each key, and whether it descends.
     pub order: Vec<(NodeId, bool)>,
     pub body: Vec<LiteralId>,
-    pub folds_tuples: bool,
 }
 
 pub(super) struct Aggregate<'a> {

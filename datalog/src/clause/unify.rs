@@ -6,7 +6,7 @@
 use super::classes::Classes;
 use super::kinds::Kinds;
 use super::resolved::{Form, NodeId, Resolved};
-use crate::ast::{Kind, TermKind};
+use crate::ast::{Fold, Kind, TermKind};
 use crate::diagnostic::Report;
 use crate::schema::Type;
 use crate::{Diagnostic, Span};
@@ -82,6 +82,28 @@ impl<'a, 'r> Unifier<'a, 'r> {
                 return false;
             }
         }
+        true
+    }
+
+    /// Refuses a symbol as the operand of the aggregate `min` or `max`, and says whether it is one.
+    pub fn refuse_extreme_symbol(&mut self, node: NodeId, function: Fold) -> bool {
+        let known = self.kinds.value(self.member(node)).clone();
+        if !function.is_extreme() || known.what != Kinds::only(Kind::Symbol) {
+            return false;
+        }
+        let message = format!("the operand of `{function}` must be numeric, but {} is `symbol`", self.subject(node));
+        let test = if function == Fold::Min { '<' } else { '>' };
+        let hint = format!(
+            "symbols, and so dates such as \"2024-01-31\", compare by their bytes in a function:\n    \
+             .fun best(all: symbol*): symbol* {{\n      \
+             var best = \"\"; var seen = false;\n      \
+             for s in all {{ if !seen || s {test} best {{ best = s; seen = true; }} }}\n      \
+             if seen {{ emit best; }}\n    \
+             }}\n\
+             call it as `b = @best(s) : {{ p(key, s) }}`; only for symbols that are numbers, write `to_number(s)`"
+        );
+        let error = explain(Diagnostic::error(self.span(node), message), known.because, &known.what);
+        self.report.add(error.with_hint(hint));
         true
     }
 

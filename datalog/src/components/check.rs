@@ -49,7 +49,7 @@ pub(super) fn definitions<'t>(
             }
             match catalogue.alone(component, site.clone(), &mut effort) {
                 Ok(scope) => {
-                    overrides(&scope, report);
+                    overrides(&scope, true, report);
                     waiting.push((Some(scope), &component.body.components, &component.body.instances));
                 }
                 Err(error) => report.add(error),
@@ -58,8 +58,9 @@ pub(super) fn definitions<'t>(
     }
 }
 
-/// Each relation that a component overrides is inherited, and `overridable`.
-pub(super) fn overrides(scope: &Scope, report: &mut Report) {
+/// Each relation that a component overrides is inherited. Where the component `is_alone`, with no arguments, the relation
+/// must also be `overridable`: Soufflé does not ask that of a base that arrives as an argument.
+pub(super) fn overrides(scope: &Scope, is_alone: bool, report: &mut Report) {
     let body = &scope.component.body;
     if body.overrides.is_empty() {
         return;
@@ -77,7 +78,9 @@ pub(super) fn overrides(scope: &Scope, report: &mut Report) {
             (Some((declared, _)), _) => {
                 error("is declared in this component").with_label(declared.span, "declared here")
             }
-            (None, Some((declared, false))) => error("is not `overridable`").with_label(declared.span, "declared here"),
+            (None, Some((declared, false))) if is_alone => {
+                error("is not `overridable`").with_label(declared.span, "declared here")
+            }
             (None, None) if !scope.is_open => {
                 let mut known: Vec<_> = inherited.keys().copied().collect();
                 known.sort_unstable();

@@ -97,7 +97,7 @@ impl<'t> Flattening<'t, '_> {
         self.expansion.add_items(declarations.len() + directives.len() + rules.len(), written.name.span)?;
         let mut for_bases = overridden.clone();
         if !body.overrides.is_empty() {
-            check::overrides(&scope, self.report);
+            check::overrides(&scope, false, self.report);
             Rc::make_mut(&mut for_bases).extend(body.overrides.iter().map(|name| name.text.as_str()));
         }
         for (written, base) in scope.component.bases.iter().zip(scope.bases()) {

@@ -1,40 +1,15 @@
-//! The names and the types of the functions that are built in.
+//! Checks the calls of the functions that are built in.
 
 use std::rc::Rc;
 
 use super::checker::{Checker, Typed};
 use super::types::{Class, Ty};
 use crate::ast::{Callee, Expression};
+use crate::builtins::BUILTINS;
 use crate::clause::Kinds;
 use crate::diagnostic::{closest, counted};
-use crate::program::Builtin::{self, *};
-use crate::program::{Functor, Kind, Op};
+use crate::program::{Builtin, Functor, Kind, Op};
 use crate::{Diagnostic, Span};
-
-/// Each has a letter for each parameter, and one for its result. Of several with one name, the container decides.
-///
-/// | Letter | Type | Letter | Type |
-/// |---|---|---|---|
-/// | `n`, `f`, `s`, `b` | `number`, `float`, `symbol`, `bool` | `T`, `K` | any |
-/// | `-`, `!` | no value, and never a value | `V`, `L`, `S` | `vec<T>`, `vec<K>`, `vec<symbol>` |
-/// | `x` | a `T` that is numeric | `D` | `dict<K, T>` |
-#[rustfmt::skip]
-const BUILTINS: &[(&str, Builtin, &str)] = &[
-    ("[]", Index, "VnT"), ("[]", Index, "DKT"), ("in", In, "TVb"), ("in", In, "KDb"), ("fail", Fail, "s!"),
-    ("len", Len, "Vn"), ("len", Len, "Dn"), ("len", Len, "sn"), ("push", Push, "VT-"), ("pop", Pop, "VT"),
-    ("remove", Remove, "VnT"), ("remove", Remove, "DKb"), ("repeat", Repeat, "TnV"), ("sort", Sort, "VV"),
-    ("reverse", Reverse, "VV"), ("get", Get, "DKTT"), ("keys", Keys, "DL"), ("values", Values, "DV"),
-    ("split", Split, "ssS"), ("join", Join, "Sss"), ("trim", Trim, "ss"), ("lower", Lower, "ss"), ("upper", Upper, "ss"),
-    ("replace", Replace, "ssss"), ("starts_with", StartsWith, "ssb"), ("ends_with", EndsWith, "ssb"),
-    ("find", Find, "ssn"), ("contains", Contains, "ssb"), ("matches", Matches, "ssb"),
-    ("abs", Abs, "xT"), ("sqrt", Sqrt, "ff"), ("exp", Exp, "ff"), ("ln", Ln, "ff"), ("log2", Log2, "ff"),
-    ("log10", Log10, "ff"), ("sin", Sin, "ff"), ("cos", Cos, "ff"), ("tan", Tan, "ff"), ("asin", Asin, "ff"),
-    ("acos", Acos, "ff"), ("atan", Atan, "ff"), ("atan2", Atan2, "fff"), ("floor", Floor, "ff"), ("ceil", Ceil, "ff"),
-    ("round", Round, "ff"), ("is_nan", IsNan, "fb"),
-    ("date", Date, "nnnn"), ("year", Year, "nn"), ("month", Month, "nn"), ("day", Day, "nn"), ("hour", Hour, "nn"),
-    ("minute", Minute, "nn"), ("second", Second, "nn"), ("weekday", Weekday, "nn"), ("parse_date", ParseDate, "ssn"),
-    ("format_date", FormatDate, "nss"),
-];
 
 /// The functors of rules that may follow a dot.
 const INTRINSICS: [(&str, Callee, usize); 9] = [
@@ -100,7 +75,7 @@ impl<'a> Checker<'a, '_> {
                 "in" => "what is sought".into(),
                 _ => format!("argument {} of `{name}`", at + 1),
             });
-            parts.push(if (builtin, at) == (Push, 1) { self.owned(node) } else { node });
+            parts.push(if (builtin, at) == (Builtin::Push, 1) { self.owned(node) } else { node });
         }
         self.typed(Op::Builtin(builtin), parts, result, span)
     }

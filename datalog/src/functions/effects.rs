@@ -35,6 +35,7 @@ pub(super) fn infer(
         for function in members.iter().filter_map(|&id| bodies[id].as_ref()) {
             function.body.walk(&mut |node| {
                 effects.can_fail |= node.can_fail();
+                effects.may_overflow |= schema.is_checked && node.may_overflow();
                 effects.may_not_end |= node.op == Op::Loop(false);
                 reach.builds |= growth::builds(node, schema);
                 reach.stretches |=
@@ -49,6 +50,7 @@ pub(super) fn infer(
                         let (is_recursive, callee) =
                             (components.index[id] == place, bodies[id].as_ref().map(|it| &it.effects));
                         effects.can_fail |= is_recursive || callee.is_none_or(|it| it.can_fail);
+                        effects.may_overflow |= callee.is_some_and(|it| it.may_overflow);
                         effects.may_not_end |= is_recursive || callee.is_some_and(|it| it.may_not_end);
                         effects.lookups.extend(callee.iter().flat_map(|it| it.lookups.clone()));
                         reach.reads.extend_from_slice(&reaches[id].reads);

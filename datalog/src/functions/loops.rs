@@ -212,7 +212,8 @@ impl<'a> Checker<'a, '_> {
         let step = step.unwrap_or_else(|| self.hold(unit(), &mut statements));
         turn.push(exit_unless(choose(rises.clone(), test(Test::Less, at, to), onward), label));
         turn.push(self.turn(label, vec![(pattern, (at.clone(), ty))], body));
-        let mut next = apply(Functor::Add, at, &step);
+        let add = if of == Type::NUMBER { Op::Builtin(Builtin::Advance) } else { Op::Functor(Functor::Add) };
+        let mut next = Node::new(add, [at.clone(), step], of.clone(), span);
         if !is_exact {
             next = self.hold(next, &mut turn);
             let moves = choose(rises, test(Test::Less, at, &next), test(Test::Less, &next, at));

@@ -12,7 +12,7 @@ mod witness;
 pub(crate) use closure::Closure;
 pub(crate) use lattice::Bottom;
 pub(crate) use size::Size;
-pub(crate) use variables::{Origin, Role, Variables};
+pub(crate) use variables::{Origin, Role, Variables, rename};
 
 use self::closure::Definition;
 use self::witness::Witnesses;

@@ -54,8 +54,10 @@ pub struct Function {
 pub struct Effects {
     /// Ascending.
     pub lookups: Vec<Lookup>,
-    /// Whether some arguments make it fail.
+    /// Whether some arguments make it fail, overflows aside.
     pub can_fail: bool,
+    /// Whether it is checked, and has an operation that [may overflow](super::Call::may_overflow).
+    pub may_overflow: bool,
     /// Whether it has a `while` or a recursion.
     pub may_not_end: bool,
 }
@@ -152,6 +154,8 @@ pub enum Builtin {
     Store,
     /// Of an element or a key, and a container.
     In,
+    /// The sum of a counter and its step, which wraps even where arithmetic is checked.
+    Advance,
     /// Fails because its operand matches no pattern.
     Mismatch,
     Fail,
@@ -251,7 +255,7 @@ impl Type {
 }
 
 impl Effects {
-    /// Whether every call gives a value.
+    /// Whether every call that does not overflow gives a value.
     pub fn is_sure(&self) -> bool {
         !self.can_fail && !self.may_not_end
     }
@@ -343,6 +347,19 @@ impl Node {
             }
             Op::Builtin(builtin) => builtin.can_fail(),
             Op::Field(_) => true,
+            _ => false,
+        }
+    }
+
+    /// Whether its own operation [may overflow](super::Call::may_overflow) in a program that is checked.
+    pub fn may_overflow(&self) -> bool {
+        match self.op {
+            Op::Functor(functor) => {
+                let second =
+                    self.parts.get(1).and_then(|it| if let Op::Constant(it) = &it.op { Some(it) } else { None });
+                functor.may_overflow(self.parts.first().unwrap_or(self).of.kind(), self.of.kind(), second)
+            }
+            Op::Builtin(Builtin::Abs) => self.of == Type::NUMBER,
             _ => false,
         }
     }

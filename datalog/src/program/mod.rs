@@ -43,6 +43,8 @@ pub struct Program {
     pub remarks: Vec<(Span, String)>,
     /// The width of its numbers.
     pub word_size: WordSize,
+    /// Whether a value that would change unseen is an error. Otherwise it computes as Soufflé does.
+    pub is_checked: bool,
     /// The key and the value of each pragma that is in force, in order.
     pub pragmas: Vec<(String, String)>,
     /// Every relation, in one stratum each. A stratum comes after those that it reads.
@@ -127,7 +129,7 @@ pub struct HeadAggregate {
 pub enum Fold {
     /// The number of items.
     Count,
-    /// The sum: wrapping for integers, exact and rounded once for floats.
+    /// The sum. That of floats is exact and rounded once.
     Sum,
     /// The sum of floats divided by their number.
     Mean,
@@ -302,6 +304,8 @@ pub struct Call {
     pub span: Span,
     /// The name of a functor of the user's, for people.
     pub name: Option<std::sync::Arc<str>>,
+    /// Whether it gives the exact value or fails, where Soufflé would wrap, round or ignore something.
+    pub is_checked: bool,
 }
 
 /// The operators and intrinsic functors.
@@ -350,12 +354,17 @@ pub enum Functor {
     Round,
     /// `@name(...)`.
     User(FunctorId),
-    /// The same, of a function that never fails and always ends.
+    /// `@name(...)` of a function that always ends, and fails only by an overflow.
     Sure(FunctorId),
     /// The bucket of one of the two addends that a float is split into for an exact sum. With `true`, of the higher.
     Bucket(bool),
     /// That addend.
     Addend(bool),
+    /// Its first argument, which is the value of an aggregate. It fails unless the second is zero: that is the number
+    /// of bindings which the aggregate has merged because they differ only under a `_`.
+    Unmerged,
+    /// Its argument, which is a computed pattern of `match`. It fails if that is invalid.
+    Pattern,
 }
 
 /// A literal value.

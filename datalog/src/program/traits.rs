@@ -56,10 +56,14 @@ pub struct UserFunctor {
 impl UserFunctor {
     /// A call of it, if it has this id.
     pub fn call(&self, id: FunctorId, arguments: Vec<Expr>, span: Span) -> Expr {
-        let is_sure = self.function.as_ref().is_some_and(|function| function.effects.is_sure());
+        let is_checked = self.function.as_ref().is_some_and(|function| function.effects.may_overflow);
+        // Only in a term of numbers or text can an overflow be traced after it has happened.
+        let is_traceable = |function: &Function| !function.emits && self.result != Kind::Record;
+        let is_sure =
+            self.function.as_ref().is_some_and(|it| it.effects.is_sure() && (!is_checked || is_traceable(it)));
         let (functor, result) = (if is_sure { Functor::Sure(id) } else { Functor::User(id) }, self.result);
         let (operand, name) = (*self.parameters.first().unwrap_or(&result), Some(self.name.as_str().into()));
-        Expr::Call(Box::new(Call { functor, operand, result, arguments, span, name }))
+        Expr::Call(Box::new(Call { functor, operand, result, arguments, span, name, is_checked }))
     }
 }
 
@@ -84,7 +88,7 @@ pub enum Part {
     /// A function that reads streams or relations. Its terms are the other arguments, its body has an aggregate for each
     /// stream and each table, and its result takes each value that it gives.
     Call {
-        /// Whether the function may fail, or not end.
+        /// Whether the function may fail, overflow or not end.
         can_fail: bool,
     },
     /// The items of a stream. The terms are the keys of its order, those that break ties, and the columns of an item.

@@ -69,6 +69,13 @@ impl Literal {
         found
     }
 
+    /// Whether one of its calls [may overflow](Call::may_overflow).
+    pub fn may_overflow(&self) -> bool {
+        let mut found = false;
+        self.for_each_call(&mut |call| found |= call.may_overflow());
+        found
+    }
+
     /// Visits each call, at any depth. What an aggregate calls, if that can fail, counts as one with no arguments.
     pub fn for_each_call(&self, visit: &mut impl FnMut(&Call)) {
         match self {
@@ -92,13 +99,22 @@ impl Literal {
 impl Call {
     /// One of what is built in, from the first of two kinds to the second.
     pub fn new(functor: Functor, [operand, result]: [Kind; 2], arguments: Vec<Expr>, span: crate::Span) -> Self {
-        Self { functor, operand, result, arguments, span, name: None }
+        Self { functor, operand, result, arguments, span, name: None, is_checked: false }
     }
 
-    /// Whether some values of its arguments make it fail.
+    /// Whether ordinary values of its arguments make it fail, so that rules commonly guard it.
     pub fn can_fail(&self) -> bool {
-        let last = self.arguments.last().and_then(|it| if let Expr::Constant(last) = it { Some(last) } else { None });
-        self.functor.can_fail(self.operand, self.result, last)
+        self.functor.can_fail(self.operand, self.result, self.constant(self.arguments.len().saturating_sub(1)))
+    }
+
+    /// Whether it fails where an unchecked call would give another value than the exact one. That is so rare that
+    /// rules are planned as if it never happened.
+    pub fn may_overflow(&self) -> bool {
+        self.is_checked && self.functor.may_overflow(self.operand, self.result, self.constant(1))
+    }
+
+    fn constant(&self, argument: usize) -> Option<&Constant> {
+        if let Expr::Constant(constant) = self.arguments.get(argument)? { Some(constant) } else { None }
     }
 }
 
@@ -120,12 +136,41 @@ impl Functor {
             _ => false,
         }
     }
+
+    /// Whether checking it refuses some arguments. `second` is its second argument, if that is known.
+    pub(super) fn may_overflow(self, operand: Kind, result: Kind, second: Option<&Constant>) -> bool {
+        match self {
+            Functor::Add | Functor::Subtract | Functor::Multiply | Functor::Power | Functor::Negate => {
+                operand == Kind::Number
+            }
+            Functor::ShiftLeft | Functor::ShiftRight | Functor::ShiftRightUnsigned => {
+                !matches!(second, Some(Constant::Number(0..64) | Constant::Unsigned(0..64)))
+            }
+            Functor::Substr => !matches!(second, Some(Constant::Number(0..))),
+            Functor::Convert => operand != result && ![operand, result].contains(&Kind::Symbol),
+            Functor::Sure(_) | Functor::Unmerged | Functor::Pattern => true,
+            _ => false,
+        }
+    }
 }
 
 impl Expr {
     /// Whether one of its calls can fail.
     pub fn can_fail(&self) -> bool {
         matches!(self, Expr::Call(call) if call.can_fail() || call.arguments.iter().any(Expr::can_fail))
+    }
+
+    /// Whether one of its calls [may overflow](Call::may_overflow).
+    pub fn may_overflow(&self) -> bool {
+        matches!(self, Expr::Call(call) if call.may_overflow() || call.arguments.iter().any(Expr::may_overflow))
+    }
+
+    /// Whether it is one sum, difference or product of variables and constants. If that overflows, its exact value is
+    /// known to equal no `number`.
+    pub fn is_one_operation(&self) -> bool {
+        let Expr::Call(call) = self else { return false };
+        matches!(call.functor, Functor::Add | Functor::Subtract | Functor::Multiply | Functor::Negate)
+            && !call.arguments.iter().any(|argument| matches!(argument, Expr::Call(_)))
     }
 
     /// Visits each call, at any depth.

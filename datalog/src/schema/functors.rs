@@ -121,7 +121,9 @@ impl<'t> Functors<'t> {
     pub fn get(&self, name: &Name, report: &mut Report) -> Option<&Signature<'t>> {
         let Some(&(_, id)) = self.ids.get(name.text.as_str()) else {
             let known = self.signatures.iter().map(|signature| signature.name);
-            report.add(unknown("functor", name, known, "define it with `.fun`, or declare it with `.functor`"));
+            let hint = crate::builtins::hint_for_rule(&name.text);
+            let hint = hint.as_deref().unwrap_or("define it with `.fun`, or declare it with `.functor`");
+            report.add(unknown("functor", name, known, hint));
             return None;
         };
         Some(&self.signatures[id?])

@@ -140,7 +140,7 @@ fn is_device(file: &Path) -> bool {
 }
 
 fn shared_file(file: &Path, span: Span, other: Span) -> Diagnostic {
-    Diagnostic::warning(span, format!("two outputs go to `{}`, and one will replace the other", file.display()))
+    Diagnostic::warning(span, format!("two outputs go to `{}`, which can hold only one", file.display()))
         .with_label(other, "this is the other")
         .with_hint("give each its own `filename`")
 }

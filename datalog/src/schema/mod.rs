@@ -20,13 +20,15 @@ use crate::diagnostic::{Report, closest, counted};
 use crate::expansion::Expansion;
 use crate::pragmas::Pragmas;
 use crate::program::{Column, Relation, RelationId};
-use crate::{Diagnostic, WordSize};
+use crate::{Diagnostic, WordSize, builtins};
 
 /// The names that clauses may use.
 pub(crate) struct Schema<'t> {
     pub types: TypeTable,
     pub functors: Functors<'t>,
     pub word_size: WordSize,
+    /// Whether a value that would change unseen is an error.
+    pub is_checked: bool,
     /// Whether an argument of a head may have any type of its column's kind.
     pub is_legacy: bool,
     ids: HashMap<String, RelationId>,
@@ -63,7 +65,9 @@ impl<'t> Schema<'t> {
         let types = TypeTable::declare(&tree.types, expansion, report);
         let functors = Functors::declare(tree, &types, report);
         let (ids, names, entries) = Default::default();
-        let mut schema = Schema { types, functors, word_size, is_legacy: pragmas.has("legacy"), ids, names, entries };
+        let is_checked = word_size == WordSize::Bits64 && !pragmas.has("souffle");
+        let is_legacy = pragmas.has("legacy");
+        let mut schema = Schema { types, functors, word_size, is_checked, is_legacy, ids, names, entries };
         for declaration in &tree.declarations {
             let mut attributes = schema.check_attributes(declaration, report);
             let width: usize = declaration.attributes.iter().map(|attribute| attribute.name.text.len()).sum();
@@ -106,6 +110,7 @@ impl<'t> Schema<'t> {
         let id = self.find(&name.text);
         if id.is_none() && !report.is_full() {
             let hint = match closest(&name.text, ["contains", "match"]) {
+                _ if let Some(hint) = builtins::hint_for_test(&name.text) => hint,
                 Some(meant) => format!("did you mean the constraint `{meant}`?"),
                 None => "declare it with `.decl`".to_owned(),
             };

@@ -15,6 +15,16 @@ use crate::{Sources, Span};
 /// The most text in the rules of a recursion that is rewritten: two screens. The analysis is not linear in it.
 const RECURSION_BYTES: u32 = 8 << 10;
 
+/// A relation is a set, so without the path in them, equal items that come by different paths would be one.
+const TOTAL_OVER_PATHS: &str = "\
+only `min` and `max` in a head may be recursive; to total over the paths of a graph with no cycle, derive
+the items in a recursion that keeps each path apart, and fold them outside it:
+    .type Path = [to: symbol, n: number, before: Path]
+    .decl walk(from: symbol, to: symbol, path: Path, n: number)
+    walk(x, y, [y, n, nil], n) :- part(x, y, n).
+    walk(x, z, [z, m, path], n * m) :- walk(x, y, path, n), part(y, z, m).
+    total(x, y, sum(n)) :- walk(x, y, _, n).";
+
 /// Gives the messages of the errors that another text has.
 type Trial<'a> = dyn Fn(Vec<u8>) -> Vec<String> + 'a;
 
@@ -122,9 +132,7 @@ impl Advisor<'_> {
                  other columns, and suits rules in which a better value never derives a worse one;\n\
                  to keep the whole of the best row, use a subsumption"
             ),
-            _ => "derive the items by a recursion with no aggregate, and fold them in a relation outside the cycle;\n\
-                  only `min` and `max` in a head may be recursive"
-                .to_owned(),
+            _ => TOTAL_OVER_PATHS.to_owned(),
         }
     }
 

@@ -194,6 +194,10 @@ impl Parser<'_> {
         };
         self.advance();
         let right = self.term()?;
+        if self.at_pair("<<") || self.at_pair(">>") {
+            let error = Diagnostic::error(self.span, "this is no operator");
+            return Err(self.fail(error.with_hint(super::parser::SHIFTS)));
+        }
         if matches!(self.token, Token::Comparison(_)) {
             let error = Diagnostic::error(self.span, "comparisons do not chain");
             return Err(self.fail(error.with_hint("write `a < b, b < c`")));

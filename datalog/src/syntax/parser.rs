@@ -16,6 +16,8 @@ pub(super) type Parsed<T> = Result<T, Abandoned>;
 /// The longest token that a message quotes whole: a third of a line.
 const QUOTED_BYTES: usize = 40;
 
+pub(super) const SHIFTS: &str = "shifts are written `bshl` and `bshr`";
+
 pub(super) struct Parser<'a> {
     pub text: &'a [u8],
     pub lexer: Lexer<'a>,
@@ -235,7 +237,7 @@ impl<'a> Parser<'a> {
         let hint = match (self.bytes(self.previous), bytes) {
             (b"=", b"=") if touches => "equality is written `=`",
             (b"<", b">") if touches => "inequality is written `!=`",
-            (b"<", b"<") | (b">", b">") if touches => "shifts are written `bshl` and `bshr`",
+            (b"<", b"<") | (b">", b">") if touches => SHIFTS,
             (_, b"|") => "`;` joins alternatives, and `bor` and `lor` are the operators",
             (_, b"%") => "a comment starts with `//`",
             ([b'0'..=b'9', ..], [next, ..]) if touches && is_word_byte(*next) => {

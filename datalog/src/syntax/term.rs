@@ -3,6 +3,7 @@
 use super::parser::{Abandoned, Parsed, Parser};
 use super::token::{AGGREGATES, Token};
 use crate::ast::{Aggregate, Callee, Fold, Formula, Functor, Name, Streaming, Term, TermKind};
+use crate::builtins;
 use crate::diagnostic::closest;
 use crate::{Diagnostic, Span, limits};
 
@@ -93,6 +94,7 @@ impl Parser<'_> {
         let name = self.word(span);
         let hint = match closest(&name, FUNCTORS.into_iter().chain(RARER).chain(AGGREGATES)) {
             _ if name == "abs" => "the absolute value of `x` is `max(x, -x)`".to_owned(),
+            _ if let Some(hint) = builtins::hint_for_rule(&name) => hint,
             Some(meant) => format!("did you mean `{meant}`?"),
             None => {
                 format!(

@@ -14,7 +14,9 @@ fn suggested(rule: &str, others: &str) -> Option<String> {
     let (_, compiled) = compile_text("a.dl", format!("{DECLARATIONS} {others} {rule}"));
     let error = compiled.diagnostics.iter().find(|it| it.is_error()).expect("it is refused");
     assert!(error.message.contains("depends on itself"), "{rule}: {}", error.message);
-    let rules: Vec<_> = error.hint.as_ref()?.lines().filter_map(|line| line.strip_prefix("    ")).collect();
+    // The way to total a recursion is an example with relations of its own.
+    let hint = error.hint.as_ref().filter(|hint| !hint.contains(".decl"))?;
+    let rules: Vec<_> = hint.lines().filter_map(|line| line.strip_prefix("    ")).collect();
     let rules = Some(rules.join(" ")).filter(|rules| !rules.is_empty())?;
     let program = accepted(format!("{DECLARATIONS} {others} {rules}"));
     assert!(program.relations.iter().any(|relation| relation.aggregate.is_some()));

@@ -104,6 +104,9 @@ impl Database {
 
     /// Opens the database in a folder. It reads its program and the lists of its parts, and no row.
     ///
+    /// One that an earlier release has stored is first brought up to date, which may take as long as creating it did. Its
+    /// [report](Self::report) then says whether rows have changed.
+    ///
     /// # Errors
     ///
     /// [`Io`](crate::ErrorKind::Io), [`Damaged`](crate::ErrorKind::Damaged) or
@@ -118,8 +121,9 @@ impl Database {
         let open = |options: &Options| Store::new(folder.as_ref(), settings.clone(), options);
         let store = open(&if settings.is_sandboxed { options.confined()? } else { options.clone() })?;
         let is_unconfined = store.latest()?.design.program.settings.is_sandboxed && !settings.is_sandboxed;
+        let report = Report::default().after(std::mem::take(&mut store.notices.lock()));
         let store = if is_unconfined { open(&options.confined()?)? } else { store };
-        Ok(Self { store: Arc::new(store), report: Report::default() })
+        Ok(Self { store: Arc::new(store), report })
     }
 
     /// Another handle to it, whose calls have other options, such as an interrupt of their own. The memory and the
@@ -129,7 +133,8 @@ impl Database {
         Self { store: Arc::new(self.store.under(options)), report: self.report.clone() }
     }
 
-    /// The warnings of the run that created it, and the sizes if it wrote the outputs. One that was opened has none.
+    /// The warnings of the run that created it, and the sizes if it wrote the outputs. One that was opened has a warning
+    /// only if it came from an earlier release.
     pub fn report(&self) -> &Report {
         &self.report
     }
@@ -150,7 +155,8 @@ impl Database {
     /// [`Locked`](crate::ErrorKind::Locked) if there is another for a second, or those of [`Self::open`].
     pub fn transaction(&self) -> Result<Transaction, Error> {
         let writing = self.store.write()?;
-        Ok(Transaction::new(self.store.clone(), writing, self.store.latest()?))
+        let state = self.store.writable(&writing)?;
+        Ok(Transaction::new(self.store.clone(), writing, state))
     }
 
     /// Keeps other writers out between transactions too, until this handle and all that came from it are dropped.
@@ -170,7 +176,7 @@ impl Database {
     /// Those of [`Program::parse`], of a run and of a transaction. The database is then as it was.
     pub fn extend(&self, name: &str, text: &str) -> Result<Report, Error> {
         let (store, writing) = (&*self.store, self.store.write()?);
-        let old = store.latest()?;
+        let old = store.writable(&writing)?;
         let program = old.design.with_text(name, text.as_bytes())?;
         let is_new = |warning: &&crate::Diagnostic| {
             !old.design.program.warnings().contains(warning) && warning.name() != Some("no-output")
@@ -192,7 +198,7 @@ impl Database {
     /// Those of a transaction.
     pub fn compact(&self) -> Result<(), Error> {
         let (store, writing) = (&*self.store, self.store.write()?);
-        let state = store.latest()?;
+        let state = store.writable(&writing)?;
         store.writing(&state.design.program, &mut [], |work| store.compact(work, &writing, &state))
     }
 

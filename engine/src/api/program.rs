@@ -11,12 +11,15 @@ use draupnir_datalog::{self as datalog, Files, Sources, limits};
 use super::files::FileSystem;
 use super::{Diagnostic, Error, ErrorKind, Inputs, Location, Monitor, Options, Report, Results, Settings};
 use crate::explain::{explain, missing_inputs};
-use crate::expr::pattern_warning;
+use crate::expr::{pattern_fault, pattern_warning};
 use crate::functions::WITHOUT_FEATURE;
 use crate::io::{Output, check_outputs, redirect};
 use crate::kept::Kept;
 use crate::profile::{Record, Recorder};
 use crate::{sandbox, schedule};
+
+/// The value of the pragma `souffle` that leaves the reading and writing of files as it is.
+const ONLY_ARITHMETIC: &str = "arithmetic";
 
 /// The form of [`Program::explain`]'s answer.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
@@ -101,9 +104,14 @@ impl Program {
         Self::from_compiled(datalog::compile_assembled(&sources, file, &settings.text), sources, settings)
     }
 
+    /// The same, with the arithmetic of Soufflé.
+    pub(crate) fn assembled_unchecked(sources: Sources, file: u32, settings: &Settings) -> Result<Self, Error> {
+        Self::assembled(sources, file, &settings.clone().pragma("souffle", ONLY_ARITHMETIC))
+    }
+
     fn from_compiled(compiled: datalog::Compiled, sources: Sources, settings: &Settings) -> Result<Self, Error> {
         let datalog::Compiled { program: checked, diagnostics: mut found } = compiled;
-        checked.iter().for_each(|checked| check_patterns(checked, &mut found));
+        let checked = checked.filter(|checked| check_patterns(checked, &mut found));
         let confined = checked.as_ref().filter(|_| settings.is_sandboxed);
         let foreign = confined.and_then(|checked| sandbox::foreign_functor(checked, &settings.closures));
         let function = checked.iter().flat_map(|checked| &checked.functors).find(|it| it.function.is_some());
@@ -265,8 +273,10 @@ impl Program {
 
     /// The pragmas of a program in a sandbox choose no folder, library or number of threads.
     pub(crate) fn resolve(&self, options: &Options) -> Result<Options, Error> {
-        if self.settings.is_sandboxed { options.confined() } else { options.with_pragmas(&self.checked.pragmas) }?
-            .resolve()
+        let mut options =
+            if self.settings.is_sandboxed { options.confined() } else { options.with_pragmas(&self.checked.pragmas) }?;
+        options.exact_files |= self.pragma("souffle").is_some_and(|scope| scope != ONLY_ARITHMETIC);
+        options.resolve()
     }
 
     /// The program with the inputs and outputs of one run, which are checked if it is in a sandbox.
@@ -318,11 +328,20 @@ fn optimised(mut program: datalog::program::Program, settings: &Settings) -> dat
     program
 }
 
-/// Adds a warning for each literal pattern that is invalid, in the order of the text, while there is room.
-fn check_patterns(program: &datalog::program::Program, warnings: &mut Vec<datalog::Diagnostic>) {
-    let invalid = program.patterns.iter().filter_map(|(&span, source)| Some((span, pattern_warning(source)?)));
-    for (span, message) in invalid.take(limits::DIAGNOSTICS.saturating_sub(warnings.len())) {
-        let at = warnings.partition_point(|other| other.span <= span);
-        warnings.insert(at, datalog::Diagnostic::warning(span, message));
+/// Reports each literal pattern that is invalid, in the order of the text, while there is room. It says whether the program
+/// can run.
+fn check_patterns(program: &datalog::program::Program, found: &mut Vec<datalog::Diagnostic>) -> bool {
+    let invalid = program.patterns.iter().filter_map(|(&span, source)| Some((span, pattern_fault(source)?)));
+    let mut is_runnable = true;
+    for (span, fault) in invalid.take(limits::DIAGNOSTICS.saturating_sub(found.len()).max(1)) {
+        let diagnostic = match program.is_checked {
+            true => {
+                fault.hint.iter().fold(datalog::Diagnostic::error(span, fault.message), datalog::Diagnostic::with_hint)
+            }
+            false => datalog::Diagnostic::warning(span, pattern_warning(&fault.message)),
+        };
+        found.insert(found.partition_point(|other| other.span <= span), diagnostic);
+        is_runnable = !program.is_checked;
     }
+    is_runnable
 }

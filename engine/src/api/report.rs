@@ -18,7 +18,7 @@ impl Report {
         self.sizes.iter().map(|(name, count)| (name.as_str(), *count))
     }
 
-    /// What evaluation found odd, such as an invalid pattern. There are no repeats, and at most a few dozen.
+    /// What evaluation found odd, such as a rule that may never stop. There are no repeats, and at most a few dozen.
     pub fn warnings(&self) -> &[Diagnostic] {
         &self.warnings
     }

@@ -14,9 +14,10 @@ use crate::{MINIMUM_MEMORY, Options, sandbox, schedule};
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum WordSize {
-    /// Integers wrap at 32 bits and floats have single precision, as in a default build of Soufflé.
+    /// Integers wrap at 32 bits and floats have single precision, as in a default build of Soufflé. Such a program
+    /// also computes as with [`Settings::souffle`].
     Bits32,
-    /// Integers wrap at 64 bits and floats have double precision.
+    /// Integers have 64 bits, and floats double precision.
     #[default]
     Bits64,
 }
@@ -96,6 +97,13 @@ impl Settings {
     pub fn legacy(mut self, enabled: bool) -> Self {
         self.text.pragmas.retain(|(key, _)| key != "legacy");
         if enabled { self.pragma("legacy", "") } else { self }
+    }
+
+    /// Computes, reads and writes exactly as Soufflé does: a `number` wraps, a conversion takes what it can, and a `_` may
+    /// merge the items of an aggregate. By default each of those is an error where it would change a value.
+    pub fn souffle(mut self, enabled: bool) -> Self {
+        self.text.pragmas.retain(|(key, _)| key != "souffle");
+        if enabled { self.pragma("souffle", "") } else { self }
     }
 
     /// Acts as `.pragma "key" "value"`, and wins over those of the text.

@@ -1,8 +1,11 @@
 //! One thread running a compute operator.
 
+use std::collections::HashSet;
+
 use draupnir_cursors::{Batch, Consumer, Cursor, Morsel, Probes, Result, Sink, Word};
-use draupnir_datalog::WordSize;
+use draupnir_datalog::{Span, WordSize};
 use draupnir_storage::{Budget, Reservation};
+use parking_lot::Mutex;
 
 use super::compile::{Op, Operator, Source};
 use super::{BatchPool, generate, intersect, lookup, records, union};
@@ -21,6 +24,8 @@ pub(crate) struct Environment {
     pub word_size: WordSize,
     pub functors: Functors,
     pub warnings: Warnings,
+    /// The place of each operation that has failed, whether or not that was an error.
+    pub failed: Mutex<HashSet<Span>>,
     pub batches: BatchPool,
     pub recorder: Recorder,
 }
@@ -112,6 +117,9 @@ impl<'a> Pipeline<'a> {
 
 impl Drop for Pipeline<'_> {
     fn drop(&mut self) {
+        if self.scratch.suspect {
+            self.environment.failed.lock().extend(&self.scratch.evaluator.failed_at);
+        }
         self.environment.batches.give_back(std::mem::take(&mut self.batches));
     }
 }

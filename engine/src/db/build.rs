@@ -14,18 +14,28 @@ use super::state::Entry;
 use super::work::Work;
 use super::{Design, State, Table};
 use crate::io::input_files;
+use crate::schedule::Outcome;
 use crate::{Error, Options};
 
 /// The files and feeds of a declared relation, and its facts.
 pub(crate) type Source = (RelationId, Vec<Io>, Vec<Vec<Constant>>);
 
+/// The rows that some sources give one relation.
+pub(super) struct Loaded {
+    pub rows: Frozen,
+    /// The error for a row that the relation has already, if a field that is not read may set the two apart under a sum.
+    pub refusal: Option<Error>,
+}
+
 impl State {
     /// The rows of some sources, by the relation that would hold them.
-    pub(super) fn load(&self, work: &Work, sources: Vec<Source>) -> Result<HashMap<RelationId, Frozen>, Error> {
+    pub(super) fn load(&self, work: &Work, sources: Vec<Source>) -> Result<HashMap<RelationId, Loaded>, Error> {
         let sources = sources.into_iter().filter(|(_, inputs, facts)| !inputs.is_empty() || !facts.is_empty());
         let held = sources.map(|(relation, inputs, facts)| Ok((self.design.holder(relation)?, inputs, facts)));
         let job = self.design.model.load(held.collect::<Result<Vec<_>, Error>>()?);
-        Ok(work.run(&job, self, &|_| None)?.into_iter().map(|((holder, _), rows)| (holder, rows)).collect())
+        let Outcome { results, mut refusals, .. } =
+            work.run_with_stdout(&job, self, &|_| None, &mut std::io::sink())?;
+        Ok(results.into_iter().map(|(slot, rows)| (slot.0, Loaded { rows, refusal: refusals.remove(&slot) })).collect())
     }
 
     /// Loads what the program of a blank state says, with the directives of `redirected`, and computes the rest.
@@ -47,7 +57,7 @@ impl State {
             }
             (id, inputs, relation.facts.clone())
         });
-        for (holder, rows) in self.load(work, sources.collect())? {
+        for (holder, Loaded { rows, .. }) in self.load(work, sources.collect())? {
             self.entries[holder].table = Some(Table::of(work.workspace(), rows, None)?);
         }
         self.complete(work)
@@ -82,7 +92,12 @@ impl State {
             let held = before(declared).and_then(|earlier| old.given.get(&earlier)).map(|&it| self.table(it));
             let held = held.unwrap_or_else(|| state.table(holder));
             state.entries[holder].table = Some(match loaded.remove(&holder) {
-                Some(rows) => {
+                Some(Loaded { rows, refusal }) => {
+                    if let Some(refusal) = refusal
+                        && rows.without(work.workspace(), &held.rows)?.rows() < rows.rows()
+                    {
+                        return Err(refusal);
+                    }
                     is_changed[holder] = true;
                     Table::of(work.workspace(), held.rows.with(work.workspace(), &rows)?, Some(&held))?
                 }

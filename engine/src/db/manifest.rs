@@ -11,8 +11,8 @@ use draupnir_storage::vault::{Appender, Place, Root, Sealed, Vault, WordReader, 
 use draupnir_storage::{Budget, Symbols};
 
 use super::state::{Commit, Entry};
-use super::{Design, State, Table};
-use crate::{Error, Program, Settings};
+use super::{Design, State, Table, upgrade};
+use crate::{Diagnostic, Error, Program, Settings};
 
 /// The last word of the manifest of a state that has had no update. No other manifest can end so, since it ends in a count.
 const PRISTINE: [u8; 8] = *b"PRISTINE";
@@ -64,12 +64,14 @@ impl State {
         Ok((sealed, Sizes { all, dictionary }))
     }
 
-    /// It reads no row. The program is checked again, unless it is that of an `earlier` state.
+    /// It reads no row. The program is checked again, unless it is that of an `earlier` state. What its user must be told
+    /// goes to `notices`.
     pub(super) fn read(
         (vault, root): (Arc<Vault>, Root),
         earlier: Option<&State>,
         host: &Settings,
         budget: &Budget,
+        notices: &mut Vec<Diagnostic>,
     ) -> Result<Self, Error> {
         let manifest = vault.read(root.manifest)?;
         let words = &mut WordReader::new(&vault, &manifest);
@@ -77,7 +79,7 @@ impl State {
         let is_same = |state: &&State| state.commit.as_ref().is_some_and(|commit| commit.program == Some(program));
         let design = match earlier.filter(is_same) {
             Some(state) => state.design.clone(),
-            None => described_program(&vault, program, host, budget)?,
+            None => described_program(&vault, program, host, budget, notices)?,
         };
         let symbols = Arc::new(Symbols::described(budget, &vault, words)?);
         let (swept, mut entries) =
@@ -90,6 +92,7 @@ impl State {
             }
         }
         Ok(Self {
+            is_outdated: vault.version()? == 1 && !upgrade::is_unaffected(&design.program.checked),
             design,
             symbols,
             entries,
@@ -123,7 +126,13 @@ fn describe_program(Design { program, fed, .. }: &Design) -> WordWriter {
     out
 }
 
-fn described_program(vault: &Vault, place: Place, host: &Settings, budget: &Budget) -> Result<Arc<Design>, Error> {
+fn described_program(
+    vault: &Vault,
+    place: Place,
+    host: &Settings,
+    budget: &Budget,
+    notices: &mut Vec<Diagnostic>,
+) -> Result<Arc<Design>, Error> {
     let page = vault.read(place)?;
     let words = &mut WordReader::new(vault, &page);
     let (file, bits, no_preprocessor, is_sandboxed) =
@@ -146,5 +155,11 @@ fn described_program(vault: &Vault, place: Place, host: &Settings, budget: &Budg
     let (io_functors, room) = (host.text.io_functors.clone(), host.text.room.clone());
     let text = datalog::Settings { word_size, pragmas, no_preprocessor, io_functors, room, ..Default::default() };
     let settings = Settings { text, ..host.clone() }.sandbox(is_sandboxed || host.is_sandboxed);
-    Design::new(Program::assembled(Sources::restore(files), file as u32, &settings)?, fed, budget)
+    let (sources, file) = (Sources::restore(files), file as u32);
+    let (program, notice) = match vault.version()? {
+        1 => upgrade::older_program(sources, file, &settings)?,
+        _ => (Program::assembled(sources, file, &settings)?, None),
+    };
+    notices.extend(notice);
+    Design::new(program, fed, budget)
 }

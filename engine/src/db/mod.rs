@@ -9,6 +9,7 @@
 //! | [`folder`], [`store`], [`lock`] | a folder, its latest state, and who may replace it |
 //! | [`work`] | what each operation runs in |
 //! | [`build`], [`update`], [`sweep`] | a state from scratch, from the one before, and with a new dictionary |
+//! | [`upgrade`] | a state from one that an earlier release has stored |
 //! | [`text`], [`query`], [`cache`], [`why`] | questions, the keys of partial relations that they need, and proofs |
 
 mod build;
@@ -24,6 +25,7 @@ mod sweep;
 mod table;
 mod text;
 mod update;
+mod upgrade;
 mod why;
 mod work;
 

@@ -22,6 +22,8 @@ pub(crate) struct State {
     pub(super) swept: Option<(u64, u64)>,
     /// Whether it has only what its first evaluation gave it, so that replacing it loses no update.
     pub(super) is_pristine: bool,
+    /// Whether an earlier release has derived its rows, by rules that may mean something else today.
+    pub(super) is_outdated: bool,
     /// The commit that it is, or that it was made from.
     pub(super) commit: Option<Commit>,
 }
@@ -50,7 +52,8 @@ impl State {
     /// One in which nothing is computed yet.
     pub fn blank(design: Arc<Design>, budget: &Budget) -> Self {
         let entries = vec![Entry::default(); design.model.program.relations.len()];
-        Self { design, symbols: Arc::new(Symbols::new(budget)), entries, swept: None, is_pristine: true, commit: None }
+        let symbols = Arc::new(Symbols::new(budget));
+        Self { design, symbols, entries, swept: None, is_pristine: true, is_outdated: false, commit: None }
     }
 
     pub(super) fn table(&self, relation: RelationId) -> Table {

@@ -15,9 +15,9 @@ use super::folder::Folder;
 use super::lock::{Lock, PATIENCE};
 use super::manifest::Sizes;
 use super::work::Work;
-use super::{State, Writing};
+use super::{State, Writing, upgrade};
 use crate::io::{Output, Staged, check_outputs};
-use crate::{Budget, Error, ErrorKind, Options, Settings};
+use crate::{Budget, Diagnostic, Error, ErrorKind, Options, Settings};
 
 /// The file is written anew when it is more than twice as long as its state, and this much besides.
 const SLACK_BYTES: usize = 1 << 20;
@@ -43,6 +43,8 @@ pub(crate) struct Store {
     latest: Arc<Mutex<Option<Arc<State>>>>,
     /// What a reader gets meanwhile.
     before_commit: Arc<Mutex<Option<Arc<State>>>>,
+    /// What has come of bringing it up to date.
+    pub notices: Arc<Mutex<Vec<Diagnostic>>>,
 }
 
 impl Store {
@@ -58,8 +60,8 @@ impl Store {
         let folder =
             std::path::absolute(folder).map_err(|cause| Error::io(format_args!("open {}", named.display()), &cause))?;
         let volume = options.tuning.volume.clone().unwrap_or_else(|| Arc::new(Folder(folder.clone())));
-        let (latest, before_commit) = Default::default();
-        Ok(Self { volume, lock: Lock::new(folder), options, budget, lasting, host, latest, before_commit })
+        let (latest, before_commit, notices) = Default::default();
+        Ok(Self { volume, lock: Lock::new(folder), options, budget, lasting, host, latest, before_commit, notices })
     }
 
     /// Another handle to it, which has other options but for the memory and the scratch files.
@@ -150,12 +152,46 @@ impl Store {
         if let Some(state) = latest.as_ref().filter(|state| state.commit.as_ref().is_some_and(|it| it.root == root)) {
             return Ok(state.clone());
         }
-        let mut state = State::read((vault, root), latest.take().as_deref(), &self.host, &self.lasting)?;
-        if !state.is_complete() {
+        let earlier = latest.take();
+        let mut state =
+            State::read((vault, root), earlier.as_deref(), &self.host, &self.lasting, &mut self.notices.lock())?;
+        if state.is_outdated {
+            let ends_call = |error: &Error| {
+                matches!(error.kind(), ErrorKind::Interrupted | ErrorKind::TimedOut | ErrorKind::Damaged)
+            };
+            match MutexGuard::unlocked(&mut latest, || self.upgrade(&state)) {
+                Ok(state) => return Ok(latest.insert(state).clone()),
+                Err(error) if ends_call(&error) || !state.is_complete() => return Err(error),
+                Err(error) => self.notices.lock().push(upgrade::stays_outdated(&error)),
+            }
+        } else if !state.is_complete() {
             let program = state.design.program.clone();
             MutexGuard::unlocked(&mut latest, || self.reading(&program, |work| state.complete(work)))?;
         }
         Ok(latest.insert(Arc::new(state)).clone())
+    }
+
+    /// The same for a writer, who must not build on rows that are out of date.
+    pub fn writable(&self, _: &Writing) -> Result<Arc<State>, Error> {
+        let state = self.latest()?;
+        if state.is_outdated { self.upgrade(&state) } else { Ok(state) }
+    }
+
+    /// Brings a state up to date, and the file too unless that is read-only or a writer is at work.
+    fn upgrade(&self, old: &State) -> Result<Arc<State>, Error> {
+        self.alone(&old.design.program, &mut [], |work| {
+            let (state, notices) = old.upgraded(work, &self.lasting)?;
+            self.notices.lock().extend(notices);
+            let written = self.lock_at(&state).and_then(|_writing| self.rewrite(work, state.clone()).ok());
+            Ok(written.map_or_else(|| Arc::new(state), |(state, _)| state))
+        })
+    }
+
+    /// The right to write, if that is free and a state was made from the latest commit.
+    fn lock_at(&self, state: &State) -> Option<Writing> {
+        let writing = self.lock.take(Duration::ZERO).ok()?;
+        let on_disk = Vault::open(self.volume.as_ref(), &self.lasting).ok()?.1;
+        state.commit.as_ref().is_some_and(|commit| commit.root == on_disk).then_some(writing)
     }
 
     /// Makes the first state the latest, in a new file. Its outputs take their places just before that file does.
@@ -262,16 +298,14 @@ impl Store {
     /// Commits a state that differs from the one that it was made from only in what it caches, if that one is the latest
     /// and no writer is at work. It gives the state to go on with.
     pub(super) fn offer(&self, work: &Work, state: State) -> Arc<State> {
-        let root = state.commit.as_ref().map(|commit| commit.root);
         let live = state.table_bytes() + 2 * state.symbols.text_bytes() as u64;
         let is_bloated = Self::is_bloated(work, &state, live);
-        let writing =
-            (!is_bloated || live < QUICKLY_WRITTEN_BYTES).then(|| self.lock.take(Duration::ZERO).ok()).flatten();
+        let is_writable = !state.is_outdated && (!is_bloated || live < QUICKLY_WRITTEN_BYTES);
+        let writing = is_writable.then(|| self.lock_at(&state)).flatten();
         let committed = writing.and_then(|_writing| {
-            let on_disk = Vault::open(self.volume.as_ref(), &self.lasting).ok()?.1;
             let is_known = self.latest.lock().as_ref().is_some_and(|it| Arc::ptr_eq(&it.symbols, &state.symbols));
             let next = State { commit: state.commit.clone().filter(|_| !is_bloated), ..state.clone() };
-            (is_known && root == Some(on_disk)).then(|| self.publish(work, next, || Ok(())).ok())?
+            is_known.then(|| self.publish(work, next, || Ok(())).ok())?
         });
         committed.map_or_else(|| Arc::new(state), |(state, _)| state)
     }
@@ -279,7 +313,7 @@ impl Store {
     /// Reads every page that the latest commit reaches.
     pub fn verify(&self) -> Result<(), Error> {
         let (vault, root) = Vault::open(self.volume.as_ref(), &self.lasting)?;
-        let state = State::read((vault.clone(), root), None, &self.host, &self.lasting)?;
+        let state = State::read((vault.clone(), root), None, &self.host, &self.lasting, &mut Vec::new())?;
         self.reading(&state.design.program, |work| {
             let named = |part: &str, error| match error {
                 draupnir_cursors::Error::DamagedFile { what, .. } => vault.damaged(format!("in {part}, {what}")),

@@ -10,7 +10,7 @@ use draupnir_datalog::program::RelationId;
 use draupnir_planner::stored::{Job, Role, Slot, Unit, Upkeep};
 use draupnir_storage::Frozen;
 
-use super::build::{Source, above};
+use super::build::{Loaded, Source, above};
 use super::state::Entry;
 use super::table::{Change, side_by_side};
 use super::work::Work;
@@ -45,10 +45,17 @@ impl Edits {
     /// Reads some rows, which override what it has said of them before. After an error it is as it was.
     pub fn add(&mut self, work: &Work, state: &State, effect: Effect, sources: Vec<Source>) -> Result<(), Error> {
         let (workspace, mut edited) = (work.workspace(), Vec::new());
-        for (holder, rows) in state.load(work, sources)? {
+        for (holder, Loaded { rows, refusal }) in state.load(work, sources)? {
             let none = Frozen::empty(rows.arity());
             let Change { added, removed } =
                 self.0.get(&holder).cloned().unwrap_or(Change { added: none.clone(), removed: none });
+            if let Some(refusal) = refusal.filter(|_| effect == Effect::Insert) {
+                let not_removed = rows.without(workspace, &removed)?;
+                let new = not_removed.without(workspace, &state.table(holder).rows)?.without(workspace, &added)?;
+                if new.rows() < not_removed.rows() {
+                    return Err(refusal);
+                }
+            }
             edited.push((
                 holder,
                 match effect {

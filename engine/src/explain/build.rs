@@ -3,7 +3,9 @@
 use draupnir_cursors::{Merge, Version};
 use draupnir_datalog::program::{Place, Program, Relation, RelationId};
 use draupnir_datalog::{Sources, Span};
-use draupnir_planner::{Action, Catalog, Flow, FlowId, Graph, Index, Load, Plan, Read, Request, Shape, Stratum, Task};
+use draupnir_planner::{
+    Action, Catalog, Flow, FlowId, Graph, Index, Load, Plan, Query, Read, Request, Shape, Stratum, Task,
+};
 
 use super::assumed::{Assumed, given_rows};
 use super::{ComputeNode, DataNode, Edge, Picture, When};
@@ -71,7 +73,7 @@ impl<'a> Builder<'a> {
     fn stratum(&mut self, stratum: &'a Stratum) {
         self.stratum += usize::from(stratum.has_work());
         // A derived flow is taken to be as large as the largest that its stratum reads.
-        let read = stratum.tasks().flat_map(Task::reads);
+        let read = stratum.tasks().flat_map(Task::queries).flat_map(Query::reads);
         let rows = read.map(|flow| self.catalog.rows[flow]).fold(1.0, f64::max);
         let filled = stratum.tasks().flat_map(Task::queries).map(|query| query.target);
         let others = stratum.reviews.iter().map(|review| review.candidates).chain(stratum.clock);

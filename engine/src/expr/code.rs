@@ -8,7 +8,7 @@ use draupnir_cursors::{Result, Word};
 use draupnir_datalog::program::{Call, Comparison, Constant, Expr, Functor, FunctorId, Kind, VariableId};
 use draupnir_datalog::{Span, WordSize};
 
-use super::encode;
+use super::{Arithmetic, encode};
 use crate::dictionary::Dictionary;
 use crate::foreign::{self, Functors};
 use crate::functions::Runtime;
@@ -72,7 +72,7 @@ pub(super) enum Action {
         functor: Functor,
         operand: Kind,
         result: Kind,
-        word_size: WordSize,
+        arithmetic: Arithmetic,
         /// The first step of the last operand.
         last_operand_from: usize,
     },
@@ -87,11 +87,12 @@ pub(super) enum TextAction {
     Resolve,
     Cat,
     Strlen,
-    Substr,
+    Substr(Arithmetic),
+    Pattern,
     Least,
     Greatest,
-    Print(Kind),
-    Parse(Kind, WordSize),
+    Print(Kind, Arithmetic),
+    Parse(Kind, Arithmetic),
     Foreign(Arc<foreign::Functor>),
     Function(Box<FunctionCall>),
 }
@@ -255,15 +256,17 @@ impl<'a> Compiler<'a> {
 }
 
 fn action(call: &Call, word_size: WordSize, last_operand_from: usize) -> Action {
-    let Call { functor, operand, result, .. } = *call;
+    let Call { functor, operand, result, is_checked, .. } = *call;
+    let arithmetic = Arithmetic::new(word_size, is_checked);
     Action::Text(match (functor, operand, result) {
         (Functor::Cat, ..) => TextAction::Cat,
         (Functor::Strlen, ..) => TextAction::Strlen,
-        (Functor::Substr, ..) => TextAction::Substr,
+        (Functor::Substr, ..) => TextAction::Substr(arithmetic),
+        (Functor::Pattern, ..) => TextAction::Pattern,
         (Functor::Min, Kind::Symbol, _) => TextAction::Least,
         (Functor::Max, Kind::Symbol, _) => TextAction::Greatest,
-        (Functor::Convert, Kind::Symbol, _) => TextAction::Parse(result, word_size),
-        (Functor::Convert, _, Kind::Symbol) => TextAction::Print(operand),
-        _ => return Action::Numeric { functor, operand, result, word_size, last_operand_from },
+        (Functor::Convert, Kind::Symbol, _) => TextAction::Parse(result, arithmetic),
+        (Functor::Convert, _, Kind::Symbol) => TextAction::Print(operand, arithmetic),
+        _ => return Action::Numeric { functor, operand, result, arithmetic, last_operand_from },
     })
 }

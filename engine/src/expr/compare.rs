@@ -9,7 +9,7 @@ use super::Warnings;
 use super::code::{Domain, Test};
 use super::faults::Faults;
 use super::frame::{Frame, Lane};
-use super::pattern::with_patterns;
+use super::pattern::{pattern_warning, with_patterns};
 use super::text::Texts;
 
 /// The last step of a test.
@@ -98,8 +98,8 @@ impl Selection<'_> {
                 let source = self.texts.get(patterns.get(row));
                 match cache.get(source)?.matches(subject(row))? {
                     Ok(verdict) if verdict == wanted => keep.push((self.frame.first + row) as u32),
-                    Err(warning) if last_invalid.replace(source) != Some(source) => {
-                        self.warnings.add(None, warning.to_owned());
+                    Err(fault) if last_invalid.replace(source) != Some(source) => {
+                        self.warnings.add(None, pattern_warning(fault));
                     }
                     _ => {}
                 }

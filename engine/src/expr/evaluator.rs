@@ -4,8 +4,9 @@
 
 use std::ops::Range;
 
+use draupnir_cursors::word::to_number;
 use draupnir_cursors::{Result, Word};
-use draupnir_datalog::WordSize;
+use draupnir_datalog::Span;
 use draupnir_datalog::program::Functor;
 
 use super::code::{Action, Code, Step, TextAction};
@@ -13,7 +14,7 @@ use super::compare::Selection;
 use super::faults::Faults;
 use super::frame::Frame;
 use super::text::{self, Texts};
-use super::{Failure, Term, Test, Warnings, apply, convert, narrow, numeric};
+use super::{Failure, Term, Test, Warnings, convert, negative_start, numeric, pattern_fault};
 use crate::dictionary::Dictionary;
 
 /// A step's two operands and its result stay in a first-level cache of 32 KiB.
@@ -28,13 +29,15 @@ pub(crate) struct Evaluator<'a> {
     registers: Vec<Vec<Word>>,
     texts: Texts<'a>,
     faults: Faults,
+    /// The place of each operation that has failed.
+    pub failed_at: Vec<Span>,
 }
 
 impl<'a> Evaluator<'a> {
     /// Allocates nothing.
     pub fn new(symbols: &'a Dictionary, warnings: &'a Warnings) -> Self {
-        let (registers, faults) = Default::default();
-        Self { warnings, registers, texts: Texts::new(symbols, warnings), faults }
+        let (registers, faults, failed_at) = Default::default();
+        Self { warnings, registers, texts: Texts::new(symbols, warnings), faults, failed_at }
     }
 
     /// Writes the term's values for the first `rows` rows to the start of `out`, which grows if it must.
@@ -94,13 +97,15 @@ impl<'a> Evaluator<'a> {
         let frame = Frame { columns, registers: &self.registers, first: row, rows: 1 };
         let value = |operand: usize| frame.lane(step.operands[operand]).get(0);
         let outcome = match step.action {
-            Action::Numeric { functor, operand, result, word_size, .. } => {
-                apply(functor, [operand, result], word_size, &[value(0), value(1)])
+            Action::Numeric { functor, operand, result, arithmetic, .. } => {
+                arithmetic.apply(functor, [operand, result], &Vec::from_iter((0..step.operands.len()).map(value)))
             }
-            Action::Text(TextAction::Parse(kind, word_size)) => convert(self.texts.get(value(0)), kind, word_size),
+            Action::Text(TextAction::Parse(kind, arithmetic)) => convert(self.texts.get(value(0)), kind, arithmetic),
+            Action::Text(TextAction::Substr(_)) => Err(negative_start(to_number(value(1)))),
+            Action::Text(TextAction::Pattern) => pattern_fault(self.texts.get(value(0))).map_or(Ok(0), Err),
             Action::Text(_) => return Ok(None),
         };
-        Ok(outcome.err().map(|message| Failure { span: step.span, message, source: None }))
+        Ok(outcome.err().map(|refusal| refusal.at(step.span)))
     }
 
     /// Runs the code over all rows, and calls `finish` while the registers hold the results of each pass.
@@ -121,7 +126,11 @@ impl<'a> Evaluator<'a> {
         let (mut first, mut stride) = (0, most);
         while first < rows {
             let done = self.run(&code.steps, columns, first..rows.min(first + stride))?;
-            failed.extend(self.faults.rows(done).map(|row| (first + row) as u32));
+            for row in self.faults.rows(done) {
+                failed.push((first + row) as u32);
+                let span = self.faults.step_of(row).map(|step| code.steps[step].span);
+                self.failed_at.extend(span.filter(|span| !self.failed_at.contains(span)));
+            }
             finish(self, first..first + done)?;
             first += done;
             // When long strings cut a pass short, its early steps worked in vain on the other rows.
@@ -144,19 +153,17 @@ impl<'a> Evaluator<'a> {
             self.faults.current_step = index as u32;
             match (&step.action, &step.operands[..]) {
                 (Action::Text(action), _) => rows = self.texts.run(action, step, frame, out, &mut self.faults)?,
-                (&Action::Numeric { functor, operand, word_size, last_operand_from, .. }, &[left, right]) => {
+                (&Action::Numeric { functor, operand, arithmetic, last_operand_from, .. }, &[left, right]) => {
                     let (left, right) = (frame.lane(left), frame.lane(right));
-                    let binary = if word_size == WordSize::Bits32 { narrow::binary } else { numeric::binary };
-                    binary(functor, operand, [left, right], out, &mut self.faults);
+                    arithmetic.binary(functor, operand, [left, right], out, &mut self.faults);
                     if matches!(functor, Functor::LogicalAnd | Functor::LogicalOr) {
                         let is_false = |row| left.get(row) == numeric::zero_of(operand);
                         let decided = |row| is_false(row) == (functor == Functor::LogicalAnd);
                         self.faults.forgive(last_operand_from, decided, rows);
                     }
                 }
-                (&Action::Numeric { functor, operand, result, word_size, .. }, operands) => {
-                    let unary = if word_size == WordSize::Bits32 { narrow::unary } else { numeric::unary };
-                    unary(functor, operand, result, frame.lane(operands[0]), out);
+                (&Action::Numeric { functor, operand, result, arithmetic, .. }, operands) => {
+                    arithmetic.unary(functor, [operand, result], frame.lane(operands[0]), out, &mut self.faults);
                 }
             }
             self.registers[step.register] = register;

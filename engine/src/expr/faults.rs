@@ -1,18 +1,6 @@
 //! Remembers the first step that failed for each row. It costs nothing until one does.
 
-use draupnir_datalog::Span;
-
-use crate::foreign::Fault;
-
-/// Why a term has no value.
-#[derive(Clone, Debug)]
-pub(crate) struct Failure {
-    /// The operation that failed.
-    pub span: Span,
-    pub message: String,
-    /// The error of a closure.
-    pub source: Option<Fault>,
-}
+use super::Failure;
 
 #[derive(Default)]
 pub(super) struct Faults {
@@ -46,6 +34,12 @@ impl Faults {
 
     pub fn step_of(&self, row: usize) -> Option<usize> {
         self.steps.get(row).copied().flatten().map(|step| step as usize)
+    }
+
+    /// Marks the rows that pass a test.
+    #[cold]
+    pub fn mark_where(&mut self, rows: usize, fails: impl Fn(usize) -> bool) {
+        (0..rows).filter(|&row| fails(row)).for_each(|row| self.mark(row));
     }
 
     /// Those of the first `rows` rows that failed, ascending.

@@ -1,4 +1,4 @@
-//! The functors from numbers to numbers. The type checker has ruled out the overloads that do not exist.
+//! The functors from numbers to numbers, as Soufflé has them at 64 bits. The type checker has ruled out the overloads that do not exist.
 
 use draupnir_cursors::Word;
 use draupnir_cursors::word::{from_float, from_number, to_float, to_number};
@@ -88,7 +88,12 @@ fn bits(zero: Word, [left, right]: [Lane<'_>; 2], out: &mut [Word], function: im
     left.combine(right, out, |a, b| function(a ^ zero, b ^ zero) ^ zero);
 }
 
-fn partial(sides: [Lane<'_>; 2], out: &mut [Word], faults: &mut Faults, function: impl Fn(Word, Word) -> Option<Word>) {
+pub(super) fn partial(
+    sides: [Lane<'_>; 2],
+    out: &mut [Word],
+    faults: &mut Faults,
+    function: impl Fn(Word, Word) -> Option<Word>,
+) {
     for (row, out) in out.iter_mut().enumerate() {
         let [left, right] = sides.map(|side| side.get(row));
         *out = function(left, right).unwrap_or_else(|| {
@@ -99,7 +104,7 @@ fn partial(sides: [Lane<'_>; 2], out: &mut [Word], faults: &mut Faults, function
 }
 
 /// 2^63, the least float that is too large for a `number`.
-const NUMBER_LIMIT: f64 = (1u64 << 63) as f64;
+pub(super) const NUMBER_LIMIT: f64 = (1u64 << 63) as f64;
 
 /// Rounds towards zero. What does not fit gives the least number.
 fn truncate(value: f64) -> i64 {

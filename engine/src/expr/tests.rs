@@ -62,7 +62,7 @@ fn check<const N: usize>(cases: [(Typed, &str); N]) {
         evaluator.eval(&term, &[], 1, &mut out, &mut failed).unwrap();
         let failure = evaluator.failure(&term, &[], 0).unwrap();
         assert_eq!(failed.len(), failure.iter().len());
-        let shown = failure.map_or(show(out[0], typed.1, &symbols).unwrap(), |failure| failure.message);
+        let shown = failure.map_or(show(out[0], typed.1, &symbols).unwrap(), |failure| failure.refusal.message);
         assert_eq!(shown + &"!".repeat(warnings.take().len()), expected, "{:?}", typed.0);
     }
 }

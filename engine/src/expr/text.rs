@@ -3,20 +3,18 @@
 //! A string is a word that packs its start and end in one buffer. A step that adds strings stops once it has added its
 //! allowance, after one row at least, and the rows that it did not reach wait for the next pass.
 
-use std::io::Write;
 use std::ops::Range;
 
-use draupnir_cursors::word::{from_float, from_number, to_float, to_number};
+use draupnir_cursors::word::{from_number, to_number};
 use draupnir_cursors::{Error, Result, Word};
-use draupnir_datalog::WordSize;
 use draupnir_datalog::program::Kind;
-use draupnir_formats::scalar::{self, Invalid};
 use draupnir_storage::{Budget, Reservation, Strings};
 
 use super::code::{FunctionCall, Step, TextAction};
-use super::faults::{Failure, Faults};
+use super::conversions::{parse, print};
+use super::faults::Faults;
 use super::frame::{Frame, Lane};
-use super::{Warnings, field_kind};
+use super::{Arithmetic, Refusal, Warnings, with_patterns};
 use crate::dictionary::Dictionary;
 use crate::foreign::{self, Returned};
 use crate::functions::Machine;
@@ -27,8 +25,14 @@ const PASS_BYTES: usize = 128 << 10;
 /// What the buffer may hold of the slack of its worker.
 const FREE_BYTES: usize = 2 * PASS_BYTES;
 
-/// The warning of `substr`.
+/// The warning of `substr` where it is not checked.
 pub(crate) const OUTSIDE: &str = "`substr` was asked to start outside its string, and gave the empty string";
+
+/// The failure of a checked `substr`. A start past the end is none, since the text there is empty.
+pub(crate) fn negative_start(start: i64) -> Refusal {
+    let message = format!("`substr` cannot start at {start}, before its string");
+    Refusal::checked(message, "for the last `n` bytes, write `substr(s, max(0, strlen(s) - n), n)`")
+}
 
 /// The empty string.
 pub(super) const EMPTY: Word = 0;
@@ -119,7 +123,12 @@ impl<'a> Texts<'a> {
         let lane = |operand: usize| frame.lane(step.operands[operand]);
         match action {
             TextAction::Resolve => return self.resolve(lane(0), out),
-            TextAction::Print(kind) => return self.build(out, |row, bytes| print(lane(0).get(row), *kind, bytes)),
+            &TextAction::Print(kind, arithmetic) => {
+                return self.build(out, |row, bytes| {
+                    print(lane(0).get(row), kind, arithmetic, bytes);
+                    Ok(())
+                });
+            }
             TextAction::Cat => return self.cat(step, frame, out),
             TextAction::Foreign(functor) => return self.call(functor, step, &lane, out, faults),
             TextAction::Function(call) => {
@@ -129,12 +138,24 @@ impl<'a> Texts<'a> {
             TextAction::Strlen => lane(0).map(out, |text| from_number(range(text).len() as i64)),
             TextAction::Least => lane(0).combine(lane(1), out, |a, b| if self.get(b) < self.get(a) { b } else { a }),
             TextAction::Greatest => lane(0).combine(lane(1), out, |a, b| if self.get(a) < self.get(b) { b } else { a }),
-            TextAction::Substr => self.substr(step, [0, 1, 2].map(lane), out, faults),
-            &TextAction::Parse(kind, word_size) => {
+            &TextAction::Substr(arithmetic) => self.substr(step, arithmetic, [0, 1, 2].map(lane), out, faults),
+            TextAction::Pattern => {
+                lane(0).map(out, |text| text);
+                with_patterns(self.budget(), |cache| {
+                    for (row, &text) in out.iter().enumerate() {
+                        if !cache.get(self.get(text))?.is_valid() {
+                            faults.mark(row);
+                        }
+                    }
+                    Ok(())
+                })?;
+            }
+            &TextAction::Parse(kind, arithmetic) => {
                 for (row, out) in out.iter_mut().enumerate() {
-                    *out = parse(self.get(lane(0).get(row)), kind, word_size)
-                        .inspect_err(|_| faults.mark(row))
-                        .unwrap_or(0);
+                    *out = parse(self.get(lane(0).get(row)), kind, arithmetic).unwrap_or_else(|| {
+                        faults.mark(row);
+                        0
+                    });
                 }
             }
         }
@@ -221,8 +242,7 @@ impl<'a> Texts<'a> {
                 }
                 Returned::Failed(fault) => {
                     faults.mark(row);
-                    let message = format!("`@{}` failed: {fault}", functor.declared.name);
-                    faults.latest = Some(Failure { span: step.span, message, source: Some(fault) });
+                    faults.latest = Some(Refusal::of_closure(&functor.declared.name, fault).at(step.span));
                     EMPTY
                 }
                 Returned::Nothing => return refuse("a null pointer in the place of a symbol"),
@@ -231,7 +251,7 @@ impl<'a> Texts<'a> {
         Ok(out.len())
     }
 
-    /// The same for a `.fun`.
+    /// Calls a `.fun` for each row until the allowance is spent, and returns how many it did.
     fn call_function(
         &mut self,
         call: &FunctionCall,
@@ -275,7 +295,8 @@ impl<'a> Texts<'a> {
         outbox.deliver(out).map(|()| out.len())
     }
 
-    fn substr(&self, step: &Step, [texts, starts, lengths]: [Lane<'_>; 3], out: &mut [Word], faults: &Faults) {
+    fn substr(&self, step: &Step, arithmetic: Arithmetic, lanes: [Lane<'_>; 3], out: &mut [Word], faults: &mut Faults) {
+        let [texts, starts, lengths] = lanes;
         let mut outside = false;
         for (row, out) in out.iter_mut().enumerate() {
             let whole = range(texts.get(row));
@@ -289,7 +310,9 @@ impl<'a> Texts<'a> {
                 }
             };
         }
-        if outside {
+        if outside && arithmetic == Arithmetic::Checked {
+            faults.mark_where(out.len(), |row| to_number(starts.get(row)) < 0);
+        } else if outside {
             self.warnings.add(Some(step.span), OUTSIDE.to_owned());
         }
     }
@@ -307,25 +330,4 @@ fn since(start: usize, bytes: &[u8]) -> Result<Word> {
         return Err(Error::Limit("the strings of one term take more than the limit of 4 GiB".to_owned()));
     }
     Ok(pack(start, bytes.len()))
-}
-
-pub(crate) fn print(word: Word, kind: Kind, bytes: &mut Vec<u8>) -> Result<()> {
-    match kind {
-        Kind::Number => scalar::print_number(to_number(word), bytes),
-        Kind::Float if to_float(word).is_nan() => bytes.extend_from_slice(b"nan"),
-        // Writing to a vector cannot fail.
-        Kind::Float => drop(write!(bytes, "{:.6}", to_float(word))),
-        Kind::Unsigned | Kind::Symbol | Kind::Record => scalar::print_unsigned(word, bytes),
-    }
-    Ok(())
-}
-
-/// The number that a string starts with.
-pub(super) fn parse(text: &[u8], kind: Kind, word_size: WordSize) -> std::result::Result<Word, Invalid> {
-    let word = match kind {
-        Kind::Number => scalar::number_prefix(text).map(|(value, _)| from_number(value)),
-        Kind::Float => scalar::float_prefix(text).map(|(value, _)| from_float(value)),
-        Kind::Unsigned | Kind::Symbol | Kind::Record => scalar::unsigned_prefix(text).map(|(value, _)| value),
-    };
-    if word_size == WordSize::Bits32 { scalar::narrow(word, field_kind(kind)) } else { word }
 }

@@ -27,19 +27,24 @@ pub(crate) fn encode(constant: &Constant, symbols: &Dictionary) -> Result<Word> 
 
 /// A value as a message shows it. A symbol is quoted, and cut short if it is long.
 pub(crate) fn show(word: Word, kind: Kind, symbols: &Symbols) -> Result<String> {
+    if kind != Kind::Symbol {
+        return Ok(show_number(word, kind));
+    }
+    let mut strings = Strings::default();
+    symbols.resolve(&[word], &mut strings)?;
+    Ok(scalar::quote(strings.get(0)))
+}
+
+/// A value that needs no dictionary, as a message shows it.
+pub(super) fn show_number(word: Word, kind: Kind) -> String {
     let mut text = Vec::new();
     match kind {
         Kind::Number => scalar::print_number(word::to_number(word), &mut text),
         Kind::Unsigned => scalar::print_unsigned(word, &mut text),
         Kind::Float => scalar::print_float(word::to_float(word), &mut text),
-        Kind::Record => text.extend(b"[...]"),
-        Kind::Symbol => {
-            let mut strings = Strings::default();
-            symbols.resolve(&[word], &mut strings)?;
-            return Ok(scalar::quote(strings.get(0)));
-        }
+        Kind::Symbol | Kind::Record => text.extend(b"[...]"),
     }
-    Ok(String::from_utf8_lossy(&text).into_owned())
+    String::from_utf8_lossy(&text).into_owned()
 }
 
 /// How a value of a kind is written.

@@ -11,14 +11,14 @@ use std::sync::{Arc, OnceLock};
 use draupnir_cursors::{Error, Word};
 use draupnir_datalog::program::{FunctorId, Kind, Program, Shape, UserFunctor};
 use draupnir_datalog::{Diagnostic, Sources, WordSize, closest};
-use libloading::Library;
+use libloading::os::unix::{Library, RTLD_GLOBAL, RTLD_LAZY, RTLD_LOCAL};
 use parking_lot::Mutex;
 
 use self::call::{Address, MOST_PARAMETERS};
 use self::closure::Bound;
 pub(crate) use self::closure::{Closure, Fault};
 use crate::dictionary::Dictionary;
-use crate::expr::Failure;
+use crate::expr::{Arithmetic, Failure};
 use crate::functions::{CodeCache, Runtime};
 use crate::{ErrorKind, Options};
 
@@ -36,7 +36,7 @@ pub(crate) struct Functors {
     all: Vec<Arc<Functor>>,
     fatal: Arc<Fatal>,
     /// What a runtime is made from, and that once a function is first needed.
-    functions: (CodeCache, Arc<[Shape]>, WordSize),
+    functions: (CodeCache, Arc<[Shape]>, Arithmetic),
     runtime: Mutex<Option<Arc<Runtime>>>,
 }
 
@@ -47,7 +47,7 @@ pub(crate) struct Fatal(OnceLock<(Failure, ErrorKind)>);
 impl Fatal {
     /// Ends the run. [`Functors::failure`] explains the error.
     pub fn end(&self, failure: Failure, kind: ErrorKind) -> Error {
-        Error::Limit(self.0.get_or_init(|| (failure, kind)).0.message.clone())
+        Error::Limit(self.0.get_or_init(|| (failure, kind)).0.refusal.message.clone())
     }
 }
 
@@ -118,7 +118,7 @@ fn advice(name: &str, program: &Program, options: &Options, closures: &Closures)
 
 impl Functors {
     pub fn new(program: &Program, options: &Options, closures: &Closures) -> Self {
-        let names = if options.libraries.is_empty() { vec!["functors".to_owned()] } else { options.libraries.clone() };
+        let names = options.libraries.clone();
         let folders = if options.library_dirs.is_empty() { vec![".".into()] } else { options.library_dirs.clone() };
         let (libraries, is_narrow) =
             (Arc::new(Libraries { names, folders, opened: OnceLock::new() }), program.word_size == WordSize::Bits32);
@@ -134,15 +134,15 @@ impl Functors {
         let functions = (
             closures.code.clone(),
             if has_functions { program.shapes[..].into() } else { Arc::default() },
-            program.word_size,
+            Arithmetic::new(program.word_size, program.is_checked),
         );
         Self { all: program.functors.iter().map(functor).map(Arc::new).collect(), functions, ..Self::default() }
     }
 
     /// The functions as native code. They are compiled if no run has needed them before.
     pub fn runtime(&self, symbols: &Dictionary) -> Result<Arc<Runtime>, Error> {
-        let ((cache, shapes, word_size), mut runtime) = (&self.functions, self.runtime.lock());
-        let new = || Runtime::new(cache, &self.all, (shapes, *word_size), symbols, self.fatal.clone()).map(Arc::new);
+        let ((cache, shapes, arithmetic), mut runtime) = (&self.functions, self.runtime.lock());
+        let new = || Runtime::new(cache, &self.all, (shapes, *arithmetic), symbols, self.fatal.clone()).map(Arc::new);
         let known = runtime.clone().map_or_else(new, Ok)?;
         Ok(runtime.insert(known).clone())
     }
@@ -167,11 +167,10 @@ impl Functors {
     /// Why a call could not be made or has ended the run, if that is so.
     pub fn failure(&self, sources: &Sources) -> Option<crate::Error> {
         let error = |diagnostic| crate::Error::in_program(ErrorKind::Evaluation, &diagnostic, sources);
-        if let Some((Failure { span, message, source }, kind)) = self.fatal.0.get() {
-            return Some(
-                crate::Error::in_program(*kind, &Diagnostic::error(*span, message), sources)
-                    .with_source(source.clone()),
-            );
+        if let Some((Failure { span, refusal }, kind)) = self.fatal.0.get() {
+            let diagnostic =
+                refusal.hint.iter().fold(Diagnostic::error(*span, &refusal.message), Diagnostic::with_hint);
+            return Some(crate::Error::in_program(*kind, &diagnostic, sources).with_source(refusal.source.clone()));
         }
         self.all.iter().find_map(|functor| {
             let (message, hint) = functor.address.get()?.as_ref().err()?;
@@ -213,10 +212,10 @@ impl Functor {
                 hint.into(),
             ));
         }
-        let libraries = self
-            .libraries
-            .opened
-            .get_or_init(|| self.libraries.names.iter().map(|name| self.libraries.open(name)).collect());
+        if self.libraries.names.is_empty() {
+            return Err((format!("cannot call `@{name}`: no library is named"), self.advice.clone()));
+        }
+        let libraries = self.libraries.opened.get_or_init(|| self.libraries.open_all());
         // SAFETY: the symbol is only taken as an address, and its library stays open as long as this functor lives.
         let symbol = |library: &Library| unsafe { library.get::<Address>(name.as_bytes()) }.ok().map(|symbol| *symbol);
         libraries.iter().flatten().find_map(symbol).ok_or_else(|| {
@@ -230,12 +229,28 @@ impl Functor {
 }
 
 impl Libraries {
+    /// A library may use what another defines, in whichever order they are named. So one that cannot be opened is tried
+    /// again as long as others have been since.
+    fn open_all(&self) -> Vec<Result<Library, String>> {
+        let mut opened: Vec<_> = self.names.iter().map(|name| self.open(name)).collect();
+        let mut has_more = opened.iter().any(Result::is_ok);
+        while std::mem::take(&mut has_more) {
+            for (library, name) in opened.iter_mut().zip(&self.names).filter(|(library, _)| library.is_err()) {
+                *library = self.open(name);
+                has_more |= library.is_ok();
+            }
+        }
+        opened
+    }
+
     fn open(&self, name: &str) -> Result<Library, String> {
         let file = PathBuf::from(format!("lib{name}.so"));
         let path =
             self.folders.iter().map(|folder| PathBuf::from(".").join(folder).join(&file)).find(|path| path.exists());
+        // One that is alone keeps its symbols to itself, since other runs in the process may use the same names.
+        let scope = if self.names.len() > 1 { RTLD_GLOBAL } else { RTLD_LOCAL };
         // SAFETY: opening a library runs its code, which whoever names it vouches for.
-        unsafe { Library::new(path.unwrap_or(file)) }
+        unsafe { Library::open(Some(path.unwrap_or(file)), RTLD_LAZY | scope) }
             .map_err(|error| std::error::Error::source(&error).map_or(error.to_string(), ToString::to_string))
     }
 }

@@ -12,7 +12,7 @@ use draupnir_formats::scalar::quote;
 use super::Site;
 use super::heap::Object;
 use super::machine::{Halt, Machine, Served, fail};
-use crate::expr::{self, show};
+use crate::expr::{Refusal, show};
 use crate::foreign::Returned;
 
 /// How many records inside each other a message shows.
@@ -45,7 +45,7 @@ impl Machine<'_> {
                 self.on_text(functor, site, operands)
             }
             &Op::Functor(functor) => {
-                expr::apply(functor, [of.kind(), site.result.kind()], self.runtime.word_size, operands).or_else(fail)
+                self.runtime.arithmetic.apply(functor, [of.kind(), site.result.kind()], operands).map_err(Halt::Failed)
             }
             &Op::Call(id) => self.call_host(id, operands),
             Op::Builtin(Builtin::Fail) => fail(String::from_utf8_lossy(&self.text(first)?)),
@@ -71,6 +71,8 @@ impl Machine<'_> {
             Floor => f64::floor,
             Ceil => f64::ceil,
             Round => f64::round,
+            // The code hands over only the number that has none.
+            Abs => return Err(Halt::Failed(Refusal::overflow(format!("overflow in abs({})", i64::MIN)))),
             Atan2 => return Ok(self.narrow(from_float(to_float(operands[0]).atan2(to_float(operands[1]))))),
             #[cfg(feature = "functions")]
             _ if builtin.is_calendar() => return self.on_date(builtin, operands),
@@ -85,7 +87,11 @@ impl Machine<'_> {
 
     /// A float as the program's word size holds it.
     pub(super) fn narrow(&self, float: Word) -> Word {
-        if self.runtime.word_size == WordSize::Bits32 { from_float((to_float(float) as f32).into()) } else { float }
+        if self.runtime.arithmetic.word_size() == WordSize::Bits32 {
+            from_float((to_float(float) as f32).into())
+        } else {
+            float
+        }
     }
 
     /// A value as a message shows it.
@@ -124,7 +130,7 @@ impl Machine<'_> {
         match frame.call(|at| if is_text(at) { at as Word } else { operands[at] }, |at| &texts[at as usize]) {
             Returned::Word(word) => Ok(word),
             Returned::Text(text) => self.new_text(text),
-            Returned::Failed(fault) => Err(Halt::Failed(format!("`@{name}` failed: {fault}"), Some(fault))),
+            Returned::Failed(fault) => Err(Halt::Failed(Refusal::of_closure(name, fault))),
             Returned::Nothing => {
                 Err(Error::Limit(format!("`@{name}` gave a null pointer in the place of a symbol")).into())
             }

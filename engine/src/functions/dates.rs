@@ -1,9 +1,10 @@
 //! The operations on times, which are seconds since 1970 in UTC.
 
+use std::error::Error;
 use std::fmt::Write;
 
-use chrono::format::{self, Parsed, StrftimeItems};
-use chrono::{DateTime, Datelike, NaiveDate, NaiveTime, ParseResult, Timelike};
+use chrono::format::{self, Fixed, Item, Parsed, StrftimeItems};
+use chrono::{DateTime, Datelike, NaiveDate, NaiveTime, Timelike};
 use draupnir_cursors::Word;
 use draupnir_cursors::word::{from_number, to_number};
 use draupnir_datalog::WordSize;
@@ -59,17 +60,45 @@ impl Machine<'_> {
             Builtin::Second => time()?.second().into(),
             _ => time()?.weekday().number_from_monday().into(),
         };
-        if self.runtime.word_size == WordSize::Bits32 && i32::try_from(value).is_err() {
+        if self.runtime.arithmetic.word_size() == WordSize::Bits32 && i32::try_from(value).is_err() {
             return fail("this time does not fit in 32 bits");
         }
         Ok(from_number(value))
     }
 }
 
+/// The names of zones that mean the same everywhere and all year. `CST` and `IST` each stand for three.
+const UTC_NAMES: [&str; 4] = ["UTC", "UT", "GMT", "Z"];
+
 /// What a format leaves out is the first day of its month or year, midnight, and UTC.
-fn parse(text: &str, form: &str) -> ParseResult<i64> {
+fn parse(text: &str, form: &str) -> Result<i64, Box<dyn Error>> {
+    // Unlike `%z`, this also takes `+00`, as PostgreSQL and DuckDB write it, and `Z`.
+    let any_offset = || StrftimeItems::new("%#z");
     let mut parsed = Parsed::new();
-    format::parse(&mut parsed, text, StrftimeItems::new(form))?;
+    let mut rest = text;
+    let mut zone = None;
+    for item in StrftimeItems::new(form) {
+        rest = match item {
+            Item::Fixed(Fixed::TimezoneOffset | Fixed::TimezoneOffsetColon) => {
+                format::parse_and_remainder(&mut parsed, rest, any_offset())?
+            }
+            Item::Fixed(Fixed::TimezoneName) => {
+                let is_part = |it: char| it.is_alphanumeric() || "+-:/_".contains(it);
+                let (name, rest) = rest.split_at(rest.find(|it| !is_part(it)).unwrap_or(rest.len()));
+                zone = Some(name);
+                rest
+            }
+            other => format::parse_and_remainder(&mut parsed, rest, [other].iter())?,
+        };
+    }
+    format::parse(&mut parsed, rest, std::iter::empty::<Item>())?;
+    if let Some(name) = zone.filter(|_| parsed.offset().is_none())
+        && !UTC_NAMES.iter().any(|utc| utc.eq_ignore_ascii_case(name))
+    {
+        let unknown =
+            |_| format!("the zone {} has no fixed offset; write it as one, such as -05:00", quote(name.as_bytes()));
+        format::parse(&mut parsed, name, any_offset()).map_err(unknown)?;
+    }
     if parsed.timestamp().is_none() {
         // Each of these is refused if the text has said otherwise.
         if parsed.to_naive_date().is_err() {

@@ -15,8 +15,7 @@ use super::values::Texts;
 use super::{Runtime, Service, Site};
 use crate::ErrorKind;
 use crate::dictionary::Workbench;
-use crate::expr::{ExactSum, Failure, Warnings};
-use crate::foreign::Fault;
+use crate::expr::{ExactSum, Failure, Refusal, Warnings};
 
 /// The turns and calls between two looks at whether to stop: some tens of microseconds.
 const FUEL: i64 = 1 << 14;
@@ -55,7 +54,7 @@ struct Activation<'m, 'a> {
 /// Why a call ends early.
 pub(super) enum Halt {
     /// It has no value for these arguments.
-    Failed(String, Option<Fault>),
+    Failed(Refusal),
     /// Its state does not fit. It would with this limit on the data of the run, unless it grows further.
     Full(usize),
     Error(Error),
@@ -66,7 +65,7 @@ pub(super) enum Halt {
 pub(super) type Served<T = Word> = std::result::Result<T, Halt>;
 
 pub(super) fn fail<T>(message: impl Into<String>) -> Served<T> {
-    Err(Halt::Failed(message.into(), None))
+    Err(Halt::Failed(Refusal::new(message)))
 }
 
 impl From<Error> for Halt {
@@ -131,7 +130,7 @@ impl<'a> Machine<'a> {
         let Some((halt, &Site { span, .. })) = activation.halt else { return Ok(Ok(value)) };
         self.gathering.clear();
         match halt {
-            Halt::Failed(message, source) => Ok(Err(Failure { span, message, source })),
+            Halt::Failed(refusal) => Ok(Err(refusal.at(span))),
             other => Err(self.fatal(other, span)),
         }
     }
@@ -163,14 +162,14 @@ impl<'a> Machine<'a> {
         let message = match halt {
             Halt::Error(error) => return error,
             Halt::Panic(payload) => panic::resume_unwind(payload),
-            Halt::Failed(message, _) => message,
+            Halt::Failed(refusal) => refusal.message,
             Halt::Full(limit) => format!(
                 "the state of this function outgrows the memory budget, so try one of {}; it may take {} MiB of this one",
                 self.runtime.symbols.budget().advise(limit.saturating_mul(2)),
                 self.heap.most_bytes() >> 20
             ),
         };
-        self.runtime.fatal.end(Failure { span, message, source: None }, ErrorKind::Budget)
+        self.runtime.fatal.end(Refusal::new(message).at(span), ErrorKind::Budget)
     }
 
     /// Doubles the stack that calls may take, and gives what is added.

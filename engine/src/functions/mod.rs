@@ -36,8 +36,8 @@ use std::sync::Arc;
 use std::thread::ThreadId;
 
 use draupnir_cursors::{Result, Word};
+use draupnir_datalog::Span;
 use draupnir_datalog::program::{Constant, Form, Function, Op, Shape, Type};
-use draupnir_datalog::{Span, WordSize};
 use draupnir_storage::Reservation;
 use parking_lot::Mutex;
 
@@ -46,7 +46,7 @@ pub(crate) use self::outbox::{Leaving, Outbox};
 use self::quota::Quota;
 pub(crate) use self::rows::Table;
 use crate::dictionary::Dictionary;
-use crate::expr::encode;
+use crate::expr::{Arithmetic, encode};
 use crate::foreign::{Fatal, Functor};
 
 /// The pages of the compiler's own code, which stay in memory once it has run.
@@ -107,7 +107,7 @@ pub(crate) struct Runtime {
     code: Arc<Code>,
     functors: Vec<Arc<Functor>>,
     symbols: Dictionary,
-    word_size: WordSize,
+    arithmetic: Arithmetic,
     /// The words of [`Code::constants`].
     constants: Vec<Word>,
     shapes: Arc<[Shape]>,
@@ -123,7 +123,7 @@ impl Runtime {
     pub fn new(
         cache: &CodeCache,
         functors: &[Arc<Functor>],
-        (shapes, word_size): (&Arc<[Shape]>, WordSize),
+        (shapes, arithmetic): (&Arc<[Shape]>, Arithmetic),
         symbols: &Dictionary,
         fatal: Arc<Fatal>,
     ) -> Result<Self> {
@@ -137,7 +137,7 @@ impl Runtime {
             Some(code) => code.clone(),
             None => {
                 let _scratch = symbols.budget().reserve(NODE_BYTES * sizes().max().unwrap_or(0))?;
-                cached.insert(Arc::new(compile(functions, word_size, symbols)?)).clone()
+                cached.insert(Arc::new(compile(functions, arithmetic, symbols)?)).clone()
             }
         };
         let constants = code.constants.iter().map(|constant| encode(constant, symbols)).collect::<Result<_>>()?;
@@ -147,7 +147,7 @@ impl Runtime {
         let fields = shapes.iter().map(|shape| (0..tags(shape)).map(|tag| types(shape, tag)).collect()).collect();
         let (functors, symbols, memory) = (functors.to_vec(), symbols.clone(), Mutex::new((HashMap::new(), memory)));
         let (shapes, quota) = (shapes.clone(), Quota::new(symbols.budget()));
-        Ok(Self { code, functors, symbols, word_size, constants, shapes, fields, fatal, quota, memory })
+        Ok(Self { code, functors, symbols, arithmetic, constants, shapes, fields, fatal, quota, memory })
     }
 }
 
@@ -155,7 +155,7 @@ impl Runtime {
 use self::native::compile;
 
 #[cfg(not(feature = "functions"))]
-fn compile(_: Vec<Option<Arc<Function>>>, _: WordSize, _: &Dictionary) -> Result<Code> {
+fn compile(_: Vec<Option<Arc<Function>>>, _: Arithmetic, _: &Dictionary) -> Result<Code> {
     Err(draupnir_cursors::Error::Limit(WITHOUT_FEATURE.into()))
 }
 

@@ -11,7 +11,7 @@ use super::Site;
 use super::builtins::truth;
 use super::heap::Object;
 use super::machine::{Halt, Machine, Served, fail};
-use crate::expr;
+use crate::expr::{self, Arithmetic};
 
 impl Machine<'_> {
     pub(super) fn new_text(&mut self, text: &[u8]) -> Served {
@@ -42,7 +42,7 @@ impl Machine<'_> {
             return self.concatenate(parts.iter().map(|part| &part[..]));
         }
         if kind != Kind::Symbol {
-            expr::print(operands[0], kind, &mut bytes)?;
+            expr::print(operands[0], kind, self.runtime.arithmetic, &mut bytes);
             return self.new_text(&bytes);
         }
         let text = self.text(operands[0])?;
@@ -52,12 +52,19 @@ impl Machine<'_> {
             Functor::Max => Ok(operands[usize::from(text < self.text(operands[1])?)]),
             Functor::Substr => {
                 let [start, length] = [1, 2].map(|at| usize::try_from(to_number(operands[at])).unwrap_or(usize::MAX));
-                let rest = text
-                    .get(start..)
-                    .unwrap_or_else(|| (self.warnings.add(Some(site.span), expr::OUTSIDE.into()), &[]).1);
+                match self.runtime.arithmetic {
+                    Arithmetic::Checked if to_number(operands[1]) < 0 => {
+                        return Err(Halt::Failed(expr::negative_start(to_number(operands[1]))));
+                    }
+                    Arithmetic::Wrapping(_) if start > text.len() => {
+                        self.warnings.add(Some(site.span), expr::OUTSIDE.into())
+                    }
+                    _ => {}
+                }
+                let rest = text.get(start..).unwrap_or_default();
                 self.new_text(&rest[..length.min(rest.len())])
             }
-            _ => expr::convert(&text, site.result.kind(), self.runtime.word_size).or_else(fail),
+            _ => expr::convert(&text, site.result.kind(), self.runtime.arithmetic).map_err(Halt::Failed),
         }
     }
 

@@ -11,14 +11,13 @@ use draupnir_formats::{BadLine, FieldKind, IoError, Layout, Problem, ReadError};
 use super::forms::named_form;
 use super::io_error;
 use super::search::Found;
+use crate::expr::SWITCH;
 use crate::{Diagnostic, Error, ErrorKind, Location, Options, Severity};
 
 const FOR_MISSING: &str = "fill in or remove the rows that lack it";
 
 const FOR_JSON: &str =
     "each row is an object or an array of its own; pandas writes that with `to_json(orient=\"records\")`";
-
-const FOR_SOUFFLE: &str = "`--souffle`, or `.pragma \"souffle\"`, reads and computes as Soufflé does";
 
 pub(super) struct Input<'a> {
     pub io: &'a Io,
@@ -46,7 +45,7 @@ pub(crate) fn merged_rows(relation: &Relation, io: &Io, ignored: &str, rows: &st
         "declare a field that tells the rows apart as a column of `{name}`, or say that they are meant to merge with \
          `.input {name}(distinct=true)`"
     );
-    let hint = if io.origin == Origin::Caller { hint } else { format!("{hint}; {FOR_SOUFFLE}") };
+    let hint = if io.origin == Origin::Caller { hint } else { format!("{hint}; {SWITCH}") };
     Error::in_program(ErrorKind::BadData, &datalog::Diagnostic::error(io.span, message).with_hint(hint), sources)
 }
 
@@ -102,7 +101,7 @@ impl Input<'_> {
 
     fn hint(&self, problem: &Problem, path: &Path, line: u64) -> Option<String> {
         let column = problem.field().and_then(|field| self.column(field));
-        let switch = self.souffle_may_read(problem, path).then(|| FOR_SOUFFLE.to_owned());
+        let switch = self.souffle_may_read(problem, path).then(|| SWITCH.to_owned());
         let is_json = self.io.format.or(named_form(path).0).is_some_and(|format| format.extension() == "json");
         let rows = (is_json && matches!(problem, Problem::MissingName { .. })).then(|| FOR_JSON.to_owned());
         let parts: Vec<String> = [column, self.way_out(problem, line), rows, switch].into_iter().flatten().collect();

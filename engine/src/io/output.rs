@@ -16,9 +16,8 @@ use super::Form;
 use super::destination::{Destination, Staged};
 use super::layouts::Layouts;
 use super::resolver::Resolver;
-use super::targets::AS_SOUFFLE;
 use crate::dictionary::Dictionary;
-use crate::expr::Warnings;
+use crate::expr::SWITCH;
 use crate::{Error, ErrorKind, Options};
 
 /// The text that is written at once: enough to make the call cheap, and at most part of a second-level cache.
@@ -105,7 +104,7 @@ impl<'a> Output<'a> {
     }
 
     /// Ends the output, once every writer has finished.
-    pub fn finish(self, _: &Warnings) -> Result<Staged, Error> {
+    pub fn finish(self) -> Result<Staged, Error> {
         self.destination.finish()
     }
 
@@ -124,7 +123,7 @@ impl<'a> Output<'a> {
             }
             _ => "without `rfc4180=false` it is put in quotes".into(),
         };
-        let hint = if self.is_souffles { format!("{way_out}; {AS_SOUFFLE}") } else { way_out };
+        let hint = if self.is_souffles { format!("{way_out}; {SWITCH}") } else { way_out };
         Error::with_hint(ErrorKind::Conversion, message, hint)
     }
 }

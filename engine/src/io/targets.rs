@@ -12,9 +12,8 @@ use draupnir_datalog::{Diagnostic, Sources};
 use draupnir_formats::Target;
 
 use super::{Form, Output, input_files, is_uri, path_in};
+use crate::expr::SWITCH;
 use crate::{Error, ErrorKind, Options};
-
-pub(super) const AS_SOUFFLE: &str = "`--souffle`, or `.pragma \"souffle\"`, reads, computes and writes as Soufflé does";
 
 /// The device and the inode of a regular file, which are the same whatever links lead to it.
 type FileId = (u64, u64);
@@ -132,11 +131,8 @@ fn replaces((relation, io): Directive, reader: Reader, path: &Path, options: &Op
         Format::Sqlite => is_same_relation || !io.name.eq_ignore_ascii_case(&input.name),
         _ => is_same_relation && origins == [Origin::Program; 2] && io.place == input.place,
     };
-    let hint = if is_souffles && input.origin == Origin::Program {
-        format!("{way_out}; {AS_SOUFFLE}")
-    } else {
-        way_out.into()
-    };
+    let hint =
+        if is_souffles && input.origin == Origin::Program { format!("{way_out}; {SWITCH}") } else { way_out.into() };
     (!(is_harmless || is_souffles && options.exact_files))
         .then(|| refusal(format!("from which `{}` is read", read.name)).with_hint(hint))
 }
@@ -152,6 +148,6 @@ fn collides(one: Directive, other: Directive, path: &Path, options: &Options) ->
     (!(other.can_share_with(&one, is_same_relation) || is_souffles && options.exact_files)).then(|| {
         Diagnostic::error(one.span, format!("two outputs go to {}, so one would be lost", path.display()))
             .with_label(other.span, "this one goes there too")
-            .with_hint(if is_souffles { format!("{way_out}; {AS_SOUFFLE}") } else { way_out.into() })
+            .with_hint(if is_souffles { format!("{way_out}; {SWITCH}") } else { way_out.into() })
     })
 }

@@ -108,7 +108,7 @@ fn wanted_columns_come_back_out_and_the_budget_is_returned() {
             scope.spawn(move || writer.push(&half, 10_000).and_then(|()| writer.finish()).unwrap());
         }
     });
-    let staged = output.finish(&Warnings::default()).unwrap();
+    let staged = output.finish().unwrap();
     assert!(!folder.path().join("out").exists());
     Staged::publish(vec![staged], None).unwrap();
     let expected: String = (0..20_000).map(|row| format!("{}\t{}\n", -row, name(row))).collect();
@@ -142,7 +142,7 @@ fn facts_go_to_stdout_in_a_frame() {
             Output::create(&io, &relation, &Layouts::default(), (&options, &workspace()), &mut stdout).unwrap();
         let mut writer = output.writer(&symbols, &budget);
         writer.push(&[&columns[1], &columns[0]], 1).and_then(|()| writer.finish()).unwrap();
-        Staged::publish(vec![output.finish(&Warnings::default()).unwrap()], None).unwrap();
+        Staged::publish(vec![output.finish().unwrap()], None).unwrap();
         String::from_utf8(stdout).unwrap().replace(&"-".repeat(15), "-").replace(&"=".repeat(15), "=")
     };
     assert_eq!(block(Io { place: Place::Standard, ..file("") }, Options::new()), "-\nr\n=\none\t1\n=\n");

@@ -38,13 +38,14 @@ impl Scheduler<'_> {
             // It was loaded, and has no rules.
             return Ok(());
         }
+        self.speculation.begin(stratum);
         self.open(stratum);
         for tasks in stratum.once.chunks(PLANNED_TOGETHER) {
             self.run_planned(
                 &mut tasks
                     .iter()
                     .filter(|task| self.is_live(task))
-                    .map(|task| PreparedTask::new(task, 1))
+                    .map(|task| self.prepare(task, 1))
                     .collect::<Vec<_>>(),
             )?;
         }
@@ -71,7 +72,8 @@ impl Scheduler<'_> {
 
     /// All that follows the tasks that run once.
     fn finish(&mut self, stratum: &Stratum) -> Result<(), Error> {
-        let (mut barrier, candidates) = (Barrier::new(stratum), stratum.reviews.iter().map(|review| review.candidates));
+        let (mut barrier, candidates) =
+            (Barrier::new(stratum, self), stratum.reviews.iter().map(|review| review.candidates));
         let mut changed = stratum.members.iter().copied().chain(candidates.clone()).collect();
         self.review(&mut barrier, &mut changed)?;
         self.commit(&mut changed)?;
@@ -94,7 +96,7 @@ impl Scheduler<'_> {
         {
             let group = *by_delta.entry(delta).or_insert(groups.len());
             groups.resize_with(groups.len().max(group + 1), Vec::new);
-            groups[group].push(PreparedTask::new(task, FIRST_ROUNDS));
+            groups[group].push(self.prepare(task, FIRST_ROUNDS));
         }
         let mut due: Vec<(usize, Vec<PreparedTask>)> = Vec::new();
         let lone = self.graph.flows[stratum.members[0]].order.len() == 1;
@@ -102,8 +104,13 @@ impl Scheduler<'_> {
         // Opening all pipelines costs about as much as a few tiny rounds for each rule.
         let (mut tiny_rounds, mut patience) =
             (0, self.workspace.scaled(ROUNDS_BEFORE_TRICKLE + 4 * stratum.rounds.len(), 1));
+        // The fallback of a task need not be linear.
+        let is_linear = stratum.linear && !stratum.rounds.iter().any(|task| self.speculation.reads_spoiled(task));
         while !changed.is_empty() {
-            if stratum.sliced && round >= next_try && (!lone || self.flows.states[changed[0]].new_rows <= BATCH as u64)
+            if stratum.sliced
+                && is_linear
+                && round >= next_try
+                && (!lone || self.flows.states[changed[0]].new_rows <= BATCH as u64)
             {
                 let is_done = self.run_slices(stratum, round as u64 + 1)?;
                 if is_done {
@@ -119,7 +126,7 @@ impl Scheduler<'_> {
             }
             let width: u64 = changed.iter().map(|&flow| self.flows.states[flow].new_rows).sum();
             tiny_rounds = if width <= WIDEST_DELTA as u64 { tiny_rounds + 1 } else { 0 };
-            if stratum.linear && tiny_rounds > patience {
+            if is_linear && tiny_rounds > patience {
                 let rounds = self.run_trickle(stratum, &mut changed)?;
                 (round, tiny_rounds) = (round + rounds, 0);
                 patience *= if rounds < patience { 4 } else { 1 };

@@ -12,6 +12,7 @@ use super::Tuning;
 use super::choice::{self, Demand};
 use super::stages::{BLOCK_BYTES, morsels};
 use super::statistics::Samples;
+use super::sums::Magnitudes;
 use crate::compute::Environment;
 use crate::db::Table;
 use crate::profile::{DataId, Job};
@@ -51,6 +52,7 @@ pub(super) struct FlowState {
     pub scans: u64,
     pub complete: bool,
     pub samples: Samples,
+    pub magnitudes: Magnitudes,
 }
 
 pub(super) struct Flows<'a> {

@@ -42,6 +42,8 @@ pub(crate) struct Site<'a> {
 /// What a job leaves.
 pub(crate) struct Outcome {
     pub results: HashMap<Slot, Frozen>,
+    /// For each result whose loaded rows must not merge with others, the error to raise if they do.
+    pub refusals: HashMap<Slot, Error>,
     pub kept: Vec<Kept>,
     pub report: Report,
 }
@@ -51,6 +53,7 @@ pub(super) struct Mounting<'a> {
     /// For each flow, whether a result depends on it.
     is_needed: Vec<bool>,
     results: HashMap<Slot, Frozen>,
+    refusals: HashMap<Slot, Error>,
 }
 
 impl Site<'_> {
@@ -68,7 +71,8 @@ impl Site<'_> {
         }
         self.mounted(job, tables, job.graph.needed_flows(is_empty), symbols, |scheduler| {
             let (report, kept) = scheduler.run(stdout)?;
-            Ok(Outcome { results: scheduler.mounting.take().map(|it| it.results).unwrap_or_default(), kept, report })
+            let (results, refusals) = scheduler.mounting.take().map(|it| (it.results, it.refusals)).unwrap_or_default();
+            Ok(Outcome { results, refusals, kept, report })
         })
     }
 
@@ -80,7 +84,8 @@ impl Site<'_> {
         symbols: Dictionary,
         work: impl FnOnce(&mut Scheduler) -> std::result::Result<T, Error>,
     ) -> std::result::Result<T, Error> {
-        let mounting = Mounting { job, is_needed: is_needed.clone(), results: HashMap::new() };
+        let mounting =
+            Mounting { job, is_needed: is_needed.clone(), results: HashMap::new(), refusals: HashMap::new() };
         self.schedule((&job.program, &job.graph), symbols, Some(mounting), |scheduler| {
             for (&(flow, (_, role)), table) in job.mounts.iter().zip(tables).filter(|(mount, _)| is_needed[mount.0]) {
                 let empty = || Table::empty(job.graph.flows[flow].columns.len());
@@ -104,7 +109,7 @@ impl Scheduler<'_> {
         let is_empty = |(flow, _): (FlowId, _)| {
             self.flows.states[flow].complete && self.flows.states[flow].rows(Version::All) == 0
         };
-        self.mounting.is_none() || !task.query.joined().any(is_empty)
+        self.mounting.is_none() || !self.speculation.variant(task).query.joined().any(is_empty)
     }
 
     /// What the plan of one of the job's own queries is kept under: the magnitudes of what it reads.
@@ -127,6 +132,13 @@ impl Scheduler<'_> {
                 plans.clear();
             }
             plans.insert(occasion, plan.clone());
+        }
+    }
+
+    /// Keeps the error for a loaded flow whose rows must not merge with others.
+    pub(super) fn note_refusal(&mut self, flow: FlowId, refusal: Option<Error>) {
+        if let Some(Mounting { job, refusals, .. }) = &mut self.mounting {
+            refusals.extend(job.results.iter().find(|(result, _)| *result == flow).map(|&(_, slot)| slot).zip(refusal));
         }
     }
 

@@ -15,7 +15,9 @@ impl Scheduler<'_> {
             self.flows.open(load.flow);
             self.note_load(load);
             self.flows.states[load.flow].receiver().backing.set_next_use(u32::MAX);
-            self.read_inputs(load).map_err(|error| self.blame_transfer("loading", load.relation, error))?;
+            let refusal =
+                self.read_inputs(load).map_err(|error| self.blame_transfer("loading", load.relation, error))?;
+            self.note_refusal(load.flow, refusal);
             self.flows.commit(load.flow)?;
         }
         self.recorder().note(|record| record.begin_transfer(Phase::Loading, None, None));
@@ -32,7 +34,8 @@ impl Scheduler<'_> {
         Ok(())
     }
 
-    fn read_inputs(&self, Load { relation, flow }: Load) -> std::result::Result<(), Error> {
+    /// Gives the error to raise if these rows merge with those of a database, unless they may.
+    fn read_inputs(&self, Load { relation, flow }: Load) -> std::result::Result<Option<Error>, Error> {
         let (relation, wanted) = (&self.program.relations[relation], &self.graph.flows[flow].order);
         let (symbols, backing) = (&self.environment.symbols, &self.flows.states[flow].receiver().backing);
         let sink = || -> Result<Box<dyn Sink + '_>> {
@@ -70,7 +73,10 @@ impl Scheduler<'_> {
                 let rows = if rows == 1 { "1 row".to_owned() } else { format!("{rows} rows") };
                 Err(io::merged_rows(relation, input, &ignored, &rows, self.sources))
             }
-            _ => Ok(()),
+            Some((input, (ignored, _))) => {
+                Ok(Some(io::merged_rows(relation, input, &ignored, "some rows", self.sources)))
+            }
+            None => Ok(None),
         }
     }
 

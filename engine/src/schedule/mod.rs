@@ -14,7 +14,8 @@
 //! | [`together`] | the small tasks of a round, side by side |
 //! | [`reviews`], [`passes`] | what a barrier does besides the commit, and work that takes rows in order |
 //! | [`growth`] | saying which rule was growing when space ran out, or that it would never stop |
-//! | [`queries`] | planning when sizes shift, and telling a failed operation from an error |
+//! | [`queries`] | planning when sizes shift |
+//! | [`failures`], [`sums`] | telling a failed operation from an error, and finding the sums that overflow |
 //! | [`plans`] | keeping the plans of many rules inside the budget |
 //! | [`stages`], [`breaks`] | one compute operator on all workers, with its probes in memory or in order |
 //! | [`notes`] | what a monitor is told |
@@ -22,6 +23,7 @@
 mod breaks;
 pub(crate) mod choice;
 mod enclosing;
+mod failures;
 mod fixpoint;
 mod flows;
 mod growth;
@@ -40,6 +42,7 @@ mod reviews;
 mod slices;
 mod stages;
 mod statistics;
+mod sums;
 mod threads;
 mod together;
 mod trickle;
@@ -57,6 +60,7 @@ use draupnir_planner::{FlowId, Graph, Task};
 use draupnir_storage::{Symbols, Workspace};
 
 pub(crate) use self::enclosing::{Enclosing, Entered};
+use self::failures::Speculation;
 pub(crate) use self::fixpoint::SLICED_RUNS;
 use self::flows::Flows;
 use self::job::Mounting;
@@ -112,6 +116,7 @@ struct Scheduler<'a> {
     counter: u64,
     /// Whether a scan ends as soon as an operation has failed.
     stops_at_failure: bool,
+    speculation: Speculation,
 }
 
 /// Does some work for a program, with the budget, the threads and the time that the options give it.
@@ -173,7 +178,8 @@ impl Site<'_> {
         let batches = BatchPool::new(&budget)?;
         let (word_size, functors) = (program.word_size, Functors::new(program, options, closures));
         let (warnings, recorder) = (Warnings::default(), recorder.clone());
-        let environment = &Environment { budget, symbols, word_size, functors, warnings, batches, recorder };
+        let failed = Default::default();
+        let environment = &Environment { budget, symbols, word_size, functors, warnings, failed, batches, recorder };
         let flows = Flows::new(graph, workspace, environment, &options.tuning);
         work(&mut Scheduler {
             program,
@@ -192,6 +198,7 @@ impl Site<'_> {
             plan_bytes: Arc::default(),
             counter: 0,
             stops_at_failure: false,
+            speculation: Speculation::default(),
         })
         .map_err(|error| environment.functors.failure(sources).unwrap_or(error))
     }

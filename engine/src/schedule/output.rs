@@ -98,7 +98,7 @@ impl Scheduler<'_> {
             } else {
                 self.write_rows(&rows, &output, by_words)?;
             }
-            match output.finish(&self.environment.warnings)? {
+            match output.finish()? {
                 Staged::Kept(chunks) => written = Some(chunks),
                 other => match &self.options.held_outputs {
                     Some(held) => held.lock().push(other),

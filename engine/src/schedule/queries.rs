@@ -1,20 +1,20 @@
-//! Runs queries: plans each when it is first needed and again when sizes shift, and reports failed operations.
+//! Runs queries, and plans each when it is first needed and again when sizes shift.
 
 use std::borrow::Cow;
 use std::time::{Duration, Instant};
 
-use draupnir_cursors::{self as cursors, Merge, Sink, Version, Word};
-use draupnir_datalog::{Diagnostic, Span};
-use draupnir_planner::{Flow, Plan, Query, Request, Rest, Shape, Suspect, Task};
+use draupnir_cursors::{self as cursors, Merge, Version};
+use draupnir_datalog::Span;
+use draupnir_planner::{Flow, Plan, Query, Request, Rest, Shape, Task};
 use parking_lot::Mutex;
 
 use super::Scheduler;
+use super::failures::{Inquiry, LeastRow};
 use super::plans::{BATCH_SHARE, PlanMemory};
-use super::stages::{Compiled, Diversion, FirstRow, PROBE_COST};
+use super::stages::{Compiled, Diversion, PROBE_COST};
 use super::statistics::Statistics;
-use crate::expr::{Evaluator, Failure, Term, show};
+use crate::Error;
 use crate::profile::{Job, RuleKey};
-use crate::{Error, ErrorKind};
 
 /// A plan stands until a size, or the number of its runs, has changed by this factor.
 const SHIFT: u64 = 4;
@@ -39,7 +39,7 @@ pub(super) struct Prepared<'g> {
     pub rule: RuleKey,
     /// What a plan of it takes, and what pays for that while it has one.
     pub plan_bytes: usize,
-    memory: Option<PlanMemory>,
+    pub memory: Option<PlanMemory>,
     pub shape: Shape,
     /// The temporaries of the plans that it is the rest of, and its own.
     pub outer: Vec<Flow>,
@@ -58,20 +58,16 @@ pub(super) struct Prepared<'g> {
     /// The time that the plan has taken, in all and in its last run.
     spent: Duration,
     last: Duration,
-    /// The plans of its first [suspects](Query::suspects), once an operation has failed.
-    suspects: Option<Vec<(Suspect, Prepared<'g>)>>,
-    /// Whether those are all.
-    has_all_suspects: bool,
+    /// Made when an operation first fails.
+    pub inquiry: Option<Inquiry<'g>>,
 }
 
 impl<'g> Prepared<'g> {
-    fn new(query: Cow<'g, Query>, rule: RuleKey, shape: Shape, expected_runs: u64) -> Self {
-        let (outer, temporaries, stages, cost, rest, replanned, sizes, runs, spent, last, suspects) =
-            Default::default();
+    pub fn new(query: Cow<'g, Query>, rule: RuleKey, shape: Shape, expected_runs: u64) -> Self {
+        let (outer, temporaries, stages, cost, rest, replanned, sizes, runs, spent, last, inquiry) = Default::default();
         Self {
             plan_bytes: query.plan_bytes(),
             memory: None,
-            has_all_suspects: false,
             query,
             rule,
             shape,
@@ -86,7 +82,7 @@ impl<'g> Prepared<'g> {
             runs,
             spent,
             last,
-            suspects,
+            inquiry,
         }
     }
 
@@ -97,7 +93,7 @@ impl<'g> Prepared<'g> {
 
     fn drop_plan(&mut self) {
         (self.stages, self.temporaries, self.rest, self.replanned, self.memory) = Default::default();
-        (self.suspects, self.has_all_suspects) = (self.suspects.as_ref().map(|_| Vec::new()), false);
+        self.inquiry = self.inquiry.as_ref().map(|_| Inquiry::default());
     }
 
     /// Counts a run of the plan.
@@ -116,13 +112,11 @@ pub(super) struct PreparedTask<'g> {
 }
 
 impl<'g> PreparedTask<'g> {
-    pub fn new(task: &'g Task, expected_runs: u64) -> Self {
-        let main = Prepared::of_task(task, Shape::Any, expected_runs);
-        let prelude = task
-            .prelude
-            .iter()
-            .map(|it| Prepared::new(Cow::Borrowed(it), main.rule, Shape::Any, expected_runs))
-            .collect();
+    /// `variant` is the task itself or its fallback.
+    pub fn new(task: &Task, variant: &'g Task, expected_runs: u64) -> Self {
+        let main = Prepared::of_task(variant, Shape::Any, expected_runs);
+        let prepare = |query| Prepared::new(Cow::Borrowed(query), main.rule, Shape::Any, expected_runs);
+        let prelude = variant.prelude.iter().map(prepare).collect();
         Self { span: task.span, never_stops: task.never_stops, observes: task.observes, prelude, main }
     }
 
@@ -143,6 +137,10 @@ impl<'g> PreparedTask<'g> {
 }
 
 impl Scheduler<'_> {
+    pub(super) fn prepare<'g>(&self, task: &'g Task, expected_runs: u64) -> PreparedTask<'g> {
+        PreparedTask::new(task, self.speculation.variant(task), expected_runs)
+    }
+
     pub(super) fn sizes(&self, query: &Query) -> impl Iterator<Item = u64> {
         query.joined().map(|(flow, version)| self.flows.states[flow].rows(version))
     }
@@ -256,7 +254,7 @@ impl Scheduler<'_> {
     }
 
     /// Runs a query, and says whether an operation failed.
-    fn run_query(&mut self, prepared: &mut Prepared, diversion: Option<Diversion>) -> cursors::Result<bool> {
+    pub(super) fn run_query(&mut self, prepared: &mut Prepared, diversion: Option<Diversion>) -> cursors::Result<bool> {
         if self.sizes(&prepared.query).any(|rows| rows == 0) {
             return Ok(false);
         }
@@ -308,88 +306,5 @@ impl Scheduler<'_> {
         let rows = self.flows.states[prepared.stages[rest.after - 1].stage.target].rows(Version::All);
         rest.cost.max(PROBE_COST * rows as f64) > WORTH_PLANNING.as_nanos() as f64
             || prepared.spent > 8 * WORTH_PLANNING
-    }
-
-    /// Runs a query. If an operation fails in it, or did before, it looks for a binding that makes that an error.
-    fn run_checked(&mut self, prepared: &mut Prepared, rule: Span, has_failed: &mut bool) -> Result<(), Error> {
-        // A closure may be slow, and fail for every row. So its first failure ends a query that can be run again.
-        let has_closures = self.environment.functors.has_closures();
-        self.stops_at_failure = has_closures && prepared.suspects.is_none() && !prepared.query.is_exact();
-        let outcome = self.run_query(prepared, None);
-        let may_stop = std::mem::take(&mut self.stops_at_failure);
-        let fails = outcome?;
-        *has_failed |= fails;
-        if !*has_failed {
-            return Ok(());
-        }
-        let suspects = prepared.suspects.get_or_insert_default();
-        suspects.iter_mut().try_for_each(|(suspect, query)| self.try_suspect(suspect, query, rule))?;
-        let mut is_keeping = !prepared.has_all_suspects;
-        for suspect in is_keeping.then(|| prepared.query.suspects().skip(suspects.len())).into_iter().flatten() {
-            let query = Cow::Owned(suspect.query.clone());
-            let mut query = Prepared::new(query, prepared.rule, Shape::Any, prepared.expected_runs);
-            // It pays for both copies of its query too, whether or not that ever runs.
-            query.memory = Some(self.reserve_plan(2 * query.plan_bytes)?);
-            self.try_suspect(&suspect, &mut query, rule)?;
-            is_keeping &= !self.has_too_many_plans();
-            suspects.extend(is_keeping.then_some((suspect, query)));
-        }
-        prepared.has_all_suspects |= is_keeping;
-        if may_stop && fails { self.run_checked(prepared, rule, has_failed) } else { Ok(()) }
-    }
-
-    /// Fails with the error that the query of a suspect finds, if it finds one.
-    fn try_suspect(&mut self, suspect: &Suspect, query: &mut Prepared, rule: Span) -> Result<(), Error> {
-        let (least, has_closures) = (Mutex::new(None), self.environment.functors.has_closures());
-        let sink = || -> Box<dyn Sink> {
-            if has_closures { Box::new(FirstRow(Box::new(LeastRow(&least)))) } else { Box::new(LeastRow(&least)) }
-        };
-        self.run_query(query, Some(&sink))?;
-        least.into_inner().map_or(Ok(()), |values| Err(self.describe_failure(suspect, &values, rule)?))
-    }
-
-    fn describe_failure(&self, suspect: &Suspect, values: &[Word], rule: Span) -> cursors::Result<Error> {
-        let symbols = &self.environment.symbols;
-        let term = Term::compile(
-            &suspect.term,
-            &|sought| suspect.variables.partition_point(|&other| other < sought),
-            self.environment.context(),
-        )?;
-        let columns: Vec<Vec<Word>> = values.iter().map(|&value| vec![value]).collect();
-        let failure = Evaluator::new(symbols, &self.environment.warnings).failure(&term, &columns, 0)?;
-        let Failure { span, message, source } =
-            failure.unwrap_or(Failure { span: rule, message: "an operation failed".into(), source: None });
-        let mut bindings = Vec::new();
-        for (variable, &value) in suspect.variables.iter().map(|&at| &suspect.query.variables[at]).zip(values) {
-            if !variable.name.starts_with('$') {
-                bindings.push(format!("{} = {}", variable.name, show(value, variable.kind, symbols)?));
-            }
-        }
-        let label = if bindings.is_empty() {
-            "in this rule".into()
-        } else {
-            format!("in this rule, with {}", bindings.join(", "))
-        };
-        let diagnostic = Diagnostic::error(span, message).with_label(rule, label);
-        let diagnostic =
-            diagnostic.with_hint("a literal that excludes these values protects the operation, wherever it is written");
-        Ok(Error::in_program(ErrorKind::Evaluation, &diagnostic, self.sources).with_source(source))
-    }
-}
-
-/// Keeps the least row, so that a message does not depend on which thread came first.
-struct LeastRow<'a>(&'a Mutex<Option<Vec<Word>>>);
-
-impl Sink for LeastRow<'_> {
-    fn push(&mut self, columns: &[&[Word]], rows: usize) -> cursors::Result<()> {
-        let row = |row: usize| columns.iter().map(move |column| column[row]);
-        let ours = (0..rows).min_by(|&one, &other| row(one).cmp(row(other))).map(|least| row(least).collect());
-        let mut least = self.0.lock();
-        *least = least.take().into_iter().chain(ours).min();
-        Ok(())
-    }
-
-    fn finish(self: Box<Self>) -> cursors::Result<()> {
-        Ok(())
     }
 }

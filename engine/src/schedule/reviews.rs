@@ -23,9 +23,9 @@ struct PreparedReview<'s> {
 }
 
 impl<'s> Barrier<'s> {
-    pub fn new(stratum: &'s Stratum) -> Self {
+    pub fn new(stratum: &'s Stratum, scheduler: &Scheduler) -> Self {
         let runs = if stratum.rounds.is_empty() { 1 } else { FIRST_ROUNDS };
-        let prepare = |tasks: &'s [_]| tasks.iter().map(|task| PreparedTask::new(task, runs)).collect::<Vec<_>>();
+        let prepare = |tasks: &'s [_]| tasks.iter().map(|task| scheduler.prepare(task, runs)).collect::<Vec<_>>();
         let review = |review: &'s Review| PreparedReview {
             review,
             steps: review.steps.iter().map(|step| prepare(&step.once)).collect(),

@@ -213,7 +213,7 @@ impl Scheduler<'_> {
             pipeline.stops_at_failure = self.stops_at_failure;
             let mut sink = match diversion {
                 Some(open) => open(),
-                None => self.flows.states[stage.target].receiver().backing.sink()?,
+                None => self.sink_of(stage.target)?,
             };
             if stage.one_row_is_enough && diversion.is_none() {
                 sink = Box::new(FirstRow(sink));

@@ -223,8 +223,10 @@ fn products_and_bits_are_folded_over_a_join() {
         (8, "s = x * x bor s;", "bor", [8 | 36 | 25 | 49 | 9, 8]),
         (1, "s = s bxor x;", "bxor", [1, 1]),
     ] {
+        // A product that is checked for overflow depends on the order of its factors.
+        let pragma = if fold == "product" { ".pragma \"souffle\"" } else { "" };
         let rules = format!(
-            ".fun f(xs: number*): number {{ var s = {start}; for x in xs {{ {step} }} s }}
+            "{pragma} .fun f(xs: number*): number {{ var s = {start}; for x in xs {{ {step} }} s }}
             .decl group(g: number) .decl item, twin(g: number, x: number) .decl out(g: number, s: number) .output out
             group(0). group(1). item(0, 6). item(0, 5). item(0, 7). item(0, -3). twin(0, 1). twin(0, 2).
             out(g, s) :- group(g), s = @f(x) : {{ item(g, x), twin(g, y), y > 0 }}."

@@ -9,6 +9,7 @@ mod database;
 mod functions;
 mod functors;
 mod inputs;
+mod releases;
 mod results;
 mod sandbox;
 mod stopping;

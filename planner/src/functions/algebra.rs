@@ -50,10 +50,16 @@ pub(super) enum Head {
 }
 
 /// Works out the terms that have only constants.
-pub(super) struct Constants(WordSize);
+pub(super) struct Constants {
+    word_size: WordSize,
+    /// Whether a `number` that overflows has no value.
+    is_checked: bool,
+}
 
 pub(super) struct Algebra {
     graph: EGraph<Term, Constants>,
+    /// Whether the sums and products of `number`s may be regrouped, which can make one overflow.
+    regroups: bool,
     others: Vec<(Op, Type)>,
     places: HashMap<(Op, Type), usize>,
 }
@@ -97,8 +103,13 @@ fn sort_of(of: &Type) -> Option<usize> {
 }
 
 impl Algebra {
-    pub fn new(word_size: WordSize) -> Self {
-        Self { graph: EGraph::new(Constants(word_size)), others: Vec::new(), places: HashMap::new() }
+    pub fn new(word_size: WordSize, is_checked: bool, regroups: bool) -> Self {
+        Self {
+            graph: EGraph::new(Constants { word_size, is_checked }),
+            regroups,
+            others: Vec::new(),
+            places: HashMap::new(),
+        }
     }
 
     /// The operation of a node, applied to some terms.
@@ -132,7 +143,8 @@ impl Algebra {
 
     /// Applies the laws for as long as there is `effort` left.
     pub fn saturate(&mut self, effort: &mut usize) {
-        let (laws, most) = (laws::all(self.graph.analysis.0), self.graph.total_size() + MOST_ADDED);
+        let laws = laws::all(self.graph.analysis.word_size, self.regroups);
+        let most = self.graph.total_size() + MOST_ADDED;
         self.graph.rebuild();
         for _ in 0..ROUNDS {
             if *effort == 0 || self.graph.total_size() > most {
@@ -227,7 +239,10 @@ impl Analysis<Term> for Constants {
             "=" => return truth(one == other),
             _ => return truth(one != other),
         };
-        let [least, greatest] = limits(&SORTS[sort].1, graph.analysis.0);
+        let [least, greatest] = limits(&SORTS[sort].1, graph.analysis.word_size);
+        if graph.analysis.is_checked && SORTS[sort].1 == Type::NUMBER {
+            return (least..=greatest).contains(&value).then_some((value, sort));
+        }
         Some((value.wrapping_sub(least).rem_euclid(greatest - least + 1) + least, sort))
     }
 

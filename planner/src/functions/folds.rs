@@ -9,7 +9,7 @@ use draupnir_datalog::program::{
     UserFold, Variable,
 };
 
-use super::algebra::monoids;
+use super::algebra::{Algebra, monoids};
 use super::items::{only_loop, streams};
 use super::symbolic::{Execution, Obstacle};
 use super::{Optimiser, callee, item, named};
@@ -110,8 +110,9 @@ impl Optimiser<'_> {
             return Err((turn.span, "there is too much here to look through"));
         }
         let get = |&(local, _): &(Local, _)| Node::new(Op::Get(local), [], function.locals[local].clone(), turn.span);
-        let (state, mut execution): (Vec<Node>, _) =
-            (changes.iter().map(get).collect(), Execution::new(self.algebra(), self.functors));
+        let state: Vec<Node> = changes.iter().map(get).collect();
+        // These terms are never run, so they may be regrouped.
+        let mut execution = Execution::new(Algebra::new(self.word_size, self.is_checked, true), self.functors);
         let starts: Vec<_> = state.iter().map(|node| execution.run(node)).collect::<Result<_, _>>()?;
         changes.iter().zip(&starts).for_each(|(&(local, _), &start)| execution.set(local, start));
         execution.run(turn)?;
@@ -143,6 +144,9 @@ impl Optimiser<'_> {
                     _ => "this is not shown to combine the variable with a value of the item alone, in a way that ignores order",
                 },
             ))?;
+            if self.is_checked && combine == Functor::Multiply && of == Type::NUMBER {
+                return Err((span, "a product of numbers is checked for overflow at each item"));
+            }
             Ok(Folded { local, combine, neutral: Node::integer(neutral as i64, of, span) })
         };
         changes.iter().zip(starts).map(fold).collect()

@@ -17,7 +17,7 @@ impl Optimiser<'_> {
             return;
         }
         let formula = self.node(term, variables, Span::default()).and_then(|node| self.formula(&node));
-        if let Some(simple) = formula.as_ref().and_then(to_term) {
+        if let Some(simple) = formula.and_then(|formula| to_term(&formula, self.is_checked)) {
             *term = simple;
             return self.remark(calls, "is a formula, and has become a part of its rule");
         }
@@ -42,7 +42,7 @@ impl Optimiser<'_> {
             let (span, [no, yes]) = (test.span, [0, 1].map(|it| Node::integer(it, Type::Bool, test.span)));
             test = Node::new(Op::If, [test, no, yes], Type::Bool, span);
         }
-        add_filters(&self.formula(&test)?, &mut filters)?;
+        add_filters(&self.formula(&test)?, self.is_checked, &mut filters)?;
         self.remark(calls, "only compares, and has become filters of its rule");
         Some(filters)
     }
@@ -85,7 +85,8 @@ impl Optimiser<'_> {
                     .all(|&it| callee.locals[it] != Type::Bool)
                     .then(|| (Op::Call(id), callee.result.clone()))?
             }
-            Functor::Ord | Functor::FromOrd | Functor::Counter | Functor::Round | Functor::Substr => return None,
+            Functor::Ord | Functor::FromOrd | Functor::Counter | Functor::Round => return None,
+            Functor::Substr | Functor::Unmerged | Functor::Pattern => return None,
             Functor::Min | Functor::Max if parts.len() > 2 => return None,
             functor => (Op::Functor(functor), of),
         };
@@ -103,22 +104,25 @@ impl Optimiser<'_> {
     }
 }
 
-fn to_term(node: &Node) -> Option<Expr> {
+fn to_term(node: &Node, is_checked: bool) -> Option<Expr> {
     match &node.op {
         Op::Constant(constant) => Some(Expr::Constant(constant.clone())),
         &Op::Get(variable) => Some(Expr::Variable(variable)),
         &Op::Functor(functor) if functor != Functor::Substr && !node.parts.is_empty() => {
-            let (kinds, arguments) = ([node.parts[0].of.kind(), node.of.kind()], node.parts.iter().map(to_term));
-            Some(Expr::Call(Box::new(Call::new(functor, kinds, arguments.collect::<Option<_>>()?, node.span))))
+            let arguments = node.parts.iter().map(|part| to_term(part, is_checked)).collect::<Option<_>>()?;
+            let call = Call::new(functor, [node.parts[0].of.kind(), node.of.kind()], arguments, node.span);
+            Some(Expr::Call(Box::new(Call { is_checked, ..call })))
         }
         _ => None,
     }
 }
 
-fn add_filters(test: &Node, filters: &mut Vec<Literal>) -> Option<()> {
+fn add_filters(test: &Node, is_checked: bool, filters: &mut Vec<Literal>) -> Option<()> {
     let (comparison, [left, right]) = match (&test.op, &test.parts[..]) {
         (Op::Constant(Constant::Number(1)), _) => return Some(()),
-        (Op::Functor(Functor::Min), both) => return both.iter().try_for_each(|test| add_filters(test, filters)),
+        (Op::Functor(Functor::Min), both) => {
+            return both.iter().try_for_each(|test| add_filters(test, is_checked, filters));
+        }
         (Op::Compare(test), [left, right]) => (test, [left, right]),
         _ => return None,
     };
@@ -129,6 +133,6 @@ fn add_filters(test: &Node, filters: &mut Vec<Literal>) -> Option<()> {
         Test::Less => Comparison::Less,
         _ => Comparison::LessOrEqual,
     };
-    filters.push(Literal::Compare(comparison, to_term(left)?, to_term(right)?));
+    filters.push(Literal::Compare(comparison, to_term(left, is_checked)?, to_term(right, is_checked)?));
     Some(())
 }

@@ -35,7 +35,10 @@ impl Optimiser<'_> {
         let (arguments, (columns, turn)) = (arguments.to_vec(), only_loop(function).ok()?);
         let (stream, body) = (streams(call).next()?, first_test(turn, function)?);
         // A test would excuse the failure of an item that it drops.
-        (!Literal::Aggregate(stream.clone()).can_fail()).then_some(())?;
+        let whole = Literal::Aggregate(stream.clone());
+        (!whole.can_fail() && !whole.may_overflow()).then_some(())?;
+        // The loop may end before an item for which the test would overflow.
+        (!(self.is_checked && body.any(&Node::may_overflow))).then_some(())?;
         // Any other argument would make each item one for each of its values.
         let is_known = |(_, term): &(Local, Expr)| as_variable(term).is_none_or(|it| stream.injected.contains(&it));
         let known = function.parameters.iter().copied().zip(arguments).filter(is_known);

@@ -1,11 +1,12 @@
-//! The equalities that the optimiser knows. Integers wrap, so they form a ring. Floats have no laws.
+//! The equalities that the optimiser knows. Integers form a ring, whether they wrap or are exact. Floats have
+//! no laws.
 //!
 //! In a law `#` stands for the letter of a sort. `||` is the `max` of two `bool`s, and `&&` their `min`.
 
 use std::sync::LazyLock;
 
 use draupnir_datalog::WordSize;
-use draupnir_datalog::program::Type;
+use draupnir_datalog::program::{Functor, Type};
 use egg::{Pattern, Rewrite};
 
 use super::algebra::{Constants, Term, monoids, sorts};
@@ -37,10 +38,10 @@ const ORDER: &[(&str, &str)] = &[
     ("(if (!=# ?a ?b) 0b 1b)", "(=# ?a ?b)"),
 ];
 
-const RING: &[(&str, &str)] = &[
-    ("(*# ?a 0#)", "0#"),
-    ("(-# ?a 0#)", "?a"),
-    ("(-# ?a ?a)", "0#"),
+const RING: &[(&str, &str)] = &[("(*# ?a 0#)", "0#"), ("(-# ?a 0#)", "?a"), ("(-# ?a ?a)", "0#")];
+
+/// The laws of a ring that change its intermediate values.
+const REGROUPINGS: &[(&str, &str)] = &[
     ("(-# (+# ?a ?b) ?c)", "(+# ?a (-# ?b ?c))"),
     ("(-# (-# ?a ?b) ?c)", "(-# ?a (+# ?b ?c))"),
     ("(-# ?a ?b)", "(+# ?a (-# 0# ?b))"),
@@ -50,20 +51,27 @@ const RING: &[(&str, &str)] = &[
 /// Of an operation `@` that is associative and commutative, and has the neutral value `!`.
 const MONOID: &[(&str, &str)] = &[
     ("(@ ?a ?b)", "(@ ?b ?a)"),
-    ("(@ (@ ?a ?b) ?c)", "(@ ?a (@ ?b ?c))"),
     ("(@ ?a !)", "?a"),
     ("(if ?c (@ ?s ?a) ?s)", "(@ ?s (if ?c ?a !))"),
     ("(if ?c ?s (@ ?s ?a))", "(@ ?s (if ?c ! ?a))"),
     ("(if ?c (@ ?s ?a) (@ ?s ?b))", "(@ ?s (if ?c ?a ?b))"),
 ];
 
-pub(super) fn all(word_size: WordSize) -> &'static [Law] {
-    static NARROW: LazyLock<Vec<Law>> = LazyLock::new(|| parse(WordSize::Bits32));
-    static WIDE: LazyLock<Vec<Law>> = LazyLock::new(|| parse(WordSize::Bits64));
-    if word_size == WordSize::Bits32 { &NARROW } else { &WIDE }
+const ASSOCIATION: &[(&str, &str)] = &[("(@ (@ ?a ?b) ?c)", "(@ ?a (@ ?b ?c))")];
+
+/// Unless it `regroups`, no law gives a `number` an intermediate value that it did not have. Narrow numbers always wrap.
+pub(super) fn all(word_size: WordSize, regroups: bool) -> &'static [Law] {
+    static NARROW: LazyLock<Vec<Law>> = LazyLock::new(|| parse(WordSize::Bits32, true));
+    static WIDE: LazyLock<Vec<Law>> = LazyLock::new(|| parse(WordSize::Bits64, true));
+    static CHECKED: LazyLock<Vec<Law>> = LazyLock::new(|| parse(WordSize::Bits64, false));
+    match word_size {
+        WordSize::Bits32 => &NARROW,
+        WordSize::Bits64 if regroups => &WIDE,
+        WordSize::Bits64 => &CHECKED,
+    }
 }
 
-fn parse(word_size: WordSize) -> Vec<Law> {
+fn parse(word_size: WordSize, regroups: bool) -> Vec<Law> {
     let mut laws = Vec::new();
     let mut add = |group: &[(&str, &str)], spell: &dyn Fn(&str) -> String| {
         let pattern = |text| spell(text).parse::<Pattern<Term>>().expect("each law is well formed");
@@ -74,11 +82,18 @@ fn parse(word_size: WordSize) -> Vec<Law> {
     for (letter, of) in sorts() {
         let sorted = |text: &str| text.replace('#', &letter.to_string());
         add(ORDER, &sorted);
+        let regroups = regroups || of != Type::NUMBER;
         if of != Type::Bool {
             add(RING, &sorted);
+            add(if regroups { REGROUPINGS } else { &[] }, &sorted);
         }
-        for (_, sign, neutral) in monoids(&of, word_size) {
-            add(MONOID, &|text| sorted(&text.replace('@', &format!("{sign}#")).replace('!', &format!("{neutral}#"))));
+        for (functor, sign, neutral) in monoids(&of, word_size) {
+            let spell =
+                |text: &str| sorted(&text.replace('@', &format!("{sign}#")).replace('!', &format!("{neutral}#")));
+            add(MONOID, &spell);
+            if regroups || !matches!(functor, Functor::Add | Functor::Multiply) {
+                add(ASSOCIATION, &spell);
+            }
         }
     }
     laws

@@ -34,17 +34,20 @@ struct Optimiser<'a> {
     functors: &'a mut Vec<UserFunctor>,
     shapes: &'a [Shape],
     word_size: WordSize,
+    is_checked: bool,
     remarks: &'a mut Vec<(Span, String)>,
     effort: usize,
 }
 
-/// Rewrites the functions of a program and the rules that call them. No result changes.
+/// Rewrites the functions of a program and the rules that call them. No result changes, but an overflow that has no
+/// effect on one may cease to be an error.
 pub fn optimise(program: &mut Program) {
     if program.functors.iter().all(|functor| functor.function.is_none()) {
         return;
     }
-    let Program { functors, shapes, word_size, remarks, rules, subsumptions, .. } = program;
-    let mut optimiser = Optimiser { functors, shapes, word_size: *word_size, remarks, effort: EFFORT };
+    let Program { functors, shapes, word_size, is_checked, remarks, rules, subsumptions, .. } = program;
+    let mut optimiser =
+        Optimiser { functors, shapes, word_size: *word_size, is_checked: *is_checked, remarks, effort: EFFORT };
     let declared = optimiser.functors.len();
     for Rule { terms, body, variables, .. } in rules.iter_mut().chain(subsumptions) {
         optimiser.conjunction(body, variables);
@@ -65,8 +68,9 @@ impl Optimiser<'_> {
         self.functors[id].function.clone()
     }
 
+    /// An algebra whose terms may take the place of those that they equal.
     fn algebra(&self) -> Algebra {
-        Algebra::new(self.word_size)
+        Algebra::new(self.word_size, self.is_checked, !self.is_checked)
     }
 
     fn conjunction(&mut self, body: &mut Vec<Literal>, variables: &mut Vec<Variable>) {

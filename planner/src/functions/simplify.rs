@@ -11,7 +11,7 @@ use super::symbolic::Execution;
 /// Each round takes out the statements that only those of the last one needed.
 const ROUNDS: usize = 8;
 
-/// Whether a node only computes, and cannot fail or warn.
+/// Whether a node only computes, and cannot fail or warn, overflows aside.
 pub(super) fn is_pure(node: &Node) -> bool {
     !node.any(&|it| match it.op {
         Op::Functor(functor) => it.can_fail() || functor == Functor::Substr,
@@ -33,6 +33,11 @@ pub(super) fn reads(node: &Node) -> HashSet<Local> {
 }
 
 impl Optimiser<'_> {
+    /// Whether a node is pure and cannot overflow, so that it may be evaluated where the program would not have.
+    fn is_total(&self, node: &Node) -> bool {
+        is_pure(node) && !(self.is_checked && node.any(&Node::may_overflow))
+    }
+
     pub fn simplify(&mut self, function: &mut Function) {
         cut_unreachable(&mut function.body);
         self.simplify_terms(&mut function.body);
@@ -41,7 +46,7 @@ impl Optimiser<'_> {
 
     fn simplify_terms(&mut self, node: &mut Node) {
         let has_laws = matches!(node.op, Op::Functor(_) | Op::Compare(_) | Op::If) && self.effort > 0;
-        if !has_laws || !is_pure(node) {
+        if !has_laws || !self.is_total(node) {
             return node.parts.iter_mut().for_each(|part| self.simplify_terms(part));
         }
         let (size, mut execution) = (node.size(), Execution::new(self.algebra(), self.functors));
@@ -73,6 +78,8 @@ impl Optimiser<'_> {
         function.body.walk(&mut |node| {
             let callee = if let Op::Call(id) = node.op { Some(self.functors[id].function.as_ref()) } else { None };
             effects.can_fail |= node.can_fail() || callee.is_some_and(|it| it.is_none_or(|it| it.effects.can_fail));
+            effects.may_overflow |=
+                self.is_checked && node.may_overflow() || callee.flatten().is_some_and(|it| it.effects.may_overflow);
             effects.may_not_end |=
                 node.op == Op::Loop(false) || callee.flatten().is_some_and(|it| it.effects.may_not_end);
         });

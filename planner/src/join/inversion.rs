@@ -1,4 +1,7 @@
-//! Solves `y = x + 1` for `x`, so that an atom can be sought by `x` where `y` comes first. Integers wrap, so that is exact.
+//! Solves `y = x + 1` for `x`, so that an atom can be sought by `x` where `y` comes first.
+//!
+//! That is exact for integers that wrap. For those that are checked, the solution overflows only where the equation has none
+//! or overflows itself.
 
 use draupnir_datalog::program::{Call, Comparison, Expr, Functor, Kind, VariableId};
 
@@ -39,9 +42,6 @@ fn solve(open: &Expr, value: Expr, bound: &impl Fn(VariableId) -> bool) -> Optio
         (Functor::Subtract, true, false) => (second, Functor::Subtract, [first.clone(), value]),
         _ => return None,
     };
-    solve(
-        open,
-        Expr::Call(Box::new(Call::new(functor, [call.operand, call.result], arguments.into(), call.span))),
-        bound,
-    )
+    let inverse = Call::new(functor, [call.operand, call.result], arguments.into(), call.span);
+    solve(open, Expr::Call(Box::new(Call { is_checked: call.is_checked, ..inverse })), bound)
 }

@@ -13,7 +13,6 @@ use super::body::{Body, Draft, apply};
 use super::{Groups, Lowering};
 use crate::query::{Atom, Condition, Finish, Query, Split};
 use crate::stage::temporary;
-use crate::suspects::ways_to_fail;
 use crate::{Action, Flow, FlowId};
 
 /// An aggregate as text, with its variables numbered in the order in which they appear.
@@ -50,7 +49,8 @@ impl Lowering<'_> {
         // An extreme is joined, and so could give its key values without the operation that should.
         let may_lack_key =
             aggregate.function.is_extreme() && demand_body(body, &aggregate.injected, draft.variables.len()).can_fail();
-        let may_do_all = self.groups == Groups::Cheapest || aggregate.injected.is_empty();
+        let may_do_all =
+            self.groups == Groups::Cheapest || self.groups == Groups::Demanded && aggregate.injected.is_empty();
         let (flow, inputs) = if may_do_all && stands_alone(aggregate) && !may_lack_key {
             (self.all_groups(draft, aggregate), Vec::new())
         } else {
@@ -113,17 +113,13 @@ impl Lowering<'_> {
     /// Adds to the prelude a flow of the keys that a body asks an aggregate for, and gives the atom that reads it.
     pub(super) fn demand(&mut self, draft: &mut Draft, outer: &Body, aggregate: &Aggregate) -> Atom {
         let (key, variables) = (&aggregate.injected[..], draft.variables.len());
-        if !fold_can_fail(aggregate) {
-            let flow = self.add_prelude(draft, "demand", demand_body(outer, key, variables), key);
-            return Atom::over(flow, key.iter().copied());
-        }
-        // A surplus key could be an error. An operation guards the fold where it passes, but not where it fails.
-        let (outer, _) = outer.clone().evaluable(variables);
-        let ways: Vec<_> = ways_to_fail(&outer.atoms, &outer.conditions, variables).collect();
-        let flow = self.add_prelude(draft, "demand", outer, key);
-        let failing = ways.into_iter().map(|(_, atoms, conditions)| Body { atoms, conditions });
-        failing.filter(|body| body.binds(key, variables)).for_each(|body| self.fill_in_prelude(draft, flow, body, key));
-        Atom::over(flow, key.iter().copied())
+        // A surplus key could be an error.
+        let body = if self.needs_guards(aggregate) {
+            outer.clone().evaluable(variables).0
+        } else {
+            demand_body(outer, key, variables)
+        };
+        Atom::over(self.add_prelude(draft, "demand", body, key), key.iter().copied())
     }
 
     /// Adds to the prelude a flow of some variables of a body that the task evaluates again.
@@ -140,6 +136,14 @@ impl Lowering<'_> {
         flow
     }
 
+    /// Whether a fold can fail or overflow, so that it must be asked only for keys that pass the rest of its rule.
+    pub(super) fn needs_guards(&self, aggregate: &Aggregate) -> bool {
+        let sums =
+            |it: &Aggregate| it.function == Fold::Sum || it.body.iter().any(|it| matches!(it, Literal::Aggregate(_)));
+        let may_overflow = || aggregate.target.may_overflow() || aggregate.body.iter().any(Literal::may_overflow);
+        fold_can_fail(aggregate) || self.program.is_checked && (sums(aggregate) || may_overflow())
+    }
+
     pub(super) fn fill_in_prelude(&self, draft: &mut Draft, flow: FlowId, body: Body, variables: &[VariableId]) {
         let terms = variables.iter().copied().map(Expr::Variable).collect();
         let query = draft.query(body, flow, &self.graph.flows[flow], terms);
@@ -154,7 +158,7 @@ impl Lowering<'_> {
         let mut draft = Draft::new(outer.variables.clone(), outer.span);
         let query = self.groups(&mut draft, aggregate, Vec::new());
         let flow = query.target;
-        self.add_stratum(flow, vec![draft.task(query)]);
+        self.add_stratum_ahead(draft.task(query));
         self.shared_folds.extend(text.map(|text| (text, flow)));
         flow
     }

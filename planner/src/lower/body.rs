@@ -170,9 +170,11 @@ impl Lowering<'_> {
                 Later::Numbering(_, call) => call.arguments.first().is_some_and(|it| is_bound(it, &|at| bound[at])),
             };
             // One that can fail waits for those that may guard it.
-            let is_safe = |it: &Later| !matches!(it, Later::Aggregate(aggregate) if fold_can_fail(aggregate));
-            let ready =
-                later.iter().position(|it| is_ready(it) && is_safe(it)).or_else(|| later.iter().position(is_ready));
+            let is_safe = |it: &Later| !matches!(it, Later::Aggregate(aggregate) if self.needs_guards(aggregate));
+            let is_sure = |it: &Later| !matches!(it, Later::Aggregate(aggregate) if fold_can_fail(aggregate));
+            let ready = later.iter().position(|it| is_ready(it) && is_safe(it));
+            let ready = ready.or_else(|| later.iter().position(|it| is_ready(it) && is_sure(it)));
+            let ready = ready.or_else(|| later.iter().position(is_ready));
             let ready = ready.or_else(|| later.iter().position(is_counter));
             match later.remove(ready.unwrap_or(0)) {
                 Later::Aggregate(aggregate) => self.aggregate(draft, &mut body, aggregate),

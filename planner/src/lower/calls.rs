@@ -45,7 +45,7 @@ impl Lowering<'_> {
             self.groups == Groups::Cheapest && outer.atoms.iter().all(|it| !self.members.contains(&it.flow));
         let items = declared.function.iter().flat_map(|function| &function.streams);
         let source = |(&(stream, terms, descending), item): (&(&Aggregate, _, &Vec<bool>), &Vec<_>)| {
-            let takes_all = may_do_all && stream.injected == key && stands_alone(stream);
+            let takes_all = may_do_all && stream.injected == key && stands_alone(stream) && !may_overflow(stream);
             let body = self.body(draft, &stream.body, &[], Vec::from_iter((!takes_all).then(|| demand.clone())));
             let terms: &Vec<Expr> = terms;
             let (ties, taken) = terms[descending.len()..].split_at(terms.len() - descending.len() - item.len());
@@ -162,6 +162,11 @@ impl<'a> Source<'a> {
         }
         keys
     }
+}
+
+/// Whether an item of a stream may overflow, or an aggregate in its body may.
+fn may_overflow(stream: &Aggregate) -> bool {
+    stream.body.iter().any(|literal| matches!(literal, Literal::Aggregate(_)) || literal.may_overflow())
 }
 
 /// A term whose words are in the order of another's values. `numbers` are those of symbols and of records.

@@ -18,7 +18,9 @@ const LEAST_RULES: usize = 3;
 impl Lowering<'_> {
     pub(super) fn factor(&mut self, tasks: &mut Vec<Task>) {
         let (mut groups, mut by_rest) = (Vec::<Vec<(usize, usize)>>::new(), HashMap::new());
-        for (index, task) in tasks.iter().enumerate().filter(|(_, task)| task.prelude.is_empty()) {
+        for (index, task) in
+            tasks.iter().enumerate().filter(|(_, task)| task.prelude.is_empty() && task.fallback.is_none())
+        {
             for (at, _) in task.query.atoms.iter().enumerate().filter(|(_, atom)| self.is_complete(atom)) {
                 let Some(rest) = rest_as_text(&task.query, at) else { break };
                 let group = *by_rest.entry(rest).or_insert(groups.len());

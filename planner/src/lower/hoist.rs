@@ -7,14 +7,15 @@
 //! | fields | `p(r)` with `a` and `b` in `q(a), p(r), r = [a, b]` | `p` cannot be searched by `a` |
 //! | early fold | `e(y, z)` as a count for each `y` in `count : { e(x, y), e(y, z) }` | every path is visited |
 //!
-//! But for fields, only atoms of complete flows move, and only conditions that cannot fail.
+//! But for fields, only atoms of complete flows move, and only conditions that cannot fail. A part that may overflow is
+//! [speculative](crate::Stratum::is_speculative).
 
 use std::sync::Arc;
 
 use draupnir_cursors::{Merge, Version};
-use draupnir_datalog::program::{Comparison, Constant, Expr, Functor, Kind, VariableId};
+use draupnir_datalog::program::{Call, Comparison, Constant, Expr, Functor, Kind, VariableId};
 
-use super::body::{Body, Draft, apply};
+use super::body::{Body, Draft};
 use super::{Groups, Lowering};
 use crate::query::{Atom, Condition, Query, as_variable, ground, variables_of};
 use crate::stage::temporary;
@@ -26,7 +27,7 @@ const MOST_ATOMS: usize = 32;
 impl Lowering<'_> {
     /// Applies the rewrites to a query.
     pub(super) fn hoist(&mut self, draft: &mut Draft, mut query: Query) -> Query {
-        if (2..=MOST_ATOMS).contains(&query.atoms.len()) {
+        if self.groups != Groups::Guarded && (2..=MOST_ATOMS).contains(&query.atoms.len()) {
             while self.hoist_guard(draft, &mut query)
                 || self.hoist_key(draft, &mut query)
                 || self.hoist_fields(draft, &mut query)
@@ -57,12 +58,19 @@ impl Lowering<'_> {
         variables: &[VariableId],
         merge: Merge,
     ) -> Atom {
+        let task = self.part(draft, name, body, variables, merge);
+        let atom = Atom::over(task.query.target, variables.iter().copied());
+        self.add_stratum_ahead(task);
+        atom
+    }
+
+    /// Adds the flow of a part, and gives the task that fills it.
+    fn part(&mut self, draft: &mut Draft, name: &str, body: Body, variables: &[VariableId], merge: Merge) -> Task {
         let name = format!("{name}:{}", self.graph.flows.len());
         let flow = self.add_flow(Flow { merge: Some(merge), ..temporary(&draft.variables, variables, name) });
         let terms = variables.iter().copied().map(Expr::Variable).collect();
         let query = draft.query(body, flow, &self.graph.flows[flow], terms);
-        self.add_stratum(flow, vec![Task::once(draft.span, query)]);
-        Atom::over(flow, variables.iter().copied())
+        Task::once(draft.span, query)
     }
 
     /// Replaces a part of the body that shares no variable with the rest or the head by whether it has a binding.
@@ -161,6 +169,7 @@ impl Lowering<'_> {
         let splits = query.conditions.iter().any(|condition| matches!(condition, Condition::Split(_)));
         let distributes = !matches!(query.merge, Merge::Distinct | Merge::By { .. });
         let Some(value) = query.output.pop_if(|_| !splits && distributes) else { return };
+        let counts = value == Expr::Constant(Constant::Number(1));
         let (kind, mut factors) = (value.kind(&draft.variables), vec![value]);
         let mut totals: Vec<VariableId> = Vec::new();
         while let Some((part, key, inner)) =
@@ -171,17 +180,22 @@ impl Lowering<'_> {
                 conditions: query.conditions.extract_if(.., |it| part.conditions.contains(it)).collect(),
             };
             factors.retain(|factor| !inner.contains(factor));
-            let value = product(inner, kind, draft);
+            let only_counts = counts && !body.conditions.iter().flat_map(Condition::terms).any(Expr::may_overflow);
+            let value = self.product(inner, kind, draft);
             let value = draft.name(&mut body, value);
-            let mut atom = self.add_part(draft, "part", body, &[&key[..], &[value]].concat(), query.merge);
-            let total = draft.fresh(kind);
-            atom.terms[key.len()].1 = Expr::Variable(total);
-            query.atoms.push(atom);
+            let task = self.part(draft, "part", body, &[&key[..], &[value]].concat(), query.merge);
+            let (flow, total) = (task.query.target, draft.fresh(kind));
+            // A count that overflows is an error at once, since no fallback could visit so many bindings.
+            match only_counts && !self.speculates(&task) {
+                true => self.add_stratum(flow, vec![task]),
+                false => self.add_stratum_ahead(task),
+            }
+            query.atoms.push(Atom::over(flow, key.into_iter().chain([total])));
             totals.push(total);
             factors.push(Expr::Variable(total));
         }
         let mut body = Body::default();
-        query.output.push(match product(factors, kind, draft) {
+        query.output.push(match self.product(factors, kind, draft) {
             call @ Expr::Call(_) => Expr::Variable(draft.name(&mut body, call)),
             simple => simple,
         });
@@ -224,13 +238,16 @@ impl Lowering<'_> {
             inner,
         ))
     }
-}
 
-/// The product of some integers.
-fn product(factors: Vec<Expr>, kind: Kind, draft: &Draft) -> Expr {
-    let one = Expr::Constant(if kind == Kind::Unsigned { Constant::Unsigned(1) } else { Constant::Number(1) });
-    let times = |left, right| apply(Functor::Multiply, kind, vec![left, right], draft.span);
-    factors.into_iter().filter(|factor| *factor != one).reduce(times).unwrap_or(one)
+    /// The product of some integers.
+    fn product(&self, factors: Vec<Expr>, kind: Kind, draft: &Draft) -> Expr {
+        let one = Expr::Constant(if kind == Kind::Unsigned { Constant::Unsigned(1) } else { Constant::Number(1) });
+        let times = |left, right| {
+            let call = Call::new(Functor::Multiply, [kind; 2], vec![left, right], draft.span);
+            Expr::Call(Box::new(Call { is_checked: self.program.is_checked, ..call }))
+        };
+        factors.into_iter().filter(|factor| *factor != one).reduce(times).unwrap_or(one)
+    }
 }
 
 /// For each variable, the least one that atoms and conditions connect it to. Asked what is left `without` one condition,

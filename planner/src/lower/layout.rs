@@ -99,7 +99,7 @@ pub(super) fn drop_unread_columns(graph: &mut Graph) {
     let mut read: Vec<Vec<bool>> = graph.flows.iter().map(|flow| vec![false; flow.columns.len()]).collect();
     for stratum in &graph.strata {
         stratum.outputs.iter().for_each(|&output| read[output].fill(true));
-        let queries = stratum.tasks().flat_map(Task::queries);
+        let queries = stratum.tasks().flat_map(Task::variants).flat_map(Task::queries);
         for atom in queries.flat_map(|query| query.all_atoms()) {
             atom.terms.iter().for_each(|&(column, _)| read[atom.flow][column] = true);
         }

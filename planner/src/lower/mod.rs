@@ -11,6 +11,7 @@ mod layout;
 mod numbering;
 mod review;
 mod sketch;
+mod speculation;
 mod totals;
 mod transitive;
 
@@ -40,6 +41,8 @@ pub(crate) enum Groups {
     Cheapest,
     /// Those that a rule asks for. Its bindings are few beside its relations, so no relation is copied either.
     Demanded,
+    /// Those that a rule asks for, and nothing is computed ahead of the rule. That is for a [`Task::fallback`].
+    Guarded,
 }
 
 /// Lowers the part of a program that its outputs depend on.
@@ -62,7 +65,7 @@ pub(crate) fn lower_with(program: &Program, groups: Groups, is_stopped: &dyn Fn(
     for (id, relation) in program.relations.iter().enumerate().filter(|&(id, _)| needed[id]) {
         relation.traits.delta_of.iter().for_each(|&observed| observers.entry(observed).or_default().push(id));
     }
-    let (shared_folds, shared_tables, growing, members, views, clock) = Default::default();
+    let (shared_folds, shared_tables, growing, members, speculative, views, clock) = Default::default();
     let mut lowering = Lowering {
         program,
         groups,
@@ -73,6 +76,7 @@ pub(crate) fn lower_with(program: &Program, groups: Groups, is_stopped: &dyn Fn(
         shared_tables,
         growing,
         members,
+        speculative,
         views,
         clock,
         is_stopped,
@@ -118,6 +122,8 @@ struct Lowering<'a> {
     /// The members of the stratum at hand, and the flows that live only while one of its tasks or reviews runs.
     growing: HashSet<FlowId>,
     members: HashSet<FlowId>,
+    /// The members of the [speculative](Stratum::is_speculative) strata.
+    speculative: HashSet<FlowId>,
     views: HashMap<RelationId, View>,
     /// That of the stratum at hand.
     clock: Option<FlowId>,
@@ -199,6 +205,7 @@ impl Lowering<'_> {
             stratum.once.extend(linear.is_none().then(|| self.load_into(relation, target)).flatten());
         }
         rules.iter().for_each(|rule| self.rule(rule, targets[&rule.head], stratum, is_plain));
+        relations.iter().filter(|_| source.recursive).for_each(|&relation| self.subsume_later(relation, stratum));
         if self.groups == Groups::Cheapest {
             self.factor(&mut stratum.rounds);
         }
@@ -304,14 +311,16 @@ impl Lowering<'_> {
 
     /// `versions` has those of the atoms that are still growing, by their place in the body.
     fn task(&mut self, rule: &Rule, target: FlowId, versions: &[(usize, Version)]) -> Task {
-        let mut draft = Draft::new(rule.variables.clone(), rule.span);
-        let body = match self.graph.flows[target].merge {
-            Some(Merge::Sum { .. }) if rule.aggregated => self.items(&mut draft, &rule.body, Vec::new()),
-            _ => self.body(&mut draft, &rule.body, versions, Vec::new()),
-        };
-        let query = draft.query(body, target, &self.graph.flows[target], rule.terms.clone());
-        let query = self.hoist(&mut draft, query);
-        draft.task(query)
+        self.with_fallback(|this| {
+            let mut draft = Draft::new(rule.variables.clone(), rule.span);
+            let body = match this.graph.flows[target].merge {
+                Some(Merge::Sum { .. }) if rule.aggregated => this.items(&mut draft, &rule.body, Vec::new()),
+                _ => this.body(&mut draft, &rule.body, versions, Vec::new()),
+            };
+            let query = draft.query(body, target, &this.graph.flows[target], rule.terms.clone());
+            let query = this.hoist(&mut draft, query);
+            draft.task(query)
+        })
     }
 
     /// Loads the inputs and facts of a relation, if it has any, and gives the task that adds them to `target`.

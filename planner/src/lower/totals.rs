@@ -46,15 +46,15 @@ impl Lowering<'_> {
         let mut key = declared.columns.clone();
         let kind = key.remove(fold.column).kind;
         let buckets = self.add_fold(format!("{}:buckets", declared.name), key, fold.function, kind);
-        let mut tasks = Vec::new();
-        for rule in items {
+        let lower = |this: &mut Self, rule: &Rule| {
             let mut draft = Draft::new(rule.variables.clone(), rule.span);
-            let body = self.items(&mut draft, &rule.body, Vec::new());
+            let body = this.items(&mut draft, &rule.body, Vec::new());
             let mut key = rule.terms.clone();
             let value = key.remove(fold.column);
-            let query = self.fold_query(&mut draft, body, buckets, key, fold.function, value);
-            tasks.push(draft.task(query));
-        }
+            let query = this.fold_query(&mut draft, body, buckets, key, fold.function, value);
+            draft.task(query)
+        };
+        let tasks = items.iter().map(|rule| self.with_fallback(|this| lower(this, rule))).collect();
         self.add_stratum(buckets, tasks);
 
         let Rule { variables, terms, .. } = self.copy_rule(relation, buckets);

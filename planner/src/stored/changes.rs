@@ -63,6 +63,9 @@ impl Model {
                         binding.body.pop();
                         binding.body.push(Literal::Negated(Atom { relation: old, arguments }));
                     }
+                    if let Some((fold, (place, _))) = declared.aggregate.zip(own_atoms(rule, unit).next()) {
+                        for_any_value(&mut binding, place, fold.column);
+                    }
                     draft.rule(touched, key(&rule.terms), binding);
                 }
             }
@@ -151,6 +154,25 @@ impl Model {
         }
         draft.finish(Groups::Demanded)
     }
+}
+
+/// Has a body hold for whatever the folded column of its recursive atom has ever been. Only the best value is stored,
+/// but a worse one, in an earlier round, may have passed a test that the best one fails.
+fn for_any_value(rule: &mut Rule, place: usize, column: usize) {
+    let Literal::Atom(atom) = &mut rule.body[place] else { return };
+    let value = std::mem::replace(&mut atom.arguments[column], Argument::Wildcard);
+    if value.variable().map_or(value == Argument::Wildcard, |it| !rule.body.iter().any(|literal| literal.names(it))) {
+        return;
+    }
+    let mut bound = vec![false; rule.variables.len()];
+    let atoms = rule.body.iter().filter(|literal| matches!(literal, Literal::Atom(_)));
+    atoms.for_each(|atom| atom.for_each_variable(&mut |variable| bound[variable] = true));
+    // An operation that can fail goes too, since its guard may have gone.
+    rule.body.retain(|literal| {
+        let mut is_bound = true;
+        literal.for_each_variable(&mut |variable| is_bound &= bound[variable]);
+        is_bound && !literal.can_fail() && !literal.may_overflow()
+    });
 }
 
 fn all(count: usize) -> Vec<Argument> {

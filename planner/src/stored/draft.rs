@@ -69,9 +69,9 @@ pub(super) struct Draft<'m> {
 
 impl<'m> Draft<'m> {
     pub fn new(model: &'m Model) -> Self {
-        let Program { shapes, functors, word_size, text, .. } = &model.program;
+        let &Program { ref shapes, ref functors, word_size, is_checked, text, .. } = &model.program;
         let (shapes, functors) = (shapes.clone(), functors.clone());
-        let program = Program { shapes, functors, word_size: *word_size, text: *text, ..Program::default() };
+        let program = Program { shapes, functors, word_size, is_checked, text, ..Program::default() };
         let (mounts, results, derived, waiting) = Default::default();
         Self { model, program, mounts, results, derived, waiting }
     }

@@ -107,6 +107,7 @@ impl Model {
         };
         // A clause of an `inline` relation may change a body.
         outline(self, relation) == outline(earlier, counterpart)
+            && self.program.is_checked == earlier.program.is_checked
             && !self.program.relations.iter().any(|it| it.traits.is_inline)
     }
 

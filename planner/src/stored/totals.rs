@@ -110,8 +110,8 @@ impl Model {
                     draft.reading(rule, |draft, read| draft.mount((read, roles.next().unwrap_or(Role::Old))));
                 if role == Role::Removed {
                     let operands = vec![zero.clone(), step.terms[last].clone()];
-                    step.terms[last] =
-                        Expr::Call(Box::new(Call::new(Functor::Subtract, [kind; 2], operands, rule.span)));
+                    let negation = Call::new(Functor::Subtract, [kind; 2], operands, rule.span);
+                    step.terms[last] = Expr::Call(Box::new(Call { is_checked: self.program.is_checked, ..negation }));
                 }
                 draft.program.rules.push(Rule { head: change, ..step });
             }

@@ -12,8 +12,8 @@ use super::{Place, Vault};
 
 const MAGIC: &[u8; 8] = b"DRAUPNIR";
 
-/// Of the layout of all that is in the file.
-const VERSION: u64 = 1;
+/// Of the layout of all that is in the file, and of the meaning of its rules.
+const VERSION: u64 = 2;
 
 /// The title and each copy have a sector to themselves.
 const SECTOR: u64 = 4096;
@@ -46,6 +46,24 @@ pub(super) fn has_magic(vault: &Vault) -> Result<bool> {
     Ok(read_if_there(vault, &mut found, 0)? && found == *MAGIC)
 }
 
+impl Vault {
+    /// The version of its format. It fails for one that is newer than this release.
+    pub fn version(&self) -> Result<u64> {
+        let mut found = [0; 3 * 8];
+        if !read_if_there(self, &mut found, 0)? || !found.starts_with(MAGIC) {
+            return Err(self.damaged("it does not start as a database does"));
+        }
+        let [_, version, checksum] = std::array::from_fn(|at| u64::from_le_bytes(found.as_chunks().0[at]));
+        if checksum != xxh3_64(&found[..16]) {
+            return Err(self.damaged("its version does not match its checksum"));
+        }
+        if version > VERSION {
+            return Err(Error::NewerFile { path: self.path.clone(), found: version, known: VERSION });
+        }
+        Ok(version)
+    }
+}
+
 impl Root {
     pub(super) fn to_bytes(self) -> Vec<u8> {
         let Place { offset, len, checksum } = self.manifest;
@@ -55,17 +73,7 @@ impl Root {
     }
 
     pub(super) fn read(vault: &Vault) -> Result<Self> {
-        let mut found = [0; 3 * 8];
-        if !read_if_there(vault, &mut found, 0)? || !found.starts_with(MAGIC) {
-            return Err(vault.damaged("it does not start as a database does"));
-        }
-        let [_, version, checksum] = std::array::from_fn(|at| u64::from_le_bytes(found.as_chunks().0[at]));
-        if checksum != xxh3_64(&found[..16]) {
-            return Err(vault.damaged("its version does not match its checksum"));
-        }
-        if version != VERSION {
-            return Err(Error::NewerFile { path: vault.path.clone(), found: version, known: VERSION });
-        }
+        vault.version()?;
         let latest = Self::copies(vault)?.into_iter().flatten().max_by_key(|root| root.sequence);
         let root = latest.ok_or_else(|| vault.damaged("neither copy of its root matches its checksum"))?;
         match read_if_there(vault, &mut [0], root.end - 1)? {

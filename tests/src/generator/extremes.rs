@@ -1,7 +1,7 @@
 //! Recursive `min` and `max`.
 //!
-//! Every rule is monotone: a better value in its body never gives a worse one in its head. The result is then the same
-//! whichever superseded values an evaluation happens to see.
+//! Most rules are monotone: a better value in the body never gives a worse one in the head. In the others a worse value
+//! passes a test that a better one fails, so the result shows each value that a round has had.
 
 use super::Generator;
 use super::body::Body;
@@ -14,7 +14,9 @@ pub fn best_paths(generator: &Generator) -> Option<Piece> {
     let random = &generator.random;
     let small = |range| Body::new(generator).small(generator.kind(WEIGHT), range);
     // How two values combine, and what keeps the better ones.
-    let (function, combined, guard) = match random.below(6) {
+    let (function, combined, guard) = match random.below(9) {
+        6 => ("min", "a + b".into(), Some(format!("a > {}", small(1..=4)))),
+        7 | 8 => ("max", "a + b".into(), Some(format!("a < {}", small(3..=9)))),
         0 | 1 => ("min", "a + b".into(), None),
         2 => ("min", "a + b".into(), Some(format!("a < {}", small(3..=20)))),
         3 => ("min", "max(a, b)".into(), None),

@@ -15,6 +15,43 @@ pub fn unguarded(generator: &Generator) -> Option<Piece> {
     Some(Piece { may_fail: true, ..draw(generator, false)? })
 }
 
+/// A piece that overflows for the values that its rule rejects, in a part that the planner likes to compute ahead of it.
+pub fn guarded_overflow(generator: &Generator) -> Option<Piece> {
+    let random = &generator.random;
+    let mut piece = Piece::default();
+    let [risky, safe] = [(); 2].map(|()| piece.declare(generator, vec![NODE, NUMBER]));
+    let source = generator.atom_over(&[(NODE, "x")])?;
+    let is_good = format!("x {} {}", random.pick(&["<", "!=", ">"]), generator.constant(NODE));
+    let limit = if generator.is_narrow() { i32::MAX.into() } else { i64::MAX };
+    piece.rule(generator, risky.atom(&["x", "range(1, 4)"]), [source.clone(), is_good.clone()]);
+    piece.rule(
+        generator,
+        risky.atom(&["x", &format!("{limit} - range(0, 2)")]),
+        [source.clone(), format!("!({is_good})")],
+    );
+    piece.rule(generator, safe.atom(&["x", "range(1, 3)"]), [source, is_good]);
+    let (each, guard) = (risky.atom(&["x", "n"]), safe.atom(&["x", "m"]));
+    let fold = |what: &str| format!("t = {what} : {{ {each} }}");
+    let (value, mut body) = match random.below(8) {
+        0 => ("t", vec![fold("sum n")]),
+        1 => ("t", vec![fold(random.pick(&["sum n * 3", "min n * n", "max n + 2"]))]),
+        2 => ("t", vec![format!("t = sum n : {{ {each}, {} }}", safe.atom(&["x", "_k"]))]),
+        3 => ("sum(n)", vec![each]),
+        4 => ("max(n * 2)", vec![each]),
+        5 => ("t", vec![each, "k = n * 4".into(), format!("t = count : {{ {}, j < k }}", safe.atom(&["_y", "j"]))]),
+        6 => ("n", vec![each, safe.atom(&["_y", "j"]), "(n * 2) % 3 = (j + 1) % 3".into()]),
+        _ => ("t", vec![format!("t = max u : {{ u = sum n : {{ {each} }} }}")]),
+    };
+    body.push(guard);
+    let head = piece.declare(generator, vec![NODE, NUMBER]);
+    if !value.contains('(') && random.chance(40) {
+        piece.rule(generator, head.atom(&["x", "m"]), [safe.atom(&["x", "m"]), generator.edge("x", "_")?]);
+        body.extend([head.atom(&["w", "_"]), generator.edge("w", "x")?]);
+    }
+    piece.rule(generator, head.atom(&["x", value]), body);
+    Some(piece)
+}
+
 fn draw(generator: &Generator, guarded: bool) -> Option<Piece> {
     // Whether an operation is tried at all depends on what is demanded.
     if generator.has_magic {

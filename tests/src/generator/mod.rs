@@ -27,8 +27,8 @@ use self::domain::Domain;
 use self::piece::{Piece, Signature};
 use crate::outcome::{Files, Outcome};
 use crate::random::Random;
-use crate::reference::{Database, Stop};
-use crate::types::NARROW;
+use crate::reference::{Database, Stop, is_overflow};
+use crate::types::{NARROW, WRAPPING};
 use crate::value::{Tuples, WordSize};
 
 /// What the reference may spend on one piece: about a twentieth of a second.
@@ -44,7 +44,7 @@ const ATTEMPTS: usize = 8;
 type Draw = fn(&Generator) -> Option<Piece>;
 
 /// Each form of piece, with its name and its weight.
-const FORMS: [(&str, usize, Draw); 31] = [
+const FORMS: [(&str, usize, Draw); 33] = [
     ("rules", 6, joins::rules),
     ("cycle", 2, joins::cycle),
     ("chain", 1, joins::chain),
@@ -61,11 +61,13 @@ const FORMS: [(&str, usize, Draw); 31] = [
     ("best paths", 3, extremes::best_paths),
     ("labels", 1, extremes::labels),
     ("guarded", 1, failures::guarded),
+    ("guarded overflow", 4, failures::guarded_overflow),
     ("unguarded", 3, failures::unguarded),
     ("reshaped records", 3, records::reshaped),
     ("nested records", 1, records::nested),
     ("choice", 3, reviewed::choice),
     ("subsumption", 4, reviewed::subsumption),
+    ("late subsumption", 2, reviewed::late_subsumption),
     ("equivalence", 3, reviewed::equivalence),
     ("limit", 1, reviewed::limit),
     ("deltas", 1, reviewed::deltas),
@@ -102,6 +104,9 @@ pub fn generate(seed: u64) -> Case {
     let word_size = if random.chance(20) { WordSize::Bits32 } else { WordSize::Bits64 };
     let (domains, has_magic) = (domain::draw(&random, word_size), random.chance(30));
     let mut program = if word_size == WordSize::Bits32 { format!("{NARROW}\n") } else { String::new() };
+    if seed.is_multiple_of(3) {
+        program += &format!("{WRAPPING}\n");
+    }
     if has_magic && random.chance(50) {
         program += ".pragma \"magic-transform\" \"*\"\n";
     }
@@ -161,6 +166,10 @@ impl Generator {
         self.database.relations.get(relation.id).map(|relation| &*relation.tuples)
     }
 
+    fn is_narrow(&self) -> bool {
+        self.program.starts_with(NARROW)
+    }
+
     /// Evaluates a piece and, if it is wanted, adds it to the program.
     fn accept(&mut self, piece: Piece, wanted: Wanted) -> bool {
         let text = piece.text(self);
@@ -182,7 +191,7 @@ impl Generator {
                 self.relations.extend(piece.relations);
                 self.program += &text;
             }
-            Err(Stop::Failed(cause)) if piece.may_fail => {
+            Err(Stop::Failed(cause)) if piece.may_fail && !is_overflow(&cause) => {
                 self.failure = Some(cause);
                 self.program += &shown;
             }

@@ -31,6 +31,31 @@ pub fn subsumption(generator: &Generator) -> Option<Piece> {
     with(generator, &[&BASES[..], &[costs, costs]].concat(), add_subsumption)
 }
 
+/// A subsumption whose body reads what the recursion derives from the two tuples, one round or two after them.
+pub fn late_subsumption(generator: &Generator) -> Option<Piece> {
+    let random = &generator.random;
+    let mut piece = random.pick(&[given, costs, recursion::carried, recursion::on_graphs])(generator)?;
+    let is_ordered = |it: &Signature| it.columns.last().is_some_and(|&sort| generator.kind(sort) != Kind::Record);
+    let relation = target(generator, &piece, is_ordered)?;
+    let last = relation.columns.len() - 1;
+    let key: Vec<String> = (0..last).map(|column| format!("k{column}")).collect();
+    let row = |values: &[&str]| key.iter().cloned().chain(values.iter().map(|it| it.to_string())).collect::<Vec<_>>();
+    let [lower, upper] = ["a", "b"].map(|value| relation.atom(&row(&[value])));
+    let mut body = vec![lower.clone(), upper.clone(), format!("b {} a", random.pick(&["<", ">"]))];
+    for _ in 0..random.within(1..=2) {
+        let columns = [&relation.columns[..], &relation.columns[last..]].concat();
+        let replaces = piece.declare(generator, columns).atom(&row(&["a", "b"]));
+        piece.rule(generator, replaces.clone(), body);
+        body = vec![replaces];
+    }
+    piece.rule(generator, format!("{lower} <= {upper}"), body);
+    piece.shows_repeats = true;
+    if random.chance(15) {
+        add_limit(generator, &mut piece);
+    }
+    Some(piece)
+}
+
 pub fn equivalence(generator: &Generator) -> Option<Piece> {
     with(
         generator,

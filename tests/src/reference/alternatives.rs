@@ -71,6 +71,18 @@ pub fn is_simple<'a>(results: impl IntoIterator<Item = &'a Term>, leaves: &[Leaf
     atoms.all(|other| same_atom(first, other)) && BTreeSet::from_iter(&occurrences).len() == occurrences.len()
 }
 
+/// A conjunction in which positive atoms that are written alike come once.
+pub fn without_repeats<'a>(leaves: &[Leaf<'a>]) -> Vec<Leaf<'a>> {
+    let repeats = |one: &Leaf, other: &Leaf| match (one.formula, other.formula) {
+        (Formula::Atom(this), Formula::Atom(that)) => !one.negated && !other.negated && same_atom(this, that),
+        _ => false,
+    };
+    (0..leaves.len())
+        .filter(|&at| !leaves[..at].iter().any(|it| repeats(it, &leaves[at])))
+        .map(|at| leaves[at])
+        .collect()
+}
+
 /// Whether two atoms with no aggregate in them are written alike.
 fn same_atom(left: &Atom, right: &Atom) -> bool {
     left.relation.text == right.relation.text && same_terms(&left.arguments, &right.arguments)

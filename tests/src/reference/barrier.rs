@@ -48,8 +48,8 @@ pub fn close(pairs: &Tuples, work: &Work) -> Result<Tuples> {
 pub fn subsume(id: usize, new: &Tuples, relations: &[Relation], clauses: &[&Clause], work: &Work) -> Result<Tuples> {
     let held = &*relations[id].tuples;
     let all = held | new;
-    let dominated = |lower: &Tuples, upper: &Tuples| -> Result<Tuples> {
-        let (mut found, sources) = (Tuples::new(), [lower, upper, &all]);
+    let dominated = |lower: &Tuples, upper: &Tuples, seen: &Tuples| -> Result<Tuples> {
+        let (mut found, sources) = (Tuples::new(), [lower, upper, seen]);
         for clause in clauses {
             let (mut clause, first) = (Clause::clone(clause), relations.len());
             let mut places = [first, first + 1].into_iter().chain(std::iter::repeat(first + 2));
@@ -64,6 +64,8 @@ pub fn subsume(id: usize, new: &Tuples, relations: &[Relation], clauses: &[&Clau
         }
         Ok(found)
     };
-    let survivors = new - &dominated(new, &all)?;
-    Ok(&(held - &dominated(held, &survivors)?) | &survivors)
+    let survivors = new - &dominated(new, &all, &all)?;
+    // A body may have come to hold for two tuples since the later of them came.
+    let deleted = &dominated(held, &survivors, &all)? | &dominated(held, held, held)?;
+    Ok(&(held - &deleted) | &survivors)
 }

@@ -83,6 +83,8 @@ pub struct Aggregate {
     pub body: Vec<Literal>,
     /// The variables that tell one item from another.
     pub counted: Vec<Variable>,
+    /// Further variables, by which it is an error for two bindings of one item to differ.
+    pub apart: Vec<Variable>,
     /// The variables of enclosing scopes that occur inside.
     pub shared: Variables,
     /// For each variable of an enclosing scope whose name is in the target, the local variable of that name.

@@ -7,7 +7,7 @@ use draupnir_datalog::ast::Fold;
 
 use super::barrier::{choose, close, subsume};
 use super::clause::{Clause, Literal, relations_in};
-use super::fold::fold;
+use super::fold::{check_sum, fold};
 use super::functions::Caller;
 use super::solve::{Solver, Work};
 use super::{Relation, Result, Stop, lattice};
@@ -61,6 +61,10 @@ pub fn run(relations: &mut [Relation], clauses: &[Clause], strata: &[Stratum], w
         {
             rounds.advance(relations, &recursive)?;
         }
+        // What a limit has cut short still loses the tuples that its last round has made dominated.
+        if !recursive.is_empty() && !rounds.subsumptions.is_empty() {
+            rounds.advance(relations, &[])?;
+        }
     }
     Ok(())
 }
@@ -107,7 +111,7 @@ impl Rounds<'_> {
             if rule.fold.is_some() { items.extend(heads) } else { new.extend(heads) }
         }
         if let Some(folded) = self.rules.iter().filter(|rule| rule.head == id).find_map(|rule| rule.fold) {
-            return Ok(fold_groups(relation, folded, (held | &new).into_iter().chain(items)));
+            return fold_groups(relation, folded, (held | &new).into_iter().chain(items));
         }
         if !relation.lattices.is_empty() {
             return lattice::join(relation, held.iter().cloned().chain(new), Caller::new(relations, self.work));
@@ -143,15 +147,20 @@ impl Rounds<'_> {
     }
 }
 
-fn fold_groups(relation: &Relation, (column, function): (usize, Fold), items: impl Iterator<Item = Tuple>) -> Tuples {
+fn fold_groups(
+    relation: &Relation,
+    (column, function): (usize, Fold),
+    items: impl Iterator<Item = Tuple>,
+) -> Result<Tuples> {
     let mut groups: BTreeMap<Tuple, Vec<Value>> = BTreeMap::new();
     for mut tuple in items {
         let value = tuple.remove(column);
         groups.entry(tuple).or_default().push(value);
     }
+    groups.values().try_for_each(|values| check_sum(function, relation.kinds[column], values, &relation.types))?;
     let finished = groups.into_iter().filter_map(|(mut tuple, values)| {
         tuple.insert(column, fold(function, relation.kinds[column], &values, relation.types.word_size)?);
         Some(tuple)
     });
-    finished.collect()
+    Ok(finished.collect())
 }

@@ -3,10 +3,21 @@
 use draupnir_datalog::ast::Fold;
 use num_bigint::BigInt;
 
+use super::Result;
+use super::checked::fitting;
+use crate::types::Types;
 use crate::value::{Kind, Value, WordSize};
 
 /// Every finite float is a whole multiple of 2 to the minus this.
 const SCALE: u32 = 1074;
+
+/// Fails if the values are numbers whose sum is checked, and does not fit.
+pub fn check_sum(function: Fold, kind: Kind, values: &[Value], types: &Types) -> Result<()> {
+    if types.wraps || kind != Kind::Number || !matches!(function, Fold::Sum | Fold::Count) {
+        return Ok(());
+    }
+    fitting(kind, values.iter().filter_map(Value::as_integer).sum()).map(drop)
+}
 
 /// Folds values of one kind. `count` adds too, because the value of each of its items is 1.
 pub fn fold(function: Fold, kind: Kind, values: &[Value], size: WordSize) -> Option<Value> {

@@ -1,6 +1,6 @@
 //! Operators, functors and constraints.
 //!
-//! Integers of both kinds are computed in 128 bits and then wrapped.
+//! Integers of both kinds are computed in 128 bits and then wrapped or checked.
 
 use std::cell::RefCell;
 use std::cmp::Ordering;
@@ -13,7 +13,7 @@ use regex::bytes::{Regex, RegexBuilder};
 use super::clause::{Binding, Expr};
 use super::convert::{convert, reinterpret, truncate};
 use super::solve::Work;
-use super::{Result, Stop};
+use super::{Result, Stop, checked};
 use crate::value::{Kind, Value, WordSize};
 
 /// Compiled patterns; `None` for one that is invalid. Back-references and look-ahead count as invalid here.
@@ -57,7 +57,7 @@ pub fn call(callee: Callee, mut values: Vec<Value>, work: &Work) -> Result<Value
         Callee::Ord => return ord(values.remove(0), work),
         Callee::Range => unreachable!("a range is a literal of its own"),
     };
-    Ok(value.cut(size))
+    if work.types.wraps { Ok(value.cut(size)) } else { checked::call(callee, &values, value) }
 }
 
 /// Where the language says only that `ord` tells values apart, it is a hash of 64 bits at either width.

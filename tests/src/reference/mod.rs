@@ -5,6 +5,7 @@
 
 mod alternatives;
 mod barrier;
+mod checked;
 mod clause;
 mod convert;
 mod fixpoint;
@@ -24,6 +25,7 @@ use std::sync::Arc;
 use draupnir_datalog::ast::{self, DirectiveKind};
 use draupnir_datalog::{Severity, Sources, parse};
 
+pub use self::checked::is_overflow;
 use self::functions::Functions;
 use self::lattice::Lattice;
 use self::solve::Work;
@@ -160,6 +162,7 @@ impl Database {
         if word_size == WordSize::Bits32 {
             types.word_size = word_size;
         }
+        types.wraps |= word_size == WordSize::Bits32 || program.pragmas.iter().any(|(key, _)| key.text == "souffle");
         program.types.iter().for_each(|declaration| types.declare(declaration));
         for ast::Declaration { names, attributes, qualifiers, delta_of } in &program.declarations {
             let delta_of = delta_of.as_ref().map(|name| self.find(&name.text)).transpose()?;

@@ -10,10 +10,10 @@ use std::rc::Rc;
 use std::sync::Arc;
 
 use super::clause::{Aggregate, Argument, Atom, Binding, Call, Clause, Expr, Literal, Variable, definition};
-use super::fold::fold;
+use super::fold::{check_sum, fold};
 use super::functions::{Caller, Datum, Functions};
 use super::functor::{Patterns, evaluate, passes, range};
-use super::{Database, Relation, Result, Stop, lattice};
+use super::{Database, Relation, Result, Stop, checked, lattice};
 use crate::types::Types;
 use crate::value::{Tuple, Tuples, Value};
 
@@ -250,13 +250,21 @@ impl<'a> Solver<'a> {
         let mut binding = self.constants.clone();
         aggregate.injected().for_each(|variable| binding[variable].clone_from(&outer[variable]));
         let counted: Vec<Variable> = aggregate.witnesses.values().chain(&aggregate.counted).copied().collect();
-        let items = self.items(&aggregate.body, binding, std::slice::from_ref(&aggregate.target), &counted)?;
+        let target = std::slice::from_ref(&aggregate.target);
+        let items = self.items(&aggregate.body, binding.clone(), target, &counted)?;
+        if !aggregate.apart.is_empty()
+            && self.items(&aggregate.body, binding, target, &[&counted[..], &aggregate.apart].concat())?.len()
+                > items.len()
+        {
+            return Err(checked::overflow("a `_` merges items"));
+        }
 
         let targets: Tuple = items.iter().map(|(target, _)| target[0].clone()).collect();
         if let Some((function, initial)) = &aggregate.user {
             let step = |so_far, item| self.caller().combine(function, so_far, item);
             return Ok(Rc::new(vec![vec![targets.into_iter().try_fold(evaluate(initial, outer, self.work)?, step)?]]));
         }
+        check_sum(aggregate.function, self.clause.kinds[aggregate.result], &targets, &self.work.types)?;
         let Some(result) =
             fold(aggregate.function, self.clause.kinds[aggregate.result], &targets, self.work.types.word_size)
         else {

@@ -124,7 +124,7 @@ impl<'a> Stage<'a> {
 
     fn run(&self, settings: Settings) -> Result<Outcome, Box<dyn Error>> {
         let outputs = tempfile::tempdir()?;
-        let options = settings.options().fact_dir(self.facts.path()).output_dir(outputs.path());
+        let options = settings.options().exact_files(true).fact_dir(self.facts.path()).output_dir(outputs.path());
         // A miniature run takes the most paths through the scheduler, so it is the one that is profiled.
         let monitor = settings.miniature.then(Monitor::profiling);
         let (program, options) =

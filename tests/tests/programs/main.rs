@@ -1,5 +1,6 @@
 //! Whole programs, whose results are known from a fixture, from the reference evaluator or from crepe.
 
+mod arithmetic;
 mod check;
 mod components;
 mod crashes;
@@ -10,6 +11,7 @@ mod faults;
 mod fixtures;
 mod functions;
 mod generated;
+mod hints;
 mod kept;
 mod limits;
 mod plans;

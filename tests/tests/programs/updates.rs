@@ -12,7 +12,7 @@ use draupnir::{Database, ErrorKind, Inputs, Notation, Options, Program, Relation
 use draupnir_tests::generator::{Case, generate};
 use draupnir_tests::outcome::{self, Files, Results};
 use draupnir_tests::random::Random;
-use draupnir_tests::reference::{self, Stop, syntax_tree};
+use draupnir_tests::reference::{self, Stop, is_overflow, syntax_tree};
 use draupnir_tests::seeds::check_seeds;
 use draupnir_tests::value::{Kind, Tuple, Tuples, Value};
 
@@ -126,6 +126,7 @@ impl World {
         let expected =
             match self.asks_reference.then(|| reference::Database::default().extended(&self.text, &files, EFFORT)) {
                 Some(Ok(database)) => Some(outcome::Outcome::Finished(database.results())),
+                Some(Err(Stop::Failed(cause))) if is_overflow(&cause) => return Ok(Err(ErrorKind::TimedOut)),
                 Some(Err(Stop::Failed(cause))) => Some(outcome::Outcome::Failed(cause)),
                 Some(Err(Stop::TooLong)) => return Ok(Err(ErrorKind::TimedOut)),
                 Some(Err(Stop::Invalid(cause))) => return Err(cause.into()),

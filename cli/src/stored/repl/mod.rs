@@ -104,7 +104,7 @@ impl Repl {
                     let fault = "has a program already; leave out the rules to open it, or replace it with `eval --db --replace`";
                     return Err(Failure::Usage(format!("{} {fault}", folder.display())));
                 }
-                (opened, _) => return Ok((opened?, None)),
+                (opened, _) => return Ok((opened.inspect(|it| warn(it.report().warnings()))?, None)),
             }
         }
         let program = self.program.as_ref().map_or_else(|| Program::parse("repl", ""), Program::from_file)?;

@@ -91,7 +91,7 @@ impl Parser<'_> {
     }
 
     /// Whether the text goes on with an operator of two tokens.
-    fn at_pair(&self, operator: &str) -> bool {
+    pub(super) fn at_pair(&self, operator: &str) -> bool {
         self.span.end - self.span.start == 1 && self.text[self.span.start as usize..].starts_with(operator.as_bytes())
     }
 

@@ -15,6 +15,7 @@ use regex_automata::{Input, meta};
 
 pub(crate) use self::cache::with_patterns;
 use self::translate::{Size, Translation};
+use super::Refusal;
 
 /// The most that one automaton takes, and the most for the states of a lazy DFA.
 const AUTOMATON_BYTES: usize = 2 << 20;
@@ -49,7 +50,7 @@ pub(crate) struct Pattern {
 enum Engine {
     Linear { regex: meta::Regex, cache: Box<meta::Cache> },
     Backtracking { regex: Box<fancy_regex::Regex>, quoted: String, size: Size },
-    Invalid { warning: String },
+    Invalid { fault: String },
 }
 
 impl Pattern {
@@ -61,11 +62,7 @@ impl Pattern {
         let Translation { pattern, backtracks, size } = match translate::translate(source) {
             Ok(translation) => translation,
             Err(cause) => {
-                return Ok(Self {
-                    engine: Engine::Invalid { warning: warning(source, cause) },
-                    memory,
-                    fixed_bytes: 0,
-                });
+                return Ok(Self { engine: Engine::Invalid { fault: describe(source, cause) }, memory, fixed_bytes: 0 });
             }
         };
         let pieces = if backtracks { size.choices + 1 } else { 1 };
@@ -97,7 +94,11 @@ impl Pattern {
         Ok(Self { engine, memory, fixed_bytes })
     }
 
-    /// Whether the whole text matches, or the warning of an invalid pattern.
+    pub fn is_valid(&self) -> bool {
+        !matches!(self.engine, Engine::Invalid { .. })
+    }
+
+    /// Whether the whole text matches, or what is wrong with an invalid pattern.
     pub fn matches(&mut self, text: &[u8]) -> Result<std::result::Result<bool, &str>> {
         match &mut self.engine {
             Engine::Linear { regex, cache } => {
@@ -110,7 +111,7 @@ impl Pattern {
                     Error::Limit(format!("matching {quoted} against {} passes the limit on backtracking", quote(text)))
                 })
             }
-            Engine::Invalid { warning } => Ok(Err(warning)),
+            Engine::Invalid { fault } => Ok(Err(fault)),
         }
     }
 
@@ -121,13 +122,19 @@ impl Pattern {
     }
 }
 
-/// The warning for a pattern, if it is invalid.
-pub(crate) fn pattern_warning(source: &[u8]) -> Option<String> {
-    translate::translate(source).err().map(|cause| warning(source, cause))
+/// What is wrong with a pattern, if it is invalid.
+pub(crate) fn pattern_fault(source: &[u8]) -> Option<Refusal> {
+    let advice = "a character that stands for itself may need a backslash, which a literal writes twice";
+    translate::translate(source).err().map(|cause| Refusal::checked(describe(source, cause), advice))
 }
 
-fn warning(source: &[u8], cause: &str) -> String {
-    format!("the pattern {} has {cause}, so neither `match` nor `!match` holds for it", quote(source))
+fn describe(source: &[u8], cause: &str) -> String {
+    format!("the pattern {} has {cause}", quote(source))
+}
+
+/// The warning for an invalid pattern where that is no error.
+pub(crate) fn pattern_warning(fault: &str) -> String {
+    format!("{fault}, so neither `match` nor `!match` holds for it")
 }
 
 #[cfg(test)]

@@ -9,6 +9,7 @@ use draupnir_datalog::ast::Test;
 use draupnir_datalog::program::{Builtin, Functor, Kind, Node, Op, Type};
 
 use super::emitter::Emitter;
+use crate::expr::Arithmetic;
 use crate::functions::heap::HANDLE_BIT;
 
 type Operands<'o> = &'o [(Value, &'o Type)];
@@ -55,7 +56,7 @@ impl Emitter<'_, '_> {
 
     /// The bits of a float, rounded to the word size.
     fn bits(&mut self, mut float: Value) -> Value {
-        if self.unit.word_size == WordSize::Bits32 {
+        if self.unit.arithmetic.word_size() == WordSize::Bits32 {
             let single = self.builder.ins().fdemote(F32, float);
             float = self.builder.ins().fpromote(F64, single);
         }
@@ -64,7 +65,7 @@ impl Emitter<'_, '_> {
 
     /// An integer, wrapped to the word size.
     fn wrap(&mut self, value: Value, kind: Kind) -> Value {
-        if self.unit.word_size == WordSize::Bits64 {
+        if self.unit.arithmetic.word_size() == WordSize::Bits64 {
             return value;
         }
         let low = self.builder.ins().ireduce(I32, value);
@@ -145,8 +146,12 @@ impl Emitter<'_, '_> {
 
     fn on_integers(&mut self, node: &Node, kind: Kind, operands: Operands) -> Option<Value> {
         let (one, mut other, is_signed) = (operands[0].0, operands[operands.len() - 1].0, kind == Kind::Number);
+        if self.unit.arithmetic == Arithmetic::Checked && node.may_overflow() {
+            self.check(node, kind, operands);
+        }
         let functor = match node.op {
             Op::Functor(functor) => functor,
+            Op::Builtin(Builtin::Advance) => Functor::Add,
             Op::Builtin(Builtin::Abs) if is_signed => {
                 return Some(self.builder.ins().iabs(one)).map(|it| self.wrap(it, kind));
             }
@@ -154,7 +159,7 @@ impl Emitter<'_, '_> {
             _ => return None,
         };
         if matches!(functor, Functor::ShiftLeft | Functor::ShiftRight | Functor::ShiftRightUnsigned) {
-            let mask = self.integer(i64::from(self.unit.word_size.bits()) - 1);
+            let mask = self.integer(i64::from(self.unit.arithmetic.word_size().bits()) - 1);
             other = self.builder.ins().band(other, mask);
         }
         let value = match functor {
@@ -185,6 +190,34 @@ impl Emitter<'_, '_> {
             _ => return None,
         };
         Some(self.wrap(value, kind))
+    }
+
+    /// Hands an operation on integers over to the machine if it may be about to overflow. The machine then ends the call,
+    /// or else the operation goes on as if it were not checked.
+    fn check(&mut self, node: &Node, kind: Kind, operands: Operands) {
+        let one = operands[0].0;
+        let other = operands[operands.len() - 1].0;
+        let is_doubtful = match node.op {
+            Op::Functor(Functor::Add) => self.builder.ins().sadd_overflow(one, other).1,
+            Op::Functor(Functor::Subtract) => self.builder.ins().ssub_overflow(one, other).1,
+            Op::Functor(Functor::Multiply) => self.builder.ins().smul_overflow(one, other).1,
+            Op::Functor(Functor::Negate) | Op::Builtin(Builtin::Abs) => {
+                let least = self.integer(i64::MIN);
+                self.builder.ins().icmp(IntCC::Equal, one, least)
+            }
+            Op::Functor(Functor::ShiftLeft | Functor::ShiftRight | Functor::ShiftRightUnsigned) => {
+                let bits = self.integer(i64::BITS.into());
+                self.builder.ins().icmp(IntCC::UnsignedGreaterThanOrEqual, other, bits)
+            }
+            Op::Functor(Functor::Convert) if node.of == Type::FLOAT => {
+                let magnitude = if kind == Kind::Number { self.builder.ins().iabs(one) } else { one };
+                let exact = self.integer(1 << f64::MANTISSA_DIGITS);
+                self.builder.ins().icmp(IntCC::UnsignedGreaterThan, magnitude, exact)
+            }
+            // The machine does the others in any case.
+            _ => return,
+        };
+        self.rarely(is_doubtful, |this| _ = this.hand_over(node, operands));
     }
 
     /// The processor would trap at a divisor of 0, and may at -1.

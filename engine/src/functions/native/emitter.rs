@@ -273,11 +273,16 @@ impl Emitter<'_, '_> {
 
     /// Calls a service only if a condition holds, which is rare.
     fn serve_if(&mut self, condition: Value, service: Service, span: Span) {
+        self.rarely(condition, |this| _ = this.serve(service, &[], &Type::Unit, span));
+    }
+
+    /// Emits code, out of the usual way, that runs only if a condition holds.
+    pub fn rarely(&mut self, condition: Value, emit: impl FnOnce(&mut Self)) {
         let [rare, onward] = [(); 2].map(|()| self.builder.create_block());
         self.builder.ins().brif(condition, rare, &[], onward, &[]);
         self.builder.set_cold_block(rare);
         self.builder.switch_to_block(rare);
-        self.serve(service, &[], &Type::Unit, span);
+        emit(self);
         self.builder.ins().jump(onward, &[]);
         self.builder.switch_to_block(onward);
     }

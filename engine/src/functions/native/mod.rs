@@ -15,12 +15,12 @@ use cranelift_frontend::FunctionBuilderContext;
 use cranelift_jit::{JITBuilder, JITModule};
 use cranelift_module::{FuncId, Module, ModuleError, default_libcall_names};
 use draupnir_cursors::{Error, Result};
-use draupnir_datalog::WordSize;
 use draupnir_datalog::program::{Constant, Function};
 use parking_lot::Mutex;
 
 use super::{Code, Entry, Site};
 use crate::dictionary::Dictionary;
+use crate::expr::Arithmetic;
 
 /// A frame that is larger than a page touches each, so that it cannot step over the end of a stack.
 const FLAGS: [(&str, &str); 4] = [
@@ -35,7 +35,7 @@ struct Unit<'a> {
     module: &'a mut JITModule,
     functions: &'a [Option<Arc<Function>>],
     ids: Vec<Option<FuncId>>,
-    word_size: WordSize,
+    arithmetic: Arithmetic,
     sites: Vec<Site>,
     constants: Vec<Constant>,
 }
@@ -65,7 +65,7 @@ fn denial(_: ModuleError) -> Error {
 
 pub(super) fn compile(
     functions: Vec<Option<Arc<Function>>>,
-    word_size: WordSize,
+    arithmetic: Arithmetic,
     symbols: &Dictionary,
 ) -> Result<Code> {
     let builder = JITBuilder::with_flags(&FLAGS, default_libcall_names()).map_err(refusal)?;
@@ -77,7 +77,7 @@ pub(super) fn compile(
     let mut declare = |_| module.declare_anonymous_function(&signature).map_err(refusal);
     let ids =
         functions.iter().map(|function| function.as_ref().map(&mut declare).transpose()).collect::<Result<_>>()?;
-    let mut unit = Unit { module, functions: &functions, ids, word_size, sites: Vec::new(), constants: Vec::new() };
+    let mut unit = Unit { module, functions: &functions, ids, arithmetic, sites: Vec::new(), constants: Vec::new() };
     for (function, id) in functions.iter().flatten().zip(unit.ids.clone().into_iter().flatten()) {
         symbols.check_interrupt()?;
         context.func.signature = signature.clone();

@@ -160,7 +160,8 @@ impl Caller<'_> {
                 let named = calls.columns.iter().zip(key()).filter(|(column, _)| !column.name.starts_with('$'));
                 for (at, (column, word)) in named.enumerate() {
                     let value = show(word, column.kind, &environment.symbols)?;
-                    failure.message += &format!("{} {} = {value}", if at == 0 { ", for" } else { "," }, column.name);
+                    failure.refusal.message +=
+                        &format!("{} {} = {value}", if at == 0 { ", for" } else { "," }, column.name);
                 }
                 return Err(environment.functors.fail(Some(failure)));
             }

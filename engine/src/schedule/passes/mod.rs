@@ -32,6 +32,7 @@ impl Scheduler<'_> {
     /// Says that a flow has had its last commit, and runs the pass that reads it, if there is one.
     pub(super) fn complete(&mut self, flow: FlowId) -> Result<()> {
         self.flows.complete(flow, self.graph.flows[flow].merge)?;
+        self.check_sums(flow)?;
         let Some(pass) = self.graph.passes.get(&flow) else { return Ok(()) };
         let appends = matches!(pass.action, Action::Append);
         if !appends {

@@ -4,9 +4,10 @@ use draupnir_datalog::program::{Call, Comparison, Expr, Functor, Kind, Literal, 
 
 use crate::lower::Lowering;
 use crate::lower::body::apply;
+use crate::lower::expand::View;
 use crate::lower::sketch::{ANY, Sketch, holds, lacks};
 use crate::rewrite::compared;
-use crate::{Action, FlowId, Review};
+use crate::{Action, FlowId, Review, Stratum};
 
 impl Lowering<'_> {
     /// Adds the steps that drop dominated candidates, and gives the rules that add the others and delete what they
@@ -43,6 +44,23 @@ impl Lowering<'_> {
         self.add_step(review, survivors, &[sketch.rule(survivors, &row, [holds(new, &row), lacks(dominated, &row)])]);
         let deletions = clauses.iter().map(|clause| over(clause, dead, [relation, survivors]));
         deletions.chain([sketch.rule(rows, &row, [holds(survivors, &row)])]).collect()
+    }
+
+    /// Adds the rounds that delete a tuple once a subsumption's body comes to hold for it. A review sees only the pairs
+    /// with a new tuple in them, but a body that reads its own recursion may hold only in a later round.
+    pub(in crate::lower) fn subsume_later(&mut self, relation: RelationId, stratum: &mut Stratum) {
+        let Some(&View::Live { dead, .. }) = self.views.get(&relation) else { return };
+        let first = stratum.rounds.len();
+        for clause in self.subsumptions_of[relation].clone() {
+            let is_growing = |it: &Literal| matches!(it, Literal::Atom(atom) if self.members.contains(&atom.relation));
+            let rest = self.expand(&Rule { body: clause.body[2..].to_vec(), ..clause.clone() }, None).into_owned();
+            if rest.body.iter().any(is_growing) {
+                for rule in between_different(Rule { head: dead, ..clause.clone() }) {
+                    self.rule(&self.expand(&rule, None), dead, stratum, false);
+                }
+            }
+        }
+        stratum.rounds[first..].iter_mut().for_each(|task| task.observes = true);
     }
 
     /// Adds the step that joins the values of each key that has a candidate, and gives the rules that put the result in

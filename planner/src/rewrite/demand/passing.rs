@@ -62,7 +62,7 @@ impl<'a, 'r> Passing<'a, 'r> {
         let mut demands = Vec::new();
         loop {
             if let Some(at) = self.waiting.iter().position(|&place| self.follows(&self.rule.body[place])) {
-                let literal = self.rule.body[self.waiting.remove(at)].clone();
+                let literal = wrapping(self.rule.body[self.waiting.remove(at)].clone());
                 self.accept(literal);
                 continue;
             }
@@ -85,7 +85,12 @@ impl<'a, 'r> Passing<'a, 'r> {
             Literal::Compare(comparison, left, right) => {
                 [(left, right), (right, left)].into_iter().any(|(side, term)| {
                     let defines = *comparison == Comparison::Same && matches!(side, Expr::Variable(_));
-                    is_known(term) && (is_known(side) || defines && (may_compute || !matches!(term, Expr::Call(_))))
+                    // An overflow here has fewer guards than in the rule, so it must be harmless or of constants.
+                    let is_safe = |term: &Expr| !term.may_overflow() || is_bound(term, &|_| false);
+                    is_safe(side)
+                        && (is_safe(term) || defines && term.is_one_operation())
+                        && is_known(term)
+                        && (is_known(side) || defines && (may_compute || !matches!(term, Expr::Call(_))))
                 })
             }
             Literal::Record(record) => {
@@ -156,4 +161,16 @@ impl<'a, 'r> Passing<'a, 'r> {
         }
         reasons
     }
+}
+
+/// An equation with one operation that wraps. At worst that demands a key which the rule has no use for.
+fn wrapping(mut literal: Literal) -> Literal {
+    if let Literal::Compare(Comparison::Same, left, right) = &mut literal {
+        for term in [left, right].into_iter().filter(|term| term.is_one_operation()) {
+            if let Expr::Call(call) = term {
+                call.is_checked = false;
+            }
+        }
+    }
+    literal
 }

@@ -22,8 +22,8 @@ use self::ty::{PRELUDE, Ty};
 use super::{Case, STEPS};
 use crate::outcome::{Files, Outcome};
 use crate::random::Random;
-use crate::reference::{Database, Stop};
-use crate::types::NARROW;
+use crate::reference::{Database, Stop, is_overflow};
+use crate::types::{NARROW, WRAPPING};
 use crate::value::WordSize;
 
 type Draw = fn(&Writer) -> Written;
@@ -61,7 +61,11 @@ struct Writer {
 impl Writer {
     fn new(seed: u64) -> Self {
         let random = Random::new(seed);
-        let (word_size, width) = if random.chance(25) { (WordSize::Bits32, NARROW) } else { (WordSize::Bits64, "//") };
+        let (word_size, width) = if random.chance(25) {
+            (WordSize::Bits32, NARROW)
+        } else {
+            (WordSize::Bits64, if seed.is_multiple_of(3) { WRAPPING } else { "//" })
+        };
         let (columns, (headers, program, files, database, counter)) = (random.shuffled(COLUMNS), Default::default());
         let mut writer = Self { random, word_size, columns, headers, program, files, database, counter };
         writer.program = format!("{width}\n{PRELUDE}{}", writer.data());
@@ -105,7 +109,7 @@ pub fn generate(seed: u64) -> Case {
         piece.extend((0..calls).map(|_| writer.rules(&header)));
         match writer.evaluate(&piece) {
             Ok(database) => writer.database = database,
-            Err(Stop::Failed(cause)) if writer.random.chance(20) => failure = Some(cause),
+            Err(Stop::Failed(cause)) if !is_overflow(&cause) && writer.random.chance(20) => failure = Some(cause),
             Err(_) => continue,
         }
         writer.program += &format!("\n{piece}");

@@ -67,9 +67,10 @@ pub fn builtin(name: &str, operands: &[Datum], work: &Work) -> Result<Datum> {
         }
         ("contains", _) => test(Test::Contains),
         ("matches", _) => test(Test::Match),
-        ("abs", [Datum::Plain(value)]) if let Some(integer) = value.as_integer() => {
-            plain(Value::integer(value.kind(), integer.abs()))
-        }
+        ("abs", [Datum::Plain(value)]) if let Some(integer) = value.as_integer() => match work.types.wraps {
+            true => plain(Value::integer(value.kind(), integer.abs())),
+            false => plain(super::super::checked::fitting(value.kind(), integer.abs())?),
+        },
         ("abs", [float]) => plain(Value::float(float.float().abs())),
         ("is_nan", [float]) => Datum::truth(float.float().is_nan()),
         ("atan2", [y, x]) => plain(Value::float(y.float().atan2(x.float()))),

@@ -2,7 +2,7 @@
 
 use draupnir_datalog::ast::{Flowing, Formula, Name, Term};
 
-use super::super::alternatives::{alternatives, is_simple, names, terms_of};
+use super::super::alternatives::{alternatives, names, terms_of};
 use super::super::clause::{Argument, Call, Expr, Literal, Stream, Variable, Variables};
 use super::super::{Result, Stop};
 use super::{Lowering, Scope};
@@ -65,7 +65,7 @@ impl<'a> Lowering<'a> {
         let outer = std::mem::replace(&mut self.scope, inner);
         let results = || order.iter().map(|(key, _)| key).chain([item]);
         let named = self.declare(names(results().chain(terms_of(leaves))));
-        self.inner_body(leaves, is_simple(results(), leaves))?;
+        self.conjunction(leaves, true)?;
         let mut terms = order.iter().map(|(key, _)| Ok(self.term(key)?.0)).collect::<Result<Vec<_>>>()?;
         terms.push(self.term_of(item, type_name)?);
 

@@ -8,7 +8,7 @@ use std::collections::BTreeMap;
 
 use draupnir_datalog::ast::{self, Callee, Fold, Formula, Functor, Term, TermKind, Test};
 
-use super::alternatives::{Leaf, alternatives, is_simple, names, terms_of};
+use super::alternatives::{Leaf, alternatives, is_simple, names, terms_of, without_repeats};
 use super::clause::{Aggregate, Atom, Clause, Expr, Literal, Variable};
 use super::kinds::Kinds;
 use super::{Database, Result, Stop, grounding};
@@ -59,7 +59,7 @@ impl<'a> Lowering<'a> {
 
     fn clause(mut self, head: &'a ast::Atom, dominating: Option<&'a ast::Atom>, leaves: &[Leaf<'a>]) -> Result<Clause> {
         let arguments = [head].into_iter().chain(dominating).flat_map(|atom| &atom.arguments);
-        let named = self.declare(names(terms_of(leaves).into_iter().chain(arguments)));
+        let mut named = self.declare(names(terms_of(leaves).into_iter().chain(arguments)));
         let (relation, columns) = self.relation(head)?;
         let (mut terms, mut fold) = (Vec::new(), None);
         if let Some(dominating) = dominating {
@@ -80,7 +80,9 @@ impl<'a> Lowering<'a> {
                 terms.push(self.term_of(term, type_name)?);
             }
         }
-        leaves.iter().try_for_each(|leaf| self.leaf(leaf, false))?;
+        let counts_tuples = fold.is_some_and(|(_, function)| !function.is_extreme());
+        self.conjunction(leaves, counts_tuples)?;
+        named.extend(arguments_of(&self.scope.body).filter(|_| counts_tuples));
 
         let clash = || Stop::Invalid(format!("a term in a clause of {} has two kinds", head.relation.text));
         let kinds = self.kinds.resolve(&self.database.types).ok_or_else(clash)?;
@@ -295,7 +297,8 @@ impl<'a> Lowering<'a> {
             self.kinds.fix(result, Kind::Float);
         }
         let simple = is_simple(aggregate.target.as_ref(), leaves);
-        self.inner_body(leaves, simple)?;
+        let checks_merging = !simple && !aggregate.function.is_extreme() && !self.database.types.wraps;
+        self.conjunction(leaves, simple || checks_merging)?;
 
         let Scope { visible, body } = std::mem::replace(&mut self.scope, outer);
         let shadowed = own.iter().filter_map(|name| Some((*self.scope.visible.get(name)?, visible[name]))).collect();
@@ -309,21 +312,19 @@ impl<'a> Lowering<'a> {
         let shared = self.mentioned[first_mention..].iter().copied().filter(|&variable| variable < result).collect();
         let (function, witnesses) = (aggregate.function, Default::default());
         let user = initial.map(|(name, (initial, _))| (name, initial));
-        let lowered = Aggregate { result, function, user, target, body, counted, shared, shadowed, witnesses };
+        let apart = arguments_of(&body).filter(|_| checks_merging).collect();
+        let lowered = Aggregate { result, function, user, target, body, counted, apart, shared, shadowed, witnesses };
         self.scope.body.push(Literal::Aggregate(lowered));
         Ok(result)
     }
 
-    fn inner_body(&mut self, leaves: &[Leaf<'a>], simple: bool) -> Result<()> {
-        let mut has_atom = false;
-        for leaf in leaves {
-            let is_atom = matches!(leaf.formula, Formula::Atom(_)) && !leaf.negated;
-            // The atoms of a simple body are all written alike, and count as one.
-            if !(simple && is_atom && has_atom) {
-                self.leaf(leaf, simple)?;
-            }
-            has_atom |= is_atom;
-        }
-        Ok(())
+    fn conjunction(&mut self, leaves: &[Leaf<'a>], name_wildcards: bool) -> Result<()> {
+        without_repeats(leaves).iter().try_for_each(|leaf| self.leaf(leaf, name_wildcards))
     }
+}
+
+/// The variables in the positive atoms of a body.
+fn arguments_of(body: &[Literal]) -> impl Iterator<Item = Variable> {
+    let atoms = body.iter().filter_map(|literal| if let Literal::Atom(atom) = literal { Some(atom) } else { None });
+    atoms.flat_map(|atom| atom.arguments.iter().flatten().copied())
 }
