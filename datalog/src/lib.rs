@@ -40,6 +40,7 @@ mod weight;
 
 pub use compile::{Compiled, compile, compile_assembled};
 pub use diagnostic::{Diagnostic, Label, Severity, closest};
+pub use pragmas::SOUFFLE_SCOPES;
 pub use settings::{Settings, WordSize};
 pub use sources::{Location, SavedFile, Sources, Span};
 pub use syntax::{parse, weigh};

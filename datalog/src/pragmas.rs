@@ -19,6 +19,9 @@ const OF_RELATIONS: [&str; 5] =
 /// The other keys that have an effect.
 const OTHERS: [&str; 6] = ["fact-dir", "jobs", "legacy", "no-warn", "output-dir", "souffle"];
 
+/// The values of the pragma `souffle` that bring back only a part of Soufflé's ways. The second includes the first.
+pub const SOUFFLE_SCOPES: [&str; 2] = ["aggregates", "arithmetic"];
+
 /// What `wno` and `warn` take, besides the [`DEPRECATIONS`].
 const WARNINGS: [&str; 7] = [
     "all",
@@ -51,6 +54,11 @@ impl Pragmas {
             }
         }
         written.iter().for_each(|(key, value)| check_spelling(key, value, report));
+        let is_scope = |value: &str| value.is_empty() || SOUFFLE_SCOPES.contains(&value);
+        for (key, value) in written.iter().filter(|(key, value)| key.text == "souffle" && !is_scope(value)) {
+            let error = Diagnostic::error(key.span, format!("the pragma `souffle` cannot have the value `{value}`"));
+            report.add(error.with_hint(format!("give it none, or one of `{}`", SOUFFLE_SCOPES.join("` and `"))));
+        }
         let counts = |key: &Name| {
             given.iter().all(|(other, _)| *other != key.text) && (!is_single(key) || last[&key.text] == key.span)
         };

@@ -8,8 +8,8 @@ pub enum Doubt {
     Surplus(usize),
     /// The fields, which are listed, have other names than the columns.
     #[error(
-        "the fields {0} do not have the names of the columns, so they are read in order; rename them, or pick them \
-         with `columns` on `.input`"
+        "the fields {0} do not have the names of the columns, so they are read in order, and those names are no row; \
+         rename them, or pick them with `columns` on `.input`"
     )]
     FieldsInOrder(String),
     /// A row of Soufflé's text looks like a comment.

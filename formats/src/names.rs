@@ -71,7 +71,7 @@ pub(crate) fn match_names_or_numbers(wanted: &[String], found: &[String]) -> Res
 /// For each wanted column, the field of a file that it is read from.
 ///
 /// That is the field of its name, if all have one. Otherwise the fields are taken in order, but only if there are as
-/// many as columns, not counting the index that pandas adds, and none has the name of another column.
+/// many as columns, not counting the index that pandas adds, and none has the name of another column, even as a word.
 pub(crate) fn match_columns(wanted: &[String], found: &[String]) -> Result<Vec<usize>, Problem> {
     let by_name = match_names(wanted, found);
     if !matches!(by_name, Err(Problem::MissingName { .. })) {
@@ -84,7 +84,9 @@ pub(crate) fn match_columns(wanted: &[String], found: &[String]) -> Result<Vec<u
         return Err(Problem::TooFewColumns { found: fields.len(), expected: wanted.len() });
     }
     let is_in_place = |(name, field): (&String, &usize)| {
-        let named = fields_named(name, found);
+        let has_word = |at: &usize| found[*at].split(|it: char| !it.is_alphanumeric()).any(|it| is_same_name(it, name));
+        let named = Some(fields_named(name, found)).filter(|named| !named.is_empty() || name.len() == 1);
+        let named = named.unwrap_or_else(|| (0..found.len()).filter(has_word).collect());
         named.is_empty() || named.contains(field)
     };
     if fields.len() == wanted.len() && wanted.iter().zip(&fields).all(is_in_place) { Ok(fields) } else { by_name }
@@ -149,6 +151,8 @@ mod tests {
     #[test]
     fn a_doubt_is_an_error() {
         assert_eq!(matched("x,y", "y,src").unwrap_err(), r#"no field is named `x`; the names are "y", "src""#);
+        assert!(matched("year,amount", "amount_usd,fiscal_year").unwrap_err().contains("no field is named `year`"));
+        assert_eq!(matched("year,amount", "fiscal_year,amount_usd"), Ok(vec![0, 1]));
         assert!(matched("x,y", "id,src,dst").unwrap_err().contains("no field is named `x`"));
         assert!(matched("x,y", "x,__index_level_0__").unwrap_err().contains("no field is named `y`"));
         assert!(matched("x,y", "x,y,x").unwrap_err().contains("which field is `x`"));

@@ -21,7 +21,7 @@ pub struct Query {
     /// How the target coalesces. A sum needs each binding exactly once.
     pub(crate) merge: Merge,
     /// Whether an operation that fails here can be an error. It cannot where a later query repeats it, and the bindings
-    /// for which it fails are then [kept](Self::widenings).
+    /// for which it fails are then [kept](Self::suspects).
     pub(crate) reports_failures: bool,
 }
 

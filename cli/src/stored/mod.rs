@@ -54,6 +54,9 @@ pub struct Update {
     /// Take the rows of such a file away; may be repeated
     #[arg(long, value_name = "REL=FILE", value_parser = relation_and_file)]
     delete: Vec<(String, PathBuf)>,
+    /// Read the files with these parameters of `.input`, such as 'headers=false', and not with the stored ones
+    #[arg(long, value_name = "PARAMETERS")]
+    with: Option<String>,
 }
 
 #[derive(Args)]
@@ -126,6 +129,7 @@ impl Update {
         };
         let _running = self.stored.resources.deadline();
         let mut transaction = self.stored.open()?.transaction()?;
+        self.with.iter().for_each(|parameters| transaction.read_with(parameters));
         transaction.delete(files(&self.delete))?;
         transaction.insert(files(&self.insert))?;
         let changes = signals::settle(transaction.commit())?;

@@ -38,7 +38,7 @@ fn check_and_explain_need_no_facts_and_write_nothing() {
 #[test]
 fn warnings_go_to_stderr_and_do_not_fail() {
     let folder = Folder::new(".decl r(s: symbol)\n.decl empty(s: symbol)\n.printsize r\nr(substr(\"a\", 5, 1)).\n");
-    let (stdout, stderr) = folder.run("eval rules.dl", 0);
+    let (stdout, stderr) = folder.run("eval rules.dl --souffle", 0);
     assert_eq!(stdout, "r\t1\n");
     assert!(stderr.contains("rules.dl:2:") && stderr.contains("rules.dl:4:"), "{stderr}");
 }
@@ -187,7 +187,7 @@ fn long_symbols_are_sorted_in_the_smallest_budget() {
 }
 
 /// It has written one output, and then spills without end.
-const ENDLESS: &str = "
+const ENDLESS: &str = ".pragma \"souffle\" \"arithmetic\"
 .decl early, late(x: number)
 .output early, late
 .output early(IO=stdout)

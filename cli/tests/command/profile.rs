@@ -105,7 +105,7 @@ fn what_spills_is_shown_by_its_data_operator() {
     let rules = ".decl wide(x: number, y: number) .output wide(filename=\"/dev/null\")
         wide(x * 7046029254386353131, x * 3935559000370003845) :- x = range(0, 2000000).";
     let folder = Folder::new(rules);
-    folder.run("eval rules.dl --profile run.json --memory 32M", 0);
+    folder.run("eval rules.dl --souffle --profile run.json --memory 32M", 0);
     let profile = &folder.profile();
     let (disk, memory) = (profile["peak_disk"].as_u64().unwrap(), profile["peak_memory"].as_u64().unwrap());
     assert!(disk > 0 && disk <= profile["spilled"].as_u64().unwrap() && memory < 32 << 20, "{disk} {memory}");

@@ -47,11 +47,12 @@ fn no_output_replaces_a_file_that_the_run_reads() {
 }
 
 #[test]
-fn a_program_may_name_one_file_for_the_input_and_the_output_of_a_relation() {
+fn only_souffle_lets_a_program_write_to_its_own_input() {
     let rules = ".decl v, w(x: number) v(2). w(3). .input v(filename=\"f\") .output v(filename=\"f\")";
     let folder = Folder::new(rules).with("f", "1\n").with("other.dl", rules.replace(".output v", ".output w"));
-    folder.run("eval rules.dl", 0);
+    folder.fails("eval rules.dl", 1, &["would replace f", "--souffle"]);
     folder.fails("eval other.dl", 1, &["would replace f", "--souffle"]);
+    folder.run("eval rules.dl --souffle", 0);
     assert_eq!(folder.lines("f"), ["1", "2"]);
     folder.run("souffle other.dl", 0);
     assert_eq!(folder.lines("f"), ["3"]);

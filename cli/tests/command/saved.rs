@@ -295,7 +295,7 @@ fn what_is_ambiguous_names_its_place_its_value_and_the_way_out() {
     fails(SIZES, "size.facts", "12\n1,234\n7\n", &["size.facts:2:1", "ambiguous"]);
     fails(SIZES, "size.csv", "bytes\n1\n#N/A\n", &["size.csv:3:1", "missing value"]);
     fails(LINKS, "link.csv", "a,b;c\nd,e;f\n", &["by \",\" or by \";\"", "`delimiter`"]);
-    fails(LINKS, "link.csv", "John Smith,Rome\nAnn Lee,Rome\nBo Ek\n", &["link.csv:3:6", "only 1 of 2"]);
+    fails(LINKS, "link.csv", "John Smith,Rome\nRome,Ann Lee\nBo Ek\n", &["link.csv:3:6", "only 1 of 2"]);
     fails(LINKS, "link.csv", "ann Mary Jo\nbob New York\n", &["ambiguous", "in quotes"]);
     fails(EDGES, "edge.csv", "id,src,dst\n0,1,2\n", &["no field is named `from`"]);
     fails(EDGES, "edge.csv", b"PK\x03\x04", &["a zip archive or a workbook"]);
@@ -395,4 +395,49 @@ fn souffle_never_guesses() {
 #[test]
 fn padding_may_lack_before_a_quote() {
     is_quiet(LINKS, "link.csv", "from, to\na,\"b, c\"\nd, e\nf, g\n", "a\tb, c\nd\te\nf\tg\n");
+}
+
+#[test]
+fn a_header_that_is_like_its_values_is_not_taken_for_a_row() {
+    for text in ["user1,user2\nuser17,user42\n", "Field,Type\nid,Integer\nkind,Type\n"] {
+        let folder = Folder::new(".decl r(from: symbol, to: symbol) .input r .printsize r").with("r.csv", text);
+        folder.fails("eval rules.dl", 1, &["r.csv:1", "`headers=true`"]);
+    }
+    let folder = Folder::new(".decl r(who: symbol) .input r .printsize r").with("r.csv", "ada@x.org\nbob@x.org\n");
+    assert_eq!(folder.run("eval rules.dl", 0).0, "r\t2\n");
+}
+
+#[test]
+fn what_souffles_text_has_under_the_name_csv_reads_back() {
+    for (columns, facts, parameters, written) in [
+        ("s: symbol", r#"r("1"). r("'=1")."#, "", "'=1"),
+        ("s: symbol, t: symbol", r##"r("# a", " ")."##, "", "# a\t "),
+        ("s: symbol, n: number", r#"r("=1+1", 2)."#, r#"(filename="r.csv", delimiter=",")"#, "'=1+1,2"),
+    ] {
+        let folder = Folder::new(&format!(".decl r({columns}) {facts} .output r{parameters}"))
+            .with("back.dl", format!(".decl r({columns}) .input r{parameters} .output r"));
+        folder.run("eval rules.dl --output r=rows.jsonl", 0);
+        folder.run("eval rules.dl --sorted", 0);
+        assert_eq!(folder.lines("r.csv")[0], written);
+        folder.run("eval back.dl --output r=back.jsonl", 0);
+        assert_eq!(folder.lines("back.jsonl"), folder.lines("rows.jsonl"));
+    }
+}
+
+#[test]
+fn a_partition_may_be_a_link() {
+    let folder = Folder::new(".decl r(n: number, year: number) .input r .output r")
+        .with("sales/year=2024/a.csv", "n\n1\n")
+        .with("other/a.csv", "n\n2\n");
+    for (link, target) in [("sales/year=2025", "../other"), ("other/again", "../sales")] {
+        std::os::unix::fs::symlink(target, folder.0.path().join(link)).unwrap();
+    }
+    assert_eq!(folder.run("eval rules.dl --input r=sales --sorted --output r=-", 0).0, "1\t2024\n2\t2025\n");
+}
+
+#[test]
+fn a_loop_of_a_function_takes_each_row() {
+    let rules = ".decl pay(account: symbol, amount: number) .input pay .decl r(n: number) .output r r(@total()).
+        .fun total(): number { var s = 0; for pay(_a, v) { s += v; } s }";
+    Folder::new(rules).with("pay.csv", "id,account,amount\n1,a,10\n2,a,10\n").fails("eval rules.dl", 1, &["`id`"]);
 }

@@ -280,3 +280,46 @@ fn the_repl_takes_facts_rules_and_questions() {
     assert!(stdout.contains("edge(2, 3)  input") && stderr.contains("did you mean `far`"), "{stdout}{stderr}");
     assert_eq!(folder.query("edge(x, y), !far(y)"), "2\t3\n");
 }
+
+#[test]
+fn an_inline_relation_that_is_not_substituted_has_its_rows() {
+    let data =
+        ".decl e(k: number, x: number) e(1, 10). e(2, 20). .decl i(k: number) inline .decl r(n: number) .output r";
+    let wide = "i(k) :- e(k, _); e(_, k); k = 3; k = 4; k = 5.";
+    for (rules, before, after) in [
+        ("i(x) :- e(_, x), x > 5. r(sum(x)) :- i(x).".to_owned(), "30", "37"),
+        ("i(1). i(7). r(count()) :- i(x), e(x, _).".into(), "1", "2"),
+        (format!("{wide} i(6). r(x) :- i(x), i(y), i(z), i(w), x < y, y < z, z < w, x > 4."), "5", "5 6"),
+        ("r(1). i(x) :- r(x); r(k), e(k, x); x = 3; x = 4. r(x) :- i(x), i(y), i(z), i(w), x > y, y > z, z > w, x < 9.".into(), "1", "1"),
+    ] {
+        let folder = Folder::new(&format!("{data} {rules}")).with("new.facts", "7\t7\n");
+        folder.run("eval rules.dl --db db", 0);
+        assert_eq!(folder.lines("r.csv").join(" "), before, "{rules}");
+        folder.run("update --db db --insert e=new.facts", 0);
+        let rows = folder.run("query --db db --sorted r(n)", 0).0;
+        assert_eq!(rows.split_whitespace().collect::<Vec<_>>().join(" "), after, "{rules}");
+    }
+}
+
+#[test]
+fn a_query_does_not_take_a_missing_input_for_an_empty_one() {
+    let rules =
+        ".decl user, banned, allowed(x: number) .input banned user(1). .output user allowed(x) :- user(x), !banned(x).";
+    let folder = Folder::new(rules).with("none.facts", "");
+    folder.run("eval rules.dl --db db", 0);
+    assert_eq!(folder.run("query --db db user(x)", 0).0, "1\n");
+    folder.fails("query --db db allowed(x)", 1, &["depends on `banned`", "`update --insert banned=FILE`"]);
+    folder.run("update --db db --insert banned=none.facts", 0);
+    assert_eq!(folder.run("query --db db allowed(x)", 0).0, "1\n");
+}
+
+#[test]
+fn an_update_takes_the_parameters_that_a_hint_names() {
+    let folder = Folder::new(".decl boss(worker: symbol, manager: symbol) .input boss .output boss")
+        .with("boss.facts", "")
+        .with("new.csv", "Eve,Dan\n");
+    folder.run("eval rules.dl --db db", 0);
+    folder.fails("update --db db --insert boss=new.csv", 1, &["new.csv:1", "`headers=false`", "`--with`"]);
+    folder.fails("update --db db --insert boss=new.csv --with haeders=false", 2, &["headers"]);
+    assert_eq!(folder.run("update --db db --insert boss=new.csv --with headers=false", 0).0, "+\tboss\tEve\tDan\n");
+}

@@ -23,7 +23,7 @@ impl Lowering<'_, '_> {
         });
         let (body, target) = self.scope(aggregate, aggregate.folds_tuples);
         let function = aggregate.function;
-        let is_checked = self.schema.is_checked && !self.is_recount;
+        let is_checked = self.schema.refuses_merging && !self.is_recount;
         let may_merge =
             is_checked && !function.is_extreme() && !aggregate.folds_tuples && body.iter().any(has_wildcard);
         self.body.push(Literal::Aggregate(Aggregate { result, function, user, target, injected: Vec::new(), body }));

@@ -42,12 +42,14 @@ fn value(term: &Term, of: &Type, schema: &Schema) -> Option<Constant> {
             let fields = row(fields, declared, schema)?.into();
             Some(if of.stored == Kind::Number { Constant::Number(tag.into()) } else { Constant::Record(tag, fields) })
         }
-        other => literal(other, of.kind, schema.word_size),
+        other => literal(other, of.kind, schema),
     }
 }
 
 /// The value of a term, if it is a literal that fits the kind.
-pub(crate) fn literal(term: &TermKind, kind: Kind, word_size: WordSize) -> Option<Constant> {
+pub(crate) fn literal(term: &TermKind, kind: Kind, schema: &Schema) -> Option<Constant> {
+    let word_size = schema.word_size;
+    let keeps_digits = |value: i128| (value as f64) as i128 == value || (value as f64).to_string() == value.to_string();
     let fits = |value: &i128| range(kind, word_size).contains(value);
     let float = |value: f64| {
         let rounded = if word_size == WordSize::Bits32 { f64::from(value as f32) } else { value };
@@ -56,7 +58,9 @@ pub(crate) fn literal(term: &TermKind, kind: Kind, word_size: WordSize) -> Optio
     match (term, kind) {
         (TermKind::Integer(value), Kind::Number) => fits(value).then_some(Constant::Number(*value as i64)),
         (TermKind::Integer(value), Kind::Unsigned) => fits(value).then_some(Constant::Unsigned(*value as u64)),
-        (TermKind::Integer(value), Kind::Float) => float(*value as f64),
+        (TermKind::Integer(value), Kind::Float) => {
+            float(*value as f64).filter(|_| !schema.is_checked || keeps_digits(*value))
+        }
         (TermKind::Unsigned(value), Kind::Unsigned) => fits(&i128::from(*value)).then_some(Constant::Unsigned(*value)),
         (TermKind::Float(value), Kind::Float) => float(*value),
         (TermKind::Symbol(bytes), Kind::Symbol) => Some(Constant::Symbol(bytes.clone())),
@@ -75,6 +79,9 @@ pub(crate) fn misfit(span: Span, kind: Kind, word_size: WordSize) -> Diagnostic 
     let (error, range) =
         (Diagnostic::error(span, format!("this literal does not fit in `{kind}`")), range(kind, word_size));
     match kind {
+        Kind::Float if word_size == WordSize::Bits64 => {
+            error.with_hint("a `float` keeps about 16 digits; with `.0` after it, or under `--souffle`, it is rounded")
+        }
         Kind::Float => error.with_hint(format!("a `float` has {} bits", word_size.bits())),
         _ => error.with_hint(format!("`{kind}` runs from {} to {}", range.start(), range.end())),
     }

@@ -53,7 +53,7 @@ pub(super) fn infer<'a>(clause: &'a Resolved<'a>, schema: &'a Schema<'a>, report
         for (node, &kind) in
             clause.nodes.iter().zip(&typing.nodes).filter(|(node, _)| matches!(node.form, Form::Literal))
         {
-            if literal(&node.term.kind, kind, schema.word_size).is_none() {
+            if literal(&node.term.kind, kind, schema).is_none() {
                 report.add(misfit(node.term.span, kind, schema.word_size));
             }
         }

@@ -176,9 +176,9 @@ impl<'c> Lowering<'_, 'c> {
         match &self.clause.nodes[node].form {
             Form::Variable(variable) => Expr::Variable(*variable),
             Form::Wildcard => unreachable!("only an argument of an atom or a field is a wildcard"),
-            Form::Literal => Expr::Constant(
-                literal(&term.kind, kind, self.schema.word_size).expect("inference checked that it fits"),
-            ),
+            Form::Literal => {
+                Expr::Constant(literal(&term.kind, kind, self.schema).expect("inference checked that it fits"))
+            }
             Form::One => ONE,
             Form::Record(_) | Form::Branch { .. } => self.record(node, false),
             Form::User(signature, arguments) => self.user_call(node, signature, arguments),

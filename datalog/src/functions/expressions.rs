@@ -67,7 +67,7 @@ impl<'a> Checker<'a, '_> {
             return self.refuse(Diagnostic::error(span, format!("`{}` is algebraic, so it has no `nil`", of.name)));
         }
         let kind = ty.primitive().unwrap_or(if matches!(written, TermKind::Nil) { Kind::Record } else { Kind::Number });
-        match literal(written, kind, self.schema.word_size) {
+        match literal(written, kind, self.schema) {
             Some(constant) => self.typed(Op::Constant(constant), [], ty, span),
             None => (self.refuse(misfit(span, kind, self.schema.word_size)).0, ty),
         }

@@ -154,7 +154,7 @@ impl Io {
 impl Program {
     /// For each relation, whether its rows reach an aggregate that takes each of them, such as a sum or a count.
     ///
-    /// A negation, an extreme and a function's look-up ask only which rows there are, so they pass nothing on.
+    /// A negation, an extreme and a function's test ask only which rows there are, so they pass nothing on.
     pub fn counted_relations(&self) -> Vec<bool> {
         fn atoms(body: &[Literal]) -> impl Iterator<Item = RelationId> {
             body.iter().filter_map(|literal| if let Literal::Atom(atom) = literal { Some(atom.relation) } else { None })
@@ -164,7 +164,8 @@ impl Program {
                 let Literal::Aggregate(aggregate) = literal else { continue };
                 let takes_each = match aggregate.user.as_ref().map(|user| &user.part) {
                     Some(Part::Step | Part::Stream { .. } | Part::Buckets) => true,
-                    Some(Part::Call { .. } | Part::Table(_)) => false,
+                    Some(Part::Table(lookup)) => !lookup.taken.is_empty(),
+                    Some(Part::Call { .. }) => false,
                     Some(Part::Variable) | None => !matches!(aggregate.function, Fold::Min | Fold::Max),
                 };
                 counted.extend(atoms(&aggregate.body).filter(|_| takes_each));

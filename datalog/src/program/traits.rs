@@ -21,7 +21,7 @@ pub struct Traits {
     pub delta_of: Option<RelationId>,
     /// `true` if `magic` or a pragma asks for demand-driven evaluation, and `false` if one forbids it.
     pub magic: Option<bool>,
-    /// Whether its rules were put in the place of its atoms, so that it has no tuples.
+    /// Whether its rules take the place of its atoms. An atom stays only where that would multiply the rules.
     pub is_inline: bool,
     /// The columns that its `.partial` names, ascending.
     pub partial_key: Option<Vec<usize>>,

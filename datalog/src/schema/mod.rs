@@ -18,7 +18,7 @@ pub(crate) use self::type_table::TypeTable;
 use crate::ast::{self, Name, Qualifiers};
 use crate::diagnostic::{Report, closest, counted};
 use crate::expansion::Expansion;
-use crate::pragmas::Pragmas;
+use crate::pragmas::{Pragmas, SOUFFLE_SCOPES};
 use crate::program::{Column, Relation, RelationId};
 use crate::{Diagnostic, WordSize, builtins};
 
@@ -29,6 +29,8 @@ pub(crate) struct Schema<'t> {
     pub word_size: WordSize,
     /// Whether a value that would change unseen is an error.
     pub is_checked: bool,
+    /// Whether it is an error that a `_` merges the items of an aggregate.
+    pub refuses_merging: bool,
     /// Whether an argument of a head may have any type of its column's kind.
     pub is_legacy: bool,
     ids: HashMap<String, RelationId>,
@@ -65,9 +67,11 @@ impl<'t> Schema<'t> {
         let types = TypeTable::declare(&tree.types, expansion, report);
         let functors = Functors::declare(tree, &types, report);
         let (ids, names, entries) = Default::default();
-        let is_checked = word_size == WordSize::Bits64 && !pragmas.has("souffle");
+        let is_checked = word_size == WordSize::Bits64 && pragmas.items("souffle").all(|it| it == SOUFFLE_SCOPES[0]);
+        let refuses_merging = is_checked && !pragmas.has("souffle");
         let is_legacy = pragmas.has("legacy");
-        let mut schema = Schema { types, functors, word_size, is_checked, is_legacy, ids, names, entries };
+        let mut schema =
+            Schema { types, functors, word_size, is_checked, refuses_merging, is_legacy, ids, names, entries };
         for declaration in &tree.declarations {
             let mut attributes = schema.check_attributes(declaration, report);
             let width: usize = declaration.attributes.iter().map(|attribute| attribute.name.text.len()).sum();

@@ -104,7 +104,7 @@ impl Database {
 
     /// Opens the database in a folder. It reads its program and the lists of its parts, and no row.
     ///
-    /// One that an earlier release has stored is first brought up to date, which may take as long as creating it did. Its
+    /// A database that an earlier release has stored is first brought up to date, which may take as long as creating it did. Its
     /// [report](Self::report) then says whether rows have changed.
     ///
     /// # Errors

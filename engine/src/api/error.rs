@@ -122,12 +122,18 @@ impl Error {
             && self.diagnostics[0].location().is_none()
     }
 
-    /// Puts a hint on an error that has no place, to say what it has left behind.
+    /// Adds to the hint of an error that shows no source.
     pub(crate) fn noted(self, note: &str) -> Self {
         let first = &self.diagnostics[0];
         let hint = first.hint().map_or(note.to_owned(), |hint| format!("{hint}; {note}"));
         Self {
-            diagnostics: [Diagnostic::new(Severity::Error, first.message().into(), None, Some(hint))].into(),
+            diagnostics: [Diagnostic::new(
+                Severity::Error,
+                first.message().into(),
+                first.location().cloned(),
+                Some(hint),
+            )]
+            .into(),
             ..self
         }
     }

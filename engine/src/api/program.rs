@@ -18,9 +18,6 @@ use crate::kept::Kept;
 use crate::profile::{Record, Recorder};
 use crate::{sandbox, schedule};
 
-/// The value of the pragma `souffle` that leaves the reading and writing of files as it is.
-const ONLY_ARITHMETIC: &str = "arithmetic";
-
 /// The form of [`Program::explain`]'s answer.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 #[non_exhaustive]
@@ -102,11 +99,6 @@ impl Program {
     /// Checks a text that needs no preprocessing.
     pub(crate) fn assembled(sources: Sources, file: u32, settings: &Settings) -> Result<Self, Error> {
         Self::from_compiled(datalog::compile_assembled(&sources, file, &settings.text), sources, settings)
-    }
-
-    /// The same, with the arithmetic of Soufflé.
-    pub(crate) fn assembled_unchecked(sources: Sources, file: u32, settings: &Settings) -> Result<Self, Error> {
-        Self::assembled(sources, file, &settings.clone().pragma("souffle", ONLY_ARITHMETIC))
     }
 
     fn from_compiled(compiled: datalog::Compiled, sources: Sources, settings: &Settings) -> Result<Self, Error> {
@@ -275,7 +267,7 @@ impl Program {
     pub(crate) fn resolve(&self, options: &Options) -> Result<Options, Error> {
         let mut options =
             if self.settings.is_sandboxed { options.confined() } else { options.with_pragmas(&self.checked.pragmas) }?;
-        options.exact_files |= self.pragma("souffle").is_some_and(|scope| scope != ONLY_ARITHMETIC);
+        options.exact_files |= self.pragma("souffle") == Some("");
         options.resolve()
     }
 

@@ -5,9 +5,12 @@ use std::sync::Arc;
 
 use draupnir_formats::Feed;
 
-use super::{Error, Inputs, Relation, Report};
+use super::{Error, Inputs, Program, Relation, Report};
 use crate::db::{Edits, Effect, Source, State, Store, Writing};
 use crate::io::inputs_apart;
+
+/// Ends a hint that names a parameter, since the `.input` of a stored program cannot be changed.
+const WITH_PARAMETERS: &str = "for an update, `--with` takes such parameters";
 
 /// Insertions and deletions that take effect together, or if it is dropped, not at all.
 ///
@@ -19,6 +22,8 @@ pub struct Transaction {
     writing: Writing,
     state: Arc<State>,
     edits: Edits,
+    /// What [`Self::read_with`] has set.
+    parameters: Option<String>,
     report: Report,
 }
 
@@ -32,7 +37,13 @@ pub struct Changes {
 
 impl Transaction {
     pub(super) fn new(store: Arc<Store>, writing: Writing, state: Arc<State>) -> Self {
-        Self { store, writing, state, edits: Edits::default(), report: Report::default() }
+        Self { store, writing, state, edits: Edits::default(), report: Report::default(), parameters: None }
+    }
+
+    /// Reads the files of later calls with some parameters, such as `headers=false, skip=1`, in the place of those that
+    /// the stored program has on their `.input`.
+    pub fn read_with(&mut self, parameters: impl Into<String>) {
+        self.parameters = Some(parameters.into());
     }
 
     /// Adds some rows. It reads them now, inside the budget.
@@ -56,22 +67,36 @@ impl Transaction {
     ///
     /// [`BadProgram`](crate::ErrorKind::BadProgram), or as for [`Self::insert`].
     pub fn insert_facts(&mut self, facts: &str) -> Result<(), Error> {
-        self.take(Effect::Insert, self.state.design.facts(facts)?, &mut [])
+        self.take(Effect::Insert, None, self.state.design.facts(facts)?, &mut [])
     }
 
     /// Takes such facts away.
     pub fn delete_facts(&mut self, facts: &str) -> Result<(), Error> {
-        self.take(Effect::Delete, self.state.design.facts(facts)?, &mut [])
+        self.take(Effect::Delete, None, self.state.design.facts(facts)?, &mut [])
     }
 
     fn take_rows(&mut self, effect: Effect, Inputs { relations, mut feeds, files }: Inputs<'_>) -> Result<(), Error> {
-        let inputs = inputs_apart(&self.state.design.program.checked, &files, &relations)?;
-        self.take(effect, inputs.into_iter().map(|(id, inputs)| (id, inputs, Vec::new())).collect(), &mut feeds)
+        let design = self.state.design.clone();
+        let names = files.iter().map(|(name, _)| name.as_str());
+        let changed =
+            self.parameters.as_ref().map(|parameters| design.with_parameters(names, parameters)).transpose()?;
+        let inputs = inputs_apart(&changed.as_ref().unwrap_or(&design.program).checked, &files, &relations)?;
+        let sources = inputs.into_iter().map(|(id, inputs)| (id, inputs, Vec::new())).collect();
+        self.take(effect, changed.as_ref(), sources, &mut feeds).map_err(|error| {
+            let names_parameter = error.diagnostics()[0].hint().is_some_and(|hint| hint.contains("`.input"));
+            if names_parameter && !files.is_empty() { error.noted(WITH_PARAMETERS) } else { error }
+        })
     }
 
-    fn take(&mut self, effect: Effect, sources: Vec<Source>, feeds: &mut [Box<dyn Feed + '_>]) -> Result<(), Error> {
+    fn take(
+        &mut self,
+        effect: Effect,
+        program: Option<&Program>,
+        sources: Vec<Source>,
+        feeds: &mut [Box<dyn Feed + '_>],
+    ) -> Result<(), Error> {
         let Self { store, state, edits, report, .. } = self;
-        store.writing(&state.design.program, feeds, |work| {
+        store.writing(program.unwrap_or(&state.design.program), feeds, |work| {
             edits.add(work, state, effect, sources).map(|()| report.absorb(work.report()))
         })
     }
@@ -82,7 +107,7 @@ impl Transaction {
     ///
     /// Those of a run, after which the database is as it was, or [`Unsynced`](crate::ErrorKind::Unsynced).
     pub fn commit(self) -> Result<Changes, Error> {
-        let Self { store, writing, state, edits, mut report } = self;
+        let Self { store, writing, state, edits, mut report, .. } = self;
         let outputs = store.writing(&state.design.program, &mut [], |work| {
             let (next, outputs) = edits.apply(work, &state)?;
             next.map_or_else(|| store.sync(), |next| store.commit(work, &writing, next))?;

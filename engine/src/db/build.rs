@@ -15,7 +15,7 @@ use super::work::Work;
 use super::{Design, State, Table};
 use crate::io::input_files;
 use crate::schedule::Outcome;
-use crate::{Error, Options};
+use crate::{Error, ErrorKind, Options};
 
 /// The files and feeds of a declared relation, and its facts.
 pub(crate) type Source = (RelationId, Vec<Io>, Vec<Vec<Constant>>);
@@ -53,7 +53,11 @@ impl State {
             for io in missing {
                 let message =
                     format!("the input of `{}` is not there, so it is stored without those rows", relation.name);
-                work.warn(io.span, message, "no output needs it; `update --insert` adds rows");
+                work.warn(
+                    io.span,
+                    message,
+                    "no output needs it, and a query that does is refused until `update --insert` adds rows",
+                );
             }
             (id, inputs, relation.facts.clone())
         });
@@ -61,6 +65,28 @@ impl State {
             self.entries[holder].table = Some(Table::of(work.workspace(), rows, None)?);
         }
         self.complete(work)
+    }
+
+    /// Refuses to answer from some relations, if they depend on an input that was missing and has not been given since.
+    pub(super) fn check_given(&self, asked: impl IntoIterator<Item = RelationId>) -> Result<(), Error> {
+        let (model, declared) = (&self.design.model, &self.design.program.checked.relations);
+        let is_missing = |(id, holder): &(&RelationId, &RelationId)| {
+            !declared[**id].inputs.is_empty() && self.entries[**holder].table.is_none()
+        };
+        let missing: Vec<RelationId> = model.given.iter().filter(is_missing).map(|(_, &holder)| holder).collect();
+        if missing.is_empty() {
+            return Ok(());
+        }
+        let is_read = read_by(&model.program, asked.into_iter().collect());
+        let Some(holder) = missing.into_iter().filter(|&holder| is_read[holder]).min() else { return Ok(()) };
+        let name = model.shown_name(holder);
+        let message =
+            format!("the answer depends on `{name}`, whose input was not there when the database was created");
+        Err(Error::with_hint(
+            ErrorKind::BadData,
+            message,
+            format!("`update --insert {name}=FILE` gives it, even if that is empty"),
+        ))
     }
 
     /// The relations that must go on taking rows, whatever rules are added to them.
@@ -89,20 +115,19 @@ impl State {
         });
         let mut loaded = state.load(work, sources.collect())?;
         for (&declared, &holder) in &new.given {
-            let held = before(declared).and_then(|earlier| old.given.get(&earlier)).map(|&it| self.table(it));
-            let held = held.unwrap_or_else(|| state.table(holder));
-            state.entries[holder].table = Some(match loaded.remove(&holder) {
-                Some(Loaded { rows, refusal }) => {
-                    if let Some(refusal) = refusal
-                        && rows.without(work.workspace(), &held.rows)?.rows() < rows.rows()
-                    {
-                        return Err(refusal);
-                    }
-                    is_changed[holder] = true;
-                    Table::of(work.workspace(), held.rows.with(work.workspace(), &rows)?, Some(&held))?
+            let earlier = before(declared).and_then(|earlier| old.given.get(&earlier));
+            state.entries[holder].table = earlier.and_then(|&it| self.entries[it].table.clone());
+            if let Some(Loaded { rows, refusal }) = loaded.remove(&holder) {
+                let held = state.table(holder);
+                if let Some(refusal) = refusal
+                    && rows.without(work.workspace(), &held.rows)?.rows() < rows.rows()
+                {
+                    return Err(refusal);
                 }
-                None => held,
-            });
+                is_changed[holder] = true;
+                let all = held.rows.with(work.workspace(), &rows)?;
+                state.entries[holder].table = Some(Table::of(work.workspace(), all, Some(&held))?);
+            }
         }
         for keys in new.partial.values().map(|partial| partial.keys) {
             state.entries[keys] = before(keys).map(|earlier| self.entries[earlier].clone()).unwrap_or_default();
@@ -176,8 +201,13 @@ impl State {
 
 /// For each relation, whether an output depends on it. A program with no output is there to be queried, so it needs all.
 fn needed(program: &Program) -> Vec<bool> {
-    let mut waiting = Vec::from_iter((0..program.relations.len()).filter(|&id| program.relations[id].is_output()));
-    let mut is_needed = vec![waiting.is_empty(); program.relations.len()];
+    let outputs = Vec::from_iter((0..program.relations.len()).filter(|&id| program.relations[id].is_output()));
+    if outputs.is_empty() { vec![true; program.relations.len()] } else { read_by(program, outputs) }
+}
+
+/// For each relation, whether it is one of some, or they depend on it.
+fn read_by(program: &Program, mut waiting: Vec<RelationId>) -> Vec<bool> {
+    let mut is_needed = vec![false; program.relations.len()];
     let reads = program.reads();
     while let Some(relation) = waiting.pop() {
         if !std::mem::replace(&mut is_needed[relation], true) {

@@ -76,6 +76,7 @@ impl Question {
 
     /// Its rows. The state is replaced by one that has the keys of partial relations that it needs.
     pub fn answer(&self, work: &Work, store: &Store, state: &mut Arc<State>) -> Result<Kept, Error> {
+        state.check_given(self.job.mounts.iter().filter_map(|&(_, (relation, _))| self.ids[relation]))?;
         let (symbols, mut keys) = (work.dictionary(state), Vec::new());
         for (relation, key) in self.asked.iter().filter_map(|(relation, key)| Some((self.ids[*relation]?, key))) {
             keys.push((relation, key.iter().map(|constant| encode(constant, &symbols)).collect::<Result<_, _>>()?));
@@ -91,6 +92,7 @@ impl Question {
 impl State {
     /// All rows of a declared relation.
     pub fn relation(&self, work: &Work, relation: RelationId) -> Result<Kept, Error> {
+        self.check_given([relation])?;
         let job = self.design.model.export([((relation, Role::New), None)]);
         Ok(work.run_with_stdout(&job, self, &|slot| self.mount(slot), &mut io::sink())?.kept.swap_remove(0))
     }

@@ -171,7 +171,7 @@ impl Store {
         Ok(latest.insert(Arc::new(state)).clone())
     }
 
-    /// The same for a writer, who must not build on rows that are out of date.
+    /// The latest state for a writer, who must not build on rows that are out of date.
     pub fn writable(&self, _: &Writing) -> Result<Arc<State>, Error> {
         let state = self.latest()?;
         if state.is_outdated { self.upgrade(&state) } else { Ok(state) }

@@ -1,8 +1,8 @@
 //! Checks more text against the program of a database, by checking the two together.
 
-use std::collections::HashMap;
+use std::collections::{BTreeMap, HashMap};
 
-use draupnir_datalog::program::Constant;
+use draupnir_datalog::program::{Constant, RelationId};
 use draupnir_datalog::{self as datalog, Sources, Span};
 
 use super::Design;
@@ -23,6 +23,32 @@ impl Design {
         let more = [sources.add("", "\n"), sources.add(name, text)].map(|file| sources.whole(file));
         let file = sources.continue_file(self.program.checked.text.file, &more);
         Program::assembled(sources, file, &self.program.settings).map_err(Error::without_warnings)
+    }
+
+    /// Its program, in which some relations have one `.input`, with some parameters.
+    pub fn with_parameters<'n>(
+        &self,
+        names: impl Iterator<Item = &'n str>,
+        parameters: &str,
+    ) -> Result<Program, Error> {
+        let named: BTreeMap<RelationId, &str> =
+            names.map(|name| Ok((self.declared(name)?, name))).collect::<Result<_, Error>>()?;
+        let text: String = named.values().map(|name| format!(".input {name}({parameters})\n")).collect();
+        let mut program = self.with_text("parameters", text.as_bytes())?;
+        // A misspelt one would be passed over.
+        if let Some(warning) =
+            program.warnings().iter().find(|it| it.location().is_some_and(|it| it.file() == "parameters"))
+        {
+            return Err(Error::with_hint(
+                ErrorKind::BadOption,
+                warning.message().into(),
+                warning.hint().map(String::from),
+            ));
+        }
+        for &id in named.keys() {
+            program.checked.relations[id].inputs.retain(|io| io.span.start >= self.program.checked.text.end);
+        }
+        Ok(program)
     }
 
     /// The rows of a text that has nothing but facts.

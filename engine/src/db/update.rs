@@ -44,7 +44,9 @@ struct Update<'a> {
 impl Edits {
     /// Reads some rows, which override what it has said of them before. After an error it is as it was.
     pub fn add(&mut self, work: &Work, state: &State, effect: Effect, sources: Vec<Source>) -> Result<(), Error> {
-        let (workspace, mut edited) = (work.workspace(), Vec::new());
+        let (workspace, mut edited, declared) = (work.workspace(), Vec::new(), &state.design.program.checked.relations);
+        let mut with_facts = sources.iter().filter(|(.., facts)| !facts.is_empty());
+        with_facts.try_for_each(|&(relation, ..)| state.design.declared(&declared[relation].name).map(drop))?;
         for (holder, Loaded { rows, refusal }) in state.load(work, sources)? {
             let none = Frozen::empty(rows.arity());
             let Change { added, removed } =
@@ -81,7 +83,8 @@ impl Edits {
             let absent = removed.without(workspace, &table.rows)?;
             let change =
                 Change { added: added.without(workspace, &table.rows)?, removed: removed.without(workspace, &absent)? };
-            if change.rows() > 0 {
+            // A relation that is given no rows has been given, unlike one whose input is missing.
+            if change.rows() > 0 || old.entries[holder].table.is_none() {
                 update.new.entries[holder].table = Some(table.changed(workspace, &change)?);
                 update.changes.insert(holder, change);
             }

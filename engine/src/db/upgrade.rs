@@ -3,8 +3,8 @@
 //! Its layout is today's, but its rules were evaluated with arithmetic that wraps, and with other meanings of `_` under a
 //! sum and of subsumption. So all that they derive is computed again.
 
-use draupnir_datalog::Sources;
 use draupnir_datalog::program::{Literal, Program as Rules, RelationId, Rule};
+use draupnir_datalog::{SOUFFLE_SCOPES, Sources};
 use draupnir_storage::Budget;
 
 use super::state::{Commit, Entry};
@@ -23,7 +23,8 @@ pub(super) fn is_unaffected(program: &Rules) -> bool {
         let is_simple = |literal: &Literal| !matches!(literal, Literal::Aggregate(_) | Literal::Range(_));
         !computes && rule.body.iter().all(is_simple)
     };
-    program.subsumptions.is_empty() && program.rules.iter().all(only_joins) && program.patterns.is_empty()
+    let inlines = program.relations.iter().any(|relation| relation.traits.is_inline);
+    !inlines && program.subsumptions.is_empty() && program.rules.iter().all(only_joins) && program.patterns.is_empty()
 }
 
 /// Checks the program of a database of version 1, which keeps Soufflé's arithmetic if it is valid only with that.
@@ -34,27 +35,33 @@ pub(super) fn older_program(
 ) -> Result<(Program, Option<Diagnostic>), Error> {
     match Program::assembled(sources.clone(), file, settings) {
         Ok(program) => Ok((program, None)),
-        Err(error) => match Program::assembled_unchecked(sources, file, settings) {
-            Ok(program) => Ok((program, Some(stays_unchecked(&error)))),
+        Err(error) => match in_scope(SOUFFLE_SCOPES[1], sources, file, settings) {
+            Ok(program) => Ok((program, Some(keeps(SOUFFLE_SCOPES[1], &error)))),
             Err(_) => Err(error),
         },
     }
 }
 
+/// Checks a program that has Soufflé's ways in one of its scopes.
+fn in_scope(scope: &str, sources: Sources, file: u32, settings: &Settings) -> Result<Program, Error> {
+    Program::assembled(sources, file, &settings.clone().souffle(false).pragma("souffle", scope))
+}
+
 impl State {
     /// The state that its given rows lead to today, and what its user must be told.
     pub(super) fn upgraded(&self, work: &Work, lasting: &Budget) -> Result<(Self, Vec<Diagnostic>), Error> {
-        let (state, unchecked) = match self.recomputed(work, self.design.clone()) {
-            Err(error) if error.kind() == ErrorKind::Evaluation => {
-                let Program { sources, checked, settings, .. } = &self.design.program;
-                let program = Program::assembled_unchecked(Sources::clone(sources), checked.text.file, settings)?;
-                let design = Design::new(program, self.design.fed.clone(), lasting)?;
-                (self.recomputed(&work.about(&design.program), design.clone())?, Some(stays_unchecked(&error)))
-            }
-            outcome => (outcome?, None),
-        };
+        let (mut outcome, mut kept) = (self.recomputed(work, self.design.clone()), None);
+        let Program { sources, checked, settings, .. } = &self.design.program;
+        for scope in SOUFFLE_SCOPES.into_iter().filter(|_| checked.is_checked) {
+            let Some(error) = outcome.as_ref().err().filter(|it| it.kind() == ErrorKind::Evaluation) else { break };
+            kept = Some(keeps(scope, error));
+            let program = in_scope(scope, Sources::clone(sources), checked.text.file, settings)?;
+            let design = Design::new(program, self.design.fed.clone(), lasting)?;
+            outcome = self.recomputed(&work.about(&design.program), design.clone());
+        }
+        let state = outcome?;
         let changes = self.changes_to(work, &state)?;
-        Ok((state, unchecked.into_iter().chain(changes).collect()))
+        Ok((state, kept.into_iter().chain(changes).collect()))
     }
 
     fn recomputed(&self, work: &Work, design: std::sync::Arc<Design>) -> Result<Self, Error> {
@@ -96,9 +103,10 @@ impl State {
     }
 }
 
-fn stays_unchecked(error: &Error) -> Diagnostic {
-    let message = "this database was stored by an earlier release, and keeps Soufflé's arithmetic";
-    warning(message, error, "`eval --db` with rules that do not fail so makes one whose arithmetic is checked")
+/// The warning for a database whose rules have an error, unless they keep Soufflé's ways in a scope.
+fn keeps(scope: &str, error: &Error) -> Diagnostic {
+    let message = format!("this database was stored by an earlier release, and keeps Soufflé's {scope}");
+    warning(&message, error, "its rows may not be what was meant; `eval --db --replace` stores mended rules anew")
 }
 
 /// The warning for a database that can be read as it is, but not computed again.

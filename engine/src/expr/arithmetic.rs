@@ -91,10 +91,7 @@ fn refusal(functor: Functor, [kind, result]: [Kind; 2], operands: &[Word]) -> Re
             &format!("`as(x, {result})` keeps the bits instead"),
         ),
         Functor::Unmerged => Refusal::checked(
-            format!(
-                "a `_` merges rows in this aggregate, which has {} fewer for it, and that may not be meant",
-                to_number(last)
-            ),
+            format!("a `_` merges rows in this aggregate, which would miss {} of them", to_number(last)),
             "for each row to count, give every `_` a name, such as `_id`;\n\
              for such rows to count once, put the atom in a rule of its own that leaves the column out",
         ),

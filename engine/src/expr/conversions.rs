@@ -31,16 +31,24 @@ pub(crate) fn print(word: Word, kind: Kind, arithmetic: Arithmetic, bytes: &mut 
 /// The number that a text is, or unless that is checked the one that it starts with.
 pub(super) fn parse(text: &[u8], kind: Kind, arithmetic: Arithmetic) -> Option<Word> {
     let (word, rest) = prefix(text, kind, arithmetic.word_size()).ok()?;
-    (arithmetic != Arithmetic::Checked || is_insignificant(rest, kind)).then_some(word)
+    let is_exact = || is_insignificant(rest, kind) && !(kind == Kind::Float && scalar::is_rounded_integer(text, word));
+    (arithmetic != Arithmetic::Checked || is_exact()).then_some(word)
 }
 
 /// The value of [`parse`], or why there is none.
 pub(crate) fn convert(text: &[u8], kind: Kind, arithmetic: Arithmetic) -> Result<Word, Refusal> {
     parse(text, kind, arithmetic).ok_or_else(|| match prefix(text, kind, arithmetic.word_size()) {
-        Err(cause) => Refusal::new(format!("cannot convert {}, which {}", quote(text), cause.describe(field_kind(kind)))),
+        Err(cause) => {
+            Refusal::new(format!("cannot convert {}, which {}", quote(text), cause.describe(field_kind(kind))))
+        }
+        Ok((_, rest)) if is_insignificant(rest, kind) => Refusal::checked(
+            format!("cannot convert {}, which has more digits than a `float` keeps", quote(text)),
+            "`to_number` keeps them all",
+        ),
         Ok((_, rest)) => Refusal::checked(
             format!("cannot convert {}, which goes on with {} after the `{kind}`", quote(text), quote(rest)),
-            "all of the text must be the number; `substr` cuts a part out, and `to_number(to_float(s))` drops a fraction",
+            "all of the text must be the number; `substr` cuts a part out, `to_number(to_float(s))` drops a fraction,\n\
+             and in a function `parse_date` reads a date",
         ),
     })
 }

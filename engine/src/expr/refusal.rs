@@ -29,12 +29,12 @@ impl Refusal {
         Self { message: message.into(), hint: None, source: None }
     }
 
-    /// One that only a checked program meets. `advice` says how to get a value all the same.
+    /// A refusal that only a checked program meets. `advice` says how to get a value all the same.
     pub fn checked(message: String, advice: &str) -> Self {
         Self { message, hint: Some(format!("{advice};\n{SWITCH}")), source: None }
     }
 
-    /// One for a `number` that does not fit.
+    /// The refusal of a `number` that does not fit.
     pub fn overflow(message: String) -> Self {
         Self::checked(message, "a `number` has 64 bits; a `float` holds more, and an `unsigned` wraps")
     }

@@ -12,6 +12,7 @@ use draupnir_datalog::program::Builtin;
 use draupnir_formats::scalar::quote;
 
 use super::machine::{Machine, Served, fail};
+use crate::expr::Arithmetic;
 
 /// The most bytes that a specifier of two gives.
 const GROWTH: usize = 20;
@@ -39,7 +40,11 @@ impl Machine<'_> {
             }
             Builtin::ParseDate => {
                 let (text, form) = (self.text(operands[0])?, self.text(operands[1])?);
-                let time = parse(&String::from_utf8_lossy(&text), &String::from_utf8_lossy(&form));
+                let time = parse(
+                    &String::from_utf8_lossy(&text),
+                    &String::from_utf8_lossy(&form),
+                    self.runtime.arithmetic == Arithmetic::Checked,
+                );
                 time.or_else(|cause| {
                     fail(format!("cannot read {} as a date of the form {}: {cause}", quote(&text), quote(&form)))
                 })?
@@ -70,8 +75,9 @@ impl Machine<'_> {
 /// The names of zones that mean the same everywhere and all year. `CST` and `IST` each stand for three.
 const UTC_NAMES: [&str; 4] = ["UTC", "UT", "GMT", "Z"];
 
-/// What a format leaves out is the first day of its month or year, midnight, and UTC.
-fn parse(text: &str, form: &str) -> Result<i64, Box<dyn Error>> {
+/// What a format leaves out is the first day of its month or year, midnight, and UTC. Unless it `is_checked`, so is a zone
+/// that has no fixed offset.
+fn parse(text: &str, form: &str, is_checked: bool) -> Result<i64, Box<dyn Error>> {
     // Unlike `%z`, this also takes `+00`, as PostgreSQL and DuckDB write it, and `Z`.
     let any_offset = || StrftimeItems::new("%#z");
     let mut parsed = Parsed::new();
@@ -97,7 +103,8 @@ fn parse(text: &str, form: &str) -> Result<i64, Box<dyn Error>> {
     {
         let unknown =
             |_| format!("the zone {} has no fixed offset; write it as one, such as -05:00", quote(name.as_bytes()));
-        format::parse(&mut parsed, name, any_offset()).map_err(unknown)?;
+        format::parse(&mut parsed, name, any_offset())
+            .or_else(|it| if is_checked { Err(unknown(it)) } else { Ok(()) })?;
     }
     if parsed.timestamp().is_none() {
         // Each of these is refused if the text has said otherwise.

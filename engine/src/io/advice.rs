@@ -184,7 +184,9 @@ impl Input<'_> {
                     "if this line is a header, give `.input` `headers=true`"
                 }
                 Invalid::Missing => return Some(format!("{FOR_MISSING}, or make the column a `symbol`")),
-                Invalid::Grouped if *kind == FieldKind::Float => {
+                Invalid::Grouped
+                    if *kind == FieldKind::Float && self.layout.is_none_or(|it| !it.habits.has_decimal_comma) =>
+                {
                     "write it as 1234 or 1.234, or give `.input` `decimal=\",\"` if all commas mark decimals"
                 }
                 Invalid::Grouped => "write it with no separator, as 1234",

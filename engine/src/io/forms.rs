@@ -103,6 +103,7 @@ pub(super) fn of_input(io: &Io, path: Option<&Path>, options: &Options) -> (Form
         encoding: io.encoding.clone(),
         skipped_lines: io.skipped.lines,
         is_piped: io.origin == Origin::Caller && io.place == Place::Standard,
+        may_be_output: custom == Custom::Csv && io.format.is_none() && io.delimiter.is_none() && io.is_quoted.is_none(),
     };
     (io.format.or(named).unwrap_or(Format::Facts), hints)
 }

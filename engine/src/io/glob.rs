@@ -23,10 +23,11 @@ pub(super) fn is_glob(name: &str) -> bool {
 }
 
 /// The files that match from a folder, in the order of their names. As in a shell, only a dot matches a leading dot, and
-/// `**` follows no link.
+/// `**` follows no link, unless it is the whole pattern.
 ///
 /// A link that may not be followed is given as the only match, with no look at where it leads.
 pub(super) fn expand(folder: &Path, pattern: &str, may_follow: impl Fn(&Path) -> bool) -> io::Result<Vec<PathBuf>> {
+    let is_whole_folder = pattern == "**";
     let pattern = if pattern.ends_with("**") { format!("{pattern}/*") } else { pattern.to_owned() };
     let mut steps = Path::new(&pattern).iter().map(|step| step.to_string_lossy()).peekable();
     let mut start = folder.to_owned();
@@ -38,7 +39,7 @@ pub(super) fn expand(folder: &Path, pattern: &str, may_follow: impl Fn(&Path) ->
         let mut seen = HashSet::new();
         places.retain(|place| here(place).canonicalize().is_ok_and(|real| real.is_dir() && seen.insert(real)));
         places = match &*step {
-            "**" => with_subfolders(places)?,
+            "**" => with_subfolders(places, is_whole_folder.then_some(&may_follow))?,
             step if is_glob(step) => matching(&places, step)?,
             name => places.iter().map(|place| place.join(name)).filter(|it| it.symlink_metadata().is_ok()).collect(),
         };
@@ -62,18 +63,24 @@ fn entries(folder: &Path) -> io::Result<Vec<fs::DirEntry>> {
     listed.map_err(|cause| io::Error::new(cause.kind(), format!("cannot list {}: {cause}", here(folder).display())))
 }
 
-fn with_subfolders(mut waiting: Vec<PathBuf>) -> io::Result<Vec<PathBuf>> {
-    let mut found = HashSet::new();
+/// With `may_follow`, a link to a folder is one too, but is entered only if that allows it.
+fn with_subfolders(mut waiting: Vec<PathBuf>, may_follow: Option<impl Fn(&Path) -> bool>) -> io::Result<Vec<PathBuf>> {
+    let (mut found, mut entered) = (Vec::new(), HashSet::new());
     while let Some(folder) = waiting.pop() {
-        if found.insert(folder.clone()) {
-            for entry in entries(&folder)? {
-                if entry.file_type()?.is_dir() && !entry.file_name().as_encoded_bytes().starts_with(b".") {
-                    waiting.push(folder.join(entry.file_name()));
-                }
+        if !entered.insert(here(&folder).canonicalize()?) {
+            continue;
+        }
+        for entry in entries(&folder)?.iter().filter(|entry| !entry.file_name().as_encoded_bytes().starts_with(b".")) {
+            let (path, kind) = (folder.join(entry.file_name()), entry.file_type()?);
+            match may_follow.as_ref().filter(|_| kind.is_symlink()) {
+                Some(may_follow) if !may_follow(&path) => found.push(path),
+                Some(_) if path.is_dir() => waiting.push(path),
+                _ => waiting.extend(kind.is_dir().then_some(path)),
             }
         }
+        found.push(folder);
     }
-    Ok(found.into_iter().collect())
+    Ok(found)
 }
 
 fn matching(folders: &[PathBuf], step: &str) -> io::Result<Vec<PathBuf>> {

@@ -14,8 +14,10 @@ use parking_lot::{Condvar, Mutex};
 
 use super::Form;
 use super::destination::{Destination, Staged};
+use super::forms::named_form;
 use super::layouts::Layouts;
 use super::resolver::Resolver;
+use super::targets::output_path;
 use crate::dictionary::Dictionary;
 use crate::expr::SWITCH;
 use crate::{Error, ErrorKind, Options};
@@ -58,9 +60,14 @@ impl<'a> Output<'a> {
             if io.place == Place::Kept { layouts.of_host(io, relation) } else { layouts.of(io, form.format, relation) };
         let is_framed = options.output_folder().is_none() && io.origin != Origin::Caller;
         layout.headers |= is_framed;
+        let is_named_csv = output_path(io, options).is_some_and(|path| named_form(&path).0 == Some(Format::Csv));
+        let is_spreadsheet = is_named_csv
+            && form.format == Format::Facts
+            && matches!(&layout.delimiter[..], b"," | b";")
+            && !options.exact_files;
         let guard = match options.guard_formulas {
             Some(true) => Guard::Everywhere,
-            None if matches!(form.format, Format::Csv | Format::Tsv) => Guard::Start,
+            None if matches!(form.format, Format::Csv | Format::Tsv) || is_spreadsheet => Guard::Start,
             _ => Guard::Off,
         };
         let is_souffles = matches!(form.format, Format::Facts | Format::JsonArrays | Format::JsonObjects);

@@ -111,7 +111,7 @@ pub(crate) fn check_outputs(program: &Program, sources: &Sources, options: &Opti
     Ok(())
 }
 
-/// The refusal of an output to a file that is read, unless it spares what is read or the program plainly means it.
+/// The refusal of an output to a file that is read, unless it spares what is read.
 fn replaces((relation, io): Directive, reader: Reader, path: &Path, options: &Options) -> Option<Diagnostic> {
     let refusal =
         |what: String| Diagnostic::error(io.span, format!("this output would replace {}, {what}", path.display()));
@@ -126,11 +126,9 @@ fn replaces((relation, io): Directive, reader: Reader, path: &Path, options: &Op
     let origins = [io.origin, input.origin];
     let is_souffles = !origins.contains(&Origin::Caller);
     let is_same_relation = relation.name == read.name;
-    let is_harmless = match Form::of_output(io, options).format {
-        // An output replaces only an earlier output in a database, and no other table.
-        Format::Sqlite => is_same_relation || !io.name.eq_ignore_ascii_case(&input.name),
-        _ => is_same_relation && origins == [Origin::Program; 2] && io.place == input.place,
-    };
+    // In a database, an output replaces only an earlier output, and no other table.
+    let is_harmless = Form::of_output(io, options).format == Format::Sqlite
+        && (is_same_relation || !io.name.eq_ignore_ascii_case(&input.name));
     let hint =
         if is_souffles && input.origin == Origin::Program { format!("{way_out}; {SWITCH}") } else { way_out.into() };
     (!(is_harmless || is_souffles && options.exact_files))

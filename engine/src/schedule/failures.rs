@@ -10,9 +10,12 @@ use parking_lot::Mutex;
 
 use super::Scheduler;
 use super::queries::Prepared;
-use super::stages::FirstRow;
+use super::stages::FirstRows;
 use crate::expr::{Evaluator, Failure, Refusal, Term, show};
 use crate::{Error, ErrorKind};
+
+/// Of so many bindings that fail on each thread, an error shows the least.
+const COMPARED_ROWS: usize = 1 << 20;
 
 /// The queries that follow one in which an operation has failed.
 #[derive(Default)]
@@ -66,9 +69,8 @@ impl Scheduler<'_> {
         rule: Span,
         has_failed: &mut bool,
     ) -> Result<(), Error> {
-        // A closure may be slow, and fail for every row. So its first failure ends a query that can be run again.
-        let has_closures = self.environment.functors.has_closures();
-        self.stops_at_failure = has_closures && prepared.inquiry.is_none() && !prepared.query.is_exact();
+        // Every row may fail, and there may be no end of them. So the first failure ends a query that can be run again.
+        self.stops_at_failure = prepared.inquiry.is_none() && !prepared.query.is_exact();
         let outcome = self.run_query(prepared, None);
         let may_stop = std::mem::take(&mut self.stops_at_failure);
         let fails = outcome?;
@@ -108,10 +110,10 @@ impl Scheduler<'_> {
     /// Fails with the error that the query of a suspect finds, if it finds one.
     fn try_suspect(&mut self, blame: Option<&Blame>, query: &mut Prepared, rule: Span) -> Result<(), Error> {
         let Some(blame) = blame else { return Ok(self.run_query(query, None).map(drop)?) };
-        let (least, has_closures) = (Mutex::new(None), self.environment.functors.has_closures());
-        let sink = || -> Box<dyn Sink> {
-            if has_closures { Box::new(FirstRow(Box::new(LeastRow(&least)))) } else { Box::new(LeastRow(&least)) }
-        };
+        // A closure may be slow.
+        let (least, most) =
+            (Mutex::new(None), if self.environment.functors.has_closures() { 1 } else { COMPARED_ROWS });
+        let sink = || -> Box<dyn Sink> { Box::new(FirstRows(Box::new(LeastRow(&least)), most)) };
         self.run_query(query, Some(&sink))?;
         least.into_inner().map_or(Ok(()), |values| Err(self.describe_failure(blame, &query.query, &values, rule)?))
     }

@@ -216,7 +216,7 @@ impl Scheduler<'_> {
                 None => self.sink_of(stage.target)?,
             };
             if stage.one_row_is_enough && diversion.is_none() {
-                sink = Box::new(FirstRow(sink));
+                sink = Box::new(FirstRows(sink, 1));
             }
             if let Some(scan) = &stage.scan {
                 let mut cursor = self.backing(scan, placement[0].0).cursor(scan.version(), Access::Paged)?;
@@ -242,12 +242,15 @@ impl Scheduler<'_> {
     }
 }
 
-/// Takes one row, and then ends the scan.
-pub(super) struct FirstRow<'a>(pub Box<dyn Sink + 'a>);
+/// Takes so many rows, and then ends the scan.
+pub(super) struct FirstRows<'a>(pub Box<dyn Sink + 'a>, pub usize);
 
-impl Sink for FirstRow<'_> {
-    fn push(&mut self, columns: &[&[Word]], _: usize) -> Result<()> {
-        self.0.push(columns, 1).and(Err(Error::Stopped))
+impl Sink for FirstRows<'_> {
+    fn push(&mut self, columns: &[&[Word]], rows: usize) -> Result<()> {
+        let rows = rows.min(self.1);
+        self.1 -= rows;
+        self.0.push(columns, rows)?;
+        if self.1 == 0 { Err(Error::Stopped) } else { Ok(()) }
     }
 
     fn finish(self: Box<Self>) -> Result<()> {

@@ -94,6 +94,15 @@ fn rules_that_are_errors_today_keep_their_arithmetic() {
     hashes.sort_unstable();
     assert_eq!((numbers(&database, "hash"), said), (hashes.to_vec(), String::new()));
 
+    let folder = copy_of("version-1-merging");
+    let (database, said) = open(&folder);
+    assert!(
+        said.contains("keeps Soufflé's aggregates: a `_` merges rows") && numbers(&database, "kinds") == [1],
+        "{said}"
+    );
+    let too_large = update(&open(&folder).0, Inputs::new(), Inputs::new().rows("pay", [(3, i64::MAX)]));
+    fails(too_large, ErrorKind::Evaluation, &["overflow"]);
+
     let folder = copy_of("version-1-invalid-pattern");
     let (database, said) = open(&folder);
     assert!(said.contains("keeps Soufflé's arithmetic: the pattern \"(\""), "{said}");

@@ -158,7 +158,7 @@ fn patterns() {
     check("computed", 0, 800, &format!("{texts} r(n, x) :- t(x), n = range(0, 100), match({computed}, x)."));
     let large = r#"r(n) :- n = range(0, 40), !match(cat("(a{100}){100}", to_string(n)), "a")."#;
     check("large", 0, 40, &format!("{RESULT}{large}"));
-    let invalid = r#"r(0). r(n) :- n = range(0, 20000), match(cat("(", to_string(n)), "a")."#;
+    let invalid = r#".pragma "souffle" r(0). r(n) :- n = range(0, 20000), match(cat("(", to_string(n)), "a")."#;
     check("warnings", 0, 1, &format!("{RESULT}{invalid}"));
     let doubled = r#".decl s(n: number, x: symbol) s(0, "ab"). s(n + 1, cat(x, x)) :- s(n, x), n < 16."#;
     check(

@@ -32,7 +32,7 @@ fn loses_digits(text: &[u8], value: f64) -> bool {
 
 /// Whether a text is an integer whose float, here as a word, is another one.
 #[inline]
-pub(crate) fn is_rounded_integer(text: &[u8], float: Word) -> bool {
+pub fn is_rounded_integer(text: &[u8], float: Word) -> bool {
     let is_integer = || text.trim_ascii().iter().all(|byte| matches!(byte, b'0'..=b'9' | b'-' | b'+'));
     word::to_float(float).abs() >= EXACT_INTEGERS && is_integer() && loses_digits(text, word::to_float(float))
 }

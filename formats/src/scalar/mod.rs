@@ -8,7 +8,8 @@ mod untidy;
 
 use draupnir_cursors::{Word, word};
 
-pub(crate) use digits::{EXACT_INTEGERS, is_rounded_decimal, is_rounded_integer, print_typed_float, written_out};
+pub use digits::is_rounded_integer;
+pub(crate) use digits::{EXACT_INTEGERS, is_rounded_decimal, print_typed_float, written_out};
 pub use float::{float_prefix, scale};
 pub(crate) use integer::plain_decimal;
 pub use integer::{number_prefix, unsigned_prefix};

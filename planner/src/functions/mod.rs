@@ -39,8 +39,8 @@ struct Optimiser<'a> {
     effort: usize,
 }
 
-/// Rewrites the functions of a program and the rules that call them. No result changes, but an overflow that has no
-/// effect on one may cease to be an error.
+/// Rewrites the functions of a program and the rules that call them. No result changes, but which steps overflow may: a sum
+/// that is folded fails by the total of its items, and no longer by what it has come to on the way.
 pub fn optimise(program: &mut Program) {
     if program.functors.iter().all(|functor| functor.function.is_none()) {
         return;

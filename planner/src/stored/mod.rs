@@ -80,6 +80,12 @@ impl Model {
         let mut program = source.clone();
         let given = separate_given(&mut program, fed);
         let (partial, mut is_transient) = partial::restrict(&mut program, source);
+        // An `inline` relation is still read where that is cheaper than substituting it. In a recursion it is then stored.
+        for stratum in &program.strata {
+            if let &[only] = &stratum.relations[..] {
+                is_transient[only] |= program.relations[only].traits.is_inline;
+            }
+        }
         let totals = totals::separate(&mut program, &is_transient, asked);
         is_transient.resize(totals.end, false);
         let (rules_of, stratum_of) = (rules_by_head(&program), strata_by_relation(&program));
@@ -90,7 +96,7 @@ impl Model {
 
     /// Whether the database has a table for a relation.
     pub fn is_stored(&self, relation: RelationId) -> bool {
-        !self.is_transient[relation] && !self.program.relations[relation].traits.is_inline
+        !self.is_transient[relation]
     }
 
     /// The name that users know a relation by.
@@ -107,7 +113,7 @@ impl Model {
         };
         // A clause of an `inline` relation may change a body.
         outline(self, relation) == outline(earlier, counterpart)
-            && self.program.is_checked == earlier.program.is_checked
+            && self.program.pragmas == earlier.program.pragmas
             && !self.program.relations.iter().any(|it| it.traits.is_inline)
     }
 
@@ -231,10 +237,11 @@ fn separate_given(program: &mut Program, fed: &[String]) -> HashMap<RelationId, 
     for (id, rules) in rules_of.iter().enumerate() {
         let relation = &program.relations[id];
         let is_named = !relation.inputs.is_empty() || !relation.facts.is_empty() || fed.contains(&relation.name);
-        if relation.traits.is_inline || relation.traits.delta_of.is_some() || !rules.is_empty() && !is_named {
+        let is_derived = relation.traits.is_inline || !rules.is_empty();
+        if relation.traits.delta_of.is_some() || is_derived && !is_named {
             continue;
         }
-        if rules.is_empty() && is_set(program, id) {
+        if !is_derived && is_set(program, id) {
             given.insert(id, id);
             continue;
         }

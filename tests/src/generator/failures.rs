@@ -21,7 +21,7 @@ pub fn guarded_overflow(generator: &Generator) -> Option<Piece> {
     let mut piece = Piece::default();
     let [risky, safe] = [(); 2].map(|()| piece.declare(generator, vec![NODE, NUMBER]));
     let source = generator.atom_over(&[(NODE, "x")])?;
-    let is_good = format!("x {} {}", random.pick(&["<", "!=", ">"]), generator.constant(NODE));
+    let is_good = format!("x {} {}", random.pick(&["!=", "=", "!="]), generator.constant(NODE));
     let limit = if generator.is_narrow() { i32::MAX.into() } else { i64::MAX };
     piece.rule(generator, risky.atom(&["x", "range(1, 4)"]), [source.clone(), is_good.clone()]);
     piece.rule(

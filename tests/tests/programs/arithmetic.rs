@@ -155,6 +155,8 @@ fn a_value_is_right_or_an_error_that_names_the_switch() {
         (number("to_number(18446744073709551615u)"), Err("as(x, number)"), "[-1]"),
         (number("to_number(to_float(9007199254740993))"), Err("would lose digits"), "[9007199254740992]"),
         (number("to_number(to_float(4611686018427387904))"), Ok("[4611686018427387904]"), "[4611686018427387904]"),
+        (number("to_number(to_float(\"9007199254740993\"))"), Err("more digits"), "[9007199254740992]"),
+        (number("to_number(9007199254740993 + 0.0)"), Err("does not fit in `float`"), "[9007199254740992]"),
         (unsigned("to_unsigned(-1)"), Err("as(x, unsigned)"), "[18446744073709551615]"),
         (unsigned("0 - 1"), Ok("[18446744073709551615]"), "[18446744073709551615]"),
         (unsigned("3 ^ 40"), Ok("[12157665459056928801]"), "[12157665459056928768]"),
@@ -257,4 +259,10 @@ fn a_stored_extreme_follows_what_came_from_a_value_that_was_bettered() {
         transaction.commit().unwrap();
         assert_eq!(database.snapshot().unwrap().query("far(1, 4, 2)").unwrap().len(), u64::from(inserts));
     }
+}
+
+#[test]
+fn an_overflow_does_not_wait_for_the_end_of_its_rule() {
+    let error = shown(".decl r(x: number) r(x * 6364136223846793005) :- x = range(0, 2 ^ 60).", &Settings::new());
+    assert!(error.unwrap_err().to_string().contains("overflow in"));
 }

@@ -82,7 +82,7 @@ fn functions_have_every_form_and_loops_both_kinds() {
     assert!(varied * 100 >= counts.len() * 60, "{varied} of {}", counts.len());
     assert!((1..=10).contains(&failing), "{failing}");
 
-    let loops = Vec::from_iter((0..100).map(generate_loop));
+    let loops = Vec::from_iter((0..120).map(generate_loop));
     let (folds, others) = (loops.iter().filter(|it| it.is_plain_fold), loops.iter().filter(|it| it.depends_on_order));
     let counts = [folds.count(), others.count()];
     assert!(counts[0] >= 30 && counts[1] >= 20, "{counts:?}");

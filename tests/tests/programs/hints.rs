@@ -25,7 +25,7 @@ fn said(text: &str) -> String {
 
 /// The lines of a hint that are set off as code.
 fn block(text: &str) -> String {
-    let error = run(text).unwrap_err();
+    let error = run(text).expect_err(text);
     let hint = error.diagnostics().iter().find_map(|it| it.hint().filter(|hint| hint.contains("\n    "))).expect(text);
     hint.lines().filter(|line| line.starts_with("    ")).collect::<Vec<_>>().join("\n")
 }

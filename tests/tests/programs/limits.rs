@@ -10,7 +10,7 @@ fn run(rules: &str) -> Result<u64, Error> {
 
 #[test]
 fn a_runaway_recursion_names_its_rule_and_relation() {
-    let error = run("
+    let error = run(".pragma \"souffle\"
 .decl seen, grown(x: number, y: number)
 .printsize seen
 grown(1, 1).
@@ -26,7 +26,7 @@ grown(x * 6364136223846793005 + k, y * 31 + x) :- grown(x, y), k = range(0, 9).
 
 #[test]
 fn a_large_join_names_its_rule() {
-    let error = run("
+    let error = run(".pragma \"souffle\"
 .decl n(x: number)
 .decl pair(x: number, y: number)
 .printsize pair
@@ -50,7 +50,7 @@ fn a_counter_with_no_bound_is_an_error_once_it_starts() {
         ("n(k, x + 1) :- n(k, x), k = 2.", 1),
         ("n(2, x + 1) :- n(1, x).", 2),
         ("n(k, x + 0) :- n(k, x).", 1),
-        ("n(k, x + 4611686018427387904) :- n(k, x).", 4),
+        (".pragma \"souffle\" n(k, x + 4611686018427387904) :- n(k, x).", 4),
     ] {
         assert_eq!(counter(rule).ok(), Some(rows), "{rule}");
     }

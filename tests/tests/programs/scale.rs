@@ -27,14 +27,14 @@ fn rows_with(rules: &str, options: &Options) -> u64 {
 fn one_set_may_be_larger_than_a_marker() {
     assert_eq!(rows("p(range(0, 30000000))."), 30_000_000);
     assert_eq!(rows("p(1000000000000). p(range(0, 4000000)). p(-x) :- x = range(0, 4000000)."), 8_000_000);
-    assert_eq!(rows("q(1, x * 6364136223846793005) :- x = range(0, 3000000)."), 3_000_000);
+    assert_eq!(rows("q(1, as(to_unsigned(x) * 6364136223846793005, number)) :- x = range(0, 3000000)."), 3_000_000);
 }
 
 #[test]
 fn a_set_on_disk_is_not_read_again_for_each_piece_that_joins_it() {
     let odd = "6364136223846793005";
     let rules = format!(
-        ".decl seed(x: number) seed(x * {odd}) :- x = range(0, 1500000).
+        ".decl seed(x: number) seed(as(to_unsigned(x) * {odd}, number)) :- x = range(0, 1500000).
         p(x) :- seed(x). p(x + 1) :- p(x), seed(x). p(x - 1) :- p(x), seed(x - 1)."
     );
     assert_eq!(rows(&rules), 3_000_000);

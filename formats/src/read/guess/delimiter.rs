@@ -120,7 +120,9 @@ fn read(sample: &Sample, declared: &Layout, hints: &Hints, delimiter: &[u8]) -> 
     let rows = sample.rows(&splitter, form.as_ref().map_or(sample.start, |form| form.start));
     let rows: Vec<Row> = rows.filter(Row::has_values).take(COUNTED_ROWS).collect();
     let delimited = rows.iter().filter(|row| splitter.cells(sample.line(row)).len() > 1).count();
-    let is_common = delimited > 0 && 2 * delimited >= rows.len() || rows.is_empty() && header != Header::None;
+    // Lines that all start with `#` may be rows of Soufflé's text.
+    let is_bare = header != Header::None || delimiter == b"\t" && sample.text.contains(&b'\t');
+    let is_common = delimited > 0 && 2 * delimited >= rows.len() || rows.is_empty() && is_bare;
     let is_regular = rows.iter().all(|row| row.cells.len() == rows[0].cells.len().max(layout.width()));
     if header == Header::None {
         form = form.and_then(|form| without_header(sample, form, &rows, hints));
@@ -145,6 +147,7 @@ fn without_header(sample: &Sample, mut form: Form, rows: &[Row], hints: &Hints) 
         if hints.custom == Custom::Csv && hints.is_quoted.is_none() && arity > 1 && sample.fits_exactly(&plain) {
             return facts::form(sample, plain, hints);
         }
+        form.layout.habits.guards_formulas &= !(hints.may_be_output && arity == 1);
         if !is_table && !sample.text.contains(&b'"') {
             form.layout.syntax = Syntax::Plain;
             form.layout.habits.doubts_quotes = hints.is_quoted.is_none();

@@ -58,6 +58,8 @@ pub struct Hints {
     pub skipped_lines: usize,
     /// Whether it is piped in, and so may be what `query` prints: tabs, with quotes only where a field needs them.
     pub is_piped: bool,
+    /// Whether only its name says that it is CSV, so that it may be what an `.output` writes by default, with no guards.
+    pub may_be_output: bool,
 }
 
 /// How to read a text.

@@ -6,7 +6,7 @@ use std::ops::Range;
 use memchr::{memchr, memchr_iter, memrchr};
 
 use super::BYTE_ORDER_MARK;
-use crate::names::fields_named;
+use crate::names::{fields_named, only_count};
 use crate::read::Parser;
 use crate::read::batch::Columns;
 use crate::read::decode::Text;
@@ -51,16 +51,20 @@ impl Row {
         layout.names.iter().all(|name| !fields_named(name, &self.cells).is_empty())
     }
 
-    /// Whether other rows have one of its values, as those of a graph do, or one that differs only in its digits.
+    /// Whether its values come again in other rows: one of them in another field, as those of a graph do, or else each,
+    /// apart from its digits.
     pub fn recurs_in(&self, others: &[Row]) -> bool {
         let stem = |cell: &str| {
             let is_digit = |character: char| character.is_ascii_digit();
             (cell.contains(is_digit), cell.replace(is_digit, ""))
         };
-        let own: Vec<_> = self.cells.iter().filter(|cell| !cell.is_empty()).map(|cell| stem(cell)).collect();
         // A line that is equal to it may be the header of another file.
-        let others = others.iter().filter(|row| row.cells != self.cells);
-        others.flat_map(|row| &row.cells).any(|cell| own.contains(&stem(cell)))
+        let others =
+            || others.iter().filter(|row| row.cells != self.cells).flat_map(|row| row.cells.iter().enumerate());
+        let mut own = self.cells.iter().enumerate().filter(|(_, cell)| !cell.is_empty());
+        own.clone().any(|(field, cell)| others().any(|(at, other)| at != field && other == cell))
+            || !only_count(self.cells.iter())
+                && own.all(|(_, cell)| others().any(|(_, other)| stem(other) == stem(cell)))
     }
 }
 
@@ -153,6 +157,8 @@ pub(super) fn could_be_name(cell: &str) -> bool {
     (cell.chars().find(|character| character.is_alphanumeric()).is_some_and(char::is_alphabetic)
         || cell.split([' ', '_']).any(is_word))
         && !cell.starts_with(['$', '['])
+        && !cell.contains("://")
+        && cell.split_once('@').is_none_or(|(_, host)| host.contains(' ') || !host.contains('.'))
         && !scalar::is_null(cell.as_bytes())
         && scalar::float_field(cell.as_bytes()).is_err()
 }
