@@ -10,8 +10,8 @@ fn run(rules: &str) -> Result<u64, Error> {
 
 #[test]
 fn a_runaway_recursion_names_its_rule_and_relation() {
-    let error = run(".pragma \"souffle\"
-.decl seen, grown(x: number, y: number)
+    let error = run("
+.pragma \"souffle\" .decl seen, grown(x: number, y: number)
 .printsize seen
 grown(1, 1).
 seen(0, 0) :- grown(1, 1).
@@ -26,8 +26,8 @@ grown(x * 6364136223846793005 + k, y * 31 + x) :- grown(x, y), k = range(0, 9).
 
 #[test]
 fn a_large_join_names_its_rule() {
-    let error = run(".pragma \"souffle\"
-.decl n(x: number)
+    let error = run("
+.pragma \"souffle\" .decl n(x: number)
 .decl pair(x: number, y: number)
 .printsize pair
 n(x * 6364136223846793005) :- x = range(0, 100000).
