@@ -44,8 +44,6 @@ pub(crate) struct Pipeline<'a> {
     cursors: Vec<Box<dyn Cursor + 'a>>,
     batches: Vec<Batch>,
     scratch: Scratch<'a>,
-    /// Whether a scan is `Stopped` after a batch in which an operation has failed.
-    pub stops_at_failure: bool,
     _text: Option<Reservation>,
 }
 
@@ -61,6 +59,8 @@ struct Scratch<'a> {
     found: Vec<bool>,
     /// Whether a row was dropped because an operation failed.
     suspect: bool,
+    /// Whether the next batch is then `Stopped`, at whichever step it starts.
+    stops_at_failure: bool,
     meter: Option<Meter<'a>>,
 }
 
@@ -72,22 +72,32 @@ impl<'a> Pipeline<'a> {
         meter: Option<Meter<'a>>,
     ) -> Result<Self> {
         let evaluator = Evaluator::new(&environment.symbols, &environment.warnings);
-        let (bench, keep, failed, found, suspect) = Default::default();
+        let (bench, keep, failed, found, suspect, stops_at_failure) = Default::default();
         let (budget, dictionary, warnings) = (&environment.budget, &environment.symbols, &environment.warnings);
-        let scratch = Scratch { budget, warnings, evaluator, dictionary, bench, keep, failed, found, suspect, meter };
+        let scratch = Scratch {
+            budget,
+            warnings,
+            evaluator,
+            dictionary,
+            bench,
+            keep,
+            failed,
+            found,
+            suspect,
+            stops_at_failure,
+            meter,
+        };
         // A string is fetched whole, before a term pays for its own copy.
         let text = operator.reads_text.then(|| environment.budget.reserve(environment.symbols.longest_seen()));
         let (_text, batches) = (text.transpose()?, environment.batches.take(&operator.widths)?);
-        Ok(Self { operator, environment, cursors, batches, scratch, stops_at_failure: false, _text })
+        Ok(Self { operator, environment, cursors, batches, scratch, _text })
     }
 
     /// Runs one morsel of the scan.
     pub fn scan(&mut self, scan: &mut dyn Cursor, morsel: Morsel, sink: &mut dyn Sink) -> Result<()> {
         let (first, later) = self.batches.split_at_mut(1);
-        let mut consume = |batch: &mut Batch| {
-            self.scratch.run(&self.operator.ops, batch, later, &mut self.cursors, sink)?;
-            if self.stops_at_failure && self.scratch.suspect { Err(draupnir_cursors::Error::Stopped) } else { Ok(()) }
-        };
+        let mut consume =
+            |batch: &mut Batch| self.scratch.run(&self.operator.ops, batch, later, &mut self.cursors, sink);
         scan.scan(morsel, self.operator.scan_depth, &mut first[0], &mut consume)
     }
 
@@ -107,6 +117,11 @@ impl<'a> Pipeline<'a> {
     /// Tells its meter whether the first column of its rows is a set of lanes.
     pub fn count_lanes(&mut self, has_lanes: bool) {
         self.scratch.meter.iter_mut().for_each(|meter| meter.has_lanes = has_lanes);
+    }
+
+    /// Says whether it ends with `Stopped` soon after an operation has failed.
+    pub fn stop_at_failure(&mut self, enabled: bool) {
+        self.scratch.stops_at_failure = enabled;
     }
 
     /// Whether an operation has failed, which may or may not be an error.
@@ -134,6 +149,9 @@ impl Scratch<'_> {
         sink: &mut dyn Sink,
     ) -> Result<()> {
         self.budget.check_interrupt()?;
+        if self.stops_at_failure && self.suspect {
+            return Err(draupnir_cursors::Error::Stopped);
+        }
         for (index, op) in ops.iter().enumerate() {
             if batch.len == 0 {
                 break;

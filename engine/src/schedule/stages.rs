@@ -210,7 +210,7 @@ impl Scheduler<'_> {
             let is_derived = diversion.is_none() && *half != Some(Half::First);
             let meter = self.recorder().meter_of(if is_derived { *tag } else { Tag::default() }, None);
             let mut pipeline = Pipeline::new(operator, self.environment, self.cursors(stage, placement)?, meter)?;
-            pipeline.stops_at_failure = self.stops_at_failure;
+            pipeline.stop_at_failure(self.stops_at_failure);
             let mut sink = match diversion {
                 Some(open) => open(),
                 None => self.sink_of(stage.target)?,
