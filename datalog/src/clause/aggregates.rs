@@ -2,15 +2,16 @@
 //!
 //! Unless a body is one atom, Soufflé takes bindings that differ only under a `_` for one item. Some programs rely on that,
 //! and others lose rows by it. So a checked program also counts the items both ways, and fails where the counts differ.
+//! A `_` in a [filter](Lowering::is_filter) plainly means "for some value", and is left alone.
 
 use std::collections::HashMap;
 
 use super::lower::{Lowering, ONE};
-use super::resolved::{self, Form, NodeId};
+use super::resolved::{self, Form, LiteralId, NodeId};
 use crate::ast::TermKind;
 use crate::grounding::{Role, rename};
 use crate::program::{
-    Aggregate, Argument, Atom, Call, Comparison, Expr, Fold, Functor, Kind, Literal, Part, Record, UserFold,
+    Aggregate, Argument, Atom, Call, Comparison, Expr, Fold, Functor, Kind, Literal, Part, Record, UserFold, VariableId,
 };
 
 impl Lowering<'_, '_> {
@@ -21,11 +22,10 @@ impl Lowering<'_, '_> {
         let user = aggregate.user.map(|(fold, initial)| {
             Box::new(UserFold { functor: fold.id, part: Part::Step, terms: vec![self.term(initial)], span })
         });
-        let (body, target) = self.scope(aggregate, aggregate.folds_tuples);
+        let (body, target, has_open_items) = self.scope(aggregate, false);
         let function = aggregate.function;
         let is_checked = self.schema.refuses_merging && !self.is_recount;
-        let may_merge =
-            is_checked && !function.is_extreme() && !aggregate.folds_tuples && body.iter().any(has_wildcard);
+        let may_merge = is_checked && !function.is_extreme() && has_open_items;
         self.body.push(Literal::Aggregate(Aggregate { result, function, user, target, injected: Vec::new(), body }));
         (Expr::Variable(result), may_merge)
     }
@@ -62,9 +62,9 @@ impl Lowering<'_, '_> {
     }
 
     /// The number of items of an aggregate, from a copy of its body that has locals of its own.
-    fn recount(&mut self, node: NodeId, aggregate: &resolved::Aggregate, folds_tuples: bool) -> Expr {
+    fn recount(&mut self, node: NodeId, aggregate: &resolved::Aggregate, keeps_apart: bool) -> Expr {
         self.is_recount = true;
-        let (mut body, _) = self.scope(aggregate, folds_tuples);
+        let (mut body, ..) = self.scope(aggregate, keeps_apart);
         self.is_recount = false;
         let mut copies = HashMap::new();
         rename(&mut [], &mut body, &mut |variable| {
@@ -81,14 +81,47 @@ impl Lowering<'_, '_> {
         Expr::Variable(result)
     }
 
-    /// The body and the operand of an aggregate.
-    fn scope(&mut self, aggregate: &resolved::Aggregate, folds_tuples: bool) -> (Vec<Literal>, Expr) {
+    /// The body and the operand of an aggregate, and whether a `_` outside its filters merges items. With `keeps_apart`, none does.
+    fn scope(&mut self, aggregate: &resolved::Aggregate, keeps_apart: bool) -> (Vec<Literal>, Expr, bool) {
         let outer = std::mem::take(&mut self.body);
+        let mut merges = false;
         self.depth += 1;
-        self.literals(&aggregate.body, folds_tuples);
+        for &literal in &aggregate.body {
+            let (first, is_filter) = (self.body.len(), self.is_filter(aggregate, literal));
+            self.literals(&[literal], aggregate.folds_tuples || keeps_apart && !is_filter);
+            merges |= !aggregate.folds_tuples && !is_filter && self.body[first..].iter().any(has_wildcard);
+        }
         let target = aggregate.target.map_or(ONE, |target| self.term(target));
         self.depth -= 1;
-        (std::mem::replace(&mut self.body, outer), target)
+        (std::mem::replace(&mut self.body, outer), target, merges)
+    }
+
+    /// Whether an atom only tests local variables that other atoms give, as `friend(p, _)` does in
+    /// `count : { person(p), friend(p, _) }`. An atom that has a variable of the operand does more.
+    fn is_filter(&self, aggregate: &resolved::Aggregate, literal: LiteralId) -> bool {
+        let nodes = &self.clause.nodes;
+        let locals = |literal: LiteralId| -> Vec<(VariableId, NodeId)> {
+            let resolved::Literal::Atom { atom, negated: false, .. } = &self.clause.literals[literal] else {
+                return Vec::new();
+            };
+            let local = |&node: &NodeId| match nodes[node].form {
+                Form::Variable(variable) if self.variables.origins[variable].depth >= self.depth => {
+                    Some((variable, node))
+                }
+                _ => None,
+            };
+            atom.arguments.iter().filter_map(local).collect()
+        };
+        let is_in_operand = |node: NodeId| {
+            aggregate
+                .target
+                .is_some_and(|target| nodes[target].term.variables().contains(&nodes[node].term.variables()[0]))
+        };
+        let is_given = |variable: VariableId| {
+            aggregate.body.iter().any(|&other| other != literal && locals(other).iter().any(|it| it.0 == variable))
+        };
+        let own = locals(literal);
+        !own.is_empty() && own.into_iter().all(|(variable, node)| is_given(variable) && !is_in_operand(node))
     }
 }
 

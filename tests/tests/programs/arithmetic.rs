@@ -188,7 +188,10 @@ fn a_value_is_right_or_an_error_that_names_the_switch() {
         (format!("{patterns} r(1). r(2) :- p(s), match(\"[\", s)."), Err("the pattern \"[\" has"), "[1]"),
         (format!("{pay} r(sum(v)) :- pay(_, v), ok(v)."), Ok("[20]"), "[20]"),
         (format!("{pay} r(s) :- s = sum v : {{ pay(_, v), ok(v) }}."), Err("a `_` merges rows"), "[10]"),
-        (format!("{pay} r(1) :- 0 < count : {{ pay(_, v), ok(v) }}."), Ok("[1]"), "[1]"),
+        (format!("{pay} r(1) :- 0 < count : {{ pay(_, v), ok(10) }}."), Ok("[1]"), "[1]"),
+        (format!("{pay} r(n) :- ok(v), n = count : {{ pay(_, v), ok(v) }}."), Err("would miss 1"), "[1]"),
+        (format!("{pay} r(n) :- n = count : {{ ok(v), pay(_, v) }}."), Ok("[1]"), "[1]"),
+        (format!("{pay} r(s) :- s = sum id : {{ pay(id, v), pay(_, v) }}."), Ok("[3]"), "[3]"),
         (
             ".decl n, r(x: number) n(range(0, 65536)). r(count()) :- n(_), n(_a), n(_b), n(_c), n(_d).".into(),
             Err("overflow"),

@@ -302,6 +302,8 @@ impl<'a> Lowering<'a> {
 
         let Scope { visible, body } = std::mem::replace(&mut self.scope, outer);
         let shadowed = own.iter().filter_map(|name| Some((*self.scope.visible.get(name)?, visible[name]))).collect();
+        let operands: Vec<Variable> = own.iter().map(|name| visible[name]).collect();
+        let apart = if checks_merging { arguments_outside_filters(&body, &counted, &operands) } else { Vec::new() };
         for literal in &body {
             match literal {
                 Literal::Atom(atom) if simple => counted.extend(atom.arguments.iter().flatten()),
@@ -312,7 +314,6 @@ impl<'a> Lowering<'a> {
         let shared = self.mentioned[first_mention..].iter().copied().filter(|&variable| variable < result).collect();
         let (function, witnesses) = (aggregate.function, Default::default());
         let user = initial.map(|(name, (initial, _))| (name, initial));
-        let apart = arguments_of(&body).filter(|_| checks_merging).collect();
         let lowered = Aggregate { result, function, user, target, body, counted, apart, shared, shadowed, witnesses };
         self.scope.body.push(Literal::Aggregate(lowered));
         Ok(result)
@@ -327,4 +328,15 @@ impl<'a> Lowering<'a> {
 fn arguments_of(body: &[Literal]) -> impl Iterator<Item = Variable> {
     let atoms = body.iter().filter_map(|literal| if let Literal::Atom(atom) = literal { Some(atom) } else { None });
     atoms.flat_map(|atom| atom.arguments.iter().flatten().copied())
+}
+
+/// The variables in the positive atoms of a body, but for the atoms that only test `locals` which others have too.
+fn arguments_outside_filters(body: &[Literal], locals: &[Variable], operands: &[Variable]) -> Vec<Variable> {
+    let atoms: Vec<Vec<Variable>> = body.chunks(1).map(|literal| arguments_of(literal).collect()).collect();
+    let is_shared = |variable: &Variable| atoms.iter().filter(|atom| atom.contains(variable)).count() > 1;
+    let is_filter = |atom: &Vec<Variable>| {
+        let mut own = atom.iter().filter(|variable| locals.contains(variable)).peekable();
+        own.peek().is_some() && own.all(|variable| is_shared(variable) && !operands.contains(variable))
+    };
+    atoms.iter().filter(|atom| !is_filter(atom)).flatten().copied().collect()
 }
