@@ -1,62 +1,14 @@
-//! What each command does, and how it ends.
+//! The commands that take a program: `eval`, `check` and `explain`.
 
 use std::fs;
-use std::io::{self, Write};
 use std::path::Path;
 
-use clap::CommandFactory;
-use clap_complete::Shell;
-use draupnir::{Database, Diagnostic, ErrorKind, Inputs, Options, Program, Report, Settings};
+use draupnir::{Database, Inputs, Options, Program, Report, Settings};
 
-use crate::arguments::{Arguments, Eval, Explain, Source};
-use crate::console::{self, LenientStdout, Stdout, complain};
+use crate::arguments::{Eval, Explain, Source};
+use crate::console::{self, LenientStdout, Stdout, warn};
+use crate::failure::{Failure, is_closed_pipe, print};
 use crate::{room, signals};
-
-/// Why a command failed.
-pub enum Failure {
-    Engine(draupnir::Error),
-    /// What the command itself could not do, and why.
-    Io(String, io::Error),
-    /// What was asked makes no sense, in a way that no one flag shows.
-    Usage(String),
-    /// A step that came after a commit, which stands.
-    AfterCommit(Box<Failure>),
-}
-
-impl From<draupnir::Error> for Failure {
-    fn from(error: draupnir::Error) -> Self {
-        Self::Engine(error)
-    }
-}
-
-impl Failure {
-    pub fn after_commit(self) -> Self {
-        Self::AfterCommit(Box::new(self))
-    }
-
-    /// Says what happened, and returns the exit status.
-    pub fn report(&self) -> u8 {
-        match self {
-            // Whoever closed the pipe knows.
-            Self::Engine(error) if is_closed_pipe(error) => {}
-            Self::Engine(error) => complain(error),
-            Self::Io(action, cause) => complain(&format_args!("error: cannot {action}: {cause}")),
-            Self::Usage(fault) => complain(&format_args!("error: {fault}")),
-            Self::AfterCommit(failure) => {
-                failure.report();
-                complain(&"note: the commit stands");
-            }
-        }
-        match self {
-            Self::Usage(_) => 2,
-            Self::AfterCommit(_) => signals::COMMITTED,
-            Self::Engine(error) if error.kind() == ErrorKind::Unsynced => signals::UNCERTAIN,
-            Self::Engine(error) if error.kind() == ErrorKind::BadOption => 2,
-            Self::Engine(error) if error.kind() == ErrorKind::Interrupted => signals::status(),
-            _ => 1,
-        }
-    }
-}
 
 /// Checks a program, and prints the warnings that hold under some options.
 pub fn load(path: &Path, settings: &Settings, options: &Options) -> Result<Program, Failure> {
@@ -134,26 +86,4 @@ pub fn explain(arguments: &Explain) -> Result<(), Failure> {
     let plan = program.explain(arguments.format.into(), &options)?;
     warn(program.explain_warning(&options).as_slice());
     print(&format!("{}\n", plan.trim_end()))
-}
-
-pub fn completions(shell: Shell) -> Result<(), Failure> {
-    let mut script = Vec::new();
-    clap_complete::generate(shell, &mut Arguments::command(), "draupnir", &mut script);
-    print(&String::from_utf8_lossy(&script))
-}
-
-fn is_closed_pipe(error: &draupnir::Error) -> bool {
-    error.io_error_kind() == Some(io::ErrorKind::BrokenPipe)
-}
-
-pub fn warn(warnings: &[Diagnostic]) {
-    for warning in warnings.iter().filter(|_| !console::is_quiet()) {
-        complain(warning);
-        complain(&"");
-    }
-}
-
-pub fn print(text: &str) -> Result<(), Failure> {
-    let written = LenientStdout.write_all(text.as_bytes()).and_then(|()| LenientStdout.flush());
-    written.map_err(|cause| Failure::Io("write to standard output".to_owned(), cause))
 }

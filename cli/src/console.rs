@@ -158,3 +158,11 @@ impl Write for LenientStdout {
 fn unless_closed<T>(result: io::Result<T>, instead: T) -> io::Result<T> {
     result.or_else(|error| if error.kind() == io::ErrorKind::BrokenPipe { Ok(instead) } else { Err(error) })
 }
+
+/// Shows warnings, unless `--quiet` is given.
+pub fn warn(warnings: &[draupnir::Diagnostic]) {
+    for warning in warnings.iter().filter(|_| !is_quiet()) {
+        complain(warning);
+        complain(&"");
+    }
+}

@@ -7,7 +7,7 @@ use std::{env, fs, io};
 
 use draupnir::Program;
 
-use crate::commands::Failure;
+use crate::failure::Failure;
 
 /// The last line of the script.
 const END: &str = "\n# The program follows.\n";

@@ -2,9 +2,11 @@
 //! public API.
 
 mod arguments;
+mod command_line;
 mod commands;
 mod console;
 mod executable;
+mod failure;
 mod room;
 mod signals;
 pub mod size;
@@ -20,7 +22,7 @@ use std::{env, panic};
 
 use clap::Parser;
 
-use crate::arguments::{Arguments, Command};
+use crate::command_line::{Arguments, Command};
 use crate::souffle::Souffle;
 
 /// The script through which an interpreter was made to run the command, if one was.
@@ -69,7 +71,7 @@ fn run(arguments: &[OsString]) -> u8 {
         Command::Verify(arguments) => arguments.verify().map(succeeded),
         Command::Compact(arguments) => arguments.compact().map(succeeded),
         Command::Souffle(arguments) => arguments.run(),
-        Command::Completions { shell } => commands::completions(shell).map(succeeded),
+        Command::Completions { shell } => command_line::completions(shell).map(succeeded),
     };
     outcome.unwrap_or_else(|failure| failure.report())
 }

@@ -9,7 +9,9 @@ use clap::{ArgAction, Args, CommandFactory, Parser};
 use draupnir::{ErrorKind, Options, Program, Settings, Severity, WordSize};
 
 use crate::arguments::{Job, Limits, threads};
-use crate::commands::{self, Failure};
+use crate::commands;
+use crate::console::warn;
+use crate::failure::{Failure, print};
 use crate::{executable, signals};
 
 const WARNINGS: [&str; 10] = [
@@ -114,7 +116,7 @@ impl Souffle {
             Self::command().error(ArgumentConflict, format!("`{flag}` cannot be honoured: {reason}")).exit();
         }
         if self.version {
-            return commands::print(&self.version_text()).map(|()| 0);
+            return print(&self.version_text()).map(|()| 0);
         }
         let (path, interrupt) = (&self.job.source.program, signals::watch());
         let settings = self
@@ -144,9 +146,7 @@ impl Souffle {
             let report = commands::run(&program, &self.options(&program).interrupt(interrupt), folder)?;
             drop(running);
             report
-                .inspect(|report| {
-                    commands::warn(if program.pragma("no-warn").is_some() { &[] } else { report.warnings() })
-                })
+                .inspect(|report| warn(if program.pragma("no-warn").is_some() { &[] } else { report.warnings() }))
                 .map_or(Ok(()), commands::print_sizes)?;
         }
         Ok(0)
@@ -211,7 +211,7 @@ impl Souffle {
         if self.executable {
             return Ok(Program::parse_with(&path.display().to_string(), executable::read(path)?, settings)?);
         }
-        Ok(Program::from_file_with(path, settings).inspect(|program| commands::warn(program.warnings()))?)
+        Ok(Program::from_file_with(path, settings).inspect(|program| warn(program.warnings()))?)
     }
 
     fn options(&self, program: &Program) -> Options {

@@ -7,6 +7,7 @@ mod function;
 
 pub use self::function::*;
 use crate::Span;
+pub use crate::program::Test;
 pub use crate::program::{Fold, Functor, Kind};
 
 /// The items of a text or of a component. Each list is in the order of the text.
@@ -267,20 +268,6 @@ pub struct Constraint {
     pub right: Term,
     /// The whole constraint.
     pub span: Span,
-}
-
-/// What a [`Constraint`] tests.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-#[expect(missing_docs, reason = "each is named after its operator")]
-pub enum Test {
-    Equal,
-    NotEqual,
-    Less,
-    LessOrEqual,
-    Greater,
-    GreaterOrEqual,
-    Contains,
-    Match,
 }
 
 /// Something that has a value.

@@ -81,7 +81,7 @@ fn check(
     let facts = std::mem::take(&mut tree.facts);
     let (mut schema, mut relations) = Schema::declare(&tree, settings.word_size, &pragmas, &mut expansion, report);
     functions::check(&mut schema, &settings.io_functors, report);
-    pragmas::check_relations(&tree.pragmas, &schema, &relations, report);
+    pragmas::check_relations(&tree.pragmas, &relations, report);
     let computed_facts = take_rows(facts, &schema, &mut relations, report);
     let checked =
         Clauses::new(&schema, &mut relations, expansion, report).check(&computed_facts, &tree.rules, &pragmas);

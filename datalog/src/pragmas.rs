@@ -1,11 +1,10 @@
 //! The pragmas that are in force, and what those of the front end mean.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 use crate::ast::Name;
 use crate::diagnostic::{Report, closest, near_miss};
 use crate::program::Relation;
-use crate::schema::Schema;
 use crate::{Diagnostic, limits};
 
 /// The keys that may be given more than once.
@@ -108,15 +107,11 @@ fn check_spelling(key: &Name, value: &str, report: &mut Report) {
 }
 
 /// Warns of a name in a pragma that is nearly that of a relation.
-pub(crate) fn check_relations(
-    written: &[(Name, String)],
-    schema: &Schema,
-    relations: &[Relation],
-    report: &mut Report,
-) {
+pub(crate) fn check_relations(written: &[(Name, String)], relations: &[Relation], report: &mut Report) {
+    let declared: HashSet<&str> = relations.iter().map(|relation| relation.name.as_str()).collect();
     let lists = written.iter().filter(|(key, _)| OF_RELATIONS.contains(&key.text.as_str()));
     let names = lists.flat_map(|(key, list)| members(list).map(move |name| (key, name)));
-    for (key, name) in names.filter(|(_, name)| schema.find(name).is_none()).take(limits::DIAGNOSTICS) {
+    for (key, name) in names.filter(|(_, name)| !declared.contains(name)).take(limits::DIAGNOSTICS) {
         let is_in_instance = || relations.iter().any(|it| it.name.rsplit('.').next() == Some(name));
         let meant = near_miss(name, relations.iter().map(|relation| relation.name.as_str()));
         if meant.is_some() && !is_in_instance() {

@@ -6,7 +6,7 @@ use draupnir_storage::{Budget, BudgetOptions, Symbols, TempDisk, Workspace};
 
 use crate::dictionary::Dictionary;
 use crate::expr::Context;
-use crate::foreign::Functors;
+use crate::functions::Functors;
 
 pub(crate) fn budget(limit: usize) -> Budget {
     Budget::new(BudgetOptions { limit, disk: Arc::new(TempDisk::new(std::env::temp_dir())), spill_everything: false })

@@ -23,9 +23,11 @@
 //! # Ok::<(), draupnir::Error>(())
 //! ```
 
-mod api;
+mod choice;
 mod compute;
 mod db;
+mod describe;
+mod diagnostics;
 mod dictionary;
 mod explain;
 mod expr;
@@ -35,17 +37,24 @@ mod foreign;
 mod functions;
 mod io;
 mod kept;
+mod options;
 mod profile;
+mod program;
 mod sandbox;
+mod scalar;
 mod schedule;
+mod table;
 #[cfg(feature = "testing")]
 #[doc(hidden)]
 pub mod testing;
+mod threads;
+mod tuning;
 
-pub use api::{
-    Budget, Changes, Database, Diagnostic, Error, ErrorKind, ExplainFormat, Inputs, Interrupt, Location,
-    MINIMUM_MEMORY, Monitor, Notation, Options, Phase, ProfileFormat, Program, Progress, Proof, Relation, Report,
-    Results, Rows, Settings, Severity, Snapshot, Step, StepKind, Transaction, WordSize,
-};
+pub use db::{Changes, Database, Proof, Snapshot, Step, StepKind, Transaction};
+pub use diagnostics::{Diagnostic, Error, ErrorKind, Location, Report, Severity};
+pub use explain::ExplainFormat;
+pub use options::{Budget, MINIMUM_MEMORY, Options};
+pub use profile::{Interrupt, Monitor, Phase, ProfileFormat, Progress};
+pub use program::{Inputs, Notation, Program, Relation, Results, Rows, Settings, WordSize};
 #[cfg(feature = "arrow")]
-pub use {api::Batches, arrow_array, arrow_schema};
+pub use {arrow_array, arrow_schema, program::Batches};

@@ -1,7 +1,7 @@
 //! Lets tests force the paths that a run would otherwise choose for itself. No stable API.
 
 use crate::Options;
-pub use crate::schedule::{Forced, Tuning};
+pub use crate::tuning::{Forced, Tuning};
 
 /// The options, with some choices forced.
 pub fn tune(mut options: Options, tuning: Tuning) -> Options {

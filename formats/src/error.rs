@@ -2,7 +2,13 @@
 
 use std::path::{Path, PathBuf};
 
-use crate::{Ambiguity, Doubt, FieldKind, MAX_LINE_BYTES, scalar};
+use crate::{Ambiguity, Doubt, FieldKind, scalar};
+
+/// The longest line that is read. It keeps a file that is no text from filling the memory.
+pub const MAX_LINE_BYTES: usize = 64 << 20;
+
+/// An error of the embedding program.
+pub type Cause = Box<dyn std::error::Error + Send + Sync>;
 
 /// The system refused a call on a file.
 #[derive(Debug, thiserror::Error)]
@@ -36,7 +42,7 @@ pub enum ReadError {
     Io(#[from] IoError),
     /// The embedding program could not give the rows.
     #[error("{0}")]
-    Source(crate::Cause),
+    Source(Cause),
     /// A line is no row.
     #[error(transparent)]
     Line(BadLine),

@@ -25,13 +25,13 @@ pub use columnar::{Allowance, ColumnFile, ColumnWriter, Container};
 #[cfg(feature = "arrow")]
 pub use columnar::{BatchFeed, Batches};
 pub use doubt::{Ambiguity, Doubt};
-pub use error::{BadLine, IoError, Problem, ReadError};
+pub use error::{BadLine, Cause, IoError, MAX_LINE_BYTES, Problem, ReadError};
 pub use hive::partition_keys;
-pub use host::{Cause, Feed, Misfit, Parcel, RowFeed, Value};
+pub use host::{Feed, Misfit, Parcel, RowFeed, Value};
 pub use layout::{FieldKind, Found, Habits, Layout, Shape, ShapeId, Syntax, Variant};
 #[cfg(not(feature = "sqlite"))]
 pub use no_sqlite::{StagedTable, read_table};
-pub use read::{Batch, Consumer, Custom, HEAD_BYTES, Hints, MAX_LINE_BYTES, TextFile};
+pub use read::{Batch, Consumer, Custom, HEAD_BYTES, Hints, TextFile};
 pub use rows::Rows;
 pub use write::*;
 #[cfg(feature = "sqlite")]

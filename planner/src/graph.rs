@@ -2,14 +2,10 @@
 
 use std::collections::HashMap;
 
-use draupnir_cursors::Merge;
 use draupnir_datalog::Span;
-use draupnir_datalog::program::{Column, RelationId};
+use draupnir_datalog::program::RelationId;
 
-use crate::{Pass, Query};
-
-/// An index into [`Graph::flows`], or past its end into the temporaries of a plan.
-pub type FlowId = usize;
+use crate::{Flow, FlowId, Pass, Query};
 
 /// The part of a program that its outputs depend on.
 #[derive(Clone, Debug, Default)]
@@ -48,26 +44,6 @@ impl Graph {
             }
         }
         is_needed
-    }
-}
-
-/// A set of tuples. One data operator receives it, and others may hold it in other orders.
-#[derive(Clone, Debug)]
-pub struct Flow {
-    /// For people.
-    pub name: String,
-    /// Its columns.
-    pub columns: Vec<Column>,
-    /// The columns that the receiving data operator holds, in its order. One that nothing reads may be missing.
-    pub order: Vec<usize>,
-    /// How that operator coalesces rows, or `None` if it keeps them as they come.
-    pub merge: Option<Merge>,
-}
-
-impl Flow {
-    /// One of distinct rows, stored in the declared order.
-    pub(crate) fn set(name: String, columns: Vec<Column>) -> Self {
-        Self { name, order: (0..columns.len()).collect(), columns, merge: Some(Merge::Distinct) }
     }
 }
 

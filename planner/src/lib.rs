@@ -11,12 +11,14 @@
 mod catalog;
 mod describe;
 mod domains;
+mod flow;
 #[cfg(feature = "functions")]
 mod functions;
 mod graph;
 mod join;
 mod lower;
 mod merging;
+mod need;
 mod pass;
 mod query;
 mod rewrite;
@@ -27,13 +29,14 @@ mod weight;
 
 pub use catalog::{Catalog, Index, Promise, Side, Spread, Trial};
 pub use domains::Domain;
+pub use flow::{Flow, FlowId};
 #[cfg(feature = "functions")]
 pub use functions::optimise;
-pub use graph::{Flow, FlowId, Graph, Limit, Load, Review, Stratum, Task};
-pub use join::{Request, Shape, merge_flows, plan};
+pub use graph::{Graph, Limit, Load, Review, Stratum, Task};
+pub use join::{Request, merge_flows, plan};
 pub use lower::{lower, lower_until};
 pub use pass::{Action, Apply, Ordered, Pass};
 pub use query::{Finish, Query, Split};
-pub use stage::{Bounds, Plan, Read, Rest, Stage, Step};
+pub use stage::{Bounds, Plan, Read, Rest, Shape, Stage, Step};
 pub use suspects::{Blame, Suspect};
 pub use weight::weight_of_copies;

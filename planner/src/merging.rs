@@ -3,76 +3,10 @@
 //! A read does not name an order. It names the sets of columns that must each be a prefix of one. Reads can share a
 //! data operator when those sets are nested, so an index by `(a, b)` also serves the searches by `a`.
 
-use draupnir_cursors::{Property, Version};
+use draupnir_cursors::Version;
 
-use crate::query::Atom;
+use crate::need::{Need, is_subset, union};
 use crate::{FlowId, Index, Promise, Read};
-
-/// What a read asks of its data operator. All lists of columns are ascending.
-#[derive(Clone, Debug, Default)]
-pub(crate) struct Need {
-    /// Nested sets of columns, each of which must be a prefix of the order.
-    pub prefixes: Vec<Vec<usize>>,
-    /// The columns that it must hold.
-    pub columns: Vec<usize>,
-    /// Whether it must hold no others.
-    pub whole: bool,
-    /// Lets a `whole` need take an existing order of more columns, if that ends in this one.
-    pub ends_in: Option<usize>,
-    /// The size of the prefix that is sought.
-    pub key_len: usize,
-    pub properties: Vec<Property>,
-    /// For a scan, an order to start with if some data operator has it anyway.
-    pub preferred: Vec<usize>,
-}
-
-impl Need {
-    pub fn scan(atom: &Atom) -> Self {
-        Self { columns: union(&atom.columns(), atom.also_holds.as_slice()), ..Self::default() }
-    }
-
-    pub fn seek(atom: &Atom, key: Vec<usize>) -> Self {
-        let (key_len, properties) = (key.len(), vec![Property::Clustered(key.len())]);
-        Self { prefixes: vec![key], key_len, properties, ..Self::scan(atom) }
-    }
-
-    /// Asks for each row once.
-    pub fn exactly(mut self) -> Self {
-        self.whole = true;
-        self.properties.insert(0, Property::Coalesced);
-        self
-    }
-
-    /// Asks for these columns next, in order of their values.
-    pub fn then_sorted(mut self, columns: &[usize]) -> Self {
-        for &column in columns {
-            self.prefixes.push(union(self.prefixes.last().map_or(&[], |last| last), &[column]));
-        }
-        self.properties = vec![Property::Sorted(self.prefixes.last().map_or(0, Vec::len))];
-        self
-    }
-
-    pub fn is_served_by(&self, version: Version, (index, promise): &(Index, Promise)) -> bool {
-        let starts_with =
-            |prefix: &Vec<usize>| index.order.get(..prefix.len()).is_some_and(|start| is_subset(start, prefix));
-        (version == Version::New || !index.delta_only)
-            && (!self.whole || index.order.len() == self.columns.len() || index.order.last() == self.ends_in.as_ref())
-            && self.columns.iter().all(|column| index.order.contains(column))
-            && self.prefixes.iter().all(starts_with)
-            && self.properties.iter().all(|&property| promise.serves(property))
-    }
-}
-
-fn is_subset(part: &[usize], whole: &[usize]) -> bool {
-    part.iter().all(|column| whole.binary_search(column).is_ok())
-}
-
-pub(crate) fn union(one: &[usize], other: &[usize]) -> Vec<usize> {
-    let mut all = [one, other].concat();
-    all.sort_unstable();
-    all.dedup();
-    all
-}
 
 /// Thousands of reads may share a data operator, and each takes a copy of what all of them ask for.
 fn add_missing<T: Clone + PartialEq>(list: &mut Vec<T>, others: &[T]) {

@@ -5,9 +5,9 @@ use std::sync::Arc;
 use draupnir_cursors::{End, Property, Version};
 use draupnir_datalog::program::{Column, Comparison, Expr, FunctorId, Range, Record, Variable, VariableId};
 
-use crate::merging::Need;
+use crate::need::Need;
 use crate::query::{Atom, Finish, Split, as_variable, record_variables, variables_of};
-use crate::{Flow, FlowId, Index, Query, Shape};
+use crate::{Flow, FlowId, Index, Query};
 
 /// How one query is evaluated.
 #[derive(Clone, Debug)]
@@ -333,4 +333,15 @@ impl Stage {
 pub(crate) fn temporary(variables: &[Variable], carried: &[VariableId], name: String) -> Flow {
     let column = |&at: &VariableId| Column { name: variables[at].name.clone(), kind: variables[at].kind };
     Flow::set(name, carried.iter().map(column).collect())
+}
+
+/// A limit on the form of a plan.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Shape {
+    /// None.
+    Any,
+    /// One stage.
+    OnePass,
+    /// One stage that is driven by its delta, in the receiving order, and pushes only rows.
+    Sliced,
 }

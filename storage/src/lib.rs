@@ -3,8 +3,12 @@
 mod backings;
 mod block;
 mod collect;
+mod extents;
 mod kernels;
+mod members;
 mod memory;
+#[cfg(test)]
+mod mock;
 mod numbering;
 mod run;
 mod scratch;

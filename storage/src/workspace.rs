@@ -7,7 +7,7 @@ use draupnir_cursors::Result;
 use parking_lot::Mutex;
 
 use crate::Budget;
-use crate::run::Lent;
+use crate::members::Lent;
 
 /// The least scratch memory with which a worker sorts and merges at a good speed.
 const LEAST_ALLOWANCE: usize = 3 << 20;

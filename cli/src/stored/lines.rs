@@ -4,8 +4,8 @@ use std::io::{self, BufWriter, Write};
 
 use draupnir::{Notation, Relation};
 
-use crate::commands::Failure;
 use crate::console::Stdout;
+use crate::failure::Failure;
 
 pub struct Lines {
     out: BufWriter<Stdout>,

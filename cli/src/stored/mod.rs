@@ -13,7 +13,8 @@ use draupnir::{Database, Inputs, Interrupt, Options};
 
 use self::lines::Lines;
 use crate::arguments::{Libraries, Limits, relation_and_file, threads};
-use crate::commands::{Failure, print, warn};
+use crate::console::warn;
+use crate::failure::{Failure, print};
 use crate::signals::Deadline;
 use crate::{console, room, signals, size};
 

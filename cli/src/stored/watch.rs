@@ -9,8 +9,8 @@ use serde_json::{Map, Value, json};
 
 use super::row::Row;
 use super::{Lines, Stored};
-use crate::commands::{Failure, warn};
-use crate::console::complain;
+use crate::console::{complain, warn};
+use crate::failure::Failure;
 use crate::signals;
 
 /// Parsed, a line takes many times its length.

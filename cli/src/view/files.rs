@@ -8,7 +8,7 @@ use std::{io, process};
 
 use draupnir::{Monitor, ProfileFormat};
 
-use crate::commands::Failure;
+use crate::failure::Failure;
 
 /// Whether a file holds JSON that is no profile, such as the facts of another run.
 fn holds_facts(path: &Path) -> bool {

@@ -16,7 +16,7 @@ use draupnir::{Monitor, Options, Phase};
 
 use self::files::ProfileFile;
 use self::words::Rate;
-use crate::commands::Failure;
+use crate::failure::Failure;
 use crate::{console, signals};
 
 /// How often the run is looked at. Numbers that change faster cannot be read.

@@ -3,12 +3,13 @@
 use std::rc::Rc;
 
 use super::checker::{Checker, Typed};
-use super::types::{Class, Ty};
+use super::types::Class;
 use crate::ast::{Callee, Expression};
 use crate::builtins::BUILTINS;
 use crate::clause::Kinds;
 use crate::diagnostic::{closest, counted};
 use crate::program::{Builtin, Functor, Kind, Op};
+use crate::schema::Ty;
 use crate::{Diagnostic, Span};
 
 /// The functors of rules that may follow a dot.

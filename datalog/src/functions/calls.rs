@@ -2,10 +2,10 @@
 
 use super::builtins::is_built_in;
 use super::checker::{Checker, HIDDEN, Typed};
-use super::types::Ty;
 use crate::ast::{Expression, ExpressionKind, Name};
 use crate::diagnostic::counted;
 use crate::program::{Builtin, FunctorId, Local, Lookup, Node, Op, Type};
+use crate::schema::Ty;
 use crate::{Diagnostic, Span};
 
 impl<'a> Checker<'a, '_> {

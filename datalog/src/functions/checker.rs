@@ -2,11 +2,11 @@
 
 use std::collections::HashSet;
 
-use super::types::{Header, Ty, Unknowns};
+use super::types::Unknowns;
 use crate::ast::Expression;
 use crate::diagnostic::{Report, closest};
 use crate::program::{Builtin, Function, Local, Node, Op, Type};
-use crate::schema::Schema;
+use crate::schema::{Header, Schema, Ty};
 use crate::{Diagnostic, Span, limits};
 
 /// Each pass takes a type at least one step back through the text. What needs more must be annotated.

@@ -1,25 +1,10 @@
 //! Infers what calling each function may involve, through all its callees.
 
 use super::{callees, growth};
-use crate::Span;
-use crate::program::{Builtin, Effects, Function, FunctorId, Op, RelationId};
+use crate::program::{Builtin, Effects, Function, FunctorId, Op};
+use crate::schema::Reach;
 use crate::schema::Schema;
 use crate::strata::Components;
-
-/// The effects of a functor or a function that only the checks need.
-#[derive(Clone, Default)]
-pub(crate) struct Reach {
-    /// Whether it is a functor that does I/O, or calls one.
-    pub does_io: bool,
-    /// If it calls one, the next step on a shortest way there.
-    pub towards_io: Option<(FunctorId, Span)>,
-    /// Each relation that it reads, with an atom that does.
-    pub reads: Vec<(RelationId, Span)>,
-    /// Whether its result may be larger than its arguments.
-    pub(super) builds: bool,
-    /// Whether a number among them may say how large.
-    pub(super) stretches: bool,
-}
 
 /// Fills in the [`Effects`] of each function. `components` are those of the graph of calls.
 pub(super) fn infer(

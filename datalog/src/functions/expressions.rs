@@ -3,12 +3,12 @@
 use std::rc::Rc;
 
 use super::checker::{Checker, Meaning, Typed, choose};
-use super::types::{Class, Ty};
+use super::types::Class;
 use crate::ast::{Callee, Expression, ExpressionKind, Name, TermKind, Test};
 use crate::clause::{Kinds, literal, misfit};
 use crate::diagnostic::{closest, counted};
 use crate::program::{Builtin, Functor, Kind, Node, Op, Type};
-use crate::schema::Attribute;
+use crate::schema::{Attribute, Ty};
 use crate::{Diagnostic, Span};
 
 impl<'a> Checker<'a, '_> {

@@ -5,10 +5,9 @@
 use std::collections::HashSet;
 
 use super::checker::root;
-use super::effects::Reach;
 use crate::Span;
 use crate::program::{Builtin, Function, Functor, Local, Node, Op, Type};
-use crate::schema::Schema;
+use crate::schema::{Reach, Schema};
 use crate::strata::Components;
 
 /// A local, or after those something else that values decide: the turns of a loop, a branch, or a size.

@@ -1,10 +1,10 @@
 //! Checks loops. Those over ranges and containers become plain ones.
 
 use super::checker::{Checker, Meaning, Typed, changed_in_place, choose, exit_unless, labelled};
-use super::types::Ty;
 use crate::ast::{Callee, Expression, ExpressionKind, Name, Pattern, Test};
 use crate::clause::{Kinds, unused_variable};
 use crate::program::{Builtin, Functor, Local, Node, Op, Type};
+use crate::schema::Ty;
 use crate::{Diagnostic, Span};
 
 /// A loop over the elements of a vector that a local holds. `locals` are the label of the loop, and for the index, the length and the element.

@@ -25,8 +25,6 @@ mod types;
 
 use std::sync::Arc;
 
-pub(crate) use self::effects::Reach;
-pub(crate) use self::types::Header;
 use crate::diagnostic::Report;
 use crate::program::{Function, FunctorId, Node, Op};
 use crate::schema::Schema;

@@ -1,10 +1,10 @@
 //! Turns patterns into tests and declarations.
 
 use super::checker::{Checker, Typed, exit_unless, labelled};
-use super::types::{Class, Ty};
+use super::types::Class;
 use crate::ast::{Arm, Expression, Pattern, PatternKind, Test};
 use crate::program::{Builtin, Kind, Local, Node, Op, Type};
-use crate::schema::{self, Attribute};
+use crate::schema::{self, Attribute, Ty};
 use crate::{Diagnostic, Span};
 
 impl<'a> Checker<'a, '_> {

@@ -1,9 +1,9 @@
 //! Checks blocks, branches, declarations and assignments.
 
 use super::checker::{Checker, Meaning, Typed, root};
-use super::types::Ty;
 use crate::ast::{Callee, Expression, ExpressionKind, Pattern, PatternKind, Test, TypeName};
 use crate::program::{Builtin, Functor, Node, Op, Type};
+use crate::schema::Ty;
 use crate::{Diagnostic, Span};
 
 impl<'a> Checker<'a, '_> {

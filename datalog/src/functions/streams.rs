@@ -2,11 +2,10 @@
 
 use std::collections::HashMap;
 
-use super::effects::Reach;
 use super::growth;
 use crate::diagnostic::Report;
 use crate::program::{Function, Local, Node, Op};
-use crate::schema::Schema;
+use crate::schema::{Reach, Schema};
 use crate::{Diagnostic, Span, ast};
 
 const REPLAY: &str = "to read the group again from its start, write `replay` after the type of the result";

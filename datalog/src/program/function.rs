@@ -6,7 +6,6 @@ use std::sync::Arc;
 
 use super::{Constant, Functor, FunctorId, Kind, RelationId, ShapeId};
 use crate::Span;
-use crate::ast::Test;
 
 /// An index into [`Function::locals`]. The label of a [`Op::Block`] is one too, of no type.
 pub type Local = usize;
@@ -363,4 +362,18 @@ impl Node {
             _ => false,
         }
     }
+}
+
+/// A comparison as it is written, in a rule or in a function.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[expect(missing_docs, reason = "each is named after its operator")]
+pub enum Test {
+    Equal,
+    NotEqual,
+    Less,
+    LessOrEqual,
+    Greater,
+    GreaterOrEqual,
+    Contains,
+    Match,
 }

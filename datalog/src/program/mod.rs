@@ -11,7 +11,7 @@ mod uses;
 
 use std::collections::BTreeMap;
 
-pub use self::function::{Builtin, Effects, Function, Local, Lookup, Node, Op, Type};
+pub use self::function::{Builtin, Effects, Function, Local, Lookup, Node, Op, Test, Type};
 pub use self::io::*;
 pub use self::shape::{Branch, Field, Form, Shape, ShapeId};
 pub use self::traits::{Part, Subsumption, Traits, UserFold, UserFunctor};

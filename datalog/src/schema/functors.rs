@@ -3,11 +3,11 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
+use super::headers::{Header, Reach};
 use super::type_table::TypeTable;
 use super::{Attribute, Type, duplicate, unknown};
 use crate::ast::{self, FunctorDeclaration, Name, TermKind};
 use crate::diagnostic::Report;
-use crate::functions::{Header, Reach};
 use crate::program::{Function, FunctorId, Kind, UserFunctor};
 use crate::{Diagnostic, Span};
 

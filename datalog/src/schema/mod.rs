@@ -2,6 +2,7 @@
 
 mod composites;
 mod functors;
+mod headers;
 mod io;
 mod traits;
 mod type_table;
@@ -14,6 +15,7 @@ pub(crate) use functors::Signature;
 pub(crate) use types::Type;
 
 use self::functors::Functors;
+pub(crate) use self::headers::{Header, Reach, Ty};
 pub(crate) use self::type_table::TypeTable;
 use crate::ast::{self, Name, Qualifiers};
 use crate::diagnostic::{Report, closest, counted};

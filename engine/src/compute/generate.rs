@@ -4,8 +4,9 @@ use draupnir_cursors::{BATCH, Batch, Consumer, Result, Word, word};
 use draupnir_datalog::WordSize;
 use draupnir_datalog::program::{FunctorId, Kind};
 
-use crate::expr::{RangeValues, exact};
+use crate::expr::RangeValues;
 use crate::functions::{Leaving, Machine};
+use crate::scalar::exact;
 
 /// Gives each row one new row for each value of its range.
 pub(super) fn range(

@@ -3,7 +3,7 @@
 use draupnir_cursors::{Batch, Cursor, Probes, Result, word};
 use draupnir_planner::Finish;
 
-use crate::expr::ExactSum;
+use crate::scalar::ExactSum;
 
 /// Puts each row's value in `column`, and says in `found` whether it has one. `groups` is scratch.
 pub(super) fn run(

@@ -9,10 +9,10 @@ use parking_lot::Mutex;
 
 use super::compile::{Op, Operator, Source};
 use super::{BatchPool, generate, intersect, lookup, records, union};
+use crate::diagnostics::Warnings;
 use crate::dictionary::{Dictionary, Workbench};
-use crate::expr::{Context, Evaluator, Warnings};
-use crate::foreign::Functors;
-use crate::functions::Machine;
+use crate::expr::{Context, Evaluator};
+use crate::functions::{Functors, Machine};
 use crate::profile::{Counted, Meter, Recorder};
 
 pub(super) type Cursors<'a, 'c> = &'a mut [Box<dyn Cursor + 'c>];

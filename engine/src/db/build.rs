@@ -12,9 +12,10 @@ use draupnir_storage::{Frozen, Workspace};
 
 use super::state::Entry;
 use super::work::Work;
-use super::{Design, State, Table};
+use super::{Design, State};
 use crate::io::input_files;
 use crate::schedule::Outcome;
+use crate::table::Table;
 use crate::{Error, ErrorKind, Options};
 
 /// The files and feeds of a declared relation, and its facts.

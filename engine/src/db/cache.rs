@@ -7,11 +7,11 @@ use draupnir_datalog::program::RelationId;
 use draupnir_planner::stored::Partial;
 use draupnir_storage::{Frozen, Tree, Workspace};
 
+use super::State;
 use super::state::Entry;
-use super::table::Change;
 use super::work::Work;
-use super::{State, Table};
 use crate::Error;
+use crate::table::{Change, Table};
 
 /// One partial relation takes this fraction of the budget at most, unless the keys of one question take more.
 const BUDGET_SHARE: usize = 4;

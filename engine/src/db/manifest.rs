@@ -11,7 +11,8 @@ use draupnir_storage::vault::{Appender, Place, Root, Sealed, Vault, WordReader, 
 use draupnir_storage::{Budget, Symbols};
 
 use super::state::{Commit, Entry};
-use super::{Design, State, Table, upgrade};
+use super::{Design, State, upgrade};
+use crate::table::Table;
 use crate::{Diagnostic, Error, Program, Settings};
 
 /// The last word of the manifest of a state that has had no update. No other manifest can end so, since it ends in a count.

@@ -4,7 +4,8 @@
 //!
 //! | Module | Job |
 //! |---|---|
-//! | [`design`], [`table`], [`state`] | the program, the rows of one relation, and all of them together |
+//! | [`database`], [`snapshot`], [`transaction`], [`proof`] | the public API |
+//! | [`design`], [`state`] | the program, and the [tables](crate::table) of all its relations |
 //! | [`manifest`] | a state in the file |
 //! | [`folder`], [`store`], [`lock`] | a folder, its latest state, and who may replace it |
 //! | [`work`] | what each operation runs in |
@@ -14,27 +15,31 @@
 
 mod build;
 mod cache;
+mod database;
 mod design;
 mod folder;
 mod lock;
 mod manifest;
+mod proof;
 mod query;
+mod snapshot;
 mod state;
 mod store;
 mod sweep;
-mod table;
 mod text;
+mod transaction;
 mod update;
 mod upgrade;
 mod why;
 mod work;
 
-pub(crate) use self::build::Source;
+pub use self::database::Database;
 pub(crate) use self::design::Design;
 pub(crate) use self::lock::Writing;
+pub use self::proof::{Proof, Step, StepKind};
 pub(crate) use self::query::Question;
+pub use self::snapshot::Snapshot;
 pub(crate) use self::state::State;
 pub(crate) use self::store::Store;
-pub(crate) use self::table::Table;
-pub(crate) use self::update::{Edits, Effect};
+pub use self::transaction::{Changes, Transaction};
 pub(crate) use self::work::Work;

@@ -10,10 +10,9 @@ use draupnir_planner::stored::{Asked, Job, Model, Role, Slot};
 
 use super::work::Work;
 use super::{Design, State, Store, text};
-use crate::expr::encode;
 use crate::io::Staged;
 use crate::kept::Kept;
-use crate::schedule::Site;
+use crate::scalar::encode;
 use crate::{Error, ErrorKind, Program};
 
 /// The relation whose rule a query is.
@@ -113,14 +112,6 @@ impl State {
             work.warn(relation.span, message, "a query computes the rows that it asks for");
         }
         let job = model.export(whole.into_iter().map(|(id, relation)| ((id, Role::New), Some(relation))));
-        let mut options = work.site.options.clone();
-        let held = options.held_outputs.insert(Arc::default()).clone();
-        work.at(Site { options: &options, ..work.site }).run_with_stdout(
-            &job,
-            self,
-            &|slot| self.mount(slot),
-            stdout,
-        )?;
-        Ok(std::mem::take(&mut held.lock()))
+        Ok(work.run_with_stdout(&job, self, &|slot| self.mount(slot), stdout)?.staged)
     }
 }

@@ -8,7 +8,8 @@ use draupnir_planner::stored::{Role, Slot};
 use draupnir_storage::vault::{Place, Root, Vault};
 use draupnir_storage::{Budget, Frozen, Symbols};
 
-use super::{Design, Table};
+use super::Design;
+use crate::table::Table;
 
 /// Cloning it copies no row.
 #[derive(Clone)]

@@ -6,10 +6,11 @@ use draupnir_datalog::program::RelationId;
 use draupnir_formats::FieldKind;
 use draupnir_storage::{Budget, Frozen, Tree};
 
+use super::State;
 use super::work::Work;
-use super::{State, Table};
 use crate::Error;
 use crate::io::{Builder, Layouts, Resolver};
+use crate::table::Table;
 
 impl State {
     /// The rows that refer to the dictionary.

@@ -10,13 +10,13 @@ use draupnir_datalog::program::RelationId;
 use draupnir_planner::stored::{Job, Role, Slot, Unit, Upkeep};
 use draupnir_storage::Frozen;
 
+use super::State;
 use super::build::{Loaded, Source, above};
 use super::state::Entry;
-use super::table::{Change, side_by_side};
 use super::work::Work;
-use super::{State, Table};
 use crate::Error;
 use crate::kept::Kept;
+use crate::table::{Change, Table, side_by_side};
 
 /// A shorter attempt could be lost to one pause of the machine.
 const LEAST_ATTEMPT: Duration = Duration::from_millis(5);

@@ -8,8 +8,8 @@ use draupnir_datalog::{SOUFFLE_SCOPES, Sources};
 use draupnir_storage::Budget;
 
 use super::state::{Commit, Entry};
-use super::table::Change;
 use super::{Design, State, Work};
+use crate::table::Change;
 use crate::{Diagnostic, Error, ErrorKind, Program, Settings, Severity};
 
 /// So many of the relations that have changed are named.

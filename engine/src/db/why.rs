@@ -13,9 +13,10 @@ use draupnir_planner::stored::{Job, Premise, Role, Slot, Witness};
 use draupnir_storage::{Frozen, Reservation};
 
 use super::work::Work;
-use super::{Question, State, Store, Table};
-use crate::explain::rule_text;
+use super::{Question, State, Store};
+use crate::describe::rule_text;
 use crate::io::{Layouts, Resolver};
+use crate::table::Table;
 use crate::{Error, ErrorKind, Location, Proof, Step, StepKind};
 
 /// What a step takes beside its texts, with its place among the rows that have been seen.

@@ -10,9 +10,11 @@ use draupnir_planner::stored::{Job, Slot};
 use draupnir_storage::{Frozen, Workspace};
 use parking_lot::Mutex;
 
-use super::{State, Store, Table};
+use super::{State, Store};
 use crate::dictionary::Dictionary;
-use crate::schedule::{Outcome, Site, in_workspace, program_room};
+use crate::options::program_room;
+use crate::schedule::{Outcome, Site, in_workspace};
+use crate::table::Table;
 use crate::{Diagnostic, Error, MINIMUM_MEMORY, Program, Report};
 
 /// The tables of a job, by slot. None stands for one with no rows.

@@ -5,9 +5,9 @@ use draupnir_datalog::Diagnostic;
 use draupnir_datalog::program::{Io, Kind, Place, Program, Relation};
 use draupnir_planner::{Catalog, FlowId, Graph, Index, Promise, Spread};
 
-use crate::Options;
 use crate::io::input_files;
-use crate::schedule::{choice, data_limit};
+use crate::options::data_limit;
+use crate::{Options, choice};
 
 /// The rows of an input whose file is not there.
 const UNKNOWN_ROWS: f64 = 100_000.0;

@@ -1,17 +1,18 @@
 //! Walks the strata as a run would, and notes each operator instead of running it.
 
 use draupnir_cursors::{Merge, Version};
-use draupnir_datalog::program::{Place, Program, Relation, RelationId};
-use draupnir_datalog::{Sources, Span};
+use draupnir_datalog::Sources;
+use draupnir_datalog::program::{Program, RelationId};
 use draupnir_planner::{
     Action, Catalog, Flow, FlowId, Graph, Index, Load, Plan, Query, Read, Request, Shape, Stratum, Task,
 };
 
 use super::assumed::{Assumed, given_rows};
-use super::{ComputeNode, DataNode, Edge, Picture, When};
-use crate::Options;
+use super::{ComputeNode, Picture};
+use crate::choice::Demand;
+use crate::describe::{DataNode, Edge, When, copy_step, load_steps, output_steps, rule_text};
 use crate::schedule::SLICED_RUNS;
-use crate::schedule::choice::{self, Demand};
+use crate::{Options, choice};
 
 /// A recursion is shown as it runs after this many rounds, when the indexes that pay have been built.
 const ASSUMED_ROUNDS: u64 = 64;
@@ -168,34 +169,5 @@ impl<'a> Builder<'a> {
         let flow = self.graph.sizes.get(&id).copied().unwrap_or(id);
         let edge = self.edge(&Read::whole(flow, self.graph.flows[flow].order.clone()));
         self.add_compute(When::Once, output_steps(relation), vec![edge], None);
-    }
-}
-
-/// A rule on one line.
-pub(crate) fn rule_text(sources: &Sources, span: Span) -> String {
-    sources.snippet(span).split_whitespace().collect::<Vec<_>>().join(" ")
-}
-
-pub(crate) fn load_steps(relation: &Relation) -> Vec<String> {
-    let files = relation.inputs.iter().map(|io| format!("read {}", place_name(&io.place, "standard input")));
-    let facts = (!relation.facts.is_empty()).then(|| format!("take the facts of the text: {}", relation.facts.len()));
-    files.chain(facts).collect()
-}
-
-pub(crate) fn output_steps(relation: &Relation) -> Vec<String> {
-    let writes = relation.outputs.iter().map(|io| format!("write {}", place_name(&io.place, "standard output")));
-    writes.chain(relation.print_size.then(|| "count the rows".into())).collect()
-}
-
-pub(crate) fn copy_step(flow: &Flow) -> String {
-    format!("copy {} into an index", flow.name)
-}
-
-fn place_name<'a>(place: &'a Place, stream: &'a str) -> &'a str {
-    match place {
-        Place::File(name) => name,
-        Place::Standard => stream,
-        Place::Given(_) => "the rows of the caller",
-        Place::Kept => "the rows for the caller",
     }
 }

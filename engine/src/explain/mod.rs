@@ -7,16 +7,12 @@ mod assumed;
 mod build;
 mod render;
 
-use draupnir_cursors::{Property, Version};
 use draupnir_datalog::Sources;
 use draupnir_datalog::program::Program;
-use draupnir_planner::{Flow, Index, Read};
 
 pub(crate) use self::assumed::missing_inputs;
-pub(crate) use self::build::{copy_step, load_steps, output_steps, rule_text};
-pub(crate) use self::render::rows_name;
-use crate::schedule::choice::Choice;
-use crate::{ExplainFormat, Options};
+use crate::Options;
+use crate::describe::{DataNode, Edge, When};
 
 pub(crate) fn explain(program: &Program, sources: &Sources, options: &Options, format: ExplainFormat) -> String {
     let picture = build::picture(program, sources, options);
@@ -36,14 +32,6 @@ struct Picture {
     remarks: Vec<(String, String)>,
 }
 
-pub(crate) struct DataNode {
-    pub flow: Flow,
-    pub index: Index,
-    /// Whether it receives its flow, and so drops the duplicates or folds the values.
-    pub receives: bool,
-    pub backing: Choice,
-}
-
 struct ComputeNode {
     stratum: usize,
     when: When,
@@ -55,23 +43,15 @@ struct ComputeNode {
     writes: Option<usize>,
 }
 
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub(crate) enum When {
-    Once,
-    EachRound,
-    InSlices,
-}
-
-/// A cursor.
-pub(crate) struct Edge {
-    /// An index into [`Picture::data`].
-    pub data: usize,
-    pub version: Version,
-    pub properties: Vec<Property>,
-}
-
-impl Edge {
-    pub fn new(data: usize, read: &Read) -> Self {
-        Self { data, version: read.version(), properties: read.properties().to_vec() }
-    }
+/// The form of [`Program::explain`](crate::Program::explain)'s answer.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum ExplainFormat {
+    /// For people.
+    #[default]
+    Text,
+    /// For Graphviz.
+    Dot,
+    /// For programs.
+    Json,
 }

@@ -1,69 +1,9 @@
 //! The flow graph as text, as Graphviz input and as JSON. Data operators are `D1`, `D2`, …; compute operators `C1`, ….
 
-use draupnir_cursors::{Merge, Property, Version};
 use serde_json::json;
 
-use super::{ComputeNode, DataNode, Edge, Picture, When};
-
-impl DataNode {
-    pub fn columns(&self) -> Vec<&str> {
-        self.index.order.iter().map(|&column| self.flow.columns[column].name.as_str()).collect()
-    }
-
-    fn title(&self) -> String {
-        format!("{}({})", self.flow.name, self.columns().join(", "))
-    }
-
-    /// What it does with the rows that it takes.
-    pub fn role(&self) -> &'static str {
-        match self.flow.merge {
-            _ if self.index.delta_only => "index of the delta",
-            _ if !self.receives => "index",
-            None => "keeps rows as they come",
-            Some(Merge::Distinct) => "deduplicates",
-            Some(Merge::Min) => "keeps the least value of each key",
-            Some(Merge::Max) => "keeps the greatest value of each key",
-            Some(Merge::Sum { .. }) => "sums the values of each key",
-            Some(Merge::By { .. }) => "folds the values of each key",
-        }
-    }
-
-    /// The properties of a cursor, with the names of their keys.
-    pub fn promises(&self, edge: &Edge) -> Vec<String> {
-        let keyed = |name: &str, len: usize| format!("{name}({})", self.columns()[..len].join(", "));
-        let name = |property: &Property| match *property {
-            Property::Coalesced => "Coalesced".into(),
-            Property::Clustered(len) => keyed("Clustered", len),
-            Property::Sorted(len) => keyed("Sorted", len),
-            Property::Closed => "Closed".into(),
-        };
-        edge.properties.iter().map(name).collect()
-    }
-
-    fn cursor(&self, edge: &Edge) -> String {
-        let promises = self.promises(edge);
-        let promises = if promises.is_empty() { "in any order".into() } else { promises.join(", ") };
-        format!("{}, {promises}", rows_name(edge.version))
-    }
-}
-
-pub(crate) fn rows_name(version: Version) -> &'static str {
-    match version {
-        Version::Old => "old rows",
-        Version::New => "delta",
-        Version::All => "all rows",
-    }
-}
-
-impl When {
-    pub fn name(self) -> &'static str {
-        match self {
-            Self::Once => "once",
-            Self::EachRound => "each round",
-            Self::InSlices => "in slices",
-        }
-    }
-}
+use super::{ComputeNode, Picture};
+use crate::describe::{Edge, rows_name};
 
 /// For each data operator, its cursors with the numbers of their compute operators, and the numbers of its writers.
 type Neighbours<'a> = Vec<(Vec<(usize, &'a Edge)>, Vec<usize>)>;

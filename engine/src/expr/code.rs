@@ -8,10 +8,10 @@ use draupnir_cursors::{Result, Word};
 use draupnir_datalog::program::{Call, Comparison, Constant, Expr, Functor, FunctorId, Kind, VariableId};
 use draupnir_datalog::{Span, WordSize};
 
-use super::{Arithmetic, encode};
 use crate::dictionary::Dictionary;
-use crate::foreign::{self, Functors};
-use crate::functions::Runtime;
+use crate::foreign;
+use crate::functions::{Functors, Runtime};
+use crate::scalar::{Arithmetic, encode};
 
 /// What the meaning of a term depends on.
 #[derive(Clone, Copy)]

@@ -5,12 +5,11 @@ use draupnir_cursors::{Result, Word};
 use draupnir_datalog::program::Comparison;
 use memchr::memmem;
 
-use super::Warnings;
 use super::code::{Domain, Test};
-use super::faults::Faults;
-use super::frame::{Frame, Lane};
-use super::pattern::{pattern_warning, with_patterns};
+use super::frame::Frame;
 use super::text::Texts;
+use crate::diagnostics::Warnings;
+use crate::scalar::{Faults, Lane, pattern_warning, with_patterns};
 
 /// The last step of a test.
 pub(super) struct Selection<'a> {

@@ -11,11 +11,12 @@ use draupnir_datalog::program::Functor;
 
 use super::code::{Action, Code, Step, TextAction};
 use super::compare::Selection;
-use super::faults::Faults;
 use super::frame::Frame;
 use super::text::{self, Texts};
-use super::{Failure, Term, Test, Warnings, convert, negative_start, numeric, pattern_fault};
+use super::{Term, Test};
+use crate::diagnostics::Warnings;
 use crate::dictionary::Dictionary;
+use crate::scalar::{Failure, Faults, convert, negative_start, pattern_fault, zero_of};
 
 /// A step's two operands and its result stay in a first-level cache of 32 KiB.
 const PASS_ROWS: usize = 1024;
@@ -157,7 +158,7 @@ impl<'a> Evaluator<'a> {
                     let (left, right) = (frame.lane(left), frame.lane(right));
                     arithmetic.binary(functor, operand, [left, right], out, &mut self.faults);
                     if matches!(functor, Functor::LogicalAnd | Functor::LogicalOr) {
-                        let is_false = |row| left.get(row) == numeric::zero_of(operand);
+                        let is_false = |row| left.get(row) == zero_of(operand);
                         let decided = |row| is_false(row) == (functor == Functor::LogicalAnd);
                         self.faults.forgive(last_operand_from, decided, rows);
                     }

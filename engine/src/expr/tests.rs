@@ -6,10 +6,11 @@ use draupnir_datalog::program::Kind::{Float, Number, Symbol, Unsigned};
 use draupnir_datalog::program::{Call, Comparison, Constant, Expr, Functor, Functor::*, Kind};
 use draupnir_storage::Strings;
 
-use crate::dictionary::Dictionary;
-
 use super::*;
+use crate::diagnostics::Warnings;
+use crate::dictionary::Dictionary;
 use crate::fixtures::{context, symbols};
+use crate::scalar::{encode, show};
 
 /// A term and its kind.
 type Typed = (Expr, Kind);

@@ -11,28 +11,18 @@ use draupnir_datalog::program::Kind;
 use draupnir_storage::{Budget, Reservation, Strings};
 
 use super::code::{FunctionCall, Step, TextAction};
-use super::conversions::{parse, print};
-use super::faults::Faults;
-use super::frame::{Frame, Lane};
-use super::{Arithmetic, Refusal, Warnings, with_patterns};
+use super::frame::Frame;
+use crate::diagnostics::Warnings;
 use crate::dictionary::Dictionary;
 use crate::foreign::{self, Returned};
 use crate::functions::Machine;
+use crate::scalar::{Arithmetic, Faults, Lane, OUTSIDE, Refusal, parse, print, with_patterns};
 
 /// What the steps of one pass may add between them: it stays in a second-level cache.
 const PASS_BYTES: usize = 128 << 10;
 
 /// What the buffer may hold of the slack of its worker.
 const FREE_BYTES: usize = 2 * PASS_BYTES;
-
-/// The warning of `substr` where it is not checked.
-pub(crate) const OUTSIDE: &str = "`substr` was asked to start outside its string, and gave the empty string";
-
-/// The failure of a checked `substr`. A start past the end is none, since the text there is empty.
-pub(crate) fn negative_start(start: i64) -> Refusal {
-    let message = format!("`substr` cannot start at {start}, before its string");
-    Refusal::checked(message, "for the last `n` bytes, write `substr(s, max(0, strlen(s) - n), n)`")
-}
 
 /// The empty string.
 pub(super) const EMPTY: Word = 0;

@@ -18,13 +18,10 @@ use serde::de::DeserializeOwned;
 use xxhash_rust::xxh3::xxh3_64_with_seed;
 
 use super::Returned;
-use crate::expr::field_kind;
+use crate::scalar::{Fault, field_kind};
 
 /// An error of Python holds its frames, a few KiB in all.
 const REMEMBERED_FAILURES: usize = 256;
-
-/// Why a call gave no value.
-pub(crate) type Fault = Arc<dyn std::error::Error + Send + Sync>;
 
 /// Takes the arguments as one row.
 type Erased = dyn Fn(&Layout, &Rows) -> Result<Value, Cause> + Send + Sync;

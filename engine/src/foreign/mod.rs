@@ -4,48 +4,30 @@
 mod call;
 mod closure;
 
-use std::collections::HashMap;
 use std::path::PathBuf;
 use std::sync::{Arc, OnceLock};
 
 use draupnir_cursors::{Error, Word};
-use draupnir_datalog::program::{FunctorId, Kind, Program, Shape, UserFunctor};
-use draupnir_datalog::{Diagnostic, Sources, WordSize, closest};
+use draupnir_datalog::WordSize;
+use draupnir_datalog::program::{Kind, UserFunctor};
 use libloading::os::unix::{Library, RTLD_GLOBAL, RTLD_LAZY, RTLD_LOCAL};
-use parking_lot::Mutex;
 
 use self::call::{Address, MOST_PARAMETERS};
 use self::closure::Bound;
-pub(crate) use self::closure::{Closure, Fault};
-use crate::dictionary::Dictionary;
-use crate::expr::{Arithmetic, Failure};
-use crate::functions::{CodeCache, Runtime};
-use crate::{ErrorKind, Options};
-
-/// What a program can call, and keeps from one run to the next.
-#[derive(Clone, Debug, Default)]
-pub(crate) struct Closures {
-    /// The host's functors, by name.
-    pub given: HashMap<String, Closure>,
-    pub code: CodeCache,
-}
-
-/// The functors and the functions of one run.
-#[derive(Default)]
-pub(crate) struct Functors {
-    all: Vec<Arc<Functor>>,
-    fatal: Arc<Fatal>,
-    /// What a runtime is made from, and that once a function is first needed.
-    functions: (CodeCache, Arc<[Shape]>, Arithmetic),
-    runtime: Mutex<Option<Arc<Runtime>>>,
-}
+pub(crate) use self::closure::Closure;
+use crate::ErrorKind;
+use crate::scalar::{Failure, Fault};
 
 /// A call that failed where no literal can excuse that.
 #[derive(Default)]
 pub(crate) struct Fatal(OnceLock<(Failure, ErrorKind)>);
 
 impl Fatal {
-    /// Ends the run. [`Functors::failure`] explains the error.
+    pub fn cause(&self) -> Option<&(Failure, ErrorKind)> {
+        self.0.get()
+    }
+
+    /// Ends the run. `Functors::failure` explains the error.
     pub fn end(&self, failure: Failure, kind: ErrorKind) -> Error {
         Error::Limit(self.0.get_or_init(|| (failure, kind)).0.refusal.message.clone())
     }
@@ -92,95 +74,44 @@ pub(crate) struct Functor {
 }
 
 #[derive(Debug)]
-struct Libraries {
+pub(crate) struct Libraries {
     names: Vec<String>,
     folders: Vec<PathBuf>,
     /// One for each name, or else why it could not be opened.
     opened: OnceLock<Vec<Result<Library, String>>>,
 }
 
-/// A hint at a closure that the program does not declare, and whose name is nearly that of a functor.
-pub(crate) fn misspelling(name: &str, program: &Program, closures: &Closures) -> Option<String> {
-    let is_unused = |given: &&str| program.functors.iter().all(|declared| declared.name != *given);
-    let mut unused: Vec<&str> = closures.given.keys().map(String::as_str).filter(is_unused).collect();
-    unused.sort_unstable();
-    closest(name, unused).map(|given| format!("a functor `{given}` was given; is that meant to be `{name}`?"))
-}
-
-fn advice(name: &str, program: &Program, options: &Options, closures: &Closures) -> String {
-    misspelling(name, program, closures).unwrap_or_else(|| match options.keeps_outputs && options.libraries.is_empty() {
-        true => format!("give the program a functor `{name}` when it is compiled"),
-        false => {
-            "`-l NAME` takes functors from libNAME.so, and `-L` names its folder; in C++ they must be `extern \"C\"`".into()
-        }
-    })
-}
-
-impl Functors {
-    pub fn new(program: &Program, options: &Options, closures: &Closures) -> Self {
-        let names = options.libraries.clone();
-        let folders = if options.library_dirs.is_empty() { vec![".".into()] } else { options.library_dirs.clone() };
-        let (libraries, is_narrow) =
-            (Arc::new(Libraries { names, folders, opened: OnceLock::new() }), program.word_size == WordSize::Bits32);
-        let functor = |declared: &UserFunctor| Functor {
+impl Functor {
+    /// Without a `closure`, it is sought in the libraries when it is first called.
+    pub fn new(
+        declared: &UserFunctor,
+        word_size: WordSize,
+        closure: Option<&Closure>,
+        libraries: &Arc<Libraries>,
+        advice: String,
+    ) -> Self {
+        let is_narrow = word_size == WordSize::Bits32;
+        let closure = closure.map(|closure| Bound::new(closure.clone(), declared, is_narrow));
+        Self {
             declared: declared.clone(),
             is_narrow,
-            closure: closures.given.get(&declared.name).map(|closure| Bound::new(closure.clone(), declared, is_narrow)),
-            advice: advice(&declared.name, program, options, closures),
+            closure,
+            advice,
             libraries: libraries.clone(),
             address: OnceLock::new(),
-        };
-        let has_functions = program.functors.iter().any(|declared| declared.function.is_some());
-        let functions = (
-            closures.code.clone(),
-            if has_functions { program.shapes[..].into() } else { Arc::default() },
-            Arithmetic::new(program.word_size, program.is_checked),
-        );
-        Self { all: program.functors.iter().map(functor).map(Arc::new).collect(), functions, ..Self::default() }
-    }
-
-    /// The functions as native code. They are compiled if no run has needed them before.
-    pub fn runtime(&self, symbols: &Dictionary) -> Result<Arc<Runtime>, Error> {
-        let ((cache, shapes, arithmetic), mut runtime) = (&self.functions, self.runtime.lock());
-        let new = || Runtime::new(cache, &self.all, (shapes, *arithmetic), symbols, self.fatal.clone()).map(Arc::new);
-        let known = runtime.clone().map_or_else(new, Ok)?;
-        Ok(runtime.insert(known).clone())
-    }
-
-    pub fn get(&self, id: FunctorId) -> Arc<Functor> {
-        self.all[id].clone()
-    }
-
-    /// Whether a call that fails may be slow.
-    pub fn has_closures(&self) -> bool {
-        self.all
-            .iter()
-            .any(|it| it.closure.is_some() || it.declared.function.as_ref().is_some_and(|it| it.effects.can_fail))
-    }
-
-    /// Ends the run for a call that has failed. [`Self::failure`] explains the error.
-    pub fn fail(&self, failure: Option<Failure>) -> Error {
-        let unexplained = Error::Limit("a functor failed, and did not when it was called again".into());
-        failure.map_or(unexplained, |failure| self.fatal.end(failure, ErrorKind::Evaluation))
-    }
-
-    /// Why a call could not be made or has ended the run, if that is so.
-    pub fn failure(&self, sources: &Sources) -> Option<crate::Error> {
-        let error = |diagnostic| crate::Error::in_program(ErrorKind::Evaluation, &diagnostic, sources);
-        if let Some((Failure { span, refusal }, kind)) = self.fatal.0.get() {
-            let diagnostic =
-                refusal.hint.iter().fold(Diagnostic::error(*span, &refusal.message), Diagnostic::with_hint);
-            return Some(crate::Error::in_program(*kind, &diagnostic, sources).with_source(refusal.source.clone()));
         }
-        self.all.iter().find_map(|functor| {
-            let (message, hint) = functor.address.get()?.as_ref().err()?;
-            Some(error(Diagnostic::error(functor.declared.span, message).with_hint(hint)))
-        })
     }
-}
 
-impl Functor {
-    /// The means to call it from one thread. [`Functors::failure`] explains an error.
+    pub fn is_closure(&self) -> bool {
+        self.closure.is_some()
+    }
+
+    /// Why a call of it could not be made, and what to do about that.
+    pub fn fault(&self) -> Option<&(String, String)> {
+        self.address.get()?.as_ref().err()
+    }
+
+    /// The means to call it from one thread. `Functors::failure` explains an error.
     pub fn frame(&self) -> Result<Frame<'_>, Error> {
         let is_plain = || !self.declared.parameters.contains(&Kind::Record) && self.declared.result != Kind::Record;
         if let Some(closure) = self.closure.as_ref().filter(|_| is_plain()) {
@@ -229,6 +160,12 @@ impl Functor {
 }
 
 impl Libraries {
+    /// With no folders, they are sought in the working directory.
+    pub fn new(names: &[String], folders: &[PathBuf]) -> Arc<Self> {
+        let folders = if folders.is_empty() { vec![".".into()] } else { folders.to_vec() };
+        Arc::new(Self { names: names.to_vec(), folders, opened: OnceLock::new() })
+    }
+
     /// A library may use what another defines, in whichever order they are named. So one that cannot be opened is tried
     /// again as long as others have been since.
     fn open_all(&self) -> Vec<Result<Library, String>> {

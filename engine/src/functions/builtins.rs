@@ -12,8 +12,8 @@ use draupnir_formats::scalar::quote;
 use super::Site;
 use super::heap::Object;
 use super::machine::{Halt, Machine, Served, fail};
-use crate::expr::{Refusal, show};
 use crate::foreign::Returned;
+use crate::scalar::{Refusal, show};
 
 /// How many records inside each other a message shows.
 const SHOWN_DEPTH: usize = 2;

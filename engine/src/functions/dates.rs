@@ -12,7 +12,7 @@ use draupnir_datalog::program::Builtin;
 use draupnir_formats::scalar::quote;
 
 use super::machine::{Machine, Served, fail};
-use crate::expr::Arithmetic;
+use crate::scalar::Arithmetic;
 
 /// The most bytes that a specifier of two gives.
 const GROWTH: usize = 20;

@@ -13,7 +13,7 @@ use smallvec::SmallVec;
 use super::machine::{Halt, Served};
 use super::quota::{Claim, Quota};
 use super::rows::Reader;
-use crate::expr::ExactSum;
+use crate::scalar::ExactSum;
 
 /// Set in each handle, and in no id.
 pub(super) const HANDLE_BIT: Word = 1 << 62;

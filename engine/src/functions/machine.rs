@@ -14,8 +14,9 @@ use super::rows::{RowList, Table};
 use super::values::Texts;
 use super::{Runtime, Service, Site};
 use crate::ErrorKind;
+use crate::diagnostics::Warnings;
 use crate::dictionary::Workbench;
-use crate::expr::{ExactSum, Failure, Refusal, Warnings};
+use crate::scalar::{ExactSum, Failure, Refusal};
 
 /// The turns and calls between two looks at whether to stop: some tens of microseconds.
 const FUEL: i64 = 1 << 14;

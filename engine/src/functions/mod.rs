@@ -19,6 +19,7 @@ mod builtins;
 mod containers;
 #[cfg(feature = "functions")]
 mod dates;
+mod functors;
 mod heap;
 mod machine;
 #[cfg(feature = "functions")]
@@ -46,8 +47,8 @@ pub(crate) use self::outbox::{Leaving, Outbox};
 use self::quota::Quota;
 pub(crate) use self::rows::Table;
 use crate::dictionary::Dictionary;
-use crate::expr::{Arithmetic, encode};
 use crate::foreign::{Fatal, Functor};
+use crate::scalar::{Arithmetic, encode};
 
 /// The pages of the compiler's own code, which stay in memory once it has run.
 const COMPILER_BYTES: usize = 3 << 20;
@@ -151,6 +152,7 @@ impl Runtime {
     }
 }
 
+pub(crate) use self::functors::{Closures, Functors, misspelling};
 #[cfg(feature = "functions")]
 use self::native::compile;
 

@@ -11,7 +11,8 @@ use super::Site;
 use super::builtins::truth;
 use super::heap::Object;
 use super::machine::{Halt, Machine, Served, fail};
-use crate::expr::{self, Arithmetic};
+use crate::scalar;
+use crate::scalar::Arithmetic;
 
 impl Machine<'_> {
     pub(super) fn new_text(&mut self, text: &[u8]) -> Served {
@@ -42,7 +43,7 @@ impl Machine<'_> {
             return self.concatenate(parts.iter().map(|part| &part[..]));
         }
         if kind != Kind::Symbol {
-            expr::print(operands[0], kind, self.runtime.arithmetic, &mut bytes);
+            scalar::print(operands[0], kind, self.runtime.arithmetic, &mut bytes);
             return self.new_text(&bytes);
         }
         let text = self.text(operands[0])?;
@@ -54,17 +55,17 @@ impl Machine<'_> {
                 let [start, length] = [1, 2].map(|at| usize::try_from(to_number(operands[at])).unwrap_or(usize::MAX));
                 match self.runtime.arithmetic {
                     Arithmetic::Checked if to_number(operands[1]) < 0 => {
-                        return Err(Halt::Failed(expr::negative_start(to_number(operands[1]))));
+                        return Err(Halt::Failed(scalar::negative_start(to_number(operands[1]))));
                     }
                     Arithmetic::Wrapping(_) if start > text.len() => {
-                        self.warnings.add(Some(site.span), expr::OUTSIDE.into())
+                        self.warnings.add(Some(site.span), scalar::OUTSIDE.into())
                     }
                     _ => {}
                 }
                 let rest = text.get(start..).unwrap_or_default();
                 self.new_text(&rest[..length.min(rest.len())])
             }
-            _ => expr::convert(&text, site.result.kind(), self.runtime.arithmetic).map_err(Halt::Failed),
+            _ => scalar::convert(&text, site.result.kind(), self.runtime.arithmetic).map_err(Halt::Failed),
         }
     }
 
@@ -89,7 +90,7 @@ impl Machine<'_> {
             Builtin::EndsWith => Ok(truth(text.ends_with(&other))),
             Builtin::Find => Ok(from_number(memmem::find(&text, &other).map_or(-1, |at| at as i64))),
             Builtin::Contains => Ok(truth(memmem::find(&other, &text).is_some())),
-            Builtin::Matches => expr::with_patterns(self.runtime.symbols.budget(), |patterns| {
+            Builtin::Matches => scalar::with_patterns(self.runtime.symbols.budget(), |patterns| {
                 Ok(patterns.get(&text)?.matches(&other)?.map(truth).or_else(fail))
             })?,
             Builtin::Replace if other.is_empty() => Ok(operands[0]),

@@ -11,7 +11,7 @@ use draupnir_formats::{BadLine, FieldKind, IoError, Layout, Problem, ReadError};
 use super::forms::named_form;
 use super::io_error;
 use super::search::Found;
-use crate::expr::SWITCH;
+use crate::scalar::SWITCH;
 use crate::{Diagnostic, Error, ErrorKind, Location, Options, Severity};
 
 const FOR_MISSING: &str = "fill in or remove the rows that lack it";

@@ -15,7 +15,7 @@ use parking_lot::{Mutex, MutexGuard};
 
 use super::targets::output_path;
 use super::{Form, io_error};
-use crate::sandbox::Quota;
+use crate::options::Quota;
 use crate::{Error, Options};
 
 /// The lines that frame a block on standard output.

@@ -4,7 +4,7 @@ use draupnir_cursors::{Result, Word};
 use draupnir_datalog::program::{Constant, Relation};
 
 use crate::dictionary::Dictionary;
-use crate::expr::encode;
+use crate::scalar::encode;
 
 /// The `wanted` columns of [`Relation::facts`], in that order.
 pub(crate) fn encode_facts(relation: &Relation, wanted: &[usize], symbols: &Dictionary) -> Result<Vec<Vec<Word>>> {

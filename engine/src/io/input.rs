@@ -21,9 +21,9 @@ use super::loader::Loader;
 use super::partitions::{Partition, varying_keys};
 use super::targets::output_path;
 use super::{Doubts, Layouts, Merges, advice, forms, input_files};
+use crate::diagnostics::Warnings;
 use crate::dictionary::Dictionary;
-use crate::expr::Warnings;
-use crate::schedule::Caller;
+use crate::threads::Caller;
 use crate::{Error, ErrorKind, Options};
 
 /// What a task holds, half of it text: at most a second-level cache, and at least enough to make a read worth its call.

@@ -7,7 +7,7 @@ use draupnir_datalog::program::{self, Field, Form, Format, Io, Kind, Origin, Pla
 use draupnir_formats::{FieldKind, Habits, Layout, Shape, Syntax, Variant};
 use draupnir_storage::{Budget, Reservation};
 
-use crate::expr::field_kind;
+use crate::scalar::field_kind;
 use crate::{Error, Options};
 
 /// The code of those formats that becomes resident, and what `malloc` keeps of their large buffers, as measured.

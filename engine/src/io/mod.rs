@@ -4,6 +4,7 @@ mod advice;
 mod destination;
 mod doubts;
 mod facts;
+mod folders;
 mod forms;
 mod given;
 mod glob;
@@ -22,6 +23,8 @@ mod targets;
 #[cfg(test)]
 mod tests;
 
+pub(crate) use self::folders::Folders;
+
 use std::path::{Path, PathBuf};
 
 use draupnir_datalog::program::{Format, Io, Origin};
@@ -38,7 +41,7 @@ pub(crate) use merges::Merges;
 pub(crate) use output::{Output, Writer};
 pub(crate) use passes::{Passes, Push};
 pub(crate) use records::Builder;
-pub(crate) use redirect::{Redirections, inputs_apart, redirect};
+pub(crate) use redirect::{inputs_apart, redirect};
 pub(crate) use resolver::Resolver;
 pub(crate) use search::input_files;
 pub(crate) use targets::check_outputs;

@@ -19,7 +19,7 @@ use super::layouts::Layouts;
 use super::resolver::Resolver;
 use super::targets::output_path;
 use crate::dictionary::Dictionary;
-use crate::expr::SWITCH;
+use crate::scalar::SWITCH;
 use crate::{Error, ErrorKind, Options};
 
 /// The text that is written at once: enough to make the call cheap, and at most part of a second-level cache.

@@ -8,14 +8,8 @@ use draupnir_datalog::closest;
 use draupnir_datalog::program::{Format, Io, Origin, Place, Program, Relation, RelationId};
 
 use super::forms::named_form;
+use crate::options::Redirections;
 use crate::{Error, ErrorKind, Options};
-
-/// Names of relations, each with a path or `-`.
-#[derive(Clone, Debug, Default)]
-pub(crate) struct Redirections {
-    pub inputs: Vec<(String, PathBuf)>,
-    pub outputs: Vec<(String, PathBuf)>,
-}
 
 /// The program as it runs under the options. `fed` has the relation of each of the caller's feeds.
 pub(crate) fn redirect<'p>(

@@ -6,11 +6,11 @@ use std::path::{Path, PathBuf};
 use draupnir_datalog::program::{Io, Origin};
 use draupnir_formats::IoError;
 
+use super::folders::Folders;
 use super::forms::{COMPRESSIONS, EXTENSIONS};
 use super::glob::{expand, is_glob};
 use super::{is_uri, path_in};
 use crate::Options;
-use crate::sandbox::Folders;
 
 /// The files to read, of which there is at least one. Where nothing was found, that is the one whose absence to report.
 pub(crate) struct Found {

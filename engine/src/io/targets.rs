@@ -12,7 +12,7 @@ use draupnir_datalog::{Diagnostic, Sources};
 use draupnir_formats::Target;
 
 use super::{Form, Output, input_files, is_uri, path_in};
-use crate::expr::SWITCH;
+use crate::scalar::SWITCH;
 use crate::{Error, ErrorKind, Options};
 
 /// The device and the inode of a regular file, which are the same whatever links lead to it.

@@ -10,8 +10,8 @@ use draupnir_storage::Budget;
 use parking_lot::Mutex;
 
 use super::*;
+use crate::diagnostics::Warnings;
 use crate::dictionary::Dictionary;
-use crate::expr::Warnings;
 use crate::fixtures::{budget, symbols, workspace};
 use crate::{ErrorKind, Options};
 
@@ -61,7 +61,7 @@ fn load(
         warnings: &warnings,
         doubts: Doubts::default(),
         merges: None,
-        caller: &crate::schedule::Caller::absent(),
+        caller: &crate::threads::Caller::absent(),
     }
     .load(&file("in"))?;
     assert_eq!(warnings.take(), []);

@@ -5,8 +5,8 @@ use draupnir_cursors::{
 };
 use draupnir_storage::{Page, Workspace};
 
-use crate::schedule::choice::Demand;
-use crate::schedule::in_pool;
+use crate::choice::Demand;
+use crate::threads::in_pool;
 
 /// The rows that one worker copies at a time.
 const MORSEL_ROWS: u64 = 1 << 16;

@@ -13,8 +13,8 @@ use xxhash_rust::xxh3::Xxh3Default;
 
 use super::record::{Record, RuleId, Tag};
 use super::time::Job;
-use crate::explain::{DataNode, Edge, When, copy_step};
-use crate::schedule::choice::Choice;
+use crate::choice::Choice;
+use crate::describe::{DataNode, Edge, When, copy_step};
 
 /// What an entry takes beside its strings, with its key and its copy, and what each string takes beside its bytes.
 const NODE_BYTES: usize = 640;

@@ -8,7 +8,7 @@ use super::graph::{Compute, Data};
 use super::record::{Profile, Rule};
 use super::time::Parts;
 use crate::Phase;
-use crate::explain::rows_name;
+use crate::describe::rows_name;
 
 /// It changes when a field goes or changes its meaning, and not when one is added.
 const VERSION: u32 = 1;

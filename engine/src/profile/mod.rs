@@ -2,6 +2,7 @@
 //!
 //! | Module | Job |
 //! |---|---|
+//! | [`monitor`], [`progress`], [`interrupt`] | the public API: watching a run, and stopping it |
 //! | [`recorder`] | the run's way into its record |
 //! | [`record`] | strata, rules, loads and outputs, and their counts |
 //! | [`time`] | giving each moment of the run to the work that it went on |
@@ -11,8 +12,11 @@
 //! | [`json`], [`report`] | the profile as JSON, and as a page |
 
 mod graph;
+mod interrupt;
 mod json;
 mod meter;
+mod monitor;
+mod progress;
 mod record;
 mod recorder;
 mod report;
@@ -21,9 +25,11 @@ mod samples;
 mod time;
 
 pub(crate) use self::graph::{DataId, Described};
+pub use self::interrupt::Interrupt;
 pub(crate) use self::json::write_json;
 pub(crate) use self::meter::{Counted, Meter};
+pub use self::monitor::{Monitor, ProfileFormat};
+pub use self::progress::{Phase, Progress};
 pub(crate) use self::record::{Profile, Record, RuleKey, Tag};
 pub(crate) use self::recorder::Recorder;
-pub(crate) use self::report::write_html;
 pub(crate) use self::time::Job;

@@ -16,7 +16,7 @@ use super::graph::{DataId, Keys, OperatorId, Operators};
 use super::rounds::{self, Rounds};
 use super::samples::{self, Samples};
 use super::time::{Clock, Job, Parts};
-use crate::explain::rule_text;
+use crate::describe::rule_text;
 use crate::{Error, ErrorKind, Interrupt, Location, Phase, Progress};
 
 /// What the record takes for each task and each flow of a program, with the copy from which a profile is written.

@@ -11,7 +11,8 @@ use parking_lot::Mutex;
 use super::Scheduler;
 use super::queries::Prepared;
 use super::stages::FirstRows;
-use crate::expr::{Evaluator, Failure, Refusal, Term, show};
+use crate::expr::{Evaluator, Term};
+use crate::scalar::{Failure, Refusal, show};
 use crate::{Error, ErrorKind};
 
 /// Of so many bindings that fail on each thread, an error shows the least.

@@ -8,14 +8,15 @@ use draupnir_planner::{Flow, FlowId, Graph, Index, Promise, Read};
 use draupnir_storage::{Frozen, Page, Shelf, Tree, Workspace};
 use parking_lot::Mutex;
 
-use super::Tuning;
-use super::choice::{self, Demand};
 use super::stages::{BLOCK_BYTES, morsels};
 use super::statistics::Samples;
 use super::sums::Magnitudes;
+use crate::choice;
+use crate::choice::Demand;
 use crate::compute::Environment;
-use crate::db::Table;
 use crate::profile::{DataId, Job};
+use crate::table::Table;
+use crate::tuning::Tuning;
 
 /// The nanoseconds that copying a row into an index takes, roughly.
 const COPY_COST: f64 = 15.0;

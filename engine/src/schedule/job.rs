@@ -13,13 +13,15 @@ use draupnir_planner::stored::{Job, Occasion, Role, Slot};
 use draupnir_planner::{FlowId, Plan, Read, Stratum, Task};
 use draupnir_storage::{Frozen, Tree, Workspace};
 
+use super::Scheduler;
 use super::queries::Prepared;
-use super::{Caller, Scheduler};
-use crate::db::Table;
 use crate::dictionary::Dictionary;
-use crate::foreign::Closures;
+use crate::functions::Closures;
+use crate::io::Staged;
 use crate::kept::Kept;
 use crate::profile::Recorder;
+use crate::table::Table;
+use crate::threads::Caller;
 use crate::{Error, Options, Report};
 
 /// Sizes that differ by less than this many bits may share a plan.
@@ -45,6 +47,8 @@ pub(crate) struct Outcome {
     /// For each result whose loaded rows must not merge with others, the error to raise if they do.
     pub refusals: HashMap<Slot, Error>,
     pub kept: Vec<Kept>,
+    /// The output files, which are yet to take their places.
+    pub staged: Vec<Staged>,
     pub report: Report,
 }
 
@@ -70,9 +74,9 @@ impl Site<'_> {
             is_empty[flow] = role != Role::Growing && table.as_ref().is_none_or(|table| table.rows.rows() == 0);
         }
         self.mounted(job, tables, job.graph.needed_flows(is_empty), symbols, |scheduler| {
-            let (report, kept) = scheduler.run(stdout)?;
+            let (report, kept, staged) = scheduler.run(stdout)?;
             let (results, refusals) = scheduler.mounting.take().map(|it| (it.results, it.refusals)).unwrap_or_default();
-            Ok(Outcome { results, refusals, kept, report })
+            Ok(Outcome { results, refusals, kept, staged, report })
         })
     }
 

@@ -5,8 +5,8 @@ use draupnir_datalog::program::Kind;
 use draupnir_planner::{FlowId, Load};
 
 use super::Scheduler;
-use super::choice::Demand;
 use super::flows::Patch;
+use crate::choice::Demand;
 use crate::{Error, Phase, io};
 
 impl Scheduler<'_> {

@@ -2,11 +2,8 @@
 //!
 //! | Module | Job |
 //! |---|---|
-//! | [`choice`] | which backing a data operator gets |
-//! | [`limits`] | how much of a budget is left for data |
 //! | [`flows`] | the data operators that exist, and keeping the indexes of a growing flow in step |
 //! | [`statistics`] | the real sizes that the planner asks for |
-//! | [`threads`], [`watch`], [`enclosing`] | the threads of a run, and what the calling one does meanwhile |
 //! | [`load`], [`output`], [`keep`] | the two ends of a run |
 //! | [`job`], [`orders`] | running over the tables of a database, and the orders in which it should keep those |
 //! | [`renumber`] | dense numbers for sparse names |
@@ -21,15 +18,12 @@
 //! | [`notes`] | what a monitor is told |
 
 mod breaks;
-pub(crate) mod choice;
-mod enclosing;
 mod failures;
 mod fixpoint;
 mod flows;
 mod growth;
 mod job;
 mod keep;
-mod limits;
 mod load;
 mod notes;
 mod orders;
@@ -43,11 +37,8 @@ mod slices;
 mod stages;
 mod statistics;
 mod sums;
-mod threads;
 mod together;
 mod trickle;
-mod tuning;
-mod watch;
 
 use std::io::Write;
 use std::sync::Arc;
@@ -59,28 +50,23 @@ use draupnir_formats::Feed;
 use draupnir_planner::{FlowId, Graph, Task};
 use draupnir_storage::{Symbols, Workspace};
 
-pub(crate) use self::enclosing::{Enclosing, Entered};
 use self::failures::Speculation;
 pub(crate) use self::fixpoint::SLICED_RUNS;
 use self::flows::Flows;
 use self::job::Mounting;
 pub(crate) use self::job::{Outcome, Site};
 use self::keep::Keeping;
-pub(crate) use self::limits::{UNCOUNTED_BYTES, data_limit, open_budget, program_room};
 use self::renumber::Originals;
-pub(crate) use self::statistics::sample_rows;
-pub(crate) use self::threads::{Caller, STACK_BYTES, in_pool};
-#[cfg(feature = "testing")]
-pub use self::tuning::Forced;
-pub use self::tuning::Tuning;
-pub(crate) use self::watch::{Watch, check_unstarted};
 use crate::compute::{BatchPool, Environment};
+use crate::diagnostics::Warnings;
 use crate::dictionary::Dictionary;
-use crate::expr::Warnings;
-use crate::foreign::{Closures, Functors};
+use crate::functions::{Closures, Functors};
 use crate::io::{Layouts, Staged};
 use crate::kept::Kept;
+use crate::options::Watch;
+use crate::options::budget_beside;
 use crate::profile::{Job, Recorder};
+use crate::threads::{Caller, in_pool};
 use crate::{Error, Options, Report};
 
 /// What each worker takes besides: the stack that it touches, its arena of `malloc`, and the scratch of its terms.
@@ -127,7 +113,7 @@ pub(crate) fn in_workspace<T: Send>(
     feeds: &mut [Box<dyn Feed + '_>],
     work: impl FnOnce(&Workspace, &Caller) -> Result<T, Error> + Send,
 ) -> Result<T, Error> {
-    let (budget, program_bytes) = &limits::budget_beside(program, options)?;
+    let (budget, program_bytes) = &budget_beside(program, options)?;
     let mut watch = Watch::start(options, recorder, budget);
     let _part = options.budget.as_ref().map(|shared| shared.admit(options.memory_limit(), &mut watch)).transpose()?;
     // In a budget of its own, the program's text was taken off the limit.
@@ -154,7 +140,10 @@ pub(crate) fn run(
         let symbols =
             Dictionary::new(Symbols::new(workspace.budget()), passes::orders_records(graph), workspace.budget());
         let site = Site { sources, options, closures, recorder, workspace, caller };
-        site.schedule((program, graph), symbols, None, |scheduler| scheduler.run(stdout))
+        site.schedule((program, graph), symbols, None, |scheduler| {
+            let (report, kept, staged) = scheduler.run(stdout)?;
+            Staged::publish(staged, options.quota.as_deref()).map(|()| (report, kept))
+        })
     })?;
     if let Some(kept) = kept.first().filter(|_| options.budget.is_none()) {
         kept.workspace.budget().release_idle()?;
@@ -205,7 +194,8 @@ impl Site<'_> {
 }
 
 impl Scheduler<'_> {
-    fn run(&mut self, stdout: &mut (dyn Write + Send)) -> Result<(Report, Vec<Kept>), Error> {
+    /// Evaluates all strata. The output files are left for the caller to put in their places.
+    fn run(&mut self, stdout: &mut (dyn Write + Send)) -> Result<(Report, Vec<Kept>, Vec<Staged>), Error> {
         self.load()?;
         self.graph.tables.iter().for_each(|&table| self.flows.open(table));
         let (mut sizes, mut staged) = (Vec::new(), Vec::new());
@@ -243,7 +233,6 @@ impl Scheduler<'_> {
         }
         let kept = self.finish_keeping()?;
         self.workspace.budget().check_interrupt()?;
-        Staged::publish(staged, self.options.quota.as_deref())?;
-        Ok((Report::new(sizes, &self.environment.warnings, self.sources), kept))
+        Ok((Report::new(sizes, &self.environment.warnings, self.sources), kept, staged))
     }
 }

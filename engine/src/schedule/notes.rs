@@ -7,7 +7,7 @@ use super::Scheduler;
 use super::queries::Prepared;
 use super::stages::{Compiled, Placed, Placement};
 use crate::Phase;
-use crate::explain::{Edge, load_steps, output_steps};
+use crate::describe::{Edge, load_steps, output_steps};
 use crate::profile::{Described, Record, Recorder, Tag};
 
 /// The expected nanoseconds, and the rows of each joined flow, below which a plan can hardly turn out slow.

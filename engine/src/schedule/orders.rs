@@ -9,8 +9,8 @@ use draupnir_planner::{Catalog, FlowId, Index, Promise, Request, Shape, Side, Sp
 use super::Site;
 use super::statistics::Statistics;
 use crate::Error;
-use crate::db::Table;
 use crate::dictionary::Dictionary;
+use crate::table::Table;
 
 /// A table is taken to have at least this many rows, since it may grow.
 const LEAST_ROWS: f64 = 1000.0;

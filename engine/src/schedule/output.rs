@@ -100,10 +100,7 @@ impl Scheduler<'_> {
             }
             match output.finish()? {
                 Staged::Kept(chunks) => written = Some(chunks),
-                other => match &self.options.held_outputs {
-                    Some(held) => held.lock().push(other),
-                    None => staged.push(other),
-                },
+                other => staged.push(other),
             }
         }
         if is_kept {

@@ -9,17 +9,9 @@ use draupnir_planner::{Catalog, FlowId, Index, Promise, Side, Spread, Trial};
 use draupnir_storage::Page;
 use parking_lot::Mutex;
 
-use super::choice;
 use super::flows::Flows;
-
-/// Enough to see a key that has a thousandth of the rows, and to count up to a million keys.
-const SAMPLE_WORDS: usize = 4096;
-const LEAST_SAMPLE_ROWS: usize = 1024;
-
-/// The rows of a sample.
-pub(crate) fn sample_rows(arity: usize) -> usize {
-    (SAMPLE_WORDS / arity).max(LEAST_SAMPLE_ROWS)
-}
+use crate::choice;
+use crate::table::sample_rows;
 
 /// Bounds the memory of one thread's planning, at up to 16 KiB each.
 const MOST_HASHED_SAMPLES: usize = 24;

@@ -15,8 +15,8 @@ use draupnir_cursors::{
 use draupnir_planner::FlowId;
 
 use super::Scheduler;
-use super::choice::Demand;
-use crate::expr::{Refusal, show};
+use crate::choice::Demand;
+use crate::scalar::{Refusal, show};
 
 /// How a flow coalesces if it sums numbers. Sums of `unsigned` wrap.
 const SUM: Merge = Merge::Sum { zero: from_number(0) };

@@ -10,9 +10,9 @@ use serde::Serialize;
 
 use super::encode::match_names;
 use super::value::Name;
-use super::{Cause, Value, counted};
+use super::{Value, counted};
 use crate::read::Columns;
-use crate::{Batch, Consumer, Layout, Problem, ReadError};
+use crate::{Batch, Cause, Consumer, Layout, Problem, ReadError};
 
 /// The text after which a parcel ends early.
 const TEXT_BYTES: usize = 128 << 10;

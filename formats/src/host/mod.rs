@@ -19,9 +19,6 @@ fn counted(count: usize, noun: &str) -> String {
     format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
 }
 
-/// An error of the embedding program.
-pub type Cause = Box<dyn std::error::Error + Send + Sync>;
-
 /// Why a value and a Rust type do not fit each other.
 #[derive(Debug, thiserror::Error)]
 #[error("{0}")]

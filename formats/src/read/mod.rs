@@ -36,10 +36,7 @@ use json::JsonParser;
 use lines::{BadField, LineParser};
 use windows::WindowParser;
 
-use crate::{BadLine, Habits, IoError, Layout, Problem, ReadError, Syntax};
-
-/// The longest line that is read. It keeps a file that is no text from filling the memory.
-pub const MAX_LINE_BYTES: usize = 64 << 20;
+use crate::{BadLine, Habits, IoError, Layout, MAX_LINE_BYTES, Problem, ReadError, Syntax};
 
 /// The memory for each byte of a text whose values are nested: a digit and its comma become a word, in a vector that may
 /// be half empty, and each bracket is remembered while it is open.

@@ -3,7 +3,7 @@
 use draupnir_cursors::Version;
 use draupnir_datalog::program::VariableId;
 
-use crate::merging::Need;
+use crate::need::Need;
 use crate::query::Atom;
 use crate::{Catalog, Flow, FlowId, Graph, Index, Promise, Side, Spread};
 

@@ -19,10 +19,11 @@ use draupnir_datalog::program::{Expr, VariableId};
 use self::estimate::{Estimates, Temporary, cost};
 use self::search::{Goal, Search};
 use self::state::{Move, State};
-use crate::merging::{self, union};
+use crate::merging;
+use crate::need::union;
 use crate::query::{Atom, Query, as_variable, variables_of};
 use crate::stage::temporary;
-use crate::{Catalog, FlowId, Graph, Plan, Rest, Stage, Task};
+use crate::{Catalog, FlowId, Graph, Plan, Rest, Shape, Stage, Task};
 
 /// Planning each rest of a longer body again would be cubic in its length.
 const MOST_REPLANNED_ATOMS: usize = 16;
@@ -36,17 +37,6 @@ pub struct Request<'a> {
     pub runs: f64,
     /// The plans that it may have.
     pub shape: Shape,
-}
-
-/// A limit on the form of a plan.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Shape {
-    /// None.
-    Any,
-    /// One stage.
-    OnePass,
-    /// One stage that is driven by its delta, in the receiving order, and pushes only rows.
-    Sliced,
 }
 
 /// Gives the reads of some plans that run together their data operators, which they share where they can.

@@ -5,7 +5,7 @@ use draupnir_datalog::program::{Comparison, Expr, Kind, VariableId};
 
 use super::search::Search;
 use super::state::{Move, Scan, State};
-use crate::merging::{Need, union};
+use crate::need::{Need, union};
 use crate::query::{Atom, Condition, as_variable, is_bound, variables_of};
 use crate::{Bounds, Read, Stage, Step};
 

@@ -8,7 +8,7 @@ use draupnir_datalog::program::VariableId;
 use super::estimate::{Estimates, cost};
 use super::reads::key_of;
 use super::state::{Cut, Move, Scan, State};
-use crate::merging::union;
+use crate::need::union;
 use crate::query::{Atom, Condition, Query, as_variable, variables_of};
 
 /// The states that are kept at each depth. Past [`LONG_BODY`] atoms a quarter of them is.

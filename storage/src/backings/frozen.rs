@@ -10,8 +10,9 @@ use parking_lot::Mutex;
 
 use super::Tree;
 use crate::block::{Leaf, Row, Sealed};
+use crate::memory::Home;
 use crate::run::{Merger, Run, cut_at};
-use crate::vault::{Appender, Home, Vault, WordReader, WordWriter};
+use crate::vault::{Appender, Vault, WordReader, WordWriter};
 use crate::{Page, Workspace};
 
 /// A change in no more leaves than this cuts them small, since the next is likely to come near it.
@@ -35,7 +36,7 @@ struct Inner {
     rows: u64,
     /// Those of its leaves, and of their list if it has been stored.
     bytes: u64,
-    home: Option<Home>,
+    home: Option<Home<Vault>>,
     run: Mutex<Option<Arc<Run>>>,
 }
 
@@ -83,13 +84,13 @@ impl Frozen {
 
     pub(super) fn run(&self) -> Result<Option<Arc<Run>>> {
         let mut run = self.0.run.lock();
-        if let Some(Home { vault, place }) = self.0.home.as_ref().filter(|_| run.is_none()) {
+        if let Some(Home { file: vault, place }) = self.0.home.as_ref().filter(|_| run.is_none()) {
             let list = vault.read(*place)?;
             let leaves = WordReader::new(vault, &list).list(|words| {
                 let (place, rows, is_direct) = (words.place()?, words.word()? as usize, words.word()? == 1);
                 let mut row = || (0..self.arity()).map(|_| words.word()).collect::<Result<Row>>();
                 let (first, last) = (row()?, row()?);
-                let page = vault.shelf().put_absent(Home { vault: vault.clone(), place }, Leaf::bytes(&first))?;
+                let page = vault.shelf().put_absent(Home { file: vault.clone(), place }, Leaf::bytes(&first))?;
                 Ok(Sealed::new(Leaf { page, rows, is_direct, is_draft: false, first, last }))
             })?;
             *run = Run::new(vault.shelf(), leaves)?.map(Arc::new);
@@ -235,7 +236,7 @@ impl Frozen {
                 leaf.clone()
             } else {
                 let page: Page =
-                    vault.shelf().put_absent(Home { vault: vault.clone(), place }, Leaf::bytes(&leaf.first))?;
+                    vault.shelf().put_absent(Home { file: vault.clone(), place }, Leaf::bytes(&leaf.first))?;
                 Sealed::new(Leaf { page, first: leaf.first.clone(), last: leaf.last.clone(), ..**leaf })
             });
         }
@@ -244,7 +245,7 @@ impl Frozen {
             (run.bytes as u64 + place.bytes(), Mutex::new(Run::new(vault.shelf(), leaves)?.map(Arc::new)));
         Ok(Self(Arc::new(Inner {
             bytes,
-            home: Some(Home { vault, place }),
+            home: Some(Home { file: vault, place }),
             run,
             arity: self.arity(),
             rows: self.rows(),
@@ -260,7 +261,7 @@ impl Frozen {
     /// The one that was [described](Self::describe).
     pub fn described(vault: &Arc<Vault>, words: &mut WordReader) -> Result<Self> {
         let (arity, rows, bytes, place) = (words.word()? as usize, words.word()?, words.word()?, words.place()?);
-        let home = (rows > 0).then(|| Home { vault: vault.clone(), place });
+        let home = (rows > 0).then(|| Home { file: vault.clone(), place });
         Ok(Self(Arc::new(Inner { arity, rows, bytes, home, run: Mutex::new(None) })))
     }
 
@@ -269,7 +270,7 @@ impl Frozen {
         let run = self.run()?;
         for home in run.iter().flat_map(|run| &run.blocks).filter_map(|leaf| leaf.page.home()) {
             workspace.budget().check_interrupt()?;
-            home.vault.read(home.place)?;
+            home.file.read(home.place)?;
         }
         Ok(())
     }

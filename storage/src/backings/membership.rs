@@ -10,7 +10,7 @@ use super::seek::Seeker;
 use super::sieve::{MOST_VALUES, Sieve};
 use crate::block::Row;
 use crate::collect::Marker;
-use crate::run::Members;
+use crate::members::Members;
 
 /// A search in a set costs about as much as marking this many of its entries.
 const SEARCH_COST: isize = 8;

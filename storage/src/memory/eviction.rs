@@ -131,7 +131,7 @@ impl Evictor {
 
 #[cfg(test)]
 mod tests {
-    use crate::scratch::mock::MockDisk;
+    use crate::mock::MockDisk;
 
     #[test]
     fn dead_and_empty_shelves_leave_the_ranking() {

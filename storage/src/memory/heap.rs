@@ -9,8 +9,8 @@
 use std::io;
 use std::ops::Range;
 
-use super::Extents;
 use super::region::{self, HUGE_PAGE, Region};
+use crate::extents::Extents;
 
 /// Regions double the mapped space, within these bounds: a tiny job maps little and a large one maps seldom.
 const REGION_BYTES: Range<usize> = 1 << 20..256 << 20;

@@ -8,8 +8,8 @@
 mod budget;
 mod buffer;
 mod eviction;
-mod extents;
 mod heap;
+mod home;
 mod ledger;
 mod page;
 mod region;
@@ -21,7 +21,7 @@ mod tests;
 
 pub use budget::{Budget, BudgetOptions};
 pub use buffer::Buffer;
-pub(crate) use extents::Extents;
+pub use home::{Home, PageFile, Place};
 pub use page::{Page, Pin};
 pub use reservation::Reservation;
 pub use shelf::{Release, Shelf};

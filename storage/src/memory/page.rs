@@ -12,10 +12,10 @@ use std::sync::atomic::Ordering::Relaxed;
 use draupnir_cursors::Result;
 use parking_lot::Mutex;
 
+use super::Home;
 use super::shelf::{Listing, Stock};
 use super::{Buffer, Reservation};
 use crate::scratch::{Scratch, Stored};
-use crate::vault::Home;
 
 /// What a page takes beside its bytes: its record, with reference counts and `malloc`'s header, a handle to it, and
 /// its share of the records of free space in the scratch file.
@@ -91,7 +91,7 @@ impl Page {
         match (&state.resident, &state.stored, self.home()) {
             (Some((resident, _)), ..) => return Ok(Pin::new(resident.clone())),
             (None, Some(stored), _) => budget.shared.scratch.read(stored, &mut buffer)?,
-            (None, None, Some(home)) => home.vault.fill(home.place, &mut buffer)?,
+            (None, None, Some(home)) => home.file.fill(home.place, &mut buffer)?,
             (None, None, None) => unreachable!("a page leaves memory only once it is on disk"),
         }
         let buffer = Arc::new(buffer);

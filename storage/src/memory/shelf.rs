@@ -11,10 +11,10 @@ use std::sync::{Arc, Weak};
 use draupnir_cursors::{Gauge, Result, Usage};
 use parking_lot::Mutex;
 
+use super::Home;
 use super::eviction::Rank;
 use super::page::{Sealed, Victims};
 use super::{Budget, Buffer, Page, Reservation};
-use crate::vault::Home;
 
 /// Pages that are on disk already cost no write to evict, so a shelf with this fraction of the limit in them goes
 /// first. With no such floor, a few pages in steady use would be read again and again while idle ones stayed.

@@ -3,11 +3,9 @@
 //! The inner level is always in memory: the first and last row of each leaf, under a radix directory, at about 350
 //! bytes a leaf. The leaves are evicted one by one.
 
-mod members;
 mod merge;
 mod source;
 
-pub use members::{Lent, Members};
 pub use merge::{Merger, chain};
 pub use source::cut_at;
 
@@ -18,6 +16,7 @@ use draupnir_cursors::{Packed, Result, Word};
 use parking_lot::Mutex;
 
 use crate::block::{Pinned, Sealed};
+use crate::members::Members;
 use crate::{Budget, Release, Reservation, Shelf, Workspace};
 
 /// Slots of the directory for each leaf. With this many, most slots lie inside one leaf.
@@ -114,7 +113,18 @@ impl Run {
 
     /// For a run of one column, its values as one bitmap that all threads share, if there is room for it.
     pub fn members(&self, blocks: &[Pinned], workspace: &Workspace) -> Result<Option<Arc<Members>>> {
-        let make = || Members::new(&self.budget, self.lowest / 64, self.cells(), blocks);
+        let make = || {
+            let origin = self.lowest / 64;
+            let mut buffer = self.budget.allocate_zeroed(size_of::<u64>() * self.cells() as usize)?;
+            let masks = buffer.words_mut();
+            for block in blocks.iter().map(Pinned::block) {
+                block.try_pieces(0..block.groups, |set| {
+                    (0..set.entries()).for_each(|index| masks[(set.cell(index) - origin) as usize] |= set.mask(index));
+                    Ok(())
+                })?;
+            }
+            Ok(Members::new(origin, buffer))
+        };
         workspace.lent().lend(&self.resident.members, self.cells(), workspace.most_member_cells(), make)
     }
 

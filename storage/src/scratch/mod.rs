@@ -1,8 +1,6 @@
 //! The file that evicted pages go to, and the one seam through which it is reached.
 
 mod disk;
-#[cfg(test)]
-pub(crate) mod mock;
 mod space;
 mod temp;
 

@@ -12,7 +12,7 @@ use parking_lot::Mutex;
 use xxhash_rust::xxh3::xxh3_64;
 
 use super::{Disk, ScratchFile};
-use crate::memory::Extents;
+use crate::extents::Extents;
 
 /// Where some bytes are in the file. Their owner knows how many there are.
 pub(crate) struct Stored {

@@ -9,7 +9,8 @@ use super::index::Index;
 use super::pending::Pending;
 use super::store::Store;
 use super::table::{Table, slot};
-use crate::vault::Home;
+use crate::memory::Home;
+use crate::vault::Vault;
 
 /// A string with its tag.
 pub(super) type Tagged<'a> = (u32, &'a [u8]);
@@ -19,7 +20,7 @@ pub(super) struct Shard {
     pub store: Store,
     pub index: Index,
     /// Where a database has the list of its pages, and the number of strings that it had then.
-    pub home: Option<(Home, usize)>,
+    pub home: Option<(Home<Vault>, usize)>,
     pub pending: Pending,
     /// Whether a look-up may have to read the disk.
     pub spilled: bool,
@@ -109,7 +110,7 @@ impl Shard {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::scratch::mock::MockDisk;
+    use crate::mock::MockDisk;
 
     #[test]
     fn strings_with_equal_tags_stay_apart_through_spills_and_thaws() {

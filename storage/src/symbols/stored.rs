@@ -9,7 +9,8 @@ use super::index::Index;
 use super::store::Store;
 use super::{SHARDS, Symbols};
 use crate::Budget;
-use crate::vault::{Appender, Home, Vault, WordReader, WordWriter};
+use crate::memory::Home;
+use crate::vault::{Appender, Vault, WordReader, WordWriter};
 
 impl Symbols {
     /// Appends the pages that the file lacks, says where all are, and gives their size. Other threads may use it meanwhile.
@@ -29,7 +30,7 @@ impl Symbols {
                 shard.store.describe(appender, &mut list)?;
                 shard.index.describe(appender, &mut list)?;
                 let place = appender.put(list.bytes())?;
-                shard.home = Some((Home { vault: appender.vault().clone(), place }, shard.store.len()));
+                shard.home = Some((Home { file: appender.vault().clone(), place }, shard.store.len()));
                 Ok(place)
             })?;
             bytes +=
@@ -55,7 +56,7 @@ impl Symbols {
                 let words = &mut WordReader::new(vault, &list);
                 shard.store = Store::described(&symbols.context, vault, words)?;
                 shard.index = Index::described(&symbols.context, vault, words)?;
-                shard.home = Some((Home { vault: vault.clone(), place }, shard.store.len()));
+                shard.home = Some((Home { file: vault.clone(), place }, shard.store.len()));
                 symbols.spill(shard)
             })?;
         }
@@ -68,7 +69,7 @@ impl Symbols {
             budget.check_interrupt()?;
             let shard = guarded.lock.read();
             for home in shard.store.pages().chain(shard.index.pages()).filter_map(|page| page.home()) {
-                home.vault.read(home.place)?;
+                home.file.read(home.place)?;
             }
         }
         Ok(())

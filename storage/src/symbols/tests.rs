@@ -8,7 +8,7 @@ use xxhash_rust::xxh3::xxh3_64_with_seed;
 
 use super::{PROVISIONAL, Strings, Symbols};
 use crate::memory::Budget;
-use crate::scratch::mock::MockDisk;
+use crate::mock::MockDisk;
 
 const MIB: usize = 1 << 20;
 

@@ -103,8 +103,8 @@ impl<'a> Appender<'a> {
     }
 
     /// The place of some bytes, if they are in this file.
-    pub(crate) fn find(&self, home: Option<&Home>) -> Option<Place> {
-        home.filter(|home| Arc::ptr_eq(&home.vault, &self.vault)).map(|home| home.place)
+    pub(crate) fn find<File: ?Sized>(&self, home: Option<&Home<File>>) -> Option<Place> {
+        home.filter(|home| std::ptr::addr_eq(&*home.file, &*self.vault)).map(|home| home.place)
     }
 
     /// Makes a page one of this file, unless it is, and gives its place.
@@ -120,7 +120,7 @@ impl<'a> Appender<'a> {
     /// Appends the bytes of a page.
     pub(crate) fn copy(&mut self, page: &Page) -> Result<Place> {
         match page.home() {
-            Some(home) => self.put(&home.vault.read(home.place)?),
+            Some(home) => self.put(&home.file.read(home.place)?),
             None => self.put(&page.pin()?),
         }
     }

@@ -19,19 +19,13 @@ pub use self::appender::{Appender, Failed, Sealed, Standing};
 pub use self::root::Root;
 pub use self::volume::{Mode, Volume, VolumeFile};
 pub use self::words::{WordReader, WordWriter};
+pub use crate::memory::Place;
+use crate::memory::{Home, PageFile};
 use crate::{Budget, Buffer, Page, Shelf};
 
 /// The file, and the one that is written to take its place.
 pub const FILE_NAME: &str = "draupnir.db";
 pub(crate) const NEXT_FILE_NAME: &str = "draupnir.db.new";
-
-/// Where some bytes are in the file.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub struct Place {
-    offset: u64,
-    len: u64,
-    checksum: u64,
-}
 
 /// The file, open for reading. It stays readable when another takes its name.
 pub struct Vault {
@@ -39,13 +33,6 @@ pub struct Vault {
     path: PathBuf,
     /// Holds the pages that have been read.
     shelf: Shelf,
-}
-
-/// A place in one file.
-#[derive(Clone)]
-pub struct Home {
-    pub(crate) vault: Arc<Vault>,
-    pub(crate) place: Place,
 }
 
 impl Vault {
@@ -97,8 +84,20 @@ impl Vault {
         &self.shelf
     }
 
-    /// Fills a buffer of the place's length.
-    pub(crate) fn fill(&self, place: Place, bytes: &mut [u8]) -> Result<()> {
+    /// The bytes of a place, which are not cached.
+    pub fn read(&self, place: Place) -> Result<Buffer> {
+        let mut buffer = self.budget().allocate(place.len as usize)?;
+        self.fill(place, &mut buffer).map(|()| buffer)
+    }
+
+    /// A page that is read when it is pinned.
+    pub fn page(self: &Arc<Self>, place: Place) -> Result<Page> {
+        self.shelf.put_absent(Home { file: self.clone(), place }, 0)
+    }
+}
+
+impl PageFile for Vault {
+    fn fill(&self, place: Place, bytes: &mut [u8]) -> Result<()> {
         let fault = match self.file.read_at(bytes, place.offset) {
             Ok(()) if xxh3_64(bytes) == place.checksum => return Ok(()),
             Ok(()) => "does not match its checksum",
@@ -108,21 +107,7 @@ impl Vault {
         Err(self.damaged(format!("the page of {} bytes at offset {} {fault}", place.len, place.offset)))
     }
 
-    /// The bytes of a place, which are not cached.
-    pub fn read(&self, place: Place) -> Result<Buffer> {
-        let mut buffer = self.budget().allocate(place.len as usize)?;
-        self.fill(place, &mut buffer).map(|()| buffer)
-    }
-
-    /// A page that is read when it is pinned.
-    pub fn page(self: &Arc<Self>, place: Place) -> Result<Page> {
-        self.shelf.put_absent(Home { vault: self.clone(), place }, 0)
-    }
-}
-
-impl Place {
-    /// The number of bytes.
-    pub fn bytes(&self) -> u64 {
-        self.len
+    fn read(&self, place: Place) -> Result<Buffer> {
+        Vault::read(self, place)
     }
 }

@@ -15,8 +15,8 @@ use rustyline::error::ReadlineError;
 use tempfile::TempDir;
 
 use super::Resources;
-use crate::commands::{Failure, print, warn};
-use crate::console::complain;
+use crate::console::{complain, warn};
+use crate::failure::{Failure, print};
 use crate::signals;
 
 const HELP: &str = "\

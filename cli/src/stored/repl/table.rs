@@ -3,8 +3,8 @@
 use draupnir::{Notation, Relation};
 use unicode_width::UnicodeWidthStr;
 
-use crate::commands::{self, Failure};
 use crate::console;
+use crate::failure::{self, Failure};
 
 /// The rows that are held to find the widths of their columns.
 const PAGE_ROWS: usize = 1000;
@@ -26,7 +26,7 @@ impl From<draupnir::Error> for Stop {
 
 pub fn print(rows: &Relation, most: usize) -> Result<(), Failure> {
     if rows.columns().len() == 0 {
-        return commands::print(if rows.is_empty() { "false\n" } else { "true\n" });
+        return failure::print(if rows.is_empty() { "false\n" } else { "true\n" });
     }
     let (mut page, mut widths, mut count) = (vec![rows.columns().map(String::from).collect()], Vec::new(), 0);
     let outcome = rows.for_each_text(Notation::Plain, |texts| {
@@ -41,7 +41,7 @@ pub fn print(rows: &Relation, most: usize) -> Result<(), Failure> {
     match outcome {
         Ok(()) => Ok(()),
         Err(Stop::Enough) => {
-            commands::print(&format!("... and {} more; `:rows` shows more\n", rows.len() - most as u64))
+            failure::print(&format!("... and {} more; `:rows` shows more\n", rows.len() - most as u64))
         }
         Err(Stop::Failed(failure)) => Err(failure),
     }
@@ -64,5 +64,5 @@ fn print_page(page: &mut Vec<Vec<String>>, widths: &mut Vec<usize>) -> Result<()
             |(text, width): (&String, &usize)| format!("{text}{}", " ".repeat(width.saturating_sub(text.width())));
         row.iter().zip(&*widths).map(padded).collect::<Vec<_>>().join("  ").trim_end().to_owned() + "\n"
     };
-    commands::print(&page.drain(..).map(line).collect::<String>())
+    failure::print(&page.drain(..).map(line).collect::<String>())
 }

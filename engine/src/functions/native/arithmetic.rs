@@ -9,8 +9,8 @@ use draupnir_datalog::ast::Test;
 use draupnir_datalog::program::{Builtin, Functor, Kind, Node, Op, Type};
 
 use super::emitter::Emitter;
-use crate::expr::Arithmetic;
 use crate::functions::heap::HANDLE_BIT;
+use crate::scalar::Arithmetic;
 
 type Operands<'o> = &'o [(Value, &'o Type)];
 

@@ -20,7 +20,7 @@ use parking_lot::Mutex;
 
 use super::{Code, Entry, Site};
 use crate::dictionary::Dictionary;
-use crate::expr::Arithmetic;
+use crate::scalar::Arithmetic;
 
 /// A frame that is larger than a page touches each, so that it cannot step over the end of a stack.
 const FLAGS: [(&str, &str); 4] = [

@@ -5,8 +5,8 @@ use draupnir_datalog::program::Expr;
 use draupnir_planner::{Apply, Flow, FlowId, Pass, Read};
 
 use crate::compute::Environment;
-use crate::expr::{encode, show};
 use crate::functions::{Leaving, Machine, Outbox, Table, item_width};
+use crate::scalar::{encode, show};
 use crate::schedule::Scheduler;
 use crate::schedule::stages::{DOUBTFUL_COST, morsels};
 

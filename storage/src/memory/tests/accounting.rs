@@ -1,7 +1,7 @@
 use draupnir_cursors::Error;
 
 use super::{KIB, MIB};
-use crate::scratch::mock::MockDisk;
+use crate::mock::MockDisk;
 
 #[test]
 fn buffers_have_their_length_and_return_their_memory() {

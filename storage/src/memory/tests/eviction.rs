@@ -5,7 +5,7 @@ use parking_lot::Mutex;
 
 use super::{KIB, MIB, check, check_all, put, put_many};
 use crate::memory::{Page, Pin, Release};
-use crate::scratch::mock::MockDisk;
+use crate::mock::MockDisk;
 
 #[test]
 fn with_room_to_spare_nothing_touches_the_disk() {

@@ -4,8 +4,8 @@ use draupnir_cursors::{Error, Result};
 
 use super::{KIB, MIB, check, check_all, put, put_many};
 use crate::memory::{Budget, BudgetOptions, Page};
+use crate::mock::MockDisk;
 use crate::scratch::TempDisk;
-use crate::scratch::mock::MockDisk;
 
 fn job(budget: &Budget, pages: &mut Vec<Page>) -> Result<()> {
     let shelf = budget.shelf();

@@ -1,7 +1,7 @@
 use xxhash_rust::xxh3::xxh3_64_with_seed;
 
 use super::{KIB, check, put, put_many};
-use crate::scratch::mock::MockDisk;
+use crate::mock::MockDisk;
 
 #[test]
 fn threads_under_a_small_limit_never_fail_or_mix_up_pages() {

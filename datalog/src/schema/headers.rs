@@ -1,0 +1,125 @@
+//! What the rest of a program knows of a `.fun`: the types in its header, and what a call of it may reach.
+
+use std::rc::Rc;
+
+use super::{Type, TypeTable};
+use crate::ast::{self, Name, TypeName};
+use crate::diagnostic::Report;
+use crate::program::{FunctorId, Kind, RelationId};
+use crate::{Diagnostic, Span};
+
+/// A type as the checks see it.
+#[derive(Clone, Debug)]
+pub(crate) enum Ty {
+    /// Of what leaves by another way, or has an error. It fits anywhere.
+    Never,
+    Unit,
+    Bool,
+    /// A literal or a computed value, which fits any type over its primitive.
+    Plain(Kind),
+    Declared(Type),
+    Vector(Rc<Ty>),
+    Dictionary(Rc<[Ty; 2]>),
+    /// The number of a type that is yet to be inferred.
+    Unknown(usize),
+}
+
+/// What a `.fun` says before its body.
+pub(crate) struct Header<'t> {
+    pub written: &'t ast::Function,
+    /// For a stream, the type of its items.
+    pub parameters: Vec<Ty>,
+    pub result: Ty,
+}
+
+impl<'t> Header<'t> {
+    pub fn check(written: &'t ast::Function, types: &TypeTable, report: &mut Report) -> Option<Self> {
+        let mut check = |flowing: &ast::Flowing| {
+            let of = Ty::named(&flowing.of, types, report)?;
+            if flowing.is_stream && of.is_container() {
+                let error = Diagnostic::error(flowing.of.name.span, "a stream cannot hold containers");
+                report.add(error.with_hint("a record gives an item several fields"));
+                return None;
+            }
+            Some(of)
+        };
+        let parameters: Vec<_> = written.parameters.iter().map(|(_, of)| check(of)).collect();
+        Some(Self {
+            written,
+            result: check(&written.result)?,
+            parameters: parameters.into_iter().collect::<Option<_>>()?,
+        })
+    }
+
+    pub fn has_containers(&self) -> bool {
+        self.parameters.iter().chain([&self.result]).any(Ty::is_container)
+    }
+}
+
+impl Ty {
+    pub const NUMBER: Ty = Ty::Plain(Kind::Number);
+    pub const SYMBOL: Ty = Ty::Plain(Kind::Symbol);
+
+    /// The program's own types win over `bool`, `vec` and `dict`.
+    pub fn named(written: &TypeName, types: &TypeTable, report: &mut Report) -> Option<Ty> {
+        let TypeName { name, arguments } = written;
+        let inner: Vec<_> = arguments.iter().map(|it| Ty::named(it, types, report)).collect();
+        let inner: Vec<Ty> = inner.into_iter().collect::<Option<_>>()?;
+        match (name.text.as_str(), &inner[..]) {
+            (_, []) if types.declaration(&name.text).is_some() => types.get(name, report).map(Ty::Declared),
+            ("bool", []) => Some(Ty::Bool),
+            ("vec", [element]) => Some(Ty::vector(element.clone())),
+            ("dict", [key, value]) => Some(Ty::Dictionary(Rc::new([key.clone(), value.clone()]))),
+            ("vec" | "dict", _) | (_, [_, ..]) => {
+                report.add(Diagnostic::error(name.span, "the types with angle brackets are `vec<T>` and `dict<K, V>`"));
+                None
+            }
+            _ => types.get(name, report).map(Ty::Declared),
+        }
+    }
+
+    pub fn vector(element: Ty) -> Ty {
+        Ty::Vector(Rc::new(element))
+    }
+
+    /// The type that rules see. They cannot see a container.
+    pub fn in_rules(&self, types: &TypeTable) -> Option<Type> {
+        if let Ty::Declared(declared) = self {
+            return Some(declared.clone());
+        }
+        types.get(&Name { text: Kind::Number.to_string(), span: Span::default() }, &mut Report::default())
+    }
+
+    pub fn is_container(&self) -> bool {
+        matches!(self, Ty::Vector(_) | Ty::Dictionary(_))
+    }
+
+    /// Its primitive, unless it is a record or algebraic or has none.
+    pub fn primitive(&self) -> Option<Kind> {
+        match self {
+            Ty::Plain(kind) => Some(*kind),
+            Ty::Declared(declared) => Some(declared.kind).filter(|&kind| kind != Kind::Record),
+            _ => None,
+        }
+    }
+
+    /// The same with no subtype.
+    pub fn widened(&self) -> Ty {
+        self.primitive().map_or_else(|| self.clone(), Ty::Plain)
+    }
+}
+
+/// The effects of a functor or a function that only the checks need.
+#[derive(Clone, Default)]
+pub(crate) struct Reach {
+    /// Whether it is a functor that does I/O, or calls one.
+    pub does_io: bool,
+    /// If it calls one, the next step on a shortest way there.
+    pub towards_io: Option<(FunctorId, Span)>,
+    /// Each relation that it reads, with an atom that does.
+    pub reads: Vec<(RelationId, Span)>,
+    /// Whether its result may be larger than its arguments.
+    pub builds: bool,
+    /// Whether a number among them may say how large.
+    pub stretches: bool,
+}

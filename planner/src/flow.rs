@@ -1,0 +1,27 @@
+//! A flow: a set of tuples that data operators hold.
+
+use draupnir_cursors::Merge;
+use draupnir_datalog::program::Column;
+
+/// An index into [`Graph::flows`](crate::Graph::flows), or past its end into the temporaries of a plan.
+pub type FlowId = usize;
+
+/// A set of tuples. One data operator receives it, and others may hold it in other orders.
+#[derive(Clone, Debug)]
+pub struct Flow {
+    /// For people.
+    pub name: String,
+    /// Its columns.
+    pub columns: Vec<Column>,
+    /// The columns that the receiving data operator holds, in its order. One that nothing reads may be missing.
+    pub order: Vec<usize>,
+    /// How that operator coalesces rows, or `None` if it keeps them as they come.
+    pub merge: Option<Merge>,
+}
+
+impl Flow {
+    /// One of distinct rows, stored in the declared order.
+    pub(crate) fn set(name: String, columns: Vec<Column>) -> Self {
+        Self { name, order: (0..columns.len()).collect(), columns, merge: Some(Merge::Distinct) }
+    }
+}
