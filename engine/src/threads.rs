@@ -10,7 +10,7 @@ use std::time::{Duration, Instant};
 use std::{io, panic};
 
 use draupnir_cursors as cursors;
-use draupnir_formats::{Feed, Layout, Parcel, ReadError};
+use draupnir_formats::{Feed, HostBatch, Layout, ReadError};
 use draupnir_storage::{Budget, Workspace};
 use rayon::{ThreadBuilder, ThreadPoolBuilder};
 
@@ -27,7 +27,7 @@ struct Request {
     feed: usize,
     layout: Arc<Layout>,
     rows: usize,
-    reply: Sender<(u64, Result<Parcel, ReadError>)>,
+    reply: Sender<(u64, Result<HostBatch, ReadError>)>,
 }
 
 impl Caller {
@@ -36,8 +36,8 @@ impl Caller {
         Self(mpsc::channel().0)
     }
 
-    /// The next parcel of a feed with its number, unless the feed has ended or failed.
-    pub fn fetch(&self, feed: usize, layout: &Arc<Layout>, rows: usize) -> Option<(u64, Result<Parcel, ReadError>)> {
+    /// The next batch of a feed with its number, unless the feed has ended or failed.
+    pub fn fetch(&self, feed: usize, layout: &Arc<Layout>, rows: usize) -> Option<(u64, Result<HostBatch, ReadError>)> {
         let (reply, answer) = mpsc::channel();
         self.0.send(Request { feed, layout: layout.clone(), rows, reply }).ok()?;
         answer.recv().ok()
@@ -75,7 +75,7 @@ pub(crate) fn in_pool<T: Send>(
         let mut started = vec![start(threads, unstarted.remove(0)).map_err(|cause| cannot_start(&cause))?];
         pool.in_place_scope(|scope| {
             let ((sender, requests), outcome) = (mpsc::channel(), &mut outcome);
-            let (_guard, mut parcels) = (StopOnPanic(workspace.budget()), vec![Some(0); feeds.len()]);
+            let (_guard, mut host_batches) = (StopOnPanic(workspace.budget()), vec![Some(0); feeds.len()]);
             scope.spawn(move |_| *outcome = Some(work(&Caller(sender))));
             loop {
                 let is_alone = Instant::now() < all_at;
@@ -87,7 +87,7 @@ pub(crate) fn in_pool<T: Send>(
                 match if is_alone { poll(&requests) } else { requests.recv_timeout(pause) } {
                     // The host's iterator may be slow, and its rows are no longer needed.
                     Ok(_) if workspace.budget().check_interrupt().is_err() => {}
-                    Ok(request) => answer(&request, feeds[request.feed].as_mut(), &mut parcels[request.feed]),
+                    Ok(request) => answer(&request, feeds[request.feed].as_mut(), &mut host_batches[request.feed]),
                     Err(RecvTimeoutError::Timeout) => {}
                     Err(RecvTimeoutError::Disconnected) => break,
                 }
@@ -112,12 +112,12 @@ fn poll(requests: &Receiver<Request>) -> Result<Request, RecvTimeoutError> {
     })
 }
 
-/// `next` is the number of the feed's next parcel, if it has one.
+/// `next` is the number of the feed's next batch, if it has one.
 fn answer(request: &Request, feed: &mut dyn Feed, next: &mut Option<u64>) {
     let Some(number) = *next else { return };
-    let parcel = feed.next(&request.layout, request.rows);
-    *next = parcel.as_ref().is_ok_and(|parcel| !parcel.is_last).then_some(number + 1);
-    _ = request.reply.send((number, parcel));
+    let host_batch = feed.next(&request.layout, request.rows);
+    *next = host_batch.as_ref().is_ok_and(|host_batch| !host_batch.is_last).then_some(number + 1);
+    _ = request.reply.send((number, host_batch));
 }
 
 fn start<'s>(threads: &'s Scope<'s, '_>, worker: ThreadBuilder) -> io::Result<ScopedJoinHandle<'s, ()>> {

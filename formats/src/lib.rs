@@ -27,7 +27,7 @@ pub use columnar::{BatchFeed, Batches};
 pub use doubt::{Ambiguity, Doubt};
 pub use error::{BadLine, Cause, IoError, MAX_LINE_BYTES, Problem, ReadError};
 pub use hive::partition_keys;
-pub use host::{Feed, Misfit, Parcel, RowFeed, Value};
+pub use host::{Feed, HostBatch, Misfit, RowFeed, Value};
 pub use layout::{FieldKind, Found, Habits, Layout, Shape, ShapeId, Syntax, Variant};
 #[cfg(not(feature = "sqlite"))]
 pub use no_sqlite::{StagedTable, read_table};

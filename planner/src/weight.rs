@@ -21,7 +21,7 @@ const REVIEW_BYTES: usize = 20 << 10;
 const EQUIVALENCE_BYTES: usize = 28 << 10;
 
 /// The copies of a rule that the jobs of a database make for each of its literals, as rules and as queries.
-const UPKEEP_COPIES: usize = 6;
+const MAINTENANCE_COPIES: usize = 6;
 
 /// The partial plans that a search holds at once.
 const STATES: usize = 200;
@@ -53,9 +53,9 @@ pub fn weight_of_copies(program: &Program) -> usize {
 }
 
 /// The bytes of what maintains a rule in a database: for each literal that can change, a few rules and their queries.
-pub(crate) fn weight_of_upkeep(rule: &Rule) -> usize {
+pub(crate) fn weight_of_maintenance(rule: &Rule) -> usize {
     let size = Size::of(&rule.body);
-    UPKEEP_COPIES * (size.literals + 1) * (1 + size.aggregates / 2) * size.query_bytes(rule)
+    MAINTENANCE_COPIES * (size.literals + 1) * (1 + size.aggregates / 2) * size.query_bytes(rule)
 }
 
 fn has_review(traits: &Traits) -> bool {

@@ -20,7 +20,7 @@ mod words;
 mod workspace;
 
 pub use backings::{Frozen, HashTable, Morsels, Tree};
-pub use collect::{Trickle, Trickled};
+pub use collect::{SmallDeltaRows, SmallDeltas};
 pub use memory::{Budget, BudgetOptions, Buffer, Page, Pin, Release, Reservation, Shelf, Spool};
 pub use numbering::Numbering;
 pub use scratch::{Disk, ScratchFile, TempDisk};

@@ -102,8 +102,8 @@ impl Workspace {
         self.scaled((self.allowance / 16 / 8).min(128 << 10), 64)
     }
 
-    /// The bytes of one marker.
-    pub(crate) fn marker_bytes(&self) -> usize {
+    /// The bytes of one accumulator.
+    pub(crate) fn accumulator_bytes(&self) -> usize {
         self.scaled((self.allowance / 4).min(32 << 20), 4 << 10)
     }
 

@@ -101,11 +101,11 @@ fn one_long_stage_stays_alive_and_leaves_a_clean_terminal() {
 }
 
 #[test]
-fn slices_and_trickles_show_their_counts_grow() {
+fn slices_and_small_deltas_show_their_counts_grow() {
     let sliced = ".decl e(x: number, y: number) .decl p(x: number, y: number) .printsize p
         e(x, (x + 1) % 300000) :- x = range(0, 300000). p(x, y) :- e(x, y). p(x, z) :- p(x, y), e(y, z).";
-    let trickled = ".decl n(x: number, y: number) .printsize n n(0, 0). n(x + 1, y + 2) :- n(x, y), x < 1000000000000.";
-    for (rules, unit) in [(sliced, "tuples"), (trickled, "round")] {
+    let counting = ".decl n(x: number, y: number) .printsize n n(0, 0). n(x + 1, y + 2) :- n(x, y), x < 1000000000000.";
+    for (rules, unit) in [(sliced, "tuples"), (counting, "round")] {
         let folder = Folder::new(rules);
         let mut terminal = Terminal::start(folder.command("eval rules.dl -j1 --memory 256M"), "xterm", 120);
         let count = |screen: &str| screen.split("   ").find(|fact| fact.contains(unit)).map(str::to_owned);

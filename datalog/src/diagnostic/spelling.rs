@@ -14,13 +14,13 @@ pub fn closest<'a>(name: &str, candidates: impl IntoIterator<Item = &'a str>) ->
     let allowed = (name.len() / 3).min(3);
     (candidates.into_iter().take(CANDIDATES))
         .filter(|candidate| candidate.len().abs_diff(name.len()) <= allowed)
-        .map(|candidate| (distance(name.as_bytes(), candidate.as_bytes()), candidate))
+        .map(|candidate| (distance(name, candidate), candidate))
         .filter(|&(distance, _)| distance <= allowed)
         .min_by_key(|&(distance, _)| distance)
         .map(|(_, candidate)| candidate)
 }
 
-/// The same for a name that is valid as it stands, so that only one slip is likely. Names that differ in more, as
+/// The nearest candidate for a name that is valid as it stands, so that only one slip is likely. Names that differ in more, as
 /// `min_cost` and `max_cost`, or only in digits, or in the instance that they belong to, are told apart on purpose.
 pub(crate) fn near_miss<'a>(name: &str, candidates: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
     fn letters(name: &str) -> impl Iterator<Item = u8> {
@@ -29,24 +29,10 @@ pub(crate) fn near_miss<'a>(name: &str, candidates: impl IntoIterator<Item = &'a
     let (instance, own) = name.split_at(name.rfind('.').map_or(0, |dot| dot + 1));
     let siblings = candidates.into_iter().take(CANDIDATES).filter_map(|candidate| candidate.strip_prefix(instance));
     closest(own, siblings.filter(|other| !other.contains('.') && !letters(other).eq(letters(own))))
-        .filter(|meant| distance(own.as_bytes(), meant.as_bytes()) <= 1)
+        .filter(|meant| distance(own, meant) <= 1)
 }
 
 /// The fewest insertions, deletions, replacements and swaps of neighbours that turn one text into the other.
-fn distance(from: &[u8], to: &[u8]) -> usize {
-    let mut row: Vec<usize> = (0..=to.len()).collect();
-    let (mut above, mut two_above) = (row.clone(), row.clone());
-    for i in 0..from.len() {
-        std::mem::swap(&mut two_above, &mut above);
-        std::mem::swap(&mut above, &mut row);
-        row[0] = i + 1;
-        for j in 0..to.len() {
-            let replace = above[j] + usize::from(!from[i].eq_ignore_ascii_case(&to[j]));
-            row[j + 1] = replace.min(above[j + 1] + 1).min(row[j] + 1);
-            if i > 0 && j > 0 && from[i] == to[j - 1] && from[i - 1] == to[j] {
-                row[j + 1] = row[j + 1].min(two_above[j - 1] + 1);
-            }
-        }
-    }
-    row[to.len()]
+fn distance(from: &str, to: &str) -> usize {
+    strsim::osa_distance(&from.to_ascii_lowercase(), &to.to_ascii_lowercase())
 }

@@ -7,7 +7,7 @@ use std::time::Instant;
 
 use draupnir_cursors::Result as Stored;
 use draupnir_datalog::program::{Constant, Io, Origin, Place, Program, RelationId};
-use draupnir_planner::stored::{Role, Unit, Upkeep};
+use draupnir_planner::stored::{Maintenance, Role, Unit};
 use draupnir_storage::{Frozen, Workspace};
 
 use super::state::Entry;
@@ -135,7 +135,7 @@ impl State {
         }
         for unit in &new.units {
             let is_same = |&id: &RelationId| before(id).is_some_and(|earlier| new.is_like(id, old, earlier));
-            let is_kept = unit.upkeep != Upkeep::Whole
+            let is_kept = unit.maintenance != Maintenance::Whole
                 && unit.members.iter().all(is_same)
                 && !unit.reads.iter().any(|&it| is_changed[it]);
             for &member in &unit.members {
@@ -149,7 +149,9 @@ impl State {
     }
 
     fn lacks(&self, unit: &Unit) -> bool {
-        let lacks = |entry: &Entry| entry.table.is_none() || unit.upkeep == Upkeep::Recursion && entry.ranks.is_none();
+        let lacks = |entry: &Entry| {
+            entry.table.is_none() || unit.maintenance == Maintenance::Recursion && entry.ranks.is_none()
+        };
         unit.members.iter().any(|&member| lacks(&self.entries[member]))
     }
 

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use draupnir_datalog::closest;
 use draupnir_datalog::program::RelationId;
-use draupnir_planner::stored::{Job, Model, Upkeep};
+use draupnir_planner::stored::{Job, Maintenance, Model};
 use draupnir_storage::{Budget, Reservation};
 use parking_lot::Mutex;
 
@@ -74,11 +74,11 @@ impl Design {
         let (model, unit) = (&self.model, &self.model.units[index]);
         let weight = Some(model.weight_of_jobs(unit)).filter(|&weight| weight <= budget.limit() / 2)?;
         let memory = budget.reserve(weight).ok()?;
-        let jobs: Jobs = match unit.upkeep {
-            Upkeep::Rows => [model.change_rows(unit)].into(),
-            Upkeep::Groups => [model.change_groups(unit)].into(),
-            Upkeep::Recursion => [model.shrink(unit), model.grow(unit)].into(),
-            Upkeep::Whole => [].into(),
+        let jobs: Jobs = match unit.maintenance {
+            Maintenance::Rows => [model.change_rows(unit)].into(),
+            Maintenance::Groups => [model.change_groups(unit)].into(),
+            Maintenance::Recursion => [model.shrink(unit), model.grow(unit)].into(),
+            Maintenance::Whole => [].into(),
         };
         let bytes = weight.max(RULE_BYTES * jobs.iter().map(|job| job.program.rules.len()).sum::<usize>());
         let (kept, reservation) = &mut *self.jobs.lock();

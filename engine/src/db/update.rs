@@ -7,7 +7,7 @@ use std::collections::HashMap;
 use std::time::Duration;
 
 use draupnir_datalog::program::RelationId;
-use draupnir_planner::stored::{Job, Role, Slot, Unit, Upkeep};
+use draupnir_planner::stored::{Job, Maintenance, Role, Slot, Unit};
 use draupnir_storage::Frozen;
 
 use super::State;
@@ -131,7 +131,7 @@ impl Update<'_> {
 
     fn renew(&self, work: &Work, index: usize) -> Result<Renewed, Error> {
         let (design, unit) = (&self.new.design, &self.new.design.model.units[index]);
-        if unit.upkeep != Upkeep::Whole
+        if unit.maintenance != Maintenance::Whole
             && let Some((jobs, _memory)) = design.jobs(index, work.workspace().budget())
         {
             let maintain = |work: &Work| match &jobs[..] {
@@ -157,8 +157,8 @@ impl Update<'_> {
     fn one_pass(&self, work: &Work, unit: &Unit, job: &Job) -> Result<Renewed, Error> {
         let (member, results) = (unit.members[0], work.run(job, &self.new, &|slot| self.mount(slot))?);
         let result = |role| &results[&(member, role)];
-        let change = match unit.upkeep {
-            Upkeep::Groups => Change::between(work.workspace(), result(Role::Old), result(Role::New))?,
+        let change = match unit.maintenance {
+            Maintenance::Groups => Change::between(work.workspace(), result(Role::Old), result(Role::New))?,
             _ => Change { added: result(Role::Added).clone(), removed: result(Role::Removed).clone() },
         };
         let table = Some(self.old.table(member).changed(work.workspace(), &change)?);

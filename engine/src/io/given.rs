@@ -1,9 +1,9 @@
-//! Loads the rows that the host gives. Its thread packs them, and the workers take turns to ask for a parcel.
+//! Loads the rows that the host gives. Its thread packs them, and the workers take turns to ask for a batch.
 
 use std::sync::Arc;
 
 use draupnir_datalog::program::{Format, Io};
-use draupnir_formats::{Layout, Parcel, ReadError};
+use draupnir_formats::{HostBatch, Layout, ReadError};
 use parking_lot::Mutex;
 
 use super::Loading;
@@ -11,21 +11,24 @@ use super::loader::Loader;
 use super::partitions::Partition;
 use crate::Error;
 
-/// Why a parcel was not loaded, with its number, and its layout if it has one.
+/// Why a batch was not loaded, with its number, and its layout if it has one.
 type Failure = (u64, ReadError, Option<Arc<Layout>>);
 
 impl Loading<'_> {
     pub(super) fn load_given(&self, io: &Io, feed: usize) -> Result<(), Error> {
         let layout = &Arc::new(self.layout(io, Format::Arrow));
         let (batch_rows, failures) = (self.batch_rows(layout), Mutex::new(Vec::<Failure>::new()));
-        let _parcels = self.budget.reserve(self.workers * Parcel::bytes(layout, batch_rows))?;
+        let _host_batches = self.budget.reserve(self.workers * HostBatch::bytes(layout, batch_rows))?;
         let fetch = || {
-            let (number, parcel) = self.caller.fetch(feed, layout, batch_rows)?;
-            parcel.map(|parcel| (number, parcel)).map_err(|error| failures.lock().push((number, error, None))).ok()
+            let (number, host_batch) = self.caller.fetch(feed, layout, batch_rows)?;
+            host_batch
+                .map(|host_batch| (number, host_batch))
+                .map_err(|error| failures.lock().push((number, error, None)))
+                .ok()
         };
         let first = fetch();
-        let tasks = if first.as_ref().is_none_or(|(_, parcel)| parcel.is_last) { 1 } else { usize::MAX };
-        if let Some(doubt) = first.as_ref().and_then(|(_, parcel)| parcel.layout.found.doubt.as_ref()) {
+        let tasks = if first.as_ref().is_none_or(|(_, host_batch)| host_batch.is_last) { 1 } else { usize::MAX };
+        if let Some(doubt) = first.as_ref().and_then(|(_, host_batch)| host_batch.layout.found.doubt.as_ref()) {
             self.doubts.add(doubt, format!("in the data for `{}`, {doubt}", self.relation.name));
         }
         let (first, partition) = (Mutex::new(first), Partition::none(layout));
@@ -34,7 +37,7 @@ impl Loading<'_> {
             while failures.lock().is_empty() {
                 self.budget.check_interrupt()?;
                 let waiting = first.lock().take();
-                let Some((number, Parcel { layout, is_last, deliver })) = waiting.or_else(fetch) else { break };
+                let Some((number, HostBatch { layout, is_last, deliver })) = waiting.or_else(fetch) else { break };
                 if let Err(error) = deliver(batch_rows, &mut loader)? {
                     failures.lock().push((number, error, Some(layout)));
                 }

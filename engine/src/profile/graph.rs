@@ -68,7 +68,7 @@ pub(super) struct Data {
     pub node: Arc<DataNode>,
     /// The copy that fills an index.
     pub copy: Option<OperatorId>,
-    /// Those of its commits, with the upkeep of its flow's indexes.
+    /// Those of its commits, with the maintenance of its flow's indexes.
     pub seconds: f64,
     /// The most that it has had.
     pub rows: u64,

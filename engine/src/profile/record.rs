@@ -138,7 +138,7 @@ pub(crate) struct Record {
     pub(super) budget: Option<Budget>,
     /// The rule that has taken longest in this stratum.
     pub(super) busiest: Option<RuleId>,
-    /// The tuples that slices or a trickle have found, and that no commit has counted yet.
+    /// The tuples that slices or a small-delta loop have found, and that no commit has counted yet.
     pub(super) in_flight: u64,
     /// For a database, the unit at hand and the number of units, which are shown in place of the strata of a job.
     pub unit: Option<(usize, usize)>,
@@ -240,8 +240,8 @@ impl Record {
         }
     }
 
-    /// Says that a trickle has done more rounds, which found `tuples`.
-    pub fn trickled(&mut self, member: FlowId, rounds: u64, tuples: u64) {
+    /// Says that a small-delta loop has done more rounds, which found `tuples`.
+    pub fn note_small_deltas(&mut self, member: FlowId, rounds: u64, tuples: u64) {
         if self.stratum_of(member).is_some() && rounds > 0 {
             self.found(tuples);
             self.begin_round(member, self.profile.round + rounds);
@@ -302,7 +302,7 @@ impl Record {
         }
     }
 
-    /// Takes back what slices or a trickle found and no commit has confirmed.
+    /// Takes back what slices or a small-delta loop found and no commit has confirmed.
     pub fn landed(&mut self) {
         self.profile.rounds.remove_tuples(std::mem::take(&mut self.in_flight));
     }

@@ -11,7 +11,7 @@ use smallvec::SmallVec;
 use super::Scheduler;
 use super::queries::PreparedTask;
 use super::reviews::Barrier;
-use super::trickle::WIDEST_DELTA;
+use super::small_deltas::WIDEST_DELTA;
 use crate::Error;
 use crate::profile::{Job, Record};
 
@@ -30,7 +30,7 @@ const PLANNED_TOGETHER: usize = 64;
 const ROUNDS_BEFORE_LONE_SLICE: usize = 16;
 
 /// A recursion that has had this many tiny rounds in a row is likely to have many more.
-const ROUNDS_BEFORE_TRICKLE: usize = 64;
+const ROUNDS_BEFORE_SMALL_DELTAS: usize = 64;
 
 impl Scheduler<'_> {
     pub(super) fn evaluate(&mut self, stratum: &Stratum) -> Result<(), Error> {
@@ -103,7 +103,7 @@ impl Scheduler<'_> {
         let (mut round, mut next_try) = (0, if lone { self.workspace.scaled(ROUNDS_BEFORE_LONE_SLICE, 1) } else { 0 });
         // Opening all pipelines costs about as much as a few tiny rounds for each rule.
         let (mut tiny_rounds, mut patience) =
-            (0, self.workspace.scaled(ROUNDS_BEFORE_TRICKLE + 4 * stratum.rounds.len(), 1));
+            (0, self.workspace.scaled(ROUNDS_BEFORE_SMALL_DELTAS + 4 * stratum.rounds.len(), 1));
         // The fallback of a task need not be linear.
         let is_linear = stratum.linear && !stratum.rounds.iter().any(|task| self.speculation.reads_spoiled(task));
         while !changed.is_empty() {
@@ -121,13 +121,13 @@ impl Scheduler<'_> {
                     return Ok(());
                 }
                 next_try = if lone { 4 * round } else { usize::MAX };
-                // An ordinary round must come next: a trickle would commit what the slices left, and never join it.
+                // An ordinary round must come next: a small-delta loop would commit what the slices left, and never join it.
                 tiny_rounds = 0;
             }
             let width: u64 = changed.iter().map(|&flow| self.flows.states[flow].new_rows).sum();
             tiny_rounds = if width <= WIDEST_DELTA as u64 { tiny_rounds + 1 } else { 0 };
             if is_linear && tiny_rounds > patience {
-                let rounds = self.run_trickle(stratum, &mut changed)?;
+                let rounds = self.run_small_deltas(stratum, &mut changed)?;
                 (round, tiny_rounds) = (round + rounds, 0);
                 patience *= if rounds < patience { 4 } else { 1 };
                 continue;

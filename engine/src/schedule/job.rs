@@ -9,7 +9,7 @@ use std::sync::MutexGuard;
 
 use draupnir_cursors::{Result, Version};
 use draupnir_datalog::Sources;
-use draupnir_planner::stored::{Job, Occasion, Role, Slot};
+use draupnir_planner::stored::{Job, PlanKey, Role, Slot};
 use draupnir_planner::{FlowId, Plan, Read, Stratum, Task};
 use draupnir_storage::{Frozen, Tree, Workspace};
 
@@ -117,7 +117,7 @@ impl Scheduler<'_> {
     }
 
     /// What the plan of one of the job's own queries is kept under: the magnitudes of what it reads.
-    fn occasion(&self, prepared: &Prepared) -> Option<(MutexGuard<'_, HashMap<Occasion, Plan>>, Occasion)> {
+    fn plan_key(&self, prepared: &Prepared) -> Option<(MutexGuard<'_, HashMap<PlanKey, Plan>>, PlanKey)> {
         let is_outermost = self.flows.states.len() == self.graph.flows.len();
         let job = self.mounting.as_ref().filter(|_| is_outermost)?.job;
         let Cow::Borrowed(query) = prepared.query else { return None };
@@ -127,15 +127,15 @@ impl Scheduler<'_> {
     }
 
     pub(super) fn recall_plan(&self, prepared: &Prepared) -> Option<Plan> {
-        self.occasion(prepared).and_then(|(plans, occasion)| plans.get(&occasion).cloned())
+        self.plan_key(prepared).and_then(|(plans, key)| plans.get(&key).cloned())
     }
 
     pub(super) fn remember_plan(&self, prepared: &Prepared, plan: &Plan) {
-        if let Some((mut plans, occasion)) = self.occasion(prepared) {
+        if let Some((mut plans, key)) = self.plan_key(prepared) {
             if plans.len() >= PLANS_PER_RULE * self.program.rules.len() {
                 plans.clear();
             }
-            plans.insert(occasion, plan.clone());
+            plans.insert(key, plan.clone());
         }
     }
 

@@ -7,7 +7,7 @@
 //! | [`load`], [`output`], [`keep`] | the two ends of a run |
 //! | [`job`], [`orders`] | running over the tables of a database, and the orders in which it should keep those |
 //! | [`renumber`] | dense numbers for sparse names |
-//! | [`fixpoint`], [`slices`], [`trickle`] | the rounds of a stratum |
+//! | [`fixpoint`], [`slices`], [`small_deltas`] | the rounds of a stratum |
 //! | [`together`] | the small tasks of a round, side by side |
 //! | [`reviews`], [`passes`] | what a barrier does besides the commit, and work that takes rows in order |
 //! | [`growth`] | saying which rule was growing when space ran out, or that it would never stop |
@@ -34,11 +34,11 @@ mod queries;
 mod renumber;
 mod reviews;
 mod slices;
+mod small_deltas;
 mod stages;
 mod statistics;
 mod sums;
 mod together;
-mod trickle;
 
 use std::io::Write;
 use std::sync::Arc;

@@ -112,7 +112,7 @@ impl Scheduler<'_> {
                     run_morsel(cursor.as_mut(), shares.get(task), arity, &mut batches, slices, pipelines)
                 };
                 run(slices.as_mut(), &mut pipelines)?;
-                // A marker takes far less memory for each value than a shared lane does.
+                // An accumulator takes far less memory for each value than a shared lane does.
                 if slices.overflowed() && std::mem::take(&mut shared) {
                     std::mem::replace(&mut slices, own_lanes()?).finish()?;
                     pipelines.iter_mut().for_each(|pipeline| pipeline.count_lanes(false));

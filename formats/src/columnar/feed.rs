@@ -1,4 +1,4 @@
-//! Record batches that the embedding program gives. A parcel shares their memory.
+//! Record batches that the embedding program gives. A batch shares their memory.
 
 use std::iter::Fuse;
 use std::sync::Arc;
@@ -9,10 +9,10 @@ use arrow_schema::{ArrowError, SchemaRef};
 use super::convert::{Converter, match_fields};
 use super::read::{Stop, guarded, report};
 use crate::names::{fields_named, match_names_or_numbers};
-use crate::{Cause, Consumer, Feed, Layout, Parcel, Problem, ReadError};
+use crate::{Cause, Consumer, Feed, HostBatch, Layout, Problem, ReadError};
 
 /// Enough rows to make up for the hand-over, and few enough for threads to share one large batch.
-const PARCEL_ROWS: usize = 1 << 17;
+const HOST_BATCH_ROWS: usize = 1 << 17;
 
 /// The batches of an iterator.
 pub struct BatchFeed<I> {
@@ -31,33 +31,33 @@ impl<I: Iterator> BatchFeed<I> {
 }
 
 impl<I: Iterator<Item = Result<RecordBatch, ArrowError>>> Feed for BatchFeed<I> {
-    fn next(&mut self, declared: &Arc<Layout>, _: usize) -> Result<Parcel, ReadError> {
+    fn next(&mut self, declared: &Arc<Layout>, _: usize) -> Result<HostBatch, ReadError> {
         let batch = self.rest.take().map(Ok).or_else(|| self.batches.next()).transpose();
         let Some(batch) = batch.map_err(|error| ReadError::Source(cause(error)))? else {
-            return Ok(Parcel { layout: declared.clone(), is_last: true, deliver: Box::new(|_, _| Ok(Ok(()))) });
+            return Ok(HostBatch { layout: declared.clone(), is_last: true, deliver: Box::new(|_, _| Ok(Ok(()))) });
         };
         let layout = match self.matched.as_ref().filter(|(schema, _)| schema == batch.schema_ref()) {
             Some((_, layout)) => layout.clone(),
             None => {
                 let layout = match_schema(declared, batch.schema_ref());
-                let layout = layout.map_err(|problem| ReadError::Columns { path: Parcel::origin(), problem })?;
+                let layout = layout.map_err(|problem| ReadError::Columns { path: HostBatch::origin(), problem })?;
                 self.matched.insert((batch.schema(), Arc::new(layout))).1.clone()
             }
         };
-        let (before, rows) = (self.rows, batch.num_rows().min(PARCEL_ROWS));
+        let (before, rows) = (self.rows, batch.num_rows().min(HOST_BATCH_ROWS));
         self.rows += rows as u64;
         self.rest = (rows < batch.num_rows()).then(|| batch.slice(rows, batch.num_rows() - rows));
         let arrays: Vec<_> = layout.read_columns().map(|(_, at)| batch.column(at).slice(0, rows)).collect();
-        let parcel_layout = layout.clone();
+        let batch_layout = layout.clone();
         let deliver = Box::new(move |batch_rows: usize, consumer: &mut dyn Consumer| {
             let pushed = guarded(|| -> Result<(), Stop> {
                 let mut converter = Converter::new(&layout, batch_rows.min(rows).max(1), before, consumer);
                 converter.reserve(0)?;
                 converter.push(&arrays, rows)
             });
-            pushed.map_or_else(|stop| report(stop, &Parcel::origin()).map(Err), |()| Ok(Ok(())))
+            pushed.map_or_else(|stop| report(stop, &HostBatch::origin()).map(Err), |()| Ok(Ok(())))
         });
-        Ok(Parcel { layout: parcel_layout, is_last: false, deliver })
+        Ok(HostBatch { layout: batch_layout, is_last: false, deliver })
     }
 }
 

@@ -1,4 +1,4 @@
-//! Rows that the embedding program gives. Its own thread packs them in parcels, and any thread delivers those.
+//! Rows that the embedding program gives. Its own thread packs them in batches, and any thread delivers those.
 
 use std::iter::Peekable;
 use std::path::PathBuf;
@@ -14,7 +14,7 @@ use super::{Value, counted};
 use crate::read::Columns;
 use crate::{Batch, Cause, Consumer, Layout, Problem, ReadError};
 
-/// The text after which a parcel ends early.
+/// The text after which a batch ends early.
 const TEXT_BYTES: usize = 128 << 10;
 
 /// The time after which it does, so that the calling thread can look after the time limit and the progress.
@@ -26,14 +26,14 @@ const CLOCK_ROWS: usize = 16;
 /// A source of rows.
 pub trait Feed {
     /// The next rows. If they have to be copied, they are at most `rows`.
-    fn next(&mut self, layout: &Arc<Layout>, rows: usize) -> Result<Parcel, ReadError>;
+    fn next(&mut self, layout: &Arc<Layout>, rows: usize) -> Result<HostBatch, ReadError>;
 }
 
 /// Gives a consumer some rows, at most so many at a time. The outer error is the consumer's own.
 type Delivery = Box<dyn FnOnce(usize, &mut dyn Consumer) -> cursors::Result<Result<(), ReadError>> + Send>;
 
 /// Some rows of a [`Feed`].
-pub struct Parcel {
+pub struct HostBatch {
     /// The layout, with the field that each column is read from.
     pub layout: Arc<Layout>,
     /// Whether no more will come.
@@ -42,7 +42,7 @@ pub struct Parcel {
     pub deliver: Delivery,
 }
 
-impl Parcel {
+impl HostBatch {
     /// What stands for the file in messages.
     pub(crate) fn origin() -> PathBuf {
         "the given data".into()
@@ -105,7 +105,7 @@ impl<I: Iterator> RowFeed<I> {
 }
 
 impl<T: Serialize, I: Iterator<Item = Result<T, Cause>>> Feed for RowFeed<I> {
-    fn next(&mut self, layout: &Arc<Layout>, rows: usize) -> Result<Parcel, ReadError> {
+    fn next(&mut self, layout: &Arc<Layout>, rows: usize) -> Result<HostBatch, ReadError> {
         let rows = self.items.size_hint().1.map_or(rows, |most| most.clamp(1, rows));
         let mut columns = Columns::new(layout.fields.len(), rows);
         columns.has_own_names = layout.has_shapes();
@@ -120,13 +120,13 @@ impl<T: Serialize, I: Iterator<Item = Result<T, Cause>>> Feed for RowFeed<I> {
             let value = Value::of(&item.map_err(ReadError::Source)?);
             let value = value.map_err(|misfit| Problem::Given { field: None, cause: misfit.0 });
             let stored = value.and_then(|value| self.store(layout, value, &mut columns));
-            stored.map_err(|problem| ReadError::Row { path: Parcel::origin(), row: self.rows, problem })?;
+            stored.map_err(|problem| ReadError::Row { path: HostBatch::origin(), row: self.rows, problem })?;
         }
         let bytes = Columns::bytes(layout.fields.len(), rows) + columns.made.capacity();
         let deliver = Box::new(move |_, consumer: &mut dyn Consumer| {
             consumer.reserve(bytes)?;
             consumer.consume(&Batch::new(&[], &columns)).map(Ok)
         });
-        Ok(Parcel { layout: layout.clone(), is_last: self.items.peek().is_none(), deliver })
+        Ok(HostBatch { layout: layout.clone(), is_last: self.items.peek().is_none(), deliver })
     }
 }

@@ -7,7 +7,7 @@ mod encode;
 mod feed;
 mod value;
 
-pub use feed::{Feed, Parcel, RowFeed};
+pub use feed::{Feed, HostBatch, RowFeed};
 pub use value::Value;
 
 /// The levels of records that serde is asked to recurse through. It does so on the host's threads, whose stacks may have

@@ -31,7 +31,7 @@ pub(super) mod cost {
     /// A row of a new index.
     pub const BUILD: f64 = 45.0;
     /// A row that an index of a growing flow takes, and then merges again and again.
-    pub const UPKEEP: f64 = 120.0;
+    pub const MAINTENANCE: f64 = 120.0;
     /// These two are not for each row: making a temporary, and a search for more than the obvious plan.
     pub const TEMPORARY: f64 = 3e3;
     pub const PLANNING: f64 = 1e5;
@@ -134,14 +134,14 @@ impl Estimates<'_> {
     pub fn build_cost(&self, atom: &Atom, need: &Need) -> f64 {
         let own = self.temporary(atom.flow);
         let indexes = own.map_or_else(|| self.catalog.indexes(atom.flow), |own| Self::indexes_of_temporary(&own.flow));
-        let upkeep = if own.is_some() { 0.0 } else { cost::UPKEEP * self.catalog.growth(atom.flow) };
+        let maintenance = if own.is_some() { 0.0 } else { cost::MAINTENANCE * self.catalog.growth(atom.flow) };
         let build = cost::TEMPORARY + cost::BUILD * self.rows(atom);
         match indexes.iter().position(|index| need.is_served_by(atom.version, index)) {
             Some(0) => 0.0,
             // Other reads may be paying for it too.
-            Some(_) => upkeep / 2.0,
+            Some(_) => maintenance / 2.0,
             None if atom.version == Version::New || atom.flow >= self.graph.flows.len() => build,
-            None => upkeep + build / self.runs.max(self.catalog.scans(atom.flow)),
+            None => maintenance + build / self.runs.max(self.catalog.scans(atom.flow)),
         }
     }
 }

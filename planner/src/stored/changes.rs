@@ -16,7 +16,7 @@ use super::{Job, Model, Role, Unit, copy_rule};
 use crate::lower::Groups;
 
 impl Model {
-    /// For [`Upkeep::Rows`](super::Upkeep::Rows): gives the [`Role::Added`] and the [`Role::Removed`] rows.
+    /// For [`Maintenance::Rows`](super::Maintenance::Rows): gives the [`Role::Added`] and the [`Role::Removed`] rows.
     pub fn change_rows(&self, unit: &Unit) -> Job {
         let (mut draft, member) = (Draft::new(self), unit.members[0]);
         let [lost, kept, gained] = [(); 3].map(|()| draft.like((member, Role::New)));
@@ -37,7 +37,7 @@ impl Model {
         draft.finish(Groups::Demanded)
     }
 
-    /// For [`Upkeep::Groups`](super::Upkeep::Groups): gives the [`Role::Old`] and the [`Role::New`] rows of the groups
+    /// For [`Maintenance::Groups`](super::Maintenance::Groups): gives the [`Role::Old`] and the [`Role::New`] rows of the groups
     /// that may have changed.
     pub fn change_groups(&self, unit: &Unit) -> Job {
         let (mut draft, member) = (Draft::new(self), unit.members[0]);

@@ -51,11 +51,11 @@ pub struct Job {
     /// Those that are wanted as they are stored. Other outputs are as their directives say.
     pub results: Vec<(FlowId, Slot)>,
     /// Those that its queries have had, since a job runs again and again on much the same sizes.
-    pub plans: Mutex<HashMap<Occasion, Plan>>,
+    pub plans: Mutex<HashMap<PlanKey, Plan>>,
 }
 
 /// The address of a query in its graph, and then all else that its plan depends on, roughly.
-pub type Occasion = (usize, Vec<u32>);
+pub type PlanKey = (usize, Vec<u32>);
 
 pub(super) struct Draft<'m> {
     pub model: &'m Model,

@@ -23,7 +23,7 @@ use draupnir_datalog::program::{
     Argument, Atom, Expr, Functor, Literal, Program, Relation, RelationId, Rule, Stratum, Variable,
 };
 
-pub use self::draft::{Job, Occasion, Role, Slot};
+pub use self::draft::{Job, PlanKey, Role, Slot};
 pub use self::partial::Partial;
 pub use self::whole::Asked;
 pub use self::witness::{Premise, Witness};
@@ -57,12 +57,12 @@ pub struct Unit {
     /// The other stored relations that they depend on.
     pub reads: Vec<RelationId>,
     /// How.
-    pub upkeep: Upkeep,
+    pub maintenance: Maintenance,
 }
 
 /// How a unit follows what it reads.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Upkeep {
+pub enum Maintenance {
     /// One relation with no recursion: rows that lose a derivation are derived again.
     Rows,
     /// One whose rows fall into [groups](Model::group_key): those that gain or lose a binding are computed again.
@@ -144,7 +144,7 @@ impl Model {
 
     /// The bytes that the jobs which maintain a unit take, known before they are made.
     pub fn weight_of_jobs(&self, unit: &Unit) -> usize {
-        unit.members.iter().flat_map(|&member| self.rules(member)).map(crate::weight::weight_of_upkeep).sum()
+        unit.members.iter().flat_map(|&member| self.rules(member)).map(crate::weight::weight_of_maintenance).sum()
     }
 
     fn find_units(&self) -> Vec<Unit> {
@@ -169,15 +169,18 @@ impl Model {
             while let Some(relation) = waiting.pop() {
                 waiting.extend(reads[relation].iter().filter(|&&read| seen.insert(read) && self.is_transient[read]));
             }
-            let upkeep =
-                if seen.iter().any(|&it| self.is_transient[it]) { Upkeep::Whole } else { self.upkeep(&members) };
+            let maintenance = if seen.iter().any(|&it| self.is_transient[it]) {
+                Maintenance::Whole
+            } else {
+                self.maintenance(&members)
+            };
             seen.retain(|&it| self.is_stored(it) && members.binary_search(&it).is_err());
-            Unit { members, reads: seen.into_iter().collect(), upkeep }
+            Unit { members, reads: seen.into_iter().collect(), maintenance }
         };
         groups.into_iter().map(unit).collect()
     }
 
-    fn upkeep(&self, members: &[RelationId]) -> Upkeep {
+    fn maintenance(&self, members: &[RelationId]) -> Maintenance {
         let (stratum, rules) = (self.stratum(members[0]), || members.iter().flat_map(|&member| self.rules(member)));
         let size = |rule: &Rule| {
             let mut atoms = 1;
@@ -192,10 +195,10 @@ impl Model {
         // With ranks, it could not be made linear.
         let doubles = members.len() == 1 && rules().any(crate::lower::composes);
         match (is_plain, stratum.recursive, is_folded) {
-            (true, ..) if self.group_key(members[0]).is_some() => Upkeep::Groups,
-            (true, false, false) => Upkeep::Rows,
-            (true, true, false) if !doubles => Upkeep::Recursion,
-            _ => Upkeep::Whole,
+            (true, ..) if self.group_key(members[0]).is_some() => Maintenance::Groups,
+            (true, false, false) => Maintenance::Rows,
+            (true, true, false) if !doubles => Maintenance::Recursion,
+            _ => Maintenance::Whole,
         }
     }
 }

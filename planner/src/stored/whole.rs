@@ -3,7 +3,7 @@
 use draupnir_datalog::program::{Argument, Column, Constant, Expr, Io, Literal, Relation, RelationId, Rule, ShapeId};
 
 use super::draft::{Draft, bind, fill, for_each_atom_mut, kept, terms_of};
-use super::{Job, Model, Role, Slot, Unit, Upkeep, plain_like};
+use super::{Job, Maintenance, Model, Role, Slot, Unit, plain_like};
 use crate::lower::Groups;
 
 impl Model {
@@ -20,7 +20,7 @@ impl Model {
 
     /// Computes the [`Role::New`] rows of a unit, and for a recursion the [`Role::Ranked`] ones.
     pub fn compute(&self, unit: &Unit) -> Job {
-        self.derivation(&unit.members, unit.upkeep == Upkeep::Recursion)
+        self.derivation(&unit.members, unit.maintenance == Maintenance::Recursion)
     }
 
     /// Computes all [`Role::New`] rows of a transient relation.

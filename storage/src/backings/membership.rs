@@ -5,25 +5,25 @@ use std::sync::Arc;
 
 use draupnir_cursors::{Error, Probes, Result, Word};
 
+use super::bloom::{BloomFilter, MOST_VALUES};
 use super::locate::Part;
 use super::seek::Seeker;
-use super::sieve::{MOST_VALUES, Sieve};
 use crate::block::Row;
-use crate::collect::Marker;
+use crate::collect::SparseAccumulator;
 use crate::members::Members;
 
 /// A search in a set costs about as much as marking this many of its entries.
 const SEARCH_COST: isize = 8;
 
-/// Making a sieve costs as much as a few thousand searches.
-const LEAST_SIEVED: u64 = 16 << 10;
+/// Making a Bloom filter costs as much as a few thousand searches.
+const TESTS_BEFORE_FILTER: u64 = 16 << 10;
 
 /// The set of the key that values were last tested against.
 struct Hot {
     key: Row,
     /// What the searches in it have cost, less what marking it would. It is unknown before the first.
     credit: Option<isize>,
-    marker: Marker,
+    accumulator: SparseAccumulator,
     marked: bool,
 }
 
@@ -34,19 +34,19 @@ pub struct Shortcuts {
     tested: u64,
     members: Option<Arc<Members>>,
     asked: bool,
-    sieve: Option<Sieve>,
+    filter: Option<BloomFilter>,
 }
 
 impl Seeker<'_> {
-    /// Tests values against the set of `key` in a marker, if that key is asked about often enough to pay for marking it.
+    /// Tests values against the set of `key` in an accumulator, if that key is asked about often enough to pay for marking it.
     pub(super) fn test_marked(&mut self, key: &[Word], values: &[Word], found: &mut [bool]) -> Result<bool> {
         let mut hot = self.shortcuts.hot.take().unwrap_or_else(|| {
-            let marker = Marker::new(self.workspace.budget(), self.workspace.marker_bytes() / 2);
-            Box::new(Hot { key: key.into(), credit: None, marker, marked: false })
+            let accumulator = SparseAccumulator::new(self.workspace.budget(), self.workspace.accumulator_bytes() / 2);
+            Box::new(Hot { key: key.into(), credit: None, accumulator, marked: false })
         });
         if !hot.key.iter().eq(key) {
             if std::mem::take(&mut hot.marked) {
-                hot.marker.clear();
+                hot.accumulator.clear();
             }
             (hot.key, hot.credit) = (key.into(), None);
         }
@@ -61,10 +61,10 @@ impl Seeker<'_> {
             hot.credit = Some(credit);
             if credit > 0 {
                 hot.marked = true;
-                match self.sets_of(key, |set| hot.marker.unite_in_bitmap(set)) {
-                    // The set is too wide for a marker, or memory is short.
+                match self.sets_of(key, |set| hot.accumulator.unite_in_bitmap(set)) {
+                    // The set is too wide for an accumulator, or memory is short.
                     Err(Error::Stopped | Error::Budget { .. }) => {
-                        hot.marker.clear();
+                        hot.accumulator.clear();
                         (hot.marked, hot.credit) = (false, Some(isize::MIN));
                     }
                     outcome => outcome?,
@@ -72,7 +72,7 @@ impl Seeker<'_> {
             }
         }
         if hot.marked {
-            hot.marker.test_bits(values, found);
+            hot.accumulator.test_bits(values, found);
         }
         Ok(self.shortcuts.hot.insert(hot).marked)
     }
@@ -81,7 +81,7 @@ impl Seeker<'_> {
     pub(super) fn test_members(&mut self, values: &[Word], found: &mut [bool]) -> Result<bool> {
         self.shortcuts.tested += values.len() as u64;
         let [Part::Resident(run, blocks)] = &self.parts[..] else {
-            // A rule may test dozens of small sets, and a marker for each would add up.
+            // A rule may test dozens of small sets, and an accumulator for each would add up.
             let is_small = self.parts.iter().map(Part::rows).sum::<u64>() <= MOST_VALUES;
             return Ok(!is_small && self.test_marked(&[], values, found)?);
         };
@@ -93,11 +93,11 @@ impl Seeker<'_> {
     }
 
     /// Tests values against a small lone column that no bitmap can span, if there have been many.
-    pub(super) fn test_sieved(&mut self, values: &[Word], found: &mut [bool]) -> Result<bool> {
-        if self.shortcuts.sieve.is_none() && self.shortcuts.tested > LEAST_SIEVED {
-            self.shortcuts.sieve = Sieve::new(self.workspace.budget(), &mut self.parts)?;
+    pub(super) fn test_filtered(&mut self, values: &[Word], found: &mut [bool]) -> Result<bool> {
+        if self.shortcuts.filter.is_none() && self.shortcuts.tested > TESTS_BEFORE_FILTER {
+            self.shortcuts.filter = BloomFilter::new(self.workspace.budget(), &mut self.parts)?;
         }
-        let Some(places) = self.shortcuts.sieve.as_ref().map(|sieve| sieve.pass(values)) else { return Ok(false) };
+        let Some(places) = self.shortcuts.filter.as_ref().map(|filter| filter.pass(values)) else { return Ok(false) };
         let passed: Vec<Word> = places.iter().map(|&at| values[at]).collect();
         found.fill(false);
         self.find(&Probes::new(&[&passed], passed.len()), true, |hits| {

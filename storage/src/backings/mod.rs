@@ -1,5 +1,6 @@
 //! The three structures that can stand behind a data operator.
 
+mod bloom;
 mod filler;
 mod frozen;
 mod hash;
@@ -10,7 +11,6 @@ mod morsels;
 mod range;
 mod sample;
 mod seek;
-mod sieve;
 mod tree;
 
 pub use frozen::Frozen;

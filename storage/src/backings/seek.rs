@@ -64,7 +64,7 @@ impl Cursor for Seeker<'_> {
     fn contains(&mut self, probes: &Probes, found: &mut [bool]) -> Result<()> {
         if let ([values], 1, Merge::Distinct) = (probes.keys, self.arity, self.merge)
             && probes.len >= 64
-            && (self.test_members(&values[..probes.len], found)? || self.test_sieved(&values[..probes.len], found)?)
+            && (self.test_members(&values[..probes.len], found)? || self.test_filtered(&values[..probes.len], found)?)
         {
             return Ok(());
         }

@@ -10,7 +10,7 @@ use parking_lot::Mutex;
 use super::layers::Layers;
 use super::{Frozen, sample};
 use crate::block::{Sealed, Writer};
-use crate::collect::{Collector, Pile};
+use crate::collect::{Collector, SortBuffer};
 use crate::run::{Run, chain};
 use crate::{Page, Workspace};
 
@@ -27,7 +27,7 @@ pub struct Tree {
 /// What the sinks have handed over since the last commit.
 struct Inbox {
     /// The first few rows of each sink, unsorted. In a tiny round they are all there is.
-    pile: Pile,
+    sort_buffer: SortBuffer,
     fragments: Vec<Vec<Sealed>>,
     /// Whether a fragment may hold rows that are known already.
     unchecked: bool,
@@ -36,7 +36,8 @@ struct Inbox {
 impl Tree {
     /// An empty tree.
     pub fn new(workspace: &Workspace, arity: usize, merge: Merge) -> Self {
-        let inbox = Inbox { pile: Pile::new(workspace, arity, merge), fragments: Vec::new(), unchecked: false };
+        let inbox =
+            Inbox { sort_buffer: SortBuffer::new(workspace, arity, merge), fragments: Vec::new(), unchecked: false };
         Self { layers: Layers::new(workspace, arity, merge), inbox: Mutex::new(inbox), is_mounted: false, sample: None }
     }
 
@@ -85,8 +86,8 @@ impl Tree {
     fn seal(&self, inbox: &mut Inbox) -> Result<Option<Run>> {
         let Layers { workspace, shelf, arity, merge, .. } = &self.layers;
         let mut writer = Writer::new(workspace, shelf, *arity);
-        inbox.pile.drain(self.known()?.as_deref_mut(), &mut writer)?;
-        inbox.pile = Pile::new(workspace, *arity, *merge);
+        inbox.sort_buffer.drain(self.known()?.as_deref_mut(), &mut writer)?;
+        inbox.sort_buffer = SortBuffer::new(workspace, *arity, *merge);
         inbox.fragments.push(writer.finish()?);
         let inputs = chain(std::mem::take(&mut inbox.fragments), *merge);
         let open = || self.cursor(Version::All, Access::Paged);
@@ -113,23 +114,23 @@ impl Backing for Tree {
 
     fn commit(&mut self) -> Result<()> {
         let mut inbox = self.inbox.lock();
-        let delta = if inbox.fragments.is_empty() && inbox.pile.rows.len() <= self.layers.workspace.tiny_rows() {
-            if !inbox.pile.is_empty() {
-                inbox.pile.settle_rows(self.known()?.as_deref_mut())?;
+        let delta = if inbox.fragments.is_empty() && inbox.sort_buffer.rows.len() <= self.layers.workspace.tiny_rows() {
+            if !inbox.sort_buffer.is_empty() {
+                inbox.sort_buffer.settle_rows(self.known()?.as_deref_mut())?;
             }
             None
         } else {
             self.seal(&mut inbox)?
         };
         self.layers.retire_delta()?;
-        std::mem::swap(&mut self.layers.tiny_delta, &mut inbox.pile.rows);
+        std::mem::swap(&mut self.layers.tiny_delta, &mut inbox.sort_buffer.rows);
         self.layers.delta = delta.map(Arc::new);
         Ok(())
     }
 
     fn close(&mut self) -> Result<()> {
         let Layers { workspace, arity, merge, .. } = &self.layers;
-        self.inbox.get_mut().pile = Pile::new(workspace, *arity, *merge);
+        self.inbox.get_mut().sort_buffer = SortBuffer::new(workspace, *arity, *merge);
         self.layers.compact()
     }
 
@@ -192,21 +193,21 @@ impl<'a> TreeSink<'a> {
             return None;
         }
         self.tiny_rows = self.tiny_rows.checked_sub(rows())?;
-        Some(self.tree.inbox.lock()).filter(|inbox| !inbox.pile.is_full())
+        Some(self.tree.inbox.lock()).filter(|inbox| !inbox.sort_buffer.is_full())
     }
 }
 
 impl Sink for TreeSink<'_> {
     fn push(&mut self, columns: &[&[Word]], rows: usize) -> Result<()> {
         match self.inbox(|| rows) {
-            Some(mut inbox) => inbox.pile.rows.extend(columns, 0..rows),
+            Some(mut inbox) => inbox.sort_buffer.rows.extend(columns, 0..rows),
             None => self.collector()?.push(columns, rows),
         }
     }
 
     fn push_set(&mut self, key: &[Word], set: Set<'_>) -> Result<()> {
         match self.inbox(|| set.count()) {
-            Some(mut inbox) => inbox.pile.rows.extend_from_set(key, set),
+            Some(mut inbox) => inbox.sort_buffer.rows.extend_from_set(key, set),
             None => self.collector()?.push_set(key, set),
         }
     }

@@ -7,7 +7,7 @@ use std::ops::Range;
 
 use draupnir_cursors::{Merge, Result, Word, prefetch};
 
-use super::Pile;
+use super::SortBuffer;
 use crate::words::Rows;
 use crate::{Buffer, Workspace};
 
@@ -125,10 +125,10 @@ impl Cache {
         if self.merge == Merge::Distinct { 0 } else { self.slots.words().len() / self.arity }
     }
 
-    /// Moves the folded rows of some slots to the pile.
-    pub fn drain(&mut self, slots: Range<usize>, pile: &mut Pile) -> Result<()> {
+    /// Moves the folded rows of some slots to the sort buffer.
+    pub fn drain(&mut self, slots: Range<usize>, sort_buffer: &mut SortBuffer) -> Result<()> {
         let words = &mut self.slots.words_mut()[slots.start * self.arity..slots.end * self.arity];
-        for (index, column) in pile.rows.columns.iter_mut().enumerate() {
+        for (index, column) in sort_buffer.rows.columns.iter_mut().enumerate() {
             let (start, mut kept) = (column.len(), 0);
             let room = column.append(slots.len())?;
             for slot in words.chunks_exact(self.arity) {

@@ -5,25 +5,25 @@ use std::ops::Range;
 use draupnir_cursors::{BATCH, Batch, Cursor, Merge, Result, Set, Word};
 
 use super::cache::Cache;
-use super::pile::subtract_known;
-use super::{Marker, Pile};
+use super::sort_buffer::subtract_known;
+use super::{SortBuffer, SparseAccumulator};
 use crate::block::{Row, Sealed, Writer};
 use crate::words::Rows;
 use crate::{Shelf, Workspace, kernels};
 
-/// The rows in a row with one key from which a marker is cheaper than the sort.
+/// The rows in a row with one key from which an accumulator is cheaper than the sort.
 const LEAST_STREAK: usize = 12;
 
-/// Turns rows and sets into sorted fragments. It holds a marker, a cache, a pile and a block.
+/// Turns rows and sets into sorted fragments. It holds an accumulator, a cache, a sort buffer and a block.
 pub struct Collector<'a> {
     merge: Merge,
-    /// The key whose values are in the marker.
+    /// The key whose values are in the accumulator.
     key: Option<Row>,
-    marker: Marker,
-    /// The last key whose values were too scattered for the marker. Its rows are better sorted.
+    accumulator: SparseAccumulator,
+    /// The last key whose values were too scattered for the accumulator. Its rows are better sorted.
     scattered: Option<Row>,
     cache: Cache,
-    pile: Pile,
+    sort_buffer: SortBuffer,
     writer: Writer,
     known: Option<Box<dyn Cursor + 'a>>,
     fragments: Vec<Vec<Sealed>>,
@@ -38,17 +38,17 @@ impl<'a> Collector<'a> {
         merge: Merge,
         known: Option<Box<dyn Cursor + 'a>>,
     ) -> Self {
-        let mut pile = Pile::new(workspace, arity, merge);
-        pile.sets_are_new = true;
-        // A lone column needs the cache only once it has proved too scattered for the marker, which then goes.
-        let reach = workspace.marker_bytes() + if arity == 1 { workspace.cache_bytes() } else { 0 };
+        let mut sort_buffer = SortBuffer::new(workspace, arity, merge);
+        sort_buffer.sets_are_new = true;
+        // A lone column needs the cache only once it has proved too scattered for the accumulator, which then goes.
+        let reach = workspace.accumulator_bytes() + if arity == 1 { workspace.cache_bytes() } else { 0 };
         Self {
             merge,
             key: None,
             scattered: None,
-            marker: Marker::new(workspace.budget(), workspace.marker_bytes()).reaching(reach),
+            accumulator: SparseAccumulator::new(workspace.budget(), workspace.accumulator_bytes()).reaching(reach),
             cache: Cache::new(workspace, arity, merge),
-            pile,
+            sort_buffer,
             writer: Writer::new(workspace, shelf, arity),
             known,
             fragments: Vec::new(),
@@ -73,7 +73,7 @@ impl<'a> Collector<'a> {
         Ok(())
     }
 
-    /// Sends each long streak of one key through the marker.
+    /// Sends each long streak of one key through the accumulator.
     fn push_streaks(&mut self, columns: &[&[Word]], range: Range<usize>) -> Result<()> {
         let columns: draupnir_cursors::Columns = columns.iter().map(|column| &column[range.clone()]).collect();
         let (keys, values, len) = (&columns[..columns.len() - 1], columns[columns.len() - 1], range.len());
@@ -92,7 +92,7 @@ impl<'a> Collector<'a> {
             if !is_scattered && (end - start >= LEAST_STREAK || keys.is_empty() || self.holds(key.clone())) {
                 self.push_loose(&columns, loose..start)?;
                 self.open(key)?;
-                self.marker.insert_all(values[start..end].iter().copied())?;
+                self.accumulator.insert_all(values[start..end].iter().copied())?;
                 loose = end;
             }
             start = end;
@@ -104,7 +104,7 @@ impl<'a> Collector<'a> {
         if range.is_empty() {
             return Ok(());
         }
-        self.cache.push(columns, range, &mut self.pile.rows)?;
+        self.cache.push(columns, range, &mut self.sort_buffer.rows)?;
         if self.cache.wants_to_grow() {
             self.drain_cache()?;
             self.cache.grow()?;
@@ -120,7 +120,7 @@ impl<'a> Collector<'a> {
             return self.push(&rows.all(), rows.len());
         }
         self.open(key.iter().copied())?;
-        self.marker.unite(set)
+        self.accumulator.unite(set)
     }
 
     #[inline]
@@ -128,10 +128,10 @@ impl<'a> Collector<'a> {
         self.key.as_ref().is_some_and(|held| held.iter().copied().eq(key))
     }
 
-    /// Makes the marker ready for values of `key`.
+    /// Makes the accumulator ready for values of `key`.
     #[inline]
     fn open(&mut self, key: impl Iterator<Item = Word> + Clone) -> Result<()> {
-        if !self.holds(key.clone()) || self.marker.is_full() {
+        if !self.holds(key.clone()) || self.accumulator.is_full() {
             self.close()?;
             self.key = Some(key.collect());
         }
@@ -140,30 +140,34 @@ impl<'a> Collector<'a> {
 
     fn close(&mut self) -> Result<()> {
         let Some(key) = self.key.take() else { return Ok(()) };
-        if self.marker.is_full() && self.marker.is_scattered() {
+        if self.accumulator.is_full() && self.accumulator.is_scattered() {
             self.scattered = Some(key.clone());
             return self.close_as_rows(&key);
         }
         if let Some(known) = &mut self.known {
-            if self.marker.is_full() {
+            if self.accumulator.is_full() {
                 return self.close_as_rows(&key);
             }
-            subtract_known(&mut self.marker, &key, None, known.as_mut())?;
+            subtract_known(&mut self.accumulator, &key, None, known.as_mut())?;
         }
-        let Self { marker, pile, known, writer, fragments, .. } = self;
-        marker.drain(|set| {
-            pile.push_set(&key, set)?;
-            if pile.is_full() { write_fragment(pile, known.as_deref_mut(), writer, fragments) } else { Ok(()) }
+        let Self { accumulator, sort_buffer, known, writer, fragments, .. } = self;
+        accumulator.drain(|set| {
+            sort_buffer.push_set(&key, set)?;
+            if sort_buffer.is_full() {
+                write_fragment(sort_buffer, known.as_deref_mut(), writer, fragments)
+            } else {
+                Ok(())
+            }
         })
     }
 
-    /// A key that fills the marker may do so many times, so its values are looked up, and its known set is not walked.
+    /// A key that fills the accumulator may do so many times, so its values are looked up, and its known set is not walked.
     #[cold]
     fn close_as_rows(&mut self, key: &[Word]) -> Result<()> {
-        let fresh = self.marker.fresh();
-        std::mem::replace(&mut self.marker, fresh).drain(|set| {
+        let fresh = self.accumulator.fresh();
+        std::mem::replace(&mut self.accumulator, fresh).drain(|set| {
             (0..set.entries()).step_by(BATCH / 8).try_for_each(|start| {
-                self.pile.rows.extend_from_set(key, set.slice(start..set.entries().min(start + BATCH / 8)))?;
+                self.sort_buffer.rows.extend_from_set(key, set.slice(start..set.entries().min(start + BATCH / 8)))?;
                 self.flush_if_full()
             })
         })
@@ -172,7 +176,7 @@ impl<'a> Collector<'a> {
     fn drain_cache(&mut self) -> Result<()> {
         let slots = self.cache.folded_slots();
         for start in (0..slots).step_by(BATCH) {
-            self.cache.drain(start..slots.min(start + BATCH), &mut self.pile)?;
+            self.cache.drain(start..slots.min(start + BATCH), &mut self.sort_buffer)?;
             self.flush_if_full()?;
         }
         Ok(())
@@ -180,16 +184,16 @@ impl<'a> Collector<'a> {
 
     #[inline]
     fn flush_if_full(&mut self) -> Result<()> {
-        if self.pile.is_full() { self.flush() } else { Ok(()) }
+        if self.sort_buffer.is_full() { self.flush() } else { Ok(()) }
     }
 
     fn flush(&mut self) -> Result<()> {
-        write_fragment(&mut self.pile, self.known.as_deref_mut(), &mut self.writer, &mut self.fragments)
+        write_fragment(&mut self.sort_buffer, self.known.as_deref_mut(), &mut self.writer, &mut self.fragments)
     }
 
     /// Ends the current fragment, so that the next can lie elsewhere in the order without overlapping it.
     pub fn end_range(&mut self) -> Result<()> {
-        if self.merge == Merge::Distinct && self.pile.rows.arity() > 1 {
+        if self.merge == Merge::Distinct && self.sort_buffer.rows.arity() > 1 {
             self.close()?;
             self.flush()?;
         }
@@ -205,16 +209,16 @@ impl<'a> Collector<'a> {
 }
 
 fn write_fragment<'c>(
-    pile: &mut Pile,
+    sort_buffer: &mut SortBuffer,
     known: Option<&mut (dyn Cursor + 'c)>,
     writer: &mut Writer,
     fragments: &mut Vec<Vec<Sealed>>,
 ) -> Result<()> {
-    if pile.is_empty() {
+    if sort_buffer.is_empty() {
         return Ok(());
     }
-    let was_full = pile.is_full();
-    pile.drain(known, writer)?;
+    let was_full = sort_buffer.is_full();
+    sort_buffer.drain(known, writer)?;
     let fragment = writer.finish()?;
     // Once full fragments overlap, the rows come in no order, and each block will be written again.
     let before = fragments.last().and_then(|blocks| blocks.last());

@@ -1,4 +1,4 @@
-//! The cells that fall outside a marker's bitmap: a hash table from each cell to its mask.
+//! The cells that fall outside an accumulator's bitmap: a hash table from each cell to its mask.
 
 use draupnir_cursors::{Bitmap, Result, Set, Word, word};
 

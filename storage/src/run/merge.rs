@@ -9,7 +9,7 @@ use draupnir_cursors::{Cursor, Merge, Result};
 
 use super::source::{Source, cut_at};
 use crate::block::{Row, Sealed, Writer};
-use crate::collect::Pile;
+use crate::collect::SortBuffer;
 use crate::{Shelf, Workspace};
 
 /// Opens a cursor on the rows that a merge leaves out.
@@ -114,7 +114,7 @@ impl Merger<'_> {
         drafts: bool,
     ) -> Result<Vec<Sealed>> {
         let mut known = known.map(|open| open()).transpose()?;
-        let mut pile = Pile::new(self.workspace, self.arity, self.merge);
+        let mut sort_buffer = SortBuffer::new(self.workspace, self.arity, self.merge);
         let mut writer = Writer::new(self.workspace, self.shelf, self.arity);
         writer.drafts = drafts;
         let rows_per_step = self.workspace.merge_rows(self.arity, sources.len());
@@ -139,9 +139,9 @@ impl Merger<'_> {
                 involved += 1;
             }
             for source in &mut sources[..involved] {
-                source.take_until(cut.as_ref(), &mut pile)?;
+                source.take_until(cut.as_ref(), &mut sort_buffer)?;
             }
-            pile.drain(known.as_deref_mut(), &mut writer)?;
+            sort_buffer.drain(known.as_deref_mut(), &mut writer)?;
         }
     }
 }

@@ -8,7 +8,7 @@ use std::collections::VecDeque;
 use draupnir_cursors::{Merge, Result, Word};
 
 use crate::block::{Block, Pinned, Row, Sealed};
-use crate::collect::Pile;
+use crate::collect::SortBuffer;
 
 /// The cut at or just before a row.
 pub fn cut_at(mut row: Row, merge: Merge) -> Row {
@@ -82,13 +82,13 @@ impl Source {
         cut_at(key.chain([0]).take(self.position.len()).collect(), self.merge)
     }
 
-    /// Moves the rows before `cut`, which is not past the last horizon, to the pile.
-    pub fn take_until(&mut self, cut: Option<&Row>, pile: &mut Pile) -> Result<()> {
+    /// Moves the rows before `cut`, which is not past the last horizon, to the sort buffer.
+    pub fn take_until(&mut self, cut: Option<&Row>, sort_buffer: &mut SortBuffer) -> Result<()> {
         let Some((pinned, first)) = &mut self.open else { return Ok(()) };
         let (block, key_len) = (pinned.block(), self.position.len() - 1);
         let at_cut = cut.map_or(block.groups..block.groups, |cut| block.locate(*first..block.groups, cut));
         if block.is_flat() {
-            for (column, packed) in pile.rows.columns.iter_mut().zip(&block.keys) {
+            for (column, packed) in sort_buffer.rows.columns.iter_mut().zip(&block.keys) {
                 packed.unpack(*first, column.append(at_cut.start - *first)?);
             }
         } else {
@@ -99,7 +99,7 @@ impl Source {
                 let set = block.set(group);
                 let start = if key[..] == self.position[..key_len] { set.index_from(cell(&self.position)) } else { 0 };
                 let end = cut.filter(|_| group >= at_cut.start).map_or(set.entries(), |cut| set.index_from(cell(cut)));
-                pile.push_set(&key, set.slice(start..end))?;
+                sort_buffer.push_set(&key, set.slice(start..end))?;
             }
         }
         *first = at_cut.start;

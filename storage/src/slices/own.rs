@@ -1,11 +1,11 @@
-//! Slices in which each key has a marker of its own, and new rows wait on a stack.
+//! Slices in which each key has an accumulator of its own, and new rows wait on a stack.
 
 use draupnir_cursors::{BATCH, Batch, Result, Sink, Word};
 
 use super::Slices;
 use crate::Workspace;
 use crate::block::Row;
-use crate::collect::Marker;
+use crate::collect::SparseAccumulator;
 use crate::words::Rows;
 
 /// Enough keys at once to fill batches when each has a narrow frontier, and few enough to stay in cache.
@@ -17,11 +17,11 @@ const TABLE: usize = 256;
 /// With no key there is one slice and so one thread. A wider frontier than this is better shared out in rounds.
 const WIDEST_LONE_FRONTIER: usize = 4 * BATCH;
 
-/// Slices for any rules. It holds its markers and one sort's worth of rows.
+/// Slices for any rules. It holds its accumulators and one sort's worth of rows.
 pub struct OwnLanes<'a> {
     sink: Box<dyn Sink + 'a>,
     keys: Vec<Row>,
-    markers: Vec<Marker>,
+    accumulators: Vec<SparseAccumulator>,
     lane_of: [u8; TABLE],
     stack: Rows,
     most_rows: usize,
@@ -36,10 +36,10 @@ impl<'a> OwnLanes<'a> {
             _ => (LANES, 2 * workspace.sort_rows(arity)),
         };
         // The cache of the sink stays unused, since all that it gets is whole sets.
-        let bytes = (workspace.marker_bytes() + workspace.cache_bytes()) / lanes;
-        let markers = (0..lanes).map(|_| Marker::new(workspace.budget(), bytes.max(1 << 10))).collect();
+        let bytes = (workspace.accumulator_bytes() + workspace.cache_bytes()) / lanes;
+        let accumulators = (0..lanes).map(|_| SparseAccumulator::new(workspace.budget(), bytes.max(1 << 10))).collect();
         let stack = Rows::new(workspace.budget(), arity);
-        Self { sink, keys: Vec::new(), markers, lane_of: [0; TABLE], stack, most_rows, overflowed: false }
+        Self { sink, keys: Vec::new(), accumulators, lane_of: [0; TABLE], stack, most_rows, overflowed: false }
     }
 
     /// Marks each row in its lane, and stacks the new ones.
@@ -48,7 +48,7 @@ impl<'a> OwnLanes<'a> {
         if let ([], [stacked]) = (keys, &mut self.stack.columns[..]) {
             // One slice with a narrow frontier: its few rows are mostly new, so the branch is foreseen.
             for &value in values {
-                if self.markers[0].insert(value)? {
+                if self.accumulators[0].insert(value)? {
                     stacked.push(value)?;
                 }
             }
@@ -62,13 +62,13 @@ impl<'a> OwnLanes<'a> {
             for (&key, &value) in keys.iter().zip(values) {
                 (stacked_keys[kept], stacked_values[kept]) = (key, value);
                 let lane = self.lane_of[entry_of([key].into_iter())];
-                kept += usize::from(self.markers[usize::from(lane)].insert(value)?);
+                kept += usize::from(self.accumulators[usize::from(lane)].insert(value)?);
             }
         } else {
             for (row, &value) in values.iter().enumerate() {
                 self.stack.columns.iter_mut().zip(columns).for_each(|(ours, theirs)| ours[start + kept] = theirs[row]);
                 let lane = self.lane_of[entry_of(keys.iter().map(|column| column[row]))];
-                kept += usize::from(self.markers[usize::from(lane)].insert(value)?);
+                kept += usize::from(self.accumulators[usize::from(lane)].insert(value)?);
             }
         }
         self.stack.truncate(start + kept);
@@ -85,7 +85,7 @@ impl Slices for OwnLanes<'_> {
             match self.keys.get(usize::from(self.lane_of[entry])).filter(|held| entry_of(held.iter().copied()) == entry)
             {
                 Some(held) if held.iter().copied().eq(key.clone()) => {}
-                None if self.keys.len() < self.markers.len() => {
+                None if self.keys.len() < self.accumulators.len() => {
                     self.lane_of[entry] = self.keys.len() as u8;
                     self.keys.push(key.collect());
                 }
@@ -107,8 +107,8 @@ impl Slices for OwnLanes<'_> {
     }
 
     fn retire(&mut self) -> Result<()> {
-        for (key, marker) in self.keys.drain(..).zip(&mut self.markers) {
-            marker.drain(|set| self.sink.push_set(&key, set))?;
+        for (key, accumulator) in self.keys.drain(..).zip(&mut self.accumulators) {
+            accumulator.drain(|set| self.sink.push_set(&key, set))?;
         }
         self.stack.truncate(0);
         Ok(())
@@ -125,7 +125,7 @@ impl Sink for OwnLanes<'_> {
             return Ok(());
         }
         self.mark(columns, rows)?;
-        self.overflowed = self.stack.len() > self.most_rows || self.markers.iter().any(Marker::is_full);
+        self.overflowed = self.stack.len() > self.most_rows || self.accumulators.iter().any(SparseAccumulator::is_full);
         Ok(())
     }
 

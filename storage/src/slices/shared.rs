@@ -42,7 +42,8 @@ impl<'a> SharedLanes<'a> {
     pub fn new(workspace: &Workspace, arity: usize, sink: Box<dyn Sink + 'a>) -> Self {
         let budget = workspace.budget().clone();
         // The cache of the sink stays unused, since all that it gets is whole sets.
-        let most_slots = workspace.scaled((workspace.marker_bytes() + workspace.cache_bytes()) / BYTES_PER_SLOT, 128);
+        let most_slots =
+            workspace.scaled((workspace.accumulator_bytes() + workspace.cache_bytes()) / BYTES_PER_SLOT, 128);
         let [slots, used, lagging] = [(); 3].map(|()| Words::new(&budget));
         Self { sink, budget, arity, keys: Vec::new(), slots, most_slots, used, led: 0, lagging, overflowed: false }
     }

@@ -24,7 +24,7 @@ fn rows_with(rules: &str, options: &Options) -> u64 {
 }
 
 #[test]
-fn one_set_may_be_larger_than_a_marker() {
+fn one_set_may_be_larger_than_an_accumulator() {
     assert_eq!(rows("p(range(0, 30000000))."), 30_000_000);
     assert_eq!(rows("p(1000000000000). p(range(0, 4000000)). p(-x) :- x = range(0, 4000000)."), 8_000_000);
     assert_eq!(rows("q(1, as(to_unsigned(x) * 6364136223846793005, number)) :- x = range(0, 3000000)."), 3_000_000);
@@ -99,7 +99,7 @@ fn hundreds_of_rules_share_one_recursion() {
 }
 
 #[test]
-fn a_long_trickle_may_end_in_a_flood() {
+fn many_small_deltas_may_end_in_a_large_one() {
     let mut rules = String::from("p(0). p(x + 1) :- p(x), x < 300.");
     for flood in 0..8 {
         rules += &format!(

@@ -5,7 +5,7 @@
 
 use draupnir_cursors::{Batch, Columns, Cursor, Error, Merge, Result, Sink, Word, word};
 
-use super::Pile;
+use super::SortBuffer;
 use crate::Workspace;
 use crate::words::{Rows, Words};
 
@@ -13,11 +13,11 @@ use crate::words::{Rows, Words};
 const IN_DELTA: Word = 1;
 
 /// It holds the rows that it has accepted, and up to four words for each.
-pub struct Trickle<'a> {
+pub struct SmallDeltas<'a> {
     merge: Merge,
     /// What the backing held at the start, unless that was nothing.
     known: Option<Box<dyn Cursor + 'a>>,
-    candidates: Pile,
+    candidates: SortBuffer,
     /// How many it takes in the round at hand.
     pub most_candidates: usize,
     rows: Rows,
@@ -27,10 +27,10 @@ pub struct Trickle<'a> {
     delta: Words,
 }
 
-impl<'a> Trickle<'a> {
+impl<'a> SmallDeltas<'a> {
     /// An empty one, in front of the rows that are `known`.
     pub fn new(workspace: &Workspace, arity: usize, merge: Merge, known: Option<Box<dyn Cursor + 'a>>) -> Self {
-        let (budget, candidates) = (workspace.budget(), Pile::new(workspace, arity, merge));
+        let (budget, candidates) = (workspace.budget(), SortBuffer::new(workspace, arity, merge));
         Self {
             merge,
             known,
@@ -134,16 +134,16 @@ impl<'a> Trickle<'a> {
     }
 
     /// Ends it, and gives its rows.
-    pub fn into_rows(mut self) -> Result<Trickled> {
+    pub fn into_rows(mut self) -> Result<SmallDeltaRows> {
         self.slots.resize(self.rows.len())?;
         self.slots.fill(0);
         self.delta.iter().for_each(|&row| self.slots[row as usize] = IN_DELTA);
-        Ok(Trickled { rows: self.rows, marks: self.slots })
+        Ok(SmallDeltaRows { rows: self.rows, marks: self.slots })
     }
 }
 
 /// It fails with [`Error::Stopped`] once a round is too large for it. That round must be run again, in the backing.
-impl Sink for Trickle<'_> {
+impl Sink for SmallDeltas<'_> {
     fn push(&mut self, columns: &[&[Word]], rows: usize) -> Result<()> {
         if self.candidates() + rows > self.most_candidates {
             return Err(Error::Stopped);
@@ -156,13 +156,13 @@ impl Sink for Trickle<'_> {
     }
 }
 
-/// The rows of a [`Trickle`] that has ended.
-pub struct Trickled {
+/// The rows of a [`SmallDeltas`] that has ended.
+pub struct SmallDeltaRows {
     rows: Rows,
     marks: Words,
 }
 
-impl Trickled {
+impl SmallDeltaRows {
     /// Pushes the rows of the last delta, or else all others.
     pub fn push_to(&self, sink: &mut dyn Sink, delta: bool) -> Result<()> {
         let mut start = 0;

@@ -1,11 +1,11 @@
-//! Runs a long stretch of tiny rounds of a linear recursion with its pipelines kept open.
+//! The small-delta loop. It runs a long stretch of tiny rounds of a linear recursion with its pipelines kept open.
 //!
 //! The compute operators and the rounds are the ordinary ones. Only the data operators work differently: see
-//! [`Trickle`].
+//! [`SmallDeltas`].
 
 use draupnir_cursors::{Access, BATCH, Error, Merge, Morsel, Result, Version};
 use draupnir_planner::{FlowId, Stratum};
-use draupnir_storage::{Trickle, Trickled};
+use draupnir_storage::{SmallDeltaRows, SmallDeltas};
 
 use super::Scheduler;
 use super::stages::Placed;
@@ -23,7 +23,7 @@ const ROUNDS_PER_NOTE: usize = 256;
 impl Scheduler<'_> {
     /// Runs rounds until they end, grow wide or have filled their memory, and leaves in `changed` the members that
     /// then have a delta. It counts the rounds.
-    pub(super) fn run_trickle(&mut self, stratum: &Stratum, changed: &mut Vec<FlowId>) -> Result<usize> {
+    pub(super) fn run_small_deltas(&mut self, stratum: &Stratum, changed: &mut Vec<FlowId>) -> Result<usize> {
         // Each member keeps a block of each of its runs in memory, and its runs shrink geometrically.
         let pinned = |&it: &FlowId| self.flows.states[it].receiver().backing.footprint(Version::All).bytes.min(2 << 20);
         if stratum.members.iter().map(pinned).sum::<usize>() > self.workspace.budget().limit() / 8 {
@@ -32,7 +32,7 @@ impl Scheduler<'_> {
         let Some(queries) = self.plan_in_one_pass(stratum, true)? else { return Ok(0) };
         let Some(stages) = self.hold_in_memory(&queries)? else { return Ok(0) };
         self.note_turns(&stages, false);
-        let (rounds, rows) = self.trickle(stratum, &stages)?;
+        let (rounds, rows) = self.loop_over_deltas(stratum, &stages)?;
         if rounds > 0 {
             for delta in [false, true] {
                 for (&member, rows) in stratum.members.iter().zip(&rows) {
@@ -49,7 +49,7 @@ impl Scheduler<'_> {
         Ok(rounds)
     }
 
-    fn trickle(&self, stratum: &Stratum, stages: &[Placed]) -> Result<(usize, Vec<Trickled>)> {
+    fn loop_over_deltas(&self, stratum: &Stratum, stages: &[Placed]) -> Result<(usize, Vec<SmallDeltaRows>)> {
         let place = |flow: FlowId| stratum.members.partition_point(|&member| member < flow);
         let mut readers: Vec<Vec<_>> = stratum.members.iter().map(|_| Vec::new()).collect();
         for (placed, pipeline) in stages.iter().zip(self.pipelines(stages)?) {
@@ -67,15 +67,15 @@ impl Scheduler<'_> {
             let (flow, backing) = (&self.graph.flows[member], &self.flows.states[member].receiver().backing);
             let known = (backing.rows(Version::All) > 0).then(|| backing.cursor(Version::All, Access::Paged));
             let (arity, merge) = (flow.order.len().max(1), flow.merge.unwrap_or(Merge::Distinct));
-            let mut trickle = Trickle::new(self.workspace, arity, merge, known.transpose()?);
+            let mut member = SmallDeltas::new(self.workspace, arity, merge, known.transpose()?);
             let mut delta = backing.cursor(Version::New, Access::Paged)?;
-            delta.scan(Morsel::WHOLE, arity, batch, &mut |batch| trickle.seed(&batch.leading(arity), batch.len))?;
-            members.push(trickle);
+            delta.scan(Morsel::WHOLE, arity, batch, &mut |batch| member.seed(&batch.leading(arity), batch.len))?;
+            members.push(member);
         }
-        let mut room = self.workspace.scaled(self.workspace.budget().limit() / 4 / Trickle::row_bytes(arity), 40);
+        let mut room = self.workspace.scaled(self.workspace.budget().limit() / 4 / SmallDeltas::row_bytes(arity), 40);
         let (mut due, mut rounds): (Vec<usize>, _) = ((0..members.len()).collect(), 0);
         let note = |rounds: usize, tuples: usize| {
-            self.recorder().note(|record| record.trickled(stratum.members[0], rounds as u64, tuples as u64));
+            self.recorder().note(|record| record.note_small_deltas(stratum.members[0], rounds as u64, tuples as u64));
         };
         let mut noted_room = room;
         'rounds: loop {
@@ -112,6 +112,6 @@ impl Scheduler<'_> {
         }
         note(rounds % ROUNDS_PER_NOTE, noted_room - room);
         self.environment.batches.give_back(batches);
-        Ok((rounds, members.into_iter().map(Trickle::into_rows).collect::<Result<_>>()?))
+        Ok((rounds, members.into_iter().map(SmallDeltas::into_rows).collect::<Result<_>>()?))
     }
 }

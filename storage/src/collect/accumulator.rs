@@ -1,4 +1,4 @@
-//! Gathers the candidates of one key: a reused bitmap over the stretch of words in use, and a hash table for the rest.
+//! A sparse accumulator for the candidates of one key: a reused bitmap over the stretch of words in use, and a hash table for the rest.
 //!
 //! Draining costs what was inserted, not what the bitmap spans.
 
@@ -25,7 +25,7 @@ const CELLS_PER_ENTRY: u64 = 64;
 const CELLS: u64 = 1 << 58;
 
 /// A mutable set of words. Its life is: insert and unite, then subtract, then drain, and again.
-pub struct Marker {
+pub struct SparseAccumulator {
     budget: Budget,
     bytes: usize,
     most_cells: u64,
@@ -48,8 +48,8 @@ pub struct Marker {
     summary: Vec<u64>,
 }
 
-impl Marker {
-    /// Neither the bitmap nor, until [`Marker::is_full`], the strays take more than `bytes`, drained or not.
+impl SparseAccumulator {
+    /// Neither the bitmap nor, until [`SparseAccumulator::is_full`], the strays take more than `bytes`, drained or not.
     pub fn new(budget: &Budget, bytes: usize) -> Self {
         Self {
             budget: budget.clone(),
@@ -297,7 +297,7 @@ impl Marker {
         kernels::test_bits(self.masks.words(), self.origin, values, found);
     }
 
-    /// Empties a marker that has no strays.
+    /// Empties an accumulator that has no strays.
     pub fn clear(&mut self) {
         let masks = self.masks.words_mut();
         positions(&mut self.touched)[..self.touched_len].iter().for_each(|&index| masks[index as usize] = 0);
@@ -424,17 +424,20 @@ mod tests {
         for (count, has_bitmap) in [(1_000, false), (200_000, true)] {
             let disk = Arc::new(TempDisk::new(std::env::temp_dir()));
             let budget = Budget::new(BudgetOptions { limit: 256 << 20, disk, spill_everything: false });
-            let (mut marker, mut model) = (Marker::new(&budget, 32 << 20), BTreeSet::new());
+            let (mut accumulator, mut model) = (SparseAccumulator::new(&budget, 32 << 20), BTreeSet::new());
             for value in (0..count).map(|index| scramble(index % (count - 99)) % (1 << 26)) {
-                assert_eq!(marker.insert(value).unwrap(), model.insert(value));
+                assert_eq!(accumulator.insert(value).unwrap(), model.insert(value));
             }
-            assert_eq!((marker.strays.is_empty(), marker.masks.words().len() >= 1 << 20), (has_bitmap, has_bitmap));
+            assert_eq!(
+                (accumulator.strays.is_empty(), accumulator.masks.words().len() >= 1 << 20),
+                (has_bitmap, has_bitmap)
+            );
             let mut drained = Vec::new();
             let take = |set: Set| {
                 set.for_each(|value| drained.push(value));
                 Ok(())
             };
-            marker.drain(take).unwrap();
+            accumulator.drain(take).unwrap();
             assert!(drained.iter().eq(&model));
         }
     }

@@ -2,7 +2,7 @@
 
 use draupnir_cursors::{Columns, Cursor, Merge, Probes, Result, Set, Word};
 
-use super::Marker;
+use super::SparseAccumulator;
 use super::sort::Sorter;
 use crate::Workspace;
 use crate::block::Writer;
@@ -15,8 +15,8 @@ const LEAST_ARRAY: usize = 24;
 /// Says that the words of a waiting set are a bitmap, not values.
 const IS_BITMAP: u64 = 1 << 63;
 
-/// It holds one sort's worth of rows and sets, and a marker for keys that have several sets.
-pub struct Pile {
+/// It holds one sort's worth of rows and sets, and an accumulator for keys that have several sets.
+pub struct SortBuffer {
     pub rows: Rows,
     merge: Merge,
     most_rows: usize,
@@ -27,10 +27,10 @@ pub struct Pile {
     /// Whether the sets were already stripped of known values.
     pub sets_are_new: bool,
     sorter: Sorter,
-    marker: Marker,
+    accumulator: SparseAccumulator,
 }
 
-impl Pile {
+impl SortBuffer {
     pub fn new(workspace: &Workspace, arity: usize, merge: Merge) -> Self {
         let budget = workspace.budget();
         Self {
@@ -42,7 +42,7 @@ impl Pile {
             set_words: Words::new(budget),
             sets_are_new: false,
             sorter: Sorter::new(budget),
-            marker: Marker::new(budget, workspace.marker_bytes()),
+            accumulator: SparseAccumulator::new(budget, workspace.accumulator_bytes()),
         }
     }
 
@@ -54,7 +54,7 @@ impl Pile {
         self.rows.len() >= self.most_rows || self.sets.len() + self.set_words.len() >= self.most_set_words
     }
 
-    /// Copies a set. Only a pile of distinct rows takes sets.
+    /// Copies a set. Only a sort buffer of distinct rows takes sets.
     #[inline]
     pub fn push_set(&mut self, key: &[Word], set: Set<'_>) -> Result<()> {
         let start = self.set_words.len() as u64;
@@ -135,15 +135,15 @@ impl Pile {
                 pieces.try_for_each(|set| writer.push_set(key, set))?;
                 continue;
             }
-            pieces.clone().try_for_each(|set| self.marker.unite(set))?;
-            self.marker.insert_all(columns[key_len][beside].iter().copied())?;
+            pieces.clone().try_for_each(|set| self.accumulator.unite(set))?;
+            self.accumulator.insert_all(columns[key_len][beside].iter().copied())?;
             if let Some(known) = known {
                 // One key's set may fill the disk, and a merge comes back to it at every step.
                 let cells = pieces.flat_map(|set| [set.cell(0), set.cell(set.entries() - 1)]);
                 let (first, last) = cells.fold((u64::MAX, 0), |(first, last), cell| (cell.min(first), cell.max(last)));
-                subtract_known(&mut self.marker, key, Some([first * 64, last * 64 + 63]), known)?;
+                subtract_known(&mut self.accumulator, key, Some([first * 64, last * 64 + 63]), known)?;
             }
-            self.marker.drain(|set| writer.push_set(key, set))?;
+            self.accumulator.drain(|set| writer.push_set(key, set))?;
         }
         writer.push_rows(&columns, written..self.rows.len())?;
         drop(columns);
@@ -159,9 +159,9 @@ fn view(words: &[u64], start: u64, end: u64) -> Set<'_> {
     if end & IS_BITMAP == 0 { Set::of_words(words) } else { Set::Bitmap(bitmap::read(words)) }
 }
 
-/// Removes from the marker the known values of `key`. If there are `ends`, the marker has no values beyond them.
+/// Removes from the accumulator the known values of `key`. If there are `ends`, the accumulator has no values beyond them.
 pub fn subtract_known(
-    marker: &mut Marker,
+    accumulator: &mut SparseAccumulator,
     key: &[Word],
     ends: Option<[Word; 2]>,
     known: &mut dyn Cursor,
@@ -169,7 +169,7 @@ pub fn subtract_known(
     let keys: Columns = key.chunks(1).collect();
     let (lower, upper) = ends.as_ref().map(|ends| ends.split_at(1)).unzip();
     known.sets(&Probes { lower, upper, ..Probes::new(&keys, 1) }, &mut |_, set| {
-        marker.subtract(set);
+        accumulator.subtract(set);
         Ok(())
     })
 }

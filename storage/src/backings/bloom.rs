@@ -1,4 +1,4 @@
-//! A bit for the hash of each value of a small, scattered set. Most other values are then ruled out in one look.
+//! A Bloom filter with one hash function, for a small, scattered set. It rules out most other values in one look.
 
 use draupnir_cursors::{Result, Word};
 
@@ -11,7 +11,7 @@ const BITS: u32 = 19;
 /// With more values than this, over a sixteenth of the others would pass.
 pub const MOST_VALUES: u64 = 1 << (BITS - 4);
 
-pub struct Sieve(Buffer);
+pub struct BloomFilter(Buffer);
 
 #[inline]
 fn bit_of(value: Word) -> usize {
@@ -19,8 +19,8 @@ fn bit_of(value: Word) -> usize {
     (value.wrapping_mul(0x9e37_79b9_7f4a_7c15) >> (u64::BITS - BITS)) as usize
 }
 
-impl Sieve {
-    /// The sieve of a lone column, if that is small enough.
+impl BloomFilter {
+    /// The filter of a lone column, if that is small enough.
     pub fn new(budget: &Budget, parts: &mut [Part]) -> Result<Option<Self>> {
         if parts.iter().map(Part::rows).sum::<u64>() > MOST_VALUES {
             return Ok(None);
