@@ -33,7 +33,8 @@ pub fn main() -> u8 {
     guarded(&env::args_os().collect::<Vec<_>>())
 }
 
-/// The same in a process that also holds an interpreter, and that ends afterwards. The first argument is its script.
+/// Runs the command in a process that also holds an interpreter, and that ends afterwards. The first argument is its
+/// script.
 pub fn main_in_interpreter(arguments: Vec<OsString>) -> u8 {
     SCRIPT.get_or_init(|| arguments.first().and_then(|script| std::path::absolute(script).ok()).unwrap_or_default());
     guarded(&arguments)

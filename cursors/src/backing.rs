@@ -8,9 +8,9 @@ use crate::{BATCH, Batch, Columns, Cursor, Morsel, Property, Result, Set, Word};
 /// Which rows of a growing data operator a cursor sees.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub enum Version {
-    /// Those from before the last commit.
+    /// The rows from before the last commit.
     Old,
-    /// Those that the last commit added or improved: the delta.
+    /// The rows that the last commit added or improved: the delta.
     New,
     /// Both.
     All,

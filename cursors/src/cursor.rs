@@ -10,7 +10,7 @@ pub type Consumer<'a> = dyn FnMut(&mut Batch) -> Result<()> + 'a;
 /// Takes the index of a probe and a piece of the set that it found.
 pub type SetConsumer<'a> = dyn FnMut(usize, Set<'_>) -> Result<()> + 'a;
 
-/// One of several near-equal shares of a scan. Together they hold each row once.
+/// A share of a scan. The shares are near-equal, and together they hold each row once.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Morsel {
     /// Which share.

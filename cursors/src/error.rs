@@ -47,7 +47,7 @@ pub enum Error {
     NewerFile {
         /// The file.
         path: PathBuf,
-        /// Its version.
+        /// The version of the file's format.
         found: u64,
         /// The latest that can be read.
         known: u64,
@@ -65,7 +65,7 @@ pub enum Error {
     /// The scratch file would outgrow the limit that it was given, in bytes.
     #[error("the scratch files have reached their limit of {}", show_bytes(*.0))]
     DiskLimit(u64),
-    /// The same of the file of a database.
+    /// The file of a database would outgrow the limit that it was given, in bytes.
     #[error("the database has reached its limit of {}", show_bytes(*.0))]
     StoredLimit(u64),
     /// The caller asked for the run to stop.

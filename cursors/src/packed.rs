@@ -153,7 +153,7 @@ impl<'a> Packed<'a> {
         low + usize::from(before(unsafe { self.read(low) }))
     }
 
-    /// The same as [`Packed::partition_point`], in time that follows the distance from the start of the range.
+    /// Finds what [`Packed::partition_point`] does, in time that follows the distance from the start of the range.
     #[inline]
     pub fn gallop(&self, range: Range<usize>, before: impl Fn(Word) -> bool) -> usize {
         let (mut low, mut step) = (range.start, 1);

@@ -42,11 +42,11 @@ pub struct Program {
 /// `.comp name<parameters> : bases { body }`.
 #[derive(Clone, Debug)]
 pub struct Component {
-    /// Its name, with its parameters as the arguments.
+    /// The component's name, with its parameters as the arguments.
     pub signature: Application,
     /// What it inherits from.
     pub bases: Vec<Application>,
-    /// Its own items.
+    /// The component's own items, without those that it inherits.
     pub body: Program,
     /// The bytes of its tokens, less those of the components inside it.
     pub bytes: usize,
@@ -160,7 +160,7 @@ pub struct Declaration {
 pub struct Attribute {
     /// The column's name.
     pub name: Name,
-    /// Its type.
+    /// The column's type.
     pub type_name: Name,
     /// Whether `<>` follows the type.
     pub is_lattice: bool,

@@ -43,7 +43,7 @@ impl Argument {
 }
 
 impl Constant {
-    /// Its primitive type.
+    /// The constant's primitive type.
     pub fn kind(&self) -> Kind {
         match self {
             Constant::Number(_) => Kind::Number,
@@ -56,7 +56,7 @@ impl Constant {
 }
 
 impl Expr {
-    /// Its primitive type, given the variables of its rule.
+    /// The term's primitive type, given the variables of its rule.
     pub fn kind(&self, variables: &[Variable]) -> Kind {
         match self {
             Expr::Variable(variable) => variables[*variable].kind,
@@ -76,7 +76,7 @@ impl Expr {
 }
 
 impl Aggregate {
-    /// Its target, and the terms of its [`UserFold`](crate::program::UserFold).
+    /// The aggregate's target, and the terms of its [`UserFold`](crate::program::UserFold).
     pub fn terms(&self) -> impl Iterator<Item = &Expr> {
         self.user.iter().flat_map(|user| &user.terms).chain([&self.target])
     }

@@ -109,7 +109,7 @@ impl Functor {
         })
     }
 
-    /// Its operator or name, when its value has the kind `result`.
+    /// The functor's operator or name, when its value has the kind `result`.
     pub fn name(self, result: Kind) -> &'static str {
         match self {
             Functor::Add => "+",

@@ -39,7 +39,8 @@ const DEPRECATIONS: [&str; 3] = ["deprecated-type-decl", "deprecated-qualifier",
 pub(crate) struct Pragmas(pub Vec<(String, String)>);
 
 impl Pragmas {
-    /// Those that the caller gives, and those of the text with other keys. The report loses the warnings that they silence.
+    /// The pragmas that the caller gives, and those of the text with other keys. The report loses the warnings that
+    /// they silence.
     pub fn settle(given: &[(String, String)], written: &[(Name, String)], report: &mut Report) -> Self {
         let is_single = |key: &Name| !REPEATABLE.contains(&key.text.as_str());
         let mut last = HashMap::new();

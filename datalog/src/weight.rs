@@ -18,7 +18,7 @@ pub(crate) const ITEM_WEIGHT: usize = 1280;
 /// The memory that a program may take.
 #[derive(Clone)]
 pub struct Room {
-    /// Its greatest weight.
+    /// The greatest weight that the program may have.
     pub bytes: usize,
     /// Gives the message for one that is heavier.
     pub refusal: Arc<dyn Fn(Weighed) -> String + Send + Sync>,
@@ -27,9 +27,9 @@ pub struct Room {
 /// What is known of the weight of a program that is refused.
 #[derive(Clone, Copy, Debug)]
 pub enum Weighed {
-    /// All of it.
+    /// The weight of the whole program.
     Whole(usize),
-    /// That of the part which was written out before the room was used up.
+    /// The weight of the part which was written out before the room was used up.
     Part(usize),
 }
 
@@ -55,7 +55,7 @@ impl fmt::Debug for Room {
 }
 
 impl Weighed {
-    /// That of a program whose text has a weight. A quarter is added for what it may stand for besides.
+    /// The weight of a program, given that of its text. A quarter is added for what it may stand for besides.
     pub fn text(weight: usize) -> Self {
         Self::Whole(weight + weight / 4)
     }

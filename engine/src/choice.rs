@@ -22,7 +22,7 @@ pub(crate) struct Demand<'a> {
     pub arity: usize,
     /// How it coalesces, if it must.
     pub merge: Option<Merge>,
-    /// Those of all its readers. One that receives a flow has none yet.
+    /// The properties that its readers need. A data operator that receives a flow has none yet.
     pub properties: &'a [Property],
     /// Whether it will stay in memory while it is probed.
     pub fits: bool,

@@ -21,7 +21,7 @@ const HELD_BYTES: usize = 64 << 10;
 pub(crate) struct Dictionary {
     symbols: Arc<Symbols>,
     has_digests: bool,
-    /// That of the run that uses it, which a database's outlives.
+    /// The budget of the run that uses the dictionary. A database's dictionary outlives that run.
     budget: Budget,
 }
 
@@ -89,7 +89,7 @@ impl Dictionary {
         self.pack_with(tag, fields, out, bench, |records, ids| self.intern(records, ids))
     }
 
-    /// The same, with another way from the bytes of some records to their ids.
+    /// Like [`Self::pack`], with another way from the bytes of some records to their ids.
     #[inline]
     pub fn pack_with(
         &self,

@@ -12,7 +12,7 @@ pub(crate) fn budget(limit: usize) -> Budget {
     Budget::new(BudgetOptions { limit, disk: Arc::new(TempDisk::new(std::env::temp_dir())), spill_everything: false })
 }
 
-/// That of 64-bit terms with no foreign functors.
+/// A context for 64-bit terms with no foreign functors.
 pub(crate) fn context(symbols: &Dictionary) -> Context<'_> {
     static FUNCTORS: LazyLock<Functors> = LazyLock::new(Functors::default);
     Context { symbols, word_size: Default::default(), functors: &FUNCTORS }

@@ -66,7 +66,7 @@ impl Table {
         Frozen::empty(columns.max(1)).into()
     }
 
-    /// One with a sample, and with the indexes that another has.
+    /// A table of `rows` with a sample, and with the indexes that `like` has.
     pub(super) fn of(workspace: &Workspace, rows: Frozen, like: Option<&Table>) -> Result<Self> {
         let mut table = Self::from(rows.recut(workspace)?).sampled(workspace)?;
         like.iter().flat_map(|it| &it.indexes).try_for_each(|(order, _)| table.add_index(workspace, order.clone()))?;

@@ -70,7 +70,7 @@ pub(crate) fn in_pool<T: Send>(
     let pool = pool.build().map_err(|cause| cannot_start(&cause))?;
     let all_at = Instant::now() + Duration::from_micros(workspace.scaled(ALONE_MICROSECONDS, 0) as u64);
     thread::scope(|threads| {
-        // Its threads end when it is dropped, which must be before the scope waits for them.
+        // The pool's threads end when it is dropped, which must be before the scope waits for them.
         let (pool, mut outcome) = (pool, None);
         let mut started = vec![start(threads, unstarted.remove(0)).map_err(|cause| cannot_start(&cause))?];
         pool.in_place_scope(|scope| {

@@ -39,7 +39,7 @@ pub enum Forced {
     Hash,
     /// The B-tree.
     Tree,
-    /// One that the engine does not know.
+    /// A backing that the engine does not know.
     Custom(Arc<Factory>),
 }
 

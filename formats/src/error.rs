@@ -207,7 +207,7 @@ pub enum Problem {
     Type {
         /// The name of the field.
         name: String,
-        /// Its type, as Arrow calls it.
+        /// The field's type, as Arrow calls it.
         found: String,
         /// The column.
         column: String,

@@ -86,7 +86,7 @@ pub enum Part<'a> {
     Nil,
     /// The start of a record or a branch, with its variant. Its fields follow.
     Open(ShapeId, usize),
-    /// Its end.
+    /// The end of a record or a branch, with its variant.
     Close(ShapeId, usize),
 }
 

@@ -43,7 +43,7 @@ pub struct Shape {
 /// A branch, or a record that is not `nil`.
 #[derive(Clone, Debug)]
 pub struct Variant {
-    /// That of a branch, without its `$`.
+    /// The name of a branch, without its `$`.
     pub name: String,
     /// The kind of each field.
     pub fields: Vec<FieldKind>,
@@ -122,9 +122,9 @@ pub struct Habits {
 /// What a reader has learnt about the fields of a file.
 #[derive(Clone, Debug, Default)]
 pub struct Found {
-    /// Their names, if they have any.
+    /// The names of the fields, if they have any.
     pub names: Vec<String>,
-    /// Those that no column is read from, as a message lists them.
+    /// The fields that no column is read from, as a message lists them.
     pub ignored: Option<Arc<str>>,
     /// What is not sure about the way in which they were matched to the columns.
     pub doubt: Option<crate::Doubt>,

@@ -11,7 +11,7 @@ pub type FlowId = usize;
 pub struct Flow {
     /// For people.
     pub name: String,
-    /// Its columns.
+    /// The flow's columns.
     pub columns: Vec<Column>,
     /// The columns that the receiving data operator holds, in its order. One that nothing reads may be missing.
     pub order: Vec<usize>,
@@ -20,7 +20,7 @@ pub struct Flow {
 }
 
 impl Flow {
-    /// One of distinct rows, stored in the declared order.
+    /// A flow of distinct rows, stored in the declared order.
     pub(crate) fn set(name: String, columns: Vec<Column>) -> Self {
         Self { name, order: (0..columns.len()).collect(), columns, merge: Some(Merge::Distinct) }
     }

@@ -45,7 +45,7 @@ pub enum Action {
 pub struct Apply {
     /// What is called.
     pub function: FunctorId,
-    /// Its name, for people.
+    /// The function's name, for people.
     pub name: String,
     /// Constants, and variables that stand for columns.
     pub arguments: Vec<Expr>,

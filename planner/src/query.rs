@@ -74,7 +74,7 @@ pub enum Finish {
 }
 
 impl Finish {
-    /// That of a sum of integers of a kind.
+    /// The finish of a sum of integers of a kind.
     pub(crate) fn or_zero(kind: Kind) -> Self {
         Self::Or(if kind == Kind::Unsigned { 0 } else { word::from_number(0) })
     }

@@ -175,7 +175,7 @@ impl Read {
 }
 
 impl Step {
-    /// Its cursors.
+    /// The step's cursors.
     pub fn reads(&self) -> &[Read] {
         match self {
             Self::Probe(read, ..) | Self::Exists(read, _) | Self::Lookup(read, ..) | Self::Union(read) => {
@@ -215,7 +215,7 @@ impl Step {
 }
 
 impl Stage {
-    /// Its cursors, the scan first.
+    /// The stage's cursors, the scan first.
     pub fn reads(&self) -> impl Iterator<Item = &Read> {
         self.scan.iter().chain(self.steps.iter().flat_map(Step::reads))
     }

@@ -90,7 +90,7 @@ impl Size {
         size
     }
 
-    /// Those of the query of a rule whose body has this size.
+    /// The bytes of the query of a rule whose body has this size.
     fn query_bytes(&self, rule: &Rule) -> usize {
         let terms = self.terms + rule.terms.iter().map(terms_of).sum::<usize>();
         QUERY_BYTES[0] + QUERY_BYTES[1] * self.literals + QUERY_BYTES[2] * terms

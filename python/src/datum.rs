@@ -24,7 +24,7 @@ pub enum Datum {
     Bytes(Vec<u8>),
     List(Vec<Datum>),
     Named(Vec<(String, Datum)>),
-    /// Its name, and the list of its fields.
+    /// The name of a branch, and the list of its fields.
     Branch(Box<(String, Datum)>),
 }
 
@@ -66,7 +66,7 @@ impl Datum {
             return Ok(Self::Truth(truth.is_true()));
         }
         if object.is_instance_of::<PyInt>() {
-            // One that fits no word is handed over as its digits, which a symbol takes and a number refuses.
+            // An integer that fits no word is handed over as its digits, which a symbol takes and a number refuses.
             let wide = |_| object.extract().map(Self::Unsigned).or_else(|_| Self::of(object.str()?.as_any()));
             return object.extract().map(Self::Signed).or_else(wide);
         }

@@ -28,7 +28,7 @@ pub fn raise(error: Error) -> PyErr {
     })
 }
 
-/// One of the package's exceptions, for a fault that the engine never saw.
+/// The package's exception of a class, for a fault that the engine never saw.
 pub fn named(py: Python<'_>, class: &str, message: String) -> PyErr {
     let made = py.import(MODULE).and_then(|module| module.call_method1(class, (format!("error: {message}"),)));
     made.map_or_else(|failure| failure, PyErr::from_value)

@@ -55,7 +55,7 @@ impl Source {
         }))
     }
 
-    /// Those of some relations.
+    /// The source of each named relation.
     pub fn all(inputs: Vec<(String, Bound<'_, PyAny>)>) -> PyResult<Vec<(String, Self)>> {
         inputs.into_iter().map(|(name, object)| Self::of(&name, &object).map(|source| (name, source))).collect()
     }

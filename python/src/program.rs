@@ -19,7 +19,7 @@ use crate::watcher::Watcher;
 #[pyclass(frozen, module = "draupnir._native")]
 pub struct Program {
     pub compiled: draupnir::Program,
-    /// The one reference to each that its closures share, for the garbage collector to see.
+    /// The one reference to each Python functor that the program's closures share, for the garbage collector to see.
     functors: Vec<Arc<Py<PyAny>>>,
 }
 

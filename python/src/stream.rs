@@ -60,7 +60,7 @@ fn export(exporter: &Bound<'_, PyAny>) -> PyResult<FFI_ArrowArrayStream> {
 struct Stream {
     raw: FFI_ArrowArrayStream,
     schema: FFI_ArrowSchema,
-    /// Those before the next batch.
+    /// The number of rows before the next batch.
     rows: usize,
 }
 

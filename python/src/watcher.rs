@@ -22,7 +22,7 @@ impl Watcher {
         Self { interrupt: Interrupt::new(), raised: Arc::default(), callback: callback.map(Arc::new) }
     }
 
-    /// One with the same callback, for calls that are stopped apart from this one's.
+    /// A watcher with the same callback, for calls that are stopped apart from this one's.
     pub fn another(&self) -> Self {
         Self { callback: self.callback.clone(), ..Self::new(None) }
     }

@@ -40,7 +40,7 @@ impl Lent {
     ) -> Result<Option<Arc<Members>>> {
         let (mut lent, mut cached) = (self.0.lock(), cache.lock());
         let is_own = |other: &Weak<Members>| cached.as_ref().is_some_and(|own| Arc::as_ptr(own) == other.as_ptr());
-        // Its run holds one share of each.
+        // Each bitmap's run holds one share of it, so a bitmap is in use only if it has other shares.
         lent.retain(|(members, _)| members.strong_count() > 1 && !is_own(members));
         if cells + lent.iter().map(|&(_, cells)| cells).sum::<u64>() > most_cells {
             return Ok(None);

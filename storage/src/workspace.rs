@@ -47,12 +47,12 @@ impl Workspace {
         Self { miniature: true, ..Self::new(budget, workers) }
     }
 
-    /// The same under another handle to its budget.
+    /// A copy of the workspace under another handle to its budget.
     pub fn under(&self, budget: Budget) -> Self {
         Self { budget, ..self.clone() }
     }
 
-    /// The same with blocks of a few KiB, which are cheap to write again.
+    /// A copy of the workspace with blocks of a few KiB, which are cheap to write again.
     pub(crate) fn with_small_blocks(&self) -> Self {
         Self { has_small_blocks: true, ..self.clone() }
     }

@@ -38,7 +38,7 @@ type Fault = (u64, String);
 struct Open<'a> {
     database: &'a Database,
     transaction: Option<Transaction>,
-    /// Those that it has yet to take, with their numbers. They are all of one edit.
+    /// The lines that the transaction has yet to take, with their numbers. They are all of one edit.
     batch: Vec<(u64, String, Row)>,
     edit: Edit,
     bytes: usize,
@@ -131,7 +131,7 @@ fn parse(text: &[u8]) -> Result<Line, String> {
     surplus(&fields).map_or(Ok(line), Err)
 }
 
-/// Its message if the fault is the transaction's own. After any other, the next would fail too.
+/// The message of an error that is the transaction's own fault. After any other error, the next would fail too.
 fn cause_of(error: draupnir::Error) -> Result<String, Failure> {
     match error.kind() {
         ErrorKind::Io | ErrorKind::Damaged | ErrorKind::Interrupted | ErrorKind::Unsynced => Err(error.into()),

@@ -164,7 +164,7 @@ pub struct Streaming {
 }
 
 impl Streaming {
-    /// Its arguments, and then the terms of its order.
+    /// The call's arguments, and then the terms of its order.
     pub fn terms(&self) -> impl Iterator<Item = &super::Term> {
         self.arguments.iter().chain(self.order.iter().map(|(term, _)| term))
     }

@@ -29,7 +29,8 @@ pub(super) fn check_occurrences(rule: &Rule, report: &mut Report) {
     let heads = rule.heads.iter().chain(&rule.dominating).flat_map(|head| &head.arguments);
     heads.clone().for_each(|term| collect(term, &mut occurrences));
     rule.body.for_each_term(&mut |term| collect(term, &mut occurrences));
-    // Such a head folds the bindings of the named variables, so naming one is a use of it.
+    // A head with an aggregate other than `min` or `max` folds the bindings of the named variables, so naming one is a
+    // use of it.
     let names_count = heads
         .into_iter()
         .any(|term| matches!(term.kind, TermKind::HeadAggregate(function, _) if !function.is_extreme()));

@@ -252,7 +252,7 @@ fn spread(term: &Term) -> usize {
     values
 }
 
-/// The same for the term's own functor, of which only `range` has several.
+/// A bound on the values that a term's own functor gives for one set of arguments. Only `range` gives several.
 fn length(term: &Term) -> usize {
     let TermKind::Call(Callee::Range, arguments) = &term.kind else { return 1 };
     match &arguments[..] {

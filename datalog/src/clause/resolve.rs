@@ -189,7 +189,7 @@ impl<'a> Resolver<'a, '_> {
         Some(Form::User(signature, arguments))
     }
 
-    /// Its scope is inside that of the call, which has no variables.
+    /// Resolves one stream of a call. The stream's scope is inside that of the call, which has no variables.
     fn stream(&mut self, item: &'a Term, order: &'a [(Term, bool)], body: &[Conjunct<'a>]) -> Option<NodeId> {
         let results = || [item].into_iter().chain(order.iter().map(|(key, _)| key));
         self.scopes.enter_stream([], &[]);

@@ -19,11 +19,11 @@ pub(super) struct Catalogue<'t>(HashMap<(Option<Span>, &'t str), &'t Component>)
 /// A component with arguments for its parameters.
 pub(super) struct Scope<'t> {
     pub component: &'t Component,
-    /// One for each parameter, or none for a component that is checked by itself.
+    /// An argument for each parameter, or none for a component that is checked by itself.
     arguments: Vec<Argument<'t>>,
-    /// That of the component that it is written in.
+    /// The scope of the component that this component is written in.
     outer: Option<Rc<Scope<'t>>>,
-    /// One for each of its bases, but for those that depend on an unknown argument.
+    /// The scope of each base, but for the bases that depend on an unknown argument.
     bases: Vec<Rc<Scope<'t>>>,
     /// Whether there is such a base, here or further up.
     pub is_open: bool,
@@ -45,7 +45,7 @@ impl<'t> Scope<'t> {
         &self.bases
     }
 
-    /// Its bases and theirs, the nearest first.
+    /// The component's bases and theirs, the nearest first.
     pub fn ancestors(&self) -> impl Iterator<Item = &Rc<Scope<'t>>> {
         let mut waiting: Vec<_> = self.bases.iter().rev().collect();
         std::iter::from_fn(move || waiting.pop().inspect(|base| waiting.extend(base.bases.iter().rev())))
@@ -88,7 +88,7 @@ impl<'t> Catalogue<'t> {
         self.try_apply(application, site, expansion, depth)?.ok_or_else(|| self.unknown(&application.name))
     }
 
-    /// The same, but none if the component depends on an argument that is not known.
+    /// The scope of a component with its arguments, or none if the component depends on an argument that is not known.
     fn try_apply(
         &self,
         application: &'t Application,

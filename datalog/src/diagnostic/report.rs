@@ -17,7 +17,7 @@ pub(crate) struct Report {
 }
 
 impl Report {
-    /// One that only counts errors.
+    /// A report that only counts errors.
     pub fn full() -> Self {
         Self { overflows: [Some(Diagnostic::warning(crate::Span::default(), "")), None], ..Self::default() }
     }

@@ -20,8 +20,9 @@ pub fn closest<'a>(name: &str, candidates: impl IntoIterator<Item = &'a str>) ->
         .map(|(_, candidate)| candidate)
 }
 
-/// The nearest candidate for a name that is valid as it stands, so that only one slip is likely. Names that differ in more, as
-/// `min_cost` and `max_cost`, or only in digits, or in the instance that they belong to, are told apart on purpose.
+/// The nearest candidate for a name that is valid as it stands, so that only one slip is likely. Names that differ in
+/// more, as `min_cost` and `max_cost`, or only in digits, or in the instance that they belong to, are told apart on
+/// purpose.
 pub(crate) fn near_miss<'a>(name: &str, candidates: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
     fn letters(name: &str) -> impl Iterator<Item = u8> {
         name.bytes().filter(|byte| !byte.is_ascii_digit())

@@ -223,7 +223,7 @@ impl<'a> Checker<'a, '_> {
                 Some(declared) => self.record(&of, 0, declared, parts, span),
                 None => self.refuse(Diagnostic::error(span, format!("`{}` is not a record type", of.name))),
             },
-            // Its parts wait until it is known what they are parts of.
+            // The parts between the brackets wait until it is known what they are parts of.
             unknown => (Node::sequence([], span), unknown),
         }
     }

@@ -60,7 +60,7 @@ struct Flow {
     to: Local,
     /// The statement, if more is added on the way.
     grows: Option<Span>,
-    /// Those of the inner loop that it is in.
+    /// The turns of the inner loop that the statement is in.
     turns: Option<Quantity>,
 }
 

@@ -92,7 +92,7 @@ impl<'a> Checker<'a, '_> {
         out: &mut Vec<Node>,
     ) {
         let Some((of, tag, declared)) = found.filter(|(of, _, it)| self.has_fields(of, it, parts.len(), span)) else {
-            // Its names are still declared, so that their uses are no errors.
+            // The pattern's names are still declared, so that their uses are no errors.
             let broken = self.broken(span);
             return parts.iter().for_each(|part| self.pattern(part, broken.clone(), failed, out));
         };

@@ -14,11 +14,11 @@ use crate::{Span, limits};
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Class {
     Any,
-    /// That of an integer literal.
+    /// The type of an integer literal.
     Numeric,
     /// A record or a vector.
     Brackets,
-    /// That of `nil`.
+    /// The type of `nil`.
     Record,
 }
 
@@ -31,7 +31,7 @@ pub(super) struct Unknowns {
 }
 
 impl Unknowns {
-    /// One of the unknown types of a place.
+    /// The unknown type that has the number `which` at a place in the text. It is made when it is first asked for.
     pub fn at(&mut self, span: Span, which: u8, class: Class) -> Ty {
         let fresh = self.all.len();
         let index = *self.places.entry((span, which)).or_insert(fresh);

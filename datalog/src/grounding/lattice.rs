@@ -9,7 +9,7 @@ use crate::{Diagnostic, Span};
 
 /// The least value of a lattice, with its `Glb`.
 pub(crate) struct Bottom<'a> {
-    /// Its one term is the value.
+    /// A draft whose one term is the least value.
     pub value: Draft<'a>,
     pub meet: FunctorId,
 }

@@ -52,7 +52,8 @@ impl<'a> Draft<'a> {
         (report.failures() == failures).then_some(())
     }
 
-    /// Its terms and its body for a scope at `depth` of another rule. `known` says what some variables become there.
+    /// Copies the draft's terms and body for a scope at `depth` of another rule. `known` says what some variables
+    /// become there.
     pub fn copy_for(
         &self,
         variables: &mut Variables<'a>,

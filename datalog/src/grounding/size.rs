@@ -6,7 +6,7 @@ use crate::program::{Argument, Constant, Expr, Literal};
 #[derive(Clone, Copy, Default)]
 pub(crate) struct Size {
     pub literals: usize,
-    /// One for each term, and the bytes of each symbol.
+    /// One byte for each term, and the bytes of each symbol.
     pub bytes: usize,
 }
 

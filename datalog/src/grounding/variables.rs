@@ -8,7 +8,7 @@ use crate::program::{Aggregate, Argument, Expr, Kind, Literal, Variable, Variabl
 pub(crate) struct Origin<'a> {
     /// The name in the text, if it has one.
     pub name: &'a str,
-    /// Its first occurrence, or the term that it stands for.
+    /// The variable's first occurrence, or the term that it stands for.
     pub span: Span,
     /// The aggregates around the scope that owns it.
     pub depth: usize,

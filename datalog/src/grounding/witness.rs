@@ -32,7 +32,7 @@ struct Scope {
 
 /// The variables that an aggregate shares with the scopes around it, ascending.
 struct Shared {
-    /// Those that are grounded without it.
+    /// The shared variables that are grounded without the aggregate.
     injected: Vec<VariableId>,
     /// The rest: its witnesses, those of another aggregate, or errors.
     open: Vec<VariableId>,

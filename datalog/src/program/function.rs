@@ -32,7 +32,7 @@ pub enum Type {
 pub struct Function {
     /// The type of each.
     pub locals: Vec<Type>,
-    /// Those that take its arguments that are no streams.
+    /// The locals that take the function's arguments, apart from the streams.
     pub parameters: Vec<Local>,
     /// For each stream, the columns of an item.
     pub streams: Vec<Vec<Type>>,
@@ -68,7 +68,7 @@ pub struct Lookup {
     pub relation: RelationId,
     /// The columns that are given.
     pub key: Vec<usize>,
-    /// Those that a loop takes. A test has none.
+    /// The columns that a loop takes. A test has none.
     pub taken: Vec<usize>,
 }
 
@@ -247,7 +247,7 @@ impl Type {
         matches!(self, Type::Vector(_) | Type::Dictionary(_))
     }
 
-    /// That of a field or a column.
+    /// The type of a field or a column.
     pub fn of(kind: Kind, shape: Option<ShapeId>) -> Type {
         shape.filter(|_| kind == Kind::Record).map_or(Type::Plain(kind), Type::Record)
     }
@@ -274,12 +274,12 @@ impl Function {
 }
 
 impl Node {
-    /// One with a value.
+    /// A node that has a value.
     pub fn new(op: Op, parts: impl Into<Vec<Node>>, of: Type, span: Span) -> Self {
         Self { op, parts: parts.into(), of, span }
     }
 
-    /// One with none.
+    /// A node that has no value.
     pub fn statement(op: Op, parts: impl Into<Vec<Node>>, span: Span) -> Self {
         Self::new(op, parts, Type::Unit, span)
     }
@@ -313,7 +313,7 @@ impl Node {
         self.parts.iter().for_each(|part| part.walk(visit));
     }
 
-    /// The same as an iterator.
+    /// The node and then its parts, at any depth, as an iterator.
     pub fn nodes(&self) -> impl Iterator<Item = &Node> {
         let mut all = Vec::new();
         self.walk(&mut |node| all.push(node));

@@ -10,7 +10,7 @@ pub struct Io {
     pub place: Place,
     /// Who chose that.
     pub origin: Origin,
-    /// Their form, unless that is left to the name of the file.
+    /// The format of the rows, unless that is left to the name of the file.
     pub format: Option<Format>,
     /// The `name` parameter, or else the relation's name.
     pub name: String,
@@ -45,9 +45,9 @@ pub struct Io {
 pub struct Skipped {
     /// How many at the top.
     pub lines: usize,
-    /// Those that start with `#`, if that is said.
+    /// Whether to skip the lines that start with `#`, if that is said.
     pub comments: Option<bool>,
-    /// Those that have no values, if that is said.
+    /// Whether to skip the lines that have no values, if that is said.
     pub empty: Option<bool>,
 }
 
@@ -58,7 +58,7 @@ pub enum Place {
     File(String),
     /// Standard input or standard output.
     Standard,
-    /// One of the feeds of rows that the caller gives.
+    /// A feed of rows that the caller gives, by its number.
     Given(usize),
     /// The caller reads the rows after the run.
     Kept,
@@ -120,7 +120,7 @@ impl Format {
 }
 
 impl Io {
-    /// One with no parameters.
+    /// An input or an output with no parameters.
     pub fn new(place: Place, origin: Origin, name: String, span: Span) -> Self {
         Io {
             place,

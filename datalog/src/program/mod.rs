@@ -51,7 +51,7 @@ pub struct Program {
     pub strata: Vec<Stratum>,
     /// Each pattern of a `match` that is a literal. The front end does not know which are valid.
     pub patterns: BTreeMap<Span, Box<[u8]>>,
-    /// Its whole text, with macros expanded and files included.
+    /// The program's whole text, with macros expanded and files included.
     pub text: Span,
     /// The bytes that it takes while it is checked and run, with one query for each rule.
     pub weight: usize,
@@ -164,7 +164,7 @@ pub struct Rule {
 pub struct Variable {
     /// The name in the text. One that the front end made starts with `$`.
     pub name: String,
-    /// Its primitive type.
+    /// The variable's primitive type.
     pub kind: Kind,
 }
 
@@ -202,7 +202,7 @@ pub struct Record {
 pub struct Atom {
     /// The relation.
     pub relation: RelationId,
-    /// One for each column. A variable may repeat.
+    /// An argument for each column. A variable may repeat.
     pub arguments: Vec<Argument>,
 }
 
@@ -220,8 +220,8 @@ pub enum Argument {
 /// A test on two terms.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Comparison {
-    /// The same word. It grounds a side that is a variable from the other side. This is every `=`, except one between
-    /// floats that are both grounded without it.
+    /// Both sides are the same word. It grounds a side that is a variable from the other side. This is every `=`,
+    /// except one between floats that are both grounded without it.
     Same,
     /// IEEE equality of floats. It grounds nothing.
     Equal,
@@ -360,10 +360,10 @@ pub enum Functor {
     Bucket(bool),
     /// That addend.
     Addend(bool),
-    /// Its first argument, which is the value of an aggregate. It fails unless the second is zero: that is the number
-    /// of bindings which the aggregate has merged because they differ only under a `_`.
+    /// Gives its first argument, which is the value of an aggregate. It fails unless the second is zero: that is the
+    /// number of bindings which the aggregate has merged because they differ only under a `_`.
     Unmerged,
-    /// Its argument, which is a computed pattern of `match`. It fails if that is invalid.
+    /// Gives its argument, which is a computed pattern of `match`. It fails if that is invalid.
     Pattern,
 }
 

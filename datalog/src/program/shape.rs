@@ -10,12 +10,12 @@ pub type ShapeId = usize;
 pub struct Shape {
     /// The declared name.
     pub name: String,
-    /// Its values.
+    /// What the values of the type look like.
     pub form: Form,
 }
 
 impl Shape {
-    /// Those of its values that have a tag.
+    /// The fields of the values that have a tag.
     pub fn fields(&self, tag: u32) -> &[Field] {
         match &self.form {
             Form::Record(fields) => fields,
@@ -32,7 +32,7 @@ pub enum Form {
     Record(Vec<Field>),
     /// A [`Kind::Record`] whose tag is the place of its branch. The branches are in the order of their names.
     Branches(Vec<Branch>),
-    /// The same where no branch has a field. A value is then that place, as a [`Kind::Number`].
+    /// An algebraic type in which no branch has a field. A value is the place of its branch, as a [`Kind::Number`].
     Enum(Vec<String>),
 }
 
@@ -41,7 +41,7 @@ pub enum Form {
 pub struct Branch {
     /// The full name, without its `$`.
     pub name: String,
-    /// Its fields.
+    /// The branch's fields.
     pub fields: Vec<Field>,
 }
 
@@ -52,6 +52,6 @@ pub struct Field {
     pub name: String,
     /// The primitive under its type.
     pub kind: Kind,
-    /// Its type, if that is a record or algebraic.
+    /// The field's type, if that is a record or algebraic.
     pub shape: Option<ShapeId>,
 }

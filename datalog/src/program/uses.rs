@@ -97,7 +97,7 @@ impl Literal {
 }
 
 impl Call {
-    /// One of what is built in, from the first of two kinds to the second.
+    /// A call of a built-in functor, from operands of the first kind to a result of the second.
     pub fn new(functor: Functor, [operand, result]: [Kind; 2], arguments: Vec<Expr>, span: crate::Span) -> Self {
         Self { functor, operand, result, arguments, span, name: None, is_checked: false }
     }

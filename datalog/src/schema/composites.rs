@@ -67,7 +67,7 @@ impl Composites {
         self.types[record.shape?].variants[0].fields.as_deref().filter(|_| self.is_record(record))
     }
 
-    /// Those of a record type, as a function sees them.
+    /// The types of the fields of a record type, as a function sees them.
     pub fn field_types(&self, shape: ShapeId) -> Vec<program::Type> {
         let fields = self.types[shape].variants[0].fields.iter().flatten();
         fields.map(|it| program::Type::of(it.declared.stored, it.declared.shape)).collect()
@@ -116,7 +116,7 @@ impl Composites {
         Some((&self.types[shape].declared, tag as u32, self.types[shape].variants[tag].fields.as_deref()?))
     }
 
-    /// The same. If there is no such branch, the report says so.
+    /// The type, the tag and the fields of a branch. If there is no such branch, the report says so.
     pub fn branch(&self, name: &Name, report: &mut Report) -> Option<(&Type, u32, &[Attribute])> {
         if !self.branches.contains_key(&name.text) && !report.is_full() {
             let known = self.branches.values().filter_map(|&place| self.name(place));

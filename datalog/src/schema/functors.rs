@@ -99,7 +99,7 @@ impl<'t> Functors<'t> {
         signature.reach.does_io.then(|| error.with_hint(hint))
     }
 
-    /// The same for one that is to join or fold two values.
+    /// Why a functor cannot be used to join or fold two values, if that is so.
     pub fn refusal_as_operator(&self, signature: &Signature, call: Span) -> Option<Diagnostic> {
         let is_plain = !signature.emits() && !signature.has_streams() && signature.reach.reads.is_empty();
         let message =

@@ -94,7 +94,7 @@ impl Ty {
         matches!(self, Ty::Vector(_) | Ty::Dictionary(_))
     }
 
-    /// Its primitive, unless it is a record or algebraic or has none.
+    /// The primitive under the type, unless the type is a record or algebraic or has none.
     pub fn primitive(&self) -> Option<Kind> {
         match self {
             Ty::Plain(kind) => Some(*kind),
@@ -103,7 +103,7 @@ impl Ty {
         }
     }
 
-    /// The same with no subtype.
+    /// The type with any subtype replaced by its primitive.
     pub fn widened(&self) -> Ty {
         self.primitive().map_or_else(|| self.clone(), Ty::Plain)
     }

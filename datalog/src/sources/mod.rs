@@ -142,7 +142,7 @@ impl Sources {
         self.add_pieces(parts.first().map_or("", |first| self.name(first.file)).to_owned(), text, pieces)
     }
 
-    /// The same for all of one file and then some spans. If that file was put together too, this one takes its place.
+    /// Adds a text of all of one file and then some spans. If that file was put together too, this one takes its place.
     pub fn continue_file(&mut self, file: u32, more: &[Span]) -> u32 {
         let joined = self.join(&[&[self.whole(file)], more].concat());
         let old = &mut self.files[file as usize];
@@ -222,7 +222,8 @@ impl Sources {
         Location { file, line, column: String::from_utf8_lossy(before).chars().count() + 1 }
     }
 
-    /// The same without the column, which takes as long to count as the line is.
+    /// The file and the line where a user wrote the start of a span. It leaves out the column, which takes as long to
+    /// count as the line is.
     pub(crate) fn file_and_line(&self, span: Span) -> (&str, usize) {
         let span = self.origin(span);
         let (file, line) = (&self.files[span.file as usize], self.line(span).0);

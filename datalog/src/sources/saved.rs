@@ -4,9 +4,9 @@ use super::{LineMark, Piece, Sources, Span};
 
 /// One file.
 pub struct SavedFile {
-    /// Its name.
+    /// The file's name.
     pub name: String,
-    /// Its bytes.
+    /// The file's bytes.
     pub text: Vec<u8>,
     /// For each piece its start, the span that it is from, and that of the macro's use, which is empty if it has none.
     pub pieces: Vec<[u32; 7]>,
@@ -29,7 +29,7 @@ impl Sources {
         })
     }
 
-    /// The ones that were [saved](Self::save).
+    /// The sources that were [saved](Self::save).
     pub fn restore(files: Vec<SavedFile>) -> Self {
         let piece = |[start, rest @ ..]: [u32; 7]| {
             let [from, call] = [0, 3].map(|at| Span { file: rest[at], start: rest[at + 1], end: rest[at + 2] });

@@ -181,7 +181,8 @@ fn better<'t>(literals: &[&'t Formula], keys: &Keys<'t>, value: &str) -> Option<
     Some((function, pattern(atom, keys, rival)?))
 }
 
-/// The same for a rule that derives those of `rows` that are beaten, and whose relation `negated` reads.
+/// Which extreme is best, and the rows that may beat `value`, for a rule that derives those of `rows` that are beaten
+/// and whose relation `negated` reads.
 fn beaten<'t>(rule: &'t Rule, negated: &'t Atom, value: &str, rows: &Pattern<'t>) -> Option<(Fold, Pattern<'t>)> {
     let ([head], None) = (&rule.heads[..], &rule.dominating) else { return None };
     let pairs = head.arguments.iter().zip(&negated.arguments).map(|(own, given)| own.variable().zip(given.variable()));

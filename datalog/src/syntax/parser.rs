@@ -85,7 +85,7 @@ impl<'a> Parser<'a> {
         self.skip()
     }
 
-    /// The same, whatever annotations it has.
+    /// Consumes the current token, whatever annotations it has, and returns its span.
     pub fn skip(&mut self) -> Span {
         self.consumed += (self.span.end - self.span.start) as usize;
         self.previous = self.span;

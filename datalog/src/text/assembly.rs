@@ -16,7 +16,7 @@ impl Assembly {
         self.text.len()
     }
 
-    /// Its memory, with that of the copy that the next step makes.
+    /// The memory of the text and its pieces, with that of the copy that the next step makes.
     pub fn held_bytes(&self) -> usize {
         2 * self.text.len() + size_of_val(&self.pieces[..])
     }

@@ -40,7 +40,7 @@ impl Environment {
 pub(crate) struct Pipeline<'a> {
     operator: &'a Operator,
     environment: &'a Environment,
-    /// Those of the steps, in order.
+    /// The cursors of the steps, in order.
     cursors: Vec<Box<dyn Cursor + 'a>>,
     batches: Vec<Batch>,
     scratch: Scratch<'a>,

@@ -11,7 +11,7 @@ const LARGEST_GATHERED: usize = 16;
 struct Gathered<'a> {
     batch: &'a Batch,
     head_key: &'a [usize],
-    /// Its columns are those of the head.
+    /// The rows that are pushed, with the columns of the head.
     rows: &'a mut Batch,
     sink: &'a mut dyn Sink,
 }

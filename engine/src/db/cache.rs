@@ -17,7 +17,7 @@ use crate::table::{Change, Table};
 const BUDGET_SHARE: usize = 4;
 
 impl State {
-    /// One that has some keys of partial relations, if that differs from this.
+    /// A state that has some keys of partial relations, if it differs from this state.
     pub(super) fn with_keys(&self, work: &Work, keys: &[(RelationId, Vec<Word>)]) -> Result<Option<Self>, Error> {
         let (workspace, mut next) = (work.workspace(), None::<Self>);
         let whole = work.site.options.budget.as_ref().map_or(0, |budget| budget.options().memory_limit());

@@ -56,7 +56,7 @@ impl Database {
     ///
     /// # Errors
     ///
-    /// Those of a run, [`Locked`](crate::ErrorKind::Locked), [`NewerFormat`](crate::ErrorKind::NewerFormat), or
+    /// The errors of a run, [`Locked`](crate::ErrorKind::Locked), [`NewerFormat`](crate::ErrorKind::NewerFormat), or
     /// [`Io`](crate::ErrorKind::Io) for a folder that holds updates or anything else. An older database is then as it was.
     /// Only after [`Unsynced`](crate::ErrorKind::Unsynced) has it been replaced.
     pub fn create(
@@ -147,7 +147,7 @@ impl Database {
     ///
     /// # Errors
     ///
-    /// Those of [`Self::open`].
+    /// The errors of [`Self::open`].
     pub fn snapshot(&self) -> Result<Snapshot, Error> {
         Ok(Snapshot::new(self.store.clone(), self.store.latest()?))
     }
@@ -177,7 +177,7 @@ impl Database {
     ///
     /// # Errors
     ///
-    /// Those of [`Program::parse`], of a run and of a transaction. The database is then as it was.
+    /// The errors of [`Program::parse`], of a run and of a transaction. The database is then as it was.
     pub fn extend(&self, name: &str, text: &str) -> Result<Report, Error> {
         let (store, writing) = (&*self.store, self.store.write()?);
         let old = store.writable(&writing)?;
@@ -199,7 +199,7 @@ impl Database {
     ///
     /// # Errors
     ///
-    /// Those of a transaction.
+    /// The errors of a transaction.
     pub fn compact(&self) -> Result<(), Error> {
         let (store, writing) = (&*self.store, self.store.write()?);
         let state = store.writable(&writing)?;

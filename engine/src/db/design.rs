@@ -42,7 +42,7 @@ impl Design {
         self.ids.get(name).copied()
     }
 
-    /// The same for a name that a user gives.
+    /// The declared relation with a name that a user gives, or else an error.
     pub fn declared(&self, name: &str) -> Result<RelationId, Error> {
         let relations = &self.program.checked.relations;
         match self.id(name).filter(|&id| id < relations.len()) {
@@ -65,8 +65,8 @@ impl Design {
         })
     }
 
-    /// Those that take changes through a unit, in the order in which they run, and what pays for them. There are none if
-    /// they would take half of the budget, and the unit is then computed again.
+    /// The jobs that take changes through a unit, in the order in which they run, and what pays for them. There are
+    /// none if they would take half of the budget, and the unit is then computed again.
     pub(super) fn jobs(&self, index: usize, budget: &Budget) -> Option<(Jobs, Option<Reservation>)> {
         if let Some(jobs) = self.jobs.lock().0.get(&index) {
             return Some((jobs.clone(), None));

@@ -37,7 +37,7 @@ pub enum StepKind {
     Unexplained,
 }
 
-/// Its name in lower case, as in JSON.
+/// Writes the name of the kind in lower case, as in JSON.
 impl fmt::Display for StepKind {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
         out.write_str(match self {
@@ -90,7 +90,7 @@ impl Step {
         self.relation.as_deref()
     }
 
-    /// Its values as an array in [JSON](crate::Notation::Json), with `null` for `_`. An item has none.
+    /// The step's values as an array in [JSON](crate::Notation::Json), with `null` for `_`. An item has none.
     pub fn row(&self) -> Option<&str> {
         Some(self.row.as_str()).filter(|row| !row.is_empty())
     }

@@ -20,7 +20,7 @@ const HEAD: &str = "_query?";
 
 /// A query that has passed the checks.
 pub(crate) struct Question {
-    /// That of the database, with the query as a rule.
+    /// The program of the database, with the query as a rule.
     pub program: Program,
     /// The relation of its one atom, if that is all it has.
     pub(super) atom: Option<RelationId>,
@@ -73,7 +73,8 @@ impl Question {
         Ok(Self { atom: atom.and_then(|name| design.id(name)), program, job, ids, asked })
     }
 
-    /// Its rows. The state is replaced by one that has the keys of partial relations that it needs.
+    /// The rows that answer the query. The state is replaced by one that has the keys of partial relations that it
+    /// needs.
     pub fn answer(&self, work: &Work, store: &Store, state: &mut Arc<State>) -> Result<Kept, Error> {
         state.check_given(self.job.mounts.iter().filter_map(|&(_, (relation, _))| self.ids[relation]))?;
         let (symbols, mut keys) = (work.dictionary(state), Vec::new());

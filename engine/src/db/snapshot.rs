@@ -86,7 +86,7 @@ impl Snapshot {
     ///
     /// # Errors
     ///
-    /// Those of a run.
+    /// The errors of a run.
     pub fn write_outputs(&self, stdout: &mut (dyn Write + Send)) -> Result<Report, Error> {
         let state = self.state();
         let (program, writing) = (&state.design.program, &state.design.program.resolve(&self.store.options)?);

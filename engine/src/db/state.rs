@@ -17,7 +17,7 @@ pub(crate) struct State {
     pub design: Arc<Design>,
     /// It only grows, so states share it.
     pub(super) symbols: Arc<Symbols>,
-    /// One for each relation of the model.
+    /// An entry for each relation of the model.
     pub(super) entries: Vec<Entry>,
     /// The bytes of the dictionary and the rows that refer to it, when it last had nothing but what they need.
     pub(super) swept: Option<(u64, u64)>,
@@ -50,7 +50,7 @@ pub(super) struct Commit {
 }
 
 impl State {
-    /// One in which nothing is computed yet.
+    /// A state in which nothing is computed yet.
     pub fn blank(design: Arc<Design>, budget: &Budget) -> Self {
         let entries = vec![Entry::default(); design.model.program.relations.len()];
         let symbols = Arc::new(Symbols::new(budget));

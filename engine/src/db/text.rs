@@ -10,14 +10,16 @@ use super::build::Source;
 use crate::{Diagnostic, Error, ErrorKind, Program};
 
 impl Design {
-    /// Its program with some spans of `sources` after it. Those are its own sources and more, so its own spans still hold.
+    /// The database's program with some spans of `sources` after it. `sources` extends the program's own, so the
+    /// program's spans still hold.
     pub(super) fn followed_by(&self, mut sources: Sources, more: &[Span]) -> Result<Program, Error> {
         let gap = sources.add("", "\n");
         let file = sources.join(&[&[self.program.checked.text, sources.whole(gap)], more].concat());
         Program::assembled(sources, file, &self.program.settings).map_err(Error::without_warnings)
     }
 
-    /// Its program with a text after it that messages call `name`. That one keeps no second copy of this one's text.
+    /// The database's program with a text after it that messages call `name`. The result keeps no second copy of the
+    /// original's text.
     pub fn with_text(&self, name: &str, text: &[u8]) -> Result<Program, Error> {
         let mut sources = Sources::clone(&self.program.sources);
         let more = [sources.add("", "\n"), sources.add(name, text)].map(|file| sources.whole(file));
@@ -25,7 +27,7 @@ impl Design {
         Program::assembled(sources, file, &self.program.settings).map_err(Error::without_warnings)
     }
 
-    /// Its program, in which some relations have one `.input`, with some parameters.
+    /// The database's program, in which some relations have one `.input`, with some parameters.
     pub fn with_parameters<'n>(
         &self,
         names: impl Iterator<Item = &'n str>,

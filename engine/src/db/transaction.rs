@@ -109,7 +109,7 @@ impl Transaction {
     ///
     /// # Errors
     ///
-    /// Those of a run, after which the database is as it was, or [`Unsynced`](crate::ErrorKind::Unsynced).
+    /// The errors of a run, after which the database is as it was, or [`Unsynced`](crate::ErrorKind::Unsynced).
     pub fn commit(self) -> Result<Changes, Error> {
         let Self { store, writing, state, edits, mut report, .. } = self;
         let outputs = store.writing(&state.design.program, &mut [], |work| {
@@ -129,7 +129,7 @@ impl Changes {
         &self.inserted
     }
 
-    /// The same for the rows that have gone.
+    /// The rows that have gone, for each relation that has lost some, in the order of their declarations.
     pub fn deleted(&self) -> &[Relation] {
         &self.deleted
     }

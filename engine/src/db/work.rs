@@ -138,7 +138,7 @@ impl Work<'_> {
         Work { site, ..*self }
     }
 
-    /// The same work, on a program that has more sources.
+    /// This work, moved to a program that has more sources.
     pub fn about<'s>(&'s self, program: &'s Program) -> Work<'s> {
         self.site.recorder.note(|record| record.quote_from(&program.sources));
         self.at(Site { sources: &program.sources, closures: &program.settings.closures, ..self.site })

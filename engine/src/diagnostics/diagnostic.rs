@@ -102,7 +102,7 @@ impl Diagnostic {
         self.name
     }
 
-    /// One that points into the program.
+    /// A diagnostic that points into the program.
     pub(crate) fn in_program(diagnostic: &datalog::Diagnostic, sources: &Sources) -> Self {
         Self {
             severity: if diagnostic.is_error() { Severity::Error } else { Severity::Warning },
@@ -116,7 +116,7 @@ impl Diagnostic {
         }
     }
 
-    /// One with no source line to show, drawn to match those that have one.
+    /// A diagnostic with no source line to show, drawn to match those that have one.
     pub(crate) fn new(severity: Severity, message: String, location: Option<Location>, hint: Option<String>) -> Self {
         let (title, title_style) = match severity {
             Severity::Error => ("error", "1;91"),

@@ -86,12 +86,12 @@ impl Error {
         Self::from_diagnostics(kind, [Diagnostic::new(Severity::Error, message.into(), None, None)])
     }
 
-    /// The same, with a way out.
+    /// An error that has no place, with a hint at a way out.
     pub(crate) fn with_hint(kind: ErrorKind, message: String, hint: impl Into<Option<String>>) -> Self {
         Self::from_diagnostics(kind, [Diagnostic::new(Severity::Error, message, None, hint.into())])
     }
 
-    /// That of a run that has used all the disk that it was allowed.
+    /// The error of a run that has used all the disk that it was allowed.
     pub(crate) fn out_of_disk(message: String) -> Self {
         Self::with_hint(
             ErrorKind::Budget,
@@ -138,13 +138,13 @@ impl Error {
         }
     }
 
-    /// The same error, with only those of its diagnostics that are errors.
+    /// This error, with only those of its diagnostics that are errors.
     pub(crate) fn without_warnings(self) -> Self {
         let errors = self.diagnostics.iter().filter(|diagnostic| diagnostic.severity() == Severity::Error);
         Self { diagnostics: errors.cloned().collect(), ..self }
     }
 
-    /// The same error, with another diagnostic.
+    /// This error, with one diagnostic in place of those that it had.
     pub(crate) fn restated(self, diagnostic: &datalog::Diagnostic, sources: &Sources) -> Self {
         Self { diagnostics: [Diagnostic::in_program(diagnostic, sources)].into(), ..self }
     }

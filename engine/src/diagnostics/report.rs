@@ -23,7 +23,7 @@ impl Report {
         &self.warnings
     }
 
-    /// The same, with some other warnings first.
+    /// This report, with some other warnings first.
     pub(crate) fn after(mut self, earlier: Vec<Diagnostic>) -> Self {
         self.warnings.splice(..0, earlier);
         self

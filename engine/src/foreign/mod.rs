@@ -60,7 +60,7 @@ impl Frame<'_> {
     }
 }
 
-/// One of them.
+/// A foreign functor: a closure of the host, or a C function.
 #[derive(Debug)]
 pub(crate) struct Functor {
     pub declared: UserFunctor,
@@ -77,7 +77,7 @@ pub(crate) struct Functor {
 pub(crate) struct Libraries {
     names: Vec<String>,
     folders: Vec<PathBuf>,
-    /// One for each name, or else why it could not be opened.
+    /// The library for each name, or else why it could not be opened.
     opened: OnceLock<Vec<Result<Library, String>>>,
 }
 
@@ -184,7 +184,7 @@ impl Libraries {
         let file = PathBuf::from(format!("lib{name}.so"));
         let path =
             self.folders.iter().map(|folder| PathBuf::from(".").join(folder).join(&file)).find(|path| path.exists());
-        // One that is alone keeps its symbols to itself, since other runs in the process may use the same names.
+        // A library that is alone keeps its symbols to itself, since other runs in the process may use the same names.
         let scope = if self.names.len() > 1 { RTLD_GLOBAL } else { RTLD_LOCAL };
         // SAFETY: opening a library runs its code, which whoever names it vouches for.
         unsafe { Library::open(Some(path.unwrap_or(file)), RTLD_LAZY | scope) }

@@ -47,7 +47,7 @@ pub(super) enum Object {
 pub(super) struct Heap<'a> {
     objects: Vec<Object>,
     free: Vec<u32>,
-    /// Those of the objects that the last collection left, and of all since.
+    /// The bytes of the objects that the last collection left, and of all since.
     bytes: usize,
     /// When they pass this, a collection is due.
     next: usize,
@@ -153,7 +153,7 @@ impl<'a> Heap<'a> {
         self.add(Object::Text(text.into()))
     }
 
-    /// Those of some places, with what a collection needs for them.
+    /// The bytes of `count` slots for objects, with what a collection needs for them.
     fn slot_bytes(count: usize) -> usize {
         count * (size_of::<Object>() + 12)
     }
@@ -169,7 +169,7 @@ impl<'a> Heap<'a> {
         elements
     }
 
-    /// The same where nothing may panic. Any other word has none.
+    /// The elements of a vector, for use where nothing may panic. A word that is no vector's handle has none.
     #[inline]
     pub fn elements(&mut self, handle: Word) -> &mut [Word] {
         if let Some(Object::Vector(elements)) = self.objects.get_mut(handle as u32 as usize) {

@@ -38,7 +38,7 @@ pub(super) struct Registers {
     pub constants: *const Word,
     /// Where the rows start that a reader shows, and where they end.
     pub window: [*const Word; 2],
-    /// That of the vector whose [`elements`] were last asked for.
+    /// The length of the vector whose [`elements`] were last asked for.
     pub length: usize,
 }
 
@@ -56,7 +56,7 @@ struct Activation<'m, 'a> {
 pub(super) enum Halt {
     /// It has no value for these arguments.
     Failed(Refusal),
-    /// Its state does not fit. It would with this limit on the data of the run, unless it grows further.
+    /// The call's state does not fit. It would with this limit on the data of the run, unless it grows further.
     Full(usize),
     Error(Error),
     /// This cannot pass through native code, so it goes around.

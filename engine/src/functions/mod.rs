@@ -68,7 +68,7 @@ pub(crate) struct Code {
     functions: Vec<Option<Arc<Function>>>,
     entries: Vec<Option<Entry>>,
     sites: Vec<Site>,
-    /// Those that have an id in the dictionary.
+    /// The constants that have an id in the dictionary.
     constants: Vec<Constant>,
     _pages: Box<dyn Any + Send + Sync>,
 }

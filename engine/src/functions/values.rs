@@ -64,7 +64,7 @@ impl<'a> Machine<'a> {
         Ok(self.id(value, of, true)?.expect("what enters the dictionary has an id"))
     }
 
-    /// The same, but that a new value has none unless it `enters`.
+    /// Like [`Self::intern`], but a value that is new to the dictionary has no id unless it `enters`.
     pub(super) fn id(&mut self, value: Word, of: &Type, enters: bool) -> Served<Option<Word>> {
         let is_own = |value: Word, of: &Type| is_held(of) && is_handle(value);
         if !is_own(value, of) {

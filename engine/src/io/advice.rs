@@ -22,7 +22,7 @@ const FOR_JSON: &str =
 pub(super) struct Input<'a> {
     pub io: &'a Io,
     pub relation: &'a Relation,
-    /// The one that its file was found to have.
+    /// The layout that the input's file was found to have.
     pub layout: Option<&'a Layout>,
     pub options: &'a Options,
 }

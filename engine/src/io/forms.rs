@@ -47,7 +47,7 @@ pub(super) fn named_form(path: &Path) -> (Option<Format>, Option<Compression>) {
 pub(crate) struct Form {
     pub format: Format,
     pub compression: Option<Compression>,
-    /// That of a format with columns.
+    /// The container, if the format is one with columns.
     pub container: Option<Container>,
 }
 

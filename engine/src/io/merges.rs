@@ -27,7 +27,7 @@ pub(super) struct RowHashes<'a> {
 }
 
 impl Merges {
-    /// That of the backing.
+    /// The arity of the backing.
     pub const ARITY: usize = 2;
 
     /// The backing is empty, and keeps distinct rows.

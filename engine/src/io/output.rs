@@ -150,7 +150,7 @@ struct Lines<'w, 'a> {
     output: &'w Output<'a>,
     budget: &'w Budget,
     text: Vec<u8>,
-    /// Its capacity, as it was last reserved.
+    /// The capacity of the text, as it was last reserved.
     room: usize,
     flush_bytes: usize,
     /// The morsel that the text is of, if it must wait for its turn.

@@ -34,7 +34,7 @@ pub(super) fn varying_keys(files: &[PathBuf]) -> Vec<String> {
 }
 
 impl Partition {
-    /// That of a file that has all columns.
+    /// The partition of a file that has all columns.
     pub fn none(layout: &Layout) -> Self {
         Self { supplies: (0..layout.fields.len()).map(Supply::File).collect(), ignored: None }
     }

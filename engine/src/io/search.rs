@@ -15,7 +15,7 @@ use crate::Options;
 /// The files to read, of which there is at least one. Where nothing was found, that is the one whose absence to report.
 pub(crate) struct Found {
     pub files: Vec<PathBuf>,
-    /// Those that could have been meant instead.
+    /// The files that could have been meant instead.
     pub passed_over: Vec<PathBuf>,
 }
 

@@ -27,13 +27,14 @@ pub(crate) struct Kept {
     pub symbols: Dictionary,
     pub workspace: Workspace,
     pub table: Arc<Table>,
-    /// Its rows written out, if they are in the order of their texts, or the dictionary is too slow to fetch those from.
+    /// The relation's rows written out, if they are in the order of their texts, or the dictionary is too slow to fetch
+    /// those from.
     pub written: Option<Spool>,
     /// Copies in other orders, built for look-ups.
     pub indexes: Mutex<Vec<Arc<Table>>>,
 }
 
-/// Those of its rows that have a key.
+/// The rows of a kept relation that have a key.
 #[derive(Clone)]
 pub(crate) struct Selection {
     pub kept: Arc<Kept>,
@@ -81,7 +82,7 @@ impl Selection {
         Self { len: kept.table.rows(), key: BTreeMap::new(), table: kept.table.clone(), kept }
     }
 
-    /// Those of its rows that also have this key.
+    /// The rows of the selection that also have this key.
     pub fn narrow(&self, key: Value) -> Result<Self, Error> {
         let (kept, mut narrowed) = (&self.kept, self.clone());
         for (column, value) in kept.layout.key_columns(key).map_err(|cause| kept.bad_key(cause))? {

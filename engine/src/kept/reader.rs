@@ -19,7 +19,7 @@ const MOST_TEXT_BYTES: usize = 1 << 20;
 
 pub(crate) struct Reader {
     selection: Selection,
-    /// Those of the latest step.
+    /// The rows of the latest step.
     pub rows: Rows,
     unread: u64,
     /// The latest row as it is stored, or else the next chunk of the rows that were written out.

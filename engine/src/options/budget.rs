@@ -76,7 +76,7 @@ impl Budget {
         Self::less(options, 0)
     }
 
-    /// One whose data leaves some more bytes for what is not counted.
+    /// A budget whose data leaves some more bytes for what is not counted.
     pub(crate) fn less(options: &Options, bytes: usize) -> Result<Self, Error> {
         let options = options.without_budget().resolve()?;
         let data = open_budget(&options, data_limit(&options) - bytes);

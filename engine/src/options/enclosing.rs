@@ -10,7 +10,7 @@ thread_local! {
     static BUDGETS: RefCell<Vec<usize>> = const { RefCell::new(Vec::new()) };
 }
 
-/// Those of one thread, by their addresses, from the outermost run to the innermost.
+/// The enclosing budgets of one thread, by their addresses, from the outermost run to the innermost.
 pub(crate) struct Enclosing(Vec<usize>);
 
 /// Takes the innermost off again, on the thread that added it.

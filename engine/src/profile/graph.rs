@@ -50,7 +50,7 @@ pub(super) struct Compute {
     /// The data operator of each of its cursors, and of its sink.
     pub reads: Vec<Option<DataId>>,
     pub writes: Option<DataId>,
-    /// Its rule, and which of the rule's plans it is part of, from 1.
+    /// The operator's rule, and which of the rule's plans it is part of, from 1.
     pub plan: Option<(RuleId, u32)>,
     pub stratum: usize,
     pub when: When,
@@ -68,12 +68,12 @@ pub(super) struct Data {
     pub node: Arc<DataNode>,
     /// The copy that fills an index.
     pub copy: Option<OperatorId>,
-    /// Those of its commits, with the maintenance of its flow's indexes.
+    /// The time of the operator's commits, with the maintenance of its flow's indexes.
     pub seconds: f64,
     /// The most that it has had.
     pub rows: u64,
     pub peak: Usage,
-    /// That of its latest backing, until it is found to be freed.
+    /// The gauge of the operator's latest backing, until the backing is found to be freed.
     pub gauge: Option<Weak<dyn Gauge>>,
 }
 

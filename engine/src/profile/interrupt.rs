@@ -22,7 +22,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 pub struct Interrupt(pub(crate) Arc<AtomicBool>);
 
 impl Interrupt {
-    /// One that is not triggered.
+    /// A switch that is not triggered.
     pub fn new() -> Self {
         Self::default()
     }

@@ -68,7 +68,7 @@ pub(crate) struct Meter<'a> {
     density: Density,
     /// Whether the first column of a row is a set of lanes, each of which stands for a tuple.
     pub has_lanes: bool,
-    /// Its place among the pipelines that take turns.
+    /// The pipeline's place among the pipelines that take turns.
     place: Option<usize>,
     /// The turns that pass before the next is timed, and those that the next stands for.
     untimed: u32,

@@ -48,12 +48,14 @@ pub struct Monitor {
 }
 
 impl Monitor {
-    /// One for progress. Its profile has the strata, rules, inputs and outputs, but no operators, rounds or samples.
+    /// A monitor for progress. Its profile has the strata, rules, inputs and outputs, but no operators, rounds or
+    /// samples.
     pub fn new() -> Self {
         Self::default()
     }
 
-    /// One that keeps a whole profile. That takes a part of the run's budget, and a thread for as long as the run lasts.
+    /// A monitor that keeps a whole profile. That takes a part of the run's budget, and a thread for as long as the run
+    /// lasts.
     pub fn profiling() -> Self {
         Self { is_profiling: true, ..Self::default() }
     }
@@ -67,7 +69,7 @@ impl Monitor {
     ///
     /// # Errors
     ///
-    /// Those of `out`.
+    /// The errors of `out`.
     pub fn write_profile(&self, format: ProfileFormat, out: &mut dyn Write) -> io::Result<()> {
         let (profile, mut out): (Profile, _) = (self.look(Record::snapshot), BufWriter::with_capacity(64 << 10, out));
         match format {

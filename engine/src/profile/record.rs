@@ -102,7 +102,7 @@ pub(super) struct Rule {
     pub plans: u32,
     /// What it derived for the commit that comes next, or that came last.
     pub uncommitted: u64,
-    /// Its place among the rules of the open round, if it is one of them.
+    /// The rule's place among the rules of the open round, if it is one of them.
     pub in_round: usize,
 }
 

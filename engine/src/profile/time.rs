@@ -19,7 +19,7 @@ const LONG_STRETCH: f64 = 0.25;
 pub(crate) enum Job {
     /// Lowering the program, freeing flows and the like.
     Other,
-    /// One of the profile's transfers, or what follows all loads.
+    /// A transfer of the profile, by its number, or what follows all loads.
     Transfer(Option<usize>),
     Plan(RuleId),
     Join(Tag),

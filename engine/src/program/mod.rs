@@ -127,7 +127,7 @@ impl Program {
         &self.warnings
     }
 
-    /// Those of [`Self::warnings`] that still hold when the options give it other inputs and outputs.
+    /// The [warnings](Self::warnings) that still hold when the options give the program other inputs and outputs.
     pub fn warnings_under(&self, options: &Options) -> Vec<Diagnostic> {
         self.warnings_beside(options, &[]).cloned().collect()
     }
@@ -146,7 +146,7 @@ impl Program {
         self.warnings.iter().filter(holds)
     }
 
-    /// Its text with macros expanded and files included. With the same settings, that is the same program.
+    /// The program's text with macros expanded and files included. With the same settings, that is the same program.
     pub fn expanded_text(&self) -> &[u8] {
         self.sources.bytes(self.checked.text)
     }
@@ -278,14 +278,14 @@ impl Program {
         self.confine(redirect(&self.checked, options, fed)?, options)
     }
 
-    /// The same with only its outputs.
+    /// The program with the outputs of one run, and no inputs. The outputs are checked if it is in a sandbox.
     pub(super) fn writable(&self, options: &Options) -> Result<datalog::program::Program, Error> {
         let mut program = redirect(&self.checked, options, &[])?.into_owned();
         program.relations.iter_mut().for_each(|relation| relation.inputs.clear());
         self.confine(program, options)
     }
 
-    /// The same with only the inputs that follow the text of an earlier one.
+    /// The program with no outputs, and only the inputs that follow the text of an `earlier` program.
     pub(super) fn readable_after(&self, earlier: &Self, options: &Options) -> Result<datalog::program::Program, Error> {
         let mut program = self.checked.clone();
         for relation in &mut program.relations {

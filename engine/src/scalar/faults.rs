@@ -42,7 +42,7 @@ impl Faults {
         (0..rows).filter(|&row| fails(row)).for_each(|row| self.mark(row));
     }
 
-    /// Those of the first `rows` rows that failed, ascending.
+    /// The rows that failed among the first `rows`, ascending.
     pub fn rows(&self, rows: usize) -> impl Iterator<Item = usize> {
         (0..rows.min(self.steps.len())).filter(|&row| self.steps[row].is_some())
     }

@@ -121,7 +121,8 @@ impl Scheduler<'_> {
                     return Ok(());
                 }
                 next_try = if lone { 4 * round } else { usize::MAX };
-                // An ordinary round must come next: a small-delta loop would commit what the slices left, and never join it.
+                // An ordinary round must come next: a small-delta loop would commit what the slices left, and never
+                // join it.
                 tiny_rounds = 0;
             }
             let width: u64 = changed.iter().map(|&flow| self.flows.states[flow].new_rows).sum();

@@ -31,7 +31,7 @@ pub(super) struct DataOperator {
     pub index: Index,
     pub promise: Promise,
     pub backing: Box<dyn Backing>,
-    /// Its entry in the profile.
+    /// The data operator's entry in the profile.
     pub noted: Option<DataId>,
     /// About the size of its blocks.
     pub block_bytes: f64,
@@ -61,7 +61,7 @@ pub(super) struct Flows<'a> {
     pub workspace: &'a Workspace,
     pub tuning: &'a Tuning,
     environment: &'a Environment,
-    /// Those of the graph, then the temporaries of the plan that is running.
+    /// The flows of the graph, then the temporaries of the plan that is running.
     pub states: Vec<FlowState>,
     /// Holds the samples of all flows.
     pub samples: Shelf,

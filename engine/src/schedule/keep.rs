@@ -15,7 +15,8 @@ use crate::kept::{Kept, Table};
 /// The outputs that are kept.
 #[derive(Default)]
 pub(super) struct Keeping {
-    /// Those that rules may still read: how to find the data operator of each, and its rows if they were written out.
+    /// The outputs that rules may still read: how to find the data operator of each, and its rows if they were written
+    /// out.
     waiting: BTreeMap<RelationId, (Read, Option<Spool>)>,
     kept: BTreeMap<RelationId, Kept>,
 }

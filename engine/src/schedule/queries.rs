@@ -120,7 +120,7 @@ impl<'g> PreparedTask<'g> {
         Self { span: task.span, never_stops: task.never_stops, observes: task.observes, prelude, main }
     }
 
-    /// Its query, if the sizes of all that it reads are known before the task runs.
+    /// The task's query, if the sizes of all that it reads are known before the task runs.
     pub fn plannable(&mut self) -> Option<&mut Prepared<'g>> {
         self.prelude.is_empty().then_some(&mut self.main)
     }
@@ -129,7 +129,7 @@ impl<'g> PreparedTask<'g> {
         self.prelude.iter_mut().chain([&mut self.main]).for_each(Prepared::drop_plan);
     }
 
-    /// Its stage, if that is all it has to run, and running it twice does no harm.
+    /// The task's stage, if that is all it has to run, and running it twice does no harm.
     pub fn only_stage(&self) -> Option<&Compiled> {
         let [only] = &self.main.stages[..] else { return None };
         (self.prelude.is_empty() && !self.never_stops && !only.stage.exact).then_some(only)

@@ -82,7 +82,7 @@ impl Scheduler<'_> {
 
     pub(super) fn pipelines<'s>(&'s self, stages: &'s [Placed]) -> Result<Vec<Pipeline<'s>>> {
         let open = |(place, (compiled, placement)): (usize, &'s Placed)| {
-            // One that is alone has all the time, and need not measure it.
+            // A pipeline that is alone has all the time, and need not measure it.
             let meter = self.recorder().meter_of(compiled.tag, (stages.len() > 1).then_some(place));
             Pipeline::new(&compiled.operator, self.environment, self.cursors(&compiled.stage, placement)?, meter)
         };

@@ -17,7 +17,7 @@ pub struct Batches {
 }
 
 impl Batches {
-    /// Its syntax is [`Flat`](crate::Syntax::Flat).
+    /// Makes record batches for a layout whose syntax is [`Flat`](crate::Syntax::Flat).
     pub fn new(layout: &Layout) -> Self {
         let field = |(name, kind): (&String, &FieldKind)| {
             let kind = match kind {

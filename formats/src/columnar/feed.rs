@@ -1,4 +1,4 @@
-//! Record batches that the embedding program gives. A batch shares their memory.
+//! Record batches that the embedding program gives. Each [`HostBatch`] made from one shares its memory.
 
 use std::iter::Fuse;
 use std::sync::Arc;

@@ -15,7 +15,7 @@ use crate::names::{is_same_name, listed};
 use crate::{FieldKind, Layout, Rows, Shape, Variant};
 
 impl Layout {
-    /// One of some rows as a Rust value.
+    /// Decodes the row of `rows` that has the number `row` as a Rust value.
     #[inline]
     pub fn decode<T: DeserializeOwned>(&self, rows: &Rows, row: usize) -> Result<T, Misfit> {
         let cell = |(column, &kind): (usize, &FieldKind)| {
@@ -47,7 +47,7 @@ impl<'a> Cell<'a> {
         Some(&self.layout.shapes[shape])
     }
 
-    /// That of a record or a branch, unless it is `nil`, or a cast has made a number that is no branch.
+    /// The variant of a record or a branch, unless it is `nil`, or a cast has made a number that is no branch.
     fn variant(&self) -> Option<&'a Variant> {
         let variants = &self.shape()?.variants;
         match self.kind {

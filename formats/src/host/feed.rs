@@ -14,7 +14,7 @@ use super::{Value, counted};
 use crate::read::Columns;
 use crate::{Batch, Cause, Consumer, Layout, Problem, ReadError};
 
-/// The text after which a batch ends early.
+/// The bytes of text after which a batch ends early.
 const TEXT_BYTES: usize = 128 << 10;
 
 /// The time after which it does, so that the calling thread can look after the time limit and the progress.

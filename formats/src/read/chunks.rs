@@ -24,7 +24,7 @@ const OVERLAP: usize = 4096;
 /// Offsets count from where the rows begin.
 pub(super) struct Source {
     chunk_bytes: usize,
-    /// That of the rows, if it is known.
+    /// The size of the rows in bytes, if it is known.
     pub size: Option<u64>,
     /// What it holds itself.
     pub bytes: usize,
@@ -70,7 +70,7 @@ pub(super) struct Origin {
 }
 
 impl Origin {
-    /// That of the first line.
+    /// The origin of the first line.
     pub const START: Self = Origin { offset: 0, lines_before: Some(0), column: 0 };
 
     fn of_file(offset: u64) -> Self {

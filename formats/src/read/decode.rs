@@ -88,7 +88,7 @@ impl Text {
 
     #[cfg(feature = "zstd")]
     fn through_zstd(self, window_bytes: usize) -> io::Result<Self> {
-        /// Its tables, and the blocks that it holds besides the window.
+        /// The decoder's tables, and the blocks that it holds besides the window.
         const CONTEXT_BYTES: usize = 640 << 10;
         const IS_ONE_SEGMENT: u8 = 1 << 5;
         let first_window = match self.head[..] {

@@ -48,7 +48,7 @@ pub fn print_float(value: f64, out: &mut Vec<u8>) {
     print_shortest(Some(value).filter(|value| !value.is_nan()), out);
 }
 
-/// The same for a float of 32 bits.
+/// Appends a float of 32 bits with the fewest digits that tell it from every other.
 pub(crate) fn print_narrow_float(value: f32, out: &mut Vec<u8>) {
     print_shortest(Some(value).filter(|value| !value.is_nan()), out);
 }

@@ -140,7 +140,7 @@ fn item<'a>(stream: &'a Aggregate, function: &Function) -> &'a [Expr] {
     &terms[terms.len() - function.streams[0].len()..]
 }
 
-/// Those of some variables that an aggregate names.
+/// The variables among `variables` that an aggregate names.
 fn named(variables: &[VariableId], aggregate: &Aggregate) -> Vec<VariableId> {
     let whole = Literal::Aggregate(aggregate.clone());
     variables.iter().copied().filter(|&variable| whole.names(variable)).collect()

@@ -136,7 +136,7 @@ impl<'a> Search<'a> {
         Read::new(part, need)
     }
 
-    /// The same for a union, which does not mind getting a value several times.
+    /// Like [`Self::set_read`], for a union, which does not mind getting a value several times.
     pub fn union_read(&self, atom: &Atom, variable: VariableId, bound: &impl Fn(VariableId) -> bool) -> Read {
         let mut read = self.set_read(atom, variable, bound);
         read.need.ends_in = atom.column_of(variable).filter(|_| !self.shrinks(atom));

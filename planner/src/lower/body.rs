@@ -169,7 +169,7 @@ impl Lowering<'_> {
                 Later::Aggregate(aggregate) => aggregate.injected.iter().all(|&outer| bound[outer]),
                 Later::Numbering(_, call) => call.arguments.first().is_some_and(|it| is_bound(it, &|at| bound[at])),
             };
-            // One that can fail waits for those that may guard it.
+            // An aggregate that can fail waits for those that may guard it.
             let is_safe = |it: &Later| !matches!(it, Later::Aggregate(aggregate) if self.needs_guards(aggregate));
             let is_sure = |it: &Later| !matches!(it, Later::Aggregate(aggregate) if fold_can_fail(aggregate));
             let ready = later.iter().position(|it| is_ready(it) && is_safe(it));

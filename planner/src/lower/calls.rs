@@ -154,7 +154,7 @@ impl Lowering<'_> {
 }
 
 impl<'a> Source<'a> {
-    /// Those of its order, and the ties that can tell two rows of a group apart.
+    /// The sort keys: the terms of the source's order, and the ties that can tell two rows of a group apart.
     fn keys(&self, group: &[VariableId]) -> Vec<(&'a Expr, bool)> {
         let mut keys = self.order.clone();
         for tie in self.ties.iter().filter(|tie| as_variable(tie).is_some_and(|it| !group.contains(&it))) {

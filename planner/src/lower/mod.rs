@@ -39,9 +39,10 @@ pub(crate) const MOST_VERSIONS: usize = 64;
 pub(crate) enum Groups {
     /// All at once, where that is likely to pay.
     Cheapest,
-    /// Those that a rule asks for. Its bindings are few beside its relations, so no relation is copied either.
+    /// The groups that a rule asks for. The rule's bindings are few beside its relations, so no relation is copied
+    /// either.
     Demanded,
-    /// Those that a rule asks for, and nothing is computed ahead of the rule. That is for a [`Task::fallback`].
+    /// The groups that a rule asks for, with nothing computed ahead of the rule. That is for a [`Task::fallback`].
     Guarded,
 }
 
@@ -50,7 +51,7 @@ pub fn lower(program: &Program) -> Graph {
     lower_until(program, &|| false)
 }
 
-/// The same, but it gives up with an empty graph once `is_stopped`.
+/// Like [`lower`], but gives up with an empty graph once `is_stopped`.
 pub fn lower_until(program: &Program, is_stopped: &dyn Fn() -> bool) -> Graph {
     lower_with(program, Groups::Cheapest, is_stopped)
 }
@@ -125,7 +126,7 @@ struct Lowering<'a> {
     /// The members of the [speculative](Stratum::is_speculative) strata.
     speculative: HashSet<FlowId>,
     views: HashMap<RelationId, View>,
-    /// That of the stratum at hand.
+    /// The clock of the stratum at hand.
     clock: Option<FlowId>,
     is_stopped: &'a dyn Fn() -> bool,
 }

@@ -37,8 +37,8 @@ impl Model {
         draft.finish(Groups::Demanded)
     }
 
-    /// For [`Maintenance::Groups`](super::Maintenance::Groups): gives the [`Role::Old`] and the [`Role::New`] rows of the groups
-    /// that may have changed.
+    /// For [`Maintenance::Groups`](super::Maintenance::Groups): gives the [`Role::Old`] and the [`Role::New`] rows of
+    /// the groups that may have changed.
     pub fn change_groups(&self, unit: &Unit) -> Job {
         let (mut draft, member) = (Draft::new(self), unit.members[0]);
         if self.totals.contains(&member) {
@@ -252,7 +252,7 @@ impl Draft<'_> {
                 }
                 _ => continue,
             };
-            // Its neighbours lead from it to the fixed variables.
+            // The neighbours of the changed atom lead from it to the fixed variables.
             let variables = |atom: &Atom| atom.arguments.iter().filter_map(Argument::variable).collect::<Vec<_>>();
             let (mut bound, mut joined, mut others) = (variables(changed), Vec::new(), atoms.clone());
             others.retain(|atom| !std::ptr::eq(*atom, changed));

@@ -18,21 +18,21 @@ pub type Slot = (RelationId, Role);
 /// Which rows.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Role {
-    /// Those before an update.
+    /// The rows before an update.
     Old,
     /// The latest.
     New,
-    /// Those that the update adds.
+    /// The rows that the update adds.
     Added,
-    /// Those that it takes away.
+    /// The rows that the update takes away.
     Removed,
     /// The latest as the start of a recursion, which adds to a copy.
     Growing,
     /// Each with its rank after it.
     Ranked,
-    /// The same, of the rows that have lost their support so far.
+    /// The rows that have lost their support so far, each with its rank after it.
     Dead,
-    /// The same, of those that did in the last round.
+    /// The rows that lost their support in the last round, each with its rank after it.
     Dying,
     /// One row that is asked about.
     Goal,
@@ -42,15 +42,15 @@ pub enum Role {
 
 /// A small program, ready to run.
 pub struct Job {
-    /// Its rules.
+    /// The job's rules.
     pub program: Program,
-    /// Their flows.
+    /// The flows of the job's rules.
     pub graph: Graph,
     /// The flows whose rows are supplied.
     pub mounts: Vec<(FlowId, Slot)>,
-    /// Those that are wanted as they are stored. Other outputs are as their directives say.
+    /// The flows that are wanted as they are stored. Other outputs are as their directives say.
     pub results: Vec<(FlowId, Slot)>,
-    /// Those that its queries have had, since a job runs again and again on much the same sizes.
+    /// The plans that the job's queries have had, since a job runs again and again on much the same sizes.
     pub plans: Mutex<HashMap<PlanKey, Plan>>,
 }
 
@@ -256,7 +256,7 @@ pub(super) fn fill(rule: &mut Rule, place: usize, columns: &[Column]) -> Vec<Arg
     atom.arguments
 }
 
-/// The same arguments with one more.
+/// A copy of `arguments` with `last` after them.
 pub(super) fn and(arguments: &[Argument], last: Argument) -> Vec<Argument> {
     arguments.iter().cloned().chain([last]).collect()
 }

@@ -33,13 +33,14 @@ const MOST_LITERALS: usize = 100_000;
 
 /// A program as a database keeps it.
 pub struct Model {
-    /// Its relations keep their ids. One that has both rules and given rows copies those from a new one, `r:given`.
+    /// The program, whose relations keep their ids. A relation that has both rules and given rows copies those from a
+    /// new one, `r:given`.
     pub program: Program,
     /// A unit comes after those that it reads. The relations that only have given rows are in none.
     pub units: Vec<Unit>,
     /// For each declared relation that takes rows from outside, the one that holds them.
     pub given: HashMap<RelationId, RelationId>,
-    /// Those that are kept only for some keys.
+    /// The relations that are kept only for some keys.
     pub partial: HashMap<RelationId, Partial>,
     /// For each relation, whether it has no rows of its own, so that whatever reads it derives those that it needs.
     pub is_transient: Vec<bool>,
@@ -65,7 +66,8 @@ pub struct Unit {
 pub enum Maintenance {
     /// One relation with no recursion: rows that lose a derivation are derived again.
     Rows,
-    /// One whose rows fall into [groups](Model::group_key): those that gain or lose a binding are computed again.
+    /// One relation whose rows fall into [groups](Model::group_key): those that gain or lose a binding are computed
+    /// again.
     Groups,
     /// A recursion. Each row has a *rank*, and a derivation from rows of lower ranks.
     Recursion,

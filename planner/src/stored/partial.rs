@@ -17,7 +17,7 @@ pub struct Partial {
     pub key: Vec<usize>,
     /// The relation of the keys that are present.
     pub keys: RelationId,
-    /// That of their rows.
+    /// The relation of the rows of the keys that are present.
     pub cached: RelationId,
     /// Whether that has the rules itself.
     pub is_carried: bool,

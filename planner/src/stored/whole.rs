@@ -56,7 +56,7 @@ impl Model {
 
     /// The job that answers the rules of a relation with no columns, and the keys of partial relations that it needs.
     ///
-    /// Its columns are those of `atom`, if that is all that is asked. Otherwise they are those of `names` that each rule
+    /// The answer has the columns of `atom`, if that is all that is asked. Otherwise it has the `names` that each rule
     /// binds. It fails with the name of a variable whose type is not known.
     pub fn query(
         &self,

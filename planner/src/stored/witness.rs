@@ -40,7 +40,7 @@ impl Model {
         self.stratum(relation).recursive || self.program.relations[relation].traits.is_equivalence
     }
 
-    /// One for each rule that can be tried by itself, those that end a recursion first.
+    /// A witness for each rule that can be tried by itself, those that end a recursion first.
     pub fn witnesses(&self, relation: RelationId) -> Vec<Witness> {
         let members = &self.stratum(relation).relations;
         let mut rules = self.steps(relation);

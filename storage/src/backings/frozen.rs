@@ -34,14 +34,14 @@ pub struct Frozen(Arc<Inner>);
 struct Inner {
     arity: usize,
     rows: u64,
-    /// Those of its leaves, and of their list if it has been stored.
+    /// The bytes of the leaves, and of their list if it has been stored.
     bytes: u64,
     home: Option<Home<Vault>>,
     run: Mutex<Option<Arc<Run>>>,
 }
 
 impl Frozen {
-    /// One with no rows.
+    /// An empty set of rows.
     pub fn empty(arity: usize) -> Self {
         Self::of_run(arity, None)
     }
@@ -51,7 +51,7 @@ impl Frozen {
         Self(Arc::new(Inner { arity, rows, bytes, home: None, run: Mutex::new(run) }))
     }
 
-    /// One of some rows, which stand one after the other.
+    /// Freezes the rows that stand one after the other in `words`.
     pub fn of_rows(workspace: &Workspace, arity: usize, words: &[Word]) -> Result<Self> {
         let tree = Tree::new(workspace, arity, Merge::Distinct);
         let columns: Vec<Vec<Word>> =
@@ -108,7 +108,7 @@ impl Frozen {
         self.rows() <= MOST_FINE_ROWS.min(workspace.budget().limit() / 16) as u64
     }
 
-    /// The same rows, in leaves that suit later changes.
+    /// A copy of the rows, in leaves that suit later changes.
     pub fn recut(&self, workspace: &Workspace) -> Result<Self> {
         let is_coarse = self.is_fine(workspace) && self.bytes() > SMALL_LEAF_BYTES as u64;
         if is_coarse { self.projected(workspace, &Vec::from_iter(0..self.arity())) } else { Ok(self.clone()) }
@@ -135,18 +135,18 @@ impl Frozen {
         to.freeze()
     }
 
-    /// Its rows and those of another.
+    /// The union of these rows and those of `other`.
     pub fn with(&self, workspace: &Workspace, other: &Self) -> Result<Self> {
         let (larger, smaller) = if self.rows() >= other.rows() { (self, other) } else { (other, self) };
         larger.changed(workspace, smaller, &Self::empty(self.arity()))
     }
 
-    /// Those of its rows that another does not have.
+    /// The rows that `other` does not have.
     pub fn without(&self, workspace: &Workspace, other: &Self) -> Result<Self> {
         self.changed(workspace, &Self::empty(self.arity()), other)
     }
 
-    /// Its rows and the `added` ones, but for the `removed` ones. It costs what the leaves with such rows do.
+    /// These rows and the `added` ones, but for the `removed` ones. It costs what the leaves with such rows do.
     pub fn changed(&self, workspace: &Workspace, added: &Self, removed: &Self) -> Result<Self> {
         if added.rows() == 0 && (removed.rows() == 0 || self.rows() == 0) {
             return Ok(self.clone());
@@ -213,7 +213,7 @@ impl Frozen {
         Ok(is_touched)
     }
 
-    /// The same rows in the appender's file, which takes those leaves that it lacks.
+    /// A copy of the rows in the appender's file, which takes those leaves that it lacks.
     pub fn stored(&self, appender: &mut Appender) -> Result<Self> {
         if appender.find(self.0.home.as_ref()).is_some() {
             return Ok(self.clone());
@@ -258,7 +258,7 @@ impl Frozen {
         out.place(self.0.home.as_ref().map(|home| home.place).unwrap_or_default());
     }
 
-    /// The one that was [described](Self::describe).
+    /// The frozen rows that were [described](Self::describe).
     pub fn described(vault: &Arc<Vault>, words: &mut WordReader) -> Result<Self> {
         let (arity, rows, bytes, place) = (words.word()? as usize, words.word()?, words.word()?, words.place()?);
         let home = (rows > 0).then(|| Home { file: vault.clone(), place });

@@ -53,7 +53,7 @@ fn hashed<'a>(hashes: &'a mut Vec<Word>, columns: &[&'a [Word]], key_len: usize,
     Ok([&hashes[..]].into_iter().chain(columns.iter().copied()).collect())
 }
 
-/// The same for one key that has at least `key_len` columns.
+/// Puts the hash of the first `key_len` columns in front of one key, which has at least `key_len` columns.
 fn hashed_key(key: &[Word], key_len: usize) -> Row {
     let hash = key[..key_len].iter().fold(0, |hash, &word| absorb(hash, word));
     [finish(hash)].into_iter().chain(key.iter().copied()).collect()

@@ -38,7 +38,8 @@ pub struct Shortcuts {
 }
 
 impl Seeker<'_> {
-    /// Tests values against the set of `key` in an accumulator, if that key is asked about often enough to pay for marking it.
+    /// Tests values against the set of `key` in an accumulator, if that key is asked about often enough to pay for
+    /// marking it.
     pub(super) fn test_marked(&mut self, key: &[Word], values: &[Word], found: &mut [bool]) -> Result<bool> {
         let mut hot = self.shortcuts.hot.take().unwrap_or_else(|| {
             let accumulator = SparseAccumulator::new(self.workspace.budget(), self.workspace.accumulator_bytes() / 2);

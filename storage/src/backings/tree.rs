@@ -41,7 +41,7 @@ impl Tree {
         Self { layers: Layers::new(workspace, arity, merge), inbox: Mutex::new(inbox), is_mounted: false, sample: None }
     }
 
-    /// One whose old rows are those of a frozen one. It reads none of them.
+    /// A tree whose old rows are those of `frozen`. It reads none of them.
     pub fn over(workspace: &Workspace, frozen: &Frozen, sample: Option<Page>) -> Result<Self> {
         let mut tree = Self { is_mounted: true, sample, ..Self::new(workspace, frozen.arity(), Merge::Distinct) };
         tree.layers.runs.extend(frozen.run()?);

@@ -106,7 +106,7 @@ impl<'a> Block<'a> {
         later.fold(self.find_lead(key[0]), |range, (column, &word)| narrow(column, range, word))
     }
 
-    /// The same among `range`, and where they would be if there are none.
+    /// The groups in `range` that agree with `key`, or where they would be if there are none.
     pub fn locate(&self, range: Range<usize>, key: &[Word]) -> Range<usize> {
         self.keys.iter().zip(key).fold(range, |range, (column, &word)| narrow(column, range, word))
     }
@@ -229,7 +229,7 @@ pub fn narrow(column: &Packed, range: Range<usize>, word: Word) -> Range<usize> 
     start..column.gallop(start..range.end, |other| other <= word)
 }
 
-/// The same for at most four words, with no branch. The column is not empty.
+/// Like [`narrow`], for at most four words, with no branch. The column is not empty.
 #[inline(always)]
 pub fn narrow_few(column: &Packed, range: Range<usize>, word: Word) -> Range<usize> {
     let (words, mut start, mut end) = (column.four(range.start), range.start, range.start);
@@ -241,7 +241,7 @@ pub fn narrow_few(column: &Packed, range: Range<usize>, word: Word) -> Range<usi
     start..end
 }
 
-/// The same as [`narrow`], in time that follows the distance from the start of the range.
+/// Like [`narrow`], in time that follows the distance from the start of the range.
 #[inline]
 pub fn narrow_from(column: &Packed, range: Range<usize>, word: Word) -> Range<usize> {
     let start = column.gallop(range.clone(), |other| other < word);

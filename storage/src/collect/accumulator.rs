@@ -1,4 +1,5 @@
-//! A sparse accumulator for the candidates of one key: a reused bitmap over the stretch of words in use, and a hash table for the rest.
+//! A sparse accumulator for the candidates of one key: a reused bitmap over the stretch of words in use, and a hash
+//! table for the rest.
 //!
 //! Draining costs what was inserted, not what the bitmap spans.
 

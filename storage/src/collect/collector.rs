@@ -161,7 +161,8 @@ impl<'a> Collector<'a> {
         })
     }
 
-    /// A key that fills the accumulator may do so many times, so its values are looked up, and its known set is not walked.
+    /// A key that fills the accumulator may do so many times, so its values are looked up, and its known set is not
+    /// walked.
     #[cold]
     fn close_as_rows(&mut self, key: &[Word]) -> Result<()> {
         let fresh = self.accumulator.fresh();

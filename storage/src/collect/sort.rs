@@ -161,7 +161,8 @@ fn radix_sort(keys: &mut [u64], spare: &mut [u64], bits: Range<u32>) -> bool {
     false
 }
 
-/// The same for `passes` digits from the bit `lowest` on, the least significant first.
+/// Sorts keys by `passes` digits from the bit `lowest` on, the least significant first, and says whether they ended up
+/// in `spare`.
 fn sort_by_digits<'a>(mut keys: &'a mut [u64], mut spare: &'a mut [u64], lowest: u32, width: u32, passes: u32) -> bool {
     let mask = ((1 << width) - 1) & ((1 << DIGIT_BITS) - 1);
     let digit = |key: u64, pass: u32| key.wrapping_shr(lowest + pass * width) as usize & mask;

@@ -159,7 +159,8 @@ fn view(words: &[u64], start: u64, end: u64) -> Set<'_> {
     if end & IS_BITMAP == 0 { Set::of_words(words) } else { Set::Bitmap(bitmap::read(words)) }
 }
 
-/// Removes from the accumulator the known values of `key`. If there are `ends`, the accumulator has no values beyond them.
+/// Removes from the accumulator the known values of `key`. If there are `ends`, the accumulator has no values beyond
+/// them.
 pub fn subtract_known(
     accumulator: &mut SparseAccumulator,
     key: &[Word],

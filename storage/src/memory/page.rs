@@ -32,7 +32,7 @@ pub(super) struct Sealed {
     len: usize,
     /// What is charged for its record, and for what its owner keeps beside it.
     bookkeeping: usize,
-    /// Its place in the file of a database. Such a page never goes to the scratch file.
+    /// The page's place in the file of a database. Such a page never goes to the scratch file.
     home: Option<Box<Home>>,
     state: Mutex<State>,
 }
@@ -66,7 +66,7 @@ impl Page {
         Ok(Page { sealed })
     }
 
-    /// One that is in the file of a database, and not yet in memory.
+    /// A page that is in the file of a database, and not yet in memory.
     pub(super) fn absent(stock: &Arc<Stock>, home: Home, beside: usize) -> Result<Page> {
         let (len, bookkeeping) = (home.place.bytes() as usize, BOOKKEEPING + size_of::<Home>() + beside);
         stock.budget.charge(bookkeeping)?;

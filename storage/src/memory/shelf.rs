@@ -101,7 +101,8 @@ impl Shelf {
         Page::seal(&self.stock, &mut buffer, beside, &mut Reservation::empty(self.budget()))
     }
 
-    /// The same for a page of a database's file, which is read when it is first pinned.
+    /// Like [`put_described`](Self::put_described), for a page of a database's file, which is read when it is first
+    /// pinned.
     pub(crate) fn put_absent(&self, home: Home, beside: usize) -> Result<Page> {
         Page::absent(&self.stock, home, beside)
     }

@@ -41,7 +41,7 @@ impl Symbols {
         )
     }
 
-    /// The same, but its ids are final even while others are [deferred](Self::deferring).
+    /// Like [`intern`](Self::intern), but the ids are final even while others are [deferred](Self::deferring).
     pub fn intern_now(&self, strings: &[&[u8]], ids: &mut Vec<Word>) -> Result<()> {
         self.intern_batch(strings, ids, WhenSpilled::LookUp)
     }

@@ -245,7 +245,7 @@ impl Store {
         let continued =
             self.shelved.last().filter(|_| self.held.is_empty() && self.pinned.is_empty()).filter(is_continued);
         let continued = continued.map(Page::pin).transpose()?;
-        // Its page is paid for now, so that it can be shelved when the budget is full.
+        // The chunk's page is paid for now, so that it can be shelved when the budget is full.
         self.bookkeeping.grow(BOOKKEEPING + Page::BOOKKEEPING)?;
         self.gap = 0..chunk.len();
         self.footprint += chunk.footprint();

@@ -45,7 +45,7 @@ impl Symbols {
         Ok(bytes)
     }
 
-    /// The one that was [stored](Self::store). It reads the list of each shard, and no string.
+    /// The dictionary that was [stored](Self::store). It reads the list of each shard, and no string.
     pub fn described(budget: &Budget, vault: &Arc<Vault>, words: &mut WordReader) -> Result<Self> {
         let symbols = Self::new(budget);
         symbols.is_shared.store(true, Relaxed);

@@ -16,11 +16,11 @@ pub struct Appender<'a> {
     vault: Arc<Vault>,
     /// The file once more, for writing. A new file has only the vault's own handle.
     writer: Option<Box<dyn VolumeFile>>,
-    /// That of the commit before, with the end of what has been appended since.
+    /// The root of the commit before, with the end of what has been appended since.
     root: Root,
     /// Where the commit before ends.
     committed_end: u64,
-    /// That of the work, which may be stopped.
+    /// The budget of the work, which may be stopped.
     budget: &'a Budget,
     limit: u64,
 }

@@ -42,7 +42,7 @@ pub trait VolumeFile: Send + Sync {
     /// Writes all of `bytes` at `offset`.
     fn write_at(&self, bytes: &[u8], offset: u64) -> io::Result<()>;
 
-    /// Its length.
+    /// The file's length.
     fn size(&self) -> io::Result<u64>;
 
     /// Makes its bytes and its length durable.

@@ -18,7 +18,7 @@ impl Parser<'_> {
         self.expression_above(0)
     }
 
-    /// One whose infix operators all bind tighter than `level`.
+    /// Parses an expression whose infix operators all bind tighter than `level`.
     pub(super) fn expression_above(&mut self, level: u8) -> Parsed<Expression> {
         let beside = std::mem::take(&mut self.tallest);
         let first = self.nested(Self::postfixed)?;

@@ -137,7 +137,7 @@ impl Parser<'_> {
         Expression { kind, span: start.to(self.previous) }
     }
 
-    /// Its last statement is its value, if it has no `;`, until [`settle`] says whether one is wanted.
+    /// Parses a block. Its last statement is its value, if it has no `;`, until [`settle`] says whether one is wanted.
     fn block(&mut self) -> Parsed<Expression> {
         let (start, mut statements, mut last) = (self.expect(Token::OpenBrace, "`{`")?, Vec::new(), None);
         while !self.eat(Token::CloseBrace) {

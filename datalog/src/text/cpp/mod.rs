@@ -69,7 +69,7 @@ struct Preprocessor<'a, 'f> {
     macros: HashMap<Box<[u8]>, Rc<Macro>>,
     /// For each file, the same with its continued lines joined.
     joined: HashMap<u32, u32>,
-    /// Those that have had their `#pragma once`, and each `.once` so far.
+    /// The files that have had their `#pragma once`, and each `.once` so far.
     finished: HashSet<u32>,
     reached: HashSet<Span>,
     /// The text of the tokens that `#` and `##` made.

@@ -25,10 +25,10 @@ thread_local!(static CACHE: RefCell<Option<Patterns>> = const { RefCell::new(Non
 
 pub(crate) struct Patterns {
     budget: Budget,
-    /// The one that was last asked for, with its text. Only it can have grown.
+    /// The pattern that was last asked for, with its text. Only it can have grown.
     current: Option<(Box<[u8]>, Pattern)>,
     others: HashMap<Box<[u8]>, Pattern>,
-    /// Those of the others, and the most that they may have.
+    /// The bytes of the patterns in `others`, and the most that they may have.
     bytes: usize,
     most_bytes: usize,
     dfa_bytes: usize,

@@ -19,7 +19,7 @@ pub(super) struct Translation {
 pub(super) struct Size {
     /// The states of its automaton, in which each counted repetition is written out.
     pub states: usize,
-    /// Its groups, alternatives, repetitions and back-references.
+    /// The pattern's groups, alternatives, repetitions and back-references.
     pub choices: usize,
     /// The most of those that one byte of a text can make a backtracking search remember.
     pub choices_per_byte: usize,

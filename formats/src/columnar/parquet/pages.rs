@@ -93,8 +93,8 @@ pub fn needs(mut chunk: Section, is_text: bool) -> io::Result<Needs> {
 struct Header {
     bytes: BufReader<Section>,
     length: u64,
-    /// Its first fields: the kind of the page, its size, its stored size and its checksum. Then those of the struct in it:
-    /// how many values the page has, and in the first version their encoding and that of their levels.
+    /// The header's first fields: the kind of the page, its size, its stored size and its checksum. Then those of the
+    /// struct in it: how many values the page has, and in the first version their encoding and that of their levels.
     numbers: [[Option<u64>; 4]; 2],
 }
 

@@ -108,7 +108,7 @@ impl Iterator for OneChunk {
 impl PageIterator for OneChunk {}
 
 struct Pieces {
-    /// Those after the current one.
+    /// The pages after the current one.
     pages: Section,
     compression: Compression,
     width: Width,

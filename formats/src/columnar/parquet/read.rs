@@ -77,7 +77,7 @@ struct Part {
 struct Plan {
     /// What a thread holds.
     bytes: usize,
-    /// Those of a batch.
+    /// The rows of a batch.
     rows: usize,
     /// The leaves whose pages are cut, and the bytes that one of their values may have.
     in_pieces: Vec<usize>,
@@ -156,7 +156,7 @@ impl<'a> Reader<'a> {
                     needs = Needs { bytes, loading_bytes: 0, ..needs };
                     in_pieces.push(leaf);
                 } else if matches!(chunk.compression(), Compression::BROTLI(_)) {
-                    // Its decoder has a buffer and a window, each as large as the page.
+                    // Brotli's decoder has a buffer and a window, each as large as the page.
                     needs.loading_bytes += 2 * needs.page_bytes;
                     needs.opening_bytes += 2 * needs.bytes;
                 }

@@ -164,7 +164,7 @@ fn without_header(sample: &Sample, mut form: Form, rows: &[Row], hints: &Hints) 
     form.layout.note_ignored(arity);
     let Some(first) = rows.first().filter(|first| first.cells.len() > arity) else { return Ok(form) };
     if sample.parse(&form.layout, first.range.clone()).is_ok() {
-        // Its commas are those of a record.
+        // The first row's commas are those of a record.
         return Ok(form);
     }
     if form.layout.sources.is_none() {

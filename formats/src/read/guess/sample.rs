@@ -19,7 +19,7 @@ const TRIAL_ROWS: usize = 512;
 
 pub(super) struct Sample<'a> {
     pub head: &'a [u8],
-    /// Its whole lines.
+    /// The sample's whole lines.
     pub text: &'a [u8],
     /// Where the first begins, after any byte order mark and the lines that are left out.
     pub start: usize,

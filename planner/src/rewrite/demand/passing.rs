@@ -104,8 +104,8 @@ impl<'a, 'r> Passing<'a, 'r> {
         argument.variable().map_or(*argument != Argument::Wildcard, |variable| self.known[variable])
     }
 
-    /// One that is given a column before one that is not. Then one that is read in full anyway, or else the one that
-    /// is derived first, which is likelier to be the small one.
+    /// The atom to take next. An atom that is given a column comes before one that is not. Then one that is read in
+    /// full anyway, or else the one that is derived first, which is likelier to be the small one.
     fn next_atom(&self) -> Option<(usize, Atom)> {
         let stratum_of = &self.attempt.source.stratum_of;
         let atoms = self.waiting.iter().enumerate().filter_map(|(at, &place)| match &self.rule.body[place] {
