@@ -149,7 +149,10 @@ class Database:
         sandbox: bool | None = None,
         **options: Unpack[RunOptions],
     ) -> None:
-        """Opens the database in a folder. One of an earlier release is brought up to date, with a warning if rows change."""
+        """Opens the database in a folder.
+
+        A database of an earlier release is brought up to date, with a warning if rows change.
+        """
         settings = _settings({"functors": functors, "io_functors": io_functors, "sandbox": sandbox})
         self._database, found = _native.Database.open(folder, settings, _keywords(options))
         _after_commit(found, None)
