@@ -166,7 +166,7 @@ impl Program {
                     Some(Part::Step | Part::Stream { .. } | Part::Buckets) => true,
                     Some(Part::Table(lookup)) => !lookup.taken.is_empty(),
                     Some(Part::Call { .. }) => false,
-                    Some(Part::Variable) | None => !matches!(aggregate.function, Fold::Min | Fold::Max),
+                    Some(Part::Variable) | None => !aggregate.function.is_extreme(),
                 };
                 counted.extend(atoms(&aggregate.body).filter(|_| takes_each));
                 items(&aggregate.body, counted);
@@ -181,9 +181,8 @@ impl Program {
                 None => sources[rule.head].extend(atoms(&rule.body)),
             }
         }
-        let is_total = |fold: Fold| !matches!(fold, Fold::Min | Fold::Max);
         let mut counted: Vec<bool> =
-            self.relations.iter().map(|it| it.aggregate.is_some_and(|it| is_total(it.function))).collect();
+            self.relations.iter().map(|it| it.aggregate.is_some_and(|it| !it.function.is_extreme())).collect();
         while let Some(relation) = waiting.pop() {
             counted[relation] = true;
             waiting.append(&mut sources[relation]);

@@ -20,11 +20,17 @@ impl Program {
 
     /// For each relation, whether an output depends on it.
     pub fn needed_relations(&self) -> Vec<bool> {
+        self.needed_for((0..self.relations.len()).filter(|&relation| self.relations[relation].is_output()).collect())
+    }
+
+    /// For each relation, whether it is one of some, or they depend on it.
+    pub fn needed_for(&self, mut waiting: Vec<RelationId>) -> Vec<bool> {
         let reads = self.reads();
-        let mut needed: Vec<bool> = self.relations.iter().map(Relation::is_output).collect();
-        let mut waiting: Vec<RelationId> = (0..needed.len()).filter(|&relation| needed[relation]).collect();
+        let mut needed = vec![false; self.relations.len()];
         while let Some(relation) = waiting.pop() {
-            waiting.extend(reads[relation].iter().filter(|&&read| !std::mem::replace(&mut needed[read], true)));
+            if !std::mem::replace(&mut needed[relation], true) {
+                waiting.extend(&reads[relation]);
+            }
         }
         needed
     }

@@ -78,7 +78,7 @@ impl State {
         if missing.is_empty() {
             return Ok(());
         }
-        let is_read = read_by(&model.program, asked.into_iter().collect());
+        let is_read = model.program.needed_for(asked.into_iter().collect());
         let Some(holder) = missing.into_iter().filter(|&holder| is_read[holder]).min() else { return Ok(()) };
         let name = model.shown_name(holder);
         let message =
@@ -205,19 +205,7 @@ impl State {
 /// For each relation, whether an output depends on it. A program with no output is there to be queried, so it needs all.
 fn needed(program: &Program) -> Vec<bool> {
     let outputs = Vec::from_iter((0..program.relations.len()).filter(|&id| program.relations[id].is_output()));
-    if outputs.is_empty() { vec![true; program.relations.len()] } else { read_by(program, outputs) }
-}
-
-/// For each relation, whether it is one of some, or they depend on it.
-fn read_by(program: &Program, mut waiting: Vec<RelationId>) -> Vec<bool> {
-    let mut is_needed = vec![false; program.relations.len()];
-    let reads = program.reads();
-    while let Some(relation) = waiting.pop() {
-        if !std::mem::replace(&mut is_needed[relation], true) {
-            waiting.extend(&reads[relation]);
-        }
-    }
-    is_needed
+    if outputs.is_empty() { vec![true; program.relations.len()] } else { program.needed_for(outputs) }
 }
 
 /// Whether the program names a file that is not there. One that the caller names is always wanted.

@@ -12,7 +12,7 @@ use parking_lot::Mutex;
 
 use super::{State, Store};
 use crate::dictionary::Dictionary;
-use crate::options::program_room;
+use crate::options::{program_room, weight_of};
 use crate::schedule::{Outcome, Site, in_workspace};
 use crate::table::Table;
 use crate::{Diagnostic, Error, MINIMUM_MEMORY, Program, Report};
@@ -33,8 +33,8 @@ impl Store {
     fn parts(&self, program: &Program) -> (usize, usize) {
         let whole = self.budget.options().memory_limit();
         let is_roomy = |part| {
-            let weight = program.checked.weight + draupnir_planner::weight_of_copies(&program.checked);
-            2 * weight <= program_room(&self.options.clone().budget(self.budget.clone()).memory(part)).bytes
+            2 * weight_of(&program.checked)
+                <= program_room(&self.options.clone().budget(self.budget.clone()).memory(part)).bytes
         };
         match self.budget.default_part() {
             _ if self.options.budget.is_some() => (self.options.memory_limit(), self.options.memory_limit()),

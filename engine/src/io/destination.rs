@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::io::{ErrorKind::QuotaExceeded, Write};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
-use std::{fmt, panic, thread};
+use std::{panic, thread};
 
 use draupnir_datalog::program::{self, Format, Io, Origin};
 use draupnir_formats::{
@@ -222,10 +222,4 @@ fn sync_side_by_side(files: &[(StagedFile, String)]) -> Result<(), Error> {
             Err(_) => sync(share),
         })
     })
-}
-
-impl fmt::Debug for Staged {
-    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
-        out.write_str("Staged")
-    }
 }

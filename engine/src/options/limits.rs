@@ -51,7 +51,8 @@ pub(crate) fn program_room(options: &Options) -> Room {
     Room { bytes, refusal: Arc::new(refusal) }
 }
 
-fn weight_of(program: &Program) -> usize {
+/// The bytes that a program and its plans take of the budget.
+pub(crate) fn weight_of(program: &Program) -> usize {
     program.weight + draupnir_planner::weight_of_copies(program)
 }
 

@@ -14,7 +14,7 @@ use std::{fmt, fs, io};
 
 pub use self::budget::Budget;
 pub(crate) use self::enclosing::Enclosing;
-pub(crate) use self::limits::{budget_beside, data_limit, program_room};
+pub(crate) use self::limits::{budget_beside, data_limit, program_room, weight_of};
 pub(crate) use self::machine::{STACK_BYTES, most_memory};
 pub(crate) use self::quota::Quota;
 pub(crate) use self::watch::{Watch, check_unstarted};
