@@ -6,9 +6,9 @@
 mod function;
 
 pub use self::function::*;
-use crate::Span;
-pub use crate::program::Test;
-pub use crate::program::{Fold, Functor, Kind};
+use draupnir_ir::Span;
+pub use draupnir_ir::Test;
+pub use draupnir_ir::{Fold, Functor, Kind};
 
 /// The items of a text or of a component. Each list is in the order of the text.
 #[derive(Clone, Debug, Default)]

@@ -1,6 +1,6 @@
 //! The names and the types of the functions that are built in. Only a `.fun` can call them.
 
-use crate::program::Builtin::{self, *};
+use draupnir_ir::Builtin::{self, *};
 
 /// Each has a letter for each parameter, and one for its result. Of several with one name, the container decides.
 ///

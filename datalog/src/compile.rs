@@ -2,15 +2,16 @@
 
 use std::rc::Rc;
 
+use draupnir_ir::{Diagnostic, Program, Sources, Span};
+
 use crate::clause::{Clauses, check_products, take_rows};
-use crate::diagnostic::Report;
 use crate::expansion::Expansion;
 use crate::pragmas::Pragmas;
-use crate::program::Program;
+use crate::report::Report;
 use crate::schema::Schema;
 use crate::strata::Advisor;
 use crate::weight::Weight;
-use crate::{Diagnostic, Files, Settings, Sources, Span, components, functions, pragmas, strata, syntax, text};
+use crate::{Files, Settings, components, functions, pragmas, strata, syntax, text};
 
 /// The memory that each byte of a pattern takes while it is checked.
 const PATTERN_WEIGHT: usize = 32;

@@ -2,8 +2,10 @@
 
 use std::rc::Rc;
 
+use draupnir_ir::{Diagnostic, Span};
+
+use crate::limits;
 use crate::weight::{ITEM_WEIGHT, Weight};
-use crate::{Diagnostic, Span, limits};
 
 /// The memory that each byte of growth takes, as in a rule of short names.
 const BYTE_WEIGHT: usize = 36;
@@ -36,7 +38,7 @@ impl Expansion {
     /// Allows `bytes` more that make no further terms: those of longer names, or of a step that leaves nothing.
     pub fn spend_on_names(&mut self, bytes: usize, span: Span) -> Result<(), Diagnostic> {
         self.count(bytes, span)?;
-        self.weight.add(bytes * limits::TEXT_WEIGHT, span)
+        self.weight.add(bytes * draupnir_ir::TEXT_WEIGHT, span)
     }
 
     fn count(&mut self, bytes: usize, span: Span) -> Result<(), Diagnostic> {

@@ -50,8 +50,5 @@ pub const PARAMETER_BYTES: usize = 4_096;
 /// Errors, and also warnings, that are reported. Nobody reads more.
 pub const DIAGNOSTICS: usize = 100;
 
-/// Bytes in one source file, because a [`Span`](crate::Span) holds 32-bit offsets.
+/// Bytes in one source file, because a [`Span`](draupnir_ir::Span) holds 32-bit offsets.
 pub const SOURCE_BYTES: usize = u32::MAX as usize;
-
-/// The memory that each byte of text takes: it is held as it was read, and as each of two steps puts it together.
-pub const TEXT_WEIGHT: usize = 3;

@@ -2,10 +2,11 @@
 
 use std::collections::{HashMap, HashSet};
 
+use draupnir_ir::{Diagnostic, Relation, closest, near_miss};
+
 use crate::ast::Name;
-use crate::diagnostic::{Report, closest, near_miss};
-use crate::program::Relation;
-use crate::{Diagnostic, limits};
+use crate::limits;
+use crate::report::Report;
 
 /// The keys that may be given more than once.
 const REPEATABLE: [&str; 9] =

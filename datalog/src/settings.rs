@@ -2,24 +2,7 @@
 
 use std::path::PathBuf;
 
-/// The width of `number`, `unsigned` and `float`.
-///
-/// A value is a 64-bit word either way. At 32 bits it is one that the narrower type holds too.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub enum WordSize {
-    /// `i32`, `u32` and binary32.
-    Bits32,
-    /// `i64`, `u64` and binary64.
-    #[default]
-    Bits64,
-}
-
-impl WordSize {
-    /// 32 or 64.
-    pub fn bits(self) -> u32 {
-        if self == WordSize::Bits32 { 32 } else { 64 }
-    }
-}
+use draupnir_ir::{Room, WordSize};
 
 /// The settings of the preprocessor and of the checks.
 #[derive(Clone, Debug, Default)]
@@ -39,5 +22,5 @@ pub struct Settings {
     /// A lower limit, in whole MiB, on the bytes that macros add, and on those that writing shorthands out does.
     pub most_growth: Option<usize>,
     /// The memory that the program may take, if that is limited.
-    pub room: Option<crate::Room>,
+    pub room: Option<Room>,
 }

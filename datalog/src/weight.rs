@@ -4,10 +4,8 @@
 //! constants are a little above what a counting allocator measures on programs of thousands of such parts.
 
 use std::cell::Cell;
-use std::fmt;
-use std::sync::Arc;
 
-use crate::{Diagnostic, Span, limits};
+use draupnir_ir::{Diagnostic, Room, Span, Weighed};
 
 /// The name of the error about a program that has no room.
 pub const TOO_LARGE: &str = "too-large";
@@ -15,50 +13,12 @@ pub const TOO_LARGE: &str = "too-large";
 /// What a rule, a relation or a directive takes, however short it is.
 pub(crate) const ITEM_WEIGHT: usize = 1280;
 
-/// The memory that a program may take.
-#[derive(Clone)]
-pub struct Room {
-    /// The greatest weight that the program may have.
-    pub bytes: usize,
-    /// Gives the message for one that is heavier.
-    pub refusal: Arc<dyn Fn(Weighed) -> String + Send + Sync>,
-}
-
-/// What is known of the weight of a program that is refused.
-#[derive(Clone, Copy, Debug)]
-pub enum Weighed {
-    /// The weight of the whole program.
-    Whole(usize),
-    /// The weight of the part which was written out before the room was used up.
-    Part(usize),
-}
-
 /// The weight of one program so far.
 #[derive(Default)]
 pub(crate) struct Weight {
     room: Option<Room>,
     bytes: Cell<usize>,
     refused: Cell<Option<(Weighed, Span)>>,
-}
-
-impl Room {
-    /// The longest text that can be read and weighed.
-    pub fn text_bytes(&self) -> usize {
-        self.bytes / limits::TEXT_WEIGHT
-    }
-}
-
-impl fmt::Debug for Room {
-    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(out, "Room({})", self.bytes)
-    }
-}
-
-impl Weighed {
-    /// The weight of a program, given that of its text. A quarter is added for what it may stand for besides.
-    pub fn text(weight: usize) -> Self {
-        Self::Whole(weight + weight / 4)
-    }
 }
 
 impl Weight {

@@ -1,8 +1,7 @@
 //! The parts of a flow graph as `explain` and the profile both show them.
 
 use draupnir_cursors::{Merge, Property, Version};
-use draupnir_datalog::program::{Place, Relation};
-use draupnir_datalog::{Sources, Span};
+use draupnir_ir::{Place, Relation, Sources, Span};
 use draupnir_planner::{Flow, Index, Read};
 
 use crate::choice::Choice;

@@ -7,7 +7,7 @@ use std::ops::Deref;
 use std::sync::{Arc, Weak};
 
 use draupnir_cursors::{Gauge, Result, Word};
-use draupnir_datalog::program::Kind;
+use draupnir_ir::Kind;
 use draupnir_storage::{Budget, Strings, Symbols};
 use xxhash_rust::xxh3::{xxh3_64, xxh3_64_with_seed};
 

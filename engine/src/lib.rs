@@ -27,7 +27,6 @@ mod choice;
 mod compute;
 mod db;
 mod describe;
-mod diagnostics;
 mod dictionary;
 mod explain;
 mod expr;
@@ -51,7 +50,8 @@ mod threads;
 mod tuning;
 
 pub use db::{Changes, Database, Proof, Snapshot, Step, StepKind, Transaction};
-pub use diagnostics::{Diagnostic, Error, ErrorKind, Location, Report, Severity};
+pub use draupnir_ir::Severity;
+pub use draupnir_ir::report::{Diagnostic, Error, ErrorKind, Location, Report};
 pub use explain::ExplainFormat;
 pub use options::{Budget, MINIMUM_MEMORY, Options};
 pub use profile::{Interrupt, Monitor, Phase, ProfileFormat, Progress};

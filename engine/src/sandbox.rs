@@ -4,8 +4,8 @@
 
 use std::path::Path;
 
-use draupnir_datalog::program::{Io, Origin, Place, Program};
-use draupnir_datalog::{DENIED, Diagnostic, Sources};
+use draupnir_datalog::DENIED;
+use draupnir_ir::{Diagnostic, Io, Origin, Place, Program, Sources};
 
 use crate::functions::{Closures, misspelling};
 use crate::io::{Folders, input_files, is_uri};

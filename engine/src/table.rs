@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use draupnir_cursors::{BATCH, Backing, Result, Version};
-use draupnir_storage::vault::{Appender, Vault, WordReader, WordWriter};
+use draupnir_storage::page_file::{Appender, PageFile, WordReader, WordWriter};
 use draupnir_storage::{Frozen, Page, Tree, Workspace};
 
 /// Enough to see a key that has a thousandth of the rows, and to count up to a million keys.
@@ -101,7 +101,7 @@ impl Table {
             let words = Tree::over(workspace, &self.rows, None)?.sample(Version::All, arity, sample_rows(arity))?;
             let mut buffer = workspace.budget().allocate(size_of_val(&words[..]))?;
             buffer.words_mut().copy_from_slice(&words);
-            self.sample = Some((workspace.budget().shelf().put(buffer)?, 0));
+            self.sample = Some((workspace.budget().page_group().put(buffer)?, 0));
         }
         Ok(self)
     }
@@ -133,12 +133,12 @@ impl Table {
         Ok(())
     }
 
-    pub(super) fn described(vault: &Arc<Vault>, words: &mut WordReader) -> Result<Self> {
+    pub(super) fn described(page_file: &Arc<PageFile>, words: &mut WordReader) -> Result<Self> {
         let order = |words: &mut WordReader| words.list(|words| Ok(words.word()? as usize));
         Ok(Self {
-            rows: Frozen::described(vault, words)?,
-            indexes: words.list(|words| Ok((order(words)?, Frozen::described(vault, words)?)))?,
-            sample: words.list(|words| Ok((vault.page(words.place()?)?, words.word()?)))?.pop(),
+            rows: Frozen::described(page_file, words)?,
+            indexes: words.list(|words| Ok((order(words)?, Frozen::described(page_file, words)?)))?,
+            sample: words.list(|words| Ok((page_file.page(words.place()?)?, words.word()?)))?.pop(),
         })
     }
 

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use draupnir_cursors::{Backing, Merge};
 use draupnir_storage::Disk;
-use draupnir_storage::vault::Volume;
+use draupnir_storage::page_file::Volume;
 
 /// What a test forces. The default forces nothing.
 #[derive(Clone, Debug, Default)]

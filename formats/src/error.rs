@@ -84,7 +84,7 @@ pub struct BadLine {
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 pub enum Problem {
     /// A field is no value of its kind.
-    #[error("field {} is {value}, which {}", field + 1, cause.describe(*kind))]
+    #[error("field {} is {value}, which {}", field + 1, cause.describe(kind.primitive()))]
     Value {
         /// Which field.
         field: usize,

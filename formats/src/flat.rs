@@ -7,6 +7,7 @@
 use std::borrow::Cow;
 
 use draupnir_cursors::Word;
+pub use draupnir_ir::scalar::push_text;
 use memchr::memchr;
 
 use crate::{FieldKind, Shape, ShapeId, Variant};
@@ -14,18 +15,6 @@ use crate::{FieldKind, Shape, ShapeId, Variant};
 /// Appends a number of any kind.
 pub fn push_word(word: Word, out: &mut Vec<u8>) {
     out.extend_from_slice(&word.to_be_bytes());
-}
-
-/// Appends a symbol.
-#[inline]
-pub fn push_text(mut text: &[u8], out: &mut Vec<u8>) {
-    while let Some(zero) = memchr(0, text) {
-        out.extend_from_slice(&text[..=zero]);
-        out.push(u8::MAX);
-        text = &text[zero + 1..];
-    }
-    out.extend_from_slice(text);
-    out.extend_from_slice(&[0, 0]);
 }
 
 /// Appends `nil`, or the start of a variant.

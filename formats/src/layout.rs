@@ -2,6 +2,8 @@
 
 use std::sync::Arc;
 
+use draupnir_ir::Kind;
+
 /// An index into [`Layout::shapes`].
 pub type ShapeId = usize;
 
@@ -22,7 +24,30 @@ pub enum FieldKind {
     Nested(ShapeId),
 }
 
+impl From<Kind> for FieldKind {
+    fn from(kind: Kind) -> Self {
+        match kind {
+            Kind::Number => Self::Number,
+            Kind::Unsigned => Self::Unsigned,
+            Kind::Float => Self::Float,
+            Kind::Symbol | Kind::Record => Self::Symbol,
+        }
+    }
+}
+
 impl FieldKind {
+    /// The primitive that it is read as. A branch is read by its name.
+    #[inline]
+    pub(crate) fn primitive(self) -> Kind {
+        match self {
+            Self::Number => Kind::Number,
+            Self::Unsigned => Kind::Unsigned,
+            Self::Float => Kind::Float,
+            Self::Symbol | Self::Enum(_) => Kind::Symbol,
+            Self::Nested(_) => Kind::Record,
+        }
+    }
+
     /// Whether its values are handed over as bytes, and not as words.
     pub fn has_bytes(self) -> bool {
         matches!(self, FieldKind::Symbol | FieldKind::Nested(_))

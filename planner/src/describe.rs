@@ -1,7 +1,7 @@
 //! Stages in words, for `explain`.
 
 use draupnir_cursors::End;
-use draupnir_datalog::program::{Expr, VariableId};
+use draupnir_ir::{Expr, VariableId};
 
 use crate::{Bounds, Flow, FlowId, Read, Stage, Step};
 

@@ -4,7 +4,7 @@
 //! other, any one-to-one renumbering of them gives the same result, and dense numbers are far cheaper than sparse ones.
 
 use draupnir_cursors::Merge;
-use draupnir_datalog::program::{Comparison, Expr, Kind};
+use draupnir_ir::{Comparison, Expr, Kind};
 
 use crate::query::{Condition, as_variable};
 use crate::{Action, FlowId, Graph, Query, Task};
@@ -79,9 +79,11 @@ impl Graph {
             let floats = (0..flow.columns.len()).filter(|&column| flow.columns[column].kind == Kind::Float);
             floats.chain(folded.copied()).for_each(|column| sets.unite(first + column, MEANINGFUL));
         }
-        let ordered = self.passes.iter().flat_map(|(&source, pass)| [source, pass.target]);
-        let applied =
-            self.passes.values().filter_map(|it| if let Action::Apply(call) = &it.action { Some(call) } else { None });
+        let ordered = self.ordered_groups.iter().flat_map(|(&source, pass)| [source, pass.target]);
+        let applied = self
+            .ordered_groups
+            .values()
+            .filter_map(|it| if let Action::Apply(call) = &it.action { Some(call) } else { None });
         let ordered = ordered.chain(applied.flat_map(|call| call.reads().map(|read| read.flow)));
         for flow in ordered.chain(self.strata.iter().filter_map(|stratum| stratum.clock)) {
             (0..self.flows[flow].columns.len()).for_each(|column| sets.unite(sets.firsts[flow] + column, MEANINGFUL));

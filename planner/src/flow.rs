@@ -1,7 +1,7 @@
 //! A flow: a set of tuples that data operators hold.
 
 use draupnir_cursors::Merge;
-use draupnir_datalog::program::Column;
+use draupnir_ir::Column;
 
 /// An index into [`Graph::flows`](crate::Graph::flows), or past its end into the temporaries of a plan.
 pub type FlowId = usize;

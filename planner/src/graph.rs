@@ -2,10 +2,9 @@
 
 use std::collections::HashMap;
 
-use draupnir_datalog::Span;
-use draupnir_datalog::program::RelationId;
+use draupnir_ir::{RelationId, Span};
 
-use crate::{Flow, FlowId, Pass, Query};
+use crate::{Flow, FlowId, OrderedGroups, Query};
 
 /// The part of a program that its outputs depend on.
 #[derive(Clone, Debug, Default)]
@@ -18,8 +17,8 @@ pub struct Graph {
     pub strata: Vec<Stratum>,
     /// For each flow, the strata that read it, ascending.
     pub readers: Vec<Vec<usize>>,
-    /// The flows that a [`Pass`] reads as soon as they are complete.
-    pub passes: HashMap<FlowId, Pass>,
+    /// The flows that a [`OrderedGroups`] reads as soon as they are complete.
+    pub ordered_groups: HashMap<FlowId, OrderedGroups>,
     /// The flows that start empty, and that passes of any stratum add to.
     pub tables: Vec<FlowId>,
     /// For an output whose tuples are only counted and never stored, the flow whose one value is their number.
@@ -37,7 +36,7 @@ impl Graph {
         }
         let mut is_needed = vec![false; self.flows.len()];
         for stratum in self.strata.iter().rev() {
-            let matters = |member: &FlowId| is_needed[*member] || self.passes.contains_key(member);
+            let matters = |member: &FlowId| is_needed[*member] || self.ordered_groups.contains_key(member);
             if !stratum.outputs.is_empty() || stratum.members.iter().any(matters) {
                 let reads = stratum.tasks().filter(|task| is_live(task, &is_empty)).flat_map(Task::reads);
                 reads.chain(stratum.members.iter().copied()).for_each(|flow| is_needed[flow] = true);
@@ -71,7 +70,7 @@ pub struct Stratum {
     /// Whether every task of the rounds is one query that reads no member but through its delta.
     pub linear: bool,
     /// What decides, at each barrier, which derived rows some members take.
-    pub reviews: Vec<Review>,
+    pub reconciliations: Vec<Reconciliation>,
     /// A flow whose one value is the number of the round that is running, if a task reads that.
     pub clock: Option<FlowId>,
     /// No round starts once one of these is reached.
@@ -85,10 +84,10 @@ pub struct Stratum {
 
 /// Stands between the rules of a relation and its members: a choice, a subsumption, a lattice or an equivalence.
 #[derive(Clone, Debug)]
-pub struct Review {
+pub struct Reconciliation {
     /// Takes what the rules derive in one round.
     pub candidates: FlowId,
-    /// These run first, in order. Their members live until the review ends.
+    /// These run first, in order. Their members live until the reconciliation ends.
     pub steps: Vec<Stratum>,
     /// These add to the members.
     pub tasks: Vec<Task>,
@@ -151,10 +150,14 @@ impl Task {
 }
 
 impl Stratum {
-    /// All its tasks, with those of its reviews and limits.
+    /// All its tasks, with those of its reconciliations and limits.
     pub fn tasks(&self) -> impl Iterator<Item = &Task> {
         let inner = self.inner().flat_map(|inner| inner.once.iter().chain(&inner.rounds));
-        self.once.iter().chain(&self.rounds).chain(inner).chain(self.reviews.iter().flat_map(|review| &review.tasks))
+        self.once
+            .iter()
+            .chain(&self.rounds)
+            .chain(inner)
+            .chain(self.reconciliations.iter().flat_map(|reconciliation| &reconciliation.tasks))
     }
 
     /// Whether it does more than stand for a loaded flow. Only such strata get a number when they are shown.
@@ -162,8 +165,11 @@ impl Stratum {
         self.tasks().next().is_some() || !self.outputs.is_empty()
     }
 
-    /// The strata that run at its barriers. They have no reviews or limits themselves.
+    /// The strata that run at its barriers. They have no reconciliations or limits themselves.
     pub fn inner(&self) -> impl Iterator<Item = &Stratum> {
-        self.reviews.iter().flat_map(|review| &review.steps).chain(self.limits.iter().flat_map(|limit| &limit.count))
+        self.reconciliations
+            .iter()
+            .flat_map(|reconciliation| &reconciliation.steps)
+            .chain(self.limits.iter().flat_map(|limit| &limit.count))
     }
 }

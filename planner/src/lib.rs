@@ -8,7 +8,6 @@
 //! | once | [`lower`] | a [`Graph`]: flows, and strata of conjunctive [`Query`]s with aggregates and deltas made explicit |
 //! | whenever sizes shift | [`plan`], [`merge_flows`] | a [`Plan`] for each query: compute operators ([`Stage`]s) and the indexes they read |
 
-mod catalog;
 mod describe;
 mod domains;
 mod flow;
@@ -19,24 +18,25 @@ mod join;
 mod lower;
 mod merging;
 mod need;
-mod pass;
+mod ordered_groups;
 mod query;
 mod rewrite;
 mod stage;
+mod statistics;
 pub mod stored;
 mod suspects;
 mod weight;
 
-pub use catalog::{Catalog, Index, Promise, Side, Spread, Trial};
 pub use domains::Domain;
 pub use flow::{Flow, FlowId};
 #[cfg(feature = "functions")]
 pub use functions::optimise;
-pub use graph::{Graph, Limit, Load, Review, Stratum, Task};
+pub use graph::{Graph, Limit, Load, Reconciliation, Stratum, Task};
 pub use join::{Request, merge_flows, plan};
 pub use lower::{lower, lower_until};
-pub use pass::{Action, Apply, Ordered, Pass};
+pub use ordered_groups::{Action, Apply, Ordered, OrderedGroups};
 pub use query::{Finish, Query, Split};
 pub use stage::{Bounds, Plan, Read, Rest, Shape, Stage, Step};
+pub use statistics::{Index, Promise, Side, Spread, Statistics, Trial};
 pub use suspects::{Blame, Suspect};
 pub use weight::weight_of_copies;

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use draupnir_cursors::{Merge, Version, Word, word};
-use draupnir_datalog::program::{Argument, Comparison, Constant, Expr, Kind, Range, Record, Variable, VariableId};
+use draupnir_ir::{Argument, Comparison, Constant, Expr, Kind, Range, Record, Variable, VariableId};
 
 use crate::FlowId;
 

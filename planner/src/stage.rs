@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use draupnir_cursors::{End, Property, Version};
-use draupnir_datalog::program::{Column, Comparison, Expr, FunctorId, Range, Record, Variable, VariableId};
+use draupnir_ir::{Column, Comparison, Expr, FunctorId, Range, Record, Variable, VariableId};
 
 use crate::need::Need;
 use crate::query::{Atom, Finish, Split, as_variable, record_variables, variables_of};

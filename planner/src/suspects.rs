@@ -8,8 +8,7 @@
 use std::collections::HashSet;
 
 use draupnir_cursors::Merge;
-use draupnir_datalog::Span;
-use draupnir_datalog::program::{Call, Comparison, Expr, Functor, VariableId};
+use draupnir_ir::{Call, Comparison, Expr, Functor, Span, VariableId};
 
 use crate::Query;
 use crate::query::{Atom, Condition, drop_stranded, ground, variables_of};

@@ -4,7 +4,7 @@
 
 use std::collections::HashSet;
 
-use draupnir_datalog::program::{Argument, Constant, Expr, Functor, Literal, Program, Rule, Traits};
+use draupnir_ir::{Argument, Constant, Expr, Functor, Literal, Program, Rule, Traits};
 
 use crate::Query;
 use crate::lower::MOST_VERSIONS;
@@ -16,7 +16,7 @@ const QUERY_BYTES: [usize; 3] = [512, 192, 64];
 /// What a plan takes for the same three once it is compiled, with the temporaries between its stages.
 const PLAN_BYTES: [usize; 3] = [1536, 1024, 192];
 
-/// What the flows and queries of a review take, and those that an equivalence has besides.
+/// What the flows and queries of a reconciliation take, and those that an equivalence has besides.
 const REVIEW_BYTES: usize = 20 << 10;
 const EQUIVALENCE_BYTES: usize = 28 << 10;
 
@@ -26,7 +26,7 @@ const MAINTENANCE_COPIES: usize = 6;
 /// The partial plans that a search holds at once.
 const STATES: usize = 200;
 
-/// The bytes of the queries that lowering makes beyond one for each rule, with those of reviews.
+/// The bytes of the queries that lowering makes beyond one for each rule, with those of reconciliations.
 ///
 /// A rule is copied for each version that reads a delta, and in part for each aggregate whose groups it asks for.
 pub fn weight_of_copies(program: &Program) -> usize {
@@ -46,10 +46,12 @@ pub fn weight_of_copies(program: &Program) -> usize {
         };
         (versions * (2 + size.aggregates) / 2 - 1) * size.query_bytes(rule)
     };
-    let reviews = program.relations.iter().filter(|relation| has_review(&relation.traits)).count();
+    let reconciliations = program.relations.iter().filter(|relation| has_reconciliation(&relation.traits)).count();
     let rules = program.rules.iter().chain(&program.subsumptions).map(copies);
     let equivalences = program.relations.iter().filter(|relation| relation.traits.is_equivalence).count();
-    rules.sum::<usize>() + EQUIVALENCE_BYTES * equivalences + REVIEW_BYTES * (reviews + program.subsumptions.len())
+    rules.sum::<usize>()
+        + EQUIVALENCE_BYTES * equivalences
+        + REVIEW_BYTES * (reconciliations + program.subsumptions.len())
 }
 
 /// The bytes of what maintains a rule in a database: for each literal that can change, a few rules and their queries.
@@ -58,7 +60,7 @@ pub(crate) fn weight_of_maintenance(rule: &Rule) -> usize {
     MAINTENANCE_COPIES * (size.literals + 1) * (1 + size.aggregates / 2) * size.query_bytes(rule)
 }
 
-fn has_review(traits: &Traits) -> bool {
+fn has_reconciliation(traits: &Traits) -> bool {
     traits.is_equivalence || !traits.choice_keys.is_empty() || !traits.lattice_joins.is_empty()
 }
 
@@ -68,7 +70,7 @@ fn is_plain(program: &Program, stratum: usize) -> bool {
     let is_member = |relation: &usize| members.binary_search(relation).is_ok();
     let has_traits = |&member: &usize| {
         let traits = &program.relations[member].traits;
-        has_review(traits) || traits.size_limit.is_some()
+        has_reconciliation(traits) || traits.size_limit.is_some()
     };
     !members.iter().any(has_traits)
         && !program.subsumptions.iter().any(|rule| is_member(&rule.head))

@@ -10,18 +10,18 @@ mod memory;
 #[cfg(test)]
 mod mock;
 mod numbering;
+pub mod page_file;
 mod run;
 mod scratch;
 mod slices;
 mod symbols;
 mod text_sort;
-pub mod vault;
 mod words;
 mod workspace;
 
 pub use backings::{Frozen, HashTable, Morsels, Tree};
 pub use collect::{SmallDeltaRows, SmallDeltas};
-pub use memory::{Budget, BudgetOptions, Buffer, Page, Pin, Release, Reservation, Shelf, Spool};
+pub use memory::{Budget, BudgetOptions, Buffer, Page, PageGroup, Pin, Release, Reservation, Spool};
 pub use numbering::Numbering;
 pub use scratch::{Disk, ScratchFile, TempDisk};
 pub use slices::{OwnLanes, SharedLanes, Slices};

@@ -11,7 +11,7 @@ use draupnir_cursors::{Error, Result};
 use parking_lot::Mutex;
 
 use crate::words::Words;
-use crate::{Buffer, Page, Pin, Shelf, Workspace};
+use crate::{Buffer, Page, PageGroup, Pin, Workspace};
 
 const LENGTH_BYTES: usize = size_of::<u32>();
 
@@ -38,7 +38,7 @@ impl TextRange {
 /// A bag of byte strings that gives them back in order. Each sink holds half of a worker's allowance.
 pub struct TextSort {
     workspace: Workspace,
-    shelf: Shelf,
+    page_group: PageGroup,
     runs: Mutex<Vec<Run>>,
 }
 
@@ -54,7 +54,7 @@ pub struct TextSink<'a> {
 impl TextSort {
     /// An empty one.
     pub fn new(workspace: &Workspace) -> Self {
-        Self { workspace: workspace.clone(), shelf: workspace.budget().shelf(), runs: Mutex::default() }
+        Self { workspace: workspace.clone(), page_group: workspace.budget().page_group(), runs: Mutex::default() }
     }
 
     /// Opens a sink.
@@ -181,7 +181,7 @@ impl<'a> RunWriter<'a> {
     fn seal(&mut self) -> Result<()> {
         if self.filled > 0 {
             self.chunk.truncate(std::mem::take(&mut self.filled));
-            self.run.push_back((self.start, self.sort.shelf.put_from(&mut self.chunk)?));
+            self.run.push_back((self.start, self.sort.page_group.put_from(&mut self.chunk)?));
         }
         Ok(())
     }

@@ -2,8 +2,8 @@
 
 use std::collections::BTreeMap;
 
-use draupnir_datalog::WordSize;
 use draupnir_datalog::ast::{Attribute, TypeDeclaration, TypeDefinition};
+use draupnir_ir::WordSize;
 
 use crate::value::{Kind, Tuple, Value};
 

@@ -5,8 +5,8 @@ use std::collections::BTreeSet;
 use std::fmt::{self, Debug, Formatter};
 use std::sync::Arc;
 
-pub use draupnir_datalog::WordSize;
 pub use draupnir_datalog::ast::Kind;
+pub use draupnir_ir::WordSize;
 
 /// One row of a relation.
 pub type Tuple = Vec<Value>;

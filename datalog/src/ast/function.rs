@@ -1,7 +1,8 @@
 //! The syntax tree of a `.fun`.
 
+use draupnir_ir::Span;
+
 use super::{Callee, Name, TermKind, Test};
-use crate::Span;
 
 /// `.fun name(parameters): result { body }`.
 #[derive(Clone, Debug)]

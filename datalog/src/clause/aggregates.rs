@@ -6,13 +6,14 @@
 
 use std::collections::HashMap;
 
+use draupnir_ir::{
+    Aggregate, Argument, Atom, Call, Comparison, Expr, Fold, Functor, Kind, Literal, Part, Record, UserFold, VariableId,
+};
+
 use super::lower::{Lowering, ONE};
 use super::resolved::{self, Form, LiteralId, NodeId};
 use crate::ast::TermKind;
 use crate::grounding::{Role, rename};
-use crate::program::{
-    Aggregate, Argument, Atom, Call, Comparison, Expr, Fold, Functor, Kind, Literal, Part, Record, UserFold, VariableId,
-};
 
 impl Lowering<'_, '_> {
     /// The value of an aggregate, and whether a `_` may merge its items.

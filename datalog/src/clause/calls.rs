@@ -1,12 +1,13 @@
 //! Lowers the calls of functors and functions: to a term, a generator, or an aggregate of [`Part`]s.
 
+use draupnir_ir::{
+    Aggregate, Argument, Atom, Comparison, Expr, Fold, FunctorId, Kind, Literal, Lookup, Part, Span, UserFold,
+    VariableId,
+};
+
 use super::lower::{Lowering, ONE};
 use super::resolved::{Form, NodeId, Stream};
-use crate::Span;
 use crate::grounding::Role;
-use crate::program::{
-    Aggregate, Argument, Atom, Comparison, Expr, Fold, FunctorId, Kind, Literal, Lookup, Part, UserFold, VariableId,
-};
 use crate::schema::Signature;
 
 impl Lowering<'_, '_> {

@@ -1,10 +1,10 @@
 //! The values of literals, and the facts that have nothing else.
 
+use draupnir_ir::{Constant, Diagnostic, Relation, Span, WordSize};
+
 use crate::ast::{Atom, Kind, Term, TermKind};
-use crate::diagnostic::Report;
-use crate::program::{Constant, Relation};
+use crate::report::Report;
 use crate::schema::{Attribute, Schema, Type};
-use crate::{Diagnostic, Span, WordSize};
 
 /// Makes a row of each fact of literals, and returns the others. It takes them by value, so that the memory of each can
 /// serve the rows of later ones.

@@ -3,13 +3,14 @@
 //! The outcome does not depend on the order of the steps. The blame does, so the surest knowledge comes first: columns
 //! of positive atoms, then terms from the inside out, comparisons, negations, the fields of records, and last the head.
 
+use draupnir_ir::{Comparison, HeadAggregate};
+
 use super::constants::{literal, misfit};
 use super::kinds::Kinds;
 use super::resolved::{Aggregate, Atom, Form, Literal, NodeId, Resolved};
 use super::unify::Unifier;
 use crate::ast::{Callee, Fold, Functor, Kind};
-use crate::diagnostic::Report;
-use crate::program::{Comparison, HeadAggregate};
+use crate::report::Report;
 use crate::schema::{Attribute, Schema, Signature, Type};
 
 const NUMBER: Kinds = Kinds::only(Kind::Number);

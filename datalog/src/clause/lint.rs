@@ -2,9 +2,10 @@
 
 use std::collections::HashMap;
 
+use draupnir_ir::{Diagnostic, Span, near_miss};
+
 use crate::ast::{Rule, Term, TermKind};
-use crate::diagnostic::{Report, near_miss};
-use crate::{Diagnostic, Span};
+use crate::report::Report;
 
 const NAME: &str = "var-appears-once";
 

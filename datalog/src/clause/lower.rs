@@ -2,14 +2,15 @@
 //!
 //! Each written `=` between floats leaves here as `Equal`, and grounding picks those that must be `Same`.
 
+use draupnir_ir::{
+    Argument, Atom, Call, Comparison, Constant, Expr, Functor, Kind, Literal, Range, Record, VariableId,
+};
+
 use super::constants::literal;
 use super::infer::Typing;
 use super::resolved::{self, Form, LiteralId, NodeId, Resolved};
 use crate::ast::Callee;
 use crate::grounding::{Draft, Role, Variables, cast};
-use crate::program::{
-    Argument, Atom, Call, Comparison, Constant, Expr, Functor, Kind, Literal, Range, Record, VariableId,
-};
 use crate::schema::Schema;
 
 pub(super) const ONE: Expr = Expr::Constant(Constant::Number(1));

@@ -4,8 +4,10 @@
 
 use std::collections::HashSet;
 
+use draupnir_ir::Test;
+
 use super::split::Conjunct;
-use crate::ast::{Atom, Callee, Constraint, Fold, Formula, Term, TermKind, Test};
+use crate::ast::{Atom, Callee, Constraint, Fold, Formula, Term, TermKind};
 
 /// A node of the syntax tree, without its span or its parts. In preorder these spell one tree only.
 #[derive(PartialEq, Eq, Hash)]

@@ -23,23 +23,25 @@ mod unify;
 
 use std::collections::{BTreeMap, HashMap};
 
-pub(crate) use self::constants::{literal, misfit, take_rows};
-pub(crate) use self::kinds::Kinds;
-pub(crate) use self::lint::unused_variable;
+use draupnir_ir::{Diagnostic, Relation, RelationId, Rule, Span, Subsumption, near_miss};
+
 use self::product::Sketch;
-pub(crate) use self::product::check_products;
 use self::resolve::Head;
 use self::resolved::{Literal, Resolved};
 use self::split::Conjunct;
-use crate::diagnostic::{Report, near_miss};
+use crate::ast;
 use crate::expansion::Expansion;
 use crate::grounding::{Bottom, Draft};
 use crate::inline::{Clause, Inliner};
 use crate::pragmas::Pragmas;
-use crate::program::{Relation, RelationId, Rule, Subsumption};
+use crate::report::Report;
 use crate::schema::Schema;
 use crate::strata::{Dependency, Sensitive, Usage};
-use crate::{Diagnostic, Span, ast};
+
+pub(crate) use self::constants::{literal, misfit, take_rows};
+pub(crate) use self::kinds::Kinds;
+pub(crate) use self::lint::unused_variable;
+pub(crate) use self::product::check_products;
 
 /// The rules that passed, and what the later passes need of them.
 #[derive(Default)]

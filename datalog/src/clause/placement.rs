@@ -2,13 +2,13 @@
 
 use std::collections::HashSet;
 
+use draupnir_ir::{Diagnostic, Relation, Span};
+
 use super::resolved::{Form, Literal, Resolved};
 use crate::ast::{self, Term};
-use crate::diagnostic::Report;
 use crate::grounding::Role;
-use crate::program::Relation;
+use crate::report::Report;
 use crate::schema::Schema;
-use crate::{Diagnostic, Span};
 
 /// Checks a clause of `rule`, or else a fact, whose head is `relation`.
 pub(super) fn check(

@@ -5,14 +5,14 @@
 
 use std::collections::{BTreeMap, HashSet};
 
+use draupnir_ir::{Comparison, Diagnostic, Program, RelationId, Span, VariableId, near_miss};
+
 use super::classes::Classes;
 use super::resolved::{Form, Literal, NodeId, Resolved};
 use crate::ast::{Callee, Term, TermKind};
-use crate::diagnostic::{Report, near_miss};
 use crate::grounding::{Closure, Origin, Role};
 use crate::pragmas::Pragmas;
-use crate::program::{Comparison, Program, RelationId, VariableId};
-use crate::{Diagnostic, Span};
+use crate::report::Report;
 
 /// The name of the warning, and the key of the pragma that lists the relations in which a product is meant.
 const NAME: &str = "cross-product";

@@ -2,11 +2,11 @@
 
 use std::collections::HashMap;
 
+use draupnir_ir::{Diagnostic, counted};
+
 use super::infer::{Inference, column};
 use super::resolved::{Form, Literal, NodeId};
-use crate::Diagnostic;
 use crate::ast::{Kind, TermKind};
-use crate::diagnostic::counted;
 use crate::schema::Type;
 
 impl<'a> Inference<'a, '_> {

@@ -2,16 +2,17 @@
 
 use std::collections::HashSet;
 
+use draupnir_ir::{Comparison, Diagnostic, HeadAggregate, RelationId, Span, Test, counted};
+
 use super::merge::{repeats, without_repeats};
 use super::resolved::{Aggregate, Atom, Form, Literal, LiteralId, Node, NodeId, Resolved, Stream};
 use super::scopes::{Scopes, for_each_outside_aggregates, for_each_variable};
 use super::split::{Conjunct, conjunction, terms};
-use crate::ast::{self, Callee, Fold, Term, TermKind, Test};
-use crate::diagnostic::{Report, counted};
+use crate::ast::{self, Callee, Fold, Term, TermKind};
 use crate::grounding::{Role, too_many_literals};
-use crate::program::{Comparison, HeadAggregate, RelationId};
+use crate::limits;
+use crate::report::Report;
 use crate::schema::{Attribute, Schema, Signature};
-use crate::{Diagnostic, Span, limits};
 
 /// What a conjunction is the body of.
 #[derive(Clone, Copy)]

@@ -3,10 +3,10 @@
 //! Terms and literals are in flat lists, those of aggregates too, so that inference needs no recursion. The parts of a
 //! term come before it.
 
-use crate::Span;
-use crate::ast::{self, Callee, Fold, Functor, TermKind, Test};
+use draupnir_ir::{Comparison, HeadAggregate, RelationId, Span, Test, VariableId};
+
+use crate::ast::{self, Callee, Fold, Functor, TermKind};
 use crate::grounding::Origin;
-use crate::program::{Comparison, HeadAggregate, RelationId, VariableId};
 use crate::schema::{Attribute, Signature, Type};
 use crate::strata::{Dependency, Usage};
 

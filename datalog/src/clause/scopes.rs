@@ -5,12 +5,12 @@
 
 use std::collections::HashMap;
 
+use draupnir_ir::{Diagnostic, Span, Test, VariableId};
+
 use super::split::{Conjunct, terms};
-use crate::ast::{Aggregate, Term, TermKind, Test};
-use crate::diagnostic::Report;
+use crate::ast::{Aggregate, Term, TermKind};
 use crate::grounding::{Closure, Origin, Role};
-use crate::program::VariableId;
-use crate::{Diagnostic, Span};
+use crate::report::Report;
 
 pub(super) struct Scopes<'a> {
     /// The rule's scope, and then that of each aggregate around the current term.

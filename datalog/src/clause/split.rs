@@ -2,10 +2,12 @@
 //!
 //! The result is measured before it is built, so a body that would blow up costs only one walk.
 
+use draupnir_ir::{Diagnostic, Span};
+
 use crate::ast::{Atom, Constraint, Formula, Rule, Term};
 use crate::expansion::Expansion;
 use crate::grounding::too_many_literals;
-use crate::{Diagnostic, Span, limits};
+use crate::limits;
 
 /// A member of a conjunction, as written.
 #[derive(Clone, Copy)]

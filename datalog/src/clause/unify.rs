@@ -3,13 +3,14 @@
 //! Arithmetic ties only the kinds of its terms, while a comparison ties their types too, so there are two partitions.
 //! A conflict is reported and then ignored, so what was known first stands.
 
+use draupnir_ir::{Diagnostic, Span};
+
 use super::classes::Classes;
 use super::kinds::Kinds;
 use super::resolved::{Form, NodeId, Resolved};
 use crate::ast::{Fold, Kind, TermKind};
-use crate::diagnostic::Report;
+use crate::report::Report;
 use crate::schema::Type;
-use crate::{Diagnostic, Span};
 
 /// Something known, and the term that showed it.
 #[derive(Clone)]

@@ -3,11 +3,12 @@
 use std::collections::{HashMap, HashSet};
 use std::rc::Rc;
 
+use draupnir_ir::{Diagnostic, closest};
+
 use super::scope::{Catalogue, Scope};
-use crate::Diagnostic;
 use crate::ast::{Component, Declaration, Instance, Name, Program};
-use crate::diagnostic::{Report, closest};
 use crate::expansion::Expansion;
+use crate::report::Report;
 
 /// At the top level, components and instances share their names with nothing.
 pub(super) fn names(tree: &Program, components: &[Component], instances: &[Instance], report: &mut Report) {

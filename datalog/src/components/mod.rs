@@ -10,12 +10,14 @@ mod scope;
 use std::collections::HashSet;
 use std::rc::Rc;
 
+use draupnir_ir::Diagnostic;
+
 use self::rename::{Declared, Renaming};
 use self::scope::{Catalogue, Scope};
 use crate::ast::{Application, DirectiveKind, Instance, Program};
-use crate::diagnostic::Report;
 use crate::expansion::Expansion;
-use crate::{Diagnostic, limits};
+use crate::limits;
+use crate::report::Report;
 
 /// The program with no components, unless they have an error.
 pub(crate) fn flatten(mut tree: Program, expansion: &mut Expansion, report: &mut Report) -> Option<Program> {

@@ -4,11 +4,12 @@
 use std::collections::HashMap;
 use std::rc::Rc;
 
+use draupnir_ir::{Diagnostic, Span, closest, counted};
+
 use super::too_deep;
 use crate::ast::{Application, Component, Name};
-use crate::diagnostic::{closest, counted};
 use crate::expansion::Expansion;
-use crate::{Diagnostic, Span, limits};
+use crate::limits;
 
 /// What looking at a component costs, as bytes of text.
 const STEP_BYTES: usize = 256;

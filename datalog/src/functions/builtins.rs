@@ -2,15 +2,14 @@
 
 use std::rc::Rc;
 
+use draupnir_ir::{Builtin, Diagnostic, Functor, Kind, Op, Span, closest, counted};
+
 use super::checker::{Checker, Typed};
 use super::types::Class;
 use crate::ast::{Callee, Expression};
 use crate::builtins::BUILTINS;
 use crate::clause::Kinds;
-use crate::diagnostic::{closest, counted};
-use crate::program::{Builtin, Functor, Kind, Op};
 use crate::schema::Ty;
-use crate::{Diagnostic, Span};
 
 /// The functors of rules that may follow a dot.
 const INTRINSICS: [(&str, Callee, usize); 9] = [

@@ -1,12 +1,11 @@
 //! Checks the calls of functors and functions, and the atoms of relations.
 
+use draupnir_ir::{Builtin, Diagnostic, FunctorId, Local, Lookup, Node, Op, Span, Type, counted};
+
 use super::builtins::is_built_in;
 use super::checker::{Checker, HIDDEN, Typed};
 use crate::ast::{Expression, ExpressionKind, Name};
-use crate::diagnostic::counted;
-use crate::program::{Builtin, FunctorId, Local, Lookup, Node, Op, Type};
 use crate::schema::Ty;
-use crate::{Diagnostic, Span};
 
 impl<'a> Checker<'a, '_> {
     /// Whether it names a function whose result is a stream.

@@ -2,12 +2,13 @@
 
 use std::collections::HashSet;
 
+use draupnir_ir::{Builtin, Diagnostic, Function, Local, Node, Op, Span, Type, closest};
+
 use super::types::Unknowns;
 use crate::ast::Expression;
-use crate::diagnostic::{Report, closest};
-use crate::program::{Builtin, Function, Local, Node, Op, Type};
+use crate::limits;
+use crate::report::Report;
 use crate::schema::{Header, Schema, Ty};
-use crate::{Diagnostic, Span, limits};
 
 /// Each pass takes a type at least one step back through the text. What needs more must be annotated.
 const MOST_PASSES: usize = 48;

@@ -1,10 +1,9 @@
 //! Infers what calling each function may involve, through all its callees.
 
+use draupnir_ir::{Builtin, Components, Effects, Function, FunctorId, Op};
+
 use super::{callees, growth};
-use crate::program::{Builtin, Effects, Function, FunctorId, Op};
-use crate::schema::Reach;
-use crate::schema::Schema;
-use crate::strata::Components;
+use crate::schema::{Reach, Schema};
 
 /// Fills in the [`Effects`] of each function. `components` are those of the graph of calls.
 pub(super) fn infer(

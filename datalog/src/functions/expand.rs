@@ -4,11 +4,12 @@
 
 use std::sync::Arc;
 
+use draupnir_ir::{Diagnostic, Function, FunctorId, Local, Node, Op, Span, Type};
+
 use super::checker::labelled;
 use super::loops::over_vector;
-use crate::program::{Function, FunctorId, Local, Node, Op, Type};
+use crate::limits;
 use crate::schema::Schema;
-use crate::{Diagnostic, Span, limits};
 
 pub(super) fn too_large(span: Span) -> Diagnostic {
     let message = format!(

@@ -2,14 +2,13 @@
 
 use std::rc::Rc;
 
+use draupnir_ir::{Builtin, Diagnostic, Functor, Kind, Node, Op, Span, Test, Type, closest, counted};
+
 use super::checker::{Checker, Meaning, Typed, choose};
 use super::types::Class;
-use crate::ast::{Callee, Expression, ExpressionKind, Name, TermKind, Test};
+use crate::ast::{Callee, Expression, ExpressionKind, Name, TermKind};
 use crate::clause::{Kinds, literal, misfit};
-use crate::diagnostic::{closest, counted};
-use crate::program::{Builtin, Functor, Kind, Node, Op, Type};
 use crate::schema::{Attribute, Ty};
-use crate::{Diagnostic, Span};
 
 impl<'a> Checker<'a, '_> {
     pub fn expression(&mut self, expression: &'a Expression) -> Typed {

@@ -4,11 +4,10 @@
 
 use std::collections::HashSet;
 
+use draupnir_ir::{Builtin, Components, Function, Functor, Local, Node, Op, Span, Type};
+
 use super::checker::root;
-use crate::Span;
-use crate::program::{Builtin, Function, Functor, Local, Node, Op, Type};
 use crate::schema::{Reach, Schema};
-use crate::strata::Components;
 
 /// A local, or after those something else that values decide: the turns of a loop, a branch, or a size.
 type Quantity = usize;

@@ -1,11 +1,11 @@
 //! Checks loops. Those over ranges and containers become plain ones.
 
+use draupnir_ir::{Builtin, Diagnostic, Functor, Local, Node, Op, Span, Test, Type};
+
 use super::checker::{Checker, Meaning, Typed, changed_in_place, choose, exit_unless, labelled};
-use crate::ast::{Callee, Expression, ExpressionKind, Name, Pattern, Test};
+use crate::ast::{Callee, Expression, ExpressionKind, Name, Pattern};
 use crate::clause::{Kinds, unused_variable};
-use crate::program::{Builtin, Functor, Local, Node, Op, Type};
 use crate::schema::Ty;
-use crate::{Diagnostic, Span};
 
 /// A loop over the elements of a vector that a local holds. `locals` are the label of the loop, and for the index, the length and the element.
 pub(super) fn over_vector(vector: Node, locals: [Local; 4], body: Node) -> Node {

@@ -25,11 +25,11 @@ mod types;
 
 use std::sync::Arc;
 
-use crate::diagnostic::Report;
-use crate::program::{Function, FunctorId, Node, Op};
+use draupnir_ir::{Components, Diagnostic, Function, FunctorId, Node, Op};
+
+use crate::limits;
+use crate::report::Report;
 use crate::schema::Schema;
-use crate::strata::Components;
-use crate::{Diagnostic, limits};
 
 /// Gives each function of the schema its body, unless one has an error.
 pub(crate) fn check(schema: &mut Schema, io_functors: &[String], report: &mut Report) {

@@ -1,11 +1,11 @@
 //! Turns patterns into tests and declarations.
 
+use draupnir_ir::{Builtin, Diagnostic, Kind, Local, Node, Op, Span, Test, Type};
+
 use super::checker::{Checker, Typed, exit_unless, labelled};
 use super::types::Class;
-use crate::ast::{Arm, Expression, Pattern, PatternKind, Test};
-use crate::program::{Builtin, Kind, Local, Node, Op, Type};
+use crate::ast::{Arm, Expression, Pattern, PatternKind};
 use crate::schema::{self, Attribute, Ty};
-use crate::{Diagnostic, Span};
 
 impl<'a> Checker<'a, '_> {
     /// Declares the names of a pattern that must match.

@@ -1,10 +1,10 @@
 //! Checks blocks, branches, declarations and assignments.
 
+use draupnir_ir::{Builtin, Diagnostic, Functor, Node, Op, Span, Test, Type};
+
 use super::checker::{Checker, Meaning, Typed, root};
-use crate::ast::{Callee, Expression, ExpressionKind, Pattern, PatternKind, Test, TypeName};
-use crate::program::{Builtin, Functor, Node, Op, Type};
+use crate::ast::{Callee, Expression, ExpressionKind, Pattern, PatternKind, TypeName};
 use crate::schema::Ty;
-use crate::{Diagnostic, Span};
 
 impl<'a> Checker<'a, '_> {
     pub fn statement(&mut self, statement: &'a Expression) -> Typed {

@@ -2,11 +2,12 @@
 
 use std::collections::HashMap;
 
+use draupnir_ir::{Diagnostic, Function, Local, Node, Op, Span};
+
 use super::growth;
-use crate::diagnostic::Report;
-use crate::program::{Function, Local, Node, Op};
+use crate::ast;
+use crate::report::Report;
 use crate::schema::{Reach, Schema};
-use crate::{Diagnostic, Span, ast};
 
 const REPLAY: &str = "to read the group again from its start, write `replay` after the type of the result";
 

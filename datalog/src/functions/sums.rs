@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, HashSet};
 
-use crate::program::{Function, Functor, Local, Node, Op, Type};
+use draupnir_ir::{Function, Functor, Local, Node, Op, Type};
 
 pub(super) fn find(function: &mut Function) {
     visit(&mut function.body, &mut HashSet::new());

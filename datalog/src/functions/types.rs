@@ -6,9 +6,10 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
-use crate::program::{self, Kind};
+use draupnir_ir::{self as ir, Kind, Span};
+
+use crate::limits;
 use crate::schema::{Ty, Type};
-use crate::{Span, limits};
 
 /// What an unknown type can still be.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -143,21 +144,19 @@ impl Unknowns {
     }
 
     /// What it is in a checked function, unless it has too many parts.
-    pub fn lower(&self, ty: &Ty) -> Option<program::Type> {
+    pub fn lower(&self, ty: &Ty) -> Option<ir::Type> {
         self.is_finite(ty, usize::MAX, &mut limits::NESTING.clone()).then(|| self.lower_finite(ty))
     }
 
-    fn lower_finite(&self, ty: &Ty) -> program::Type {
+    fn lower_finite(&self, ty: &Ty) -> ir::Type {
         match self.resolve(ty) {
-            Ty::Never | Ty::Unit | Ty::Unknown(_) => program::Type::Unit,
-            Ty::Bool => program::Type::Bool,
-            Ty::Plain(kind) => program::Type::Plain(kind),
-            Ty::Declared(Type { stored: Kind::Record, shape: Some(shape), .. }) => program::Type::Record(shape),
-            Ty::Declared(declared) => program::Type::Plain(declared.stored),
-            Ty::Vector(element) => program::Type::Vector(Arc::new(self.lower_finite(&element))),
-            Ty::Dictionary(parts) => {
-                program::Type::Dictionary(Arc::new(parts.each_ref().map(|it| self.lower_finite(it))))
-            }
+            Ty::Never | Ty::Unit | Ty::Unknown(_) => ir::Type::Unit,
+            Ty::Bool => ir::Type::Bool,
+            Ty::Plain(kind) => ir::Type::Plain(kind),
+            Ty::Declared(Type { stored: Kind::Record, shape: Some(shape), .. }) => ir::Type::Record(shape),
+            Ty::Declared(declared) => ir::Type::Plain(declared.stored),
+            Ty::Vector(element) => ir::Type::Vector(Arc::new(self.lower_finite(&element))),
+            Ty::Dictionary(parts) => ir::Type::Dictionary(Arc::new(parts.each_ref().map(|it| self.lower_finite(it)))),
         }
     }
 }

@@ -2,12 +2,13 @@
 
 use std::collections::HashSet;
 
+use draupnir_ir::{Aggregate, Argument, Diagnostic, Literal, VariableId, closest};
+
 use super::aggregates;
 use super::closure::Closure;
 use super::variables::{Origin, Role, Variables};
-use crate::diagnostic::{Report, closest};
-use crate::program::{Aggregate, Argument, Literal, VariableId};
-use crate::{Diagnostic, limits};
+use crate::limits;
+use crate::report::Report;
 
 /// Reports at least one error. `closure` is settled, and does not reach the variables in `ungrounded`.
 pub(super) fn blame(

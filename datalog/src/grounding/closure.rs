@@ -4,8 +4,9 @@
 //! They are taken only when no other step is left, and then all that are ready at once, so the order of the body
 //! cannot show.
 
+use draupnir_ir::{Argument, Comparison, Expr, Functor, Literal, VariableId};
+
 use super::variables::Variables;
-use crate::program::{Argument, Comparison, Expr, Functor, Literal, VariableId};
 
 /// One way to ground a variable.
 #[derive(Clone)]

@@ -2,10 +2,10 @@
 
 use std::collections::BTreeMap;
 
+use draupnir_ir::{Argument, Atom, Call, Comparison, Diagnostic, Expr, Functor, FunctorId, Literal, Span, VariableId};
+
 use super::{Closure, Draft, Role, Variables, aggregates, aggregates_mut, never};
-use crate::program::{Argument, Atom, Call, Comparison, Expr, Functor, FunctorId, Literal, VariableId};
 use crate::schema::Schema;
-use crate::{Diagnostic, Span};
 
 /// The least value of a lattice, with its `Glb`.
 pub(crate) struct Bottom<'a> {

@@ -14,12 +14,15 @@ pub(crate) use lattice::Bottom;
 pub(crate) use size::Size;
 pub(crate) use variables::{Origin, Role, Variables, rename};
 
+use draupnir_ir::{
+    Aggregate, Call, Comparison, Constant, Diagnostic, Expr, Fold, Functor, Kind, Literal, Span, VariableId,
+};
+
 use self::closure::Definition;
 use self::witness::Witnesses;
-use crate::diagnostic::Report;
 use crate::expansion::Expansion;
-use crate::program::{Aggregate, Call, Comparison, Constant, Expr, Fold, Functor, Kind, Literal, VariableId};
-use crate::{Diagnostic, Span, limits};
+use crate::limits;
+use crate::report::Report;
 
 /// A rule that is lowered but not yet grounded.
 #[derive(Clone)]

@@ -2,9 +2,10 @@
 
 use std::collections::HashMap;
 
+use draupnir_ir::{Argument, Comparison, Expr, Kind, Literal, VariableId};
+
 use super::{Draft, Role, Size, Variables, aggregates_mut};
 use crate::limits;
-use crate::program::{Argument, Comparison, Expr, Kind, Literal, VariableId};
 
 impl Draft<'_> {
     /// Whether a variable stands for a `_`, or for a record that has one.

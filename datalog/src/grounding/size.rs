@@ -1,6 +1,6 @@
 //! Measures a body against the limits.
 
-use crate::program::{Argument, Constant, Expr, Literal};
+use draupnir_ir::{Argument, Constant, Expr, Literal};
 
 /// The size of a body, its aggregates included.
 #[derive(Clone, Copy, Default)]

@@ -1,7 +1,6 @@
 //! The variables of a rule while it is being built, with what the checked program forgets: their scope and place.
 
-use crate::Span;
-use crate::program::{Aggregate, Argument, Expr, Kind, Literal, Variable, VariableId};
+use draupnir_ir::{Aggregate, Argument, Expr, Kind, Literal, Span, Variable, VariableId};
 
 /// Where a variable comes from.
 #[derive(Clone, Copy)]

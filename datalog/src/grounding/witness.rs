@@ -6,13 +6,14 @@
 
 use std::collections::{HashMap, HashSet};
 
+use draupnir_ir::{Aggregate, Comparison, Diagnostic, Expr, Kind, Literal, Span, VariableId};
+
 use super::closure::Closure;
 use super::size::Size;
 use super::variables::{Origin, Variables, rename};
 use super::{aggregates, aggregates_mut, too_many_literals};
 use crate::expansion::Expansion;
-use crate::program::{Aggregate, Comparison, Expr, Kind, Literal, VariableId};
-use crate::{Diagnostic, Span, limits};
+use crate::limits;
 
 pub(super) struct Witnesses<'a, 'w> {
     pub variables: &'w mut Variables<'a>,

@@ -8,14 +8,15 @@ mod substitute;
 
 use std::collections::{BTreeMap, HashMap};
 
+use draupnir_ir::{Argument, Components, Diagnostic, Expr, Literal, Relation, RelationId, Span, VariableId};
+
 use self::substitute::{substitute, substitute_negated};
-use crate::diagnostic::Report;
 use crate::expansion::Expansion;
 use crate::grounding::{Draft, Size, Variables, too_many_literals};
-use crate::program::{Argument, Expr, Literal, Relation, RelationId, VariableId};
+use crate::limits;
+use crate::report::Report;
 use crate::schema::Schema;
-use crate::strata::{Components, Dependency};
-use crate::{Diagnostic, Span, limits};
+use crate::strata::Dependency;
 
 /// The rules that one may become by substituting relations that could be stored instead: if they are small, and if they
 /// may not be. Planning a rule costs about as much as joining some thousand rows.

@@ -1,9 +1,9 @@
 //! Replaces one atom with the clauses of its relation.
 
+use draupnir_ir::{Argument, Atom, Comparison, Expr, Kind, Literal, Span};
+
 use super::Clause;
-use crate::Span;
 use crate::grounding::{Draft, Variables, never};
-use crate::program::{Argument, Atom, Comparison, Expr, Kind, Literal};
 
 /// The alternatives that a negated atom may become. Past this, the bodies are counted instead, which adds none.
 const NEGATED_ALTERNATIVES: usize = 4;

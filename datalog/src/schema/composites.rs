@@ -2,11 +2,12 @@
 
 use std::collections::BTreeMap;
 
+use draupnir_ir::{self as ir, Branch, Field, Form, Kind, Shape, ShapeId};
+
 use super::type_table::TypeTable;
 use super::{Attribute, Type, duplicate, typed, unknown};
 use crate::ast::{Name, TypeDefinition};
-use crate::diagnostic::Report;
-use crate::program::{self, Branch, Field, Form, Kind, Shape, ShapeId};
+use crate::report::Report;
 
 #[derive(Default)]
 pub(crate) struct Composites {
@@ -68,9 +69,9 @@ impl Composites {
     }
 
     /// The types of the fields of a record type, as a function sees them.
-    pub fn field_types(&self, shape: ShapeId) -> Vec<program::Type> {
+    pub fn field_types(&self, shape: ShapeId) -> Vec<ir::Type> {
         let fields = self.types[shape].variants[0].fields.iter().flatten();
-        fields.map(|it| program::Type::of(it.declared.stored, it.declared.shape)).collect()
+        fields.map(|it| ir::Type::of(it.declared.stored, it.declared.shape)).collect()
     }
 
     /// The names of the branches of a type.
@@ -101,13 +102,9 @@ impl Composites {
     }
 
     /// Whether the values of a type have a greatest size.
-    pub fn is_bounded(&self, of: &program::Type) -> bool {
+    pub fn is_bounded(&self, of: &ir::Type) -> bool {
         let grows = |part: &&Type| part.kind == Kind::Symbol || part.shape.is_some_and(|it| self.is_recursive(it));
-        if let program::Type::Record(shape) = of {
-            !self.parts(*shape).iter().any(grows)
-        } else {
-            !of.kind().is_interned()
-        }
+        if let ir::Type::Record(shape) = of { !self.parts(*shape).iter().any(grows) } else { !of.kind().is_interned() }
     }
 
     /// The type, the tag and the fields of a branch.

@@ -3,13 +3,13 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
+use draupnir_ir::{Diagnostic, Function, FunctorId, Kind, Span, UserFunctor};
+
 use super::headers::{Header, Reach};
 use super::type_table::TypeTable;
 use super::{Attribute, Type, duplicate, unknown};
 use crate::ast::{self, FunctorDeclaration, Name, TermKind};
-use crate::diagnostic::Report;
-use crate::program::{Function, FunctorId, Kind, UserFunctor};
-use crate::{Diagnostic, Span};
+use crate::report::Report;
 
 #[derive(Default)]
 pub(crate) struct Functors<'t> {

@@ -2,11 +2,11 @@
 
 use std::rc::Rc;
 
+use draupnir_ir::{Diagnostic, FunctorId, Kind, RelationId, Span};
+
 use super::{Type, TypeTable};
 use crate::ast::{self, Name, TypeName};
-use crate::diagnostic::Report;
-use crate::program::{FunctorId, Kind, RelationId};
-use crate::{Diagnostic, Span};
+use crate::report::Report;
 
 /// A type as the checks see it.
 #[derive(Clone, Debug)]

@@ -3,11 +3,12 @@
 use std::collections::{BTreeSet, HashMap};
 use std::path::{Path, PathBuf};
 
+use draupnir_ir::{Diagnostic, Format, Io, Origin, Place, Relation, RelationId, Skipped, Span, closest, counted};
+
 use super::Schema;
 use crate::ast::{Directive, DirectiveKind, Name, Parameter};
-use crate::diagnostic::{Report, closest, counted};
-use crate::program::{Format, Io, Origin, Place, Relation, RelationId, Skipped};
-use crate::{Diagnostic, Span, limits};
+use crate::limits;
+use crate::report::Report;
 
 const KEYS: [&str; 15] = [
     "IO",

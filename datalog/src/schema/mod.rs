@@ -11,18 +11,20 @@ mod types;
 use std::collections::HashMap;
 use std::rc::Rc;
 
+use draupnir_ir::{Column, Diagnostic, Relation, RelationId, WordSize, closest, counted};
+
+use self::functors::Functors;
+use crate::ast::{self, Name, Qualifiers};
+use crate::builtins;
+use crate::expansion::Expansion;
+use crate::pragmas::{Pragmas, SOUFFLE_SCOPES};
+use crate::report::Report;
+
 pub(crate) use functors::Signature;
 pub(crate) use types::Type;
 
-use self::functors::Functors;
 pub(crate) use self::headers::{Header, Reach, Ty};
 pub(crate) use self::type_table::TypeTable;
-use crate::ast::{self, Name, Qualifiers};
-use crate::diagnostic::{Report, closest, counted};
-use crate::expansion::Expansion;
-use crate::pragmas::{Pragmas, SOUFFLE_SCOPES};
-use crate::program::{Column, Relation, RelationId};
-use crate::{Diagnostic, WordSize, builtins};
 
 /// The names that clauses may use.
 pub(crate) struct Schema<'t> {

@@ -1,12 +1,12 @@
 //! What the qualifiers of a relation ask for, and which of them go together.
 
+use draupnir_ir::{Diagnostic, Kind, Relation, RelationId, Span, Traits};
+
 use super::{Attribute, Schema};
 use crate::ast::{Name, Qualifiers};
-use crate::diagnostic::Report;
 use crate::expansion::Expansion;
 use crate::pragmas::Pragmas;
-use crate::program::{Kind, Relation, RelationId, Traits};
-use crate::{Diagnostic, Span};
+use crate::report::Report;
 
 impl Schema<'_> {
     /// Gives a `debug_delta` its columns, and returns the relation that it observes.

@@ -2,15 +2,14 @@
 
 use std::collections::HashMap;
 
+use draupnir_ir::{Components, Diagnostic, Kind, Span};
+
 use super::composites::Composites;
 use super::types::{Interval, Type};
 use super::{duplicate, unknown};
 use crate::ast::{Name, TypeDeclaration, TypeDefinition};
-use crate::diagnostic::Report;
 use crate::expansion::Expansion;
-use crate::program::Kind;
-use crate::strata::Components;
-use crate::{Diagnostic, Span};
+use crate::report::Report;
 
 /// They take the first indices of the table.
 const PRIMITIVES: [Kind; 4] = [Kind::Number, Kind::Unsigned, Kind::Float, Kind::Symbol];

@@ -5,7 +5,7 @@
 
 use std::rc::Rc;
 
-use crate::program::{Kind, ShapeId};
+use draupnir_ir::{Kind, ShapeId};
 
 /// A primitive or a subtype: its number in preorder, and that of its last descendant.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]

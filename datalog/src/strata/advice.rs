@@ -5,12 +5,12 @@
 
 use std::collections::HashMap;
 
+use draupnir_ir::{Relation, RelationId, Sources, Span};
+
 use super::monotone::{Columns, Step, is_monotone};
 use super::rewrite::Rewrite;
 use super::{Dependency, Usage};
 use crate::ast::{Atom, Fold, Rule, Term, TermKind};
-use crate::program::{Relation, RelationId};
-use crate::{Sources, Span};
 
 /// The most text in the rules of a recursion that is rewritten: two screens. The analysis is not linear in it.
 const RECURSION_BYTES: u32 = 8 << 10;

@@ -2,9 +2,9 @@
 
 use std::collections::{HashMap, VecDeque};
 
+use draupnir_ir::{Diagnostic, Relation, RelationId};
+
 use super::{Dependency, Usage};
-use crate::Diagnostic;
-use crate::program::{Relation, RelationId};
 
 /// The steps that are shown at each end of a long cycle.
 const END: usize = 5;

@@ -1,7 +1,6 @@
 //! Orders the relations into strata, and refuses a recursion through something that needs a complete relation.
 
 mod advice;
-mod components;
 mod cycle;
 mod monotone;
 mod recursion;
@@ -9,14 +8,14 @@ mod rewrite;
 
 use std::collections::BTreeMap;
 
-pub(crate) use advice::Advisor;
-pub(crate) use components::Components;
-pub(crate) use recursion::{Sensitive, check_recursion};
+use draupnir_ir::{Components, Fold, Relation, RelationId, Span, Stratum};
 
 use self::cycle::Cycle;
-use crate::diagnostic::Report;
-use crate::program::{Fold, Program, Relation, RelationId, Stratum};
-use crate::{Span, limits};
+use crate::limits;
+use crate::report::Report;
+
+pub(crate) use advice::Advisor;
+pub(crate) use recursion::{Sensitive, check_recursion};
 
 /// The refused strata for which a rewrite is sought. Trying one costs as much as checking the program.
 const REWRITES: usize = 4;
@@ -40,21 +39,6 @@ pub(crate) enum Usage {
     Called,
     /// By a `debug_delta`.
     Observed,
-}
-
-impl Program {
-    /// The strata of some ascending relations, by the rules as they now are. What else they read does not count.
-    pub fn strata_of(&self, relations: &[RelationId]) -> Vec<Stratum> {
-        let reads = self.reads();
-        let places =
-            |&id: &RelationId| reads[id].iter().filter_map(|read| relations.binary_search(read).ok()).collect();
-        let edges: Vec<Vec<usize>> = relations.iter().map(places).collect();
-        let stratum = |members: Vec<usize>| Stratum {
-            recursive: members.len() > 1 || edges[members[0]].contains(&members[0]),
-            relations: members.into_iter().map(|place| relations[place]).collect(),
-        };
-        Components::of(&edges).members.into_iter().map(stratum).collect()
-    }
 }
 
 /// The strata, with one error for each that cannot be evaluated.

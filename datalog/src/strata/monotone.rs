@@ -5,7 +5,9 @@
 
 use std::collections::{HashMap, HashSet};
 
-use crate::ast::{Callee, Fold, Formula, Functor, Term, TermKind, Test};
+use draupnir_ir::Test;
+
+use crate::ast::{Callee, Fold, Formula, Functor, Term, TermKind};
 
 /// One head of a rule in the recursion.
 pub(super) struct Step<'t> {

@@ -3,10 +3,10 @@
 
 use std::ops::RangeInclusive;
 
+use draupnir_ir::{Diagnostic, Program, RelationId, Span, counted};
+
 use crate::ast::Plan;
-use crate::diagnostic::{Report, counted};
-use crate::program::{Program, RelationId};
-use crate::{Diagnostic, Span};
+use crate::report::Report;
 
 /// One head and one alternative of a clause that has either.
 pub(crate) struct Sensitive<'a> {

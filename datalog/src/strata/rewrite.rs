@@ -4,8 +4,9 @@
 
 use std::collections::{HashMap, HashSet};
 
-use crate::Sources;
-use crate::ast::{Aggregate, Atom, Fold, Formula, Rule, Term, TermKind, Test};
+use draupnir_ir::{Sources, Test};
+
+use crate::ast::{Aggregate, Atom, Fold, Formula, Rule, Term, TermKind};
 
 /// A rule with `min` or `max` in its head, made of the parts of one that has none.
 pub(super) struct Rewrite<'t> {

@@ -1,10 +1,10 @@
 //! The grammar of facts, rules and bodies.
 
+use draupnir_ir::{Diagnostic, Test, closest};
+
 use super::parser::{Abandoned, Parsed, Parser};
 use super::token::Token;
-use crate::Diagnostic;
-use crate::ast::{Atom, Constraint, Formula, Plan, Program, Rule, Term, TermKind, Test};
-use crate::diagnostic::closest;
+use crate::ast::{Atom, Constraint, Formula, Plan, Program, Rule, Term, TermKind};
 
 /// What starts a literal. A `(` may open a group or a term, and only what comes inside tells which.
 enum Start {

@@ -1,9 +1,10 @@
 //! The grammar of `.comp`, `.init` and `.override`.
 
+use draupnir_ir::Diagnostic;
+
 use super::declaration::{EQUALS, GREATER, LESS};
 use super::parser::{Parsed, Parser};
 use super::token::Token;
-use crate::Diagnostic;
 use crate::ast::{Application, Component, Instance, Program};
 
 impl Parser<'_> {

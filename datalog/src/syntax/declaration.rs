@@ -1,14 +1,14 @@
 //! The grammar of the directives that declare relations, types, functors and lattices, and of those that name relations.
 
+use draupnir_ir::{Diagnostic, Span, Test, closest};
+
 use super::lexer::is_word_byte;
 use super::parser::{Parsed, Parser};
 use super::token::{QUALIFIERS, Token};
 use crate::ast::{
     Atom, Attribute, Declaration, Directive, DirectiveKind, Functor, FunctorDeclaration, Lattice, Name, Parameter,
-    Program, Qualifiers, Test, TypeDeclaration, TypeDefinition,
+    Program, Qualifiers, TypeDeclaration, TypeDefinition,
 };
-use crate::diagnostic::closest;
-use crate::{Diagnostic, Span};
 
 pub(super) const LESS: Token = Token::Comparison(Test::Less);
 pub(super) const GREATER: Token = Token::Comparison(Test::Greater);

@@ -1,11 +1,11 @@
 //! The items of a program or a component: which item comes next, and where to resume after a fault.
 
+use draupnir_ir::{Diagnostic, closest};
+
 use super::lexer::is_word_byte;
 use super::parser::{Abandoned, Parsed, Parser};
 use super::token::{DIRECTIVES, Token};
-use crate::Diagnostic;
 use crate::ast::{DirectiveKind, Program};
-use crate::diagnostic::closest;
 
 impl Parser<'_> {
     /// The items up to the end of the text or, if they are `enclosed`, up to a closing brace.

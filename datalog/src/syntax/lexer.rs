@@ -1,9 +1,9 @@
 //! The stream of tokens that the parser reads: comments and annotations are skipped, and directives are told from dots.
 
+use draupnir_ir::Span;
 use logos::Logos;
 
 use super::token::{DIRECTIVES, Token};
-use crate::Span;
 
 /// A position in a text. A clone looks ahead.
 #[derive(Clone)]

@@ -1,10 +1,10 @@
 //! The values of literal tokens.
 
+use draupnir_ir::{Diagnostic, ESCAPES, Span};
+
 use super::parser::{Abandoned, Parsed, Parser};
 use super::token::Token;
 use crate::ast::TermKind;
-use crate::notation::ESCAPES;
-use crate::{Diagnostic, Span};
 
 impl Parser<'_> {
     /// The value of the current token, which is a numeric literal.

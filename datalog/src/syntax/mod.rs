@@ -15,8 +15,10 @@ mod token;
 mod weigh;
 
 pub use self::weigh::weigh;
-use crate::diagnostic::Report;
-use crate::{Diagnostic, Sources, ast};
+use draupnir_ir::{Diagnostic, Sources};
+
+use crate::ast;
+use crate::report::Report;
 
 /// Parses one file that needs no preprocessor and includes nothing. The tree lacks the items that have errors.
 pub fn parse(sources: &Sources, file: u32) -> (ast::Program, Vec<Diagnostic>) {

@@ -2,11 +2,13 @@
 
 use std::borrow::Cow;
 
+use draupnir_ir::{Diagnostic, Span, closest};
+
 use super::lexer::{Lexer, is_word_byte};
 use super::token::{AGGREGATES, OPERATORS, Token};
 use crate::ast::Name;
-use crate::diagnostic::{Report, closest};
-use crate::{Diagnostic, Span, limits};
+use crate::limits;
+use crate::report::Report;
 
 /// The item cannot be parsed, and the report says why.
 pub(super) struct Abandoned;

@@ -1,11 +1,11 @@
 //! The grammar of terms: operators by precedence climbing, calls and aggregates.
 
+use draupnir_ir::{Diagnostic, Span, closest};
+
 use super::parser::{Abandoned, Parsed, Parser};
 use super::token::{AGGREGATES, Token};
 use crate::ast::{Aggregate, Callee, Fold, Formula, Functor, Name, Streaming, Term, TermKind};
-use crate::builtins;
-use crate::diagnostic::closest;
-use crate::{Diagnostic, Span, limits};
+use crate::{builtins, limits};
 
 const FUNCTORS: [&str; 11] =
     ["cat", "max", "min", "ord", "range", "strlen", "substr", "to_float", "to_number", "to_string", "to_unsigned"];

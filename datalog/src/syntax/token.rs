@@ -1,8 +1,9 @@
 //! The tokens of the dialect. The text is bytes, and only strings and comments may hold more than ASCII.
 
+use draupnir_ir::Test;
 use logos::{Lexer, Logos};
 
-use crate::ast::{Callee, Fold, Functor, Kind, Test};
+use crate::ast::{Callee, Fold, Functor, Kind};
 use crate::text;
 
 /// A token. Its text is found by its span. The lexer's extra says whether a string may hold a line break.

@@ -2,8 +2,8 @@
 
 use super::lexer::{Lexer, is_word_byte};
 use super::token::Token;
-use crate::limits::TEXT_WEIGHT;
 use crate::weight::ITEM_WEIGHT;
+use draupnir_ir::TEXT_WEIGHT;
 
 /// What a fact of literals takes, and each name or value in it.
 const FACT_WEIGHT: (usize, usize) = (64, 80);

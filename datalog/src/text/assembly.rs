@@ -1,9 +1,10 @@
 //! A text that is being put together from pieces of others.
 
+use draupnir_ir::{Diagnostic, Piece, Sources, Span};
+
 use super::Outcome;
 use super::scanner::continues_word;
-use crate::sources::Piece;
-use crate::{Diagnostic, Sources, Span, limits};
+use crate::limits;
 
 #[derive(Default)]
 pub(super) struct Assembly {

@@ -4,10 +4,12 @@ use std::collections::HashMap;
 use std::io;
 use std::path::{Path, PathBuf};
 
+use draupnir_ir::{Diagnostic, Sources, Span};
+
 use super::assembly::Assembly;
 use super::{Outcome, check_encoding};
 use crate::weight::Weight;
-use crate::{Diagnostic, Settings, Sources, Span, limits};
+use crate::{Settings, limits};
 
 /// What an include costs at least, however small its file.
 const PAGE: usize = 4096;

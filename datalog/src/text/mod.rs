@@ -8,12 +8,14 @@ mod includes;
 mod native;
 mod scanner;
 
+use draupnir_ir::{Diagnostic, Sources, Span};
+
 use self::includes::Includes;
 pub use self::includes::{DENIED, Files};
 pub(crate) use self::scanner::rest_of_string;
-use crate::diagnostic::Report;
+use crate::report::Report;
 use crate::weight::Weight;
-use crate::{Diagnostic, Settings, Sources, Span, limits};
+use crate::{Settings, limits};
 
 /// The first fault ends these steps, since what follows it would only give errors that mislead.
 type Outcome<T> = Result<T, Diagnostic>;

@@ -3,14 +3,14 @@
 
 use std::collections::HashSet;
 
+use draupnir_ir::{Diagnostic, Sources, Span};
 use memchr::memmem;
 
 use super::assembly::Assembly;
 use super::includes::Includes;
 use super::scanner::{Class, Lexeme, Scanner};
 use super::{Outcome, mark_line, position, quoted};
-use crate::diagnostic::Report;
-use crate::{Diagnostic, Sources, Span};
+use crate::report::Report;
 
 /// It stands at both ends of an included text. To the parser it is an item that does nothing, so no other can span it.
 const BOUNDARY: &[u8] = b"\n.once\n";

@@ -1,8 +1,7 @@
 //! Cuts a text into the coarse tokens of C's preprocessor. It never fails: the parser reports what is no token of its own.
 
+use draupnir_ir::Span;
 use memchr::{memchr, memmem};
-
-use crate::Span;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Class {

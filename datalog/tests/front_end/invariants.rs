@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use draupnir_datalog::program::{Argument, Atom, Comparison, Expr, Kind, Literal, Part, Program, Rule, VariableId};
+use draupnir_ir::{Argument, Atom, Comparison, Expr, Kind, Literal, Part, Program, Rule, VariableId};
 
 type Set = BTreeSet<VariableId>;
 

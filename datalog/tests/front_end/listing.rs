@@ -1,7 +1,7 @@
 //! Prints a checked program. `==` is IEEE equality, `[...]` lists injected variables, and a suffix gives the kind of a
 //! variable that is not a number.
 
-use draupnir_datalog::program::{Argument, Atom, Comparison, Io, Kind, Literal, Program, Relation, Rule, VariableId};
+use draupnir_ir::{Argument, Atom, Comparison, Io, Kind, Literal, Program, Relation, Rule, VariableId};
 
 pub fn program(program: &Program) -> String {
     let mut lines: Vec<_> = program.relations.iter().flat_map(relation).collect();

@@ -15,8 +15,8 @@ mod syntax;
 use std::io;
 use std::path::{Component, Path, PathBuf};
 
-use draupnir_datalog::program::Program;
-use draupnir_datalog::{Compiled, Files, Settings, Sources, compile};
+use draupnir_datalog::{Compiled, Files, Settings, compile};
+use draupnir_ir::{Program, Sources};
 
 /// Paths and their texts.
 struct Texts<'a>(&'a [(&'a str, &'a str)]);
@@ -49,7 +49,7 @@ fn compile_text(name: &str, text: impl Into<Vec<u8>>) -> (Sources, Compiled) {
     let mut sources = Sources::new();
     let file = sources.add(name, text);
     let first = String::from_utf8_lossy(sources.text(file).split(|&byte| byte == b'\n').next().unwrap_or_default());
-    let word_size = if first.contains("32 bits") { draupnir_datalog::WordSize::Bits32 } else { Default::default() };
+    let word_size = if first.contains("32 bits") { draupnir_ir::WordSize::Bits32 } else { Default::default() };
     let settings = Settings { word_size, no_preprocessor: first.contains("no preprocessor"), ..Settings::default() };
     let compiled = compile(&mut sources, file, &settings, &Texts(&[]));
     (sources, compiled)

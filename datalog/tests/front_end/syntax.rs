@@ -1,7 +1,7 @@
 //! Encodings, recovery, and the printing of terms and diagnostics.
 
-use draupnir_datalog::program::Constant;
-use draupnir_datalog::{Diagnostic, Sources, Span, parse};
+use draupnir_datalog::parse;
+use draupnir_ir::{Constant, Diagnostic, Sources, Span};
 
 use crate::{accepted, compile_text, refused};
 

@@ -3,8 +3,7 @@
 use std::sync::Arc;
 
 use draupnir_cursors::{End, Result};
-use draupnir_datalog::WordSize;
-use draupnir_datalog::program::{Argument, Comparison, Constant, Expr, FunctorId, Kind, VariableId};
+use draupnir_ir::{Argument, Comparison, Constant, Expr, FunctorId, Kind, VariableId, WordSize};
 use draupnir_planner::{Finish, Read, Stage, Step};
 use draupnir_storage::Reservation;
 

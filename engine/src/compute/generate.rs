@@ -1,8 +1,7 @@
 //! Steps that make several rows of one without reading anything.
 
 use draupnir_cursors::{BATCH, Batch, Consumer, Result, Word, word};
-use draupnir_datalog::WordSize;
-use draupnir_datalog::program::{FunctorId, Kind};
+use draupnir_ir::{FunctorId, Kind, WordSize};
 
 use crate::expr::RangeValues;
 use crate::functions::{Leaving, Machine};

@@ -3,13 +3,13 @@
 use std::collections::HashSet;
 
 use draupnir_cursors::{Batch, Consumer, Cursor, Morsel, Probes, Result, Sink, Word};
-use draupnir_datalog::{Span, WordSize};
+use draupnir_ir::report::Warnings;
+use draupnir_ir::{Span, WordSize};
 use draupnir_storage::{Budget, Reservation};
 use parking_lot::Mutex;
 
 use super::compile::{Op, Operator, Source};
 use super::{BatchPool, generate, intersect, lookup, records, union};
-use crate::diagnostics::Warnings;
 use crate::dictionary::{Dictionary, Workbench};
 use crate::expr::{Context, Evaluator};
 use crate::functions::{Functors, Machine};

@@ -1,7 +1,7 @@
 //! The steps that make records and take them apart.
 
 use draupnir_cursors::{Batch, Result};
-use draupnir_datalog::program::Kind;
+use draupnir_ir::Kind;
 
 use crate::dictionary::{Dictionary, Workbench};
 

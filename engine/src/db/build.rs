@@ -6,7 +6,7 @@ use std::sync::Arc;
 use std::time::Instant;
 
 use draupnir_cursors::Result as Stored;
-use draupnir_datalog::program::{Constant, Io, Origin, Place, Program, RelationId};
+use draupnir_ir::{Constant, Io, Origin, Place, Program, RelationId};
 use draupnir_planner::stored::{Maintenance, Role, Unit};
 use draupnir_storage::{Frozen, Workspace};
 

@@ -3,7 +3,7 @@
 //! The time of a key is renewed only when it is about to matter, so that most questions write nothing.
 
 use draupnir_cursors::{Backing, Merge, Result as Stored, Word};
-use draupnir_datalog::program::RelationId;
+use draupnir_ir::RelationId;
 use draupnir_planner::stored::Partial;
 use draupnir_storage::{Frozen, Tree, Workspace};
 

@@ -3,8 +3,7 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
-use draupnir_datalog::closest;
-use draupnir_datalog::program::RelationId;
+use draupnir_ir::{RelationId, closest};
 use draupnir_planner::stored::{Job, Maintenance, Model};
 use draupnir_storage::{Budget, Reservation};
 use parking_lot::Mutex;

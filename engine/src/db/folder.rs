@@ -5,7 +5,7 @@ use std::io;
 use std::path::{Path, PathBuf};
 
 use draupnir_formats::create_successor;
-use draupnir_storage::vault::{FILE_NAME, Mode, Volume, VolumeFile};
+use draupnir_storage::page_file::{FILE_NAME, Mode, Volume, VolumeFile};
 
 #[derive(Debug)]
 pub(super) struct Folder(pub PathBuf);

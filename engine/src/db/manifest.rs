@@ -6,8 +6,9 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use draupnir_cursors as cursors;
-use draupnir_datalog::{self as datalog, SavedFile, Sources, WordSize};
-use draupnir_storage::vault::{Appender, Place, Root, Sealed, Vault, WordReader, WordWriter};
+use draupnir_datalog as datalog;
+use draupnir_ir::{SavedFile, Sources, WordSize};
+use draupnir_storage::page_file::{Appender, PageFile, Place, Root, Sealed, WordReader, WordWriter};
 use draupnir_storage::{Budget, Symbols};
 
 use super::state::{Commit, Entry};
@@ -26,13 +27,13 @@ pub(super) struct Sizes {
 
 impl State {
     /// Whether the state of a root has had no update. It does not need to understand the program.
-    pub(super) fn is_pristine_at(vault: &Vault, root: Root) -> cursors::Result<bool> {
-        Ok(vault.read(root.manifest)?.ends_with(&PRISTINE))
+    pub(super) fn is_pristine_at(page_file: &PageFile, root: Root) -> cursors::Result<bool> {
+        Ok(page_file.read(root.manifest)?.ends_with(&PRISTINE))
     }
 
     /// Appends what the file lacks. It is then the state of a commit that is yet to take effect.
     pub(super) fn write<'a>(&mut self, mut appender: Appender<'a>) -> cursors::Result<(Sealed<'a>, Sizes)> {
-        let same_file = self.commit.as_ref().filter(|commit| Arc::ptr_eq(&commit.vault, appender.vault()));
+        let same_file = self.commit.as_ref().filter(|commit| Arc::ptr_eq(&commit.page_file, appender.page_file()));
         let program = match same_file.and_then(|commit| commit.program) {
             Some(place) => place,
             None => appender.put(describe_program(&self.design).bytes())?,
@@ -59,8 +60,8 @@ impl State {
             out.word(u64::from_le_bytes(PRISTINE));
         }
         let sealed = appender.seal(out.bytes())?;
-        let (vault, root) = sealed.target();
-        (self.swept, self.commit) = (Some(swept), Some(Commit { vault, root, program: Some(program) }));
+        let (page_file, root) = sealed.target();
+        (self.swept, self.commit) = (Some(swept), Some(Commit { page_file, root, program: Some(program) }));
         let all = self.table_bytes() + dictionary + program.bytes() + root.manifest.bytes();
         Ok((sealed, Sizes { all, dictionary }))
     }
@@ -68,38 +69,38 @@ impl State {
     /// It reads no row. The program is checked again, unless it is that of an `earlier` state. What its user must be told
     /// goes to `notices`.
     pub(super) fn read(
-        (vault, root): (Arc<Vault>, Root),
+        (page_file, root): (Arc<PageFile>, Root),
         earlier: Option<&State>,
         host: &Settings,
         budget: &Budget,
         notices: &mut Vec<Diagnostic>,
     ) -> Result<Self, Error> {
-        let manifest = vault.read(root.manifest)?;
-        let words = &mut WordReader::new(&vault, &manifest);
+        let manifest = page_file.read(root.manifest)?;
+        let words = &mut WordReader::new(&page_file, &manifest);
         let program = words.place()?;
         let is_same = |state: &&State| state.commit.as_ref().is_some_and(|commit| commit.program == Some(program));
         let design = match earlier.filter(is_same) {
             Some(state) => state.design.clone(),
-            None => described_program(&vault, program, host, budget, notices)?,
+            None => described_program(&page_file, program, host, budget, notices)?,
         };
-        let symbols = Arc::new(Symbols::described(budget, &vault, words)?);
+        let symbols = Arc::new(Symbols::described(budget, &page_file, words)?);
         let (swept, mut entries) =
             (Some((words.word()?, words.word()?)), vec![Entry::default(); design.model.program.relations.len()]);
         for _ in 0..words.word()? {
             let (name, clock, cost) = (words.string()?, words.word()?, Duration::from_micros(words.word()?));
-            let mut tables = words.list(|words| Table::described(&vault, words))?.into_iter();
+            let mut tables = words.list(|words| Table::described(&page_file, words))?.into_iter();
             if let Some(id) = design.id(&name).filter(|&id| design.model.is_stored(id)) {
                 entries[id] = Entry { table: tables.next(), ranks: tables.next(), clock, cost };
             }
         }
         Ok(Self {
-            is_outdated: vault.version()? == 1 && !upgrade::is_unaffected(&design.program.checked),
+            is_outdated: page_file.version()? == 1 && !upgrade::is_unaffected(&design.program.checked),
             design,
             symbols,
             entries,
             swept,
             is_pristine: manifest.ends_with(&PRISTINE),
-            commit: Some(Commit { vault: vault.clone(), root, program: Some(program) }),
+            commit: Some(Commit { page_file: page_file.clone(), root, program: Some(program) }),
         })
     }
 }
@@ -128,14 +129,14 @@ fn describe_program(Design { program, fed, .. }: &Design) -> WordWriter {
 }
 
 fn described_program(
-    vault: &Vault,
+    page_file: &PageFile,
     place: Place,
     host: &Settings,
     budget: &Budget,
     notices: &mut Vec<Diagnostic>,
 ) -> Result<Arc<Design>, Error> {
-    let page = vault.read(place)?;
-    let words = &mut WordReader::new(vault, &page);
+    let page = page_file.read(place)?;
+    let words = &mut WordReader::new(page_file, &page);
     let (file, bits, no_preprocessor, is_sandboxed) =
         (words.word()?, words.word()?, words.word()? == 1, words.word()? == 1);
     let pragmas = words.list(|words| Ok((words.string()?, words.string()?)))?;
@@ -157,7 +158,7 @@ fn described_program(
     let text = datalog::Settings { word_size, pragmas, no_preprocessor, io_functors, room, ..Default::default() };
     let settings = Settings { text, ..host.clone() }.sandbox(is_sandboxed || host.is_sandboxed);
     let (sources, file) = (Sources::restore(files), file as u32);
-    let (program, notice) = match vault.version()? {
+    let (program, notice) = match page_file.version()? {
         1 => upgrade::older_program(sources, file, &settings)?,
         _ => (Program::assembled(sources, file, &settings)?, None),
     };

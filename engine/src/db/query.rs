@@ -4,8 +4,7 @@ use std::io::{self, Write};
 use std::sync::Arc;
 
 use draupnir_datalog::ast::Formula;
-use draupnir_datalog::program::{self, Functor, RelationId};
-use draupnir_datalog::{Diagnostic, Sources, Span};
+use draupnir_ir::{self as ir, Diagnostic, Functor, RelationId, Sources, Span};
 use draupnir_planner::stored::{Asked, Job, Model, Role, Slot};
 
 use super::work::Work;
@@ -48,7 +47,7 @@ impl Question {
             return Err(refuse("a query is one atom or one conjunction, such as `edge(x, y), x < y`", &sources));
         };
         let mut program = design.followed_by(sources, &parts)?;
-        let program::Program { rules, relations, text: whole, .. } = &mut program.checked;
+        let ir::Program { rules, relations, text: whole, .. } = &mut program.checked;
         // A message shows the query, and not the head that it has been given.
         let written = Span { start: whole.end - parts[1].end, ..*whole };
         rules.iter_mut().filter(|rule| relations[rule.head].name == HEAD).for_each(|rule| rule.span = written);
@@ -56,7 +55,7 @@ impl Question {
         let model = Model::new(&program.checked, &design.fed, Some(head));
         let id = |name: &str| model.program.relations.iter().rposition(|relation| relation.name == name);
         let is_numbered =
-            |rule: &program::Rule| [Functor::Ord, Functor::FromOrd, Functor::Counter].iter().any(|&it| rule.calls(it));
+            |rule: &ir::Rule| [Functor::Ord, Functor::FromOrd, Functor::Counter].iter().any(|&it| rule.calls(it));
         if program.checked.rules.iter().any(|rule| rule.head == head && is_numbered(rule)) {
             return Err(refuse(
                 "`ord` and `autoinc` have their values only in the rules of the program",
@@ -76,7 +75,7 @@ impl Question {
     /// The rows that answer the query. The state is replaced by one that has the keys of partial relations that it
     /// needs.
     pub fn answer(&self, work: &Work, store: &Store, state: &mut Arc<State>) -> Result<Kept, Error> {
-        state.check_given(self.job.mounts.iter().filter_map(|&(_, (relation, _))| self.ids[relation]))?;
+        state.check_given(self.job.tables.iter().filter_map(|&(_, (relation, _))| self.ids[relation]))?;
         let (symbols, mut keys) = (work.dictionary(state), Vec::new());
         for (relation, key) in self.asked.iter().filter_map(|(relation, key)| Some((self.ids[*relation]?, key))) {
             keys.push((relation, key.iter().map(|constant| encode(constant, &symbols)).collect::<Result<_, _>>()?));
@@ -102,7 +101,7 @@ impl State {
     pub fn stage_outputs(
         &self,
         work: &Work,
-        redirected: &program::Program,
+        redirected: &ir::Program,
         stdout: &mut (dyn Write + Send),
     ) -> Result<Vec<Staged>, Error> {
         let (model, outputs) = (&self.design.model, redirected.relations.iter().enumerate());

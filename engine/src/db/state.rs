@@ -3,9 +3,9 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use draupnir_datalog::program::RelationId;
+use draupnir_ir::RelationId;
 use draupnir_planner::stored::{Role, Slot};
-use draupnir_storage::vault::{Place, Root, Vault};
+use draupnir_storage::page_file::{PageFile, Place, Root};
 use draupnir_storage::{Budget, Frozen, Symbols};
 
 use super::Design;
@@ -43,7 +43,7 @@ pub(super) struct Entry {
 
 #[derive(Clone)]
 pub(super) struct Commit {
-    pub vault: Arc<Vault>,
+    pub page_file: Arc<PageFile>,
     pub root: Root,
     /// The page of the program, unless that has changed since.
     pub program: Option<Place>,

@@ -5,10 +5,9 @@ use std::sync::Arc;
 use std::time::Duration;
 use std::{fs, io};
 
-use draupnir_datalog::Sources;
-use draupnir_datalog::program::Program;
+use draupnir_ir::{Program, Sources};
 use draupnir_storage as storage;
-use draupnir_storage::vault::{Appender, FILE_NAME, Mode, Root, Vault, Volume};
+use draupnir_storage::page_file::{Appender, FILE_NAME, Failed, Mode, PageFile, Root, Standing, Volume};
 use parking_lot::{Mutex, MutexGuard};
 
 use super::folder::Folder;
@@ -87,14 +86,14 @@ impl Store {
             Err(Error::with_hint(ErrorKind::Io, format!("{} is not a database: {fault}", folder.display()), hint))
         };
         if self.has_file() {
-            return match Vault::is_one(self.volume.as_ref(), &self.lasting)? {
+            return match PageFile::is_one(self.volume.as_ref(), &self.lasting)? {
                 true => self.check_replaceable().map(|()| writing),
                 false => refuse(format!("its {FILE_NAME} is some other file")),
             };
         }
         let names =
             fs::read_dir(folder).and_then(|it| it.map(|entry| Ok(entry?.file_name())).collect::<io::Result<Vec<_>>>());
-        match names.map_err(failed)?.iter().filter(|name| !Vault::owns(name)).min() {
+        match names.map_err(failed)?.iter().filter(|name| !PageFile::owns(name)).min() {
             Some(name) => refuse(format!("it holds {}", name.display())),
             None => Ok(writing),
         }
@@ -106,8 +105,8 @@ impl Store {
         }
         let hint = "`--replace` discards it, as do `replace=True` in Python and `Options::replace_database` in Rust"
             .to_owned();
-        let is_pristine = Vault::open(self.volume.as_ref(), &self.lasting)
-            .and_then(|(vault, root)| State::is_pristine_at(&vault, root))
+        let is_pristine = PageFile::open(self.volume.as_ref(), &self.lasting)
+            .and_then(|(page_file, root)| State::is_pristine_at(&page_file, root))
             .map_err(|error| Error::from(error).noted(&hint))?;
         let message = format!("the database in {} may hold updates, which would be lost", self.folder().display());
         let refusal = || Error::with_hint(ErrorKind::Io, message, hint).caused_by(&io::ErrorKind::AlreadyExists.into());
@@ -138,8 +137,8 @@ impl Store {
             return Ok(state);
         }
         let mut latest = self.latest.lock();
-        let (vault, root) =
-            Vault::open(self.volume.as_ref(), &self.lasting).map_err(|error| match self.has_file() {
+        let (page_file, root) =
+            PageFile::open(self.volume.as_ref(), &self.lasting).map_err(|error| match self.has_file() {
                 true => error.into(),
                 false => {
                     let (message, hint) = (
@@ -154,7 +153,7 @@ impl Store {
         }
         let earlier = latest.take();
         let mut state =
-            State::read((vault, root), earlier.as_deref(), &self.host, &self.lasting, &mut self.notices.lock())?;
+            State::read((page_file, root), earlier.as_deref(), &self.host, &self.lasting, &mut self.notices.lock())?;
         if state.is_outdated {
             let ends_call = |error: &Error| {
                 matches!(error.kind(), ErrorKind::Interrupted | ErrorKind::TimedOut | ErrorKind::Damaged)
@@ -190,7 +189,7 @@ impl Store {
     /// The right to write, if that is free and a state was made from the latest commit.
     fn lock_at(&self, state: &State) -> Option<Writing> {
         let writing = self.lock.take(Duration::ZERO).ok()?;
-        let on_disk = Vault::open(self.volume.as_ref(), &self.lasting).ok()?.1;
+        let on_disk = PageFile::open(self.volume.as_ref(), &self.lasting).ok()?.1;
         state.commit.as_ref().is_some_and(|commit| commit.root == on_disk).then_some(writing)
     }
 
@@ -283,7 +282,7 @@ impl Store {
     ) -> Result<Sizes, Error> {
         let (volume, budget) = (self.volume.as_ref(), work.workspace().budget());
         let mut appender = match &state.commit {
-            Some(commit) => Appender::resume(volume, &commit.vault, commit.root, budget)?,
+            Some(commit) => Appender::resume(volume, &commit.page_file, commit.root, budget)?,
             None => Appender::create(volume, &self.lasting, budget)?,
         };
         appender.limit(
@@ -291,7 +290,10 @@ impl Store {
         );
         let (sealed, sizes) = state.write(appender)?;
         last_step()?;
-        sealed.commit()?;
+        sealed.commit().map_err(|Failed { cause, standing }| match standing {
+            Standing::Old => Error::from(cause),
+            _ => Error::from(cause).unsynced(standing == Standing::NewUnsynced),
+        })?;
         Ok(sizes)
     }
 
@@ -312,11 +314,11 @@ impl Store {
 
     /// Reads every page that the latest commit reaches.
     pub fn verify(&self) -> Result<(), Error> {
-        let (vault, root) = Vault::open(self.volume.as_ref(), &self.lasting)?;
-        let state = State::read((vault.clone(), root), None, &self.host, &self.lasting, &mut Vec::new())?;
+        let (page_file, root) = PageFile::open(self.volume.as_ref(), &self.lasting)?;
+        let state = State::read((page_file.clone(), root), None, &self.host, &self.lasting, &mut Vec::new())?;
         self.reading(&state.design.program, |work| {
             let named = |part: &str, error| match error {
-                draupnir_cursors::Error::DamagedFile { what, .. } => vault.damaged(format!("in {part}, {what}")),
+                draupnir_cursors::Error::DamagedFile { what, .. } => page_file.damaged(format!("in {part}, {what}")),
                 other => other,
             };
             state.symbols.verify(work.workspace().budget()).map_err(|error| named("its symbols", error))?;
@@ -324,7 +326,7 @@ impl Store {
                 let outcome = entry.tables().try_for_each(|table| table.verify(work.workspace()));
                 outcome.map_err(|error| named(&format!("`{}`", state.design.model.shown_name(id)), error))?;
             }
-            Ok(Root::verify(&vault)?)
+            Ok(Root::verify(&page_file)?)
         })
     }
 }

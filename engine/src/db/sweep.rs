@@ -2,8 +2,8 @@
 //! computed again.
 
 use draupnir_cursors::{Backing, Merge, Result as Stored};
-use draupnir_datalog::program::RelationId;
 use draupnir_formats::FieldKind;
+use draupnir_ir::RelationId;
 use draupnir_storage::{Budget, Frozen, Tree};
 
 use super::State;

@@ -2,8 +2,8 @@
 
 use std::collections::{BTreeMap, HashMap};
 
-use draupnir_datalog::program::{Constant, RelationId};
-use draupnir_datalog::{self as datalog, Sources, Span};
+use draupnir_datalog as datalog;
+use draupnir_ir::{Constant, RelationId, Sources, Span};
 
 use super::Design;
 use super::build::Source;

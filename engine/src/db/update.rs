@@ -6,7 +6,7 @@
 use std::collections::HashMap;
 use std::time::Duration;
 
-use draupnir_datalog::program::RelationId;
+use draupnir_ir::RelationId;
 use draupnir_planner::stored::{Job, Maintenance, Role, Slot, Unit};
 use draupnir_storage::Frozen;
 

@@ -3,8 +3,8 @@
 //! Its layout is today's, but its rules were evaluated with arithmetic that wraps, and with other meanings of `_` under a
 //! sum and of subsumption. So all that they derive is computed again.
 
-use draupnir_datalog::program::{Literal, Program as Rules, RelationId, Rule};
-use draupnir_datalog::{SOUFFLE_SCOPES, Sources};
+use draupnir_datalog::SOUFFLE_SCOPES;
+use draupnir_ir::{Literal, Program as Rules, RelationId, Rule, Sources};
 use draupnir_storage::Budget;
 
 use super::state::{Commit, Entry};

@@ -6,9 +6,8 @@ use std::rc::Rc;
 use std::sync::Arc;
 
 use draupnir_cursors::{Version, Word};
-use draupnir_datalog::Span;
-use draupnir_datalog::program::{Relation, RelationId};
 use draupnir_formats::{Layout, Rows, Syntax};
+use draupnir_ir::{Relation, RelationId, Span};
 use draupnir_planner::stored::{Job, Premise, Role, Slot, Witness};
 use draupnir_storage::{Frozen, Reservation};
 
@@ -147,7 +146,7 @@ impl Prover<'_> {
     /// Runs a job, after those that make what it mounts and the database lacks.
     fn run(&mut self, job: &Job, goal: Option<&Frozen>) -> Result<HashMap<Slot, Frozen>, Error> {
         let model = &self.state.design.clone().model;
-        for &(_, slot @ (relation, role)) in &job.mounts {
+        for &(_, slot @ (relation, role)) in &job.tables {
             let maker = match role {
                 _ if self.made.contains_key(&slot) => continue,
                 Role::New if model.is_transient[relation] => model.materialise(relation),

@@ -4,8 +4,8 @@ use std::collections::HashMap;
 use std::io::{self, Write};
 use std::time::{Duration, Instant};
 
-use draupnir_datalog::{self as datalog, Span};
 use draupnir_formats::Feed;
+use draupnir_ir::Span;
 use draupnir_planner::stored::{Job, Slot};
 use draupnir_storage::{Frozen, Workspace};
 use parking_lot::Mutex;
@@ -102,7 +102,7 @@ impl Work<'_> {
 
     pub(super) fn warn(&self, span: Span, message: String, hint: &str) {
         let warning =
-            Diagnostic::in_program(&datalog::Diagnostic::warning(span, message).with_hint(hint), self.site.sources);
+            Diagnostic::in_program(&draupnir_ir::Diagnostic::warning(span, message).with_hint(hint), self.site.sources);
         self.report.lock().absorb(Report::default().after(vec![warning]));
     }
 
@@ -112,7 +112,7 @@ impl Work<'_> {
     }
 
     pub(super) fn tables(job: &Job, mounts: Mounts) -> Vec<Option<Table>> {
-        job.mounts.iter().map(|&(_, slot)| mounts(slot)).collect()
+        job.tables.iter().map(|&(_, slot)| mounts(slot)).collect()
     }
 
     /// Runs a job with the dictionary of a state.

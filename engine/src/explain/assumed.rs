@@ -1,9 +1,8 @@
 //! Sizes for a run that has not happened: from the lengths of the input files where they exist, and else a guess.
 
 use draupnir_cursors::Version;
-use draupnir_datalog::Diagnostic;
-use draupnir_datalog::program::{Io, Kind, Place, Program, Relation};
-use draupnir_planner::{Catalog, FlowId, Graph, Index, Promise, Spread};
+use draupnir_ir::{Diagnostic, Io, Kind, Place, Program, Relation};
+use draupnir_planner::{FlowId, Graph, Index, Promise, Spread, Statistics};
 
 use crate::io::input_files;
 use crate::options::data_limit;
@@ -59,7 +58,7 @@ pub(crate) fn missing_inputs(program: &Program, options: &Options) -> Option<Dia
     Some(Diagnostic::warning(span, message).with_hint("`-F` names the folder of facts"))
 }
 
-impl Catalog for Assumed<'_> {
+impl Statistics for Assumed<'_> {
     fn flows(&self) -> usize {
         self.graph.flows.len()
     }

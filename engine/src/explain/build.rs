@@ -1,10 +1,9 @@
 //! Walks the strata as a run would, and notes each operator instead of running it.
 
 use draupnir_cursors::{Merge, Version};
-use draupnir_datalog::Sources;
-use draupnir_datalog::program::{Program, RelationId};
+use draupnir_ir::{Program, RelationId, Sources};
 use draupnir_planner::{
-    Action, Catalog, Flow, FlowId, Graph, Index, Load, Plan, Query, Read, Request, Shape, Stratum, Task,
+    Action, Flow, FlowId, Graph, Index, Load, Plan, Query, Read, Request, Shape, Statistics, Stratum, Task,
 };
 
 use super::assumed::{Assumed, given_rows};
@@ -77,9 +76,11 @@ impl<'a> Builder<'a> {
         let read = stratum.tasks().flat_map(Task::queries).flat_map(Query::reads);
         let rows = read.map(|flow| self.catalog.rows[flow]).fold(1.0, f64::max);
         let filled = stratum.tasks().flat_map(Task::queries).map(|query| query.target);
-        let others = stratum.reviews.iter().map(|review| review.candidates).chain(stratum.clock);
+        let others =
+            stratum.reconciliations.iter().map(|reconciliation| reconciliation.candidates).chain(stratum.clock);
         let mut flows: Vec<FlowId> = stratum.members.iter().copied().chain(filled).chain(others).collect();
-        let mut passes: Vec<_> = flows.iter().filter_map(|flow| self.graph.passes.get_key_value(flow)).collect();
+        let mut passes: Vec<_> =
+            flows.iter().filter_map(|flow| self.graph.ordered_groups.get_key_value(flow)).collect();
         passes.sort_by_key(|&(source, _)| source);
         passes.dedup_by_key(|&mut (source, _)| source);
         flows.extend(passes.iter().map(|(_, pass)| pass.target));
@@ -96,7 +97,7 @@ impl<'a> Builder<'a> {
         self.tasks(&stratum.rounds, when, runs);
         let at_barrier = if stratum.rounds.is_empty() { When::Once } else { When::EachRound };
         let inner = stratum.inner().flat_map(|inner| [&inner.once, &inner.rounds]);
-        for tasks in inner.chain(stratum.reviews.iter().map(|review| &review.tasks)) {
+        for tasks in inner.chain(stratum.reconciliations.iter().map(|reconciliation| &reconciliation.tasks)) {
             self.tasks(tasks, at_barrier, runs);
         }
         for (&source, pass) in passes {

@@ -7,12 +7,12 @@ mod assumed;
 mod build;
 mod render;
 
-use draupnir_datalog::Sources;
-use draupnir_datalog::program::Program;
+use draupnir_ir::{Program, Sources};
 
-pub(crate) use self::assumed::missing_inputs;
 use crate::Options;
 use crate::describe::{DataNode, Edge, When};
+
+pub(crate) use self::assumed::missing_inputs;
 
 pub(crate) fn explain(program: &Program, sources: &Sources, options: &Options, format: ExplainFormat) -> String {
     let picture = build::picture(program, sources, options);

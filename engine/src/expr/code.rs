@@ -5,8 +5,7 @@
 use std::sync::Arc;
 
 use draupnir_cursors::{Result, Word};
-use draupnir_datalog::program::{Call, Comparison, Constant, Expr, Functor, FunctorId, Kind, VariableId};
-use draupnir_datalog::{Span, WordSize};
+use draupnir_ir::{Call, Comparison, Constant, Expr, Functor, FunctorId, Kind, Span, VariableId, WordSize};
 
 use crate::dictionary::Dictionary;
 use crate::foreign;

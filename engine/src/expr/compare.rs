@@ -2,13 +2,13 @@
 
 use draupnir_cursors::word::to_float;
 use draupnir_cursors::{Result, Word};
-use draupnir_datalog::program::Comparison;
+use draupnir_ir::Comparison;
+use draupnir_ir::report::Warnings;
 use memchr::memmem;
 
 use super::code::{Domain, Test};
 use super::frame::Frame;
 use super::text::Texts;
-use crate::diagnostics::Warnings;
 use crate::scalar::{Faults, Lane, pattern_warning, with_patterns};
 
 /// The last step of a test.

@@ -6,15 +6,14 @@ use std::ops::Range;
 
 use draupnir_cursors::word::to_number;
 use draupnir_cursors::{Result, Word};
-use draupnir_datalog::Span;
-use draupnir_datalog::program::Functor;
+use draupnir_ir::report::Warnings;
+use draupnir_ir::{Functor, Span};
 
 use super::code::{Action, Code, Step, TextAction};
 use super::compare::Selection;
 use super::frame::Frame;
 use super::text::{self, Texts};
 use super::{Term, Test};
-use crate::diagnostics::Warnings;
 use crate::dictionary::Dictionary;
 use crate::scalar::{Failure, Faults, convert, negative_start, pattern_fault, zero_of};
 

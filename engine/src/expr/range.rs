@@ -2,8 +2,7 @@
 
 use draupnir_cursors::Word;
 use draupnir_cursors::word::{from_float, to_float, to_number};
-use draupnir_datalog::WordSize;
-use draupnir_datalog::program::Kind;
+use draupnir_ir::{Kind, WordSize};
 
 /// The values from a start up or down to an end, which is left out. It always ends, and never wraps around.
 #[derive(Clone, Debug)]

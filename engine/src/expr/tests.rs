@@ -1,13 +1,13 @@
 //! Terms and tests, from their trees to their values.
 
 use draupnir_cursors::word::{from_number, to_number};
-use draupnir_datalog::Span;
-use draupnir_datalog::program::Kind::{Float, Number, Symbol, Unsigned};
-use draupnir_datalog::program::{Call, Comparison, Constant, Expr, Functor, Functor::*, Kind};
+use draupnir_ir::Functor::*;
+use draupnir_ir::Kind::{Float, Number, Symbol, Unsigned};
+use draupnir_ir::report::Warnings;
+use draupnir_ir::{Call, Comparison, Constant, Expr, Functor, Kind, Span};
 use draupnir_storage::Strings;
 
 use super::*;
-use crate::diagnostics::Warnings;
 use crate::dictionary::Dictionary;
 use crate::fixtures::{context, symbols};
 use crate::scalar::{encode, show};

@@ -7,12 +7,12 @@ use std::ops::Range;
 
 use draupnir_cursors::word::{from_number, to_number};
 use draupnir_cursors::{Error, Result, Word};
-use draupnir_datalog::program::Kind;
+use draupnir_ir::Kind;
+use draupnir_ir::report::Warnings;
 use draupnir_storage::{Budget, Reservation, Strings};
 
 use super::code::{FunctionCall, Step, TextAction};
 use super::frame::Frame;
-use crate::diagnostics::Warnings;
 use crate::dictionary::Dictionary;
 use crate::foreign::{self, Returned};
 use crate::functions::Machine;

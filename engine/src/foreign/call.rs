@@ -8,7 +8,7 @@ use std::ffi::{CStr, c_char};
 
 use draupnir_cursors::Word;
 use draupnir_cursors::word::{from_float, from_number, to_float, to_number};
-use draupnir_datalog::program::{Kind, UserFunctor};
+use draupnir_ir::{Kind, UserFunctor};
 
 use super::Returned;
 

@@ -7,18 +7,19 @@ use std::collections::HashMap;
 use std::fmt;
 use std::panic::{self, AssertUnwindSafe};
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::Relaxed;
 
 use draupnir_cursors::Word;
-use draupnir_datalog::program::{Kind, UserFunctor};
 use draupnir_formats::{Cause, FieldKind, Layout, Rows, Value};
+use draupnir_ir::{Kind, UserFunctor};
 use parking_lot::RwLock;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 use xxhash_rust::xxh3::xxh3_64_with_seed;
 
 use super::Returned;
-use crate::scalar::{Fault, field_kind};
+use crate::scalar::Fault;
 
 /// An error of Python holds its frames, a few KiB in all.
 const REMEMBERED_FAILURES: usize = 256;
@@ -63,7 +64,7 @@ impl Bound {
         let layout = |kinds: &[Kind]| Layout {
             names: (1..=kinds.len()).map(|number| format!("argument {number}")).collect(),
             is_narrow,
-            ..Layout::plain(kinds.iter().copied().map(field_kind).collect(), ",")
+            ..Layout::plain(kinds.iter().copied().map(FieldKind::from).collect(), ",")
         };
         let (parameters, result) = (layout(&declared.parameters), layout(&[declared.result]));
         Self { closure, parameters, result, has_failed: AtomicBool::new(false), failures: RwLock::default() }

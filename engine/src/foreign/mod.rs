@@ -8,15 +8,15 @@ use std::path::PathBuf;
 use std::sync::{Arc, OnceLock};
 
 use draupnir_cursors::{Error, Word};
-use draupnir_datalog::WordSize;
-use draupnir_datalog::program::{Kind, UserFunctor};
+use draupnir_ir::{Kind, UserFunctor, WordSize};
 use libloading::os::unix::{Library, RTLD_GLOBAL, RTLD_LAZY, RTLD_LOCAL};
 
 use self::call::{Address, MOST_PARAMETERS};
 use self::closure::Bound;
-pub(crate) use self::closure::Closure;
 use crate::ErrorKind;
 use crate::scalar::{Failure, Fault};
+
+pub(crate) use self::closure::Closure;
 
 /// A call that failed where no literal can excuse that.
 #[derive(Default)]

@@ -4,10 +4,8 @@ use std::rc::Rc;
 
 use draupnir_cursors::word::{from_float, from_number, to_float};
 use draupnir_cursors::{Error, Word};
-use draupnir_datalog::WordSize;
-use draupnir_datalog::ast::Test;
-use draupnir_datalog::program::{Builtin, Form, FunctorId, Kind, Op, Type};
-use draupnir_formats::scalar::quote;
+use draupnir_ir::scalar::quote;
+use draupnir_ir::{Builtin, Form, FunctorId, Kind, Op, Test, Type, WordSize};
 
 use super::Site;
 use super::heap::Object;

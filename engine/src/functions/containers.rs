@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use draupnir_cursors::Word;
 use draupnir_cursors::word::{from_number, to_number};
-use draupnir_datalog::program::{Builtin, Type};
+use draupnir_ir::{Builtin, Type};
 
 use super::Site;
 use super::builtins::truth;

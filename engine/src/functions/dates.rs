@@ -7,9 +7,8 @@ use chrono::format::{self, Fixed, Item, Parsed, StrftimeItems};
 use chrono::{DateTime, Datelike, NaiveDate, NaiveTime, Timelike};
 use draupnir_cursors::Word;
 use draupnir_cursors::word::{from_number, to_number};
-use draupnir_datalog::WordSize;
-use draupnir_datalog::program::Builtin;
-use draupnir_formats::scalar::quote;
+use draupnir_ir::scalar::quote;
+use draupnir_ir::{Builtin, WordSize};
 
 use super::machine::{Machine, Served, fail};
 use crate::scalar::Arithmetic;

@@ -4,8 +4,7 @@ use std::collections::HashMap;
 use std::sync::Arc;
 
 use draupnir_cursors::Error;
-use draupnir_datalog::program::{FunctorId, Program, Shape, UserFunctor};
-use draupnir_datalog::{Diagnostic, Sources, closest};
+use draupnir_ir::{Diagnostic, FunctorId, Program, Shape, Sources, UserFunctor, closest};
 use parking_lot::Mutex;
 
 use super::{CodeCache, Runtime};

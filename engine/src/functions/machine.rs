@@ -6,7 +6,8 @@ use std::sync::Arc;
 use std::{ptr, slice, thread};
 
 use draupnir_cursors::{Error, Result, Word, show_bytes};
-use draupnir_datalog::program::{FunctorId, Op, Type};
+use draupnir_ir::report::Warnings;
+use draupnir_ir::{FunctorId, Op, Type};
 
 use super::heap::{Heap, Object};
 use super::outbox::{Outbox, Receiver};
@@ -14,7 +15,6 @@ use super::rows::{RowList, Table};
 use super::values::Texts;
 use super::{Runtime, Service, Site};
 use crate::ErrorKind;
-use crate::diagnostics::Warnings;
 use crate::dictionary::Workbench;
 use crate::scalar::{ExactSum, Failure, Refusal};
 
@@ -159,7 +159,7 @@ impl<'a> Machine<'a> {
     }
 
     #[cold]
-    fn fatal(&self, halt: Halt, span: draupnir_datalog::Span) -> Error {
+    fn fatal(&self, halt: Halt, span: draupnir_ir::Span) -> Error {
         let message = match halt {
             Halt::Error(error) => return error,
             Halt::Panic(payload) => panic::resume_unwind(payload),

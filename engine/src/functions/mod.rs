@@ -37,18 +37,18 @@ use std::sync::Arc;
 use std::thread::ThreadId;
 
 use draupnir_cursors::{Result, Word};
-use draupnir_datalog::Span;
-use draupnir_datalog::program::{Constant, Form, Function, Op, Shape, Type};
+use draupnir_ir::{Constant, Form, Function, Op, Shape, Span, Type};
 use draupnir_storage::Reservation;
 use parking_lot::Mutex;
 
-pub(crate) use self::machine::Machine;
-pub(crate) use self::outbox::{Leaving, Outbox};
 use self::quota::Quota;
-pub(crate) use self::rows::Table;
 use crate::dictionary::Dictionary;
 use crate::foreign::{Fatal, Functor};
 use crate::scalar::{Arithmetic, encode};
+
+pub(crate) use self::machine::Machine;
+pub(crate) use self::outbox::{Leaving, Outbox};
+pub(crate) use self::rows::Table;
 
 /// The pages of the compiler's own code, which stay in memory once it has run.
 const COMPILER_BYTES: usize = 3 << 20;

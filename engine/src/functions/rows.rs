@@ -4,7 +4,7 @@
 use std::rc::Rc;
 
 use draupnir_cursors::{Batch, Columns, Cursor, Probes, Result, Word};
-use draupnir_datalog::program::Lookup;
+use draupnir_ir::Lookup;
 use draupnir_planner::Ordered;
 use draupnir_storage::{Budget, Pin, Spool};
 
@@ -78,7 +78,7 @@ impl RowList {
         chunk.words_mut().copy_from_slice(&self.tail);
         self.tail.clear();
         self.chunks
-            .get_or_insert_with(|| Spool::new(&budget.shelf(), budget.limit() / BOOKKEEPING_SHARE))
+            .get_or_insert_with(|| Spool::new(&budget.page_group(), budget.limit() / BOOKKEEPING_SHARE))
             .push(&mut chunk)
     }
 }

@@ -4,7 +4,7 @@ use std::rc::Rc;
 
 use draupnir_cursors::word::{from_number, to_number};
 use draupnir_cursors::{Result, Word};
-use draupnir_datalog::program::{Builtin, Functor, Kind};
+use draupnir_ir::{Builtin, Functor, Kind};
 use memchr::memmem;
 
 use super::Site;

@@ -6,8 +6,7 @@ use std::collections::HashMap;
 use std::rc::Rc;
 
 use draupnir_cursors::{Result, Word, word};
-use draupnir_datalog::program::{Kind, Type};
-use draupnir_formats::flat;
+use draupnir_ir::{Kind, Type};
 use draupnir_storage::Strings;
 use smallvec::SmallVec;
 
@@ -168,7 +167,7 @@ impl<'a> Machine<'a> {
             let first = waiting.len();
             match of {
                 None => bytes.push(value as u8),
-                Some(&Type::SYMBOL) => flat::push_text(&self.text(value)?, &mut bytes),
+                Some(&Type::SYMBOL) => draupnir_ir::scalar::push_text(&self.text(value)?, &mut bytes),
                 Some(of @ Type::Record(_)) => {
                     let record = self.record(value)?;
                     bytes.extend(record.as_ref().map_or(0, |(tag, _)| tag + 1).to_be_bytes());

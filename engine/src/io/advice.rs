@@ -3,10 +3,9 @@
 use std::io::ErrorKind::NotFound;
 use std::path::Path;
 
-use draupnir_datalog::program::{Format, Io, Origin, Place, Relation};
-use draupnir_datalog::{self as datalog, Sources};
 use draupnir_formats::scalar::{self, Invalid};
 use draupnir_formats::{BadLine, FieldKind, IoError, Layout, Problem, ReadError};
+use draupnir_ir::{Format, Io, Origin, Place, Relation, Sources};
 
 use super::forms::named_form;
 use super::io_error;
@@ -46,7 +45,7 @@ pub(crate) fn merged_rows(relation: &Relation, io: &Io, ignored: &str, rows: &st
          `.input {name}(distinct=true)`"
     );
     let hint = if io.origin == Origin::Caller { hint } else { format!("{hint}; {SWITCH}") };
-    Error::in_program(ErrorKind::BadData, &datalog::Diagnostic::error(io.span, message).with_hint(hint), sources)
+    Error::in_program(ErrorKind::BadData, &draupnir_ir::Diagnostic::error(io.span, message).with_hint(hint), sources)
 }
 
 impl Input<'_> {
@@ -88,8 +87,8 @@ impl Input<'_> {
             _ => None,
         };
         let error = io_error(error, &self.relation.name);
-        let diagnostic = datalog::Diagnostic::error(self.io.span, error.diagnostics()[0].message());
-        error.restated(&hint.into_iter().fold(diagnostic, datalog::Diagnostic::with_hint), sources)
+        let diagnostic = draupnir_ir::Diagnostic::error(self.io.span, error.diagnostics()[0].message());
+        error.restated(&hint.into_iter().fold(diagnostic, draupnir_ir::Diagnostic::with_hint), sources)
     }
 
     /// Says which column a field is read into, where that is known.

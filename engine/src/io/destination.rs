@@ -1,15 +1,16 @@
 //! Where the bytes of one `.output` go, and what frames its rows there.
 
 use std::collections::BTreeSet;
-use std::io::{ErrorKind::QuotaExceeded, Write};
+use std::io::ErrorKind::QuotaExceeded;
+use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::{panic, thread};
 
-use draupnir_datalog::program::{self, Format, Io, Origin};
 use draupnir_formats::{
     ColumnWriter, Compression, JSON_SEPARATOR, Layout, OutputFile, StagedFile, StagedTable, sync_folder,
 };
+use draupnir_ir::{self as ir, Format, Io, Origin};
 use draupnir_storage::{Budget, Reservation, Spool, Workspace};
 use parking_lot::{Mutex, MutexGuard};
 
@@ -79,10 +80,10 @@ impl<'a> Destination<'a> {
                     .map(Place::Table)
             }
             Some(path) => OutputFile::create(&path).map(Place::File),
-            None if io.place == program::Place::Kept => {
-                let (budget, shelf) = (workspace.budget(), workspace.budget().shelf());
-                shelf.set_next_use(u32::MAX);
-                Ok(Place::Kept(Spool::new(&shelf, budget.limit() / BOOKKEEPING_SHARE), budget.clone()))
+            None if io.place == ir::Place::Kept => {
+                let (budget, page_group) = (workspace.budget(), workspace.budget().page_group());
+                page_group.set_next_use(u32::MAX);
+                Ok(Place::Kept(Spool::new(&page_group, budget.limit() / BOOKKEEPING_SHARE), budget.clone()))
             }
             None => Ok(Place::Stdout(stdout)),
         };

@@ -1,7 +1,7 @@
 //! The facts that stand in the text of the program.
 
 use draupnir_cursors::{Result, Word};
-use draupnir_datalog::program::{Constant, Relation};
+use draupnir_ir::{Constant, Relation};
 
 use crate::dictionary::Dictionary;
 use crate::scalar::encode;

@@ -2,8 +2,8 @@
 
 use std::path::Path;
 
-use draupnir_datalog::program::{Format, Io, Origin, Place};
 use draupnir_formats::{Compression, Container, Custom, Hints};
+use draupnir_ir::{Format, Io, Origin, Place};
 
 use super::targets::output_path;
 use crate::Options;

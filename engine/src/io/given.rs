@@ -2,8 +2,8 @@
 
 use std::sync::Arc;
 
-use draupnir_datalog::program::{Format, Io};
 use draupnir_formats::{HostBatch, Layout, ReadError};
+use draupnir_ir::{Format, Io};
 use parking_lot::Mutex;
 
 use super::Loading;

@@ -7,12 +7,12 @@ use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicUsize, Ordering};
 
 use draupnir_cursors::{self as cursors, Sink, Word};
-use draupnir_datalog::program::{Format, Io, Place, Relation};
-use draupnir_datalog::{Diagnostic, Sources};
 use draupnir_formats::{
     Allowance, BadLine, ColumnFile, Container, Doubt, Hints, Layout, Problem, ReadError, TextFile, partition_keys,
     read_table,
 };
+use draupnir_ir::report::Warnings;
+use draupnir_ir::{Diagnostic, Format, Io, Place, Relation, Sources};
 use draupnir_storage::Budget;
 use parking_lot::Mutex;
 use rayon::prelude::*;
@@ -21,7 +21,6 @@ use super::loader::Loader;
 use super::partitions::{Partition, varying_keys};
 use super::targets::output_path;
 use super::{Doubts, Layouts, Merges, advice, forms, input_files};
-use crate::diagnostics::Warnings;
 use crate::dictionary::Dictionary;
 use crate::threads::Caller;
 use crate::{Error, ErrorKind, Options};

@@ -2,12 +2,10 @@
 
 use std::sync::{Arc, OnceLock};
 
-use draupnir_datalog::WordSize;
-use draupnir_datalog::program::{self, Field, Form, Format, Io, Kind, Origin, Place, Program, Relation};
 use draupnir_formats::{FieldKind, Habits, Layout, Shape, Syntax, Variant};
+use draupnir_ir::{self as ir, Field, Form, Format, Io, Kind, Origin, Place, Program, Relation, WordSize};
 use draupnir_storage::{Budget, Reservation};
 
-use crate::scalar::field_kind;
 use crate::{Error, Options};
 
 /// The code of those formats that becomes resident, and what `malloc` keeps of their large buffers, as measured.
@@ -99,11 +97,11 @@ impl Layouts {
     }
 }
 
-fn kind(kind: Kind, shape: Option<program::ShapeId>) -> FieldKind {
-    shape.map_or(field_kind(kind), if kind == Kind::Record { FieldKind::Nested } else { FieldKind::Enum })
+fn kind(kind: Kind, shape: Option<ir::ShapeId>) -> FieldKind {
+    shape.map_or(kind.into(), if kind == Kind::Record { FieldKind::Nested } else { FieldKind::Enum })
 }
 
-fn shape(declared: &program::Shape) -> Shape {
+fn shape(declared: &ir::Shape) -> Shape {
     let variant = |name: &str, fields: &[Field]| Variant {
         name: name.to_owned(),
         fields: fields.iter().map(|field| kind(field.kind, field.shape)).collect(),

@@ -27,8 +27,10 @@ pub(crate) use self::folders::Folders;
 
 use std::path::{Path, PathBuf};
 
-use draupnir_datalog::program::{Format, Io, Origin};
 use draupnir_formats::IoError;
+use draupnir_ir::{Format, Io, Origin};
+
+use crate::Error;
 
 pub(crate) use advice::merged_rows;
 pub(crate) use destination::Staged;
@@ -45,8 +47,6 @@ pub(crate) use redirect::{inputs_apart, redirect};
 pub(crate) use resolver::Resolver;
 pub(crate) use search::input_files;
 pub(crate) use targets::check_outputs;
-
-use crate::Error;
 
 /// Whether the file of a directive is one of SQLite's own names, and no path.
 pub(crate) fn is_uri(io: &Io, name: &str) -> bool {

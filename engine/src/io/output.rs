@@ -6,9 +6,9 @@
 use std::io::Write;
 
 use draupnir_cursors::{self as cursors, Word};
-use draupnir_datalog::program::{Format, Io, Origin, Place, Relation};
 use draupnir_formats::formulas::Guard;
 use draupnir_formats::{Layout, Loss};
+use draupnir_ir::{Format, Io, Origin, Place, Relation};
 use draupnir_storage::{Budget, Reservation, Workspace};
 use parking_lot::{Condvar, Mutex};
 

@@ -3,9 +3,9 @@
 use std::borrow::Cow;
 
 use draupnir_cursors::{Error, Result, Word};
-use draupnir_datalog::program::Kind;
 use draupnir_formats::flat::{self, Part, Parts};
 use draupnir_formats::{FieldKind, MAX_LINE_BYTES, Shape, ShapeId};
+use draupnir_ir::Kind;
 use draupnir_storage::{Budget, Reservation, Strings};
 
 use crate::dictionary::{Dictionary, Workbench};

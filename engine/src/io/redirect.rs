@@ -4,8 +4,7 @@ use std::borrow::Cow;
 use std::collections::{BTreeMap, HashSet};
 use std::path::{Path, PathBuf};
 
-use draupnir_datalog::closest;
-use draupnir_datalog::program::{Format, Io, Origin, Place, Program, Relation, RelationId};
+use draupnir_ir::{Format, Io, Origin, Place, Program, Relation, RelationId, closest};
 
 use super::forms::named_form;
 use crate::options::Redirections;

@@ -3,8 +3,8 @@
 use std::io;
 use std::path::{Path, PathBuf};
 
-use draupnir_datalog::program::{Io, Origin};
 use draupnir_formats::IoError;
+use draupnir_ir::{Io, Origin};
 
 use super::folders::Folders;
 use super::forms::{COMPRESSIONS, EXTENSIONS};

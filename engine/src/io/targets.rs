@@ -7,9 +7,8 @@ use std::os::fd::AsFd;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
-use draupnir_datalog::program::{Format, Io, Origin, Place, Program, Relation};
-use draupnir_datalog::{Diagnostic, Sources};
 use draupnir_formats::Target;
+use draupnir_ir::{Diagnostic, Format, Io, Origin, Place, Program, Relation, Sources};
 
 use super::{Form, Output, input_files, is_uri, path_in};
 use crate::scalar::SWITCH;

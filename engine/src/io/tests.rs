@@ -4,13 +4,12 @@ use std::fs;
 use std::path::Path;
 
 use draupnir_cursors::{Columns, Result, Sink, Word, word};
-use draupnir_datalog::program::{Column, Constant, Io, Kind, Origin, Place, Program, Relation};
-use draupnir_datalog::{Sources, Span};
+use draupnir_ir::report::Warnings;
+use draupnir_ir::{Column, Constant, Io, Kind, Origin, Place, Program, Relation, Sources, Span};
 use draupnir_storage::Budget;
 use parking_lot::Mutex;
 
 use super::*;
-use crate::diagnostics::Warnings;
 use crate::dictionary::Dictionary;
 use crate::fixtures::{budget, symbols, workspace};
 use crate::{ErrorKind, Options};

@@ -3,8 +3,7 @@
 use std::sync::Arc;
 
 use draupnir_cursors::Sizing;
-use draupnir_datalog::program::Program;
-use draupnir_datalog::{Room, Weighed};
+use draupnir_ir::{Program, Room, Weighed};
 use draupnir_storage::{Budget, BudgetOptions, TempDisk};
 
 use crate::{Error, ErrorKind, Options};

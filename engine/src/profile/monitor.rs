@@ -4,7 +4,7 @@ use std::fmt;
 use std::io::{self, BufWriter, Write};
 use std::sync::Arc;
 
-use draupnir_datalog::Sources;
+use draupnir_ir::Sources;
 use parking_lot::Mutex;
 
 use super::interrupt::Interrupt;

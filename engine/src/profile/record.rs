@@ -7,8 +7,7 @@ use std::sync::{Arc, Weak};
 use std::time::Duration;
 
 use draupnir_cursors::Gauge;
-use draupnir_datalog::program::Program;
-use draupnir_datalog::{Sources, Span};
+use draupnir_ir::{Program, Sources, Span};
 use draupnir_planner::{FlowId, Graph};
 use draupnir_storage::Budget;
 
@@ -221,7 +220,7 @@ impl Record {
         self.profile.rounds.close(self.profile.seconds);
     }
 
-    /// The stratum that is running, if it has this member. Those inside its reviews have no entry.
+    /// The stratum that is running, if it has this member. Those inside its reconciliations have no entry.
     fn stratum_of(&mut self, member: FlowId) -> Option<&mut Stratum> {
         self.profile.strata.last_mut().filter(|stratum| stratum.members[0] == member)
     }

@@ -5,7 +5,8 @@ use std::fs::{self, File};
 use std::io::{self, BufRead, BufReader, Read};
 use std::path::{Path, PathBuf};
 
-use draupnir_datalog::{Files, Room, Weighed, limits, weigh};
+use draupnir_datalog::{Files, limits, weigh};
+use draupnir_ir::{Room, Weighed};
 
 use super::settings::Settings;
 use crate::io::Folders;
@@ -37,7 +38,7 @@ impl FileSystem {
         source.by_ref().take((most as u64).saturating_add(1)).read_to_end(&mut text)?;
         self.read.set(self.read.get() + text.len());
         let Some(room) = self.room.as_ref().filter(|_| text.len() > most) else { return Ok(text) };
-        let (mut rest, mut weight) = (BufReader::new(source), room.bytes - most * limits::TEXT_WEIGHT);
+        let (mut rest, mut weight) = (BufReader::new(source), room.bytes - most * draupnir_ir::TEXT_WEIGHT);
         while !text.is_empty() {
             rest.by_ref().take(PIECE_BYTES).read_until(b'\n', &mut text)?;
             weight += weigh(&text);

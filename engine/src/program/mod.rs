@@ -12,15 +12,10 @@ use std::path::Path;
 use std::sync::Arc;
 use std::{fmt, fs};
 
-use draupnir_datalog::{self as datalog, Files, Sources, limits};
+use draupnir_datalog::{self as datalog, Files, limits};
+use draupnir_ir::Sources;
 
 use self::files::FileSystem;
-pub use self::inputs::Inputs;
-pub use self::results::{Notation, Relation, Results};
-pub use self::rows::Rows;
-#[cfg(feature = "arrow")]
-pub use self::rows::arrow::Batches;
-pub use self::settings::{Settings, WordSize};
 use crate::explain::{explain, missing_inputs};
 use crate::functions::WITHOUT_FEATURE;
 use crate::io::{Output, check_outputs, redirect};
@@ -29,10 +24,17 @@ use crate::profile::{Record, Recorder};
 use crate::scalar::{pattern_fault, pattern_warning};
 use crate::{Diagnostic, Error, ErrorKind, ExplainFormat, Location, Monitor, Options, Report, sandbox, schedule};
 
+pub use self::inputs::Inputs;
+pub use self::results::{Notation, Relation, Results};
+pub use self::rows::Rows;
+#[cfg(feature = "arrow")]
+pub use self::rows::arrow::Batches;
+pub use self::settings::{Settings, WordSize};
+
 /// A program that passed every static check. It can be run any number of times, and from many threads at once.
 #[derive(Clone)]
 pub struct Program {
-    pub(crate) checked: datalog::program::Program,
+    pub(crate) checked: draupnir_ir::Program,
     pub(crate) sources: Arc<Sources>,
     warnings: Vec<Diagnostic>,
     pub(crate) settings: Settings,
@@ -107,7 +109,7 @@ impl Program {
         let function = checked.iter().flat_map(|checked| &checked.functors).find(|it| it.function.is_some());
         let lacking = function
             .filter(|_| !cfg!(feature = "functions"))
-            .map(|it| datalog::Diagnostic::error(it.span, WITHOUT_FEATURE));
+            .map(|it| draupnir_ir::Diagnostic::error(it.span, WITHOUT_FEATURE));
         let checked = checked.filter(|_| foreign.is_none() && lacking.is_none()).map(|it| optimised(it, settings));
         found.extend(foreign.into_iter().chain(lacking));
         let mut settings = settings.clone();
@@ -270,23 +272,19 @@ impl Program {
     }
 
     /// The program with the inputs and outputs of one run, which are checked if it is in a sandbox.
-    pub(super) fn redirected(
-        &self,
-        options: &Options,
-        fed: &[String],
-    ) -> Result<Cow<'_, datalog::program::Program>, Error> {
+    pub(super) fn redirected(&self, options: &Options, fed: &[String]) -> Result<Cow<'_, draupnir_ir::Program>, Error> {
         self.confine(redirect(&self.checked, options, fed)?, options)
     }
 
     /// The program with the outputs of one run, and no inputs. The outputs are checked if it is in a sandbox.
-    pub(super) fn writable(&self, options: &Options) -> Result<datalog::program::Program, Error> {
+    pub(super) fn writable(&self, options: &Options) -> Result<draupnir_ir::Program, Error> {
         let mut program = redirect(&self.checked, options, &[])?.into_owned();
         program.relations.iter_mut().for_each(|relation| relation.inputs.clear());
         self.confine(program, options)
     }
 
     /// The program with no outputs, and only the inputs that follow the text of an `earlier` program.
-    pub(super) fn readable_after(&self, earlier: &Self, options: &Options) -> Result<datalog::program::Program, Error> {
+    pub(super) fn readable_after(&self, earlier: &Self, options: &Options) -> Result<draupnir_ir::Program, Error> {
         let mut program = self.checked.clone();
         for relation in &mut program.relations {
             relation.inputs.retain(|io| io.span.start >= earlier.checked.text.end);
@@ -295,7 +293,7 @@ impl Program {
         self.confine(program, &self.resolve(options)?)
     }
 
-    fn confine<P: Borrow<datalog::program::Program>>(&self, program: P, options: &Options) -> Result<P, Error> {
+    fn confine<P: Borrow<draupnir_ir::Program>>(&self, program: P, options: &Options) -> Result<P, Error> {
         if self.settings.is_sandboxed {
             sandbox::check_directives(program.borrow(), &self.sources, options)?;
         }
@@ -310,7 +308,7 @@ impl fmt::Debug for Program {
 }
 
 #[cfg_attr(not(feature = "functions"), expect(unused_mut))]
-fn optimised(mut program: datalog::program::Program, settings: &Settings) -> datalog::program::Program {
+fn optimised(mut program: draupnir_ir::Program, settings: &Settings) -> draupnir_ir::Program {
     if !settings.is_unoptimised {
         #[cfg(feature = "functions")]
         draupnir_planner::optimise(&mut program);
@@ -320,15 +318,16 @@ fn optimised(mut program: datalog::program::Program, settings: &Settings) -> dat
 
 /// Reports each literal pattern that is invalid, in the order of the text, while there is room. It says whether the program
 /// can run.
-fn check_patterns(program: &datalog::program::Program, found: &mut Vec<datalog::Diagnostic>) -> bool {
+fn check_patterns(program: &draupnir_ir::Program, found: &mut Vec<draupnir_ir::Diagnostic>) -> bool {
     let invalid = program.patterns.iter().filter_map(|(&span, source)| Some((span, pattern_fault(source)?)));
     let mut is_runnable = true;
     for (span, fault) in invalid.take(limits::DIAGNOSTICS.saturating_sub(found.len()).max(1)) {
         let diagnostic = match program.is_checked {
-            true => {
-                fault.hint.iter().fold(datalog::Diagnostic::error(span, fault.message), datalog::Diagnostic::with_hint)
-            }
-            false => datalog::Diagnostic::warning(span, pattern_warning(&fault.message)),
+            true => fault
+                .hint
+                .iter()
+                .fold(draupnir_ir::Diagnostic::error(span, fault.message), draupnir_ir::Diagnostic::with_hint),
+            false => draupnir_ir::Diagnostic::warning(span, pattern_warning(&fault.message)),
         };
         found.insert(found.partition_point(|other| other.span <= span), diagnostic);
         is_runnable = !program.is_checked;

@@ -3,8 +3,8 @@
 use std::fmt;
 use std::sync::Arc;
 
-use draupnir_datalog::closest;
 use draupnir_formats::{Layout, Syntax, Value};
+use draupnir_ir::closest;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 

@@ -88,8 +88,8 @@ impl Settings {
     /// The width of numbers. The default is 64 bits.
     pub fn word_size(mut self, size: WordSize) -> Self {
         self.text.word_size = match size {
-            WordSize::Bits32 => datalog::WordSize::Bits32,
-            WordSize::Bits64 => datalog::WordSize::Bits64,
+            WordSize::Bits32 => draupnir_ir::WordSize::Bits32,
+            WordSize::Bits64 => draupnir_ir::WordSize::Bits64,
         };
         self
     }

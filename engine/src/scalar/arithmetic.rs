@@ -2,8 +2,7 @@
 
 use draupnir_cursors::Word;
 use draupnir_cursors::word::to_number;
-use draupnir_datalog::WordSize;
-use draupnir_datalog::program::{Functor, Kind};
+use draupnir_ir::{Functor, Kind, WordSize};
 
 use super::faults::Faults;
 use super::lane::Lane;

@@ -2,7 +2,7 @@
 
 use draupnir_cursors::Word;
 use draupnir_cursors::word::{from_number, to_float, to_number};
-use draupnir_datalog::program::{Functor, Kind};
+use draupnir_ir::{Functor, Kind};
 
 use super::faults::Faults;
 use super::lane::Lane;

@@ -4,13 +4,11 @@ use std::io::Write;
 
 use draupnir_cursors::Word;
 use draupnir_cursors::word::{from_float, from_number, to_float, to_number};
-use draupnir_datalog::WordSize;
-use draupnir_datalog::program::Kind;
-use draupnir_formats::scalar::{self, Invalid, quote};
+use draupnir_ir::scalar::{self, Invalid, quote};
+use draupnir_ir::{Kind, WordSize};
 
 use super::arithmetic::Arithmetic;
 use super::refusal::Refusal;
-use super::value::field_kind;
 
 /// Appends a number. A float has six decimal places, unless it is checked and those would change its value.
 pub(crate) fn print(word: Word, kind: Kind, arithmetic: Arithmetic, bytes: &mut Vec<u8>) {
@@ -40,9 +38,7 @@ pub(crate) fn parse(text: &[u8], kind: Kind, arithmetic: Arithmetic) -> Option<W
 /// The value of [`parse`], or why there is none.
 pub(crate) fn convert(text: &[u8], kind: Kind, arithmetic: Arithmetic) -> Result<Word, Refusal> {
     parse(text, kind, arithmetic).ok_or_else(|| match prefix(text, kind, arithmetic.word_size()) {
-        Err(cause) => {
-            Refusal::new(format!("cannot convert {}, which {}", quote(text), cause.describe(field_kind(kind))))
-        }
+        Err(cause) => Refusal::new(format!("cannot convert {}, which {}", quote(text), cause.describe(kind))),
         Ok((_, rest)) if is_insignificant(rest, kind) => Refusal::checked(
             format!("cannot convert {}, which has more digits than a `float` keeps", quote(text)),
             "`to_number` keeps them all",
@@ -63,7 +59,7 @@ fn prefix(text: &[u8], kind: Kind, word_size: WordSize) -> Result<(Word, &[u8]),
         Kind::Unsigned | Kind::Symbol | Kind::Record => scalar::unsigned_prefix(text),
     };
     let word = read.map(|(word, _)| word);
-    let word = if word_size == WordSize::Bits32 { scalar::narrow(word, field_kind(kind)) } else { word };
+    let word = if word_size == WordSize::Bits32 { scalar::narrow(word, kind) } else { word };
     Ok((word?, &text[read?.1..]))
 }
 

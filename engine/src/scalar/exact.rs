@@ -6,7 +6,7 @@
 
 use draupnir_cursors::Word;
 use draupnir_cursors::word::{from_float, to_float};
-use draupnir_formats::scalar::scale;
+use draupnir_ir::scalar::scale;
 
 const LOW_BITS: u64 = 26;
 

@@ -22,4 +22,4 @@ pub(crate) use self::lane::Lane;
 pub(crate) use self::numeric::zero_of;
 pub(crate) use self::pattern::{pattern_fault, pattern_warning, with_patterns};
 pub(crate) use self::refusal::{Failure, Fault, OUTSIDE, Refusal, SWITCH, negative_start};
-pub(crate) use self::value::{encode, field_kind, show};
+pub(crate) use self::value::{encode, show};

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use draupnir_datalog::Span;
+use draupnir_ir::Span;
 
 /// Why a call gave no value.
 pub(crate) type Fault = Arc<dyn std::error::Error + Send + Sync>;

@@ -1,8 +1,7 @@
 //! Single values: from a literal to a word, and from a word to a message.
 
 use draupnir_cursors::{Result, Word, word};
-use draupnir_datalog::program::{Constant, Kind};
-use draupnir_formats::{FieldKind, scalar};
+use draupnir_ir::{Constant, Kind, scalar};
 use draupnir_storage::{Strings, Symbols};
 
 use crate::dictionary::{Dictionary, Workbench};
@@ -45,14 +44,4 @@ pub(super) fn show_number(word: Word, kind: Kind) -> String {
         Kind::Symbol | Kind::Record => text.extend(b"[...]"),
     }
     String::from_utf8_lossy(&text).into_owned()
-}
-
-/// How a value of a kind is written.
-pub(crate) fn field_kind(kind: Kind) -> FieldKind {
-    match kind {
-        Kind::Number => FieldKind::Number,
-        Kind::Unsigned => FieldKind::Unsigned,
-        Kind::Float => FieldKind::Float,
-        Kind::Symbol | Kind::Record => FieldKind::Symbol,
-    }
 }

@@ -1,7 +1,7 @@
 //! Breaks a stage in two where it would read the disk for each row, so that the disk is read in sequence instead.
 
 use draupnir_cursors::{Access, Batch, Result, Version};
-use draupnir_datalog::program::{Expr, VariableId};
+use draupnir_ir::{Expr, VariableId};
 use draupnir_planner::{Flow, FlowId, Promise, Stage};
 
 use super::Scheduler;

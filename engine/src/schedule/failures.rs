@@ -4,7 +4,7 @@ use std::borrow::Cow;
 use std::collections::HashSet;
 
 use draupnir_cursors::{self as cursors, Sink, Word};
-use draupnir_datalog::{Diagnostic, Span};
+use draupnir_ir::{Diagnostic, Span};
 use draupnir_planner::{Blame, FlowId, Query, Shape, Stratum, Suspect, Task};
 use parking_lot::Mutex;
 

@@ -10,7 +10,7 @@ use smallvec::SmallVec;
 
 use super::Scheduler;
 use super::queries::PreparedTask;
-use super::reviews::Barrier;
+use super::reconciliations::Barrier;
 use super::small_deltas::WIDEST_DELTA;
 use crate::Error;
 use crate::profile::{Job, Record};
@@ -65,17 +65,19 @@ impl Scheduler<'_> {
     }
 
     fn open(&mut self, stratum: &Stratum) {
-        let candidates = stratum.reviews.iter().map(|review| &review.candidates);
-        let is_mounted = |flow: FlowId| self.program.relations.get(flow).is_some_and(|it| it.traits.is_mounted);
-        stratum.members.iter().chain(candidates).filter(|&&it| !is_mounted(it)).for_each(|&it| self.flows.open(it));
+        let candidates = stratum.reconciliations.iter().map(|reconciliation| &reconciliation.candidates);
+        let is_external = |flow: FlowId| self.program.relations.get(flow).is_some_and(|it| it.traits.is_external);
+        stratum.members.iter().chain(candidates).filter(|&&it| !is_external(it)).for_each(|&it| self.flows.open(it));
     }
 
     /// All that follows the tasks that run once.
     fn finish(&mut self, stratum: &Stratum) -> Result<(), Error> {
-        let (mut barrier, candidates) =
-            (Barrier::new(stratum, self), stratum.reviews.iter().map(|review| review.candidates));
+        let (mut barrier, candidates) = (
+            Barrier::new(stratum, self),
+            stratum.reconciliations.iter().map(|reconciliation| reconciliation.candidates),
+        );
         let mut changed = stratum.members.iter().copied().chain(candidates.clone()).collect();
-        self.review(&mut barrier, &mut changed)?;
+        self.reconciliation(&mut barrier, &mut changed)?;
         self.commit(&mut changed)?;
         if !stratum.rounds.is_empty() && !changed.is_empty() {
             self.run_rounds(stratum, &mut barrier, changed)?;
@@ -146,7 +148,7 @@ impl Scheduler<'_> {
                 changed.extend(tasks.iter().map(|task| task.main.query.target));
                 groups[group] = tasks;
             }
-            self.review(barrier, &mut changed)?;
+            self.reconciliation(barrier, &mut changed)?;
             self.commit(&mut changed)?;
         }
         Ok(())

@@ -5,7 +5,7 @@
 
 use draupnir_cursors::{Access, Backing, Batch, Merge, Property, Result, Version, Word};
 use draupnir_planner::{Flow, FlowId, Graph, Index, Promise, Read};
-use draupnir_storage::{Frozen, Page, Shelf, Tree, Workspace};
+use draupnir_storage::{Frozen, Page, PageGroup, Tree, Workspace};
 use parking_lot::Mutex;
 
 use super::stages::{BLOCK_BYTES, morsels};
@@ -64,7 +64,7 @@ pub(super) struct Flows<'a> {
     /// The flows of the graph, then the temporaries of the plan that is running.
     pub states: Vec<FlowState>,
     /// Holds the samples of all flows.
-    pub samples: Shelf,
+    pub samples: PageGroup,
 }
 
 impl FlowState {
@@ -88,7 +88,7 @@ impl<'a> Flows<'a> {
             workspace,
             tuning,
             environment,
-            samples: workspace.budget().shelf(),
+            samples: workspace.budget().page_group(),
             states: graph.flows.iter().map(|_| FlowState::default()).collect(),
         }
     }

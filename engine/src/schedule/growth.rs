@@ -1,8 +1,7 @@
 //! Says which rule and relation were growing when memory or disk ran out, or that a rule would never stop.
 
 use draupnir_cursors::Version;
-use draupnir_datalog::Diagnostic;
-use draupnir_datalog::program::{Relation, RelationId};
+use draupnir_ir::{Diagnostic, Relation, RelationId};
 use draupnir_planner::{Stratum, Task};
 
 use super::Scheduler;
@@ -17,9 +16,13 @@ fn more_room(error: &Error, hint: &str) -> Option<String> {
 impl Scheduler<'_> {
     /// Adds to an error of exhausted space the rule that most likely used it up.
     pub(super) fn blame_growth(&self, stratum: &Stratum, error: Error) -> Error {
-        // The rules of a relation with a review fill its candidates, and the review fills the relation.
-        let reviewed = |task: &Task| stratum.reviews.iter().find(|review| review.candidates == task.query.target);
-        let grown = |task: &Task| reviewed(task).and_then(|review| review.tasks.last()).unwrap_or(task).query.target;
+        // The rules of a relation with a reconciliation fill its candidates, and the reconciliation fills the relation.
+        let reconciled = |task: &Task| {
+            stratum.reconciliations.iter().find(|reconciliation| reconciliation.candidates == task.query.target)
+        };
+        let grown = |task: &Task| {
+            reconciled(task).and_then(|reconciliation| reconciliation.tasks.last()).unwrap_or(task).query.target
+        };
         let state = |task: &Task| &self.flows.states[grown(task)];
         let recursing =
             !stratum.rounds.is_empty() && stratum.members.iter().any(|&it| self.flows.states[it].commits > 0);

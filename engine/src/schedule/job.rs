@@ -8,7 +8,7 @@ use std::io::Write;
 use std::sync::MutexGuard;
 
 use draupnir_cursors::{Result, Version};
-use draupnir_datalog::Sources;
+use draupnir_ir::Sources;
 use draupnir_planner::stored::{Job, PlanKey, Role, Slot};
 use draupnir_planner::{FlowId, Plan, Read, Stratum, Task};
 use draupnir_storage::{Frozen, Tree, Workspace};
@@ -70,7 +70,7 @@ impl Site<'_> {
         stdout: &mut (dyn Write + Send),
     ) -> std::result::Result<Outcome, Error> {
         let mut is_empty = vec![false; job.graph.flows.len()];
-        for (&(flow, (_, role)), table) in job.mounts.iter().zip(tables) {
+        for (&(flow, (_, role)), table) in job.tables.iter().zip(tables) {
             is_empty[flow] = role != Role::Growing && table.as_ref().is_none_or(|table| table.rows.rows() == 0);
         }
         self.mounted(job, tables, job.graph.needed_flows(is_empty), symbols, |scheduler| {
@@ -91,7 +91,7 @@ impl Site<'_> {
         let mounting =
             Mounting { job, is_needed: is_needed.clone(), results: HashMap::new(), refusals: HashMap::new() };
         self.schedule((&job.program, &job.graph), symbols, Some(mounting), |scheduler| {
-            for (&(flow, (_, role)), table) in job.mounts.iter().zip(tables).filter(|(mount, _)| is_needed[mount.0]) {
+            for (&(flow, (_, role)), table) in job.tables.iter().zip(tables).filter(|(mount, _)| is_needed[mount.0]) {
                 let empty = || Table::empty(job.graph.flows[flow].columns.len());
                 scheduler.flows.mount(flow, &table.clone().unwrap_or_else(empty), role != Role::Growing)?;
             }

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use draupnir_cursors::Result;
-use draupnir_datalog::program::{Place, RelationId};
+use draupnir_ir::{Place, RelationId};
 use draupnir_planner::Read;
 use draupnir_storage::Spool;
 

@@ -1,7 +1,7 @@
 //! Loads every input before any rule runs, so that a bad file is found at once and symbols are settled together.
 
 use draupnir_cursors::{Batch, Columns, Merge, Result, Sink, Version, Word};
-use draupnir_datalog::program::Kind;
+use draupnir_ir::Kind;
 use draupnir_planner::{FlowId, Load};
 
 use super::Scheduler;

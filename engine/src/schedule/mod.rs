@@ -9,7 +9,7 @@
 //! | [`renumber`] | dense numbers for sparse names |
 //! | [`fixpoint`], [`slices`], [`small_deltas`] | the rounds of a stratum |
 //! | [`together`] | the small tasks of a round, side by side |
-//! | [`reviews`], [`passes`] | what a barrier does besides the commit, and work that takes rows in order |
+//! | [`reconciliations`], [`passes`] | what a barrier does besides the commit, and work that takes rows in order |
 //! | [`growth`] | saying which rule was growing when space ran out, or that it would never stop |
 //! | [`queries`] | planning when sizes shift |
 //! | [`failures`], [`sums`] | telling a failed operation from an error, and finding the sums that overflow |
@@ -31,8 +31,8 @@ mod output;
 mod passes;
 mod plans;
 mod queries;
+mod reconciliations;
 mod renumber;
-mod reviews;
 mod slices;
 mod small_deltas;
 mod stages;
@@ -44,30 +44,29 @@ use std::io::Write;
 use std::sync::Arc;
 use std::sync::atomic::AtomicUsize;
 
-use draupnir_datalog::program::Program;
-use draupnir_datalog::{Sources, Span};
 use draupnir_formats::Feed;
+use draupnir_ir::report::Warnings;
+use draupnir_ir::{Program, Sources, Span};
 use draupnir_planner::{FlowId, Graph, Task};
 use draupnir_storage::{Symbols, Workspace};
 
 use self::failures::Speculation;
-pub(crate) use self::fixpoint::SLICED_RUNS;
 use self::flows::Flows;
 use self::job::Mounting;
-pub(crate) use self::job::{Outcome, Site};
 use self::keep::Keeping;
 use self::renumber::Originals;
 use crate::compute::{BatchPool, Environment};
-use crate::diagnostics::Warnings;
 use crate::dictionary::Dictionary;
 use crate::functions::{Closures, Functors};
 use crate::io::{Layouts, Staged};
 use crate::kept::Kept;
-use crate::options::Watch;
-use crate::options::budget_beside;
+use crate::options::{Watch, budget_beside};
 use crate::profile::{Job, Recorder};
 use crate::threads::{Caller, in_pool};
 use crate::{Error, Options, Report};
+
+pub(crate) use self::fixpoint::SLICED_RUNS;
+pub(crate) use self::job::{Outcome, Site};
 
 /// What each worker takes besides: the stack that it touches, its arena of `malloc`, and the scratch of its terms.
 const THREAD_BYTES: usize = 512 << 10;

@@ -1,7 +1,7 @@
 //! Tells the run's [`Recorder`] of plans, stages, loads and outputs, in the words of `explain`.
 
-use draupnir_datalog::program::RelationId;
-use draupnir_planner::{Action, FlowId, Load, Pass};
+use draupnir_ir::RelationId;
+use draupnir_planner::{Action, FlowId, Load, OrderedGroups};
 
 use super::Scheduler;
 use super::queries::Prepared;
@@ -55,7 +55,7 @@ impl<'a> Scheduler<'a> {
     }
 
     /// Has the time from now on go to the pass over a flow.
-    pub(super) fn note_pass(&self, flow: FlowId, pass: &Pass) {
+    pub(super) fn note_pass(&self, flow: FlowId, pass: &OrderedGroups) {
         if self.recorder().is_profiling {
             let items = if let Action::Apply(call) = &pass.action { call.items.as_ref() } else { None };
             let noted = |flow: FlowId| self.flows.states[flow].operators.first().and_then(|receiver| receiver.noted);

@@ -4,10 +4,10 @@
 
 use draupnir_cursors::Version;
 use draupnir_planner::stored::{Job, Role, Slot};
-use draupnir_planner::{Catalog, FlowId, Index, Promise, Request, Shape, Side, Spread, Stage, Task, Trial};
+use draupnir_planner::{FlowId, Index, Promise, Request, Shape, Side, Spread, Stage, Statistics, Task, Trial};
 
 use super::Site;
-use super::statistics::Statistics;
+use super::statistics::FlowStatistics;
 use crate::Error;
 use crate::dictionary::Dictionary;
 use crate::table::Table;
@@ -20,7 +20,7 @@ const RUNS: f64 = 2e5;
 
 /// The real sizes of the tables, and one row for every other flow.
 struct Updating<'a> {
-    real: Statistics<'a>,
+    real: FlowStatistics<'a>,
     job: &'a Job,
     /// For each flow its slot, if it is a table.
     slots: Vec<Option<Slot>>,
@@ -37,11 +37,11 @@ impl Site<'_> {
     ) -> Result<Vec<(Slot, Vec<usize>)>, Error> {
         self.mounted(job, tables, vec![true; job.graph.flows.len()], symbols, |scheduler| {
             let (graph, mut slots) = (&job.graph, vec![None; job.graph.flows.len()]);
-            for &(flow, slot) in &job.mounts {
+            for &(flow, slot) in &job.tables {
                 slots[flow] =
                     Some(slot).filter(|it| matches!(it.1, Role::Old | Role::New | Role::Growing | Role::Ranked));
             }
-            let mut catalog = Updating { real: Statistics::new(&scheduler.flows), job, slots, wanted: Vec::new() };
+            let mut catalog = Updating { real: FlowStatistics::new(&scheduler.flows), job, slots, wanted: Vec::new() };
             for query in graph.strata.iter().flat_map(|stratum| stratum.tasks()).flat_map(Task::queries) {
                 self.workspace.budget().check_interrupt()?;
                 let request = Request { query, runs: RUNS, shape: Shape::OnePass };
@@ -79,7 +79,7 @@ impl Updating<'_> {
     }
 }
 
-impl Catalog for Updating<'_> {
+impl Statistics for Updating<'_> {
     fn flows(&self) -> usize {
         self.slots.len()
     }

@@ -3,7 +3,7 @@
 use std::io::Write;
 
 use draupnir_cursors::{self as cursors, Access, Backing, Batch, Cursor, Morsel, Version};
-use draupnir_datalog::program::{Format, Io, Place, RelationId};
+use draupnir_ir::{Format, Io, Place, RelationId};
 use draupnir_planner::{Promise, Read};
 use draupnir_storage::{Page, Pin, TextSort};
 

@@ -4,7 +4,7 @@ use std::borrow::Cow;
 use std::time::{Duration, Instant};
 
 use draupnir_cursors::{self as cursors, Merge, Version};
-use draupnir_datalog::Span;
+use draupnir_ir::Span;
 use draupnir_planner::{Flow, Plan, Query, Request, Rest, Shape, Task};
 use parking_lot::Mutex;
 
@@ -12,7 +12,7 @@ use super::Scheduler;
 use super::failures::{Inquiry, LeastRow};
 use super::plans::{BATCH_SHARE, PlanMemory};
 use super::stages::{Compiled, Diversion, PROBE_COST};
-use super::statistics::Statistics;
+use super::statistics::FlowStatistics;
 use crate::Error;
 use crate::profile::{Job, RuleKey};
 
@@ -192,7 +192,7 @@ impl Scheduler<'_> {
         let rule = |index: usize| rules.get(index).copied().unwrap_or_default();
         recorder.switch(Job::Plan(rule(0)));
         let search = |indexes: &mut dyn Iterator<Item = usize>| {
-            let statistics = Statistics::new(&self.flows);
+            let statistics = FlowStatistics::new(&self.flows);
             for index in indexes {
                 self.workspace.budget().check_interrupt()?;
                 let _search = self.workspace.budget().reserve(requests[index].query.search_bytes())?;
@@ -209,7 +209,7 @@ impl Scheduler<'_> {
         }
         // A plan that was given up has no stages.
         self.workspace.budget().check_interrupt()?;
-        let (mut planned, statistics) = (planned.into_inner(), Statistics::new(&self.flows));
+        let (mut planned, statistics) = (planned.into_inner(), FlowStatistics::new(&self.flows));
         planned.sort_by_key(|&(index, _)| index);
         let mut plans: Vec<Plan> = planned.into_iter().map(|(_, plan)| plan).collect();
         draupnir_planner::merge_flows(self.graph, &statistics, &mut plans);

@@ -4,17 +4,18 @@
 //! A domain whose table would not fit in a share of the budget stays as it is.
 
 use std::collections::{HashMap, HashSet};
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::Relaxed;
 
 use draupnir_cursors::{Access, Batch, Morsel, Result, Version, Word};
-use draupnir_datalog::program::Kind;
-use draupnir_planner::{Catalog, Flow, FlowId};
+use draupnir_ir::Kind;
+use draupnir_planner::{Flow, FlowId, Statistics};
 use draupnir_storage::{Numbering, Page};
 
 use super::Scheduler;
 use super::flows::Patch;
 use super::stages::morsels;
-use super::statistics::Statistics;
+use super::statistics::FlowStatistics;
 
 /// With fewer rows, nothing that follows is likely to take long.
 const LEAST_ROWS: u64 = 2000;
@@ -44,8 +45,8 @@ type Source = (FlowId, Vec<usize>);
 impl Scheduler<'_> {
     pub(super) fn renumber(&mut self) -> Result<()> {
         let (mut room, mut tables) = (self.workspace.budget().limit() / BUDGET_SHARE, Vec::new());
-        let shelf = self.workspace.budget().shelf();
-        shelf.set_next_use(u32::MAX);
+        let page_group = self.workspace.budget().page_group();
+        page_group.set_next_use(u32::MAX);
         let recursions = self.graph.strata.iter().filter(|stratum| !stratum.rounds.is_empty());
         let of_pairs = |flow: &Flow| flow.merge.is_some_and(|merge| merge.key_len(flow.order.len()) > 1);
         let members = recursions.flat_map(|stratum| &stratum.members).copied();
@@ -66,7 +67,7 @@ impl Scheduler<'_> {
                         break;
                     }
                     room -= Numbering::bytes_for(capacity);
-                    let originals = shelf.put(numbering.originals(self.workspace.budget())?)?;
+                    let originals = page_group.put(numbering.originals(self.workspace.budget())?)?;
                     self.originals.extend(domain.iter().map(|&column| (column, originals.clone())));
                     tables.push((sources, numbering));
                     break;
@@ -102,7 +103,7 @@ impl Scheduler<'_> {
         if rows < self.workspace.scaled(LEAST_ROWS as usize, 1) as u64 {
             return Ok(None);
         }
-        let (statistics, mut kind) = (Statistics::new(&self.flows), Kind::Symbol);
+        let (statistics, mut kind) = (FlowStatistics::new(&self.flows), Kind::Symbol);
         let (mut distinct, mut least, mut greatest) = (1f64, Word::MAX, 0);
         for (id, places) in sources {
             let flow = &self.graph.flows[*id];

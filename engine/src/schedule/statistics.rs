@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use std::rc::Rc;
 
 use draupnir_cursors::{Error, Version, Word, word};
-use draupnir_planner::{Catalog, FlowId, Index, Promise, Side, Spread, Trial};
+use draupnir_planner::{FlowId, Index, Promise, Side, Spread, Statistics, Trial};
 use draupnir_storage::Page;
 use parking_lot::Mutex;
 
@@ -44,7 +44,7 @@ impl Samples {
 }
 
 /// The catalog of one planning.
-pub(super) struct Statistics<'a> {
+pub(super) struct FlowStatistics<'a> {
     flows: &'a Flows<'a>,
     /// The ascending hashes of some columns of a sample.
     hashes: RefCell<HashMap<Side, Rc<[u32]>>>,
@@ -53,7 +53,7 @@ pub(super) struct Statistics<'a> {
     pub failure: RefCell<Option<Error>>,
 }
 
-impl<'a> Statistics<'a> {
+impl<'a> FlowStatistics<'a> {
     pub fn new(flows: &'a Flows<'a>) -> Self {
         Self { flows, hashes: RefCell::default(), trials: RefCell::default(), failure: RefCell::default() }
     }
@@ -143,7 +143,7 @@ fn spread_of(sample: &[u32], rows: f64) -> Spread {
     Spread { distinct: seen + missed, crowd: 1.0 + (rows - 1.0) * pairs / (size * (size - 1.0)) }
 }
 
-impl Catalog for Statistics<'_> {
+impl Statistics for FlowStatistics<'_> {
     fn is_stopped(&self) -> bool {
         self.flows.workspace.budget().check_interrupt().is_err()
     }

@@ -350,7 +350,7 @@ impl<'a> JsonParser<'a> {
                 digits.map_or(Err(cause), |digits| layout.number(kind, &digits))
             }),
         };
-        word.or_else(|cause| self.expected(item, cause.expected(kind)))
+        word.or_else(|cause| self.expected(item, cause.expected(kind.primitive())))
     }
 
     /// A string, or the text of a number or of a truth value.

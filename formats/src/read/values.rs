@@ -24,7 +24,7 @@ impl Layout {
         if self.habits.keeps_digits && word.as_ref().is_ok_and(is_rounded) {
             return Err(Invalid::Rounded);
         }
-        if self.is_narrow { scalar::narrow(word, kind) } else { word }
+        if self.is_narrow { scalar::narrow(word, kind.primitive()) } else { word }
     }
 
     /// Sets a column of the next row. `start` is where the text is in the chunk, if it is there as it is.
@@ -122,7 +122,10 @@ impl Layout {
                 _ => {
                     let (text, after) = rest.split_at(bare());
                     let word = self.number(kind, text.trim_ascii_end());
-                    flat::push_word(word.map_err(|cause| Unexpected(cause.expected(kind).into(), rest.len()))?, out);
+                    flat::push_word(
+                        word.map_err(|cause| Unexpected(cause.expected(kind.primitive()).into(), rest.len()))?,
+                        out,
+                    );
                     rest = after;
                 }
             }

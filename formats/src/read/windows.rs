@@ -59,8 +59,9 @@ impl<'a> WindowParser<'a> {
                 FieldKind::Enum(_) | FieldKind::Nested(_) => None,
             }?;
             if self.layout.is_narrow && *kind != FieldKind::Symbol {
-                out.iter_mut()
-                    .try_for_each(|word| scalar::narrow(Ok(*word), *kind).ok().map(|narrow| *word = narrow))?;
+                out.iter_mut().try_for_each(|word| {
+                    scalar::narrow(Ok(*word), kind.primitive()).ok().map(|narrow| *word = narrow)
+                })?;
             }
         }
         let arity = self.layout.fields.len();

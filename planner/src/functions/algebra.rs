@@ -2,9 +2,7 @@
 
 use std::collections::HashMap;
 
-use draupnir_datalog::ast::Test;
-use draupnir_datalog::program::{Constant, Functor, Kind, Node, Op, Type};
-use draupnir_datalog::{Span, WordSize};
+use draupnir_ir::{Constant, Functor, Kind, Node, Op, Span, Test, Type, WordSize};
 use egg::{Analysis, CostFunction, DidMerge, EGraph, Extractor, FromOp, Id, Language};
 
 use super::laws;

@@ -4,7 +4,7 @@
 //! variable of the loop in `e`, the order of the items cannot show. Then the *lift* of an item is what a turn makes of the neutral value,
 //! the *combine* is that operation, and the *finish* is the function with the folded values in the place of its loop.
 
-use draupnir_datalog::program::{
+use draupnir_ir::{
     Aggregate, Comparison, Constant, Expr, Fold, Function, Functor, Literal, Local, Node, Op, Part, Range, Type,
     UserFold, Variable,
 };

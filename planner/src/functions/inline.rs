@@ -1,8 +1,6 @@
 //! Puts short functions in the place of their calls, where the planner can seek by them and apply each test early.
 
-use draupnir_datalog::Span;
-use draupnir_datalog::ast::Test;
-use draupnir_datalog::program::{Call, Comparison, Constant, Expr, Functor, Kind, Literal, Node, Op, Type, Variable};
+use draupnir_ir::{Call, Comparison, Constant, Expr, Functor, Kind, Literal, Node, Op, Span, Test, Type, Variable};
 
 use super::Optimiser;
 use super::symbolic::Execution;

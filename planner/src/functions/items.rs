@@ -2,9 +2,7 @@
 
 use std::collections::{HashMap, HashSet};
 
-use draupnir_datalog::program::{
-    Aggregate, Argument, Comparison, Constant, Expr, Function, Literal, Local, Node, Op, Part, Type,
-};
+use draupnir_ir::{Aggregate, Argument, Comparison, Constant, Expr, Function, Literal, Local, Node, Op, Part, Type};
 
 use super::simplify::{drop_unused, is_pure, reads};
 use super::{Optimiser, callee, item};

@@ -5,8 +5,7 @@
 
 use std::sync::LazyLock;
 
-use draupnir_datalog::WordSize;
-use draupnir_datalog::program::{Functor, Type};
+use draupnir_ir::{Functor, Type, WordSize};
 use egg::{Pattern, Rewrite};
 
 use super::algebra::{Constants, Term, monoids, sorts};

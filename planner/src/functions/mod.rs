@@ -19,10 +19,10 @@ mod symbolic;
 
 use std::sync::Arc;
 
-use draupnir_datalog::program::{
-    Aggregate, Expr, Function, FunctorId, Literal, Part, Program, Rule, Shape, UserFunctor, Variable, VariableId,
+use draupnir_ir::{
+    Aggregate, Expr, Function, FunctorId, Literal, Part, Program, Rule, Shape, Span, UserFunctor, Variable, VariableId,
+    WordSize,
 };
-use draupnir_datalog::{Span, WordSize};
 
 use self::algebra::Algebra;
 

@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 use std::sync::Arc;
 
-use draupnir_datalog::program::{Effects, Expr, Function, Functor, FunctorId, Local, Node, Op, Type, UserFunctor};
+use draupnir_ir::{Effects, Expr, Function, Functor, FunctorId, Local, Node, Op, Type, UserFunctor};
 
 use super::Optimiser;
 use super::symbolic::Execution;

@@ -2,8 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 
-use draupnir_datalog::Span;
-use draupnir_datalog::program::{Builtin, Function, Local, Node, Op, UserFunctor};
+use draupnir_ir::{Builtin, Function, Local, Node, Op, Span, UserFunctor};
 use egg::Id;
 
 use super::algebra::Algebra;

@@ -1,6 +1,6 @@
 //! Places the conditions of a query as early as their inputs allow, and guesses what they leave of the rows.
 
-use draupnir_datalog::program::{Argument, Comparison, Expr, VariableId};
+use draupnir_ir::{Argument, Comparison, Expr, VariableId};
 
 use super::estimate::cost;
 use super::search::Search;
@@ -76,7 +76,7 @@ impl Search<'_> {
 
 /// The length of a range between two literals, else a guess.
 fn range_size(terms: &[Expr]) -> f64 {
-    use draupnir_datalog::program::Constant::Number;
+    use draupnir_ir::Constant::Number;
     match terms {
         [Expr::Constant(Number(from)), Expr::Constant(Number(to)), ..] => from.abs_diff(*to) as f64,
         _ => 10.0,

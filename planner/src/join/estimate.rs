@@ -1,11 +1,11 @@
 //! Sizes and costs, for the flows of the graph and for the temporaries of a plan alike.
 
 use draupnir_cursors::Version;
-use draupnir_datalog::program::VariableId;
+use draupnir_ir::VariableId;
 
 use crate::need::Need;
 use crate::query::Atom;
-use crate::{Catalog, Flow, FlowId, Graph, Index, Promise, Side, Spread};
+use crate::{Flow, FlowId, Graph, Index, Promise, Side, Spread, Statistics};
 
 /// Rough nanoseconds for each row, from the kernel benchmarks. Only their ratios matter.
 pub(super) mod cost {
@@ -53,7 +53,7 @@ pub(super) struct Temporary {
 
 pub(super) struct Estimates<'a> {
     pub graph: &'a Graph,
-    pub catalog: &'a dyn Catalog,
+    pub catalog: &'a dyn Statistics,
     pub temporaries: &'a [Temporary],
     pub runs: f64,
 }

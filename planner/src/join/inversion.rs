@@ -3,7 +3,7 @@
 //! That is exact for integers that wrap. For those that are checked, the solution overflows only where the equation has none
 //! or overflows itself.
 
-use draupnir_datalog::program::{Call, Comparison, Expr, Functor, Kind, VariableId};
+use draupnir_ir::{Call, Comparison, Expr, Functor, Kind, VariableId};
 
 use super::search::Search;
 use crate::query::{Condition, Query, ground, is_bound};

@@ -14,16 +14,15 @@ mod search;
 mod state;
 
 use draupnir_cursors::{Merge, Version};
-use draupnir_datalog::program::{Expr, VariableId};
+use draupnir_ir::{Expr, VariableId};
 
 use self::estimate::{Estimates, Temporary, cost};
 use self::search::{Goal, Search};
 use self::state::{Move, State};
-use crate::merging;
 use crate::need::union;
 use crate::query::{Atom, Query, as_variable, variables_of};
 use crate::stage::temporary;
-use crate::{Catalog, FlowId, Graph, Plan, Rest, Shape, Stage, Task};
+use crate::{FlowId, Graph, Plan, Rest, Shape, Stage, Statistics, Task, merging};
 
 /// Planning each rest of a longer body again would be cubic in its length.
 const MOST_REPLANNED_ATOMS: usize = 16;
@@ -40,7 +39,7 @@ pub struct Request<'a> {
 }
 
 /// Gives the reads of some plans that run together their data operators, which they share where they can.
-pub fn merge_flows(graph: &Graph, catalog: &dyn Catalog, plans: &mut [Plan]) {
+pub fn merge_flows(graph: &Graph, catalog: &dyn Statistics, plans: &mut [Plan]) {
     let mut shared = Vec::new();
     let first = catalog.flows();
     for Plan { temporaries, stages, .. } in plans {
@@ -81,18 +80,18 @@ struct Draft {
 
 struct Planner<'a> {
     graph: &'a Graph,
-    catalog: &'a dyn Catalog,
+    catalog: &'a dyn Statistics,
     runs: f64,
 }
 
 /// Plans one query. The plan can run only after [`merge_flows`]. It may have no stages once the catalog
-/// [is stopped](Catalog::is_stopped).
-pub fn plan(graph: &Graph, catalog: &dyn Catalog, request: &Request) -> Plan {
+/// [is stopped](Statistics::is_stopped).
+pub fn plan(graph: &Graph, catalog: &dyn Statistics, request: &Request) -> Plan {
     let none = || Plan { temporaries: Vec::new(), stages: Vec::new(), rest: None, cost: 0.0 };
     plan_unless_stopped(graph, catalog, request).unwrap_or_else(none)
 }
 
-fn plan_unless_stopped(graph: &Graph, catalog: &dyn Catalog, request: &Request) -> Option<Plan> {
+fn plan_unless_stopped(graph: &Graph, catalog: &dyn Statistics, request: &Request) -> Option<Plan> {
     let (planner, query) = (Planner { graph, catalog, runs: request.runs }, request.query);
     let empty = Draft { temporaries: Vec::new(), stages: Vec::new(), rest: None, cost: 0.0 };
     let goal = match request.shape {

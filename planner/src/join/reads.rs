@@ -1,7 +1,7 @@
 //! What each move asks of its data operators, and the stage that a list of moves stands for.
 
 use draupnir_cursors::{End, Merge};
-use draupnir_datalog::program::{Comparison, Expr, Kind, VariableId};
+use draupnir_ir::{Comparison, Expr, Kind, VariableId};
 
 use super::search::Search;
 use super::state::{Move, Scan, State};

@@ -3,7 +3,7 @@
 use std::rc::Rc;
 
 use draupnir_cursors::{Merge, Version};
-use draupnir_datalog::program::VariableId;
+use draupnir_ir::VariableId;
 
 use super::estimate::{Estimates, cost};
 use super::reads::key_of;

@@ -3,7 +3,7 @@
 use std::ops::Range;
 use std::rc::Rc;
 
-use draupnir_datalog::program::VariableId;
+use draupnir_ir::VariableId;
 
 use crate::query::Query;
 

@@ -4,9 +4,9 @@
 //! equal aggregates share them. Otherwise only the groups that the rule asks for are computed, each time it runs.
 
 use draupnir_cursors::{Merge, Operation, word};
-use draupnir_datalog::WordSize;
-use draupnir_datalog::program::{
+use draupnir_ir::{
     Aggregate, Argument, Column, Comparison, Constant, Expr, Fold, Functor, Kind, Literal, Part, UserFold, VariableId,
+    WordSize,
 };
 
 use super::body::{Body, Draft, apply};

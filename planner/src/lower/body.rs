@@ -4,9 +4,9 @@ use std::collections::HashMap;
 use std::sync::Arc;
 
 use draupnir_cursors::{Merge, Version};
-use draupnir_datalog::Span;
-use draupnir_datalog::program::{
-    self, Aggregate, Argument, Call, Comparison, Constant, Expr, Functor, Kind, Literal, Range, Variable, VariableId,
+use draupnir_ir::{
+    self as ir, Aggregate, Argument, Call, Comparison, Constant, Expr, Functor, Kind, Literal, Range, Span, Variable,
+    VariableId,
 };
 
 use super::Lowering;
@@ -191,7 +191,7 @@ impl Lowering<'_> {
     }
 
     /// Adds a positive atom. It has a version if its flow is still growing.
-    fn join(&self, draft: &mut Draft, body: &mut Body, source: &program::Atom, growing: Option<Version>) {
+    fn join(&self, draft: &mut Draft, body: &mut Body, source: &ir::Atom, growing: Option<Version>) {
         let (flow, mut atom) = (&self.graph.flows[source.relation], terms_of(source));
         atom.version = growing.unwrap_or(Version::All);
         for index in 1..atom.terms.len() {
@@ -228,15 +228,15 @@ fn constant_of(literal: &Literal) -> Option<(VariableId, &Constant)> {
 }
 
 /// An atom that is sought by the constants of its variables, as if they were written in it.
-fn with_constants(atom: &program::Atom, constants: &HashMap<VariableId, &Constant>) -> program::Atom {
+fn with_constants(atom: &ir::Atom, constants: &HashMap<VariableId, &Constant>) -> ir::Atom {
     let known = |argument: &Argument| Some(Argument::Constant((*constants.get(&argument.variable()?)?).clone()));
-    program::Atom {
+    ir::Atom {
         relation: atom.relation,
         arguments: atom.arguments.iter().map(|it| known(it).unwrap_or_else(|| it.clone())).collect(),
     }
 }
 
-fn terms_of(atom: &program::Atom) -> Atom {
+fn terms_of(atom: &ir::Atom) -> Atom {
     let term = |(column, argument): (usize, &Argument)| Some((column, argument.term()?));
     let terms = atom.arguments.iter().enumerate().filter_map(term).collect();
     Atom { flow: atom.relation, version: Version::All, terms, also_holds: None, inputs: Vec::new() }

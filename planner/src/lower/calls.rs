@@ -3,7 +3,7 @@
 //! What a function reads is in flows whose words are in the order that it must see. The id of a symbol or a record says
 //! nothing of that order, so such values are numbered first, and their numbers are sorted.
 
-use draupnir_datalog::program::{
+use draupnir_ir::{
     Aggregate, Column, Comparison, Constant, Expr, Functor, Kind, Literal, Lookup, Part, UserFold, VariableId,
 };
 

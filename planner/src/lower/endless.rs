@@ -2,7 +2,7 @@
 //!
 //! Its rows are stored as bits, so it would run for hours before any limit on memory or disk ended it.
 
-use draupnir_datalog::program::{Argument, Constant, Expr, Functor, Kind, Literal, Program, Rule, VariableId};
+use draupnir_ir::{Argument, Constant, Expr, Functor, Kind, Literal, Program, Rule, VariableId};
 
 /// With a step up to this, a 64-bit counter takes at least 2^40 values before it repeats one.
 const LARGEST_STEP: u64 = 1 << 24;

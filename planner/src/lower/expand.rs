@@ -2,7 +2,7 @@
 
 use std::borrow::Cow;
 
-use draupnir_datalog::program::{
+use draupnir_ir::{
     Aggregate, Argument, Atom, Comparison, Constant, Expr, Fold, Functor, Kind, Literal, Rule, Variable, VariableId,
 };
 

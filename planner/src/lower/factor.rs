@@ -4,7 +4,7 @@
 
 use std::collections::HashMap;
 
-use draupnir_datalog::program::{Expr, VariableId};
+use draupnir_ir::{Expr, VariableId};
 
 use super::Lowering;
 use super::body::{Body, Draft};

@@ -13,7 +13,7 @@
 use std::sync::Arc;
 
 use draupnir_cursors::{Merge, Version};
-use draupnir_datalog::program::{Call, Comparison, Constant, Expr, Functor, Kind, VariableId};
+use draupnir_ir::{Call, Comparison, Constant, Expr, Functor, Kind, VariableId};
 
 use super::body::{Body, Draft};
 use super::{Groups, Lowering};

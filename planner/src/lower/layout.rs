@@ -5,7 +5,7 @@
 use std::collections::HashMap;
 
 use draupnir_cursors::Merge;
-use draupnir_datalog::program::{self, Argument, Expr, Literal, Program, RelationId, Rule};
+use draupnir_ir::{self as ir, Argument, Expr, Literal, Program, RelationId, Rule};
 
 use super::aggregate::merge_of;
 use crate::{Flow, Graph, Task};
@@ -21,15 +21,10 @@ pub(super) fn fold_last(flow: &mut Flow, column: usize, merge: Merge) {
 }
 
 /// Orders the members of a stratum, and says whether it can run in slices.
-pub(super) fn choose_orders(
-    program: &Program,
-    stratum: &program::Stratum,
-    rules: &[&Rule],
-    flows: &mut [Flow],
-) -> bool {
+pub(super) fn choose_orders(program: &Program, stratum: &ir::Stratum, rules: &[&Rule], flows: &mut [Flow]) -> bool {
     let changing = changing_column(program, stratum, rules);
     let scores = set_scores(stratum, rules);
-    for &member in stratum.relations.iter().filter(|&&member| !program.relations[member].traits.is_mounted) {
+    for &member in stratum.relations.iter().filter(|&&member| !program.relations[member].traits.is_external) {
         let relation = &program.relations[member];
         if let Some(aggregate) = relation.aggregate {
             let merge = merge_of(aggregate.function, relation.columns[aggregate.column].kind);
@@ -42,12 +37,12 @@ pub(super) fn choose_orders(
     changing.is_some()
 }
 
-fn atoms(rule: &Rule) -> impl Iterator<Item = &program::Atom> {
+fn atoms(rule: &Rule) -> impl Iterator<Item = &ir::Atom> {
     rule.body.iter().filter_map(|literal| if let Literal::Atom(atom) = literal { Some(atom) } else { None })
 }
 
 /// In a linear recursion of one relation that carries all its columns but one, that one.
-fn changing_column(program: &Program, stratum: &program::Stratum, rules: &[&Rule]) -> Option<usize> {
+fn changing_column(program: &Program, stratum: &ir::Stratum, rules: &[&Rule]) -> Option<usize> {
     let &[member] = &stratum.relations[..] else { return None };
     let relation = &program.relations[member];
     if !stratum.recursive || relation.aggregate.is_some() {
@@ -71,7 +66,7 @@ fn changing_column(program: &Program, stratum: &program::Stratum, rules: &[&Rule
 }
 
 /// For each column, how often a variable goes untouched between it and a column of the same recursion.
-fn set_scores(stratum: &program::Stratum, rules: &[&Rule]) -> HashMap<(RelationId, usize), usize> {
+fn set_scores(stratum: &ir::Stratum, rules: &[&Rule]) -> HashMap<(RelationId, usize), usize> {
     let mut scores = HashMap::new();
     for rule in rules {
         let mut occurrences = vec![0; rule.variables.len()];

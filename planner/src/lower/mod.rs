@@ -9,7 +9,7 @@ mod factor;
 mod hoist;
 mod layout;
 mod numbering;
-mod review;
+mod reconciliation;
 mod sketch;
 mod speculation;
 mod totals;
@@ -19,16 +19,15 @@ use std::borrow::Cow;
 use std::collections::{HashMap, HashSet};
 
 use draupnir_cursors::{Merge, Version};
-use draupnir_datalog::program::{
-    self, Column, Constant, Expr, Functor, Kind, Literal, Program, RelationId, Rule, Subsumption,
-};
+use draupnir_ir::{self as ir, Column, Constant, Expr, Functor, Kind, Literal, Program, RelationId, Rule, Subsumption};
 
 use self::aggregate::SharedFold;
 use self::body::{Draft, apply};
 use self::expand::View;
 use self::sketch::{Sketch, holds};
-pub(crate) use self::transitive::composes;
 use crate::{Flow, FlowId, Graph, Load, Ordered, Stratum, Task};
+
+pub(crate) use self::transitive::composes;
 
 /// A rule with more recursive atoms than this is evaluated naively: one query joins all rows, whenever a relation that it
 /// reads has gained some. A version for each atom would take quadratic memory, and cubic time to plan.
@@ -59,7 +58,7 @@ pub fn lower_until(program: &Program, is_stopped: &dyn Fn() -> bool) -> Graph {
 pub(crate) fn lower_with(program: &Program, groups: Groups, is_stopped: &dyn Fn() -> bool) -> Graph {
     let program = &*crate::rewrite::rewrite(program);
     let (rules_of, subsumptions_of) = (by_head(program, &program.rules), by_head(program, &program.subsumptions));
-    let flow = |relation: &program::Relation| Flow::set(relation.name.clone(), relation.columns.clone());
+    let flow = |relation: &ir::Relation| Flow::set(relation.name.clone(), relation.columns.clone());
     let graph = Graph { flows: program.relations.iter().map(flow).collect(), ..Graph::default() };
     let needed = program.needed_relations();
     let mut observers: HashMap<RelationId, Vec<RelationId>> = HashMap::new();
@@ -119,8 +118,8 @@ struct Lowering<'a> {
     /// Equal aggregates are computed once.
     shared_folds: HashMap<SharedFold, FlowId>,
     /// So is what functions look up, by the flows that it comes from.
-    shared_tables: HashMap<(Vec<FlowId>, program::Lookup), Ordered>,
-    /// The members of the stratum at hand, and the flows that live only while one of its tasks or reviews runs.
+    shared_tables: HashMap<(Vec<FlowId>, ir::Lookup), Ordered>,
+    /// The members of the stratum at hand, and the flows that live only while one of its tasks or reconciliations runs.
     growing: HashSet<FlowId>,
     members: HashSet<FlowId>,
     /// The members of the [speculative](Stratum::is_speculative) strata.
@@ -141,7 +140,7 @@ impl Lowering<'_> {
         self.graph.strata.push(Stratum { members: vec![member], once, ..Stratum::default() });
     }
 
-    fn stratum(&mut self, source: &program::Stratum, rules: &[&Rule]) {
+    fn stratum(&mut self, source: &ir::Stratum, rules: &[&Rule]) {
         let (relations, first) = (&source.relations, &self.program.relations[source.relations[0]]);
         if first.traits.delta_of.is_some() {
             return;
@@ -153,8 +152,8 @@ impl Lowering<'_> {
         let stored: Vec<RelationId> = relations.iter().copied().filter(|it| !self.views.contains_key(it)).collect();
         let mut stratum = Stratum { members, outputs: outputs(self.program, &stored), ..Stratum::default() };
         match first.aggregate {
-            None if rules.is_empty() && first.traits.is_mounted => {}
-            None if rules.is_empty() && !self.is_reviewed(relations[0]) => {
+            None if rules.is_empty() && first.traits.is_external => {}
+            None if rules.is_empty() && !self.is_reconciled(relations[0]) => {
                 self.graph.flows[relations[0]].merge = None;
                 self.graph.loads.push(Load { relation: relations[0], flow: relations[0] });
             }
@@ -176,7 +175,7 @@ impl Lowering<'_> {
     }
 
     /// Fills in the tasks of relations that may be recursive.
-    fn fixpoint(&mut self, source: &program::Stratum, rules: &[&Rule], stratum: &mut Stratum) {
+    fn fixpoint(&mut self, source: &ir::Stratum, rules: &[&Rule], stratum: &mut Stratum) {
         let relations = &source.relations;
         let observing = if source.recursive { self.observing_rules(relations) } else { Vec::new() };
         let reads_round = !observing.is_empty() || rules.iter().any(|rule| rule.calls(Functor::Round));
@@ -193,15 +192,16 @@ impl Lowering<'_> {
             rules.iter().map(|it| self.expand(it, self.clock.filter(|_| is_recursive(it)))).collect();
         let rules: Vec<&Rule> = rules.iter().map(|rule| &**rule).collect();
         let is_limited = |&relation: &RelationId| self.program.relations[relation].traits.size_limit.is_some();
-        let is_plain = self.clock.is_none() && !relations.iter().any(|it| self.is_reviewed(*it) || is_limited(it));
+        let is_plain = self.clock.is_none() && !relations.iter().any(|it| self.is_reconciled(*it) || is_limited(it));
         let linear = is_plain.then(|| self.linearised(relations, &rules)).flatten();
         let rules = linear.as_ref().map_or(rules, |linear| linear.iter().collect());
         stratum.sliced = layout::choose_orders(self.program, source, &rules, &mut self.graph.flows);
         let mut targets = HashMap::new();
         for &relation in relations {
-            let review = self.is_reviewed(relation).then(|| self.review(relation));
-            let target = *targets.entry(relation).or_insert(review.as_ref().map_or(relation, |it| it.candidates));
-            stratum.reviews.extend(review);
+            let reconciliation = self.is_reconciled(relation).then(|| self.reconciliation(relation));
+            let target =
+                *targets.entry(relation).or_insert(reconciliation.as_ref().map_or(relation, |it| it.candidates));
+            stratum.reconciliations.extend(reconciliation);
             stratum.limits.extend(source.recursive.then(|| self.limit(relation)).flatten());
             stratum.once.extend(linear.is_none().then(|| self.load_into(relation, target)).flatten());
         }

@@ -4,13 +4,13 @@
 //! values. The rule then joins with the numbers.
 
 use draupnir_cursors::Merge;
-use draupnir_datalog::program::{Call, Column, Comparison, Constant, Expr, Functor, Kind, VariableId};
+use draupnir_ir::{Call, Column, Comparison, Constant, Expr, Functor, Kind, VariableId};
 
 use super::Lowering;
 use super::aggregate::demand_body;
 use super::body::{Body, Draft, apply};
 use crate::query::{Atom, Condition};
-use crate::{Action, Flow, FlowId, Pass};
+use crate::{Action, Flow, FlowId, OrderedGroups};
 
 /// Whether a functor is lowered here. Each call is alone on the right of a `Same`, and its argument is a variable.
 pub(super) fn is_numbering(functor: Functor) -> bool {
@@ -26,7 +26,7 @@ impl Lowering<'_> {
     pub(super) fn add_pass(&mut self, source: FlowId, key_len: usize, action: Action, columns: Vec<Column>) -> FlowId {
         let target = self.add_flow(Flow::set(format!("{}:passed", self.graph.flows[source].name), columns));
         self.growing.extend([source, target]);
-        self.graph.passes.insert(source, Pass { key_len, action, target });
+        self.graph.ordered_groups.insert(source, OrderedGroups { key_len, action, target });
         target
     }
 
@@ -48,7 +48,7 @@ impl Lowering<'_> {
             values.conditions.push(is_new);
             self.add_prelude(draft, "unnumbered", values, &[given])
         };
-        self.graph.passes.insert(new, Pass { key_len: 0, action: Action::Append, target: table });
+        self.graph.ordered_groups.insert(new, OrderedGroups { key_len: 0, action: Action::Append, target: table });
         body.atoms.push(Atom { inputs: vec![given], ..Atom::over(table, [given, result]) });
     }
 
@@ -66,7 +66,9 @@ impl Lowering<'_> {
             // The table is freed after its last reader, so it needs one here.
             body.conditions.push(Condition::Member { atom: Atom::over(table, [nil]), negated: true });
             let first = self.add_part(draft, "unnumbered", body, &[nil], Merge::Distinct).flow;
-            self.graph.passes.insert(first, Pass { key_len: 0, action: Action::Append, target: table });
+            self.graph
+                .ordered_groups
+                .insert(first, OrderedGroups { key_len: 0, action: Action::Append, target: table });
         }
         table
     }

@@ -1,7 +1,6 @@
 //! Writes the rules that the planner makes up. Their atoms name flows, of which the relations are the first.
 
-use draupnir_datalog::Span;
-use draupnir_datalog::program::{Argument, Atom, Expr, Kind, Literal, Rule, Variable, VariableId};
+use draupnir_ir::{Argument, Atom, Expr, Kind, Literal, Rule, Span, Variable, VariableId};
 
 use crate::{Flow, FlowId};
 

@@ -1,7 +1,6 @@
 //! Relations whose head sums, counts or takes a mean.
 
-use draupnir_datalog::program::{self, Fold, Kind, RelationId, Rule};
-use draupnir_datalog::{Span, WordSize};
+use draupnir_ir::{self as ir, Fold, Kind, RelationId, Rule, Span, WordSize};
 
 use super::aggregate::merge_of;
 use super::body::{self, Draft};
@@ -11,12 +10,7 @@ use crate::query::{Atom, Condition, Finish};
 
 impl Lowering<'_> {
     /// The tasks of a relation whose head sums, counts or takes a mean.
-    pub(super) fn total(
-        &mut self,
-        relation: RelationId,
-        aggregate: program::HeadAggregate,
-        rules: &[&Rule],
-    ) -> Vec<Task> {
+    pub(super) fn total(&mut self, relation: RelationId, aggregate: ir::HeadAggregate, rules: &[&Rule]) -> Vec<Task> {
         let (plain, mut items): (Vec<&Rule>, Vec<&Rule>) = rules.iter().partition(|rule| !rule.aggregated);
         let declared = &self.program.relations[relation];
         let copy;
@@ -35,13 +29,7 @@ impl Lowering<'_> {
     }
 
     /// Sums in a flow of its own, floats exactly and in buckets, and gives the task that rounds or wraps each group.
-    fn rounded_total(
-        &mut self,
-        relation: RelationId,
-        fold: program::HeadAggregate,
-        items: &[&Rule],
-        span: Span,
-    ) -> Task {
+    fn rounded_total(&mut self, relation: RelationId, fold: ir::HeadAggregate, items: &[&Rule], span: Span) -> Task {
         let declared = &self.program.relations[relation];
         let mut key = declared.columns.clone();
         let kind = key.remove(fold.column).kind;

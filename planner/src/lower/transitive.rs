@@ -4,7 +4,7 @@
 //! second atom may read just those rows. The recursion is then linear: it derives each row a few times and not once
 //! for each node on the way, and it runs in slices.
 
-use draupnir_datalog::program::{Argument, Expr, Literal, Rule};
+use draupnir_ir::{Argument, Expr, Literal, Rule};
 
 /// Whether a rule composes its head's relation with itself, and passes any other columns through both atoms.
 pub(crate) fn composes(rule: &Rule) -> bool {

@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 use std::collections::HashSet;
 
-use draupnir_datalog::program::{Comparison, Expr, Fold, HeadAggregate, Kind, Literal, Program, Subsumption};
+use draupnir_ir::{Comparison, Expr, Fold, HeadAggregate, Kind, Literal, Program, Subsumption};
 
 use crate::query::as_variable;
 

@@ -5,7 +5,7 @@ mod extremes;
 
 use std::borrow::Cow;
 
-use draupnir_datalog::program::Program;
+use draupnir_ir::Program;
 
 pub(crate) use self::extremes::compared;
 

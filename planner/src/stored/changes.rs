@@ -7,7 +7,7 @@
 //! row that loses a derivation stays if it has another from rows of lower ranks. Those that go are then derived again
 //! where they can be, with new ranks.
 
-use draupnir_datalog::program::{
+use draupnir_ir::{
     Aggregate, Argument, Atom, Call, Comparison, Expr, Functor, Kind, Literal, RelationId, Rule, VariableId,
 };
 

@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 use std::sync::Mutex;
 
-use draupnir_datalog::program::{
+use draupnir_ir::{
     Argument, Atom, Column, Comparison, Expr, Io, Kind, Literal, Origin, Place, Program, Relation, RelationId, Rule,
     Variable, VariableId,
 };
@@ -47,7 +47,7 @@ pub struct Job {
     /// The flows of the job's rules.
     pub graph: Graph,
     /// The flows whose rows are supplied.
-    pub mounts: Vec<(FlowId, Slot)>,
+    pub tables: Vec<(FlowId, Slot)>,
     /// The flows that are wanted as they are stored. Other outputs are as their directives say.
     pub results: Vec<(FlowId, Slot)>,
     /// The plans that the job's queries have had, since a job runs again and again on much the same sizes.
@@ -109,7 +109,7 @@ impl<'m> Draft<'m> {
             return id;
         }
         let id = self.like(slot);
-        self.program.relations[id].traits.is_mounted = true;
+        self.program.relations[id].traits.is_external = true;
         self.mounts.insert(slot, id);
         id
     }
@@ -185,7 +185,7 @@ impl<'m> Draft<'m> {
         // The numbers of `ord` and `autoinc` follow the order of the strata.
         let places: HashMap<_, _> = self.derived.iter().map(|(&own, &id)| (id, 1 + model.stratum_of[own])).collect();
         let relations = &program.relations;
-        let unplaced = |id: RelationId| if relations[id].traits.is_mounted { 0 } else { usize::MAX };
+        let unplaced = |id: RelationId| if relations[id].traits.is_external { 0 } else { usize::MAX };
         if !places.is_empty() {
             program.strata.sort_by_key(|it| places.get(&it.relations[0]).copied().unwrap_or(unplaced(it.relations[0])));
         }
@@ -193,7 +193,7 @@ impl<'m> Draft<'m> {
         Job {
             graph: lower_with(&program, groups, &|| false),
             program,
-            mounts,
+            tables: mounts,
             results: self.results,
             plans: Mutex::default(),
         }

@@ -19,9 +19,7 @@ mod witness;
 
 use std::collections::{BTreeSet, HashMap};
 
-use draupnir_datalog::program::{
-    Argument, Atom, Expr, Functor, Literal, Program, Relation, RelationId, Rule, Stratum, Variable,
-};
+use draupnir_ir::{Argument, Atom, Expr, Functor, Literal, Program, Relation, RelationId, Rule, Stratum, Variable};
 
 pub use self::draft::{Job, PlanKey, Role, Slot};
 pub use self::partial::Partial;
@@ -208,9 +206,9 @@ impl Model {
 /// Whether a relation takes all that its rules derive, or folds it.
 fn is_set(program: &Program, relation: RelationId) -> bool {
     let traits = &program.relations[relation].traits;
-    let is_reviewed = traits.is_equivalence || !traits.choice_keys.is_empty() || !traits.lattice_joins.is_empty();
+    let is_reconciled = traits.is_equivalence || !traits.choice_keys.is_empty() || !traits.lattice_joins.is_empty();
     let is_subsumed = program.subsumptions.iter().any(|clause| clause.head == relation);
-    !is_reviewed && !is_subsumed && traits.size_limit.is_none() && traits.delta_of.is_none()
+    !is_reconciled && !is_subsumed && traits.size_limit.is_none() && traits.delta_of.is_none()
 }
 
 fn is_numbered(rule: &Rule) -> bool {

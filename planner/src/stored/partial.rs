@@ -5,7 +5,7 @@
 
 use std::collections::{HashMap, HashSet};
 
-use draupnir_datalog::program::{Argument, Expr, Functor, Literal, Program, Relation, RelationId, Rule, Stratum};
+use draupnir_ir::{Argument, Expr, Functor, Literal, Program, Relation, RelationId, Rule, Stratum};
 
 use super::draft::{bind, for_each_atom_mut};
 use super::{copy_rule, first_numbered, is_set, plain_like, rules_by_head};

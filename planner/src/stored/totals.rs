@@ -2,10 +2,9 @@
 
 use std::ops::Range;
 
-use draupnir_datalog::WordSize;
-use draupnir_datalog::program::{
+use draupnir_ir::{
     Aggregate, Argument, Atom, Call, Column, Comparison, Constant, Expr, Fold, Functor, HeadAggregate, Kind, Literal,
-    Part, Program, Relation, RelationId, Rule, Stratum,
+    Part, Program, Relation, RelationId, Rule, Stratum, WordSize,
 };
 
 use super::draft::{Draft, bind, fresh};

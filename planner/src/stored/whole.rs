@@ -1,6 +1,6 @@
 //! The jobs that make or hand out whole relations.
 
-use draupnir_datalog::program::{Argument, Column, Constant, Expr, Io, Literal, Relation, RelationId, Rule, ShapeId};
+use draupnir_ir::{Argument, Column, Constant, Expr, Io, Literal, Relation, RelationId, Rule, ShapeId};
 
 use super::draft::{Draft, bind, fill, for_each_atom_mut, kept, terms_of};
 use super::{Job, Maintenance, Model, Role, Slot, Unit, plain_like};
@@ -81,7 +81,7 @@ impl Model {
                     let found = rules.iter().map(|rule| outer_variable(rule, name)).collect::<Option<Vec<_>>>();
                     let Some((variables, first)) = found.zip(rules.first()) else { continue };
                     let (kind, shape) = (first.variables[variables[0]].kind, self.shape_of(first, variables[0], 0));
-                    if kind == draupnir_datalog::program::Kind::Record && shape.is_none() {
+                    if kind == draupnir_ir::Kind::Record && shape.is_none() {
                         return Err(name.to_owned());
                     }
                     answer.columns.push(Column { name: name.to_owned(), kind });

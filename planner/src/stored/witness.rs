@@ -2,8 +2,7 @@
 
 use std::ops::Range;
 
-use draupnir_datalog::Span;
-use draupnir_datalog::program::{Argument, Atom, Expr, Functor, Kind, Literal, Part, RelationId, Rule, Type, Variable};
+use draupnir_ir::{Argument, Atom, Expr, Functor, Kind, Literal, Part, RelationId, Rule, Span, Type, Variable};
 
 use super::draft::{Draft, bind, bind_ranked, fill, rank_below, terms_of};
 use super::{Job, Model, Role, is_numbered};

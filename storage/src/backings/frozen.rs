@@ -11,8 +11,8 @@ use parking_lot::Mutex;
 use super::Tree;
 use crate::block::{Leaf, Row, Sealed};
 use crate::memory::Home;
+use crate::page_file::{Appender, PageFile, WordReader, WordWriter};
 use crate::run::{Merger, Run, cut_at};
-use crate::vault::{Appender, Vault, WordReader, WordWriter};
 use crate::{Page, Workspace};
 
 /// A change in no more leaves than this cuts them small, since the next is likely to come near it.
@@ -36,7 +36,7 @@ struct Inner {
     rows: u64,
     /// The bytes of the leaves, and of their list if it has been stored.
     bytes: u64,
-    home: Option<Home<Vault>>,
+    home: Option<Home<PageFile>>,
     run: Mutex<Option<Arc<Run>>>,
 }
 
@@ -84,16 +84,17 @@ impl Frozen {
 
     pub(super) fn run(&self) -> Result<Option<Arc<Run>>> {
         let mut run = self.0.run.lock();
-        if let Some(Home { file: vault, place }) = self.0.home.as_ref().filter(|_| run.is_none()) {
-            let list = vault.read(*place)?;
-            let leaves = WordReader::new(vault, &list).list(|words| {
+        if let Some(Home { file: page_file, place }) = self.0.home.as_ref().filter(|_| run.is_none()) {
+            let list = page_file.read(*place)?;
+            let leaves = WordReader::new(page_file, &list).list(|words| {
                 let (place, rows, is_direct) = (words.place()?, words.word()? as usize, words.word()? == 1);
                 let mut row = || (0..self.arity()).map(|_| words.word()).collect::<Result<Row>>();
                 let (first, last) = (row()?, row()?);
-                let page = vault.shelf().put_absent(Home { file: vault.clone(), place }, Leaf::bytes(&first))?;
+                let page =
+                    page_file.page_group().put_absent(Home { file: page_file.clone(), place }, Leaf::bytes(&first))?;
                 Ok(Sealed::new(Leaf { page, rows, is_direct, is_draft: false, first, last }))
             })?;
-            *run = Run::new(vault.shelf(), leaves)?.map(Arc::new);
+            *run = Run::new(page_file.page_group(), leaves)?.map(Arc::new);
         }
         Ok(run.clone())
     }
@@ -154,7 +155,7 @@ impl Frozen {
         let Some(run) = self.run()? else { return added.without(workspace, removed) };
         let cuts: Vec<Row> = run.blocks.iter().map(|leaf| cut_at(leaf.first.clone(), Merge::Distinct)).collect();
         let is_touched = self.touched(workspace, &run.blocks, &cuts, [added, removed])?;
-        let (shelf, arity) = (&workspace.budget().shelf(), self.arity());
+        let (page_group, arity) = (&workspace.budget().page_group(), self.arity());
         let (new_leaves, dropped) = (added.run()?, Tree::over(workspace, removed, None)?);
         let new_leaves = new_leaves.as_ref().map_or(&[][..], |run| &run.blocks);
         let open = || dropped.cursor(Version::All, Access::Paged);
@@ -165,7 +166,7 @@ impl Frozen {
                 let is_fine = own.len() <= FEW_LEAVES && added.is_fine(workspace)
                     || self.is_fine(workspace) && added.rows() < self.rows();
                 let workspace = &if is_fine { workspace.with_small_blocks() } else { workspace.clone() };
-                let merger = Merger { workspace, shelf, arity, merge: Merge::Distinct };
+                let merger = Merger { workspace, page_group, arity, merge: Merge::Distinct };
                 let (from, known) =
                     (if start == 0 { None } else { Some(&cuts[start]) }, (removed.rows() > 0).then_some(&open as _));
                 let later =
@@ -178,7 +179,7 @@ impl Frozen {
             }
             start = end;
         }
-        Ok(Self::of_run(arity, Run::new(shelf, leaves)?.map(Arc::new)))
+        Ok(Self::of_run(arity, Run::new(page_group, leaves)?.map(Arc::new)))
     }
 
     /// For each leaf, whether a changed row falls between its cut and the next.
@@ -219,8 +220,8 @@ impl Frozen {
             return Ok(self.clone());
         }
         let Some(run) = self.run()? else { return Ok(self.clone()) };
-        let (vault, mut list) = (appender.vault().clone(), WordWriter::default());
-        let _list = vault.budget().reserve(2 * run.blocks.len() * (5 + 2 * self.arity()) * size_of::<Word>())?;
+        let (page_file, mut list) = (appender.page_file().clone(), WordWriter::default());
+        let _list = page_file.budget().reserve(2 * run.blocks.len() * (5 + 2 * self.arity()) * size_of::<Word>())?;
         let mut leaves = Vec::with_capacity(run.blocks.len());
         list.word(run.blocks.len() as u64);
         for leaf in &run.blocks {
@@ -235,17 +236,18 @@ impl Frozen {
             leaves.push(if known.is_some() {
                 leaf.clone()
             } else {
-                let page: Page =
-                    vault.shelf().put_absent(Home { file: vault.clone(), place }, Leaf::bytes(&leaf.first))?;
+                let page: Page = page_file
+                    .page_group()
+                    .put_absent(Home { file: page_file.clone(), place }, Leaf::bytes(&leaf.first))?;
                 Sealed::new(Leaf { page, first: leaf.first.clone(), last: leaf.last.clone(), ..**leaf })
             });
         }
         let place = appender.put(list.bytes())?;
         let (bytes, run) =
-            (run.bytes as u64 + place.bytes(), Mutex::new(Run::new(vault.shelf(), leaves)?.map(Arc::new)));
+            (run.bytes as u64 + place.bytes(), Mutex::new(Run::new(page_file.page_group(), leaves)?.map(Arc::new)));
         Ok(Self(Arc::new(Inner {
             bytes,
-            home: Some(Home { file: vault, place }),
+            home: Some(Home { file: page_file, place }),
             run,
             arity: self.arity(),
             rows: self.rows(),
@@ -259,9 +261,9 @@ impl Frozen {
     }
 
     /// The frozen rows that were [described](Self::describe).
-    pub fn described(vault: &Arc<Vault>, words: &mut WordReader) -> Result<Self> {
+    pub fn described(page_file: &Arc<PageFile>, words: &mut WordReader) -> Result<Self> {
         let (arity, rows, bytes, place) = (words.word()? as usize, words.word()?, words.word()?, words.place()?);
-        let home = (rows > 0).then(|| Home { file: vault.clone(), place });
+        let home = (rows > 0).then(|| Home { file: page_file.clone(), place });
         Ok(Self(Arc::new(Inner { arity, rows, bytes, home, run: Mutex::new(None) })))
     }
 

@@ -12,14 +12,14 @@ use super::seek::Seeker;
 use crate::block::{Block, Row, Sealed, Writer};
 use crate::run::{Merger, Run};
 use crate::words::Rows;
-use crate::{Shelf, Workspace};
+use crate::{PageGroup, Workspace};
 
 /// How many tiny deltas' worth of rows the head takes before it becomes a run.
 const HEAD_DELTAS: usize = 4;
 
 pub struct Layers {
     pub workspace: Workspace,
-    pub shelf: Shelf,
+    pub page_group: PageGroup,
     pub arity: usize,
     pub merge: Merge,
     /// The delta is in one of these two.
@@ -34,8 +34,8 @@ impl Layers {
     pub fn new(workspace: &Workspace, arity: usize, merge: Merge) -> Self {
         let budget = workspace.budget();
         let (tiny_delta, head) = (Rows::new(budget, arity), Rows::new(budget, arity));
-        let (workspace, shelf) = (workspace.clone(), budget.shelf());
-        Self { workspace, shelf, arity, merge, tiny_delta, delta: None, head, runs: Vec::new() }
+        let (workspace, page_group) = (workspace.clone(), budget.page_group());
+        Self { workspace, page_group, arity, merge, tiny_delta, delta: None, head, runs: Vec::new() }
     }
 
     /// The delta and the older rows, newest first, each as its unsealed rows and its runs.
@@ -75,7 +75,7 @@ impl Layers {
     }
 
     pub fn merger(&self) -> Merger<'_> {
-        Merger { workspace: &self.workspace, shelf: &self.shelf, arity: self.arity, merge: self.merge }
+        Merger { workspace: &self.workspace, page_group: &self.page_group, arity: self.arity, merge: self.merge }
     }
 
     /// Makes the delta part of the older rows.
@@ -110,10 +110,10 @@ impl Layers {
     }
 
     fn seal_head(&mut self) -> Result<()> {
-        let mut writer = Writer::new(&self.workspace, &self.shelf, self.arity);
+        let mut writer = Writer::new(&self.workspace, &self.page_group, self.arity);
         writer.push_rows(&self.head.all(), 0..self.head.len())?;
         self.head.truncate(0);
-        self.runs.extend(Run::new(&self.shelf, writer.finish()?)?.map(Arc::new));
+        self.runs.extend(Run::new(&self.page_group, writer.finish()?)?.map(Arc::new));
         Ok(())
     }
 
@@ -123,7 +123,7 @@ impl Layers {
                 |run| Arc::try_unwrap(run).map_or_else(|shared: Arc<Run>| shared.blocks.clone(), |own| own.blocks);
             let inputs: Vec<Vec<Sealed>> = self.runs.drain(from..).map(blocks).collect();
             let blocks = self.merger().merge(inputs, None)?;
-            self.runs.extend(Run::new(&self.shelf, blocks)?.map(Arc::new));
+            self.runs.extend(Run::new(&self.page_group, blocks)?.map(Arc::new));
         }
         Ok(())
     }

@@ -12,11 +12,11 @@ use super::filler::{Filler, blocks_of};
 use super::sample;
 use crate::block::{BLOCKS_AHEAD, Pinned, encode_unsorted};
 use crate::words::Rows;
-use crate::{Page, Shelf, Workspace};
+use crate::{Page, PageGroup, Workspace};
 
 /// A bag of rows that can only be scanned. Each sink holds one block.
 pub struct Morsels {
-    shelf: Shelf,
+    page_group: PageGroup,
     arity: usize,
     block_rows: usize,
     /// Each block with the number of its rows.
@@ -29,8 +29,8 @@ pub struct Morsels {
 impl Morsels {
     /// An empty bag.
     pub fn new(workspace: &Workspace, arity: usize) -> Self {
-        let (shelf, block_rows) = (workspace.budget().shelf(), workspace.block_rows(arity));
-        Self { shelf, arity, block_rows, blocks: Vec::new(), old: 0, inbox: Mutex::default() }
+        let (page_group, block_rows) = (workspace.budget().page_group(), workspace.block_rows(arity));
+        Self { page_group, arity, block_rows, blocks: Vec::new(), old: 0, inbox: Mutex::default() }
     }
 
     fn blocks(&self, version: Version) -> &[(Page, usize)] {
@@ -48,7 +48,7 @@ impl Backing for Morsels {
     }
 
     fn sink(&self) -> Result<Box<dyn Sink + '_>> {
-        Ok(Box::new(MorselSink { morsels: self, rows: Rows::new(self.shelf.budget(), self.arity) }))
+        Ok(Box::new(MorselSink { morsels: self, rows: Rows::new(self.page_group.budget(), self.arity) }))
     }
 
     fn commit(&mut self) -> Result<()> {
@@ -72,16 +72,16 @@ impl Backing for Morsels {
     fn footprint(&self, version: Version) -> Footprint {
         Footprint {
             bytes: self.blocks(version).iter().map(|(page, _)| page.len()).sum(),
-            spilled: self.shelf.spilled(),
+            spilled: self.page_group.spilled(),
         }
     }
 
     fn gauge(&self) -> Option<Weak<dyn Gauge>> {
-        Some(self.shelf.gauge())
+        Some(self.page_group.gauge())
     }
 
     fn set_next_use(&self, distance: u32) {
-        self.shelf.set_next_use(distance);
+        self.page_group.set_next_use(distance);
     }
 
     fn sample(&self, version: Version, arity: usize, size: usize) -> Result<Vec<Word>> {
@@ -97,8 +97,8 @@ struct MorselSink<'a> {
 
 impl MorselSink<'_> {
     fn seal(&mut self) -> Result<()> {
-        let shelf = &self.morsels.shelf;
-        let page = shelf.put(encode_unsorted(shelf.budget(), &self.rows.all())?)?;
+        let page_group = &self.morsels.page_group;
+        let page = page_group.put(encode_unsorted(page_group.budget(), &self.rows.all())?)?;
         self.morsels.inbox.lock().push((page, self.rows.len()));
         self.rows.truncate(0);
         Ok(())

@@ -18,8 +18,8 @@ use crate::{Page, Workspace};
 pub struct Tree {
     layers: Layers,
     inbox: Mutex<Inbox>,
-    /// Whether it started with the rows of a frozen one, which are not on its shelf and may be on disk.
-    is_mounted: bool,
+    /// Whether it started with the rows of a frozen one, which are not on its page group and may be on disk.
+    is_external: bool,
     /// Stands in for a sample of those, which would read a block for each row.
     sample: Option<Page>,
 }
@@ -38,12 +38,17 @@ impl Tree {
     pub fn new(workspace: &Workspace, arity: usize, merge: Merge) -> Self {
         let inbox =
             Inbox { sort_buffer: SortBuffer::new(workspace, arity, merge), fragments: Vec::new(), unchecked: false };
-        Self { layers: Layers::new(workspace, arity, merge), inbox: Mutex::new(inbox), is_mounted: false, sample: None }
+        Self {
+            layers: Layers::new(workspace, arity, merge),
+            inbox: Mutex::new(inbox),
+            is_external: false,
+            sample: None,
+        }
     }
 
     /// A tree whose old rows are those of `frozen`. It reads none of them.
     pub fn over(workspace: &Workspace, frozen: &Frozen, sample: Option<Page>) -> Result<Self> {
-        let mut tree = Self { is_mounted: true, sample, ..Self::new(workspace, frozen.arity(), Merge::Distinct) };
+        let mut tree = Self { is_external: true, sample, ..Self::new(workspace, frozen.arity(), Merge::Distinct) };
         tree.layers.runs.extend(frozen.run()?);
         Ok(tree)
     }
@@ -72,27 +77,27 @@ impl Tree {
     }
 
     fn collector(&self, all_new: bool) -> Result<Collector<'_>> {
-        let Layers { workspace, shelf, arity, merge, .. } = &self.layers;
+        let Layers { workspace, page_group, arity, merge, .. } = &self.layers;
         if all_new {
-            return Ok(Collector::new(workspace, shelf, *arity, *merge, None).without_cache());
+            return Ok(Collector::new(workspace, page_group, *arity, *merge, None).without_cache());
         }
         // Rows on disk are read once, by the commit, and not once for each fragment.
-        let postpone = shelf.spilled() && self.rows(Version::All) > 0;
+        let postpone = page_group.spilled() && self.rows(Version::All) > 0;
         self.inbox.lock().unchecked |= postpone;
-        Ok(Collector::new(workspace, shelf, *arity, *merge, if postpone { None } else { self.known()? }))
+        Ok(Collector::new(workspace, page_group, *arity, *merge, if postpone { None } else { self.known()? }))
     }
 
     /// The new rows of the inbox as a run.
     fn seal(&self, inbox: &mut Inbox) -> Result<Option<Run>> {
-        let Layers { workspace, shelf, arity, merge, .. } = &self.layers;
-        let mut writer = Writer::new(workspace, shelf, *arity);
+        let Layers { workspace, page_group, arity, merge, .. } = &self.layers;
+        let mut writer = Writer::new(workspace, page_group, *arity);
         inbox.sort_buffer.drain(self.known()?.as_deref_mut(), &mut writer)?;
         inbox.sort_buffer = SortBuffer::new(workspace, *arity, *merge);
         inbox.fragments.push(writer.finish()?);
         let inputs = chain(std::mem::take(&mut inbox.fragments), *merge);
         let open = || self.cursor(Version::All, Access::Paged);
         let known = std::mem::take(&mut inbox.unchecked).then_some(&open as _);
-        Run::new(shelf, self.layers.merger().merge(inputs, known)?)
+        Run::new(page_group, self.layers.merger().merge(inputs, known)?)
     }
 }
 
@@ -143,16 +148,16 @@ impl Backing for Tree {
     }
 
     fn footprint(&self, version: Version) -> Footprint {
-        let spilled = self.layers.shelf.spilled() || self.is_mounted && version != Version::New;
+        let spilled = self.layers.page_group.spilled() || self.is_external && version != Version::New;
         Footprint { bytes: self.layers.runs(version).map(|run| run.bytes).sum(), spilled }
     }
 
     fn gauge(&self) -> Option<Weak<dyn Gauge>> {
-        Some(self.layers.shelf.gauge())
+        Some(self.layers.page_group.gauge())
     }
 
     fn set_next_use(&self, distance: u32) {
-        self.layers.shelf.set_next_use(distance);
+        self.layers.page_group.set_next_use(distance);
     }
 
     fn sample(&self, version: Version, arity: usize, size: usize) -> Result<Vec<Word>> {

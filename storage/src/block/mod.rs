@@ -72,7 +72,7 @@ impl Header {
 /// A handle to a block. It is one word, since merges copy long lists of them.
 pub type Sealed = Arc<Leaf>;
 
-/// A block on its shelf, with what can be known of it without reading it.
+/// A block on its page group, with what can be known of it without reading it.
 pub struct Leaf {
     pub page: Page,
     pub rows: usize,

@@ -11,7 +11,7 @@ use super::bitmap::{self, Form};
 use super::encode::{Groups, encode_sorted};
 use super::{Header, Leaf, Row, Sealed};
 use crate::words::{Rows, Words};
-use crate::{Budget, Buffer, Shelf, Workspace, kernels};
+use crate::{Budget, Buffer, PageGroup, Workspace, kernels};
 
 /// A bitmap that is waiting for its block. One staged row stands for it, with its least value.
 struct Staged {
@@ -23,7 +23,7 @@ struct Staged {
 
 /// Builds the blocks of a run.
 pub struct Writer {
-    shelf: Shelf,
+    page_group: PageGroup,
     most_rows: usize,
     most_words: usize,
     rows: Rows,
@@ -38,10 +38,10 @@ pub struct Writer {
 }
 
 impl Writer {
-    pub fn new(workspace: &Workspace, shelf: &Shelf, arity: usize) -> Self {
+    pub fn new(workspace: &Workspace, page_group: &PageGroup, arity: usize) -> Self {
         let budget = workspace.budget();
         Self {
-            shelf: shelf.clone(),
+            page_group: page_group.clone(),
             most_rows: workspace.block_rows(arity),
             most_words: workspace.block_bitmap_words(),
             rows: Rows::new(budget, arity),
@@ -55,7 +55,7 @@ impl Writer {
     }
 
     pub fn budget(&self) -> &Budget {
-        self.shelf.budget()
+        self.page_group.budget()
     }
 
     /// Appends rows that come after all earlier ones.
@@ -158,11 +158,11 @@ impl Writer {
         let rows = len + self.staged.iter().map(|staged| staged.values - 1).sum::<usize>();
         let buffer = match self.encode_grouped(len)? {
             Some(buffer) => buffer,
-            None => encode_sorted(self.shelf.budget(), &self.rows.slice(0..len), None, self.drafts)?,
+            None => encode_sorted(self.page_group.budget(), &self.rows.slice(0..len), None, self.drafts)?,
         };
         let is_direct = !self.drafts && Header::from_words(buffer.words()).shift == 0;
         self.blocks.push(Sealed::new(Leaf {
-            page: self.shelf.put_described(buffer, Leaf::bytes(&first))?,
+            page: self.page_group.put_described(buffer, Leaf::bytes(&first))?,
             rows,
             is_direct,
             is_draft: self.drafts,
@@ -212,6 +212,6 @@ impl Writer {
         }
         let columns: draupnir_cursors::Columns = self.grouped.columns.iter().map(|column| &column[..]).collect();
         let groups = Groups { starts: &starts, marks: &marks, bitmaps: &self.grouped_bitmaps };
-        encode_sorted(self.shelf.budget(), &columns, Some(groups), self.drafts).map(Some)
+        encode_sorted(self.page_group.budget(), &columns, Some(groups), self.drafts).map(Some)
     }
 }

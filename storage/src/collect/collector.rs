@@ -9,7 +9,7 @@ use super::sort_buffer::subtract_known;
 use super::{SortBuffer, SparseAccumulator};
 use crate::block::{Row, Sealed, Writer};
 use crate::words::Rows;
-use crate::{Shelf, Workspace, kernels};
+use crate::{PageGroup, Workspace, kernels};
 
 /// The rows in a row with one key from which an accumulator is cheaper than the sort.
 const LEAST_STREAK: usize = 12;
@@ -33,7 +33,7 @@ impl<'a> Collector<'a> {
     /// The fragments leave out the rows that are `known`.
     pub fn new(
         workspace: &Workspace,
-        shelf: &Shelf,
+        page_group: &PageGroup,
         arity: usize,
         merge: Merge,
         known: Option<Box<dyn Cursor + 'a>>,
@@ -49,7 +49,7 @@ impl<'a> Collector<'a> {
             accumulator: SparseAccumulator::new(workspace.budget(), workspace.accumulator_bytes()).reaching(reach),
             cache: Cache::new(workspace, arity, merge),
             sort_buffer,
-            writer: Writer::new(workspace, shelf, arity),
+            writer: Writer::new(workspace, page_group, arity),
             known,
             fragments: Vec::new(),
         }

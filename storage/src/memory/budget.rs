@@ -11,8 +11,8 @@ use draupnir_cursors::{Advice, Error, Result, Sizing};
 
 use super::eviction::Evictor;
 use super::ledger::Ledger;
-use super::shelf::Order;
-use super::{Buffer, Reservation, Shelf};
+use super::page_group::Order;
+use super::{Buffer, PageGroup, Reservation};
 use crate::scratch::{Disk, Scratch};
 
 /// How to make a [`Budget`].
@@ -199,14 +199,14 @@ impl Budget {
         Ok(reservation)
     }
 
-    /// Makes an empty shelf.
-    pub fn shelf(&self) -> Shelf {
-        Shelf::new(self.clone(), Order::NewestFirst)
+    /// Makes an empty page group.
+    pub fn page_group(&self) -> PageGroup {
+        PageGroup::new(self.clone(), Order::NewestFirst)
     }
 
-    /// Makes a shelf that evicts its oldest pages first, for readers that come back to a page soon or not at all.
-    pub fn sliding_shelf(&self) -> Shelf {
-        Shelf::new(self.clone(), Order::OldestFirst)
+    /// Makes a page group that evicts its oldest pages first, for readers that come back to a page soon or not at all.
+    pub fn sliding_page_group(&self) -> PageGroup {
+        PageGroup::new(self.clone(), Order::OldestFirst)
     }
 
     pub(super) fn charge(&self, bytes: usize) -> Result<()> {

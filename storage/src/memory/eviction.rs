@@ -1,6 +1,6 @@
 //! Choosing which pages leave memory.
 //!
-//! Shelves keep themselves in a ranking, so an eviction looks only at the few on top. A shelf that has nothing to give
+//! Page groups keep themselves in a ranking, so an eviction looks only at the few on top. A page group that has nothing to give
 //! is not in it. Threads evict side by side, and hold no lock while they write or call a holder of pins.
 
 use std::collections::BTreeMap;
@@ -11,7 +11,7 @@ use parking_lot::{Condvar, Mutex};
 
 use super::budget::Shared;
 use super::page::Victims;
-use super::shelf::Stock;
+use super::page_group::Stock;
 
 /// An eviction frees this fraction of the limit, so that its writes are long while little is evicted in vain.
 const BATCHES_PER_LIMIT: usize = 32;
@@ -19,13 +19,13 @@ const BATCHES_PER_LIMIT: usize = 32;
 /// Writes gain nothing from being longer than this.
 const LARGEST_BATCH: usize = 2 << 20;
 
-/// How many shelves an eviction looks at first, and the factor by which it widens its search.
+/// How many page groups an eviction looks at first, and the factor by which it widens its search.
 const FIRST_LOOK: usize = 8;
 
-/// A shelf's place in the order of eviction, where the greatest goes first. The fields are in order of weight.
+/// A page group's place in the order of eviction, where the greatest goes first. The fields are in order of weight.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) struct Rank {
-    /// False for a shelf that is ranked only for its holders of pins.
+    /// False for a page group that is ranked only for its holders of pins.
     pub has_pages: bool,
     pub next_use: u32,
     pub cheap_to_evict: bool,
@@ -64,7 +64,7 @@ impl Drop for Running<'_> {
 }
 
 impl Evictor {
-    /// Moves a shelf within the ranking, into it or out of it.
+    /// Moves a page group within the ranking, into it or out of it.
     pub fn rerank(&self, old: Option<Rank>, new: Option<(Rank, Weak<Stock>)>) {
         let mut ranking = self.ranking.lock();
         if let Some(old) = old {
@@ -101,20 +101,20 @@ impl Evictor {
         let mut look = FIRST_LOOK;
         // Room that was in sight counts even if another thread takes it, since there may be more to evict.
         let saw_room = 'search: loop {
-            // Each look starts again from the top, because shelves move while no lock is held.
-            let shelves = self.top(look);
-            for (rank, shelf) in &shelves {
+            // Each look starts again from the top, because page groups move while no lock is held.
+            let page_groups = self.top(look);
+            for (rank, page_group) in &page_groups {
                 let in_sight = ledger.free() + victims.bytes();
                 // Filling the batch is no reason to evict what is needed sooner.
                 if in_sight >= goal || (in_sight >= wanted && rank.next_use < next_use_reached) {
                     break 'search true;
                 }
-                let Some(shelf) = shelf.upgrade() else { continue };
+                let Some(page_group) = page_group.upgrade() else { continue };
                 next_use_reached = next_use_reached.min(rank.next_use);
-                shelf.release_pins();
-                shelf.offer_pages(&mut victims, |victims| ledger.free() + victims.bytes() >= goal);
+                page_group.release_pins();
+                page_group.offer_pages(&mut victims, |victims| ledger.free() + victims.bytes() >= goal);
             }
-            if shelves.len() < look {
+            if page_groups.len() < look {
                 break false;
             }
             look *= FIRST_LOOK;
@@ -125,7 +125,7 @@ impl Evictor {
     }
 
     fn top(&self, count: usize) -> Vec<(Rank, Weak<Stock>)> {
-        self.ranking.lock().iter().rev().take(count).map(|(rank, shelf)| (*rank, shelf.clone())).collect()
+        self.ranking.lock().iter().rev().take(count).map(|(rank, page_group)| (*rank, page_group.clone())).collect()
     }
 }
 
@@ -134,11 +134,12 @@ mod tests {
     use crate::mock::MockDisk;
 
     #[test]
-    fn dead_and_empty_shelves_leave_the_ranking() {
+    fn dead_and_empty_page_groups_leave_the_ranking() {
         let budget = MockDisk::new().budget(1 << 20);
         let ranked = || budget.shared.evictor.ranking.lock().len();
-        let shelves: Vec<_> = (0..100).map(|_| budget.shelf()).collect();
-        let pages: Vec<_> = shelves.iter().map(|shelf| shelf.put(budget.allocate(8).unwrap()).unwrap()).collect();
+        let page_groups: Vec<_> = (0..100).map(|_| budget.page_group()).collect();
+        let pages: Vec<_> =
+            page_groups.iter().map(|page_group| page_group.put(budget.allocate(8).unwrap()).unwrap()).collect();
         assert_eq!(ranked(), 100);
         drop(pages);
         assert_eq!(ranked(), 0);

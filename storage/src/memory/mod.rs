@@ -1,9 +1,9 @@
 //! The budget, and the three ways to hold memory from it.
 //!
-//! A [`Buffer`] is mutable and stays in memory. A [`Page`] is a sealed buffer on a [`Shelf`], which the budget may
+//! A [`Buffer`] is mutable and stays in memory. A [`Page`] is a sealed buffer on a [`PageGroup`], which the budget may
 //! move to disk whenever no [`Pin`] holds it. A [`Reservation`] pays for memory that is allocated elsewhere.
 //!
-//! Locks nest in one order: page, shelf, ranking. None of them is held while memory is asked for.
+//! Locks nest in one order: page, page group, ranking. None of them is held while memory is asked for.
 
 mod budget;
 mod buffer;
@@ -12,17 +12,17 @@ mod heap;
 mod home;
 mod ledger;
 mod page;
+mod page_group;
 mod region;
 mod reservation;
-mod shelf;
 mod spool;
 #[cfg(test)]
 mod tests;
 
 pub use budget::{Budget, BudgetOptions};
 pub use buffer::Buffer;
-pub use home::{Home, PageFile, Place};
+pub use home::{Home, HomeFile, Place};
 pub use page::{Page, Pin};
+pub use page_group::{PageGroup, Release};
 pub use reservation::Reservation;
-pub use shelf::{Release, Shelf};
 pub use spool::Spool;

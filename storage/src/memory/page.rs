@@ -13,7 +13,7 @@ use draupnir_cursors::Result;
 use parking_lot::Mutex;
 
 use super::Home;
-use super::shelf::{Listing, Stock};
+use super::page_group::{Listing, Stock};
 use super::{Buffer, Reservation};
 use crate::scratch::{Scratch, Stored};
 
@@ -204,7 +204,7 @@ impl Victims {
 
     /// Writes the pages, and drops from memory those that were not pinned meanwhile. On failure they all stay.
     pub fn write_out(mut self, scratch: &Scratch) -> Result<()> {
-        // Most shelves offer their newest first, and they will be read oldest first.
+        // Most page groups offer their newest first, and they will be read oldest first.
         self.unwritten.reverse();
         let contents: Vec<&[u8]> = self.unwritten.iter().map(|(_, buffer)| &buffer[..]).collect();
         let places = scratch.write(&contents)?;

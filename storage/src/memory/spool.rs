@@ -8,7 +8,7 @@ use std::sync::Arc;
 use draupnir_cursors::Result;
 
 use super::page::BOOKKEEPING;
-use super::{Buffer, Page, Pin, Reservation, Shelf};
+use super::{Buffer, Page, PageGroup, Pin, Reservation};
 use crate::scratch::Stored;
 
 /// The list of written chunks grows by this many at a time, since doubling would waste what it is meant to save.
@@ -16,7 +16,7 @@ const GROWTH: usize = 64;
 
 /// Chunks of bytes that are appended once and then read.
 pub struct Spool {
-    shelf: Shelf,
+    page_group: PageGroup,
     most_pages: usize,
     pages: Vec<Page>,
     /// The chunks after the pages, each with its length.
@@ -26,13 +26,13 @@ pub struct Spool {
 
 impl Spool {
     /// Makes a spool that spends at most `bookkeeping` bytes on the records of pages.
-    pub fn new(shelf: &Shelf, bookkeeping: usize) -> Spool {
+    pub fn new(page_group: &PageGroup, bookkeeping: usize) -> Spool {
         Spool {
-            shelf: shelf.clone(),
+            page_group: page_group.clone(),
             most_pages: (bookkeeping / BOOKKEEPING).max(1),
             pages: Vec::new(),
             written: Vec::new(),
-            reservation: Reservation::empty(shelf.budget()),
+            reservation: Reservation::empty(page_group.budget()),
         }
     }
 
@@ -45,7 +45,7 @@ impl Spool {
     /// Appends a chunk, and leaves an empty buffer in its place unless that fails.
     pub fn push(&mut self, chunk: &mut Buffer) -> Result<()> {
         if self.pages.len() < self.most_pages {
-            self.pages.push(self.shelf.put_from(chunk)?);
+            self.pages.push(self.page_group.put_from(chunk)?);
             return Ok(());
         }
         if self.written.len() == self.written.capacity() {
@@ -53,7 +53,7 @@ impl Spool {
             self.reservation.grow(more * size_of::<(Stored, usize)>())?;
             self.written.reserve_exact(more);
         }
-        let stored = self.shelf.budget().shared.scratch.write(&[chunk])?;
+        let stored = self.page_group.budget().shared.scratch.write(&[chunk])?;
         self.written.extend(stored.into_iter().map(|stored| (stored, chunk.len())));
         *chunk = Buffer::empty();
         Ok(())
@@ -64,7 +64,7 @@ impl Spool {
         if let Some(page) = self.pages.get(number) {
             page.read_ahead();
         } else if let Some((stored, len)) = self.written.get(number - self.pages.len()) {
-            self.shelf.budget().shared.scratch.read_ahead(stored, *len);
+            self.page_group.budget().shared.scratch.read_ahead(stored, *len);
         }
     }
 
@@ -74,7 +74,7 @@ impl Spool {
             return page.pin();
         }
         let (stored, len) = &self.written[number - self.pages.len()];
-        let budget = self.shelf.budget();
+        let budget = self.page_group.budget();
         let mut buffer = budget.allocate(*len)?;
         budget.shared.scratch.read(stored, &mut buffer)?;
         Ok(Pin::new(Arc::new(buffer)))
@@ -83,7 +83,7 @@ impl Spool {
 
 impl Drop for Spool {
     fn drop(&mut self) {
-        let scratch = &self.shelf.budget().shared.scratch;
+        let scratch = &self.page_group.budget().shared.scratch;
         self.written.iter().for_each(|(stored, len)| scratch.free(stored, *len));
     }
 }

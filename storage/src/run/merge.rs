@@ -10,7 +10,7 @@ use draupnir_cursors::{Cursor, Merge, Result};
 use super::source::{Source, cut_at};
 use crate::block::{Row, Sealed, Writer};
 use crate::collect::SortBuffer;
-use crate::{Shelf, Workspace};
+use crate::{PageGroup, Workspace};
 
 /// Opens a cursor on the rows that a merge leaves out.
 pub type Known<'a> = &'a (dyn Fn() -> Result<Box<dyn Cursor + 'a>> + Sync);
@@ -34,7 +34,7 @@ pub fn chain(mut fragments: Vec<Vec<Sealed>>, merge: Merge) -> Vec<Vec<Sealed>> 
 /// The settings of the merges of one data operator.
 pub struct Merger<'a> {
     pub workspace: &'a Workspace,
-    pub shelf: &'a Shelf,
+    pub page_group: &'a PageGroup,
     pub arity: usize,
     pub merge: Merge,
 }
@@ -115,7 +115,7 @@ impl Merger<'_> {
     ) -> Result<Vec<Sealed>> {
         let mut known = known.map(|open| open()).transpose()?;
         let mut sort_buffer = SortBuffer::new(self.workspace, self.arity, self.merge);
-        let mut writer = Writer::new(self.workspace, self.shelf, self.arity);
+        let mut writer = Writer::new(self.workspace, self.page_group, self.arity);
         writer.drafts = drafts;
         let rows_per_step = self.workspace.merge_rows(self.arity, sources.len());
         let least_bytes = self.workspace.scaled(8 << 10, 100);

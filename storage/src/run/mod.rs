@@ -17,7 +17,7 @@ use parking_lot::Mutex;
 
 use crate::block::{Pinned, Sealed};
 use crate::members::Members;
-use crate::{Budget, Release, Reservation, Shelf, Workspace};
+use crate::{Budget, PageGroup, Release, Reservation, Workspace};
 
 /// Slots of the directory for each leaf. With this many, most slots lie inside one leaf.
 const SLOTS_PER_LEAF: usize = 8;
@@ -59,10 +59,10 @@ impl Release for Resident {
 
 impl Run {
     /// Makes a run of ascending blocks, if there are any.
-    pub fn new(shelf: &Shelf, blocks: Vec<Sealed>) -> Result<Option<Self>> {
+    pub fn new(page_group: &PageGroup, blocks: Vec<Sealed>) -> Result<Option<Self>> {
         let Some(first) = blocks.first() else { return Ok(None) };
         let per_leaf = size_of::<(Word, bool)>() + 4 * SLOTS_PER_LEAF;
-        let inner_level = shelf.budget().reserve(blocks.len() * per_leaf)?;
+        let inner_level = page_group.budget().reserve(blocks.len() * per_leaf)?;
         let next_leads = blocks[1..].iter().map(|block| Some(block.first[0])).chain([None]);
         let last_leads =
             blocks.iter().zip(next_leads).map(|(block, next)| (block.last[0], next == Some(block.last[0])));
@@ -77,7 +77,7 @@ impl Run {
         };
         let directory = (0..=((highest - lowest) >> shift) + 1).map(reaching).collect();
         let resident = Arc::new(Resident::default());
-        shelf.on_pressure(Arc::downgrade(&resident) as Weak<dyn Release>);
+        page_group.on_pressure(Arc::downgrade(&resident) as Weak<dyn Release>);
         Ok(Some(Self {
             rows: blocks.iter().map(|block| block.rows as u64).sum(),
             bytes: blocks.iter().map(|block| block.page.len()).sum(),
@@ -89,7 +89,7 @@ impl Run {
             shift,
             directory,
             resident,
-            budget: shelf.budget().clone(),
+            budget: page_group.budget().clone(),
             _inner_level: inner_level,
         }))
     }

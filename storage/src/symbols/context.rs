@@ -1,4 +1,4 @@
-//! What all shards share: the budget, the shelves, and the sizes that follow from the limit.
+//! What all shards share: the budget, the page groups, and the sizes that follow from the limit.
 
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
@@ -6,7 +6,7 @@ use draupnir_cursors::Result;
 
 use super::SHARDS;
 use super::store::LARGEST_CHUNK;
-use crate::memory::{Budget, Page, Pin, Shelf, Spool};
+use crate::memory::{Budget, Page, PageGroup, Pin, Spool};
 
 /// Loading fills, and ascending ids read, one chunk of each shard at a time. Those take this fraction of the limit.
 const OPEN_CHUNKS_SHARE: usize = 8;
@@ -25,23 +25,23 @@ pub(super) struct Context {
     /// The size of a full chunk of strings, or page of the index.
     pub chunk_bytes: usize,
     /// Holds the strings and indexes of spilled shards.
-    pub shelf: Shelf,
-    pub pending_shelf: Shelf,
+    pub page_group: PageGroup,
+    pub pending_page_group: PageGroup,
     in_use: AtomicBool,
 }
 
 impl Context {
     pub fn new(budget: &Budget) -> Context {
-        let (shelf, pending_shelf) = (budget.sliding_shelf(), budget.shelf());
-        shelf.set_next_use(IDLE);
-        pending_shelf.set_next_use(IDLE);
+        let (page_group, pending_page_group) = (budget.sliding_page_group(), budget.page_group());
+        page_group.set_next_use(IDLE);
+        pending_page_group.set_next_use(IDLE);
         let chunk_bytes = chunk_size(budget.limit() / OPEN_CHUNKS_SHARE / SHARDS);
-        Context { budget: budget.clone(), chunk_bytes, shelf, pending_shelf, in_use: AtomicBool::new(false) }
+        Context { budget: budget.clone(), chunk_bytes, page_group, pending_page_group, in_use: AtomicBool::new(false) }
     }
 
     /// Makes one shard's spool.
-    pub fn spool(&self, shelf: &Shelf) -> Spool {
-        Spool::new(shelf, self.budget.limit() / SPOOL_BOOKKEEPING_SHARE / SHARDS)
+    pub fn spool(&self, page_group: &PageGroup) -> Spool {
+        Spool::new(page_group, self.budget.limit() / SPOOL_BOOKKEEPING_SHARE / SHARDS)
     }
 
     /// Pins a page for a look-up. More are likely to follow, so the dictionary's pages stop being the first to go.
@@ -52,7 +52,7 @@ impl Context {
 
     pub fn set_in_use(&self, in_use: bool) {
         if self.in_use.load(Relaxed) != in_use && self.in_use.swap(in_use, Relaxed) != in_use {
-            self.shelf.set_next_use(if in_use { 0 } else { IDLE });
+            self.page_group.set_next_use(if in_use { 0 } else { IDLE });
         }
     }
 }

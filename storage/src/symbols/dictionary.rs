@@ -51,7 +51,7 @@ pub(super) struct Guarded {
 
 impl Gauge for Symbols {
     fn usage(&self) -> Usage {
-        let disk = self.context.shelf.stored_bytes() + self.context.pending_shelf.stored_bytes();
+        let disk = self.context.page_group.stored_bytes() + self.context.pending_page_group.stored_bytes();
         Usage { memory: self.resident_bytes(), disk }
     }
 }
@@ -113,7 +113,7 @@ impl Symbols {
 
     /// The memory that the dictionary takes now, evictable or not.
     pub fn resident_bytes(&self) -> usize {
-        self.held_bytes() + self.context.shelf.resident_bytes() + self.context.pending_shelf.resident_bytes()
+        self.held_bytes() + self.context.page_group.resident_bytes() + self.context.pending_page_group.resident_bytes()
     }
 
     /// The part of [`resident_bytes`](Self::resident_bytes) that only [`shrink`](Self::shrink) makes evictable.

@@ -10,7 +10,7 @@ use draupnir_cursors::Result;
 use super::context::Context;
 use super::table::{Table, location_of, slot, tag_of};
 use crate::memory::{Page, Pin, Reservation};
-use crate::vault::{Appender, Vault, WordReader, WordWriter};
+use crate::page_file::{Appender, PageFile, WordReader, WordWriter};
 
 #[derive(Default)]
 pub(super) struct Index {
@@ -64,9 +64,9 @@ impl Index {
         Ok(())
     }
 
-    pub fn described(context: &Context, vault: &Arc<Vault>, words: &mut WordReader) -> Result<Self> {
+    pub fn described(context: &Context, page_file: &Arc<PageFile>, words: &mut WordReader) -> Result<Self> {
         let runs = words.list(|words| {
-            let pages = words.list(|words| Ok((words.word()?, vault.page(words.place()?)?)))?;
+            let pages = words.list(|words| Ok((words.word()?, page_file.page(words.place()?)?)))?;
             let len = pages.iter().map(|(_, page)| page.len() / 8).sum();
             Ok(Run { _fences: context.budget.reserve(size_of::<Run>() + pages.len() * 8)?, pages, len })
         });
@@ -120,7 +120,7 @@ impl Run {
             for slot in buffer.words_mut() {
                 *slot = next()?;
             }
-            pages.push((buffer.words()[0], context.shelf.put(buffer)?));
+            pages.push((buffer.words()[0], context.page_group.put(buffer)?));
         }
         Ok(Run { pages, len, _fences: fences })
     }

@@ -22,7 +22,7 @@ pub(super) struct Pending {
 
 impl Pending {
     pub fn new(context: &Context, first_number: u64) -> Pending {
-        let chunks = context.spool(&context.pending_shelf);
+        let chunks = context.spool(&context.pending_page_group);
         Pending { chunks, numbers: first_number..first_number, bytes: 0, open: Buffer::empty(), filled: 0 }
     }
 

@@ -18,7 +18,7 @@ use super::dictionary::Guarded;
 use super::pending::{Pending, records};
 use super::shard::{Shard, Tagged};
 use super::{GROUP, PROVISIONAL, SHARDS, Symbols, index_of, join_id, shard_of};
-use crate::memory::{Buffer, Pin, Shelf, Spool};
+use crate::memory::{Buffer, PageGroup, Pin, Spool};
 
 /// The fraction of the limit that thawed shards, and those that never spilled, take together.
 const SETTLING_SHARE: usize = 2;
@@ -48,7 +48,7 @@ struct Map {
 
 /// How one call of `settle` lays out its maps.
 struct Layout {
-    shelf: Shelf,
+    page_group: PageGroup,
     chunk_shift: u32,
 }
 
@@ -64,8 +64,9 @@ impl Symbols {
         let (workers, budget) = (workers.max(1), &self.context.budget);
         let room = self.make_room_to_settle(&waiting, workers)?;
         let chunk_bytes = chunk_size(budget.limit() / PATCHING_SHARE / SHARDS / PINS_PER_MAP / workers);
-        let layout = Layout { shelf: budget.sliding_shelf(), chunk_shift: (chunk_bytes / ENTRY_BYTES).ilog2() };
-        layout.shelf.set_next_use(IDLE);
+        let layout =
+            Layout { page_group: budget.sliding_page_group(), chunk_shift: (chunk_bytes / ENTRY_BYTES).ilog2() };
+        layout.page_group.set_next_use(IDLE);
 
         // Hashing makes shards alike, so the first shows how many fit side by side, with a margin for a growing table.
         let mut maps: Vec<_> = (0..SHARDS).map(|_| None).collect();
@@ -82,7 +83,7 @@ impl Symbols {
             maps[number] = Some(map);
         }
         self.context.set_in_use(false);
-        layout.shelf.set_next_use(0);
+        layout.page_group.set_next_use(0);
         Ok(Some(Settled { maps, chunk_shift: layout.chunk_shift }))
     }
 
@@ -125,7 +126,7 @@ fn absorb(context: &Context, shard: &mut Shard, pending: &Pending, layout: &Layo
             result => result?,
         }
     }
-    let mut chunks = context.spool(&layout.shelf);
+    let mut chunks = context.spool(&layout.page_group);
     let (mut open, mut filled) = (Buffer::empty(), 0);
     (0..CHUNKS_AHEAD).for_each(|number| pending.chunks.read_ahead(number));
     for number in 0..pending.chunks.len() {

@@ -10,7 +10,7 @@ use super::pending::Pending;
 use super::store::Store;
 use super::table::{Table, slot};
 use crate::memory::Home;
-use crate::vault::Vault;
+use crate::page_file::PageFile;
 
 /// A string with its tag.
 pub(super) type Tagged<'a> = (u32, &'a [u8]);
@@ -20,7 +20,7 @@ pub(super) struct Shard {
     pub store: Store,
     pub index: Index,
     /// Where a database has the list of its pages, and the number of strings that it had then.
-    pub home: Option<(Home<Vault>, usize)>,
+    pub home: Option<(Home<PageFile>, usize)>,
     pub pending: Pending,
     /// Whether a look-up may have to read the disk.
     pub spilled: bool,

@@ -14,7 +14,7 @@ use super::context::Context;
 use super::record::{self, ALIGNMENT};
 use super::{GROUP, prefetch};
 use crate::memory::{Buffer, Page, Pin, Reservation};
-use crate::vault::{Appender, Vault, WordReader, WordWriter};
+use crate::page_file::{Appender, PageFile, WordReader, WordWriter};
 
 /// Offsets have 16 bits.
 pub(super) const LARGEST_CHUNK: usize = 1 << 16;
@@ -100,9 +100,9 @@ impl Store {
         })
     }
 
-    pub fn described(context: &Context, vault: &Arc<Vault>, words: &mut WordReader) -> Result<Store> {
+    pub fn described(context: &Context, page_file: &Arc<PageFile>, words: &mut WordReader) -> Result<Store> {
         let (len, total_bytes) = (words.word()? as u32, words.word()? as usize);
-        let chunks = words.list(|words| Ok((words.word()? as u32, vault.page(words.place()?)?)))?;
+        let chunks = words.list(|words| Ok((words.word()? as u32, page_file.page(words.place()?)?)))?;
         let bookkeeping = context.budget.reserve(chunks.len() * BOOKKEEPING)?;
         let (firsts, shelved) = chunks.into_iter().unzip();
         Ok(Store { shelved, firsts, len, total_bytes, bookkeeping, ..Store::new(context) })
@@ -206,7 +206,7 @@ impl Store {
         self.pinned = Vec::new();
         let shelved_before = self.shelved.len();
         let result = self.held.iter_mut().try_for_each(|chunk| {
-            self.shelved.push(context.shelf.put_paid(chunk, &mut self.bookkeeping)?);
+            self.shelved.push(context.page_group.put_paid(chunk, &mut self.bookkeeping)?);
             Ok(())
         });
         self.held = self.held.split_off(self.shelved.len() - shelved_before);

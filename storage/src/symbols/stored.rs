@@ -10,7 +10,7 @@ use super::store::Store;
 use super::{SHARDS, Symbols};
 use crate::Budget;
 use crate::memory::Home;
-use crate::vault::{Appender, Vault, WordReader, WordWriter};
+use crate::page_file::{Appender, PageFile, WordReader, WordWriter};
 
 impl Symbols {
     /// Appends the pages that the file lacks, says where all are, and gives their size. Other threads may use it meanwhile.
@@ -30,7 +30,7 @@ impl Symbols {
                 shard.store.describe(appender, &mut list)?;
                 shard.index.describe(appender, &mut list)?;
                 let place = appender.put(list.bytes())?;
-                shard.home = Some((Home { file: appender.vault().clone(), place }, shard.store.len()));
+                shard.home = Some((Home { file: appender.page_file().clone(), place }, shard.store.len()));
                 Ok(place)
             })?;
             bytes +=
@@ -46,17 +46,17 @@ impl Symbols {
     }
 
     /// The dictionary that was [stored](Self::store). It reads the list of each shard, and no string.
-    pub fn described(budget: &Budget, vault: &Arc<Vault>, words: &mut WordReader) -> Result<Self> {
+    pub fn described(budget: &Budget, page_file: &Arc<PageFile>, words: &mut WordReader) -> Result<Self> {
         let symbols = Self::new(budget);
         symbols.is_shared.store(true, Relaxed);
         symbols.longest_seen.store(words.word()? as usize, Relaxed);
         for (number, place) in words.list(|words| Ok((words.word()? as usize % SHARDS, words.place()?)))? {
-            let (guarded, list) = (symbols.shard_or_new(number)?, vault.read(place)?);
+            let (guarded, list) = (symbols.shard_or_new(number)?, page_file.read(place)?);
             symbols.change(guarded, &mut guarded.lock.write(), |shard| {
-                let words = &mut WordReader::new(vault, &list);
-                shard.store = Store::described(&symbols.context, vault, words)?;
-                shard.index = Index::described(&symbols.context, vault, words)?;
-                shard.home = Some((Home { file: vault.clone(), place }, shard.store.len()));
+                let words = &mut WordReader::new(page_file, &list);
+                shard.store = Store::described(&symbols.context, page_file, words)?;
+                shard.index = Index::described(&symbols.context, page_file, words)?;
+                shard.home = Some((Home { file: page_file.clone(), place }, shard.store.len()));
                 symbols.spill(shard)
             })?;
         }

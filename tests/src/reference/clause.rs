@@ -4,7 +4,8 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use draupnir_datalog::ast::{Callee, Fold, Test};
+use draupnir_datalog::ast::{Callee, Fold};
+use draupnir_ir::Test;
 
 use crate::value::{Kind, Value};
 

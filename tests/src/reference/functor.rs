@@ -7,7 +7,8 @@ use std::cmp::Ordering;
 use std::collections::BTreeMap;
 use std::hash::{DefaultHasher, Hash, Hasher};
 
-use draupnir_datalog::ast::{Callee, Functor, Test};
+use draupnir_datalog::ast::{Callee, Functor};
+use draupnir_ir::Test;
 use regex::bytes::{Regex, RegexBuilder};
 
 use super::clause::{Binding, Expr};

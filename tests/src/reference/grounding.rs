@@ -1,6 +1,7 @@
 //! The two places where meaning depends on what grounds a variable: witnesses, and `=` between floats.
 
-use draupnir_datalog::ast::{Fold, Test};
+use draupnir_datalog::ast::Fold;
+use draupnir_ir::Test;
 
 use super::clause::{Argument, Literal, Variables, definition};
 use crate::value::Kind;

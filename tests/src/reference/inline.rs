@@ -2,7 +2,8 @@
 
 use std::collections::BTreeMap;
 
-use draupnir_datalog::ast::{Atom, Constraint, Formula, Program, Term, TermKind, Test};
+use draupnir_datalog::ast::{Atom, Constraint, Formula, Program, Term, TermKind};
+use draupnir_ir::Test;
 
 /// The heads and bodies of each inline relation.
 type Definitions = BTreeMap<String, Vec<(Atom, Formula)>>;

@@ -23,15 +23,17 @@ mod solve;
 use std::sync::Arc;
 
 use draupnir_datalog::ast::{self, DirectiveKind};
-use draupnir_datalog::{Severity, Sources, parse};
+use draupnir_datalog::parse;
+use draupnir_ir::{Severity, Sources};
 
-pub use self::checked::is_overflow;
 use self::functions::Functions;
 use self::lattice::Lattice;
 use self::solve::Work;
 use crate::outcome::{Files, Outcome, Results};
 use crate::types::{Types, word_size};
 use crate::value::{Kind, Tuple, Tuples, WordSize};
+
+pub use self::checked::is_overflow;
 
 /// Why an evaluation gave no relations.
 #[derive(Clone, Debug, PartialEq, Eq)]

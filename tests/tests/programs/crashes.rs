@@ -7,7 +7,7 @@ use std::sync::{Arc, Mutex, MutexGuard};
 
 use draupnir::testing::{Tuning, tune};
 use draupnir::{Database, Error, ErrorKind, Inputs, Options, Program};
-use draupnir_storage::vault::{Mode, Volume, VolumeFile};
+use draupnir_storage::page_file::{Mode, Volume, VolumeFile};
 use draupnir_tests::random::Random;
 
 const RULES: &str = "

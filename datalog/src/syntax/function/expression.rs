@@ -1,10 +1,12 @@
 //! The expressions of a `.fun`, by precedence climbing.
 
+use draupnir_ir::{Diagnostic, Test};
+
 use super::settle;
-use crate::ast::{Arm, Callee, Expression, ExpressionKind, Fold, Functor, Name, TermKind, Test};
+use crate::ast::{Arm, Callee, Expression, ExpressionKind, Fold, Functor, Name, TermKind};
+use crate::limits;
 use crate::syntax::parser::{Parsed, Parser};
 use crate::syntax::token::Token;
-use crate::{Diagnostic, limits};
 
 const OR: u8 = 1;
 const AND: u8 = 2;
@@ -222,7 +224,7 @@ impl Parser<'_> {
 }
 
 /// `text.contains(part)` would have its arguments the wrong way round.
-fn reversed(span: crate::Span, name: &str) -> Diagnostic {
+fn reversed(span: draupnir_ir::Span, name: &str) -> Diagnostic {
     Diagnostic::error(span, format!("`{name}` cannot follow a dot"))
         .with_hint("write `contains(part, text)` or `matches(pattern, text)`, and `x in v` for a container")
 }

@@ -6,11 +6,11 @@
 mod expression;
 mod pattern;
 
+use draupnir_ir::{Diagnostic, Span, Test, closest};
+
 use super::parser::{Parsed, Parser};
 use super::token::Token;
-use crate::ast::{Expression, ExpressionKind, Flowing, Function, Functor, Name, Program, Test, TypeName};
-use crate::diagnostic::closest;
-use crate::{Diagnostic, Span};
+use crate::ast::{Expression, ExpressionKind, Flowing, Function, Functor, Name, Program, TypeName};
 
 const EQUAL: Token = Token::Comparison(Test::Equal);
 

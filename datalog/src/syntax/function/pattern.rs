@@ -34,7 +34,9 @@ impl Parser<'_> {
             | Token::Truth(_)
             | Token::Infix(Functor::Subtract) => match self.primary()? {
                 value if matches!(value.kind, ExpressionKind::Intrinsic(..)) => {
-                    return Err(self.fail(crate::Diagnostic::error(value.span, "a pattern cannot compute its value")));
+                    return Err(
+                        self.fail(draupnir_ir::Diagnostic::error(value.span, "a pattern cannot compute its value"))
+                    );
                 }
                 value => PatternKind::Equal(Box::new(value)),
             },

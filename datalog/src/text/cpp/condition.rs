@@ -1,7 +1,9 @@
 //! The integer expressions of `#if`, by precedence climbing. Values have 128 bits, so both kinds of C's fit.
 
+use draupnir_ir::{Diagnostic, Span};
+
 use super::{Class, Outcome, Preprocessor, Token};
-use crate::{Diagnostic, Span, limits};
+use crate::limits;
 
 /// Each infix operator with how tightly it binds. Of two that start alike, the longer is first.
 const OPERATORS: [(&str, u8); 19] = [

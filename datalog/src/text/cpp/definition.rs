@@ -4,8 +4,9 @@ use std::cell::Cell;
 use std::collections::HashMap;
 use std::rc::Rc;
 
+use draupnir_ir::{Diagnostic, Span};
+
 use super::{Class, Outcome, Preprocessor, Token};
-use crate::{Diagnostic, Span};
 
 pub(super) struct Macro {
     pub name: Span,

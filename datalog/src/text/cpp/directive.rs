@@ -1,9 +1,9 @@
 //! The lines that start with `#`.
 
+use draupnir_ir::{Diagnostic, Span, closest};
+
 use super::{Class, Outcome, Preprocessor, Token};
-use crate::diagnostic::closest;
 use crate::text::mark_line;
-use crate::{Diagnostic, Span};
 
 const DIRECTIVES: [&str; 13] = [
     "include", "define", "undef", "if", "ifdef", "ifndef", "elif", "else", "endif", "error", "warning", "pragma",

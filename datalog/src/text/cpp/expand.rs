@@ -3,12 +3,13 @@
 use std::rc::Rc;
 use std::vec;
 
+use draupnir_ir::{Diagnostic, Span, counted};
+
 use super::definition::{Macro, Part};
 use super::{Class, MADE, Outcome, Preprocessor, Token};
-use crate::diagnostic::counted;
+use crate::limits;
 use crate::text::scanner::continues_word;
 use crate::text::{position, quoted};
-use crate::{Diagnostic, Span, limits};
 
 /// What a copied token costs besides its text.
 const TOKEN_BYTES: usize = 4;

@@ -10,6 +10,7 @@ mod expand;
 use std::collections::{HashMap, HashSet};
 use std::rc::Rc;
 
+use draupnir_ir::{Diagnostic, Sources, Span};
 use memchr::memchr_iter;
 
 use self::definition::Macro;
@@ -19,8 +20,8 @@ use super::assembly::Assembly;
 use super::includes::Includes;
 use super::native::directive_at;
 use super::scanner::{Class, Lexeme, Scanner};
-use crate::diagnostic::Report;
-use crate::{Diagnostic, Settings, Sources, Span};
+use crate::Settings;
+use crate::report::Report;
 
 /// The file of a token that the preprocessor made, whose span is in [`Preprocessor::made`].
 const MADE: u32 = u32::MAX;

@@ -4,9 +4,7 @@ use cranelift_codegen::ir::condcodes::{FloatCC, IntCC};
 use cranelift_codegen::ir::types::{F32, F64, I32, I64};
 use cranelift_codegen::ir::{InstBuilder, MemFlagsData, Value};
 use draupnir_cursors::word;
-use draupnir_datalog::WordSize;
-use draupnir_datalog::ast::Test;
-use draupnir_datalog::program::{Builtin, Functor, Kind, Node, Op, Type};
+use draupnir_ir::{Builtin, Functor, Kind, Node, Op, Test, Type, WordSize};
 
 use super::emitter::Emitter;
 use crate::functions::heap::HANDLE_BIT;

@@ -5,8 +5,7 @@ use std::mem::offset_of;
 use cranelift_codegen::ir::condcodes::IntCC;
 use cranelift_codegen::ir::types::I64;
 use cranelift_codegen::ir::{InstBuilder, Value};
-use draupnir_datalog::Span;
-use draupnir_datalog::program::{Kind, Local, Node, Op, Type};
+use draupnir_ir::{Kind, Local, Node, Op, Span, Type};
 
 use super::emitter::Emitter;
 use crate::functions::machine::Registers;

@@ -10,8 +10,7 @@ use cranelift_codegen::ir::{
 };
 use cranelift_frontend::{FunctionBuilder, FunctionBuilderContext, Variable};
 use cranelift_module::Module;
-use draupnir_datalog::Span;
-use draupnir_datalog::program::{Constant, Function, FunctorId, Local, Node, Op, Type};
+use draupnir_ir::{Constant, Function, FunctorId, Local, Node, Op, Span, Type};
 
 use super::Unit;
 use crate::functions::machine::{self, Registers, is_held};

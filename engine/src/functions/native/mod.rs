@@ -15,7 +15,7 @@ use cranelift_frontend::FunctionBuilderContext;
 use cranelift_jit::{JITBuilder, JITModule};
 use cranelift_module::{FuncId, Module, ModuleError, default_libcall_names};
 use draupnir_cursors::{Error, Result};
-use draupnir_datalog::program::{Constant, Function};
+use draupnir_ir::{Constant, Function};
 use parking_lot::Mutex;
 
 use super::{Code, Entry, Site};

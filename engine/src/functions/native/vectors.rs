@@ -4,7 +4,7 @@ use std::mem::offset_of;
 
 use cranelift_codegen::ir::condcodes::IntCC;
 use cranelift_codegen::ir::{InstBuilder, Value};
-use draupnir_datalog::program::{Builtin, Node, Op, Type};
+use draupnir_ir::{Builtin, Node, Op, Type};
 
 use super::emitter::Emitter;
 use crate::functions::machine::{self, Registers};

@@ -6,16 +6,17 @@ mod cache;
 mod translate;
 
 use draupnir_cursors::{Error, Result};
-use draupnir_formats::scalar::quote;
+use draupnir_ir::scalar::quote;
 use draupnir_storage::{Budget, Reservation};
 use parking_lot::Mutex;
 use regex_automata::nfa::thompson::WhichCaptures;
 use regex_automata::util::syntax;
 use regex_automata::{Input, meta};
 
-pub(crate) use self::cache::with_patterns;
 use self::translate::{Size, Translation};
 use super::refusal::Refusal;
+
+pub(crate) use self::cache::with_patterns;
 
 /// The most that one automaton takes, and the most for the states of a lazy DFA.
 const AUTOMATON_BYTES: usize = 2 << 20;

@@ -3,7 +3,7 @@
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use draupnir_cursors::{BATCH, Batch, Result, Sink, Word, word};
-use draupnir_planner::{Action, Pass};
+use draupnir_planner::{Action, OrderedGroups};
 
 use super::keys::TakenKeys;
 use crate::compute::Environment;
@@ -12,7 +12,7 @@ use crate::expr::{Evaluator, Term};
 /// One thread's walk through some groups.
 pub(super) struct Walk<'a> {
     environment: &'a Environment,
-    pass: &'a Pass,
+    pass: &'a OrderedGroups,
     counter: &'a AtomicU64,
     taken: TakenKeys<'a>,
     terms: Vec<Term>,
@@ -30,7 +30,7 @@ pub(super) struct Walk<'a> {
 impl<'a> Walk<'a> {
     pub fn new(
         environment: &'a Environment,
-        pass: &'a Pass,
+        pass: &'a OrderedGroups,
         counter: &'a AtomicU64,
         taken: TakenKeys<'a>,
         arity: usize,

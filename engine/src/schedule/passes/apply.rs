@@ -1,8 +1,8 @@
 //! The pass that calls a function. Each worker takes a range of the calls, and seeks the items of each in turn.
 
 use draupnir_cursors::{Access, BATCH, Backing, Batch, Probes, Result, Sink, Version, Word};
-use draupnir_datalog::program::Expr;
-use draupnir_planner::{Apply, Flow, FlowId, Pass, Read};
+use draupnir_ir::Expr;
+use draupnir_planner::{Apply, Flow, FlowId, OrderedGroups, Read};
 
 use crate::compute::Environment;
 use crate::functions::{Leaving, Machine, Outbox, Table, item_width};
@@ -29,7 +29,7 @@ struct Caller<'a> {
 
 impl Scheduler<'_> {
     /// Fills the target of the pass, and commits it. `flow` has a row for each call.
-    pub(super) fn apply(&mut self, flow: FlowId, pass: &Pass, call: &Apply) -> Result<()> {
+    pub(super) fn apply(&mut self, flow: FlowId, pass: &OrderedGroups, call: &Apply) -> Result<()> {
         let (target, rows) =
             (&self.graph.flows[pass.target], |flow: FlowId| self.flows.states[flow].rows(Version::All));
         let values = call.items.iter().map(|items| rows(items.flow)).fold(rows(flow), u64::max);
@@ -46,7 +46,7 @@ impl Scheduler<'_> {
     }
 
     /// If it `defers`, the values may have provisional ids.
-    fn make_calls(&mut self, flow: FlowId, pass: &Pass, call: &Apply, defers: bool) -> Result<()> {
+    fn make_calls(&mut self, flow: FlowId, pass: &OrderedGroups, call: &Apply, defers: bool) -> Result<()> {
         let (graph, mut room, mut places) = (self.graph, self.flows.room(), Vec::new());
         let flows: Vec<FlowId> = [flow].into_iter().chain(call.reads().map(|read| read.flow)).collect();
         for &flow in &flows {

@@ -1,4 +1,4 @@
-//! Runs a [`Pass`]: all workers sort the rows of a flow by group and value, and then each takes a range of groups.
+//! Runs a [`OrderedGroups`]: all workers sort the rows of a flow by group and value, and then each takes a range of groups.
 
 mod actions;
 mod apply;
@@ -8,8 +8,8 @@ mod order;
 use std::sync::atomic::AtomicU64;
 
 use draupnir_cursors::{Access, Result, Version};
-use draupnir_datalog::program::Kind;
-use draupnir_planner::{Action, FlowId, Graph, Pass};
+use draupnir_ir::Kind;
+use draupnir_planner::{Action, FlowId, Graph, OrderedGroups};
 use draupnir_storage::TextSort;
 
 use self::actions::Walk;
@@ -23,7 +23,7 @@ const SORT_COST: f64 = 100.0;
 
 /// Whether a pass puts records in order, for which they need digests.
 pub(super) fn orders_records(graph: &Graph) -> bool {
-    let ordered = graph.passes.iter().filter(|(_, pass)| !matches!(pass.action, Action::Apply(_)));
+    let ordered = graph.ordered_groups.iter().filter(|(_, pass)| !matches!(pass.action, Action::Apply(_)));
     let ordered = ordered.flat_map(|(&source, pass)| &graph.flows[source].columns[pass.key_len..]);
     ordered.into_iter().any(|column| column.kind == Kind::Record)
 }
@@ -33,7 +33,7 @@ impl Scheduler<'_> {
     pub(super) fn complete(&mut self, flow: FlowId) -> Result<()> {
         self.flows.complete(flow, self.graph.flows[flow].merge)?;
         self.check_sums(flow)?;
-        let Some(pass) = self.graph.passes.get(&flow) else { return Ok(()) };
+        let Some(pass) = self.graph.ordered_groups.get(&flow) else { return Ok(()) };
         let appends = matches!(pass.action, Action::Append);
         if !appends {
             self.flows.open(pass.target);
@@ -56,16 +56,16 @@ impl Scheduler<'_> {
         if appends { Ok(()) } else { self.flows.complete(pass.target, self.graph.flows[pass.target].merge) }
     }
 
-    /// Frees a flow that lived for one task or review, with what a pass made of it.
+    /// Frees a flow that lived for one task or reconciliation, with what a pass made of it.
     pub(super) fn discard(&mut self, flow: FlowId) {
-        let made = self.graph.passes.get(&flow).filter(|pass| !matches!(pass.action, Action::Append));
+        let made = self.graph.ordered_groups.get(&flow).filter(|pass| !matches!(pass.action, Action::Append));
         made.map(|pass| pass.target)
             .into_iter()
             .chain([flow])
             .for_each(|flow| self.flows.states[flow] = Default::default());
     }
 
-    fn sort_rows(&self, flow: FlowId, pass: &Pass) -> Result<TextSort> {
+    fn sort_rows(&self, flow: FlowId, pass: &OrderedGroups) -> Result<TextSort> {
         let (backing, columns) = (&self.flows.states[flow].receiver().backing, &self.graph.flows[flow].columns);
         let (shares, sort) =
             (morsels(self.workspace, backing.rows(Version::All), SORT_COST), TextSort::new(self.workspace));
@@ -82,7 +82,7 @@ impl Scheduler<'_> {
         Ok(sort)
     }
 
-    fn walk(&self, sort: TextSort, flow: FlowId, pass: &Pass, counter: &AtomicU64) -> Result<()> {
+    fn walk(&self, sort: TextSort, flow: FlowId, pass: &OrderedGroups, counter: &AtomicU64) -> Result<()> {
         let ranges = sort.into_ranges(if pass.key_len == 0 { 1 } else { self.workspace.workers() })?;
         let (source, target) = (&self.graph.flows[flow], &self.flows.states[pass.target].receiver().backing);
         self.workspace.share(ranges.len(), |tasks| {

@@ -5,8 +5,7 @@
 //! that are kept, are in the order of a hash of their content.
 
 use draupnir_cursors::{Batch, Result, Word, word};
-use draupnir_datalog::program::{Column, Kind};
-use draupnir_formats::flat;
+use draupnir_ir::{Column, Kind};
 use draupnir_storage::{Reservation, Strings, TextSink};
 use xxhash_rust::xxh3::xxh3_64;
 
@@ -71,7 +70,7 @@ impl<'a> Encoder<'a> {
 
 /// Appends the bytes that are kept, and a hash of a text that has more.
 fn push_text(bytes: &mut Vec<u8>, text: &[u8]) {
-    flat::push_text(&text[..text.len().min(KEPT_BYTES)], bytes);
+    draupnir_ir::scalar::push_text(&text[..text.len().min(KEPT_BYTES)], bytes);
     bytes.push(u8::from(text.len() > KEPT_BYTES));
     if text.len() > KEPT_BYTES {
         bytes.extend(xxh3_64(text).to_be_bytes());

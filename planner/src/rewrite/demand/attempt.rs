@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
 
-use draupnir_datalog::program::{Argument, Atom, Expr, Literal, Relation, RelationId, Rule, Traits, Variable};
+use draupnir_ir::{Argument, Atom, Expr, Literal, Relation, RelationId, Rule, Traits, Variable};
 
 use super::passing::Passing;
 use super::{Openness, Source, is_numbered};

@@ -12,7 +12,7 @@ mod passing;
 use std::borrow::Cow;
 use std::collections::HashSet;
 
-use draupnir_datalog::program::{Functor, Program, RelationId, Rule, Stratum};
+use draupnir_ir::{Functor, Program, RelationId, Rule, Stratum};
 
 use self::attempt::Attempt;
 

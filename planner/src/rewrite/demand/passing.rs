@@ -4,7 +4,7 @@
 
 use std::cmp::Reverse;
 
-use draupnir_datalog::program::{Argument, Atom, Comparison, Expr, Literal, Rule, VariableId};
+use draupnir_ir::{Argument, Atom, Comparison, Expr, Literal, Rule, VariableId};
 
 use super::attempt::{Attempt, demanded};
 use crate::query::is_bound;

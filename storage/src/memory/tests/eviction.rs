@@ -10,29 +10,29 @@ use crate::mock::MockDisk;
 #[test]
 fn with_room_to_spare_nothing_touches_the_disk() {
     let disk = MockDisk::new();
-    let shelf = disk.budget(MIB).shelf();
-    let pages = put_many(&shelf, 8, 64 * KIB);
+    let page_group = disk.budget(MIB).page_group();
+    let pages = put_many(&page_group, 8, 64 * KIB);
     check_all(&pages);
-    assert_eq!((disk.calls(), shelf.spilled(), shelf.resident_bytes()), (0, false, 512 * KIB));
+    assert_eq!((disk.calls(), page_group.spilled(), page_group.resident_bytes()), (0, false, 512 * KIB));
 }
 
 #[test]
 fn repeated_scans_keep_a_part_resident_and_write_each_page_once() {
     let budget = MockDisk::new().budget(MIB);
-    let shelf = budget.shelf();
-    let pages = put_many(&shelf, 24, 64 * KIB);
-    assert!(shelf.spilled());
+    let page_group = budget.page_group();
+    let pages = put_many(&page_group, 24, 64 * KIB);
+    assert!(page_group.spilled());
     (0..10).for_each(|_| check_all(&pages));
     assert!(budget.bytes_written() <= 24 * 64 * KIB as u64);
     assert!(budget.bytes_read() <= 10 * 12 * 64 * KIB as u64);
     drop(pages);
-    assert_eq!((budget.used(), shelf.spilled(), shelf.resident_bytes()), (0, false, 0));
+    assert_eq!((budget.used(), page_group.spilled(), page_group.resident_bytes()), (0, false, 0));
 }
 
 #[test]
-fn the_shelf_needed_last_goes_first() {
+fn the_page_group_needed_last_goes_first() {
     let budget = MockDisk::new().budget(MIB);
-    let (soon, late) = (budget.shelf(), budget.shelf());
+    let (soon, late) = (budget.page_group(), budget.page_group());
     let _pages = (put_many(&late, 2, 64 * KIB), put_many(&soon, 12, 64 * KIB));
     late.set_next_use(5);
     budget.allocate(192 * KIB).unwrap();
@@ -40,23 +40,23 @@ fn the_shelf_needed_last_goes_first() {
 }
 
 #[test]
-fn among_equals_clean_pages_go_first_and_then_the_larger_shelf() {
+fn among_equals_clean_pages_go_first_and_then_the_larger_page_group() {
     let budget = MockDisk::new().budget(MIB);
-    let (clean, small, large) = (budget.shelf(), budget.shelf(), budget.shelf());
+    let (clean, small, large) = (budget.page_group(), budget.page_group(), budget.page_group());
     let clean_pages = put_many(&clean, 5, 64 * KIB);
     budget.allocate(MIB - 64 * KIB).unwrap();
     check_all(&clean_pages);
     let _pages = (put_many(&small, 2, 64 * KIB), put_many(&large, 8, 64 * KIB));
     budget.allocate(64 * KIB).unwrap();
-    assert_eq!([&clean, &small, &large].map(|shelf| shelf.spilled()), [true, false, false]);
+    assert_eq!([&clean, &small, &large].map(|page_group| page_group.spilled()), [true, false, false]);
     budget.allocate(384 * KIB).unwrap();
-    assert_eq!([&small, &large].map(|shelf| shelf.spilled()), [false, true]);
+    assert_eq!([&small, &large].map(|page_group| page_group.spilled()), [false, true]);
 }
 
 #[test]
 fn a_pin_holds_its_bytes_against_eviction_and_past_its_page() {
     let budget = MockDisk::new().budget(MIB);
-    let page = put(&budget.shelf(), 1, 512 * KIB).unwrap();
+    let page = put(&budget.page_group(), 1, 512 * KIB).unwrap();
     let pin = page.pin().unwrap();
     let bytes = pin.to_vec();
     assert!(matches!(budget.allocate(768 * KIB), Err(Error::Budget { .. })));
@@ -79,10 +79,10 @@ impl Release for Cache {
 fn cached_pins_are_released_under_pressure() {
     let disk = MockDisk::new();
     for budget in [disk.budget(MIB), disk.budget_spilling_everything(MIB)] {
-        let shelf = budget.shelf();
-        let page = put(&shelf, 1, 512 * KIB).unwrap();
+        let page_group = budget.page_group();
+        let page = put(&page_group, 1, 512 * KIB).unwrap();
         let cache = Arc::new(Cache(Mutex::new(None)));
-        shelf.on_pressure(Arc::<Cache>::downgrade(&cache));
+        page_group.on_pressure(Arc::<Cache>::downgrade(&cache));
         for _ in 0..2 {
             *cache.0.lock() = Some(page.pin().unwrap());
             budget.allocate(768 * KIB).unwrap();
@@ -93,12 +93,12 @@ fn cached_pins_are_released_under_pressure() {
 }
 
 #[test]
-fn a_search_passes_any_number_of_pinned_shelves() {
+fn a_search_passes_any_number_of_pinned_page_groups() {
     let budget = MockDisk::new().budget(MIB);
-    let loose: Vec<Page> = (0..200).map(|seed| put(&budget.shelf(), seed, 8).unwrap()).collect();
-    let shelves: Vec<_> = (0..200).map(|_| budget.shelf()).collect();
-    shelves.iter().for_each(|shelf| shelf.set_next_use(1));
-    let pages: Vec<Page> = shelves.iter().map(|shelf| put(shelf, 0, 8).unwrap()).collect();
+    let loose: Vec<Page> = (0..200).map(|seed| put(&budget.page_group(), seed, 8).unwrap()).collect();
+    let page_groups: Vec<_> = (0..200).map(|_| budget.page_group()).collect();
+    page_groups.iter().for_each(|page_group| page_group.set_next_use(1));
+    let pages: Vec<Page> = page_groups.iter().map(|page_group| put(page_group, 0, 8).unwrap()).collect();
     let _pins: Vec<Pin> = pages.iter().map(|page| page.pin().unwrap()).collect();
     budget.reserve(budget.free() + 1).unwrap();
     assert!(loose.iter().any(|page| !page.is_resident()));
@@ -110,7 +110,7 @@ fn spilling_everything_reads_at_every_pin_and_reuses_the_file() {
     let disk = MockDisk::new();
     let budget = disk.budget_spilling_everything(MIB);
     for len in [1000, 0, 10, 999] {
-        let pages = put_many(&budget.shelf(), 10, len);
+        let pages = put_many(&budget.page_group(), 10, len);
         let before = budget.bytes_read();
         (0..2).for_each(|_| check_all(&pages));
         assert_eq!(budget.bytes_read() - before, 20 * len as u64);

@@ -8,9 +8,9 @@ use crate::mock::MockDisk;
 use crate::scratch::TempDisk;
 
 fn job(budget: &Budget, pages: &mut Vec<Page>) -> Result<()> {
-    let shelf = budget.shelf();
+    let page_group = budget.page_group();
     for seed in 0..20 {
-        pages.push(put(&shelf, seed, 3 * KIB + 2000 * seed)?);
+        pages.push(put(&page_group, seed, 3 * KIB + 2000 * seed)?);
     }
     pages.iter().enumerate().try_for_each(|(seed, page)| check(page, seed))
 }
@@ -35,7 +35,7 @@ fn any_failed_call_is_an_error_that_loses_nothing() {
 #[test]
 fn a_flipped_bit_is_caught() {
     let disk = MockDisk::new();
-    let page = put(&disk.budget_spilling_everything(MIB).shelf(), 3, 100).unwrap();
+    let page = put(&disk.budget_spilling_everything(MIB).page_group(), 3, 100).unwrap();
     for offset in 0..100 {
         disk.flip_bit(offset);
         assert!(matches!(page.pin(), Err(Error::Damaged { .. })));
@@ -50,14 +50,14 @@ fn a_real_folder_shows_no_file_and_a_missing_one_is_named() {
     let on =
         |path| Budget::new(BudgetOptions { limit: MIB, disk: Arc::new(TempDisk::new(path)), spill_everything: false });
     let budget = on(folder.path().to_owned());
-    let pages = put_many(&budget.shelf(), 2000, 100);
+    let pages = put_many(&budget.page_group(), 2000, 100);
     budget.allocate(budget.free() + 150 * KIB).unwrap();
     check_all(&pages);
     assert!(budget.bytes_read() > 0);
     assert_eq!(folder.path().read_dir().unwrap().count(), 0);
 
-    let shelf = on(folder.path().join("missing")).shelf();
-    let _fits = put(&shelf, 0, MIB / 2).unwrap();
-    let message = put(&shelf, 1, MIB / 2).unwrap_err().to_string();
+    let page_group = on(folder.path().join("missing")).page_group();
+    let _fits = put(&page_group, 0, MIB / 2).unwrap();
+    let message = put(&page_group, 1, MIB / 2).unwrap_err().to_string();
     assert!(message.starts_with("cannot create a scratch file in") && message.contains("missing"), "{message}");
 }

@@ -7,7 +7,7 @@ mod threads;
 
 use draupnir_cursors::Result;
 
-use super::{Page, Shelf};
+use super::{Page, PageGroup};
 
 const KIB: usize = 1 << 10;
 const MIB: usize = 1 << 20;
@@ -16,14 +16,14 @@ fn pattern(seed: usize, len: usize) -> impl Iterator<Item = u8> {
     (0..len).map(move |position| (seed * 31 + position * 7 + (position >> 8)) as u8)
 }
 
-fn put(shelf: &Shelf, seed: usize, len: usize) -> Result<Page> {
-    let mut buffer = shelf.budget().allocate(len)?;
+fn put(page_group: &PageGroup, seed: usize, len: usize) -> Result<Page> {
+    let mut buffer = page_group.budget().allocate(len)?;
     buffer.iter_mut().zip(pattern(seed, len)).for_each(|(byte, value)| *byte = value);
-    shelf.put(buffer)
+    page_group.put(buffer)
 }
 
-fn put_many(shelf: &Shelf, count: usize, len: usize) -> Vec<Page> {
-    (0..count).map(|seed| put(shelf, seed, len).unwrap()).collect()
+fn put_many(page_group: &PageGroup, count: usize, len: usize) -> Vec<Page> {
+    (0..count).map(|seed| put(page_group, seed, len).unwrap()).collect()
 }
 
 fn check(page: &Page, seed: usize) -> Result<()> {

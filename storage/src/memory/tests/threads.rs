@@ -8,22 +8,24 @@ fn threads_under_a_small_limit_never_fail_or_mix_up_pages() {
     const THREADS: u64 = 8;
     // Each thread holds one buffer of at most 32 KiB at a time, so there is always something to evict.
     let budget = MockDisk::new().budget(512 * KIB);
-    let common_shelf = budget.shelf();
-    let common = put_many(&common_shelf, 64, 20 * KIB);
+    let common_page_group = budget.page_group();
+    let common = put_many(&common_page_group, 64, 20 * KIB);
     let work = |thread| {
-        let shelves = [budget.shelf(), common_shelf.clone()];
+        let page_groups = [budget.page_group(), common_page_group.clone()];
         let mut own = Vec::new();
         for step in 0..3000_usize {
             let random = xxh3_64_with_seed(&step.to_le_bytes(), thread) as usize;
             let (choice, pick) = (random % 8, random >> 8);
             match choice {
-                0 | 1 if own.len() < 40 => own.push((step, put(&shelves[choice], step, pick % (32 * KIB)).unwrap())),
+                0 | 1 if own.len() < 40 => {
+                    own.push((step, put(&page_groups[choice], step, pick % (32 * KIB)).unwrap()))
+                }
                 2 if !own.is_empty() => drop(own.swap_remove(pick % own.len())),
                 3 | 4 if !own.is_empty() => {
                     let (seed, page) = &own[pick % own.len()];
                     check(page, *seed).unwrap();
                 }
-                5 => shelves[0].set_next_use(pick as u32 % 3),
+                5 => page_groups[0].set_next_use(pick as u32 % 3),
                 6 => drop(budget.reserve(pick % (32 * KIB)).unwrap()),
                 _ => check(&common[pick % 64], pick % 64).unwrap(),
             }

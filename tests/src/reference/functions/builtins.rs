@@ -1,6 +1,6 @@
 //! The functions that are built in.
 
-use draupnir_datalog::ast::Test;
+use draupnir_ir::Test;
 
 use super::super::functor::passes;
 use super::super::solve::Work;

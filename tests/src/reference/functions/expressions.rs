@@ -1,6 +1,7 @@
 //! Evaluates expressions and statements, from left to right. Reading a variable copies its value.
 
-use draupnir_datalog::ast::{Arm, Callee, Expression, ExpressionKind, Name, Pattern, PatternKind, TermKind, Test};
+use draupnir_datalog::ast::{Arm, Callee, Expression, ExpressionKind, Name, Pattern, PatternKind, TermKind};
+use draupnir_ir::Test;
 
 use super::super::convert::reinterpret;
 use super::super::functor::{call, passes, settles};

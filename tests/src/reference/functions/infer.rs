@@ -2,8 +2,8 @@
 
 use std::collections::BTreeMap;
 
-use draupnir_datalog::Span;
 use draupnir_datalog::ast::{self, Callee, Expression, ExpressionKind, Functor, Pattern, PatternKind, TermKind};
+use draupnir_ir::Span;
 
 use super::super::Database;
 use super::syntax;

@@ -6,7 +6,8 @@ mod calls;
 
 use std::collections::BTreeMap;
 
-use draupnir_datalog::ast::{self, Callee, Fold, Formula, Functor, Term, TermKind, Test};
+use draupnir_datalog::ast::{self, Callee, Fold, Formula, Functor, Term, TermKind};
+use draupnir_ir::Test;
 
 use super::alternatives::{Leaf, alternatives, is_simple, names, terms_of, without_repeats};
 use super::clause::{Aggregate, Atom, Clause, Expr, Literal, Variable};

@@ -1,0 +1,92 @@
+//! Collects the diagnostics of one program. It drops repeats, and holds at most [`limits::DIAGNOSTICS`] of a severity.
+
+use draupnir_ir::{Diagnostic, Severity};
+
+use crate::limits;
+
+/// The diagnostics so far.
+#[derive(Default)]
+pub(crate) struct Report {
+    errors: Vec<Diagnostic>,
+    warnings: Vec<Diagnostic>,
+    /// For each severity, a warning at the first diagnostic that was left out.
+    overflows: [Option<Diagnostic>; 2],
+    failures: usize,
+    /// The names of the warnings that are turned off, or `all`, and of those that are on in spite of that.
+    silenced: Vec<String>,
+    kept: Vec<String>,
+}
+
+impl Report {
+    /// A report that only counts errors.
+    pub fn full() -> Self {
+        Self { overflows: [Some(Diagnostic::warning(draupnir_ir::Span::default(), "")), None], ..Self::default() }
+    }
+
+    /// Counts a fault that has been reported elsewhere.
+    pub fn note_failure(&mut self) {
+        self.failures += 1;
+    }
+
+    /// Adds a diagnostic, unless it is known: each alternative of a clause finds the same faults again.
+    pub fn add(&mut self, diagnostic: Diagnostic) {
+        if !diagnostic.is_error() && self.is_silenced(diagnostic.name) {
+            return;
+        }
+        self.failures += usize::from(diagnostic.is_error());
+        let overflow = &mut self.overflows[diagnostic.severity as usize];
+        let (list, plural) = match diagnostic.severity {
+            Severity::Error => (&mut self.errors, "errors"),
+            _ => (&mut self.warnings, "warnings"),
+        };
+        let repeats = |known: &Diagnostic| known.span == diagnostic.span && known.message == diagnostic.message;
+        if overflow.is_some() || list.iter().any(repeats) {
+            return;
+        }
+        if list.len() < limits::DIAGNOSTICS {
+            list.push(diagnostic);
+        } else {
+            let message = format!("there are more than {} {plural}, and the rest are not shown", limits::DIAGNOSTICS);
+            *overflow = Some(Diagnostic::warning(diagnostic.span, message));
+        }
+    }
+
+    /// Turns off the warnings with some names, those so far too.
+    pub fn silence(&mut self, silenced: Vec<String>, kept: Vec<String>) {
+        (self.silenced, self.kept) = (silenced, kept);
+        let (warnings, overflow) =
+            (std::mem::take(&mut self.warnings), self.overflows[Severity::Warning as usize].take());
+        warnings.into_iter().for_each(|warning| self.add(warning));
+        self.overflows[Severity::Warning as usize] = overflow.filter(|_| !self.warnings.is_empty());
+    }
+
+    /// Whether a warning with this name would be shown, so that there is a point in wording it.
+    pub fn takes_warning(&self, name: &str) -> bool {
+        self.overflows[Severity::Warning as usize].is_none() && !self.is_silenced(Some(name))
+    }
+
+    fn is_silenced(&self, name: Option<&str>) -> bool {
+        let is_in = |names: &[String], name: Option<&str>| names.iter().any(|it| Some(it.as_str()) == name);
+        let is_off = is_in(&self.silenced, Some("all")) && !is_in(&self.kept, name);
+        is_off || is_in(&self.silenced, name)
+    }
+
+    /// How often an error was added, repeats included. A pass failed if this grew.
+    pub fn failures(&self) -> usize {
+        self.failures
+    }
+
+    /// Whether more errors would be dropped, so that there is no point in looking for them.
+    pub fn is_full(&self) -> bool {
+        self.overflows[Severity::Error as usize].is_some()
+    }
+
+    /// The diagnostics, in the order of the text.
+    pub fn finish(self) -> Vec<Diagnostic> {
+        let mut all = self.errors;
+        all.extend(self.warnings);
+        all.sort_by_key(|diagnostic| (diagnostic.span.file, diagnostic.span.start));
+        all.extend(self.overflows.into_iter().flatten());
+        all
+    }
+}

@@ -1,0 +1,105 @@
+//! What sets a relation apart from a plain set of tuples.
+
+use std::sync::Arc;
+
+use super::{Call, Expr, Function, Functor, FunctorId, Kind, RelationId};
+use crate::Span;
+
+/// The default is a plain relation. An `eqrel`, a lattice, a `debug_delta` and a head aggregate each exclude one
+/// another, choice and subsumption.
+#[derive(Clone, Debug, Default)]
+pub struct Traits {
+    /// Whether it is an `eqrel`. It then has two columns of one kind.
+    pub is_equivalence: bool,
+    /// The keys of its `choice-domain`, each as ascending columns.
+    pub choice_keys: Vec<Vec<usize>>,
+    /// For each of its last columns that is a lattice, the functor that gives the least upper bound of two values.
+    pub lattice_joins: Vec<FunctorId>,
+    /// The `n` of its `.limitsize`.
+    pub size_limit: Option<u64>,
+    /// The relation of which it is the `debug_delta`. It depends on that one, and has no rules, facts or inputs.
+    pub delta_of: Option<RelationId>,
+    /// `true` if `magic` or a pragma asks for demand-driven evaluation, and `false` if one forbids it.
+    pub magic: Option<bool>,
+    /// Whether its rules take the place of its atoms. An atom stays only where that would multiply the rules.
+    pub is_inline: bool,
+    /// The columns that its `.partial` names, ascending.
+    pub partial_key: Option<Vec<usize>>,
+    /// Whether a database supplies its rows. No relation of a program's text is so.
+    pub is_external: bool,
+}
+
+/// `r(dominated) <= r(dominating) :- body.`, as a rule that derives the tuples to delete.
+///
+/// The first two literals of the body are atoms of the head's relation, the dominated one first. All their arguments
+/// are variables or constants, never wildcards, and the terms of the head repeat those of the first. That the two
+/// tuples differ is not among the literals.
+pub type Subsumption = super::Rule;
+
+/// A `.functor` or a `.fun`.
+#[derive(Clone, Debug)]
+pub struct UserFunctor {
+    /// The name, which is that of its C symbol too.
+    pub name: String,
+    /// The kinds of its parameters.
+    pub parameters: Vec<Kind>,
+    /// The kind of its value.
+    pub result: Kind,
+    /// The body of a `.fun`.
+    pub function: Option<Arc<Function>>,
+    /// Whether it is `stateful`, and so cannot be called.
+    pub is_stateful: bool,
+    /// The name in the declaration.
+    pub span: Span,
+}
+
+impl UserFunctor {
+    /// A call of it, if it has this id.
+    pub fn call(&self, id: FunctorId, arguments: Vec<Expr>, span: Span) -> Expr {
+        let is_checked = self.function.as_ref().is_some_and(|function| function.effects.may_overflow);
+        // Only in a term of numbers or text can an overflow be traced after it has happened.
+        let is_traceable = |function: &Function| !function.emits && self.result != Kind::Record;
+        let is_sure =
+            self.function.as_ref().is_some_and(|it| it.effects.is_sure() && (!is_checked || is_traceable(it)));
+        let (functor, result) = (if is_sure { Functor::Sure(id) } else { Functor::User(id) }, self.result);
+        let (operand, name) = (*self.parameters.first().unwrap_or(&result), Some(self.name.as_str().into()));
+        Expr::Call(Box::new(Call { functor, operand, result, arguments, span, name, is_checked }))
+    }
+}
+
+/// Makes an [`Aggregate`](super::Aggregate) a part of the call of a functor or a function.
+#[derive(Clone, Debug, PartialEq)]
+pub struct UserFold {
+    /// What is called.
+    pub functor: FunctorId,
+    /// Which part.
+    pub part: Part,
+    /// As the part says. But for that of a step, they are variables and constants.
+    pub terms: Vec<Expr>,
+    /// The call in the text.
+    pub span: Span,
+}
+
+/// What an aggregate with a [`UserFold`] stands for. Its `function` and its target mean nothing, unless it says so.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Part {
+    /// An `@@` aggregate. The functor takes the value so far and the target, and the one term is the value of no items.
+    Step,
+    /// A function that reads streams or relations. Its terms are the other arguments, its body has an aggregate for each
+    /// stream and each table, and its result takes each value that it gives.
+    Call {
+        /// Whether the function may fail, overflow or not end.
+        can_fail: bool,
+    },
+    /// The items of a stream. The terms are the keys of its order, those that break ties, and the columns of an item.
+    Stream {
+        /// For each key, whether it has `desc`.
+        descending: Vec<bool>,
+    },
+    /// The rows that a function looks up so. The terms are the key and then the columns that are taken.
+    Table(super::Lookup),
+    /// One variable of a loop, as an ordinary fold of its target. The one term is the value of no items.
+    Variable,
+    /// An exact sum of floats that are split already. The one term is the bucket, and the target the addend.
+    Buckets,
+}

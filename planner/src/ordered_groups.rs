@@ -1,0 +1,95 @@
+//! Work that depends on the order of rows, which no query can do.
+
+use draupnir_ir::{Expr, FunctorId, Lookup};
+
+use crate::FlowId;
+
+/// Takes the rows of a complete flow group by group, each group in the order of its values, and adds to another flow.
+///
+/// Groups are independent, so they run in parallel. Both flows store their columns in the declared order.
+#[derive(Clone, Debug)]
+pub struct OrderedGroups {
+    /// The leading columns that make a group.
+    pub key_len: usize,
+    /// What becomes of the rows.
+    pub action: Action,
+    /// Takes the result. Unless the action is [`Action::Append`], it is made anew, and lives as long as the source.
+    pub target: FlowId,
+}
+
+/// What a [`OrderedGroups`] does. In a term, variable 0 is the value so far and variable 1 the item.
+#[derive(Clone, Debug)]
+pub enum Action {
+    /// Gives each row with a number after it, going on from the size of the target. With several groups the numbers
+    /// depend on the threads.
+    Append,
+    /// Gives each row with its place in the order.
+    Number,
+    /// Gives each row with the first of this many values of the program's one counter.
+    Count(u64),
+    /// Gives the first row of each group.
+    First,
+    /// Gives each row that agrees on none of these keys with a row that was given before.
+    Choose(Vec<Vec<usize>>),
+    /// Gives one row for each group, with each column after the key folded by its term.
+    Join(Vec<Expr>),
+    /// The key ends in an initial value, and an item and its number of occurrences follow. It gives the rest of the
+    /// key, and the fold of the items.
+    Fold(Expr),
+    /// Calls a function for each row, in any order, and gives the row with each value of that call.
+    Apply(Box<Apply>),
+}
+
+/// The call of a function that reads streams or relations.
+#[derive(Clone, Debug)]
+pub struct Apply {
+    /// What is called.
+    pub function: FunctorId,
+    /// The function's name, for people.
+    pub name: String,
+    /// Constants, and variables that stand for columns.
+    pub arguments: Vec<Expr>,
+    /// The items of all its streams. Their key is that of the pass.
+    pub items: Option<Ordered>,
+    /// What it looks up.
+    pub tables: Vec<(Lookup, Ordered)>,
+}
+
+/// A flow in which the order of the words is the order in which a function takes the rows of each key.
+#[derive(Clone, Debug)]
+pub struct Ordered {
+    /// It stores its columns in the declared order.
+    pub flow: FlowId,
+    /// The leading columns that are sought.
+    pub key_len: usize,
+    /// If it has several streams, the place after the key of the column that says which a row is of.
+    pub tag: Option<usize>,
+    /// For each stream, the places after the key of the columns that the function takes.
+    pub taken: Vec<Vec<usize>>,
+}
+
+impl Apply {
+    /// The flows that it reads.
+    pub fn reads(&self) -> impl Iterator<Item = &Ordered> {
+        self.items.iter().chain(self.tables.iter().map(|(_, table)| table))
+    }
+}
+
+impl Action {
+    /// For `explain`.
+    pub fn describe(&self) -> String {
+        String::from(match self {
+            Self::Apply(call) if call.items.is_some() => {
+                return format!("run @{} on the items of each group in order", call.name);
+            }
+            Self::Apply(call) => return format!("run @{} for each row", call.name),
+            Self::Number => "number the values in order",
+            Self::Append => "number the new values in order",
+            Self::Count(_) => "count the bindings in order",
+            Self::First => "take the least row of each key",
+            Self::Choose(_) => "take in order each row whose keys are free",
+            Self::Join(_) => "join the values of each key",
+            Self::Fold(_) => "fold the items of each group in order",
+        })
+    }
+}

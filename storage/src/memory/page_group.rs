@@ -1,0 +1,248 @@
+//! The pages of one data operator, which are evicted by one policy.
+//!
+//! A page group lists its resident pages in order of arrival and usually gives up the newest first: a scan that is
+//! repeated then finds a fixed part of its pages in memory, where evicting the oldest would miss on every one.
+
+use std::collections::BTreeMap;
+use std::fmt;
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+use std::sync::{Arc, Weak};
+
+use draupnir_cursors::{Gauge, Result, Usage};
+use parking_lot::Mutex;
+
+use super::Home;
+use super::eviction::Rank;
+use super::page::{Sealed, Victims};
+use super::{Budget, Buffer, Page, Reservation};
+
+/// Pages that are on disk already cost no write to evict, so a page group with this fraction of the limit in them goes
+/// first. With no such floor, a few pages in steady use would be read again and again while idle ones stayed.
+const CLEAN_SHARE: usize = 4;
+
+/// Page groups below this size rank alike, so that a tiny one is ranked only once.
+const SMALLEST_SIZE_CLASS: usize = 64 << 10;
+
+/// How many pages are listed for the evictor under one lock.
+const PAGES_PER_LOOK: usize = 32;
+
+/// A holder of pins that it keeps only as a cache.
+pub trait Release: Send + Sync {
+    /// Drops the pins that are not in use.
+    ///
+    /// Any thread that asks the budget for memory may call this, even one that holds the holder's own lock. So it must
+    /// use `try_lock`, and must not ask for memory itself.
+    fn release(&self);
+}
+
+/// A handle to a group of evictable pages.
+#[derive(Clone)]
+pub struct PageGroup {
+    stock: Arc<Stock>,
+}
+
+/// Which of a page group's resident pages go first.
+pub(super) enum Order {
+    NewestFirst,
+    OldestFirst,
+}
+
+pub(super) struct Stock {
+    pub budget: Budget,
+    order: Order,
+    /// The pages that are not in memory.
+    pub absent: AtomicUsize,
+    resident_bytes: AtomicUsize,
+    pub stored_bytes: AtomicUsize,
+    state: Mutex<State>,
+}
+
+#[derive(Default)]
+struct State {
+    /// The greatest key goes first.
+    resident: BTreeMap<u64, Weak<Sealed>>,
+    arrivals: u64,
+    clean_bytes: usize,
+    next_use: u32,
+    holders: Vec<Weak<dyn Release>>,
+    rank: Option<Rank>,
+}
+
+/// A resident page's entry on its page group.
+pub(super) struct Listing {
+    key: u64,
+    bytes: usize,
+    clean: bool,
+}
+
+impl PageGroup {
+    pub(super) fn new(budget: Budget, order: Order) -> PageGroup {
+        let (absent, resident_bytes, stored_bytes, state) = Default::default();
+        PageGroup { stock: Arc::new(Stock { budget, order, absent, resident_bytes, stored_bytes, state }) }
+    }
+
+    /// Seals a buffer as an immutable page that may be evicted.
+    pub fn put(&self, mut buffer: Buffer) -> Result<Page> {
+        self.put_from(&mut buffer)
+    }
+
+    /// Like [`put`](Self::put), but a failure leaves the buffer with the caller. Success leaves an empty one.
+    pub fn put_from(&self, buffer: &mut Buffer) -> Result<Page> {
+        self.put_paid(buffer, &mut Reservation::empty(self.budget()))
+    }
+
+    /// Like [`put_from`](Self::put_from), but with [`Page::BOOKKEEPING`] in `paid` it needs no room in the budget.
+    pub fn put_paid(&self, buffer: &mut Buffer, paid: &mut Reservation) -> Result<Page> {
+        Page::seal(&self.stock, buffer, 0, paid)
+    }
+
+    /// Like [`put`](Self::put), and pays for as long as the page lives for `beside` bytes that describe it.
+    pub fn put_described(&self, mut buffer: Buffer, beside: usize) -> Result<Page> {
+        Page::seal(&self.stock, &mut buffer, beside, &mut Reservation::empty(self.budget()))
+    }
+
+    /// Like [`put_described`](Self::put_described), for a page of a database's file, which is read when it is first
+    /// pinned.
+    pub(crate) fn put_absent(&self, home: Home, beside: usize) -> Result<Page> {
+        Page::absent(&self.stock, home, beside)
+    }
+
+    /// Says how far off the next read is. The page group with the highest is evicted first; the default is 0.
+    pub fn set_next_use(&self, next_use: u32) {
+        self.stock.update(|state| state.next_use = next_use);
+    }
+
+    /// Registers a holder of cached pins, to be called before each eviction from this page group for as long as it lives.
+    pub fn on_pressure(&self, holder: Weak<dyn Release>) {
+        self.stock.update(|state| {
+            if state.holders.len() == state.holders.capacity() {
+                state.holders.retain(|holder| holder.strong_count() > 0);
+                // Room for as many again keeps the cost of these sweeps constant per holder.
+                state.holders.reserve(state.holders.len());
+            }
+            state.holders.push(holder);
+        });
+    }
+
+    /// The memory that the page group's resident pages take.
+    pub fn resident_bytes(&self) -> usize {
+        self.stock.resident_bytes.load(Relaxed)
+    }
+
+    /// The bytes of the page group's pages in the scratch file.
+    pub fn stored_bytes(&self) -> usize {
+        self.stock.stored_bytes.load(Relaxed)
+    }
+
+    /// Tells what its pages take, and keeps none of them alive.
+    pub fn gauge(&self) -> Weak<dyn Gauge> {
+        Arc::<Stock>::downgrade(&self.stock)
+    }
+
+    /// Whether any of the page group's pages is now absent from memory.
+    pub fn spilled(&self) -> bool {
+        self.stock.absent.load(Relaxed) > 0
+    }
+
+    /// The budget that the page group belongs to.
+    pub fn budget(&self) -> &Budget {
+        &self.stock.budget
+    }
+}
+
+impl Stock {
+    /// Lists a page that has come into memory. It is `clean` if it is on disk too.
+    pub fn list(self: &Arc<Self>, page: Weak<Sealed>, bytes: usize, clean: bool) -> Listing {
+        self.update(|state| {
+            state.arrivals += 1;
+            let key = match self.order {
+                Order::NewestFirst => state.arrivals,
+                Order::OldestFirst => u64::MAX - state.arrivals,
+            };
+            state.resident.insert(key, page);
+            state.clean_bytes += if clean { bytes } else { 0 };
+            self.resident_bytes.fetch_add(bytes, Relaxed);
+            Listing { key, bytes, clean }
+        })
+    }
+
+    /// Strikes off a page that has left memory.
+    pub fn unlist(self: &Arc<Self>, listing: &Listing) {
+        self.update(|state| {
+            state.resident.remove(&listing.key);
+            state.clean_bytes -= if listing.clean { listing.bytes } else { 0 };
+            self.resident_bytes.fetch_sub(listing.bytes, Relaxed);
+        });
+    }
+
+    /// Calls the holders of cached pins, and forgets the dead ones.
+    pub fn release_pins(self: &Arc<Self>) {
+        let holders = self.update(|state| {
+            state.holders.retain(|holder| holder.strong_count() > 0);
+            state.holders.clone()
+        });
+        holders.iter().filter_map(Weak::upgrade).for_each(|holder| holder.release());
+    }
+
+    /// Offers the resident pages as victims, in the page group's order, until there are `enough`.
+    pub fn offer_pages(&self, victims: &mut Victims, enough: impl Fn(&Victims) -> bool) {
+        let mut before = u64::MAX;
+        loop {
+            let state = self.state.lock();
+            let next = state.resident.range(..before).rev().take(PAGES_PER_LOOK);
+            let pages: Vec<_> = next.map(|(&key, page)| (key, page.clone())).collect();
+            drop(state);
+            if pages.is_empty() {
+                return;
+            }
+            for (key, page) in pages {
+                if enough(victims) {
+                    return;
+                }
+                before = key;
+                if let Some(page) = page.upgrade() {
+                    victims.offer(page);
+                }
+            }
+        }
+    }
+
+    /// Changes the state, and then the page group's rank if that no longer fits.
+    fn update<T>(self: &Arc<Self>, change: impl FnOnce(&mut State) -> T) -> T {
+        let mut state = self.state.lock();
+        let result = change(&mut state);
+        let has_pages = !state.resident.is_empty();
+        let rank = (has_pages || !state.holders.is_empty()).then(|| Rank {
+            has_pages,
+            next_use: state.next_use,
+            cheap_to_evict: state.clean_bytes > self.budget.limit() / CLEAN_SHARE,
+            size_class: self.resident_bytes.load(Relaxed).max(SMALLEST_SIZE_CLASS / 2).ilog2(),
+            address: Arc::as_ptr(self).addr(),
+        });
+        if rank != state.rank {
+            self.budget.shared.evictor.rerank(state.rank, rank.map(|rank| (rank, Arc::downgrade(self))));
+            state.rank = rank;
+        }
+        result
+    }
+}
+
+impl Gauge for Stock {
+    fn usage(&self) -> Usage {
+        Usage { memory: self.resident_bytes.load(Relaxed), disk: self.stored_bytes.load(Relaxed) }
+    }
+}
+
+impl Drop for Stock {
+    fn drop(&mut self) {
+        if let Some(rank) = self.state.get_mut().rank {
+            self.budget.shared.evictor.rerank(Some(rank), None);
+        }
+    }
+}
+
+impl fmt::Debug for PageGroup {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(formatter, "PageGroup({} bytes resident)", self.resident_bytes())
+    }
+}
