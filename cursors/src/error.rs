@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 /// The result of an operation on stored data.
-pub type Result<T> = std::result::Result<T, Error>;
+pub type Result<T, E = Error> = std::result::Result<T, E>;
 
 /// A failure of the storage under a data operator.
 #[derive(Debug, thiserror::Error)]

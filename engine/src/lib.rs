@@ -23,38 +23,19 @@
 //! # Ok::<(), draupnir::Error>(())
 //! ```
 
-mod choice;
-mod compute;
-mod db;
-mod describe;
-mod dictionary;
-mod explain;
-mod expr;
-#[cfg(test)]
-mod fixtures;
-mod foreign;
-mod functions;
-mod io;
-mod kept;
+mod database;
 mod options;
-mod profile;
 mod program;
-mod sandbox;
-mod scalar;
-mod schedule;
-mod table;
 #[cfg(feature = "testing")]
 #[doc(hidden)]
 pub mod testing;
-mod threads;
-mod tuning;
 
-pub use db::{Changes, Database, Proof, Snapshot, Step, StepKind, Transaction};
+pub use database::{Changes, Database, Snapshot, Transaction};
+pub use draupnir_database::{Proof, Step, StepKind};
 pub use draupnir_ir::Severity;
 pub use draupnir_ir::report::{Diagnostic, Error, ErrorKind, Location, Report};
-pub use explain::ExplainFormat;
-pub use options::{Budget, MINIMUM_MEMORY, Options};
-pub use profile::{Interrupt, Monitor, Phase, ProfileFormat, Progress};
+pub use draupnir_runtime::{ExplainFormat, Interrupt, MINIMUM_MEMORY, Monitor, Phase, ProfileFormat, Progress};
+pub use options::{Budget, Options};
 pub use program::{Inputs, Notation, Program, Relation, Results, Rows, Settings, WordSize};
 #[cfg(feature = "arrow")]
 pub use {arrow_array, arrow_schema, program::Batches};

@@ -26,6 +26,26 @@ pub struct Graph {
 }
 
 impl Graph {
+    /// Gives each task its id.
+    pub(crate) fn number_tasks(&mut self) {
+        let mut strata: Vec<&mut Stratum> = self.strata.iter_mut().collect();
+        let mut tasks: Vec<&mut Task> = Vec::new();
+        while let Some(stratum) = strata.pop() {
+            tasks.extend(stratum.once.iter_mut().chain(&mut stratum.rounds));
+            strata.extend(stratum.limits.iter_mut().flat_map(|limit| &mut limit.count));
+            for reconciliation in &mut stratum.reconciliations {
+                strata.extend(&mut reconciliation.steps);
+                tasks.extend(&mut reconciliation.tasks);
+            }
+        }
+        let mut next = 0;
+        while let Some(task) = tasks.pop() {
+            task.id = next;
+            next += 1;
+            tasks.extend(task.fallback.as_deref_mut());
+        }
+    }
+
     /// For each flow, whether an output depends on it, given those that are known to have no rows.
     pub fn needed_flows(&self, mut is_empty: Vec<bool>) -> Vec<bool> {
         let is_live = |task: &Task, is_empty: &[bool]| task.query.joined().all(|(flow, _)| !is_empty[flow]);
@@ -107,6 +127,8 @@ pub struct Limit {
 /// One rule, or one semi-naive version of a rule.
 #[derive(Clone, Debug)]
 pub struct Task {
+    /// Tells it from the other tasks of its graph, fallbacks included.
+    pub id: usize,
     /// The rule, or the declaration of the relation for a task that the planner made up.
     pub span: Span,
     /// The member whose delta it reads.
@@ -129,8 +151,17 @@ pub struct Task {
 
 impl Task {
     pub(crate) fn once(span: Span, query: Query) -> Self {
-        let (prelude, tables) = (Vec::new(), Vec::new());
-        Self { span, delta: None, never_stops: false, observes: false, prelude, tables, query, fallback: None }
+        Self {
+            id: 0,
+            span,
+            delta: None,
+            never_stops: false,
+            observes: false,
+            prelude: Vec::new(),
+            tables: Vec::new(),
+            query,
+            fallback: None,
+        }
     }
 
     /// The flows that it or its fallback reads, with repeats.

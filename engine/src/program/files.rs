@@ -5,12 +5,11 @@ use std::fs::{self, File};
 use std::io::{self, BufRead, BufReader, Read};
 use std::path::{Path, PathBuf};
 
+use draupnir_connectors::Folders;
 use draupnir_datalog::{Files, limits, weigh};
 use draupnir_ir::{Room, Weighed};
 
-use super::settings::Settings;
-use crate::io::Folders;
-use crate::sandbox;
+use super::settings::{SANDBOX_TEXT_BYTES, Settings};
 
 /// What is read at once of a text that is only weighed, before the rest of its last line.
 const PIECE_BYTES: u64 = 256 << 10;
@@ -27,7 +26,7 @@ pub(super) struct FileSystem {
 impl FileSystem {
     pub fn new(settings: &Settings) -> Self {
         let folders = || Folders::new(settings.text.include_dirs.iter().map(PathBuf::as_path));
-        let confinement = settings.is_sandboxed.then(|| (folders(), Cell::new(sandbox::TEXT_BYTES)));
+        let confinement = settings.is_sandboxed.then(|| (folders(), Cell::new(SANDBOX_TEXT_BYTES)));
         Self { confinement, room: settings.text.room.clone(), read: Cell::new(0) }
     }
 
@@ -38,7 +37,8 @@ impl FileSystem {
         source.by_ref().take((most as u64).saturating_add(1)).read_to_end(&mut text)?;
         self.read.set(self.read.get() + text.len());
         let Some(room) = self.room.as_ref().filter(|_| text.len() > most) else { return Ok(text) };
-        let (mut rest, mut weight) = (BufReader::new(source), room.bytes - most * draupnir_ir::TEXT_WEIGHT);
+        let mut rest = BufReader::new(source);
+        let mut weight = room.bytes - most * draupnir_ir::TEXT_WEIGHT;
         while !text.is_empty() {
             rest.by_ref().take(PIECE_BYTES).read_until(b'\n', &mut text)?;
             weight += weigh(&text);
@@ -51,7 +51,7 @@ impl FileSystem {
     /// Counts some text of the program.
     pub fn count(&self, bytes: usize) -> io::Result<()> {
         let Some((_, room)) = &self.confinement else { return Ok(()) };
-        let limit = sandbox::TEXT_BYTES >> 20;
+        let limit = SANDBOX_TEXT_BYTES >> 20;
         let refusal = || io::Error::other(format!("in a sandbox, a program with its includes is at most {limit} MiB"));
         room.set(room.get().checked_sub(bytes).ok_or_else(refusal)?);
         Ok(())

@@ -1,5 +1,7 @@
 //! A checked program, and what can be done with it.
 
+mod check;
+mod closure;
 mod files;
 mod inputs;
 mod results;
@@ -9,20 +11,19 @@ mod settings;
 use std::borrow::{Borrow, Cow};
 use std::io::{self, Write};
 use std::path::Path;
-use std::sync::Arc;
 use std::{fmt, fs};
 
-use draupnir_datalog::{self as datalog, Files, limits};
+use draupnir_connectors::{
+    InputReader, Kept, Layouts, OutputWriter, RelationInput, RunOptions, Session, Staged, Written, check_outputs,
+    given_rows, is_input_file, is_output_file, missing_inputs, redirect, sandbox,
+};
+use draupnir_datalog::{self as datalog, Files};
 use draupnir_ir::Sources;
+use draupnir_runtime::{Call, Dataflow, Definition, Sign, Threads, explain};
 
+use self::check::define;
 use self::files::FileSystem;
-use crate::explain::{explain, missing_inputs};
-use crate::functions::WITHOUT_FEATURE;
-use crate::io::{Output, check_outputs, redirect};
-use crate::kept::Kept;
-use crate::profile::{Record, Recorder};
-use crate::scalar::{pattern_fault, pattern_warning};
-use crate::{Diagnostic, Error, ErrorKind, ExplainFormat, Location, Monitor, Options, Report, sandbox, schedule};
+use crate::{Diagnostic, Error, ErrorKind, ExplainFormat, Location, Options, Report};
 
 pub use self::inputs::Inputs;
 pub use self::results::{Notation, Relation, Results};
@@ -34,9 +35,7 @@ pub use self::settings::{Settings, WordSize};
 /// A program that passed every static check. It can be run any number of times, and from many threads at once.
 #[derive(Clone)]
 pub struct Program {
-    pub(crate) checked: draupnir_ir::Program,
-    pub(crate) sources: Arc<Sources>,
-    warnings: Vec<Diagnostic>,
+    pub(crate) definition: Definition,
     pub(crate) settings: Settings,
 }
 
@@ -77,7 +76,8 @@ impl Program {
 
     /// As [`Self::from_file`], with other settings than the defaults.
     pub fn from_file_with(path: impl AsRef<Path>, settings: &Settings) -> Result<Self, Error> {
-        let (name, files) = (path.as_ref().display().to_string(), FileSystem::new(settings));
+        let name = path.as_ref().display().to_string();
+        let files = FileSystem::new(settings);
         let text = files.read(path.as_ref()).map_err(|cause| match cause.kind() {
             io::ErrorKind::OutOfMemory => Error::new(ErrorKind::Budget, format!("cannot read {name}: {cause}")),
             _ => Error::io(format_args!("read {name}"), &cause),
@@ -93,69 +93,46 @@ impl Program {
         let mut sources = Sources::new();
         let file = sources.add(name, text);
         let compiled = datalog::compile(&mut sources, file, &settings.text, files);
-        Self::from_compiled(compiled, sources, settings)
-    }
-
-    /// Checks a text that needs no preprocessing.
-    pub(crate) fn assembled(sources: Sources, file: u32, settings: &Settings) -> Result<Self, Error> {
-        Self::from_compiled(datalog::compile_assembled(&sources, file, &settings.text), sources, settings)
-    }
-
-    fn from_compiled(compiled: datalog::Compiled, sources: Sources, settings: &Settings) -> Result<Self, Error> {
-        let datalog::Compiled { program: checked, diagnostics: mut found } = compiled;
-        let checked = checked.filter(|checked| check_patterns(checked, &mut found));
-        let confined = checked.as_ref().filter(|_| settings.is_sandboxed);
-        let foreign = confined.and_then(|checked| sandbox::foreign_functor(checked, &settings.closures));
-        let function = checked.iter().flat_map(|checked| &checked.functors).find(|it| it.function.is_some());
-        let lacking = function
-            .filter(|_| !cfg!(feature = "functions"))
-            .map(|it| draupnir_ir::Diagnostic::error(it.span, WITHOUT_FEATURE));
-        let checked = checked.filter(|_| foreign.is_none() && lacking.is_none()).map(|it| optimised(it, settings));
-        found.extend(foreign.into_iter().chain(lacking));
-        let mut settings = settings.clone();
-        settings.closures.code = Default::default();
-        let warnings: Vec<_> = found.iter().map(|diagnostic| Diagnostic::in_program(diagnostic, &sources)).collect();
-        let has = |name| warnings.iter().any(|diagnostic| diagnostic.name() == Some(name));
-        match checked {
-            Some(checked) => Ok(Self { checked, sources: Arc::new(sources), warnings, settings }),
-            None if has(datalog::TOO_LARGE) => Err(Error::from_diagnostics(ErrorKind::Budget, warnings)),
-            None if has(datalog::DENIED) => Err(Error::from_diagnostics(ErrorKind::Denied, warnings)),
-            None => Err(Error::from_diagnostics(ErrorKind::BadProgram, warnings)),
-        }
+        Ok(Self { definition: define(compiled, sources, settings)?, settings: settings.clone() })
     }
 
     /// What the checks found odd but legal, in the order of the text.
     pub fn warnings(&self) -> &[Diagnostic] {
-        &self.warnings
+        &self.definition.warnings
     }
 
     /// The [warnings](Self::warnings) that still hold when the options give the program other inputs and outputs.
     pub fn warnings_under(&self, options: &Options) -> Vec<Diagnostic> {
-        self.warnings_beside(options, &[]).cloned().collect()
+        self.warnings_beside(&options.0, &[]).cloned().collect()
     }
 
     /// `named` are the relations that the host feeds.
-    fn warnings_beside(&self, options: &Options, named: &[String]) -> impl Iterator<Item = &Diagnostic> {
+    fn warnings_beside(&self, options: &RunOptions, named: &[String]) -> impl Iterator<Item = &Diagnostic> {
         let given = &options.redirections;
         let is_fed = |name: &String| named.contains(name) || given.inputs.iter().any(|(other, _)| other == name);
-        let relations = self.checked.relations.iter().filter(|it| !self.warnings.is_empty() && is_fed(&it.name));
-        let fed: Vec<_> = relations.map(|relation| Location::of(relation.span, &self.sources)).collect();
+        let relations = self
+            .definition
+            .checked
+            .relations
+            .iter()
+            .filter(|it| !self.definition.warnings.is_empty() && is_fed(&it.name));
+        let fed: Vec<_> = relations.map(|relation| Location::of(relation.span, &self.definition.sources)).collect();
         let holds = move |warning: &&Diagnostic| match warning.name() {
             Some("no-output") => given.outputs.is_empty(),
             Some("no-rules-nor-facts") => warning.location().is_none_or(|place| !fed.contains(place)),
             _ => true,
         };
-        self.warnings.iter().filter(holds)
+        self.definition.warnings.iter().filter(holds)
     }
 
     /// The program's text with macros expanded and files included. With the same settings, that is the same program.
     pub fn expanded_text(&self) -> &[u8] {
-        self.sources.bytes(self.checked.text)
+        self.definition.sources.bytes(self.definition.checked.text)
     }
 
     /// The value of a pragma that is in force, which is empty if it has none. Of several, this is the last.
     pub fn pragma(&self, key: &str) -> Option<&str> {
-        self.checked.pragmas.iter().rfind(|(known, _)| known == key).map(|(_, value)| value.as_str())
+        self.definition.pragma(key)
     }
 
     /// Describes the flow graph of a run with these options, from assumed sizes. It evaluates and writes nothing.
@@ -166,25 +143,27 @@ impl Program {
     ///
     /// Options that cannot be used.
     pub fn explain(&self, format: ExplainFormat, options: &Options) -> Result<String, Error> {
-        let options = self.resolve(options)?;
-        Ok(explain(&*self.redirected(&options, &[])?, &self.sources, &options, format))
+        let options = options.0.resolve(&self.definition)?;
+        let program = sandbox::redirected(&self.definition, &options, &[])?;
+        Ok(explain(&program, &self.definition.sources, &options.resources, &|it| given_rows(it, &options), format))
     }
 
     /// A warning that [`Self::explain`] guesses the sizes of some inputs, if their files are not there.
     pub fn explain_warning(&self, options: &Options) -> Option<Diagnostic> {
-        let options = self.resolve(options).ok()?;
-        missing_inputs(&*self.redirected(&options, &[]).ok()?, &options)
-            .map(|warning| Diagnostic::in_program(&warning, &self.sources))
+        let options = options.0.resolve(&self.definition).ok()?;
+        missing_inputs(&*sandbox::redirected(&self.definition, &options, &[]).ok()?, &options)
+            .map(|warning| Diagnostic::in_program(&warning, &self.definition.sources))
     }
 
     /// Whether a path leads to this program, to a file that it includes, or to one that a run with these options reads or
     /// writes. A host that writes a file of its own can so keep from replacing one of those.
     pub fn uses_file(&self, path: impl AsRef<Path>, options: &Options) -> bool {
         // Options that cannot be used may still name the file.
-        let options = &self.resolve(options).unwrap_or_else(|_| options.clone());
-        let program = &*redirect(&self.checked, options, &[]).unwrap_or(Cow::Borrowed(&self.checked));
-        Output::goes_to(path.as_ref(), program, options)
-            || Output::would_replace_input(path.as_ref(), program, &self.sources, options)
+        let options = &options.0.resolve(&self.definition).unwrap_or_else(|_| options.0.clone());
+        let program =
+            &*redirect(&self.definition.checked, options, &[]).unwrap_or(Cow::Borrowed(&self.definition.checked));
+        is_output_file(path.as_ref(), program, options)
+            || is_input_file(path.as_ref(), program, &self.definition.sources, options)
     }
 
     /// Evaluates the rules over some rows, and keeps the `.output` relations for the caller, in place of writing them.
@@ -199,7 +178,7 @@ impl Program {
     ///
     /// A panic of one of the iterators, or of the progress callback, stops the run and then goes on to the caller.
     pub fn eval(&self, inputs: Inputs<'_>, options: &Options) -> Result<Results, Error> {
-        let mut options = options.clone();
+        let mut options = options.0.clone();
         options.keeps_outputs = true;
         options.redirections.inputs.extend(inputs.files.iter().cloned());
         let is_empty = |warning: &&Diagnostic| warning.name() == Some("no-rules-nor-facts");
@@ -230,107 +209,44 @@ impl Program {
     /// # Ok::<(), draupnir::Error>(())
     /// ```
     pub fn run_with_stdout(&self, options: &Options, stdout: &mut (dyn Write + Send)) -> Result<Report, Error> {
-        self.execute(Inputs::new(), options, stdout).map(|(report, _)| report)
+        self.execute(Inputs::new(), &options.0, stdout).map(|(report, _)| report)
     }
 
+    /// Runs the one epoch of a dataflow.
     fn execute(
         &self,
         Inputs { relations, mut feeds, .. }: Inputs<'_>,
-        options: &Options,
+        options: &RunOptions,
         stdout: &mut (dyn Write + Send),
     ) -> Result<(Report, Vec<Kept>), Error> {
-        self.watched(options, true, |recorder| {
-            let options = self.resolve(options)?;
-            let program = &*self.redirected(&options, &relations)?;
-            check_outputs(program, &self.sources, &options)?;
-            let host = schedule::Host { feeds: &mut feeds, closures: &self.settings.closures, stdout };
-            schedule::run(program, &self.sources, &options, recorder, host)
+        let definition = &self.definition;
+        options.resources.watched(&definition.sources, true, |recorder| {
+            let options = &options.resolve(definition)?;
+            let program = &*sandbox::redirected(definition, options, &relations)?;
+            check_outputs(program, &definition.sources, options)?;
+            let call = Call { definition, program, resources: &options.resources, recorder };
+            let (report, kept) = Session::run(call, options, &Threads::default(), &mut feeds, |session| {
+                let execution = session.execution;
+                let graph = draupnir_planner::lower_until(program, &|| execution.budget().check_interrupt().is_err());
+                let layouts = Layouts::new(program, options);
+                let inputs = program.relations.iter().map(RelationInput::of).enumerate();
+                let mut outputs = OutputWriter::new(session, &layouts, stdout);
+                let mut dataflow = Dataflow::batch(execution, program, &graph)?;
+                dataflow.push(execution, Sign::Insert, &InputReader::new(session, program, &layouts, inputs))?;
+                dataflow.advance(execution, &mut outputs)?;
+                let Written { staged, inserted, .. } = outputs.finish();
+                Staged::publish(staged, options.quota.as_deref()).map(|()| (execution.report(), inserted))
+            })?;
+            if let Some(kept) = kept.first().filter(|_| options.resources.budget.is_none()) {
+                kept.workspace.budget().release_idle()?;
+            }
+            Ok((report, kept))
         })
-    }
-
-    /// Does some work that the monitor and the callback of the options see.
-    pub(crate) fn watched<T>(
-        &self,
-        options: &Options,
-        may_profile: bool,
-        work: impl FnOnce(&Recorder) -> Result<T, Error>,
-    ) -> Result<T, Error> {
-        let monitor = options.monitor.clone().or_else(|| options.progress.as_ref().map(|_| Monitor::new()));
-        let recorder =
-            monitor.map(|it| it.recorder(&self.sources, options.interrupt.clone(), may_profile)).unwrap_or_default();
-        let outcome = recorder.watch(work);
-        options.progress.iter().for_each(|callback| callback.0(&recorder.note(Record::progress)));
-        outcome
-    }
-
-    /// The pragmas of a program in a sandbox choose no folder, library or number of threads.
-    pub(crate) fn resolve(&self, options: &Options) -> Result<Options, Error> {
-        let mut options =
-            if self.settings.is_sandboxed { options.confined() } else { options.with_pragmas(&self.checked.pragmas) }?;
-        options.exact_files |= self.pragma("souffle") == Some("");
-        options.resolve()
-    }
-
-    /// The program with the inputs and outputs of one run, which are checked if it is in a sandbox.
-    pub(super) fn redirected(&self, options: &Options, fed: &[String]) -> Result<Cow<'_, draupnir_ir::Program>, Error> {
-        self.confine(redirect(&self.checked, options, fed)?, options)
-    }
-
-    /// The program with the outputs of one run, and no inputs. The outputs are checked if it is in a sandbox.
-    pub(super) fn writable(&self, options: &Options) -> Result<draupnir_ir::Program, Error> {
-        let mut program = redirect(&self.checked, options, &[])?.into_owned();
-        program.relations.iter_mut().for_each(|relation| relation.inputs.clear());
-        self.confine(program, options)
-    }
-
-    /// The program with no outputs, and only the inputs that follow the text of an `earlier` program.
-    pub(super) fn readable_after(&self, earlier: &Self, options: &Options) -> Result<draupnir_ir::Program, Error> {
-        let mut program = self.checked.clone();
-        for relation in &mut program.relations {
-            relation.inputs.retain(|io| io.span.start >= earlier.checked.text.end);
-            relation.outputs.clear();
-        }
-        self.confine(program, &self.resolve(options)?)
-    }
-
-    fn confine<P: Borrow<draupnir_ir::Program>>(&self, program: P, options: &Options) -> Result<P, Error> {
-        if self.settings.is_sandboxed {
-            sandbox::check_directives(program.borrow(), &self.sources, options)?;
-        }
-        Ok(program)
     }
 }
 
 impl fmt::Debug for Program {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
-        out.debug_struct("Program").field("name", &self.sources.name(0)).finish_non_exhaustive()
+        out.debug_struct("Program").field("name", &self.definition.sources.name(0)).finish_non_exhaustive()
     }
-}
-
-#[cfg_attr(not(feature = "functions"), expect(unused_mut))]
-fn optimised(mut program: draupnir_ir::Program, settings: &Settings) -> draupnir_ir::Program {
-    if !settings.is_unoptimised {
-        #[cfg(feature = "functions")]
-        draupnir_planner::optimise(&mut program);
-    }
-    program
-}
-
-/// Reports each literal pattern that is invalid, in the order of the text, while there is room. It says whether the program
-/// can run.
-fn check_patterns(program: &draupnir_ir::Program, found: &mut Vec<draupnir_ir::Diagnostic>) -> bool {
-    let invalid = program.patterns.iter().filter_map(|(&span, source)| Some((span, pattern_fault(source)?)));
-    let mut is_runnable = true;
-    for (span, fault) in invalid.take(limits::DIAGNOSTICS.saturating_sub(found.len()).max(1)) {
-        let diagnostic = match program.is_checked {
-            true => fault
-                .hint
-                .iter()
-                .fold(draupnir_ir::Diagnostic::error(span, fault.message), draupnir_ir::Diagnostic::with_hint),
-            false => draupnir_ir::Diagnostic::warning(span, pattern_warning(&fault.message)),
-        };
-        found.insert(found.partition_point(|other| other.span <= span), diagnostic);
-        is_runnable = !program.is_checked;
-    }
-    is_runnable
 }

@@ -3,13 +3,13 @@
 use std::fmt;
 use std::sync::Arc;
 
+use draupnir_connectors::{Kept, Selection};
 use draupnir_formats::{Layout, Syntax, Value};
 use draupnir_ir::closest;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
 use super::rows::{ROWS_AT_ONCE, Rows};
-use crate::kept::{Kept, Selection};
 use crate::{Error, ErrorKind, Report};
 
 /// The `.output` relations of one [`Program::eval`](crate::Program::eval).

@@ -4,9 +4,9 @@ use std::fmt;
 use std::iter::FusedIterator;
 use std::marker::PhantomData;
 
+use draupnir_connectors::Reader;
 use serde::de::DeserializeOwned;
 
-use crate::kept::Reader;
 use crate::{Error, ErrorKind};
 
 /// Few enough to stay in a second-level cache, and enough to make up for seeking them.
@@ -66,11 +66,11 @@ impl<T> fmt::Debug for Rows<T> {
 
 #[cfg(feature = "arrow")]
 pub(super) mod arrow {
+    use std::fmt;
+
     use arrow_array::{RecordBatch, RecordBatchReader};
     use arrow_schema::{ArrowError, SchemaRef};
-
-    use crate::kept::Reader;
-    use crate::program::rows::fmt;
+    use draupnir_connectors::Reader;
 
     /// Enough that whoever takes a batch spends its time on the rows.
     const BATCH_ROWS: usize = 32 << 10;

@@ -1,15 +1,20 @@
 //! How the text of a program is read.
 
 use std::path::PathBuf;
+use std::sync::Arc;
 
+use draupnir_compute::Closures;
 use draupnir_datalog as datalog;
+use draupnir_runtime::{Resources, most_memory, program_room};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-use crate::foreign::Closure;
-use crate::functions::Closures;
-use crate::options::{most_memory, program_room};
-use crate::{MINIMUM_MEMORY, Options, sandbox};
+use super::closure::HostClosure;
+use crate::MINIMUM_MEMORY;
+
+/// The bytes of a program in a sandbox with its includes, and what it may grow by. Checking is outside the limits of a run, and this
+/// keeps it to about a second.
+pub(super) const SANDBOX_TEXT_BYTES: usize = 1 << 20;
 
 /// The width of `number`, `unsigned` and `float`.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
@@ -54,15 +59,11 @@ impl Settings {
         Self::default()
     }
 
-    /// Reads the program inside the [memory budget](Options::memory) that it is to run in. One that is too large for it is
+    /// Reads the program inside the [memory budget](crate::Options::memory) that it is to run in. One that is too large for it is
     /// refused before it takes that memory. The default is all that the process may use.
-    pub fn memory(self, bytes: usize) -> Self {
-        self.within(&Options::new().threads(1).memory(bytes.max(MINIMUM_MEMORY)))
-    }
-
-    /// As [`Self::memory`], for the budget of some options, which may be a shared one.
-    pub(crate) fn within(mut self, options: &Options) -> Self {
-        self.text.room = Some(program_room(options));
+    pub fn memory(mut self, bytes: usize) -> Self {
+        let resources = Resources { threads: Some(1), memory: Some(bytes.max(MINIMUM_MEMORY)), ..Resources::default() };
+        self.text.room = Some(program_room(&resources));
         self
     }
 
@@ -145,7 +146,8 @@ impl Settings {
         name: impl Into<String>,
         closure: impl Fn(A) -> Result<R, E> + Send + Sync + 'static,
     ) -> Self {
-        self.closures.given.insert(name.into(), Closure::new(move |arguments| closure(arguments).map_err(Into::into)));
+        let closure = HostClosure::new(move |arguments| closure(arguments).map_err(Into::into));
+        self.closures.given.insert(name.into(), Arc::new(closure));
         self
     }
 
@@ -183,7 +185,8 @@ impl Settings {
     /// Unless the options say otherwise, a run has 60 seconds, at most 1 GiB of memory, 4 GiB of scratch files and as much
     /// of output files.
     pub fn sandbox(mut self, enabled: bool) -> Self {
-        (self.is_sandboxed, self.text.most_growth) = (enabled, enabled.then_some(sandbox::TEXT_BYTES));
+        self.is_sandboxed = enabled;
+        self.text.most_growth = enabled.then_some(SANDBOX_TEXT_BYTES);
         self
     }
 }

@@ -95,6 +95,7 @@ pub(crate) fn lower_with(program: &Program, groups: Groups, is_stopped: &dyn Fn(
         stratum.tasks().flat_map(Task::reads).for_each(|flow| graph.readers[flow].push(index));
     }
     graph.readers.iter_mut().for_each(Vec::dedup);
+    graph.number_tasks();
     graph
 }
 

@@ -1,7 +1,6 @@
 //! Puts a job together.
 
 use std::collections::HashMap;
-use std::sync::Mutex;
 
 use draupnir_ir::{
     Argument, Atom, Column, Comparison, Expr, Io, Kind, Literal, Origin, Place, Program, Relation, RelationId, Rule,
@@ -10,7 +9,7 @@ use draupnir_ir::{
 
 use super::{Model, plain_like};
 use crate::lower::{Groups, lower_with};
-use crate::{FlowId, Graph, Plan};
+use crate::{FlowId, Graph};
 
 /// Some rows that have to do with a relation of the model.
 pub type Slot = (RelationId, Role);
@@ -50,12 +49,7 @@ pub struct Job {
     pub tables: Vec<(FlowId, Slot)>,
     /// The flows that are wanted as they are stored. Other outputs are as their directives say.
     pub results: Vec<(FlowId, Slot)>,
-    /// The plans that the job's queries have had, since a job runs again and again on much the same sizes.
-    pub plans: Mutex<HashMap<PlanKey, Plan>>,
 }
-
-/// The address of a query in its graph, and then all else that its plan depends on, roughly.
-pub type PlanKey = (usize, Vec<u32>);
 
 pub(super) struct Draft<'m> {
     pub model: &'m Model,
@@ -190,13 +184,7 @@ impl<'m> Draft<'m> {
             program.strata.sort_by_key(|it| places.get(&it.relations[0]).copied().unwrap_or(unplaced(it.relations[0])));
         }
         let mounts = self.mounts.into_iter().map(|(slot, id)| (id, slot)).collect();
-        Job {
-            graph: lower_with(&program, groups, &|| false),
-            program,
-            tables: mounts,
-            results: self.results,
-            plans: Mutex::default(),
-        }
+        Job { graph: lower_with(&program, groups, &|| false), program, tables: mounts, results: self.results }
     }
 }
 

@@ -21,7 +21,7 @@ use std::collections::{BTreeSet, HashMap};
 
 use draupnir_ir::{Argument, Atom, Expr, Functor, Literal, Program, Relation, RelationId, Rule, Stratum, Variable};
 
-pub use self::draft::{Job, PlanKey, Role, Slot};
+pub use self::draft::{Job, Role, Slot};
 pub use self::partial::Partial;
 pub use self::whole::Asked;
 pub use self::witness::{Premise, Witness};

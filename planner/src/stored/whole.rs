@@ -1,18 +1,20 @@
 //! The jobs that make or hand out whole relations.
 
-use draupnir_ir::{Argument, Column, Constant, Expr, Io, Literal, Relation, RelationId, Rule, ShapeId};
+use draupnir_ir::{Argument, Column, Constant, Expr, Io, Literal, Place, Relation, RelationId, Rule, ShapeId};
 
 use super::draft::{Draft, bind, fill, for_each_atom_mut, kept, terms_of};
 use super::{Job, Maintenance, Model, Role, Slot, Unit, plain_like};
 use crate::lower::Groups;
 
 impl Model {
-    /// Reads some inputs and facts, as the [`Role::New`] rows of the relations that hold such.
-    pub fn load(&self, sources: Vec<(RelationId, Vec<Io>, Vec<Vec<Constant>>)>) -> Job {
+    /// Takes rows from outside, as the [`Role::New`] rows of some relations that hold such. The job's relations are those,
+    /// in order.
+    pub fn load(&self, holders: &[RelationId]) -> Job {
         let mut draft = Draft::new(self);
-        for (holder, inputs, facts) in sources {
-            let plain = plain_like(&self.program.relations[holder], self.shown_name(holder).to_owned());
-            let id = draft.add(Relation { inputs, facts, ..plain });
+        for (place, &holder) in holders.iter().enumerate() {
+            let mut relation = plain_like(&self.program.relations[holder], self.shown_name(holder).to_owned());
+            relation.inputs.push(Io { place: Place::Given(place), ..kept(&relation) });
+            let id = draft.add(relation);
             draft.want(id, (holder, Role::New));
         }
         draft.finish(Groups::Cheapest)

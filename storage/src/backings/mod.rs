@@ -11,6 +11,7 @@ mod morsels;
 mod range;
 mod sample;
 mod seek;
+mod snapshot;
 mod tree;
 
 pub use frozen::Frozen;

@@ -18,6 +18,7 @@ mod plans;
 mod profile;
 mod proofs;
 mod refused;
+mod resident;
 mod scale;
 mod shrink;
 mod updates;

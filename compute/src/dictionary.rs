@@ -1,0 +1,170 @@
+//! Records, hash-consed in the dictionary of symbols, so that they spill as symbols do.
+//!
+//! `nil` is the empty string. Any other record is a 32-bit tag and the words of its fields. If the program puts records
+//! in order, a *digest* follows: a hash of the value that, unlike its id, is the same in every run.
+
+use std::ops::Deref;
+use std::sync::{Arc, Weak};
+
+use draupnir_cursors::{Gauge, Result, Word};
+use draupnir_ir::Kind;
+use draupnir_storage::{Budget, Strings, Symbols};
+use xxhash_rust::xxh3::{xxh3_64, xxh3_64_with_seed};
+
+const TAG_BYTES: usize = size_of::<u32>();
+
+/// The text that one thread holds at once, which the slack of each worker covers.
+const HELD_BYTES: usize = 64 << 10;
+
+/// The symbols and the records of a run.
+#[derive(Clone)]
+pub struct Dictionary {
+    symbols: Arc<Symbols>,
+    has_digests: bool,
+    /// The budget of the run that uses the dictionary. A database's dictionary outlives that run.
+    budget: Budget,
+}
+
+/// The reused buffers of one thread.
+#[derive(Default)]
+pub struct Workbench {
+    strings: Strings,
+    bytes: Vec<u8>,
+    digests: Vec<u64>,
+    ids: Vec<Word>,
+}
+
+/// A record that is not `nil`, as it is stored.
+#[derive(Clone, Copy)]
+pub struct Stored<'a> {
+    pub tag: u32,
+    fields: &'a [[u8; 8]],
+}
+
+impl Stored<'_> {
+    /// The number of fields.
+    pub fn arity(&self) -> usize {
+        self.fields.len()
+    }
+
+    pub fn field(&self, at: usize) -> Word {
+        Word::from_le_bytes(self.fields[at])
+    }
+}
+
+impl Deref for Dictionary {
+    type Target = Symbols;
+
+    fn deref(&self) -> &Symbols {
+        &self.symbols
+    }
+}
+
+impl Dictionary {
+    /// A view of some symbols for one run. `has_digests` says whether its records carry a digest.
+    pub fn new(symbols: impl Into<Arc<Symbols>>, has_digests: bool, budget: &Budget) -> Self {
+        Self { symbols: symbols.into(), has_digests, budget: budget.clone() }
+    }
+
+    /// Fails if its run is to stop.
+    #[inline]
+    pub fn check_interrupt(&self) -> Result<()> {
+        self.budget.check_interrupt()
+    }
+
+    /// The budget of the run that uses it.
+    pub fn budget(&self) -> &Budget {
+        &self.budget
+    }
+
+    /// Tells what it takes in memory and on disk.
+    pub fn gauge(&self) -> Weak<dyn Gauge> {
+        Arc::<Symbols>::downgrade(&self.symbols)
+    }
+
+    /// The id of `nil`.
+    pub fn nil(&self) -> Result<Word> {
+        let mut ids = Vec::with_capacity(1);
+        self.intern(&[b""], &mut ids).map(|()| ids[0])
+    }
+
+    /// Fills `out` with the record of each row of `fields`. Their ids must not be provisional.
+    pub fn pack(&self, tag: u32, fields: &[(Kind, &[Word])], out: &mut [Word], bench: &mut Workbench) -> Result<()> {
+        self.pack_with(tag, fields, out, bench, |records, ids| self.intern(records, ids))
+    }
+
+    /// Like [`Self::pack`], with another way from the bytes of some records to their ids.
+    #[inline]
+    pub fn pack_with(
+        &self,
+        tag: u32,
+        fields: &[(Kind, &[Word])],
+        out: &mut [Word],
+        bench: &mut Workbench,
+        mut identify: impl FnMut(&[&[u8]], &mut Vec<Word>) -> Result<()>,
+    ) -> Result<()> {
+        let size = TAG_BYTES + 8 * (fields.len() + usize::from(self.has_digests));
+        let step = HELD_BYTES.div_ceil(size);
+        for (start, out) in (0..).step_by(step).zip(out.chunks_mut(step)) {
+            let Workbench { strings, bytes, digests, ids } = bench;
+            bytes.resize(size * out.len(), 0);
+            bytes.chunks_mut(size).for_each(|record| record[..TAG_BYTES].copy_from_slice(&tag.to_le_bytes()));
+            digests.clear();
+            digests.resize(if self.has_digests { out.len() } else { 0 }, tag.into());
+            for (at, &(kind, column)) in fields.iter().enumerate() {
+                let column = &column[start..start + out.len()];
+                for (record, word) in bytes.chunks_mut(size).zip(column) {
+                    record[TAG_BYTES + 8 * at..][..8].copy_from_slice(&word.to_le_bytes());
+                }
+                let mut absorb =
+                    |row: usize, part: u64| digests[row] = xxh3_64_with_seed(&part.to_le_bytes(), digests[row]);
+                match kind {
+                    _ if !self.has_digests => {}
+                    Kind::Symbol => self.visit(column, strings, |row, text| absorb(row, xxh3_64(text)))?,
+                    Kind::Record => self.visit(column, strings, |row, bytes| absorb(row, Self::digest(bytes)))?,
+                    _ => column.iter().enumerate().for_each(|(row, &word)| absorb(row, word)),
+                }
+            }
+            for (record, digest) in bytes.chunks_mut(size).zip(&*digests) {
+                record[size - 8..].copy_from_slice(&digest.to_le_bytes());
+            }
+            identify(&bytes.chunks(size).collect::<Vec<_>>(), ids)?;
+            out.copy_from_slice(ids);
+        }
+        Ok(())
+    }
+
+    /// Lends each of some records, with its place, in order. `nil` is `None`.
+    pub fn unpack(
+        &self,
+        ids: &[Word],
+        bench: &mut Workbench,
+        mut take: impl FnMut(usize, Option<Stored>),
+    ) -> Result<()> {
+        self.visit(ids, &mut bench.strings, |row, bytes| take(row, self.view(bytes)))
+    }
+
+    /// The record that resolved to `bytes`.
+    pub fn view<'a>(&self, bytes: &'a [u8]) -> Option<Stored<'a>> {
+        let (tag, rest) = bytes.split_first_chunk()?;
+        let words = rest.as_chunks().0;
+        let fields = &words[..words.len().saturating_sub(self.has_digests.into())];
+        Some(Stored { tag: u32::from_le_bytes(*tag), fields })
+    }
+
+    /// The digest of the record that resolved to `bytes`, if records have digests. That of `nil` is the least.
+    pub fn digest(bytes: &[u8]) -> u64 {
+        bytes.last_chunk().map_or(0, |digest| u64::from_le_bytes(*digest))
+    }
+
+    /// Lends the bytes of each id, with its place, in order.
+    pub fn visit(&self, ids: &[Word], strings: &mut Strings, mut take: impl FnMut(usize, &[u8])) -> Result<()> {
+        let mut start = 0;
+        while start < ids.len() {
+            let count = self.resolve_some(&ids[start..], HELD_BYTES, strings)?;
+            (start..).zip(strings.iter()).for_each(|(row, bytes)| take(row, bytes));
+            start += count;
+        }
+        Ok(())
+    }
+}

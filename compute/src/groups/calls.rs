@@ -1,0 +1,141 @@
+//! Calls a function once for each row of a flow, with the items that a `Sorted` cursor has for that row.
+
+use draupnir_cursors::{BATCH, Batch, Cursor, Morsel, Probes, Result, Sink, Word};
+use draupnir_ir::{Column, Expr};
+use draupnir_planner::{Apply, Flow, Ordered};
+
+use crate::functions::{Leaving, Machine, Outbox, Table, item_width};
+use crate::operator::Environment;
+use crate::scalar::encode;
+
+/// The calls of one function, which all threads share.
+pub struct GroupCalls<'a> {
+    environment: &'a Environment,
+    call: &'a Apply,
+    flows: &'a [Flow],
+    /// The columns of a row that asks for a call.
+    key: &'a [Column],
+    /// The constants among the arguments.
+    arguments: Vec<Word>,
+}
+
+/// One thread's calls.
+struct Caller<'a> {
+    calls: &'a GroupCalls<'a>,
+    emits: bool,
+    machine: Machine<'a>,
+    outbox: Outbox<'a>,
+    arguments: Vec<Word>,
+    out: &'a mut Batch,
+    sink: Box<dyn Sink + 'a>,
+}
+
+impl<'a> GroupCalls<'a> {
+    /// `flows` are those of the graph, and `key` the columns of the one that has a row for each call.
+    pub fn new(environment: &'a Environment, call: &'a Apply, flows: &'a [Flow], key: &'a [Column]) -> Result<Self> {
+        environment.functors.prepare(&environment.symbols)?;
+        let constant =
+            |term: &Expr| if let Expr::Constant(it) = term { encode(it, &environment.symbols) } else { Ok(0) };
+        let arguments = call.arguments.iter().map(constant).collect::<Result<_>>()?;
+        Ok(Self { environment, call, flows, key, arguments })
+    }
+
+    /// Makes the calls of some morsels of `rows`, and gives `sink` each row with each value of its call.
+    ///
+    /// `cursors` has one for each of the call's [reads](Apply::reads).
+    pub fn run(
+        &self,
+        rows: &mut dyn Cursor,
+        morsels: impl Iterator<Item = Morsel>,
+        cursors: Vec<Box<dyn Cursor + '_>>,
+        sink: Box<dyn Sink + '_>,
+    ) -> Result<()> {
+        let Self { environment, call, flows, key, .. } = *self;
+        let arity = |read: &Ordered| flows[read.flow].columns.len();
+        let widths: Vec<usize> = [key.len() + 1, key.len()].into_iter().chain(call.reads().map(arity)).collect();
+        let mut batches = environment.batches.take(&widths)?;
+        let ([out, keys], others) = batches.split_first_chunk_mut().expect("there is one for each flow");
+        out.len = 0;
+        let mut reads = cursors.into_iter().zip(others);
+        let mut items = call.items.as_ref().and_then(|items| Some((items, reads.next()?)));
+
+        let function = environment.functors.get(call.function).declared.function.as_deref();
+        let mut machine = Machine::new(environment.functors.runtime(&environment.symbols)?, &environment.warnings)?;
+        machine.items.width = function.map_or(0, item_width);
+        for (table, (cursor, batch)) in call.tables.iter().zip(reads) {
+            machine.tables.push(Table::new(table, arity(&table.1), cursor, batch));
+        }
+        let emits = function.is_some_and(|it| it.emits);
+        let arguments = self.arguments.clone();
+        let mut caller = Caller { calls: self, emits, outbox: machine.outbox(), machine, arguments, out, sink };
+        for morsel in morsels {
+            rows.scan(morsel, key.len(), keys, &mut |keys| {
+                let mut called = 0;
+                if let Some((items, (cursor, found))) = &mut items {
+                    let sought = keys.leading(items.key_len);
+                    let gather = &mut |found: &mut Batch| caller.gather(keys, &mut called, found, items);
+                    cursor.seek_to_key(&Probes::new(&sought, keys.len), arity(items), found, gather)?;
+                }
+                (called..keys.len).try_for_each(|row| caller.call(keys, row))
+            })?;
+        }
+        caller.finish()?;
+        environment.batches.give_back(batches);
+        Ok(())
+    }
+}
+
+impl Caller<'_> {
+    /// Takes the items that a seek has found, and makes the call of each row whose items are then complete.
+    fn gather(&mut self, keys: &Batch, called: &mut usize, found: &Batch, items: &Ordered) -> Result<()> {
+        let budget = &self.calls.environment.budget;
+        let mut start = 0;
+        for same in found.probes[..found.len].chunk_by(|one, other| one == other) {
+            (std::mem::replace(called, same[0] as usize)..*called).try_for_each(|row| self.call(keys, row))?;
+            self.machine.items.extend(found, start..start + same.len(), items, budget)?;
+            start += same.len();
+        }
+        budget.check_interrupt()
+    }
+
+    /// Makes the call of a row, with the items that have been gathered.
+    fn call(&mut self, keys: &Batch, row: usize) -> Result<()> {
+        let GroupCalls { environment, call, key: columns, .. } = *self.calls;
+        let Self { machine, outbox, arguments, out, sink, .. } = self;
+        environment.budget.check_interrupt()?;
+        for (argument, term) in arguments.iter_mut().zip(&call.arguments) {
+            if let &Expr::Variable(column) = term {
+                *argument = keys.columns[column][row];
+            }
+        }
+        let key = || keys.columns[..columns.len()].iter().map(|column| column[row]);
+        let mut give = |value: Leaving| {
+            out.columns.iter_mut().zip(key()).for_each(|(column, word)| column[out.len] = word);
+            outbox.put(value, &mut out.columns[columns.len()], out.len)?;
+            out.len += 1;
+            if out.len == BATCH { flush(out, outbox, columns.len(), sink.as_mut()) } else { Ok(()) }
+        };
+        match machine.call(call.function, arguments, &[], &mut give)? {
+            Ok(value) if !self.emits => machine.hand_out(call.function, value, &mut give)?,
+            Ok(_) => {}
+            Err(mut failure) => {
+                failure.refusal.message += &environment.for_row(columns.iter().zip(key()))?;
+                return Err(environment.functors.fail(Some(failure)));
+            }
+        }
+        machine.items.clear();
+        Ok(())
+    }
+
+    fn finish(mut self) -> Result<()> {
+        flush(self.out, &mut self.outbox, self.calls.key.len(), self.sink.as_mut())?;
+        self.sink.finish()
+    }
+}
+
+fn flush(out: &mut Batch, outbox: &mut Outbox, key_len: usize, sink: &mut dyn Sink) -> Result<()> {
+    outbox.deliver(&mut out.columns[key_len])?;
+    sink.push(&out.leading(key_len + 1), out.len)?;
+    out.len = 0;
+    Ok(())
+}

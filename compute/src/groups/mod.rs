@@ -1,0 +1,9 @@
+//! The compute operators that take each group of rows in order, from a `Sorted` cursor.
+//!
+//! Groups are independent, so each thread runs an operator of its own on some of them.
+
+mod calls;
+mod fold;
+
+pub use self::calls::GroupCalls;
+pub use self::fold::GroupFold;

@@ -1,0 +1,299 @@
+//! One thread running a compute operator.
+
+use draupnir_cursors::{Batch, Consumer, Cursor, Morsel, Probes, Result, Sink, Word};
+use draupnir_storage::Reservation;
+
+use super::compile::{Op, Operator, Source};
+use super::environment::Environment;
+use super::{generate, intersect, lookup, records, union};
+use crate::dictionary::Workbench;
+use crate::expr::Evaluator;
+use crate::functions::Machine;
+use crate::meter::{Counted, Meter};
+
+pub(super) type Cursors<'a, 'c> = &'a mut [Box<dyn Cursor + 'c>];
+
+/// The cursors, batches and scratch of one thread.
+pub struct Pipeline<'a> {
+    operator: &'a Operator,
+    environment: &'a Environment,
+    /// The cursors of the steps, in order.
+    cursors: Vec<Box<dyn Cursor + 'a>>,
+    batches: Vec<Batch>,
+    scratch: Scratch<'a>,
+    _text: Option<Reservation>,
+}
+
+/// Used by one step at a time, and never across a call to the next.
+struct Scratch<'a> {
+    environment: &'a Environment,
+    evaluator: Evaluator<'a>,
+    bench: Workbench,
+    keep: Vec<u32>,
+    failed: Vec<u32>,
+    found: Vec<bool>,
+    /// Whether a row was dropped because an operation failed.
+    suspect: bool,
+    /// Whether the next batch is then `Stopped`, at whichever step it starts.
+    stops_at_failure: bool,
+    meter: Option<Meter<'a>>,
+}
+
+impl<'a> Pipeline<'a> {
+    /// `cursors` are those of the steps of the operator, in order.
+    pub fn new(
+        operator: &'a Operator,
+        environment: &'a Environment,
+        cursors: Vec<Box<dyn Cursor + 'a>>,
+        meter: Option<Meter<'a>>,
+    ) -> Result<Self> {
+        let scratch = Scratch {
+            environment,
+            evaluator: Evaluator::new(environment.context()),
+            bench: Workbench::default(),
+            keep: Vec::new(),
+            failed: Vec::new(),
+            found: Vec::new(),
+            suspect: false,
+            stops_at_failure: false,
+            meter,
+        };
+        // A string is fetched whole, before a term pays for its own copy.
+        let text = operator.reads_text.then(|| environment.budget.reserve(environment.symbols.longest_seen()));
+        let (_text, batches) = (text.transpose()?, environment.batches.take(&operator.widths)?);
+        Ok(Self { operator, environment, cursors, batches, scratch, _text })
+    }
+
+    /// Runs one morsel of the scan.
+    pub fn scan(&mut self, scan: &mut dyn Cursor, morsel: Morsel, sink: &mut dyn Sink) -> Result<()> {
+        let (first, later) = self.batches.split_at_mut(1);
+        let mut consume =
+            |batch: &mut Batch| self.scratch.run(&self.operator.ops, batch, later, &mut self.cursors, sink);
+        scan.scan(morsel, self.operator.scan_depth, &mut first[0], &mut consume)
+    }
+
+    /// Runs the rows of a batch, as if the scan had given them.
+    pub fn feed(&mut self, columns: &[Vec<Word>], rows: usize, sink: &mut dyn Sink) -> Result<()> {
+        let (first, later) = self.batches.split_at_mut(1);
+        for (ours, theirs) in first[0].columns.iter_mut().zip(&columns[..self.operator.scan_depth]) {
+            ours[..rows].copy_from_slice(&theirs[..rows]);
+        }
+        first[0].len = rows;
+        let start = self.scratch.meter.as_mut().and_then(Meter::begin_turn);
+        let outcome = self.scratch.run(&self.operator.ops, &mut first[0], later, &mut self.cursors, sink);
+        self.scratch.meter.iter_mut().for_each(|meter| meter.end_turn(start, &outcome));
+        outcome
+    }
+
+    /// Tells its meter whether the first column of its rows is a set of lanes.
+    pub fn count_lanes(&mut self, has_lanes: bool) {
+        self.scratch.meter.iter_mut().for_each(|meter| meter.has_lanes = has_lanes);
+    }
+
+    /// Says whether it ends with `Stopped` soon after an operation has failed.
+    pub fn stop_at_failure(&mut self, enabled: bool) {
+        self.scratch.stops_at_failure = enabled;
+    }
+
+    /// Whether an operation has failed, which may or may not be an error.
+    pub fn is_suspect(&self) -> bool {
+        self.scratch.suspect
+    }
+}
+
+impl Drop for Pipeline<'_> {
+    fn drop(&mut self) {
+        if self.scratch.suspect {
+            self.environment.failed.lock().extend(&self.scratch.evaluator.failed_at);
+        }
+        self.environment.batches.give_back(std::mem::take(&mut self.batches));
+    }
+}
+
+impl Scratch<'_> {
+    fn run(
+        &mut self,
+        ops: &[Op],
+        batch: &mut Batch,
+        later: &mut [Batch],
+        mut cursors: Cursors,
+        sink: &mut dyn Sink,
+    ) -> Result<()> {
+        self.environment.budget.check_interrupt()?;
+        if self.stops_at_failure && self.suspect {
+            return Err(draupnir_cursors::Error::Stopped);
+        }
+        for (index, op) in ops.iter().enumerate() {
+            if batch.len == 0 {
+                break;
+            }
+            let (own, others) = cursors.split_at_mut(op.cursors());
+            cursors = others;
+            match op {
+                Op::Expand { source, carry } => {
+                    let (next, later) = later.split_at_mut(1);
+                    let has_failed = expand(source, batch, own, self.environment, &mut next[0], &mut |next| {
+                        for &(from, to) in carry {
+                            gather(&batch.columns[from], &next.probes[..next.len], &mut next.columns[to]);
+                        }
+                        self.run(&ops[index + 1..], next, later, cursors, sink)
+                    });
+                    return has_failed.map(|has_failed| self.suspect |= has_failed);
+                }
+                Op::Push { output } => {
+                    let columns = &batch.pick(output);
+                    self.meter.iter_mut().for_each(|meter| meter.count_rows(columns, batch.len));
+                    return sink.push(columns, batch.len);
+                }
+                Op::Union { key, head_key } => {
+                    let sink: &mut dyn Sink = match &mut self.meter {
+                        Some(meter) => &mut Counted { meter, sink },
+                        None => sink,
+                    };
+                    return union::run(own[0].as_mut(), batch, key, head_key, &mut later[0], sink);
+                }
+                _ => self.in_place(op, batch, later, own)?,
+            }
+        }
+        Ok(())
+    }
+
+    /// Runs a step that computes a column or drops rows.
+    fn in_place(&mut self, op: &Op, batch: &mut Batch, later: &mut [Batch], cursors: Cursors) -> Result<()> {
+        let live = match op {
+            Op::Define { term, column, live } | Op::Fails { term, column, live } => {
+                let mut values = std::mem::take(&mut batch.columns[*column]);
+                let outcome = self.evaluator.eval(term, &batch.columns, batch.len, &mut values, &mut self.failed);
+                batch.columns[*column] = values;
+                outcome?;
+                if matches!(op, Op::Fails { .. }) {
+                    self.keep.clone_from(&self.failed);
+                } else if self.failed.is_empty() {
+                    return Ok(());
+                } else {
+                    self.suspect = true;
+                    self.keep.clear();
+                    self.keep.extend((0..batch.len as u32).filter(|row| self.failed.binary_search(row).is_err()));
+                }
+                live
+            }
+            &Op::Nudge { from, to, up } => {
+                for row in 0..batch.len {
+                    batch.columns[to][row] = batch.columns[from][row].saturating_add_signed(if up { 1 } else { -1 });
+                }
+                return Ok(());
+            }
+            Op::Filter { test, live } => {
+                self.evaluator.select(test, &batch.columns, batch.len, &mut self.keep, &mut self.failed)?;
+                self.suspect |= !self.failed.is_empty();
+                live
+            }
+            Op::Pack { tag, fields, column } => {
+                return records::pack(&self.environment.symbols, *tag, fields, *column, batch, &mut self.bench);
+            }
+            Op::Unpack { tag, fields, column, live } => {
+                self.found.resize(batch.len, false);
+                records::unpack(
+                    &self.environment.symbols,
+                    *tag,
+                    fields,
+                    *column,
+                    batch,
+                    &mut self.bench,
+                    &mut self.found,
+                )?;
+                self.keep_found(true);
+                live
+            }
+            Op::Exists { key, negated, live } => {
+                self.found.resize(batch.len, false);
+                cursors[0].contains(&Probes::new(&batch.pick(key), batch.len), &mut self.found)?;
+                self.keep_found(!negated);
+                live
+            }
+            Op::Lookup { key, finish, column, live } => {
+                self.found.resize(batch.len, false);
+                let spare = later.len() - 1;
+                lookup::run(cursors[0].as_mut(), batch, key, *finish, *column, &mut later[spare], &mut self.found)?;
+                self.keep_found(true);
+                live
+            }
+            Op::Expand { .. } | Op::Union { .. } | Op::Push { .. } => return Ok(()),
+        };
+        if self.keep.len() < batch.len {
+            for &column in live {
+                let values = &mut batch.columns[column][..];
+                self.keep.iter().enumerate().for_each(|(to, &from)| values[to] = values[from as usize]);
+            }
+            batch.len = self.keep.len();
+        }
+        Ok(())
+    }
+
+    fn keep_found(&mut self, wanted: bool) {
+        self.keep.resize(self.found.len(), 0);
+        let mut kept = 0;
+        for (row, &found) in self.found.iter().enumerate() {
+            self.keep[kept] = row as u32;
+            kept += usize::from(found == wanted);
+        }
+        self.keep.truncate(kept);
+    }
+}
+
+impl Op {
+    fn cursors(&self) -> usize {
+        match self {
+            Self::Expand { source: Source::Intersect { keys }, .. } => keys.len(),
+            Self::Expand { source: Source::Probe { .. }, .. }
+            | Self::Exists { .. }
+            | Self::Lookup { .. }
+            | Self::Union { .. } => 1,
+            _ => 0,
+        }
+    }
+}
+
+/// It says whether an operation failed.
+fn expand(
+    source: &Source,
+    batch: &Batch,
+    cursors: Cursors,
+    environment: &Environment,
+    next: &mut Batch,
+    consume: &mut Consumer,
+) -> Result<bool> {
+    let column = |column: usize| &batch.columns[column][..batch.len];
+    match *source {
+        Source::Probe { ref key, lower, upper, end, depth } => {
+            let probes = Probes {
+                keys: &batch.pick(key),
+                len: batch.len,
+                lower: lower.map(column),
+                upper: upper.map(column),
+                end,
+            };
+            cursors[0].seek_to_key(&probes, depth, next, consume)
+        }
+        Source::Intersect { ref keys } => intersect::run(cursors, batch, keys, next, consume),
+        Source::Range { kind, from, to, step } => {
+            generate::range(kind, column(from), column(to), step.map(column), next, consume)
+        }
+        Source::Split { value, counted } => generate::split(column(value), counted, next, consume),
+        Source::Function { id, ref arguments } => {
+            return generate::emitted(
+                Machine::new(environment.functors.runtime(&environment.symbols)?, &environment.warnings)?,
+                id,
+                (&batch.pick(arguments), batch.len),
+                next,
+                consume,
+            );
+        }
+    }
+    .map(|()| false)
+}
+
+#[inline]
+pub(super) fn gather(values: &[Word], rows: &[u32], out: &mut [Word]) {
+    out.iter_mut().zip(rows).for_each(|(slot, &row)| *slot = values[row as usize]);
+}

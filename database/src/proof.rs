@@ -1,0 +1,165 @@
+//! Why a fact holds. The tree is kept flat, so that nothing recurses however deep it is.
+
+use std::fmt::{self, Write};
+use std::sync::Arc;
+
+use draupnir_ir::report::Location;
+
+/// Deeper steps are indented no further, and show their depth.
+const MOST_INDENTS: usize = 32;
+
+/// A tree of steps with a fact at its root. It displays as an indented list, whose wording may change between versions.
+#[derive(Clone, Debug)]
+pub struct Proof {
+    steps: Vec<Step>,
+}
+
+/// What a [`Step`] is.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum StepKind {
+    /// A row that was given: by an input, a fact of the program or a transaction.
+    Input,
+    /// A row that a rule derives. Its premises are the atoms and aggregates of the rule's body.
+    Derived,
+    /// A row with a `count`, `sum` or `mean` in its head. Its premises are all the items.
+    Group,
+    /// One binding of a rule that such a row folds.
+    Item,
+    /// A negated atom that no row matches.
+    Absent,
+    /// The value of an aggregate in a body.
+    Aggregate,
+    /// A row whose proof comes earlier.
+    Repeated,
+    /// A row that no rule gives from the rows that remain: a join of a lattice, one that came from a subsumed row, or one
+    /// with a number from `ord`, `autoinc` or a round.
+    Unexplained,
+}
+
+/// Writes the name of the kind in lower case, as in JSON.
+impl fmt::Display for StepKind {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        out.write_str(match self {
+            Self::Input => "input",
+            Self::Derived => "derived",
+            Self::Group => "group",
+            Self::Item => "item",
+            Self::Absent => "absent",
+            Self::Aggregate => "aggregate",
+            Self::Repeated => "repeated",
+            Self::Unexplained => "unexplained",
+        })
+    }
+}
+
+/// One line of a [`Proof`].
+#[derive(Clone, Debug)]
+pub struct Step {
+    pub(crate) depth: usize,
+    pub(crate) kind: StepKind,
+    pub(crate) text: String,
+    pub(crate) relation: Option<String>,
+    /// A JSON array, or nothing.
+    pub(crate) row: String,
+    pub(crate) rule: Option<Arc<(Location, String)>>,
+}
+
+impl Step {
+    pub(crate) fn of_text(text: String) -> Self {
+        Self { depth: 0, kind: StepKind::Aggregate, text, relation: None, row: String::new(), rule: None }
+    }
+
+    /// How far it is below the root. It is a premise of the nearest step before it that is less deep.
+    pub fn depth(&self) -> usize {
+        self.depth
+    }
+
+    /// What it is.
+    pub fn kind(&self) -> StepKind {
+        self.kind
+    }
+
+    /// What it says, as a program would: `path(1, "a")`, `!edge(1, _)` or `count = 3`.
+    pub fn text(&self) -> &str {
+        &self.text
+    }
+
+    /// The relation of a row or of a negated atom.
+    pub fn relation(&self) -> Option<&str> {
+        self.relation.as_deref()
+    }
+
+    /// The step's values as an array in JSON, with `null` for `_`. An item has none.
+    pub fn row(&self) -> Option<&str> {
+        Some(self.row.as_str()).filter(|row| !row.is_empty())
+    }
+
+    /// The place and the text of its rule. One that an `eqrel` implies has none.
+    pub fn rule(&self) -> Option<(&Location, &str)> {
+        self.rule.as_deref().map(|(location, text)| (location, text.as_str()))
+    }
+
+    /// All of its object up to the premises.
+    fn open_json(&self, out: &mut String) -> fmt::Result {
+        let string = |text: &str| serde_json::Value::from(text);
+        write!(out, r#"{{"kind":"{}","text":{}"#, self.kind, string(&self.text))?;
+        self.relation.iter().try_for_each(|name| write!(out, r#","relation":{}"#, string(name)))?;
+        self.row().iter().try_for_each(|row| write!(out, r#","row":{row}"#))?;
+        if let Some((place, text)) = self.rule() {
+            write!(
+                out,
+                r#","rule":{{"file":{},"line":{},"text":{}}}"#,
+                string(place.file()),
+                place.line(),
+                string(text)
+            )?;
+        }
+        out.write_str(r#","premises":["#)
+    }
+}
+
+impl Proof {
+    pub(crate) fn new(steps: Vec<Step>) -> Self {
+        Self { steps }
+    }
+
+    /// The root, and after each step the trees of its premises.
+    pub fn steps(&self) -> &[Step] {
+        &self.steps
+    }
+
+    /// The tree as one JSON object, which `docs/database.md` describes.
+    pub fn to_json(&self) -> String {
+        let mut out = String::new();
+        for (at, step) in self.steps.iter().enumerate() {
+            _ = step.open_json(&mut out);
+            let next = self.steps.get(at + 1).map(Step::depth);
+            let closed = step.depth + 1 - next.unwrap_or(0);
+            out += &"]}".repeat(closed);
+            out.extend((closed > 0 && next.is_some()).then_some(','));
+        }
+        out
+    }
+}
+
+impl fmt::Display for Proof {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        for (at, step) in self.steps.iter().enumerate() {
+            write!(out, "{}{:2$}", if at == 0 { "" } else { "\n" }, "", 2 * step.depth.min(MOST_INDENTS))?;
+            if step.depth > MOST_INDENTS {
+                write!(out, "[{}] ", step.depth)?;
+            }
+            write!(out, "{}  ", step.text)?;
+            match (step.kind, step.rule()) {
+                (_, Some((place, text))) => write!(out, "by {}:{}  {text}", place.file(), place.line()),
+                (StepKind::Derived, None) => out.write_str("by eqrel"),
+                (StepKind::Group, _) => out.write_str("folds these items"),
+                (StepKind::Repeated, _) => out.write_str("shown above"),
+                (StepKind::Unexplained, _) => out.write_str("depends on the order of evaluation"),
+                _ => step.kind.fmt(out),
+            }?;
+        }
+        Ok(())
+    }
+}

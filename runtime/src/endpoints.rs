@@ -1,0 +1,114 @@
+//! How rows get into a dataflow and out of it. Files and the host's values are behind these traits.
+
+use draupnir_compute::{Dictionary, Environment};
+use draupnir_cursors::{self as cursors, Access, Backing, Batch, Cursor, Morsel, Sink, Version, Word};
+use draupnir_ir::report::Error;
+use draupnir_ir::{Relation, RelationId};
+use draupnir_storage::Pin;
+
+use crate::profile::Recorder;
+use crate::result::SortedRows;
+
+/// Whether rows come to a relation or go from it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Sign {
+    /// They come.
+    Insert,
+    /// They go.
+    Delete,
+}
+
+/// Rows for some declared relations.
+pub trait Source {
+    /// The relations that it has rows for.
+    fn relations(&self) -> Vec<RelationId>;
+
+    /// Pushes the rows of one of them, on any number of workers.
+    ///
+    /// If they must not merge with rows that the relation has already, it gives the error to raise when they do.
+    fn read(&self, relation: RelationId, intake: &Intake) -> Result<Option<Error>, Error>;
+}
+
+/// Where a [`Source`] pushes the rows of one relation.
+pub struct Intake<'a> {
+    /// The columns that are wanted, in order.
+    pub columns: &'a [usize],
+    /// Opens a sink for one worker.
+    pub sink: &'a (dyn Fn() -> cursors::Result<Box<dyn Sink + 'a>> + Sync),
+    /// Has the dictionary, and takes warnings.
+    pub environment: &'a Environment,
+}
+
+/// Takes the outputs of an epoch, each when its stratum ends.
+pub trait Outputs {
+    /// Says whether the rows that follow come or go. Unless it is called, they come.
+    fn begin(&mut self, _sign: Sign) {}
+
+    /// Whether it wants a relation in the order of its words, column by column.
+    fn wants_sorted(&self, relation: &Relation) -> bool;
+
+    /// Takes the rows of a relation that has output directives.
+    fn write(&mut self, id: RelationId, rows: &OutputRows) -> Result<(), Error>;
+
+    /// Takes over the data operator of a relation that is [kept](draupnir_ir::Place::Kept), once no rule reads it.
+    fn keep(
+        &mut self,
+        id: RelationId,
+        relation: &Relation,
+        rows: SortedRows,
+        symbols: &Dictionary,
+    ) -> Result<(), Error>;
+}
+
+/// Takes rows column by column, in the order of their declaration.
+pub type Push<'a> = dyn FnMut(&[&[Word]], usize) -> Result<(), Error> + 'a;
+
+/// The rows of an output, as they are stored.
+pub struct OutputRows<'a> {
+    /// Whose they are.
+    pub relation: &'a Relation,
+    /// Has the dictionary.
+    pub environment: &'a Environment,
+    /// The columns whose symbols would cost a read of the disk each, if they were resolved in the order of a scan.
+    pub scattered: Vec<usize>,
+    pub(crate) recorder: &'a Recorder,
+    pub(crate) backing: &'a dyn Backing,
+    /// For each declared column, where it is stored.
+    pub(crate) places: Vec<usize>,
+    /// For each declared column, the word of each number if it was renumbered.
+    pub(crate) originals: Vec<Option<Pin>>,
+}
+
+impl OutputRows<'_> {
+    /// How many there are.
+    pub fn count(&self) -> u64 {
+        self.backing.rows(Version::All)
+    }
+
+    /// A cursor for [`Self::scan`].
+    pub fn cursor(&self) -> cursors::Result<Box<dyn Cursor + '_>> {
+        self.backing.cursor(Version::All, Access::Paged)
+    }
+
+    /// Gives `push` the rows of a morsel, with their original words.
+    pub fn scan(&self, cursor: &mut dyn Cursor, morsel: Morsel, push: &mut Push) -> Result<(), Error> {
+        let mut batches = self.environment.batches.take(&[self.places.len()])?;
+        let mut failure = None;
+        let scanned = cursor.scan(morsel, self.places.len(), &mut batches[0], &mut |batch| {
+            self.restore(batch);
+            self.recorder.note(|record| record.transferred(batch.len as u64));
+            failure = push(&batch.pick(&self.places), batch.len).err();
+            if failure.is_some() { Err(cursors::Error::Stopped) } else { Ok(()) }
+        });
+        self.environment.batches.give_back(batches);
+        scanned.map_err(|error| failure.unwrap_or_else(|| error.into()))
+    }
+
+    /// Gives the stored columns of a batch their original words.
+    pub(crate) fn restore(&self, batch: &mut Batch) {
+        for (&place, originals) in self.places.iter().zip(&self.originals) {
+            let Some(originals) = originals.as_ref().map(Pin::words) else { continue };
+            batch.columns[place][..batch.len].iter_mut().for_each(|word| *word = originals[*word as usize]);
+        }
+    }
+}

@@ -1,0 +1,82 @@
+//! What happens at the barrier of a round: reconciliations, the commit, and the test of limits.
+
+use draupnir_cursors::Version;
+use draupnir_ir::report::Error;
+use draupnir_planner::{FlowId, Limit, Reconciliation, Stratum};
+
+use super::{FIRST_ROUNDS, commit, evaluate_inner};
+use crate::profile::Activity;
+use crate::tasks::{Executor, PreparedTask};
+
+/// The plans of one stratum's reconciliations and limits, which last through its rounds.
+pub(super) struct Barrier<'s> {
+    reconciliations: Vec<PreparedReconciliation<'s>>,
+    limits: Vec<(&'s Limit, Vec<PreparedTask<'s>>)>,
+}
+
+struct PreparedReconciliation<'s> {
+    reconciliation: &'s Reconciliation,
+    /// For each step, the tasks that run once.
+    steps: Vec<Vec<PreparedTask<'s>>>,
+    tasks: Vec<PreparedTask<'s>>,
+}
+
+impl<'s> Barrier<'s> {
+    pub fn new(executor: &Executor, stratum: &'s Stratum) -> Self {
+        let runs = if stratum.rounds.is_empty() { 1 } else { FIRST_ROUNDS };
+        let prepare = |tasks: &'s [_]| tasks.iter().map(|task| executor.prepare(task, runs)).collect::<Vec<_>>();
+        let reconciliation = |reconciliation: &'s Reconciliation| PreparedReconciliation {
+            reconciliation,
+            steps: reconciliation.steps.iter().map(|step| prepare(&step.once)).collect(),
+            tasks: prepare(&reconciliation.tasks),
+        };
+        let limit = |limit: &'s Limit| (limit, limit.count.as_ref().map_or(Vec::new(), |count| prepare(&count.once)));
+        Self {
+            reconciliations: stratum.reconciliations.iter().map(reconciliation).collect(),
+            limits: stratum.limits.iter().map(limit).collect(),
+        }
+    }
+
+    /// Runs the reconciliations whose candidates are among the `changed` flows, and puts the members that they add to in their
+    /// place. Then it commits those, and keeps the ones that have a delta.
+    pub fn pass(&mut self, executor: &mut Executor, changed: &mut Vec<FlowId>) -> Result<(), Error> {
+        for PreparedReconciliation { reconciliation, steps, tasks } in &mut self.reconciliations {
+            if changed.extract_if(.., |flow| *flow == reconciliation.candidates).count() == 0 {
+                continue;
+            }
+            executor.flows.recorder.switch(Activity::Commit(reconciliation.candidates));
+            executor.flows.commit(reconciliation.candidates)?;
+            executor.complete(reconciliation.candidates)?;
+            if executor.flows.states[reconciliation.candidates].rows(Version::All) > 0 {
+                reconciliation
+                    .steps
+                    .iter()
+                    .zip(steps)
+                    .try_for_each(|(step, once)| evaluate_inner(executor, step, once))?;
+                executor.run(tasks)?;
+                changed.extend(reconciliation.tasks.iter().map(|task| task.query.target));
+                reconciliation.steps.iter().flat_map(|step| &step.members).for_each(|&flow| executor.discard(flow));
+            }
+            executor.flows.open(reconciliation.candidates);
+        }
+        changed.sort_unstable();
+        changed.dedup();
+        commit(&mut executor.flows, changed)
+    }
+
+    pub fn has_reached_a_limit(&mut self, executor: &mut Executor) -> Result<bool, Error> {
+        for (limit, once) in &mut self.limits {
+            let size = match &limit.count {
+                None => executor.flows.states[limit.flow].rows(Version::All),
+                Some(count) => {
+                    evaluate_inner(executor, count, once)?;
+                    executor.flows.take_count(count.members[0])?
+                }
+            };
+            if size >= limit.most {
+                return Ok(true);
+            }
+        }
+        Ok(false)
+    }
+}

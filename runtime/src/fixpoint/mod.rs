@@ -1,0 +1,165 @@
+//! Takes a stratum to its fixpoint. How the rounds of a recursion run is a [`Strategy`].
+//!
+//! | Strategy | Suits |
+//! |---|---|
+//! | [`Slices`] | a linear recursion that carries all columns but one, whose keys reach their fixpoints one by one |
+//! | [`SmallDeltaLoop`] | a long stretch of tiny rounds of any linear recursion |
+//! | [`Rounds`] | all else: semi-naive rounds, with a barrier after each |
+//! | [`Deletions`] | a stored recursion that has lost derivations |
+
+use std::collections::HashMap;
+
+use draupnir_cursors::BATCH;
+use draupnir_ir::RelationId;
+use draupnir_ir::report::Error;
+use draupnir_planner::{FlowId, Stratum};
+use draupnir_storage::{Frozen, Workspace};
+
+use self::barrier::Barrier;
+use self::deletions::{DeletionRound, Deletions};
+use self::rounds::Rounds;
+use self::slices::Slices;
+use self::small_deltas::SmallDeltaLoop;
+use crate::flows::Flows;
+use crate::profile::Activity;
+use crate::tasks::{Executor, PreparedTask};
+
+mod barrier;
+mod deletions;
+mod one_pass;
+mod rounds;
+mod slices;
+mod small_deltas;
+
+pub(crate) use self::deletions::Lost;
+
+/// The rounds over which the first plan of a recursive rule spreads the cost of its indexes.
+pub(crate) const FIRST_ROUNDS: u64 = 4;
+
+/// The plans of a recursion in slices are never revised and its seeds say little of its size, so they count on so many
+/// runs that indexes cost nothing.
+pub(crate) const SLICED_RUNS: u64 = 1 << 20;
+
+/// Rules that are planned together share their indexes, and their plans are all in memory at once.
+const PLANNED_TOGETHER: usize = 64;
+
+/// One way to bring a recursion, whose state is an `R`, nearer to its fixpoint.
+trait Strategy<R> {
+    /// Runs one round or several, if it suits the recursion as that is now.
+    fn step(&mut self, recursion: &mut R) -> Result<Progress, Error>;
+}
+
+/// What has come of a [step](Strategy::step).
+enum Progress {
+    /// The strategy does not suit, so the next must try.
+    Declined,
+    Advanced,
+    Fixpoint,
+}
+
+/// Has the first strategy that suits take each step, until the fixpoint. The last never declines.
+fn solve<R>(recursion: &mut R, strategies: &mut [&mut dyn Strategy<R>]) -> Result<(), Error> {
+    let mut next = 0;
+    loop {
+        next = match strategies[next].step(recursion)? {
+            Progress::Declined => next + 1,
+            Progress::Advanced => 0,
+            Progress::Fixpoint => return Ok(()),
+        };
+    }
+}
+
+/// A stratum that grows.
+struct Recursion<'r, 'a> {
+    executor: &'r mut Executor<'a>,
+    stratum: &'r Stratum,
+    /// The members that have a delta.
+    changed: Vec<FlowId>,
+    /// The rounds so far.
+    round: usize,
+    /// Whether each task is one query that reads no member but through its delta.
+    is_linear: bool,
+    /// Whether a strategy that gave up has left rows in the members, which only an ordinary round commits and then joins.
+    has_uncommitted_rows: bool,
+}
+
+impl Recursion<'_, '_> {
+    fn progress(&self) -> Progress {
+        if self.changed.is_empty() { Progress::Fixpoint } else { Progress::Advanced }
+    }
+}
+
+/// Evaluates a stratum, unless it was loaded and has no rules.
+pub(crate) fn evaluate(executor: &mut Executor, stratum: &Stratum) -> Result<(), Error> {
+    if executor.flows.states[stratum.members[0]].complete {
+        return Ok(());
+    }
+    executor.speculation.begin(stratum);
+    open(&mut executor.flows, stratum);
+    for tasks in stratum.once.chunks(PLANNED_TOGETHER) {
+        let live = tasks.iter().filter(|task| executor.is_live(task));
+        let mut tasks: Vec<_> = live.map(|task| executor.prepare(task, 1)).collect();
+        executor.run(&mut tasks)?;
+    }
+    finish(executor, stratum)
+}
+
+/// Evaluates a stratum that runs at each barrier of another, with the plans of the tasks that come first.
+fn evaluate_inner(executor: &mut Executor, stratum: &Stratum, once: &mut [PreparedTask]) -> Result<(), Error> {
+    open(&mut executor.flows, stratum);
+    executor.run(once)?;
+    finish(executor, stratum)
+}
+
+/// The ranked rows of a stored recursion that have lost their support, by member. `round` finds those of one round.
+pub(crate) fn retract(workspace: &Workspace, round: &DeletionRound) -> Result<HashMap<RelationId, Frozen>, Error> {
+    let mut lost = Lost::default();
+    solve(&mut lost, &mut [&mut Deletions { workspace, round }])?;
+    Ok(lost.dead)
+}
+
+fn candidates(stratum: &Stratum) -> impl Iterator<Item = FlowId> {
+    stratum.reconciliations.iter().map(|reconciliation| reconciliation.candidates)
+}
+
+fn open(flows: &mut Flows, stratum: &Stratum) {
+    let relations = &flows.program.relations;
+    let is_own = |&flow: &FlowId| relations.get(flow).is_none_or(|it| !it.traits.is_external);
+    stratum.members.iter().copied().chain(candidates(stratum)).filter(is_own).for_each(|flow| flows.open(flow));
+}
+
+/// All that follows the tasks that run once. The strategies of a growing recursion are chosen here.
+fn finish(executor: &mut Executor, stratum: &Stratum) -> Result<(), Error> {
+    let mut barrier = Barrier::new(executor, stratum);
+    let mut changed = stratum.members.iter().copied().chain(candidates(stratum)).collect();
+    barrier.pass(executor, &mut changed)?;
+    if !stratum.rounds.is_empty() && !changed.is_empty() {
+        let mut slices = Slices::new(&executor.flows, stratum);
+        let mut small_deltas = SmallDeltaLoop::new(&executor.flows, stratum);
+        let mut rounds = Rounds::new(executor, stratum, barrier);
+        // The fallback of a task need not be linear.
+        let is_linear = stratum.linear && !stratum.rounds.iter().any(|task| executor.speculation.reads_spoiled(task));
+        let mut recursion = Recursion { executor, stratum, changed, round: 0, is_linear, has_uncommitted_rows: false };
+        solve(&mut recursion, &mut [&mut slices, &mut small_deltas, &mut rounds])?;
+    }
+    candidates(stratum).chain(stratum.clock).for_each(|flow| executor.discard(flow));
+    for &member in &stratum.members {
+        executor.flows.recorder.switch(Activity::Commit(member));
+        executor.complete(member)?;
+    }
+    Ok(())
+}
+
+/// Commits some flows, and keeps those that then have a delta.
+fn commit(flows: &mut Flows, changed: &mut Vec<FlowId>) -> Result<(), Error> {
+    if changed.len() > 1 && changed.iter().map(|&flow| flows.states[flow].mean_delta).sum::<f64>() > BATCH as f64 {
+        flows.commit_all(changed)?;
+    } else {
+        for &flow in changed.iter() {
+            flows.recorder.switch(Activity::Commit(flow));
+            flows.commit(flow)?;
+        }
+    }
+    changed.retain(|&flow| flows.states[flow].new_rows > 0);
+    Ok(())
+}

@@ -1,0 +1,60 @@
+//! Semi-naive rounds. A round touches only the tasks whose delta has rows, and the flows that they read or add to.
+
+use std::collections::HashMap;
+
+use draupnir_cursors as cursors;
+use draupnir_ir::report::Error;
+use draupnir_planner::{FlowId, Stratum};
+
+use super::barrier::Barrier;
+use super::{FIRST_ROUNDS, Progress, Recursion, Strategy};
+use crate::tasks::{Executor, PreparedTask};
+
+pub(super) struct Rounds<'s> {
+    /// The tasks, by the member whose delta they read.
+    tasks: HashMap<FlowId, Vec<PreparedTask<'s>>>,
+    /// The tasks of the round that is running, which are taken out of those.
+    due: Vec<(FlowId, Vec<PreparedTask<'s>>)>,
+    barrier: Barrier<'s>,
+}
+
+impl<'s> Rounds<'s> {
+    pub fn new(executor: &Executor, stratum: &'s Stratum, barrier: Barrier<'s>) -> Self {
+        let mut tasks = HashMap::<_, Vec<_>>::new();
+        for task in stratum.rounds.iter().filter(|task| executor.is_live(task)) {
+            task.delta
+                .into_iter()
+                .for_each(|delta| tasks.entry(delta).or_default().push(executor.prepare(task, FIRST_ROUNDS)));
+        }
+        Self { tasks, due: Vec::new(), barrier }
+    }
+}
+
+impl Strategy<Recursion<'_, '_>> for Rounds<'_> {
+    fn step(&mut self, recursion: &mut Recursion) -> Result<Progress, Error> {
+        let Recursion { executor, stratum, changed, round, .. } = recursion;
+        *round += 1;
+        executor.flows.recorder.note(|record| record.begin_round(stratum.members[0], *round as u64));
+        stratum.clock.map_or(Ok(()), |clock| set_clock(executor, clock, *round))?;
+        if self.barrier.has_reached_a_limit(executor)? {
+            self.tasks.values_mut().for_each(|tasks| tasks.retain(|it| it.task.observes));
+        }
+        self.due.extend(changed.iter().filter_map(|flow| self.tasks.remove_entry(flow)));
+        executor.run(self.due.iter_mut().flat_map(|(_, tasks)| tasks))?;
+        changed.extend(self.due.iter().flat_map(|(_, tasks)| tasks).map(PreparedTask::target));
+        self.tasks.extend(self.due.drain(..));
+        self.barrier.pass(executor, changed)?;
+        recursion.has_uncommitted_rows = false;
+        Ok(recursion.progress())
+    }
+}
+
+/// Makes the number of a round the one row of a flow.
+fn set_clock(executor: &mut Executor, clock: FlowId, round: usize) -> cursors::Result<()> {
+    executor.flows.open(clock);
+    let mut sink = executor.flows.receiver(clock).sink()?;
+    sink.push(&[&[round as u64]], 1)?;
+    sink.finish()?;
+    executor.flows.commit(clock)?;
+    executor.complete(clock)
+}

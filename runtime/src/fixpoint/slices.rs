@@ -1,0 +1,163 @@
+//! Runs a recursion that carries its key, a few keys at a time and with no barrier between rounds.
+//!
+//! The compute operators are the ordinary ones. Only the data operator works differently: see [`SliceRows`].
+
+use std::sync::atomic::{AtomicBool, Ordering};
+
+use draupnir_compute::Pipeline;
+use draupnir_cursors::{Access, BATCH, Batch, Columns, Cursor, Morsel, Result, Version};
+use draupnir_ir::report;
+use draupnir_planner::{Shape, Stratum};
+use draupnir_storage::{OwnLanes, SharedLanes, Slices as SliceRows};
+
+use super::one_pass::{hold_in_memory, note_turns, open_pipelines, plan_in_one_pass, recursive_queries};
+use super::{Progress, Recursion, Strategy, commit};
+use crate::flows::{Flows, morsels};
+use crate::plans::Prepared;
+use crate::profile::Record;
+use crate::stages::Placed;
+use crate::tasks::Executor;
+
+/// A guess at the nanoseconds for each seed. It is high, because nothing tells how far a slice will grow.
+const SEED_COST: f64 = 20_000.0;
+
+/// What slices gain over rounds of the same estimated cost: they merge nothing, and shared lanes join less too.
+const OWN_GAIN: f64 = 2.5;
+const SHARED_GAIN: f64 = 20.0;
+
+/// A recursion of one column is one slice, on one thread and with every index built. That pays once it has had this
+/// many rounds, and its delta is still no larger than a batch.
+const ROUNDS_BEFORE_LONE_SLICE: usize = 16;
+
+pub(super) struct Slices {
+    /// Whether the one member has one column, so that all its rows are one slice.
+    is_lone: bool,
+    /// The first round in which to try.
+    next_try: usize,
+}
+
+impl Slices {
+    pub fn new(flows: &Flows, stratum: &Stratum) -> Self {
+        let is_lone = flows.graph.flows[stratum.members[0]].order.len() == 1;
+        Self { is_lone, next_try: if is_lone { flows.workspace.scaled(ROUNDS_BEFORE_LONE_SLICE, 1) } else { 0 } }
+    }
+}
+
+impl Strategy<Recursion<'_, '_>> for Slices {
+    fn step(&mut self, recursion: &mut Recursion) -> Result<Progress, report::Error> {
+        let Recursion { executor, stratum, changed, round, is_linear, .. } = recursion;
+        let is_too_wide = || self.is_lone && executor.flows.states[changed[0]].new_rows > BATCH as u64;
+        if !stratum.sliced || !*is_linear || *round < self.next_try || is_too_wide() {
+            return Ok(Progress::Declined);
+        }
+        let is_done = run_slices(executor, stratum, *round as u64 + 1)?;
+        if is_done {
+            commit(&mut executor.flows, changed)?;
+        }
+        executor.flows.recorder.note(Record::landed);
+        self.next_try = if self.is_lone { 4 * *round } else { usize::MAX };
+        recursion.has_uncommitted_rows = !is_done;
+        Ok(if is_done { Progress::Fixpoint } else { Progress::Declined })
+    }
+}
+
+/// Adds to the one member what follows from its delta, and says whether that is its fixpoint.
+///
+/// If not, whatever was added is sound, and ordinary rounds go on from the same delta.
+fn run_slices(executor: &mut Executor, stratum: &Stratum, round: u64) -> Result<bool> {
+    let Some(queries) = plan_in_one_pass(executor, stratum, executor.flows.workspace.workers())? else {
+        return Ok(false);
+    };
+    let Executor { flows, planner, .. } = executor;
+    let arity = flows.graph.flows[stratum.members[0]].order.len();
+    let shared = arity > 1 && queries.iter().flat_map(|query| &query.plan.stages).all(|it| it.stage.ignores_key());
+    // Rounds may cut bodies and move sets.
+    let mut in_rounds = recursive_queries(planner, stratum, Shape::Any);
+    planner.refresh(flows, in_rounds.iter_mut())?;
+    let cost = |queries: &[Prepared]| queries.iter().map(|query| query.plan.cost).sum::<f64>();
+    if cost(&queries) > cost(&in_rounds) * if shared { SHARED_GAIN } else { OWN_GAIN } {
+        return Ok(false);
+    }
+    let Some(stages) = hold_in_memory(flows, &queries)? else { return Ok(false) };
+    flows.recorder.note(|record| record.begin_slices(stratum.members[0], round));
+    note_turns(flows, &stages, true);
+    share_slices(flows, stratum, &stages, shared)
+}
+
+fn share_slices(flows: &Flows, stratum: &Stratum, stages: &[Placed], shared: bool) -> Result<bool> {
+    let receiver = flows.states[stratum.members[0]].receiver();
+    let arity = receiver.index.order.len();
+    let seeds = receiver.backing.as_ref();
+    // With no key, every seed is in the one slice.
+    let shares = morsels(flows.workspace, if arity == 1 { 1 } else { seeds.rows(Version::New) }, SEED_COST);
+    let unfinished = AtomicBool::new(false);
+    flows.workspace.share(shares.count(), |tasks| {
+        let mut pipelines = open_pipelines(flows, stages)?;
+        let mut shared = shared;
+        pipelines.iter_mut().for_each(|pipeline| pipeline.count_lanes(shared));
+        let sink = || seeds.sink().map(|sink| flows.recorder.count_found(sink));
+        let own_lanes =
+            || sink().map(|sink| Box::new(OwnLanes::new(flows.workspace, arity, sink)) as Box<dyn SliceRows>);
+        let mut slices =
+            if shared { Box::new(SharedLanes::new(flows.workspace, arity, sink()?)) } else { own_lanes()? };
+        let mut cursor = seeds.cursor(Version::New, Access::Paged)?;
+        let mut batches = flows.environment.batches.take(&[arity; 2])?;
+        while !unfinished.load(Ordering::Relaxed)
+            && let Some(task) = tasks.next()
+        {
+            let mut run = |slices: &mut dyn SliceRows, pipelines: &mut [Pipeline]| {
+                run_morsel(cursor.as_mut(), shares.get(task), arity, &mut batches, slices, pipelines)
+            };
+            run(slices.as_mut(), &mut pipelines)?;
+            // An accumulator takes far less memory for each value than a shared lane does.
+            if slices.overflowed() && std::mem::take(&mut shared) {
+                std::mem::replace(&mut slices, own_lanes()?).finish()?;
+                pipelines.iter_mut().for_each(|pipeline| pipeline.count_lanes(false));
+                run(slices.as_mut(), &mut pipelines)?;
+            }
+            // Only rounds can tell whether a failed operation is an error.
+            let gave_up = slices.overflowed() || pipelines.iter().any(Pipeline::is_suspect);
+            unfinished.fetch_or(gave_up, Ordering::Relaxed);
+        }
+        flows.environment.batches.give_back(batches);
+        slices.finish()
+    })?;
+    Ok(!unfinished.into_inner())
+}
+
+/// Takes the keys of one morsel of the seeds to their fixpoint, and hands them over.
+fn run_morsel(
+    seeds: &mut dyn Cursor,
+    morsel: Morsel,
+    arity: usize,
+    batches: &mut [Batch],
+    slices: &mut dyn SliceRows,
+    pipelines: &mut [Pipeline],
+) -> Result<()> {
+    let (scanned, frontier) = batches.split_at_mut(1);
+    seeds.scan(morsel, arity, &mut scanned[0], &mut |batch| {
+        let mut rest = batch.leading(arity);
+        while !rest[0].is_empty() && !slices.overflowed() {
+            let admitted = slices.admit(&rest)?;
+            rest = rest.iter().map(|column| &column[admitted..]).collect::<Columns>();
+            if !rest[0].is_empty() {
+                exhaust(slices, pipelines, &mut frontier[0])?;
+                slices.retire()?;
+            }
+        }
+        Ok(())
+    })?;
+    exhaust(slices, pipelines, &mut frontier[0])?;
+    slices.end_range()
+}
+
+/// Takes the keys in progress to their fixpoint.
+fn exhaust(slices: &mut dyn SliceRows, pipelines: &mut [Pipeline], frontier: &mut Batch) -> Result<()> {
+    loop {
+        slices.pop(frontier);
+        if frontier.len == 0 || pipelines.iter().any(Pipeline::is_suspect) {
+            return Ok(());
+        }
+        pipelines.iter_mut().try_for_each(|pipeline| pipeline.feed(&frontier.columns, frontier.len, slices))?;
+    }
+}

@@ -1,0 +1,431 @@
+//! The data operators that exist, flow by flow.
+//!
+//! The first data operator of a flow receives its rows. The others are indexes: copies in another order, built when a
+//! plan first reads them. While the flow grows they take its deltas, until that has cost more than building them anew.
+
+mod morsels;
+mod spilling;
+mod statistics;
+mod sums;
+
+pub use self::morsels::morsels;
+pub(crate) use self::morsels::{DOUBTFUL_COST, LEAST_SHARED_WORK, Shares};
+pub(crate) use self::statistics::FlowStatistics;
+
+use std::collections::HashMap;
+
+use draupnir_compute::{Dictionary, Environment, Functors};
+use draupnir_cursors::{Access, Backing, Batch, Merge, Property, Result, Version, Word, word};
+use draupnir_ir::Program;
+use draupnir_planner::{Flow, FlowId, Graph, Index, Promise, Query, Read};
+use draupnir_storage::{Frozen, Page, PageGroup, Workspace};
+use parking_lot::Mutex;
+
+use self::statistics::Samples;
+use self::sums::Magnitudes;
+use crate::choice;
+use crate::choice::Demand;
+use crate::execution::Execution;
+use crate::profile::{Activity, DataId, Recorder};
+use crate::table::Table;
+use crate::tuning::Tuning;
+
+/// The nanoseconds that copying a row into an index takes, roughly.
+const COPY_COST: f64 = 15.0;
+
+/// About the size of a block. With fewer probes than blocks, reading one for each is the cheapest there is.
+pub(crate) const BLOCK_BYTES: f64 = 65536.0;
+
+/// Closing a data operator of this size takes no time to speak of.
+const SMALL_BYTES: usize = 64 << 10;
+
+/// Changes the columns of a batch on its way from one data operator to another.
+pub(crate) type Patch<'a> = Box<dyn FnMut(&mut Batch) -> Result<()> + 'a>;
+
+pub(crate) struct DataOperator {
+    pub index: Index,
+    pub promise: Promise,
+    pub backing: Box<dyn Backing>,
+    /// The data operator's entry in the profile.
+    pub noted: Option<DataId>,
+    /// About the size of its blocks.
+    pub block_bytes: f64,
+    closed: bool,
+    /// The rows that it took since it was last read.
+    unread_rows: u64,
+}
+
+#[derive(Default)]
+pub(crate) struct FlowState {
+    /// None before the flow is opened and after it is freed.
+    pub operators: Vec<DataOperator>,
+    pub old_rows: u64,
+    pub new_rows: u64,
+    /// The rows of a delta, averaged over the last few rounds.
+    pub mean_delta: f64,
+    pub commits: u64,
+    /// The stages that have scanned it since it was complete.
+    pub scans: u64,
+    pub complete: bool,
+    pub samples: Samples,
+    pub magnitudes: Magnitudes,
+}
+
+/// The data operators of one epoch of a graph.
+pub(crate) struct Flows<'a> {
+    pub program: &'a Program,
+    pub graph: &'a Graph,
+    pub execution: Execution<'a>,
+    pub workspace: &'a Workspace,
+    pub recorder: &'a Recorder,
+    pub tuning: &'a Tuning,
+    pub environment: Environment,
+    /// For each renumbered column of a flow, the original word of each number.
+    pub originals: HashMap<(FlowId, usize), Page>,
+    /// The flows of the graph, then the temporaries of the plan that is running.
+    pub states: Vec<FlowState>,
+    /// Holds the samples of all flows.
+    pub samples: PageGroup,
+}
+
+impl FlowState {
+    pub fn rows(&self, version: Version) -> u64 {
+        match version {
+            Version::Old => self.old_rows,
+            Version::New => self.new_rows,
+            Version::All => self.old_rows + self.new_rows,
+        }
+    }
+
+    pub fn receiver(&self) -> &DataOperator {
+        &self.operators[0]
+    }
+}
+
+impl<'a> Flows<'a> {
+    pub fn new(execution: Execution<'a>, program: &'a Program, graph: &'a Graph, symbols: Dictionary) -> Result<Self> {
+        let functors = Functors::new(program, &execution.resources.linkage, &execution.definition.closures);
+        Ok(Self {
+            program,
+            graph,
+            execution,
+            workspace: execution.workspace,
+            recorder: execution.recorder,
+            tuning: &execution.resources.tuning,
+            environment: Environment::new(program, symbols, functors)?,
+            originals: HashMap::new(),
+            states: graph.flows.iter().map(|_| FlowState::default()).collect(),
+            samples: execution.budget().page_group(),
+        })
+    }
+
+    pub fn rows(&self, flow: FlowId) -> u64 {
+        self.states[flow].rows(Version::All)
+    }
+
+    /// The rows of each flow that a query joins.
+    pub fn sizes(&self, query: &Query) -> impl Iterator<Item = u64> {
+        query.joined().map(|(flow, version)| self.states[flow].rows(version))
+    }
+
+    /// The backing that receives a flow.
+    pub fn receiver(&self, flow: FlowId) -> &dyn Backing {
+        self.states[flow].receiver().backing.as_ref()
+    }
+
+    /// The receiver's entry in the profile, if the flow is open.
+    pub fn noted(&self, flow: FlowId) -> Option<DataId> {
+        self.states[flow].operators.first()?.noted
+    }
+
+    /// The bytes of data operators that one compute operator may keep in memory.
+    pub fn room(&self) -> usize {
+        let budget = self.workspace.budget();
+        let room = choice::room(budget.limit(), self.environment.symbols.held_bytes() + budget.charged());
+        if self.tuning.spill_everything { self.workspace.scaled(room, 600) } else { room }
+    }
+
+    fn operator(&self, index: Index, demand: &Demand) -> DataOperator {
+        DataOperator::new(index, demand.build(self.workspace, self.tuning.forced.as_ref()))
+    }
+
+    /// An empty flow.
+    pub fn empty(&self, flow: &Flow) -> FlowState {
+        let demand = Demand { arity: flow.order.len(), merge: flow.merge, properties: &[], fits: false };
+        let mut receiver = self.operator(Index { order: flow.order.clone(), delta_only: false }, &demand);
+        if self.recorder.is_profiling {
+            self.recorder.note(|record| {
+                let id = self.graph.flows.element_offset(flow);
+                receiver.noted = record.opened(id, flow, &receiver.index, demand.choose());
+                receiver.noted.into_iter().for_each(|data| record.backed(data, receiver.backing.gauge()));
+            });
+        }
+        FlowState { operators: vec![receiver], ..FlowState::default() }
+    }
+
+    pub fn open(&mut self, flow: FlowId) {
+        self.states[flow] = self.empty(&self.graph.flows[flow]);
+    }
+
+    /// Gives a flow the rows of a table, in each of its orders.
+    pub fn attach(&mut self, flow: FlowId, table: Option<Table>, complete: bool) -> Result<()> {
+        let table = table.unwrap_or_else(|| Table::empty(self.graph.flows[flow].columns.len()));
+        let operator = |order: &Vec<usize>, rows: &Frozen, sample: Option<Page>| {
+            let index = Index { order: order.clone(), delta_only: false };
+            let block_bytes = rows.bytes() as f64 / rows.leaves()?.max(1) as f64;
+            Ok(DataOperator {
+                block_bytes,
+                closed: complete,
+                ..DataOperator::new(index, rows.backing(self.workspace, sample)?)
+            })
+        };
+        let declared =
+            operator(&self.graph.flows[flow].order, &table.rows, table.sample.as_ref().map(|it| it.0.clone()));
+        let indexes = table.indexes.iter().map(|(order, rows)| operator(order, rows, None));
+        let operators = [declared].into_iter().chain(indexes).collect::<Result<_>>()?;
+        self.states[flow] = FlowState { operators, old_rows: table.rows.rows(), complete, ..FlowState::default() };
+        Ok(())
+    }
+
+    /// Frees a flow that has counted something, and gives the count.
+    pub fn take_count(&mut self, flow: FlowId) -> Result<u64> {
+        let state = std::mem::take(&mut self.states[flow]);
+        let row = state.receiver().backing.sample(Version::All, 1, 1)?;
+        Ok(row.first().map_or(0, |&count| word::to_number(count) as u64))
+    }
+
+    /// Replaces the rows of a flow with patched ones, in a flow like `wanted`.
+    pub fn rewrite<'p>(
+        &mut self,
+        flow: FlowId,
+        wanted: &Flow,
+        patch: &(dyn Fn() -> Option<Patch<'p>> + Sync),
+    ) -> Result<()> {
+        let mut patched = self.empty(wanted);
+        self.copy(self.states[flow].receiver(), Version::All, &mut patched.operators[0], patch)?;
+        patched.new_rows = patched.receiver().backing.rows(Version::All);
+        self.states[flow] = patched;
+        Ok(())
+    }
+
+    /// The barrier of a round.
+    pub fn commit(&mut self, flow: FlowId) -> Result<()> {
+        let mut state = std::mem::take(&mut self.states[flow]);
+        let outcome = self.commit_state(flow, &mut state);
+        self.states[flow] = state;
+        outcome
+    }
+
+    /// Commits some flows side by side.
+    pub fn commit_all(&mut self, flows: &[FlowId]) -> Result<()> {
+        let states: Vec<_> = flows.iter().map(|&flow| Mutex::new(std::mem::take(&mut self.states[flow]))).collect();
+        let commit = |task: usize| {
+            let commit = || self.commit_state(flows[task], &mut states[task].lock());
+            self.recorder.during(Activity::Commit(flows[task]), commit)
+        };
+        let outcome = self.workspace.share(flows.len(), |mut tasks| (&mut tasks).try_for_each(commit));
+        flows.iter().zip(states).for_each(|(&flow, state)| self.states[flow] = state.into_inner());
+        outcome
+    }
+
+    fn commit_state(&self, flow: FlowId, state: &mut FlowState) -> Result<()> {
+        let receiver = &mut state.operators[0].backing;
+        receiver.commit()?;
+        state.old_rows = receiver.rows(Version::Old);
+        state.new_rows = receiver.rows(Version::New);
+        state.commits += 1;
+        state.mean_delta += (state.new_rows as f64 - state.mean_delta) / 4.0;
+        state.samples.note_commit(state.old_rows + state.new_rows);
+        let worth_keeping =
+            |operator: &DataOperator| !operator.index.delta_only && 2 * operator.unread_rows <= state.old_rows;
+        state.operators.retain(worth_keeping);
+        let (receiver, indexes) = state.operators.split_at_mut(1);
+        for index in indexes {
+            index.unread_rows += state.new_rows;
+            self.copy(&receiver[0], Version::New, index, &|| None)?;
+        }
+        self.recorder.note(|record| {
+            record.committed(flow, state.new_rows);
+            let noted = state.operators.iter().filter_map(|operator| operator.noted);
+            noted.for_each(|data| record.filled(data, state.rows(Version::All)));
+        });
+        Ok(())
+    }
+
+    /// Says that a flow has had its last commit.
+    pub fn complete(&mut self, flow: FlowId, merge: Option<Merge>) -> Result<()> {
+        let state = &mut self.states[flow];
+        state.complete = true;
+        if matches!(merge, Some(Merge::Min | Merge::Max)) {
+            // Superseded rows must go, and only the receiver can tell them.
+            state.operators.truncate(1);
+            state.operators[0].close()?;
+            state.old_rows = state.receiver().backing.rows(Version::All);
+            state.new_rows = 0;
+        }
+        Ok(())
+    }
+
+    /// Finds or builds the data operator of a read, and gives its place among those of the flow.
+    pub fn ensure(&mut self, read: &Read) -> Result<usize> {
+        let serves = |operator: &DataOperator| {
+            operator.index == read.index && read.properties().iter().all(|&property| operator.promise.serves(property))
+        };
+        let state = &self.states[read.flow()];
+        let at = state.operators.iter().position(serves).unwrap_or(state.operators.len());
+        match state.operators.get(at) {
+            None => {
+                let fits =
+                    choice::likely_fits(state.rows(read.version()) as f64, read.index.order.len(), self.room() / 2);
+                let operator = self.build(read, fits)?;
+                self.states[read.flow()].operators.push(operator);
+            }
+            Some(operator) if self.has_outgrown(operator) => {
+                self.states[read.flow()].operators[at] = self.build(read, false)?;
+            }
+            Some(_) => {}
+        }
+        let state = &mut self.states[read.flow()];
+        state.operators[at].unread_rows = 0;
+        if state.complete
+            && !state.operators[at].closed
+            && read.properties().iter().any(|it| matches!(it, Property::Clustered(_) | Property::Sorted(_)))
+        {
+            self.recorder.during(Activity::Index(None), || state.operators[at].close())?;
+        }
+        Ok(at)
+    }
+
+    /// Whether a data operator that has no order has become too large to be probed in memory.
+    fn has_outgrown(&self, operator: &DataOperator) -> bool {
+        matches!(operator.promise, Promise::Clustered(_))
+            && self.tuning.forced.is_none()
+            && operator.backing.footprint(Version::All).bytes > self.room()
+    }
+
+    fn build(&self, read: &Read, fits: bool) -> Result<DataOperator> {
+        let properties = &[read.properties(), &read.shared_with].concat();
+        let demand = Demand { arity: read.index.order.len(), merge: Some(Merge::Distinct), properties, fits };
+        let state = &self.states[read.flow()];
+        let mut operator = self.operator(read.index.clone(), &demand);
+        let versions: &[Version] = match () {
+            () if read.index.delta_only => &[Version::New],
+            () if state.complete => &[Version::All],
+            () => &[Version::Old, Version::New],
+        };
+        let recorder = self.recorder;
+        let copy = recorder.note(|record| {
+            let (data, copy) = record.indexed(state.receiver().noted?, &operator.index, demand.choose())?;
+            record.backed(data, operator.backing.gauge());
+            operator.noted = Some(data);
+            copy
+        });
+        let fill = |&version: &Version| self.copy(state.receiver(), version, &mut operator, &|| None);
+        recorder.during(Activity::Index(copy), || versions.iter().try_for_each(fill))?;
+        if let Some(data) = operator.noted {
+            recorder.note(|record| record.built(data, operator.backing.rows(Version::All)));
+        }
+        Ok(operator)
+    }
+
+    /// The patched rows of a data operator that has all columns, sorted by them in the order of their declaration.
+    pub fn sorted_copy<'p>(
+        &self,
+        from: &DataOperator,
+        patch: &(dyn Fn() -> Option<Patch<'p>> + Sync),
+    ) -> Result<DataOperator> {
+        let arity = from.index.order.len();
+        let demand =
+            Demand { arity, merge: Some(Merge::Distinct), properties: &[Property::Sorted(arity)], fits: false };
+        let mut copy = self.operator(Index { order: (0..arity).collect(), delta_only: false }, &demand);
+        self.copy(from, Version::All, &mut copy, patch)?;
+        copy.close().map(|()| copy)
+    }
+
+    /// The compute operator that fills one data operator from another of the same flow, with its commit.
+    pub fn copy<'p>(
+        &self,
+        from: &DataOperator,
+        version: Version,
+        to: &mut DataOperator,
+        patch: &(dyn Fn() -> Option<Patch<'p>> + Sync),
+    ) -> Result<()> {
+        let place = |column: &usize| from.index.order.iter().position(|other| other == column);
+        let columns: Vec<usize> = to.index.order.iter().filter_map(place).collect();
+        let depth = columns.iter().max().map_or(0, |last| last + 1);
+        let keeps_ranges = from.promise == Promise::Sorted && columns.first() == Some(&0);
+        let all_new = from.promise != Promise::Nothing && columns.len() == from.index.order.len() && depth > 0;
+        let shares = morsels(self.workspace, from.backing.rows(version), COPY_COST);
+        self.workspace.share(shares.count(), |tasks| {
+            let mut cursor = from.backing.cursor(version, Access::Paged)?;
+            let mut sink = if all_new { to.backing.sink_of_new_rows()? } else { to.backing.sink()? };
+            let mut batches = self.environment.batches.take(&[depth])?;
+            let mut patch = patch();
+            for task in tasks {
+                cursor.scan(shares.get(task), depth, &mut batches[0], &mut |batch| {
+                    patch.iter_mut().try_for_each(|patch| patch(batch))?;
+                    match columns[..] {
+                        [] => sink.push(&[&[0 as Word]], 1),
+                        _ => sink.push(&batch.pick(&columns), batch.len),
+                    }
+                })?;
+                if keeps_ranges {
+                    sink.end_range()?;
+                }
+            }
+            self.environment.batches.give_back(batches);
+            sink.finish()
+        })?;
+        to.backing.commit()
+    }
+
+    /// Says that the stratum at hand reads a flow.
+    pub fn need_now(&self, flow: FlowId) {
+        // Rows with no order are mostly read once, to build an index.
+        let operators = self.states[flow].operators.iter();
+        operators.for_each(|operator| operator.backing.set_next_use(u32::from(operator.promise == Promise::Nothing)));
+    }
+
+    /// Frees a flow if no stratum from `next` on reads it, and otherwise says which is the first that does.
+    pub fn put_aside(&mut self, flow: FlowId, next: usize) -> Result<()> {
+        let readers = &self.graph.readers[flow];
+        let state = &mut self.states[flow];
+        let Some(&reader) = readers.get(readers.partition_point(|&reader| reader < next)) else {
+            *state = FlowState::default();
+            return Ok(());
+        };
+        if state.operators.is_empty() {
+            return Ok(());
+        }
+        // An index of all columns can stand in for the rows as they came.
+        let whole = |index: &DataOperator| index.index.order.len() == state.receiver().index.order.len();
+        if let Some(at) = (1..state.operators.len()).find(|&at| whole(&state.operators[at]))
+            && state.receiver().promise == Promise::Nothing
+        {
+            state.operators.swap(0, at);
+            state.operators.remove(at);
+            state.samples = Samples::default();
+            state.old_rows = state.receiver().backing.rows(Version::All);
+            state.new_rows = 0;
+        }
+        for operator in &mut state.operators {
+            operator.backing.set_next_use(reader as u32 + 2);
+            // The mutable head of a backing cannot be evicted, and thousands of small flows are mostly heads.
+            if operator.backing.footprint(Version::All).bytes < SMALL_BYTES {
+                operator.close()?;
+            }
+        }
+        Ok(())
+    }
+}
+
+impl DataOperator {
+    fn new(index: Index, backing: Box<dyn Backing>) -> Self {
+        let promise = choice::promise_of(backing.as_ref(), index.order.len());
+        Self { index, promise, backing, noted: None, block_bytes: BLOCK_BYTES, closed: false, unread_rows: 0 }
+    }
+
+    fn close(&mut self) -> Result<()> {
+        if std::mem::replace(&mut self.closed, true) { Ok(()) } else { self.backing.close() }
+    }
+}

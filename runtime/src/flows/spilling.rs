@@ -1,0 +1,35 @@
+//! What the data operators do about a dictionary that does not fit in memory.
+
+use draupnir_cursors::{Batch, Result};
+use draupnir_planner::{Flow, FlowId};
+
+use super::{BLOCK_BYTES, Flows, Patch};
+
+/// What a new symbol or record takes in the dictionary: a short text, and its slots in the table and the index.
+const ENTRY_BYTES: f64 = 48.0;
+
+impl Flows<'_> {
+    /// Whether so many new symbols or records will send the dictionary to disk.
+    pub fn will_spill(&self, values: f64) -> bool {
+        values * ENTRY_BYTES > self.room() as f64
+    }
+
+    /// The size of the dictionary, if it is too large to be read in any order.
+    pub fn symbols_on_disk(&self) -> Option<usize> {
+        let symbols = &self.environment.symbols;
+        let bytes = self.workspace.scaled(symbols.text_bytes(), BLOCK_BYTES as usize);
+        (symbols.spilled() && bytes > self.room()).then_some(bytes)
+    }
+
+    /// Commits a flow that keeps its rows as they come, and makes it one like `wanted` with the final ids in a column.
+    pub fn settle_ids(&mut self, flow: FlowId, wanted: &Flow, column: Option<usize>) -> Result<()> {
+        self.commit(flow)?;
+        let symbols = self.environment.symbols.clone();
+        let settled = symbols.settle(self.workspace.workers())?;
+        self.rewrite(flow, wanted, &|| {
+            let mut patcher = settled.as_ref()?.patcher();
+            let column = column?;
+            Some(Box::new(move |batch: &mut Batch| patcher.patch(&mut batch.columns[column][..batch.len])) as Patch)
+        })
+    }
+}

@@ -1,0 +1,117 @@
+//! Runs the compute operators of [`OrderedGroups`], each over the `Sorted` data operators that it needs.
+
+mod keys;
+mod order;
+
+use std::sync::atomic::AtomicU64;
+
+use draupnir_compute::{GroupCalls, GroupFold};
+use draupnir_cursors::{Access, Backing, Morsel, Result, Version};
+use draupnir_ir::Kind;
+use draupnir_planner::{Action, Apply, Flow, FlowId, Graph, OrderedGroups, Read};
+
+use self::keys::FreeKeys;
+use self::order::SortedByValue;
+use crate::flows::{DOUBTFUL_COST, Flows, morsels};
+
+/// The nanoseconds that a call of a function takes, and each of its items, roughly.
+const CALL_COST: f64 = 200.0;
+const ITEM_COST: f64 = 20.0;
+
+/// Whether a graph puts records in order, for which they need digests.
+pub(crate) fn orders_records(graph: &Graph) -> bool {
+    let ordered = graph.ordered_groups.iter().filter(|(_, groups)| !matches!(groups.action, Action::Apply(_)));
+    let mut columns = ordered.flat_map(|(&source, groups)| &graph.flows[source].columns[groups.key_len..]);
+    columns.any(|column| column.kind == Kind::Record)
+}
+
+/// Takes the groups of a complete flow, and fills their target. `counter` is the next value of `autoinc`.
+pub(crate) fn run_groups(flows: &mut Flows, flow: FlowId, groups: &OrderedGroups, counter: &mut u64) -> Result<()> {
+    let appends = matches!(groups.action, Action::Append);
+    if !appends {
+        flows.open(groups.target);
+    }
+    if flows.rows(flow) > 0 {
+        note(flows, flow, groups);
+        match &groups.action {
+            Action::Apply(call) => call_all(flows, flow, groups.target, call)?,
+            Action::Count(step) => {
+                fold_all(flows, flow, groups, *counter)?;
+                *counter += step * flows.rows(flow);
+            }
+            _ => fold_all(flows, flow, groups, flows.rows(groups.target))?,
+        }
+    }
+    if appends { Ok(()) } else { flows.complete(groups.target, flows.graph.flows[groups.target].merge) }
+}
+
+/// Has the time from now on go to the groups of a flow.
+fn note(flows: &Flows, flow: FlowId, groups: &OrderedGroups) {
+    if flows.recorder.is_profiling {
+        let items = if let Action::Apply(call) = &groups.action { call.items.as_ref() } else { None };
+        let from = flows.noted(items.map_or(flow, |items| items.flow));
+        flows.recorder.note(|record| record.begin_groups(groups.action.describe(), from, flows.noted(groups.target)));
+    }
+}
+
+/// Fills the target from the groups in the order of their values, and commits it. Numbers start at `first`.
+fn fold_all(flows: &mut Flows, flow: FlowId, groups: &OrderedGroups, first: u64) -> Result<()> {
+    let sorted = SortedByValue::of(flows, flow, groups.key_len)?;
+    let counter = AtomicU64::new(first);
+    let arity = |flow: FlowId| flows.graph.flows[flow].columns.len();
+    let count = sorted.morsels();
+    flows.workspace.share(count, |tasks| {
+        let mut sink = flows.receiver(groups.target).sink()?;
+        if let Action::Choose(keys) = &groups.action {
+            sink = Box::new(FreeKeys::new(flows, &flows.graph.flows[flow], keys, sink));
+        }
+        let mut fold = GroupFold::new(&flows.environment, groups, &counter, arity(groups.target), sink)?;
+        for index in tasks {
+            fold.scan(&mut &sorted, Morsel { index, count }, arity(flow))?;
+        }
+        fold.finish()
+    })?;
+    drop(sorted);
+    flows.commit(groups.target)
+}
+
+/// Calls a function for each row of a flow, and commits the target.
+fn call_all(flows: &mut Flows, flow: FlowId, target: FlowId, call: &Apply) -> Result<()> {
+    let graph = flows.graph;
+    let declared = &graph.flows[target];
+    let last = declared.columns.len() - 1;
+    let items = call.items.as_ref().map_or(0, |items| flows.rows(items.flow));
+    let defers_ids = declared.columns[last].kind.is_interned()
+        && (flows.will_spill(items.max(flows.rows(flow)) as f64) || flows.symbols_on_disk().is_some());
+    if defers_ids {
+        flows.states[target] = flows.empty(&Flow { merge: None, ..declared.clone() });
+    }
+    let mut room = flows.room();
+    let mut sorted = |flow: FlowId| Ok((flow, flows.ensure(&Read::sorted(flow, graph.flows[flow].order.clone()))?));
+    let places: Vec<_> =
+        [flow].into_iter().chain(call.reads().map(|read| read.flow)).map(&mut sorted).collect::<Result<_>>()?;
+    // The calls and their items are read in order. The tables are held in memory as far as they fit.
+    let place = |(index, &(flow, at)): (usize, &(FlowId, usize))| {
+        let backing = flows.states[flow].operators[at].backing.as_ref();
+        let left = room.checked_sub(backing.footprint(Version::All).bytes).filter(|_| index > call.items.iter().len());
+        room = left.unwrap_or(room);
+        (backing, left.map_or(Access::Paged, |_| Access::Resident))
+    };
+    let reads: Vec<(&dyn Backing, Access)> = places.iter().enumerate().map(place).collect();
+
+    let calls = GroupCalls::new(&flows.environment, call, &graph.flows, &graph.flows[flow].columns)?;
+    let rows = reads[0].0.rows(Version::All);
+    let may_be_slow = flows.program.functors[call.function].function.as_ref().is_some_and(|it| it.may_be_slow());
+    let cost = if may_be_slow { DOUBTFUL_COST } else { CALL_COST } + ITEM_COST * items as f64 / rows as f64;
+    let shares = morsels(flows.workspace, rows, cost);
+    let work = || {
+        flows.workspace.share(shares.count(), |tasks| {
+            let cursors = reads.iter().map(|(backing, access)| backing.cursor(Version::All, *access));
+            let mut cursors = cursors.collect::<Result<Vec<_>>>()?;
+            let mut rows = cursors.remove(0);
+            calls.run(rows.as_mut(), tasks.map(|task| shares.get(task)), cursors, flows.receiver(target).sink()?)
+        })
+    };
+    if defers_ids { flows.environment.symbols.deferring(work) } else { work() }?;
+    if defers_ids { flows.settle_ids(target, declared, Some(last)) } else { flows.commit(target) }
+}

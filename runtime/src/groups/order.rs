@@ -1,0 +1,147 @@
+//! The data operator that is `Sorted` by group and then by value, where the others sort by words.
+//!
+//! It sorts rows as strings of bytes. A string is the hash of the key and its words, the values of the other columns, and last all words once more.
+//! Numbers are in their own order and symbols in that of their bytes. Records, and symbols that agree in all the bytes
+//! that are kept, are in the order of a hash of their content.
+
+use draupnir_compute::{Dictionary, Environment};
+use draupnir_cursors::{
+    Access, BATCH, Batch, Consumer, Cursor, Error, Morsel, Probes, Property, Result, SetConsumer, Version, Word, word,
+};
+use draupnir_ir::{Column, Kind};
+use draupnir_planner::FlowId;
+use draupnir_storage::{Reservation, Strings, TextRange, TextSink, TextSort};
+use xxhash_rust::xxh3::xxh3_64;
+
+use crate::flows::{Flows, morsels};
+
+/// The bytes of a symbol that are kept.
+const KEPT_BYTES: usize = 256;
+
+/// The rows whose strings are made together, so that the dictionary is asked in batches.
+const ROWS: usize = 256;
+
+/// The nanoseconds that sorting a row takes, roughly.
+const SORT_COST: f64 = 100.0;
+
+/// The rows of a flow, in ranges that part no group. Each range is one morsel, and can be scanned once.
+pub(super) struct SortedByValue(Vec<TextRange>);
+
+impl SortedByValue {
+    /// Sorts a flow on all workers. `key_len` leading columns make a group.
+    pub fn of(flows: &Flows, flow: FlowId, key_len: usize) -> Result<Self> {
+        let columns = &flows.graph.flows[flow].columns;
+        let shares = morsels(flows.workspace, flows.rows(flow), SORT_COST);
+        let sort = TextSort::new(flows.workspace);
+        flows.workspace.share(shares.count(), |tasks| {
+            let mut cursor = flows.receiver(flow).cursor(Version::All, Access::Paged)?;
+            let mut sink = sort.sink();
+            let mut encoder = Encoder::new(&flows.environment, columns, key_len)?;
+            let mut batches = flows.environment.batches.take(&[columns.len()])?;
+            for task in tasks {
+                cursor.scan(shares.get(task), columns.len(), &mut batches[0], &mut |it| encoder.push(it, &mut sink))?;
+            }
+            flows.environment.batches.give_back(batches);
+            sink.finish()
+        })?;
+        sort.into_ranges(if key_len == 0 { 1 } else { flows.workspace.workers() }).map(Self)
+    }
+
+    pub fn morsels(&self) -> usize {
+        self.0.len()
+    }
+}
+
+/// It does not know the values of the words that it would be asked for, so it cannot seek.
+const NO_SEEKS: Error = Error::Unserved(Property::Clustered(1));
+
+impl Cursor for &SortedByValue {
+    fn scan(&mut self, morsel: Morsel, arity: usize, batch: &mut Batch, consume: &mut Consumer) -> Result<()> {
+        batch.len = 0;
+        self.0[morsel.index].drain(|bytes| {
+            let words = bytes[bytes.len() - arity * size_of::<Word>()..].as_chunks().0;
+            batch
+                .columns
+                .iter_mut()
+                .zip(words)
+                .for_each(|(column, &word)| column[batch.len] = Word::from_le_bytes(word));
+            batch.len += 1;
+            if batch.len == BATCH { consume(batch).map(|()| batch.len = 0) } else { Ok(()) }
+        })?;
+        consume(batch)
+    }
+
+    fn seek_to_key(&mut self, _: &Probes, _: usize, _: &mut Batch, _: &mut Consumer) -> Result<()> {
+        Err(NO_SEEKS)
+    }
+
+    fn contains(&mut self, _: &Probes, _: &mut [bool]) -> Result<()> {
+        Err(NO_SEEKS)
+    }
+
+    fn sets(&mut self, _: &Probes, _: &mut SetConsumer) -> Result<()> {
+        Err(NO_SEEKS)
+    }
+}
+
+struct Encoder<'a> {
+    dictionary: &'a Dictionary,
+    columns: &'a [Column],
+    key_len: usize,
+    rows: Vec<Vec<u8>>,
+    strings: Strings,
+    _memory: Reservation,
+}
+
+impl<'a> Encoder<'a> {
+    pub fn new(environment: &'a Environment, columns: &'a [Column], key_len: usize) -> Result<Self> {
+        // Each byte may take two, and a vector twice what it holds.
+        let bytes = |column: &Column| if column.kind == Kind::Symbol { 4 * KEPT_BYTES } else { 0 } + 48;
+        let memory = ROWS * columns.iter().map(bytes).sum::<usize>() + environment.symbols.longest_seen();
+        let dictionary = &environment.symbols;
+        let _memory = environment.budget.reserve(memory)?;
+        Ok(Self { dictionary, columns, key_len, rows: Vec::new(), strings: Strings::new(), _memory })
+    }
+
+    pub fn push(&mut self, batch: &Batch, sink: &mut TextSink) -> Result<()> {
+        for start in (0..batch.len).step_by(ROWS) {
+            let range = start..batch.len.min(start + ROWS);
+            let words = &batch.columns[..self.columns.len()];
+            self.rows.resize_with(self.rows.len().max(range.len()), Vec::new);
+            let rows = &mut self.rows[..range.len()];
+            for (bytes, row) in rows.iter_mut().zip(range.clone()) {
+                let key = words[..self.key_len].iter().map(|column| column[row]);
+                let hash = key.clone().reduce(|hash, word| word::scramble(hash) ^ word).map(word::scramble);
+                bytes.clear();
+                bytes.extend(hash.into_iter().chain(key).flat_map(Word::to_be_bytes));
+            }
+            for (column, words) in self.columns.iter().zip(words).skip(self.key_len) {
+                let words = &words[range.clone()];
+                let strings = &mut self.strings;
+                match column.kind {
+                    Kind::Symbol => {
+                        self.dictionary.visit(words, strings, |row, text| push_text(&mut rows[row], text))?
+                    }
+                    Kind::Record => self.dictionary.visit(words, strings, |row, bytes| {
+                        rows[row].extend(Dictionary::digest(bytes).to_be_bytes());
+                    })?,
+                    _ => rows.iter_mut().zip(words).for_each(|(bytes, word)| bytes.extend(word.to_be_bytes())),
+                }
+            }
+            for (bytes, row) in rows.iter_mut().zip(range) {
+                words.iter().for_each(|column| bytes.extend(column[row].to_le_bytes()));
+                sink.push(bytes)?;
+            }
+        }
+        Ok(())
+    }
+}
+
+/// Appends the bytes that are kept, and a hash of a text that has more.
+fn push_text(bytes: &mut Vec<u8>, text: &[u8]) {
+    draupnir_ir::scalar::push_text(&text[..text.len().min(KEPT_BYTES)], bytes);
+    bytes.push(u8::from(text.len() > KEPT_BYTES));
+    if text.len() > KEPT_BYTES {
+        bytes.extend(xxh3_64(text).to_be_bytes());
+    }
+}

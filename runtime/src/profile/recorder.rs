@@ -1,0 +1,80 @@
+//! The run's way into its record. With nobody watching, each note is one test of a null pointer.
+
+use std::sync::{Arc, mpsc};
+use std::thread;
+use std::time::Instant;
+
+use draupnir_ir::report::{Error, ErrorKind};
+use parking_lot::Mutex;
+
+use super::samples::LONGEST_PAUSE;
+use super::{Activity, Record};
+
+/// A sample holds up the run, so the pause after one is at least this many times as long as it took.
+const SAMPLE_PAUSE: u32 = 200;
+
+#[derive(Clone, Default)]
+/// Takes the notes of one call, if a monitor watches it.
+pub struct Recorder {
+    record: Option<Arc<Mutex<Record>>>,
+    /// Whether operators, rounds and samples are noted too.
+    pub(crate) is_profiling: bool,
+}
+
+impl Recorder {
+    pub(crate) fn new(record: Arc<Mutex<Record>>) -> Self {
+        let is_profiling = record.lock().profile.is_detailed;
+        Self { record: Some(record), is_profiling }
+    }
+
+    pub(crate) fn is_on(&self) -> bool {
+        self.record.is_some()
+    }
+
+    /// Changes the record, if there is one.
+    #[inline]
+    pub(crate) fn note<T: Default>(&self, change: impl FnOnce(&mut Record) -> T) -> T {
+        self.record.as_ref().map_or_else(T::default, |record| change(&mut record.lock()))
+    }
+
+    /// Says what the scheduler does from now on.
+    #[inline]
+    pub(crate) fn switch(&self, activity: Activity) {
+        self.note(|record| record.switch(activity));
+    }
+
+    /// Gives the time of some work to an activity of its own. Any number of threads may do so at once.
+    #[inline]
+    pub(crate) fn during<T, E>(&self, activity: Activity, work: impl FnOnce() -> Result<T, E>) -> Result<T, E> {
+        self.note(|record| record.begin_beside(activity));
+        let outcome = work();
+        self.note(|record| record.end_beside(activity, outcome.is_err()));
+        outcome
+    }
+
+    /// Does a whole run and notes how it ends. For a profile, a thread samples memory and disk meanwhile.
+    pub(crate) fn watch<T>(&self, run: impl FnOnce(&Self) -> Result<T, Error>) -> Result<T, Error> {
+        let run = || run(self);
+        let outcome = if self.is_profiling { self.sample_during(run) } else { run() };
+        self.note(|record| record.end(outcome.as_ref().err()));
+        outcome
+    }
+
+    fn sample_during<T>(&self, run: impl FnOnce() -> Result<T, Error>) -> Result<T, Error> {
+        thread::scope(|scope| {
+            let (_running, ended) = mpsc::channel::<()>();
+            let sample = move || {
+                loop {
+                    let start = Instant::now();
+                    let pause = self.note(Record::sample).max(start.elapsed() * SAMPLE_PAUSE).min(LONGEST_PAUSE);
+                    if ended.recv_timeout(pause) != Err(mpsc::RecvTimeoutError::Timeout) {
+                        break;
+                    }
+                }
+            };
+            let sampler = thread::Builder::new().spawn_scoped(scope, sample);
+            sampler.map_err(|cause| Error::new(ErrorKind::Io, format!("cannot start threads: {cause}")))?;
+            run()
+        })
+    }
+}

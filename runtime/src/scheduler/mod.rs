@@ -1,0 +1,146 @@
+//! One epoch of a flow graph: it loads the inputs, takes the strata in order, and frees each flow after its last reader.
+
+use std::sync::Arc;
+
+use draupnir_compute::Dictionary;
+use draupnir_ir::report::{Error, Report};
+use draupnir_ir::{Program, RelationId};
+use draupnir_planner::stored::{Job, Role};
+use draupnir_planner::{FlowId, Graph, Task};
+use draupnir_storage::{Reservation, Symbols};
+
+use self::delivery::Delivery;
+use self::growth::{blame_growth, blame_transfer};
+use crate::endpoints::{Outputs, Source};
+use crate::execution::Execution;
+use crate::fixpoint::evaluate;
+use crate::flows::Flows;
+use crate::groups::orders_records;
+use crate::plans::{PlanCache, Planner};
+use crate::profile::{Activity, Phase, Record};
+use crate::table::{Table, Tables};
+use crate::tasks::Executor;
+
+mod delivery;
+mod growth;
+mod load;
+mod renumber;
+
+pub(crate) struct Scheduler<'a> {
+    executor: Executor<'a>,
+    /// For a graph over stored tables, whether a result depends on each flow. Any other graph needs all its flows.
+    is_needed: Option<Vec<bool>>,
+    /// Pays for the entries of the graph in the profile.
+    _record: Reservation,
+}
+
+impl<'a> Scheduler<'a> {
+    /// An epoch of a whole program, with a dictionary of its own.
+    pub fn new(execution: Execution<'a>, program: &'a Program, graph: &'a Graph) -> Result<Self, Error> {
+        let symbols = Dictionary::new(Symbols::new(execution.budget()), orders_records(graph), execution.budget());
+        Self::start(Flows::new(execution, program, graph, symbols)?, None, None)
+    }
+
+    /// An epoch of a job over stored tables. `plans` are those that the job has had.
+    pub fn over(
+        execution: Execution<'a>,
+        job: &'a Job,
+        plans: Arc<PlanCache>,
+        symbols: Dictionary,
+        tables: Tables,
+    ) -> Result<Self, Error> {
+        let tables: Vec<Option<Table>> = job.tables.iter().map(|&(_, slot)| tables(slot)).collect();
+        let mut is_empty = vec![false; job.graph.flows.len()];
+        for (&(flow, (_, role)), table) in job.tables.iter().zip(&tables) {
+            is_empty[flow] = role != Role::Growing && table.as_ref().is_none_or(|table| table.rows.rows() == 0);
+        }
+        let is_needed = job.graph.needed_flows(is_empty);
+        let mut flows = Flows::new(execution, &job.program, &job.graph, symbols)?;
+        for (&(flow, (_, role)), table) in job.tables.iter().zip(tables).filter(|((flow, _), _)| is_needed[*flow]) {
+            flows.attach(flow, table, role != Role::Growing)?;
+        }
+        Self::start(flows, Some(plans), Some(is_needed))
+    }
+
+    fn start(flows: Flows<'a>, plans: Option<Arc<PlanCache>>, is_needed: Option<Vec<bool>>) -> Result<Self, Error> {
+        let Flows { program, graph, execution, workspace, recorder, .. } = flows;
+        execution.budget().check_interrupt()?;
+        let memory = execution.resources.memory_limit();
+        let record =
+            recorder.note(|record| record.start(program, graph, workspace.budget(), memory, workspace.workers()));
+        recorder.note(|record| record.symbols = Some(flows.environment.symbols.gauge()));
+        let executor = Executor::new(flows, Planner::new(workspace, plans));
+        Ok(Self { executor, is_needed, _record: workspace.budget().reserve(record)? })
+    }
+
+    /// Loads the rows of a source. `relation_of` says which of its relations each of the graph's is.
+    ///
+    /// For those whose rows must not merge with others, it gives the errors to raise if they do.
+    pub fn load(
+        &mut self,
+        source: &dyn Source,
+        relation_of: &dyn Fn(RelationId) -> RelationId,
+    ) -> Result<Vec<(RelationId, Error)>, Error> {
+        let flows = &mut self.executor.flows;
+        let mut refusals = Vec::new();
+        for &load in &flows.graph.loads {
+            let read = load::read(flows, load, source, relation_of(load.relation));
+            let refusal = read.map_err(|error| blame_transfer(flows, "loading", load.relation, error))?;
+            refusals.extend(refusal.map(|refusal| (load.relation, refusal)));
+        }
+        Ok(refusals)
+    }
+
+    /// Evaluates all strata, and hands the outputs over.
+    pub fn run(&mut self, outputs: &mut dyn Outputs) -> Result<(), Error> {
+        let outcome = self.run_strata(outputs);
+        self.executor.flows.execution.conclude(&self.executor.flows.environment, outcome)
+    }
+
+    fn run_strata(&mut self, outputs: &mut dyn Outputs) -> Result<(), Error> {
+        let Flows { graph, recorder, execution, .. } = self.executor.flows;
+        // A stored table has the words themselves, and its dictionary goes on being used.
+        let is_alone = self.is_needed.is_none();
+        load::finish(&mut self.executor.flows, is_alone)?;
+        graph.tables.iter().for_each(|&table| self.executor.flows.open(table));
+        let mut delivery = Delivery::new(outputs);
+        for (index, stratum) in graph.strata.iter().enumerate() {
+            if self.is_needed.as_ref().is_some_and(|is_needed| !is_needed[stratum.members[0]]) {
+                stratum.members.iter().for_each(|&member| self.executor.flows.states[member].complete = true);
+                continue;
+            }
+            let mut touched: Vec<FlowId> = stratum.tasks().flat_map(Task::reads).collect();
+            touched.extend(&stratum.members);
+            touched.sort_unstable();
+            touched.dedup();
+            touched.iter().for_each(|&flow| self.executor.flows.need_now(flow));
+            if stratum.has_work() {
+                recorder.note(|record| record.begin_stratum(stratum));
+            }
+            evaluate(&mut self.executor, stratum).map_err(|error| blame_growth(&self.executor, stratum, error))?;
+            let flows = &mut self.executor.flows;
+            for &relation in &stratum.outputs {
+                delivery.deliver(flows, relation).map_err(|error| blame_transfer(flows, "writing", relation, error))?;
+            }
+            recorder.switch(Activity::Other);
+            for flow in touched {
+                delivery.hand_over(flows, flow, index + 1)?;
+                flows.put_aside(flow, index + 1)?;
+            }
+            flows.environment.batches.clear();
+        }
+        let flows = &mut self.executor.flows;
+        let sizes = delivery.finish(flows, is_alone)?;
+        execution.budget().check_interrupt()?;
+        execution.absorb(Report::new(sizes, &flows.environment.warnings, execution.sources()));
+        Ok(())
+    }
+}
+
+/// Has the time from now on go to loading or writing a flow. `operator` adds it to the graph of a profile.
+fn note_transfer(flows: &Flows, phase: Phase, flow: FlowId, operator: impl FnOnce(&mut Record) -> Option<usize>) {
+    flows.recorder.note(|record| {
+        let operator = flows.recorder.is_profiling.then(|| operator(record)).flatten();
+        record.begin_transfer(phase, Some(flow), operator);
+    });
+}

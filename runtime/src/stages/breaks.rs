@@ -1,0 +1,84 @@
+//! Breaks a stage in two where it would read the disk for each row, so that the disk is read in sequence instead.
+
+use draupnir_cursors::{Access, Result};
+use draupnir_ir::{Expr, VariableId};
+use draupnir_planner::{Flow, Promise, Stage};
+
+use super::placement::Placed;
+use super::{Compiled, Destination, Half};
+use crate::flows::{BLOCK_BYTES, DataOperator, Flows, morsels};
+
+pub(super) enum Break {
+    /// The rows are sorted by what a step looks up.
+    Before(usize, Vec<VariableId>),
+    /// The symbols or records that a step makes get their ids together, shard by shard. No earlier step makes any.
+    After(usize, VariableId),
+}
+
+impl Break {
+    /// The first step that would read blocks again and again. Those before `ordered` have their rows in order.
+    pub fn first(flows: &Flows, placed: &Placed, probes: f64, ordered: usize) -> Option<Self> {
+        let stage = &placed.compiled.stage;
+        let scanned = stage.scan.as_ref().map(|scan| &flows.states[scan.flow()].operators[placed.places[0].0]);
+        let sorted_scan = scanned.is_some_and(|operator| operator.promise == Promise::Sorted);
+        let blocks_of = |bytes: usize| bytes as f64 / BLOCK_BYTES;
+        let mut placement = placed.places.iter().skip(stage.scan.iter().len());
+        stage.steps.iter().enumerate().find_map(|(index, step)| {
+            let paged = step.reads().iter().zip(&mut placement).filter(|(_, (_, access))| *access == Access::Paged);
+            let sized = paged.map(|(read, &(at, _))| {
+                let DataOperator { backing, block_bytes, .. } = &flows.states[read.flow()].operators[at];
+                (backing.footprint(read.version()).bytes as f64 / block_bytes.max(1.0), read)
+            });
+            let sought =
+                sized.max_by_key(|&(blocks, _)| blocks.to_bits()).map(|(blocks, read)| (blocks, read.key_variables()));
+            if let Some((blocks, key)) =
+                sought.or_else(|| Some((blocks_of(flows.symbols_on_disk()?), vec![stage.text_read_by(index)?])))
+                && index >= ordered
+                && !(sorted_scan && stage.is_ordered_by(&key))
+                && probes >= blocks
+            {
+                return Some(Break::Before(index, key));
+            }
+            let made = stage.interned_by(index)?;
+            // A join may derive the same few values again and again, so its guessed size is not trusted.
+            let rows = if stage.scan.is_some() { placed.compiled.scanned_rows(flows) as f64 } else { probes };
+            (flows.will_spill(rows) || flows.symbols_on_disk().is_some_and(|bytes| probes >= blocks_of(bytes)))
+                .then_some(Break::After(index, made))
+        })
+    }
+
+    /// Runs the two halves of a stage, and says whether an operation failed.
+    pub fn run(self, flows: &mut Flows, whole: &Compiled, destination: Destination) -> Result<bool> {
+        let flow = flows.states.len();
+        let (before, between, after) = match &self {
+            Self::Before(step, key) => whole.stage.order_probes(*step, key, flow),
+            Self::After(step, _) => whole.stage.order_probes(step + 1, &[], flow),
+        };
+        let mut before = half(flows, before, whole, Half::First)?;
+        let has_failed;
+        if let Self::After(_, made) = self {
+            // Provisional ids are cheap to replace in the order in which they were given out.
+            flows.states.push(flows.empty(&Flow { merge: None, ..between.clone() }));
+            let shares = morsels(flows.workspace, whole.scanned_rows(flows), whole.row_cost());
+            let placed = Placed::new(flows, &before, f64::MAX)?;
+            has_failed = flows.environment.symbols.deferring(|| placed.run(flows, shares, destination.inner()))?;
+            let column = before.stage.output.iter().position(|term| *term == Expr::Variable(made));
+            flows.settle_ids(flow, &between, column)?;
+        } else {
+            flows.states.push(flows.empty(&between));
+            has_failed = before.run(flows, destination.inner(), 0)?;
+            flows.commit(flow)?;
+        }
+        flows.complete(flow, between.merge)?;
+        let ordered = usize::from(matches!(self, Self::Before(..)));
+        let fails = half(flows, after, whole, Half::Second)?.run(flows, destination, ordered)?;
+        flows.states.truncate(flow);
+        Ok(has_failed || fails)
+    }
+}
+
+fn half(flows: &Flows, stage: Stage, whole: &Compiled, half: Half) -> Result<Compiled> {
+    // Both halves of a first half end between two halves.
+    let half = whole.half.filter(|&outer| outer == Half::First).or(Some(half));
+    Ok(Compiled { tag: whole.tag, half, ..Compiled::new(flows, stage)? })
+}
