@@ -11,7 +11,9 @@ fn blend((time, value): (i64, i64)) -> i64 {
 }
 
 fn checksum((time, value): (i64, i64)) -> i64 {
-    let (mut rest, mut is_doubled, mut result) = (time, false, value);
+    let mut rest = time;
+    let mut is_doubled = false;
+    let mut result = value;
     while rest > 0 {
         let mut digit = rest % 10;
         if is_doubled {

@@ -34,7 +34,8 @@ fn fill<B: Backing>(mut backing: B, columns: &[&[Word]]) -> B {
 }
 
 fn seek(backing: &dyn Backing, keys: &[&[Word]], depth: usize) {
-    let (mut cursor, mut found) = (backing.cursor(Version::All, Access::Resident).unwrap(), Batch::new(depth));
+    let mut cursor = backing.cursor(Version::All, Access::Resident).unwrap();
+    let mut found = Batch::new(depth);
     let mut consume = |batch: &mut Batch| Ok(_ = black_box(batch));
     batches(keys, |keys| cursor.seek_to_key(&Probes::new(keys, BATCH), depth, &mut found, &mut consume).unwrap());
 }
@@ -42,17 +43,28 @@ fn seek(backing: &dyn Backing, keys: &[&[Word]], depth: usize) {
 fn writing(criterion: &mut Criterion, workspace: &Workspace) {
     let mut group = criterion.benchmark_group("write");
     group.throughput(Throughput::Elements(ROWS as u64));
-    let (keys, values, few) = (random(1, 1 << 18), random(2, 1 << 18), random(3, 1 << 10));
+    let keys = random(1, 1 << 18);
+    let values = random(2, 1 << 18);
+    let few = random(3, 1 << 10);
     let streaks: Vec<Word> = (0..ROWS as u64).map(|row| row >> 12).collect();
     let tree = |merge| Tree::new(workspace, 2, merge);
     group.bench_function("morsels", |run| run.iter(|| fill(Morsels::new(workspace, 2), &[&keys, &values])));
     group.bench_function("sort", |run| run.iter(|| fill(tree(Merge::Distinct), &[&keys, &values])));
     group.bench_function("mark", |run| run.iter(|| fill(tree(Merge::Distinct), &[&streaks, &few])));
     group.bench_function("fold", |run| run.iter(|| fill(tree(Merge::Min), &[&few, &values])));
+    let wide: Vec<Word> = keys.iter().map(|&key| word::scramble(key)).collect();
+    let columns: [&[Word]; 3] = [&wide, &values, &few];
+    group.bench_function("wide keys, B-tree", |run| {
+        run.iter(|| fill(Tree::new(workspace, 3, Merge::Distinct), &columns))
+    });
+    group.bench_function("wide keys, hash", |run| {
+        run.iter(|| fill(HashTable::new(workspace, 3, 2, Merge::Distinct), &columns))
+    });
     let sets = fill(tree(Merge::Distinct), &[&streaks, &random(4, 1 << 16)]);
     group.bench_function("unite", |run| {
         run.iter(|| {
-            let (target, keys) = (tree(Merge::Distinct), (0..ROWS as u64 >> 12).collect::<Vec<_>>());
+            let target = tree(Merge::Distinct);
+            let keys = (0..ROWS as u64 >> 12).collect::<Vec<_>>();
             let mut sink = target.sink().unwrap();
             let mut unite = |probe: usize, set: Set| sink.push_set(&[probe as Word / 16], set);
             let mut cursor = sets.cursor(Version::All, Access::Resident).unwrap();
@@ -65,7 +77,8 @@ fn writing(criterion: &mut Criterion, workspace: &Workspace) {
 fn reading(criterion: &mut Criterion, workspace: &Workspace) {
     let mut group = criterion.benchmark_group("read");
     group.throughput(Throughput::Elements(ROWS as u64));
-    let (dense, values) = (random(1, ROWS as u64), random(2, 1 << 18));
+    let dense = random(1, ROWS as u64);
+    let values = random(2, 1 << 18);
     let sparse: Vec<Word> = dense.iter().map(|&key| word::scramble(key)).collect();
     for (name, keys) in [("dense", &dense), ("sparse", &sparse)] {
         let tree = fill(Tree::new(workspace, 2, Merge::Distinct), &[keys, &values]);
@@ -79,7 +92,8 @@ fn reading(criterion: &mut Criterion, workspace: &Workspace) {
     group.bench_function("two keys, B-tree", |run| run.iter(|| seek(&tree, &columns[..2], 3)));
     group.bench_function("two keys, hash", |run| run.iter(|| seek(&hash, &columns[..2], 3)));
     group.bench_function("scan", |run| {
-        let (mut cursor, mut batch) = (tree.cursor(Version::All, Access::Paged).unwrap(), Batch::new(3));
+        let mut cursor = tree.cursor(Version::All, Access::Paged).unwrap();
+        let mut batch = Batch::new(3);
         run.iter(|| cursor.scan(Morsel::WHOLE, 3, &mut batch, &mut |batch| Ok(_ = black_box(batch))).unwrap());
     });
 }

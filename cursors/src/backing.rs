@@ -12,14 +12,14 @@ pub enum Version {
     Old,
     /// The rows that the last commit added or improved: the delta.
     New,
-    /// Both.
+    /// The old rows and the new ones.
     All,
 }
 
 /// How much of a data operator a cursor may keep in memory.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Access {
-    /// All of it, so probes in any order are fast. The scheduler has checked that it fits.
+    /// All blocks, so probes in any order are fast. The scheduler has checked that it fits.
     Resident,
     /// A few blocks. Probes should come in the order of a scan.
     Paged,
@@ -37,15 +37,15 @@ pub struct Footprint {
 /// The bytes of some blocks in memory and on disk. A block may be in both.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Usage {
-    /// In memory.
+    /// The bytes in memory.
     pub memory: usize,
-    /// In the scratch file.
+    /// The bytes in the scratch file.
     pub disk: usize,
 }
 
 /// Tells any thread what the blocks of a backing take, even during a commit.
 pub trait Gauge: Send + Sync {
-    /// What they take now.
+    /// What the blocks take at this moment.
     fn usage(&self) -> Usage;
 }
 
@@ -55,8 +55,16 @@ pub trait Sink {
     fn push(&mut self, columns: &[&[Word]], rows: usize) -> Result<()>;
 
     /// Takes one row for each value of `set`, with `key` in front.
-    fn push_set(&mut self, key: &[Word], set: Set<'_>) -> Result<()> {
-        push_as_rows(self, key, set)
+    fn push_set(&mut self, key: &[Word], mut set: Set<'_>) -> Result<()> {
+        let mut values = [0; BATCH];
+        let keys: Vec<Vec<Word>> = key.iter().map(|&word| vec![word; BATCH.min(set.count())]).collect();
+        while set.entries() > 0 {
+            let rows = set.take(&mut values);
+            let mut columns: Columns = keys.iter().map(|column| &column[..rows]).collect();
+            columns.push(&values[..rows]);
+            self.push(&columns, rows)?;
+        }
+        Ok(())
     }
 
     /// Hints that the rows so far form a range of keys that other sinks will hardly touch, so need no merging.
@@ -66,19 +74,6 @@ pub trait Sink {
 
     /// Hands over what is buffered. A sink that is dropped instead may lose rows.
     fn finish(self: Box<Self>) -> Result<()>;
-}
-
-/// Pushes a set value by value.
-pub fn push_as_rows(sink: &mut (impl Sink + ?Sized), key: &[Word], mut set: Set<'_>) -> Result<()> {
-    let mut values = [0; BATCH];
-    let keys: Vec<Vec<Word>> = key.iter().map(|&word| vec![word; BATCH.min(set.count())]).collect();
-    while set.entries() > 0 {
-        let rows = set.take(&mut values);
-        let mut columns: Columns = keys.iter().map(|column| &column[..rows]).collect();
-        columns.push(&values[..rows]);
-        sink.push(&columns, rows)?;
-    }
-    Ok(())
 }
 
 /// A structure that holds rows of one arity, at least 1.
@@ -122,7 +117,8 @@ pub trait Backing: Any + Send + Sync {
     /// About `size` rows of `arity` columns, chosen evenly and the same on every run, one after the other.
     fn sample(&self, version: Version, arity: usize, size: usize) -> Result<Vec<Word>> {
         let threshold = (size as f64 / self.rows(version) as f64 * u64::MAX as f64) as u64;
-        let (mut sample, mut seen) = (Vec::new(), 0);
+        let mut sample = Vec::new();
+        let mut seen = 0;
         self.cursor(version, Access::Paged)?.scan(Morsel::WHOLE, arity, &mut Batch::new(arity), &mut |batch| {
             for row in 0..batch.len {
                 seen += 1;

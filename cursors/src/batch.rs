@@ -43,6 +43,7 @@ impl Batch {
     }
 
     /// The rows of the first `width` columns.
+    #[inline]
     pub fn leading(&self, width: usize) -> Columns<'_> {
         self.columns[..width].iter().map(|column| &column[..self.len]).collect()
     }

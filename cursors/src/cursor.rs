@@ -13,7 +13,7 @@ pub type SetConsumer<'a> = dyn FnMut(usize, Set<'_>) -> Result<()> + 'a;
 /// A share of a scan. The shares are near-equal, and together they hold each row once.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Morsel {
-    /// Which share.
+    /// The number of this share.
     pub index: usize,
     /// How many shares there are.
     pub count: usize,
@@ -24,6 +24,7 @@ impl Morsel {
     pub const WHOLE: Self = Self { index: 0, count: 1 };
 
     /// This morsel's part of `0..len`.
+    #[inline]
     pub fn share(self, len: usize) -> Range<usize> {
         len * self.index / self.count..len * (self.index + 1) / self.count
     }
@@ -48,14 +49,15 @@ pub struct Probes<'a> {
 /// One end of a range.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum End {
-    /// The lower.
+    /// The lower end.
     Least,
-    /// The upper.
+    /// The upper end.
     Greatest,
 }
 
 impl<'a> Probes<'a> {
     /// Probes with no range.
+    #[inline]
     pub fn new(keys: &'a [&'a [Word]], len: usize) -> Self {
         Self { keys, len, lower: None, upper: None, end: None }
     }

@@ -34,15 +34,15 @@ pub enum Error {
         /// The system's reason.
         source: std::io::Error,
     },
-    /// A part of that file is not as it was written.
+    /// A part of the file of a database is not as it was written.
     #[error("{} is damaged: {what}", path.display())]
     DamagedFile {
         /// The file.
         path: PathBuf,
-        /// Which part, and how.
+        /// The part, and how it differs.
         what: String,
     },
-    /// That file is of a later release.
+    /// The file of a database is of a later release.
     #[error("{} has format version {found}, and this release of Draupnir reads up to version {known}", path.display())]
     NewerFile {
         /// The file.

@@ -16,7 +16,7 @@ mod sizing;
 pub mod word;
 
 pub use adapter::Adapter;
-pub use backing::{Access, Backing, Footprint, Gauge, Sink, Usage, Version, push_as_rows};
+pub use backing::{Access, Backing, Footprint, Gauge, Sink, Usage, Version};
 pub use batch::{BATCH, Batch, Columns};
 pub use cursor::{Consumer, Cursor, End, Morsel, Probes, SetConsumer};
 pub use error::{Error, Result, show_bytes};

@@ -20,9 +20,15 @@ pub struct Packed<'a> {
     bytes: PhantomData<&'a [u8]>,
 }
 
-// SAFETY: it is a shared borrow of bytes.
+impl Default for Packed<'_> {
+    fn default() -> Self {
+        Self::of_words(&[])
+    }
+}
+
+// SAFETY: a packed array is a shared borrow of bytes.
 unsafe impl Send for Packed<'_> {}
-// SAFETY: as above.
+// SAFETY: a packed array is a shared borrow of bytes.
 unsafe impl Sync for Packed<'_> {}
 
 impl<'a> Packed<'a> {
@@ -30,6 +36,7 @@ impl<'a> Packed<'a> {
     pub const PADDING: usize = 8;
 
     /// The width that holds every distance up to `range`.
+    #[inline]
     pub fn width_for(range: u64) -> usize {
         (u64::BITS - range.leading_zeros()).div_ceil(8) as usize
     }
@@ -86,7 +93,7 @@ impl<'a> Packed<'a> {
     /// `index` is below `len`.
     #[inline]
     unsafe fn read(&self, index: usize) -> Word {
-        // SAFETY: by the invariant on `start`.
+        // SAFETY: the caller's index is below `len`, and eight bytes are readable at each such index.
         let raw = unsafe { self.start.add(index * self.width as usize).cast::<u64>().read_unaligned() };
         self.base.wrapping_add(raw & self.mask)
     }
@@ -95,7 +102,7 @@ impl<'a> Packed<'a> {
     #[inline]
     pub fn get(&self, index: usize) -> Word {
         assert!(index < self.len());
-        // SAFETY: just checked.
+        // SAFETY: the assertion has checked that `index` is below `len`.
         unsafe { self.read(index) }
     }
 
@@ -139,7 +146,8 @@ impl<'a> Packed<'a> {
     #[inline]
     pub fn partition_point(&self, range: Range<usize>, before: impl Fn(Word) -> bool) -> usize {
         assert!(range.end <= self.len());
-        let (mut low, mut size) = (range.start, range.len());
+        let mut low = range.start;
+        let mut size = range.len();
         if size == 0 {
             return low;
         }
@@ -149,14 +157,15 @@ impl<'a> Packed<'a> {
             low = std::hint::select_unpredictable(before(unsafe { self.read(low + half) }), low + half, low);
             size -= half;
         }
-        // SAFETY: as above, and `size` is 1.
+        // SAFETY: `low + size` never passes the end of the range, and `size` is 1.
         low + usize::from(before(unsafe { self.read(low) }))
     }
 
     /// Finds what [`Packed::partition_point`] does, in time that follows the distance from the start of the range.
     #[inline]
     pub fn gallop(&self, range: Range<usize>, before: impl Fn(Word) -> bool) -> usize {
-        let (mut low, mut step) = (range.start, 1);
+        let mut low = range.start;
+        let mut step = 1;
         while low + step <= range.end && before(self.get(low + step - 1)) {
             low += step;
             step *= 2;
@@ -177,7 +186,8 @@ fn write_eights<const WIDTH: usize>(eights: &[[Word; 8]], base: Word, bytes: &mu
     for (eight, out) in eights.iter().zip(outs) {
         let mut words = [0u64; 9];
         for (index, value) in eight.iter().enumerate() {
-            let (at, shifted) = (index * WIDTH / 8, u128::from(value.wrapping_sub(base)) << (index * WIDTH % 8 * 8));
+            let at = index * WIDTH / 8;
+            let shifted = u128::from(value.wrapping_sub(base)) << (index * WIDTH % 8 * 8);
             words[at] |= shifted as u64;
             words[at + 1] |= (shifted >> 64) as u64;
         }

@@ -16,7 +16,7 @@ pub enum Property {
     Closed,
 }
 
-/// How a `Coalesced` data operator folds rows. All but `Distinct` fold the last column and take the others as the key.
+/// How a `Coalesced` data operator folds rows. A row is a key and then a state of [`Merge::state_len`] words.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Merge {
     /// Equal rows are one row.
@@ -30,9 +30,9 @@ pub enum Merge {
         /// The word that encodes zero.
         zero: Word,
     },
-    /// Another operation on integers, which takes its rows as a sum does.
+    /// An [`Operation`] on integers. All its rows come before its one commit.
     By {
-        /// Which.
+        /// The operation.
         operation: Operation,
         /// The word that encodes zero.
         zero: Word,
@@ -42,18 +42,18 @@ pub enum Merge {
 /// The associative and commutative operations that only the loops of functions fold by.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Operation {
-    /// It wraps.
+    /// The wrapping product.
     Product,
-    /// Of each bit.
+    /// The bitwise and.
     And,
-    /// Of each bit.
+    /// The bitwise or.
     Or,
-    /// Of each bit.
+    /// The bitwise exclusive or.
     Xor,
 }
 
 impl Merge {
-    /// Folds the last columns of two rows with one key.
+    /// Folds the states of two rows with one key.
     #[inline]
     pub fn combine(self, left: Word, right: Word) -> Word {
         match self {
@@ -62,7 +62,8 @@ impl Merge {
             Self::Max => left.max(right),
             Self::Sum { zero } => left.wrapping_add(right).wrapping_sub(zero),
             Self::By { operation, zero } => {
-                let (left, right) = (left ^ zero, right ^ zero);
+                let left = left ^ zero;
+                let right = right ^ zero;
                 zero ^ match operation {
                     Operation::Product => left.wrapping_mul(right),
                     Operation::And => left & right,
@@ -74,13 +75,20 @@ impl Merge {
     }
 
     /// Whether each row must come exactly once, and before the one commit.
+    #[inline]
     pub fn is_exact(self) -> bool {
         matches!(self, Self::Sum { .. } | Self::By { .. })
+    }
+
+    /// How many columns at the end of a row are folded.
+    #[inline]
+    pub fn state_len(self) -> usize {
+        usize::from(self != Self::Distinct)
     }
 
     /// How many of `arity` columns are the key.
     #[inline]
     pub fn key_len(self, arity: usize) -> usize {
-        if self == Self::Distinct { arity } else { arity - 1 }
+        arity - self.state_len()
     }
 }

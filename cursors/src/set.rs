@@ -58,11 +58,13 @@ impl Bitmap<'_> {
 
 impl<'a> Set<'a> {
     /// Views ascending, distinct words.
+    #[inline]
     pub fn of_words(words: &'a [Word]) -> Self {
         Self::Array(Packed::of_words(words))
     }
 
     /// The number of values. A bitmap counts its bits.
+    #[inline]
     pub fn count(&self) -> usize {
         match self {
             Self::Array(array) => array.len(),
@@ -107,6 +109,7 @@ impl<'a> Set<'a> {
     }
 
     /// The index of the first entry whose cell is not below `cell`.
+    #[inline]
     pub fn index_from(&self, cell: u64) -> usize {
         match self {
             Self::Array(array) => array.partition_point(0..array.len(), |value| value / 64 < cell),
@@ -148,7 +151,8 @@ impl<'a> Set<'a> {
     /// It always uses up an entry if `out` has room for 64 values.
     #[inline]
     pub fn take(&mut self, out: &mut [Word]) -> usize {
-        let (mut written, mut used) = (0, 0);
+        let mut written = 0;
+        let mut used = 0;
         match self {
             Self::Array(array) => {
                 used = array.len().min(out.len());
@@ -181,9 +185,11 @@ impl<'a> Set<'a> {
     pub fn mark_members(&self, values: &[Word], found: &mut [bool]) {
         match self {
             Self::Array(array) if array.len() <= 4 * values.len() => {
-                let (mut theirs, mut ours) = (0, 0);
+                let mut theirs = 0;
+                let mut ours = 0;
                 while theirs < values.len() && ours < array.len() {
-                    let (sought, member) = (values[theirs], array.get(ours));
+                    let sought = values[theirs];
+                    let member = array.get(ours);
                     found[theirs] |= sought == member;
                     theirs += usize::from(sought <= member);
                     ours += usize::from(member <= sought);
@@ -216,7 +222,9 @@ mod tests {
             set.mark_members(&sought, &mut found);
             assert_eq!(found, members);
 
-            let (mut rest, mut taken, mut room) = (set, Vec::new(), [0; 64]);
+            let mut rest = set;
+            let mut taken = Vec::new();
+            let mut room = [0; 64];
             while rest.entries() > 0 {
                 let count = rest.take(&mut room);
                 taken.extend_from_slice(&room[..count]);

@@ -7,6 +7,9 @@ pub type Word = u64;
 
 const SIGN: u64 = 1 << 63;
 
+/// 2^64 divided by the golden ratio, the multiplier of Fibonacci hashing.
+pub const GOLDEN_RATIO: u64 = 0x9e37_79b9_7f4a_7c15;
+
 /// The word of a `number`.
 #[inline]
 pub const fn from_number(value: i64) -> Word {
@@ -37,8 +40,6 @@ pub const fn to_float(word: Word) -> f64 {
 /// Spreads the bits of a word, one to one. It places rows in hash tables, so it never changes.
 #[inline]
 pub const fn scramble(word: Word) -> u64 {
-    // Two rounds of multiply and fold; the multiplier is 2^64 divided by the golden ratio.
-    const ODD: u64 = 0x9e37_79b9_7f4a_7c15;
-    let once = (word ^ word >> 32).wrapping_mul(ODD);
-    (once ^ once >> 29).wrapping_mul(ODD)
+    let once = (word ^ word >> 32).wrapping_mul(GOLDEN_RATIO);
+    (once ^ once >> 29).wrapping_mul(GOLDEN_RATIO)
 }

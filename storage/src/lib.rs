@@ -21,7 +21,7 @@ mod workspace;
 
 pub use backings::{Frozen, HashTable, Morsels, Tree};
 pub use collect::{SmallDeltaRows, SmallDeltas};
-pub use memory::{Budget, BudgetOptions, Buffer, Page, PageGroup, Pin, Release, Reservation, Spool};
+pub use memory::{Budget, BudgetOptions, Buffer, Page, PageGroup, Pin, Reservation, Spool};
 pub use numbering::Numbering;
 pub use scratch::{Disk, ScratchFile, TempDisk};
 pub use slices::{OwnLanes, SharedLanes, Slices};

@@ -10,13 +10,13 @@ use crate::memory::{Budget, BudgetOptions};
 use crate::{Disk, ScratchFile};
 
 #[derive(Debug, Default)]
-struct State {
+struct MockState {
     contents: Vec<u8>,
     calls: usize,
     failing_call: Option<usize>,
 }
 
-impl State {
+impl MockState {
     fn call(&mut self) -> io::Result<()> {
         self.calls += 1;
         if self.failing_call == Some(self.calls - 1) { Err(io::Error::other("injected fault")) } else { Ok(()) }
@@ -25,7 +25,7 @@ impl State {
 
 /// A handle to a disk of one file.
 #[derive(Clone, Debug, Default)]
-pub(crate) struct MockDisk(Arc<Mutex<State>>);
+pub(crate) struct MockDisk(Arc<Mutex<MockState>>);
 
 impl MockDisk {
     pub fn new() -> MockDisk {
@@ -34,7 +34,7 @@ impl MockDisk {
 
     /// A disk that fails the call with this number, counted from zero.
     pub fn failing_call(number: usize) -> MockDisk {
-        MockDisk(Arc::new(Mutex::new(State { failing_call: Some(number), ..State::default() })))
+        MockDisk(Arc::new(Mutex::new(MockState { failing_call: Some(number), ..MockState::default() })))
     }
 
     pub fn budget(&self, limit: usize) -> Budget {

@@ -13,7 +13,7 @@ use crate::{Budget, Buffer};
 /// A slot holds its word XOR this, so that zero is an empty one. It is arbitrary, and the one word that is refused.
 const MASK: Word = 0x5bd1_e995_9c3a_71f7;
 
-/// How many slots are fetched ahead.
+/// How many slots are fetched ahead: a few more than the cache misses that a core can have in flight.
 const AHEAD: usize = 32;
 
 /// The nodes of one neighbourhood: a few cells, and a few slices' worth of keys.
@@ -31,12 +31,12 @@ pub struct Numbering {
 unsafe impl Sync for Numbering {}
 
 impl Numbering {
-    /// The memory of one that takes `capacity` words.
+    /// The memory of a numbering that takes `capacity` words.
     pub fn bytes_for(capacity: usize) -> usize {
         size_of::<[Word; 2]>() * (2 * capacity.max(1)).next_power_of_two()
     }
 
-    /// An empty one.
+    /// An empty numbering.
     pub fn new(budget: &Budget, capacity: usize) -> Result<Self> {
         let mut memory = budget.allocate_zeroed(Self::bytes_for(capacity))?;
         let words = NonNull::from(memory.words_mut());
@@ -62,7 +62,9 @@ impl Numbering {
 
     /// Numbers the words that are new. After `false` it is full, and of no use.
     pub fn add(&self, words: &[Word]) -> bool {
-        let (slots, mut new, mut fits) = (self.slots(), Vec::new(), !words.contains(&MASK));
+        let slots = self.slots();
+        let mut new = Vec::new();
+        let mut fits = !words.contains(&MASK);
         self.for_each(words, |index, home| {
             let key = words[index] ^ MASK;
             let holds = |at: usize| {
@@ -79,7 +81,8 @@ impl Numbering {
 
     /// Replaces words, all of which were added, with their numbers.
     pub fn encode(&self, words: &mut [Word]) {
-        let (slots, originals) = (self.slots(), words.to_vec());
+        let slots = self.slots();
+        let originals = words.to_vec();
         self.for_each(&originals, |index, home| {
             let mut candidates = slots[home..].iter().chain(&slots[..home]);
             let slot = candidates.find(|slot| slot[0].load(Relaxed) == originals[index] ^ MASK);
@@ -97,7 +100,8 @@ impl Numbering {
         const UNSEEN: u32 = u32::MAX;
         let nodes = self.count.load(Relaxed) as usize;
         let _memory = budget.reserve(self.bytes_to_cluster(links.len()) - size_of_val(links))?;
-        let (mut starts, mut neighbours) = (vec![0u32; nodes + 1], vec![0; 2 * links.len()]);
+        let mut starts = vec![0u32; nodes + 1];
+        let mut neighbours = vec![0; 2 * links.len()];
         links.as_flattened().iter().for_each(|&node| starts[node as usize] += 1);
         (1..=nodes).for_each(|node| starts[node] += starts[node - 1]);
         for [from, to] in links.iter().rev().flat_map(|&[from, to]| [[from, to], [to, from]]) {
@@ -105,17 +109,21 @@ impl Numbering {
             neighbours[starts[from as usize] as usize] = to;
         }
         // A neighbourhood grows breadth first, and the next starts where that left off.
-        let (mut numbers, mut waiting, mut next) = (vec![UNSEEN; nodes], Vec::new(), 0);
+        let mut numbers = vec![UNSEEN; nodes];
+        let mut waiting = Vec::new();
+        let mut next = 0;
         for root in 0..nodes as u32 {
             waiting.push(root);
             while let Some(centre) = waiting.pop() {
-                let (base, end) = (waiting.len(), next + NEIGHBOURHOOD as u32);
+                let base = waiting.len();
+                let end = next + NEIGHBOURHOOD as u32;
                 let mut front = base;
                 waiting.push(centre);
                 while let Some(&node) = waiting.get(front).filter(|_| next < end) {
                     front += 1;
                     if numbers[node as usize] == UNSEEN {
-                        (numbers[node as usize], next) = (next, next + 1);
+                        numbers[node as usize] = next;
+                        next += 1;
                         let around = &neighbours[starts[node as usize] as usize..starts[node as usize + 1] as usize];
                         waiting.extend(around.iter().filter(|&&other| numbers[other as usize] == UNSEEN));
                     }

@@ -7,6 +7,7 @@ use std::cmp::Reverse;
 use std::collections::{BinaryHeap, VecDeque};
 use std::ops::RangeInclusive;
 
+use crossbeam_queue::SegQueue;
 use draupnir_cursors::{Error, Result};
 use parking_lot::Mutex;
 
@@ -16,20 +17,17 @@ use crate::{Buffer, Page, PageGroup, Pin, Workspace};
 const LENGTH_BYTES: usize = size_of::<u32>();
 
 /// Chunks, each with the [`prefix`] of its first string.
-type Run = VecDeque<(u64, Page)>;
+type TextRun = VecDeque<(u64, Page)>;
 
 /// The strings of a [`TextSort`] whose prefixes lie in a range.
 pub struct TextRange {
-    runs: Mutex<Vec<Run>>,
+    runs: Mutex<Vec<TextRun>>,
     prefixes: RangeInclusive<u64>,
 }
 
 impl TextRange {
     /// Lends each string to `take`, ascending, and is empty afterwards.
-    pub fn drain<E: From<Error>>(
-        &self,
-        mut take: impl FnMut(&[u8]) -> std::result::Result<(), E>,
-    ) -> std::result::Result<(), E> {
+    pub fn drain<E: From<Error>>(&self, mut take: impl FnMut(&[u8]) -> Result<(), E>) -> Result<(), E> {
         let runs = std::mem::take(&mut *self.runs.lock());
         merge(runs, |text| if self.prefixes.contains(&prefix(text)) { take(text) } else { Ok(()) })
     }
@@ -39,7 +37,8 @@ impl TextRange {
 pub struct TextSort {
     workspace: Workspace,
     page_group: PageGroup,
-    runs: Mutex<Vec<Run>>,
+    /// What the sinks have handed over.
+    runs: SegQueue<TextRun>,
 }
 
 /// One thread's way into a [`TextSort`].
@@ -52,9 +51,9 @@ pub struct TextSink<'a> {
 }
 
 impl TextSort {
-    /// An empty one.
+    /// An empty sort.
     pub fn new(workspace: &Workspace) -> Self {
-        Self { workspace: workspace.clone(), page_group: workspace.budget().page_group(), runs: Mutex::default() }
+        Self { workspace: workspace.clone(), page_group: workspace.budget().page_group(), runs: SegQueue::new() }
     }
 
     /// Opens a sink.
@@ -64,17 +63,18 @@ impl TextSort {
 
     /// Divides the strings into at most `parts` ascending ranges, which can be read side by side.
     pub fn into_ranges(self, parts: usize) -> Result<Vec<TextRange>> {
-        let mut runs = std::mem::take(&mut *self.runs.lock());
+        let mut runs: Vec<TextRun> = std::iter::from_fn(|| self.runs.pop()).filter(|run| !run.is_empty()).collect();
         // A chunk is at least as large as its longest string, and a merge pins one of each run.
-        let (usual, largest) =
-            (self.workspace.text_chunk_bytes(), runs.iter().flatten().map(|(_, chunk)| chunk.len()).max());
+        let usual = self.workspace.text_chunk_bytes();
+        let largest = runs.iter().flatten().map(|(_, chunk)| chunk.len()).max();
         let fan_in = self.workspace.text_fan_in() * usual / largest.unwrap_or(0).max(usual);
-        let (one_by_one, fan_in) = (fan_in < 2, fan_in.max(2));
+        let one_by_one = fan_in < 2;
+        let fan_in = fan_in.max(2);
         while runs.len() > fan_in {
-            let groups: Vec<Vec<Run>> =
+            let groups: Vec<Vec<TextRun>> =
                 runs.chunks_mut(fan_in).map(|group| group.iter_mut().map(std::mem::take).collect()).collect();
             let combine = |group| {
-                let mut writer = RunWriter::new(&self);
+                let mut writer = TextRunWriter::new(&self);
                 merge(group, |text| writer.push(text))?;
                 writer.finish()
             };
@@ -93,7 +93,7 @@ impl TextSort {
         cuts.dedup();
         let range = |(at, &least): (usize, &u64)| {
             let greatest = cuts.get(at + 1).map_or(u64::MAX, |next| next - 1);
-            let reaching = |run: &Run| {
+            let reaching = |run: &TextRun| {
                 let first = run.partition_point(|&(start, _)| start < least).saturating_sub(1);
                 run.range(first..).take_while(|&&(start, _)| start <= greatest).cloned().collect()
             };
@@ -127,10 +127,9 @@ impl TextSink<'_> {
         let text = |entry: &[u64; 2]| &self.bytes[(entry[1] >> 32) as usize..][..entry[1] as u32 as usize];
         let entries = self.entries.as_chunks_mut().0;
         entries.sort_unstable_by(|one, other| one[0].cmp(&other[0]).then_with(|| text(one).cmp(text(other))));
-        let mut writer = RunWriter::new(self.sort);
+        let mut writer = TextRunWriter::new(self.sort);
         entries.iter().try_for_each(|entry| writer.push(text(entry)))?;
-        let run = writer.finish()?;
-        self.sort.runs.lock().extend((!run.is_empty()).then_some(run));
+        self.sort.runs.push(writer.finish()?);
         self.entries.clear();
         self.filled = 0;
         Ok(())
@@ -150,22 +149,23 @@ fn prefix(text: &[u8]) -> u64 {
     })
 }
 
-struct RunWriter<'a> {
+struct TextRunWriter<'a> {
     sort: &'a TextSort,
-    run: Run,
+    run: TextRun,
     chunk: Buffer,
     /// The prefix of its first string.
     start: u64,
     filled: usize,
 }
 
-impl<'a> RunWriter<'a> {
+impl<'a> TextRunWriter<'a> {
     fn new(sort: &'a TextSort) -> Self {
-        Self { sort, run: Run::new(), chunk: Buffer::empty(), start: 0, filled: 0 }
+        Self { sort, run: TextRun::new(), chunk: Buffer::empty(), start: 0, filled: 0 }
     }
 
     fn push(&mut self, text: &[u8]) -> Result<()> {
-        let (size, workspace) = (LENGTH_BYTES + text.len(), &self.sort.workspace);
+        let size = LENGTH_BYTES + text.len();
+        let workspace = &self.sort.workspace;
         if self.filled + size > self.chunk.len() {
             self.seal()?;
             self.start = prefix(text);
@@ -186,21 +186,21 @@ impl<'a> RunWriter<'a> {
         Ok(())
     }
 
-    fn finish(mut self) -> Result<Run> {
+    fn finish(mut self) -> Result<TextRun> {
         self.seal().map(|()| self.run)
     }
 }
 
 /// The front of a run. Its chunks are freed as they are used up.
-struct Reader {
+struct TextRunReader {
     prefix: u64,
     chunk: Pin,
     text: std::ops::Range<usize>,
-    rest: Run,
+    rest: TextRun,
 }
 
-impl Reader {
-    fn new(mut run: Run) -> Result<Option<Self>> {
+impl TextRunReader {
+    fn new(mut run: TextRun) -> Result<Option<Self>> {
         let Some((_, first)) = run.pop_front() else { return Ok(None) };
         let mut reader = Self { prefix: 0, chunk: first.pin()?, text: 0..0, rest: run };
         Ok(reader.advance()?.then_some(reader))
@@ -210,9 +210,11 @@ impl Reader {
         if self.text.end == self.chunk.len() {
             let Some((_, next)) = self.rest.pop_front() else { return Ok(false) };
             self.rest.front().into_iter().for_each(|(_, later)| later.read_ahead());
-            (self.chunk, self.text) = (next.pin()?, 0..0);
+            self.chunk = next.pin()?;
+            self.text = 0..0;
         }
-        let (start, length) = (self.text.end + LENGTH_BYTES, self.chunk[self.text.end..].as_chunks().0[0]);
+        let start = self.text.end + LENGTH_BYTES;
+        let length = self.chunk[self.text.end..].as_chunks().0[0];
         self.text = start..start + u32::from_le_bytes(length) as usize;
         self.prefix = prefix(self.key().1);
         Ok(true)
@@ -223,33 +225,30 @@ impl Reader {
     }
 }
 
-impl Ord for Reader {
+impl Ord for TextRunReader {
     fn cmp(&self, other: &Self) -> std::cmp::Ordering {
         self.key().cmp(&other.key())
     }
 }
 
-impl PartialOrd for Reader {
+impl PartialOrd for TextRunReader {
     fn partial_cmp(&self, other: &Self) -> Option<std::cmp::Ordering> {
         Some(self.cmp(other))
     }
 }
 
-impl PartialEq for Reader {
+impl PartialEq for TextRunReader {
     fn eq(&self, other: &Self) -> bool {
         self.key() == other.key()
     }
 }
 
-impl Eq for Reader {}
+impl Eq for TextRunReader {}
 
-fn merge<E: From<Error>>(
-    runs: Vec<Run>,
-    mut take: impl FnMut(&[u8]) -> std::result::Result<(), E>,
-) -> std::result::Result<(), E> {
+fn merge<E: From<Error>>(runs: Vec<TextRun>, mut take: impl FnMut(&[u8]) -> Result<(), E>) -> Result<(), E> {
     let mut heap = BinaryHeap::new();
     for run in runs {
-        heap.extend(Reader::new(run)?.map(|reader| Reverse(Box::new(reader))));
+        heap.extend(TextRunReader::new(run)?.map(|reader| Reverse(Box::new(reader))));
     }
     while let Some(mut least) = heap.peek_mut() {
         take(least.0.key().1)?;

@@ -59,7 +59,8 @@ impl Words {
 
     /// Appends the values of a set, and returns how many there were.
     pub fn extend_from_set(&mut self, mut set: Set<'_>) -> Result<usize> {
-        let (start, count) = (self.len, set.count());
+        let start = self.len;
+        let count = set.count();
         let slack = if matches!(set, Set::Bitmap(_)) { 64 } else { 0 };
         set.take(self.append(count + slack)?);
         self.truncate(start + count);
@@ -108,11 +109,11 @@ impl DerefMut for Words {
 }
 
 /// Rows, column by column. There is at least one column, and all are equally long.
-pub struct Rows {
+pub struct RowBuffer {
     pub columns: Vec<Words>,
 }
 
-impl Rows {
+impl RowBuffer {
     pub fn new(budget: &Budget, arity: usize) -> Self {
         Self { columns: (0..arity).map(|_| Words::new(budget)).collect() }
     }
@@ -147,6 +148,15 @@ impl Rows {
         self.columns.iter_mut().zip(columns).try_for_each(|(ours, theirs)| ours.extend(&theirs[range.clone()]))
     }
 
+    /// Appends some rows of packed columns.
+    #[inline]
+    pub fn extend_from_packed(&mut self, columns: &[Packed], range: Range<usize>) -> Result<()> {
+        for (ours, theirs) in self.columns.iter_mut().zip(columns) {
+            theirs.unpack(range.start, ours.append(range.len())?);
+        }
+        Ok(())
+    }
+
     /// Appends one row for each value of `set`.
     pub fn extend_from_set(&mut self, key: &[Word], set: Set<'_>) -> Result<()> {
         let count = self.columns[key.len()].extend_from_set(set)?;
@@ -162,6 +172,11 @@ impl Rows {
 
     pub fn truncate(&mut self, len: usize) {
         self.columns.iter_mut().for_each(|column| column.truncate(len));
+    }
+
+    /// Removes all rows, and gives their memory back.
+    pub fn release(&mut self) {
+        self.columns.iter_mut().for_each(|column| *column = Words::new(&column.budget));
     }
 
     /// Removes the first `count` rows.

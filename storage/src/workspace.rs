@@ -7,7 +7,7 @@ use draupnir_cursors::Result;
 use parking_lot::Mutex;
 
 use crate::Budget;
-use crate::members::Lent;
+use crate::members::BitmapsInUse;
 
 /// The least scratch memory with which a worker sorts and merges at a good speed.
 const LEAST_ALLOWANCE: usize = 3 << 20;
@@ -24,7 +24,7 @@ pub struct Workspace {
     allowance: usize,
     miniature: bool,
     has_small_blocks: bool,
-    lent: Arc<Lent>,
+    bitmaps_in_use: Arc<BitmapsInUse>,
 }
 
 impl Workspace {
@@ -38,7 +38,7 @@ impl Workspace {
             allowance: (scratch / workers).min(MOST_ALLOWANCE),
             miniature: false,
             has_small_blocks: false,
-            lent: Arc::default(),
+            bitmaps_in_use: Arc::default(),
         }
     }
 
@@ -58,16 +58,19 @@ impl Workspace {
     }
 
     /// The budget.
+    #[inline]
     pub fn budget(&self) -> &Budget {
         &self.budget
     }
 
     /// How many tasks may run at once.
+    #[inline]
     pub fn workers(&self) -> usize {
         self.workers
     }
 
     /// Picks the size in use, or the one for a miniature workspace.
+    #[inline]
     pub fn scaled(&self, real: usize, miniature: usize) -> usize {
         if self.miniature { miniature } else { real }
     }
@@ -125,8 +128,8 @@ impl Workspace {
         (self.budget.limit() / 8 / size_of::<u64>()) as u64
     }
 
-    pub(crate) fn lent(&self) -> &Lent {
-        &self.lent
+    pub(crate) fn bitmaps_in_use(&self) -> &BitmapsInUse {
+        &self.bitmaps_in_use
     }
 
     /// The bytes of strings that are sorted at once. Their entries may take as much again.
@@ -155,13 +158,14 @@ impl Workspace {
     pub fn share<E: Send>(
         &self,
         count: usize,
-        work: impl Fn(&mut dyn Iterator<Item = usize>) -> std::result::Result<(), E> + Sync,
-    ) -> std::result::Result<(), E> {
+        work: impl Fn(&mut dyn Iterator<Item = usize>) -> Result<(), E> + Sync,
+    ) -> Result<(), E> {
         let workers = self.workers.min(count);
         if workers <= 1 {
             return work(&mut (0..count));
         }
-        let (next, failure) = (AtomicUsize::new(0), Mutex::new(None));
+        let next = AtomicUsize::new(0);
+        let failure = Mutex::new(None);
         let worker = || {
             let take = || Some(next.fetch_add(1, Ordering::Relaxed)).filter(|&task| task < count);
             if next.load(Ordering::Relaxed) < count

@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use draupnir_cursors::{BATCH, Batch, Consumer, Morsel, Result, Set, Word};
 
-use super::locate::Hit;
+use super::search::Hit;
 use crate::block::Block;
 use crate::kernels::{self, vectorised};
 use crate::words;
@@ -34,12 +34,14 @@ impl<'a, 'c> Filler<'a, 'c> {
         Self { batch, consume, columns }
     }
 
-    /// Adds a part of a block, as [`blocks_of`] gives it. In a sorted block, parts meet between first columns if they can.
+    /// Adds a part of a block, as [`blocks_of`] gives it. In a sorted block, parts meet between first columns if they
+    /// can.
     pub fn part(&mut self, block: &Block, part: Range<usize>, sorted: bool) -> Result<()> {
         let scaled = |len: usize| part.start * len / WHOLE_BLOCK..part.end * len / WHOLE_BLOCK;
         // With so few groups, sharing them out whole would leave workers idle.
         if block.groups < 8 && self.columns.end > block.keys.len() {
-            let (mut before, entries) = (0, scaled((0..block.groups).map(|group| block.set(group).entries()).sum()));
+            let mut before = 0;
+            let entries = scaled((0..block.groups).map(|group| block.set(group).entries()).sum());
             return (0..block.groups).try_for_each(|group| {
                 let set = block.set(group);
                 let inside = |entry: usize| entry.saturating_sub(before).min(set.entries());
@@ -135,19 +137,24 @@ impl<'a, 'c> Filler<'a, 'c> {
     }
 
     fn short_hits_of<const N: usize>(&mut self, hits: &[Hit]) -> usize {
-        let (first, mut len, mut added) = (self.columns.start, self.batch.len, 0);
-        let (mut columns, probes) = (self.batch.columns.iter_mut(), &mut self.batch.probes[..Batch::CAPACITY]);
+        let first = self.columns.start;
+        let mut len = self.batch.len;
+        let mut added = 0;
+        let mut columns = self.batch.columns.iter_mut();
+        let probes = &mut self.batch.probes[..Batch::CAPACITY];
         let columns: [&mut [Word]; N] =
             std::array::from_fn(|_| columns.next().map_or(&mut [][..], |column| &mut column[..]));
         for hit in hits {
-            let (block, groups) = (hit.block, hit.groups());
+            let block = hit.block;
+            let groups = hit.groups();
             let (arrays, rows) = match block.keys.get(first..first + N) {
                 _ if N == 0 => (&[][..], 0..1),
                 Some(arrays) if first + N == block.keys.len() || groups.len() == 1 => (arrays, groups),
                 None if let (1, Some(rows)) = (N, block.array_of(groups)) => (std::slice::from_ref(&block.tail), rows),
                 _ => break,
             };
-            let (mut from, end) = (rows.start, len + (rows.end - rows.start));
+            let mut from = rows.start;
+            let end = len + (rows.end - rows.start);
             if end > BATCH {
                 break;
             }
@@ -156,12 +163,14 @@ impl<'a, 'c> Filler<'a, 'c> {
                     columns[column][len..len + 4].copy_from_slice(&arrays[column].four(from));
                 }
                 probes[len..len + 4].fill(hit.probe);
-                (from, len) = (from + 4, len + 4);
+                from += 4;
+                len += 4;
                 if len >= end {
                     break;
                 }
             }
-            (len, added) = (end, added + 1);
+            len = end;
+            added += 1;
         }
         self.batch.len = len;
         added

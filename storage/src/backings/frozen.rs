@@ -1,7 +1,7 @@
 //! A B-tree that never changes, so that any number of states of a database can share it, and parts of it.
 //!
-//! A change makes another, which has new leaves where rows come or go and shares all others. In the file of a database it
-//! is a page that lists its leaves, which is read when it is first needed.
+//! A change makes another, which has new leaves where rows come or go and shares all others. In the file of a database
+//! it is a page that lists its leaves, which is read when it is first needed.
 
 use std::sync::Arc;
 
@@ -9,10 +9,10 @@ use draupnir_cursors::{Access, Backing, Batch, Merge, Morsel, Result, Version, W
 use parking_lot::Mutex;
 
 use super::Tree;
-use crate::block::{Leaf, Row, Sealed};
-use crate::memory::Home;
+use crate::block::{Leaf, LeafRef, Row};
+use crate::memory::FilePlace;
 use crate::page_file::{Appender, PageFile, WordReader, WordWriter};
-use crate::run::{Merger, Run, cut_at};
+use crate::run::{Run, RunBuilder, cut_at};
 use crate::{Page, Workspace};
 
 /// A change in no more leaves than this cuts them small, since the next is likely to come near it.
@@ -29,14 +29,14 @@ const MORSEL_ROWS: u64 = 1 << 16;
 
 /// Sorted, distinct rows of at least one column. It is cheap to clone.
 #[derive(Clone)]
-pub struct Frozen(Arc<Inner>);
+pub struct Frozen(Arc<FrozenRun>);
 
-struct Inner {
+struct FrozenRun {
     arity: usize,
     rows: u64,
     /// The bytes of the leaves, and of their list if it has been stored.
     bytes: u64,
-    home: Option<Home<PageFile>>,
+    file_place: Option<FilePlace<PageFile>>,
     run: Mutex<Option<Arc<Run>>>,
 }
 
@@ -48,7 +48,7 @@ impl Frozen {
 
     pub(super) fn of_run(arity: usize, run: Option<Arc<Run>>) -> Self {
         let (rows, bytes) = run.as_ref().map_or((0, 0), |run| (run.rows, run.bytes as u64));
-        Self(Arc::new(Inner { arity, rows, bytes, home: None, run: Mutex::new(run) }))
+        Self(Arc::new(FrozenRun { arity, rows, bytes, file_place: None, run: Mutex::new(run) }))
     }
 
     /// Freezes the rows that stand one after the other in `words`.
@@ -84,15 +84,17 @@ impl Frozen {
 
     pub(super) fn run(&self) -> Result<Option<Arc<Run>>> {
         let mut run = self.0.run.lock();
-        if let Some(Home { file: page_file, place }) = self.0.home.as_ref().filter(|_| run.is_none()) {
+        if let Some(FilePlace { file: page_file, place }) = self.0.file_place.as_ref().filter(|_| run.is_none()) {
             let list = page_file.read(*place)?;
             let leaves = WordReader::new(page_file, &list).list(|words| {
-                let (place, rows, is_direct) = (words.place()?, words.word()? as usize, words.word()? == 1);
+                let place = words.place()?;
+                let rows = words.word()? as usize;
+                let is_direct = words.word()? == 1;
                 let mut row = || (0..self.arity()).map(|_| words.word()).collect::<Result<Row>>();
-                let (first, last) = (row()?, row()?);
-                let page =
-                    page_file.page_group().put_absent(Home { file: page_file.clone(), place }, Leaf::bytes(&first))?;
-                Ok(Sealed::new(Leaf { page, rows, is_direct, is_draft: false, first, last }))
+                let first = row()?;
+                let last = row()?;
+                let page = page_file.described_page(place, Leaf::bytes(&first))?;
+                Ok(LeafRef::new(Leaf { page, rows, is_direct, is_intermediate: false, first, last }))
             })?;
             *run = Run::new(page_file.page_group(), leaves)?.map(Arc::new);
         }
@@ -101,7 +103,8 @@ impl Frozen {
 
     /// Lends its rows in order.
     pub fn scan(&self, workspace: &Workspace, mut take: impl FnMut(&mut Batch) -> Result<()>) -> Result<()> {
-        let (tree, arity) = (Tree::over(workspace, self, None)?, self.arity());
+        let tree = Tree::over(workspace, self, None)?;
+        let arity = self.arity();
         tree.cursor(Version::All, Access::Paged)?.scan(Morsel::WHOLE, arity, &mut Batch::new(arity), &mut take)
     }
 
@@ -121,11 +124,14 @@ impl Frozen {
             return Ok(Self::empty(columns.len()));
         }
         let workspace = &if self.is_fine(workspace) { workspace.with_small_blocks() } else { workspace.clone() };
-        let (from, to) = (Tree::over(workspace, self, None)?, Tree::new(workspace, columns.len(), Merge::Distinct));
-        let (count, arity) = (self.rows().div_ceil(MORSEL_ROWS) as usize, self.arity());
+        let from = Tree::over(workspace, self, None)?;
+        let to = Tree::new(workspace, columns.len(), Merge::Distinct);
+        let count = self.rows().div_ceil(MORSEL_ROWS) as usize;
+        let arity = self.arity();
         workspace.share(count, |tasks| {
             let _batch = workspace.budget().reserve(arity * Batch::CAPACITY * size_of::<Word>())?;
-            let (mut cursor, mut batch) = (from.cursor(Version::All, Access::Paged)?, Batch::new(arity));
+            let mut cursor = from.cursor(Version::All, Access::Paged)?;
+            let mut batch = Batch::new(arity);
             let mut sink = if columns.len() == arity { to.sink_of_new_rows()? } else { to.sink()? };
             for index in tasks {
                 cursor
@@ -155,38 +161,41 @@ impl Frozen {
         let Some(run) = self.run()? else { return added.without(workspace, removed) };
         let cuts: Vec<Row> = run.blocks.iter().map(|leaf| cut_at(leaf.first.clone(), Merge::Distinct)).collect();
         let is_touched = self.touched(workspace, &run.blocks, &cuts, [added, removed])?;
-        let (page_group, arity) = (&workspace.budget().page_group(), self.arity());
-        let (new_leaves, dropped) = (added.run()?, Tree::over(workspace, removed, None)?);
+        let mut builder = RunBuilder::new(workspace, self.arity(), Merge::Distinct);
+        let new_leaves = added.run()?;
+        let dropped = Tree::over(workspace, removed, None)?;
         let new_leaves = new_leaves.as_ref().map_or(&[][..], |run| &run.blocks);
         let open = || dropped.cursor(Version::All, Access::Paged);
-        let (mut leaves, mut start) = (Vec::with_capacity(run.blocks.len() + 1), 0);
+        let mut leaves = Vec::with_capacity(run.blocks.len() + 1);
+        let mut start = 0;
         for alike in is_touched.chunk_by(|one, other| one == other) {
-            let (own, end) = (&run.blocks[start..start + alike.len()], start + alike.len());
+            let own = &run.blocks[start..start + alike.len()];
+            let end = start + alike.len();
             if alike[0] {
                 let is_fine = own.len() <= FEW_LEAVES && added.is_fine(workspace)
                     || self.is_fine(workspace) && added.rows() < self.rows();
-                let workspace = &if is_fine { workspace.with_small_blocks() } else { workspace.clone() };
-                let merger = Merger { workspace, page_group, arity, merge: Merge::Distinct };
-                let (from, known) =
-                    (if start == 0 { None } else { Some(&cuts[start]) }, (removed.rows() > 0).then_some(&open as _));
+                builder.workspace = if is_fine { workspace.with_small_blocks() } else { workspace.clone() };
+                let from = if start == 0 { None } else { Some(&cuts[start]) };
+                let known = (removed.rows() > 0).then_some(&open as _);
                 let later =
                     &new_leaves[new_leaves.partition_point(|leaf| from.is_some_and(|from| leaf.last < *from))..];
                 let near =
                     &later[..later.partition_point(|leaf| cuts.get(end).is_none_or(|until| leaf.first < *until))];
-                leaves.extend(merger.merge_between(vec![own.to_vec(), near.to_vec()], [from, cuts.get(end)], known)?);
+                let inputs = vec![own.to_vec(), near.to_vec()];
+                leaves.extend(builder.merge_between(inputs, [from, cuts.get(end)], known, false)?);
             } else {
                 leaves.extend_from_slice(own);
             }
             start = end;
         }
-        Ok(Self::of_run(arity, Run::new(page_group, leaves)?.map(Arc::new)))
+        Ok(Self::of_run(self.arity(), Run::new(&builder.page_group, leaves)?.map(Arc::new)))
     }
 
     /// For each leaf, whether a changed row falls between its cut and the next.
     fn touched(
         &self,
         workspace: &Workspace,
-        leaves: &[Sealed],
+        leaves: &[LeafRef],
         cuts: &[Row],
         changes: [&Self; 2],
     ) -> Result<Vec<bool>> {
@@ -216,64 +225,76 @@ impl Frozen {
 
     /// A copy of the rows in the appender's file, which takes those leaves that it lacks.
     pub fn stored(&self, appender: &mut Appender) -> Result<Self> {
-        if appender.find(self.0.home.as_ref()).is_some() {
+        if appender.find(self.0.file_place.as_ref()).is_some() {
             return Ok(self.clone());
         }
         let Some(run) = self.run()? else { return Ok(self.clone()) };
-        let (page_file, mut list) = (appender.page_file().clone(), WordWriter::default());
+        let page_file = appender.page_file().clone();
+        let mut list = WordWriter::default();
         let _list = page_file.budget().reserve(2 * run.blocks.len() * (5 + 2 * self.arity()) * size_of::<Word>())?;
         let mut leaves = Vec::with_capacity(run.blocks.len());
         list.word(run.blocks.len() as u64);
         for leaf in &run.blocks {
-            let known = appender.find(leaf.page.home());
+            let known = appender.find(leaf.page.file_place());
             let place = known.map_or_else(|| appender.copy(&leaf.page), Ok)?;
             list.place(place);
-            [leaf.rows as u64, leaf.is_direct.into()]
-                .iter()
-                .chain(&leaf.first)
-                .chain(&leaf.last)
-                .for_each(|&it| list.word(it));
+            list.words(&[&[leaf.rows as u64, leaf.is_direct.into()], &leaf.first[..], &leaf.last].concat());
             leaves.push(if known.is_some() {
                 leaf.clone()
             } else {
-                let page: Page = page_file
-                    .page_group()
-                    .put_absent(Home { file: page_file.clone(), place }, Leaf::bytes(&leaf.first))?;
-                Sealed::new(Leaf { page, first: leaf.first.clone(), last: leaf.last.clone(), ..**leaf })
+                let page = page_file.described_page(place, Leaf::bytes(&leaf.first))?;
+                LeafRef::new(Leaf { page, first: leaf.first.clone(), last: leaf.last.clone(), ..**leaf })
             });
         }
         let place = appender.put(list.bytes())?;
-        let (bytes, run) =
-            (run.bytes as u64 + place.bytes(), Mutex::new(Run::new(page_file.page_group(), leaves)?.map(Arc::new)));
-        Ok(Self(Arc::new(Inner {
-            bytes,
-            home: Some(Home { file: page_file, place }),
-            run,
-            arity: self.arity(),
-            rows: self.rows(),
-        })))
+        let bytes = run.bytes as u64 + place.bytes();
+        let run = Mutex::new(Run::new(page_file.page_group(), leaves)?.map(Arc::new));
+        let file_place = Some(FilePlace { file: page_file, place });
+        Ok(Self(Arc::new(FrozenRun { bytes, file_place, run, ..*self.0 })))
     }
 
     /// Says where it has been [stored](Self::stored).
     pub fn describe(&self, out: &mut WordWriter) {
-        [self.arity() as u64, self.rows(), self.bytes()].into_iter().for_each(|word| out.word(word));
-        out.place(self.0.home.as_ref().map(|home| home.place).unwrap_or_default());
+        out.words(&[self.arity() as u64, self.rows(), self.bytes()]);
+        out.place(self.0.file_place.as_ref().map(|file_place| file_place.place).unwrap_or_default());
     }
 
     /// The frozen rows that were [described](Self::describe).
     pub fn described(page_file: &Arc<PageFile>, words: &mut WordReader) -> Result<Self> {
-        let (arity, rows, bytes, place) = (words.word()? as usize, words.word()?, words.word()?, words.place()?);
-        let home = (rows > 0).then(|| Home { file: page_file.clone(), place });
-        Ok(Self(Arc::new(Inner { arity, rows, bytes, home, run: Mutex::new(None) })))
+        let arity = words.word()? as usize;
+        let rows = words.word()?;
+        let bytes = words.word()?;
+        let place = words.place()?;
+        let file_place = (rows > 0).then(|| FilePlace { file: page_file.clone(), place });
+        Ok(Self(Arc::new(FrozenRun { arity, rows, bytes, file_place, run: Mutex::new(None) })))
     }
 
     /// Reads all its pages from their file.
     pub fn verify(&self, workspace: &Workspace) -> Result<()> {
         let run = self.run()?;
-        for home in run.iter().flat_map(|run| &run.blocks).filter_map(|leaf| leaf.page.home()) {
-            workspace.budget().check_interrupt()?;
-            home.file.read(home.place)?;
-        }
-        Ok(())
+        run.iter().flat_map(|run| &run.blocks).try_for_each(|leaf| leaf.page.verify(workspace.budget()))
+    }
+}
+
+impl Tree {
+    /// A tree whose old rows are those of `frozen`. It reads none of them.
+    pub(super) fn over(workspace: &Workspace, frozen: &Frozen, sample: Option<Page>) -> Result<Self> {
+        let mut tree = Self::new(workspace, frozen.arity(), Merge::Distinct);
+        tree.is_external = true;
+        tree.sample = sample;
+        tree.layers.runs.extend(frozen.run()?);
+        Ok(tree)
+    }
+
+    /// Commits and closes the tree, and gives its rows.
+    pub(super) fn freeze(mut self) -> Result<Frozen> {
+        self.commit()?;
+        self.close()?;
+        Ok(self.frozen())
+    }
+
+    /// The rows of a tree that is closed.
+    pub(super) fn frozen(&self) -> Frozen {
+        Frozen::of_run(self.layers.builder.arity, self.layers.runs.last().cloned())
     }
 }

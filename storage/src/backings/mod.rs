@@ -1,15 +1,13 @@
 //! The three structures that can stand behind a data operator.
 
-mod bloom;
 mod filler;
 mod frozen;
 mod hash;
+mod keyed;
 mod layers;
-mod locate;
-mod membership;
 mod morsels;
-mod range;
 mod sample;
+mod search;
 mod seek;
 mod snapshot;
 mod tree;

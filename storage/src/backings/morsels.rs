@@ -10,8 +10,8 @@ use parking_lot::Mutex;
 
 use super::filler::{Filler, blocks_of};
 use super::sample;
-use crate::block::{BLOCKS_AHEAD, Pinned, encode_unsorted};
-use crate::words::Rows;
+use crate::block::{BLOCKS_AHEAD, BlockIndex, Pinned, encode};
+use crate::words::RowBuffer;
 use crate::{Page, PageGroup, Workspace};
 
 /// A bag of rows that can only be scanned. Each sink holds one block.
@@ -29,7 +29,8 @@ pub struct Morsels {
 impl Morsels {
     /// An empty bag.
     pub fn new(workspace: &Workspace, arity: usize) -> Self {
-        let (page_group, block_rows) = (workspace.budget().page_group(), workspace.block_rows(arity));
+        let page_group = workspace.budget().page_group();
+        let block_rows = workspace.block_rows(arity);
         Self { page_group, arity, block_rows, blocks: Vec::new(), old: 0, inbox: Mutex::default() }
     }
 
@@ -48,7 +49,7 @@ impl Backing for Morsels {
     }
 
     fn sink(&self) -> Result<Box<dyn Sink + '_>> {
-        Ok(Box::new(MorselSink { morsels: self, rows: Rows::new(self.page_group.budget(), self.arity) }))
+        Ok(Box::new(MorselSink { morsels: self, rows: RowBuffer::new(self.page_group.budget(), self.arity) }))
     }
 
     fn commit(&mut self) -> Result<()> {
@@ -92,13 +93,13 @@ impl Backing for Morsels {
 
 struct MorselSink<'a> {
     morsels: &'a Morsels,
-    rows: Rows,
+    rows: RowBuffer,
 }
 
 impl MorselSink<'_> {
     fn seal(&mut self) -> Result<()> {
         let page_group = &self.morsels.page_group;
-        let page = page_group.put(encode_unsorted(page_group.budget(), &self.rows.all())?)?;
+        let page = page_group.put(encode(page_group.budget(), &self.rows.all(), None, BlockIndex::None)?)?;
         self.morsels.inbox.lock().push((page, self.rows.len()));
         self.rows.truncate(0);
         Ok(())

@@ -4,11 +4,11 @@ use draupnir_cursors::{Result, Set, Word, word};
 
 use crate::Page;
 use crate::block::{Block, Pinned};
-use crate::words::Rows;
+use crate::words::RowBuffer;
 
 /// About `size` of the `total` rows of some heads and blocks, one after the other. Each block comes with its rows.
 pub fn draw<'a>(
-    heads: impl Iterator<Item = &'a Rows>,
+    heads: impl Iterator<Item = &'a RowBuffer>,
     blocks: impl Iterator<Item = (&'a Page, usize)>,
     arity: usize,
     total: u64,
@@ -20,9 +20,12 @@ pub fn draw<'a>(
     };
     picks.sort_unstable();
     picks.dedup();
-    let (mut sample, mut picks, mut before) = (Vec::with_capacity(picks.len() * arity), &picks[..], 0);
+    let mut sample = Vec::with_capacity(picks.len() * arity);
+    let mut picks = &picks[..];
+    let mut before = 0;
     let mut picks_among = |rows: usize| {
-        let (start, own) = (before, picks.partition_point(|&pick| pick < before + rows as u64));
+        let start = before;
+        let own = picks.partition_point(|&pick| pick < before + rows as u64);
         let own = picks.split_off(..own).unwrap_or_default();
         before += rows as u64;
         own.iter().map(move |pick| (pick - start) as usize)
@@ -43,10 +46,13 @@ fn copy_rows(block: &Block, rows: impl Iterator<Item = usize>, sample: &mut Vec<
     if block.is_flat() {
         return rows.for_each(|row| sample.extend(block.key(row)));
     }
-    let (mut group, mut before, mut count) = (0, 0, block.set(0).count());
+    let mut group = 0;
+    let mut before = 0;
+    let mut count = block.set(0).count();
     for row in rows {
         while before + count <= row {
-            (group, before) = (group + 1, before + count);
+            group += 1;
+            before += count;
             count = block.set(group).count();
         }
         sample.extend(block.key(group));
@@ -60,7 +66,8 @@ fn nth(set: Set<'_>, mut rank: usize) -> Word {
         Set::Bitmap(bitmap) => {
             let mut index = 0;
             while let Some(later) = rank.checked_sub(bitmap.masks[index].count_ones() as usize) {
-                (index, rank) = (index + 1, later);
+                index += 1;
+                rank = later;
             }
             let mask = (0..rank).fold(bitmap.masks[index], |mask, _| mask & (mask - 1));
             bitmap.cell(index) * 64 + u64::from(mask.trailing_zeros())

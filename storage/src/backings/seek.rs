@@ -1,111 +1,72 @@
 //! The cursor of the keyed backings, over the layers of one version, newest first.
 
-use draupnir_cursors::{Batch, Columns, Consumer, Cursor, Merge, Morsel, Probes, Result, Set, SetConsumer, Word};
+use draupnir_cursors::{Batch, Consumer, Cursor, Morsel, Probes, Result, SetConsumer};
 use smallvec::SmallVec;
 
 use super::filler::{Filler, blocks_of};
-use super::locate::{Hit, Part, Search};
-use super::membership::Shortcuts;
-use super::range;
-use crate::Workspace;
+use super::search::{Hit, KeySearch, Layer, Locate, Wanted};
+use crate::run::{InnerLevel, RunBuilder};
 
-pub struct Seeker<'a> {
-    pub parts: SmallVec<[Part<'a>; 1]>,
-    pub(super) workspace: &'a Workspace,
-    arity: usize,
-    merge: Merge,
-    pub(super) shortcuts: Shortcuts,
+/// A cursor that finds keys through the directories of the runs. It takes no notice of the range of a probe.
+pub struct Seeker<'a, D = InnerLevel> {
+    pub layers: SmallVec<[Layer<'a, D>; 1]>,
+    pub builder: &'a RunBuilder,
 }
 
-impl<'a> Seeker<'a> {
-    pub fn new(workspace: &'a Workspace, arity: usize, merge: Merge) -> Self {
-        Self { parts: SmallVec::new(), workspace, arity, merge, shortcuts: Shortcuts::default() }
-    }
-
+impl<D: Locate> Seeker<'_, D> {
     #[inline]
-    pub(super) fn find(&mut self, probes: &Probes, any: bool, take: impl FnMut(&[Hit]) -> Result<()>) -> Result<()> {
-        Search::new(probes, self.arity, self.merge != Merge::Distinct, any).run(&mut self.parts, take)
-    }
-
-    pub(super) fn sets_of(&mut self, key: &[Word], mut take: impl FnMut(Set) -> Result<()>) -> Result<()> {
-        let keys: Columns = key.chunks(1).collect();
-        let lend = |hits: &[Hit]| hits.iter().try_for_each(|hit| hit.block.try_pieces(hit.groups(), &mut take));
-        self.find(&Probes::new(&keys, 1), false, lend)
+    pub fn find(&mut self, probes: &Probes, wanted: Wanted, take: impl FnMut(&[Hit]) -> Result<()>) -> Result<()> {
+        D::locate(&KeySearch::new(probes, self.builder, wanted), &mut self.layers, take)
     }
 }
 
-impl Cursor for Seeker<'_> {
+impl<D: Locate> Cursor for Seeker<'_, D> {
     fn scan(&mut self, morsel: Morsel, depth: usize, batch: &mut Batch, consume: &mut Consumer) -> Result<()> {
         let mut filler = Filler::new(batch, consume, 0..depth);
-        let (mut parts, mut before) = (&mut self.parts[..], 0);
-        for (index, share) in blocks_of(morsel, parts.iter().map(Part::blocks).sum()) {
-            while index - before >= parts[0].blocks() {
-                before += parts[0].blocks();
-                parts = &mut parts[1..];
+        let mut layers = &mut self.layers[..];
+        let mut before = 0;
+        for (index, share) in blocks_of(morsel, layers.iter().map(Layer::blocks).sum()) {
+            while index - before >= layers[0].blocks() {
+                before += layers[0].blocks();
+                layers = &mut layers[1..];
             }
-            filler.part(parts[0].block(index - before)?, share, true)?;
+            filler.part(layers[0].block(index - before)?, share, true)?;
         }
         filler.flush()
     }
 
     fn seek_to_key(&mut self, probes: &Probes, depth: usize, batch: &mut Batch, consume: &mut Consumer) -> Result<()> {
-        let (key_len, arity) = (probes.keys.len(), self.arity);
-        let mut filler = Filler::new(batch, consume, key_len..depth);
-        let folded_next = self.merge != Merge::Distinct && key_len + 1 == arity;
-        if (probes.lower.is_some() || probes.upper.is_some() || probes.end.is_some()) && key_len < depth && !folded_next
-        {
-            range::seek(&mut self.parts, probes, &mut filler)?;
-        } else {
-            self.find(probes, key_len == depth, |hits| filler.hits(hits))?;
-        }
+        let mut filler = Filler::new(batch, consume, probes.keys.len()..depth);
+        let wanted = if probes.keys.len() == depth { Wanted::First } else { Wanted::All };
+        self.find(probes, wanted, |hits| filler.hits(hits))?;
         filler.flush()
     }
 
     fn contains(&mut self, probes: &Probes, found: &mut [bool]) -> Result<()> {
-        if let ([values], 1, Merge::Distinct) = (probes.keys, self.arity, self.merge)
-            && probes.len >= 64
-            && (self.test_members(&values[..probes.len], found)? || self.test_filtered(&values[..probes.len], found)?)
-        {
-            return Ok(());
-        }
         if probes.keys.is_empty() {
-            found.fill(!self.parts.is_empty());
+            found.fill(!self.layers.is_empty());
             return Ok(());
         }
         found.fill(false);
-        self.find(probes, true, |hits| {
+        self.find(probes, Wanted::Any, |hits| {
             hits.iter().for_each(|hit| found[hit.probe as usize] = true);
             Ok(())
         })
     }
 
     fn sets(&mut self, probes: &Probes, consume: &mut SetConsumer) -> Result<()> {
-        let whole_key = probes.keys.len() + 1 >= self.arity;
-        if whole_key && self.merge == Merge::Distinct && probes.lower.is_some() {
-            return range::sets(&mut self.parts, probes, consume);
-        }
+        let whole_key = probes.keys.len() + 1 >= self.builder.arity;
         let mut lend = |hit: &Hit| match whole_key {
             true => hit.block.try_pieces(hit.groups(), |set| consume(hit.probe as usize, set)),
             false => hit.groups().try_for_each(|group| consume(hit.probe as usize, hit.block.set(group))),
         };
-        self.find(probes, false, |hits| hits.iter().try_for_each(&mut lend))
+        self.find(probes, Wanted::All, |hits| hits.iter().try_for_each(&mut lend))
     }
 
     fn weigh(&mut self, probes: &Probes, sizes: &mut [usize]) -> Result<()> {
         sizes.fill(0);
-        self.find(probes, false, |hits| {
+        self.find(probes, Wanted::All, |hits| {
             hits.iter().for_each(|hit| sizes[hit.probe as usize] += hit.block.weight_of(hit.groups()));
-            Ok(())
-        })
-    }
-
-    fn intersect(&mut self, key: &[Word], values: &[Word], found: &mut [bool]) -> Result<()> {
-        if self.test_marked(key, values, found)? {
-            return Ok(());
-        }
-        found.fill(false);
-        self.sets_of(key, |set| {
-            set.mark_members(values, found);
             Ok(())
         })
     }

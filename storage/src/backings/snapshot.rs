@@ -32,7 +32,8 @@ impl Frozen {
         tree.freeze()
     }
 
-    /// A `Sorted` backing that starts with these rows, and perhaps with a sample of them. What it takes later, they do not.
+    /// A `Sorted` backing that starts with these rows, and perhaps with a sample of them. What it takes later, they do
+    /// not.
     pub fn backing(&self, workspace: &Workspace, sample: Option<Page>) -> Result<Box<dyn Backing>> {
         Ok(Box::new(Tree::over(workspace, self, sample)?))
     }

@@ -13,7 +13,7 @@ pub const LEAST_VALUES: usize = 12;
 
 /// How a bitmap is laid out.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Form {
+pub enum BitmapForm {
     /// A mask for every cell.
     Dense,
     /// A mask and a position for each cell that has a value.
@@ -24,15 +24,17 @@ pub enum Form {
 ///
 /// An array takes about 3 bytes a value. Bitmaps are faster to unite, and dense ones to search, so each may be a third
 /// larger than its rival.
-pub fn choose(values: usize, cells: usize, span: u64) -> Option<Form> {
+pub fn choose(values: usize, cells: usize, span: u64) -> Option<BitmapForm> {
     if values < LEAST_VALUES || span > u32::MAX.into() {
         return None;
     }
-    let (allowed, dense, sparse) = (4 * values as u64, 8 * span, 12 * cells as u64);
+    let allowed = 4 * values as u64;
+    let dense = 8 * span;
+    let sparse = 12 * cells as u64;
     if dense <= allowed && 3 * dense <= 4 * sparse {
-        Some(Form::Dense)
+        Some(BitmapForm::Dense)
     } else {
-        (sparse <= allowed).then_some(Form::Sparse)
+        (sparse <= allowed).then_some(BitmapForm::Sparse)
     }
 }
 
@@ -42,10 +44,11 @@ pub fn span(bitmap: &Bitmap) -> u64 {
 }
 
 /// Appends a bitmap that has at least one mask.
-pub fn write(bitmap: &Bitmap, form: Form, out: &mut Words) -> Result<()> {
-    let (origin, len) = (bitmap.cell(0), bitmap.masks.len());
-    out.push(if form == Form::Sparse { origin | SPARSE } else { origin })?;
-    if form == Form::Sparse {
+pub fn write(bitmap: &Bitmap, form: BitmapForm, out: &mut Words) -> Result<()> {
+    let origin = bitmap.cell(0);
+    let len = bitmap.masks.len();
+    out.push(if form == BitmapForm::Sparse { origin | SPARSE } else { origin })?;
+    if form == BitmapForm::Sparse {
         out.extend(bitmap.masks)?;
         let positions: &mut [u32] = bytemuck::cast_slice_mut(out.append(len.div_ceil(2))?);
         positions[positions.len() - 1] = 0;
@@ -70,19 +73,20 @@ pub fn write_values(values: &[Word], out: &mut Words) -> Result<bool> {
     let span = values[values.len() - 1] / 64 - origin + 1;
     match choose(values.len(), cells, span) {
         None => return Ok(false),
-        Some(Form::Dense) => {
+        Some(BitmapForm::Dense) => {
             out.push(origin)?;
             let masks = out.append(span as usize)?;
             masks.fill(0);
             values.iter().for_each(|value| masks[(value / 64 - origin) as usize] |= 1 << (value % 64));
         }
-        Some(Form::Sparse) => {
+        Some(BitmapForm::Sparse) => {
             out.push(origin | SPARSE)?;
             let words = out.append(cells + cells.div_ceil(2))?;
             words.fill(0);
             let (masks, positions) = words.split_at_mut(cells);
             let positions: &mut [u32] = bytemuck::cast_slice_mut(positions);
-            let (mut index, mut cell) = (0, origin);
+            let mut index = 0;
+            let mut cell = origin;
             for value in values {
                 index += usize::from(value / 64 != cell);
                 cell = value / 64;
@@ -97,7 +101,8 @@ pub fn write_values(values: &[Word], out: &mut Words) -> Result<bool> {
 /// Views the words of one bitmap.
 #[inline]
 pub fn read(words: &[u64]) -> Bitmap<'_> {
-    let (origin, rest) = (words[0] & !SPARSE, &words[1..]);
+    let origin = words[0] & !SPARSE;
+    let rest = &words[1..];
     if words[0] & SPARSE == 0 {
         return Bitmap { origin, masks: rest, positions: None };
     }

@@ -3,35 +3,44 @@
 use draupnir_cursors::{Packed, Result, Word};
 use smallvec::SmallVec;
 
-use super::Header;
+use super::{BlockHeader, buckets};
 use crate::{Budget, Buffer};
 
 /// A block of few keys gets up to this many slots, so that most probes for other keys end at an empty one.
 const SPACIOUS_SLOTS: u64 = 4096;
 
 /// The sets of a grouped block. The last column holds the values of their arrays.
-pub struct Groups<'a> {
+pub struct GroupedSets<'a> {
     pub starts: &'a [u16],
     pub marks: &'a [u16],
     pub bitmaps: &'a [u64],
 }
 
-/// A flat block of rows in any order.
-pub fn encode_unsorted(budget: &Budget, columns: &[&[Word]]) -> Result<Buffer> {
-    encode(budget, columns, None, None)
+/// How the groups of a block are found.
+#[derive(Clone, Copy)]
+pub enum BlockIndex {
+    /// They are only scanned.
+    None,
+    /// By a radix directory over the first column, which ascends.
+    Radix,
+    /// By the hash of this many leading columns.
+    Hash(usize),
 }
 
-/// A block of sorted rows, with its directory unless it is a draft.
-pub fn encode_sorted(budget: &Budget, columns: &[&[Word]], groups: Option<Groups>, is_draft: bool) -> Result<Buffer> {
-    let keyless = groups.is_some() && columns.len() == 1;
-    encode(budget, columns, groups, (!keyless && !is_draft).then(|| columns[0]))
-}
-
-fn encode(budget: &Budget, columns: &[&[Word]], groups: Option<Groups>, lead: Option<&[Word]>) -> Result<Buffer> {
-    let (directory_len, shift) = lead.map_or((0, 0), directory_shape);
-    let header = Header {
-        flags: if groups.is_some() { Header::GROUPED } else { 0 },
-        groups: groups.as_ref().map_or(columns[0].len(), |groups| groups.starts.len() - 1),
+/// Makes a block, which is flat unless it has `groups`.
+pub fn encode(budget: &Budget, columns: &[&[Word]], groups: Option<GroupedSets>, index: BlockIndex) -> Result<Buffer> {
+    let group_count = groups.as_ref().map_or(columns[0].len(), |groups| groups.starts.len() - 1);
+    let (lead, buckets) = match index {
+        BlockIndex::Radix if groups.is_none() || columns.len() > 1 => (Some(columns[0]), Buffer::empty()),
+        BlockIndex::Hash(key_len) => (None, buckets::build(budget, &columns[..key_len], group_count)?),
+        _ => (None, Buffer::empty()),
+    };
+    let buckets: &[u16] = bytemuck::cast_slice(buckets.words());
+    let (directory_len, shift) = lead.map_or((buckets.len(), 0), directory_shape);
+    let hashed = if buckets.is_empty() { 0 } else { BlockHeader::HASHED };
+    let header = BlockHeader {
+        flags: hashed | if groups.is_some() { BlockHeader::GROUPED } else { 0 },
+        groups: group_count,
         values: columns[columns.len() - 1].len(),
         bitmap_words: groups.as_ref().map_or(0, |groups| groups.bitmaps.len()),
         directory_len,
@@ -39,19 +48,20 @@ fn encode(budget: &Budget, columns: &[&[Word]], groups: Option<Groups>, lead: Op
     };
     let frames: SmallVec<[(Word, usize); 6]> = columns.iter().map(|column| frame(column)).collect();
     let (starts_len, marks_len) = header.offsets();
-    let word_bytes = 8 * (Header::WORDS + 2 * columns.len() + header.bitmap_words);
+    let word_bytes = 8 * (BlockHeader::WORDS + 2 * columns.len() + header.bitmap_words);
     let short_bytes = 2 * (directory_len + starts_len + marks_len);
     let column_bytes: usize = columns.iter().zip(&frames).map(|(column, (_, width))| column.len() * width).sum();
     let mut buffer = budget.allocate(word_bytes + short_bytes + column_bytes + Packed::PADDING)?;
 
     let (words, rest) = buffer.split_at_mut(word_bytes);
     let (shorts, mut bytes) = rest.split_at_mut(short_bytes);
-    let (counts, words) = bytemuck::cast_slice_mut::<u8, u64>(words).split_at_mut(Header::WORDS);
+    let (counts, words) = bytemuck::cast_slice_mut::<u8, u64>(words).split_at_mut(BlockHeader::WORDS);
     let (bases, bitmaps) = words.split_at_mut(2 * columns.len());
     let (directory, offsets) = bytemuck::cast_slice_mut::<u8, u16>(shorts).split_at_mut(directory_len);
     counts.copy_from_slice(&header.to_words());
-    if let Some(lead) = lead {
-        fill_directory(directory, lead, shift);
+    match lead {
+        Some(lead) => fill_directory(directory, lead, shift),
+        None => directory.copy_from_slice(buckets),
     }
     if let Some(groups) = groups {
         bitmaps.copy_from_slice(groups.bitmaps);

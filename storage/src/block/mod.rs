@@ -2,25 +2,27 @@
 //!
 //! A block is *flat* or *grouped*. A flat block stores each column as a narrow array. A grouped one stores all columns
 //! but the last once per *group*, and the last as the group's set: a narrow array or a bitmap. One key may take several
-//! groups in a row. A sorted block also has a radix directory over its first column. Databases store blocks as they are,
-//! so a change of the layout is a new version of their format.
+//! groups in a row. A block of a B-tree also has a radix directory over its first column, and a block of a hash table
+//! has [`buckets`] in its place. Databases store blocks as they are, so a change of the layout is a new version of
+//! their format.
 //!
 //! | Part | Content |
 //! |---|---|
-//! | header | the words of [`Header`], then a base and a width for each column |
+//! | header | the words of [`BlockHeader`], then a base and a width for each column |
 //! | bitmaps | grouped only: the words of each bitmap, as [`bitmap`] lays them out |
 //! | directory | 16 bits a slot: the first group whose first column is in that slot or a later one |
 //! | starts, marks | grouped only, 16 bits a group: where its array and its bitmap start. One of them is empty |
 //! | columns | the narrow arrays, then padding |
 
 pub mod bitmap;
+pub mod buckets;
 mod encode;
 mod reader;
 mod writer;
 
-pub use encode::encode_unsorted;
+pub use encode::{BlockIndex, encode};
 pub use reader::{Block, Pinned, narrow, narrow_few, narrow_from};
-pub use writer::Writer;
+pub use writer::BlockWriter;
 
 use std::sync::Arc;
 
@@ -37,8 +39,8 @@ pub type Row = SmallVec<[Word; 4]>;
 
 /// The counts that give the place of every part of a block.
 #[derive(Clone, Copy, Debug, Default)]
-struct Header {
-    /// [`Header::GROUPED`], or none.
+struct BlockHeader {
+    /// Any of [`BlockHeader::GROUPED`] and [`BlockHeader::HASHED`].
     flags: usize,
     groups: usize,
     /// The length of the last column's array.
@@ -49,9 +51,10 @@ struct Header {
     shift: usize,
 }
 
-impl Header {
+impl BlockHeader {
     const WORDS: usize = 6;
     const GROUPED: usize = 1;
+    const HASHED: usize = 2;
 
     fn to_words(self) -> [u64; Self::WORDS] {
         [self.flags, self.groups, self.values, self.bitmap_words, self.directory_len, self.shift].map(|n| n as u64)
@@ -70,23 +73,23 @@ impl Header {
 }
 
 /// A handle to a block. It is one word, since merges copy long lists of them.
-pub type Sealed = Arc<Leaf>;
+pub type LeafRef = Arc<Leaf>;
 
-/// A block on its page group, with what can be known of it without reading it.
+/// A block in its page group, with what can be known of it without reading it.
 pub struct Leaf {
     pub page: Page,
     pub rows: usize,
     /// See [`Block::is_direct`].
     pub is_direct: bool,
     /// Whether it was written only to be merged, and so with no directory.
-    pub is_draft: bool,
+    pub is_intermediate: bool,
     pub first: Row,
     pub last: Row,
 }
 
 impl Leaf {
-    /// The memory of one with such rows. Its counts, `malloc`'s header and its places in lists take eight words, and wide
-    /// rows are boxed.
+    /// The memory of a leaf with such rows. Its counts, `malloc`'s header and its places in lists take eight words, and
+    /// wide rows are boxed.
     pub fn bytes(first: &Row) -> usize {
         size_of::<Leaf>() + 64 + if first.spilled() { 2 * (8 * first.capacity() + 16) } else { 0 }
     }

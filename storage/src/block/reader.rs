@@ -1,17 +1,20 @@
 //! Searching a block in place.
 
+use std::hint::select_unpredictable;
 use std::ops::Range;
 
 use draupnir_cursors::{Packed, Set, Word, prefetch};
 
-use super::{Header, bitmap};
+use super::buckets::{self, Bucket};
+use super::{BlockHeader, bitmap};
 use crate::Pin;
-use crate::words::Rows;
+use crate::words::RowBuffer;
 
 /// A guess, since counting the bits for each probe would be too slow.
 const VALUES_PER_MASK: usize = 4;
 
 /// A view of a block. In a flat one every row is a group.
+#[derive(Default)]
 pub struct Block<'a> {
     /// The first of `keys`, kept apart because nearly every seek reads it.
     lead: Packed<'a>,
@@ -27,17 +30,21 @@ pub struct Block<'a> {
     pub groups: usize,
     /// The columns that have one word a group.
     pub keys: Vec<Packed<'a>>,
+    /// Empty unless the block is one of a hash table.
+    pub buckets: &'a [Bucket],
 }
 
 impl<'a> Block<'a> {
     fn parse(bytes: &'a [u8], arity: usize) -> Self {
         let words: &[u64] = bytemuck::cast_slice(&bytes[..bytes.len() / 8 * 8]);
-        let header = Header::from_words(words);
-        let (frames, words) = words[Header::WORDS..].split_at(2 * arity);
+        let header = BlockHeader::from_words(words);
+        let (frames, words) = words[BlockHeader::WORDS..].split_at(2 * arity);
         let (starts_len, marks_len) = header.offsets();
-        let rest = &bytes[8 * (Header::WORDS + frames.len() + header.bitmap_words)..];
+        let rest = &bytes[8 * (BlockHeader::WORDS + frames.len() + header.bitmap_words)..];
         let (shorts, mut rest) = rest.split_at(2 * (header.directory_len + starts_len + marks_len));
         let (directory, offsets) = bytemuck::cast_slice::<u8, u16>(shorts).split_at(header.directory_len);
+        let (buckets, directory) =
+            directory.split_at(if header.flags & BlockHeader::HASHED == 0 { 0 } else { directory.len() });
         let (starts, marks) = offsets.split_at(starts_len);
         let mut keys = Vec::with_capacity(arity);
         for (column, frame) in frames.chunks(2).enumerate() {
@@ -45,30 +52,29 @@ impl<'a> Block<'a> {
             keys.push(Packed::new(rest, len, frame[0], frame[1] as usize));
             rest = &rest[len * frame[1] as usize..];
         }
-        let (lead, tail) = (keys[0], keys[arity - 1]);
+        let lead = keys[0];
+        let tail = keys[arity - 1];
         keys.truncate(if starts.is_empty() { arity } else { arity - 1 });
-        let (lowest, shift, bitmaps) = (frames[0], header.shift as u32, &words[..header.bitmap_words]);
-        let direct = shift == 0 && (!directory.is_empty() || keys.is_empty());
-        Self { lead, tail, lowest, shift, direct, directory, starts, marks, bitmaps, groups: header.groups, keys }
-    }
-
-    /// Views sorted rows as a flat block.
-    pub fn of_rows(rows: &'a Rows) -> Self {
-        let keys: Vec<_> = rows.columns.iter().map(|column| Packed::of_words(column)).collect();
-        let (lead, tail, groups) = (keys[0], keys[keys.len() - 1], rows.len());
         Self {
             lead,
             tail,
-            lowest: 0,
-            shift: 0,
-            direct: false,
-            directory: &[],
-            starts: &[],
-            marks: &[],
-            bitmaps: &[],
-            groups,
+            lowest: frames[0],
+            shift: header.shift as u32,
+            direct: header.shift == 0 && (!directory.is_empty() || keys.is_empty()),
+            directory,
+            starts,
+            marks,
+            bitmaps: &words[..header.bitmap_words],
+            groups: header.groups,
             keys,
+            buckets: bytemuck::cast_slice(buckets),
         }
+    }
+
+    /// Views sorted rows as a flat block.
+    pub fn of_rows(rows: &'a RowBuffer) -> Self {
+        let keys: Vec<_> = rows.columns.iter().map(|column| Packed::of_words(column)).collect();
+        Self { lead: keys[0], tail: keys[keys.len() - 1], groups: rows.len(), keys, ..Self::default() }
     }
 
     #[inline]
@@ -96,6 +102,12 @@ impl<'a> Block<'a> {
         if self.direct { self.slot(word) } else { narrow(&self.lead, self.slot(word), word) }
     }
 
+    /// Whether any row of a flat, sorted block starts with `word`.
+    #[inline]
+    pub fn has_lead(&self, word: Word) -> bool {
+        Set::Array(self.lead).contains(word)
+    }
+
     /// The groups that agree with `key` on the columns that both have.
     #[inline]
     pub fn find(&self, key: &[Word]) -> Range<usize> {
@@ -104,6 +116,43 @@ impl<'a> Block<'a> {
         }
         let later = self.keys[1..].iter().zip(&key[1..]);
         later.fold(self.find_lead(key[0]), |range, (column, &word)| narrow(column, range, word))
+    }
+
+    /// The groups whose leading columns are row `probe` of `key`, which has the columns that give `hash`.
+    #[inline(always)]
+    pub fn find_hashed(&self, hash: u64, key: &[&[Word]], probe: usize) -> Range<usize> {
+        let mut at = buckets::home(hash, self.buckets.len());
+        loop {
+            let bucket = &self.buckets[at];
+            let mut matches = buckets::matches(bucket, hash);
+            while matches != 0 {
+                let groups = self.streak(buckets::first_group(bucket, matches), key, probe);
+                if !groups.is_empty() {
+                    return groups;
+                }
+                matches &= matches - 1;
+            }
+            if !buckets::is_full(bucket) {
+                return 0..0;
+            }
+            at = (at + 1) % self.buckets.len();
+        }
+    }
+
+    /// The groups from `start` on whose leading columns are row `probe` of `key`. Up to three take no branch.
+    #[inline(always)]
+    fn streak(&self, start: usize, key: &[&[Word]], probe: usize) -> Range<usize> {
+        let columns = self.keys.iter().zip(key).map(|(stored, sought)| (stored, sought[probe]));
+        let mut differences = [0; 4];
+        for (stored, word) in columns.clone() {
+            let four = stored.four(start);
+            (0..4).for_each(|at| differences[at] |= four[at] ^ word);
+        }
+        let equal = differences.iter().map(|&bits| usize::from(bits == 0)).sum::<usize>();
+        if equal < 4 {
+            return start..start + select_unpredictable(differences[0] == 0, equal, 0);
+        }
+        start..columns.fold(self.groups, |end, (stored, word)| stored.gallop(start..end, |other| other == word))
     }
 
     /// The groups in `range` that agree with `key`, or where they would be if there are none.
@@ -193,18 +242,15 @@ impl<'a> Block<'a> {
     }
 
     /// The stored values and masks of some groups.
+    #[inline]
     pub fn entries_of(&self, groups: Range<usize>) -> usize {
         if self.is_flat() { groups.len() } else { span(self.starts, &groups) + span(self.marks, &groups) }
     }
 
-    /// A guess at their values.
+    /// A guess at the number of values in some groups.
     #[inline]
     pub fn weight_of(&self, groups: Range<usize>) -> usize {
-        if self.is_flat() {
-            groups.len()
-        } else {
-            span(self.starts, &groups) + VALUES_PER_MASK * span(self.marks, &groups)
-        }
+        self.entries_of(groups.clone()) + (VALUES_PER_MASK - 1) * span(self.marks, &groups)
     }
 
     /// The words of a group in `keys`.
@@ -229,10 +275,12 @@ pub fn narrow(column: &Packed, range: Range<usize>, word: Word) -> Range<usize> 
     start..column.gallop(start..range.end, |other| other <= word)
 }
 
-/// Like [`narrow`], for at most four words, with no branch. The column is not empty.
+/// The part of a sorted range of at most four words that equals `word`, with no branch. The column is not empty.
 #[inline(always)]
 pub fn narrow_few(column: &Packed, range: Range<usize>, word: Word) -> Range<usize> {
-    let (words, mut start, mut end) = (column.four(range.start), range.start, range.start);
+    let words = column.four(range.start);
+    let mut start = range.start;
+    let mut end = range.start;
     for (offset, other) in words.into_iter().enumerate() {
         let inside = range.start + offset < range.end;
         start += usize::from(inside & (other < word));
@@ -241,7 +289,7 @@ pub fn narrow_few(column: &Packed, range: Range<usize>, word: Word) -> Range<usi
     start..end
 }
 
-/// Like [`narrow`], in time that follows the distance from the start of the range.
+/// The part of a sorted range that equals `word`, in time that follows its distance from the start.
 #[inline]
 pub fn narrow_from(column: &Packed, range: Range<usize>, word: Word) -> Range<usize> {
     let start = column.gallop(range.clone(), |other| other < word);

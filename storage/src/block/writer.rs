@@ -7,14 +7,14 @@ use std::ops::Range;
 
 use draupnir_cursors::{Bitmap, Result, Set, Word};
 
-use super::bitmap::{self, Form};
-use super::encode::{Groups, encode_sorted};
-use super::{Header, Leaf, Row, Sealed};
-use crate::words::{Rows, Words};
+use super::bitmap::{self, BitmapForm};
+use super::encode::{BlockIndex, GroupedSets, encode};
+use super::{BlockHeader, Leaf, LeafRef, Row};
+use crate::words::{RowBuffer, Words};
 use crate::{Budget, Buffer, PageGroup, Workspace, kernels};
 
 /// A bitmap that is waiting for its block. One staged row stands for it, with its least value.
-struct Staged {
+struct StagedBitmap {
     row: usize,
     words: Range<usize>,
     values: usize,
@@ -22,35 +22,38 @@ struct Staged {
 }
 
 /// Builds the blocks of a run.
-pub struct Writer {
+pub struct BlockWriter {
     page_group: PageGroup,
     most_rows: usize,
     most_words: usize,
-    rows: Rows,
-    staged: Vec<Staged>,
+    rows: RowBuffer,
+    staged: Vec<StagedBitmap>,
     staged_words: Words,
     /// The parts of the grouped block that is being sealed.
-    grouped: Rows,
+    grouped: RowBuffer,
     grouped_bitmaps: Words,
-    blocks: Vec<Sealed>,
+    blocks: Vec<LeafRef>,
     /// Says that the blocks are going to be merged, and not searched.
-    pub drafts: bool,
+    pub intermediate: bool,
+    /// For a hash table, the number of columns that are hashed.
+    pub hashed_len: Option<usize>,
 }
 
-impl Writer {
+impl BlockWriter {
     pub fn new(workspace: &Workspace, page_group: &PageGroup, arity: usize) -> Self {
         let budget = workspace.budget();
         Self {
             page_group: page_group.clone(),
             most_rows: workspace.block_rows(arity),
             most_words: workspace.block_bitmap_words(),
-            rows: Rows::new(budget, arity),
+            rows: RowBuffer::new(budget, arity),
             staged: Vec::new(),
             staged_words: Words::new(budget),
-            grouped: Rows::new(budget, arity),
+            grouped: RowBuffer::new(budget, arity),
             grouped_bitmaps: Words::new(budget),
             blocks: Vec::new(),
-            drafts: false,
+            intermediate: false,
+            hashed_len: None,
         }
     }
 
@@ -71,7 +74,7 @@ impl Writer {
 
     /// Appends a set that starts in a later cell than all earlier rows.
     pub fn push_set(&mut self, key: &[Word], mut set: Set<'_>) -> Result<()> {
-        if let Set::Bitmap(whole) = set {
+        if let (Set::Bitmap(whole), true) = (set, self.may_group()) {
             let whole = bitmap::trim(&whole);
             let (values, cells) = kernels::count_bits(whole.masks);
             if values > 0
@@ -90,21 +93,27 @@ impl Writer {
         Ok(())
     }
 
-    fn push_bitmap(&mut self, key: &[Word], whole: Bitmap<'_>, form: Form, whole_values: usize) -> Result<()> {
+    fn push_bitmap(&mut self, key: &[Word], whole: Bitmap<'_>, form: BitmapForm, whole_values: usize) -> Result<()> {
         let mut rest = whole;
         while !rest.masks.is_empty() {
             // Half a block at most, so that a piece never takes a block far past its size.
             let most = self.most_words / 2;
             let end = match form {
-                Form::Dense => rest.index_from(rest.cell(0) + most as u64),
-                Form::Sparse => rest.masks.len().min(most),
+                BitmapForm::Dense => rest.index_from(rest.cell(0) + most as u64),
+                BitmapForm::Sparse => rest.masks.len().min(most),
             };
             let piece = bitmap::trim(&rest.slice(0..end));
             rest = bitmap::trim(&rest.slice(end..rest.masks.len()));
             let values = if end == whole.masks.len() { whole_values } else { kernels::count_bits(piece.masks).0 };
-            let ((least, greatest), start) = (bitmap::ends(&piece), self.staged_words.len());
+            let (least, greatest) = bitmap::ends(&piece);
+            let start = self.staged_words.len();
             bitmap::write(&piece, form, &mut self.staged_words)?;
-            self.staged.push(Staged { row: self.rows.len(), words: start..self.staged_words.len(), values, greatest });
+            self.staged.push(StagedBitmap {
+                row: self.rows.len(),
+                words: start..self.staged_words.len(),
+                values,
+                greatest,
+            });
             self.rows.extend_from_set(key, Set::of_words(&[least]))?;
             if self.staged_words.len() >= self.most_words || self.rows.len() >= self.most_rows {
                 self.seal(self.rows.len())?;
@@ -113,17 +122,46 @@ impl Writer {
         Ok(())
     }
 
+    /// Appends rows in any order as blocks of their own, which can only be scanned.
+    pub fn push_unsorted(&mut self, rows: &RowBuffer) -> Result<()> {
+        for start in (0..rows.len()).step_by(self.most_rows) {
+            let columns = rows.slice(start..rows.len().min(start + self.most_rows));
+            let first: Row = rows.row(start).collect();
+            let buffer = encode(self.budget(), &columns, None, BlockIndex::None)?;
+            let page = self.page_group.put_described(buffer, Leaf::bytes(&first))?;
+            let leaf = Leaf {
+                page,
+                rows: columns[0].len(),
+                is_direct: false,
+                is_intermediate: true,
+                last: first.clone(),
+                first,
+            };
+            self.blocks.push(LeafRef::new(leaf));
+        }
+        Ok(())
+    }
+
     /// Appends a finished block as it is.
-    pub fn push_block(&mut self, block: Sealed) -> Result<()> {
+    pub fn push_block(&mut self, block: LeafRef) -> Result<()> {
         self.seal(self.rows.len())?;
         self.blocks.push(block);
         Ok(())
     }
 
     /// The blocks so far. The writer starts afresh, at any row.
-    pub fn finish(&mut self) -> Result<Vec<Sealed>> {
+    pub fn finish(&mut self) -> Result<Vec<LeafRef>> {
         self.seal(self.rows.len())?;
         Ok(std::mem::take(&mut self.blocks))
+    }
+
+    /// Whether the last column may be stored as sets. A column that is hashed cannot.
+    fn may_group(&self) -> bool {
+        self.hashed_len != Some(self.rows.arity())
+    }
+
+    fn index(&self) -> BlockIndex {
+        if self.intermediate { BlockIndex::None } else { self.hashed_len.map_or(BlockIndex::Radix, BlockIndex::Hash) }
     }
 
     fn room(&self) -> usize {
@@ -151,21 +189,22 @@ impl Writer {
         if len == 0 {
             return Ok(());
         }
-        let (first, mut last): (Row, Row) = (self.rows.row(0).collect(), self.rows.row(len - 1).collect());
+        let first: Row = self.rows.row(0).collect();
+        let mut last: Row = self.rows.row(len - 1).collect();
         if let Some(staged) = self.staged.last().filter(|staged| staged.row == len - 1) {
             last[first.len() - 1] = staged.greatest;
         }
         let rows = len + self.staged.iter().map(|staged| staged.values - 1).sum::<usize>();
         let buffer = match self.encode_grouped(len)? {
             Some(buffer) => buffer,
-            None => encode_sorted(self.page_group.budget(), &self.rows.slice(0..len), None, self.drafts)?,
+            None => encode(self.budget(), &self.rows.slice(0..len), None, self.index())?,
         };
-        let is_direct = !self.drafts && Header::from_words(buffer.words()).shift == 0;
-        self.blocks.push(Sealed::new(Leaf {
+        let is_direct = !self.intermediate && BlockHeader::from_words(buffer.words()).shift == 0;
+        self.blocks.push(LeafRef::new(Leaf {
             page: self.page_group.put_described(buffer, Leaf::bytes(&first))?,
             rows,
             is_direct,
-            is_draft: self.drafts,
+            is_intermediate: self.intermediate,
             first,
             last,
         }));
@@ -181,7 +220,7 @@ impl Writer {
         let mut opens = vec![false; len];
         kernels::mark_changes(&self.rows.slice(0..len)[..key_len], &mut opens);
         // Groups of under three rows save too little to pay for the extra step in each seek.
-        if self.staged.is_empty() && 3 * opens.iter().filter(|&&opens| opens).count() > len {
+        if !self.may_group() || self.staged.is_empty() && 3 * opens.iter().filter(|&&opens| opens).count() > len {
             return Ok(None);
         }
         for staged in &self.staged {
@@ -189,8 +228,10 @@ impl Writer {
         }
         self.grouped.truncate(0);
         self.grouped_bitmaps.clear();
-        let (mut starts, mut marks) = (vec![0], vec![0]);
-        let (mut staged, mut start) = (self.staged.iter().peekable(), 0);
+        let mut starts = vec![0];
+        let mut marks = vec![0];
+        let mut staged = self.staged.iter().peekable();
+        let mut start = 0;
         while start < len {
             let end = opens[start + 1..].iter().position(|&opens| opens).map_or(len, |more| start + 1 + more);
             let values = &self.rows.columns[key_len][start..end];
@@ -211,7 +252,7 @@ impl Writer {
             return Ok(None);
         }
         let columns: draupnir_cursors::Columns = self.grouped.columns.iter().map(|column| &column[..]).collect();
-        let groups = Groups { starts: &starts, marks: &marks, bitmaps: &self.grouped_bitmaps };
-        encode_sorted(self.page_group.budget(), &columns, Some(groups), self.drafts).map(Some)
+        let groups = GroupedSets { starts: &starts, marks: &marks, bitmaps: &self.grouped_bitmaps };
+        encode(self.budget(), &columns, Some(groups), self.index()).map(Some)
     }
 }

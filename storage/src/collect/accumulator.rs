@@ -7,7 +7,7 @@ use std::ops::Range;
 
 use draupnir_cursors::{Bitmap, Error, Result, Set, Word};
 
-use super::strays::Strays;
+use super::overflow::OverflowCells;
 use crate::block::bitmap;
 use crate::words::Words;
 use crate::{Budget, Buffer, kernels};
@@ -40,8 +40,9 @@ pub struct SparseAccumulator {
     /// The values and masks that were listed one by one. Past the length of the bitmap, all of it counts as swept.
     listings: usize,
     /// Values outside the bitmap, which does not move while there are any.
-    strays: Strays,
-    /// The strays that have been given another chance, and how many more would pay for the bitmap that was refused.
+    overflow: OverflowCells,
+    /// The overflow cells that have been given another chance, and how many more would pay for the bitmap that was
+    /// refused.
     credit: u64,
     lacking: Option<usize>,
     /// The masks of a piece whose cells are listed.
@@ -50,7 +51,7 @@ pub struct SparseAccumulator {
 }
 
 impl SparseAccumulator {
-    /// Neither the bitmap nor, until [`SparseAccumulator::is_full`], the strays take more than `bytes`, drained or not.
+    /// Neither the bitmap nor, until [`SparseAccumulator::is_full`], the overflow takes more than `bytes`.
     pub fn new(budget: &Budget, bytes: usize) -> Self {
         Self {
             budget: budget.clone(),
@@ -62,7 +63,7 @@ impl SparseAccumulator {
             touched_len: 0,
             swept: 0..0,
             listings: 0,
-            strays: Strays::new(budget),
+            overflow: OverflowCells::new(budget),
             credit: 0,
             lacking: None,
             out: Words::new(budget),
@@ -75,19 +76,19 @@ impl SparseAccumulator {
         Self { most_cells: self.most_cells.max((bytes / BYTES_PER_CELL) as u64), ..self }
     }
 
-    /// An empty one with the same limits.
+    /// An empty accumulator with the same limits.
     pub fn fresh(&self) -> Self {
         Self { most_cells: self.most_cells, ..Self::new(&self.budget, self.bytes) }
     }
 
     /// Whether it should be drained before more is added.
     pub fn is_full(&self) -> bool {
-        self.strays.len() * Strays::BYTES_PER_CELL >= self.bytes
+        self.overflow.len() * OverflowCells::BYTES_PER_CELL >= self.bytes
     }
 
-    /// Whether its strays have so few values for each cell that they are hardly a bitmap.
+    /// Whether the overflow has so few values for each cell that it is hardly a bitmap.
     pub fn is_scattered(&self) -> bool {
-        self.strays.values() < 8 * self.strays.len()
+        self.overflow.values() < 8 * self.overflow.len()
     }
 
     /// Adds a value, and says whether it is new.
@@ -107,7 +108,7 @@ impl SparseAccumulator {
         if self.cover(value / 64, value / 64)? {
             self.insert(value)
         } else {
-            self.strays.insert(value / 64, 1 << (value % 64))
+            self.overflow.insert(value / 64, 1 << (value % 64))
         }
     }
 
@@ -115,7 +116,7 @@ impl SparseAccumulator {
         let index = cell.wrapping_sub(self.origin) as usize;
         match self.masks.words_mut().get_mut(index) {
             _ if bits == 0 => {}
-            None => _ = self.strays.insert(cell, bits)?,
+            None => _ = self.overflow.insert(cell, bits)?,
             Some(mask) => {
                 positions(&mut self.touched)[self.touched_len] = index as u32;
                 self.touched_len += usize::from(*mask == 0);
@@ -129,7 +130,8 @@ impl SparseAccumulator {
     #[inline]
     pub fn insert_all(&mut self, mut values: impl ExactSizeIterator<Item = Word>) -> Result<()> {
         while self.sweeps(values.len()) {
-            let (masks, origin) = (self.masks.words_mut(), self.origin);
+            let masks = self.masks.words_mut();
+            let origin = self.origin;
             let outside = values.find(|value| {
                 let mask = masks.get_mut((value / 64).wrapping_sub(origin) as usize);
                 mask.map(|mask| *mask |= 1 << (value % 64)).is_none()
@@ -138,8 +140,10 @@ impl SparseAccumulator {
             self.insert_outside(value)?;
         }
         loop {
-            let (masks, touched) = (self.masks.words_mut(), positions(&mut self.touched));
-            let (origin, mut len) = (self.origin, self.touched_len);
+            let masks = self.masks.words_mut();
+            let touched = positions(&mut self.touched);
+            let origin = self.origin;
+            let mut len = self.touched_len;
             let outside = values.find(|value| {
                 let index = (value / 64).wrapping_sub(origin) as usize;
                 let Some(mask) = masks.get_mut(index) else { return true };
@@ -161,7 +165,8 @@ impl SparseAccumulator {
         self.listings += entries;
         let sweeps = self.listings >= len && len > 0;
         if sweeps {
-            (self.swept, self.touched_len) = (0..len, 0);
+            self.swept = 0..len;
+            self.touched_len = 0;
         }
         sweeps
     }
@@ -186,11 +191,13 @@ impl SparseAccumulator {
                 .try_for_each(|index| self.insert_mask(bitmap.cell(index), bitmap.masks[index]));
         }
         let sweeps = self.sweeps(bitmap.masks.len());
-        let (masks, start) = (self.masks.words_mut(), bitmap.origin.wrapping_sub(self.origin) as usize);
+        let masks = self.masks.words_mut();
+        let start = bitmap.origin.wrapping_sub(self.origin) as usize;
         if let (Some(theirs), true) = (bitmap.positions, sweeps) {
             theirs.iter().zip(bitmap.masks).for_each(|(&at, &mask)| masks[start.wrapping_add(at as usize)] |= mask);
         } else if let Some(theirs) = bitmap.positions {
-            let (touched, mut len) = (positions(&mut self.touched), self.touched_len);
+            let touched = positions(&mut self.touched);
+            let mut len = self.touched_len;
             for (&position, &mask) in theirs.iter().zip(bitmap.masks) {
                 let index = start.wrapping_add(position as usize);
                 touched[len] = index as u32;
@@ -211,46 +218,45 @@ impl SparseAccumulator {
     #[inline]
     fn cover(&mut self, first: u64, last: u64) -> Result<bool> {
         let inside = first >= self.origin && last - self.origin < self.masks.words().len() as u64;
-        if inside || self.strays.is_empty() {
+        if inside || self.overflow.is_empty() {
             return Ok(inside || self.move_to(first, last + 1)?);
         }
-        if self.lacking.is_some_and(|lacking| self.strays.len() >= lacking) {
-            self.rehouse(first, last)
+        if self.lacking.is_some_and(|lacking| self.overflow.len() >= lacking) {
+            self.reinsert_overflow(first, last)
         } else {
             Ok(false)
         }
     }
 
-    /// Adds the strays anew, now that they pay for a larger bitmap, and then tries to cover some cells again.
+    /// Adds the overflow anew, once it pays for a larger bitmap, and then tries to cover some cells again.
     #[cold]
-    fn rehouse(&mut self, first: u64, last: u64) -> Result<bool> {
-        let mut strays = std::mem::replace(&mut self.strays, Strays::new(&self.budget));
-        (self.credit, self.lacking) = (self.credit + strays.len() as u64, None);
-        strays.drain(self.origin, &mut |_| Ok(()), &mut |set| self.unite(set))?;
-        self.lacking = self.lacking.map(|lacking| lacking.max(2 * self.strays.len()));
+    fn reinsert_overflow(&mut self, first: u64, last: u64) -> Result<bool> {
+        let mut overflow = std::mem::replace(&mut self.overflow, OverflowCells::new(&self.budget));
+        self.credit += overflow.len() as u64;
+        self.lacking = None;
+        overflow.drain(self.origin, &mut |_| Ok(()), &mut |set| self.unite(set))?;
+        self.lacking = self.lacking.map(|lacking| lacking.max(2 * self.overflow.len()));
         self.cover(first, last)
     }
 
     #[cold]
     fn move_to(&mut self, first: u64, end: u64) -> Result<bool> {
-        let (old_len, most) = (self.masks.words().len() as u64, self.most_cells);
-        let (empty, entries) = (
-            self.touched_len == 0 && self.swept.is_empty(),
-            (self.listings + self.touched_len + self.swept.len()) as u64,
-        );
+        let old_len = self.masks.words().len() as u64;
+        let most = self.most_cells;
+        let empty = self.touched_len == 0 && self.swept.is_empty();
+        let entries = (self.listings + self.touched_len + self.swept.len()) as u64;
         self.lacking = None;
-        let (mut low, mut high, mut kept) = (first.min(self.origin), end.max(self.origin + old_len), 0..old_len);
+        let mut low = first.min(self.origin);
+        let mut high = end.max(self.origin + old_len);
+        let mut kept = 0..old_len;
         let slides = old_len == 0 || high - low > most;
-        // Sliding content costs the whole bitmap, which a few values do not pay for. They are better off as strays.
+        // Sliding content costs the whole bitmap, which a few values do not pay for. They go to the overflow.
         if slides && !empty && entries < old_len / 8 {
             return Ok(false);
         }
         if slides {
-            let used = bitmap::trim(&Bitmap {
-                origin: 0,
-                masks: if empty { &[] } else { self.masks.words() },
-                positions: None,
-            });
+            let masks = if empty { &[] } else { self.masks.words() };
+            let used = bitmap::trim(&Bitmap { origin: 0, masks, positions: None });
             kept = used.origin..used.origin + used.masks.len() as u64;
             (low, high) = match kept.is_empty() {
                 true => (first, end),
@@ -280,38 +286,42 @@ impl SparseAccumulator {
                 if kept.is_empty() { 0..0 } else { kept.start.wrapping_add(shift)..kept.end.wrapping_add(shift) };
             masks.words_mut()[moved.clone()].copy_from_slice(&self.masks.words()[kept]);
             if slides {
-                (self.swept, self.touched_len) = (moved, 0);
+                self.swept = moved;
+                self.touched_len = 0;
             } else if !empty {
                 let old = &positions(&mut self.touched)[..self.touched_len];
                 positions(&mut touched).iter_mut().zip(old).for_each(|(new, old)| *new = old + shift as u32);
                 self.swept = self.swept.start + shift..self.swept.end + shift;
             }
-            (self.masks, self.touched) = (masks, touched);
+            self.masks = masks;
+            self.touched = touched;
         }
         self.origin = origin;
         Ok(true)
     }
 
-    /// Says which values are in the bitmap. The strays are not looked at.
+    /// Says which values are in the bitmap. The overflow is not looked at.
     #[inline]
     pub fn test_bits(&self, values: &[Word], found: &mut [bool]) {
         kernels::test_bits(self.masks.words(), self.origin, values, found);
     }
 
-    /// Empties an accumulator that has no strays.
+    /// Empties an accumulator that has no overflow.
     pub fn clear(&mut self) {
         let masks = self.masks.words_mut();
         positions(&mut self.touched)[..self.touched_len].iter().for_each(|&index| masks[index as usize] = 0);
         masks[std::mem::take(&mut self.swept)].fill(0);
-        (self.touched_len, self.listings) = (0, 0);
+        self.touched_len = 0;
+        self.listings = 0;
     }
 
     /// Removes a whole set.
     pub fn subtract(&mut self, set: Set<'_>) {
-        if !self.strays.is_empty() {
-            self.strays.subtract(set);
+        if !self.overflow.is_empty() {
+            self.overflow.subtract(set);
         }
-        let (masks, origin) = (self.masks.words_mut(), self.origin);
+        let masks = self.masks.words_mut();
+        let origin = self.origin;
         let touched = &positions(&mut self.touched)[..self.touched_len];
         // Looking up each of our cells in the set beats walking it when a look-up costs less than our share of it.
         let look_up = if matches!(set, Set::Bitmap(Bitmap { positions: None, .. })) { 8 } else { 24 };
@@ -344,24 +354,27 @@ impl SparseAccumulator {
     /// Lends the content to `take` in ascending pieces that share no cell, and is empty afterwards.
     #[inline]
     pub fn drain(&mut self, mut take: impl FnMut(Set<'_>) -> Result<()>) -> Result<()> {
-        if self.strays.is_empty() {
+        if self.overflow.is_empty() {
             return self.drain_bitmap(&mut take);
         }
-        let mut strays = std::mem::replace(&mut self.strays, Strays::new(&self.budget));
-        let outcome = strays.drain(self.origin, &mut |take| self.drain_bitmap(take), &mut take);
-        self.strays = strays;
+        let mut overflow = std::mem::replace(&mut self.overflow, OverflowCells::new(&self.budget));
+        let outcome = overflow.drain(self.origin, &mut |take| self.drain_bitmap(take), &mut take);
+        self.overflow = overflow;
         outcome
     }
 
     fn drain_bitmap(&mut self, take: &mut (impl FnMut(Set<'_>) -> Result<()> + ?Sized)) -> Result<()> {
-        let (masks, touched) = (self.masks.words_mut(), positions(&mut self.touched));
-        let (swept, mut len) = (std::mem::take(&mut self.swept), std::mem::take(&mut self.touched_len));
+        let masks = self.masks.words_mut();
+        let touched = positions(&mut self.touched);
+        let swept = std::mem::take(&mut self.swept);
+        let mut len = std::mem::take(&mut self.touched_len);
         self.listings = 0;
         if len == 0 {
             let origins = (self.origin + swept.start as u64..).step_by(PIECE_CELLS);
             for (piece, origin) in masks[swept].chunks_mut(PIECE_CELLS).zip(origins) {
                 let used = bitmap::trim(&Bitmap { origin, masks: piece, positions: None });
-                let (start, len) = ((used.origin - origin) as usize, used.masks.len());
+                let start = (used.origin - origin) as usize;
+                let len = used.masks.len();
                 take(Set::Bitmap(used))?;
                 piece[start..start + len].fill(0);
             }
@@ -379,11 +392,13 @@ impl SparseAccumulator {
         }
         self.out.resize(len.min(PIECE_CELLS))?;
         for piece in touched[..len].chunks_mut(PIECE_CELLS) {
-            let (out, mut kept) = (&mut self.out[..], 0);
+            let out = &mut self.out[..];
+            let mut kept = 0;
             for next in 0..piece.len() {
                 let index = piece[next];
                 let mask = std::mem::take(&mut masks[index as usize]);
-                (piece[kept], out[kept]) = (index, mask);
+                piece[kept] = index;
+                out[kept] = mask;
                 kept += usize::from(mask != 0);
             }
             take(Set::Bitmap(Bitmap { origin: self.origin, masks: &out[..kept], positions: Some(&piece[..kept]) }))?;
@@ -425,12 +440,13 @@ mod tests {
         for (count, has_bitmap) in [(1_000, false), (200_000, true)] {
             let disk = Arc::new(TempDisk::new(std::env::temp_dir()));
             let budget = Budget::new(BudgetOptions { limit: 256 << 20, disk, spill_everything: false });
-            let (mut accumulator, mut model) = (SparseAccumulator::new(&budget, 32 << 20), BTreeSet::new());
+            let mut accumulator = SparseAccumulator::new(&budget, 32 << 20);
+            let mut model = BTreeSet::new();
             for value in (0..count).map(|index| scramble(index % (count - 99)) % (1 << 26)) {
                 assert_eq!(accumulator.insert(value).unwrap(), model.insert(value));
             }
             assert_eq!(
-                (accumulator.strays.is_empty(), accumulator.masks.words().len() >= 1 << 20),
+                (accumulator.overflow.is_empty(), accumulator.masks.words().len() >= 1 << 20),
                 (has_bitmap, has_bitmap)
             );
             let mut drained = Vec::new();

@@ -1,21 +1,19 @@
 //! A direct-mapped cache in front of the sort, which drops recent duplicates and folds the values of recent keys.
 //!
-//! It starts small, grows while rows push each other out, and stands aside for a while when it does not pay.
+//! The cache starts small, grows while rows push each other out, and is bypassed for a while when it does not pay.
 
 use std::hint::select_unpredictable;
 use std::ops::Range;
 
+use draupnir_cursors::word::GOLDEN_RATIO;
 use draupnir_cursors::{Merge, Result, Word, prefetch};
 
 use super::SortBuffer;
-use crate::words::Rows;
+use crate::words::RowBuffer;
 use crate::{Buffer, Workspace};
 
 /// The first word of an empty slot: an arbitrary one that data is unlikely to hold. Rows that do bypass the cache.
 const EMPTY: Word = 0xd7a1_93c5_0e6b_48f2;
-
-/// 2^64 divided by the golden ratio.
-const ODD: u64 = 0x9e37_79b9_7f4a_7c15;
 
 /// Dropping a duplicate only beats sorting it while the slots stay near the core.
 const MOST_DISTINCT_BYTES: usize = 1 << 20;
@@ -26,7 +24,7 @@ const WIDEST: usize = 4;
 /// The rows whose slots are fetched together: one for each bit of a word.
 const AHEAD: usize = 64;
 
-pub struct Cache {
+pub struct RowCache {
     workspace: Workspace,
     arity: usize,
     merge: Merge,
@@ -34,14 +32,14 @@ pub struct Cache {
     /// The logarithm of the number of slots, if there are any.
     bits: u32,
     most_bits: u32,
-    /// The rows that are yet to pass it by.
+    /// The rows that are yet to bypass the cache.
     rest: usize,
-    /// Since the last review: the rows that came, and those that went on to the sort.
+    /// Since the last decision on its size: the rows that came, and those that went on to the sort.
     seen: usize,
     passed: usize,
 }
 
-impl Cache {
+impl RowCache {
     pub fn new(workspace: &Workspace, arity: usize, merge: Merge) -> Self {
         let bytes =
             workspace.cache_bytes().min(if merge == Merge::Distinct { MOST_DISTINCT_BYTES } else { usize::MAX });
@@ -51,13 +49,13 @@ impl Cache {
         Self { workspace, arity, merge, slots: Buffer::empty(), bits: 0, most_bits, rest, seen: 0, passed: 0 }
     }
 
-    /// Lets all rows pass from now on.
-    pub fn stand_aside(&mut self) {
+    /// Lets all later rows bypass the cache.
+    pub fn bypass(&mut self) {
         self.rest = usize::MAX;
     }
 
     /// Takes rows, and appends to `out` those that it does not absorb: as many at most.
-    pub fn push(&mut self, columns: &[&[Word]], range: Range<usize>, out: &mut Rows) -> Result<()> {
+    pub fn push(&mut self, columns: &[&[Word]], range: Range<usize>, out: &mut RowBuffer) -> Result<()> {
         if self.rest > 0 || self.bits == 0 || columns[0][range.clone()].contains(&EMPTY) {
             self.rest = self.rest.saturating_sub(range.len());
             return out.extend(columns, range);
@@ -71,7 +69,8 @@ impl Cache {
             _ => self.absorb::<WIDEST>(columns, range.clone(), out, start),
         };
         out.truncate(start + passed);
-        (self.seen, self.passed) = (self.seen + range.len(), self.passed + passed);
+        self.seen += range.len();
+        self.passed += passed;
         Ok(())
     }
 
@@ -79,10 +78,11 @@ impl Cache {
         &mut self,
         columns: &[&[Word]],
         range: Range<usize>,
-        out: &mut Rows,
+        out: &mut RowBuffer,
         start: usize,
     ) -> usize {
-        let (slots, bits) = (self.slots.words_mut().as_chunks_mut::<N>().0, self.bits);
+        let slots = self.slots.words_mut().as_chunks_mut::<N>().0;
+        let bits = self.bits;
         let columns: [&[Word]; N] = std::array::from_fn(|column| &columns[column][range.clone()]);
         let mut outs = out.columns.iter_mut();
         let outs = std::array::from_fn(|_| outs.next().map_or(&mut [][..], |column| &mut column[start..]));
@@ -94,7 +94,7 @@ impl Cache {
         }
     }
 
-    /// Whether it is time to [`Cache::drain`] and [`Cache::grow`]. At its largest it may decide to stand aside.
+    /// Whether it is time to [`RowCache::drain`] and [`RowCache::grow`]. At its largest it may decide on a bypass.
     pub fn wants_to_grow(&mut self) -> bool {
         let slots = 1usize << self.bits;
         if self.bits < self.most_bits {
@@ -105,7 +105,8 @@ impl Cache {
             if 5 * self.passed > 4 * self.seen {
                 self.rest = 32 * slots;
             }
-            (self.seen, self.passed) = (0, 0);
+            self.seen = 0;
+            self.passed = 0;
         }
         false
     }
@@ -116,11 +117,12 @@ impl Cache {
         self.slots = Buffer::empty();
         self.slots = self.workspace.budget().allocate((8 * self.arity) << self.bits)?;
         self.slots.words_mut().fill(EMPTY);
-        (self.seen, self.passed) = (0, 0);
+        self.seen = 0;
+        self.passed = 0;
         Ok(())
     }
 
-    /// The number of slots that [`Cache::drain`] must visit.
+    /// The number of slots that [`RowCache::drain`] must visit.
     pub fn folded_slots(&self) -> usize {
         if self.merge == Merge::Distinct { 0 } else { self.slots.words().len() / self.arity }
     }
@@ -129,7 +131,8 @@ impl Cache {
     pub fn drain(&mut self, slots: Range<usize>, sort_buffer: &mut SortBuffer) -> Result<()> {
         let words = &mut self.slots.words_mut()[slots.start * self.arity..slots.end * self.arity];
         for (index, column) in sort_buffer.rows.columns.iter_mut().enumerate() {
-            let (start, mut kept) = (column.len(), 0);
+            let start = column.len();
+            let mut kept = 0;
             let room = column.append(slots.len())?;
             for slot in words.chunks_exact(self.arity) {
                 room[kept] = slot[index];
@@ -146,9 +149,8 @@ impl Cache {
 #[inline]
 fn slot_of(key: &[Word], bits: u32) -> usize {
     let Some((last, others)) = key.split_last() else { return 0 };
-    let hash = others
-        .iter()
-        .fold((last >> bits).wrapping_mul(ODD), |hash, word| (hash.rotate_left(23) ^ word).wrapping_mul(ODD));
+    let mix = |hash: u64, word: &Word| (hash.rotate_left(23) ^ word).wrapping_mul(GOLDEN_RATIO);
+    let hash = others.iter().fold((last >> bits).wrapping_mul(GOLDEN_RATIO), mix);
     ((hash >> (64 - bits) ^ last) & ((1 << bits) - 1)) as usize
 }
 
@@ -193,22 +195,27 @@ fn fold<const N: usize>(
     let mut passed = 0;
     for start in (0..columns[0].len()).step_by(AHEAD) {
         let rows = start..columns[0].len().min(start + AHEAD);
-        let (mut olds, mut evicted) = ([[0; N]; AHEAD], 0u64);
+        let mut olds = [[0; N]; AHEAD];
+        let mut evicted = 0u64;
         let places = slots_of(slots, bits, &columns[..N - 1], rows.clone());
         for (at, (place, index)) in places.into_iter().zip(rows).enumerate() {
-            let (mut row, slot) = (columns.map(|column| column[index]), &mut slots[place as usize]);
+            let mut row = columns.map(|column| column[index]);
+            let slot = &mut slots[place as usize];
             let old = *slot;
-            let (empty, other) = (old[0] == EMPTY, differ(&old[..N - 1], &row[..N - 1]));
+            let empty = old[0] == EMPTY;
+            let other = differ(&old[..N - 1], &row[..N - 1]);
             let folded = select_unpredictable(empty | other, row[N - 1], combine(old[N - 1], row[N - 1]));
             // With no key the folded word is the first, and must not come to read as an empty slot.
             let evict = (other & !empty) | (N == 1 && folded == EMPTY);
             row[N - 1] = if N == 1 && evict { row[0] } else { folded };
-            (*slot, olds[at]) = (row, old);
+            *slot = row;
+            olds[at] = old;
             evicted |= u64::from(evict) << at;
         }
         while evicted != 0 {
             (0..N).for_each(|column| outs[column][passed] = olds[evicted.trailing_zeros() as usize][column]);
-            (passed, evicted) = (passed + 1, evicted & (evicted - 1));
+            passed += 1;
+            evicted &= evicted - 1;
         }
     }
     passed

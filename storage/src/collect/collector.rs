@@ -4,17 +4,17 @@ use std::ops::Range;
 
 use draupnir_cursors::{BATCH, Batch, Cursor, Merge, Result, Set, Word};
 
-use super::cache::Cache;
+use super::cache::RowCache;
 use super::sort_buffer::subtract_known;
 use super::{SortBuffer, SparseAccumulator};
-use crate::block::{Row, Sealed, Writer};
-use crate::words::Rows;
-use crate::{PageGroup, Workspace, kernels};
+use crate::block::{BlockWriter, LeafRef, Row};
+use crate::words::RowBuffer;
+use crate::{Workspace, kernels};
 
 /// The rows in a row with one key from which an accumulator is cheaper than the sort.
 const LEAST_STREAK: usize = 12;
 
-/// Turns rows and sets into sorted fragments. It holds an accumulator, a cache, a sort buffer and a block.
+/// Turns rows and sets into fragments. It holds an accumulator, a cache, a sort buffer and a block.
 pub struct Collector<'a> {
     merge: Merge,
     /// The key whose values are in the accumulator.
@@ -22,22 +22,13 @@ pub struct Collector<'a> {
     accumulator: SparseAccumulator,
     /// The last key whose values were too scattered for the accumulator. Its rows are better sorted.
     scattered: Option<Row>,
-    cache: Cache,
+    cache: RowCache,
     sort_buffer: SortBuffer,
-    writer: Writer,
-    known: Option<Box<dyn Cursor + 'a>>,
-    fragments: Vec<Vec<Sealed>>,
+    output: FragmentWriter<'a>,
 }
 
 impl<'a> Collector<'a> {
-    /// The fragments leave out the rows that are `known`.
-    pub fn new(
-        workspace: &Workspace,
-        page_group: &PageGroup,
-        arity: usize,
-        merge: Merge,
-        known: Option<Box<dyn Cursor + 'a>>,
-    ) -> Self {
+    pub fn new(workspace: &Workspace, arity: usize, merge: Merge, output: FragmentWriter<'a>) -> Self {
         let mut sort_buffer = SortBuffer::new(workspace, arity, merge);
         sort_buffer.sets_are_new = true;
         // A lone column needs the cache only once it has proved too scattered for the accumulator, which then goes.
@@ -47,17 +38,15 @@ impl<'a> Collector<'a> {
             key: None,
             scattered: None,
             accumulator: SparseAccumulator::new(workspace.budget(), workspace.accumulator_bytes()).reaching(reach),
-            cache: Cache::new(workspace, arity, merge),
+            cache: RowCache::new(workspace, arity, merge),
             sort_buffer,
-            writer: Writer::new(workspace, page_group, arity),
-            known,
-            fragments: Vec::new(),
+            output,
         }
     }
 
-    /// For rows that have no duplicates.
+    /// Turns the cache off, for rows that have no duplicates.
     pub fn without_cache(mut self) -> Self {
-        self.cache.stand_aside();
+        self.cache.bypass();
         self
     }
 
@@ -76,14 +65,17 @@ impl<'a> Collector<'a> {
     /// Sends each long streak of one key through the accumulator.
     fn push_streaks(&mut self, columns: &[&[Word]], range: Range<usize>) -> Result<()> {
         let columns: draupnir_cursors::Columns = columns.iter().map(|column| &column[range.clone()]).collect();
-        let (keys, values, len) = (&columns[..columns.len() - 1], columns[columns.len() - 1], range.len());
+        let keys = &columns[..columns.len() - 1];
+        let values = columns[columns.len() - 1];
+        let len = range.len();
         let opens = &mut [false; Batch::CAPACITY][..len];
         kernels::mark_changes(keys, opens);
         let streaks = opens.iter().map(|&opens| u16::from(opens)).sum::<u16>() as usize;
         if streaks > 1 && streaks * LEAST_STREAK > 2 * len {
             return self.push_loose(&columns, 0..len);
         }
-        let (mut loose, mut start) = (0, 0);
+        let mut loose = 0;
+        let mut start = 0;
         while start < len {
             let end = memchr::memchr(1, bytemuck::cast_slice(&opens[start + 1..])).map_or(len, |more| start + 1 + more);
             let key = keys.iter().map(|column| column[start]);
@@ -109,13 +101,13 @@ impl<'a> Collector<'a> {
             self.drain_cache()?;
             self.cache.grow()?;
         }
-        self.flush_if_full()
+        self.output.write_if_full(&mut self.sort_buffer)
     }
 
     #[inline]
     pub fn push_set(&mut self, key: &[Word], set: Set<'_>) -> Result<()> {
         if self.merge != Merge::Distinct {
-            let mut rows = Rows::new(self.writer.budget(), key.len() + 1);
+            let mut rows = RowBuffer::new(self.output.writer.budget(), key.len() + 1);
             rows.extend_from_set(key, set)?;
             return self.push(&rows.all(), rows.len());
         }
@@ -144,20 +136,15 @@ impl<'a> Collector<'a> {
             self.scattered = Some(key.clone());
             return self.close_as_rows(&key);
         }
-        if let Some(known) = &mut self.known {
+        if let Some(known) = &mut self.output.known {
             if self.accumulator.is_full() {
                 return self.close_as_rows(&key);
             }
             subtract_known(&mut self.accumulator, &key, None, known.as_mut())?;
         }
-        let Self { accumulator, sort_buffer, known, writer, fragments, .. } = self;
-        accumulator.drain(|set| {
-            sort_buffer.push_set(&key, set)?;
-            if sort_buffer.is_full() {
-                write_fragment(sort_buffer, known.as_deref_mut(), writer, fragments)
-            } else {
-                Ok(())
-            }
+        self.accumulator.drain(|set| {
+            self.sort_buffer.push_set(&key, set)?;
+            self.output.write_if_full(&mut self.sort_buffer)
         })
     }
 
@@ -169,7 +156,7 @@ impl<'a> Collector<'a> {
         std::mem::replace(&mut self.accumulator, fresh).drain(|set| {
             (0..set.entries()).step_by(BATCH / 8).try_for_each(|start| {
                 self.sort_buffer.rows.extend_from_set(key, set.slice(start..set.entries().min(start + BATCH / 8)))?;
-                self.flush_if_full()
+                self.output.write_if_full(&mut self.sort_buffer)
             })
         })
     }
@@ -178,52 +165,62 @@ impl<'a> Collector<'a> {
         let slots = self.cache.folded_slots();
         for start in (0..slots).step_by(BATCH) {
             self.cache.drain(start..slots.min(start + BATCH), &mut self.sort_buffer)?;
-            self.flush_if_full()?;
+            self.output.write_if_full(&mut self.sort_buffer)?;
         }
         Ok(())
-    }
-
-    #[inline]
-    fn flush_if_full(&mut self) -> Result<()> {
-        if self.sort_buffer.is_full() { self.flush() } else { Ok(()) }
-    }
-
-    fn flush(&mut self) -> Result<()> {
-        write_fragment(&mut self.sort_buffer, self.known.as_deref_mut(), &mut self.writer, &mut self.fragments)
     }
 
     /// Ends the current fragment, so that the next can lie elsewhere in the order without overlapping it.
     pub fn end_range(&mut self) -> Result<()> {
         if self.merge == Merge::Distinct && self.sort_buffer.rows.arity() > 1 {
             self.close()?;
-            self.flush()?;
+            self.output.write(&mut self.sort_buffer)?;
         }
         Ok(())
     }
 
-    pub fn finish(mut self) -> Result<Vec<Vec<Sealed>>> {
+    pub fn finish(mut self) -> Result<Vec<Vec<LeafRef>>> {
         self.close()?;
         self.drain_cache()?;
-        self.flush()?;
-        Ok(self.fragments)
+        self.output.write(&mut self.sort_buffer)?;
+        Ok(self.output.fragments)
     }
 }
 
-fn write_fragment<'c>(
-    sort_buffer: &mut SortBuffer,
-    known: Option<&mut (dyn Cursor + 'c)>,
-    writer: &mut Writer,
-    fragments: &mut Vec<Vec<Sealed>>,
-) -> Result<()> {
-    if sort_buffer.is_empty() {
-        return Ok(());
+/// Writes what a sort buffer holds as one fragment after another.
+pub struct FragmentWriter<'a> {
+    writer: BlockWriter,
+    known: Option<Box<dyn Cursor + 'a>>,
+    fragments: Vec<Vec<LeafRef>>,
+}
+
+impl<'a> FragmentWriter<'a> {
+    /// The fragments leave out the rows that are `known`. Those of a hash table are not sorted, and know no rows.
+    pub fn new(writer: BlockWriter, known: Option<Box<dyn Cursor + 'a>>) -> Self {
+        Self { writer, known, fragments: Vec::new() }
     }
-    let was_full = sort_buffer.is_full();
-    sort_buffer.drain(known, writer)?;
-    let fragment = writer.finish()?;
-    // Once full fragments overlap, the rows come in no order, and each block will be written again.
-    let before = fragments.last().and_then(|blocks| blocks.last());
-    writer.drafts = was_full && before.zip(fragment.first()).is_some_and(|(one, next)| next.first < one.first);
-    fragments.push(fragment);
-    Ok(())
+
+    fn write(&mut self, sort_buffer: &mut SortBuffer) -> Result<()> {
+        if sort_buffer.is_empty() {
+            return Ok(());
+        }
+        let was_full = sort_buffer.is_full();
+        if self.writer.hashed_len.is_some() {
+            self.writer.intermediate = true;
+            sort_buffer.drain_unsorted(&mut self.writer)?;
+        } else {
+            sort_buffer.drain(self.known.as_deref_mut(), &mut self.writer)?;
+        }
+        let fragment = self.writer.finish()?;
+        // Once full fragments overlap, the rows come in no order, and each block will be written again.
+        let before = self.fragments.last().and_then(|blocks| blocks.last()).zip(fragment.first());
+        self.writer.intermediate = was_full && before.is_some_and(|(one, next)| next.first < one.first);
+        self.fragments.push(fragment);
+        Ok(())
+    }
+
+    #[inline]
+    fn write_if_full(&mut self, sort_buffer: &mut SortBuffer) -> Result<()> {
+        if sort_buffer.is_full() { self.write(sort_buffer) } else { Ok(()) }
+    }
 }

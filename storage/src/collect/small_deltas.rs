@@ -1,26 +1,26 @@
 //! The part of a data operator that takes the rows of many tiny rounds, between two commits.
 //!
-//! It keeps them in a hash table, so a round opens no cursor and no sink, and builds nothing. The rounds themselves
+//! The rows are kept in a hash table, so a round opens no cursor and no sink, and builds nothing. The rounds themselves
 //! are the ordinary ones: the same rows become visible at the same barriers.
 
 use draupnir_cursors::{Batch, Columns, Cursor, Error, Merge, Result, Sink, Word, word};
 
 use super::SortBuffer;
 use crate::Workspace;
-use crate::words::{Rows, Words};
+use crate::words::{RowBuffer, Words};
 
 /// Marks a row that is in the delta, on its way to the backing.
 const IN_DELTA: Word = 1;
 
-/// It holds the rows that it has accepted, and up to four words for each.
+/// The rows of a small-delta loop. It holds those that it has accepted, and up to four words for each.
 pub struct SmallDeltas<'a> {
     merge: Merge,
     /// What the backing held at the start, unless that was nothing.
     known: Option<Box<dyn Cursor + 'a>>,
     candidates: SortBuffer,
-    /// How many it takes in the round at hand.
+    /// How many candidates it takes in the round at hand.
     pub most_candidates: usize,
-    rows: Rows,
+    rows: RowBuffer,
     /// One more than the number of a row, or zero. At most half are in use.
     slots: Words,
     /// The numbers of the rows that the last round added or improved.
@@ -28,15 +28,16 @@ pub struct SmallDeltas<'a> {
 }
 
 impl<'a> SmallDeltas<'a> {
-    /// An empty one, in front of the rows that are `known`.
+    /// An empty table, in front of the rows that are `known`.
     pub fn new(workspace: &Workspace, arity: usize, merge: Merge, known: Option<Box<dyn Cursor + 'a>>) -> Self {
-        let (budget, candidates) = (workspace.budget(), SortBuffer::new(workspace, arity, merge));
+        let budget = workspace.budget();
+        let candidates = SortBuffer::new(workspace, arity, merge);
         Self {
             merge,
             known,
             candidates,
             most_candidates: 0,
-            rows: Rows::new(budget, arity),
+            rows: RowBuffer::new(budget, arity),
             slots: Words::new(budget),
             delta: Words::new(budget),
         }
@@ -100,7 +101,7 @@ impl<'a> SmallDeltas<'a> {
     }
 
     /// The slot of the key of a row, or the empty one where it belongs.
-    fn find(&self, rows: &Rows, row: usize) -> usize {
+    fn find(&self, rows: &RowBuffer, row: usize) -> usize {
         let key_len = self.merge.key_len(rows.arity());
         let hash = rows.row(row).take(key_len).fold(0, |hash, word| word::scramble(hash ^ word));
         let mut at = (hash >> (u64::BITS - self.slots.len().ilog2())) as usize;
@@ -133,7 +134,7 @@ impl<'a> SmallDeltas<'a> {
         batch.len = rows.len();
     }
 
-    /// Ends it, and gives its rows.
+    /// Ends the loop, and gives its rows.
     pub fn into_rows(mut self) -> Result<SmallDeltaRows> {
         self.slots.resize(self.rows.len())?;
         self.slots.fill(0);
@@ -142,7 +143,7 @@ impl<'a> SmallDeltas<'a> {
     }
 }
 
-/// It fails with [`Error::Stopped`] once a round is too large for it. That round must be run again, in the backing.
+/// A push fails with [`Error::Stopped`] once a round is too large. That round must be run again, in the backing.
 impl Sink for SmallDeltas<'_> {
     fn push(&mut self, columns: &[&[Word]], rows: usize) -> Result<()> {
         if self.candidates() + rows > self.most_candidates {
@@ -158,7 +159,7 @@ impl Sink for SmallDeltas<'_> {
 
 /// The rows of a [`SmallDeltas`] that has ended.
 pub struct SmallDeltaRows {
-    rows: Rows,
+    rows: RowBuffer,
     marks: Words,
 }
 

@@ -10,7 +10,7 @@ use smallvec::SmallVec;
 
 use crate::Budget;
 use crate::kernels::{self, vectorised};
-use crate::words::{Rows, Words};
+use crate::words::{RowBuffer, Words};
 
 /// The counters of one digit of this width fit the first-level cache beside the lines being written.
 const DIGIT_BITS: u32 = 11;
@@ -23,13 +23,13 @@ const MOST_PASSES: u32 = 3;
 
 /// Where a column sits in a packed row.
 #[derive(Clone, Copy)]
-struct Field {
+struct PackedField {
     base: Word,
     bits: u32,
     shift: u32,
 }
 
-impl Field {
+impl PackedField {
     fn mask(self) -> u64 {
         u64::MAX.checked_shr(64 - self.bits).unwrap_or(0)
     }
@@ -47,16 +47,16 @@ impl Sorter {
     }
 
     /// Leaves one row for each key, ascending.
-    pub fn sort(&mut self, rows: &mut Rows, merge: Merge) -> Result<()> {
+    pub fn sort(&mut self, rows: &mut RowBuffer, merge: Merge) -> Result<()> {
         if rows.len() < 2 {
             return Ok(());
         }
-        let mut fields: SmallVec<[Field; 6]> = SmallVec::new();
+        let mut fields: SmallVec<[PackedField; 6]> = SmallVec::new();
         let mut bits = 0;
         for column in rows.columns.iter().rev() {
             let (base, greatest) = kernels::bounds(column);
             let width = u64::BITS - (greatest - base).leading_zeros();
-            fields.push(Field { base, bits: width, shift: if width == 0 { 0 } else { bits } });
+            fields.push(PackedField { base, bits: width, shift: if width == 0 { 0 } else { bits } });
             bits += width;
         }
         fields.reverse();
@@ -72,7 +72,13 @@ impl Sorter {
         Ok(())
     }
 
-    fn sort_narrow(&mut self, rows: &mut Rows, fields: &[Field], bits: Range<u32>, distinct: bool) -> Result<()> {
+    fn sort_narrow(
+        &mut self,
+        rows: &mut RowBuffer,
+        fields: &[PackedField],
+        bits: Range<u32>,
+        distinct: bool,
+    ) -> Result<()> {
         self.keys.resize(rows.len())?;
         self.keys.fill(0);
         for (column, field) in rows.columns.iter().zip(fields) {
@@ -89,7 +95,8 @@ impl Sorter {
             }
         }
         if distinct {
-            let (keys, mut kept) = (&mut self.keys[..], 1);
+            let keys = &mut self.keys[..];
+            let mut kept = 1;
             let mut previous = keys[0];
             for index in 1..keys.len() {
                 let key = keys[index];
@@ -105,7 +112,7 @@ impl Sorter {
         Ok(())
     }
 
-    fn sort_double(&mut self, rows: &mut Rows, fields: &[Field]) -> Result<()> {
+    fn sort_double(&mut self, rows: &mut RowBuffer, fields: &[PackedField]) -> Result<()> {
         self.keys.resize(2 * rows.len())?;
         self.keys.fill(0);
         let keys: &mut [[u64; 2]] = bytemuck::cast_slice_mut(&mut self.keys);
@@ -124,7 +131,7 @@ impl Sorter {
         Ok(())
     }
 
-    fn sort_wide(&mut self, rows: &mut Rows) -> Result<()> {
+    fn sort_wide(&mut self, rows: &mut RowBuffer) -> Result<()> {
         self.keys.resize(rows.len())?;
         self.spare.resize(rows.len())?;
         self.keys.iter_mut().zip(0..).for_each(|(key, index)| *key = index);
@@ -148,10 +155,12 @@ fn radix_sort(keys: &mut [u64], spare: &mut [u64], bits: Range<u32>) -> bool {
     sort_by_digits(keys, spare, low, widest, 2);
     let mut done = 0;
     while let Some(more) = keys[done..].windows(2).position(|pair| pair[0] >> bits.start > pair[1] >> bits.start) {
-        let (at, top) = (done + more, keys[done + more] >> low);
+        let at = done + more;
+        let top = keys[done + more] >> low;
         let start = at - keys[..at].iter().rev().take_while(|&&key| key >> low == top).count();
         done = at + keys[at..].iter().take_while(|&&key| key >> low == top).count();
-        let (ties, spare) = (&mut keys[start..done], &mut spare[start..done]);
+        let ties = &mut keys[start..done];
+        let spare = &mut spare[start..done];
         if ties.len() < LEAST_RADIX_ROWS {
             ties.sort_unstable();
         } else if radix_sort(ties, spare, bits.start..low) {
@@ -166,7 +175,8 @@ fn radix_sort(keys: &mut [u64], spare: &mut [u64], bits: Range<u32>) -> bool {
 fn sort_by_digits<'a>(mut keys: &'a mut [u64], mut spare: &'a mut [u64], lowest: u32, width: u32, passes: u32) -> bool {
     let mask = ((1 << width) - 1) & ((1 << DIGIT_BITS) - 1);
     let digit = |key: u64, pass: u32| key.wrapping_shr(lowest + pass * width) as usize & mask;
-    let (mut starts, mut next) = ([0u32; 1 << DIGIT_BITS], [0u32; 1 << DIGIT_BITS]);
+    let mut starts = [0u32; 1 << DIGIT_BITS];
+    let mut next = [0u32; 1 << DIGIT_BITS];
     keys.iter().for_each(|&key| next[digit(key, 0)] += 1);
     for pass in 0..passes {
         let mut total = 0;
@@ -212,13 +222,15 @@ vectorised! {
 }
 
 /// Folds neighbours with equal keys.
-fn fold(rows: &mut Rows, merge: Merge) {
+fn fold(rows: &mut RowBuffer, merge: Merge) {
     let key_len = merge.key_len(rows.arity());
     let mut opens = vec![false; rows.len()];
     kernels::mark_changes(&rows.all()[..key_len], &mut opens);
     rows.columns[..key_len].iter_mut().for_each(|column| column.retain(&opens, true));
     if let Some(column) = rows.columns.get_mut(key_len) {
-        let (values, mut kept, mut folded) = (&mut column[..], 0, 0);
+        let values = &mut column[..];
+        let mut kept = 0;
+        let mut folded = 0;
         for (index, &opens) in opens.iter().enumerate() {
             folded = std::hint::select_unpredictable(opens, values[index], merge.combine(folded, values[index]));
             kept += usize::from(opens);
@@ -238,7 +250,8 @@ mod tests {
     fn ties_of_every_length_are_sorted() {
         for (leads, low_bits) in [(1, 20), (3, 40), (50, 40), (4000, 40), (1 << 20, 33)] {
             let key = |at: u64| (scramble(scramble(at) % leads) >> 44) << low_bits | scramble(!at) >> (64 - low_bits);
-            let (mut keys, mut spare): (Vec<u64>, _) = ((0..9001).map(key).collect(), vec![0; 9001]);
+            let mut keys: Vec<u64> = (0..9001).map(key).collect();
+            let mut spare = vec![0; 9001];
             let mut expected = keys.clone();
             expected.sort_unstable();
             let moved = radix_sort(&mut keys, &mut spare, 0..low_bits + 20);

@@ -5,9 +5,9 @@ use draupnir_cursors::{Columns, Cursor, Merge, Probes, Result, Set, Word};
 use super::SparseAccumulator;
 use super::sort::Sorter;
 use crate::Workspace;
-use crate::block::Writer;
-use crate::block::bitmap::{self, Form};
-use crate::words::{Rows, Words};
+use crate::block::BlockWriter;
+use crate::block::bitmap::{self, BitmapForm};
+use crate::words::{RowBuffer, Words};
 
 /// Smaller arrays are cheaper to sort as rows than to handle as sets.
 const LEAST_ARRAY: usize = 24;
@@ -15,9 +15,9 @@ const LEAST_ARRAY: usize = 24;
 /// Says that the words of a waiting set are a bitmap, not values.
 const IS_BITMAP: u64 = 1 << 63;
 
-/// It holds one sort's worth of rows and sets, and an accumulator for keys that have several sets.
+/// A sort buffer holds one sort's worth of rows and sets, and an accumulator for keys that have several sets.
 pub struct SortBuffer {
-    pub rows: Rows,
+    pub rows: RowBuffer,
     merge: Merge,
     most_rows: usize,
     most_set_words: usize,
@@ -34,7 +34,7 @@ impl SortBuffer {
     pub fn new(workspace: &Workspace, arity: usize, merge: Merge) -> Self {
         let budget = workspace.budget();
         Self {
-            rows: Rows::new(budget, arity),
+            rows: RowBuffer::new(budget, arity),
             merge,
             most_rows: workspace.sort_rows(arity),
             most_set_words: workspace.waiting_set_words(),
@@ -54,6 +54,11 @@ impl SortBuffer {
         self.rows.len() >= self.most_rows || self.sets.len() + self.set_words.len() >= self.most_set_words
     }
 
+    /// The rows, and the words of the sets.
+    pub fn entries(&self) -> usize {
+        self.rows.len() + self.set_words.len()
+    }
+
     /// Copies a set. Only a sort buffer of distinct rows takes sets.
     #[inline]
     pub fn push_set(&mut self, key: &[Word], set: Set<'_>) -> Result<()> {
@@ -61,7 +66,7 @@ impl SortBuffer {
         let end = match set {
             _ if set.entries() == 0 => return Ok(()),
             Set::Bitmap(bits) if bits.masks.len() >= bitmap::LEAST_VALUES || set.count() >= bitmap::LEAST_VALUES => {
-                let form = if bits.positions.is_some() { Form::Sparse } else { Form::Dense };
+                let form = if bits.positions.is_some() { BitmapForm::Sparse } else { BitmapForm::Dense };
                 bitmap::write(&bits, form, &mut self.set_words)?;
                 self.set_words.len() as u64 | IS_BITMAP
             }
@@ -86,9 +91,9 @@ impl SortBuffer {
             known.contains(&Probes::new(&self.rows.all(), self.rows.len()), &mut stale)?;
         } else {
             let columns = self.rows.all();
-            let (key, values) = (&columns[..columns.len() - 1], columns[columns.len() - 1]);
-            known.sets(&Probes::new(key, values.len()), &mut |row, current| {
-                current.for_each(|current| stale[row] = self.merge.combine(current, values[row]) == current);
+            let (key, state) = columns.split_at(self.merge.key_len(columns.len()));
+            known.sets(&Probes::new(key, self.rows.len()), &mut |row, current| {
+                current.for_each(|current| stale[row] = self.merge.combine(current, state[0][row]) == current);
                 Ok(())
             })?;
         }
@@ -105,8 +110,10 @@ impl SortBuffer {
     /// Walks the known set beside the values, which takes no search for each.
     fn mark_known_values(&self, known: &mut dyn Cursor, stale: &mut [bool]) -> Result<()> {
         let columns = self.rows.all();
-        let (key, values) = (&columns[..columns.len() - 1], columns[columns.len() - 1]);
-        let (lower, upper) = (Some(values), Some(&values[values.len() - 1..]));
+        let key = &columns[..columns.len() - 1];
+        let values = columns[columns.len() - 1];
+        let lower = Some(values);
+        let upper = Some(&values[values.len() - 1..]);
         known.sets(&Probes { lower, upper, ..Probes::new(key, 1) }, &mut |_, set| {
             let Some(last) = set.entries().checked_sub(1) else { return Ok(()) };
             let start = values.partition_point(|value| value / 64 < set.cell(0));
@@ -116,10 +123,18 @@ impl SortBuffer {
         })
     }
 
+    /// Writes the rows as they came and then the sets, for a reader that needs no order, and is empty afterwards.
+    pub fn drain_unsorted(&mut self, writer: &mut BlockWriter) -> Result<()> {
+        writer.push_unsorted(&self.rows)?;
+        self.rows.truncate(0);
+        self.drain(None, writer)
+    }
+
     /// Writes everything that adds to what is `known`, in order, and is empty afterwards.
-    pub fn drain<'c>(&mut self, mut known: Option<&mut (dyn Cursor + 'c)>, writer: &mut Writer) -> Result<()> {
+    pub fn drain<'c>(&mut self, mut known: Option<&mut (dyn Cursor + 'c)>, writer: &mut BlockWriter) -> Result<()> {
         self.settle_rows(known.as_deref_mut())?;
-        let (key_len, columns) = (self.rows.arity() - 1, self.rows.all());
+        let key_len = self.rows.arity() - 1;
+        let columns = self.rows.all();
         let mut sets: Vec<&[Word]> = self.sets.chunks_exact(key_len + 2).collect();
         sets.sort_by(|one, other| one[..key_len].cmp(&other[..key_len]));
         let mut written = 0;

@@ -11,9 +11,9 @@ use draupnir_cursors::{Advice, Error, Result, Sizing};
 
 use super::eviction::Evictor;
 use super::ledger::Ledger;
-use super::page_group::Order;
+use super::page_group::EvictionOrder;
 use super::{Buffer, PageGroup, Reservation};
-use crate::scratch::{Disk, Scratch};
+use crate::scratch::{Disk, ScratchSpace};
 
 /// How to make a [`Budget`].
 #[derive(Clone)]
@@ -29,23 +29,23 @@ pub struct BudgetOptions {
 /// A handle to a limited amount of memory, and to the scratch file that takes the overflow.
 #[derive(Clone)]
 pub struct Budget {
-    pub(super) shared: Arc<Shared>,
-    terms: Arc<Terms>,
+    pub(super) pool: Arc<MemoryPool>,
+    state: Arc<ShareState>,
 }
 
 /// What each of the runs that share a budget has for itself.
 #[derive(Default)]
-struct Terms {
+struct ShareState {
     limit: usize,
     sizing: Sizing,
     switch: OnceLock<Arc<AtomicBool>>,
     is_stopped: AtomicBool,
     is_over: AtomicBool,
-    /// For an attempt, the terms of its run, and when it is given up.
-    attempt: Option<(Arc<Terms>, Instant)>,
+    /// For an attempt, the state of its run, and when it is given up.
+    attempt: Option<(Arc<ShareState>, Instant)>,
 }
 
-impl Terms {
+impl ShareState {
     #[inline]
     fn must_stop(&self) -> bool {
         let is_set = |flag: &AtomicBool| flag.load(Ordering::Relaxed);
@@ -61,10 +61,10 @@ impl Terms {
     }
 }
 
-pub(super) struct Shared {
+pub(super) struct MemoryPool {
     pub ledger: Arc<Ledger>,
     pub evictor: Evictor,
-    pub scratch: Scratch,
+    pub scratch: ScratchSpace,
     spill_everything: bool,
 }
 
@@ -73,111 +73,115 @@ impl Budget {
     pub fn new(options: BudgetOptions) -> Budget {
         let BudgetOptions { limit, disk, spill_everything } = options;
         let ledger = Arc::new(Ledger::new(limit));
-        let (evictor, scratch) = (Evictor::default(), Scratch::new(disk));
-        let terms = Arc::new(Terms { limit, ..Terms::default() });
-        Budget { shared: Arc::new(Shared { ledger, evictor, scratch, spill_everything }), terms }
+        let evictor = Evictor::default();
+        let scratch = ScratchSpace::new(disk);
+        let state = Arc::new(ShareState { limit, ..ShareState::default() });
+        Budget { pool: Arc::new(MemoryPool { ledger, evictor, scratch, spill_everything }), state }
     }
 
     /// A handle for one of several runs, which sizes its work by a smaller limit and is stopped on its own.
     ///
-    /// All draw on the same memory and evict each other's pages. They have room as long as their limits add up to this one.
+    /// All draw on the same memory and evict each other's pages. They have room as long as their limits add up to this
+    /// one.
     pub fn share(&self, limit: usize) -> Budget {
-        self.sized(limit, self.terms.sizing)
+        self.sized(limit, self.state.sizing)
     }
 
     /// A [share](Self::share) whose refusals name budgets by another sizing.
     pub fn sized(&self, limit: usize, sizing: Sizing) -> Budget {
-        Budget { shared: self.shared.clone(), terms: Arc::new(Terms { limit, sizing, ..Terms::default() }) }
+        Budget { pool: self.pool.clone(), state: Arc::new(ShareState { limit, sizing, ..ShareState::default() }) }
     }
 
     /// The budget that a user has to give for [`Self::limit`] to be `limit`.
     pub fn advise(&self, limit: usize) -> Advice {
-        self.terms.sizing.advise(limit)
+        self.state.sizing.advise(limit)
     }
 
     /// A handle for a part of a run, which stops with the run or else at a deadline.
     pub fn attempt(&self, deadline: Instant) -> Budget {
-        let attempt = Some((self.terms.clone(), deadline));
-        let terms = Terms { limit: self.limit(), sizing: self.terms.sizing, attempt, ..Terms::default() };
-        Budget { shared: self.shared.clone(), terms: Arc::new(terms) }
+        let attempt = Some((self.state.clone(), deadline));
+        let state = ShareState { limit: self.limit(), sizing: self.state.sizing, attempt, ..ShareState::default() };
+        Budget { pool: self.pool.clone(), state: Arc::new(state) }
     }
 
     /// Refuses every request once `flag` is set, so that all work that makes or reads blocks ends soon after.
     pub fn stop_on(&self, flag: Arc<AtomicBool>) {
-        self.terms.switch.get_or_init(|| flag);
+        self.state.switch.get_or_init(|| flag);
     }
 
-    /// Does the same now.
+    /// Refuses every request from here on, so that all work that makes or reads blocks ends soon after.
     pub fn stop(&self) {
-        self.terms.is_stopped.store(true, Ordering::Relaxed);
+        self.state.is_stopped.store(true, Ordering::Relaxed);
     }
 
-    /// Takes no more notice of either, so that what a run has left can be read.
+    /// Takes no more notice of [`stop_on`](Self::stop_on) or [`stop`](Self::stop), so that what a run has left can be
+    /// read.
     pub fn ignore_stops(&self) {
-        self.terms.is_over.store(true, Ordering::Relaxed);
+        self.state.is_over.store(true, Ordering::Relaxed);
     }
 
     /// Fails if the run is to stop. Loops that ask for no memory call this now and then.
     #[inline]
     pub fn check_interrupt(&self) -> Result<()> {
-        if self.terms.must_stop() { Err(Error::Interrupted) } else { Ok(()) }
+        if self.state.must_stop() { Err(Error::Interrupted) } else { Ok(()) }
     }
 
     /// The most bytes that are ever in memory at once, or the part of them that a [share](Self::share) can count on.
+    #[inline]
     pub fn limit(&self) -> usize {
-        self.terms.limit
+        self.state.limit
     }
 
     /// The bytes of all buffers, resident pages and reservations.
     pub fn used(&self) -> usize {
-        self.shared.ledger.used()
+        self.pool.ledger.used()
     }
 
     /// The bytes that can be had with no eviction.
     pub fn free(&self) -> usize {
-        self.shared.ledger.free().min(self.limit())
+        self.pool.ledger.free().min(self.limit())
     }
 
-    /// The part of [`used`](Self::used) that is reservations, bookkeeping and small buffers. Little of it can be evicted.
-    /// A share is taken to have its proportion.
+    /// The part of [`used`](Self::used) that is reservations, bookkeeping and small buffers. Little of it can be
+    /// evicted. A share is taken to have its proportion.
     pub fn charged(&self) -> usize {
-        let all = self.shared.ledger.charged.load(Ordering::Relaxed);
-        (all as u128 * self.limit() as u128 / self.shared.ledger.limit.max(1) as u128) as usize
+        let all = self.pool.ledger.charged.load(Ordering::Relaxed);
+        (all as u128 * self.limit() as u128 / self.pool.ledger.limit.max(1) as u128) as usize
     }
 
     /// The highest that [`used`](Self::used) has been.
     pub fn peak(&self) -> usize {
-        self.shared.ledger.peak()
+        self.pool.ledger.peak.load(Ordering::Relaxed)
     }
 
     /// The bytes written to the scratch file so far.
     pub fn bytes_written(&self) -> u64 {
-        self.shared.scratch.bytes_written()
+        self.pool.scratch.bytes_written.load(Ordering::Relaxed)
     }
 
     /// The bytes of the pages that are in the scratch file now.
     pub fn bytes_on_disk(&self) -> usize {
-        self.shared.scratch.bytes_taken()
+        self.pool.scratch.bytes_taken()
     }
 
     /// The length of the scratch file, which never shrinks.
     pub fn peak_on_disk(&self) -> usize {
-        self.shared.scratch.file_bytes()
+        self.pool.scratch.file_bytes()
     }
 
     /// The bytes read from the scratch file so far.
     pub fn bytes_read(&self) -> u64 {
-        self.shared.scratch.bytes_read()
+        self.pool.scratch.bytes_read.load(Ordering::Relaxed)
     }
 
     /// Gives the system back the memory that was freed and kept for reuse, unless that is little.
     pub fn release_idle(&self) -> Result<()> {
-        self.shared.ledger.purge_all()
+        self.pool.ledger.purge_all()
     }
 
     /// Whether pages go to disk as soon as they are sealed.
     pub fn spills_everything(&self) -> bool {
-        self.shared.spill_everything
+        self.pool.spill_everything
     }
 
     /// Allocates `bytes` of unspecified contents, evicting pages as needed.
@@ -201,20 +205,20 @@ impl Budget {
 
     /// Makes an empty page group.
     pub fn page_group(&self) -> PageGroup {
-        PageGroup::new(self.clone(), Order::NewestFirst)
+        PageGroup::new(self.clone(), EvictionOrder::NewestFirst)
     }
 
     /// Makes a page group that evicts its oldest pages first, for readers that come back to a page soon or not at all.
     pub fn sliding_page_group(&self) -> PageGroup {
-        PageGroup::new(self.clone(), Order::OldestFirst)
+        PageGroup::new(self.clone(), EvictionOrder::OldestFirst)
     }
 
     pub(super) fn charge(&self, bytes: usize) -> Result<()> {
-        self.with_room(bytes, || Ok(self.shared.ledger.charge(bytes)?.then_some(())))
+        self.with_room(bytes, || Ok(self.pool.ledger.charge(bytes)?.then_some(())))
     }
 
     fn buffer(&self, bytes: usize, zeroed: bool) -> Result<Buffer> {
-        let ledger = &self.shared.ledger;
+        let ledger = &self.pool.ledger;
         self.with_room(Buffer::cost(ledger, bytes), || Buffer::try_new(ledger, bytes, zeroed))
     }
 
@@ -231,7 +235,7 @@ impl Budget {
                 let advice = self.advise(self.limit().saturating_add(wanted).saturating_mul(2));
                 return Err(Error::Budget { wanted, advice });
             }
-            hopeful = self.shared.evictor.make_room(&self.shared, wanted)?;
+            hopeful = self.pool.evictor.make_room(&self.pool, wanted)?;
         }
     }
 }

@@ -1,6 +1,5 @@
 //! Owned, mutable bytes that are counted against the budget for as long as they live.
 
-use std::fmt;
 use std::ops::{Deref, DerefMut};
 use std::ptr::{self, NonNull};
 use std::slice;
@@ -81,7 +80,7 @@ impl Buffer {
     /// The whole words among the bytes.
     #[inline]
     pub fn words_mut(&mut self) -> &mut [u64] {
-        // SAFETY: as in `words`, and the borrow is exclusive.
+        // SAFETY: the bytes are initialised and aligned to 8, any bits are a word, and the borrow is exclusive.
         unsafe { slice::from_raw_parts_mut(self.start.as_ptr().cast(), self.len / 8) }
     }
 
@@ -129,7 +128,8 @@ impl Deref for Buffer {
 
     #[inline]
     fn deref(&self) -> &[u8] {
-        // SAFETY: we own `len` bytes there. Boxed words start as zeros, and mapped memory is always initialised.
+        // SAFETY: the buffer owns `len` bytes there. Boxed words start as zeros, and mapped memory is always
+        // initialised.
         unsafe { slice::from_raw_parts(self.start.as_ptr(), self.len) }
     }
 }
@@ -137,7 +137,7 @@ impl Deref for Buffer {
 impl DerefMut for Buffer {
     #[inline]
     fn deref_mut(&mut self) -> &mut [u8] {
-        // SAFETY: as in `deref`, and the borrow is exclusive.
+        // SAFETY: the buffer owns `len` initialised bytes there, and the borrow is exclusive.
         unsafe { slice::from_raw_parts_mut(self.start.as_ptr(), self.len) }
     }
 }
@@ -145,11 +145,5 @@ impl DerefMut for Buffer {
 impl Default for Buffer {
     fn default() -> Buffer {
         Buffer::empty()
-    }
-}
-
-impl fmt::Debug for Buffer {
-    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(formatter, "Buffer({} bytes)", self.len)
     }
 }

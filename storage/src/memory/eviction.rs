@@ -1,7 +1,7 @@
 //! Choosing which pages leave memory.
 //!
-//! Page groups keep themselves in a ranking, so an eviction looks only at the few on top. A page group that has nothing to give
-//! is not in it. Threads evict side by side, and hold no lock while they write or call a holder of pins.
+//! Page groups keep themselves in a ranking, so an eviction looks only at the few on top. A page group that has nothing
+//! to give is not in it. Threads evict side by side, and hold no lock while they write or call a holder of pins.
 
 use std::collections::BTreeMap;
 use std::sync::Weak;
@@ -9,9 +9,9 @@ use std::sync::Weak;
 use draupnir_cursors::Result;
 use parking_lot::{Condvar, Mutex};
 
-use super::budget::Shared;
+use super::budget::MemoryPool;
 use super::page::Victims;
-use super::page_group::Stock;
+use super::page_group::GroupRecord;
 
 /// An eviction frees this fraction of the limit, so that its writes are long while little is evicted in vain.
 const BATCHES_PER_LIMIT: usize = 32;
@@ -24,7 +24,7 @@ const FIRST_LOOK: usize = 8;
 
 /// A page group's place in the order of eviction, where the greatest goes first. The fields are in order of weight.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub(super) struct Rank {
+pub(super) struct EvictionRank {
     /// False for a page group that is ranked only for its holders of pins.
     pub has_pages: bool,
     pub next_use: u32,
@@ -43,18 +43,18 @@ struct Activity {
 
 #[derive(Default)]
 pub(super) struct Evictor {
-    ranking: Mutex<BTreeMap<Rank, Weak<Stock>>>,
+    ranking: Mutex<BTreeMap<EvictionRank, Weak<GroupRecord>>>,
     activity: Mutex<Activity>,
     finished: Condvar,
 }
 
 /// An eviction under way. It ends on drop, so that a panic in a holder of pins leaves no thread waiting.
-struct Running<'a> {
+struct RunningEviction<'a> {
     evictor: &'a Evictor,
     fruitful: bool,
 }
 
-impl Drop for Running<'_> {
+impl Drop for RunningEviction<'_> {
     fn drop(&mut self) {
         let mut activity = self.evictor.activity.lock();
         activity.running -= 1;
@@ -65,7 +65,7 @@ impl Drop for Running<'_> {
 
 impl Evictor {
     /// Moves a page group within the ranking, into it or out of it.
-    pub fn rerank(&self, old: Option<Rank>, new: Option<(Rank, Weak<Stock>)>) {
+    pub fn rerank(&self, old: Option<EvictionRank>, new: Option<(EvictionRank, Weak<GroupRecord>)>) {
         let mut ranking = self.ranking.lock();
         if let Some(old) = old {
             ranking.remove(&old);
@@ -75,13 +75,13 @@ impl Evictor {
 
     /// Evicts towards `wanted` free bytes. False means that neither this thread nor another found anything to evict.
     #[cold]
-    pub fn make_room(&self, budget: &Shared, wanted: usize) -> Result<bool> {
+    pub fn make_room(&self, budget: &MemoryPool, wanted: usize) -> Result<bool> {
         let fruitful_before = {
             let mut activity = self.activity.lock();
             activity.running += 1;
             activity.fruitful
         };
-        let mut running = Running { evictor: self, fruitful: false };
+        let mut running = RunningEviction { evictor: self, fruitful: false };
         running.fruitful = self.evict(budget, wanted)?;
         drop(running);
 
@@ -93,7 +93,7 @@ impl Evictor {
     }
 
     /// Evicts one batch, and says whether it is worth trying the allocation again.
-    fn evict(&self, budget: &Shared, wanted: usize) -> Result<bool> {
+    fn evict(&self, budget: &MemoryPool, wanted: usize) -> Result<bool> {
         let ledger = &budget.ledger;
         let goal = wanted.max((ledger.limit / BATCHES_PER_LIMIT).min(LARGEST_BATCH));
         let mut victims = Victims::default();
@@ -124,7 +124,7 @@ impl Evictor {
         Ok(saw_room || found || ledger.free() >= wanted)
     }
 
-    fn top(&self, count: usize) -> Vec<(Rank, Weak<Stock>)> {
+    fn top(&self, count: usize) -> Vec<(EvictionRank, Weak<GroupRecord>)> {
         self.ranking.lock().iter().rev().take(count).map(|(rank, page_group)| (*rank, page_group.clone())).collect()
     }
 }
@@ -136,7 +136,7 @@ mod tests {
     #[test]
     fn dead_and_empty_page_groups_leave_the_ranking() {
         let budget = MockDisk::new().budget(1 << 20);
-        let ranked = || budget.shared.evictor.ranking.lock().len();
+        let ranked = || budget.pool.evictor.ranking.lock().len();
         let page_groups: Vec<_> = (0..100).map(|_| budget.page_group()).collect();
         let pages: Vec<_> =
             page_groups.iter().map(|page_group| page_group.put(budget.allocate(8).unwrap()).unwrap()).collect();

@@ -24,8 +24,9 @@ const HUGE_AFTER: usize = 4 << 20;
 /// How many of the longest warm ranges are tried as the start of an allocation that none can hold.
 const EXTENSION_TRIES: usize = 4;
 
-#[derive(Clone, Copy, PartialEq)]
+#[derive(Clone, Copy, Default, PartialEq)]
 enum HugePages {
+    #[default]
     Later,
     On,
     Never,
@@ -38,7 +39,8 @@ pub(super) struct Placement {
     pub cold: usize,
 }
 
-pub(super) struct Heap {
+#[derive(Default)]
+pub(super) struct PageHeap {
     regions: Vec<Region>,
     mapped: usize,
     /// The most that a region has beyond what it is mapped for.
@@ -48,12 +50,11 @@ pub(super) struct Heap {
     huge_pages: HugePages,
 }
 
-impl Heap {
-    pub fn new(limit: usize, huge_pages: bool) -> Heap {
+impl PageHeap {
+    pub fn new(limit: usize, huge_pages: bool) -> PageHeap {
         let huge_pages = if huge_pages { HugePages::Later } else { HugePages::Never };
         let largest_region = (limit / REGION_SHARE).next_power_of_two().clamp(REGION_BYTES.start, REGION_BYTES.end);
-        let (warm, cold) = Default::default();
-        Heap { regions: Vec::new(), mapped: 0, largest_region, warm, cold, huge_pages }
+        PageHeap { largest_region, huge_pages, ..PageHeap::default() }
     }
 
     /// Finds room for `length` bytes, a whole number of pages, and maps more address space if there is none.

@@ -10,7 +10,7 @@ use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use draupnir_cursors::{Error, Result};
 use parking_lot::Mutex;
 
-use super::heap::Heap;
+use super::heap::PageHeap;
 use super::region;
 
 /// Below this limit purging is likely to start soon, and would only break the huge pages up again.
@@ -23,22 +23,23 @@ const LEAST_PURGE: usize = 64 << 10;
 const MOST_SLACK: usize = 1 << 20;
 
 /// Pages from the heap, of which all but the first `dirty` bytes are zero.
-pub(super) struct Pages {
+pub(super) struct HeapPages {
     pub start: usize,
     pub dirty: usize,
 }
 
+#[derive(Default)]
 pub(super) struct Ledger {
     pub limit: usize,
     pub system_page: usize,
     committed: AtomicUsize,
     /// Changes only under the heap's lock.
     warm: AtomicUsize,
-    peak: AtomicUsize,
+    pub peak: AtomicUsize,
     /// What was charged for memory from `malloc`, and the most that this has been since `malloc` last gave some back.
     pub(super) charged: AtomicUsize,
     most_charged: AtomicUsize,
-    heap: Mutex<Heap>,
+    heap: Mutex<PageHeap>,
 }
 
 impl Ledger {
@@ -46,16 +47,7 @@ impl Ledger {
         let system_page = region::system_page();
         // With larger pages the kernel's huge pages are larger than the heap allows for.
         let huge_pages = cfg!(target_os = "linux") && limit >= HUGE_PAGES_FROM && system_page == 4096;
-        Ledger {
-            limit,
-            system_page,
-            committed: AtomicUsize::new(0),
-            warm: AtomicUsize::new(0),
-            peak: AtomicUsize::new(0),
-            charged: AtomicUsize::new(0),
-            most_charged: AtomicUsize::new(0),
-            heap: Mutex::new(Heap::new(limit, huge_pages)),
-        }
+        Ledger { limit, system_page, heap: Mutex::new(PageHeap::new(limit, huge_pages)), ..Ledger::default() }
     }
 
     pub fn used(&self) -> usize {
@@ -64,10 +56,6 @@ impl Ledger {
 
     pub fn free(&self) -> usize {
         self.limit - self.used()
-    }
-
-    pub fn peak(&self) -> usize {
-        self.peak.load(Relaxed)
     }
 
     /// Counts memory that is not the heap's, if it fits.
@@ -102,7 +90,7 @@ impl Ledger {
     }
 
     /// Takes `length` bytes, a whole number of pages, from the heap, if they fit.
-    pub fn take_pages(&self, length: usize) -> Result<Option<Pages>> {
+    pub fn take_pages(&self, length: usize) -> Result<Option<HeapPages>> {
         let mut heap = self.heap.lock();
         while length <= self.free() {
             let placement = heap.place(length).map_err(|error| refused("map", length, &error))?;
@@ -113,7 +101,7 @@ impl Ledger {
                 heap.occupy(&placement, length);
                 self.warm.store(self.warm.load(Relaxed) + placement.cold - length, Relaxed);
                 self.note_peak();
-                return Ok(Some(Pages { start: placement.start, dirty: placement.warm }));
+                return Ok(Some(HeapPages { start: placement.start, dirty: placement.warm }));
             }
             if !heap.stop_huge_pages() {
                 self.purge_for(&mut heap, placement.cold)?;
@@ -156,7 +144,7 @@ impl Ledger {
     }
 
     /// Purges one warm range towards making room for `bytes`.
-    fn purge_for(&self, heap: &mut Heap, bytes: usize) -> Result<()> {
+    fn purge_for(&self, heap: &mut PageHeap, bytes: usize) -> Result<()> {
         let shortfall = bytes.saturating_sub(self.limit - self.committed.load(Relaxed));
         let length = shortfall.max(LEAST_PURGE).next_multiple_of(self.system_page);
         let purged = heap.purge(length).map_err(|error| refused("release", length, &error))?;

@@ -1,6 +1,6 @@
 //! The budget, and the three ways to hold memory from it.
 //!
-//! A [`Buffer`] is mutable and stays in memory. A [`Page`] is a sealed buffer on a [`PageGroup`], which the budget may
+//! A [`Buffer`] is mutable and stays in memory. A [`Page`] is a sealed buffer in a [`PageGroup`], which the budget may
 //! move to disk whenever no [`Pin`] holds it. A [`Reservation`] pays for memory that is allocated elsewhere.
 //!
 //! Locks nest in one order: page, page group, ranking. None of them is held while memory is asked for.
@@ -9,10 +9,10 @@ mod budget;
 mod buffer;
 mod eviction;
 mod heap;
-mod home;
 mod ledger;
 mod page;
 mod page_group;
+mod place;
 mod region;
 mod reservation;
 mod spool;
@@ -21,8 +21,8 @@ mod tests;
 
 pub use budget::{Budget, BudgetOptions};
 pub use buffer::Buffer;
-pub use home::{Home, HomeFile, Place};
 pub use page::{Page, Pin};
 pub use page_group::{PageGroup, Release};
+pub use place::{FilePlace, PersistentFile, Place};
 pub use reservation::Reservation;
 pub use spool::Spool;

@@ -3,7 +3,6 @@
 //! A page is written at most once and never leaves memory while it is pinned. A pin is a share in the page's buffer,
 //! so a page is unpinned exactly when it holds the only share. An absent page still costs [`BOOKKEEPING`] bytes.
 
-use std::fmt;
 use std::ops::Deref;
 use std::ptr::NonNull;
 use std::sync::Arc;
@@ -12,35 +11,35 @@ use std::sync::atomic::Ordering::Relaxed;
 use draupnir_cursors::Result;
 use parking_lot::Mutex;
 
-use super::Home;
-use super::page_group::{Listing, Stock};
-use super::{Buffer, Reservation};
-use crate::scratch::{Scratch, Stored};
+use super::FilePlace;
+use super::page_group::{GroupRecord, Listing};
+use super::{Budget, Buffer, Reservation};
+use crate::scratch::{ScratchPlace, ScratchSpace};
 
 /// What a page takes beside its bytes: its record, with reference counts and `malloc`'s header, a handle to it, and
 /// its share of the records of free space in the scratch file.
-pub(super) const BOOKKEEPING: usize = size_of::<Sealed>() + 64;
+pub(super) const BOOKKEEPING: usize = size_of::<PageRecord>() + 64;
 
 /// A handle to sealed bytes, which may be evicted.
 #[derive(Clone)]
 pub struct Page {
-    sealed: Arc<Sealed>,
+    record: Arc<PageRecord>,
 }
 
-pub(super) struct Sealed {
-    stock: Arc<Stock>,
+pub(super) struct PageRecord {
+    group: Arc<GroupRecord>,
     len: usize,
     /// What is charged for its record, and for what its owner keeps beside it.
     bookkeeping: usize,
     /// The page's place in the file of a database. Such a page never goes to the scratch file.
-    home: Option<Box<Home>>,
-    state: Mutex<State>,
+    file_place: Option<Box<FilePlace>>,
+    state: Mutex<PageState>,
 }
 
-/// At least one of the two copies exists, unless the page has a home.
-struct State {
+/// At least one of the two copies exists, unless the page is in the file of a database.
+struct PageState {
     resident: Option<(Arc<Buffer>, Listing)>,
-    stored: Option<Stored>,
+    stored: Option<ScratchPlace>,
 }
 
 impl Page {
@@ -48,35 +47,50 @@ impl Page {
     pub const BOOKKEEPING: usize = BOOKKEEPING;
 
     /// The page pays for `beside` more bytes. It takes what it can of its charge from `paid`.
-    pub(super) fn seal(stock: &Arc<Stock>, buffer: &mut Buffer, beside: usize, paid: &mut Reservation) -> Result<Page> {
-        let (budget, bookkeeping) = (&stock.budget, BOOKKEEPING + beside);
+    pub(super) fn seal(
+        group: &Arc<GroupRecord>,
+        buffer: &mut Buffer,
+        beside: usize,
+        paid: &mut Reservation,
+    ) -> Result<Page> {
+        let budget = &group.budget;
+        let bookkeeping = BOOKKEEPING + beside;
         paid.hand_over(bookkeeping)?;
-        stock.absent.fetch_add(1, Relaxed);
-        let state = Mutex::new(State { resident: None, stored: None });
-        let sealed = Arc::new(Sealed { stock: stock.clone(), len: buffer.len(), bookkeeping, home: None, state });
-        let mut state = sealed.state.lock();
+        group.counts.absent.fetch_add(1, Relaxed);
+        let state = Mutex::new(PageState { resident: None, stored: None });
+        let record =
+            Arc::new(PageRecord { group: group.clone(), len: buffer.len(), bookkeeping, file_place: None, state });
+        let mut state = record.state.lock();
         if budget.spills_everything() {
-            state.stored = budget.shared.scratch.write(&[buffer])?.pop();
-            stock.stored_bytes.fetch_add(sealed.len, Relaxed);
+            state.stored = budget.pool.scratch.write(&[buffer])?.pop();
+            group.counts.stored_bytes.fetch_add(record.len, Relaxed);
             *buffer = Buffer::empty();
         } else {
-            sealed.admit(&mut state, Arc::new(std::mem::take(buffer)));
+            record.admit(&mut state, Arc::new(std::mem::take(buffer)));
         }
         drop(state);
-        Ok(Page { sealed })
+        Ok(Page { record })
     }
 
     /// A page that is in the file of a database, and not yet in memory.
-    pub(super) fn absent(stock: &Arc<Stock>, home: Home, beside: usize) -> Result<Page> {
-        let (len, bookkeeping) = (home.place.bytes() as usize, BOOKKEEPING + size_of::<Home>() + beside);
-        stock.budget.charge(bookkeeping)?;
-        stock.absent.fetch_add(1, Relaxed);
-        let (home, state) = (Some(Box::new(home)), Mutex::new(State { resident: None, stored: None }));
-        Ok(Page { sealed: Arc::new(Sealed { stock: stock.clone(), len, bookkeeping, home, state }) })
+    pub(super) fn absent(group: &Arc<GroupRecord>, file_place: FilePlace, beside: usize) -> Result<Page> {
+        let len = file_place.place.bytes() as usize;
+        let bookkeeping = BOOKKEEPING + size_of::<FilePlace>() + beside;
+        group.budget.charge(bookkeeping)?;
+        group.counts.absent.fetch_add(1, Relaxed);
+        let file_place = Some(Box::new(file_place));
+        let state = Mutex::new(PageState { resident: None, stored: None });
+        Ok(Page { record: Arc::new(PageRecord { group: group.clone(), len, bookkeeping, file_place, state }) })
     }
 
-    pub(crate) fn home(&self) -> Option<&Home> {
-        self.sealed.home.as_deref()
+    pub(crate) fn file_place(&self) -> Option<&FilePlace> {
+        self.record.file_place.as_deref()
+    }
+
+    /// Reads the page from the file of its database, if it is in one, unless the work of `budget` is to stop.
+    pub(crate) fn verify(&self, budget: &Budget) -> Result<()> {
+        budget.check_interrupt()?;
+        self.file_place().map_or(Ok(()), |at| at.file.read(at.place).map(drop))
     }
 
     /// Keeps the page in memory, reading it back first if it was evicted.
@@ -84,38 +98,38 @@ impl Page {
         if let Some(pin) = self.pin_if_resident() {
             return Ok(pin);
         }
-        let budget = &self.sealed.stock.budget;
+        let budget = &self.record.group.budget;
         let mut buffer = budget.allocate(self.len())?;
         // The read is under the lock, so that threads that miss on one page together read it once.
-        let mut state = self.sealed.state.lock();
-        match (&state.resident, &state.stored, self.home()) {
+        let mut state = self.record.state.lock();
+        match (&state.resident, &state.stored, self.file_place()) {
             (Some((resident, _)), ..) => return Ok(Pin::new(resident.clone())),
-            (None, Some(stored), _) => budget.shared.scratch.read(stored, &mut buffer)?,
-            (None, None, Some(home)) => home.file.fill(home.place, &mut buffer)?,
+            (None, Some(stored), _) => budget.pool.scratch.read(stored, &mut buffer)?,
+            (None, None, Some(file_place)) => file_place.file.fill(file_place.place, &mut buffer)?,
             (None, None, None) => unreachable!("a page leaves memory only once it is on disk"),
         }
         let buffer = Arc::new(buffer);
         if !budget.spills_everything() {
-            self.sealed.admit(&mut state, buffer.clone());
+            self.record.admit(&mut state, buffer.clone());
         }
         Ok(Pin::new(buffer))
     }
 
     /// Hints that the page will soon be pinned. That takes no memory from the budget.
     pub fn read_ahead(&self) {
-        if let State { resident: None, stored: Some(stored) } = &*self.sealed.state.lock() {
-            self.sealed.stock.budget.shared.scratch.read_ahead(stored, self.len());
+        if let PageState { resident: None, stored: Some(stored) } = &*self.record.state.lock() {
+            self.record.group.budget.pool.scratch.read_ahead(stored, self.len());
         }
     }
 
     /// Pins the page only if that needs no read.
     pub fn pin_if_resident(&self) -> Option<Pin> {
-        self.sealed.state.lock().resident.as_ref().map(|(buffer, _)| Pin::new(buffer.clone()))
+        self.record.state.lock().resident.as_ref().map(|(buffer, _)| Pin::new(buffer.clone()))
     }
 
     /// The number of bytes.
     pub fn len(&self) -> usize {
-        self.sealed.len
+        self.record.len
     }
 
     /// Whether there are no bytes.
@@ -126,44 +140,44 @@ impl Page {
     /// Whether the page is in memory at this moment.
     #[cfg(test)]
     pub fn is_resident(&self) -> bool {
-        self.sealed.state.lock().resident.is_some()
+        self.record.state.lock().resident.is_some()
     }
 }
 
-impl Sealed {
-    fn is_on_disk(&self, state: &State) -> bool {
-        state.stored.is_some() || self.home.is_some()
+impl PageRecord {
+    fn is_on_disk(&self, state: &PageState) -> bool {
+        state.stored.is_some() || self.file_place.is_some()
     }
 
-    fn admit(self: &Arc<Self>, state: &mut State, buffer: Arc<Buffer>) {
-        let listing = self.stock.list(Arc::downgrade(self), buffer.footprint(), self.is_on_disk(state));
+    fn admit(self: &Arc<Self>, state: &mut PageState, buffer: Arc<Buffer>) {
+        let listing = self.group.list(Arc::downgrade(self), buffer.footprint(), self.is_on_disk(state));
         state.resident = Some((buffer, listing));
-        self.stock.absent.fetch_sub(1, Relaxed);
+        self.group.counts.absent.fetch_sub(1, Relaxed);
     }
 
     /// Drops the copy in memory if it is unpinned, and says whether it was. The page must be on disk.
-    fn dismiss(&self, state: &mut State) -> bool {
+    fn dismiss(&self, state: &mut PageState) -> bool {
         let Some((_, listing)) = state.resident.take_if(|(buffer, _)| Arc::strong_count(buffer) == 1) else {
             return false;
         };
-        self.stock.unlist(&listing);
-        self.stock.absent.fetch_add(1, Relaxed);
+        self.group.unlist(&listing);
+        self.group.counts.absent.fetch_add(1, Relaxed);
         true
     }
 }
 
-impl Drop for Sealed {
+impl Drop for PageRecord {
     fn drop(&mut self) {
         let state = self.state.get_mut();
         if let Some((_, listing)) = &state.resident {
-            self.stock.unlist(listing);
+            self.group.unlist(listing);
         } else {
-            self.stock.absent.fetch_sub(1, Relaxed);
+            self.group.counts.absent.fetch_sub(1, Relaxed);
         }
-        let budget = &self.stock.budget.shared;
+        let budget = &self.group.budget.pool;
         if let Some(stored) = &state.stored {
             budget.scratch.free(stored, self.len);
-            self.stock.stored_bytes.fetch_sub(self.len, Relaxed);
+            self.group.counts.stored_bytes.fetch_sub(self.len, Relaxed);
         }
         budget.ledger.refund(self.bookkeeping);
     }
@@ -172,7 +186,7 @@ impl Drop for Sealed {
 /// The pages that one eviction has chosen. Those that need a write are held by a pin, which keeps other evictions off.
 #[derive(Default)]
 pub(super) struct Victims {
-    unwritten: Vec<(Arc<Sealed>, Arc<Buffer>)>,
+    unwritten: Vec<(Arc<PageRecord>, Arc<Buffer>)>,
     bytes: usize,
     found_any: bool,
 }
@@ -189,7 +203,7 @@ impl Victims {
     }
 
     /// Takes a page unless it is pinned. One that is on disk already leaves memory at once.
-    pub fn offer(&mut self, page: Arc<Sealed>) {
+    pub fn offer(&mut self, page: Arc<PageRecord>) {
         let mut state = page.state.lock();
         if page.is_on_disk(&state) {
             self.found_any |= page.dismiss(&mut state);
@@ -203,7 +217,7 @@ impl Victims {
     }
 
     /// Writes the pages, and drops from memory those that were not pinned meanwhile. On failure they all stay.
-    pub fn write_out(mut self, scratch: &Scratch) -> Result<()> {
+    pub fn write_out(mut self, scratch: &ScratchSpace) -> Result<()> {
         // Most page groups offer their newest first, and they will be read oldest first.
         self.unwritten.reverse();
         let contents: Vec<&[u8]> = self.unwritten.iter().map(|(_, buffer)| &buffer[..]).collect();
@@ -212,7 +226,7 @@ impl Victims {
             let mut state = page.state.lock();
             drop(buffer);
             state.stored = Some(stored);
-            page.stock.stored_bytes.fetch_add(page.len, Relaxed);
+            page.group.counts.stored_bytes.fetch_add(page.len, Relaxed);
             page.dismiss(&mut state);
         }
         Ok(())
@@ -229,7 +243,7 @@ pub struct Pin {
 
 // SAFETY: a pin is an `Arc<Buffer>` and a pointer to the bytes of that buffer, which nobody changes.
 unsafe impl Send for Pin {}
-// SAFETY: as above.
+// SAFETY: a shared pin only lends bytes that nobody changes.
 unsafe impl Sync for Pin {}
 
 impl Pin {
@@ -251,17 +265,5 @@ impl Deref for Pin {
     fn deref(&self) -> &[u8] {
         // SAFETY: our share keeps the buffer alive, and a shared buffer is never changed.
         unsafe { self.bytes.as_ref() }
-    }
-}
-
-impl fmt::Debug for Page {
-    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(formatter, "Page({} bytes)", self.len())
-    }
-}
-
-impl fmt::Debug for Pin {
-    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(formatter, "Pin({} bytes)", self.len())
     }
 }

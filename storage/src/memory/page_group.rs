@@ -4,16 +4,15 @@
 //! repeated then finds a fixed part of its pages in memory, where evicting the oldest would miss on every one.
 
 use std::collections::BTreeMap;
-use std::fmt;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::sync::{Arc, Weak};
 
 use draupnir_cursors::{Gauge, Result, Usage};
 use parking_lot::Mutex;
 
-use super::Home;
-use super::eviction::Rank;
-use super::page::{Sealed, Victims};
+use super::FilePlace;
+use super::eviction::EvictionRank;
+use super::page::{PageRecord, Victims};
 use super::{Budget, Buffer, Page, Reservation};
 
 /// Pages that are on disk already cost no write to evict, so a page group with this fraction of the limit in them goes
@@ -38,37 +37,43 @@ pub trait Release: Send + Sync {
 /// A handle to a group of evictable pages.
 #[derive(Clone)]
 pub struct PageGroup {
-    stock: Arc<Stock>,
+    group: Arc<GroupRecord>,
 }
 
 /// Which of a page group's resident pages go first.
-pub(super) enum Order {
+pub(super) enum EvictionOrder {
     NewestFirst,
     OldestFirst,
 }
 
-pub(super) struct Stock {
+pub(super) struct GroupRecord {
     pub budget: Budget,
-    order: Order,
+    order: EvictionOrder,
+    pub counts: Counts,
+    state: Mutex<GroupState>,
+}
+
+/// What can be read of a page group without its lock.
+#[derive(Default)]
+pub(super) struct Counts {
     /// The pages that are not in memory.
     pub absent: AtomicUsize,
     resident_bytes: AtomicUsize,
     pub stored_bytes: AtomicUsize,
-    state: Mutex<State>,
 }
 
 #[derive(Default)]
-struct State {
+struct GroupState {
     /// The greatest key goes first.
-    resident: BTreeMap<u64, Weak<Sealed>>,
+    resident: BTreeMap<u64, Weak<PageRecord>>,
     arrivals: u64,
     clean_bytes: usize,
     next_use: u32,
     holders: Vec<Weak<dyn Release>>,
-    rank: Option<Rank>,
+    rank: Option<EvictionRank>,
 }
 
-/// A resident page's entry on its page group.
+/// A resident page's entry in its page group.
 pub(super) struct Listing {
     key: u64,
     bytes: usize,
@@ -76,9 +81,8 @@ pub(super) struct Listing {
 }
 
 impl PageGroup {
-    pub(super) fn new(budget: Budget, order: Order) -> PageGroup {
-        let (absent, resident_bytes, stored_bytes, state) = Default::default();
-        PageGroup { stock: Arc::new(Stock { budget, order, absent, resident_bytes, stored_bytes, state }) }
+    pub(super) fn new(budget: Budget, order: EvictionOrder) -> PageGroup {
+        PageGroup { group: Arc::new(GroupRecord { budget, order, counts: Counts::default(), state: Mutex::default() }) }
     }
 
     /// Seals a buffer as an immutable page that may be evicted.
@@ -86,35 +90,35 @@ impl PageGroup {
         self.put_from(&mut buffer)
     }
 
-    /// Like [`put`](Self::put), but a failure leaves the buffer with the caller. Success leaves an empty one.
+    /// Seals a buffer as a page and leaves an empty buffer. A failure leaves the bytes with the caller.
     pub fn put_from(&self, buffer: &mut Buffer) -> Result<Page> {
         self.put_paid(buffer, &mut Reservation::empty(self.budget()))
     }
 
-    /// Like [`put_from`](Self::put_from), but with [`Page::BOOKKEEPING`] in `paid` it needs no room in the budget.
+    /// Seals a buffer as [`put_from`](Self::put_from) does. With [`Page::BOOKKEEPING`] in `paid` it needs no room.
     pub fn put_paid(&self, buffer: &mut Buffer, paid: &mut Reservation) -> Result<Page> {
-        Page::seal(&self.stock, buffer, 0, paid)
+        Page::seal(&self.group, buffer, 0, paid)
     }
 
-    /// Like [`put`](Self::put), and pays for as long as the page lives for `beside` bytes that describe it.
+    /// Seals a buffer as a page, which also pays for `beside` bytes that describe it.
     pub fn put_described(&self, mut buffer: Buffer, beside: usize) -> Result<Page> {
-        Page::seal(&self.stock, &mut buffer, beside, &mut Reservation::empty(self.budget()))
+        Page::seal(&self.group, &mut buffer, beside, &mut Reservation::empty(self.budget()))
     }
 
-    /// Like [`put_described`](Self::put_described), for a page of a database's file, which is read when it is first
-    /// pinned.
-    pub(crate) fn put_absent(&self, home: Home, beside: usize) -> Result<Page> {
-        Page::absent(&self.stock, home, beside)
+    /// Adds a page of a database's file, which is read when it is first pinned, and pays for `beside` more bytes.
+    pub(crate) fn put_absent(&self, file_place: FilePlace, beside: usize) -> Result<Page> {
+        Page::absent(&self.group, file_place, beside)
     }
 
     /// Says how far off the next read is. The page group with the highest is evicted first; the default is 0.
     pub fn set_next_use(&self, next_use: u32) {
-        self.stock.update(|state| state.next_use = next_use);
+        self.group.update(|state| state.next_use = next_use);
     }
 
-    /// Registers a holder of cached pins, to be called before each eviction from this page group for as long as it lives.
-    pub fn on_pressure(&self, holder: Weak<dyn Release>) {
-        self.stock.update(|state| {
+    /// Registers a holder of cached pins, to be called before each eviction from this page group for as long as it
+    /// lives.
+    pub(crate) fn on_pressure(&self, holder: Weak<dyn Release>) {
+        self.group.update(|state| {
             if state.holders.len() == state.holders.capacity() {
                 state.holders.retain(|holder| holder.strong_count() > 0);
                 // Room for as many again keeps the cost of these sweeps constant per holder.
@@ -126,52 +130,52 @@ impl PageGroup {
 
     /// The memory that the page group's resident pages take.
     pub fn resident_bytes(&self) -> usize {
-        self.stock.resident_bytes.load(Relaxed)
+        self.group.counts.resident_bytes.load(Relaxed)
     }
 
     /// The bytes of the page group's pages in the scratch file.
     pub fn stored_bytes(&self) -> usize {
-        self.stock.stored_bytes.load(Relaxed)
+        self.group.counts.stored_bytes.load(Relaxed)
     }
 
-    /// Tells what its pages take, and keeps none of them alive.
+    /// A gauge that tells what the pages take, and keeps none of them alive.
     pub fn gauge(&self) -> Weak<dyn Gauge> {
-        Arc::<Stock>::downgrade(&self.stock)
+        Arc::<GroupRecord>::downgrade(&self.group)
     }
 
     /// Whether any of the page group's pages is now absent from memory.
     pub fn spilled(&self) -> bool {
-        self.stock.absent.load(Relaxed) > 0
+        self.group.counts.absent.load(Relaxed) > 0
     }
 
     /// The budget that the page group belongs to.
     pub fn budget(&self) -> &Budget {
-        &self.stock.budget
+        &self.group.budget
     }
 }
 
-impl Stock {
+impl GroupRecord {
     /// Lists a page that has come into memory. It is `clean` if it is on disk too.
-    pub fn list(self: &Arc<Self>, page: Weak<Sealed>, bytes: usize, clean: bool) -> Listing {
+    pub fn list(self: &Arc<Self>, page: Weak<PageRecord>, bytes: usize, clean: bool) -> Listing {
         self.update(|state| {
             state.arrivals += 1;
             let key = match self.order {
-                Order::NewestFirst => state.arrivals,
-                Order::OldestFirst => u64::MAX - state.arrivals,
+                EvictionOrder::NewestFirst => state.arrivals,
+                EvictionOrder::OldestFirst => u64::MAX - state.arrivals,
             };
             state.resident.insert(key, page);
             state.clean_bytes += if clean { bytes } else { 0 };
-            self.resident_bytes.fetch_add(bytes, Relaxed);
+            self.counts.resident_bytes.fetch_add(bytes, Relaxed);
             Listing { key, bytes, clean }
         })
     }
 
-    /// Strikes off a page that has left memory.
+    /// Takes off the list a page that has left memory.
     pub fn unlist(self: &Arc<Self>, listing: &Listing) {
         self.update(|state| {
             state.resident.remove(&listing.key);
             state.clean_bytes -= if listing.clean { listing.bytes } else { 0 };
-            self.resident_bytes.fetch_sub(listing.bytes, Relaxed);
+            self.counts.resident_bytes.fetch_sub(listing.bytes, Relaxed);
         });
     }
 
@@ -208,41 +212,35 @@ impl Stock {
     }
 
     /// Changes the state, and then the page group's rank if that no longer fits.
-    fn update<T>(self: &Arc<Self>, change: impl FnOnce(&mut State) -> T) -> T {
+    fn update<T>(self: &Arc<Self>, change: impl FnOnce(&mut GroupState) -> T) -> T {
         let mut state = self.state.lock();
         let result = change(&mut state);
         let has_pages = !state.resident.is_empty();
-        let rank = (has_pages || !state.holders.is_empty()).then(|| Rank {
+        let rank = (has_pages || !state.holders.is_empty()).then(|| EvictionRank {
             has_pages,
             next_use: state.next_use,
             cheap_to_evict: state.clean_bytes > self.budget.limit() / CLEAN_SHARE,
-            size_class: self.resident_bytes.load(Relaxed).max(SMALLEST_SIZE_CLASS / 2).ilog2(),
+            size_class: self.counts.resident_bytes.load(Relaxed).max(SMALLEST_SIZE_CLASS / 2).ilog2(),
             address: Arc::as_ptr(self).addr(),
         });
         if rank != state.rank {
-            self.budget.shared.evictor.rerank(state.rank, rank.map(|rank| (rank, Arc::downgrade(self))));
+            self.budget.pool.evictor.rerank(state.rank, rank.map(|rank| (rank, Arc::downgrade(self))));
             state.rank = rank;
         }
         result
     }
 }
 
-impl Gauge for Stock {
+impl Gauge for GroupRecord {
     fn usage(&self) -> Usage {
-        Usage { memory: self.resident_bytes.load(Relaxed), disk: self.stored_bytes.load(Relaxed) }
+        Usage { memory: self.counts.resident_bytes.load(Relaxed), disk: self.counts.stored_bytes.load(Relaxed) }
     }
 }
 
-impl Drop for Stock {
+impl Drop for GroupRecord {
     fn drop(&mut self) {
         if let Some(rank) = self.state.get_mut().rank {
-            self.budget.shared.evictor.rerank(Some(rank), None);
+            self.budget.pool.evictor.rerank(Some(rank), None);
         }
-    }
-}
-
-impl fmt::Debug for PageGroup {
-    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(formatter, "PageGroup({} bytes resident)", self.resident_bytes())
     }
 }

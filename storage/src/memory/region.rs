@@ -6,11 +6,10 @@ use std::io;
 use std::ops::Range;
 use std::ptr;
 
+use memmap2::{MmapMut, MmapRaw};
+
 /// The size of a transparent huge page on x86-64, and on AArch64 with 4 KiB pages.
 pub(super) const HUGE_PAGE: usize = 2 << 20;
-
-const ACCESS: libc::c_int = libc::PROT_READ | libc::PROT_WRITE;
-const ANONYMOUS: libc::c_int = libc::MAP_PRIVATE | libc::MAP_ANON;
 
 /// The size of the system's pages.
 pub(super) fn system_page() -> usize {
@@ -20,44 +19,31 @@ pub(super) fn system_page() -> usize {
 }
 
 /// A mapping that reads as zeros at first, and is unmapped on drop.
+///
+/// Every buffer keeps the heap alive, and the heap its regions, so nothing points into a region that is dropped.
 pub(super) struct Region {
-    mapped: Range<usize>,
-    /// The aligned part of the mapping.
+    mapping: MmapRaw,
+    /// The addresses of the aligned part of the mapping.
     pub usable: Range<usize>,
 }
 
 impl Region {
     /// Maps `length` bytes. If `huge`, they start at a huge page and ask to be backed by huge pages.
     pub fn map(length: usize, huge: bool) -> io::Result<Region> {
-        let padded = if huge { length + HUGE_PAGE } else { length };
-        // SAFETY: a new anonymous mapping, at an address that the kernel picks, aliases nothing.
-        let address = unsafe { libc::mmap(ptr::null_mut(), padded, ACCESS, ANONYMOUS, -1, 0) };
-        if address == libc::MAP_FAILED {
-            return Err(io::Error::last_os_error());
-        }
-        let base = address.expose_provenance();
+        let mapping = MmapRaw::from(MmapMut::map_anon(if huge { length + HUGE_PAGE } else { length })?);
+        let base = mapping.as_mut_ptr().expose_provenance();
         let start = if huge { base.next_multiple_of(HUGE_PAGE) } else { base };
-        let region = Region { mapped: base..base + padded, usable: start..start + length };
+        let region = Region { mapping, usable: start..start + length };
         region.allow_huge_pages(huge);
         Ok(region)
     }
 
     /// Says whether faults and the kernel's background merging may make huge pages here.
-    #[cfg(target_os = "linux")]
+    #[cfg_attr(not(target_os = "linux"), expect(unused_variables, reason = "only Linux takes this advice"))]
     pub fn allow_huge_pages(&self, allow: bool) {
-        let advice = if allow { libc::MADV_HUGEPAGE } else { libc::MADV_NOHUGEPAGE };
-        // SAFETY: the range is ours and the advice changes no contents. A kernel with no huge pages refuses it.
-        unsafe { libc::madvise(pointer(self.mapped.start), self.mapped.len(), advice) };
-    }
-
-    #[cfg(not(target_os = "linux"))]
-    pub fn allow_huge_pages(&self, _allow: bool) {}
-}
-
-impl Drop for Region {
-    fn drop(&mut self) {
-        // SAFETY: every buffer keeps the heap alive, and the heap its regions, so nothing points here any more.
-        unsafe { libc::munmap(pointer(self.mapped.start), self.mapped.len()) };
+        // A kernel with no huge pages refuses the advice.
+        #[cfg(target_os = "linux")]
+        let _ = self.mapping.advise(if allow { memmap2::Advice::HugePage } else { memmap2::Advice::NoHugePage });
     }
 }
 
@@ -67,13 +53,16 @@ impl Drop for Region {
 ///
 /// The range must be whole pages of live regions, and nothing may refer to it.
 pub(super) unsafe fn purge(range: Range<usize>) -> io::Result<()> {
-    let start = pointer(range.start);
+    let start = ptr::with_exposed_provenance_mut(range.start);
     let done = if cfg!(target_os = "linux") {
         // SAFETY: the caller promises that the contents are of use to nobody.
         unsafe { libc::madvise(start, range.len(), libc::MADV_DONTNEED) == 0 }
     } else {
-        // SAFETY: as above. Other systems take the advice as a mere hint, so fresh pages are mapped over the old.
-        unsafe { libc::mmap(start, range.len(), ACCESS, ANONYMOUS | libc::MAP_FIXED, -1, 0) != libc::MAP_FAILED }
+        // Other systems take the advice as a mere hint, so fresh pages are mapped over the old, which memmap2 cannot
+        // do.
+        let flags = libc::MAP_PRIVATE | libc::MAP_ANON | libc::MAP_FIXED;
+        // SAFETY: the caller promises that the range is ours, and that its contents are of use to nobody.
+        unsafe { libc::mmap(start, range.len(), libc::PROT_READ | libc::PROT_WRITE, flags, -1, 0) != libc::MAP_FAILED }
     };
     if done { Ok(()) } else { Err(io::Error::last_os_error()) }
 }
@@ -85,8 +74,4 @@ pub(super) fn trim_malloc() {
     unsafe {
         libc::malloc_trim(0);
     }
-}
-
-fn pointer(address: usize) -> *mut libc::c_void {
-    ptr::with_exposed_provenance_mut(address)
 }

@@ -17,6 +17,7 @@ impl Reservation {
     }
 
     /// The bytes reserved.
+    #[inline]
     pub fn bytes(&self) -> usize {
         self.bytes
     }
@@ -29,6 +30,7 @@ impl Reservation {
     }
 
     /// Grows to `bytes`, if it has fewer.
+    #[inline]
     pub fn grow_to(&mut self, bytes: usize) -> Result<()> {
         if bytes > self.bytes { self.grow(bytes - self.bytes) } else { Ok(()) }
     }
@@ -49,7 +51,7 @@ impl Reservation {
     /// Gives back `bytes`, or all there is.
     pub fn shrink(&mut self, bytes: usize) {
         let bytes = bytes.min(self.bytes);
-        self.budget.shared.ledger.refund(bytes);
+        self.budget.pool.ledger.refund(bytes);
         self.bytes -= bytes;
     }
 }

@@ -9,7 +9,7 @@ use draupnir_cursors::Result;
 
 use super::page::BOOKKEEPING;
 use super::{Buffer, Page, PageGroup, Pin, Reservation};
-use crate::scratch::Stored;
+use crate::scratch::ScratchPlace;
 
 /// The list of written chunks grows by this many at a time, since doubling would waste what it is meant to save.
 const GROWTH: usize = 64;
@@ -20,7 +20,7 @@ pub struct Spool {
     most_pages: usize,
     pages: Vec<Page>,
     /// The chunks after the pages, each with its length.
-    written: Vec<(Stored, usize)>,
+    written: Vec<(ScratchPlace, usize)>,
     reservation: Reservation,
 }
 
@@ -50,10 +50,10 @@ impl Spool {
         }
         if self.written.len() == self.written.capacity() {
             let more = self.written.len().clamp(4, GROWTH);
-            self.reservation.grow(more * size_of::<(Stored, usize)>())?;
+            self.reservation.grow(more * size_of::<(ScratchPlace, usize)>())?;
             self.written.reserve_exact(more);
         }
-        let stored = self.page_group.budget().shared.scratch.write(&[chunk])?;
+        let stored = self.page_group.budget().pool.scratch.write(&[chunk])?;
         self.written.extend(stored.into_iter().map(|stored| (stored, chunk.len())));
         *chunk = Buffer::empty();
         Ok(())
@@ -64,7 +64,7 @@ impl Spool {
         if let Some(page) = self.pages.get(number) {
             page.read_ahead();
         } else if let Some((stored, len)) = self.written.get(number - self.pages.len()) {
-            self.page_group.budget().shared.scratch.read_ahead(stored, *len);
+            self.page_group.budget().pool.scratch.read_ahead(stored, *len);
         }
     }
 
@@ -76,14 +76,14 @@ impl Spool {
         let (stored, len) = &self.written[number - self.pages.len()];
         let budget = self.page_group.budget();
         let mut buffer = budget.allocate(*len)?;
-        budget.shared.scratch.read(stored, &mut buffer)?;
+        budget.pool.scratch.read(stored, &mut buffer)?;
         Ok(Pin::new(Arc::new(buffer)))
     }
 }
 
 impl Drop for Spool {
     fn drop(&mut self) {
-        let scratch = &self.page_group.budget().shared.scratch;
+        let scratch = &self.page_group.budget().pool.scratch;
         self.written.iter().for_each(|(stored, len)| scratch.free(stored, *len));
     }
 }

@@ -7,7 +7,7 @@ use draupnir_cursors::{Error, Result};
 use xxhash_rust::xxh3::xxh3_64;
 
 use super::root::{COPIES, FIRST_PAGE, title};
-use super::{FILE_NAME, Home, Mode, NEXT_FILE_NAME, PageFile, Place, Root, Volume, VolumeFile};
+use super::{FILE_NAME, FilePlace, Mode, NEXT_FILE_NAME, PageFile, Place, Root, Volume, VolumeFile};
 use crate::{Budget, Page};
 
 /// Appends pages to a file. None of them counts before [`Sealed::commit`].
@@ -62,7 +62,8 @@ impl<'a> Appender<'a> {
         for (offset, _) in COPIES.into_iter().zip(Root::copies(page_file)?).filter(|(_, copy)| *copy != Some(root)) {
             writer.write_at(&root.to_bytes(), offset).map_err(page_file.failed("write"))?;
         }
-        // What a failed commit has left may be in use in this process, or be reached from a root that is not yet synced.
+        // What a failed commit has left may be in use in this process, or be reached from a root that is not yet
+        // synced.
         let committed_end = root.end;
         let root = Root { end: root.end.max(writer.size().map_err(page_file.failed("write"))?), ..root };
         // A writer that was killed may have left a new file half written.
@@ -112,13 +113,15 @@ impl<'a> Appender<'a> {
     }
 
     /// The place of some bytes, if they are in this file.
-    pub(crate) fn find<File: ?Sized>(&self, home: Option<&Home<File>>) -> Option<Place> {
-        home.filter(|home| std::ptr::addr_eq(&*home.file, &*self.page_file)).map(|home| home.place)
+    pub(crate) fn find<File: ?Sized>(&self, file_place: Option<&FilePlace<File>>) -> Option<Place> {
+        file_place
+            .filter(|file_place| std::ptr::addr_eq(&*file_place.file, &*self.page_file))
+            .map(|file_place| file_place.place)
     }
 
     /// Makes a page one of this file, unless it is, and gives its place.
     pub fn adopt(&mut self, page: &mut Page) -> Result<Place> {
-        if let Some(place) = self.find(page.home()) {
+        if let Some(place) = self.find(page.file_place()) {
             return Ok(place);
         }
         let place = self.copy(page)?;
@@ -128,8 +131,8 @@ impl<'a> Appender<'a> {
 
     /// Appends the bytes of a page.
     pub(crate) fn copy(&mut self, page: &Page) -> Result<Place> {
-        match page.home() {
-            Some(home) => self.put(&home.file.read(home.place)?),
+        match page.file_place() {
+            Some(file_place) => self.put(&file_place.file.read(file_place.place)?),
             None => self.put(&page.pin()?),
         }
     }
@@ -164,11 +167,12 @@ impl Sealed<'_> {
     }
 
     /// Makes its pages the state of the database, atomically and durably.
-    pub fn commit(self) -> std::result::Result<(), Failed> {
+    pub fn commit(self) -> Result<(), Failed> {
         let Self { appender, root } = &self;
         let failed = |standing| move |cause| Failed { cause, standing };
         if appender.writer.is_none() {
-            let (volume, page_file) = (appender.volume, &appender.page_file);
+            let volume = appender.volume;
+            let page_file = &appender.page_file;
             volume
                 .rename(NEXT_FILE_NAME, FILE_NAME)
                 .map_err(page_file.failed("replace"))
@@ -199,7 +203,7 @@ impl Sealed<'_> {
 impl Drop for Appender<'_> {
     fn drop(&mut self) {
         if self.writer.is_none() {
-            // It is not there if it was committed.
+            // The new file has no such name if it was committed.
             _ = self.volume.remove(NEXT_FILE_NAME);
         }
     }

@@ -20,7 +20,7 @@ pub use self::root::Root;
 pub use self::volume::{Mode, Volume, VolumeFile};
 pub use self::words::{WordReader, WordWriter};
 pub use crate::memory::Place;
-use crate::memory::{Home, HomeFile};
+use crate::memory::{FilePlace, PersistentFile};
 use crate::{Budget, Buffer, Page, PageGroup};
 
 /// The file, and the one that is written to take its place.
@@ -92,11 +92,16 @@ impl PageFile {
 
     /// A page that is read when it is pinned.
     pub fn page(self: &Arc<Self>, place: Place) -> Result<Page> {
-        self.page_group.put_absent(Home { file: self.clone(), place }, 0)
+        self.described_page(place, 0)
+    }
+
+    /// A page that is read when it is pinned, and pays for `beside` bytes that describe it.
+    pub(crate) fn described_page(self: &Arc<Self>, place: Place, beside: usize) -> Result<Page> {
+        self.page_group.put_absent(FilePlace { file: self.clone(), place }, beside)
     }
 }
 
-impl HomeFile for PageFile {
+impl PersistentFile for PageFile {
     fn fill(&self, place: Place, bytes: &mut [u8]) -> Result<()> {
         let fault = match self.file.read_at(bytes, place.offset) {
             Ok(()) if xxh3_64(bytes) == place.checksum => return Ok(()),

@@ -1,7 +1,7 @@
 //! The start of the file: what it is, and two copies of the root of its latest commit.
 //!
-//! A commit writes one copy, syncs, and then writes the other. So a torn write leaves the older root, and a copy that is
-//! damaged later leaves its twin.
+//! A commit writes one copy, syncs, and then writes the other. So a torn write leaves the older root, and a copy that
+//! is damaged later leaves its twin.
 
 use std::io;
 

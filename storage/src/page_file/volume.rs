@@ -8,11 +8,11 @@ use std::path::Path;
 /// How a file is opened.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Mode {
-    /// It exists.
+    /// The file exists, and is only read.
     Read,
-    /// It exists, and is written too.
+    /// The file exists, and is written too.
     Write,
-    /// It must not exist, and is to replace the file of the database.
+    /// The file must not exist, and is to replace that of the database.
     Create,
 }
 

@@ -4,14 +4,19 @@ use draupnir_cursors::Result;
 
 use super::{PageFile, Place};
 
-/// Makes such a page.
+/// Makes a page that is a list of words.
 #[derive(Default)]
 pub struct WordWriter(Vec<u8>);
 
 impl WordWriter {
-    /// Appends one.
+    /// Appends a word.
     pub fn word(&mut self, word: u64) {
         self.0.extend_from_slice(&word.to_le_bytes());
+    }
+
+    /// Appends some words, without their number.
+    pub(crate) fn words(&mut self, words: &[u64]) {
+        words.iter().for_each(|&word| self.word(word));
     }
 
     /// Appends the length of a list, and then each item.
@@ -34,16 +39,16 @@ impl WordWriter {
 
     /// Appends an offset, a length and a checksum.
     pub fn place(&mut self, Place { offset, len, checksum }: Place) {
-        [offset, len, checksum].into_iter().for_each(|word| self.word(word));
+        self.words(&[offset, len, checksum]);
     }
 
-    /// All so far.
+    /// The page so far.
     pub fn bytes(&self) -> &[u8] {
         &self.0
     }
 }
 
-/// Reads one. What is not there is damage.
+/// Reads a page that is a list of words. One that ends too soon is damaged.
 pub struct WordReader<'a> {
     page_file: &'a PageFile,
     rest: &'a [u8],
@@ -59,7 +64,7 @@ impl<'a> WordReader<'a> {
         self.rest.split_off(..len as usize).ok_or_else(|| self.page_file.damaged("a page ends before its content does"))
     }
 
-    /// The next.
+    /// The next word.
     pub fn word(&mut self) -> Result<u64> {
         self.take(8).map(|bytes| u64::from_le_bytes(bytes.as_chunks().0[0]))
     }

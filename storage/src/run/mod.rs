@@ -1,13 +1,13 @@
-//! Runs: immutable, bulk-loaded B+-trees whose leaves are blocks.
+//! Runs: immutable lists of blocks under a directory, which is always in memory. The blocks are evicted one by one.
 //!
-//! The inner level is always in memory: the first and last row of each leaf, under a radix directory, at about 350
-//! bytes a leaf. The leaves are evicted one by one.
+//! With an [`InnerLevel`] for its directory, a run is a bulk-loaded B+-tree whose leaves are the blocks. That level has
+//! the first and last row of each leaf under a radix directory, at about 350 bytes a leaf.
 
+mod input;
 mod merge;
-mod source;
 
-pub use merge::{Merger, chain};
-pub use source::cut_at;
+pub use input::cut_at;
+pub use merge::{KnownRows, RunBuilder, chain};
 
 use std::ops::Range;
 use std::sync::{Arc, Weak};
@@ -15,18 +15,27 @@ use std::sync::{Arc, Weak};
 use draupnir_cursors::{Packed, Result, Word};
 use parking_lot::Mutex;
 
-use crate::block::{Pinned, Sealed};
-use crate::members::Members;
-use crate::{Budget, PageGroup, Release, Reservation, Workspace};
+use crate::block::{LeafRef, Pinned};
+use crate::members::MemberBitmap;
+use crate::memory::Release;
+use crate::{Budget, PageGroup, Reservation, Workspace};
 
 /// Slots of the directory for each leaf. With this many, most slots lie inside one leaf.
 const SLOTS_PER_LEAF: usize = 8;
 
-/// Sorted, distinct rows. There is at least one.
-pub struct Run {
-    pub blocks: Vec<Sealed>,
+/// Distinct rows. There is at least one.
+pub struct Run<D = InnerLevel> {
+    pub blocks: Vec<LeafRef>,
     pub rows: u64,
     pub bytes: usize,
+    pub directory: D,
+    resident: Arc<Resident>,
+    budget: Budget,
+    _directory_memory: Reservation,
+}
+
+/// The directory of ascending blocks.
+pub struct InnerLevel {
     /// Whether each block is direct.
     pub is_direct: bool,
     /// The first column of the last row of each block, and whether the next block starts with it.
@@ -35,10 +44,7 @@ pub struct Run {
     highest: Word,
     shift: u32,
     /// For each slot of first columns, the first block that reaches it.
-    directory: Vec<u32>,
-    resident: Arc<Resident>,
-    budget: Budget,
-    _inner_level: Reservation,
+    slots: Vec<u32>,
 }
 
 /// What cursors share while memory allows.
@@ -46,7 +52,7 @@ pub struct Run {
 struct Resident {
     /// All blocks, pinned, so that opening a cursor costs the same whatever their number.
     blocks: Mutex<Option<(Arc<[Pinned]>, Reservation)>>,
-    members: Mutex<Option<Arc<Members>>>,
+    members: Mutex<Option<Arc<MemberBitmap>>>,
 }
 
 impl Release for Resident {
@@ -57,41 +63,25 @@ impl Release for Resident {
     }
 }
 
-impl Run {
-    /// Makes a run of ascending blocks, if there are any.
-    pub fn new(page_group: &PageGroup, blocks: Vec<Sealed>) -> Result<Option<Self>> {
-        let Some(first) = blocks.first() else { return Ok(None) };
-        let per_leaf = size_of::<(Word, bool)>() + 4 * SLOTS_PER_LEAF;
-        let inner_level = page_group.budget().reserve(blocks.len() * per_leaf)?;
-        let next_leads = blocks[1..].iter().map(|block| Some(block.first[0])).chain([None]);
-        let last_leads =
-            blocks.iter().zip(next_leads).map(|(block, next)| (block.last[0], next == Some(block.last[0])));
-        let last_leads: Vec<(Word, bool)> = last_leads.collect();
-        let (lowest, highest) = (first.first[0], last_leads[blocks.len() - 1].0);
-        let most_slots = (SLOTS_PER_LEAF * blocks.len()) as u64;
-        let shift = (0..64).find(|shift| (highest - lowest) >> shift < most_slots).unwrap_or(63);
-        let mut before = 0;
-        let reaching = |slot: u64| {
-            before += last_leads[before..].iter().take_while(|&&(last, _)| (last - lowest) >> shift < slot).count();
-            before as u32
-        };
-        let directory = (0..=((highest - lowest) >> shift) + 1).map(reaching).collect();
+impl<D> Run<D> {
+    /// Makes a run of some blocks. `memory` pays for their directory.
+    pub fn with_directory(page_group: &PageGroup, blocks: Vec<LeafRef>, directory: D, memory: Reservation) -> Self {
         let resident = Arc::new(Resident::default());
         page_group.on_pressure(Arc::downgrade(&resident) as Weak<dyn Release>);
-        Ok(Some(Self {
+        Self {
             rows: blocks.iter().map(|block| block.rows as u64).sum(),
             bytes: blocks.iter().map(|block| block.page.len()).sum(),
-            is_direct: blocks.iter().all(|block| block.is_direct),
             blocks,
-            last_leads,
-            lowest,
-            highest,
-            shift,
             directory,
             resident,
             budget: page_group.budget().clone(),
-            _inner_level: inner_level,
-        }))
+            _directory_memory: memory,
+        }
+    }
+
+    /// Gives up the blocks, so that each can be freed as soon as it has been read.
+    pub fn into_blocks(self: Arc<Self>) -> Vec<LeafRef> {
+        Arc::try_unwrap(self).map_or_else(|shared| shared.blocks.clone(), |own| own.blocks)
     }
 
     /// Brings every block into memory and keeps it there while the result lives.
@@ -105,16 +95,42 @@ impl Run {
         let blocks: Arc<[Pinned]> = self.blocks.iter().map(|block| block.pin()).collect::<Result<_>>()?;
         Ok(self.resident.blocks.lock().get_or_insert((blocks, views)).0.clone())
     }
+}
+
+impl Run {
+    /// Makes a run of ascending blocks, if there are any.
+    pub fn new(page_group: &PageGroup, blocks: Vec<LeafRef>) -> Result<Option<Self>> {
+        let Some(first) = blocks.first() else { return Ok(None) };
+        let per_leaf = size_of::<(Word, bool)>() + 4 * SLOTS_PER_LEAF;
+        let inner_level = page_group.budget().reserve(blocks.len() * per_leaf)?;
+        let next_leads = blocks[1..].iter().map(|block| Some(block.first[0])).chain([None]);
+        let last_leads =
+            blocks.iter().zip(next_leads).map(|(block, next)| (block.last[0], next == Some(block.last[0])));
+        let last_leads: Vec<(Word, bool)> = last_leads.collect();
+        let lowest = first.first[0];
+        let highest = last_leads[blocks.len() - 1].0;
+        let most_slots = (SLOTS_PER_LEAF * blocks.len()) as u64;
+        let shift = (0..64).find(|shift| (highest - lowest) >> shift < most_slots).unwrap_or(63);
+        let mut before = 0;
+        let reaching = |slot: u64| {
+            before += last_leads[before..].iter().take_while(|&&(last, _)| (last - lowest) >> shift < slot).count();
+            before as u32
+        };
+        let slots = (0..=((highest - lowest) >> shift) + 1).map(reaching).collect();
+        let is_direct = blocks.iter().all(|block| block.is_direct);
+        let directory = InnerLevel { is_direct, last_leads, lowest, highest, shift, slots };
+        Ok(Some(Self::with_directory(page_group, blocks, directory, inner_level)))
+    }
 
     /// The cells from the least first column to the greatest.
     pub fn cells(&self) -> u64 {
-        self.highest / 64 - self.lowest / 64 + 1
+        self.directory.highest / 64 - self.directory.lowest / 64 + 1
     }
 
     /// For a run of one column, its values as one bitmap that all threads share, if there is room for it.
-    pub fn members(&self, blocks: &[Pinned], workspace: &Workspace) -> Result<Option<Arc<Members>>> {
+    pub fn members(&self, blocks: &[Pinned], workspace: &Workspace) -> Result<Option<Arc<MemberBitmap>>> {
         let make = || {
-            let origin = self.lowest / 64;
+            let origin = self.directory.lowest / 64;
             let mut buffer = self.budget.allocate_zeroed(size_of::<u64>() * self.cells() as usize)?;
             let masks = buffer.words_mut();
             for block in blocks.iter().map(Pinned::block) {
@@ -123,28 +139,29 @@ impl Run {
                     Ok(())
                 })?;
             }
-            Ok(Members::new(origin, buffer))
+            Ok(MemberBitmap::new(origin, buffer))
         };
-        workspace.lent().lend(&self.resident.members, self.cells(), workspace.most_member_cells(), make)
+        workspace.bitmaps_in_use().lend(&self.resident.members, self.cells(), workspace.most_member_cells(), make)
     }
 
     /// The first block that reaches the first column `lead`, or else the last.
     #[inline(always)]
     pub fn block_of_lead(&self, lead: Word) -> usize {
-        let lead = lead.min(self.highest).max(self.lowest);
-        let slot = ((lead - self.lowest) >> self.shift) as usize;
-        let (low, high) = (self.directory[slot] as usize, self.directory[slot + 1] as usize);
+        let lead = lead.min(self.directory.highest).max(self.directory.lowest);
+        let slot = ((lead - self.directory.lowest) >> self.directory.shift) as usize;
+        let low = self.directory.slots[slot] as usize;
+        let high = self.directory.slots[slot + 1] as usize;
         if high - low <= 1 {
-            low + usize::from(self.last_leads[low].0 < lead)
+            low + usize::from(self.directory.last_leads[low].0 < lead)
         } else {
-            low + self.last_leads[low..high].partition_point(|&(last, _)| last < lead)
+            low + self.directory.last_leads[low..high].partition_point(|&(last, _)| last < lead)
         }
     }
 
     /// Whether the block after `block` also holds rows whose first column is `lead`.
     #[inline]
     pub fn continues(&self, block: usize, lead: Word) -> bool {
-        self.last_leads[block] == (lead, true)
+        self.directory.last_leads[block] == (lead, true)
     }
 
     /// The blocks that may hold rows whose leading columns lie from `low` to `high`, which are equally long.
@@ -153,17 +170,18 @@ impl Run {
         let (Some(&lead), Some(&high_lead)) = (low.first(), high.first()) else { return 0..self.blocks.len() };
         let start = self.block_of_lead(lead);
         if lead == high_lead && !self.continues(start, lead) {
-            return start..start + usize::from(self.blocks[start].first[0] <= lead && lead <= self.highest);
+            return start..start + usize::from(self.blocks[start].first[0] <= lead && lead <= self.directory.highest);
         }
         let end = self.block_of_lead(high_lead.saturating_add(1)).max(start);
-        let near = &self.blocks[start..if high_lead >= self.highest { self.blocks.len() } else { end + 1 }];
+        let near = &self.blocks[start..if high_lead >= self.directory.highest { self.blocks.len() } else { end + 1 }];
         let before = near.partition_point(|block| block.last[..low.len()] < *low);
         start + before..start + before + near[before..].partition_point(|block| block.first[..high.len()] <= *high)
     }
 
     /// First columns whose rows, if there are any, all lie in `blocks`, which is one block or the gap before one.
     pub fn leads_only_in(&self, blocks: Range<usize>) -> Range<Word> {
-        let after = blocks.start.checked_sub(1).map_or(0, |before| self.last_leads[before].0.saturating_add(1));
+        let after =
+            blocks.start.checked_sub(1).map_or(0, |before| self.directory.last_leads[before].0.saturating_add(1));
         after..self.blocks.get(blocks.end).map_or(Word::MAX, |next| next.first[0])
     }
 }

@@ -5,5 +5,5 @@ mod space;
 mod temp;
 
 pub use disk::{Disk, ScratchFile};
-pub(crate) use space::{Scratch, Stored};
+pub(crate) use space::{ScratchPlace, ScratchSpace};
 pub use temp::TempDisk;

@@ -15,20 +15,20 @@ use super::{Disk, ScratchFile};
 use crate::extents::Extents;
 
 /// Where some bytes are in the file. Their owner knows how many there are.
-pub(crate) struct Stored {
+pub(crate) struct ScratchPlace {
     offset: usize,
     checksum: u64,
 }
 
 #[derive(Default)]
-struct Space {
+struct FreeSpace {
     free: Extents,
     end: usize,
     /// The bytes that pages have.
     taken: usize,
 }
 
-impl Space {
+impl FreeSpace {
     fn take(&mut self, length: usize, preferred: Option<usize>) -> usize {
         self.taken += length;
         let preferred = preferred.filter(|&start| self.free.length_at(start) >= length);
@@ -41,22 +41,19 @@ impl Space {
     }
 }
 
-pub(crate) struct Scratch {
+pub(crate) struct ScratchSpace {
     disk: Arc<dyn Disk>,
     file: OnceLock<Box<dyn ScratchFile>>,
-    space: Mutex<Space>,
-    bytes_written: AtomicU64,
-    bytes_read: AtomicU64,
+    space: Mutex<FreeSpace>,
+    pub bytes_written: AtomicU64,
+    pub bytes_read: AtomicU64,
 }
 
-impl Scratch {
-    pub fn new(disk: Arc<dyn Disk>) -> Scratch {
-        let (bytes_written, bytes_read) = (AtomicU64::new(0), AtomicU64::new(0));
-        Scratch { disk, file: OnceLock::new(), space: Mutex::default(), bytes_written, bytes_read }
-    }
-
-    pub fn bytes_written(&self) -> u64 {
-        self.bytes_written.load(Relaxed)
+impl ScratchSpace {
+    pub fn new(disk: Arc<dyn Disk>) -> ScratchSpace {
+        let bytes_written = AtomicU64::new(0);
+        let bytes_read = AtomicU64::new(0);
+        ScratchSpace { disk, file: OnceLock::new(), space: Mutex::default(), bytes_written, bytes_read }
     }
 
     pub fn bytes_taken(&self) -> usize {
@@ -67,19 +64,15 @@ impl Scratch {
         self.space.lock().end
     }
 
-    pub fn bytes_read(&self) -> u64 {
-        self.bytes_read.load(Relaxed)
-    }
-
     /// Stores all the pages, back to back where the free space allows, or none of them.
-    pub fn write(&self, pages: &[&[u8]]) -> Result<Vec<Stored>> {
+    pub fn write(&self, pages: &[&[u8]]) -> Result<Vec<ScratchPlace>> {
         if pages.is_empty() {
             return Ok(Vec::new());
         }
         let file = self.file()?;
         let offsets = self.place(pages);
-        let stored = offsets.iter().zip(pages).map(|(&offset, page)| Stored { offset, checksum: xxh3_64(page) });
-        let stored: Vec<Stored> = stored.collect();
+        let stored = offsets.iter().zip(pages).map(|(&offset, page)| ScratchPlace { offset, checksum: xxh3_64(page) });
+        let stored: Vec<ScratchPlace> = stored.collect();
         let mut first = 0;
         for next in 1..=pages.len() {
             let end = offsets[next - 1] + pages[next - 1].len();
@@ -100,7 +93,7 @@ impl Scratch {
     }
 
     /// Reads a page back into `bytes`, which has its length.
-    pub fn read(&self, stored: &Stored, bytes: &mut [u8]) -> Result<()> {
+    pub fn read(&self, stored: &ScratchPlace, bytes: &mut [u8]) -> Result<()> {
         self.file()?.read_at(bytes, stored.offset as u64).map_err(|source| self.failure("read", source))?;
         self.bytes_read.fetch_add(bytes.len() as u64, Relaxed);
         if xxh3_64(bytes) != stored.checksum {
@@ -110,12 +103,12 @@ impl Scratch {
     }
 
     /// Hints that a page of `length` bytes will soon be read.
-    pub fn read_ahead(&self, stored: &Stored, length: usize) {
+    pub fn read_ahead(&self, stored: &ScratchPlace, length: usize) {
         self.file.get().into_iter().for_each(|file| file.read_ahead(stored.offset as u64, length));
     }
 
     /// Lets other pages have the place of one of `length` bytes.
-    pub fn free(&self, stored: &Stored, length: usize) {
+    pub fn free(&self, stored: &ScratchPlace, length: usize) {
         let mut space = self.space.lock();
         space.free.insert(stored.offset..stored.offset + length);
         space.taken -= length;

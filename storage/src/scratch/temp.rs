@@ -1,7 +1,9 @@
 //! Scratch files in a real folder. They have no name there, so that not even `kill -9` leaves one behind.
 
 use std::fs::File;
-use std::io;
+use std::io::{self, IoSlice};
+use std::num::NonZero;
+use std::ops::Range;
 use std::os::fd::AsRawFd;
 use std::os::unix::fs::FileExt;
 use std::path::{Path, PathBuf};
@@ -25,7 +27,7 @@ impl TempDisk {
         TempDisk { folder: folder.into(), limit: u64::MAX }
     }
 
-    /// Limits the space that they take.
+    /// Limits the space that the scratch files take.
     pub fn limited(self, limit: u64) -> TempDisk {
         TempDisk { limit, ..self }
     }
@@ -65,68 +67,62 @@ struct Striped {
 }
 
 impl Striped {
-    /// The file of an offset, the offset in that file, and the bytes to the end of the stripe.
-    fn place(&self, offset: u64) -> (&File, u64, usize) {
-        let (stripe, within, files) = (offset / STRIPE, offset % STRIPE, self.files.len() as u64);
-        (&self.files[(stripe % files) as usize], stripe / files * STRIPE + within, (STRIPE - within) as usize)
+    /// Cuts `len` bytes from `offset` on at the stripes. Each piece is its file, its offset there, and its bytes.
+    fn pieces(&self, offset: u64, len: usize) -> impl Iterator<Item = (&File, u64, Range<usize>)> {
+        let (end, files) = (offset + len as u64, self.files.len() as u64);
+        (offset / STRIPE..end.div_ceil(STRIPE)).map(move |stripe| {
+            let start = offset.max(stripe * STRIPE);
+            let piece = (start - offset) as usize..(end.min((stripe + 1) * STRIPE) - offset) as usize;
+            (&self.files[(stripe % files) as usize], stripe / files * STRIPE + start % STRIPE, piece)
+        })
     }
 }
 
 impl ScratchFile for Striped {
-    fn read_at(&self, mut bytes: &mut [u8], mut offset: u64) -> io::Result<()> {
-        while !bytes.is_empty() {
-            let (file, at, room) = self.place(offset);
-            let (piece, rest) = bytes.split_at_mut(room.min(bytes.len()));
-            file.read_exact_at(piece, at)?;
-            (offset, bytes) = (offset + piece.len() as u64, rest);
-        }
-        Ok(())
+    fn read_at(&self, bytes: &mut [u8], offset: u64) -> io::Result<()> {
+        self.pieces(offset, bytes.len()).try_for_each(|(file, at, piece)| file.read_exact_at(&mut bytes[piece], at))
     }
 
     fn write_at(&self, bytes: &[u8], offset: u64) -> io::Result<()> {
         self.write_parts_at(&[bytes], offset)
     }
 
-    fn write_parts_at(&self, parts: &[&[u8]], mut offset: u64) -> io::Result<()> {
+    fn write_parts_at(&self, parts: &[&[u8]], offset: u64) -> io::Result<()> {
         if process::id() != self.creator {
             return Err(io::Error::other("it belongs to the process that this one was forked from; make a new budget"));
         }
-        let (mut pieces, (mut file, mut at, mut room)) = (Vec::new(), self.place(offset));
-        for &(mut part) in parts {
-            while !part.is_empty() {
-                let (piece, rest) = part.split_at(room.min(part.len()));
-                pieces.push(piece);
-                (part, offset, room) = (rest, offset + piece.len() as u64, room - piece.len());
-                if room == 0 {
-                    write_together(file, &std::mem::take(&mut pieces), at)?;
-                    (file, at, room) = self.place(offset);
-                }
-            }
+        let mut slices: Vec<_> = parts.iter().map(|part| IoSlice::new(part)).collect();
+        let mut rest = &mut slices[..];
+        for (file, at, piece) in self.pieces(offset, parts.iter().map(|part| part.len()).sum()) {
+            write_first(file, rest, piece.len(), at)?;
+            IoSlice::advance_slices(&mut rest, piece.len());
         }
-        write_together(file, &pieces, at)
+        Ok(())
     }
 
     #[cfg(target_os = "linux")]
-    fn read_ahead(&self, mut offset: u64, mut len: usize) {
-        while len > 0 {
-            let (file, at, room) = self.place(offset);
-            let piece = room.min(len);
-            // SAFETY: it takes no pointer, and changes nothing but what is cached.
-            unsafe { libc::posix_fadvise(file.as_raw_fd(), at as _, piece as _, libc::POSIX_FADV_WILLNEED) };
-            (offset, len) = (offset + piece as u64, len - piece);
+    fn read_ahead(&self, offset: u64, len: usize) {
+        for (file, at, piece) in self.pieces(offset, len) {
+            // SAFETY: the call takes no pointer, and changes nothing but what is cached.
+            unsafe { libc::posix_fadvise(file.as_raw_fd(), at as _, piece.len() as _, libc::POSIX_FADV_WILLNEED) };
         }
     }
 }
 
-fn write_together(file: &File, parts: &[&[u8]], mut offset: u64) -> io::Result<()> {
+/// Writes the first `len` bytes of `parts`, which have as many.
+fn write_first(file: &File, parts: &[IoSlice], mut len: usize, mut offset: u64) -> io::Result<()> {
+    let cut = parts.iter().map_while(|part| {
+        let taken = &part[..part.len().min(NonZero::new(len)?.get())];
+        len -= taken.len();
+        Some(IoSlice::new(taken))
+    });
     // The least that POSIX systems in use allow in one call.
-    for parts in parts.chunks(1024) {
-        let slices: Vec<_> = parts.iter().map(|part| io::IoSlice::new(part)).collect();
+    for slices in cut.collect::<Vec<_>>().chunks(1024) {
         // SAFETY: an `IoSlice` is laid out as an `iovec`, and the kernel only reads those that we lend it.
         let result = unsafe { libc::pwritev(file.as_raw_fd(), slices.as_ptr().cast(), slices.len() as _, offset as _) };
         // After a short or failed call, plain writes either finish the job or report the cause.
         let mut written = usize::try_from(result).unwrap_or(0);
-        for part in parts {
+        for part in slices {
             let done = written.min(part.len());
             file.write_all_at(&part[done..], offset + done as u64)?;
             written -= done;

@@ -1,12 +1,13 @@
 //! Slices in which each key has an accumulator of its own, and new rows wait on a stack.
 
+use draupnir_cursors::word::GOLDEN_RATIO;
 use draupnir_cursors::{BATCH, Batch, Result, Sink, Word};
 
 use super::Slices;
 use crate::Workspace;
 use crate::block::Row;
 use crate::collect::SparseAccumulator;
-use crate::words::Rows;
+use crate::words::RowBuffer;
 
 /// Enough keys at once to fill batches when each has a narrow frontier, and few enough to stay in cache.
 const LANES: usize = 16;
@@ -17,13 +18,13 @@ const TABLE: usize = 256;
 /// With no key there is one slice and so one thread. A wider frontier than this is better shared out in rounds.
 const WIDEST_LONE_FRONTIER: usize = 4 * BATCH;
 
-/// Slices for any rules. It holds its accumulators and one sort's worth of rows.
+/// Slices for any rules. They hold their accumulators and one sort's worth of rows.
 pub struct OwnLanes<'a> {
     sink: Box<dyn Sink + 'a>,
     keys: Vec<Row>,
     accumulators: Vec<SparseAccumulator>,
     lane_of: [u8; TABLE],
-    stack: Rows,
+    stack: RowBuffer,
     most_rows: usize,
     overflowed: bool,
 }
@@ -38,13 +39,14 @@ impl<'a> OwnLanes<'a> {
         // The cache of the sink stays unused, since all that it gets is whole sets.
         let bytes = (workspace.accumulator_bytes() + workspace.cache_bytes()) / lanes;
         let accumulators = (0..lanes).map(|_| SparseAccumulator::new(workspace.budget(), bytes.max(1 << 10))).collect();
-        let stack = Rows::new(workspace.budget(), arity);
+        let stack = RowBuffer::new(workspace.budget(), arity);
         Self { sink, keys: Vec::new(), accumulators, lane_of: [0; TABLE], stack, most_rows, overflowed: false }
     }
 
     /// Marks each row in its lane, and stacks the new ones.
     fn mark(&mut self, columns: &[&[Word]], rows: usize) -> Result<()> {
-        let (keys, values) = (&columns[..columns.len() - 1], &columns[columns.len() - 1][..rows]);
+        let keys = &columns[..columns.len() - 1];
+        let values = &columns[columns.len() - 1][..rows];
         if let ([], [stacked]) = (keys, &mut self.stack.columns[..]) {
             // One slice with a narrow frontier: its few rows are mostly new, so the branch is foreseen.
             for &value in values {
@@ -58,9 +60,11 @@ impl<'a> OwnLanes<'a> {
         self.stack.resize(start + rows)?;
         let mut kept = 0;
         if let ([keys], [stacked_keys, stacked_values]) = (keys, &mut self.stack.columns[..]) {
-            let (stacked_keys, stacked_values) = (&mut stacked_keys[start..], &mut stacked_values[start..]);
+            let stacked_keys = &mut stacked_keys[start..];
+            let stacked_values = &mut stacked_values[start..];
             for (&key, &value) in keys.iter().zip(values) {
-                (stacked_keys[kept], stacked_values[kept]) = (key, value);
+                stacked_keys[kept] = key;
+                stacked_values[kept] = value;
                 let lane = self.lane_of[entry_of([key].into_iter())];
                 kept += usize::from(self.accumulators[usize::from(lane)].insert(value)?);
             }
@@ -78,7 +82,8 @@ impl<'a> OwnLanes<'a> {
 
 impl Slices for OwnLanes<'_> {
     fn admit(&mut self, seeds: &[&[Word]]) -> Result<usize> {
-        let (keys, mut admitted) = (&seeds[..seeds.len() - 1], 0);
+        let keys = &seeds[..seeds.len() - 1];
+        let mut admitted = 0;
         while admitted < seeds[0].len() {
             let key = keys.iter().map(|column| column[admitted]);
             let entry = entry_of(key.clone());
@@ -143,5 +148,5 @@ impl Sink for OwnLanes<'_> {
 /// Multiplying by the golden ratio gives consecutive keys different entries.
 #[inline]
 fn entry_of(key: impl Iterator<Item = Word>) -> usize {
-    (key.fold(0u64, |hash, word| (hash.rotate_left(23) ^ word).wrapping_mul(0x9e37_79b9_7f4a_7c15)) >> 56) as usize
+    (key.fold(0u64, |hash, word| (hash.rotate_left(23) ^ word).wrapping_mul(GOLDEN_RATIO)) >> 56) as usize
 }

@@ -44,8 +44,18 @@ impl<'a> SharedLanes<'a> {
         // The cache of the sink stays unused, since all that it gets is whole sets.
         let most_slots =
             workspace.scaled((workspace.accumulator_bytes() + workspace.cache_bytes()) / BYTES_PER_SLOT, 128);
-        let [slots, used, lagging] = [(); 3].map(|()| Words::new(&budget));
-        Self { sink, budget, arity, keys: Vec::new(), slots, most_slots, used, led: 0, lagging, overflowed: false }
+        Self {
+            sink,
+            arity,
+            keys: Vec::new(),
+            slots: Words::new(&budget),
+            most_slots,
+            used: Words::new(&budget),
+            led: 0,
+            lagging: Words::new(&budget),
+            overflowed: false,
+            budget,
+        }
     }
 
     /// Says that some lanes have reached a value.
@@ -73,7 +83,8 @@ impl<'a> SharedLanes<'a> {
         if !self.overflowed {
             let old = std::mem::replace(&mut self.slots, Words::new(&self.budget));
             self.slots.append(3 * len)?.fill(0);
-            let (old, new): (&[Slot], _) = (old.as_chunks().0, self.slots.as_chunks_mut().0);
+            let old: &[Slot] = old.as_chunks().0;
+            let new = self.slots.as_chunks_mut().0;
             for at in self.used.iter_mut().chain(self.lagging.iter_mut()) {
                 let slot = old[*at as usize];
                 *at = find(new, slot[0]) as Word;
@@ -86,10 +97,13 @@ impl<'a> SharedLanes<'a> {
     /// Hands over each lane's values, given each value with its lanes in ascending order.
     fn hand_over(&mut self, reached: &[[Word; 2]]) -> Result<()> {
         let same_cell = |one: &[Word; 2], other: &[Word; 2]| one[0] / 64 == other[0] / 64;
-        let (origin, cells) = (reached[0][0] / 64, reached.chunk_by(same_cell).count());
+        let origin = reached[0][0] / 64;
+        let cells = reached.chunk_by(same_cell).count();
         let dense = 16 * cells <= reached.len() + 256 && reached[reached.len() - 1][0] / 64 - origin <= u32::MAX.into();
         // One square of bits for each cell, or else for each 64 values. Transposed, it has a word for each lane.
-        let (mut squares, mut out, mut places) = (Words::new(&self.budget), Words::new(&self.budget), Vec::new());
+        let mut squares = Words::new(&self.budget);
+        let mut out = Words::new(&self.budget);
+        let mut places = Vec::new();
         squares.append(LANES * if dense { cells } else { reached.len().div_ceil(64) })?.fill(0);
         if dense {
             for (square, cell) in squares.chunks_mut(LANES).zip(reached.chunk_by(same_cell)) {
@@ -103,10 +117,13 @@ impl<'a> SharedLanes<'a> {
         out.resize(if dense { cells } else { reached.len() })?;
         let mut positions = places.clone();
         for (lane, key) in self.keys.iter().enumerate() {
-            let (masks, out, mut len) = (squares[lane..].iter().step_by(LANES), &mut out[..], 0);
+            let masks = squares[lane..].iter().step_by(LANES);
+            let out = &mut out[..];
+            let mut len = 0;
             let set = if dense {
                 for (&mask, &place) in masks.zip(&places) {
-                    (out[len], positions[len]) = (mask, place);
+                    out[len] = mask;
+                    positions[len] = place;
                     len += usize::from(mask != 0);
                 }
                 Set::Bitmap(Bitmap { origin, masks: &out[..len], positions: Some(&positions[..len]) })
@@ -114,7 +131,8 @@ impl<'a> SharedLanes<'a> {
                 for (&(mut mask), values) in masks.zip(reached.chunks(64)) {
                     while mask != 0 {
                         out[len] = values[mask.trailing_zeros() as usize][0];
-                        (len, mask) = (len + 1, mask & (mask - 1));
+                        len += 1;
+                        mask &= mask - 1;
                     }
                 }
                 Set::of_words(&out[..len])
@@ -128,7 +146,8 @@ impl<'a> SharedLanes<'a> {
 /// The slot of a value, or the empty one where it belongs. Neighbouring values get neighbouring slots.
 #[inline]
 fn find(slots: &[Slot], value: Word) -> usize {
-    let (mask, bits) = (slots.len() - 1, slots.len().trailing_zeros());
+    let mask = slots.len() - 1;
+    let bits = slots.len().trailing_zeros();
     let mut at = value.wrapping_add(word::scramble(value >> bits) >> 32) as usize & mask;
     while (slots[at][0] != value) & (slots[at][1] != 0) {
         at = (at + ((word::scramble(value) >> 32) as usize | 1)) & mask;
@@ -154,7 +173,8 @@ fn transpose(square: &mut [u64; 64]) {
 
 impl Slices for SharedLanes<'_> {
     fn admit(&mut self, seeds: &[&[Word]]) -> Result<usize> {
-        let (keys, values) = (&seeds[..self.arity - 1], seeds[self.arity - 1]);
+        let keys = &seeds[..self.arity - 1];
+        let values = seeds[self.arity - 1];
         for (row, &value) in values.iter().enumerate() {
             let key = keys.iter().map(|column| column[row]);
             if !self.keys.last().is_some_and(|last| last.iter().copied().eq(key.clone())) {
@@ -173,10 +193,12 @@ impl Slices for SharedLanes<'_> {
         let lagging = &self.lagging[kept..];
         let room = if lagging.len() < LEAST_LAGGING { BATCH - lagging.len() } else { 0 };
         let leading = &self.used[self.led..self.used.len().min(self.led + room)];
-        let (slots, (lanes, values)) = (self.slots.as_chunks_mut::<3>().0, batch.columns.split_at_mut(self.arity - 1));
+        let slots = self.slots.as_chunks_mut::<3>().0;
+        let (lanes, values) = batch.columns.split_at_mut(self.arity - 1);
         for ((&at, lanes), value) in lagging.iter().chain(leading).zip(&mut lanes[0]).zip(&mut values[0]) {
             let slot = &mut slots[at as usize];
-            (*value, *lanes) = (slot[0], std::mem::take(&mut slot[2]));
+            *value = slot[0];
+            *lanes = std::mem::take(&mut slot[2]);
         }
         batch.len = if self.overflowed { 0 } else { lagging.len() + leading.len() };
         self.led += leading.len();
@@ -185,7 +207,8 @@ impl Slices for SharedLanes<'_> {
 
     fn retire(&mut self) -> Result<()> {
         if !self.overflowed && !self.used.is_empty() {
-            let (slots, mut reached) = (self.slots.as_chunks_mut::<3>().0, Words::new(&self.budget));
+            let slots = self.slots.as_chunks_mut::<3>().0;
+            let mut reached = Words::new(&self.budget);
             let pairs = reached.append(2 * self.used.len())?.as_chunks_mut().0;
             let mut take = |slot: &mut Slot, row: usize| {
                 pairs[row] = [slot[0], slot[1]];

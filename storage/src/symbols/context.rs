@@ -5,7 +5,6 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use draupnir_cursors::Result;
 
 use super::SHARDS;
-use super::store::LARGEST_CHUNK;
 use crate::memory::{Budget, Page, PageGroup, Pin, Spool};
 
 /// Loading fills, and ascending ids read, one chunk of each shard at a time. Those take this fraction of the limit.
@@ -14,13 +13,16 @@ const OPEN_CHUNKS_SHARE: usize = 8;
 /// Below this a chunk would be outweighed by its bookkeeping.
 const SMALLEST_CHUNK: usize = 256;
 
+/// Offsets in a chunk have 16 bits.
+pub(super) const LARGEST_CHUNK: usize = 1 << 16;
+
 /// The spools of all shards spend this fraction of the limit on records of pages.
 const SPOOL_BOOKKEEPING_SHARE: usize = 64;
 
 /// The next use of pages that nothing is reading: they go before those of any data operator.
 pub(super) const IDLE: u32 = u32::MAX;
 
-pub(super) struct Context {
+pub(super) struct ShardContext {
     pub budget: Budget,
     /// The size of a full chunk of strings, or page of the index.
     pub chunk_bytes: usize,
@@ -30,13 +32,20 @@ pub(super) struct Context {
     in_use: AtomicBool,
 }
 
-impl Context {
-    pub fn new(budget: &Budget) -> Context {
-        let (page_group, pending_page_group) = (budget.sliding_page_group(), budget.page_group());
+impl ShardContext {
+    pub fn new(budget: &Budget) -> ShardContext {
+        let page_group = budget.sliding_page_group();
+        let pending_page_group = budget.page_group();
         page_group.set_next_use(IDLE);
         pending_page_group.set_next_use(IDLE);
         let chunk_bytes = chunk_size(budget.limit() / OPEN_CHUNKS_SHARE / SHARDS);
-        Context { budget: budget.clone(), chunk_bytes, page_group, pending_page_group, in_use: AtomicBool::new(false) }
+        ShardContext {
+            budget: budget.clone(),
+            chunk_bytes,
+            page_group,
+            pending_page_group,
+            in_use: AtomicBool::new(false),
+        }
     }
 
     /// Makes one shard's spool.

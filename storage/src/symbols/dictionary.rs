@@ -9,7 +9,7 @@ use draupnir_cursors::{Gauge, Result, Usage};
 use parking_lot::RwLock;
 
 use super::SHARDS;
-use super::context::Context;
+use super::context::ShardContext;
 use super::shard::Shard;
 use crate::memory::{Budget, Reservation};
 
@@ -27,8 +27,8 @@ const TEXT_STEP: usize = 4096;
 
 /// A dictionary that gives each distinct byte string a stable id, and takes all its memory from a [`Budget`].
 pub struct Symbols {
-    pub(super) context: Context,
-    shards: Box<[OnceLock<Box<Guarded>>]>,
+    pub(super) context: ShardContext,
+    shards: Box<[OnceLock<Box<LockedShard>>]>,
     /// The memory of all shards that cannot be evicted.
     held: AtomicUsize,
     text: AtomicUsize,
@@ -41,7 +41,7 @@ pub struct Symbols {
 
 /// A shard behind its lock, on cache lines of its own.
 #[repr(align(64))]
-pub(super) struct Guarded {
+pub(super) struct LockedShard {
     pub lock: RwLock<Shard>,
     /// The shard's sizes after its last [change](Symbols::change), to be read without the lock.
     spillable: AtomicUsize,
@@ -60,7 +60,7 @@ impl Symbols {
     /// Makes an empty dictionary, which takes nothing from the budget yet.
     pub fn new(budget: &Budget) -> Symbols {
         Symbols {
-            context: Context::new(budget),
+            context: ShardContext::new(budget),
             shards: (0..SHARDS).map(|_| OnceLock::new()).collect(),
             held: AtomicUsize::new(0),
             text: AtomicUsize::new(0),
@@ -72,6 +72,7 @@ impl Symbols {
     }
 
     /// The length of the longest string that is accepted: an eighth of the budget, and at most 1 GiB.
+    #[inline]
     pub fn longest_string(&self) -> usize {
         (self.context.budget.limit() / LONGEST_STRING_SHARE).min(LONGEST_STRING)
     }
@@ -97,11 +98,13 @@ impl Symbols {
     }
 
     /// The length of the longest string so far, for those who must reserve room for one.
+    #[inline]
     pub fn longest_seen(&self) -> usize {
         self.longest_seen.load(Relaxed)
     }
 
     /// Whether any shard has spilled, so that look-ups in random order may read the disk.
+    #[inline]
     pub fn spilled(&self) -> bool {
         self.spilled.load(Relaxed) || self.context.budget.spills_everything()
     }
@@ -133,30 +136,30 @@ impl Symbols {
     }
 
     /// The shards that exist, with their numbers.
-    pub(super) fn shards(&self) -> impl Iterator<Item = (usize, &Guarded)> {
+    pub(super) fn shards(&self) -> impl Iterator<Item = (usize, &LockedShard)> {
         (0..SHARDS).filter_map(|number| Some((number, self.shard(number)?)))
     }
 
     #[inline]
-    pub(super) fn shard(&self, number: usize) -> Option<&Guarded> {
+    pub(super) fn shard(&self, number: usize) -> Option<&LockedShard> {
         self.shards[number].get().map(|guarded| &**guarded)
     }
 
     #[inline]
-    pub(super) fn shard_or_new(&self, number: usize) -> Result<&Guarded> {
+    pub(super) fn shard_or_new(&self, number: usize) -> Result<&LockedShard> {
         if let Some(guarded) = self.shard(number) {
             return Ok(guarded);
         }
-        let itself = self.context.budget.reserve(size_of::<Guarded>())?;
+        let itself = self.context.budget.reserve(size_of::<LockedShard>())?;
         Ok(self.shards[number].get_or_init(|| {
             let lock = RwLock::new(Shard::new(&self.context));
-            Box::new(Guarded { lock, spillable: AtomicUsize::new(0), held: AtomicUsize::new(0), _itself: itself })
+            Box::new(LockedShard { lock, spillable: AtomicUsize::new(0), held: AtomicUsize::new(0), _itself: itself })
         }))
     }
 
     /// Works on a locked shard, and then counts its memory, whether the work failed or not.
     #[inline]
-    pub(super) fn change<T>(&self, guarded: &Guarded, shard: &mut Shard, work: impl FnOnce(&mut Shard) -> T) -> T {
+    pub(super) fn change<T>(&self, guarded: &LockedShard, shard: &mut Shard, work: impl FnOnce(&mut Shard) -> T) -> T {
         let text_before = shard.store.total_bytes();
         let result = work(shard);
         // Counting in steps keeps threads off this one cache line.
@@ -165,7 +168,8 @@ impl Symbols {
             self.text.fetch_add(steps * TEXT_STEP, Relaxed);
         }
         let spillable = shard.spillable_bytes();
-        let (held, held_before) = (spillable + shard.pending.footprint(), guarded.held.load(Relaxed));
+        let held = spillable + shard.pending.footprint();
+        let held_before = guarded.held.load(Relaxed);
         guarded.spillable.store(spillable, Relaxed);
         if held != held_before {
             guarded.held.store(held, Relaxed);
@@ -180,7 +184,8 @@ impl Symbols {
         let budget = &self.context.budget;
         // A reader may have reserved half of a small budget, and the sinks still need some of the rest. With less than
         // half of its share, though, it would spill so often that the descriptions of its runs fill the budget.
-        let (most, least) = (budget.limit() / SHARE, budget.limit() / SHARE / 2);
+        let most = budget.limit() / SHARE;
+        let least = budget.limit() / SHARE / 2;
         let spare = (budget.limit() - least).saturating_sub(budget.charged());
         let share = if budget.spills_everything() { 0 } else { spare.clamp(least, most) };
         while self.held_bytes() > share {

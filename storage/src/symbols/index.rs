@@ -7,30 +7,35 @@ use std::sync::Arc;
 
 use draupnir_cursors::Result;
 
-use super::context::Context;
-use super::table::{Table, location_of, slot, tag_of};
+use super::context::ShardContext;
+use super::table::{SlotTable, location_of, slot, tag_of};
 use crate::memory::{Page, Pin, Reservation};
 use crate::page_file::{Appender, PageFile, WordReader, WordWriter};
 
 #[derive(Default)]
-pub(super) struct Index {
-    runs: Vec<Run>,
+pub(super) struct SpilledIndex {
+    runs: Vec<SlotRun>,
 }
 
-struct Run {
+struct SlotRun {
     /// Each page with its fence.
     pages: Vec<(u64, Page)>,
     len: usize,
     _fences: Reservation,
 }
 
-impl Index {
+impl SpilledIndex {
     pub fn is_empty(&self) -> bool {
         self.runs.is_empty()
     }
 
     /// Offers the location of each string with this tag to `test`, until that gives an answer.
-    pub fn find(&self, context: &Context, tag: u32, test: impl Fn(u32) -> Result<Option<u32>>) -> Result<Option<u32>> {
+    pub fn find(
+        &self,
+        context: &ShardContext,
+        tag: u32,
+        test: impl Fn(u32) -> Result<Option<u32>>,
+    ) -> Result<Option<u32>> {
         let lowest = slot(tag, 0);
         for run in &self.runs {
             let first = run.pages.partition_point(|&(fence, _)| fence < lowest).saturating_sub(1);
@@ -64,17 +69,17 @@ impl Index {
         Ok(())
     }
 
-    pub fn described(context: &Context, page_file: &Arc<PageFile>, words: &mut WordReader) -> Result<Self> {
+    pub fn described(context: &ShardContext, page_file: &Arc<PageFile>, words: &mut WordReader) -> Result<Self> {
         let runs = words.list(|words| {
             let pages = words.list(|words| Ok((words.word()?, page_file.page(words.place()?)?)))?;
             let len = pages.iter().map(|(_, page)| page.len() / 8).sum();
-            Ok(Run { _fences: context.budget.reserve(size_of::<Run>() + pages.len() * 8)?, pages, len })
+            Ok(SlotRun { _fences: context.budget.reserve(size_of::<SlotRun>() + pages.len() * 8)?, pages, len })
         });
         Ok(Self { runs: runs? })
     }
 
     /// Inserts every slot into a table.
-    pub fn copy_into(&self, context: &Context, table: &mut Table) -> Result<()> {
+    pub fn copy_into(&self, context: &ShardContext, table: &mut SlotTable) -> Result<()> {
         for page in self.pages() {
             for &slot in page.pin()?.words() {
                 table.make_room(&context.budget)?;
@@ -85,23 +90,24 @@ impl Index {
     }
 
     /// Adds the slots of a table, merged with the runs that are not much longer. A failure changes nothing.
-    pub fn add(&mut self, context: &Context, table: &Table) -> Result<()> {
+    pub fn add(&mut self, context: &ShardContext, table: &SlotTable) -> Result<()> {
         if table.len() == 0 {
             return Ok(());
         }
-        let (mut kept, mut len) = (self.runs.len(), table.len());
+        let mut kept = self.runs.len();
+        let mut len = table.len();
         while kept > 0 && self.runs[kept - 1].len <= 2 * len {
             kept -= 1;
             len += self.runs[kept].len;
         }
-        let mut readers = self.runs[kept..].iter().map(Reader::new).collect::<Result<Vec<_>>>()?;
+        let mut readers = self.runs[kept..].iter().map(SlotReader::new).collect::<Result<Vec<_>>>()?;
         let mut newest = table.iter().peekable();
-        let run = Run::write(context, len, || {
+        let run = SlotRun::write(context, len, || {
             let least = readers.iter_mut().min_by_key(|reader| reader.head);
             let bound = least.as_ref().map_or(END, |reader| reader.head);
             match newest.next_if(|&slot| slot < bound) {
                 Some(slot) => Ok(slot),
-                None => least.map_or(Ok(END), Reader::advance),
+                None => least.map_or(Ok(END), SlotReader::advance),
             }
         })?;
         self.runs.truncate(kept);
@@ -110,10 +116,10 @@ impl Index {
     }
 }
 
-impl Run {
-    fn write(context: &Context, len: usize, mut next: impl FnMut() -> Result<u64>) -> Result<Run> {
+impl SlotRun {
+    fn write(context: &ShardContext, len: usize, mut next: impl FnMut() -> Result<u64>) -> Result<SlotRun> {
         let per_page = context.chunk_bytes / 8;
-        let fences = context.budget.reserve(size_of::<Run>() + len.div_ceil(per_page) * 8)?;
+        let fences = context.budget.reserve(size_of::<SlotRun>() + len.div_ceil(per_page) * 8)?;
         let mut pages = Vec::with_capacity(len.div_ceil(per_page));
         for start in (0..len).step_by(per_page) {
             let mut buffer = context.budget.allocate(per_page.min(len - start) * 8)?;
@@ -122,7 +128,7 @@ impl Run {
             }
             pages.push((buffer.words()[0], context.page_group.put(buffer)?));
         }
-        Ok(Run { pages, len, _fences: fences })
+        Ok(SlotRun { pages, len, _fences: fences })
     }
 }
 
@@ -130,16 +136,16 @@ impl Run {
 const END: u64 = u64::MAX;
 
 /// Reads a run in order, with one page pinned.
-struct Reader<'a> {
+struct SlotReader<'a> {
     head: u64,
     pin: Option<Pin>,
     next: usize,
     pages: std::slice::Iter<'a, (u64, Page)>,
 }
 
-impl Reader<'_> {
-    fn new(run: &Run) -> Result<Reader<'_>> {
-        let mut reader = Reader { head: END, pin: None, next: 0, pages: run.pages.iter() };
+impl SlotReader<'_> {
+    fn new(run: &SlotRun) -> Result<SlotReader<'_>> {
+        let mut reader = SlotReader { head: END, pin: None, next: 0, pages: run.pages.iter() };
         reader.advance()?;
         Ok(reader)
     }

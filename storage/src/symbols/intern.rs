@@ -34,14 +34,11 @@ impl Symbols {
     ///
     /// A string longer than [`longest_string`](Self::longest_string) is an error.
     pub fn intern(&self, strings: &[&[u8]], ids: &mut Vec<Word>) -> Result<()> {
-        self.intern_batch(
-            strings,
-            ids,
-            if self.defers.load(Relaxed) { WhenSpilled::Defer } else { WhenSpilled::LookUp },
-        )
+        let when_spilled = if self.defers.load(Relaxed) { WhenSpilled::Defer } else { WhenSpilled::LookUp };
+        self.intern_batch(strings, ids, when_spilled)
     }
 
-    /// Like [`intern`](Self::intern), but the ids are final even while others are [deferred](Self::deferring).
+    /// Interns strings with ids that are final even while others are [deferred](Self::deferring).
     pub fn intern_now(&self, strings: &[&[u8]], ids: &mut Vec<Word>) -> Result<()> {
         self.intern_batch(strings, ids, WhenSpilled::LookUp)
     }
@@ -62,7 +59,7 @@ impl Symbols {
         result
     }
 
-    /// Like [`intern`](Self::intern), but looks nothing up on disk. A string of a spilled shard gets a provisional id,
+    /// Interns strings with no look-up on disk. A string of a spilled shard gets a provisional id,
     /// with the top bit set, which means nothing until [`settle`](Self::settle) gives the means to replace it.
     pub fn intern_deferred(&self, strings: &[&[u8]], ids: &mut Vec<Word>) -> Result<()> {
         self.context.set_in_use(false);
@@ -84,7 +81,8 @@ impl Symbols {
     }
 
     fn intern_part(&self, strings: &[&[u8]], ids: &mut [Word], when_spilled: WhenSpilled) -> Result<()> {
-        let (longest, mut seen) = (self.longest_string(), self.longest_seen());
+        let longest = self.longest_string();
+        let mut seen = self.longest_seen();
         for (string, hash) in strings.iter().zip(ids.iter_mut()) {
             if string.len() > longest {
                 return Err(self.too_long("a symbol", string.len()));
@@ -98,7 +96,8 @@ impl Symbols {
             return self.intern_grouped(strings, ids, when_spilled);
         }
         for (string, word) in strings.iter().zip(ids) {
-            let (number, tagged) = (shard_of(*word), (tag_of(*word), *string));
+            let number = shard_of(*word);
+            let tagged = (tag_of(*word), *string);
             let guarded = self.shard_or_new(number)?;
             let id_in = |shard: &mut Shard| self.id_in(shard, number, tagged, when_spilled);
             *word = self.change(guarded, &mut guarded.lock.write(), id_in)?;

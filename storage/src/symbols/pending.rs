@@ -1,17 +1,17 @@
 //! The strings that wait to be interned into a spilled shard, numbered in order of arrival.
 //!
-//! It holds one open chunk of records; the full ones are in a spool. Numbers are never used twice, so an id that was
-//! left over from before a settlement cannot be mistaken for a later one.
+//! A shard holds one open chunk of records; the full ones are in a spool. Numbers are never used twice, so an id that
+//! was left over from before a settlement cannot be mistaken for a later one.
 
 use std::ops::Range;
 
 use draupnir_cursors::Result;
 
-use super::context::Context;
+use super::context::ShardContext;
 use super::record;
 use crate::memory::{Buffer, Spool};
 
-pub(super) struct Pending {
+pub(super) struct PendingStrings {
     pub chunks: Spool,
     pub numbers: Range<u64>,
     /// The size of all records.
@@ -20,10 +20,10 @@ pub(super) struct Pending {
     filled: usize,
 }
 
-impl Pending {
-    pub fn new(context: &Context, first_number: u64) -> Pending {
+impl PendingStrings {
+    pub fn new(context: &ShardContext, first_number: u64) -> PendingStrings {
         let chunks = context.spool(&context.pending_page_group);
-        Pending { chunks, numbers: first_number..first_number, bytes: 0, open: Buffer::empty(), filled: 0 }
+        PendingStrings { chunks, numbers: first_number..first_number, bytes: 0, open: Buffer::empty(), filled: 0 }
     }
 
     pub fn footprint(&self) -> usize {
@@ -32,7 +32,7 @@ impl Pending {
 
     /// Appends a string, and gives its number.
     #[inline]
-    pub fn push(&mut self, context: &Context, tag: u32, string: &[u8]) -> Result<u64> {
+    pub fn push(&mut self, context: &ShardContext, tag: u32, string: &[u8]) -> Result<u64> {
         let size = record::size(string);
         if self.open.len() - self.filled < size {
             self.flush()?;

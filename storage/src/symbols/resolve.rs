@@ -4,8 +4,8 @@
 
 use draupnir_cursors::{Error, Result, Word};
 
-use super::dictionary::Guarded;
-use super::store::Store;
+use super::dictionary::LockedShard;
+use super::store::StringStore;
 use super::{GROUP, SHARDS, Strings, Symbols, group_by_shard, index_of, shard_of};
 
 /// With fewer ids than this, grouping costs more than it saves.
@@ -15,30 +15,30 @@ const LEAST_GROUPED: usize = SHARDS / 2;
 const LONGEST_BATCH: usize = u32::MAX as usize;
 
 /// Why a batch was given up.
-enum Stop {
+enum Abandoned {
     /// The strings passed the bound on their bytes, when this many had been copied.
     Full(usize),
     Failed(Error),
 }
 
-impl From<Error> for Stop {
-    fn from(error: Error) -> Stop {
-        Stop::Failed(error)
+impl From<Error> for Abandoned {
+    fn from(error: Error) -> Abandoned {
+        Abandoned::Failed(error)
     }
 }
 
 /// The strings of a batch, as they are found.
-struct Output<'a> {
+struct FoundStrings<'a> {
     strings: &'a mut Strings,
     max_bytes: usize,
     copied: usize,
 }
 
-impl Output<'_> {
+impl FoundStrings<'_> {
     #[inline]
-    fn set(&mut self, position: usize, string: &[u8]) -> std::result::Result<(), Stop> {
+    fn set(&mut self, position: usize, string: &[u8]) -> Result<(), Abandoned> {
         if self.strings.total_bytes() + string.len() > self.max_bytes {
-            return Err(Stop::Full(self.copied));
+            return Err(Abandoned::Full(self.copied));
         }
         self.strings.set(position, string);
         self.copied += 1;
@@ -57,7 +57,7 @@ impl Symbols {
 
     /// Replaces the content of `out` with the strings of a prefix of the ids, and says how long that is.
     ///
-    /// It is empty only if `ids` is, and its strings take at most `max_bytes` unless there is just one.
+    /// The prefix is empty only if `ids` is, and its strings take at most `max_bytes` unless there is just one.
     pub fn resolve_some(&self, ids: &[Word], max_bytes: usize, out: &mut Strings) -> Result<usize> {
         let mut count = ids.len().min(LONGEST_BATCH);
         if let Some(&id) = ids.first() {
@@ -75,7 +75,7 @@ impl Symbols {
             out.reset(ids.len());
             let mut order = std::mem::take(&mut out.order);
             let max_bytes = if ids.len() == 1 { usize::MAX } else { max_bytes };
-            let mut output = Output { strings: out, max_bytes, copied: 0 };
+            let mut output = FoundStrings { strings: out, max_bytes, copied: 0 };
             let result = if ids.len() < LEAST_GROUPED {
                 self.copy_singly(ids, &mut output)
             } else {
@@ -84,19 +84,19 @@ impl Symbols {
             out.order = order;
             match result {
                 Ok(()) => return Ok(ids.len()),
-                Err(Stop::Full(copied)) => ids = &ids[..(copied - copied / 4).max(1)],
+                Err(Abandoned::Full(copied)) => ids = &ids[..(copied - copied / 4).max(1)],
                 // The rest of the job has left less than the dictionary's share.
-                Err(Stop::Failed(Error::Budget { .. }))
+                Err(Abandoned::Failed(Error::Budget { .. }))
                     if self.held_bytes() > 0 && !std::mem::replace(&mut shrunk, true) =>
                 {
                     self.shrink()?
                 }
-                Err(Stop::Failed(error)) => return Err(error),
+                Err(Abandoned::Failed(error)) => return Err(error),
             }
         }
     }
 
-    fn copy_singly(&self, ids: &[Word], output: &mut Output) -> std::result::Result<(), Stop> {
+    fn copy_singly(&self, ids: &[Word], output: &mut FoundStrings) -> Result<(), Abandoned> {
         for (position, &id) in ids.iter().enumerate() {
             let store = &self.shard_of_id(id)?.lock.read().store;
             check(store, id)?;
@@ -105,7 +105,7 @@ impl Symbols {
         Ok(())
     }
 
-    fn copy_grouped(&self, ids: &[Word], order: &mut Vec<u32>, output: &mut Output) -> std::result::Result<(), Stop> {
+    fn copy_grouped(&self, ids: &[Word], order: &mut Vec<u32>, output: &mut FoundStrings) -> Result<(), Abandoned> {
         order.resize(ids.len(), 0);
         let starts = group_by_shard(ids, order);
         let index_at = |&position: &u32| index_of(ids[position as usize]) as u32;
@@ -114,7 +114,7 @@ impl Symbols {
             let Some(highest) = positions.iter().map(|&position| ids[position as usize]).max() else { continue };
             let store = &self.shard_of_id(highest)?.lock.read().store;
             check(store, highest)?;
-            if store.shelved_chunks() == 0 {
+            if store.sealed_chunks() == 0 {
                 for group in positions.chunks(GROUP) {
                     let mut found = group.iter().zip(store.get_group(group.iter().map(index_at)));
                     found.try_for_each(|(&position, string)| output.set(position as usize, string))?;
@@ -131,12 +131,12 @@ impl Symbols {
     }
 
     #[inline]
-    fn shard_of_id(&self, id: Word) -> Result<&Guarded> {
+    fn shard_of_id(&self, id: Word) -> Result<&LockedShard> {
         self.shard(shard_of(id)).ok_or(Error::UnknownSymbol(id))
     }
 }
 
 #[inline]
-fn check(store: &Store, id: Word) -> Result<()> {
+fn check(store: &StringStore, id: Word) -> Result<()> {
     if index_of(id) < store.len() as u64 { Ok(()) } else { Err(Error::UnknownSymbol(id)) }
 }

@@ -1,26 +1,26 @@
 //! Interning the pending strings, and replacing the provisional ids that stood for them.
 //!
-//! A worker thaws one shard, streams its pending strings through it and spills it again, so everything is read once.
+//! A worker reloads one shard, streams its pending strings through it and spills it again, so everything is read once.
 //! Together the workers hold at most half the limit. A shard that outgrows even all of that, which takes a dictionary
 //! of about a hundred times the limit, is finished by look-ups in its evictable pages.
 //!
 //! What remains is a *map* for each shard: the 32-bit index of each pending string, by its number.
 
 use std::ops::Range;
-use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
+use crossbeam_queue::SegQueue;
 use draupnir_cursors::{Error, Result, Word};
 use rayon::prelude::*;
 use smallvec::SmallVec;
 
-use super::context::{Context, IDLE, chunk_size};
-use super::dictionary::Guarded;
-use super::pending::{Pending, records};
+use super::context::{IDLE, ShardContext, chunk_size};
+use super::dictionary::LockedShard;
+use super::pending::{PendingStrings, records};
 use super::shard::{Shard, Tagged};
 use super::{GROUP, PROVISIONAL, SHARDS, Symbols, index_of, join_id, shard_of};
 use crate::memory::{Buffer, PageGroup, Pin, Spool};
 
-/// The fraction of the limit that thawed shards, and those that never spilled, take together.
+/// The fraction of the limit that reloaded shards, and those that never spilled, take together.
 const SETTLING_SHARE: usize = 2;
 
 /// The fraction of the limit that the patchers of all workers pin together.
@@ -36,18 +36,18 @@ const ENTRY_BYTES: usize = size_of::<u32>();
 
 /// The real ids of the strings that were pending.
 pub struct Settled {
-    maps: Vec<Option<Map>>,
+    maps: Vec<Option<IdMap>>,
     /// The base-2 logarithm of the entries in a chunk of a map.
     chunk_shift: u32,
 }
 
-struct Map {
+struct IdMap {
     numbers: Range<u64>,
     chunks: Spool,
 }
 
 /// How one call of `settle` lays out its maps.
-struct Layout {
+struct MapLayout {
     page_group: PageGroup,
     chunk_shift: u32,
 }
@@ -55,33 +55,36 @@ struct Layout {
 impl Symbols {
     /// Interns all that [`intern_deferred`](Self::intern_deferred) left pending, or gives `None` if that is nothing.
     ///
-    /// It runs at most `workers` tasks in the current rayon pool, and allows for as many patchers afterwards.
+    /// This runs at most `workers` tasks in the current rayon pool, and allows for as many patchers afterwards.
     /// After a failure the dictionary is intact, but the provisional ids are lost.
     pub fn settle(&self, workers: usize) -> Result<Option<Settled>> {
         let waiting: Vec<_> =
             self.shards().filter(|(_, shard)| !shard.lock.read().pending.numbers.is_empty()).collect();
         let Some((&(first_number, first), rest)) = waiting.split_first() else { return Ok(None) };
-        let (workers, budget) = (workers.max(1), &self.context.budget);
+        let workers = workers.max(1);
+        let budget = &self.context.budget;
         let room = self.make_room_to_settle(&waiting, workers)?;
         let chunk_bytes = chunk_size(budget.limit() / PATCHING_SHARE / SHARDS / PINS_PER_MAP / workers);
         let layout =
-            Layout { page_group: budget.sliding_page_group(), chunk_shift: (chunk_bytes / ENTRY_BYTES).ilog2() };
+            MapLayout { page_group: budget.sliding_page_group(), chunk_shift: (chunk_bytes / ENTRY_BYTES).ilog2() };
         layout.page_group.set_next_use(IDLE);
 
         // Hashing makes shards alike, so the first shows how many fit side by side, with a margin for a growing table.
         let mut maps: Vec<_> = (0..SHARDS).map(|_| None).collect();
         maps[first_number] = Some(self.settle_shard(first, &layout, room)?);
-        let typical = first.lock.read().thawed_bytes() * 5 / 4 + 2 * self.context.chunk_bytes;
+        let typical = first.lock.read().reloaded_bytes() * 5 / 4 + 2 * self.context.chunk_bytes;
         let workers = workers.min(room / typical).max(1);
-        let next = AtomicUsize::new(0);
-        let work = |_| {
-            let shards = std::iter::from_fn(|| rest.get(next.fetch_add(1, Relaxed)));
-            let settle = |&(number, shard)| Ok((number, self.settle_shard(shard, &layout, room / workers)?));
-            shards.map(settle).collect::<Result<Vec<_>>>().inspect_err(|_| next.store(SHARDS, Relaxed))
-        };
-        for (number, map) in (0..workers).into_par_iter().map(work).collect::<Result<Vec<_>>>()?.into_iter().flatten() {
-            maps[number] = Some(map);
-        }
+        let queue = SegQueue::new();
+        let settled = SegQueue::new();
+        rest.iter().for_each(|shard| queue.push(shard));
+        (0..workers).into_par_iter().try_for_each(|_| {
+            while let Some(&(number, shard)) = queue.pop() {
+                let give_up = |_: &Error| while queue.pop().is_some() {};
+                settled.push((number, self.settle_shard(shard, &layout, room / workers).inspect_err(give_up)?));
+            }
+            Ok::<_, Error>(())
+        })?;
+        settled.into_iter().for_each(|(number, map)| maps[number] = Some(map));
         self.context.set_in_use(false);
         layout.page_group.set_next_use(0);
         Ok(Some(Settled { maps, chunk_shift: layout.chunk_shift }))
@@ -89,12 +92,12 @@ impl Symbols {
 
     /// Closes the open pending chunks, spills the other shards if the workers may need their memory, and says how much
     /// the workers have.
-    fn make_room_to_settle(&self, waiting: &[(usize, &Guarded)], workers: usize) -> Result<usize> {
+    fn make_room_to_settle(&self, waiting: &[(usize, &LockedShard)], workers: usize) -> Result<usize> {
         let mut largest = 0;
         for (_, guarded) in waiting {
             let mut shard = guarded.lock.write();
             self.change(guarded, &mut shard, |shard| shard.pending.flush())?;
-            largest = largest.max(shard.thawed_bytes() + shard.pending.bytes);
+            largest = largest.max(shard.reloaded_bytes() + shard.pending.bytes);
         }
         let room = || (self.context.budget.limit() / SETTLING_SHARE).saturating_sub(self.held_bytes());
         if largest.saturating_mul(workers) > room() {
@@ -103,10 +106,10 @@ impl Symbols {
         Ok(room())
     }
 
-    fn settle_shard(&self, guarded: &Guarded, layout: &Layout, room: usize) -> Result<Map> {
+    fn settle_shard(&self, guarded: &LockedShard, layout: &MapLayout, room: usize) -> Result<IdMap> {
         self.change(guarded, &mut guarded.lock.write(), |shard| {
             shard.pending.flush()?;
-            let later = Pending::new(&self.context, shard.pending.numbers.end);
+            let later = PendingStrings::new(&self.context, shard.pending.numbers.end);
             let pending = std::mem::replace(&mut shard.pending, later);
             let map = absorb(&self.context, shard, &pending, layout, room);
             drop(pending);
@@ -117,17 +120,24 @@ impl Symbols {
 }
 
 /// Interns a shard's pending strings, holding about `room` bytes at most.
-fn absorb(context: &Context, shard: &mut Shard, pending: &Pending, layout: &Layout, room: usize) -> Result<Map> {
-    // For a few strings, look-ups read less than a thaw would.
+fn absorb(
+    context: &ShardContext,
+    shard: &mut Shard,
+    pending: &PendingStrings,
+    layout: &MapLayout,
+    room: usize,
+) -> Result<IdMap> {
+    // For a few strings, look-ups read less than a reload would.
     let count = pending.numbers.end - pending.numbers.start;
-    if count >= shard.store.shelved_chunks() as u64 && shard.thawed_bytes() <= room {
-        match shard.thaw(context) {
+    if count >= shard.store.sealed_chunks() as u64 && shard.reloaded_bytes() <= room {
+        match shard.reload(context) {
             Err(Error::Budget { .. }) => shard.spill(context)?,
             result => result?,
         }
     }
     let mut chunks = context.spool(&layout.page_group);
-    let (mut open, mut filled) = (Buffer::empty(), 0);
+    let mut open = Buffer::empty();
+    let mut filled = 0;
     (0..CHUNKS_AHEAD).for_each(|number| pending.chunks.read_ahead(number));
     for number in 0..pending.chunks.len() {
         pending.chunks.read_ahead(number + CHUNKS_AHEAD);
@@ -157,12 +167,16 @@ fn absorb(context: &Context, shard: &mut Shard, pending: &Pending, layout: &Layo
         open.truncate(filled);
         with_spill(context, shard, |_| chunks.push(&mut open))?;
     }
-    Ok(Map { numbers: pending.numbers.clone(), chunks })
+    Ok(IdMap { numbers: pending.numbers.clone(), chunks })
 }
 
 /// Takes a step, and if the rest of the job has left no memory for it, spills the shard and takes it again.
 #[inline]
-fn with_spill<T>(context: &Context, shard: &mut Shard, mut step: impl FnMut(&mut Shard) -> Result<T>) -> Result<T> {
+fn with_spill<T>(
+    context: &ShardContext,
+    shard: &mut Shard,
+    mut step: impl FnMut(&mut Shard) -> Result<T>,
+) -> Result<T> {
     match step(shard) {
         Err(Error::Budget { .. }) => shard.spill(context).and_then(|()| step(shard)),
         result => result,
@@ -194,12 +208,15 @@ impl Patcher<'_> {
 
     #[inline]
     fn real_id(&mut self, id: Word) -> Result<Word> {
-        let (shard, number) = (shard_of(id), index_of(id ^ PROVISIONAL));
+        let shard = shard_of(id);
+        let number = index_of(id ^ PROVISIONAL);
         let Some(map) = self.settled.maps[shard].as_ref().filter(|map| map.numbers.contains(&number)) else {
             return Err(Error::UnknownSymbol(id));
         };
-        let (position, shift) = ((number - map.numbers.start) as usize, self.settled.chunk_shift);
-        let (chunk, entry) = (position >> shift, position & ((1 << shift) - 1));
+        let position = (number - map.numbers.start) as usize;
+        let shift = self.settled.chunk_shift;
+        let chunk = position >> shift;
+        let entry = position & ((1 << shift) - 1);
         let pin = match &mut self.pins[shard * PINS_PER_MAP + chunk % PINS_PER_MAP] {
             Some((pinned, pin)) if *pinned == chunk => pin,
             place => {

@@ -4,36 +4,36 @@
 
 use draupnir_cursors::Result;
 
-use super::context::Context;
-use super::index::Index;
-use super::pending::Pending;
-use super::store::Store;
-use super::table::{Table, slot};
-use crate::memory::Home;
+use super::context::ShardContext;
+use super::index::SpilledIndex;
+use super::pending::PendingStrings;
+use super::store::StringStore;
+use super::table::{SlotTable, slot};
+use crate::memory::FilePlace;
 use crate::page_file::PageFile;
 
 /// A string with its tag.
 pub(super) type Tagged<'a> = (u32, &'a [u8]);
 
 pub(super) struct Shard {
-    table: Table,
-    pub store: Store,
-    pub index: Index,
+    table: SlotTable,
+    pub store: StringStore,
+    pub index: SpilledIndex,
     /// Where a database has the list of its pages, and the number of strings that it had then.
-    pub home: Option<(Home<PageFile>, usize)>,
-    pub pending: Pending,
+    pub file_place: Option<(FilePlace<PageFile>, usize)>,
+    pub pending: PendingStrings,
     /// Whether a look-up may have to read the disk.
     pub spilled: bool,
 }
 
 impl Shard {
-    pub fn new(context: &Context) -> Shard {
+    pub fn new(context: &ShardContext) -> Shard {
         Shard {
-            table: Table::default(),
-            store: Store::new(context),
-            index: Index::default(),
-            home: None,
-            pending: Pending::new(context, 0),
+            table: SlotTable::default(),
+            store: StringStore::new(context),
+            index: SpilledIndex::default(),
+            file_place: None,
+            pending: PendingStrings::new(context, 0),
             spilled: context.budget.spills_everything(),
         }
     }
@@ -43,14 +43,14 @@ impl Shard {
         self.table.footprint() + self.store.footprint()
     }
 
-    /// The memory that the shard takes once [`thaw`](Self::thaw)ed.
-    pub fn thawed_bytes(&self) -> usize {
-        self.store.total_bytes() + Table::bytes_for(self.store.len())
+    /// The memory that the shard takes once it is [reloaded](Self::reload).
+    pub fn reloaded_bytes(&self) -> usize {
+        self.store.total_bytes() + SlotTable::bytes_for(self.store.len())
     }
 
     /// The index of a string, if it has one.
     #[inline]
-    pub fn find(&self, context: &Context, (tag, string): Tagged) -> Result<Option<u32>> {
+    pub fn find(&self, context: &ShardContext, (tag, string): Tagged) -> Result<Option<u32>> {
         let test = |location| self.store.index_if_equal(context, location, string);
         for location in self.table.matches(tag) {
             if let Some(index) = test(location)? {
@@ -62,7 +62,7 @@ impl Shard {
 
     /// Finds or adds a string, and gives its index.
     #[inline]
-    pub fn intern(&mut self, context: &Context, (tag, string): Tagged) -> Result<u32> {
+    pub fn intern(&mut self, context: &ShardContext, (tag, string): Tagged) -> Result<u32> {
         if let Some(index) = self.find(context, (tag, string))? {
             return Ok(index);
         }
@@ -84,25 +84,25 @@ impl Shard {
     }
 
     /// Makes the strings and the table evictable.
-    pub fn spill(&mut self, context: &Context) -> Result<()> {
+    pub fn spill(&mut self, context: &ShardContext) -> Result<()> {
         self.spilled = true;
         // The strings go first, so that they can make room for the pages of the index.
-        self.store.shelve(context)?;
+        self.store.seal(context)?;
         self.index.add(context, &self.table)?;
-        self.table = Table::default();
+        self.table = SlotTable::default();
         Ok(())
     }
 
     /// Brings the whole shard into memory until the next spill.
-    pub fn thaw(&mut self, context: &Context) -> Result<()> {
-        let mut table = Table::with_bytes(&context.budget, Table::bytes_for(self.store.len()))?;
+    pub fn reload(&mut self, context: &ShardContext) -> Result<()> {
+        let mut table = SlotTable::with_bytes(&context.budget, SlotTable::bytes_for(self.store.len()))?;
         self.index.copy_into(context, &mut table)?;
         for slot in self.table.iter() {
             table.make_room(&context.budget)?;
             table.insert(slot);
         }
         self.table = table;
-        self.index = Index::default();
+        self.index = SpilledIndex::default();
         self.store.pin_all()
     }
 }
@@ -113,8 +113,8 @@ mod tests {
     use crate::mock::MockDisk;
 
     #[test]
-    fn strings_with_equal_tags_stay_apart_through_spills_and_thaws() {
-        let context = Context::new(&MockDisk::new().budget(512 << 10));
+    fn strings_with_equal_tags_stay_apart_through_spills_and_reloads() {
+        let context = ShardContext::new(&MockDisk::new().budget(512 << 10));
         let mut shard = Shard::new(&context);
         let tags = [0, 1, 1 << 31, u32::MAX - 1, u32::MAX];
         for count in (0..400).step_by(23) {
@@ -122,7 +122,7 @@ mod tests {
                 let string = number.to_string();
                 assert_eq!(shard.intern(&context, (tags[number % 5], string.as_bytes())).unwrap(), number as u32);
             }
-            if count % 7 == 3 { shard.thaw(&context) } else { shard.spill(&context) }.unwrap();
+            if count % 7 == 3 { shard.reload(&context) } else { shard.spill(&context) }.unwrap();
         }
     }
 }

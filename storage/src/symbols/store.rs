@@ -1,7 +1,7 @@
 //! The strings of one shard, in order of arrival, in chunks.
 //!
 //! A chunk has records from its front, and their 16-bit offsets from its back. A string that is longer than a chunk
-//! gets one to itself. The older chunks may be *shelved* as evictable pages; the newer are *held* as buffers.
+//! gets one to itself. The older chunks may be *sealed* as evictable pages; the newer are *held* as buffers.
 //!
 //! A string is found by its index, through the first index of each chunk, or by its *location*: the number of its chunk
 //! above its offset. Neither ever changes.
@@ -10,14 +10,12 @@ use std::sync::Arc;
 
 use draupnir_cursors::{Error, Result};
 
-use super::context::Context;
+use super::context::{LARGEST_CHUNK, ShardContext};
 use super::record::{self, ALIGNMENT};
 use super::{GROUP, prefetch};
 use crate::memory::{Buffer, Page, Pin, Reservation};
 use crate::page_file::{Appender, PageFile, WordReader, WordWriter};
 
-/// Offsets have 16 bits.
-pub(super) const LARGEST_CHUNK: usize = 1 << 16;
 const OFFSET_BYTES: usize = 2;
 
 const LOCATIONS_PER_CHUNK: usize = LARGEST_CHUNK / ALIGNMENT;
@@ -37,12 +35,12 @@ const BOOKKEEPING: usize = 32;
 /// The length that is assumed in prefetching a string not yet seen.
 const TYPICAL_LENGTH: usize = 56;
 
-pub(super) struct Store {
-    shelved: Vec<Page>,
-    /// Pins on the first of the shelved chunks, while the shard settles.
+pub(super) struct StringStore {
+    sealed: Vec<Page>,
+    /// Pins on the first of the sealed chunks, while the shard settles.
     pinned: Vec<Pin>,
     held: Vec<Buffer>,
-    /// The index of the first string of each chunk, shelved or held.
+    /// The index of the first string of each chunk, sealed or held.
     firsts: Vec<u32>,
     /// The unused middle of the last held chunk.
     gap: std::ops::Range<usize>,
@@ -54,10 +52,10 @@ pub(super) struct Store {
     bookkeeping: Reservation,
 }
 
-impl Store {
-    pub fn new(context: &Context) -> Store {
-        Store {
-            shelved: Vec::new(),
+impl StringStore {
+    pub fn new(context: &ShardContext) -> StringStore {
+        StringStore {
+            sealed: Vec::new(),
             pinned: Vec::new(),
             held: Vec::new(),
             firsts: Vec::new(),
@@ -81,41 +79,42 @@ impl Store {
         self.footprint
     }
 
-    pub fn shelved_chunks(&self) -> usize {
-        self.shelved.len()
+    pub fn sealed_chunks(&self) -> usize {
+        self.sealed.len()
     }
 
     pub fn pages(&self) -> impl Iterator<Item = &Page> {
-        self.shelved.iter()
+        self.sealed.iter()
     }
 
-    /// Moves its chunks, which are all shelved, to the file of a database, and lists them.
+    /// Moves its chunks, which are all sealed, to the file of a database, and lists them.
     pub fn describe(&mut self, appender: &mut Appender, out: &mut WordWriter) -> Result<()> {
-        [self.len.into(), self.total_bytes as u64, self.shelved.len() as u64]
-            .into_iter()
-            .for_each(|word| out.word(word));
-        self.shelved.iter_mut().zip(&self.firsts).try_for_each(|(page, &first)| {
+        out.words(&[self.len.into(), self.total_bytes as u64, self.sealed.len() as u64]);
+        self.sealed.iter_mut().zip(&self.firsts).try_for_each(|(page, &first)| {
             out.word(first.into());
             appender.adopt(page).map(|place| out.place(place))
         })
     }
 
-    pub fn described(context: &Context, page_file: &Arc<PageFile>, words: &mut WordReader) -> Result<Store> {
-        let (len, total_bytes) = (words.word()? as u32, words.word()? as usize);
+    pub fn described(context: &ShardContext, page_file: &Arc<PageFile>, words: &mut WordReader) -> Result<StringStore> {
+        let len = words.word()? as u32;
+        let total_bytes = words.word()? as usize;
         let chunks = words.list(|words| Ok((words.word()? as u32, page_file.page(words.place()?)?)))?;
         let bookkeeping = context.budget.reserve(chunks.len() * BOOKKEEPING)?;
-        let (firsts, shelved) = chunks.into_iter().unzip();
-        Ok(Store { shelved, firsts, len, total_bytes, bookkeeping, ..Store::new(context) })
+        let (firsts, sealed) = chunks.into_iter().unzip();
+        Ok(StringStore { sealed, firsts, len, total_bytes, bookkeeping, ..StringStore::new(context) })
     }
 
     /// Appends a string, and gives its index and location.
     #[inline]
-    pub fn push(&mut self, context: &Context, string: &[u8]) -> Result<(u32, u32)> {
+    pub fn push(&mut self, context: &ShardContext, string: &[u8]) -> Result<(u32, u32)> {
         let size = record::size(string);
         if self.gap.len() < size + OFFSET_BYTES {
             self.open_chunk(context, size + OFFSET_BYTES)?;
         }
-        let (index, offset, last) = (self.len, self.gap.start, self.held.len() - 1);
+        let index = self.len;
+        let offset = self.gap.start;
+        let last = self.held.len() - 1;
         let chunk = &mut self.held[last];
         self.gap = offset + size..self.gap.end - OFFSET_BYTES;
         record::write(&mut chunk[offset..], index, string);
@@ -136,7 +135,7 @@ impl Store {
 
     /// The index of the string at a location, if it equals `string`.
     #[inline]
-    pub fn index_if_equal(&self, context: &Context, location: u32, string: &[u8]) -> Result<Option<u32>> {
+    pub fn index_if_equal(&self, context: &ShardContext, location: u32, string: &[u8]) -> Result<Option<u32>> {
         let (number, offset) = split(location);
         let compare = |chunk: &[u8]| {
             let (index, stored) = record::read(&chunk[offset..]);
@@ -144,15 +143,15 @@ impl Store {
         };
         match self.at_hand(number) {
             Some(chunk) => Ok(compare(chunk)),
-            None => Ok(compare(&context.look_up(&self.shelved[number])?)),
+            None => Ok(compare(&context.look_up(&self.sealed[number])?)),
         }
     }
 
-    /// The string with an index below `len`. If its chunk is shelved, `last_pin` holds that, with its number.
+    /// The string with an index below `len`. If its chunk is sealed, `last_pin` holds that, with its number.
     #[inline]
     pub fn get<'a>(
         &'a self,
-        context: &Context,
+        context: &ShardContext,
         index: u32,
         last_pin: &'a mut Option<(usize, Pin)>,
     ) -> Result<&'a [u8]> {
@@ -160,9 +159,10 @@ impl Store {
         let chunk = match self.at_hand(number) {
             Some(chunk) => chunk,
             None => {
-                let (before, page) = (last_pin.take(), &self.shelved[number]);
+                let before = last_pin.take();
+                let page = &self.sealed[number];
                 if before.as_ref().is_some_and(|(pinned, _)| pinned + 1 == number) {
-                    self.shelved.get(number + 1).into_iter().for_each(Page::read_ahead);
+                    self.sealed.get(number + 1).into_iter().for_each(Page::read_ahead);
                 }
                 let reused = before.filter(|(pinned, _)| *pinned == number);
                 let pin = reused.map_or_else(|| context.look_up(page), |(_, pin)| Ok(pin))?;
@@ -172,7 +172,7 @@ impl Store {
         Ok(record::read(record_at(chunk, from_back)).1)
     }
 
-    /// The strings of at most [`GROUP`] indexes, with their cache misses overlapped. No chunk may be shelved.
+    /// The strings of at most [`GROUP`] indexes, with their cache misses overlapped. No chunk may be sealed.
     #[inline]
     pub fn get_group(&self, indexes: impl Iterator<Item = u32>) -> impl Iterator<Item = &[u8]> {
         let mut places: [(&[u8], usize); GROUP] = [(&[], 0); GROUP];
@@ -191,9 +191,9 @@ impl Store {
         (0..count).map(move |place| record::read(places[place].0).1)
     }
 
-    /// Keeps all the shelved chunks in memory until the next [`shelve`](Self::shelve).
+    /// Keeps all the sealed chunks in memory until the next [`seal`](Self::seal).
     pub fn pin_all(&mut self) -> Result<()> {
-        for page in &self.shelved[self.pinned.len()..] {
+        for page in &self.sealed[self.pinned.len()..] {
             self.pinned.push(page.pin()?);
             self.footprint += page.len();
         }
@@ -201,15 +201,15 @@ impl Store {
     }
 
     /// Makes every chunk evictable. After a failure some are still held, and nothing is lost.
-    pub fn shelve(&mut self, context: &Context) -> Result<()> {
+    pub fn seal(&mut self, context: &ShardContext) -> Result<()> {
         self.close_chunk();
         self.pinned = Vec::new();
-        let shelved_before = self.shelved.len();
+        let sealed_before = self.sealed.len();
         let result = self.held.iter_mut().try_for_each(|chunk| {
-            self.shelved.push(context.page_group.put_paid(chunk, &mut self.bookkeeping)?);
+            self.sealed.push(context.page_group.put_paid(chunk, &mut self.bookkeeping)?);
             Ok(())
         });
-        self.held = self.held.split_off(self.shelved.len() - shelved_before);
+        self.held = self.held.split_off(self.sealed.len() - sealed_before);
         self.held.shrink_to_fit();
         self.footprint = self.held.iter().map(Buffer::footprint).sum();
         result
@@ -217,7 +217,7 @@ impl Store {
 
     #[inline]
     fn at_hand(&self, number: usize) -> Option<&[u8]> {
-        match number.checked_sub(self.shelved.len()) {
+        match number.checked_sub(self.sealed.len()) {
             Some(held) => Some(&self.held[held]),
             None => self.pinned.get(number).map(|pin| &pin[..]),
         }
@@ -231,21 +231,21 @@ impl Store {
     }
 
     #[cold]
-    fn open_chunk(&mut self, context: &Context, least: usize) -> Result<()> {
+    fn open_chunk(&mut self, context: &ShardContext, least: usize) -> Result<()> {
         if self.firsts.len() == MOST_CHUNKS {
             let bytes = self.total_bytes;
             return Err(Error::Limit(format!("the dictionary of symbols is full, with {bytes} bytes in one shard")));
         }
         self.close_chunk();
-        let first = if self.shelved.is_empty() { FIRST_CHUNK } else { FIRST_CHUNK_AFTER_SPILL };
+        let first = if self.sealed.is_empty() { FIRST_CHUNK } else { FIRST_CHUNK_AFTER_SPILL };
         let usual = self.footprint.max(first).next_power_of_two().min(context.chunk_bytes);
         let mut chunk = context.budget.allocate(usual.max(least))?;
         // Otherwise each commit would leave a tiny chunk in each shard that it adds to.
-        let is_continued = |page: &&Page| page.home().is_some() && page.len() + least <= chunk.len();
+        let is_continued = |page: &&Page| page.file_place().is_some() && page.len() + least <= chunk.len();
         let continued =
-            self.shelved.last().filter(|_| self.held.is_empty() && self.pinned.is_empty()).filter(is_continued);
+            self.sealed.last().filter(|_| self.held.is_empty() && self.pinned.is_empty()).filter(is_continued);
         let continued = continued.map(Page::pin).transpose()?;
-        // The chunk's page is paid for now, so that it can be shelved when the budget is full.
+        // The chunk's page is paid for now, so that it can be sealed when the budget is full.
         self.bookkeeping.grow(BOOKKEEPING + Page::BOOKKEEPING)?;
         self.gap = 0..chunk.len();
         self.footprint += chunk.footprint();
@@ -255,7 +255,7 @@ impl Store {
                 self.gap = records.len()..chunk.len() - offsets.len();
                 chunk[..self.gap.start].copy_from_slice(records);
                 chunk[self.gap.end..].copy_from_slice(offsets);
-                self.shelved.pop();
+                self.sealed.pop();
             }
             None => self.firsts.push(self.len),
         }

@@ -5,23 +5,25 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use draupnir_cursors::Result;
 
-use super::index::Index;
-use super::store::Store;
+use super::index::SpilledIndex;
+use super::store::StringStore;
 use super::{SHARDS, Symbols};
 use crate::Budget;
-use crate::memory::Home;
+use crate::memory::FilePlace;
 use crate::page_file::{Appender, PageFile, WordReader, WordWriter};
 
 impl Symbols {
-    /// Appends the pages that the file lacks, says where all are, and gives their size. Other threads may use it meanwhile.
+    /// Appends the pages that the file lacks, says where all are, and gives their size. Other threads may use it
+    /// meanwhile.
     pub fn store(&self, appender: &mut Appender, out: &mut WordWriter) -> Result<u64> {
-        let (mut lists, mut bytes) = (Vec::new(), 0);
+        let mut lists = Vec::new();
+        let mut bytes = 0;
         self.is_shared.store(true, Relaxed);
         for (number, guarded) in self.shards() {
             let mut shard = guarded.lock.write();
             let place = self.change(guarded, &mut shard, |shard| {
                 if let Some(place) =
-                    appender.find(shard.home.as_ref().filter(|it| it.1 == shard.store.len()).map(|it| &it.0))
+                    appender.find(shard.file_place.as_ref().filter(|it| it.1 == shard.store.len()).map(|it| &it.0))
                 {
                     return Ok(place);
                 }
@@ -30,7 +32,7 @@ impl Symbols {
                 shard.store.describe(appender, &mut list)?;
                 shard.index.describe(appender, &mut list)?;
                 let place = appender.put(list.bytes())?;
-                shard.home = Some((Home { file: appender.page_file().clone(), place }, shard.store.len()));
+                shard.file_place = Some((FilePlace { file: appender.page_file().clone(), place }, shard.store.len()));
                 Ok(place)
             })?;
             bytes +=
@@ -51,12 +53,13 @@ impl Symbols {
         symbols.is_shared.store(true, Relaxed);
         symbols.longest_seen.store(words.word()? as usize, Relaxed);
         for (number, place) in words.list(|words| Ok((words.word()? as usize % SHARDS, words.place()?)))? {
-            let (guarded, list) = (symbols.shard_or_new(number)?, page_file.read(place)?);
+            let guarded = symbols.shard_or_new(number)?;
+            let list = page_file.read(place)?;
             symbols.change(guarded, &mut guarded.lock.write(), |shard| {
                 let words = &mut WordReader::new(page_file, &list);
-                shard.store = Store::described(&symbols.context, page_file, words)?;
-                shard.index = Index::described(&symbols.context, page_file, words)?;
-                shard.home = Some((Home { file: page_file.clone(), place }, shard.store.len()));
+                shard.store = StringStore::described(&symbols.context, page_file, words)?;
+                shard.index = SpilledIndex::described(&symbols.context, page_file, words)?;
+                shard.file_place = Some((FilePlace { file: page_file.clone(), place }, shard.store.len()));
                 symbols.spill(shard)
             })?;
         }
@@ -66,11 +69,8 @@ impl Symbols {
     /// Reads all its pages from their file.
     pub fn verify(&self, budget: &Budget) -> Result<()> {
         for (_, guarded) in self.shards() {
-            budget.check_interrupt()?;
             let shard = guarded.lock.read();
-            for home in shard.store.pages().chain(shard.index.pages()).filter_map(|page| page.home()) {
-                home.file.read(home.place)?;
-            }
+            shard.store.pages().chain(shard.index.pages()).try_for_each(|page| page.verify(budget))?;
         }
         Ok(())
     }

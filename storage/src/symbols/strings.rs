@@ -17,21 +17,25 @@ impl Strings {
     }
 
     /// The number of strings.
+    #[inline]
     pub fn len(&self) -> usize {
         self.spans.len()
     }
 
     /// Whether there are no strings.
+    #[inline]
     pub fn is_empty(&self) -> bool {
         self.spans.is_empty()
     }
 
     /// The sum of the strings' lengths.
+    #[inline]
     pub fn total_bytes(&self) -> usize {
         self.bytes.len()
     }
 
     /// The memory that it holds for text.
+    #[inline]
     pub fn capacity(&self) -> usize {
         self.bytes.capacity()
     }
@@ -44,6 +48,7 @@ impl Strings {
     }
 
     /// The strings in order.
+    #[inline]
     pub fn iter(&self) -> impl ExactSizeIterator<Item = &[u8]> {
         (0..self.len()).map(|position| self.get(position))
     }
@@ -56,11 +61,13 @@ impl Strings {
     }
 
     /// Removes all strings and keeps the memory.
+    #[inline]
     pub fn clear(&mut self) {
         self.reset(0);
     }
 
     /// Makes the batch `len` empty strings, each to be [`set`](Self::set) once.
+    #[inline]
     pub(super) fn reset(&mut self, len: usize) {
         self.bytes.clear();
         self.spans.clear();

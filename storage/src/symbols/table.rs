@@ -4,7 +4,7 @@
 //! proportional to it, probing is linear with no wrapping, and each cluster is kept sorted. So the whole table is
 //! sorted: a miss stops early, and growing and spilling are sequential passes that look at no string.
 //!
-//! It takes 12 to 24 bytes a string.
+//! The table takes 12 to 24 bytes a string.
 
 use draupnir_cursors::Result;
 
@@ -32,25 +32,25 @@ pub(super) fn location_of(slot: u64) -> u32 {
 }
 
 #[derive(Default)]
-pub(super) struct Table {
+pub(super) struct SlotTable {
     slots: Buffer,
     /// The slots that are some tag's home. The rest take the overflow of the last cluster.
     homes: usize,
     len: usize,
 }
 
-impl Table {
+impl SlotTable {
     /// The size of a table that holds `len` entries at a load of about two thirds or less.
     pub fn bytes_for(len: usize) -> usize {
         (len * 3 / 2).next_power_of_two().max(FEWEST_SLOTS) * 8
     }
 
-    pub fn with_bytes(budget: &Budget, bytes: usize) -> Result<Table> {
+    pub fn with_bytes(budget: &Budget, bytes: usize) -> Result<SlotTable> {
         let mut slots = budget.allocate(bytes)?;
         slots.words_mut().fill(EMPTY);
         let count = bytes / 8;
         // A longer table has more overflow slots, so what fitted in a shorter one fits in it.
-        Ok(Table { slots, homes: count - count / FEWEST_SLOTS - 2, len: 0 })
+        Ok(SlotTable { slots, homes: count - count / FEWEST_SLOTS - 2, len: 0 })
     }
 
     pub fn len(&self) -> usize {
@@ -103,7 +103,7 @@ impl Table {
 
     #[cold]
     fn grow(&mut self, budget: &Budget) -> Result<()> {
-        let mut grown = Table::with_bytes(budget, (self.slots.len() * 2).max(FEWEST_SLOTS * 8))?;
+        let mut grown = SlotTable::with_bytes(budget, (self.slots.len() * 2).max(FEWEST_SLOTS * 8))?;
         let mut next = 0;
         for slot in self.iter() {
             next = next.max(grown.home(tag_of(slot)));

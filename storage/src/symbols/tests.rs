@@ -108,7 +108,9 @@ fn loading_and_ascending_ids_read_everything_about_once() {
     let mut ids: Vec<Word> = pairs.iter().map(|&(_, id)| id).collect();
     ids.sort_unstable();
     ids.dedup();
-    let (read_before, mut total, mut out) = (budget.bytes_read(), 0, Strings::new());
+    let read_before = budget.bytes_read();
+    let mut total = 0;
+    let mut out = Strings::new();
     for batch in ids.chunks(500) {
         symbols.resolve(batch, &mut out).unwrap();
         total += out.total_bytes() as u64;
@@ -137,7 +139,8 @@ fn a_prefix_keeps_to_its_bytes() {
 #[test]
 fn long_strings_and_unknown_ids_are_refused() {
     let symbols = Symbols::new(&MockDisk::new().budget_spilling_everything(MIB));
-    let (mut ids, mut out) = (Vec::new(), Strings::new());
+    let mut ids = Vec::new();
+    let mut out = Strings::new();
     let long = vec![b'x'; symbols.longest_string() + 1];
     assert!(matches!(symbols.intern(&[&long], &mut ids), Err(Error::Limit(_))));
     symbols.intern(&[&long[1..]], &mut ids).unwrap();

@@ -9,14 +9,14 @@ mod writes;
 
 use std::sync::Arc;
 
-use draupnir_cursors::{Access, Adapter, Backing, Merge, Version, Word};
+use draupnir_cursors::{Access, Adapter, Backing, Merge, Property, Version, Word};
 use draupnir_storage::{Budget, BudgetOptions, HashTable, Morsels, TempDisk, Tree, Workspace};
 use draupnir_tests::plain::Plain;
 use draupnir_tests::random::Random;
 use draupnir_tests::seeds::{caught, check_seeds};
 
 use self::model::Model;
-use self::reads::Reader;
+use self::reads::VersionCheck;
 use self::writes::Domain;
 
 /// A few seconds for each backing.
@@ -91,7 +91,7 @@ fn play(scenario: &Scenario, random: &Random, make: Make) -> Result<(), String> 
 
     let read = |backing: &dyn Backing, model: &Model, version, access, when: &str| {
         let view = model.view(version);
-        let result = Reader { scenario, random, backing, version, access, view: &view }.check();
+        let result = VersionCheck { scenario, random, backing, version, access, view: &view }.check();
         result.map_err(|error| format!("{when}, {version:?}, {access:?}: {error}"))
     };
     let any_access = || random.pick(&[Access::Resident, Access::Paged]);
@@ -131,6 +131,21 @@ fn a_hash_table_follows_the_model() {
     check(true, |workspace, scenario| {
         Box::new(HashTable::new(workspace, scenario.arity, scenario.key_len, scenario.merge()))
     });
+}
+
+#[test]
+fn a_backing_serves_only_the_keys_that_it_has() {
+    let disk = Arc::new(TempDisk::new(std::env::temp_dir()));
+    let workspace = Workspace::new(Budget::new(BudgetOptions { limit: 1 << 20, disk, spill_everything: false }), 1);
+    let keys = |backing: &dyn Backing, property: fn(usize) -> Property| -> Vec<usize> {
+        (0..6).filter(|&key_len| backing.serves(property(key_len))).collect()
+    };
+    let tree = Tree::new(&workspace, 3, Merge::Min);
+    assert_eq!(keys(&tree, Property::Clustered), [0, 1, 2, 3]);
+    assert_eq!(keys(&tree, Property::Sorted), [0, 1, 2, 3]);
+    let table = HashTable::new(&workspace, 3, 2, Merge::Distinct);
+    assert_eq!(keys(&table, Property::Clustered), [2, 3]);
+    assert!(keys(&table, Property::Sorted).is_empty());
 }
 
 #[test]

@@ -27,7 +27,7 @@ macro_rules! ensure {
     };
 }
 
-pub struct Reader<'a> {
+pub struct VersionCheck<'a> {
     pub scenario: &'a Scenario,
     pub random: &'a Random,
     pub backing: &'a dyn Backing,
@@ -36,7 +36,7 @@ pub struct Reader<'a> {
     pub view: &'a View,
 }
 
-impl Reader<'_> {
+impl VersionCheck<'_> {
     /// Everything goes through one cursor, so that what a call leaves behind meets the next.
     pub fn check(&self) -> Checked {
         let arity = self.scenario.arity;
@@ -54,8 +54,8 @@ impl Reader<'_> {
             }
         }
         let sample = self.backing.sample(self.version, arity, 20)?;
-        let stray = sample.chunks(arity).find(|row| starting_with(&self.view.any, row).is_empty());
-        ensure!(stray.is_none(), "the sample has {stray:?}");
+        let unknown = sample.chunks(arity).find(|row| starting_with(&self.view.any, row).is_empty());
+        ensure!(unknown.is_none(), "the sample has {unknown:?}");
         Ok(())
     }
 
@@ -66,7 +66,8 @@ impl Reader<'_> {
             let found = gather(depth, |batch, consume| cursor.scan(Morsel { index, count }, depth, batch, consume))?;
             rows.extend(found.into_iter().map(|(_, row)| row));
         }
-        let (whole, stated) = (depth == self.scenario.arity, self.backing.rows(self.version));
+        let whole = depth == self.scenario.arity;
+        let stated = self.backing.rows(self.version);
         ensure!(!whole || rows.len() as u64 == stated, "{} rows came, but `rows` says {stated}", rows.len());
         if whole && self.scenario.merge.is_none() {
             rows.sort();
@@ -77,12 +78,14 @@ impl Reader<'_> {
     }
 
     fn seek(&self, cursor: &mut dyn Cursor, len: usize) -> Checked {
-        let (random, arity) = (self.random, self.scenario.arity);
+        let random = self.random;
+        let arity = self.scenario.arity;
         let depth = if random.chance(50) { arity } else { random.within(len..=arity) };
         let keys = self.keys(len);
         let takes_range = depth > len && self.backing.serves(Property::Sorted(len + 1));
         let bounds = || (takes_range && random.chance(50)).then(|| keys.iter().map(|key| self.near(key)).collect());
-        let (lower, upper): (Option<Vec<Word>>, Option<Vec<Word>>) = (bounds(), bounds());
+        let lower: Option<Vec<Word>> = bounds();
+        let upper: Option<Vec<Word>> = bounds();
 
         let found = with_probes(&keys, len, |probes| {
             let probes = Probes { lower: lower.as_deref(), upper: upper.as_deref(), ..*probes };
@@ -115,7 +118,8 @@ impl Reader<'_> {
     fn sets(&self, cursor: &mut dyn Cursor) -> Checked {
         let arity = self.scenario.arity;
         let keys = self.keys(arity - 1);
-        let (mut found, mut ascending) = (Vec::new(), true);
+        let mut found = Vec::new();
+        let mut ascending = true;
         with_probes(&keys, arity - 1, |probes| {
             cursor.sets(probes, &mut |probe, set| {
                 let start = found.len();
@@ -125,6 +129,9 @@ impl Reader<'_> {
             })
         })?;
         ensure!(ascending, "a set does not ascend");
+        let mut sizes = vec![usize::MAX; keys.len()];
+        with_probes(&keys, arity - 1, |probes| cursor.weigh(probes, &mut sizes))?;
+        keys.iter().zip(sizes).try_for_each(|(key, size)| self.compare_flag(key, size > 0))?;
         keys.iter().zip(by_probe(found, keys.len())?).try_for_each(|(key, rows)| {
             self.compare(key, rows, arity, starting_with(&self.view.live, key).iter(), self.allowed(key))
         })
@@ -144,7 +151,8 @@ impl Reader<'_> {
 
     /// Keys of `len` columns: some present, some just missed and some repeated, sorted or not.
     fn keys(&self, len: usize) -> Vec<Row> {
-        let (mut keys, mut found): (Vec<Row>, usize) = (Vec::new(), 0);
+        let mut keys: Vec<Row> = Vec::new();
+        let mut found: usize = 0;
         let wanted = self.random.pick(&[0, 1, 3, 20, 100, Batch::CAPACITY - 1]).min(8 + 4 * self.view.any.len());
         while keys.len() < wanted && found < MOST_FOUND {
             let mut key = match self.view.any.len() {
@@ -223,7 +231,8 @@ fn gather(
     width: usize,
     call: impl FnOnce(&mut Batch, &mut Consumer) -> draupnir_cursors::Result<()>,
 ) -> Checked<Vec<(usize, Row)>> {
-    let (mut batch, mut found) = (Batch::new(width + 1), Vec::new());
+    let mut batch = Batch::new(width + 1);
+    let mut found = Vec::new();
     batch.columns[width].fill(JUNK);
     call(&mut batch, &mut |batch| {
         let row = |index: usize| batch.columns[..width].iter().map(|column| column[index]).collect();

@@ -37,13 +37,13 @@ impl Domain {
 /// One call of a sink.
 pub enum Write {
     Rows(Vec<Row>),
-    Set { key: Row, values: Vec<Word>, form: Form },
+    Set { key: Row, values: Vec<Word>, form: SetForm },
     EndRange,
 }
 
 /// How a set is lent. One that is too widely spread for its form goes as plain words.
 #[derive(Clone, Copy)]
-pub enum Form {
+pub enum SetForm {
     Words,
     Packed,
     Bitmap,
@@ -63,7 +63,8 @@ impl Write {
 /// The calls of each of a few threads, for about `size` rows. Some of the rows, or of their keys, are known ones.
 pub fn draw(scenario: &Scenario, random: &Random, size: usize, model: &Model) -> Vec<Vec<Write>> {
     let known: Vec<&Row> = model.rows().collect();
-    let (repeats, extremes) = (random.pick(&[0, 20, 95]), random.pick(&[0, 0, 2]));
+    let repeats = random.pick(&[0, 20, 95]);
+    let extremes = random.pick(&[0, 0, 2]);
     let row = |_| {
         let word =
             |domain: &Domain| if random.chance(extremes) { random.pick(&[0, Word::MAX]) } else { domain.word(random) };
@@ -83,7 +84,8 @@ pub fn draw(scenario: &Scenario, random: &Random, size: usize, model: &Model) ->
     };
     sort_by(&mut rows);
     let mut threads: Vec<Vec<Write>> = (0..random.within(1..=scenario.workers)).map(|_| Vec::new()).collect();
-    let (sets, hints) = (random.pick(&[0, 50, 100]), random.pick(&[0, 50, 100]));
+    let sets = random.pick(&[0, 50, 100]);
+    let hints = random.pick(&[0, 50, 100]);
     for stretch in rows.chunks_mut(1 + size / random.within(1..=8)) {
         sort_by(stretch);
         let thread = random.below(threads.len());
@@ -109,7 +111,7 @@ fn as_sets(rows: &[Row], random: &Random) -> Vec<Write> {
     }
     let write = |row: &Row| {
         let values = sets.remove(&row[..last])?.into_iter().filter(|_| !random.chance(1)).collect();
-        let form = random.pick(&[Form::Words, Form::Packed, Form::Bitmap, Form::SparseBitmap]);
+        let form = random.pick(&[SetForm::Words, SetForm::Packed, SetForm::Bitmap, SetForm::SparseBitmap]);
         Some(Write::Set { key: row[..last].to_vec(), values, form })
     };
     rows.iter().filter_map(write).collect()
@@ -143,8 +145,9 @@ pub fn columns_of(rows: &[Row], width: usize) -> Vec<Vec<Word>> {
     (0..width).map(|column| rows.iter().map(|row| row[column]).collect()).collect()
 }
 
-fn push_set(sink: &mut dyn Sink, key: &[Word], values: &[Word], form: Form) -> Result<()> {
-    let (least, greatest) = (values.first().copied().unwrap_or(0), values.last().copied().unwrap_or(0));
+fn push_set(sink: &mut dyn Sink, key: &[Word], values: &[Word], form: SetForm) -> Result<()> {
+    let least = values.first().copied().unwrap_or(0);
+    let greatest = values.last().copied().unwrap_or(0);
     // Bitmaps start with an empty mask where there is room for one.
     let origin = (least / 64).saturating_sub(1);
     let mut cells = BTreeMap::from([(0, 0)]);
@@ -153,17 +156,17 @@ fn push_set(sink: &mut dyn Sink, key: &[Word], values: &[Word], form: Form) -> R
     }
     let span = greatest / 64 - origin;
     match form {
-        Form::Packed => {
+        SetForm::Packed => {
             let width = Packed::width_for(greatest - least);
             let mut bytes = vec![0xff; values.len() * width + Packed::PADDING];
             Packed::write(values, least, width, &mut bytes);
             sink.push_set(key, Set::Array(Packed::new(&bytes, values.len(), least, width)))
         }
-        Form::Bitmap if span < MOST_CELLS => {
+        SetForm::Bitmap if span < MOST_CELLS => {
             let masks: Vec<u64> = (0..=span).map(|cell| cells.get(&cell).copied().unwrap_or(0)).collect();
             sink.push_set(key, Set::Bitmap(Bitmap { origin, masks: &masks, positions: None }))
         }
-        Form::SparseBitmap if u32::try_from(span).is_ok() => {
+        SetForm::SparseBitmap if u32::try_from(span).is_ok() => {
             let (positions, masks): (Vec<u32>, Vec<u64>) =
                 cells.iter().map(|(&cell, &mask)| (cell as u32, mask)).unzip();
             sink.push_set(key, Set::Bitmap(Bitmap { origin, masks: &masks, positions: Some(&positions) }))

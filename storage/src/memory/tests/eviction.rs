@@ -32,7 +32,8 @@ fn repeated_scans_keep_a_part_resident_and_write_each_page_once() {
 #[test]
 fn the_page_group_needed_last_goes_first() {
     let budget = MockDisk::new().budget(MIB);
-    let (soon, late) = (budget.page_group(), budget.page_group());
+    let soon = budget.page_group();
+    let late = budget.page_group();
     let _pages = (put_many(&late, 2, 64 * KIB), put_many(&soon, 12, 64 * KIB));
     late.set_next_use(5);
     budget.allocate(192 * KIB).unwrap();
@@ -42,7 +43,9 @@ fn the_page_group_needed_last_goes_first() {
 #[test]
 fn among_equals_clean_pages_go_first_and_then_the_larger_page_group() {
     let budget = MockDisk::new().budget(MIB);
-    let (clean, small, large) = (budget.page_group(), budget.page_group(), budget.page_group());
+    let clean = budget.page_group();
+    let small = budget.page_group();
+    let large = budget.page_group();
     let clean_pages = put_many(&clean, 5, 64 * KIB);
     budget.allocate(MIB - 64 * KIB).unwrap();
     check_all(&clean_pages);
@@ -67,9 +70,9 @@ fn a_pin_holds_its_bytes_against_eviction_and_past_its_page() {
     assert_eq!(budget.used(), 0);
 }
 
-struct Cache(Mutex<Option<Pin>>);
+struct RowCache(Mutex<Option<Pin>>);
 
-impl Release for Cache {
+impl Release for RowCache {
     fn release(&self) {
         self.0.lock().take();
     }
@@ -81,8 +84,8 @@ fn cached_pins_are_released_under_pressure() {
     for budget in [disk.budget(MIB), disk.budget_spilling_everything(MIB)] {
         let page_group = budget.page_group();
         let page = put(&page_group, 1, 512 * KIB).unwrap();
-        let cache = Arc::new(Cache(Mutex::new(None)));
-        page_group.on_pressure(Arc::<Cache>::downgrade(&cache));
+        let cache = Arc::new(RowCache(Mutex::new(None)));
+        page_group.on_pressure(Arc::<RowCache>::downgrade(&cache));
         for _ in 0..2 {
             *cache.0.lock() = Some(page.pin().unwrap());
             budget.allocate(768 * KIB).unwrap();

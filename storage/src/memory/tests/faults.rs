@@ -58,6 +58,6 @@ fn a_real_folder_shows_no_file_and_a_missing_one_is_named() {
 
     let page_group = on(folder.path().join("missing")).page_group();
     let _fits = put(&page_group, 0, MIB / 2).unwrap();
-    let message = put(&page_group, 1, MIB / 2).unwrap_err().to_string();
+    let message = put(&page_group, 1, MIB / 2).err().unwrap().to_string();
     assert!(message.starts_with("cannot create a scratch file in") && message.contains("missing"), "{message}");
 }

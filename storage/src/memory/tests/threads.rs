@@ -15,7 +15,8 @@ fn threads_under_a_small_limit_never_fail_or_mix_up_pages() {
         let mut own = Vec::new();
         for step in 0..3000_usize {
             let random = xxh3_64_with_seed(&step.to_le_bytes(), thread) as usize;
-            let (choice, pick) = (random % 8, random >> 8);
+            let choice = random % 8;
+            let pick = random >> 8;
             match choice {
                 0 | 1 if own.len() < 40 => {
                     own.push((step, put(&page_groups[choice], step, pick % (32 * KIB)).unwrap()))

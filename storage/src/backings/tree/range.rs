@@ -4,26 +4,29 @@ use std::ops::{Range, RangeInclusive};
 
 use draupnir_cursors::{End, Packed, Probes, Result, Set, SetConsumer, Word};
 
-use super::filler::Filler;
-use super::locate::Part;
+use crate::backings::filler::Filler;
+use crate::backings::search::Layer;
 use crate::block::{Block, Row};
 
 /// Adds the rows in the range of each probe, or in each layer those at the end that it asks for.
-pub fn seek(parts: &mut [Part], probes: &Probes, filler: &mut Filler) -> Result<()> {
-    let (key_len, mut low, mut high) = (probes.keys.len(), Row::new(), Row::new());
+pub fn seek(layers: &mut [Layer], probes: &Probes, filler: &mut Filler) -> Result<()> {
+    let key_len = probes.keys.len();
+    let mut low = Row::new();
+    let mut high = Row::new();
     for probe in 0..probes.len {
         let Some((least, greatest)) = ends(probes, probe, &mut low, &mut high) else { continue };
-        for part in &mut *parts {
-            let (mut blocks, mut range) = (part.between(&low, &high), least..=greatest);
+        for layer in &mut *layers {
+            let mut blocks = layer.between(&low, &high);
+            let mut range = least..=greatest;
             let Some(end) = probes.end else {
-                blocks.try_for_each(|index| add(part.block(index)?, &low[..key_len], &range, probe, filler))?;
+                blocks.try_for_each(|index| add(layer.block(index)?, &low[..key_len], &range, probe, filler))?;
                 continue;
             };
             let mut wanted = 2;
             while wanted > 0
                 && let Some(index) = if end == End::Least { blocks.next() } else { blocks.next_back() }
             {
-                let block = part.block(index)?;
+                let block = layer.block(index)?;
                 while wanted > 0
                     && let Some(word) = nearest(block, &low[..key_len], &range, end)
                 {
@@ -42,15 +45,16 @@ pub fn seek(parts: &mut [Part], probes: &Probes, filler: &mut Filler) -> Result<
 }
 
 /// Lends the sets of each probe, from the blocks that reach into its range.
-pub fn sets(parts: &mut [Part], probes: &Probes, consume: &mut SetConsumer) -> Result<()> {
-    let (mut low, mut high) = (Row::new(), Row::new());
+pub fn sets(layers: &mut [Layer], probes: &Probes, consume: &mut SetConsumer) -> Result<()> {
+    let mut low = Row::new();
+    let mut high = Row::new();
     for probe in 0..probes.len {
         if ends(probes, probe, &mut low, &mut high).is_none() {
             continue;
         }
-        for part in &mut *parts {
-            for index in part.between(&low, &high) {
-                let block = part.block(index)?;
+        for layer in &mut *layers {
+            for index in layer.between(&low, &high) {
+                let block = layer.block(index)?;
                 let groups = Some(block.find(&low[..probes.keys.len()])).filter(|groups| !groups.is_empty());
                 groups.map_or(Ok(()), |groups| block.try_pieces(groups, |set| consume(probe, set)))?;
             }
@@ -72,7 +76,9 @@ fn ends(probes: &Probes, probe: usize, low: &mut Row, high: &mut Row) -> Option<
 }
 
 fn add(block: &Block, key: &[Word], range: &RangeInclusive<Word>, probe: usize, filler: &mut Filler) -> Result<()> {
-    let (mut groups, least, greatest) = (block.find(key), *range.start(), *range.end());
+    let mut groups = block.find(key);
+    let least = *range.start();
+    let greatest = *range.end();
     let Some(column) = block.keys.get(key.len()) else {
         return groups.try_for_each(|group| filler.set(block, group, cells_of(block.set(group), range), probe));
     };
@@ -87,7 +93,9 @@ fn cells_of<'a>(set: Set<'a>, range: &RangeInclusive<Word>) -> Set<'a> {
 
 /// The word after `key` that is in the range and nearest to one of its ends.
 fn nearest(block: &Block, key: &[Word], range: &RangeInclusive<Word>, end: End) -> Option<Word> {
-    let (mut groups, least, greatest) = (block.find(key), *range.start(), *range.end());
+    let mut groups = block.find(key);
+    let least = *range.start();
+    let greatest = *range.end();
     let in_array = |array: &Packed, rows: Range<usize>| {
         let at = match end {
             End::Least => array.partition_point(rows.clone(), |word| word < least),

@@ -7,7 +7,7 @@ use draupnir_cursors::Result;
 use super::Buffer;
 
 /// A file of pages.
-pub trait HomeFile: Send + Sync {
+pub trait PersistentFile: Send + Sync {
     /// Fills a buffer of the place's length, and checks it against the place's checksum.
     fn fill(&self, place: Place, bytes: &mut [u8]) -> Result<()>;
 
@@ -16,7 +16,7 @@ pub trait HomeFile: Send + Sync {
 }
 
 /// A place in one file.
-pub struct Home<File: ?Sized = dyn HomeFile> {
+pub struct FilePlace<File: ?Sized = dyn PersistentFile> {
     pub(crate) file: Arc<File>,
     pub(crate) place: Place,
 }

@@ -7,29 +7,30 @@ use std::collections::VecDeque;
 
 use draupnir_cursors::{Merge, Result, Word};
 
-use crate::block::{Block, Pinned, Row, Sealed};
+use crate::block::{Block, LeafRef, Pinned, Row};
 use crate::collect::SortBuffer;
 
 /// The cut at or just before a row.
 pub fn cut_at(mut row: Row, merge: Merge) -> Row {
-    let last = row.len() - 1;
-    row[last] = if merge == Merge::Distinct { row[last] / 64 * 64 } else { 0 };
+    let arity = row.len();
+    row[arity - 1] &= !63;
+    row[merge.key_len(arity)..].fill(0);
     row
 }
 
 /// The blocks of one input that are not yet used up.
-pub struct Source {
+pub struct MergeInput {
     merge: Merge,
-    blocks: VecDeque<Sealed>,
+    blocks: VecDeque<LeafRef>,
     /// The front block, and the first of its groups that may have rows left.
     open: Option<(Pinned, usize)>,
     /// A cut that no remaining row comes before.
     pub position: Row,
 }
 
-impl Source {
+impl MergeInput {
     /// Takes the blocks that reach `from`. There is at least one.
-    pub fn new(blocks: VecDeque<Sealed>, from: &Row, merge: Merge) -> Self {
+    pub fn new(blocks: VecDeque<LeafRef>, from: &Row, merge: Merge) -> Self {
         let position = cut_at(blocks[0].first.clone(), merge).max(from.clone());
         Self { merge, blocks, open: None, position }
     }
@@ -39,14 +40,18 @@ impl Source {
     }
 
     /// Gives up the front block if none of it was taken, it is large enough to keep, and it ends before `limit`.
-    /// A draft is kept only among `drafts`.
-    pub fn take_block(&mut self, least_bytes: usize, limit: Option<&Row>, drafts: bool) -> Option<Sealed> {
+    /// An intermediate block is kept only if the output is `intermediate` too.
+    pub fn take_block(&mut self, least_bytes: usize, limit: Option<&Row>, intermediate: bool) -> Option<LeafRef> {
         let front = &self.blocks[0];
         let whole = front.first >= self.position && limit.is_none_or(|limit| front.last < *limit);
-        if whole && front.page.len() >= least_bytes && (drafts || !front.is_draft) { self.advance() } else { None }
+        if whole && front.page.len() >= least_bytes && (intermediate || !front.is_intermediate) {
+            self.advance()
+        } else {
+            None
+        }
     }
 
-    fn advance(&mut self) -> Option<Sealed> {
+    fn advance(&mut self) -> Option<LeafRef> {
         self.open = None;
         let front = self.blocks.pop_front();
         if let Some(next) = self.blocks.front() {
@@ -55,7 +60,7 @@ impl Source {
         front
     }
 
-    /// A cut after the position, up to which this source has about `quota` entries at most, all in the front block.
+    /// A cut after the position, up to which this input has about `quota` entries at most, all in the front block.
     /// `None` is the end.
     pub fn horizon(&mut self, quota: usize) -> Result<Option<Row>> {
         let (pinned, group) = match &mut self.open {
@@ -67,7 +72,8 @@ impl Source {
                 closed.insert((pinned, group))
             }
         };
-        let (block, group) = (pinned.block(), *group);
+        let block = pinned.block();
+        let group = *group;
         let within = if block.is_flat() || self.merge != Merge::Distinct {
             (group + quota < block.groups).then(|| self.cut_at_group(group + quota))
         } else {
@@ -85,12 +91,11 @@ impl Source {
     /// Moves the rows before `cut`, which is not past the last horizon, to the sort buffer.
     pub fn take_until(&mut self, cut: Option<&Row>, sort_buffer: &mut SortBuffer) -> Result<()> {
         let Some((pinned, first)) = &mut self.open else { return Ok(()) };
-        let (block, key_len) = (pinned.block(), self.position.len() - 1);
+        let block = pinned.block();
+        let key_len = self.position.len() - 1;
         let at_cut = cut.map_or(block.groups..block.groups, |cut| block.locate(*first..block.groups, cut));
         if block.is_flat() {
-            for (column, packed) in sort_buffer.rows.columns.iter_mut().zip(&block.keys) {
-                packed.unpack(*first, column.append(at_cut.start - *first)?);
-            }
+            sort_buffer.rows.extend_from_packed(&block.keys, *first..at_cut.start)?;
         } else {
             let mut key = Row::new();
             for group in *first..at_cut.end {
@@ -116,7 +121,8 @@ impl Source {
 /// The cut that leaves about `quota` entries of a grouped block between `position` and itself, if it has that many.
 fn cut_among_sets(block: &Block, first: usize, position: &[Word], quota: usize) -> Option<Row> {
     // A cell holds up to 64 entries, and the cut must get past the first.
-    let (mut left, mut resumed) = (quota.max(64), true);
+    let mut left = quota.max(64);
+    let mut resumed = true;
     for group in first..block.groups {
         resumed = resumed && block.key(group).eq(position[..position.len() - 1].iter().copied());
         let set = block.set(group);

@@ -14,7 +14,7 @@ type Slot = [Word; 2];
 type Taker<'a> = dyn FnMut(Set<'_>) -> Result<()> + 'a;
 
 /// Open addressing, at most half full.
-pub struct Strays {
+pub struct OverflowCells {
     slots: Words,
     /// The slots in use.
     used: Words,
@@ -22,13 +22,17 @@ pub struct Strays {
     out: Words,
 }
 
-impl Strays {
+impl OverflowCells {
     /// Up to four slots, its place in `used` and its copy in `sorted`.
     pub const BYTES_PER_CELL: usize = 88;
 
     pub fn new(budget: &Budget) -> Self {
-        let [slots, used, sorted, out] = [(); 4].map(|()| Words::new(budget));
-        Self { slots, used, sorted, out }
+        Self {
+            slots: Words::new(budget),
+            used: Words::new(budget),
+            sorted: Words::new(budget),
+            out: Words::new(budget),
+        }
     }
 
     pub fn len(&self) -> usize {
@@ -123,7 +127,8 @@ fn lend(piece: &[Slot], out: &mut Words, take: &mut Taker) -> Result<()> {
     if piece[piece.len() - 1][0] - first <= u32::MAX.into() {
         let mut positions = [0; PIECE_CELLS];
         for ((mask, position), slot) in out.append(piece.len())?.iter_mut().zip(&mut positions).zip(piece) {
-            (*mask, *position) = (slot[1], (slot[0] - first) as u32);
+            *mask = slot[1];
+            *position = (slot[0] - first) as u32;
         }
         return take(Set::Bitmap(Bitmap { origin: first - 1, masks: out, positions: Some(&positions[..piece.len()]) }));
     }

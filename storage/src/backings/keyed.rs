@@ -1,0 +1,214 @@
+//! What the B-tree and the hash table have in common: sinks, commits and versions over [`Layers`] of runs.
+
+use std::sync::{Arc, Weak};
+
+use draupnir_cursors::{Access, Backing, Cursor, Error, Footprint, Gauge, Property, Result, Set, Sink, Version, Word};
+use parking_lot::Mutex;
+
+use super::layers::{Layers, Structure};
+use super::sample;
+use crate::Page;
+use crate::block::LeafRef;
+use crate::collect::{Collector, FragmentWriter, SortBuffer};
+use crate::run::{Run, RunBuilder};
+
+/// Known rows are pinned for a whole round if they take less than this fraction of the limit: an eighth of the half
+/// that rules may keep in memory.
+const RESIDENT_SHARE: usize = 16;
+
+/// A backing of coalesced rows that are found by a key, through directories of the type `D`.
+pub struct Keyed<D> {
+    pub(super) layers: Layers<D>,
+    inbox: Mutex<Inbox>,
+    /// Whether it started with frozen rows, which are not in its page group and may be on disk.
+    pub(super) is_external: bool,
+    /// Stands in for a sample of the frozen rows, which would read a block for each row.
+    pub(super) sample: Option<Page>,
+}
+
+/// What the sinks have handed over since the last commit.
+struct Inbox {
+    /// The first few rows of each sink, unsorted. In a tiny round they are all there is.
+    sort_buffer: SortBuffer,
+    fragments: Vec<Vec<LeafRef>>,
+    /// Whether a fragment may hold rows that are known already.
+    unchecked: bool,
+}
+
+impl<D: Structure> Keyed<D> {
+    pub(super) fn with_builder(builder: RunBuilder) -> Self {
+        let inbox = Inbox { sort_buffer: builder.sort_buffer(), fragments: Vec::new(), unchecked: false };
+        Self { layers: Layers::new(builder), inbox: Mutex::new(inbox), is_external: false, sample: None }
+    }
+
+    /// A cursor on the known rows.
+    fn known_cursor(&self) -> Result<Box<dyn Cursor + '_>> {
+        let Footprint { bytes, spilled } = self.footprint(Version::All);
+        let is_large = bytes > self.layers.builder.workspace.budget().limit() / RESIDENT_SHARE;
+        self.cursor(Version::All, if spilled || is_large { Access::Paged } else { Access::Resident })
+    }
+
+    /// A cursor on the known rows, if there are any.
+    fn known(&self) -> Result<Option<Box<dyn Cursor + '_>>> {
+        (self.rows(Version::All) > 0).then(|| self.known_cursor()).transpose()
+    }
+
+    fn collector(&self, all_new: bool) -> Result<Collector<'_>> {
+        let builder = &self.layers.builder;
+        // Rows on disk are read once, by the commit, and not once for each fragment. A hash table always waits for the
+        // commit, which looks at one partition at a time.
+        let waits = builder.page_group.spilled() || builder.hashed_len.is_some();
+        self.inbox.lock().unchecked |= waits && !all_new && self.rows(Version::All) > 0;
+        let output = FragmentWriter::new(builder.writer(), if waits || all_new { None } else { self.known()? });
+        let collector = Collector::new(&builder.workspace, builder.arity, builder.merge, output);
+        Ok(if all_new { collector.without_cache() } else { collector })
+    }
+
+    /// The new rows of the inbox as a run.
+    fn seal(&self, inbox: &mut Inbox) -> Result<Option<Run<D>>> {
+        let builder = &self.layers.builder;
+        let mut writer = builder.writer();
+        inbox.sort_buffer.drain(self.known()?.as_deref_mut(), &mut writer)?;
+        inbox.sort_buffer = builder.sort_buffer();
+        inbox.fragments.push(writer.finish()?);
+        let open = || self.known_cursor();
+        let known = std::mem::take(&mut inbox.unchecked).then_some(&open as _);
+        D::build(builder, std::mem::take(&mut inbox.fragments), known)
+    }
+}
+
+impl<D: Structure> Backing for Keyed<D> {
+    fn serves(&self, property: Property) -> bool {
+        let RunBuilder { arity, hashed_len, .. } = self.layers.builder;
+        match property {
+            Property::Coalesced | Property::Closed => true,
+            Property::Clustered(key_len) => (hashed_len.unwrap_or(0)..=arity).contains(&key_len),
+            // A key has one state, so the order of the keys is also that of whole rows.
+            Property::Sorted(key_len) => hashed_len.is_none() && key_len <= arity,
+        }
+    }
+
+    fn sink(&self) -> Result<Box<dyn Sink + '_>> {
+        if self.layers.builder.merge.is_exact() && self.rows(Version::All) > 0 {
+            return Err(Error::Limit("a sum takes no more rows once it is committed".into()));
+        }
+        Ok(Box::new(KeyedSink::new(self, false)))
+    }
+
+    fn sink_of_new_rows(&self) -> Result<Box<dyn Sink + '_>> {
+        Ok(Box::new(KeyedSink::new(self, true)))
+    }
+
+    fn commit(&mut self) -> Result<()> {
+        let mut inbox = self.inbox.lock();
+        let delta = if inbox.fragments.is_empty()
+            && inbox.sort_buffer.rows.len() <= self.layers.builder.workspace.tiny_rows()
+        {
+            if !inbox.sort_buffer.is_empty() {
+                inbox.sort_buffer.settle_rows(self.known()?.as_deref_mut())?;
+            }
+            None
+        } else {
+            self.seal(&mut inbox)?
+        };
+        self.layers.retire_delta()?;
+        std::mem::swap(&mut self.layers.tiny_delta, &mut inbox.sort_buffer.rows);
+        self.layers.delta = delta.map(Arc::new);
+        Ok(())
+    }
+
+    fn close(&mut self) -> Result<()> {
+        self.inbox.get_mut().sort_buffer = self.layers.builder.sort_buffer();
+        self.layers.compact()
+    }
+
+    fn cursor(&self, version: Version, access: Access) -> Result<Box<dyn Cursor + '_>> {
+        Ok(D::cursor(self.layers.seeker(version, access)?))
+    }
+
+    fn rows(&self, version: Version) -> u64 {
+        self.layers.rows(version)
+    }
+
+    fn footprint(&self, version: Version) -> Footprint {
+        let spilled = self.layers.builder.page_group.spilled() || self.is_external && version != Version::New;
+        Footprint { bytes: self.layers.runs(version).map(|run| run.bytes).sum(), spilled }
+    }
+
+    fn gauge(&self) -> Option<Weak<dyn Gauge>> {
+        Some(self.layers.builder.page_group.gauge())
+    }
+
+    fn set_next_use(&self, distance: u32) {
+        self.layers.builder.page_group.set_next_use(distance);
+    }
+
+    fn sample(&self, version: Version, arity: usize, size: usize) -> Result<Vec<Word>> {
+        if let Some(sample) = self.sample.as_ref().filter(|_| version != Version::New) {
+            return Ok(sample.pin()?.words().to_vec());
+        }
+        let blocks = self.layers.runs(version).flat_map(|run| &run.blocks);
+        let blocks = blocks.map(|block| (&block.page, block.rows));
+        sample::draw(self.layers.heads(version), blocks, arity, self.rows(version), size)
+    }
+}
+
+struct KeyedSink<'a, D> {
+    backing: &'a Keyed<D>,
+    /// How many more rows may go straight to the inbox.
+    tiny_rows: usize,
+    all_new: bool,
+    collector: Option<Box<Collector<'a>>>,
+}
+
+impl<'a, D: Structure> KeyedSink<'a, D> {
+    fn new(backing: &'a Keyed<D>, all_new: bool) -> Self {
+        Self { backing, tiny_rows: backing.layers.builder.workspace.tiny_rows(), all_new, collector: None }
+    }
+
+    #[inline]
+    fn collector(&mut self) -> Result<&mut Collector<'a>> {
+        Ok(match &mut self.collector {
+            Some(collector) => collector,
+            absent => absent.insert(Box::new(self.backing.collector(self.all_new)?)),
+        })
+    }
+
+    /// The inbox, if this sink is still tiny with `rows` more.
+    #[inline]
+    fn inbox(&mut self, rows: impl FnOnce() -> usize) -> Option<parking_lot::MutexGuard<'a, Inbox>> {
+        if self.collector.is_some() {
+            return None;
+        }
+        self.tiny_rows = self.tiny_rows.checked_sub(rows())?;
+        Some(self.backing.inbox.lock()).filter(|inbox| !inbox.sort_buffer.is_full())
+    }
+}
+
+impl<D: Structure> Sink for KeyedSink<'_, D> {
+    fn push(&mut self, columns: &[&[Word]], rows: usize) -> Result<()> {
+        match self.inbox(|| rows) {
+            Some(mut inbox) => inbox.sort_buffer.rows.extend(columns, 0..rows),
+            None => self.collector()?.push(columns, rows),
+        }
+    }
+
+    fn push_set(&mut self, key: &[Word], set: Set<'_>) -> Result<()> {
+        match self.inbox(|| set.count()) {
+            Some(mut inbox) => inbox.sort_buffer.rows.extend_from_set(key, set),
+            None => self.collector()?.push_set(key, set),
+        }
+    }
+
+    fn end_range(&mut self) -> Result<()> {
+        self.collector.as_mut().map_or(Ok(()), |collector| collector.end_range())
+    }
+
+    fn finish(self: Box<Self>) -> Result<()> {
+        if let Some(collector) = self.collector {
+            let fragments = collector.finish()?;
+            self.backing.inbox.lock().fragments.extend(fragments.into_iter().filter(|blocks| !blocks.is_empty()));
+        }
+        Ok(())
+    }
+}
