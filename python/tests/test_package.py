@@ -15,15 +15,29 @@ ROOT = Path(__file__).parents[2]
 COMMAND = Path(sys.executable).with_name("draupnir")
 
 
-def test_the_manual_holds():
-    for outcome in (doctest.testfile(str(ROOT / "docs/python.md"), module_relative=False), doctest.testmod(draupnir)):
-        assert outcome.attempted > 0 and outcome.failed == 0
+def pages_with(language):
+    pages = sorted([*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")])
+    found = [pytest.param(page, id=page.name) for page in pages if f"```{language}\n" in page.read_text()]
+    assert found
+    return found
 
 
-def test_the_readme_prints_what_it_says(capsys):
-    (code,) = re.findall(r"```python\n(.*?)```", (ROOT / "README.md").read_text(), re.S)
-    exec(code, {})
-    assert capsys.readouterr().out == code.rpartition("# ")[2]
+def test_the_docstrings_hold():
+    outcome = doctest.testmod(draupnir)
+    assert outcome.attempted > 0 and outcome.failed == 0
+
+
+@pytest.mark.parametrize("page", pages_with("pycon"))
+def test_the_transcripts_of_the_manual_hold(page):
+    outcome = doctest.testfile(str(page), module_relative=False)
+    assert outcome.attempted > 0 and outcome.failed == 0
+
+
+@pytest.mark.parametrize("page", pages_with("python"))
+def test_the_scripts_of_the_manual_print_what_their_last_comment_says(page, capsys):
+    for code in re.findall(r"```python\n(.*?)```", page.read_text(), re.S):
+        exec(code, {})
+        assert capsys.readouterr().out == code.rpartition("# ")[2]
 
 
 def test_ownership_adds_up_all_chains():
