@@ -3,7 +3,8 @@
 use draupnir_cursors::End;
 use draupnir_ir::{Expr, VariableId};
 
-use crate::{Bounds, Flow, FlowId, Read, Stage, Step};
+use crate::sort::sort_by_key;
+use crate::{Bounds, Flow, FlowId, Read, Split, Stage, Step};
 
 impl Stage {
     /// One line for the scan, one for each step, and one for the output.
@@ -44,22 +45,17 @@ impl Stage {
                 let terms: Vec<String> = range.terms.iter().map(term).collect();
                 format!("for {} in range({})", name(range.variable), terms.join(", "))
             }
-            Step::Split(split) => {
-                format!(
-                    "split {} into addends {} for buckets {}",
-                    name(split.value),
-                    name(split.addend),
-                    name(split.bucket)
-                )
+            &Step::Split(Split { value, addend, bucket, .. }) => {
+                format!("split {} into addends {} for buckets {}", name(value), name(addend), name(bucket))
             }
         };
         let target = flow(self.target);
         let mut output: Vec<_> = target.order.iter().zip(&self.output).collect();
-        output.sort_by_key(|&(column, _)| column);
+        sort_by_key(&mut output, |&(column, _)| column);
         let output: Vec<String> = output.into_iter().map(|(_, value)| term(value)).collect();
-        let scan = self.scan.iter().map(|read| format!("scan {}", atom(read)));
-        scan.chain(self.steps.iter().map(step))
-            .chain([format!("push {}({})", target.name, output.join(", "))])
-            .collect()
+        let mut lines = Vec::from_iter(self.scan.iter().map(|read| format!("scan {}", atom(read))));
+        lines.extend(self.steps.iter().map(step));
+        lines.push(format!("push {}({})", target.name, output.join(", ")));
+        lines
     }
 }

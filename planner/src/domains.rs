@@ -5,104 +5,80 @@
 
 use draupnir_cursors::Merge;
 use draupnir_ir::{Comparison, Expr, Kind};
+use petgraph::unionfind::UnionFind;
 
-use crate::query::{Condition, as_variable};
-use crate::{Action, FlowId, Graph, Query, Task};
+use crate::inspect::as_variable;
+use crate::sort::sort_by_key;
+use crate::{Action, Condition, FlowId, Graph, Query};
 
 /// Columns of names, among which are some of a recursion. Each is a flow and one of its columns.
 pub type Domain = Vec<(FlowId, usize)>;
 
-/// Disjoint sets of columns and variables. The set of element zero holds all whose values mean something.
-struct Sets {
-    parents: Vec<usize>,
-    /// For each flow, the element of its first column.
-    firsts: Vec<usize>,
-}
-
+/// The element whose set holds all columns and variables whose values mean something.
 const MEANINGFUL: usize = 0;
 
-impl Sets {
-    fn add(&mut self, count: usize) -> usize {
-        let first = self.parents.len();
-        self.parents.extend(first..first + count);
-        first
-    }
-
-    fn root(&mut self, mut element: usize) -> usize {
-        while self.parents[element] != element {
-            self.parents[element] = self.parents[self.parents[element]];
-            element = self.parents[element];
-        }
-        element
-    }
-
-    fn unite(&mut self, one: usize, other: usize) {
-        let (one, other) = (self.root(one), self.root(other));
-        self.parents[one.max(other)] = one.min(other);
-    }
-
-    fn follow(&mut self, graph: &Graph, query: &Query) {
-        let first = self.add(query.variables.len());
-        let element = |term: &Expr| as_variable(term).map_or(MEANINGFUL, |variable| first + variable);
-        let read =
-            query.all_atoms().flat_map(|atom| atom.terms.iter().map(|(column, term)| (atom.flow, *column, term)));
-        let written = graph.flows[query.target].order.iter().zip(&query.output);
-        for (flow, column, term) in read.chain(written.map(|(&column, term)| (query.target, column, term))) {
-            self.unite(self.firsts[flow] + column, element(term));
-        }
-        for condition in &query.conditions {
-            let meaningful = match condition {
-                Condition::Compare(
-                    Comparison::Same | Comparison::NotEqual,
-                    left @ Expr::Variable(_),
-                    right @ Expr::Variable(_),
-                ) => {
-                    self.unite(element(left), element(right));
-                    continue;
-                }
-                Condition::Member { .. } | Condition::Lookup { .. } => condition.generated(),
-                _ => condition.variables(),
-            };
-            meaningful.into_iter().for_each(|variable| self.unite(first + variable, MEANINGFUL));
-        }
-    }
+/// Adds some elements, each in a set of its own, and gives them.
+fn add_elements(sets: &mut UnionFind<usize>, count: usize) -> Vec<usize> {
+    (0..count).map(|_| sets.new_set()).collect()
 }
 
 impl Graph {
     /// The domains that may be renumbered, and that are worth it if their values are sparse.
     pub fn domains(&self) -> Vec<Domain> {
-        let mut sets = Sets { parents: vec![MEANINGFUL], firsts: Vec::new() };
-        for flow in &self.flows {
-            let first = sets.add(flow.columns.len());
-            sets.firsts.push(first);
+        let mut sets = UnionFind::new(MEANINGFUL + 1);
+        let columns: Vec<_> = self.flows.iter().map(|flow| add_elements(&mut sets, flow.columns.len())).collect();
+        let mut meaningful: Vec<usize> = Vec::new();
+        for (flow, own) in self.flows.iter().zip(&columns) {
             let folded = flow.order.last().filter(|_| flow.merge.is_some_and(|merge| merge != Merge::Distinct));
-            let floats = (0..flow.columns.len()).filter(|&column| flow.columns[column].kind == Kind::Float);
-            floats.chain(folded.copied()).for_each(|column| sets.unite(first + column, MEANINGFUL));
+            meaningful.extend(folded.map(|&at| own[at]));
+            meaningful.extend((0..own.len()).filter(|&at| flow.columns[at].kind == Kind::Float).map(|at| own[at]));
         }
-        let ordered = self.ordered_groups.iter().flat_map(|(&source, pass)| [source, pass.target]);
-        let applied = self
-            .ordered_groups
-            .values()
-            .filter_map(|it| if let Action::Apply(call) = &it.action { Some(call) } else { None });
-        let ordered = ordered.chain(applied.flat_map(|call| call.reads().map(|read| read.flow)));
-        for flow in ordered.chain(self.strata.iter().filter_map(|stratum| stratum.clock)) {
-            (0..self.flows[flow].columns.len()).for_each(|column| sets.unite(sets.firsts[flow] + column, MEANINGFUL));
+        for (&source, operator) in &self.ordered_groups {
+            meaningful.extend(columns[source].iter().chain(&columns[operator.target]));
+            if let Action::Apply(call) = &operator.action {
+                call.reads().for_each(|read| meaningful.extend(&columns[read.flow]));
+            }
         }
-        self.strata
-            .iter()
-            .flat_map(|stratum| stratum.tasks())
-            .flat_map(Task::variants)
-            .flat_map(Task::queries)
-            .for_each(|it| sets.follow(self, it));
-        let mut recursive = vec![false; self.flows.len()];
-        let recursions = self.strata.iter().filter(|stratum| !stratum.rounds.is_empty());
-        recursions.flat_map(|stratum| &stratum.members).for_each(|&member| recursive[member] = true);
-        let columns = self.flows.iter().enumerate().flat_map(|(id, flow)| flow.order.iter().map(move |&at| (id, at)));
-        let mut columns: Vec<_> = columns.map(|(id, at)| (sets.root(sets.firsts[id] + at), (id, at))).collect();
-        columns.sort_unstable();
-        let wanted =
-            |same: &&[(usize, (FlowId, usize))]| same[0].0 != MEANINGFUL && same.iter().any(|it| recursive[it.1.0]);
-        let domains = columns.chunk_by(|one, other| one.0 == other.0).filter(wanted);
-        domains.map(|same| same.iter().map(|&(_, column)| column).collect()).collect()
+        let mut is_recursive = vec![false; self.flows.len()];
+        for stratum in &self.strata {
+            stratum.clock.inspect(|&clock| meaningful.extend(&columns[clock]));
+            stratum.members.iter().for_each(|&member| is_recursive[member] |= !stratum.rounds.is_empty());
+            stratum.queries().into_iter().for_each(|query| self.follow_values(query, &columns, &mut sets));
+        }
+        meaningful.into_iter().for_each(|element| _ = sets.union(element, MEANINGFUL));
+        let stored = self.flows.iter().enumerate().flat_map(|(id, flow)| flow.order.iter().map(move |&at| (id, at)));
+        let root = |&(id, at): &(FlowId, usize)| sets.find(columns[id][at]);
+        let mut names: Domain = stored.filter(|column| root(column) != sets.find(MEANINGFUL)).collect();
+        sort_by_key(&mut names, |column| (root(column), *column));
+        let domains = names.chunk_by(|one, other| root(one) == root(other));
+        let mut domains: Vec<Domain> =
+            domains.filter(|it| it.iter().any(|it| is_recursive[it.0])).map(Vec::from).collect();
+        sort_by_key(&mut domains, |domain| domain[0]);
+        domains
+    }
+
+    /// Unites the variables of a query with the columns that they match. `columns` has the elements of each flow.
+    fn follow_values(&self, query: &Query, columns: &[Vec<usize>], sets: &mut UnionFind<usize>) {
+        let variables = add_elements(sets, query.variables.len());
+        let element = |term: &Expr| as_variable(term).map_or(MEANINGFUL, |variable| variables[variable]);
+        for atom in query.all_atoms() {
+            atom.terms.iter().for_each(|(at, term)| _ = sets.union(columns[atom.flow][*at], element(term)));
+        }
+        for (&at, term) in self.flows[query.target].order.iter().zip(&query.output) {
+            sets.union(columns[query.target][at], element(term));
+        }
+        for condition in &query.conditions {
+            let meaningful = match condition {
+                Condition::Compare(Comparison::Same | Comparison::NotEqual, left, right)
+                    if as_variable(left).and(as_variable(right)).is_some() =>
+                {
+                    sets.union(element(left), element(right));
+                    continue;
+                }
+                Condition::Member { .. } | Condition::Lookup { .. } => condition.generated(),
+                _ => condition.variables(),
+            };
+            meaningful.into_iter().for_each(|variable| _ = sets.union(variables[variable], MEANINGFUL));
+        }
     }
 }

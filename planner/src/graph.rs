@@ -17,9 +17,9 @@ pub struct Graph {
     pub strata: Vec<Stratum>,
     /// For each flow, the strata that read it, ascending.
     pub readers: Vec<Vec<usize>>,
-    /// The flows that a [`OrderedGroups`] reads as soon as they are complete.
+    /// The flows that an [`OrderedGroups`] operator reads as soon as they are complete.
     pub ordered_groups: HashMap<FlowId, OrderedGroups>,
-    /// The flows that start empty, and that passes of any stratum add to.
+    /// The flows that start empty, and that the ordered-group operators of any stratum add to.
     pub tables: Vec<FlowId>,
     /// For an output whose tuples are only counted and never stored, the flow whose one value is their number.
     pub sizes: HashMap<RelationId, FlowId>,
@@ -50,8 +50,8 @@ impl Graph {
     pub fn needed_flows(&self, mut is_empty: Vec<bool>) -> Vec<bool> {
         let is_live = |task: &Task, is_empty: &[bool]| task.query.joined().all(|(flow, _)| !is_empty[flow]);
         for stratum in self.strata.iter().filter(|stratum| !stratum.once.is_empty()) {
-            if let (&[member], false) = (&stratum.members[..], stratum.once.iter().any(|it| is_live(it, &is_empty))) {
-                is_empty[member] = stratum.rounds.is_empty();
+            if stratum.members.len() == 1 && !stratum.once.iter().any(|task| is_live(task, &is_empty)) {
+                is_empty[stratum.members[0]] = stratum.rounds.is_empty();
             }
         }
         let mut is_needed = vec![false; self.flows.len()];
@@ -69,9 +69,9 @@ impl Graph {
 /// Puts the inputs and the facts of a relation in a flow.
 #[derive(Clone, Copy, Debug)]
 pub struct Load {
-    /// Whose directives and facts.
+    /// The relation whose directives and facts are loaded.
     pub relation: RelationId,
-    /// Where they go.
+    /// The flow that takes them.
     pub flow: FlowId,
 }
 
@@ -80,9 +80,9 @@ pub struct Load {
 pub struct Stratum {
     /// The flows that are complete when it ends.
     pub members: Vec<FlowId>,
-    /// These run once, first.
+    /// The tasks that run once, first.
     pub once: Vec<Task>,
-    /// These run in each round in which their delta has rows.
+    /// The tasks that run in each round in which their delta has rows.
     pub rounds: Vec<Task>,
     /// Whether every task of the rounds carries all but the last stored column of the one member from its delta to its
     /// head, and reads no other version of it. The rows of each key then reach their fixpoint alone.
@@ -95,8 +95,8 @@ pub struct Stratum {
     pub clock: Option<FlowId>,
     /// No round starts once one of these is reached.
     pub limits: Vec<Limit>,
-    /// Whether it computes a part of a rule ahead of that rule, and so for bindings that the rule may reject. An overflow
-    /// in it is then no error, but spoils its member, and whatever reads that takes its [`Task::fallback`].
+    /// Whether it computes a part of a rule ahead of that rule, and so for bindings that the rule may reject. An
+    /// overflow in it is then no error, but spoils its member, and whatever reads that takes its [`Task::fallback`].
     pub is_speculative: bool,
     /// The relations to write or count when it ends.
     pub outputs: Vec<RelationId>,
@@ -107,9 +107,9 @@ pub struct Stratum {
 pub struct Reconciliation {
     /// Takes what the rules derive in one round.
     pub candidates: FlowId,
-    /// These run first, in order. Their members live until the reconciliation ends.
+    /// The strata that run first, in order. Their members live until the reconciliation ends.
     pub steps: Vec<Stratum>,
-    /// These add to the members.
+    /// The tasks that add to the members.
     pub tasks: Vec<Task>,
 }
 
@@ -137,12 +137,12 @@ pub struct Task {
     pub never_stops: bool,
     /// Whether it derives no tuple, and so runs on the last delta even when a limit has stopped the rounds.
     pub observes: bool,
-    /// These fill flows that live only while the task runs, such as the groups of aggregates that depend on the rule's
-    /// bindings. Those that fill one flow are neighbours.
+    /// The queries that fill flows which live only while the task runs, such as the groups of aggregates that depend on
+    /// the rule's bindings. The queries of one flow are neighbours.
     pub prelude: Vec<Query>,
-    /// The complete flows that the passes of its prelude read.
+    /// The complete flows that the ordered-group operators of its prelude read.
     pub tables: Vec<FlowId>,
-    /// This adds to a member.
+    /// The query that adds to a member.
     pub query: Query,
     /// If it reads the member of a [speculative](Stratum::is_speculative) stratum, the same rule without that. Only its
     /// queries and tables count.
@@ -166,11 +166,16 @@ impl Task {
 
     /// The flows that it or its fallback reads, with repeats.
     pub fn reads(&self) -> impl Iterator<Item = FlowId> {
-        self.variants().flat_map(|task| task.queries().flat_map(Query::reads).chain(task.tables.iter().copied()))
+        let mut flows = Vec::new();
+        for task in self.variants() {
+            task.queries().for_each(|query| query.reads().for_each(|flow| flows.push(flow)));
+            flows.extend(&task.tables);
+        }
+        flows.into_iter()
     }
 
     /// The task, and its fallback if it has one.
-    pub(crate) fn variants(&self) -> impl Iterator<Item = &Task> {
+    fn variants(&self) -> impl Iterator<Item = &Task> {
         [self].into_iter().chain(self.fallback.as_deref())
     }
 
@@ -181,14 +186,23 @@ impl Task {
 }
 
 impl Stratum {
+    /// A stratum of one member that has no rounds.
+    pub(crate) fn of(member: FlowId, once: Vec<Task>) -> Self {
+        Self { members: vec![member], once, ..Self::default() }
+    }
+
+    /// The queries of all its tasks and of their fallbacks.
+    pub(crate) fn queries(&self) -> Vec<&Query> {
+        self.tasks().flat_map(Task::variants).flat_map(Task::queries).collect()
+    }
+
     /// All its tasks, with those of its reconciliations and limits.
     pub fn tasks(&self) -> impl Iterator<Item = &Task> {
-        let inner = self.inner().flat_map(|inner| inner.once.iter().chain(&inner.rounds));
-        self.once
-            .iter()
-            .chain(&self.rounds)
-            .chain(inner)
-            .chain(self.reconciliations.iter().flat_map(|reconciliation| &reconciliation.tasks))
+        let mut tasks = Vec::new();
+        tasks.extend(self.once.iter().chain(&self.rounds));
+        self.inner().for_each(|inner| tasks.extend(inner.once.iter().chain(&inner.rounds)));
+        self.reconciliations.iter().for_each(|reconciliation| tasks.extend(&reconciliation.tasks));
+        tasks.into_iter()
     }
 
     /// Whether it does more than stand for a loaded flow. Only such strata get a number when they are shown.
@@ -198,9 +212,7 @@ impl Stratum {
 
     /// The strata that run at its barriers. They have no reconciliations or limits themselves.
     pub fn inner(&self) -> impl Iterator<Item = &Stratum> {
-        self.reconciliations
-            .iter()
-            .flat_map(|reconciliation| &reconciliation.steps)
-            .chain(self.limits.iter().flat_map(|limit| &limit.count))
+        let steps = self.reconciliations.iter().flat_map(|reconciliation| &reconciliation.steps);
+        steps.chain(self.limits.iter().flat_map(|limit| &limit.count))
     }
 }

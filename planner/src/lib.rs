@@ -1,11 +1,11 @@
 //! From a checked program to a flow graph. Internal to Draupnir: no stable API.
 //!
-//! The planner is pure, and names properties, never backings. It works in two steps.
+//! The planner is pure, and names properties, never backings. It works in three steps.
 //!
 //! | When | Step | Gives |
 //! |---|---|---|
 //! | once for a program | `optimise` | its functions made simpler, and their calls made terms, filters and folds |
-//! | once | [`lower`] | a [`Graph`]: flows, and strata of conjunctive [`Query`]s with aggregates and deltas made explicit |
+//! | once | [`lower`] | after the rewrites that `rewrite` lists, a [`Graph`]: flows, and strata of conjunctive [`Query`]s with aggregates and deltas made explicit |
 //! | whenever sizes shift | [`plan`], [`merge_flows`] | a [`Plan`] for each query: compute operators ([`Stage`]s) and the indexes they read |
 
 mod describe;
@@ -14,6 +14,7 @@ mod flow;
 #[cfg(feature = "functions")]
 mod functions;
 mod graph;
+mod inspect;
 mod join;
 mod lower;
 mod merging;
@@ -21,6 +22,9 @@ mod need;
 mod ordered_groups;
 mod query;
 mod rewrite;
+mod rules;
+mod sets;
+mod sort;
 mod stage;
 mod statistics;
 pub mod stored;
@@ -40,3 +44,5 @@ pub use stage::{Bounds, Plan, Read, Rest, Shape, Stage, Step};
 pub use statistics::{Index, Promise, Side, Spread, Statistics, Trial};
 pub use suspects::{Blame, Suspect};
 pub use weight::weight_of_copies;
+
+use query::{Atom, Condition};

@@ -5,7 +5,9 @@
 
 use draupnir_cursors::Version;
 
-use crate::need::{Need, is_subset, union};
+use crate::need::Need;
+use crate::sets::{is_subset, union};
+use crate::sort::sort_by_key;
 use crate::{FlowId, Index, Promise, Read};
 
 /// Thousands of reads may share a data operator, and each takes a copy of what all of them ask for.
@@ -47,7 +49,7 @@ impl Planned {
     fn index(&self) -> Index {
         let mut order = self.need.columns.clone();
         let prefixes = || self.need.prefixes.iter();
-        order.sort_by_key(|column| prefixes().filter(|prefix| !prefix.contains(column)).count());
+        sort_by_key(&mut order, |column| prefixes().filter(|prefix| !prefix.contains(column)).count());
         Index { order, delta_only: self.delta_only }
     }
 }
@@ -57,12 +59,13 @@ impl Planned {
 /// `also_read` gives the columns that other rules read when they search a flow by the same key.
 pub(crate) fn assign(
     mut reads: Vec<&mut Read>,
-    existing: impl Fn(FlowId) -> Vec<(Index, Promise)>,
-    also_read: impl Fn(FlowId, &[usize]) -> Vec<usize>,
+    existing: &dyn Fn(FlowId) -> Vec<(Index, Promise)>,
+    also_read: &dyn Fn(FlowId, &[usize]) -> Vec<usize>,
 ) {
     // Short keys leave the most freedom to later ones. A delta can use an index of all rows, but not the reverse.
-    reads.sort_by_key(|read| (read.version() == Version::New, read.need.key_len));
-    let (mut planned, mut open): (Vec<Planned>, _) = (Vec::new(), Vec::new());
+    sort_by_key(&mut reads, |read| (read.version() == Version::New, read.need.key_len));
+    let mut planned: Vec<Planned> = Vec::new();
+    let mut open = Vec::new();
     for read in reads {
         let mut at = None;
         if !existing(read.flow()).iter().any(|index| read.need.is_served_by(read.version(), index)) {

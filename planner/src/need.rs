@@ -2,8 +2,8 @@
 
 use draupnir_cursors::{Property, Version};
 
-use crate::query::Atom;
-use crate::{Index, Promise};
+use crate::sets::{is_subset, union};
+use crate::{Atom, Index, Promise};
 
 /// What a read asks of its data operator. All lists of columns are ascending.
 #[derive(Clone, Debug, Default)]
@@ -29,8 +29,8 @@ impl Need {
     }
 
     pub fn seek(atom: &Atom, key: Vec<usize>) -> Self {
-        let (key_len, properties) = (key.len(), vec![Property::Clustered(key.len())]);
-        Self { prefixes: vec![key], key_len, properties, ..Self::scan(atom) }
+        let key_len = key.len();
+        Self { prefixes: vec![key], key_len, properties: vec![Property::Clustered(key_len)], ..Self::scan(atom) }
     }
 
     /// Asks for each row once.
@@ -58,15 +58,4 @@ impl Need {
             && self.prefixes.iter().all(starts_with)
             && self.properties.iter().all(|&property| promise.serves(property))
     }
-}
-
-pub(crate) fn is_subset(part: &[usize], whole: &[usize]) -> bool {
-    part.iter().all(|column| whole.binary_search(column).is_ok())
-}
-
-pub(crate) fn union(one: &[usize], other: &[usize]) -> Vec<usize> {
-    let mut all = [one, other].concat();
-    all.sort_unstable();
-    all.dedup();
-    all
 }

@@ -4,7 +4,8 @@ use draupnir_ir::{Expr, FunctorId, Lookup};
 
 use crate::FlowId;
 
-/// Takes the rows of a complete flow group by group, each group in the order of its values, and adds to another flow.
+/// An operator that takes the rows of a complete flow group by group, each group in the order of its values, and adds
+/// to another flow.
 ///
 /// Groups are independent, so they run in parallel. Both flows store their columns in the declared order.
 #[derive(Clone, Debug)]
@@ -17,7 +18,7 @@ pub struct OrderedGroups {
     pub target: FlowId,
 }
 
-/// What a [`OrderedGroups`] does. In a term, variable 0 is the value so far and variable 1 the item.
+/// What an [`OrderedGroups`] operator does. In a term, variable 0 is the value so far and variable 1 the item.
 #[derive(Clone, Debug)]
 pub enum Action {
     /// Gives each row with a number after it, going on from the size of the target. With several groups the numbers
@@ -49,7 +50,7 @@ pub struct Apply {
     pub name: String,
     /// Constants, and variables that stand for columns.
     pub arguments: Vec<Expr>,
-    /// The items of all its streams. Their key is that of the pass.
+    /// The items of all its streams. Their key is that of the operator.
     pub items: Option<Ordered>,
     /// What it looks up.
     pub tables: Vec<(Lookup, Ordered)>,
@@ -58,7 +59,7 @@ pub struct Apply {
 /// A flow in which the order of the words is the order in which a function takes the rows of each key.
 #[derive(Clone, Debug)]
 pub struct Ordered {
-    /// It stores its columns in the declared order.
+    /// The flow, which stores its columns in the declared order.
     pub flow: FlowId,
     /// The leading columns that are sought.
     pub key_len: usize,
@@ -76,7 +77,7 @@ impl Apply {
 }
 
 impl Action {
-    /// For `explain`.
+    /// The action in words, for `explain`.
     pub fn describe(&self) -> String {
         String::from(match self {
             Self::Apply(call) if call.items.is_some() => {

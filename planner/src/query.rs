@@ -6,6 +6,7 @@ use draupnir_cursors::{Merge, Version, Word, word};
 use draupnir_ir::{Argument, Comparison, Constant, Expr, Kind, Range, Record, Variable, VariableId};
 
 use crate::FlowId;
+use crate::inspect::{Bound, as_variable, is_bound, tally, variables_of};
 
 /// For each binding of its atoms that passes its conditions, one row for a flow.
 #[derive(Clone, Debug)]
@@ -73,13 +74,6 @@ pub enum Finish {
     Mean,
 }
 
-impl Finish {
-    /// The finish of a sum of integers of a kind.
-    pub(crate) fn or_zero(kind: Kind) -> Self {
-        Self::Or(if kind == Kind::Unsigned { 0 } else { word::from_number(0) })
-    }
-}
-
 /// Lifts a float to a few integer addends, each for a bucket, whose sums are exact in any order.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Split {
@@ -106,7 +100,7 @@ impl Query {
 
     /// Whether its rows can have values that are in none of the flows that it reads.
     pub fn makes_values(&self) -> bool {
-        let read = |variable| self.atoms.iter().any(|atom| atom.column_of(variable).is_some());
+        let read = |variable| self.atoms.iter().any(|atom| atom.has(variable));
         !variables_of(&self.output).into_iter().all(read)
     }
 
@@ -119,29 +113,34 @@ impl Query {
         self.merge.is_exact()
     }
 
+    /// Whether it sums floats, as addends in buckets.
+    pub(crate) fn splits_floats(&self) -> bool {
+        self.conditions.iter().any(|condition| matches!(condition, Condition::Split(_)))
+    }
+
     /// Whether one of its terms may overflow, or its sums may. A count cannot.
     pub(crate) fn may_overflow(&self) -> bool {
-        let is_split = self.conditions.iter().any(|condition| matches!(condition, Condition::Split(_)));
-        let sums = self.merge == (Merge::Sum { zero: word::from_number(0) }) && !is_split;
+        let sums = self.merge == (Merge::Sum { zero: zero_of(Kind::Number) }) && !self.splits_floats();
         let counts = self.output.last() == Some(&Expr::Constant(Constant::Number(1)));
         sums && !counts || self.conditions.iter().flat_map(Condition::terms).any(Expr::may_overflow)
     }
 
     /// How often each variable occurs.
     pub(crate) fn occurrences(&self) -> Vec<usize> {
-        let mut counts = vec![0; self.variables.len()];
-        let mut count = |variable: VariableId| counts[variable] += 1;
-        self.atoms.iter().flat_map(Atom::variables).for_each(&mut count);
-        self.conditions.iter().flat_map(Condition::variables).for_each(&mut count);
-        self.output.iter().for_each(|term| term.for_each_variable(&mut count));
-        counts
+        let mut variables = variables_of(&self.output);
+        self.atoms.iter().for_each(|atom| variables.extend(atom.variables()));
+        self.conditions.iter().for_each(|condition| variables.extend(condition.variables()));
+        tally(self.variables.len(), variables)
     }
 
     /// Turns the variables that only one atom names into wildcards, unless they keep items apart, and
     /// forgets those that only have a constant.
     pub(crate) fn drop_lone_variables(&mut self) {
         let counts = self.occurrences();
-        self.conditions.retain(|it| !matches!(it, Condition::Compare(Comparison::Same, Expr::Variable(lone), Expr::Constant(_)) if counts[*lone] == 1));
+        self.conditions.retain(|condition| match condition {
+            Condition::Compare(Comparison::Same, Expr::Variable(variable), Expr::Constant(_)) => counts[*variable] > 1,
+            _ => true,
+        });
         if !self.is_exact() {
             let matters = |(_, term): &(usize, Expr)| as_variable(term).is_none_or(|variable| counts[variable] > 1);
             self.atoms.iter_mut().for_each(|atom| atom.terms.retain(matters));
@@ -151,8 +150,8 @@ impl Query {
 
 impl Atom {
     /// Matches the leading columns of a whole flow to variables.
-    pub fn over(flow: FlowId, variables: impl IntoIterator<Item = VariableId>) -> Self {
-        let terms = variables.into_iter().map(Expr::Variable).enumerate().collect();
+    pub fn over(flow: FlowId, variables: &[VariableId]) -> Self {
+        let terms = variables.iter().copied().map(Expr::Variable).enumerate().collect();
         Self { flow, version: Version::All, terms, also_holds: None, inputs: Vec::new() }
     }
 
@@ -162,6 +161,15 @@ impl Atom {
 
     pub fn columns(&self) -> Vec<usize> {
         self.terms.iter().map(|&(column, _)| column).collect()
+    }
+
+    /// The columns whose values are known.
+    pub fn key(&self, bound: Bound) -> Vec<usize> {
+        self.terms.iter().filter(|(_, term)| is_bound(term, bound)).map(|&(column, _)| column).collect()
+    }
+
+    pub fn has(&self, variable: VariableId) -> bool {
+        self.column_of(variable).is_some()
     }
 
     pub fn column_of(&self, variable: VariableId) -> Option<usize> {
@@ -204,26 +212,24 @@ impl Condition {
     }
 
     /// The unbound variable that it defines from bound ones, and the term that does.
-    pub fn definition(&self, bound: impl Fn(VariableId) -> bool) -> Option<(VariableId, &Expr)> {
+    pub fn definition(&self, bound: Bound) -> Option<(VariableId, &Expr)> {
         let Self::Compare(Comparison::Same, left, right) = self else { return None };
         [(left, right), (right, left)].into_iter().find_map(|(side, term)| {
             let variable = as_variable(side).filter(|&variable| !bound(variable))?;
-            is_bound(term, &bound).then_some((variable, term))
+            is_bound(term, bound).then_some((variable, term))
         })
     }
 
     /// The unbound variables among its inputs that it gives a value, if it can run.
-    pub fn binds(&self, bound: impl Fn(VariableId) -> bool) -> Option<Vec<VariableId>> {
+    pub fn binds(&self, bound: Bound) -> Option<Vec<VariableId>> {
         let unbound = || self.inputs().into_iter().filter(|&variable| !bound(variable)).collect::<Vec<_>>();
         match self {
             Self::Record(record) if bound(record.variable) => Some(unbound()),
             Self::Record(record) => {
                 Some(unbound()).filter(|unbound| unbound.len() == 1 && !record.fields.contains(&Argument::Wildcard))
             }
-            _ => self
-                .definition(&bound)
-                .map(|(variable, _)| vec![variable])
-                .or_else(|| Some(unbound()).filter(Vec::is_empty)),
+            _ if let Some((variable, _)) = self.definition(bound) => Some(vec![variable]),
+            _ => Some(unbound()).filter(Vec::is_empty),
         }
     }
 
@@ -236,7 +242,8 @@ impl Condition {
         }
     }
 
-    /// The term of it that can fail, overflows aside. Lowering leaves such terms only on the right of a `Same`, and as generators.
+    /// The term of it that can fail, overflows aside. Lowering leaves such terms only on the right of a `Same`, and as
+    /// generators.
     pub fn fallible(&self) -> Option<&Expr> {
         match self {
             Self::Compare(_, _, right) if right.can_fail() => Some(right),
@@ -248,14 +255,16 @@ impl Condition {
 
 /// Which variables the atoms and conditions bind, and which conditions get their inputs.
 pub(crate) fn ground(atoms: &[Atom], conditions: &[Condition], variables: usize) -> (Vec<bool>, Vec<bool>) {
-    let (mut bound, mut ready) = (vec![false; variables], vec![false; conditions.len()]);
+    let mut bound = vec![false; variables];
+    let mut ready = vec![false; conditions.len()];
     atoms.iter().flat_map(Atom::variables).for_each(|variable| bound[variable] = true);
     let mut progress = true;
     while std::mem::take(&mut progress) {
         for (condition, ready) in conditions.iter().zip(&mut ready).filter(|(_, ready)| !**ready) {
-            if let Some(defined) = condition.binds(|variable| bound[variable]) {
+            if let Some(defined) = condition.binds(&|variable| bound[variable]) {
                 defined.into_iter().chain(condition.generated()).for_each(|variable| bound[variable] = true);
-                (*ready, progress) = (true, true);
+                *ready = true;
+                progress = true;
             }
         }
     }
@@ -280,21 +289,7 @@ pub(crate) fn record_variables(record: &Record) -> impl Iterator<Item = Variable
     [record.variable].into_iter().chain(record.fields.iter().filter_map(Argument::variable))
 }
 
-pub(crate) fn as_variable(term: &Expr) -> Option<VariableId> {
-    match term {
-        Expr::Variable(variable) => Some(*variable),
-        _ => None,
-    }
-}
-
-pub(crate) fn variables_of<'a>(terms: impl IntoIterator<Item = &'a Expr>) -> Vec<VariableId> {
-    let mut variables = Vec::new();
-    terms.into_iter().for_each(|term| term.for_each_variable(&mut |variable| variables.push(variable)));
-    variables
-}
-
-pub(crate) fn is_bound(term: &Expr, bound: &impl Fn(VariableId) -> bool) -> bool {
-    let mut all = true;
-    term.for_each_variable(&mut |variable| all &= bound(variable));
-    all
+/// The word of an integer zero of a kind.
+pub(crate) fn zero_of(kind: Kind) -> Word {
+    if kind == Kind::Unsigned { 0 } else { word::from_number(0) }
 }

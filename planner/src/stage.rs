@@ -3,16 +3,20 @@
 use std::sync::Arc;
 
 use draupnir_cursors::{End, Property, Version};
-use draupnir_ir::{Column, Comparison, Expr, FunctorId, Range, Record, Variable, VariableId};
+use draupnir_ir::{Comparison, Expr, FunctorId, Range, Record, Variable, VariableId};
 
+use crate::flow::columns_of;
+use crate::inspect::{as_variable, variables_of};
 use crate::need::Need;
-use crate::query::{Atom, Finish, Split, as_variable, record_variables, variables_of};
+use crate::query::{Atom, Finish, Split, record_variables};
+use crate::rules::as_terms;
+use crate::sets::without_repeats;
 use crate::{Flow, FlowId, Index, Query};
 
 /// How one query is evaluated.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Default)]
 pub struct Plan {
-    /// The flows between its stages, numbered from the end of the catalog's.
+    /// The flows between its stages, numbered from [`Statistics::flows`](crate::Statistics::flows) on.
     pub temporaries: Vec<Flow>,
     /// Each but the last fills one temporary. The last adds to the target of the query.
     pub stages: Vec<Stage>,
@@ -27,7 +31,7 @@ pub struct Plan {
 pub struct Rest {
     /// The stages that come before it.
     pub after: usize,
-    /// It reads the temporary that the last of those fills.
+    /// The query, which reads the temporary that the last of the earlier stages fills.
     pub query: Query,
     /// The plans that it may have.
     pub shape: Shape,
@@ -40,7 +44,7 @@ pub struct Rest {
 pub struct Stage {
     /// What drives it. With none, it starts from one row of no columns.
     pub scan: Option<Read>,
-    /// In order.
+    /// What then happens to each row, in order.
     pub steps: Vec<Step>,
     /// The flow that takes the rows.
     pub target: FlowId,
@@ -91,7 +95,7 @@ pub struct Bounds {
     pub(crate) column: usize,
     /// The least value that can pass.
     pub lower: Option<Expr>,
-    /// The greatest.
+    /// The greatest value that can pass.
     pub upper: Option<Expr>,
     /// The end of the range, if only the value nearest to it that passes matters.
     pub end: Option<End>,
@@ -115,7 +119,7 @@ impl Read {
 
     /// Reads all of a flow in an order, coalesced, as often as it likes.
     pub fn whole(flow: FlowId, order: Vec<usize>) -> Self {
-        let atom = Atom::over(flow, 0..order.len());
+        let atom = Atom::over(flow, &Vec::from_iter(0..order.len()));
         let mut need = Need::scan(&atom).exactly();
         need.properties.push(Property::Closed);
         Self { index: Index { order, delta_only: false }, ..Self::new(atom, need) }
@@ -196,6 +200,16 @@ impl Step {
         }
     }
 
+    /// The terms that it computes and that may call a functor.
+    fn terms(&self) -> Vec<&Expr> {
+        match self {
+            Self::Filter(_, left, right) => vec![left, right],
+            Self::Define(_, term) | Self::Fails(term) => vec![term],
+            Self::Range(range) => Vec::from_iter(range.call()),
+            _ => Vec::new(),
+        }
+    }
+
     /// Every variable that it reads or binds, with repeats.
     pub fn variables(&self) -> Vec<VariableId> {
         let mut variables = match self {
@@ -263,31 +277,24 @@ impl Stage {
 
     /// A symbol whose text a step looks at, or a record that it takes apart.
     pub fn text_read_by(&self, step: usize) -> Option<VariableId> {
-        let terms = match &self.steps[step] {
-            Step::Filter(Comparison::Same | Comparison::Equal | Comparison::NotEqual, left, right) => {
-                [left, right].into_iter().filter(|term| matches!(term, Expr::Call(_))).collect()
+        let mut terms = self.steps[step].terms();
+        match &self.steps[step] {
+            Step::Filter(Comparison::Same | Comparison::Equal | Comparison::NotEqual, ..) | Step::Define(..) => {
+                terms.retain(|term| matches!(term, Expr::Call(_)));
             }
-            Step::Filter(_, left, right) => vec![left, right],
-            Step::Define(_, term @ Expr::Call(_)) => vec![term],
-            Step::Range(range) => range.call().into_iter().collect(),
             Step::Unpack(record) => return Some(record.variable),
-            _ => return None,
-        };
+            Step::Fails(_) => return None,
+            _ => {}
+        }
         variables_of(terms).into_iter().find(|&variable| self.variables[variable].kind.is_interned())
     }
 
     /// Whether any step calls a functor or a function that passes a test.
     pub fn calls(&self, test: impl Fn(FunctorId) -> bool) -> bool {
-        let terms = self.steps.iter().flat_map(|step| match step {
-            Step::Filter(_, left, right) => [Some(left), Some(right)],
-            Step::Define(_, term) | Step::Fails(term) => [Some(term), None],
-            Step::Range(range) => [range.call(), None],
-            _ => [None; 2],
-        });
         let mut found = false;
-        terms
-            .flatten()
-            .for_each(|term| term.for_each_call(&mut |call| found |= call.functor.callee().is_some_and(&test)));
+        for term in self.steps.iter().flat_map(Step::terms) {
+            term.for_each_call(&mut |call| found |= call.functor.callee().is_some_and(&test));
+        }
         found
     }
 
@@ -312,33 +319,21 @@ impl Stage {
         let lifetimes = self.lifetimes();
         let scanned = self.scan.iter().flat_map(|scan| scan.atom.variables());
         let bound = scanned.chain(self.steps[..step].iter().flat_map(Step::variables));
-        let mut carried: Vec<VariableId> = Vec::new();
         let live = bound.filter(|&variable| self.exact || lifetimes[variable] > step);
-        for variable in key.iter().copied().chain(live) {
-            if !carried.contains(&variable) {
-                carried.push(variable);
-            }
-        }
-        let between = temporary(&self.variables, &carried, "probes".into());
-        let mut scan = Read::sorted(flow, between.order.clone());
-        scan.atom = Atom::over(flow, carried.iter().copied());
-        let output = carried.into_iter().map(Expr::Variable).collect();
+        let carried = without_repeats(key.iter().copied().chain(live));
+        let between = Flow::set("probes".into(), columns_of(&self.variables, &carried));
+        let scan = Read { atom: Atom::over(flow, &carried), ..Read::sorted(flow, between.order.clone()) };
+        let output = as_terms(&carried);
         let before =
             Self { steps: self.steps[..step].to_vec(), target: flow, output, one_row_is_enough: false, ..self.clone() };
         (before, between, Self { scan: Some(scan), steps: self.steps[step..].to_vec(), ..self.clone() })
     }
 }
 
-/// A flow of the bindings of some variables.
-pub(crate) fn temporary(variables: &[Variable], carried: &[VariableId], name: String) -> Flow {
-    let column = |&at: &VariableId| Column { name: variables[at].name.clone(), kind: variables[at].kind };
-    Flow::set(name, carried.iter().map(column).collect())
-}
-
 /// A limit on the form of a plan.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Shape {
-    /// None.
+    /// The plan may have any form.
     Any,
     /// One stage.
     OnePass,

@@ -16,11 +16,11 @@ pub struct Index {
 /// The properties that the cursors of a data operator have, beside `Closed`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Promise {
-    /// None.
+    /// No property.
     Nothing,
     /// `Coalesced`, and `Clustered` by this many columns or more.
     Clustered(usize),
-    /// All.
+    /// Every property.
     Sorted,
 }
 
@@ -80,7 +80,8 @@ pub trait Statistics {
     /// An estimate for some ascending columns.
     fn spread(&self, flow: FlowId, version: Version, columns: &[usize]) -> Spread;
 
-    /// Evidence of how many rows of `sought` a row of `probes` finds. Only this sees keys that are crowded on both sides.
+    /// Evidence of how many rows of `sought` a row of `probes` finds. Only this sees keys that are crowded on both
+    /// sides.
     fn trial(&self, _probes: &Side, _sought: &Side) -> Trial {
         Trial::default()
     }

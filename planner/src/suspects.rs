@@ -8,10 +8,13 @@
 use std::collections::HashSet;
 
 use draupnir_cursors::Merge;
-use draupnir_ir::{Call, Comparison, Expr, Functor, Span, VariableId};
+use draupnir_ir::{Comparison, Expr, Functor, Span, VariableId};
 
 use crate::Query;
-use crate::query::{Atom, Condition, drop_stranded, ground, variables_of};
+use crate::inspect::variables_of;
+use crate::query::{Condition, drop_stranded, ground};
+use crate::rules::{apply, as_terms};
+use crate::sets::sorted_set;
 
 /// Up to this many operations in a rule, every set of them is tried as the one that fails. Past it each is tried
 /// alone, and those written after it are left out, which can only find more errors.
@@ -22,9 +25,9 @@ const MOST_FOR_ALL_SETS: usize = 6;
 pub struct Suspect {
     /// What to run.
     pub query: Query,
-    /// With one, each row is an error, and must go to a sink of the caller's. Without one, it follows a query that does not
-    /// report its failures, and adds to its target the rows that that has dropped. The query that repeats the operation
-    /// needs them to tell whether it is an error.
+    /// With one, each row is an error, and must go to a sink of the caller's. Without one, it follows a query that does
+    /// not report its failures, and adds to its target the rows that that has dropped. The query that repeats the
+    /// operation needs them to tell whether it is an error.
     pub blame: Option<Blame>,
 }
 
@@ -37,48 +40,21 @@ pub struct Blame {
     pub variables: Vec<VariableId>,
 }
 
-/// A body that holds where some terms fail and all that does not depend on a failure passes.
-struct Failing {
-    /// The first of those terms.
-    term: Expr,
-    atoms: Vec<Atom>,
-    conditions: Vec<Condition>,
-}
-
 impl Query {
-    /// The queries to run after an operation of this one failed. `failed` has the places of all that have. Each is about as
-    /// large as this one, so they are made one by one.
+    /// The queries to run after an operation of this one failed. `failed` has the places of all that have. Each is
+    /// about as large as this one, so they are made one by one.
     pub fn suspects(&self, failed: &HashSet<Span>) -> impl Iterator<Item = Suspect> + use<'_> {
-        self.ways_to_fail(failed).filter_map(|Failing { term, atoms, conditions }| {
-            if !self.reports_failures {
-                let (bound, _) = ground(&atoms, &conditions, self.variables.len());
-                let has_output = variables_of(&self.output).into_iter().all(|variable| bound[variable]);
-                return has_output.then(|| Suspect { query: Query { atoms, conditions, ..self.clone() }, blame: None });
-            }
-            let mut variables = variables_of([&term]);
-            variables.sort_unstable();
-            variables.dedup();
-            let output = variables.iter().copied().map(Expr::Variable).collect();
-            let mut query =
-                Query { atoms, conditions, output, merge: Merge::Distinct, reports_failures: false, ..self.clone() };
-            query.drop_lone_variables();
-            Some(Suspect { query, blame: Some(Blame { term, variables }) })
-        })
-    }
-
-    /// A body for each set of its operations.
-    fn ways_to_fail(&self, failed: &HashSet<Span>) -> impl Iterator<Item = Failing> + use<'_> {
         let terms = self.conditions.iter().map(|condition| self.failing_term(condition, failed));
         let fallible: Vec<(usize, Expr)> = terms.enumerate().filter_map(|(at, term)| Some((at, term?))).collect();
         let is_each_alone = fallible.len() > MOST_FOR_ALL_SETS;
         let cases = if is_each_alone { 0..fallible.len() } else { 1..1 << fallible.len() };
         cases.filter_map(move |case| {
             if is_each_alone {
-                return self.way_to_fail(&fallible[case..=case], &fallible[case..]);
+                return self.suspect(&fallible[case..=case], &fallible[case..]);
             }
             let members = fallible.iter().enumerate().filter(|(bit, _)| case >> bit & 1 == 1);
             let failing: Vec<_> = members.map(|(_, member)| member.clone()).collect();
-            self.way_to_fail(&failing, &failing)
+            self.suspect(&failing, &failing)
         })
     }
 
@@ -90,7 +66,7 @@ impl Query {
         // What does not fit equals no value of a column, so the equation is simply false.
         if let Condition::Compare(Comparison::Same, Expr::Variable(known), term) = condition
             && term.is_one_operation()
-            && self.atoms.iter().any(|atom| atom.column_of(*known).is_some() && !atom.inputs.contains(known))
+            && self.atoms.iter().any(|atom| atom.has(*known) && !atom.inputs.contains(known))
         {
             return None;
         }
@@ -99,15 +75,14 @@ impl Query {
             term.for_each_call(&mut |call| found |= call.may_overflow() && failed.contains(&call.span));
             found
         };
-        let either = |one: Expr, other| {
-            let kind = one.kind(&self.variables);
-            Expr::Call(Box::new(Call::new(Functor::Max, [kind; 2], vec![one, other], Span::default())))
-        };
+        let either =
+            |one: Expr, other| apply(Functor::Max, one.kind(&self.variables), vec![one, other], Span::default());
         condition.terms().into_iter().filter(has_overflowed).cloned().reduce(either)
     }
 
-    /// The body in which some conditions, each given by its place, fail by their terms.
-    fn way_to_fail(&self, failing: &[(usize, Expr)], left_out: &[(usize, Expr)]) -> Option<Failing> {
+    /// The query for the bindings in which some conditions, each given by its place, fail by their terms, and in which
+    /// all that does not depend on a condition that is `left_out` passes.
+    fn suspect(&self, failing: &[(usize, Expr)], left_out: &[(usize, Expr)]) -> Option<Suspect> {
         let mut atoms = self.atoms.clone();
         let others = self.conditions.iter().enumerate().filter(|(index, _)| left_out.iter().all(|it| it.0 != *index));
         let fails = failing.iter().map(|(_, term)| Condition::Fails(term.clone()));
@@ -128,7 +103,19 @@ impl Query {
                 break;
             }
         }
-        let has_all = conditions.iter().filter(|it| matches!(it, Condition::Fails(_))).count() == failing.len();
-        has_all.then(|| Failing { term: failing[0].1.clone(), atoms, conditions })
+        if conditions.iter().filter(|it| matches!(it, Condition::Fails(_))).count() != failing.len() {
+            return None;
+        }
+        let mut query = Query { atoms, conditions, reports_failures: false, ..self.clone() };
+        if !self.reports_failures {
+            let (bound, _) = ground(&query.atoms, &query.conditions, self.variables.len());
+            let has_output = variables_of(&self.output).into_iter().all(|variable| bound[variable]);
+            return has_output.then_some(Suspect { query, blame: None });
+        }
+        let term = failing[0].1.clone();
+        let variables = sorted_set(variables_of([&term]));
+        query = Query { output: as_terms(&variables), merge: Merge::Distinct, ..query };
+        query.drop_lone_variables();
+        Some(Suspect { query, blame: Some(Blame { term, variables }) })
     }
 }

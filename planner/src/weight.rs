@@ -4,20 +4,21 @@
 
 use std::collections::HashSet;
 
-use draupnir_ir::{Argument, Constant, Expr, Functor, Literal, Program, Rule, Traits};
+use draupnir_ir::{Argument, Constant, Expr, Functor, Literal, Program, Rule};
 
-use crate::Query;
+use crate::inspect::{atoms, is_set, needs_reconciling, strata_by_relation};
 use crate::lower::MOST_VERSIONS;
-use crate::query::Condition;
+use crate::{Condition, Query};
 
 /// What a query takes: for itself, for each literal, and for each term.
 const QUERY_BYTES: [usize; 3] = [512, 192, 64];
 
-/// What a plan takes for the same three once it is compiled, with the temporaries between its stages.
+/// What a plan takes for itself, each literal and each term once it is compiled, with the temporaries between its
+/// stages.
 const PLAN_BYTES: [usize; 3] = [1536, 1024, 192];
 
 /// What the flows and queries of a reconciliation take, and those that an equivalence has besides.
-const REVIEW_BYTES: usize = 20 << 10;
+const RECONCILIATION_BYTES: usize = 20 << 10;
 const EQUIVALENCE_BYTES: usize = 28 << 10;
 
 /// The copies of a rule that the jobs of a database make for each of its literals, as rules and as queries.
@@ -30,62 +31,48 @@ const STATES: usize = 200;
 ///
 /// A rule is copied for each version that reads a delta, and in part for each aggregate whose groups it asks for.
 pub fn weight_of_copies(program: &Program) -> usize {
-    let mut stratum_of = vec![usize::MAX; program.relations.len()];
-    for (index, stratum) in program.strata.iter().enumerate() {
-        stratum.relations.iter().for_each(|&relation| stratum_of[relation] = index);
-    }
+    let stratum_of = strata_by_relation(program);
     let copies = |rule: &Rule| {
-        let (size, stratum) = (Size::of(&rule.body), stratum_of[rule.head]);
-        let recursive = rule.body.iter().filter_map(|literal| match literal {
-            Literal::Atom(atom) if stratum_of[atom.relation] == stratum => Some(atom.relation),
-            _ => None,
-        });
+        let size = BodySize::of(&rule.body);
+        let stratum = stratum_of[rule.head];
+        let recursive = atoms(&rule.body).map(|atom| atom.relation).filter(|&read| stratum_of[read] == stratum);
         let versions = match recursive.clone().count() {
             count if count > MOST_VERSIONS && is_plain(program, stratum) => recursive.collect::<HashSet<_>>().len(),
             count => count.max(1),
         };
         (versions * (2 + size.aggregates) / 2 - 1) * size.query_bytes(rule)
     };
-    let reconciliations = program.relations.iter().filter(|relation| has_reconciliation(&relation.traits)).count();
+    let reconciliations = program.relations.iter().filter(|relation| needs_reconciling(&relation.traits)).count();
     let rules = program.rules.iter().chain(&program.subsumptions).map(copies);
     let equivalences = program.relations.iter().filter(|relation| relation.traits.is_equivalence).count();
     rules.sum::<usize>()
         + EQUIVALENCE_BYTES * equivalences
-        + REVIEW_BYTES * (reconciliations + program.subsumptions.len())
+        + RECONCILIATION_BYTES * (reconciliations + program.subsumptions.len())
 }
 
 /// The bytes of what maintains a rule in a database: for each literal that can change, a few rules and their queries.
 pub(crate) fn weight_of_maintenance(rule: &Rule) -> usize {
-    let size = Size::of(&rule.body);
+    let size = BodySize::of(&rule.body);
     MAINTENANCE_COPIES * (size.literals + 1) * (1 + size.aggregates / 2) * size.query_bytes(rule)
-}
-
-fn has_reconciliation(traits: &Traits) -> bool {
-    traits.is_equivalence || !traits.choice_keys.is_empty() || !traits.lattice_joins.is_empty()
 }
 
 /// Whether nothing but its rules decides what the rounds of a stratum add, and when they end.
 fn is_plain(program: &Program, stratum: usize) -> bool {
     let members = &program.strata[stratum].relations;
     let is_member = |relation: &usize| members.binary_search(relation).is_ok();
-    let has_traits = |&member: &usize| {
-        let traits = &program.relations[member].traits;
-        has_reconciliation(traits) || traits.size_limit.is_some()
-    };
-    !members.iter().any(has_traits)
-        && !program.subsumptions.iter().any(|rule| is_member(&rule.head))
+    members.iter().all(|&member| is_set(program, member))
         && !program.rules.iter().any(|rule| is_member(&rule.head) && rule.calls(Functor::Round))
         && !program.relations.iter().any(|relation| relation.traits.delta_of.as_ref().is_some_and(is_member))
 }
 
 #[derive(Default)]
-struct Size {
+struct BodySize {
     literals: usize,
     terms: usize,
     aggregates: usize,
 }
 
-impl Size {
+impl BodySize {
     fn of(body: &[Literal]) -> Self {
         let mut size = Self::default();
         body.iter().for_each(|literal| size.add(literal));

@@ -2,9 +2,10 @@
 
 use std::collections::HashMap;
 
-use draupnir_ir::{Constant, Functor, Kind, Node, Op, Span, Test, Type, WordSize};
-use egg::{Analysis, CostFunction, DidMerge, EGraph, Extractor, FromOp, Id, Language};
+use draupnir_ir::{Constant, Functor, Node, Op, Span, Type, WordSize};
+use egg::{CostFunction, EGraph, Extractor, Id};
 
+use super::language::{Constants, Head, SIGNS, SORTS, Term, sort_of};
 use super::laws;
 
 /// Saturation ends after this many rounds, or once it has added this many terms, so it is the same on every machine.
@@ -13,46 +14,6 @@ const MOST_ADDED: usize = 600;
 
 /// The matches of one law in one round.
 const MOST_MATCHES: usize = 100;
-
-const SIGNS: [(&str, Op); 12] = [
-    ("band", Op::Functor(Functor::BitAnd)),
-    ("bor", Op::Functor(Functor::BitOr)),
-    ("bxor", Op::Functor(Functor::BitXor)),
-    ("+", Op::Functor(Functor::Add)),
-    ("-", Op::Functor(Functor::Subtract)),
-    ("*", Op::Functor(Functor::Multiply)),
-    ("min", Op::Functor(Functor::Min)),
-    ("max", Op::Functor(Functor::Max)),
-    ("<", Op::Compare(Test::Less)),
-    ("<=", Op::Compare(Test::LessOrEqual)),
-    ("=", Op::Compare(Test::Equal)),
-    ("!=", Op::Compare(Test::NotEqual)),
-];
-
-/// The types that have laws. In those, a name ends in the letter of its sort.
-const SORTS: [(char, Type); 3] = [('n', Type::NUMBER), ('u', Type::Plain(Kind::Unsigned)), ('b', Type::Bool)];
-
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub(super) struct Term {
-    head: Head,
-    children: Vec<Id>,
-}
-
-/// Numbers are places in [`SIGNS`], [`SORTS`] and [`Algebra::others`].
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub(super) enum Head {
-    Integer { value: i128, sort: usize },
-    Known { sign: usize, sort: usize },
-    If,
-    Other(usize),
-}
-
-/// Works out the terms that have only constants.
-pub(super) struct Constants {
-    word_size: WordSize,
-    /// Whether a `number` that overflows has no value.
-    is_checked: bool,
-}
 
 pub(super) struct Algebra {
     graph: EGraph<Term, Constants>,
@@ -63,51 +24,15 @@ pub(super) struct Algebra {
 }
 
 /// The best terms of a graph.
-pub(super) struct Best<'a>(&'a Algebra, Extractor<'a, Size, Term, Constants>);
+pub(super) struct Best<'a>(&'a Algebra, Extractor<'a, TermSize, Term, Constants>);
 
 /// Prefers the terms that have none of these heads, and then the smaller.
-struct Size(Vec<Head>);
-
-/// The least and the greatest value of a type that has laws.
-fn limits(of: &Type, word_size: WordSize) -> [i128; 2] {
-    let values = 1_i128 << word_size.bits();
-    match of {
-        Type::Bool => [0, 1],
-        Type::Plain(Kind::Unsigned) => [0, values - 1],
-        _ => [-values / 2, values / 2 - 1],
-    }
-}
-
-/// The operations that are associative and commutative on a type that has laws, each with its sign and its neutral value.
-pub(super) fn monoids(of: &Type, word_size: WordSize) -> Vec<(Functor, &'static str, i128)> {
-    let ([least, greatest], mut all) = (limits(of, word_size), Vec::new());
-    if *of != Type::Bool {
-        all.push((Functor::Add, "+", 0));
-    }
-    all.extend([(Functor::Min, "min", greatest), (Functor::Max, "max", least)]);
-    if *of != Type::Bool {
-        all.extend([(Functor::Multiply, "*", 1), (Functor::BitAnd, "band", least | greatest)]);
-        all.extend([(Functor::BitOr, "bor", 0), (Functor::BitXor, "bxor", 0)]);
-    }
-    all
-}
-
-pub(super) fn sorts() -> [(char, Type); 3] {
-    SORTS
-}
-
-fn sort_of(of: &Type) -> Option<usize> {
-    SORTS.iter().position(|(_, known)| known == of)
-}
+struct TermSize(Vec<Head>);
 
 impl Algebra {
     pub fn new(word_size: WordSize, is_checked: bool, regroups: bool) -> Self {
-        Self {
-            graph: EGraph::new(Constants { word_size, is_checked }),
-            regroups,
-            others: Vec::new(),
-            places: HashMap::new(),
-        }
+        let graph = EGraph::new(Constants { word_size, is_checked });
+        Self { graph, regroups, others: Vec::new(), places: HashMap::new() }
     }
 
     /// The operation of a node, applied to some terms.
@@ -163,7 +88,7 @@ impl Algebra {
     /// `shunned` are nodes with no parts.
     pub fn best(&self, shunned: &[Node]) -> Best<'_> {
         let heads = shunned.iter().filter_map(|it| self.places.get(&(it.op.clone(), it.of.clone())));
-        Best(self, Extractor::new(&self.graph, Size(heads.copied().map(Head::Other).collect())))
+        Best(self, Extractor::new(&self.graph, TermSize(heads.copied().map(Head::Other).collect())))
     }
 }
 
@@ -202,93 +127,11 @@ impl Best<'_> {
     }
 }
 
-impl CostFunction<Term> for Size {
+impl CostFunction<Term> for TermSize {
     type Cost = (bool, usize);
 
     fn cost<C: FnMut(Id) -> Self::Cost>(&mut self, term: &Term, costs: C) -> Self::Cost {
         let add = |all: Self::Cost, one: Self::Cost| (all.0 || one.0, all.1.saturating_add(one.1));
         term.children.iter().copied().map(costs).fold((self.0.contains(&term.head), 1), add)
-    }
-}
-
-impl Analysis<Term> for Constants {
-    /// The value and the sort.
-    type Data = Option<(i128, usize)>;
-
-    fn make(graph: &mut EGraph<Term, Self>, term: &Term, _: Id) -> Self::Data {
-        let (sign, sort) = match term.head {
-            Head::Integer { value, sort } => return Some((value, sort)),
-            Head::Known { sign, sort } => (sign, sort),
-            _ => return None,
-        };
-        let ((one, _), (other, _)) = (graph[term.children[0]].data?, graph[term.children[1]].data?);
-        let truth = |holds: bool| Some((holds.into(), sort_of(&Type::Bool)?));
-        let value = match SIGNS[sign].0 {
-            "+" => one + other,
-            "-" => one - other,
-            "*" => one.wrapping_mul(other),
-            "band" => one & other,
-            "bor" => one | other,
-            "bxor" => one ^ other,
-            "min" => one.min(other),
-            "max" => one.max(other),
-            "<" => return truth(one < other),
-            "<=" => return truth(one <= other),
-            "=" => return truth(one == other),
-            _ => return truth(one != other),
-        };
-        let [least, greatest] = limits(&SORTS[sort].1, graph.analysis.word_size);
-        if graph.analysis.is_checked && SORTS[sort].1 == Type::NUMBER {
-            return (least..=greatest).contains(&value).then_some((value, sort));
-        }
-        Some((value.wrapping_sub(least).rem_euclid(greatest - least + 1) + least, sort))
-    }
-
-    fn merge(&mut self, kept: &mut Self::Data, other: Self::Data) -> DidMerge {
-        egg::merge_option(kept, other, |_, _| DidMerge(false, false))
-    }
-
-    fn modify(graph: &mut EGraph<Term, Self>, id: Id) {
-        if let Some((value, sort)) = graph[id].data {
-            let constant = graph.add(Term { head: Head::Integer { value, sort }, children: Vec::new() });
-            graph.union(id, constant);
-        }
-    }
-}
-
-impl Language for Term {
-    type Discriminant = Head;
-
-    fn discriminant(&self) -> Head {
-        self.head
-    }
-
-    fn matches(&self, other: &Self) -> bool {
-        self.head == other.head && self.children.len() == other.children.len()
-    }
-
-    fn children(&self) -> &[Id] {
-        &self.children
-    }
-
-    fn children_mut(&mut self) -> &mut [Id] {
-        &mut self.children
-    }
-}
-
-impl FromOp for Term {
-    type Error = ();
-
-    fn from_op(name: &str, children: Vec<Id>) -> Result<Self, ()> {
-        if name == "if" {
-            return Ok(Self { head: Head::If, children });
-        }
-        let (sort, stem) =
-            SORTS.iter().enumerate().find_map(|(at, it)| Some((at, name.strip_suffix(it.0)?))).ok_or(())?;
-        let head = match SIGNS.iter().position(|(sign, _)| *sign == stem) {
-            Some(sign) => Head::Known { sign, sort },
-            None => Head::Integer { value: stem.parse().map_err(drop)?, sort },
-        };
-        Ok(Self { head, children })
     }
 }

@@ -1,18 +1,20 @@
 //! Turns a loop over a stream into aggregates, where that is proved to mean the same.
 //!
-//! One turn is run on terms. If it takes each variable `s` to `s + e`, or to the same by another [monoid](monoids), with no
-//! variable of the loop in `e`, the order of the items cannot show. Then the *lift* of an item is what a turn makes of the neutral value,
-//! the *combine* is that operation, and the *finish* is the function with the folded values in the place of its loop.
+//! One turn is run on terms. If it takes each variable `s` to `s + e`, or to the same by another [monoid](monoids),
+//! with no variable of the loop in `e`, the order of the items cannot show. Then the *lift* of an item is what a turn
+//! makes of the neutral value, the *combine* is that operation, and the *finish* is the function with the folded values
+//! in the place of its loop.
 
 use draupnir_ir::{
-    Aggregate, Comparison, Constant, Expr, Fold, Function, Functor, Literal, Local, Node, Op, Part, Range, Type,
-    UserFold, Variable,
+    Aggregate, Constant, Expr, Fold, Function, Functor, Literal, Local, Node, Op, Part, Range, Type, UserFold, Variable,
 };
 
-use super::algebra::{Algebra, monoids};
+use super::algebra::Algebra;
 use super::items::{only_loop, streams};
+use super::language::monoids;
 use super::symbolic::{Execution, Obstacle};
-use super::{Optimiser, callee, item, named};
+use super::{Optimiser, callee, item};
+use crate::rules::{fresh, same};
 
 /// Each is an aggregate, which reads the items once more.
 const MOST_VARIABLES: usize = 16;
@@ -45,44 +47,45 @@ impl Optimiser<'_> {
     ) -> Result<Vec<Literal>, Obstacle> {
         let (id, arguments, span) = callee(call);
         let (columns, turn) = only_loop(function).map_err(|reason| (self.functors[id].span, reason))?;
-        let (folded, mut call) = (self.prove(function, turn)?, call.clone());
-        let (outer, result) = (call.injected.clone(), call.result);
-        let Some(stream) = streams(&mut call).next().filter(|_| !folded.is_empty()) else {
+        let folded = self.prove(function, turn)?;
+        let Some(stream) = streams(&mut call.clone()).next().filter(|_| !folded.is_empty()).cloned() else {
             return Err((turn.span, "this changes no variable"));
         };
-        let (mut literals, mut finish, mut totals) =
-            (Vec::new(), Function { streams: Vec::new(), ..function.clone() }, arguments.to_vec());
+        let mut finish = Function { streams: Vec::new(), ..function.clone() };
+        let mut literals = Vec::new();
+        let mut totals = arguments.to_vec();
         let mut combines = Vec::new();
         for own in &folded {
-            let (of, lift) = (own.neutral.of.clone(), lift(function, columns, turn, &folded, own));
-            let target = self.derive(id, ":lift", lift, &[arguments, item(stream, function)].concat());
+            let of = own.neutral.of.clone();
+            let lift = lift(function, columns, turn, &folded, own);
+            let target = self.derive(id, ":lift", lift, &[arguments, item(&stream, function)].concat());
             let Op::Constant(neutral) = own.neutral.op.clone() else { continue };
-            let user = UserFold { functor: id, part: Part::Variable, terms: vec![Expr::Constant(neutral)], span };
-            let (result, function, user) = (variables.len(), own.function(), Some(Box::new(user)));
-            let aggregate = Aggregate { result, function, user, target, ..stream.clone() };
-            variables.push(Variable { name: format!("${result}"), kind: of.kind() });
-            literals.push(Literal::Aggregate(Aggregate { injected: named(&outer, &aggregate), ..aggregate }));
+            let user =
+                Box::new(UserFold { functor: id, part: Part::Variable, terms: vec![Expr::Constant(neutral)], span });
+            let result = fresh(variables, of.kind());
+            let mut aggregate =
+                Aggregate { result, function: own.function(), user: Some(user), target, ..stream.clone() };
+            let whole = Literal::Aggregate(aggregate.clone());
+            aggregate.injected = call.injected.iter().copied().filter(|&outer| whole.names(outer)).collect();
+            literals.push(Literal::Aggregate(aggregate));
             totals.push(Expr::Variable(result));
             let total = finish.local(of.clone());
             finish.parameters.push(total);
-            let [so_far, total] = [own.local, total].map(|local| Node::new(Op::Get(local), [], of.clone(), turn.span));
-            let value = if of == Type::FLOAT {
-                total
-            } else {
-                Node::new(Op::Functor(own.combine), [so_far, total], of, turn.span)
-            };
+            let [so_far, mut value] =
+                [own.local, total].map(|local| Node::new(Op::Get(local), [], of.clone(), turn.span));
+            if of != Type::FLOAT {
+                value = Node::new(Op::Functor(own.combine), [so_far, value], of, turn.span);
+            }
             combines.push(value.into_local(own.local));
         }
         replace_loop(&mut finish.body, &Node::statement(Op::Sequence, combines, turn.span));
         let value = self.derive(id, ":finish", finish, &totals);
         literals.push(match function.emits {
-            true => Literal::Range(Range { variable: result, terms: vec![value] }),
-            false => Literal::Compare(Comparison::Same, Expr::Variable(result), value),
+            true => Literal::Range(Range { variable: call.result, terms: vec![value] }),
+            false => same(call.result, value),
         });
-        let folds: Vec<String> = folded.iter().map(|it| format!("`{}`", it.function())).collect();
-        let (name, folds) = (&self.functors[id].name, folds.join(", "));
-        self.remarks
-            .push((span, format!("`@{name}` is proved associative and commutative, so it is Coalesced, by {folds}")));
+        let folds = Vec::from_iter(folded.iter().map(|it| format!("`{}`", it.function()))).join(", ");
+        self.remark(span, id, &format!("is proved associative and commutative, so it is Coalesced, by {folds}"));
         Ok(literals)
     }
 
@@ -98,14 +101,11 @@ impl Optimiser<'_> {
         }
         // The variables of the loop, each with a statement that changes it.
         let mut changes: Vec<(Local, &Node)> = Vec::new();
-        turn.walk(&mut |node| {
-            if let Op::Set(local) | Op::Accumulate(local) = node.op
-                && before.iter().any(|it| it.op == Op::Set(local))
-                && changes.iter().all(|&(known, _)| known != local)
-            {
+        for (local, node) in turn.nodes().filter_map(|node| Some((changed_local(node)?, node))) {
+            if before.iter().any(|it| it.op == Op::Set(local)) && changes.iter().all(|&(known, _)| known != local) {
                 changes.push((local, node));
             }
-        });
+        }
         if changes.len() > MOST_VARIABLES || self.effort == 0 {
             return Err((turn.span, "there is too much here to look through"));
         }
@@ -126,7 +126,8 @@ impl Optimiser<'_> {
             return Err((span, "what this does depends on the items before"));
         }
         let fold = |(&(local, change), start): (&(Local, &Node), _)| {
-            let (of, span) = (function.locals[local].clone(), change.span);
+            let of = function.locals[local].clone();
+            let span = change.span;
             if change.op == Op::Accumulate(local) {
                 let is_zero =
                     |it: &&Node| it.op != Op::Set(local) || it.parts[0].op == Op::Constant(Constant::Float(0));
@@ -137,13 +138,13 @@ impl Optimiser<'_> {
             }
             let mut known = monoids(&of, self.word_size).into_iter();
             let combine = known.find(|&(functor, ..)| best.is_joined(ends[&local], functor, start));
-            let (combine, _, neutral) = combine.ok_or((
-                span,
-                match of {
-                    Type::FLOAT => "floats are folded only by `+=` into a variable that the loop does not read",
-                    _ => "this is not shown to combine the variable with a value of the item alone, in a way that ignores order",
-                },
-            ))?;
+            let reason = match of {
+                Type::FLOAT => "floats are folded only by `+=` into a variable that the loop does not read",
+                _ => {
+                    "this is not shown to combine the variable with a value of the item alone, in a way that ignores order"
+                }
+            };
+            let (combine, _, neutral) = combine.ok_or((span, reason))?;
             if self.is_checked && combine == Functor::Multiply && of == Type::NUMBER {
                 return Err((span, "a product of numbers is checked for overflow at each item"));
             }
@@ -153,8 +154,13 @@ impl Optimiser<'_> {
     }
 }
 
-/// Gathers the nodes that are done with before a turn, and says whether it has come to that. A lift repeats them for each
-/// item, so they must be cheap.
+/// The local that a statement sets or adds to.
+fn changed_local(node: &Node) -> Option<Local> {
+    if let Op::Set(local) | Op::Accumulate(local) = node.op { Some(local) } else { None }
+}
+
+/// Gathers the nodes that are done with before a turn, and says whether it has come to that. A lift repeats them for
+/// each item, so they must be cheap.
 fn statements_before<'a>(node: &'a Node, turn: &Node, before: &mut Vec<&'a Node>) -> Result<bool, Obstacle> {
     if std::ptr::eq(node, turn) {
         return Ok(true);
@@ -171,17 +177,14 @@ fn statements_before<'a>(node: &'a Node, turn: &Node, before: &mut Vec<&'a Node>
     Ok(false)
 }
 
-/// Puts a statement in the place of the loop over a stream. What that adds to a float, it now gives to it.
+/// Puts a statement in the place of the loop over a stream. Where the statement adds to a float, it then sets it.
 fn replace_loop(body: &mut Node, statement: &Node) {
     body.rewrite(&mut |node| {
         if let Op::Items(_) = node.op {
             *node = statement.clone();
         }
     });
-    let mut sums = Vec::new();
-    statement.walk(&mut |node| {
-        sums.extend(if let Op::Set(local) | Op::Accumulate(local) = node.op { Some(local) } else { None })
-    });
+    let sums: Vec<Local> = statement.nodes().filter_map(changed_local).collect();
     body.rewrite(&mut |node| match &mut node.op {
         Op::Summing(locals) => locals.retain(|local| !sums.contains(local)),
         &mut Op::Accumulate(local) if sums.contains(&local) => node.op = Op::Set(local),
@@ -191,7 +194,9 @@ fn replace_loop(body: &mut Node, statement: &Node) {
 
 /// The function of the parameters and an item that gives what one turn folds into a variable.
 fn lift(function: &Function, columns: &[Local], turn: &Node, folded: &[Folded], own: &Folded) -> Function {
-    let (mut body, span, result) = (function.body.clone(), turn.span, own.neutral.of.clone());
+    let mut body = function.body.clone();
+    let span = turn.span;
+    let result = own.neutral.of.clone();
     // Where the loop is not reached, nothing is folded.
     body.rewrite(&mut |node| match node.op {
         Op::Return => {
@@ -203,7 +208,7 @@ fn lift(function: &Function, columns: &[Local], turn: &Node, folded: &[Folded], 
     let value = Node::statement(Op::Return, [Node::new(Op::Get(own.local), [], result.clone(), span)], span);
     let statements = folded.iter().map(|it| it.neutral.clone().into_local(it.local)).chain([turn.clone(), value]);
     replace_loop(&mut body, &Node::sequence(statements.collect::<Vec<_>>(), span));
-    let (parameters, body) =
-        ([&function.parameters, columns].concat(), Node::sequence([body, own.neutral.clone()], span));
+    let parameters = [&function.parameters, columns].concat();
+    let body = Node::sequence([body, own.neutral.clone()], span);
     Function { parameters, streams: Vec::new(), result, emits: false, body, ..function.clone() }
 }

@@ -1,9 +1,11 @@
 //! Puts short functions in the place of their calls, where the planner can seek by them and apply each test early.
 
-use draupnir_ir::{Call, Comparison, Constant, Expr, Functor, Kind, Literal, Node, Op, Span, Test, Type, Variable};
+use draupnir_ir::{Comparison, Constant, Expr, Functor, Kind, Literal, Node, Op, Span, Test, Type, Variable};
 
 use super::Optimiser;
 use super::symbolic::Execution;
+use crate::inspect::is_volatile;
+use crate::rules::call;
 
 /// A longer formula is faster as native code than as a step for each operator.
 const MOST_NODES: usize = 32;
@@ -17,12 +19,12 @@ impl Optimiser<'_> {
         let formula = self.node(term, variables, Span::default()).and_then(|node| self.formula(&node));
         if let Some(simple) = formula.and_then(|formula| to_term(&formula, self.is_checked)) {
             *term = simple;
-            return self.remark(calls, "is a formula, and has become a part of its rule");
+            return self.remark_on(calls, "is a formula, and has become a part of its rule");
         }
         let Expr::Call(call) = term else { return };
         call.arguments.iter_mut().for_each(|argument| self.inline(argument, variables));
         let own = calls.into_iter().filter(|(span, _)| *span == call.span).collect();
-        self.remark(own, "runs as native code inside a compute operator");
+        self.remark_on(own, "runs as native code inside a compute operator");
     }
 
     /// The comparisons that hold together where a test of a `bool` does.
@@ -34,32 +36,31 @@ impl Optimiser<'_> {
             }
             _ => return None,
         };
-        let (calls, mut filters) = (self.calls(term), Vec::new());
+        let calls = self.calls(term);
+        let mut filters = Vec::new();
         let mut test = self.node(term, variables, calls.first()?.0).filter(|node| node.of == Type::Bool)?;
         if !wanted {
-            let (span, [no, yes]) = (test.span, [0, 1].map(|it| Node::integer(it, Type::Bool, test.span)));
+            let span = test.span;
+            let [no, yes] = [0, 1].map(|it| Node::integer(it, Type::Bool, span));
             test = Node::new(Op::If, [test, no, yes], Type::Bool, span);
         }
         add_filters(&self.formula(&test)?, self.is_checked, &mut filters)?;
-        self.remark(calls, "only compares, and has become filters of its rule");
+        self.remark_on(calls, "only compares, and has become filters of its rule");
         Some(filters)
     }
 
     /// The place and the name of each call of a function in a term.
     fn calls(&self, term: &Expr) -> Vec<(Span, usize)> {
         let mut calls = Vec::new();
-        term.for_each_call(&mut |call| {
-            calls.extend(
-                call.functor.callee().filter(|&id| self.functors[id].function.is_some()).map(|id| (call.span, id)),
-            );
-        });
+        term.for_each_call(&mut |call| calls.extend(call.functor.callee().map(|id| (call.span, id))));
+        calls.retain(|&(_, id)| self.functors[id].function.is_some());
         calls
     }
 
     /// Says what has become of those calls that are written in the text.
-    fn remark(&mut self, calls: Vec<(Span, usize)>, what: &str) {
-        let written = calls.into_iter().filter(|&(span, id)| span != self.functors[id].span);
-        self.remarks.extend(written.map(|(span, id)| (span, format!("`@{}` {what}", self.functors[id].name))));
+    fn remark_on(&mut self, mut calls: Vec<(Span, usize)>, what: &str) {
+        calls.retain(|&(span, id)| span != self.functors[id].span);
+        calls.into_iter().for_each(|(span, id)| self.remark(span, id, what));
     }
 
     /// A term as a node whose locals are the variables, if it is the same whenever it is evaluated.
@@ -77,13 +78,10 @@ impl Optimiser<'_> {
         let (op, of) = match call.functor {
             Functor::Sure(id) => {
                 let callee = self.functors[id].function.as_ref().filter(|it| !it.emits)?;
-                callee
-                    .parameters
-                    .iter()
-                    .all(|&it| callee.locals[it] != Type::Bool)
-                    .then(|| (Op::Call(id), callee.result.clone()))?
+                let takes_no_bool = callee.parameters.iter().all(|&it| callee.locals[it] != Type::Bool);
+                takes_no_bool.then(|| (Op::Call(id), callee.result.clone()))?
             }
-            Functor::Ord | Functor::FromOrd | Functor::Counter | Functor::Round => return None,
+            functor if is_volatile(functor) => return None,
             Functor::Substr | Functor::Unmerged | Functor::Pattern => return None,
             Functor::Min | Functor::Max if parts.len() > 2 => return None,
             functor => (Op::Functor(functor), of),
@@ -108,29 +106,27 @@ fn to_term(node: &Node, is_checked: bool) -> Option<Expr> {
         &Op::Get(variable) => Some(Expr::Variable(variable)),
         &Op::Functor(functor) if functor != Functor::Substr && !node.parts.is_empty() => {
             let arguments = node.parts.iter().map(|part| to_term(part, is_checked)).collect::<Option<_>>()?;
-            let call = Call::new(functor, [node.parts[0].of.kind(), node.of.kind()], arguments, node.span);
-            Some(Expr::Call(Box::new(Call { is_checked, ..call })))
+            Some(call(functor, [node.parts[0].of.kind(), node.of.kind()], arguments, node.span, is_checked))
         }
         _ => None,
     }
 }
 
 fn add_filters(test: &Node, is_checked: bool, filters: &mut Vec<Literal>) -> Option<()> {
-    let (comparison, [left, right]) = match (&test.op, &test.parts[..]) {
-        (Op::Constant(Constant::Number(1)), _) => return Some(()),
-        (Op::Functor(Functor::Min), both) => {
-            return both.iter().try_for_each(|test| add_filters(test, is_checked, filters));
+    match (&test.op, &test.parts[..]) {
+        (Op::Constant(Constant::Number(1)), _) => Some(()),
+        (Op::Functor(Functor::Min), both) => both.iter().try_for_each(|test| add_filters(test, is_checked, filters)),
+        (Op::Compare(test), [left, right]) => {
+            let comparison = match test {
+                Test::Equal if left.of.kind() == Kind::Float => Comparison::Equal,
+                Test::Equal => Comparison::Same,
+                Test::NotEqual => Comparison::NotEqual,
+                Test::Less => Comparison::Less,
+                _ => Comparison::LessOrEqual,
+            };
+            filters.push(Literal::Compare(comparison, to_term(left, is_checked)?, to_term(right, is_checked)?));
+            Some(())
         }
-        (Op::Compare(test), [left, right]) => (test, [left, right]),
-        _ => return None,
-    };
-    let comparison = match comparison {
-        Test::Equal if left.of.kind() == Kind::Float => Comparison::Equal,
-        Test::Equal => Comparison::Same,
-        Test::NotEqual => Comparison::NotEqual,
-        Test::Less => Comparison::Less,
-        _ => Comparison::LessOrEqual,
-    };
-    filters.push(Literal::Compare(comparison, to_term(left, is_checked)?, to_term(right, is_checked)?));
-    Some(())
+        _ => None,
+    }
 }

@@ -2,16 +2,19 @@
 
 use std::collections::{HashMap, HashSet};
 
-use draupnir_ir::{Aggregate, Argument, Comparison, Constant, Expr, Function, Literal, Local, Node, Op, Part, Type};
+use draupnir_ir::{
+    Aggregate, Argument, Comparison, Constant, Effects, Expr, Function, Literal, Local, Node, Op, Part, Type,
+};
 
 use super::simplify::{drop_unused, is_pure, reads};
 use super::{Optimiser, callee, item};
-use crate::query::as_variable;
+use crate::inspect::as_variable;
 
 impl Optimiser<'_> {
     /// Where an item is written as a record, has the call pass its fields to a copy of the function that takes those.
     pub fn spread(&mut self, call: &mut Aggregate) {
-        let (id, mut copy) = (callee(call).0, None);
+        let id = callee(call).0;
+        let mut copy = None;
         let Some(function) = self.function(id).filter(|_| self.effort > 0) else { return };
         for (index, stream) in streams(call).enumerate() {
             if let [Type::Record(shape)] = function.streams[index][..]
@@ -30,8 +33,10 @@ impl Optimiser<'_> {
     /// Adds to the one stream of a call the test that the one loop of its function starts with.
     pub fn filter_items(&mut self, call: &mut Aggregate, function: &Function) -> Option<()> {
         let (id, arguments, span) = callee(call);
-        let (arguments, (columns, turn)) = (arguments.to_vec(), only_loop(function).ok()?);
-        let (stream, body) = (streams(call).next()?, first_test(turn, function)?);
+        let arguments = arguments.to_vec();
+        let (columns, turn) = only_loop(function).ok()?;
+        let stream = streams(call).next()?;
+        let body = first_test(turn, function)?;
         // A test would excuse the failure of an item that it drops.
         let whole = Literal::Aggregate(stream.clone());
         (!whole.can_fail() && !whole.may_overflow()).then_some(())?;
@@ -45,13 +50,13 @@ impl Optimiser<'_> {
         let mut given: HashSet<Local> = parameters.iter().copied().collect();
         given.extend(body.parts.iter().filter_map(|it| if let Op::Set(local) = it.op { Some(local) } else { None }));
         reads(&body).is_subset(&given).then_some(())?;
-        let (streams, effects) = Default::default();
-        let test =
-            Function { parameters, streams, result: Type::Bool, emits: false, body, effects, ..function.clone() };
+        let mut test = Function { parameters, result: Type::Bool, emits: false, body, ..function.clone() };
+        test.streams.clear();
+        test.effects = Effects::default();
         let test = self.derive(id, ":filter", test, &arguments);
         stream.body.push(Literal::Compare(Comparison::NotEqual, test, Expr::Constant(Constant::Number(0))));
-        self.remarks
-            .push((span, format!("the items that `@{}` skips are dropped before the sort", self.functors[id].name)));
+        let name = &self.functors[id].name;
+        self.remarks.push((span, format!("the items that `@{name}` skips are dropped before the sort")));
         Some(())
     }
 }
@@ -65,13 +70,11 @@ pub(super) fn streams(call: &mut Aggregate) -> impl Iterator<Item = &mut Aggrega
 
 /// The locals that take an item, and what then runs, if a function has one stream and one loop over it.
 pub(super) fn only_loop(function: &Function) -> Result<(&[Local], &Node), &'static str> {
-    let mut loops = Vec::new();
-    function.body.walk(&mut |node| {
-        if let Op::Items(arms) = &node.op {
-            loops.push((&arms[0].1[..], &node.parts[0]));
-        }
+    let loops = function.body.nodes().filter_map(|node| match &node.op {
+        Op::Items(arms) => Some((&arms[0].1[..], &node.parts[0])),
+        _ => None,
     });
-    match loops[..] {
+    match Vec::from_iter(loops)[..] {
         _ if function.streams.len() > 1 => Err("it has several streams"),
         [only] => Ok(only),
         _ => Err("it does not have exactly one loop over its stream"),
@@ -80,10 +83,11 @@ pub(super) fn only_loop(function: &Function) -> Result<(&[Local], &Node), &'stat
 
 /// Puts the fields of the item of a stream in its place, if it is a record that is made for that alone.
 fn take_fields(stream: &mut Aggregate) -> Option<()> {
-    let (user, body) = (stream.user.as_mut()?, &mut stream.body);
+    let user = stream.user.as_mut()?;
+    let body = &mut stream.body;
     let (whole, others) = user.terms.split_last().and_then(|(last, others)| Some((as_variable(last)?, others)))?;
-    let mut places = (0..body.len()).filter(|&at| body[at].names(whole));
-    let (place, None) = (places.next()?, places.next()) else { return None };
+    let places = Vec::from_iter((0..body.len()).filter(|&at| body[at].names(whole)));
+    let [place] = places[..] else { return None };
     let Literal::Record(record) = &body[place] else { return None };
     let fields: Vec<Expr> = record.fields.iter().map(Argument::term).collect::<Option<_>>()?;
     let is_own =
@@ -95,11 +99,13 @@ fn take_fields(stream: &mut Aggregate) -> Option<()> {
 
 /// Has each loop over a stream take fields. It makes the record only if it needs the whole.
 fn spread_stream(function: &mut Function, stream: usize, types: Vec<Type>) {
-    let (locals, mut fields_of) = (&mut function.locals, HashMap::<Local, Vec<Node>>::new());
+    let locals = &mut function.locals;
+    let mut fields_of = HashMap::<Local, Vec<Node>>::new();
     function.body.rewrite(&mut |node| {
         let Op::Items(arms) = &mut node.op else { return };
         for ((_, columns), turn) in arms.iter_mut().zip(&mut node.parts).filter(|(arm, _)| arm.0 == stream) {
-            let (whole, span) = (columns[0], turn.span);
+            let whole = columns[0];
+            let span = turn.span;
             // A loop that has been written out twice has the same locals.
             let fields = fields_of.entry(whole).or_insert_with(|| {
                 let field = |(of, local): (&Type, _)| Node::new(Op::Get(local), [], of.clone(), span);
@@ -143,39 +149,23 @@ fn sources(function: &Function) -> HashMap<Local, Option<Local>> {
     sources
 }
 
-fn flatten<'a>(node: &'a Node, statements: &mut Vec<&'a Node>) {
-    if node.op == Op::Sequence {
-        node.parts.iter().for_each(|part| flatten(part, statements))
-    } else {
-        statements.push(node)
-    }
+/// The statements of a node, with those of each sequence in its place.
+fn flatten(node: &Node) -> Vec<&Node> {
+    if node.op == Op::Sequence { node.parts.iter().flat_map(flatten).collect() } else { vec![node] }
 }
 
 /// The pure statements that a turn starts with, and after them the condition without which it does nothing.
 fn first_test(turn: &Node, function: &Function) -> Option<Node> {
-    let mut statements = Vec::new();
-    flatten(turn, &mut statements);
+    let mut statements = flatten(turn);
     let Node { op: Op::Block(onward), parts: inside, .. } = statements.pop()? else { return None };
-    flatten(&inside[0], &mut statements);
-    let is_named_once = |local: Local| {
-        let mut count = 0;
-        function.body.walk(&mut |it| count += usize::from(it.op == Op::Set(local)));
-        count == 1
-    };
+    statements.extend(flatten(&inside[0]));
+    let is_named_once = |local| function.body.nodes().filter(|it| it.op == Op::Set(local)).count() == 1;
     let is_naming = |it: &&&Node| matches!(it.op, Op::Set(local) if is_pure(&it.parts[0]) && is_named_once(local));
     let (names, rest) = statements.split_at(statements.iter().take_while(is_naming).count());
-    let (branch @ Node { op: Op::If, parts, span, .. }, rest) =
-        rest.split_first().map(|(first, rest)| (*first, rest))?
-    else {
-        return None;
-    };
-    let skips = |part: &Node| {
-        let mut own = Vec::new();
-        flatten(part, &mut own);
-        own.first().map_or(rest.is_empty(), |first| first.op == Op::Exit(*onward))
-    };
+    let &[Node { op: Op::If, parts, span, .. }, ref rest @ ..] = rest else { return None };
+    let skips = |part| flatten(part).first().map_or(rest.is_empty(), |first| first.op == Op::Exit(*onward));
     let [then, otherwise] = [1, 2].map(|at| Node::integer((!skips(&parts[at])).into(), Type::Bool, *span));
-    let test = Node::new(Op::If, [parts[0].clone(), then, otherwise], Type::Bool, branch.span);
+    let test = Node::new(Op::If, [parts[0].clone(), then, otherwise], Type::Bool, *span);
     let is_useful = is_pure(&test) && test.parts[1].op != test.parts[2].op;
     is_useful.then(|| Node::sequence(names.iter().copied().cloned().chain([test]).collect::<Vec<_>>(), *span))
 }

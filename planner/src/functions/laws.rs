@@ -8,10 +8,11 @@ use std::sync::LazyLock;
 use draupnir_ir::{Functor, Type, WordSize};
 use egg::{Pattern, Rewrite};
 
-use super::algebra::{Constants, Term, monoids, sorts};
+use super::language::{Constants, SORTS, Term, monoids};
 
 type Law = Rewrite<Term, Constants>;
 
+/// The laws of `if` and of `bool`s. Each law is a pattern and what it equals.
 const CHOICES: &[(&str, &str)] = &[
     ("(if 1b ?a ?b)", "?a"),
     ("(if 0b ?a ?b)", "?b"),
@@ -26,6 +27,7 @@ const CHOICES: &[(&str, &str)] = &[
     ("(if ?c ?a 1b)", "(maxb (if ?c 0b 1b) ?a)"),
 ];
 
+/// The laws of comparisons, `min` and `max`.
 const ORDER: &[(&str, &str)] = &[
     ("(min# ?a ?a)", "?a"),
     ("(max# ?a ?a)", "?a"),
@@ -47,7 +49,7 @@ const REGROUPINGS: &[(&str, &str)] = &[
     ("(+# (*# ?a ?b) (*# ?a ?c))", "(*# ?a (+# ?b ?c))"),
 ];
 
-/// Of an operation `@` that is associative and commutative, and has the neutral value `!`.
+/// The laws of an operation `@` that is associative and commutative, and has the neutral value `!`.
 const MONOID: &[(&str, &str)] = &[
     ("(@ ?a ?b)", "(@ ?b ?a)"),
     ("(@ ?a !)", "?a"),
@@ -58,7 +60,8 @@ const MONOID: &[(&str, &str)] = &[
 
 const ASSOCIATION: &[(&str, &str)] = &[("(@ (@ ?a ?b) ?c)", "(@ ?a (@ ?b ?c))")];
 
-/// Unless it `regroups`, no law gives a `number` an intermediate value that it did not have. Narrow numbers always wrap.
+/// Unless it `regroups`, no law gives a `number` an intermediate value that it did not have. Narrow numbers always
+/// wrap.
 pub(super) fn all(word_size: WordSize, regroups: bool) -> &'static [Law] {
     static NARROW: LazyLock<Vec<Law>> = LazyLock::new(|| parse(WordSize::Bits32, true));
     static WIDE: LazyLock<Vec<Law>> = LazyLock::new(|| parse(WordSize::Bits64, true));
@@ -78,7 +81,7 @@ fn parse(word_size: WordSize, regroups: bool) -> Vec<Law> {
         laws.extend(group.iter().map(law));
     };
     add(CHOICES, &|text| text.to_owned());
-    for (letter, of) in sorts() {
+    for (letter, of) in SORTS {
         let sorted = |text: &str| text.replace('#', &letter.to_string());
         add(ORDER, &sorted);
         let regroups = regroups || of != Type::NUMBER;

@@ -2,7 +2,7 @@
 //!
 //! | Module | Job |
 //! |---|---|
-//! | [`algebra`], [`laws`] | terms in an e-graph, and the equalities that it is saturated with |
+//! | [`language`], [`algebra`], [`laws`] | terms in an e-graph, and the equalities that it is saturated with |
 //! | [`symbolic`] | from statements to such terms |
 //! | [`simplify`] | smaller bodies, and new functions from parts of one |
 //! | [`inline`] | calls as terms and comparisons of their rules |
@@ -13,6 +13,7 @@ mod algebra;
 mod folds;
 mod inline;
 mod items;
+mod language;
 mod laws;
 mod simplify;
 mod symbolic;
@@ -20,14 +21,14 @@ mod symbolic;
 use std::sync::Arc;
 
 use draupnir_ir::{
-    Aggregate, Expr, Function, FunctorId, Literal, Part, Program, Rule, Shape, Span, UserFunctor, Variable, VariableId,
-    WordSize,
+    Aggregate, Expr, Function, FunctorId, Literal, Part, Program, Rule, Shape, Span, UserFunctor, Variable, WordSize,
 };
 
 use self::algebra::Algebra;
+use crate::sort::sort_by_key;
 
-/// The steps that one program gets, each a term that is added or a match of a law. They take about a second. After that,
-/// what is left runs as it is written.
+/// The steps that one program gets, each a term that is added or a match of a law. They take about a second. After
+/// that, what is left runs as it is written.
 const EFFORT: usize = 300_000;
 
 struct Optimiser<'a> {
@@ -39,8 +40,8 @@ struct Optimiser<'a> {
     effort: usize,
 }
 
-/// Rewrites the functions of a program and the rules that call them. No result changes, but which steps overflow may: a sum
-/// that is folded fails by the total of its items, and no longer by what it has come to on the way.
+/// Rewrites the functions of a program and the rules that call them. No result changes, but which steps overflow may: a
+/// sum that is folded fails by the total of its items, and not by what it has come to on the way.
 pub fn optimise(program: &mut Program) {
     if program.functors.iter().all(|functor| functor.function.is_none()) {
         return;
@@ -59,7 +60,7 @@ pub fn optimise(program: &mut Program) {
             optimiser.functors[id].function = Some(Arc::new(function));
         }
     }
-    program.remarks.sort_by_key(|&(span, _)| span);
+    sort_by_key(&mut program.remarks, |&(span, _)| span);
     program.remarks.dedup();
 }
 
@@ -105,27 +106,23 @@ impl Optimiser<'_> {
     fn call(&mut self, mut call: Aggregate, variables: &mut Vec<Variable>) -> Vec<Literal> {
         self.spread(&mut call);
         let (id, _, span) = callee(&call);
-        let (name, Some(function)) = (self.functors[id].name.clone(), self.function(id)) else { return Vec::new() };
+        let Some(function) = self.function(id) else { return Vec::new() };
         if function.streams.is_empty() {
-            self.remarks.push((
-                span,
-                format!("`@{name}` reads a relation, so it runs in a pass, once for each set of arguments"),
-            ));
+            self.remark(span, id, "reads a relation, so it runs once for each set of arguments");
             return vec![Literal::Aggregate(call)];
         }
-        match self.fold(&call, &function, variables) {
-            Ok(literals) => literals,
-            Err((place, reason)) => {
-                let properties = if function.replays { "Sorted and Closed" } else { "Sorted" };
-                self.remarks.push((
-                    span,
-                    format!("`@{name}` takes its items {properties}, because it is not proved to be a fold"),
-                ));
-                self.remarks.push((place, format!("`@{name}` is no fold: {reason}")));
-                self.filter_items(&mut call, &function);
-                vec![Literal::Aggregate(call)]
-            }
-        }
+        self.fold(&call, &function, variables).unwrap_or_else(|(place, reason)| {
+            let properties = if function.replays { "Sorted and Closed" } else { "Sorted" };
+            self.remark(span, id, &format!("takes its items {properties}, because it is not proved to be a fold"));
+            self.remark(place, id, &format!("is no fold: {reason}"));
+            self.filter_items(&mut call, &function);
+            vec![Literal::Aggregate(call)]
+        })
+    }
+
+    /// Has `explain` say something of a function.
+    fn remark(&mut self, span: Span, id: FunctorId, what: &str) {
+        self.remarks.push((span, format!("`@{}` {what}", self.functors[id].name)));
     }
 }
 
@@ -138,10 +135,4 @@ fn callee(call: &Aggregate) -> (FunctorId, &[Expr], Span) {
 fn item<'a>(stream: &'a Aggregate, function: &Function) -> &'a [Expr] {
     let terms = callee(stream).1;
     &terms[terms.len() - function.streams[0].len()..]
-}
-
-/// The variables among `variables` that an aggregate names.
-fn named(variables: &[VariableId], aggregate: &Aggregate) -> Vec<VariableId> {
-    let whole = Literal::Aggregate(aggregate.clone());
-    variables.iter().copied().filter(|&variable| whole.names(variable)).collect()
 }

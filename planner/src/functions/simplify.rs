@@ -23,13 +23,8 @@ pub(super) fn is_pure(node: &Node) -> bool {
 
 /// The locals whose values a node uses.
 pub(super) fn reads(node: &Node) -> HashSet<Local> {
-    let mut locals = HashSet::new();
-    node.walk(&mut |it| {
-        if let Op::Get(local) | Op::Accumulate(local) = it.op {
-            locals.insert(local);
-        }
-    });
-    locals
+    let read = |it: &Node| if let Op::Get(local) | Op::Accumulate(local) = it.op { Some(local) } else { None };
+    node.nodes().filter_map(read).collect()
 }
 
 impl Optimiser<'_> {
@@ -49,15 +44,11 @@ impl Optimiser<'_> {
         if !has_laws || !self.is_total(node) {
             return node.parts.iter_mut().for_each(|part| self.simplify_terms(part));
         }
-        let (size, mut execution) = (node.size(), Execution::new(self.algebra(), self.functors));
-        if let Ok(value) = execution.run(node) {
-            execution.algebra.saturate(&mut self.effort);
-            execution
-                .algebra
-                .best(&[])
-                .node(value, size - 1, node.span)
-                .into_iter()
-                .for_each(|smaller| *node = smaller);
+        let mut execution = Execution::new(self.algebra(), self.functors);
+        let Ok(value) = execution.run(node) else { return };
+        execution.algebra.saturate(&mut self.effort);
+        if let Some(smaller) = execution.algebra.best(&[]).node(value, node.size() - 1, node.span) {
+            *node = smaller;
         }
     }
 
@@ -116,10 +107,12 @@ fn cut_unreachable(node: &mut Node) -> bool {
 /// Takes out the statements that give a pure value to a local that nothing reads.
 pub(super) fn drop_unused(body: &mut Node) {
     for _ in 0..ROUNDS {
-        let (used, mut changed) = (reads(body), false);
+        let used = reads(body);
+        let mut changed = false;
         body.rewrite(&mut |node| {
             if matches!(node.op, Op::Set(local) if !used.contains(&local)) && is_pure(&node.parts[0]) {
-                (*node, changed) = (Node::sequence([], node.span), true);
+                *node = Node::sequence([], node.span);
+                changed = true;
             }
         });
         if !changed {

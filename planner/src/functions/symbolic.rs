@@ -1,11 +1,12 @@
 //! Runs statements that have no loop and change no container on terms, in the place of values.
 
-use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::collections::{BTreeMap, HashMap};
 
 use draupnir_ir::{Builtin, Function, Local, Node, Op, Span, UserFunctor};
 use egg::Id;
 
 use super::algebra::Algebra;
+use crate::sets::union;
 
 /// The nodes that one execution visits, those of its callees included.
 const MOST_STEPS: usize = 400;
@@ -18,22 +19,22 @@ pub(super) type Obstacle = (Span, &'static str);
 
 /// What is known on some paths.
 #[derive(Clone)]
-pub(super) struct State {
+pub(super) struct PathState {
     /// Holds on exactly those paths.
     guard: Id,
     /// Any other local stands for itself.
     pub values: BTreeMap<Local, Id>,
     /// The floats that have been added to.
-    added: BTreeSet<Local>,
+    added: Vec<Local>,
 }
 
 pub(super) struct Execution<'a> {
     pub algebra: Algebra,
     functors: &'a [UserFunctor],
     /// None where no path leads.
-    pub state: Option<State>,
+    pub state: Option<PathState>,
     /// By label, the paths that are on their way out of a block.
-    exits: HashMap<Local, (State, Span)>,
+    exits: HashMap<Local, (PathState, Span)>,
     /// The terms that decide whether an operation fails, or what is added to a float, each with that operation.
     pub hazards: Vec<(Id, Span)>,
     pub steps: usize,
@@ -41,7 +42,7 @@ pub(super) struct Execution<'a> {
 
 impl<'a> Execution<'a> {
     pub fn new(mut algebra: Algebra, functors: &'a [UserFunctor]) -> Self {
-        let state = State { guard: algebra.truth(true), values: BTreeMap::new(), added: BTreeSet::new() };
+        let state = PathState { guard: algebra.truth(true), values: BTreeMap::new(), added: Vec::new() };
         Self { algebra, functors, state: Some(state), exits: HashMap::new(), hazards: Vec::new(), steps: 0 }
     }
 
@@ -83,10 +84,13 @@ impl<'a> Execution<'a> {
                 self.set(RESULT, parts.first().copied().unwrap_or(nothing));
                 self.leave(RESULT, node.span);
             }
-            Op::Accumulate(local) if !state.added.insert(local) => {
+            Op::Accumulate(local) if state.added.contains(&local) => {
                 return Err((node.span, "this adds to a float a second time for one item"));
             }
-            Op::Accumulate(_) => is_hazard = true,
+            Op::Accumulate(local) => {
+                state.added.push(local);
+                is_hazard = true;
+            }
             Op::Call(id) => {
                 let callee = self.functors[id].function.as_deref();
                 if callee.is_some_and(|it| !it.effects.lookups.is_empty()) {
@@ -107,18 +111,16 @@ impl<'a> Execution<'a> {
         if matches!(node.op, Op::Builtin(Builtin::Fail | Builtin::Mismatch)) {
             self.state = None;
         }
-        Ok(if matches!(node.op, Op::Set(_) | Op::Exit(_) | Op::Return) {
-            nothing
-        } else {
-            self.algebra.add(node, parts)
-        })
+        let is_statement = matches!(node.op, Op::Set(_) | Op::Exit(_) | Op::Return);
+        Ok(if is_statement { nothing } else { self.algebra.add(node, parts) })
     }
 
     /// The value of a call, if its body can be run.
     fn call(&mut self, callee: &Function, arguments: &[Id]) -> Option<Id> {
-        let (outer, exits) = (self.state.clone()?, std::mem::take(&mut self.exits));
-        let values = callee.parameters.iter().copied().zip(arguments.iter().copied()).collect();
-        self.state = Some(State { guard: outer.guard, values, added: BTreeSet::new() });
+        let outer = self.state.clone()?;
+        let exits = std::mem::take(&mut self.exits);
+        self.state = Some(PathState { guard: outer.guard, values: BTreeMap::new(), added: Vec::new() });
+        callee.parameters.iter().zip(arguments).for_each(|(&parameter, &argument)| self.set(parameter, argument));
         let outcome = self.block(RESULT, &callee.body.clone().into_local(RESULT));
         let result = self.state.replace(outer).and_then(|state| state.values.get(&RESULT).copied());
         self.exits = exits;
@@ -134,25 +136,26 @@ impl<'a> Execution<'a> {
 
     fn block(&mut self, label: Local, body: &Node) -> Result<(), Obstacle> {
         self.run(body)?;
-        let (left, through) = (self.exits.remove(&label).map(|(state, _)| state), self.state.take());
+        let left = self.exits.remove(&label).map(|(state, _)| state);
+        let through = self.state.take();
         self.state = self.join(left, through, None);
         Ok(())
     }
 
     fn branch(&mut self, node: &Node) -> Result<Id, Obstacle> {
         let condition = self.run(&node.parts[0])?;
-        let (Some(entry), no) = (self.state.clone(), self.algebra.truth(false)) else { return Ok(condition) };
+        let no = self.algebra.truth(false);
+        let Some(entry) = self.state.clone() else { return Ok(condition) };
         let guards = [self.algebra.choose(condition, entry.guard, no), self.algebra.choose(condition, no, entry.guard)];
-        let mut ends = Vec::new();
-        for (part, guard) in node.parts[1..].iter().zip(guards) {
-            self.state = Some(State { guard, ..entry.clone() });
-            ends.push((self.run(part)?, self.state.take()));
-        }
-        let ((otherwise, second), (then, first)) = (ends.remove(1), ends.remove(0));
-        let is_whole = [&first, &second]
-            .into_iter()
-            .zip(guards)
-            .all(|(end, guard)| end.as_ref().is_some_and(|it| it.guard == guard));
+        let mut is_whole = true;
+        let mut run = |part: &Node, guard| {
+            self.state = Some(PathState { guard, ..entry.clone() });
+            let value = self.run(part)?;
+            is_whole &= self.state.as_ref().is_some_and(|end| end.guard == guard);
+            Ok((value, self.state.take()))
+        };
+        let (then, first) = run(&node.parts[1], guards[0])?;
+        let (otherwise, second) = run(&node.parts[2], guards[1])?;
         let value = match (&first, &second) {
             (Some(_), Some(_)) => self.algebra.choose(condition, then, otherwise),
             (Some(_), None) => then,
@@ -164,14 +167,15 @@ impl<'a> Execution<'a> {
     }
 
     /// The paths of two states. `is_first` tells them apart, as the guard of the first does.
-    fn join(&mut self, first: Option<State>, second: Option<State>, is_first: Option<Id>) -> Option<State> {
+    fn join(&mut self, first: Option<PathState>, second: Option<PathState>, is_first: Option<Id>) -> Option<PathState> {
         let (Some(one), Some(other)) = (&first, &second) else { return first.or(second) };
-        let (mut joined, yes) = (other.clone(), self.algebra.truth(true));
+        let mut joined = other.clone();
+        let yes = self.algebra.truth(true);
         for (&local, &value) in &one.values {
             let otherwise = other.values.get(&local).copied().unwrap_or(value);
             joined.values.insert(local, self.algebra.choose(is_first.unwrap_or(one.guard), value, otherwise));
         }
-        joined.added.extend(&one.added);
+        joined.added = union(&one.added, &other.added);
         joined.guard = self.algebra.choose(one.guard, yes, other.guard);
         Some(joined)
     }

@@ -1,27 +1,28 @@
 //! Places the conditions of a query as early as their inputs allow, and guesses what they leave of the rows.
 
+use draupnir_ir::Constant::Number;
 use draupnir_ir::{Argument, Comparison, Expr, VariableId};
 
 use super::estimate::cost;
-use super::search::Search;
-use super::state::{Move, State};
-use crate::query::Condition;
+use super::inversion::solution;
+use super::prefix::{Move, Prefix};
+use super::search::JoinSearch;
+use crate::Condition;
 
-impl Search<'_> {
+impl JoinSearch<'_> {
     /// Applies every condition that can be: cheap tests first, then what can fail, then what multiplies rows.
     /// A value that only the head needs waits for the `last` call.
-    pub fn settle(&self, state: &mut State, last: bool) {
+    pub fn settle(&self, state: &mut Prefix, last: bool) {
         while !self.is_stopped() {
             let ready = |index: usize| {
                 let condition = &self.query.conditions[index];
                 let is_wanted = |variable: VariableId| !self.generated[variable] && (last || self.uses[variable] > 1);
                 let bound = |variable| state.is_bound(variable);
-                let solved = || self.solution(condition, &bound).map(|(variable, _)| variable);
-                let (ready, defined) = match (condition, condition.definition(bound).map(|it| it.0).or_else(solved)) {
+                let solved = || solution(condition, &self.solvable, &bound).map(|(variable, _)| variable);
+                let (ready, defined) = match (condition, condition.definition(&bound).map(|it| it.0).or_else(solved)) {
                     (_, Some(variable)) => (is_wanted(variable), vec![variable]),
-                    (Condition::Record(record), _) => {
-                        let defined = condition.binds(bound)?;
-                        (state.is_bound(record.variable) || is_wanted(record.variable), defined)
+                    (Condition::Record(it), _) => {
+                        (bound(it.variable) || is_wanted(it.variable), condition.binds(&bound)?)
                     }
                     _ => (self.inputs[index].iter().all(|&variable| state.is_bound(variable)), Vec::new()),
                 };
@@ -41,17 +42,18 @@ impl Search<'_> {
         }
     }
 
-    fn apply(&self, state: &mut State, index: usize, defined: Vec<VariableId>) {
+    fn apply(&self, state: &mut Prefix, index: usize, defined: Vec<VariableId>) {
         let condition = &self.query.conditions[index];
         let values = self.inputs[index].iter().map(|&input| state.distinct[input].max(1.0));
-        let (combinations, most) =
-            (values.clone().product::<f64>().min(state.rows).max(1.0), values.fold(1.0, f64::max));
-        state.cost += state.rows
-            * match condition {
-                Condition::Record(_) => cost::DICTIONARY,
-                _ if condition.atom().is_some() => cost::SEEK,
-                _ => cost::CONDITION,
-            };
+        let combinations = values.clone().product::<f64>().min(state.rows).max(1.0);
+        let most = values.fold(1.0, f64::max);
+        let cost_per_row = match condition {
+            Condition::Record(_) => cost::DICTIONARY,
+            _ if condition.atom().is_some() => cost::SEEK,
+            _ => cost::CONDITION,
+        };
+        state.cost += state.rows * cost_per_row;
+        // No statistics apply to a condition, so the constant shares here are guesses.
         state.scale(match condition {
             Condition::Record(record) if state.is_bound(record.variable) => {
                 let known = record.fields.iter().filter_map(Argument::variable).map(|field| state.distinct[field]);
@@ -76,7 +78,6 @@ impl Search<'_> {
 
 /// The length of a range between two literals, else a guess.
 fn range_size(terms: &[Expr]) -> f64 {
-    use draupnir_ir::Constant::Number;
     match terms {
         [Expr::Constant(Number(from)), Expr::Constant(Number(to)), ..] => from.abs_diff(*to) as f64,
         _ => 10.0,

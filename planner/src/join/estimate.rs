@@ -4,8 +4,7 @@ use draupnir_cursors::Version;
 use draupnir_ir::VariableId;
 
 use crate::need::Need;
-use crate::query::Atom;
-use crate::{Flow, FlowId, Graph, Index, Promise, Side, Spread, Statistics};
+use crate::{Atom, Flow, FlowId, Graph, Index, Promise, Side, Spread, Statistics};
 
 /// Rough nanoseconds for each row, from the kernel benchmarks. Only their ratios matter.
 pub(super) mod cost {
@@ -32,8 +31,9 @@ pub(super) mod cost {
     pub const BUILD: f64 = 45.0;
     /// A row that an index of a growing flow takes, and then merges again and again.
     pub const MAINTENANCE: f64 = 120.0;
-    /// These two are not for each row: making a temporary, and a search for more than the obvious plan.
+    /// Making a temporary, whatever its rows.
     pub const TEMPORARY: f64 = 3e3;
+    /// One search for more than the obvious plan.
     pub const PLANNING: f64 = 1e5;
 }
 
@@ -53,18 +53,18 @@ pub(super) struct Temporary {
 
 pub(super) struct Estimates<'a> {
     pub graph: &'a Graph,
-    pub catalog: &'a dyn Statistics,
+    pub statistics: &'a dyn Statistics,
     pub temporaries: &'a [Temporary],
     pub runs: f64,
 }
 
 impl Estimates<'_> {
     fn temporary(&self, flow: FlowId) -> Option<&Temporary> {
-        self.temporaries.get(flow.checked_sub(self.catalog.flows())?)
+        self.temporaries.get(flow.checked_sub(self.statistics.flows())?)
     }
 
     pub fn rows(&self, atom: &Atom) -> f64 {
-        self.temporary(atom.flow).map_or_else(|| self.catalog.rows(atom.flow, atom.version), |own| own.rows).max(1.0)
+        self.temporary(atom.flow).map_or_else(|| self.statistics.rows(atom.flow, atom.version), |own| own.rows).max(1.0)
     }
 
     pub fn spread(&self, atom: &Atom, columns: &[usize]) -> Spread {
@@ -74,7 +74,7 @@ impl Estimates<'_> {
             Some(own) if columns.len() == own.distinct.len() => rows,
             Some(own) => columns.iter().map(|&column| own.distinct[column]).product::<f64>().min(rows),
             None => {
-                let Spread { distinct, crowd } = self.catalog.spread(atom.flow, atom.version, columns);
+                let Spread { distinct, crowd } = self.statistics.spread(atom.flow, atom.version, columns);
                 let distinct = distinct.clamp(1.0, rows);
                 return Spread { distinct, crowd: crowd.max(rows / distinct) };
             }
@@ -93,20 +93,17 @@ impl Estimates<'_> {
             let columns = key.iter().filter_map(|&(_, variable)| atom.column_of(variable)).collect();
             Side { flow: atom.flow, version: atom.version, columns }
         };
-        let trial = self.catalog.trial(&side(probes), &side(sought));
+        let trial = self.statistics.trial(&side(probes), &side(sought));
         (trial.matches + GUESS_MATCHES) / (trial.weight * self.rows(sought) / self.rows(atom) + GUESS_MATCHES / guess)
     }
 
     /// The atom whose sample stands for a key of `atom`: itself, or for a temporary the widest source that has the key.
     fn sampled<'s>(&'s self, atom: &'s Atom, key: &[(usize, VariableId)]) -> Option<&'s Atom> {
         let Some(own) = self.temporary(atom.flow) else { return Some(atom) };
-        let has_key = |source: &&Atom| key.iter().all(|&(_, variable)| source.column_of(variable).is_some());
+        let has_key = |source: &&Atom| key.iter().all(|&(_, variable)| source.has(variable));
         // A temporary has each key once if that is all it has, however crowded its sources are.
-        own.sources
-            .iter()
-            .filter(has_key)
-            .max_by_key(|source| source.terms.len())
-            .filter(|_| key.len() < own.distinct.len())
+        let sources = own.sources.iter().filter(|_| key.len() < own.distinct.len());
+        sources.filter(has_key).max_by_key(|source| source.terms.len())
     }
 
     /// The atoms behind those of a query, with each temporary replaced by its sources.
@@ -119,11 +116,11 @@ impl Estimates<'_> {
     pub fn is_one_set(&self, atom: &Atom) -> bool {
         let flow = self.graph.flows.get(atom.flow).or(self.temporary(atom.flow).map(|own| &own.flow));
         flow.is_some_and(|flow| flow.order.len() == 1)
-            && (self.temporary(atom.flow).is_some() || self.catalog.is_bitmap(atom.flow, atom.version))
+            && (self.temporary(atom.flow).is_some() || self.statistics.is_bitmap(atom.flow, atom.version))
     }
 
     pub fn fits(&self, atom: &Atom) -> bool {
-        self.temporary(atom.flow).is_some() || self.catalog.fits(atom.flow, atom.version)
+        self.temporary(atom.flow).is_some() || self.statistics.fits(atom.flow, atom.version)
     }
 
     pub fn indexes_of_temporary(flow: &Flow) -> Vec<(Index, Promise)> {
@@ -133,15 +130,16 @@ impl Estimates<'_> {
     /// One run's share of building the data operator for a need, and of keeping it in step with its flow.
     pub fn build_cost(&self, atom: &Atom, need: &Need) -> f64 {
         let own = self.temporary(atom.flow);
-        let indexes = own.map_or_else(|| self.catalog.indexes(atom.flow), |own| Self::indexes_of_temporary(&own.flow));
-        let maintenance = if own.is_some() { 0.0 } else { cost::MAINTENANCE * self.catalog.growth(atom.flow) };
+        let indexes =
+            own.map_or_else(|| self.statistics.indexes(atom.flow), |own| Self::indexes_of_temporary(&own.flow));
+        let maintenance = if own.is_some() { 0.0 } else { cost::MAINTENANCE * self.statistics.growth(atom.flow) };
         let build = cost::TEMPORARY + cost::BUILD * self.rows(atom);
         match indexes.iter().position(|index| need.is_served_by(atom.version, index)) {
             Some(0) => 0.0,
             // Other reads may be paying for it too.
             Some(_) => maintenance / 2.0,
             None if atom.version == Version::New || atom.flow >= self.graph.flows.len() => build,
-            None => maintenance + build / self.runs.max(self.catalog.scans(atom.flow)),
+            None => maintenance + build / self.runs.max(self.statistics.scans(atom.flow)),
         }
     }
 }

@@ -1,12 +1,13 @@
 //! Solves `y = x + 1` for `x`, so that an atom can be sought by `x` where `y` comes first.
 //!
-//! That is exact for integers that wrap. For those that are checked, the solution overflows only where the equation has none
-//! or overflows itself.
+//! That is exact for integers that wrap. For those that are checked, the solution overflows only where the equation has
+//! none or overflows itself.
 
-use draupnir_ir::{Call, Comparison, Expr, Functor, Kind, VariableId};
+use draupnir_ir::{Comparison, Expr, Functor, Kind, VariableId};
 
-use super::search::Search;
-use crate::query::{Condition, Query, ground, is_bound};
+use crate::inspect::{Bound, is_bound};
+use crate::query::{Condition, Query, ground};
+use crate::rules;
 
 /// For each variable, whether solving for it changes no error: an atom binds it anyway, or else nothing does, as in a
 /// part of a query that was cut after it had been solved for.
@@ -17,18 +18,15 @@ pub(super) fn solvable(query: &Query) -> Vec<bool> {
     solvable
 }
 
-impl Search<'_> {
-    /// The unbound variable that an equation of sums determines, and the term that gives its value.
-    pub fn solution(&self, condition: &Condition, bound: &impl Fn(VariableId) -> bool) -> Option<(VariableId, Expr)> {
-        let Condition::Compare(Comparison::Same, left, right) = condition else { return None };
-        let (value, open) = [(left, right), (right, left)]
-            .into_iter()
-            .find(|(value, open)| matches!(open, Expr::Call(_)) && is_bound(value, bound))?;
-        solve(open, value.clone(), bound).filter(|(variable, term)| self.solvable[*variable] && !term.can_fail())
-    }
+/// The unbound, [`solvable`] variable that an equation of sums determines, and the term that gives its value.
+pub(super) fn solution(condition: &Condition, solvable: &[bool], bound: Bound) -> Option<(VariableId, Expr)> {
+    let Condition::Compare(Comparison::Same, left, right) = condition else { return None };
+    let is_open = |&(value, open): &(&Expr, &Expr)| matches!(open, Expr::Call(_)) && is_bound(value, bound);
+    let (value, open) = [(left, right), (right, left)].into_iter().find(is_open)?;
+    solve(open, value.clone(), bound).filter(|(variable, term)| solvable[*variable] && !term.can_fail())
 }
 
-fn solve(open: &Expr, value: Expr, bound: &impl Fn(VariableId) -> bool) -> Option<(VariableId, Expr)> {
+fn solve(open: &Expr, value: Expr, bound: Bound) -> Option<(VariableId, Expr)> {
     let call = match open {
         Expr::Variable(variable) => return Some((*variable, value)),
         Expr::Call(call) if matches!(call.result, Kind::Number | Kind::Unsigned) => call,
@@ -42,6 +40,6 @@ fn solve(open: &Expr, value: Expr, bound: &impl Fn(VariableId) -> bool) -> Optio
         (Functor::Subtract, true, false) => (second, Functor::Subtract, [first.clone(), value]),
         _ => return None,
     };
-    let inverse = Call::new(functor, [call.operand, call.result], arguments.into(), call.span);
-    solve(open, Expr::Call(Box::new(Call { is_checked: call.is_checked, ..inverse })), bound)
+    let inverse = rules::call(functor, [call.operand, call.result], arguments.into(), call.span, call.is_checked);
+    solve(open, inverse, bound)
 }

@@ -1,6 +1,6 @@
 //! Plans queries from the sizes at hand. The order in which a body is written plays no part.
 //!
-//! [`search`] finds the cheapest order for one pass. Two rewrites add passes where they pay:
+//! [`search`] finds the cheapest order for one stage. Two rewrites add stages where they pay:
 //!
 //! - A *cut* coalesces the bindings in a temporary once a variable has died, so that duplicates are joined only once.
 //! - A *set move* first pairs the keys of the head with the keys of the one atom that supplies its last column, and
@@ -9,23 +9,26 @@
 mod conditions;
 mod estimate;
 mod inversion;
+mod prefix;
 mod reads;
 mod search;
-mod state;
 
 use draupnir_cursors::{Merge, Version};
 use draupnir_ir::{Expr, VariableId};
 
 use self::estimate::{Estimates, Temporary, cost};
-use self::search::{Goal, Search};
-use self::state::{Move, State};
-use crate::need::union;
-use crate::query::{Atom, Query, as_variable, variables_of};
-use crate::stage::temporary;
-use crate::{FlowId, Graph, Plan, Rest, Shape, Stage, Statistics, Task, merging};
+use self::prefix::{Move, Prefix};
+use self::search::{Goal, JoinSearch};
+use crate::flow::columns_of;
+use crate::inspect::{as_variable, variables_of};
+use crate::sets::{union, without_repeats};
+use crate::{Atom, Flow, FlowId, Graph, Plan, Query, Rest, Shape, Stage, Statistics, Task, merging};
 
 /// Planning each rest of a longer body again would be cubic in its length.
 const MOST_REPLANNED_ATOMS: usize = 16;
+
+/// A body of up to this many atoms has so few orders that it gets no search for [`Goal::EveryCut`].
+const SHORT_BODY: usize = 4;
 
 /// A query to plan.
 #[derive(Clone, Copy, Debug)]
@@ -39,17 +42,17 @@ pub struct Request<'a> {
 }
 
 /// Gives the reads of some plans that run together their data operators, which they share where they can.
-pub fn merge_flows(graph: &Graph, catalog: &dyn Statistics, plans: &mut [Plan]) {
+pub fn merge_flows(graph: &Graph, statistics: &dyn Statistics, plans: &mut [Plan]) {
     let mut shared = Vec::new();
-    let first = catalog.flows();
+    let first = statistics.flows();
     for Plan { temporaries, stages, .. } in plans {
         let (own, others): (Vec<_>, Vec<_>) =
             stages.iter_mut().flat_map(Stage::reads_mut).partition(|read| read.flow() >= first);
         let indexes = |flow: FlowId| Estimates::indexes_of_temporary(&temporaries[flow - first]);
-        merging::assign(own, indexes, |_, _| Vec::new());
+        merging::assign(own, &indexes, &|_, _| Vec::new());
         shared.extend(others);
     }
-    merging::assign(shared, |flow| catalog.indexes(flow), |flow, key| read_beside(graph, flow, key));
+    merging::assign(shared, &|flow| statistics.indexes(flow), &|flow, key| read_beside(graph, flow, key));
 }
 
 /// The columns of all joined atoms that could search `flow` by `key`.
@@ -59,8 +62,7 @@ fn read_beside(graph: &Graph, flow: FlowId, key: &[usize]) -> Vec<usize> {
     for query in readers.flat_map(|&stratum| graph.strata[stratum].tasks()).flat_map(Task::queries) {
         for (index, atom) in query.atoms.iter().enumerate().filter(|(_, atom)| atom.flow == flow) {
             let others = || query.atoms.iter().enumerate().filter(|&(other, _)| other != index);
-            let joined =
-                |term| as_variable(term).is_none_or(|v| others().any(|(_, other)| other.column_of(v).is_some()));
+            let joined = |term| as_variable(term).is_none_or(|v| others().any(|(_, other)| other.has(v)));
             if key.iter().all(|column| atom.terms.iter().any(|(at, term)| at == column && joined(term))) {
                 columns = union(&columns, &atom.columns());
             }
@@ -69,138 +71,133 @@ fn read_beside(graph: &Graph, flow: FlowId, key: &[usize]) -> Vec<usize> {
     columns
 }
 
-/// Some stages, and what they cost.
-#[derive(Clone)]
-struct Draft {
-    temporaries: Vec<Temporary>,
-    stages: Vec<Stage>,
-    rest: Option<Rest>,
-    cost: f64,
-}
-
-struct Planner<'a> {
-    graph: &'a Graph,
-    catalog: &'a dyn Statistics,
-    runs: f64,
-}
-
-/// Plans one query. The plan can run only after [`merge_flows`]. It may have no stages once the catalog
+/// Plans one query. The plan can run only after [`merge_flows`]. It may have no stages once the run
 /// [is stopped](Statistics::is_stopped).
-pub fn plan(graph: &Graph, catalog: &dyn Statistics, request: &Request) -> Plan {
-    let none = || Plan { temporaries: Vec::new(), stages: Vec::new(), rest: None, cost: 0.0 };
-    plan_unless_stopped(graph, catalog, request).unwrap_or_else(none)
+pub fn plan(graph: &Graph, statistics: &dyn Statistics, request: &Request) -> Plan {
+    let base = Estimates { graph, statistics, temporaries: &[], runs: request.runs };
+    let empty = PlanBuilder { base: &base, temporaries: Vec::new(), plan: Plan::default() };
+    let PlanBuilder { temporaries, plan, .. } = empty.cheapest(request).unwrap_or(empty);
+    let rest = plan.rest.filter(|rest| rest.query.atoms.len() <= MOST_REPLANNED_ATOMS);
+    Plan { temporaries: temporaries.into_iter().map(|temporary| temporary.flow).collect(), rest, ..plan }
 }
 
-fn plan_unless_stopped(graph: &Graph, catalog: &dyn Statistics, request: &Request) -> Option<Plan> {
-    let (planner, query) = (Planner { graph, catalog, runs: request.runs }, request.query);
-    let empty = Draft { temporaries: Vec::new(), stages: Vec::new(), rest: None, cost: 0.0 };
-    let goal = match request.shape {
-        Shape::Any => Goal::Quick,
-        Shape::OnePass => Goal::Thorough,
-        Shape::Sliced => Goal::Sliced,
-    };
-    let mut best = planner.one_pass(query, empty.clone(), goal)?.0;
-    if request.shape == Shape::Any && best.cost * request.runs > cost::PLANNING {
-        best = planner.uncut(query, empty.clone())?;
-        if !query.is_exact() {
-            let estimates = planner.estimates(&[]);
-            let search = Search::new(query, &estimates);
-            let eager = (query.atoms.len() > 4).then(|| search.run(Goal::EveryCut).into_iter().next()).flatten();
-            for state in search.run(Goal::WithCuts).iter().chain(&eager).filter(|state| state.has_cuts()) {
-                best = cheaper(best, planner.with_cuts(query, state, empty.clone())?);
+/// A plan in the making. Its methods give `None` once the run is to stop, or where their rewrite does not apply.
+#[derive(Clone)]
+struct PlanBuilder<'a> {
+    /// The estimates for the flows that exist before the plan.
+    base: &'a Estimates<'a>,
+    temporaries: Vec<Temporary>,
+    /// The stages so far, and what they cost.
+    plan: Plan,
+}
+
+impl PlanBuilder<'_> {
+    /// The best way to continue an empty plan that a search worth its time finds.
+    fn cheapest(&self, &Request { query, runs, shape }: &Request) -> Option<Self> {
+        let mut best = self.clone();
+        match shape {
+            Shape::Any => best.add_stage(query, Goal::Quick)?,
+            Shape::OnePass => best.add_stage(query, Goal::Thorough)?,
+            Shape::Sliced => best.add_stage(query, Goal::Sliced)?,
+        };
+        if shape == Shape::Any && best.plan.cost * runs > cost::PLANNING {
+            best = self.clone().uncut(query)?;
+            if !query.is_exact() {
+                let search = JoinSearch::new(query, self.base);
+                let eager = if query.atoms.len() > SHORT_BODY { search.run(Goal::EveryCut) } else { Vec::new() };
+                for state in search.run(Goal::WithCuts).iter().chain(eager.first()).filter(|state| state.has_cuts()) {
+                    best = best.or_cheaper(self.clone().with_cuts(query, state)?);
+                }
             }
         }
-    }
-    let rest = best.rest.filter(|rest| rest.query.atoms.len() <= MOST_REPLANNED_ATOMS);
-    let temporaries = best.temporaries.into_iter().map(|temporary| temporary.flow).collect();
-    Some(Plan { temporaries, stages: best.stages, rest, cost: best.cost })
-}
-
-fn cheaper(one: Draft, other: Draft) -> Draft {
-    if other.cost < one.cost { other } else { one }
-}
-
-impl Planner<'_> {
-    fn estimates<'a>(&'a self, temporaries: &'a [Temporary]) -> Estimates<'a> {
-        Estimates { graph: self.graph, catalog: self.catalog, temporaries, runs: self.runs }
+        Some(best)
     }
 
-    /// Adds one stage for a query. It also gives the estimates at its end.
-    fn one_pass(&self, query: &Query, mut draft: Draft, goal: Goal) -> Option<(Draft, State)> {
-        let estimates = self.estimates(&draft.temporaries);
-        let search = Search::new(query, &estimates);
+    fn or_cheaper(self, other: Self) -> Self {
+        if other.plan.cost < self.plan.cost { other } else { self }
+    }
+
+    /// Adds one stage for a query, and gives the estimates at its end.
+    fn add_stage(&mut self, query: &Query, goal: Goal) -> Option<Prefix> {
+        let estimates = Estimates { temporaries: &self.temporaries, ..*self.base };
+        let search = JoinSearch::new(query, &estimates);
         let state = search.run(goal).into_iter().next()?;
-        draft.stages.push(search.stage(&state));
-        draft.cost += state.cost;
-        let sources = estimates.sources(&query.atoms);
-        if let Some(own) = query.target.checked_sub(self.catalog.flows()) {
-            draft.temporaries[own].sources = sources;
+        self.plan.stages.push(search.stage(&state));
+        self.plan.cost += state.cost;
+        if let Some(own) = query.target.checked_sub(self.base.statistics.flows()) {
+            self.temporaries[own].sources = estimates.sources(&query.atoms);
         }
-        Some((draft, state))
+        Some(state)
     }
 
     /// Adds one stage, or a set move if that is cheaper.
-    fn uncut(&self, query: &Query, draft: Draft) -> Option<Draft> {
-        let moved = self.set_move(query, draft.clone());
-        Some(moved.into_iter().fold(self.one_pass(query, draft, Goal::Thorough)?.0, cheaper))
+    fn uncut(mut self, query: &Query) -> Option<Self> {
+        let moved = self.clone().set_move(query);
+        self.add_stage(query, Goal::Thorough)?;
+        Some(moved.into_iter().fold(self, Self::or_cheaper))
     }
 
     /// Adds a temporary of some variables, and gives the atom that reads it.
-    fn add_temporary(&self, query: &Query, carried: &[VariableId], draft: &mut Draft) -> Atom {
-        let flow = temporary(&query.variables, carried, format!("temporary:{}", draft.temporaries.len() + 1));
-        draft.temporaries.push(Temporary { flow, rows: 1.0, distinct: vec![1.0; carried.len()], sources: Vec::new() });
-        draft.cost += cost::TEMPORARY;
-        Atom::over(self.catalog.flows() + draft.temporaries.len() - 1, carried.iter().copied())
+    fn add_temporary(&mut self, query: &Query, carried: &[VariableId]) -> Atom {
+        let name = format!("temporary:{}", self.temporaries.len() + 1);
+        let flow = Flow::set(name, columns_of(&query.variables, carried));
+        self.temporaries.push(Temporary { flow, rows: 1.0, distinct: vec![1.0; carried.len()], sources: Vec::new() });
+        self.plan.cost += cost::TEMPORARY;
+        Atom::over(self.base.statistics.flows() + self.temporaries.len() - 1, carried)
     }
 
-    fn record_size(&self, draft: &mut Draft, atom: &Atom, rows: f64, distinct: &[f64]) {
-        let temporary = &mut draft.temporaries[atom.flow - self.catalog.flows()];
+    fn record_size(&mut self, atom: &Atom, rows: f64, distinct: &[f64]) {
+        let temporary = &mut self.temporaries[atom.flow - self.base.statistics.flows()];
         temporary.rows = rows;
         temporary.distinct = atom.variables().map(|variable| distinct[variable].min(rows).max(1.0)).collect();
     }
 
-    fn set_move(&self, query: &Query, mut draft: Draft) -> Option<Draft> {
-        let (last, head_key) = query.output.split_last()?;
-        let moved =
-            as_variable(last).filter(|&moved| query.merge == Merge::Distinct && query.occurrences()[moved] == 2)?;
-        let at = query.atoms.iter().position(|atom| atom.column_of(moved).is_some())?;
-        let (source, mut pairs) = (&query.atoms[at], query.clone());
+    fn set_move(mut self, query: &Query) -> Option<Self> {
+        let (last, head_key) = query.output.split_last().filter(|_| query.merge == Merge::Distinct)?;
+        let moved = as_variable(last).filter(|&moved| query.occurrences()[moved] == 2)?;
+        let at = query.atoms.iter().position(|atom| atom.has(moved))?;
+        let source = &query.atoms[at];
+        let mut pairs = query.clone();
         pairs.atoms[at].terms.retain(|(_, term)| term != last);
         pairs.atoms[at].also_holds = source.column_of(moved).filter(|_| source.version == Version::New);
         let carried = without_repeats(variables_of(head_key).into_iter().chain(pairs.atoms[at].variables()));
-        let reader = self.add_temporary(query, &carried, &mut draft);
-        let (mut draft, state) = self.one_pass(&filling(pairs, &reader), draft, Goal::Thorough)?;
-        self.record_size(&mut draft, &reader, state.distinct_rows(&carried), &state.distinct);
+        let reader = self.add_temporary(query, &carried);
+        let state = self.add_stage(&filling(pairs, &reader), Goal::Thorough)?;
+        self.record_size(&reader, state.distinct_rows(&carried), &state.distinct);
         let unions = Query { atoms: vec![reader, source.clone()], conditions: Vec::new(), ..query.clone() };
-        let after = draft.stages.len();
-        let (draft, state) = self.one_pass(&unions, draft, Goal::Thorough)?;
-        Some(Draft { rest: Some(Rest { after, query: unions, shape: Shape::OnePass, cost: state.cost }), ..draft })
+        let after = self.plan.stages.len();
+        let cost = self.add_stage(&unions, Goal::Thorough)?.cost;
+        self.plan.rest = Some(Rest { after, query: unions, shape: Shape::OnePass, cost });
+        Some(self)
     }
 
     /// Plans each stretch between the cuts of a search's result as a query of its own.
-    fn with_cuts(&self, query: &Query, state: &State, mut draft: Draft) -> Option<Draft> {
+    fn with_cuts(mut self, query: &Query, state: &Prefix) -> Option<Self> {
         let blank = || Query { atoms: Vec::new(), conditions: Vec::new(), ..query.clone() };
-        let (mut queries, mut rest) = (Vec::new(), blank());
+        let mut queries = Vec::new();
+        let mut rest = blank();
+        let mut current = blank();
+        let mut end = state.moves.len();
         // The order of a temporary suits its reader, so the stretches are built from the last.
-        let (mut current, mut end) = (blank(), state.moves.len());
         for (index, step) in state.moves.iter().enumerate().rev() {
-            if let Move::Cut(cut) = step {
-                state.collect(query, index + 1..end, &mut current);
-                let reader = self.add_temporary(query, &order_for(&current, &cut.live), &mut draft);
-                self.record_size(&mut draft, &reader, cut.rows, &cut.distinct);
-                let earlier = filling(blank(), &reader);
-                rest = Query { atoms: vec![reader.clone()], ..blank() };
-                state.collect(query, index + 1..state.moves.len(), &mut rest);
-                current.atoms.push(reader);
-                queries.push(std::mem::replace(&mut current, earlier));
-                end = index;
-            }
+            let Move::Cut(cut) = step else { continue };
+            state.collect(query, index + 1..end, &mut current);
+            let reader = self.add_temporary(query, &order_for(&current, &cut.live));
+            self.record_size(&reader, cut.rows, &cut.distinct);
+            let earlier = filling(blank(), &reader);
+            rest = Query { atoms: vec![reader.clone()], ..blank() };
+            state.collect(query, index + 1..state.moves.len(), &mut rest);
+            current.atoms.push(reader);
+            queries.push(std::mem::replace(&mut current, earlier));
+            end = index;
         }
         state.collect(query, 0..end, &mut current);
-        let draft = self.uncut(&current, draft)?;
-        let (after, before) = (draft.stages.len(), draft.cost);
-        let draft = queries.iter().rev().try_fold(draft, |draft, query| self.uncut(query, draft))?;
-        Some(Draft { rest: Some(Rest { after, query: rest, shape: Shape::Any, cost: draft.cost - before }), ..draft })
+        self = self.uncut(&current)?;
+        let after = self.plan.stages.len();
+        let before = self.plan.cost;
+        self = queries.iter().rev().try_fold(self, Self::uncut)?;
+        self.plan.rest = Some(Rest { after, query: rest, shape: Shape::Any, cost: self.plan.cost - before });
+        Some(self)
     }
 }
 
@@ -213,17 +210,11 @@ fn filling(query: Query, reader: &Atom) -> Query {
 /// An order for the live variables: ready to be moved as sets if the head's last column only passes through, and
 /// otherwise ready to be scanned by the key of the head.
 fn order_for(reader: &Query, live: &[VariableId]) -> Vec<VariableId> {
-    let (head, occurrences) = (variables_of(&reader.output), reader.occurrences());
+    let head = variables_of(&reader.output);
+    let occurrences = reader.occurrences();
     let moved = head.last().copied().filter(|last| live.contains(last) && occurrences[*last] == 1);
-    let joined =
-        live.iter().copied().filter(|&variable| reader.atoms.iter().any(|atom| atom.column_of(variable).is_some()));
-    let first: Vec<VariableId> = if moved.is_some() { joined.collect() } else { head };
-    let others =
-        first.into_iter().chain(live.iter().copied()).filter(|&other| live.contains(&other) && Some(other) != moved);
-    without_repeats(others.chain(moved))
-}
-
-fn without_repeats(variables: impl Iterator<Item = VariableId>) -> Vec<VariableId> {
-    let mut seen = std::collections::HashSet::new();
-    variables.filter(|&variable| seen.insert(variable)).collect()
+    let joined = live.iter().copied().filter(|&variable| reader.atoms.iter().any(|atom| atom.has(variable)));
+    let mut order = [if moved.is_some() { joined.collect() } else { head }, live.to_vec()].concat();
+    order.retain(|&other| live.contains(&other) && Some(other) != moved);
+    without_repeats(order.into_iter().chain(moved))
 }

@@ -2,34 +2,25 @@
 //!
 //! Its rows are stored as bits, so it would run for hours before any limit on memory or disk ended it.
 
-use draupnir_ir::{Argument, Constant, Expr, Functor, Kind, Literal, Program, Rule, VariableId};
+use draupnir_ir::{Argument, Atom, Constant, Expr, Functor, Kind, Program, Rule, VariableId};
+
+use crate::inspect::{atoms, tally, variables_in};
 
 /// With a step up to this, a 64-bit counter takes at least 2^40 values before it repeats one.
 const LARGEST_STEP: u64 = 1 << 24;
 
 /// Whether the head repeats an atom of the body, but for steps added to variables that nothing else names.
 pub(super) fn counts_unchecked(program: &Program, rule: &Rule) -> bool {
-    let mut occurrences = vec![0; rule.variables.len()];
-    rule.body.iter().for_each(|literal| literal.for_each_variable(&mut |variable| occurrences[variable] += 1));
-    let repeats = |literal: &Literal| {
-        let Literal::Atom(atom) = literal else { return false };
+    let occurrences = tally(rule.variables.len(), variables_in(&rule.body));
+    let counts = |(argument, term): (&Argument, &Expr)| {
+        argument.variable().is_some_and(|it| occurrences[it] == 1 && is_step(term, it))
+    };
+    let repeats = |atom: &Atom| {
         let mut changed =
-            atom.arguments.iter().zip(&rule.terms).filter(|pair| !is_unchanged(pair.0, pair.1)).peekable();
-        let counts = |(argument, term): (&Argument, &Expr)| match *argument {
-            Argument::Variable(counter) => occurrences[counter] == 1 && is_step(term, counter),
-            _ => false,
-        };
+            atom.arguments.iter().zip(&rule.terms).filter(|it| it.0.term().as_ref() != Some(it.1)).peekable();
         atom.relation == rule.head && changed.peek().is_some() && changed.all(counts)
     };
-    program.relations[rule.head].aggregate.is_none() && rule.body.iter().any(repeats)
-}
-
-fn is_unchanged(argument: &Argument, term: &Expr) -> bool {
-    match (argument, term) {
-        (Argument::Variable(from), Expr::Variable(to)) => from == to,
-        (Argument::Constant(from), Expr::Constant(to)) => from == to,
-        _ => false,
-    }
+    program.relations[rule.head].aggregate.is_none() && atoms(&rule.body).any(repeats)
 }
 
 fn is_step(term: &Expr, counter: VariableId) -> bool {

@@ -1,73 +1,67 @@
 //! Restates a rule in terms of the flows that hold its relations, with each call that reads a flow as a literal.
 
 use std::borrow::Cow;
+use std::collections::HashMap;
 
 use draupnir_ir::{
-    Aggregate, Argument, Atom, Comparison, Constant, Expr, Fold, Functor, Kind, Literal, Rule, Variable, VariableId,
+    Aggregate, Argument, Atom, Expr, Fold, Functor, Kind, Literal, RelationId, Rule, Variable, VariableId,
 };
 
-use super::Lowering;
-use super::numbering::is_numbering;
-use super::sketch::holds;
-use crate::FlowId;
+use crate::inspect::{NUMBERINGS, variables_in, variables_of};
+use crate::rules::{fresh, holds, integer, negated, positive, same};
+use crate::sets::{sorted_set, union};
+use crate::{Flow, FlowId};
 
 /// How the tuples of a relation are read, where that is not from its own flow.
 #[derive(Clone, Copy)]
 pub(super) enum View {
-    /// An equivalence: a flow of each value with the label of its class.
-    Classes(FlowId),
+    /// An equivalence: a flow of each value with the label of its class, and one of each value with its own number.
+    Classes { classes: FlowId, numbers: FlowId },
     /// A relation that loses tuples, while it grows: the rows that it ever had, and those that it has lost.
     Live { rows: FlowId, dead: FlowId },
 }
 
-struct Expansion<'a> {
-    lowering: &'a Lowering<'a>,
+/// The view of each relation that has one.
+pub(super) type Views = HashMap<RelationId, View>;
+
+struct ViewExpansion<'a> {
+    views: &'a Views,
+    flows: &'a [Flow],
     variables: Vec<Variable>,
-    /// Stands for the number of the round, once that was asked for.
+    /// The variable that stands for the number of the round, once that was asked for.
     round: Option<VariableId>,
     changed: bool,
 }
 
-impl Lowering<'_> {
-    /// Without a `clock`, the round is 0.
-    pub(super) fn expand<'r>(&self, rule: &'r Rule, clock: Option<FlowId>) -> Cow<'r, Rule> {
-        let mut expansion =
-            Expansion { lowering: self, variables: rule.variables.clone(), round: None, changed: false };
-        let (mut body, mut terms) = (expansion.conjunction(&rule.body), rule.terms.clone());
-        terms.iter_mut().for_each(|term| expansion.term(term, &mut body));
-        body.extend(expansion.round.map(|round| match clock {
-            Some(clock) => holds(clock, &[round]),
-            None => same(round, Expr::Constant(Constant::Unsigned(0))),
-        }));
-        match expansion.changed {
-            true => Cow::Owned(Rule { terms, body, variables: expansion.variables, ..*rule }),
-            false => Cow::Borrowed(rule),
-        }
+/// Restates a rule. Without a `clock`, the round is 0.
+pub(super) fn expand<'r>(rule: &'r Rule, views: &Views, flows: &[Flow], clock: Option<FlowId>) -> Cow<'r, Rule> {
+    let mut expansion = ViewExpansion { views, flows, variables: rule.variables.clone(), round: None, changed: false };
+    let mut body = expansion.conjunction(&rule.body);
+    let mut terms = rule.terms.clone();
+    terms.iter_mut().for_each(|term| expansion.term(term, &mut body));
+    body.extend(expansion.round.map(|round| match clock {
+        Some(clock) => holds(clock, &[round]),
+        None => same(round, integer(Kind::Unsigned, 0)),
+    }));
+    match expansion.changed {
+        true => Cow::Owned(Rule { terms, body, variables: expansion.variables, ..*rule }),
+        false => Cow::Borrowed(rule),
     }
 }
 
-fn same(variable: VariableId, term: Expr) -> Literal {
-    Literal::Compare(Comparison::Same, Expr::Variable(variable), term)
-}
-
-impl Expansion<'_> {
+impl ViewExpansion<'_> {
     fn fresh(&mut self, kind: Kind) -> VariableId {
         self.changed = true;
-        self.variables.push(Variable { name: format!("${}", self.variables.len()), kind });
-        self.variables.len() - 1
+        fresh(&mut self.variables, kind)
     }
 
     fn conjunction(&mut self, literals: &[Literal]) -> Vec<Literal> {
         let mut body = Vec::with_capacity(literals.len());
-        for literal in literals {
-            let mut literal = literal.clone();
+        for source in literals {
+            let mut literal = source.clone();
             match &mut literal {
-                Literal::Atom(atom) | Literal::Negated(atom)
-                    if let Some(&view) = self.lowering.views.get(&atom.relation) =>
-                {
-                    let (arguments, is_positive) =
-                        (std::mem::take(&mut atom.arguments), matches!(literal, Literal::Atom(_)));
-                    self.read(view, arguments, is_positive, &mut body);
+                Literal::Atom(atom) | Literal::Negated(atom) if let Some(&view) = self.views.get(&atom.relation) => {
+                    body.extend(self.read(view, atom, matches!(source, Literal::Atom(_))));
                     continue;
                 }
                 Literal::Atom(_) | Literal::Negated(_) | Literal::Record(_) => {}
@@ -86,12 +80,9 @@ impl Expansion<'_> {
         let mut injected: Vec<VariableId> = (first..self.variables.len()).collect();
         aggregate.body = self.conjunction(&aggregate.body);
         self.term(&mut aggregate.target, &mut aggregate.body);
-        let mut note = |variable| injected.extend(self.round.filter(|&round| round == variable));
-        aggregate.body.iter().for_each(|literal| literal.for_each_variable(&mut note));
-        aggregate.target.for_each_variable(&mut note);
-        aggregate.injected.extend(injected);
-        aggregate.injected.sort_unstable();
-        aggregate.injected.dedup();
+        let named = [variables_in(&aggregate.body), variables_of([&aggregate.target])].concat();
+        injected.extend(self.round.filter(|round| named.contains(round)));
+        aggregate.injected = union(&aggregate.injected, &injected);
     }
 
     /// Moves the calls that read a flow out of a term.
@@ -101,11 +92,10 @@ impl Expansion<'_> {
         if call.functor == Functor::Round {
             let round = self.round.unwrap_or_else(|| self.fresh(Kind::Unsigned));
             *term = Expr::Variable(*self.round.insert(round));
-        } else if is_numbering(call.functor) {
+        } else if NUMBERINGS.contains(&call.functor) {
             // An atom will bind the operand, which it must not do to the variable of a range or an aggregate.
-            for operand in
-                call.arguments.iter_mut().filter(|it| !(matches!(it, Expr::Variable(_)) && call.operand.is_interned()))
-            {
+            let needs_copy = |it: &&mut Expr| !(matches!(it, Expr::Variable(_)) && call.operand.is_interned());
+            for operand in call.arguments.iter_mut().filter(needs_copy) {
                 let copy = self.fresh(call.operand);
                 body.push(same(copy, std::mem::replace(operand, Expr::Variable(copy))));
             }
@@ -114,38 +104,36 @@ impl Expansion<'_> {
         }
     }
 
-    fn read(&mut self, view: View, mut arguments: Vec<Argument>, is_positive: bool, body: &mut Vec<Literal>) {
+    /// The literals that stand for an atom of a relation with a view.
+    fn read(&mut self, view: View, atom: &Atom, is_positive: bool) -> Vec<Literal> {
         self.changed = true;
-        let atom = |relation, arguments| Atom { relation, arguments };
+        let mut arguments = atom.arguments.clone();
         match view {
             // Only complete relations are negated, and those have no such view.
             View::Live { rows, dead } => {
-                for (argument, column) in arguments.iter_mut().zip(&self.lowering.graph.flows[rows].columns) {
+                for (argument, column) in arguments.iter_mut().zip(&self.flows[rows].columns) {
                     if *argument == Argument::Wildcard {
                         *argument = Argument::Variable(self.fresh(column.kind));
                     }
                 }
-                body.extend([Literal::Atom(atom(rows, arguments.clone())), Literal::Negated(atom(dead, arguments))]);
+                vec![positive(rows, arguments.clone()), negated(dead, arguments)]
             }
-            View::Classes(classes) if arguments.contains(&Argument::Wildcard) => {
+            View::Classes { classes, .. } if arguments.contains(&Argument::Wildcard) => {
                 let value = arguments.into_iter().find(|it| *it != Argument::Wildcard).unwrap_or(Argument::Wildcard);
-                let member = atom(classes, vec![value, Argument::Wildcard]);
-                body.push(if is_positive { Literal::Atom(member) } else { Literal::Negated(member) });
+                let arguments = vec![value, Argument::Wildcard];
+                vec![if is_positive { positive(classes, arguments) } else { negated(classes, arguments) }]
             }
-            View::Classes(classes) => {
+            View::Classes { classes, .. } => {
                 let label = Argument::Variable(self.fresh(Kind::Number));
-                let pair =
-                    arguments.iter().map(|value| Literal::Atom(atom(classes, vec![value.clone(), label.clone()])));
+                let body = arguments.into_iter().map(|value| positive(classes, vec![value, label.clone()])).collect();
                 if is_positive {
-                    return body.extend(pair);
+                    return body;
                 }
-                let mut injected: Vec<VariableId> = arguments.iter().filter_map(Argument::variable).collect();
-                injected.sort_unstable();
-                injected.dedup();
-                let (result, number) = (self.fresh(Kind::Number), |value| Expr::Constant(Constant::Number(value)));
-                let (function, target) = (Fold::Count, number(1));
-                let count = Aggregate { result, function, user: None, target, injected, body: pair.collect() };
-                body.extend([Literal::Aggregate(count), same(result, number(0))]);
+                let injected = sorted_set(atom.arguments.iter().filter_map(Argument::variable));
+                let result = self.fresh(Kind::Number);
+                let target = integer(Kind::Number, 1);
+                let count = Aggregate { result, function: Fold::Count, user: None, target, injected, body };
+                vec![Literal::Aggregate(count), same(result, integer(Kind::Number, 0))]
             }
         }
     }

@@ -4,85 +4,76 @@
 
 use std::collections::HashMap;
 
-use draupnir_ir::{Expr, VariableId};
+use draupnir_ir::Expr;
 
-use super::Lowering;
-use super::body::{Body, Draft};
-use crate::query::{Atom, Condition, Query};
-use crate::stage::temporary;
-use crate::{FlowId, Task};
+use super::rule::RuleLowering;
+use super::task::Body;
+use crate::flow::columns_of;
+use crate::rules::as_terms;
+use crate::sets::sorted_set;
+use crate::sort::sort_by_key;
+use crate::{Atom, Condition, Flow, Query, Task};
 
 /// The union is a copy, which takes a few rules to pay for.
 const LEAST_RULES: usize = 3;
 
-impl Lowering<'_> {
-    pub(super) fn factor(&mut self, tasks: &mut Vec<Task>) {
-        let (mut groups, mut by_rest) = (Vec::<Vec<(usize, usize)>>::new(), HashMap::new());
-        for (index, task) in
-            tasks.iter().enumerate().filter(|(_, task)| task.prelude.is_empty() && task.fallback.is_none())
-        {
-            for (at, _) in task.query.atoms.iter().enumerate().filter(|(_, atom)| self.is_complete(atom)) {
-                let Some(rest) = rest_as_text(&task.query, at) else { break };
-                let group = *by_rest.entry(rest).or_insert(groups.len());
-                groups.resize_with(groups.len().max(group + 1), Vec::new);
-                groups[group].push((index, at));
-            }
-        }
-        groups.sort_by_key(|group| std::cmp::Reverse(group.len()));
-        let (mut taken, mut kept) = (vec![false; tasks.len()], vec![true; tasks.len()]);
-        for mut group in groups {
-            group.retain(|&(index, _)| !taken[index]);
-            group.dedup_by_key(|&mut (index, _)| index);
-            if group.len() >= LEAST_RULES {
-                let union = self.union(group.iter().map(|&(index, at)| (&tasks[index], at)).collect());
-                let (first, at) = group[0];
-                let atom = &mut tasks[first].query.atoms[at];
-                *atom = Atom::over(union, sorted_variables(atom));
-                group.iter().for_each(|&(index, _)| (taken[index], kept[index]) = (true, index == first));
-            }
-        }
-        let mut kept = kept.into_iter();
-        tasks.retain(|_| kept.next() == Some(true));
-    }
+/// Longer bodies are left as they are, because a text of the body is made for each atom, which is quadratic.
+const MOST_ATOMS: usize = 8;
 
-    /// Adds a stratum for the bindings of one atom of each task.
-    fn union(&mut self, parts: Vec<(&Task, usize)>) -> FlowId {
-        let (first, name) = (&parts[0].0.query, format!("union:{}", self.graph.flows.len()));
-        let variables = sorted_variables(&first.atoms[parts[0].1]);
-        let flow = self.add_flow(temporary(&first.variables, &variables, name));
-        let fill = |(task, at): (&Task, usize)| {
-            let mut draft = Draft::new(task.query.variables.to_vec(), task.span);
-            let body = Body { atoms: vec![task.query.atoms[at].clone()], conditions: Vec::new() };
-            let query = draft.query(
-                body,
-                flow,
-                &self.graph.flows[flow],
-                variables.iter().copied().map(Expr::Variable).collect(),
-            );
-            draft.task(query)
-        };
-        self.add_stratum(flow, parts.into_iter().map(fill).collect());
-        flow
+/// Factors the tasks of the rounds of one stratum.
+pub(super) fn factor(rules: &mut RuleLowering, tasks: &mut Vec<Task>) {
+    // A group has the place of each task, and the place of the atom in which that task differs from the others.
+    let mut groups: HashMap<String, Vec<(usize, usize)>> = HashMap::new();
+    for (index, task) in tasks.iter().enumerate().filter(|(_, it)| it.prelude.is_empty() && it.fallback.is_none()) {
+        for (at, _) in task.query.atoms.iter().enumerate().filter(|(_, atom)| rules.builder.is_complete(atom)) {
+            let Some(rest) = rest_as_text(&task.query, at) else { break };
+            groups.entry(rest).or_default().push((index, at));
+        }
     }
+    let mut groups = Vec::from_iter(groups.into_values());
+    sort_by_key(&mut groups, |group| (std::cmp::Reverse(group.len()), group[0]));
+    // For each task that is in a union, the task that reads the union.
+    let mut readers = vec![None; tasks.len()];
+    for mut group in groups {
+        group.retain(|&(index, _)| readers[index].is_none());
+        group.dedup_by_key(|&mut (index, _)| index);
+        if group.len() >= LEAST_RULES {
+            let (first, at) = group[0];
+            tasks[first].query.atoms[at] = add_union(rules, tasks, &group);
+            group.iter().for_each(|&(index, _)| readers[index] = Some(first));
+        }
+    }
+    let mut readers = readers.into_iter().enumerate();
+    tasks.retain(|_| readers.next().is_some_and(|(index, reader)| reader.is_none_or(|reader| reader == index)));
 }
 
-fn sorted_variables(atom: &Atom) -> Vec<VariableId> {
-    let mut variables: Vec<VariableId> = atom.variables().collect();
-    variables.sort_unstable();
-    variables
+/// Adds a stratum for the bindings of the atoms of a group, and gives the atom that reads them.
+fn add_union(rules: &mut RuleLowering, tasks: &[Task], group: &[(usize, usize)]) -> Atom {
+    let first = &tasks[group[0].0].query;
+    let variables = sorted_set(first.atoms[group[0].1].variables());
+    let name = rules.builder.next_name("union");
+    let flow = rules.builder.add_flow(Flow::set(name, columns_of(&first.variables, &variables)));
+    let fill = |&(index, at): &(usize, usize)| {
+        let Task { query, span, .. } = &tasks[index];
+        let body = Body::of(query.atoms[at].clone());
+        Task::once(*span, rules.start_task(&query.variables, *span).query(body, flow, &as_terms(&variables)))
+    };
+    let once = group.iter().map(fill).collect();
+    rules.builder.add_stratum(flow, once);
+    Atom::over(flow, &variables)
 }
 
-/// All of a query but one atom, of which only the variables count. One that computes has no such text, since its
+/// All of a query but one atom, of which only the variables count. A query that computes has no such text, since its
 /// messages point at its own rule.
 fn rest_as_text(query: &Query, without: usize) -> Option<String> {
     let is_plain = |condition: &Condition| match condition {
         Condition::Compare(_, left, right) => ![left, right].iter().any(|term| matches!(term, Expr::Call(_))),
         other => matches!(other, Condition::Member { .. }),
     };
-    // The text is made once for each atom, which is quadratic.
-    (query.atoms.len() <= 8 && query.conditions.iter().all(is_plain)).then(|| {
-        let others: Vec<&Atom> = query.atoms.iter().enumerate().filter(|it| it.0 != without).map(|it| it.1).collect();
-        let (own, kinds) = (sorted_variables(&query.atoms[without]), query.variables.iter().map(|it| it.kind));
-        format!("{:?}", (query.target, &query.output, others, &query.conditions, own, kinds.collect::<Vec<_>>()))
+    (query.atoms.len() <= MOST_ATOMS && query.conditions.iter().all(is_plain)).then(|| {
+        let others: Vec<&Atom> = query.atoms[..without].iter().chain(&query.atoms[without + 1..]).collect();
+        let own = sorted_set(query.atoms[without].variables());
+        let kinds = Vec::from_iter(query.variables.iter().map(|it| it.kind));
+        format!("{:?}", (query.target, &query.output, others, &query.conditions, own, kinds))
     })
 }

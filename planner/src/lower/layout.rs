@@ -2,15 +2,17 @@
 //!
 //! The last column is stored as one set for each key, so the order decides what can move as a whole set.
 
+use std::borrow::Cow;
 use std::collections::HashMap;
 
 use draupnir_cursors::Merge;
-use draupnir_ir::{self as ir, Argument, Expr, Literal, Program, RelationId, Rule};
+use draupnir_ir::{self as ir, Argument, Expr, Program, RelationId, Rule};
 
-use super::aggregate::merge_of;
-use crate::{Flow, Graph, Task};
+use super::builder::merge_of;
+use crate::inspect::{atoms, atoms_of, is_carried, tally, variables_in, variables_of};
+use crate::{Flow, Graph};
 
-/// A slice joins in one pass, with no intermediate flow, so a long body would enumerate every path through it.
+/// A slice joins in one stage, with no intermediate flow, so a long body would enumerate every path through it.
 const MOST_SLICED_ATOMS: usize = 3;
 
 /// Moves a column last, and has it folded.
@@ -21,7 +23,7 @@ pub(super) fn fold_last(flow: &mut Flow, column: usize, merge: Merge) {
 }
 
 /// Orders the members of a stratum, and says whether it can run in slices.
-pub(super) fn choose_orders(program: &Program, stratum: &ir::Stratum, rules: &[&Rule], flows: &mut [Flow]) -> bool {
+pub(super) fn choose_orders(program: &Program, stratum: &ir::Stratum, rules: &[Cow<Rule>], flows: &mut [Flow]) -> bool {
     let changing = changing_column(program, stratum, rules);
     let scores = set_scores(stratum, rules);
     for &member in stratum.relations.iter().filter(|&&member| !program.relations[member].traits.is_external) {
@@ -37,12 +39,8 @@ pub(super) fn choose_orders(program: &Program, stratum: &ir::Stratum, rules: &[&
     changing.is_some()
 }
 
-fn atoms(rule: &Rule) -> impl Iterator<Item = &ir::Atom> {
-    rule.body.iter().filter_map(|literal| if let Literal::Atom(atom) = literal { Some(atom) } else { None })
-}
-
 /// In a linear recursion of one relation that carries all its columns but one, that one.
-fn changing_column(program: &Program, stratum: &ir::Stratum, rules: &[&Rule]) -> Option<usize> {
+fn changing_column(program: &Program, stratum: &ir::Stratum, rules: &[Cow<Rule>]) -> Option<usize> {
     let &[member] = &stratum.relations[..] else { return None };
     let relation = &program.relations[member];
     if !stratum.recursive || relation.aggregate.is_some() {
@@ -50,13 +48,10 @@ fn changing_column(program: &Program, stratum: &ir::Stratum, rules: &[&Rule]) ->
     }
     let mut changes = vec![false; relation.columns.len()];
     for rule in rules {
-        match atoms(rule).filter(|atom| atom.relation == member).collect::<Vec<_>>()[..] {
+        match atoms_of(&rule.body, &[member])[..] {
             [] => {}
-            [atom] if atoms(rule).count() <= MOST_SLICED_ATOMS => {
-                for ((changes, argument), term) in changes.iter_mut().zip(&atom.arguments).zip(&rule.terms) {
-                    *changes |=
-                        !matches!((argument, term), (Argument::Variable(from), Expr::Variable(to)) if from == to);
-                }
+            [(_, atom)] if atoms(&rule.body).count() <= MOST_SLICED_ATOMS => {
+                (0..changes.len()).for_each(|column| changes[column] |= !is_carried(rule, atom, column));
             }
             _ => return None,
         }
@@ -66,13 +61,11 @@ fn changing_column(program: &Program, stratum: &ir::Stratum, rules: &[&Rule]) ->
 }
 
 /// For each column, how often a variable goes untouched between it and a column of the same recursion.
-fn set_scores(stratum: &ir::Stratum, rules: &[&Rule]) -> HashMap<(RelationId, usize), usize> {
+fn set_scores(stratum: &ir::Stratum, rules: &[Cow<Rule>]) -> HashMap<(RelationId, usize), usize> {
     let mut scores = HashMap::new();
     for rule in rules {
-        let mut occurrences = vec![0; rule.variables.len()];
-        rule.body.iter().for_each(|literal| literal.for_each_variable(&mut |variable| occurrences[variable] += 1));
-        rule.terms.iter().for_each(|term| term.for_each_variable(&mut |variable| occurrences[variable] += 1));
-        for atom in atoms(rule).filter(|atom| stratum.relations.binary_search(&atom.relation).is_ok()) {
+        let occurrences = tally(rule.variables.len(), [variables_in(&rule.body), variables_of(&rule.terms)].concat());
+        for (_, atom) in atoms_of(&rule.body, &stratum.relations) {
             for (from, argument) in atom.arguments.iter().enumerate() {
                 if let &Argument::Variable(variable) = argument
                     && occurrences[variable] == 2
@@ -94,8 +87,7 @@ pub(super) fn drop_unread_columns(graph: &mut Graph) {
     let mut read: Vec<Vec<bool>> = graph.flows.iter().map(|flow| vec![false; flow.columns.len()]).collect();
     for stratum in &graph.strata {
         stratum.outputs.iter().for_each(|&output| read[output].fill(true));
-        let queries = stratum.tasks().flat_map(Task::variants).flat_map(Task::queries);
-        for atom in queries.flat_map(|query| query.all_atoms()) {
+        for atom in stratum.queries().into_iter().flat_map(|query| query.all_atoms()) {
             atom.terms.iter().for_each(|&(column, _)| read[atom.flow][column] = true);
         }
     }

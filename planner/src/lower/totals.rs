@@ -1,62 +1,55 @@
 //! Relations whose head sums, counts or takes a mean.
 
-use draupnir_ir::{self as ir, Fold, Kind, RelationId, Rule, Span, WordSize};
+use std::borrow::Cow;
 
-use super::aggregate::merge_of;
-use super::body::{self, Draft};
-use super::{Lowering, layout};
-use crate::Task;
-use crate::query::{Atom, Condition, Finish};
+use draupnir_ir::{HeadAggregate, Kind, RelationId, Rule, WordSize};
 
-impl Lowering<'_> {
-    /// The tasks of a relation whose head sums, counts or takes a mean.
-    pub(super) fn total(&mut self, relation: RelationId, aggregate: ir::HeadAggregate, rules: &[&Rule]) -> Vec<Task> {
-        let (plain, mut items): (Vec<&Rule>, Vec<&Rule>) = rules.iter().partition(|rule| !rule.aggregated);
-        let declared = &self.program.relations[relation];
-        let copy;
-        if !(plain.is_empty() && declared.inputs.is_empty() && declared.facts.is_empty()) {
-            // These form one set first, so that a tuple that is given twice is one item.
-            let set = self.plain_rows(relation, &plain);
-            copy = self.copy_rule(relation, set);
-            items.push(&copy);
-        }
-        let kind = declared.columns[aggregate.column].kind;
-        if kind == Kind::Float || self.program.word_size == WordSize::Bits32 {
-            return vec![self.rounded_total(relation, aggregate, &items, declared.span)];
-        }
-        layout::fold_last(&mut self.graph.flows[relation], aggregate.column, merge_of(aggregate.function, kind));
-        items.iter().map(|rule| self.task(rule, relation, &[])).collect()
+use super::body::lower_items;
+use super::builder::{finish_of, merge_of};
+use super::layout;
+use super::rule::RuleLowering;
+use super::task::{Body, TaskBuilder};
+use crate::inspect::has_given_rows;
+use crate::rules::copy_rule;
+use crate::{Atom, Task};
+
+/// The tasks of such a relation.
+pub(super) fn lower(
+    lowering: &mut RuleLowering,
+    relation: RelationId,
+    fold: HeadAggregate,
+    rules: &[&Rule],
+) -> Vec<Task> {
+    let declared = &lowering.program.relations[relation];
+    let (mut items, plain): (Vec<_>, Vec<_>) =
+        rules.iter().map(|it| lowering.expand(it, None)).partition(|it| it.aggregated);
+    if !plain.is_empty() || has_given_rows(declared) {
+        // The plain rows form one set first, so that a tuple that is given twice is one item.
+        items.push(Cow::Owned(copy_rule(declared, relation, lowering.plain_rows(relation, &plain))));
+    }
+    let kind = declared.columns[fold.column].kind;
+    if kind != Kind::Float && lowering.program.word_size == WordSize::Bits64 {
+        layout::fold_last(&mut lowering.builder.graph.flows[relation], fold.column, merge_of(fold.function, kind));
+        return items.iter().map(|rule| lowering.task(rule, relation, &[])).collect();
     }
 
-    /// Sums in a flow of its own, floats exactly and in buckets, and gives the task that rounds or wraps each group.
-    fn rounded_total(&mut self, relation: RelationId, fold: ir::HeadAggregate, items: &[&Rule], span: Span) -> Task {
-        let declared = &self.program.relations[relation];
-        let mut key = declared.columns.clone();
-        let kind = key.remove(fold.column).kind;
-        let buckets = self.add_fold(format!("{}:buckets", declared.name), key, fold.function, kind);
-        let lower = |this: &mut Self, rule: &Rule| {
-            let mut draft = Draft::new(rule.variables.clone(), rule.span);
-            let body = this.items(&mut draft, &rule.body, Vec::new());
-            let mut key = rule.terms.clone();
-            let value = key.remove(fold.column);
-            let query = this.fold_query(&mut draft, body, buckets, key, fold.function, value);
-            draft.task(query)
-        };
-        let tasks = items.iter().map(|rule| self.with_fallback(|this| lower(this, rule))).collect();
-        self.add_stratum(buckets, tasks);
+    // Any other total is taken in a flow of its own, and the relation's one task rounds or wraps each group.
+    let mut key = declared.columns.clone();
+    key.remove(fold.column);
+    let buckets = lowering.builder.add_fold(format!("{}:buckets", declared.name), key, fold.function, kind);
+    let add_items = |task: &mut TaskBuilder, rule: &Rule| {
+        let body = lower_items(task, &rule.body, None);
+        let mut key = rule.terms.clone();
+        let value = key.remove(fold.column);
+        task.fold_query(body, buckets, key, fold.function, value)
+    };
+    let tasks = items.iter().map(|rule| lowering.with_fallback(rule, &|task| add_items(task, rule))).collect();
+    lowering.builder.add_stratum(buckets, tasks);
 
-        let Rule { variables, terms, .. } = self.copy_rule(relation, buckets);
-        let groups = Atom::over(buckets, (0..terms.len()).filter(|&column| column != fold.column));
-        let finish = match (fold.function, kind) {
-            (Fold::Mean, _) => Finish::Mean,
-            (_, Kind::Float) => Finish::FloatSum,
-            _ => Finish::or_zero(kind),
-        };
-        let (mut draft, mut body) = (Draft::new(variables, span), body::Body::default());
-        let result = self.before_narrowing(&mut draft, &mut body, fold.column);
-        body.conditions.push(Condition::Lookup { atom: groups.clone(), result, finish });
-        body.atoms.push(groups);
-        let query = draft.query(body, relation, &self.graph.flows[relation], terms);
-        draft.task(query)
-    }
+    let Rule { variables, terms, .. } = copy_rule(declared, relation, buckets);
+    let groups = Atom::over(buckets, &Vec::from_iter((0..terms.len()).filter(|&column| column != fold.column)));
+    let mut task = lowering.start_task(&variables, declared.span);
+    let mut body = Body::of(groups.clone());
+    task.read_total(&mut body, groups, fold.column, finish_of(fold.function, kind));
+    vec![Task::once(declared.span, task.query(body, relation, &terms))]
 }

@@ -5,15 +5,14 @@ use std::collections::HashSet;
 
 use draupnir_ir::{Comparison, Expr, Fold, HeadAggregate, Kind, Literal, Program, Subsumption};
 
-use crate::query::as_variable;
+use crate::inspect::{as_variable, tally};
 
 pub(super) fn fold_subsumptions(program: &mut Cow<Program>) {
-    let mut clauses = vec![0; program.relations.len()];
-    program.subsumptions.iter().for_each(|clause| clauses[clause.head] += 1);
+    let clauses = tally(program.relations.len(), program.subsumptions.iter().map(|clause| clause.head));
     for index in (0..program.subsumptions.len()).rev() {
         let clause = &program.subsumptions[index];
-        let (relation, is_alone) = (clause.head, clauses[clause.head] == 1);
-        if is_alone
+        let relation = clause.head;
+        if clauses[relation] == 1
             && program.relations[relation].traits.choice_keys.is_empty()
             && let Some(aggregate) = extreme_of(clause)
         {
@@ -26,12 +25,8 @@ pub(super) fn fold_subsumptions(program: &mut Cow<Program>) {
 /// For each column, what the dominated and the dominating atom have there.
 pub(crate) fn compared(clause: &Subsumption) -> Vec<[Expr; 2]> {
     let [Literal::Atom(dominated), Literal::Atom(dominating), ..] = &clause.body[..] else { return Vec::new() };
-    dominated
-        .arguments
-        .iter()
-        .zip(&dominating.arguments)
-        .filter_map(|(one, other)| Some([one.term()?, other.term()?]))
-        .collect()
+    let pairs = dominated.arguments.iter().zip(&dominating.arguments);
+    pairs.filter_map(|(one, other)| Some([one.term()?, other.term()?])).collect()
 }
 
 fn extreme_of(clause: &Subsumption) -> Option<HeadAggregate> {

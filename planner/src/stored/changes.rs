@@ -3,156 +3,144 @@
 //! A binding of a rule is *lost* if it held before and one of its literals no longer does, and *gained* the other way
 //! round. There is one rule for each literal that can be the cause, driven by the rows that changed.
 //!
-//! In a recursion, counting does not work, and deleting all that follows from a lost row deletes nearly everything. So a
-//! row that loses a derivation stays if it has another from rows of lower ranks. Those that go are then derived again
+//! In a recursion, counting does not work, and deleting all that follows from a lost row deletes nearly everything. So
+//! a row that loses a derivation stays if it has another from rows of lower ranks. Those that go are then derived again
 //! where they can be, with new ranks.
 
-use draupnir_ir::{
-    Aggregate, Argument, Atom, Call, Comparison, Expr, Functor, Kind, Literal, RelationId, Rule, VariableId,
-};
+use draupnir_ir::{Aggregate, Argument, Atom, Expr, Functor, Kind, Literal, RelationId, Rule, VariableId};
 
-use super::draft::{Draft, and, bind, bind_ranked, fill, fresh, rank_below, terms_of};
-use super::{Job, Model, Role, Unit, copy_rule};
-use crate::lower::Groups;
+use super::job::{JobBuilder, and, bind, bind_ranked, bind_some, fill, rank_below, terms_of};
+use super::{Job, Model, Role, Slot, Unit};
+use crate::inspect::{atoms, atoms_of, joins_any, tally, variables_in};
+use crate::lower::Eagerness;
+use crate::rules::{apply, as_terms, copy_rule, fresh, holds, lacks, less, negated, positive};
 
 impl Model {
     /// For [`Maintenance::Rows`](super::Maintenance::Rows): gives the [`Role::Added`] and the [`Role::Removed`] rows.
     pub fn change_rows(&self, unit: &Unit) -> Job {
-        let (mut draft, member) = (Draft::new(self), unit.members[0]);
-        let [lost, kept, gained] = [(); 3].map(|()| draft.like((member, Role::New)));
+        let mut job = JobBuilder::new(self);
+        let member = unit.members[0];
+        let [lost, kept, gained] = [(); 3].map(|()| job.like(member, Role::New));
         for rule in self.rules(member) {
             for (role, head) in [(Role::Old, lost), (Role::New, gained)] {
-                draft.bindings(rule, unit, role).into_iter().for_each(|it| draft.rule(head, it.terms.clone(), it));
+                job.bindings(rule, unit, role).into_iter().for_each(|binding| job.add_plain(head, binding));
             }
-            let mut again = draft.at(rule, Role::New);
-            let row = bind(&mut again, lost, rule.terms.iter().cloned().map(Some));
-            draft.rule(kept, terms_of(&row), again);
+            job.rederive(kept, rule, lost);
         }
-        let old = draft.mount((member, Role::Old));
-        for (role, rows, except) in [(Role::Removed, lost, kept), (Role::Added, gained, old)] {
-            let mut rule = copy_rule(&self.program.relations[member], draft.result((member, role)), rows);
-            rule.body.push(Literal::Negated(Atom { relation: except, arguments: all(rule.terms.len()) }));
-            draft.program.rules.push(rule);
-        }
-        draft.finish(Groups::Demanded)
+        let old = job.external(member, Role::Old);
+        job.add_difference((member, Role::Removed), lost, kept);
+        job.add_difference((member, Role::Added), gained, old);
+        job.finish(Eagerness::Demanded)
     }
 
     /// For [`Maintenance::Groups`](super::Maintenance::Groups): gives the [`Role::Old`] and the [`Role::New`] rows of
     /// the groups that may have changed.
     pub fn change_groups(&self, unit: &Unit) -> Job {
-        let (mut draft, member) = (Draft::new(self), unit.members[0]);
+        let member = unit.members[0];
         if self.totals.contains(&member) {
             return self.change_totals(member);
         }
+        let mut job = JobBuilder::new(self);
         let declared = &self.program.relations[member];
         let columns = self.group_key(member).unwrap_or_default();
-        let key = |terms: &[Expr]| -> Vec<Expr> { columns.iter().map(|&column| terms[column].clone()).collect() };
-        let (old, stale) = (draft.mount((member, Role::Old)), draft.result((member, Role::Old)));
+        let key = |rule: &Rule| -> Vec<Expr> { columns.iter().map(|&column| rule.terms[column].clone()).collect() };
+        let old = job.external(member, Role::Old);
+        let stale = job.result(member, Role::Old);
         let mut copy = copy_rule(declared, member, old);
-        let (touched, fresh) = (draft.for_terms(&copy, &key(&copy.terms)), draft.result((member, Role::New)));
-        draft.program.relations[fresh].aggregate = declared.aggregate;
-        let row = key(&copy.terms);
-        bind(&mut copy, touched, row.into_iter().map(Some));
-        draft.program.rules.push(Rule { head: stale, ..copy });
+        let touched = job.for_terms(&copy, &key(&copy));
+        let renewed = job.result(member, Role::New);
+        job.program.relations[renewed].aggregate = declared.aggregate;
+        copy.body.push(holds(touched, &columns));
+        job.add_rule(stale, copy);
         for rule in self.rules(member) {
+            let own_place = atoms_of(&rule.body, &unit.members).first().map(|&(place, _)| place);
             for role in [Role::Old, Role::New] {
-                for mut binding in draft.bindings(rule, unit, role) {
+                for mut binding in job.bindings(rule, unit, role) {
                     if role == Role::New && declared.aggregate.is_none() {
                         // Another derivation of a row that is there changes nothing.
-                        let arguments = bind(&mut binding, old, rule.terms.iter().cloned().map(Some));
+                        let row = bind(&mut binding, old, rule.terms.clone());
                         binding.body.pop();
-                        binding.body.push(Literal::Negated(Atom { relation: old, arguments }));
+                        binding.body.push(negated(old, row));
                     }
-                    if let Some((fold, (place, _))) = declared.aggregate.zip(own_atoms(rule, unit).next()) {
+                    if let Some((fold, place)) = declared.aggregate.zip(own_place) {
                         for_any_value(&mut binding, place, fold.column);
                     }
-                    draft.rule(touched, key(&rule.terms), binding);
+                    job.add_plain(touched, Rule { terms: key(rule), ..binding });
                 }
             }
             let mut again =
-                draft.reading(rule, |draft, it| if it == member { fresh } else { draft.mount((it, Role::New)) });
-            if own_atoms(rule, unit).next().is_none() {
-                bind(&mut again, touched, key(&rule.terms).into_iter().map(Some));
+                job.reading(rule, &mut |job, it| if it == member { renewed } else { job.external(it, Role::New) });
+            if own_place.is_none() {
+                bind(&mut again, touched, key(rule));
             }
-            draft.program.rules.push(Rule { head: fresh, ..again });
+            job.add_rule(renewed, again);
         }
-        draft.finish(Groups::Demanded)
+        job.finish(Eagerness::Demanded)
     }
 
     /// One round of deletion from a recursion. It gives the [`Role::Dying`] rows of the next.
     ///
-    /// The changes of the lower units are mounted in the first round alone.
+    /// The changes of the lower units are supplied in the first round alone.
     pub fn shrink(&self, unit: &Unit) -> Job {
-        let mut draft = Draft::new(self);
-        let mut ranked = |member| draft.like((member, Role::Ranked));
-        let locals: Vec<_> = unit.members.iter().map(|&member| (member, ranked(member), ranked(member))).collect();
-        for (member, suspect, supported) in locals {
-            let dead = draft.mount((member, Role::Dead));
-            let suspects = |draft: &mut Draft, mut rule: Rule, above: Option<VariableId>| {
-                let (row, rank) = bind_ranked(&mut rule, draft.mount((member, Role::Ranked)));
-                let is_below = |above| Literal::Compare(Comparison::Less, Expr::Variable(above), Expr::Variable(rank));
-                rule.body.extend(above.map(is_below));
-                rule.body.push(Literal::Negated(Atom { relation: dead, arguments: row.clone() }));
-                draft.rule(suspect, terms_of(&row), rule);
+        let mut job = JobBuilder::new(self);
+        let locals: Vec<_> =
+            unit.members.iter().map(|&member| [(); 2].map(|()| job.like(member, Role::Ranked))).collect();
+        for (&member, [suspect, supported]) in unit.members.iter().zip(locals) {
+            let dead = job.external(member, Role::Dead);
+            let suspects = |job: &mut JobBuilder, mut rule: Rule, above: Option<VariableId>| {
+                let (row, rank) = bind_ranked(&mut rule, job.external(member, Role::Ranked));
+                rule.body.extend(above.map(|above| less(above, rank)));
+                rule.body.push(negated(dead, row.clone()));
+                job.add_plain(suspect, Rule { terms: terms_of(&row), ..rule });
             };
             for rule in self.rules(member) {
-                draft.bindings(rule, unit, Role::Old).into_iter().for_each(|lost| suspects(&mut draft, lost, None));
+                job.bindings(rule, unit, Role::Old).into_iter().for_each(|lost| suspects(&mut job, lost, None));
                 // What supports a row holds in the latest rows of the lower units, and in the old ones of its own.
-                let role = |relation| if unit.members.contains(&relation) { Role::Old } else { Role::New };
-                let mut support = draft.reading(rule, |draft, relation| draft.mount((relation, role(relation))));
-                for (place, premise) in own_atoms(rule, unit) {
+                let mut support = job.with_own(rule, unit, Role::Old);
+                for (place, premise) in atoms_of(&rule.body, &unit.members) {
                     let mut spread = support.clone();
-                    let rank = fresh(&mut spread, Kind::Unsigned);
-                    let relation = draft.mount((premise.relation, Role::Dying));
-                    spread.body[place] =
-                        Literal::Atom(Atom { relation, arguments: and(&premise.arguments, Argument::Variable(rank)) });
-                    suspects(&mut draft, spread, Some(rank));
+                    let rank = fresh(&mut spread.variables, Kind::Unsigned);
+                    let dying = job.external(premise.relation, Role::Dying);
+                    spread.body[place] = positive(dying, and(&premise.arguments, Argument::Variable(rank)));
+                    suspects(&mut job, spread, Some(rank));
                 }
                 let (row, rank) = bind_ranked(&mut support, suspect);
-                for (place, &Atom { relation, .. }) in own_atoms(rule, unit) {
+                for (place, &Atom { relation, .. }) in atoms_of(&rule.body, &unit.members) {
                     let premise = fill(&mut support, place, &self.program.relations[relation].columns);
-                    rank_below(&mut support, draft.mount((relation, Role::Ranked)), &premise, rank);
-                    let (relation, arguments) =
-                        (draft.mount((relation, Role::Dead)), and(&premise, Argument::Wildcard));
-                    support.body.push(Literal::Negated(Atom { relation, arguments }));
+                    rank_below(&mut support, job.external(relation, Role::Ranked), &premise, rank);
+                    support.body.push(negated(job.external(relation, Role::Dead), and(&premise, Argument::Wildcard)));
                 }
-                draft.rule(supported, terms_of(&row), support);
+                job.add_plain(supported, Rule { terms: terms_of(&row), ..support });
             }
-            let dying = draft.result((member, Role::Dying));
-            let mut rule = copy_rule(&draft.program.relations[suspect], dying, suspect);
-            rule.body.push(Literal::Negated(Atom { relation: supported, arguments: all(rule.terms.len()) }));
-            draft.program.rules.push(rule);
+            job.add_difference((member, Role::Dying), suspect, supported);
         }
-        draft.finish(Groups::Demanded)
+        job.finish(Eagerness::Demanded)
     }
 
-    /// Takes a recursion to its fixpoint again, once its [`Role::Removed`] rows are no longer among the [`Role::New`] ones.
+    /// Takes a recursion to its fixpoint again, once its [`Role::Removed`] rows are gone from the [`Role::New`] ones.
     /// It gives the rows that come, [`Role::Ranked`].
     pub fn grow(&self, unit: &Unit) -> Job {
-        let mut draft = Draft::new(self);
+        let mut job = JobBuilder::new(self);
         for &member in &unit.members {
-            let (head, removed) = (draft.mount((member, Role::Growing)), draft.mount((member, Role::Removed)));
+            let [head, removed] = [Role::Growing, Role::Removed].map(|role| job.external(member, role));
             for rule in self.rules(member) {
-                draft.bindings(rule, unit, Role::New).into_iter().for_each(|it| draft.rule(head, it.terms.clone(), it));
-                let mut again = draft.at(rule, Role::New);
-                let row = bind(&mut again, removed, rule.terms.iter().cloned().map(Some));
-                draft.rule(head, terms_of(&row), again);
-                if own_atoms(rule, unit).next().is_some() {
-                    let role = |relation| if unit.members.contains(&relation) { Role::Growing } else { Role::New };
-                    let onward = draft.reading(rule, |draft, relation| draft.mount((relation, role(relation))));
-                    draft.rule(head, rule.terms.clone(), onward);
+                job.bindings(rule, unit, Role::New).into_iter().for_each(|binding| job.add_plain(head, binding));
+                job.rederive(head, rule, removed);
+                if joins_any(&rule.body, &unit.members) {
+                    let onward = job.with_own(rule, unit, Role::Growing);
+                    job.add_plain(head, onward);
                 }
             }
-            let (observer, ranked) = (draft.observer(member, head), draft.result((member, Role::Ranked)));
-            let mut rule = copy_rule(&draft.program.relations[observer], ranked, observer);
-            let clock = Expr::Variable(fresh(&mut rule, Kind::Unsigned));
-            bind(&mut rule, draft.mount((unit.members[0], Role::Clock)), [Some(clock.clone())]);
-            let (arguments, kind) = (rule.terms.pop().into_iter().chain([clock]).collect(), Kind::Unsigned);
-            let sum = Call::new(Functor::Add, [kind; 2], arguments, rule.span);
-            rule.terms.push(Expr::Call(Box::new(sum)));
-            draft.program.rules.push(rule);
+            let observer = job.observer(member, head);
+            let ranked = job.result(member, Role::Ranked);
+            let mut rule = copy_rule(&job.program.relations[observer], ranked, observer);
+            let round = rule.terms.len() - 1;
+            let clock = fresh(&mut rule.variables, Kind::Unsigned);
+            rule.body.push(holds(job.external(unit.members[0], Role::Clock), &[clock]));
+            rule.terms[round] = apply(Functor::Add, Kind::Unsigned, as_terms(&[round, clock]), rule.span);
+            job.add_rule(ranked, rule);
         }
-        draft.finish(Groups::Demanded)
+        job.finish(Eagerness::Demanded)
     }
 }
 
@@ -164,27 +152,14 @@ fn for_any_value(rule: &mut Rule, place: usize, column: usize) {
     if value.variable().map_or(value == Argument::Wildcard, |it| !rule.body.iter().any(|literal| literal.names(it))) {
         return;
     }
-    let mut bound = vec![false; rule.variables.len()];
-    let atoms = rule.body.iter().filter(|literal| matches!(literal, Literal::Atom(_)));
-    atoms.for_each(|atom| atom.for_each_variable(&mut |variable| bound[variable] = true));
+    let bound = tally(rule.variables.len(), atoms(&rule.body).flat_map(variables_of_atom));
+    let is_bound = |literal: &Literal| variables_in(std::slice::from_ref(literal)).iter().all(|&it| bound[it] > 0);
     // An operation that can fail goes too, since its guard may have gone.
-    rule.body.retain(|literal| {
-        let mut is_bound = true;
-        literal.for_each_variable(&mut |variable| is_bound &= bound[variable]);
-        is_bound && !literal.can_fail() && !literal.may_overflow()
-    });
+    rule.body.retain(|literal| is_bound(literal) && !literal.can_fail() && !literal.may_overflow());
 }
 
-fn all(count: usize) -> Vec<Argument> {
-    (0..count).map(Argument::Variable).collect()
-}
-
-/// The atoms of a body that are of its own unit, with their places.
-fn own_atoms<'r>(rule: &'r Rule, unit: &'r Unit) -> impl Iterator<Item = (usize, &'r Atom)> {
-    rule.body.iter().enumerate().filter_map(|(place, literal)| match literal {
-        Literal::Atom(atom) if unit.members.contains(&atom.relation) => Some((place, atom)),
-        _ => None,
-    })
+fn variables_of_atom(atom: &Atom) -> Vec<VariableId> {
+    atom.arguments.iter().filter_map(Argument::variable).collect()
 }
 
 /// The rows that make a literal hold in one state, `Old` or `New`, and not in the other.
@@ -192,38 +167,54 @@ fn cause(state: Role, is_negated: bool) -> Role {
     if (state == Role::New) != is_negated { Role::Added } else { Role::Removed }
 }
 
-impl Draft<'_> {
+impl JobBuilder<'_> {
     /// A rule of the model that reads one state.
     fn at(&mut self, rule: &Rule, state: Role) -> Rule {
-        self.reading(rule, |draft, relation| draft.mount((relation, state)))
+        self.reading(rule, &mut |job, relation| job.external(relation, state))
+    }
+
+    /// A rule of the model that reads the `own` rows of its unit, and the latest rows of the lower units.
+    fn with_own(&mut self, rule: &Rule, unit: &Unit, own: Role) -> Rule {
+        self.reading(rule, &mut |job, it| job.external(it, if unit.members.contains(&it) { own } else { Role::New }))
+    }
+
+    /// Adds to `head` those `candidates` that a rule of the model derives from the latest rows.
+    fn rederive(&mut self, head: RelationId, rule: &Rule, candidates: RelationId) {
+        let mut again = self.at(rule, Role::New);
+        again.terms = terms_of(&bind(&mut again, candidates, rule.terms.clone()));
+        self.add_plain(head, again);
+    }
+
+    /// Adds a result with the rows of one relation that another lacks.
+    fn add_difference(&mut self, (member, role): Slot, rows: RelationId, except: RelationId) {
+        let head = self.result(member, role);
+        let mut rule = copy_rule(&self.program.relations[head], head, rows);
+        rule.body.push(lacks(except, &Vec::from_iter(0..rule.terms.len())));
+        self.add_rule(head, rule);
     }
 
     /// Bodies for the bindings of a rule that hold in one state, and because of a lower unit perhaps not in the other.
     fn bindings(&mut self, rule: &Rule, unit: &Unit, state: Role) -> Vec<Rule> {
-        let (whole, mut bodies) = (self.at(rule, state), Vec::new());
+        let whole = self.at(rule, state);
+        let mut bodies = Vec::new();
         for (place, literal) in rule.body.iter().enumerate() {
-            let mut with = |relation, terms: Vec<Option<Expr>>| {
-                let mut body = whole.clone();
-                bind(&mut body, relation, terms);
-                bodies.push(body);
-            };
             match literal {
                 Literal::Atom(atom) if !unit.members.contains(&atom.relation) => {
-                    let mut body = whole.clone();
-                    let relation = self.mount((atom.relation, cause(state, false)));
-                    body.body[place] = Literal::Atom(Atom { relation, ..atom.clone() });
-                    bodies.push(body);
+                    let changes = self.external(atom.relation, cause(state, false));
+                    bodies.push_mut(whole.clone()).body[place] = positive(changes, atom.arguments.clone());
                 }
                 Literal::Negated(atom) => {
-                    with(
-                        self.mount((atom.relation, cause(state, true))),
+                    let changes = self.external(atom.relation, cause(state, true));
+                    bind_some(
+                        bodies.push_mut(whole.clone()),
+                        changes,
                         atom.arguments.iter().map(Argument::term).collect(),
                     );
                 }
                 Literal::Aggregate(aggregate) => {
-                    let mut touched = Vec::new();
-                    self.touched_groups(rule, &aggregate.injected, aggregate, &[], &mut touched);
-                    touched.into_iter().for_each(|(groups, key)| with(groups, key.into_iter().map(Some).collect()));
+                    for (groups, key) in self.touched_groups(rule, &aggregate.injected, aggregate, &[]) {
+                        bind(bodies.push_mut(whole.clone()), groups, key);
+                    }
                 }
                 _ => {}
             }
@@ -231,48 +222,46 @@ impl Draft<'_> {
         bodies
     }
 
-    /// For each atom inside an aggregate, a relation of the values of some of the `fixed` variables for which a change of
-    /// that atom may change the fold. `around` are the atoms of the aggregates that this one is in.
+    /// For each atom inside an aggregate, a relation of the values of some of the `fixed` variables for which a change
+    /// of that atom may change the fold. `around` are the atoms of the aggregates that this one is in.
     fn touched_groups(
         &mut self,
         rule: &Rule,
         fixed: &[VariableId],
         aggregate: &Aggregate,
         around: &[&Atom],
-        out: &mut Vec<(RelationId, Vec<Expr>)>,
-    ) {
-        let own = aggregate.body.iter().filter_map(|it| if let Literal::Atom(atom) = it { Some(atom) } else { None });
-        let atoms: Vec<&Atom> = around.iter().copied().chain(own).collect();
+    ) -> Vec<TouchedGroups> {
+        let atoms: Vec<&Atom> = around.iter().copied().chain(atoms(&aggregate.body)).collect();
+        let mut touched = Vec::new();
         for literal in &aggregate.body {
-            let changed = match literal {
-                Literal::Atom(atom) | Literal::Negated(atom) => atom,
-                Literal::Aggregate(inner) => {
-                    self.touched_groups(rule, fixed, inner, &atoms, out);
-                    continue;
-                }
-                _ => continue,
-            };
+            if let Literal::Aggregate(inner) = literal {
+                touched.extend(self.touched_groups(rule, fixed, inner, &atoms));
+            }
+            let (Literal::Atom(changed) | Literal::Negated(changed)) = literal else { continue };
             // The neighbours of the changed atom lead from it to the fixed variables.
-            let variables = |atom: &Atom| atom.arguments.iter().filter_map(Argument::variable).collect::<Vec<_>>();
-            let (mut bound, mut joined, mut others) = (variables(changed), Vec::new(), atoms.clone());
-            others.retain(|atom| !std::ptr::eq(*atom, changed));
+            let mut bound = variables_of_atom(changed);
+            let mut joined = Vec::new();
+            let mut others: Vec<&Atom> = atoms.iter().copied().filter(|atom| !std::ptr::eq(*atom, changed)).collect();
             while !fixed.iter().all(|it| bound.contains(it))
-                && let Some(at) = others.iter().position(|atom| variables(atom).iter().any(|it| bound.contains(it)))
+                && let Some(at) =
+                    others.iter().position(|atom| variables_of_atom(atom).iter().any(|it| bound.contains(it)))
             {
-                bound.extend(variables(others[at]));
+                bound.extend(variables_of_atom(others[at]));
                 joined.push(others.remove(at));
             }
             let key: Vec<Expr> = fixed.iter().filter(|it| bound.contains(it)).map(|&it| Expr::Variable(it)).collect();
             let groups = self.for_terms(rule, &key);
             for state in [Role::Old, Role::New] {
-                let first = (changed, cause(state, matches!(literal, Literal::Negated(_))));
-                let read = |(atom, role): (&Atom, Role)| {
-                    Literal::Atom(Atom { relation: self.mount((atom.relation, role)), ..atom.clone() })
-                };
-                let body = [first].into_iter().chain(joined.iter().map(|&atom| (atom, state))).map(read).collect();
-                self.rule(groups, key.clone(), Rule { body, ..rule.clone() });
+                let mut read = |atom: &Atom, role| positive(self.external(atom.relation, role), atom.arguments.clone());
+                let mut body = vec![read(changed, cause(state, matches!(literal, Literal::Negated(_))))];
+                body.extend(joined.iter().map(|atom| read(atom, state)));
+                self.add_plain(groups, Rule { terms: key.clone(), body, ..rule.clone() });
             }
-            out.push((groups, key));
+            touched.push((groups, key));
         }
+        touched
     }
 }
+
+/// A relation of the keys of some groups, and the terms that stand for its columns in the rule.
+type TouchedGroups = (RelationId, Vec<Expr>);

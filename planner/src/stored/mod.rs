@@ -1,6 +1,6 @@
 //! What a database keeps of a program, and the small programs that fill it, maintain it and answer from it.
 //!
-//! Each of those is a [`Job`]: ordinary rules over *mounted* relations, whose rows the engine supplies. So they are
+//! Each of those is a [`Job`]: ordinary rules over *external* relations, whose rows the engine supplies. So they are
 //! planned and run like any others.
 //!
 //! | Module | Makes the jobs that |
@@ -11,17 +11,23 @@
 //! | [`witness`] | find the step of a proof |
 
 mod changes;
-mod draft;
+mod job;
 mod partial;
 mod totals;
 mod whole;
 mod witness;
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::{HashMap, HashSet};
 
-use draupnir_ir::{Argument, Atom, Expr, Functor, Literal, Program, Relation, RelationId, Rule, Stratum, Variable};
+use draupnir_ir::{Program, RelationId, Rule, Stratum};
 
-pub use self::draft::{Job, Role, Slot};
+use crate::inspect::{
+    NUMBERINGS, atoms_of, calls_volatile, has_given_rows, is_set, relations_in, rules_by_head, strata_by_relation,
+};
+use crate::rules::{copy_rule, plain_like};
+use crate::sets::sorted_set;
+
+pub use self::job::{Job, Role, Slot};
 pub use self::partial::Partial;
 pub use self::whole::Asked;
 pub use self::witness::{Premise, Witness};
@@ -48,14 +54,14 @@ pub struct Model {
     stratum_of: Vec<usize>,
 }
 
-/// Relations that are kept up together.
+/// Relations that are maintained together.
 #[derive(Debug)]
 pub struct Unit {
-    /// Ascending.
+    /// The relations, ascending.
     pub members: Vec<RelationId>,
     /// The other stored relations that they depend on.
     pub reads: Vec<RelationId>,
-    /// How.
+    /// How they follow what they read.
     pub maintenance: Maintenance,
 }
 
@@ -69,7 +75,7 @@ pub enum Maintenance {
     Groups,
     /// A recursion. Each row has a *rank*, and a derivation from rows of lower ranks.
     Recursion,
-    /// It is computed from scratch, mostly because its rows depend on rounds or on order.
+    /// The unit is computed from scratch, mostly because its rows depend on rounds or on order.
     Whole,
 }
 
@@ -80,7 +86,8 @@ impl Model {
         let mut program = source.clone();
         let given = separate_given(&mut program, fed);
         let (partial, mut is_transient) = partial::restrict(&mut program, source);
-        // An `inline` relation is still read where that is cheaper than substituting it. In a recursion it is then stored.
+        // An `inline` relation is still read where that is cheaper than substituting it. In a recursion it is then
+        // stored.
         for stratum in &program.strata {
             if let &[only] = &stratum.relations[..] {
                 is_transient[only] |= program.relations[only].traits.is_inline;
@@ -88,7 +95,8 @@ impl Model {
         }
         let totals = totals::separate(&mut program, &is_transient, asked);
         is_transient.resize(totals.end, false);
-        let (rules_of, stratum_of) = (rules_by_head(&program), strata_by_relation(&program));
+        let rules_of = rules_by_head(&program, &program.rules);
+        let stratum_of = strata_by_relation(&program);
         let mut model = Self { program, units: Vec::new(), given, partial, is_transient, totals, rules_of, stratum_of };
         model.units = model.find_units();
         model
@@ -108,8 +116,8 @@ impl Model {
     /// Whether a relation has the rules that one of an earlier model has, whose text this one's continues.
     pub fn is_like(&self, relation: RelationId, earlier: &Model, counterpart: RelationId) -> bool {
         let outline = |model: &Model, id: RelationId| {
-            let (stratum, is_set) = (model.stratum(id), is_set(&model.program, id));
-            (model.rules_of[id].len(), stratum.relations.len(), stratum.recursive, is_set, model.is_stored(id))
+            let Stratum { relations, recursive } = model.stratum(id);
+            (model.rules_of[id].len(), relations.len(), *recursive, is_set(&model.program, id), model.is_stored(id))
         };
         // A clause of an `inline` relation may change a body.
         outline(self, relation) == outline(earlier, counterpart)
@@ -117,20 +125,22 @@ impl Model {
             && !self.program.relations.iter().any(|it| it.traits.is_inline)
     }
 
-    /// The columns of a relation whose values split it into groups that have nothing to do with each other: all but a folded
-    /// one, or those that a linear recursion passes on, if it folds or changes just one other.
+    /// The columns of a relation whose values split it into groups that have nothing to do with each other: all but a
+    /// folded one, or those that a linear recursion passes on, if it folds or changes just one other.
     pub fn group_key(&self, relation: RelationId) -> Option<Vec<usize>> {
-        let (declared, stratum) = (&self.program.relations[relation], self.stratum(relation));
+        let declared = &self.program.relations[relation];
+        let stratum = self.stratum(relation);
         let folded = declared.aggregate.map(|aggregate| aggregate.column);
         let is_carried =
             |&column: &usize| Some(column) != folded && self.rules(relation).all(|it| partial::carries(it, &[column]));
         let key: Vec<usize> = (0..declared.columns.len()).filter(is_carried).collect();
-        let is_own = |literal: &&Literal| matches!(literal, Literal::Atom(atom) if atom.relation == relation);
+        if !stratum.recursive {
+            return folded.and(Some(key));
+        }
         let is_linear =
-            stratum.relations.len() == 1 && self.rules(relation).all(|it| it.body.iter().filter(is_own).count() < 2);
+            stratum.relations.len() == 1 && self.rules(relation).all(|it| atoms_of(&it.body, &[relation]).len() < 2);
         let is_fine = !key.is_empty() && (folded.is_some() || key.len() + 1 == declared.columns.len());
-        (if stratum.recursive { is_linear && is_fine && is_set(&self.program, relation) } else { folded.is_some() })
-            .then_some(key)
+        (is_linear && is_fine && is_set(&self.program, relation)).then_some(key)
     }
 
     /// The relations that are recursive with one.
@@ -148,49 +158,45 @@ impl Model {
     }
 
     fn find_units(&self) -> Vec<Unit> {
-        let (program, reads) = (&self.program, self.program.reads());
+        let program = &self.program;
+        let reads = self.program.reads();
         let is_derived = |&id: &RelationId| {
             self.is_stored(id) && (!self.rules_of[id].is_empty() || program.relations[id].traits.delta_of.is_some())
         };
         // Numbers are given out in the order of the strata, so all from the first that asks for one go together.
         let first_numbered = first_numbered(program);
-        let (mut groups, mut group_of): (Vec<Vec<RelationId>>, HashMap<usize, usize>) = Default::default();
+        let mut groups = vec![Vec::new(); program.strata.len()];
         for (index, stratum) in program.strata.iter().enumerate().filter(|(_, it)| is_derived(&it.relations[0])) {
             let observed = program.relations[stratum.relations[0]].traits.delta_of.map(|it| self.stratum_of[it]);
-            let key = observed.map(|it| it.min(first_numbered)).filter(|it| group_of.contains_key(it));
-            let group = *group_of.entry(key.unwrap_or(index.min(first_numbered))).or_insert(groups.len());
-            groups.resize_with(groups.len().max(group + 1), Vec::new);
-            groups[group].extend(&stratum.relations);
+            let key = observed.map(|it| it.min(first_numbered)).filter(|&it| !groups[it].is_empty());
+            groups[key.unwrap_or(index.min(first_numbered))].extend(&stratum.relations);
         }
         let unit = |mut members: Vec<RelationId>| {
             members.sort_unstable();
-            let (mut seen, mut waiting): (BTreeSet<RelationId>, _) =
-                (members.iter().copied().collect(), members.clone());
+            let mut seen = HashSet::<RelationId>::from_iter(members.clone());
+            let mut waiting = members.clone();
             while let Some(relation) = waiting.pop() {
                 waiting.extend(reads[relation].iter().filter(|&&read| seen.insert(read) && self.is_transient[read]));
             }
-            let maintenance = if seen.iter().any(|&it| self.is_transient[it]) {
-                Maintenance::Whole
-            } else {
-                self.maintenance(&members)
-            };
+            let reads_transient = seen.iter().any(|&it| self.is_transient[it]);
+            let maintenance = if reads_transient { Maintenance::Whole } else { self.maintenance(&members) };
             seen.retain(|&it| self.is_stored(it) && members.binary_search(&it).is_err());
-            Unit { members, reads: seen.into_iter().collect(), maintenance }
+            Unit { members, reads: sorted_set(seen), maintenance }
         };
-        groups.into_iter().map(unit).collect()
+        groups.into_iter().filter(|members| !members.is_empty()).map(unit).collect()
     }
 
     fn maintenance(&self, members: &[RelationId]) -> Maintenance {
-        let (stratum, rules) = (self.stratum(members[0]), || members.iter().flat_map(|&member| self.rules(member)));
+        let stratum = self.stratum(members[0]);
+        let rules = || members.iter().flat_map(|&member| self.rules(member));
         let size = |rule: &Rule| {
-            let mut atoms = 1;
-            rule.body.iter().for_each(|literal| literal.for_each_atom(&mut |_| atoms += 1));
+            let atoms = 1 + relations_in(&rule.body).len();
             atoms * (atoms + rule.body.len())
         };
         let is_folded = members.iter().any(|&member| self.program.relations[member].aggregate.is_some());
         let is_plain = stratum.relations.len() == members.len()
             && members.iter().all(|&member| is_set(&self.program, member))
-            && !rules().any(|rule| is_numbered(rule) || rule.calls(Functor::Round))
+            && !rules().any(calls_volatile)
             && rules().map(size).sum::<usize>() <= MOST_LITERALS;
         // With ranks, it could not be made linear.
         let doubles = members.len() == 1 && rules().any(crate::lower::composes);
@@ -203,43 +209,22 @@ impl Model {
     }
 }
 
-/// Whether a relation takes all that its rules derive, or folds it.
-fn is_set(program: &Program, relation: RelationId) -> bool {
-    let traits = &program.relations[relation].traits;
-    let is_reconciled = traits.is_equivalence || !traits.choice_keys.is_empty() || !traits.lattice_joins.is_empty();
-    let is_subsumed = program.subsumptions.iter().any(|clause| clause.head == relation);
-    !is_reconciled && !is_subsumed && traits.size_limit.is_none() && traits.delta_of.is_none()
-}
-
-fn is_numbered(rule: &Rule) -> bool {
-    [Functor::Ord, Functor::FromOrd, Functor::Counter].into_iter().any(|functor| rule.calls(functor))
-}
-
+/// The first stratum that asks for an `ord` or an `autoinc`.
 fn first_numbered(program: &Program) -> usize {
-    let (stratum_of, rules) = (strata_by_relation(program), program.rules.iter().chain(&program.subsumptions));
-    rules.filter(|rule| is_numbered(rule)).map(|rule| stratum_of[rule.head]).min().unwrap_or(usize::MAX)
-}
-
-fn rules_by_head(program: &Program) -> Vec<Vec<usize>> {
-    let mut rules_of = vec![Vec::new(); program.relations.len()];
-    program.rules.iter().enumerate().for_each(|(place, rule)| rules_of[rule.head].push(place));
-    rules_of
-}
-
-fn strata_by_relation(program: &Program) -> Vec<usize> {
-    let mut stratum_of = vec![0; program.relations.len()];
-    for (index, stratum) in program.strata.iter().enumerate() {
-        stratum.relations.iter().for_each(|&member| stratum_of[member] = index);
-    }
-    stratum_of
+    let stratum_of = strata_by_relation(program);
+    let rules = program.rules.iter().chain(&program.subsumptions);
+    let numbered = rules.filter(|rule| NUMBERINGS.iter().any(|&functor| rule.calls(functor)));
+    numbered.map(|rule| stratum_of[rule.head]).min().unwrap_or(usize::MAX)
 }
 
 /// Leaves no relation with both rules and given rows, and none with directives or facts.
 fn separate_given(program: &mut Program, fed: &[String]) -> HashMap<RelationId, RelationId> {
-    let (rules_of, mut given, mut strata) = (rules_by_head(program), HashMap::new(), Vec::new());
+    let rules_of = rules_by_head(program, &program.rules);
+    let mut given = HashMap::new();
+    let mut strata = Vec::new();
     for (id, rules) in rules_of.iter().enumerate() {
         let relation = &program.relations[id];
-        let is_named = !relation.inputs.is_empty() || !relation.facts.is_empty() || fed.contains(&relation.name);
+        let is_named = has_given_rows(relation) || fed.contains(&relation.name);
         let is_derived = relation.traits.is_inline || !rules.is_empty();
         if relation.traits.delta_of.is_some() || is_derived && !is_named {
             continue;
@@ -248,33 +233,18 @@ fn separate_given(program: &mut Program, fed: &[String]) -> HashMap<RelationId, 
             given.insert(id, id);
             continue;
         }
-        let (holder, rule) = (
-            plain_like(relation, format!("{}:given", relation.name)),
-            copy_rule(relation, id, program.relations.len()),
-        );
-        given.insert(id, program.relations.len());
-        strata.push(Stratum { relations: vec![program.relations.len()], recursive: false });
-        program.relations.push(holder);
-        program.rules.push(rule);
+        let holder = program.relations.len();
+        given.insert(id, holder);
+        strata.push(Stratum { relations: vec![holder], recursive: false });
+        program.rules.push(copy_rule(relation, id, holder));
+        program.relations.push(plain_like(relation, format!("{}:given", relation.name)));
     }
     program.strata.splice(..0, strata);
     for relation in &mut program.relations {
-        (relation.inputs, relation.facts, relation.outputs, relation.print_size) = Default::default();
+        relation.inputs = Vec::new();
+        relation.facts = Vec::new();
+        relation.outputs = Vec::new();
+        relation.print_size = false;
     }
     given
-}
-
-/// A plain set with the columns of a relation.
-fn plain_like(relation: &Relation, name: String) -> Relation {
-    let (traits, aggregate, facts, inputs, outputs, print_size) = Default::default();
-    let (columns, shapes, span) = (relation.columns.clone(), relation.shapes.clone(), relation.span);
-    Relation { name, columns, shapes, traits, aggregate, facts, inputs, outputs, print_size, span }
-}
-
-/// `head(x, y) :- from(x, y).`, for the columns of `relation`.
-fn copy_rule(relation: &Relation, head: RelationId, from: RelationId) -> Rule {
-    let variables = relation.columns.iter().map(|it| Variable { name: it.name.clone(), kind: it.kind }).collect();
-    let all = 0..relation.columns.len();
-    let body = vec![Literal::Atom(Atom { relation: from, arguments: all.clone().map(Argument::Variable).collect() })];
-    Rule { head, terms: all.map(Expr::Variable).collect(), aggregated: false, body, variables, span: relation.span }
 }

@@ -1,23 +1,28 @@
 //! The jobs that make or hand out whole relations.
 
-use draupnir_ir::{Argument, Column, Constant, Expr, Io, Literal, Place, Relation, RelationId, Rule, ShapeId};
+use draupnir_ir::{Argument, Constant, Expr, Io, Kind, Literal, Place, Relation, RelationId, Rule, ShapeId};
 
-use super::draft::{Draft, bind, fill, for_each_atom_mut, kept, terms_of};
-use super::{Job, Maintenance, Model, Role, Slot, Unit, plain_like};
-use crate::lower::Groups;
+use super::job::{JobBuilder, bind, fill, kept, terms_of};
+use super::{Job, Maintenance, Model, Role, Slot, Unit};
+use crate::inspect::atoms_of;
+use crate::lower::Eagerness;
+use crate::rules::{column, for_each_atom_mut, plain_like, projection};
+
+/// The equations and records that are followed to find the type of a variable. The limit ends a circle of equations.
+const MOST_SHAPE_STEPS: usize = 8;
 
 impl Model {
-    /// Takes rows from outside, as the [`Role::New`] rows of some relations that hold such. The job's relations are those,
-    /// in order.
+    /// Takes rows from outside, as the [`Role::New`] rows of some relations that hold such. The job's relations are
+    /// those, in order.
     pub fn load(&self, holders: &[RelationId]) -> Job {
-        let mut draft = Draft::new(self);
+        let mut job = JobBuilder::new(self);
         for (place, &holder) in holders.iter().enumerate() {
             let mut relation = plain_like(&self.program.relations[holder], self.shown_name(holder).to_owned());
             relation.inputs.push(Io { place: Place::Given(place), ..kept(&relation) });
-            let id = draft.add(relation);
-            draft.want(id, (holder, Role::New));
+            let id = job.add(relation);
+            job.want(id, (holder, Role::New));
         }
-        draft.finish(Groups::Cheapest)
+        job.finish(Eagerness::Cheapest)
     }
 
     /// Computes the [`Role::New`] rows of a unit, and for a recursion the [`Role::Ranked`] ones.
@@ -31,29 +36,29 @@ impl Model {
     }
 
     fn derivation(&self, members: &[RelationId], is_ranked: bool) -> Job {
-        let mut draft = Draft::new(self);
+        let mut job = JobBuilder::new(self);
         for &member in members {
-            let id = draft.derive(member);
-            draft.want(id, (member, Role::New));
+            let id = job.derive(member);
+            job.want(id, (member, Role::New));
             if is_ranked {
-                let observer = draft.observer(member, id);
-                draft.want(observer, (member, Role::Ranked));
+                let observer = job.observer(member, id);
+                job.want(observer, (member, Role::Ranked));
             }
         }
-        draft.finish(Groups::Cheapest)
+        job.finish(Eagerness::Cheapest)
     }
 
     /// Hands out some rows, under the name and the outputs of a declared relation. With none they are kept.
     pub fn export<'r>(&self, parts: impl IntoIterator<Item = (Slot, Option<&'r Relation>)>) -> Job {
-        let mut draft = Draft::new(self);
+        let mut job = JobBuilder::new(self);
         for (slot, declared) in parts {
-            let id = if slot.1 == Role::New { draft.latest(slot.0) } else { draft.mount(slot) };
-            let relation = &mut draft.program.relations[id];
+            let id = if slot.1 == Role::New { job.latest(slot.0) } else { job.external(slot.0, slot.1) };
+            let relation = &mut job.program.relations[id];
             relation.name = self.shown_name(slot.0).to_owned();
             (relation.outputs, relation.print_size) =
                 declared.map_or_else(|| (vec![kept(relation)], false), |it| (it.outputs.clone(), it.print_size));
         }
-        draft.finish(Groups::Cheapest)
+        job.finish(Eagerness::Cheapest)
     }
 
     /// The job that answers the rules of a relation with no columns, and the keys of partial relations that it needs.
@@ -67,37 +72,33 @@ impl Model {
         names: &[&str],
     ) -> Result<(Job, Vec<Asked>), String> {
         let mut rules: Vec<Rule> = self.rules(head).cloned().collect();
-        let mut answer = plain_like(&self.program.relations[atom.unwrap_or(head)], "query".into());
-        let place =
-            |rule: &Rule| rule.body.iter().position(|it| matches!(it, Literal::Atom(it) if Some(it.relation) == atom));
-        match atom.filter(|_| rules.iter().all(|rule| place(rule).is_some())) {
-            Some(atom) => {
-                answer.name = self.shown_name(atom).to_owned();
-                rules
-                    .iter_mut()
-                    .for_each(|rule| rule.terms = terms_of(&fill(rule, place(rule).unwrap_or(0), &answer.columns)));
+        let declared = &self.program.relations[atom.unwrap_or(head)];
+        let place = |rule: &Rule| Some(atoms_of(&rule.body, atom.as_slice()).first()?.0);
+        let places: Option<Vec<usize>> = rules.iter().map(place).collect();
+        let mut answer = projection(declared, "query".into(), &[]);
+        if let Some((atom, places)) = atom.zip(places) {
+            answer = plain_like(declared, self.shown_name(atom).to_owned());
+            for (rule, place) in rules.iter_mut().zip(places) {
+                rule.terms = terms_of(&fill(rule, place, &answer.columns));
             }
-            None => {
-                (answer.columns, answer.shapes) = Default::default();
-                for &name in names {
-                    let found = rules.iter().map(|rule| outer_variable(rule, name)).collect::<Option<Vec<_>>>();
-                    let Some((variables, first)) = found.zip(rules.first()) else { continue };
-                    let (kind, shape) = (first.variables[variables[0]].kind, self.shape_of(first, variables[0], 0));
-                    if kind == draupnir_ir::Kind::Record && shape.is_none() {
-                        return Err(name.to_owned());
-                    }
-                    answer.columns.push(Column { name: name.to_owned(), kind });
-                    answer.shapes.push(shape);
-                    rules
-                        .iter_mut()
-                        .zip(variables)
-                        .for_each(|(rule, variable)| rule.terms.push(Expr::Variable(variable)));
+        } else {
+            for &name in names {
+                let found = rules.iter().map(|rule| outer_variable(rule, name)).collect::<Option<Vec<_>>>();
+                let Some((variables, first)) = found.zip(rules.first()) else { continue };
+                let kind = first.variables[variables[0]].kind;
+                let shape = self.shape_of(first, variables[0], 0);
+                if kind == Kind::Record && shape.is_none() {
+                    return Err(name.to_owned());
                 }
+                answer.columns.push(column(name, kind));
+                answer.shapes.push(shape);
+                rules.iter_mut().zip(variables).for_each(|(rule, variable)| rule.terms.push(Expr::Variable(variable)));
             }
         }
-        let (mut draft, mut asked) = (Draft::new(self), Vec::new());
+        let mut job = JobBuilder::new(self);
+        let mut asked = Vec::new();
         answer.outputs.push(kept(&answer));
-        let head = draft.add(answer);
+        let head = job.add(answer);
         for mut rule in rules {
             for_each_atom_mut(&mut rule.body, &mut |atom| {
                 let Some(partial) = self.partial.get(&atom.relation) else { return };
@@ -108,20 +109,20 @@ impl Model {
                     asked.push((std::mem::replace(&mut atom.relation, partial.cached), key));
                 }
             });
-            let mut rule = draft.reading(&rule, Draft::latest);
+            let mut rule = job.reading(&rule, &mut JobBuilder::latest);
             // A plan starts with a scan. That of one row lets it seek by constants, where it would read a whole table.
-            let start = draft.for_terms(&rule, &[]);
-            draft.rule(start, Vec::new(), Rule { body: Vec::new(), ..rule.clone() });
-            bind(&mut rule, start, []);
-            draft.program.rules.push(Rule { head, ..rule });
+            let start = job.for_terms(&rule, &[]);
+            job.add_plain(start, Rule { terms: Vec::new(), body: Vec::new(), ..rule.clone() });
+            bind(&mut rule, start, Vec::new());
+            job.program.rules.push(Rule { head, ..rule });
         }
-        Ok((draft.finish(Groups::Demanded), asked))
+        Ok((job.finish(Eagerness::Demanded), asked))
     }
 
     /// The type of a variable, from a column or a field that it stands in, or from a variable that it equals.
     fn shape_of(&self, rule: &Rule, variable: usize, depth: usize) -> Option<ShapeId> {
         let place = |arguments: &[Argument]| arguments.iter().position(|it| it.variable() == Some(variable));
-        let of = |other| (depth < 8).then(|| self.shape_of(rule, other, depth + 1)).flatten();
+        let of = |other| (depth < MOST_SHAPE_STEPS).then(|| self.shape_of(rule, other, depth + 1)).flatten();
         let in_column = rule.body.iter().find_map(|literal| match literal {
             Literal::Atom(atom) | Literal::Negated(atom) => {
                 self.program.relations[atom.relation].shapes[place(&atom.arguments)?]
@@ -147,10 +148,9 @@ pub type Asked = (RelationId, Vec<Constant>);
 
 /// The variable of that name, unless it occurs only inside aggregates.
 fn outer_variable(rule: &Rule, name: &str) -> Option<usize> {
-    let is_outer = |variable: usize| {
-        rule.body
-            .iter()
-            .any(|it| if let Literal::Aggregate(it) = it { it.result == variable } else { it.names(variable) })
+    let is_outer = |variable: usize, literal: &Literal| match literal {
+        Literal::Aggregate(aggregate) => aggregate.result == variable,
+        _ => literal.names(variable),
     };
-    (0..rule.variables.len()).find(|&variable| rule.variables[variable].name == name && is_outer(variable))
+    (0..rule.variables.len()).find(|&at| rule.variables[at].name == name && rule.body.iter().any(|it| is_outer(at, it)))
 }

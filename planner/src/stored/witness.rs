@@ -2,11 +2,14 @@
 
 use std::ops::Range;
 
-use draupnir_ir::{Argument, Atom, Expr, Functor, Kind, Literal, Part, RelationId, Rule, Span, Type, Variable};
+use draupnir_ir::{Aggregate, Atom, Expr, Kind, Literal, Part, RelationId, Rule, Span, Type};
 
-use super::draft::{Draft, bind, bind_ranked, fill, rank_below, terms_of};
-use super::{Job, Model, Role, is_numbered};
-use crate::lower::Groups;
+use super::job::{JobBuilder, bind, bind_ranked, bind_some, fill, rank_below, terms_of};
+use super::{Job, Model, Role};
+use crate::inspect::{calls_volatile, joins_any};
+use crate::lower::Eagerness;
+use crate::rules::{as_terms, column, holds, rule_over};
+use crate::sort::sort_by_key;
 
 /// Finds the bindings of one rule that give the [`Role::Goal`] of its relation, as its [`Role::Goal`] rows.
 pub struct Witness {
@@ -41,113 +44,112 @@ impl Model {
 
     /// A witness for each rule that can be tried by itself, those that end a recursion first.
     pub fn witnesses(&self, relation: RelationId) -> Vec<Witness> {
-        let members = &self.stratum(relation).relations;
         let mut rules = self.steps(relation);
-        rules.sort_by_key(|(rule, _)| {
-            rule.body.iter().any(|it| matches!(it, Literal::Atom(it) if members.contains(&it.relation)))
-        });
-        let witness = |(rule, is_written): (Rule, bool)| {
-            let mut draft = Draft::new(self);
-            let mut body = draft.reading(&rule, |draft, read| match members.contains(&read) {
-                true => draft.mount((read, Role::New)),
-                false => draft.latest(read),
-            });
-            let folded =
-                self.program.relations[relation].aggregate.filter(|_| self.is_total(relation)).map(|it| it.column);
-            let goal =
-                rule.terms.iter().enumerate().map(|(column, term)| (Some(column) != folded).then(|| term.clone()));
-            bind(&mut body, draft.mount((relation, Role::Goal)), goal);
-            let rank =
-                self.needs_ranks(relation).then(|| bind_ranked(&mut body, draft.mount((relation, Role::Ranked))).1);
-            let (mut terms, mut premises, mut shapes) = (Vec::new(), Vec::new(), Vec::new());
-            for (place, literal) in rule.body.iter().enumerate() {
-                let start = terms.len();
-                let mut column = |term: Expr| {
-                    terms.push(term);
-                    terms.len() - 1
-                };
-                premises.push(match literal {
-                    Literal::Atom(Atom { relation, .. }) => {
-                        let row = fill(&mut body, place, &self.program.relations[*relation].columns);
-                        if let Some(rank) = rank.filter(|_| members.contains(relation)) {
-                            rank_below(&mut body, draft.mount((*relation, Role::Ranked)), &row, rank);
-                        }
-                        terms.extend(terms_of(&row));
-                        Premise::Row(*relation, start..terms.len())
-                    }
-                    Literal::Negated(atom) => Premise::Absent(
-                        atom.relation,
-                        atom.arguments.iter().map(|it| it.term().map(&mut column)).collect(),
-                    ),
-                    Literal::Aggregate(it) => {
-                        let name =
-                            match it.user.as_deref().map(|user| (&user.part, &self.program.functors[user.functor])) {
-                                None => it.function.to_string(),
-                                Some((Part::Step, _)) => "fold".into(),
-                                Some((Part::Call { .. }, callee)) => format!("@{}", callee.name),
-                                Some((_, callee)) => format!("{} in @{}", it.function, callee.name),
-                            };
-                        let function =
-                            it.user.as_ref().and_then(|it| self.program.functors[it.functor].function.as_ref());
-                        if let Some(&Type::Record(shape)) = function.map(|function| &function.result)
-                            && rule.variables[it.result].kind == Kind::Record
-                        {
-                            shapes.push((start, shape));
-                        }
-                        Premise::Fold(name, column(Expr::Variable(it.result)))
-                    }
-                    _ => continue,
-                });
-            }
-            let head = draft.for_terms(&body, &terms);
-            shapes.into_iter().for_each(|(column, shape)| draft.program.relations[head].shapes[column] = Some(shape));
-            draft.want(head, (relation, Role::Goal));
-            draft.rule(head, terms, body);
-            Witness { job: draft.finish(Groups::Demanded), span: is_written.then_some(rule.span), premises }
+        sort_by_key(&mut rules, |(rule, _)| joins_any(&rule.body, &self.stratum(relation).relations));
+        rules.iter().map(|(rule, is_written)| self.witness(rule, *is_written)).collect()
+    }
+
+    fn witness(&self, rule: &Rule, is_written: bool) -> Witness {
+        let relation = rule.head;
+        let members = &self.stratum(relation).relations;
+        let mut job = JobBuilder::new(self);
+        let read = &mut |job: &mut JobBuilder, it| {
+            if members.contains(&it) { job.external(it, Role::New) } else { job.latest(it) }
         };
-        rules.into_iter().map(witness).collect()
+        let mut body = job.reading(rule, read);
+        let folded = self.program.relations[relation].aggregate.filter(|_| self.is_total(relation));
+        bind_goal(&mut job, &mut body, &|column| folded.is_none_or(|it| it.column != column));
+        let rank = self.needs_ranks(relation).then(|| bind_ranked(&mut body, job.external(relation, Role::Ranked)).1);
+        let mut terms = Vec::new();
+        let mut premises = Vec::new();
+        let mut shapes = Vec::new();
+        for (place, literal) in rule.body.iter().enumerate() {
+            let start = terms.len();
+            let mut column = |term: Expr| {
+                terms.push(term);
+                terms.len() - 1
+            };
+            premises.push(match literal {
+                &Literal::Atom(Atom { relation, .. }) => {
+                    let row = fill(&mut body, place, &self.program.relations[relation].columns);
+                    if let Some(rank) = rank.filter(|_| members.contains(&relation)) {
+                        rank_below(&mut body, job.external(relation, Role::Ranked), &row, rank);
+                    }
+                    terms.extend(terms_of(&row));
+                    Premise::Row(relation, start..terms.len())
+                }
+                Literal::Negated(Atom { relation, arguments }) => {
+                    Premise::Absent(*relation, arguments.iter().map(|it| it.term().map(&mut column)).collect())
+                }
+                Literal::Aggregate(fold) => {
+                    let function =
+                        fold.user.as_ref().and_then(|it| self.program.functors[it.functor].function.as_ref());
+                    if let Some(&Type::Record(shape)) = function.map(|function| &function.result)
+                        && rule.variables[fold.result].kind == Kind::Record
+                    {
+                        shapes.push((start, shape));
+                    }
+                    Premise::Fold(self.name_of_fold(fold), column(Expr::Variable(fold.result)))
+                }
+                _ => continue,
+            });
+        }
+        let head = job.for_terms(&body, &terms);
+        shapes.into_iter().for_each(|(column, shape)| job.program.relations[head].shapes[column] = Some(shape));
+        job.want(head, (relation, Role::Goal));
+        job.add_plain(head, Rule { terms, ..body });
+        Witness { job: job.finish(Eagerness::Demanded), span: is_written.then_some(rule.span), premises }
+    }
+
+    fn name_of_fold(&self, fold: &Aggregate) -> String {
+        match fold.user.as_deref().map(|user| (&user.part, &self.program.functors[user.functor].name)) {
+            None => fold.function.to_string(),
+            Some((Part::Step, _)) => "fold".into(),
+            Some((Part::Call { .. }, callee)) => format!("@{callee}"),
+            Some((_, callee)) => format!("{} in @{callee}", fold.function),
+        }
     }
 
     /// Gives [`Role::Ranked`] rows to a stratum that has none stored, by deriving its rows from each other once more.
     /// If it has [groups](Self::group_key), only to that of its [`Role::Goal`].
     pub fn replay(&self, relation: RelationId) -> Job {
-        let (mut draft, members) = (Draft::new(self), &self.stratum(relation).relations);
-        let copies: Vec<RelationId> = members.iter().map(|&member| draft.like((member, Role::New))).collect();
+        let mut job = JobBuilder::new(self);
+        let members = &self.stratum(relation).relations;
+        let copies: Vec<RelationId> = members.iter().map(|&member| job.like(member, Role::New)).collect();
+        let read =
+            &mut |job: &mut JobBuilder, it| members.binary_search(&it).map_or_else(|_| job.latest(it), |at| copies[at]);
         for (&member, &copy) in members.iter().zip(&copies) {
-            for (rule, _) in self.steps(member) {
-                let mut rule = draft.reading(&rule, |draft, read| match members.binary_search(&read) {
-                    Ok(at) => copies[at],
-                    Err(_) => draft.latest(read),
-                });
-                let terms = rule.terms.clone();
+            for (step, _) in self.steps(member) {
+                let mut rule = job.reading(&step, read);
                 if let Some(key) = self.group_key(member) {
-                    let goal =
-                        terms.iter().enumerate().map(|(column, term)| key.contains(&column).then(|| term.clone()));
-                    bind(&mut rule, draft.mount((member, Role::Goal)), goal);
+                    bind_goal(&mut job, &mut rule, &|column| key.contains(&column));
                 }
-                let row = bind(&mut rule, draft.mount((member, Role::New)), terms.into_iter().map(Some));
-                draft.rule(copy, terms_of(&row), rule);
+                rule.terms = terms_of(&bind(&mut rule, job.external(member, Role::New), step.terms));
+                job.add_plain(copy, rule);
             }
-            let observer = draft.observer(member, copy);
-            draft.want(observer, (member, Role::Ranked));
+            let observer = job.observer(member, copy);
+            job.want(observer, (member, Role::Ranked));
         }
-        draft.finish(if self.group_key(relation).is_some() { Groups::Demanded } else { Groups::Cheapest })
+        job.finish(if self.group_key(relation).is_some() { Eagerness::Demanded } else { Eagerness::Cheapest })
     }
 
     /// The rules of a relation whose values do not depend on when they run, each with whether it is written.
     fn steps(&self, relation: RelationId) -> Vec<(Rule, bool)> {
-        let is_timeless = |rule: &&Rule| !is_numbered(rule) && !rule.calls(Functor::Round);
-        let written = self.rules(relation).filter(is_timeless).map(|rule| (rule.clone(), true));
+        let written = self.rules(relation).filter(|rule| !calls_volatile(rule)).map(|rule| (rule.clone(), true));
         let declared = &self.program.relations[relation];
         let implied = |(head, body): ([usize; 2], &[[usize; 2]])| {
-            let atom =
-                |pair: &[usize; 2]| Literal::Atom(Atom { relation, arguments: pair.map(Argument::Variable).into() });
-            let variables =
-                ["x", "y", "z"].map(|name| Variable { name: name.into(), kind: declared.columns[0].kind }).into();
-            let (terms, body) = (head.map(Expr::Variable).into(), body.iter().map(atom).collect());
-            (Rule { head: relation, terms, aggregated: false, body, variables, span: declared.span }, false)
+            let variables = ["x", "y", "z"].map(|name| column(name, declared.columns[0].kind));
+            let body = body.iter().map(|pair| holds(relation, pair)).collect();
+            (rule_over(&variables, declared.span, relation, as_terms(&head), body), false)
         };
+        // An equivalence is symmetric, reflexive and transitive.
         let laws: [(_, &[_]); 3] = [([1, 0], &[[0, 1]]), ([0, 0], &[[0, 1]]), ([0, 2], &[[0, 1], [1, 2]])];
         written.chain(laws.into_iter().filter(|_| declared.traits.is_equivalence).map(implied)).collect()
     }
+}
+
+/// Adds to the body of a rule of the model that some columns of its head are those of the [`Role::Goal`].
+fn bind_goal(job: &mut JobBuilder, rule: &mut Rule, is_bound: &dyn Fn(usize) -> bool) {
+    let terms = rule.terms.iter().enumerate().map(|(column, term)| is_bound(column).then(|| term.clone())).collect();
+    bind_some(rule, job.external(rule.head, Role::Goal), terms);
 }

@@ -1,47 +1,45 @@
 //! `choice-domain`: of the candidates whose keys are free, those win that come first in the order of their values.
 
 use draupnir_cursors::Merge;
-use draupnir_ir::{RelationId, VariableId};
+use draupnir_ir::Rule;
 
-use crate::lower::Lowering;
+use super::Reconciler;
 use crate::lower::expand::View;
-use crate::lower::sketch::{ANY, Sketch, holds, lacks};
-use crate::{Action, FlowId, Reconciliation};
+use crate::rules::{as_terms, holds, lacks};
+use crate::sort::sort_by_key;
+use crate::{Action, FlowId};
 
-impl Lowering<'_> {
+impl Reconciler<'_, '_> {
     /// Adds the steps that choose, and gives the flow of the winners.
-    pub(super) fn choose(&mut self, relation: RelationId, reconciliation: &mut Reconciliation) -> FlowId {
-        let declared = &self.program.relations[relation];
-        let (keys, mut sketch) = (&declared.traits.choice_keys, Sketch::new(declared.span));
-        let row = sketch.row(&self.graph.flows[relation]);
-        let only = |key: &Vec<usize>| -> Vec<VariableId> {
-            (0..row.len()).map(|column| if key.contains(&column) { row[column] } else { ANY }).collect()
-        };
-        let mut body = vec![holds(reconciliation.candidates, &row)];
-        if let Some(&View::Live { rows, .. }) = self.views.get(&relation) {
+    pub(super) fn choose(&mut self, candidates: FlowId) -> FlowId {
+        let keys = &self.declared.traits.choice_keys;
+        let masks: Vec<_> = keys.iter().map(|key| self.masked(&|column| key.contains(&column))).collect();
+        let mut body = vec![self.holds(candidates)];
+        if let Some(View::Live { rows, .. }) = self.view() {
             // A tuple that was deleted holds no key, and since it cannot return it must not win one.
-            let blocked = self.add_like(relation, "blocked");
-            let block = |key| sketch.rule(blocked, &row, [body[0].clone(), holds(relation, &only(key))]);
-            self.add_step(reconciliation, blocked, &keys.iter().map(block).collect::<Vec<_>>());
-            body.extend([lacks(blocked, &row), lacks(rows, &row)]);
+            let blocked = self.add_like("blocked");
+            let block = |key: &Vec<_>| self.rule(blocked, [self.holds(candidates), holds(self.relation, key)]);
+            self.add_step(blocked, &Vec::from_iter(masks.iter().map(block)));
+            body.extend([self.lacks(blocked), self.lacks(rows)]);
         } else {
-            body.extend(keys.iter().map(|key| lacks(relation, &only(key))));
+            body.extend(masks.iter().map(|key| lacks(self.relation, key)));
         }
-        // With one key the groups are independent, and a pass wants their columns first.
-        let (mut order, mut key_len, mut action) = (row.clone(), 0, Action::Choose(keys.clone()));
-        if let [key] = &keys[..] {
-            order.sort_by_key(|column| !key.contains(column));
-            (key_len, action) = (key.len(), Action::First);
-        }
-        let columns: Vec<_> = order.iter().map(|&column| declared.columns[column].clone()).collect();
-        let free = self.add_scratch(relation, "free", columns.clone(), Merge::Distinct);
-        self.add_step(reconciliation, free, &[sketch.rule(free, &order, body)]);
-        let winners = self.add_pass(free, key_len, action, columns);
-        if order == row {
+        // With one key the groups are independent, and the columns that make a group must come first.
+        let (key, action) = match &keys[..] {
+            [only] => (&only[..], Action::First),
+            _ => (&[][..], Action::Choose(keys.clone())),
+        };
+        let mut order = self.row.clone();
+        sort_by_key(&mut order, |column| !key.contains(column));
+        let columns: Vec<_> = order.iter().map(|&column| self.declared.columns[column].clone()).collect();
+        let free = self.add_scratch("free", columns.clone(), Merge::Distinct);
+        self.add_step(free, &[Rule { terms: as_terms(&order), ..self.rule(free, body) }]);
+        let winners = self.rules.builder.add_ordered(free, key.len(), action, columns);
+        if order == self.row {
             return winners;
         }
-        let chosen = self.add_like(relation, "chosen");
-        self.add_step(reconciliation, chosen, &[sketch.rule(chosen, &row, [holds(winners, &order)])]);
+        let chosen = self.add_like("chosen");
+        self.add_step(chosen, &[self.rule(chosen, [holds(winners, &order)])]);
         chosen
     }
 }

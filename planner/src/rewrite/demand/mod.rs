@@ -1,4 +1,5 @@
-//! Demand-driven evaluation, or magic sets: a relation that is only ever asked for some keys is derived for those alone.
+//! Demand-driven evaluation, or magic sets: a relation that is only ever asked for some keys is derived for those
+//! alone.
 //!
 //! Each stratum that asks gets *copies* of its own, guarded by relations of the *demanded* keys. They read only earlier
 //! strata and each other, and are complete before it starts. So the strata keep their order, and negation stays sound.
@@ -12,115 +13,150 @@ mod passing;
 use std::borrow::Cow;
 use std::collections::HashSet;
 
-use draupnir_ir::{Functor, Program, RelationId, Rule, Stratum};
+use draupnir_ir::{Argument, Atom, Expr, Literal, Program, Relation, RelationId, Rule, Stratum};
 
-use self::attempt::Attempt;
+use self::attempt::{Adornment, Attempt, Openness, demanded};
+use self::passing::Passing;
+use crate::inspect::{
+    calls_volatile, has_given_rows, is_generated, needs_reconciling, relations_in, rules_by_head, strata_by_relation,
+};
+use crate::rules::{copy_rule, holds};
 
 /// Each attempt finds the strata that are better evaluated in full, and the next does without copying them. The last is
 /// right even if it does some work twice.
 const ATTEMPTS: usize = 16;
 
-/// When a stratum may be copied.
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-enum Openness {
-    Never,
-    IfAsked,
-    Always,
-}
-
-/// What does not change from one attempt to the next.
-struct Source<'p> {
+/// The program that is rewritten, with what does not change from one attempt to the next.
+struct Original<'p> {
     program: &'p Program,
-    /// For each relation, the places of its rules, and its stratum.
+    /// For each relation, the places of its rules, the places of its subsumption clauses, and its stratum.
     rules_of: Vec<Vec<usize>>,
+    subsumptions_of: Vec<Vec<usize>>,
     stratum_of: Vec<usize>,
 }
 
 pub(super) fn restrict_to_demand(program: &mut Cow<Program>) {
-    let source = Source::of(program);
-    let mut openness = source.openness();
+    let [rules_of, subsumptions_of] =
+        [&program.rules, &program.subsumptions].map(|rules| rules_by_head(program, rules));
+    let original = Original { program, rules_of, subsumptions_of, stratum_of: strata_by_relation(program) };
+    let openness = original.openness();
     if openness.iter().all(|&open| open == Openness::Never) {
         return;
     }
-    let mut attempt = Attempt::run(&source, &openness);
+    let mut attempt = original.attempt(openness);
     for _ in 1..ATTEMPTS {
-        if !attempt.learn(&mut openness) {
-            break;
-        }
-        attempt = Attempt::run(&source, &openness);
+        let Some(openness) = attempt.learn() else { break };
+        attempt = original.attempt(openness);
     }
-    let Attempt { relations, rules, callers, contexts, is_full, copied, .. } = attempt;
+    let Attempt { relations, rules, callers, made_for, is_full, copied, .. } = attempt;
     if relations.is_empty() {
         return;
     }
     // What is left of a relation that is only read through copies is its facts and inputs.
-    let is_replaced: Vec<bool> = copied.iter().zip(is_full).map(|(&copies, is_full)| copies > 0 && !is_full).collect();
-    let (stratum_of, program) = (source.stratum_of, program.to_mut());
+    let is_replaced = |stratum: usize| copied[stratum] > 0 && !is_full[stratum];
+    let stratum_of = original.stratum_of;
+    let program = program.to_mut();
     callers.into_iter().for_each(|(place, rule)| program.rules[place] = rule);
-    program.rules.retain(|rule| !is_replaced[stratum_of[rule.head]]);
+    program.rules.retain(|rule| !is_replaced(stratum_of[rule.head]));
     program.rules.extend(rules);
     program.relations.extend(relations);
-    let mut strata: Vec<Stratum> = Vec::new();
-    for (index, stratum) in program.strata.iter().enumerate() {
-        strata
-            .extend(contexts.get(&index).into_iter().flat_map(|made| program.strata_of(&Vec::from_iter(made.clone()))));
-        match is_replaced[index] {
-            true => {
-                strata.extend(stratum.relations.iter().map(|&id| Stratum { relations: vec![id], recursive: false }))
-            }
-            false => strata.push(stratum.clone()),
+    for (index, stratum) in std::mem::take(&mut program.strata).into_iter().enumerate() {
+        if !made_for[index].is_empty() {
+            program.strata.extend(program.strata_of(&made_for[index]));
+        }
+        let alone = |&id: &RelationId| Stratum { relations: vec![id], recursive: false };
+        match is_replaced(index) {
+            true => program.strata.extend(stratum.relations.iter().map(alone)),
+            false => program.strata.push(stratum),
         }
     }
-    program.strata = strata;
 }
 
-/// Whether the values that a rule gives depend on what else is derived, or when.
-fn is_numbered(rule: &Rule) -> bool {
-    [Functor::Ord, Functor::FromOrd, Functor::Counter, Functor::Round].into_iter().any(|functor| rule.calls(functor))
-}
-
-impl<'p> Source<'p> {
-    fn of(program: &'p Program) -> Self {
-        let (mut rules_of, mut stratum_of) =
-            (vec![Vec::new(); program.relations.len()], vec![0; program.relations.len()]);
-        program.rules.iter().enumerate().for_each(|(place, rule)| rules_of[rule.head].push(place));
-        for (index, stratum) in program.strata.iter().enumerate() {
-            stratum.relations.iter().for_each(|&member| stratum_of[member] = index);
-        }
-        Source { program, rules_of, stratum_of }
+impl<'p> Original<'p> {
+    fn rules(&self, relation: RelationId) -> impl Iterator<Item = &'p Rule> {
+        self.rules_of[relation].iter().map(|&place| &self.program.rules[place])
     }
 
-    fn rules(&self, relation: RelationId) -> impl Iterator<Item = (usize, &'p Rule)> {
-        self.rules_of[relation].iter().map(|&place| (place, &self.program.rules[place]))
-    }
-
+    /// For each stratum, when it may be copied before any attempt has shown more.
     fn openness(&self) -> Vec<Openness> {
         let program = self.program;
-        let observed = program.relations.iter().filter_map(|relation| relation.traits.delta_of);
-        let watched: HashSet<RelationId> =
-            observed.chain(program.subsumptions.iter().map(|clause| clause.head)).collect();
+        let observed: HashSet<RelationId> = program.relations.iter().filter_map(|it| it.traits.delta_of).collect();
         let is_plain = |&id: &RelationId| {
-            let (relation, traits) = (&program.relations[id], &program.relations[id].traits);
-            let is_set = !traits.is_equivalence && traits.choice_keys.is_empty() && traits.lattice_joins.is_empty();
-            let is_free = traits.size_limit.is_none() && traits.magic != Some(false) && !watched.contains(&id);
+            let relation @ Relation { traits, .. } = &program.relations[id];
+            let is_set = !needs_reconciling(traits) && self.subsumptions_of[id].is_empty();
+            let is_free = traits.size_limit.is_none() && traits.magic != Some(false) && !observed.contains(&id);
             is_set && is_free && relation.aggregate.is_none() && !relation.is_output() && !self.rules_of[id].is_empty()
         };
         let mut openness: Vec<Openness> = Vec::with_capacity(program.strata.len());
         for stratum in &program.strata {
-            let rules = || stratum.relations.iter().flat_map(|&member| self.rules(member)).map(|(_, rule)| rule);
-            if !stratum.relations.iter().all(is_plain) || rules().any(is_numbered) {
-                openness.push(Openness::Never);
-                continue;
-            }
+            let rules: Vec<&Rule> = stratum.relations.iter().flat_map(|&member| self.rules(member)).collect();
+            let is_open = |read: RelationId| openness.get(self.stratum_of[read]) == Some(&Openness::Always);
+            let pays =
+                || stratum.recursive || rules.iter().any(|rule| relations_in(&rule.body).into_iter().any(is_open));
             // Deriving less must not hide an error.
-            let (mut pays, mut fails) = (stratum.recursive, false);
-            for rule in rules() {
-                rule.for_each_call(&mut |call| fails |= call.can_fail());
-                let is_open = |relation: RelationId| openness.get(self.stratum_of[relation]) == Some(&Openness::Always);
-                rule.body.iter().for_each(|literal| literal.for_each_atom(&mut |atom| pays |= is_open(atom.relation)));
-            }
-            openness.push(if pays && !fails { Openness::Always } else { Openness::IfAsked });
+            let can_fail =
+                |rule: &&Rule| rule.terms.iter().any(Expr::can_fail) || rule.body.iter().any(Literal::can_fail);
+            openness.push(match stratum.relations.iter().all(is_plain) && !rules.iter().copied().any(calls_volatile) {
+                false => Openness::Never,
+                true if pays() && !rules.iter().any(can_fail) => Openness::Always,
+                true => Openness::IfAsked,
+            });
         }
         openness
     }
+
+    /// Walks once from the outputs down, copies what is demanded, and marks what is read in full.
+    fn attempt(&self, openness: Vec<Openness>) -> Attempt<'_> {
+        let program = self.program;
+        let mut attempt = Attempt::new(program, &self.stratum_of, openness);
+        for (index, stratum) in program.strata.iter().enumerate().rev() {
+            if attempt.is_full[index] {
+                let clauses = stratum.relations.iter().flat_map(|&member| &self.subsumptions_of[member]);
+                clauses.for_each(|&place| attempt.read_in_full(&program.subsumptions[place].body));
+                stratum.relations.iter().for_each(|&member| self.restrict_callers(&mut attempt, member));
+                while let Some((key, copy)) = attempt.waiting.pop() {
+                    self.fill(&mut attempt, key, copy);
+                }
+                attempt.finish_stratum(index);
+            }
+        }
+        attempt
+    }
+
+    /// Has the rules of a relation that is evaluated in full read copies, where they can.
+    fn restrict_callers(&self, attempt: &mut Attempt, relation: RelationId) {
+        let traits = &self.program.relations[relation].traits;
+        traits.delta_of.inspect(|&observed| attempt.is_full[self.stratum_of[observed]] = true);
+        for (&place, rule) in self.rules_of[relation].iter().zip(self.rules(relation)) {
+            let may_copy = |read| attempt.mode(read, traits.magic == Some(true)).is_some();
+            let is_worth_a_look = relations_in(&rule.body).into_iter().any(may_copy) && !calls_volatile(rule);
+            let caller = is_worth_a_look.then(|| Passing::in_caller(attempt, rule));
+            attempt.read_in_full(&caller.as_ref().unwrap_or(rule).body);
+            attempt.callers.extend(caller.map(|caller| (place, caller)));
+        }
+    }
+
+    /// Adds the rules of a copy.
+    fn fill(&self, attempt: &mut Attempt, (id, is_asked, given): Adornment, copy: RelationId) {
+        for rule in self.rules(id) {
+            let guarded = Passing::in_copy(attempt, rule, guard(rule, &given, copy), is_asked);
+            attempt.read_in_full(&guarded.body);
+            attempt.rules.push(Rule { head: copy, ..guarded });
+        }
+        if has_given_rows(&self.program.relations[id]) {
+            let mut rule = copy_rule(&self.program.relations[id], copy, id);
+            rule.body.push(holds(demanded(copy), &given));
+            attempt.rules.push(rule);
+        }
+    }
+}
+
+/// The atom that says that the head of a rule is demanded. It leaves open what only the body can compute.
+fn guard(rule: &Rule, given: &[usize], copy: RelationId) -> Atom {
+    let argument = |&column: &usize| match &rule.terms[column] {
+        &Expr::Variable(variable) if !is_generated(&rule.body, variable) => Argument::Variable(variable),
+        Expr::Constant(constant) => Argument::Constant(constant.clone()),
+        _ => Argument::Wildcard,
+    };
+    Atom { relation: demanded(copy), arguments: given.iter().map(argument).collect() }
 }

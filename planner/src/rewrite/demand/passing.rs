@@ -1,4 +1,5 @@
-//! Passes what is known of a rule's variables from atom to atom, and has each read a copy for the columns that it is given.
+//! Sideways information passing: carries what is known of a rule's variables from atom to atom, and has each read a
+//! copy for the columns that it is given.
 //!
 //! Inside a copy no value is computed on the way, so the demanded keys are finite wherever the relations are.
 
@@ -7,7 +8,8 @@ use std::cmp::Reverse;
 use draupnir_ir::{Argument, Atom, Comparison, Expr, Literal, Rule, VariableId};
 
 use super::attempt::{Attempt, demanded};
-use crate::query::is_bound;
+use crate::inspect::{is_bound, relations_in};
+use crate::rules::for_each_atom_mut;
 
 pub(super) struct Passing<'a, 'r> {
     attempt: &'r mut Attempt<'a>,
@@ -18,23 +20,22 @@ pub(super) struct Passing<'a, 'r> {
     /// The literals that have been passed, and the variables that they bind.
     passed: Vec<Literal>,
     known: Vec<bool>,
-    /// The places of the others.
+    /// The places of the literals that are yet to be passed.
     waiting: Vec<usize>,
 }
 
 impl<'a, 'r> Passing<'a, 'r> {
     /// A rule of a stratum that is evaluated in full.
-    pub fn in_caller(attempt: &'r mut Attempt<'a>, rule: &Rule, stratum: usize) -> Rule {
-        let mut is_asked = attempt.source.program.relations[rule.head].traits.magic == Some(true);
-        rule.body.iter().for_each(|literal| {
-            literal.for_each_atom(&mut |atom| is_asked |= attempt.mode(atom.relation, false) == Some(true))
-        });
+    pub fn in_caller(attempt: &'r mut Attempt<'a>, rule: &Rule) -> Rule {
+        let is_asked = attempt.originals[rule.head].traits.magic == Some(true)
+            || relations_in(&rule.body).into_iter().any(|read| attempt.mode(read, false) == Some(true));
+        let stratum = attempt.stratum_of[rule.head];
         let mut passing = Passing::new(attempt, rule, is_asked, Some(stratum));
         passing.pass_all();
         let mut body = std::mem::take(&mut passing.rule.body);
-        body.iter_mut()
-            .filter(|literal| !matches!(literal, Literal::Atom(_)))
-            .for_each(|it| passing.restrict_inside(it));
+        for literal in body.chunks_mut(1).filter(|literal| !matches!(literal, [Literal::Atom(_)])) {
+            for_each_atom_mut(literal, &mut |atom| _ = passing.restrict(atom));
+        }
         Rule { body, ..passing.rule }
     }
 
@@ -48,7 +49,8 @@ impl<'a, 'r> Passing<'a, 'r> {
     }
 
     fn new(attempt: &'r mut Attempt<'a>, rule: &Rule, is_asked: bool, caller: Option<usize>) -> Self {
-        let (known, waiting) = (vec![false; rule.variables.len()], (0..rule.body.len()).collect());
+        let known = vec![false; rule.variables.len()];
+        let waiting = (0..rule.body.len()).collect();
         Passing { attempt, rule: rule.clone(), is_asked, caller, passed: Vec::new(), known, waiting }
     }
 
@@ -78,8 +80,8 @@ impl<'a, 'r> Passing<'a, 'r> {
 
     /// Whether a literal that reads no relation binds or tests known variables, and cannot fail.
     fn follows(&self, literal: &Literal) -> bool {
-        let (is_known, may_compute) =
-            (|term: &Expr| is_bound(term, &|variable| self.known[variable]), self.caller.is_some());
+        let is_known = |term: &Expr| is_bound(term, &|variable| self.known[variable]);
+        let may_compute = self.caller.is_some();
         match literal {
             Literal::Compare(_, left, right) if left.can_fail() || right.can_fail() => false,
             Literal::Compare(comparison, left, right) => {
@@ -107,27 +109,18 @@ impl<'a, 'r> Passing<'a, 'r> {
     /// The atom to take next. An atom that is given a column comes before one that is not. Then one that is read in
     /// full anyway, or else the one that is derived first, which is likelier to be the small one.
     fn next_atom(&self) -> Option<(usize, Atom)> {
-        let stratum_of = &self.attempt.source.stratum_of;
+        let stratum_of = self.attempt.stratum_of;
         let atoms = self.waiting.iter().enumerate().filter_map(|(at, &place)| match &self.rule.body[place] {
             Literal::Atom(atom) if Some(stratum_of[atom.relation]) != self.caller => Some((at, atom)),
             _ => None,
         });
         let rank = |atom: &Atom| {
             let given = atom.arguments.iter().filter(|argument| self.is_given(argument)).count();
-            let (may_copy, stratum) =
-                (self.attempt.mode(atom.relation, self.is_asked).is_some(), stratum_of[atom.relation]);
-            (given == 0, may_copy, Reverse(given), self.attempt.source.program.strata[stratum].recursive, stratum)
+            let may_copy = self.attempt.mode(atom.relation, self.is_asked).is_some();
+            let stratum = stratum_of[atom.relation];
+            (given == 0, may_copy, Reverse(given), self.attempt.strata[stratum].recursive, stratum)
         };
         atoms.min_by_key(|&(_, atom)| rank(atom)).map(|(at, atom)| (at, atom.clone()))
-    }
-
-    /// The atoms of a negation or an aggregate.
-    fn restrict_inside(&mut self, literal: &mut Literal) {
-        match literal {
-            Literal::Atom(atom) | Literal::Negated(atom) => drop(self.restrict(atom)),
-            Literal::Aggregate(aggregate) => aggregate.body.iter_mut().for_each(|inner| self.restrict_inside(inner)),
-            _ => {}
-        }
     }
 
     /// Has an atom read a copy, if it can, and gives what it demands of that.
@@ -139,12 +132,11 @@ impl<'a, 'r> Passing<'a, 'r> {
         atom.relation = self.attempt.copy(Some((atom.relation, is_asked, given)).filter(|_| !arguments.is_empty())?)?;
         let demand = Atom { relation: demanded(atom.relation), arguments };
         if !self.passed.contains(&Literal::Atom(demand.clone())) {
-            let (terms, body) = (demand.arguments.iter().filter_map(Argument::term).collect(), self.reasons(&demand));
+            let terms = demand.arguments.iter().filter_map(Argument::term).collect();
+            let body = self.reasons(&demand);
             let variables = self.rule.variables.clone();
-            self.attempt.demand(
-                Rule { head: demand.relation, terms, aggregated: false, body, variables, span: self.rule.span },
-                is_asked,
-            );
+            let rule = Rule { head: demand.relation, terms, aggregated: false, body, variables, ..self.rule };
+            self.attempt.demand(rule, is_asked);
         }
         Some(demand)
     }
@@ -152,7 +144,8 @@ impl<'a, 'r> Passing<'a, 'r> {
     /// The passed literals that have to do with the variables of a demand.
     fn reasons(&self, demand: &Atom) -> Vec<Literal> {
         let mut wanted: Vec<VariableId> = demand.arguments.iter().filter_map(Argument::variable).collect();
-        let (mut reasons, mut others) = (Vec::new(), self.passed.clone());
+        let mut reasons = Vec::new();
+        let mut others = self.passed.clone();
         while let Some(variable) = wanted.pop() {
             for literal in others.extract_if(.., |literal| literal.names(variable)) {
                 literal.for_each_variable(&mut |other| wanted.push(other));

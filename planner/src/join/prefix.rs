@@ -5,7 +5,7 @@ use std::rc::Rc;
 
 use draupnir_ir::VariableId;
 
-use crate::query::Query;
+use crate::Query;
 
 /// When a joined variable dies, some rows collapse even where sizes alone do not show it.
 const COLLAPSE: f64 = 0.6;
@@ -41,8 +41,9 @@ pub(super) struct Cut {
     pub distinct: Vec<f64>,
 }
 
+/// The start of a join order, which is one state of the search.
 #[derive(Clone)]
-pub(super) struct State {
+pub(super) struct Prefix {
     pub moves: Vec<Move>,
     /// For each atom, the move that used it up.
     pub placed: Vec<Option<usize>>,
@@ -60,7 +61,7 @@ pub(super) struct State {
     pub by_key: bool,
 }
 
-impl State {
+impl Prefix {
     pub fn new(query: &Query) -> Self {
         Self {
             moves: Vec::new(),
@@ -85,7 +86,8 @@ impl State {
     }
 
     pub fn place(&mut self, atom: usize) {
-        (self.placed[atom], self.half_read[atom]) = (Some(self.moves.len()), false);
+        self.placed[atom] = Some(self.moves.len());
+        self.half_read[atom] = false;
     }
 
     pub fn has_cuts(&self) -> bool {
