@@ -4,8 +4,9 @@ use std::fmt::{self, Write};
 use std::sync::Arc;
 
 use draupnir_ir::report::Location;
+use serde_json::json;
 
-/// Deeper steps are indented no further, and show their depth.
+/// Steps that are deeper than this show their depth and are indented no further, which leaves half a wide terminal for text.
 const MOST_INDENTS: usize = 32;
 
 /// A tree of steps with a fact at its root. It displays as an indented list, whose wording may change between versions.
@@ -40,16 +41,7 @@ pub enum StepKind {
 /// Writes the name of the kind in lower case, as in JSON.
 impl fmt::Display for StepKind {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
-        out.write_str(match self {
-            Self::Input => "input",
-            Self::Derived => "derived",
-            Self::Group => "group",
-            Self::Item => "item",
-            Self::Absent => "absent",
-            Self::Aggregate => "aggregate",
-            Self::Repeated => "repeated",
-            Self::Unexplained => "unexplained",
-        })
+        out.write_str(&format!("{self:?}").to_lowercase())
     }
 }
 
@@ -60,7 +52,7 @@ pub struct Step {
     pub(crate) kind: StepKind,
     pub(crate) text: String,
     pub(crate) relation: Option<String>,
-    /// A JSON array, or nothing.
+    /// The row as a JSON array, or an empty string.
     pub(crate) row: String,
     pub(crate) rule: Option<Arc<(Location, String)>>,
 }
@@ -70,17 +62,17 @@ impl Step {
         Self { depth: 0, kind: StepKind::Aggregate, text, relation: None, row: String::new(), rule: None }
     }
 
-    /// How far it is below the root. It is a premise of the nearest step before it that is less deep.
+    /// How far the step is below the root. It is a premise of the nearest step before it that is less deep.
     pub fn depth(&self) -> usize {
         self.depth
     }
 
-    /// What it is.
+    /// What the step is.
     pub fn kind(&self) -> StepKind {
         self.kind
     }
 
-    /// What it says, as a program would: `path(1, "a")`, `!edge(1, _)` or `count = 3`.
+    /// What the step says, as a program would: `path(1, "a")`, `!edge(1, _)` or `count = 3`.
     pub fn text(&self) -> &str {
         &self.text
     }
@@ -95,25 +87,18 @@ impl Step {
         Some(self.row.as_str()).filter(|row| !row.is_empty())
     }
 
-    /// The place and the text of its rule. One that an `eqrel` implies has none.
+    /// The place and the text of the step's rule. A step that an `eqrel` implies has none.
     pub fn rule(&self) -> Option<(&Location, &str)> {
         self.rule.as_deref().map(|(location, text)| (location, text.as_str()))
     }
 
-    /// All of its object up to the premises.
+    /// Writes the step's object as far as its premises. Serde would recurse into those.
     fn open_json(&self, out: &mut String) -> fmt::Result {
-        let string = |text: &str| serde_json::Value::from(text);
-        write!(out, r#"{{"kind":"{}","text":{}"#, self.kind, string(&self.text))?;
-        self.relation.iter().try_for_each(|name| write!(out, r#","relation":{}"#, string(name)))?;
+        write!(out, r#"{{"kind":"{}","text":{}"#, self.kind, json!(self.text))?;
+        self.relation.iter().try_for_each(|name| write!(out, r#","relation":{}"#, json!(name)))?;
         self.row().iter().try_for_each(|row| write!(out, r#","row":{row}"#))?;
         if let Some((place, text)) = self.rule() {
-            write!(
-                out,
-                r#","rule":{{"file":{},"line":{},"text":{}}}"#,
-                string(place.file()),
-                place.line(),
-                string(text)
-            )?;
+            write!(out, r#","rule":{}"#, json!({ "file": place.file(), "line": place.line(), "text": text }))?;
         }
         out.write_str(r#","premises":["#)
     }

@@ -3,19 +3,22 @@
 use draupnir_cursors::{Merge, Property, Version};
 use draupnir_ir::{Place, Relation, Sources, Span};
 use draupnir_planner::{Flow, Index, Read};
+use serde::{Serialize, Serializer};
+use serde_json::{Value, json};
 
 use crate::choice::Choice;
 
+/// A data operator.
 pub(crate) struct DataNode {
     pub flow: Flow,
     pub index: Index,
-    /// Whether it receives its flow, and so drops the duplicates or folds the values.
+    /// Whether the operator receives its flow, and so drops the duplicates or folds the values.
     pub receives: bool,
     pub backing: Choice,
 }
 
 impl DataNode {
-    pub fn columns(&self) -> Vec<&str> {
+    fn columns(&self) -> Vec<&str> {
         self.index.order.iter().map(|&column| self.flow.columns[column].name.as_str()).collect()
     }
 
@@ -23,7 +26,7 @@ impl DataNode {
         format!("{}({})", self.flow.name, self.columns().join(", "))
     }
 
-    /// What it does with the rows that it takes.
+    /// What the operator does with the rows that it takes.
     pub fn role(&self) -> &'static str {
         match self.flow.merge {
             _ if self.index.delta_only => "index of the delta",
@@ -38,7 +41,7 @@ impl DataNode {
     }
 
     /// The properties of a cursor, with the names of their keys.
-    pub fn promises(&self, edge: &Edge) -> Vec<String> {
+    fn promises(&self, edge: &Edge) -> Vec<String> {
         let keyed = |name: &str, len: usize| format!("{name}({})", self.columns()[..len].join(", "));
         let name = |property: &Property| match *property {
             Property::Coalesced => "Coalesced".into(),
@@ -54,28 +57,44 @@ impl DataNode {
         let promises = if promises.is_empty() { "in any order".into() } else { promises.join(", ") };
         format!("{}, {promises}", rows_name(edge.version))
     }
+
+    /// A cursor in JSON, with the id of the operator at its other end.
+    pub fn cursor_json(&self, operator: impl Serialize, edge: &Edge) -> Value {
+        json!({ "operator": operator, "rows": rows_name(edge.version), "properties": self.promises(edge) })
+    }
 }
 
-#[derive(Clone, Copy, PartialEq, Eq)]
+impl Serialize for DataNode {
+    fn serialize<S: Serializer>(&self, out: S) -> Result<S::Ok, S::Error> {
+        let backing = self.backing.name();
+        json!({ "flow": self.flow.name, "columns": self.columns(), "backing": backing, "role": self.role() })
+            .serialize(out)
+    }
+}
+
+/// How often a compute operator runs.
+#[derive(Clone, Copy, Default, PartialEq, Eq, Serialize)]
+#[serde(into = "&str")]
 pub(crate) enum When {
+    #[default]
     Once,
     EachRound,
     InSlices,
 }
 
-impl When {
-    pub fn name(self) -> &'static str {
-        match self {
-            Self::Once => "once",
-            Self::EachRound => "each round",
-            Self::InSlices => "in slices",
+impl From<When> for &'static str {
+    fn from(when: When) -> Self {
+        match when {
+            When::Once => "once",
+            When::EachRound => "each round",
+            When::InSlices => "in slices",
         }
     }
 }
 
 /// A cursor.
 pub(crate) struct Edge {
-    /// The number of its data operator.
+    /// The number of the cursor's data operator.
     pub data: usize,
     pub version: Version,
     pub properties: Vec<Property>,
@@ -87,7 +106,7 @@ impl Edge {
     }
 }
 
-pub(crate) fn rows_name(version: Version) -> &'static str {
+fn rows_name(version: Version) -> &'static str {
     match version {
         Version::Old => "old rows",
         Version::New => "delta",

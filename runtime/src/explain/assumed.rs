@@ -6,10 +6,10 @@ use draupnir_planner::{FlowId, Graph, Index, Promise, Spread, Statistics};
 use crate::choice;
 use crate::resources::{Resources, data_limit};
 
-/// The part of a growing flow that is its delta.
+/// The part of a growing flow that is taken to be its delta, as in a recursion of twenty equal rounds.
 const DELTA_SHARE: f64 = 0.05;
 
-pub(super) struct Assumed<'a> {
+pub(super) struct AssumedStatistics<'a> {
     graph: &'a Graph,
     pub room: usize,
     pub rows: Vec<f64>,
@@ -17,15 +17,20 @@ pub(super) struct Assumed<'a> {
     pub operators: Vec<Vec<(Index, Promise, usize)>>,
 }
 
-impl<'a> Assumed<'a> {
+impl<'a> AssumedStatistics<'a> {
     pub fn new(graph: &'a Graph, resources: &Resources) -> Self {
         let rows = vec![1.0; graph.flows.len()];
         let operators = vec![Vec::new(); graph.flows.len()];
         Self { graph, room: choice::room(data_limit(resources), 0), rows, operators }
     }
+
+    /// The node of the data operator that receives a flow.
+    pub fn receiver(&self, flow: FlowId) -> usize {
+        self.operators[flow][0].2
+    }
 }
 
-impl Statistics for Assumed<'_> {
+impl Statistics for AssumedStatistics<'_> {
     fn flows(&self) -> usize {
         self.graph.flows.len()
     }
@@ -34,7 +39,7 @@ impl Statistics for Assumed<'_> {
         self.rows[flow] * if version == Version::New { DELTA_SHARE } else { 1.0 }
     }
 
-    /// Three rows for each value, unless all columns are given.
+    /// Each key is taken to have three rows, unless all columns are given.
     fn spread(&self, flow: FlowId, version: Version, columns: &[usize]) -> Spread {
         let crowd = if columns.len() == self.graph.flows[flow].order.len() { 1.0 } else { 3.0 };
         Spread { distinct: self.rows(flow, version) / crowd, crowd }

@@ -1,15 +1,16 @@
 //! Walks the strata as a run would, and notes each operator instead of running it.
 
+use std::collections::BTreeMap;
+
 use draupnir_cursors::{Merge, Version};
 use draupnir_ir::{Program, Relation, RelationId, Sources};
 use draupnir_planner::{
     Action, Flow, FlowId, Graph, Index, Load, Plan, Query, Read, Request, Shape, Statistics, Stratum, Task,
 };
 
-use super::assumed::Assumed;
-use super::{ComputeNode, Picture};
-use crate::choice;
-use crate::choice::Demand;
+use super::assumed::AssumedStatistics;
+use super::{ComputeNode, Explanation};
+use crate::choice::{self, Demand};
 use crate::describe::{DataNode, Edge, When, copy_step, load_steps, output_steps, rule_text};
 use crate::fixpoint::SLICED_RUNS;
 use crate::resources::Resources;
@@ -17,52 +18,46 @@ use crate::resources::Resources;
 /// A recursion is shown as it runs after this many rounds, when the indexes that pay have been built.
 const ASSUMED_ROUNDS: u64 = 64;
 
-struct Builder<'a> {
+struct Explainer<'a> {
     program: &'a Program,
     sources: &'a Sources,
     graph: &'a Graph,
-    catalog: Assumed<'a>,
-    picture: Picture,
-    /// Zero while loading.
+    catalog: AssumedStatistics<'a>,
+    shown: Explanation,
+    /// The number of the stratum, or 0 while the inputs are loaded.
     stratum: usize,
     /// The flows that still grow.
     growing: &'a [FlowId],
 }
 
-pub(super) fn picture(
+pub(super) fn explanation(
     program: &Program,
     sources: &Sources,
     resources: &Resources,
     given_rows: &dyn Fn(&Relation) -> f64,
-) -> Picture {
+) -> Explanation {
     let graph = &draupnir_planner::lower(program);
-    let catalog = Assumed::new(graph, resources);
-    let picture = Picture::default();
-    let mut builder = Builder { program, sources, graph, catalog, picture, stratum: 0, growing: &[] };
-    graph.loads.iter().for_each(|&load| builder.load(load, given_rows(&program.relations[load.relation])));
-    graph.tables.iter().for_each(|&table| _ = builder.open(table, &graph.flows[table], 1.0));
-    graph.strata.iter().for_each(|stratum| builder.stratum(stratum));
+    let catalog = AssumedStatistics::new(graph, resources);
+    let shown = Explanation::default();
+    let mut explainer = Explainer { program, sources, graph, catalog, shown, stratum: 0, growing: &[] };
+    graph.loads.iter().for_each(|&load| explainer.load(load, given_rows(&program.relations[load.relation])));
+    graph.tables.iter().for_each(|&table| _ = explainer.open(table, &graph.flows[table], 1.0));
+    graph.strata.iter().for_each(|stratum| explainer.stratum(stratum));
     let remarks = program.remarks.iter().map(|(span, text)| (sources.location(*span).to_string(), text.clone()));
-    Picture { remarks: remarks.collect(), ..builder.picture }
+    Explanation { remarks: remarks.collect(), ..explainer.shown }
 }
 
-impl<'a> Builder<'a> {
-    fn add_compute(
-        &mut self,
-        when: When,
-        steps: Vec<String>,
-        reads: Vec<Edge>,
-        writes: Option<usize>,
-    ) -> &mut ComputeNode {
-        self.picture.compute.push_mut(ComputeNode { stratum: self.stratum, when, rule: None, steps, reads, writes })
+impl<'a> Explainer<'a> {
+    fn add_compute(&mut self, when: When, steps: Vec<String>, reads: Vec<Edge>, writes: Option<usize>) {
+        self.shown.compute.push(ComputeNode { stratum: self.stratum, when, rule: None, steps, reads, writes });
     }
 
     fn add_data(&mut self, id: FlowId, flow: &Flow, index: Index, demand: &Demand) -> usize {
         let backing = demand.choose();
-        let node = self.picture.data.len();
+        let node = self.shown.data.len();
         let receives = self.catalog.operators[id].is_empty();
         self.catalog.operators[id].push((index.clone(), backing.promise(), node));
-        self.picture.data.push(DataNode { flow: flow.clone(), index, receives, backing });
+        self.shown.data.push(DataNode { flow: flow.clone(), index, receives, backing });
         node
     }
 
@@ -87,11 +82,9 @@ impl<'a> Builder<'a> {
         let others =
             stratum.reconciliations.iter().map(|reconciliation| reconciliation.candidates).chain(stratum.clock);
         let mut flows: Vec<FlowId> = stratum.members.iter().copied().chain(filled).chain(others).collect();
-        let mut passes: Vec<_> =
+        let grouped: BTreeMap<_, _> =
             flows.iter().filter_map(|flow| self.graph.ordered_groups.get_key_value(flow)).collect();
-        passes.sort_by_key(|&(source, _)| source);
-        passes.dedup_by_key(|&mut (source, _)| source);
-        flows.extend(passes.iter().map(|(_, pass)| pass.target));
+        flows.extend(grouped.values().map(|groups| groups.target));
         for flow in flows {
             if self.catalog.operators[flow].is_empty() {
                 self.open(flow, &self.graph.flows[flow], rows);
@@ -108,15 +101,15 @@ impl<'a> Builder<'a> {
         for tasks in inner.chain(stratum.reconciliations.iter().map(|reconciliation| &reconciliation.tasks)) {
             self.tasks(tasks, at_barrier, runs);
         }
-        for (&source, pass) in passes {
+        for (&source, groups) in grouped {
             let mut edges = vec![self.edge(&Read::whole(source, self.graph.flows[source].order.clone()))];
-            if let Action::Apply(call) = &pass.action {
+            if let Action::Apply(call) = &groups.action {
                 edges.extend(
                     call.reads().map(|it| self.edge(&Read::sorted(it.flow, self.graph.flows[it.flow].order.clone()))),
                 );
             }
-            let target = self.catalog.operators[pass.target][0].2;
-            self.add_compute(at_barrier, vec![pass.action.describe()], edges, Some(target));
+            let target = self.catalog.receiver(groups.target);
+            self.add_compute(at_barrier, vec![groups.action.describe()], edges, Some(target));
         }
         self.growing = &[];
         stratum.outputs.iter().for_each(|&relation| self.output(relation));
@@ -145,7 +138,15 @@ impl<'a> Builder<'a> {
             let steps =
                 stage.describe(&|flow| graph.flows.get(flow).unwrap_or_else(|| &plan.temporaries[flow - first]));
             let rule = (self.sources.location(task.span).to_string(), rule_text(self.sources, task.span));
-            self.add_compute(when, steps, reads, Some(self.catalog.operators[stage.target][0].2)).rule = Some(rule);
+            let writes = Some(self.catalog.receiver(stage.target));
+            self.shown.compute.push(ComputeNode {
+                stratum: self.stratum,
+                when,
+                rule: Some(rule),
+                steps,
+                reads,
+                writes,
+            });
         }
     }
 
@@ -156,13 +157,13 @@ impl<'a> Builder<'a> {
             *index == read.index && read.properties().iter().all(|&property| promise.serves(property))
         });
         let existing = serving.next().map(|operator| operator.2);
-        let receiver = operators[0].2;
+        let receiver = self.catalog.receiver(read.flow());
         let data = existing.unwrap_or_else(|| {
             let arity = read.index.order.len();
             let properties = &[read.properties(), &read.shared_with].concat();
             let fits =
                 choice::likely_fits(self.catalog.rows(read.flow(), read.version()), arity, self.catalog.room / 2);
-            let flow = self.picture.data[receiver].flow.clone();
+            let flow = self.shown.data[receiver].flow.clone();
             let demand = Demand { arity, merge: Some(Merge::Distinct), properties, fits };
             let node = self.add_data(read.flow(), &flow, read.index.clone(), &demand);
             let (when, version) = match self.growing.contains(&read.flow()) {

@@ -20,17 +20,17 @@ pub fn explain(
     given_rows: &dyn Fn(&Relation) -> f64,
     format: ExplainFormat,
 ) -> String {
-    let picture = build::picture(program, sources, resources, given_rows);
+    let explanation = build::explanation(program, sources, resources, given_rows);
     match format {
-        ExplainFormat::Text => render::text(&picture),
-        ExplainFormat::Dot => render::dot(&picture),
-        ExplainFormat::Json => render::json(&picture),
+        ExplainFormat::Text => render::text(&explanation),
+        ExplainFormat::Dot => render::dot(&explanation),
+        ExplainFormat::Json => render::json(&explanation),
     }
 }
 
 /// The alternating graph. Edges go only from one kind of node to the other.
 #[derive(Default)]
-struct Picture {
+struct Explanation {
     data: Vec<DataNode>,
     compute: Vec<ComputeNode>,
     /// What has become of the calls of functions, each with its place.
@@ -44,7 +44,7 @@ struct ComputeNode {
     rule: Option<(String, String)>,
     steps: Vec<String>,
     reads: Vec<Edge>,
-    /// An index into [`Picture::data`].
+    /// An index into [`Explanation::data`].
     writes: Option<usize>,
 }
 

@@ -2,13 +2,13 @@
 
 use serde_json::json;
 
-use super::{ComputeNode, Picture};
-use crate::describe::{Edge, rows_name};
+use super::Explanation;
+use crate::describe::Edge;
 
 /// For each data operator, its cursors with the numbers of their compute operators, and the numbers of its writers.
 type Neighbours<'a> = Vec<(Vec<(usize, &'a Edge)>, Vec<usize>)>;
 
-impl Picture {
+impl Explanation {
     fn neighbours(&self) -> Neighbours<'_> {
         let mut neighbours: Neighbours = vec![Default::default(); self.data.len()];
         for (node, number) in self.compute.iter().zip(1..) {
@@ -19,33 +19,33 @@ impl Picture {
     }
 }
 
-pub(super) fn text(picture: &Picture) -> String {
+pub(super) fn text(explanation: &Explanation) -> String {
     let mut lines = vec!["Compute operators".to_owned()];
     let mut stratum = None;
-    for (node, number) in picture.compute.iter().zip(1..) {
+    for (node, number) in explanation.compute.iter().zip(1..) {
         if stratum.replace(node.stratum) != Some(node.stratum) {
             lines.push(if node.stratum == 0 { "\n  loading".into() } else { format!("\n  stratum {}", node.stratum) });
         }
         let reads: Vec<String> = node.reads.iter().map(|edge| format!("D{}", edge.data + 1)).collect();
         let from = if reads.is_empty() { String::new() } else { format!("{} -> ", reads.join(", ")) };
         let to = node.writes.map_or(String::new(), |data| format!(" -> D{}", data + 1));
-        lines.push(format!("    {from}C{number}{to}  ({})", node.when.name()));
+        lines.push(format!("    {from}C{number}{to}  ({})", <&str>::from(node.when)));
         lines.extend(node.rule.iter().map(|(place, text)| format!("        {place}: {text}")));
         lines.extend(node.steps.iter().map(|step| format!("        {step}")));
     }
     lines.push("\nData operators\n".into());
-    for ((node, (readers, writers)), number) in picture.data.iter().zip(picture.neighbours()).zip(1..) {
+    for ((node, (readers, writers)), number) in explanation.data.iter().zip(explanation.neighbours()).zip(1..) {
         lines.push(format!("    D{number}  {}  [{}]  {}", node.title(), node.backing.name(), node.role()));
         let writers: Vec<String> = writers.iter().map(|writer| format!("C{writer}")).collect();
         lines.push(format!("        written by {}", writers.join(", ")));
         lines.extend(readers.iter().map(|(reader, edge)| format!("        read by C{reader}: {}", node.cursor(edge))));
     }
-    lines.extend((!picture.remarks.is_empty()).then(|| "\nFunctions\n".into()));
-    lines.extend(picture.remarks.iter().map(|(place, text)| format!("    {place}: {text}")));
+    lines.extend((!explanation.remarks.is_empty()).then(|| "\nFunctions\n".into()));
+    lines.extend(explanation.remarks.iter().map(|(place, text)| format!("    {place}: {text}")));
     lines.join("\n") + "\n"
 }
 
-pub(super) fn dot(picture: &Picture) -> String {
+pub(super) fn dot(explanation: &Explanation) -> String {
     let label = |lines: &[String]| -> String {
         // Graphviz reads entities even in a plain label.
         let plain = |line: &String| line.replace('&', "&amp;").replace(char::is_control, " ");
@@ -53,15 +53,15 @@ pub(super) fn dot(picture: &Picture) -> String {
     };
     let mut lines =
         vec!["digraph flows {".to_owned(), "  node [fontname=monospace]; edge [fontname=monospace];".into()];
-    for (node, number) in picture.data.iter().zip(1..) {
+    for (node, number) in explanation.data.iter().zip(1..) {
         let text = label(&[format!("D{number} {}", node.title()), format!("{}, {}", node.backing.name(), node.role())]);
         lines.push(format!("  D{number} [shape=cylinder, label=\"{text}\"];"));
     }
-    for (node, number) in picture.compute.iter().zip(1..) {
-        let text = label(&[&[format!("C{number} ({})", node.when.name())], &node.steps[..]].concat());
+    for (node, number) in explanation.compute.iter().zip(1..) {
+        let text = label(&[&[format!("C{number} ({})", <&str>::from(node.when))], &node.steps[..]].concat());
         lines.push(format!("  C{number} [shape=box, label=\"{text}\"];"));
         for edge in &node.reads {
-            let text = label(&[picture.data[edge.data].cursor(edge)]);
+            let text = label(&[explanation.data[edge.data].cursor(edge)]);
             lines.push(format!("  D{} -> C{number} [label=\"{text}\"];", edge.data + 1));
         }
         lines.extend(node.writes.map(|data| format!("  C{number} -> D{};", data + 1)));
@@ -69,26 +69,21 @@ pub(super) fn dot(picture: &Picture) -> String {
     lines.join("\n") + "\n}\n"
 }
 
-pub(super) fn json(picture: &Picture) -> String {
-    let data = picture.data.iter().zip(picture.neighbours()).zip(1..).map(|((node, (readers, writers)), number)| {
-        let reader = |&(reader, edge): &(usize, &Edge)| {
-            json!({ "operator": format!("C{reader}"), "rows": rows_name(edge.version), "properties": node.promises(edge) })
-        };
-        json!({
-            "id": format!("D{number}"),
-            "flow": node.flow.name,
-            "columns": node.columns(),
-            "backing": node.backing.name(),
-            "role": node.role(),
-            "writers": writers.iter().map(|writer| format!("C{writer}")).collect::<Vec<_>>(),
-            "readers": readers.iter().map(reader).collect::<Vec<_>>(),
-        })
-    });
-    let compute = picture.compute.iter().zip(1..).map(|(node, number): (&ComputeNode, usize)| {
+pub(super) fn json(explanation: &Explanation) -> String {
+    let data =
+        explanation.data.iter().zip(explanation.neighbours()).zip(1..).map(|((node, (readers, writers)), number)| {
+            let mut fields = json!(node);
+            fields["id"] = json!(format!("D{number}"));
+            fields["writers"] = writers.iter().map(|writer| format!("C{writer}")).collect();
+            fields["readers"] =
+                readers.iter().map(|(reader, edge)| node.cursor_json(format!("C{reader}"), edge)).collect();
+            fields
+        });
+    let compute = explanation.compute.iter().zip(1..).map(|(node, number)| {
         json!({
             "id": format!("C{number}"),
             "stratum": node.stratum,
-            "runs": node.when.name(),
+            "runs": node.when,
             "rule": node.rule.as_ref().map(|(place, text)| json!({ "place": place, "text": text })),
             "steps": node.steps,
             "reads": node.reads.iter().map(|edge| format!("D{}", edge.data + 1)).collect::<Vec<_>>(),
@@ -97,9 +92,9 @@ pub(super) fn json(picture: &Picture) -> String {
     });
     let mut whole =
         json!({ "data_operators": data.collect::<Vec<_>>(), "compute_operators": compute.collect::<Vec<_>>() });
-    if !picture.remarks.is_empty() {
+    if !explanation.remarks.is_empty() {
         whole["functions"] =
-            picture.remarks.iter().map(|(place, text)| json!({ "place": place, "text": text })).collect();
+            explanation.remarks.iter().map(|(place, text)| json!({ "place": place, "text": text })).collect();
     }
     format!("{whole:#}\n")
 }

@@ -5,59 +5,52 @@ use std::time::Duration;
 use draupnir_compute::{Meter, Observer};
 use draupnir_cursors::Sink;
 
-use super::record::Tag;
+use super::clock::Activity;
+use super::operators::Tag;
+use super::record::Record;
 use super::recorder::Recorder;
-use super::time::Activity;
 
-enum Account {
-    /// The rows of a stage, which has a place if it takes turns with others.
-    Derived(Tag, Option<usize>),
-    Found,
-    Transferred,
-}
-
-struct Booking<'a> {
+struct RecordObserver<'a, F> {
     recorder: &'a Recorder,
-    account: Account,
+    count: F,
+    /// The compute operator that has failed if the meter's pipeline does.
+    tag: Option<Tag>,
 }
 
-impl Observer for Booking<'_> {
+impl<F: Fn(&mut Record, u64, Duration)> Observer for RecordObserver<'_, F> {
     fn observe(&self, rows: u64, time: Duration) {
-        self.recorder.note(|record| match self.account {
-            Account::Derived(tag, place) => {
-                record.derived(tag, rows);
-                place.into_iter().for_each(|place| record.took_turns(place, time.as_secs_f64()));
-            }
-            Account::Found => record.found(rows),
-            Account::Transferred => record.transferred(rows),
-        });
+        self.recorder.note(|record| (self.count)(record, rows, time));
     }
 
     fn blame(&self) {
-        if let Account::Derived(tag, _) = self.account {
-            self.recorder.note(|record| record.blame(Activity::Join(tag)));
-        }
+        self.recorder.note(|record| record.clock.failed = record.clock.failed.or(self.tag.map(Activity::Join)));
     }
 }
 
 impl Recorder {
-    fn meter(&self, account: Account) -> Option<Meter<'_>> {
-        let is_timed = matches!(account, Account::Derived(_, Some(_)));
-        self.is_on().then(|| Meter::new(Box::new(Booking { recorder: self, account }), is_timed))
-    }
-
-    /// For a pipeline, which has a `place` if it takes turns with others.
+    /// The meter of a pipeline, which has a `place` if it takes turns with others.
     pub(crate) fn meter_of(&self, tag: Tag, place: Option<usize>) -> Option<Meter<'_>> {
-        self.meter(Account::Derived(tag, place))
+        let count = move |record: &mut Record, rows, time: Duration| {
+            record.derived(tag, rows);
+            place.into_iter().for_each(|place| record.clock.turns[place].1 += time.as_secs_f64());
+        };
+        let observer = RecordObserver { recorder: self, count, tag: Some(tag) };
+        self.is_on().then(|| Meter::new(Box::new(observer), place.is_some()))
     }
 
     /// Counts what a sink takes as new tuples.
     pub(crate) fn count_found<'a>(&'a self, sink: Box<dyn Sink + 'a>) -> Box<dyn Sink + 'a> {
-        self.meter(Account::Found).into_iter().fold(sink, |sink, meter| meter.around(sink))
+        self.count(sink, Record::found)
     }
 
     /// Counts what a sink takes as loaded rows.
     pub(crate) fn count_loaded<'a>(&'a self, sink: Box<dyn Sink + 'a>) -> Box<dyn Sink + 'a> {
-        self.meter(Account::Transferred).into_iter().fold(sink, |sink, meter| meter.around(sink))
+        self.count(sink, Record::transferred)
+    }
+
+    fn count<'a>(&'a self, sink: Box<dyn Sink + 'a>, add: fn(&mut Record, u64)) -> Box<dyn Sink + 'a> {
+        let count = move |record: &mut Record, rows, _| add(record, rows);
+        let observer = RecordObserver { recorder: self, count, tag: None };
+        if self.is_on() { Meter::new(Box::new(observer), false).around(sink) } else { sink }
     }
 }

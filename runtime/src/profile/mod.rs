@@ -4,31 +4,34 @@
 //! |---|---|
 //! | [`monitor`], [`progress`], [`interrupt`] | the public API: watching a run, and stopping it |
 //! | [`recorder`] | the run's way into its record |
-//! | [`record`] | strata, rules, loads and outputs, and their counts |
-//! | [`time`] | giving each moment of the run to the work that it went on |
+//! | [`record`] | the events of a run, and what each changes |
+//! | [`clock`] | giving each moment of the run to the work that it went on |
 //! | [`meters`] | what the rows and the time of a pipeline count as |
-//! | [`graph`] | the operators that really ran |
+//! | [`document`] | the profile, whose fields are those of its JSON |
+//! | [`rules`], [`operators`] | the rules and the operators that really ran |
 //! | [`rounds`], [`samples`] | the two series, which are thinned as they grow |
 //! | [`json`], [`report`] | the profile as JSON, and as a page |
 
-mod graph;
+mod clock;
+mod document;
 mod interrupt;
 mod json;
 mod meters;
 mod monitor;
+mod operators;
 mod progress;
 mod record;
 mod recorder;
 mod report;
 mod rounds;
+mod rules;
 mod samples;
-mod time;
 
-pub(crate) use self::graph::{DataId, Described};
+pub(crate) use self::clock::Activity;
 pub use self::interrupt::Interrupt;
-pub(crate) use self::json::write_json;
 pub use self::monitor::{Monitor, ProfileFormat};
+pub(crate) use self::operators::{DataId, Described, Tag};
 pub use self::progress::{Phase, Progress};
-pub(crate) use self::record::{Profile, Record, RuleKey, Tag};
+pub(crate) use self::record::Record;
 pub use self::recorder::Recorder;
-pub(crate) use self::time::Activity;
+pub(crate) use self::rules::RuleKey;

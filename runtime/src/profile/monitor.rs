@@ -7,10 +7,11 @@ use std::sync::Arc;
 use draupnir_ir::Sources;
 use parking_lot::Mutex;
 
+use super::document::{Profile, VERSION};
 use super::interrupt::Interrupt;
-use super::json::write_json;
+use super::json;
 use super::progress::Progress;
-use super::record::{Profile, Record};
+use super::record::Record;
 use super::recorder::Recorder;
 use super::report::write_html;
 
@@ -57,10 +58,10 @@ impl Monitor {
     ///
     /// The errors of `out`.
     pub fn write_profile(&self, format: ProfileFormat, out: &mut dyn Write) -> io::Result<()> {
-        let profile: Profile = self.look(Record::snapshot);
+        let profile = Profile { version: VERSION, draupnir: env!("CARGO_PKG_VERSION"), ..self.look(Record::snapshot) };
         let mut out = BufWriter::with_capacity(64 << 10, out);
         match format {
-            ProfileFormat::Json => write_json(&profile, &mut out)?,
+            ProfileFormat::Json => json::write(&profile, false, &mut out)?,
             ProfileFormat::Html => write_html(&profile, &mut out)?,
         }
         out.flush()
@@ -73,7 +74,7 @@ impl Monitor {
 
     /// Turns to a run that starts now.
     pub(crate) fn recorder(&self, sources: &Arc<Sources>, interrupt: Option<Interrupt>, may_profile: bool) -> Recorder {
-        let record = Arc::new(Mutex::new(Record::new(sources.clone(), self.is_profiling && may_profile, interrupt)));
+        let record = Arc::new(Mutex::new(Record::new(sources, self.is_profiling && may_profile, interrupt)));
         *self.latest.lock() = Some(record.clone());
         Recorder::new(record)
     }

@@ -1,222 +1,172 @@
-//! The record of one run: its strata, rules, loads and outputs, and their counts.
+//! The events of one run, and what each changes in its profile.
 //!
-//! It grows with the program and never with the data or the time. [`Record::start`] says by how much at most.
+//! The record grows with the program and never with the data or the time. [`Record::start`] says by how much at most.
 
-use std::collections::{HashMap, HashSet};
 use std::sync::{Arc, Weak};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use draupnir_cursors::Gauge;
-use draupnir_ir::report::{Error, ErrorKind, Location};
-use draupnir_ir::{Program, Sources, Span};
-use draupnir_planner::{FlowId, Graph};
+use draupnir_ir::report::{Error, ErrorKind};
+use draupnir_ir::{Program, Sources};
+use draupnir_planner::{Flow, FlowId, Graph, Index, Stratum};
 use draupnir_storage::Budget;
 
-use super::graph::{DataId, Keys, OperatorId, Operators};
+use super::clock::{Activity, Clock};
+use super::document::{Profile, RunOutcome, RunPosition, StratumProfile, Transfer};
 use super::interrupt::Interrupt;
+use super::json::JsonId;
+use super::operators::{DataId, Described, OperatorId, Tag};
 use super::progress::{Phase, Progress};
-use super::rounds::{self, Rounds};
-use super::samples::{self, Samples};
-use super::time::{Activity, Clock, Parts};
-use crate::describe::rule_text;
+use super::rounds;
+use super::rules::{RuleId, RuleKey, RuleProfiles};
+use super::samples::{self, UsageSample};
+use crate::choice::Choice;
 
 /// What the record takes for each task and each flow of a program, with the copy from which a profile is written.
-const ENTRY_BYTES: usize = 400;
+const ENTRY_BYTES: usize = 512;
 
-/// The room for descriptions of operators: in all, and for each task. It is an eighth of the budget at most.
-const OPERATOR_BYTES: (usize, usize) = (256 << 10, 64 << 10);
+/// The room for descriptions of operators has this much for each task, which holds some dozens of its plans.
+const TASK_OPERATOR_BYTES: usize = 64 << 10;
 
-/// The characters of a rule that are shown. Generated rules can be megabytes long.
-const LONGEST_TEXT: usize = 2000;
+/// The room for descriptions has this much besides, for loads, outputs and indexes.
+const OTHER_OPERATOR_BYTES: usize = 256 << 10;
 
-/// An index into [`Profile::rules`].
-pub(crate) type RuleId = usize;
-
-/// A rule and the flow that it adds to. A rule of several heads, or of a component, has several.
-pub(crate) type RuleKey = (Span, FlowId);
-
-/// Whose a compute operator is.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub(crate) struct Tag {
-    pub rule: RuleId,
-    /// None unless it is described.
-    pub operator: Option<OperatorId>,
-    /// Whether its rows go to the rule's head.
-    pub is_last: bool,
-}
-
-/// All that is written out. A copy of it is cheap, so that writing does not hold up the run.
-#[derive(Clone, Default)]
-pub(crate) struct Profile {
-    pub(super) is_detailed: bool,
-    pub(super) program: String,
-    pub(super) sources: Arc<Sources>,
-    pub(super) flow_names: Arc<[String]>,
-    pub(super) phase: Phase,
-    /// Where the run is, or where it failed.
-    pub(super) rule: Option<RuleId>,
-    pub(super) round: u64,
-    pub(super) in_transfer: Option<FlowId>,
-    pub(super) error: Option<Error>,
-    pub(super) has_ended: bool,
-    pub(super) is_interrupted: bool,
-    pub(super) seconds: f64,
-    pub(super) parts: Parts,
-    pub(super) tuples: u64,
-    pub(super) derived: u64,
-    pub(super) threads: usize,
-    pub(super) budget: usize,
-    pub(super) peak_memory: usize,
-    pub(super) peak_disk: usize,
-    pub(super) spilled: u64,
-    pub(super) read_back: u64,
-    pub(super) all_strata: usize,
-    pub(super) strata: Vec<Stratum>,
-    pub(super) rules: Vec<Rule>,
-    pub(super) transfers: Vec<Transfer>,
-    pub(super) operators: Operators,
-    pub(super) rounds: Rounds,
-    pub(super) samples: Samples,
-}
-
-#[derive(Clone, Default)]
-pub(crate) struct Stratum {
-    pub members: Arc<[FlowId]>,
-    pub is_recursive: bool,
-    pub is_sliced: bool,
-    pub start: f64,
-    pub seconds: f64,
-    pub rounds: u64,
-    pub tuples: u64,
-}
-
-#[derive(Clone, Default)]
-pub(crate) struct Rule {
-    pub span: Span,
-    pub flow: FlowId,
-    /// Whether it is a task that the planner made up for a declaration.
-    pub is_implied: bool,
-    pub stratum: usize,
-    pub parts: Parts,
-    pub derived: u64,
-    pub times_planned: u32,
-    pub plans: u32,
-    /// What it derived for the commit that comes next, or that came last.
-    pub uncommitted: u64,
-    /// The rule's place among the rules of the open round, if it is one of them.
-    pub in_round: usize,
-}
-
-/// The loading or the writing of one relation.
-#[derive(Clone)]
-pub(super) struct Transfer {
-    pub flow: FlowId,
-    pub is_output: bool,
-    pub start: f64,
-    pub seconds: f64,
-    pub rows: u64,
-    pub operator: Option<OperatorId>,
-}
-
-#[derive(Default)]
-pub(crate) struct Flow {
-    /// Whether its rows count as tuples: it is loaded, or the member of a stratum.
-    is_stored: bool,
-    /// The rules that share the time of its commit, and whether that is over.
-    pub writers: Vec<RuleId>,
-    is_committed: bool,
-    pub receiver: Option<DataId>,
-}
+/// A rule that has run for this many seconds without a break is the busiest, whatever others took before it. That is
+/// two updates of the progress on a terminal.
+const LONG_STRETCH: f64 = 0.25;
 
 #[derive(Default)]
 pub(crate) struct Record {
-    pub(super) profile: Profile,
     pub symbols: Option<Weak<dyn Gauge>>,
-    pub(super) clock: Clock,
-    pub(super) keys: Keys,
-    pub(super) flows: Vec<Flow>,
-    /// Only while the run lasts, since it keeps the scratch file open.
-    pub(super) budget: Option<Budget>,
-    /// The rule that has taken longest in this stratum.
-    pub(super) busiest: Option<RuleId>,
-    /// The tuples that slices or a small-delta loop have found, and that no commit has counted yet.
-    pub(super) in_flight: u64,
     /// For a database, the unit at hand and the number of units, which are shown in place of the strata of a job.
     pub unit: Option<(usize, usize)>,
+    pub(super) clock: Clock,
+    /// Whether operators, rounds and samples are noted.
+    pub(super) is_detailed: bool,
+    profile: Profile,
+    has_ended: bool,
+    /// For each flow, whether its rows count as tuples: it is loaded, or the member of a stratum.
+    is_stored: Vec<bool>,
+    /// The budget is held only while the run lasts, since it keeps the scratch file open.
+    budget: Option<Budget>,
+    /// The bytes of the budget that are set aside for the record. Most of them are never touched.
     reserved: usize,
-    rule_ids: HashMap<RuleKey, RuleId>,
-    declarations: HashSet<Span>,
+    /// The tuples that slices or a small-delta loop have found, and that no commit has counted yet.
+    in_flight: u64,
     interrupt: Option<Interrupt>,
 }
 
 impl Record {
-    pub fn new(sources: Arc<Sources>, is_detailed: bool, interrupt: Option<Interrupt>) -> Self {
-        let program = sources.name(0).to_owned();
-        Self { profile: Profile { is_detailed, program, sources, ..Profile::default() }, interrupt, ..Self::default() }
+    pub fn new(sources: &Arc<Sources>, is_detailed: bool, interrupt: Option<Interrupt>) -> Self {
+        let mut record = Self { is_detailed, interrupt, ..Self::default() };
+        record.clock.settled = Some(Instant::now());
+        record.profile.program = sources.name(0).to_owned();
+        record.profile.operators.is_complete = is_detailed;
+        record.quote_from(sources);
+        record
     }
 
-    /// The rules that follow are quoted from `sources`, which has more text than the stored program.
+    /// The rules that follow are quoted from `sources`, which may have more text than a stored program.
     pub fn quote_from(&mut self, sources: &Arc<Sources>) {
-        self.profile.sources = sources.clone();
+        self.profile.rules.sources = sources.clone();
     }
 
-    /// Takes what is known before any data is seen, and gives the most bytes that the record will take.
+    /// Takes what is known before any data is seen, and gives the most bytes that the record will take. A database runs
+    /// one job after another, and each starts the lists anew.
     pub fn start(&mut self, program: &Program, graph: &Graph, budget: &Budget, memory: usize, threads: usize) -> usize {
-        if self.budget.is_some() {
-            // A database runs one job after another.
-            self.leave_stratum();
-            (self.flows, self.rule_ids, self.busiest) = Default::default();
-            (self.profile.strata, self.profile.rules, self.profile.transfers) = Default::default();
-        }
+        self.leave_stratum();
         let profile = &mut self.profile;
-        (profile.budget, profile.threads, self.budget) = (memory, threads, Some(budget.clone()));
-        profile.flow_names = graph.flows.iter().map(|flow| flow.name.clone()).collect();
+        profile.strata.clear();
+        profile.inputs.clear();
+        profile.outputs.clear();
+        profile.rules = RuleProfiles::new(program, graph, profile.rules.sources.clone());
+        profile.budget = memory;
+        profile.threads = threads;
         profile.all_strata = graph.strata.iter().filter(|stratum| stratum.has_work()).count();
-        self.declarations = program.relations.iter().map(|relation| relation.span).collect();
-        self.flows.resize_with(graph.flows.len(), Flow::default);
+        self.budget = Some(budget.clone());
+        self.is_stored = vec![false; graph.flows.len()];
         let members = graph.strata.iter().flat_map(|stratum| stratum.members.iter().copied());
-        members.chain(graph.loads.iter().map(|load| load.flow)).for_each(|flow| self.flows[flow].is_stored = true);
+        members.chain(graph.loads.iter().map(|load| load.flow)).for_each(|flow| self.is_stored[flow] = true);
         let tasks: usize = graph.strata.iter().map(|stratum| stratum.tasks().count()).sum();
         let entries = ENTRY_BYTES * (tasks + graph.flows.len());
-        let room = (OPERATOR_BYTES.0 + OPERATOR_BYTES.1 * tasks).min(budget.limit() / 8);
-        self.keys = Keys::with_room(room);
-        self.reserved = if profile.is_detailed { entries + room + rounds::BYTES + samples::BYTES } else { entries / 2 };
+        let room = (OTHER_OPERATOR_BYTES + TASK_OPERATOR_BYTES * tasks).min(budget.limit() / 8);
+        profile.operators.start(graph.flows.len(), room);
+        self.reserved = if self.is_detailed { entries + room + rounds::BYTES + samples::BYTES } else { entries / 2 };
         self.reserved
     }
 
-    /// The memory in use, without what is set aside for the record itself. Most of that is never touched.
-    pub(super) fn memory(&self) -> usize {
-        self.budget.as_ref().map_or(0, |budget| budget.used().saturating_sub(self.reserved))
+    pub fn end(&mut self, error: Option<&Error>) {
+        self.refresh();
+        self.has_ended = true;
+        self.budget = None;
+        let profile = &mut self.profile;
+        profile.rounds.close(profile.seconds);
+        match error {
+            Some(error) if error.kind() == ErrorKind::Interrupted => profile.outcome = RunOutcome::Interrupted,
+            Some(error) => {
+                profile.outcome = RunOutcome::Failed;
+                profile.error = Some(error.to_string());
+            }
+            None => {
+                profile.outcome = RunOutcome::Finished;
+                profile.position = RunPosition::Finished;
+            }
+        }
+    }
+
+    /// Gives out the time up to the present, after which the clock's activities may change.
+    pub(super) fn settle(&mut self) -> &mut Clock {
+        self.clock.settle(&mut self.profile);
+        &mut self.clock
+    }
+
+    pub fn switch(&mut self, activity: Activity) {
+        self.settle().activity = activity;
+        self.clock.began = self.profile.seconds;
+    }
+
+    pub fn begin_turns(&mut self, tags: impl Iterator<Item = Tag>) {
+        self.switch(Activity::Turns);
+        // Until the first measurement the shares are equal.
+        self.clock.turns = tags.map(|tag| (tag, 1e-9)).collect();
     }
 
     /// Starts to load or to write a flow, or with none, to do what follows all loads.
     pub fn begin_transfer(&mut self, phase: Phase, flow: Option<FlowId>, operator: Option<OperatorId>) {
         self.leave_stratum();
-        self.switch(Activity::Transfer(flow.map(|_| self.profile.transfers.len())));
-        let is_output = phase == Phase::Writing;
-        let start = self.profile.seconds;
-        let transfer = |flow| Transfer { flow, is_output, start, seconds: 0.0, rows: 0, operator };
-        self.profile.transfers.extend(flow.map(transfer));
+        self.switch(if flow.is_some() { Activity::Transfer } else { Activity::AfterLoads });
         self.profile.phase = phase;
+        let Some(flow) = flow else { return };
+        let relation = self.profile.rules.flow_names[flow].clone();
+        let start = self.profile.seconds;
+        self.profile.transfers().push(Transfer {
+            relation,
+            start,
+            seconds: 0.0,
+            rows: 0,
+            operator: operator.map(JsonId),
+        });
     }
 
     pub fn transferred(&mut self, rows: u64) {
-        if let Some(transfer) = self.profile.transfers.last_mut() {
-            transfer.rows += rows;
-            transfer.operator.into_iter().for_each(|operator| self.profile.operators.compute[operator].rows += rows);
-        }
+        self.profile.add_to_transfer(0.0, rows);
     }
 
-    pub fn begin_stratum(&mut self, stratum: &draupnir_planner::Stratum) {
+    pub fn begin_stratum(&mut self, stratum: &Stratum) {
         self.leave_stratum();
-        let members = stratum.members[..].into();
-        let is_recursive = !stratum.rounds.is_empty();
         let profile = &mut self.profile;
-        profile.strata.push(Stratum { members, is_recursive, start: profile.seconds, ..Stratum::default() });
+        profile.strata.push(StratumProfile {
+            first_member: stratum.members[0],
+            stratum: profile.strata.len() + 1,
+            relations: stratum.members.iter().map(|&flow| profile.rules.flow_names[flow].clone()).collect(),
+            recursive: !stratum.rounds.is_empty(),
+            start: profile.seconds,
+            ..StratumProfile::default()
+        });
         profile.phase = Phase::Evaluating;
         profile.round = 0;
-        self.busiest = None;
-        if is_recursive && profile.is_detailed {
+        profile.rules.busiest = None;
+        if self.is_detailed && !stratum.rounds.is_empty() {
             profile.rounds.open(profile.strata.len(), 0, profile.seconds);
         }
     }
@@ -226,17 +176,15 @@ impl Record {
         self.profile.rounds.close(self.profile.seconds);
     }
 
-    /// The stratum that is running, if it has this member. Those inside its reconciliations have no entry.
-    fn stratum_of(&mut self, member: FlowId) -> Option<&mut Stratum> {
-        self.profile.strata.last_mut().filter(|stratum| stratum.members[0] == member)
+    /// The stratum that is running, if this is its first member. The strata inside its reconciliations have no entry.
+    fn stratum_of(&mut self, member: FlowId) -> Option<&mut StratumProfile> {
+        self.profile.strata.last_mut().filter(|stratum| stratum.first_member == member)
     }
 
-    /// Says that the stratum of a member has come to a round. Those since the last call are noted as one.
+    /// Says that the stratum of a member has come to a round. The rounds since the last call are noted as one.
     pub fn begin_round(&mut self, member: FlowId, round: u64) {
-        let Some(stratum) = self.stratum_of(member) else { return };
-        if std::mem::replace(&mut stratum.rounds, round) == round {
-            return;
-        }
+        let Some(stratum) = self.stratum_of(member).filter(|stratum| stratum.rounds != round) else { return };
+        stratum.rounds = round;
         self.profile.round = round;
         if self.profile.rounds.reach(round, self.profile.seconds) {
             self.settle();
@@ -256,36 +204,22 @@ impl Record {
     /// Says that the stratum of a member goes on in slices, which count as one round.
     pub fn begin_slices(&mut self, member: FlowId, round: u64) {
         self.begin_round(member, round);
-        self.stratum_of(member).into_iter().for_each(|stratum| stratum.is_sliced = true);
+        self.stratum_of(member).into_iter().for_each(|stratum| stratum.sliced = true);
     }
 
-    pub fn rule(&mut self, key @ (span, flow): RuleKey) -> RuleId {
-        let rules = &mut self.profile.rules;
-        let stratum = self.profile.strata.len();
-        *self.rule_ids.entry(key).or_insert_with(|| {
-            rules.push(Rule { span, flow, is_implied: self.declarations.contains(&span), stratum, ..Rule::default() });
-            rules.len() - 1
-        })
+    pub fn rule(&mut self, key: RuleKey) -> RuleId {
+        self.profile.rules.id(key, self.profile.strata.len())
     }
 
     /// Counts rows that a compute operator has pushed.
     pub fn derived(&mut self, tag: Tag, rows: u64) {
-        self.profile.derived += rows;
-        tag.operator.into_iter().for_each(|operator| self.profile.operators.compute[operator].rows += rows);
-        if !tag.is_last || rows == 0 {
-            return;
+        let Profile { derived, operators, rules, rounds, .. } = &mut self.profile;
+        *derived += rows;
+        operators.add(tag.operator, 0.0, rows);
+        if tag.is_last && rows > 0 {
+            rules.add_rows(tag.rule, rows);
+            rounds.add(tag.rule, &mut rules.entries[tag.rule].in_round, 0.0, rows);
         }
-        let flow = &mut self.flows[self.profile.rules[tag.rule].flow];
-        if std::mem::take(&mut flow.is_committed) {
-            flow.writers.drain(..).for_each(|writer| self.profile.rules[writer].uncommitted = 0);
-        }
-        let rule = &mut self.profile.rules[tag.rule];
-        if rule.uncommitted == 0 {
-            flow.writers.push(tag.rule);
-        }
-        rule.derived = rule.derived + rows;
-        rule.uncommitted = rule.uncommitted + rows;
-        self.profile.rounds.add(tag.rule, &mut rule.in_round, 0.0, rows);
     }
 
     /// Counts new tuples ahead of their commit.
@@ -296,17 +230,14 @@ impl Record {
 
     /// Counts the new rows of a commit.
     pub fn committed(&mut self, flow: FlowId, rows: u64) {
-        let Some(flow) = self.flows.get_mut(flow) else { return };
-        flow.is_committed = true;
-        if !flow.is_stored {
-            return;
-        }
-        let foreseen = self.in_flight.min(rows);
-        self.in_flight = self.in_flight - foreseen;
-        self.profile.tuples = self.profile.tuples + rows;
-        self.profile.rounds.add_tuples(rows - foreseen);
-        if let (Phase::Evaluating, Some(stratum)) = (self.profile.phase, self.profile.strata.last_mut()) {
-            stratum.tuples += rows;
+        let Some(writers) = self.profile.rules.writers.get_mut(flow) else { return };
+        writers.is_committed = true;
+        if self.is_stored[flow] {
+            let foreseen = self.in_flight.min(rows);
+            self.in_flight -= foreseen;
+            self.profile.tuples += rows;
+            self.profile.rounds.add_tuples(rows - foreseen);
+            self.profile.running_stratum().into_iter().for_each(|stratum| stratum.tuples += rows);
         }
     }
 
@@ -315,29 +246,118 @@ impl Record {
         self.profile.rounds.remove_tuples(std::mem::take(&mut self.in_flight));
     }
 
-    pub fn end(&mut self, error: Option<&Error>) {
-        self.refresh();
-        let profile = &mut self.profile;
-        profile.rounds.close(profile.seconds);
-        profile.is_interrupted = error.is_some_and(|error| error.kind() == ErrorKind::Interrupted);
-        profile.has_ended = true;
-        profile.error = error.cloned();
-        self.budget = None;
-        (self.keys, self.flows, self.rule_ids, self.declarations) = Default::default();
+    /// Whether a plan that has next to nothing to do is worth describing.
+    pub fn wants_tiny_plan(&mut self, rule: RuleId) -> bool {
+        self.profile.operators.wants_tiny_plan(&self.profile.rules.entries[rule])
+    }
+
+    /// Notes a plan that is expected to take `seconds`, and gives the first of its operators. The others follow it.
+    pub fn planned(&mut self, id: RuleId, stages: Option<Vec<Described>>, seconds: f64) -> Option<OperatorId> {
+        let now = self.profile.moment();
+        let rule = &mut self.profile.rules.entries[id];
+        rule.times_planned += 1;
+        self.profile.operators.add_plan((id, rule), stages?, seconds, now)
+    }
+
+    /// Notes an operator that belongs to no rule, and that is about to run.
+    pub fn add_operator(&mut self, steps: Vec<String>, from: Option<DataId>, to: Option<DataId>) -> Option<OperatorId> {
+        self.profile.operators.run_alone(None, steps, (from, to), self.profile.moment())
+    }
+
+    /// Turns to the ordered groups of the rule that is running.
+    pub fn begin_groups(&mut self, step: String, from: Option<DataId>, to: Option<DataId>) {
+        let Some(rule) = self.clock.running_rule(&self.profile.rules) else { return };
+        let plan = (rule, self.profile.rules.entries[rule].plans);
+        let operator = self.profile.operators.run_groups(plan, step, (from, to), self.profile.moment());
+        operator.into_iter().for_each(|_| self.switch(Activity::Join(Tag { rule, operator, is_last: false })));
+    }
+
+    /// Counts a run of a rule's operator, and notes the data operators that it has for that.
+    pub fn ran(&mut self, tag: Tag, reads: impl Iterator<Item = Option<DataId>>, to: Option<DataId>, in_slices: bool) {
+        let Some(operator) = tag.operator else { return };
+        self.profile.operators.compute[operator].ran(reads, to, self.profile.round, in_slices);
+    }
+
+    /// Counts a run in which an operator is broken in two, to read the disk in order.
+    pub fn broken(&mut self, tag: Tag) {
+        tag.operator.into_iter().for_each(|operator| self.profile.operators.compute[operator].times_broken += 1);
+    }
+
+    /// Notes the receiver of a flow. A flow with no id is a temporary of the rule that is running.
+    pub fn opened(&mut self, id: Option<FlowId>, flow: &Flow, index: &Index, backing: Choice) -> Option<DataId> {
+        let id = id.ok_or_else(|| self.clock.running_rule(&self.profile.rules));
+        self.profile.operators.add_receiver(id, flow, index, backing)
+    }
+
+    /// Notes an index that is about to be built, and gives it with the copy that fills it.
+    pub fn indexed(&mut self, from: DataId, index: &Index, backing: Choice) -> Option<(DataId, Option<OperatorId>)> {
+        let data = self.profile.operators.add_index(from, index, backing, self.profile.moment())?;
+        Some((data, self.profile.operators.data[data].copy))
+    }
+
+    /// Says which backing a data operator has been given.
+    pub fn backed(&mut self, data: DataId, gauge: Option<Weak<dyn Gauge>>) {
+        gauge.into_iter().for_each(|gauge| self.profile.operators.set_gauge(data, gauge));
+    }
+
+    /// Notes the rows of a data operator.
+    pub fn filled(&mut self, data: DataId, rows: u64) {
+        self.profile.operators.data[data].filled(rows);
+    }
+
+    /// Counts the rows with which an index was built.
+    pub fn built(&mut self, data: DataId, rows: u64) {
+        self.filled(data, rows);
+        self.profile.operators.add(self.profile.operators.data[data].copy, 0.0, rows);
+    }
+
+    /// The memory in use, without what is set aside for the record itself.
+    fn memory(&self) -> usize {
+        self.budget.as_ref().map_or(0, |budget| budget.used().saturating_sub(self.reserved))
+    }
+
+    /// Takes a sample, and says when the next is due.
+    pub(super) fn sample(&mut self) -> Duration {
+        if let Some(disk) = self.budget.as_ref().map(Budget::bytes_on_disk) {
+            self.settle();
+            let symbols = self.symbols.as_ref().and_then(Weak::upgrade).map(|it| it.usage()).unwrap_or_default();
+            self.profile.samples.push(UsageSample {
+                at: self.profile.seconds,
+                memory: self.memory(),
+                disk,
+                tuples: self.profile.tuples + self.in_flight,
+                derived: self.profile.derived,
+                symbols: (symbols.memory, symbols.disk),
+                data_operators: self.profile.operators.measure(),
+            });
+        }
+        self.profile.samples.interval()
+    }
+
+    /// The load or the output that is under way.
+    fn transfer(&mut self) -> Option<&Transfer> {
+        self.profile.transfers().last().filter(|_| self.clock.activity == Activity::Transfer && !self.has_ended)
     }
 
     /// Brings up to date what is not noted as it happens.
     fn refresh(&mut self) {
-        if self.profile.has_ended {
+        if self.has_ended {
             return;
         }
         self.settle();
-        self.profile.rule = self.running_rule();
-        self.profile.in_transfer = self.transfer().map(|it| it.flow);
+        let relation = self.transfer().map(|transfer| transfer.relation.clone());
+        let profile = &mut self.profile;
+        let rule = self.clock.running_rule(&profile.rules).map(JsonId);
+        profile.position = match profile.phase {
+            Phase::Loading => RunPosition::Loading { relation },
+            Phase::Writing => RunPosition::Writing { relation },
+            Phase::Evaluating => RunPosition::Evaluating { stratum: profile.strata.len(), round: profile.round, rule },
+            Phase::Starting | Phase::Ended => RunPosition::Starting,
+        };
         // A run that waits for a pipe never gets to say so itself.
-        self.profile.is_interrupted = self.interrupt.as_ref().is_some_and(Interrupt::is_triggered);
+        let is_interrupted = self.interrupt.as_ref().is_some_and(Interrupt::is_triggered);
+        profile.outcome = if is_interrupted { RunOutcome::Interrupted } else { RunOutcome::Running };
         if let Some(budget) = &self.budget {
-            let profile = &mut self.profile;
             profile.peak_memory = budget.peak().saturating_sub(self.reserved);
             profile.spilled = budget.bytes_written();
             profile.peak_disk = budget.peak_on_disk();
@@ -345,8 +365,8 @@ impl Record {
         }
     }
 
-    /// The profile as of now.
-    pub fn snapshot(&mut self) -> Profile {
+    /// A copy of the profile as it stands.
+    pub(super) fn snapshot(&mut self) -> Profile {
         self.refresh();
         let mut profile = self.profile.clone();
         profile.rounds.close(profile.seconds);
@@ -356,44 +376,28 @@ impl Record {
 
     pub fn progress(&mut self) -> Progress {
         self.refresh();
+        let (in_transfer, transferred) = self.transfer().map(|it| (it.relation.clone(), it.rows)).unzip();
         let profile = &self.profile;
-        let phase = if profile.has_ended { Phase::Ended } else { profile.phase };
-        let transfer = self.transfer().filter(|_| !profile.has_ended);
-        let rule = self.busiest_rule().filter(|_| phase == Phase::Evaluating).map(|rule| &profile.rules[rule]);
-        let member = profile.strata.last().filter(|_| phase == Phase::Evaluating).map(|stratum| stratum.members[0]);
-        let flow = transfer.map(|transfer| transfer.flow).or(rule.map(|rule| rule.flow)).or(member);
+        let phase = if self.has_ended { Phase::Ended } else { profile.phase };
+        let stratum = profile.strata.last().filter(|_| phase == Phase::Evaluating);
+        let is_long = profile.seconds - self.clock.began > LONG_STRETCH;
+        let rule =
+            stratum.and_then(|_| self.clock.running_rule(&profile.rules).filter(|_| is_long).or(profile.rules.busiest));
+        let head = rule.map(|rule| profile.rules.relation(rule)).or(stratum.map(|it| it.relations[0].as_str()));
         Progress {
             phase,
             elapsed: Duration::from_secs_f64(profile.seconds),
-            relation: flow.map(|flow| profile.flow_names[flow].clone()),
+            relation: in_transfer.or(head.map(str::to_owned)),
             stratum: self.unit.map_or(profile.strata.len(), |(unit, _)| unit),
             strata: self.unit.map_or(profile.all_strata, |(_, units)| units),
             round: profile.round,
-            rule: rule.map(|rule| (profile.text_of(rule), profile.location_of(rule))),
+            rule: rule.map(|rule| profile.rules.quote(rule)),
             tuples: profile.tuples + self.in_flight,
             derived: profile.derived,
-            transferred: transfer.map_or(0, |transfer| transfer.rows),
+            transferred: transferred.unwrap_or(0),
             memory: self.memory(),
             budget: profile.budget,
             spilled: profile.spilled,
         }
-    }
-}
-
-impl Profile {
-    pub(super) fn text_of(&self, rule: &Rule) -> String {
-        if rule.is_implied {
-            return format!("({}, implied by a declaration)", self.flow_names[rule.flow]);
-        }
-        let mut text = rule_text(&self.sources, rule.span);
-        if let Some((end, _)) = text.char_indices().nth(LONGEST_TEXT) {
-            text.replace_range(end.., " ...");
-        }
-        text
-    }
-
-    pub(super) fn location_of(&self, rule: &Rule) -> Location {
-        let location = self.sources.location(rule.span);
-        Location { file: location.file.to_owned(), line: location.line as u64, column: location.column as u64 }
     }
 }

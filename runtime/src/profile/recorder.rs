@@ -7,14 +7,15 @@ use std::time::Instant;
 use draupnir_ir::report::{Error, ErrorKind};
 use parking_lot::Mutex;
 
+use super::clock::Activity;
+use super::record::Record;
 use super::samples::LONGEST_PAUSE;
-use super::{Activity, Record};
 
-/// A sample holds up the run, so the pause after one is at least this many times as long as it took.
+/// A sample holds up the run, so the pause after one is at least this many times as long as it took: 0.5% of the run.
 const SAMPLE_PAUSE: u32 = 200;
 
-#[derive(Clone, Default)]
 /// Takes the notes of one call, if a monitor watches it.
+#[derive(Clone, Default)]
 pub struct Recorder {
     record: Option<Arc<Mutex<Record>>>,
     /// Whether operators, rounds and samples are noted too.
@@ -23,7 +24,7 @@ pub struct Recorder {
 
 impl Recorder {
     pub(crate) fn new(record: Arc<Mutex<Record>>) -> Self {
-        let is_profiling = record.lock().profile.is_detailed;
+        let is_profiling = record.lock().is_detailed;
         Self { record: Some(record), is_profiling }
     }
 
@@ -37,7 +38,7 @@ impl Recorder {
         self.record.as_ref().map_or_else(T::default, |record| change(&mut record.lock()))
     }
 
-    /// Says what the scheduler does from now on.
+    /// Says what the scheduler does next.
     #[inline]
     pub(crate) fn switch(&self, activity: Activity) {
         self.note(|record| record.switch(activity));
@@ -46,9 +47,9 @@ impl Recorder {
     /// Gives the time of some work to an activity of its own. Any number of threads may do so at once.
     #[inline]
     pub(crate) fn during<T, E>(&self, activity: Activity, work: impl FnOnce() -> Result<T, E>) -> Result<T, E> {
-        self.note(|record| record.begin_beside(activity));
+        self.note(|record| record.settle().beside.push(activity));
         let outcome = work();
-        self.note(|record| record.end_beside(activity, outcome.is_err()));
+        self.note(|record| record.settle().end_beside(activity, outcome.is_err()));
         outcome
     }
 
