@@ -2,20 +2,17 @@
 
 use std::path::PathBuf;
 
-use draupnir::{ErrorKind, Options};
+use draupnir::{Error, Options};
 use parking_lot::Mutex;
-use pyo3::exceptions::PyException;
 use pyo3::prelude::*;
 use pyo3::types::{PyDict, PyTuple};
 
 use crate::errors;
-use crate::inputs::Source;
-use crate::options::RunOptions;
+use crate::inputs::{self, NamedInputs};
+use crate::options::RunKeywords;
 use crate::program::{Program, ProgramOptions};
 use crate::relation::Relation;
 use crate::watcher::Watcher;
-
-type Given<'py> = Vec<(String, Bound<'py, PyAny>)>;
 
 #[pyclass(frozen, module = "draupnir._native")]
 pub struct Database {
@@ -27,38 +24,12 @@ pub struct Database {
 #[pyclass(frozen, module = "draupnir._native")]
 pub struct Snapshot(draupnir::Snapshot, Watcher);
 
-/// It has none once that has ended, or while a call has it.
+/// The engine's transaction is absent once it has ended, and while a call has it.
 #[pyclass(frozen, module = "draupnir._native")]
 pub struct Transaction(Mutex<Option<draupnir::Transaction>>, Watcher);
 
-/// Makes a call that commits, and gives with its value a `KeyboardInterrupt` or the like that came too late to stop it.
-///
-/// An ordinary exception must mean that nothing has changed. So one that the progress callback raises too late goes to
-/// `sys.unraisablehook`.
-fn committing<T: Send>(
-    py: Python<'_>,
-    watcher: &Watcher,
-    call: impl FnOnce() -> Result<T, draupnir::Error> + Send,
-) -> PyResult<(T, Option<PyErr>)> {
-    let mut outcome = None;
-    let raised = watcher.call(py, || {
-        outcome = Some(call());
-        Ok(())
-    });
-    let raised = raised.err();
-    match (outcome.expect("the call was made"), raised) {
-        (Ok(value), Some(late)) if late.is_instance_of::<PyException>(py) => {
-            late.write_unraisable(py, None);
-            Ok((value, None))
-        }
-        (Ok(value), late) => Ok((value, late)),
-        (Err(error), Some(raised)) if error.kind() != ErrorKind::Unsynced => Err(raised),
-        (Err(error), _) => Err(errors::raise(error)),
-    }
-}
-
-/// The warnings of a commit, and what it was too late to stop it with.
-type Aftermath<'py> = (Bound<'py, PyTuple>, Option<PyErr>);
+/// The warnings of a commit, and an exception that came too late to stop it.
+type CommitNotes<'py> = (Bound<'py, PyTuple>, Option<PyErr>);
 
 impl Database {
     /// A handle that Ctrl-C stops apart from those of other threads.
@@ -70,7 +41,7 @@ impl Database {
     fn call<T: Send>(
         &self,
         py: Python<'_>,
-        call: impl FnOnce(&draupnir::Database) -> Result<T, draupnir::Error> + Send,
+        call: fn(&draupnir::Database) -> Result<T, Error>,
     ) -> PyResult<(T, Watcher)> {
         let (database, watcher) = self.handle();
         watcher.call(py, || call(&database)).map(|value| (value, watcher))
@@ -84,15 +55,15 @@ impl Database {
         py: Python<'py>,
         folder: PathBuf,
         program: &Program,
-        inputs: Given<'py>,
+        inputs: NamedInputs<'py>,
         replace: bool,
-        mut keywords: RunOptions<'py>,
-    ) -> PyResult<(Self, Aftermath<'py>)> {
-        let (sources, program) = (Source::all(inputs)?, &program.compiled);
-        let (watcher, options) = (Watcher::new(keywords.progress.take()), keywords.options(py)?);
+        keywords: RunKeywords<'py>,
+    ) -> PyResult<(Self, CommitNotes<'py>)> {
+        let inputs = inputs::prepare(inputs)?;
+        let (options, watcher) = keywords.split(py)?;
         let watched = &watcher.watching(options.clone()).replace_database(replace);
-        let create = || draupnir::Database::create(folder, program, Source::inputs(sources), watched);
-        let (database, late) = committing(py, &watcher, create)?;
+        let create = || draupnir::Database::create(folder, &program.compiled, inputs(), watched);
+        let (database, late) = watcher.commit(py, create)?;
         let warnings = errors::diagnostics(py, database.report().warnings())?;
         Ok((Self { database, options, watcher }, (warnings, late)))
     }
@@ -102,10 +73,10 @@ impl Database {
         py: Python<'py>,
         folder: PathBuf,
         options: ProgramOptions,
-        mut keywords: RunOptions<'py>,
+        keywords: RunKeywords<'py>,
     ) -> PyResult<(Self, Bound<'py, PyTuple>)> {
         let (settings, _) = options.settings();
-        let (watcher, options) = (Watcher::new(keywords.progress.take()), keywords.options(py)?);
+        let (options, watcher) = keywords.split(py)?;
         let watched = &watcher.watching(options.clone());
         let database = watcher.call(py, || draupnir::Database::open_with(folder, &settings, watched))?;
         let warnings = errors::diagnostics(py, database.report().warnings())?;
@@ -117,13 +88,13 @@ impl Database {
     }
 
     fn transaction(&self, py: Python<'_>) -> PyResult<Transaction> {
-        self.call(py, draupnir::Database::transaction)
-            .map(|(open, watcher)| Transaction(Mutex::new(Some(open)), watcher))
+        let (open, watcher) = self.call(py, draupnir::Database::transaction)?;
+        Ok(Transaction(Mutex::new(Some(open)), watcher))
     }
 
-    fn extend<'py>(&self, py: Python<'py>, rules: &str) -> PyResult<Aftermath<'py>> {
+    fn extend<'py>(&self, py: Python<'py>, rules: &str) -> PyResult<CommitNotes<'py>> {
         let (database, watcher) = self.handle();
-        let (report, late) = committing(py, &watcher, || database.extend("<more rules>", rules))?;
+        let (report, late) = watcher.commit(py, || database.extend("<more rules>", rules))?;
         Ok((errors::diagnostics(py, report.warnings())?, late))
     }
 
@@ -154,7 +125,8 @@ impl Snapshot {
     fn why<'py>(&self, py: Python<'py>, fact: &str) -> PyResult<(String, String, Vec<Bound<'py, PyDict>>)> {
         let proof = self.1.call(py, || self.0.why(fact))?;
         let fields = |step: &draupnir::Step| {
-            let (fields, rule) = (PyDict::new(py), step.rule());
+            let fields = PyDict::new(py);
+            let rule = step.rule();
             fields.set_item("depth", step.depth())?;
             fields.set_item("kind", step.kind().to_string())?;
             fields.set_item("text", step.text())?;
@@ -177,20 +149,20 @@ impl Transaction {
 
 #[pymethods]
 impl Transaction {
-    fn edit(&self, py: Python<'_>, inserts: bool, inputs: Given<'_>) -> PyResult<()> {
-        let (sources, mut open) = (Source::all(inputs)?, self.take(py)?);
+    fn edit(&self, py: Python<'_>, inserts: bool, inputs: NamedInputs<'_>) -> PyResult<()> {
+        let inputs = inputs::prepare(inputs)?;
+        let mut open = self.take(py)?;
         let edit = if inserts { draupnir::Transaction::insert } else { draupnir::Transaction::delete };
-        let outcome = self.1.call(py, || edit(&mut open, Source::inputs(sources)));
+        let outcome = self.1.call(py, || edit(&mut open, inputs()));
         *self.0.lock() = Some(open);
         outcome
     }
 
-    fn commit<'py>(&self, py: Python<'py>) -> PyResult<(Vec<Relation>, Vec<Relation>, Aftermath<'py>)> {
+    fn commit<'py>(&self, py: Python<'py>) -> PyResult<(Vec<Relation>, Vec<Relation>, CommitNotes<'py>)> {
         let open = self.take(py)?;
-        let (changes, late) = committing(py, &self.1, || open.commit())?;
-        let [inserted, deleted] =
-            [changes.inserted(), changes.deleted()].map(|all| all.iter().cloned().map(Relation).collect());
-        Ok((inserted, deleted, (errors::diagnostics(py, changes.report().warnings())?, late)))
+        let (changes, late) = self.1.commit(py, || open.commit())?;
+        let notes = (errors::diagnostics(py, changes.report().warnings())?, late);
+        Ok((Relation::all(changes.inserted()), Relation::all(changes.deleted()), notes))
     }
 
     fn abort(&self) {

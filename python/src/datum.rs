@@ -82,13 +82,13 @@ impl Datum {
         if object.is_none() { Ok(Self::Nil) } else { Self::of_other(object, depth + 1) }
     }
 
-    /// `depth` is that of what is inside it.
+    /// Converts an object of a less usual type. `depth` is that of the values inside it.
     #[inline(never)]
     fn of_other(object: &Bound<'_, PyAny>, depth: usize) -> PyResult<Self> {
         static CONVERTER: PyOnceLock<Py<PyAny>> = PyOnceLock::new();
         static DECIMAL: PyOnceLock<Py<PyType>> = PyOnceLock::new();
         let py = object.py();
-        let field = |name: Bound<'_, PyAny>, value| match name.extract() {
+        let field = |(name, value): (Bound<'_, PyAny>, _)| match name.extract() {
             Ok(name) => Ok((name, Self::at_depth(&value, depth)?)),
             Err(_) => Err(PyTypeError::new_err(format!("the name of a field must be a string, not {name:?}"))),
         };
@@ -98,15 +98,11 @@ impl Datum {
         if let Ok(dict) = object.cast_exact::<PyDict>() {
             // A conversion may run code that changes the dict.
             let fields: Vec<_> = dict.iter().collect();
-            return fields
-                .into_iter()
-                .map(|(name, value)| field(name, value))
-                .collect::<PyResult<_>>()
-                .map(Self::Named);
+            return fields.into_iter().map(field).collect::<PyResult<_>>().map(Self::Named);
         }
         if object.is_instance(branch_type(py)?)? {
-            let (name, fields) = (object.getattr(intern!(py, "name"))?, object.getattr(intern!(py, "fields"))?);
-            return Ok(Self::Branch(Box::new(field(name, fields)?)));
+            let branch = (object.getattr(intern!(py, "name"))?, object.getattr(intern!(py, "fields"))?);
+            return Ok(Self::Branch(Box::new(field(branch)?)));
         }
         let convert = CONVERTER.import(py, "draupnir._convert", "converter")?.call1((object.get_type(),))?;
         let plain = convert.call1((object,))?;
@@ -119,21 +115,6 @@ impl Datum {
             other => other,
         })
     }
-
-    pub fn to_python<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyAny>> {
-        match self {
-            Self::Nil => Ok(py.None().into_bound(py)),
-            Self::Truth(truth) => truth.into_bound_py_any(py),
-            Self::Signed(integer) => integer.into_bound_py_any(py),
-            Self::Unsigned(integer) => integer.into_bound_py_any(py),
-            Self::Float(float) => float.into_bound_py_any(py),
-            Self::Text(text) | Self::Decimal(text) => text.into_bound_py_any(py),
-            Self::Bytes(bytes) => Ok(PyBytes::new(py, bytes).into_any()),
-            Self::List(items) => Ok(PyTuple::new(py, items)?.into_any()),
-            Self::Named(fields) => Ok(fields.iter().map(|(name, field)| (name, field)).into_py_dict(py)?.into_any()),
-            Self::Branch(branch) => branch_type(py)?.call1((&branch.0, &branch.1)),
-        }
-    }
 }
 
 impl<'py> IntoPyObject<'py> for &Datum {
@@ -142,7 +123,18 @@ impl<'py> IntoPyObject<'py> for &Datum {
     type Error = PyErr;
 
     fn into_pyobject(self, py: Python<'py>) -> PyResult<Self::Output> {
-        self.to_python(py)
+        match self {
+            Datum::Nil => Ok(py.None().into_bound(py)),
+            Datum::Truth(truth) => truth.into_bound_py_any(py),
+            Datum::Signed(integer) => integer.into_bound_py_any(py),
+            Datum::Unsigned(integer) => integer.into_bound_py_any(py),
+            Datum::Float(float) => float.into_bound_py_any(py),
+            Datum::Text(text) | Datum::Decimal(text) => text.into_bound_py_any(py),
+            Datum::Bytes(bytes) => Ok(PyBytes::new(py, bytes).into_any()),
+            Datum::List(items) => Ok(PyTuple::new(py, items)?.into_any()),
+            Datum::Named(fields) => Ok(fields.iter().map(|(name, field)| (name, field)).into_py_dict(py)?.into_any()),
+            Datum::Branch(branch) => branch_type(py)?.call1((&branch.0, &branch.1)),
+        }
     }
 }
 

@@ -58,7 +58,8 @@ fn exception(py: Python<'_>, error: &Error) -> PyResult<PyErr> {
 
 pub fn diagnostics<'py>(py: Python<'py>, all: &[Diagnostic]) -> PyResult<Bound<'py, PyTuple>> {
     let convert = |diagnostic: &Diagnostic| {
-        let (fields, start, end) = (PyDict::new(py), diagnostic.location(), diagnostic.end());
+        let fields = PyDict::new(py);
+        let (start, end) = (diagnostic.location(), diagnostic.end());
         fields.set_item("is_error", diagnostic.severity() == Severity::Error)?;
         fields.set_item("message", diagnostic.message())?;
         fields.set_item("hint", diagnostic.hint())?;

@@ -10,10 +10,9 @@ use pyo3::{PyTraverseError, PyVisit};
 
 use crate::datum::Datum;
 use crate::errors;
-use crate::inputs::Source;
-use crate::options::RunOptions;
+use crate::inputs::{self, NamedInputs};
+use crate::options::RunKeywords;
 use crate::relation::Relation;
-use crate::watcher::Watcher;
 
 /// What `draupnir.Program` is built on.
 #[pyclass(frozen, module = "draupnir._native")]
@@ -24,9 +23,9 @@ pub struct Program {
 }
 
 /// The outputs of a run, the sizes that `.printsize` asks for, and the warnings.
-type Outcome<'py> = (Vec<Relation>, Vec<(String, u64)>, Bound<'py, PyTuple>);
+type RunResults<'py> = (Vec<Relation>, Vec<(String, u64)>, Bound<'py, PyTuple>);
 
-/// As `draupnir.Program` has checked them.
+/// The keyword arguments of `draupnir.Program`, which has checked them.
 #[derive(FromPyObject)]
 #[pyo3(from_item_all)]
 pub struct ProgramOptions {
@@ -39,7 +38,7 @@ pub struct ProgramOptions {
 }
 
 impl ProgramOptions {
-    /// With the functions that they hold.
+    /// The settings, and the Python functions that they hold.
     pub fn settings(self) -> (Settings, Vec<Arc<Py<PyAny>>>) {
         let size = if self.is_narrow { WordSize::Bits32 } else { WordSize::Bits64 };
         let settings = Settings::new().word_size(size).sandbox(self.sandbox);
@@ -83,14 +82,14 @@ impl Program {
     fn eval<'py>(
         &self,
         py: Python<'py>,
-        inputs: Vec<(String, Bound<'py, PyAny>)>,
-        mut keywords: RunOptions<'py>,
-    ) -> PyResult<Outcome<'py>> {
-        let (watcher, sources) = (Watcher::new(keywords.progress.take()), Source::all(inputs)?);
-        let options = watcher.watching(keywords.options(py)?);
-        let results = watcher.call(py, || self.compiled.eval(Source::inputs(sources), &options))?;
-        let relations = results.relations().iter().cloned().map(Relation).collect();
+        inputs: NamedInputs<'py>,
+        keywords: RunKeywords<'py>,
+    ) -> PyResult<RunResults<'py>> {
+        let inputs = inputs::prepare(inputs)?;
+        let (options, watcher) = keywords.split(py)?;
+        let options = watcher.watching(options);
+        let results = watcher.call(py, || self.compiled.eval(inputs(), &options))?;
         let sizes = results.report().sizes().map(|(name, size)| (name.to_owned(), size)).collect();
-        Ok((relations, sizes, errors::diagnostics(py, results.report().warnings())?))
+        Ok((Relation::all(results.relations()), sizes, errors::diagnostics(py, results.report().warnings())?))
     }
 }

@@ -10,7 +10,7 @@ use crate::datum::Datum;
 use crate::errors;
 use crate::stream::STREAM;
 
-/// `list` runs no bytecode, so Ctrl-C is looked for after this many rows.
+/// `list` runs no bytecode, so Ctrl-C is looked for after this many rows, which take about a millisecond.
 const ROWS_BETWEEN_CHECKS: usize = 4096;
 
 /// An output relation, or those of its rows that have a key.
@@ -19,6 +19,12 @@ const ROWS_BETWEEN_CHECKS: usize = 4096;
 /// PyArrow and DuckDB take them through the Arrow stream interface.
 #[pyclass(frozen, module = "draupnir")]
 pub struct Relation(pub draupnir::Relation);
+
+impl Relation {
+    pub fn all(relations: &[draupnir::Relation]) -> Vec<Self> {
+        relations.iter().cloned().map(Self).collect()
+    }
+}
 
 #[pymethods]
 impl Relation {
@@ -54,7 +60,8 @@ impl Relation {
 
     /// As in a set, what could be no row is not in it.
     fn __contains__(&self, row: &Bound<'_, PyAny>) -> PyResult<bool> {
-        let (py, count) = (row.py(), self.0.columns().len());
+        let py = row.py();
+        let count = self.0.columns().len();
         let key = match Datum::of(row) {
             Ok(Datum::List(values)) if values.len() == count => Datum::List(values),
             Ok(Datum::Named(fields)) if fields.len() == count => Datum::Named(fields),
@@ -81,8 +88,8 @@ impl Relation {
     }
 
     fn __repr__(&self) -> String {
-        let (columns, plural) =
-            (self.0.columns().collect::<Vec<_>>().join(", "), if self.0.len() == 1 { "" } else { "s" });
+        let columns = self.0.columns().collect::<Vec<_>>().join(", ");
+        let plural = if self.0.len() == 1 { "" } else { "s" };
         format!("<Relation {}({columns}) of {} row{plural}>", self.name(), self.0.len())
     }
 
@@ -114,6 +121,6 @@ impl Rows {
         if self.taken.is_multiple_of(ROWS_BETWEEN_CHECKS) {
             py.check_signals()?;
         }
-        self.rows.next().map(|row| row.map_err(errors::raise)?.to_python(py)).transpose()
+        self.rows.next().map(|row| row.map_err(errors::raise)?.into_pyobject(py)).transpose()
     }
 }

@@ -1,7 +1,7 @@
 //! Reads an Arrow stream that Python exports.
 //!
 //! Arrow's own reader drops the nulls of whole rows, and refuses a table for one column of a type that it does not know.
-//! This one imports each column by itself.
+//! This reader imports each column by itself.
 
 use std::ffi::{CStr, c_int};
 use std::sync::Arc;
@@ -18,36 +18,19 @@ use pyo3::types::PyCapsule;
 pub const STREAM: &CStr = c"arrow_array_stream";
 
 /// The batches of a table, or of a single column.
-pub struct Batches {
-    /// It is asked for its stream only when the first batch is needed, since DuckDB ends one stream of a connection when
-    /// the next starts.
-    exporter: Py<PyAny>,
-    stream: Option<Stream>,
-}
-
-impl Batches {
-    pub fn new(exporter: Py<PyAny>) -> Self {
-        Self { exporter, stream: None }
-    }
-
-    fn read(&mut self) -> Result<Option<RecordBatch>, ArrowError> {
-        let stream = match &mut self.stream {
-            Some(stream) => stream,
-            absent => {
-                let raw = Python::attach(|py| export(self.exporter.bind(py)));
-                absent.insert(Stream::open(raw.map_err(|raised| ArrowError::ExternalError(raised.into()))?)?)
-            }
-        };
-        stream.next()
-    }
-}
-
-impl Iterator for Batches {
-    type Item = Result<RecordBatch, ArrowError>;
-
-    fn next(&mut self) -> Option<Self::Item> {
-        self.read().transpose()
-    }
+///
+/// The exporter is asked for its stream only when the first batch is needed, since DuckDB ends one stream of a connection
+/// when the next starts.
+pub fn batches(exporter: Py<PyAny>) -> impl Iterator<Item = Result<RecordBatch, ArrowError>> + Send {
+    let mut opened: Option<ArrowStream> = None;
+    let mut read = move || match &mut opened {
+        Some(stream) => stream.next(),
+        absent => {
+            let raw = Python::attach(|py| export(exporter.bind(py)));
+            absent.insert(ArrowStream::open(raw.map_err(|raised| ArrowError::ExternalError(raised.into()))?)?).next()
+        }
+    };
+    std::iter::from_fn(move || read().transpose())
 }
 
 fn export(exporter: &Bound<'_, PyAny>) -> PyResult<FFI_ArrowArrayStream> {
@@ -57,17 +40,17 @@ fn export(exporter: &Bound<'_, PyAny>) -> PyResult<FFI_ArrowArrayStream> {
     Ok(unsafe { FFI_ArrowArrayStream::from_raw(stream.as_ptr()) })
 }
 
-struct Stream {
+struct ArrowStream {
     raw: FFI_ArrowArrayStream,
     schema: FFI_ArrowSchema,
     /// The number of rows before the next batch.
     rows: usize,
 }
 
-impl Stream {
+impl ArrowStream {
     fn open(raw: FFI_ArrowArrayStream) -> Result<Self, ArrowError> {
-        let (mut stream, mut schema) =
-            (Self { raw, schema: FFI_ArrowSchema::empty(), rows: 0 }, FFI_ArrowSchema::empty());
+        let mut stream = Self { raw, schema: FFI_ArrowSchema::empty(), rows: 0 };
+        let mut schema = FFI_ArrowSchema::empty();
         stream.fill(stream.raw.get_schema(), &mut schema)?;
         Ok(Self { schema, ..stream })
     }

@@ -2,14 +2,18 @@
 
 use std::sync::Arc;
 
-use draupnir::{Interrupt, Options, Phase, Progress};
+use draupnir::{Error, ErrorKind, Interrupt, Options, Progress};
 use parking_lot::Mutex;
+use pyo3::exceptions::PyException;
 use pyo3::prelude::*;
 use pyo3::types::PyDict;
 
 use crate::errors;
 
-/// What is raised meanwhile stops the call.
+/// The value of a call that has committed, and an exception that came too late to stop it.
+type Committed<T> = (T, Option<PyErr>);
+
+/// Watches calls of the engine. An exception that Python raises during a call stops it.
 #[derive(Clone)]
 pub struct Watcher {
     interrupt: Interrupt,
@@ -40,30 +44,42 @@ impl Watcher {
         })
     }
 
-    /// Calls the engine, under options that it is [watching](Self::watching), without the GIL.
-    pub fn call<T: Send>(
+    /// Calls the engine without the GIL, under options that this is [watching](Self::watching).
+    pub fn call<T: Send>(&self, py: Python<'_>, call: impl FnOnce() -> Result<T, Error> + Send) -> PyResult<T> {
+        let outcome = py.detach(call);
+        self.take_raised().map_or_else(|| outcome.map_err(errors::raise), Err)
+    }
+
+    /// Makes a call that commits, and gives with its value a `KeyboardInterrupt` or the like that came too late to stop it.
+    ///
+    /// An ordinary exception must mean that nothing has changed. So one that the progress callback raises too late goes to
+    /// `sys.unraisablehook`.
+    pub fn commit<T: Send>(
         &self,
         py: Python<'_>,
-        call: impl FnOnce() -> Result<T, draupnir::Error> + Send,
-    ) -> PyResult<T> {
-        let outcome = py.detach(call);
-        let raised = self.raised.lock().take().inspect(|_| self.interrupt.reset());
-        raised.map_or_else(|| outcome.map_err(errors::raise), Err)
+        call: impl FnOnce() -> Result<T, Error> + Send,
+    ) -> PyResult<Committed<T>> {
+        match (py.detach(call), self.take_raised()) {
+            (Ok(value), Some(late)) if late.is_instance_of::<PyException>(py) => {
+                late.write_unraisable(py, None);
+                Ok((value, None))
+            }
+            (Ok(value), late) => Ok((value, late)),
+            (Err(error), Some(raised)) if error.kind() != ErrorKind::Unsynced => Err(raised),
+            (Err(error), _) => Err(errors::raise(error)),
+        }
+    }
+
+    fn take_raised(&self) -> Option<PyErr> {
+        self.raised.lock().take().inspect(|_| self.interrupt.reset())
     }
 }
 
 fn report(py: Python<'_>, progress: &Progress, callback: Option<&Py<PyAny>>) -> PyResult<()> {
     py.check_signals()?;
     let Some(callback) = callback else { return Ok(()) };
-    let phase = match progress.phase() {
-        Phase::Starting => "starting",
-        Phase::Loading => "loading",
-        Phase::Writing => "writing",
-        Phase::Ended => "ended",
-        _ => "evaluating",
-    };
     let fields = PyDict::new(py);
-    fields.set_item("phase", phase)?;
+    fields.set_item("phase", format!("{:?}", progress.phase()).to_lowercase())?;
     fields.set_item("elapsed", progress.elapsed().as_secs_f64())?;
     fields.set_item("relation", progress.relation())?;
     fields.set_item("stratum", progress.stratum())?;
