@@ -5,18 +5,19 @@ use std::path::PathBuf;
 use std::thread;
 use std::time::Duration;
 
-use clap::{Args, ValueEnum, ValueHint};
+use clap::builder::{PossibleValuesParser, TypedValueParser};
+use clap::{Args, ValueHint};
 use draupnir::{ExplainFormat, Options, Settings, WordSize};
 
-use crate::view::View;
-use crate::{room, size};
+use crate::reporting::Reporting;
+use crate::size;
 
 #[derive(Args)]
 pub struct Eval {
     #[command(flatten)]
-    pub job: Job,
+    pub job: PlanFlags,
     #[command(flatten)]
-    pub files: Files,
+    pub files: FileFlags,
     /// Put a ' before what a spreadsheet would run as a formula in Soufflé's text too, and after each ; in a symbol
     #[arg(long)]
     pub guard_formulas: bool,
@@ -30,7 +31,7 @@ pub struct Eval {
     #[arg(short, long, value_name = "N", value_parser = threads, allow_negative_numbers = true)]
     pub jobs: Option<NonZero<usize>>,
     #[command(flatten)]
-    pub limits: Limits,
+    pub limits: RunFlags,
     /// Also store the program and all its relations in this folder, in place of a database that has had no update
     #[arg(long, value_name = "DIR", value_hint = ValueHint::DirPath, conflicts_with = "profile")]
     pub db: Option<PathBuf>,
@@ -38,12 +39,12 @@ pub struct Eval {
     #[arg(long, requires = "db")]
     pub replace: bool,
     #[command(flatten)]
-    pub view: View,
+    pub reporting: Reporting,
 }
 
 /// Files in place of those that the program names.
 #[derive(Args)]
-pub struct Files {
+pub struct FileFlags {
     /// Read a relation from a file or a glob, or `-` for stdin, in place of its `.input`; may be repeated
     #[arg(long, value_name = "REL=FILE", value_parser = relation_and_file)]
     input: Vec<(String, PathBuf)>,
@@ -52,7 +53,7 @@ pub struct Files {
     output: Vec<(String, PathBuf)>,
 }
 
-impl Files {
+impl FileFlags {
     pub fn apply(&self, options: Options) -> Options {
         let options = self.input.iter().fold(options, |options, (name, file)| options.input_file(name, file));
         self.output.iter().fold(options, |options, (name, file)| options.output_file(name, file))
@@ -73,7 +74,7 @@ pub fn relation_and_file(text: &str) -> Result<(String, PathBuf), &'static str> 
 
 /// What only a run takes.
 #[derive(Args)]
-pub struct Limits {
+pub struct RunFlags {
     /// Where to spill [default: a temporary folder that is not held in RAM]
     #[arg(long, value_name = "DIR", value_hint = ValueHint::DirPath)]
     pub temp_dir: Option<PathBuf>,
@@ -88,7 +89,7 @@ pub struct Limits {
     pub sorted: bool,
 }
 
-impl Limits {
+impl RunFlags {
     pub fn apply(&self, options: Options) -> Options {
         let options = self.max_disk.iter().fold(options, |options, &bytes| options.max_disk(bytes as u64));
         let options = self.timeout.into_iter().fold(options, Options::time_limit);
@@ -114,19 +115,19 @@ pub fn threads(text: &str) -> Result<NonZero<usize>, &'static str> {
 #[derive(Args)]
 pub struct Explain {
     #[command(flatten)]
-    pub job: Job,
+    pub job: PlanFlags,
     #[command(flatten)]
-    pub files: Files,
+    pub files: FileFlags,
     /// The form of the description
-    #[arg(long, value_enum, default_value_t = Format::Text)]
-    pub format: Format,
+    #[arg(long, default_value = "text", value_parser = PossibleValuesParser::new(["text", "dot", "json"]).map(explain_format))]
+    pub format: ExplainFormat,
 }
 
 /// What a plan depends on.
 #[derive(Args)]
-pub struct Job {
+pub struct PlanFlags {
     #[command(flatten)]
-    pub source: Source,
+    pub source: ProgramFlags,
     /// Where `.input` reads [default: .]
     #[arg(short = 'F', long, alias = "facts", value_name = "DIR", value_hint = ValueHint::DirPath)]
     pub fact_dir: Option<PathBuf>,
@@ -135,20 +136,20 @@ pub struct Job {
     pub memory: Option<usize>,
 }
 
-impl Job {
+impl PlanFlags {
     pub fn settings(&self) -> Settings {
-        self.memory.map(room::for_engine).into_iter().fold(self.source.settings(), Settings::memory)
+        self.memory.map(size::for_engine).into_iter().fold(self.source.settings(), Settings::memory)
     }
 
     pub fn options(&self) -> Options {
         let options = self.source.functors.apply(self.fact_dir.iter().fold(Options::new(), Options::fact_dir));
-        self.memory.map(room::for_engine).into_iter().fold(options, Options::memory)
+        self.memory.map(size::for_engine).into_iter().fold(options, Options::memory)
     }
 }
 
 /// A program, and how it is read.
 #[derive(Args)]
-pub struct Source {
+pub struct ProgramFlags {
     /// The file of rules
     pub program: PathBuf,
     /// Where else to look for included files; may be repeated [default: .]
@@ -170,7 +171,7 @@ pub struct Source {
     #[arg(long, value_name = "BITS", env = "DRAUPNIR_WORD_SIZE", default_value = "64", value_parser = word_size)]
     pub word_size: WordSize,
     #[command(flatten)]
-    pub functors: Libraries,
+    pub functors: LibraryFlags,
     /// Do not trust the program: it loads no library, touches only the folders that -F, -D and -I name, and unless other
     /// flags say so has 60 s, 1G of memory and 4G of disk
     #[arg(long, conflicts_with_all = ["libraries", "library_dir"])]
@@ -179,7 +180,7 @@ pub struct Source {
 
 /// Where functors come from.
 #[derive(Args)]
-pub struct Libraries {
+pub struct LibraryFlags {
     /// Take functors from libNAME.so; may be repeated
     #[arg(short = 'l', long, value_name = "NAME")]
     pub libraries: Vec<String>,
@@ -188,7 +189,7 @@ pub struct Libraries {
     pub library_dir: Vec<PathBuf>,
 }
 
-impl Libraries {
+impl LibraryFlags {
     pub fn apply(&self, options: Options) -> Options {
         let options = self.libraries.iter().flat_map(|names| names.split_whitespace()).fold(options, Options::library);
         self.library_dir.iter().fold(options, Options::library_dir)
@@ -215,7 +216,7 @@ fn definitions(list: &str) -> impl Iterator<Item = &str> {
     list.split(separates).filter(|definition| !definition.is_empty())
 }
 
-impl Source {
+impl ProgramFlags {
     pub fn settings(&self) -> Settings {
         let settings = Settings::new().preprocessor(!self.no_preprocessor).legacy(self.legacy).sandbox(self.sandbox);
         let settings = settings.souffle(self.souffle).word_size(self.word_size);
@@ -227,19 +228,10 @@ impl Source {
     }
 }
 
-#[derive(Clone, Copy, ValueEnum)]
-pub enum Format {
-    Text,
-    Dot,
-    Json,
-}
-
-impl From<Format> for ExplainFormat {
-    fn from(format: Format) -> Self {
-        match format {
-            Format::Text => Self::Text,
-            Format::Dot => Self::Dot,
-            Format::Json => Self::Json,
-        }
+fn explain_format(name: String) -> ExplainFormat {
+    match name.as_str() {
+        "dot" => ExplainFormat::Dot,
+        "json" => ExplainFormat::Json,
+        _ => ExplainFormat::Text,
     }
 }

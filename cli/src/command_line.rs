@@ -3,10 +3,10 @@
 use clap::{CommandFactory, Parser, Subcommand};
 use clap_complete::Shell;
 
-use crate::arguments::{Eval, Explain, Source};
+use crate::arguments::{Eval, Explain, ProgramFlags};
 use crate::failure::{Failure, print};
 use crate::souffle::Souffle;
-use crate::stored::{self, Stored};
+use crate::stored::{self, DatabaseFlags};
 
 const EXAMPLES: &str = "\
 Examples:
@@ -56,24 +56,24 @@ pub enum Command {
     #[command(after_help = EXAMPLES)]
     Eval(Eval),
     /// Report a program's errors and warnings, and evaluate nothing
-    Check(Source),
+    Check(ProgramFlags),
     /// Show the flow graph that a program would run as
     Explain(Explain),
     /// Insert and delete rows of a database at once, and print the net change of its outputs
-    Update(stored::Update),
+    Update(stored::UpdateCommand),
     /// Read changes to a database as JSON Lines, and write those of its outputs after each commit
     #[command(after_help = WATCH_EXAMPLE)]
-    Watch(Stored),
+    Watch(DatabaseFlags),
     /// Print the rows of a database that match an atom or a conjunction
-    Query(stored::Query),
+    Query(stored::QueryCommand),
     /// Print a proof of a fact of a database
-    Why(stored::Why),
+    Why(stored::WhyCommand),
     /// Enter queries, facts and rules one at a time
     Repl(stored::repl::Repl),
     /// Check all of a database against its checksums
-    Verify(Stored),
+    Verify(DatabaseFlags),
     /// Free the space that a database no longer needs, as commits do by themselves in time
-    Compact(Stored),
+    Compact(DatabaseFlags),
     /// Run a program with the flags and defaults of Soufflé, as a link named `souffle` does
     Souffle(Box<Souffle>),
     /// Print a script that completes commands and flags in a shell

@@ -5,10 +5,10 @@ use std::path::Path;
 
 use draupnir::{Database, Inputs, Options, Program, Report, Settings};
 
-use crate::arguments::{Eval, Explain, Source};
-use crate::console::{self, LenientStdout, Stdout, warn};
-use crate::failure::{Failure, is_closed_pipe, print};
-use crate::{room, signals};
+use crate::arguments::{Eval, Explain, ProgramFlags};
+use crate::failure::{Failure, cannot, is_closed_pipe, print};
+use crate::terminal::{self, Stdout, warn};
+use crate::{allocator, signals};
 
 /// Checks a program, and prints the warnings that hold under some options.
 pub fn load(path: &Path, settings: &Settings, options: &Options) -> Result<Program, Failure> {
@@ -18,7 +18,7 @@ pub fn load(path: &Path, settings: &Settings, options: &Options) -> Result<Progr
 }
 
 pub fn eval(arguments: &Eval) -> Result<(), Failure> {
-    console::set_quiet(arguments.view.quiet);
+    terminal::set_quiet(arguments.reporting.quiet);
     let options = arguments.limits.apply(arguments.job.options()).interrupt(signals::watch());
     let options = arguments.jobs.iter().fold(options, |options, jobs| options.threads(jobs.get()));
     let guard = (arguments.guard_formulas || arguments.no_guard_formulas).then_some(arguments.guard_formulas);
@@ -26,52 +26,48 @@ pub fn eval(arguments: &Eval) -> Result<(), Failure> {
     let _running = arguments.limits.timeout.map(signals::enforce);
     let program = load(&arguments.job.source.program, &arguments.job.settings(), &options)?;
     let folder = output_folder(arguments.output_dir.as_deref(), &program, &arguments.job.source);
-    if let Some(folder) = folder.filter(|folder| folder.as_os_str() != "-") {
-        let action = || format!("create the output folder {}", folder.display());
-        fs::create_dir_all(folder).map_err(|cause| Failure::Io(action(), cause))?;
+    if let Some(folder) = folder.filter(|folder| !is_stdout(folder)) {
+        fs::create_dir_all(folder).map_err(cannot(format!("create the output folder {}", folder.display())))?;
     }
-    arguments.job.memory.into_iter().for_each(room::make);
+    allocator::fit_budget(arguments.job.memory);
     let options = with_output_folder(options, folder);
-    arguments.view.check_files(|path| program.uses_file(path, &options))?;
+    arguments.reporting.check_files(|path| program.uses_file(path, &options))?;
     let finish = |report: Report| {
         warn(report.warnings());
         print_sizes(report)
     };
     if let Some(db) = &arguments.db {
         let options = options.replace_database(arguments.replace).on_commit(signals::on_commit);
-        let create =
-            |options: &Options| Database::create_with_outputs(db, &program, Inputs::new(), options, &mut LenientStdout);
-        let database = arguments.view.watch(options, |options| Ok(signals::settle(create(options))?))?;
+        let create = |options: &Options| {
+            Database::create_with_outputs(db, &program, Inputs::new(), options, &mut Stdout::Lenient)
+        };
+        let database = arguments.reporting.watch(options, |options| Ok(signals::settle(create(options))?))?;
         return finish(database.report().clone()).map_err(Failure::after_commit);
     }
-    let report = arguments.view.watch(options, |options| match arguments.files.writes_files() {
-        true => Ok(Some(program.run_with_stdout(options, &mut LenientStdout)?)),
-        false => run(&program, options, folder),
-    })?;
-    report.map_or(Ok(()), finish)
+    let only_prints = folder.is_some_and(is_stdout) && !arguments.files.writes_files();
+    arguments.reporting.watch(options, |options| run(&program, options, only_prints))?.map_or(Ok(()), finish)
+}
+
+pub fn is_stdout(folder: &Path) -> bool {
+    folder.as_os_str() == "-"
 }
 
 /// The folder that a flag gives, or else the pragma of a program that is trusted.
-pub fn output_folder<'a>(flag: Option<&'a Path>, program: &'a Program, source: &Source) -> Option<&'a Path> {
+pub fn output_folder<'a>(flag: Option<&'a Path>, program: &'a Program, source: &ProgramFlags) -> Option<&'a Path> {
     flag.or(program.pragma("output-dir").filter(|_| !source.sandbox).map(Path::new))
 }
 
-fn with_output_folder(options: Options, folder: Option<&Path>) -> Options {
+pub fn with_output_folder(options: Options, folder: Option<&Path>) -> Options {
     match folder {
-        Some(folder) if folder.as_os_str() == "-" => options.outputs_to_stdout(true),
+        Some(folder) if is_stdout(folder) => options.outputs_to_stdout(true),
         _ => folder.into_iter().fold(options, Options::output_dir),
     }
 }
 
-/// Evaluates a program for an output folder, or for `-`. There is no report if whoever read `-` has gone.
-pub fn run(program: &Program, options: &Options, folder: Option<&Path>) -> Result<Option<Report>, Failure> {
-    let options = &with_output_folder(options.clone(), folder);
-    if folder.is_none_or(|folder| folder.as_os_str() != "-") {
-        return Ok(Some(program.run_with_stdout(options, &mut LenientStdout)?));
-    }
-    match program.run_with_stdout(options, &mut Stdout) {
-        // There is no file to write, and the reader has all that it wants.
-        Err(error) if is_closed_pipe(&error) => Ok(None),
+/// Evaluates a program. If the run only prints, and its reader has gone, it stops early and has no report.
+pub fn run(program: &Program, options: &Options, only_prints: bool) -> Result<Option<Report>, Failure> {
+    match program.run_with_stdout(options, &mut if only_prints { Stdout::Strict } else { Stdout::Lenient }) {
+        Err(error) if only_prints && is_closed_pipe(&error) => Ok(None),
         outcome => Ok(Some(outcome?)),
     }
 }
@@ -83,7 +79,7 @@ pub fn print_sizes(report: Report) -> Result<(), Failure> {
 pub fn explain(arguments: &Explain) -> Result<(), Failure> {
     let options = arguments.files.apply(arguments.job.options());
     let program = load(&arguments.job.source.program, &arguments.job.settings(), &options)?;
-    let plan = program.explain(arguments.format.into(), &options)?;
-    warn(program.explain_warning(&options).as_slice());
+    let plan = program.explain(arguments.format, &options)?;
+    warn(&program.explain_warning(&options));
     print(&format!("{}\n", plan.trim_end()))
 }

@@ -7,7 +7,7 @@ use std::{env, fs, io};
 
 use draupnir::Program;
 
-use crate::failure::Failure;
+use crate::failure::{Failure, cannot};
 
 /// The last line of the script.
 const END: &str = "\n# The program follows.\n";
@@ -20,20 +20,20 @@ pub fn write(path: &Path, flags: &[String], program: &Program) -> Result<(), Fai
         let start = format!("#!/bin/sh\ndraupnir={own}\n[ -x \"$draupnir\" ] || draupnir=draupnir\n");
         let script = format!("{start}exec \"$draupnir\" souffle {flags} --executable \"$0\" \"$@\"{END}");
         if let Some(older) = fs::metadata(path).ok().filter(fs::Metadata::is_file) {
-            // It may be the program itself, or something that it includes.
+            // The older file may be the program itself, or something that it includes.
             if older.len() > 0 && older.permissions().mode() & 0o111 == 0 {
                 return Err(io::Error::other("a file that is no executable is there already"));
             }
-            // It may be running, and a shell reads its script as it goes.
+            // The older file may be running, and a shell reads its script as it goes.
             fs::remove_file(path)?;
         }
         let mut file = fs::File::options().write(true).create(true).truncate(true).mode(0o777).open(path)?;
         file.write_all(&[script.as_bytes(), program.expanded_text()].concat())
     };
-    write().map_err(|cause| Failure::Io(format!("write {}", path.display()), cause))
+    write().map_err(cannot(format!("write {}", path.display())))
 }
 
-/// The program in such a file, with blank lines in the place of the script.
+/// The program in a file that [`write`] has left, with blank lines in the place of the script.
 pub fn read(path: &Path) -> Result<Vec<u8>, Failure> {
     let read = || {
         let mut text = fs::read(path)?;
@@ -42,5 +42,5 @@ pub fn read(path: &Path) -> Result<Vec<u8>, Failure> {
         text[..end].iter_mut().filter(|byte| **byte != b'\n').for_each(|byte| *byte = b' ');
         Ok(text)
     };
-    read().map_err(|cause| Failure::Io(format!("read {}", path.display()), cause))
+    read().map_err(cannot(format!("read {}", path.display())))
 }

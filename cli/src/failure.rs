@@ -1,11 +1,12 @@
 //! How a command ends: what it says, and its exit status.
 
+use std::fmt::Display;
 use std::io::{self, Write};
 
 use draupnir::ErrorKind;
 
-use crate::console::{LenientStdout, complain};
 use crate::signals;
+use crate::terminal::{Stdout, complain};
 
 /// Why a command failed.
 pub enum Failure {
@@ -16,6 +17,8 @@ pub enum Failure {
     Usage(String),
     /// A step that came after a commit, which stands.
     AfterCommit(Box<Failure>),
+    /// There is nothing more to say, and this is the exit status.
+    Status(u8),
 }
 
 impl From<draupnir::Error> for Failure {
@@ -39,10 +42,12 @@ impl Failure {
             Self::Usage(fault) => complain(&format_args!("error: {fault}")),
             Self::AfterCommit(failure) => {
                 failure.report();
-                complain(&"note: the commit stands");
+                complain(&signals::COMMIT_STANDS);
             }
+            Self::Status(_) => {}
         }
         match self {
+            Self::Status(status) => *status,
             Self::Usage(_) => 2,
             Self::AfterCommit(_) => signals::COMMITTED,
             Self::Engine(error) if error.kind() == ErrorKind::Unsynced => signals::UNCERTAIN,
@@ -53,12 +58,20 @@ impl Failure {
     }
 }
 
+/// Turns the error of an action, such as "read standard input", into a failure.
+pub fn cannot(action: impl Display) -> impl Fn(io::Error) -> Failure {
+    move |cause| Failure::Io(action.to_string(), cause)
+}
+
 pub fn is_closed_pipe(error: &draupnir::Error) -> bool {
     error.io_error_kind() == Some(io::ErrorKind::BrokenPipe)
 }
 
 /// Writes to standard output, where a closed pipe is no failure.
 pub fn print(text: &str) -> Result<(), Failure> {
-    let written = LenientStdout.write_all(text.as_bytes()).and_then(|()| LenientStdout.flush());
-    written.map_err(|cause| Failure::Io("write to standard output".to_owned(), cause))
+    Stdout::Lenient.write_all(text.as_bytes()).and_then(|()| Stdout::Lenient.flush()).map_err(unwritten)
+}
+
+pub fn unwritten(cause: io::Error) -> Failure {
+    cannot("write to standard output")(cause)
 }

@@ -1,26 +1,28 @@
 //! The `draupnir` command, for its binary and for the Python package: no stable API. It uses nothing but the engine's
 //! public API.
 
+mod allocator;
 mod arguments;
 mod command_line;
 mod commands;
-mod console;
 mod executable;
 mod failure;
-mod room;
+mod reporting;
 mod signals;
 pub mod size;
 mod souffle;
 mod stored;
-mod view;
+mod terminal;
 
 use std::backtrace::Backtrace;
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
-use std::sync::{Mutex, OnceLock, PoisonError};
+use std::sync::OnceLock;
 use std::{env, panic};
 
 use clap::Parser;
+use draupnir::Options;
+use parking_lot::Mutex;
 
 use crate::command_line::{Arguments, Command};
 use crate::souffle::Souffle;
@@ -43,36 +45,32 @@ pub fn main_in_interpreter(arguments: Vec<OsString>) -> u8 {
 fn guarded(arguments: &[OsString]) -> u8 {
     // The engine turns a decoder's panic at a damaged file into an error. So a panic is shown only if it gets here.
     static LATEST: Mutex<String> = Mutex::new(String::new());
-    let latest = || LATEST.lock().unwrap_or_else(PoisonError::into_inner);
-    panic::set_hook(Box::new(move |panic| *latest() = format!("internal error: {panic}\n{}", Backtrace::capture())));
+    panic::set_hook(Box::new(|panic| *LATEST.lock() = format!("internal error: {panic}\n{}", Backtrace::capture())));
     panic::catch_unwind(|| run(arguments)).unwrap_or_else(|panic| {
-        console::complain(&latest());
+        terminal::complain(&LATEST.lock());
         panic::resume_unwind(panic)
     })
 }
 
 fn run(arguments: &[OsString]) -> u8 {
-    room::fit_address_space();
+    allocator::fit_address_space();
     let command = match arguments.first().and_then(|called| Path::new(called).file_name()) {
         Some(name) if name == "souffle" => Command::Souffle(Box::new(Souffle::parse_from(arguments))),
         _ => Arguments::parse_from(arguments).command,
     };
-    let succeeded = |()| 0;
     let outcome = match command {
-        Command::Eval(arguments) => commands::eval(&arguments).map(succeeded),
-        Command::Check(source) => {
-            commands::load(&source.program, &source.settings(), &draupnir::Options::new()).map(|_| 0)
-        }
-        Command::Explain(arguments) => commands::explain(&arguments).map(succeeded),
-        Command::Update(arguments) => arguments.run().map(succeeded),
+        Command::Eval(arguments) => commands::eval(&arguments),
+        Command::Check(source) => commands::load(&source.program, &source.settings(), &Options::new()).map(drop),
+        Command::Explain(arguments) => commands::explain(&arguments),
+        Command::Update(arguments) => arguments.run(),
         Command::Watch(arguments) => stored::watch::run(&arguments),
-        Command::Query(arguments) => arguments.run().map(succeeded),
-        Command::Why(arguments) => arguments.run().map(succeeded),
+        Command::Query(arguments) => arguments.run(),
+        Command::Why(arguments) => arguments.run(),
         Command::Repl(arguments) => arguments.run(),
-        Command::Verify(arguments) => arguments.verify().map(succeeded),
-        Command::Compact(arguments) => arguments.compact().map(succeeded),
+        Command::Verify(arguments) => arguments.verify(),
+        Command::Compact(arguments) => arguments.compact(),
         Command::Souffle(arguments) => arguments.run(),
-        Command::Completions { shell } => command_line::completions(shell).map(succeeded),
+        Command::Completions { shell } => command_line::completions(shell),
     };
-    outcome.unwrap_or_else(|failure| failure.report())
+    outcome.map_or_else(|failure| failure.report(), |()| 0)
 }

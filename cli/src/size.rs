@@ -1,9 +1,19 @@
 //! Sizes as people type them.
 
+use bytesize::ByteSize;
 use draupnir::MINIMUM_MEMORY;
 
+/// What Python keeps resident, with its code, once it has imported what the package needs. Versions 3.11 to 3.13 were
+/// measured at 10.1 to 11.7 MiB.
+const INTERPRETER_BYTES: usize = 12 << 20;
+
+/// The part of a budget that is the engine's. The rest is for an interpreter that runs the command.
+pub(crate) fn for_engine(budget: usize) -> usize {
+    if crate::SCRIPT.get().is_some() { (budget - INTERPRETER_BYTES).max(MINIMUM_MEMORY) } else { budget }
+}
+
 /// The bytes of a memory budget.
-pub fn budget(text: &str) -> Result<usize, String> {
+pub(crate) fn budget(text: &str) -> Result<usize, String> {
     let bytes = bytes(text)?;
     if bytes < MINIMUM_MEMORY {
         return Err(format!("that is {bytes} bytes, and the minimum is {} MiB", MINIMUM_MEMORY >> 20));
@@ -13,18 +23,13 @@ pub fn budget(text: &str) -> Result<usize, String> {
 
 /// Reads `512M`, `1.5G`, `64MiB`, `64Mi` or `64mb`. Every unit is a power of 1024.
 pub fn bytes(text: &str) -> Result<usize, &'static str> {
-    const MALFORMED: &str = "expected a number and a unit (K, M, G or T), such as 512M";
-    let (amount, unit) = text.split_at(text.find(|c: char| !c.is_ascii_digit() && c != '.').unwrap_or(text.len()));
-    let power = match unit.trim_start().to_ascii_lowercase().as_str() {
-        "" | "b" => 0,
-        "k" | "kb" | "ki" | "kib" => 1,
-        "m" | "mb" | "mi" | "mib" => 2,
-        "g" | "gb" | "gi" | "gib" => 3,
-        "t" | "tb" | "ti" | "tib" => 4,
-        _ => return Err(MALFORMED),
-    };
-    let bytes = amount.parse::<f64>().map_err(|_| MALFORMED)? * 1024f64.powi(power);
-    if bytes < isize::MAX as f64 { Ok(bytes as usize) } else { Err("that is more than this machine can address") }
+    let mut binary = text.to_ascii_lowercase();
+    // To `bytesize`, `M` and `MB` are powers of 1000, and only `Mi` and `MiB` are powers of 1024.
+    if let Some(prefix) = binary.find(['k', 'm', 'g', 't', 'p', 'e']).filter(|_| !binary.contains('i')) {
+        binary.insert(prefix + 1, 'i');
+    }
+    let ByteSize(bytes) = binary.parse().map_err(|_| "expected a number and a unit (K, M, G or T), such as 512M")?;
+    if bytes < isize::MAX as u64 { Ok(bytes as usize) } else { Err("that is more than this machine can address") }
 }
 
 #[cfg(test)]
@@ -36,6 +41,7 @@ mod tests {
         for (text, expected) in [
             ("123", 123),
             ("2k", 2048),
+            ("64mb", 64 << 20),
             ("512M", 512 << 20),
             ("512Mi", 512 << 20),
             ("64 MiB", 64 << 20),

@@ -6,13 +6,13 @@ use std::path::{Path, PathBuf};
 use clap::builder::PossibleValuesParser;
 use clap::error::ErrorKind::ArgumentConflict;
 use clap::{ArgAction, Args, CommandFactory, Parser};
-use draupnir::{ErrorKind, Options, Program, Settings, Severity, WordSize};
+use draupnir::{ErrorKind, Options, Program, Severity, WordSize};
 
-use crate::arguments::{Job, Limits, threads};
-use crate::commands;
-use crate::console::warn;
-use crate::failure::{Failure, print};
-use crate::{executable, signals};
+use crate::arguments::{PlanFlags, RunFlags, threads};
+use crate::commands::{self, is_stdout};
+use crate::failure::{Failure, cannot, print};
+use crate::terminal::{complain, warn};
+use crate::{allocator, executable, signals};
 
 const WARNINGS: [&str; 10] = [
     "all",
@@ -33,7 +33,7 @@ const WARNINGS: [&str; 10] = [
 #[command(mut_arg("program", |program| program.required(false).required_unless_present("version").default_value_if("version", "true", "-")))]
 pub struct Souffle {
     #[command(flatten)]
-    job: Job,
+    job: PlanFlags,
     /// Where `.output` writes, which must exist; `-` is stdout [default: .]
     #[arg(short = 'D', long, alias = "output", value_name = "DIR")]
     output_dir: Option<PathBuf>,
@@ -41,7 +41,7 @@ pub struct Souffle {
     #[arg(short, long, value_name = "N", value_parser = threads, allow_negative_numbers = true)]
     jobs: Option<NonZero<usize>>,
     #[command(flatten)]
-    limits: Limits,
+    limits: RunFlags,
     /// Print no warnings, and take a missing fact file for an empty one
     #[arg(short = 'w', long)]
     no_warn: bool,
@@ -111,51 +111,49 @@ struct Others {
 }
 
 impl Souffle {
-    pub fn run(&self) -> Result<u8, Failure> {
+    pub fn run(&self) -> Result<(), Failure> {
         if let Some((flag, reason)) = self.refusal() {
             Self::command().error(ArgumentConflict, format!("`{flag}` cannot be honoured: {reason}")).exit();
         }
         if self.version {
-            return print(&self.version_text()).map(|()| 0);
+            return print(&self.version_text());
         }
-        let (path, interrupt) = (&self.job.source.program, signals::watch());
-        let settings = self
-            .pragmas()
-            .fold(self.job.settings().souffle(true), |settings, (key, value)| settings.pragma(key, value));
-        let program = match self.compile(path, &settings) {
+        let interrupt = signals::watch();
+        let program = match self.compile() {
             Err(Failure::Engine(error)) if self.show.is_some() && error.kind() == ErrorKind::BadProgram => {
+                complain(&error);
                 let errors = error.diagnostics().iter().filter(|it| it.severity() == Severity::Error).count();
-                Failure::Engine(error).report();
-                return Ok(u8::try_from(errors).unwrap_or(u8::MAX));
+                return Err(Failure::Status(u8::try_from(errors).unwrap_or(u8::MAX)));
             }
             outcome => outcome?,
         };
         if let Some(file) = self.dl_program.as_deref().filter(|_| self.show.is_none()) {
             executable::write(file, &self.lasting_flags(&program)?, &program)?;
         }
-        if self.show.is_none() && (self.compile || self.dl_program.is_none()) {
-            // With `-w` each missing file is an empty relation, so nothing else would notice.
-            let facts = self.job.fact_dir.as_deref().or(program.pragma("fact-dir").map(Path::new));
-            if let Some(facts) = facts.filter(|_| !self.job.source.sandbox) {
-                let action = || format!("read facts from {}", facts.display());
-                std::fs::metadata(facts.join(".")).map_err(|cause| Failure::Io(action(), cause))?;
-            }
-            let folder = commands::output_folder(self.output_dir.as_deref(), &program, &self.job.source);
-            self.job.memory.into_iter().for_each(crate::room::make);
-            let running = self.limits.timeout.map(crate::signals::enforce);
-            let report = commands::run(&program, &self.options(&program).interrupt(interrupt), folder)?;
-            drop(running);
-            report
-                .inspect(|report| warn(if program.pragma("no-warn").is_some() { &[] } else { report.warnings() }))
-                .map_or(Ok(()), commands::print_sizes)?;
+        if self.show.is_some() || self.dl_program.is_some() && !self.compile {
+            return Ok(());
         }
-        Ok(0)
+        // With `-w` each missing file is an empty relation, so nothing else would notice a missing folder.
+        let facts = self.job.fact_dir.as_deref().or(program.pragma("fact-dir").map(Path::new));
+        if let Some(facts) = facts.filter(|_| !self.job.source.sandbox) {
+            std::fs::metadata(facts.join(".")).map_err(cannot(format!("read facts from {}", facts.display())))?;
+        }
+        let folder = commands::output_folder(self.output_dir.as_deref(), &program, &self.job.source);
+        let options = commands::with_output_folder(self.options(&program).interrupt(interrupt), folder);
+        allocator::fit_budget(self.job.memory);
+        let running = self.limits.timeout.map(signals::enforce);
+        let Some(report) = commands::run(&program, &options, folder.is_some_and(is_stdout))? else { return Ok(()) };
+        drop(running);
+        warn(report.warnings().iter().filter(|_| program.pragma("no-warn").is_none()));
+        commands::print_sizes(report)
     }
 
     fn refusal(&self) -> Option<(&'static str, &'static str)> {
         const NO_CODE: &str = "Draupnir generates no C++; `-o FILE` leaves an executable";
         const NO_FORMS: &str = "Draupnir has none of Soufflé's internal forms; `draupnir explain` shows the plan";
         const NO_PROFILE: &str = "Draupnir writes no profile in Soufflé's format";
+        const NO_PROOFS: &str = "Draupnir has no proof explorer";
+        const NO_PREPROCESSOR: &str = "Draupnir has a C preprocessor of its own, and runs no other";
         let others = &self.others;
         let refusals = [
             (others.generate.is_some(), "--generate", NO_CODE),
@@ -166,16 +164,8 @@ impl Souffle {
             (others.emit_statistics, "--emit-statistics", NO_PROFILE),
             (others.debug_report.is_some(), "--debug-report", NO_FORMS),
             (self.show.as_ref().is_some_and(|what| what != "parse-errors"), "--show", NO_FORMS),
-            (
-                others.provenance.as_ref().is_some_and(|how| how != "none"),
-                "--provenance",
-                "Draupnir has no proof explorer",
-            ),
-            (
-                others.preprocessor.is_some(),
-                "--preprocessor",
-                "Draupnir has a C preprocessor of its own, and runs no other",
-            ),
+            (others.provenance.as_ref().is_some_and(|how| how != "none"), "--provenance", NO_PROOFS),
+            (others.preprocessor.is_some(), "--preprocessor", NO_PREPROCESSOR),
         ];
         refusals.into_iter().find(|(is_given, ..)| *is_given).map(|(_, flag, reason)| (flag, reason))
     }
@@ -185,9 +175,11 @@ impl Souffle {
     }
 
     fn version_text(&self) -> String {
-        let (rule, bits, own) = ("-".repeat(76), self.bits(), env!("CARGO_PKG_VERSION"));
+        let rule = "-".repeat(76);
+        let dialect = format!("Version: 2.5\nWord size: {} bits\nOptions enabled: ffi sqlite zlib", self.bits());
+        let own = env!("CARGO_PKG_VERSION");
         format!(
-            "{rule}\nVersion: 2.5\nWord size: {bits} bits\nOptions enabled: ffi sqlite zlib\n{rule}\nThis is Draupnir {own}, with the dialect and the command line of Soufflé.\n"
+            "{rule}\n{dialect}\n{rule}\nThis is Draupnir {own}, with the dialect and the command line of Soufflé.\n"
         )
     }
 
@@ -207,7 +199,10 @@ impl Souffle {
         given.chain(flags).chain(products).chain(self.no_warn.then_some(("no-warn", "")))
     }
 
-    fn compile(&self, path: &Path, settings: &Settings) -> Result<Program, Failure> {
+    fn compile(&self) -> Result<Program, Failure> {
+        let path = &self.job.source.program;
+        let settings = self.job.settings().souffle(true);
+        let settings = &self.pragmas().fold(settings, |settings, (key, value)| settings.pragma(key, value));
         if self.executable {
             return Ok(Program::parse_with(&path.display().to_string(), executable::read(path)?, settings)?);
         }
@@ -229,11 +224,9 @@ impl Souffle {
         flags.extend(source.no_preprocessor.then(|| "--no-preprocessor".to_owned()));
         flags.extend(source.legacy.then(|| "--legacy".to_owned()));
         flags.extend(source.functors.libraries.iter().map(|name| format!("--libraries={name}")));
-        let here = (source.functors.library_dir.is_empty() && program.pragma("library-dir").is_none())
-            .then(|| PathBuf::from("."));
-        for folder in source.functors.library_dir.iter().chain(&here) {
-            let folder = std::path::absolute(folder)
-                .map_err(|cause| Failure::Io(format!("find {}", folder.display()), cause))?;
+        let names_folders = !source.functors.library_dir.is_empty() || program.pragma("library-dir").is_some();
+        for folder in if names_folders { source.functors.library_dir.clone() } else { vec![".".into()] } {
+            let folder = std::path::absolute(&folder).map_err(cannot(format!("find {}", folder.display())))?;
             flags.push(format!("--library-dir={}", folder.display()));
         }
         flags.extend(self.pragmas().map(|(key, value)| format!("--pragma={key}:{value}")));

@@ -1,12 +1,12 @@
 //! The files of `--profile`. Each takes its place whole, so a reader or a `kill -9` never meets half of one.
 
 use std::fs::{self, File, Metadata, Permissions};
-use std::io::Read;
+use std::io::{self, Read};
 use std::os::unix::fs::{MetadataExt, OpenOptionsExt, PermissionsExt, fchown};
 use std::path::{Path, PathBuf};
-use std::{io, process};
 
 use draupnir::{Monitor, ProfileFormat};
+use tempfile::{Builder, NamedTempFile};
 
 use crate::failure::Failure;
 
@@ -19,9 +19,9 @@ fn holds_facts(path: &Path) -> bool {
 }
 
 /// Creates a file that nobody can open who could not open the one that it is to replace.
-fn create_like(path: &Path, older: Option<Metadata>) -> io::Result<File> {
-    let file =
-        File::options().write(true).create_new(true).mode(if older.is_some() { 0o600 } else { 0o666 }).open(path)?;
+fn create_like(path: &Path, older: Option<&Metadata>) -> io::Result<File> {
+    let mode = if older.is_some() { 0o600 } else { 0o666 };
+    let file = File::options().write(true).create_new(true).mode(mode).open(path)?;
     if let Some(older) = older {
         let group = Some(older.gid());
         let has_group = fchown(&file, Some(older.uid()), group).or_else(|_| fchown(&file, None, group)).is_ok();
@@ -47,41 +47,38 @@ impl ProfileFile {
         Ok(Self { path, format })
     }
 
-    /// Finds out before the run whether it can be written, and leaves an older file as it is.
+    /// Finds out before the run whether the file can be written, and leaves an older file as it is.
     pub fn check(&self, is_used: impl Fn(&Path) -> bool) -> Result<(), Failure> {
         if is_used(&self.path) {
             return Err(self.failure(io::Error::other("the run reads or writes that file, which would be lost")));
         }
-        self.with_draft(|_, draft, _| fs::remove_file(draft))
+        self.draft().map(drop).map_err(|cause| self.failure(cause))
     }
 
     pub fn write(&self, monitor: &Monitor) -> Result<(), Failure> {
-        self.with_draft(|file, draft, target| {
-            monitor.write_profile(self.format, file)?;
-            file.sync_all()?;
-            fs::rename(draft, target)
-        })
+        let written = self.draft().and_then(|(mut draft, target)| {
+            monitor.write_profile(self.format, draft.as_file_mut())?;
+            draft.as_file().sync_all()?;
+            Ok(draft.persist(target)?)
+        });
+        written.map(drop).map_err(|cause| self.failure(cause))
     }
 
-    /// Gives `finish` a new file with its path, beside the path that it is for.
-    fn with_draft(&self, finish: impl FnOnce(&mut File, &Path, &Path) -> io::Result<()>) -> Result<(), Failure> {
+    /// A temporary file, and the path beside it that it is to take.
+    fn draft(&self) -> io::Result<(NamedTempFile, PathBuf)> {
         // A link stays, and the file that it leads to is replaced.
         let target = fs::canonicalize(&self.path).unwrap_or_else(|_| self.path.clone());
-        let draft = target.with_file_name(format!(".draupnir-profile-{}", process::id()));
-        let outcome = match fs::metadata(&target) {
-            Ok(found) if found.is_dir() => Err(io::ErrorKind::IsADirectory.into()),
-            Ok(found) if !found.is_file() => Err(io::Error::other("it is not a regular file")),
-            Ok(_) if holds_facts(&target) => Err(io::Error::other("it holds rows of JSON, which would be lost")),
-            Err(cause) if cause.kind() != io::ErrorKind::NotFound => Err(cause),
-            older => {
-                // A killed process of the same id may have left one.
-                let _ = fs::remove_file(&draft);
-                create_like(&draft, older.ok())
-                    .and_then(|mut file| finish(&mut file, &draft, &target))
-                    .inspect_err(|_| _ = fs::remove_file(&draft))
+        let older = match fs::metadata(&target) {
+            Ok(found) if found.is_dir() => return Err(io::ErrorKind::IsADirectory.into()),
+            Ok(found) if !found.is_file() => return Err(io::Error::other("it is not a regular file")),
+            Ok(_) if holds_facts(&target) => {
+                return Err(io::Error::other("it holds rows of JSON, which would be lost"));
             }
+            Err(cause) if cause.kind() != io::ErrorKind::NotFound => return Err(cause),
+            older => older.ok(),
         };
-        outcome.map_err(|cause| self.failure(cause))
+        let create = |path: &Path| create_like(path, older.as_ref());
+        Ok((Builder::new().prefix(".draupnir-profile-").make_in(target.with_file_name(""), create)?, target))
     }
 
     fn failure(&self, cause: io::Error) -> Failure {

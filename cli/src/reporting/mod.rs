@@ -1,9 +1,9 @@
-//! A view into a run: its progress on a terminal or in a log, and its profile in files.
+//! What a run reports of itself: its progress on a terminal or in a log, and its profile in files.
 
 mod amounts;
 mod files;
 mod status;
-mod words;
+mod text;
 
 use std::path::Path;
 use std::sync::mpsc::{self, Receiver, RecvTimeoutError};
@@ -15,9 +15,9 @@ use clap::builder::{PathBufValueParser, TypedValueParser};
 use draupnir::{Monitor, Options, Phase};
 
 use self::files::ProfileFile;
-use self::words::Rate;
+use self::text::Rate;
 use crate::failure::Failure;
-use crate::{console, signals};
+use crate::{signals, terminal};
 
 /// How often the run is looked at. Numbers that change faster cannot be read.
 const TICK: Duration = Duration::from_millis(125);
@@ -29,11 +29,11 @@ const FIRST_STATUS: Duration = Duration::from_millis(500);
 /// quarter of the run's age apart, within the second and the third.
 const LOG_PAUSES: [Duration; 3] = [Duration::from_secs(1), Duration::from_secs(5), Duration::from_secs(60)];
 
-/// How old a profile may get. One that is slow to write may get so many times as old as that takes.
-const REFRESH: (Duration, u32) = (Duration::from_secs(5), 100);
+/// How old a profile may get, and so the most that `kill -9` loses of it.
+const REFRESH: Duration = Duration::from_secs(5);
 
 #[derive(Args)]
-pub struct View {
+pub struct Reporting {
     /// Show no progress and no warnings, only errors
     #[arg(short, long, conflicts_with = "verbose")]
     pub quiet: bool,
@@ -45,7 +45,7 @@ pub struct View {
     profile: Vec<ProfileFile>,
 }
 
-impl View {
+impl Reporting {
     /// Finds out before a run whether its profiles can be written. `is_used` tells the run's own files.
     pub fn check_files(&self, is_used: impl Fn(&Path) -> bool) -> Result<(), Failure> {
         self.profile.iter().try_for_each(|file| file.check(&is_used))
@@ -53,7 +53,7 @@ impl View {
 
     /// Does a run, with the threads that watch it.
     pub fn watch<T>(&self, options: Options, run: impl FnOnce(&Options) -> Result<T, Failure>) -> Result<T, Failure> {
-        let has_status = !self.quiet && !self.verbose && status::is_possible();
+        let has_status = !self.quiet && !self.verbose && terminal::obeys_codes();
         if self.profile.is_empty() && !has_status && !self.verbose {
             return run(&options);
         }
@@ -72,7 +72,7 @@ impl View {
             run(&options.monitor(monitor.clone()))
         });
         if self.verbose {
-            console::log(&words::last_line(&monitor.progress(), outcome.is_ok()));
+            terminal::log(&text::last_line(&monitor.progress(), outcome.is_ok()));
         }
         let _writing = signals::delay_exit();
         let mut failures = self.profile.iter().filter_map(|file| file.write(monitor).err());
@@ -90,22 +90,24 @@ impl View {
                 status::show(&progress, rate);
             }
         }
-        console::erase_status();
+        terminal::erase_status();
     }
 
     fn log(&self, monitor: &Monitor, ended: &Receiver<()>) {
         let [least, least_beat, most_beat] = LOG_PAUSES;
-        let (mut rate, mut logged) = (Rate::default(), None);
+        let mut rate = Rate::default();
+        let mut logged = None;
         while goes_on(ended) {
             let progress = monitor.progress();
-            let (rate, now) = (rate.update(&progress), progress.elapsed());
+            let rate = rate.update(&progress);
+            let now = progress.elapsed();
             let relation = progress.relation().filter(|_| progress.phase() != Phase::Evaluating).map(str::to_owned);
             let activity = (progress.phase(), progress.stratum(), relation);
             let is_due = logged.as_ref().is_none_or(|(then, before)| {
                 now - *then >= if *before == activity { (now / 4).clamp(least_beat, most_beat) } else { least }
             });
             if is_due && progress.phase() != Phase::Ended {
-                console::log(&words::log_line(&progress, rate));
+                terminal::log(&text::log_line(&progress, rate));
                 logged = Some((now, activity));
             }
         }
@@ -113,16 +115,19 @@ impl View {
 
     /// A run that cannot stop is ended a moment after its signal, so that brings on a last refresh.
     fn refresh_profiles(&self, monitor: &Monitor, ended: &Receiver<()>) {
-        let (mut due, mut was_signalled) = (Instant::now() + REFRESH.0, false);
+        let mut due = Instant::now() + REFRESH;
+        let mut was_signalled = false;
         while goes_on(ended) {
             let start = Instant::now();
             if !was_signalled && signals::status() != 0 {
-                (due, was_signalled) = (start + TICK, true);
+                due = start + TICK;
+                was_signalled = true;
             } else if start >= due {
                 let _writing = signals::delay_exit();
                 // If the fault lasts, the final write reports it.
                 self.profile.iter().for_each(|file| _ = file.write(monitor));
-                due = Instant::now() + REFRESH.0.max(start.elapsed() * REFRESH.1);
+                // A profile that is slow to write takes 1% of the time at most.
+                due = Instant::now() + REFRESH.max(start.elapsed() * 100);
             }
         }
     }

@@ -3,18 +3,19 @@
 use std::collections::VecDeque;
 use std::time::Duration;
 
+use bytesize::ByteSize;
+use console::{measure_text_width, truncate_str};
 use draupnir::{Phase, Progress};
-use unicode_width::UnicodeWidthChar;
 
-use super::amounts::{bytes, count, time};
+use super::amounts::{count, time};
 
-/// Long enough to bridge a commit, and short enough to follow a change of pace.
+/// The rate is measured over a time that is long enough to bridge a commit, and short enough to follow a change of pace.
 const RATE_WINDOW: Duration = Duration::from_secs(3);
 
-/// The columns that a rule, or a name, may take in a log.
+/// The columns that a rule, or a name, may take in a log: two lines of a usual terminal.
 const LOGGED_WIDTH: usize = 160;
 
-/// The rows that are loaded, derived or written in a second, of late.
+/// The rows that are loaded, derived or written in a second.
 #[derive(Default)]
 pub struct Rate {
     seen: VecDeque<(Duration, u64)>,
@@ -29,7 +30,8 @@ impl Rate {
         if std::mem::replace(&mut self.transfer, transfer) != self.transfer {
             self.seen.clear();
         }
-        let (now, rows) = (progress.elapsed(), if is_transfer { progress.transferred() } else { progress.derived() });
+        let now = progress.elapsed();
+        let rows = if is_transfer { progress.transferred() } else { progress.derived() };
         self.seen.retain(|&(then, _)| now - then <= RATE_WINDOW);
         self.seen.push_back((now, rows));
         let (then, before) = self.seen[0];
@@ -54,7 +56,7 @@ pub fn activity(progress: &Progress) -> String {
     }
 }
 
-/// How far it has got.
+/// How far the run has got.
 pub fn work(progress: &Progress, rate: Option<u64>) -> Vec<String> {
     let rate = rate.map_or(String::new(), |rate| format!(" ({}/s)", count(rate)));
     let tuples = format!("{} tuples", count(progress.tuples()));
@@ -67,14 +69,14 @@ pub fn work(progress: &Progress, rate: Option<u64>) -> Vec<String> {
     }
 }
 
-/// What it takes.
+/// The memory and the disk that the run takes.
 pub fn space(progress: &Progress) -> Vec<String> {
-    let memory = format!("memory {} of {}", bytes(progress.memory() as u64), bytes(progress.budget() as u64));
+    let memory = format!("memory {} of {}", ByteSize(progress.memory() as u64), ByteSize(progress.budget() as u64));
     (progress.budget() > 0).then_some(memory).into_iter().chain(spilled(progress)).collect()
 }
 
 fn spilled(progress: &Progress) -> Option<String> {
-    (progress.spilled() > 0).then(|| format!("{} spilled", bytes(progress.spilled())))
+    (progress.spilled() > 0).then(|| format!("{} spilled", ByteSize(progress.spilled())))
 }
 
 /// The busiest rule, after its file's name and its line.
@@ -85,39 +87,23 @@ pub fn rule(progress: &Progress) -> Option<String> {
 
 pub fn log_line(progress: &Progress, rate: Option<u64>) -> String {
     let rule = rule(progress).map_or(String::new(), |rule| format!("; busiest: {}", fit(&rule, LOGGED_WIDTH)));
-    let (activity, counts) = (fit(&activity(progress), LOGGED_WIDTH), [work(progress, rate), space(progress)].concat());
-    format!("[{}] {activity}: {}{rule}", time(progress.elapsed()), counts.join(", "))
+    let counts = [work(progress, rate), space(progress)].concat().join(", ");
+    format!("[{}] {}: {counts}{rule}", time(progress.elapsed()), fit(&activity(progress), LOGGED_WIDTH))
 }
 
 pub fn last_line(progress: &Progress, has_succeeded: bool) -> String {
     let counts: Vec<String> = work(progress, None).into_iter().chain(spilled(progress)).collect();
-    format!(
-        "[{}] {}: {}",
-        time(progress.elapsed()),
-        if has_succeeded { "finished" } else { "stopped" },
-        counts.join(", ")
-    )
+    let outcome = if has_succeeded { "finished" } else { "stopped" };
+    format!("[{}] {outcome}: {}", time(progress.elapsed()), counts.join(", "))
 }
 
 /// Cuts a text to some columns, and makes harmless what a terminal would obey or what would reorder the line.
 pub fn fit(text: &str, columns: usize) -> String {
-    let (mut fitted, mut width, mut cut) = (String::new(), 0, 0);
-    for character in text.chars() {
-        // What has no width of its own may change that of its neighbour.
-        let is_plain = !matches!(character, '\u{2028}' | '\u{2029}');
-        let (character, more) =
-            character.width().filter(|&it| it > 0 && is_plain).map_or(('?', 1), |it| (character, it));
-        width += more;
-        if width > columns {
-            fitted.truncate(cut);
-            return fitted + &"..."[..columns.min(3)];
-        }
-        fitted.push(character);
-        if width + 3 <= columns {
-            cut = fitted.len();
-        }
-    }
-    fitted
+    // What has no width of its own may change that of its neighbour.
+    let has_no_width = |it: char| measure_text_width(it.encode_utf8(&mut [0; 4])) == 0;
+    let plain =
+        text.replace(|it: char| it.is_control() || matches!(it, '\u{2028}' | '\u{2029}') || has_no_width(it), "?");
+    truncate_str(&plain, columns, &"..."[..columns.min(3)]).into_owned()
 }
 
 #[cfg(test)]

@@ -5,31 +5,32 @@ pub mod repl;
 mod row;
 pub mod watch;
 
+use std::iter;
 use std::num::NonZero;
 use std::path::{Path, PathBuf};
 
-use clap::{Args, ValueEnum, ValueHint};
-use draupnir::{Database, Inputs, Interrupt, Options};
+use clap::{Args, ValueHint};
+use draupnir::{Changes, Database, Inputs, Interrupt, Options, Relation};
 
-use self::lines::Lines;
-use crate::arguments::{Libraries, Limits, relation_and_file, threads};
-use crate::console::warn;
+use self::lines::RowPrinter;
+use crate::arguments::{LibraryFlags, RunFlags, relation_and_file, threads};
 use crate::failure::{Failure, print};
 use crate::signals::Deadline;
-use crate::{console, room, signals, size};
+use crate::terminal::warn;
+use crate::{allocator, signals, size, terminal};
 
-/// What all of them take.
+/// The flags of every command that opens a database.
 #[derive(Args)]
-pub struct Stored {
+pub struct DatabaseFlags {
     /// The folder of the database
     #[arg(long, value_name = "DIR", value_hint = ValueHint::DirPath)]
     db: PathBuf,
     #[command(flatten)]
-    resources: Resources,
+    resources: ResourceFlags,
 }
 
 #[derive(Args)]
-pub struct Resources {
+pub struct ResourceFlags {
     /// The number of threads, or `auto` for all cores [default: auto]
     #[arg(short, long, value_name = "N", value_parser = threads, allow_negative_numbers = true)]
     jobs: Option<NonZero<usize>>,
@@ -37,18 +38,18 @@ pub struct Resources {
     #[arg(long, value_name = "SIZE", env = "DRAUPNIR_MEMORY", value_parser = size::budget)]
     memory: Option<usize>,
     #[command(flatten)]
-    limits: Limits,
+    limits: RunFlags,
     #[command(flatten)]
-    libraries: Libraries,
+    libraries: LibraryFlags,
     /// Show no warnings, only errors
     #[arg(short, long)]
     quiet: bool,
 }
 
 #[derive(Args)]
-pub struct Update {
+pub struct UpdateCommand {
     #[command(flatten)]
-    stored: Stored,
+    stored: DatabaseFlags,
     /// Add the rows of a file or a glob, or `-` for stdin, after all deletions; may be repeated
     #[arg(long, value_name = "REL=FILE", value_parser = relation_and_file)]
     insert: Vec<(String, PathBuf)>,
@@ -61,39 +62,33 @@ pub struct Update {
 }
 
 #[derive(Args)]
-pub struct Query {
+pub struct QueryCommand {
     #[command(flatten)]
-    stored: Stored,
+    stored: DatabaseFlags,
     /// An atom such as 'path(1, y)', or a conjunction such as 'path(x, y), !edge(x, y)'
     query: String,
 }
 
 #[derive(Args)]
-pub struct Why {
+pub struct WhyCommand {
     #[command(flatten)]
-    stored: Stored,
+    stored: DatabaseFlags,
     /// A fact, such as 'path(1, 9)'
     fact: String,
     /// The form of the proof
-    #[arg(long, value_enum, default_value_t = ProofFormat::Text)]
-    format: ProofFormat,
+    #[arg(long, default_value = "text", value_parser = ["text", "json"])]
+    format: String,
 }
 
-#[derive(Clone, Copy, ValueEnum)]
-enum ProofFormat {
-    Text,
-    Json,
-}
-
-impl Resources {
-    /// It also readies the process for them.
+impl ResourceFlags {
+    /// The options of the engine. This also readies the process for them.
     fn options(&self, interrupt: Interrupt) -> Options {
-        console::set_quiet(self.quiet);
-        self.memory.into_iter().for_each(room::make);
+        terminal::set_quiet(self.quiet);
+        allocator::fit_budget(self.memory);
         let options = self.libraries.apply(self.limits.apply(Options::new())).interrupt(interrupt);
         let options = options.on_commit(signals::on_commit);
         let options = self.jobs.iter().fold(options, |options, jobs| options.threads(jobs.get()));
-        self.memory.map(room::for_engine).into_iter().fold(options, Options::memory)
+        self.memory.map(size::for_engine).into_iter().fold(options, Options::memory)
     }
 
     /// The engine keeps to the time limit by itself, unless a pipe stalls.
@@ -102,11 +97,10 @@ impl Resources {
     }
 }
 
-impl Stored {
+impl DatabaseFlags {
     fn open(&self) -> Result<Database, Failure> {
-        let database = Database::open(&self.db, &self.resources.options(signals::watch()))?;
-        warn(database.report().warnings());
-        Ok(database)
+        let options = self.resources.options(signals::watch());
+        Ok(Database::open(&self.db, &options).inspect(|database| warn(database.report().warnings()))?)
     }
 
     pub fn verify(&self) -> Result<(), Failure> {
@@ -120,7 +114,12 @@ impl Stored {
     }
 }
 
-impl Update {
+/// The deleted rows of each output after the word `minus`, and then the inserted ones after `plus`.
+fn signed<'a>(changes: &'a Changes, minus: &'a str, plus: &'a str) -> impl Iterator<Item = (&'a str, &'a Relation)> {
+    iter::repeat(minus).zip(changes.deleted()).chain(iter::repeat(plus).zip(changes.inserted()))
+}
+
+impl UpdateCommand {
     pub fn run(&self) -> Result<(), Failure> {
         if self.insert.iter().chain(&self.delete).filter(|(_, file)| file == Path::new("-")).count() > 1 {
             return Err(Failure::Usage("only one input can be read from standard input".into()));
@@ -135,31 +134,27 @@ impl Update {
         transaction.insert(files(&self.insert))?;
         let changes = signals::settle(transaction.commit())?;
         warn(changes.report().warnings());
-        let mut lines = Lines::new();
-        let signed = [("-", changes.deleted()), ("+", changes.inserted())];
-        let mut all =
-            signed.iter().flat_map(|(sign, relations)| relations.iter().map(move |relation| (sign, relation)));
-        let written = all.try_for_each(|(sign, relation)| lines.tabbed(&[sign, relation.name()], relation));
+        let mut lines = RowPrinter::new();
+        let written = signed(&changes, "-", "+")
+            .try_for_each(|(sign, relation)| lines.tabbed(&[sign, relation.name()], relation));
         lines.finish(written).map_err(Failure::after_commit)
     }
 }
 
-impl Query {
+impl QueryCommand {
     pub fn run(&self) -> Result<(), Failure> {
         let _running = self.stored.resources.deadline();
-        let (rows, mut lines) = (self.stored.open()?.snapshot()?.query(&self.query)?, Lines::new());
+        let rows = self.stored.open()?.snapshot()?.query(&self.query)?;
+        let mut lines = RowPrinter::new();
         let written = lines.tabbed(&[], &rows);
         lines.finish(written)
     }
 }
 
-impl Why {
+impl WhyCommand {
     pub fn run(&self) -> Result<(), Failure> {
         let _running = self.stored.resources.deadline();
         let proof = self.stored.open()?.snapshot()?.why(&self.fact)?;
-        print(&match self.format {
-            ProofFormat::Text => format!("{proof}\n"),
-            ProofFormat::Json => proof.to_json() + "\n",
-        })
+        print(&(if self.format == "json" { proof.to_json() } else { proof.to_string() } + "\n"))
     }
 }

@@ -7,14 +7,14 @@ use serde_json::Value;
 use serde_json::value::RawValue;
 
 /// A row, or a part of one.
-pub enum Row {
+pub enum JsonRow {
     Exact(Value),
     Digits(String),
-    Array(Vec<Row>),
-    Object(BTreeMap<String, Row>),
+    Array(Vec<JsonRow>),
+    Object(BTreeMap<String, JsonRow>),
 }
 
-impl Row {
+impl JsonRow {
     /// `value` is the parsed `row` of the object in `line`.
     pub fn new(value: Value, line: &[u8]) -> serde_json::Result<Self> {
         if !has_float(&value) {
@@ -44,7 +44,7 @@ impl Row {
     }
 }
 
-/// Whether it has a number that is no 64-bit integer.
+/// Whether a value has a number that is no 64-bit integer.
 fn has_float(value: &Value) -> bool {
     match value {
         Value::Array(items) => items.iter().any(has_float),
@@ -53,7 +53,7 @@ fn has_float(value: &Value) -> bool {
     }
 }
 
-impl Serialize for Row {
+impl Serialize for JsonRow {
     fn serialize<S: Serializer>(&self, out: S) -> Result<S::Ok, S::Error> {
         match self {
             Self::Exact(value) => value.serialize(out),

@@ -1,58 +1,66 @@
 //! `watch`: changes in, changes out, as JSON Lines.
 //!
-//! Each `commit` gets one answer: the changes and a `commit`, or else an `abort`. It holds a few thousand lines at most.
+//! Each `commit` gets one answer: the changes and a `commit`, or else an `abort`. The command holds a few thousand lines at most.
 
+use std::collections::BTreeSet;
 use std::io::{self, BufRead, Read};
 
 use draupnir::{Changes, Database, ErrorKind, Inputs, Transaction};
 use serde_json::{Map, Value, json};
 
-use super::row::Row;
-use super::{Lines, Stored};
-use crate::console::{complain, warn};
-use crate::failure::Failure;
+use super::row::JsonRow;
+use super::{DatabaseFlags, RowPrinter, signed};
+use crate::failure::{Failure, cannot};
 use crate::signals;
+use crate::terminal::{complain, warn};
 
-/// Parsed, a line takes many times its length.
+/// A line that is parsed takes many times its length, so the smallest budget has room for no longer one.
 const LONGEST_LINE: usize = 1 << 20;
 
-/// The text of the lines that are handed to the transaction together.
+/// The text of the lines that are handed to the transaction together: a few thousand usual ones.
 const BATCH_BYTES: usize = 128 << 10;
 
-#[derive(Clone, Copy, PartialEq, Eq)]
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
 enum Edit {
+    #[default]
     Insert,
     Delete,
 }
 
-enum Line {
-    Row(Edit, String, Row),
-    /// The end of a transaction. One that is not well formed ends it too, and says what is wrong.
+enum InputLine {
+    Row(Edit, String, JsonRow),
+    /// The end of a transaction. A `commit` that is not well formed ends it too, and says what is wrong.
     Commit(Option<String>),
 }
 
 /// A line's number, and what is wrong there.
-type Fault = (u64, String);
+type LineError = (u64, String);
+
+/// A line's number, its relation and its row.
+type NumberedRow = (u64, String, JsonRow);
 
 /// The lines since the last `commit`.
-struct Open<'a> {
-    database: &'a Database,
+#[derive(Default)]
+struct PendingTransaction {
     transaction: Option<Transaction>,
     /// The lines that the transaction has yet to take, with their numbers. They are all of one edit.
-    batch: Vec<(u64, String, Row)>,
+    batch: Vec<NumberedRow>,
     edit: Edit,
     bytes: usize,
     first_line: Option<u64>,
-    fault: Option<Fault>,
+    fault: Option<LineError>,
 }
 
 /// The exit status is 1 if a transaction has failed. The time limit holds for each line that it waits for, and each answer.
-pub fn run(stored: &Stored) -> Result<u8, Failure> {
-    let database = stored.open()?;
+pub fn run(stored: &DatabaseFlags) -> Result<(), Failure> {
+    let database = &stored.open()?;
     database.lock()?;
-    let (mut input, mut text, mut lines) = (io::stdin().lock(), Vec::new(), Lines::new());
-    let (mut open, mut status) = (Open::new(&database), 0);
-    let unread = |cause| Failure::Io("read standard input".into(), cause);
+    let mut input = io::stdin().lock();
+    let mut text = Vec::new();
+    let mut lines = RowPrinter::new();
+    let mut open = PendingTransaction::default();
+    let mut status = Ok(());
+    let unread = &cannot("read standard input");
     for number in 1.. {
         text.clear();
         let waiting = stored.resources.deadline();
@@ -72,17 +80,17 @@ pub fn run(stored: &Stored) -> Result<u8, Failure> {
         drop(waiting);
         let first = *open.first_line.get_or_insert(number);
         match line {
-            Ok(Line::Row(edit, relation, row)) => open.add(edit, (number, relation, row), text.len())?,
-            Err(cause) => open.flush().map(|()| open.fail((number, cause)))?,
-            Ok(Line::Commit(fault)) => {
-                open.flush()?;
+            Ok(InputLine::Row(edit, relation, row)) => open.add(database, edit, (number, relation, row), text.len())?,
+            Err(cause) => open.flush(database).map(|()| open.fail((number, cause)))?,
+            Ok(InputLine::Commit(fault)) => {
+                open.flush(database)?;
                 fault.into_iter().for_each(|cause| open.fail((number, cause)));
-                let outcome = std::mem::replace(&mut open, Open::new(&database)).commit(number)?;
+                let outcome = std::mem::take(&mut open).commit(database, number)?;
                 let _answering = stored.resources.deadline();
                 match outcome {
                     Ok(changes) => answer(&changes, &mut lines).map_err(Failure::after_commit)?,
                     Err((line, cause)) => {
-                        status = 1;
+                        status = Err(Failure::Status(1));
                         complain(&format_args!("note: the lines from {first} to {number} have changed nothing"));
                         lines.say(&format!(r#"{{"op":"abort","line":{line},"error":{}}}"#, json!(cause)))?;
                     }
@@ -91,20 +99,19 @@ pub fn run(stored: &Stored) -> Result<u8, Failure> {
             }
         }
     }
-    open.flush()?;
-    let Some(first) = open.first_line else { return Ok(status) };
+    open.flush(database)?;
+    let Some(first) = open.first_line else { return status };
     complain(&format_args!("error: no `commit` follows the lines from {first} on, so they have changed nothing"));
-    Ok(1)
+    Err(Failure::Status(1))
 }
 
-fn answer(changes: &Changes, lines: &mut Lines) -> Result<(), Failure> {
+fn answer(changes: &Changes, lines: &mut RowPrinter) -> Result<(), Failure> {
     warn(changes.report().warnings());
-    changes.deleted().iter().try_for_each(|relation| lines.json("delete", relation))?;
-    changes.inserted().iter().try_for_each(|relation| lines.json("insert", relation))?;
+    signed(changes, "delete", "insert").try_for_each(|(operation, relation)| lines.json(operation, relation))?;
     lines.say(r#"{"op":"commit"}"#)
 }
 
-fn parse(text: &[u8]) -> Result<Line, String> {
+fn parse(text: &[u8]) -> Result<InputLine, String> {
     const OPERATIONS: &str = r#"`op` must be "insert", "delete" or "commit""#;
     let surplus = |fields: &Map<_, _>| fields.keys().next().map(|key| format!("`{key}` has no meaning here"));
     let not_json = |cause: serde_json::Error| format!("it is not JSON: {}", cause.to_string().replace("line 1 ", ""));
@@ -114,7 +121,7 @@ fn parse(text: &[u8]) -> Result<Line, String> {
     let operation = fields.remove("op");
     let mut row = |edit| match (fields.remove("relation"), fields.remove("row")) {
         (Some(Value::String(relation)), Some(row @ (Value::Array(_) | Value::Object(_)))) => {
-            Ok(Line::Row(edit, relation, Row::new(row, text).map_err(not_json)?))
+            Ok(InputLine::Row(edit, relation, JsonRow::new(row, text).map_err(not_json)?))
         }
         (Some(Value::String(_)), _) => {
             Err("`row` must be an array of the columns, or an object that names them".to_owned())
@@ -124,8 +131,10 @@ fn parse(text: &[u8]) -> Result<Line, String> {
     let line = match operation.as_ref().and_then(Value::as_str) {
         Some("insert") => row(Edit::Insert)?,
         Some("delete") => row(Edit::Delete)?,
-        Some("commit") => return Ok(Line::Commit(surplus(&fields))),
-        Some(other) if other.trim().eq_ignore_ascii_case("commit") => return Ok(Line::Commit(Some(OPERATIONS.into()))),
+        Some("commit") => return Ok(InputLine::Commit(surplus(&fields))),
+        Some(other) if other.trim().eq_ignore_ascii_case("commit") => {
+            return Ok(InputLine::Commit(Some(OPERATIONS.into())));
+        }
         _ => return Err(OPERATIONS.into()),
     };
     surplus(&fields).map_or(Ok(line), Err)
@@ -135,55 +144,47 @@ fn parse(text: &[u8]) -> Result<Line, String> {
 fn cause_of(error: draupnir::Error) -> Result<String, Failure> {
     match error.kind() {
         ErrorKind::Io | ErrorKind::Damaged | ErrorKind::Interrupted | ErrorKind::Unsynced => Err(error.into()),
-        _ => {
+        kind => {
             let diagnostic = &error.diagnostics()[0];
-            let place =
-                diagnostic.location().filter(|_| error.kind() == ErrorKind::Evaluation).map(|it| format!(" at {it}"));
-            let hint = diagnostic.hint().map(|hint| format!(" ({hint})"));
-            Ok(format!("{}{}{}", diagnostic.message(), place.unwrap_or_default(), hint.unwrap_or_default()))
+            let mut cause = diagnostic.message().to_owned();
+            cause.extend(diagnostic.location().filter(|_| kind == ErrorKind::Evaluation).map(|it| format!(" at {it}")));
+            cause.extend(diagnostic.hint().map(|hint| format!(" ({hint})")));
+            Ok(cause)
         }
     }
 }
 
-impl<'a> Open<'a> {
-    fn new(database: &'a Database) -> Self {
-        Self {
-            database,
-            transaction: None,
-            batch: Vec::new(),
-            edit: Edit::Insert,
-            bytes: 0,
-            first_line: None,
-            fault: None,
-        }
-    }
-
-    fn add(&mut self, edit: Edit, row: (u64, String, Row), bytes: usize) -> Result<(), Failure> {
+impl PendingTransaction {
+    fn add(&mut self, database: &Database, edit: Edit, row: NumberedRow, bytes: usize) -> Result<(), Failure> {
         if edit != self.edit || self.bytes > BATCH_BYTES {
-            self.flush()?;
+            self.flush(database)?;
         }
-        (self.edit, self.bytes) = (edit, self.bytes + bytes);
+        self.edit = edit;
+        self.bytes += bytes;
         self.batch.push(row);
         Ok(())
     }
 
-    fn fail(&mut self, (line, cause): Fault) {
+    fn fail(&mut self, (line, cause): LineError) {
         if self.fault.is_none() {
             complain(&format_args!("error: line {line}: {cause}"));
-            (self.fault, self.transaction) = (Some((line, cause)), None);
+            self.fault = Some((line, cause));
+            self.transaction = None;
         }
     }
 
-    fn flush(&mut self) -> Result<(), Failure> {
-        let (batch, _) = (std::mem::take(&mut self.batch), std::mem::take(&mut self.bytes));
-        if self.fault.is_some() || batch.is_empty() {
+    fn flush(&mut self, database: &Database) -> Result<(), Failure> {
+        let batch = std::mem::take(&mut self.batch);
+        self.bytes = 0;
+        if self.fault.is_some() {
             return Ok(());
         }
-        let (mut rest, mut take) = (&batch[..], batch.len());
+        let mut rest = &batch[..];
+        let mut take = batch.len();
         // Halving finds the first line that is refused.
         while !rest.is_empty() {
             let rows = &rest[..take.min(rest.len())];
-            match self.hand_over(rows) {
+            match self.hand_over(database, rows) {
                 Ok(()) => rest = &rest[rows.len()..],
                 Err(error) if rows.len() == 1 => return cause_of(error).map(|cause| self.fail((rows[0].0, cause))),
                 Err(_) => take = rows.len() / 2,
@@ -192,23 +193,21 @@ impl<'a> Open<'a> {
         Ok(())
     }
 
-    fn hand_over(&mut self, rows: &[(u64, String, Row)]) -> Result<(), draupnir::Error> {
-        let mut relations: Vec<&String> = rows.iter().map(|(_, relation, _)| relation).collect();
-        relations.sort_unstable();
-        relations.dedup();
+    fn hand_over(&mut self, database: &Database, rows: &[NumberedRow]) -> Result<(), draupnir::Error> {
+        let relations: BTreeSet<&String> = rows.iter().map(|(_, relation, _)| relation).collect();
         let inputs = relations.into_iter().fold(Inputs::new(), |inputs, name| {
             inputs.rows(name, rows.iter().filter(move |(_, relation, _)| relation == name).map(|(.., row)| row))
         });
         let transaction = match &mut self.transaction {
             Some(transaction) => transaction,
-            absent => absent.insert(self.database.transaction()?),
+            absent => absent.insert(database.transaction()?),
         };
         if self.edit == Edit::Insert { transaction.insert(inputs) } else { transaction.delete(inputs) }
     }
 
-    fn commit(mut self, line: u64) -> Result<Result<Changes, Fault>, Failure> {
+    fn commit(mut self, database: &Database, line: u64) -> Result<Result<Changes, LineError>, Failure> {
         if self.fault.is_none() {
-            let transaction = self.transaction.take().map_or_else(|| self.database.transaction(), Ok);
+            let transaction = self.transaction.take().map_or_else(|| database.transaction(), Ok);
             match signals::settle(transaction.and_then(Transaction::commit)) {
                 Ok(changes) => return Ok(Ok(changes)),
                 Err(error) => self.fail((line, cause_of(error)?)),

@@ -103,8 +103,8 @@ fn surplus_fields_give_one_warning() {
 fn an_invalid_pattern_is_an_error_or_for_souffle_one_warning() {
     let program = |body| Folder::new(&format!(".decl r(x: number)\n.printsize r\nr(1) :- {body}.\n"));
     let literal = program(r#"match("(", "a"), (true ; 1 < 2)"#);
-    let (checked, evaluated) =
-        (literal.run("check rules.dl --souffle", 0).1, literal.run("eval rules.dl --souffle", 0).1);
+    let checked = literal.run("check rules.dl --souffle", 0).1;
+    let evaluated = literal.run("eval rules.dl --souffle", 0).1;
     literal.fails("check rules.dl", 1, &["rules.dl:3:15", "never closed", "`--souffle`"]);
     assert!(checked.contains("rules.dl:3:15") && checked.matches("warning").count() == 1, "{checked}");
     assert_eq!(checked, evaluated);

@@ -14,7 +14,8 @@ fn a_relation_passes_through_every_format_unchanged() {
     let rows = "r(n, to_string(n % 7), to_float(n) / 8, [to_string(n % 1000), [\"x\", nil]], $Plus()) :- n = range(-5, 20000).";
     let folder = Folder::new(&format!("{TYPES} {rows} r(1, \"\", 0, nil, $Minus()). .output r(filename=\"first\")"));
     folder.run("eval rules.dl --sorted", 0);
-    let (expected, mut folder) = (fs::read(folder.0.path().join("first")).unwrap(), folder);
+    let expected = fs::read(folder.0.path().join("first")).unwrap();
+    let mut folder = folder;
     assert!(expected.starts_with(b"-5\t-5\t-0.625\t[-5, [x, nil]]\t$Plus\n"));
     let mut from = "filename=\"first\"".to_owned();
     for parameters in [
@@ -261,7 +262,8 @@ fn odd_rows_read_back_equal_from_every_format() {
         (state >> 33) as usize % count
     };
     let relations: Vec<String> = (0..24).map(|at| format!("r{at}")).collect();
-    let (mut folder, mut rules) = (Folder::new(""), String::new());
+    let mut folder = Folder::new("");
+    let mut rules = String::new();
     for (at, relation) in relations.iter().enumerate() {
         let columns = ["name: symbol", "x: symbol", "f: float"][..1 + at % 3].to_vec();
         let row = |_| {

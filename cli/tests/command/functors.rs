@@ -42,8 +42,8 @@ fn with_library(rules: &str, bits: u32) -> Folder {
 
 #[test]
 fn every_kind_of_value_crosses_at_both_word_sizes() {
-    let (types, values) =
-        (["number, float"; 10].join(", "), (1..=20).map(|it| it.to_string()).collect::<Vec<_>>().join(", "));
+    let types = ["number, float"; 10].join(", ");
+    let values = (1..=20).map(|it| it.to_string()).collect::<Vec<_>>().join(", ");
     let rules = format!(
         r#".functor answer(): number .functor invert(unsigned): unsigned .functor many({types}): float
         .functor label(text: symbol, float, number): symbol

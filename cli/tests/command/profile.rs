@@ -66,6 +66,8 @@ fn it_has_the_rules_their_plans_and_the_transfers() {
         (&profile["version"], &profile["outcome"], &profile["tuples"]),
         (&json!(1), &json!("finished"), &json!(9))
     );
+    assert!(profile.get("position") == Some(&Value::Null) && profile.get("error") == Some(&Value::Null));
+    assert_eq!(folder.text("run.json").lines().filter(|line| line.starts_with(r#"{"id":"R"#)).count(), 2);
     assert_eq!(find(profile, "inputs", "relation", "edge")["rows"], 3);
     assert_eq!(find(profile, "outputs", "relation", "path")["rows"], 6);
     let rule = find(profile, "rules", "text", "path(x, z) :- path(x, y), edge(y, z).");
@@ -107,7 +109,8 @@ fn what_spills_is_shown_by_its_data_operator() {
     let folder = Folder::new(rules);
     folder.run("eval rules.dl --souffle --profile run.json --memory 32M", 0);
     let profile = &folder.profile();
-    let (disk, memory) = (profile["peak_disk"].as_u64().unwrap(), profile["peak_memory"].as_u64().unwrap());
+    let disk = profile["peak_disk"].as_u64().unwrap();
+    let memory = profile["peak_memory"].as_u64().unwrap();
     assert!(disk > 0 && disk <= profile["spilled"].as_u64().unwrap() && memory < 32 << 20, "{disk} {memory}");
     assert!(find(profile, "data_operators", "flow", "wide")["peak_disk"].as_u64().unwrap() > 8 << 20);
 }

@@ -53,8 +53,11 @@ impl Terminal {
 
     /// What a terminal would show. It knows the few codes that the command may send, and refuses all others.
     fn screen(&self) -> String {
-        let (text, mut lines) = (String::from_utf8_lossy(&self.received), vec![Vec::new()]);
-        let (mut characters, mut row, mut column) = (text.chars(), 0, 0);
+        let text = String::from_utf8_lossy(&self.received);
+        let mut lines = vec![Vec::new()];
+        let mut characters = text.chars();
+        let mut row = 0;
+        let mut column = 0;
         while let Some(character) = characters.next() {
             match character {
                 '\r' => column = 0,

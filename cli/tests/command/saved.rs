@@ -104,7 +104,8 @@ fn the_encodings_of_spreadsheets_are_decoded() {
         }
         is_quiet(&with(TOWNS, "encoding=\"utf-16le\""), file, utf16(&text, u16::to_le_bytes), CLEAN);
         is_quiet(&with(TOWNS, "encoding=\"utf-16be\""), file, utf16(&text, u16::to_be_bytes), CLEAN);
-        let (western, marked) = (with(TOWNS, "encoding=\"windows-1252\""), format!("\u{feff}{CSV}"));
+        let western = with(TOWNS, "encoding=\"windows-1252\"");
+        let marked = format!("\u{feff}{CSV}");
         fails(TOWNS, file, windows_1252(CSV), &[":2:2", "not UTF-8", "encoding=\"windows-1252\""]);
         is_quiet(&western, file, windows_1252(&CSV.replace("Ulm", "U€")), &CLEAN.replace("Ulm", "U€"));
         is_quiet(&western, file, marked, CLEAN);
@@ -161,7 +162,8 @@ fn facts_that_are_plainly_meant_otherwise_name_the_switch() {
 
 #[test]
 fn a_line_of_words_above_words_is_refused_until_it_is_settled() {
-    let (as_row, as_header) = ("Employee\tReports to\nann\tbob\n", "ann\tbob\n");
+    let as_row = "Employee\tReports to\nann\tbob\n";
+    let as_header = "ann\tbob\n";
     let ways = [("headers=true", as_header), ("headers=false", as_row)];
     is_settled_by(LINKS, "link.csv", "Employee,Reports to\nann,bob\n", &ways);
     is_settled_by(LINKS, "link.tsv", as_row, &ways);

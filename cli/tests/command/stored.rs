@@ -107,7 +107,8 @@ path(1, 3)  by rules.dl:8  path(x, z) :- path(x, y), edge(y, z).
 #[test]
 fn watch_answers_each_commit() {
     let folder = Folder::stored(CLOSURE, "1\t2\n");
-    let (first, bad) = (line("insert", json!([2, 3])), line("insert", json!([2, "x"])));
+    let first = line("insert", json!([2, 3]));
+    let bad = line("insert", json!([2, "x"]));
     let input = [
         &first,
         &first,
@@ -201,7 +202,8 @@ fn watch_reads_what_it_writes() {
         json!([[1, "a, b"], "$Node([2, \"q\\\"\"], 0.5)", "$Red", "nan", u64::MAX, "t\tab"]),
         json!([null, "$Leaf", "$Blue", 1e300, 0, ""]),
     ];
-    let (folder, input) = (Folder::stored(rules, ""), rows.map(|row| line("insert", row)).concat() + COMMIT);
+    let folder = Folder::stored(rules, "");
+    let input = rows.map(|row| line("insert", row)).concat() + COMMIT;
     let (added, _) = folder.ask("watch --db db", "", &input, 0);
     let (removed, _) = folder.ask("watch --db db", "", &added.replace("insert", "delete"), 0);
     assert_eq!((added.lines().count(), removed.replace("delete", "insert")), (3, added));
@@ -230,7 +232,8 @@ fn a_kill_loses_no_commit_that_was_answered() {
     let mut first = 0;
     for kill in 0..KILLS {
         let mut watch = folder.watch();
-        let (mut stdin, stdout) = (watch.stdin.take().unwrap(), watch.stdout.take().unwrap());
+        let mut stdin = watch.stdin.take().unwrap();
+        let stdout = watch.stdout.take().unwrap();
         let step = move |at: u64| [&line("delete", edge(at)), &line("insert", edge(at + 8)), COMMIT].concat();
         let writer = std::thread::spawn(move || (first..).try_for_each(|at| stdin.write_all(step(at).as_bytes())));
         let mut answers = BufReader::new(stdout).lines().map(Result::unwrap).filter(|line| line == COMMIT.trim());

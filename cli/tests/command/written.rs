@@ -113,7 +113,8 @@ fn a_damaged_file_of_columns_is_never_a_crash() {
     let folder = folder.with("copy.dl", format!("{declaration} .printsize r"));
     for file in ["r.parquet", "r.arrow", "r.arrows"] {
         folder.run(&format!("eval rules.dl --output r={file}"), 0);
-        let (path, copy) = (folder.0.path().join(file), format!("eval copy.dl --memory 32M --input r={file}"));
+        let path = folder.0.path().join(file);
+        let copy = format!("eval copy.dl --memory 32M --input r={file}");
         let bytes = std::fs::read(&path).unwrap();
         for at in (0..bytes.len()).step_by(3) {
             let mut damaged = bytes.clone();
@@ -137,7 +138,8 @@ fn a_damaged_compressed_file_is_an_error() {
         Folder::new(".decl n(x: number) n(range(0, 100000)).").with("copy.dl", ".decl n(x: number) .printsize n");
     for (file, kind) in [("n.csv.zst", "zstd"), ("n.csv.gz", "gzip")] {
         folder.run(&format!("eval rules.dl --output n={file}"), 0);
-        let (path, copy) = (folder.0.path().join(file), format!("eval copy.dl --memory 32M --input n={file}"));
+        let path = folder.0.path().join(file);
+        let copy = format!("eval copy.dl --memory 32M --input n={file}");
         assert_eq!(folder.run(&copy, 0).0, "n\t100000\n");
         let bytes = std::fs::read(&path).unwrap();
         std::fs::write(&path, &bytes[..bytes.len() - 5]).unwrap();

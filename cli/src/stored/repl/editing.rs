@@ -12,21 +12,20 @@ const WORDS: [&str; 11] =
     [":help", ":quit", ":relations", ":rows", ":why", ".decl", ".input", ".output", ".partial", ".printsize", ".type"];
 
 pub struct Editor {
-    lines: rustyline::Editor<Names, FileHistory>,
+    lines: rustyline::Editor<Completions, FileHistory>,
     history: Option<PathBuf>,
     is_terminal: bool,
 }
 
 /// What can be completed.
-struct Names(Vec<String>);
+struct Completions(Vec<String>);
 
 impl Editor {
     pub fn new(is_terminal: bool) -> Result<Self> {
-        let mut lines = rustyline::Editor::with_config(
-            Config::builder().completion_type(CompletionType::List).max_history_size(1000)?.build(),
-        )?;
-        let state =
-            env::var_os("XDG_STATE_HOME").map(PathBuf::from).or_else(|| Some(env::home_dir()?.join(".local/state")));
+        let config = Config::builder().completion_type(CompletionType::List).max_history_size(1000)?.build();
+        let mut lines = rustyline::Editor::with_config(config)?;
+        let in_home = || Some(env::home_dir()?.join(".local/state"));
+        let state = env::var_os("XDG_STATE_HOME").map(PathBuf::from).or_else(in_home);
         let folder = state.filter(|_| is_terminal).map(|state| state.join("draupnir"));
         // History is done without where it cannot be kept.
         let history = folder.filter(|folder| fs::create_dir_all(folder).is_ok()).map(|folder| folder.join("history"));
@@ -36,7 +35,7 @@ impl Editor {
 
     pub fn read(&mut self, declarations: &[(String, Vec<String>)]) -> Result<String> {
         let names = declarations.iter().map(|(name, _)| format!("{name}(")).chain(WORDS.map(|word| format!("{word} ")));
-        self.lines.set_helper(Some(Names(names.collect())));
+        self.lines.set_helper(Some(Completions(names.collect())));
         let [first, later] = if self.is_terminal { ["> ", ". "] } else { [""; 2] };
         let mut entry = self.lines.readline(first)?;
         while !is_whole(&entry) {
@@ -55,7 +54,8 @@ impl Editor {
 
 /// A text with its strings emptied, and without its comments to the end of a line.
 pub fn without_strings(text: &str) -> String {
-    let (mut code, mut characters) = (String::new(), text.chars().peekable());
+    let mut code = String::new();
+    let mut characters = text.chars().peekable();
     while let Some(character) = characters.next() {
         match character {
             '"' => {
@@ -73,7 +73,9 @@ pub fn without_strings(text: &str) -> String {
 
 /// The parts of an entry, each up to a dot that follows a closing parenthesis outside a string.
 pub fn facts(entry: &str) -> Vec<&str> {
-    let (mut in_string, mut is_escaped, mut last) = (false, false, ' ');
+    let mut in_string = false;
+    let mut is_escaped = false;
+    let mut last = ' ';
     let ends = |character: char| {
         let ends = !in_string && character == '.' && last == ')';
         in_string ^= character == '"' && !is_escaped;
@@ -81,9 +83,7 @@ pub fn facts(entry: &str) -> Vec<&str> {
         last = if character.is_whitespace() { last } else { character };
         ends
     };
-    let ends = entry.chars().map(ends).zip(entry.char_indices()).filter(|(ends, _)| *ends).map(|(_, (at, _))| at + 1);
-    let cuts: Vec<usize> = [0].into_iter().chain(ends).chain([entry.len()]).collect();
-    cuts.windows(2).map(|cut| &entry[cut[0]..cut[1]]).collect()
+    entry.split_inclusive(ends).collect()
 }
 
 fn is_whole(entry: &str) -> bool {
@@ -93,7 +93,7 @@ fn is_whole(entry: &str) -> bool {
     !is_open && !code.ends_with([',', ';', '|', '=']) && (!code.contains(":-") || code.ends_with(['.', '}']))
 }
 
-impl Completer for Names {
+impl Completer for Completions {
     type Candidate = String;
 
     fn complete(&self, line: &str, place: usize, _: &Context) -> Result<(usize, Vec<String>)> {
@@ -103,12 +103,12 @@ impl Completer for Names {
     }
 }
 
-impl rustyline::hint::Hinter for Names {
+impl rustyline::hint::Hinter for Completions {
     type Hint = String;
 }
 
-impl rustyline::highlight::Highlighter for Names {}
+impl rustyline::highlight::Highlighter for Completions {}
 
-impl rustyline::validate::Validator for Names {}
+impl rustyline::validate::Validator for Completions {}
 
-impl Helper for Names {}
+impl Helper for Completions {}

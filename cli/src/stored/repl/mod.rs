@@ -14,10 +14,10 @@ use draupnir::{Database, ErrorKind, Inputs, Program};
 use rustyline::error::ReadlineError;
 use tempfile::TempDir;
 
-use super::Resources;
-use crate::console::{complain, warn};
-use crate::failure::{Failure, print};
+use super::{ResourceFlags, signed};
+use crate::failure::{Failure, cannot, print};
 use crate::signals;
+use crate::terminal::{complain, warn};
 
 const HELP: &str = "\
 path(1, y)                   Ask: an atom, or a conjunction such as  path(x, y), !edge(x, y)
@@ -31,7 +31,7 @@ near(y) :- edge(1, y).       Add a rule
 :quit                        Leave, as Ctrl-D does. Ctrl-C stops what is running.
 ";
 
-/// About a screen.
+/// The rows of an answer that a terminal is shown at first: about a screenful.
 const FIRST_ROWS: usize = 40;
 
 #[derive(Args)]
@@ -45,24 +45,26 @@ pub struct Repl {
     #[arg(short = 'F', long, alias = "facts", value_name = "DIR", value_hint = ValueHint::DirPath)]
     fact_dir: Option<PathBuf>,
     #[command(flatten)]
-    resources: Resources,
+    resources: ResourceFlags,
 }
 
-struct Session {
+struct Interpreter {
     database: Database,
     most_rows: usize,
 }
 
 impl Repl {
     /// Unless it reads a terminal, the exit status is 1 if an entry has failed.
-    pub fn run(&self) -> Result<u8, Failure> {
-        let (interrupt, is_terminal) = (signals::watch_ctrl_c(), io::stdin().is_terminal());
+    pub fn run(&self) -> Result<(), Failure> {
+        let interrupt = signals::watch_ctrl_c();
+        let is_terminal = io::stdin().is_terminal();
         let opening = self.resources.deadline();
         let (database, _folder) = self.open(&self.resources.options(interrupt.clone()))?;
         drop(opening);
-        let unread = |cause| Failure::Io("read standard input".into(), io::Error::other(cause));
-        let (mut editor, mut status) = (editing::Editor::new(is_terminal).map_err(unread)?, 0);
-        let mut session = Session { database, most_rows: if is_terminal { FIRST_ROWS } else { usize::MAX } };
+        let unread = |cause| cannot("read standard input")(io::Error::other(cause));
+        let mut editor = editing::Editor::new(is_terminal).map_err(unread)?;
+        let mut status = Ok(());
+        let mut session = Interpreter { database, most_rows: if is_terminal { FIRST_ROWS } else { usize::MAX } };
         if is_terminal {
             print("Enter a query, a fact or a rule. :help says more.\n")?;
         }
@@ -71,10 +73,10 @@ impl Repl {
         loop {
             let waiting = deadline();
             let entry = match editor.read(&session.database.snapshot()?.declarations()) {
-                Ok(entry) if matches!(entry.trim(), ":quit" | ":q" | ":exit") => return Ok(status),
+                Ok(entry) if matches!(entry.trim(), ":quit" | ":q" | ":exit") => return status,
                 Ok(entry) => entry,
                 Err(ReadlineError::Interrupted) => continue,
-                Err(ReadlineError::Eof) => return Ok(status),
+                Err(ReadlineError::Eof) => return status,
                 Err(cause) => return Err(unread(cause)),
             };
             drop(waiting);
@@ -86,8 +88,8 @@ impl Repl {
                 }
                 Err(failure) => match failure.report() {
                     _ if is_terminal => {}
-                    ending @ (signals::COMMITTED | signals::UNCERTAIN) => return Ok(ending),
-                    _ => status = 1,
+                    ending @ (signals::COMMITTED | signals::UNCERTAIN) => return Err(Failure::Status(ending)),
+                    _ => status = Err(Failure::Status(1)),
                 },
                 Ok(()) => {}
             }
@@ -108,13 +110,12 @@ impl Repl {
             }
         }
         let program = self.program.as_ref().map_or_else(|| Program::parse("repl", ""), Program::from_file)?;
-        let warnings = program.warnings().iter().filter(|warning| warning.name() != Some("no-output"));
-        warn(&warnings.cloned().collect::<Vec<_>>());
+        warn(program.warnings().iter().filter(|warning| warning.name() != Some("no-output")));
         let scratch = self.resources.limits.temp_dir.clone().unwrap_or_else(std::env::temp_dir);
         let mut private = tempfile::Builder::new();
         private.prefix("draupnir-").permissions(Permissions::from_mode(0o700));
         let made = self.db.is_none().then(|| private.tempdir_in(&scratch)).transpose();
-        let made = made.map_err(|cause| Failure::Io(format!("create a folder in {}", scratch.display()), cause))?;
+        let made = made.map_err(cannot(format!("create a folder in {}", scratch.display())))?;
         let folder = made.as_ref().map(TempDir::path).or(self.db.as_deref()).unwrap_or(&scratch);
         let database = signals::settle(Database::create(folder, &program, Inputs::new(), options))?;
         signals::answered();
@@ -123,22 +124,18 @@ impl Repl {
     }
 }
 
-impl Session {
+impl Interpreter {
     fn enter(&mut self, entry: &str) -> Result<(), Failure> {
-        let (start, code) = (Instant::now(), editing::without_strings(entry));
-        let (code, (word, rest)) = (code.trim(), entry.split_once(char::is_whitespace).unwrap_or((entry, "")));
-        let timed =
-            |summary: String| print(&format!("{summary} in {:.1} ms\n", start.elapsed().as_secs_f64() * 1000.0));
+        let start = Instant::now();
+        let code = editing::without_strings(entry).trim().to_owned();
+        let (word, rest) = entry.split_once(char::is_whitespace).unwrap_or((entry, ""));
+        let timed = |summary: String| print(&format!("{summary} in {:.1} ms\n", start.elapsed().as_secs_f64() * 1e3));
         let summary = match word {
             _ if code.is_empty() => return Ok(()),
             ":help" | ":h" | ":?" | "help" if rest.is_empty() => return print(HELP),
             ":relations" => {
-                let declarations = self.database.snapshot()?.declarations().into_iter();
-                return print(
-                    &declarations
-                        .map(|(name, columns)| format!("{name}({})\n", columns.join(", ")))
-                        .collect::<String>(),
-                );
+                let line = |(name, columns): (String, Vec<String>)| format!("{name}({})\n", columns.join(", "));
+                return print(&self.database.snapshot()?.declarations().into_iter().map(line).collect::<String>());
             }
             ":rows" => {
                 self.most_rows = rest.trim().parse().map_err(|_| Failure::Usage("`:rows` takes a number".into()))?;
@@ -152,7 +149,9 @@ impl Session {
                 return Err(Failure::Usage(format!("there is no `{word}`; `:help` lists what there is")));
             }
             _ if code.starts_with('.') || code.contains(":-") => {
-                return timed(self.extend(entry)?).map_err(Failure::after_commit);
+                let report = signals::settle(self.database.extend("entry", entry))?;
+                warn(report.warnings().iter().filter(|warning| warning.name() != Some("no-rules-nor-facts")));
+                return timed("added".into()).map_err(Failure::after_commit);
             }
             _ if code.starts_with('-') || code.ends_with('.') && !code.starts_with("?-") => {
                 return timed(self.edit(entry)?).map_err(Failure::after_commit);
@@ -163,14 +162,6 @@ impl Session {
             }
         };
         timed(summary)
-    }
-
-    fn extend(&self, text: &str) -> Result<String, Failure> {
-        let report = signals::settle(self.database.extend("entry", text))?;
-        warn(
-            &report.warnings().iter().filter(|it| it.name() != Some("no-rules-nor-facts")).cloned().collect::<Vec<_>>(),
-        );
-        Ok("added".into())
     }
 
     fn edit(&self, entry: &str) -> Result<String, Failure> {
@@ -184,10 +175,7 @@ impl Session {
         }
         let changes = signals::settle(transaction.commit())?;
         warn(changes.report().warnings());
-        let signed = [('-', changes.deleted()), ('+', changes.inserted())];
-        let counts = signed
-            .iter()
-            .flat_map(|(sign, all)| all.iter().map(move |it| format!(", {sign}{} {}", it.len(), it.name())));
+        let counts = signed(&changes, "-", "+").map(|(sign, rows)| format!(", {sign}{} {}", rows.len(), rows.name()));
         Ok(format!("committed{}", counts.collect::<String>()))
     }
 }
