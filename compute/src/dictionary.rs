@@ -36,12 +36,12 @@ pub struct Workbench {
 
 /// A record that is not `nil`, as it is stored.
 #[derive(Clone, Copy)]
-pub struct Stored<'a> {
+pub struct RecordView<'a> {
     pub tag: u32,
     fields: &'a [[u8; 8]],
 }
 
-impl Stored<'_> {
+impl RecordView<'_> {
     /// The number of fields.
     pub fn arity(&self) -> usize {
         self.fields.len()
@@ -139,17 +139,17 @@ impl Dictionary {
         &self,
         ids: &[Word],
         bench: &mut Workbench,
-        mut take: impl FnMut(usize, Option<Stored>),
+        mut take: impl FnMut(usize, Option<RecordView>),
     ) -> Result<()> {
         self.visit(ids, &mut bench.strings, |row, bytes| take(row, self.view(bytes)))
     }
 
     /// The record that resolved to `bytes`.
-    pub fn view<'a>(&self, bytes: &'a [u8]) -> Option<Stored<'a>> {
+    pub fn view<'a>(&self, bytes: &'a [u8]) -> Option<RecordView<'a>> {
         let (tag, rest) = bytes.split_first_chunk()?;
         let words = rest.as_chunks().0;
         let fields = &words[..words.len().saturating_sub(self.has_digests.into())];
-        Some(Stored { tag: u32::from_le_bytes(*tag), fields })
+        Some(RecordView { tag: u32::from_le_bytes(*tag), fields })
     }
 
     /// The digest of the record that resolved to `bytes`, if records have digests. That of `nil` is the least.

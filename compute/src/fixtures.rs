@@ -6,8 +6,7 @@ use draupnir_ir::report::Warnings;
 use draupnir_storage::{Budget, BudgetOptions, Symbols, TempDisk};
 
 use crate::dictionary::Dictionary;
-use crate::expr::Context;
-use crate::functions::Functors;
+use crate::functions::{Context, Functors};
 
 pub(crate) fn budget(limit: usize) -> Budget {
     Budget::new(BudgetOptions { limit, disk: Arc::new(TempDisk::new(std::env::temp_dir())), spill_everything: false })

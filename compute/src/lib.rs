@@ -24,8 +24,8 @@ mod operator;
 mod scalar;
 
 pub use dictionary::{Dictionary, Workbench};
-pub use foreign::{Call, Closure, TypedClosure};
-pub use functions::{Closures, Functors, Linkage, WITHOUT_FEATURE, misspelling};
+pub use foreign::{Call, Closure, Linkage, TypedClosure};
+pub use functions::{Closures, Functors, WITHOUT_FEATURE, misspelling};
 pub use groups::{GroupCalls, GroupFold};
 pub use meter::{Meter, Observer};
 pub use operator::{BatchPool, Environment, Operator, Pipeline};

@@ -10,10 +10,10 @@ use draupnir_cursors::{Error, Result, Set, Sink, Word};
 /// Rows and set entries that take a few hundred microseconds to push, against some tens of nanoseconds for the lock.
 const ENTRIES_PER_NOTE: u64 = 1 << 16;
 
-/// So many are measured before sampling starts, so the counts of a small run are exact.
+/// So many bitmaps are counted before sampling starts, so the counts of a small run are exact.
 const MEASURED_FIRST: u32 = 64;
 
-/// One in so many is measured. It is prime, to stay out of step with the data.
+/// One bitmap or turn in so many is measured. It is prime, to stay out of step with the data.
 const SAMPLED: u32 = 61;
 
 /// A turn of this length hides the two readings of the clock.
@@ -42,7 +42,8 @@ impl Density {
         }
         let bits = words.iter().map(|word| u64::from(word.count_ones())).sum();
         // Older samples fade, since the sets of one stretch of keys are alike.
-        (self.bits, self.words) = (self.bits - self.bits / 8 + bits, self.words - self.words / 8 + words.len() as u64);
+        self.bits = self.bits - self.bits / 8 + bits;
+        self.words = self.words - self.words / 8 + words.len() as u64;
         self.bits_per_word = self.bits as f64 / self.words.max(1) as f64;
         self.calls = self.calls.saturating_add(1);
         self.until_sample = if self.calls < MEASURED_FIRST { 0 } else { SAMPLED - 1 };
@@ -69,8 +70,9 @@ pub struct Meter<'a> {
     pub(crate) has_lanes: bool,
     /// Whether its pipeline takes turns with others, so that its time must be measured.
     is_timed: bool,
-    /// The turns that pass before the next is timed, and those that the next stands for.
+    /// The turns that pass before the next is timed.
     untimed: u32,
+    /// The turns that the next timed one stands for.
     weight: u32,
     time: Duration,
 }
@@ -93,7 +95,7 @@ impl<'a> Meter<'a> {
 
     /// A sink that counts what it hands on to `sink`.
     pub fn around(self, sink: Box<dyn Sink + 'a>) -> Box<dyn Sink + 'a> {
-        Box::new(Owning { meter: self, sink })
+        Box::new(MeteredSink { meter: self, sink })
     }
 
     #[inline]
@@ -103,7 +105,7 @@ impl<'a> Meter<'a> {
     }
 
     #[inline]
-    fn count_set(&mut self, set: &Set) {
+    pub(crate) fn count_set(&mut self, set: &Set) {
         let tuples = match set {
             Set::Array(array) => array.len() as u64,
             Set::Bitmap(bitmap) => self.density.bits(bitmap.masks),
@@ -113,7 +115,8 @@ impl<'a> Meter<'a> {
 
     #[inline]
     fn add(&mut self, rows: u64, entries: usize) {
-        (self.rows, self.entries) = (self.rows + rows, self.entries + entries as u64);
+        self.rows += rows;
+        self.entries += entries as u64;
         if self.entries >= ENTRIES_PER_NOTE {
             self.flush();
         }
@@ -165,13 +168,12 @@ impl Drop for Meter<'_> {
     }
 }
 
-/// A sink and a meter that a step borrows for one batch.
-pub(crate) struct Counted<'a, 'm> {
-    pub meter: &'a mut Meter<'m>,
-    pub sink: &'a mut dyn Sink,
+struct MeteredSink<'a> {
+    meter: Meter<'a>,
+    sink: Box<dyn Sink + 'a>,
 }
 
-impl Sink for Counted<'_, '_> {
+impl Sink for MeteredSink<'_> {
     fn push(&mut self, columns: &[&[Word]], rows: usize) -> Result<()> {
         self.meter.count_rows(columns, rows);
         self.sink.push(columns, rows)
@@ -180,26 +182,6 @@ impl Sink for Counted<'_, '_> {
     fn push_set(&mut self, key: &[Word], set: Set<'_>) -> Result<()> {
         self.meter.count_set(&set);
         self.sink.push_set(key, set)
-    }
-
-    /// The sink's owner finishes it.
-    fn finish(self: Box<Self>) -> Result<()> {
-        Ok(())
-    }
-}
-
-struct Owning<'a> {
-    meter: Meter<'a>,
-    sink: Box<dyn Sink + 'a>,
-}
-
-impl Sink for Owning<'_> {
-    fn push(&mut self, columns: &[&[Word]], rows: usize) -> Result<()> {
-        Counted { meter: &mut self.meter, sink: self.sink.as_mut() }.push(columns, rows)
-    }
-
-    fn push_set(&mut self, key: &[Word], set: Set<'_>) -> Result<()> {
-        Counted { meter: &mut self.meter, sink: self.sink.as_mut() }.push_set(key, set)
     }
 
     fn end_range(&mut self) -> Result<()> {

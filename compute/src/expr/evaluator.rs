@@ -1,4 +1,4 @@
-//! Runs compiled terms and tests over a batch, in passes of as many rows as fit its scratch space.
+//! Runs compiled terms and tests over a batch, in chunks of as many rows as fit its scratch space.
 //!
 //! An evaluator holds its registers, and about as much again in strings.
 
@@ -6,27 +6,25 @@ use std::ops::Range;
 
 use draupnir_cursors::word::to_number;
 use draupnir_cursors::{Result, Word};
-use draupnir_ir::report::Warnings;
 use draupnir_ir::{Functor, Span};
 
-use super::code::{Action, Code, Context, Step, TextAction};
+use super::code::{Bytecode, Instruction, Opcode, RowChunk, TextOpcode};
 use super::compare::Selection;
-use super::frame::Frame;
-use super::text::{self, Texts};
+use super::text::{self, TextArena};
 use super::{Term, Test};
+use crate::functions::Context;
 use crate::scalar::{Failure, Faults, convert, negative_start, pattern_fault, zero_of};
 
 /// A step's two operands and its result stay in a first-level cache of 32 KiB.
-const PASS_ROWS: usize = 1024;
+const CHUNK_ROWS: usize = 1024;
 
 /// A term with more registers than this takes fewer rows at a time.
 const FULL_REGISTERS: usize = 16;
 
 /// The scratch space of one thread.
 pub(crate) struct Evaluator<'a> {
-    warnings: &'a Warnings,
     registers: Vec<Vec<Word>>,
-    texts: Texts<'a>,
+    texts: TextArena<'a>,
     faults: Faults,
     /// The place of each operation that has failed.
     pub failed_at: Vec<Span>,
@@ -35,8 +33,7 @@ pub(crate) struct Evaluator<'a> {
 impl<'a> Evaluator<'a> {
     /// Allocates nothing.
     pub fn new(context: Context<'a>) -> Self {
-        let (registers, faults, failed_at) = Default::default();
-        Self { warnings: context.warnings, registers, texts: Texts::new(context), faults, failed_at }
+        Self { registers: Vec::new(), texts: TextArena::new(context), faults: Faults::default(), failed_at: Vec::new() }
     }
 
     /// Writes the term's values for the first `rows` rows to the start of `out`, which grows if it must.
@@ -51,10 +48,10 @@ impl<'a> Evaluator<'a> {
         failed: &mut Vec<u32>,
     ) -> Result<()> {
         grow(out, rows);
-        self.passes(&term.code, columns, rows, failed, |this, done| {
-            let frame = Frame { columns, registers: &this.registers, first: done.start, rows: done.len() };
+        self.by_chunks(&term.code, columns, rows, failed, |this, done| {
+            let chunk = RowChunk { columns, registers: &this.registers, first: done.start, rows: done.len() };
             let out = &mut out[done];
-            frame.lane(term.value).map(out, |word| word);
+            chunk.lane(term.value).map(out, |word| word);
             if term.is_text {
                 this.faults.rows(out.len()).for_each(|row| out[row] = text::EMPTY);
                 this.texts.intern(out)?;
@@ -74,44 +71,43 @@ impl<'a> Evaluator<'a> {
         failed: &mut Vec<u32>,
     ) -> Result<()> {
         keep.clear();
-        self.passes(&test.code, columns, rows, failed, |this, done| {
-            let frame = Frame { columns, registers: &this.registers, first: done.start, rows: done.len() };
-            let selection =
-                Selection { test, frame, texts: &this.texts, faults: &this.faults, warnings: this.warnings };
-            selection.append_to(keep)
+        self.by_chunks(&test.code, columns, rows, failed, |this, done| {
+            let chunk = RowChunk { columns, registers: &this.registers, first: done.start, rows: done.len() };
+            Selection { test, chunk, texts: &this.texts, faults: &this.faults }.append_to(keep);
+            Ok(())
         })
     }
 
-    /// Why a [`Term`] or a [`Test`] fails for a row, if it does.
-    pub fn failure(&mut self, code: &impl AsRef<Code>, columns: &[Vec<Word>], row: usize) -> Result<Option<Failure>> {
-        let steps = &code.as_ref().steps;
+    /// Why a term fails for a row, if it does.
+    pub fn failure(&mut self, term: &Term, columns: &[Vec<Word>], row: usize) -> Result<Option<Failure>> {
+        let steps = &term.code.steps;
         self.run(steps, columns, row..row + 1)?;
         let Some(index) = self.faults.step_of(0) else { return Ok(None) };
-        if let Action::Text(TextAction::Foreign(_) | TextAction::Function(..)) = &steps[index].action {
+        if let Opcode::Text(TextOpcode::Foreign(_) | TextOpcode::Function(..)) = &steps[index].opcode {
             return Ok(self.faults.latest.take());
         }
         // Later steps have overwritten its operands.
         self.run(&steps[..index], columns, row..row + 1)?;
         let step = &steps[index];
-        let frame = Frame { columns, registers: &self.registers, first: row, rows: 1 };
-        let value = |operand: usize| frame.lane(step.operands[operand]).get(0);
-        let outcome = match step.action {
-            Action::Numeric { functor, operand, result, arithmetic, .. } => {
+        let chunk = RowChunk { columns, registers: &self.registers, first: row, rows: 1 };
+        let value = |operand: usize| chunk.lane(step.operands[operand]).get(0);
+        let outcome = match step.opcode {
+            Opcode::Numeric { functor, operand, result, arithmetic, .. } => {
                 arithmetic.apply(functor, [operand, result], &Vec::from_iter((0..step.operands.len()).map(value)))
             }
-            Action::Text(TextAction::Parse(kind, arithmetic)) => convert(self.texts.get(value(0)), kind, arithmetic),
-            Action::Text(TextAction::Substr(_)) => Err(negative_start(to_number(value(1)))),
-            Action::Text(TextAction::Pattern) => pattern_fault(self.texts.get(value(0))).map_or(Ok(0), Err),
-            Action::Text(_) => return Ok(None),
+            Opcode::Text(TextOpcode::Parse(kind, arithmetic)) => convert(self.texts.get(value(0)), kind, arithmetic),
+            Opcode::Text(TextOpcode::Substr(_)) => Err(negative_start(to_number(value(1)))),
+            Opcode::Text(TextOpcode::Pattern) => pattern_fault(self.texts.get(value(0))).map_or(Ok(0), Err),
+            Opcode::Text(_) => return Ok(None),
         };
         Ok(outcome.err().map(|refusal| refusal.at(step.span)))
     }
 
-    /// Runs the code over all rows, and calls `finish` while the registers hold the results of each pass.
+    /// Runs the code over all rows, and calls `finish` while the registers hold the results of each chunk.
     #[inline]
-    fn passes(
+    fn by_chunks(
         &mut self,
-        code: &Code,
+        code: &Bytecode,
         columns: &[Vec<Word>],
         rows: usize,
         failed: &mut Vec<u32>,
@@ -119,10 +115,11 @@ impl<'a> Evaluator<'a> {
     ) -> Result<()> {
         failed.clear();
         let most = match code.registers {
-            0..=FULL_REGISTERS => PASS_ROWS,
-            registers => (PASS_ROWS * FULL_REGISTERS).div_ceil(registers),
+            0..=FULL_REGISTERS => CHUNK_ROWS,
+            registers => (CHUNK_ROWS * FULL_REGISTERS).div_ceil(registers),
         };
-        let (mut first, mut stride) = (0, most);
+        let mut first = 0;
+        let mut stride = most;
         while first < rows {
             let done = self.run(&code.steps, columns, first..rows.min(first + stride))?;
             for row in self.faults.rows(done) {
@@ -132,28 +129,28 @@ impl<'a> Evaluator<'a> {
             }
             finish(self, first..first + done)?;
             first += done;
-            // When long strings cut a pass short, its early steps worked in vain on the other rows.
+            // When long strings cut a chunk short, its early steps worked in vain on the other rows.
             stride = most.min(done + done.div_ceil(4));
         }
         Ok(())
     }
 
     /// Runs the steps on some leading rows of the range, one at least, and returns how many.
-    fn run(&mut self, steps: &[Step], columns: &[Vec<Word>], range: Range<usize>) -> Result<usize> {
+    fn run(&mut self, steps: &[Instruction], columns: &[Vec<Word>], range: Range<usize>) -> Result<usize> {
         self.faults.clear();
-        self.texts.start_pass(steps.len());
+        self.texts.start_chunk(steps.len());
         let mut rows = range.len();
         for (index, step) in steps.iter().enumerate() {
             grow(&mut self.registers, step.register + 1);
             let mut register = std::mem::take(&mut self.registers[step.register]);
             grow(&mut register, rows);
             let out = &mut register[..rows];
-            let frame = Frame { columns, registers: &self.registers, first: range.start, rows };
+            let chunk = RowChunk { columns, registers: &self.registers, first: range.start, rows };
             self.faults.current_step = index as u32;
-            match (&step.action, &step.operands[..]) {
-                (Action::Text(action), _) => rows = self.texts.run(action, step, frame, out, &mut self.faults)?,
-                (&Action::Numeric { functor, operand, arithmetic, last_operand_from, .. }, &[left, right]) => {
-                    let (left, right) = (frame.lane(left), frame.lane(right));
+            match (&step.opcode, &step.operands[..]) {
+                (Opcode::Text(opcode), _) => rows = self.texts.run(opcode, step, chunk, out, &mut self.faults)?,
+                (&Opcode::Numeric { functor, operand, arithmetic, last_operand_from, .. }, &[left, right]) => {
+                    let [left, right] = [left, right].map(|side| chunk.lane(side));
                     arithmetic.binary(functor, operand, [left, right], out, &mut self.faults);
                     if matches!(functor, Functor::LogicalAnd | Functor::LogicalOr) {
                         let is_false = |row| left.get(row) == zero_of(operand);
@@ -161,8 +158,8 @@ impl<'a> Evaluator<'a> {
                         self.faults.forgive(last_operand_from, decided, rows);
                     }
                 }
-                (&Action::Numeric { functor, operand, result, arithmetic, .. }, operands) => {
-                    arithmetic.unary(functor, [operand, result], frame.lane(operands[0]), out, &mut self.faults);
+                (&Opcode::Numeric { functor, operand, result, arithmetic, .. }, operands) => {
+                    arithmetic.unary(functor, [operand, result], chunk.lane(operands[0]), out, &mut self.faults);
                 }
             }
             self.registers[step.register] = register;

@@ -7,12 +7,11 @@
 mod code;
 mod compare;
 mod evaluator;
-mod frame;
 mod range;
 #[cfg(test)]
 mod tests;
 mod text;
 
-pub(crate) use code::{Context, Term, Test};
+pub(crate) use code::{Term, Test};
 pub(crate) use evaluator::Evaluator;
 pub(crate) use range::RangeValues;

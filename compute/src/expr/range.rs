@@ -9,13 +9,13 @@ use draupnir_ir::{Kind, WordSize};
 pub(crate) struct RangeValues {
     next: Option<Word>,
     end: Word,
-    step: Step,
+    step: Stride,
     word_size: WordSize,
 }
 
 /// Integers of both kinds step as their words do.
 #[derive(Clone, Copy, Debug)]
-enum Step {
+enum Stride {
     Up(u64),
     Down(u64),
     Float(f64),
@@ -25,25 +25,25 @@ impl RangeValues {
     /// With no `step` it moves by one towards `to`. A step of zero gives `from` alone, unless that is `to`.
     pub fn new(kind: Kind, from: Word, to: Word, step: Option<Word>, word_size: WordSize) -> Self {
         let step = match (kind, step) {
-            (Kind::Float, Some(step)) => Step::Float(to_float(step)),
-            (Kind::Float, None) => Step::Float(if to_float(from) <= to_float(to) { 1.0 } else { -1.0 }),
-            (_, None) if from <= to => Step::Up(1),
-            (_, None) => Step::Down(1),
-            (Kind::Number, Some(step)) if to_number(step) < 0 => Step::Down(to_number(step).unsigned_abs()),
-            (Kind::Number, Some(step)) => Step::Up(to_number(step).unsigned_abs()),
-            (_, Some(step)) => Step::Up(step),
+            (Kind::Float, Some(step)) => Stride::Float(to_float(step)),
+            (Kind::Float, None) => Stride::Float(if to_float(from) <= to_float(to) { 1.0 } else { -1.0 }),
+            (_, None) if from <= to => Stride::Up(1),
+            (_, None) => Stride::Down(1),
+            (Kind::Number, Some(step)) if to_number(step) < 0 => Stride::Down(to_number(step).unsigned_abs()),
+            (Kind::Number, Some(step)) => Stride::Up(to_number(step).unsigned_abs()),
+            (_, Some(step)) => Stride::Up(step),
         };
         Self { next: Some(from), end: to, step, word_size }
     }
 
     fn is_before_end(&self, value: Word) -> bool {
         match self.step {
-            Step::Up(0) => value != self.end,
-            Step::Up(_) => value < self.end,
-            Step::Down(_) => value > self.end,
-            Step::Float(0.0) => to_float(value) != to_float(self.end),
-            Step::Float(step) if step > 0.0 => to_float(value) < to_float(self.end),
-            Step::Float(step) => step < 0.0 && to_float(value) > to_float(self.end),
+            Stride::Up(0) => value != self.end,
+            Stride::Up(_) => value < self.end,
+            Stride::Down(_) => value > self.end,
+            Stride::Float(0.0) => to_float(value) != to_float(self.end),
+            Stride::Float(step) if step > 0.0 => to_float(value) < to_float(self.end),
+            Stride::Float(step) => step < 0.0 && to_float(value) > to_float(self.end),
         }
     }
 }
@@ -55,10 +55,10 @@ impl Iterator for RangeValues {
     fn next(&mut self) -> Option<Word> {
         let value = self.next.filter(|&value| self.is_before_end(value))?;
         self.next = match self.step {
-            Step::Up(0) | Step::Float(0.0) => None,
-            Step::Up(step) => value.checked_add(step),
-            Step::Down(step) => value.checked_sub(step),
-            Step::Float(step) => {
+            Stride::Up(0) | Stride::Float(0.0) => None,
+            Stride::Up(step) => value.checked_add(step),
+            Stride::Down(step) => value.checked_sub(step),
+            Stride::Float(step) => {
                 let sum = to_float(value) + step;
                 let rounded = if self.word_size == WordSize::Bits32 { (sum as f32).into() } else { sum };
                 Some(from_float(rounded)).filter(|&next| next != value)

@@ -55,11 +55,13 @@ fn compile((expr, _): &Typed, symbols: &Dictionary) -> Term {
 
 /// Checks what closed terms show: a value or a failure, with a `!` for each warning.
 fn check<const N: usize>(cases: [(Typed, &str); N]) {
-    let (symbols, warnings) = (symbols(), Warnings::default());
+    let symbols = symbols();
+    let warnings = Warnings::default();
     let mut evaluator = Evaluator::new(context(&symbols, &warnings));
     for (typed, expected) in cases {
         let term = compile(&typed, &symbols);
-        let (mut out, mut failed) = (Vec::new(), vec![9]);
+        let mut out = Vec::new();
+        let mut failed = vec![9];
         evaluator.eval(&term, &[], 1, &mut out, &mut failed).unwrap();
         let failure = evaluator.failure(&term, &[], 0).unwrap();
         assert_eq!(failed.len(), failure.iter().len());
@@ -164,7 +166,8 @@ fn comparisons() {
         (NotMatches, s("("), s("("), false),
         (NotMatches, call(Cat, [s("["), s("a")]), s("a"), false),
     ];
-    let (symbols, warnings) = (symbols(), Warnings::default());
+    let symbols = symbols();
+    let warnings = Warnings::default();
     for (comparison, (left, kind), (right, _), holds) in cases {
         let test = Test::compile(
             comparison,
@@ -183,8 +186,9 @@ fn comparisons() {
 }
 
 #[test]
-fn a_selection_spans_passes_and_leaves_out_failed_rows() {
-    let (symbols, warnings) = (symbols(), Warnings::default());
+fn a_selection_spans_chunks_and_leaves_out_failed_rows() {
+    let symbols = symbols();
+    let warnings = Warnings::default();
     let columns = [Vec::new(), (0..6000).map(|row| from_number(row % 7 - 3)).collect()];
     let quotient = call(Divide, [n(6), column(1, Number)]).0;
     let test = Test::compile(
@@ -196,7 +200,8 @@ fn a_selection_spans_passes_and_leaves_out_failed_rows() {
         context(&symbols, &Warnings::default()),
     )
     .unwrap();
-    let (mut keep, mut failed) = (Vec::new(), Vec::new());
+    let mut keep = Vec::new();
+    let mut failed = Vec::new();
     Evaluator::new(context(&symbols, &warnings)).select(&test, &columns, 5000, &mut keep, &mut failed).unwrap();
     let quotient = |row: &u32| 6i64.checked_div(to_number(columns[1][*row as usize]));
     assert!((0..5000).filter(|row| quotient(row).is_some_and(|quotient| quotient < 3)).eq(keep));
@@ -204,14 +209,17 @@ fn a_selection_spans_passes_and_leaves_out_failed_rows() {
 }
 
 #[test]
-fn long_strings_take_many_passes() {
-    let (symbols, warnings) = (symbols(), Warnings::default());
+fn long_strings_take_many_chunks() {
+    let symbols = symbols();
+    let warnings = Warnings::default();
     let text = |row: usize| format!("{row}{}", "x".repeat(if row == 77 { 200_000 } else { row % 900 }));
     let mut columns = [Vec::new(), (0..2000).map(|row| row % 5).collect::<Vec<_>>()];
     columns[0].extend((0..2000).map(|row| encode(&Constant::Symbol(text(row).as_bytes().into()), &symbols).unwrap()));
     let quotient = to(Symbol, call(Divide, [u(12), column(1, Unsigned)]));
     let term = compile(&call(Cat, [quotient, column(0, Symbol), column(0, Symbol)]), &symbols);
-    let (mut out, mut failed, mut strings) = (vec![0; 2001], Vec::new(), Strings::default());
+    let mut out = vec![0; 2001];
+    let mut failed = Vec::new();
+    let mut strings = Strings::default();
     Evaluator::new(context(&symbols, &warnings)).eval(&term, &columns, 2000, &mut out, &mut failed).unwrap();
     assert_eq!(out.len(), 2001);
     assert!((0..2000).step_by(5).eq(failed));

@@ -1,36 +1,31 @@
 //! The strings in flight, and the functors on them.
 //!
 //! A string is a word that packs its start and end in one buffer. A step that adds strings stops once it has added its
-//! allowance, after one row at least, and the rows that it did not reach wait for the next pass.
+//! allowance, after one row at least, and the rows that it did not reach wait for the next chunk.
 
 use std::ops::Range;
 
 use draupnir_cursors::word::{from_number, to_number};
 use draupnir_cursors::{Error, Result, Word};
 use draupnir_ir::Kind;
-use draupnir_ir::report::Warnings;
-use draupnir_storage::{Budget, Reservation, Strings};
+use draupnir_storage::{Reservation, Strings};
 
-use super::code::{Context, FunctionCall, Step, TextAction};
-use super::frame::Frame;
-use crate::dictionary::Dictionary;
-use crate::foreign::{self, Returned};
-use crate::functions::{Functors, Machine};
-use crate::scalar::{Arithmetic, Faults, Lane, OUTSIDE, Refusal, parse, print, with_patterns};
+use super::code::{FunctionCall, Instruction, OnInvalid, RowChunk, TextOpcode};
+use crate::foreign::Returned;
+use crate::functions::{Context, Machine, Outbox};
+use crate::scalar::{Arithmetic, Faults, Lane, OUTSIDE, parse, pattern_warning, print, substring, with_patterns};
 
-/// What the steps of one pass may add between them: it stays in a second-level cache.
-const PASS_BYTES: usize = 128 << 10;
+/// What the steps of one chunk of rows may add between them: it stays in a second-level cache.
+const CHUNK_BYTES: usize = 128 << 10;
 
 /// What the buffer may hold of the slack of its worker.
-const FREE_BYTES: usize = 2 * PASS_BYTES;
+const FREE_BYTES: usize = 2 * CHUNK_BYTES;
 
 /// The empty string.
 pub(super) const EMPTY: Word = 0;
 
-pub(super) struct Texts<'a> {
-    symbols: &'a Dictionary,
-    functors: &'a Functors,
-    warnings: &'a Warnings,
+pub(super) struct TextArena<'a> {
+    context: Context<'a>,
     bytes: Vec<u8>,
     /// Pays for what long strings make that buffer hold beyond [`FREE_BYTES`].
     memory: Option<Reservation>,
@@ -49,34 +44,20 @@ fn pack(start: usize, end: usize) -> Word {
     (start as Word) << 32 | end as Word
 }
 
-impl<'a> Texts<'a> {
-    pub fn new(Context { symbols, functors, warnings, .. }: Context<'a>) -> Self {
-        let (bytes, ids, slices) = Default::default();
-        Self {
-            symbols,
-            functors,
-            warnings,
-            bytes,
-            memory: None,
-            allowance: 0,
-            resolved: Strings::default(),
-            ids,
-            slices,
-        }
+impl<'a> TextArena<'a> {
+    pub fn new(context: Context<'a>) -> Self {
+        let resolved = Strings::default();
+        Self { context, bytes: Vec::new(), memory: None, allowance: 0, resolved, ids: Vec::new(), slices: Vec::new() }
     }
 
     /// Forgets all strings, and gives back the room that a huge one took.
-    pub fn start_pass(&mut self, steps: usize) {
-        if self.bytes.capacity() > 4 * PASS_BYTES {
-            (self.bytes, self.resolved, self.memory) = Default::default();
+    pub fn start_chunk(&mut self, steps: usize) {
+        if self.bytes.capacity() > 4 * CHUNK_BYTES {
+            *self = Self::new(self.context);
         }
         self.bytes.clear();
         // A shift instead of a division, because every batch pays for this.
-        self.allowance = PASS_BYTES >> steps.max(1).ilog2();
-    }
-
-    pub fn budget(&self) -> &Budget {
-        self.symbols.budget()
+        self.allowance = CHUNK_BYTES >> steps.max(1).ilog2();
     }
 
     /// Makes room for some more bytes in the buffer, and pays for that if they are past what is free.
@@ -90,10 +71,15 @@ impl<'a> Texts<'a> {
     fn grow(&mut self, capacity: usize) -> Result<()> {
         match &mut self.memory {
             Some(memory) => memory.grow_to(capacity - FREE_BYTES)?,
-            None => self.memory = Some(self.symbols.budget().reserve(capacity - FREE_BYTES)?),
+            None => self.memory = Some(self.context.symbols.budget().reserve(capacity - FREE_BYTES)?),
         }
         self.bytes.reserve_exact(capacity - self.bytes.len());
         Ok(())
+    }
+
+    fn add(&mut self, text: &[u8]) -> Result<Word> {
+        self.afford(text.len())?;
+        append(&mut self.bytes, text)
     }
 
     pub fn get(&self, text: Word) -> &[u8] {
@@ -104,7 +90,7 @@ impl<'a> Texts<'a> {
     pub fn intern(&mut self, texts: &mut [Word]) -> Result<()> {
         let mut slices: Vec<&[u8]> = std::mem::take(&mut self.slices);
         slices.extend(texts.iter().map(|&text| &self.bytes[range(text)]));
-        self.symbols.intern(&slices, &mut self.ids)?;
+        self.context.symbols.intern(&slices, &mut self.ids)?;
         texts.copy_from_slice(&self.ids);
         slices.clear();
         // Collecting in place keeps the allocation, and ends the borrow.
@@ -115,34 +101,39 @@ impl<'a> Texts<'a> {
     /// Runs a step, and returns how many rows it did.
     pub fn run(
         &mut self,
-        action: &TextAction,
-        step: &Step,
-        frame: Frame<'_>,
+        opcode: &TextOpcode,
+        step: &Instruction,
+        chunk: RowChunk<'_>,
         out: &mut [Word],
         faults: &mut Faults,
     ) -> Result<usize> {
-        let lane = |operand: usize| frame.lane(step.operands[operand]);
-        match action {
-            TextAction::Resolve => return self.resolve(lane(0), out),
-            &TextAction::Print(kind, arithmetic) => {
-                return self.build(out, |row, bytes| {
-                    print(lane(0).get(row), kind, arithmetic, bytes);
-                    Ok(())
+        let lane = |operand: usize| chunk.lane(step.operands[operand]);
+        match opcode {
+            TextOpcode::Resolve => return self.resolve(lane(0), out),
+            &TextOpcode::Print(kind, arithmetic) => {
+                return self.build(out, |this, row| {
+                    let start = this.bytes.len();
+                    print(lane(0).get(row), kind, arithmetic, &mut this.bytes);
+                    since(start, &this.bytes)
                 });
             }
-            TextAction::Cat => return self.cat(step, frame, out),
-            TextAction::Foreign(id) => return self.call(self.functors.get(*id), step, &lane, out, faults),
-            TextAction::Function(call) => {
+            TextOpcode::Cat => {
+                let longest = self.context.symbols.longest_string();
+                return self.build(out, |this, row| this.cat(step, chunk, row, longest));
+            }
+            &TextOpcode::Foreign(id) => return self.call_foreign(id, step, chunk, out, faults),
+            TextOpcode::Function(call) => {
                 return self.call_function(call, &Vec::from_iter((0..step.operands.len()).map(lane)), out, faults);
             }
-            TextAction::Literal(text) => out.fill(append(&mut self.bytes, text)?),
-            TextAction::Strlen => lane(0).map(out, |text| from_number(range(text).len() as i64)),
-            TextAction::Least => lane(0).combine(lane(1), out, |a, b| if self.get(b) < self.get(a) { b } else { a }),
-            TextAction::Greatest => lane(0).combine(lane(1), out, |a, b| if self.get(a) < self.get(b) { b } else { a }),
-            &TextAction::Substr(arithmetic) => self.substr(step, arithmetic, [0, 1, 2].map(lane), out, faults),
-            TextAction::Pattern => {
+            &TextOpcode::Match(on_invalid) => self.matches(on_invalid, [0, 1].map(lane), out, faults)?,
+            TextOpcode::Literal(text) => out.fill(append(&mut self.bytes, text)?),
+            TextOpcode::Strlen => lane(0).map(out, |text| from_number(range(text).len() as i64)),
+            TextOpcode::Least => lane(0).combine(lane(1), out, |a, b| if self.get(b) < self.get(a) { b } else { a }),
+            TextOpcode::Greatest => lane(0).combine(lane(1), out, |a, b| if self.get(a) < self.get(b) { b } else { a }),
+            &TextOpcode::Substr(arithmetic) => self.substr(step, arithmetic, [0, 1, 2].map(lane), out, faults),
+            TextOpcode::Pattern => {
                 lane(0).map(out, |text| text);
-                with_patterns(self.budget(), |cache| {
+                with_patterns(self.context.symbols.budget(), |cache| {
                     for (row, &text) in out.iter().enumerate() {
                         if !cache.get(self.get(text))?.is_valid() {
                             faults.mark(row);
@@ -151,7 +142,7 @@ impl<'a> Texts<'a> {
                     Ok(())
                 })?;
             }
-            &TextAction::Parse(kind, arithmetic) => {
+            &TextOpcode::Parse(kind, arithmetic) => {
                 for (row, out) in out.iter_mut().enumerate() {
                     *out = parse(self.get(lane(0).get(row)), kind, arithmetic).unwrap_or_else(|| {
                         faults.mark(row);
@@ -165,7 +156,7 @@ impl<'a> Texts<'a> {
 
     fn resolve(&mut self, ids: Lane<'_>, out: &mut [Word]) -> Result<usize> {
         ids.map(out, |id| id);
-        let rows = self.symbols.resolve_some(out, self.allowance, &mut self.resolved)?;
+        let rows = self.context.symbols.resolve_some(out, self.allowance, &mut self.resolved)?;
         self.afford(self.resolved.iter().map(<[u8]>::len).sum())?;
         for (row, out) in out[..rows].iter_mut().enumerate() {
             *out = append(&mut self.bytes, self.resolved.get(row))?;
@@ -173,83 +164,64 @@ impl<'a> Texts<'a> {
         Ok(rows)
     }
 
-    /// Joins the operands of each row until the allowance is spent, and returns how many it did.
-    fn cat(&mut self, step: &Step, frame: Frame<'_>, out: &mut [Word]) -> Result<usize> {
-        let (limit, longest) = (self.bytes.len() + self.allowance, self.symbols.longest_string());
-        for (row, out) in out.iter_mut().enumerate() {
-            let start = self.bytes.len();
-            if start > limit {
-                return Ok(row);
-            }
-            let parts = step.operands.iter().map(|&part| range(frame.lane(part).get(row)));
-            for part in parts.clone() {
-                if self.bytes.len() - start + part.len() > longest {
-                    return Err(self.symbols.too_long("the result of `cat`", parts.map(|part| part.len()).sum()));
-                }
-                self.afford(part.len())?;
-                self.bytes.extend_from_within(part);
-            }
-            *out = since(start, &self.bytes)?;
-        }
-        Ok(out.len())
-    }
-
-    /// Makes a string for each row until the allowance is spent, and returns how many it made.
-    fn build(&mut self, out: &mut [Word], make: impl Fn(usize, &mut Vec<u8>) -> Result<()>) -> Result<usize> {
+    /// Makes the value of each row until the allowance is spent, and returns how many it made.
+    #[inline]
+    fn build(&mut self, out: &mut [Word], mut make: impl FnMut(&mut Self, usize) -> Result<Word>) -> Result<usize> {
         let limit = self.bytes.len() + self.allowance;
-        for (row, out) in out.iter_mut().enumerate() {
-            let start = self.bytes.len();
-            if start > limit {
-                return Ok(row);
-            }
-            make(row, &mut self.bytes)?;
-            *out = since(start, &self.bytes)?;
-        }
-        Ok(out.len())
-    }
-
-    /// Calls a functor for each row until the allowance is spent, and returns how many it did.
-    fn call<'l>(
-        &mut self,
-        functor: &foreign::Functor,
-        step: &Step,
-        lane: &dyn Fn(usize) -> Lane<'l>,
-        out: &mut [Word],
-        faults: &mut Faults,
-    ) -> Result<usize> {
-        let (mut frame, limit, longest) =
-            (functor.frame()?, self.bytes.len() + self.allowance, self.symbols.longest_string());
-        let refuse = |fault: &str| Err(Error::Limit(format!("`@{}` gave {fault}", functor.declared.name)));
         for (row, out) in out.iter_mut().enumerate() {
             if self.bytes.len() > limit {
                 return Ok(row);
             }
-            // A call may be slow, and must not see the stand-in for a value that has failed.
-            self.symbols.check_interrupt()?;
-            if faults.step_of(row).is_some() {
-                *out = EMPTY;
-                continue;
-            }
-            *out = match frame.call(|argument| lane(argument).get(row), |text| &self.bytes[range(text)]) {
-                Returned::Word(word) => word,
-                Returned::Text(text) if text.len() <= longest => {
-                    self.afford(text.len())?;
-                    append(&mut self.bytes, text)?
-                }
-                Returned::Text(text) => {
-                    return Err(self
-                        .symbols
-                        .too_long(&format!("the result of `@{}`", functor.declared.name), text.len()));
-                }
-                Returned::Failed(fault) => {
-                    faults.mark(row);
-                    faults.latest = Some(Refusal::of_closure(&functor.declared.name, fault).at(step.span));
-                    EMPTY
-                }
-                Returned::Nothing => return refuse("a null pointer in the place of a symbol"),
-            };
+            *out = make(self, row)?;
         }
         Ok(out.len())
+    }
+
+    /// Joins the operands of a row.
+    #[inline]
+    fn cat(&mut self, step: &Instruction, chunk: RowChunk<'_>, row: usize, longest: usize) -> Result<Word> {
+        let start = self.bytes.len();
+        let parts = step.operands.iter().map(|&part| range(chunk.lane(part).get(row)));
+        for part in parts.clone() {
+            if self.bytes.len() - start + part.len() > longest {
+                return Err(self.context.symbols.too_long("the result of `cat`", parts.map(|part| part.len()).sum()));
+            }
+            self.afford(part.len())?;
+            self.bytes.extend_from_within(part);
+        }
+        since(start, &self.bytes)
+    }
+
+    /// Calls a closure or a C function for each row until the allowance is spent, and returns how many it did.
+    fn call_foreign(
+        &mut self,
+        id: usize,
+        step: &Instruction,
+        chunk: RowChunk,
+        out: &mut [Word],
+        faults: &mut Faults,
+    ) -> Result<usize> {
+        let Context { symbols, functors, .. } = self.context;
+        let mut caller = functors.caller(id)?;
+        self.build(out, |this, row| {
+            // A call may be slow, and must not see the stand-in for a value that has failed.
+            symbols.check_interrupt()?;
+            if faults.step_of(row).is_some() {
+                return Ok(EMPTY);
+            }
+            let argument = |at: usize| chunk.lane(step.operands[at]).get(row);
+            match caller.call(argument, |at| this.get(argument(at)))? {
+                Ok(Returned::Word(word)) => Ok(word),
+                Ok(Returned::Bytes(text)) if text.len() <= symbols.longest_string() => this.add(text),
+                Ok(Returned::Bytes(text)) => {
+                    Err(symbols.too_long(&format!("the result of `@{}`", functors.declared(id).name), text.len()))
+                }
+                Err(refusal) => {
+                    faults.mark_call(row, refusal.at(step.span));
+                    Ok(EMPTY)
+                }
+            }
+        })
     }
 
     /// Calls a `.fun` for each row until the allowance is spent, and returns how many it did.
@@ -260,9 +232,11 @@ impl<'a> Texts<'a> {
         out: &mut [Word],
         faults: &mut Faults,
     ) -> Result<usize> {
-        let (mut machine, limit) =
-            (Machine::new(self.functors.runtime(self.symbols)?, self.warnings)?, self.bytes.len() + self.allowance);
-        let (mut arguments, mut outbox) = (vec![0; lanes.len()], machine.outbox());
+        let mut machine = Machine::new(self.context, call.id)?;
+        let mut outbox = Outbox::new(self.context.symbols);
+        let mut arguments = vec![0; lanes.len()];
+        let result = machine.function.result.kind();
+        let limit = self.bytes.len() + self.allowance;
         for row in 0..out.len() {
             if self.bytes.len() > limit {
                 return outbox.deliver(out).map(|()| row);
@@ -276,46 +250,63 @@ impl<'a> Texts<'a> {
                 [] => Vec::new(),
                 _ => call.texts.iter().map(|&at| (at, &self.bytes[range(arguments[at])])).collect(),
             };
-            match machine.call(call.id, &mut arguments, &texts, &mut |_| Ok(()))? {
-                Ok(_) if call.emits => {}
-                Ok(value) if call.result == Kind::Symbol => {
-                    let text = machine.text_of(value)?;
-                    self.afford(text.len())?;
-                    out[row] = append(&mut self.bytes, &text)?;
-                }
-                Ok(value) if call.result != Kind::Record => out[row] = value,
-                Ok(value) if call.is_outermost => {
-                    machine.hand_out(call.id, value, &mut |it| outbox.put(it, out, row))?
-                }
-                Ok(value) => out[row] = machine.share(call.id, value)?,
-                Err(failure) => {
-                    faults.mark(row);
-                    faults.latest = Some(failure);
-                }
+            match machine.call(&mut arguments, &texts, &mut |_| Ok(()))? {
+                // A function that emits is called here only to see whether it fails.
+                Ok(_) if machine.function.emits => {}
+                Ok(value) if result == Kind::Symbol => out[row] = self.add(&machine.text_of(value)?)?,
+                Ok(value) if result != Kind::Record => out[row] = value,
+                Ok(value) if call.is_outermost => machine.hand_out(value, &mut |it| outbox.put(it, out, row))?,
+                Ok(value) => out[row] = machine.intern(value)?,
+                Err(failure) => faults.mark_call(row, failure),
             }
         }
         outbox.deliver(out).map(|()| out.len())
     }
 
-    fn substr(&self, step: &Step, arithmetic: Arithmetic, lanes: [Lane<'_>; 3], out: &mut [Word], faults: &mut Faults) {
+    /// Rows that follow each other with one pattern, as all do with a literal, look it up once.
+    fn matches(&self, on_invalid: OnInvalid, lanes: [Lane; 2], out: &mut [Word], faults: &mut Faults) -> Result<()> {
+        let [patterns, subjects] = lanes;
+        let rows: Vec<usize> = (0..out.len()).filter(|&row| faults.step_of(row).is_none()).collect();
+        let mut last_invalid = None;
+        out.fill(Word::MAX);
+        with_patterns(self.context.symbols.budget(), |cache| {
+            for run in rows.chunk_by(|&one, &next| patterns.get(one) == patterns.get(next)) {
+                let source = self.get(patterns.get(run[0]));
+                let pattern = cache.get(source)?;
+                for &row in run {
+                    match (pattern.matches(self.get(subjects.get(row)))?, on_invalid) {
+                        (Ok(verdict), _) => out[row] = verdict.into(),
+                        (Err(_), OnInvalid::Fail) => faults.mark(row),
+                        (Err(fault), OnInvalid::Warn) if last_invalid.replace(source) != Some(source) => {
+                            self.context.warnings.add(None, pattern_warning(fault));
+                        }
+                        _ => {}
+                    }
+                }
+            }
+            Ok(())
+        })
+    }
+
+    fn substr(
+        &self,
+        step: &Instruction,
+        arithmetic: Arithmetic,
+        lanes: [Lane<'_>; 3],
+        out: &mut [Word],
+        faults: &mut Faults,
+    ) {
         let [texts, starts, lengths] = lanes;
         let mut outside = false;
         for (row, out) in out.iter_mut().enumerate() {
-            let whole = range(texts.get(row));
-            let [skipped, length] =
-                [starts, lengths].map(|lane| usize::try_from(to_number(lane.get(row))).unwrap_or(usize::MAX));
-            *out = match whole.len().checked_sub(skipped) {
-                Some(rest) => pack(whole.start + skipped, whole.start + skipped + length.min(rest)),
-                None => {
-                    outside |= faults.step_of(row).is_none();
-                    EMPTY
-                }
-            };
+            let part = substring(range(texts.get(row)), starts.get(row), lengths.get(row));
+            outside |= part.is_none() && faults.step_of(row).is_none();
+            *out = part.map_or(EMPTY, |part| pack(part.start, part.end));
         }
         if outside && arithmetic == Arithmetic::Checked {
             faults.mark_where(out.len(), |row| to_number(starts.get(row)) < 0);
         } else if outside {
-            self.warnings.add(Some(step.span), OUTSIDE.to_owned());
+            self.context.warnings.add(Some(step.span), OUTSIDE.to_owned());
         }
     }
 }

@@ -1,4 +1,6 @@
 //! The operations on times, which are seconds since 1970 in UTC.
+//!
+//! The calendar is that of chrono, which reaches the year 262142. That of jiff ends with the year 9999.
 
 use std::error::Error;
 use std::fmt::Write;
@@ -10,65 +12,58 @@ use draupnir_cursors::word::{from_number, to_number};
 use draupnir_ir::scalar::quote;
 use draupnir_ir::{Builtin, WordSize};
 
-use super::machine::{Machine, Served, fail};
+use super::halt::{Served, fail};
+use super::values::Values;
 use crate::scalar::Arithmetic;
 
-/// The most bytes that a specifier of two gives.
+/// The most bytes that each byte of a format gives.
 const GROWTH: usize = 20;
 
-impl Machine<'_> {
-    pub(super) fn on_date(&mut self, builtin: Builtin, operands: &[Word]) -> Served {
-        let number = |at: usize| to_number(operands[at]);
-        let time = || {
-            DateTime::from_timestamp(number(0), 0)
-                .map_or_else(|| fail(format!("{} is outside the calendar", number(0))), Ok)
-        };
-        let value = match builtin {
-            Builtin::Date => {
-                let date = || {
-                    NaiveDate::from_ymd_opt(
-                        number(0).try_into().ok()?,
-                        number(1).try_into().ok()?,
-                        number(2).try_into().ok()?,
-                    )
-                };
-                let Some(date) = date() else {
-                    return fail(format!("there is no date {}-{}-{}", number(0), number(1), number(2)));
-                };
-                date.and_time(NaiveTime::MIN).and_utc().timestamp()
-            }
-            Builtin::ParseDate => {
-                let (text, form) = (self.text(operands[0])?, self.text(operands[1])?);
-                let time = parse(
-                    &String::from_utf8_lossy(&text),
-                    &String::from_utf8_lossy(&form),
-                    self.runtime.arithmetic == Arithmetic::Checked,
-                );
-                time.or_else(|cause| {
-                    fail(format!("cannot read {} as a date of the form {}: {cause}", quote(&text), quote(&form)))
-                })?
-            }
-            Builtin::FormatDate => {
-                let (form, mut text) = (self.text(operands[1])?, String::new());
-                self.heap.afford(GROWTH * form.len())?;
-                return match write!(text, "{}", time()?.format(&String::from_utf8_lossy(&form))) {
-                    Ok(()) => self.new_text(text.as_bytes()),
-                    Err(_) => fail(format!("{} is not a format of `strftime`", quote(&form))),
-                };
-            }
-            Builtin::Year => time()?.year().into(),
-            Builtin::Month => time()?.month().into(),
-            Builtin::Day => time()?.day().into(),
-            Builtin::Hour => time()?.hour().into(),
-            Builtin::Minute => time()?.minute().into(),
-            Builtin::Second => time()?.second().into(),
-            _ => time()?.weekday().number_from_monday().into(),
-        };
-        if self.runtime.arithmetic.word_size() == WordSize::Bits32 && i32::try_from(value).is_err() {
-            return fail("this time does not fit in 32 bits");
+pub(super) fn on_date(values: &mut Values, builtin: Builtin, operands: &[Word]) -> Served {
+    let number = |at: usize| to_number(operands[at]);
+    let time = || {
+        DateTime::from_timestamp(number(0), 0)
+            .map_or_else(|| fail(format!("{} is outside the calendar", number(0))), Ok)
+    };
+    let value = match builtin {
+        Builtin::Date => {
+            let [month, day] = [1, 2].map(|at| u32::try_from(number(at)).ok());
+            let date = || NaiveDate::from_ymd_opt(number(0).try_into().ok()?, month?, day?);
+            let Some(date) = date() else {
+                return fail(format!("there is no date {}-{}-{}", number(0), number(1), number(2)));
+            };
+            date.and_time(NaiveTime::MIN).and_utc().timestamp()
         }
-        Ok(from_number(value))
+        Builtin::ParseDate => {
+            let text = values.text(operands[0])?;
+            let form = values.text(operands[1])?;
+            let is_checked = values.arithmetic == Arithmetic::Checked;
+            let time = parse(&String::from_utf8_lossy(&text), &String::from_utf8_lossy(&form), is_checked);
+            time.or_else(|cause| {
+                fail(format!("cannot read {} as a date of the form {}: {cause}", quote(&text), quote(&form)))
+            })?
+        }
+        Builtin::FormatDate => {
+            let form = values.text(operands[1])?;
+            let mut text = String::new();
+            values.heap.afford(GROWTH * form.len())?;
+            return match write!(text, "{}", time()?.format(&String::from_utf8_lossy(&form))) {
+                Ok(()) => values.new_text(text.as_bytes()),
+                Err(_) => fail(format!("{} is not a format of `strftime`", quote(&form))),
+            };
+        }
+        Builtin::Year => time()?.year().into(),
+        Builtin::Month => time()?.month().into(),
+        Builtin::Day => time()?.day().into(),
+        Builtin::Hour => time()?.hour().into(),
+        Builtin::Minute => time()?.minute().into(),
+        Builtin::Second => time()?.second().into(),
+        _ => time()?.weekday().number_from_monday().into(),
+    };
+    if values.arithmetic.word_size() == WordSize::Bits32 && i32::try_from(value).is_err() {
+        return fail("this time does not fit in 32 bits");
     }
+    Ok(from_number(value))
 }
 
 /// The names of zones that mean the same everywhere and all year. `CST` and `IST` each stand for three.
@@ -108,7 +103,8 @@ fn parse(text: &str, form: &str, is_checked: bool) -> Result<i64, Box<dyn Error>
     if parsed.timestamp().is_none() {
         // Each of these is refused if the text has said otherwise.
         if parsed.to_naive_date().is_err() {
-            (_, _) = (parsed.set_month(1), parsed.set_day(1));
+            _ = parsed.set_month(1);
+            _ = parsed.set_day(1);
         }
         if parsed.hour_mod_12().is_none() {
             parsed.set_hour(0)?;

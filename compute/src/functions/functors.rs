@@ -1,18 +1,26 @@
 //! All that the rules of a program can call: the host's closures, C functions and `.fun`s.
 
 use std::collections::HashMap;
-use std::path::PathBuf;
 use std::sync::{Arc, OnceLock};
 
-use draupnir_cursors::Error;
-use draupnir_ir::report::ErrorKind;
-use draupnir_ir::{Diagnostic, FunctorId, Program, Shape, Sources, UserFunctor, closest, report};
+use draupnir_cursors::{Error, Result};
+use draupnir_ir::report::{ErrorKind, Warnings};
+use draupnir_ir::{Diagnostic, FunctorId, Program, Shape, Sources, UserFunctor, WordSize, closest, report};
 use parking_lot::Mutex;
 
-use super::{CodeCache, Runtime};
+use super::{CodeCache, LinkedCode};
 use crate::dictionary::Dictionary;
-use crate::foreign::{Closure, Fatal, Functor, Libraries};
+use crate::foreign::{Callee, Closure, ForeignCaller, Linkage, Linker};
 use crate::scalar::{Arithmetic, Failure};
+
+/// What terms and calls need of their run. A compiled term keeps none of it but the ids of its constants.
+#[derive(Clone, Copy)]
+pub(crate) struct Context<'a> {
+    pub symbols: &'a Dictionary,
+    pub word_size: WordSize,
+    pub functors: &'a Functors,
+    pub warnings: &'a Warnings,
+}
 
 /// What a program can call, and keeps from one run to the next.
 #[derive(Clone, Debug, Default)]
@@ -30,25 +38,18 @@ impl Closures {
     }
 }
 
-/// Where a run seeks the functors that are no closures.
-#[derive(Clone, Debug, Default)]
-pub struct Linkage {
-    /// The shared libraries, each as the `name` of `libname.so`.
-    pub libraries: Vec<String>,
-    /// The folders to look in first.
-    pub folders: Vec<PathBuf>,
-    /// Whether the host is a program that could have given a closure, which a message then suggests.
-    pub is_embedded: bool,
-}
-
 /// The functors and the functions of one run.
 #[derive(Default)]
 pub struct Functors {
-    all: Vec<Arc<Functor>>,
-    fatal: Arc<Fatal>,
-    /// What a runtime is made from, and that once a function is first needed.
-    functions: (CodeCache, Arc<[Shape]>, Arithmetic),
-    runtime: OnceLock<Runtime>,
+    linker: Linker,
+    /// The first call that failed where no literal can excuse that.
+    fatal: OnceLock<(Failure, ErrorKind)>,
+    cache: CodeCache,
+    /// The record types, if the program has functions.
+    pub(super) shapes: Vec<Shape>,
+    pub(super) arithmetic: Arithmetic,
+    /// The code of the functions, once one of them is needed.
+    linked: OnceLock<LinkedCode>,
     compiling: Mutex<()>,
 }
 
@@ -73,73 +74,72 @@ fn advice(name: &str, program: &Program, linkage: &Linkage, closures: &Closures)
 impl Functors {
     /// All that a program declares. It opens no library and compiles nothing yet.
     pub fn new(program: &Program, linkage: &Linkage, closures: &Closures) -> Self {
-        let libraries = Libraries::new(&linkage.libraries, &linkage.folders);
-        let functor = |declared: &UserFunctor| {
-            let closure = closures.given.get(&declared.name);
-            Functor::new(
-                declared,
-                program.word_size,
-                closure,
-                &libraries,
-                advice(&declared.name, program, linkage, closures),
-            )
+        let callee = |declared: &UserFunctor| {
+            let closure = closures.given.get(&declared.name).cloned();
+            Callee::new(declared, closure, advice(&declared.name, program, linkage, closures))
         };
+        let callees = program.functors.iter().map(callee).collect();
         let has_functions = program.functors.iter().any(|declared| declared.function.is_some());
-        let functions = (
-            closures.code.clone(),
-            if has_functions { program.shapes[..].into() } else { Arc::default() },
-            Arithmetic::new(program.word_size, program.is_checked),
-        );
-        Self { all: program.functors.iter().map(functor).map(Arc::new).collect(), functions, ..Self::default() }
+        Self {
+            linker: Linker::new(callees, linkage, program.word_size == WordSize::Bits32),
+            cache: closures.code.clone(),
+            shapes: if has_functions { program.shapes.to_vec() } else { Vec::new() },
+            arithmetic: Arithmetic::new(program.word_size, program.is_checked),
+            ..Self::default()
+        }
     }
 
     /// The functions as native code. They are compiled if no run has needed them before.
-    pub(crate) fn runtime(&self, symbols: &Dictionary) -> Result<&Runtime, Error> {
-        let _alone = self.runtime.get().is_none().then(|| self.compiling.lock());
-        if let Some(runtime) = self.runtime.get() {
-            return Ok(runtime);
+    pub(super) fn linked(&self, symbols: &Dictionary) -> Result<&LinkedCode> {
+        let _alone = self.linked.get().is_none().then(|| self.compiling.lock());
+        if let Some(linked) = self.linked.get() {
+            return Ok(linked);
         }
-        let (cache, shapes, arithmetic) = &self.functions;
-        let runtime = Runtime::new(cache, &self.all, (shapes, *arithmetic), symbols, self.fatal.clone())?;
-        Ok(self.runtime.get_or_init(|| runtime))
+        let functions = self.linker.callees.iter().map(|callee| callee.declared.function.clone()).collect();
+        let linked = LinkedCode::new(&self.cache, functions, &self.shapes, self.arithmetic, symbols)?;
+        Ok(self.linked.get_or_init(|| linked))
     }
 
     /// Makes the functions ready to call. Their constants get ids, so this comes before any stage that defers ids.
-    pub fn prepare(&self, symbols: &Dictionary) -> Result<(), Error> {
-        self.runtime(symbols).map(drop)
+    pub fn prepare(&self, symbols: &Dictionary) -> Result<()> {
+        self.linked(symbols).map(drop)
     }
 
     /// Whether a recursion has touched more of some thread's stack than each thread is charged for.
     pub fn has_grown_stacks(&self) -> bool {
-        self.runtime.get().is_some_and(|runtime| !runtime.memory.lock().0.is_empty())
+        self.linked.get().is_some_and(|linked| !linked.memory.lock().0.is_empty())
     }
 
-    pub(crate) fn get(&self, id: FunctorId) -> &Functor {
-        &self.all[id]
+    pub(crate) fn declared(&self, id: FunctorId) -> &UserFunctor {
+        &self.linker.callees[id].declared
+    }
+
+    /// The means to call a closure or a C function from one thread. [`Self::failure`] explains an error.
+    pub(crate) fn caller(&self, id: FunctorId) -> Result<ForeignCaller<'_>> {
+        let span = self.declared(id).span;
+        self.linker.caller(id).map_err(|refusal| self.end(refusal.clone().at(span), ErrorKind::Evaluation))
     }
 
     /// Whether a call that fails may be slow.
     pub fn has_closures(&self) -> bool {
-        self.all.iter().any(|it| it.is_closure() || it.declared.function.as_ref().is_some_and(|it| it.effects.can_fail))
+        let can_fail = |callee: &Callee| callee.declared.function.as_ref().is_some_and(|it| it.effects.can_fail);
+        self.linker.callees.iter().any(|callee| callee.closure.is_some() || can_fail(callee))
     }
 
     /// Ends the run for a call that has failed. [`Self::failure`] explains the error.
     pub fn fail(&self, failure: Option<Failure>) -> Error {
         let unexplained = Error::Limit("a functor failed, and did not when it was called again".into());
-        failure.map_or(unexplained, |failure| self.fatal.end(failure, ErrorKind::Evaluation))
+        failure.map_or(unexplained, |failure| self.end(failure, ErrorKind::Evaluation))
+    }
+
+    pub(super) fn end(&self, failure: Failure, kind: ErrorKind) -> Error {
+        Error::Limit(self.fatal.get_or_init(|| (failure, kind)).0.refusal.message.clone())
     }
 
     /// Why a call could not be made or has ended the run, if that is so.
     pub fn failure(&self, sources: &Sources) -> Option<report::Error> {
-        let error = |diagnostic| report::Error::in_program(ErrorKind::Evaluation, &diagnostic, sources);
-        if let Some((Failure { span, refusal }, kind)) = self.fatal.cause() {
-            let diagnostic =
-                refusal.hint.iter().fold(Diagnostic::error(*span, &refusal.message), Diagnostic::with_hint);
-            return Some(report::Error::in_program(*kind, &diagnostic, sources).with_source(refusal.source.clone()));
-        }
-        self.all.iter().find_map(|functor| {
-            let (message, hint) = functor.fault()?;
-            Some(error(Diagnostic::error(functor.declared.span, message).with_hint(hint)))
-        })
+        let (Failure { span, refusal }, kind) = self.fatal.get()?;
+        let diagnostic = refusal.hint.iter().fold(Diagnostic::error(*span, &refusal.message), Diagnostic::with_hint);
+        Some(report::Error::in_program(*kind, &diagnostic, sources).with_source(refusal.source.clone()))
     }
 }

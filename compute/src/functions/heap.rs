@@ -10,9 +10,9 @@ use draupnir_cursors::{Error, Result, Word};
 use draupnir_storage::{Budget, Reservation};
 use smallvec::SmallVec;
 
-use super::machine::{Halt, Served};
-use super::quota::{Claim, Quota};
-use super::rows::Reader;
+use super::admission::{Admission, Claim};
+use super::halt::{Halt, Served};
+use super::rows::RowReader;
 use crate::scalar::ExactSum;
 
 /// Set in each handle, and in no id.
@@ -28,10 +28,10 @@ const STEP_BYTES: usize = 128 << 10;
 const OVERHEAD: usize = 32;
 
 /// What an entry takes in a B-tree whose nodes are half full.
-pub(super) const ENTRY_BYTES: usize = 2 * size_of::<(Key, [Word; 2])>() + 8;
+pub(super) const ENTRY_BYTES: usize = 2 * size_of::<(SortKey, [Word; 2])>() + 8;
 
 /// A value as bytes in the order of the values.
-pub(super) type Key = SmallVec<[u8; 16]>;
+pub(super) type SortKey = SmallVec<[u8; 16]>;
 
 pub(super) enum Object {
     Free,
@@ -39,9 +39,9 @@ pub(super) enum Object {
     Record(u32, Rc<[Word]>),
     Vector(Vec<Word>),
     /// Each key with its value.
-    Dictionary(BTreeMap<Key, [Word; 2]>),
+    Dictionary(BTreeMap<SortKey, [Word; 2]>),
     Sum(Box<ExactSum>),
-    Reader(Box<Reader>),
+    Reader(Box<RowReader>),
 }
 
 pub(super) struct Heap<'a> {
@@ -49,11 +49,12 @@ pub(super) struct Heap<'a> {
     free: Vec<u32>,
     /// The bytes of the objects that the last collection left, and of all since.
     bytes: usize,
-    /// When they pass this, a collection is due.
+    /// A collection is due when `bytes` passes this.
     next: usize,
+    /// The most that one call may hold: half of the budget.
     most: usize,
     memory: Reservation,
-    /// For all of that but the first step.
+    /// Covers all of `memory` but its first step.
     claim: Claim<'a>,
 }
 
@@ -76,14 +77,16 @@ impl Object {
     }
 }
 
-pub(super) fn entry_bytes(key: &Key) -> usize {
+pub(super) fn entry_bytes(key: &SortKey) -> usize {
     ENTRY_BYTES + if key.spilled() { OVERHEAD + key.capacity() } else { 0 }
 }
 
 impl<'a> Heap<'a> {
-    pub fn new(budget: &'a Budget, quota: &'a Quota) -> Result<Self> {
-        let ((objects, free, bytes), claim) = (Default::default(), Claim::new(quota, budget));
-        Ok(Self { objects, free, bytes, next: STEP_BYTES, most: budget.limit() / 2, memory: budget.reserve(0)?, claim })
+    pub fn new(budget: &'a Budget, admission: &'a Admission) -> Result<Self> {
+        let memory = budget.reserve(0)?;
+        let claim = Claim::new(admission, budget);
+        let most = budget.limit() / 2;
+        Ok(Self { objects: Vec::new(), free: Vec::new(), bytes: 0, next: STEP_BYTES, most, memory, claim })
     }
 
     pub fn most_bytes(&self) -> usize {
@@ -98,13 +101,15 @@ impl<'a> Heap<'a> {
     #[inline]
     pub fn clear(&mut self) {
         if self.memory.bytes() > STEP_BYTES {
-            (self.objects, self.free) = Default::default();
+            self.objects = Vec::new();
+            self.free = Vec::new();
             self.memory.shrink(self.memory.bytes() - STEP_BYTES);
             self.claim.release();
         }
         self.objects.clear();
         self.free.clear();
-        (self.bytes, self.next) = (0, STEP_BYTES);
+        self.bytes = 0;
+        self.next = STEP_BYTES;
     }
 
     /// Pays for bytes that are about to be allocated.
@@ -153,6 +158,19 @@ impl<'a> Heap<'a> {
         self.add(Object::Text(text.into()))
     }
 
+    pub fn push(&mut self, vector: Word, element: Word) -> Served<()> {
+        let elements = self.vector(vector);
+        if elements.len() == elements.capacity() {
+            let old = elements.len();
+            let more = 4 + old / 2;
+            self.afford(size_of::<Word>() * (old + more))?;
+            self.pay(size_of::<Word>() * more)?;
+            self.vector(vector).reserve_exact(more);
+        }
+        self.vector(vector).push(element);
+        Ok(())
+    }
+
     /// The bytes of `count` slots for objects, with what a collection needs for them.
     fn slot_bytes(count: usize) -> usize {
         count * (size_of::<Object>() + 12)
@@ -162,40 +180,35 @@ impl<'a> Heap<'a> {
         &self.objects[handle as u32 as usize]
     }
 
+    fn get_mut(&mut self, handle: Word) -> &mut Object {
+        &mut self.objects[handle as u32 as usize]
+    }
+
     pub fn vector(&mut self, handle: Word) -> &mut Vec<Word> {
-        let Object::Vector(elements) = &mut self.objects[handle as u32 as usize] else {
-            unreachable!("it is typed as one")
-        };
-        elements
+        if let Object::Vector(elements) = self.get_mut(handle) { elements } else { unreachable!("it is typed as one") }
     }
 
     /// The elements of a vector, for use where nothing may panic. A word that is no vector's handle has none.
     #[inline]
     pub fn elements(&mut self, handle: Word) -> &mut [Word] {
-        if let Some(Object::Vector(elements)) = self.objects.get_mut(handle as u32 as usize) {
-            elements
+        let Some(Object::Vector(elements)) = self.objects.get_mut(handle as u32 as usize) else { return &mut [] };
+        elements
+    }
+
+    pub fn dictionary(&mut self, handle: Word) -> &mut BTreeMap<SortKey, [Word; 2]> {
+        if let Object::Dictionary(entries) = self.get_mut(handle) {
+            entries
         } else {
-            &mut []
+            unreachable!("it is typed as one")
         }
     }
 
-    pub fn dictionary(&mut self, handle: Word) -> &mut BTreeMap<Key, [Word; 2]> {
-        let Object::Dictionary(entries) = &mut self.objects[handle as u32 as usize] else {
-            unreachable!("it is typed as one")
-        };
-        entries
-    }
-
     pub fn sum(&mut self, handle: Word) -> &mut ExactSum {
-        let Object::Sum(sum) = &mut self.objects[handle as u32 as usize] else { unreachable!("it was made as one") };
-        sum
+        if let Object::Sum(sum) = self.get_mut(handle) { sum } else { unreachable!("it was made as one") }
     }
 
-    pub fn reader(&mut self, handle: Word) -> &mut Reader {
-        let Object::Reader(reader) = &mut self.objects[handle as u32 as usize] else {
-            unreachable!("it was made as one")
-        };
-        reader
+    pub fn reader(&mut self, handle: Word) -> &mut RowReader {
+        if let Object::Reader(reader) = self.get_mut(handle) { reader } else { unreachable!("it was made as one") }
     }
 
     #[inline]
@@ -205,7 +218,9 @@ impl<'a> Heap<'a> {
 
     /// Frees what some words do not lead to.
     pub fn collect(&mut self, roots: impl Iterator<Item = Word>) {
-        let (mut is_live, mut waiting, mut visits) = (vec![false; self.objects.len()], Vec::new(), 0);
+        let mut is_live = vec![false; self.objects.len()];
+        let mut waiting = Vec::new();
+        let mut visits = 0;
         let mut mark = |word: Word, waiting: &mut Vec<u32>| {
             visits += 1;
             if is_handle(word) && is_live.get_mut(word as u32 as usize).is_some_and(|it| !std::mem::replace(it, true)) {
@@ -242,13 +257,14 @@ mod tests {
     #[test]
     fn a_call_that_is_refused_keeps_no_other_waiting() {
         let budget = crate::fixtures::budget(8 << 20);
-        let (quota, taken) = (Quota::new(&budget), budget.reserve(7 << 20).unwrap());
-        let mut refused = Heap::new(&budget, &quota).unwrap();
+        let admission = Admission::new(&budget);
+        let taken = budget.reserve(7 << 20).unwrap();
+        let mut refused = Heap::new(&budget, &admission).unwrap();
         assert!(matches!(refused.afford(3 << 20), Err(Halt::Full(_))));
         drop(taken);
         // A call that had to wait for its turn would be stopped.
         let impatient = budget.attempt(std::time::Instant::now());
-        let other = || Claim::new(&quota, &impatient).grow_to(3 << 20).is_ok();
+        let other = || Claim::new(&admission, &impatient).grow_to(3 << 20).is_ok();
         assert!(std::thread::scope(|scope| scope.spawn(other).join().unwrap()));
     }
 }

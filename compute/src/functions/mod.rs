@@ -7,25 +7,27 @@
 //! | Module | Job |
 //! |---|---|
 //! | `native` | from functions to machine code, with Cranelift |
-//! | [`machine`] | calls into that code and back |
+//! | [`machine`], [`halt`] | calls into that code and back, and why one ends early |
 //! | [`heap`], [`values`] | the strings, records and containers of one call, in memory from the budget |
-//! | [`quota`] | how the calls that run at once share that memory |
+//! | [`admission`] | how the calls that run at once share that memory |
 //! | [`builtins`], [`containers`], [`strings`], `dates` | the operations on them |
-//! | [`rows`] | the items of a group and the tuples of a relation |
+//! | [`rows`], [`inputs`] | the items of a group and the tuples of a relation |
 //! | [`outbox`] | the values that leave a call |
 #![cfg_attr(not(feature = "functions"), allow(dead_code, reason = "no program with a function is accepted"))]
 
+mod admission;
 mod builtins;
 mod containers;
 #[cfg(feature = "functions")]
 mod dates;
 mod functors;
+mod halt;
 mod heap;
+mod inputs;
 mod machine;
 #[cfg(feature = "functions")]
 mod native;
 mod outbox;
-mod quota;
 mod rows;
 mod strings;
 mod values;
@@ -41,32 +43,36 @@ use draupnir_ir::{Constant, Form, Function, Op, Shape, Span, Type};
 use draupnir_storage::Reservation;
 use parking_lot::Mutex;
 
-use self::quota::Quota;
+use self::admission::Admission;
+#[cfg(feature = "functions")]
+use self::native::compile;
 use crate::dictionary::Dictionary;
-use crate::foreign::{Fatal, Functor};
 use crate::scalar::{Arithmetic, encode};
 
-pub use self::functors::{Closures, Functors, Linkage, misspelling};
+pub(crate) use self::functors::Context;
+pub use self::functors::{Closures, Functors, misspelling};
+pub(crate) use self::inputs::RelationReader;
 pub(crate) use self::machine::Machine;
-pub(crate) use self::native::compile;
-pub(crate) use self::outbox::{Leaving, Outbox};
-pub(crate) use self::rows::Table;
+pub(crate) use self::outbox::Outbox;
 
 /// The pages of the compiler's own code, which stay in memory once it has run.
 const COMPILER_BYTES: usize = 3 << 20;
 
-/// What it holds for each operation of the function at hand, as measured on long ones.
+/// What the compiler holds for each operation of the function at hand, as measured on long ones.
 const NODE_BYTES: usize = 1 << 10;
 
-/// What stays of each function, whose code may have pages of its own, and of each operation.
-const CODE_BYTES: [usize; 2] = [1 << 10, 256];
+/// What stays in memory of each function, whose code may have pages of its own.
+const FUNCTION_CODE_BYTES: usize = 1 << 10;
+
+/// What stays in memory of each operation: its instructions and its [`Site`].
+const NODE_CODE_BYTES: usize = 256;
 
 /// Takes the registers and the words of its arguments, and gives the word of its result.
 type Entry = unsafe extern "C" fn(*mut machine::Registers, *const Word) -> Word;
 
 /// The machine code of the functions of a program.
-pub(crate) struct Code {
-    /// What it was made from, by id.
+struct NativeCode {
+    /// The functions that the code was made from, by id.
     functions: Vec<Option<Arc<Function>>>,
     entries: Vec<Option<Entry>>,
     sites: Vec<Site>,
@@ -77,7 +83,7 @@ pub(crate) struct Code {
 
 /// Keeps the code of a program from one run to the next.
 #[derive(Clone, Default)]
-pub(crate) struct CodeCache(Arc<Mutex<Option<Arc<Code>>>>);
+pub(crate) struct CodeCache(Arc<Mutex<Option<Arc<NativeCode>>>>);
 
 /// A place in the code that calls a service.
 struct Site {
@@ -97,45 +103,44 @@ enum Service {
     Deepen,
     /// Shows the next rows of a reader, and says whether there are any.
     Advance,
-    /// Gives an exact sum that starts with a float, and rounds it.
+    /// Gives an exact sum that starts with a float.
     StartSum,
+    /// Rounds an exact sum.
     EndSum,
-    /// Has all that is emitted go to a new vector, and gives that.
+    /// Has all that is emitted go to a new vector.
     Gather,
+    /// Gives the vector of the last `Gather`.
     Gathered,
 }
 
 /// The code with what it needs of one run.
-pub(crate) struct Runtime {
-    code: Arc<Code>,
-    functors: Vec<Arc<Functor>>,
-    symbols: Dictionary,
-    arithmetic: Arithmetic,
-    /// The words of [`Code::constants`].
+struct LinkedCode {
+    code: Arc<NativeCode>,
+    /// The words of [`NativeCode::constants`].
     constants: Vec<Word>,
-    shapes: Arc<[Shape]>,
-    /// By shape and tag.
+    /// The types of the fields of each record type, by shape and tag.
     fields: Vec<Vec<Vec<Type>>>,
-    fatal: Arc<Fatal>,
-    quota: Quota,
+    admission: Admission,
     /// How much of its stack each thread has been let touch. That stays in memory, and so is paid for until the run ends.
     memory: Mutex<(HashMap<ThreadId, usize>, Reservation)>,
 }
 
-impl Runtime {
-    pub fn new(
+impl LinkedCode {
+    /// Compiles the functions, unless the cache has their code.
+    fn new(
         cache: &CodeCache,
-        functors: &[Arc<Functor>],
-        (shapes, arithmetic): (&Arc<[Shape]>, Arithmetic),
+        functions: Vec<Option<Arc<Function>>>,
+        shapes: &[Shape],
+        arithmetic: Arithmetic,
         symbols: &Dictionary,
-        fatal: Arc<Fatal>,
     ) -> Result<Self> {
-        let functions: Vec<_> = functors.iter().map(|functor| functor.declared.function.clone()).collect();
+        // The cached code holds its functions, so no other function can have come to have one of their addresses.
         let addresses =
             |all: &[Option<Arc<Function>>]| Vec::from_iter(all.iter().map(|it| it.as_ref().map(Arc::as_ptr)));
         let sizes = || functions.iter().flatten().map(|function| function.body.size());
-        let code_bytes: usize = sizes().map(|size| CODE_BYTES[0] + CODE_BYTES[1] * size).sum();
-        let (memory, mut cached) = (symbols.budget().reserve(COMPILER_BYTES + code_bytes)?, cache.0.lock());
+        let code_bytes: usize = sizes().map(|size| FUNCTION_CODE_BYTES + NODE_CODE_BYTES * size).sum();
+        let memory = Mutex::new((HashMap::new(), symbols.budget().reserve(COMPILER_BYTES + code_bytes)?));
+        let mut cached = cache.0.lock();
         let code = match cached.as_ref().filter(|code| addresses(&code.functions) == addresses(&functions)) {
             Some(code) => code.clone(),
             None => {
@@ -148,14 +153,12 @@ impl Runtime {
         let types =
             |shape: &Shape, tag| shape.fields(tag).iter().map(|field| Type::of(field.kind, field.shape)).collect();
         let fields = shapes.iter().map(|shape| (0..tags(shape)).map(|tag| types(shape, tag)).collect()).collect();
-        let (functors, symbols, memory) = (functors.to_vec(), symbols.clone(), Mutex::new((HashMap::new(), memory)));
-        let (shapes, quota) = (shapes.clone(), Quota::new(symbols.budget()));
-        Ok(Self { code, functors, symbols, arithmetic, constants, shapes, fields, fatal, quota, memory })
+        Ok(Self { code, constants, fields, admission: Admission::new(symbols.budget()), memory })
     }
 }
 
 #[cfg(not(feature = "functions"))]
-fn compile(_: Vec<Option<Arc<Function>>>, _: Arithmetic, _: &Dictionary) -> Result<Code> {
+fn compile(_: Vec<Option<Arc<Function>>>, _: Arithmetic, _: &Dictionary) -> Result<NativeCode> {
     Err(draupnir_cursors::Error::Limit(WITHOUT_FEATURE.into()))
 }
 
@@ -165,12 +168,6 @@ pub const WITHOUT_FEATURE: &str = "this build of Draupnir cannot run a `.fun`, b
 /// The words that an item of any stream of a function has in a window: the tag, if there are several, and its columns.
 pub(crate) fn item_width(function: &Function) -> usize {
     usize::from(function.streams.len() > 1) + function.streams.iter().map(Vec::len).max().unwrap_or(0)
-}
-
-impl fmt::Debug for Runtime {
-    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
-        out.write_str("Runtime")
-    }
 }
 
 impl fmt::Debug for CodeCache {

@@ -4,20 +4,13 @@
 use draupnir_cursors::{Result, Word};
 
 use crate::dictionary::Dictionary;
+use crate::foreign::Returned;
 
 /// What waits at most, which the slack of each worker covers.
 const HELD_BYTES: usize = 32 << 10;
 
-/// A value that leaves a call.
-#[derive(Clone, Copy)]
-pub(crate) enum Leaving<'v> {
-    Word(Word),
-    /// A symbol or a record as the dictionary holds it.
-    Bytes(&'v [u8]),
-}
-
-/// Takes such values.
-pub(crate) type Receiver<'r> = &'r mut dyn FnMut(Leaving) -> Result<()>;
+/// Takes the values that leave a call.
+pub(crate) type Receiver<'r> = &'r mut dyn FnMut(Returned) -> Result<()>;
 
 pub(crate) struct Outbox<'a> {
     symbols: &'a Dictionary,
@@ -34,14 +27,14 @@ impl<'a> Outbox<'a> {
 
     /// Has a row of a column hold a value, by the next [`Self::deliver`] at the latest.
     #[inline]
-    pub fn put(&mut self, value: Leaving, column: &mut [Word], row: usize) -> Result<()> {
+    pub fn put(&mut self, value: Returned, column: &mut [Word], row: usize) -> Result<()> {
         match value {
-            Leaving::Word(word) => column[row] = word,
-            Leaving::Bytes(bytes) if bytes.len() > HELD_BYTES => {
+            Returned::Word(word) => column[row] = word,
+            Returned::Bytes(bytes) if bytes.len() > HELD_BYTES => {
                 self.symbols.intern(&[bytes], &mut self.ids)?;
                 column[row] = self.ids[0];
             }
-            Leaving::Bytes(bytes) => {
+            Returned::Bytes(bytes) => {
                 if self.bytes.len() + bytes.len() > HELD_BYTES {
                     self.deliver(column)?;
                 }

@@ -4,7 +4,8 @@ use draupnir_cursors::{BATCH, Batch, Cursor, Morsel, Probes, Result, Sink, Word}
 use draupnir_ir::{Column, Expr};
 use draupnir_planner::{Apply, Flow, Ordered};
 
-use crate::functions::{Leaving, Machine, Outbox, Table, item_width};
+use crate::foreign::Returned;
+use crate::functions::{Machine, Outbox, RelationReader};
 use crate::operator::Environment;
 use crate::scalar::encode;
 
@@ -20,9 +21,8 @@ pub struct GroupCalls<'a> {
 }
 
 /// One thread's calls.
-struct Caller<'a> {
+struct GroupCaller<'a> {
     calls: &'a GroupCalls<'a>,
-    emits: bool,
     machine: Machine<'a>,
     outbox: Outbox<'a>,
     arguments: Vec<Word>,
@@ -59,15 +59,19 @@ impl<'a> GroupCalls<'a> {
         let mut reads = cursors.into_iter().zip(others);
         let mut items = call.items.as_ref().and_then(|items| Some((items, reads.next()?)));
 
-        let function = environment.functors.get(call.function).declared.function.as_deref();
-        let mut machine = Machine::new(environment.functors.runtime(&environment.symbols)?, &environment.warnings)?;
-        machine.items.width = function.map_or(0, item_width);
-        for (table, (cursor, batch)) in call.tables.iter().zip(reads) {
-            machine.tables.push(Table::new(table, arity(&table.1), cursor, batch));
+        let mut machine = Machine::new(environment.context(), call.function)?;
+        for ((lookup, flow), (cursor, batch)) in call.tables.iter().zip(reads) {
+            machine.inputs.relations.push(RelationReader {
+                lookup,
+                flow,
+                arity: arity(flow),
+                cursor,
+                batch,
+                latest: None,
+            });
         }
-        let emits = function.is_some_and(|it| it.emits);
-        let arguments = self.arguments.clone();
-        let mut caller = Caller { calls: self, emits, outbox: machine.outbox(), machine, arguments, out, sink };
+        let outbox = Outbox::new(&environment.symbols);
+        let mut caller = GroupCaller { calls: self, machine, outbox, arguments: self.arguments.clone(), out, sink };
         for morsel in morsels {
             rows.scan(morsel, key.len(), keys, &mut |keys| {
                 let mut called = 0;
@@ -85,14 +89,14 @@ impl<'a> GroupCalls<'a> {
     }
 }
 
-impl Caller<'_> {
+impl GroupCaller<'_> {
     /// Takes the items that a seek has found, and makes the call of each row whose items are then complete.
     fn gather(&mut self, keys: &Batch, called: &mut usize, found: &Batch, items: &Ordered) -> Result<()> {
         let budget = &self.calls.environment.budget;
         let mut start = 0;
         for same in found.probes[..found.len].chunk_by(|one, other| one == other) {
             (std::mem::replace(called, same[0] as usize)..*called).try_for_each(|row| self.call(keys, row))?;
-            self.machine.items.extend(found, start..start + same.len(), items, budget)?;
+            self.machine.inputs.items.extend(found, start..start + same.len(), items, budget)?;
             start += same.len();
         }
         budget.check_interrupt()
@@ -109,21 +113,21 @@ impl Caller<'_> {
             }
         }
         let key = || keys.columns[..columns.len()].iter().map(|column| column[row]);
-        let mut give = |value: Leaving| {
+        let mut give = |value: Returned| {
             out.columns.iter_mut().zip(key()).for_each(|(column, word)| column[out.len] = word);
             outbox.put(value, &mut out.columns[columns.len()], out.len)?;
             out.len += 1;
             if out.len == BATCH { flush(out, outbox, columns.len(), sink.as_mut()) } else { Ok(()) }
         };
-        match machine.call(call.function, arguments, &[], &mut give)? {
-            Ok(value) if !self.emits => machine.hand_out(call.function, value, &mut give)?,
+        match machine.call(arguments, &[], &mut give)? {
+            Ok(value) if !machine.function.emits => machine.hand_out(value, &mut give)?,
             Ok(_) => {}
             Err(mut failure) => {
                 failure.refusal.message += &environment.for_row(columns.iter().zip(key()))?;
                 return Err(environment.functors.fail(Some(failure)));
             }
         }
-        machine.items.clear();
+        machine.inputs.items.clear();
         Ok(())
     }
 

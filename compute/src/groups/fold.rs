@@ -43,7 +43,8 @@ impl<'a> GroupFold<'a> {
         let terms =
             terms.iter().map(|term| Term::compile(term, &|at| at, environment.context())).collect::<Result<_>>()?;
         let evaluator = Evaluator::new(environment.context());
-        let (operands, mut out) = ([(); 3].map(|()| vec![0]), environment.batches.take(&[arity])?);
+        let operands = [(); 3].map(|()| vec![0]);
+        let mut out = environment.batches.take(&[arity])?;
         out[0].len = 0;
         Ok(Self { environment, groups, counter, terms, evaluator, operands, group: None, out, arity, sink })
     }
@@ -103,7 +104,8 @@ impl<'a> GroupFold<'a> {
     fn apply(&mut self, term: usize, so_far: Word, item: Word) -> Result<Word> {
         self.environment.budget.check_interrupt()?;
         let (operands, value) = self.operands.split_at_mut(2);
-        (operands[0][0], operands[1][0]) = (so_far, item);
+        operands[0][0] = so_far;
+        operands[1][0] = item;
         let mut failed = Vec::new();
         self.evaluator.eval(&self.terms[term], operands, 1, &mut value[0], &mut failed)?;
         if !failed.is_empty() {

@@ -1,13 +1,15 @@
 //! Gives each variable of a stage its column, batch by batch, and compiles the terms.
 
 use draupnir_cursors::{End, Result};
-use draupnir_ir::{Argument, Comparison, Constant, Expr, FunctorId, Kind, VariableId, WordSize};
-use draupnir_planner::{Finish, Read, Stage, Step};
+use draupnir_ir::{Argument, Comparison, Constant, Expr, FunctorId, Kind, VariableId};
+use draupnir_planner::{Read, Stage, Step};
 use draupnir_storage::Reservation;
 
 use super::environment::Environment;
-use super::records::Field;
-use crate::expr::{Context, Term, Test};
+use super::lookup::AggregateLookup;
+use super::records::{FieldUse, Pack, Unpack};
+use crate::expr::{Term, Test};
+use crate::functions::Context;
 
 /// A compiled stage.
 pub struct Operator {
@@ -20,75 +22,43 @@ pub struct Operator {
     lists: Reservation,
 }
 
-/// One step. Numbers are columns of the current batch, and a step that reads takes the next cursors in turn.
+/// One step. Numbers are columns of the current batch, and a step that reads takes the next cursors in turn. A step that
+/// drops rows moves only the `live` columns, which later steps read.
 pub(super) enum Op {
     /// Fills a column, and drops the rows for which that fails.
-    Define {
-        term: Term,
-        column: usize,
-        live: Vec<usize>,
-    },
+    Define { term: Term, column: usize, live: Vec<usize> },
     /// Copies a column of floats, moved by one word, so that a range which ends at either zero has both.
-    Nudge {
-        from: usize,
-        to: usize,
-        up: bool,
-    },
-    Filter {
-        test: Box<Test>,
-        live: Vec<usize>,
-    },
-    Fails {
-        term: Term,
-        column: usize,
-        live: Vec<usize>,
-    },
-    Pack {
-        tag: u32,
-        fields: Vec<(Kind, usize)>,
-        column: usize,
-    },
-    Unpack {
-        tag: u32,
-        fields: Vec<Field>,
-        column: usize,
-        live: Vec<usize>,
-    },
-    Exists {
-        key: Vec<usize>,
-        negated: bool,
-        live: Vec<usize>,
-    },
-    Lookup {
-        key: Vec<usize>,
-        finish: Finish,
-        column: usize,
-        live: Vec<usize>,
-    },
+    Nudge { from: usize, to: usize, up: bool },
+    /// Keeps the rows that pass a test.
+    Filter { test: Box<Test>, live: Vec<usize> },
+    /// Keeps the rows for which a term fails.
+    Fails { term: Term, column: usize, live: Vec<usize> },
+    /// Fills a column with records.
+    Pack(Pack),
+    /// Keeps the rows whose record matches, and takes it apart.
+    Unpack { unpack: Unpack, live: Vec<usize> },
+    /// Keeps the rows whose key a cursor has, or those whose key it lacks.
+    Exists { key: Vec<usize>, negated: bool, live: Vec<usize> },
+    /// Fills a column with the value of an aggregate, and drops the rows that have none.
+    Lookup { lookup: AggregateLookup, live: Vec<usize> },
     /// Fills the front of the next batch, and copies to it each pair's first column as its second.
-    Expand {
-        source: Source,
-        carry: Vec<(usize, usize)>,
-    },
-    Union {
-        key: Vec<usize>,
-        head_key: Vec<usize>,
-    },
-    Push {
-        output: Vec<usize>,
-    },
+    Expand { expansion: Expansion, carry: Vec<(usize, usize)> },
+    /// Sends to the sink, for the head key of each row, the whole set of its key.
+    Union { key: Vec<usize>, head_key: Vec<usize> },
+    /// Sends some columns to the sink.
+    Push { output: Vec<usize> },
 }
 
 /// Where the rows of an [`Op::Expand`] come from.
-pub(super) enum Source {
+pub(super) enum Expansion {
     Probe { key: Vec<usize>, lower: Option<usize>, upper: Option<usize>, end: Option<End>, depth: usize },
     Intersect { keys: Vec<Vec<usize>> },
-    Range { kind: (Kind, WordSize), from: usize, to: usize, step: Option<usize> },
+    Range { kind: Kind, terms: Vec<usize> },
     Split { value: usize, counted: bool },
     Function { id: FunctorId, arguments: Vec<usize> },
 }
 
-struct Compiler<'a> {
+struct StageCompiler<'a> {
     stage: &'a Stage,
     context: Context<'a>,
     lifetimes: Vec<usize>,
@@ -109,8 +79,9 @@ impl Operator {
         let reads_text = (0..stage.steps.len()).any(|step| stage.text_read_by(step).is_some());
         let lists = context.symbols.budget().reserve(0)?;
         let operator = Self { scan_depth, widths: vec![scan_depth], ops: Vec::new(), reads_text, lists };
-        let (held, own) = (Vec::new(), Vec::new());
-        let mut compiler = Compiler { stage, context, lifetimes: stage.lifetimes(), held, own, done: 0, operator };
+        let lifetimes = stage.lifetimes();
+        let mut compiler =
+            StageCompiler { stage, context, lifetimes, held: Vec::new(), own: Vec::new(), done: 0, operator };
         if let Some(scan) = &stage.scan {
             compiler.scan(scan)?;
         }
@@ -134,7 +105,7 @@ impl Operator {
     }
 }
 
-impl Compiler<'_> {
+impl StageCompiler<'_> {
     fn scan(&mut self, scan: &Read) -> Result<()> {
         self.bind(scan);
         let constants = scan.binds().enumerate().filter_map(|(column, term)| match term {
@@ -166,21 +137,21 @@ impl Compiler<'_> {
             Step::Pack(record) => {
                 let terms: Vec<Expr> = record.fields.iter().filter_map(Argument::term).collect();
                 let kinds: Vec<Kind> = terms.iter().map(|term| term.kind(&self.stage.variables)).collect();
-                let (fields, column) = (kinds.into_iter().zip(self.columns(&terms)?).collect(), self.new_column());
-                self.held.push((record.variable, column));
-                Op::Pack { tag: record.tag, fields, column }
+                let fields = kinds.into_iter().zip(self.columns(&terms)?).collect();
+                Op::Pack(Pack { tag: record.tag, fields, column: self.column_for(record.variable) })
             }
             Step::Unpack(record) => {
                 let fields = record.fields.iter().map(|field| self.field(field)).collect::<Result<_>>()?;
-                Op::Unpack { tag: record.tag, fields, column: self.column_of(record.variable), live: self.live_after() }
+                let unpack = Unpack { tag: record.tag, fields, column: self.column_of(record.variable) };
+                Op::Unpack { unpack, live: self.live_after() }
             }
             Step::Exists(read, negated) => {
                 Op::Exists { key: self.columns(read.key())?, negated: *negated, live: self.live_after() }
             }
             Step::Lookup(read, result, finish) => {
-                let (key, column) = (self.columns(read.key())?, self.new_column());
-                self.held.push((*result, column));
-                Op::Lookup { key, finish: *finish, column, live: self.live_after() }
+                let key = self.columns(read.key())?;
+                let lookup = AggregateLookup { key, finish: *finish, column: self.column_for(*result) };
+                Op::Lookup { lookup, live: self.live_after() }
             }
             Step::Union(read) => {
                 let head_key = &self.stage.output[..self.stage.output.len() - 1];
@@ -190,34 +161,31 @@ impl Compiler<'_> {
                 let lower = self.limit(bounds.as_ref().and_then(|bounds| bounds.lower.as_ref()), false)?;
                 let upper = self.limit(bounds.as_ref().and_then(|bounds| bounds.upper.as_ref()), true)?;
                 let end = bounds.as_ref().and_then(|bounds| bounds.end);
-                let source = Source::Probe { key: self.columns(read.key())?, lower, upper, end, depth: read.depth() };
-                let op = self.expand(source, read.depth() - read.key_len(), &[]);
+                let expansion =
+                    Expansion::Probe { key: self.columns(read.key())?, lower, upper, end, depth: read.depth() };
+                let op = self.expand(expansion, read.depth() - read.key_len(), &[]);
                 self.bind(read);
                 op
             }
             Step::Intersect(variable, reads) => {
                 let keys = reads.iter().map(|read| self.columns(read.key())).collect::<Result<_>>()?;
-                self.expand(Source::Intersect { keys }, 1, &[*variable])
+                self.expand(Expansion::Intersect { keys }, 1, &[*variable])
             }
             Step::Range(range)
                 if let Some(Expr::Call(call)) = range.call()
                     && let Some(id) = call.functor.callee() =>
             {
                 let arguments = self.columns(&call.arguments)?;
-                self.expand(Source::Function { id, arguments }, 1, &[range.variable])
+                self.expand(Expansion::Function { id, arguments }, 1, &[range.variable])
             }
             Step::Range(range) => {
-                let (kind, columns) = (self.stage.variables[range.variable].kind, self.columns(&range.terms)?);
-                let (from, to, step) = (columns[0], columns[1], columns.get(2).copied());
-                self.expand(
-                    Source::Range { kind: (kind, self.context.word_size), from, to, step },
-                    1,
-                    &[range.variable],
-                )
+                let kind = self.stage.variables[range.variable].kind;
+                let terms = self.columns(&range.terms)?;
+                self.expand(Expansion::Range { kind, terms }, 1, &[range.variable])
             }
             Step::Split(split) => {
-                let source = Source::Split { value: self.column_of(split.value), counted: split.counted };
-                self.expand(source, 2, &[split.bucket, split.addend])
+                let expansion = Expansion::Split { value: self.column_of(split.value), counted: split.counted };
+                self.expand(expansion, 2, &[split.bucket, split.addend])
             }
         };
         self.add(op)
@@ -232,34 +200,32 @@ impl Compiler<'_> {
             | Op::Exists { live, .. }
             | Op::Lookup { live, .. } => live.capacity() * size_of::<usize>(),
             Op::Expand { carry, .. } => size_of_val(&carry[..]),
-            Op::Nudge { .. } | Op::Pack { .. } | Op::Union { .. } | Op::Push { .. } => 0,
+            Op::Nudge { .. } | Op::Pack(_) | Op::Union { .. } | Op::Push { .. } => 0,
         };
         self.operator.lists.grow(bytes)?;
         self.operator.ops.push(op);
         Ok(())
     }
 
-    fn field(&mut self, field: &Argument) -> Result<Field> {
+    fn field(&mut self, field: &Argument) -> Result<FieldUse> {
         Ok(match field.term() {
-            None => Field::Ignored,
+            None => FieldUse::Ignored,
             Some(Expr::Variable(variable)) if self.held.iter().all(|&(held, _)| held != variable) => {
-                let column = self.new_column();
-                self.held.push((variable, column));
-                Field::Bound(column)
+                FieldUse::Bound(self.column_for(variable))
             }
-            Some(term) => Field::Tested(self.column(&term)?),
+            Some(term) => FieldUse::Tested(self.column(&term)?),
         })
     }
 
     /// Starts the next batch, with `width` columns from the source, the first of which hold `variables`.
-    fn expand(&mut self, source: Source, width: usize, variables: &[VariableId]) -> Op {
+    fn expand(&mut self, expansion: Expansion, width: usize, variables: &[VariableId]) -> Op {
         let carry: Vec<(usize, usize)> = self.live_after().into_iter().zip(width..).collect();
         let moved = |&(variable, column): &(VariableId, usize)| {
             carry.iter().find(|&&(from, _)| from == column).map(|&(_, to)| (variable, to))
         };
         self.held = self.held.iter().filter_map(moved).chain(variables.iter().copied().zip(0..)).collect();
         self.operator.widths.push(width + carry.len());
-        Op::Expand { source, carry }
+        Op::Expand { expansion, carry }
     }
 
     fn bind(&mut self, read: &Read) {
@@ -289,6 +255,13 @@ impl Compiler<'_> {
         self.operator.widths[last] - 1
     }
 
+    /// A new column that holds a variable.
+    fn column_for(&mut self, variable: VariableId) -> usize {
+        let column = self.new_column();
+        self.held.push((variable, column));
+        column
+    }
+
     fn column_of(&self, variable: VariableId) -> usize {
         self.held.iter().find(|&&(held, _)| held == variable).expect("a bound variable").1
     }
@@ -302,7 +275,8 @@ impl Compiler<'_> {
         if let Expr::Variable(variable) = term {
             return Ok(self.column_of(*variable));
         }
-        let (term, column) = (self.term(term)?, self.new_column());
+        let term = self.term(term)?;
+        let column = self.new_column();
         self.own.push(column);
         let live = [self.live_from(self.done), self.own.clone()].concat();
         self.add(Op::Define { term, column, live })?;

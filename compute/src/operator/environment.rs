@@ -10,8 +10,8 @@ use parking_lot::Mutex;
 
 use super::pool::BatchPool;
 use crate::dictionary::Dictionary;
-use crate::expr::{Context, Evaluator, Term};
-use crate::functions::Functors;
+use crate::expr::{Evaluator, Term};
+use crate::functions::{Context, Functors};
 use crate::scalar::{Failure, show};
 
 /// The dictionary, the functors and the buffers of one run, and what has gone wrong in it so far.

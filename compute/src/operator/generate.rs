@@ -4,22 +4,23 @@ use draupnir_cursors::{BATCH, Batch, Consumer, Result, Word, word};
 use draupnir_ir::{FunctorId, Kind, WordSize};
 
 use crate::expr::RangeValues;
-use crate::functions::{Leaving, Machine};
+use crate::foreign::Returned;
+use crate::functions::{Context, Machine, Outbox};
 use crate::scalar::exact;
 
-/// Gives each row one new row for each value of its range.
+/// Gives each row one new row for each value of its range. `terms` are the start, the end and perhaps the step.
 pub(super) fn range(
-    (kind, word_size): (Kind, WordSize),
-    from: &[Word],
-    to: &[Word],
-    step: Option<&[Word]>,
+    kind: Kind,
+    size: WordSize,
+    terms: &[&[Word]],
     next: &mut Batch,
     consume: &mut Consumer,
 ) -> Result<()> {
     let values = |row: usize| {
-        RangeValues::new(kind, from[row], to[row], step.map(|step| step[row]), word_size).map(|value| [value])
+        let step = terms.get(2).map(|step| step[row]);
+        RangeValues::new(kind, terms[0][row], terms[1][row], step, size).map(|value| [value])
     };
-    generate(from.len(), values, next, consume)
+    generate(terms[0].len(), values, next, consume)
 }
 
 /// Gives each float its buckets and addends.
@@ -33,17 +34,21 @@ pub(super) fn split(floats: &[Word], counted: bool, next: &mut Batch, consume: &
 
 /// Gives each row one new row for each value that a function emits, and says whether a call failed.
 pub(super) fn emitted(
-    mut machine: Machine,
+    context: Context,
     id: FunctorId,
-    (columns, rows): (&[&[Word]], usize),
+    columns: &[&[Word]],
+    rows: usize,
     next: &mut Batch,
     consume: &mut Consumer,
 ) -> Result<bool> {
-    let (mut arguments, mut has_failed, mut outbox) = (vec![0; columns.len()], false, machine.outbox());
+    let mut machine = Machine::new(context, id)?;
+    let mut outbox = Outbox::new(context.symbols);
+    let mut arguments = vec![0; columns.len()];
+    let mut has_failed = false;
     next.len = 0;
     for row in 0..rows {
         arguments.iter_mut().zip(columns).for_each(|(argument, column)| *argument = column[row]);
-        let mut emit = |value: Leaving| {
+        let mut emit = |value: Returned| {
             outbox.put(value, &mut next.columns[0], next.len)?;
             next.probes[next.len] = row as u32;
             next.len += 1;
@@ -54,7 +59,7 @@ pub(super) fn emitted(
             }
             Ok(())
         };
-        has_failed |= machine.call(id, &mut arguments, &[], &mut emit)?.is_err();
+        has_failed |= machine.call(&mut arguments, &[], &mut emit)?.is_err();
     }
     outbox.deliver(&mut next.columns[0])?;
     consume(next).map(|()| has_failed)

@@ -3,7 +3,7 @@
 use draupnir_cursors::{BATCH, Batch, Columns, Consumer, Probes, Result, Word};
 use smallvec::SmallVec;
 
-use super::pipeline::Cursors;
+use super::Cursors;
 
 /// How much faster a cursor tests values against a key that it has just been asked about.
 const REPEATED_KEY: usize = 6;
@@ -17,7 +17,8 @@ pub(super) fn run(
     consume: &mut Consumer,
 ) -> Result<()> {
     let walked = choose(cursors, batch, keys)?;
-    let (mut values, mut found) = (vec![0; Batch::CAPACITY], vec![false; Batch::CAPACITY]);
+    let mut values = vec![0; Batch::CAPACITY];
+    let mut found = vec![false; Batch::CAPACITY];
     let mut key = SmallVec::<[Word; 4]>::new();
     next.len = 0;
     for walker in 0..cursors.len() {
@@ -53,7 +54,8 @@ pub(super) fn run(
 
 /// For each row the cursor to walk, or `None` if a set is empty.
 fn choose(cursors: Cursors, batch: &Batch, keys: &[Vec<usize>]) -> Result<Vec<Option<usize>>> {
-    let (mut best, mut sizes) = (vec![(usize::MAX, 0); batch.len], vec![0; batch.len]);
+    let mut best = vec![(usize::MAX, 0); batch.len];
+    let mut sizes = vec![0; batch.len];
     for (index, (cursor, key)) in cursors.iter_mut().zip(keys).enumerate() {
         let key = batch.pick(key);
         cursor.weigh(&Probes::new(&key, batch.len), &mut sizes)?;

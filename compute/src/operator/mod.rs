@@ -13,7 +13,18 @@ mod pool;
 mod records;
 mod union;
 
+use draupnir_cursors::{Cursor, Word};
+
+pub use self::compile::Operator;
 pub use self::environment::Environment;
 pub use self::pipeline::Pipeline;
 pub use self::pool::BatchPool;
-pub use compile::Operator;
+
+/// The cursors of some steps, in order.
+type Cursors<'a, 'c> = &'a mut [Box<dyn Cursor + 'c>];
+
+/// Copies the values of some rows.
+#[inline]
+fn gather(values: &[Word], rows: &[u32], out: &mut [Word]) {
+    out.iter_mut().zip(rows).for_each(|(slot, &row)| *slot = values[row as usize]);
+}

@@ -3,15 +3,13 @@
 use draupnir_cursors::{Batch, Consumer, Cursor, Morsel, Probes, Result, Sink, Word};
 use draupnir_storage::Reservation;
 
-use super::compile::{Op, Operator, Source};
+use super::compile::{Expansion, Op, Operator};
 use super::environment::Environment;
-use super::{generate, intersect, lookup, records, union};
+use super::union::SetSender;
+use super::{Cursors, gather, generate, intersect};
 use crate::dictionary::Workbench;
 use crate::expr::Evaluator;
-use crate::functions::Machine;
-use crate::meter::{Counted, Meter};
-
-pub(super) type Cursors<'a, 'c> = &'a mut [Box<dyn Cursor + 'c>];
+use crate::meter::Meter;
 
 /// The cursors, batches and scratch of one thread.
 pub struct Pipeline<'a> {
@@ -60,7 +58,8 @@ impl<'a> Pipeline<'a> {
         };
         // A string is fetched whole, before a term pays for its own copy.
         let text = operator.reads_text.then(|| environment.budget.reserve(environment.symbols.longest_seen()));
-        let (_text, batches) = (text.transpose()?, environment.batches.take(&operator.widths)?);
+        let _text = text.transpose()?;
+        let batches = environment.batches.take(&operator.widths)?;
         Ok(Self { operator, environment, cursors, batches, scratch, _text })
     }
 
@@ -130,9 +129,9 @@ impl Scratch<'_> {
             let (own, others) = cursors.split_at_mut(op.cursors());
             cursors = others;
             match op {
-                Op::Expand { source, carry } => {
+                Op::Expand { expansion, carry } => {
                     let (next, later) = later.split_at_mut(1);
-                    let has_failed = expand(source, batch, own, self.environment, &mut next[0], &mut |next| {
+                    let has_failed = expand(expansion, batch, own, self.environment, &mut next[0], &mut |next| {
                         for &(from, to) in carry {
                             gather(&batch.columns[from], &next.probes[..next.len], &mut next.columns[to]);
                         }
@@ -146,11 +145,8 @@ impl Scratch<'_> {
                     return sink.push(columns, batch.len);
                 }
                 Op::Union { key, head_key } => {
-                    let sink: &mut dyn Sink = match &mut self.meter {
-                        Some(meter) => &mut Counted { meter, sink },
-                        None => sink,
-                    };
-                    return union::run(own[0].as_mut(), batch, key, head_key, &mut later[0], sink);
+                    let sender = SetSender { batch, head_key, rows: &mut later[0], sink, meter: self.meter.as_mut() };
+                    return sender.run(own[0].as_mut(), key);
                 }
                 _ => self.in_place(op, batch, later, own)?,
             }
@@ -188,20 +184,10 @@ impl Scratch<'_> {
                 self.suspect |= !self.failed.is_empty();
                 live
             }
-            Op::Pack { tag, fields, column } => {
-                return records::pack(&self.environment.symbols, *tag, fields, *column, batch, &mut self.bench);
-            }
-            Op::Unpack { tag, fields, column, live } => {
+            Op::Pack(pack) => return pack.run(&self.environment.symbols, batch, &mut self.bench),
+            Op::Unpack { unpack, live } => {
                 self.found.resize(batch.len, false);
-                records::unpack(
-                    &self.environment.symbols,
-                    *tag,
-                    fields,
-                    *column,
-                    batch,
-                    &mut self.bench,
-                    &mut self.found,
-                )?;
+                unpack.run(&self.environment.symbols, batch, &mut self.bench, &mut self.found)?;
                 self.keep_found(true);
                 live
             }
@@ -211,10 +197,10 @@ impl Scratch<'_> {
                 self.keep_found(!negated);
                 live
             }
-            Op::Lookup { key, finish, column, live } => {
+            Op::Lookup { lookup, live } => {
                 self.found.resize(batch.len, false);
                 let spare = later.len() - 1;
-                lookup::run(cursors[0].as_mut(), batch, key, *finish, *column, &mut later[spare], &mut self.found)?;
+                lookup.run(cursors[0].as_mut(), batch, &mut later[spare], &mut self.found)?;
                 self.keep_found(true);
                 live
             }
@@ -244,8 +230,8 @@ impl Scratch<'_> {
 impl Op {
     fn cursors(&self) -> usize {
         match self {
-            Self::Expand { source: Source::Intersect { keys }, .. } => keys.len(),
-            Self::Expand { source: Source::Probe { .. }, .. }
+            Self::Expand { expansion: Expansion::Intersect { keys }, .. } => keys.len(),
+            Self::Expand { expansion: Expansion::Probe { .. }, .. }
             | Self::Exists { .. }
             | Self::Lookup { .. }
             | Self::Union { .. } => 1,
@@ -254,9 +240,9 @@ impl Op {
     }
 }
 
-/// It says whether an operation failed.
+/// Gives `consume` the rows that an expansion makes of a batch, and says whether an operation failed.
 fn expand(
-    source: &Source,
+    expansion: &Expansion,
     batch: &Batch,
     cursors: Cursors,
     environment: &Environment,
@@ -264,36 +250,20 @@ fn expand(
     consume: &mut Consumer,
 ) -> Result<bool> {
     let column = |column: usize| &batch.columns[column][..batch.len];
-    match *source {
-        Source::Probe { ref key, lower, upper, end, depth } => {
-            let probes = Probes {
-                keys: &batch.pick(key),
-                len: batch.len,
-                lower: lower.map(column),
-                upper: upper.map(column),
-                end,
-            };
-            cursors[0].seek_to_key(&probes, depth, next, consume)
+    match *expansion {
+        Expansion::Probe { ref key, lower, upper, end, depth } => {
+            let keys = &batch.pick(key);
+            let probes = Probes { keys, len: batch.len, lower: lower.map(column), upper: upper.map(column), end };
+            cursors[0].seek_to_key(&probes, depth, next, consume)?;
         }
-        Source::Intersect { ref keys } => intersect::run(cursors, batch, keys, next, consume),
-        Source::Range { kind, from, to, step } => {
-            generate::range(kind, column(from), column(to), step.map(column), next, consume)
+        Expansion::Intersect { ref keys } => intersect::run(cursors, batch, keys, next, consume)?,
+        Expansion::Range { kind, ref terms } => {
+            generate::range(kind, environment.context().word_size, &batch.pick(terms), next, consume)?;
         }
-        Source::Split { value, counted } => generate::split(column(value), counted, next, consume),
-        Source::Function { id, ref arguments } => {
-            return generate::emitted(
-                Machine::new(environment.functors.runtime(&environment.symbols)?, &environment.warnings)?,
-                id,
-                (&batch.pick(arguments), batch.len),
-                next,
-                consume,
-            );
+        Expansion::Split { value, counted } => generate::split(column(value), counted, next, consume)?,
+        Expansion::Function { id, ref arguments } => {
+            return generate::emitted(environment.context(), id, &batch.pick(arguments), batch.len, next, consume);
         }
     }
-    .map(|()| false)
-}
-
-#[inline]
-pub(super) fn gather(values: &[Word], rows: &[u32], out: &mut [Word]) {
-    out.iter_mut().zip(rows).for_each(|(slot, &row)| *slot = values[row as usize]);
+    Ok(false)
 }

@@ -29,12 +29,17 @@ impl Arithmetic {
         if let Self::Wrapping(word_size) = self { word_size } else { WordSize::Bits64 }
     }
 
+    /// A float as the word size holds it.
+    #[inline]
+    pub fn round(self, float: Word) -> Word {
+        if self.word_size() == WordSize::Bits32 { narrow::round(float) } else { float }
+    }
+
     pub fn unary(self, functor: Functor, kinds: [Kind; 2], values: Lane, out: &mut [Word], faults: &mut Faults) {
-        let [operand, result] = kinds;
         match self {
-            Self::Checked => checked::unary(functor, operand, result, values, out, faults),
-            Self::Wrapping(WordSize::Bits64) => numeric::unary(functor, operand, result, values, out),
-            Self::Wrapping(WordSize::Bits32) => narrow::unary(functor, operand, result, values, out),
+            Self::Checked => checked::unary(functor, kinds, values, out, faults),
+            Self::Wrapping(WordSize::Bits64) => numeric::unary(functor, kinds, values, out),
+            Self::Wrapping(WordSize::Bits32) => narrow::unary(functor, kinds, values, out),
         }
     }
 
@@ -66,6 +71,8 @@ fn refusal(functor: Functor, [kind, result]: [Kind; 2], operands: &[Word]) -> Re
         [left, right] => format!("{} {name} {}", show_number(left, kind), show_number(right, kind)),
         _ => format!("{name}({})", show_number(last, kind)),
     };
+    let misfit =
+        |advice: &str| Refusal::checked(format!("overflow in {written}, whose value is no `{result}`"), advice);
     match functor {
         Functor::Divide | Functor::Remainder if last == numeric::zero_of(kind) => {
             Refusal::new(format!("division by zero in {written}"))
@@ -82,14 +89,8 @@ fn refusal(functor: Functor, [kind, result]: [Kind; 2], operands: &[Word]) -> Re
             format!("{written} would lose digits, since a `float` has 53 bits"),
             "`to_float(x / 2048) * 2048.0` drops the low bits on purpose",
         ),
-        Functor::Convert if kind == Kind::Float => Refusal::checked(
-            format!("overflow in {written}, whose value is no `{result}`"),
-            "a `float` is rounded towards zero, and must then fit",
-        ),
-        Functor::Convert => Refusal::checked(
-            format!("overflow in {written}, whose value is no `{result}`"),
-            &format!("`as(x, {result})` keeps the bits instead"),
-        ),
+        Functor::Convert if kind == Kind::Float => misfit("a `float` is rounded towards zero, and must then fit"),
+        Functor::Convert => misfit(&format!("`as(x, {result})` keeps the bits instead")),
         Functor::Unmerged => Refusal::checked(
             format!("a `_` merges rows in this aggregate, which would miss {} of them", to_number(last)),
             "for each row to count, give every `_` a name, such as `_id`;\n\

@@ -6,18 +6,16 @@ use draupnir_ir::{Functor, Kind};
 
 use super::faults::Faults;
 use super::lane::Lane;
-use super::numeric;
-use super::numeric::{NUMBER_LIMIT, partial, zero_of};
+use super::numeric::{self, NUMBER_LIMIT, partial, zero_of};
 
 pub(super) fn unary(
     functor: Functor,
-    operand: Kind,
-    result: Kind,
+    [operand, result]: [Kind; 2],
     values: Lane,
     out: &mut [Word],
     faults: &mut Faults,
 ) {
-    numeric::unary(functor, operand, result, values, out);
+    numeric::unary(functor, [operand, result], values, out);
     let rows = out.len();
     match (functor, operand, result) {
         (Functor::Negate, Kind::Number, _) => refuse(values, rows, faults, |a| to_number(a) == i64::MIN),
@@ -83,23 +81,11 @@ fn refuse(values: Lane, rows: usize, faults: &mut Faults, fails: impl Fn(Word) -
 #[inline]
 fn overflowing(sides: [Lane; 2], out: &mut [Word], faults: &mut Faults, function: impl Fn(i64, i64) -> (i64, i64)) {
     let mut signs = 0;
-    let mut apply = |out: &mut Word, left, right| {
+    sides[0].combine(sides[1], out, |left, right| {
         let (value, sign) = function(to_number(left), to_number(right));
-        *out = from_number(value);
         signs |= sign;
-    };
-    match sides {
-        [Lane::Each(left), Lane::Each(right)] => {
-            out.iter_mut().zip(left).zip(right).for_each(|((out, &left), &right)| apply(out, left, right));
-        }
-        [Lane::Each(left), Lane::All(right)] => {
-            out.iter_mut().zip(left).for_each(|(out, &left)| apply(out, left, right))
-        }
-        [Lane::All(left), Lane::Each(right)] => {
-            out.iter_mut().zip(right).for_each(|(out, &right)| apply(out, left, right))
-        }
-        [Lane::All(left), Lane::All(right)] => out.iter_mut().for_each(|out| apply(out, left, right)),
-    }
+        from_number(value)
+    });
     if signs < 0 {
         faults.mark_where(out.len(), |row| function(to_number(sides[0].get(row)), to_number(sides[1].get(row))).1 < 0);
     }

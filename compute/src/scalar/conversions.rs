@@ -1,6 +1,7 @@
-//! `to_string` of a number, and `to_number`, `to_unsigned` and `to_float` of a text.
+//! `to_string` of a number, and `to_number`, `to_unsigned`, `to_float` and `substr` of a text.
 
 use std::io::Write;
+use std::ops::Range;
 
 use draupnir_cursors::Word;
 use draupnir_cursors::word::{from_float, from_number, to_float, to_number};
@@ -49,6 +50,14 @@ pub(crate) fn convert(text: &[u8], kind: Kind, arithmetic: Arithmetic) -> Result
              and in a function `parse_date` reads a date",
         ),
     })
+}
+
+/// The part of a text that `substr` takes, unless it starts outside. A negative length takes all the rest.
+#[inline]
+pub(crate) fn substring(whole: Range<usize>, start: Word, length: Word) -> Option<Range<usize>> {
+    let [skipped, length] = [start, length].map(|word| usize::try_from(to_number(word)).unwrap_or(usize::MAX));
+    let rest = whole.len().checked_sub(skipped)?;
+    Some(whole.start + skipped..whole.start + skipped + length.min(rest))
 }
 
 /// The number that a text starts with, and the rest of the text.

@@ -70,7 +70,9 @@ impl ExactSum {
         if let Some(used) = self.digits.get_mut(self.lowest..=self.highest) {
             used.fill(0);
         }
-        (self.lowest, self.highest, self.tallies) = (DIGITS, 0, [0; 4]);
+        self.lowest = DIGITS;
+        self.highest = 0;
+        self.tallies = [0; 4];
     }
 
     /// Adds the total of some addends of one bucket.

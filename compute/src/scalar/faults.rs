@@ -4,7 +4,7 @@ use super::refusal::Failure;
 
 #[derive(Default)]
 pub(crate) struct Faults {
-    /// By row. Rows past its end have not failed.
+    /// The step of each row. Rows past the end have not failed.
     steps: Vec<Option<u32>>,
     /// The step that is running.
     pub current_step: u32,
@@ -23,6 +23,12 @@ impl Faults {
             self.steps.resize(row + 1, None);
         }
         self.steps[row].get_or_insert(self.current_step);
+    }
+
+    /// Marks a row whose call of a closure or a function has failed.
+    pub fn mark_call(&mut self, row: usize, failure: Failure) {
+        self.mark(row);
+        self.latest = Some(failure);
     }
 
     /// Forgets failures from a step on, for the rows that would have skipped those steps.

@@ -20,7 +20,7 @@ impl Lane<'_> {
 
     /// Applies a function to each row, in a loop with no other branch.
     #[inline]
-    pub fn map(self, out: &mut [Word], function: impl Fn(Word) -> Word) {
+    pub fn map(self, out: &mut [Word], mut function: impl FnMut(Word) -> Word) {
         match self {
             Self::Each(words) => out.iter_mut().zip(words).for_each(|(out, &word)| *out = function(word)),
             Self::All(word) => out.fill(function(word)),
@@ -29,7 +29,7 @@ impl Lane<'_> {
 
     /// Applies a function to each row of two lanes, in a loop with no other branch.
     #[inline]
-    pub fn combine(self, right: Self, out: &mut [Word], function: impl Fn(Word, Word) -> Word) {
+    pub fn combine(self, right: Self, out: &mut [Word], mut function: impl FnMut(Word, Word) -> Word) {
         match (self, right) {
             (Self::Each(left), Self::Each(right)) => {
                 for ((out, &left), &right) in out.iter_mut().zip(left).zip(right) {

@@ -15,7 +15,7 @@ mod refusal;
 mod value;
 
 pub(crate) use self::arithmetic::Arithmetic;
-pub(crate) use self::conversions::{convert, parse, print};
+pub(crate) use self::conversions::{convert, parse, print, substring};
 pub(crate) use self::exact::ExactSum;
 pub(crate) use self::faults::Faults;
 pub(crate) use self::lane::Lane;

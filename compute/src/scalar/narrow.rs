@@ -6,11 +6,11 @@ use draupnir_ir::{Functor, Kind};
 
 use super::faults::Faults;
 use super::lane::Lane;
-use super::numeric;
-use super::numeric::zero_of;
+use super::numeric::{self, zero_of};
 
-pub(super) fn unary(functor: Functor, operand: Kind, result: Kind, values: Lane<'_>, out: &mut [Word]) {
-    let (zero, result_zero) = (zero_of(operand), zero_of(result));
+pub(super) fn unary(functor: Functor, [operand, result]: [Kind; 2], values: Lane<'_>, out: &mut [Word]) {
+    let zero = zero_of(operand);
+    let result_zero = zero_of(result);
     match (functor, operand, result) {
         (Functor::Narrow, ..) => values.map(out, |a| a),
         (Functor::Convert, Kind::Float, Kind::Number) => values.map(out, |a| truncate(to_float(a))),
@@ -20,13 +20,14 @@ pub(super) fn unary(functor: Functor, operand: Kind, result: Kind, values: Lane<
         (Functor::Reinterpret, _, Kind::Float) => {
             values.map(out, |a| from_float(f32::from_bits((a ^ zero) as u32).into()))
         }
-        _ => numeric::unary(functor, operand, result, values, out),
+        _ => numeric::unary(functor, [operand, result], values, out),
     }
     cut(result, out);
 }
 
 pub(super) fn binary(functor: Functor, kind: Kind, sides: [Lane<'_>; 2], out: &mut [Word], faults: &mut Faults) {
-    let ([left, right], zero) = (sides, zero_of(kind));
+    let [left, right] = sides;
+    let zero = zero_of(kind);
     let mut shift =
         |shift: fn(u32, u32) -> u32| left.combine(right, out, |a, b| Word::from(shift(a as u32, b as u32)) ^ zero);
     match (functor, kind) {
@@ -44,10 +45,16 @@ pub(super) fn binary(functor: Functor, kind: Kind, sides: [Lane<'_>; 2], out: &m
     cut(kind, out);
 }
 
+/// The nearest float of 32 bits.
+#[inline]
+pub(super) fn round(float: Word) -> Word {
+    from_float((to_float(float) as f32).into())
+}
+
 /// Wraps integers, and rounds floats.
 fn cut(kind: Kind, words: &mut [Word]) {
     match kind {
-        Kind::Float => words.iter_mut().for_each(|word| *word = from_float((to_float(*word) as f32).into())),
+        Kind::Float => words.iter_mut().for_each(|word| *word = round(*word)),
         Kind::Number => words.iter_mut().for_each(|word| *word = from_number((*word as i32).into())),
         _ => words.iter_mut().for_each(|word| *word &= Word::from(u32::MAX)),
     }

@@ -13,7 +13,7 @@ pub(crate) fn zero_of(kind: Kind) -> Word {
     if kind == Kind::Number { from_number(0) } else { 0 }
 }
 
-pub(super) fn unary(functor: Functor, operand: Kind, result: Kind, values: Lane<'_>, out: &mut [Word]) {
+pub(super) fn unary(functor: Functor, [operand, result]: [Kind; 2], values: Lane<'_>, out: &mut [Word]) {
     let zero = zero_of(operand);
     let result_zero = zero_of(result);
     match (functor, operand, result) {
@@ -88,15 +88,16 @@ fn bits(zero: Word, [left, right]: [Lane<'_>; 2], out: &mut [Word], function: im
     left.combine(right, out, |a, b| function(a ^ zero, b ^ zero) ^ zero);
 }
 
+/// Applies a function that has no value for some operands.
 pub(super) fn partial(
-    sides: [Lane<'_>; 2],
+    sides: [Lane; 2],
     out: &mut [Word],
     faults: &mut Faults,
-    function: impl Fn(Word, Word) -> Option<Word>,
+    apply: impl Fn(Word, Word) -> Option<Word>,
 ) {
     for (row, out) in out.iter_mut().enumerate() {
         let [left, right] = sides.map(|side| side.get(row));
-        *out = function(left, right).unwrap_or_else(|| {
+        *out = apply(left, right).unwrap_or_else(|| {
             faults.mark(row);
             right
         });

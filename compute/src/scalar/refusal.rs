@@ -36,9 +36,13 @@ impl Refusal {
         Self { message: message.into(), hint: None, source: None }
     }
 
+    pub(crate) fn with_hint(message: String, hint: &str) -> Self {
+        Self { hint: Some(hint.into()), ..Self::new(message) }
+    }
+
     /// A refusal that only a checked program meets. `advice` says how to get a value all the same.
     pub fn checked(message: String, advice: &str) -> Self {
-        Self { message, hint: Some(format!("{advice};\n{SWITCH}")), source: None }
+        Self::with_hint(message, &format!("{advice};\n{SWITCH}"))
     }
 
     /// The refusal of a `number` that does not fit.

@@ -12,15 +12,20 @@ use crate::scalar::Arithmetic;
 
 type Operands<'o> = &'o [(Value, &'o Type)];
 
+/// The first operand and the last, which are the same if there is only one.
+fn ends(operands: Operands) -> [Value; 2] {
+    [operands[0].0, operands[operands.len() - 1].0]
+}
+
 impl Emitter<'_, '_> {
     pub fn word_of(&mut self, value: Value, of: &Type) -> Value {
-        let sign = self.integer(i64::MIN);
         match of.kind() {
-            Kind::Number => self.builder.ins().bxor(value, sign),
+            Kind::Number => self.builder.ins().bxor_imm_s(value, i64::MIN),
             Kind::Float => {
-                let (float, nan) = (self.float(value), self.integer(word::from_float(f64::NAN) as i64));
-                let (word, is_nan) =
-                    (self.flip(value, value), self.builder.ins().fcmp(FloatCC::Unordered, float, float));
+                let float = self.float(value);
+                let nan = self.integer(word::from_float(f64::NAN) as i64);
+                let word = self.flip(value, value);
+                let is_nan = self.builder.ins().fcmp(FloatCC::Unordered, float, float);
                 self.builder.ins().select(is_nan, nan, word)
             }
             _ => value,
@@ -42,9 +47,8 @@ impl Emitter<'_, '_> {
 
     /// Inverts all bits if `decider` is negative, and else the first.
     fn flip(&mut self, bits: Value, decider: Value) -> Value {
-        let (sign, places) = (self.integer(i64::MIN), self.integer(63));
-        let spread = self.builder.ins().sshr(decider, places);
-        let mask = self.builder.ins().bor(spread, sign);
+        let spread = self.builder.ins().sshr_imm_s(decider, 63);
+        let mask = self.builder.ins().bor_imm_s(spread, i64::MIN);
         self.builder.ins().bxor(bits, mask)
     }
 
@@ -76,7 +80,7 @@ impl Emitter<'_, '_> {
     }
 
     fn test_floats(&mut self, condition: FloatCC, one: Value, other: Value) -> Value {
-        let (one, other) = (self.float(one), self.float(other));
+        let [one, other] = [one, other].map(|bits| self.float(bits));
         let holds = self.builder.ins().fcmp(condition, one, other);
         self.builder.ins().uextend(I64, holds)
     }
@@ -113,16 +117,16 @@ impl Emitter<'_, '_> {
             _ if signed != unsigned => return None,
             // Two ids are equal if their values are.
             _ => {
-                let (either, bit) = (self.builder.ins().bor(one, other), self.integer(HANDLE_BIT as i64));
-                let has_handle = self.builder.ins().band(either, bit);
+                let either = self.builder.ins().bor(one, other);
+                let has_handle = self.builder.ins().band_imm_s(either, HANDLE_BIT as i64);
                 self.branch(has_handle, |this| this.hand_over(node, operands), |this| this.test(signed, one, other))
             }
         })
     }
 
     fn on_floats(&mut self, node: &Node, operands: Operands) -> Option<Value> {
-        let (first, last) = (operands[0].0, operands[operands.len() - 1].0);
-        let (one, other) = (self.float(first), self.float(last));
+        let [first, last] = ends(operands);
+        let [one, other] = [first, last].map(|bits| self.float(bits));
         let float = match node.op {
             Op::Functor(Functor::Add) => self.builder.ins().fadd(one, other),
             Op::Functor(Functor::Subtract) => self.builder.ins().fsub(one, other),
@@ -143,7 +147,8 @@ impl Emitter<'_, '_> {
     }
 
     fn on_integers(&mut self, node: &Node, kind: Kind, operands: Operands) -> Option<Value> {
-        let (one, mut other, is_signed) = (operands[0].0, operands[operands.len() - 1].0, kind == Kind::Number);
+        let [one, mut other] = ends(operands);
+        let is_signed = kind == Kind::Number;
         if self.unit.arithmetic == Arithmetic::Checked && node.may_overflow() {
             self.check(node, kind, operands);
         }
@@ -157,8 +162,7 @@ impl Emitter<'_, '_> {
             _ => return None,
         };
         if matches!(functor, Functor::ShiftLeft | Functor::ShiftRight | Functor::ShiftRightUnsigned) {
-            let mask = self.integer(i64::from(self.unit.arithmetic.word_size().bits()) - 1);
-            other = self.builder.ins().band(other, mask);
+            other = self.builder.ins().band_imm_s(other, i64::from(self.unit.arithmetic.word_size().bits()) - 1);
         }
         let value = match functor {
             Functor::Add => self.builder.ins().iadd(one, other),
@@ -193,42 +197,39 @@ impl Emitter<'_, '_> {
     /// Hands an operation on integers over to the machine if it may be about to overflow. The machine then ends the call,
     /// or else the operation goes on as if it were not checked.
     fn check(&mut self, node: &Node, kind: Kind, operands: Operands) {
-        let one = operands[0].0;
-        let other = operands[operands.len() - 1].0;
-        let is_doubtful = match node.op {
+        let [one, other] = ends(operands);
+        let may_overflow = match node.op {
             Op::Functor(Functor::Add) => self.builder.ins().sadd_overflow(one, other).1,
             Op::Functor(Functor::Subtract) => self.builder.ins().ssub_overflow(one, other).1,
             Op::Functor(Functor::Multiply) => self.builder.ins().smul_overflow(one, other).1,
             Op::Functor(Functor::Negate) | Op::Builtin(Builtin::Abs) => {
-                let least = self.integer(i64::MIN);
-                self.builder.ins().icmp(IntCC::Equal, one, least)
+                self.builder.ins().icmp_imm_s(IntCC::Equal, one, i64::MIN)
             }
             Op::Functor(Functor::ShiftLeft | Functor::ShiftRight | Functor::ShiftRightUnsigned) => {
-                let bits = self.integer(i64::BITS.into());
-                self.builder.ins().icmp(IntCC::UnsignedGreaterThanOrEqual, other, bits)
+                self.builder.ins().icmp_imm_s(IntCC::UnsignedGreaterThanOrEqual, other, i64::from(i64::BITS))
             }
             Op::Functor(Functor::Convert) if node.of == Type::FLOAT => {
                 let magnitude = if kind == Kind::Number { self.builder.ins().iabs(one) } else { one };
-                let exact = self.integer(1 << f64::MANTISSA_DIGITS);
-                self.builder.ins().icmp(IntCC::UnsignedGreaterThan, magnitude, exact)
+                self.builder.ins().icmp_imm_s(IntCC::UnsignedGreaterThan, magnitude, 1i64 << f64::MANTISSA_DIGITS)
             }
             // The machine does the others in any case.
             _ => return,
         };
-        self.rarely(is_doubtful, |this| _ = this.hand_over(node, operands));
+        self.rarely(may_overflow, |this| _ = this.hand_over(node, operands));
     }
 
     /// The processor would trap at a divisor of 0, and may at -1.
     fn divide(&mut self, functor: Functor, node: &Node, is_signed: bool, operands: Operands) -> Value {
-        let (one, other, least) = (operands[0].0, operands[1].0, self.integer(is_signed.into()));
+        let [one, other] = ends(operands);
+        let least = self.integer(is_signed.into());
         let moved = self.builder.ins().iadd(other, least);
-        let is_odd = self.builder.ins().icmp(IntCC::UnsignedLessThanOrEqual, moved, least);
+        let may_trap = self.builder.ins().icmp(IntCC::UnsignedLessThanOrEqual, moved, least);
         let divide = |this: &mut Self| match (functor, is_signed) {
             (Functor::Divide, true) => this.builder.ins().sdiv(one, other),
             (Functor::Divide, false) => this.builder.ins().udiv(one, other),
             (_, true) => this.builder.ins().srem(one, other),
             (_, false) => this.builder.ins().urem(one, other),
         };
-        self.branch(is_odd, |this| this.hand_over(node, operands), divide)
+        self.branch(may_trap, |this| this.hand_over(node, operands), divide)
     }
 }

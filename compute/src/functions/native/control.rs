@@ -35,15 +35,15 @@ impl Emitter<'_, '_> {
             }
             &Op::Block(label) => {
                 let end = self.builder.create_block();
-                self.labels.push((label, end, self.sums.len()));
+                self.scopes.labels.push((label, end, self.scopes.sums.len()));
                 self.node(&node.parts[0]);
-                self.labels.pop();
+                self.scopes.labels.pop();
                 self.builder.ins().jump(end, &[]);
                 self.builder.switch_to_block(end);
             }
             Op::Exit(label) => {
                 let &(_, end, outer_sums) =
-                    self.labels.iter().rfind(|it| it.0 == *label).expect("it is inside its block");
+                    self.scopes.labels.iter().rfind(|it| it.0 == *label).expect("it is inside its block");
                 self.round_sums(outer_sums, node.span);
                 self.builder.ins().jump(end, &[]);
                 self.go_nowhere();
@@ -64,8 +64,8 @@ impl Emitter<'_, '_> {
             }
             Op::Items(arms) => self.items(node, arms),
             Op::Tuples(_, locals) => {
-                let (turn, key) =
-                    (&node.parts[node.parts.len() - 1], self.operands(&node.parts[..node.parts.len() - 1]));
+                let (turn, key) = node.parts.split_last().expect("a loop has a body");
+                let key = self.operands(key);
                 self.rows(node, &key, locals.len(), |this, row| {
                     this.take(locals, row, 0);
                     this.node(turn);
@@ -74,7 +74,7 @@ impl Emitter<'_, '_> {
             Op::Summing(locals) => self.summing(node, locals),
             Op::Accumulate(local) => {
                 let addend = self.node(&node.parts[0]);
-                let &(_, sum) = self.sums.iter().rfind(|it| it.0 == *local).expect("it is inside its loop");
+                let &(_, sum) = self.scopes.sums.iter().rfind(|it| it.0 == *local).expect("it is inside its loop");
                 self.hand_over(node, &[(sum, &HANDLE), (addend, &Type::FLOAT)]);
             }
             _ => {
@@ -126,7 +126,8 @@ impl Emitter<'_, '_> {
     /// A loop over the rows of the reader that the machine gives for a node. `turn` takes the address of each.
     fn rows(&mut self, node: &Node, key: &[(Value, &Type)], width: usize, turn: impl FnOnce(&mut Self, Value)) {
         let reader = self.serve(Service::Node(node.op.clone()), key, &HANDLE, node.span);
-        let ([advance, shown, each, done], reader) = ([(); 4].map(|()| self.builder.create_block()), self.hold(reader));
+        let [advance, shown, each, done] = [(); 4].map(|()| self.builder.create_block());
+        let reader = self.hold(reader);
         self.builder.ins().jump(advance, &[]);
         self.builder.switch_to_block(advance);
         let has_rows = self.serve(Service::Advance, &[(reader, &HANDLE)], &Type::Bool, node.span);
@@ -137,30 +138,29 @@ impl Emitter<'_, '_> {
         let row = self.builder.append_block_param(each, I64);
         self.builder.switch_to_block(each);
         self.turn(|this| turn(this, row));
-        let step = self.integer(8 * width as i64);
-        let next = self.builder.ins().iadd(row, step);
+        let next = self.builder.ins().iadd_imm_s(row, 8 * width as i64);
         let has_more = self.builder.ins().icmp(IntCC::UnsignedLessThan, next, end);
         self.builder.ins().brif(has_more, each, &[next.into()], advance, &[]);
         self.builder.switch_to_block(done);
     }
 
     fn summing(&mut self, node: &Node, locals: &[Local]) {
-        let outer = self.sums.len();
+        let outer = self.scopes.sums.len();
         for &local in locals {
             let start = self.get(local);
             let sum = self.serve(Service::StartSum, &[(start, &Type::FLOAT)], &HANDLE, node.span);
             let sum = self.hold(sum);
-            self.sums.push((local, sum));
+            self.scopes.sums.push((local, sum));
         }
         self.node(&node.parts[0]);
         self.round_sums(outer, node.span);
-        self.sums.truncate(outer);
+        self.scopes.sums.truncate(outer);
     }
 
     /// Gives the floats of the sums from one on their values.
     fn round_sums(&mut self, first: usize, span: Span) {
-        for at in first..self.sums.len() {
-            let (local, sum) = self.sums[at];
+        for at in first..self.scopes.sums.len() {
+            let (local, sum) = self.scopes.sums[at];
             let value = self.serve(Service::EndSum, &[(sum, &HANDLE)], &Type::FLOAT, span);
             self.set(local, value);
         }

@@ -6,14 +6,15 @@ use std::mem::offset_of;
 use cranelift_codegen::ir::condcodes::IntCC;
 use cranelift_codegen::ir::types::I64;
 use cranelift_codegen::ir::{
-    self, AbiParam, Block, InstBuilder, MemFlagsData, SigRef, StackSlot, StackSlotData, StackSlotKind, Value,
+    self, Block, InstBuilder, MemFlagsData, SigRef, StackSlot, StackSlotData, StackSlotKind, Value,
 };
 use cranelift_frontend::{FunctionBuilder, FunctionBuilderContext, Variable};
 use cranelift_module::Module;
 use draupnir_ir::{Constant, Function, FunctorId, Local, Node, Op, Span, Type};
 
 use super::Unit;
-use crate::functions::machine::{self, Registers, is_held};
+use crate::functions::machine::{self, Registers};
+use crate::functions::values::is_held;
 use crate::functions::{Service, Site};
 
 /// The words of a frame before its values.
@@ -24,18 +25,33 @@ pub(super) struct Emitter<'e, 'u> {
     pub function: &'e Function,
     pub builder: FunctionBuilder<'e>,
     pub registers: Value,
-    /// Each local that has been used, with its place in the frame if the heap must know of it.
-    variables: HashMap<Local, (Variable, Option<i32>)>,
-    /// The values that the heap must know of, and their number.
-    frame: (StackSlot, i32),
-    /// The places of the containers among them.
-    containers: Vec<i32>,
-    /// The operands of a call, and the most that there are.
-    operands: (StackSlot, usize),
+    frame: StackFrame,
+    /// The row of the values that the heap must know of.
+    frame_slot: StackSlot,
+    /// The row of the operands of a call.
+    operand_slot: StackSlot,
     service: SigRef,
     /// Takes the word of the result.
     pub exit: Block,
-    /// The blocks around the current node, each with where it ends and with the number of `sums` that are outside it.
+    pub scopes: Scopes,
+}
+
+/// The layout of a function's stack, which grows as its nodes are written.
+#[derive(Default)]
+struct StackFrame {
+    /// Each local that has been used, with its place in the frame if the heap must know of it.
+    variables: HashMap<Local, (Variable, Option<i32>)>,
+    /// The number of the values that the heap must know of.
+    places: i32,
+    /// The places of the containers among them.
+    containers: Vec<i32>,
+    most_operands: usize,
+}
+
+/// What is open around the current node.
+#[derive(Default)]
+pub(super) struct Scopes {
+    /// The labelled blocks, each with where it ends and with the number of `sums` that are outside it.
     pub labels: Vec<(Local, Block, usize)>,
     /// The floats that are being summed, each with its sum.
     pub sums: Vec<(Local, Value)>,
@@ -47,33 +63,21 @@ pub(super) fn emit(
     target: &mut ir::Function,
     scratch: &mut FunctionBuilderContext,
 ) {
-    let (mut builder, mut signature) = (FunctionBuilder::new(target, scratch), unit.module.make_signature());
-    (signature.params, signature.returns) = (vec![AbiParam::new(I64); 3], vec![AbiParam::new(I64)]);
+    let mut builder = FunctionBuilder::new(target, scratch);
     let [entry, link, body, exit] = [(); 4].map(|()| builder.create_block());
     builder.append_block_params_for_function_params(entry);
     builder.append_block_param(exit, I64);
     builder.switch_to_block(entry);
-    let (registers, arguments) = (builder.block_params(entry)[0], builder.block_params(entry)[1]);
+    let [registers, arguments] = [0, 1].map(|at| builder.block_params(entry)[at]);
     builder.ins().jump(link, &[]);
     builder.switch_to_block(body);
-    let [frame, operands] =
+    let [frame_slot, operand_slot] =
         [(); 2].map(|()| builder.create_sized_stack_slot(StackSlotData::new(StackSlotKind::ExplicitSlot, 8, 3)));
-    let (service, (variables, containers, labels, sums)) = (builder.import_signature(signature), Default::default());
-    let (frame, operands) = ((frame, 0), (operands, 1));
-    let mut emitter = Emitter {
-        unit,
-        function,
-        builder,
-        registers,
-        variables,
-        frame,
-        containers,
-        operands,
-        service,
-        exit,
-        labels,
-        sums,
-    };
+    let service = builder.import_signature(super::signature(unit.module, 3));
+    let frame = StackFrame { most_operands: 1, ..StackFrame::default() };
+    let scopes = Scopes::default();
+    let mut emitter =
+        Emitter { unit, function, builder, registers, frame, frame_slot, operand_slot, service, exit, scopes };
     emitter.take(&function.parameters, arguments, 0);
     if function.body.any(&|node| matches!(node.op, Op::Call(_))) {
         emitter.check_stack();
@@ -87,12 +91,14 @@ pub(super) fn emit(
 impl Emitter<'_, '_> {
     /// Writes the two ends, which link the frame and unlink it, now that its size is known.
     fn finish(mut self, link: Block, body: Block) {
-        let ((slot, count), register) = (self.frame, offset_of!(Registers, frame));
-        self.builder.func.sized_stack_slots[slot].size = 8 * (HEADER + count) as u32;
-        self.builder.func.sized_stack_slots[self.operands.0].size = 8 * self.operands.1 as u32;
+        let count = self.frame.places;
+        let register = offset_of!(Registers, frame);
+        self.builder.func.sized_stack_slots[self.frame_slot].size = 8 * (HEADER + count) as u32;
+        self.builder.func.sized_stack_slots[self.operand_slot].size = 8 * self.frame.most_operands as u32;
         self.builder.switch_to_block(link);
         let outer = (count > 0).then(|| {
-            let (outer, own) = (self.load(self.registers, register), self.address(slot));
+            let outer = self.load(self.registers, register);
+            let own = self.address(self.frame_slot);
             let header = [outer, self.integer(count.into())];
             let values = header.into_iter().chain(std::iter::repeat_n(self.integer(0), count as usize));
             values.enumerate().for_each(|(at, value)| self.store(value, own, 8 * at));
@@ -138,21 +144,21 @@ impl Emitter<'_, '_> {
 
     /// A new place in the frame.
     fn place(&mut self, is_container: bool) -> i32 {
-        let place = self.frame.1;
-        self.frame.1 += 1;
+        let place = self.frame.places;
+        self.frame.places += 1;
         if is_container {
-            self.containers.push(place);
+            self.frame.containers.push(place);
         }
         place
     }
 
     fn variable(&mut self, local: Local) -> (Variable, Option<i32>) {
-        if let Some(&known) = self.variables.get(&local) {
+        if let Some(&known) = self.frame.variables.get(&local) {
             return known;
         }
         let of = &self.function.locals[local];
         let new = (self.builder.declare_var(I64), is_held(of).then(|| self.place(of.is_container())));
-        self.variables.insert(local, new);
+        self.frame.variables.insert(local, new);
         new
     }
 
@@ -185,14 +191,14 @@ impl Emitter<'_, '_> {
 
     /// Writes one turn of a loop. The containers that it is the first to hold are garbage once it goes round.
     pub fn turn(&mut self, write: impl FnOnce(&mut Self)) {
-        let outer = self.containers.len();
+        let outer = self.frame.containers.len();
         write(self);
         let nothing = self.integer(0);
-        (outer..self.containers.len()).for_each(|at| self.hold_at(self.containers[at], nothing));
+        (outer..self.frame.containers.len()).for_each(|at| self.hold_at(self.frame.containers[at], nothing));
     }
 
     fn hold_at(&mut self, place: i32, value: Value) {
-        let frame = self.address(self.frame.0);
+        let frame = self.address(self.frame_slot);
         self.store(value, frame, 8 * (HEADER + place) as usize);
     }
 
@@ -218,9 +224,9 @@ impl Emitter<'_, '_> {
     }
 
     /// Puts the words of some values in a row, and gives its address.
-    fn pass(&mut self, operands: &[(Value, &Type)]) -> Value {
-        self.operands.1 = self.operands.1.max(operands.len());
-        let row = self.address(self.operands.0);
+    fn marshal(&mut self, operands: &[(Value, &Type)]) -> Value {
+        self.frame.most_operands = self.frame.most_operands.max(operands.len());
+        let row = self.address(self.operand_slot);
         for (at, &(value, of)) in operands.iter().enumerate() {
             let word = self.word_of(value, of);
             self.store(word, row, 8 * at);
@@ -230,7 +236,8 @@ impl Emitter<'_, '_> {
 
     /// The value of a call that has just been made. If it has halted, so does this function.
     fn result(&mut self, call: ir::Inst, of: &Type) -> Value {
-        let (word, onward) = (self.builder.inst_results(call)[0], self.builder.create_block());
+        let word = self.builder.inst_results(call)[0];
+        let onward = self.builder.create_block();
         let halted = self.load(self.registers, offset_of!(Registers, halted));
         self.builder.ins().brif(halted, self.exit, &[word.into()], onward, &[]);
         self.builder.switch_to_block(onward);
@@ -239,7 +246,8 @@ impl Emitter<'_, '_> {
     }
 
     pub fn serve(&mut self, service: Service, operands: &[(Value, &Type)], result: &Type, span: Span) -> Value {
-        let (row, site) = (self.pass(operands), self.integer(self.unit.sites.len() as i64));
+        let row = self.marshal(operands);
+        let site = self.integer(self.unit.sites.len() as i64);
         let operands = operands.iter().map(|&(_, of)| of.clone()).collect();
         self.unit.sites.push(Site { service, operands, result: result.clone(), span });
         let call = self.call_machine(machine::serve as *const (), [site, row]);
@@ -264,7 +272,8 @@ impl Emitter<'_, '_> {
         if callee.emits {
             self.serve(Service::Gather, &[], &Type::Unit, node.span);
         }
-        let (row, target) = (self.pass(operands), self.unit.module.declare_func_in_func(declared, self.builder.func));
+        let row = self.marshal(operands);
+        let target = self.unit.module.declare_func_in_func(declared, self.builder.func);
         let call = self.builder.ins().call(target, &[self.registers, row]);
         let value = self.result(call, &node.of);
         if callee.emits { self.serve(Service::Gathered, &[], &node.of, node.span) } else { value }
@@ -287,16 +296,18 @@ impl Emitter<'_, '_> {
     }
 
     pub fn burn_fuel(&mut self, span: Span) {
-        let (fuel, one) = (self.load(self.registers, offset_of!(Registers, fuel)), self.integer(1));
-        let left = self.builder.ins().isub(fuel, one);
+        let fuel = self.load(self.registers, offset_of!(Registers, fuel));
+        let left = self.builder.ins().iadd_imm_s(fuel, -1);
         self.store(left, self.registers, offset_of!(Registers, fuel));
-        let is_out = self.builder.ins().icmp(IntCC::SignedLessThan, left, one);
+        let is_out = self.builder.ins().icmp_imm_s(IntCC::SignedLessThan, left, 1);
         self.serve_if(is_out, Service::Poll, span);
     }
 
     fn check_stack(&mut self) {
-        let (here, end) = (self.address(self.operands.0), self.load(self.registers, offset_of!(Registers, stack_end)));
-        let (is_past, mut span) = (self.builder.ins().icmp(IntCC::UnsignedLessThan, here, end), None);
+        let here = self.address(self.operand_slot);
+        let end = self.load(self.registers, offset_of!(Registers, stack_end));
+        let is_past = self.builder.ins().icmp(IntCC::UnsignedLessThan, here, end);
+        let mut span = None;
         // A call of a function that may not end is the likeliest to be the recursion.
         self.function.body.walk(&mut |node| {
             let callee = if let Op::Call(id) = node.op { self.unit.functions[id].as_ref() } else { None };

@@ -10,7 +10,7 @@ mod vectors;
 
 use std::sync::Arc;
 
-use cranelift_codegen::ir::{AbiParam, types};
+use cranelift_codegen::ir::{AbiParam, Signature, types};
 use cranelift_frontend::FunctionBuilderContext;
 use cranelift_jit::{JITBuilder, JITModule};
 use cranelift_module::{FuncId, Module, ModuleError, default_libcall_names};
@@ -18,7 +18,7 @@ use draupnir_cursors::{Error, Result};
 use draupnir_ir::{Constant, Function};
 use parking_lot::Mutex;
 
-use super::{Code, Entry, Site};
+use super::{Entry, NativeCode, Site};
 use crate::dictionary::Dictionary;
 use crate::scalar::Arithmetic;
 
@@ -45,9 +45,15 @@ struct Pages(Mutex<Option<JITModule>>);
 
 impl Drop for Pages {
     fn drop(&mut self) {
-        // SAFETY: the entries are only in the `Code` that holds this, and each call borrows that.
+        // SAFETY: the entries are only in the `NativeCode` that holds this, and each call borrows that.
         self.0.get_mut().take().into_iter().for_each(|module| unsafe { module.free_memory() });
     }
+}
+
+/// The signature, in the platform's convention, of a function from some words to one.
+fn signature(module: &JITModule, parameters: usize) -> Signature {
+    let word = AbiParam::new(types::I64);
+    Signature { params: vec![word; parameters], returns: vec![word], ..module.make_signature() }
 }
 
 fn refusal(error: ModuleError) -> Error {
@@ -63,17 +69,17 @@ fn denial(_: ModuleError) -> Error {
     )
 }
 
-pub(crate) fn compile(
+pub(super) fn compile(
     functions: Vec<Option<Arc<Function>>>,
     arithmetic: Arithmetic,
     symbols: &Dictionary,
-) -> Result<Code> {
+) -> Result<NativeCode> {
     let builder = JITBuilder::with_flags(&FLAGS, default_libcall_names()).map_err(refusal)?;
     let mut pages = Pages(Mutex::new(None));
     let module = pages.0.get_mut().insert(JITModule::new(builder));
-    let (mut signature, mut context, mut scratch) =
-        (module.make_signature(), module.make_context(), FunctionBuilderContext::new());
-    (signature.params, signature.returns) = (vec![AbiParam::new(types::I64); 2], vec![AbiParam::new(types::I64)]);
+    let signature = signature(module, 2);
+    let mut context = module.make_context();
+    let mut scratch = FunctionBuilderContext::new();
     let mut declare = |_| module.declare_anonymous_function(&signature).map_err(refusal);
     let ids =
         functions.iter().map(|function| function.as_ref().map(&mut declare).transpose()).collect::<Result<_>>()?;
@@ -90,5 +96,5 @@ pub(crate) fn compile(
     // SAFETY: each was declared with the platform's convention, two addresses and a word.
     let entry = |id| unsafe { std::mem::transmute::<*const u8, Entry>(module.get_finalized_function(id)) };
     let entries = ids.into_iter().map(|id| id.map(entry)).collect();
-    Ok(Code { functions, entries, sites, constants, _pages: Box::new(pages) })
+    Ok(NativeCode { functions, entries, sites, constants, _pages: Box::new(pages) })
 }

@@ -17,13 +17,12 @@ impl Emitter<'_, '_> {
             return None;
         };
         let call = self.call_machine(machine::elements as *const (), [vector, vector]);
-        let (first, length) =
-            (self.builder.inst_results(call)[0], self.load(self.registers, offset_of!(Registers, length)));
+        let first = self.builder.inst_results(call)[0];
+        let length = self.load(self.registers, offset_of!(Registers, length));
         let Some(&(index, _)) = operands.get(1) else { return Some(length) };
         let is_inside = self.builder.ins().icmp(IntCC::UnsignedLessThan, index, length);
         let reach = |this: &mut Self| {
-            let size = this.integer(8);
-            let offset = this.builder.ins().imul(index, size);
+            let offset = this.builder.ins().imul_imm_s(index, 8);
             let address = this.builder.ins().iadd(first, offset);
             let Some(&(value, _)) = operands.get(2) else {
                 let word = this.load(address, 0);

@@ -87,7 +87,8 @@ impl Pattern {
             let syntax = syntax::Config::new().unicode(false).utf8(false);
             let regex =
                 meta::Builder::new().configure(config).syntax(syntax).build(&pattern).map_err(|_| too_large())?;
-            let (bytes, cache) = (regex.memory_usage(), Box::new(regex.create_cache()));
+            let bytes = regex.memory_usage();
+            let cache = Box::new(regex.create_cache());
             (Engine::Linear { regex, cache }, bytes)
         };
         let fixed_bytes = BASE_BYTES + source.len() + bytes;

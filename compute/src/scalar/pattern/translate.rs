@@ -90,7 +90,8 @@ impl Translator<'_> {
         if matches!(byte, b'*' | b'+' | b'?' | b'{') {
             return self.repetition(byte);
         }
-        (self.repeatable, self.repeated) = (None, false);
+        self.repeatable = None;
+        self.repeated = false;
         self.size_before = self.size;
         self.size.states = self.size.states.saturating_add(1);
         self.size.choices += usize::from(matches!(byte, b'|' | b'(' | b'^' | b'$'));
@@ -132,7 +133,8 @@ impl Translator<'_> {
             self.out.push(')');
         }
         let Size { states, choices, choices_per_byte } = &mut self.size;
-        (*states, *choices) = (states.saturating_add(1), *choices + 1);
+        *states = states.saturating_add(1);
+        *choices += 1;
         *choices_per_byte = (*choices - self.size_before.choices).max(*choices_per_byte);
         if first == b'{' {
             let least = self.number().ok_or("a `{` with no count")?;
@@ -140,7 +142,8 @@ impl Translator<'_> {
             if !self.eat(b"}") || most.is_some_and(|most| most < least) {
                 return Err("a bad count in `{ }`");
             }
-            let (item, copies) = (self.size.states - self.size_before.states, most.unwrap_or(least).saturating_sub(1));
+            let item = self.size.states - self.size_before.states;
+            let copies = most.unwrap_or(least).saturating_sub(1);
             self.size.states = self.size.states.saturating_add(item.saturating_mul(copies as usize));
             let _ = write!(self.out, "{{{least},{}}}", most.map_or(String::new(), |most| most.to_string()));
         } else {
@@ -172,7 +175,8 @@ impl Translator<'_> {
         if number > self.captures || self.open_groups.iter().any(|(group, ..)| *group == Group::Capture(number)) {
             return Err("a back-reference to a group that has not ended");
         }
-        (self.backtracks, self.repeatable) = (true, Some(self.out.len()));
+        self.backtracks = true;
+        self.repeatable = Some(self.out.len());
         self.size.choices += 1;
         // A group that took no part in the match stands for the empty string.
         let _ = write!(self.out, r"(?:(?({number})\{number}|))");

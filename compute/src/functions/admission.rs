@@ -1,4 +1,4 @@
-//! Keeps calls that each fit in the budget from failing because they run at once.
+//! Admission control, which keeps calls that each fit in the budget from failing because they run at once.
 //!
 //! The calls of a run share a part of the budget. One that finds too little left waits for its turn to be the one large
 //! call, which waits for no other.
@@ -13,32 +13,33 @@ use parking_lot::{ReentrantMutex, ReentrantMutexGuard};
 /// The part of the budget that all calls but the large one have together.
 const COMMON_SHARE: usize = 8;
 
-/// How long a call waits between two looks at whether to stop.
-const PATIENCE: Duration = Duration::from_millis(10);
+/// How long a call waits between two looks at whether to stop: less than a person notices.
+const POLL_INTERVAL: Duration = Duration::from_millis(10);
 
-pub(super) struct Quota {
+pub(super) struct Admission {
+    /// The bytes of the common share that no call has.
     left: AtomicUsize,
     /// A thread may take it again, for a call on what the large one emits.
     large: ReentrantMutex<()>,
 }
 
-/// What one call has of a quota.
+/// What one call has been admitted with.
 pub(super) struct Claim<'a> {
-    quota: &'a Quota,
+    admission: &'a Admission,
     budget: &'a Budget,
     bytes: usize,
     turn: Option<ReentrantMutexGuard<'a, ()>>,
 }
 
-impl Quota {
+impl Admission {
     pub fn new(budget: &Budget) -> Self {
         Self { left: (budget.limit() / COMMON_SHARE).into(), large: ReentrantMutex::new(()) }
     }
 }
 
 impl<'a> Claim<'a> {
-    pub fn new(quota: &'a Quota, budget: &'a Budget) -> Self {
-        Self { quota, budget, bytes: 0, turn: None }
+    pub fn new(admission: &'a Admission, budget: &'a Budget) -> Self {
+        Self { admission, budget, bytes: 0, turn: None }
     }
 
     /// Returns when the call may hold so many bytes.
@@ -47,12 +48,13 @@ impl<'a> Claim<'a> {
         if more == 0 || self.turn.is_some() {
             return Ok(());
         }
-        if self.quota.left.fetch_update(Ordering::Relaxed, Ordering::Relaxed, |left| left.checked_sub(more)).is_ok() {
+        if self.admission.left.fetch_update(Ordering::Relaxed, Ordering::Relaxed, |left| left.checked_sub(more)).is_ok()
+        {
             self.bytes = bytes;
             return Ok(());
         }
         let turn = loop {
-            match self.quota.large.try_lock_for(PATIENCE) {
+            match self.admission.large.try_lock_for(POLL_INTERVAL) {
                 Some(turn) => break turn,
                 None => self.budget.check_interrupt()?,
             }
@@ -64,7 +66,7 @@ impl<'a> Claim<'a> {
 
     pub fn release(&mut self) {
         if self.bytes > 0 {
-            self.quota.left.fetch_add(std::mem::take(&mut self.bytes), Ordering::Relaxed);
+            self.admission.left.fetch_add(std::mem::take(&mut self.bytes), Ordering::Relaxed);
         }
         self.turn = None;
     }
