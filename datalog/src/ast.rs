@@ -5,10 +5,11 @@
 
 mod function;
 
+use std::fmt;
+
 pub use self::function::*;
 use draupnir_ir::Span;
-pub use draupnir_ir::Test;
-pub use draupnir_ir::{Fold, Functor, Kind};
+pub use draupnir_ir::{Fold, Functor, Kind, Test};
 
 /// The items of a text or of a component. Each list is in the order of the text.
 #[derive(Clone, Debug, Default)]
@@ -79,6 +80,12 @@ pub struct Name {
     pub text: String,
     /// Where it is written.
     pub span: Span,
+}
+
+impl fmt::Display for Name {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        out.write_str(&self.text)
+    }
 }
 
 /// `.type name ...`.
@@ -362,37 +369,34 @@ impl Formula {
         names
     }
 
-    /// Whether an atom of it, negated or not, inside aggregates too, is of a relation that passes a test.
-    pub(crate) fn reads(&self, test: &impl Fn(&str) -> bool) -> bool {
-        let mut found = self.reads_directly(test);
-        self.for_each_term(&mut |term| {
-            term.walk(&mut |part| {
-                found |= matches!(&part.kind, TermKind::Aggregate(it) if it.body.reads_directly(test));
-            });
-        });
-        found
-    }
-
-    fn reads_directly(&self, test: &impl Fn(&str) -> bool) -> bool {
+    /// The formulas directly inside this formula.
+    pub(crate) fn parts(&self) -> &[Formula] {
         match self {
-            Formula::Atom(atom) => test(&atom.relation.text),
-            Formula::Constraint(_) | Formula::Truth(_) => false,
-            Formula::Not(inner) => inner.reads_directly(test),
-            Formula::All(parts) | Formula::Any(parts) => parts.iter().any(|part| part.reads_directly(test)),
+            Formula::Not(inner) => std::slice::from_ref(inner),
+            Formula::All(parts) | Formula::Any(parts) => parts,
+            _ => &[],
         }
     }
 
-    /// Visits the arguments of its atoms and the sides of its constraints, but not their parts.
-    pub fn for_each_term<'a>(&'a self, visit: &mut impl FnMut(&'a Term)) {
+    /// Whether an atom of the formula, negated or not, inside aggregates too, is of a relation that passes a test.
+    pub(crate) fn reads(&self, test: &dyn Fn(&str) -> bool) -> bool {
+        let mut found = self.reads_directly(test);
+        let mut visit = |part: &Term| found |= part.aggregate().is_some_and(|it| it.body.reads_directly(test));
+        self.for_each_term(&mut |term| term.walk(&mut visit));
+        found
+    }
+
+    fn reads_directly(&self, test: &dyn Fn(&str) -> bool) -> bool {
+        let is_read = matches!(self, Formula::Atom(atom) if test(&atom.relation.text));
+        is_read || self.parts().iter().any(|part| part.reads_directly(test))
+    }
+
+    /// Visits the arguments of the formula's atoms and the sides of its constraints, but not their parts.
+    pub fn for_each_term<'a>(&'a self, visit: &mut dyn FnMut(&'a Term)) {
         match self {
             Formula::Atom(atom) => atom.arguments.iter().for_each(visit),
-            Formula::Constraint(constraint) => {
-                visit(&constraint.left);
-                visit(&constraint.right);
-            }
-            Formula::Truth(_) => {}
-            Formula::Not(inner) => inner.for_each_term(visit),
-            Formula::All(parts) | Formula::Any(parts) => parts.iter().for_each(|part| part.for_each_term(visit)),
+            Formula::Constraint(constraint) => [&constraint.left, &constraint.right].into_iter().for_each(visit),
+            _ => self.parts().iter().for_each(|part| part.for_each_term(visit)),
         }
     }
 }
@@ -403,6 +407,11 @@ impl Term {
         if let TermKind::Variable(name) = &self.kind { Some(name) } else { None }
     }
 
+    /// The aggregate that the term is.
+    pub(crate) fn aggregate(&self) -> Option<&Aggregate> {
+        if let TermKind::Aggregate(aggregate) = &self.kind { Some(aggregate) } else { None }
+    }
+
     /// Each occurrence of a variable, inside aggregates too.
     pub(crate) fn variables(&self) -> Vec<&str> {
         let mut names = Vec::new();
@@ -411,7 +420,7 @@ impl Term {
     }
 
     /// Visits the term and then its parts, at any depth.
-    pub(crate) fn walk<'a>(&'a self, visit: &mut impl FnMut(&'a Term)) {
+    pub(crate) fn walk<'a>(&'a self, visit: &mut dyn FnMut(&'a Term)) {
         visit(self);
         self.kind.for_each_part(&mut |part| part.walk(visit));
     }
@@ -419,7 +428,7 @@ impl Term {
 
 impl TermKind {
     /// Visits the terms directly inside, which for an aggregate are its target and the terms of its body.
-    pub fn for_each_part<'a>(&'a self, visit: &mut impl FnMut(&'a Term)) {
+    pub fn for_each_part<'a>(&'a self, visit: &mut dyn FnMut(&'a Term)) {
         match self {
             TermKind::Call(_, arguments)
             | TermKind::Record(arguments)

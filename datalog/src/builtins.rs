@@ -39,13 +39,11 @@ pub(crate) fn hint_for_rule(name: &str) -> Option<String> {
     let mut named = BUILTINS.iter().filter(|(known, ..)| *known == name);
     let types: Vec<&str> = named.find_map(|(.., letters)| letters.chars().map(type_of).collect())?;
     let (result, parameters) = types.split_last()?;
-    let declared: Vec<String> = ('a'..).zip(parameters).map(|(name, of)| format!("{name}: {of}")).collect();
-    let passed: Vec<String> = ('a'..).take(parameters.len()).map(String::from).collect();
+    let declared = ('a'..).zip(parameters).map(|(name, of)| format!("{name}: {of}")).collect::<Vec<_>>().join(", ");
+    let passed = ('a'..).take(parameters.len()).map(String::from).collect::<Vec<_>>().join(", ");
     Some(format!(
         "only a function can call `{name}`, so declare one, and write `@{name}(...)` in the rule:\n    \
-         .fun {name}({}): {result} {{ {name}({}) }}",
-        declared.join(", "),
-        passed.join(", ")
+         .fun {name}({declared}): {result} {{ {name}({passed}) }}"
     ))
 }
 

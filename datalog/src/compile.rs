@@ -1,7 +1,5 @@
 //! Runs the passes in order.
 
-use std::rc::Rc;
-
 use draupnir_ir::{Diagnostic, Program, Sources, Span};
 
 use crate::clause::{Clauses, check_products, take_rows};
@@ -37,38 +35,41 @@ impl Compiled {
 /// Parses and checks one file. What it includes comes from `files`, and is added to the sources.
 pub fn compile(sources: &mut Sources, file: u32, settings: &Settings, files: &dyn Files) -> Compiled {
     let mut report = Report::default();
-    // The caller's own hold from the start.
+    // The caller's own pragmas hold from the start.
     Pragmas::settle(&settings.pragmas, &[], &mut report);
-    let weight = Rc::new(Weight::new(settings.room.clone()));
-    let text = text::assemble(sources, file, settings, files, &weight, &mut report).map_err(|error| report.add(error));
-    let program = text.ok().and_then(|text| check(sources, text, settings, false, &weight, &mut report));
+    let weight = Weight::new(settings.room.clone());
+    let text = text::assemble(sources, file, settings, files, &weight, &mut report);
+    let program = report.ok(text).and_then(|text| check(sources, text, settings, Some(&weight), &mut report));
     Compiled::new(program, &weight, report)
 }
 
 /// Parses and checks a text that needs no preprocessing: the [`Program::text`] of another, or a [join](Sources::join) of such.
 pub fn compile_assembled(sources: &Sources, file: u32, settings: &Settings) -> Compiled {
-    let (mut report, weight) = (Report::default(), Rc::new(Weight::new(settings.room.clone())));
-    let program = check(sources, file, settings, false, &weight, &mut report);
-    Compiled::new(program, &weight, report)
+    let mut report = Report::default();
+    let weight = Weight::new(settings.room.clone());
+    Compiled::new(check(sources, file, settings, Some(&weight), &mut report), &weight, report)
 }
 
 /// The messages of the errors in a text that needs no preprocessing.
 fn errors_of(text: Vec<u8>, settings: &Settings) -> Vec<String> {
-    let (mut sources, mut report) = (Sources::new(), Report::default());
+    let mut sources = Sources::new();
+    let mut report = Report::default();
     let file = sources.add("", text);
-    check(&sources, file, settings, true, &Rc::default(), &mut report);
+    check(&sources, file, settings, None, &mut report);
     report.finish().into_iter().filter(Diagnostic::is_error).map(|error| error.message).collect()
 }
 
-/// `is_trial` says that the text has a rewrite in it that an error may suggest, so that no other is sought.
+/// A text with no `weight` is the trial of a rewrite that an error may suggest, so no other rewrite is sought in it.
 fn check(
     sources: &Sources,
     file: u32,
     settings: &Settings,
-    is_trial: bool,
-    weight: &Rc<Weight>,
+    weight: Option<&Weight>,
     report: &mut Report,
 ) -> Option<Program> {
+    let is_trial = weight.is_none();
+    let unlimited = Weight::default();
+    let weight = weight.unwrap_or(&unlimited);
     let start = Span { file, start: 0, end: 0 };
     weight.add_text(syntax::weigh(sources.text(file)), start).ok()?;
     let tree = syntax::parse_into(sources, file, settings.no_preprocessor, report);
@@ -77,15 +78,14 @@ fn check(
     if report.failures() > 0 {
         return None;
     }
-    let mut expansion = Expansion::new(settings.most_growth, weight.clone());
-    let mut tree = components::flatten(tree, &mut expansion, report)?;
+    let expansion = Expansion::new(settings.most_growth, weight);
+    let mut tree = components::flatten(tree, &expansion, report)?;
     let facts = std::mem::take(&mut tree.facts);
-    let (mut schema, mut relations) = Schema::declare(&tree, settings.word_size, &pragmas, &mut expansion, report);
+    let (mut schema, mut relations) = Schema::declare(&tree, settings.word_size, &pragmas, &expansion, report);
     functions::check(&mut schema, &settings.io_functors, report);
     pragmas::check_relations(&tree.pragmas, &relations, report);
     let computed_facts = take_rows(facts, &schema, &mut relations, report);
-    let checked =
-        Clauses::new(&schema, &mut relations, expansion, report).check(&computed_facts, &tree.rules, &pragmas);
+    let checked = Clauses::new(&schema, &mut relations, report).check(&computed_facts, &tree.rules, &pragmas);
     let trial = |text| errors_of(text, settings);
     // A trial checks a second copy of the program.
     let may_try = !is_trial && settings.room.as_ref().is_none_or(|room| 2 * weight.bytes() <= room.bytes);
@@ -117,7 +117,7 @@ fn check(
     }
     if !program.relations.iter().any(|relation| relation.is_output()) {
         let span = program.relations.last().map_or(start, |relation| relation.span);
-        let warning = Diagnostic::warning(span, "the program has no `.output` or `.printsize`, so it gives no result");
+        let warning = span.warning("the program has no `.output` or `.printsize`, so it gives no result");
         let name = program.relations.last().map_or("r", |relation| &relation.name);
         report.add(warning.with_hint(format!("`.output {name}` writes `{name}` to a file")).named("no-output"));
     }

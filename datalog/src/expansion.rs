@@ -1,6 +1,6 @@
 //! Counts how much a program grows when its shorthands are written out, and refuses growth past the limit.
 
-use std::rc::Rc;
+use std::cell::{Cell, OnceCell};
 
 use draupnir_ir::{Diagnostic, Span};
 
@@ -11,17 +11,17 @@ use crate::weight::{ITEM_WEIGHT, Weight};
 const BYTE_WEIGHT: usize = 36;
 
 /// The growth so far, in bytes of text. A copied term or a member of a union counts as one.
-pub(crate) struct Expansion {
+pub(crate) struct Expansion<'w> {
     limit: usize,
-    spent: usize,
+    spent: Cell<usize>,
     /// Where the limit was passed. Later refusals name the same place, so that it is reported once.
-    passed_at: Option<Span>,
-    weight: Rc<Weight>,
+    passed_at: OnceCell<Span>,
+    weight: &'w Weight,
 }
 
-impl Expansion {
-    pub fn new(limit: Option<usize>, weight: Rc<Weight>) -> Self {
-        Self { limit: limit.unwrap_or(limits::EXPANSION), spent: 0, passed_at: None, weight }
+impl<'w> Expansion<'w> {
+    pub fn new(limit: Option<usize>, weight: &'w Weight) -> Self {
+        Self { limit: limit.unwrap_or(limits::EXPANSION), spent: Cell::new(0), passed_at: OnceCell::new(), weight }
     }
 
     /// Allows some more rules, relations or directives for the construct at `span`, besides the bytes of their text.
@@ -30,27 +30,27 @@ impl Expansion {
     }
 
     /// Allows `bytes` more for the construct at `span`.
-    pub fn spend(&mut self, bytes: usize, span: Span) -> Result<(), Diagnostic> {
+    pub fn spend(&self, bytes: usize, span: Span) -> Result<(), Diagnostic> {
         self.count(bytes, span)?;
         self.weight.add(bytes * BYTE_WEIGHT, span)
     }
 
     /// Allows `bytes` more that make no further terms: those of longer names, or of a step that leaves nothing.
-    pub fn spend_on_names(&mut self, bytes: usize, span: Span) -> Result<(), Diagnostic> {
+    pub fn spend_on_names(&self, bytes: usize, span: Span) -> Result<(), Diagnostic> {
         self.count(bytes, span)?;
         self.weight.add(bytes * draupnir_ir::TEXT_WEIGHT, span)
     }
 
-    fn count(&mut self, bytes: usize, span: Span) -> Result<(), Diagnostic> {
-        self.spent = self.spent.saturating_add(bytes);
-        if bytes == 0 || self.spent <= self.limit {
+    fn count(&self, bytes: usize, span: Span) -> Result<(), Diagnostic> {
+        self.spent.update(|spent| spent.saturating_add(bytes));
+        if bytes == 0 || self.spent.get() <= self.limit {
             return Ok(());
         }
         let message = format!(
             "the program grows by more than {} MiB when its components, disjunctions and the like are written out",
             self.limit >> 20
         );
-        let error = Diagnostic::error(*self.passed_at.get_or_insert(span), message);
+        let error = self.passed_at.get_or_init(|| span).error(message);
         Err(error.with_hint("use fewer instances and `inline`s, or give large disjunctions relations of their own"))
     }
 }

@@ -2,7 +2,7 @@
 
 use std::collections::{HashMap, HashSet};
 
-use draupnir_ir::{Diagnostic, Relation, closest, near_miss};
+use draupnir_ir::{Diagnostic, Relation, Span, closest, near_miss};
 
 use crate::ast::Name;
 use crate::limits;
@@ -46,32 +46,22 @@ impl Pragmas {
         let is_single = |key: &Name| !REPEATABLE.contains(&key.text.as_str());
         let mut last = HashMap::new();
         for (key, _) in written.iter().filter(|(key, _)| is_single(key)) {
-            if let Some(earlier) = last.insert(&key.text, key.span) {
-                let warning = Diagnostic::warning(
-                    key.span,
-                    format!("the pragma `{}` is repeated, and the last counts", key.text),
-                );
-                report.add(warning.with_label(earlier, "this is ignored"));
-            }
+            report.extend(last.insert(&key.text, key.span).map(|earlier| repeated("pragma", key, earlier)));
         }
         written.iter().for_each(|(key, value)| check_spelling(key, value, report));
         let is_scope = |value: &str| value.is_empty() || SOUFFLE_SCOPES.contains(&value);
         for (key, value) in written.iter().filter(|(key, value)| key.text == "souffle" && !is_scope(value)) {
-            let error = Diagnostic::error(key.span, format!("the pragma `souffle` cannot have the value `{value}`"));
+            let error = key.span.error(format!("the pragma `souffle` cannot have the value `{value}`"));
             report.add(error.with_hint(format!("give it none, or one of `{}`", SOUFFLE_SCOPES.join("` and `"))));
         }
         let counts = |key: &Name| {
             given.iter().all(|(other, _)| *other != key.text) && (!is_single(key) || last[&key.text] == key.span)
         };
-        let written =
-            written.iter().filter(|(key, _)| counts(key)).map(|(key, value)| (key.text.clone(), value.clone()));
+        let written = written.iter().filter(|it| counts(&it.0)).map(|(key, value)| (key.text.clone(), value.clone()));
         let pragmas = Pragmas(written.chain(given.iter().cloned()).collect());
-        let implied =
-            DEPRECATIONS.into_iter().filter(|_| pragmas.has("legacy")).chain(pragmas.has("no-warn").then_some("all"));
-        report.silence(
-            pragmas.items("wno").chain(implied).map(String::from).collect(),
-            pragmas.items("warn").map(String::from).collect(),
-        );
+        let deprecations = DEPRECATIONS.into_iter().filter(|_| pragmas.has("legacy"));
+        let silenced = pragmas.items("wno").chain(deprecations).chain(pragmas.has("no-warn").then_some("all"));
+        report.silence(silenced.map(String::from).collect(), pragmas.items("warn").map(String::from).collect());
         pragmas
     }
 
@@ -90,6 +80,12 @@ impl Pragmas {
     }
 }
 
+/// The warning for a pragma or a parameter that is given again.
+pub(crate) fn repeated(what: &str, key: &Name, earlier: Span) -> Diagnostic {
+    let warning = key.span.warning(format!("the {what} `{key}` is repeated, and the last counts"));
+    warning.with_label(earlier, "this is ignored")
+}
+
 fn members(list: &str) -> impl Iterator<Item = &str> {
     list.split(',').map(str::trim)
 }
@@ -98,7 +94,7 @@ fn members(list: &str) -> impl Iterator<Item = &str> {
 fn check_spelling(key: &Name, value: &str, report: &mut Report) {
     let mut check = |what: &str, name: &str, known: &[&[&str]]| {
         if let Some(meant) = closest(name, known.concat()).filter(|&meant| meant != name) {
-            let warning = Diagnostic::warning(key.span, format!("the {what} `{name}` is unknown, and is ignored"));
+            let warning = key.span.warning(format!("the {what} `{name}` is unknown, and is ignored"));
             report.add(warning.suggesting(Some(meant)));
         }
     };
@@ -117,8 +113,8 @@ pub(crate) fn check_relations(written: &[(Name, String)], relations: &[Relation]
         let is_in_instance = || relations.iter().any(|it| it.name.rsplit('.').next() == Some(name));
         let meant = near_miss(name, relations.iter().map(|relation| relation.name.as_str()));
         if meant.is_some() && !is_in_instance() {
-            let message = format!("the pragma `{}` names `{name}`, which is not declared", key.text);
-            report.add(Diagnostic::warning(key.span, message).suggesting(meant));
+            let message = format!("the pragma `{key}` names `{name}`, which is not declared");
+            report.add(key.span.warning(message).suggesting(meant));
         }
     }
 }

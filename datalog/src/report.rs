@@ -1,6 +1,6 @@
 //! Collects the diagnostics of one program. It drops repeats, and holds at most [`limits::DIAGNOSTICS`] of a severity.
 
-use draupnir_ir::{Diagnostic, Severity};
+use draupnir_ir::{Diagnostic, Severity, Span};
 
 use crate::limits;
 
@@ -20,7 +20,7 @@ pub(crate) struct Report {
 impl Report {
     /// A report that only counts errors.
     pub fn full() -> Self {
-        Self { overflows: [Some(Diagnostic::warning(draupnir_ir::Span::default(), "")), None], ..Self::default() }
+        Self { overflows: [Some(Span::default().warning("")), None], ..Self::default() }
     }
 
     /// Counts a fault that has been reported elsewhere.
@@ -47,16 +47,36 @@ impl Report {
             list.push(diagnostic);
         } else {
             let message = format!("there are more than {} {plural}, and the rest are not shown", limits::DIAGNOSTICS);
-            *overflow = Some(Diagnostic::warning(diagnostic.span, message));
+            *overflow = Some(diagnostic.span.warning(message));
         }
+    }
+
+    /// Adds each of some diagnostics.
+    pub fn extend(&mut self, diagnostics: impl IntoIterator<Item = Diagnostic>) {
+        diagnostics.into_iter().for_each(|diagnostic| self.add(diagnostic));
+    }
+
+    /// Adds an error in the place of a result.
+    pub fn fail<T>(&mut self, error: Diagnostic) -> Option<T> {
+        self.ok(Err(error))
+    }
+
+    /// The value of a result. Its error is added instead.
+    pub fn ok<T>(&mut self, result: Result<T, Diagnostic>) -> Option<T> {
+        result.map_err(|error| self.add(error)).ok()
+    }
+
+    /// Adds an error if there is one, and gives none in that case.
+    pub fn check(&mut self, error: Option<Diagnostic>) -> Option<()> {
+        self.ok(error.map_or(Ok(()), Err))
     }
 
     /// Turns off the warnings with some names, those so far too.
     pub fn silence(&mut self, silenced: Vec<String>, kept: Vec<String>) {
-        (self.silenced, self.kept) = (silenced, kept);
-        let (warnings, overflow) =
-            (std::mem::take(&mut self.warnings), self.overflows[Severity::Warning as usize].take());
-        warnings.into_iter().for_each(|warning| self.add(warning));
+        self.silenced = silenced;
+        self.kept = kept;
+        let overflow = self.overflows[Severity::Warning as usize].take();
+        std::mem::take(&mut self.warnings).into_iter().for_each(|warning| self.add(warning));
         self.overflows[Severity::Warning as usize] = overflow.filter(|_| !self.warnings.is_empty());
     }
 
@@ -85,7 +105,7 @@ impl Report {
     pub fn finish(self) -> Vec<Diagnostic> {
         let mut all = self.errors;
         all.extend(self.warnings);
-        all.sort_by_key(|diagnostic| (diagnostic.span.file, diagnostic.span.start));
+        all.sort_by_cached_key(|diagnostic| Span { end: 0, ..diagnostic.span });
         all.extend(self.overflows.into_iter().flatten());
         all
     }

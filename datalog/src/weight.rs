@@ -50,12 +50,12 @@ impl Weight {
         }
         let first = self.refused.get().map_or(span, |(_, first)| first);
         self.refused.set(Some((Weighed::Part(total), first)));
-        Err(Diagnostic::error(first, "the program is too large"))
+        Err(first.error("the program is too large"))
     }
 
     /// The one error to report if anything was refused, since all others may follow from it.
     pub fn refusal(&self) -> Option<Diagnostic> {
         let ((weighed, span), room) = self.refused.get().zip(self.room.as_ref())?;
-        Some(Diagnostic::error(span, (room.refusal)(weighed)).named(TOO_LARGE))
+        Some(span.error((room.refusal)(weighed)).named(TOO_LARGE))
     }
 }

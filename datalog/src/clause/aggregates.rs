@@ -4,61 +4,49 @@
 //! and others lose rows by it. So a checked program also counts the items both ways, and fails where the counts differ.
 //! A `_` in a [filter](Lowering::is_filter) plainly means "for some value", and is left alone.
 
-use std::collections::HashMap;
+use draupnir_ir::{Aggregate, Argument, Atom, Call, Expr, Functor, Kind, Literal, Part, Record, UserFold};
 
-use draupnir_ir::{
-    Aggregate, Argument, Atom, Call, Comparison, Expr, Fold, Functor, Kind, Literal, Part, Record, UserFold, VariableId,
-};
-
-use super::lower::{Lowering, ONE};
+use super::lower::Lowering;
 use super::resolved::{self, Form, LiteralId, NodeId};
 use crate::ast::TermKind;
-use crate::grounding::{Role, rename};
+use crate::grounding::{ONE, Role, count, same};
 
 impl Lowering<'_, '_> {
     /// The value of an aggregate, and whether a `_` may merge its items.
     pub fn aggregate(&mut self, node: NodeId, aggregate: &resolved::Aggregate) -> (Expr, bool) {
         let result = self.fresh(node, Role::Generated);
-        let span = self.clause.nodes[node].term.span;
+        let span = self.clause.span(node);
         let user = aggregate.user.map(|(fold, initial)| {
             Box::new(UserFold { functor: fold.id, part: Part::Step, terms: vec![self.term(initial)], span })
         });
         let (body, target, has_open_items) = self.scope(aggregate, false);
         let function = aggregate.function;
-        let is_checked = self.schema.refuses_merging && !self.is_recount;
-        let may_merge = is_checked && !function.is_extreme() && has_open_items;
-        self.body.push(Literal::Aggregate(Aggregate { result, function, user, target, injected: Vec::new(), body }));
+        let may_merge = self.schema.refuses_merging && !self.is_recount && !function.is_extreme() && has_open_items;
+        self.body.push(Literal::Aggregate(Aggregate { function, user, target, ..count(result, body) }));
         (Expr::Variable(result), may_merge)
     }
 
     /// One side of a comparison. A count that is compared with zero only says whether there is an item, which no
     /// merging changes.
     pub fn side(&mut self, own: NodeId, other: NodeId) -> Expr {
-        let nodes = &self.clause.nodes;
-        match (&nodes[own].form, &nodes[other].term.kind) {
-            (Form::Aggregate(count), TermKind::Integer(0)) if count.function == Fold::Count && count.user.is_none() => {
-                self.aggregate(own, count).0
-            }
+        match (self.clause.form(own), &self.clause.nodes[other].term.kind) {
+            (Form::Aggregate(count), TermKind::Integer(0)) if count.is_count() => self.aggregate(own, count).0,
             _ => self.term(own),
         }
     }
 
     /// A term that has the `value` of an aggregate, and fails if a `_` has merged any of its items.
     pub fn refuse_merging(&mut self, node: NodeId, aggregate: &resolved::Aggregate, value: Expr) -> Expr {
-        let is_count = aggregate.function == Fold::Count && aggregate.user.is_none();
-        let merged = if is_count { value.clone() } else { self.recount(node, aggregate, false) };
+        let merged = if aggregate.is_count() { value.clone() } else { self.recount(node, aggregate, false) };
         let apart = self.recount(node, aggregate, true);
-        let span = self.clause.nodes[node].term.span;
-        let lost = Call::new(Functor::Subtract, [Kind::Number; 2], vec![apart, merged], span);
-        let unmerged = |value, kind| {
-            let call = Call::new(Functor::Unmerged, [kind; 2], vec![value, Expr::Call(Box::new(lost))], span);
-            Expr::Call(Box::new(Call { is_checked: true, ..call }))
-        };
+        let span = self.clause.span(node);
+        let lost = Call::new(Functor::Subtract, [Kind::Number; 2], vec![apart, merged], span).into();
+        let unmerged = |value, kind| Call::new(Functor::Unmerged, [kind; 2], vec![value, lost], span).checked(true);
         if !self.kinds[node].is_interned() {
             return unmerged(value, self.kinds[node]);
         }
         // Only a number can pass through the check, so beside a symbol or a record it is a literal of its own.
-        self.body.push(Literal::Compare(Comparison::Same, unmerged(ONE, Kind::Number), ONE));
+        self.body.push(same(unmerged(ONE, Kind::Number), ONE));
         value
     }
 
@@ -67,18 +55,9 @@ impl Lowering<'_, '_> {
         self.is_recount = true;
         let (mut body, ..) = self.scope(aggregate, keeps_apart);
         self.is_recount = false;
-        let mut copies = HashMap::new();
-        rename(&mut [], &mut body, &mut |variable| {
-            let origin = self.variables.origins[variable];
-            let kind = self.variables.kinds[variable];
-            if origin.depth <= self.depth {
-                return variable;
-            }
-            *copies.entry(variable).or_insert_with(|| self.variables.add(origin, kind))
-        });
-        let result = self.variables.fresh(self.clause.nodes[node].term.span, self.depth, Role::Generated, Kind::Number);
-        let count = Aggregate { result, function: Fold::Count, user: None, target: ONE, injected: Vec::new(), body };
-        self.body.push(Literal::Aggregate(count));
+        self.variables.refresh(&mut [], &mut body, &|_, depth| (depth > self.depth).then_some(depth));
+        let result = self.variables.fresh(self.clause.span(node), self.depth, Role::Generated, Kind::Number);
+        self.body.push(Literal::Aggregate(count(result, body)));
         Expr::Variable(result)
     }
 
@@ -88,7 +67,8 @@ impl Lowering<'_, '_> {
         let mut merges = false;
         self.depth += 1;
         for &literal in &aggregate.body {
-            let (first, is_filter) = (self.body.len(), self.is_filter(aggregate, literal));
+            let first = self.body.len();
+            let is_filter = self.is_filter(aggregate, literal);
             self.literals(&[literal], aggregate.folds_tuples || keeps_apart && !is_filter);
             merges |= !aggregate.folds_tuples && !is_filter && self.body[first..].iter().any(has_wildcard);
         }
@@ -100,37 +80,19 @@ impl Lowering<'_, '_> {
     /// Whether an atom only tests local variables that other atoms give, as `friend(p, _)` does in
     /// `count : { person(p), friend(p, _) }`. An atom that has a variable of the operand does more.
     fn is_filter(&self, aggregate: &resolved::Aggregate, literal: LiteralId) -> bool {
-        let nodes = &self.clause.nodes;
-        let locals = |literal: LiteralId| -> Vec<(VariableId, NodeId)> {
-            let resolved::Literal::Atom { atom, negated: false, .. } = &self.clause.literals[literal] else {
-                return Vec::new();
-            };
-            let local = |&node: &NodeId| match nodes[node].form {
-                Form::Variable(variable) if self.variables.origins[variable].depth >= self.depth => {
-                    Some((variable, node))
-                }
-                _ => None,
-            };
-            atom.arguments.iter().filter_map(local).collect()
+        let clause = self.clause;
+        let locals = |literal: LiteralId| {
+            let arguments = clause.positive_atom(literal).into_iter().flat_map(|atom| &atom.arguments);
+            arguments.filter_map(|&node| clause.variable(node)).filter(|&it| clause.variables[it].depth >= self.depth)
         };
-        let is_in_operand = |node: NodeId| {
-            aggregate
-                .target
-                .is_some_and(|target| nodes[target].term.variables().contains(&nodes[node].term.variables()[0]))
-        };
-        let is_given = |variable: VariableId| {
-            aggregate.body.iter().any(|&other| other != literal && locals(other).iter().any(|it| it.0 == variable))
-        };
-        let own = locals(literal);
-        !own.is_empty() && own.into_iter().all(|(variable, node)| is_given(variable) && !is_in_operand(node))
+        let operand = aggregate.target.map(|target| clause.nodes[target].term.variables()).unwrap_or_default();
+        let is_given = |local| aggregate.body.iter().any(|&it| it != literal && locals(it).any(|other| other == local));
+        let mut own = locals(literal).peekable();
+        own.peek().is_some() && own.all(|local| is_given(local) && !operand.contains(&clause.variables[local].name))
     }
 }
 
 fn has_wildcard(literal: &Literal) -> bool {
-    match literal {
-        Literal::Atom(Atom { arguments, .. }) | Literal::Record(Record { fields: arguments, .. }) => {
-            arguments.contains(&Argument::Wildcard)
-        }
-        _ => false,
-    }
+    matches!(literal, Literal::Atom(Atom { arguments, .. }) | Literal::Record(Record { fields: arguments, .. })
+        if arguments.contains(&Argument::Wildcard))
 }

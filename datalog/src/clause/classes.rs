@@ -20,7 +20,8 @@ impl<T: Clone> Classes<T> {
 
     /// Makes one class of two, with a new value.
     pub fn merge(&mut self, first: usize, second: usize, value: T) {
-        let (first, second) = (self.root(first), self.root(second));
+        let first = self.root(first);
+        let second = self.root(second);
         self.parents[second] = first;
         self.values[first] = value;
     }

@@ -4,7 +4,7 @@ use draupnir_ir::{Constant, Diagnostic, Relation, Span, WordSize};
 
 use crate::ast::{Atom, Kind, Term, TermKind};
 use crate::report::Report;
-use crate::schema::{Attribute, Schema, Type};
+use crate::schema::{Attribute, Constructor, Schema, Type};
 
 /// Makes a row of each fact of literals, and returns the others. It takes them by value, so that the memory of each can
 /// serve the rows of later ones.
@@ -36,9 +36,12 @@ fn value(term: &Term, of: &Type, schema: &Schema) -> Option<Constant> {
     let composites = &schema.types.composites;
     match &term.kind {
         TermKind::Nil if !composites.is_record(of) => None,
-        TermKind::Record(fields) => Some(Constant::Record(0, row(fields, composites.fields(of)?, schema)?.into())),
+        TermKind::Record(fields) => {
+            Some(Constant::Record(0, row(fields, composites.record(of)?.fields, schema)?.into()))
+        }
         TermKind::Branch(name, fields) => {
-            let (_, tag, declared) = composites.find(&name.text).filter(|(found, ..)| found.shape == of.shape)?;
+            let Constructor { tag, fields: declared, .. } =
+                composites.find(&name.text).filter(|it| it.of.shape == of.shape)?;
             let fields = row(fields, declared, schema)?.into();
             Some(if of.stored == Kind::Number { Constant::Number(tag.into()) } else { Constant::Record(tag, fields) })
         }
@@ -58,9 +61,7 @@ pub(crate) fn literal(term: &TermKind, kind: Kind, schema: &Schema) -> Option<Co
     match (term, kind) {
         (TermKind::Integer(value), Kind::Number) => fits(value).then_some(Constant::Number(*value as i64)),
         (TermKind::Integer(value), Kind::Unsigned) => fits(value).then_some(Constant::Unsigned(*value as u64)),
-        (TermKind::Integer(value), Kind::Float) => {
-            float(*value as f64).filter(|_| !schema.is_checked || keeps_digits(*value))
-        }
+        (TermKind::Integer(value), Kind::Float) if !schema.is_checked || keeps_digits(*value) => float(*value as f64),
         (TermKind::Unsigned(value), Kind::Unsigned) => fits(&i128::from(*value)).then_some(Constant::Unsigned(*value)),
         (TermKind::Float(value), Kind::Float) => float(*value),
         (TermKind::Symbol(bytes), Kind::Symbol) => Some(Constant::Symbol(bytes.clone())),
@@ -76,13 +77,12 @@ fn range(kind: Kind, word_size: WordSize) -> std::ops::RangeInclusive<i128> {
 
 /// The error for a literal that is too large.
 pub(crate) fn misfit(span: Span, kind: Kind, word_size: WordSize) -> Diagnostic {
-    let (error, range) =
-        (Diagnostic::error(span, format!("this literal does not fit in `{kind}`")), range(kind, word_size));
-    match kind {
-        Kind::Float if word_size == WordSize::Bits64 => {
-            error.with_hint("a `float` keeps about 16 digits; with `.0` after it, or under `--souffle`, it is rounded")
+    let (least, greatest) = range(kind, word_size).into_inner();
+    span.error(format!("this literal does not fit in `{kind}`")).with_hint(match (kind, word_size) {
+        (Kind::Float, WordSize::Bits32) => "a `float` has 32 bits".into(),
+        (Kind::Float, _) => {
+            "a `float` keeps about 16 digits; with `.0` after it, or under `--souffle`, it is rounded".into()
         }
-        Kind::Float => error.with_hint(format!("a `float` has {} bits", word_size.bits())),
-        _ => error.with_hint(format!("`{kind}` runs from {} to {}", range.start(), range.end())),
-    }
+        _ => format!("`{kind}` runs from {least} to {greatest}"),
+    })
 }

@@ -3,15 +3,15 @@
 //! The outcome does not depend on the order of the steps. The blame does, so the surest knowledge comes first: columns
 //! of positive atoms, then terms from the inside out, comparisons, negations, the fields of records, and last the head.
 
-use draupnir_ir::{Comparison, HeadAggregate};
+use draupnir_ir::{Comparison, HeadAggregate, Test};
 
 use super::constants::{literal, misfit};
 use super::kinds::Kinds;
-use super::resolved::{Aggregate, Atom, Form, Literal, NodeId, Resolved};
+use super::resolved::{Aggregate, Atom, Compare, Form, NodeId, Resolved};
 use super::unify::Unifier;
 use crate::ast::{Callee, Fold, Functor, Kind};
 use crate::report::Report;
-use crate::schema::{Attribute, Schema, Signature, Type};
+use crate::schema::{Attribute, Constructor, Schema, Signature, Type};
 
 const NUMBER: Kinds = Kinds::only(Kind::Number);
 const FLOAT: Kinds = Kinds::only(Kind::Float);
@@ -41,25 +41,16 @@ pub(super) fn infer<'a>(clause: &'a Resolved<'a>, schema: &'a Schema<'a>, report
     }
 
     let mut unifier = inference.unifier;
-    let stored = |declared: Option<Type>, kind: Kind| declared.map_or(kind, |declared| declared.stored);
-    let typing = Typing {
-        nodes: (0..clause.nodes.len())
-            .map(|node| stored(unifier.type_of(node), unifier.kinds(node).preferred()))
-            .collect(),
-        variables: (0..clause.variables.len())
-            .map(|it| stored(unifier.type_of_variable(it), unifier.kind_of_variable(it)))
-            .collect(),
-    };
+    let nodes: Vec<Kind> = (0..clause.nodes.len()).map(|node| unifier.stored(unifier.member(node))).collect();
+    let variables = (0..clause.variables.len()).map(|variable| unifier.stored(variable)).collect();
     if report.failures() == failures {
-        for (node, &kind) in
-            clause.nodes.iter().zip(&typing.nodes).filter(|(node, _)| matches!(node.form, Form::Literal))
-        {
-            if literal(&node.term.kind, kind, schema).is_none() {
+        for (node, &kind) in clause.nodes.iter().zip(&nodes) {
+            if matches!(node.form, Form::Literal) && literal(&node.term.kind, kind, schema).is_none() {
                 report.add(misfit(node.term.span, kind, schema.word_size));
             }
         }
     }
-    typing
+    Typing { nodes, variables }
 }
 
 pub(super) struct Inference<'a, 'r> {
@@ -82,74 +73,67 @@ impl Inference<'_, '_> {
                 Form::Aggregate(Aggregate { function: Fold::Count, .. }) => NUMBER,
                 Form::Aggregate(Aggregate { function: Fold::Mean, .. }) => FLOAT,
                 Form::Cast(_, target)
-                | &Form::Branch { of: target, .. }
+                | &Form::Branch(Constructor { of: target, .. }, _)
                 | Form::User(Signature { result: target, .. }, _)
                 | Form::Aggregate(Aggregate { user: Some((Signature { result: target, .. }, _)), .. }) => {
-                    self.unifier.narrow(id, target, String::new);
+                    self.unifier.narrow(id, target, &String::new);
                     continue;
                 }
                 _ => continue,
             };
-            self.unifier.restrict(id, kinds, String::new);
+            self.unifier.restrict(id, kinds, &String::new);
         }
     }
 
     fn atoms(&mut self, negations: bool) {
-        for literal in &self.clause.literals {
-            let Literal::Atom { atom, negated, .. } = literal else { continue };
-            for (node, attribute) in atom.columns().filter(|_| *negated == negations) {
-                if *negated && attribute.declared.kind != Kind::Record {
-                    self.unifier.restrict(node, Kinds::only(attribute.declared.kind), || column(atom, attribute));
+        for atom in self.clause.atoms().filter(|atom| atom.negated == negations) {
+            for (node, attribute) in atom.columns() {
+                if negations && attribute.declared.kind != Kind::Record {
+                    self.unifier.restrict(node, Kinds::only(attribute.declared.kind), &|| column(atom, attribute));
                 } else {
-                    self.unifier.narrow(node, &attribute.declared, || column(atom, attribute));
+                    self.unifier.narrow(node, &attribute.declared, &|| column(atom, attribute));
                 }
             }
         }
     }
 
     fn compound(&mut self, node: NodeId) {
-        match &self.clause.nodes[node].form {
+        match self.clause.form(node) {
             Form::Call(callee, arguments) => self.call(node, *callee, arguments),
             Form::Cast(operand, target) => self.cast(*operand, target),
-            Form::Branch { of, declared, fields, .. } => self.fields(of, declared, fields),
+            Form::Branch(branch, fields) => self.fields(*branch, fields),
             Form::User(signature, arguments) => self.arguments(signature, arguments),
             &Form::Aggregate(Aggregate { user: Some((signature, initial)), target: Some(target), .. }) => {
                 self.arguments(signature, &[initial, target]);
                 self.arguments(signature, &[node]);
             }
-            Form::Aggregate(Aggregate { function, target: Some(target), .. }) => {
-                let suits = self.fold(*function, *target);
-                if suits && *function != Fold::Mean {
-                    let span = self.clause.nodes[node].term.span;
-                    self.unifier.same_type([node, *target], span, || format!("`{function}` and its operand"));
+            &Form::Aggregate(Aggregate { function, target: Some(target), .. }) => {
+                let what = || format!("`{function}` and its operand");
+                if self.fold(function, target) && function != Fold::Mean {
+                    self.unifier.same_type([node, target], self.clause.span(node), &what);
                 }
             }
             _ => {}
         }
     }
 
-    pub fn fields(&mut self, of: &Type, declared: &[Attribute], fields: &[NodeId]) {
-        for (&field, Attribute { name, declared, .. }) in fields.iter().zip(declared) {
-            self.unifier.narrow(field, declared, || format!("field `{}` of `{}`", name.text, of.name));
+    pub fn fields(&mut self, constructor: Constructor, fields: &[NodeId]) {
+        for (&field, Attribute { name, declared, .. }) in fields.iter().zip(constructor.fields) {
+            self.unifier.narrow(field, declared, &|| format!("field `{name}` of `{}`", constructor.of.name));
         }
     }
 
     fn arguments(&mut self, signature: &Signature, arguments: &[NodeId]) {
-        for (place, (&argument, parameter)) in (1..).zip(arguments.iter().zip(&signature.parameters)) {
-            let value =
-                if let Form::Stream(stream) = &self.clause.nodes[argument].form { stream.item } else { argument };
-            self.unifier.narrow(value, parameter, || format!("argument {place} of `@{}`", signature.name.text));
-        }
         let clause = self.clause;
-        let orders = arguments
-            .iter()
-            .filter_map(|&at| if let Form::Stream(it) = &clause.nodes[at].form { Some(&it.order) } else { None });
-        for (&(key, _), &(first, _)) in
-            orders.clone().flat_map(|order| order.iter().zip(orders.clone().next().unwrap_or(order)))
-        {
-            if self.unifier.restrict(key, Kinds::PRIMITIVE, || "what is put in order".to_owned()) {
-                self.unifier
-                    .same_kind([first, key], clause.nodes[key].term.span, || "the keys of the streams".to_owned());
+        for (place, (&argument, parameter)) in (1..).zip(arguments.iter().zip(&signature.parameters)) {
+            let value = clause.stream(argument).map_or(argument, |stream| stream.item);
+            self.unifier.narrow(value, parameter, &|| format!("argument {place} of `@{}`", signature.name));
+        }
+        let mut orders = arguments.iter().filter_map(|&at| Some(&clause.stream(at)?.order)).peekable();
+        let Some(&first_order) = orders.peek() else { return };
+        for (&(key, _), &(first, _)) in orders.flat_map(|order| order.iter().zip(first_order)) {
+            if self.unifier.restrict(key, Kinds::PRIMITIVE, &|| "what is put in order".into()) {
+                self.unifier.same_kind([first, key], clause.span(key), &|| "the keys of the streams".into());
             }
         }
     }
@@ -157,34 +141,36 @@ impl Inference<'_, '_> {
     fn call(&mut self, node: NodeId, callee: Callee, arguments: &[NodeId]) {
         let (name, kinds) = match callee {
             Callee::Ord => return,
-            Callee::Convert(kind) => {
-                self.unifier
-                    .restrict(arguments[0], Kinds::PRIMITIVE, || format!("the operand of `{}`", kind.conversion()));
-                return;
-            }
+            Callee::Convert(kind) => (kind.conversion(), Kinds::PRIMITIVE),
             Callee::Range => ("range", Kinds::NUMERIC),
             Callee::Functor(functor) => (functor.name(Kind::Symbol), Kinds::of_functor(functor)),
         };
-        let operand = || format!("an operand of `{name}`");
-        if let Callee::Functor(Functor::Strlen | Functor::Substr) = callee {
-            for (&argument, kinds) in arguments.iter().zip([SYMBOL, NUMBER, NUMBER]) {
-                self.unifier.restrict(argument, kinds, operand);
+        let operand = &|| format!("an operand of `{name}`");
+        let span = self.clause.span(node);
+        match (callee, arguments) {
+            (_, []) => {}
+            (Callee::Convert(_), _) => {
+                _ = self.unifier.restrict(arguments[0], kinds, &|| format!("the operand of `{name}`"))
             }
-            return;
-        }
-        let span = self.clause.nodes[node].term.span;
-        let Some(&first) = arguments.first() else { return };
-        let agree = arguments.iter().all(|&argument| {
-            self.unifier.restrict(argument, kinds, operand)
-                && self.unifier.same_kind([first, argument], span, || format!("the operands of `{name}`"))
-        });
-        if agree {
-            self.unifier.same_kind([node, first], span, || format!("`{name}` and its operands"));
+            (Callee::Functor(Functor::Strlen | Functor::Substr), _) => {
+                for (&argument, kinds) in arguments.iter().zip([SYMBOL, NUMBER, NUMBER]) {
+                    self.unifier.restrict(argument, kinds, operand);
+                }
+            }
+            (_, &[first, ..]) => {
+                let agree = arguments.iter().all(|&argument| {
+                    self.unifier.restrict(argument, kinds, operand)
+                        && self.unifier.same_kind([first, argument], span, &|| format!("the operands of `{name}`"))
+                });
+                if agree {
+                    self.unifier.same_kind([node, first], span, &|| format!("`{name}` and its operands"));
+                }
+            }
         }
     }
 
     fn cast(&mut self, operand: NodeId, target: &Type) {
-        let user = || format!("a literal cast to `{}`", target.name);
+        let user = &|| format!("a literal cast to `{}`", target.name);
         match self.clause.nodes[operand].form {
             Form::Record(_) if target.kind == Kind::Record => self.unifier.narrow(operand, target, user),
             Form::Literal => _ = self.unifier.restrict(operand, Kinds::only(target.kind), user),
@@ -196,26 +182,21 @@ impl Inference<'_, '_> {
     fn fold(&mut self, function: Fold, operand: NodeId) -> bool {
         let kinds = if function == Fold::Mean { FLOAT } else { Kinds::NUMERIC };
         !self.unifier.refuse_extreme_symbol(operand, function)
-            && self.unifier.restrict(operand, kinds, || format!("the operand of `{function}`"))
+            && self.unifier.restrict(operand, kinds, &|| format!("the operand of `{function}`"))
     }
 
     fn comparisons(&mut self) {
-        for literal in &self.clause.literals {
-            let Literal::Compare { comparison, left, right, written } = *literal else { continue };
-            let name = match comparison {
-                Comparison::Contains | Comparison::NotContains => "contains",
-                Comparison::Matches | Comparison::NotMatches => "match",
-                _ => {
-                    let sides = [left.min(right), left.max(right)];
-                    self.unifier.same_type(sides, written.span, || "the sides of a comparison".to_owned());
-                    if matches!(comparison, Comparison::Less | Comparison::LessOrEqual) {
-                        self.unifier.restrict(sides[0], Kinds::PRIMITIVE, || "what is put in order".to_owned());
-                    }
-                    continue;
-                }
-            };
-            for side in [left, right] {
-                self.unifier.restrict(side, SYMBOL, || format!("an argument of `{name}`"));
+        for &Compare { comparison, left, right, written } in self.clause.comparisons() {
+            if matches!(written.test, Test::Contains | Test::Match) {
+                let name = if written.test == Test::Match { "match" } else { "contains" };
+                self.unifier.restrict(left, SYMBOL, &|| format!("an argument of `{name}`"));
+                self.unifier.restrict(right, SYMBOL, &|| format!("an argument of `{name}`"));
+                continue;
+            }
+            let sides = [left.min(right), left.max(right)];
+            self.unifier.same_type(sides, written.span, &|| "the sides of a comparison".into());
+            if matches!(comparison, Comparison::Less | Comparison::LessOrEqual) {
+                self.unifier.restrict(sides[0], Kinds::PRIMITIVE, &|| "what is put in order".into());
             }
         }
     }
@@ -226,9 +207,9 @@ impl Inference<'_, '_> {
             self.fold(function, head.arguments[column]);
         }
         for (node, attribute) in head.columns().filter(|(_, attribute)| attribute.declared.kind != Kind::Record) {
-            let fits = self.unifier.restrict(node, Kinds::only(attribute.declared.kind), || column(head, attribute));
+            let fits = self.unifier.restrict(node, Kinds::only(attribute.declared.kind), &|| column(head, attribute));
             if fits && !self.schema.is_legacy {
-                self.unifier.require_subtype(node, &attribute.declared, || column(head, attribute));
+                self.unifier.require_subtype(node, &attribute.declared, &|| column(head, attribute));
             }
         }
     }
@@ -239,12 +220,12 @@ impl Inference<'_, '_> {
             if let Form::Cast(operand, target) = &node.form
                 && self.unifier.kinds(*operand) == Kinds::ANY
             {
-                self.unifier.narrow(*operand, target, String::new);
+                self.unifier.narrow(*operand, target, &String::new);
             }
         }
     }
 }
 
 pub(super) fn column(atom: &Atom, attribute: &Attribute) -> String {
-    format!("column `{}` of `{}`", attribute.name.text, atom.written.relation.text)
+    format!("column `{}` of `{}`", attribute.name, atom.written.relation)
 }

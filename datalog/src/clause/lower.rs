@@ -8,12 +8,10 @@ use draupnir_ir::{
 
 use super::constants::literal;
 use super::infer::Typing;
-use super::resolved::{self, Form, LiteralId, NodeId, Resolved};
+use super::resolved::{self, Compare, Form, LiteralId, NodeId, Resolved};
 use crate::ast::Callee;
-use crate::grounding::{Draft, Role, Variables, cast};
+use crate::grounding::{Draft, ONE, Role, Variables, cast, same};
 use crate::schema::Schema;
-
-pub(super) const ONE: Expr = Expr::Constant(Constant::Number(1));
 
 /// Lowers a clause in which inference found no fault.
 pub(super) fn lower<'a>(clause: &Resolved<'a>, typing: &Typing, schema: &Schema) -> Draft<'a> {
@@ -22,13 +20,11 @@ pub(super) fn lower<'a>(clause: &Resolved<'a>, typing: &Typing, schema: &Schema)
     let mut lowering = Lowering { clause, schema, kinds, variables, depth: 0, body: Vec::new(), is_recount: false };
     let (compared, rest) = clause.body.split_at(if clause.subsumes { 2 } else { 0 });
     lowering.literals(compared, true);
-    lowering.body.sort_by_key(|literal| !matches!(literal, Literal::Atom(_)));
+    lowering.body.sort_by_cached_key(|literal| usize::from(literal.atom().is_none()));
     lowering.literals(rest, clause.aggregate.is_some_and(|it| !it.function.is_extreme()));
-    let terms = match lowering.body.first() {
-        Some(Literal::Atom(dominated)) if clause.subsumes => {
-            dominated.arguments.iter().filter_map(Argument::term).collect()
-        }
-        _ => clause.head.arguments.iter().map(|&node| lowering.term(node)).collect(),
+    let terms = match lowering.body.first().and_then(Literal::atom).filter(|_| clause.subsumes) {
+        Some(dominated) => dominated.arguments.iter().filter_map(Argument::term).collect(),
+        None => lowering.terms(&clause.head.arguments),
     };
     Draft { terms, body: lowering.body, variables: lowering.variables }
 }
@@ -48,59 +44,58 @@ pub(super) struct Lowering<'a, 'c> {
 
 impl<'c> Lowering<'_, 'c> {
     pub fn fresh(&mut self, node: NodeId, role: Role) -> VariableId {
-        self.variables.fresh(self.clause.nodes[node].term.span, self.depth, role, self.kinds[node])
+        self.variables.fresh(self.clause.span(node), self.depth, role, self.kinds[node])
     }
 
     pub fn literals(&mut self, literals: &[LiteralId], folds_tuples: bool) {
         for &literal in literals {
-            let lowered = match self.clause.literals[literal] {
-                resolved::Literal::Atom { ref atom, negated, .. } => {
-                    let arguments = atom.arguments.iter().map(|&node| self.argument(node, negated, folds_tuples));
-                    let atom = Atom { relation: atom.relation, arguments: arguments.collect() };
-                    if negated { Literal::Negated(atom) } else { Literal::Atom(atom) }
+            let lowered = match &self.clause.literals[literal] {
+                &resolved::Literal::Atom(resolved::Atom { relation, ref arguments, negated, .. }) => {
+                    let arguments = arguments.iter().map(|&node| self.argument(node, negated, folds_tuples));
+                    let atom = Atom { relation, arguments: arguments.collect() };
+                    Some(if negated { Literal::Negated(atom) } else { Literal::Atom(atom) })
                 }
-                resolved::Literal::Compare { comparison: Comparison::Same, left, right, .. }
-                    if self.kinds[left] == Kind::Record
-                        && (self.parts(left).is_some() || self.parts(right).is_some()) =>
-                {
-                    let (whole, pattern) = if self.parts(right).is_some() { (left, right) } else { (right, left) };
-                    let whole = match self.parts(whole) {
-                        Some(_) => Argument::Variable(self.matched(whole, None)),
-                        None => self.argument(whole, true, false),
-                    };
-                    let Argument::Variable(variable) = whole else {
-                        let pattern = self.term(pattern);
-                        self.body.extend(whole.term().map(|whole| Literal::Compare(Comparison::Same, whole, pattern)));
-                        continue;
-                    };
-                    self.matched(pattern, Some(variable));
-                    continue;
-                }
-                resolved::Literal::Compare {
-                    comparison: test @ (Comparison::Matches | Comparison::NotMatches),
-                    left,
-                    right,
-                    ..
-                } => Literal::Compare(test, self.pattern(left), self.term(right)),
-                resolved::Literal::Compare { comparison, left, right, .. } => {
-                    let is_ieee = comparison == Comparison::Same && self.kinds[left] == Kind::Float;
-                    let comparison = if is_ieee { Comparison::Equal } else { comparison };
-                    Literal::Compare(comparison, self.side(left, right), self.side(right, left))
-                }
-                resolved::Literal::False => Literal::Compare(Comparison::NotEqual, ONE, ONE),
+                resolved::Literal::Compare(compare) => self.comparison(compare),
+                resolved::Literal::False => Some(Literal::Compare(Comparison::NotEqual, ONE, ONE)),
             };
-            self.body.push(lowered);
+            self.body.extend(lowered);
         }
     }
 
-    /// The pattern of a `match`. One that is a literal is checked with the program.
+    /// The literal of a comparison, unless matching a record has added all that it says.
+    fn comparison(&mut self, &Compare { comparison, left, right, .. }: &Compare) -> Option<Literal> {
+        let comparison = match (comparison, self.kinds[left]) {
+            (Comparison::Same, Kind::Record) if self.parts(right).is_some() => return self.equate(left, right),
+            (Comparison::Same, Kind::Record) if self.parts(left).is_some() => return self.equate(right, left),
+            (Comparison::Same, Kind::Float) => Comparison::Equal,
+            _ => comparison,
+        };
+        let is_match = matches!(comparison, Comparison::Matches | Comparison::NotMatches);
+        let first = if is_match { self.pattern(left) } else { self.side(left, right) };
+        Some(Literal::Compare(comparison, first, self.side(right, left)))
+    }
+
+    /// Equates a term with a record or a branch. It gives the literal that is left to add, if the term is a constant.
+    fn equate(&mut self, whole: NodeId, pattern: NodeId) -> Option<Literal> {
+        let whole = match self.parts(whole) {
+            Some(_) => Argument::Variable(self.matched(whole, None)),
+            None => self.argument(whole, true, false),
+        };
+        if let Argument::Variable(variable) = whole {
+            self.matched(pattern, Some(variable));
+            return None;
+        }
+        let pattern = self.term(pattern);
+        Some(same(whole.term()?, pattern))
+    }
+
+    /// The pattern of a `match`. A pattern that is a literal is checked with the program.
     fn pattern(&mut self, node: NodeId) -> Expr {
         let pattern = self.term(node);
         if !self.schema.is_checked || matches!(pattern, Expr::Constant(_)) {
             return pattern;
         }
-        let call = Call::new(Functor::Pattern, [Kind::Symbol; 2], vec![pattern], self.clause.nodes[node].term.span);
-        Expr::Call(Box::new(Call { is_checked: true, ..call }))
+        Call::new(Functor::Pattern, [Kind::Symbol; 2], vec![pattern], self.clause.span(node)).checked(true)
     }
 
     fn argument(&mut self, node: NodeId, negated: bool, folds_tuples: bool) -> Argument {
@@ -108,10 +103,8 @@ impl<'c> Lowering<'_, 'c> {
             let is_item = folds_tuples && !negated;
             return if is_item { Argument::Variable(self.fresh(node, Role::Argument)) } else { Argument::Wildcard };
         }
-        let term = match self.parts(node) {
-            Some(_) => self.record(node, folds_tuples && !negated),
-            None => self.term(node),
-        };
+        let term =
+            if self.parts(node).is_some() { self.record(node, folds_tuples && !negated) } else { self.term(node) };
         let comparison = match term {
             Expr::Variable(variable) if !self.variables.is_generated(variable) => return Argument::Variable(variable),
             // A literal in a positive atom is compared as IEEE does, which differs from its bits only at zero.
@@ -126,9 +119,9 @@ impl<'c> Lowering<'_, 'c> {
 
     /// The tag and the fields of a record or a branch.
     fn parts(&self, node: NodeId) -> Option<(u32, &'c [NodeId])> {
-        match &self.clause.nodes[node].form {
+        match self.clause.form(node) {
             Form::Record(fields) => Some((0, fields)),
-            Form::Branch { tag, fields, .. } => Some((*tag, fields)),
+            Form::Branch(branch, fields) => Some((branch.tag, fields)),
             _ => None,
         }
     }
@@ -145,22 +138,18 @@ impl<'c> Lowering<'_, 'c> {
 
     /// Equates a record or a branch with a variable, or else with a new one.
     fn matched(&mut self, node: NodeId, whole: Option<VariableId>) -> VariableId {
-        let ((tag, fields), variable) =
-            (self.fields(node, false), whole.unwrap_or_else(|| self.fresh(node, Role::Record)));
-        if !fields.contains(&Argument::Variable(variable)) {
-            self.body.push(Literal::Record(Record { variable, tag, fields }));
-            return variable;
-        }
-        let copy = self.fresh(node, Role::Record);
+        let (tag, fields) = self.fields(node, false);
+        let variable = whole.unwrap_or_else(|| self.fresh(node, Role::Record));
+        let holds_itself = fields.contains(&Argument::Variable(variable));
+        let copy = if holds_itself { self.fresh(node, Role::Record) } else { variable };
         self.body.push(Literal::Record(Record { variable: copy, tag, fields }));
-        self.body.push(Literal::Compare(Comparison::Same, Expr::Variable(copy), Expr::Variable(variable)));
+        self.body.extend(holds_itself.then(|| same(Expr::Variable(copy), Expr::Variable(variable))));
         variable
     }
 
     fn record(&mut self, node: NodeId, folds_tuples: bool) -> Expr {
         let (tag, fields) = self.fields(node, folds_tuples);
-        let constant =
-            |field: &Argument| if let Argument::Constant(constant) = field { Some(constant.clone()) } else { None };
+        let constant = |field: &Argument| if let Argument::Constant(it) = field { Some(it.clone()) } else { None };
         match fields.iter().map(constant).collect() {
             _ if self.kinds[node] == Kind::Number => Expr::Constant(Constant::Number(tag.into())),
             Some(constants) => Expr::Constant(Constant::Record(tag, constants)),
@@ -172,31 +161,22 @@ impl<'c> Lowering<'_, 'c> {
         }
     }
 
+    pub fn terms(&mut self, nodes: &[NodeId]) -> Vec<Expr> {
+        nodes.iter().map(|&node| self.term(node)).collect()
+    }
+
     pub fn term(&mut self, node: NodeId) -> Expr {
-        let (term, kind) = (self.clause.nodes[node].term, self.kinds[node]);
-        match &self.clause.nodes[node].form {
+        let term = self.clause.nodes[node].term;
+        let kind = self.kinds[node];
+        match self.clause.form(node) {
             Form::Variable(variable) => Expr::Variable(*variable),
-            Form::Wildcard => unreachable!("only an argument of an atom or a field is a wildcard"),
-            Form::Literal => {
-                Expr::Constant(literal(&term.kind, kind, self.schema).expect("inference checked that it fits"))
-            }
+            Form::Wildcard | Form::Stream(_) => unreachable!("only an argument or a field is a wildcard or a stream"),
+            Form::Literal => Expr::Constant(literal(&term.kind, kind, self.schema).expect("inference checked it")),
             Form::One => ONE,
-            Form::Record(_) | Form::Branch { .. } => self.record(node, false),
+            Form::Record(_) | Form::Branch(..) => self.record(node, false),
             Form::User(signature, arguments) => self.user_call(node, signature, arguments),
-            Form::Stream(_) => unreachable!("only an argument of a call is a stream"),
             Form::Cast(operand, _) => cast(self.term(*operand), self.kinds[*operand], kind, term.span),
-            Form::Call(Callee::Ord, arguments) => {
-                cast(self.term(arguments[0]), self.kinds[arguments[0]], kind, term.span)
-            }
-            Form::Call(Callee::Range, arguments) => self.range(node, arguments),
-            Form::Call(Callee::Convert(_), arguments) => self.call(node, Functor::Convert, arguments),
-            Form::Call(Callee::Functor(Functor::Cat), arguments) if arguments.is_empty() => {
-                Expr::Constant(Constant::Symbol(Box::default()))
-            }
-            Form::Call(Callee::Functor(Functor::Add), arguments) if kind == Kind::Symbol => {
-                self.call(node, Functor::Cat, arguments)
-            }
-            Form::Call(Callee::Functor(functor), arguments) => self.call(node, *functor, arguments),
+            Form::Call(callee, arguments) => self.call(node, *callee, arguments),
             Form::Aggregate(aggregate) => {
                 let (value, may_merge) = self.aggregate(node, aggregate);
                 if may_merge { self.refuse_merging(node, aggregate, value) } else { value }
@@ -204,16 +184,18 @@ impl<'c> Lowering<'_, 'c> {
         }
     }
 
-    fn call(&mut self, node: NodeId, functor: Functor, arguments: &[NodeId]) -> Expr {
-        let kinds = [self.kinds[*arguments.first().unwrap_or(&node)], self.kinds[node]];
-        let arguments = arguments.iter().map(|&argument| self.term(argument)).collect();
-        let call = Call::new(functor, kinds, arguments, self.clause.nodes[node].term.span);
-        Expr::Call(Box::new(Call { is_checked: self.schema.is_checked, ..call }))
-    }
-
-    fn range(&mut self, node: NodeId, arguments: &[NodeId]) -> Expr {
-        let terms = arguments.iter().map(|&argument| self.term(argument)).collect();
-        self.generated(node, terms)
+    fn call(&mut self, node: NodeId, callee: Callee, arguments: &[NodeId]) -> Expr {
+        let kinds @ [operand, result] = [self.kinds[*arguments.first().unwrap_or(&node)], self.kinds[node]];
+        let mut terms = self.terms(arguments);
+        let functor = match callee {
+            Callee::Ord => return cast(terms.remove(0), operand, result, self.clause.span(node)),
+            Callee::Range => return self.generated(node, terms),
+            Callee::Convert(_) => Functor::Convert,
+            Callee::Functor(Functor::Cat) if terms.is_empty() => return Expr::Constant(Constant::Symbol([].into())),
+            Callee::Functor(Functor::Add) if result == Kind::Symbol => Functor::Cat,
+            Callee::Functor(functor) => functor,
+        };
+        Call::new(functor, kinds, terms, self.clause.span(node)).checked(self.schema.is_checked)
     }
 
     pub fn generated(&mut self, node: NodeId, terms: Vec<Expr>) -> Expr {

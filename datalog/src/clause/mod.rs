@@ -23,15 +23,14 @@ mod unify;
 
 use std::collections::{BTreeMap, HashMap};
 
-use draupnir_ir::{Diagnostic, Relation, RelationId, Rule, Span, Subsumption, near_miss};
+use draupnir_ir::{Relation, RelationId, Rule, Span, Subsumption};
 
 use self::product::Sketch;
 use self::resolve::Head;
-use self::resolved::{Literal, Resolved};
+use self::resolved::Resolved;
 use self::split::Conjunct;
 use crate::ast;
-use crate::expansion::Expansion;
-use crate::grounding::{Bottom, Draft};
+use crate::grounding::{Bottom, Draft, Reading};
 use crate::inline::{Clause, Inliner};
 use crate::pragmas::Pragmas;
 use crate::report::Report;
@@ -59,7 +58,6 @@ pub(crate) struct Checked<'a> {
 pub(crate) struct Clauses<'a, 'r> {
     schema: &'a Schema<'a>,
     relations: &'r mut [Relation],
-    expansion: Expansion,
     report: &'r mut Report,
     /// For each relation, whether it is the head of a clause.
     defined: Vec<bool>,
@@ -73,16 +71,18 @@ pub(crate) struct Clauses<'a, 'r> {
 }
 
 impl<'a, 'r> Clauses<'a, 'r> {
-    pub fn new(
-        schema: &'a Schema<'a>,
-        relations: &'r mut [Relation],
-        expansion: Expansion,
-        report: &'r mut Report,
-    ) -> Self {
-        let defined = relations.iter().map(|it| !it.facts.is_empty() || it.traits.delta_of.is_some()).collect();
-        let (aggregates, subsumed, bottoms, checked) = Default::default();
-        let inliner = Inliner::new(schema);
-        Clauses { schema, relations, expansion, report, defined, aggregates, subsumed, bottoms, inliner, checked }
+    pub fn new(schema: &'a Schema<'a>, relations: &'r mut [Relation], report: &'r mut Report) -> Self {
+        Clauses {
+            schema,
+            defined: relations.iter().map(|it| !it.facts.is_empty() || it.traits.delta_of.is_some()).collect(),
+            relations,
+            report,
+            aggregates: HashMap::new(),
+            subsumed: HashMap::new(),
+            bottoms: Vec::new(),
+            inliner: Inliner::default(),
+            checked: Checked::default(),
+        }
     }
 
     pub fn check(mut self, computed_facts: &'a [ast::Atom], rules: &'a [ast::Rule], pragmas: &Pragmas) -> Checked<'a> {
@@ -100,19 +100,16 @@ impl<'a, 'r> Clauses<'a, 'r> {
         // After an error, the clause that was meant to define a relation may be the one that failed.
         if self.report.failures() == 0 {
             self.warn_of_empty_relations(pragmas);
-            let is_subsumed = |id| self.subsumed.contains_key(&id);
-            let clauses = self.inliner.finish(self.relations, is_subsumed, &mut self.expansion, self.report);
+            let is_subsumed = &|id| self.subsumed.contains_key(&id);
+            let clauses = self.inliner.finish(self.relations, is_subsumed, self.schema.expansion, self.report);
             clauses.into_iter().for_each(|clause| self.checked.add(clause));
         }
-        self.checked.rules.sort_by_key(|rule| rule.span);
+        self.checked.rules.sort_by_cached_key(|rule| rule.span);
         self.checked
     }
 
     fn rule(&mut self, rule: &'a ast::Rule) {
-        let alternatives = match split::alternatives(rule, &mut self.expansion) {
-            Ok(alternatives) => alternatives,
-            Err(error) => return self.report.add(error),
-        };
+        let Some(alternatives) = self.report.ok(split::alternatives(rule, self.schema.expansion)) else { return };
         let mut passed = true;
         for head in &rule.heads {
             let head = rule.dominating.as_ref().map_or(Head::Atom(head), |other| Head::Subsumption([head, other]));
@@ -126,11 +123,11 @@ impl<'a, 'r> Clauses<'a, 'r> {
     /// The term of a lattice's `Bottom` or `Top`, as a rule with no head of its own.
     fn operator(&mut self, operator: &'a ast::Atom, column: &'a [crate::schema::Attribute]) -> Option<Draft<'a>> {
         let clause = resolve::resolve(Head::Operator(operator, column), &[], operator.span, self.schema, self.report)?;
-        if let Some(span) = clause.dependencies().map(|read| read.span).next().or(clause.counter(|_| true)) {
-            self.report.add(Diagnostic::error(span, format!("`{}` must be a constant", operator.relation.text)));
+        if let Some(span) = clause.dependencies().map(|read| read.span).chain(clause.counters()).next() {
+            self.report.add(span.error(format!("`{}` must be a constant", operator.relation)));
         }
         let mut draft = self.lower(&clause, self.report.failures())?;
-        draft.ground(&[], operator.span, &mut self.expansion, self.report).map(|()| draft)
+        draft.ground(&[], operator.span, self.schema.expansion, self.report).map(|()| draft)
     }
 
     /// Checks one head with one conjunction of a rule, or else a fact, and says whether they pass.
@@ -139,7 +136,8 @@ impl<'a, 'r> Clauses<'a, 'r> {
             return None;
         }
         let (Head::Atom(written) | Head::Subsumption([written, _]) | Head::Operator(written, _)) = head;
-        let (failures, span) = (self.report.failures(), rule.map_or(written.span, |rule| rule.span));
+        let failures = self.report.failures();
+        let span = rule.map_or(written.span, |rule| rule.span);
         let clause = resolve::resolve(head, body, span, self.schema, self.report)?;
         let id = clause.head.relation;
         if clause.subsumes {
@@ -148,7 +146,7 @@ impl<'a, 'r> Clauses<'a, 'r> {
             self.defined[id] = true;
         }
         self.agree_on_aggregate(&clause);
-        placement::check(&clause, rule, self.schema, &self.relations[id], self.report);
+        self.report.extend(placement::faults(&clause, rule, self.schema, &self.relations[id]));
         let may_hold = !clause.never_holds();
         if may_hold {
             self.checked.dependencies.extend(clause.dependencies());
@@ -156,24 +154,23 @@ impl<'a, 'r> Clauses<'a, 'r> {
         self.note_sensitive(&clause, body, rule.map_or(&[], |rule| &rule.plans));
         let mut draft = self.lower(&clause, failures)?;
         if self.bottoms.iter().any(Option::is_some) {
-            draft.read_lattices(self.schema, &self.bottoms, span).map_err(|error| self.report.add(error)).ok()?;
+            let mut reading =
+                Reading { schema: self.schema, bottoms: &self.bottoms, variables: &mut draft.variables, span };
+            self.report.ok(reading.scope(&mut draft.body, 0))?;
         }
-        let negations =
-            clause.dependencies().filter(|it| matches!(it.usage, Usage::Negated) && self.schema.is_inline(it.read));
-        let (aggregated, subsumes) = (clause.aggregate.is_some(), clause.subsumes);
-        let mut lowered = Clause { head: id, draft, aggregated, subsumes, is_closed: true, span };
-        self.inliner.ground(
-            &mut lowered,
-            rule.is_none(),
-            placement::local_variable(&clause),
-            negations,
-            &mut self.expansion,
-            self.report,
-        )?;
-        if may_hold && !subsumes {
-            self.checked.sketches.push(Sketch::of(&clause, self.schema.is_inline(id)));
+        let negations = clause.dependencies().filter(|it| matches!(it.usage, Usage::Negated));
+        self.inliner.negations.extend(negations.filter(|it| self.schema.is_inline(it.read)));
+        let is_definition = self.schema.is_inline(id) && !clause.subsumes;
+        if is_definition {
+            self.inliner.locals.extend(placement::local_variable(&clause).map(|span| (id, span)));
         }
-        if may_hold && let Some(finished) = self.inliner.hold_back(lowered) {
+        let aggregated = clause.aggregate.is_some();
+        let mut lowered = Clause { head: id, draft, aggregated, subsumes: clause.subsumes, is_closed: true, span };
+        lowered.ground(is_definition && rule.is_some(), self.schema.expansion, self.report)?;
+        if may_hold && !clause.subsumes {
+            self.checked.sketches.push(Sketch::of(&clause, is_definition));
+        }
+        if may_hold && let Some(finished) = self.inliner.hold_back(lowered, self.schema) {
             self.checked.add(finished);
         }
         Some(())
@@ -194,19 +191,15 @@ impl<'a, 'r> Clauses<'a, 'r> {
     }
 
     fn note_sensitive(&mut self, clause: &Resolved, body: &[Conjunct], plans: &'a [ast::Plan]) {
-        let counter = clause.counter(|_| true);
+        let counter = clause.counters().next();
         if plans.is_empty() && counter.is_none() {
             return;
         }
-        let relation = |&literal: &usize| match &clause.literals[literal] {
-            Literal::Atom { atom, negated: false, .. } => Some(atom.relation),
-            _ => None,
-        };
-        let (id, atoms) = (clause.head.relation, clause.body.iter().filter_map(relation).collect::<Vec<_>>());
+        let id = clause.head.relation;
+        let atoms: Vec<_> = clause.body.iter().filter_map(|&it| Some(clause.positive_atom(it)?.relation)).collect();
         let inlines = atoms.iter().chain([&id]).any(|&atom| self.schema.is_inline(atom));
         let written = body.iter().filter(|it| matches!(it, Conjunct::Atom { negated: false, .. })).count();
-        let lengths =
-            if inlines { 0..=usize::MAX } else { atoms.len()..=written + if clause.subsumes { 2 } else { 0 } };
+        let lengths = if inlines { 0..=usize::MAX } else { atoms.len()..=written + 2 * usize::from(clause.subsumes) };
         let has_versions = !clause.subsumes && !inlines && lengths.end() == lengths.start();
         self.checked.sensitive.push(Sensitive { plans, lengths, has_versions, counter, head: id, atoms });
     }
@@ -220,7 +213,7 @@ impl<'a, 'r> Clauses<'a, 'r> {
         if first != aggregate {
             let [first, second] = [first, aggregate]
                 .map(|it| format!("`{}` of column `{}`", it.function, relation.columns[it.column].name));
-            let error = Diagnostic::error(span, format!("the rules of `{}` disagree on its aggregate", relation.name));
+            let error = span.error(format!("the rules of `{}` disagree on its aggregate", relation.name));
             let error = error.with_label(first_span, first).with_label(span, second);
             self.report.add(error.with_hint("a relation folds one column with one function"));
         }
@@ -235,20 +228,18 @@ impl<'a, 'r> Clauses<'a, 'r> {
                 continue;
             }
             let alike = filled.iter().filter(|(other, _)| other.columns.len() == columns.len());
-            let hint = match near_miss(name, alike.map(|(other, _)| other.name.as_str())) {
-                Some(meant) => format!("did you mean `{meant}`? If not, `.input {name}` reads it from a file"),
-                None => format!("`.input {name}` reads it from a file"),
-            };
+            let hint = lint::unless_misspelt(name, alike.map(|(other, _)| other.name.as_str()), "");
+            let hint = format!("{hint}`.input {name}` reads it from a file");
             let message = format!("`{name}` has no rules, facts or input, so it is empty");
-            self.report.add(Diagnostic::warning(*span, message).with_hint(hint).named(NAME));
+            self.report.add(span.warning(message).with_hint(hint).named(NAME));
         }
     }
 }
 
 impl Checked<'_> {
     fn add(&mut self, Clause { head, draft, aggregated, subsumes, span, .. }: Clause) {
-        let rule =
-            Rule { head, terms: draft.terms, aggregated, body: draft.body, variables: draft.variables.finish(), span };
+        let Draft { terms, body, variables } = draft;
+        let rule = Rule { head, terms, aggregated, body, variables: variables.finish(), span };
         if subsumes { self.subsumptions.push(rule) } else { self.rules.push(rule) }
     }
 }

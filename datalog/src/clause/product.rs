@@ -8,7 +8,7 @@ use std::collections::{BTreeMap, HashSet};
 use draupnir_ir::{Comparison, Diagnostic, Program, RelationId, Span, VariableId, near_miss};
 
 use super::classes::Classes;
-use super::resolved::{Form, Literal, NodeId, Resolved};
+use super::resolved::{Compare, Form, Literal, NodeId, Resolved};
 use crate::ast::{Callee, Term, TermKind};
 use crate::grounding::{Closure, Origin, Role};
 use crate::pragmas::Pragmas;
@@ -27,6 +27,7 @@ const MANY: usize = usize::MAX;
 const MARKED: usize = 8;
 
 /// What connects the variables of one head and one conjunction, and what limits their values.
+#[derive(Default)]
 pub(crate) struct Sketch<'a> {
     head: RelationId,
     variables: usize,
@@ -60,60 +61,41 @@ impl<'a> Sketch<'a> {
             variables.iter().for_each(|&variable| classes.merge(variables[0], variable, ()));
             variables
         };
-        let (mut keys, mut items, mut atoms, mut definitions) = (Vec::new(), Vec::new(), Vec::new(), Vec::new());
+        let mut sketch = Sketch { head: clause.head.relation, variables: clause.variables.len(), ..Self::default() };
         for (column, &node) in clause.head.arguments.iter().enumerate() {
             let is_folded = clause.aggregate.is_some_and(|aggregate| aggregate.column == column);
-            if is_folded { &mut items } else { &mut keys }.extend(connected(&[node]));
+            if is_folded { &mut sketch.items } else { &mut sketch.keys }.extend(connected(&[node]));
         }
         if clause.aggregate.is_some_and(|aggregate| !aggregate.function.is_extreme()) {
-            items = (0..clause.variables.len()).filter(|&it| clause.variables[it].depth == 0).collect();
+            sketch.items = (0..clause.variables.len()).filter(|&it| clause.variables[it].depth == 0).collect();
         }
-        for &literal in &clause.body {
-            match clause.literals[literal] {
-                Literal::Atom { ref atom, negated, .. } => {
-                    let variables = connected(&atom.arguments);
-                    atoms.extend((!negated && !variables.is_empty()).then_some((
-                        atom.relation,
-                        atom.written.span,
-                        variables,
-                    )));
+        for literal in clause.body.iter().map(|&literal| &clause.literals[literal]) {
+            let used = connected(&literal.terms());
+            match *literal {
+                Literal::Atom(ref atom) if !atom.negated && !used.is_empty() => {
+                    sketch.atoms.push((atom.relation, atom.written.span, used));
                 }
-                Literal::Compare { comparison, left, right, .. } => {
-                    connected(&[left, right]);
+                Literal::Compare(Compare { comparison: Comparison::Same, left, right, .. }) => {
                     for (side, other) in [(left, right), (right, left)] {
-                        if let (Comparison::Same, &Form::Variable(variable)) = (comparison, &clause.nodes[side].form)
-                            && spread(clause.nodes[other].term) <= FEW
-                        {
-                            definitions.push((variable, variables(clause, &[other])));
-                        }
+                        let defined = clause.variable(side).filter(|_| spread(clause.nodes[other].term) <= FEW);
+                        sketch.definitions.extend(defined.map(|variable| (variable, variables(clause, &[other]))));
                     }
                 }
-                Literal::False => {}
+                _ => {}
             }
         }
         let ranges = clause.nodes.iter().map(|node| length(node.term));
-        let spread = ranges.chain(clause.counter(|_| true).map(|_| MANY)).fold(1, usize::saturating_mul);
-        let is_split = atoms.array_windows().any(|[one, next]| classes.root(one.2[0]) != classes.root(next.2[0]));
-        let groups = (is_split && !is_inline).then(|| {
+        sketch.spread = ranges.chain(clause.counters().map(|_| MANY)).fold(1, usize::saturating_mul);
+        if !is_inline
+            && sketch.atoms.array_windows().any(|[one, next]| classes.root(one.2[0]) != classes.root(next.2[0]))
+        {
             let member = |(variable, &origin)| Member { origin, group: classes.root(variable), occurrences: 0 };
-            let mut members: Vec<_> = clause.variables.iter().enumerate().map(member).collect();
-            for node in &clause.nodes {
-                if let Form::Variable(variable) = node.form {
-                    members[variable].occurrences += 1;
-                }
-            }
-            members
-        });
-        Sketch {
-            head: clause.head.relation,
-            variables: clause.variables.len(),
-            atoms,
-            definitions,
-            keys,
-            items,
-            spread,
-            groups,
+            let members = sketch.groups.insert(clause.variables.iter().enumerate().map(member).collect());
+            (0..clause.nodes.len())
+                .filter_map(|node| clause.variable(node))
+                .for_each(|it| members[it].occurrences += 1);
         }
+        sketch
     }
 
     /// The variables that have few values, given a bound on the rows of each relation.
@@ -121,9 +103,7 @@ impl<'a> Sketch<'a> {
         let mut closure = Closure::empty(self.variables);
         self.definitions.iter().for_each(|(variable, needs)| closure.add_function(*variable, needs));
         let small = self.atoms.iter().filter(|atom| rows[atom.0] <= FEW);
-        small.flat_map(|atom| &atom.2).for_each(|&variable| closure.assume(variable));
-        closure.settle();
-        closure
+        closure.given(small.flat_map(|atom| &atom.2))
     }
 
     /// A bound on the rows that it derives.
@@ -139,11 +119,13 @@ impl<'a> Sketch<'a> {
     fn warning(&self, narrow: &Closure, relation: &str) -> Option<Diagnostic> {
         let members = self.groups.as_ref()?;
         let is_wide = |variable: &&VariableId| !narrow.is_grounded(**variable);
-        let kept: HashSet<_> =
-            self.keys.iter().chain(&self.items).filter(is_wide).map(|&it| members[it].group).collect();
-        let (mut numbers, mut marks) = (BTreeMap::new(), Vec::new());
+        let wide = self.keys.iter().chain(&self.items).filter(is_wide);
+        let kept: HashSet<_> = wide.map(|&it| members[it].group).collect();
+        let mut numbers = BTreeMap::new();
+        let mut marks = Vec::new();
         for (_, span, variables) in &self.atoms {
-            let (group, next) = (members[variables[0]].group, numbers.len() + 1);
+            let group = members[variables[0]].group;
+            let next = numbers.len() + 1;
             if kept.contains(&group) && variables.iter().any(|it| is_wide(&it)) {
                 marks.push((*numbers.entry(group).or_insert(next) != next, numbers[&group], *span));
             }
@@ -153,13 +135,10 @@ impl<'a> Sketch<'a> {
         }
         // The first atom of each group comes first.
         marks.sort_unstable();
-        let message = format!(
-            "nothing connects {} groups of atoms, so this rule takes every combination of their rows",
-            numbers.len()
-        );
-        let warning = (marks.iter().take(MARKED)).fold(Diagnostic::warning(marks[1].2, message), |all, mark| {
-            all.with_label(mark.2, format!("group {}", mark.1))
-        });
+        let count = numbers.len();
+        let message =
+            format!("nothing connects {count} groups of atoms, so this rule takes every combination of their rows");
+        let labels = marks.iter().take(MARKED).map(|&(_, number, span)| (span, format!("group {number}")));
         let named = members.iter().filter(|it| it.origin.role == Role::Named && it.origin.depth == 0);
         let suspects = named.filter(|it| numbers.contains_key(&it.group) && !it.origin.name.starts_with('_'));
         let remedy = remedy(suspects.collect());
@@ -167,7 +146,7 @@ impl<'a> Sketch<'a> {
             "{remedy}\n\
              if the product is meant, say so with `.pragma \"{NAME}\" \"{relation}\"`, or list a small input there"
         );
-        Some(warning.with_hint(hint).named(NAME))
+        Some(marks[1].2.warning(message).with_labels(labels).with_hint(hint).named(NAME))
     }
 }
 
@@ -177,22 +156,22 @@ pub(crate) fn check_products(mut sketches: Vec<Sketch>, program: &Program, pragm
     if meant.contains("*") || sketches.iter().all(|sketch| sketch.groups.is_none()) {
         return;
     }
-    sketches.sort_by_key(|sketch| sketch.head);
+    sketches.sort_by_cached_key(|sketch| sketch.head);
     let mut rows = vec![MANY; program.relations.len()];
     for &id in program.strata.iter().flat_map(|stratum| &stratum.relations) {
         let relation = &program.relations[id];
         // A rule of a component is written once for all its instances.
         let name = relation.name.rsplit('.').next().unwrap_or_default();
         let is_meant = meant.contains(name) || meant.contains(relation.name.as_str());
-        let is_open =
-            !relation.inputs.is_empty() || relation.traits.is_equivalence || relation.traits.delta_of.is_some();
+        let traits = &relation.traits;
+        let is_open = !relation.inputs.is_empty() || traits.is_equivalence || traits.delta_of.is_some();
         let mut bound = if is_open { MANY } else { relation.facts.len() };
         let own = &sketches[sketches.partition_point(|it| it.head < id)..sketches.partition_point(|it| it.head <= id)];
         for sketch in own {
             let narrow = sketch.narrow(&rows);
             bound = bound.saturating_add(sketch.rows(&narrow, &rows));
             if !is_meant && report.takes_warning(NAME) {
-                sketch.warning(&narrow, name).into_iter().for_each(|warning| report.add(warning));
+                report.extend(sketch.warning(&narrow, name));
             }
         }
         let is_total = relation.aggregate.is_some() && relation.columns.len() == 1;
@@ -203,7 +182,7 @@ pub(crate) fn check_products(mut sketches: Vec<Sketch>, program: &Program, pragm
 
 /// The likeliest way to connect the groups that these variables are in.
 fn remedy(mut suspects: Vec<&Member>) -> String {
-    suspects.sort_by_key(|member| member.occurrences);
+    suspects.sort_by_cached_key(|member| member.occurrences);
     let misspelt = suspects.iter().take(MARKED).find_map(|member| {
         let others = suspects.iter().filter(|other| other.group != member.group).map(|other| other.origin.name);
         Some(format!("did you mean `{}` for `{}`?", near_miss(member.origin.name, others)?, member.origin.name))
@@ -218,20 +197,15 @@ fn remedy(mut suspects: Vec<&Member>) -> String {
 
 /// The variables of the rule's own scope in some terms, inside their aggregates too.
 fn variables(clause: &Resolved, nodes: &[NodeId]) -> Vec<VariableId> {
-    let (mut found, mut waiting) = (Vec::new(), nodes.to_vec());
-    let terms = |&literal: &usize| match &clause.literals[literal] {
-        Literal::Atom { atom, .. } => atom.arguments.clone(),
-        &Literal::Compare { left, right, .. } => vec![left, right],
-        Literal::False => Vec::new(),
-    };
+    let mut found = Vec::new();
+    let mut waiting = nodes.to_vec();
+    let terms = |&literal: &usize| clause.literals[literal].terms();
     while let Some(node) = waiting.pop() {
-        match &clause.nodes[node].form {
+        match clause.form(node) {
             Form::Variable(variable) => found.extend((clause.variables[*variable].depth == 0).then_some(variable)),
             Form::Wildcard | Form::Literal | Form::One => {}
             Form::Cast(operand, _) => waiting.push(*operand),
-            Form::Call(_, parts) | Form::Record(parts) | Form::User(_, parts) | Form::Branch { fields: parts, .. } => {
-                waiting.extend(parts);
-            }
+            Form::Call(_, it) | Form::Record(it) | Form::User(_, it) | Form::Branch(_, it) => waiting.extend(it),
             Form::Aggregate(aggregate) => {
                 waiting.extend(aggregate.target.into_iter().chain(aggregate.user.map(|(_, initial)| initial)));
                 waiting.extend(aggregate.body.iter().flat_map(terms));
@@ -255,10 +229,8 @@ fn spread(term: &Term) -> usize {
 /// A bound on the values that a term's own functor gives for one set of arguments. Only `range` gives several.
 fn length(term: &Term) -> usize {
     let TermKind::Call(Callee::Range, arguments) = &term.kind else { return 1 };
-    match &arguments[..] {
-        [Term { kind: TermKind::Integer(from), .. }, Term { kind: TermKind::Integer(to), .. }] => {
-            usize::try_from(from.abs_diff(*to)).unwrap_or(MANY)
-        }
-        _ => MANY,
-    }
+    let [TermKind::Integer(from), TermKind::Integer(to)] = [&arguments[0].kind, &arguments[1].kind] else {
+        return MANY;
+    };
+    usize::try_from(from.abs_diff(*to)).ok().filter(|_| arguments.len() == 2).unwrap_or(MANY)
 }

@@ -2,17 +2,17 @@
 
 use std::collections::HashSet;
 
-use draupnir_ir::{Comparison, Diagnostic, HeadAggregate, RelationId, Span, Test, counted};
+use draupnir_ir::{Comparison, HeadAggregate, RelationId, Span, Test, counted};
 
 use super::merge::{repeats, without_repeats};
-use super::resolved::{Aggregate, Atom, Form, Literal, LiteralId, Node, NodeId, Resolved, Stream};
+use super::resolved::{Aggregate, Atom, Compare, Form, Literal, LiteralId, Node, NodeId, Resolved, Stream};
 use super::scopes::{Scopes, for_each_outside_aggregates, for_each_variable};
 use super::split::{Conjunct, conjunction, terms};
 use crate::ast::{self, Callee, Fold, Term, TermKind};
 use crate::grounding::{Role, too_many_literals};
 use crate::limits;
 use crate::report::Report;
-use crate::schema::{Attribute, Schema, Signature};
+use crate::schema::{Attribute, Schema, Signature, miscount};
 
 /// What a conjunction is the body of.
 #[derive(Clone, Copy)]
@@ -44,14 +44,16 @@ pub(super) fn resolve<'a>(
             (atoms[0], schema.atom(atoms[0], report), &[][..])
         }
     };
-    let (scopes, subsumes) = (Scopes::new(terms, &body), matches!(head, Head::Subsumption(_)));
-    let mut resolver =
-        Resolver { schema, report, scopes, span, aggregates: 0, nodes: Vec::new(), literals: Vec::new() };
-    let (head, body) = (resolver.head(terms), resolver.body(&body));
-    let ((relation, attributes), (arguments, aggregate)) = (found?, head?);
+    let scopes = Scopes::new(terms, &body);
+    let mut resolver = Resolver { schema, report, scopes, span, aggregates: 0, nodes: vec![], literals: vec![] };
+    let resolved_head = resolver.head(terms);
+    let body = resolver.body(&body)?;
+    let (relation, attributes) = found?;
+    let (arguments, aggregate) = resolved_head?;
     let Resolver { nodes, literals, scopes, .. } = resolver;
-    let head = Atom { relation, attributes, arguments, written };
-    Some(Resolved { head, subsumes, aggregate, body: body?, nodes, literals, variables: scopes.variables })
+    let subsumes = matches!(head, Head::Subsumption(_));
+    let head = Atom { relation, attributes, arguments, written, negated: false, aggregated: false };
+    Some(Resolved { head, subsumes, aggregate, body, nodes, literals, variables: scopes.variables })
 }
 
 struct Resolver<'a, 'r> {
@@ -67,24 +69,10 @@ struct Resolver<'a, 'r> {
 }
 
 impl<'a> Resolver<'a, '_> {
-    fn fail<T>(&mut self, error: Diagnostic) -> Option<T> {
-        self.report.add(error);
-        None
-    }
-
-    /// Resolves all the items, even after one has failed, so that each reports its errors.
-    fn all<T, U>(
-        &mut self,
-        items: impl IntoIterator<Item = T>,
-        each: impl Fn(&mut Self, T) -> Option<U>,
-    ) -> Option<Vec<U>> {
-        let mut failed = false;
-        let resolved = items.into_iter().filter_map(|item| {
-            let resolved = each(self, item);
-            failed |= resolved.is_none();
-            resolved
-        });
-        Some(resolved.collect()).filter(|_| !failed)
+    /// Resolves all the terms, even after one has failed, so that each reports its errors.
+    fn all(&mut self, terms: &'a [Term], each: fn(&mut Self, &'a Term) -> Option<NodeId>) -> Option<Vec<NodeId>> {
+        let nodes: Vec<_> = terms.iter().filter_map(|term| each(self, term)).collect();
+        (nodes.len() == terms.len()).then_some(nodes)
     }
 
     fn head(&mut self, terms: &'a [Term]) -> Option<(Vec<NodeId>, Option<HeadAggregate>)> {
@@ -94,8 +82,8 @@ impl<'a> Resolver<'a, '_> {
         });
         let aggregate = aggregates.next();
         if let Some(second) = aggregates.next() {
-            let error = Diagnostic::error(terms[second.column].span, "a head can have only one aggregate");
-            return self.fail(error.with_hint("fold each column in a relation of its own, and join them"));
+            let error = terms[second.column].span.error("a head can have only one aggregate");
+            return self.report.fail(error.with_hint("fold each column in a relation of its own, and join them"));
         }
         let arguments = self.all(terms, |this, term| match &term.kind {
             TermKind::HeadAggregate(_, Some(operand)) => this.term(operand),
@@ -106,84 +94,70 @@ impl<'a> Resolver<'a, '_> {
     }
 
     fn body(&mut self, conjuncts: &[Conjunct<'a>]) -> Option<Vec<LiteralId>> {
-        self.all(conjuncts, |this, &conjunct| {
-            let literal = match conjunct {
-                Conjunct::Atom { atom, negated } => {
-                    Literal::Atom { atom: this.atom(atom)?, negated, aggregated: this.scopes.depth() > 0 }
-                }
-                Conjunct::Constraint { constraint, negated } => this.constraint(constraint, negated)?,
-                Conjunct::False => Literal::False,
-            };
-            this.literals.push(literal);
-            Some(this.literals.len() - 1)
-        })
+        let literals: Vec<_> = conjuncts.iter().filter_map(|&conjunct| self.literal(conjunct)).collect();
+        (literals.len() == conjuncts.len()).then_some(literals)
     }
 
-    fn atom(&mut self, written: &'a ast::Atom) -> Option<Atom<'a>> {
-        let relation = self.schema.atom(written, self.report);
-        let arguments = self.patterns(&written.arguments)?;
-        let (relation, attributes) = relation?;
-        Some(Atom { relation, attributes, arguments, written })
+    fn literal(&mut self, conjunct: Conjunct<'a>) -> Option<LiteralId> {
+        let literal = match conjunct {
+            Conjunct::Atom { atom: written, negated } => {
+                let found = self.schema.atom(written, self.report);
+                let arguments = self.all(&written.arguments, Self::pattern)?;
+                let (relation, attributes) = found?;
+                let aggregated = self.scopes.depth() > 0;
+                Literal::Atom(Atom { relation, attributes, arguments, written, negated, aggregated })
+            }
+            Conjunct::Constraint { constraint, negated } => Literal::Compare(self.constraint(constraint, negated)?),
+            Conjunct::False => Literal::False,
+        };
+        self.literals.push(literal);
+        Some(self.literals.len() - 1)
     }
 
-    /// Terms of which any may be `_`.
-    fn patterns(&mut self, terms: &'a [Term]) -> Option<Vec<NodeId>> {
-        self.all(terms, |this, term| match term.kind {
-            TermKind::Wildcard => Some(this.node(term, Form::Wildcard)),
-            _ => this.term(term),
-        })
-    }
-
-    /// Requires of a call or a branch as many arguments as it takes.
-    fn check_count(&mut self, term: &Term, name: String, takes: String, counts: [usize; 2]) -> Option<()> {
-        if counts[0] == counts[1] {
-            return Some(());
-        }
-        self.fail(Diagnostic::error(
-            term.span,
-            format!("`{name}` has {takes}, but is given {}", counted(counts[1], "argument")),
-        ))
+    /// Resolves a term that may be `_`.
+    fn pattern(&mut self, term: &'a Term) -> Option<NodeId> {
+        if matches!(term.kind, TermKind::Wildcard) { Some(self.node(term, Form::Wildcard)) } else { self.term(term) }
     }
 
     fn functor(&mut self, term: &Term, name: &ast::Name, arguments: usize) -> Option<&'a Signature<'a>> {
         let signature = self.schema.functors.get(name, self.report)?;
-        let count = signature.parameters.len();
-        self.check_count(term, format!("@{}", name.text), counted(count, "parameter"), [count, arguments])?;
-        self.schema.functors.refusal(signature, term.span).map_or(Some(signature), |error| self.fail(error))
+        let error = miscount(term.span, format_args!("`@{name}`"), "parameter", signature.parameters.len(), arguments);
+        self.report.check(error.or_else(|| self.schema.functors.refusal(signature, term.span)))?;
+        Some(signature)
     }
 
     /// A call whose streams come from a body.
     fn streaming(&mut self, term: &'a Term, call: &'a ast::Streaming, body: &'a ast::Formula) -> Option<Form<'a>> {
-        let (signature, name) = (self.functor(term, &call.name, call.arguments.len())?, &call.name.text);
+        let signature = self.functor(term, &call.name, call.arguments.len())?;
+        let name = &call.name;
         let streams = (0..call.arguments.len()).filter(|&at| signature.is_stream(at)).count();
         let sources = if let ast::Formula::Any(parts) = body { &parts[..] } else { std::slice::from_ref(body) };
         let sources: Vec<_> = sources.iter().map(conjunction).collect::<Option<_>>().unwrap_or_default();
         if sources.len() != streams || streams == 0 {
             let count = if streams == 0 { "no stream".into() } else { counted(streams, "stream") };
-            let error = Diagnostic::error(term.span, format!("`@{name}` reads {count}"));
-            return self.fail(error.with_hint(match streams {
+            let error = term.span.error(format!("`@{name}` reads {count}"));
+            return self.report.fail(error.with_hint(match streams {
                 0 => "leave out the `:` and the body, or write a `*` after the type of a parameter",
                 1 => "its body cannot have alternatives; give them a relation of their own",
                 _ => "its body needs one conjunction for each, as in `{ trade(s, t, p) ; quote(s, t, q) }`",
             }));
         }
         self.count_aggregate()?;
-        let (mut sources, mut arguments) = (sources.iter(), Vec::new());
+        let mut sources = sources.iter();
+        let mut arguments = Vec::new();
         for (at, argument) in call.arguments.iter().enumerate() {
             if signature.is_stream(at) {
                 arguments.push(self.stream(argument, &call.order, &without_repeats(sources.next()?))?);
                 continue;
             }
             let mut inner = None;
-            for_each_variable(argument, &mut |name, span| {
-                inner = inner.or(self.scopes.find(name).is_none().then_some((name, span)))
+            for_each_variable(argument, &mut |it, span| {
+                inner = inner.or(self.scopes.find(it).is_none().then_some((it, span)))
             });
             if let Some((variable, span)) = inner {
-                let error = Diagnostic::error(span, format!("`{variable}` has no value outside the body of this call"));
-                return self.fail(error.with_hint(format!(
-                    "argument {} of `@{name}` is no stream, so it is the same for all items",
-                    at + 1
-                )));
+                let error = span.error(format!("`{variable}` has no value outside the body of this call"));
+                let hint = format!("argument {} of `@{name}` is no stream, so it is the same for all items", at + 1);
+                return self.report.fail(error.with_hint(hint));
             }
             arguments.push(self.term(argument)?);
         }
@@ -192,37 +166,37 @@ impl<'a> Resolver<'a, '_> {
 
     /// Resolves one stream of a call. The stream's scope is inside that of the call, which has no variables.
     fn stream(&mut self, item: &'a Term, order: &'a [(Term, bool)], body: &[Conjunct<'a>]) -> Option<NodeId> {
-        let results = || [item].into_iter().chain(order.iter().map(|(key, _)| key));
         self.scopes.enter_stream([], &[]);
-        self.scopes.enter_stream(results(), body);
-        let (nodes, literals) = (self.all(results(), Self::term), self.body(body));
+        self.scopes.enter_stream([item].into_iter().chain(order.iter().map(|(key, _)| key)), body);
+        let node = self.term(item);
+        let keys: Vec<_> = order.iter().map(|(key, descends)| Some((self.term(key)?, *descends))).collect();
+        let body = self.body(body);
         self.scopes.leave();
         self.scopes.leave();
-        let nodes = nodes?;
-        let order = nodes[1..].iter().zip(order).map(|(&node, key)| (node, key.1)).collect();
-        let stream = Stream { item: nodes[0], order, body: literals? };
+        let stream = Stream { item: node?, order: keys.into_iter().collect::<Option<_>>()?, body: body? };
         Some(self.node(item, Form::Stream(stream)))
     }
 
-    /// Each becomes a literal, and opening its scope costs as much as the rule is large.
+    /// Counts an aggregate as a literal, since opening its scope costs as much as the rule is large.
     fn count_aggregate(&mut self) -> Option<()> {
         self.aggregates += 1;
-        if self.aggregates > limits::BODY_LITERALS { self.fail(too_many_literals(self.span)) } else { Some(()) }
+        self.report.check((self.aggregates > limits::BODY_LITERALS).then(|| too_many_literals(self.span)))
     }
 
-    fn constraint(&mut self, written: &'a ast::Constraint, negated: bool) -> Option<Literal<'a>> {
+    fn constraint(&mut self, written: &'a ast::Constraint, negated: bool) -> Option<Compare<'a>> {
         for (side, other) in written.sides() {
             if matches!(side.kind, TermKind::Wildcard)
                 && !matches!(other.kind, TermKind::Aggregate(_) | TermKind::Record(_) | TermKind::Branch(..))
             {
-                let error = Diagnostic::error(side.span, "`_` cannot be compared");
-                return self.fail(error.with_hint("each `_` is a new variable that has no value"));
+                let error = side.span.error("`_` cannot be compared");
+                return self.report.fail(error.with_hint("each `_` is a new variable that has no value"));
             }
         }
-        let (left, right) = (self.term(&written.left), self.term(&written.right));
+        let left = self.term(&written.left);
+        let right = self.term(&written.right);
         let (comparison, exchanged) = comparison(written.test, negated);
         let (left, right) = if exchanged { (right?, left?) } else { (left?, right?) };
-        Some(Literal::Compare { comparison, left, right, written })
+        Some(Compare { comparison, left, right, written })
     }
 
     fn node(&mut self, term: &'a Term, form: Form<'a>) -> NodeId {
@@ -232,22 +206,25 @@ impl<'a> Resolver<'a, '_> {
 
     fn term(&mut self, term: &'a Term) -> Option<NodeId> {
         let form = match &term.kind {
-            TermKind::Nil => Form::Literal,
-            TermKind::Record(fields) => Form::Record(self.patterns(fields)?),
+            TermKind::Record(fields) => Form::Record(self.all(fields, Self::pattern)?),
             TermKind::Branch(name, fields) => {
-                let (fields, found) = (self.patterns(fields), self.schema.types.composites.branch(name, self.report));
-                let (fields, (of, tag, declared)) = (fields?, found?);
-                let counts = [declared.len(), fields.len()];
-                self.check_count(term, format!("${}", name.text), counted(declared.len(), "field"), counts)?;
-                Form::Branch { of, tag, declared, fields }
+                let fields = self.all(fields, Self::pattern);
+                let (fields, branch) = fields.zip(self.schema.types.composites.branch(name, self.report))?;
+                self.report.check(miscount(
+                    term.span,
+                    format_args!("`${name}`"),
+                    "field",
+                    branch.fields.len(),
+                    fields.len(),
+                ))?;
+                Form::Branch(branch, fields)
             }
             TermKind::User(name, arguments) => {
-                let (signature, arguments) =
-                    (self.functor(term, name, arguments.len()), self.all(arguments, Self::term));
+                let signature = self.functor(term, name, arguments.len());
+                let arguments = self.all(arguments, Self::term);
                 if signature?.has_streams() {
-                    let error =
-                        Diagnostic::error(term.span, format!("`@{}` reads a stream, so it needs a body", name.text));
-                    return self.fail(error.with_hint(
+                    let error = term.span.error(format!("`@{name}` reads a stream, so it needs a body"));
+                    return self.report.fail(error.with_hint(
                         "write `@f(x) : { p(x) }` or `@f(x) order by t : { p(t, x) }`, in parentheses if it is an operand",
                     ));
                 }
@@ -255,17 +232,21 @@ impl<'a> Resolver<'a, '_> {
             }
             TermKind::Variable(name) => Form::Variable(self.scopes.find(name).expect("its scope declared it")),
             TermKind::Wildcard => Form::Variable(self.scopes.add("_", term.span, Role::Wildcard)),
-            TermKind::Integer(_) | TermKind::Unsigned(_) | TermKind::Float(_) | TermKind::Symbol(_) => Form::Literal,
             TermKind::Call(callee, arguments) => Form::Call(*callee, self.all(arguments, Self::term)?),
             TermKind::Cast(operand, name) => {
-                let (operand, target) = (self.term(operand), self.schema.types.get(name, self.report));
-                Form::Cast(operand?, target?)
+                let (operand, target) = self.term(operand).zip(self.schema.types.get(name, self.report))?;
+                Form::Cast(operand, target)
             }
-            TermKind::Aggregate(aggregate) => match &aggregate.streaming {
-                Some(call) => self.streaming(term, call, &aggregate.body)?,
-                None => Form::Aggregate(self.aggregate(term, aggregate)?),
-            },
-            TermKind::HeadAggregate(function, _) => return self.fail(misplaced_head_aggregate(term, *function)),
+            TermKind::Aggregate(it) if let Some(call) = &it.streaming => self.streaming(term, call, &it.body)?,
+            TermKind::Aggregate(aggregate) => Form::Aggregate(self.aggregate(term, aggregate)?),
+            TermKind::HeadAggregate(function, _) => {
+                let target = if *function == Fold::Count { "" } else { " x" };
+                let error =
+                    term.span.error(format!("a `{function}` with no body can only be a whole argument of a head"));
+                let hint = format!("anywhere else, write `{function}{target} : {{ ... }}`");
+                return self.report.fail(error.with_hint(hint));
+            }
+            _ => Form::Literal,
         };
         Some(self.node(term, form))
     }
@@ -273,29 +254,22 @@ impl<'a> Resolver<'a, '_> {
     fn aggregate(&mut self, term: &Term, written: &'a ast::Aggregate) -> Option<Aggregate<'a>> {
         self.count_aggregate()?;
         let Some(conjuncts) = conjunction(&written.body) else {
-            let error = Diagnostic::error(term.span, "the body of an aggregate cannot have alternatives");
-            return self.fail(error.with_hint("give the `;`, or the negated `,`, a relation of its own"));
+            let error = term.span.error("the body of an aggregate cannot have alternatives");
+            return self.report.fail(error.with_hint("give the `;`, or the negated `,`, a relation of its own"));
         };
         let user = match &written.user {
             Some((name, initial)) => Some((self.functor(term, name, 2)?, self.term(initial)?)),
             None => None,
         };
-        if let Some(error) = user.and_then(|(step, _)| self.schema.functors.refusal_as_operator(step, term.span)) {
-            return self.fail(error);
-        }
+        self.report.check(user.and_then(|(step, _)| self.schema.functors.refusal_as_operator(step, term.span)))?;
         let conjuncts = without_repeats(&conjuncts);
         self.scopes.enter(written, &conjuncts, self.report);
-        let (target, body) = (self.all(&written.target, Self::term), self.body(&conjuncts));
+        let target = self.all(written.target.as_slice(), Self::term);
+        let body = self.body(&conjuncts);
         self.scopes.leave();
         let folds_tuples = !written.function.is_extreme() && is_simple(&written.target, &conjuncts);
         Some(Aggregate { function: written.function, user, target: target?.pop(), body: body?, folds_tuples })
     }
-}
-
-fn misplaced_head_aggregate(term: &Term, function: Fold) -> Diagnostic {
-    let target = if function == Fold::Count { "" } else { " x" };
-    Diagnostic::error(term.span, format!("a `{function}` with no body can only be a whole argument of a head"))
-        .with_hint(format!("anywhere else, write `{function}{target} : {{ ... }}`"))
 }
 
 /// The comparison for a test or for its negation, and whether its sides are exchanged.
@@ -317,15 +291,9 @@ fn comparison(test: Test, negated: bool) -> (Comparison, bool) {
 /// Whether an aggregate has at most one positive atom, no variable twice in it, no inner aggregate and no `range`.
 fn is_simple<'a>(results: impl IntoIterator<Item = &'a Term>, body: &[Conjunct<'a>]) -> bool {
     let mut simple = true;
-    for term in results.into_iter().chain(terms(body)) {
-        for_each_outside_aggregates(term, &mut |term| {
-            simple &= !matches!(term.kind, TermKind::Aggregate(_) | TermKind::Call(Callee::Range, _));
-        });
-    }
+    let mut visit = |it: &Term| simple &= !matches!(it.kind, TermKind::Aggregate(_) | TermKind::Call(Callee::Range, _));
+    results.into_iter().chain(terms(body)).for_each(|term| for_each_outside_aggregates(term, &mut visit));
     let mut atoms = body.iter().filter(|conjunct| matches!(conjunct, Conjunct::Atom { negated: false, .. }));
     let mut seen = HashSet::new();
-    for term in terms(atoms.next()) {
-        for_each_variable(term, &mut |name, _| simple &= seen.insert(name));
-    }
-    simple && atoms.next().is_none()
+    simple && terms(atoms.next()).flat_map(Term::variables).all(|name| seen.insert(name)) && atoms.next().is_none()
 }

@@ -7,7 +7,7 @@ use draupnir_ir::{Comparison, HeadAggregate, RelationId, Span, Test, VariableId}
 
 use crate::ast::{self, Callee, Fold, Functor, TermKind};
 use crate::grounding::Origin;
-use crate::schema::{Attribute, Signature, Type};
+use crate::schema::{Attribute, Constructor, Signature, Type};
 use crate::strata::{Dependency, Usage};
 
 /// An index into [`Resolved::nodes`].
@@ -44,12 +44,7 @@ pub(super) enum Form<'a> {
     Call(Callee, Vec<NodeId>),
     Cast(NodeId, Type),
     Record(Vec<NodeId>),
-    Branch {
-        of: &'a Type,
-        tag: u32,
-        declared: &'a [Attribute],
-        fields: Vec<NodeId>,
-    },
+    Branch(Constructor<'a>, Vec<NodeId>),
     User(&'a Signature<'a>, Vec<NodeId>),
     Aggregate(Aggregate<'a>),
     /// An argument of a call.
@@ -74,19 +69,17 @@ pub(super) struct Aggregate<'a> {
 }
 
 pub(super) enum Literal<'a> {
-    Atom {
-        atom: Atom<'a>,
-        negated: bool,
-        aggregated: bool,
-    },
-    /// Every `=` is `Same` here.
-    Compare {
-        comparison: Comparison,
-        left: NodeId,
-        right: NodeId,
-        written: &'a ast::Constraint,
-    },
+    Atom(Atom<'a>),
+    Compare(Compare<'a>),
     False,
+}
+
+pub(super) struct Compare<'a> {
+    /// Every `=` is `Same` here.
+    pub comparison: Comparison,
+    pub left: NodeId,
+    pub right: NodeId,
+    pub written: &'a ast::Constraint,
 }
 
 pub(super) struct Atom<'a> {
@@ -94,6 +87,9 @@ pub(super) struct Atom<'a> {
     pub attributes: &'a [Attribute],
     pub arguments: Vec<NodeId>,
     pub written: &'a ast::Atom,
+    pub negated: bool,
+    /// Whether the atom is inside an aggregate.
+    pub aggregated: bool,
 }
 
 impl<'a> Atom<'a> {
@@ -102,7 +98,54 @@ impl<'a> Atom<'a> {
     }
 }
 
-impl Resolved<'_> {
+impl Aggregate<'_> {
+    pub fn is_count(&self) -> bool {
+        self.function == Fold::Count
+    }
+}
+
+impl Literal<'_> {
+    /// The arguments of an atom, or the sides of a comparison.
+    pub fn terms(&self) -> Vec<NodeId> {
+        match self {
+            Literal::Atom(atom) => atom.arguments.clone(),
+            Literal::Compare(compare) => vec![compare.left, compare.right],
+            Literal::False => Vec::new(),
+        }
+    }
+}
+
+impl<'a> Resolved<'a> {
+    pub fn span(&self, node: NodeId) -> Span {
+        self.nodes[node].term.span
+    }
+
+    pub fn form(&self, node: NodeId) -> &Form<'a> {
+        &self.nodes[node].form
+    }
+
+    pub fn variable(&self, node: NodeId) -> Option<VariableId> {
+        if let Form::Variable(variable) = self.form(node) { Some(*variable) } else { None }
+    }
+
+    pub fn stream(&self, node: NodeId) -> Option<&Stream> {
+        if let Form::Stream(stream) = self.form(node) { Some(stream) } else { None }
+    }
+
+    pub fn positive_atom(&self, literal: LiteralId) -> Option<&Atom<'a>> {
+        if let Literal::Atom(atom @ Atom { negated: false, .. }) = &self.literals[literal] { Some(atom) } else { None }
+    }
+
+    /// Every atom of the body, negated or not, inside aggregates too.
+    pub fn atoms(&self) -> impl Iterator<Item = &Atom<'a>> {
+        self.literals.iter().filter_map(|literal| if let Literal::Atom(atom) = literal { Some(atom) } else { None })
+    }
+
+    /// Every comparison of the body, inside aggregates too.
+    pub fn comparisons(&self) -> impl Iterator<Item = &Compare<'a>> {
+        self.literals.iter().filter_map(|literal| if let Literal::Compare(it) = literal { Some(it) } else { None })
+    }
+
     /// Whether the body has a `false`.
     pub fn never_holds(&self) -> bool {
         self.body.iter().any(|&literal| matches!(self.literals[literal], Literal::False))
@@ -110,44 +153,36 @@ impl Resolved<'_> {
 
     /// The patterns of `match` that are literals.
     pub fn patterns(&self) -> impl Iterator<Item = (Span, &[u8])> {
-        self.literals.iter().filter_map(|literal| {
-            let Literal::Compare { written: ast::Constraint { test: Test::Match, left, .. }, .. } = literal else {
-                return None;
-            };
-            let mut term = left;
+        self.comparisons().filter(|it| it.written.test == Test::Match).filter_map(|compare| {
+            let mut term = &compare.written.left;
             while let TermKind::Cast(operand, _) = &term.kind {
                 term = operand;
             }
-            let TermKind::Symbol(pattern) = &term.kind else { return None };
-            Some((term.span, &pattern[..]))
+            if let TermKind::Symbol(pattern) = &term.kind { Some((term.span, &pattern[..])) } else { None }
         })
     }
 
-    /// Where it calls `autoinc()`, among the terms that pass a test.
-    pub fn counter(&self, test: impl Fn(Span) -> bool) -> Option<Span> {
-        let counters =
-            self.nodes.iter().filter(|node| matches!(node.form, Form::Call(Callee::Functor(Functor::Counter), _)));
-        counters.map(|node| node.term.span).find(|&span| test(span))
+    /// Each place where the clause calls `autoinc()`.
+    pub fn counters(&self) -> impl Iterator<Item = Span> {
+        let is_counter = |node: &&Node| matches!(node.form, Form::Call(Callee::Functor(Functor::Counter), _));
+        self.nodes.iter().filter(is_counter).map(|node| node.term.span)
     }
 
     pub fn dependencies(&self) -> impl Iterator<Item = Dependency> {
-        let called = self
-            .nodes
-            .iter()
-            .flat_map(|it| if let Form::User(callee, _) = it.form { &callee.reach.reads[..] } else { &[] });
-        let called =
-            called.map(|&(read, span)| Dependency { head: self.head.relation, read, usage: Usage::Called, span });
-        let written = self.literals.iter().filter_map(|literal| {
-            let Literal::Atom { atom, negated, aggregated } = literal else { return None };
-            let usage = match (aggregated, negated) {
+        let head = self.head.relation;
+        let written = self.atoms().filter_map(move |atom| {
+            let usage = match (atom.aggregated, atom.negated) {
                 (true, _) => Usage::Aggregated,
                 (false, true) => Usage::Negated,
                 // A subsumption does not make its relation recursive.
-                (false, false) if self.subsumes && atom.relation == self.head.relation => return None,
+                (false, false) if self.subsumes && atom.relation == head => return None,
                 (false, false) => Usage::Positive,
             };
-            Some(Dependency { head: self.head.relation, read: atom.relation, usage, span: atom.written.span })
+            Some(Dependency { head, read: atom.relation, usage, span: atom.written.span })
         });
-        written.chain(called)
+        let callees =
+            self.nodes.iter().filter_map(|node| if let Form::User(it, _) = node.form { Some(it) } else { None });
+        let reads = callees.flat_map(|callee| &callee.reach.reads);
+        written.chain(reads.map(move |&(read, span)| Dependency { head, read, usage: Usage::Called, span }))
     }
 }

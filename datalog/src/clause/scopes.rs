@@ -81,7 +81,8 @@ impl<'a> Scopes<'a> {
     }
 
     fn name(&mut self, name: &'a str, span: Span, role: Role) {
-        let (variable, depth) = (self.add(name, span, role), self.depth());
+        let variable = self.add(name, span, role);
+        let depth = self.depth();
         self.stack[depth].names.insert(name, variable);
     }
 
@@ -124,12 +125,11 @@ impl<'a> Scopes<'a> {
                 _ => {}
             }
         }
-        closure.settle();
-        closure
+        closure.given([])
     }
 
     /// Visits the variables that have a value once the term has one.
-    fn for_each_matched(&self, term: &Term, visit: &mut impl FnMut(VariableId)) {
+    fn for_each_matched(&self, term: &Term, visit: &mut dyn FnMut(VariableId)) {
         match &term.kind {
             TermKind::Variable(name) => self.find(name).into_iter().for_each(visit),
             TermKind::Cast(..) | TermKind::Record(_) | TermKind::Branch(..) => {
@@ -141,29 +141,21 @@ impl<'a> Scopes<'a> {
 }
 
 fn hidden(name: &str, span: Span, outer: Span) -> Diagnostic {
-    Diagnostic::warning(span, format!("`{name}` is in the operand, so it is local and hides the outer `{name}`"))
-        .with_label(outer, "this is a different variable")
-        .with_hint(format!(
-            "rename one; or, to use the outer `{name}`, compute the operand in the body, with `z = ...`"
-        ))
+    let warning = span.warning(format!("`{name}` is in the operand, so it is local and hides the outer `{name}`"));
+    let hint = format!("rename one; or, to use the outer `{name}`, compute the operand in the body, with `z = ...`");
+    warning.with_label(outer, "this is a different variable").with_hint(hint)
 }
 
 /// Visits a term and its parts, but nothing inside an aggregate. An initial value is outside.
-pub(super) fn for_each_outside_aggregates<'a>(term: &'a Term, visit: &mut impl FnMut(&'a Term)) {
+pub(super) fn for_each_outside_aggregates<'a>(term: &'a Term, visit: &mut dyn FnMut(&'a Term)) {
     visit(term);
     match &term.kind {
-        TermKind::Aggregate(aggregate) => {
-            aggregate.user.iter().for_each(|it| for_each_outside_aggregates(&it.1, visit))
-        }
+        TermKind::Aggregate(it) => it.user.iter().for_each(|(_, initial)| for_each_outside_aggregates(initial, visit)),
         other => other.for_each_part(&mut |part| for_each_outside_aggregates(part, visit)),
     }
 }
 
 /// Visits the variables of a term, but none inside an aggregate.
-pub(super) fn for_each_variable<'a>(term: &'a Term, visit: &mut impl FnMut(&'a str, Span)) {
-    for_each_outside_aggregates(term, &mut |term| {
-        if let TermKind::Variable(name) = &term.kind {
-            visit(name, term.span);
-        }
-    });
+pub(super) fn for_each_variable<'a>(term: &'a Term, visit: &mut dyn FnMut(&'a str, Span)) {
+    for_each_outside_aggregates(term, &mut |term| term.variable().into_iter().for_each(|name| visit(name, term.span)));
 }

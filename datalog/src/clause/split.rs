@@ -18,31 +18,21 @@ pub(super) enum Conjunct<'a> {
 }
 
 /// The arguments of the atoms and the sides of the constraints.
-pub(super) fn terms<'a: 'b, 'b>(
-    conjuncts: impl IntoIterator<Item = &'b Conjunct<'a>>,
-) -> impl Iterator<Item = &'a Term> {
-    conjuncts.into_iter().flat_map(|conjunct| {
-        let (first, second) = match *conjunct {
-            Conjunct::Atom { atom, .. } => (&atom.arguments[..], None),
-            Conjunct::Constraint { constraint, .. } => {
-                (std::slice::from_ref(&constraint.left), Some(&constraint.right))
-            }
-            Conjunct::False => (&[][..], None),
-        };
-        first.iter().chain(second)
+pub(super) fn terms<'a: 'b, 'b>(body: impl IntoIterator<Item = &'b Conjunct<'a>>) -> impl Iterator<Item = &'a Term> {
+    body.into_iter().flat_map(|conjunct| match *conjunct {
+        Conjunct::Atom { atom, .. } => atom.arguments.iter().chain(None),
+        Conjunct::Constraint { constraint: it, .. } => std::slice::from_ref(&it.left).iter().chain(Some(&it.right)),
+        Conjunct::False => [].iter().chain(None),
     })
 }
 
 /// The alternatives of a rule's body.
-pub(super) fn alternatives<'a>(
-    rule: &'a Rule,
-    expansion: &mut Expansion,
-) -> Result<Vec<Vec<Conjunct<'a>>>, Diagnostic> {
+pub(super) fn alternatives<'a>(rule: &'a Rule, expansion: &Expansion) -> Result<Vec<Vec<Conjunct<'a>>>, Diagnostic> {
     let size = Size::of(&rule.body, false);
     if size.alternatives.saturating_mul(rule.heads.len()) > limits::ALTERNATIVES {
         let message = format!("this clause stands for more than {} rules", limits::ALTERNATIVES);
         let hint = "each head with each choice among the `;` is a rule: give some disjunctions relations of their own";
-        return Err(Diagnostic::error(rule.span, message).with_hint(hint));
+        return Err(rule.span.error(message).with_hint(hint));
     }
     if size.longest > limits::BODY_LITERALS {
         return Err(too_many_literals(rule.span));
@@ -67,14 +57,10 @@ fn expand(formula: &Formula, negated: bool) -> Vec<Vec<Conjunct<'_>>> {
         Formula::Truth(truth) if *truth == negated => vec![vec![Conjunct::False]],
         Formula::Truth(_) => vec![Vec::new()],
         Formula::Not(inner) => expand(inner, !negated),
-        Formula::All(parts) | Formula::Any(parts) => {
-            let parts = parts.iter().map(|part| expand(part, negated));
-            if is_conjunction(formula, negated) {
-                parts.fold(vec![Vec::new()], product)
-            } else {
-                parts.flatten().collect()
-            }
+        Formula::All(parts) | Formula::Any(parts) if is_conjunction(formula, negated) => {
+            parts.iter().map(|part| expand(part, negated)).fold(vec![Vec::new()], product)
         }
+        Formula::All(parts) | Formula::Any(parts) => parts.iter().flat_map(|part| expand(part, negated)).collect(),
     }
 }
 
@@ -95,7 +81,7 @@ fn bytes(span: Span) -> usize {
 }
 
 /// The size of a formula's alternatives. The sums saturate.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Default)]
 struct Size {
     alternatives: usize,
     /// The text of them all.
@@ -107,38 +93,26 @@ struct Size {
 impl Size {
     fn of(formula: &Formula, negated: bool) -> Size {
         let literal = |bytes| Size { alternatives: 1, bytes, longest: 1 };
+        let sizes = formula.parts().iter().map(|part| Size::of(part, negated));
         match formula {
             Formula::Atom(atom) => literal(bytes(atom.span)),
             Formula::Constraint(constraint) => literal(bytes(constraint.span)),
             Formula::Truth(_) => literal("true".len()),
             Formula::Not(inner) => Size::of(inner, !negated),
-            Formula::All(parts) | Formula::Any(parts) => {
-                let sizes = parts.iter().map(|part| Size::of(part, negated));
-                let nothing = Size { alternatives: 0, bytes: 0, longest: 0 };
-                if is_conjunction(formula, negated) {
-                    sizes.fold(Size { alternatives: 1, ..nothing }, Size::and)
-                } else {
-                    sizes.fold(nothing, Size::or)
-                }
-            }
+            _ if is_conjunction(formula, negated) => sizes.fold(Size { alternatives: 1, ..Size::default() }, Size::and),
+            _ => sizes.fold(Size::default(), Size::or),
         }
     }
 
     fn and(self, other: Size) -> Size {
-        let (mine, theirs) =
-            (self.bytes.saturating_mul(other.alternatives), other.bytes.saturating_mul(self.alternatives));
-        Size {
-            alternatives: self.alternatives.saturating_mul(other.alternatives),
-            bytes: mine.saturating_add(theirs),
-            longest: self.longest + other.longest,
-        }
+        let copies = |one: Size, another: Size| one.bytes.saturating_mul(another.alternatives);
+        let alternatives = self.alternatives.saturating_mul(other.alternatives);
+        let bytes = copies(self, other).saturating_add(copies(other, self));
+        Size { alternatives, bytes, longest: self.longest + other.longest }
     }
 
     fn or(self, other: Size) -> Size {
-        Size {
-            alternatives: self.alternatives.saturating_add(other.alternatives),
-            bytes: self.bytes.saturating_add(other.bytes),
-            longest: self.longest.max(other.longest),
-        }
+        let alternatives = self.alternatives.saturating_add(other.alternatives);
+        Size { alternatives, bytes: self.bytes.saturating_add(other.bytes), longest: self.longest.max(other.longest) }
     }
 }

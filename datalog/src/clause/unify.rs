@@ -7,10 +7,13 @@ use draupnir_ir::{Diagnostic, Span};
 
 use super::classes::Classes;
 use super::kinds::Kinds;
-use super::resolved::{Form, NodeId, Resolved};
-use crate::ast::{Fold, Kind, TermKind};
+use super::resolved::{NodeId, Resolved};
+use crate::ast::{Fold, Kind};
 use crate::report::Report;
 use crate::schema::Type;
+
+/// Words what requires something of a term. It is called only for an error.
+type Wording<'w> = &'w dyn Fn() -> String;
 
 /// Something known, and the term that showed it.
 #[derive(Clone)]
@@ -35,32 +38,23 @@ impl<'a, 'r> Unifier<'a, 'r> {
         Unifier { clause, kinds, types: Classes::new(members, None), report }
     }
 
-    fn member(&self, node: NodeId) -> usize {
-        match self.clause.nodes[node].form {
-            Form::Variable(variable) => variable,
-            _ => self.clause.variables.len() + node,
-        }
-    }
-
-    fn span(&self, node: NodeId) -> Span {
-        self.clause.nodes[node].term.span
+    /// The member of the partitions that stands for a term.
+    pub fn member(&self, node: NodeId) -> usize {
+        self.clause.variable(node).unwrap_or(self.clause.variables.len() + node)
     }
 
     pub fn kinds(&mut self, node: NodeId) -> Kinds {
         self.kinds.value(self.member(node)).what
     }
 
-    pub fn kind_of_variable(&mut self, variable: usize) -> Kind {
-        self.kinds.value(variable).what.preferred()
+    /// The kind in which the values of a member are stored.
+    pub fn stored(&mut self, member: usize) -> Kind {
+        self.types.value(member).as_ref().map_or(self.kinds.value(member).what.preferred(), |known| known.what.stored)
     }
 
     /// The type of a term, unless it fits every type of its kind.
     pub fn type_of(&mut self, node: NodeId) -> Option<Type> {
-        self.type_of_variable(self.member(node))
-    }
-
-    pub fn type_of_variable(&mut self, variable: usize) -> Option<Type> {
-        self.types.value(variable).as_ref().map(|known| known.what.clone())
+        self.types.value(self.member(node)).as_ref().map(|known| known.what.clone())
     }
 
     /// What stands for all terms that must have the type of this one.
@@ -69,19 +63,16 @@ impl<'a, 'r> Unifier<'a, 'r> {
     }
 
     /// Requires one of `kinds`, and says whether that is possible. `user` names what requires it.
-    pub fn restrict(&mut self, node: NodeId, kinds: Kinds, user: impl FnOnce() -> String) -> bool {
-        let because = self.span(node);
+    pub fn restrict(&mut self, node: NodeId, kinds: Kinds, user: Wording) -> bool {
         let known = self.kinds.value(self.member(node));
-        match known.what.meet(kinds) {
-            Some(what) if what == known.what => {}
-            Some(what) => *known = Known { what, because },
-            None => {
-                let known = known.clone();
-                let message = format!("{} must be {kinds}, but {} is {}", user(), self.subject(node), known.what);
-                let error = explain(Diagnostic::error(because, message), known.because, &known.what);
-                self.report.add(with_conversion_hint(error, kinds, known.what));
-                return false;
-            }
+        let Known { what: found, because } = *known;
+        let Some(what) = found.meet(kinds) else {
+            let error = self.conflict(node, format!("{} must be {kinds}", user()), found.to_string(), "", because);
+            self.report.add(with_conversion_hint(error, kinds, found));
+            return false;
+        };
+        if what != found {
+            *known = Known { what, because: self.clause.span(node) };
         }
         true
     }
@@ -92,7 +83,7 @@ impl<'a, 'r> Unifier<'a, 'r> {
         if !function.is_extreme() || known.what != Kinds::only(Kind::Symbol) {
             return false;
         }
-        let message = format!("the operand of `{function}` must be numeric, but {} is `symbol`", self.subject(node));
+        let wanted = format!("the operand of `{function}` must be numeric");
         let test = if function == Fold::Min { '<' } else { '>' };
         let hint = format!(
             "symbols, and so dates such as \"2024-01-31\", compare by their bytes in a function:\n    \
@@ -103,45 +94,40 @@ impl<'a, 'r> Unifier<'a, 'r> {
              }}\n\
              call it as `b = @best(s) : {{ p(key, s) }}`; only for symbols that are numbers, write `to_number(s)`"
         );
-        let error = explain(Diagnostic::error(self.span(node), message), known.because, &known.what);
-        self.report.add(error.with_hint(hint));
+        self.report.add(self.conflict(node, wanted, known.what.to_string(), "", known.because).with_hint(hint));
         true
     }
 
     /// Narrows a term to the values that it shares with a type.
-    pub fn narrow(&mut self, node: NodeId, to: &Type, user: impl Fn() -> String) {
-        if !self.restrict(node, Kinds::only(to.kind), &user) {
+    pub fn narrow(&mut self, node: NodeId, to: &Type, user: Wording) {
+        if !self.restrict(node, Kinds::only(to.kind), user) {
             return;
         }
-        let new = Known { what: to.clone(), because: self.span(node) };
-        let member = self.member(node);
-        match meet(self.types.value(member).clone(), Some(new)) {
-            Ok(shared) => *self.types.value(member) = shared,
+        let new = Known { what: to.clone(), because: self.clause.span(node) };
+        let known = self.types.value(self.member(node));
+        match meet(known.clone(), Some(new)) {
+            Ok(shared) => *known = shared,
             Err(both) => {
-                let [known, new] = *both;
-                let (subject, name) = (self.subject(node), &known.what.name);
-                let message =
-                    format!("{} is `{}`, but {subject} is `{name}`, and the two share no value", user(), to.name);
-                let error = explain(Diagnostic::error(new.because, message), known.because, &format!("`{name}`"));
-                self.report.add(error.with_hint(format!("`as(..., {})` changes a type without a check", to.name)));
+                let wanted = format!("{} is `{}`", user(), to.name);
+                self.refuse_type(node, wanted, to, &both[0], ", and the two share no value");
             }
         }
     }
 
     /// Requires that every value of a term, whose kind fits, is in a type.
-    pub fn require_subtype(&mut self, node: NodeId, of: &Type, user: impl FnOnce() -> String) {
-        if let Some(known) = self.types.value(self.member(node)).clone()
-            && !known.what.is_subtype_of(of)
-        {
-            let (subject, name) = (self.subject(node), &known.what.name);
-            let message = format!("{} must be `{}` or a subtype, but {subject} is `{name}`", user(), of.name);
-            let error = explain(Diagnostic::error(self.span(node), message), known.because, &format!("`{name}`"));
-            self.report.add(error.with_hint(format!("`as(..., {})` changes a type without a check", of.name)));
+    pub fn require_subtype(&mut self, node: NodeId, of: &Type, user: Wording) {
+        if let Some(known) = self.types.value(self.member(node)).clone().filter(|it| !it.what.is_subtype_of(of)) {
+            self.refuse_type(node, format!("{} must be `{}` or a subtype", user(), of.name), of, &known, "");
         }
     }
 
+    fn refuse_type(&mut self, node: NodeId, wanted: String, of: &Type, known: &Known<Type>, ending: &str) {
+        let error = self.conflict(node, wanted, format!("`{}`", known.what.name), ending, known.because);
+        self.report.add(error.with_hint(format!("`as(..., {})` changes a type without a check", of.name)));
+    }
+
     /// Requires one kind of two terms, and says whether that is possible. `what` names the two.
-    pub fn same_kind(&mut self, terms: [NodeId; 2], span: Span, what: impl FnOnce() -> String) -> bool {
+    pub fn same_kind(&mut self, terms: [NodeId; 2], span: Span, what: Wording) -> bool {
         let members = terms.map(|node| self.member(node));
         let [first, second] = members.map(|member| self.kinds.value(member).clone());
         let Some(shared) = first.what.meet(second.what) else {
@@ -155,8 +141,8 @@ impl<'a, 'r> Unifier<'a, 'r> {
     }
 
     /// Narrows two terms to a common type.
-    pub fn same_type(&mut self, terms: [NodeId; 2], span: Span, what: impl Fn() -> String) {
-        if !self.same_kind(terms, span, &what) {
+    pub fn same_type(&mut self, terms: [NodeId; 2], span: Span, what: Wording) {
+        if !self.same_kind(terms, span, what) {
             return;
         }
         let members = terms.map(|node| self.member(node));
@@ -172,33 +158,23 @@ impl<'a, 'r> Unifier<'a, 'r> {
 
     fn mismatch(&self, terms: [NodeId; 2], span: Span, what: String, [first, second]: [String; 2]) -> Diagnostic {
         let message = format!("{what} must have one type, but one is {first} and another is {second}");
-        Diagnostic::error(span, message).with_label(self.span(terms[0]), first).with_label(self.span(terms[1]), second)
+        span.error(message).with_labels(terms.map(|node| self.clause.span(node)).into_iter().zip([first, second]))
     }
 
-    fn subject(&self, node: NodeId) -> String {
-        match &self.clause.nodes[node].term.kind {
-            TermKind::Variable(name) => format!("`{name}`"),
-            _ => "this term".to_owned(),
-        }
+    /// The error for a term that is not as `wanted`, but is what was `found` at the place `because`.
+    fn conflict(&self, node: NodeId, wanted: String, found: String, ending: &str, because: Span) -> Diagnostic {
+        let term = self.clause.nodes[node].term;
+        let subject = term.variable().map_or("this term".into(), |name| format!("`{name}`"));
+        let label = (because != term.span).then(|| (because, format!("this is {found}")));
+        term.span.error(format!("{wanted}, but {subject} is {found}{ending}")).with_labels(label)
     }
 }
 
 /// The values that two terms share, or else both types.
 fn meet(first: Option<Known<Type>>, second: Option<Known<Type>>) -> Result<Option<Known<Type>>, Box<[Known<Type>; 2]>> {
-    match (first, second) {
-        (Some(first), Some(second)) => match first.what.meet(&second.what) {
-            Some(what) => {
-                let because = if what.name == first.what.name { first.because } else { second.because };
-                Ok(Some(Known { what, because }))
-            }
-            None => Err(Box::new([first, second])),
-        },
-        (first, second) => Ok(first.or(second)),
-    }
-}
-
-fn explain(error: Diagnostic, because: Span, what: &impl std::fmt::Display) -> Diagnostic {
-    if because == error.span { error } else { error.with_label(because, format!("this is {what}")) }
+    let (Some(one), Some(other)) = (&first, &second) else { return Ok(first.or(second)) };
+    let what = one.what.meet(&other.what).ok_or_else(|| Box::new([one.clone(), other.clone()]))?;
+    Ok(Some(Known { because: if what.name == one.what.name { one.because } else { other.because }, what }))
 }
 
 fn with_conversion_hint(error: Diagnostic, wanted: Kinds, found: Kinds) -> Diagnostic {

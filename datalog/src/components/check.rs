@@ -1,14 +1,15 @@
 //! What is checked of components whether or not they have instances.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::{BTreeMap, HashMap, HashSet};
 use std::rc::Rc;
 
-use draupnir_ir::{Diagnostic, closest};
+use draupnir_ir::closest;
 
 use super::scope::{Catalogue, Scope};
 use crate::ast::{Component, Declaration, Instance, Name, Program};
 use crate::expansion::Expansion;
 use crate::report::Report;
+use crate::weight::Weight;
 
 /// At the top level, components and instances share their names with nothing.
 pub(super) fn names(tree: &Program, components: &[Component], instances: &[Instance], report: &mut Report) {
@@ -17,7 +18,7 @@ pub(super) fn names(tree: &Program, components: &[Component], instances: &[Insta
     let mut taken: HashMap<&str, &Name> = others.map(|name| (name.text.as_str(), name)).collect();
     for name in components.iter().map(|it| &it.signature.name).chain(instances.iter().map(|it| &it.name)) {
         if let Some(other) = taken.insert(&name.text, name) {
-            let error = Diagnostic::error(name.span, format!("the name `{}` is declared twice", name.text));
+            let error = name.span.error(format!("the name `{name}` is declared twice"));
             let hint = "types, relations, components and instances all need different names";
             report.add(error.with_label(other.span, "also declared here").with_hint(hint));
         }
@@ -25,35 +26,25 @@ pub(super) fn names(tree: &Program, components: &[Component], instances: &[Insta
 }
 
 /// The bases, instances and overrides of each component, as far as they do not depend on its arguments.
-pub(super) fn definitions<'t>(
-    catalogue: &Catalogue<'t>,
-    components: &'t [Component],
-    instances: &'t [Instance],
-    report: &mut Report,
-) {
-    let mut effort = Expansion::new(None, Default::default());
+pub(super) fn definitions(components: &[Component], instances: &[Instance], report: &mut Report) {
+    // This work leaves nothing behind, so it has a limit of its own.
+    let weight = Weight::default();
+    let effort = Expansion::new(None, &weight);
+    let catalogue = Catalogue::of(components, &effort);
     let mut waiting: Vec<(Option<Rc<Scope>>, _, _)> = vec![(None, components, instances)];
     while let Some((site, components, instances)) = waiting.pop().filter(|_| !report.is_full()) {
-        instances
-            .iter()
-            .filter_map(|it| catalogue.component(&it.of, site.as_ref()).err())
-            .for_each(|it| report.add(it));
+        report.extend(instances.iter().filter_map(|it| catalogue.component(&it.of, site.as_ref()).err()));
         let mut firsts = HashMap::new();
         for component in components {
             let name = &component.signature.name;
-            if let Some(first) =
-                Some(*firsts.entry(&name.text).or_insert(name.span)).filter(|&it| it != name.span && site.is_some())
-            {
-                let warning =
-                    Diagnostic::warning(name.span, format!("the component `{}` is declared twice", name.text));
+            let first = *firsts.entry(&name.text).or_insert(name.span);
+            if first != name.span && site.is_some() {
+                let warning = name.span.warning(format!("the component `{name}` is declared twice"));
                 report.add(warning.with_label(first, "this one counts"));
             }
-            match catalogue.alone(component, site.clone(), &mut effort) {
-                Ok(scope) => {
-                    overrides(&scope, true, report);
-                    waiting.push((Some(scope), &component.body.components, &component.body.instances));
-                }
-                Err(error) => report.add(error),
+            if let Some(scope) = report.ok(catalogue.open((component, site.clone()), Vec::new(), 0)) {
+                overrides(&scope, true, report);
+                waiting.push((Some(scope), &component.body.components, &component.body.instances));
             }
         }
     }
@@ -68,24 +59,19 @@ pub(super) fn overrides(scope: &Scope, is_alone: bool, report: &mut Report) {
     }
     let mut seen = HashSet::new();
     let ancestors = scope.ancestors().map(|base| base.component).filter(|base| seen.insert(base.span));
-    let (own, inherited) = (by_name(&body.declarations), by_name(ancestors.flat_map(|base| &base.body.declarations)));
+    let own = by_name(&body.declarations);
+    let inherited = by_name(ancestors.flat_map(|base| &base.body.declarations));
     for name in &body.overrides {
         if report.is_full() {
             return;
         }
-        let error =
-            |fault: &str| Diagnostic::error(name.span, format!("`{}` cannot be overridden: it {fault}", name.text));
+        let error = |fault: &str| name.span.error(format!("`{name}` cannot be overridden: it {fault}"));
+        let declared = |fault, first: &Name| error(fault).with_label(first.span, "declared here");
         report.add(match (own.get(name.text.as_str()), inherited.get(name.text.as_str())) {
-            (Some((declared, _)), _) => {
-                error("is declared in this component").with_label(declared.span, "declared here")
-            }
-            (None, Some((declared, false))) if is_alone => {
-                error("is not `overridable`").with_label(declared.span, "declared here")
-            }
+            (Some((first, _)), _) => declared("is declared in this component", first),
+            (None, Some((first, false))) if is_alone => declared("is not `overridable`", first),
             (None, None) if !scope.is_open => {
-                let mut known: Vec<_> = inherited.keys().copied().collect();
-                known.sort_unstable();
-                error("is not inherited").suggesting(closest(&name.text, known))
+                error("is not inherited").suggesting(closest(&name.text, inherited.keys().copied()))
             }
             _ => continue,
         });
@@ -93,8 +79,9 @@ pub(super) fn overrides(scope: &Scope, is_alone: bool, report: &mut Report) {
 }
 
 /// The name of each relation, and whether it is `overridable`.
-fn by_name<'t>(declarations: impl IntoIterator<Item = &'t Declaration>) -> HashMap<&'t str, (&'t Name, bool)> {
-    let entries =
-        |it: &'t Declaration| it.names.iter().map(|name| (&*name.text, (name, it.qualifiers.overridable.is_some())));
-    declarations.into_iter().flat_map(entries).collect()
+fn by_name<'t>(declarations: impl IntoIterator<Item = &'t Declaration>) -> BTreeMap<&'t str, (&'t Name, bool)> {
+    let entries = |it: &'t Declaration| it.names.iter().map(|name| (name, it.qualifiers.overridable.is_some()));
+    let mut found = BTreeMap::new();
+    found.extend(declarations.into_iter().flat_map(entries).map(|entry| (entry.0.text.as_str(), entry)));
+    found
 }

@@ -18,7 +18,8 @@ impl Declared {
     pub fn by(copies: &[Copy]) -> Self {
         let mut declared = Declared::default();
         for Copy { prefix, scope, .. } in copies {
-            let (body, full) = (&scope.component.body, |name: &Name| format!("{prefix}{}", name.text));
+            let body = &scope.component.body;
+            let full = |name: &Name| format!("{prefix}{name}");
             declared.relations.extend(body.declarations.iter().flat_map(|it| &it.names).map(full));
             for declaration in &body.types {
                 declared.types.insert(full(scope.argument_name(&declaration.name.text).unwrap_or(&declaration.name)));
@@ -32,21 +33,13 @@ impl Declared {
 }
 
 pub(super) struct Renaming<'a> {
-    copy: &'a Copy<'a>,
-    declared: &'a Declared,
-    added_bytes: Cell<usize>,
+    pub copy: &'a Copy<'a>,
+    pub declared: &'a Declared,
+    /// How much longer the names have become.
+    pub added_bytes: Cell<usize>,
 }
 
-impl<'a> Renaming<'a> {
-    pub fn new(copy: &'a Copy<'a>, declared: &'a Declared) -> Self {
-        Renaming { copy, declared, added_bytes: Cell::new(0) }
-    }
-
-    /// How much longer the names have become.
-    pub fn added_bytes(&self) -> usize {
-        self.added_bytes.get()
-    }
-
+impl Renaming<'_> {
     pub fn copy_into(&self, out: &mut Program) {
         let body = &self.copy.scope.component.body;
         let is_kept = |head: &Atom| !self.copy.overridden.contains(head.relation.text.as_str());
@@ -91,7 +84,7 @@ impl<'a> Renaming<'a> {
 
     fn name(&self, name: &mut Name, declared: &HashSet<String>) {
         let prefix = &self.copy.prefix;
-        let mut candidates = prefix.rmatch_indices('.').map(|(dot, _)| format!("{}{}", &prefix[..=dot], name.text));
+        let mut candidates = prefix.rmatch_indices('.').map(|(dot, _)| format!("{}{name}", &prefix[..=dot]));
         if let Some(full) = candidates.find(|full| declared.contains(full)) {
             self.added_bytes.update(|bytes| bytes + full.len() - name.text.len());
             name.text = full;
@@ -113,16 +106,17 @@ impl<'a> Renaming<'a> {
 
     fn atom(&self, atom: &mut Atom) {
         self.relation(&mut atom.relation);
-        atom.arguments.iter_mut().for_each(|argument| self.term(argument));
+        self.terms(&mut atom.arguments);
+    }
+
+    fn terms(&self, terms: &mut [Term]) {
+        terms.iter_mut().for_each(|term| self.term(term));
     }
 
     fn formula(&self, formula: &mut Formula) {
         match formula {
             Formula::Atom(atom) => self.atom(atom),
-            Formula::Constraint(constraint) => {
-                self.term(&mut constraint.left);
-                self.term(&mut constraint.right);
-            }
+            Formula::Constraint(it) => [&mut it.left, &mut it.right].into_iter().for_each(|side| self.term(side)),
             Formula::Truth(_) => {}
             Formula::Not(inner) => self.formula(inner),
             Formula::All(parts) | Formula::Any(parts) => parts.iter_mut().for_each(|part| self.formula(part)),
@@ -131,25 +125,21 @@ impl<'a> Renaming<'a> {
 
     fn term(&self, term: &mut Term) {
         match &mut term.kind {
-            TermKind::Call(_, parts) | TermKind::Record(parts) | TermKind::User(_, parts) => {
-                parts.iter_mut().for_each(|part| self.term(part));
-            }
+            TermKind::Call(_, parts) | TermKind::Record(parts) | TermKind::User(_, parts) => self.terms(parts),
             TermKind::Branch(name, fields) => {
                 self.name(name, &self.declared.branches);
-                fields.iter_mut().for_each(|field| self.term(field));
+                self.terms(fields);
             }
             TermKind::Cast(operand, type_name) => {
                 self.term(operand);
                 self.type_name(type_name);
             }
             TermKind::Aggregate(aggregate) => {
-                let initial = aggregate.user.iter_mut().map(|(_, initial)| initial);
-                initial.chain(&mut aggregate.target).for_each(|part| self.term(part));
+                aggregate.user.iter_mut().for_each(|(_, initial)| self.term(initial));
+                self.terms(aggregate.target.as_mut_slice());
                 if let Some(call) = &mut aggregate.streaming {
-                    call.arguments
-                        .iter_mut()
-                        .chain(call.order.iter_mut().map(|it| &mut it.0))
-                        .for_each(|it| self.term(it));
+                    self.terms(&mut call.arguments);
+                    call.order.iter_mut().for_each(|(key, _)| self.term(key));
                 }
                 self.formula(&mut aggregate.body);
             }

@@ -4,20 +4,28 @@
 use std::collections::HashMap;
 use std::rc::Rc;
 
-use draupnir_ir::{Diagnostic, Span, closest, counted};
+use draupnir_ir::{Diagnostic, Span, closest};
 
-use super::too_deep;
 use crate::ast::{Application, Component, Name};
 use crate::expansion::Expansion;
-use crate::limits;
+use crate::limits::COMPONENT_DEPTH;
+use crate::schema::miscount;
 
 /// What looking at a component costs, as bytes of text.
 const STEP_BYTES: usize = 256;
 
-/// Every component, by the one that it is nested in and by name. Of two with one name, the first counts.
-pub(super) struct Catalogue<'t>(HashMap<(Option<Span>, &'t str), &'t Component>);
+/// Finds what the names of components mean, and counts that work as growth.
+pub(super) struct Catalogue<'t> {
+    /// Every component, by the one that it is nested in and by name. Of two with one name, the first counts.
+    components: HashMap<(Option<Span>, &'t str), &'t Component>,
+    pub expansion: &'t Expansion<'t>,
+}
+
+/// The scope in which a name is written, unless that is the top level.
+pub(super) type Site<'s, 't> = Option<&'s Rc<Scope<'t>>>;
 
 /// A component with arguments for its parameters.
+#[derive(Clone)]
 pub(super) struct Scope<'t> {
     pub component: &'t Component,
     /// An argument for each parameter, or none for a component that is checked by itself.
@@ -25,13 +33,13 @@ pub(super) struct Scope<'t> {
     /// The scope of the component that this component is written in.
     outer: Option<Rc<Scope<'t>>>,
     /// The scope of each base, but for the bases that depend on an unknown argument.
-    bases: Vec<Rc<Scope<'t>>>,
+    pub bases: Vec<Rc<Scope<'t>>>,
     /// Whether there is such a base, here or further up.
     pub is_open: bool,
 }
 
-#[derive(Clone)]
-struct Argument<'t> {
+#[derive(Clone, Default)]
+pub(super) struct Argument<'t> {
     /// None if it is unknown.
     name: Option<&'t Name>,
     /// The component that the name means where it is written, if it means one.
@@ -42,10 +50,6 @@ struct Argument<'t> {
 type Found<'t> = (&'t Component, Option<Rc<Scope<'t>>>);
 
 impl<'t> Scope<'t> {
-    pub fn bases(&self) -> &[Rc<Scope<'t>>] {
-        &self.bases
-    }
-
     /// The component's bases and theirs, the nearest first.
     pub fn ancestors(&self) -> impl Iterator<Item = &Rc<Scope<'t>>> {
         let mut waiting: Vec<_> = self.bases.iter().rev().collect();
@@ -61,73 +65,52 @@ impl<'t> Scope<'t> {
         let mut scopes = std::iter::successors(Some(self), |scope| scope.outer.as_deref());
         scopes.find_map(|scope| {
             let at = scope.component.signature.arguments.iter().position(|parameter| parameter.text == name)?;
-            Some(scope.arguments.get(at).cloned().unwrap_or(Argument { name: None, component: None }))
+            Some(scope.arguments.get(at).cloned().unwrap_or_default())
         })
     }
 }
 
 impl<'t> Catalogue<'t> {
-    pub fn of(components: &'t [Component]) -> Self {
-        let (mut catalogue, mut waiting) = (HashMap::new(), vec![(None, components)]);
-        while let Some((outer, components)) = waiting.pop() {
-            for component in components {
-                catalogue.entry((outer, component.signature.name.text.as_str())).or_insert(component);
+    pub fn of(top_level: &'t [Component], expansion: &'t Expansion) -> Self {
+        let mut components = HashMap::new();
+        let mut waiting = vec![(None, top_level)];
+        while let Some((outer, nested)) = waiting.pop() {
+            for component in nested {
+                components.entry((outer, component.signature.name.text.as_str())).or_insert(component);
                 waiting.push((Some(component.span), &component.body.components));
             }
         }
-        Catalogue(catalogue)
-    }
-
-    /// The scope of a component whose arguments are all known.
-    pub fn apply(
-        &self,
-        application: &'t Application,
-        site: Option<&Rc<Scope<'t>>>,
-        expansion: &mut Expansion,
-        depth: usize,
-    ) -> Result<Rc<Scope<'t>>, Diagnostic> {
-        self.try_apply(application, site, expansion, depth)?.ok_or_else(|| self.unknown(&application.name))
+        Catalogue { components, expansion }
     }
 
     /// The scope of a component with its arguments, or none if the component depends on an argument that is not known.
-    fn try_apply(
+    pub fn apply(
         &self,
-        application: &'t Application,
-        site: Option<&Rc<Scope<'t>>>,
-        expansion: &mut Expansion,
+        of: &'t Application,
+        site: Site<'_, 't>,
         depth: usize,
     ) -> Result<Option<Rc<Scope<'t>>>, Diagnostic> {
-        if depth > limits::COMPONENT_DEPTH {
-            return Err(too_deep(application));
+        if depth > COMPONENT_DEPTH {
+            let message = format!("components are instantiated or inherited more than {COMPONENT_DEPTH} levels deep");
+            return Err(of.name.span.error(message).with_hint("a component may not hold or inherit from itself"));
         }
-        expansion.spend_on_names(STEP_BYTES + application.arguments.len(), application.name.span)?;
-        let Some((component, outer)) = self.component(application, site)? else { return Ok(None) };
-        let arguments = application.arguments.iter().map(|name| self.meaning(name, site)).collect();
-        self.open(component, arguments, outer, expansion, depth).map(Some)
+        self.expansion.spend_on_names(STEP_BYTES + of.arguments.len(), of.name.span)?;
+        let Some(found) = self.component(of, site)? else { return Ok(None) };
+        self.open(found, of.arguments.iter().map(|name| self.meaning(name, site)).collect(), depth).map(Some)
     }
 
-    /// The scope of a component that is checked by itself.
-    pub fn alone(
+    /// The scope of a component. With no `arguments`, it is checked by itself.
+    pub fn open(
         &self,
-        component: &'t Component,
-        outer: Option<Rc<Scope<'t>>>,
-        expansion: &mut Expansion,
-    ) -> Result<Rc<Scope<'t>>, Diagnostic> {
-        self.open(component, Vec::new(), outer, expansion, 0)
-    }
-
-    fn open(
-        &self,
-        component: &'t Component,
+        found: Found<'t>,
         arguments: Vec<Argument<'t>>,
-        outer: Option<Rc<Scope<'t>>>,
-        expansion: &mut Expansion,
         depth: usize,
     ) -> Result<Rc<Scope<'t>>, Diagnostic> {
-        let bare = |arguments, outer| Scope { component, arguments, outer, bases: Vec::new(), is_open: false };
-        let (mut scope, site) = (bare(arguments.clone(), outer.clone()), Rc::new(bare(arguments, outer)));
+        let (component, outer) = found;
+        let mut scope = Scope { component, arguments, outer, bases: Vec::new(), is_open: false };
+        let site = Rc::new(scope.clone());
         for base in &component.bases {
-            let base = self.try_apply(base, Some(&site), expansion, depth + 1)?;
+            let base = self.apply(base, Some(&site), depth + 1)?;
             scope.is_open |= base.as_ref().is_none_or(|base| base.is_open);
             scope.bases.extend(base);
         }
@@ -135,50 +118,40 @@ impl<'t> Catalogue<'t> {
     }
 
     /// The component of an application, if that can be known.
-    pub fn component(
-        &self,
-        Application { name, arguments }: &'t Application,
-        site: Option<&Rc<Scope<'t>>>,
-    ) -> Result<Option<Found<'t>>, Diagnostic> {
+    pub fn component(&self, of: &'t Application, site: Site<'_, 't>) -> Result<Option<Found<'t>>, Diagnostic> {
+        let Application { name, arguments } = of;
         let meaning = self.meaning(name, site);
         let Some(meant) = meaning.name else { return Ok(None) };
         let Some(found) = meaning.component.or_else(|| self.find(&meant.text, site)) else {
             let is_open = std::iter::successors(site, |scope| scope.outer.as_ref()).any(|scope| scope.is_open);
             let error = self.unknown(&Name { text: meant.text.clone(), span: name.span });
-            return match meant.span == name.span {
-                _ if is_open => Ok(None),
-                true => Err(error),
-                false => Err(error.with_label(meant.span, "the argument is given here")),
-            };
+            let label = (meant.span != name.span).then_some((meant.span, "the argument is given here".into()));
+            return if is_open { Ok(None) } else { Err(error.with_labels(label)) };
         };
         let Application { name: declared, arguments: parameters } = &found.0.signature;
-        if parameters.len() != arguments.len() {
-            let (wanted, given) = (counted(parameters.len(), "parameter"), counted(arguments.len(), "argument"));
-            let message = format!("the component `{}` has {wanted}, but is given {given}", declared.text);
-            return Err(Diagnostic::error(name.span, message).with_label(declared.span, "declared here"));
-        }
-        Ok(Some(found))
+        let subject = format_args!("the component `{declared}`");
+        let error = miscount(name.span, subject, "parameter", parameters.len(), arguments.len());
+        error.map_or(Ok(Some(found)), |error| Err(error.with_label(declared.span, "declared here")))
     }
 
-    fn meaning(&self, name: &'t Name, site: Option<&Rc<Scope<'t>>>) -> Argument<'t> {
+    fn meaning(&self, name: &'t Name, site: Site<'_, 't>) -> Argument<'t> {
         let given = site.and_then(|site| site.argument(&name.text));
         given.unwrap_or_else(|| Argument { name: Some(name), component: self.find(&name.text, site) })
     }
 
-    fn find(&self, name: &'t str, site: Option<&Rc<Scope<'t>>>) -> Option<Found<'t>> {
+    fn find(&self, name: &'t str, site: Site<'_, 't>) -> Option<Found<'t>> {
         let around = std::iter::successors(site, |scope| scope.outer.as_ref());
         let mut holders = around.flat_map(|scope| [scope].into_iter().chain(scope.ancestors())).map(Some).chain([None]);
-        holders.find_map(|holder| Some((*self.0.get(&(holder.map(|it| it.component.span), name))?, holder.cloned())))
+        holders.find_map(|it| Some((*self.components.get(&(it.map(|it| it.component.span), name))?, it.cloned())))
     }
 
-    fn unknown(&self, name: &Name) -> Diagnostic {
-        let error = Diagnostic::error(name.span, format!("the component `{}` is not declared", name.text));
-        let mut known: Vec<&str> = self.0.keys().map(|&(_, known)| known).collect();
+    pub fn unknown(&self, name: &Name) -> Diagnostic {
+        let error = name.span.error(format!("the component `{name}` is not declared"));
+        let mut known: Vec<&str> = self.components.keys().map(|&(_, known)| known).collect();
         known.sort_unstable();
         match closest(&name.text, known) {
             Some(meant) if meant == name.text => error.with_hint("one of that name is nested in another component"),
-            Some(meant) => error.with_hint(format!("did you mean `{meant}`?")),
-            None => error.with_hint("declare it with `.comp`"),
+            meant => error.with_hint("declare it with `.comp`").suggesting(meant),
         }
     }
 }

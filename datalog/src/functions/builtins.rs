@@ -2,7 +2,7 @@
 
 use std::rc::Rc;
 
-use draupnir_ir::{Builtin, Diagnostic, Functor, Kind, Op, Span, closest, counted};
+use draupnir_ir::{Builtin, Functor, Kind, Op, Span, closest, counted};
 
 use super::checker::{Checker, Typed};
 use super::types::Class;
@@ -37,10 +37,10 @@ impl<'a> Checker<'a, '_> {
         };
         if count != arguments.len() {
             let message = format!("`{name}` takes {}, not {}", counted(count, "argument"), arguments.len());
-            return self.refuse(Diagnostic::error(span, message));
+            return self.refuse(span.error(message));
         }
-        let (arguments, decides): (Vec<Typed>, _) =
-            (arguments.iter().map(|it| self.expression(it)).collect(), usize::from(name == "in"));
+        let arguments = self.expressions(arguments);
+        let decides = usize::from(name == "in");
         if let Some(&(_, callee, _)) = intrinsic {
             return self.intrinsic(callee, arguments, span);
         }
@@ -55,9 +55,8 @@ impl<'a> Checker<'a, '_> {
         let fits = |(.., letters): &&(_, _, &str)| forms.len() == 1 || letters.as_bytes()[decides] == letter;
         let Some(&(_, builtin, letters)) = forms.iter().copied().find(fits) else {
             let message = format!("`{name}` takes a vector or a dictionary, but this has {}", self.unknowns.show(ty));
-            let error = Diagnostic::error(subject.span, message);
             let hint = "for a part of a symbol there are `substr(s, start, length)` and `contains(part, s)`";
-            return self.refuse(if letter == b's' { error.with_hint(hint) } else { error });
+            return self.refuse(subject.span.error(message).with_hint_if(letter == b's', hint));
         };
         if builtin.mutates() && !self.is_changeable(subject) {
             return self.broken(span);
@@ -68,7 +67,8 @@ impl<'a> Checker<'a, '_> {
         let mut types: Vec<Ty> = letters.bytes().map(|letter| self.type_of_letter(letter, span)).collect();
         // The container says what its elements are, so that an error is blamed on the other arguments.
         self.unknowns.unify(ty, &types[decides]);
-        let (result, mut parts) = (types.pop().unwrap_or(Ty::Never), Vec::new());
+        let result = types.pop().unwrap_or(Ty::Never);
+        let mut parts = Vec::new();
         for (at, (argument, wanted)) in arguments.into_iter().zip(&types).enumerate() {
             let node = self.fit(argument, wanted, &|| match name {
                 "[]" => "the index".into(),
@@ -99,7 +99,7 @@ impl<'a> Checker<'a, '_> {
     }
 
     fn not_built_in(&mut self, name: &str, span: Span) -> Typed {
-        let error = Diagnostic::error(span, format!("`{name}` is neither built in nor a relation"));
+        let error = span.error(format!("`{name}` is neither built in nor a relation"));
         let known = BUILTINS.iter().map(|it| it.0).chain(INTRINSICS.map(|it| it.0)).chain(self.schema.relation_names());
         let error = match name {
             _ if self.report.is_full() => error,

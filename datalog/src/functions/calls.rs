@@ -1,11 +1,20 @@
 //! Checks the calls of functors and functions, and the atoms of relations.
 
-use draupnir_ir::{Builtin, Diagnostic, FunctorId, Local, Lookup, Node, Op, Span, Type, counted};
+use draupnir_ir::{Builtin, FunctorId, Local, Lookup, Node, Op, Span, Type};
 
 use super::builtins::is_built_in;
-use super::checker::{Checker, HIDDEN, Typed};
+use super::checker::{Checker, HIDDEN, Typed, named_twice};
 use crate::ast::{Expression, ExpressionKind, Name};
-use crate::schema::Ty;
+use crate::schema::{Ty, miscount};
+
+/// A call whose arguments have been checked.
+pub(super) struct CheckedCall {
+    pub callee: FunctorId,
+    /// The streams that the callee is handed, and its other arguments.
+    pub streams: Vec<usize>,
+    pub parts: Vec<Node>,
+    pub result: Ty,
+}
 
 impl<'a> Checker<'a, '_> {
     /// Whether it names a function whose result is a stream.
@@ -13,75 +22,55 @@ impl<'a> Checker<'a, '_> {
         self.schema.functors.find(&name.text).is_some_and(|signature| signature.emits())
     }
 
-    /// The callee, the streams that it is handed, its other arguments, and the type of its result. If it `runs_beside` the
-    /// caller, that may change its variables meanwhile.
+    /// Checks a call. If the callee `runs_beside` the caller, the caller may change its variables meanwhile.
     pub fn arguments(
         &mut self,
         name: &Name,
         arguments: &'a [Expression],
         span: Span,
         runs_beside: bool,
-    ) -> Option<(FunctorId, Vec<usize>, Vec<Node>, Ty)> {
+    ) -> Option<CheckedCall> {
         let signature = self.schema.functors.get(name, self.report)?;
-        let (count, callee) = (signature.parameters.len(), &name.text);
-        if count != arguments.len() {
-            let [takes, given] = [counted(count, "parameter"), counted(arguments.len(), "argument")];
-            let error = Diagnostic::error(span, format!("`@{callee}` has {takes}, but is given {given}"));
-            self.report.add(error.with_label(signature.name.span, "declared here"));
-            return None;
-        }
-        let (mut streams, mut parts, header) = (Vec::new(), Vec::new(), signature.function.as_ref());
+        let error = miscount(span, format_args!("`@{name}`"), "parameter", signature.parameters.len(), arguments.len());
+        self.report.check(error.map(|error| error.with_label(signature.name.span, "declared here")))?;
+        let header = signature.function.as_ref();
+        let result = header.map_or(Ty::Declared(signature.result.clone()), |it| it.result.clone());
+        let mut call = CheckedCall { callee: signature.id, streams: Vec::new(), parts: Vec::new(), result };
         for (at, argument) in arguments.iter().enumerate() {
             let wanted = header.map_or(Ty::Declared(signature.parameters[at].clone()), |it| it.parameters[at].clone());
-            let user = || format!("argument {} of `@{callee}`", at + 1);
+            let user = || format!("argument {} of `@{name}`", at + 1);
             if !signature.is_stream(at) {
                 let node = self.expect(argument, &wanted, &user);
-                parts.push(if runs_beside { self.steady(node) } else { node });
+                call.parts.push(if runs_beside { self.steady(node) } else { node });
                 continue;
             }
-            let Some((stream, ty)) = self.stream(argument).filter(|(stream, _)| !streams.contains(stream)) else {
-                let error = Diagnostic::error(argument.span, format!("{} must be a stream of this function", user()));
-                self.report.add(error.with_hint(match &argument.kind {
+            let Some((stream, ty)) = self.stream(argument).filter(|(stream, _)| !call.streams.contains(stream)) else {
+                let error = argument.span.error(format!("{} must be a stream of this function", user()));
+                return self.report.fail(error.with_hint(match &argument.kind {
                     ExpressionKind::Call(inner, _) if self.emits(inner) => {
-                        format!("read what `@{0}` emits in a loop: `for y in @{0}(...) {{ ... }}`", inner.text)
+                        format!("read what `@{inner}` emits in a loop: `for y in @{inner}(...) {{ ... }}`")
                     }
                     _ => "each can be handed on once in a call; a function takes a vector as `vec<T>`".into(),
                 }));
-                return None;
             };
             self.fit((Node::sequence([], argument.span), ty), &wanted, &|| format!("an item of {}", user()));
-            streams.push(stream);
+            call.streams.push(stream);
         }
-        Some((
-            signature.id,
-            streams,
-            parts,
-            header.map_or(Ty::Declared(signature.result.clone()), |it| it.result.clone()),
-        ))
+        Some(call)
     }
 
     pub fn call(&mut self, name: &Name, arguments: &'a [Expression], span: Span) -> Typed {
-        let Some((id, streams, mut parts, ty)) = self.arguments(name, arguments, span, false) else {
-            return self.broken(span);
-        };
+        let Some(call) = self.arguments(name, arguments, span, false) else { return self.broken(span) };
+        let CheckedCall { callee, streams, parts, result } = call;
         match (self.emits(name), streams.is_empty()) {
-            (false, true) => self.typed(Op::Call(id), parts, ty, span),
-            (false, false) => self.typed(Op::Expand(id, streams, None), parts, ty, span),
-            (true, true) => self.typed(Op::Call(id), parts, Ty::vector(ty), span),
+            (false, true) => self.typed(Op::Call(callee), parts, result, span),
+            (false, false) => self.typed(Op::Expand(callee, streams, None), parts, result, span),
+            (true, true) => self.typed(Op::Call(callee), parts, Ty::vector(result), span),
             (true, false) if self.header.written.collects => {
-                let (of, mut statements) = (self.lower(&ty, span), Vec::new());
-                let (local, (empty, ty)) =
-                    (self.local(of), self.typed(Op::Builtin(Builtin::Vector), [], Ty::vector(ty), span));
-                let vector = self.hold(empty, &mut statements);
-                parts.push(Node::statement(Op::Builtin(Builtin::Push), [vector.clone(), self.get(local, span)], span));
-                statements.extend([Node::statement(Op::Expand(id, streams, Some(local)), parts, span), vector]);
-                (Node::sequence(statements, span), ty)
+                self.collected(result, parts, span, &|item| Op::Expand(callee, streams.clone(), Some(item)))
             }
             (true, false) => {
-                let error = Diagnostic::error(
-                    span,
-                    format!("`@{}` gives a stream, which can only be read in order", name.text),
-                );
+                let error = span.error(format!("`@{name}` gives a stream, which can only be read in order"));
                 let hint =
                     "write `for x in` before it; to use it as a vector, write `collect` after the type of the result";
                 self.refuse(error.with_hint(hint))
@@ -89,27 +78,37 @@ impl<'a> Checker<'a, '_> {
         }
     }
 
+    /// The vector of the items that a loop takes. `looping` gives the loop's operation for the local of an item, and
+    /// `parts` are its operands before the body.
+    pub fn collected(&mut self, ty: Ty, mut parts: Vec<Node>, span: Span, looping: &dyn Fn(Local) -> Op) -> Typed {
+        let (local, (item, _)) = self.item(ty.clone(), span);
+        let (empty, ty) = self.typed(Op::Builtin(Builtin::Vector), [], Ty::vector(ty), span);
+        let mut statements = Vec::new();
+        let vector = self.hold(empty, &mut statements);
+        parts.push(Node::statement(Op::Builtin(Builtin::Push), [vector.clone(), item], span));
+        statements.extend([Node::statement(looping(local), parts, span), vector]);
+        (Node::sequence(statements, span), ty)
+    }
+
     /// `name(arguments)`. A relation wins over what is built in, so that a new built-in name breaks no program.
     pub fn named(&mut self, name: &Name, arguments: &'a [Expression], is_dotted: bool, span: Span) -> Typed {
         let prefix = arguments.first().filter(|_| is_dotted).and_then(|first| self.instance_path(first));
         let (relation, columns) = match prefix {
-            Some(prefix) => (Name { text: format!("{prefix}.{}", name.text), span: name.span }, &arguments[1..]),
+            Some(prefix) => (Name { text: format!("{prefix}.{name}"), span: name.span }, &arguments[1..]),
             None => (name.clone(), arguments),
         };
         if (is_dotted && columns.len() == arguments.len()) || self.schema.find(&relation.text).is_none() {
             return self.builtin(&name.text, name.span, arguments, span);
         }
-        match self.atom(&relation, columns, false) {
-            Some((lookup, key, _)) => (Node::new(Op::Holds(lookup), key, Type::Bool, span), Ty::Bool),
-            None => self.broken(span),
-        }
+        let Some((lookup, key, _)) = self.atom(&relation, columns, false) else { return self.broken(span) };
+        (Node::new(Op::Holds(lookup), key, Type::Bool, span), Ty::Bool)
     }
 
     /// The text of `a.b`, if `a` is no variable.
     fn instance_path(&self, expression: &Expression) -> Option<String> {
         match &expression.kind {
             ExpressionKind::Name(name) => self.find(name).is_none().then(|| name.clone()),
-            ExpressionKind::Field(outer, name) => Some(format!("{}.{}", self.instance_path(outer)?, name.text)),
+            ExpressionKind::Field(outer, name) => Some(format!("{}.{name}", self.instance_path(outer)?)),
             _ => None,
         }
     }
@@ -122,47 +121,31 @@ impl<'a> Checker<'a, '_> {
         declares: bool,
     ) -> Option<(Lookup, Vec<Node>, Vec<Local>)> {
         let relation = self.schema.relation(name, self.report)?;
-        let (columns, text) = (self.schema.attributes(relation), &name.text);
-        let fault = match () {
-            () if self.schema.is_inline(relation) => Some("is `inline`, so it has no tuples to read".to_owned()),
-            () if columns.len() == arguments.len() => None,
-            () => Some(format!(
-                "has {}, but is given {}",
-                counted(columns.len(), "column"),
-                counted(arguments.len(), "argument")
-            )),
-        };
-        if let Some(fault) = fault {
-            let (error, hint) =
-                (Diagnostic::error(name.span, format!("`{text}` {fault}")), is_built_in(text).then_some(HIDDEN));
-            self.report.add(hint.into_iter().fold(error, Diagnostic::with_hint));
-            return None;
-        }
-        let (mut lookup, mut key) = (Lookup { relation, key: Vec::new(), taken: Vec::new() }, Vec::new());
+        let columns = self.schema.attributes(relation);
+        let inline = || name.span.error(format!("`{name}` is `inline`, so it has no tuples to read"));
+        let error = miscount(name.span, format_args!("`{name}`"), "column", columns.len(), arguments.len());
+        let error = self.schema.is_inline(relation).then(inline).or(error);
+        self.report.check(error.map(|error| error.with_hint_if(is_built_in(&name.text), HIDDEN)))?;
+        let mut lookup = Lookup { relation, key: Vec::new(), taken: Vec::new() };
+        let mut key = Vec::new();
         let mut names: Vec<(Option<&str>, Span, Ty)> = Vec::new();
         for (at, (argument, column)) in arguments.iter().zip(columns).enumerate() {
             let ty = Ty::Declared(column.declared.clone());
-            match &argument.kind {
-                ExpressionKind::Wildcard if declares => {
-                    lookup.taken.push(at);
-                    names.push((None, argument.span, ty));
-                }
-                ExpressionKind::Wildcard => {}
-                ExpressionKind::Name(own) if declares && self.find(own).is_none() => {
-                    if names.iter().any(|(other, ..)| *other == Some(own)) {
-                        let error = Diagnostic::error(argument.span, format!("`{own}` is named twice in this atom"));
-                        self.report.add(error.with_hint("name the second differently, and compare them with `if`"));
-                    }
-                    lookup.taken.push(at);
-                    names.push((Some(own), argument.span, ty));
-                }
+            let own = match &argument.kind {
+                ExpressionKind::Wildcard if declares => None,
+                ExpressionKind::Wildcard => continue,
+                ExpressionKind::Name(own) if declares && self.find(own).is_none() => Some(own.as_str()),
                 _ => {
                     lookup.key.push(at);
-                    key.push(
-                        self.expect(argument, &ty.widened(), &|| format!("column `{}` of `{text}`", column.name.text)),
-                    );
+                    key.push(self.expect(argument, &ty.widened(), &|| format!("column `{}` of `{name}`", column.name)));
+                    continue;
                 }
+            };
+            if let Some(own) = own.filter(|_| names.iter().any(|other| other.0 == own)) {
+                self.report.add(named_twice(own, argument.span, "atom"));
             }
+            lookup.taken.push(at);
+            names.push((own, argument.span, ty));
         }
         let local = |(name, span, ty): (Option<&'a str>, _, _)| match name {
             Some(name) => self.declare(name, span, ty),

@@ -4,11 +4,12 @@ use std::collections::HashSet;
 
 use draupnir_ir::{Builtin, Diagnostic, Function, Local, Node, Op, Span, Type, closest};
 
+use super::nodes::{changed_in_place, root, too_large, value_of};
 use super::types::Unknowns;
 use crate::ast::Expression;
 use crate::limits;
 use crate::report::Report;
-use crate::schema::{Header, Schema, Ty};
+use crate::schema::{Header, Schema, Ty, duplicate};
 
 /// Each pass takes a type at least one step back through the text. What needs more must be annotated.
 const MOST_PASSES: usize = 48;
@@ -52,12 +53,12 @@ pub(super) struct Checker<'a, 'r> {
 
 /// None if it has an error, or uses a declaration that has one.
 pub(super) fn check<'a>(header: &'a Header<'a>, schema: &'a Schema<'a>, report: &mut Report) -> Option<Function> {
-    let (unknowns, span) = (&mut Unknowns::default(), header.written.name.span);
+    let unknowns = &mut Unknowns::default();
+    let span = header.written.name.span;
     for _ in 0..MOST_PASSES {
         // It takes no errors, so none is worded with care.
         if pass(header, schema, unknowns, &mut Report::full()).body.size() > limits::FUNCTION_NODES {
-            report.add(super::expand::too_large(span));
-            return None;
+            return report.fail(too_large(span));
         }
         if !std::mem::take(&mut unknowns.progress) && !unknowns.assume() {
             break;
@@ -69,21 +70,19 @@ pub(super) fn check<'a>(header: &'a Header<'a>, schema: &'a Schema<'a>, report: 
     if report.failures() == failures
         && let Some(open) = unknowns.first_open().or(unknowns.progress.then_some(span))
     {
-        let error = Diagnostic::error(open, "nothing says which type this has");
+        let error = open.error("nothing says which type this has");
         report.add(error.with_hint("name it, as in `var v: vec<number> = [];` or `let r: Pair = nil;`"));
     }
     (report.failures() == failures).then_some(function)
 }
 
 fn pass<'a>(header: &'a Header<'a>, schema: &'a Schema<'a>, unknowns: &mut Unknowns, report: &mut Report) -> Function {
-    let (locals, variables, scope, loops) = Default::default();
-    let mut checker = Checker { schema, header, unknowns, report, locals, variables, scope, loops };
-    let (written, mut streams) = (header.written, Vec::new());
+    let mut checker =
+        Checker { schema, header, unknowns, report, locals: vec![], variables: vec![], scope: vec![], loops: vec![] };
+    let written = header.written;
+    let mut streams = Vec::new();
     for ((name, flowing), ty) in written.parameters.iter().zip(&header.parameters) {
-        if let Some(first) = checker.find(&name.text) {
-            let error = Diagnostic::error(name.span, format!("the parameter `{}` is declared twice", name.text));
-            checker.report.add(error.with_label(first.span, "first declared here"));
-        }
+        checker.report.extend(checker.find(&name.text).map(|first| duplicate("parameter", name, first.span)));
         if flowing.is_stream {
             let meaning = Meaning::Stream(streams.len());
             checker.scope.push(Binding { name: &name.text, span: name.span, ty: ty.clone(), meaning });
@@ -92,11 +91,18 @@ fn pass<'a>(header: &'a Header<'a>, schema: &'a Schema<'a>, unknowns: &mut Unkno
             checker.declare(&name.text, name.span, ty.clone());
         }
     }
-    let (parameters, emits) = ((0..checker.locals.len()).collect(), written.result.is_stream);
+    let parameters = (0..checker.locals.len()).collect();
+    let emits = written.result.is_stream;
     let body = if emits { checker.expression(&written.body).0 } else { checker.returned(&written.body) };
-    let (result, effects) = (checker.lower(&header.result, written.name.span), Default::default());
+    let result = checker.lower(&header.result, written.name.span);
     let replays = written.replays || written.collects;
-    Function { locals: checker.locals, parameters, streams, result, emits, replays, body, effects }
+    Function { locals: checker.locals, parameters, streams, result, emits, replays, body, effects: Default::default() }
+}
+
+/// The error for a name that one atom or pattern declares twice.
+pub(super) fn named_twice(name: &str, span: Span, place: &str) -> Diagnostic {
+    let error = span.error(format!("`{name}` is named twice in this {place}"));
+    error.with_hint("name the second differently, and compare them with `if`")
 }
 
 impl<'a> Checker<'a, '_> {
@@ -114,9 +120,8 @@ impl<'a> Checker<'a, '_> {
     }
 
     pub fn lower(&mut self, ty: &Ty, span: Span) -> Type {
-        self.unknowns.lower(ty).unwrap_or_else(|| {
-            self.refuse(Diagnostic::error(span, format!("this type has more than {} parts", limits::NESTING))).0.of
-        })
+        let error = || span.error(format!("this type has more than {} parts", limits::NESTING));
+        self.unknowns.lower(ty).unwrap_or_else(|| self.refuse(error()).0.of)
     }
 
     pub fn typed(&mut self, op: Op, parts: impl Into<Vec<Node>>, ty: Ty, span: Span) -> Typed {
@@ -128,20 +133,32 @@ impl<'a> Checker<'a, '_> {
         self.locals.len() - 1
     }
 
+    /// A new label, which is a local of no type.
+    pub fn label(&mut self) -> Local {
+        self.local(Type::Unit)
+    }
+
+    /// A new local, and what reads it.
+    pub fn item(&mut self, ty: Ty, span: Span) -> (Local, Typed) {
+        let of = self.lower(&ty, span);
+        let local = self.local(of);
+        (local, (self.get(local, span), self.unknowns.resolve(&ty)))
+    }
+
     pub fn get(&self, local: Local, span: Span) -> Node {
         Node::new(Op::Get(local), [], self.locals[local].clone(), span)
     }
 
     /// Adds a statement that gives a value to a new local, and gives the node that reads that.
     pub fn hold(&mut self, value: Node, statements: &mut Vec<Node>) -> Node {
-        let (local, span) = (self.local(value.of.clone()), value.span);
+        let span = value.span;
+        let local = self.local(value.of.clone());
         statements.push(value.into_local(local));
         self.get(local, span)
     }
 
     pub fn declare(&mut self, name: &'a str, span: Span, ty: Ty) -> Local {
-        let of = self.lower(&ty, span);
-        let local = self.local(of);
+        let local = self.item(ty.clone(), span).0;
         self.scope.push(Binding { name, span, ty, meaning: Meaning::Value(local) });
         local
     }
@@ -152,7 +169,7 @@ impl<'a> Checker<'a, '_> {
 
     pub fn unknown_name(&mut self, name: &str, span: Span) -> Typed {
         let known = self.scope.iter().map(|binding| binding.name).filter(|_| !self.report.is_full());
-        let error = Diagnostic::error(span, format!("the variable `{name}` is not declared"));
+        let error = span.error(format!("the variable `{name}` is not declared"));
         let error = error.with_hint(format!("declare it with `let {name} = ...;`, or with `var` if it changes"));
         self.refuse(error.suggesting(closest(name, known)))
     }
@@ -168,26 +185,26 @@ impl<'a> Checker<'a, '_> {
     /// Requires of a value that it fits a type. `user` says what wants it.
     pub fn fit(&mut self, (node, ty): Typed, wanted: &Ty, user: &dyn Fn() -> String) -> Node {
         let is_same = self.unknowns.unify(&ty, wanted);
-        let (found, wanted) = (self.unknowns.resolve(&ty), self.unknowns.resolve(wanted));
+        let found = self.unknowns.resolve(&ty);
+        let wanted = self.unknowns.resolve(wanted);
         let is_subtype = !matches!((&found, &wanted), (Ty::Declared(it), Ty::Declared(of)) if !it.is_subtype_of(of));
         if is_same && is_subtype {
             return node;
         }
         let [shown, expected] = [&found, &wanted].map(|it| self.unknowns.show(it));
-        let error = Diagnostic::error(node.span, format!("{} must be {expected}, but this has {shown}", user()));
-        let hint = match (&found, found.primitive(), wanted.primitive()) {
-            _ if is_same => Some(format!("`as(..., {})` converts it", expected.trim_matches('`'))),
-            _ if matches!(value_of(&node).op, Op::Holds(_)) => {
-                Some(format!("this asks whether a relation has a tuple; {HIDDEN}"))
+        let error = node.span.error(format!("{} must be {expected}, but this has {shown}", user()));
+        let asks = matches!(value_of(&node).op, Op::Holds(_));
+        let block = "the value of a block is its last expression, with no `;`, and an `if` needs an `else`";
+        let error = match (&found, found.primitive(), wanted.primitive()) {
+            _ if is_same => error.with_hint(format!("`as(..., {})` converts it", expected.trim_matches('`'))),
+            _ if asks => error.with_hint(format!("this asks whether a relation has a tuple; {HIDDEN}")),
+            (Ty::Unit, ..) => error.with_hint(block),
+            (_, Some(_), Some(kind)) => error.with_hint(format!("`{}` converts it", kind.conversion())),
+            (_, found, _) => {
+                error.with_hint_if(found.is_some() && matches!(wanted, Ty::Bool), "compare it, as in `x != 0`")
             }
-            (Ty::Unit, ..) => {
-                Some("the value of a block is its last expression, with no `;`, and an `if` needs an `else`".into())
-            }
-            (_, Some(_), Some(kind)) => Some(format!("`{}` converts it", kind.conversion())),
-            (_, Some(_), None) if matches!(wanted, Ty::Bool) => Some("compare it, as in `x != 0`".into()),
-            _ => None,
         };
-        self.refuse(hint.into_iter().fold(error, Diagnostic::with_hint)).0
+        self.refuse(error).0
     }
 
     pub fn expect(&mut self, expression: &'a Expression, wanted: &Ty, user: &dyn Fn() -> String) -> Node {
@@ -197,15 +214,12 @@ impl<'a> Checker<'a, '_> {
 
     /// The result of the function.
     pub fn returned(&mut self, expression: &'a Expression) -> Node {
-        let (header, (mut node, ty)) = (self.header, self.expression(expression));
-        if let (Op::Sequence, Some(last)) = (&node.op, node.parts.last()) {
-            node.span = last.span;
-        }
-        let node = self.fit((node, ty), &header.result, &|| format!("the result of `@{}`", header.written.name.text));
-        if matches!(value_of(&node).op, Op::Get(local) if self.variables.contains(&local)) {
-            return node;
-        }
-        self.owned(node)
+        let header = self.header;
+        let (mut node, ty) = self.expression(expression);
+        node.span = node.parts.last().filter(|_| node.op == Op::Sequence).map_or(node.span, |last| last.span);
+        let node = self.fit((node, ty), &header.result, &|| format!("the result of `@{}`", header.written.name));
+        let is_variable = matches!(value_of(&node).op, Op::Get(local) if self.variables.contains(&local));
+        if is_variable { node } else { self.owned(node) }
     }
 
     /// The `var` that a node is, or is a part of.
@@ -220,8 +234,7 @@ impl<'a> Checker<'a, '_> {
         if is_new || !node.of.is_container() {
             return node;
         }
-        let (of, span) = (node.of.clone(), node.span);
-        Node::new(Op::Builtin(Builtin::Copy), [node], of, span)
+        Node { op: Op::Builtin(Builtin::Copy), of: node.of.clone(), span: node.span, parts: vec![node] }
     }
 
     /// A value that no change of a `var` can change.
@@ -235,7 +248,8 @@ impl<'a> Checker<'a, '_> {
         if !takes_values || !node.parts.iter().any(|part| part.of.is_container()) {
             return;
         }
-        let (first, mut changed) = (usize::from(changed_in_place(node).is_some()), HashSet::new());
+        let first = usize::from(changed_in_place(node).is_some());
+        let mut changed = HashSet::new();
         for part in node.parts[first..].iter_mut().rev() {
             if root(part).map_or(!changed.is_empty(), |local| changed.contains(&local)) {
                 *part = self.owned(part.clone());
@@ -243,40 +257,4 @@ impl<'a> Checker<'a, '_> {
             changed.extend(part.nodes().filter_map(changed_in_place));
         }
     }
-}
-
-/// The local that a node is, or is a part of.
-pub(super) fn root(node: &Node) -> Option<Local> {
-    match node.op {
-        Op::Get(local) => Some(local),
-        Op::Field(_) | Op::Builtin(Builtin::Index) => root(&node.parts[0]),
-        _ => None,
-    }
-}
-
-/// The node that gives a block its value.
-fn value_of(node: &Node) -> &Node {
-    node.parts.last().filter(|_| node.op == Op::Sequence).map_or(node, value_of)
-}
-
-/// The local whose container, or one inside that, a node changes.
-pub(super) fn changed_in_place(node: &Node) -> Option<Local> {
-    matches!(node.op, Op::Builtin(builtin) if builtin.mutates()).then(|| root(&node.parts[0]))?
-}
-
-/// Leaves a block unless a condition holds.
-pub(super) fn exit_unless(condition: Node, label: Local) -> Node {
-    let span = condition.span;
-    Node::statement(Op::If, [condition, Node::sequence([], span), Node::statement(Op::Exit(label), [], span)], span)
-}
-
-/// `if` with a value.
-pub(super) fn choose(condition: Node, then: Node, otherwise: Node) -> Node {
-    let (of, span) = (then.of.clone(), condition.span);
-    Node::new(Op::If, [condition, then, otherwise], of, span)
-}
-
-/// Some statements, which can be left by a label.
-pub(super) fn labelled(label: Local, statements: impl Into<Vec<Node>>, span: Span) -> Node {
-    Node::statement(Op::Block(label), [Node::statement(Op::Sequence, statements, span)], span)
 }

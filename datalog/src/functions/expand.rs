@@ -6,20 +6,9 @@ use std::sync::Arc;
 
 use draupnir_ir::{Diagnostic, Function, FunctorId, Local, Node, Op, Span, Type};
 
-use super::checker::labelled;
-use super::loops::over_vector;
+use super::nodes::{exit, labelled, over_vector, too_large};
 use crate::limits;
 use crate::schema::Schema;
-
-pub(super) fn too_large(span: Span) -> Diagnostic {
-    let message = format!(
-        "this function has more than {} operations, or more than {} inside each other",
-        limits::FUNCTION_NODES,
-        limits::FUNCTION_HEIGHT
-    );
-    Diagnostic::error(span, message)
-        .with_hint("split it; a function that is handed a stream or follows `for` counts as a part of its caller")
-}
 
 fn height(node: &Node) -> usize {
     1 + node.parts.iter().map(height).max().unwrap_or(0)
@@ -29,31 +18,32 @@ fn height(node: &Node) -> usize {
 pub(super) fn write_out(
     function: &mut Function,
     others: &[Option<Function>],
-    is_recursive: impl Fn(FunctorId) -> bool,
+    is_recursive: &dyn Fn(FunctorId) -> bool,
     schema: &Schema,
     name: Span,
 ) -> Result<(), Diagnostic> {
     let mut body = std::mem::replace(&mut function.body, Node::sequence([], name));
-    let (mut size, mut outcome) = (body.size(), Ok(()));
+    let mut size = body.size();
+    let mut outcome = Ok(());
     body.rewrite(&mut |node| {
         let (Op::Expand(id, streams, item), Ok(())) = (node.op.clone(), &outcome) else { return };
         let turn = item.and_then(|item| Some((item, node.parts.pop()?)));
         match (others[id].as_ref().filter(|_| !is_recursive(id)), turn) {
             (Some(callee), turn) => {
-                let mut emits = 0;
-                callee.body.walk(&mut |it| emits += usize::from(it.op == Op::Emit));
+                let emits = callee.body.nodes().filter(|it| it.op == Op::Emit).count();
                 size += callee.body.size() + emits.saturating_sub(1) * turn.as_ref().map_or(0, |it| it.1.size());
                 if size <= limits::FUNCTION_NODES {
-                    *node = inline(function, callee, &streams, std::mem::take(&mut node.parts), turn, node.span);
+                    *node = inline(function, callee, &streams, node, turn);
                 }
                 if size > limits::FUNCTION_NODES || height(node) > limits::FUNCTION_HEIGHT {
                     outcome = Err(too_large(name));
                 }
             }
             (None, Some((item, turn))) if streams.is_empty() => {
-                let (of, span) = (Type::Vector(Arc::new(function.locals[item].clone())), node.span);
-                let [vector, label, index, length] =
-                    [of.clone(), Type::Unit, Type::NUMBER, Type::NUMBER].map(|of| function.local(of));
+                let of = Type::Vector(Arc::new(function.locals[item].clone()));
+                let span = node.span;
+                let vector = function.local(of.clone());
+                let [label, index, length] = [Type::Unit, Type::NUMBER, Type::NUMBER].map(|of| function.local(of));
                 let call = Node::new(Op::Call(id), std::mem::take(&mut node.parts), of.clone(), span);
                 let turns = over_vector(Node::new(Op::Get(vector), [], of, span), [label, index, length, item], turn);
                 *node = Node::sequence([call.into_local(vector), turns], span);
@@ -61,7 +51,7 @@ pub(super) fn write_out(
             (None, _) => {
                 let message =
                     format!("`@{}` has a stream, so it cannot be recursive", schema.functors.signatures[id].name.text);
-                outcome = Err(Diagnostic::error(node.span, message).with_hint("read the items in a loop"));
+                outcome = Err(node.span.error(message).with_hint("read the items in a loop"));
             }
         }
     });
@@ -72,23 +62,24 @@ pub(super) fn write_out(
     outcome
 }
 
-/// `turn` is the local that takes each value that is emitted, and what then runs.
+/// The body of a callee in the place of a `call`, whose arguments it takes. `turn` is the local that takes each value that
+/// is emitted, and what then runs.
 fn inline(
     caller: &mut Function,
     callee: &Function,
     streams: &[usize],
-    arguments: Vec<Node>,
+    call: &mut Node,
     turn: Option<(Local, Node)>,
-    span: Span,
 ) -> Node {
+    let span = call.span;
     let first = caller.locals.len();
     caller.locals.extend_from_slice(&callee.locals);
     let of = if callee.emits { Type::Unit } else { callee.result.clone() };
-    let (done, result, mut body) = (caller.local(Type::Unit), caller.local(of.clone()), callee.body.clone());
+    let done = caller.local(Type::Unit);
+    let result = caller.local(of.clone());
+    let mut body = callee.body.clone();
     body.rewrite(&mut |node| match (&mut node.op, &turn) {
-        (Op::Get(local) | Op::Set(local) | Op::Block(local) | Op::Exit(local) | Op::Accumulate(local), _) => {
-            *local += first
-        }
+        (Op::Get(it) | Op::Set(it) | Op::Block(it) | Op::Exit(it) | Op::Accumulate(it), _) => *it += first,
         (Op::Tuples(_, locals) | Op::Summing(locals), _) => locals.iter_mut().for_each(|local| *local += first),
         (Op::Items(arms), _) => {
             for (stream, locals) in arms {
@@ -98,7 +89,7 @@ fn inline(
         }
         (Op::Return, _) => {
             let value = node.parts.pop().map(|value| value.into_local(result));
-            node.parts.extend(value.into_iter().chain([Node::statement(Op::Exit(done), [], node.span)]));
+            node.parts.extend(value.into_iter().chain([exit(done, node.span)]));
             node.op = Op::Sequence;
         }
         (Op::Emit, Some((item, turn))) => {
@@ -107,8 +98,8 @@ fn inline(
         }
         _ => {}
     });
-    let mut statements: Vec<Node> =
-        arguments.into_iter().zip(&callee.parameters).map(|(it, local)| it.into_local(first + local)).collect();
+    let arguments = call.parts.drain(..).zip(&callee.parameters);
+    let mut statements: Vec<Node> = arguments.map(|(it, local)| it.into_local(first + local)).collect();
     statements.extend([labelled(done, [body.into_local(result)], span), Node::new(Op::Get(result), [], of, span)]);
     Node::sequence(statements, span)
 }

@@ -2,24 +2,27 @@
 
 use std::rc::Rc;
 
-use draupnir_ir::{Builtin, Diagnostic, Functor, Kind, Node, Op, Span, Test, Type, closest, counted};
+use draupnir_ir::{Builtin, Functor, Kind, Node, Op, Span, Test, Type, closest, counted};
 
-use super::checker::{Checker, Meaning, Typed, choose};
+use super::checker::{Checker, Meaning, Typed};
+use super::nodes::choose;
 use super::types::Class;
 use crate::ast::{Callee, Expression, ExpressionKind, Name, TermKind};
 use crate::clause::{Kinds, literal, misfit};
-use crate::schema::{Attribute, Ty};
+use crate::limits::TERM_HEIGHT;
+use crate::schema::{Attribute, Constructor, Ty};
 
 impl<'a> Checker<'a, '_> {
     pub fn expression(&mut self, expression: &'a Expression) -> Typed {
-        let (span, truth) = (expression.span, |value| Node::integer(value, Type::Bool, expression.span));
+        let span = expression.span;
+        let truth = |value| Node::integer(value, Type::Bool, span);
         let (mut node, ty) = match &expression.kind {
             ExpressionKind::Literal(written) => self.literal(written, span),
             &ExpressionKind::Truth(value) => (truth(value.into()), Ty::Bool),
             ExpressionKind::Name(name) => self.name(name, span),
-            ExpressionKind::Wildcard => self.refuse(Diagnostic::error(span, "`_` has no value here")),
+            ExpressionKind::Wildcard => self.refuse(span.error("`_` has no value here")),
             ExpressionKind::Intrinsic(callee, arguments) => {
-                let arguments = arguments.iter().map(|it| self.expression(it)).collect();
+                let arguments = self.expressions(arguments);
                 self.intrinsic(*callee, arguments, span)
             }
             ExpressionKind::Compare(test, sides) => {
@@ -37,7 +40,7 @@ impl<'a> Checker<'a, '_> {
             ExpressionKind::Brackets(parts) => self.brackets(parts, span),
             ExpressionKind::Dictionary(entries) => self.dictionary(entries, span),
             ExpressionKind::Branch(name, fields) => match self.schema.types.composites.branch(name, self.report) {
-                Some((of, tag, declared)) => self.record(of, tag, declared, fields, span),
+                Some(branch) => self.record(branch, fields, span),
                 None => self.broken(span),
             },
             ExpressionKind::Field(record, name) => self.field(record, name, span),
@@ -46,6 +49,10 @@ impl<'a> Checker<'a, '_> {
         node.span = span;
         self.settle_operands(&mut node);
         (node, self.unknowns.resolve(&ty))
+    }
+
+    pub fn expressions(&mut self, expressions: &'a [Expression]) -> Vec<Typed> {
+        expressions.iter().map(|it| self.expression(it)).collect()
     }
 
     pub fn condition(&mut self, expression: &'a Expression) -> Node {
@@ -63,7 +70,7 @@ impl<'a> Checker<'a, '_> {
         if let Ty::Declared(of) = &ty
             && !self.schema.types.composites.is_record(of)
         {
-            return self.refuse(Diagnostic::error(span, format!("`{}` is algebraic, so it has no `nil`", of.name)));
+            return self.refuse(span.error(format!("`{}` is algebraic, so it has no `nil`", of.name)));
         }
         let kind = ty.primitive().unwrap_or(if matches!(written, TermKind::Nil) { Kind::Record } else { Kind::Number });
         match literal(written, kind, self.schema) {
@@ -76,14 +83,16 @@ impl<'a> Checker<'a, '_> {
         let Some(binding) = self.find(name) else { return self.unknown_name(name, span) };
         match binding.meaning {
             Meaning::Value(local) => (self.get(local, span), binding.ty),
-            Meaning::Stream(stream) if self.header.written.collects => self.collected(stream, binding.ty, span),
+            Meaning::Stream(stream) if self.header.written.collects => {
+                self.collected(binding.ty, Vec::new(), span, &|item| Op::Items(vec![(stream, vec![item])]))
+            }
             Meaning::Stream(_) => {
                 let message = format!("`{name}` is a stream, so it can only be read in its order of arrival");
                 let hint = format!(
                     "`for x in {name} {{ ... }}` does that in bounded memory; \
                      to use it as a vector, write `collect` after the type of the result"
                 );
-                self.refuse(Diagnostic::error(span, message).with_hint(hint))
+                self.refuse(span.error(message).with_hint(hint))
             }
         }
     }
@@ -91,13 +100,12 @@ impl<'a> Checker<'a, '_> {
     /// Requires of a value one of some kinds, and gives its type with no subtype.
     pub fn of_kinds(&mut self, (node, ty): &Typed, kinds: Kinds, name: &str) -> Ty {
         let ty = self.unknowns.resolve(ty);
-        if matches!(ty, Ty::Never | Ty::Unknown(_))
-            || ty.primitive().is_some_and(|it| kinds.meet(Kinds::only(it)).is_some())
-        {
+        let fits = ty.primitive().is_some_and(|it| kinds.meet(Kinds::only(it)).is_some());
+        if fits || matches!(ty, Ty::Never | Ty::Unknown(_)) {
             return ty.widened();
         }
         let message = format!("an operand of `{name}` must be {kinds}, but this has {}", self.unknowns.show(&ty));
-        self.refuse(Diagnostic::error(node.span, message)).1
+        self.refuse(node.span.error(message)).1
     }
 
     /// Operands of one of some kinds, and the same one.
@@ -110,10 +118,10 @@ impl<'a> Checker<'a, '_> {
     pub fn intrinsic(&mut self, callee: Callee, mut arguments: Vec<Typed>, span: Span) -> Typed {
         let functor = match callee {
             Callee::Convert(kind) => {
-                let (mut operand, of) = (arguments.remove(0), Type::NUMBER);
+                let mut operand = arguments.remove(0);
                 if matches!(operand.1, Ty::Bool) && kind != Kind::Symbol {
-                    operand =
-                        (choose(operand.0, Node::integer(1, of.clone(), span), Node::integer(0, of, span)), Ty::NUMBER);
+                    let [one, zero] = [1, 0].map(|it| Node::integer(it, Type::NUMBER, span));
+                    operand = (choose(operand.0, one, zero), Ty::NUMBER);
                 }
                 if self.of_kinds(&operand, Kinds::PRIMITIVE, kind.conversion()).primitive() == Some(kind) {
                     return (operand.0, Ty::Plain(kind));
@@ -121,11 +129,10 @@ impl<'a> Checker<'a, '_> {
                 return self.typed(Op::Functor(Functor::Convert), [operand.0], Ty::Plain(kind), span);
             }
             Callee::Range => {
-                return self
-                    .refuse(Diagnostic::error(span, "in a function, `range` can only follow the `in` of a `for`"));
+                return self.refuse(span.error("in a function, `range` can only follow the `in` of a `for`"));
             }
             Callee::Ord | Callee::Functor(Functor::Counter | Functor::Round) => {
-                let error = Diagnostic::error(span, "this has a value only in a rule");
+                let error = span.error("this has a value only in a rule");
                 return self.refuse(error.with_hint("compute it there, and pass it as an argument"));
             }
             Callee::Functor(functor) => functor,
@@ -133,8 +140,8 @@ impl<'a> Checker<'a, '_> {
         let name = functor.name(Kind::Symbol);
         if matches!(functor, Functor::Strlen | Functor::Substr) {
             let wanted = arguments.into_iter().zip([Ty::SYMBOL, Ty::NUMBER, Ty::NUMBER]);
-            let parts: Vec<_> =
-                wanted.map(|(it, of)| self.fit(it, &of, &|| format!("this operand of `{name}`"))).collect();
+            let user = || format!("this operand of `{name}`");
+            let parts: Vec<_> = wanted.map(|(it, of)| self.fit(it, &of, &user)).collect();
             let ty = if functor == Functor::Strlen { Ty::NUMBER } else { Ty::SYMBOL };
             return self.typed(Op::Functor(functor), parts, ty, span);
         }
@@ -151,16 +158,13 @@ impl<'a> Checker<'a, '_> {
                     if functor == Functor::LogicalAnd { [second, integer(0)] } else { [integer(1), second] };
                 choose(is_set(parts.remove(0)), then, otherwise)
             }
+            _ if parts.len() > TERM_HEIGHT => {
+                return self.refuse(span.error(format!("`{name}` has more than {TERM_HEIGHT} operands")));
+            }
             _ => {
-                while parts.len() > 2 && parts.len() <= crate::limits::TERM_HEIGHT {
-                    let first = Node::new(Op::Functor(functor), parts.drain(..2).collect::<Vec<_>>(), of.clone(), span);
-                    parts.insert(0, first);
-                }
-                if parts.len() > 2 {
-                    let message = format!("`{name}` has more than {} operands", crate::limits::TERM_HEIGHT);
-                    return self.refuse(Diagnostic::error(span, message));
-                }
-                Node::new(Op::Functor(functor), parts, of, span)
+                let rest = parts.split_off(parts.len().min(2));
+                let apply = |operands| Node::new(Op::Functor(functor), operands, of.clone(), span);
+                rest.into_iter().fold(apply(parts), |left, right| apply(vec![left, right]))
             }
         };
         (node, ty)
@@ -173,33 +177,33 @@ impl<'a> Checker<'a, '_> {
             && one.meet(other).is_none()
         {
             let message = format!("`{}` and `{}` have no value in common", one.name, other.name);
-            return self.refuse(Diagnostic::error(span, message).with_hint("`as` converts one to the other"));
+            return self.refuse(span.error(message).with_hint("`as` converts one to the other"));
         }
         let ty = match left.1 {
-            Ty::Unit => self.refuse(Diagnostic::error(left.0.span, "this has no value to compare")).1,
+            Ty::Unit => self.refuse(left.0.span.error("this has no value to compare")).1,
             _ if is_order => self.of_kinds(&left, Kinds::PRIMITIVE, "<"),
             _ => left.1.widened(),
         };
         let right = self.fit(right, &ty, &|| "like the left side, the right side of a comparison".into());
-        let (mut statements, mut sides) = (Vec::new(), [left.0, right]);
-        let test = match test {
-            Test::Greater | Test::GreaterOrEqual => {
-                let [left, right] = sides;
-                let has_effects =
-                    right.any(&|it| !matches!(it.op, Op::Get(_) | Op::Constant(_) | Op::Functor(_) | Op::Field(_)));
-                let left = if has_effects { self.hold(left, &mut statements) } else { left };
-                sides = [right, left];
-                if test == Test::Greater { Test::Less } else { Test::LessOrEqual }
-            }
-            _ => test,
+        let compare = |test, sides| Node::new(Op::Compare(test), sides, Type::Bool, span);
+        let exchanged = match test {
+            Test::Greater => Test::Less,
+            Test::GreaterOrEqual => Test::LessOrEqual,
+            _ => return (compare(test, [left.0, right]), Ty::Bool),
         };
-        let node = Node::new(Op::Compare(test), sides, Type::Bool, span);
-        (if statements.is_empty() { node } else { Node::sequence([statements.remove(0), node], span) }, Ty::Bool)
+        if !right.any(&|it| !matches!(it.op, Op::Get(_) | Op::Constant(_) | Op::Functor(_) | Op::Field(_))) {
+            return (compare(exchanged, [right, left.0]), Ty::Bool);
+        }
+        // The right side has effects, so the left side is still evaluated first.
+        let mut statements = Vec::new();
+        let left = self.hold(left.0, &mut statements);
+        (Node::sequence([statements.remove(0), compare(exchanged, [right, left])], span), Ty::Bool)
     }
 
     fn cast(&mut self, operand: &'a Expression, name: &Name, span: Span) -> Typed {
         let Some(target) = self.schema.types.get(name, self.report) else { return self.broken(span) };
-        let ((node, ty), target) = (self.expression(operand), Ty::Declared(target));
+        let target = Ty::Declared(target);
+        let (node, ty) = self.expression(operand);
         let is_numeric = |ty: &Ty| ty.primitive().is_some_and(|kind| kind != Kind::Symbol);
         if is_numeric(&ty) && is_numeric(&target) && ty.primitive() != target.primitive() {
             return self.typed(Op::Functor(Functor::Reinterpret), [node], target, span);
@@ -210,36 +214,33 @@ impl<'a> Checker<'a, '_> {
     fn brackets(&mut self, parts: &'a [Expression], span: Span) -> Typed {
         match self.unknowns.at(span, 0, Class::Brackets) {
             Ty::Vector(element) => {
-                let mut element = |part| {
-                    let node = self.expect(part, &element, &|| "an element of this vector".into());
-                    self.owned(node)
-                };
-                let parts: Vec<Node> = parts.iter().map(&mut element).collect();
+                let parts = parts.iter().map(|part| self.element(part, &element, "an element of this vector"));
+                let parts: Vec<Node> = parts.collect();
                 let ty = self.unknowns.at(span, 0, Class::Brackets);
                 self.typed(Op::Builtin(Builtin::Vector), parts, ty, span)
             }
-            Ty::Declared(of) => match self.schema.types.composites.fields(&of) {
-                Some(declared) => self.record(&of, 0, declared, parts, span),
-                None => self.refuse(Diagnostic::error(span, format!("`{}` is not a record type", of.name))),
+            Ty::Declared(of) => match self.schema.types.composites.record(&of) {
+                Some(record) => self.record(record, parts, span),
+                None => self.refuse(span.error(format!("`{}` is not a record type", of.name))),
             },
             // The parts between the brackets wait until it is known what they are parts of.
             unknown => (Node::sequence([], span), unknown),
         }
     }
 
-    fn record(
-        &mut self,
-        of: &crate::schema::Type,
-        tag: u32,
-        declared: &[Attribute],
-        fields: &'a [Expression],
-        span: Span,
-    ) -> Typed {
-        if !self.has_fields(of, declared, fields.len(), span) {
+    /// Checks what is put into a container.
+    fn element(&mut self, element: &'a Expression, wanted: &Ty, what: &str) -> Node {
+        let node = self.expect(element, wanted, &|| what.into());
+        self.owned(node)
+    }
+
+    fn record(&mut self, constructor: Constructor, fields: &'a [Expression], span: Span) -> Typed {
+        if !self.has_fields(constructor, fields.len(), span) {
             return self.broken(span);
         }
+        let Constructor { of, tag, fields: declared } = constructor;
         let field = |(field, Attribute { name, declared, .. }): (_, &Attribute)| {
-            self.expect(field, &Ty::Declared(declared.clone()), &|| format!("field `{}` of `{}`", name.text, of.name))
+            self.expect(field, &Ty::Declared(declared.clone()), &|| format!("field `{name}` of `{}`", of.name))
         };
         let parts: Vec<Node> = fields.iter().zip(declared).map(field).collect();
         match of.stored {
@@ -248,36 +249,31 @@ impl<'a> Checker<'a, '_> {
         }
     }
 
-    pub fn has_fields(&mut self, of: &crate::schema::Type, declared: &[Attribute], count: usize, span: Span) -> bool {
-        if declared.len() != count {
-            let message = format!("this `{}` has {}, not {count}", of.name, counted(declared.len(), "field"));
-            self.report.add(Diagnostic::error(span, message));
-        }
-        declared.len() == count
+    pub fn has_fields(&mut self, Constructor { of, fields, .. }: Constructor, count: usize, span: Span) -> bool {
+        let error = || span.error(format!("this `{}` has {}, not {count}", of.name, counted(fields.len(), "field")));
+        self.report.check((fields.len() != count).then(error)).is_some()
     }
 
     fn dictionary(&mut self, entries: &'a [[Expression; 2]], span: Span) -> Typed {
-        let (types, mut parts) = ([0, 1].map(|which| self.unknowns.at(span, which, Class::Any)), Vec::new());
-        for (part, (ty, what)) in entries.iter().flatten().zip(types.iter().zip(["key", "value"]).cycle()) {
-            let node = self.expect(part, ty, &|| format!("a {what} of this dictionary"));
-            parts.push(self.owned(node));
-        }
+        let types = [0, 1].map(|which| self.unknowns.at(span, which, Class::Any));
+        let wanted = types.iter().zip(["a key of this dictionary", "a value of this dictionary"]).cycle();
+        let parts: Vec<_> =
+            entries.iter().flatten().zip(wanted).map(|(it, (ty, what))| self.element(it, ty, what)).collect();
         self.typed(Op::Builtin(Builtin::Dictionary), parts, Ty::Dictionary(Rc::new(types)), span)
     }
 
     fn field(&mut self, record: &'a Expression, name: &Name, span: Span) -> Typed {
         let (node, ty) = self.expression(record);
-        let fields = if let Ty::Declared(of) = &ty { self.schema.types.composites.fields(of) } else { None };
+        let fields = ty.declared().and_then(|of| Some(self.schema.types.composites.record(of)?.fields));
         if let Some((at, field)) = fields.into_iter().flatten().enumerate().find(|(_, it)| it.name.text == name.text) {
             return self.typed(Op::Field(at), [node], Ty::Declared(field.declared.clone()), span);
         }
-        let error = Diagnostic::error(name.span, format!("{} has no field `{}`", self.unknowns.show(&ty), name.text));
+        let error = name.span.error(format!("{} has no field `{name}`", self.unknowns.show(&ty)));
         let names = || fields.into_iter().flatten().map(|field| field.name.text.as_str());
         self.refuse(match &ty {
             Ty::Never => return self.broken(span),
-            _ if fields.is_some() => error
-                .with_hint(format!("its fields are {}", names().collect::<Vec<_>>().join(", ")))
-                .suggesting(closest(&name.text, names())),
+            _ if let Some(meant) = closest(&name.text, names()) => error.suggesting(Some(meant)),
+            _ if fields.is_some() => error.with_hint(format!("its fields are {}", Vec::from_iter(names()).join(", "))),
             Ty::Declared(of) if of.kind == Kind::Record => error.with_hint("`match` takes a branch apart"),
             Ty::Vector(_) | Ty::Unknown(_) => error.with_hint("if it is a record, name its type: `let r: T = ...;`"),
             _ => error,

@@ -6,7 +6,7 @@ use std::collections::HashSet;
 
 use draupnir_ir::{Builtin, Components, Function, Functor, Local, Node, Op, Span, Type};
 
-use super::checker::root;
+use super::nodes::root;
 use crate::schema::{Reach, Schema};
 
 /// A local, or after those something else that values decide: the turns of a loop, a branch, or a size.
@@ -14,10 +14,12 @@ type Quantity = usize;
 
 /// The statement that makes some value grow in the `turns` of a loop over a stream, if one does.
 pub(super) fn find(function: &Function, turns: &[Node], schema: &Schema, reaches: &[Reach]) -> Option<Span> {
-    let (count, (flows, sizes, changed)) = (function.locals.len(), Default::default());
-    let mut turn = Turn { schema, reaches, flows, decides: vec![Vec::new(); count], sizes, changed };
+    let count = function.locals.len();
+    let decides = vec![Vec::new(); count];
+    let mut turn = Turn { schema, reaches, flows: Vec::new(), decides, sizes: Vec::new(), changed: HashSet::new() };
     turns.iter().for_each(|node| turn.follow(node, None));
-    let (outliving, mut sources) = (outliving(function, turns), vec![Vec::new(); count]);
+    let outliving = outliving(function, turns);
+    let mut sources = vec![Vec::new(); count];
     turn.flows.iter().for_each(|flow| sources[flow.to].push(flow.from));
     let Components { members, index } = Components::of(&sources);
     for flow in turn.flows.iter().filter(|flow| index[flow.from] == index[flow.to]) {
@@ -44,7 +46,8 @@ fn outliving(function: &Function, turns: &[Node]) -> HashSet<Local> {
 }
 
 fn reached<'a>(edges: &[Vec<usize>], starts: impl Iterator<Item = &'a usize>) -> HashSet<usize> {
-    let (mut waiting, mut seen) = (Vec::from_iter(starts.copied()), HashSet::new());
+    let mut waiting = Vec::from_iter(starts.copied());
+    let mut seen = HashSet::new();
     while let Some(next) = waiting.pop() {
         if seen.insert(next) {
             waiting.extend(&edges[next]);
@@ -129,20 +132,17 @@ impl Turn<'_> {
             _ => return,
         };
         let Some(to) = target else { return };
-        let (span, turns) = (node.span, inside.map(|it| it.turns));
+        let span = node.span;
+        let turns = inside.map(|it| it.turns);
         self.changed.insert(to);
         self.depend(to, inside.map(|it| it.control), values);
-        let grows = match node.op {
-            Op::Expand(id, ..) => {
-                self.stretch(self.reaches[id].stretches, values, to, span);
-                self.reaches[id].builds
-            }
-            _ if builds(node, self.schema) => {
-                self.flows.push(Flow { from: to, to, grows: Some(span), turns });
-                false
-            }
-            _ => false,
-        };
+        let mut grows = false;
+        if let Op::Expand(id, ..) = node.op {
+            self.stretch(self.reaches[id].stretches, values, to, span);
+            grows = self.reaches[id].builds;
+        } else if builds(node, self.schema) {
+            self.flows.push(Flow { from: to, to, grows: Some(span), turns });
+        }
         values.iter().for_each(|value| self.sources(value, (to, span, turns), grows));
     }
 
@@ -170,9 +170,8 @@ impl Turn<'_> {
             }
             _ => builds(node, self.schema),
         };
-        let parts =
-            if node.op == Op::Sequence { &node.parts[node.parts.len().saturating_sub(1)..] } else { &node.parts };
-        parts.iter().for_each(|part| self.sources(part, target, grows || adds));
+        let skipped = if node.op == Op::Sequence { node.parts.len().saturating_sub(1) } else { 0 };
+        node.parts[skipped..].iter().for_each(|part| self.sources(part, target, grows || adds));
     }
 }
 
@@ -186,9 +185,6 @@ pub(super) fn builds(node: &Node, schema: &Schema) -> bool {
             let is_old = |it: &Node| it.op == Op::Builtin(Builtin::Index) && it.parts[..] == node.parts[..2];
             !matches!(node.parts[0].of, Type::Vector(_)) && !node.parts[2].parts.first().is_some_and(is_old)
         }
-        (Op::Builtin(builtin), _) => {
-            matches!(builtin, Builtin::Push | Builtin::Join | Builtin::Replace | Builtin::FormatDate)
-        }
-        _ => false,
+        (op, _) => matches!(op, Op::Builtin(Builtin::Push | Builtin::Join | Builtin::Replace | Builtin::FormatDate)),
     }
 }

@@ -1,42 +1,46 @@
 //! Turns patterns into tests and declarations.
 
-use draupnir_ir::{Builtin, Diagnostic, Kind, Local, Node, Op, Span, Test, Type};
+use draupnir_ir::{Builtin, Kind, Local, Node, Op, Span, Test, Type};
 
-use super::checker::{Checker, Typed, exit_unless, labelled};
+use super::checker::{Checker, Typed, named_twice};
+use super::nodes::{exit, exit_unless, labelled};
 use super::types::Class;
 use crate::ast::{Arm, Expression, Pattern, PatternKind};
-use crate::schema::{self, Attribute, Ty};
+use crate::schema::{Constructor, Ty};
 
 impl<'a> Checker<'a, '_> {
     /// Declares the names of a pattern that must match.
     pub fn destructure(&mut self, pattern: &'a Pattern, (value, ty): Typed) -> Node {
-        let (span, mut statements, mut tests) = (pattern.span, Vec::new(), Vec::new());
+        let span = pattern.span;
         if let PatternKind::Name(name) = &pattern.kind {
             return value.into_local(self.declare(name, span, ty));
         }
-        let (value, [done, failed]) = (self.hold(value, &mut statements), [(); 2].map(|()| self.local(Type::Unit)));
-        self.whole_pattern(pattern, (value.clone(), ty), failed, &mut tests);
-        tests.push(Node::statement(Op::Exit(done), [], span));
+        let mut statements = Vec::new();
+        let value = self.hold(value, &mut statements);
+        let done = self.label();
+        let (failed, mut tests) = self.tests(pattern, (value.clone(), ty));
+        tests.push(exit(done, span));
         let mismatch = Node::statement(Op::Builtin(Builtin::Mismatch), [value], span);
         statements.push(labelled(done, [labelled(failed, tests, span), mismatch], span));
         Node::sequence(statements, span)
     }
 
-    fn whole_pattern(&mut self, pattern: &'a Pattern, value: Typed, failed: Local, out: &mut Vec<Node>) {
+    /// A new label, and the statements that leave its block unless a value matches a whole pattern.
+    fn tests(&mut self, pattern: &'a Pattern, value: Typed) -> (Local, Vec<Node>) {
         let first = self.scope.len();
-        self.pattern(pattern, value, failed, out);
+        let failed = self.label();
+        let mut tests = Vec::new();
+        self.pattern(pattern, value, failed, &mut tests);
         let names = &self.scope[first..];
-        if let Some((_, twice)) =
-            names.iter().enumerate().find(|(at, it)| names[..*at].iter().any(|other| other.name == it.name))
-        {
-            let error = Diagnostic::error(twice.span, format!("`{}` is named twice in this pattern", twice.name));
-            self.report.add(error.with_hint("name the second differently, and compare them with `if`"));
-        }
+        let twice = names.iter().enumerate().find(|(at, it)| names[..*at].iter().any(|other| other.name == it.name));
+        self.report.extend(twice.map(|(_, it)| named_twice(it.name, it.span, "pattern")));
+        (failed, tests)
     }
 
     /// Adds what leaves the block `failed` unless a value, which is cheap to evaluate again, matches.
     fn pattern(&mut self, pattern: &'a Pattern, (value, ty): Typed, failed: Local, out: &mut Vec<Node>) {
-        let (span, composites) = (pattern.span, &self.schema.types.composites);
+        let span = pattern.span;
+        let composites = &self.schema.types.composites;
         match &pattern.kind {
             PatternKind::Wildcard => {}
             PatternKind::Name(name) => out.push(value.into_local(self.declare(name, span, ty))),
@@ -47,37 +51,39 @@ impl<'a> Checker<'a, '_> {
             PatternKind::Record(parts) => {
                 let record = self.unknowns.at(span, 0, Class::Record);
                 self.unknowns.unify(&record, &ty);
-                let found = if let Ty::Declared(of) = &ty { composites.fields(of).map(|it| (of, 0, it)) } else { None };
+                let found = ty.declared().and_then(|of| composites.record(of));
                 if matches!(ty, Ty::Unknown(_)) {
-                    let error = Diagnostic::error(span, "nothing says which record type this pattern takes apart");
-                    self.report
-                        .add(error.with_hint("declare one with `.type`, and name it: `let [a, b]: Pair = ...;`"));
+                    let error = span.error("nothing says which record type this pattern takes apart");
+                    let hint = "declare one with `.type`, and name it: `let [a, b]: Pair = ...;`";
+                    self.report.add(error.with_hint(hint));
                 } else if found.is_none() && !matches!(ty, Ty::Never) {
-                    let message =
-                        format!("this pattern is for a record, but the value has {}", self.unknowns.show(&ty));
-                    self.report.add(Diagnostic::error(span, message));
+                    let shown = self.unknowns.show(&ty);
+                    self.report.add(span.error(format!("this pattern is for a record, but the value has {shown}")));
                 }
                 self.parts(found, parts, value, (span, failed), out);
             }
             PatternKind::Branch(name, parts) => {
                 let found = composites.branch(name, self.report);
-                let wanted = found.map_or(Ty::Never, |(of, ..)| Ty::Declared(of.clone()));
+                let wanted = found.map_or(Ty::Never, |branch| Ty::Declared(branch.of.clone()));
                 let value = self.fit((Node { span, ..value }, ty), &wanted, &|| "what this pattern takes".into());
                 self.parts(found, parts, value, (span, failed), out);
             }
             PatternKind::Any(choices) => {
-                let (done, first, mut tries) = (self.local(Type::Unit), self.scope.len(), Vec::new());
+                let done = self.label();
+                let first = self.scope.len();
+                let mut tries = Vec::new();
                 for choice in choices {
-                    let (next, mut tests) = (self.local(Type::Unit), Vec::new());
+                    let next = self.label();
+                    let mut tests = Vec::new();
                     self.pattern(choice, (value.clone(), ty.clone()), next, &mut tests);
-                    tests.push(Node::statement(Op::Exit(done), [], span));
+                    tests.push(exit(done, span));
                     tries.push(labelled(next, tests, span));
                 }
                 if let Some(binding) = self.scope.get(first) {
-                    let error = Diagnostic::error(binding.span, "a pattern with `|` cannot have names");
+                    let error = binding.span.error("a pattern with `|` cannot have names");
                     self.report.add(error.with_hint("give each choice an arm of its own"));
                 }
-                tries.push(Node::statement(Op::Exit(failed), [], span));
+                tries.push(exit(failed, span));
                 out.push(labelled(done, tries, span));
             }
         }
@@ -85,13 +91,13 @@ impl<'a> Checker<'a, '_> {
 
     fn parts(
         &mut self,
-        found: Option<(&schema::Type, u32, &[Attribute])>,
+        found: Option<Constructor>,
         parts: &'a [Pattern],
         value: Node,
         (span, failed): (Span, Local),
         out: &mut Vec<Node>,
     ) {
-        let Some((of, tag, declared)) = found.filter(|(of, _, it)| self.has_fields(of, it, parts.len(), span)) else {
+        let Some(Constructor { of, tag, fields }) = found.filter(|&it| self.has_fields(it, parts.len(), span)) else {
             // The pattern's names are still declared, so that their uses are no errors.
             let broken = self.broken(span);
             return parts.iter().for_each(|part| self.pattern(part, broken.clone(), failed, out));
@@ -102,7 +108,7 @@ impl<'a> Checker<'a, '_> {
             _ => (Op::Compare(Test::Equal), vec![value.clone(), Node::integer(tag.into(), Type::NUMBER, span)]),
         };
         out.push(exit_unless(Node::new(op, operands, Type::Bool, span), failed));
-        for (at, (part, field)) in parts.iter().zip(declared).enumerate() {
+        for (at, (part, field)) in parts.iter().zip(fields).enumerate() {
             let field = self.typed(Op::Field(at), [value.clone()], Ty::Declared(field.declared.clone()), part.span);
             self.pattern(part, field, failed, out);
         }
@@ -110,13 +116,14 @@ impl<'a> Checker<'a, '_> {
 
     /// `match`.
     pub fn selection(&mut self, subject: &'a Expression, arms: &'a [Arm], span: Span) -> Typed {
-        let ((value, ty), mut statements, mut tests) = (self.expression(subject), Vec::new(), Vec::new());
+        let (value, ty) = self.expression(subject);
+        let mut statements = Vec::new();
+        let mut tests = Vec::new();
         let value = self.hold(self.steady(value), &mut statements);
         self.check_coverage(&ty, arms, subject.span);
         let mut check = |Arm { pattern, guard, value: result }: &'a Arm| {
             self.scoped(|this| {
-                let (next, mut own) = (this.local(Type::Unit), Vec::new());
-                this.whole_pattern(pattern, (value.clone(), ty.clone()), next, &mut own);
+                let (next, mut own) = this.tests(pattern, (value.clone(), ty.clone()));
                 own.extend(guard.iter().map(|guard| exit_unless(this.condition(guard), next)));
                 tests.push((next, own));
                 this.expression(result)
@@ -125,9 +132,11 @@ impl<'a> Checker<'a, '_> {
         let results = arms.iter().map(&mut check).collect();
         let (results, ty) = self.agree(results);
         let of = self.lower(&ty, span);
-        let (done, result, mut tries) = (self.local(Type::Unit), self.local(of), Vec::new());
+        let done = self.label();
+        let result = self.local(of);
+        let mut tries = Vec::new();
         for ((next, mut own), value) in tests.into_iter().zip(results) {
-            own.extend([value.into_local(result), Node::statement(Op::Exit(done), [], span)]);
+            own.extend([value.into_local(result), exit(done, span)]);
             tries.push(labelled(next, own, span));
         }
         tries.push(Node::statement(Op::Builtin(Builtin::Mismatch), [value], subject.span));
@@ -146,7 +155,7 @@ impl<'a> Checker<'a, '_> {
         let Ty::Declared(of) = ty else { return };
         let mut branches = self.schema.types.composites.branches_of(of);
         if let Some(missing) = branches.find(|branch| !arms.iter().any(|arm| covers(&arm.pattern, branch))) {
-            let error = Diagnostic::error(span, format!("this `match` has no arm for `${missing}`"));
+            let error = span.error(format!("this `match` has no arm for `${missing}`"));
             self.report.add(error.with_hint("add one, or end it with `_ => ...`"));
         }
     }

@@ -1,46 +1,40 @@
 //! Checks blocks, branches, declarations and assignments.
 
-use draupnir_ir::{Builtin, Diagnostic, Functor, Node, Op, Span, Test, Type};
+use draupnir_ir::{Builtin, Functor, Node, Op, Span, Test, Type};
 
-use super::checker::{Checker, Meaning, Typed, root};
+use super::checker::{Checker, Meaning, Typed};
+use super::nodes::{exit, root};
 use crate::ast::{Callee, Expression, ExpressionKind, Pattern, PatternKind, TypeName};
 use crate::schema::Ty;
 
 impl<'a> Checker<'a, '_> {
     pub fn statement(&mut self, statement: &'a Expression) -> Typed {
-        let (span, header) = (statement.span, self.header);
-        let (name, emits) = (&header.written.name.text, header.written.result.is_stream);
-        let leaves = |op, parts: Vec<Node>| (Node::statement(op, parts, span), Ty::Never);
+        let span = statement.span;
+        let header = self.header;
+        let name = &header.written.name;
+        let emits = header.written.result.is_stream;
         match &statement.kind {
-            ExpressionKind::Block(statements, last) => {
-                self.scoped(|this| this.block(statements, last.as_deref(), span))
-            }
+            ExpressionKind::Block(parts, last) => self.scoped(|this| this.block(parts, last.as_deref(), span)),
             ExpressionKind::If(parts, otherwise) => {
-                let (condition, then) = (self.condition(&parts[0]), self.expression(&parts[1]));
-                let otherwise =
-                    otherwise.as_ref().map_or((Node::sequence([], span), Ty::Unit), |it| self.expression(it));
-                let (branches, ty) = self.agree(vec![then, otherwise]);
+                let condition = self.condition(&parts[0]);
+                let then = self.expression(&parts[1]);
+                let otherwise = otherwise.as_ref().map(|it| self.expression(it));
+                let (branches, ty) = self.agree(vec![then, otherwise.unwrap_or((Node::sequence([], span), Ty::Unit))]);
                 self.typed(Op::If, [vec![condition], branches].concat(), ty, span)
             }
             ExpressionKind::Match(subject, arms) => self.selection(subject, arms, span),
-            ExpressionKind::Let(pattern, declared, value, is_variable) => {
-                self.declaration(pattern, declared.as_ref(), value, *is_variable)
-            }
+            ExpressionKind::Let(pattern, of, value, is_var) => self.declaration(pattern, of.as_ref(), value, *is_var),
             ExpressionKind::Assign(operator, sides) => self.assignment(*operator, sides, span),
-            ExpressionKind::Break | ExpressionKind::Continue => match self.loops.last() {
-                Some(labels) => leaves(
-                    Op::Exit(labels[usize::from(matches!(statement.kind, ExpressionKind::Continue))]),
-                    Vec::new(),
-                ),
-                None => self.refuse(Diagnostic::error(span, "this is not inside a loop")),
-            },
-            ExpressionKind::Return(None) if emits => leaves(Op::Return, Vec::new()),
-            ExpressionKind::Return(Some(value)) if !emits => leaves(Op::Return, vec![self.returned(value)]),
-            ExpressionKind::Return(None) => {
-                self.refuse(Diagnostic::error(span, format!("`@{name}` must return a value")))
+            ExpressionKind::Break if let Some(&[label, _]) = self.loops.last() => (exit(label, span), Ty::Never),
+            ExpressionKind::Continue if let Some(&[_, label]) = self.loops.last() => (exit(label, span), Ty::Never),
+            ExpressionKind::Break | ExpressionKind::Continue => self.refuse(span.error("this is not inside a loop")),
+            ExpressionKind::Return(value) if value.is_none() == emits => {
+                let value = Vec::from_iter(value.iter().map(|value| self.returned(value)));
+                (Node::statement(Op::Return, value, span), Ty::Never)
             }
+            ExpressionKind::Return(None) => self.refuse(span.error(format!("`@{name}` must return a value"))),
             ExpressionKind::Return(Some(_)) => {
-                let error = Diagnostic::error(span, format!("`@{name}` gives a stream, so it returns no value"));
+                let error = span.error(format!("`@{name}` gives a stream, so it returns no value"));
                 self.refuse(error.with_hint("write `emit x;` and then `return;`"))
             }
             ExpressionKind::Emit(value) if emits => {
@@ -48,7 +42,7 @@ impl<'a> Checker<'a, '_> {
                 (Node::statement(Op::Emit, [value], span), Ty::Unit)
             }
             ExpressionKind::Emit(_) => {
-                let error = Diagnostic::error(span, format!("`@{name}` gives one value, so it cannot emit"));
+                let error = span.error(format!("`@{name}` gives one value, so it cannot emit"));
                 self.refuse(error.with_hint("a `*` after the type of its result makes that a stream"))
             }
             _ => self.repetition(statement),
@@ -66,7 +60,8 @@ impl<'a> Checker<'a, '_> {
     }
 
     fn block(&mut self, statements: &'a [Expression], last: Option<&'a Expression>, span: Span) -> Typed {
-        let (mut parts, mut ty) = (Vec::new(), Ty::Unit);
+        let mut parts = Vec::new();
+        let mut ty = Ty::Unit;
         for statement in statements {
             let (node, own) = self.expression(statement);
             match own {
@@ -81,7 +76,7 @@ impl<'a> Checker<'a, '_> {
                         true => "`emit` adds it to the result, and `let` names it",
                         false => "`let` names it, and the value of a block is its last expression, with no `;`",
                     };
-                    ty = self.refuse(Diagnostic::error(node.span, "this value is not used").with_hint(hint)).1;
+                    ty = self.refuse(node.span.error("this value is not used").with_hint(hint)).1;
                 }
             }
             parts.push(node);
@@ -96,24 +91,25 @@ impl<'a> Checker<'a, '_> {
     fn declaration(
         &mut self,
         pattern: &'a Pattern,
-        declared: Option<&TypeName>,
+        of: Option<&TypeName>,
         value: &'a Expression,
-        is_variable: bool,
+        is_var: bool,
     ) -> Typed {
         let (mut node, mut ty) = self.expression(value);
-        if let Some(declared) = declared {
+        if let Some(declared) = of {
             let wanted = Ty::named(declared, &self.schema.types, self.report).unwrap_or(Ty::Never);
-            (node, ty) = (self.fit((node, ty), &wanted, &|| "by its declaration, this variable".into()), wanted);
+            node = self.fit((node, ty), &wanted, &|| "by its declaration, this variable".into());
+            ty = wanted;
         } else if matches!(ty, Ty::Unit) {
-            let error = Diagnostic::error(value.span, "this has no value to name");
+            let error = value.span.error("this has no value to name");
             (node, ty) = self.refuse(error.with_hint("an `if` with a value needs an `else`"));
-        } else if is_variable {
+        } else if is_var {
             ty = ty.widened();
         }
-        let node = if is_variable { self.owned(node) } else { self.steady(node) };
+        let node = if is_var { self.owned(node) } else { self.steady(node) };
         let first = self.scope.len();
         let node = self.destructure(pattern, (node, ty));
-        for binding in self.scope[first..].iter_mut().filter(|_| is_variable) {
+        for binding in self.scope[first..].iter_mut().filter(|_| is_var) {
             let Meaning::Value(local) = binding.meaning else { continue };
             self.variables.push(local);
             if !matches!(pattern.kind, PatternKind::Name(_)) {
@@ -130,16 +126,19 @@ impl<'a> Checker<'a, '_> {
         }
         let meaning = root(place).map(Meaning::Value);
         self.report.add(match self.scope.iter().rfind(|binding| Some(binding.meaning) == meaning) {
-            Some(binding) => Diagnostic::error(place.span, format!("`{}` cannot be changed", binding.name))
+            Some(binding) => place
+                .span
+                .error(format!("`{}` cannot be changed", binding.name))
                 .with_label(binding.span, "it is not a `var`")
                 .with_hint(format!("declare it with `var`, or copy it with `var {0} = {0};`", binding.name)),
-            None => Diagnostic::error(place.span, "only a `var`, or a part of one, can be changed"),
+            None => place.span.error("only a `var`, or a part of one, can be changed"),
         });
         false
     }
 
     fn assignment(&mut self, operator: Option<Functor>, [place, value]: &'a [Expression; 2], span: Span) -> Typed {
-        let ((mut target, ty), mut value) = (self.expression(place), self.expression(value));
+        let (mut target, ty) = self.expression(place);
+        let mut value = self.expression(value);
         if matches!(ty, Ty::Never) || !self.is_changeable(&target) {
             return self.broken(span);
         }
@@ -166,7 +165,8 @@ impl<'a> Checker<'a, '_> {
         match (&place.op, place.parts.first().map(|whole| whole.of.clone())) {
             (&Op::Get(local), _) => Node::statement(Op::Set(local), [value], span),
             (&Op::Field(changed), Some(of @ Type::Record(shape))) => {
-                let (record, types) = (place.parts.remove(0), self.schema.types.composites.field_types(shape));
+                let record = place.parts.remove(0);
+                let types = self.schema.types.composites.field_types(shape);
                 let field = |(at, of)| Node::new(Op::Field(at), [record.clone()], of, place.span);
                 let mut fields: Vec<Node> = types.into_iter().enumerate().map(field).collect();
                 fields[changed] = value;

@@ -11,6 +11,7 @@ use crate::schema::{Reach, Schema};
 
 const REPLAY: &str = "to read the group again from its start, write `replay` after the type of the result";
 
+/// `reaches` has an entry for each functor.
 pub(super) fn check(
     function: &Function,
     written: &ast::Function,
@@ -20,26 +21,22 @@ pub(super) fn check(
 ) {
     let names = written.parameters.iter().filter(|(_, of)| of.is_stream).map(|(name, _)| name.text.as_str());
     if !function.replays {
-        let mut reads = Reads { names: names.collect(), exits: HashMap::new(), report };
-        reads.follow(&function.body, Some(None), None);
+        Reads { names: names.collect(), exits: HashMap::new(), report }.follow(&function.body, Some(None), None);
     }
-    let mut check_loop = |node: &Node| {
-        excess(node, written, schema).into_iter().for_each(|error| report.add(error));
+    for node in function.body.nodes().filter(|_| !written.collects) {
+        report.extend(excess(node, written, schema));
         let turns = match &node.op {
             Op::Items(_) => &node.parts[..],
             Op::Expand(_, streams, Some(_)) if !streams.is_empty() => &node.parts[node.parts.len() - 1..],
-            _ => return,
+            _ => continue,
         };
         if let Some(span) = growth::find(function, turns, schema, reaches) {
-            let error = Diagnostic::error(span, "this grows from one item to the next, so it could outgrow any memory");
+            let error = span.error("this grows from one item to the next, so it could outgrow any memory");
             let hint = "a function keeps only a fixed number of values across the items of a stream;\n\
                         for the last `k`, make `repeat(0, k)` before the loop and write `w[i % k] = x;` in it;\n\
                         to take more from the budget, write `collect` after the type of the result";
             report.add(error.with_label(node.span, "the items are read here").with_hint(hint));
         }
-    };
-    if !written.collects {
-        function.body.walk(&mut check_loop);
     }
 }
 
@@ -47,14 +44,12 @@ pub(super) fn check(
 fn excess(node: &Node, caller: &ast::Function, schema: &Schema) -> Option<Diagnostic> {
     let Op::Expand(id, streams, _) = &node.op else { return None };
     let callee = schema.functors.signatures[*id].function.as_ref().filter(|_| !streams.is_empty())?.written;
-    let (word, does) = match () {
-        () if callee.collects => ("collect", "may keep all its items"),
-        () if callee.replays && !caller.replays => ("replay", "may read it twice"),
-        () => return None,
-    };
-    let error = Diagnostic::error(node.span, format!("a stream is handed to `@{}`, which {does}", callee.name.text));
-    let hint = format!("write `{word}` after the type of the result of `@{}` too", caller.name.text);
-    Some(error.with_label(callee.name.span, format!("it says `{word}`")).with_hint(hint))
+    let (word, does) =
+        if callee.collects { ("collect", "may keep all its items") } else { ("replay", "may read it twice") };
+    let error = node.span.error(format!("a stream is handed to `@{}`, which {does}", callee.name));
+    let hint = format!("write `{word}` after the type of the result of `@{}` too", caller.name);
+    let exceeds = callee.collects || callee.replays && !caller.replays;
+    exceeds.then(|| error.with_label(callee.name.span, format!("it says `{word}`")).with_hint(hint))
 }
 
 /// Nothing where no path leads, and else where the streams may have been read.
@@ -92,35 +87,26 @@ impl Reads<'_> {
             Op::Expand(_, streams, _) => streams.clone(),
             _ => Vec::new(),
         };
-        if let (Some(earlier), Some(&stream)) = (progress, streams.first()) {
-            let fault = self.fault(&streams, earlier, around).map(|(fault, hint, label)| {
-                let error =
-                    Diagnostic::error(node.span, format!("the stream `{}` is read {fault}", self.names[stream]));
-                label.into_iter().fold(error.with_hint(hint), |error, (span, text)| error.with_label(span, text))
-            });
-            fault.into_iter().for_each(|error| self.report.add(error));
+        if let Some(earlier) = progress.filter(|_| !streams.is_empty()) {
+            self.report.extend(self.fault(node.span, &streams, earlier, around));
             progress = Some(Some(node.span));
         }
         repeated.iter().for_each(|part| _ = self.follow(part, progress, Some(node.span)));
         progress
     }
 
-    #[expect(clippy::type_complexity, reason = "what is wrong, the way out, and another place")]
-    fn fault(
-        &self,
-        streams: &[usize],
-        earlier: Option<Span>,
-        around: Option<Span>,
-    ) -> Option<(String, String, Option<(Span, &str)>)> {
+    /// The error for reading some streams at `span`, after an `earlier` read or inside a loop.
+    fn fault(&self, span: Span, streams: &[usize], earlier: Option<Span>, around: Option<Span>) -> Option<Diagnostic> {
+        let error = |fault: &str| span.error(format!("the stream `{}` is read {fault}", self.names[streams[0]]));
         if let Some(other) = (0..self.names.len()).find(|stream| !streams.contains(stream)) {
-            let hint = format!(
-                "their items arrive merged, so take both: `merge {{ a in xs => ... b in ys => ... }}`;\n{REPLAY}"
-            );
-            return Some((format!("apart from `{}`, and so out of order", self.names[other]), hint, None));
+            let hint = "their items arrive merged, so take both: `merge { a in xs => ... b in ys => ... }`";
+            let error = error(&format!("apart from `{}`, and so out of order", self.names[other]));
+            return Some(error.with_hint(format!("{hint};\n{REPLAY}")));
         }
-        let hint = format!("an item is gone once it has been read;\n{REPLAY}");
-        let twice = earlier.map(|span| ("twice", (span, "it is first read here")));
-        let (fault, label) = twice.or(around.map(|span| ("in each turn of a loop", (span, "this is the loop"))))?;
-        Some((fault.into(), hint, Some(label)))
+        let error = match earlier {
+            Some(first) => error("twice").with_label(first, "it is first read here"),
+            None => error("in each turn of a loop").with_label(around?, "this is the loop"),
+        };
+        Some(error.with_hint(format!("an item is gone once it has been read;\n{REPLAY}")))
     }
 }

@@ -2,44 +2,33 @@
 
 use std::collections::{BTreeMap, HashSet};
 
-use draupnir_ir::{Function, Functor, Local, Node, Op, Type};
+use draupnir_ir::{Functor, Local, Node, Op, Type};
 
-pub(super) fn find(function: &mut Function) {
-    visit(&mut function.body, &mut HashSet::new());
-}
-
-/// `declared` are the locals that have had a value so far.
-fn visit(node: &mut Node, declared: &mut HashSet<Local>) {
-    match &mut node.op {
-        Op::Set(local) => _ = declared.insert(*local),
-        Op::Summing(sums) => {
-            let mut is_sum = BTreeMap::new();
-            classify(&node.parts[0], &mut is_sum);
-            sums.extend(
-                is_sum.into_iter().filter(|(local, is_sum)| *is_sum && declared.contains(local)).map(|it| it.0),
-            );
-            node.parts[0].rewrite(&mut |node| {
-                if let Some((local, addend)) = addition(node).filter(|(local, _)| sums.contains(local)) {
-                    let (mut addend, span) = (addend.clone(), node.span);
-                    if node.parts[0].op == Op::Functor(Functor::Subtract) {
-                        addend = Node::new(Op::Functor(Functor::Negate), [addend], Type::FLOAT, span);
-                    }
-                    *node = Node::statement(Op::Accumulate(local), [addend], span);
-                }
-            });
-        }
-        _ => {}
+/// Marks the sums in a node. `declared` are the locals that have had a value so far.
+pub(super) fn find(node: &mut Node, declared: &mut HashSet<Local>) {
+    if let Op::Set(local) = node.op {
+        declared.insert(local);
     }
-    node.parts.iter_mut().for_each(|part| visit(part, declared));
+    if let Op::Summing(sums) = &mut node.op {
+        let mut is_sum = BTreeMap::new();
+        classify(&node.parts[0], &mut is_sum);
+        sums.extend(is_sum.keys().filter(|local| is_sum[local] && declared.contains(local)));
+        node.parts[0].rewrite(&mut |node| {
+            let Some((local, addend)) = addition(node).filter(|(local, _)| sums.contains(local)) else { return };
+            let mut addend = addend.clone();
+            if node.parts[0].op == Op::Functor(Functor::Subtract) {
+                addend = Node::new(Op::Functor(Functor::Negate), [addend], Type::FLOAT, node.span);
+            }
+            *node = Node::statement(Op::Accumulate(local), [addend], node.span);
+        });
+    }
+    node.parts.iter_mut().for_each(|part| find(part, declared));
 }
 
 /// The `s` and the `e` of `s = s + e`, `s = e + s` or `s = s - e`.
 fn addition(node: &Node) -> Option<(Local, &Node)> {
-    let (&Op::Set(local), [Node { op: Op::Functor(functor), parts, of: Type::FLOAT, .. }]) =
-        (&node.op, &node.parts[..])
-    else {
-        return None;
-    };
+    let Op::Set(local) = node.op else { return None };
+    let [Node { op: Op::Functor(functor), parts, of: Type::FLOAT, .. }] = &node.parts[..] else { return None };
     match (functor, &parts[..]) {
         (Functor::Add | Functor::Subtract, [own, addend]) if own.op == Op::Get(local) => Some((local, addend)),
         (Functor::Add, [addend, own]) if own.op == Op::Get(local) => Some((local, addend)),

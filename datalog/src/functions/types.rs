@@ -56,7 +56,8 @@ impl Unknowns {
         match (self.resolve(one), self.resolve(other)) {
             (Ty::Never, _) | (_, Ty::Never) | (Ty::Unit, Ty::Unit) | (Ty::Bool, Ty::Bool) => true,
             (Ty::Unknown(one), Ty::Unknown(other)) => {
-                let (older, newer) = (one.min(other), one.max(other));
+                let older = one.min(other);
+                let newer = one.max(other);
                 let class = match (self.all[older].0, self.all[newer].0) {
                     (Class::Any, class) | (class, Class::Any) => class,
                     (Class::Brackets, Class::Record) | (Class::Record, Class::Brackets) => Class::Record,
@@ -77,16 +78,15 @@ impl Unknowns {
                 fits && self.is_finite(&known, index, &mut limits::NESTING.clone()) && self.bind(index, known.widened())
             }
             (Ty::Vector(one), Ty::Vector(other)) => self.unify(&one, &other),
-            (Ty::Dictionary(one), Ty::Dictionary(other)) => {
-                self.unify(&one[0], &other[0]) && self.unify(&one[1], &other[1])
-            }
+            (Ty::Dictionary(one), Ty::Dictionary(other)) => (0..2).all(|at| self.unify(&one[at], &other[at])),
             (Ty::Declared(one), Ty::Declared(other)) => (one.kind, one.shape) == (other.kind, other.shape),
             (one, other) => one.primitive().is_some() && one.primitive() == other.primitive(),
         }
     }
 
     fn bind(&mut self, index: usize, known: Ty) -> bool {
-        (self.all[index].1, self.progress) = (Some(known), true);
+        self.all[index].1 = Some(known);
+        self.progress = true;
         true
     }
 
@@ -104,17 +104,18 @@ impl Unknowns {
 
     /// Takes the brackets that are still open as vectors, or else the integers as numbers. It says whether there were any.
     pub fn assume(&mut self) -> bool {
-        let open = |this: &Self, class| {
-            (0..this.all.len()).filter(|&at| matches!(this.all[at], (own, None, _) if own == class)).collect::<Vec<_>>()
+        let open = |class| {
+            Vec::from_iter((0..self.all.len()).filter(|&at| matches!(self.all[at], (it, None, _) if it == class)))
         };
-        let brackets = open(self, Class::Brackets);
-        let numbers = if brackets.is_empty() { open(self, Class::Numeric) } else { Vec::new() };
-        for &index in &brackets {
+        let brackets = open(Class::Brackets);
+        if brackets.is_empty() {
+            return open(Class::Numeric).into_iter().fold(false, |_, index| self.bind(index, Ty::NUMBER));
+        }
+        for index in brackets {
             let element = self.at(self.all[index].2, u8::MAX, Class::Any);
             self.bind(index, Ty::vector(element));
         }
-        numbers.iter().for_each(|&index| _ = self.bind(index, Ty::NUMBER));
-        !(brackets.is_empty() && numbers.is_empty())
+        true
     }
 
     /// The first place whose type is still not known.

@@ -12,35 +12,28 @@ use crate::report::Report;
 
 /// Reports at least one error. `closure` is settled, and does not reach the variables in `ungrounded`.
 pub(super) fn blame(
-    mut closure: Closure,
+    closure: Closure,
     mut ungrounded: Vec<VariableId>,
     body: &[Literal],
     variables: &Variables,
     report: &mut Report,
 ) {
     let stalled: Vec<_> = aggregates(body).filter(|aggregate| !closure.is_grounded(aggregate.result)).collect();
-    stalled.iter().for_each(|aggregate| closure.assume(aggregate.result));
-    closure.settle();
-
+    let mut closure = closure.given(stalled.iter().map(|aggregate| &aggregate.result));
     ungrounded.retain(|&variable| !closure.is_grounded(variable));
+    let Some(&first) = ungrounded.first() else { return report.add(circular(&stalled, variables)) };
+    ungrounded.retain(|&variable| !matches!(variables.origins[variable].role, Role::Argument | Role::Generated));
     if ungrounded.is_empty() {
-        return report.add(circular(&stalled, variables));
-    }
-    let is_cause =
-        |&variable: &VariableId| !matches!(variables.origins[variable].role, Role::Argument | Role::Generated);
-    if !ungrounded.iter().any(is_cause) {
         // The atom that had this argument was `inline`.
-        return report.add(Diagnostic::error(variables.origins[ungrounded[0]].span, "this has no value"));
+        return report.add(variables.origins[first].span.error("this has no value"));
     }
-    ungrounded.retain(is_cause);
     let definable: HashSet<_> = closure.definable().collect();
     ungrounded
-        .sort_by_key(|&variable| (variables.origins[variable].role == Role::Record, definable.contains(&variable)));
+        .sort_by_cached_key(|&it| 2 * usize::from(variables.is_record(it)) + usize::from(definable.contains(&it)));
     for variable in ungrounded.into_iter().take(limits::DIAGNOSTICS) {
         if !closure.is_grounded(variable) && !report.is_full() {
             report.add(explain(variable, body, variables, &closure));
-            closure.assume(variable);
-            closure.settle();
+            closure = closure.given(&[variable]);
         }
     }
 }
@@ -49,28 +42,26 @@ pub(super) fn blame(
 fn circular(stalled: &[&Aggregate], variables: &Variables) -> Diagnostic {
     let span = |aggregate: &Aggregate| variables.origins[aggregate.result].span;
     let error = match stalled {
-        [first, second, ..] => Diagnostic::error(span(first), "aggregates in this rule wait for their own values")
+        [first, second, ..] => span(first)
+            .error("aggregates in this rule wait for their own values")
             .with_label(span(second), "this one has no value either"),
-        _ => Diagnostic::error(span(stalled[0]), "this aggregate needs its own value"),
+        _ => span(stalled[0]).error("this aggregate needs its own value"),
     };
     error.with_hint("a variable that is also named outside an aggregate takes its value from there")
 }
 
 fn explain(variable: VariableId, body: &[Literal], variables: &Variables, closure: &Closure) -> Diagnostic {
     let Origin { name, span, role, .. } = variables.origins[variable];
+    let error = span.error(format!("the variable `{name}` is not grounded"));
+    let in_operand =
+        "a variable in the operand is local to the aggregate; for an outer `k` write `sum z : { p(x), z = x * k }`";
     if role == Role::Wildcard {
-        let error = Diagnostic::error(span, "`_` has no value here");
-        return error.with_hint("`_` can only be a whole argument of an atom in a body");
-    }
-    if role == Role::Record {
-        let error = Diagnostic::error(span, "this record has no value, because of a `_` in it");
+        return span.error("`_` has no value here").with_hint("`_` can only be a whole argument of an atom in a body");
+    } else if role == Role::Record {
+        let error = span.error("this record has no value, because of a `_` in it");
         return error.with_hint("a record with a `_` can only take apart one that a positive atom or an `=` gives");
-    }
-    let error = Diagnostic::error(span, format!("the variable `{name}` is not grounded"));
-    if role == Role::Target {
-        return error.with_hint(
-            "a variable in the operand is local to the aggregate; for an outer `k` write `sum z : { p(x), z = x * k }`",
-        );
+    } else if role == Role::Target {
+        return error.with_hint(in_operand);
     }
     let is_fold = |aggregate: &&Aggregate| !aggregate.function.is_extreme();
     if let Some(fold) = aggregates(body).filter(is_fold).find(|aggregate| aggregate.injected.contains(&variable)) {
@@ -89,11 +80,10 @@ fn explain(variable: VariableId, body: &[Literal], variables: &Variables, closur
     let argument = Argument::Variable(variable);
     let negates = |literal: &Literal| matches!(literal, Literal::Negated(atom) if atom.arguments.contains(&argument));
     let others = variables.origins.iter().enumerate().filter(|&(other, _)| closure.is_grounded(other));
-    match closest(name, others.map(|(_, origin)| origin.name).filter(|&other| other != name).chain(["nil"])) {
-        Some(meant) => error.with_hint(format!("did you mean `{meant}`?")),
-        None if body.iter().any(negates) => {
-            error.with_hint("a negated atom gives it no value; write `_` to match anything, or add a positive atom")
-        }
-        None => error.with_hint(format!("give it a value with a positive atom or with `{name} = ...`")),
-    }
+    let meant = closest(name, others.map(|(_, origin)| origin.name).filter(|&other| other != name).chain(["nil"]));
+    let hint = match body.iter().any(negates) {
+        true => "a negated atom gives it no value; write `_` to match anything, or add a positive atom".into(),
+        false => format!("give it a value with a positive atom or with `{name} = ...`"),
+    };
+    error.with_hint(hint).suggesting(meant)
 }

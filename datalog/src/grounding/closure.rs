@@ -60,12 +60,13 @@ impl Closure {
                         };
                         let is_plain = *comparison == Comparison::Same && matches!(side, Expr::Variable(_));
                         let last_resort = (!is_plain).then_some(Definition { literal: index, variable, is_left });
-                        closure.add_step(variable, [other], last_resort);
+                        closure.add_step(variable, std::slice::from_ref(other), last_resort);
                     }
                 }
                 Literal::Range(range) => closure.add_step(range.variable, &range.terms, None),
                 Literal::Record(record) => {
-                    let (whole, parts) = ([Expr::Variable(record.variable)], record.fields.iter());
+                    let whole = [Expr::Variable(record.variable)];
+                    let parts = record.fields.iter();
                     parts.clone().filter_map(Argument::variable).for_each(|part| closure.add_step(part, &whole, None));
                     if let Some(parts) = parts.map(Argument::term).collect::<Option<Vec<_>>>() {
                         closure.add_step(record.variable, &parts, None);
@@ -83,16 +84,10 @@ impl Closure {
         self.add_step(result, &needs, None);
     }
 
-    fn add_step<'e>(
-        &mut self,
-        gives: VariableId,
-        needs: impl IntoIterator<Item = &'e Expr>,
-        last_resort: Option<Definition>,
-    ) {
-        let (step, before) = (self.steps.len(), self.waiting.len());
-        for term in needs {
-            term.for_each_variable(&mut |variable| self.waiting.push((variable, step)));
-        }
+    fn add_step(&mut self, gives: VariableId, needs: &[Expr], last_resort: Option<Definition>) {
+        let step = self.steps.len();
+        let before = self.waiting.len();
+        needs.iter().for_each(|term| term.for_each_variable(&mut |variable| self.waiting.push((variable, step))));
         self.steps.push(Step { gives, missing: self.waiting.len() - before, last_resort });
         self.take_if_ready(step);
     }
@@ -109,6 +104,13 @@ impl Closure {
         if !std::mem::replace(&mut self.grounded[variable], true) {
             self.news.push(variable);
         }
+    }
+
+    /// Assumes some variables, and draws every consequence.
+    pub fn given<'v>(mut self, variables: impl IntoIterator<Item = &'v VariableId>) -> Self {
+        variables.into_iter().for_each(|&variable| self.assume(variable));
+        self.settle();
+        self
     }
 
     /// Draws every consequence of what has been assumed.
@@ -145,14 +147,12 @@ impl Closure {
 }
 
 /// The variable of a term that is nothing else but casts.
-fn under_casts(mut term: &Expr) -> Option<VariableId> {
-    loop {
-        match term {
-            Expr::Variable(variable) => return Some(*variable),
-            Expr::Call(call) if matches!(call.functor, Functor::Reinterpret | Functor::FromOrd) => {
-                term = &call.arguments[0]
-            }
-            _ => return None,
+fn under_casts(term: &Expr) -> Option<VariableId> {
+    match term {
+        Expr::Variable(variable) => Some(*variable),
+        Expr::Call(it) if matches!(it.functor, Functor::Reinterpret | Functor::FromOrd) => {
+            under_casts(&it.arguments[0])
         }
+        _ => None,
     }
 }

@@ -10,12 +10,12 @@ mod variables;
 mod witness;
 
 pub(crate) use closure::Closure;
-pub(crate) use lattice::Bottom;
+pub(crate) use lattice::{Bottom, Reading};
 pub(crate) use size::Size;
-pub(crate) use variables::{Origin, Role, Variables, rename};
+pub(crate) use variables::{Origin, Role, Variables, variables_in};
 
 use draupnir_ir::{
-    Aggregate, Call, Comparison, Constant, Diagnostic, Expr, Fold, Functor, Kind, Literal, Span, VariableId,
+    Aggregate, Call, Comparison, Constant, Diagnostic, Expr, Fold, Functor, Kind, Literal, Record, Span, VariableId,
 };
 
 use self::closure::Definition;
@@ -24,8 +24,11 @@ use crate::expansion::Expansion;
 use crate::limits;
 use crate::report::Report;
 
+/// The number 1, which is what a `count` folds.
+pub(crate) const ONE: Expr = Expr::Constant(Constant::Number(1));
+
 /// A rule that is lowered but not yet grounded.
-#[derive(Clone)]
+#[derive(Clone, Default)]
 pub(crate) struct Draft<'a> {
     pub terms: Vec<Expr>,
     pub body: Vec<Literal>,
@@ -38,20 +41,15 @@ impl<'a> Draft<'a> {
         &mut self,
         given: &[VariableId],
         rule: Span,
-        expansion: &mut Expansion,
+        expansion: &Expansion,
         report: &mut Report,
     ) -> Option<()> {
         let failures = report.failures();
         let literals = Size::of(&self.body).literals;
-        let removed = if literals > limits::BODY_LITERALS {
-            Err(too_many_literals(rule))
-        } else {
-            Witnesses { variables: &mut self.variables, expansion, literals, rule }.remove(&mut self.body, 0, given)
-        };
-        match removed {
-            Ok(()) => ground_scope(&self.terms, &mut self.body, 0, given, &self.variables, report),
-            Err(error) => report.add(error),
-        }
+        report.check((literals > limits::BODY_LITERALS).then(|| too_many_literals(rule)))?;
+        let mut witnesses = Witnesses { variables: &mut self.variables, expansion, literals, rule };
+        report.ok(witnesses.remove(&mut self.body, 0, given))?;
+        ground_scope(&self.terms, &mut self.body, 0, given, &self.variables, report);
         (report.failures() == failures).then_some(())
     }
 
@@ -59,33 +57,39 @@ impl<'a> Draft<'a> {
     /// become there.
     pub fn copy_for(
         &self,
-        variables: &mut Variables<'a>,
+        to: &mut Variables<'a>,
         depth: usize,
         mut known: Vec<Option<VariableId>>,
     ) -> (Vec<Expr>, Vec<Literal>) {
-        let (mut terms, mut body) = (self.terms.clone(), self.body.clone());
-        known.resize(self.variables.origins.len(), None);
-        variables::rename(&mut terms, &mut body, &mut |variable| {
-            let (origin, kind) = (self.variables.origins[variable], self.variables.kinds[variable]);
-            *known[variable]
-                .get_or_insert_with(|| variables.add(Origin { depth: origin.depth + depth, ..origin }, kind))
-        });
+        let mut terms = self.terms.clone();
+        let mut body = self.body.clone();
+        let Variables { origins, kinds, .. } = &self.variables;
+        known.resize(origins.len(), None);
+        let mut copy = |it: VariableId| to.add(Origin { depth: origins[it].depth + depth, ..origins[it] }, kinds[it]);
+        variables::rename(&mut terms, &mut body, &mut |it| *it = *known[*it].get_or_insert_with(|| copy(*it)));
         (terms, body)
     }
 }
 
+/// The literal that says that two terms are the same word.
+pub(crate) fn same(left: Expr, right: Expr) -> Literal {
+    Literal::Compare(Comparison::Same, left, right)
+}
+
+/// The aggregate that counts the items of a body.
+pub(crate) fn count(result: VariableId, body: Vec<Literal>) -> Aggregate {
+    Aggregate { result, function: Fold::Count, user: None, target: ONE, injected: Vec::new(), body }
+}
+
 /// The literals of a scope at `depth` that say that a body, which is one level deeper, never holds.
 pub(crate) fn never(body: Vec<Literal>, depth: usize, span: Span, variables: &mut Variables) -> [Literal; 2] {
-    let (result, number) =
-        (variables.fresh(span, depth, Role::Generated, Kind::Number), |it| Expr::Constant(Constant::Number(it)));
-    let count = Aggregate { result, function: Fold::Count, user: None, target: number(1), injected: Vec::new(), body };
-    [Literal::Aggregate(count), Literal::Compare(Comparison::Same, Expr::Variable(result), number(0))]
+    let result = variables.fresh(span, depth, Role::Generated, Kind::Number);
+    [Literal::Aggregate(count(result, body)), same(Expr::Variable(result), Expr::Constant(Constant::Number(0)))]
 }
 
 /// The word of a term as one of another kind. That of a symbol or a record is its `ord`.
 pub(crate) fn cast(term: Expr, from: Kind, to: Kind, span: Span) -> Expr {
-    let call =
-        |functor, term, operand, result| Expr::Call(Box::new(Call::new(functor, [operand, result], vec![term], span)));
+    let call = |functor, term, operand, result| Call::new(functor, [operand, result], vec![term], span).into();
     match (from.is_interned(), to.is_interned()) {
         _ if from == to => term,
         (true, _) => cast(call(Functor::Ord, term, from, Kind::Number), Kind::Number, to, span),
@@ -95,7 +99,7 @@ pub(crate) fn cast(term: Expr, from: Kind, to: Kind, span: Span) -> Expr {
 }
 
 pub(crate) fn too_many_literals(rule: Span) -> Diagnostic {
-    Diagnostic::error(rule, format!("this rule has more than {} literals", limits::BODY_LITERALS))
+    rule.error(format!("this rule has more than {} literals", limits::BODY_LITERALS))
         .with_hint("a computed argument of an atom counts as one too; give part of the body a relation of its own")
 }
 
@@ -104,8 +108,11 @@ fn aggregates(body: &[Literal]) -> impl Iterator<Item = &Aggregate> {
 }
 
 fn aggregates_mut(body: &mut [Literal]) -> impl Iterator<Item = &mut Aggregate> {
-    body.iter_mut()
-        .filter_map(|literal| if let Literal::Aggregate(aggregate) = literal { Some(aggregate) } else { None })
+    body.iter_mut().filter_map(|literal| if let Literal::Aggregate(it) = literal { Some(it) } else { None })
+}
+
+pub(crate) fn records(body: &[Literal]) -> impl Iterator<Item = &Record> {
+    body.iter().filter_map(|literal| if let Literal::Record(record) = literal { Some(record) } else { None })
 }
 
 /// Grounds a scope at `depth` that has no witnesses. `terms` are the head or the target.
@@ -119,33 +126,16 @@ fn ground_scope(
 ) {
     for inner in aggregates_mut(body) {
         inner.injected = variables.outer(inner, depth);
-        ground_scope(
-            &inner.terms().cloned().collect::<Vec<_>>(),
-            &mut inner.body,
-            depth + 1,
-            &inner.injected,
-            variables,
-            report,
-        );
+        let terms: Vec<_> = inner.terms().cloned().collect();
+        ground_scope(&terms, &mut inner.body, depth + 1, &inner.injected, variables, report);
     }
     let mut closure = Closure::new(body, variables);
     aggregates(body).for_each(|aggregate| closure.add_function(aggregate.result, &aggregate.injected));
-    injected.iter().for_each(|&variable| closure.assume(variable));
-    closure.settle();
-
-    let mut ungrounded = Vec::new();
-    let mut visit = |variable: VariableId| {
-        if variables.origins[variable].depth == depth && !closure.is_grounded(variable) {
-            ungrounded.push(variable);
-        }
-    };
-    terms.iter().for_each(|term| term.for_each_variable(&mut visit));
-    body.iter().for_each(|literal| literal.for_each_variable(&mut visit));
+    let closure = closure.given(injected);
+    let ungrounded = variables_in(terms, body, &|it| variables.origins[it].depth == depth && !closure.is_grounded(it));
     if ungrounded.is_empty() {
         closure.definitions.iter().for_each(|definition| define(&mut body[definition.literal], definition, variables));
     } else {
-        ungrounded.sort_unstable();
-        ungrounded.dedup();
         blame::blame(closure, ungrounded, body, variables, report);
     }
 }

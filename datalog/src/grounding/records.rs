@@ -2,9 +2,9 @@
 
 use std::collections::HashMap;
 
-use draupnir_ir::{Argument, Comparison, Expr, Kind, Literal, VariableId};
+use draupnir_ir::{Argument, Expr, Kind, Literal, VariableId};
 
-use super::{Draft, Role, Size, Variables, aggregates_mut};
+use super::{Draft, Role, Size, Variables, aggregates_mut, records, same};
 use crate::limits;
 
 impl Draft<'_> {
@@ -13,10 +13,9 @@ impl Draft<'_> {
         let is_open = |field: &Argument| {
             field.variable().map_or(*field == Argument::Wildcard, |inner| inner < variable && self.has_wildcard(inner))
         };
-        match self.variables.origins[variable].role {
-            Role::Record => self.body.iter().any(|it| matches!(it, Literal::Record(record) if record.variable == variable && record.fields.iter().any(is_open))),
-            role => role == Role::Wildcard,
-        }
+        let is_record = self.variables.is_record(variable);
+        self.variables.origins[variable].role == Role::Wildcard
+            || is_record && records(&self.body).any(|it| it.variable == variable && it.fields.iter().any(is_open))
     }
 
     pub fn unify_records(&mut self) {
@@ -31,7 +30,7 @@ impl Draft<'_> {
         self.body.iter().for_each(|literal| literal.for_each_variable(&mut |variable| uses[variable] += 1));
         for at in (0..self.body.len()).rev() {
             let Literal::Record(record) = &self.body[at] else { continue };
-            if uses[record.variable] == 1 && self.variables.origins[record.variable].role == Role::Record {
+            if uses[record.variable] == 1 && self.variables.is_record(record.variable) {
                 self.body.remove(at).for_each_variable(&mut |variable| uses[variable] -= 1);
             }
         }
@@ -65,18 +64,11 @@ fn first_pair(body: &[Literal]) -> Option<(usize, usize)> {
 /// Adds an equation. The patterns of a record on its right become patterns of its left side, and so match in turn.
 fn equate(left: Expr, right: Expr, body: &mut Vec<Literal>, variables: &Variables) {
     if let (&Expr::Variable(kept), &Expr::Variable(other)) = (&left, &right)
-        && variables.origins[other].role == Role::Record
+        && variables.is_record(other)
     {
-        for literal in &mut *body {
-            match literal {
-                Literal::Record(inner)
-                    if inner.variable == other && !inner.fields.contains(&Argument::Variable(kept)) =>
-                {
-                    inner.variable = kept;
-                }
-                _ => {}
-            }
-        }
+        let patterns = body.iter_mut().filter_map(|it| if let Literal::Record(it) = it { Some(it) } else { None });
+        let movable = patterns.filter(|it| it.variable == other && !it.fields.contains(&Argument::Variable(kept)));
+        movable.for_each(|pattern| pattern.variable = kept);
     }
-    body.push(Literal::Compare(Comparison::Same, left, right));
+    body.push(same(left, right));
 }

@@ -24,9 +24,7 @@ impl Size {
             }),
             Literal::Compare(_, left, right) => self.plus_term(left).plus_term(right),
             Literal::Range(range) => range.terms.iter().fold(self, Size::plus_term),
-            Literal::Aggregate(aggregate) => {
-                aggregate.body.iter().fold(self.plus_term(&aggregate.target), Size::plus_literal)
-            }
+            Literal::Aggregate(it) => it.body.iter().fold(self.plus_term(&it.target), Size::plus_literal),
         }
     }
 

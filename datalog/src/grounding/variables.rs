@@ -1,5 +1,9 @@
 //! The variables of a rule while it is being built, with what the checked program forgets: their scope and place.
 
+use std::collections::HashMap;
+use std::iter::once;
+use std::slice::from_mut;
+
 use draupnir_ir::{Aggregate, Argument, Expr, Kind, Literal, Span, Variable, VariableId};
 
 /// Where a variable comes from.
@@ -29,7 +33,7 @@ pub(crate) enum Role {
     Generated,
 }
 
-#[derive(Clone)]
+#[derive(Clone, Default)]
 pub(crate) struct Variables<'a> {
     pub origins: Vec<Origin<'a>>,
     pub kinds: Vec<Kind>,
@@ -61,16 +65,25 @@ impl<'a> Variables<'a> {
         self.origins[variable].role == Role::Generated
     }
 
+    /// Whether a variable stands for a record or a branch that is written out.
+    pub fn is_record(&self, variable: VariableId) -> bool {
+        self.origins[variable].role == Role::Record
+    }
+
     /// The variables in an aggregate that stands in a scope at `depth` and that it does not own, ascending.
     pub(super) fn outer(&self, aggregate: &Aggregate, depth: usize) -> Vec<VariableId> {
-        let mut outer = Vec::new();
-        let mut visit =
-            |variable: VariableId| outer.extend((self.origins[variable].depth <= depth).then_some(variable));
-        aggregate.terms().for_each(|term| term.for_each_variable(&mut visit));
-        aggregate.body.iter().for_each(|literal| literal.for_each_variable(&mut visit));
-        outer.sort_unstable();
-        outer.dedup();
-        outer
+        variables_in(aggregate.terms(), &aggregate.body, &|variable| self.origins[variable].depth <= depth)
+    }
+
+    /// Puts a new variable in the place of each for which `new_depth`, given the variable and its depth, has an answer.
+    pub fn refresh(&mut self, terms: &mut [Expr], body: &mut [Literal], new_depth: NewDepth) {
+        let mut fresh = HashMap::new();
+        rename(terms, body, &mut |variable| {
+            let origin = self.origins[*variable];
+            let Some(depth) = new_depth(*variable, origin.depth) else { return };
+            let add = || self.add(Origin { depth, ..origin }, self.kinds[*variable]);
+            *variable = *fresh.entry(*variable).or_insert_with(add);
+        });
     }
 
     pub fn finish(self) -> Vec<Variable> {
@@ -84,44 +97,50 @@ impl<'a> Variables<'a> {
     }
 }
 
-/// Replaces each occurrence of a variable in some terms and a body, at any depth.
-pub(crate) fn rename(terms: &mut [Expr], body: &mut [Literal], to: &mut impl FnMut(VariableId) -> VariableId) {
-    terms.iter_mut().for_each(|term| rename_in_term(term, to));
+type NewDepth<'f> = &'f dyn Fn(VariableId, usize) -> Option<usize>;
+
+/// The variables of some terms and a body that pass a test, ascending.
+pub(crate) fn variables_in<'e>(
+    terms: impl IntoIterator<Item = &'e Expr>,
+    body: &[Literal],
+    test: &dyn Fn(VariableId) -> bool,
+) -> Vec<VariableId> {
+    let mut found = Vec::new();
+    let mut visit = |variable| found.extend(test(variable).then_some(variable));
+    terms.into_iter().for_each(|term| term.for_each_variable(&mut visit));
+    body.iter().for_each(|literal| literal.for_each_variable(&mut visit));
+    found.sort_unstable();
+    found.dedup();
+    found
+}
+
+/// Lets `visit` replace each occurrence of a variable in some terms and a body, at any depth.
+pub(super) fn rename(terms: &mut [Expr], body: &mut [Literal], visit: &mut dyn FnMut(&mut VariableId)) {
+    for term in terms {
+        match term {
+            Expr::Variable(variable) => visit(variable),
+            Expr::Constant(_) => {}
+            Expr::Call(call) => rename(&mut call.arguments, &mut [], visit),
+        }
+    }
     for literal in body {
         match literal {
-            Literal::Atom(atom) | Literal::Negated(atom) => {
-                for argument in &mut atom.arguments {
-                    if let Argument::Variable(variable) = argument {
-                        *variable = to(*variable);
-                    }
-                }
-            }
-            Literal::Record(record) => {
-                record.variable = to(record.variable);
-                for field in &mut record.fields {
-                    if let Argument::Variable(variable) = field {
-                        *variable = to(*variable);
-                    }
-                }
-            }
-            Literal::Compare(_, left, right) => [left, right].into_iter().for_each(|side| rename_in_term(side, to)),
+            Literal::Atom(atom) | Literal::Negated(atom) => variables_mut(&mut atom.arguments).for_each(&mut *visit),
+            Literal::Record(it) => once(&mut it.variable).chain(variables_mut(&mut it.fields)).for_each(&mut *visit),
+            Literal::Compare(_, left, right) => _ = [left, right].map(|side| rename(from_mut(side), &mut [], visit)),
             Literal::Range(range) => {
-                range.variable = to(range.variable);
-                rename(&mut range.terms, &mut [], to);
+                visit(&mut range.variable);
+                rename(&mut range.terms, &mut [], visit);
             }
             Literal::Aggregate(aggregate) => {
-                aggregate.result = to(aggregate.result);
-                aggregate.user.iter_mut().for_each(|user| rename(&mut user.terms, &mut [], to));
-                rename(std::slice::from_mut(&mut aggregate.target), &mut aggregate.body, to);
+                visit(&mut aggregate.result);
+                aggregate.user.iter_mut().for_each(|user| rename(&mut user.terms, &mut [], visit));
+                rename(from_mut(&mut aggregate.target), &mut aggregate.body, visit);
             }
         }
     }
 }
 
-fn rename_in_term(term: &mut Expr, to: &mut impl FnMut(VariableId) -> VariableId) {
-    match term {
-        Expr::Variable(variable) => *variable = to(*variable),
-        Expr::Constant(_) => {}
-        Expr::Call(call) => call.arguments.iter_mut().for_each(|argument| rename_in_term(argument, to)),
-    }
+fn variables_mut(arguments: &mut [Argument]) -> impl Iterator<Item = &mut VariableId> {
+    arguments.iter_mut().filter_map(|argument| if let Argument::Variable(it) = argument { Some(it) } else { None })
 }

@@ -4,20 +4,21 @@
 //! result. Inner aggregates go first, so a witness can pass through several. It cannot pass through a `count`, `sum`
 //! or `mean` in that way, so a `min` or `max` that uses none of their locals is moved out of them beforehand.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::HashSet;
+use std::slice::from_mut;
 
 use draupnir_ir::{Aggregate, Comparison, Diagnostic, Expr, Kind, Literal, Span, VariableId};
 
 use super::closure::Closure;
 use super::size::Size;
-use super::variables::{Origin, Variables, rename};
+use super::variables::Variables;
 use super::{aggregates, aggregates_mut, too_many_literals};
 use crate::expansion::Expansion;
 use crate::limits;
 
 pub(super) struct Witnesses<'a, 'w> {
     pub variables: &'w mut Variables<'a>,
-    pub expansion: &'w mut Expansion,
+    pub expansion: &'w Expansion<'w>,
     /// The literals of the whole rule so far.
     pub literals: usize,
     pub rule: Span,
@@ -65,7 +66,8 @@ impl Witnesses<'_, '_> {
             let witnesses = self.witnesses(aggregate, &shared);
             if !witnesses.is_empty() {
                 added.extend(self.copy_out(aggregate, depth)?);
-                self.make_local(aggregate, depth, &witnesses);
+                let new_depth = |variable, _| witnesses.binary_search(&variable).is_ok().then_some(depth + 1);
+                self.variables.refresh(from_mut(&mut aggregate.target), &mut aggregate.body, &new_depth);
             }
         }
         body.append(&mut added);
@@ -73,9 +75,7 @@ impl Witnesses<'_, '_> {
     }
 
     fn scope(&self, body: &[Literal], depth: usize, given: &[VariableId]) -> Scope {
-        let mut closure = Closure::new(body, self.variables);
-        given.iter().for_each(|&variable| closure.assume(variable));
-        closure.settle();
+        let closure = Closure::new(body, self.variables).given(given);
         Scope { depth, closure, results: aggregates(body).map(|aggregate| aggregate.result).collect() }
     }
 
@@ -84,9 +84,7 @@ impl Witnesses<'_, '_> {
         if outer.iter().all(|&variable| scope.closure.is_grounded(variable)) {
             return Shared { injected: outer, open: Vec::new() };
         }
-        let mut outside = scope.closure.clone();
-        scope.results.iter().filter(|&&other| other != aggregate.result).for_each(|&other| outside.assume(other));
-        outside.settle();
+        let outside = scope.closure.clone().given(scope.results.iter().filter(|&&other| other != aggregate.result));
         let (injected, open) = outer.into_iter().partition(|&variable| outside.is_grounded(variable));
         Shared { injected, open }
     }
@@ -96,10 +94,8 @@ impl Witnesses<'_, '_> {
         if shared.open.is_empty() {
             return Vec::new();
         }
-        let mut inside = Closure::new(&aggregate.body, self.variables);
-        shared.injected.iter().for_each(|&variable| inside.assume(variable));
-        aggregates(&aggregate.body).for_each(|inner| inside.assume(inner.result));
-        inside.settle();
+        let results = aggregates(&aggregate.body).map(|inner| &inner.result);
+        let inside = Closure::new(&aggregate.body, self.variables).given(shared.injected.iter().chain(results));
         shared.open.iter().copied().filter(|&variable| inside.is_grounded(variable)).collect()
     }
 
@@ -134,31 +130,12 @@ impl Witnesses<'_, '_> {
         }
         self.expansion.spend(size.bytes, self.rule)?;
 
-        let (mut target, mut copy) = (aggregate.target.clone(), aggregate.body.clone());
-        self.refresh(&mut target, &mut copy, |_, owner| (owner > depth).then(|| owner - 1));
+        let mut target = aggregate.target.clone();
+        let mut copy = aggregate.body.clone();
+        self.variables.refresh(from_mut(&mut target), &mut copy, &|_, owner| (owner > depth).then(|| owner - 1));
         let is_ieee = self.variables.kinds[aggregate.result] == Kind::Float;
         let comparison = if is_ieee { Comparison::Equal } else { Comparison::Same };
         copy.push(Literal::Compare(comparison, target, Expr::Variable(aggregate.result)));
         Ok(copy)
-    }
-
-    fn make_local(&mut self, aggregate: &mut Aggregate, depth: usize, witnesses: &[VariableId]) {
-        let new_depth = |variable, _| witnesses.binary_search(&variable).is_ok().then_some(depth + 1);
-        self.refresh(&mut aggregate.target, &mut aggregate.body, new_depth);
-    }
-
-    /// Puts a new variable in place of each one for which `new_depth`, given it and its depth, has an answer.
-    fn refresh(
-        &mut self,
-        target: &mut Expr,
-        body: &mut [Literal],
-        new_depth: impl Fn(VariableId, usize) -> Option<usize>,
-    ) {
-        let mut fresh = HashMap::new();
-        rename(std::slice::from_mut(target), body, &mut |variable| {
-            let (origin, kind) = (self.variables.origins[variable], self.variables.kinds[variable]);
-            let Some(depth) = new_depth(variable, origin.depth) else { return variable };
-            *fresh.entry(variable).or_insert_with(|| self.variables.add(Origin { depth, ..origin }, kind))
-        });
     }
 }

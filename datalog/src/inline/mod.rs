@@ -8,11 +8,11 @@ mod substitute;
 
 use std::collections::{BTreeMap, HashMap};
 
-use draupnir_ir::{Argument, Components, Diagnostic, Expr, Literal, Relation, RelationId, Span, VariableId};
+use draupnir_ir::{Argument, Atom, Components, Constant, Diagnostic, Expr, Literal, Relation, RelationId, Span};
 
 use self::substitute::{substitute, substitute_negated};
 use crate::expansion::Expansion;
-use crate::grounding::{Draft, Size, Variables, too_many_literals};
+use crate::grounding::{Draft, Size, too_many_literals, variables_in};
 use crate::limits;
 use crate::report::Report;
 use crate::schema::Schema;
@@ -34,14 +34,22 @@ pub(crate) struct Clause<'a> {
     pub span: Span,
 }
 
+#[derive(Default)]
 pub(crate) struct Inliner<'a> {
-    schema: &'a Schema<'a>,
     /// The clauses of the inline relations, and the others that read one.
     definitions: BTreeMap<RelationId, Vec<Clause<'a>>>,
     readers: Vec<Clause<'a>>,
     /// For an inline relation, a variable that a body has and its head lacks.
-    locals: HashMap<RelationId, Span>,
-    negations: Vec<Dependency>,
+    pub locals: HashMap<RelationId, Span>,
+    /// The negated atoms of inline relations.
+    pub negations: Vec<Dependency>,
+}
+
+/// Substitutes the inline relations that are complete so far.
+struct Substitution<'a, 'r> {
+    done: BTreeMap<RelationId, Definition<'a>>,
+    relations: &'r [Relation],
+    expansion: &'r Expansion<'r>,
 }
 
 /// An inline relation that reads no other.
@@ -52,32 +60,11 @@ struct Definition<'a> {
 }
 
 impl<'a> Inliner<'a> {
-    pub fn new(schema: &'a Schema<'a>) -> Self {
-        let (definitions, readers, locals, negations) = Default::default();
-        Inliner { schema, definitions, readers, locals, negations }
-    }
-
-    /// Grounds a clause as it is written, with its negated atoms of inline relations.
-    pub fn ground(
-        &mut self,
-        clause: &mut Clause<'a>,
-        is_fact: bool,
-        local_variable: impl FnOnce() -> Option<Span>,
-        negations: impl Iterator<Item = Dependency>,
-        expansion: &mut Expansion,
-        report: &mut Report,
-    ) -> Option<()> {
-        self.negations.extend(negations);
-        let is_inline = self.schema.is_inline(clause.head) && !clause.subsumes;
-        self.locals.extend(is_inline.then(local_variable).flatten().map(|span| (clause.head, span)));
-        clause.ground(is_inline && !is_fact, expansion, report)
-    }
-
     /// Keeps a clause until [`Self::finish`] if it has to do with an inline relation, and else gives it back.
-    pub fn hold_back(&mut self, clause: Clause<'a>) -> Option<Clause<'a>> {
-        if self.schema.is_inline(clause.head) && !clause.subsumes {
+    pub fn hold_back(&mut self, clause: Clause<'a>, schema: &Schema) -> Option<Clause<'a>> {
+        if schema.is_inline(clause.head) && !clause.subsumes {
             self.definitions.entry(clause.head).or_default().push(clause);
-        } else if read_by(&clause).any(|relation| self.schema.is_inline(relation)) {
+        } else if read_by(&clause).any(|relation| schema.is_inline(relation)) {
             self.readers.push(clause);
         } else {
             return Some(clause);
@@ -89,67 +76,50 @@ impl<'a> Inliner<'a> {
     pub fn finish(
         mut self,
         relations: &[Relation],
-        is_subsumed: impl Fn(RelationId) -> bool,
-        expansion: &mut Expansion,
+        is_subsumed: &dyn Fn(RelationId) -> bool,
+        expansion: &Expansion,
         report: &mut Report,
     ) -> Vec<Clause<'a>> {
         for (negation, &local) in self.negations.iter().filter_map(|it| Some((it, self.locals.get(&it.read)?))) {
-            let message = format!(
-                "`{}` is `inline` and has a variable that is not in its head, so it cannot be negated",
-                relations[negation.read].name
-            );
-            report.add(
-                Diagnostic::error(negation.span, message)
-                    .with_label(local, "this variable")
-                    .with_hint("remove `inline`"),
-            );
+            let name = &relations[negation.read].name;
+            let message =
+                format!("`{name}` is `inline` and has a variable that is not in its head, so it cannot be negated");
+            report.add(negation.span.error(message).with_label(local, "this variable").with_hint("remove `inline`"));
         }
         let ids: Vec<RelationId> = self.definitions.keys().copied().collect();
-        let places = |clauses: &Vec<Clause>| {
-            clauses.iter().flat_map(read_by).filter_map(|it| ids.binary_search(&it).ok()).collect()
-        };
+        let place = |read| ids.binary_search(&read).ok();
+        let places = |clauses: &Vec<Clause>| clauses.iter().flat_map(read_by).filter_map(place).collect();
         let edges: Vec<Vec<usize>> = self.definitions.values().map(places).collect();
-        let (mut done, mut stored) = (BTreeMap::new(), Vec::new());
+        let mut substitution = Substitution { done: BTreeMap::new(), relations, expansion };
+        let mut stored = Vec::new();
         for component in Components::of(&edges).members {
-            let (id, relation) = (ids[component[0]], &relations[ids[component[0]]]);
+            let id = ids[component[0]];
+            let Relation { name, traits, aggregate, facts, span, .. } = &relations[id];
             if component.len() > 1 || edges[component[0]].contains(&component[0]) {
-                let error = Diagnostic::error(
-                    relation.span,
-                    format!("`{}` depends on itself through `inline` relations alone", relation.name),
-                );
+                let error = span.error(format!("`{name}` depends on itself through `inline` relations alone"));
                 report.add(error.with_hint("remove `inline` from one relation of the cycle"));
                 continue;
             }
-            let traits = &relation.traits;
-            let is_plain = !(traits.is_equivalence || relation.aggregate.is_some() || is_subsumed(id))
-                && traits.choice_keys.is_empty()
-                && traits.lattice_joins.is_empty();
-            let written = self.definitions.remove(&id).unwrap_or_default();
-            let mut clauses = expand_all(written, &done, relations, is_plain, expansion, report);
+            let is_plain = !traits.has_own_semantics() && aggregate.is_none() && !is_subsumed(id);
+            let mut clauses = substitution.apply(self.definitions.remove(&id).unwrap_or_default(), is_plain, report);
             let is_closed = clauses.iter().all(|clause| clause.is_closed);
             stored.extend(clauses.iter().filter(|_| is_closed).cloned());
             if is_plain {
-                clauses.extend(
-                    relation
-                        .facts
-                        .iter()
-                        .map(|row| fact(id, row.iter().cloned().map(Expr::Constant).collect(), relation.span)),
-                );
+                clauses.extend(facts.iter().map(|row| fact(id, row, *span)));
                 let (small, large) = OPTIONAL_ALTERNATIVES;
-                let most_alternatives =
-                    is_closed.then(|| if clauses.iter().all(Clause::is_small) { small } else { large });
-                done.insert(id, Definition { clauses, most_alternatives });
+                let most = if clauses.iter().all(Clause::is_small) { small } else { large };
+                substitution.done.insert(id, Definition { clauses, most_alternatives: is_closed.then_some(most) });
             }
         }
-        stored.extend(expand_all(self.readers, &done, relations, false, expansion, report));
+        stored.extend(substitution.apply(self.readers, false, report));
         stored
     }
 }
 
 impl Clause<'_> {
     /// If it `may_be_open`, the variables of the head count as grounded where nothing else grounds them.
-    fn ground(&mut self, may_be_open: bool, expansion: &mut Expansion, report: &mut Report) -> Option<()> {
-        let mut given: Vec<VariableId> = Vec::new();
+    pub fn ground(&mut self, may_be_open: bool, expansion: &Expansion, report: &mut Report) -> Option<()> {
+        let mut given = Vec::new();
         if may_be_open {
             let mut closed = self.draft.clone();
             self.is_closed = closed.ground(&[], self.span, expansion, &mut Report::default()).is_some();
@@ -157,127 +127,106 @@ impl Clause<'_> {
                 self.draft = closed;
                 return Some(());
             }
-            self.draft.terms.iter().for_each(|term| term.for_each_variable(&mut |variable| given.push(variable)));
-            given
-                .retain(|&variable| !self.draft.variables.is_generated(variable) && !self.draft.has_wildcard(variable));
+            let is_given = |it| !self.draft.variables.is_generated(it) && !self.draft.has_wildcard(it);
+            given = variables_in(&self.draft.terms, &[], &is_given);
         }
         self.draft.ground(&given, self.span, expansion, report)
     }
 
-    /// Whether it cannot fail, and gives no more tuples than one of its atoms has.
+    /// Whether the clause cannot fail, and gives no more tuples than one of its atoms has.
     fn is_small(&self) -> bool {
-        let mut head = Vec::new();
-        self.draft
-            .terms
-            .iter()
-            .for_each(|term| term.for_each_variable(&mut |variable| head.push(Argument::Variable(variable))));
-        let holds_head = |literal: &Literal| matches!(literal, Literal::Atom(atom) if head.iter().all(|it| atom.arguments.contains(it)));
-        let can_fail = self.draft.terms.iter().any(Expr::can_fail) || self.draft.body.iter().any(Literal::can_fail);
-        !can_fail && (head.is_empty() || self.draft.body.iter().any(holds_head))
+        let Draft { terms, body, .. } = &self.draft;
+        let head = variables_in(terms, &[], &|_| true);
+        let holds_head = |atom: &Atom| head.iter().all(|&it| atom.arguments.contains(&Argument::Variable(it)));
+        let can_fail = terms.iter().any(Expr::can_fail) || body.iter().any(Literal::can_fail);
+        !can_fail && (head.is_empty() || body.iter().filter_map(Literal::atom).any(holds_head))
     }
 }
 
-fn fact<'a>(head: RelationId, terms: Vec<Expr>, span: Span) -> Clause<'a> {
-    let draft = Draft { terms, body: Vec::new(), variables: Variables::new(Vec::new(), Vec::new()) };
+fn fact<'a>(head: RelationId, row: &[Constant], span: Span) -> Clause<'a> {
+    let draft = Draft { terms: row.iter().cloned().map(Expr::Constant).collect(), ..Draft::default() };
     Clause { head, draft, aggregated: false, subsumes: false, is_closed: true, span }
 }
 
-fn relation_of(literal: &Literal) -> Option<RelationId> {
-    if let Literal::Atom(atom) | Literal::Negated(atom) = literal { Some(atom.relation) } else { None }
+fn atom_of(literal: &Literal) -> Option<&Atom> {
+    if let Literal::Atom(atom) | Literal::Negated(atom) = literal { Some(atom) } else { None }
 }
 
 /// The relations that a clause reads outside its aggregates.
 fn read_by(clause: &Clause) -> impl Iterator<Item = RelationId> {
-    clause.draft.body.iter().filter_map(relation_of)
+    clause.draft.body.iter().filter_map(atom_of).map(|atom| atom.relation)
 }
 
-type Definitions<'a> = BTreeMap<RelationId, Definition<'a>>;
-
-fn expand_all<'a>(
-    clauses: Vec<Clause<'a>>,
-    done: &Definitions<'a>,
-    relations: &[Relation],
-    may_be_open: bool,
-    expansion: &mut Expansion,
-    report: &mut Report,
-) -> Vec<Clause<'a>> {
-    let mut expanded = Vec::new();
-    for clause in clauses {
-        let counts_items =
-            clause.aggregated && relations[clause.head].aggregate.is_some_and(|it| !it.function.is_extreme());
-        for draft in
-            expand(&clause, counts_items, done, expansion).map_err(|error| report.add(error)).unwrap_or_default()
-        {
-            let mut alternative = Clause { draft, head: clause.head, is_closed: true, ..clause };
-            alternative.draft.unify_records();
-            let mut faults = Report::default();
-            expanded.extend(alternative.ground(may_be_open, expansion, &mut faults).map(|()| alternative));
-            for fault in faults.finish() {
-                let is_here = (clause.span.start..clause.span.end).contains(&fault.span.start);
-                report.add(if is_here { fault } else { fault.with_label(clause.span, "once it is inlined here") });
-            }
-        }
-    }
-    expanded
-}
-
-/// The alternatives that a clause stands for. If it `counts_items`, substitution would change what those are.
-fn expand<'a>(
-    clause: &Clause<'a>,
-    counts_items: bool,
-    done: &Definitions<'a>,
-    expansion: &mut Expansion,
-) -> Result<Vec<Draft<'a>>, Diagnostic> {
-    let mut drafts = vec![Draft { body: Vec::new(), ..clause.draft.clone() }];
-    let open = read_by(clause).filter_map(|relation| done.get(&relation)).filter(|it| it.most_alternatives.is_none());
-    let mut planned = open.fold(1_usize, |product, definition| product.saturating_mul(definition.clauses.len()));
-    for literal in &clause.draft.body {
-        let is_negated = matches!(literal, Literal::Negated(_));
-        let is_wanted = |definition: &&Definition| {
-            let Some(most) = definition.most_alternatives else { return true };
-            let count = planned.saturating_mul(definition.clauses.len());
-            let is_wanted = count <= most && (is_negated || !counts_items);
-            planned = if is_wanted && !is_negated { count } else { planned };
-            is_wanted
-        };
-        let (Some(definition), Literal::Atom(atom) | Literal::Negated(atom)) =
-            (relation_of(literal).and_then(|relation| done.get(&relation)).filter(is_wanted), literal)
-        else {
-            drafts.iter_mut().for_each(|draft| draft.body.push(literal.clone()));
-            continue;
-        };
-        if counts_items && !is_negated && definition.clauses.iter().any(|it| read_by(it).next().is_some()) {
-            let message = "the head of this rule folds its bindings, so the `inline` relations that it reads must be finite, or have no atoms";
-            return Err(Diagnostic::error(clause.span, message).with_hint("give the body a relation of its own"));
-        }
-        let mut next = Vec::new();
-        for draft in drafts {
-            let size = Size::of(&draft.body);
-            let alternatives = if is_negated {
-                substitute_negated(draft, atom, &definition.clauses, clause.span)
-            } else {
-                expansion.spend(size.bytes * definition.clauses.len().saturating_sub(1), clause.span)?;
-                expansion.add_items(definition.clauses.len().saturating_sub(1), clause.span)?;
-                definition.clauses.iter().filter_map(|other| substitute(draft.clone(), atom, other)).collect()
-            };
-            for alternative in alternatives {
-                let grown = Size::of(&alternative.body);
-                expansion.spend(grown.bytes - size.bytes + alternative.variables.origins.len(), clause.span)?;
-                if grown.literals > limits::BODY_LITERALS {
-                    return Err(too_many_literals(clause.span));
+impl<'a> Substitution<'a, '_> {
+    /// The grounded clauses that some clauses stand for.
+    fn apply(&self, clauses: Vec<Clause<'a>>, may_be_open: bool, report: &mut Report) -> Vec<Clause<'a>> {
+        let mut expanded = Vec::new();
+        for clause in clauses {
+            for draft in report.ok(self.alternatives(&clause)).unwrap_or_default() {
+                let mut alternative = Clause { draft, is_closed: true, ..clause };
+                alternative.draft.unify_records();
+                let mut faults = Report::default();
+                expanded.extend(alternative.ground(may_be_open, self.expansion, &mut faults).map(|()| alternative));
+                for fault in faults.finish() {
+                    let is_here = (clause.span.start..clause.span.end).contains(&fault.span.start);
+                    report.add(if is_here { fault } else { fault.with_label(clause.span, "once it is inlined here") });
                 }
-                next.push(alternative);
-            }
-            if next.len() > limits::ALTERNATIVES {
-                let message = format!(
-                    "with its `inline` relations, this clause stands for more than {} rules",
-                    limits::ALTERNATIVES
-                );
-                return Err(Diagnostic::error(clause.span, message)
-                    .with_hint("ground their variables, so that they can be stored"));
             }
         }
-        drafts = next;
+        expanded
     }
-    Ok(drafts)
+
+    /// The alternatives that a clause stands for.
+    fn alternatives(&self, clause: &Clause<'a>) -> Result<Vec<Draft<'a>>, Diagnostic> {
+        let span = clause.span;
+        // Substitution would change the items that such a head folds.
+        let counts_items =
+            clause.aggregated && self.relations[clause.head].aggregate.is_some_and(|it| !it.function.is_extreme());
+        let mut drafts = vec![Draft { body: Vec::new(), ..clause.draft.clone() }];
+        let open = read_by(clause).filter_map(|it| self.done.get(&it)).filter(|it| it.most_alternatives.is_none());
+        let mut planned = open.fold(1_usize, |product, definition| product.saturating_mul(definition.clauses.len()));
+        for literal in &clause.draft.body {
+            let is_negated = matches!(literal, Literal::Negated(_));
+            let is_wanted = |definition: &&Definition| {
+                let Some(most) = definition.most_alternatives else { return true };
+                let count = planned.saturating_mul(definition.clauses.len());
+                let is_wanted = count <= most && (is_negated || !counts_items);
+                planned = if is_wanted && !is_negated { count } else { planned };
+                is_wanted
+            };
+            let definition = atom_of(literal).and_then(|atom| self.done.get(&atom.relation)).filter(is_wanted);
+            let Some((atom, clauses)) = atom_of(literal).zip(definition.map(|it| &it.clauses)) else {
+                drafts.iter_mut().for_each(|draft| draft.body.push(literal.clone()));
+                continue;
+            };
+            if counts_items && !is_negated && clauses.iter().any(|it| read_by(it).next().is_some()) {
+                let message = "the head of this rule folds its bindings, so the `inline` relations that it reads must be finite, or have no atoms";
+                return Err(span.error(message).with_hint("give the body a relation of its own"));
+            }
+            for draft in std::mem::take(&mut drafts) {
+                let size = Size::of(&draft.body);
+                let alternatives = if is_negated {
+                    substitute_negated(draft, atom, clauses, span)
+                } else {
+                    self.expansion.spend(size.bytes * clauses.len().saturating_sub(1), span)?;
+                    self.expansion.add_items(clauses.len().saturating_sub(1), span)?;
+                    clauses.iter().filter_map(|other| substitute(draft.clone(), atom, other)).collect()
+                };
+                for alternative in alternatives {
+                    let grown = Size::of(&alternative.body);
+                    self.expansion.spend(grown.bytes - size.bytes + alternative.variables.origins.len(), span)?;
+                    if grown.literals > limits::BODY_LITERALS {
+                        return Err(too_many_literals(span));
+                    }
+                    drafts.push(alternative);
+                }
+                if drafts.len() > limits::ALTERNATIVES {
+                    let most = limits::ALTERNATIVES;
+                    let message = format!("with its `inline` relations, this clause stands for more than {most} rules");
+                    return Err(span.error(message).with_hint("ground their variables, so that they can be stored"));
+                }
+            }
+        }
+        Ok(drafts)
+    }
 }

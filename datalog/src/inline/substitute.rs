@@ -3,15 +3,14 @@
 use draupnir_ir::{Argument, Atom, Comparison, Expr, Kind, Literal, Span};
 
 use super::Clause;
-use crate::grounding::{Draft, Variables, never};
+use crate::grounding::{Draft, Variables, never, same};
 
 /// The alternatives that a negated atom may become. Past this, the bodies are counted instead, which adds none.
 const NEGATED_ALTERNATIVES: usize = 4;
 
 /// The draft with what one clause says of an atom, unless their literals differ.
 pub(super) fn substitute<'a>(mut draft: Draft<'a>, atom: &Atom, clause: &Clause<'a>) -> Option<Draft<'a>> {
-    let body = instance(atom, &clause.draft, &mut draft.variables, 0)?;
-    draft.body.extend(body);
+    draft.body.extend(instance(atom, &clause.draft, &mut draft.variables, 0)?);
     Some(draft)
 }
 
@@ -19,25 +18,22 @@ pub(super) fn substitute<'a>(mut draft: Draft<'a>, atom: &Atom, clause: &Clause<
 pub(super) fn substitute_negated<'a>(
     mut draft: Draft<'a>,
     atom: &Atom,
-    clauses: &[Clause<'a>],
+    of: &[Clause<'a>],
     span: Span,
 ) -> Vec<Draft<'a>> {
     let mut alternatives: Vec<Vec<Literal>> = vec![Vec::new()];
-    for clause in clauses {
+    for clause in of {
         let first_own = draft.variables.origins.len();
         let Some(body) = instance(atom, &clause.draft, &mut draft.variables, 1) else { continue };
         let has_own = draft.variables.origins.len() > first_own;
         let opposites: Option<Vec<Literal>> = body.iter().map(|literal| opposite(literal, &draft.variables)).collect();
-        match opposites.filter(|it| !has_own && it.len() * alternatives.len() <= NEGATED_ALTERNATIVES) {
-            Some(opposites) => {
-                let with = |earlier: &Vec<Literal>, opposite: &Literal| {
-                    [&earlier[..], std::slice::from_ref(opposite)].concat()
-                };
-                alternatives =
-                    alternatives.iter().flat_map(|earlier| opposites.iter().map(|it| with(earlier, it))).collect();
-            }
-            None => draft.body.extend(never(body, 0, span, &mut draft.variables)),
-        }
+        let Some(opposites) = opposites.filter(|it| !has_own && it.len() * alternatives.len() <= NEGATED_ALTERNATIVES)
+        else {
+            draft.body.extend(never(body, 0, span, &mut draft.variables));
+            continue;
+        };
+        let extended = |earlier: &[Literal]| Vec::from_iter(opposites.chunks(1).map(|it| [earlier, it].concat()));
+        alternatives = alternatives.iter().flat_map(|earlier| extended(earlier)).collect();
     }
     let extended = |literals: Vec<Literal>| Draft { body: [&draft.body[..], &literals].concat(), ..draft.clone() };
     alternatives.into_iter().map(extended).collect()
@@ -57,28 +53,26 @@ fn instance<'a>(atom: &Atom, clause: &Draft<'a>, variables: &mut Variables<'a>, 
     }
     let (terms, mut body) = clause.copy_for(variables, depth, known);
     // `x = x` is how a clause says that it has no use for an argument, which may then be `_`.
-    body.retain(|literal| !matches!(literal, Literal::Compare(Comparison::Same, left @ Expr::Variable(_), right) if left == right));
+    body.retain(|it| !matches!(it, Literal::Compare(Comparison::Same, x @ Expr::Variable(_), other) if x == other));
     for (argument, term) in atom.arguments.iter().zip(terms) {
         let argument = argument.term().filter(|argument| *argument != term);
-        body.extend(argument.map(|argument| Literal::Compare(Comparison::Same, argument, term)));
+        body.extend(argument.map(|argument| same(argument, term)));
     }
     Some(body)
 }
 
 /// The literal that holds just where this one does not, if there is one and it can be tested by itself.
 fn opposite(literal: &Literal, variables: &Variables) -> Option<Literal> {
-    let can_fail = literal.can_fail();
     let (comparison, left, right) = match literal.clone() {
         Literal::Atom(atom) => return Some(Literal::Negated(atom)),
         Literal::Negated(atom) => return Some(Literal::Atom(atom)),
-        Literal::Compare(comparison, left, right) if !can_fail && variables.kind_of(&left) != Kind::Float => {
-            (comparison, left, right)
-        }
+        Literal::Compare(comparison, left, right) => (comparison, left, right),
         _ => return None,
     };
     Some(match comparison {
+        _ if literal.can_fail() || variables.kind_of(&left) == Kind::Float => return None,
         Comparison::Same => Literal::Compare(Comparison::NotEqual, left, right),
-        Comparison::NotEqual => Literal::Compare(Comparison::Same, left, right),
+        Comparison::NotEqual => same(left, right),
         Comparison::Less => Literal::Compare(Comparison::LessOrEqual, right, left),
         Comparison::LessOrEqual => Literal::Compare(Comparison::Less, right, left),
         Comparison::Contains => Literal::Compare(Comparison::NotContains, left, right),

@@ -4,9 +4,8 @@ use std::collections::BTreeMap;
 
 use draupnir_ir::{self as ir, Branch, Field, Form, Kind, Shape, ShapeId};
 
-use super::type_table::TypeTable;
-use super::{Attribute, Type, duplicate, typed, unknown};
-use crate::ast::{Name, TypeDefinition};
+use super::{Attribute, Type, duplicate, unknown};
+use crate::ast::{self, Name, TypeDefinition};
 use crate::report::Report;
 
 #[derive(Default)]
@@ -28,30 +27,42 @@ struct Variant {
     fields: Option<Vec<Attribute>>,
 }
 
+/// A record type, or one branch of an algebraic type.
+#[derive(Clone, Copy)]
+pub(crate) struct Constructor<'a> {
+    pub of: &'a Type,
+    /// The place of the branch among those of its type, or 0 for a record.
+    pub tag: u32,
+    pub fields: &'a [Attribute],
+}
+
+/// Gives the fields of a record or a branch their types, unless one has an error.
+type Typing<'f> = &'f dyn Fn(&[ast::Attribute], &mut Report) -> Option<Vec<Attribute>>;
+
 impl Composites {
-    pub(super) fn declare(types: Vec<(Type, &TypeDefinition)>, table: &TypeTable, report: &mut Report) -> Self {
+    pub(super) fn declare(types: Vec<(Type, &TypeDefinition)>, typed: Typing, report: &mut Report) -> Self {
         let mut composites = Composites::default();
         for (shape, (declared, definition)) in types.into_iter().enumerate() {
             let mut written = match definition {
                 TypeDefinition::Record(fields) => vec![(None, fields)],
-                TypeDefinition::Branches(branches) => {
-                    branches.iter().map(|(name, fields)| (Some(name), fields)).collect()
-                }
+                TypeDefinition::Branches(all) => all.iter().map(|(name, fields)| (Some(name), fields)).collect(),
                 TypeDefinition::Subtype(_) | TypeDefinition::Union(_) => Vec::new(),
             };
             written.sort_by_key(|(name, _)| name.map(|name| &name.text));
-            let variant = |&(name, fields): &(Option<&Name>, &Vec<_>)| Variant {
-                name: name.cloned(),
-                fields: typed("field", fields, table, report),
-            };
-            composites.types.push(Composite { declared, variants: written.iter().map(variant).collect() });
+            let variants = written.iter().map(|it| Variant { name: it.0.cloned(), fields: typed(it.1, report) });
+            composites.types.push(Composite { declared, variants: variants.collect() });
             for (tag, name) in written.iter().filter_map(|&(name, _)| name).enumerate() {
-                if let Some(first) = composites.branches.insert(name.text.clone(), (shape, tag)) {
-                    composites.name(first).inspect(|first| report.add(duplicate("branch", name, first)));
-                }
+                let first = composites.branches.insert(name.text.clone(), (shape, tag));
+                report.extend(first.and_then(|first| Some(duplicate("branch", name, composites.name(first)?.span))));
             }
         }
         composites
+    }
+
+    /// A record or a branch, unless its fields have an error.
+    fn constructor(&self, (shape, tag): (ShapeId, usize)) -> Option<Constructor<'_>> {
+        let Composite { declared, variants } = &self.types[shape];
+        Some(Constructor { of: declared, tag: tag as u32, fields: variants[tag].fields.as_deref()? })
     }
 
     fn name(&self, (shape, tag): (ShapeId, usize)) -> Option<&Name> {
@@ -63,9 +74,9 @@ impl Composites {
         declared.shape.is_some_and(|shape| self.name((shape, 0)).is_none())
     }
 
-    /// The fields of a record type, unless they have an error.
-    pub fn fields(&self, record: &Type) -> Option<&[Attribute]> {
-        self.types[record.shape?].variants[0].fields.as_deref().filter(|_| self.is_record(record))
+    /// The constructor of a record type, unless its fields have an error.
+    pub fn record(&self, of: &Type) -> Option<Constructor<'_>> {
+        self.constructor((of.shape?, 0)).filter(|_| self.is_record(of))
     }
 
     /// The types of the fields of a record type, as a function sees them.
@@ -76,19 +87,18 @@ impl Composites {
 
     /// The names of the branches of a type.
     pub fn branches_of(&self, of: &Type) -> impl Iterator<Item = &str> {
-        of.shape
-            .into_iter()
-            .flat_map(|shape| &self.types[shape].variants)
-            .filter_map(|it| Some(&*it.name.as_ref()?.text))
+        let variants = of.shape.into_iter().flat_map(|shape| &self.types[shape].variants);
+        variants.filter_map(|it| Some(&*it.name.as_ref()?.text))
     }
 
     /// The types of the fields of a type, at any depth.
     fn parts(&self, shape: ShapeId) -> Vec<&Type> {
-        let (mut parts, mut waiting, mut seen) = (Vec::new(), vec![shape], vec![false; self.types.len()]);
+        let mut parts = Vec::new();
+        let mut waiting = vec![shape];
+        let mut seen = vec![false; self.types.len()];
         while let Some(shape) = waiting.pop() {
-            for Attribute { declared, .. } in
-                self.types[shape].variants.iter().flat_map(|it| it.fields.iter().flatten())
-            {
+            let fields = self.types[shape].variants.iter().flat_map(|it| it.fields.iter().flatten());
+            for Attribute { declared, .. } in fields {
                 waiting.extend(declared.shape.filter(|&inner| !std::mem::replace(&mut seen[inner], true)));
                 parts.push(declared);
             }
@@ -107,22 +117,17 @@ impl Composites {
         if let ir::Type::Record(shape) = of { !self.parts(*shape).iter().any(grows) } else { !of.kind().is_interned() }
     }
 
-    /// The type, the tag and the fields of a branch.
-    pub fn find(&self, name: &str) -> Option<(&Type, u32, &[Attribute])> {
-        let &(shape, tag) = self.branches.get(name)?;
-        Some((&self.types[shape].declared, tag as u32, self.types[shape].variants[tag].fields.as_deref()?))
+    /// The branch of that name.
+    pub fn find(&self, name: &str) -> Option<Constructor<'_>> {
+        self.constructor(*self.branches.get(name)?)
     }
 
-    /// The type, the tag and the fields of a branch. If there is no such branch, the report says so.
-    pub fn branch(&self, name: &Name, report: &mut Report) -> Option<(&Type, u32, &[Attribute])> {
+    /// The branch of that name. If there is none, the report says so.
+    pub fn branch(&self, name: &Name, report: &mut Report) -> Option<Constructor<'_>> {
         if !self.branches.contains_key(&name.text) && !report.is_full() {
             let known = self.branches.values().filter_map(|&place| self.name(place));
-            report.add(unknown(
-                "branch",
-                name,
-                known,
-                "a branch is declared in a type, as in `.type T = A {} | B {x: number}`",
-            ));
+            let hint = "a branch is declared in a type, as in `.type T = A {} | B {x: number}`";
+            report.add(unknown("branch", name, known, hint));
         }
         self.find(&name.text)
     }

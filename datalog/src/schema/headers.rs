@@ -2,10 +2,10 @@
 
 use std::rc::Rc;
 
-use draupnir_ir::{Diagnostic, FunctorId, Kind, RelationId, Span};
+use draupnir_ir::{FunctorId, Kind, RelationId, Span};
 
 use super::{Type, TypeTable};
-use crate::ast::{self, Name, TypeName};
+use crate::ast::{self, TypeName};
 use crate::report::Report;
 
 /// A type as the checks see it.
@@ -37,18 +37,14 @@ impl<'t> Header<'t> {
         let mut check = |flowing: &ast::Flowing| {
             let of = Ty::named(&flowing.of, types, report)?;
             if flowing.is_stream && of.is_container() {
-                let error = Diagnostic::error(flowing.of.name.span, "a stream cannot hold containers");
-                report.add(error.with_hint("a record gives an item several fields"));
-                return None;
+                let error = flowing.of.name.span.error("a stream cannot hold containers");
+                return report.fail(error.with_hint("a record gives an item several fields"));
             }
             Some(of)
         };
         let parameters: Vec<_> = written.parameters.iter().map(|(_, of)| check(of)).collect();
-        Some(Self {
-            written,
-            result: check(&written.result)?,
-            parameters: parameters.into_iter().collect::<Option<_>>()?,
-        })
+        let result = check(&written.result)?;
+        Some(Self { written, result, parameters: parameters.into_iter().collect::<Option<_>>()? })
     }
 
     pub fn has_containers(&self) -> bool {
@@ -71,8 +67,7 @@ impl Ty {
             ("vec", [element]) => Some(Ty::vector(element.clone())),
             ("dict", [key, value]) => Some(Ty::Dictionary(Rc::new([key.clone(), value.clone()]))),
             ("vec" | "dict", _) | (_, [_, ..]) => {
-                report.add(Diagnostic::error(name.span, "the types with angle brackets are `vec<T>` and `dict<K, V>`"));
-                None
+                report.fail(name.span.error("the types with angle brackets are `vec<T>` and `dict<K, V>`"))
             }
             _ => types.get(name, report).map(Ty::Declared),
         }
@@ -82,12 +77,9 @@ impl Ty {
         Ty::Vector(Rc::new(element))
     }
 
-    /// The type that rules see. They cannot see a container.
-    pub fn in_rules(&self, types: &TypeTable) -> Option<Type> {
-        if let Ty::Declared(declared) = self {
-            return Some(declared.clone());
-        }
-        types.get(&Name { text: Kind::Number.to_string(), span: Span::default() }, &mut Report::default())
+    /// The type of the program that this type is.
+    pub fn declared(&self) -> Option<&Type> {
+        if let Ty::Declared(declared) = self { Some(declared) } else { None }
     }
 
     pub fn is_container(&self) -> bool {

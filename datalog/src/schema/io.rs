@@ -1,14 +1,16 @@
 //! Understands `.input`, `.output`, `.printsize`, `.limitsize` and `.partial`. No parameter that would change the meaning is ignored.
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 
-use draupnir_ir::{Diagnostic, Format, Io, Origin, Place, Relation, RelationId, Skipped, Span, closest, counted};
+use draupnir_ir::{Diagnostic, Format, Io, Origin, Place, Relation, RelationId, closest, counted};
 
 use super::Schema;
 use crate::ast::{Directive, DirectiveKind, Name, Parameter};
 use crate::limits;
+use crate::pragmas::repeated;
 use crate::report::Report;
+use crate::syntax::integer;
 
 const KEYS: [&str; 15] = [
     "IO",
@@ -42,23 +44,11 @@ const MEDIA: [(&str, Option<Format>); 9] = [
 ];
 
 /// The parameters of one directive.
-#[derive(Default)]
 struct Options {
-    /// What `IO` says: whether the place is a standard stream, and the format unless that is left open.
-    is_standard: bool,
-    format: Option<Format>,
+    /// What the inputs or outputs of all its relations have in common. An empty name stands for each relation's own.
+    io: Io,
     filename: Option<String>,
-    name: Option<String>,
-    delimiter: Option<Vec<u8>>,
-    headers: Option<bool>,
-    is_quoted: Option<bool>,
-    encoding: Option<String>,
-    has_decimal_comma: bool,
     has_objects: bool,
-    compress: bool,
-    fields: Option<Vec<usize>>,
-    skipped: Skipped,
-    is_distinct: bool,
     size_limit: Option<u64>,
     /// The columns of a `.partial`.
     key: Vec<Name>,
@@ -68,71 +58,61 @@ struct Options {
 pub(super) fn attach(directives: &[Directive], schema: &Schema, relations: &mut [Relation], report: &mut Report) {
     let mut written = HashMap::new();
     for directive in directives {
-        let (failures, options) = (report.failures(), Options::of(directive, report));
+        let failures = report.failures();
+        let options = Options::of(directive, report);
         let is_sound = report.failures() == failures;
         for name in &directive.relations {
             let Some(id) = schema.relation(name, report).filter(|_| is_sound) else { continue };
-            match apply(directive.kind, &options, name, id, schema, &mut relations[id]) {
-                Err(error) => report.add(error),
-                Ok(Some(output)) => claim_file(id, output, &mut written, report),
-                Ok(None) => {}
-            }
+            let applied = report.ok(apply(directive.kind, &options, name, schema.is_inline(id), &mut relations[id]));
+            let output = applied.and(relations[id].outputs.last()).filter(|_| directive.kind == DirectiveKind::Output);
+            report.extend(output.and_then(|output| claim_file(id, output, &mut written)));
         }
     }
 }
 
-/// Gives the output, if the directive is one.
-fn apply<'r>(
+fn apply(
     kind: DirectiveKind,
     options: &Options,
     name: &Name,
-    id: RelationId,
-    schema: &Schema,
-    relation: &'r mut Relation,
-) -> Result<Option<&'r Io>, Diagnostic> {
-    let refuse = |fault: &str| Err(Diagnostic::error(name.span, format!("`{}` {fault}", name.text)));
+    is_inline: bool,
+    to: &mut Relation,
+) -> Result<(), Diagnostic> {
+    let refuse = |fault: &str| Err(name.span.error(format!("`{name}` {fault}")));
     match kind {
-        _ if schema.is_inline(id) => return refuse("is `inline`, so it has no tuples to read, write or count"),
-        DirectiveKind::Input if relation.traits.delta_of.is_some() => {
+        _ if is_inline => return refuse("is `inline`, so it has no tuples to read, write or count"),
+        DirectiveKind::Input if to.traits.delta_of.is_some() => {
             return refuse("is a `debug_delta`, and takes no input");
         }
-        DirectiveKind::Input => relation.inputs.push(options.io(name, relation, kind)?),
-        DirectiveKind::Output => {
-            relation.outputs.push(options.io(name, relation, kind)?);
-            return Ok(relation.outputs.last());
-        }
-        DirectiveKind::LimitSize if relation.traits.size_limit.is_some() => {
-            return refuse("has a `.limitsize` already");
-        }
+        DirectiveKind::Input => to.inputs.push(options.io(name, to, kind)?),
+        DirectiveKind::Output => to.outputs.push(options.io(name, to, kind)?),
+        DirectiveKind::LimitSize if to.traits.size_limit.is_some() => return refuse("has a `.limitsize` already"),
         DirectiveKind::LimitSize if options.size_limit.is_none() => return refuse("needs a limit, as in `(n=100)`"),
-        DirectiveKind::LimitSize => relation.traits.size_limit = options.size_limit,
-        DirectiveKind::Partial if relation.traits.partial_key.is_some() => return refuse("has a `.partial` already"),
+        DirectiveKind::LimitSize => to.traits.size_limit = options.size_limit,
+        DirectiveKind::Partial if to.traits.partial_key.is_some() => return refuse("has a `.partial` already"),
         DirectiveKind::Partial if options.key.is_empty() => return refuse("needs at least one column for its key"),
-        DirectiveKind::Partial => relation.traits.partial_key = Some(key_columns(&options.key, relation)?),
-        DirectiveKind::PrintSize if relation.print_size => return refuse("has a `.printsize` already"),
-        DirectiveKind::PrintSize => relation.print_size = true,
+        DirectiveKind::Partial => to.traits.partial_key = Some(key_columns(&options.key, to)?),
+        DirectiveKind::PrintSize if to.print_size => return refuse("has a `.printsize` already"),
+        DirectiveKind::PrintSize => to.print_size = true,
     }
-    Ok(None)
+    Ok(())
 }
 
 fn key_columns(key: &[Name], relation: &Relation) -> Result<Vec<usize>, Diagnostic> {
-    let names = || relation.columns.iter().map(|column| column.name.as_str());
-    let column = |name: &Name| {
-        names().position(|known| known == name.text).ok_or_else(|| {
-            let error = Diagnostic::error(name.span, format!("`{}` has no column `{}`", relation.name, name.text));
-            error.with_hint(format!("its columns are {}", names().collect::<Vec<_>>().join(", ")))
-        })
-    };
-    Ok(key.iter().map(column).collect::<Result<BTreeSet<_>, _>>()?.into_iter().collect())
+    let names: Vec<_> = relation.columns.iter().map(|column| column.name.as_str()).collect();
+    if let Some(name) = key.iter().find(|name| !names.contains(&name.text.as_str())) {
+        let error = name.span.error(format!("`{}` has no column `{name}`", relation.name));
+        return Err(error.with_hint(format!("its columns are {}", names.join(", "))));
+    }
+    Ok((0..names.len()).filter(|&column| key.iter().any(|name| name.text == names[column])).collect())
 }
 
-fn claim_file(id: RelationId, output: &Io, written: &mut HashMap<PathBuf, (RelationId, Io)>, report: &mut Report) {
-    if let Some(file) = output.place.path().filter(|file| !is_device(file))
-        && let Some((other_id, other)) = written.insert(file.clone(), (id, output.clone()))
-        && !other.can_share_with(output, other_id == id)
-    {
-        report.add(shared_file(&file, output.span, other.span));
-    }
+/// Notes the file of an output, and gives a warning if another output that cannot share it has been noted.
+fn claim_file(id: RelationId, output: &Io, written: &mut HashMap<PathBuf, (RelationId, Io)>) -> Option<Diagnostic> {
+    let file = output.place.path().filter(|file| !is_device(file))?;
+    let (other_id, other) = written.insert(file.clone(), (id, output.clone()))?;
+    let warning = output.span.warning(format!("two outputs go to `{}`, which can hold only one", file.display()));
+    let warning = warning.with_label(other.span, "this is the other").with_hint("give each its own `filename`");
+    (!other.can_share_with(output, other_id == id)).then_some(warning)
 }
 
 /// Whether a path names a well-known device, which is written through and never replaced.
@@ -140,174 +120,129 @@ fn is_device(file: &Path) -> bool {
     file.parent().is_some_and(|folder| folder == Path::new("/dev") || folder == Path::new("/dev/fd"))
 }
 
-fn shared_file(file: &Path, span: Span, other: Span) -> Diagnostic {
-    Diagnostic::warning(span, format!("two outputs go to `{}`, which can hold only one", file.display()))
-        .with_label(other, "this is the other")
-        .with_hint("give each its own `filename`")
-}
-
 impl Options {
     fn of(directive: &Directive, report: &mut Report) -> Options {
-        let mut options = Options::default();
+        let io = Io::new(Place::File(String::new()), Origin::Default, String::new(), directive.relations[0].span);
+        let mut options = Options { io, filename: None, has_objects: false, size_limit: None, key: Vec::new() };
         let mut seen = HashMap::new();
-        for parameter in &directive.parameters {
-            let key = &parameter.key;
-            if let Some(first) = seen.insert(&key.text, key.span) {
-                let message = format!("the parameter `{}` is repeated, and the last counts", key.text);
-                report.add(Diagnostic::warning(key.span, message).with_label(first, "this is ignored"));
-            }
-            if let Err(diagnostic) = options.set(parameter, directive.kind) {
-                report.add(diagnostic);
-            }
+        for parameter @ Parameter { key, .. } in &directive.parameters {
+            report.extend(seen.insert(&key.text, key.span).map(|first| repeated("parameter", key, first)));
+            report.ok(options.set(parameter, directive.kind));
         }
-        let is_quoted = options.is_quoted.unwrap_or(matches!(options.format, Some(Format::Csv | Format::Tsv)));
-        if is_quoted && options.delimiter.as_ref().is_some_and(|delimiter| delimiter.contains(&b'"')) {
-            report.add(Diagnostic::error(
-                directive.relations[0].span,
-                "with `rfc4180`, the delimiter cannot hold a `\"`",
-            ));
+        let io = &options.io;
+        let is_quoted = io.is_quoted.unwrap_or(matches!(io.format, Some(Format::Csv | Format::Tsv)));
+        if is_quoted && io.delimiter.as_ref().is_some_and(|delimiter| delimiter.contains(&b'"')) {
+            report.add(io.span.error("with `rfc4180`, the delimiter cannot hold a `\"`"));
         }
         options
     }
 
     fn set(&mut self, parameter: &Parameter, kind: DirectiveKind) -> Result<(), Diagnostic> {
-        let key = &parameter.key;
+        let Parameter { key, value, span } = parameter;
+        let io = &mut self.io;
+        let is_input = kind == DirectiveKind::Input;
         match key.text.as_str() {
             _ if kind == DirectiveKind::Partial => self.key.push(key.clone()),
             "n" if kind == DirectiveKind::LimitSize => self.size_limit = Some(count(parameter, "tuples")?),
-            "IO" => (self.is_standard, self.format) = medium(parameter, kind)?,
+            "IO" => (io.place, io.format) = medium(parameter, is_input)?,
             "filename" | "dbname" => self.filename = Some(text(parameter)?),
-            "name" => self.name = Some(text(parameter)?),
-            "delimiter" => self.delimiter = Some(bytes(parameter)?),
-            "headers" => self.headers = Some(flag(parameter)?),
-            "rfc4180" => self.is_quoted = Some(flag(parameter)?),
-            "encoding" | "decimal" | "skip" | "comments" | "skip_empty" | "distinct"
-                if kind != DirectiveKind::Input =>
-            {
-                return Err(Diagnostic::warning(key.span, format!("this is ignored: `{}` is for `.input`", key.text)));
+            "name" => io.name = text(parameter)?,
+            "delimiter" => io.delimiter = Some(bytes(parameter)?),
+            "headers" => io.headers = Some(flag(parameter)?),
+            "rfc4180" => io.is_quoted = Some(flag(parameter)?),
+            "encoding" | "decimal" | "skip" | "comments" | "skip_empty" | "distinct" if !is_input => {
+                return Err(key.span.warning(format!("this is ignored: `{key}` is for `.input`")));
             }
-            "skip" => self.skipped.lines = count(parameter, "lines")?.try_into().unwrap_or(usize::MAX),
-            "comments" => self.skipped.comments = Some(flag(parameter)?),
-            "skip_empty" => self.skipped.empty = Some(flag(parameter)?),
-            "distinct" => self.is_distinct = flag(parameter)?,
-            "encoding" => self.encoding = Some(text(parameter)?),
-            "decimal" if matches!(&parameter.value[..], b"," | b".") => {
-                self.has_decimal_comma = parameter.value == b","
-            }
-            "decimal" => return Err(Diagnostic::error(parameter.span, "`decimal` must be \",\" or \".\"")),
-            "compress" => self.compress = parameter.value != b"false",
-            "columns" => self.fields = Some(fields(parameter)?).filter(|_| kind == DirectiveKind::Input),
-            "format" if matches!(&parameter.value[..], b"object" | b"list") => {
-                self.has_objects = parameter.value == b"object"
-            }
-            "format" => {
-                return Err(Diagnostic::warning(
-                    parameter.span,
-                    "this is ignored: `format` is `object` or `list`, for JSON",
-                ));
-            }
+            "skip" => io.skipped.lines = count(parameter, "lines")?.try_into().unwrap_or(usize::MAX),
+            "comments" => io.skipped.comments = Some(flag(parameter)?),
+            "skip_empty" => io.skipped.empty = Some(flag(parameter)?),
+            "distinct" => io.is_distinct = flag(parameter)?,
+            "encoding" => io.encoding = Some(text(parameter)?),
+            "decimal" if matches!(&value[..], b"," | b".") => io.has_decimal_comma = value == b",",
+            "decimal" => return Err(invalid(parameter, "must be \",\" or \".\"")),
+            "compress" => io.compress = value != b"false",
+            "columns" => io.fields = Some(fields(parameter)?).filter(|_| is_input),
+            "format" if matches!(&value[..], b"object" | b"list") => self.has_objects = value == b"object",
+            "format" => return Err(span.warning("this is ignored: `format` is `object` or `list`, for JSON")),
             other => {
-                let warning = Diagnostic::warning(key.span, format!("the unknown parameter `{other}` is ignored"));
-                return Err(match closest(other, KEYS) {
-                    Some(meant) => warning.with_hint(format!("did you mean `{meant}`?")),
-                    None => warning.with_hint(format!("the parameters are {}", KEYS.join(", "))),
-                });
+                let warning = key.span.warning(format!("the unknown parameter `{other}` is ignored"));
+                let hint = format!("the parameters are {}", KEYS.join(", "));
+                return Err(warning.with_hint(hint).suggesting(closest(other, KEYS)));
             }
         }
         Ok(())
     }
 
     fn io(&self, written: &Name, relation: &Relation, kind: DirectiveKind) -> Result<Io, Diagnostic> {
-        let format =
-            self.format.map(|it| if it == Format::JsonArrays && self.has_objects { Format::JsonObjects } else { it });
-        let is_lines = format.is_none_or(|format| format.is_text() && format.extension() != "json");
-        let compress = self.compress && is_lines && !self.is_standard && kind == DirectiveKind::Output;
-        let extension = format.map_or(if kind == DirectiveKind::Input { "facts" } else { "csv" }, Format::extension);
-        let (name, arity) = (self.name.as_ref().unwrap_or(&written.text).clone(), relation.columns.len());
-        if let Some(fields) = self.fields.as_ref().filter(|fields| fields.len() < arity) {
-            let (columns, listed) = (counted(arity, "column"), fields.len());
-            return Err(Diagnostic::error(
-                written.span,
-                format!("`{}` has {columns}, but `columns` lists {listed}", written.text),
-            ));
+        let name = if self.io.name.is_empty() { &written.text } else { &self.io.name };
+        let mut io = Io { name: name.clone(), span: written.span, ..self.io.clone() };
+        let arity = relation.columns.len();
+        if let Some(listed) = io.fields.as_ref().map(Vec::len).filter(|&listed| listed < arity) {
+            let columns = counted(arity, "column");
+            return Err(io.span.error(format!("`{written}` has {columns}, but `columns` lists {listed}")));
         }
-        let file = || {
-            self.filename.clone().unwrap_or_else(|| format!("{name}.{extension}{}", if compress { ".gz" } else { "" }))
-        };
-        Ok(Io {
-            place: if self.is_standard { Place::Standard } else { Place::File(file()) },
-            origin: if self.is_standard || self.filename.is_some() { Origin::Program } else { Origin::Default },
-            format,
-            name,
-            delimiter: self.delimiter.clone(),
-            headers: self.headers,
-            is_quoted: self.is_quoted,
-            encoding: self.encoding.clone(),
-            has_decimal_comma: self.has_decimal_comma,
-            fields: self.fields.as_ref().map(|fields| fields[..arity].to_vec()),
-            has_foreign_fields: false,
-            skipped: self.skipped,
-            is_distinct: self.is_distinct,
-            is_counted: false,
-            compress,
-            span: written.span,
-        })
+        io.fields.iter_mut().for_each(|fields| fields.truncate(arity));
+        io.format =
+            io.format.map(|it| if it == Format::JsonArrays && self.has_objects { Format::JsonObjects } else { it });
+        let is_lines = io.format.is_none_or(|format| format.is_text() && format.extension() != "json");
+        io.compress &= is_lines && io.place != Place::Standard && kind == DirectiveKind::Output;
+        io.origin =
+            if io.place == Place::Standard || self.filename.is_some() { Origin::Program } else { Origin::Default };
+        if let Place::File(file) = &mut io.place {
+            let extension =
+                io.format.map_or(if kind == DirectiveKind::Input { "facts" } else { "csv" }, Format::extension);
+            let suffix = if io.compress { ".gz" } else { "" };
+            *file = self.filename.clone().unwrap_or_else(|| format!("{name}.{extension}{suffix}"));
+        }
+        Ok(io)
     }
 }
 
-fn medium(parameter: &Parameter, kind: DirectiveKind) -> Result<(bool, Option<Format>), Diagnostic> {
-    let stream = if kind == DirectiveKind::Input { "stdin" } else { "stdout" };
-    let streams = [(stream, (true, None)), ("json", (true, Some(Format::JsonArrays)))];
-    let (media, given) =
-        (MEDIA.map(|(name, format)| (name, (false, format))).into_iter().chain(streams), text(parameter)?);
-    media.clone().find(|(name, _)| *name == given).map(|(_, medium)| medium).ok_or_else(|| {
-        let names: Vec<&str> = media.map(|(name, _)| name).collect();
-        let hint = closest(&given, names.iter().copied()).map(|meant| format!("did you mean `{meant}`?"));
-        Diagnostic::error(parameter.span, format!("`IO` cannot be `{given}`"))
-            .with_hint(hint.unwrap_or_else(|| format!("it is one of {}", names.join(", "))))
+/// The place and the format that a value of `IO` stands for. A file has no name yet.
+fn medium(parameter: &Parameter, is_input: bool) -> Result<(Place, Option<Format>), Diagnostic> {
+    let given = text(parameter)?;
+    let streams = [(if is_input { "stdin" } else { "stdout" }, None), ("json", Some(Format::JsonArrays))];
+    let find = |media: &[(&str, Option<Format>)], place| Some((place, media.iter().find(|it| it.0 == given)?.1));
+    find(&MEDIA, Place::File(String::new())).or(find(&streams, Place::Standard)).ok_or_else(|| {
+        let names: Vec<&str> = MEDIA.iter().chain(&streams).map(|it| it.0).collect();
+        let error = invalid(parameter, &format!("cannot be `{given}`"));
+        error.with_hint(format!("it is one of {}", names.join(", "))).suggesting(closest(&given, names))
     })
 }
 
+/// The error for the value of a parameter.
+fn invalid(parameter: &Parameter, fault: &str) -> Diagnostic {
+    parameter.span.error(format!("`{}` {fault}", parameter.key))
+}
+
 fn count(parameter: &Parameter, things: &str) -> Result<u64, Diagnostic> {
-    let text = text(parameter)?;
-    let (digits, radix) = [("0x", 16), ("0b", 2)]
-        .into_iter()
-        .find_map(|(prefix, radix)| Some((text.strip_prefix(prefix)?, radix)))
-        .unwrap_or((&text, 10));
-    u64::from_str_radix(digits, radix).map_err(|_| {
-        Diagnostic::error(parameter.span, format!("`{}` must be a number of {things}", parameter.key.text))
-    })
+    let count = integer(text(parameter)?.as_bytes()).and_then(|count| count.try_into().ok());
+    let is_signed = parameter.value.contains(&b'-');
+    count.filter(|_| !is_signed).ok_or_else(|| invalid(parameter, &format!("must be a number of {things}")))
 }
 
 fn fields(parameter: &Parameter) -> Result<Vec<usize>, Diagnostic> {
     let fields: Result<_, _> =
-        text(parameter)?.split(':').map(|field| field.trim().parse::<u16>().map(usize::from)).collect();
-    fields.map_err(|_| {
-        Diagnostic::error(parameter.span, "`columns` must be numbers from 0 to 65535 between colons, such as \"2:0\"")
-    })
+        text(parameter)?.split(':').map(|it| it.trim().parse::<u16>().map(usize::from)).collect();
+    fields.map_err(|_| invalid(parameter, "must be numbers from 0 to 65535 between colons, such as \"2:0\""))
 }
 
 fn flag(parameter: &Parameter) -> Result<bool, Diagnostic> {
-    match &parameter.value[..] {
-        b"true" => Ok(true),
-        b"false" => Ok(false),
-        _ => Err(Diagnostic::error(parameter.span, format!("`{}` must be `true` or `false`", parameter.key.text))),
-    }
+    let value = str::from_utf8(&parameter.value).ok().and_then(|value| value.parse().ok());
+    value.ok_or_else(|| invalid(parameter, "must be `true` or `false`"))
 }
 
 fn text(parameter: &Parameter) -> Result<String, Diagnostic> {
-    String::from_utf8(bytes(parameter)?)
-        .map_err(|_| Diagnostic::error(parameter.span, format!("`{}` must be UTF-8", parameter.key.text)))
+    String::from_utf8(bytes(parameter)?).map_err(|_| invalid(parameter, "must be UTF-8"))
 }
 
 /// The value, in which the dialect decodes four escapes a second time: `"\\t"` is a tab too.
 fn bytes(parameter: &Parameter) -> Result<Vec<u8>, Diagnostic> {
     if parameter.value.is_empty() {
-        return Err(Diagnostic::error(parameter.span, format!("`{}` cannot be empty", parameter.key.text)));
+        return Err(invalid(parameter, "cannot be empty"));
     }
     if parameter.value.len() > limits::PARAMETER_BYTES {
-        let message = format!("`{}` is longer than {} bytes", parameter.key.text, limits::PARAMETER_BYTES);
-        return Err(Diagnostic::error(parameter.span, message));
+        return Err(invalid(parameter, &format!("is longer than {} bytes", limits::PARAMETER_BYTES)));
     }
     let mut decoded = Vec::new();
     let mut rest = &parameter.value[..];

@@ -1,37 +1,32 @@
 //! What the qualifiers of a relation ask for, and which of them go together.
 
-use draupnir_ir::{Diagnostic, Kind, Relation, RelationId, Span, Traits};
+use std::collections::BTreeSet;
 
-use super::{Attribute, Schema};
+use draupnir_ir::{Kind, Relation, RelationId, Span, Traits};
+
+use super::{Attribute, Schema, unknown};
 use crate::ast::{Name, Qualifiers};
-use crate::expansion::Expansion;
 use crate::pragmas::Pragmas;
 use crate::report::Report;
 
 impl Schema<'_> {
     /// Gives a `debug_delta` its columns, and returns the relation that it observes.
-    pub(super) fn observe(
-        &mut self,
-        id: RelationId,
-        expansion: &mut Expansion,
-        report: &mut Report,
-    ) -> Option<RelationId> {
+    pub(super) fn observe(&mut self, id: RelationId, report: &mut Report) -> Option<RelationId> {
         let name = self.entries[id].declaration.delta_of.as_ref()?;
         let observed = self.relation(name, report)?;
         if self.entries[observed].declaration.delta_of.is_some() || self.is_inline(observed) {
-            report
-                .add(Diagnostic::error(name.span, format!("`{}` has no rounds for `debug_delta` to show", name.text)));
-            return None;
+            return report.fail(name.span.error(format!("`{name}` has no rounds for `debug_delta` to show")));
         }
         let columns = self.entries[observed].attributes.clone()?;
-        expansion.spend(columns.len(), name.span).map_err(|error| report.add(error)).ok()?;
-        let declared = self.types.get(&Name { text: Kind::Unsigned.to_string(), span: name.span }, report)?;
+        report.ok(self.expansion.spend(columns.len(), name.span))?;
+        let declared = self.types.primitive(Kind::Unsigned)?;
         let round = Attribute { name: Name { text: "<iteration>".into(), span: name.span }, declared, lattice: None };
         let plain = columns.iter().map(|column| Attribute { lattice: None, ..column.clone() });
         self.entries[id].attributes = Some(plain.chain([round]).collect());
         Some(observed)
     }
 
+    /// The traits that a declaration asks for. `delta_of` is the relation that a `debug_delta` observes.
     pub(super) fn traits(
         &self,
         id: RelationId,
@@ -39,61 +34,41 @@ impl Schema<'_> {
         pragmas: &Pragmas,
         report: &mut Report,
     ) -> Traits {
-        let (name, qualifiers) = (&self.names[id].text, self.qualifiers(id));
+        let name = &self.entries[id].name.text;
+        let qualifiers = self.qualifiers(id);
         let magic = match qualifiers {
             _ if qualifiers.no_magic.is_some() || pragmas.lists("magic-transform-exclude", name) => Some(false),
             _ => (qualifiers.magic.is_some() || pragmas.lists("magic-transform", name)).then_some(true),
         };
         let Some(attributes) = &self.entries[id].attributes else { return Traits::default() };
-        if let Some(span) = qualifiers.eqrel {
-            match &self.entries[id].declaration.attributes[..] {
-                [first, second] if first.type_name.text == second.type_name.text => {}
-                _ => report.add(Diagnostic::error(span, "an `eqrel` must have two columns of one type")),
-            }
+        let written = &self.entries[id].declaration.attributes[..];
+        let is_pair = matches!(written, [first, second] if first.type_name.text == second.type_name.text);
+        if let Some(span) = qualifiers.eqrel.filter(|_| !is_pair) {
+            report.add(span.error("an `eqrel` must have two columns of one type"));
         }
+        let names = || attributes.iter().map(|attribute| &attribute.name);
         let mut column = |key: &Name| {
-            let column = attributes.iter().position(|attribute| attribute.name.text == key.text);
-            if column.is_none() {
-                let known = attributes.iter().map(|attribute| &attribute.name);
-                report.add(super::unknown(
-                    "attribute",
-                    key,
-                    known,
-                    "a `choice-domain` names attributes of its relation",
-                ));
-            }
-            column
+            let error = || unknown("attribute", key, names(), "a `choice-domain` names attributes of its relation");
+            names().position(|name| name.text == key.text).or_else(|| report.fail(error()))
         };
-        let mut choice_keys: Vec<Vec<usize>> =
-            qualifiers.choice_domain.iter().map(|key| key.iter().filter_map(&mut column).collect()).collect();
-        for key in &mut choice_keys {
-            key.sort_unstable();
-            key.dedup();
-        }
-        if let Some([lattice, _]) =
-            attributes.array_windows().find(|[one, next]| one.lattice.is_some() && next.lattice.is_none())
-        {
-            report.add(Diagnostic::error(lattice.name.span, "lattice columns must come last"));
-        }
+        let mut columns = |key: &[Name]| Vec::from_iter(key.iter().filter_map(&mut column).collect::<BTreeSet<_>>());
+        let choice_keys = qualifiers.choice_domain.iter().map(|key| columns(key)).collect();
+        let early = attributes.array_windows().find(|[one, next]| one.lattice.is_some() && next.lattice.is_none());
+        report.extend(early.map(|[lattice, _]| lattice.name.span.error("lattice columns must come last")));
         let lattices = attributes.iter().filter_map(|attribute| attribute.lattice);
         let lattice_joins: Vec<_> = lattices.map(|lattice| self.functors.lattices[lattice].join).collect();
         if let Some(span) = qualifiers.brie.filter(|_| !lattice_joins.is_empty()) {
-            report.add(Diagnostic::error(span, "a relation with a lattice column cannot be a `brie`"));
+            report.add(span.error("a relation with a lattice column cannot be a `brie`"));
         }
-        Traits {
-            is_equivalence: qualifiers.eqrel.is_some(),
-            choice_keys,
-            lattice_joins,
-            is_inline: self.is_inline(id),
-            delta_of,
-            magic,
-            ..Traits::default()
-        }
+        let is_equivalence = qualifiers.eqrel.is_some();
+        let is_inline = self.is_inline(id);
+        Traits { is_equivalence, choice_keys, lattice_joins, is_inline, delta_of, magic, ..Traits::default() }
     }
 
     /// Refuses traits that exclude each other, once the clauses are known. `subsumption` is the place of one.
     pub fn check_traits(&self, id: RelationId, relation: &Relation, subsumption: Option<Span>, report: &mut Report) {
-        let (traits, Qualifiers { btree, brie, btree_delete, .. }) = (&relation.traits, self.qualifiers(id));
+        let traits = &relation.traits;
+        let Qualifiers { btree, brie, btree_delete, .. } = self.qualifiers(id);
         let exclusive = [
             (traits.is_equivalence, "an `eqrel`"),
             (!traits.lattice_joins.is_empty(), "a lattice column"),
@@ -102,23 +77,18 @@ impl Schema<'_> {
             (!traits.choice_keys.is_empty(), "a `choice-domain`"),
             (subsumption.is_some() && traits.choice_keys.is_empty(), "a subsumption"),
         ];
-        if let [first, second, ..] =
-            exclusive.into_iter().filter_map(|(holds, what)| holds.then_some(what)).collect::<Vec<_>>()[..]
-        {
-            let error =
-                Diagnostic::error(relation.span, format!("`{}` cannot combine {first} with {second}", relation.name));
+        let mut present = exclusive.into_iter().filter_map(|(holds, what)| holds.then_some(what));
+        if let Some((first, second)) = present.next().zip(present.next()) {
+            let error = relation.span.error(format!("`{}` cannot combine {first} with {second}", relation.name));
             report.add(error.with_hint("give each a relation of its own"));
         }
-        match (subsumption, btree.or(*brie), *btree_delete) {
-            (Some(clause), Some(span), _) => {
-                let error = Diagnostic::error(span, "a relation with a subsumption can only be a `btree_delete`");
-                report.add(error.with_label(clause, "this is the subsumption").with_hint("remove the qualifier"));
-            }
-            (None, _, Some(span)) => {
-                let warning = Diagnostic::warning(span, "`btree_delete` has no use without a subsumption rule");
-                report.add(warning.named("no-subsumptive-rule"));
-            }
-            _ => {}
+        if let Some((clause, span)) = subsumption.zip(btree.or(*brie)) {
+            let error = span.error("a relation with a subsumption can only be a `btree_delete`");
+            report.add(error.with_label(clause, "this is the subsumption").with_hint("remove the qualifier"));
+        }
+        if let Some(span) = btree_delete.filter(|_| subsumption.is_none()) {
+            let warning = span.warning("`btree_delete` has no use without a subsumption rule");
+            report.add(warning.named("no-subsumptive-rule"));
         }
     }
 }

@@ -6,8 +6,8 @@ use draupnir_ir::{Components, Diagnostic, Kind, Span};
 
 use super::composites::Composites;
 use super::types::{Interval, Type};
-use super::{duplicate, unknown};
-use crate::ast::{Name, TypeDeclaration, TypeDefinition};
+use super::{Attribute, duplicate, unknown};
+use crate::ast::{self, Name, TypeDeclaration, TypeDefinition};
 use crate::expansion::Expansion;
 use crate::report::Report;
 
@@ -15,6 +15,7 @@ use crate::report::Report;
 const PRIMITIVES: [Kind; 4] = [Kind::Number, Kind::Unsigned, Kind::Float, Kind::Symbol];
 
 /// The types by name.
+#[derive(Default)]
 pub(crate) struct TypeTable {
     indices: HashMap<String, usize>,
     names: Vec<Name>,
@@ -39,9 +40,8 @@ impl Outline {
 }
 
 impl TypeTable {
-    pub fn declare(declarations: &[TypeDeclaration], expansion: &mut Expansion, report: &mut Report) -> Self {
-        let (indices, names, types, composites) = Default::default();
-        let mut table = TypeTable { indices, names, types, composites };
+    pub fn declare(declarations: &[TypeDeclaration], expansion: &Expansion, report: &mut Report) -> Self {
+        let mut table = TypeTable::default();
         let definitions = table.enter_names(declarations, report);
         let uses: Vec<Vec<usize>> = (definitions.iter())
             .map(|&definition| mentions(definition).iter().filter_map(|name| table.index(name, report)).collect())
@@ -52,14 +52,13 @@ impl TypeTable {
         for component in Components::of(&uses).members {
             let index = component[0];
             if component.len() > 1 || uses[index].contains(&index) {
-                for name in component.iter().map(|&member| &table.names[member]) {
-                    report.add(Diagnostic::error(name.span, format!("the type `{}` is defined by itself", name.text)));
-                }
+                let names = component.iter().map(|&member| &table.names[member]);
+                report.extend(names.map(|name| name.span.error(format!("the type `{name}` is defined by itself"))));
                 continue;
             }
             let parts: Vec<_> = uses[index].iter().filter_map(|&part| outlines[part]).collect();
             if parts.len() == mentions(definitions[index]).len() {
-                outlines[index] = outline(index, definitions[index], &parts).map_err(|error| report.add(error)).ok();
+                outlines[index] = report.ok(outline(index, definitions[index], &parts));
                 order.extend(outlines[index].map(|outline| (index, outline)));
             }
         }
@@ -80,11 +79,31 @@ impl TypeTable {
                 }
                 (Outline::Node(node, Kind::Record), _) => table.types[node].clone(),
                 (Outline::Node(node, kind), _) => Some(Type::union(&name.text, kind, vec![intervals[node]])),
-                (Outline::Union(kind), _) => table.union(index, kind, &uses[index], expansion, report),
+                (Outline::Union(kind), _) => table.union(name, kind, &uses[index], expansion, report),
             };
         }
-        table.composites = Composites::declare(composites, &table, report);
+        table.composites = Composites::declare(composites, &|it, report| table.attributes("field", it, report), report);
         table
+    }
+
+    /// Attributes or fields with their types, unless one has none.
+    pub(super) fn attributes(
+        &self,
+        what: &str,
+        written: &[ast::Attribute],
+        report: &mut Report,
+    ) -> Option<Vec<Attribute>> {
+        let mut seen = HashMap::new();
+        let typed = written.iter().filter_map(|ast::Attribute { name, type_name, .. }| {
+            report.extend(seen.insert(&name.text, name.span).map(|first| duplicate(what, name, first)));
+            Some(Attribute { name: name.clone(), declared: self.get(type_name, report)?, lattice: None })
+        });
+        Some(typed.collect::<Vec<_>>()).filter(|all| all.len() == written.len())
+    }
+
+    /// The primitive type of a kind.
+    pub(super) fn primitive(&self, kind: Kind) -> Option<Type> {
+        self.types[PRIMITIVES.iter().position(|&primitive| primitive == kind)?].clone()
     }
 
     /// The type of that name. If there is none, the report says why.
@@ -117,8 +136,8 @@ impl TypeTable {
         let mut definitions = Vec::new();
         for (name, definition) in primitives.into_iter().chain(declared) {
             match self.indices.get(&name.text) {
-                Some(&first) if first >= PRIMITIVES.len() => report.add(duplicate("type", &name, &self.names[first])),
-                Some(_) => report.add(Diagnostic::error(name.span, format!("`{}` is a primitive type", name.text))),
+                Some(&at) if at >= PRIMITIVES.len() => report.add(duplicate("type", &name, self.names[at].span)),
+                Some(_) => report.add(name.span.error(format!("`{name}` is a primitive type"))),
                 None => {
                     self.indices.insert(name.text.clone(), self.names.len());
                     self.names.push(name);
@@ -129,19 +148,11 @@ impl TypeTable {
         definitions
     }
 
-    fn union(
-        &self,
-        index: usize,
-        kind: Kind,
-        parts: &[usize],
-        expansion: &mut Expansion,
-        report: &mut Report,
-    ) -> Option<Type> {
-        let name = &self.names[index];
+    fn union(&self, name: &Name, kind: Kind, of: &[usize], expansion: &Expansion, report: &mut Report) -> Option<Type> {
         let mut members = Vec::new();
-        for &part in parts {
+        for &part in of {
             let part = self.types[part].as_ref()?;
-            expansion.spend(part.members.len(), name.span).map_err(|error| report.add(error)).ok()?;
+            report.ok(expansion.spend(part.members.len(), name.span))?;
             members.extend_from_slice(&part.members);
         }
         Some(Type::union(&name.text, kind, members))
@@ -163,28 +174,24 @@ fn outline(index: usize, definition: Option<&TypeDefinition>, parts: &[Outline])
         (Some(TypeDefinition::Record(_) | TypeDefinition::Branches(_)), _) => Ok(Outline::Node(index, Kind::Record)),
         (None, _) => Ok(Outline::Node(index, PRIMITIVES[index])),
         (Some(TypeDefinition::Subtype(base)), [Outline::Node(_, Kind::Record)]) => {
-            let error = Diagnostic::error(
-                base.span,
-                format!("`{}` is a record or algebraic, and cannot have a subtype", base.text),
-            );
+            let error = base.span.error(format!("`{base}` is a record or algebraic, and cannot have a subtype"));
             Err(error.with_hint("`=` in the place of `<:` gives it another name"))
         }
         (Some(TypeDefinition::Subtype(_)), &[Outline::Node(_, kind)]) => Ok(Outline::Node(index, kind)),
         (Some(TypeDefinition::Subtype(base)), _) => {
-            let error = Diagnostic::error(base.span, format!("the union `{}` cannot have a subtype", base.text));
+            let error = base.span.error(format!("the union `{base}` cannot have a subtype"));
             Err(error.with_hint("declare a subtype of one of its members"))
         }
         (Some(TypeDefinition::Union(_)), &[synonym]) => Ok(synonym),
         (Some(TypeDefinition::Union(members)), _) => {
             if let Some(at) = parts.iter().position(|part| part.kind() == Kind::Record) {
-                let error = Diagnostic::error(members[at].span, "a union cannot hold a record or an algebraic type");
+                let error = members[at].span.error("a union cannot hold a record or an algebraic type");
                 return Err(error.with_hint("an algebraic type can: `.type T = A {a: ...} | B {b: ...}`"));
             }
             let kind = parts[0].kind();
             let Some(odd) = parts.iter().position(|part| part.kind() != kind) else { return Ok(Outline::Union(kind)) };
-            Err(Diagnostic::error(members[odd].span, "the members of a union must have one primitive type")
-                .with_label(members[0].span, format!("this is over `{kind}`"))
-                .with_label(members[odd].span, format!("this is over `{}`", parts[odd].kind())))
+            let labels = [0, odd].map(|at| (members[at].span, format!("this is over `{}`", parts[at].kind())));
+            Err(members[odd].span.error("the members of a union must have one primitive type").with_labels(labels))
         }
     }
 }

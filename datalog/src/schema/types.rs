@@ -29,7 +29,7 @@ pub(crate) struct Type {
 impl Type {
     /// The union of intervals in any order, of which any two are disjoint or nested.
     pub(super) fn union(name: &str, kind: Kind, mut members: Vec<Interval>) -> Type {
-        members.sort();
+        members.sort_unstable();
         members.dedup_by(|inner, outer| inner.first <= outer.last);
         Type { name: name.into(), kind, stored: kind, shape: None, members: members.into() }
     }

@@ -44,17 +44,14 @@ impl Advisor<'_> {
         members: &[RelationId],
         obstacles: &[&Dependency],
         relations: &[Relation],
-        passes: impl Fn(Vec<u8>) -> bool,
+        passes: &dyn Fn(Vec<u8>) -> bool,
     ) -> Option<String> {
         let members: HashMap<_, _> = members.iter().map(|&id| (relations[id].name.as_str(), &relations[id])).collect();
         let is_member = |head: &Atom| members.contains_key(&*head.relation.text);
         let rules: Vec<_> = self.rules.iter().filter(|rule| rule.heads.iter().any(is_member)).collect();
-        let is_special = |it: &&Relation| {
-            it.traits.is_equivalence || !it.traits.choice_keys.is_empty() || !it.traits.lattice_joins.is_empty()
-        };
+        let is_special = members.values().any(|it| it.traits.has_own_semantics());
         let bytes = rules.iter().fold(0_u32, |sum, rule| sum.saturating_add(rule.span.end - rule.span.start));
-        if bytes > RECURSION_BYTES || members.values().any(is_special) || rules.iter().any(|it| it.dominating.is_some())
-        {
+        if bytes > RECURSION_BYTES || is_special || rules.iter().any(|it| it.dominating.is_some()) {
             return None;
         }
         let sole_rule = |name: &str| {
@@ -80,19 +77,17 @@ impl Advisor<'_> {
             return None;
         }
 
-        let mut edits: Vec<_> =
-            refused.iter().zip(&rewrites).map(|(rule, it)| (rule.span, it.text(self.sources))).collect();
-        edits.sort();
+        let texts = refused.iter().zip(&rewrites).map(|(rule, it)| (rule.span, it.text(self.sources)));
+        let mut edits: Vec<_> = texts.collect();
+        edits.sort_unstable();
         edits.dedup();
         if !passes(self.edited(&edits)?) {
             return None;
         }
         let shown: String = edits.iter().map(|(_, text)| format!("\n    {text}")).collect();
         let best = if function == Fold::Min { "least" } else { "greatest" };
-        let others = match members.len() > helpers.len() + 1 {
-            true => ";\nother relations in the cycle keep what they derived from a value that was later beaten",
-            false => "",
-        };
+        let beaten = ";\nother relations in the cycle keep what they derived from a value that was later beaten";
+        let others = if members.len() > helpers.len() + 1 { beaten } else { "" };
         Some(format!(
             "`{function}` may be recursive in a head, so write:{shown}\n\
              the relation then keeps the {best} value of each group, among its facts and other rules too{others}"
@@ -101,7 +96,9 @@ impl Advisor<'_> {
 
     /// The text with some ascending spans replaced.
     fn edited(&self, edits: &[(Span, String)]) -> Option<Vec<u8>> {
-        let (original, mut text, mut end) = (self.sources.text(edits.first()?.0.file), Vec::new(), 0);
+        let original = self.sources.text(edits.first()?.0.file);
+        let mut text = Vec::new();
+        let mut end = 0;
         for (span, replacement) in edits {
             text.extend(original.get(end..span.start as usize)?);
             text.extend(replacement.bytes());
@@ -138,15 +135,12 @@ impl Advisor<'_> {
 
     /// The function of the outermost aggregate around an atom.
     fn fold_around(&self, atom: Span) -> Option<Fold> {
-        let (rule, mut found) = (self.rules.iter().find(|rule| rule.span.contains(atom))?, None);
-        let mut visit = |term: &Term| {
-            term.walk(&mut |part| match &part.kind {
-                TermKind::Aggregate(it) if part.span.contains(atom) => _ = found.get_or_insert(it.function),
-                _ => {}
-            });
-        };
-        rule.heads.iter().flat_map(|head| &head.arguments).for_each(&mut visit);
-        rule.body.for_each_term(&mut visit);
+        let rule = self.rules.iter().find(|rule| rule.span.contains(atom))?;
+        let mut found = None;
+        let mut visit =
+            |part: &Term| found = found.or(part.aggregate().filter(|_| part.span.contains(atom)).map(|it| it.function));
+        rule.heads.iter().flat_map(|head| &head.arguments).for_each(|term| term.walk(&mut visit));
+        rule.body.for_each_term(&mut |term| term.walk(&mut visit));
         found
     }
 }

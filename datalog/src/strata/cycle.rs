@@ -35,9 +35,11 @@ impl<'a> Cycle<'a> {
 
     /// An error at the first step that marks each of the others. Its hint names the cycle, and goes on with `advice`.
     pub fn error(&self, message: String, advice: &str, relations: &[Relation]) -> Diagnostic {
-        let (steps, name) = (&self.0, |id: RelationId| &relations[id].name);
+        let steps = &self.0;
+        let name = |id: RelationId| &relations[id].name;
         let hidden = if steps.len() > 2 * END + 1 { END..steps.len() - END } else { 0..0 };
-        let (mut error, mut path) = (Diagnostic::error(steps[0].span, message), name(steps[0].head).clone());
+        let mut error = steps[0].span.error(message);
+        let mut path = name(steps[0].head).clone();
         for (index, step) in steps.iter().enumerate().filter(|(index, _)| !hidden.contains(index)) {
             if index == hidden.end && !hidden.is_empty() {
                 path += &format!(" -> ({} more) -> {}", hidden.len() - 1, name(step.head));
@@ -53,9 +55,7 @@ impl<'a> Cycle<'a> {
             let number = if steps.len() > 1 { format!("step {}: ", index + 1) } else { String::new() };
             error = error.with_label(step.span, format!("{number}`{}` {verb} `{}`", name(step.head), name(step.read)));
         }
-        error.with_hint(format!(
-            "`{}` must be complete first, but is in the cycle {path}\n{advice}",
-            name(steps[0].read)
-        ))
+        let read = name(steps[0].read);
+        error.with_hint(format!("`{read}` must be complete first, but is in the cycle {path}\n{advice}"))
     }
 }

@@ -49,9 +49,7 @@ pub(crate) fn stratify(
     report: &mut Report,
 ) -> Vec<Stratum> {
     let mut edges = vec![Vec::new(); relations.len()];
-    for dependency in dependencies {
-        edges[dependency.head].push(dependency.read);
-    }
+    dependencies.iter().for_each(|dependency| edges[dependency.head].push(dependency.read));
     let Components { members, index } = Components::of(&edges);
     let mut strata: Vec<_> = members.into_iter().map(|relations| Stratum { relations, recursive: false }).collect();
     let mut within: BTreeMap<usize, Vec<&Dependency>> = BTreeMap::new();
@@ -71,7 +69,7 @@ pub(crate) fn stratify(
         let rewritten = advisor.errors_of.filter(|_| place < rewrites).and_then(|errors_of| {
             let obstacles: Vec<_> = steps.iter().copied().filter(|step| fault(step).is_some()).collect();
             let is_unrelated = |error: &String| error != message && refusals.iter().any(|other| other.2 == *error);
-            let passes = |text| errors_of(text).iter().all(is_unrelated);
+            let passes = &|text| errors_of(text).iter().all(is_unrelated);
             advisor.rewritten(&strata[index[first.head]].relations, &obstacles, relations, passes)
         });
         let advice = rewritten.unwrap_or_else(|| advisor.general(first, &relations[first.head]));

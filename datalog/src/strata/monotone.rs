@@ -44,7 +44,9 @@ struct Open<'t>(HashSet<&'t str>);
 impl<'t> Open<'t> {
     /// None if the body could reject a value that is better than one that it accepts.
     fn of(step: &Step<'t>, columns: &Columns, function: Fold) -> Option<Self> {
-        let (mut open, mut fixed, mut tests) = (Open(HashSet::new()), HashSet::new(), Vec::new());
+        let mut open = Open(HashSet::new());
+        let mut fixed = HashSet::new();
+        let mut tests = Vec::new();
         for &literal in &step.body {
             let Formula::Atom(atom) = literal else {
                 tests.push((!literal.reads(&|name| columns.contains_key(name))).then_some(literal)?);

@@ -3,7 +3,7 @@
 
 use std::ops::RangeInclusive;
 
-use draupnir_ir::{Diagnostic, Program, RelationId, Span, counted};
+use draupnir_ir::{Program, RelationId, Span, counted};
 
 use crate::ast::Plan;
 use crate::report::Report;
@@ -30,13 +30,12 @@ pub(crate) fn check_recursion(clauses: &[Sensitive], program: &Program, report: 
         members.relations.iter().for_each(|&member| stratum[member] = index);
     }
     let needed = program.needed_relations();
-    let mut is_empty: Vec<bool> =
-        program.relations.iter().map(|it| it.facts.is_empty() && it.inputs.is_empty()).collect();
+    let mut is_empty = Vec::from_iter(program.relations.iter().map(|it| it.facts.is_empty() && it.inputs.is_empty()));
     program.rules.iter().for_each(|rule| is_empty[rule.head] = false);
     for Sensitive { plans, lengths, has_versions, counter, head, atoms } in clauses {
         let recursive = atoms.iter().filter(|&&atom| stratum[atom] == stratum[*head]).count();
         if let Some(span) = counter.filter(|_| recursive > 0) {
-            let error = Diagnostic::error(span, "a recursive rule cannot use `autoinc()`");
+            let error = span.error("a recursive rule cannot use `autoinc()`");
             report.add(error.with_hint("each value is new, so the recursion would never end"));
         }
         // A program that macros configure may leave a plan on a rule that never runs, and is then no longer recursive.
@@ -53,7 +52,7 @@ pub(crate) fn check_recursion(clauses: &[Sensitive], program: &Program, report: 
             } else {
                 continue;
             };
-            report.add(Diagnostic::error(plan.span, message).with_hint("a plan changes nothing here, so it can go"));
+            report.add(plan.span.error(message).with_hint("a plan changes nothing here, so it can go"));
         }
     }
 }

@@ -33,22 +33,23 @@ enum Slot<'t> {
 /// From the names of one scope to the keys that they stand for.
 type Keys<'t> = HashMap<&'t str, &'t str>;
 
+/// Gives the rule of a relation that has just one, and no facts or input.
+type SoleRule<'f, 't> = &'f dyn Fn(&str) -> Option<&'t Rule>;
+
 impl<'t> Rewrite<'t> {
-    /// `sole_rule` gives the rule of a relation that has just one, and no facts or input.
-    pub fn of(rule: &'t Rule, sole_rule: &impl Fn(&str) -> Option<&'t Rule>) -> Option<Self> {
+    pub fn of(rule: &'t Rule, sole_rule: SoleRule<'_, 't>) -> Option<Self> {
         let ([head], None) = (&rule.heads[..], &rule.dominating) else { return None };
         let body = rule.body.conjuncts();
         head.arguments.iter().enumerate().find_map(|(column, term)| {
-            if let TermKind::Aggregate(aggregate) = &term.kind {
+            if let Some(aggregate) = term.aggregate() {
                 return Self::of_fold(head, column, aggregate, body.clone());
             }
             let value = term.variable()?;
             let mentions: Vec<_> = (0..body.len()).filter(|&index| body[index].variables().contains(&value)).collect();
             let without = |index: usize| [&body[..index], &body[index + 1..]].concat();
+            let is_value = &|it: &Term| it.variable() == Some(value);
             match mentions[..] {
-                [only] => {
-                    Self::of_fold(head, column, equated(body[only], |it| it.variable() == Some(value))?, without(only))
-                }
+                [only] => Self::of_fold(head, column, equated(body[only], is_value)?, without(only)),
                 [one, other] => [(one, other), (other, one)].into_iter().find_map(|(source, test)| {
                     let Formula::Atom(source) = body[source] else { return None };
                     Self::of_selection(head, column, source, body[test], without(test), sole_rule)
@@ -63,7 +64,8 @@ impl<'t> Rewrite<'t> {
         let operand = aggregate.target.as_ref().filter(|_| aggregate.function.is_extreme())?;
         let mut outside: HashSet<_> = others(head, column).flat_map(Term::variables).collect();
         outside.extend(outer.iter().flat_map(|literal| literal.variables()));
-        let (value, inside) = (head.arguments[column].variable(), aggregate.body.variables());
+        let value = head.arguments[column].variable();
+        let inside = aggregate.body.variables();
         let atoms = outer.iter().filter_map(|it| if let Formula::Atom(atom) = it { Some(atom) } else { None });
         let grounded: HashSet<_> = atoms.flat_map(|atom| &atom.arguments).filter_map(Term::variable).collect();
         let keys: HashSet<_> = others(head, column).filter_map(Term::variable).collect();
@@ -83,34 +85,32 @@ impl<'t> Rewrite<'t> {
         source: &'t Atom,
         test: &'t Formula,
         body: Vec<&'t Formula>,
-        sole_rule: &impl Fn(&str) -> Option<&'t Rule>,
+        sole_rule: SoleRule<'_, 't>,
     ) -> Option<Self> {
-        let (operand, value) = (&head.arguments[column], head.arguments[column].variable()?);
-        let mut keys: Keys =
-            others(head, column).map(|it| it.variable().map(|key| (key, key))).collect::<Option<_>>()?;
+        let operand = &head.arguments[column];
+        let value = operand.variable()?;
+        let keys = others(head, column).map(|it| it.variable().map(|key| (key, key)));
+        let mut keys: Keys = keys.collect::<Option<_>>()?;
         let rest = body.iter().filter(|it| !matches!(it, Formula::Atom(atom) if atom.span == source.span));
         if keys.remove(value).is_some() || !rest.flat_map(|it| it.variables()).all(|name| keys.contains_key(name)) {
             return None;
         }
         let rows = pattern(source, &keys, value)?;
-        let locals: HashSet<_> = source.arguments.iter().filter_map(Term::variable).collect();
-        let shares_local =
-            test.variables().iter().any(|&it| locals.contains(it) && it != value && !keys.contains_key(it));
+        let is_local = |name| source.arguments.iter().any(|argument| argument.variable() == Some(name));
         let mut helper = None;
-        let function = if shares_local {
+        let function = if test.variables().into_iter().any(|it| is_local(it) && it != value && !keys.contains_key(it)) {
             return None;
-        } else if let Some(extreme) = equated(test, |it| it.variable() == Some(value)) {
+        } else if let Some(extreme) = equated(test, &|it| it.variable() == Some(value)) {
             let (Formula::Atom(atom), Some(target)) = (&extreme.body, &extreme.target) else { return None };
             // An operand of the same name hides the value. Otherwise the value would fix a column.
             let is_fixed = target.variable()? != value && extreme.body.variables().contains(&value);
             let is_same = !is_fixed && pattern(atom, &keys, target.variable()?)? == rows;
             Some(extreme.function).filter(|function| function.is_extreme() && is_same)?
-        } else if let Some(count) = equated(test, |it| matches!(it.kind, TermKind::Integer(0))) {
+        } else if let Some(count) = equated(test, &|it| matches!(it.kind, TermKind::Integer(0))) {
             let (function, rival) = better(&count.body.conjuncts(), &keys, value)?;
             (count.function == Fold::Count && rival == rows).then_some(function)?
         } else {
-            let Formula::Not(negated) = test else { return None };
-            let Formula::Atom(negated) = &**negated else { return None };
+            let (Formula::Not(_), [Formula::Atom(negated)]) = (test, test.parts()) else { return None };
             let rule = *helper.insert(sole_rule(&negated.relation.text)?);
             let (function, rival) = beaten(rule, negated, value, &rows)?;
             (rival == rows || Some(rival) == pattern(head, &keys, value)).then_some(function)?
@@ -135,12 +135,10 @@ fn others(head: &Atom, column: usize) -> impl Iterator<Item = &Term> {
 }
 
 /// The aggregate that a literal equates with a term that passes a test.
-fn equated(literal: &Formula, test: impl Fn(&Term) -> bool) -> Option<&Aggregate> {
+fn equated<'t>(literal: &'t Formula, test: &dyn Fn(&Term) -> bool) -> Option<&'t Aggregate> {
     let Formula::Constraint(constraint) = literal else { return None };
-    constraint.sides().into_iter().find_map(|(side, other)| match &other.kind {
-        TermKind::Aggregate(aggregate) if constraint.test == Test::Equal && test(side) => Some(&**aggregate),
-        _ => None,
-    })
+    let mut sides = constraint.sides().into_iter().filter(|(side, _)| constraint.test == Test::Equal && test(side));
+    sides.find_map(|(_, other)| other.aggregate())
 }
 
 /// The rows that an atom ranges over: its relation, and what each argument is.
@@ -164,22 +162,20 @@ fn pattern<'t>(atom: &'t Atom, keys: &Keys<'t>, value: &str) -> Option<Pattern<'
 
 /// For an atom and a comparison that hold if a row beats `value`: which extreme is best, and the rows that may.
 fn better<'t>(literals: &[&'t Formula], keys: &Keys<'t>, value: &str) -> Option<(Fold, Pattern<'t>)> {
-    let ([Formula::Atom(atom), Formula::Constraint(test)] | [Formula::Constraint(test), Formula::Atom(atom)]) =
-        literals
-    else {
-        return None;
+    let (atom, test) = match literals {
+        [Formula::Atom(atom), Formula::Constraint(test)] | [Formula::Constraint(test), Formula::Atom(atom)] => {
+            (atom, test)
+        }
+        _ => return None,
     };
     let (low, high) = match test.test {
         Test::Less => (test.left.variable()?, test.right.variable()?),
         Test::Greater => (test.right.variable()?, test.left.variable()?),
         _ => return None,
     };
-    let (function, rival) =
-        if high == value { (Fold::Min, low) } else { (low == value).then_some((Fold::Max, high))? };
-    if atom.arguments.iter().any(|term| term.variable() == Some(value)) {
-        return None;
-    }
-    Some((function, pattern(atom, keys, rival)?))
+    let (function, rival) = if high == value { (Fold::Min, low) } else { (Fold::Max, high) };
+    let is_rival = [low, high].contains(&value) && atom.arguments.iter().all(|term| term.variable() != Some(value));
+    Some((function, pattern(atom, keys, rival).filter(|_| is_rival)?))
 }
 
 /// Which extreme is best, and the rows that may beat `value`, for a rule that derives those of `rows` that are beaten
@@ -196,12 +192,9 @@ fn beaten<'t>(rule: &'t Rule, negated: &'t Atom, value: &str, rows: &Pattern<'t>
     let mut body = rule.body.conjuncts();
     let is_source =
         |it: &&Formula| matches!(it, Formula::Atom(atom) if pattern(atom, &keys, own_value).as_ref() == Some(rows));
-    let locals: HashSet<_> = body.remove(body.iter().position(is_source)?).variables().into_iter().collect();
-    let is_shared = |name| locals.contains(name) && name != own_value && !keys.contains_key(name);
-    if body.iter().flat_map(|literal| literal.variables()).any(is_shared) {
-        return None;
-    }
-    better(&body, &keys, own_value)
+    let locals = body.remove(body.iter().position(is_source)?).variables();
+    let is_shared = |name| locals.contains(&name) && name != own_value && !keys.contains_key(name);
+    better(&body, &keys, own_value).filter(|_| !body.iter().flat_map(|literal| literal.variables()).any(is_shared))
 }
 
 fn joined<'t>(parts: impl IntoIterator<Item = &'t Formula>, separator: &str, sources: &Sources) -> String {

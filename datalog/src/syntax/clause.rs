@@ -1,8 +1,8 @@
 //! The grammar of facts, rules and bodies.
 
-use draupnir_ir::{Diagnostic, Test, closest};
+use draupnir_ir::{Test, closest};
 
-use super::parser::{Abandoned, Parsed, Parser};
+use super::parser::{Parsed, Parser};
 use super::token::Token;
 use crate::ast::{Atom, Constraint, Formula, Plan, Program, Rule, Term, TermKind};
 
@@ -13,12 +13,13 @@ enum Start {
 }
 
 fn is_call(term: &Term) -> bool {
-    matches!(&term.kind, TermKind::User(..)) || matches!(&term.kind, TermKind::Aggregate(it) if it.streaming.is_some())
+    matches!(&term.kind, TermKind::User(..)) || term.aggregate().is_some_and(|it| it.streaming.is_some())
 }
 
 /// A call that stands alone holds unless it gives 0, which is `false`.
 fn is_true(call: Term) -> Formula {
-    let (span, right) = (call.span, Term { kind: TermKind::Integer(0), span: call.span, height: 1 });
+    let span = call.span;
+    let right = Term { kind: TermKind::Integer(0), span, height: 1 };
     Formula::Constraint(Box::new(Constraint { test: Test::NotEqual, left: call, right, span }))
 }
 
@@ -46,11 +47,7 @@ impl Parser<'_> {
         self.expect(Token::If, expected)?;
         let body = self.annotated_inside().body()?;
         let span = start.to(self.expect(Token::Dot, "`,`, `;` or `.`")?);
-        let mut plans = Vec::new();
-        if self.bytes(self.span) == b".plan" {
-            self.advance();
-            plans = self.separated(Token::Comma, Self::plan)?;
-        }
+        let plans = if self.eat_word(".plan") { self.separated(Token::Comma, Self::plan)? } else { Vec::new() };
         program.rules.push(Rule { heads, dominating, body, plans, span });
         Ok(())
     }
@@ -104,54 +101,37 @@ impl Parser<'_> {
     }
 
     fn literal(&mut self) -> Parsed<Formula> {
-        match self.literal_or_term()? {
-            Start::Formula(formula) => Ok(formula),
-            Start::Term(term) if is_call(&term) => Ok(is_true(term)),
-            Start::Term(term) => Err(self.not_a_literal(&term)),
-        }
-    }
-
-    fn not_a_literal(&mut self, term: &Term) -> Abandoned {
+        let term = match self.literal_or_term()? {
+            Start::Formula(formula) => return Ok(formula),
+            Start::Term(term) if is_call(&term) => return Ok(is_true(term)),
+            Start::Term(term) => term,
+        };
         if !matches!(self.token, Token::Comma | Token::Semicolon | Token::Dot | Token::CloseBrace) {
-            return self.unexpected("a comparison");
+            return Err(self.unexpected("a comparison"));
         }
         let meant = term.variable().and_then(|name| closest(name, ["true", "false"]));
-        let error = Diagnostic::error(term.span, "expected an atom or a comparison, found a term");
+        let error = term.span.error("expected an atom or a comparison, found a term");
         self.fail(error.with_hint("an atom has parentheses even with no arguments, as in `done()`").suggesting(meant))
     }
 
     fn literal_or_term(&mut self) -> Parsed<Start> {
         let formula = match self.token {
-            Token::Bang => {
-                self.advance();
-                Formula::Not(Box::new(self.nested(Self::literal)?))
-            }
-            Token::Truth(truth) => {
-                self.advance();
-                Formula::Truth(truth)
-            }
+            Token::Bang => Formula::Not(Box::new(self.after_token().nested(Self::literal)?)),
+            Token::Truth(truth) => self.take(Formula::Truth(truth)),
             Token::Predicate(test) => self.predicate(test)?,
             Token::Identifier if self.at_atom() => Formula::Atom(self.body_atom()?),
-            Token::Identifier
-                if self.bytes(self.span).eq_ignore_ascii_case(b"not") && self.peek() == Token::Identifier =>
-            {
-                let error = Diagnostic::error(self.span, format!("`{}` is not a keyword", self.word(self.span)));
-                return Err(self.fail(error.with_hint("negation is written `!`, as in `!p(x)`")));
+            Token::Identifier if self.current().eq_ignore_ascii_case(b"not") && self.peek() == Token::Identifier => {
+                let error = self.span.error(format!("`{}` is not a keyword", self.word(self.span)));
+                return self.fail(error.with_hint("negation is written `!`, as in `!p(x)`"));
             }
             Token::OpenParenthesis => match self.nested(Self::group)? {
                 Start::Formula(formula) => formula,
-                Start::Term(first) => {
-                    let left = self.term_after(first)?;
-                    return self.comparison_after(left);
-                }
+                Start::Term(first) => return self.operators_after(first, 0).and_then(|it| self.comparison_after(it)),
             },
             Token::Dot | Token::Directive | Token::End | Token::CloseBrace | Token::Comma => {
                 return Err(self.unexpected("an atom or a comparison"));
             }
-            _ => {
-                let left = self.term()?;
-                return self.comparison_after(left);
-            }
+            _ => return self.term().and_then(|left| self.comparison_after(left)),
         };
         Ok(Start::Formula(formula))
     }
@@ -159,7 +139,7 @@ impl Parser<'_> {
     /// An atom, unless an operator follows, as in `abs(x) > 1`. A `%` is more likely meant as a comment.
     fn body_atom(&mut self) -> Parsed<Atom> {
         let atom = self.atom()?;
-        let is_operand = matches!(self.token, Token::Comparison(_) | Token::Infix(_)) && self.bytes(self.span) != b"%";
+        let is_operand = matches!(self.token, Token::Comparison(_) | Token::Infix(_)) && self.current() != b"%";
         if is_operand && !self.starts_line() { Err(self.not_a_functor(atom.relation.span)) } else { Ok(atom) }
     }
 
@@ -177,8 +157,7 @@ impl Parser<'_> {
         match self.literal_or_term()? {
             Start::Formula(first) => {
                 let formula = self.body_after(first)?;
-                self.expect(Token::CloseParenthesis, "`,`, `;` or `)`")?;
-                Ok(Start::Formula(formula))
+                self.expect(Token::CloseParenthesis, "`,`, `;` or `)`").map(|_| Start::Formula(formula))
             }
             Start::Term(mut term) => {
                 term.span = open.to(self.expect(Token::CloseParenthesis, "a comparison or `)`")?);
@@ -192,15 +171,14 @@ impl Parser<'_> {
             let is_test = is_call(&left) && self.token != Token::CloseParenthesis;
             return Ok(if is_test { Start::Formula(is_true(left)) } else { Start::Term(left) });
         };
-        self.advance();
-        let right = self.term()?;
+        let right = self.after_token().term()?;
         if self.at_pair("<<") || self.at_pair(">>") {
-            let error = Diagnostic::error(self.span, "this is no operator");
-            return Err(self.fail(error.with_hint(super::parser::SHIFTS)));
+            let error = self.span.error("this is no operator");
+            return self.fail(error.with_hint(super::parser::SHIFTS));
         }
         if matches!(self.token, Token::Comparison(_)) {
-            let error = Diagnostic::error(self.span, "comparisons do not chain");
-            return Err(self.fail(error.with_hint("write `a < b, b < c`")));
+            let error = self.span.error("comparisons do not chain");
+            return self.fail(error.with_hint("write `a < b, b < c`"));
         }
         let span = left.span.to(right.span);
         Ok(Start::Formula(Formula::Constraint(Box::new(Constraint { test, left, right, span }))))

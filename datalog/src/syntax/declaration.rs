@@ -1,6 +1,6 @@
 //! The grammar of the directives that declare relations, types, functors and lattices, and of those that name relations.
 
-use draupnir_ir::{Diagnostic, Span, Test, closest};
+use draupnir_ir::{Span, Test, closest};
 
 use super::lexer::is_word_byte;
 use super::parser::{Parsed, Parser};
@@ -15,46 +15,42 @@ pub(super) const GREATER: Token = Token::Comparison(Test::Greater);
 pub(super) const EQUALS: Token = Token::Comparison(Test::Equal);
 
 impl Parser<'_> {
-    pub fn declaration(&mut self, program: &mut Program) -> Parsed<()> {
-        self.advance();
+    /// Parses what follows `.decl`. A qualifier that stands for a directive adds to `directives`.
+    pub fn declaration(&mut self, directives: &mut Vec<Directive>) -> Parsed<Declaration> {
         let names = self.separated(Token::Comma, |parser| parser.identifier("the name of a relation"))?;
-        let (mut attributes, mut delta_of) = (Vec::new(), None);
-        if self.eat(EQUALS) {
-            self.expect(Token::DebugDelta, "`debug_delta`")?;
-            self.expect(Token::OpenParenthesis, "`(`")?;
-            delta_of = Some(self.qualified_name("the name of a relation")?);
-            self.expect(Token::CloseParenthesis, "`)`")?;
-        } else {
-            attributes = self.parenthesised(Self::attribute)?;
-        }
-        let (mut qualifiers, mut seen) = (Qualifiers::default(), Vec::new());
+        let delta_of = self.eat(EQUALS).then(|| self.observed()).transpose()?;
+        let attributes = if delta_of.is_none() { self.parenthesised(Self::attribute)? } else { Vec::new() };
+        let mut qualifiers = Qualifiers::default();
+        let mut seen = Vec::new();
         while self.at_qualifier() {
             self.check_qualifier(&mut seen)?;
-            if let Some(kind) = self.qualifier(&mut qualifiers)? {
-                program.directives.push(Directive { kind, relations: names.clone(), parameters: Vec::new() });
-            }
+            let kind = self.qualifier(&mut qualifiers)?;
+            directives.extend(kind.map(|kind| Directive { kind, relations: names.clone(), parameters: Vec::new() }));
         }
         self.refuse_unknown_qualifier(&QUALIFIERS)?;
         if self.token == Token::Dot && !self.starts_line() {
-            let error = Diagnostic::error(self.span, "a declaration does not end with a dot");
-            return Err(self.fail(error.with_hint("remove it")));
+            return self.fail(self.span.error("a declaration does not end with a dot").with_hint("remove it"));
         }
-        program.declarations.push(Declaration { names, attributes, qualifiers, delta_of });
-        Ok(())
+        Ok(Declaration { names, attributes, qualifiers, delta_of })
+    }
+
+    /// The `r` of `debug_delta(r)`.
+    fn observed(&mut self) -> Parsed<Name> {
+        self.expect(Token::DebugDelta, "`debug_delta`")?;
+        self.expect(Token::OpenParenthesis, "`(`")?;
+        let relation = self.qualified_name("the name of a relation")?;
+        self.expect(Token::CloseParenthesis, "`)`").map(|_| relation)
     }
 
     fn attribute(&mut self) -> Parsed<Attribute> {
-        let name = self.annotated().identifier("the name of an attribute")?;
-        self.expect(Token::Colon, "`:` and a type")?;
-        let type_name = self.qualified_name("a type")?;
-        let is_lattice = self.eat(LESS) && self.expect(GREATER, "`>`").map(|_| true)?;
-        Ok(Attribute { name, type_name, is_lattice })
+        let attribute = self.typed_name("the name of an attribute")?;
+        Ok(Attribute { is_lattice: self.eat(LESS) && self.expect(GREATER, "`>`").map(|_| true)?, ..attribute })
     }
 
     /// With a parenthesis after it, the word starts a clause that tries to use it as a name.
     fn at_qualifier(&self) -> bool {
         let is_name = || self.starts_line() && self.peek() == Token::OpenParenthesis;
-        self.token == Token::Qualifier && (self.bytes(self.span) == b"choice-domain" || !is_name())
+        self.token == Token::Qualifier && (self.at_word("choice-domain") || !is_name())
     }
 
     /// Refuses a name after a declaration that cannot start a clause, and that is on its line or near a qualifier.
@@ -70,8 +66,8 @@ impl Parser<'_> {
         if meant.is_none() && self.starts_line() {
             return Ok(());
         }
-        let error = Diagnostic::error(span, format!("unknown qualifier `{word}`"));
-        Err(self.fail(error.with_hint(format!("this declaration takes {}", known.join(", "))).suggesting(meant)))
+        let error = span.error(format!("unknown qualifier `{word}`"));
+        self.fail(error.with_hint(format!("this declaration takes {}", known.join(", "))).suggesting(meant))
     }
 
     fn check_qualifier(&mut self, earlier: &mut Vec<String>) -> Parsed<()> {
@@ -87,7 +83,7 @@ impl Parser<'_> {
             } else {
                 continue;
             };
-            return Err(self.fail(Diagnostic::error(self.span, message).with_hint(hint)));
+            return self.fail(self.span.error(message).with_hint(hint));
         }
         earlier.push(word);
         Ok(())
@@ -112,9 +108,9 @@ impl Parser<'_> {
                 return Ok(None);
             }
             directive => {
-                let warning = Diagnostic::warning(span, format!("the qualifier `{word}` is deprecated"));
-                self.report
-                    .add(warning.with_hint(format!("use the directive `.{word}`")).named("deprecated-qualifier"));
+                let warning = span.warning(format!("the qualifier `{word}` is deprecated"));
+                let hint = format!("use the directive `.{word}`");
+                self.report.add(warning.with_hint(hint).named("deprecated-qualifier"));
                 return Ok(Some(match directive {
                     "input" => DirectiveKind::Input,
                     "output" => DirectiveKind::Output,
@@ -135,29 +131,25 @@ impl Parser<'_> {
         self.expect(Token::CloseParenthesis, "`,` or `)`").map(|_| attributes)
     }
 
-    pub fn type_declaration(&mut self, program: &mut Program) -> Parsed<()> {
-        let keyword = self.advance();
+    pub fn type_declaration(&mut self) -> Parsed<TypeDeclaration> {
+        let keyword = self.previous;
         let name = self.identifier("the name of a type")?;
         let is_modern = self.bytes(keyword) == b".type";
         let definition = if is_modern && self.eat(Token::Subtype) {
             TypeDefinition::Subtype(self.qualified_name("a type")?)
-        } else if is_modern && self.eat(EQUALS) {
-            if self.eat(Token::OpenBracket) {
-                TypeDefinition::Record(self.list_up_to(Token::CloseBracket, "`,` or `]`", Self::field)?)
-            } else if self.peek() == Token::OpenBrace {
-                TypeDefinition::Branches(self.separated(Token::Bar, Self::branch)?)
-            } else {
-                TypeDefinition::Union(self.separated(Token::Bar, |parser| parser.qualified_name("a type"))?)
-            }
-        } else {
+        } else if !(is_modern && self.eat(EQUALS)) {
             let base = if self.bytes(keyword) == b".number_type" { "number" } else { "symbol" };
-            let warning = Diagnostic::warning(keyword.to(name.span), "this form of type declaration is deprecated");
-            self.report
-                .add(warning.with_hint(format!("write `.type {} <: {base}`", name.text)).named("deprecated-type-decl"));
+            let warning = keyword.to(name.span).warning("this form of type declaration is deprecated");
+            self.report.add(warning.with_hint(format!("write `.type {name} <: {base}`")).named("deprecated-type-decl"));
             TypeDefinition::Subtype(Name { text: base.to_owned(), span: name.span })
+        } else if self.eat(Token::OpenBracket) {
+            TypeDefinition::Record(self.list_up_to(Token::CloseBracket, "`,` or `]`", Self::field)?)
+        } else if self.peek() == Token::OpenBrace {
+            TypeDefinition::Branches(self.separated(Token::Bar, Self::branch)?)
+        } else {
+            TypeDefinition::Union(self.separated(Token::Bar, |parser| parser.qualified_name("a type"))?)
         };
-        program.types.push(TypeDeclaration { name, definition });
-        Ok(())
+        Ok(TypeDeclaration { name, definition })
     }
 
     fn branch(&mut self) -> Parsed<(Name, Vec<Attribute>)> {
@@ -167,13 +159,16 @@ impl Parser<'_> {
     }
 
     fn field(&mut self) -> Parsed<Attribute> {
-        let name = self.annotated().identifier("the name of a field")?;
+        self.typed_name("the name of a field")
+    }
+
+    fn typed_name(&mut self, expected: &str) -> Parsed<Attribute> {
+        let name = self.annotated().identifier(expected)?;
         self.expect(Token::Colon, "`:` and a type")?;
         Ok(Attribute { name, type_name: self.qualified_name("a type")?, is_lattice: false })
     }
 
     pub fn functor(&mut self, program: &mut Program) -> Parsed<()> {
-        self.advance();
         let name = self.identifier("the name of a functor")?;
         let parameters = self.parenthesised(|parser| match parser.annotated().peek() {
             Token::Colon => Ok(parser.field()?.type_name),
@@ -185,60 +180,48 @@ impl Parser<'_> {
         self.refuse_unknown_qualifier(&["stateful"])
     }
 
-    pub fn lattice(&mut self, program: &mut Program) -> Parsed<()> {
-        self.advance();
+    pub fn lattice(&mut self) -> Parsed<Lattice> {
         let name = self.qualified_name("a type")?;
         for (token, expected) in [(LESS, "`<>`"), (GREATER, "`>`"), (Token::OpenBrace, "`{`")] {
             self.expect(token, expected)?;
         }
         let operators = self.list_up_to(Token::CloseBrace, "`,` or `}`", |parser| {
-            if !matches!(parser.bytes(parser.span), b"Bottom" | b"Top" | b"Lub" | b"Glb") {
+            if !matches!(parser.current(), b"Bottom" | b"Top" | b"Lub" | b"Glb") {
                 return Err(parser.unexpected("`Bottom`, `Top`, `Lub` or `Glb`"));
             }
             let relation = parser.identifier("an operator")?;
             parser.expect(Token::Infix(Functor::Subtract), "`->`")?;
             parser.expect(GREATER, "`->`")?;
-            let arguments = vec![parser.term()?];
-            Ok(Atom { span: relation.span.to(parser.previous), relation, arguments })
+            Ok(Atom { arguments: vec![parser.term()?], span: relation.span.to(parser.previous), relation })
         })?;
-        program.lattices.push(Lattice { name, operators });
-        Ok(())
+        Ok(Lattice { name, operators })
     }
 
-    pub fn pragma(&mut self, program: &mut Program) -> Parsed<()> {
-        self.advance();
-        if self.token != Token::String {
-            return Err(self.unexpected("the key of the pragma, in double quotes"));
-        }
-        let key = self.text_of_string()?;
-        let value = (self.token == Token::String).then(|| self.text_of_string()).transpose()?;
-        program.pragmas.push((key, value.map(|value| value.text).unwrap_or_default()));
-        Ok(())
+    pub fn pragma(&mut self) -> Parsed<(Name, String)> {
+        let key = self.text_of_string()?.ok_or_else(|| self.unexpected("the key of the pragma, in double quotes"))?;
+        Ok((key, self.text_of_string()?.map(|value| value.text).unwrap_or_default()))
     }
 
-    fn text_of_string(&mut self) -> Parsed<Name> {
-        Ok(Name { text: String::from_utf8_lossy(&self.string()?).into_owned(), span: self.advance() })
+    /// Takes the current token if it is a string.
+    fn text_of_string(&mut self) -> Parsed<Option<Name>> {
+        let bytes = (self.token == Token::String).then(|| self.string()).transpose()?;
+        Ok(bytes.map(|bytes| Name { text: String::from_utf8_lossy(&bytes).into_owned(), span: self.advance() }))
     }
 
-    pub fn io_directive(&mut self, kind: DirectiveKind, program: &mut Program) -> Parsed<()> {
-        self.advance();
+    pub fn io_directive(&mut self, kind: DirectiveKind) -> Parsed<Directive> {
         let relations = self.separated(Token::Comma, |parser| parser.qualified_name("the name of a relation"))?;
         let has_parameters = self.token == Token::OpenParenthesis;
         let parameters = if has_parameters { self.parenthesised(Self::parameter)? } else { Vec::new() };
-        program.directives.push(Directive { kind, relations, parameters });
-        Ok(())
+        Ok(Directive { kind, relations, parameters })
     }
 
-    pub fn partial(&mut self, program: &mut Program) -> Parsed<()> {
-        self.advance();
+    pub fn partial(&mut self) -> Parsed<Directive> {
         let relations = vec![self.qualified_name("the name of a relation")?];
-        if self.token != Token::OpenParenthesis {
-            return Err(self.unexpected("`(` and the columns of its key"));
-        }
-        let column = |key: Name| Parameter { span: key.span, key, value: Vec::new() };
-        let parameters = self.parenthesised(|parser| parser.identifier("the name of a column").map(column))?;
-        program.directives.push(Directive { kind: DirectiveKind::Partial, relations, parameters });
-        Ok(())
+        self.expect(Token::OpenParenthesis, "`(` and the columns of its key")?;
+        let keys =
+            self.list_up_to(Token::CloseParenthesis, "`,` or `)`", |it| it.identifier("the name of a column"))?;
+        let parameters = keys.into_iter().map(|key| Parameter { span: key.span, key, value: Vec::new() }).collect();
+        Ok(Directive { kind: DirectiveKind::Partial, relations, parameters })
     }
 
     fn parameter(&mut self) -> Parsed<Parameter> {
@@ -246,7 +229,7 @@ impl Parser<'_> {
         self.expect(EQUALS, "`=` and a value")?;
         let value = match self.token {
             Token::String => self.string()?,
-            Token::Identifier | Token::Integer | Token::Truth(_) => self.bytes(self.span).to_vec(),
+            Token::Identifier | Token::Integer | Token::Truth(_) => self.current().to_vec(),
             _ => return Err(self.unexpected("a string, a name or an integer")),
         };
         Ok(Parameter { key, value, span: self.advance() })

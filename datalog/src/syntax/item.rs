@@ -1,9 +1,9 @@
 //! The items of a program or a component: which item comes next, and where to resume after a fault.
 
-use draupnir_ir::{Diagnostic, closest};
+use draupnir_ir::closest;
 
 use super::lexer::is_word_byte;
-use super::parser::{Abandoned, Parsed, Parser};
+use super::parser::{Parsed, Parser};
 use super::token::{DIRECTIVES, Token};
 use crate::ast::{DirectiveKind, Program};
 
@@ -13,12 +13,11 @@ impl Parser<'_> {
         let mut program = Program::default();
         while !self.report.is_full() {
             let is_over = self.token == Token::End || enclosed && self.token == Token::CloseBrace;
-            if let Some(span) = self.lexer.outer.take().filter(|_| is_over || self.bytes(self.span) == b".once") {
-                let (what, name) = match self.bytes(span) {
-                    b"@[" => ("annotation", "useless-annotation"),
-                    _ => ("doc comment", "useless-doc-comment"),
-                };
-                self.report.add(Diagnostic::warning(span, format!("no item follows this {what}")).named(name));
+            if let Some(span) = self.lexer.outer.take().filter(|_| is_over || self.at_word(".once")) {
+                let is_annotation = self.bytes(span) == b"@[";
+                let what = if is_annotation { "annotation" } else { "doc comment" };
+                let name = if is_annotation { "useless-annotation" } else { "useless-doc-comment" };
+                self.report.add(span.warning(format!("no item follows this {what}")).named(name));
             }
             if is_over {
                 break;
@@ -38,43 +37,46 @@ impl Parser<'_> {
     }
 
     fn directive(&mut self, enclosed: bool, program: &mut Program) -> Parsed<()> {
-        match self.bytes(self.span) {
-            b".decl" => self.declaration(program),
-            b".type" | b".number_type" | b".symbol_type" => self.type_declaration(program),
-            b".input" => self.io_directive(DirectiveKind::Input, program),
-            b".output" => self.io_directive(DirectiveKind::Output, program),
-            b".printsize" => self.io_directive(DirectiveKind::PrintSize, program),
-            b".plan" => Err(self.fail(Diagnostic::error(self.span, "`.plan` must directly follow a rule"))),
-            b".limitsize" => self.io_directive(DirectiveKind::LimitSize, program),
-            b".partial" => self.partial(program),
-            b".comp" => self.nested(|parser| parser.component(program)),
-            b".init" => self.instance(program),
-            b".lattice" => self.lattice(program),
-            b".override" if enclosed => self.overriding(program),
-            b".functor" if !enclosed => self.functor(program),
-            b".fun" if !enclosed => self.function(program),
-            b".pragma" if !enclosed => self.pragma(program),
+        match self.current() {
+            b".decl" => program.declarations.push(self.after_token().declaration(&mut program.directives)?),
+            b".type" | b".number_type" | b".symbol_type" => program.types.push(self.after_token().type_declaration()?),
+            b".input" => program.directives.push(self.after_token().io_directive(DirectiveKind::Input)?),
+            b".output" => program.directives.push(self.after_token().io_directive(DirectiveKind::Output)?),
+            b".printsize" => program.directives.push(self.after_token().io_directive(DirectiveKind::PrintSize)?),
+            b".limitsize" => program.directives.push(self.after_token().io_directive(DirectiveKind::LimitSize)?),
+            b".partial" => program.directives.push(self.after_token().partial()?),
+            b".comp" => program.components.push(self.nested(Self::component)?),
+            b".init" => program.instances.push(self.after_token().instance()?),
+            b".lattice" => program.lattices.push(self.after_token().lattice()?),
+            b".override" if enclosed => {
+                program.overrides.push(self.after_token().identifier("the name of a relation")?)
+            }
+            b".functor" if !enclosed => self.after_token().functor(program)?,
+            b".fun" if !enclosed => program.functions.push(self.after_token().function()?),
+            b".pragma" if !enclosed => program.pragmas.push(self.after_token().pragma()?),
             b".override" | b".functor" | b".fun" | b".pragma" => {
                 let place = if enclosed { "inside" } else { "outside" };
-                let message = format!("`{}` cannot stand {place} a component", self.word(self.span));
-                Err(self.fail(Diagnostic::error(self.span, message)))
+                return self
+                    .fail(self.span.error(format!("`{}` cannot stand {place} a component", self.word(self.span))));
             }
-            // It has done its work before parsing.
-            b".once" => Ok(_ = self.advance()),
-            _ => Err(self.unknown_directive()),
+            b".plan" => return self.fail(self.span.error("`.plan` must directly follow a rule")),
+            // The directive has done its work before parsing.
+            b".once" => _ = self.advance(),
+            _ => return self.unknown_directive(),
         }
+        Ok(())
     }
 
-    fn unknown_directive(&mut self) -> Abandoned {
+    fn unknown_directive(&mut self) -> Parsed<()> {
         if !self.text.get(self.span.end as usize).is_some_and(u8::is_ascii_alphabetic) {
-            return self.unexpected("a clause or a directive");
+            return Err(self.unexpected("a clause or a directive"));
         }
         let dot = self.advance();
         let word = self.word(self.span);
         let span = dot.to(self.advance());
-        let error = Diagnostic::error(span, format!("unknown directive `.{word}`"));
+        let error = span.error(format!("unknown directive `.{word}`"));
         self.fail(match closest(&word, DIRECTIVES) {
-            Some(known) if known == word => Diagnostic::error(span, format!("a blank must follow `.{word}`")),
+            Some(known) if known == word => span.error(format!("a blank must follow `.{word}`")),
             Some(known) => error.with_hint(format!("did you mean `.{known}`?")),
             None => error.with_hint("the usual directives are `.decl`, `.type`, `.input`, `.output` and `.printsize`"),
         })
@@ -95,7 +97,7 @@ impl Parser<'_> {
                 break;
             }
         }
-        if self.bytes(self.span) == b".plan" {
+        if self.at_word(".plan") {
             self.skip();
             self.skip_directive(enclosed);
         }

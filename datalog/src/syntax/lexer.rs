@@ -22,7 +22,8 @@ impl<'a> Lexer<'a> {
 
     /// The next token, and [`Token::End`] for ever after the last. An annotation shows only if it is not balanced.
     pub fn next(&mut self) -> (Token, Span) {
-        (self.outer, self.inner) = (None, None);
+        self.outer = None;
+        self.inner = None;
         loop {
             let mut token = self.next_raw();
             if token == Token::Dot && self.take_directive() {

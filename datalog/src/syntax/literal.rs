@@ -2,75 +2,79 @@
 
 use draupnir_ir::{Diagnostic, ESCAPES, Span};
 
-use super::parser::{Abandoned, Parsed, Parser};
+use super::parser::{Parsed, Parser};
 use super::token::Token;
 use crate::ast::TermKind;
 
+const TOO_LARGE: &str = "this literal does not fit in 64 bits";
+
 impl Parser<'_> {
-    /// The value of the current token, which is a numeric literal.
-    pub fn number(&mut self) -> Parsed<TermKind> {
-        let span = self.span;
-        match self.token {
+    /// Takes the current token, which is a [constant](Token::is_constant).
+    pub fn constant(&mut self) -> Parsed<TermKind> {
+        let text = self.current();
+        let value = match self.token {
+            Token::String => Ok(TermKind::Symbol(self.string()?.into())),
+            Token::Integer => integer(text).map(TermKind::Integer).ok_or(TOO_LARGE),
             Token::Unsigned => {
-                let value = self.integer(Span { end: span.end - 1, ..span })?;
-                u64::try_from(value).map(TermKind::Unsigned).map_err(|_| self.too_large())
+                let value = self.integer(Span { end: self.span.end - 1, ..self.span })?;
+                u64::try_from(value).map(TermKind::Unsigned).or(Err(TOO_LARGE))
             }
-            Token::Float => match self.word(span).parse::<f64>() {
+            Token::Float => match self.word(self.span).parse::<f64>() {
                 Ok(value) if value.is_finite() => Ok(TermKind::Float(value)),
-                _ => Err(self.too_large()),
+                _ => Err(TOO_LARGE),
             },
-            Token::Address => {
-                match self.word(span).split('.').map(str::parse).collect::<Result<Vec<u8>, _>>().as_deref() {
-                    Ok(&[a, b, c, d]) => Ok(TermKind::Integer(i32::from_be_bytes([a, b, c, d]).into())),
-                    _ => Err(self.fail(Diagnostic::error(span, "each part of an IPv4 address must be at most 255"))),
+            Token::Address => match self.word(self.span).split('.').map(str::parse).collect::<Result<Vec<u8>, _>>() {
+                Ok(parts) if let &[a, b, c, d] = &parts[..] => {
+                    Ok(TermKind::Integer(i32::from_be_bytes([a, b, c, d]).into()))
                 }
-            }
-            _ => self.integer(span).map(TermKind::Integer),
-        }
+                _ => Err("each part of an IPv4 address must be at most 255"),
+            },
+            _ => Ok(TermKind::Nil),
+        };
+        value.map(|value| self.take(value)).or_else(|message| self.fail(self.span.error(message)))
     }
 
     pub fn integer(&mut self, span: Span) -> Parsed<i128> {
-        let (digits, radix) = match self.bytes(span) {
-            [b'0', b'x', digits @ ..] => (digits, 16),
-            [b'0', b'b', digits @ ..] => (digits, 2),
-            digits => (digits, 10),
-        };
-        let value = str::from_utf8(digits).ok().and_then(|digits| i128::from_str_radix(digits, radix).ok());
-        value.ok_or_else(|| self.fail(Diagnostic::error(span, "this literal does not fit in 64 bits")))
-    }
-
-    fn too_large(&mut self) -> Abandoned {
-        self.fail(Diagnostic::error(self.span, "this literal does not fit in 64 bits"))
+        integer(self.bytes(span)).map_or_else(|| self.fail(span.error(TOO_LARGE)), Ok)
     }
 
     /// The bytes of the current token, which is a string.
     pub fn string(&mut self) -> Parsed<Vec<u8>> {
-        let text = self.bytes(self.span);
-        let mut value = Vec::with_capacity(text.len().saturating_sub(2));
-        let mut offset = 1;
-        loop {
-            let (byte, length) = match text[offset..] {
-                [b'"', ..] => return Ok(value),
-                [] | [b'\\'] => {
-                    let error = Diagnostic::error(self.span, "this string does not end on its line");
-                    return Err(self.fail(error.with_hint("close it with `\"`, and write a line break as `\\n`")));
-                }
-                [b'\\', letter, ..] => (unescape(letter).ok_or_else(|| self.unknown_escape(offset, letter))?, 2),
-                [byte, ..] => (byte, 1),
-            };
-            value.push(byte);
-            offset += length;
-        }
-    }
-
-    fn unknown_escape(&mut self, offset: usize, letter: u8) -> Abandoned {
-        let start = self.span.start + offset as u32;
-        let message = format!("unknown escape `\\{}`", letter.escape_ascii());
-        let error = Diagnostic::error(Span { start, end: start + 2, ..self.span }, message);
-        self.fail(error.with_hint(r#"a backslash is written `\\`; the other escapes are \" \' \a \b \f \n \r \t \v"#))
+        unescape(self.current(), self.span).or_else(|error| self.fail(error))
     }
 }
 
-fn unescape(letter: u8) -> Option<u8> {
-    ESCAPES.iter().find(|&&(known, _)| known == letter).map(|&(_, byte)| byte)
+/// The value of decimal digits, or of others after `0x` or `0b`.
+pub(crate) fn integer(text: &[u8]) -> Option<i128> {
+    let (digits, radix) = match text {
+        [b'0', b'x', digits @ ..] => (digits, 16),
+        [b'0', b'b', digits @ ..] => (digits, 2),
+        digits => (digits, 10),
+    };
+    i128::from_str_radix(str::from_utf8(digits).ok()?, radix).ok()
+}
+
+/// The bytes of the string that is written at `span`.
+fn unescape(text: &[u8], span: Span) -> Result<Vec<u8>, Diagnostic> {
+    let mut value = Vec::with_capacity(text.len().saturating_sub(2));
+    let mut offset = 1;
+    loop {
+        let (byte, length) = match text[offset..] {
+            [b'"', ..] => return Ok(value),
+            [] | [b'\\'] => {
+                let error = span.error("this string does not end on its line");
+                return Err(error.with_hint("close it with `\"`, and write a line break as `\\n`"));
+            }
+            [b'\\', letter, ..] if let Some(&(_, byte)) = ESCAPES.iter().find(|it| it.0 == letter) => (byte, 2),
+            [b'\\', letter, ..] => {
+                let start = span.start + offset as u32;
+                let message = format!("unknown escape `\\{}`", letter.escape_ascii());
+                let hint = r#"a backslash is written `\\`; the other escapes are \" \' \a \b \f \n \r \t \v"#;
+                return Err(Span { start, end: start + 2, ..span }.error(message).with_hint(hint));
+            }
+            [byte, ..] => (byte, 1),
+        };
+        value.push(byte);
+        offset += length;
+    }
 }

@@ -14,6 +14,7 @@ mod term;
 mod token;
 mod weigh;
 
+pub(crate) use self::literal::integer;
 pub use self::weigh::weigh;
 use draupnir_ir::{Diagnostic, Sources};
 

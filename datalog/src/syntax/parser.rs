@@ -15,6 +15,9 @@ pub(super) struct Abandoned;
 
 pub(super) type Parsed<T> = Result<T, Abandoned>;
 
+/// Parses one element of a list. As a pointer, it lets the lists of one type share their code.
+pub(super) type Element<P, T> = fn(&mut P) -> Parsed<T>;
+
 /// The longest token that a message quotes whole: a third of a line.
 const QUOTED_BYTES: usize = 40;
 
@@ -30,17 +33,23 @@ pub(super) struct Parser<'a> {
     pub previous: Span,
     /// The bytes of the tokens so far, less those of the components that have ended.
     pub consumed: usize,
+    pub depths: Depths,
+    pub report: &'a mut Report,
+}
+
+/// How deep the current token lies in each kind of construct.
+#[derive(Default)]
+pub(super) struct Depths {
     nesting: usize,
     /// The aggregates around the current token.
     pub aggregates: usize,
     /// The braces that are open, and the parentheses and square brackets.
     pub braces: usize,
     pub brackets: usize,
-    /// How many of the latter were open when the operand of an aggregate began, which the next `:` then ends.
+    /// The value of `brackets` when the operand of an aggregate began, which the next `:` at that depth ends.
     pub target: Option<usize>,
     /// The height of the current expression of a function so far.
     pub tallest: usize,
-    pub report: &'a mut Report,
 }
 
 impl<'a> Parser<'a> {
@@ -48,22 +57,7 @@ impl<'a> Parser<'a> {
         let mut lexer = Lexer::new(text, file, is_raw);
         let (token, span) = lexer.next();
         let previous = Span { file, start: 0, end: 0 };
-        let (consumed, nesting, aggregates, braces, brackets, target, tallest) = Default::default();
-        Parser {
-            text,
-            lexer,
-            token,
-            span,
-            previous,
-            consumed,
-            nesting,
-            aggregates,
-            braces,
-            brackets,
-            target,
-            tallest,
-            report,
-        }
+        Parser { text, lexer, token, span, previous, consumed: 0, depths: Depths::default(), report }
     }
 
     /// Accepts the annotations of what starts at the current token.
@@ -81,21 +75,34 @@ impl<'a> Parser<'a> {
     /// Consumes the current token and returns its span.
     pub fn advance(&mut self) -> Span {
         if let Some(span) = self.lexer.outer.or(self.lexer.inner) {
-            let error = Diagnostic::error(span, "an annotation or a doc comment cannot stand here");
+            let error = span.error("an annotation or a doc comment cannot stand here");
             self.report.add(error.with_hint("a plain comment starts with `//` and a blank"));
         }
         self.skip()
+    }
+
+    /// Consumes the current token, to go on with what follows it.
+    pub fn after_token(&mut self) -> &mut Self {
+        self.advance();
+        self
+    }
+
+    /// Consumes the current token, which means `value`.
+    pub fn take<T>(&mut self, value: T) -> T {
+        self.advance();
+        value
     }
 
     /// Consumes the current token, whatever annotations it has, and returns its span.
     pub fn skip(&mut self) -> Span {
         self.consumed += (self.span.end - self.span.start) as usize;
         self.previous = self.span;
+        let Depths { braces, brackets, .. } = &mut self.depths;
         match self.token {
-            Token::OpenBrace => self.braces += 1,
-            Token::CloseBrace => self.braces = self.braces.saturating_sub(1),
-            Token::OpenParenthesis | Token::OpenBracket => self.brackets += 1,
-            Token::CloseParenthesis | Token::CloseBracket => self.brackets = self.brackets.saturating_sub(1),
+            Token::OpenBrace => *braces += 1,
+            Token::CloseBrace => *braces = braces.saturating_sub(1),
+            Token::OpenParenthesis | Token::OpenBracket => *brackets += 1,
+            Token::CloseParenthesis | Token::CloseBracket => *brackets = brackets.saturating_sub(1),
             _ => {}
         }
         (self.token, self.span) = self.lexer.next();
@@ -108,15 +115,37 @@ impl<'a> Parser<'a> {
     }
 
     pub fn eat(&mut self, token: Token) -> bool {
-        let found = self.token == token;
-        if found {
-            self.advance();
-        }
-        found
+        self.token == token && self.take(true)
     }
 
     pub fn expect(&mut self, token: Token, expected: &str) -> Parsed<Span> {
         if self.token == token { Ok(self.advance()) } else { Err(self.unexpected(expected)) }
+    }
+
+    pub fn at_word(&self, word: &str) -> bool {
+        self.current() == word.as_bytes()
+    }
+
+    pub fn eat_word(&mut self, word: &str) -> bool {
+        self.at_word(word) && self.take(true)
+    }
+
+    pub fn expect_word(&mut self, word: &str, expected: &str) -> Parsed<()> {
+        if self.eat_word(word) { Ok(()) } else { Err(self.unexpected(expected)) }
+    }
+
+    /// Whether the text goes on with an operator of two tokens.
+    pub fn at_pair(&self, operator: &str) -> bool {
+        self.span.end - self.span.start == 1 && self.text[self.span.start as usize..].starts_with(operator.as_bytes())
+    }
+
+    pub fn eat_pair(&mut self, operator: &str) -> bool {
+        self.at_pair(operator) && self.after_token().take(true)
+    }
+
+    /// The text of the current token.
+    pub fn current(&self) -> &'a [u8] {
+        self.bytes(self.span)
     }
 
     pub fn bytes(&self, span: Span) -> &'a [u8] {
@@ -127,25 +156,29 @@ impl<'a> Parser<'a> {
         String::from_utf8_lossy(self.bytes(span))
     }
 
-    pub fn fail(&mut self, diagnostic: Diagnostic) -> Abandoned {
-        self.report.add(diagnostic);
+    pub fn fail<T>(&mut self, error: Diagnostic) -> Parsed<T> {
+        Err(self.abandon(error))
+    }
+
+    pub fn abandon(&mut self, error: Diagnostic) -> Abandoned {
+        self.report.add(error);
         Abandoned
     }
 
     /// Parses something one level deeper.
     pub fn nested<T>(&mut self, parse: impl FnOnce(&mut Self) -> Parsed<T>) -> Parsed<T> {
-        if self.nesting == limits::NESTING {
+        if self.depths.nesting == limits::NESTING {
             let message = format!("this is nested more than {} levels deep", limits::NESTING);
-            return Err(self.fail(Diagnostic::error(self.span, message).with_hint("name its parts with variables")));
+            return self.fail(self.span.error(message).with_hint("name its parts with variables"));
         }
-        self.nesting += 1;
+        self.depths.nesting += 1;
         let parsed = parse(self);
-        self.nesting -= 1;
+        self.depths.nesting -= 1;
         parsed
     }
 
     /// One or more elements.
-    pub fn separated<T>(&mut self, by: Token, mut element: impl FnMut(&mut Self) -> Parsed<T>) -> Parsed<Vec<T>> {
+    pub fn separated<T>(&mut self, by: Token, element: Element<Self, T>) -> Parsed<Vec<T>> {
         // Most lists are short and a program may have millions, so they start with no spare room.
         let first = element(self)?;
         if !self.eat(by) {
@@ -159,18 +192,13 @@ impl<'a> Parser<'a> {
     }
 
     /// `(a, b)` or `()`.
-    pub fn parenthesised<T>(&mut self, element: impl FnMut(&mut Self) -> Parsed<T>) -> Parsed<Vec<T>> {
+    pub fn parenthesised<T>(&mut self, element: Element<Self, T>) -> Parsed<Vec<T>> {
         self.expect(Token::OpenParenthesis, "`(`")?;
         self.list_up_to(Token::CloseParenthesis, "`,` or `)`", element)
     }
 
     /// Any number of elements between commas, and the bracket after them.
-    pub fn list_up_to<T>(
-        &mut self,
-        close: Token,
-        expected: &str,
-        element: impl FnMut(&mut Self) -> Parsed<T>,
-    ) -> Parsed<Vec<T>> {
+    pub fn list_up_to<T>(&mut self, close: Token, expected: &str, element: Element<Self, T>) -> Parsed<Vec<T>> {
         let elements = if self.token == close { Vec::new() } else { self.separated(Token::Comma, element)? };
         self.expect(close, expected).map(|_| elements)
     }
@@ -195,16 +223,16 @@ impl<'a> Parser<'a> {
     }
 
     pub fn at_reserved_word(&self) -> bool {
-        self.token != Token::Identifier && self.bytes(self.span).first().is_some_and(u8::is_ascii_alphabetic)
+        self.token != Token::Identifier && self.current().first().is_some_and(u8::is_ascii_alphabetic)
     }
 
     pub fn reserved_word(&mut self, span: Span, expected: &str) -> Abandoned {
         let word = self.word(span);
-        let error = Diagnostic::error(span, format!("expected {expected}, found the reserved word `{word}`"));
+        let error = span.error(format!("expected {expected}, found the reserved word `{word}`"));
         if self.bytes(self.previous) == b"@" {
-            return self.fail(error.with_hint("what is built in is called with no `@`"));
+            return self.abandon(error.with_hint("what is built in is called with no `@`"));
         }
-        self.fail(error.with_hint(format!("choose another name, such as `{word}_`")))
+        self.abandon(error.with_hint(format!("choose another name, such as `{word}_`")))
     }
 
     /// Whether the current token is the first on its line.
@@ -214,27 +242,21 @@ impl<'a> Parser<'a> {
 
     /// Reports that the current token does not belong here.
     pub fn unexpected(&mut self, expected: &str) -> Abandoned {
-        let error = match self.token {
-            Token::Directive if self.bytes(self.span) == b".once" => Diagnostic::error(
-                self.span,
-                format!("expected {expected}, found `.once` or an edge of an included file"),
-            ),
+        let found = |span: Span, what| span.error(format!("expected {expected}, found {what}"));
+        self.abandon(match self.token {
+            Token::Directive if self.at_word(".once") => found(self.span, "`.once` or an edge of an included file"),
             Token::Invalid => self.invalid_token(),
-            Token::OpenAnnotation => Diagnostic::error(self.span, "the brackets of this annotation are not balanced"),
-            Token::End => {
-                let end = Span { start: self.previous.end, ..self.previous };
-                Diagnostic::error(end, format!("expected {expected}, found the end of the file"))
-            }
+            Token::OpenAnnotation => self.span.error("the brackets of this annotation are not balanced"),
+            Token::End => found(Span { start: self.previous.end, ..self.previous }, "the end of the file"),
             _ => self.misplaced_token(expected),
-        };
-        self.fail(error)
+        })
     }
 
     fn misplaced_token(&self, expected: &str) -> Diagnostic {
-        let bytes = self.bytes(self.span);
+        let bytes = self.current();
         let found = String::from_utf8_lossy(&bytes[..bytes.len().min(QUOTED_BYTES)]);
         let more = if bytes.len() > QUOTED_BYTES { "..." } else { "" };
-        let error = Diagnostic::error(self.span, format!("expected {expected}, found `{found}{more}`"));
+        let error = self.span.error(format!("expected {expected}, found `{found}{more}`"));
         let touches = self.previous.end == self.span.start;
         let hint = match (self.bytes(self.previous), bytes) {
             (b"=", b"=") if touches => "equality is written `=`",
@@ -256,8 +278,7 @@ impl<'a> Parser<'a> {
     /// The aggregate that the last word was meant to be, or the operator that the current one was.
     fn meant_keyword(&self, expected: &str) -> Option<&'static str> {
         let meant = |span, known: &[&'static str]| {
-            let word = self.word(span);
-            closest(&word, known.iter().copied()).filter(|&meant| meant != word)
+            closest(&self.word(span), known.to_vec()).filter(|&it| it != self.word(span))
         };
         let aggregate = match self.bytes(self.previous) {
             // A name that a `:` must follow is that of a column or a field.
@@ -272,15 +293,15 @@ impl<'a> Parser<'a> {
         let rest = &self.text[self.span.start as usize..];
         let first = |length: usize| Span { end: self.span.start + length as u32, ..self.span };
         if rest.starts_with(b"/*") {
-            return Diagnostic::error(first(2), "this comment never ends").with_hint("close it with `*/`");
+            return first(2).error("this comment never ends").with_hint("close it with `*/`");
         }
         let head = &rest[..rest.len().min(char::MAX.len_utf8())];
         let Some(character) = head.utf8_chunks().next().and_then(|chunk| chunk.valid().chars().next()) else {
-            return Diagnostic::error(first(1), format!("unexpected byte `{}`", head[..1].escape_ascii()));
+            return first(1).error(format!("unexpected byte `{}`", head[..1].escape_ascii()));
         };
-        let shown =
-            if character.is_ascii_graphic() { character.to_string() } else { character.escape_debug().to_string() };
-        let error = Diagnostic::error(first(character.len_utf8()), format!("unexpected character `{shown}`"));
+        let shown: String =
+            if character.is_ascii_graphic() { character.into() } else { character.escape_debug().collect() };
+        let error = first(character.len_utf8()).error(format!("unexpected character `{shown}`"));
         match character {
             '\'' | '`' | '“' | '”' | '‘' | '’' => error.with_hint("a string is written in plain double quotes"),
             '#' => error.with_hint("a comment starts with `//`, and a directive of the preprocessor starts its line"),

@@ -1,6 +1,6 @@
 //! The grammar of terms: operators by precedence climbing, calls and aggregates.
 
-use draupnir_ir::{Diagnostic, Span, closest};
+use draupnir_ir::{Span, closest};
 
 use super::parser::{Abandoned, Parsed, Parser};
 use super::token::{AGGREGATES, Token};
@@ -18,26 +18,20 @@ impl Parser<'_> {
         self.term_above(0)
     }
 
-    /// The rest of a term whose first operand has been parsed.
-    pub fn term_after(&mut self, first: Term) -> Parsed<Term> {
-        self.operators_after(first, 0)
-    }
-
     /// A term whose infix operators all bind tighter than `level`.
     fn term_above(&mut self, level: u8) -> Parsed<Term> {
         let first = self.nested(Self::operand)?;
         self.operators_after(first, level)
     }
 
-    fn operators_after(&mut self, mut left: Term, level: u8) -> Parsed<Term> {
+    /// The rest of a term whose first operand has been parsed, as far as its operators bind tighter than `level`.
+    pub fn operators_after(&mut self, mut left: Term, level: u8) -> Parsed<Term> {
         while let Token::Infix(functor) = self.token
             && let Some(precedence) = functor.precedence().filter(|&precedence| precedence > level)
         {
-            self.advance();
             let right_level = precedence - u8::from(functor == Functor::Power);
-            let right = self.nested(|parser| parser.term_above(right_level))?;
-            let start = left.span;
-            left = self.finish(start, TermKind::Call(Callee::Functor(functor), vec![left, right]))?;
+            let right = self.after_token().nested(|parser| parser.term_above(right_level))?;
+            left = self.finish(left.span, TermKind::Call(Callee::Functor(functor), vec![left, right]))?;
         }
         Ok(left)
     }
@@ -49,7 +43,7 @@ impl Parser<'_> {
         kind.for_each_part(&mut |part| below = part.height.max(below));
         if usize::from(below) > limits::TERM_HEIGHT {
             let message = format!("this term is more than {} operators deep", limits::TERM_HEIGHT);
-            return Err(self.fail(Diagnostic::error(span, message).with_hint("name its parts with variables")));
+            return self.fail(span.error(message).with_hint("name its parts with variables"));
         }
         Ok(Term { kind, span, height: below + 1 })
     }
@@ -57,32 +51,28 @@ impl Parser<'_> {
     fn operand(&mut self) -> Parsed<Term> {
         let start = self.span;
         let kind = match self.token {
-            Token::Identifier => TermKind::Variable(self.word(start).into_owned()),
-            Token::Underscore => TermKind::Wildcard,
-            Token::Integer | Token::Unsigned | Token::Float | Token::Address => self.number()?,
-            Token::String => TermKind::Symbol(self.string()?.into()),
+            Token::Identifier => TermKind::Variable(self.take(self.word(start)).into_owned()),
+            Token::Underscore => self.take(TermKind::Wildcard),
+            token if token.is_constant() => self.constant()?,
             Token::Infix(Functor::Subtract) => return self.prefix(Functor::Negate),
             Token::Prefix(functor) => return self.prefix(functor),
             Token::Callee(callee) => return self.call(callee),
             Token::Fold(function) => return self.fold(function),
             Token::As => return self.cast(),
-            Token::Nil => TermKind::Nil,
             Token::OpenBracket => {
-                self.advance();
-                let fields = self.list_up_to(Token::CloseBracket, "`,` or `]`", Self::term)?;
+                let fields = self.after_token().list_up_to(Token::CloseBracket, "`,` or `]`", Self::term)?;
                 return self.finish(start, TermKind::Record(fields));
             }
             Token::Dollar => return self.branch_or_counter(),
             Token::At if self.peek() == Token::At => return self.user_aggregate(),
             Token::At => return self.user_call(),
             Token::OpenParenthesis => {
-                self.advance();
-                let term = self.term()?;
+                let term = self.after_token().term()?;
                 return Ok(Term { span: start.to(self.expect(Token::CloseParenthesis, "`)`")?), ..term });
             }
-            _ => return Err(self.not_a_term()),
+            _ if self.at_reserved_word() => return Err(self.reserved_word(start, "a term")),
+            _ => return Err(self.unexpected("a term")),
         };
-        self.advance();
         if matches!(kind, TermKind::Variable(_)) && self.token == Token::OpenParenthesis {
             return Err(self.not_a_functor(start));
         }
@@ -96,32 +86,26 @@ impl Parser<'_> {
             _ if name == "abs" => "the absolute value of `x` is `max(x, -x)`".to_owned(),
             _ if let Some(hint) = builtins::hint_for_rule(&name) => hint,
             Some(meant) => format!("did you mean `{meant}`?"),
-            None => {
-                format!(
-                    "the functors are {}, and those of a `.functor` after an `@`; \
-                     a relation is an atom of the body, and has no value",
-                    FUNCTORS.join(", ")
-                )
-            }
+            None => format!(
+                "the functors are {}, and those of a `.functor` after an `@`; \
+                 a relation is an atom of the body, and has no value",
+                FUNCTORS.join(", ")
+            ),
         };
-        self.fail(Diagnostic::error(span, format!("`{name}` is not a functor")).with_hint(hint))
-    }
-
-    fn not_a_term(&mut self) -> Abandoned {
-        if self.at_reserved_word() { self.reserved_word(self.span, "a term") } else { self.unexpected("a term") }
+        self.abandon(span.error(format!("`{name}` is not a functor")).with_hint(hint))
     }
 
     fn branch_or_counter(&mut self) -> Parsed<Term> {
         let start = self.advance();
         if self.token != Token::Identifier {
-            let warning = Diagnostic::warning(start, "`$` as a counter is deprecated").with_hint("write `autoinc()`");
+            let warning = start.warning("`$` as a counter is deprecated").with_hint("write `autoinc()`");
             self.report.add(warning.named("dollar-sign"));
             return self.finish(start, TermKind::Call(Callee::Functor(Functor::Counter), Vec::new()));
         }
         let name = Box::new(self.qualified_name("the name of a branch")?);
         if self.token != Token::OpenParenthesis {
-            let error = Diagnostic::error(start.to(name.span), "a branch has parentheses, even with no fields");
-            return Err(self.fail(error.with_hint(format!("write `${}()`", name.text))));
+            let error = start.to(name.span).error("a branch has parentheses, even with no fields");
+            return self.fail(error.with_hint(format!("write `${name}()`")));
         }
         let fields = self.parenthesised(Self::term)?;
         self.finish(start, TermKind::Branch(name, fields))
@@ -129,60 +113,57 @@ impl Parser<'_> {
 
     /// `@f(a, b)`, perhaps with `order by t : { body }` after it.
     fn user_call(&mut self) -> Parsed<Term> {
-        let (start, name, arguments) = (self.advance(), self.functor_name()?, self.parenthesised(Self::term)?);
+        let start = self.advance();
+        let name = self.functor_name()?;
+        let arguments = self.parenthesised(Self::term)?;
         let mut order = Vec::new();
         if self.eat_word("order") {
-            if !self.eat_word("by") {
-                return Err(self.unexpected("`by`"));
-            }
+            self.expect_word("by", "`by`")?;
             order = self.separated(Token::Comma, |parser| {
                 let key = parser.before_colon(Self::term)?;
                 Ok((key, !parser.eat_word("asc") && parser.eat_word("desc")))
             })?;
-        } else if self.token != Token::Colon || self.target == Some(self.brackets) {
+        } else if self.token != Token::Colon || self.depths.target == Some(self.depths.brackets) {
             return self.finish(start, TermKind::User(Box::new(name), arguments));
         }
         self.expect(Token::Colon, "`:` and the body that gives the items")?;
-        let call = self.aggregate_over(start, Fold::Sum, None, Some(Streaming { name, arguments, order }), None)?;
+        let streaming = Some(Streaming { name, arguments, order });
+        let call = self.aggregate_over(start, Aggregate { streaming, ..fold_of(Fold::Sum, None) })?;
         if self.at_word("order") {
-            let error = Diagnostic::error(self.span, "`order by` goes before the `:`");
-            return Err(self.fail(error.with_hint("as in `@f(x) order by t : { item(t, x) }`")));
+            let error = self.span.error("`order by` goes before the `:`");
+            return self.fail(error.with_hint("as in `@f(x) order by t : { item(t, x) }`"));
         }
         Ok(call)
     }
 
     /// Parses a term that a `:` ends, so that none of its calls takes that for its own.
     fn before_colon(&mut self, parse: impl FnOnce(&mut Self) -> Parsed<Term>) -> Parsed<Term> {
-        let outer = self.target.replace(self.brackets);
+        let outer = self.depths.target.replace(self.depths.brackets);
         let term = parse(self);
-        self.target = outer;
+        self.depths.target = outer;
         term
     }
 
     /// `@@f x : initial, { body }`.
     fn user_aggregate(&mut self) -> Parsed<Term> {
         let start = self.advance();
-        self.advance();
-        let (name, target) = (self.functor_name()?, self.before_colon(Self::term)?);
+        let name = self.after_token().functor_name()?;
+        let target = self.before_colon(Self::term)?;
         if !matches!(target.kind, TermKind::Variable(_)) {
-            let error = Diagnostic::error(target.span, "the operand of an `@@` aggregate must be a variable");
-            return Err(self.fail(error.with_hint("compute it in the body, with `z = ...`")));
+            let error = target.span.error("the operand of an `@@` aggregate must be a variable");
+            return self.fail(error.with_hint("compute it in the body, with `z = ...`"));
         }
         self.expect(Token::Colon, "`:` and an initial value")?;
-        let initial = self.term()?;
+        let user = Some((name, self.term()?));
         self.expect(Token::Comma, "`,` and a body")?;
-        self.aggregate_over(start, Fold::Sum, Some((name, initial)), None, Some(target))
+        self.aggregate_over(start, Aggregate { user, ..fold_of(Fold::Sum, Some(target)) })
     }
 
     fn prefix(&mut self, functor: Functor) -> Parsed<Term> {
         let start = self.advance();
         let operand = self.term_above(Functor::PREFIX_PRECEDENCE)?;
-        let kind = match (functor, &operand.kind) {
-            (Functor::Negate, TermKind::Integer(value)) => TermKind::Integer(-value),
-            (Functor::Negate, TermKind::Float(value)) => TermKind::Float(-value),
-            _ => TermKind::Call(Callee::Functor(functor), vec![operand]),
-        };
-        self.finish(start, kind)
+        let literal = negated(functor, &operand.kind);
+        self.finish(start, literal.unwrap_or_else(|| TermKind::Call(Callee::Functor(functor), vec![operand])))
     }
 
     fn call(&mut self, callee: Callee) -> Parsed<Term> {
@@ -199,17 +180,14 @@ impl Parser<'_> {
     pub fn check_arguments(&mut self, name: Span, callee: Callee, count: usize) -> Parsed<()> {
         let (counts, expected) = match callee {
             Callee::Functor(Functor::Min | Functor::Max) => (2..=usize::MAX, "2 or more arguments"),
-            Callee::Functor(Functor::Cat) => (0..=usize::MAX, "any number of arguments"),
+            Callee::Functor(Functor::Cat) => return Ok(()),
             Callee::Functor(Functor::Substr) => (3..=3, "3 arguments"),
             Callee::Functor(Functor::Counter | Functor::Round) => (0..=0, "no arguments"),
             Callee::Range => (2..=3, "2 or 3 arguments"),
             _ => (1..=1, "1 argument"),
         };
-        if counts.contains(&count) {
-            return Ok(());
-        }
-        let message = format!("`{}` takes {expected}, not {count}", self.word(name));
-        Err(self.fail(Diagnostic::error(name.to(self.previous), message)))
+        let error = || name.to(self.previous).error(format!("`{}` takes {expected}, not {count}", self.word(name)));
+        if counts.contains(&count) { Ok(()) } else { self.fail(error()) }
     }
 
     fn cast(&mut self) -> Parsed<Term> {
@@ -217,23 +195,28 @@ impl Parser<'_> {
         if !self.eat(Token::OpenParenthesis) {
             return Err(self.reserved_word(start, "a term"));
         }
-        let operand = self.term()?;
+        let kind = TermKind::Cast(Box::new(self.term()?), Box::new(self.end_of_cast()?));
+        self.finish(start, kind)
+    }
+
+    /// The `, T)` of `as(x, T)`.
+    pub fn end_of_cast(&mut self) -> Parsed<Name> {
         self.expect(Token::Comma, "`,` and a type")?;
         let type_name = self.qualified_name("a type")?;
-        self.expect(Token::CloseParenthesis, "`)`")?;
-        self.finish(start, TermKind::Cast(Box::new(operand), Box::new(type_name)))
+        self.expect(Token::CloseParenthesis, "`)`").map(|_| type_name)
     }
 
     /// One word starts three things: `min(a, b)`, the head aggregate `min(a)`, and `min (a) * 2 : { ... }`.
     fn fold(&mut self, function: Fold) -> Parsed<Term> {
         let start = self.advance();
+        let open = self.span;
         let target = match self.token {
             Token::Colon => None,
             Token::Comma | Token::CloseParenthesis | Token::Dot | Token::Comparison(_) => {
                 return Err(self.reserved_word(start, "a term"));
             }
             Token::OpenParenthesis => {
-                let (open, mut arguments) = (self.span, self.parenthesised(Self::term)?);
+                let mut arguments = self.parenthesised(Self::term)?;
                 if arguments.len() > 1 {
                     return self.extreme(start, function, arguments);
                 }
@@ -241,31 +224,32 @@ impl Parser<'_> {
                     Some(first) if self.token == Token::Colon => Some(first),
                     Some(first) if matches!(self.token, Token::Infix(_)) => {
                         let first = Term { span: open.to(self.previous), ..first };
-                        Some(self.before_colon(|parser| parser.term_after(first))?)
+                        Some(self.before_colon(|parser| parser.operators_after(first, 0))?)
                     }
-                    operand => return self.head_aggregate(start, function, operand),
+                    operand => {
+                        self.check_target(start, function, operand.is_some())?;
+                        return self.finish(start, TermKind::HeadAggregate(function, operand.map(Box::new)));
+                    }
                 }
             }
             _ => Some(self.before_colon(Self::term)?),
         };
-        self.aggregate(start, function, target)
+        self.check_target(start, function, target.is_some())?;
+        if !self.eat(Token::Colon) {
+            let error = start.to(self.previous).error(format!("this `{function}` has no `:` and body"));
+            let hint = format!("in a head, `{function}(x)` must be a whole argument, with no operator outside it");
+            return self.fail(error.with_hint(hint));
+        }
+        self.aggregate_over(start, fold_of(function, target))
     }
 
     fn extreme(&mut self, start: Span, function: Fold, arguments: Vec<Term>) -> Parsed<Term> {
-        let functor = match function {
-            Fold::Min => Functor::Min,
-            Fold::Max => Functor::Max,
-            _ => {
-                let message = format!("`{function}` is an aggregate, not a functor of several arguments");
-                return Err(self.fail(Diagnostic::error(start.to(self.previous), message)));
-            }
-        };
+        if !function.is_extreme() {
+            let message = format!("`{function}` is an aggregate, not a functor of several arguments");
+            return self.fail(start.to(self.previous).error(message));
+        }
+        let functor = if function == Fold::Min { Functor::Min } else { Functor::Max };
         self.finish(start, TermKind::Call(Callee::Functor(functor), arguments))
-    }
-
-    fn head_aggregate(&mut self, start: Span, function: Fold, operand: Option<Term>) -> Parsed<Term> {
-        self.check_target(start, function, operand.is_some())?;
-        self.finish(start, TermKind::HeadAggregate(function, operand.map(Box::new)))
     }
 
     fn check_target(&mut self, start: Span, function: Fold, has_target: bool) -> Parsed<()> {
@@ -274,37 +258,21 @@ impl Parser<'_> {
             (Fold::Count, false) | (_, true) => return Ok(()),
             _ => ("needs an operand", format!("write `{function} x : {{ ... }}`, or `{function}(x)` in a head")),
         };
-        Err(self.fail(Diagnostic::error(start.to(self.previous), format!("`{function}` {message}")).with_hint(hint)))
+        self.fail(start.to(self.previous).error(format!("`{function}` {message}")).with_hint(hint))
     }
 
-    fn aggregate(&mut self, start: Span, function: Fold, target: Option<Term>) -> Parsed<Term> {
-        self.check_target(start, function, target.is_some())?;
-        if !self.eat(Token::Colon) {
-            let error = Diagnostic::error(start.to(self.previous), format!("this `{function}` has no `:` and body"));
-            let hint = format!("in a head, `{function}(x)` must be a whole argument, with no operator outside it");
-            return Err(self.fail(error.with_hint(hint)));
+    /// Parses the body of an aggregate whose other parts are known.
+    fn aggregate_over(&mut self, start: Span, aggregate: Aggregate) -> Parsed<Term> {
+        if self.depths.aggregates == limits::AGGREGATE_NESTING {
+            let error = start.error(format!("aggregates are nested more than {} deep", limits::AGGREGATE_NESTING));
+            return self.fail(error.with_hint("give the inner ones rules of their own"));
         }
-        self.aggregate_over(start, function, None, None, target)
-    }
-
-    fn aggregate_over(
-        &mut self,
-        start: Span,
-        function: Fold,
-        user: Option<(Name, Term)>,
-        streaming: Option<Streaming>,
-        target: Option<Term>,
-    ) -> Parsed<Term> {
-        if self.aggregates == limits::AGGREGATE_NESTING {
-            let message = format!("aggregates are nested more than {} deep", limits::AGGREGATE_NESTING);
-            return Err(
-                self.fail(Diagnostic::error(start, message).with_hint("give the inner ones rules of their own"))
-            );
-        }
-        self.aggregates += 1;
-        let (outer, body) = (self.target.take(), self.aggregate_body());
-        (self.aggregates, self.target) = (self.aggregates - 1, outer);
-        self.finish(start, TermKind::Aggregate(Box::new(Aggregate { function, user, streaming, target, body: body? })))
+        self.depths.aggregates += 1;
+        let outer = self.depths.target.take();
+        let body = self.aggregate_body();
+        self.depths.aggregates -= 1;
+        self.depths.target = outer;
+        self.finish(start, TermKind::Aggregate(Box::new(Aggregate { body: body?, ..aggregate })))
     }
 
     fn aggregate_body(&mut self) -> Parsed<Formula> {
@@ -313,7 +281,20 @@ impl Parser<'_> {
         }
         self.expect(Token::OpenBrace, "`{` or an atom")?;
         let body = self.body()?;
-        self.expect(Token::CloseBrace, "`,` or `}`")?;
-        Ok(body)
+        self.expect(Token::CloseBrace, "`,` or `}`").map(|_| body)
+    }
+}
+
+/// A plain aggregate whose body is yet to be parsed.
+fn fold_of(function: Fold, target: Option<Term>) -> Aggregate {
+    Aggregate { function, user: None, streaming: None, target, body: Formula::Truth(true) }
+}
+
+/// The literal that a minus sign and a numeric literal make together.
+pub(super) fn negated(functor: Functor, operand: &TermKind) -> Option<TermKind> {
+    match (functor, operand) {
+        (Functor::Negate, TermKind::Integer(value)) => Some(TermKind::Integer(-value)),
+        (Functor::Negate, TermKind::Float(value)) => Some(TermKind::Float(-value)),
+        _ => None,
     }
 }

@@ -137,6 +137,13 @@ pub(super) enum Token {
     End,
 }
 
+impl Token {
+    /// Whether the token is a number, a string or `nil`.
+    pub fn is_constant(self) -> bool {
+        matches!(self, Token::Integer | Token::Unsigned | Token::Float | Token::Address | Token::String | Token::Nil)
+    }
+}
+
 /// The words that make a directive of the dot before them.
 pub(super) const DIRECTIVES: [&str; 19] = [
     "decl",

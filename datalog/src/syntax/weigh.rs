@@ -19,8 +19,11 @@ const COPIES: usize = 3;
 
 /// The memory that a text takes once it is parsed, checked and lowered, without what its shorthands stand for.
 pub fn weigh(text: &[u8]) -> usize {
-    let (mut lexer, mut weight) = (Lexer::new(text, 0, true), TEXT_WEIGHT * text.len());
-    let (mut parts, mut is_fact, mut previous) = (0, true, Token::End);
+    let mut lexer = Lexer::new(text, 0, true);
+    let mut weight = TEXT_WEIGHT * text.len();
+    let mut parts = 0;
+    let mut is_fact = true;
+    let mut previous = Token::End;
     loop {
         let (token, span) = lexer.next();
         let is_in_name =
@@ -33,10 +36,11 @@ pub fn weigh(text: &[u8]) -> usize {
                     _ if is_fact => FACT_WEIGHT.0 + FACT_WEIGHT.1 * parts,
                     _ => ITEM_WEIGHT + TOKEN_WEIGHT * parts,
                 };
-                (parts, is_fact) = (0, token != Token::Directive);
                 if token == Token::End {
                     return weight;
                 }
+                parts = 0;
+                is_fact = token != Token::Directive;
             }
             Token::Comma | Token::Colon | Token::Dollar | Token::OpenParenthesis => {}
             Token::CloseParenthesis | Token::CloseBracket | Token::CloseBrace => {}
@@ -46,11 +50,14 @@ pub fn weigh(text: &[u8]) -> usize {
             }
             // The sign of a literal.
             Token::Infix(_) if matches!(previous, Token::Comma | Token::OpenParenthesis | Token::OpenBracket) => {}
-            Token::If => (weight, is_fact) = (weight + RULE_WEIGHT, false),
-            Token::Infix(_) | Token::Prefix(_) | Token::Callee(_) | Token::At => {
-                (parts, is_fact) = (parts + 1, false);
+            Token::If => {
+                weight += RULE_WEIGHT;
+                is_fact = false;
             }
-            _ => parts += 1,
+            _ => {
+                parts += 1;
+                is_fact &= !matches!(token, Token::Infix(_) | Token::Prefix(_) | Token::Callee(_) | Token::At);
+            }
         }
         previous = token;
     }

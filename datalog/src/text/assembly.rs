@@ -1,6 +1,6 @@
 //! A text that is being put together from pieces of others.
 
-use draupnir_ir::{Diagnostic, Piece, Sources, Span};
+use draupnir_ir::{Piece, Sources, Span};
 
 use super::Outcome;
 use super::scanner::continues_word;
@@ -30,7 +30,7 @@ impl Assembly {
     /// Appends bytes that stand for `from`, which is in the body of the macro that `call` uses.
     pub fn push(&mut self, bytes: &[u8], from: Span, call: Option<Span>) -> Outcome<()> {
         if self.text.len() + bytes.len() >= limits::SOURCE_BYTES {
-            return Err(Diagnostic::error(from, "with this, the program is 4 GiB or larger"));
+            return Err(from.error("with this, the program is 4 GiB or larger"));
         }
         let start = self.text.len() as u32;
         match self.pieces.last_mut() {

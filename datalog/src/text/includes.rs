@@ -1,10 +1,10 @@
 //! Finds and reads included files, each once, and keeps includes within their limits.
 
 use std::collections::HashMap;
-use std::io;
+use std::io::{self, ErrorKind};
 use std::path::{Path, PathBuf};
 
-use draupnir_ir::{Diagnostic, Sources, Span};
+use draupnir_ir::{Sources, Span};
 
 use super::assembly::Assembly;
 use super::{Outcome, check_encoding};
@@ -33,7 +33,7 @@ pub trait Files {
 
 pub(super) struct Includes<'a> {
     files: &'a dyn Files,
-    folders: Vec<PathBuf>,
+    pub settings: &'a Settings,
     /// The files that have been read, by their identities, and the path of each.
     ids: HashMap<PathBuf, u32>,
     paths: HashMap<u32, PathBuf>,
@@ -48,11 +48,11 @@ pub(super) struct Includes<'a> {
 }
 
 impl<'a> Includes<'a> {
-    pub fn new(sources: &Sources, main: u32, settings: &Settings, files: &'a dyn Files, weight: &'a Weight) -> Self {
-        let (path, folders) = (PathBuf::from(sources.name(main)), &settings.include_dirs);
+    pub fn new(sources: &Sources, main: u32, settings: &'a Settings, files: &'a dyn Files, weight: &'a Weight) -> Self {
+        let path = PathBuf::from(sources.name(main));
         Includes {
             files,
-            folders: if folders.is_empty() { vec![PathBuf::new()] } else { folders.to_vec() },
+            settings,
             ids: files.identify(&path).into_iter().map(|identity| (identity, main)).collect(),
             paths: HashMap::from([(main, path)]),
             read: sources.text(main).len(),
@@ -72,24 +72,21 @@ impl<'a> Includes<'a> {
     pub fn find(&mut self, name: &[u8], looks_beside: bool, span: Span, sources: &mut Sources) -> Outcome<u32> {
         let name = &*String::from_utf8_lossy(name);
         let own = self.paths.get(&sources.origin(span).file).and_then(|path| path.parent());
-        let mut folders: Vec<&Path> = self.folders.iter().map(PathBuf::as_path).collect();
+        let mut folders: Vec<&Path> = self.settings.include_dirs.iter().map(PathBuf::as_path).collect();
+        folders.extend(folders.is_empty().then_some(Path::new("")));
         own.into_iter().for_each(|own| folders.insert(if looks_beside { 0 } else { folders.len() }, own));
         folders.retain(|folder| self.files.admits(&folder.join(name)));
         if folders.is_empty() {
-            let error = Diagnostic::error(span, format!("a program in a sandbox cannot include `{name}`"));
-            return Err(error
-                .with_hint("it includes only regular files inside the folders for includes")
-                .named(DENIED));
+            let error = span.error(format!("a program in a sandbox cannot include `{name}`")).named(DENIED);
+            return Err(error.with_hint("it includes only regular files inside the folders for includes"));
         }
         let unreadable = |path: &Path, cause: io::Error| {
-            let error = Diagnostic::error(span, format!("cannot read {}: {cause}", path.display()));
-            if cause.kind() == io::ErrorKind::OutOfMemory { error.named(crate::TOO_LARGE) } else { error }
+            let error = span.error(format!("cannot read {}: {cause}", path.display()));
+            if cause.kind() == ErrorKind::OutOfMemory { error.named(crate::TOO_LARGE) } else { error }
         };
         for path in folders.iter().map(|folder| folder.join(name)) {
             let identity = match self.files.identify(&path) {
-                Err(cause) if matches!(cause.kind(), io::ErrorKind::NotFound | io::ErrorKind::NotADirectory) => {
-                    continue;
-                }
+                Err(cause) if matches!(cause.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory) => continue,
                 identity => identity.map_err(|cause| unreadable(&path, cause))?,
             };
             if let Some(&file) = self.ids.get(&identity) {
@@ -102,11 +99,10 @@ impl<'a> Includes<'a> {
             self.paths.insert(file, path);
             return check_encoding(sources, file).map(|()| file);
         }
-        let shown =
-            |folder: &&Path| if folder.as_os_str().is_empty() { ".".into() } else { folder.display().to_string() };
+        let shown = |it: &&Path| if it.as_os_str().is_empty() { ".".into() } else { it.display().to_string() };
         let mut tried: Vec<String> = folders.iter().map(shown).collect();
         tried.dedup();
-        let error = Diagnostic::error(span, format!("cannot find the included file `{name}`"));
+        let error = span.error(format!("cannot find the included file `{name}`"));
         Err(error.with_hint(format!("it is not in {}; `-I` adds a folder", tried.join(" or "))))
     }
 
@@ -123,8 +119,7 @@ impl<'a> Includes<'a> {
             self.chain.push(span);
             return self.afford(out, bytes, span);
         };
-        Err(Diagnostic::error(span, message)
-            .with_hint("`#pragma once` or `.once` at the top of a file includes it once"))
+        Err(span.error(message).with_hint("`#pragma once` or `.once` at the top of a file includes it once"))
     }
 
     pub fn leave(&mut self) {

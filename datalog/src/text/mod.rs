@@ -31,11 +31,8 @@ pub(crate) fn assemble(
 ) -> Outcome<u32> {
     check_encoding(sources, file)?;
     let mut includes = Includes::new(sources, file, settings, files, weight);
-    let file = match settings.no_preprocessor {
-        true => file,
-        false => cpp::preprocess(sources, file, settings, &mut includes, report)?,
-    };
-    let file = native::splice(sources, file, settings.no_preprocessor, &mut includes, report)?;
+    let file = if settings.no_preprocessor { file } else { cpp::preprocess(sources, file, &mut includes, report)? };
+    let file = native::splice(sources, file, &mut includes, report)?;
     weight.add(sources.bytes_beside(file), Span { file, start: 0, end: 0 }).map(|()| file)
 }
 
@@ -47,7 +44,7 @@ fn check_encoding(sources: &Sources, file: u32) -> Outcome<()> {
         }
         _ => return Ok(()),
     };
-    Err(Diagnostic::error(Span { file, start: 0, end: 0 }, message).with_hint(hint))
+    Err(Span { file, start: 0, end: 0 }.error(message).with_hint(hint))
 }
 
 /// A string literal with these bytes.
@@ -70,13 +67,14 @@ fn position(name: &[u8], span: Span, sources: &Sources) -> Option<Vec<u8>> {
     }
 }
 
-/// Carries out `#line N "f"`, given what follows the `#` or the word. Says whether that has the right form.
-fn mark_line(directive: Span, words: &[&[u8]], sources: &mut Sources) -> bool {
-    let name = match words.get(1) {
+/// Carries out `#line N "f"`, given what follows the `#` or the word. It gives none if that has the wrong form.
+fn mark_line(directive: Span, words: &[Vec<u8>], sources: &mut Sources) -> Option<()> {
+    let name = match words.get(1).map(Vec::as_slice) {
         Some([b'"', name @ .., b'"']) => Some(String::from_utf8_lossy(name).into_owned()),
-        Some(_) => return false,
+        Some(_) => return None,
         None => None,
     };
-    let number = words.first().and_then(|number| str::from_utf8(number).ok()?.parse::<u32>().ok());
-    number.inspect(|&number| sources.mark_line(directive, number as usize, name)).is_some()
+    let number: u32 = str::from_utf8(words.first()?).ok()?.parse().ok()?;
+    sources.mark_line(directive, number as usize, name);
+    Some(())
 }

@@ -3,7 +3,7 @@
 
 use std::collections::HashSet;
 
-use draupnir_ir::{Diagnostic, Sources, Span};
+use draupnir_ir::{Sources, Span};
 use memchr::memmem;
 
 use super::assembly::Assembly;
@@ -15,18 +15,11 @@ use crate::report::Report;
 /// It stands at both ends of an included text. To the parser it is an item that does nothing, so no other can span it.
 const BOUNDARY: &[u8] = b"\n.once\n";
 
-pub(super) fn splice(
-    sources: &mut Sources,
-    file: u32,
-    has_long_strings: bool,
-    includes: &mut Includes,
-    report: &mut Report,
-) -> Outcome<u32> {
+pub(super) fn splice(sources: &mut Sources, file: u32, includes: &mut Includes, report: &mut Report) -> Outcome<u32> {
     if ["#", ".include", "__"].iter().all(|mark| memmem::find(sources.text(file), mark.as_bytes()).is_none()) {
         return Ok(file);
     }
-    let (out, reached) = Default::default();
-    let mut splicer = Splicer { sources, includes, report, has_long_strings, out, reached };
+    let mut splicer = Splicer { sources, includes, report, out: Assembly::default(), reached: HashSet::new() };
     splicer.file(file)?;
     Ok(splicer.out.finish(file, sources))
 }
@@ -35,7 +28,6 @@ struct Splicer<'a, 'f> {
     sources: &'a mut Sources,
     includes: &'a mut Includes<'f>,
     report: &'a mut Report,
-    has_long_strings: bool,
     out: Assembly,
     /// Each `.once` so far.
     reached: HashSet<Span>,
@@ -50,15 +42,14 @@ pub(super) fn directive_at(dot: Lexeme, mut after: Scanner, sources: &Sources) -
     let word = after.next_if(text, |word| word.class == Class::Word && !word.is_spaced)?;
     // Otherwise it is the end of a qualified name, as in `c.once(1)` or `.output c.include`.
     let stands_alone = dot.is_spaced || dot.starts_line;
-    after
-        .next(text)
-        .map_or(stands_alone, |next| next.is_spaced && (stands_alone || !next.starts_line))
-        .then_some(word.span)
+    let is_directive = |next: Lexeme| next.is_spaced && (stands_alone || !next.starts_line);
+    after.next(text).map_or(stands_alone, is_directive).then_some(word.span)
 }
 
 impl Splicer<'_, '_> {
     fn file(&mut self, file: u32) -> Outcome<()> {
-        let (mut scanner, mut rest) = (Scanner::new(file, self.has_long_strings), self.sources.whole(file));
+        let mut scanner = Scanner::new(file, self.includes.settings.no_preprocessor);
+        let mut rest = self.sources.whole(file);
         while let Some(lexeme) = scanner.next(self.sources.text(file)) {
             let before = Span { end: lexeme.span.start, ..rest };
             match directive_at(lexeme, scanner, self.sources).map(|word| self.sources.bytes(word)) {
@@ -89,7 +80,7 @@ impl Splicer<'_, '_> {
         let word = scanner.next(text).map_or(dot, |word| word.span);
         let span = scanner.next_if(text, |name| name.class == Class::String).map_or(dot.to(word), |name| name.span);
         let [b'"', name @ .., b'"'] = &self.sources.bytes(span).to_vec()[..] else {
-            return Err(Diagnostic::error(span, "`.include` takes the name of a file, in double quotes"));
+            return Err(span.error("`.include` takes the name of a file, in double quotes"));
         };
         let file = self.includes.find(name, true, span, self.sources)?;
         self.includes.enter(self.sources.text(file).len(), span, &self.out)?;
@@ -103,18 +94,16 @@ impl Splicer<'_, '_> {
         let text = self.sources.text(hash.file);
         let rest = &text[hash.end as usize..];
         let line = &text[..hash.end as usize + memchr::memchr(b'\n', rest).unwrap_or(rest.len())];
-        let words: Vec<Vec<u8>> =
-            scanner.rest_of_line(line).iter().map(|it| self.sources.bytes(it.span).into()).collect();
-        let words: Vec<&[u8]> = words.iter().map(Vec::as_slice).collect();
+        let words = Vec::from_iter(scanner.rest_of_line(line).iter().map(|it| self.sources.bytes(it.span).to_vec()));
         let span = Span { end: scanner.offset, ..hash };
         scanner.offset = line.len() as u32;
-        match words[..] {
-            [b"include" | b"define" | b"if" | b"ifdef" | b"ifndef" | b"error", ..] => {
-                let warning = Diagnostic::warning(span, "this line is ignored, since its text is not preprocessed");
-                self.report
-                    .add(warning.with_hint("that is so with `--no-preprocessor`, and in a file that `.include` reads"));
+        match words.first().map_or(&[][..], Vec::as_slice) {
+            b"include" | b"define" | b"if" | b"ifdef" | b"ifndef" | b"error" => {
+                let warning = span.warning("this line is ignored, since its text is not preprocessed");
+                let hint = "that is so with `--no-preprocessor`, and in a file that `.include` reads";
+                self.report.add(warning.with_hint(hint));
             }
-            [b"line", ref words @ ..] | ref words => drop(mark_line(span, words, self.sources)),
+            first => _ = mark_line(span, &words[usize::from(first == b"line")..], self.sources),
         }
     }
 

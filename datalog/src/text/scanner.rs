@@ -26,7 +26,7 @@ pub(super) struct Lexeme {
 }
 
 /// A position in a text. A copy looks ahead.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Default)]
 pub(super) struct Scanner {
     pub file: u32,
     pub offset: u32,

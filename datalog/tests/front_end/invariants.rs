@@ -85,7 +85,8 @@ impl Check<'_> {
             }
         }
         let stratum = |id| self.program.strata.iter().position(|stratum| stratum.relations.contains(&id));
-        let (read, head) = (stratum(atom.relation), stratum(self.rule.head));
+        let read = stratum(atom.relation);
+        let head = stratum(self.rule.head);
         let is_recursive = head.is_some_and(|head| self.program.strata[head].recursive) || self.subsumes;
         assert!(read < head || read == head && is_recursive && !must_be_complete, "the rule is stratified");
     }
@@ -107,7 +108,8 @@ fn grounded(body: &[Literal], injected: &Set) -> Set {
 }
 
 fn steps(body: &[Literal]) -> Vec<Step> {
-    let (mut steps, mut generators) = (Vec::new(), Vec::new());
+    let mut steps = Vec::new();
+    let mut generators = Vec::new();
     for literal in body {
         match literal {
             Literal::Atom(_) => literal.for_each_variable(&mut |variable| steps.push((Set::new(), variable))),

@@ -22,7 +22,8 @@ fn join<T>(items: impl IntoIterator<Item = T>, show: impl Fn(T) -> String) -> St
 fn relation(relation: &Relation) -> Vec<String> {
     let name = &relation.name;
     let io = |directive: &str, io: &Io| {
-        let (place, delimiter) = (&io.place, io.delimiter.as_ref().map(|it| it.escape_ascii().to_string()));
+        let place = &io.place;
+        let delimiter = io.delimiter.as_ref().map(|it| it.escape_ascii().to_string());
         let Io { format, name: table, headers, is_quoted, fields, compress, .. } = io;
         format!(
             ".{directive} {name}: {place:?}, {format:?}, name {table}, delimiter {delimiter:?}, headers {headers:?}, quoted {is_quoted:?}, fields {fields:?}, gzip {compress}"

@@ -72,7 +72,8 @@ fn damaged_programs_are_refused_or_valid() {
     for _ in 0..ROUNDS {
         let mut text = random.pick(&texts).clone();
         for _ in 0..1 + random.below(2) {
-            let (place, donor) = (random.part(text.len()), random.pick(&texts));
+            let place = random.part(text.len());
+            let donor = random.pick(&texts);
             let replacement = match random.below(4) {
                 0 => Vec::new(),
                 1 => random.pick(&fragments).to_vec(),
@@ -104,8 +105,8 @@ fn random_macros_are_refused_or_expand() {
     ];
     let mut random = Random(3);
     let mut line = || {
-        let (start, rest) =
-            (*random.pick(&starts), (0..random.below(5)).map(|_| *random.pick(&words)).collect::<Vec<_>>());
+        let start = *random.pick(&starts);
+        let rest = (0..random.below(5)).map(|_| *random.pick(&words)).collect::<Vec<_>>();
         format!("{start}{}{}\n", rest.join(" "), if start == "@[" { "]" } else { "" })
     };
     let accepted = (0..ROUNDS).filter(|_| check((0..4).map(|_| line()).collect::<String>().as_bytes())).count();
@@ -126,7 +127,8 @@ fn random_records_and_inlining_are_refused_or_valid() {
         let literal = |_| random.pick(atoms).replace('%', &list(random, 2)).replace('&', &list(random, 1));
         (0..3).map(literal).collect::<Vec<_>>().join(", ")
     };
-    let (plain, mut random) = (["l(%)", "l(a), l(b)", "n(x)", "% = &", "% != &", "!l(%)", "x < y"], Random(4));
+    let plain = ["l(%)", "l(a), l(b)", "n(x)", "% = &", "% != &", "!l(%)", "x < y"];
+    let mut random = Random(4);
     let mut program = || {
         let inline = format!("i({}, x) :- {}.", list(&mut random, 1), body(&mut random, &plain));
         let reader = body(&mut random, &[&plain[..], &["i(%, y)", "!i(%, x)"]].concat());

@@ -45,7 +45,8 @@ fn an_extreme_in_the_body_moves_to_the_head() {
 
 #[test]
 fn the_ways_to_pick_the_best_row_of_a_helper_are_recognised() {
-    let (least, greatest) = ("dist(y, min(d)) :- path(y, d).", "dist(y, max(d)) :- path(y, d).");
+    let least = "dist(y, min(d)) :- path(y, d).";
+    let greatest = "dist(y, max(d)) :- path(y, d).";
     let unbeaten = "dist(y, d) :- path(y, d), !beaten(y, d).";
     for (rule, helper, expected) in [
         ("dist(y, d) :- path(y, _), d = min c : path(y, c).", "", "dist(y, min(c)) :- path(y, _), path(y, c)."),

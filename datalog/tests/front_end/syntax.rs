@@ -75,7 +75,8 @@ fn parentheses_that_follow_precedence_are_dropped() {
 #[test]
 fn a_diagnostic_shows_labels_in_other_files_and_colour_on_request() {
     let mut sources = Sources::new();
-    let (first, second) = (sources.add("first.dl", "one\ntwo"), sources.add("second.dl", "three"));
+    let first = sources.add("first.dl", "one\ntwo");
+    let second = sources.add("second.dl", "three");
     let diagnostic = Diagnostic::error(Span { file: first, start: 4, end: 7 }, "wrong")
         .with_label(Span { file: second, start: 0, end: 5 }, "because");
     let plain = diagnostic.render(&sources, false);

@@ -43,6 +43,18 @@ pub struct Diagnostic {
     pub name: Option<&'static str>,
 }
 
+impl Span {
+    /// An error at this place.
+    pub fn error(self, message: impl Into<String>) -> Diagnostic {
+        Diagnostic::error(self, message)
+    }
+
+    /// A warning at this place.
+    pub fn warning(self, message: impl Into<String>) -> Diagnostic {
+        Diagnostic::warning(self, message)
+    }
+}
+
 impl Diagnostic {
     /// An error at `span`.
     pub fn error(span: Span, message: impl Into<String>) -> Self {
@@ -62,11 +74,24 @@ impl Diagnostic {
         self
     }
 
+    /// Adds a remark on each of some places.
+    #[must_use]
+    pub fn with_labels(mut self, labels: impl IntoIterator<Item = (Span, String)>) -> Self {
+        self.labels.extend(labels.into_iter().map(|(span, message)| Label { span, message }));
+        self
+    }
+
     /// Says what to do about it.
     #[must_use]
     pub fn with_hint(mut self, hint: impl Into<String>) -> Self {
         self.hint = Some(hint.into());
         self
+    }
+
+    /// Says what to do about it, if the hint applies.
+    #[must_use]
+    pub fn with_hint_if(self, applies: bool, hint: &str) -> Self {
+        if applies { self.with_hint(hint) } else { self }
     }
 
     /// Suggests a name, if there is one, in the place of any other hint.

@@ -6,7 +6,7 @@ use std::ops::Range;
 
 use annotate_snippets::{AnnotationKind, Group, Level, Origin, Renderer, Snippet};
 
-use super::{Diagnostic, Severity};
+use super::Diagnostic;
 use crate::{Sources, Span};
 
 /// The bytes of a line that are shown whole: what fits a wide terminal.
@@ -46,10 +46,7 @@ impl Diagnostic {
     }
 
     fn draw(&self, sources: &Sources, colour: bool) -> String {
-        let level = match self.severity {
-            Severity::Error => Level::ERROR,
-            Severity::Warning => Level::WARNING,
-        };
+        let level = if self.is_error() { Level::ERROR } else { Level::WARNING };
         let location = sources.location(self.span);
         // The snippets carry no path, because a column counted in a window would be wrong.
         let origin = Origin::path(location.file).line(location.line).char_column(location.column);
@@ -94,7 +91,8 @@ impl Diagnostic {
 impl<'a> Excerpt<'a> {
     fn around(mark: Mark<'a>, sources: &Sources) -> Self {
         let file = mark.span.file;
-        let (line_number, line) = (sources.file_and_line(mark.span).1, sources.line(mark.span).1);
+        let line_number = sources.file_and_line(mark.span).1;
+        let line = sources.line(mark.span).1;
         let mut window = line.clone();
         if line.len() > WINDOW {
             let text = sources.text(file);

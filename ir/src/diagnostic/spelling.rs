@@ -8,16 +8,16 @@ const CANDIDATES: usize = 10_000;
 
 /// The first of the candidates nearest to `name`, if at most a third of it must change. Case is ignored.
 pub fn closest<'a>(name: &str, candidates: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
-    if name.len() > LONGEST {
-        return None;
-    }
+    nearest(name, &mut candidates.into_iter())
+}
+
+/// The body of [`closest`], which is compiled once for all its callers.
+fn nearest<'a>(name: &str, candidates: &mut dyn Iterator<Item = &'a str>) -> Option<&'a str> {
     let allowed = (name.len() / 3).min(3);
-    (candidates.into_iter().take(CANDIDATES))
-        .filter(|candidate| candidate.len().abs_diff(name.len()) <= allowed)
-        .map(|candidate| (distance(name, candidate), candidate))
-        .filter(|&(distance, _)| distance <= allowed)
-        .min_by_key(|&(distance, _)| distance)
-        .map(|(_, candidate)| candidate)
+    let candidates = candidates.take(if name.len() > LONGEST { 0 } else { CANDIDATES });
+    let alike = candidates.filter(|candidate| candidate.len().abs_diff(name.len()) <= allowed);
+    let (distance, nearest) = alike.map(|it| (distance(name, it), it)).min_by_key(|&(distance, _)| distance)?;
+    (distance <= allowed).then_some(nearest)
 }
 
 /// The nearest candidate for a name that is valid as it stands, so that only one slip is likely. Names that differ in

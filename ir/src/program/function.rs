@@ -308,7 +308,7 @@ impl Node {
     }
 
     /// Visits it and then its parts, at any depth.
-    pub fn walk<'a>(&'a self, visit: &mut impl FnMut(&'a Node)) {
+    pub fn walk<'a>(&'a self, visit: &mut dyn FnMut(&'a Node)) {
         visit(self);
         self.parts.iter().for_each(|part| part.walk(visit));
     }
@@ -321,13 +321,13 @@ impl Node {
     }
 
     /// Visits its parts and then it.
-    pub fn rewrite(&mut self, visit: &mut impl FnMut(&mut Node)) {
+    pub fn rewrite(&mut self, visit: &mut dyn FnMut(&mut Node)) {
         self.parts.iter_mut().for_each(|part| part.rewrite(visit));
         visit(self);
     }
 
     /// Whether it or a part, at any depth, passes a test.
-    pub fn any(&self, test: &impl Fn(&Node) -> bool) -> bool {
+    pub fn any(&self, test: &dyn Fn(&Node) -> bool) -> bool {
         test(self) || self.parts.iter().any(|part| part.any(test))
     }
 
@@ -336,30 +336,30 @@ impl Node {
         1 + self.parts.iter().map(Node::size).sum::<usize>()
     }
 
-    /// Whether its own operation fails for some operands. What a call does is not known here.
+    fn constant(&self) -> Option<&Constant> {
+        if let Op::Constant(constant) = &self.op { Some(constant) } else { None }
+    }
+
+    /// The kind of the node's first operand, or else of its value.
+    fn operand(&self) -> Kind {
+        self.parts.first().unwrap_or(self).of.kind()
+    }
+
+    /// Whether the node's own operation fails for some operands. What a call does is not known here.
     pub fn can_fail(&self) -> bool {
-        match &self.op {
-            Op::Functor(functor) => {
-                let last =
-                    self.parts.last().and_then(|it| if let Op::Constant(last) = &it.op { Some(last) } else { None });
-                functor.can_fail(self.parts.first().unwrap_or(self).of.kind(), self.of.kind(), last)
-            }
+        match self.op {
+            Op::Functor(it) => it.can_fail(self.operand(), self.of.kind(), self.parts.last().and_then(Node::constant)),
             Op::Builtin(builtin) => builtin.can_fail(),
-            Op::Field(_) => true,
-            _ => false,
+            _ => matches!(self.op, Op::Field(_)),
         }
     }
 
-    /// Whether its own operation [may overflow](super::Call::may_overflow) in a program that is checked.
+    /// Whether the node's own operation [may overflow](super::Call::may_overflow) in a program that is checked.
     pub fn may_overflow(&self) -> bool {
+        let second = self.parts.get(1).and_then(Node::constant);
         match self.op {
-            Op::Functor(functor) => {
-                let second =
-                    self.parts.get(1).and_then(|it| if let Op::Constant(it) = &it.op { Some(it) } else { None });
-                functor.may_overflow(self.parts.first().unwrap_or(self).of.kind(), self.of.kind(), second)
-            }
-            Op::Builtin(Builtin::Abs) => self.of == Type::NUMBER,
-            _ => false,
+            Op::Functor(functor) => functor.may_overflow(self.operand(), self.of.kind(), second),
+            _ => self.op == Op::Builtin(Builtin::Abs) && self.of == Type::NUMBER,
         }
     }
 }

@@ -2,7 +2,9 @@
 
 use std::path::{Component, Path, PathBuf};
 
-use crate::program::{Aggregate, Argument, Constant, Expr, Fold, Kind, Literal, Part, Place, Variable, VariableId};
+use crate::program::{
+    Aggregate, Argument, Atom, Constant, Expr, Fold, Kind, Literal, Part, Place, Variable, VariableId,
+};
 
 impl Place {
     /// The path of a file, without the `.` and the doubled separators that cannot change what it names.
@@ -66,7 +68,7 @@ impl Expr {
     }
 
     /// Visits each occurrence of a variable, from left to right.
-    pub fn for_each_variable(&self, visit: &mut impl FnMut(VariableId)) {
+    pub fn for_each_variable(&self, visit: &mut dyn FnMut(VariableId)) {
         match self {
             Expr::Variable(variable) => visit(*variable),
             Expr::Constant(_) => {}
@@ -88,6 +90,11 @@ impl Aggregate {
 }
 
 impl Literal {
+    /// The atom that the literal is, unless it is negated.
+    pub fn atom(&self) -> Option<&Atom> {
+        if let Literal::Atom(atom) = self { Some(atom) } else { None }
+    }
+
     /// Whether a variable occurs in it, inside aggregates too.
     pub fn names(&self, variable: VariableId) -> bool {
         let mut found = false;
@@ -96,7 +103,7 @@ impl Literal {
     }
 
     /// Visits each occurrence of a variable, inside aggregates too.
-    pub fn for_each_variable(&self, visit: &mut impl FnMut(VariableId)) {
+    pub fn for_each_variable(&self, visit: &mut dyn FnMut(VariableId)) {
         match self {
             Literal::Atom(atom) | Literal::Negated(atom) => {
                 atom.arguments.iter().filter_map(Argument::variable).for_each(visit);

@@ -145,9 +145,8 @@ impl Io {
     /// Whether two outputs can share a file: as the same bytes of one relation, or as different tables of a database.
     pub fn can_share_with(&self, other: &Io, is_same_relation: bool) -> bool {
         let form = |io: &Io| (io.format, io.delimiter.clone(), io.headers, io.is_quoted, io.compress);
-        let (has_same_form, are_tables) =
-            (form(self) == form(other), [self.format, other.format] == [Some(Format::Sqlite); 2]);
-        is_same_relation && has_same_form || are_tables && !self.name.eq_ignore_ascii_case(&other.name)
+        let are_tables = [self.format, other.format] == [Some(Format::Sqlite); 2];
+        is_same_relation && form(self) == form(other) || are_tables && !self.name.eq_ignore_ascii_case(&other.name)
     }
 }
 
@@ -157,12 +156,12 @@ impl Program {
     /// A negation, an extreme and a function's test ask only which rows there are, so they pass nothing on.
     pub fn counted_relations(&self) -> Vec<bool> {
         fn atoms(body: &[Literal]) -> impl Iterator<Item = RelationId> {
-            body.iter().filter_map(|literal| if let Literal::Atom(atom) = literal { Some(atom.relation) } else { None })
+            body.iter().filter_map(Literal::atom).map(|atom| atom.relation)
         }
         fn items(body: &[Literal], counted: &mut Vec<RelationId>) {
             for literal in body {
                 let Literal::Aggregate(aggregate) = literal else { continue };
-                let takes_each = match aggregate.user.as_ref().map(|user| &user.part) {
+                let takes_each = match aggregate.part() {
                     Some(Part::Step | Part::Stream { .. } | Part::Buckets) => true,
                     Some(Part::Table(lookup)) => !lookup.taken.is_empty(),
                     Some(Part::Call { .. }) => false,
@@ -172,7 +171,8 @@ impl Program {
                 items(&aggregate.body, counted);
             }
         }
-        let (mut waiting, mut sources) = (Vec::new(), vec![Vec::new(); self.relations.len()]);
+        let mut waiting = Vec::new();
+        let mut sources = vec![Vec::new(); self.relations.len()];
         for rule in &self.rules {
             items(&rule.body, &mut waiting);
             match self.relations[rule.head].aggregate.map(|aggregate| aggregate.function) {

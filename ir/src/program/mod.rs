@@ -106,7 +106,7 @@ impl WordSize {
 }
 
 /// A declared relation.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Default)]
 pub struct Relation {
     /// The declared name.
     pub name: String,

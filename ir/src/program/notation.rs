@@ -152,7 +152,7 @@ impl Functor {
 impl Comparison {
     /// The comparison of two terms in source syntax, with `name` giving the name of each variable.
     pub fn display<N: Display>(self, left: &Expr, right: &Expr, name: &impl Fn(VariableId) -> N) -> String {
-        let (left, right) = (left.display(name), right.display(name));
+        let [left, right] = [left, right].map(|side| side.display(name));
         match self {
             Comparison::Same | Comparison::Equal => format!("{left} = {right}"),
             Comparison::NotEqual => format!("{left} != {right}"),
@@ -166,19 +166,26 @@ impl Comparison {
     }
 }
 
+/// Gives the name of each variable.
+type Names<'a> = &'a dyn Fn(VariableId) -> String;
+
 impl Expr {
     /// The term in source syntax with no needless parentheses, with `name` giving the name of each variable.
     pub fn display<N: Display>(&self, name: &impl Fn(VariableId) -> N) -> String {
+        self.text(&|variable| name(variable).to_string())
+    }
+
+    fn text(&self, name: Names) -> String {
         match self {
-            Expr::Variable(variable) => name(*variable).to_string(),
+            Expr::Variable(variable) => name(*variable),
             Expr::Constant(constant) => constant.to_string(),
-            Expr::Call(call) => call.display(name),
+            Expr::Call(call) => call.text(name),
         }
     }
 
     /// The term as an operand, in parentheses unless it binds tighter than `level`.
-    fn display_above<N: Display>(&self, level: u8, name: &impl Fn(VariableId) -> N) -> String {
-        let text = self.display(name);
+    fn display_above(&self, level: u8, name: Names) -> String {
+        let text = self.text(name);
         let precedence = match self {
             Expr::Call(call) => call.functor.precedence(),
             _ => text.starts_with('-').then_some(Functor::PREFIX_PRECEDENCE),
@@ -196,17 +203,13 @@ fn record(tag: u32, fields: impl Iterator<Item = String>) -> String {
 impl Record {
     /// As an equation.
     pub fn display<N: Display>(&self, name: &impl Fn(VariableId) -> N) -> String {
-        let field = |field: &Argument| match field {
-            Argument::Variable(variable) => name(*variable).to_string(),
-            Argument::Constant(constant) => constant.to_string(),
-            Argument::Wildcard => "_".into(),
-        };
+        let field = |field: &Argument| field.term().map_or("_".into(), |term| term.display(name));
         format!("{} = {}", name(self.variable), record(self.tag, self.fields.iter().map(field)))
     }
 }
 
 impl Call {
-    fn display<N: Display>(&self, name: &impl Fn(VariableId) -> N) -> String {
+    fn text(&self, name: Names) -> String {
         let functor =
             self.name.as_ref().map_or_else(|| self.functor.name(self.result).into(), |name| format!("@{name}"));
         match (self.functor.precedence(), &self.arguments[..]) {
@@ -219,10 +222,10 @@ impl Call {
                 format!("{} {functor} {}", left.display_above(levels.0, name), right.display_above(levels.1, name))
             }
             (_, [operand]) if matches!(self.functor, Functor::Reinterpret | Functor::FromOrd) => {
-                format!("{functor}({}, {})", operand.display(name), self.result)
+                format!("{functor}({}, {})", operand.text(name), self.result)
             }
             (_, arguments) => {
-                let arguments: Vec<_> = arguments.iter().map(|argument| argument.display(name)).collect();
+                let arguments: Vec<_> = arguments.iter().map(|argument| argument.text(name)).collect();
                 format!("{functor}({})", arguments.join(", "))
             }
         }

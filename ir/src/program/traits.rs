@@ -29,6 +29,13 @@ pub struct Traits {
     pub is_external: bool,
 }
 
+impl Traits {
+    /// Whether the relation adds, drops or joins tuples by itself: as an equivalence, by a choice, or in a lattice.
+    pub fn has_own_semantics(&self) -> bool {
+        self.is_equivalence || !self.choice_keys.is_empty() || !self.lattice_joins.is_empty()
+    }
+}
+
 /// `r(dominated) <= r(dominating) :- body.`, as a rule that derives the tuples to delete.
 ///
 /// The first two literals of the body are atoms of the head's relation, the dominated one first. All their arguments
@@ -56,14 +63,14 @@ pub struct UserFunctor {
 impl UserFunctor {
     /// A call of it, if it has this id.
     pub fn call(&self, id: FunctorId, arguments: Vec<Expr>, span: Span) -> Expr {
-        let is_checked = self.function.as_ref().is_some_and(|function| function.effects.may_overflow);
+        let effects = self.function.as_ref().map(|function| &function.effects);
+        let is_checked = effects.is_some_and(|effects| effects.may_overflow);
         // Only in a term of numbers or text can an overflow be traced after it has happened.
-        let is_traceable = |function: &Function| !function.emits && self.result != Kind::Record;
-        let is_sure =
-            self.function.as_ref().is_some_and(|it| it.effects.is_sure() && (!is_checked || is_traceable(it)));
-        let (functor, result) = (if is_sure { Functor::Sure(id) } else { Functor::User(id) }, self.result);
-        let (operand, name) = (*self.parameters.first().unwrap_or(&result), Some(self.name.as_str().into()));
-        Expr::Call(Box::new(Call { functor, operand, result, arguments, span, name, is_checked }))
+        let is_traceable = self.result != Kind::Record && self.function.as_ref().is_some_and(|it| !it.emits);
+        let is_sure = effects.is_some_and(|effects| effects.is_sure()) && (!is_checked || is_traceable);
+        let functor = if is_sure { Functor::Sure(id) } else { Functor::User(id) };
+        let kinds = [*self.parameters.first().unwrap_or(&self.result), self.result];
+        Call { name: Some(self.name.as_str().into()), ..Call::new(functor, kinds, arguments, span) }.checked(is_checked)
     }
 }
 

@@ -5,14 +5,11 @@ use super::{Atom, Call, Constant, Expr, Functor, Kind, Literal, Part, Program, R
 impl Program {
     /// For each relation, those that it depends on directly, with repeats.
     pub fn reads(&self) -> Vec<Vec<RelationId>> {
-        let mut reads: Vec<Vec<RelationId>> =
-            self.relations.iter().map(|it| Vec::from_iter(it.traits.delta_of)).collect();
-        for (rule, subsumes) in
-            self.rules.iter().map(|rule| (rule, false)).chain(self.subsumptions.iter().map(|it| (it, true)))
-        {
-            let mut note = |atom: &Atom| {
-                reads[rule.head].extend(Some(atom.relation).filter(|&read| !subsumes || read != rule.head))
-            };
+        let mut reads = Vec::from_iter(self.relations.iter().map(|it| Vec::from_iter(it.traits.delta_of)));
+        for (at, rule) in self.rules.iter().chain(&self.subsumptions).enumerate() {
+            // A subsumption does not make its relation recursive.
+            let counts = |&read: &RelationId| at < self.rules.len() || read != rule.head;
+            let mut note = |atom: &Atom| reads[rule.head].extend(Some(atom.relation).filter(counts));
             rule.body.iter().for_each(|literal| literal.for_each_atom(&mut note));
         }
         reads
@@ -52,7 +49,7 @@ impl Rule {
     }
 
     /// Visits each call, at any depth.
-    pub fn for_each_call(&self, visit: &mut impl FnMut(&Call)) {
+    pub fn for_each_call(&self, visit: &mut dyn FnMut(&Call)) {
         self.terms.iter().for_each(|term| term.for_each_call(visit));
         self.body.iter().for_each(|literal| literal.for_each_call(visit));
     }
@@ -83,22 +80,25 @@ impl Literal {
     }
 
     /// Visits each call, at any depth. What an aggregate calls, if that can fail, counts as one with no arguments.
-    pub fn for_each_call(&self, visit: &mut impl FnMut(&Call)) {
+    pub fn for_each_call(&self, visit: &mut dyn FnMut(&Call)) {
         match self {
             Literal::Atom(_) | Literal::Negated(_) | Literal::Record(_) => {}
             Literal::Compare(_, left, right) => [left, right].iter().for_each(|side| side.for_each_call(visit)),
             Literal::Range(range) => range.terms.iter().for_each(|it| it.for_each_call(visit)),
             Literal::Aggregate(aggregate) => {
-                if let Some(user) = &aggregate.user {
-                    if matches!(user.part, Part::Step | Part::Call { can_fail: true }) {
-                        visit(&Call::new(Functor::User(user.functor), [Kind::Number; 2], Vec::new(), user.span));
-                    }
-                    user.terms.iter().for_each(|term| term.for_each_call(visit));
-                }
-                aggregate.target.for_each_call(visit);
+                let calling =
+                    aggregate.user.iter().filter(|it| matches!(it.part, Part::Step | Part::Call { can_fail: true }));
+                calling.for_each(|it| visit(&Call::new(Functor::User(it.functor), [Kind::Number; 2], vec![], it.span)));
+                aggregate.terms().for_each(|term| term.for_each_call(visit));
                 aggregate.body.iter().for_each(|literal| literal.for_each_call(visit));
             }
         }
+    }
+}
+
+impl From<Call> for Expr {
+    fn from(call: Call) -> Self {
+        Expr::Call(Box::new(call))
     }
 }
 
@@ -106,6 +106,11 @@ impl Call {
     /// A call of a built-in functor, from operands of the first kind to a result of the second.
     pub fn new(functor: Functor, [operand, result]: [Kind; 2], arguments: Vec<Expr>, span: crate::Span) -> Self {
         Self { functor, operand, result, arguments, span, name: None, is_checked: false }
+    }
+
+    /// The call as a term that is checked or not.
+    pub fn checked(self, is_checked: bool) -> Expr {
+        Call { is_checked, ..self }.into()
     }
 
     /// Whether ordinary values of its arguments make it fail, so that rules commonly guard it.
@@ -180,7 +185,7 @@ impl Expr {
     }
 
     /// Visits each call, at any depth.
-    pub fn for_each_call(&self, visit: &mut impl FnMut(&Call)) {
+    pub fn for_each_call(&self, visit: &mut dyn FnMut(&Call)) {
         if let Expr::Call(call) = self {
             visit(call);
             call.arguments.iter().for_each(|argument| argument.for_each_call(visit));

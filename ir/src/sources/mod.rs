@@ -136,7 +136,8 @@ impl Sources {
 
     /// Adds a text of some spans, one after the other, and returns the id of its file. It is named as the first is.
     pub fn join(&mut self, parts: &[Span]) -> u32 {
-        let (mut text, mut pieces) = (Vec::new(), Vec::new());
+        let mut text = Vec::new();
+        let mut pieces = Vec::new();
         for &from in parts.iter().filter(|part| part.start < part.end) {
             pieces.push(Piece { start: text.len() as u32, from, call: None });
             text.extend_from_slice(self.bytes(from));
@@ -228,7 +229,8 @@ impl Sources {
     /// count as the line is.
     pub fn file_and_line(&self, span: Span) -> (&str, usize) {
         let span = self.origin(span);
-        let (file, line) = (&self.files[span.file as usize], self.line(span).0);
+        let file = &self.files[span.file as usize];
+        let line = self.line(span).0;
         match file.line_marks.range(..=line).next_back() {
             Some((marked, mark)) => (&mark.name, mark.number + (line - marked)),
             None => (&file.name, line),

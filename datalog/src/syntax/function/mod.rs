@@ -6,20 +6,18 @@
 mod expression;
 mod pattern;
 
-use draupnir_ir::{Diagnostic, Span, Test, closest};
+use draupnir_ir::{Span, Test, closest};
 
+use super::declaration::{EQUALS, GREATER, LESS};
 use super::parser::{Parsed, Parser};
 use super::token::Token;
-use crate::ast::{Expression, ExpressionKind, Flowing, Function, Functor, Name, Program, TypeName};
-
-const EQUAL: Token = Token::Comparison(Test::Equal);
+use crate::ast::{Expression, ExpressionKind, Flowing, Function, Functor, Name, TypeName};
 
 /// The words that name no variable.
 const KEYWORDS: [&str; 11] = ["let", "var", "if", "else", "for", "in", "while", "break", "continue", "return", "emit"];
 
 impl Parser<'_> {
-    pub fn function(&mut self, program: &mut Program) -> Parsed<()> {
-        self.advance();
+    pub fn function(&mut self) -> Parsed<Function> {
         let name = self.functor_name()?;
         let parameters = self.parenthesised(|parser| {
             let name = parser.variable_name("the name of a parameter")?;
@@ -27,41 +25,35 @@ impl Parser<'_> {
             Ok((name, parser.flowing()?))
         })?;
         self.expect(Token::Colon, "`:` and the type of the result")?;
-        let (result, mut replays, mut collects) = (self.flowing()?, false, false);
+        let result = self.flowing()?;
+        let mut words = Vec::new();
         while self.token == Token::Identifier {
-            match self.bytes(self.span) {
-                b"replay" => replays = true,
-                b"collect" => collects = true,
-                _ => {
-                    let word = self.word(self.span);
-                    let message = format!("expected `replay`, `collect` or `{{`, found `{word}`");
-                    let meant = closest(&word, ["replay", "collect"]);
-                    return Err(self.fail(Diagnostic::error(self.span, message).suggesting(meant)));
-                }
+            let word = self.word(self.span);
+            if !["replay", "collect"].contains(&&*word) {
+                let error = self.span.error(format!("expected `replay`, `collect` or `{{`, found `{word}`"));
+                return self.fail(error.suggesting(closest(&word, ["replay", "collect"])));
             }
-            self.advance();
+            words.push(self.take(word));
         }
-        self.braces = 0;
+        let [replays, collects] = ["replay", "collect"].map(|word| words.contains(&word.into()));
+        self.depths.braces = 0;
         let mut body = self.block().inspect_err(|_| self.skip_function())?;
         settle(&mut body, !result.is_stream);
-        program.functions.push(Function { name, parameters, result, replays, collects, body });
-        Ok(())
+        Ok(Function { name, parameters, result, replays, collects, body })
     }
 
     /// Skips to the brace that closes the body, or else to a directive that starts a line.
     fn skip_function(&mut self) {
-        while self.braces > 0 && self.token != Token::End && !(self.token == Token::Directive && self.starts_line()) {
+        let at_item = |it: &Self| it.token == Token::End || it.token == Token::Directive && it.starts_line();
+        while self.depths.braces > 0 && !at_item(self) {
             self.skip();
         }
     }
 
     /// An identifier, or the word of an aggregate.
     pub fn functor_name(&mut self) -> Parsed<Name> {
-        if matches!(self.token, Token::Fold(_)) {
-            Ok(self.any_word())
-        } else {
-            self.identifier("the name of a functor")
-        }
+        let is_fold = matches!(self.token, Token::Fold(_));
+        if is_fold { Ok(self.any_word()) } else { self.identifier("the name of a functor") }
     }
 
     fn any_word(&mut self) -> Name {
@@ -82,48 +74,30 @@ impl Parser<'_> {
         }
     }
 
-    pub fn at_word(&self, word: &str) -> bool {
-        self.bytes(self.span) == word.as_bytes()
-    }
-
-    pub fn eat_word(&mut self, word: &str) -> bool {
-        self.at_word(word).then(|| self.advance()).is_some()
-    }
-
-    /// Whether the text goes on with an operator of two tokens.
-    pub(super) fn at_pair(&self, operator: &str) -> bool {
-        self.span.end - self.span.start == 1 && self.text[self.span.start as usize..].starts_with(operator.as_bytes())
-    }
-
-    fn eat_pair(&mut self, operator: &str) -> bool {
-        self.at_pair(operator).then(|| [self.advance(), self.advance()]).is_some()
-    }
-
-    fn arrow(&mut self) -> Parsed<()> {
-        if self.eat_pair("=>") { Ok(()) } else { Err(self.unexpected("`=>`")) }
-    }
-
     fn flowing(&mut self) -> Parsed<Flowing> {
         Ok(Flowing { of: self.type_name()?, is_stream: self.eat(Token::Infix(Functor::Multiply)) })
     }
 
     fn type_name(&mut self) -> Parsed<TypeName> {
-        let (name, mut arguments) = (self.qualified_name("a type")?, Vec::new());
-        if self.eat(Token::Comparison(Test::Less)) {
+        let name = self.qualified_name("a type")?;
+        let mut arguments = Vec::new();
+        if self.eat(LESS) {
             arguments = self.separated(Token::Comma, |parser| parser.nested(Self::type_name))?;
             if self.token == Token::Comparison(Test::GreaterOrEqual) {
                 // As in `var v: vec<float>= [];`.
-                (self.token, self.span.start) = (EQUAL, self.span.start + 1);
+                self.token = EQUALS;
+                self.span.start += 1;
             } else {
-                self.expect(Token::Comparison(Test::Greater), "`,` or `>`")?;
+                self.expect(GREATER, "`,` or `>`")?;
             }
         }
         Ok(TypeName { name, arguments })
     }
 
-    /// Any number of elements, with a comma after each unless it is the last, and the bracket after them.
+    /// An opening bracket, any number of elements, and the closing bracket. The last element may have a comma too.
     fn elements<T>(&mut self, close: Token, expected: &str, element: fn(&mut Self) -> Parsed<T>) -> Parsed<Vec<T>> {
         let mut elements = Vec::new();
+        self.advance();
         while !self.eat(close) {
             elements.push(element(self)?);
             if self.token != close {
@@ -139,7 +113,9 @@ impl Parser<'_> {
 
     /// Parses a block. Its last statement is its value, if it has no `;`, until [`settle`] says whether one is wanted.
     fn block(&mut self) -> Parsed<Expression> {
-        let (start, mut statements, mut last) = (self.expect(Token::OpenBrace, "`{`")?, Vec::new(), None);
+        let start = self.expect(Token::OpenBrace, "`{`")?;
+        let mut statements = Vec::new();
+        let mut last = None;
         while !self.eat(Token::CloseBrace) {
             if self.eat(Token::Semicolon) {
                 continue;
@@ -180,13 +156,12 @@ impl Parser<'_> {
             b"{" => return self.block(),
             b"if" => return self.conditional(),
             b"match" => return self.selection(),
-            b"for" => self.repetition()?,
+            _ if self.eat_word("for") => self.repetition()?,
             b"merge" if self.at_merge() => self.merge()?,
             word @ (b"let" | b"var") => {
-                self.advance();
-                let pattern = self.pattern()?;
+                let pattern = self.after_token().pattern()?;
                 let declared = self.eat(Token::Colon).then(|| self.type_name()).transpose()?;
-                self.expect(EQUAL, "`=` and a value")?;
+                self.expect(EQUALS, "`=` and a value")?;
                 ExpressionKind::Let(pattern, declared, Box::new(self.expression()?), word == b"var")
             }
             _ if self.eat_word("while") => ExpressionKind::While(Box::new([self.expression()?, self.loop_body()?])),
@@ -208,36 +183,33 @@ impl Parser<'_> {
         let is_place =
             matches!(place.kind, ExpressionKind::Name(_) | ExpressionKind::Field(..) | ExpressionKind::Index(_));
         let operator = match self.token {
-            Token::Infix(functor) => Some((functor, self.advance()).0),
-            EQUAL if is_place && !self.at_pair("==") => None,
+            Token::Infix(functor) => self.take(Some(functor)),
+            EQUALS if is_place && !self.at_pair("==") => None,
             _ => return self.expression_after(place, 0),
         };
-        self.advance();
-        let (start, value) = (place.span, self.expression()?);
+        let value = self.after_token().expression()?;
+        let start = place.span;
         Ok(self.since(start, ExpressionKind::Assign(operator, Box::new([place, value]))))
     }
 
     fn repetition(&mut self) -> Parsed<ExpressionKind> {
-        self.advance();
         if self.token == Token::Identifier && matches!(self.peek(), Token::OpenParenthesis | Token::Dot) {
-            let (relation, arguments) = (self.qualified_name("a relation")?, self.parenthesised(Self::expression)?);
+            let relation = self.qualified_name("a relation")?;
+            let arguments = self.parenthesised(Self::expression)?;
             return Ok(ExpressionKind::Tuples(relation, arguments, Box::new(self.loop_body()?)));
         }
         let mut patterns = vec![self.pattern()?];
         patterns.extend(self.eat(Token::Comma).then(|| self.pattern()).transpose()?);
-        if !self.eat_word("in") {
-            return Err(self.unexpected("`in`"));
-        }
+        self.expect_word("in", "`in`")?;
         Ok(ExpressionKind::For(patterns, Box::new([self.expression()?, self.loop_body()?])))
     }
 
     fn merge(&mut self) -> Parsed<ExpressionKind> {
-        let (_, _, mut arms) = (self.advance(), self.advance(), Vec::new());
+        self.after_token().advance();
+        let mut arms = Vec::new();
         while arms.is_empty() || !self.eat(Token::CloseBrace) {
             let pattern = self.pattern()?;
-            if !self.eat_word("in") {
-                return Err(self.unexpected("`in` and a stream"));
-            }
+            self.expect_word("in", "`in` and a stream")?;
             let stream = self.variable_name("a stream")?;
             let mut body = self.arm_value()?;
             settle(&mut body, false);
@@ -248,7 +220,7 @@ impl Parser<'_> {
 
     /// `=> statement,` as a block. The comma may be missing after a brace and at the end.
     fn arm_value(&mut self) -> Parsed<Expression> {
-        self.arrow()?;
+        self.eat_pair("=>").then_some(()).ok_or_else(|| self.unexpected("`=>`"))?;
         let ends_in_brace = self.at_compound();
         let value = self.nested(Self::statement)?;
         if !self.eat(Token::Comma) && !ends_in_brace && self.token != Token::CloseBrace {

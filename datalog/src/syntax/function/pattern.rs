@@ -17,31 +17,28 @@ impl Parser<'_> {
     fn one_pattern(&mut self) -> Parsed<Pattern> {
         let start = self.span;
         let kind = match self.token {
-            Token::Underscore => (PatternKind::Wildcard, self.advance()).0,
+            Token::Underscore => self.take(PatternKind::Wildcard),
             Token::OpenBracket => {
-                self.advance();
-                PatternKind::Record(self.list_up_to(Token::CloseBracket, "`,` or `]`", Self::pattern)?)
+                PatternKind::Record(self.after_token().list_up_to(Token::CloseBracket, "`,` or `]`", Self::pattern)?)
             }
             Token::Dollar => {
-                let (_, name) = (self.advance(), self.qualified_name("the name of a branch")?);
+                let name = self.after_token().qualified_name("the name of a branch")?;
                 PatternKind::Branch(name, self.parenthesised(Self::pattern)?)
             }
-            Token::Integer
-            | Token::Unsigned
-            | Token::Float
-            | Token::String
-            | Token::Nil
-            | Token::Truth(_)
-            | Token::Infix(Functor::Subtract) => match self.primary()? {
-                value if matches!(value.kind, ExpressionKind::Intrinsic(..)) => {
-                    return Err(
-                        self.fail(draupnir_ir::Diagnostic::error(value.span, "a pattern cannot compute its value"))
-                    );
+            token if is_literal(token) => {
+                let value = self.primary()?;
+                if matches!(value.kind, ExpressionKind::Intrinsic(..)) {
+                    return self.fail(value.span.error("a pattern cannot compute its value"));
                 }
-                value => PatternKind::Equal(Box::new(value)),
-            },
+                PatternKind::Equal(Box::new(value))
+            }
             _ => PatternKind::Name(self.variable_name("a name or a pattern")?.text),
         };
         Ok(Pattern { kind, span: start.to(self.previous) })
     }
+}
+
+/// Whether a token starts a literal that a pattern may hold.
+fn is_literal(token: Token) -> bool {
+    token.is_constant() && token != Token::Address || matches!(token, Token::Truth(_) | Token::Infix(Functor::Subtract))
 }

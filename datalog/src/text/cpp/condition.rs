@@ -1,31 +1,23 @@
 //! The integer expressions of `#if`, by precedence climbing. Values have 128 bits, so both kinds of C's fit.
 
-use draupnir_ir::{Diagnostic, Span};
+use draupnir_ir::Span;
 
 use super::{Class, Outcome, Preprocessor, Token};
 use crate::limits;
 
-/// Each infix operator with how tightly it binds. Of two that start alike, the longer is first.
-const OPERATORS: [(&str, u8); 19] = [
-    ("||", 2),
-    ("&&", 3),
-    ("==", 7),
-    ("!=", 7),
-    ("<=", 8),
-    (">=", 8),
-    ("<<", 9),
-    (">>", 9),
-    ("?", 1),
-    ("|", 4),
-    ("^", 5),
-    ("&", 6),
-    ("<", 8),
-    (">", 8),
-    ("+", 10),
-    ("-", 10),
-    ("*", 11),
-    ("/", 11),
-    ("%", 11),
+/// The infix operators by how tightly they bind, from level 1 on.
+const LEVELS: [&[&str]; 11] = [
+    &["?"],
+    &["||"],
+    &["&&"],
+    &["|"],
+    &["^"],
+    &["&"],
+    &["==", "!="],
+    &["<", ">", "<=", ">="],
+    &["<<", ">>"],
+    &["+", "-"],
+    &["*", "/", "%"],
 ];
 
 /// How tightly the prefix operators bind.
@@ -38,12 +30,13 @@ impl Preprocessor<'_, '_> {
     pub(super) fn condition(&mut self, tokens: &[Token], whole: Span) -> Outcome<bool> {
         let tokens = self.expand_at(whole, tokens.to_vec(), false)?;
         let mut reader = Condition { preprocessor: self, rest: &tokens, depth: 0 };
-        let fault = match reader.above(0).and_then(|value| reader.ended().map(|()| value)) {
+        let fault = match reader.above(0) {
+            Ok(_) if !reader.rest.is_empty() => reader.unexpected("an operator"),
             Ok(Some(value)) => return Ok(value != 0),
             Ok(None) => "divides by zero".to_owned(),
             Err(fault) => fault,
         };
-        Err(Diagnostic::error(whole, format!("this condition {fault}")))
+        Err(whole.error(format!("this condition {fault}")))
     }
 }
 
@@ -69,15 +62,17 @@ impl Condition<'_, '_, '_> {
         if self.eat(marks) { Ok(()) } else { Err(self.unexpected(&format!("`{marks}`"))) }
     }
 
-    fn ended(&self) -> Result<(), String> {
-        if self.rest.is_empty() { Ok(()) } else { Err(self.unexpected("an operator")) }
-    }
-
     fn unexpected(&self, expected: &str) -> String {
         match self.rest.first().map(|token| self.preprocessor.spelling(token)) {
             Some(found) => format!("has `{}` in the place of {expected}", String::from_utf8_lossy(found)),
             None => format!("ends before {expected}"),
         }
+    }
+
+    /// The longest infix operator that comes next, with its level.
+    fn operator(&self) -> Option<(&'static str, u8)> {
+        let all = LEVELS.into_iter().zip(1..).flat_map(|(same, level)| same.iter().map(move |&it| (it, level)));
+        all.filter(|(operator, _)| self.starts_with(operator)).max_by_key(|(operator, _)| operator.len())
     }
 
     /// An expression whose infix operators all bind tighter than `level`.
@@ -87,9 +82,7 @@ impl Condition<'_, '_, '_> {
             return Err(format!("is nested more than {} levels deep", limits::NESTING));
         }
         let mut left = self.operand()?;
-        while let Some((operator, precedence)) =
-            OPERATORS.into_iter().find(|(operator, _)| self.starts_with(operator)).filter(|found| found.1 > level)
-        {
+        while let Some((operator, precedence)) = self.operator().filter(|found| found.1 > level) {
             self.eat(operator);
             left = if operator == "?" {
                 let chosen = self.above(0)?;

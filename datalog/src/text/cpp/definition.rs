@@ -4,7 +4,7 @@ use std::cell::Cell;
 use std::collections::HashMap;
 use std::rc::Rc;
 
-use draupnir_ir::{Diagnostic, Span};
+use draupnir_ir::Span;
 
 use super::{Class, Outcome, Preprocessor, Token};
 
@@ -32,25 +32,26 @@ type Parameters = HashMap<Vec<u8>, usize>;
 
 impl Preprocessor<'_, '_> {
     pub(super) fn is_defined(&self, name: &[u8]) -> bool {
-        self.macros.contains_key(name) || matches!(name, b"__FILE__" | b"__LINE__")
+        self.macros.defined.contains_key(name) || matches!(name, b"__FILE__" | b"__LINE__")
     }
 
     pub(super) fn define(&mut self, name: Token, mut rest: &[Token]) -> Outcome<()> {
-        let (mut parameters, mut is_variadic) = (None, false);
+        let mut parameters = None;
+        let mut is_variadic = false;
         if let [open @ Token { class: Class::Mark(b'('), is_spaced: false, .. }, after @ ..] = rest {
             let end = after.iter().position(|token| token.class == Class::Mark(b')'));
-            let end = end.ok_or_else(|| Diagnostic::error(open.span, "these parameters have no `)`"))?;
+            let end = end.ok_or_else(|| open.span.error("these parameters have no `)`"))?;
             parameters = Some(self.parameters(&after[..end], open.span.to(after[end].span), &mut is_variadic)?);
             rest = &after[end + 1..];
         }
         let body = self.parts(rest, parameters.as_ref())?;
         let parameters = parameters.map(|parameters| parameters.len());
         let new = Rc::new(Macro { name: name.span, parameters, is_variadic, body, is_active: Cell::new(false) });
-        if let Some(old) = self.macros.insert(self.spelling(&name).into(), new.clone()) {
+        if let Some(old) = self.macros.defined.insert(self.spelling(&name).into(), new.clone()) {
             let spellings = |it: &Macro| it.body.iter().map(|part| self.spelling(&part.token)).collect::<Vec<_>>();
             if old.parameters != new.parameters || spellings(&old) != spellings(&new) {
                 let message = format!("the macro `{}` is defined again, differently", self.sources.snippet(name.span));
-                let warning = Diagnostic::warning(name.span, message).with_label(old.name, "it was defined here");
+                let warning = name.span.warning(message).with_label(old.name, "it was defined here");
                 self.report.add(warning.with_hint("`#undef` it first"));
             }
         }
@@ -70,11 +71,8 @@ impl Preprocessor<'_, '_> {
             };
             *is_variadic = tokens.len() > 1;
             if name.is_none_or(|name| parameters.insert(name.to_vec(), parameters.len()).is_some()) {
-                return Err(Diagnostic::error(
-                    span,
-                    "the parameters of a macro are different names, and perhaps a final `...`",
-                )
-                .with_hint("for a macro with no parameters, put a blank before the `(`"));
+                let error = span.error("the parameters of a macro are different names, and perhaps a final `...`");
+                return Err(error.with_hint("for a macro with no parameters, put a blank before the `(`"));
             }
         }
         Ok(parameters)
@@ -82,11 +80,13 @@ impl Preprocessor<'_, '_> {
 
     fn parts(&self, tokens: &[Token], parameters: Option<&Parameters>) -> Outcome<Vec<Part>> {
         let parameter = |token: &Token| parameters?.get(self.spelling(token)).copied();
-        let (mut parts, mut is_pasted, mut tokens) = (Vec::new(), false, tokens.iter().peekable());
+        let mut parts = Vec::new();
+        let mut is_pasted = false;
+        let mut tokens = tokens.iter().peekable();
         while let Some(token) = tokens.next() {
             if token.class == Class::Paste {
                 if parts.is_empty() || tokens.peek().is_none() {
-                    return Err(Diagnostic::error(token.span, "`##` needs a token on each side"));
+                    return Err(token.span.error("`##` needs a token on each side"));
                 }
                 is_pasted = true;
                 continue;
@@ -94,7 +94,7 @@ impl Preprocessor<'_, '_> {
             let is_quoted = token.class == Class::Mark(b'#') && parameters.is_some();
             let named = if is_quoted { tokens.next() } else { Some(token) }.and_then(parameter);
             if is_quoted && named.is_none() {
-                return Err(Diagnostic::error(token.span, "a parameter of the macro must follow `#`"));
+                return Err(token.span.error("a parameter of the macro must follow `#`"));
             }
             let token = Token { is_from_body: true, ..*token };
             parts.push(Part { token, parameter: named, is_quoted, is_pasted: std::mem::take(&mut is_pasted) });

@@ -1,6 +1,6 @@
 //! The lines that start with `#`.
 
-use draupnir_ir::{Diagnostic, Span, closest};
+use draupnir_ir::{Span, closest};
 
 use super::{Class, Outcome, Preprocessor, Token};
 use crate::text::mark_line;
@@ -26,9 +26,11 @@ impl Preprocessor<'_, '_> {
         let line = self.reader.scanner.rest_of_line(self.sources.text(hash.file));
         let line: Vec<Token> = line.into_iter().map(Token::from).collect();
         let (Some((word, rest)), Some(last)) = (line.split_first(), line.last()) else { return Ok(()) };
-        let (name, span, whole) = (self.sources.snippet(word.span), hash.to(word.span), hash.to(last.span));
+        let name = self.sources.snippet(word.span);
+        let span = hash.to(word.span);
+        let whole = hash.to(last.span);
         if self.spelling(last).starts_with(b"/*") {
-            return Err(Diagnostic::error(last.span, "this comment never ends").with_hint("close it with `*/`"));
+            return Err(last.span.error("this comment never ends").with_hint("close it with `*/`"));
         }
         match name.as_str() {
             "if" | "ifdef" | "ifndef" => {
@@ -40,26 +42,24 @@ impl Preprocessor<'_, '_> {
             "elif" | "elifdef" | "elifndef" | "else" | "endif" => self.next_group(&name, rest, span, whole)?,
             _ if self.reader.is_skipping() => {}
             "define" => self.define(macro_name(rest, whole)?, &rest[1..])?,
-            "undef" => drop(self.macros.remove(self.sources.bytes(macro_name(rest, whole)?.span))),
+            "undef" => drop(self.macros.defined.remove(self.sources.bytes(macro_name(rest, whole)?.span))),
             "include" => self.include(rest, whole)?,
-            "pragma" => self.finished.extend((self.spell(rest) == b"once").then_some(hash.file)),
+            "pragma" => self.files.finished.extend((self.spell(rest) == b"once").then_some(hash.file)),
             "error" | "warning" => {
                 let message = format!("#{}", String::from_utf8_lossy(&self.spell(&line)));
                 if name == "error" {
-                    return Err(Diagnostic::error(span, message));
+                    return Err(span.error(message));
                 }
-                self.report.add(Diagnostic::warning(span, message));
+                self.report.add(span.warning(message));
             }
             "line" => self.line(rest, whole)?,
             _ if word.class == Class::Number => self.line(&line, whole)?,
             // The first line of a script.
             "!" if hash.start == 0 => {}
             _ => {
-                let error = Diagnostic::error(span, "this is no directive of the preprocessor");
-                return Err(match closest(&name, DIRECTIVES) {
-                    Some(meant) => error.with_hint(format!("did you mean `#{meant}`?")),
-                    None => error.with_hint("a comment starts with `//`"),
-                });
+                let error = span.error("this is no directive of the preprocessor");
+                let meant = closest(&name, DIRECTIVES).map(|meant| format!("#{meant}"));
+                return Err(error.with_hint("a comment starts with `//`").suggesting(meant.as_deref()));
             }
         }
         Ok(())
@@ -74,13 +74,11 @@ impl Preprocessor<'_, '_> {
 
     fn next_group(&mut self, name: &str, rest: &[Token], span: Span, whole: Span) -> Outcome<()> {
         let Some(mut open) = self.reader.conditionals.pop() else {
-            return Err(Diagnostic::error(span, format!("this `#{name}` has no `#if`")));
+            return Err(span.error(format!("this `#{name}` has no `#if`")));
         };
         let Some(test) = name.strip_prefix("el") else { return Ok(()) };
         if open.had_else {
-            return Err(
-                Diagnostic::error(span, format!("this `#{name}` comes after `#else`")).with_label(open.span, "of this")
-            );
+            return Err(span.error(format!("this `#{name}` comes after `#else`")).with_label(open.span, "of this"));
         }
         open.had_else = name == "else";
         open.is_taken = !open.is_settled && (open.had_else || self.holds(test, rest, whole)?);
@@ -90,8 +88,8 @@ impl Preprocessor<'_, '_> {
     }
 
     fn include(&mut self, rest: &[Token], whole: Span) -> Outcome<()> {
-        if self.call.is_some() {
-            return Err(Diagnostic::error(whole, "`#include` cannot stand among the arguments of a macro"));
+        if self.macros.call.is_some() {
+            return Err(whole.error("`#include` cannot stand among the arguments of a macro"));
         }
         let operand = match rest.first().map(|token| token.class) {
             Some(Class::Word) => self.expand_at(whole, rest.to_vec(), false)?,
@@ -99,10 +97,10 @@ impl Preprocessor<'_, '_> {
             _ => rest.to_vec(),
         };
         let ([open @ b'"', name @ .., b'"'] | [open @ b'<', name @ .., b'>']) = &self.spell(&operand)[..] else {
-            return Err(Diagnostic::error(whole, "`#include` takes the name of a file, in `\"\"` or `<>`"));
+            return Err(whole.error("`#include` takes the name of a file, in `\"\"` or `<>`"));
         };
         let file = self.includes.find(name, *open == b'"', whole, self.sources)?;
-        if self.joined.get(&file).is_some_and(|joined| self.finished.contains(joined)) {
+        if self.files.joined.get(&file).is_some_and(|joined| self.files.finished.contains(joined)) {
             return Ok(());
         }
         self.includes.enter(self.sources.text(file).len(), whole, &self.out)?;
@@ -115,15 +113,14 @@ impl Preprocessor<'_, '_> {
     fn line(&mut self, rest: &[Token], whole: Span) -> Outcome<()> {
         let tokens = self.expand_at(whole, rest.to_vec(), false)?;
         let words: Vec<Vec<u8>> = tokens.iter().map(|token| self.spelling(token).to_vec()).collect();
-        if mark_line(whole, &words.iter().map(Vec::as_slice).collect::<Vec<_>>(), self.sources) {
-            return Ok(());
-        }
-        Err(Diagnostic::error(whole, "`#line` takes a number, and perhaps the name of a file in double quotes")
-            .with_hint("a comment starts with `//`"))
+        mark_line(whole, &words, self.sources).ok_or_else(|| {
+            let error = whole.error("`#line` takes a number, and perhaps the name of a file in double quotes");
+            error.with_hint("a comment starts with `//`")
+        })
     }
 }
 
 fn macro_name(rest: &[Token], whole: Span) -> Outcome<Token> {
     let name = rest.first().filter(|name| name.class == Class::Word);
-    name.copied().ok_or_else(|| Diagnostic::error(whole, "this directive needs the name of a macro"))
+    name.copied().ok_or_else(|| whole.error("this directive needs the name of a macro"))
 }

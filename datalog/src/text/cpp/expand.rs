@@ -3,9 +3,9 @@
 use std::rc::Rc;
 use std::vec;
 
-use draupnir_ir::{Diagnostic, Span, counted};
+use draupnir_ir::{Span, counted};
 
-use super::definition::{Macro, Part};
+use super::definition::Macro;
 use super::{Class, MADE, Outcome, Preprocessor, Token};
 use crate::limits;
 use crate::text::scanner::continues_word;
@@ -36,34 +36,32 @@ impl Input {
 impl Preprocessor<'_, '_> {
     /// Expands tokens that are written at `span`.
     pub(super) fn expand_at(&mut self, span: Span, tokens: Vec<Token>, reads_on: bool) -> Outcome<Vec<Token>> {
-        let outer = self.call.replace(span);
+        let outer = self.macros.call.replace(span);
         let expanded = self.expand(tokens, reads_on);
-        self.call = outer;
+        self.macros.call = outer;
         expanded
     }
 
     fn expand(&mut self, tokens: Vec<Token>, reads_on: bool) -> Outcome<Vec<Token>> {
         let mut input = Input { layers: vec![(tokens.into_iter(), None)], reads_on };
-        let (mut out, mut is_spaced) = (Vec::new(), false);
+        let mut out = Vec::new();
+        let mut is_spaced = false;
         while let Some(mut token) = self.take(&mut input) {
             token.is_spaced |= std::mem::take(&mut is_spaced);
             if token.class != Class::Word || token.is_spent || !reads_on && self.follows_defined(&out) {
                 out.push(token);
                 continue;
             }
-            let Some(called) = self.macros.get(self.spelling(&token)).cloned() else {
+            let Some(called) = self.macros.defined.get(self.spelling(&token)).cloned() else {
                 let value = position(self.spelling(&token), self.place(), self.sources);
                 out.push(value.map_or(Ok(token), |value| self.make(&value, token))?);
                 continue;
             };
-            let arguments = match called.parameters {
-                Some(count) if self.opens_call(&mut input) => self.arguments(&called, count, &mut input)?,
-                Some(_) => {
-                    out.push(token);
-                    continue;
-                }
-                None => Vec::new(),
-            };
+            if called.parameters.is_some() && !self.opens_call(&mut input) {
+                out.push(token);
+                continue;
+            }
+            let arguments = called.parameters.map_or(Ok(Vec::new()), |it| self.arguments(&called, it, &mut input))?;
             let mut replacement = self.substitute(&called, &arguments)?;
             replacement.iter_mut().take(1).for_each(|first| first.is_spaced = false);
             is_spaced = token.is_spaced;
@@ -80,14 +78,14 @@ impl Preprocessor<'_, '_> {
     }
 
     fn place(&self) -> Span {
-        self.call.unwrap_or_default()
+        self.macros.call.unwrap_or_default()
     }
 
     fn take(&self, input: &mut Input) -> Option<Token> {
         let mut token = input.peek()?;
         input.layers.last_mut()?.0.next();
-        token.is_spent |=
-            token.class == Class::Word && self.macros.get(self.spelling(&token)).is_some_and(|it| it.is_active.get());
+        token.is_spent |= token.class == Class::Word
+            && self.macros.defined.get(self.spelling(&token)).is_some_and(|it| it.is_active.get());
         Some(token)
     }
 
@@ -102,10 +100,12 @@ impl Preprocessor<'_, '_> {
     }
 
     fn arguments(&mut self, called: &Macro, count: usize, input: &mut Input) -> Outcome<Vec<Vec<Token>>> {
-        let (mut arguments, mut current, mut depth) = (Vec::new(), Vec::new(), 0_usize);
+        let mut arguments = Vec::new();
+        let mut current = Vec::new();
+        let mut depth = 0_usize;
         let refuse = |this: &Self, fault: String| {
             let message = format!("the macro `{}` {fault}", this.sources.snippet(called.name));
-            Diagnostic::error(this.place(), message).with_label(called.name, "defined here")
+            this.place().error(message).with_label(called.name, "defined here")
         };
         loop {
             let token = match self.take(input) {
@@ -133,17 +133,14 @@ impl Preprocessor<'_, '_> {
             return Ok(arguments);
         }
         let error = refuse(self, format!("takes {}, not {}", counted(count, "argument"), arguments.len()));
-        Err(if arguments.len() > count {
-            error.with_hint("only `( )` keep a comma inside an argument, not `[ ]`")
-        } else {
-            error
-        })
+        Err(error.with_hint_if(arguments.len() > count, "only `( )` keep a comma inside an argument, not `[ ]`"))
     }
 
     fn substitute(&mut self, called: &Macro, arguments: &[Vec<Token>]) -> Outcome<Vec<Token>> {
         let mut expanded: Vec<Option<Vec<Token>>> = vec![None; arguments.len()];
         // Whether the left side of a `##` here would be an empty argument.
-        let (mut out, mut is_empty): (Vec<Token>, _) = (Vec::new(), false);
+        let mut out: Vec<Token> = Vec::new();
+        let mut is_empty = false;
         self.spend(TOKEN_BYTES * (1 + called.body.len()))?;
         for (index, part) in called.body.iter().enumerate() {
             let is_raw = part.is_pasted || called.body.get(index + 1).is_some_and(|next| next.is_pasted);
@@ -159,18 +156,16 @@ impl Preprocessor<'_, '_> {
             self.spend(tokens.iter().map(|token| TOKEN_BYTES + self.spelling(token).len()).sum())?;
             // In `, ## __VA_ARGS__` nothing is pasted, and the comma goes if no argument follows it.
             let is_rest = called.is_variadic && part.parameter == Some(arguments.len() - 1) && !part.is_quoted;
-            let guards_comma = part.is_pasted && is_rest && is_comma(&called.body[index - 1]);
+            let guards_comma = part.is_pasted && is_rest && called.body[index - 1].token.class == Class::Mark(b',');
             let pastes = part.is_pasted && !is_empty && !guards_comma;
-            match tokens.split_first() {
-                None if guards_comma => drop(out.pop()),
-                None => {}
-                Some((&first, rest)) => {
-                    let first = match out.pop_if(|_| pastes) {
-                        Some(left) => self.make(&[self.spelling(&left), self.spelling(&first)].concat(), left)?,
-                        None => Token { is_spaced: part.token.is_spaced, ..first },
-                    };
-                    out.extend([first].iter().chain(rest));
-                }
+            if let Some((&first, rest)) = tokens.split_first() {
+                let first = match out.pop_if(|_| pastes) {
+                    Some(left) => self.make(&[self.spelling(&left), self.spelling(&first)].concat(), left)?,
+                    None => Token { is_spaced: part.token.is_spaced, ..first },
+                };
+                out.extend([first].iter().chain(rest));
+            } else if guards_comma {
+                out.pop();
             }
             is_empty = tokens.is_empty() && (is_empty || !part.is_pasted);
         }
@@ -178,43 +173,44 @@ impl Preprocessor<'_, '_> {
     }
 
     fn expand_argument(&mut self, argument: &[Token]) -> Outcome<Vec<Token>> {
-        if self.depth == limits::NESTING {
+        if self.macros.depth == limits::NESTING {
             let message = format!("macros are nested more than {} levels deep in arguments", limits::NESTING);
-            return Err(Diagnostic::error(self.place(), message));
+            return Err(self.place().error(message));
         }
         self.spend(TOKEN_BYTES * argument.len())?;
-        self.depth += 1;
+        self.macros.depth += 1;
         let expanded = self.expand(argument.to_vec(), false);
-        self.depth -= 1;
+        self.macros.depth -= 1;
         expanded
     }
 
     /// A new token in the place of another.
     fn make(&mut self, text: &[u8], like: Token) -> Outcome<Token> {
         self.spend(text.len())?;
-        let start = self.made.len() as u32;
-        self.made.extend_from_slice(text);
+        let start = self.macros.made.len() as u32;
+        self.macros.made.extend_from_slice(text);
         let class = match text {
             [b'0'..=b'9', ..] => Class::Number,
             _ if text.iter().all(|&byte| continues_word(byte)) => Class::Word,
             // C refuses to paste what is not one of its tokens, but `?x` and `a.b` are names here.
             _ => Class::String,
         };
-        Ok(Token { class, span: Span { file: MADE, start, end: self.made.len() as u32 }, is_spent: false, ..like })
+        Ok(Token {
+            class,
+            span: Span { file: MADE, start, end: self.macros.made.len() as u32 },
+            is_spent: false,
+            ..like
+        })
     }
 
     fn spend(&mut self, bytes: usize) -> Outcome<()> {
-        self.copied += bytes;
+        self.macros.copied += bytes;
         let limit = self.includes.most_growth;
-        if self.copied <= limit {
+        if self.macros.copied <= limit {
             // A token is held twice, and then becomes a piece of the text.
-            let held = (self.copied - self.copied_before) / TOKEN_BYTES * 2 * size_of::<Token>();
+            let held = (self.macros.copied - self.macros.copied_before) / TOKEN_BYTES * 2 * size_of::<Token>();
             return self.includes.afford(&self.out, held, self.place());
         }
-        Err(Diagnostic::error(self.place(), format!("macros expand to more than {} MiB", limit >> 20)))
+        Err(self.place().error(format!("macros expand to more than {} MiB", limit >> 20)))
     }
-}
-
-fn is_comma(part: &Part) -> bool {
-    part.token.class == Class::Mark(b',')
 }

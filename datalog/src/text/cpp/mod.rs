@@ -10,7 +10,7 @@ mod expand;
 use std::collections::{HashMap, HashSet};
 use std::rc::Rc;
 
-use draupnir_ir::{Diagnostic, Sources, Span};
+use draupnir_ir::{Sources, Span};
 use memchr::memchr_iter;
 
 use self::definition::Macro;
@@ -20,21 +20,20 @@ use super::assembly::Assembly;
 use super::includes::Includes;
 use super::native::directive_at;
 use super::scanner::{Class, Lexeme, Scanner};
-use crate::Settings;
 use crate::report::Report;
 
-/// The file of a token that the preprocessor made, whose span is in [`Preprocessor::made`].
+/// The file of a token that the preprocessor made, whose span is in [`Macros::made`].
 const MADE: u32 = u32::MAX;
 
+/// Gives the file that holds the preprocessed text of `file`.
 pub(super) fn preprocess(
     sources: &mut Sources,
     file: u32,
-    settings: &Settings,
     includes: &mut Includes,
     report: &mut Report,
 ) -> Outcome<u32> {
-    let mut definitions = format!("#define RAM_DOMAIN_SIZE {}\n", settings.word_size.bits());
-    for (name, body) in &settings.macros {
+    let mut definitions = format!("#define RAM_DOMAIN_SIZE {}\n", includes.settings.word_size.bits());
+    for (name, body) in &includes.settings.macros {
         definitions += &format!("#define {name} {body} ").replace(['\n', '\r'], " ");
         definitions += "\n";
     }
@@ -44,16 +43,9 @@ pub(super) fn preprocess(
         includes,
         report,
         out: Assembly::default(),
-        reader: Reader::new(predefined),
-        macros: HashMap::new(),
-        joined: HashMap::new(),
-        finished: HashSet::new(),
-        reached: HashSet::new(),
-        made: Vec::new(),
-        call: None,
-        copied: 0,
-        copied_before: 0,
-        depth: 0,
+        reader: Reader::default(),
+        macros: Macros::default(),
+        files: Seen::default(),
     };
     preprocessor.file(predefined)?;
     preprocessor.out = Assembly::default();
@@ -67,12 +59,24 @@ struct Preprocessor<'a, 'f> {
     report: &'a mut Report,
     out: Assembly,
     reader: Reader,
-    macros: HashMap<Box<[u8]>, Rc<Macro>>,
-    /// For each file, the same with its continued lines joined.
+    macros: Macros,
+    files: Seen,
+}
+
+/// What is known of the files so far.
+#[derive(Default)]
+struct Seen {
+    /// For each file, the file with its continued lines joined.
     joined: HashMap<u32, u32>,
     /// The files that have had their `#pragma once`, and each `.once` so far.
     finished: HashSet<u32>,
     reached: HashSet<Span>,
+}
+
+/// The macros, and the state of their expansion.
+#[derive(Default)]
+struct Macros {
+    defined: HashMap<Box<[u8]>, Rc<Macro>>,
     /// The text of the tokens that `#` and `##` made.
     made: Vec<u8>,
     /// The name of the outermost macro that is being expanded.
@@ -85,6 +89,7 @@ struct Preprocessor<'a, 'f> {
 }
 
 /// The state of one file.
+#[derive(Default)]
 struct Reader {
     scanner: Scanner,
     /// The text before this offset has been copied or dropped.
@@ -93,10 +98,6 @@ struct Reader {
 }
 
 impl Reader {
-    fn new(file: u32) -> Self {
-        Reader { scanner: Scanner::new(file, false), done: 0, conditionals: Vec::new() }
-    }
-
     fn is_skipping(&self) -> bool {
         self.conditionals.last().is_some_and(|conditional| !conditional.is_taken)
     }
@@ -122,11 +123,12 @@ impl From<Lexeme> for Token {
 impl Preprocessor<'_, '_> {
     fn file(&mut self, file: u32) -> Outcome<()> {
         let file = self.join_lines(file)?;
-        let outer = std::mem::replace(&mut self.reader, Reader::new(file));
+        let reader = Reader { scanner: Scanner::new(file, false), ..Reader::default() };
+        let outer = std::mem::replace(&mut self.reader, reader);
         let mut end = self.sources.whole(file).end;
         while let Some(lexeme) = self.next_in_file()? {
             let word = directive_at(lexeme, self.reader.scanner, self.sources);
-            if word.is_some_and(|word| self.sources.bytes(word) == b"once") && !self.reached.insert(lexeme.span) {
+            if word.is_some_and(|word| self.sources.bytes(word) == b"once") && !self.files.reached.insert(lexeme.span) {
                 end = lexeme.span.start;
                 self.reader.conditionals.clear();
                 break;
@@ -136,7 +138,7 @@ impl Preprocessor<'_, '_> {
             }
         }
         if let Some(open) = self.reader.conditionals.last() {
-            return Err(Diagnostic::error(open.span, "this has no `#endif`"));
+            return Err(open.span.error("this has no `#endif`"));
         }
         self.copy_up_to(end)?;
         self.reader = outer;
@@ -145,10 +147,12 @@ impl Preprocessor<'_, '_> {
 
     /// The file without each backslash that ends a line, and without that line's end.
     fn join_lines(&mut self, file: u32) -> Outcome<u32> {
-        if let Some(&joined) = self.joined.get(&file) {
+        if let Some(&joined) = self.files.joined.get(&file) {
             return Ok(joined);
         }
-        let (text, mut rest, mut out) = (self.sources.text(file), self.sources.whole(file), Assembly::default());
+        let text = self.sources.text(file);
+        let mut rest = self.sources.whole(file);
+        let mut out = Assembly::default();
         for backslash in memchr_iter(b'\\', text) {
             let blanks = text[backslash + 1..].iter().take_while(|byte| b" \t\r".contains(byte)).count();
             if text.get(backslash + 1 + blanks) == Some(&b'\n') {
@@ -156,14 +160,12 @@ impl Preprocessor<'_, '_> {
                 rest.start = (backslash + blanks + 2) as u32;
             }
         }
-        let joined = if rest.start == 0 {
-            file
-        } else {
+        let mut joined = file;
+        if rest.start > 0 {
             out.copy(rest, self.sources)?;
-            out.finish(file, self.sources)
-        };
-        self.joined.insert(file, joined);
-        Ok(joined)
+            joined = out.finish(file, self.sources);
+        }
+        Ok(*self.files.joined.entry(file).or_insert(joined))
     }
 
     /// The next lexeme that is not skipped. The directives before it are carried out.
@@ -183,7 +185,7 @@ impl Preprocessor<'_, '_> {
     fn copy_up_to(&mut self, end: u32) -> Outcome<()> {
         let span = Span { file: self.reader.scanner.file, start: self.reader.done, end };
         self.reader.done = end;
-        if self.reader.is_skipping() || self.call.is_some() {
+        if self.reader.is_skipping() || self.macros.call.is_some() {
             return Ok(());
         }
         self.out.separate(false, self.sources.bytes(span).first());
@@ -193,26 +195,23 @@ impl Preprocessor<'_, '_> {
     /// Puts what a macro expands to in the place of its use.
     fn replace(&mut self, name: Lexeme) -> Outcome<()> {
         self.copy_up_to(name.span.start)?;
-        self.copied_before = self.copied;
+        self.macros.copied_before = self.macros.copied;
         let tokens = self.expand_at(name.span, vec![Token { is_spaced: false, ..name.into() }], true)?;
         self.reader.done = self.reader.scanner.offset;
         let call = Span { end: self.reader.done, ..name.span };
         for token in tokens {
-            let bytes = spelling(token.span, self.sources, &self.made);
+            let bytes = spelling(token.span, self.sources, &self.macros.made);
             let is_made = token.span.file == MADE;
             self.out.separate(token.is_spaced, bytes.first());
-            self.out.push(
-                bytes,
-                if is_made { call } else { token.span },
-                (is_made || token.is_from_body).then_some(call),
-            )?;
+            let from = if is_made { call } else { token.span };
+            self.out.push(bytes, from, (is_made || token.is_from_body).then_some(call))?;
         }
-        self.made.clear();
+        self.macros.made.clear();
         Ok(())
     }
 
     fn spelling(&self, token: &Token) -> &[u8] {
-        spelling(token.span, self.sources, &self.made)
+        spelling(token.span, self.sources, &self.macros.made)
     }
 
     /// Some tokens as one text, with a blank wherever there was one.
