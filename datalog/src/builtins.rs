@@ -2,7 +2,7 @@
 
 use draupnir_ir::Builtin::{self, *};
 
-/// Each has a letter for each parameter, and one for its result. Of several with one name, the container decides.
+/// Each function has a letter for each parameter and for its result. The container picks among those of one name.
 ///
 /// | Letter | Type | Letter | Type |
 /// |---|---|---|---|

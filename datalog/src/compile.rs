@@ -3,9 +3,9 @@
 use draupnir_ir::{Diagnostic, Program, Sources, Span};
 
 use crate::clause::{Clauses, check_products, take_rows};
-use crate::expansion::Expansion;
+use crate::growth::Growth;
 use crate::pragmas::Pragmas;
-use crate::report::Report;
+use crate::report::Reporter;
 use crate::schema::Schema;
 use crate::strata::Advisor;
 use crate::weight::Weight;
@@ -24,7 +24,7 @@ pub struct Compiled {
 }
 
 impl Compiled {
-    fn new(program: Option<Program>, weight: &Weight, report: Report) -> Self {
+    fn new(program: Option<Program>, weight: &Weight, report: Reporter) -> Self {
         match weight.refusal() {
             Some(refusal) => Self { program: None, diagnostics: vec![refusal] },
             None => Self { program: program.filter(|_| report.failures() == 0), diagnostics: report.finish() },
@@ -34,66 +34,56 @@ impl Compiled {
 
 /// Parses and checks one file. What it includes comes from `files`, and is added to the sources.
 pub fn compile(sources: &mut Sources, file: u32, settings: &Settings, files: &dyn Files) -> Compiled {
-    let mut report = Report::default();
+    let mut report = Reporter::default();
     // The caller's own pragmas hold from the start.
     Pragmas::settle(&settings.pragmas, &[], &mut report);
     let weight = Weight::new(settings.room.clone());
-    let text = text::assemble(sources, file, settings, files, &weight, &mut report);
-    let program = report.ok(text).and_then(|text| check(sources, text, settings, Some(&weight), &mut report));
+    let includes = text::Includes::new(sources, file, settings, files, &weight);
+    let text = text::assemble(sources, file, includes, &mut report);
+    let program = report.ok(text).and_then(|text| check(sources, text, settings, &weight, &mut report));
     Compiled::new(program, &weight, report)
 }
 
 /// Parses and checks a text that needs no preprocessing: the [`Program::text`] of another, or a [join](Sources::join) of such.
 pub fn compile_assembled(sources: &Sources, file: u32, settings: &Settings) -> Compiled {
-    let mut report = Report::default();
+    let mut report = Reporter::default();
     let weight = Weight::new(settings.room.clone());
-    Compiled::new(check(sources, file, settings, Some(&weight), &mut report), &weight, report)
+    Compiled::new(check(sources, file, settings, &weight, &mut report), &weight, report)
 }
 
 /// The messages of the errors in a text that needs no preprocessing.
 fn errors_of(text: Vec<u8>, settings: &Settings) -> Vec<String> {
     let mut sources = Sources::new();
-    let mut report = Report::default();
+    let mut report = Reporter::default();
     let file = sources.add("", text);
-    check(&sources, file, settings, None, &mut report);
+    check(&sources, file, settings, &Weight::of_trial(), &mut report);
     report.finish().into_iter().filter(Diagnostic::is_error).map(|error| error.message).collect()
 }
 
-/// A text with no `weight` is the trial of a rewrite that an error may suggest, so no other rewrite is sought in it.
-fn check(
-    sources: &Sources,
-    file: u32,
-    settings: &Settings,
-    weight: Option<&Weight>,
-    report: &mut Report,
-) -> Option<Program> {
-    let is_trial = weight.is_none();
-    let unlimited = Weight::default();
-    let weight = weight.unwrap_or(&unlimited);
-    let start = Span { file, start: 0, end: 0 };
-    weight.add_text(syntax::weigh(sources.text(file)), start).ok()?;
-    let tree = syntax::parse_into(sources, file, settings.no_preprocessor, report);
+fn check(sources: &Sources, id: u32, settings: &Settings, weight: &Weight, report: &mut Reporter) -> Option<Program> {
+    let start = Span { file: id, start: 0, end: 0 };
+    weight.add_text(syntax::weigh(sources.text(id)), start).ok()?;
+    let tree = syntax::parse_into(sources, id, settings.no_preprocessor, report);
     let pragmas = Pragmas::settle(&settings.pragmas, &tree.pragmas, report);
     // A tree with items missing would give errors about names that the text does declare.
     if report.failures() > 0 {
         return None;
     }
-    let expansion = Expansion::new(settings.most_growth, weight);
-    let mut tree = components::flatten(tree, &expansion, report)?;
+    let growth = Growth::new(settings.most_growth, weight);
+    let mut tree = components::flatten(tree, &growth, report)?;
     let facts = std::mem::take(&mut tree.facts);
-    let (mut schema, mut relations) = Schema::declare(&tree, settings.word_size, &pragmas, &expansion, report);
-    functions::check(&mut schema, &settings.io_functors, report);
+    let (mut schema, mut relations) = Schema::declare(&tree, settings, &pragmas, &growth, report);
+    functions::check(&mut schema, report);
     pragmas::check_relations(&tree.pragmas, &relations, report);
     let computed_facts = take_rows(facts, &schema, &mut relations, report);
     let checked = Clauses::new(&schema, &mut relations, report).check(&computed_facts, &tree.rules, &pragmas);
     let trial = |text| errors_of(text, settings);
-    // A trial checks a second copy of the program.
-    let may_try = !is_trial && settings.room.as_ref().is_none_or(|room| 2 * weight.bytes() <= room.bytes);
-    let advisor = Advisor { sources, rules: &tree.rules, errors_of: if may_try { Some(&trial) } else { None } };
+    let errors_of = weight.allows_trial().then_some(&trial as _);
+    let advisor = Advisor { sources, rules: &tree.rules, relations: &relations, errors_of };
     let longest_pattern = checked.patterns.values().map(|pattern| pattern.len()).max();
     weight.add(PATTERN_WEIGHT * longest_pattern.unwrap_or(0), start).ok()?;
     let mut program = Program {
-        strata: strata::stratify(&relations, &checked.dependencies, &advisor, report),
+        strata: strata::stratify(&checked.dependencies, &advisor, report),
         relations,
         rules: checked.rules,
         subsumptions: checked.subsumptions,
@@ -104,14 +94,14 @@ fn check(
         is_checked: schema.is_checked,
         pragmas: pragmas.0.clone(),
         patterns: checked.patterns,
-        text: sources.whole(file),
+        text: sources.whole(id),
         weight: weight.bytes(),
     };
-    strata::check_recursion(&checked.sensitive, &program, report);
+    strata::check_recursion(&checked.rule_checks, &program, report);
     if report.failures() > 0 {
         return None;
     }
-    check_products(checked.sketches, &program, &pragmas, report);
+    check_products(checked.graphs, &program, &pragmas, report);
     if (0..program.relations.len()).any(|id| schema.is_inline(id)) {
         program.strata = program.strata_of(&(0..program.relations.len()).collect::<Vec<_>>());
     }

@@ -6,7 +6,7 @@ use draupnir_ir::{Diagnostic, Relation, Span, closest, near_miss};
 
 use crate::ast::Name;
 use crate::limits;
-use crate::report::Report;
+use crate::report::Reporter;
 
 /// The keys that may be given more than once.
 const REPEATABLE: [&str; 9] =
@@ -42,7 +42,7 @@ pub(crate) struct Pragmas(pub Vec<(String, String)>);
 impl Pragmas {
     /// The pragmas that the caller gives, and those of the text with other keys. The report loses the warnings that
     /// they silence.
-    pub fn settle(given: &[(String, String)], written: &[(Name, String)], report: &mut Report) -> Self {
+    pub fn settle(given: &[(String, String)], written: &[(Name, String)], report: &mut Reporter) -> Self {
         let is_single = |key: &Name| !REPEATABLE.contains(&key.text.as_str());
         let mut last = HashMap::new();
         for (key, _) in written.iter().filter(|(key, _)| is_single(key)) {
@@ -91,7 +91,7 @@ fn members(list: &str) -> impl Iterator<Item = &str> {
 }
 
 /// Warns of a key, or the name of a warning, that is nearly a known one. Any other may be meant for another engine.
-fn check_spelling(key: &Name, value: &str, report: &mut Report) {
+fn check_spelling(key: &Name, value: &str, report: &mut Reporter) {
     let mut check = |what: &str, name: &str, known: &[&[&str]]| {
         if let Some(meant) = closest(name, known.concat()).filter(|&meant| meant != name) {
             let warning = key.span.warning(format!("the {what} `{name}` is unknown, and is ignored"));
@@ -105,7 +105,7 @@ fn check_spelling(key: &Name, value: &str, report: &mut Report) {
 }
 
 /// Warns of a name in a pragma that is nearly that of a relation.
-pub(crate) fn check_relations(written: &[(Name, String)], relations: &[Relation], report: &mut Report) {
+pub(crate) fn check_relations(written: &[(Name, String)], relations: &[Relation], report: &mut Reporter) {
     let declared: HashSet<&str> = relations.iter().map(|relation| relation.name.as_str()).collect();
     let lists = written.iter().filter(|(key, _)| OF_RELATIONS.contains(&key.text.as_str()));
     let names = lists.flat_map(|(key, list)| members(list).map(move |name| (key, name)));

@@ -4,11 +4,17 @@ use draupnir_ir::{Diagnostic, Severity, Span};
 
 use crate::limits;
 
+/// The index of the warnings in what is kept for each severity.
+const WARNINGS: usize = Severity::Warning as usize;
+
+/// The result of a step that stops at its first error.
+pub(crate) type Fallible<T> = Result<T, Diagnostic>;
+
 /// The diagnostics so far.
 #[derive(Default)]
-pub(crate) struct Report {
-    errors: Vec<Diagnostic>,
-    warnings: Vec<Diagnostic>,
+pub(crate) struct Reporter {
+    /// The errors, and the warnings.
+    lists: [Vec<Diagnostic>; 2],
     /// For each severity, a warning at the first diagnostic that was left out.
     overflows: [Option<Diagnostic>; 2],
     failures: usize,
@@ -17,7 +23,7 @@ pub(crate) struct Report {
     kept: Vec<String>,
 }
 
-impl Report {
+impl Reporter {
     /// A report that only counts errors.
     pub fn full() -> Self {
         Self { overflows: [Some(Span::default().warning("")), None], ..Self::default() }
@@ -35,10 +41,8 @@ impl Report {
         }
         self.failures += usize::from(diagnostic.is_error());
         let overflow = &mut self.overflows[diagnostic.severity as usize];
-        let (list, plural) = match diagnostic.severity {
-            Severity::Error => (&mut self.errors, "errors"),
-            _ => (&mut self.warnings, "warnings"),
-        };
+        let list = &mut self.lists[diagnostic.severity as usize];
+        let plural = if diagnostic.is_error() { "errors" } else { "warnings" };
         let repeats = |known: &Diagnostic| known.span == diagnostic.span && known.message == diagnostic.message;
         if overflow.is_some() || list.iter().any(repeats) {
             return;
@@ -62,7 +66,7 @@ impl Report {
     }
 
     /// The value of a result. Its error is added instead.
-    pub fn ok<T>(&mut self, result: Result<T, Diagnostic>) -> Option<T> {
+    pub fn ok<T>(&mut self, result: Fallible<T>) -> Option<T> {
         result.map_err(|error| self.add(error)).ok()
     }
 
@@ -75,14 +79,14 @@ impl Report {
     pub fn silence(&mut self, silenced: Vec<String>, kept: Vec<String>) {
         self.silenced = silenced;
         self.kept = kept;
-        let overflow = self.overflows[Severity::Warning as usize].take();
-        std::mem::take(&mut self.warnings).into_iter().for_each(|warning| self.add(warning));
-        self.overflows[Severity::Warning as usize] = overflow.filter(|_| !self.warnings.is_empty());
+        let overflow = self.overflows[WARNINGS].take();
+        std::mem::take(&mut self.lists[WARNINGS]).into_iter().for_each(|warning| self.add(warning));
+        self.overflows[WARNINGS] = overflow.filter(|_| !self.lists[WARNINGS].is_empty());
     }
 
     /// Whether a warning with this name would be shown, so that there is a point in wording it.
     pub fn takes_warning(&self, name: &str) -> bool {
-        self.overflows[Severity::Warning as usize].is_none() && !self.is_silenced(Some(name))
+        self.overflows[WARNINGS].is_none() && !self.is_silenced(Some(name))
     }
 
     fn is_silenced(&self, name: Option<&str>) -> bool {
@@ -103,8 +107,7 @@ impl Report {
 
     /// The diagnostics, in the order of the text.
     pub fn finish(self) -> Vec<Diagnostic> {
-        let mut all = self.errors;
-        all.extend(self.warnings);
+        let mut all = Vec::from_iter(self.lists.into_iter().flatten());
         all.sort_by_cached_key(|diagnostic| Span { end: 0, ..diagnostic.span });
         all.extend(self.overflows.into_iter().flatten());
         all

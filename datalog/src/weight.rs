@@ -5,6 +5,7 @@
 
 use std::cell::Cell;
 
+use crate::report::Fallible;
 use draupnir_ir::{Diagnostic, Room, Span, Weighed};
 
 /// The name of the error about a program that has no room.
@@ -17,6 +18,8 @@ pub(crate) const ITEM_WEIGHT: usize = 1280;
 #[derive(Default)]
 pub(crate) struct Weight {
     room: Option<Room>,
+    /// Whether the program is a trial of a rewrite that an error may suggest.
+    is_trial: bool,
     bytes: Cell<usize>,
     refused: Cell<Option<(Weighed, Span)>>,
 }
@@ -26,24 +29,34 @@ impl Weight {
         Self { room, ..Self::default() }
     }
 
+    /// The weight of a trial, which the program that is tried has made room for.
+    pub fn of_trial() -> Self {
+        Self { is_trial: true, ..Self::default() }
+    }
+
+    /// Whether a rewrite may be tried, which checks a second copy of the program. A trial tries no other.
+    pub fn allows_trial(&self) -> bool {
+        !self.is_trial && self.room.as_ref().is_none_or(|room| 2 * self.bytes() <= room.bytes)
+    }
+
     pub fn bytes(&self) -> usize {
         self.bytes.get()
     }
 
     /// Adds bytes that last.
-    pub fn add(&self, bytes: usize, span: Span) -> Result<(), Diagnostic> {
+    pub fn add(&self, bytes: usize, span: Span) -> Fallible<()> {
         let outcome = self.afford(bytes, span);
         self.bytes.set(self.bytes().saturating_add(bytes));
         outcome
     }
 
     /// Adds the weight of the whole text.
-    pub fn add_text(&self, bytes: usize, span: Span) -> Result<(), Diagnostic> {
+    pub fn add_text(&self, bytes: usize, span: Span) -> Fallible<()> {
         self.add(bytes, span).inspect_err(|_| self.refused.set(Some((Weighed::text(self.bytes()), span))))
     }
 
     /// Makes sure that there is room for bytes that are held for a moment. [`Self::refusal`] words the error.
-    pub fn afford(&self, bytes: usize, span: Span) -> Result<(), Diagnostic> {
+    pub fn afford(&self, bytes: usize, span: Span) -> Fallible<()> {
         let total = self.bytes().saturating_add(bytes);
         if self.room.as_ref().is_none_or(|room| total <= room.bytes) {
             return Ok(());

@@ -9,7 +9,7 @@ use super::{Callee, Name, TermKind, Test};
 pub struct Function {
     /// What follows the `@` of a call.
     pub name: Name,
-    /// Each with its type.
+    /// Each parameter with its type.
     pub parameters: Vec<(Name, Flowing)>,
     /// The type of its value, or of what it emits.
     pub result: Flowing,

@@ -2,16 +2,16 @@
 //!
 //! Unless a body is one atom, Soufflé takes bindings that differ only under a `_` for one item. Some programs rely on that,
 //! and others lose rows by it. So a checked program also counts the items both ways, and fails where the counts differ.
-//! A `_` in a [filter](Lowering::is_filter) plainly means "for some value", and is left alone.
+//! A `_` in a [filter](RuleBuilder::is_filter) plainly means "for some value", and is left alone.
 
 use draupnir_ir::{Aggregate, Argument, Atom, Call, Expr, Functor, Kind, Literal, Part, Record, UserFold};
 
-use super::lower::Lowering;
-use super::resolved::{self, Form, LiteralId, NodeId};
+use super::lower::RuleBuilder;
+use super::resolved::{self, LiteralId, NodeId, NodeKind};
 use crate::ast::TermKind;
 use crate::grounding::{ONE, Role, count, same};
 
-impl Lowering<'_, '_> {
+impl RuleBuilder<'_, '_> {
     /// The value of an aggregate, and whether a `_` may merge its items.
     pub fn aggregate(&mut self, node: NodeId, aggregate: &resolved::Aggregate) -> (Expr, bool) {
         let result = self.fresh(node, Role::Generated);
@@ -30,7 +30,7 @@ impl Lowering<'_, '_> {
     /// merging changes.
     pub fn side(&mut self, own: NodeId, other: NodeId) -> Expr {
         match (self.clause.form(own), &self.clause.nodes[other].term.kind) {
-            (Form::Aggregate(count), TermKind::Integer(0)) if count.is_count() => self.aggregate(own, count).0,
+            (NodeKind::Aggregate(count), TermKind::Integer(0)) if count.is_count() => self.aggregate(own, count).0,
             _ => self.term(own),
         }
     }

@@ -2,7 +2,7 @@
 
 use draupnir_ir::{Aggregate, Argument, Atom, Expr, Fold, Kind, Literal, Lookup, Part, Span, UserFold, VariableId};
 
-use super::lower::Lowering;
+use super::lower::RuleBuilder;
 use super::resolved::{NodeId, Stream};
 use crate::grounding::{Role, count, records, same};
 use crate::schema::Signature;
@@ -10,7 +10,7 @@ use crate::schema::Signature;
 /// Adds the literals of a part of a call to the current scope, and gives the part with its terms.
 type Fill<'f, L> = &'f dyn Fn(&mut L) -> (Part, Vec<Expr>);
 
-impl Lowering<'_, '_> {
+impl RuleBuilder<'_, '_> {
     pub fn user_call(&mut self, node: NodeId, signature: &Signature, arguments: &[NodeId]) -> Expr {
         let clause = self.clause;
         let span = clause.span(node);
@@ -25,10 +25,9 @@ impl Lowering<'_, '_> {
             for stream in arguments.iter().filter_map(|&at| clause.stream(at)) {
                 this.part(signature, span, Kind::Number, &|this| this.stream(stream));
             }
-            effects
-                .lookups
-                .iter()
-                .for_each(|it| _ = this.part(signature, span, Kind::Number, &|this| this.table(it, span)));
+            for lookup in &effects.lookups {
+                this.part(signature, span, Kind::Number, &|this| this.table(lookup, span));
+            }
             (Part::Call { can_fail: !effects.is_sure() || effects.may_overflow }, values.clone())
         }))
     }

@@ -20,8 +20,7 @@ impl<T: Clone> Classes<T> {
 
     /// Makes one class of two, with a new value.
     pub fn merge(&mut self, first: usize, second: usize, value: T) {
-        let first = self.root(first);
-        let second = self.root(second);
+        let [first, second] = [first, second].map(|member| self.root(member));
         self.parents[second] = first;
         self.values[first] = value;
     }

@@ -3,22 +3,17 @@
 use draupnir_ir::{Constant, Diagnostic, Relation, Span, WordSize};
 
 use crate::ast::{Atom, Kind, Term, TermKind};
-use crate::report::Report;
-use crate::schema::{Attribute, Constructor, Schema, Type};
+use crate::report::Reporter;
+use crate::schema::{Attribute, Schema, Type};
 
 /// Makes a row of each fact of literals, and returns the others. It takes them by value, so that the memory of each can
 /// serve the rows of later ones.
-pub(crate) fn take_rows(
-    facts: Vec<Atom>,
-    schema: &Schema,
-    relations: &mut [Relation],
-    report: &mut Report,
-) -> Vec<Atom> {
+pub(crate) fn take_rows(facts: Vec<Atom>, schema: &Schema, into: &mut [Relation], report: &mut Reporter) -> Vec<Atom> {
     let mut computed = Vec::new();
     for fact in facts {
         let Some((id, attributes)) = schema.atom(&fact, report) else { continue };
-        match row(&fact.arguments, attributes, schema).filter(|_| relations[id].traits.delta_of.is_none()) {
-            Some(row) => relations[id].facts.push(row),
+        match row(&fact.arguments, attributes, schema).filter(|_| into[id].traits.delta_of.is_none()) {
+            Some(row) => into[id].facts.push(row),
             None => computed.push(fact),
         }
     }
@@ -40,9 +35,9 @@ fn value(term: &Term, of: &Type, schema: &Schema) -> Option<Constant> {
             Some(Constant::Record(0, row(fields, composites.record(of)?.fields, schema)?.into()))
         }
         TermKind::Branch(name, fields) => {
-            let Constructor { tag, fields: declared, .. } =
-                composites.find(&name.text).filter(|it| it.of.shape == of.shape)?;
-            let fields = row(fields, declared, schema)?.into();
+            let branch = composites.find(&name.text).filter(|it| it.of.shape == of.shape)?;
+            let tag = branch.tag;
+            let fields = row(fields, branch.fields, schema)?.into();
             Some(if of.stored == Kind::Number { Constant::Number(tag.into()) } else { Constant::Record(tag, fields) })
         }
         other => literal(other, of.kind, schema),
@@ -51,7 +46,7 @@ fn value(term: &Term, of: &Type, schema: &Schema) -> Option<Constant> {
 
 /// The value of a term, if it is a literal that fits the kind.
 pub(crate) fn literal(term: &TermKind, kind: Kind, schema: &Schema) -> Option<Constant> {
-    let word_size = schema.word_size;
+    let word_size = schema.settings.word_size;
     let keeps_digits = |value: i128| (value as f64) as i128 == value || (value as f64).to_string() == value.to_string();
     let fits = |value: &i128| range(kind, word_size).contains(value);
     let float = |value: f64| {

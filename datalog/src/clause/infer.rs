@@ -7,10 +7,10 @@ use draupnir_ir::{Comparison, HeadAggregate, Test};
 
 use super::constants::{literal, misfit};
 use super::kinds::Kinds;
-use super::resolved::{Aggregate, Atom, Compare, Form, NodeId, Resolved};
+use super::resolved::{Aggregate, Atom, Compare, NodeId, NodeKind, Resolved};
 use super::unify::Unifier;
 use crate::ast::{Callee, Fold, Functor, Kind};
-use crate::report::Report;
+use crate::report::Reporter;
 use crate::schema::{Attribute, Constructor, Schema, Signature, Type};
 
 const NUMBER: Kinds = Kinds::only(Kind::Number);
@@ -25,7 +25,7 @@ pub(super) struct Typing {
 }
 
 /// The kinds are sound only if nothing was added to the report.
-pub(super) fn infer<'a>(clause: &'a Resolved<'a>, schema: &'a Schema<'a>, report: &mut Report) -> Typing {
+pub(super) fn infer<'a>(clause: &'a Resolved<'a>, schema: &'a Schema<'a>, report: &mut Reporter) -> Typing {
     let failures = report.failures();
     let mut inference = Inference { clause, schema, unifier: Unifier::new(clause, report) };
     inference.leaves();
@@ -45,8 +45,8 @@ pub(super) fn infer<'a>(clause: &'a Resolved<'a>, schema: &'a Schema<'a>, report
     let variables = (0..clause.variables.len()).map(|variable| unifier.stored(variable)).collect();
     if report.failures() == failures {
         for (node, &kind) in clause.nodes.iter().zip(&nodes) {
-            if matches!(node.form, Form::Literal) && literal(&node.term.kind, kind, schema).is_none() {
-                report.add(misfit(node.term.span, kind, schema.word_size));
+            if matches!(node.form, NodeKind::Literal) && literal(&node.term.kind, kind, schema).is_none() {
+                report.add(misfit(node.term.span, kind, schema.settings.word_size));
             }
         }
     }
@@ -64,18 +64,19 @@ impl Inference<'_, '_> {
     fn leaves(&mut self) {
         for (id, node) in self.clause.nodes.iter().enumerate() {
             let kinds = match &node.form {
-                Form::Literal => Kinds::of_literal(&node.term.kind),
-                Form::One | Form::Call(Callee::Ord | Callee::Functor(Functor::Strlen | Functor::Counter), _) => NUMBER,
-                Form::Call(Callee::Functor(Functor::Round), _) => Kinds::only(Kind::Unsigned),
-                Form::Record(_) => RECORD,
-                Form::Call(Callee::Functor(Functor::Cat | Functor::Substr), _) => SYMBOL,
-                Form::Call(Callee::Convert(kind), _) => Kinds::only(*kind),
-                Form::Aggregate(Aggregate { function: Fold::Count, .. }) => NUMBER,
-                Form::Aggregate(Aggregate { function: Fold::Mean, .. }) => FLOAT,
-                Form::Cast(_, target)
-                | &Form::Branch(Constructor { of: target, .. }, _)
-                | Form::User(Signature { result: target, .. }, _)
-                | Form::Aggregate(Aggregate { user: Some((Signature { result: target, .. }, _)), .. }) => {
+                NodeKind::Literal => Kinds::of_literal(&node.term.kind),
+                NodeKind::One
+                | NodeKind::Call(Callee::Ord | Callee::Functor(Functor::Strlen | Functor::Counter), _) => NUMBER,
+                NodeKind::Call(Callee::Functor(Functor::Round), _) => Kinds::only(Kind::Unsigned),
+                NodeKind::Record(_) => RECORD,
+                NodeKind::Call(Callee::Functor(Functor::Cat | Functor::Substr), _) => SYMBOL,
+                NodeKind::Call(Callee::Convert(kind), _) => Kinds::only(*kind),
+                NodeKind::Aggregate(Aggregate { function: Fold::Count, .. }) => NUMBER,
+                NodeKind::Aggregate(Aggregate { function: Fold::Mean, .. }) => FLOAT,
+                NodeKind::Cast(_, target)
+                | &NodeKind::Branch(Constructor { of: target, .. }, _)
+                | NodeKind::User(Signature { result: target, .. }, _)
+                | NodeKind::Aggregate(Aggregate { user: Some((Signature { result: target, .. }, _)), .. }) => {
                     self.unifier.narrow(id, target, &String::new);
                     continue;
                 }
@@ -99,15 +100,15 @@ impl Inference<'_, '_> {
 
     fn compound(&mut self, node: NodeId) {
         match self.clause.form(node) {
-            Form::Call(callee, arguments) => self.call(node, *callee, arguments),
-            Form::Cast(operand, target) => self.cast(*operand, target),
-            Form::Branch(branch, fields) => self.fields(*branch, fields),
-            Form::User(signature, arguments) => self.arguments(signature, arguments),
-            &Form::Aggregate(Aggregate { user: Some((signature, initial)), target: Some(target), .. }) => {
+            NodeKind::Call(callee, arguments) => self.call(node, *callee, arguments),
+            NodeKind::Cast(operand, target) => self.cast(*operand, target),
+            NodeKind::Branch(branch, fields) => self.fields(*branch, fields),
+            NodeKind::User(signature, arguments) => self.arguments(signature, arguments),
+            &NodeKind::Aggregate(Aggregate { user: Some((signature, initial)), target: Some(target), .. }) => {
                 self.arguments(signature, &[initial, target]);
                 self.arguments(signature, &[node]);
             }
-            &Form::Aggregate(Aggregate { function, target: Some(target), .. }) => {
+            &NodeKind::Aggregate(Aggregate { function, target: Some(target), .. }) => {
                 let what = || format!("`{function}` and its operand");
                 if self.fold(function, target) && function != Fold::Mean {
                     self.unifier.same_type([node, target], self.clause.span(node), &what);
@@ -172,8 +173,8 @@ impl Inference<'_, '_> {
     fn cast(&mut self, operand: NodeId, target: &Type) {
         let user = &|| format!("a literal cast to `{}`", target.name);
         match self.clause.nodes[operand].form {
-            Form::Record(_) if target.kind == Kind::Record => self.unifier.narrow(operand, target, user),
-            Form::Literal => _ = self.unifier.restrict(operand, Kinds::only(target.kind), user),
+            NodeKind::Record(_) if target.kind == Kind::Record => self.unifier.narrow(operand, target, user),
+            NodeKind::Literal => _ = self.unifier.restrict(operand, Kinds::only(target.kind), user),
             _ => {}
         }
     }
@@ -217,7 +218,7 @@ impl Inference<'_, '_> {
     /// A variable that has its value only through a cast takes the cast's type.
     fn open_casts(&mut self) {
         for node in &self.clause.nodes {
-            if let Form::Cast(operand, target) = &node.form
+            if let NodeKind::Cast(operand, target) = &node.form
                 && self.unifier.kinds(*operand) == Kinds::ANY
             {
                 self.unifier.narrow(*operand, target, &String::new);

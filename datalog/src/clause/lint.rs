@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use draupnir_ir::{Diagnostic, Span, near_miss};
 
 use crate::ast::{Rule, Term, TermKind};
-use crate::report::Report;
+use crate::report::Reporter;
 
 const NAME: &str = "var-appears-once";
 
@@ -24,7 +24,7 @@ pub(super) fn unless_misspelt<'a>(name: &str, others: impl Iterator<Item = &'a s
 }
 
 /// Warns of a variable that occurs once, and of one that claims to by its `_` but does not.
-pub(super) fn check_occurrences<'a>(rule: &'a Rule, report: &mut Report) {
+pub(super) fn check_occurrences<'a>(rule: &'a Rule, report: &mut Reporter) {
     // For each name, its first occurrence and its second.
     let mut occurrences: HashMap<&str, (Span, Option<Span>)> = HashMap::new();
     let mut note = |term: &'a Term| {

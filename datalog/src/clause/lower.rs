@@ -8,16 +8,16 @@ use draupnir_ir::{
 
 use super::constants::literal;
 use super::infer::Typing;
-use super::resolved::{self, Compare, Form, LiteralId, NodeId, Resolved};
+use super::resolved::{self, Compare, LiteralId, NodeId, NodeKind, Resolved};
 use crate::ast::Callee;
-use crate::grounding::{Draft, ONE, Role, Variables, cast, same};
+use crate::grounding::{ONE, OpenRule, Role, Variables, cast, same};
 use crate::schema::Schema;
 
 /// Lowers a clause in which inference found no fault.
-pub(super) fn lower<'a>(clause: &Resolved<'a>, typing: &Typing, schema: &Schema) -> Draft<'a> {
+pub(super) fn lower<'a>(clause: &Resolved<'a>, typing: &Typing, schema: &Schema) -> OpenRule<'a> {
     let variables = Variables::new(clause.variables.clone(), typing.variables.clone());
     let kinds = &typing.nodes;
-    let mut lowering = Lowering { clause, schema, kinds, variables, depth: 0, body: Vec::new(), is_recount: false };
+    let mut lowering = RuleBuilder { clause, schema, kinds, variables, depth: 0, body: Vec::new(), is_recount: false };
     let (compared, rest) = clause.body.split_at(if clause.subsumes { 2 } else { 0 });
     lowering.literals(compared, true);
     lowering.body.sort_by_cached_key(|literal| usize::from(literal.atom().is_none()));
@@ -26,10 +26,10 @@ pub(super) fn lower<'a>(clause: &Resolved<'a>, typing: &Typing, schema: &Schema)
         Some(dominated) => dominated.arguments.iter().filter_map(Argument::term).collect(),
         None => lowering.terms(&clause.head.arguments),
     };
-    Draft { terms, body: lowering.body, variables: lowering.variables }
+    OpenRule { terms, body: lowering.body, variables: lowering.variables, span: clause.whole }
 }
 
-pub(super) struct Lowering<'a, 'c> {
+pub(super) struct RuleBuilder<'a, 'c> {
     pub schema: &'c Schema<'c>,
     pub clause: &'c Resolved<'a>,
     pub kinds: &'c [Kind],
@@ -42,7 +42,7 @@ pub(super) struct Lowering<'a, 'c> {
     pub is_recount: bool,
 }
 
-impl<'c> Lowering<'_, 'c> {
+impl<'c> RuleBuilder<'_, 'c> {
     pub fn fresh(&mut self, node: NodeId, role: Role) -> VariableId {
         self.variables.fresh(self.clause.span(node), self.depth, role, self.kinds[node])
     }
@@ -99,7 +99,7 @@ impl<'c> Lowering<'_, 'c> {
     }
 
     fn argument(&mut self, node: NodeId, negated: bool, folds_tuples: bool) -> Argument {
-        if matches!(self.clause.nodes[node].form, Form::Wildcard) {
+        if matches!(self.clause.nodes[node].form, NodeKind::Wildcard) {
             let is_item = folds_tuples && !negated;
             return if is_item { Argument::Variable(self.fresh(node, Role::Argument)) } else { Argument::Wildcard };
         }
@@ -120,8 +120,8 @@ impl<'c> Lowering<'_, 'c> {
     /// The tag and the fields of a record or a branch.
     fn parts(&self, node: NodeId) -> Option<(u32, &'c [NodeId])> {
         match self.clause.form(node) {
-            Form::Record(fields) => Some((0, fields)),
-            Form::Branch(branch, fields) => Some((branch.tag, fields)),
+            NodeKind::Record(fields) => Some((0, fields)),
+            NodeKind::Branch(branch, fields) => Some((branch.tag, fields)),
             _ => None,
         }
     }
@@ -130,7 +130,7 @@ impl<'c> Lowering<'_, 'c> {
         let (tag, fields) = self.parts(node).unwrap_or_default();
         // Inside a record a float is its bits, as it is in a negated atom.
         let field = |&field: &NodeId| {
-            let is_pattern = self.parts(field).is_some() || matches!(self.clause.nodes[field].form, Form::Wildcard);
+            let is_pattern = self.parts(field).is_some() || matches!(self.clause.nodes[field].form, NodeKind::Wildcard);
             self.argument(field, !is_pattern, folds_tuples)
         };
         (tag, fields.iter().map(field).collect())
@@ -169,15 +169,17 @@ impl<'c> Lowering<'_, 'c> {
         let term = self.clause.nodes[node].term;
         let kind = self.kinds[node];
         match self.clause.form(node) {
-            Form::Variable(variable) => Expr::Variable(*variable),
-            Form::Wildcard | Form::Stream(_) => unreachable!("only an argument or a field is a wildcard or a stream"),
-            Form::Literal => Expr::Constant(literal(&term.kind, kind, self.schema).expect("inference checked it")),
-            Form::One => ONE,
-            Form::Record(_) | Form::Branch(..) => self.record(node, false),
-            Form::User(signature, arguments) => self.user_call(node, signature, arguments),
-            Form::Cast(operand, _) => cast(self.term(*operand), self.kinds[*operand], kind, term.span),
-            Form::Call(callee, arguments) => self.call(node, *callee, arguments),
-            Form::Aggregate(aggregate) => {
+            NodeKind::Variable(variable) => Expr::Variable(*variable),
+            NodeKind::Wildcard | NodeKind::Stream(_) => {
+                unreachable!("only an argument or a field is a wildcard or a stream")
+            }
+            NodeKind::Literal => Expr::Constant(literal(&term.kind, kind, self.schema).expect("inference checked it")),
+            NodeKind::One => ONE,
+            NodeKind::Record(_) | NodeKind::Branch(..) => self.record(node, false),
+            NodeKind::User(signature, arguments) => self.user_call(node, signature, arguments),
+            NodeKind::Cast(operand, _) => cast(self.term(*operand), self.kinds[*operand], kind, term.span),
+            NodeKind::Call(callee, arguments) => self.call(node, *callee, arguments),
+            NodeKind::Aggregate(aggregate) => {
                 let (value, may_merge) = self.aggregate(node, aggregate);
                 if may_merge { self.refuse_merging(node, aggregate, value) } else { value }
             }

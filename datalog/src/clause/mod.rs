@@ -25,17 +25,17 @@ use std::collections::{BTreeMap, HashMap};
 
 use draupnir_ir::{Relation, RelationId, Rule, Span, Subsumption};
 
-use self::product::Sketch;
-use self::resolve::Head;
+use self::product::JoinGraph;
+use self::resolve::ClauseHead;
 use self::resolved::Resolved;
 use self::split::Conjunct;
 use crate::ast;
-use crate::grounding::{Bottom, Draft, Reading};
+use crate::grounding::{Bottom, LatticeReads, OpenRule};
 use crate::inline::{Clause, Inliner};
 use crate::pragmas::Pragmas;
-use crate::report::Report;
+use crate::report::Reporter;
 use crate::schema::Schema;
-use crate::strata::{Dependency, Sensitive, Usage};
+use crate::strata::{Dependency, ReadKind, RuleCheck};
 
 pub(crate) use self::constants::{literal, misfit, take_rows};
 pub(crate) use self::kinds::Kinds;
@@ -44,13 +44,13 @@ pub(crate) use self::product::check_products;
 
 /// The rules that passed, and what the later passes need of them.
 #[derive(Default)]
-pub(crate) struct Checked<'a> {
+pub(crate) struct CheckedClauses<'a> {
     pub rules: Vec<Rule>,
     pub subsumptions: Vec<Subsumption>,
-    /// As written, before anything is inlined.
+    /// What the rules read as they are written, before anything is inlined.
     pub dependencies: Vec<Dependency>,
-    pub sensitive: Vec<Sensitive<'a>>,
-    pub sketches: Vec<Sketch<'a>>,
+    pub rule_checks: Vec<RuleCheck<'a>>,
+    pub graphs: Vec<JoinGraph<'a>>,
     pub patterns: BTreeMap<Span, Box<[u8]>>,
 }
 
@@ -58,50 +58,48 @@ pub(crate) struct Checked<'a> {
 pub(crate) struct Clauses<'a, 'r> {
     schema: &'a Schema<'a>,
     relations: &'r mut [Relation],
-    report: &'r mut Report,
+    report: &'r mut Reporter,
     /// For each relation, whether it is the head of a clause.
     defined: Vec<bool>,
-    /// Where each relation's head aggregate, and its subsumption, was first written.
+    /// Where each relation's head aggregate was first written.
     aggregates: HashMap<RelationId, Span>,
-    subsumed: HashMap<RelationId, Span>,
-    /// For each lattice.
+    /// The least value of each lattice that has one.
     bottoms: Vec<Option<Bottom<'a>>>,
     inliner: Inliner<'a>,
-    checked: Checked<'a>,
+    checked: CheckedClauses<'a>,
 }
 
 impl<'a, 'r> Clauses<'a, 'r> {
-    pub fn new(schema: &'a Schema<'a>, relations: &'r mut [Relation], report: &'r mut Report) -> Self {
+    pub fn new(schema: &'a Schema<'a>, relations: &'r mut [Relation], report: &'r mut Reporter) -> Self {
         Clauses {
             schema,
             defined: relations.iter().map(|it| !it.facts.is_empty() || it.traits.delta_of.is_some()).collect(),
             relations,
             report,
             aggregates: HashMap::new(),
-            subsumed: HashMap::new(),
+
             bottoms: Vec::new(),
             inliner: Inliner::default(),
-            checked: Checked::default(),
+            checked: CheckedClauses::default(),
         }
     }
 
-    pub fn check(mut self, computed_facts: &'a [ast::Atom], rules: &'a [ast::Rule], pragmas: &Pragmas) -> Checked<'a> {
+    pub fn check(mut self, facts: &'a [ast::Atom], rules: &'a [ast::Rule], pragmas: &Pragmas) -> CheckedClauses<'a> {
         for lattice in &self.schema.functors.lattices {
             let [bottom, _] = [lattice.bottom, lattice.top].map(|operator| self.operator(operator?, &lattice.column));
             self.bottoms.push(bottom.zip(lattice.meet).map(|(value, meet)| Bottom { value, meet }));
         }
-        computed_facts.iter().for_each(|fact| _ = self.alternative(Head::Atom(fact), &[], None));
+        facts.iter().for_each(|fact| _ = self.alternative(ClauseHead::Atom(fact), &[], None));
         rules.iter().for_each(|rule| self.rule(rule));
         for (id, relation) in self.relations.iter().enumerate() {
-            self.schema.check_traits(id, relation, self.subsumed.get(&id).copied(), self.report);
-            let observed = |read| Dependency { head: id, read, usage: Usage::Observed, span: relation.span };
+            self.schema.check_traits(id, relation, self.inliner.subsumed.get(&id).copied(), self.report);
+            let observed = |read| Dependency { head: id, read, usage: ReadKind::Observed, span: relation.span };
             self.checked.dependencies.extend(relation.traits.delta_of.map(observed));
         }
         // After an error, the clause that was meant to define a relation may be the one that failed.
         if self.report.failures() == 0 {
             self.warn_of_empty_relations(pragmas);
-            let is_subsumed = &|id| self.subsumed.contains_key(&id);
-            let clauses = self.inliner.finish(self.relations, is_subsumed, self.schema.expansion, self.report);
+            let clauses = self.inliner.finish(self.relations, self.schema.growth, self.report);
             clauses.into_iter().for_each(|clause| self.checked.add(clause));
         }
         self.checked.rules.sort_by_cached_key(|rule| rule.span);
@@ -109,10 +107,11 @@ impl<'a, 'r> Clauses<'a, 'r> {
     }
 
     fn rule(&mut self, rule: &'a ast::Rule) {
-        let Some(alternatives) = self.report.ok(split::alternatives(rule, self.schema.expansion)) else { return };
+        let Some(alternatives) = self.report.ok(split::alternatives(rule, self.schema.growth)) else { return };
         let mut passed = true;
         for head in &rule.heads {
-            let head = rule.dominating.as_ref().map_or(Head::Atom(head), |other| Head::Subsumption([head, other]));
+            let head =
+                rule.dominating.as_ref().map_or(ClauseHead::Atom(head), |other| ClauseHead::Subsumption([head, other]));
             alternatives.iter().for_each(|body| passed &= self.alternative(head, body, Some(rule)).is_some());
         }
         if passed {
@@ -121,27 +120,29 @@ impl<'a, 'r> Clauses<'a, 'r> {
     }
 
     /// The term of a lattice's `Bottom` or `Top`, as a rule with no head of its own.
-    fn operator(&mut self, operator: &'a ast::Atom, column: &'a [crate::schema::Attribute]) -> Option<Draft<'a>> {
-        let clause = resolve::resolve(Head::Operator(operator, column), &[], operator.span, self.schema, self.report)?;
+    fn operator(&mut self, operator: &'a ast::Atom, column: &'a [crate::schema::Attribute]) -> Option<OpenRule<'a>> {
+        let clause =
+            resolve::resolve(ClauseHead::Operator(operator, column), &[], operator.span, self.schema, self.report)?;
         if let Some(span) = clause.dependencies().map(|read| read.span).chain(clause.counters()).next() {
             self.report.add(span.error(format!("`{}` must be a constant", operator.relation)));
         }
-        let mut draft = self.lower(&clause, self.report.failures())?;
-        draft.ground(&[], operator.span, self.schema.expansion, self.report).map(|()| draft)
+        let mut lowered = self.lower(&clause, self.report.failures())?;
+        lowered.ground(&[], self.schema.growth, self.report).map(|()| lowered)
     }
 
     /// Checks one head with one conjunction of a rule, or else a fact, and says whether they pass.
-    fn alternative(&mut self, head: Head<'a>, body: &[Conjunct<'a>], rule: Option<&'a ast::Rule>) -> Option<()> {
+    fn alternative(&mut self, head: ClauseHead<'a>, body: &[Conjunct<'a>], rule: Option<&'a ast::Rule>) -> Option<()> {
         if self.report.is_full() {
             return None;
         }
-        let (Head::Atom(written) | Head::Subsumption([written, _]) | Head::Operator(written, _)) = head;
+        let (ClauseHead::Atom(written) | ClauseHead::Subsumption([written, _]) | ClauseHead::Operator(written, _)) =
+            head;
         let failures = self.report.failures();
         let span = rule.map_or(written.span, |rule| rule.span);
         let clause = resolve::resolve(head, body, span, self.schema, self.report)?;
         let id = clause.head.relation;
         if clause.subsumes {
-            self.subsumed.entry(id).or_insert(span);
+            self.inliner.subsumed.entry(id).or_insert(span);
         } else {
             self.defined[id] = true;
         }
@@ -151,33 +152,33 @@ impl<'a, 'r> Clauses<'a, 'r> {
         if may_hold {
             self.checked.dependencies.extend(clause.dependencies());
         }
-        self.note_sensitive(&clause, body, rule.map_or(&[], |rule| &rule.plans));
-        let mut draft = self.lower(&clause, failures)?;
+        self.note_rule_check(&clause, body, rule.map_or(&[], |rule| &rule.plans));
+        let mut lowered = self.lower(&clause, failures)?;
         if self.bottoms.iter().any(Option::is_some) {
             let mut reading =
-                Reading { schema: self.schema, bottoms: &self.bottoms, variables: &mut draft.variables, span };
-            self.report.ok(reading.scope(&mut draft.body, 0))?;
+                LatticeReads { schema: self.schema, bottoms: &self.bottoms, variables: &mut lowered.variables, span };
+            self.report.ok(reading.scope(&mut lowered.body, 0))?;
         }
-        let negations = clause.dependencies().filter(|it| matches!(it.usage, Usage::Negated));
+        let negations = clause.dependencies().filter(|it| matches!(it.usage, ReadKind::Negated));
         self.inliner.negations.extend(negations.filter(|it| self.schema.is_inline(it.read)));
         let is_definition = self.schema.is_inline(id) && !clause.subsumes;
         if is_definition {
             self.inliner.locals.extend(placement::local_variable(&clause).map(|span| (id, span)));
         }
         let aggregated = clause.aggregate.is_some();
-        let mut lowered = Clause { head: id, draft, aggregated, subsumes: clause.subsumes, is_closed: true, span };
-        lowered.ground(is_definition && rule.is_some(), self.schema.expansion, self.report)?;
+        let mut open = Clause { head: id, lowered, aggregated, subsumes: clause.subsumes, is_closed: true };
+        open.ground(is_definition && rule.is_some(), self.schema.growth, self.report)?;
         if may_hold && !clause.subsumes {
-            self.checked.sketches.push(Sketch::of(&clause, is_definition));
+            self.checked.graphs.push(JoinGraph::of(&clause, is_definition));
         }
-        if may_hold && let Some(finished) = self.inliner.hold_back(lowered, self.schema) {
+        if may_hold && let Some(finished) = self.inliner.hold_back(open, self.schema) {
             self.checked.add(finished);
         }
         Some(())
     }
 
     /// Infers the types, and lowers the clause unless the report has more than `failures` by then.
-    fn lower(&mut self, clause: &Resolved<'a>, failures: usize) -> Option<Draft<'a>> {
+    fn lower(&mut self, clause: &Resolved<'a>, failures: usize) -> Option<OpenRule<'a>> {
         let typing = infer::infer(clause, self.schema, self.report);
         if self.report.failures() > failures {
             return None;
@@ -185,12 +186,12 @@ impl<'a, 'r> Clauses<'a, 'r> {
         for (span, pattern) in clause.patterns() {
             self.checked.patterns.entry(span).or_insert_with(|| pattern.into());
         }
-        let mut draft = lower::lower(clause, &typing, self.schema);
-        draft.unify_records();
-        Some(draft)
+        let mut lowered = lower::lower(clause, &typing, self.schema);
+        lowered.unify_records();
+        Some(lowered)
     }
 
-    fn note_sensitive(&mut self, clause: &Resolved, body: &[Conjunct], plans: &'a [ast::Plan]) {
+    fn note_rule_check(&mut self, clause: &Resolved, body: &[Conjunct], plans: &'a [ast::Plan]) {
         let counter = clause.counters().next();
         if plans.is_empty() && counter.is_none() {
             return;
@@ -201,7 +202,7 @@ impl<'a, 'r> Clauses<'a, 'r> {
         let written = body.iter().filter(|it| matches!(it, Conjunct::Atom { negated: false, .. })).count();
         let lengths = if inlines { 0..=usize::MAX } else { atoms.len()..=written + 2 * usize::from(clause.subsumes) };
         let has_versions = !clause.subsumes && !inlines && lengths.end() == lengths.start();
-        self.checked.sensitive.push(Sensitive { plans, lengths, has_versions, counter, head: id, atoms });
+        self.checked.rule_checks.push(RuleCheck { plans, lengths, has_versions, counter, head: id, atoms });
     }
 
     fn agree_on_aggregate(&mut self, clause: &Resolved) {
@@ -236,9 +237,9 @@ impl<'a, 'r> Clauses<'a, 'r> {
     }
 }
 
-impl Checked<'_> {
-    fn add(&mut self, Clause { head, draft, aggregated, subsumes, span, .. }: Clause) {
-        let Draft { terms, body, variables } = draft;
+impl CheckedClauses<'_> {
+    fn add(&mut self, Clause { head, lowered, aggregated, subsumes, .. }: Clause) {
+        let OpenRule { terms, body, variables, span } = lowered;
         let rule = Rule { head, terms, aggregated, body, variables: variables.finish(), span };
         if subsumes { self.subsumptions.push(rule) } else { self.rules.push(rule) }
     }

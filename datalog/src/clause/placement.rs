@@ -4,7 +4,7 @@ use std::collections::HashSet;
 
 use draupnir_ir::{Diagnostic, Relation, Span};
 
-use super::resolved::{Form, Resolved};
+use super::resolved::{NodeKind, Resolved};
 use crate::ast::{Rule, Term};
 use crate::grounding::Role;
 use crate::schema::Schema;
@@ -29,7 +29,7 @@ pub(super) fn faults(clause: &Resolved, rule: Option<&Rule>, schema: &Schema, re
     for atom in clause.atoms().filter(|atom| schema.is_inline(atom.relation)) {
         let whole = atom.written.span;
         let error = |span: Span, fault| span.error(format!("`{}` is `inline`, so {fault}", atom.written.relation));
-        let mut wildcards = clause.nodes.iter().filter(|node| atom.negated && matches!(node.form, Form::Wildcard));
+        let mut wildcards = clause.nodes.iter().filter(|node| atom.negated && matches!(node.form, NodeKind::Wildcard));
         if atom.aggregated {
             faults.push(error(whole, "it cannot be read inside an aggregate"));
         } else if let Some(span) = clause.counters().find(|&span| whole.contains(span)) {

@@ -1,18 +1,18 @@
 //! Warns of a rule that pairs every row of some atoms with every row of others.
 //!
-//! Whether that matters depends on relations that later clauses define. So each clause leaves a sketch, no larger than
-//! itself, and the sketches are judged in the order of the strata.
+//! Whether that matters depends on relations that later clauses define. So each clause leaves a join graph, no larger than
+//! itself, and the join graphs are judged in the order of the strata.
 
-use std::collections::{BTreeMap, HashSet};
+use std::collections::{HashMap, HashSet};
 
 use draupnir_ir::{Comparison, Diagnostic, Program, RelationId, Span, VariableId, near_miss};
 
 use super::classes::Classes;
-use super::resolved::{Compare, Form, Literal, NodeId, Resolved};
+use super::resolved::{Compare, Literal, NodeId, NodeKind, Resolved};
 use crate::ast::{Callee, Term, TermKind};
-use crate::grounding::{Closure, Origin, Role};
+use crate::grounding::{Groundness, Origin, Role};
 use crate::pragmas::Pragmas;
-use crate::report::Report;
+use crate::report::Reporter;
 
 /// The name of the warning, and the key of the pragma that lists the relations in which a product is meant.
 const NAME: &str = "cross-product";
@@ -23,12 +23,12 @@ const FEW: usize = 10;
 /// A number of rows that the text does not bound.
 const MANY: usize = usize::MAX;
 
-/// The atoms that a warning marks.
+/// The atoms that a warning marks, so that its picture fits a screen.
 const MARKED: usize = 8;
 
 /// What connects the variables of one head and one conjunction, and what limits their values.
 #[derive(Default)]
-pub(crate) struct Sketch<'a> {
+pub(crate) struct JoinGraph<'a> {
     head: RelationId,
     variables: usize,
     /// The positive atoms that have variables.
@@ -42,17 +42,17 @@ pub(crate) struct Sketch<'a> {
     /// The values that its `range`s give for one binding.
     spread: usize,
     /// None unless the atoms are in several groups.
-    groups: Option<Vec<Member<'a>>>,
+    groups: Option<Vec<GroupedVariable<'a>>>,
 }
 
 /// A variable of a clause whose atoms are in several groups.
-struct Member<'a> {
+struct GroupedVariable<'a> {
     origin: Origin<'a>,
     group: usize,
     occurrences: usize,
 }
 
-impl<'a> Sketch<'a> {
+impl<'a> JoinGraph<'a> {
     /// The rules of an `inline` relation are not judged, since the rule that reads it may connect them.
     pub(super) fn of(clause: &Resolved<'a>, is_inline: bool) -> Self {
         let mut classes = Classes::new(clause.variables.len(), ());
@@ -61,53 +61,52 @@ impl<'a> Sketch<'a> {
             variables.iter().for_each(|&variable| classes.merge(variables[0], variable, ()));
             variables
         };
-        let mut sketch = Sketch { head: clause.head.relation, variables: clause.variables.len(), ..Self::default() };
+        let mut graph = JoinGraph { head: clause.head.relation, variables: clause.variables.len(), ..Self::default() };
         for (column, &node) in clause.head.arguments.iter().enumerate() {
             let is_folded = clause.aggregate.is_some_and(|aggregate| aggregate.column == column);
-            if is_folded { &mut sketch.items } else { &mut sketch.keys }.extend(connected(&[node]));
+            if is_folded { &mut graph.items } else { &mut graph.keys }.extend(connected(&[node]));
         }
         if clause.aggregate.is_some_and(|aggregate| !aggregate.function.is_extreme()) {
-            sketch.items = (0..clause.variables.len()).filter(|&it| clause.variables[it].depth == 0).collect();
+            graph.items = (0..clause.variables.len()).filter(|&it| clause.variables[it].depth == 0).collect();
         }
         for literal in clause.body.iter().map(|&literal| &clause.literals[literal]) {
             let used = connected(&literal.terms());
             match *literal {
                 Literal::Atom(ref atom) if !atom.negated && !used.is_empty() => {
-                    sketch.atoms.push((atom.relation, atom.written.span, used));
+                    graph.atoms.push((atom.relation, atom.written.span, used));
                 }
                 Literal::Compare(Compare { comparison: Comparison::Same, left, right, .. }) => {
                     for (side, other) in [(left, right), (right, left)] {
                         let defined = clause.variable(side).filter(|_| spread(clause.nodes[other].term) <= FEW);
-                        sketch.definitions.extend(defined.map(|variable| (variable, variables(clause, &[other]))));
+                        graph.definitions.extend(defined.map(|variable| (variable, variables(clause, &[other]))));
                     }
                 }
                 _ => {}
             }
         }
         let ranges = clause.nodes.iter().map(|node| length(node.term));
-        sketch.spread = ranges.chain(clause.counters().map(|_| MANY)).fold(1, usize::saturating_mul);
-        if !is_inline
-            && sketch.atoms.array_windows().any(|[one, next]| classes.root(one.2[0]) != classes.root(next.2[0]))
-        {
-            let member = |(variable, &origin)| Member { origin, group: classes.root(variable), occurrences: 0 };
-            let members = sketch.groups.insert(clause.variables.iter().enumerate().map(member).collect());
-            (0..clause.nodes.len())
-                .filter_map(|node| clause.variable(node))
-                .for_each(|it| members[it].occurrences += 1);
+        graph.spread = ranges.chain(clause.counters().map(|_| MANY)).fold(1, usize::saturating_mul);
+        let is_split = graph.atoms.array_windows().any(|[one, next]| classes.root(one.2[0]) != classes.root(next.2[0]));
+        if is_split && !is_inline {
+            let member =
+                |(variable, &origin)| GroupedVariable { origin, group: classes.root(variable), occurrences: 0 };
+            let members = graph.groups.insert(clause.variables.iter().enumerate().map(member).collect());
+            let used = (0..clause.nodes.len()).filter_map(|node| clause.variable(node));
+            used.for_each(|variable| members[variable].occurrences += 1);
         }
-        sketch
+        graph
     }
 
     /// The variables that have few values, given a bound on the rows of each relation.
-    fn narrow(&self, rows: &[usize]) -> Closure {
-        let mut closure = Closure::empty(self.variables);
+    fn narrow(&self, rows: &[usize]) -> Groundness {
+        let mut closure = Groundness::empty(self.variables);
         self.definitions.iter().for_each(|(variable, needs)| closure.add_function(*variable, needs));
         let small = self.atoms.iter().filter(|atom| rows[atom.0] <= FEW);
         closure.given(small.flat_map(|atom| &atom.2))
     }
 
     /// A bound on the rows that it derives.
-    fn rows(&self, narrow: &Closure, rows: &[usize]) -> usize {
+    fn rows(&self, narrow: &Groundness, rows: &[usize]) -> usize {
         if !self.keys.iter().all(|&key| narrow.is_grounded(key)) {
             return MANY;
         }
@@ -116,12 +115,12 @@ impl<'a> Sketch<'a> {
     }
 
     /// The warning, if several groups each bring many values to the head. Any other group only has to have a row.
-    fn warning(&self, narrow: &Closure, relation: &str) -> Option<Diagnostic> {
+    fn warning(&self, narrow: &Groundness, relation: &str) -> Option<Diagnostic> {
         let members = self.groups.as_ref()?;
         let is_wide = |variable: &&VariableId| !narrow.is_grounded(**variable);
         let wide = self.keys.iter().chain(&self.items).filter(is_wide);
         let kept: HashSet<_> = wide.map(|&it| members[it].group).collect();
-        let mut numbers = BTreeMap::new();
+        let mut numbers = HashMap::new();
         let mut marks = Vec::new();
         for (_, span, variables) in &self.atoms {
             let group = members[variables[0]].group;
@@ -150,13 +149,13 @@ impl<'a> Sketch<'a> {
     }
 }
 
-/// Judges the sketches of a program that has no errors.
-pub(crate) fn check_products(mut sketches: Vec<Sketch>, program: &Program, pragmas: &Pragmas, report: &mut Report) {
+/// Judges the join graphs of a program that has no errors.
+pub(crate) fn check_products(mut graphs: Vec<JoinGraph>, program: &Program, pragmas: &Pragmas, report: &mut Reporter) {
     let meant: HashSet<_> = pragmas.items(NAME).collect();
-    if meant.contains("*") || sketches.iter().all(|sketch| sketch.groups.is_none()) {
+    if meant.contains("*") || graphs.iter().all(|graph| graph.groups.is_none()) {
         return;
     }
-    sketches.sort_by_cached_key(|sketch| sketch.head);
+    graphs.sort_by_cached_key(|graph| graph.head);
     let mut rows = vec![MANY; program.relations.len()];
     for &id in program.strata.iter().flat_map(|stratum| &stratum.relations) {
         let relation = &program.relations[id];
@@ -166,12 +165,12 @@ pub(crate) fn check_products(mut sketches: Vec<Sketch>, program: &Program, pragm
         let traits = &relation.traits;
         let is_open = !relation.inputs.is_empty() || traits.is_equivalence || traits.delta_of.is_some();
         let mut bound = if is_open { MANY } else { relation.facts.len() };
-        let own = &sketches[sketches.partition_point(|it| it.head < id)..sketches.partition_point(|it| it.head <= id)];
-        for sketch in own {
-            let narrow = sketch.narrow(&rows);
-            bound = bound.saturating_add(sketch.rows(&narrow, &rows));
+        let own = &graphs[graphs.partition_point(|it| it.head < id)..graphs.partition_point(|it| it.head <= id)];
+        for graph in own {
+            let narrow = graph.narrow(&rows);
+            bound = bound.saturating_add(graph.rows(&narrow, &rows));
             if !is_meant && report.takes_warning(NAME) {
-                report.extend(sketch.warning(&narrow, name));
+                report.extend(graph.warning(&narrow, name));
             }
         }
         let is_total = relation.aggregate.is_some() && relation.columns.len() == 1;
@@ -181,7 +180,7 @@ pub(crate) fn check_products(mut sketches: Vec<Sketch>, program: &Program, pragm
 }
 
 /// The likeliest way to connect the groups that these variables are in.
-fn remedy(mut suspects: Vec<&Member>) -> String {
+fn remedy(mut suspects: Vec<&GroupedVariable>) -> String {
     suspects.sort_by_cached_key(|member| member.occurrences);
     let misspelt = suspects.iter().take(MARKED).find_map(|member| {
         let others = suspects.iter().filter(|other| other.group != member.group).map(|other| other.origin.name);
@@ -202,15 +201,17 @@ fn variables(clause: &Resolved, nodes: &[NodeId]) -> Vec<VariableId> {
     let terms = |&literal: &usize| clause.literals[literal].terms();
     while let Some(node) = waiting.pop() {
         match clause.form(node) {
-            Form::Variable(variable) => found.extend((clause.variables[*variable].depth == 0).then_some(variable)),
-            Form::Wildcard | Form::Literal | Form::One => {}
-            Form::Cast(operand, _) => waiting.push(*operand),
-            Form::Call(_, it) | Form::Record(it) | Form::User(_, it) | Form::Branch(_, it) => waiting.extend(it),
-            Form::Aggregate(aggregate) => {
+            NodeKind::Variable(variable) => found.extend((clause.variables[*variable].depth == 0).then_some(variable)),
+            NodeKind::Wildcard | NodeKind::Literal | NodeKind::One => {}
+            NodeKind::Cast(operand, _) => waiting.push(*operand),
+            NodeKind::Call(_, it) | NodeKind::Record(it) | NodeKind::User(_, it) | NodeKind::Branch(_, it) => {
+                waiting.extend(it)
+            }
+            NodeKind::Aggregate(aggregate) => {
                 waiting.extend(aggregate.target.into_iter().chain(aggregate.user.map(|(_, initial)| initial)));
                 waiting.extend(aggregate.body.iter().flat_map(terms));
             }
-            Form::Stream(stream) => {
+            NodeKind::Stream(stream) => {
                 waiting.extend(stream.order.iter().map(|key| key.0).chain([stream.item]));
                 waiting.extend(stream.body.iter().flat_map(terms));
             }

@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use draupnir_ir::counted;
 
 use super::infer::{Inference, column};
-use super::resolved::{Form, NodeId};
+use super::resolved::{NodeId, NodeKind};
 use crate::ast::{Kind, TermKind};
 use crate::schema::Type;
 
@@ -17,7 +17,7 @@ impl<'a> Inference<'a, '_> {
         for (node, attribute) in clause.head.columns().filter(|(_, it)| it.declared.kind == Kind::Record) {
             self.unifier.narrow(node, &attribute.declared, &|| column(&clause.head, attribute));
         }
-        let fields_of = |node| if let Form::Record(it) = clause.form(node) { Some((node, &it[..])) } else { None };
+        let fields_of = |node| if let NodeKind::Record(it) = clause.form(node) { Some((node, &it[..])) } else { None };
         let mut waiting: Vec<_> = (0..clause.nodes.len()).rev().filter_map(fields_of).collect();
         let mut untyped = Vec::new();
         loop {

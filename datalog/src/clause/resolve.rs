@@ -5,18 +5,18 @@ use std::collections::HashSet;
 use draupnir_ir::{Comparison, HeadAggregate, RelationId, Span, Test, counted};
 
 use super::merge::{repeats, without_repeats};
-use super::resolved::{Aggregate, Atom, Compare, Form, Literal, LiteralId, Node, NodeId, Resolved, Stream};
+use super::resolved::{Aggregate, Atom, Compare, Literal, LiteralId, Node, NodeId, NodeKind, Resolved, Stream};
 use super::scopes::{Scopes, for_each_outside_aggregates, for_each_variable};
 use super::split::{Conjunct, conjunction, terms};
 use crate::ast::{self, Callee, Fold, Term, TermKind};
 use crate::grounding::{Role, too_many_literals};
 use crate::limits;
-use crate::report::Report;
+use crate::report::Reporter;
 use crate::schema::{Attribute, Schema, Signature, miscount};
 
 /// What a conjunction is the body of.
 #[derive(Clone, Copy)]
-pub(super) enum Head<'a> {
+pub(super) enum ClauseHead<'a> {
     Atom(&'a ast::Atom),
     /// The dominated atom and the dominating one.
     Subsumption([&'a ast::Atom; 2]),
@@ -26,39 +26,39 @@ pub(super) enum Head<'a> {
 
 /// None if it has an error, or uses a declaration that has one.
 pub(super) fn resolve<'a>(
-    head: Head<'a>,
+    head: ClauseHead<'a>,
     body: &[Conjunct<'a>],
     span: Span,
     schema: &'a Schema<'a>,
-    report: &mut Report,
+    report: &mut Reporter,
 ) -> Option<Resolved<'a>> {
     let mut body = without_repeats(body);
-    if let Head::Subsumption(atoms) = head {
+    if let ClauseHead::Subsumption(atoms) = head {
         body.retain(|&conjunct| !atoms.iter().any(|atom| repeats(conjunct, atom)));
     }
     let (written, found, terms) = match head {
-        Head::Atom(atom) => (atom, schema.atom(atom, report), &atom.arguments[..]),
-        Head::Operator(atom, column) => (atom, Some((RelationId::MAX, column)), &atom.arguments[..]),
-        Head::Subsumption(atoms) => {
+        ClauseHead::Atom(atom) => (atom, schema.atom(atom, report), &atom.arguments[..]),
+        ClauseHead::Operator(atom, column) => (atom, Some((RelationId::MAX, column)), &atom.arguments[..]),
+        ClauseHead::Subsumption(atoms) => {
             body.splice(..0, atoms.map(|atom| Conjunct::Atom { atom, negated: false }));
             (atoms[0], schema.atom(atoms[0], report), &[][..])
         }
     };
     let scopes = Scopes::new(terms, &body);
-    let mut resolver = Resolver { schema, report, scopes, span, aggregates: 0, nodes: vec![], literals: vec![] };
+    let mut resolver = NameResolver { schema, report, scopes, span, aggregates: 0, nodes: vec![], literals: vec![] };
     let resolved_head = resolver.head(terms);
     let body = resolver.body(&body)?;
     let (relation, attributes) = found?;
     let (arguments, aggregate) = resolved_head?;
-    let Resolver { nodes, literals, scopes, .. } = resolver;
-    let subsumes = matches!(head, Head::Subsumption(_));
+    let NameResolver { nodes, literals, scopes, .. } = resolver;
+    let subsumes = matches!(head, ClauseHead::Subsumption(_));
     let head = Atom { relation, attributes, arguments, written, negated: false, aggregated: false };
-    Some(Resolved { head, subsumes, aggregate, body, nodes, literals, variables: scopes.variables })
+    Some(Resolved { head, subsumes, whole: span, aggregate, body, nodes, literals, variables: scopes.variables })
 }
 
-struct Resolver<'a, 'r> {
+struct NameResolver<'a, 'r> {
     schema: &'a Schema<'a>,
-    report: &'r mut Report,
+    report: &'r mut Reporter,
     scopes: Scopes<'a>,
     /// The whole clause.
     span: Span,
@@ -68,7 +68,7 @@ struct Resolver<'a, 'r> {
     literals: Vec<Literal<'a>>,
 }
 
-impl<'a> Resolver<'a, '_> {
+impl<'a> NameResolver<'a, '_> {
     /// Resolves all the terms, even after one has failed, so that each reports its errors.
     fn all(&mut self, terms: &'a [Term], each: fn(&mut Self, &'a Term) -> Option<NodeId>) -> Option<Vec<NodeId>> {
         let nodes: Vec<_> = terms.iter().filter_map(|term| each(self, term)).collect();
@@ -87,7 +87,7 @@ impl<'a> Resolver<'a, '_> {
         }
         let arguments = self.all(terms, |this, term| match &term.kind {
             TermKind::HeadAggregate(_, Some(operand)) => this.term(operand),
-            TermKind::HeadAggregate(_, None) => Some(this.node(term, Form::One)),
+            TermKind::HeadAggregate(_, None) => Some(this.node(term, NodeKind::One)),
             _ => this.term(term),
         })?;
         Some((arguments, aggregate))
@@ -116,7 +116,11 @@ impl<'a> Resolver<'a, '_> {
 
     /// Resolves a term that may be `_`.
     fn pattern(&mut self, term: &'a Term) -> Option<NodeId> {
-        if matches!(term.kind, TermKind::Wildcard) { Some(self.node(term, Form::Wildcard)) } else { self.term(term) }
+        if matches!(term.kind, TermKind::Wildcard) {
+            Some(self.node(term, NodeKind::Wildcard))
+        } else {
+            self.term(term)
+        }
     }
 
     fn functor(&mut self, term: &Term, name: &ast::Name, arguments: usize) -> Option<&'a Signature<'a>> {
@@ -127,7 +131,7 @@ impl<'a> Resolver<'a, '_> {
     }
 
     /// A call whose streams come from a body.
-    fn streaming(&mut self, term: &'a Term, call: &'a ast::Streaming, body: &'a ast::Formula) -> Option<Form<'a>> {
+    fn streaming(&mut self, term: &'a Term, call: &'a ast::Streaming, body: &'a ast::Formula) -> Option<NodeKind<'a>> {
         let signature = self.functor(term, &call.name, call.arguments.len())?;
         let name = &call.name;
         let streams = (0..call.arguments.len()).filter(|&at| signature.is_stream(at)).count();
@@ -161,7 +165,7 @@ impl<'a> Resolver<'a, '_> {
             }
             arguments.push(self.term(argument)?);
         }
-        Some(Form::User(signature, arguments))
+        Some(NodeKind::User(signature, arguments))
     }
 
     /// Resolves one stream of a call. The stream's scope is inside that of the call, which has no variables.
@@ -174,7 +178,7 @@ impl<'a> Resolver<'a, '_> {
         self.scopes.leave();
         self.scopes.leave();
         let stream = Stream { item: node?, order: keys.into_iter().collect::<Option<_>>()?, body: body? };
-        Some(self.node(item, Form::Stream(stream)))
+        Some(self.node(item, NodeKind::Stream(stream)))
     }
 
     /// Counts an aggregate as a literal, since opening its scope costs as much as the rule is large.
@@ -199,25 +203,20 @@ impl<'a> Resolver<'a, '_> {
         Some(Compare { comparison, left, right, written })
     }
 
-    fn node(&mut self, term: &'a Term, form: Form<'a>) -> NodeId {
+    fn node(&mut self, term: &'a Term, form: NodeKind<'a>) -> NodeId {
         self.nodes.push(Node { term, form });
         self.nodes.len() - 1
     }
 
     fn term(&mut self, term: &'a Term) -> Option<NodeId> {
         let form = match &term.kind {
-            TermKind::Record(fields) => Form::Record(self.all(fields, Self::pattern)?),
+            TermKind::Record(fields) => NodeKind::Record(self.all(fields, Self::pattern)?),
             TermKind::Branch(name, fields) => {
                 let fields = self.all(fields, Self::pattern);
                 let (fields, branch) = fields.zip(self.schema.types.composites.branch(name, self.report))?;
-                self.report.check(miscount(
-                    term.span,
-                    format_args!("`${name}`"),
-                    "field",
-                    branch.fields.len(),
-                    fields.len(),
-                ))?;
-                Form::Branch(branch, fields)
+                let error = miscount(term.span, format_args!("`${name}`"), "field", branch.fields.len(), fields.len());
+                self.report.check(error)?;
+                NodeKind::Branch(branch, fields)
             }
             TermKind::User(name, arguments) => {
                 let signature = self.functor(term, name, arguments.len());
@@ -228,17 +227,17 @@ impl<'a> Resolver<'a, '_> {
                         "write `@f(x) : { p(x) }` or `@f(x) order by t : { p(t, x) }`, in parentheses if it is an operand",
                     ));
                 }
-                Form::User(signature?, arguments?)
+                NodeKind::User(signature?, arguments?)
             }
-            TermKind::Variable(name) => Form::Variable(self.scopes.find(name).expect("its scope declared it")),
-            TermKind::Wildcard => Form::Variable(self.scopes.add("_", term.span, Role::Wildcard)),
-            TermKind::Call(callee, arguments) => Form::Call(*callee, self.all(arguments, Self::term)?),
+            TermKind::Variable(name) => NodeKind::Variable(self.scopes.find(name).expect("its scope declared it")),
+            TermKind::Wildcard => NodeKind::Variable(self.scopes.add("_", term.span, Role::Wildcard)),
+            TermKind::Call(callee, arguments) => NodeKind::Call(*callee, self.all(arguments, Self::term)?),
             TermKind::Cast(operand, name) => {
                 let (operand, target) = self.term(operand).zip(self.schema.types.get(name, self.report))?;
-                Form::Cast(operand, target)
+                NodeKind::Cast(operand, target)
             }
             TermKind::Aggregate(it) if let Some(call) = &it.streaming => self.streaming(term, call, &it.body)?,
-            TermKind::Aggregate(aggregate) => Form::Aggregate(self.aggregate(term, aggregate)?),
+            TermKind::Aggregate(aggregate) => NodeKind::Aggregate(self.aggregate(term, aggregate)?),
             TermKind::HeadAggregate(function, _) => {
                 let target = if *function == Fold::Count { "" } else { " x" };
                 let error =
@@ -246,7 +245,7 @@ impl<'a> Resolver<'a, '_> {
                 let hint = format!("anywhere else, write `{function}{target} : {{ ... }}`");
                 return self.report.fail(error.with_hint(hint));
             }
-            _ => Form::Literal,
+            _ => NodeKind::Literal,
         };
         Some(self.node(term, form))
     }

@@ -8,7 +8,7 @@ use draupnir_ir::{Comparison, HeadAggregate, RelationId, Span, Test, VariableId}
 use crate::ast::{self, Callee, Fold, Functor, TermKind};
 use crate::grounding::Origin;
 use crate::schema::{Attribute, Constructor, Signature, Type};
-use crate::strata::{Dependency, Usage};
+use crate::strata::{Dependency, ReadKind};
 
 /// An index into [`Resolved::nodes`].
 pub(super) type NodeId = usize;
@@ -21,6 +21,8 @@ pub(super) struct Resolved<'a> {
     pub head: Atom<'a>,
     /// Whether it is a subsumption, whose body starts with the two atoms that it compares.
     pub subsumes: bool,
+    /// The place of the whole clause.
+    pub whole: Span,
     pub aggregate: Option<HeadAggregate>,
     pub body: Vec<LiteralId>,
     pub nodes: Vec<Node<'a>>,
@@ -30,10 +32,10 @@ pub(super) struct Resolved<'a> {
 
 pub(super) struct Node<'a> {
     pub term: &'a ast::Term,
-    pub form: Form<'a>,
+    pub form: NodeKind<'a>,
 }
 
-pub(super) enum Form<'a> {
+pub(super) enum NodeKind<'a> {
     Variable(VariableId),
     /// A `_` that is a whole argument of an atom in a body, or a whole field. Any other is a variable.
     Wildcard,
@@ -120,16 +122,16 @@ impl<'a> Resolved<'a> {
         self.nodes[node].term.span
     }
 
-    pub fn form(&self, node: NodeId) -> &Form<'a> {
+    pub fn form(&self, node: NodeId) -> &NodeKind<'a> {
         &self.nodes[node].form
     }
 
     pub fn variable(&self, node: NodeId) -> Option<VariableId> {
-        if let Form::Variable(variable) = self.form(node) { Some(*variable) } else { None }
+        if let NodeKind::Variable(variable) = self.form(node) { Some(*variable) } else { None }
     }
 
     pub fn stream(&self, node: NodeId) -> Option<&Stream> {
-        if let Form::Stream(stream) = self.form(node) { Some(stream) } else { None }
+        if let NodeKind::Stream(stream) = self.form(node) { Some(stream) } else { None }
     }
 
     pub fn positive_atom(&self, literal: LiteralId) -> Option<&Atom<'a>> {
@@ -164,7 +166,7 @@ impl<'a> Resolved<'a> {
 
     /// Each place where the clause calls `autoinc()`.
     pub fn counters(&self) -> impl Iterator<Item = Span> {
-        let is_counter = |node: &&Node| matches!(node.form, Form::Call(Callee::Functor(Functor::Counter), _));
+        let is_counter = |node: &&Node| matches!(node.form, NodeKind::Call(Callee::Functor(Functor::Counter), _));
         self.nodes.iter().filter(is_counter).map(|node| node.term.span)
     }
 
@@ -172,17 +174,17 @@ impl<'a> Resolved<'a> {
         let head = self.head.relation;
         let written = self.atoms().filter_map(move |atom| {
             let usage = match (atom.aggregated, atom.negated) {
-                (true, _) => Usage::Aggregated,
-                (false, true) => Usage::Negated,
+                (true, _) => ReadKind::Aggregated,
+                (false, true) => ReadKind::Negated,
                 // A subsumption does not make its relation recursive.
                 (false, false) if self.subsumes && atom.relation == head => return None,
-                (false, false) => Usage::Positive,
+                (false, false) => ReadKind::Positive,
             };
             Some(Dependency { head, read: atom.relation, usage, span: atom.written.span })
         });
         let callees =
-            self.nodes.iter().filter_map(|node| if let Form::User(it, _) = node.form { Some(it) } else { None });
+            self.nodes.iter().filter_map(|node| if let NodeKind::User(it, _) = node.form { Some(it) } else { None });
         let reads = callees.flat_map(|callee| &callee.reach.reads);
-        written.chain(reads.map(move |&(read, span)| Dependency { head, read, usage: Usage::Called, span }))
+        written.chain(reads.map(move |&(read, span)| Dependency { head, read, usage: ReadKind::Called, span }))
     }
 }

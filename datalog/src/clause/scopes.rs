@@ -9,26 +9,26 @@ use draupnir_ir::{Diagnostic, Span, Test, VariableId};
 
 use super::split::{Conjunct, terms};
 use crate::ast::{Aggregate, Term, TermKind};
-use crate::grounding::{Closure, Origin, Role};
-use crate::report::Report;
+use crate::grounding::{Groundness, Origin, Role};
+use crate::report::Reporter;
 
 pub(super) struct Scopes<'a> {
     /// The rule's scope, and then that of each aggregate around the current term.
-    stack: Vec<Scope<'a>>,
+    stack: Vec<VariableScope<'a>>,
     pub variables: Vec<Origin<'a>>,
 }
 
 #[derive(Default)]
-struct Scope<'a> {
+struct VariableScope<'a> {
     names: HashMap<&'a str, VariableId>,
     /// What this scope and those around it ground with no witness. Only a scope that has aggregates needs to know.
-    grounded: Option<Closure>,
+    grounded: Option<Groundness>,
 }
 
 impl<'a> Scopes<'a> {
     /// The scope of a rule.
     pub fn new(head: &'a [Term], body: &[Conjunct<'a>]) -> Self {
-        let mut scopes = Scopes { stack: vec![Scope::default()], variables: Vec::new() };
+        let mut scopes = Scopes { stack: vec![VariableScope::default()], variables: Vec::new() };
         scopes.declare(head, body);
         scopes
     }
@@ -49,9 +49,9 @@ impl<'a> Scopes<'a> {
     }
 
     /// Opens the scope of an aggregate whose body is `body`.
-    pub fn enter(&mut self, aggregate: &'a Aggregate, body: &[Conjunct<'a>], report: &mut Report) {
+    pub fn enter(&mut self, aggregate: &'a Aggregate, body: &[Conjunct<'a>], report: &mut Reporter) {
         let outer = self.depth();
-        self.stack.push(Scope::default());
+        self.stack.push(VariableScope::default());
         for target in aggregate.target.iter() {
             for_each_variable(target, &mut |name, span| {
                 if let Some(variable) = self.find(name) {
@@ -72,7 +72,7 @@ impl<'a> Scopes<'a> {
 
     /// Opens a scope whose `results` hide no outer variable.
     pub fn enter_stream(&mut self, results: impl IntoIterator<Item = &'a Term>, body: &[Conjunct<'a>]) {
-        self.stack.push(Scope::default());
+        self.stack.push(VariableScope::default());
         self.declare(results, body);
     }
 
@@ -82,8 +82,7 @@ impl<'a> Scopes<'a> {
 
     fn name(&mut self, name: &'a str, span: Span, role: Role) {
         let variable = self.add(name, span, role);
-        let depth = self.depth();
-        self.stack[depth].names.insert(name, variable);
+        self.stack[self.variables[variable].depth].names.insert(name, variable);
     }
 
     /// Gives the current scope the names that no scope has yet. `results` are its head or its target.
@@ -103,8 +102,8 @@ impl<'a> Scopes<'a> {
     }
 
     /// Types cannot be inferred until names are resolved, so this works on the text, before any literal is lowered.
-    fn grounded_by(&self, body: &[Conjunct<'a>]) -> Closure {
-        let mut closure = Closure::empty(self.variables.len());
+    fn grounded_by(&self, body: &[Conjunct<'a>]) -> Groundness {
+        let mut closure = Groundness::empty(self.variables.len());
         if let Some(outer) = self.stack.iter().rev().find_map(|scope| scope.grounded.as_ref()) {
             outer.grounded().for_each(|variable| closure.assume(variable));
         }

@@ -2,12 +2,13 @@
 //!
 //! The result is measured before it is built, so a body that would blow up costs only one walk.
 
-use draupnir_ir::{Diagnostic, Span};
+use draupnir_ir::Span;
 
 use crate::ast::{Atom, Constraint, Formula, Rule, Term};
-use crate::expansion::Expansion;
 use crate::grounding::too_many_literals;
+use crate::growth::Growth;
 use crate::limits;
+use crate::report::Fallible;
 
 /// A member of a conjunction, as written.
 #[derive(Clone, Copy)]
@@ -27,8 +28,8 @@ pub(super) fn terms<'a: 'b, 'b>(body: impl IntoIterator<Item = &'b Conjunct<'a>>
 }
 
 /// The alternatives of a rule's body.
-pub(super) fn alternatives<'a>(rule: &'a Rule, expansion: &Expansion) -> Result<Vec<Vec<Conjunct<'a>>>, Diagnostic> {
-    let size = Size::of(&rule.body, false);
+pub(super) fn alternatives<'a>(rule: &'a Rule, growth: &Growth) -> Fallible<Vec<Vec<Conjunct<'a>>>> {
+    let size = DnfSize::of(&rule.body, false);
     if size.alternatives.saturating_mul(rule.heads.len()) > limits::ALTERNATIVES {
         let message = format!("this clause stands for more than {} rules", limits::ALTERNATIVES);
         let hint = "each head with each choice among the `;` is a rule: give some disjunctions relations of their own";
@@ -40,14 +41,14 @@ pub(super) fn alternatives<'a>(rule: &'a Rule, expansion: &Expansion) -> Result<
     let heads: usize = rule.heads.iter().chain(&rule.dominating).map(|head| bytes(head.span)).sum();
     let plans: usize = rule.plans.iter().map(|plan| bytes(plan.span)).sum();
     let written_out = (size.bytes + plans * size.alternatives) * rule.heads.len() + heads * size.alternatives;
-    let items = expansion.add_items((size.alternatives * rule.heads.len()).saturating_sub(1), rule.span);
-    expansion.spend(written_out.saturating_sub(bytes(rule.span) + plans), rule.span).and(items)?;
+    let items = growth.add_items((size.alternatives * rule.heads.len()).saturating_sub(1), rule.span);
+    growth.spend(written_out.saturating_sub(bytes(rule.span) + plans), rule.span).and(items)?;
     Ok(expand(&rule.body, false))
 }
 
 /// The body of an aggregate, unless it has several alternatives.
 pub(super) fn conjunction(formula: &Formula) -> Option<Vec<Conjunct<'_>>> {
-    if Size::of(formula, false).alternatives == 1 { expand(formula, false).pop() } else { None }
+    if DnfSize::of(formula, false).alternatives == 1 { expand(formula, false).pop() } else { None }
 }
 
 fn expand(formula: &Formula, negated: bool) -> Vec<Vec<Conjunct<'_>>> {
@@ -82,7 +83,7 @@ fn bytes(span: Span) -> usize {
 
 /// The size of a formula's alternatives. The sums saturate.
 #[derive(Clone, Copy, Default)]
-struct Size {
+struct DnfSize {
     alternatives: usize,
     /// The text of them all.
     bytes: usize,
@@ -90,29 +91,35 @@ struct Size {
     longest: usize,
 }
 
-impl Size {
-    fn of(formula: &Formula, negated: bool) -> Size {
-        let literal = |bytes| Size { alternatives: 1, bytes, longest: 1 };
-        let sizes = formula.parts().iter().map(|part| Size::of(part, negated));
+impl DnfSize {
+    fn of(formula: &Formula, negated: bool) -> DnfSize {
+        let literal = |bytes| DnfSize { alternatives: 1, bytes, longest: 1 };
+        let sizes = formula.parts().iter().map(|part| DnfSize::of(part, negated));
         match formula {
             Formula::Atom(atom) => literal(bytes(atom.span)),
             Formula::Constraint(constraint) => literal(bytes(constraint.span)),
             Formula::Truth(_) => literal("true".len()),
-            Formula::Not(inner) => Size::of(inner, !negated),
-            _ if is_conjunction(formula, negated) => sizes.fold(Size { alternatives: 1, ..Size::default() }, Size::and),
-            _ => sizes.fold(Size::default(), Size::or),
+            Formula::Not(inner) => DnfSize::of(inner, !negated),
+            _ if is_conjunction(formula, negated) => {
+                sizes.fold(DnfSize { alternatives: 1, ..DnfSize::default() }, DnfSize::and)
+            }
+            _ => sizes.fold(DnfSize::default(), DnfSize::or),
         }
     }
 
-    fn and(self, other: Size) -> Size {
-        let copies = |one: Size, another: Size| one.bytes.saturating_mul(another.alternatives);
+    fn and(self, other: DnfSize) -> DnfSize {
+        let copies = |one: DnfSize, another: DnfSize| one.bytes.saturating_mul(another.alternatives);
         let alternatives = self.alternatives.saturating_mul(other.alternatives);
         let bytes = copies(self, other).saturating_add(copies(other, self));
-        Size { alternatives, bytes, longest: self.longest + other.longest }
+        DnfSize { alternatives, bytes, longest: self.longest + other.longest }
     }
 
-    fn or(self, other: Size) -> Size {
+    fn or(self, other: DnfSize) -> DnfSize {
         let alternatives = self.alternatives.saturating_add(other.alternatives);
-        Size { alternatives, bytes: self.bytes.saturating_add(other.bytes), longest: self.longest.max(other.longest) }
+        DnfSize {
+            alternatives,
+            bytes: self.bytes.saturating_add(other.bytes),
+            longest: self.longest.max(other.longest),
+        }
     }
 }

@@ -9,7 +9,7 @@ use super::classes::Classes;
 use super::kinds::Kinds;
 use super::resolved::{NodeId, Resolved};
 use crate::ast::{Fold, Kind};
-use crate::report::Report;
+use crate::report::Reporter;
 use crate::schema::Type;
 
 /// Words what requires something of a term. It is called only for an error.
@@ -17,24 +17,26 @@ type Wording<'w> = &'w dyn Fn() -> String;
 
 /// Something known, and the term that showed it.
 #[derive(Clone)]
-struct Known<T> {
+struct Evidence<T> {
     what: T,
     because: Span,
 }
 
+/// None for a term that fits every type of its kind.
+type KnownType = Option<Evidence<Type>>;
+
 /// The members of both partitions are the variables and then the nodes.
 pub(super) struct Unifier<'a, 'r> {
     clause: &'a Resolved<'a>,
-    kinds: Classes<Known<Kinds>>,
-    /// None for a term that fits every type of its kind.
-    types: Classes<Option<Known<Type>>>,
-    pub report: &'r mut Report,
+    kinds: Classes<Evidence<Kinds>>,
+    types: Classes<KnownType>,
+    pub report: &'r mut Reporter,
 }
 
 impl<'a, 'r> Unifier<'a, 'r> {
-    pub fn new(clause: &'a Resolved<'a>, report: &'r mut Report) -> Self {
+    pub fn new(clause: &'a Resolved<'a>, report: &'r mut Reporter) -> Self {
         let members = clause.variables.len() + clause.nodes.len();
-        let kinds = Classes::new(members, Known { what: Kinds::ANY, because: Span::default() });
+        let kinds = Classes::new(members, Evidence { what: Kinds::ANY, because: Span::default() });
         Unifier { clause, kinds, types: Classes::new(members, None), report }
     }
 
@@ -65,14 +67,14 @@ impl<'a, 'r> Unifier<'a, 'r> {
     /// Requires one of `kinds`, and says whether that is possible. `user` names what requires it.
     pub fn restrict(&mut self, node: NodeId, kinds: Kinds, user: Wording) -> bool {
         let known = self.kinds.value(self.member(node));
-        let Known { what: found, because } = *known;
+        let Evidence { what: found, because } = *known;
         let Some(what) = found.meet(kinds) else {
             let error = self.conflict(node, format!("{} must be {kinds}", user()), found.to_string(), "", because);
             self.report.add(with_conversion_hint(error, kinds, found));
             return false;
         };
         if what != found {
-            *known = Known { what, because: self.clause.span(node) };
+            *known = Evidence { what, because: self.clause.span(node) };
         }
         true
     }
@@ -103,7 +105,7 @@ impl<'a, 'r> Unifier<'a, 'r> {
         if !self.restrict(node, Kinds::only(to.kind), user) {
             return;
         }
-        let new = Known { what: to.clone(), because: self.clause.span(node) };
+        let new = Evidence { what: to.clone(), because: self.clause.span(node) };
         let known = self.types.value(self.member(node));
         match meet(known.clone(), Some(new)) {
             Ok(shared) => *known = shared,
@@ -121,7 +123,7 @@ impl<'a, 'r> Unifier<'a, 'r> {
         }
     }
 
-    fn refuse_type(&mut self, node: NodeId, wanted: String, of: &Type, known: &Known<Type>, ending: &str) {
+    fn refuse_type(&mut self, node: NodeId, wanted: String, of: &Type, known: &Evidence<Type>, ending: &str) {
         let error = self.conflict(node, wanted, format!("`{}`", known.what.name), ending, known.because);
         self.report.add(error.with_hint(format!("`as(..., {})` changes a type without a check", of.name)));
     }
@@ -136,7 +138,7 @@ impl<'a, 'r> Unifier<'a, 'r> {
             return false;
         };
         let because = if shared == first.what { first.because } else { second.because };
-        self.kinds.merge(members[0], members[1], Known { what: shared, because });
+        self.kinds.merge(members[0], members[1], Evidence { what: shared, because });
         true
     }
 
@@ -171,10 +173,10 @@ impl<'a, 'r> Unifier<'a, 'r> {
 }
 
 /// The values that two terms share, or else both types.
-fn meet(first: Option<Known<Type>>, second: Option<Known<Type>>) -> Result<Option<Known<Type>>, Box<[Known<Type>; 2]>> {
+fn meet(first: KnownType, second: KnownType) -> Result<KnownType, Box<[Evidence<Type>; 2]>> {
     let (Some(one), Some(other)) = (&first, &second) else { return Ok(first.or(second)) };
     let what = one.what.meet(&other.what).ok_or_else(|| Box::new([one.clone(), other.clone()]))?;
-    Ok(Some(Known { because: if what.name == one.what.name { one.because } else { other.because }, what }))
+    Ok(Some(Evidence { because: if what.name == one.what.name { one.because } else { other.because }, what }))
 }
 
 fn with_conversion_hint(error: Diagnostic, wanted: Kinds, found: Kinds) -> Diagnostic {

@@ -1,18 +1,18 @@
 //! What is checked of components whether or not they have instances.
 
-use std::collections::{BTreeMap, HashMap, HashSet};
+use std::collections::{HashMap, HashSet};
 use std::rc::Rc;
 
 use draupnir_ir::closest;
 
-use super::scope::{Catalogue, Scope};
+use super::scope::{Definitions, Frame};
 use crate::ast::{Component, Declaration, Instance, Name, Program};
-use crate::expansion::Expansion;
-use crate::report::Report;
+use crate::growth::Growth;
+use crate::report::Reporter;
 use crate::weight::Weight;
 
 /// At the top level, components and instances share their names with nothing.
-pub(super) fn names(tree: &Program, components: &[Component], instances: &[Instance], report: &mut Report) {
+pub(super) fn names(tree: &Program, components: &[Component], instances: &[Instance], report: &mut Reporter) {
     let relations = tree.declarations.iter().flat_map(|declaration| &declaration.names);
     let others = relations.chain(tree.types.iter().map(|declaration| &declaration.name));
     let mut taken: HashMap<&str, &Name> = others.map(|name| (name.text.as_str(), name)).collect();
@@ -26,14 +26,14 @@ pub(super) fn names(tree: &Program, components: &[Component], instances: &[Insta
 }
 
 /// The bases, instances and overrides of each component, as far as they do not depend on its arguments.
-pub(super) fn definitions(components: &[Component], instances: &[Instance], report: &mut Report) {
+pub(super) fn definitions(components: &[Component], instances: &[Instance], report: &mut Reporter) {
     // This work leaves nothing behind, so it has a limit of its own.
     let weight = Weight::default();
-    let effort = Expansion::new(None, &weight);
-    let catalogue = Catalogue::of(components, &effort);
-    let mut waiting: Vec<(Option<Rc<Scope>>, _, _)> = vec![(None, components, instances)];
+    let effort = Growth::new(None, &weight);
+    let definitions = Definitions::of(components, &effort);
+    let mut waiting: Vec<(Option<Rc<Frame>>, _, _)> = vec![(None, components, instances)];
     while let Some((site, components, instances)) = waiting.pop().filter(|_| !report.is_full()) {
-        report.extend(instances.iter().filter_map(|it| catalogue.component(&it.of, site.as_ref()).err()));
+        report.extend(instances.iter().filter_map(|it| definitions.component(&it.of, site.as_ref()).err()));
         let mut firsts = HashMap::new();
         for component in components {
             let name = &component.signature.name;
@@ -42,7 +42,7 @@ pub(super) fn definitions(components: &[Component], instances: &[Instance], repo
                 let warning = name.span.warning(format!("the component `{name}` is declared twice"));
                 report.add(warning.with_label(first, "this one counts"));
             }
-            if let Some(scope) = report.ok(catalogue.open((component, site.clone()), Vec::new(), 0)) {
+            if let Some(scope) = report.ok(definitions.open((component, site.clone()), Vec::new(), 0)) {
                 overrides(&scope, true, report);
                 waiting.push((Some(scope), &component.body.components, &component.body.instances));
             }
@@ -52,7 +52,7 @@ pub(super) fn definitions(components: &[Component], instances: &[Instance], repo
 
 /// Each relation that a component overrides is inherited. Where the component `is_alone`, with no arguments, the relation
 /// must also be `overridable`: Soufflé does not ask that of a base that arrives as an argument.
-pub(super) fn overrides(scope: &Scope, is_alone: bool, report: &mut Report) {
+pub(super) fn overrides(scope: &Frame, is_alone: bool, report: &mut Reporter) {
     let body = &scope.component.body;
     if body.overrides.is_empty() {
         return;
@@ -71,7 +71,9 @@ pub(super) fn overrides(scope: &Scope, is_alone: bool, report: &mut Report) {
             (Some((first, _)), _) => declared("is declared in this component", first),
             (None, Some((first, false))) if is_alone => declared("is not `overridable`", first),
             (None, None) if !scope.is_open => {
-                error("is not inherited").suggesting(closest(&name.text, inherited.keys().copied()))
+                let mut known: Vec<_> = inherited.keys().copied().collect();
+                known.sort_unstable();
+                error("is not inherited").suggesting(closest(&name.text, known))
             }
             _ => continue,
         });
@@ -79,9 +81,7 @@ pub(super) fn overrides(scope: &Scope, is_alone: bool, report: &mut Report) {
 }
 
 /// The name of each relation, and whether it is `overridable`.
-fn by_name<'t>(declarations: impl IntoIterator<Item = &'t Declaration>) -> BTreeMap<&'t str, (&'t Name, bool)> {
+fn by_name<'t>(declarations: impl IntoIterator<Item = &'t Declaration>) -> HashMap<&'t str, (&'t Name, bool)> {
     let entries = |it: &'t Declaration| it.names.iter().map(|name| (name, it.qualifiers.overridable.is_some()));
-    let mut found = BTreeMap::new();
-    found.extend(declarations.into_iter().flat_map(entries).map(|entry| (entry.0.text.as_str(), entry)));
-    found
+    declarations.into_iter().flat_map(entries).map(|entry| (entry.0.text.as_str(), entry)).collect()
 }

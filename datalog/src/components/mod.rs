@@ -10,22 +10,20 @@ mod scope;
 use std::collections::HashSet;
 use std::rc::Rc;
 
-use draupnir_ir::Diagnostic;
-
 use self::rename::{Declared, Renaming};
-use self::scope::{Catalogue, Scope, Site};
+use self::scope::{Definitions, Frame, Site};
 use crate::ast::{Application, DirectiveKind, Instance, Program};
-use crate::expansion::Expansion;
-use crate::report::Report;
+use crate::growth::Growth;
+use crate::report::{Fallible, Reporter};
 
 /// The program with no components, unless they have an error.
-pub(crate) fn flatten(mut tree: Program, expansion: &Expansion, report: &mut Report) -> Option<Program> {
+pub(crate) fn flatten(mut tree: Program, growth: &Growth, report: &mut Reporter) -> Option<Program> {
     let components = std::mem::take(&mut tree.components);
     let instances = std::mem::take(&mut tree.instances);
     let failures = report.failures();
     check::names(&tree, &components, &instances, report);
     check::definitions(&components, &instances, report);
-    let mut flattening = Flattening { catalogue: Catalogue::of(&components, expansion), report, copies: Vec::new() };
+    let mut flattening = Flattening { definitions: Definitions::of(&components, growth), report, copies: Vec::new() };
     for instance in &instances {
         if flattening.report.failures() == failures {
             flattening.instance(instance, None, "", 0).unwrap_or_else(|error| flattening.report.add(error));
@@ -37,41 +35,35 @@ pub(crate) fn flatten(mut tree: Program, expansion: &Expansion, report: &mut Rep
         let renaming = Renaming { copy, declared: &declared, added_bytes: 0.into() };
         renaming.copy_into(&mut tree);
         // Each level of an instance makes the names longer.
-        report.ok(expansion.spend_on_names(renaming.added_bytes.get(), copy.scope.component.signature.name.span))?;
+        report.ok(growth.spend_on_names(renaming.added_bytes.get(), copy.scope.component.signature.name.span))?;
     }
     (report.failures() == failures).then_some(tree)
 }
 
 /// What one component gives to one instance.
 #[derive(Clone)]
-struct Copy<'t> {
+struct Instantiation<'t> {
     /// The names of the instance and of those around it, each with a dot after it.
     prefix: Rc<str>,
-    scope: Rc<Scope<'t>>,
+    scope: Rc<Frame<'t>>,
     /// The relations whose clauses are left out.
     overridden: Rc<HashSet<&'t str>>,
 }
 
 struct Flattening<'t, 'a> {
-    catalogue: Catalogue<'t>,
-    report: &'a mut Report,
-    copies: Vec<Copy<'t>>,
+    definitions: Definitions<'t>,
+    report: &'a mut Reporter,
+    copies: Vec<Instantiation<'t>>,
 }
 
 impl<'t> Flattening<'t, '_> {
-    fn instance(
-        &mut self,
-        instance: &'t Instance,
-        site: Site<'_, 't>,
-        outer: &str,
-        depth: usize,
-    ) -> Result<(), Diagnostic> {
+    fn instance(&mut self, instance: &'t Instance, site: Site<'_, 't>, outer: &str, depth: usize) -> Fallible<()> {
         let Instance { name, of } = instance;
         let prefix: Rc<str> = format!("{outer}{name}.").into();
         let first = self.copies.len();
-        self.catalogue.expansion.spend_on_names(outer.len(), name.span)?;
-        let scope = self.catalogue.apply(of, site, depth)?.ok_or_else(|| self.catalogue.unknown(&of.name))?;
-        self.gather(of, &Copy { prefix: prefix.clone(), scope, overridden: Rc::default() }, depth)?;
+        self.definitions.growth.spend_on_names(outer.len(), name.span)?;
+        let scope = self.definitions.apply(of, site, depth)?.ok_or_else(|| self.definitions.unknown(&of.name))?;
+        self.gather(of, &Instantiation { prefix: prefix.clone(), scope, overridden: Rc::default() }, depth)?;
         let own = self.copies[first..].iter().filter(|copy| Rc::ptr_eq(&copy.prefix, &prefix));
         let directives = own.flat_map(|copy| &copy.scope.component.body.directives);
         let inputs = directives.filter(|it| it.kind == DirectiveKind::Input).flat_map(|input| &input.relations);
@@ -83,18 +75,18 @@ impl<'t> Flattening<'t, '_> {
     }
 
     /// Lists the copy of a component after those of its bases, and then the instances inside it.
-    fn gather(&mut self, written: &Application, copy: &Copy<'t>, depth: usize) -> Result<(), Diagnostic> {
-        let Copy { prefix, scope, overridden } = copy;
+    fn gather(&mut self, written: &Application, copy: &Instantiation<'t>, depth: usize) -> Fallible<()> {
+        let Instantiation { prefix, scope, overridden } = copy;
         let Program { declarations, directives, rules, overrides, instances, .. } = &scope.component.body;
-        self.catalogue.expansion.spend(scope.component.bytes + overridden.len(), written.name.span)?;
-        self.catalogue.expansion.add_items(declarations.len() + directives.len() + rules.len(), written.name.span)?;
+        self.definitions.growth.spend(scope.component.bytes + overridden.len(), written.name.span)?;
+        self.definitions.growth.add_items(declarations.len() + directives.len() + rules.len(), written.name.span)?;
         let mut for_bases = copy.clone();
         if !overrides.is_empty() {
             check::overrides(scope, false, self.report);
             Rc::make_mut(&mut for_bases.overridden).extend(overrides.iter().map(|name| name.text.as_str()));
         }
         for (written, base) in scope.component.bases.iter().zip(&scope.bases) {
-            self.gather(written, &Copy { scope: base.clone(), ..for_bases.clone() }, depth + 1)?;
+            self.gather(written, &Instantiation { scope: base.clone(), ..for_bases.clone() }, depth + 1)?;
         }
         self.copies.push(copy.clone());
         instances.iter().try_for_each(|inner| self.instance(inner, Some(scope), prefix, depth + 1))

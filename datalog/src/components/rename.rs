@@ -3,7 +3,7 @@
 use std::cell::Cell;
 use std::collections::HashSet;
 
-use super::Copy;
+use super::Instantiation;
 use crate::ast::{Atom, Attribute, Formula, Name, Program, Term, TermKind, TypeDefinition};
 
 /// The full names that instances declare.
@@ -15,9 +15,9 @@ pub(super) struct Declared {
 }
 
 impl Declared {
-    pub fn by(copies: &[Copy]) -> Self {
+    pub fn by(copies: &[Instantiation]) -> Self {
         let mut declared = Declared::default();
-        for Copy { prefix, scope, .. } in copies {
+        for Instantiation { prefix, scope, .. } in copies {
             let body = &scope.component.body;
             let full = |name: &Name| format!("{prefix}{name}");
             declared.relations.extend(body.declarations.iter().flat_map(|it| &it.names).map(full));
@@ -33,7 +33,7 @@ impl Declared {
 }
 
 pub(super) struct Renaming<'a> {
-    pub copy: &'a Copy<'a>,
+    pub copy: &'a Instantiation<'a>,
     pub declared: &'a Declared,
     /// How much longer the names have become.
     pub added_bytes: Cell<usize>,

@@ -7,51 +7,52 @@ use std::rc::Rc;
 use draupnir_ir::{Diagnostic, Span, closest};
 
 use crate::ast::{Application, Component, Name};
-use crate::expansion::Expansion;
+use crate::growth::Growth;
 use crate::limits::COMPONENT_DEPTH;
+use crate::report::Fallible;
 use crate::schema::miscount;
 
 /// What looking at a component costs, as bytes of text.
 const STEP_BYTES: usize = 256;
 
 /// Finds what the names of components mean, and counts that work as growth.
-pub(super) struct Catalogue<'t> {
+pub(super) struct Definitions<'t> {
     /// Every component, by the one that it is nested in and by name. Of two with one name, the first counts.
     components: HashMap<(Option<Span>, &'t str), &'t Component>,
-    pub expansion: &'t Expansion<'t>,
+    pub growth: &'t Growth<'t>,
 }
 
 /// The scope in which a name is written, unless that is the top level.
-pub(super) type Site<'s, 't> = Option<&'s Rc<Scope<'t>>>;
+pub(super) type Site<'s, 't> = Option<&'s Rc<Frame<'t>>>;
 
 /// A component with arguments for its parameters.
 #[derive(Clone)]
-pub(super) struct Scope<'t> {
+pub(super) struct Frame<'t> {
     pub component: &'t Component,
     /// An argument for each parameter, or none for a component that is checked by itself.
-    arguments: Vec<Argument<'t>>,
+    arguments: Vec<TypeArgument<'t>>,
     /// The scope of the component that this component is written in.
-    outer: Option<Rc<Scope<'t>>>,
+    outer: Option<Rc<Frame<'t>>>,
     /// The scope of each base, but for the bases that depend on an unknown argument.
-    pub bases: Vec<Rc<Scope<'t>>>,
+    pub bases: Vec<Rc<Frame<'t>>>,
     /// Whether there is such a base, here or further up.
     pub is_open: bool,
 }
 
 #[derive(Clone, Default)]
-pub(super) struct Argument<'t> {
+pub(super) struct TypeArgument<'t> {
     /// None if it is unknown.
     name: Option<&'t Name>,
     /// The component that the name means where it is written, if it means one.
-    component: Option<Found<'t>>,
+    component: Option<InScope<'t>>,
 }
 
 /// A component, and the scope that it is written in.
-type Found<'t> = (&'t Component, Option<Rc<Scope<'t>>>);
+type InScope<'t> = (&'t Component, Option<Rc<Frame<'t>>>);
 
-impl<'t> Scope<'t> {
+impl<'t> Frame<'t> {
     /// The component's bases and theirs, the nearest first.
-    pub fn ancestors(&self) -> impl Iterator<Item = &Rc<Scope<'t>>> {
+    pub fn ancestors(&self) -> impl Iterator<Item = &Rc<Frame<'t>>> {
         let mut waiting: Vec<_> = self.bases.iter().rev().collect();
         std::iter::from_fn(move || waiting.pop().inspect(|base| waiting.extend(base.bases.iter().rev())))
     }
@@ -61,7 +62,7 @@ impl<'t> Scope<'t> {
         self.argument(parameter)?.name
     }
 
-    fn argument(&self, name: &str) -> Option<Argument<'t>> {
+    fn argument(&self, name: &str) -> Option<TypeArgument<'t>> {
         let mut scopes = std::iter::successors(Some(self), |scope| scope.outer.as_deref());
         scopes.find_map(|scope| {
             let at = scope.component.signature.arguments.iter().position(|parameter| parameter.text == name)?;
@@ -70,8 +71,8 @@ impl<'t> Scope<'t> {
     }
 }
 
-impl<'t> Catalogue<'t> {
-    pub fn of(top_level: &'t [Component], expansion: &'t Expansion) -> Self {
+impl<'t> Definitions<'t> {
+    pub fn of(top_level: &'t [Component], growth: &'t Growth) -> Self {
         let mut components = HashMap::new();
         let mut waiting = vec![(None, top_level)];
         while let Some((outer, nested)) = waiting.pop() {
@@ -80,34 +81,24 @@ impl<'t> Catalogue<'t> {
                 waiting.push((Some(component.span), &component.body.components));
             }
         }
-        Catalogue { components, expansion }
+        Definitions { components, growth }
     }
 
     /// The scope of a component with its arguments, or none if the component depends on an argument that is not known.
-    pub fn apply(
-        &self,
-        of: &'t Application,
-        site: Site<'_, 't>,
-        depth: usize,
-    ) -> Result<Option<Rc<Scope<'t>>>, Diagnostic> {
+    pub fn apply(&self, of: &'t Application, site: Site<'_, 't>, depth: usize) -> Fallible<Option<Rc<Frame<'t>>>> {
         if depth > COMPONENT_DEPTH {
             let message = format!("components are instantiated or inherited more than {COMPONENT_DEPTH} levels deep");
             return Err(of.name.span.error(message).with_hint("a component may not hold or inherit from itself"));
         }
-        self.expansion.spend_on_names(STEP_BYTES + of.arguments.len(), of.name.span)?;
+        self.growth.spend_on_names(STEP_BYTES + of.arguments.len(), of.name.span)?;
         let Some(found) = self.component(of, site)? else { return Ok(None) };
         self.open(found, of.arguments.iter().map(|name| self.meaning(name, site)).collect(), depth).map(Some)
     }
 
     /// The scope of a component. With no `arguments`, it is checked by itself.
-    pub fn open(
-        &self,
-        found: Found<'t>,
-        arguments: Vec<Argument<'t>>,
-        depth: usize,
-    ) -> Result<Rc<Scope<'t>>, Diagnostic> {
+    pub fn open(&self, found: InScope<'t>, arguments: Vec<TypeArgument<'t>>, depth: usize) -> Fallible<Rc<Frame<'t>>> {
         let (component, outer) = found;
-        let mut scope = Scope { component, arguments, outer, bases: Vec::new(), is_open: false };
+        let mut scope = Frame { component, arguments, outer, bases: Vec::new(), is_open: false };
         let site = Rc::new(scope.clone());
         for base in &component.bases {
             let base = self.apply(base, Some(&site), depth + 1)?;
@@ -118,7 +109,7 @@ impl<'t> Catalogue<'t> {
     }
 
     /// The component of an application, if that can be known.
-    pub fn component(&self, of: &'t Application, site: Site<'_, 't>) -> Result<Option<Found<'t>>, Diagnostic> {
+    pub fn component(&self, of: &'t Application, site: Site<'_, 't>) -> Fallible<Option<InScope<'t>>> {
         let Application { name, arguments } = of;
         let meaning = self.meaning(name, site);
         let Some(meant) = meaning.name else { return Ok(None) };
@@ -134,12 +125,12 @@ impl<'t> Catalogue<'t> {
         error.map_or(Ok(Some(found)), |error| Err(error.with_label(declared.span, "declared here")))
     }
 
-    fn meaning(&self, name: &'t Name, site: Site<'_, 't>) -> Argument<'t> {
+    fn meaning(&self, name: &'t Name, site: Site<'_, 't>) -> TypeArgument<'t> {
         let given = site.and_then(|site| site.argument(&name.text));
-        given.unwrap_or_else(|| Argument { name: Some(name), component: self.find(&name.text, site) })
+        given.unwrap_or_else(|| TypeArgument { name: Some(name), component: self.find(&name.text, site) })
     }
 
-    fn find(&self, name: &'t str, site: Site<'_, 't>) -> Option<Found<'t>> {
+    fn find(&self, name: &'t str, site: Site<'_, 't>) -> Option<InScope<'t>> {
         let around = std::iter::successors(site, |scope| scope.outer.as_ref());
         let mut holders = around.flat_map(|scope| [scope].into_iter().chain(scope.ancestors())).map(Some).chain([None]);
         holders.find_map(|it| Some((*self.components.get(&(it.map(|it| it.component.span), name))?, it.cloned())))

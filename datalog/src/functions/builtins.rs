@@ -5,7 +5,7 @@ use std::rc::Rc;
 use draupnir_ir::{Builtin, Functor, Kind, Op, Span, closest, counted};
 
 use super::checker::{Checker, Typed};
-use super::types::Class;
+use super::types::Bound;
 use crate::ast::{Callee, Expression};
 use crate::builtins::BUILTINS;
 use crate::clause::Kinds;
@@ -81,7 +81,7 @@ impl<'a> Checker<'a, '_> {
     }
 
     fn type_of_letter(&mut self, letter: u8, span: Span) -> Ty {
-        let mut any = |which| self.unknowns.at(span, which, Class::Any);
+        let mut any = |which| self.unknowns.at(span, which, Bound::Any);
         match letter {
             b'n' => Ty::NUMBER,
             b'f' => Ty::Plain(Kind::Float),

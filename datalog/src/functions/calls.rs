@@ -16,32 +16,29 @@ pub(super) struct CheckedCall {
     pub result: Ty,
 }
 
+/// How an atom reads its relation, its key, and a local for each column that it takes.
+type CheckedAtom = (Lookup, Vec<Node>, Vec<Local>);
+
 impl<'a> Checker<'a, '_> {
     /// Whether it names a function whose result is a stream.
     pub fn emits(&self, name: &Name) -> bool {
         self.schema.functors.find(&name.text).is_some_and(|signature| signature.emits())
     }
 
-    /// Checks a call. If the callee `runs_beside` the caller, the caller may change its variables meanwhile.
-    pub fn arguments(
-        &mut self,
-        name: &Name,
-        arguments: &'a [Expression],
-        span: Span,
-        runs_beside: bool,
-    ) -> Option<CheckedCall> {
+    /// Checks a call. If the callee runs `beside` the caller, the caller may change its variables meanwhile.
+    pub fn arguments(&mut self, name: &Name, given: &'a [Expression], span: Span, beside: bool) -> Option<CheckedCall> {
         let signature = self.schema.functors.get(name, self.report)?;
-        let error = miscount(span, format_args!("`@{name}`"), "parameter", signature.parameters.len(), arguments.len());
+        let error = miscount(span, format_args!("`@{name}`"), "parameter", signature.parameters.len(), given.len());
         self.report.check(error.map(|error| error.with_label(signature.name.span, "declared here")))?;
         let header = signature.function.as_ref();
         let result = header.map_or(Ty::Declared(signature.result.clone()), |it| it.result.clone());
         let mut call = CheckedCall { callee: signature.id, streams: Vec::new(), parts: Vec::new(), result };
-        for (at, argument) in arguments.iter().enumerate() {
+        for (at, argument) in given.iter().enumerate() {
             let wanted = header.map_or(Ty::Declared(signature.parameters[at].clone()), |it| it.parameters[at].clone());
             let user = || format!("argument {} of `@{name}`", at + 1);
             if !signature.is_stream(at) {
                 let node = self.expect(argument, &wanted, &user);
-                call.parts.push(if runs_beside { self.steady(node) } else { node });
+                call.parts.push(if beside { self.steady(node) } else { node });
                 continue;
             }
             let Some((stream, ty)) = self.stream(argument).filter(|(stream, _)| !call.streams.contains(stream)) else {
@@ -113,13 +110,8 @@ impl<'a> Checker<'a, '_> {
         }
     }
 
-    /// How an atom reads its relation, its key, and if it `declares` names, a local for each other column.
-    pub fn atom(
-        &mut self,
-        name: &Name,
-        arguments: &'a [Expression],
-        declares: bool,
-    ) -> Option<(Lookup, Vec<Node>, Vec<Local>)> {
+    /// Checks an atom. Only that of a loop `declares` names.
+    pub fn atom(&mut self, name: &Name, arguments: &'a [Expression], declares: bool) -> Option<CheckedAtom> {
         let relation = self.schema.relation(name, self.report)?;
         let columns = self.schema.attributes(relation);
         let inline = || name.span.error(format!("`{name}` is `inline`, so it has no tuples to read"));

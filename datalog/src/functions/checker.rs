@@ -8,8 +8,8 @@ use super::nodes::{changed_in_place, root, too_large, value_of};
 use super::types::Unknowns;
 use crate::ast::Expression;
 use crate::limits;
-use crate::report::Report;
-use crate::schema::{Header, Schema, Ty, duplicate};
+use crate::report::Reporter;
+use crate::schema::{Prototype, Schema, Ty, duplicate};
 
 /// Each pass takes a type at least one step back through the text. What needs more must be annotated.
 const MOST_PASSES: usize = 48;
@@ -39,9 +39,9 @@ pub(super) enum Meaning {
 
 pub(super) struct Checker<'a, 'r> {
     pub schema: &'a Schema<'a>,
-    pub header: &'a Header<'a>,
+    pub header: &'a Prototype<'a>,
     pub unknowns: &'r mut Unknowns,
-    pub report: &'r mut Report,
+    pub report: &'r mut Reporter,
     pub locals: Vec<Type>,
     /// The locals that are `var`s.
     pub variables: Vec<Local>,
@@ -52,12 +52,12 @@ pub(super) struct Checker<'a, 'r> {
 }
 
 /// None if it has an error, or uses a declaration that has one.
-pub(super) fn check<'a>(header: &'a Header<'a>, schema: &'a Schema<'a>, report: &mut Report) -> Option<Function> {
+pub(super) fn check(header: &Prototype, schema: &Schema, report: &mut Reporter) -> Option<Function> {
     let unknowns = &mut Unknowns::default();
     let span = header.written.name.span;
     for _ in 0..MOST_PASSES {
-        // It takes no errors, so none is worded with care.
-        if pass(header, schema, unknowns, &mut Report::full()).body.size() > limits::FUNCTION_NODES {
+        // A full reporter takes no errors, so none is worded with care.
+        if pass(header, schema, unknowns, &mut Reporter::full()).body.size() > limits::FUNCTION_NODES {
             return report.fail(too_large(span));
         }
         if !std::mem::take(&mut unknowns.progress) && !unknowns.assume() {
@@ -76,7 +76,7 @@ pub(super) fn check<'a>(header: &'a Header<'a>, schema: &'a Schema<'a>, report: 
     (report.failures() == failures).then_some(function)
 }
 
-fn pass<'a>(header: &'a Header<'a>, schema: &'a Schema<'a>, unknowns: &mut Unknowns, report: &mut Report) -> Function {
+fn pass(header: &Prototype, schema: &Schema, unknowns: &mut Unknowns, report: &mut Reporter) -> Function {
     let mut checker =
         Checker { schema, header, unknowns, report, locals: vec![], variables: vec![], scope: vec![], loops: vec![] };
     let written = header.written;

@@ -3,20 +3,14 @@
 use draupnir_ir::{Builtin, Components, Effects, Function, FunctorId, Op};
 
 use super::{callees, growth};
-use crate::schema::{Reach, Schema};
+use crate::schema::{CallFacts, Schema};
 
-/// Fills in the [`Effects`] of each function. `components` are those of the graph of calls, and `io` names the functors
-/// that do I/O.
-pub(super) fn infer(
-    bodies: &mut [Option<Function>],
-    components: &Components,
-    schema: &Schema,
-    io: &[String],
-) -> Vec<Reach> {
-    let mut reaches = vec![Reach::default(); bodies.len()];
-    for (place, members) in components.members.iter().enumerate() {
+/// Fills in the [`Effects`] of each function. `calls` has the components of the graph of calls.
+pub(super) fn infer(bodies: &mut [Option<Function>], calls: &Components, schema: &Schema) -> Vec<CallFacts> {
+    let mut reaches = vec![CallFacts::default(); bodies.len()];
+    for (place, members) in calls.members.iter().enumerate() {
         let mut effects = Effects::default();
-        let mut reach = Reach::default();
+        let mut reach = CallFacts::default();
         let mut repeats = false;
         for node in members.iter().flat_map(|&id| &bodies[id]).flat_map(|function| function.body.nodes()) {
             effects.can_fail |= node.can_fail();
@@ -30,7 +24,7 @@ pub(super) fn infer(
                 reach.reads.push((lookup.relation, node.span));
             }
             let (Op::Call(id) | Op::Expand(id, ..)) = node.op else { continue };
-            let is_recursive = components.index[id] == place;
+            let is_recursive = calls.index[id] == place;
             let callee = bodies[id].as_ref().map(|it| &it.effects);
             effects.can_fail |= is_recursive || callee.is_none_or(|it| it.can_fail);
             effects.may_overflow |= callee.is_some_and(|it| it.may_overflow);
@@ -47,11 +41,12 @@ pub(super) fn infer(
         reach.reads.sort_unstable();
         reach.reads.dedup_by_key(|&mut (relation, _)| relation);
         for &id in members {
-            let does_io = bodies[id].is_none() && io.contains(&schema.functors.signatures[id].name.text);
-            reaches[id] = Reach { does_io, ..reach.clone() };
+            let name = &schema.functors.signatures[id].name.text;
+            let does_io = bodies[id].is_none() && schema.settings.io_functors.contains(name);
+            reaches[id] = CallFacts { does_io, ..reach.clone() };
             bodies[id].iter_mut().for_each(|function| function.effects = effects.clone());
         }
-        let step = |id: FunctorId, reaches: &[Reach]| {
+        let step = |id: FunctorId, reaches: &[CallFacts]| {
             let mut calls = callees(&bodies[id].as_ref().filter(|_| !reaches[id].does_io)?.body);
             Some((id, calls.find(|&(callee, _)| reaches[callee].does_io)?))
         };

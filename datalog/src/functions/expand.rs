@@ -4,31 +4,31 @@
 
 use std::sync::Arc;
 
-use draupnir_ir::{Diagnostic, Function, FunctorId, Local, Node, Op, Span, Type};
+use draupnir_ir::{Function, FunctorId, Local, Node, Op, Span, Type};
 
 use super::nodes::{exit, labelled, over_vector, too_large};
 use crate::limits;
+use crate::report::Fallible;
 use crate::schema::Schema;
+
+/// The local that takes each value that a callee emits, and what then runs.
+type OnEmit = (Local, Node);
 
 fn height(node: &Node) -> usize {
     1 + node.parts.iter().map(height).max().unwrap_or(0)
 }
 
-/// The callees that are not `is_recursive` with it have been written out already.
-pub(super) fn write_out(
-    function: &mut Function,
-    others: &[Option<Function>],
-    is_recursive: &dyn Fn(FunctorId) -> bool,
-    schema: &Schema,
-    name: Span,
-) -> Result<(), Diagnostic> {
+/// Gives the body of a callee, which has been written out already, unless the callee is recursive with the caller.
+type Bodies<'b> = &'b dyn Fn(FunctorId) -> Option<&'b Function>;
+
+pub(super) fn write_out(function: &mut Function, others: Bodies, schema: &Schema, name: Span) -> Fallible<()> {
     let mut body = std::mem::replace(&mut function.body, Node::sequence([], name));
     let mut size = body.size();
     let mut outcome = Ok(());
     body.rewrite(&mut |node| {
         let (Op::Expand(id, streams, item), Ok(())) = (node.op.clone(), &outcome) else { return };
         let turn = item.and_then(|item| Some((item, node.parts.pop()?)));
-        match (others[id].as_ref().filter(|_| !is_recursive(id)), turn) {
+        match (others(id), turn) {
             (Some(callee), turn) => {
                 let emits = callee.body.nodes().filter(|it| it.op == Op::Emit).count();
                 size += callee.body.size() + emits.saturating_sub(1) * turn.as_ref().map_or(0, |it| it.1.size());
@@ -49,8 +49,8 @@ pub(super) fn write_out(
                 *node = Node::sequence([call.into_local(vector), turns], span);
             }
             (None, _) => {
-                let message =
-                    format!("`@{}` has a stream, so it cannot be recursive", schema.functors.signatures[id].name.text);
+                let callee = schema.functors.signatures[id].name;
+                let message = format!("`@{callee}` has a stream, so it cannot be recursive");
                 outcome = Err(node.span.error(message).with_hint("read the items in a loop"));
             }
         }
@@ -62,15 +62,8 @@ pub(super) fn write_out(
     outcome
 }
 
-/// The body of a callee in the place of a `call`, whose arguments it takes. `turn` is the local that takes each value that
-/// is emitted, and what then runs.
-fn inline(
-    caller: &mut Function,
-    callee: &Function,
-    streams: &[usize],
-    call: &mut Node,
-    turn: Option<(Local, Node)>,
-) -> Node {
+/// The body of a callee in the place of a `call`, whose arguments it takes.
+fn inline(caller: &mut Function, callee: &Function, streams: &[usize], call: &mut Node, turn: Option<OnEmit>) -> Node {
     let span = call.span;
     let first = caller.locals.len();
     caller.locals.extend_from_slice(&callee.locals);

@@ -6,7 +6,7 @@ use draupnir_ir::{Builtin, Functor, Kind, Node, Op, Span, Test, Type, closest, c
 
 use super::checker::{Checker, Meaning, Typed};
 use super::nodes::choose;
-use super::types::Class;
+use super::types::Bound;
 use crate::ast::{Callee, Expression, ExpressionKind, Name, TermKind};
 use crate::clause::{Kinds, literal, misfit};
 use crate::limits::TERM_HEIGHT;
@@ -61,11 +61,11 @@ impl<'a> Checker<'a, '_> {
 
     fn literal(&mut self, written: &TermKind, span: Span) -> Typed {
         let ty = match written {
-            TermKind::Integer(_) => self.unknowns.at(span, 0, Class::Numeric),
+            TermKind::Integer(_) => self.unknowns.at(span, 0, Bound::Numeric),
             TermKind::Unsigned(_) => Ty::Plain(Kind::Unsigned),
             TermKind::Float(_) => Ty::Plain(Kind::Float),
             TermKind::Symbol(_) => Ty::SYMBOL,
-            _ => self.unknowns.at(span, 0, Class::Record),
+            _ => self.unknowns.at(span, 0, Bound::Record),
         };
         if let Ty::Declared(of) = &ty
             && !self.schema.types.composites.is_record(of)
@@ -75,7 +75,7 @@ impl<'a> Checker<'a, '_> {
         let kind = ty.primitive().unwrap_or(if matches!(written, TermKind::Nil) { Kind::Record } else { Kind::Number });
         match literal(written, kind, self.schema) {
             Some(constant) => self.typed(Op::Constant(constant), [], ty, span),
-            None => (self.refuse(misfit(span, kind, self.schema.word_size)).0, ty),
+            None => (self.refuse(misfit(span, kind, self.schema.settings.word_size)).0, ty),
         }
     }
 
@@ -212,11 +212,11 @@ impl<'a> Checker<'a, '_> {
     }
 
     fn brackets(&mut self, parts: &'a [Expression], span: Span) -> Typed {
-        match self.unknowns.at(span, 0, Class::Brackets) {
+        match self.unknowns.at(span, 0, Bound::Brackets) {
             Ty::Vector(element) => {
                 let parts = parts.iter().map(|part| self.element(part, &element, "an element of this vector"));
                 let parts: Vec<Node> = parts.collect();
-                let ty = self.unknowns.at(span, 0, Class::Brackets);
+                let ty = self.unknowns.at(span, 0, Bound::Brackets);
                 self.typed(Op::Builtin(Builtin::Vector), parts, ty, span)
             }
             Ty::Declared(of) => match self.schema.types.composites.record(&of) {
@@ -255,7 +255,7 @@ impl<'a> Checker<'a, '_> {
     }
 
     fn dictionary(&mut self, entries: &'a [[Expression; 2]], span: Span) -> Typed {
-        let types = [0, 1].map(|which| self.unknowns.at(span, which, Class::Any));
+        let types = [0, 1].map(|which| self.unknowns.at(span, which, Bound::Any));
         let wanted = types.iter().zip(["a key of this dictionary", "a value of this dictionary"]).cycle();
         let parts: Vec<_> =
             entries.iter().flatten().zip(wanted).map(|(it, (ty, what))| self.element(it, ty, what)).collect();

@@ -7,16 +7,24 @@ use std::collections::HashSet;
 use draupnir_ir::{Builtin, Components, Function, Functor, Local, Node, Op, Span, Type};
 
 use super::nodes::root;
-use crate::schema::{Reach, Schema};
+use crate::schema::{CallFacts, Schema};
 
 /// A local, or after those something else that values decide: the turns of a loop, a branch, or a size.
 type Quantity = usize;
 
+/// What is known of the functions that a body may call.
+#[derive(Clone, Copy)]
+pub(super) struct Callees<'a> {
+    pub schema: &'a Schema<'a>,
+    pub reaches: &'a [CallFacts],
+}
+
 /// The statement that makes some value grow in the `turns` of a loop over a stream, if one does.
-pub(super) fn find(function: &Function, turns: &[Node], schema: &Schema, reaches: &[Reach]) -> Option<Span> {
+pub(super) fn find(function: &Function, turns: &[Node], Callees { schema, reaches }: Callees) -> Option<Span> {
     let count = function.locals.len();
     let decides = vec![Vec::new(); count];
-    let mut turn = Turn { schema, reaches, flows: Vec::new(), decides, sizes: Vec::new(), changed: HashSet::new() };
+    let mut turn =
+        Iteration { schema, reaches, flows: Vec::new(), decides, sizes: Vec::new(), changed: HashSet::new() };
     turns.iter().for_each(|node| turn.follow(node, None));
     let outliving = outliving(function, turns);
     let mut sources = vec![Vec::new(); count];
@@ -57,7 +65,7 @@ fn reached<'a>(edges: &[Vec<usize>], starts: impl Iterator<Item = &'a usize>) ->
 }
 
 /// The value of one local becomes a part of another's.
-struct Flow {
+struct ValueFlow {
     from: Local,
     to: Local,
     /// The statement, if more is added on the way.
@@ -68,7 +76,7 @@ struct Flow {
 
 /// A place in an inner loop.
 #[derive(Clone, Copy)]
-struct Inside {
+struct LoopPlace {
     turns: Quantity,
     /// Whether and how often the place is reached.
     control: Quantity,
@@ -78,10 +86,10 @@ struct Inside {
 }
 
 /// What happens to the locals for one item.
-struct Turn<'a> {
+struct Iteration<'a> {
     schema: &'a Schema<'a>,
-    reaches: &'a [Reach],
-    flows: Vec<Flow>,
+    reaches: &'a [CallFacts],
+    flows: Vec<ValueFlow>,
     /// For each quantity, those that depend on it.
     decides: Vec<Vec<Quantity>>,
     /// A quantity that says how large a local is, and the statement that makes it so.
@@ -89,7 +97,7 @@ struct Turn<'a> {
     changed: HashSet<Local>,
 }
 
-impl Turn<'_> {
+impl Iteration<'_> {
     /// Adds a quantity that depends on some others and on the locals that some nodes read.
     fn quantity(&mut self, others: impl IntoIterator<Item = Quantity>, nodes: &[Node]) -> Quantity {
         self.decides.push(Vec::new());
@@ -103,13 +111,13 @@ impl Turn<'_> {
         all.for_each(|other| self.decides[other].push(quantity));
     }
 
-    fn follow(&mut self, node: &Node, mut inside: Option<Inside>) {
+    fn follow(&mut self, node: &Node, mut inside: Option<LoopPlace>) {
         match (&node.op, &mut inside) {
             (Op::Loop(_) | Op::Tuples(..) | Op::Expand(_, _, Some(_)), outer) => {
                 let arguments = if let Op::Expand(..) = node.op { &node.parts[..node.parts.len() - 1] } else { &[] };
                 let turns = self.quantity(outer.map(|it| it.turns), arguments);
                 let control = self.quantity(outer.map(|it| it.control).into_iter().chain([turns]), &[]);
-                *outer = Some(Inside { turns, control, is_counted: node.op != Op::Loop(false), is_in_body: false });
+                *outer = Some(LoopPlace { turns, control, is_counted: node.op != Op::Loop(false), is_in_body: false });
             }
             (Op::If, Some(it)) => it.control = self.quantity([it.control], &node.parts[..1]),
             (Op::Block(_), Some(it)) => it.is_in_body = true,
@@ -124,7 +132,7 @@ impl Turn<'_> {
         node.parts.iter().for_each(|part| self.follow(part, inside));
     }
 
-    fn note(&mut self, node: &Node, inside: Option<Inside>) {
+    fn note(&mut self, node: &Node, inside: Option<LoopPlace>) {
         let (target, values) = match &node.op {
             Op::Set(local) => (Some(*local), &node.parts[..]),
             Op::Expand(_, _, Some(local)) => (Some(*local), &node.parts[..node.parts.len() - 1]),
@@ -141,7 +149,7 @@ impl Turn<'_> {
             self.stretch(self.reaches[id].stretches, values, to, span);
             grows = self.reaches[id].builds;
         } else if builds(node, self.schema) {
-            self.flows.push(Flow { from: to, to, grows: Some(span), turns });
+            self.flows.push(ValueFlow { from: to, to, grows: Some(span), turns });
         }
         values.iter().for_each(|value| self.sources(value, (to, span, turns), grows));
     }
@@ -159,7 +167,7 @@ impl Turn<'_> {
             return;
         }
         let adds = match node.op {
-            Op::Get(from) => return self.flows.push(Flow { from, to, grows: grows.then_some(statement), turns }),
+            Op::Get(from) => return self.flows.push(ValueFlow { from, to, grows: grows.then_some(statement), turns }),
             Op::Call(id) | Op::Expand(id, ..) if !self.schema.types.composites.is_bounded(&node.of) => {
                 self.stretch(self.reaches[id].stretches, &node.parts, to, statement);
                 self.reaches[id].builds

@@ -50,7 +50,7 @@ impl<'a> Checker<'a, '_> {
         })
     }
 
-    fn each(&mut self, label: Local, patterns: &'a [Pattern], [source, body]: &'a [Expression; 2]) -> Node {
+    fn each(&mut self, label: Local, patterns: &'a [Pattern], parts @ [source, body]: &'a [Expression; 2]) -> Node {
         let span = source.span;
         match (&source.kind, patterns) {
             (ExpressionKind::Name(name), [pattern]) if self.stream(source).is_some() => {
@@ -74,17 +74,11 @@ impl<'a> Checker<'a, '_> {
                 let node = Node::statement(Op::Expand(callee, streams, Some(local)), parts, span);
                 if is_stream { Node::statement(Op::Summing(Vec::new()), [node], span) } else { node }
             }
-            _ => self.over_container(label, patterns, source, body),
+            _ => self.over_container(label, patterns, parts),
         }
     }
 
-    fn over_container(
-        &mut self,
-        label: Local,
-        patterns: &'a [Pattern],
-        source: &'a Expression,
-        body: &'a Expression,
-    ) -> Node {
+    fn over_container(&mut self, label: Local, patterns: &'a [Pattern], [source, body]: &'a [Expression; 2]) -> Node {
         let span = source.span;
         let (node, ty) = self.expression(source);
         let mut statements = Vec::new();
@@ -148,7 +142,7 @@ impl<'a> Checker<'a, '_> {
         over_streams(taken, parts, span)
     }
 
-    /// It counts as `range` does in a rule, and ends where a step would wrap around or gets nowhere.
+    /// A loop that counts as `range` does in a rule. It ends where a step would wrap around or gets nowhere.
     fn range(&mut self, label: Local, pattern: &'a Pattern, limits: &'a [Expression], body: &'a Expression) -> Node {
         let span = pattern.span;
         let limits = self.expressions(limits);

@@ -29,15 +29,16 @@ use std::sync::Arc;
 
 use draupnir_ir::{Components, Function, FunctorId, Node, Op, Span};
 
+use self::growth::Callees;
 use crate::limits;
-use crate::report::Report;
+use crate::report::Reporter;
 use crate::schema::{Schema, Signature};
 
 /// Gives each function of the schema its body, unless one has an error.
-pub(crate) fn check(schema: &mut Schema, io_functors: &[String], report: &mut Report) {
+pub(crate) fn check(schema: &mut Schema, report: &mut Reporter) {
     let failures = report.failures();
     let signatures = &schema.functors.signatures;
-    if io_functors.is_empty() && signatures.iter().all(|it| it.function.is_none()) {
+    if schema.settings.io_functors.is_empty() && signatures.iter().all(|it| it.function.is_none()) {
         return;
     }
     let mut bodies: Vec<Option<Function>> =
@@ -48,14 +49,15 @@ pub(crate) fn check(schema: &mut Schema, io_functors: &[String], report: &mut Re
     }
     let calls = |function: &Option<Function>| function.iter().flat_map(|it| callees(&it.body)).map(|it| it.0).collect();
     let components = Components::of(&bodies.iter().map(calls).collect::<Vec<_>>());
-    let reaches = effects::infer(&mut bodies, &components, schema, io_functors);
+    let reaches = effects::infer(&mut bodies, &components, schema);
     let mut total = 0;
     for &id in components.members.iter().flatten() {
         let (Some(mut function), Some(header)) = (bodies[id].take(), &signatures[id].function) else { continue };
-        streams::check(&function, header.written, schema, &reaches, report);
+        streams::check(&function, header.written, Callees { schema, reaches: &reaches }, report);
         sums::find(&mut function.body, &mut Default::default());
-        let is_recursive = &|callee: FunctorId| components.index[callee] == components.index[id];
-        if let Err(error) = expand::write_out(&mut function, &bodies, is_recursive, schema, header.written.name.span) {
+        let others =
+            |callee: FunctorId| bodies[callee].as_ref().filter(|_| components.index[callee] != components.index[id]);
+        if let Err(error) = expand::write_out(&mut function, &others, schema, header.written.name.span) {
             return report.add(error);
         }
         total += function.body.size();

@@ -4,7 +4,7 @@ use draupnir_ir::{Builtin, Kind, Local, Node, Op, Span, Test, Type};
 
 use super::checker::{Checker, Typed, named_twice};
 use super::nodes::{exit, exit_unless, labelled};
-use super::types::Class;
+use super::types::Bound;
 use crate::ast::{Arm, Expression, Pattern, PatternKind};
 use crate::schema::{Constructor, Ty};
 
@@ -38,18 +38,19 @@ impl<'a> Checker<'a, '_> {
     }
 
     /// Adds what leaves the block `failed` unless a value, which is cheap to evaluate again, matches.
-    fn pattern(&mut self, pattern: &'a Pattern, (value, ty): Typed, failed: Local, out: &mut Vec<Node>) {
+    fn pattern(&mut self, pattern: &'a Pattern, (mut value, ty): Typed, failed: Local, out: &mut Vec<Node>) {
         let span = pattern.span;
         let composites = &self.schema.types.composites;
-        match &pattern.kind {
-            PatternKind::Wildcard => {}
-            PatternKind::Name(name) => out.push(value.into_local(self.declare(name, span, ty))),
+        let (found, parts) = match &pattern.kind {
+            PatternKind::Wildcard => return,
+            PatternKind::Name(name) => return out.push(value.into_local(self.declare(name, span, ty))),
+            PatternKind::Any(choices) => return out.push(self.any_of(choices, (value, ty), failed, span)),
             PatternKind::Equal(literal) => {
                 let sides = [(value, ty), self.expression(literal)];
-                out.push(exit_unless(self.compare(Test::Equal, sides, span).0, failed));
+                return out.push(exit_unless(self.compare(Test::Equal, sides, span).0, failed));
             }
             PatternKind::Record(parts) => {
-                let record = self.unknowns.at(span, 0, Class::Record);
+                let record = self.unknowns.at(span, 0, Bound::Record);
                 self.unknowns.unify(&record, &ty);
                 let found = ty.declared().and_then(|of| composites.record(of));
                 if matches!(ty, Ty::Unknown(_)) {
@@ -60,43 +61,15 @@ impl<'a> Checker<'a, '_> {
                     let shown = self.unknowns.show(&ty);
                     self.report.add(span.error(format!("this pattern is for a record, but the value has {shown}")));
                 }
-                self.parts(found, parts, value, (span, failed), out);
+                (found, parts)
             }
             PatternKind::Branch(name, parts) => {
                 let found = composites.branch(name, self.report);
                 let wanted = found.map_or(Ty::Never, |branch| Ty::Declared(branch.of.clone()));
-                let value = self.fit((Node { span, ..value }, ty), &wanted, &|| "what this pattern takes".into());
-                self.parts(found, parts, value, (span, failed), out);
+                value = self.fit((Node { span, ..value }, ty), &wanted, &|| "what this pattern takes".into());
+                (found, parts)
             }
-            PatternKind::Any(choices) => {
-                let done = self.label();
-                let first = self.scope.len();
-                let mut tries = Vec::new();
-                for choice in choices {
-                    let next = self.label();
-                    let mut tests = Vec::new();
-                    self.pattern(choice, (value.clone(), ty.clone()), next, &mut tests);
-                    tests.push(exit(done, span));
-                    tries.push(labelled(next, tests, span));
-                }
-                if let Some(binding) = self.scope.get(first) {
-                    let error = binding.span.error("a pattern with `|` cannot have names");
-                    self.report.add(error.with_hint("give each choice an arm of its own"));
-                }
-                tries.push(exit(failed, span));
-                out.push(labelled(done, tries, span));
-            }
-        }
-    }
-
-    fn parts(
-        &mut self,
-        found: Option<Constructor>,
-        parts: &'a [Pattern],
-        value: Node,
-        (span, failed): (Span, Local),
-        out: &mut Vec<Node>,
-    ) {
+        };
         let Some(Constructor { of, tag, fields }) = found.filter(|&it| self.has_fields(it, parts.len(), span)) else {
             // The pattern's names are still declared, so that their uses are no errors.
             let broken = self.broken(span);
@@ -112,6 +85,24 @@ impl<'a> Checker<'a, '_> {
             let field = self.typed(Op::Field(at), [value.clone()], Ty::Declared(field.declared.clone()), part.span);
             self.pattern(part, field, failed, out);
         }
+    }
+
+    /// The statement that leaves the block `failed` unless a value matches one of some patterns.
+    fn any_of(&mut self, choices: &'a [Pattern], value: Typed, failed: Local, span: Span) -> Node {
+        let done = self.label();
+        let first = self.scope.len();
+        let mut tries = Vec::new();
+        for choice in choices {
+            let next = self.label();
+            let mut tests = Vec::new();
+            self.pattern(choice, value.clone(), next, &mut tests);
+            tests.push(exit(done, span));
+            tries.push(labelled(next, tests, span));
+        }
+        let error = self.scope.get(first).map(|binding| binding.span.error("a pattern with `|` cannot have names"));
+        self.report.extend(error.map(|error| error.with_hint("give each choice an arm of its own")));
+        tries.push(exit(failed, span));
+        labelled(done, tries, span)
     }
 
     /// `match`.

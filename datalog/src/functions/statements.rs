@@ -2,7 +2,7 @@
 
 use draupnir_ir::{Builtin, Functor, Node, Op, Span, Test, Type};
 
-use super::checker::{Checker, Meaning, Typed};
+use super::checker::{Binding, Checker, Meaning, Typed};
 use super::nodes::{exit, root};
 use crate::ast::{Callee, Expression, ExpressionKind, Pattern, PatternKind, TypeName};
 use crate::schema::Ty;
@@ -23,7 +23,7 @@ impl<'a> Checker<'a, '_> {
                 self.typed(Op::If, [vec![condition], branches].concat(), ty, span)
             }
             ExpressionKind::Match(subject, arms) => self.selection(subject, arms, span),
-            ExpressionKind::Let(pattern, of, value, is_var) => self.declaration(pattern, of.as_ref(), value, *is_var),
+            ExpressionKind::Let(pattern, of, value, is_var) => self.binding(pattern, of.as_ref(), value, *is_var),
             ExpressionKind::Assign(operator, sides) => self.assignment(*operator, sides, span),
             ExpressionKind::Break if let Some(&[label, _]) = self.loops.last() => (exit(label, span), Ty::Never),
             ExpressionKind::Continue if let Some(&[_, label]) = self.loops.last() => (exit(label, span), Ty::Never),
@@ -88,13 +88,7 @@ impl<'a> Checker<'a, '_> {
         self.typed(Op::Sequence, parts, ty, span)
     }
 
-    fn declaration(
-        &mut self,
-        pattern: &'a Pattern,
-        of: Option<&TypeName>,
-        value: &'a Expression,
-        is_var: bool,
-    ) -> Typed {
+    fn binding(&mut self, pattern: &'a Pattern, of: Option<&TypeName>, value: &'a Expression, is_var: bool) -> Typed {
         let (mut node, mut ty) = self.expression(value);
         if let Some(declared) = of {
             let wanted = Ty::named(declared, &self.schema.types, self.report).unwrap_or(Ty::Never);
@@ -125,14 +119,12 @@ impl<'a> Checker<'a, '_> {
             return true;
         }
         let meaning = root(place).map(Meaning::Value);
-        self.report.add(match self.scope.iter().rfind(|binding| Some(binding.meaning) == meaning) {
-            Some(binding) => place
-                .span
-                .error(format!("`{}` cannot be changed", binding.name))
-                .with_label(binding.span, "it is not a `var`")
-                .with_hint(format!("declare it with `var`, or copy it with `var {0} = {0};`", binding.name)),
-            None => place.span.error("only a `var`, or a part of one, can be changed"),
-        });
+        let Some(&Binding { name, span, .. }) = self.scope.iter().rfind(|it| Some(it.meaning) == meaning) else {
+            self.report.add(place.span.error("only a `var`, or a part of one, can be changed"));
+            return false;
+        };
+        let error = place.span.error(format!("`{name}` cannot be changed")).with_label(span, "it is not a `var`");
+        self.report.add(error.with_hint(format!("declare it with `var`, or copy it with `var {name} = {name};`")));
         false
     }
 

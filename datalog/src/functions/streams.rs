@@ -4,33 +4,26 @@ use std::collections::HashMap;
 
 use draupnir_ir::{Diagnostic, Function, Local, Node, Op, Span};
 
-use super::growth;
+use super::growth::{self, Callees};
 use crate::ast;
-use crate::report::Report;
-use crate::schema::{Reach, Schema};
+use crate::report::Reporter;
+use crate::schema::Schema;
 
 const REPLAY: &str = "to read the group again from its start, write `replay` after the type of the result";
 
-/// `reaches` has an entry for each functor.
-pub(super) fn check(
-    function: &Function,
-    written: &ast::Function,
-    schema: &Schema,
-    reaches: &[Reach],
-    report: &mut Report,
-) {
+pub(super) fn check(function: &Function, written: &ast::Function, callees: Callees, report: &mut Reporter) {
     let names = written.parameters.iter().filter(|(_, of)| of.is_stream).map(|(name, _)| name.text.as_str());
     if !function.replays {
-        Reads { names: names.collect(), exits: HashMap::new(), report }.follow(&function.body, Some(None), None);
+        StreamReads { names: names.collect(), exits: HashMap::new(), report }.follow(&function.body, Some(None), None);
     }
     for node in function.body.nodes().filter(|_| !written.collects) {
-        report.extend(excess(node, written, schema));
+        report.extend(excess(node, written, callees.schema));
         let turns = match &node.op {
             Op::Items(_) => &node.parts[..],
             Op::Expand(_, streams, Some(_)) if !streams.is_empty() => &node.parts[node.parts.len() - 1..],
             _ => continue,
         };
-        if let Some(span) = growth::find(function, turns, schema, reaches) {
+        if let Some(span) = growth::find(function, turns, callees) {
             let error = span.error("this grows from one item to the next, so it could outgrow any memory");
             let hint = "a function keeps only a fixed number of values across the items of a stream;\n\
                         for the last `k`, make `repeat(0, k)` before the loop and write `w[i % k] = x;` in it;\n\
@@ -53,21 +46,21 @@ fn excess(node: &Node, caller: &ast::Function, schema: &Schema) -> Option<Diagno
 }
 
 /// Nothing where no path leads, and else where the streams may have been read.
-type Progress = Option<Option<Span>>;
+type ReadState = Option<Option<Span>>;
 
-fn either(one: Progress, other: Progress) -> Progress {
+fn either(one: ReadState, other: ReadState) -> ReadState {
     one.zip(other).map(|(one, other)| one.or(other)).or(one).or(other)
 }
 
-struct Reads<'a> {
+struct StreamReads<'a> {
     names: Vec<&'a str>,
-    exits: HashMap<Local, Progress>,
-    report: &'a mut Report,
+    exits: HashMap<Local, ReadState>,
+    report: &'a mut Reporter,
 }
 
-impl Reads<'_> {
+impl StreamReads<'_> {
     /// `around` is the innermost loop.
-    fn follow(&mut self, node: &Node, mut progress: Progress, around: Option<Span>) -> Progress {
+    fn follow(&mut self, node: &Node, mut progress: ReadState, around: Option<Span>) -> ReadState {
         let (once, repeated) = node.parts.split_at(match node.op {
             Op::If => 1,
             Op::Loop(_) | Op::Items(_) => 0,

@@ -1,6 +1,6 @@
 //! Finds the floats that a loop over a stream only adds to. They are summed exactly, so the order of the items cannot show.
 
-use std::collections::{BTreeMap, HashSet};
+use std::collections::{HashMap, HashSet};
 
 use draupnir_ir::{Functor, Local, Node, Op, Type};
 
@@ -10,9 +10,10 @@ pub(super) fn find(node: &mut Node, declared: &mut HashSet<Local>) {
         declared.insert(local);
     }
     if let Op::Summing(sums) = &mut node.op {
-        let mut is_sum = BTreeMap::new();
+        let mut is_sum = HashMap::new();
         classify(&node.parts[0], &mut is_sum);
         sums.extend(is_sum.keys().filter(|local| is_sum[local] && declared.contains(local)));
+        sums.sort_unstable();
         node.parts[0].rewrite(&mut |node| {
             let Some((local, addend)) = addition(node).filter(|(local, _)| sums.contains(local)) else { return };
             let mut addend = addend.clone();
@@ -37,7 +38,7 @@ fn addition(node: &Node) -> Option<(Local, &Node)> {
 }
 
 /// Says for each local that occurs whether it is only added to.
-fn classify(node: &Node, is_sum: &mut BTreeMap<Local, bool>) {
+fn classify(node: &Node, is_sum: &mut HashMap<Local, bool>) {
     if let Some((local, addend)) = addition(node) {
         is_sum.entry(local).or_insert(true);
         return classify(addend, is_sum);

@@ -13,7 +13,7 @@ use crate::schema::{Ty, Type};
 
 /// What an unknown type can still be.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Class {
+pub(super) enum Bound {
     Any,
     /// The type of an integer literal.
     Numeric,
@@ -25,7 +25,7 @@ pub(super) enum Class {
 
 #[derive(Default)]
 pub(super) struct Unknowns {
-    all: Vec<(Class, Option<Ty>, Span)>,
+    all: Vec<(Bound, Option<Ty>, Span)>,
     places: HashMap<(Span, u8), usize>,
     /// Whether anything was learnt since this was last reset.
     pub progress: bool,
@@ -33,7 +33,7 @@ pub(super) struct Unknowns {
 
 impl Unknowns {
     /// The unknown type that has the number `which` at a place in the text. It is made when it is first asked for.
-    pub fn at(&mut self, span: Span, which: u8, class: Class) -> Ty {
+    pub fn at(&mut self, span: Span, which: u8, class: Bound) -> Ty {
         let fresh = self.all.len();
         let index = *self.places.entry((span, which)).or_insert(fresh);
         self.all.extend((index == fresh).then_some((class, None, span)));
@@ -59,8 +59,8 @@ impl Unknowns {
                 let older = one.min(other);
                 let newer = one.max(other);
                 let class = match (self.all[older].0, self.all[newer].0) {
-                    (Class::Any, class) | (class, Class::Any) => class,
-                    (Class::Brackets, Class::Record) | (Class::Record, Class::Brackets) => Class::Record,
+                    (Bound::Any, class) | (class, Bound::Any) => class,
+                    (Bound::Brackets, Bound::Record) | (Bound::Record, Bound::Brackets) => Bound::Record,
                     (one, other) if one == other => one,
                     _ => return false,
                 };
@@ -70,10 +70,10 @@ impl Unknowns {
             (Ty::Unknown(index), known) | (known, Ty::Unknown(index)) => {
                 let is_record = matches!(&known, Ty::Declared(it) if it.kind == Kind::Record);
                 let fits = match self.all[index].0 {
-                    Class::Any => !matches!(known, Ty::Unit),
-                    Class::Numeric => known.primitive().is_some_and(|kind| kind != Kind::Symbol),
-                    Class::Brackets => is_record || matches!(known, Ty::Vector(_)),
-                    Class::Record => is_record,
+                    Bound::Any => !matches!(known, Ty::Unit),
+                    Bound::Numeric => known.primitive().is_some_and(|kind| kind != Kind::Symbol),
+                    Bound::Brackets => is_record || matches!(known, Ty::Vector(_)),
+                    Bound::Record => is_record,
                 };
                 fits && self.is_finite(&known, index, &mut limits::NESTING.clone()) && self.bind(index, known.widened())
             }
@@ -107,12 +107,12 @@ impl Unknowns {
         let open = |class| {
             Vec::from_iter((0..self.all.len()).filter(|&at| matches!(self.all[at], (it, None, _) if it == class)))
         };
-        let brackets = open(Class::Brackets);
+        let brackets = open(Bound::Brackets);
         if brackets.is_empty() {
-            return open(Class::Numeric).into_iter().fold(false, |_, index| self.bind(index, Ty::NUMBER));
+            return open(Bound::Numeric).into_iter().fold(false, |_, index| self.bind(index, Ty::NUMBER));
         }
         for index in brackets {
-            let element = self.at(self.all[index].2, u8::MAX, Class::Any);
+            let element = self.at(self.all[index].2, u8::MAX, Bound::Any);
             self.bind(index, Ty::vector(element));
         }
         true
@@ -123,11 +123,11 @@ impl Unknowns {
         self.all.iter().filter(|(_, known, _)| known.is_none()).map(|&(.., span)| span).min()
     }
 
-    /// As a message shows it.
+    /// A type as a message shows it.
     pub fn show(&self, ty: &Ty) -> String {
         match self.resolve(ty) {
             Ty::Unit | Ty::Never => "no value".into(),
-            Ty::Unknown(index) if self.all[index].0 == Class::Record => "a record".into(),
+            Ty::Unknown(index) if self.all[index].0 == Bound::Record => "a record".into(),
             known => format!("`{}`", self.spell(&known, 0)),
         }
     }

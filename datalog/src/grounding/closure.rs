@@ -10,16 +10,16 @@ use super::variables::Variables;
 
 /// One way to ground a variable.
 #[derive(Clone)]
-struct Step {
+struct Derivation {
     gives: VariableId,
     /// The occurrences of variables that it still waits for.
     missing: usize,
-    last_resort: Option<Definition>,
+    last_resort: Option<Equation>,
 }
 
 /// An `=` that grounds the variable on one of its sides.
 #[derive(Clone, Copy)]
-pub(super) struct Definition {
+pub(super) struct Equation {
     /// An index into the body.
     pub literal: usize,
     pub variable: VariableId,
@@ -28,28 +28,28 @@ pub(super) struct Definition {
 
 /// A clone goes on from the same point.
 #[derive(Clone, Default)]
-pub(crate) struct Closure {
+pub(crate) struct Groundness {
     grounded: Vec<bool>,
-    steps: Vec<Step>,
+    steps: Vec<Derivation>,
     /// A variable and a step that waits for it, sorted.
     waiting: Vec<(VariableId, usize)>,
     /// Grounded variables whose steps have not been told.
     news: Vec<VariableId>,
     /// Last resorts that wait for nothing.
-    ready: Vec<Definition>,
+    ready: Vec<Equation>,
     /// The last resorts that were needed.
-    pub(super) definitions: Vec<Definition>,
+    pub(super) definitions: Vec<Equation>,
 }
 
-impl Closure {
+impl Groundness {
     /// No steps, for variables below `count`.
-    pub fn empty(count: usize) -> Closure {
-        Closure { grounded: vec![false; count], ..Closure::default() }
+    pub fn empty(count: usize) -> Groundness {
+        Groundness { grounded: vec![false; count], ..Groundness::default() }
     }
 
     /// The steps of a body but for its aggregates, which the caller adds or assumes.
-    pub(super) fn new(body: &[Literal], variables: &Variables) -> Closure {
-        let mut closure = Closure::empty(variables.origins.len());
+    pub(super) fn new(body: &[Literal], variables: &Variables) -> Groundness {
+        let mut closure = Groundness::empty(variables.origins.len());
         for (index, literal) in body.iter().enumerate() {
             match literal {
                 Literal::Atom(_) => literal.for_each_variable(&mut |variable| closure.assume(variable)),
@@ -59,7 +59,7 @@ impl Closure {
                             continue;
                         };
                         let is_plain = *comparison == Comparison::Same && matches!(side, Expr::Variable(_));
-                        let last_resort = (!is_plain).then_some(Definition { literal: index, variable, is_left });
+                        let last_resort = (!is_plain).then_some(Equation { literal: index, variable, is_left });
                         closure.add_step(variable, std::slice::from_ref(other), last_resort);
                     }
                 }
@@ -78,25 +78,25 @@ impl Closure {
         closure
     }
 
-    /// Grounds `result` once its `arguments` are. It must be called before the first [`Closure::settle`].
+    /// Grounds `result` once its `arguments` are. It must be called before the first [`Groundness::settle`].
     pub fn add_function(&mut self, result: VariableId, arguments: &[VariableId]) {
         let needs: Vec<_> = arguments.iter().copied().map(Expr::Variable).collect();
         self.add_step(result, &needs, None);
     }
 
-    fn add_step(&mut self, gives: VariableId, needs: &[Expr], last_resort: Option<Definition>) {
+    fn add_step(&mut self, gives: VariableId, needs: &[Expr], last_resort: Option<Equation>) {
         let step = self.steps.len();
         let before = self.waiting.len();
         needs.iter().for_each(|term| term.for_each_variable(&mut |variable| self.waiting.push((variable, step))));
-        self.steps.push(Step { gives, missing: self.waiting.len() - before, last_resort });
+        self.steps.push(Derivation { gives, missing: self.waiting.len() - before, last_resort });
         self.take_if_ready(step);
     }
 
     fn take_if_ready(&mut self, step: usize) {
         match self.steps[step] {
-            Step { missing: 1.., .. } => {}
-            Step { last_resort: Some(definition), .. } => self.ready.push(definition),
-            Step { gives, .. } => self.assume(gives),
+            Derivation { missing: 1.., .. } => {}
+            Derivation { last_resort: Some(definition), .. } => self.ready.push(definition),
+            Derivation { gives, .. } => self.assume(gives),
         }
     }
 

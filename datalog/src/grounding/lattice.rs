@@ -1,21 +1,20 @@
 //! What the atoms of a body mean on a lattice column whose lattice has `Glb` and `Bottom`.
 
-use std::collections::BTreeMap;
+use draupnir_ir::{Argument, Atom, Call, Comparison, Expr, Functor, FunctorId, Literal, Span, VariableId};
 
-use draupnir_ir::{Argument, Atom, Call, Comparison, Diagnostic, Expr, Functor, FunctorId, Literal, Span, VariableId};
-
-use super::{Closure, Draft, Origin, Role, Variables, aggregates, aggregates_mut, never, same};
+use super::{Groundness, OpenRule, Origin, Role, Variables, aggregates, aggregates_mut, never, same};
+use crate::report::Fallible;
 use crate::schema::Schema;
 
 /// The least value of a lattice, with its `Glb`.
 pub(crate) struct Bottom<'a> {
-    /// A draft whose one term is the least value.
-    pub value: Draft<'a>,
+    /// A rule whose one term is the least value.
+    pub value: OpenRule<'a>,
     pub meet: FunctorId,
 }
 
 /// Rewrites the atoms of one rule that have lattice columns.
-pub(crate) struct Reading<'a, 'r> {
+pub(crate) struct LatticeReads<'a, 'r> {
     pub schema: &'r Schema<'r>,
     /// An entry for each lattice.
     pub bottoms: &'r [Option<Bottom<'a>>],
@@ -23,15 +22,21 @@ pub(crate) struct Reading<'a, 'r> {
     pub span: Span,
 }
 
-/// An argument in a lattice column, in whose place a new variable now takes the stored value.
+/// An argument in a lattice column, in whose place a new variable takes the stored value.
 struct Position<'a, 'r> {
     stored: VariableId,
     argument: Expr,
     lattice: &'r Bottom<'a>,
 }
 
-impl<'a, 'r> Reading<'a, 'r> {
-    pub fn scope(&mut self, body: &mut Vec<Literal>, depth: usize) -> Result<(), Diagnostic> {
+impl Position<'_, '_> {
+    fn variable(&self) -> Option<VariableId> {
+        if let Expr::Variable(variable) = self.argument { Some(variable) } else { None }
+    }
+}
+
+impl<'a, 'r> LatticeReads<'a, 'r> {
+    pub fn scope(&mut self, body: &mut Vec<Literal>, depth: usize) -> Fallible<()> {
         aggregates_mut(body).try_for_each(|aggregate| self.scope(&mut aggregate.body, depth + 1))?;
         let mut positions = Vec::new();
         for mut literal in std::mem::take(body) {
@@ -51,24 +56,17 @@ impl<'a, 'r> Reading<'a, 'r> {
             }
             body.push(literal);
         }
-        let mut closure = Closure::new(body, self.variables);
+        let mut closure = Groundness::new(body, self.variables);
         let outer = (0..self.variables.origins.len()).filter(|&it| self.variables.origins[it].depth < depth);
         outer.chain(aggregates(body).map(|aggregate| aggregate.result)).for_each(|variable| closure.assume(variable));
         // The named variables have the lowest numbers, and computed arguments may follow from them.
-        let mut groups: BTreeMap<Option<VariableId>, Vec<Position>> = BTreeMap::new();
-        for position in positions {
-            let variable = if let Expr::Variable(variable) = position.argument { Some(variable) } else { None };
-            groups.entry(variable).or_default().push(position);
-        }
+        positions.sort_by_cached_key(|position| position.variable().map_or(0, |variable| variable + 1));
         let written = body.len();
-        for (variable, group) in groups {
+        for group in positions.chunk_by(|one, next| one.variable() == next.variable()) {
             closure.settle();
-            let Some(variable) = variable.filter(|&variable| !closure.is_grounded(variable)) else {
-                body.extend(
-                    group
-                        .into_iter()
-                        .map(|it| same(self.meet(it.lattice, it.stored, it.argument.clone()), it.argument)),
-                );
+            let Some(variable) = group[0].variable().filter(|&variable| !closure.is_grounded(variable)) else {
+                let meet = |it: &Position| self.meet(it.lattice, it.stored, it.argument.clone());
+                body.extend(group.iter().map(|position| same(meet(position), position.argument.clone())));
                 continue;
             };
             if group.len() > 1 && body[..written].iter().any(|literal| literal.names(variable)) {
@@ -78,7 +76,7 @@ impl<'a, 'r> Reading<'a, 'r> {
                 return Err(span.error(message));
             }
             closure.assume(variable);
-            self.bind(variable, &group, depth, body);
+            self.bind(variable, group, depth, body);
         }
         Ok(())
     }

@@ -1,66 +1,59 @@
 //! Shows that every variable of a rule has a value, and settles what depends on where it gets it: the witnesses and
 //! injected variables of aggregates, and which `=` between floats is a definition.
 
-mod blame;
 mod closure;
+mod failure;
 mod lattice;
 mod records;
 mod size;
 mod variables;
 mod witness;
 
-pub(crate) use closure::Closure;
-pub(crate) use lattice::{Bottom, Reading};
-pub(crate) use size::Size;
+pub(crate) use closure::Groundness;
+pub(crate) use lattice::{Bottom, LatticeReads};
+pub(crate) use size::BodySize;
 pub(crate) use variables::{Origin, Role, Variables, variables_in};
 
 use draupnir_ir::{
     Aggregate, Call, Comparison, Constant, Diagnostic, Expr, Fold, Functor, Kind, Literal, Record, Span, VariableId,
 };
 
-use self::closure::Definition;
+use self::closure::Equation;
 use self::witness::Witnesses;
-use crate::expansion::Expansion;
+use crate::growth::Growth;
 use crate::limits;
-use crate::report::Report;
+use crate::report::Reporter;
+
+/// For some variables of a rule that is copied, the variable that each becomes.
+type Renaming = Vec<Option<VariableId>>;
 
 /// The number 1, which is what a `count` folds.
 pub(crate) const ONE: Expr = Expr::Constant(Constant::Number(1));
 
 /// A rule that is lowered but not yet grounded.
 #[derive(Clone, Default)]
-pub(crate) struct Draft<'a> {
+pub(crate) struct OpenRule<'a> {
     pub terms: Vec<Expr>,
     pub body: Vec<Literal>,
     pub variables: Variables<'a>,
+    /// The whole clause.
+    pub span: Span,
 }
 
-impl<'a> Draft<'a> {
-    /// Makes the draft a valid rule once the `given` variables have values, or else reports why it is not.
-    pub fn ground(
-        &mut self,
-        given: &[VariableId],
-        rule: Span,
-        expansion: &Expansion,
-        report: &mut Report,
-    ) -> Option<()> {
+impl<'a> OpenRule<'a> {
+    /// Makes the rule a valid rule once the `given` variables have values, or else reports why it is not.
+    pub fn ground(&mut self, given: &[VariableId], growth: &Growth, report: &mut Reporter) -> Option<()> {
         let failures = report.failures();
-        let literals = Size::of(&self.body).literals;
-        report.check((literals > limits::BODY_LITERALS).then(|| too_many_literals(rule)))?;
-        let mut witnesses = Witnesses { variables: &mut self.variables, expansion, literals, rule };
+        let literals = BodySize::of(&self.body).literals;
+        report.check((literals > limits::BODY_LITERALS).then(|| too_many_literals(self.span)))?;
+        let mut witnesses = Witnesses { variables: &mut self.variables, growth, literals, rule: self.span };
         report.ok(witnesses.remove(&mut self.body, 0, given))?;
-        ground_scope(&self.terms, &mut self.body, 0, given, &self.variables, report);
+        Grounder { variables: &self.variables, report }.scope(&self.terms, &mut self.body, 0, given);
         (report.failures() == failures).then_some(())
     }
 
-    /// Copies the draft's terms and body for a scope at `depth` of another rule. `known` says what some variables
-    /// become there.
-    pub fn copy_for(
-        &self,
-        to: &mut Variables<'a>,
-        depth: usize,
-        mut known: Vec<Option<VariableId>>,
-    ) -> (Vec<Expr>, Vec<Literal>) {
+    /// Copies the rule's terms and body for a scope at `depth` of another rule.
+    pub fn copy_for(&self, to: &mut Variables<'a>, depth: usize, mut known: Renaming) -> (Vec<Expr>, Vec<Literal>) {
         let mut terms = self.terms.clone();
         let mut body = self.body.clone();
         let Variables { origins, kinds, .. } = &self.variables;
@@ -115,33 +108,33 @@ pub(crate) fn records(body: &[Literal]) -> impl Iterator<Item = &Record> {
     body.iter().filter_map(|literal| if let Literal::Record(record) = literal { Some(record) } else { None })
 }
 
-/// Grounds a scope at `depth` that has no witnesses. `terms` are the head or the target.
-fn ground_scope(
-    terms: &[Expr],
-    body: &mut [Literal],
-    depth: usize,
-    injected: &[VariableId],
-    variables: &Variables,
-    report: &mut Report,
-) {
-    for inner in aggregates_mut(body) {
-        inner.injected = variables.outer(inner, depth);
-        let terms: Vec<_> = inner.terms().cloned().collect();
-        ground_scope(&terms, &mut inner.body, depth + 1, &inner.injected, variables, report);
-    }
-    let mut closure = Closure::new(body, variables);
-    aggregates(body).for_each(|aggregate| closure.add_function(aggregate.result, &aggregate.injected));
-    let closure = closure.given(injected);
-    let ungrounded = variables_in(terms, body, &|it| variables.origins[it].depth == depth && !closure.is_grounded(it));
-    if ungrounded.is_empty() {
+/// Grounds the scopes of one rule that has no witnesses.
+struct Grounder<'a> {
+    variables: &'a Variables<'a>,
+    report: &'a mut Reporter,
+}
+
+impl Grounder<'_> {
+    /// Grounds a scope at `depth`. `terms` are the head or the target.
+    fn scope(&mut self, terms: &[Expr], body: &mut [Literal], depth: usize, injected: &[VariableId]) {
+        let variables = self.variables;
+        for inner in aggregates_mut(body) {
+            inner.injected = variables.outer(inner, depth);
+            self.scope(&Vec::from_iter(inner.terms().cloned()), &mut inner.body, depth + 1, &inner.injected);
+        }
+        let mut closure = Groundness::new(body, variables);
+        aggregates(body).for_each(|aggregate| closure.add_function(aggregate.result, &aggregate.injected));
+        let closure = closure.given(injected);
+        let open = variables_in(terms, body, &|it| variables.origins[it].depth == depth && !closure.is_grounded(it));
+        if !open.is_empty() {
+            return self.explain_failure(closure, open, body);
+        }
         closure.definitions.iter().for_each(|definition| define(&mut body[definition.literal], definition, variables));
-    } else {
-        blame::blame(closure, ungrounded, body, variables, report);
     }
 }
 
 /// Turns an equality into a `Same` with the bare variable on one side. A cast keeps the bits, so it can change sides.
-fn define(literal: &mut Literal, definition: &Definition, variables: &Variables) {
+fn define(literal: &mut Literal, definition: &Equation, variables: &Variables) {
     let Literal::Compare(comparison, left, right) = literal else { return };
     *comparison = Comparison::Same;
     let (side, other) = if definition.is_left { (left, right) } else { (right, left) };

@@ -4,10 +4,10 @@ use std::collections::HashMap;
 
 use draupnir_ir::{Argument, Expr, Kind, Literal, VariableId};
 
-use super::{Draft, Role, Size, Variables, aggregates_mut, records, same};
+use super::{BodySize, OpenRule, Role, Variables, aggregates_mut, records, same};
 use crate::limits;
 
-impl Draft<'_> {
+impl OpenRule<'_> {
     /// Whether a variable stands for a `_`, or for a record that has one.
     pub fn has_wildcard(&self, variable: VariableId) -> bool {
         let is_open = |field: &Argument| {
@@ -20,7 +20,7 @@ impl Draft<'_> {
 
     pub fn unify_records(&mut self) {
         // A rule that is too long is refused when it is grounded.
-        if !self.variables.kinds.contains(&Kind::Record) || Size::of(&self.body).literals > limits::BODY_LITERALS {
+        if !self.variables.kinds.contains(&Kind::Record) || BodySize::of(&self.body).literals > limits::BODY_LITERALS {
             return;
         }
         unify(&mut self.body, &self.variables);

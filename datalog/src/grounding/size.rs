@@ -4,18 +4,18 @@ use draupnir_ir::{Argument, Constant, Expr, Literal};
 
 /// The size of a body, its aggregates included.
 #[derive(Clone, Copy, Default)]
-pub(crate) struct Size {
+pub(crate) struct BodySize {
     pub literals: usize,
     /// One byte for each term, and the bytes of each symbol.
     pub bytes: usize,
 }
 
-impl Size {
-    pub fn of(body: &[Literal]) -> Size {
-        body.iter().fold(Size::default(), Size::plus_literal)
+impl BodySize {
+    pub fn of(body: &[Literal]) -> BodySize {
+        body.iter().fold(BodySize::default(), BodySize::plus_literal)
     }
 
-    fn plus_literal(mut self, literal: &Literal) -> Size {
+    fn plus_literal(mut self, literal: &Literal) -> BodySize {
         self.literals += 1;
         match literal {
             Literal::Record(record) => self.plus_bytes(record.fields.len()),
@@ -23,21 +23,21 @@ impl Size {
                 size.plus_bytes(if let Argument::Constant(constant) = argument { bytes(constant) } else { 1 })
             }),
             Literal::Compare(_, left, right) => self.plus_term(left).plus_term(right),
-            Literal::Range(range) => range.terms.iter().fold(self, Size::plus_term),
-            Literal::Aggregate(it) => it.body.iter().fold(self.plus_term(&it.target), Size::plus_literal),
+            Literal::Range(range) => range.terms.iter().fold(self, BodySize::plus_term),
+            Literal::Aggregate(it) => it.body.iter().fold(self.plus_term(&it.target), BodySize::plus_literal),
         }
     }
 
-    pub fn plus_term(self, term: &Expr) -> Size {
+    pub fn plus_term(self, term: &Expr) -> BodySize {
         match term {
             Expr::Variable(_) => self.plus_bytes(1),
             Expr::Constant(constant) => self.plus_bytes(bytes(constant)),
-            Expr::Call(call) => call.arguments.iter().fold(self.plus_bytes(1), Size::plus_term),
+            Expr::Call(call) => call.arguments.iter().fold(self.plus_bytes(1), BodySize::plus_term),
         }
     }
 
-    fn plus_bytes(self, bytes: usize) -> Size {
-        Size { bytes: self.bytes + bytes, ..self }
+    fn plus_bytes(self, bytes: usize) -> BodySize {
+        BodySize { bytes: self.bytes + bytes, ..self }
     }
 }
 

@@ -7,33 +7,34 @@
 use std::collections::HashSet;
 use std::slice::from_mut;
 
-use draupnir_ir::{Aggregate, Comparison, Diagnostic, Expr, Kind, Literal, Span, VariableId};
+use draupnir_ir::{Aggregate, Comparison, Expr, Kind, Literal, Span, VariableId};
 
-use super::closure::Closure;
-use super::size::Size;
+use super::closure::Groundness;
+use super::size::BodySize;
 use super::variables::Variables;
 use super::{aggregates, aggregates_mut, too_many_literals};
-use crate::expansion::Expansion;
+use crate::growth::Growth;
 use crate::limits;
+use crate::report::Fallible;
 
 pub(super) struct Witnesses<'a, 'w> {
     pub variables: &'w mut Variables<'a>,
-    pub expansion: &'w Expansion<'w>,
+    pub growth: &'w Growth<'w>,
     /// The literals of the whole rule so far.
     pub literals: usize,
     pub rule: Span,
 }
 
 /// A scope, seen from its aggregates.
-struct Scope {
+struct OuterScope {
     depth: usize,
     /// What it grounds with no aggregate.
-    closure: Closure,
+    closure: Groundness,
     results: Vec<VariableId>,
 }
 
 /// The variables that an aggregate shares with the scopes around it, ascending.
-struct Shared {
+struct OuterVariables {
     /// The shared variables that are grounded without the aggregate.
     injected: Vec<VariableId>,
     /// The rest: its witnesses, those of another aggregate, or errors.
@@ -42,7 +43,7 @@ struct Shared {
 
 impl Witnesses<'_, '_> {
     /// Rewrites the aggregates of a scope at `depth`, into which the variables in `given` are injected.
-    pub fn remove(&mut self, body: &mut Vec<Literal>, depth: usize, given: &[VariableId]) -> Result<(), Diagnostic> {
+    pub fn remove(&mut self, body: &mut Vec<Literal>, depth: usize, given: &[VariableId]) -> Fallible<()> {
         if aggregates(body).next().is_none() {
             return Ok(());
         }
@@ -50,7 +51,7 @@ impl Witnesses<'_, '_> {
         let mut added = Vec::new();
         for fold in aggregates_mut(body).filter(|it| !it.function.is_extreme() && aggregates(&it.body).count() > 0) {
             let shared = self.shared(fold, &scope);
-            self.move_out(&mut fold.body, depth + 1, depth, &shared, &mut added);
+            added.extend(self.move_out(&mut fold.body, depth + 1, depth, &shared));
         }
         body.append(&mut added);
 
@@ -74,40 +75,40 @@ impl Witnesses<'_, '_> {
         Ok(())
     }
 
-    fn scope(&self, body: &[Literal], depth: usize, given: &[VariableId]) -> Scope {
-        let closure = Closure::new(body, self.variables).given(given);
-        Scope { depth, closure, results: aggregates(body).map(|aggregate| aggregate.result).collect() }
+    fn scope(&self, body: &[Literal], depth: usize, given: &[VariableId]) -> OuterScope {
+        let closure = Groundness::new(body, self.variables).given(given);
+        OuterScope { depth, closure, results: aggregates(body).map(|aggregate| aggregate.result).collect() }
     }
 
-    fn shared(&self, aggregate: &Aggregate, scope: &Scope) -> Shared {
+    fn shared(&self, aggregate: &Aggregate, scope: &OuterScope) -> OuterVariables {
         let outer = self.variables.outer(aggregate, scope.depth);
         if outer.iter().all(|&variable| scope.closure.is_grounded(variable)) {
-            return Shared { injected: outer, open: Vec::new() };
+            return OuterVariables { injected: outer, open: Vec::new() };
         }
         let outside = scope.closure.clone().given(scope.results.iter().filter(|&&other| other != aggregate.result));
         let (injected, open) = outer.into_iter().partition(|&variable| outside.is_grounded(variable));
-        Shared { injected, open }
+        OuterVariables { injected, open }
     }
 
     /// The open variables that the aggregate's body grounds.
-    fn witnesses(&self, aggregate: &Aggregate, shared: &Shared) -> Vec<VariableId> {
+    fn witnesses(&self, aggregate: &Aggregate, shared: &OuterVariables) -> Vec<VariableId> {
         if shared.open.is_empty() {
             return Vec::new();
         }
         let results = aggregates(&aggregate.body).map(|inner| &inner.result);
-        let inside = Closure::new(&aggregate.body, self.variables).given(shared.injected.iter().chain(results));
+        let inside = Groundness::new(&aggregate.body, self.variables).given(shared.injected.iter().chain(results));
         shared.open.iter().copied().filter(|&variable| inside.is_grounded(variable)).collect()
     }
 
     /// Takes from a body at depth `from`, and from those inside it, each extreme with a witness for depth `to`.
-    fn move_out(&mut self, body: &mut Vec<Literal>, from: usize, to: usize, shared: &Shared, moved: &mut Vec<Literal>) {
+    fn move_out(&mut self, body: &mut Vec<Literal>, from: usize, to: usize, shared: &OuterVariables) -> Vec<Literal> {
         let can_move = |literal: &mut Literal| {
             let Literal::Aggregate(inner) = literal else { return false };
             inner.function.is_extreme()
                 && !self.witnesses(inner, shared).is_empty()
                 && self.variables.outer(inner, from).iter().all(|&outer| self.variables.origins[outer].depth <= to)
         };
-        let found: Vec<_> = body.extract_if(.., can_move).collect();
+        let mut found: Vec<_> = body.extract_if(.., can_move).collect();
         let mut seen = HashSet::new();
         for literal in &found {
             literal.for_each_variable(&mut |variable| {
@@ -117,18 +118,18 @@ impl Witnesses<'_, '_> {
                 }
             });
         }
-        moved.extend(found);
-        aggregates_mut(body).for_each(|inner| self.move_out(&mut inner.body, from + 1, to, shared, moved));
+        aggregates_mut(body).for_each(|inner| found.extend(self.move_out(&mut inner.body, from + 1, to, shared)));
+        found
     }
 
     /// The literals that hold for the bindings that attain the extreme.
-    fn copy_out(&mut self, aggregate: &Aggregate, depth: usize) -> Result<Vec<Literal>, Diagnostic> {
-        let size = Size::of(&aggregate.body).plus_term(&aggregate.target);
+    fn copy_out(&mut self, aggregate: &Aggregate, depth: usize) -> Fallible<Vec<Literal>> {
+        let size = BodySize::of(&aggregate.body).plus_term(&aggregate.target);
         self.literals += size.literals + 1;
         if self.literals > limits::BODY_LITERALS {
             return Err(too_many_literals(self.rule));
         }
-        self.expansion.spend(size.bytes, self.rule)?;
+        self.growth.spend(size.bytes, self.rule)?;
 
         let mut target = aggregate.target.clone();
         let mut copy = aggregate.body.clone();

@@ -1,6 +1,6 @@
 //! Puts the clauses of each `inline` relation in the place of the atoms that read it.
 //!
-//! It works on rules that are typed and lowered, so nothing changes its meaning on the way. A relation whose clauses are
+//! The rules are typed and lowered already, so nothing changes its meaning on the way. A relation whose clauses are
 //! all *closed*, with every variable grounded, can also be stored as any other. That is done where substitution would
 //! only multiply the rules.
 
@@ -8,13 +8,13 @@ mod substitute;
 
 use std::collections::{BTreeMap, HashMap};
 
-use draupnir_ir::{Argument, Atom, Components, Constant, Diagnostic, Expr, Literal, Relation, RelationId, Span};
+use draupnir_ir::{Argument, Atom, Components, Constant, Expr, Literal, Relation, RelationId, Span};
 
 use self::substitute::{substitute, substitute_negated};
-use crate::expansion::Expansion;
-use crate::grounding::{Draft, Size, too_many_literals, variables_in};
+use crate::grounding::{BodySize, OpenRule, too_many_literals, variables_in};
+use crate::growth::Growth;
 use crate::limits;
-use crate::report::Report;
+use crate::report::{Fallible, Reporter};
 use crate::schema::Schema;
 use crate::strata::Dependency;
 
@@ -26,12 +26,11 @@ const OPTIONAL_ALTERNATIVES: (usize, usize) = (64, 1024);
 #[derive(Clone)]
 pub(crate) struct Clause<'a> {
     pub head: RelationId,
-    pub draft: Draft<'a>,
+    pub lowered: OpenRule<'a>,
     pub aggregated: bool,
     pub subsumes: bool,
     /// Whether it needs no values from the atom that it takes the place of.
     pub is_closed: bool,
-    pub span: Span,
 }
 
 #[derive(Default)]
@@ -43,17 +42,19 @@ pub(crate) struct Inliner<'a> {
     pub locals: HashMap<RelationId, Span>,
     /// The negated atoms of inline relations.
     pub negations: Vec<Dependency>,
+    /// The first subsumption of each relation that has one, and so cannot be substituted.
+    pub subsumed: HashMap<RelationId, Span>,
 }
 
 /// Substitutes the inline relations that are complete so far.
 struct Substitution<'a, 'r> {
-    done: BTreeMap<RelationId, Definition<'a>>,
+    done: HashMap<RelationId, InlineRelation<'a>>,
     relations: &'r [Relation],
-    expansion: &'r Expansion<'r>,
+    growth: &'r Growth<'r>,
 }
 
 /// An inline relation that reads no other.
-struct Definition<'a> {
+struct InlineRelation<'a> {
     clauses: Vec<Clause<'a>>,
     /// The rules past which it is stored instead, if it can be.
     most_alternatives: Option<usize>,
@@ -73,13 +74,7 @@ impl<'a> Inliner<'a> {
     }
 
     /// The clauses that were held back, with substitutions made. Those that cannot be stored are gone.
-    pub fn finish(
-        mut self,
-        relations: &[Relation],
-        is_subsumed: &dyn Fn(RelationId) -> bool,
-        expansion: &Expansion,
-        report: &mut Report,
-    ) -> Vec<Clause<'a>> {
+    pub fn finish(mut self, relations: &[Relation], growth: &Growth, report: &mut Reporter) -> Vec<Clause<'a>> {
         for (negation, &local) in self.negations.iter().filter_map(|it| Some((it, self.locals.get(&it.read)?))) {
             let name = &relations[negation.read].name;
             let message =
@@ -90,7 +85,7 @@ impl<'a> Inliner<'a> {
         let place = |read| ids.binary_search(&read).ok();
         let places = |clauses: &Vec<Clause>| clauses.iter().flat_map(read_by).filter_map(place).collect();
         let edges: Vec<Vec<usize>> = self.definitions.values().map(places).collect();
-        let mut substitution = Substitution { done: BTreeMap::new(), relations, expansion };
+        let mut substitution = Substitution { done: HashMap::new(), relations, growth };
         let mut stored = Vec::new();
         for component in Components::of(&edges).members {
             let id = ids[component[0]];
@@ -100,7 +95,7 @@ impl<'a> Inliner<'a> {
                 report.add(error.with_hint("remove `inline` from one relation of the cycle"));
                 continue;
             }
-            let is_plain = !traits.has_own_semantics() && aggregate.is_none() && !is_subsumed(id);
+            let is_plain = !traits.has_own_semantics() && aggregate.is_none() && !self.subsumed.contains_key(&id);
             let mut clauses = substitution.apply(self.definitions.remove(&id).unwrap_or_default(), is_plain, report);
             let is_closed = clauses.iter().all(|clause| clause.is_closed);
             stored.extend(clauses.iter().filter(|_| is_closed).cloned());
@@ -108,7 +103,7 @@ impl<'a> Inliner<'a> {
                 clauses.extend(facts.iter().map(|row| fact(id, row, *span)));
                 let (small, large) = OPTIONAL_ALTERNATIVES;
                 let most = if clauses.iter().all(Clause::is_small) { small } else { large };
-                substitution.done.insert(id, Definition { clauses, most_alternatives: is_closed.then_some(most) });
+                substitution.done.insert(id, InlineRelation { clauses, most_alternatives: is_closed.then_some(most) });
             }
         }
         stored.extend(substitution.apply(self.readers, false, report));
@@ -118,24 +113,24 @@ impl<'a> Inliner<'a> {
 
 impl Clause<'_> {
     /// If it `may_be_open`, the variables of the head count as grounded where nothing else grounds them.
-    pub fn ground(&mut self, may_be_open: bool, expansion: &Expansion, report: &mut Report) -> Option<()> {
+    pub fn ground(&mut self, may_be_open: bool, growth: &Growth, report: &mut Reporter) -> Option<()> {
         let mut given = Vec::new();
         if may_be_open {
-            let mut closed = self.draft.clone();
-            self.is_closed = closed.ground(&[], self.span, expansion, &mut Report::default()).is_some();
+            let mut closed = self.lowered.clone();
+            self.is_closed = closed.ground(&[], growth, &mut Reporter::default()).is_some();
             if self.is_closed {
-                self.draft = closed;
+                self.lowered = closed;
                 return Some(());
             }
-            let is_given = |it| !self.draft.variables.is_generated(it) && !self.draft.has_wildcard(it);
-            given = variables_in(&self.draft.terms, &[], &is_given);
+            let is_given = |it| !self.lowered.variables.is_generated(it) && !self.lowered.has_wildcard(it);
+            given = variables_in(&self.lowered.terms, &[], &is_given);
         }
-        self.draft.ground(&given, self.span, expansion, report)
+        self.lowered.ground(&given, growth, report)
     }
 
     /// Whether the clause cannot fail, and gives no more tuples than one of its atoms has.
     fn is_small(&self) -> bool {
-        let Draft { terms, body, .. } = &self.draft;
+        let OpenRule { terms, body, .. } = &self.lowered;
         let head = variables_in(terms, &[], &|_| true);
         let holds_head = |atom: &Atom| head.iter().all(|&it| atom.arguments.contains(&Argument::Variable(it)));
         let can_fail = terms.iter().any(Expr::can_fail) || body.iter().any(Literal::can_fail);
@@ -144,8 +139,8 @@ impl Clause<'_> {
 }
 
 fn fact<'a>(head: RelationId, row: &[Constant], span: Span) -> Clause<'a> {
-    let draft = Draft { terms: row.iter().cloned().map(Expr::Constant).collect(), ..Draft::default() };
-    Clause { head, draft, aggregated: false, subsumes: false, is_closed: true, span }
+    let lowered = OpenRule { terms: row.iter().cloned().map(Expr::Constant).collect(), span, ..OpenRule::default() };
+    Clause { head, lowered, aggregated: false, subsumes: false, is_closed: true }
 }
 
 fn atom_of(literal: &Literal) -> Option<&Atom> {
@@ -154,22 +149,23 @@ fn atom_of(literal: &Literal) -> Option<&Atom> {
 
 /// The relations that a clause reads outside its aggregates.
 fn read_by(clause: &Clause) -> impl Iterator<Item = RelationId> {
-    clause.draft.body.iter().filter_map(atom_of).map(|atom| atom.relation)
+    clause.lowered.body.iter().filter_map(atom_of).map(|atom| atom.relation)
 }
 
 impl<'a> Substitution<'a, '_> {
     /// The grounded clauses that some clauses stand for.
-    fn apply(&self, clauses: Vec<Clause<'a>>, may_be_open: bool, report: &mut Report) -> Vec<Clause<'a>> {
+    fn apply(&self, clauses: Vec<Clause<'a>>, may_be_open: bool, report: &mut Reporter) -> Vec<Clause<'a>> {
         let mut expanded = Vec::new();
         for clause in clauses {
-            for draft in report.ok(self.alternatives(&clause)).unwrap_or_default() {
-                let mut alternative = Clause { draft, is_closed: true, ..clause };
-                alternative.draft.unify_records();
-                let mut faults = Report::default();
-                expanded.extend(alternative.ground(may_be_open, self.expansion, &mut faults).map(|()| alternative));
+            let span = clause.lowered.span;
+            for lowered in report.ok(self.alternatives(&clause)).unwrap_or_default() {
+                let mut alternative = Clause { lowered, is_closed: true, ..clause };
+                alternative.lowered.unify_records();
+                let mut faults = Reporter::default();
+                expanded.extend(alternative.ground(may_be_open, self.growth, &mut faults).map(|()| alternative));
                 for fault in faults.finish() {
-                    let is_here = (clause.span.start..clause.span.end).contains(&fault.span.start);
-                    report.add(if is_here { fault } else { fault.with_label(clause.span, "once it is inlined here") });
+                    let is_here = (span.start..span.end).contains(&fault.span.start);
+                    report.add(if is_here { fault } else { fault.with_label(span, "once it is inlined here") });
                 }
             }
         }
@@ -177,17 +173,17 @@ impl<'a> Substitution<'a, '_> {
     }
 
     /// The alternatives that a clause stands for.
-    fn alternatives(&self, clause: &Clause<'a>) -> Result<Vec<Draft<'a>>, Diagnostic> {
-        let span = clause.span;
+    fn alternatives(&self, clause: &Clause<'a>) -> Fallible<Vec<OpenRule<'a>>> {
+        let span = clause.lowered.span;
         // Substitution would change the items that such a head folds.
-        let counts_items =
-            clause.aggregated && self.relations[clause.head].aggregate.is_some_and(|it| !it.function.is_extreme());
-        let mut drafts = vec![Draft { body: Vec::new(), ..clause.draft.clone() }];
+        let fold = self.relations[clause.head].aggregate.filter(|_| clause.aggregated);
+        let counts_items = fold.is_some_and(|fold| !fold.function.is_extreme());
+        let mut rules = vec![OpenRule { body: Vec::new(), ..clause.lowered.clone() }];
         let open = read_by(clause).filter_map(|it| self.done.get(&it)).filter(|it| it.most_alternatives.is_none());
         let mut planned = open.fold(1_usize, |product, definition| product.saturating_mul(definition.clauses.len()));
-        for literal in &clause.draft.body {
+        for literal in &clause.lowered.body {
             let is_negated = matches!(literal, Literal::Negated(_));
-            let is_wanted = |definition: &&Definition| {
+            let is_wanted = |definition: &&InlineRelation| {
                 let Some(most) = definition.most_alternatives else { return true };
                 let count = planned.saturating_mul(definition.clauses.len());
                 let is_wanted = count <= most && (is_negated || !counts_items);
@@ -196,37 +192,37 @@ impl<'a> Substitution<'a, '_> {
             };
             let definition = atom_of(literal).and_then(|atom| self.done.get(&atom.relation)).filter(is_wanted);
             let Some((atom, clauses)) = atom_of(literal).zip(definition.map(|it| &it.clauses)) else {
-                drafts.iter_mut().for_each(|draft| draft.body.push(literal.clone()));
+                rules.iter_mut().for_each(|lowered| lowered.body.push(literal.clone()));
                 continue;
             };
             if counts_items && !is_negated && clauses.iter().any(|it| read_by(it).next().is_some()) {
                 let message = "the head of this rule folds its bindings, so the `inline` relations that it reads must be finite, or have no atoms";
                 return Err(span.error(message).with_hint("give the body a relation of its own"));
             }
-            for draft in std::mem::take(&mut drafts) {
-                let size = Size::of(&draft.body);
+            for lowered in std::mem::take(&mut rules) {
+                let size = BodySize::of(&lowered.body);
                 let alternatives = if is_negated {
-                    substitute_negated(draft, atom, clauses, span)
+                    substitute_negated(lowered, atom, clauses)
                 } else {
-                    self.expansion.spend(size.bytes * clauses.len().saturating_sub(1), span)?;
-                    self.expansion.add_items(clauses.len().saturating_sub(1), span)?;
-                    clauses.iter().filter_map(|other| substitute(draft.clone(), atom, other)).collect()
+                    self.growth.spend(size.bytes * clauses.len().saturating_sub(1), span)?;
+                    self.growth.add_items(clauses.len().saturating_sub(1), span)?;
+                    clauses.iter().filter_map(|other| substitute(lowered.clone(), atom, other)).collect()
                 };
                 for alternative in alternatives {
-                    let grown = Size::of(&alternative.body);
-                    self.expansion.spend(grown.bytes - size.bytes + alternative.variables.origins.len(), span)?;
+                    let grown = BodySize::of(&alternative.body);
+                    self.growth.spend(grown.bytes - size.bytes + alternative.variables.origins.len(), span)?;
                     if grown.literals > limits::BODY_LITERALS {
                         return Err(too_many_literals(span));
                     }
-                    drafts.push(alternative);
+                    rules.push(alternative);
                 }
-                if drafts.len() > limits::ALTERNATIVES {
+                if rules.len() > limits::ALTERNATIVES {
                     let most = limits::ALTERNATIVES;
                     let message = format!("with its `inline` relations, this clause stands for more than {most} rules");
                     return Err(span.error(message).with_hint("ground their variables, so that they can be stored"));
                 }
             }
         }
-        Ok(drafts)
+        Ok(rules)
     }
 }

@@ -1,46 +1,42 @@
 //! Replaces one atom with the clauses of its relation.
 
-use draupnir_ir::{Argument, Atom, Comparison, Expr, Kind, Literal, Span};
+use draupnir_ir::{Argument, Atom, Comparison, Expr, Kind, Literal};
 
 use super::Clause;
-use crate::grounding::{Draft, Variables, never, same};
+use crate::grounding::{OpenRule, Variables, never, same};
 
-/// The alternatives that a negated atom may become. Past this, the bodies are counted instead, which adds none.
+/// The alternatives that a negated atom may become, which two clauses of two literals reach.
+/// Past this, the bodies are counted instead, which adds none.
 const NEGATED_ALTERNATIVES: usize = 4;
 
-/// The draft with what one clause says of an atom, unless their literals differ.
-pub(super) fn substitute<'a>(mut draft: Draft<'a>, atom: &Atom, clause: &Clause<'a>) -> Option<Draft<'a>> {
-    draft.body.extend(instance(atom, &clause.draft, &mut draft.variables, 0)?);
-    Some(draft)
+/// The rule with what one clause says of an atom, unless their literals differ.
+pub(super) fn substitute<'a>(mut rule: OpenRule<'a>, atom: &Atom, clause: &Clause<'a>) -> Option<OpenRule<'a>> {
+    rule.body.extend(instance(atom, &clause.lowered, &mut rule.variables, 0)?);
+    Some(rule)
 }
 
-/// The alternatives of the draft in which no clause holds for an atom.
-pub(super) fn substitute_negated<'a>(
-    mut draft: Draft<'a>,
-    atom: &Atom,
-    of: &[Clause<'a>],
-    span: Span,
-) -> Vec<Draft<'a>> {
+/// The alternatives of the rule in which no clause holds for an atom.
+pub(super) fn substitute_negated<'a>(mut rule: OpenRule<'a>, atom: &Atom, clauses: &[Clause<'a>]) -> Vec<OpenRule<'a>> {
     let mut alternatives: Vec<Vec<Literal>> = vec![Vec::new()];
-    for clause in of {
-        let first_own = draft.variables.origins.len();
-        let Some(body) = instance(atom, &clause.draft, &mut draft.variables, 1) else { continue };
-        let has_own = draft.variables.origins.len() > first_own;
-        let opposites: Option<Vec<Literal>> = body.iter().map(|literal| opposite(literal, &draft.variables)).collect();
+    for clause in clauses {
+        let first_own = rule.variables.origins.len();
+        let Some(body) = instance(atom, &clause.lowered, &mut rule.variables, 1) else { continue };
+        let has_own = rule.variables.origins.len() > first_own;
+        let opposites: Option<Vec<Literal>> = body.iter().map(|literal| opposite(literal, &rule.variables)).collect();
         let Some(opposites) = opposites.filter(|it| !has_own && it.len() * alternatives.len() <= NEGATED_ALTERNATIVES)
         else {
-            draft.body.extend(never(body, 0, span, &mut draft.variables));
+            rule.body.extend(never(body, 0, rule.span, &mut rule.variables));
             continue;
         };
         let extended = |earlier: &[Literal]| Vec::from_iter(opposites.chunks(1).map(|it| [earlier, it].concat()));
         alternatives = alternatives.iter().flat_map(|earlier| extended(earlier)).collect();
     }
-    let extended = |literals: Vec<Literal>| Draft { body: [&draft.body[..], &literals].concat(), ..draft.clone() };
+    let extended = |literals: Vec<Literal>| OpenRule { body: [&rule.body[..], &literals].concat(), ..rule.clone() };
     alternatives.into_iter().map(extended).collect()
 }
 
 /// The body of a clause for a scope at `depth`, with its head equated to the arguments of an atom.
-fn instance<'a>(atom: &Atom, clause: &Draft<'a>, variables: &mut Variables<'a>, depth: usize) -> Option<Vec<Literal>> {
+fn instance<'a>(atom: &Atom, clause: &OpenRule<'a>, into: &mut Variables<'a>, depth: usize) -> Option<Vec<Literal>> {
     let mut known = vec![None; clause.variables.origins.len()];
     for (argument, term) in atom.arguments.iter().zip(&clause.terms) {
         match (argument, term) {
@@ -51,7 +47,7 @@ fn instance<'a>(atom: &Atom, clause: &Draft<'a>, variables: &mut Variables<'a>, 
             _ => {}
         }
     }
-    let (terms, mut body) = clause.copy_for(variables, depth, known);
+    let (terms, mut body) = clause.copy_for(into, depth, known);
     // `x = x` is how a clause says that it has no use for an argument, which may then be `_`.
     body.retain(|it| !matches!(it, Literal::Compare(Comparison::Same, x @ Expr::Variable(_), other) if x == other));
     for (argument, term) in atom.arguments.iter().zip(terms) {

@@ -6,7 +6,7 @@ use draupnir_ir::{self as ir, Branch, Field, Form, Kind, Shape, ShapeId};
 
 use super::{Attribute, Type, duplicate, unknown};
 use crate::ast::{self, Name, TypeDefinition};
-use crate::report::Report;
+use crate::report::Reporter;
 
 #[derive(Default)]
 pub(crate) struct Composites {
@@ -18,10 +18,10 @@ pub(crate) struct Composites {
 struct Composite {
     declared: Type,
     /// In the order of their names. A record has one, with no name.
-    variants: Vec<Variant>,
+    variants: Vec<DeclaredVariant>,
 }
 
-struct Variant {
+struct DeclaredVariant {
     name: Option<Name>,
     /// None if one has an error, which silences the uses.
     fields: Option<Vec<Attribute>>,
@@ -37,10 +37,10 @@ pub(crate) struct Constructor<'a> {
 }
 
 /// Gives the fields of a record or a branch their types, unless one has an error.
-type Typing<'f> = &'f dyn Fn(&[ast::Attribute], &mut Report) -> Option<Vec<Attribute>>;
+type FieldTyping<'f> = &'f dyn Fn(&[ast::Attribute], &mut Reporter) -> Option<Vec<Attribute>>;
 
 impl Composites {
-    pub(super) fn declare(types: Vec<(Type, &TypeDefinition)>, typed: Typing, report: &mut Report) -> Self {
+    pub(super) fn declare(types: Vec<(Type, &TypeDefinition)>, typed: FieldTyping, report: &mut Reporter) -> Self {
         let mut composites = Composites::default();
         for (shape, (declared, definition)) in types.into_iter().enumerate() {
             let mut written = match definition {
@@ -49,7 +49,8 @@ impl Composites {
                 TypeDefinition::Subtype(_) | TypeDefinition::Union(_) => Vec::new(),
             };
             written.sort_by_key(|(name, _)| name.map(|name| &name.text));
-            let variants = written.iter().map(|it| Variant { name: it.0.cloned(), fields: typed(it.1, report) });
+            let variants =
+                written.iter().map(|it| DeclaredVariant { name: it.0.cloned(), fields: typed(it.1, report) });
             composites.types.push(Composite { declared, variants: variants.collect() });
             for (tag, name) in written.iter().filter_map(|&(name, _)| name).enumerate() {
                 let first = composites.branches.insert(name.text.clone(), (shape, tag));
@@ -123,7 +124,7 @@ impl Composites {
     }
 
     /// The branch of that name. If there is none, the report says so.
-    pub fn branch(&self, name: &Name, report: &mut Report) -> Option<Constructor<'_>> {
+    pub fn branch(&self, name: &Name, report: &mut Reporter) -> Option<Constructor<'_>> {
         if !self.branches.contains_key(&name.text) && !report.is_full() {
             let known = self.branches.values().filter_map(|&place| self.name(place));
             let hint = "a branch is declared in a type, as in `.type T = A {} | B {x: number}`";
@@ -135,8 +136,8 @@ impl Composites {
     pub fn shapes(&self) -> Vec<Shape> {
         let field =
             |it: &Attribute| Field { name: it.name.text.clone(), kind: it.declared.stored, shape: it.declared.shape };
-        let fields = |variant: &Variant| variant.fields.iter().flatten().map(field).collect();
-        let name = |variant: &Variant| variant.name.iter().map(|name| name.text.as_str()).collect();
+        let fields = |variant: &DeclaredVariant| variant.fields.iter().flatten().map(field).collect();
+        let name = |variant: &DeclaredVariant| variant.name.iter().map(|name| name.text.as_str()).collect();
         let shape = |Composite { declared, variants }: &Composite| Shape {
             name: declared.name.to_string(),
             form: match declared.stored {

@@ -5,11 +5,11 @@ use std::sync::Arc;
 
 use draupnir_ir::{Diagnostic, Function, FunctorId, Kind, Span, UserFunctor};
 
-use super::headers::{Header, Reach, Ty};
+use super::headers::{CallFacts, Prototype, Ty};
 use super::type_table::TypeTable;
 use super::{Attribute, Type, duplicate, unknown};
 use crate::ast::{self, FunctorDeclaration, Name, TermKind};
-use crate::report::Report;
+use crate::report::Reporter;
 
 #[derive(Default)]
 pub(crate) struct Functors<'t> {
@@ -26,7 +26,7 @@ struct Namespace<'t>(HashMap<&'t str, (&'t Name, Option<usize>)>);
 
 impl<'t> Namespace<'t> {
     /// Declares a name, and adds what it stands for to the list of its kind.
-    fn enter<T>(&mut self, what: &str, name: &'t Name, entry: Option<T>, list: &mut Vec<T>, report: &mut Report) {
+    fn enter<T>(&mut self, what: &str, name: &'t Name, entry: Option<T>, list: &mut Vec<T>, report: &mut Reporter) {
         let first = self.0.insert(&name.text, (name, entry.is_some().then_some(list.len())));
         report.extend(first.map(|(first, _)| duplicate(what, name, first.span)));
         list.extend(entry);
@@ -36,39 +36,39 @@ impl<'t> Namespace<'t> {
 pub(crate) struct Signature<'t> {
     pub id: FunctorId,
     pub name: &'t Name,
-    /// As rules see them. For a stream, the type of its items.
+    /// The types of the parameters as rules see them. A stream has the type of its items.
     pub parameters: Vec<Type>,
     pub result: Type,
     is_stateful: bool,
     /// For a `.fun`, its header, and its body once that has passed the checks.
-    pub function: Option<Header<'t>>,
+    pub function: Option<Prototype<'t>>,
     pub body: Option<Arc<Function>>,
-    pub reach: Reach,
+    pub reach: CallFacts,
 }
 
 pub(crate) struct Lattice<'t> {
-    /// One column of its type.
+    /// One column of the lattice's type.
     pub column: [Attribute; 1],
     pub join: FunctorId,
     pub meet: Option<FunctorId>,
-    /// Each with its term as its argument.
+    /// The operators `Bottom` and `Top`, each with its term as its argument.
     pub bottom: Option<&'t ast::Atom>,
     pub top: Option<&'t ast::Atom>,
 }
 
 impl<'t> Functors<'t> {
-    pub(super) fn declare(tree: &'t ast::Program, types: &TypeTable, report: &mut Report) -> Self {
+    pub(super) fn declare(tree: &'t ast::Program, types: &TypeTable, report: &mut Reporter) -> Self {
         let mut all = Functors::default();
         for written in &tree.functors {
             let signature = Signature::check(all.signatures.len(), written, types, report);
             all.ids.enter("functor", &written.name, signature, &mut all.signatures, report);
         }
         for written in &tree.functions {
-            let signature = Signature::of_function(all.signatures.len(), written, types, report);
+            let signature = Signature::defined(all.signatures.len(), written, types, report);
             all.ids.enter("functor", &written.name, signature, &mut all.signatures, report);
         }
         for written in &tree.lattices {
-            let lattice = all.check_lattice(written, types, report);
+            let lattice = all.lattice_of(written, types, report);
             all.lattice_ids.enter("lattice", &written.name, lattice, &mut all.lattices, report);
         }
         all
@@ -81,7 +81,7 @@ impl<'t> Functors<'t> {
     /// Why no rule can call a functor, if that is so.
     pub fn refusal(&self, signature: &Signature, call: Span) -> Option<Diagnostic> {
         let name = &signature.name.text;
-        if signature.function.as_ref().is_some_and(Header::has_containers) {
+        if signature.function.iter().flat_map(|it| it.parameters.iter().chain([&it.result])).any(Ty::is_container) {
             let error = call.error(format!("`@{name}` takes or gives a container, which no rule can hold"));
             return Some(error.with_hint("call it from another function; a stream, `T*`, passes many values"));
         }
@@ -106,7 +106,7 @@ impl<'t> Functors<'t> {
     }
 
     /// Checks the functors of the lattices, once the effects of all are known.
-    pub fn check_operators(&self, report: &mut Report) {
+    pub fn check_operators(&self, report: &mut Reporter) {
         for lattice in &self.lattices {
             let operators = lattice.meet.into_iter().chain([lattice.join]);
             let span = lattice.column[0].name.span;
@@ -115,7 +115,7 @@ impl<'t> Functors<'t> {
     }
 
     /// The functor of that name. If there is none, the report says so.
-    pub fn get(&self, name: &Name, report: &mut Report) -> Option<&Signature<'t>> {
+    pub fn get(&self, name: &Name, report: &mut Reporter) -> Option<&Signature<'t>> {
         if !self.ids.0.contains_key(name.text.as_str()) {
             let hint = crate::builtins::hint_for_rule(&name.text);
             let hint = hint.as_deref().unwrap_or("define it with `.fun`, or declare it with `.functor`");
@@ -124,7 +124,7 @@ impl<'t> Functors<'t> {
         self.find(&name.text)
     }
 
-    pub(super) fn lattice(&self, name: &Name, report: &mut Report) -> Option<usize> {
+    pub(super) fn lattice(&self, name: &Name, report: &mut Reporter) -> Option<usize> {
         let found = self.lattice_ids.0.get(name.text.as_str());
         if found.is_none() && !report.is_full() {
             let mut known: Vec<_> = self.lattice_ids.0.values().map(|&(known, _)| known).collect();
@@ -138,7 +138,7 @@ impl<'t> Functors<'t> {
         self.signatures.iter().map(Signature::declared).collect()
     }
 
-    fn check_lattice(&self, written: &'t ast::Lattice, types: &TypeTable, report: &mut Report) -> Option<Lattice<'t>> {
+    fn lattice_of(&self, written: &'t ast::Lattice, types: &TypeTable, report: &mut Reporter) -> Option<Lattice<'t>> {
         let name = &written.name;
         let mut operators = HashMap::new();
         for operator in &written.operators {
@@ -160,7 +160,7 @@ impl<'t> Functors<'t> {
     }
 
     /// The functor of `Lub` or `Glb`.
-    fn operator(&self, operator: &ast::Atom, declared: &Type, report: &mut Report) -> Option<FunctorId> {
+    fn operator(&self, operator: &ast::Atom, declared: &Type, report: &mut Reporter) -> Option<FunctorId> {
         if let TermKind::User(name, arguments) = &operator.arguments[0].kind {
             let signature = self.get(name, report)?;
             let fits = signature.parameters.iter().chain([&signature.result]).all(|it| declared.meet(it).is_some());
@@ -179,11 +179,11 @@ impl<'t> Signature<'t> {
     fn new(id: FunctorId, name: &'t Name, types: Vec<Option<Type>>) -> Option<Self> {
         let mut parameters: Vec<Type> = types.into_iter().collect::<Option<_>>()?;
         let result = parameters.pop()?;
-        let reach = Reach::default();
+        let reach = CallFacts::default();
         Some(Signature { id, name, parameters, result, is_stateful: false, function: None, body: None, reach })
     }
 
-    fn check(id: FunctorId, written: &'t FunctorDeclaration, types: &TypeTable, report: &mut Report) -> Option<Self> {
+    fn check(id: FunctorId, written: &'t FunctorDeclaration, types: &TypeTable, report: &mut Reporter) -> Option<Self> {
         let check = |name: &Name| {
             let declared = types.get(name, report)?;
             let message =
@@ -195,8 +195,8 @@ impl<'t> Signature<'t> {
         Some(Signature { is_stateful: written.is_stateful, ..Self::new(id, &written.name, all)? })
     }
 
-    fn of_function(id: FunctorId, written: &'t ast::Function, types: &TypeTable, report: &mut Report) -> Option<Self> {
-        let header = Header::check(written, types, report)?;
+    fn defined(id: FunctorId, written: &'t ast::Function, types: &TypeTable, report: &mut Reporter) -> Option<Self> {
+        let header = Prototype::check(written, types, report)?;
         // Rules see a `bool` as a number, and they cannot see a container.
         let in_rules = |ty: &Ty| ty.declared().cloned().or_else(|| types.primitive(Kind::Number));
         let all = header.parameters.iter().chain([&header.result]).map(in_rules).collect();

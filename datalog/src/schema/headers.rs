@@ -6,12 +6,12 @@ use draupnir_ir::{FunctorId, Kind, RelationId, Span};
 
 use super::{Type, TypeTable};
 use crate::ast::{self, TypeName};
-use crate::report::Report;
+use crate::report::Reporter;
 
 /// A type as the checks see it.
 #[derive(Clone, Debug)]
 pub(crate) enum Ty {
-    /// Of what leaves by another way, or has an error. It fits anywhere.
+    /// The type of what leaves by another way, or has an error. It fits anywhere.
     Never,
     Unit,
     Bool,
@@ -25,15 +25,15 @@ pub(crate) enum Ty {
 }
 
 /// What a `.fun` says before its body.
-pub(crate) struct Header<'t> {
+pub(crate) struct Prototype<'t> {
     pub written: &'t ast::Function,
     /// For a stream, the type of its items.
     pub parameters: Vec<Ty>,
     pub result: Ty,
 }
 
-impl<'t> Header<'t> {
-    pub fn check(written: &'t ast::Function, types: &TypeTable, report: &mut Report) -> Option<Self> {
+impl<'t> Prototype<'t> {
+    pub fn check(written: &'t ast::Function, types: &TypeTable, report: &mut Reporter) -> Option<Self> {
         let mut check = |flowing: &ast::Flowing| {
             let of = Ty::named(&flowing.of, types, report)?;
             if flowing.is_stream && of.is_container() {
@@ -46,10 +46,6 @@ impl<'t> Header<'t> {
         let result = check(&written.result)?;
         Some(Self { written, result, parameters: parameters.into_iter().collect::<Option<_>>()? })
     }
-
-    pub fn has_containers(&self) -> bool {
-        self.parameters.iter().chain([&self.result]).any(Ty::is_container)
-    }
 }
 
 impl Ty {
@@ -57,7 +53,7 @@ impl Ty {
     pub const SYMBOL: Ty = Ty::Plain(Kind::Symbol);
 
     /// The program's own types win over `bool`, `vec` and `dict`.
-    pub fn named(written: &TypeName, types: &TypeTable, report: &mut Report) -> Option<Ty> {
+    pub fn named(written: &TypeName, types: &TypeTable, report: &mut Reporter) -> Option<Ty> {
         let TypeName { name, arguments } = written;
         let inner: Vec<_> = arguments.iter().map(|it| Ty::named(it, types, report)).collect();
         let inner: Vec<Ty> = inner.into_iter().collect::<Option<_>>()?;
@@ -103,7 +99,7 @@ impl Ty {
 
 /// The effects of a functor or a function that only the checks need.
 #[derive(Clone, Default)]
-pub(crate) struct Reach {
+pub(crate) struct CallFacts {
     /// Whether it is a functor that does I/O, or calls one.
     pub does_io: bool,
     /// If it calls one, the next step on a shortest way there.

@@ -9,7 +9,7 @@ use super::Schema;
 use crate::ast::{Directive, DirectiveKind, Name, Parameter};
 use crate::limits;
 use crate::pragmas::repeated;
-use crate::report::Report;
+use crate::report::{Fallible, Reporter};
 use crate::syntax::integer;
 
 const KEYS: [&str; 15] = [
@@ -44,7 +44,8 @@ const MEDIA: [(&str, Option<Format>); 9] = [
 ];
 
 /// The parameters of one directive.
-struct Options {
+#[derive(Default)]
+struct IoOptions {
     /// What the inputs or outputs of all its relations have in common. An empty name stands for each relation's own.
     io: Io,
     filename: Option<String>,
@@ -55,11 +56,11 @@ struct Options {
 }
 
 /// Records each directive in the relations that it names.
-pub(super) fn attach(directives: &[Directive], schema: &Schema, relations: &mut [Relation], report: &mut Report) {
+pub(super) fn attach(directives: &[Directive], schema: &Schema, relations: &mut [Relation], report: &mut Reporter) {
     let mut written = HashMap::new();
     for directive in directives {
         let failures = report.failures();
-        let options = Options::of(directive, report);
+        let options = IoOptions::of(directive, report);
         let is_sound = report.failures() == failures;
         for name in &directive.relations {
             let Some(id) = schema.relation(name, report).filter(|_| is_sound) else { continue };
@@ -70,13 +71,7 @@ pub(super) fn attach(directives: &[Directive], schema: &Schema, relations: &mut 
     }
 }
 
-fn apply(
-    kind: DirectiveKind,
-    options: &Options,
-    name: &Name,
-    is_inline: bool,
-    to: &mut Relation,
-) -> Result<(), Diagnostic> {
+fn apply(kind: DirectiveKind, options: &IoOptions, name: &Name, is_inline: bool, to: &mut Relation) -> Fallible<()> {
     let refuse = |fault: &str| Err(name.span.error(format!("`{name}` {fault}")));
     match kind {
         _ if is_inline => return refuse("is `inline`, so it has no tuples to read, write or count"),
@@ -97,7 +92,7 @@ fn apply(
     Ok(())
 }
 
-fn key_columns(key: &[Name], relation: &Relation) -> Result<Vec<usize>, Diagnostic> {
+fn key_columns(key: &[Name], relation: &Relation) -> Fallible<Vec<usize>> {
     let names: Vec<_> = relation.columns.iter().map(|column| column.name.as_str()).collect();
     if let Some(name) = key.iter().find(|name| !names.contains(&name.text.as_str())) {
         let error = name.span.error(format!("`{}` has no column `{name}`", relation.name));
@@ -120,10 +115,9 @@ fn is_device(file: &Path) -> bool {
     file.parent().is_some_and(|folder| folder == Path::new("/dev") || folder == Path::new("/dev/fd"))
 }
 
-impl Options {
-    fn of(directive: &Directive, report: &mut Report) -> Options {
-        let io = Io::new(Place::File(String::new()), Origin::Default, String::new(), directive.relations[0].span);
-        let mut options = Options { io, filename: None, has_objects: false, size_limit: None, key: Vec::new() };
+impl IoOptions {
+    fn of(directive: &Directive, report: &mut Reporter) -> IoOptions {
+        let mut options = IoOptions::default();
         let mut seen = HashMap::new();
         for parameter @ Parameter { key, .. } in &directive.parameters {
             report.extend(seen.insert(&key.text, key.span).map(|first| repeated("parameter", key, first)));
@@ -132,12 +126,12 @@ impl Options {
         let io = &options.io;
         let is_quoted = io.is_quoted.unwrap_or(matches!(io.format, Some(Format::Csv | Format::Tsv)));
         if is_quoted && io.delimiter.as_ref().is_some_and(|delimiter| delimiter.contains(&b'"')) {
-            report.add(io.span.error("with `rfc4180`, the delimiter cannot hold a `\"`"));
+            report.add(directive.relations[0].span.error("with `rfc4180`, the delimiter cannot hold a `\"`"));
         }
         options
     }
 
-    fn set(&mut self, parameter: &Parameter, kind: DirectiveKind) -> Result<(), Diagnostic> {
+    fn set(&mut self, parameter: &Parameter, kind: DirectiveKind) -> Fallible<()> {
         let Parameter { key, value, span } = parameter;
         let io = &mut self.io;
         let is_input = kind == DirectiveKind::Input;
@@ -173,7 +167,7 @@ impl Options {
         Ok(())
     }
 
-    fn io(&self, written: &Name, relation: &Relation, kind: DirectiveKind) -> Result<Io, Diagnostic> {
+    fn io(&self, written: &Name, relation: &Relation, kind: DirectiveKind) -> Fallible<Io> {
         let name = if self.io.name.is_empty() { &written.text } else { &self.io.name };
         let mut io = Io { name: name.clone(), span: written.span, ..self.io.clone() };
         let arity = relation.columns.len();
@@ -182,12 +176,13 @@ impl Options {
             return Err(io.span.error(format!("`{written}` has {columns}, but `columns` lists {listed}")));
         }
         io.fields.iter_mut().for_each(|fields| fields.truncate(arity));
-        io.format =
-            io.format.map(|it| if it == Format::JsonArrays && self.has_objects { Format::JsonObjects } else { it });
+        if self.has_objects && io.format == Some(Format::JsonArrays) {
+            io.format = Some(Format::JsonObjects);
+        }
         let is_lines = io.format.is_none_or(|format| format.is_text() && format.extension() != "json");
         io.compress &= is_lines && io.place != Place::Standard && kind == DirectiveKind::Output;
-        io.origin =
-            if io.place == Place::Standard || self.filename.is_some() { Origin::Program } else { Origin::Default };
+        let is_chosen = io.place == Place::Standard || self.filename.is_some();
+        io.origin = if is_chosen { Origin::Program } else { Origin::Default };
         if let Place::File(file) = &mut io.place {
             let extension =
                 io.format.map_or(if kind == DirectiveKind::Input { "facts" } else { "csv" }, Format::extension);
@@ -199,11 +194,11 @@ impl Options {
 }
 
 /// The place and the format that a value of `IO` stands for. A file has no name yet.
-fn medium(parameter: &Parameter, is_input: bool) -> Result<(Place, Option<Format>), Diagnostic> {
+fn medium(parameter: &Parameter, is_input: bool) -> Fallible<(Place, Option<Format>)> {
     let given = text(parameter)?;
     let streams = [(if is_input { "stdin" } else { "stdout" }, None), ("json", Some(Format::JsonArrays))];
     let find = |media: &[(&str, Option<Format>)], place| Some((place, media.iter().find(|it| it.0 == given)?.1));
-    find(&MEDIA, Place::File(String::new())).or(find(&streams, Place::Standard)).ok_or_else(|| {
+    find(&MEDIA, Place::default()).or(find(&streams, Place::Standard)).ok_or_else(|| {
         let names: Vec<&str> = MEDIA.iter().chain(&streams).map(|it| it.0).collect();
         let error = invalid(parameter, &format!("cannot be `{given}`"));
         error.with_hint(format!("it is one of {}", names.join(", "))).suggesting(closest(&given, names))
@@ -215,29 +210,29 @@ fn invalid(parameter: &Parameter, fault: &str) -> Diagnostic {
     parameter.span.error(format!("`{}` {fault}", parameter.key))
 }
 
-fn count(parameter: &Parameter, things: &str) -> Result<u64, Diagnostic> {
+fn count(parameter: &Parameter, things: &str) -> Fallible<u64> {
     let count = integer(text(parameter)?.as_bytes()).and_then(|count| count.try_into().ok());
     let is_signed = parameter.value.contains(&b'-');
     count.filter(|_| !is_signed).ok_or_else(|| invalid(parameter, &format!("must be a number of {things}")))
 }
 
-fn fields(parameter: &Parameter) -> Result<Vec<usize>, Diagnostic> {
+fn fields(parameter: &Parameter) -> Fallible<Vec<usize>> {
     let fields: Result<_, _> =
         text(parameter)?.split(':').map(|it| it.trim().parse::<u16>().map(usize::from)).collect();
     fields.map_err(|_| invalid(parameter, "must be numbers from 0 to 65535 between colons, such as \"2:0\""))
 }
 
-fn flag(parameter: &Parameter) -> Result<bool, Diagnostic> {
+fn flag(parameter: &Parameter) -> Fallible<bool> {
     let value = str::from_utf8(&parameter.value).ok().and_then(|value| value.parse().ok());
     value.ok_or_else(|| invalid(parameter, "must be `true` or `false`"))
 }
 
-fn text(parameter: &Parameter) -> Result<String, Diagnostic> {
+fn text(parameter: &Parameter) -> Fallible<String> {
     String::from_utf8(bytes(parameter)?).map_err(|_| invalid(parameter, "must be UTF-8"))
 }
 
 /// The value, in which the dialect decodes four escapes a second time: `"\\t"` is a tab too.
-fn bytes(parameter: &Parameter) -> Result<Vec<u8>, Diagnostic> {
+fn bytes(parameter: &Parameter) -> Fallible<Vec<u8>> {
     if parameter.value.is_empty() {
         return Err(invalid(parameter, "cannot be empty"));
     }

@@ -9,7 +9,7 @@ mod type_table;
 mod types;
 
 use std::collections::HashMap;
-use std::fmt;
+use std::fmt::Arguments;
 use std::rc::Rc;
 
 use draupnir_ir::{Column, Diagnostic, Relation, RelationId, Span, WordSize, closest, counted};
@@ -17,21 +17,21 @@ use draupnir_ir::{Column, Diagnostic, Relation, RelationId, Span, WordSize, clos
 pub(crate) use self::composites::Constructor;
 use self::functors::Functors;
 pub(crate) use self::functors::Signature;
-pub(crate) use self::headers::{Header, Reach, Ty};
+pub(crate) use self::headers::{CallFacts, Prototype, Ty};
 use self::type_table::TypeTable;
 pub(crate) use self::types::Type;
 use crate::ast::{self, Name, Qualifiers};
-use crate::builtins;
-use crate::expansion::Expansion;
+use crate::growth::Growth;
 use crate::pragmas::{Pragmas, SOUFFLE_SCOPES};
-use crate::report::Report;
+use crate::report::Reporter;
+use crate::{Settings, builtins};
 
 /// The names that clauses may use.
 pub(crate) struct Schema<'t> {
     pub types: TypeTable,
     pub functors: Functors<'t>,
-    pub word_size: WordSize,
-    pub expansion: &'t Expansion<'t>,
+    pub settings: &'t Settings,
+    pub growth: &'t Growth<'t>,
     /// Whether a value that would change unseen is an error.
     pub is_checked: bool,
     /// Whether it is an error that a `_` merges the items of an aggregate.
@@ -39,16 +39,18 @@ pub(crate) struct Schema<'t> {
     /// Whether an argument of a head may have any type of its column's kind.
     pub is_legacy: bool,
     ids: HashMap<&'t str, RelationId>,
-    entries: Vec<Entry<'t>>,
+    entries: Vec<DeclaredRelation<'t>>,
 }
 
 /// What is declared of a relation.
-struct Entry<'t> {
+struct DeclaredRelation<'t> {
     name: &'t Name,
     /// None where the declaration has an error, which silences its uses.
     attributes: Option<Rc<[Attribute]>>,
     declaration: &'t ast::Declaration,
     is_inline: bool,
+    /// The relation of which this one is the `debug_delta`.
+    observed: Option<RelationId>,
 }
 
 /// A column or a field, with its declared type.
@@ -64,18 +66,19 @@ impl<'t> Schema<'t> {
     /// Checks the declarations and directives. The relations come with no facts and no aggregate yet.
     pub fn declare(
         tree: &'t ast::Program,
-        word_size: WordSize,
+        settings: &'t Settings,
         pragmas: &Pragmas,
-        expansion: &'t Expansion,
-        report: &mut Report,
+        growth: &'t Growth,
+        report: &mut Reporter,
     ) -> (Self, Vec<Relation>) {
-        let types = TypeTable::declare(&tree.types, expansion, report);
-        let is_checked = word_size == WordSize::Bits64 && pragmas.items("souffle").all(|it| it == SOUFFLE_SCOPES[0]);
+        let types = TypeTable::declare(&tree.types, growth, report);
+        let is_checked =
+            settings.word_size == WordSize::Bits64 && pragmas.items("souffle").all(|it| it == SOUFFLE_SCOPES[0]);
         let mut schema = Schema {
             functors: Functors::declare(tree, &types, report),
             types,
-            word_size,
-            expansion,
+            settings,
+            growth,
             is_checked,
             refuses_merging: is_checked && !pragmas.has("souffle"),
             is_legacy: pragmas.has("legacy"),
@@ -85,16 +88,17 @@ impl<'t> Schema<'t> {
         for declaration @ ast::Declaration { names, qualifiers, .. } in &tree.declarations {
             let attributes = schema.check_attributes(declaration, report);
             let width: usize = declaration.attributes.iter().map(|attribute| attribute.name.text.len()).sum();
-            let attributes = report.ok(expansion.spend(width * (names.len() - 1), names[0].span)).and(attributes);
+            let attributes = report.ok(growth.spend(width * (names.len() - 1), names[0].span)).and(attributes);
             let says_inline = qualifiers.inline.is_some() && qualifiers.no_inline.is_none();
             for name in names {
                 let is_inline = says_inline && !pragmas.lists("inline-exclude", &name.text);
-                schema.enter(Entry { name, attributes: attributes.clone(), declaration, is_inline }, report);
+                let attributes = attributes.clone();
+                schema.enter(DeclaredRelation { name, attributes, declaration, is_inline, observed: None }, report);
             }
         }
-        let observed: Vec<_> = (0..schema.entries.len()).map(|id| schema.observe(id, report)).collect();
-        let relation = |(id, delta_of)| schema.empty_relation(id, schema.traits(id, delta_of, pragmas, report));
-        let mut relations: Vec<_> = observed.into_iter().enumerate().map(relation).collect();
+        let ids = 0..schema.entries.len();
+        ids.clone().for_each(|id| schema.entries[id].observed = schema.observe(id, report));
+        let mut relations = Vec::from_iter(ids.map(|id| schema.empty_relation(id, schema.traits(id, pragmas, report))));
         io::attach(&tree.directives, &schema, &mut relations, report);
         (schema, relations)
     }
@@ -113,7 +117,7 @@ impl<'t> Schema<'t> {
     }
 
     /// The relation of that name. If there is none, the report says so.
-    pub fn relation(&self, name: &Name, report: &mut Report) -> Option<RelationId> {
+    pub fn relation(&self, name: &Name, report: &mut Reporter) -> Option<RelationId> {
         let id = self.find(&name.text);
         if id.is_none() && !report.is_full() {
             let hint = match closest(&name.text, ["contains", "match"]) {
@@ -135,7 +139,7 @@ impl<'t> Schema<'t> {
     }
 
     /// The relation of an atom and the attribute of each argument. If they do not fit, the report says why.
-    pub fn atom(&self, atom: &ast::Atom, report: &mut Report) -> Option<(RelationId, &[Attribute])> {
+    pub fn atom(&self, atom: &ast::Atom, report: &mut Reporter) -> Option<(RelationId, &[Attribute])> {
         let id = self.relation(&atom.relation, report)?;
         let attributes = self.entries[id].attributes.as_deref()?;
         let name = &atom.relation;
@@ -144,7 +148,7 @@ impl<'t> Schema<'t> {
         Some((id, attributes))
     }
 
-    fn check_attributes(&self, declaration: &ast::Declaration, report: &mut Report) -> Option<Rc<[Attribute]>> {
+    fn check_attributes(&self, declaration: &ast::Declaration, report: &mut Reporter) -> Option<Rc<[Attribute]>> {
         let mut attributes = self.types.attributes("attribute", &declaration.attributes, report)?;
         for (attribute, written) in attributes.iter_mut().zip(&declaration.attributes).filter(|it| it.1.is_lattice) {
             attribute.lattice = Some(self.functors.lattice(&written.type_name, report)?);
@@ -152,7 +156,7 @@ impl<'t> Schema<'t> {
         declaration.delta_of.is_none().then(|| attributes.into())
     }
 
-    fn enter(&mut self, entry: Entry<'t>, report: &mut Report) {
+    fn enter(&mut self, entry: DeclaredRelation<'t>, report: &mut Reporter) {
         let name = entry.name;
         if let Some(first) = self.find(&name.text) {
             return report.add(duplicate("relation", name, self.entries[first].name.span));
@@ -180,13 +184,7 @@ pub(crate) fn duplicate(what: &str, name: &Name, first: Span) -> Diagnostic {
 }
 
 /// The error if a `subject` that has `wanted` of some `noun` is `given` another number of arguments.
-pub(crate) fn miscount(
-    span: Span,
-    subject: fmt::Arguments,
-    noun: &str,
-    wanted: usize,
-    given: usize,
-) -> Option<Diagnostic> {
+pub(crate) fn miscount(span: Span, subject: Arguments, noun: &str, wanted: usize, given: usize) -> Option<Diagnostic> {
     let message = || format!("{subject} has {}, but is given {}", counted(wanted, noun), counted(given, "argument"));
     (wanted != given).then(|| span.error(message()))
 }

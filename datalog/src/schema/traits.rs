@@ -1,24 +1,22 @@
 //! What the qualifiers of a relation ask for, and which of them go together.
 
-use std::collections::BTreeSet;
-
 use draupnir_ir::{Kind, Relation, RelationId, Span, Traits};
 
 use super::{Attribute, Schema, unknown};
 use crate::ast::{Name, Qualifiers};
 use crate::pragmas::Pragmas;
-use crate::report::Report;
+use crate::report::Reporter;
 
 impl Schema<'_> {
     /// Gives a `debug_delta` its columns, and returns the relation that it observes.
-    pub(super) fn observe(&mut self, id: RelationId, report: &mut Report) -> Option<RelationId> {
+    pub(super) fn observe(&mut self, id: RelationId, report: &mut Reporter) -> Option<RelationId> {
         let name = self.entries[id].declaration.delta_of.as_ref()?;
         let observed = self.relation(name, report)?;
         if self.entries[observed].declaration.delta_of.is_some() || self.is_inline(observed) {
             return report.fail(name.span.error(format!("`{name}` has no rounds for `debug_delta` to show")));
         }
         let columns = self.entries[observed].attributes.clone()?;
-        report.ok(self.expansion.spend(columns.len(), name.span))?;
+        report.ok(self.growth.spend(columns.len(), name.span))?;
         let declared = self.types.primitive(Kind::Unsigned)?;
         let round = Attribute { name: Name { text: "<iteration>".into(), span: name.span }, declared, lattice: None };
         let plain = columns.iter().map(|column| Attribute { lattice: None, ..column.clone() });
@@ -26,14 +24,8 @@ impl Schema<'_> {
         Some(observed)
     }
 
-    /// The traits that a declaration asks for. `delta_of` is the relation that a `debug_delta` observes.
-    pub(super) fn traits(
-        &self,
-        id: RelationId,
-        delta_of: Option<RelationId>,
-        pragmas: &Pragmas,
-        report: &mut Report,
-    ) -> Traits {
+    /// The traits that a declaration asks for.
+    pub(super) fn traits(&self, id: RelationId, pragmas: &Pragmas, report: &mut Reporter) -> Traits {
         let name = &self.entries[id].name.text;
         let qualifiers = self.qualifiers(id);
         let magic = match qualifiers {
@@ -51,7 +43,10 @@ impl Schema<'_> {
             let error = || unknown("attribute", key, names(), "a `choice-domain` names attributes of its relation");
             names().position(|name| name.text == key.text).or_else(|| report.fail(error()))
         };
-        let mut columns = |key: &[Name]| Vec::from_iter(key.iter().filter_map(&mut column).collect::<BTreeSet<_>>());
+        let mut columns = |key: &[Name]| {
+            let named: Vec<_> = key.iter().filter_map(&mut column).collect();
+            (0..attributes.len()).filter(|column| named.contains(column)).collect()
+        };
         let choice_keys = qualifiers.choice_domain.iter().map(|key| columns(key)).collect();
         let early = attributes.array_windows().find(|[one, next]| one.lattice.is_some() && next.lattice.is_none());
         report.extend(early.map(|[lattice, _]| lattice.name.span.error("lattice columns must come last")));
@@ -62,11 +57,19 @@ impl Schema<'_> {
         }
         let is_equivalence = qualifiers.eqrel.is_some();
         let is_inline = self.is_inline(id);
-        Traits { is_equivalence, choice_keys, lattice_joins, is_inline, delta_of, magic, ..Traits::default() }
+        Traits {
+            is_equivalence,
+            choice_keys,
+            lattice_joins,
+            is_inline,
+            delta_of: self.entries[id].observed,
+            magic,
+            ..Traits::default()
+        }
     }
 
     /// Refuses traits that exclude each other, once the clauses are known. `subsumption` is the place of one.
-    pub fn check_traits(&self, id: RelationId, relation: &Relation, subsumption: Option<Span>, report: &mut Report) {
+    pub fn check_traits(&self, id: RelationId, relation: &Relation, subsumption: Option<Span>, report: &mut Reporter) {
         let traits = &relation.traits;
         let Qualifiers { btree, brie, btree_delete, .. } = self.qualifiers(id);
         let exclusive = [

@@ -2,16 +2,16 @@
 
 use std::collections::HashMap;
 
-use draupnir_ir::{Components, Diagnostic, Kind, Span};
+use draupnir_ir::{Components, Kind, Span};
 
 use super::composites::Composites;
 use super::types::{Interval, Type};
 use super::{Attribute, duplicate, unknown};
 use crate::ast::{self, Name, TypeDeclaration, TypeDefinition};
-use crate::expansion::Expansion;
-use crate::report::Report;
+use crate::growth::Growth;
+use crate::report::{Fallible, Reporter};
 
-/// They take the first indices of the table.
+/// The primitive types, which take the first indices of the table.
 const PRIMITIVES: [Kind; 4] = [Kind::Number, Kind::Unsigned, Kind::Float, Kind::Symbol];
 
 /// The types by name.
@@ -40,12 +40,11 @@ impl Outline {
 }
 
 impl TypeTable {
-    pub fn declare(declarations: &[TypeDeclaration], expansion: &Expansion, report: &mut Report) -> Self {
+    pub fn declare(declarations: &[TypeDeclaration], growth: &Growth, report: &mut Reporter) -> Self {
         let mut table = TypeTable::default();
-        let definitions = table.enter_names(declarations, report);
-        let uses: Vec<Vec<usize>> = (definitions.iter())
-            .map(|&definition| mentions(definition).iter().filter_map(|name| table.index(name, report)).collect())
-            .collect();
+        let definitions = table.enter_all(declarations, report);
+        let used = |&definition| mentions(definition).iter().filter_map(|name| table.index(name, report)).collect();
+        let uses: Vec<Vec<usize>> = definitions.iter().map(used).collect();
 
         let mut outlines: Vec<Option<Outline>> = vec![None; uses.len()];
         let mut order = Vec::new();
@@ -79,7 +78,7 @@ impl TypeTable {
                 }
                 (Outline::Node(node, Kind::Record), _) => table.types[node].clone(),
                 (Outline::Node(node, kind), _) => Some(Type::union(&name.text, kind, vec![intervals[node]])),
-                (Outline::Union(kind), _) => table.union(name, kind, &uses[index], expansion, report),
+                (Outline::Union(kind), _) => table.union(name, kind, &uses[index], growth, report),
             };
         }
         table.composites = Composites::declare(composites, &|it, report| table.attributes("field", it, report), report);
@@ -87,18 +86,13 @@ impl TypeTable {
     }
 
     /// Attributes or fields with their types, unless one has none.
-    pub(super) fn attributes(
-        &self,
-        what: &str,
-        written: &[ast::Attribute],
-        report: &mut Report,
-    ) -> Option<Vec<Attribute>> {
+    pub fn attributes(&self, what: &str, of: &[ast::Attribute], report: &mut Reporter) -> Option<Vec<Attribute>> {
         let mut seen = HashMap::new();
-        let typed = written.iter().filter_map(|ast::Attribute { name, type_name, .. }| {
+        let typed = of.iter().filter_map(|ast::Attribute { name, type_name, .. }| {
             report.extend(seen.insert(&name.text, name.span).map(|first| duplicate(what, name, first)));
             Some(Attribute { name: name.clone(), declared: self.get(type_name, report)?, lattice: None })
         });
-        Some(typed.collect::<Vec<_>>()).filter(|all| all.len() == written.len())
+        Some(typed.collect::<Vec<_>>()).filter(|all| all.len() == of.len())
     }
 
     /// The primitive type of a kind.
@@ -107,7 +101,7 @@ impl TypeTable {
     }
 
     /// The type of that name. If there is none, the report says why.
-    pub fn get(&self, name: &Name, report: &mut Report) -> Option<Type> {
+    pub fn get(&self, name: &Name, report: &mut Reporter) -> Option<Type> {
         self.types[self.index(name, report)?].clone()
     }
 
@@ -116,7 +110,7 @@ impl TypeTable {
         self.indices.get(name).filter(|&&index| index >= PRIMITIVES.len()).map(|&index| &self.names[index])
     }
 
-    fn index(&self, name: &Name, report: &mut Report) -> Option<usize> {
+    fn index(&self, name: &Name, report: &mut Reporter) -> Option<usize> {
         let index = self.indices.get(&name.text).copied();
         if index.is_none() && !report.is_full() {
             let hint = "the primitive types are `number`, `unsigned`, `float` and `symbol`; `.type` declares others";
@@ -126,13 +120,9 @@ impl TypeTable {
     }
 
     /// Gives each name an index, and returns the definition at each. A primitive has none.
-    fn enter_names<'a>(
-        &mut self,
-        declarations: &'a [TypeDeclaration],
-        report: &mut Report,
-    ) -> Vec<Option<&'a TypeDefinition>> {
+    fn enter_all<'a>(&mut self, all: &'a [TypeDeclaration], report: &mut Reporter) -> Vec<Option<&'a TypeDefinition>> {
         let primitives = PRIMITIVES.map(|kind| (Name { text: kind.to_string(), span: Span::default() }, None));
-        let declared = declarations.iter().map(|declaration| (declaration.name.clone(), Some(&declaration.definition)));
+        let declared = all.iter().map(|declaration| (declaration.name.clone(), Some(&declaration.definition)));
         let mut definitions = Vec::new();
         for (name, definition) in primitives.into_iter().chain(declared) {
             match self.indices.get(&name.text) {
@@ -148,11 +138,11 @@ impl TypeTable {
         definitions
     }
 
-    fn union(&self, name: &Name, kind: Kind, of: &[usize], expansion: &Expansion, report: &mut Report) -> Option<Type> {
+    fn union(&self, name: &Name, kind: Kind, of: &[usize], growth: &Growth, report: &mut Reporter) -> Option<Type> {
         let mut members = Vec::new();
         for &part in of {
             let part = self.types[part].as_ref()?;
-            report.ok(expansion.spend(part.members.len(), name.span))?;
+            report.ok(growth.spend(part.members.len(), name.span))?;
             members.extend_from_slice(&part.members);
         }
         Some(Type::union(&name.text, kind, members))
@@ -169,7 +159,7 @@ fn mentions(definition: Option<&TypeDefinition>) -> &[Name] {
 }
 
 /// The outline of a definition, given those of the types that it names.
-fn outline(index: usize, definition: Option<&TypeDefinition>, parts: &[Outline]) -> Result<Outline, Diagnostic> {
+fn outline(index: usize, definition: Option<&TypeDefinition>, parts: &[Outline]) -> Fallible<Outline> {
     match (definition, parts) {
         (Some(TypeDefinition::Record(_) | TypeDefinition::Branches(_)), _) => Ok(Outline::Node(index, Kind::Record)),
         (None, _) => Ok(Outline::Node(index, PRIMITIVES[index])),

@@ -7,9 +7,9 @@ use std::collections::HashMap;
 
 use draupnir_ir::{Relation, RelationId, Sources, Span};
 
-use super::monotone::{Columns, Step, is_monotone};
+use super::monotone::{FoldedColumns, RecursiveRule, is_monotone};
 use super::rewrite::Rewrite;
-use super::{Dependency, Usage};
+use super::{Dependency, ReadKind};
 use crate::ast::{Atom, Fold, Rule, Term, TermKind};
 
 /// The most text in the rules of a recursion that is rewritten: two screens. The analysis is not linear in it.
@@ -26,26 +26,24 @@ the items in a recursion that keeps each path apart, and fold them outside it:
     total(x, y, sum(n)) :- walk(x, y, _, n).";
 
 /// Gives the messages of the errors that another text has.
-type Trial<'a> = dyn Fn(Vec<u8>) -> Vec<String> + 'a;
+type ErrorsOf<'a> = dyn Fn(Vec<u8>) -> Vec<String> + 'a;
+
+/// Says whether a text with rewritten rules in place will do.
+type Judge<'a> = &'a dyn Fn(Vec<u8>) -> bool;
 
 /// The text of a program, for the advice to quote and to try.
 pub(crate) struct Advisor<'a> {
     pub sources: &'a Sources,
     pub rules: &'a [Rule],
+    pub relations: &'a [Relation],
     /// None if this text is itself a trial.
-    pub errors_of: Option<&'a Trial<'a>>,
+    pub errors_of: Option<&'a ErrorsOf<'a>>,
 }
 
 impl Advisor<'_> {
     /// The rules that would do in the place of those that hold the `obstacles` of a stratum, if there are such.
-    /// `passes` judges the text with them in place.
-    pub(super) fn rewritten(
-        &self,
-        members: &[RelationId],
-        obstacles: &[&Dependency],
-        relations: &[Relation],
-        passes: &dyn Fn(Vec<u8>) -> bool,
-    ) -> Option<String> {
+    pub fn rewritten(&self, members: &[RelationId], obstacles: &[&Dependency], passes: Judge) -> Option<String> {
+        let relations = self.relations;
         let members: HashMap<_, _> = members.iter().map(|&id| (relations[id].name.as_str(), &relations[id])).collect();
         let is_member = |head: &Atom| members.contains_key(&*head.relation.text);
         let rules: Vec<_> = self.rules.iter().filter(|rule| rule.heads.iter().any(is_member)).collect();
@@ -68,7 +66,7 @@ impl Advisor<'_> {
 
         let declared = members.iter().filter_map(|(&name, it)| it.aggregate.map(|it| (name, it.column, it.function)));
         let folds = declared.chain(rewrites.iter().map(|it| (&*it.head.relation.text, it.column, it.function)));
-        let columns: Columns =
+        let columns: FoldedColumns =
             folds.map(|(name, column, own)| (own == function).then_some((name, column))).collect::<Option<_>>()?;
         let steps = steps(&rewrites, &kept, is_member);
         let is_helper = |name: &str| helpers.iter().any(|helper| helper.heads[0].relation.text == name);
@@ -111,17 +109,19 @@ impl Advisor<'_> {
     /// What works in general where an obstacle of this kind does not.
     pub(super) fn general(&self, obstacle: &Dependency, head: &Relation) -> String {
         let function = match obstacle.usage {
-            Usage::Called => return "join with it in the rule, and pass the function what it needs of it".to_owned(),
-            Usage::Observed => return "read the `debug_delta` only in relations outside the cycle".to_owned(),
-            Usage::Negated => {
+            ReadKind::Called => {
+                return "join with it in the rule, and pass the function what it needs of it".to_owned();
+            }
+            ReadKind::Observed => return "read the `debug_delta` only in relations outside the cycle".to_owned(),
+            ReadKind::Negated => {
                 return format!(
                     "negate a relation that is derived without `{}`; or, to keep one row for each key,\n\
                      use `min` or `max` in the head for the best, or a `choice-domain` for the first",
                     head.name
                 );
             }
-            Usage::Aggregated => self.fold_around(obstacle.span),
-            Usage::Positive => head.aggregate.map(|aggregate| aggregate.function),
+            ReadKind::Aggregated => self.fold_around(obstacle.span),
+            ReadKind::Positive => head.aggregate.map(|aggregate| aggregate.function),
         };
         match function {
             Some(function) if function.is_extreme() => format!(
@@ -146,10 +146,10 @@ impl Advisor<'_> {
 }
 
 /// The recursion as it would be.
-fn steps<'t>(rewrites: &[Rewrite<'t>], kept: &[&'t Rule], is_member: impl Fn(&Atom) -> bool) -> Vec<Step<'t>> {
+fn steps<'t>(rewrites: &[Rewrite<'t>], kept: &[&'t Rule], is_member: impl Fn(&Atom) -> bool) -> Vec<RecursiveRule<'t>> {
     let step = |head: &'t Atom, body| {
         let operand = |term: &'t Term| if let TermKind::HeadAggregate(_, Some(it)) = &term.kind { &**it } else { term };
-        Step { relation: &head.relation.text, terms: head.arguments.iter().map(operand).collect(), body }
+        RecursiveRule { relation: &head.relation.text, terms: head.arguments.iter().map(operand).collect(), body }
     };
     let mut steps = Vec::new();
     for rewrite in rewrites {

@@ -10,12 +10,11 @@ use std::collections::BTreeMap;
 
 use draupnir_ir::{Components, Fold, Relation, RelationId, Span, Stratum};
 
-use self::cycle::Cycle;
 use crate::limits;
-use crate::report::Report;
+use crate::report::Reporter;
 
 pub(crate) use advice::Advisor;
-pub(crate) use recursion::{Sensitive, check_recursion};
+pub(crate) use recursion::{RuleCheck, check_recursion};
 
 /// The refused strata for which a rewrite is sought. Trying one costs as much as checking the program.
 const REWRITES: usize = 4;
@@ -25,13 +24,13 @@ const REWRITES: usize = 4;
 pub(crate) struct Dependency {
     pub head: RelationId,
     pub read: RelationId,
-    pub usage: Usage,
+    pub usage: ReadKind,
     pub span: Span,
 }
 
 /// How a rule reads a relation.
 #[derive(Clone, Copy)]
-pub(crate) enum Usage {
+pub(crate) enum ReadKind {
     Positive,
     Negated,
     Aggregated,
@@ -42,12 +41,8 @@ pub(crate) enum Usage {
 }
 
 /// The strata, with one error for each that cannot be evaluated.
-pub(crate) fn stratify(
-    relations: &[Relation],
-    dependencies: &[Dependency],
-    advisor: &Advisor,
-    report: &mut Report,
-) -> Vec<Stratum> {
+pub(crate) fn stratify(dependencies: &[Dependency], advisor: &Advisor, report: &mut Reporter) -> Vec<Stratum> {
+    let relations = advisor.relations;
     let mut edges = vec![Vec::new(); relations.len()];
     dependencies.iter().for_each(|dependency| edges[dependency.head].push(dependency.read));
     let Components { members, index } = Components::of(&edges);
@@ -70,10 +65,10 @@ pub(crate) fn stratify(
             let obstacles: Vec<_> = steps.iter().copied().filter(|step| fault(step).is_some()).collect();
             let is_unrelated = |error: &String| error != message && refusals.iter().any(|other| other.2 == *error);
             let passes = &|text| errors_of(text).iter().all(is_unrelated);
-            advisor.rewritten(&strata[index[first.head]].relations, &obstacles, relations, passes)
+            advisor.rewritten(&strata[index[first.head]].relations, &obstacles, passes)
         });
         let advice = rewritten.unwrap_or_else(|| advisor.general(first, &relations[first.head]));
-        report.add(Cycle::through(first, steps).error(message.clone(), &advice, relations));
+        report.add(cycle::error(&cycle::shortest(first, steps), message, &advice, relations));
     }
     strata
 }
@@ -81,11 +76,11 @@ pub(crate) fn stratify(
 /// Why this dependency cannot be part of a recursion.
 fn obstacle(dependency: &Dependency, head: &Relation) -> Option<String> {
     match (dependency.usage, head.aggregate.map(|aggregate| aggregate.function)) {
-        (Usage::Negated, _) => Some("a negation".to_owned()),
-        (Usage::Aggregated, _) => Some("an aggregate".to_owned()),
-        (Usage::Called, _) => Some("a function".to_owned()),
-        (Usage::Observed, _) => Some("`debug_delta`".to_owned()),
-        (Usage::Positive, None | Some(Fold::Min | Fold::Max)) => None,
-        (Usage::Positive, Some(function)) => Some(format!("the `{function}` in its head")),
+        (ReadKind::Negated, _) => Some("a negation".to_owned()),
+        (ReadKind::Aggregated, _) => Some("an aggregate".to_owned()),
+        (ReadKind::Called, _) => Some("a function".to_owned()),
+        (ReadKind::Observed, _) => Some("`debug_delta`".to_owned()),
+        (ReadKind::Positive, None | Some(Fold::Min | Fold::Max)) => None,
+        (ReadKind::Positive, Some(function)) => Some(format!("the `{function}` in its head")),
     }
 }

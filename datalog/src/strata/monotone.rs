@@ -10,7 +10,7 @@ use draupnir_ir::Test;
 use crate::ast::{Callee, Fold, Formula, Functor, Term, TermKind};
 
 /// One head of a rule in the recursion.
-pub(super) struct Step<'t> {
+pub(super) struct RecursiveRule<'t> {
     pub relation: &'t str,
     /// The operand of a head aggregate stands in its place.
     pub terms: Vec<&'t Term>,
@@ -18,14 +18,14 @@ pub(super) struct Step<'t> {
 }
 
 /// For each relation that has one, the column whose values may still improve.
-pub(super) type Columns<'t> = HashMap<&'t str, usize>;
+pub(super) type FoldedColumns<'t> = HashMap<&'t str, usize>;
 
 /// Whether the steps keep the order of the values in `columns`, and of all that are computed from them.
-pub(super) fn is_monotone<'t>(steps: &[Step<'t>], mut columns: Columns<'t>, function: Fold) -> bool {
+pub(super) fn is_monotone<'t>(steps: &[RecursiveRule<'t>], mut columns: FoldedColumns<'t>, function: Fold) -> bool {
     loop {
         let known = columns.len();
         for step in steps {
-            let Some(open) = Open::of(step, &columns, function) else { return false };
+            let Some(open) = Improvable::of(step, &columns, function) else { return false };
             for (column, term) in step.terms.iter().enumerate().filter(|(_, term)| open.is_in(term)) {
                 if !open.grows(term) || *columns.entry(step.relation).or_insert(column) != column {
                     return false;
@@ -39,12 +39,12 @@ pub(super) fn is_monotone<'t>(steps: &[Step<'t>], mut columns: Columns<'t>, func
 }
 
 /// The variables of a step whose values may still improve.
-struct Open<'t>(HashSet<&'t str>);
+struct Improvable<'t>(HashSet<&'t str>);
 
-impl<'t> Open<'t> {
+impl<'t> Improvable<'t> {
     /// None if the body could reject a value that is better than one that it accepts.
-    fn of(step: &Step<'t>, columns: &Columns, function: Fold) -> Option<Self> {
-        let mut open = Open(HashSet::new());
+    fn of(step: &RecursiveRule<'t>, columns: &FoldedColumns, function: Fold) -> Option<Self> {
+        let mut open = Improvable(HashSet::new());
         let mut fixed = HashSet::new();
         let mut tests = Vec::new();
         for &literal in &step.body {

@@ -6,10 +6,10 @@ use std::ops::RangeInclusive;
 use draupnir_ir::{Program, RelationId, Span, counted};
 
 use crate::ast::Plan;
-use crate::report::Report;
+use crate::report::Reporter;
 
-/// One head and one alternative of a clause that has either.
-pub(crate) struct Sensitive<'a> {
+/// One head and one alternative of a clause that has a `.plan` or an `autoinc()`.
+pub(crate) struct RuleCheck<'a> {
     pub plans: &'a [Plan],
     /// How many atoms a plan may order. A repeated atom may count or not, and inlining may give any number.
     pub lengths: RangeInclusive<usize>,
@@ -21,7 +21,7 @@ pub(crate) struct Sensitive<'a> {
     pub atoms: Vec<RelationId>,
 }
 
-pub(crate) fn check_recursion(clauses: &[Sensitive], program: &Program, report: &mut Report) {
+pub(crate) fn check_recursion(clauses: &[RuleCheck], program: &Program, report: &mut Reporter) {
     if clauses.is_empty() {
         return;
     }
@@ -32,13 +32,13 @@ pub(crate) fn check_recursion(clauses: &[Sensitive], program: &Program, report: 
     let needed = program.needed_relations();
     let mut is_empty = Vec::from_iter(program.relations.iter().map(|it| it.facts.is_empty() && it.inputs.is_empty()));
     program.rules.iter().for_each(|rule| is_empty[rule.head] = false);
-    for Sensitive { plans, lengths, has_versions, counter, head, atoms } in clauses {
+    for RuleCheck { plans, lengths, has_versions, counter, head, atoms } in clauses {
         let recursive = atoms.iter().filter(|&&atom| stratum[atom] == stratum[*head]).count();
         if let Some(span) = counter.filter(|_| recursive > 0) {
             let error = span.error("a recursive rule cannot use `autoinc()`");
             report.add(error.with_hint("each value is new, so the recursion would never end"));
         }
-        // A program that macros configure may leave a plan on a rule that never runs, and is then no longer recursive.
+        // A program that macros configure may leave a plan on a rule that never runs, and so is not recursive.
         let runs = *has_versions && needed[*head] && !atoms.iter().any(|&atom| is_empty[atom]);
         for plan in *plans {
             let mut order = plan.order.clone();

@@ -15,13 +15,13 @@ pub(super) struct Rewrite<'t> {
     pub function: Fold,
     pub operand: &'t Term,
     pub body: Vec<&'t Formula>,
-    /// The rule of the relation that it no longer negates.
+    /// The rule of the relation that only the original rule negates.
     pub helper: Option<&'t Rule>,
 }
 
 /// What an argument is to a rule that compares the rows of a group.
 #[derive(Clone, Copy, PartialEq)]
-enum Slot<'t> {
+enum ArgumentUse<'t> {
     /// A variable of the group, by its name in the rule that is rewritten.
     Key(&'t str),
     /// The value that is compared.
@@ -31,7 +31,7 @@ enum Slot<'t> {
 }
 
 /// From the names of one scope to the keys that they stand for.
-type Keys<'t> = HashMap<&'t str, &'t str>;
+type KeyNames<'t> = HashMap<&'t str, &'t str>;
 
 /// Gives the rule of a relation that has just one, and no facts or input.
 type SoleRule<'f, 't> = &'f dyn Fn(&str) -> Option<&'t Rule>;
@@ -90,7 +90,7 @@ impl<'t> Rewrite<'t> {
         let operand = &head.arguments[column];
         let value = operand.variable()?;
         let keys = others(head, column).map(|it| it.variable().map(|key| (key, key)));
-        let mut keys: Keys = keys.collect::<Option<_>>()?;
+        let mut keys: KeyNames = keys.collect::<Option<_>>()?;
         let rest = body.iter().filter(|it| !matches!(it, Formula::Atom(atom) if atom.span == source.span));
         if keys.remove(value).is_some() || !rest.flat_map(|it| it.variables()).all(|name| keys.contains_key(name)) {
             return None;
@@ -142,26 +142,26 @@ fn equated<'t>(literal: &'t Formula, test: &dyn Fn(&Term) -> bool) -> Option<&'t
 }
 
 /// The rows that an atom ranges over: its relation, and what each argument is.
-type Pattern<'t> = (&'t str, Vec<Slot<'t>>);
+type RowPattern<'t> = (&'t str, Vec<ArgumentUse<'t>>);
 
 /// None unless the arguments are `_` or different variables, and `value` is one.
-fn pattern<'t>(atom: &'t Atom, keys: &Keys<'t>, value: &str) -> Option<Pattern<'t>> {
+fn pattern<'t>(atom: &'t Atom, keys: &KeyNames<'t>, value: &str) -> Option<RowPattern<'t>> {
     let mut seen = HashSet::new();
     let slot = |term: &'t Term| match &term.kind {
-        TermKind::Wildcard => Some(Slot::Free),
+        TermKind::Wildcard => Some(ArgumentUse::Free),
         TermKind::Variable(name) if seen.insert(name) => Some(match keys.get(name.as_str()) {
-            Some(key) => Slot::Key(key),
-            None if name == value => Slot::Value,
-            None => Slot::Free,
+            Some(key) => ArgumentUse::Key(key),
+            None if name == value => ArgumentUse::Value,
+            None => ArgumentUse::Free,
         }),
         _ => None,
     };
     let slots: Vec<_> = atom.arguments.iter().map(slot).collect::<Option<_>>()?;
-    slots.contains(&Slot::Value).then_some((&atom.relation.text, slots))
+    slots.contains(&ArgumentUse::Value).then_some((&atom.relation.text, slots))
 }
 
 /// For an atom and a comparison that hold if a row beats `value`: which extreme is best, and the rows that may.
-fn better<'t>(literals: &[&'t Formula], keys: &Keys<'t>, value: &str) -> Option<(Fold, Pattern<'t>)> {
+fn better<'t>(literals: &[&'t Formula], keys: &KeyNames<'t>, value: &str) -> Option<(Fold, RowPattern<'t>)> {
     let (atom, test) = match literals {
         [Formula::Atom(atom), Formula::Constraint(test)] | [Formula::Constraint(test), Formula::Atom(atom)] => {
             (atom, test)
@@ -180,12 +180,12 @@ fn better<'t>(literals: &[&'t Formula], keys: &Keys<'t>, value: &str) -> Option<
 
 /// Which extreme is best, and the rows that may beat `value`, for a rule that derives those of `rows` that are beaten
 /// and whose relation `negated` reads.
-fn beaten<'t>(rule: &'t Rule, negated: &'t Atom, value: &str, rows: &Pattern<'t>) -> Option<(Fold, Pattern<'t>)> {
+fn beaten<'t>(rule: &'t Rule, negated: &'t Atom, value: &str, rows: &RowPattern<'t>) -> Option<(Fold, RowPattern<'t>)> {
     let ([head], None) = (&rule.heads[..], &rule.dominating) else { return None };
     let pairs = head.arguments.iter().zip(&negated.arguments).map(|(own, given)| own.variable().zip(given.variable()));
-    let mut keys: Keys = pairs.collect::<Option<_>>()?;
+    let mut keys: KeyNames = pairs.collect::<Option<_>>()?;
     let own_value = *keys.iter().find(|&(_, &given)| given == value)?.0;
-    keys.retain(|_, given| rows.1.contains(&Slot::Key(given)));
+    keys.retain(|_, given| rows.1.contains(&ArgumentUse::Key(given)));
     if keys.len() + 1 != head.arguments.len() {
         return None;
     }

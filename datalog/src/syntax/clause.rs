@@ -2,7 +2,7 @@
 
 use draupnir_ir::{Test, closest};
 
-use super::parser::{Parsed, Parser};
+use super::parser::{Element, Parsed, Parser};
 use super::token::Token;
 use crate::ast::{Atom, Constraint, Formula, Plan, Program, Rule, Term, TermKind};
 
@@ -72,32 +72,26 @@ impl Parser<'_> {
     }
 
     pub fn body(&mut self) -> Parsed<Formula> {
-        let first = self.literal()?;
-        self.body_after(first)
+        self.literal().and_then(|first| self.body_after(first))
     }
 
     fn body_after(&mut self, first: Formula) -> Parsed<Formula> {
-        let conjunction = self.conjunction_after(first)?;
-        if self.token != Token::Semicolon {
-            return Ok(conjunction);
-        }
-        let mut alternatives = vec![conjunction];
-        while self.eat(Token::Semicolon) {
-            let first = self.literal()?;
-            alternatives.push(self.conjunction_after(first)?);
-        }
-        Ok(Formula::Any(alternatives))
+        let conjunction = self.joined(first, Token::Comma, Self::literal)?;
+        self.joined(conjunction, Token::Semicolon, |parser| {
+            parser.literal().and_then(|first| parser.joined(first, Token::Comma, Self::literal))
+        })
     }
 
-    fn conjunction_after(&mut self, first: Formula) -> Parsed<Formula> {
-        if self.token != Token::Comma {
+    /// The conjunction or the disjunction of a formula with those that follow it after each `by`, if any do.
+    fn joined(&mut self, first: Formula, by: Token, part: Element<Self, Formula>) -> Parsed<Formula> {
+        if self.token != by {
             return Ok(first);
         }
-        let mut literals = vec![first];
-        while self.eat(Token::Comma) {
-            literals.push(self.literal()?);
+        let mut parts = vec![first];
+        while self.eat(by) {
+            parts.push(part(self)?);
         }
-        Ok(Formula::All(literals))
+        Ok(if by == Token::Comma { Formula::All(parts) } else { Formula::Any(parts) })
     }
 
     fn literal(&mut self) -> Parsed<Formula> {
@@ -173,12 +167,10 @@ impl Parser<'_> {
         };
         let right = self.after_token().term()?;
         if self.at_pair("<<") || self.at_pair(">>") {
-            let error = self.span.error("this is no operator");
-            return self.fail(error.with_hint(super::parser::SHIFTS));
+            return self.fail(self.span.error("this is no operator").with_hint(super::parser::SHIFTS));
         }
         if matches!(self.token, Token::Comparison(_)) {
-            let error = self.span.error("comparisons do not chain");
-            return self.fail(error.with_hint("write `a < b, b < c`"));
+            return self.fail(self.span.error("comparisons do not chain").with_hint("write `a < b, b < c`"));
         }
         let span = left.span.to(right.span);
         Ok(Start::Formula(Formula::Constraint(Box::new(Constraint { test, left, right, span }))))

@@ -56,8 +56,8 @@ impl Parser<'_> {
             b".pragma" if !enclosed => program.pragmas.push(self.after_token().pragma()?),
             b".override" | b".functor" | b".fun" | b".pragma" => {
                 let place = if enclosed { "inside" } else { "outside" };
-                return self
-                    .fail(self.span.error(format!("`{}` cannot stand {place} a component", self.word(self.span))));
+                let directive = self.word(self.span);
+                return self.fail(self.span.error(format!("`{directive}` cannot stand {place} a component")));
             }
             b".plan" => return self.fail(self.span.error("`.plan` must directly follow a rule")),
             // The directive has done its work before parsing.

@@ -1,20 +1,20 @@
 //! The values of literal tokens.
 
-use draupnir_ir::{Diagnostic, ESCAPES, Span};
+use draupnir_ir::{ESCAPES, Span};
 
 use super::parser::{Parsed, Parser};
 use super::token::Token;
 use crate::ast::TermKind;
+use crate::report::Fallible;
 
 const TOO_LARGE: &str = "this literal does not fit in 64 bits";
 
 impl Parser<'_> {
     /// Takes the current token, which is a [constant](Token::is_constant).
     pub fn constant(&mut self) -> Parsed<TermKind> {
-        let text = self.current();
         let value = match self.token {
             Token::String => Ok(TermKind::Symbol(self.string()?.into())),
-            Token::Integer => integer(text).map(TermKind::Integer).ok_or(TOO_LARGE),
+            Token::Integer => integer(self.current()).map(TermKind::Integer).ok_or(TOO_LARGE),
             Token::Unsigned => {
                 let value = self.integer(Span { end: self.span.end - 1, ..self.span })?;
                 u64::try_from(value).map(TermKind::Unsigned).or(Err(TOO_LARGE))
@@ -55,7 +55,7 @@ pub(crate) fn integer(text: &[u8]) -> Option<i128> {
 }
 
 /// The bytes of the string that is written at `span`.
-fn unescape(text: &[u8], span: Span) -> Result<Vec<u8>, Diagnostic> {
+fn unescape(text: &[u8], span: Span) -> Fallible<Vec<u8>> {
     let mut value = Vec::with_capacity(text.len().saturating_sub(2));
     let mut offset = 1;
     loop {

@@ -19,17 +19,17 @@ pub use self::weigh::weigh;
 use draupnir_ir::{Diagnostic, Sources};
 
 use crate::ast;
-use crate::report::Report;
+use crate::report::Reporter;
 
 /// Parses one file that needs no preprocessor and includes nothing. The tree lacks the items that have errors.
 pub fn parse(sources: &Sources, file: u32) -> (ast::Program, Vec<Diagnostic>) {
-    let mut report = Report::default();
+    let mut report = Reporter::default();
     let program = parse_into(sources, file, false, &mut report);
     (program, report.finish())
 }
 
 /// [`parse`], for a caller that goes on to add diagnostics of its own. A text that `is_raw` is one for which the
 /// preprocessor is off: its strings may hold line breaks, and its doc comments are annotations.
-pub(crate) fn parse_into(sources: &Sources, file: u32, is_raw: bool, report: &mut Report) -> ast::Program {
+pub(crate) fn parse_into(sources: &Sources, file: u32, is_raw: bool, report: &mut Reporter) -> ast::Program {
     parser::Parser::new(sources.text(file), file, is_raw, report).items(false)
 }

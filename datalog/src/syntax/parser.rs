@@ -8,7 +8,7 @@ use super::lexer::{Lexer, is_word_byte};
 use super::token::{AGGREGATES, OPERATORS, Token};
 use crate::ast::Name;
 use crate::limits;
-use crate::report::Report;
+use crate::report::Reporter;
 
 /// The item cannot be parsed, and the report says why.
 pub(super) struct Abandoned;
@@ -34,7 +34,7 @@ pub(super) struct Parser<'a> {
     /// The bytes of the tokens so far, less those of the components that have ended.
     pub consumed: usize,
     pub depths: Depths,
-    pub report: &'a mut Report,
+    pub report: &'a mut Reporter,
 }
 
 /// How deep the current token lies in each kind of construct.
@@ -53,7 +53,7 @@ pub(super) struct Depths {
 }
 
 impl<'a> Parser<'a> {
-    pub fn new(text: &'a [u8], file: u32, is_raw: bool, report: &'a mut Report) -> Self {
+    pub fn new(text: &'a [u8], file: u32, is_raw: bool, report: &'a mut Reporter) -> Self {
         let mut lexer = Lexer::new(text, file, is_raw);
         let (token, span) = lexer.next();
         let previous = Span { file, start: 0, end: 0 };

@@ -2,9 +2,9 @@
 
 use draupnir_ir::{Piece, Sources, Span};
 
-use super::Outcome;
 use super::scanner::continues_word;
 use crate::limits;
+use crate::report::Fallible;
 
 #[derive(Default)]
 pub(super) struct Assembly {
@@ -23,12 +23,12 @@ impl Assembly {
     }
 
     /// Appends some text as it is written.
-    pub fn copy(&mut self, span: Span, sources: &Sources) -> Outcome<()> {
+    pub fn copy(&mut self, span: Span, sources: &Sources) -> Fallible<()> {
         self.push(sources.bytes(span), span, None)
     }
 
     /// Appends bytes that stand for `from`, which is in the body of the macro that `call` uses.
-    pub fn push(&mut self, bytes: &[u8], from: Span, call: Option<Span>) -> Outcome<()> {
+    pub fn push(&mut self, bytes: &[u8], from: Span, call: Option<Span>) -> Fallible<()> {
         if self.text.len() + bytes.len() >= limits::SOURCE_BYTES {
             return Err(from.error("with this, the program is 4 GiB or larger"));
         }

@@ -7,11 +7,12 @@ use std::path::{Path, PathBuf};
 use draupnir_ir::{Sources, Span};
 
 use super::assembly::Assembly;
-use super::{Outcome, check_encoding};
+use super::check_encoding;
+use crate::report::Fallible;
 use crate::weight::Weight;
 use crate::{Settings, limits};
 
-/// What an include costs at least, however small its file.
+/// What an include costs at least, however small its file: one page of the operating system.
 const PAGE: usize = 4096;
 
 /// The name of an error about what a sandbox does not allow.
@@ -31,7 +32,7 @@ pub trait Files {
     fn read(&self, path: &Path) -> io::Result<Vec<u8>>;
 }
 
-pub(super) struct Includes<'a> {
+pub(crate) struct Includes<'a> {
     files: &'a dyn Files,
     pub settings: &'a Settings,
     /// The files that have been read, by their identities, and the path of each.
@@ -44,7 +45,7 @@ pub(super) struct Includes<'a> {
     pub most_growth: usize,
     /// The includes around the current place, the outermost first.
     pub chain: Vec<Span>,
-    weight: &'a Weight,
+    pub weight: &'a Weight,
 }
 
 impl<'a> Includes<'a> {
@@ -64,12 +65,12 @@ impl<'a> Includes<'a> {
     }
 
     /// Makes sure that there is room for the texts that have been read, for the text so far, and for some more bytes.
-    pub fn afford(&self, out: &Assembly, more: usize, span: Span) -> Outcome<()> {
+    pub(super) fn afford(&self, out: &Assembly, more: usize, span: Span) -> Fallible<()> {
         self.weight.afford(self.read + out.held_bytes() + more, span)
     }
 
     /// The file that the directive at `span` names. `looks_beside` says whether its own folder comes first.
-    pub fn find(&mut self, name: &[u8], looks_beside: bool, span: Span, sources: &mut Sources) -> Outcome<u32> {
+    pub fn find(&mut self, name: &[u8], looks_beside: bool, span: Span, sources: &mut Sources) -> Fallible<u32> {
         let name = &*String::from_utf8_lossy(name);
         let own = self.paths.get(&sources.origin(span).file).and_then(|path| path.parent());
         let mut folders: Vec<&Path> = self.settings.include_dirs.iter().map(PathBuf::as_path).collect();
@@ -107,7 +108,7 @@ impl<'a> Includes<'a> {
     }
 
     /// Goes into a file of this size, until [`Self::leave`]. `out` is the text so far.
-    pub fn enter(&mut self, bytes: usize, span: Span, out: &Assembly) -> Outcome<()> {
+    pub(super) fn enter(&mut self, bytes: usize, span: Span, out: &Assembly) -> Fallible<()> {
         self.reread += bytes.max(PAGE);
         let message = if self.chain.len() == limits::INCLUDE_DEPTH {
             format!("includes are nested more than {} deep", limits::INCLUDE_DEPTH)

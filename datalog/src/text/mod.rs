@@ -1,5 +1,6 @@
 //! Puts together the one text that the parser reads: first the C preprocessor, and then `.include`.
 //!
+//! The first fault ends these steps, since what follows it would only give errors that mislead.
 //! Each step gives a new file of the [`Sources`] that remembers where its pieces came from, unless it changes nothing.
 
 mod assembly;
@@ -8,35 +9,29 @@ mod includes;
 mod native;
 mod scanner;
 
-use draupnir_ir::{Diagnostic, Sources, Span};
+use draupnir_ir::{Sources, Span};
 
-use self::includes::Includes;
+pub(crate) use self::includes::Includes;
 pub use self::includes::{DENIED, Files};
 pub(crate) use self::scanner::rest_of_string;
-use crate::report::Report;
-use crate::weight::Weight;
-use crate::{Settings, limits};
-
-/// The first fault ends these steps, since what follows it would only give errors that mislead.
-type Outcome<T> = Result<T, Diagnostic>;
+use crate::limits;
+use crate::report::{Fallible, Reporter};
 
 /// The file that holds the whole program.
 pub(crate) fn assemble(
     sources: &mut Sources,
     file: u32,
-    settings: &Settings,
-    files: &dyn Files,
-    weight: &Weight,
-    report: &mut Report,
-) -> Outcome<u32> {
+    mut includes: Includes,
+    report: &mut Reporter,
+) -> Fallible<u32> {
     check_encoding(sources, file)?;
-    let mut includes = Includes::new(sources, file, settings, files, weight);
-    let file = if settings.no_preprocessor { file } else { cpp::preprocess(sources, file, &mut includes, report)? };
-    let file = native::splice(sources, file, &mut includes, report)?;
+    let Includes { settings, weight, .. } = includes;
+    let file = if settings.no_preprocessor { file } else { cpp::run(sources, file, &mut includes, report)? };
+    let file = native::run(sources, file, &mut includes, report)?;
     weight.add(sources.bytes_beside(file), Span { file, start: 0, end: 0 }).map(|()| file)
 }
 
-fn check_encoding(sources: &Sources, file: u32) -> Outcome<()> {
+fn check_encoding(sources: &Sources, file: u32) -> Fallible<()> {
     let (message, hint) = match sources.text(file) {
         text if text.len() > limits::SOURCE_BYTES => ("the program is 4 GiB or larger", "load facts with `.input`"),
         [0xFF, 0xFE, ..] | [0xFE, 0xFF, ..] | [1..=0x7F, 0, ..] | [0, 1..=0x7F, 0, ..] => {

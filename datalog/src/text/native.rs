@@ -9,13 +9,13 @@ use memchr::memmem;
 use super::assembly::Assembly;
 use super::includes::Includes;
 use super::scanner::{Class, Lexeme, Scanner};
-use super::{Outcome, mark_line, position, quoted};
-use crate::report::Report;
+use super::{mark_line, position, quoted};
+use crate::report::{Fallible, Reporter};
 
-/// It stands at both ends of an included text. To the parser it is an item that does nothing, so no other can span it.
+/// What stands at both ends of an included text. It is an item that does nothing, so no other item can span it.
 const BOUNDARY: &[u8] = b"\n.once\n";
 
-pub(super) fn splice(sources: &mut Sources, file: u32, includes: &mut Includes, report: &mut Report) -> Outcome<u32> {
+pub(super) fn run(sources: &mut Sources, file: u32, includes: &mut Includes, report: &mut Reporter) -> Fallible<u32> {
     if ["#", ".include", "__"].iter().all(|mark| memmem::find(sources.text(file), mark.as_bytes()).is_none()) {
         return Ok(file);
     }
@@ -27,7 +27,7 @@ pub(super) fn splice(sources: &mut Sources, file: u32, includes: &mut Includes, 
 struct Splicer<'a, 'f> {
     sources: &'a mut Sources,
     includes: &'a mut Includes<'f>,
-    report: &'a mut Report,
+    report: &'a mut Reporter,
     out: Assembly,
     /// Each `.once` so far.
     reached: HashSet<Span>,
@@ -47,7 +47,7 @@ pub(super) fn directive_at(dot: Lexeme, mut after: Scanner, sources: &Sources) -
 }
 
 impl Splicer<'_, '_> {
-    fn file(&mut self, file: u32) -> Outcome<()> {
+    fn file(&mut self, file: u32) -> Fallible<()> {
         let mut scanner = Scanner::new(file, self.includes.settings.no_preprocessor);
         let mut rest = self.sources.whole(file);
         while let Some(lexeme) = scanner.next(self.sources.text(file)) {
@@ -75,7 +75,7 @@ impl Splicer<'_, '_> {
         self.out.copy(rest, self.sources)
     }
 
-    fn include(&mut self, dot: Span, scanner: &mut Scanner) -> Outcome<()> {
+    fn include(&mut self, dot: Span, scanner: &mut Scanner) -> Fallible<()> {
         let text = self.sources.text(dot.file);
         let word = scanner.next(text).map_or(dot, |word| word.span);
         let span = scanner.next_if(text, |name| name.class == Class::String).map_or(dot.to(word), |name| name.span);

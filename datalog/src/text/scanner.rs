@@ -23,6 +23,10 @@ pub(super) struct Lexeme {
     /// Whether a blank or a comment comes before it.
     pub is_spaced: bool,
     pub starts_line: bool,
+    /// Whether the token was written in the body of a macro.
+    pub is_from_body: bool,
+    /// Whether the token names a macro that it must never expand, having been met inside that macro.
+    pub is_spent: bool,
 }
 
 /// A position in a text. A copy looks ahead.
@@ -55,7 +59,8 @@ impl Scanner {
         };
         self.offset = (start + length) as u32;
         let span = Span { file: self.file, start: start as u32, end: self.offset };
-        Some(Lexeme { class, span, is_spaced: start > before, starts_line: passed_line || before == 0 })
+        let starts_line = passed_line || before == 0;
+        Some(Lexeme { class, span, is_spaced: start > before, starts_line, is_from_body: false, is_spent: false })
     }
 
     /// The next lexeme, if it passes a test.

@@ -11,9 +11,9 @@ use crate::Span;
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 #[non_exhaustive]
 pub enum Severity {
-    /// It does.
+    /// The program cannot run.
     Error,
-    /// It does not.
+    /// The program still runs.
     Warning,
 }
 
@@ -29,7 +29,7 @@ pub struct Label {
 /// An error or a warning.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Diagnostic {
-    /// Which of the two.
+    /// Whether it is an error or a warning.
     pub severity: Severity,
     /// What is wrong.
     pub message: String,

@@ -1,4 +1,4 @@
-//! A checked `.fun`: a tree of a few operations over typed locals.
+//! A checked function: a tree of a few operations over typed locals.
 //!
 //! Patterns, loops over containers, and calls that hand a stream on are written out, so none of them is left.
 
@@ -13,7 +13,7 @@ pub type Local = usize;
 /// The type of a value in a function. An algebraic type with no fields is a number.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub enum Type {
-    /// Of a statement.
+    /// The type of a statement.
     Unit,
     /// 1 or 0.
     Bool,
@@ -21,16 +21,16 @@ pub enum Type {
     Plain(Kind),
     /// A record or a branch.
     Record(ShapeId),
-    /// Of such elements.
+    /// A vector of elements of this type.
     Vector(Arc<Type>),
-    /// From such keys to such values.
+    /// A dictionary, with the types of its keys and of its values.
     Dictionary(Arc<[Type; 2]>),
 }
 
-/// The body of a `.fun`, and what is known of it.
+/// The body of a function, and what is known of it.
 #[derive(Clone, Debug)]
 pub struct Function {
-    /// The type of each.
+    /// The type of each local.
     pub locals: Vec<Type>,
     /// The locals that take the function's arguments, apart from the streams.
     pub parameters: Vec<Local>,
@@ -51,13 +51,13 @@ pub struct Function {
 /// What calling a function may involve.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Effects {
-    /// Ascending.
+    /// The ways in which the function reads relations, ascending.
     pub lookups: Vec<Lookup>,
     /// Whether some arguments make it fail, overflows aside.
     pub can_fail: bool,
     /// Whether it is checked, and has an operation that [may overflow](super::Call::may_overflow).
     pub may_overflow: bool,
-    /// Whether it has a `while` or a recursion.
+    /// Whether it has a loop that is not known to end, or a recursion.
     pub may_not_end: bool,
 }
 
@@ -88,11 +88,11 @@ pub struct Node {
 /// What a [`Node`] does.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub enum Op {
-    /// A literal. That of a `bool` is a number.
+    /// A literal. A `bool` is a number.
     Constant(Constant),
     /// The value of a local.
     Get(Local),
-    /// Gives it one.
+    /// Gives a local the value of its part.
     Set(Local),
     /// The value of its last part, if it has any.
     Sequence,
@@ -131,14 +131,14 @@ pub enum Op {
     Tuples(Lookup, Vec<Local>),
     /// Evaluates a loop over a stream. These floats have their new values only afterwards.
     Summing(Vec<Local>),
-    /// Adds exactly to such a float.
+    /// Adds exactly to a float of the [`Op::Summing`] around it.
     Accumulate(Local),
     /// A call that is to be written out, with the caller's streams that it takes. With a local, its last part is
     /// evaluated for each value that is emitted. None is left in a checked program.
     Expand(FunctorId, Vec<usize>, Option<Local>),
 }
 
-/// The functions that are built in. Those up to `Fail` have no name in the text.
+/// The functions that are built in. The ones before `Fail` stand for syntax, and have no name.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[expect(missing_docs, reason = "each is named after its function")]
 pub enum Builtin {
@@ -149,9 +149,9 @@ pub enum Builtin {
     /// A container that shares nothing with its operand.
     Copy,
     Index,
-    /// Of a container, an index or a key, and a value.
+    /// Puts a value into a container. Its operands are the container, an index or a key, and the value.
     Store,
-    /// Of an element or a key, and a container.
+    /// Whether an element or a key is in a container, which is the second operand.
     In,
     /// The sum of a counter and its step, which wraps even where arithmetic is checked.
     Advance,
@@ -284,7 +284,7 @@ impl Node {
         Self::new(op, parts, Type::Unit, span)
     }
 
-    /// Some in turn, with the value of the last.
+    /// Some nodes in turn, with the value of the last.
     pub fn sequence(parts: impl Into<Vec<Node>>, span: Span) -> Self {
         let parts = parts.into();
         let of = parts.last().map_or(Type::Unit, |last| last.of.clone());
@@ -307,7 +307,7 @@ impl Node {
         Self::statement(Op::Set(local), [self], span)
     }
 
-    /// Visits it and then its parts, at any depth.
+    /// Visits the node and then its parts, at any depth.
     pub fn walk<'a>(&'a self, visit: &mut dyn FnMut(&'a Node)) {
         visit(self);
         self.parts.iter().for_each(|part| part.walk(visit));
@@ -320,7 +320,7 @@ impl Node {
         all.into_iter()
     }
 
-    /// Visits its parts and then it.
+    /// Visits the node's parts and then the node.
     pub fn rewrite(&mut self, visit: &mut dyn FnMut(&mut Node)) {
         self.parts.iter_mut().for_each(|part| part.rewrite(visit));
         visit(self);
@@ -331,7 +331,7 @@ impl Node {
         test(self) || self.parts.iter().any(|part| part.any(test))
     }
 
-    /// The nodes in it.
+    /// The number of nodes in the tree.
     pub fn size(&self) -> usize {
         1 + self.parts.iter().map(Node::size).sum::<usize>()
     }
@@ -364,7 +364,7 @@ impl Node {
     }
 }
 
-/// A comparison as it is written, in a rule or in a function.
+/// A comparison of two values.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[expect(missing_docs, reason = "each is named after its operator")]
 pub enum Test {

@@ -3,16 +3,16 @@
 use super::{Fold, Literal, Part, Program, RelationId};
 use crate::Span;
 
-/// An `.input` or `.output` directive, with its parameters understood.
-#[derive(Clone, Debug, PartialEq, Eq)]
+/// One input or output of a relation.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Io {
     /// Where the rows come from or go.
     pub place: Place,
-    /// Who chose that.
+    /// Who chose the place.
     pub origin: Origin,
     /// The format of the rows, unless that is left to the name of the file.
     pub format: Option<Format>,
-    /// The `name` parameter, or else the relation's name.
+    /// The name of the table, which is the relation's unless the program gives another.
     pub name: String,
     /// What separates fields, if that is said. Never empty.
     pub delimiter: Option<Vec<u8>>,
@@ -26,24 +26,24 @@ pub struct Io {
     pub has_decimal_comma: bool,
     /// For each column, the field of a line that it is read from. None if they are in order.
     pub fields: Option<Vec<usize>>,
-    /// Whether those were written for a file of another format.
+    /// Whether `fields` were written for a file of another format.
     pub has_foreign_fields: bool,
     /// Which lines of a text are no rows.
     pub skipped: Skipped,
     /// Whether rows that differ only in fields that are not read are meant to become one.
     pub is_distinct: bool,
-    /// Whether they must not, since a sum or a count would miss them. The engine sets it.
+    /// Whether such rows must not become one, since a sum or a count would miss them. The engine sets it.
     pub is_counted: bool,
     /// Whether an output is compressed with gzip.
     pub compress: bool,
-    /// The relation's name in the directive.
+    /// Where the program asks for the input or the output.
     pub span: Span,
 }
 
 /// The lines that an input leaves out.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Skipped {
-    /// How many at the top.
+    /// How many lines are skipped at the top.
     pub lines: usize,
     /// Whether to skip the lines that start with `#`, if that is said.
     pub comments: Option<bool>,
@@ -51,7 +51,7 @@ pub struct Skipped {
     pub empty: Option<bool>,
 }
 
-/// Where a directive reads or writes.
+/// Where rows are read or written.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Place {
     /// A file, relative to the folder of facts or of outputs. The default name is filled in.
@@ -64,25 +64,33 @@ pub enum Place {
     Kept,
 }
 
-/// Who has chosen the place of a directive.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+impl Default for Place {
+    /// A file that has no name yet.
+    fn default() -> Self {
+        Place::File(String::new())
+    }
+}
+
+/// Who has chosen the place of an input or an output.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum Origin {
-    /// Nobody: its file is named after the relation.
+    /// Nobody chose it, so the file is named after the relation.
+    #[default]
     Default,
-    /// The program.
+    /// The program chose it.
     Program,
-    /// Whoever runs it. A file is then relative to the working directory.
+    /// Whoever runs the program chose it. A file is then relative to the working directory.
     Caller,
 }
 
 /// How rows are written.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Format {
-    /// A line for each, as Soufflé has it.
+    /// A line for each row, as Soufflé has it.
     Facts,
-    /// With commas, a header, and quotes where they are needed.
+    /// Lines with commas, a header, and quotes where they are needed.
     Csv,
-    /// With tabs, and quotes where they are needed.
+    /// Lines with tabs, and quotes where they are needed.
     Tsv,
     /// A JSON object on each line.
     JsonLines,
@@ -122,24 +130,7 @@ impl Format {
 impl Io {
     /// An input or an output with no parameters.
     pub fn new(place: Place, origin: Origin, name: String, span: Span) -> Self {
-        Io {
-            place,
-            origin,
-            format: None,
-            name,
-            delimiter: None,
-            headers: None,
-            is_quoted: None,
-            encoding: None,
-            has_decimal_comma: false,
-            fields: None,
-            has_foreign_fields: false,
-            skipped: Skipped::default(),
-            is_distinct: false,
-            is_counted: false,
-            compress: false,
-            span,
-        }
+        Io { place, origin, name, span, ..Io::default() }
     }
 
     /// Whether two outputs can share a file: as the same bytes of one relation, or as different tables of a database.

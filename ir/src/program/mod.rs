@@ -1,6 +1,6 @@
-//! The checked program: what the front end hands to the planner.
+//! The checked program: what a front end hands to the planner.
 //!
-//! Names are resolved, every term has one [`Kind`], disjunctions and multiple heads are split into rules, every
+//! Names are resolved, every term has one [`Kind`], every rule has one head and one conjunction, every
 //! variable is grounded, and the relations are stratified.
 
 mod function;
@@ -34,11 +34,11 @@ pub type VariableId = usize;
 /// A program that passed every static check.
 #[derive(Clone, Debug, Default)]
 pub struct Program {
-    /// The relations, in the order of their declarations. Those of instances come last.
+    /// The relations, in the order of their declarations.
     pub relations: Vec<Relation>,
     /// The rules, in the order of the text. Facts made of plain literals are in [`Relation::facts`] instead.
     pub rules: Vec<Rule>,
-    /// The subsumption clauses. What their bodies read counts in the strata, but for their own relation.
+    /// The subsumptions. What their bodies read counts in the strata, but for their own relation.
     pub subsumptions: Vec<Subsumption>,
     /// The record types and algebraic types.
     pub shapes: Vec<Shape>,
@@ -46,19 +46,19 @@ pub struct Program {
     pub functors: Vec<UserFunctor>,
     /// What has been made of each call of a function, and why, for people.
     pub remarks: Vec<(Span, String)>,
-    /// The width of its numbers.
+    /// The width of the program's numbers.
     pub word_size: WordSize,
-    /// Whether a value that would change unseen is an error. Otherwise it computes as Soufflé does.
+    /// Whether a value that would change unseen is an error. Otherwise the program computes as Soufflé does.
     pub is_checked: bool,
     /// The key and the value of each pragma that is in force, in order.
     pub pragmas: Vec<(String, String)>,
     /// Every relation, in one stratum each. A stratum comes after those that it reads.
     pub strata: Vec<Stratum>,
-    /// Each pattern of a `match` that is a literal. The front end does not know which are valid.
+    /// Each regular expression that is a literal. A front end does not know which are valid.
     pub patterns: BTreeMap<Span, Box<[u8]>>,
-    /// The program's whole text, with macros expanded and files included.
+    /// The program's whole text, as its parser read it.
     pub text: Span,
-    /// The bytes that it takes while it is checked and run, with one query for each rule.
+    /// The bytes that the program takes while it is checked and run, with one query for each rule.
     pub weight: usize,
 }
 
@@ -114,17 +114,17 @@ pub struct Relation {
     pub columns: Vec<Column>,
     /// For each column its type, if that is a record or algebraic.
     pub shapes: Vec<Option<ShapeId>>,
-    /// What it does besides holding tuples.
+    /// What the relation does besides holding tuples.
     pub traits: Traits,
     /// The head aggregate that its aggregating rules agree on.
     pub aggregate: Option<HeadAggregate>,
     /// The facts whose arguments are all literals, one row each.
     pub facts: Vec<Vec<Constant>>,
-    /// The `.input` directives.
+    /// Where the relation's rows are read from.
     pub inputs: Vec<Io>,
-    /// The `.output` directives.
+    /// Where the relation's rows are written.
     pub outputs: Vec<Io>,
-    /// Whether `.printsize` names it.
+    /// Whether the relation's size is printed.
     pub print_size: bool,
     /// The name in the declaration.
     pub span: Span,
@@ -153,7 +153,7 @@ pub struct HeadAggregate {
 pub enum Fold {
     /// The number of items.
     Count,
-    /// The sum. That of floats is exact and rounded once.
+    /// The sum. A sum of floats is exact and rounded once.
     Sum,
     /// The sum of floats divided by their number.
     Mean,
@@ -161,32 +161,32 @@ pub enum Fold {
     Min,
     /// The greatest number.
     Max,
-    /// Of integers by `*`, `band`, `bor` or `bxor`. Only the loop of a function becomes one.
+    /// A fold of integers by a product or a bitwise operator. Only the loop of a function becomes such a fold.
     By(Functor),
 }
 
 /// One head and one conjunction.
 #[derive(Clone, Debug)]
 pub struct Rule {
-    /// The relation that it adds to.
+    /// The relation that the rule adds to.
     pub head: RelationId,
     /// One term for each column of the head.
     pub terms: Vec<Expr>,
-    /// Whether the head has an aggregate. Its operand is then the term of [`HeadAggregate::column`] (1 for `count()`),
+    /// Whether the head has an aggregate. Its operand is then the term of [`HeadAggregate::column`] (1 for a count),
     /// and the items are the distinct bindings of the variables of the body outside its aggregates.
     pub aggregated: bool,
     /// The conjunction, in no meaningful order.
     pub body: Vec<Literal>,
     /// Every variable, those of aggregates too. Locals of different aggregates are different variables.
     pub variables: Vec<Variable>,
-    /// The whole clause.
+    /// The whole rule in the text.
     pub span: Span,
 }
 
 /// A variable of a rule.
 #[derive(Clone, Debug)]
 pub struct Variable {
-    /// The name in the text. One that the front end made starts with `$`.
+    /// The name in the text. The name of a variable that the front end made starts with `$`.
     pub name: String,
     /// The variable's primitive type.
     pub kind: Kind,
@@ -237,35 +237,35 @@ pub enum Argument {
     Variable(VariableId),
     /// A literal.
     Constant(Constant),
-    /// `_`.
+    /// Any value.
     Wildcard,
 }
 
 /// A test on two terms.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Comparison {
-    /// Both sides are the same word. It grounds a side that is a variable from the other side. This is every `=`,
+    /// Both sides are the same word. It grounds a side that is a variable from the other side. This is every equality,
     /// except one between floats that are both grounded without it.
     Same,
     /// IEEE equality of floats. It grounds nothing.
     Equal,
-    /// `!=`; IEEE for floats.
+    /// The sides differ. Floats compare as in IEEE.
     NotEqual,
-    /// `<`; symbols by their bytes. `>` is written with its sides exchanged.
+    /// The left side is less. Symbols compare by their bytes. "Greater" has its sides exchanged.
     Less,
-    /// `<=`. `>=` is written with its sides exchanged.
+    /// The left side is less or equal.
     LessOrEqual,
-    /// `contains(part, whole)`.
+    /// The left side is a part of the right.
     Contains,
-    /// `!contains(part, whole)`.
+    /// The left side is no part of the right.
     NotContains,
-    /// `match(pattern, text)`.
+    /// The left side is a regular expression that matches the right.
     Matches,
-    /// `!match(pattern, text)`.
+    /// The left side is a valid regular expression that does not match the right.
     NotMatches,
 }
 
-/// The generator `range`, or a function that emits and reads neither streams nor relations.
+/// A range of numbers, or a function that emits and reads neither streams nor relations.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Range {
     /// Takes each value.
@@ -276,7 +276,7 @@ pub struct Range {
 }
 
 impl Range {
-    /// The call, unless it is a `range`.
+    /// The call, unless this is a range of numbers.
     pub fn call(&self) -> Option<&Expr> {
         if let [call] = &self.terms[..] { Some(call) } else { None }
     }
@@ -284,7 +284,7 @@ impl Range {
 
 /// An aggregate in a body.
 ///
-/// The items are the distinct bindings of the variables that `body` grounds outside its own aggregates. Where `_` keeps
+/// The items are the distinct bindings of the variables that `body` grounds outside its own aggregates. Where a wildcard keeps
 /// tuples apart it has become a variable. Witnesses are gone: the body is repeated outside, with fresh locals.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Aggregate {
@@ -292,9 +292,9 @@ pub struct Aggregate {
     pub result: VariableId,
     /// The fold.
     pub function: Fold,
-    /// What it is besides, if it has to do with a functor or a function.
+    /// What else the aggregate is, if it has to do with a functor or a function.
     pub user: Option<Box<UserFold>>,
-    /// What is folded; 1 for `count`.
+    /// What is folded; 1 for a count.
     pub target: Expr,
     /// The variables of enclosing scopes that occur inside, at any depth, ascending.
     pub injected: Vec<VariableId>,
@@ -358,36 +358,36 @@ pub enum Functor {
     Min,
     /// Two or more arguments.
     Max,
-    /// One or more arguments; also `+` on symbols.
+    /// Joins one or more symbols.
     Cat,
     Strlen,
     Substr,
-    /// `to_string`, `to_number`, `to_unsigned` or `to_float`: from `operand` to `result`.
+    /// Converts a value from the kind `operand` to the kind `result`.
     Convert,
-    /// `as` between two different numeric kinds: the same bits.
+    /// Takes the bits of one numeric kind as those of another.
     Reinterpret,
     /// Brings a sum that was taken at 64 bits to the word size: it wraps an integer and rounds a float.
     Narrow,
-    /// `ord` of a symbol or a record, or `as` from one of those to `number`. The planner replaces it.
+    /// The ordinal of a symbol or a record. The planner replaces it.
     Ord,
-    /// `as` from `number` to a symbol or a record: the value that has this `ord`. The planner replaces it.
+    /// The symbol or the record that has an ordinal. The planner replaces it.
     FromOrd,
-    /// `autoinc()`, with no arguments. The planner replaces it.
+    /// A number that is new each time, with no arguments. The planner replaces it.
     Counter,
-    /// `recursive_iteration_cnt()`, with no arguments. The planner replaces it.
+    /// The round of the recursion, with no arguments. The planner replaces it.
     Round,
-    /// `@name(...)`.
+    /// A call of a functor or a function of the program.
     User(FunctorId),
-    /// `@name(...)` of a function that always ends, and fails only by an overflow.
+    /// A call of a function that always ends, and fails only by an overflow.
     Sure(FunctorId),
-    /// The bucket of one of the two addends that a float is split into for an exact sum. With `true`, of the higher.
+    /// The bucket of one of the two addends that a float is split into for an exact sum. The flag picks the higher.
     Bucket(bool),
-    /// That addend.
+    /// The addend whose bucket [`Functor::Bucket`] gives.
     Addend(bool),
     /// Gives its first argument, which is the value of an aggregate. It fails unless the second is zero: that is the
-    /// number of bindings which the aggregate has merged because they differ only under a `_`.
+    /// number of bindings which the aggregate has merged because they differ only under a wildcard.
     Unmerged,
-    /// Gives its argument, which is a computed pattern of `match`. It fails if that is invalid.
+    /// Gives its argument, which is a computed regular expression. It fails if that is invalid.
     Pattern,
 }
 

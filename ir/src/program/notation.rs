@@ -1,4 +1,4 @@
-//! How the parts of a checked program are written in the source syntax.
+//! How the parts of a checked program are shown to people, in plans and messages. The notation is that of Datalog.
 
 use std::fmt::{self, Display, Formatter, Write};
 
@@ -150,7 +150,7 @@ impl Functor {
 }
 
 impl Comparison {
-    /// The comparison of two terms in source syntax, with `name` giving the name of each variable.
+    /// The comparison of two terms as text, with `name` giving the name of each variable.
     pub fn display<N: Display>(self, left: &Expr, right: &Expr, name: &impl Fn(VariableId) -> N) -> String {
         let [left, right] = [left, right].map(|side| side.display(name));
         match self {
@@ -170,7 +170,7 @@ impl Comparison {
 type Names<'a> = &'a dyn Fn(VariableId) -> String;
 
 impl Expr {
-    /// The term in source syntax with no needless parentheses, with `name` giving the name of each variable.
+    /// The term as text with no needless parentheses, with `name` giving the name of each variable.
     pub fn display<N: Display>(&self, name: &impl Fn(VariableId) -> N) -> String {
         self.text(&|variable| name(variable).to_string())
     }
@@ -201,7 +201,7 @@ fn record(tag: u32, fields: impl Iterator<Item = String>) -> String {
 }
 
 impl Record {
-    /// As an equation.
+    /// The record as an equation, with `name` giving the name of each variable.
     pub fn display<N: Display>(&self, name: &impl Fn(VariableId) -> N) -> String {
         let field = |field: &Argument| field.term().map_or("_".into(), |term| term.display(name));
         format!("{} = {}", name(self.variable), record(self.tag, self.fields.iter().map(field)))

@@ -39,7 +39,7 @@ pub enum Form {
 /// One alternative of an algebraic type.
 #[derive(Clone, Debug)]
 pub struct Branch {
-    /// The full name, without its `$`.
+    /// The full name.
     pub name: String,
     /// The branch's fields.
     pub fields: Vec<Field>,

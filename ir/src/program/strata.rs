@@ -8,7 +8,7 @@ use super::{Program, RelationId, Stratum};
 
 /// The strongly connected components of a graph.
 pub struct Components {
-    /// The nodes of each, ascending. A component comes after those that it has edges to.
+    /// The nodes of each component, ascending. A component comes after those that it has edges to.
     pub members: Vec<Vec<usize>>,
     /// For each node, its index in `members`.
     pub index: Vec<usize>,
@@ -18,7 +18,7 @@ impl Components {
     /// `edges[node]` lists the nodes that `node` has an edge to.
     ///
     /// The components are in the order in which a depth-first search leaves them, if it takes nodes and edges in the order
-    /// given. The values of `ord` and `autoinc` depend on that order. Nothing here recurses, so a chain may be any length.
+    /// given. The values of ordinals and counters depend on that order. Nothing here recurses, so a chain may be any length.
     pub fn of(edges: &[Vec<usize>]) -> Components {
         let mut graph = DiGraph::<(), ()>::new();
         let nodes: Vec<NodeIndex> = edges.iter().map(|_| graph.add_node(())).collect();
@@ -48,7 +48,7 @@ impl Components {
 }
 
 impl Program {
-    /// The strata of some ascending relations, by the rules as they now are. What else they read does not count.
+    /// The strata of some ascending relations, by the current rules. What else they read does not count.
     pub fn strata_of(&self, relations: &[RelationId]) -> Vec<Stratum> {
         let reads = self.reads();
         let places =

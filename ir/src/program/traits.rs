@@ -5,25 +5,25 @@ use std::sync::Arc;
 use super::{Call, Expr, Function, Functor, FunctorId, Kind, RelationId};
 use crate::Span;
 
-/// The default is a plain relation. An `eqrel`, a lattice, a `debug_delta` and a head aggregate each exclude one
+/// The default is a plain relation. An equivalence, a lattice, a log of deltas and a head aggregate each exclude one
 /// another, choice and subsumption.
 #[derive(Clone, Debug, Default)]
 pub struct Traits {
-    /// Whether it is an `eqrel`. It then has two columns of one kind.
+    /// Whether the relation is an equivalence. It then has two columns of one kind.
     pub is_equivalence: bool,
-    /// The keys of its `choice-domain`, each as ascending columns.
+    /// The keys for which the relation keeps only the first tuple, each as ascending columns.
     pub choice_keys: Vec<Vec<usize>>,
     /// For each of its last columns that is a lattice, the functor that gives the least upper bound of two values.
     pub lattice_joins: Vec<FunctorId>,
-    /// The `n` of its `.limitsize`.
+    /// The size at which the relation's recursion stops.
     pub size_limit: Option<u64>,
-    /// The relation of which it is the `debug_delta`. It depends on that one, and has no rules, facts or inputs.
+    /// The relation whose deltas this one logs, round by round. A log depends on its relation, and has no rules, facts or inputs.
     pub delta_of: Option<RelationId>,
-    /// `true` if `magic` or a pragma asks for demand-driven evaluation, and `false` if one forbids it.
+    /// `true` if the program asks for demand-driven evaluation, and `false` if it forbids that.
     pub magic: Option<bool>,
     /// Whether its rules take the place of its atoms. An atom stays only where that would multiply the rules.
     pub is_inline: bool,
-    /// The columns that its `.partial` names, ascending.
+    /// The columns by which a database keeps only a part of the relation, ascending.
     pub partial_key: Option<Vec<usize>>,
     /// Whether a database supplies its rows. No relation of a program's text is so.
     pub is_external: bool,
@@ -36,14 +36,14 @@ impl Traits {
     }
 }
 
-/// `r(dominated) <= r(dominating) :- body.`, as a rule that derives the tuples to delete.
+/// A rule that derives the tuples to delete, because another tuple of their relation dominates them.
 ///
 /// The first two literals of the body are atoms of the head's relation, the dominated one first. All their arguments
 /// are variables or constants, never wildcards, and the terms of the head repeat those of the first. That the two
 /// tuples differ is not among the literals.
 pub type Subsumption = super::Rule;
 
-/// A `.functor` or a `.fun`.
+/// A functor that the program declares, or a function that it defines.
 #[derive(Clone, Debug)]
 pub struct UserFunctor {
     /// The name, which is that of its C symbol too.
@@ -52,16 +52,16 @@ pub struct UserFunctor {
     pub parameters: Vec<Kind>,
     /// The kind of its value.
     pub result: Kind,
-    /// The body of a `.fun`.
+    /// The body, if it is a function.
     pub function: Option<Arc<Function>>,
-    /// Whether it is `stateful`, and so cannot be called.
+    /// Whether the functor needs the engine's state, and so cannot be called.
     pub is_stateful: bool,
     /// The name in the declaration.
     pub span: Span,
 }
 
 impl UserFunctor {
-    /// A call of it, if it has this id.
+    /// A call of the functor, whose id this is.
     pub fn call(&self, id: FunctorId, arguments: Vec<Expr>, span: Span) -> Expr {
         let effects = self.function.as_ref().map(|function| &function.effects);
         let is_checked = effects.is_some_and(|effects| effects.may_overflow);
@@ -81,7 +81,7 @@ pub struct UserFold {
     pub functor: FunctorId,
     /// Which part.
     pub part: Part,
-    /// As the part says. But for that of a step, they are variables and constants.
+    /// The terms that the part describes. Except in a step, they are variables and constants.
     pub terms: Vec<Expr>,
     /// The call in the text.
     pub span: Span,
@@ -90,7 +90,7 @@ pub struct UserFold {
 /// What an aggregate with a [`UserFold`] stands for. Its `function` and its target mean nothing, unless it says so.
 #[derive(Clone, Debug, PartialEq)]
 pub enum Part {
-    /// An `@@` aggregate. The functor takes the value so far and the target, and the one term is the value of no items.
+    /// A fold by a functor. The functor takes the value so far and the target, and the one term is the value of no items.
     Step,
     /// A function that reads streams or relations. Its terms are the other arguments, its body has an aggregate for each
     /// stream and each table, and its result takes each value that it gives.
@@ -100,10 +100,10 @@ pub enum Part {
     },
     /// The items of a stream. The terms are the keys of its order, those that break ties, and the columns of an item.
     Stream {
-        /// For each key, whether it has `desc`.
+        /// For each key, whether it descends.
         descending: Vec<bool>,
     },
-    /// The rows that a function looks up so. The terms are the key and then the columns that are taken.
+    /// The rows that a function looks up in this way. The terms are the key and then the columns that are taken.
     Table(super::Lookup),
     /// One variable of a loop, as an ordinary fold of its target. The one term is the value of no items.
     Variable,

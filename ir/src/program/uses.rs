@@ -34,7 +34,7 @@ impl Program {
 }
 
 impl Relation {
-    /// Whether it is written or counted.
+    /// Whether the relation is written, or its size is printed.
     pub fn is_output(&self) -> bool {
         self.print_size || !self.outputs.is_empty()
     }

@@ -1,7 +1,7 @@
 //! The texts of a program, and places in them.
 //!
 //! Holds each text whole and, once a place in it has been asked for, the offset of each of its lines. A text that was
-//! put together from others, as by the preprocessor, knows where each of its pieces came from.
+//! put together from others, as by a preprocessor, knows where each of its pieces came from.
 
 mod saved;
 
@@ -90,7 +90,7 @@ impl Piece {
     }
 }
 
-/// What `#line` says of the line after it.
+/// The number and the file name that a line is reported under.
 #[derive(Clone, Debug)]
 struct LineMark {
     number: usize,
@@ -151,7 +151,8 @@ impl Sources {
         let old = &mut self.files[file as usize];
         if !old.pieces.is_empty() {
             let pieces = std::mem::take(&mut old.pieces);
-            (old.text, old.line_starts) = Default::default();
+            old.text = Vec::new();
+            old.line_starts.take();
             self.files[joined as usize].pieces.splice(..1, pieces);
         }
         joined

@@ -10,7 +10,7 @@ pub struct SavedFile {
     pub text: Vec<u8>,
     /// For each piece its start, the span that it is from, and that of the macro's use, which is empty if it has none.
     pub pieces: Vec<[u32; 7]>,
-    /// For each `#line` the line that it applies to, and the number and the name that it gives that.
+    /// For each renumbered line its true number, and the number and the file name that it is reported under.
     pub line_marks: Vec<(usize, usize, String)>,
 }
 

@@ -99,7 +99,7 @@ impl Parser<'_> {
                     let hint = if self.at_pair("..") { "write `range(from, to)`" } else { "write `n += 1;`" };
                     return self.fail(self.span.error("there is no such operator").with_hint(hint));
                 }
-                // As in `edge.type = 1`.
+                // A field may be named like a directive, as in `edge.type = 1`.
                 Token::Directive if self.previous.end == self.span.start => {
                     Name { text: self.word(self.span)[1..].into(), span: self.advance() }
                 }

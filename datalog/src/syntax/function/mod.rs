@@ -84,7 +84,7 @@ impl Parser<'_> {
         if self.eat(LESS) {
             arguments = self.separated(Token::Comma, |parser| parser.nested(Self::type_name))?;
             if self.token == Token::Comparison(Test::GreaterOrEqual) {
-                // As in `var v: vec<float>= [];`.
+                // The `>` and the `=` touch, as in `var v: vec<float>= [];`.
                 self.token = EQUALS;
                 self.span.start += 1;
             } else {

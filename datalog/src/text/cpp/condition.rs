@@ -2,8 +2,9 @@
 
 use draupnir_ir::Span;
 
-use super::{Class, Outcome, Preprocessor, Token};
+use super::{Class, Lexeme, Preprocessor};
 use crate::limits;
+use crate::report::Fallible;
 
 /// The infix operators by how tightly they bind, from level 1 on.
 const LEVELS: [&[&str]; 11] = [
@@ -24,12 +25,12 @@ const LEVELS: [&[&str]; 11] = [
 const PREFIX: u8 = 12;
 
 /// A value, or none after a division by zero, which counts only where it is used.
-type Value = Option<i128>;
+type IfValue = Option<i128>;
 
 impl Preprocessor<'_, '_> {
-    pub(super) fn condition(&mut self, tokens: &[Token], whole: Span) -> Outcome<bool> {
+    pub(super) fn condition(&mut self, tokens: &[Lexeme], whole: Span) -> Fallible<bool> {
         let tokens = self.expand_at(whole, tokens.to_vec(), false)?;
-        let mut reader = Condition { preprocessor: self, rest: &tokens, depth: 0 };
+        let mut reader = IfParser { preprocessor: self, rest: &tokens, depth: 0 };
         let fault = match reader.above(0) {
             Ok(_) if !reader.rest.is_empty() => reader.unexpected("an operator"),
             Ok(Some(value)) => return Ok(value != 0),
@@ -40,13 +41,13 @@ impl Preprocessor<'_, '_> {
     }
 }
 
-struct Condition<'a, 'p, 'f> {
+struct IfParser<'a, 'p, 'f> {
     preprocessor: &'a Preprocessor<'p, 'f>,
-    rest: &'a [Token],
+    rest: &'a [Lexeme],
     depth: usize,
 }
 
-impl Condition<'_, '_, '_> {
+impl IfParser<'_, '_, '_> {
     fn starts_with(&self, marks: &str) -> bool {
         self.rest.len() >= marks.len()
             && marks.bytes().zip(self.rest).all(|(mark, token)| token.class == Class::Mark(mark))
@@ -76,7 +77,7 @@ impl Condition<'_, '_, '_> {
     }
 
     /// An expression whose infix operators all bind tighter than `level`.
-    fn above(&mut self, level: u8) -> Result<Value, String> {
+    fn above(&mut self, level: u8) -> Result<IfValue, String> {
         self.depth += 1;
         if self.depth > limits::NESTING {
             return Err(format!("is nested more than {} levels deep", limits::NESTING));
@@ -98,7 +99,7 @@ impl Condition<'_, '_, '_> {
         Ok(left)
     }
 
-    fn operand(&mut self) -> Result<Value, String> {
+    fn operand(&mut self) -> Result<IfValue, String> {
         if let Some(prefix) = ["!", "~", "-", "+"].into_iter().find(|mark| self.eat(mark)) {
             return Ok(self.above(PREFIX)?.and_then(|value| match prefix {
                 "!" => apply("==", 0, Some(value)),
@@ -130,10 +131,10 @@ impl Condition<'_, '_, '_> {
         Ok(Some(value))
     }
 
-    fn defined(&mut self) -> Result<Value, String> {
+    fn defined(&mut self) -> Result<IfValue, String> {
         self.rest = &self.rest[1..];
         let is_enclosed = self.eat("(");
-        let [name @ Token { class: Class::Word, .. }, rest @ ..] = self.rest else {
+        let [name @ Lexeme { class: Class::Word, .. }, rest @ ..] = self.rest else {
             return Err(self.unexpected("the name of a macro"));
         };
         self.rest = rest;
@@ -155,7 +156,7 @@ fn integer(text: &[u8]) -> Option<i128> {
     u64::from_str_radix(digits, radix).ok().map(i128::from)
 }
 
-fn apply(operator: &str, left: i128, right: Value) -> Value {
+fn apply(operator: &str, left: i128, right: IfValue) -> IfValue {
     Some(match operator {
         "||" => (left != 0 || right? != 0).into(),
         "&&" => (left != 0 && right? != 0).into(),

@@ -6,21 +6,22 @@ use std::rc::Rc;
 
 use draupnir_ir::Span;
 
-use super::{Class, Outcome, Preprocessor, Token};
+use super::{Class, Lexeme, Preprocessor};
+use crate::report::Fallible;
 
 pub(super) struct Macro {
     pub name: Span,
     /// How many it has, if it takes parentheses. A `...` is one.
     pub parameters: Option<usize>,
     pub is_variadic: bool,
-    pub body: Vec<Part>,
+    pub body: Vec<BodyToken>,
     /// Whether its own expansion is being read.
     pub is_active: Cell<bool>,
 }
 
 /// A token of a body.
-pub(super) struct Part {
-    pub token: Token,
+pub(super) struct BodyToken {
+    pub token: Lexeme,
     /// The parameter that it names.
     pub parameter: Option<usize>,
     /// Whether `#` or `##` stood before it.
@@ -35,10 +36,10 @@ impl Preprocessor<'_, '_> {
         self.macros.defined.contains_key(name) || matches!(name, b"__FILE__" | b"__LINE__")
     }
 
-    pub(super) fn define(&mut self, name: Token, mut rest: &[Token]) -> Outcome<()> {
+    pub(super) fn define(&mut self, name: Lexeme, mut rest: &[Lexeme]) -> Fallible<()> {
         let mut parameters = None;
         let mut is_variadic = false;
-        if let [open @ Token { class: Class::Mark(b'('), is_spaced: false, .. }, after @ ..] = rest {
+        if let [open @ Lexeme { class: Class::Mark(b'('), is_spaced: false, .. }, after @ ..] = rest {
             let end = after.iter().position(|token| token.class == Class::Mark(b')'));
             let end = end.ok_or_else(|| open.span.error("these parameters have no `)`"))?;
             parameters = Some(self.parameters(&after[..end], open.span.to(after[end].span), &mut is_variadic)?);
@@ -58,13 +59,13 @@ impl Preprocessor<'_, '_> {
         Ok(())
     }
 
-    fn parameters(&self, list: &[Token], span: Span, is_variadic: &mut bool) -> Outcome<Parameters> {
+    fn parameters(&self, list: &[Lexeme], span: Span, is_variadic: &mut bool) -> Fallible<Parameters> {
         let mut parameters = Parameters::new();
         for tokens in list.split(|token| token.class == Class::Mark(b',')).filter(|_| !list.is_empty()) {
-            let is_dots = |tokens: &[Token]| self.spell(tokens) == b"...";
+            let is_dots = |tokens: &[Lexeme]| self.spell(tokens) == b"...";
             let name = match tokens {
                 _ if *is_variadic => None,
-                [name @ Token { class: Class::Word, .. }, rest @ ..] if rest.is_empty() || is_dots(rest) => {
+                [name @ Lexeme { class: Class::Word, .. }, rest @ ..] if rest.is_empty() || is_dots(rest) => {
                     Some(self.spelling(name))
                 }
                 _ => is_dots(tokens).then_some(&b"__VA_ARGS__"[..]),
@@ -78,8 +79,8 @@ impl Preprocessor<'_, '_> {
         Ok(parameters)
     }
 
-    fn parts(&self, tokens: &[Token], parameters: Option<&Parameters>) -> Outcome<Vec<Part>> {
-        let parameter = |token: &Token| parameters?.get(self.spelling(token)).copied();
+    fn parts(&self, tokens: &[Lexeme], parameters: Option<&Parameters>) -> Fallible<Vec<BodyToken>> {
+        let parameter = |token: &Lexeme| parameters?.get(self.spelling(token)).copied();
         let mut parts = Vec::new();
         let mut is_pasted = false;
         let mut tokens = tokens.iter().peekable();
@@ -96,8 +97,8 @@ impl Preprocessor<'_, '_> {
             if is_quoted && named.is_none() {
                 return Err(token.span.error("a parameter of the macro must follow `#`"));
             }
-            let token = Token { is_from_body: true, ..*token };
-            parts.push(Part { token, parameter: named, is_quoted, is_pasted: std::mem::take(&mut is_pasted) });
+            let token = Lexeme { is_from_body: true, ..*token };
+            parts.push(BodyToken { token, parameter: named, is_quoted, is_pasted: std::mem::take(&mut is_pasted) });
         }
         Ok(parts)
     }

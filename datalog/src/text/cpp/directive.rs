@@ -2,7 +2,8 @@
 
 use draupnir_ir::{Span, closest};
 
-use super::{Class, Outcome, Preprocessor, Token};
+use super::{Class, Lexeme, Preprocessor};
+use crate::report::Fallible;
 use crate::text::mark_line;
 
 const DIRECTIVES: [&str; 13] = [
@@ -22,9 +23,9 @@ pub(super) struct Conditional {
 
 impl Preprocessor<'_, '_> {
     /// Carries out the line after a `#`.
-    pub(super) fn directive(&mut self, hash: Span) -> Outcome<()> {
+    pub(super) fn directive(&mut self, hash: Span) -> Fallible<()> {
         let line = self.reader.scanner.rest_of_line(self.sources.text(hash.file));
-        let line: Vec<Token> = line.into_iter().map(Token::from).collect();
+
         let (Some((word, rest)), Some(last)) = (line.split_first(), line.last()) else { return Ok(()) };
         let name = self.sources.snippet(word.span);
         let span = hash.to(word.span);
@@ -65,14 +66,14 @@ impl Preprocessor<'_, '_> {
         Ok(())
     }
 
-    fn holds(&mut self, directive: &str, rest: &[Token], whole: Span) -> Outcome<bool> {
+    fn holds(&mut self, directive: &str, rest: &[Lexeme], whole: Span) -> Fallible<bool> {
         match directive {
             "if" => self.condition(rest, whole),
             _ => Ok(self.is_defined(self.spelling(&macro_name(rest, whole)?)) == (directive == "ifdef")),
         }
     }
 
-    fn next_group(&mut self, name: &str, rest: &[Token], span: Span, whole: Span) -> Outcome<()> {
+    fn next_group(&mut self, name: &str, rest: &[Lexeme], span: Span, whole: Span) -> Fallible<()> {
         let Some(mut open) = self.reader.conditionals.pop() else {
             return Err(span.error(format!("this `#{name}` has no `#if`")));
         };
@@ -87,7 +88,7 @@ impl Preprocessor<'_, '_> {
         Ok(())
     }
 
-    fn include(&mut self, rest: &[Token], whole: Span) -> Outcome<()> {
+    fn include(&mut self, rest: &[Lexeme], whole: Span) -> Fallible<()> {
         if self.macros.call.is_some() {
             return Err(whole.error("`#include` cannot stand among the arguments of a macro"));
         }
@@ -110,7 +111,7 @@ impl Preprocessor<'_, '_> {
         self.out.push(b"\n", whole, Some(whole))
     }
 
-    fn line(&mut self, rest: &[Token], whole: Span) -> Outcome<()> {
+    fn line(&mut self, rest: &[Lexeme], whole: Span) -> Fallible<()> {
         let tokens = self.expand_at(whole, rest.to_vec(), false)?;
         let words: Vec<Vec<u8>> = tokens.iter().map(|token| self.spelling(token).to_vec()).collect();
         mark_line(whole, &words, self.sources).ok_or_else(|| {
@@ -120,7 +121,7 @@ impl Preprocessor<'_, '_> {
     }
 }
 
-fn macro_name(rest: &[Token], whole: Span) -> Outcome<Token> {
+fn macro_name(rest: &[Lexeme], whole: Span) -> Fallible<Lexeme> {
     let name = rest.first().filter(|name| name.class == Class::Word);
     name.copied().ok_or_else(|| whole.error("this directive needs the name of a macro"))
 }

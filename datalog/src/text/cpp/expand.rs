@@ -6,8 +6,9 @@ use std::vec;
 use draupnir_ir::{Span, counted};
 
 use super::definition::Macro;
-use super::{Class, MADE, Outcome, Preprocessor, Token};
+use super::{Class, Lexeme, MADE, Preprocessor};
 use crate::limits;
+use crate::report::Fallible;
 use crate::text::scanner::continues_word;
 use crate::text::{position, quoted};
 
@@ -15,15 +16,15 @@ use crate::text::{position, quoted};
 const TOKEN_BYTES: usize = 4;
 
 /// The tokens that are still to be read.
-struct Input {
+struct Pending {
     /// The innermost expansion is last. Each has the macro that is off while it is read.
-    layers: Vec<(vec::IntoIter<Token>, Option<Rc<Macro>>)>,
+    layers: Vec<(vec::IntoIter<Lexeme>, Option<Rc<Macro>>)>,
     /// Whether a call may take its arguments from the file.
     reads_on: bool,
 }
 
-impl Input {
-    fn peek(&mut self) -> Option<Token> {
+impl Pending {
+    fn peek(&mut self) -> Option<Lexeme> {
         loop {
             if let Some(&token) = self.layers.last()?.0.as_slice().first() {
                 return Some(token);
@@ -35,15 +36,15 @@ impl Input {
 
 impl Preprocessor<'_, '_> {
     /// Expands tokens that are written at `span`.
-    pub(super) fn expand_at(&mut self, span: Span, tokens: Vec<Token>, reads_on: bool) -> Outcome<Vec<Token>> {
+    pub(super) fn expand_at(&mut self, span: Span, tokens: Vec<Lexeme>, reads_on: bool) -> Fallible<Vec<Lexeme>> {
         let outer = self.macros.call.replace(span);
         let expanded = self.expand(tokens, reads_on);
         self.macros.call = outer;
         expanded
     }
 
-    fn expand(&mut self, tokens: Vec<Token>, reads_on: bool) -> Outcome<Vec<Token>> {
-        let mut input = Input { layers: vec![(tokens.into_iter(), None)], reads_on };
+    fn expand(&mut self, tokens: Vec<Lexeme>, reads_on: bool) -> Fallible<Vec<Lexeme>> {
+        let mut input = Pending { layers: vec![(tokens.into_iter(), None)], reads_on };
         let mut out = Vec::new();
         let mut is_spaced = false;
         while let Some(mut token) = self.take(&mut input) {
@@ -72,8 +73,8 @@ impl Preprocessor<'_, '_> {
     }
 
     /// Whether the next name is the operand of a `defined` in a condition.
-    fn follows_defined(&self, before: &[Token]) -> bool {
-        let ([.., word, Token { class: Class::Mark(b'('), .. }] | [.., word]) = before else { return false };
+    fn follows_defined(&self, before: &[Lexeme]) -> bool {
+        let ([.., word, Lexeme { class: Class::Mark(b'('), .. }] | [.., word]) = before else { return false };
         self.spelling(word) == b"defined" && self.sources.bytes(self.place()).starts_with(b"#")
     }
 
@@ -81,16 +82,16 @@ impl Preprocessor<'_, '_> {
         self.macros.call.unwrap_or_default()
     }
 
-    fn take(&self, input: &mut Input) -> Option<Token> {
+    fn take(&self, input: &mut Pending) -> Option<Lexeme> {
         let mut token = input.peek()?;
         input.layers.last_mut()?.0.next();
-        token.is_spent |= token.class == Class::Word
-            && self.macros.defined.get(self.spelling(&token)).is_some_and(|it| it.is_active.get());
+        let is_active = || self.macros.defined.get(self.spelling(&token)).is_some_and(|it| it.is_active.get());
+        token.is_spent |= token.class == Class::Word && is_active();
         Some(token)
     }
 
     /// Takes the next token if it is a `(`.
-    fn opens_call(&mut self, input: &mut Input) -> bool {
+    fn opens_call(&mut self, input: &mut Pending) -> bool {
         const OPEN: Class = Class::Mark(b'(');
         let text = self.sources.text(self.reader.scanner.file);
         match input.peek() {
@@ -99,7 +100,7 @@ impl Preprocessor<'_, '_> {
         }
     }
 
-    fn arguments(&mut self, called: &Macro, count: usize, input: &mut Input) -> Outcome<Vec<Vec<Token>>> {
+    fn arguments(&mut self, called: &Macro, count: usize, input: &mut Pending) -> Fallible<Vec<Vec<Lexeme>>> {
         let mut arguments = Vec::new();
         let mut current = Vec::new();
         let mut depth = 0_usize;
@@ -109,7 +110,7 @@ impl Preprocessor<'_, '_> {
         };
         loop {
             let token = match self.take(input) {
-                None if input.reads_on => self.next_in_file()?.map(Token::from),
+                None if input.reads_on => self.next_in_file()?,
                 token => token,
             };
             let token = token.ok_or_else(|| refuse(self, "has no `)` after its arguments".into()))?;
@@ -136,10 +137,10 @@ impl Preprocessor<'_, '_> {
         Err(error.with_hint_if(arguments.len() > count, "only `( )` keep a comma inside an argument, not `[ ]`"))
     }
 
-    fn substitute(&mut self, called: &Macro, arguments: &[Vec<Token>]) -> Outcome<Vec<Token>> {
-        let mut expanded: Vec<Option<Vec<Token>>> = vec![None; arguments.len()];
+    fn substitute(&mut self, called: &Macro, arguments: &[Vec<Lexeme>]) -> Fallible<Vec<Lexeme>> {
+        let mut expanded: Vec<Option<Vec<Lexeme>>> = vec![None; arguments.len()];
         // Whether the left side of a `##` here would be an empty argument.
-        let mut out: Vec<Token> = Vec::new();
+        let mut out: Vec<Lexeme> = Vec::new();
         let mut is_empty = false;
         self.spend(TOKEN_BYTES * (1 + called.body.len()))?;
         for (index, part) in called.body.iter().enumerate() {
@@ -161,7 +162,7 @@ impl Preprocessor<'_, '_> {
             if let Some((&first, rest)) = tokens.split_first() {
                 let first = match out.pop_if(|_| pastes) {
                     Some(left) => self.make(&[self.spelling(&left), self.spelling(&first)].concat(), left)?,
-                    None => Token { is_spaced: part.token.is_spaced, ..first },
+                    None => Lexeme { is_spaced: part.token.is_spaced, ..first },
                 };
                 out.extend([first].iter().chain(rest));
             } else if guards_comma {
@@ -172,7 +173,7 @@ impl Preprocessor<'_, '_> {
         Ok(out)
     }
 
-    fn expand_argument(&mut self, argument: &[Token]) -> Outcome<Vec<Token>> {
+    fn expand_argument(&mut self, argument: &[Lexeme]) -> Fallible<Vec<Lexeme>> {
         if self.macros.depth == limits::NESTING {
             let message = format!("macros are nested more than {} levels deep in arguments", limits::NESTING);
             return Err(self.place().error(message));
@@ -185,7 +186,7 @@ impl Preprocessor<'_, '_> {
     }
 
     /// A new token in the place of another.
-    fn make(&mut self, text: &[u8], like: Token) -> Outcome<Token> {
+    fn make(&mut self, text: &[u8], like: Lexeme) -> Fallible<Lexeme> {
         self.spend(text.len())?;
         let start = self.macros.made.len() as u32;
         self.macros.made.extend_from_slice(text);
@@ -195,20 +196,16 @@ impl Preprocessor<'_, '_> {
             // C refuses to paste what is not one of its tokens, but `?x` and `a.b` are names here.
             _ => Class::String,
         };
-        Ok(Token {
-            class,
-            span: Span { file: MADE, start, end: self.macros.made.len() as u32 },
-            is_spent: false,
-            ..like
-        })
+        let span = Span { file: MADE, start, end: self.macros.made.len() as u32 };
+        Ok(Lexeme { class, span, is_spent: false, ..like })
     }
 
-    fn spend(&mut self, bytes: usize) -> Outcome<()> {
+    fn spend(&mut self, bytes: usize) -> Fallible<()> {
         self.macros.copied += bytes;
         let limit = self.includes.most_growth;
         if self.macros.copied <= limit {
             // A token is held twice, and then becomes a piece of the text.
-            let held = (self.macros.copied - self.macros.copied_before) / TOKEN_BYTES * 2 * size_of::<Token>();
+            let held = (self.macros.copied - self.macros.copied_before) / TOKEN_BYTES * 2 * size_of::<Lexeme>();
             return self.includes.afford(&self.out, held, self.place());
         }
         Err(self.place().error(format!("macros expand to more than {} MiB", limit >> 20)))

@@ -1,6 +1,6 @@
 //! The C preprocessor. Text outside directives and uses of macros is copied as it is, comments and all.
 //!
-//! It holds the macros, and the tokens of one use of a macro at a time.
+//! The preprocessor holds the macros, and the tokens of one use of a macro at a time.
 
 mod condition;
 mod definition;
@@ -15,23 +15,17 @@ use memchr::memchr_iter;
 
 use self::definition::Macro;
 use self::directive::Conditional;
-use super::Outcome;
 use super::assembly::Assembly;
 use super::includes::Includes;
 use super::native::directive_at;
 use super::scanner::{Class, Lexeme, Scanner};
-use crate::report::Report;
+use crate::report::{Fallible, Reporter};
 
 /// The file of a token that the preprocessor made, whose span is in [`Macros::made`].
 const MADE: u32 = u32::MAX;
 
 /// Gives the file that holds the preprocessed text of `file`.
-pub(super) fn preprocess(
-    sources: &mut Sources,
-    file: u32,
-    includes: &mut Includes,
-    report: &mut Report,
-) -> Outcome<u32> {
+pub(super) fn run(sources: &mut Sources, file: u32, includes: &mut Includes, report: &mut Reporter) -> Fallible<u32> {
     let mut definitions = format!("#define RAM_DOMAIN_SIZE {}\n", includes.settings.word_size.bits());
     for (name, body) in &includes.settings.macros {
         definitions += &format!("#define {name} {body} ").replace(['\n', '\r'], " ");
@@ -43,9 +37,9 @@ pub(super) fn preprocess(
         includes,
         report,
         out: Assembly::default(),
-        reader: Reader::default(),
+        reader: FileScan::default(),
         macros: Macros::default(),
-        files: Seen::default(),
+        files: SeenFiles::default(),
     };
     preprocessor.file(predefined)?;
     preprocessor.out = Assembly::default();
@@ -56,16 +50,16 @@ pub(super) fn preprocess(
 struct Preprocessor<'a, 'f> {
     sources: &'a mut Sources,
     includes: &'a mut Includes<'f>,
-    report: &'a mut Report,
+    report: &'a mut Reporter,
     out: Assembly,
-    reader: Reader,
+    reader: FileScan,
     macros: Macros,
-    files: Seen,
+    files: SeenFiles,
 }
 
 /// What is known of the files so far.
 #[derive(Default)]
-struct Seen {
+struct SeenFiles {
     /// For each file, the file with its continued lines joined.
     joined: HashMap<u32, u32>,
     /// The files that have had their `#pragma once`, and each `.once` so far.
@@ -90,40 +84,23 @@ struct Macros {
 
 /// The state of one file.
 #[derive(Default)]
-struct Reader {
+struct FileScan {
     scanner: Scanner,
     /// The text before this offset has been copied or dropped.
     done: u32,
     conditionals: Vec<Conditional>,
 }
 
-impl Reader {
+impl FileScan {
     fn is_skipping(&self) -> bool {
         self.conditionals.last().is_some_and(|conditional| !conditional.is_taken)
     }
 }
 
-#[derive(Clone, Copy)]
-struct Token {
-    class: Class,
-    span: Span,
-    is_spaced: bool,
-    /// Whether it was written in the body of a macro.
-    is_from_body: bool,
-    /// Whether it names a macro that it must never expand, having been met inside that macro.
-    is_spent: bool,
-}
-
-impl From<Lexeme> for Token {
-    fn from(Lexeme { class, span, is_spaced, .. }: Lexeme) -> Self {
-        Token { class, span, is_spaced, is_from_body: false, is_spent: false }
-    }
-}
-
 impl Preprocessor<'_, '_> {
-    fn file(&mut self, file: u32) -> Outcome<()> {
+    fn file(&mut self, file: u32) -> Fallible<()> {
         let file = self.join_lines(file)?;
-        let reader = Reader { scanner: Scanner::new(file, false), ..Reader::default() };
+        let reader = FileScan { scanner: Scanner::new(file, false), ..FileScan::default() };
         let outer = std::mem::replace(&mut self.reader, reader);
         let mut end = self.sources.whole(file).end;
         while let Some(lexeme) = self.next_in_file()? {
@@ -146,7 +123,7 @@ impl Preprocessor<'_, '_> {
     }
 
     /// The file without each backslash that ends a line, and without that line's end.
-    fn join_lines(&mut self, file: u32) -> Outcome<u32> {
+    fn join_lines(&mut self, file: u32) -> Fallible<u32> {
         if let Some(&joined) = self.files.joined.get(&file) {
             return Ok(joined);
         }
@@ -169,7 +146,7 @@ impl Preprocessor<'_, '_> {
     }
 
     /// The next lexeme that is not skipped. The directives before it are carried out.
-    fn next_in_file(&mut self) -> Outcome<Option<Lexeme>> {
+    fn next_in_file(&mut self) -> Fallible<Option<Lexeme>> {
         while let Some(lexeme) = self.reader.scanner.next(self.sources.text(self.reader.scanner.file)) {
             if lexeme.starts_line && lexeme.class == Class::Mark(b'#') {
                 self.copy_up_to(lexeme.span.start)?;
@@ -182,7 +159,7 @@ impl Preprocessor<'_, '_> {
         Ok(None)
     }
 
-    fn copy_up_to(&mut self, end: u32) -> Outcome<()> {
+    fn copy_up_to(&mut self, end: u32) -> Fallible<()> {
         let span = Span { file: self.reader.scanner.file, start: self.reader.done, end };
         self.reader.done = end;
         if self.reader.is_skipping() || self.macros.call.is_some() {
@@ -193,10 +170,10 @@ impl Preprocessor<'_, '_> {
     }
 
     /// Puts what a macro expands to in the place of its use.
-    fn replace(&mut self, name: Lexeme) -> Outcome<()> {
+    fn replace(&mut self, name: Lexeme) -> Fallible<()> {
         self.copy_up_to(name.span.start)?;
         self.macros.copied_before = self.macros.copied;
-        let tokens = self.expand_at(name.span, vec![Token { is_spaced: false, ..name.into() }], true)?;
+        let tokens = self.expand_at(name.span, vec![Lexeme { is_spaced: false, ..name }], true)?;
         self.reader.done = self.reader.scanner.offset;
         let call = Span { end: self.reader.done, ..name.span };
         for token in tokens {
@@ -210,12 +187,12 @@ impl Preprocessor<'_, '_> {
         Ok(())
     }
 
-    fn spelling(&self, token: &Token) -> &[u8] {
+    fn spelling(&self, token: &Lexeme) -> &[u8] {
         spelling(token.span, self.sources, &self.macros.made)
     }
 
     /// Some tokens as one text, with a blank wherever there was one.
-    fn spell(&self, tokens: &[Token]) -> Vec<u8> {
+    fn spell(&self, tokens: &[Lexeme]) -> Vec<u8> {
         let mut text = Vec::new();
         for token in tokens {
             text.extend((token.is_spaced && !text.is_empty()).then_some(b' '));

@@ -4,36 +4,31 @@ use std::collections::HashSet;
 
 use draupnir_ir::{Aggregate, Argument, Diagnostic, Literal, VariableId, closest};
 
-use super::aggregates;
-use super::closure::Closure;
+use super::closure::Groundness;
 use super::variables::{Origin, Role, Variables};
+use super::{Grounder, aggregates};
 use crate::limits;
-use crate::report::Report;
 
-/// Reports at least one error. `closure` is settled, and does not reach the variables in `ungrounded`.
-pub(super) fn blame(
-    closure: Closure,
-    mut ungrounded: Vec<VariableId>,
-    body: &[Literal],
-    variables: &Variables,
-    report: &mut Report,
-) {
-    let stalled: Vec<_> = aggregates(body).filter(|aggregate| !closure.is_grounded(aggregate.result)).collect();
-    let mut closure = closure.given(stalled.iter().map(|aggregate| &aggregate.result));
-    ungrounded.retain(|&variable| !closure.is_grounded(variable));
-    let Some(&first) = ungrounded.first() else { return report.add(circular(&stalled, variables)) };
-    ungrounded.retain(|&variable| !matches!(variables.origins[variable].role, Role::Argument | Role::Generated));
-    if ungrounded.is_empty() {
-        // The atom that had this argument was `inline`.
-        return report.add(variables.origins[first].span.error("this has no value"));
-    }
-    let definable: HashSet<_> = closure.definable().collect();
-    ungrounded
-        .sort_by_cached_key(|&it| 2 * usize::from(variables.is_record(it)) + usize::from(definable.contains(&it)));
-    for variable in ungrounded.into_iter().take(limits::DIAGNOSTICS) {
-        if !closure.is_grounded(variable) && !report.is_full() {
-            report.add(explain(variable, body, variables, &closure));
-            closure = closure.given(&[variable]);
+impl Grounder<'_> {
+    /// Reports at least one error. `closure` is settled, and does not reach the variables in `open`.
+    pub(super) fn explain_failure(&mut self, closure: Groundness, mut open: Vec<VariableId>, body: &[Literal]) {
+        let Grounder { variables, report } = self;
+        let stalled: Vec<_> = aggregates(body).filter(|aggregate| !closure.is_grounded(aggregate.result)).collect();
+        let mut closure = closure.given(stalled.iter().map(|aggregate| &aggregate.result));
+        open.retain(|&variable| !closure.is_grounded(variable));
+        let Some(&first) = open.first() else { return report.add(circular(&stalled, variables)) };
+        open.retain(|&variable| !matches!(variables.origins[variable].role, Role::Argument | Role::Generated));
+        if open.is_empty() {
+            // The atom that had this argument was `inline`.
+            return report.add(variables.origins[first].span.error("this has no value"));
+        }
+        let definable: HashSet<_> = closure.definable().collect();
+        open.sort_by_cached_key(|it| 2 * usize::from(variables.is_record(*it)) + usize::from(definable.contains(it)));
+        for variable in open.into_iter().take(limits::DIAGNOSTICS) {
+            if !closure.is_grounded(variable) && !report.is_full() {
+                report.add(explain(variable, body, variables, &closure));
+                closure = closure.given(&[variable]);
+            }
         }
     }
 }
@@ -41,16 +36,15 @@ pub(super) fn blame(
 /// Every variable would be grounded if these aggregates had values, so they wait for each other.
 fn circular(stalled: &[&Aggregate], variables: &Variables) -> Diagnostic {
     let span = |aggregate: &Aggregate| variables.origins[aggregate.result].span;
-    let error = match stalled {
-        [first, second, ..] => span(first)
-            .error("aggregates in this rule wait for their own values")
-            .with_label(span(second), "this one has no value either"),
-        _ => span(stalled[0]).error("this aggregate needs its own value"),
+    let error = match stalled.get(1) {
+        Some(_) => span(stalled[0]).error("aggregates in this rule wait for their own values"),
+        None => span(stalled[0]).error("this aggregate needs its own value"),
     };
+    let error = error.with_labels(stalled.get(1).map(|second| (span(second), "this one has no value either".into())));
     error.with_hint("a variable that is also named outside an aggregate takes its value from there")
 }
 
-fn explain(variable: VariableId, body: &[Literal], variables: &Variables, closure: &Closure) -> Diagnostic {
+fn explain(variable: VariableId, body: &[Literal], variables: &Variables, closure: &Groundness) -> Diagnostic {
     let Origin { name, span, role, .. } = variables.origins[variable];
     let error = span.error(format!("the variable `{name}` is not grounded"));
     let in_operand =
