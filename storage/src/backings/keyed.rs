@@ -55,9 +55,9 @@ impl<D: Structure> Keyed<D> {
 
     fn collector(&self, all_new: bool) -> Result<Collector<'_>> {
         let builder = &self.layers.builder;
-        // Rows on disk are read once, by the commit, and not once for each fragment. A hash table always waits for the
-        // commit, which looks at one partition at a time.
-        let waits = builder.page_group.spilled() || builder.hashed_len.is_some();
+        // Rows on disk are read once, by the commit, and not once for each fragment. A table that hashes all columns
+        // waits for the commit too, since it cannot find the set of a key, which a collector asks for.
+        let waits = builder.page_group.spilled() || builder.hashed_len == Some(builder.arity);
         self.inbox.lock().unchecked |= waits && !all_new && self.rows(Version::All) > 0;
         let output = FragmentWriter::new(builder.writer(), if waits || all_new { None } else { self.known()? });
         let collector = Collector::new(&builder.workspace, builder.arity, builder.merge, output);

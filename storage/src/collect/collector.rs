@@ -195,7 +195,7 @@ pub struct FragmentWriter<'a> {
 }
 
 impl<'a> FragmentWriter<'a> {
-    /// The fragments leave out the rows that are `known`. Those of a hash table are not sorted, and know no rows.
+    /// The fragments leave out the rows that are `known`. Those of a hash table may be in any order.
     pub fn new(writer: BlockWriter, known: Option<Box<dyn Cursor + 'a>>) -> Self {
         Self { writer, known, fragments: Vec::new() }
     }
@@ -205,8 +205,9 @@ impl<'a> FragmentWriter<'a> {
             return Ok(());
         }
         let was_full = sort_buffer.is_full();
-        if self.writer.hashed_len.is_some() {
-            self.writer.intermediate = true;
+        // The commit of a hash table partitions the rows, so they are sorted here only to drop the known ones early.
+        self.writer.intermediate |= self.writer.hashed_len.is_some();
+        if self.writer.hashed_len.is_some() && self.known.is_none() {
             sort_buffer.drain_unsorted(&mut self.writer)?;
         } else {
             sort_buffer.drain(self.known.as_deref_mut(), &mut self.writer)?;

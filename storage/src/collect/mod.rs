@@ -1,8 +1,8 @@
-//! How rows in any order, mostly duplicates, become sorted blocks of new rows.
+//! How rows in any order, mostly duplicates, become blocks of new rows.
 //!
 //! Each thread has a [`Collector`]. Rows that come key by key are gathered in a [`SparseAccumulator`]; the others pass
 //! a [`cache`] that drops recent duplicates. What is left waits in a [`SortBuffer`], which is sorted, stripped of known
-//! rows and written as a fragment. The commit merges the fragments.
+//! rows and written as a fragment. The commit merges or partitions the fragments.
 
 mod accumulator;
 mod cache;
