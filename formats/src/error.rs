@@ -2,6 +2,8 @@
 
 use std::path::{Path, PathBuf};
 
+use draupnir_ir::counted;
+
 use crate::{Ambiguity, Doubt, FieldKind, scalar};
 
 /// The longest line that is read. It keeps a file that is no text from filling the memory.
@@ -66,7 +68,7 @@ pub enum ReadError {
     },
 }
 
-/// The first line of a file that is no row, or one that raises a doubt.
+/// The first line of a file that is no row, or one that gives a warning.
 #[derive(Debug, thiserror::Error)]
 #[error("{}:{line}:{column}: {problem}", path.display())]
 pub struct BadLine {
@@ -78,6 +80,22 @@ pub struct BadLine {
     pub column: usize,
     /// What is wrong.
     pub problem: Problem,
+}
+
+/// A problem, and its place in a text.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(crate) struct BadField {
+    pub line_start: usize,
+    pub start: usize,
+    pub problem: Problem,
+}
+
+impl BadField {
+    /// A problem at any place in a text.
+    pub fn at(text: &[u8], start: usize, problem: impl Into<Problem>) -> Self {
+        let line_start = memchr::memrchr(b'\n', &text[..start]).map_or(0, |newline| newline + 1);
+        Self { line_start, start, problem: problem.into() }
+    }
 }
 
 /// What is wrong with a line. Fields count from 0 here, and from 1 in messages.
@@ -140,7 +158,7 @@ pub enum Problem {
     #[error("the line is blank")]
     Blank,
     /// The line goes on after the fields that the other lines have.
-    #[error("the line {text} has more than {expected} field{}", if *expected == 1 { "" } else { "s" })]
+    #[error("the line {text} has more than {}", counted(*expected, "field"))]
     TooManyFields {
         /// The line, quoted.
         text: String,
@@ -150,7 +168,7 @@ pub enum Problem {
     /// The file can be read in two ways.
     #[error(transparent)]
     Ambiguous(#[from] Ambiguity),
-    /// This alone does not stop the reading.
+    /// A warning, which does not stop the reading.
     #[error(transparent)]
     Doubt(#[from] Doubt),
     /// Soufflé's text has no LF but a CR before its end, or a table has a CR outside quotes among lines that end with LF.

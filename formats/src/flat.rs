@@ -13,11 +13,13 @@ use memchr::memchr;
 use crate::{FieldKind, Shape, ShapeId, Variant};
 
 /// Appends a number of any kind.
+#[inline]
 pub fn push_word(word: Word, out: &mut Vec<u8>) {
     out.extend_from_slice(&word.to_be_bytes());
 }
 
 /// Appends `nil`, or the start of a variant.
+#[inline]
 pub fn push_variant(variant: Option<usize>, out: &mut Vec<u8>) {
     out.extend_from_slice(&variant.map_or(0, |variant| variant as u32 + 1).to_be_bytes());
 }
@@ -33,7 +35,8 @@ pub fn take_word(bytes: &mut &[u8]) -> Word {
 pub fn take_text<'a>(bytes: &mut &'a [u8]) -> Cow<'a, [u8]> {
     let mut unescaped = Vec::new();
     while let Some(zero) = memchr(0, bytes) {
-        let (part, ends) = (&bytes[..zero], bytes[zero + 1] == 0);
+        let part = &bytes[..zero];
+        let ends = bytes[zero + 1] == 0;
         *bytes = &bytes[zero + 2..];
         if ends && unescaped.is_empty() {
             return Cow::Borrowed(part);
@@ -83,7 +86,7 @@ pub enum Part<'a> {
 pub struct Parts<'a> {
     shapes: &'a [Shape],
     rest: &'a [u8],
-    whole: Option<ShapeId>,
+    whole: Option<FieldKind>,
     /// The records around the next part: the shape and the variant of each, and how many of its fields have begun.
     open: Vec<[u32; 3]>,
 }
@@ -91,7 +94,7 @@ pub struct Parts<'a> {
 impl<'a> Parts<'a> {
     /// `bytes` is a whole value of the shape.
     pub fn new(bytes: &'a [u8], shape: ShapeId, shapes: &'a [Shape]) -> Self {
-        Parts { shapes, rest: bytes, whole: Some(shape), open: Vec::new() }
+        Parts { shapes, rest: bytes, whole: Some(FieldKind::Nested(shape)), open: Vec::new() }
     }
 
     /// The variant that the next part is a field of, and which field. None for the whole, and for an end.
@@ -105,9 +108,7 @@ impl<'a> Iterator for Parts<'a> {
     type Item = Part<'a>;
 
     fn next(&mut self) -> Option<Part<'a>> {
-        let Some(kind) =
-            self.whole.take().map(FieldKind::Nested).or_else(|| self.place().map(|(of, at)| of.fields[at]))
-        else {
+        let Some(kind) = self.whole.take().or_else(|| self.place().map(|(of, at)| of.fields[at])) else {
             return self.open.pop().map(|[shape, variant, _]| Part::Close(shape as usize, variant as usize));
         };
         self.open.last_mut().into_iter().for_each(|[.., field]| *field += 1);

@@ -4,9 +4,6 @@ use std::path::Path;
 
 use percent_encoding::percent_decode;
 
-use crate::Layout;
-use crate::names::fields_named;
-
 /// What Hive, Spark and Arrow write for a null.
 const NULL: &[u8] = b"__HIVE_DEFAULT_PARTITION__";
 
@@ -22,21 +19,4 @@ pub fn partition_keys(file: &Path) -> Vec<(String, Option<Vec<u8>>)> {
         keys.push((key, value.map(|value| percent_decode(value).collect())));
     }
     keys
-}
-
-impl Layout {
-    /// Which of some names is that of a column.
-    pub fn name_among(&self, column: usize, names: &[String]) -> Option<usize> {
-        fields_named(&self.names[column], names).pop()
-    }
-
-    /// The layout of only some of the columns, which are read in order or by name.
-    pub fn of_columns(&self, columns: &[usize]) -> Layout {
-        Layout {
-            fields: columns.iter().map(|&column| self.fields[column]).collect(),
-            names: columns.iter().map(|&column| self.names[column].clone()).collect(),
-            unread: (0..columns.len()).filter(|&at| self.unread.contains(&columns[at])).collect(),
-            ..self.clone()
-        }
-    }
 }

@@ -1,95 +1,25 @@
-//! The shape of a file of rows.
+//! How the rows of a file are laid out, and which of its fields each column is read from.
 
 use std::sync::Arc;
 
-use draupnir_ir::Kind;
-
-/// An index into [`Layout::shapes`].
-pub type ShapeId = usize;
-
-/// What a field holds.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum FieldKind {
-    /// A signed integer, in decimal.
-    Number,
-    /// An unsigned integer, in decimal, or after `0x` or `0b`.
-    Unsigned,
-    /// A float, as C writes it.
-    Float,
-    /// The bytes between the delimiters, exactly.
-    Symbol,
-    /// A branch of a type in which none has fields. It is handed over as its place, a number.
-    Enum(ShapeId),
-    /// A record, or a branch of any other type. It is handed over in its [`flat`](crate::flat) form.
-    Nested(ShapeId),
-}
-
-impl From<Kind> for FieldKind {
-    fn from(kind: Kind) -> Self {
-        match kind {
-            Kind::Number => Self::Number,
-            Kind::Unsigned => Self::Unsigned,
-            Kind::Float => Self::Float,
-            Kind::Symbol | Kind::Record => Self::Symbol,
-        }
-    }
-}
-
-impl FieldKind {
-    /// The primitive that it is read as. A branch is read by its name.
-    #[inline]
-    pub(crate) fn primitive(self) -> Kind {
-        match self {
-            Self::Number => Kind::Number,
-            Self::Unsigned => Kind::Unsigned,
-            Self::Float => Kind::Float,
-            Self::Symbol | Self::Enum(_) => Kind::Symbol,
-            Self::Nested(_) => Kind::Record,
-        }
-    }
-
-    /// Whether its values are handed over as bytes, and not as words.
-    pub fn has_bytes(self) -> bool {
-        matches!(self, FieldKind::Symbol | FieldKind::Nested(_))
-    }
-}
-
-/// A record type or an algebraic type.
-#[derive(Clone, Debug)]
-pub struct Shape {
-    /// For messages.
-    pub name: String,
-    /// Whether it holds `nil`. It then has one variant.
-    pub is_record: bool,
-    /// In the order of their names.
-    pub variants: Vec<Variant>,
-}
-
-/// A branch, or a record that is not `nil`.
-#[derive(Clone, Debug)]
-pub struct Variant {
-    /// The name of a branch, without its `$`.
-    pub name: String,
-    /// The kind of each field.
-    pub fields: Vec<FieldKind>,
-    /// The name of each field.
-    pub names: Vec<String>,
-}
+use crate::names::{abridged, fields_named, has_all, listed, match_columns, match_names, only_count};
+use crate::{Ambiguity, Doubt, FieldKind, Problem, Shape};
 
 /// How a row is written.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum Syntax {
-    /// As a line of fields.
+    /// A row is a line of fields.
+    #[default]
     Plain,
-    /// As a line of fields that are quoted as in RFC 4180.
+    /// A row is a line of fields that are quoted as in RFC 4180.
     Quoted,
-    /// As an array in a JSON array. A reader takes objects too.
+    /// A row is an array in a JSON array. A reader takes objects too.
     JsonArrays,
-    /// As an object in a JSON array.
+    /// A row is an object in a JSON array.
     JsonObjects,
-    /// As an object on a line of its own. A reader takes arrays too.
+    /// A row is an object on a line of its own. A reader takes arrays too.
     JsonLines,
-    /// For a table: a number as its word, and anything else as the length of its text, in four bytes, and that text.
+    /// For a table of SQLite, with the bytes of [`Self::Flat`].
     Cells,
     /// For [`Rows`](crate::Rows): a byte, and then each value as its word, or as the length of its bytes and those.
     Flat,
@@ -97,11 +27,13 @@ pub enum Syntax {
 
 impl Syntax {
     /// Whether a row is JSON.
+    #[inline]
     pub fn is_json(self) -> bool {
         self.is_json_array() || self == Syntax::JsonLines
     }
 
-    /// Whether the whole file is.
+    /// Whether the whole file is one JSON array.
+    #[inline]
     pub fn is_json_array(self) -> bool {
         matches!(self, Syntax::JsonArrays | Syntax::JsonObjects)
     }
@@ -117,11 +49,11 @@ pub struct Habits {
     /// Whether the lines that start with `#` are skipped, if that is said.
     pub comments: Option<bool>,
     /// A line that looks like a comment is an error, if it would do as a row.
-    pub doubts_comments: bool,
+    pub refuses_comments: bool,
     /// Whether the lines that have no values are skipped, if that is said.
     pub skips_empty: Option<bool>,
     /// Quotes are data, but a field that starts as if it needed them is an error.
-    pub doubts_quotes: bool,
+    pub refuses_quotes: bool,
     /// JSON values follow each other with no regard to lines.
     pub is_json_stream: bool,
     /// An integer that a float would round is an error.
@@ -146,26 +78,25 @@ pub struct Habits {
 
 /// What a reader has learnt about the fields of a file.
 #[derive(Clone, Debug, Default)]
-pub struct Found {
+pub struct FileFields {
     /// The names of the fields, if they have any.
     pub names: Vec<String>,
     /// The fields that no column is read from, as a message lists them.
     pub ignored: Option<Arc<str>>,
-    /// What is not sure about the way in which they were matched to the columns.
-    pub doubt: Option<crate::Doubt>,
-    /// The line that names them, which a file that was put together from several has again.
+    /// A warning about the way in which the fields were matched to the columns.
+    pub doubt: Option<Doubt>,
+    /// The line that names the fields, which a file that was put together from several has again.
     pub(crate) header: Option<Vec<u8>>,
     /// The columns whose fields are marked as UUIDs.
-    #[cfg(feature = "arrow")]
     pub(crate) uuids: Vec<usize>,
 }
 
 /// How rows are laid out.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Default)]
 pub struct Layout {
     /// The columns. A reader of lines ignores any further fields.
     pub fields: Vec<FieldKind>,
-    /// The name of each.
+    /// The name of each column.
     pub names: Vec<String>,
     /// For each column, the field of a line that it is read from. None if they are the leading ones, in order.
     pub sources: Option<Vec<usize>>,
@@ -190,37 +121,23 @@ pub struct Layout {
     /// What else is particular to the text.
     pub habits: Habits,
     /// What a reader has learnt about the fields.
-    pub found: Box<Found>,
+    pub found: Box<FileFields>,
 }
 
 impl Layout {
     /// Plain lines of 64-bit values, with no header.
     pub fn plain(fields: Vec<FieldKind>, delimiter: impl Into<Vec<u8>>) -> Self {
-        Layout {
-            names: (0..fields.len()).map(|column| column.to_string()).collect(),
-            fields,
-            sources: None,
-            has_foreign_sources: false,
-            is_counted: false,
-            unread: Vec::new(),
-            shapes: Arc::default(),
-            syntax: Syntax::Plain,
-            delimiter: delimiter.into(),
-            headers: false,
-            is_narrow: false,
-            has_fixed_digits: false,
-            habits: Habits::default(),
-            found: Box::default(),
-        }
+        let names = (0..fields.len()).map(|column| column.to_string()).collect();
+        Layout { fields, names, delimiter: delimiter.into(), ..Self::default() }
     }
 
     /// The field of a line that a column is read from.
+    #[inline]
     pub(crate) fn source(&self, column: usize) -> usize {
         self.sources.as_ref().map_or(column, |sources| sources[column])
     }
 
     /// The columns that are read, each with its field.
-    #[cfg(feature = "arrow")]
     pub(crate) fn read_columns(&self) -> impl Iterator<Item = (usize, usize)> {
         (0..self.fields.len())
             .filter(|column| !self.unread.contains(column))
@@ -236,6 +153,11 @@ impl Layout {
     /// What a field of a line holds, if a column is read from it.
     pub(crate) fn kind_of_field(&self, field: usize) -> Option<FieldKind> {
         (0..self.fields.len()).find(|&column| self.source(column) == field).map(|column| self.fields[column])
+    }
+
+    /// Whether a field of a line may hold any text: it is a symbol, or no column is read from it.
+    pub(crate) fn takes_any_text(&self, field: usize) -> bool {
+        self.kind_of_field(field).is_none_or(|kind| kind == FieldKind::Symbol)
     }
 
     /// Whether a newline may be inside a field, so that rows cannot be found from the middle of a file.
@@ -254,7 +176,53 @@ impl Layout {
     }
 
     /// Whether a column is a record or algebraic.
-    pub fn has_shapes(&self) -> bool {
-        self.fields.iter().any(|kind| matches!(kind, FieldKind::Enum(_) | FieldKind::Nested(_)))
+    pub(crate) fn has_shapes(&self) -> bool {
+        self.fields.iter().any(|kind| kind.shape(&self.shapes).is_some())
+    }
+
+    /// Settles which of some named fields each column is read from, and notes those that none is.
+    pub(crate) fn bind(&mut self, names: Vec<String>) -> Result<(), Problem> {
+        let contradicts = |sources| match_names(&self.names, &names).is_ok_and(|named| named != sources);
+        if self.sources.is_none() {
+            let is_in_order = self.names.len() > 1 && !has_all(&self.names, &names) && !only_count(names.iter());
+            self.found.doubt = is_in_order.then(|| Doubt::FieldsInOrder(listed(&names)));
+            self.sources = Some(match_columns(&self.names, &names)?);
+        } else if self.has_foreign_sources && self.sources.as_deref().is_some_and(contradicts) {
+            return Err(Ambiguity::NamesOrNumbers(listed(&names)).into());
+        }
+        self.found.names = names;
+        self.note_ignored(self.found.names.len());
+        Ok(())
+    }
+
+    /// Refuses named fields that are too few for those that `columns` picks by number.
+    pub(crate) fn check_width(&self) -> Result<(), Problem> {
+        let found = self.found.names.len();
+        if found < self.width() { Err(Problem::TooFewColumns { found, expected: self.width() }) } else { Ok(()) }
+    }
+
+    /// Notes the fields that no column is read from, where a row has so many.
+    pub(crate) fn note_ignored(&mut self, fields: usize) {
+        let describe = |field: usize| match self.found.names.get(field) {
+            Some(name) if !name.is_empty() => format!("`{}`", name.escape_debug()),
+            _ => format!("field {}", field + 1),
+        };
+        let ignored = abridged((0..fields).filter(|&field| self.kind_of_field(field).is_none()).map(describe));
+        self.found.ignored = (!ignored.is_empty()).then(|| ignored.into());
+    }
+
+    /// Which of some names is that of a column.
+    pub fn name_among(&self, column: usize, names: &[String]) -> Option<usize> {
+        fields_named(&self.names[column], names).pop()
+    }
+
+    /// The layout of only some of the columns, which are read in order or by name.
+    pub fn of_columns(&self, columns: &[usize]) -> Layout {
+        Layout {
+            fields: columns.iter().map(|&column| self.fields[column]).collect(),
+            names: columns.iter().map(|&column| self.names[column].clone()).collect(),
+            unread: (0..columns.len()).filter(|&at| self.unread.contains(&columns[at])).collect(),
+            ..self.clone()
+        }
     }
 }

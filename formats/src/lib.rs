@@ -2,37 +2,39 @@
 //!
 //! This crate knows bytes and words, but no dictionary: a symbol is handed over as its bytes, and a record in its [`flat`]
 //! form.
+//!
+//! | Module | Job |
+//! |---|---|
+//! | `format` | one folder for each family of file formats, with its reader and its writer |
+//! | `host` | rows to and from the values of a program that embeds the engine |
+//! | `output` | files that appear whole or not at all, in any format |
+//! | `layout`, `shape`, `names` | the columns of a relation, and which field of a file each is read from |
+//! | `value`, [`scalar`], [`flat`] | one value, to and from its text |
+//! | `batch`, `rows` | rows on their way into the engine, and out of it |
+#![cfg_attr(not(all(feature = "parquet", feature = "sqlite")), allow(dead_code, reason = "a format is left out"))]
 
-mod columnar;
-mod doubt;
+mod ambiguity;
+mod batch;
 mod error;
 pub mod flat;
-pub mod formulas;
+mod format;
 mod hive;
 mod host;
 mod layout;
 mod names;
-#[cfg(not(feature = "sqlite"))]
-mod no_sqlite;
-mod read;
+mod output;
 mod rows;
 pub mod scalar;
-#[cfg(feature = "sqlite")]
-mod sqlite;
-mod write;
+mod shape;
+mod value;
 
-pub use columnar::{Allowance, ColumnFile, ColumnWriter, Container};
-#[cfg(feature = "arrow")]
-pub use columnar::{BatchFeed, Batches};
-pub use doubt::{Ambiguity, Doubt};
+pub use ambiguity::{Ambiguity, Doubt};
+pub use batch::{Batch, Consumer};
 pub use error::{BadLine, Cause, IoError, MAX_LINE_BYTES, Problem, ReadError};
+pub use format::*;
 pub use hive::partition_keys;
-pub use host::{Feed, HostBatch, Misfit, RowFeed, Value};
-pub use layout::{FieldKind, Found, Habits, Layout, Shape, ShapeId, Syntax, Variant};
-#[cfg(not(feature = "sqlite"))]
-pub use no_sqlite::{StagedTable, read_table};
-pub use read::{Batch, Consumer, Custom, HEAD_BYTES, Hints, TextFile};
+pub use host::{Feed, HostBatch, Mismatch, RowFeed, Value};
+pub use layout::{FileFields, Habits, Layout, Syntax};
+pub use output::{Compression, OutputFile, StagedFile, Target, create_successor, sync_folder};
 pub use rows::Rows;
-pub use write::*;
-#[cfg(feature = "sqlite")]
-pub use {read::table::read_table, write::table::StagedTable};
+pub use shape::{FieldKind, Shape, ShapeId, Variant};

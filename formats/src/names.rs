@@ -1,11 +1,11 @@
 //! Matches named fields to the columns of a relation, or to the fields of a record.
 //!
-//! Only a file or a table may have other names, which is a [`Doubt`]. A row or a record that has names must match.
+//! Only a file or a table may have other names, which gives a warning. A row or a record that has names must match.
 
+use crate::Problem;
 use crate::scalar::quote;
-use crate::{Ambiguity, Doubt, Layout, Problem};
 
-/// The names of a file that a message lists.
+/// The names of a file that a message lists. More would not fit on a line or two of a terminal.
 const LISTED: usize = 12;
 
 /// Whether two names differ at most in letter case, blanks and punctuation, as `From Node` and `from_node` do.
@@ -23,9 +23,25 @@ pub(crate) fn fields_named(name: &str, found: &[String]) -> Vec<usize> {
     if exact.is_empty() { those(is_same_name).collect() } else { exact }
 }
 
+/// Whether some field has each wanted name.
+pub(crate) fn has_all(wanted: &[String], found: &[String]) -> bool {
+    wanted.iter().all(|name| !fields_named(name, found).is_empty())
+}
+
+/// Whether some field has any wanted name.
+pub(crate) fn has_any(wanted: &[String], found: &[String]) -> bool {
+    wanted.iter().any(|name| !fields_named(name, found).is_empty())
+}
+
+/// The first few items, for a message.
+pub(crate) fn abridged(items: impl Iterator<Item = String>) -> String {
+    let shown = items.take(LISTED + 1).enumerate().map(|(at, item)| if at < LISTED { item } else { "...".into() });
+    shown.collect::<Vec<_>>().join(", ")
+}
+
+/// The first few names in quotes, for a message.
 pub(crate) fn listed(found: &[String]) -> String {
-    let names = found.iter().take(LISTED).map(|name| quote(name.as_bytes()));
-    names.chain((found.len() > LISTED).then(|| "...".into())).collect::<Vec<_>>().join(", ")
+    abridged(found.iter().map(|name| quote(name.as_bytes())))
 }
 
 /// Whether the names only count their fields, as `column0` and `column1` do, or are all empty.
@@ -38,14 +54,8 @@ pub(crate) fn only_count<'a>(names: impl Iterator<Item = &'a String> + Clone) ->
 }
 
 /// Whether a field is the index of a data frame, which pandas adds under this name if it has none.
-fn is_unnamed_index(name: &str) -> bool {
+pub(crate) fn is_unnamed_index(name: &str) -> bool {
     name.starts_with("__index_level_")
-}
-
-/// Says that [`match_columns`] takes several fields in order, unless their names only count them.
-fn doubt(wanted: &[String], found: &[String]) -> Option<Doubt> {
-    let is_matched = wanted.iter().all(|name| !fields_named(name, found).is_empty());
-    (wanted.len() > 1 && !is_matched && !only_count(found.iter())).then(|| Doubt::FieldsInOrder(listed(found)))
 }
 
 /// For each wanted name, the one field that has it.
@@ -62,7 +72,6 @@ pub(crate) fn match_names(wanted: &[String], found: &[String]) -> Result<Vec<usi
 }
 
 /// For each wanted name, its field in Arrow. Every field needs a name there, so names that only count stand for places.
-#[cfg(feature = "arrow")]
 pub(crate) fn match_names_or_numbers(wanted: &[String], found: &[String]) -> Result<Vec<usize>, Problem> {
     let counts = only_count(found.iter().filter(|name| !is_unnamed_index(name)));
     if counts { match_columns(wanted, found) } else { match_names(wanted, found) }
@@ -92,39 +101,6 @@ pub(crate) fn match_columns(wanted: &[String], found: &[String]) -> Result<Vec<u
     if fields.len() == wanted.len() && wanted.iter().zip(&fields).all(is_in_place) { Ok(fields) } else { by_name }
 }
 
-impl Layout {
-    /// Settles which of some named fields each column is read from, and notes those that none is.
-    pub(crate) fn bind(&mut self, names: Vec<String>) -> Result<(), Problem> {
-        match &self.sources {
-            None => {
-                self.found.doubt = doubt(&self.names, &names);
-                self.sources = Some(match_columns(&self.names, &names)?);
-            }
-            Some(sources) if self.has_foreign_sources => {
-                if match_names(&self.names, &names).is_ok_and(|named| named != *sources) {
-                    return Err(Ambiguity::NamesOrNumbers(listed(&names)).into());
-                }
-            }
-            Some(_) => {}
-        }
-        self.found.names = names;
-        self.note_ignored(self.found.names.len());
-        Ok(())
-    }
-
-    /// Notes the fields that no column is read from, where a row has so many.
-    pub(crate) fn note_ignored(&mut self, fields: usize) {
-        let describe = |field: usize| match self.found.names.get(field) {
-            Some(name) if !name.is_empty() => format!("`{}`", name.escape_debug()),
-            _ => format!("field {}", field + 1),
-        };
-        let mut ignored = (0..fields).filter(|&field| self.kind_of_field(field).is_none()).map(describe);
-        let mut shown: Vec<String> = ignored.by_ref().take(LISTED).collect();
-        shown.extend(ignored.next().map(|_| "...".into()));
-        self.found.ignored = (!shown.is_empty()).then(|| shown.join(", ").into());
-    }
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -149,7 +125,7 @@ mod tests {
     }
 
     #[test]
-    fn a_doubt_is_an_error() {
+    fn an_unclear_match_is_an_error() {
         assert_eq!(matched("x,y", "y,src").unwrap_err(), r#"no field is named `x`; the names are "y", "src""#);
         assert!(matched("year,amount", "amount_usd,fiscal_year").unwrap_err().contains("no field is named `year`"));
         assert_eq!(matched("year,amount", "fiscal_year,amount_usd"), Ok(vec![0, 1]));

@@ -2,9 +2,10 @@
 
 use draupnir_cursors::Word;
 
+use crate::batch::place;
 use crate::{FieldKind, Layout};
 
-/// A value that has bytes is held as their place. It is its owner's to bound, far below 4 GiB.
+/// A buffer of rows. A value that has bytes is held as their place, so the owner must keep those far below 4 GiB.
 #[derive(Default)]
 pub struct Rows {
     words: Vec<Vec<Word>>,
@@ -21,17 +22,19 @@ impl Rows {
         self.len = 0;
     }
 
-    /// How many there are.
+    /// How many rows there are.
+    #[inline]
     pub fn len(&self) -> usize {
         self.len
     }
 
-    /// Whether there are none.
+    /// Whether there are no rows.
     pub fn is_empty(&self) -> bool {
         self.len == 0
     }
 
-    /// The bytes of their symbols and records.
+    /// The bytes of the symbols and records.
+    #[inline]
     pub fn text_bytes(&self) -> usize {
         self.bytes.len()
     }
@@ -51,11 +54,12 @@ impl Rows {
     #[inline]
     pub fn push<'a>(&mut self, kinds: &[FieldKind], mut cell: impl FnMut(usize, FieldKind) -> (Word, &'a [u8])) {
         for (column, (own, &kind)) in self.words.iter_mut().zip(kinds).enumerate() {
-            let ((word, bytes), start) = (cell(column, kind), self.bytes.len() as Word);
+            let (word, bytes) = cell(column, kind);
+            let start = self.bytes.len();
             if kind.has_bytes() {
                 self.bytes.extend_from_slice(bytes);
             }
-            own.push(if kind.has_bytes() { start << 32 | self.bytes.len() as Word } else { word });
+            own.push(if kind.has_bytes() { place(start, self.bytes.len()) } else { word });
         }
         self.len += 1;
     }
@@ -66,15 +70,14 @@ impl Rows {
             flat = rest;
             self.push(&layout.fields, |_, kind| {
                 let (first, rest) = flat.split_first_chunk().expect("a row is whole");
-                let (word, bytes);
-                word = Word::from_le_bytes(*first);
-                (bytes, flat) = rest.split_at(if kind.has_bytes() { word as usize } else { 0 });
+                let word = Word::from_le_bytes(*first);
+                let (bytes, rest) = rest.split_at(if kind.has_bytes() { word as usize } else { 0 });
+                flat = rest;
                 (word, bytes)
             });
         }
     }
 
-    #[cfg(feature = "arrow")]
     pub(crate) fn words(&self, column: usize) -> &[Word] {
         &self.words[column]
     }

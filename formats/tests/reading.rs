@@ -40,8 +40,8 @@ fn read_path(path: &Path, layout: &Layout, chunk_bytes: usize) -> Outcome {
     };
     let mut rows = std::thread::scope(|scope| [(); 3].map(|()| scope.spawn(read)).map(|t| t.join().unwrap())).concat();
     rows.sort();
-    let doubts = file.finish().map_err(|error| describe(error, path))?;
-    Ok(rows.into_iter().chain(doubts.iter().map(|it| format!("surplus at {}:{}", it.line, it.column))).collect())
+    let warnings = file.finish().map_err(|error| describe(error, path))?;
+    Ok(rows.into_iter().chain(warnings.iter().map(|it| format!("surplus at {}:{}", it.line, it.column))).collect())
 }
 
 fn describe(error: ReadError, path: &Path) -> String {

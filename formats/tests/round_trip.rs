@@ -3,6 +3,7 @@
 
 use draupnir_cursors::{Result, Word, word};
 use draupnir_formats::FieldKind::{self, Enum, Float, Nested, Number, Symbol, Unsigned};
+use draupnir_formats::formulas::Guard;
 use draupnir_formats::{
     Batch, Compression, Consumer, Custom, Hints, JSON_SEPARATOR, Layout, ReadError, Shape, Syntax, TextFile, Variant,
     flat,
@@ -58,7 +59,8 @@ fn read_as(custom: Custom, chunk_bytes: usize, text: &[u8], layout: &Layout) -> 
     let file = tempfile::NamedTempFile::new().unwrap();
     std::fs::write(&file, text).unwrap();
     let describe = |error: ReadError| error.to_string().replace(&*file.path().to_string_lossy(), "");
-    let (hints, mut rows) = (Hints { custom, ..Hints::default() }, Rows(layout, Vec::new()));
+    let hints = Hints { custom, ..Hints::default() };
+    let mut rows = Rows(layout, Vec::new());
     let opened = TextFile::open(Some(file.path()), layout.clone(), &hints, chunk_bytes).map_err(describe)?;
     opened.read(3, &mut rows).unwrap();
     opened.finish().map(|_| rows.1).map_err(describe)
@@ -71,7 +73,13 @@ fn write(rows: &[Row], layout: &Layout) -> Vec<u8> {
             row.iter().map(|field| field.first_chunk().map_or(0, |it| Word::from_be_bytes(*it))).collect();
         let mut bytes =
             row.iter().zip(&layout.fields).filter(|(_, kind)| kind.has_bytes()).map(|(field, _)| &field[..]);
-        layout.print_row(&words.chunks(1).collect::<Vec<_>>(), 0, || bytes.next().unwrap(), &mut out);
+        layout.print_guarded_row(
+            Guard::Off,
+            &words.chunks(1).collect::<Vec<_>>(),
+            0,
+            || bytes.next().unwrap(),
+            &mut out,
+        );
     }
     if layout.syntax.is_json_array() {
         [b"[", out.strip_prefix(JSON_SEPARATOR).unwrap_or_default(), b"]\n"].concat()
@@ -162,7 +170,8 @@ proptest! {
         chunk_bytes in 4..900usize,
     ) {
         let mut layout = Layout { headers: is_csv, ..layout(&kinds, Syntax::Quoted, if is_csv { "," } else { "\t" }) };
-        (layout.habits.quotes_sparingly, layout.names) = (true, ["a", "b", "c"].map(String::from)[..kinds.len()].into());
+        layout.habits.quotes_sparingly = true;
+        layout.names = ["a", "b", "c"].map(String::from)[..kinds.len()].into();
         let field = |(&kind, (text, throw)): (&FieldKind, &(String, u64))| {
             let mut out = Vec::new();
             match kind {
@@ -249,10 +258,21 @@ fn a_bad_value_is_placed_and_explained() {
 
 #[test]
 fn json_takes_keys_in_any_order_and_all_escapes() {
-    let (from, to) =
-        (layout(&[Symbol, Nested(3)], Syntax::JsonArrays, "|"), layout(&[Symbol, Nested(3)], Syntax::Plain, "|"));
+    let from = layout(&[Symbol, Nested(3)], Syntax::JsonArrays, "|");
+    let to = layout(&[Symbol, Nested(3)], Syntax::Plain, "|");
     let text = r#" [ {"1": {"b": -2, "a": [null, 1]}, "0": "\u00e9\ud83d\ude00\/"} ] "#;
     assert_eq!(convert(text, &from, &to), "é😀/|[[nil, 1], -2]\n");
+}
+
+#[test]
+fn json_takes_what_python_writes_and_any_bytes_but_no_half_of_a_surrogate_pair() {
+    let layout = layout(&[Symbol, Float], Syntax::JsonLines, "|");
+    let float = |value| word::from_float(value).to_be_bytes().to_vec();
+    let rows = vec![vec![b"\xff\n".to_vec(), float(f64::NAN)], vec![b"\xff".to_vec(), float(f64::NEG_INFINITY)]];
+    assert_eq!(read_in(64, b"[\"\xff\\n\", NaN]\n[\"\xff\", -Infinity]", &layout), Ok(rows));
+    for text in [r#"["\ud83d", 1]"#, r#"["\ude00a", 1]"#, r#"["\x", 1]"#] {
+        assert!(convert(text, &layout, &layout).starts_with(":1:2: expected a string with valid escapes"), "{text}");
+    }
 }
 
 #[test]
@@ -284,4 +304,21 @@ fn floats_have_the_digits_of_their_width() {
         let narrow = Layout { is_narrow: true, ..layout(&[kind], Syntax::Plain, "\t") };
         assert!(convert(text, &narrow, &narrow).contains("outside the range of a 32-bit"), "{text}");
     }
+}
+
+#[cfg(feature = "sqlite")]
+#[test]
+fn a_table_of_sqlite_reads_back_equal() {
+    let kinds = [LIST, COLOUR, Unsigned, Float, Symbol, Number];
+    let text = "[a b, $Leaf, nil]|$Red|18446744073709551615|nan|x|-1\nnil|$Blue|1|2.5||0\n".repeat(600);
+    let rows = read_in(1 << 20, text.as_bytes(), &layout(&kinds, Syntax::Plain, "|")).unwrap();
+    let flat = layout(&kinds, Syntax::Flat, "|");
+    let folder = tempfile::tempdir().unwrap();
+    let path = folder.path().join("rows.sqlite");
+    let mut table = draupnir_formats::StagedTable::create(&path, "t", flat.clone(), folder.path()).unwrap();
+    table.write(&write(&rows, &flat)).unwrap();
+    draupnir_formats::StagedTable::publish(&[table], u64::MAX).unwrap();
+    let mut read = Rows(&flat, Vec::new());
+    draupnir_formats::read_table(&path, ("t", Custom::Other), &flat, 1 << 20, &mut read).unwrap().unwrap();
+    assert_eq!(read.1, rows);
 }

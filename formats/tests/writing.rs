@@ -43,7 +43,7 @@ proptest! {
         let mut bytes = symbols.iter().map(String::as_bytes);
         if layout.loss(bytes.clone()).is_none() {
             let mut text = Vec::new();
-            layout.print_row(&[&[0], &[0]], 0, || bytes.next().unwrap(), &mut text);
+            layout.print_guarded_row(Guard::Off, &[&[0], &[0]], 0, || bytes.next().unwrap(), &mut text);
             let file = tempfile::NamedTempFile::new().unwrap();
             fs::write(&file, &text).unwrap();
             let hints = Hints { custom: Custom::Exact, ..Hints::default() };
@@ -78,8 +78,14 @@ fn rows_and_headers() {
         Layout { headers: true, names: ["a", "b", "c"].map(String::from).into(), ..Layout::plain(fields, ", ") };
     let mut out = Vec::new();
     layout.print_header(&mut out);
-    layout.print_row(&[&[word::from_number(-7)], &[0], &[word::from_float(2.0)]], 0, || b"text", &mut out);
-    Layout { fields: Vec::new(), ..layout }.print_row(&[], 0, || b"", &mut out);
+    layout.print_guarded_row(
+        Guard::Off,
+        &[&[word::from_number(-7)], &[0], &[word::from_float(2.0)]],
+        0,
+        || b"text",
+        &mut out,
+    );
+    Layout { fields: Vec::new(), ..layout }.print_guarded_row(Guard::Off, &[], 0, || b"", &mut out);
     assert_eq!(out, b"a, b, c\n-7, text, 2\n()\n");
 }
 
@@ -117,7 +123,8 @@ fn more_files_can_wait_than_there_are_descriptors() {
 #[test]
 fn a_link_is_written_through() {
     let folder = tempfile::tempdir().unwrap();
-    let (link, real) = (folder.path().join("link"), folder.path().join("real"));
+    let link = folder.path().join("link");
+    let real = folder.path().join("real");
     symlink("real", &link).unwrap();
     assert_eq!(Target::resolve(&link).unwrap(), Target::resolve(&real).unwrap());
     stage(&link, "new").publish().unwrap();

@@ -6,33 +6,29 @@
 use std::borrow::Cow;
 
 use draupnir_cursors::{Word, word};
+use draupnir_ir::counted;
 use serde::de::value::{MapAccessDeserializer, MapDeserializer, SeqDeserializer};
 use serde::de::{self, DeserializeOwned, DeserializeSeed, Deserializer, Error, IntoDeserializer, Visitor};
 
-use super::{Misfit, counted};
-use crate::flat;
+use super::Mismatch;
 use crate::names::{is_same_name, listed};
-use crate::{FieldKind, Layout, Rows, Shape, Variant};
+use crate::{FieldKind, Layout, Rows, Variant, flat, value};
 
 impl Layout {
     /// Decodes the row of `rows` that has the number `row` as a Rust value.
     #[inline]
-    pub fn decode<T: DeserializeOwned>(&self, rows: &Rows, row: usize) -> Result<T, Misfit> {
+    pub fn decode<T: DeserializeOwned>(&self, rows: &Rows, row: usize) -> Result<T, Mismatch> {
         let cell = |(column, &kind): (usize, &FieldKind)| {
             let (word, bytes) = rows.cell(kind, column, row);
-            Cell { layout: self, kind, word, bytes: Cow::Borrowed(bytes), depth: 0 }
+            CellRef { layout: self, kind, word, bytes: Cow::Borrowed(bytes), depth: 0 }
         };
-        T::deserialize(Fields {
-            names: &self.names,
-            cells: self.fields.iter().enumerate().map(cell),
-            taken: 0,
-            keys: &[],
-        })
+        let cells = self.fields.iter().enumerate().map(cell);
+        T::deserialize(NamedCells { names: &self.names, cells, taken: 0, keys: &[] })
     }
 }
 
 /// One value.
-struct Cell<'a> {
+struct CellRef<'a> {
     layout: &'a Layout,
     kind: FieldKind,
     word: Word,
@@ -41,15 +37,10 @@ struct Cell<'a> {
     depth: usize,
 }
 
-impl<'a> Cell<'a> {
-    fn shape(&self) -> Option<&'a Shape> {
-        let (FieldKind::Enum(shape) | FieldKind::Nested(shape)) = self.kind else { return None };
-        Some(&self.layout.shapes[shape])
-    }
-
+impl<'a> CellRef<'a> {
     /// The variant of a record or a branch, unless it is `nil`, or a cast has made a number that is no branch.
     fn variant(&self) -> Option<&'a Variant> {
-        let variants = &self.shape()?.variants;
+        let variants = &self.kind.shape(&self.layout.shapes)?.variants;
         match self.kind {
             FieldKind::Enum(_) => variants.get(word::to_number(self.word) as usize),
             _ => variants.get(flat::take_variant(&mut &self.bytes[..])?),
@@ -60,8 +51,13 @@ impl<'a> Cell<'a> {
         matches!(self.kind, FieldKind::Nested(_)) && self.variant().is_none()
     }
 
-    fn fields<'c>(&'c self, of: &'a Variant) -> Result<Fields<'c, impl ExactSizeIterator<Item = Cell<'c>>>, Misfit> {
-        let (layout, depth, mut rest) = (self.layout, Misfit::deeper(self.depth)?, &self.bytes[..]);
+    fn fields<'c>(
+        &'c self,
+        of: &'a Variant,
+    ) -> Result<NamedCells<'c, impl ExactSizeIterator<Item = CellRef<'c>>>, Mismatch> {
+        let layout = self.layout;
+        let depth = Mismatch::deeper(self.depth)?;
+        let mut rest = &self.bytes[..];
         if !rest.is_empty() {
             flat::take_variant(&mut rest);
         }
@@ -73,16 +69,16 @@ impl<'a> Cell<'a> {
                 FieldKind::Nested(shape) => (0, Cow::Borrowed(flat::take_nested(&mut rest, shape, &layout.shapes))),
                 _ => (flat::take_word(&mut rest), Cow::Borrowed(&[][..])),
             };
-            Cell { layout, kind, word, bytes, depth }
+            CellRef { layout, kind, word, bytes, depth }
         };
-        Ok(Fields { names: &of.names, cells: of.fields.iter().enumerate().map(cell), taken: 0, keys: &[] })
+        Ok(NamedCells { names: &of.names, cells: of.fields.iter().enumerate().map(cell), taken: 0, keys: &[] })
     }
 
     fn record(&self) -> Option<&'a Variant> {
-        self.variant().filter(|_| self.shape().is_some_and(|shape| shape.is_record))
+        self.variant().and(self.kind.record(&self.layout.shapes))
     }
 
-    fn visit_text<'de, V: Visitor<'de>>(&self, visitor: V) -> Result<V::Value, Misfit> {
+    fn visit_text<'de, V: Visitor<'de>>(&self, visitor: V) -> Result<V::Value, Mismatch> {
         match str::from_utf8(&self.bytes) {
             Ok(text) => visitor.visit_str(text),
             Err(_) => visitor.visit_bytes(&self.bytes),
@@ -93,18 +89,18 @@ impl<'a> Cell<'a> {
 /// Methods that a record passes on to its fields.
 macro_rules! of_records {
     ($($method:ident($($argument:ident: $type:ty),*))*) => {$(
-        fn $method<V: Visitor<'de>>(self, $($argument: $type,)* visitor: V) -> Result<V::Value, Misfit> {
+        fn $method<V: Visitor<'de>>(self, $($argument: $type,)* visitor: V) -> Result<V::Value, Mismatch> {
             let Some(variant) = self.record() else { return self.deserialize_any(visitor) };
             self.fields(variant)?.$method($($argument,)* visitor)
         }
     )*};
 }
 
-impl<'de> Deserializer<'de> for Cell<'_> {
-    type Error = Misfit;
+impl<'de> Deserializer<'de> for CellRef<'_> {
+    type Error = Mismatch;
 
     #[inline]
-    fn deserialize_any<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Misfit> {
+    fn deserialize_any<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Mismatch> {
         match self.kind {
             FieldKind::Number => return visitor.visit_i64(word::to_number(self.word)),
             FieldKind::Unsigned => return visitor.visit_u64(self.word),
@@ -122,56 +118,53 @@ impl<'de> Deserializer<'de> for Cell<'_> {
         }
     }
 
-    fn deserialize_bool<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Misfit> {
-        match (self.kind, word::to_number(self.word), self.word, &*self.bytes) {
-            (FieldKind::Number, 0, ..) | (FieldKind::Unsigned, _, 0, _) | (FieldKind::Symbol, .., b"false") => {
-                visitor.visit_bool(false)
-            }
-            (FieldKind::Number, 1, ..) | (FieldKind::Unsigned, _, 1, _) | (FieldKind::Symbol, .., b"true") => {
-                visitor.visit_bool(true)
-            }
+    fn deserialize_bool<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Mismatch> {
+        match (self.kind, &*self.bytes) {
+            (FieldKind::Number, _) if let bit @ (0 | 1) = word::to_number(self.word) => visitor.visit_bool(bit == 1),
+            (FieldKind::Unsigned, _) if self.word <= 1 => visitor.visit_bool(self.word == 1),
+            (FieldKind::Symbol, text @ (b"false" | b"true")) => visitor.visit_bool(text == b"true"),
             _ => self.deserialize_any(visitor),
         }
     }
 
-    fn deserialize_str<V: Visitor<'de>>(mut self, visitor: V) -> Result<V::Value, Misfit> {
-        if self.shape().is_none() {
+    fn deserialize_str<V: Visitor<'de>>(mut self, visitor: V) -> Result<V::Value, Mismatch> {
+        if self.kind.shape(&self.layout.shapes).is_none() {
             return self.deserialize_any(visitor);
         }
         let mut text = Vec::new();
-        self.layout.print_field(self.kind, self.word, &self.bytes, &mut text);
+        value::print(self.layout, self.kind, self.word, &self.bytes, &mut text);
         self.bytes = Cow::Owned(text);
         self.visit_text(visitor)
     }
 
-    fn deserialize_string<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Misfit> {
+    fn deserialize_string<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Mismatch> {
         self.deserialize_str(visitor)
     }
 
-    fn deserialize_option<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Misfit> {
+    fn deserialize_option<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Mismatch> {
         if self.is_nil() { visitor.visit_none() } else { visitor.visit_some(self) }
     }
 
-    fn deserialize_newtype_struct<V: Visitor<'de>>(self, _: &str, visitor: V) -> Result<V::Value, Misfit> {
+    fn deserialize_newtype_struct<V: Visitor<'de>>(self, _: &str, visitor: V) -> Result<V::Value, Mismatch> {
         visitor.visit_newtype_struct(self)
     }
 
-    fn deserialize_seq<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Misfit> {
+    fn deserialize_seq<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Mismatch> {
         if self.kind != FieldKind::Symbol {
             return self.deserialize_any(visitor);
         }
         SeqDeserializer::new(self.bytes.iter().copied()).deserialize_any(visitor)
     }
 
-    fn deserialize_enum<V: Visitor<'de>>(self, _: &str, _: &[&str], visitor: V) -> Result<V::Value, Misfit> {
+    fn deserialize_enum<V: Visitor<'de>>(self, _: &str, _: &[&str], visitor: V) -> Result<V::Value, Mismatch> {
         match (self.variant().filter(|_| self.record().is_none()), self.kind) {
-            (Some(variant), _) => visitor.visit_enum(Branch(&variant.name, self.fields(variant)?)),
+            (Some(variant), _) => visitor.visit_enum(BranchAccess(&variant.name, self.fields(variant)?)),
             (_, FieldKind::Symbol) => visitor.visit_enum(String::from_utf8_lossy(&self.bytes).into_deserializer()),
             _ => self.deserialize_any(visitor),
         }
     }
 
-    fn deserialize_ignored_any<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Misfit> {
+    fn deserialize_ignored_any<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Mismatch> {
         visitor.visit_unit()
     }
 
@@ -186,7 +179,7 @@ impl<'de> Deserializer<'de> for Cell<'_> {
 }
 
 /// The values of a row, a record or a branch.
-struct Fields<'a, I> {
+struct NamedCells<'a, I> {
     names: &'a [String],
     cells: I,
     taken: usize,
@@ -194,20 +187,22 @@ struct Fields<'a, I> {
     keys: &'static [&'static str],
 }
 
-impl<'a, I: ExactSizeIterator<Item = Cell<'a>>> Fields<'a, I> {
+impl<'a, I: ExactSizeIterator<Item = CellRef<'a>>> NamedCells<'a, I> {
     /// Gives the next value to a function, and says in an error which it was.
     #[inline]
-    fn take<T>(&mut self, read: impl FnOnce(Cell<'a>) -> Result<T, Misfit>) -> Result<Option<T>, Misfit> {
+    fn take<T>(&mut self, read: impl FnOnce(CellRef<'a>) -> Result<T, Mismatch>) -> Result<Option<T>, Mismatch> {
         let Some(cell) = self.cells.next() else { return Ok(None) };
-        let (name, is_shallow) = (&self.names[self.taken], cell.depth < 4);
+        let name = &self.names[self.taken];
+        // The names of more levels would only make the message long.
+        let is_shallow = cell.depth < 4;
         self.taken += 1;
-        read(cell).map(Some).map_err(|cause| if is_shallow { Misfit(format!("in `{name}`: {cause}")) } else { cause })
+        read(cell).map(Some).map_err(|cause| if is_shallow { Mismatch(format!("in `{name}`: {cause}")) } else { cause })
     }
 
-    fn only<T>(mut self, read: impl FnOnce(Cell<'a>) -> Result<T, Misfit>) -> Result<T, Misfit> {
+    fn only<T>(mut self, read: impl FnOnce(CellRef<'a>) -> Result<T, Mismatch>) -> Result<T, Mismatch> {
         let count = self.names.len();
         let value = if count == 1 { self.take(read)? } else { None };
-        value.ok_or_else(|| Misfit(format!("it has {}, which take a tuple or a struct", counted(count, "field"))))
+        value.ok_or_else(|| Mismatch(format!("it has {}, which take a tuple or a struct", counted(count, "field"))))
     }
 }
 
@@ -215,33 +210,33 @@ impl<'a, I: ExactSizeIterator<Item = Cell<'a>>> Fields<'a, I> {
 macro_rules! of_the_only {
     ($($method:ident($($argument:ident: $type:ty),*))*) => {$(
         #[inline]
-        fn $method<V: Visitor<'de>>(self, $($argument: $type,)* visitor: V) -> Result<V::Value, Misfit> {
+        fn $method<V: Visitor<'de>>(self, $($argument: $type,)* visitor: V) -> Result<V::Value, Mismatch> {
             self.only(|cell| cell.$method($($argument,)* visitor))
         }
     )*};
 }
 
-impl<'de, 'a, I: ExactSizeIterator<Item = Cell<'a>>> Deserializer<'de> for Fields<'a, I> {
-    type Error = Misfit;
+impl<'de, 'a, I: ExactSizeIterator<Item = CellRef<'a>>> Deserializer<'de> for NamedCells<'a, I> {
+    type Error = Mismatch;
 
     #[inline]
-    fn deserialize_any<V: Visitor<'de>>(mut self, visitor: V) -> Result<V::Value, Misfit> {
+    fn deserialize_any<V: Visitor<'de>>(mut self, visitor: V) -> Result<V::Value, Mismatch> {
         let value = visitor.visit_seq(&mut self)?;
         match self.names.len() {
             count if self.taken == count => Ok(value),
-            count => Err(Misfit(format!("it has {}, and the type takes {}", counted(count, "field"), self.taken))),
+            count => Err(Mismatch(format!("it has {}, and the type takes {}", counted(count, "field"), self.taken))),
         }
     }
 
-    fn deserialize_unit<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Misfit> {
+    fn deserialize_unit<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Mismatch> {
         if self.names.is_empty() { visitor.visit_unit() } else { self.deserialize_any(visitor) }
     }
 
-    fn deserialize_newtype_struct<V: Visitor<'de>>(self, _: &str, visitor: V) -> Result<V::Value, Misfit> {
+    fn deserialize_newtype_struct<V: Visitor<'de>>(self, _: &str, visitor: V) -> Result<V::Value, Mismatch> {
         visitor.visit_newtype_struct(self)
     }
 
-    fn deserialize_map<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Misfit> {
+    fn deserialize_map<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Mismatch> {
         MapAccessDeserializer::new(self).deserialize_any(visitor)
     }
 
@@ -252,7 +247,7 @@ impl<'de, 'a, I: ExactSizeIterator<Item = Cell<'a>>> Deserializer<'de> for Field
         _: &str,
         keys: &'static [&'static str],
         visitor: V,
-    ) -> Result<V::Value, Misfit> {
+    ) -> Result<V::Value, Mismatch> {
         let names = self.names;
         if names == keys {
             return self.deserialize_any(visitor);
@@ -260,9 +255,9 @@ impl<'de, 'a, I: ExactSizeIterator<Item = Cell<'a>>> Deserializer<'de> for Field
         let has_key = |name: &String| keys.contains(&&**name) || keys.iter().any(|key| is_same_name(key, name));
         let has_field = |key: &str| names.iter().any(|it| it == key) || names.iter().any(|it| is_same_name(key, it));
         if let Some(key) = keys.iter().find(|key| !has_field(key)).filter(|_| !names.iter().all(has_key)) {
-            return Err(Misfit(format!("no field is named `{key}`; the names are {}", listed(names))));
+            return Err(Mismatch(format!("no field is named `{key}`; the names are {}", listed(names))));
         }
-        Fields { keys, ..self }.deserialize_map(visitor)
+        NamedCells { keys, ..self }.deserialize_map(visitor)
     }
 
     of_the_only! {
@@ -276,7 +271,7 @@ impl<'de, 'a, I: ExactSizeIterator<Item = Cell<'a>>> Deserializer<'de> for Field
     serde::forward_to_deserialize_any! { unit_struct seq tuple tuple_struct identifier ignored_any }
 }
 
-impl<'de, 'a, I: ExactSizeIterator<Item = Cell<'a>>> IntoDeserializer<'de, Misfit> for Fields<'a, I> {
+impl<'de, 'a, I: ExactSizeIterator<Item = CellRef<'a>>> IntoDeserializer<'de, Mismatch> for NamedCells<'a, I> {
     type Deserializer = Self;
 
     fn into_deserializer(self) -> Self {
@@ -284,11 +279,11 @@ impl<'de, 'a, I: ExactSizeIterator<Item = Cell<'a>>> IntoDeserializer<'de, Misfi
     }
 }
 
-impl<'de, 'a, I: ExactSizeIterator<Item = Cell<'a>>> de::SeqAccess<'de> for Fields<'a, I> {
-    type Error = Misfit;
+impl<'de, 'a, I: ExactSizeIterator<Item = CellRef<'a>>> de::SeqAccess<'de> for NamedCells<'a, I> {
+    type Error = Mismatch;
 
     #[inline]
-    fn next_element_seed<S: DeserializeSeed<'de>>(&mut self, seed: S) -> Result<Option<S::Value>, Misfit> {
+    fn next_element_seed<S: DeserializeSeed<'de>>(&mut self, seed: S) -> Result<Option<S::Value>, Mismatch> {
         self.take(|cell| seed.deserialize(cell))
     }
 
@@ -297,49 +292,49 @@ impl<'de, 'a, I: ExactSizeIterator<Item = Cell<'a>>> de::SeqAccess<'de> for Fiel
     }
 }
 
-impl<'de, 'a, I: ExactSizeIterator<Item = Cell<'a>>> de::MapAccess<'de> for Fields<'a, I> {
-    type Error = Misfit;
+impl<'de, 'a, I: ExactSizeIterator<Item = CellRef<'a>>> de::MapAccess<'de> for NamedCells<'a, I> {
+    type Error = Mismatch;
 
-    fn next_key_seed<S: DeserializeSeed<'de>>(&mut self, seed: S) -> Result<Option<S::Value>, Misfit> {
+    fn next_key_seed<S: DeserializeSeed<'de>>(&mut self, seed: S) -> Result<Option<S::Value>, Mismatch> {
         let Some(name) = self.names.get(self.taken).map(String::as_str) else { return Ok(None) };
         let is_free = |key: &str| !self.keys.contains(&name) && self.names.iter().all(|other| other != key);
         let near = self.keys.iter().copied().find(|key| is_free(key) && is_same_name(key, name));
         seed.deserialize(near.unwrap_or(name).into_deserializer()).map(Some)
     }
 
-    fn next_value_seed<S: DeserializeSeed<'de>>(&mut self, seed: S) -> Result<S::Value, Misfit> {
-        self.take(|cell| seed.deserialize(cell))?.ok_or_else(|| Misfit::custom("a value has no key"))
+    fn next_value_seed<S: DeserializeSeed<'de>>(&mut self, seed: S) -> Result<S::Value, Mismatch> {
+        self.take(|cell| seed.deserialize(cell))?.ok_or_else(|| Mismatch::custom("a value has no key"))
     }
 }
 
 /// The name of a branch, and its fields.
-struct Branch<'a, I>(&'a str, Fields<'a, I>);
+struct BranchAccess<'a, I>(&'a str, NamedCells<'a, I>);
 
-impl<'de, 'a, I: ExactSizeIterator<Item = Cell<'a>>> de::EnumAccess<'de> for Branch<'a, I> {
-    type Error = Misfit;
-    type Variant = Fields<'a, I>;
+impl<'de, 'a, I: ExactSizeIterator<Item = CellRef<'a>>> de::EnumAccess<'de> for BranchAccess<'a, I> {
+    type Error = Mismatch;
+    type Variant = NamedCells<'a, I>;
 
-    fn variant_seed<S: DeserializeSeed<'de>>(self, seed: S) -> Result<(S::Value, Self::Variant), Misfit> {
+    fn variant_seed<S: DeserializeSeed<'de>>(self, seed: S) -> Result<(S::Value, Self::Variant), Mismatch> {
         seed.deserialize(self.0.into_deserializer()).map(|name| (name, self.1))
     }
 }
 
-impl<'de, 'a, I: ExactSizeIterator<Item = Cell<'a>>> de::VariantAccess<'de> for Fields<'a, I> {
-    type Error = Misfit;
+impl<'de, 'a, I: ExactSizeIterator<Item = CellRef<'a>>> de::VariantAccess<'de> for NamedCells<'a, I> {
+    type Error = Mismatch;
 
-    fn unit_variant(self) -> Result<(), Misfit> {
+    fn unit_variant(self) -> Result<(), Mismatch> {
         de::Deserialize::deserialize(self)
     }
 
-    fn newtype_variant_seed<S: DeserializeSeed<'de>>(self, seed: S) -> Result<S::Value, Misfit> {
+    fn newtype_variant_seed<S: DeserializeSeed<'de>>(self, seed: S) -> Result<S::Value, Mismatch> {
         self.only(|cell| seed.deserialize(cell))
     }
 
-    fn tuple_variant<V: Visitor<'de>>(self, _: usize, visitor: V) -> Result<V::Value, Misfit> {
+    fn tuple_variant<V: Visitor<'de>>(self, _: usize, visitor: V) -> Result<V::Value, Mismatch> {
         self.deserialize_any(visitor)
     }
 
-    fn struct_variant<V: Visitor<'de>>(self, keys: &'static [&'static str], visitor: V) -> Result<V::Value, Misfit> {
+    fn struct_variant<V: Visitor<'de>>(self, keys: &'static [&'static str], visitor: V) -> Result<V::Value, Mismatch> {
         self.deserialize_struct("", keys, visitor)
     }
 }

@@ -3,12 +3,12 @@
 use std::io::Write;
 
 use draupnir_cursors::{Word, word};
+use draupnir_ir::counted;
 
-use super::counted;
 use super::value::{Name, Value};
+use crate::batch::BatchBuilder;
 use crate::names::{self, fields_named};
-use crate::read::Columns;
-use crate::write::print_nested_symbol;
+use crate::value::{parse, quote_nested_symbol};
 use crate::{FieldKind, Layout, MAX_LINE_BYTES, Problem, Variant, scalar};
 
 /// For each wanted name, the value that is for it.
@@ -17,9 +17,9 @@ pub(super) fn match_names(wanted: &[String], found: &[Name]) -> Result<Vec<usize
 }
 
 impl Layout {
-    /// The word of a value, whose bytes are added to those that the columns have made.
+    /// The word of a value, whose bytes are added to the batch.
     #[inline]
-    pub(super) fn encode(&self, column: usize, value: &Value, columns: &mut Columns) -> Result<Word, Problem> {
+    pub(super) fn encode(&self, column: usize, value: &Value, columns: &mut BatchBuilder) -> Result<Word, Problem> {
         match (self.fields[column], value) {
             (FieldKind::Number, &Value::Integer(value)) if !self.is_narrow && i64::try_from(value).is_ok() => {
                 Ok(word::from_number(value as i64))
@@ -31,27 +31,23 @@ impl Layout {
             // That is how data frames spell a missing text.
             (FieldKind::Symbol, Value::Float(value)) if value.is_nan() => Err(Problem::Null { field: column }),
             (_, Value::Text(text)) if text.len() > MAX_LINE_BYTES => Err(Problem::TooLong),
-            (FieldKind::Symbol, Value::Text(text)) => self.word(column, text, None, columns),
+            (FieldKind::Symbol, Value::Text(text)) => Ok(columns.add_symbol(text)),
             (kind, _) => {
                 let mut text = Vec::new();
                 self.print_value(kind, value, &mut text).map_err(|cause| match value {
                     Value::Null => Problem::Null { field: column },
                     _ => Problem::Given { field: Some(column), cause },
                 })?;
-                if text.len() > MAX_LINE_BYTES {
-                    Err(Problem::TooLong)
-                } else {
-                    self.word(column, &text, None, columns)
-                }
+                if text.len() > MAX_LINE_BYTES { Err(Problem::TooLong) } else { parse(self, column, &text, columns) }
             }
         }
     }
 
     /// The word of a value for a column that has no bytes, or else the bytes of a symbol or of a record's flat form.
     pub fn encode_one(&self, column: usize, value: &Value, bytes: &mut Vec<u8>) -> Result<Word, Problem> {
-        let mut columns = Columns::new(0, 0);
+        let mut columns = BatchBuilder::default();
         let word = self.encode(column, value, &mut columns)?;
-        bytes.extend_from_slice(if self.fields[column].has_bytes() { &columns.made } else { &[] });
+        bytes.extend_from_slice(if self.fields[column].has_bytes() { &columns.bytes } else { &[] });
         Ok(word)
     }
 
@@ -66,19 +62,16 @@ impl Layout {
             Value::List(values) => ((0..values.len()).collect(), values),
             value => (vec![0], vec![value]),
         };
-        match self.fields.len() {
-            arity if values.len() > arity => {
-                Err(format!("it has {}, and the key {}", counted(arity, "column"), values.len()))
-            }
-            _ => Ok(columns.into_iter().zip(values).collect()),
+        if values.len() > self.fields.len() {
+            return Err(format!("it has {}, and the key {}", counted(self.fields.len(), "column"), values.len()));
         }
+        Ok(columns.into_iter().zip(values).collect())
     }
 
     /// The name of a field of a value, at any depth, that its record or its branch does not have.
     pub(super) fn ignored_in<'v>(&self, kind: FieldKind, value: &'v Value) -> Option<&'v Name> {
-        let FieldKind::Nested(shape) = kind else { return None };
-        let shape = &self.shapes[shape];
-        let branch = |name: &str| shape.variants.iter().find(|variant| variant.name == name);
+        let shape = kind.shape(&self.shapes).filter(|_| kind.has_bytes())?;
+        let branch = |name: &str| shape.branch(name.as_bytes()).map(|at| &shape.variants[at]);
         let (variant, fields) = match value {
             _ if shape.is_record => (&shape.variants[0], value),
             Value::Variant(name, fields) => (branch(name)?, &**fields),
@@ -101,34 +94,26 @@ impl Layout {
 
     /// Appends the text that a file would have for a value.
     fn print_value(&self, kind: FieldKind, value: &Value, out: &mut Vec<u8>) -> Result<(), String> {
-        let shape = match kind {
-            FieldKind::Enum(shape) | FieldKind::Nested(shape) => Some(&self.shapes[shape]),
-            _ => None,
-        };
-        let (record, algebraic) = (shape.filter(|it| it.is_record), shape.filter(|it| !it.is_record));
+        let algebraic = kind.shape(&self.shapes).filter(|shape| !shape.is_record);
         let branch = |name: &[u8], fields: &Value, out: &mut Vec<u8>| {
             let shape = algebraic.ok_or("it is a variant or a map, and its type is not algebraic")?;
-            let variant = shape.variants.iter().find(|variant| variant.name.as_bytes() == name);
+            let variant = shape.branch(name).map(|at| &shape.variants[at]);
             let variant = variant.ok_or_else(|| format!("`{}` has no branch {}", shape.name, scalar::quote(name)))?;
             _ = write!(out, "${}", variant.name);
             self.print_fields(variant, fields, b"()", out)
         };
-        match (value, record) {
+        match (value, kind.record(&self.shapes)) {
             (Value::Null, Some(_)) => out.extend_from_slice(b"nil"),
             (Value::Null, None) => return Err("a part of it is null".into()),
             (Value::Float(float), _) if float.is_nan() && kind == FieldKind::Symbol => {
                 return Err("a part of it is null".into());
             }
-            (Value::List(_) | Value::Named(..), Some(shape)) => {
-                return self.print_fields(&shape.variants[0], value, b"[]", out);
-            }
-            (Value::Named(names, values), _) if names.len() == 1 => {
-                return branch(names[0].as_bytes(), &values[0], out);
-            }
+            (Value::List(_) | Value::Named(..), Some(record)) => self.print_fields(record, value, b"[]", out)?,
+            (Value::Named(names, values), _) if names.len() == 1 => branch(names[0].as_bytes(), &values[0], out)?,
             (Value::List(_) | Value::Named(..), _) => return Err("it has fields, and its type is no record".into()),
             (Value::Variant(name, fields), _) => match &**fields {
                 Value::List(none) if none.is_empty() && kind == FieldKind::Symbol => out.extend(name.bytes()),
-                _ => return branch(name.as_bytes(), fields, out),
+                _ => branch(name.as_bytes(), fields, out)?,
             },
             (Value::Text(name), _) if algebraic.is_some() && !name.starts_with(b"$") => {
                 return branch(name, &Value::List(Vec::new()), out);
@@ -156,11 +141,8 @@ impl Layout {
             only => vec![only],
         };
         if values.len() != variant.fields.len() {
-            return Err(format!(
-                "its type has {}, and it has {}",
-                counted(variant.fields.len(), "field"),
-                values.len()
-            ));
+            let wanted = counted(variant.fields.len(), "field");
+            return Err(format!("its type has {wanted}, and it has {}", values.len()));
         }
         out.push(ends[0]);
         for (at, (value, &kind)) in values.into_iter().zip(&variant.fields).enumerate() {
@@ -168,7 +150,7 @@ impl Layout {
             let start = out.len();
             self.print_value(kind, value, out)?;
             if kind == FieldKind::Symbol {
-                print_nested_symbol(&out.split_off(start), out);
+                quote_nested_symbol(&out.split_off(start), out);
             }
         }
         out.push(ends[1]);

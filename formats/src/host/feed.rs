@@ -1,23 +1,24 @@
 //! Rows that the embedding program gives. Its own thread packs them in batches, and any thread delivers those.
 
 use std::iter::Peekable;
-use std::path::PathBuf;
+use std::path::Path;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use draupnir_cursors as cursors;
+use draupnir_ir::counted;
 use serde::Serialize;
 
+use super::Value;
 use super::encode::match_names;
 use super::value::Name;
-use super::{Value, counted};
-use crate::read::Columns;
-use crate::{Batch, Cause, Consumer, Layout, Problem, ReadError};
+use crate::batch::BatchBuilder;
+use crate::{Cause, Consumer, Layout, Problem, ReadError};
 
-/// The bytes of text after which a batch ends early.
+/// The bytes of text after which a batch ends early, so that it stays in a second-level cache.
 const TEXT_BYTES: usize = 128 << 10;
 
-/// The time after which it does, so that the calling thread can look after the time limit and the progress.
+/// The time after which a batch ends early, so that the calling thread can look after the time limit and the progress.
 const LONGEST_WAIT: Duration = Duration::from_millis(50);
 
 /// Reading the clock costs as much as a row. So it is read after each of this many rows, and then once in as many.
@@ -38,19 +39,19 @@ pub struct HostBatch {
     pub layout: Arc<Layout>,
     /// Whether no more will come.
     pub is_last: bool,
-    /// Hands them over.
+    /// Hands the rows over.
     pub deliver: Delivery,
 }
 
 impl HostBatch {
     /// What stands for the file in messages.
-    pub(crate) fn origin() -> PathBuf {
-        "the given data".into()
+    pub(crate) fn origin() -> &'static Path {
+        Path::new("the given data")
     }
 
-    /// The memory of one that has copied its rows, unless a value is very long.
+    /// The memory of a batch that has copied its rows, unless a value is very long.
     pub fn bytes(layout: &Layout, rows: usize) -> usize {
-        Columns::bytes(layout.fields.len(), rows) + if layout.has_symbols() { 2 * TEXT_BYTES } else { 0 }
+        BatchBuilder::bytes(layout, rows) + if layout.has_symbols() { 2 * TEXT_BYTES } else { 0 }
     }
 }
 
@@ -68,8 +69,9 @@ impl<I: Iterator> RowFeed<I> {
         Self { items: items.peekable(), rows: 0, named: None }
     }
 
-    fn store(&mut self, layout: &Layout, row: Value, columns: &mut Columns) -> Result<(), Problem> {
-        let (arity, mut places) = (layout.fields.len(), None);
+    fn store(&mut self, layout: &Layout, row: Value, columns: &mut BatchBuilder) -> Result<(), Problem> {
+        let arity = layout.fields.len();
+        let mut places = None;
         let values = match row {
             Value::List(values) => values,
             Value::Named(names, values) => {
@@ -91,12 +93,11 @@ impl<I: Iterator> RowFeed<I> {
             let cause = format!("a row has {}, and this one {}", counted(arity, "field"), values.len());
             return Err(Problem::Given { field: None, cause });
         }
-        for column in 0..arity {
+        for (column, &kind) in layout.fields.iter().enumerate() {
             let value = &values[places.map_or(column, |places| places[column])];
             columns.spare(column)[0] = layout.encode(column, value, columns)?;
             if layout.is_counted && columns.ignored.is_none() {
-                columns.ignored =
-                    layout.ignored_in(layout.fields[column], value).map(|name| format!("`{name}`").into());
+                columns.ignored = layout.ignored_in(kind, value).map(|name| format!("`{name}`").into());
             }
         }
         columns.advance(1);
@@ -107,25 +108,25 @@ impl<I: Iterator> RowFeed<I> {
 impl<T: Serialize, I: Iterator<Item = Result<T, Cause>>> Feed for RowFeed<I> {
     fn next(&mut self, layout: &Arc<Layout>, rows: usize) -> Result<HostBatch, ReadError> {
         let rows = self.items.size_hint().1.map_or(rows, |most| most.clamp(1, rows));
-        let mut columns = Columns::new(layout.fields.len(), rows);
+        let mut columns = BatchBuilder::new(layout, rows);
         columns.has_own_names = layout.has_shapes();
         let start = Instant::now();
         for taken in 0..rows {
             let is_timed = taken > 0 && (taken < CLOCK_ROWS || taken.is_multiple_of(CLOCK_ROWS));
-            if columns.made.len() >= TEXT_BYTES || is_timed && start.elapsed() > LONGEST_WAIT {
+            if columns.bytes.len() >= TEXT_BYTES || is_timed && start.elapsed() > LONGEST_WAIT {
                 break;
             }
-            let Some(item) = self.items.next_if(|_| true) else { break };
+            let Some(item) = self.items.next() else { break };
             self.rows += 1;
             let value = Value::of(&item.map_err(ReadError::Source)?);
-            let value = value.map_err(|misfit| Problem::Given { field: None, cause: misfit.0 });
+            let value = value.map_err(|mismatch| Problem::Given { field: None, cause: mismatch.0 });
             let stored = value.and_then(|value| self.store(layout, value, &mut columns));
-            stored.map_err(|problem| ReadError::Row { path: HostBatch::origin(), row: self.rows, problem })?;
+            stored.map_err(|problem| ReadError::Row { path: HostBatch::origin().into(), row: self.rows, problem })?;
         }
-        let bytes = Columns::bytes(layout.fields.len(), rows) + columns.made.capacity();
+        let bytes = BatchBuilder::bytes(layout, rows) + columns.bytes.capacity();
         let deliver = Box::new(move |_, consumer: &mut dyn Consumer| {
             consumer.reserve(bytes)?;
-            consumer.consume(&Batch::new(&[], &columns)).map(Ok)
+            consumer.consume(&columns.batch(&[])).map(Ok)
         });
         Ok(HostBatch { layout: layout.clone(), is_last: self.items.peek().is_none(), deliver })
     }

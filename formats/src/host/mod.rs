@@ -14,29 +14,24 @@ pub use value::Value;
 /// as little as 256 KiB.
 const DEEPEST: usize = 128;
 
-/// A count of things, such as "1 field" or "2 fields".
-fn counted(count: usize, noun: &str) -> String {
-    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
-}
-
 /// Why a value and a Rust type do not fit each other.
 #[derive(Debug, thiserror::Error)]
 #[error("{0}")]
-pub struct Misfit(String);
+pub struct Mismatch(String);
 
-impl serde::ser::Error for Misfit {
+impl serde::ser::Error for Mismatch {
     fn custom<T: std::fmt::Display>(message: T) -> Self {
         Self(message.to_string())
     }
 }
 
-impl serde::de::Error for Misfit {
+impl serde::de::Error for Mismatch {
     fn custom<T: std::fmt::Display>(message: T) -> Self {
         Self(message.to_string())
     }
 }
 
-impl Misfit {
+impl Mismatch {
     /// The depth of what is inside a value.
     fn deeper(depth: usize) -> Result<usize, Self> {
         let refusal = || Self(format!("a value is nested more than {DEEPEST} deep; it can be passed as its text"));

@@ -4,7 +4,7 @@ use std::borrow::Cow;
 
 use serde::ser::{self, Error, Serialize};
 
-use super::Misfit;
+use super::Mismatch;
 
 pub(super) type Name = Cow<'static, str>;
 
@@ -35,13 +35,13 @@ pub enum Value {
 impl Value {
     /// Serialises a value.
     #[inline]
-    pub fn of(value: &(impl Serialize + ?Sized)) -> Result<Self, Misfit> {
-        value.serialize(Maker(0))
+    pub fn of(value: &(impl Serialize + ?Sized)) -> Result<Self, Mismatch> {
+        value.serialize(ValueSerializer(0))
     }
 }
 
-/// With the depth of the value.
-struct Maker(usize);
+/// Makes a [`Value`] at some depth.
+struct ValueSerializer(usize);
 
 struct Compound {
     depth: usize,
@@ -50,29 +50,24 @@ struct Compound {
     values: Vec<Value>,
 }
 
-impl Maker {
+impl ValueSerializer {
     #[inline]
-    fn open(self, length: usize, variant: Option<&'static str>, is_named: bool) -> Result<Compound, Misfit> {
-        let (names, values) = (is_named.then(|| Vec::with_capacity(length)), Vec::with_capacity(length));
-        Ok(Compound { depth: Misfit::deeper(self.0)?, variant, names, values })
+    fn open(self, length: usize, variant: Option<&'static str>, is_named: bool) -> Result<Compound, Mismatch> {
+        let names = is_named.then(|| Vec::with_capacity(length));
+        Ok(Compound { depth: Mismatch::deeper(self.0)?, variant, names, values: Vec::with_capacity(length) })
     }
 }
 
 impl Compound {
     #[inline]
-    fn add(&mut self, value: &(impl Serialize + ?Sized)) -> Result<(), Misfit> {
-        value.serialize(Maker(self.depth)).map(|value| self.values.push(value))
+    fn add(&mut self, value: &(impl Serialize + ?Sized)) -> Result<(), Mismatch> {
+        value.serialize(ValueSerializer(self.depth)).map(|value| self.values.push(value))
     }
 
     #[inline]
-    fn name(&mut self, name: impl Into<Name>) {
-        self.names.get_or_insert_default().push(name.into());
-    }
-
-    #[inline]
-    fn close(self) -> Result<Value, Misfit> {
+    fn close(self) -> Result<Value, Mismatch> {
         let fields = match self.names {
-            Some(names) if names.len() != self.values.len() => return Err(Misfit::custom("a key has no value")),
+            Some(names) if names.len() != self.values.len() => return Err(Mismatch::custom("a key has no value")),
             Some(names) => Value::Named(names, self.values),
             None => Value::List(self.values),
         };
@@ -83,15 +78,15 @@ impl Compound {
 macro_rules! scalars {
     ($($variant:ident: $($method:ident($type:ty))*;)*) => {$($(
         #[inline]
-        fn $method(self, value: $type) -> Result<Value, Misfit> {
+        fn $method(self, value: $type) -> Result<Value, Mismatch> {
             Ok(Value::$variant(value.into()))
         }
     )*)*};
 }
 
-impl ser::Serializer for Maker {
+impl ser::Serializer for ValueSerializer {
     type Ok = Value;
-    type Error = Misfit;
+    type Error = Mismatch;
     type SerializeSeq = Compound;
     type SerializeTuple = Compound;
     type SerializeTupleStruct = Compound;
@@ -108,35 +103,35 @@ impl ser::Serializer for Maker {
         Text: serialize_str(&str) serialize_bytes(&[u8]);
     }
 
-    fn serialize_u128(self, value: u128) -> Result<Value, Misfit> {
+    fn serialize_u128(self, value: u128) -> Result<Value, Mismatch> {
         Ok(value.try_into().map_or_else(|_| Value::Text(value.to_string().into()), Value::Integer))
     }
 
-    fn serialize_char(self, value: char) -> Result<Value, Misfit> {
+    fn serialize_char(self, value: char) -> Result<Value, Mismatch> {
         Ok(Value::Text(value.to_string().into()))
     }
 
-    fn serialize_none(self) -> Result<Value, Misfit> {
+    fn serialize_none(self) -> Result<Value, Mismatch> {
         Ok(Value::Null)
     }
 
-    fn serialize_some<T: Serialize + ?Sized>(self, value: &T) -> Result<Value, Misfit> {
+    fn serialize_some<T: Serialize + ?Sized>(self, value: &T) -> Result<Value, Mismatch> {
         value.serialize(self)
     }
 
-    fn serialize_unit(self) -> Result<Value, Misfit> {
+    fn serialize_unit(self) -> Result<Value, Mismatch> {
         Ok(Value::Null)
     }
 
-    fn serialize_unit_struct(self, _: &str) -> Result<Value, Misfit> {
+    fn serialize_unit_struct(self, _: &str) -> Result<Value, Mismatch> {
         Ok(Value::Null)
     }
 
-    fn serialize_unit_variant(self, _: &str, _: u32, variant: &'static str) -> Result<Value, Misfit> {
+    fn serialize_unit_variant(self, _: &str, _: u32, variant: &'static str) -> Result<Value, Mismatch> {
         self.open(0, Some(variant), false)?.close()
     }
 
-    fn serialize_newtype_struct<T: Serialize + ?Sized>(self, name: &str, value: &T) -> Result<Value, Misfit> {
+    fn serialize_newtype_struct<T: Serialize + ?Sized>(self, name: &str, value: &T) -> Result<Value, Mismatch> {
         Ok(match value.serialize(self)? {
             Value::Text(digits) if name == "Decimal" => Value::Decimal(digits),
             other => other,
@@ -149,37 +144,43 @@ impl ser::Serializer for Maker {
         _: u32,
         variant: &'static str,
         value: &T,
-    ) -> Result<Value, Misfit> {
+    ) -> Result<Value, Mismatch> {
         let mut fields = self.open(1, Some(variant), false)?;
         fields.add(value).and_then(|()| fields.close())
     }
 
-    fn serialize_seq(self, length: Option<usize>) -> Result<Compound, Misfit> {
+    fn serialize_seq(self, length: Option<usize>) -> Result<Compound, Mismatch> {
         self.open(length.unwrap_or(0), None, false)
     }
 
     #[inline]
-    fn serialize_tuple(self, length: usize) -> Result<Compound, Misfit> {
+    fn serialize_tuple(self, length: usize) -> Result<Compound, Mismatch> {
         self.open(length, None, false)
     }
 
-    fn serialize_tuple_struct(self, _: &str, length: usize) -> Result<Compound, Misfit> {
+    fn serialize_tuple_struct(self, _: &str, length: usize) -> Result<Compound, Mismatch> {
         self.open(length, None, false)
     }
 
-    fn serialize_tuple_variant(self, _: &str, _: u32, name: &'static str, length: usize) -> Result<Compound, Misfit> {
+    fn serialize_tuple_variant(self, _: &str, _: u32, name: &'static str, length: usize) -> Result<Compound, Mismatch> {
         self.open(length, Some(name), false)
     }
 
-    fn serialize_map(self, length: Option<usize>) -> Result<Compound, Misfit> {
+    fn serialize_map(self, length: Option<usize>) -> Result<Compound, Mismatch> {
         self.open(length.unwrap_or(0), None, true)
     }
 
-    fn serialize_struct(self, _: &str, length: usize) -> Result<Compound, Misfit> {
+    fn serialize_struct(self, _: &str, length: usize) -> Result<Compound, Mismatch> {
         self.open(length, None, true)
     }
 
-    fn serialize_struct_variant(self, _: &str, _: u32, name: &'static str, length: usize) -> Result<Compound, Misfit> {
+    fn serialize_struct_variant(
+        self,
+        _: &str,
+        _: u32,
+        name: &'static str,
+        length: usize,
+    ) -> Result<Compound, Mismatch> {
         self.open(length, Some(name), true)
     }
 }
@@ -188,16 +189,16 @@ macro_rules! compounds {
     ($($trait:ident::$method:ident($($name:ident)?))*) => {$(
         impl ser::$trait for Compound {
             type Ok = Value;
-            type Error = Misfit;
+            type Error = Mismatch;
 
             #[inline]
-            fn $method<T: Serialize + ?Sized>(&mut self, $($name: &'static str,)? value: &T) -> Result<(), Misfit> {
-                $(self.name($name);)?
+            fn $method<T: Serialize + ?Sized>(&mut self, $($name: &'static str,)? value: &T) -> Result<(), Mismatch> {
+                $(self.names.get_or_insert_default().push($name.into());)?
                 self.add(value)
             }
 
             #[inline]
-            fn end(self) -> Result<Value, Misfit> {
+            fn end(self) -> Result<Value, Mismatch> {
                 self.close()
             }
         }
@@ -215,19 +216,19 @@ compounds! {
 
 impl ser::SerializeMap for Compound {
     type Ok = Value;
-    type Error = Misfit;
+    type Error = Mismatch;
 
-    fn serialize_key<T: Serialize + ?Sized>(&mut self, key: &T) -> Result<(), Misfit> {
-        let Value::Text(name) = Value::of(key)? else { return Err(Misfit::custom("a key is not a string")) };
-        self.name(String::from_utf8_lossy(&name).into_owned());
+    fn serialize_key<T: Serialize + ?Sized>(&mut self, key: &T) -> Result<(), Mismatch> {
+        let Value::Text(name) = Value::of(key)? else { return Err(Mismatch::custom("a key is not a string")) };
+        self.names.get_or_insert_default().push(String::from_utf8_lossy(&name).into_owned().into());
         Ok(())
     }
 
-    fn serialize_value<T: Serialize + ?Sized>(&mut self, value: &T) -> Result<(), Misfit> {
+    fn serialize_value<T: Serialize + ?Sized>(&mut self, value: &T) -> Result<(), Mismatch> {
         self.add(value)
     }
 
-    fn end(self) -> Result<Value, Misfit> {
+    fn end(self) -> Result<Value, Mismatch> {
         self.close()
     }
 }

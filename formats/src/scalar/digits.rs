@@ -29,7 +29,8 @@ pub(crate) fn written_out(text: &[u8]) -> Option<Vec<u8>> {
     if whole.is_empty() || !all.bytes().all(|byte| byte.is_ascii_digit()) {
         return None;
     }
-    let (digits, exponent) = (significant(all.as_bytes()), i64::from(exponent.parse::<i32>().ok()?));
+    let digits = significant(all.as_bytes());
+    let exponent = i64::from(exponent.parse::<i32>().ok()?);
     if digits.is_empty() {
         return Some(b"0".into());
     }

@@ -1,13 +1,11 @@
 //! The fields of a file as numbers, on top of the conversions of the language.
 
 mod digits;
-mod untidy;
 
 use draupnir_cursors::{Word, word};
 pub use draupnir_ir::scalar::*;
 
 pub(crate) use digits::{print_typed_float, written_out};
-pub(crate) use untidy::{is_null, untidy_field};
 
 use crate::FieldKind;
 
@@ -15,25 +13,23 @@ use crate::FieldKind;
 #[inline]
 pub(crate) fn field(kind: FieldKind, text: &[u8]) -> Result<Word, Invalid> {
     match kind {
-        FieldKind::Unsigned => unsigned_field(text),
+        FieldKind::Unsigned => whole_integer(text, unsigned_prefix(text)),
         FieldKind::Float => float_field(text),
-        _ => number_field(text),
+        _ => whole_integer(text, decimal_number_prefix(text)).map(word::from_number),
     }
-}
-
-/// The word of a whole `number` field.
-pub(crate) fn number_field(text: &[u8]) -> Result<Word, Invalid> {
-    whole_integer(text, decimal_number_prefix(text)).map(word::from_number)
-}
-
-/// The word of a whole `unsigned` field.
-pub(crate) fn unsigned_field(text: &[u8]) -> Result<Word, Invalid> {
-    whole_integer(text, unsigned_prefix(text))
 }
 
 /// The word of a whole `float` field.
 pub(crate) fn float_field(text: &[u8]) -> Result<Word, Invalid> {
     whole(text, float_prefix(text)?).map(word::from_float)
+}
+
+/// The word of `text[start..end]`, if that is a `number` in plain decimal digits.
+#[inline(always)]
+pub(crate) fn plain_number(text: &[u8], start: usize, end: usize) -> Option<Word> {
+    let is_negative = text[start] == b'-';
+    let magnitude = i64::try_from(plain_decimal(text, start + usize::from(is_negative), end)?).ok()?;
+    Some(word::from_number(if is_negative { -magnitude } else { magnitude }))
 }
 
 fn whole_integer<T>(text: &[u8], prefix: Result<(T, usize), Invalid>) -> Result<T, Invalid> {

@@ -19,16 +19,12 @@ pub fn float_prefix(text: &[u8]) -> Result<(f64, usize), Invalid> {
 
 fn named(text: &[u8]) -> Option<(f64, usize)> {
     let starts_with = |name: &[u8]| text.get(..name.len()).is_some_and(|start| start.eq_ignore_ascii_case(name));
-    if starts_with(b"infinity") {
-        Some((f64::INFINITY, 8))
-    } else if starts_with(b"inf") {
-        Some((f64::INFINITY, 3))
-    } else if starts_with(b"nan(") {
-        let end = 4 + count(&text[4..], |byte| byte.is_ascii_alphanumeric() || *byte == b'_');
-        Some((f64::NAN, if text.get(end) == Some(&b')') { end + 1 } else { 3 }))
-    } else {
-        starts_with(b"nan").then_some((f64::NAN, 3))
+    if starts_with(b"inf") {
+        return Some((f64::INFINITY, if starts_with(b"infinity") { 8 } else { 3 }));
     }
+    let tag = text.get(3..)?.strip_prefix(b"(").map(|tag| count(tag, |it| it.is_ascii_alphanumeric() || *it == b'_'));
+    let end = tag.map(|length| 4 + length).filter(|&end| text.get(end) == Some(&b')'));
+    starts_with(b"nan").then_some((f64::NAN, end.map_or(3, |end| end + 1)))
 }
 
 fn count(text: &[u8], accept: impl Fn(&u8) -> bool) -> usize {

@@ -3,12 +3,14 @@
 use super::{Invalid, sign};
 
 /// The `number` that a text starts with, and how many bytes it takes. `0x` and `0b` choose a base.
+#[inline]
 pub fn number_prefix(text: &[u8]) -> Result<(i64, usize), Invalid> {
     let (negative, start, base) = sign_and_base(text);
     signed(text, negative, start, base)
 }
 
 /// The `unsigned` that a text starts with, and how many bytes it takes. `0x` and `0b` choose a base.
+#[inline]
 pub fn unsigned_prefix(text: &[u8]) -> Result<(u64, usize), Invalid> {
     match sign_and_base(text) {
         (true, _, _) => Err(Invalid::Syntax),
@@ -16,7 +18,7 @@ pub fn unsigned_prefix(text: &[u8]) -> Result<(u64, usize), Invalid> {
     }
 }
 
-/// As [`number_prefix`], but only in decimal.
+/// The decimal `number` that a text starts with, and how many bytes it takes.
 #[inline]
 pub fn decimal_number_prefix(text: &[u8]) -> Result<(i64, usize), Invalid> {
     let (negative, start) = sign(text);
@@ -24,6 +26,7 @@ pub fn decimal_number_prefix(text: &[u8]) -> Result<(i64, usize), Invalid> {
 }
 
 /// Whether the value is negative, where its digits start, and their base.
+#[inline]
 fn sign_and_base(text: &[u8]) -> (bool, usize, u32) {
     let negative = text.first() == Some(&b'-');
     let start = usize::from(negative);
@@ -37,12 +40,14 @@ fn sign_and_base(text: &[u8]) -> (bool, usize, u32) {
     }
 }
 
+#[inline]
 fn signed(text: &[u8], negative: bool, start: usize, base: u32) -> Result<(i64, usize), Invalid> {
     let (magnitude, end) = digits(text, start, base)?;
     let value = if negative { 0i64.checked_sub_unsigned(magnitude) } else { i64::try_from(magnitude).ok() };
     Ok((value.ok_or(Invalid::Range)?, end))
 }
 
+#[inline]
 fn digits(text: &[u8], start: usize, base: u32) -> Result<(u64, usize), Invalid> {
     let mut value = 0u64;
     let mut end = start;

@@ -69,12 +69,14 @@ impl Invalid {
 }
 
 /// A value that was read at 64 bits as one of 32.
+#[inline]
 pub fn narrow(word: Result<Word, Invalid>, kind: Kind) -> Result<Word, Invalid> {
     let word = word.map_err(|cause| if cause == Invalid::Range { Invalid::NarrowRange } else { cause })?;
     let narrowed = match kind {
         Kind::Unsigned => u32::try_from(word).is_ok().then_some(word),
         Kind::Float => {
-            let (wide, rounded) = (word::to_float(word), f64::from(word::to_float(word) as f32));
+            let wide = word::to_float(word);
+            let rounded = f64::from(word::to_float(word) as f32);
             let is_kept = (wide == 0.0, wide.is_finite()) == (rounded == 0.0, rounded.is_finite());
             is_kept.then(|| word::from_float(rounded))
         }
@@ -84,6 +86,7 @@ pub fn narrow(word: Result<Word, Invalid>, kind: Kind) -> Result<Word, Invalid> 
 }
 
 /// Skips white space and a sign. Returns whether that was a minus, and where the rest starts.
+#[inline]
 fn sign(text: &[u8]) -> (bool, usize) {
     let start = text.iter().take_while(|byte| matches!(byte, b' ' | b'\t'..=b'\r')).count();
     match text.get(start) {

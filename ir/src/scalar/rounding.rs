@@ -22,7 +22,8 @@ fn loses_digits(text: &[u8], value: f64) -> bool {
     if text.len() <= f64::DIGITS as usize {
         return false;
     }
-    let (digits, mut shortest) = (significant(text), Vec::new());
+    let digits = significant(text);
+    let mut shortest = Vec::new();
     print_float(value, &mut shortest);
     digits != significant(&shortest) && digits != significant(format!("{value:.LONGEST$e}").as_bytes())
 }

@@ -1,9 +1,0 @@
-//! Arrow's IPC formats: a schema, and then dictionaries and record batches, each as metadata and a body of buffers.
-
-mod body;
-mod messages;
-mod read;
-mod write;
-
-pub(super) use read::Reader;
-pub(super) use write::Writer;

@@ -1,0 +1,26 @@
+//! The formats that are text: delimited fields, such as CSV and Soufflé's `.facts`, and JSON.
+//!
+//! A file is decoded, its dialect is sniffed from its start, and it is cut into chunks that threads parse side by side.
+
+mod chunks;
+mod decode;
+mod delimited;
+mod fault;
+pub mod formulas;
+mod json;
+mod line_ends;
+mod losses;
+mod read;
+mod sniff;
+mod write;
+
+pub use json::JSON_SEPARATOR;
+pub use losses::Loss;
+pub use read::TextFile;
+pub use sniff::{Custom, Hints};
+
+const BYTE_ORDER_MARK: &[u8] = "\u{feff}".as_bytes();
+
+fn without_byte_order_mark(text: &[u8]) -> &[u8] {
+    text.strip_prefix(BYTE_ORDER_MARK).unwrap_or(text)
+}

@@ -1,0 +1,13 @@
+//! Output files, which appear whole or not at all.
+
+mod access;
+mod compress;
+mod file;
+mod target;
+#[cfg(target_os = "linux")]
+mod unnamed;
+
+pub use access::create_successor;
+pub use compress::Compression;
+pub use file::{OutputFile, StagedFile, sync_folder};
+pub use target::Target;
