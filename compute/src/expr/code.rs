@@ -1,4 +1,4 @@
-//! Compiles terms to steps over registers.
+//! Compiles terms to instructions over registers, each of which is one step of the term.
 //!
 //! Steps come in post-order, so those of one argument are contiguous. No step writes to a register that it reads.
 

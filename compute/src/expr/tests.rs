@@ -239,3 +239,22 @@ fn an_extreme_keeps_its_first_argument_unless_a_later_one_compares_better() {
         (call(Min, [f(0.0), f(-0.0)]), "0"),
     ]);
 }
+
+#[test]
+fn a_checked_match_fails_for_the_rows_whose_pattern_is_invalid() {
+    let symbols = symbols();
+    let warnings = Warnings::default();
+    let id = |text: &str| encode(&Constant::Symbol(text.as_bytes().into()), &symbols).unwrap();
+    let columns = [Vec::from(["a+", "(", "b", "(", "a."].map(id))];
+    let pattern = call(Pattern, [column(0, Symbol)]).0;
+    for (comparison, passing) in [(Comparison::Matches, &[0, 4][..]), (Comparison::NotMatches, &[2])] {
+        let context = context(&symbols, &warnings);
+        let test = Test::compile(comparison, Symbol, &pattern, &s("aa").0, &|variable| variable, context).unwrap();
+        let mut keep = Vec::new();
+        let mut failed = Vec::new();
+        Evaluator::new(context).select(&test, &columns, 5, &mut keep, &mut failed).unwrap();
+        assert_eq!(keep, passing);
+        assert_eq!(failed, [1, 3]);
+    }
+    assert!(warnings.take().is_empty());
+}

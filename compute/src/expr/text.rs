@@ -248,7 +248,7 @@ impl<'a> TextArena<'a> {
             arguments.iter_mut().zip(lanes).for_each(|(argument, lane)| *argument = lane.get(row));
             let texts = match call.texts[..] {
                 [] => Vec::new(),
-                _ => call.texts.iter().map(|&at| (at, &self.bytes[range(arguments[at])])).collect(),
+                _ => call.texts.iter().map(|&at| (at, self.get(arguments[at]))).collect(),
             };
             match machine.call(&mut arguments, &texts, &mut |_| Ok(()))? {
                 // A function that emits is called here only to see whether it fails.

@@ -32,7 +32,7 @@ pub struct Linkage {
 /// Finds the code of each foreign functor of one run.
 #[derive(Default)]
 pub(crate) struct Linker {
-    #[cfg_attr(not(feature = "ffi"), allow(dead_code))]
+    #[cfg_attr(not(feature = "ffi"), allow(dead_code, reason = "only C functors are in libraries"))]
     linkage: Linkage,
     /// Whether numbers have 32 bits.
     is_narrow: bool,
@@ -61,7 +61,7 @@ impl Callee {
 
 impl Linker {
     /// It opens no library yet.
-    #[cfg_attr(not(feature = "ffi"), allow(clippy::needless_update))]
+    #[cfg_attr(not(feature = "ffi"), allow(clippy::needless_update, reason = "the libraries are left out"))]
     pub fn new(callees: Vec<Callee>, linkage: &Linkage, is_narrow: bool) -> Self {
         Self { linkage: linkage.clone(), is_narrow, callees, ..Self::default() }
     }

@@ -1,6 +1,6 @@
 //! Admission control, which keeps calls that each fit in the budget from failing because they run at once.
 //!
-//! The calls of a run share a part of the budget. One that finds too little left waits for its turn to be the one large
+//! The calls of a run share a part of the budget. A call that finds too little left waits for its turn to be the one large
 //! call, which waits for no other.
 
 use std::sync::atomic::{AtomicUsize, Ordering};

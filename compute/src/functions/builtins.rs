@@ -38,7 +38,7 @@ pub(super) fn operate(values: &mut Values, op: &Op, site: &Site, operands: &[Wor
         }
         &Op::Call(id) => call_host(values, id, operands),
         Op::Builtin(Builtin::Fail) => fail(String::from_utf8_lossy(&values.text(first)?)),
-        Op::Builtin(Builtin::Mismatch) => fail(format!("no pattern takes {}", values.show(first, of)?)),
+        Op::Builtin(Builtin::Mismatch) => fail(format!("no pattern takes {}", values.show(first, of, 0)?)),
         &Op::Builtin(builtin) => on_builtin(values, builtin, site, operands),
         _ => unreachable!("the code does {op:?} itself"),
     }

@@ -105,7 +105,7 @@ fn on_dictionary(values: &mut Values, builtin: Builtin, dictionary: Word, operan
         (Builtin::Get, None) => Ok(operands[2]),
         _ => fail(format!(
             "this dictionary has no key {}; `get(d, key, default)` allows for that",
-            values.show(sought, &of[0])?
+            values.show(sought, &of[0], 0)?
         )),
     }
 }

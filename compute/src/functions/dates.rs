@@ -69,8 +69,8 @@ pub(super) fn on_date(values: &mut Values, builtin: Builtin, operands: &[Word]) 
 /// The names of zones that mean the same everywhere and all year. `CST` and `IST` each stand for three.
 const UTC_NAMES: [&str; 4] = ["UTC", "UT", "GMT", "Z"];
 
-/// What a format leaves out is the first day of its month or year, midnight, and UTC. Unless it `is_checked`, so is a zone
-/// that has no fixed offset.
+/// The parts that a format leaves out are the first day of the month or year, midnight, and UTC. A zone that has no fixed
+/// offset is an error if the program `is_checked`, and else counts as UTC.
 fn parse(text: &str, form: &str, is_checked: bool) -> Result<i64, Box<dyn Error>> {
     // Unlike `%z`, this also takes `+00`, as PostgreSQL and DuckDB write it, and `Z`.
     let any_offset = || StrftimeItems::new("%#z");

@@ -21,7 +21,8 @@ pub(super) const HANDLE_BIT: Word = 1 << 62;
 /// The upper half of a handle. The lower is a place among the objects.
 const HANDLE: Word = HANDLE_BIT | 0x0d5a_3c96 << 32;
 
-/// The least that is allocated between two collections, and the step in which memory is reserved.
+/// The least that is allocated between two collections, and the step in which memory is reserved. It stays in a
+/// second-level cache.
 const STEP_BYTES: usize = 128 << 10;
 
 /// What `malloc` and a count of references add to an allocation.
@@ -139,7 +140,7 @@ impl<'a> Heap<'a> {
         })
     }
 
-    /// Takes an object. One that may be large has been [afforded](Self::afford).
+    /// Takes an object. An object that may be large has been [afforded](Self::afford).
     pub fn add(&mut self, object: Object) -> Served {
         self.pay(object.bytes())?;
         if let Some(place) = self.free.pop() {

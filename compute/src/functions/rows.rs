@@ -8,7 +8,7 @@ use draupnir_cursors::{Batch, Result, Word};
 use draupnir_planner::Ordered;
 use draupnir_storage::{Budget, Pin, Spool};
 
-/// The size of a page, which the slack of each worker covers.
+/// The size of one page of rows, which the slack of each worker covers.
 const CHUNK_BYTES: usize = 64 << 10;
 
 /// The pages of one key past this share of the budget are written at once.

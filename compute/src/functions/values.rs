@@ -252,22 +252,16 @@ impl<'a> Values<'a> {
         Ok(SortKey::from_slice(&bytes))
     }
 
-    /// A value as a message shows it.
-    pub fn show(&mut self, value: Word, of: &Type) -> Served<String> {
-        self.show_down_to(value, of, SHOWN_DEPTH)
-    }
-
-    fn show_down_to(&mut self, value: Word, of: &Type, depth: usize) -> Served<String> {
+    /// A value as a message shows it, `depth` records deep inside the whole value.
+    pub fn show(&mut self, value: Word, of: &Type, depth: usize) -> Served<String> {
         Ok(match of {
             &Type::SYMBOL => quote(&self.text(value)?),
             Type::Bool => (value == truth(true)).to_string(),
             &Type::Record(shape) => {
                 let Some((tag, fields)) = self.record(value)? else { return Ok("nil".into()) };
                 let types = self.field_types(of, tag);
-                let inner = |(&field, of)| match depth {
-                    0 => Ok("...".into()),
-                    _ => self.show_down_to(field, of, depth - 1),
-                };
+                let inner =
+                    |(&it, of)| if depth < SHOWN_DEPTH { self.show(it, of, depth + 1) } else { Ok("...".into()) };
                 let fields: Vec<String> = fields.iter().zip(types).map(inner).collect::<Served<_>>()?;
                 match &self.functors.shapes[shape].form {
                     Form::Branches(branches) => format!("${}({})", branches[tag as usize].name, fields.join(", ")),

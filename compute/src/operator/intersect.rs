@@ -5,7 +5,8 @@ use smallvec::SmallVec;
 
 use super::Cursors;
 
-/// How much faster a cursor tests values against a key that it has just been asked about.
+/// How much faster a cursor tests values against a key that it has just been asked about. Such a set is better tested
+/// than walked, unless it is so many times smaller than the others.
 const REPEATED_KEY: usize = 6;
 
 /// Fills the first column of `next` with the values that the keys of a row all have.

@@ -22,7 +22,7 @@ pub struct Pipeline<'a> {
     _text: Option<Reservation>,
 }
 
-/// Used by one step at a time, and never across a call to the next.
+/// The buffers that one step at a time uses, and never across a call to the next step.
 struct Scratch<'a> {
     environment: &'a Environment,
     evaluator: Evaluator<'a>,
@@ -31,8 +31,8 @@ struct Scratch<'a> {
     failed: Vec<u32>,
     found: Vec<bool>,
     /// Whether a row was dropped because an operation failed.
-    suspect: bool,
-    /// Whether the next batch is then `Stopped`, at whichever step it starts.
+    has_failed: bool,
+    /// Whether the batch after a failure is `Stopped`, at whichever step it starts.
     stops_at_failure: bool,
     meter: Option<Meter<'a>>,
 }
@@ -52,7 +52,7 @@ impl<'a> Pipeline<'a> {
             keep: Vec::new(),
             failed: Vec::new(),
             found: Vec::new(),
-            suspect: false,
+            has_failed: false,
             stops_at_failure: false,
             meter,
         };
@@ -96,13 +96,13 @@ impl<'a> Pipeline<'a> {
 
     /// Whether an operation has failed, which may or may not be an error.
     pub fn is_suspect(&self) -> bool {
-        self.scratch.suspect
+        self.scratch.has_failed
     }
 }
 
 impl Drop for Pipeline<'_> {
     fn drop(&mut self) {
-        if self.scratch.suspect {
+        if self.scratch.has_failed {
             self.environment.failed.lock().extend(&self.scratch.evaluator.failed_at);
         }
         self.environment.batches.give_back(std::mem::take(&mut self.batches));
@@ -119,7 +119,7 @@ impl Scratch<'_> {
         sink: &mut dyn Sink,
     ) -> Result<()> {
         self.environment.budget.check_interrupt()?;
-        if self.stops_at_failure && self.suspect {
+        if self.stops_at_failure && self.has_failed {
             return Err(draupnir_cursors::Error::Stopped);
         }
         for (index, op) in ops.iter().enumerate() {
@@ -137,7 +137,7 @@ impl Scratch<'_> {
                         }
                         self.run(&ops[index + 1..], next, later, cursors, sink)
                     });
-                    return has_failed.map(|has_failed| self.suspect |= has_failed);
+                    return has_failed.map(|has_failed| self.has_failed |= has_failed);
                 }
                 Op::Push { output } => {
                     let columns = &batch.pick(output);
@@ -167,7 +167,7 @@ impl Scratch<'_> {
                 } else if self.failed.is_empty() {
                     return Ok(());
                 } else {
-                    self.suspect = true;
+                    self.has_failed = true;
                     self.keep.clear();
                     self.keep.extend((0..batch.len as u32).filter(|row| self.failed.binary_search(row).is_err()));
                 }
@@ -181,7 +181,7 @@ impl Scratch<'_> {
             }
             Op::Filter { test, live } => {
                 self.evaluator.select(test, &batch.columns, batch.len, &mut self.keep, &mut self.failed)?;
-                self.suspect |= !self.failed.is_empty();
+                self.has_failed |= !self.failed.is_empty();
                 live
             }
             Op::Pack(pack) => return pack.run(&self.environment.symbols, batch, &mut self.bench),

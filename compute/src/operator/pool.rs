@@ -9,7 +9,7 @@ const COLUMN_BYTES: usize = Batch::CAPACITY * size_of::<Word>();
 /// What ordinary rules take on a few threads.
 const KEPT_BYTES: usize = 1 << 20;
 
-/// It holds, and has reserved, as many batches as were in use at once since it was last cleared.
+/// A pool holds, and has reserved, as many batches as were in use at once since it was last cleared.
 pub struct BatchPool(Mutex<(Vec<Batch>, Reservation)>);
 
 impl BatchPool {

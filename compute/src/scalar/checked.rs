@@ -1,4 +1,4 @@
-//! The functors on numbers that give the exact value or fail. The others are the same as in [`numeric`].
+//! The functors on numbers that give the exact value or fail. A functor that cannot overflow is that of [`numeric`].
 
 use draupnir_cursors::Word;
 use draupnir_cursors::word::{from_number, to_float, to_number};

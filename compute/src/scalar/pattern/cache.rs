@@ -9,7 +9,7 @@ use std::collections::HashMap;
 use draupnir_cursors::Result;
 use draupnir_storage::{Budget, Reservation};
 
-use crate::scalar::pattern::{AUTOMATON_BYTES, Pattern};
+use super::{AUTOMATON_BYTES, Pattern};
 
 /// The fraction of the budget for all caches, and the most for one: thousands of ordinary patterns.
 const BUDGET_SHARE: usize = 8;
@@ -32,7 +32,7 @@ pub(crate) struct Patterns {
     bytes: usize,
     most_bytes: usize,
     dfa_bytes: usize,
-    /// Pays for what the current one may grow by.
+    /// Pays for what the current pattern may grow by.
     _growth: Reservation,
 }
 

@@ -24,8 +24,11 @@ const AUTOMATON_BYTES: usize = 2 << 20;
 /// The most backtracking steps for one text: a fraction of a second.
 const MAX_STEPS: usize = 10_000_000;
 
-/// What each byte of a pattern takes once it is translated, and each byte of that while it is parsed.
-const TEXT_BYTES: [usize; 2] = [32, 64];
+/// What each byte of a pattern takes once it is translated.
+const TRANSLATED_BYTES: usize = 32;
+
+/// What each byte of a translated pattern takes while it is parsed.
+const PARSED_BYTES: usize = 64;
 
 /// What each state takes in the two automata of a pattern, and while those are built.
 const STATE_BYTES: [usize; 2] = [128, 256];
@@ -36,15 +39,17 @@ const BASE_BYTES: usize = 8 << 10;
 /// The lazy DFA of each piece of a pattern that backtracks.
 const PIECE_DFA_BYTES: usize = 16 << 10;
 
-/// What backtracking remembers of one choice, in vectors that may be half empty, and the most that fancy-regex does.
+/// What backtracking remembers of one choice, in vectors that may be half empty.
 const CHOICE_BYTES: usize = 2 * 40;
+
+/// The most choices that fancy-regex remembers.
 const MOST_CHOICES: usize = 1_000_000;
 
 /// A pattern that is compiled for one thread. It has paid for what it holds.
 pub(crate) struct Pattern {
     engine: Engine,
     memory: Reservation,
-    /// The part of that which no text adds to.
+    /// The part of `memory` that no text adds to.
     fixed_bytes: usize,
 }
 
@@ -59,7 +64,7 @@ impl Pattern {
     fn new(source: &[u8], dfa_bytes: usize, budget: &Budget) -> Result<Self> {
         /// Large patterns are compiled one at a time, so that more threads need no larger budget.
         static LARGE: Mutex<()> = Mutex::new(());
-        let mut memory = budget.reserve(BASE_BYTES + TEXT_BYTES[0] * source.len())?;
+        let mut memory = budget.reserve(BASE_BYTES + TRANSLATED_BYTES * source.len())?;
         let Translation { pattern, backtracks, size } = match translate::translate(source) {
             Ok(translation) => translation,
             Err(cause) => {
@@ -69,8 +74,8 @@ impl Pattern {
         let pieces = if backtracks { size.choices + 1 } else { 1 };
         let [automata, building] = STATE_BYTES.map(|bytes| bytes.saturating_mul(size.states));
         let automata = automata.min(2 * AUTOMATON_BYTES * pieces) + BASE_BYTES * pieces;
-        let scratch = automata + building.min(2 * AUTOMATON_BYTES) + TEXT_BYTES[1] * pattern.len();
-        let _turn = (scratch > AUTOMATON_BYTES).then(|| LARGE.lock());
+        let scratch = automata + building.min(2 * AUTOMATON_BYTES) + PARSED_BYTES * pattern.len();
+        let _alone = (scratch > AUTOMATON_BYTES).then(|| LARGE.lock());
         memory.grow(scratch)?;
         let too_large =
             || Error::Limit(format!("the pattern {} is too large or too deeply nested to compile", quote(source)));

@@ -21,7 +21,7 @@ pub(super) struct Size {
     pub states: usize,
     /// The pattern's groups, alternatives, repetitions and back-references.
     pub choices: usize,
-    /// The most of those that one byte of a text can make a backtracking search remember.
+    /// The most choices that one byte of a text can make a backtracking search remember.
     pub choices_per_byte: usize,
 }
 
