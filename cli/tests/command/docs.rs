@@ -11,7 +11,7 @@ fn root() -> PathBuf {
 
 fn pages() -> impl Iterator<Item = PathBuf> {
     let in_docs = fs::read_dir(root().join("docs")).unwrap().map(|entry| entry.unwrap().path());
-    let files = in_docs.chain(["README.md", "CHANGELOG.md"].map(|name| root().join(name)));
+    let files = in_docs.chain(["README.md", "CHANGELOG.md", "CONTRIBUTING.md"].map(|name| root().join(name)));
     files.filter(|path| path.extension().is_some_and(|it| it == "md"))
 }
 

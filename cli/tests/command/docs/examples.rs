@@ -147,7 +147,7 @@ fn failures(page: &str, is_doctest: bool) -> Vec<String> {
 fn every_example_does_what_its_page_shows() {
     let doctests = fs::read_to_string(root().join("examples/rust/src/lib.rs")).unwrap();
     let mut report = Vec::new();
-    for page in pages().filter(|page| !page.ends_with("README.md") && !page.ends_with("architecture.md")) {
+    for page in pages() {
         let name = page.strip_prefix(root()).unwrap().display().to_string();
         let found = failures(&fs::read_to_string(&page).unwrap(), doctests.contains(&format!("/{name}\"")));
         report.extend(found.iter().map(|failure| format!("{name}, {failure}")));
