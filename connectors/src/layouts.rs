@@ -2,9 +2,9 @@
 
 use std::sync::{Arc, OnceLock};
 
-use draupnir_formats::{FieldKind, Habits, Layout, Shape, Syntax, Variant};
+use draupnir_formats::{FieldKind, Layout, Shape, Syntax, TextOptions, Variant};
 use draupnir_ir::report::Error;
-use draupnir_ir::{self as ir, Field, Form, Format, Io, Kind, Origin, Place, Program, Relation, WordSize};
+use draupnir_ir::{self as ir, ChosenBy, Field, Format, Io, Kind, Place, Program, Relation, ShapeKind, WordSize};
 use draupnir_storage::{Budget, Reservation};
 
 use crate::options::RunOptions;
@@ -25,7 +25,8 @@ pub struct Layouts {
 impl Layouts {
     /// The layouts of the relations of a program.
     pub fn new(program: &Program, options: &RunOptions) -> Self {
-        let (is_narrow, has_fixed_digits) = (program.word_size == WordSize::Bits32, options.fixed_float_digits);
+        let is_narrow = program.word_size == WordSize::Bits32;
+        let has_fixed_digits = options.fixed_float_digits;
         let keeps_digits = !options.exact_files && !is_narrow;
         Self {
             shapes: program.shapes.iter().map(shape).collect(),
@@ -46,12 +47,12 @@ impl Layouts {
 
     /// For the rows that the host reads. Its symbols may be any bytes.
     pub fn of_host(&self, io: &Io, relation: &Relation) -> Layout {
-        Layout { habits: Habits::default(), ..self.of(io, Format::Arrow, relation) }
+        Layout { text_options: TextOptions::default(), ..self.of(io, Format::Arrow, relation) }
     }
 
     /// For the rows that the host reads of a relation that has no directive.
     pub fn of_rows(&self, relation: &Relation) -> Layout {
-        self.of_host(&Io::new(Place::Kept, Origin::Caller, String::new(), relation.span), relation)
+        self.of_host(&Io::new(Place::Kept, ChosenBy::Caller, String::new(), relation.span), relation)
     }
 
     /// For an input, what the directive leaves open is only a first guess.
@@ -76,19 +77,18 @@ impl Layouts {
                 Format::JsonLines => Syntax::JsonLines,
                 Format::JsonArrays => Syntax::JsonArrays,
                 Format::JsonObjects => Syntax::JsonObjects,
-                Format::Sqlite => Syntax::Cells,
-                Format::Parquet | Format::Arrow => Syntax::Flat,
+                Format::Sqlite | Format::Parquet | Format::Arrow => Syntax::Flat,
             },
             delimiter: io.delimiter.clone().unwrap_or_else(|| vec![if has_commas { b',' } else { b'\t' }]),
             headers: io.headers.unwrap_or(format == Format::Csv && !relation.columns.is_empty()),
-            habits: Habits {
+            text_options: TextOptions {
                 has_decimal_comma: io.has_decimal_comma,
                 comments: io.skipped.comments,
                 skips_empty: io.skipped.empty,
                 keeps_digits: self.keeps_digits && io.format != Some(Format::Facts),
                 quotes_sparingly: is_table,
                 is_utf8: matches!(format, Format::Parquet | Format::Arrow),
-                ..Habits::default()
+                ..TextOptions::default()
             },
             found: Box::default(),
             has_foreign_sources: io.has_foreign_fields,
@@ -110,9 +110,9 @@ fn shape(declared: &ir::Shape) -> Shape {
         names: fields.iter().map(|field| field.name.clone()).collect(),
     };
     let variants = match &declared.form {
-        Form::Record(fields) => vec![variant("", fields)],
-        Form::Branches(branches) => branches.iter().map(|branch| variant(&branch.name, &branch.fields)).collect(),
-        Form::Enum(names) => names.iter().map(|name| variant(name, &[])).collect(),
+        ShapeKind::Record(fields) => vec![variant("", fields)],
+        ShapeKind::Branches(branches) => branches.iter().map(|branch| variant(&branch.name, &branch.fields)).collect(),
+        ShapeKind::Enum(names) => names.iter().map(|name| variant(name, &[])).collect(),
     };
-    Shape { name: declared.name.clone(), is_record: matches!(declared.form, Form::Record(_)), variants }
+    Shape { name: declared.name.clone(), is_record: matches!(declared.form, ShapeKind::Record(_)), variants }
 }

@@ -28,7 +28,7 @@ mod session;
 mod tests;
 
 pub use input::{InputReader, RelationInput};
-pub use kept::{Kept, Reader, Selection};
+pub use kept::{Kept, KeptReader, Selection};
 pub use layouts::Layouts;
 pub use options::RunOptions;
 pub use output::{OutputWriter, Staged, Written};
@@ -36,6 +36,6 @@ pub use paths::{
     Folders, check_outputs, given_rows, input_files, inputs_apart, is_input_file, is_output_file, is_uri,
     missing_inputs, redirect,
 };
-pub use records::Builder;
+pub use records::RecordBuilder;
 pub use resolver::Resolver;
 pub use session::Session;

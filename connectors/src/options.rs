@@ -7,7 +7,7 @@ use std::time::Duration;
 use draupnir_ir::report::{Error, ErrorKind};
 use draupnir_runtime::{Callback, Definition, MAXIMUM_THREADS, Resources, SharedBudget};
 
-use crate::quota::Quota;
+use crate::quota::OutputQuota;
 
 /// The limits of a run in a sandbox, where the host sets none.
 const SANDBOX_TIME: Duration = Duration::from_secs(60);
@@ -29,7 +29,7 @@ pub struct Redirections {
 pub struct RunOptions {
     pub resources: Resources,
     /// What is left for the output files of one run in a sandbox.
-    pub quota: Option<Arc<Quota>>,
+    pub quota: Option<Arc<OutputQuota>>,
     /// Whether the host takes the outputs, and so may give the inputs.
     pub keeps_outputs: bool,
     pub sorted: bool,
@@ -89,7 +89,7 @@ impl RunOptions {
         resources.memory = resources.memory.or_else(|| Some(self.resources.memory_limit().min(SANDBOX_MEMORY)));
         resources.time_limit.get_or_insert(SANDBOX_TIME);
         let disk = *resources.max_disk.get_or_insert(owner.max_disk.unwrap_or(SANDBOX_DISK));
-        Ok(Self { resources, quota: Some(Arc::new(Quota::new(disk))), ..self.clone() })
+        Ok(Self { resources, quota: Some(Arc::new(OutputQuota::new(disk))), ..self.clone() })
     }
 
     /// Empty for the working directory, which `Path::join` takes well.

@@ -7,12 +7,12 @@ use draupnir_ir::report::Error;
 
 /// The bytes that the outputs of one run may take together: files, databases and standard output.
 #[derive(Debug)]
-pub struct Quota {
+pub struct OutputQuota {
     limit: u64,
     spent: AtomicU64,
 }
 
-impl Quota {
+impl OutputQuota {
     pub fn new(limit: u64) -> Self {
         Self { limit, spent: AtomicU64::new(0) }
     }

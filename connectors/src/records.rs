@@ -4,7 +4,7 @@ use std::borrow::Cow;
 
 use draupnir_compute::{Dictionary, Workbench};
 use draupnir_cursors::{Error, Result, Word};
-use draupnir_formats::flat::{self, Part, Parts};
+use draupnir_formats::flat::{self, FlatToken, FlatTokens};
 use draupnir_formats::{FieldKind, MAX_LINE_BYTES, Shape, ShapeId};
 use draupnir_ir::Kind;
 use draupnir_storage::{Budget, Reservation, Strings};
@@ -14,7 +14,7 @@ use draupnir_storage::{Budget, Reservation, Strings};
 const GROUP_FIELDS: usize = 2048;
 
 /// Interns records level by level, the innermost first, so that the dictionary is asked for many at once.
-pub struct Builder<'a> {
+pub struct RecordBuilder<'a> {
     dictionary: &'a Dictionary,
     shapes: &'a [Shape],
     reservation: Reservation,
@@ -30,18 +30,18 @@ struct Forest<'t> {
     wholes: Vec<usize>,
     /// Each with its slot. `nil` is interned as the empty text.
     texts: Vec<(u32, Cow<'t, [u8]>)>,
-    nodes: Vec<Node>,
+    nodes: Vec<FlatRecord>,
 }
 
 #[derive(Clone, Copy)]
-struct Node {
+struct FlatRecord {
     /// The most records on a path down from it, its shape and its tag.
     class: [u32; 3],
     slot: u32,
     first_field: u32,
 }
 
-impl<'a> Builder<'a> {
+impl<'a> RecordBuilder<'a> {
     /// A builder of the records of some types.
     pub fn new(dictionary: &'a Dictionary, shapes: &'a [Shape], budget: &Budget) -> Result<Self> {
         Ok(Self { dictionary, shapes, reservation: budget.reserve(0)?, bench: Workbench::default(), only_finds: false })
@@ -70,7 +70,7 @@ impl<'a> Builder<'a> {
         let mut forest = Forest::default();
         ids.clear();
         for value in values {
-            self.take_apart(Parts::new(value, shape, self.shapes), &mut forest)?;
+            self.take_apart(FlatTokens::new(value, shape, self.shapes), &mut forest)?;
             if forest.slots.len() >= GROUP_FIELDS {
                 self.intern(std::mem::take(&mut forest), ids)?;
             }
@@ -80,20 +80,21 @@ impl<'a> Builder<'a> {
         Ok(())
     }
 
-    fn take_apart<'t>(&mut self, mut parts: Parts<'t>, forest: &mut Forest<'t>) -> Result<()> {
+    fn take_apart<'t>(&mut self, mut parts: FlatTokens<'t>, forest: &mut Forest<'t>) -> Result<()> {
         forest.wholes.push(forest.slots.len());
         forest.slots.push(0);
-        let (whole, mut open) = (forest.slots.len() as u32 - 1, Vec::<Node>::new());
+        let whole = forest.slots.len() as u32 - 1;
+        let mut open = Vec::<FlatRecord>::new();
         loop {
             let slot =
                 open.last().zip(parts.place()).map_or(whole, |(node, (_, field))| node.first_field + field as u32);
             match parts.next() {
                 None => return Ok(()),
-                Some(Part::Word(_, word)) => forest.slots[slot as usize] = word,
-                Some(Part::Text(text)) => forest.texts.push((slot, text)),
-                Some(Part::Nil) => forest.texts.push((slot, Cow::Borrowed(&[]))),
-                Some(Part::Open(shape, tag)) => {
-                    open.push(Node {
+                Some(FlatToken::Word(_, word)) => forest.slots[slot as usize] = word,
+                Some(FlatToken::Text(text)) => forest.texts.push((slot, text)),
+                Some(FlatToken::Nil) => forest.texts.push((slot, Cow::Borrowed(&[]))),
+                Some(FlatToken::Open(shape, tag)) => {
+                    open.push(FlatRecord {
                         class: [0, shape as u32, tag as u32],
                         slot,
                         first_field: forest.slots.len() as u32,
@@ -102,10 +103,10 @@ impl<'a> Builder<'a> {
                     // Each slot may come to have a text or a node, in a vector that is half empty.
                     let needed = forest.slots.capacity() * size_of::<Word>()
                         + forest.texts.capacity() * 2 * size_of::<(u32, Cow<[u8]>)>()
-                        + 2 * open.capacity().max(forest.nodes.capacity()) * size_of::<Node>();
+                        + 2 * open.capacity().max(forest.nodes.capacity()) * size_of::<FlatRecord>();
                     self.reservation.grow_to(needed)?;
                 }
-                Some(Part::Close(..)) => {
+                Some(FlatToken::Close(..)) => {
                     let closed = open.pop().inspect(|&node| forest.nodes.push(node)).map_or(0, |node| node.class[0]);
                     open.last_mut().into_iter().for_each(|outer| outer.class[0] = outer.class[0].max(closed + 1));
                 }
@@ -114,7 +115,9 @@ impl<'a> Builder<'a> {
     }
 
     fn intern(&mut self, Forest { mut slots, wholes, texts, mut nodes }: Forest, ids: &mut Vec<Word>) -> Result<()> {
-        let (mut made, dictionary, only_finds) = (Vec::new(), self.dictionary, self.only_finds);
+        let mut made = Vec::new();
+        let dictionary = self.dictionary;
+        let only_finds = self.only_finds;
         let identify = |strings: &[&[u8]], ids: &mut Vec<Word>| {
             if !only_finds {
                 return dictionary.intern(strings, ids);
@@ -167,8 +170,14 @@ pub(crate) struct Flattener<'a> {
 
 impl<'a> Flattener<'a> {
     pub fn new(dictionary: &'a Dictionary, shapes: &'a [Shape], budget: &Budget) -> Result<Self> {
-        let (fetched, waiting, flat) = Default::default();
-        Ok(Self { dictionary, shapes, reservation: budget.reserve(0)?, fetched, waiting, flat })
+        Ok(Self {
+            dictionary,
+            shapes,
+            reservation: budget.reserve(0)?,
+            fetched: Strings::new(),
+            waiting: Vec::new(),
+            flat: Vec::new(),
+        })
     }
 
     /// Fills `out` with the flat forms of the leading ids: one at least, and no more once it has `bytes`. Says how many.
@@ -199,7 +208,8 @@ impl<'a> Flattener<'a> {
                 flat::push_text(self.fetched.get(0), &mut self.flat);
                 continue;
             };
-            let (shape, stored) = (&self.shapes[shape], self.dictionary.view(self.fetched.get(0)));
+            let shape = &self.shapes[shape];
+            let stored = self.dictionary.view(self.fetched.get(0));
             let variant = stored.and_then(|it| {
                 shape.variants.get(it.tag as usize).filter(|variant| variant.fields.len() == it.arity())
             });
@@ -225,7 +235,8 @@ impl<'a> Flattener<'a> {
     /// A record that holds another twice may be exponentially larger when it is written out.
     fn account(&mut self, whole: ShapeId) -> Result<()> {
         if self.flat.len() > MAX_LINE_BYTES {
-            let (name, limit) = (&self.shapes[whole].name, MAX_LINE_BYTES >> 20);
+            let name = &self.shapes[whole].name;
+            let limit = MAX_LINE_BYTES >> 20;
             return Err(Error::Limit(format!(
                 "a `{name}` takes more than the limit of {limit} MiB when it is written out"
             )));

@@ -30,9 +30,9 @@ pub struct Resolver<'a> {
 
 /// The texts of one row, in the order of the resolver's columns.
 #[derive(Clone, Copy)]
-pub struct Texts<'a>(&'a [Strings], usize);
+pub struct RowTexts<'a>(&'a [Strings], usize);
 
-impl<'a> Texts<'a> {
+impl<'a> RowTexts<'a> {
     #[inline]
     pub fn iter(self) -> impl Iterator<Item = &'a [u8]> + Clone {
         self.0.iter().map(move |strings| strings.get(self.1))
@@ -51,9 +51,11 @@ impl<'a> Resolver<'a> {
         &mut self,
         columns: &[&[Word]],
         rows: usize,
-        mut take: impl FnMut(usize, Texts) -> Result<(), E>,
+        mut take: impl FnMut(usize, RowTexts) -> Result<(), E>,
     ) -> Result<(), E> {
-        let (mut first, mut stride, bytes) = (0, BATCH, text_bytes(self.budget));
+        let mut first = 0;
+        let mut stride = BATCH;
+        let bytes = text_bytes(self.budget);
         // The vectors may be half empty, and the next symbol comes whatever its length.
         let ahead = if self.columns.is_empty() { 0 } else { 2 * bytes + self.symbols.longest_seen() };
         let reservation = match &mut self.reservation {
@@ -80,7 +82,7 @@ impl<'a> Resolver<'a> {
                 };
                 held += strings.capacity().saturating_sub(2 * bytes);
             }
-            (0..count).try_for_each(|row| take(first + row, Texts(&self.strings, row)))?;
+            (0..count).try_for_each(|row| take(first + row, RowTexts(&self.strings, row)))?;
             first += count;
             // When one column's strings are long, the others were resolved too far.
             stride = BATCH.min(count + count.div_ceil(4));

@@ -6,7 +6,7 @@ use std::borrow::Cow;
 use std::path::Path;
 
 use draupnir_ir::report::{Error, ErrorKind};
-use draupnir_ir::{DENIED, Diagnostic, Io, Origin, Place, Program, Sources};
+use draupnir_ir::{ChosenBy, DENIED, Diagnostic, Io, Place, Program, Sources};
 use draupnir_runtime::{Definition, check_unstarted};
 
 use crate::options::RunOptions;
@@ -14,14 +14,16 @@ use crate::paths::{Folders, input_files, is_uri, redirect};
 
 /// Refuses each directive that reaches outside. What the caller names itself is trusted.
 fn check_directives(program: &Program, sources: &Sources, options: &RunOptions) -> Result<(), Error> {
-    let (facts, outputs) = (options.fact_dir.as_deref(), options.output_dir.as_deref());
-    let (readable, writable) = (Folders::new(facts), Folders::new(outputs));
+    let facts = options.fact_dir.as_deref();
+    let outputs = options.output_dir.as_deref();
+    let readable = Folders::new(facts);
+    let writable = Folders::new(outputs);
     let refuse = |io: &Io, what: String, hint: &str| {
         let diagnostic = Diagnostic::error(io.span, format!("a program in a sandbox cannot {what}")).with_hint(hint);
         Err(Error::in_program(ErrorKind::Denied, &diagnostic.named(DENIED), sources))
     };
     for relation in &program.relations {
-        for io in relation.inputs.iter().filter(|io| io.origin != Origin::Caller) {
+        for io in relation.inputs.iter().filter(|io| io.origin != ChosenBy::Caller) {
             check_unstarted(&options.resources)?;
             let hint = match facts {
                 Some(_) => "it reads only regular files inside the folder of facts",
@@ -33,13 +35,13 @@ fn check_directives(program: &Program, sources: &Sources, options: &RunOptions) 
             // A search for the usual names starts from the `name` parameter.
             let named = [name, &io.name].map(|name| options.fact_folder().join(name));
             if is_uri(io, name)
-                || !named[..if io.origin == Origin::Default { 2 } else { 1 }].iter().all(|path| is_inside(path))
+                || !named[..if io.origin == ChosenBy::Default { 2 } else { 1 }].iter().all(|path| is_inside(path))
                 || !found().iter().all(|path| is_inside(path))
             {
                 return refuse(io, format!("read {name}"), hint);
             }
         }
-        for io in relation.outputs.iter().filter(|io| io.origin != Origin::Caller) {
+        for io in relation.outputs.iter().filter(|io| io.origin != ChosenBy::Caller) {
             let (Place::File(name), Some(folder)) = (&io.place, options.output_folder()) else { continue };
             if is_uri(io, name) || !writable.admit(&folder.join(name)) {
                 let hint = match outputs {

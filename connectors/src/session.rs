@@ -3,7 +3,7 @@
 use crossbeam_channel::Sender;
 use draupnir_formats::Feed;
 use draupnir_ir::report::Error;
-use draupnir_runtime::{Call, Definition, Execution, Threads};
+use draupnir_runtime::{Definition, Execution, PendingCall, Threads};
 
 use crate::feeds;
 use crate::feeds::BatchRequest;
@@ -22,7 +22,7 @@ pub struct Session<'a> {
 impl<'a> Session<'a> {
     /// Does some work on a pool of `threads`, while the calling thread runs the `feeds`.
     pub fn run<T: Send>(
-        call: Call,
+        call: PendingCall,
         options: &RunOptions,
         threads: &Threads,
         feeds: &mut [Box<dyn Feed + '_>],

@@ -7,14 +7,14 @@ use std::sync::Arc;
 use draupnir_compute::Dictionary;
 use draupnir_cursors::{Columns, Result, Sink, Word, word};
 use draupnir_ir::report::{Error, ErrorKind, Warnings};
-use draupnir_ir::{Column, Constant, Io, Kind, Origin, Place, Program, Relation, Sources, Span};
+use draupnir_ir::{ChosenBy, Column, Constant, Io, Kind, Place, Program, Relation, Sources, Span};
 use draupnir_storage::{Budget, BudgetOptions, Symbols, TempDisk, Workspace};
 use parking_lot::Mutex;
 
-use crate::input::{Doubts, Loading, encode_facts};
+use crate::input::{Loading, ReadWarnings, encode_facts};
 use crate::layouts::Layouts;
 use crate::options::RunOptions;
-use crate::output::{Output, Staged};
+use crate::output::{OpenOutput, Staged};
 use crate::paths::check_outputs;
 
 fn budget(limit: usize) -> Budget {
@@ -53,7 +53,7 @@ fn relation(name: &str, kinds: &[Kind]) -> Relation {
 }
 
 fn file(name: &str) -> Io {
-    Io::new(Place::File(name.into()), Origin::Program, "r".into(), Span::default())
+    Io::new(Place::File(name.into()), ChosenBy::Program, "r".into(), Span::default())
 }
 
 /// The `wanted` columns of the file `in`, which must give no warning.
@@ -64,21 +64,24 @@ fn load(
     dictionary: &Dictionary,
     budget: &Budget,
 ) -> std::result::Result<Vec<Vec<Word>>, Error> {
-    let (columns, warnings) = (Mutex::new(vec![Vec::new(); wanted.len()]), Warnings::default());
+    let columns = Mutex::new(vec![Vec::new(); wanted.len()]);
+    let warnings = Warnings::default();
     let sink = &|| Ok(Box::new(Collector(&columns)) as Box<dyn Sink>);
-    let (layouts, options, sources) = (&Layouts::default(), &in_folder(folder), &Sources::new());
+    let layouts = &Layouts::default();
+    let options = &in_folder(folder);
+    let sources = &Sources::new();
     Loading {
         relation,
         wanted,
         sink,
-        workers: 3,
+        workspace: &Workspace::new(budget.clone(), 3),
         layouts,
         options,
         dictionary,
         budget,
         sources,
         warnings: &warnings,
-        doubts: Doubts::default(),
+        read_warnings: ReadWarnings::default(),
         merges: None,
         caller: &crossbeam_channel::bounded(0).0,
     }
@@ -112,14 +115,16 @@ fn wanted_columns_come_back_out_and_the_budget_is_returned() {
     let name = |row: i64| format!("{}{}", row / 3, "x".repeat(if row == 9 { 100_000 } else { 20 }));
     let text: String = (0..20_000).map(|row| format!("{}\tunread\t{}\n", name(row), -row)).collect();
     fs::write(folder.path().join("in"), text).unwrap();
-    let (symbols, budget) = (symbols(), budget(2 << 20));
+    let symbols = symbols();
+    let budget = budget(2 << 20);
     let read = relation("r", &[Kind::Symbol, Kind::Symbol, Kind::Number]);
     let columns = load(&read, &[2, 0], folder.path(), &symbols, &budget).unwrap();
 
-    let (written, options) = (relation("w", &[Kind::Number, Kind::Symbol]), in_folder(folder.path()));
+    let written = relation("w", &[Kind::Number, Kind::Symbol]);
+    let options = in_folder(folder.path());
     let mut stdout = Vec::new();
     let output =
-        Output::create(&file("out"), &written, &Layouts::default(), (&options, &workspace()), &mut stdout).unwrap();
+        OpenOutput::create(&file("out"), &written, &Layouts::default(), (&options, &workspace()), &mut stdout).unwrap();
     std::thread::scope(|scope| {
         for half in [0..10_000, 10_000..20_000] {
             let half: Columns = columns.iter().map(|column| &column[half.clone()]).collect();
@@ -150,7 +155,8 @@ fn an_unread_column_is_still_checked() {
 
 #[test]
 fn facts_go_to_stdout_in_a_frame() {
-    let (symbols, budget) = (symbols(), budget(1 << 20));
+    let symbols = symbols();
+    let budget = budget(1 << 20);
     let mut relation = relation("r", &[Kind::Symbol, Kind::Number]);
     relation.facts.push(vec![Constant::Symbol(b"one"[..].into()), Constant::Number(1)]);
     let columns = encode_facts(&relation.facts, &[1, 0], &symbols).unwrap();
@@ -158,7 +164,7 @@ fn facts_go_to_stdout_in_a_frame() {
     let block = |io: Io, options: RunOptions| {
         let mut stdout = Vec::new();
         let output =
-            Output::create(&io, &relation, &Layouts::default(), (&options, &workspace()), &mut stdout).unwrap();
+            OpenOutput::create(&io, &relation, &Layouts::default(), (&options, &workspace()), &mut stdout).unwrap();
         let mut writer = output.writer(&symbols, &budget);
         writer.push(&[&columns[1], &columns[0]], 1).and_then(|()| writer.finish()).unwrap();
         Staged::publish(vec![output.finish().unwrap()], None).unwrap();

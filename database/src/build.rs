@@ -8,7 +8,7 @@ use draupnir_connectors::{
     InputReader, Layouts, OutputWriter, RelationInput, RunOptions, Session, input_files, is_uri,
 };
 use draupnir_ir::report::{Error, ErrorKind};
-use draupnir_ir::{Constant, Io, Origin, Place, Program, RelationId};
+use draupnir_ir::{ChosenBy, Constant, Io, Place, Program, RelationId};
 use draupnir_planner::stored::Maintenance;
 use draupnir_runtime::{Catalog, Dataflow, Loaded, Sign, Table, Views};
 use draupnir_storage::{Budget, Symbols};
@@ -160,5 +160,5 @@ fn is_missing(io: &Io, options: &RunOptions) -> bool {
     let cause = input_files(io, name, options)
         .map_err(|error| error.source)
         .and_then(|found| found.files[0].symlink_metadata());
-    io.origin != Origin::Caller && !is_uri(io, name) && cause.is_err_and(|cause| cause.kind() == NotFound)
+    io.origin != ChosenBy::Caller && !is_uri(io, name) && cause.is_err_and(|cause| cause.kind() == NotFound)
 }

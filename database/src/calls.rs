@@ -4,7 +4,7 @@ use draupnir_connectors::{RunOptions, Session};
 use draupnir_formats::Feed;
 use draupnir_ir::report::Error;
 use draupnir_ir::{Program, Room};
-use draupnir_runtime::{Call, Catalog, MINIMUM_MEMORY, SharedBudget, program_room, weight_of};
+use draupnir_runtime::{Catalog, MINIMUM_MEMORY, PendingCall, SharedBudget, program_room, weight_of};
 use draupnir_storage::Budget;
 
 /// What a database takes beyond a run, as measured: more code, and the gaps that small leaves leave in `malloc`'s arenas.
@@ -81,7 +81,8 @@ impl Calls {
         let resources = self.options.resources.with_part(&self.budget, self.part(concurrency, &definition.checked));
         self.options.resources.watched(&definition.sources, false, |recorder| {
             let options = &RunOptions { resources, ..self.options.clone() }.resolve(definition)?;
-            let call = Call { definition, program: &definition.checked, resources: &options.resources, recorder };
+            let call =
+                PendingCall { definition, program: &definition.checked, resources: &options.resources, recorder };
             Session::run(call, options, &catalog.threads, feeds, work)
         })
     }

@@ -5,7 +5,7 @@ use std::io;
 use std::path::{Path, PathBuf};
 
 use draupnir_formats::create_successor;
-use draupnir_storage::page_file::{FILE_NAME, Mode, Volume, VolumeFile};
+use draupnir_storage::page_file::{FILE_NAME, OpenMode, Volume, VolumeFile};
 
 #[derive(Debug)]
 pub(crate) struct Folder(pub PathBuf);
@@ -15,12 +15,12 @@ impl Volume for Folder {
         &self.0
     }
 
-    fn open(&self, name: &str, mode: Mode) -> io::Result<Box<dyn VolumeFile>> {
-        if mode != Mode::Create {
-            return Ok(Box::new(File::options().read(true).write(mode == Mode::Write).open(self.0.join(name))?));
+    fn open(&self, name: &str, mode: OpenMode) -> io::Result<Box<dyn VolumeFile>> {
+        if mode != OpenMode::Create {
+            return Ok(Box::new(File::options().read(true).write(mode == OpenMode::Write).open(self.0.join(name))?));
         }
         // Whoever may not write the file may not replace it either.
-        match self.open(FILE_NAME, Mode::Write) {
+        match self.open(FILE_NAME, OpenMode::Write) {
             Err(cause) if cause.kind() != io::ErrorKind::NotFound => Err(cause),
             _ => Ok(Box::new(create_successor(&self.0.join(name), &self.0.join(FILE_NAME))?)),
         }

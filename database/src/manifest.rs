@@ -9,7 +9,7 @@ use draupnir_cursors as cursors;
 use draupnir_ir::report::{Diagnostic, Error};
 use draupnir_ir::{SavedFile, Sources, WordSize};
 use draupnir_runtime::{Catalog, Dialect, Table, View, Views};
-use draupnir_storage::page_file::{Appender, PageFile, Place, Root, Sealed, WordReader, WordWriter};
+use draupnir_storage::page_file::{Appender, PageFile, Place, PreparedCommit, Root, WordReader, WordWriter};
 use draupnir_storage::{Budget, Frozen, Symbols};
 
 use crate::compiler::FrontEnd;
@@ -32,7 +32,7 @@ impl State {
     }
 
     /// Appends what the file lacks. It is then the state of a commit that is yet to take effect.
-    pub(crate) fn write<'a>(&mut self, mut appender: Appender<'a>) -> cursors::Result<(Sealed<'a>, Sizes)> {
+    pub(crate) fn write<'a>(&mut self, mut appender: Appender<'a>) -> cursors::Result<(PreparedCommit<'a>, Sizes)> {
         let same_file = self.commit.as_ref().filter(|commit| Arc::ptr_eq(&commit.page_file, appender.page_file()));
         let program = match same_file.and_then(|commit| commit.program) {
             Some(place) => place,
@@ -98,7 +98,7 @@ impl State {
         }
         Ok(Self {
             is_outdated: page_file.version()? == 1 && !upgrade::is_unaffected(&catalog.program.checked),
-            views: Views { catalog: catalog, symbols, entries, is_blank: false },
+            views: Views { catalog, symbols, entries, is_blank: false },
             swept,
             is_pristine: manifest.ends_with(&PRISTINE),
             commit: Some(Commit { page_file: page_file.clone(), root, program: Some(program) }),

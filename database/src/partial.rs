@@ -4,7 +4,7 @@
 
 use std::borrow::Cow;
 
-use draupnir_cursors::{Backing, Result as Stored, Word};
+use draupnir_cursors::{Result as Stored, Word};
 use draupnir_ir::RelationId;
 use draupnir_ir::report::Error;
 use draupnir_planner::stored::Partial;

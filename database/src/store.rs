@@ -8,7 +8,7 @@ use std::{fs, io};
 use draupnir_connectors::{RunOptions, Session, Staged, check_outputs, is_output_file};
 use draupnir_ir::report::{Diagnostic, Error, ErrorKind};
 use draupnir_ir::{Program, Sources};
-use draupnir_storage::page_file::{Appender, FILE_NAME, Failed, Mode, PageFile, Root, Standing, Volume};
+use draupnir_storage::page_file::{Appender, CommitError, CommitState, FILE_NAME, OpenMode, PageFile, Root, Volume};
 use parking_lot::{Mutex, MutexGuard};
 
 use crate::calls::{Calls, Concurrency};
@@ -126,7 +126,7 @@ impl Store {
     }
 
     fn has_file(&self) -> bool {
-        self.volume.open(FILE_NAME, Mode::Read).err().is_none_or(|cause| cause.kind() != io::ErrorKind::NotFound)
+        self.volume.open(FILE_NAME, OpenMode::Read).err().is_none_or(|cause| cause.kind() != io::ErrorKind::NotFound)
     }
 
     /// Takes the right to commit, after a short wait if another has it.
@@ -253,7 +253,7 @@ impl Store {
     /// Makes the latest commit durable, whose writer may have been killed before it had.
     pub fn sync(&self) -> Result<(), Error> {
         let synced =
-            self.volume.open(FILE_NAME, Mode::Write).and_then(|file| file.sync()).and_then(|()| self.volume.sync());
+            self.volume.open(FILE_NAME, OpenMode::Write).and_then(|file| file.sync()).and_then(|()| self.volume.sync());
         synced.map_err(|cause| Error::io(format_args!("write to {}", self.folder().display()), &cause))
     }
 
@@ -301,9 +301,9 @@ impl Store {
         );
         let (sealed, sizes) = state.write(appender)?;
         last_step()?;
-        sealed.commit().map_err(|Failed { cause, standing }| match standing {
-            Standing::Old => Error::from(cause),
-            _ => Error::from(cause).unsynced(standing == Standing::NewUnsynced),
+        sealed.commit().map_err(|CommitError { cause, standing }| match standing {
+            CommitState::Old => Error::from(cause),
+            _ => Error::from(cause).unsynced(standing == CommitState::NewUnsynced),
         })?;
         Ok(sizes)
     }

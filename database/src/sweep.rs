@@ -3,8 +3,8 @@
 
 use std::sync::Arc;
 
-use draupnir_connectors::{Builder, Layouts, Resolver, Session};
-use draupnir_cursors::{Backing, Result as Stored};
+use draupnir_connectors::{Layouts, RecordBuilder, Resolver, Session};
+use draupnir_cursors::Result as Stored;
 use draupnir_formats::FieldKind;
 use draupnir_ir::RelationId;
 use draupnir_ir::report::Error;
@@ -57,7 +57,7 @@ impl State {
         }
         let old = self.views.dictionary(session.execution);
         let new = to.dictionary(session.execution);
-        let mut builder = Builder::new(&new, &layout.shapes, budget)?;
+        let mut builder = RecordBuilder::new(&new, &layout.shapes, budget)?;
         let mut ids = Vec::new();
         let mut words = Vec::new();
         Frozen::collect(session.execution.workspace, rows.arity(), |sink| {

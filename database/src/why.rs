@@ -7,7 +7,7 @@ use std::sync::Arc;
 
 use draupnir_connectors::{Layouts, Resolver, Session};
 use draupnir_cursors::{Version, Word};
-use draupnir_formats::{Layout, Rows, Syntax};
+use draupnir_formats::{Layout, RowBuffer, Syntax};
 use draupnir_ir::report::{Error, ErrorKind, Location};
 use draupnir_ir::{Relation, RelationId, Span};
 use draupnir_planner::stored::{Job, Premise, Role, Slot, Witness};
@@ -238,7 +238,7 @@ impl Prover<'_> {
         let is_text = |at: usize| words[at].is_some() && layout.fields[at].has_bytes();
         let budget = self.execution.workspace.budget();
         let row: Vec<Word> = words.iter().map(|word| word.unwrap_or(0)).collect();
-        let mut rows = Rows::default();
+        let mut rows = RowBuffer::default();
         rows.reset(row.len());
         let mut resolver = Resolver::new(&symbols, &layout, budget, (0..row.len()).filter(|&at| is_text(at)).collect());
         resolver.for_each(&row.chunks(1).collect::<Vec<_>>(), 1, |_, texts| {

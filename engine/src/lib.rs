@@ -39,3 +39,6 @@ pub use options::{Budget, Options};
 pub use program::{Inputs, Notation, Program, Relation, Results, Rows, Settings, WordSize};
 #[cfg(feature = "arrow")]
 pub use {arrow_array, arrow_schema, program::Batches};
+// The command gives its profile the permissions that outputs get.
+#[doc(hidden)]
+pub use draupnir_formats::create_successor;

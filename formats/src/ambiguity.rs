@@ -2,7 +2,7 @@
 
 /// Something that may not be meant as it is read. The reading goes on. The text of a line is in quotes.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
-pub enum Doubt {
+pub enum ReadWarning {
     /// The line goes on after its last column.
     #[error("the line has more fields than the {0} of a row; surplus fields are ignored")]
     Surplus(usize),

@@ -25,7 +25,7 @@ pub trait Consumer {
     }
 
     /// Takes some rows.
-    fn consume(&mut self, batch: &Batch<'_>) -> Result<()>;
+    fn consume(&mut self, batch: &ParsedBatch<'_>) -> Result<()>;
 }
 
 /// Room for a fixed number of rows.
@@ -66,8 +66,8 @@ impl BatchBuilder {
     }
 
     /// The rows so far. `text` is the chunk that they were parsed from.
-    pub fn batch<'a>(&'a self, text: &'a [u8]) -> Batch<'a> {
-        Batch { text, columns: self }
+    pub fn batch<'a>(&'a self, text: &'a [u8]) -> ParsedBatch<'a> {
+        ParsedBatch { text, columns: self }
     }
 
     /// How many more rows fit.
@@ -122,12 +122,12 @@ pub(crate) fn place_in(chunk: &[u8], symbol: &[u8]) -> Word {
 }
 
 /// Some rows of a file.
-pub struct Batch<'a> {
+pub struct ParsedBatch<'a> {
     text: &'a [u8],
     columns: &'a BatchBuilder,
 }
 
-impl<'a> Batch<'a> {
+impl<'a> ParsedBatch<'a> {
     /// How many rows there are.
     #[inline]
     pub fn rows(&self) -> usize {

@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use draupnir_ir::counted;
 
-use crate::{Ambiguity, Doubt, FieldKind, scalar};
+use crate::{Ambiguity, FieldKind, ReadWarning, scalar};
 
 /// The longest line that is read. It keeps a file that is no text from filling the memory.
 pub const MAX_LINE_BYTES: usize = 64 << 20;
@@ -170,7 +170,7 @@ pub enum Problem {
     Ambiguous(#[from] Ambiguity),
     /// A warning, which does not stop the reading.
     #[error(transparent)]
-    Doubt(#[from] Doubt),
+    Doubt(#[from] ReadWarning),
     /// Soufflé's text has no LF but a CR before its end, or a table has a CR outside quotes among lines that end with LF.
     #[error("a line ends with a bare CR, where LF or CR LF is expected")]
     BareCarriageReturn,

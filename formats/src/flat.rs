@@ -57,7 +57,7 @@ pub(crate) fn take_variant(bytes: &mut &[u8]) -> Option<usize> {
 
 /// Takes a whole record or branch from the front.
 pub(crate) fn take_nested<'a>(bytes: &mut &'a [u8], shape: ShapeId, shapes: &[Shape]) -> &'a [u8] {
-    let mut parts = Parts::new(bytes, shape, shapes);
+    let mut parts = FlatTokens::new(bytes, shape, shapes);
     parts.by_ref().for_each(drop);
     bytes.split_off(..bytes.len() - parts.rest.len()).unwrap_or_default()
 }
@@ -69,7 +69,7 @@ fn take<const N: usize>(bytes: &mut &[u8]) -> [u8; N] {
 }
 
 /// A part of a value.
-pub enum Part<'a> {
+pub enum FlatToken<'a> {
     /// A number of any kind, or the branch of an enumeration.
     Word(FieldKind, Word),
     /// A symbol.
@@ -83,7 +83,7 @@ pub enum Part<'a> {
 }
 
 /// Goes through the parts of one value.
-pub struct Parts<'a> {
+pub struct FlatTokens<'a> {
     shapes: &'a [Shape],
     rest: &'a [u8],
     whole: Option<FieldKind>,
@@ -91,10 +91,10 @@ pub struct Parts<'a> {
     open: Vec<[u32; 3]>,
 }
 
-impl<'a> Parts<'a> {
+impl<'a> FlatTokens<'a> {
     /// `bytes` is a whole value of the shape.
     pub fn new(bytes: &'a [u8], shape: ShapeId, shapes: &'a [Shape]) -> Self {
-        Parts { shapes, rest: bytes, whole: Some(FieldKind::Nested(shape)), open: Vec::new() }
+        FlatTokens { shapes, rest: bytes, whole: Some(FieldKind::Nested(shape)), open: Vec::new() }
     }
 
     /// The variant that the next part is a field of, and which field. None for the whole, and for an end.
@@ -104,24 +104,24 @@ impl<'a> Parts<'a> {
     }
 }
 
-impl<'a> Iterator for Parts<'a> {
-    type Item = Part<'a>;
+impl<'a> Iterator for FlatTokens<'a> {
+    type Item = FlatToken<'a>;
 
-    fn next(&mut self) -> Option<Part<'a>> {
+    fn next(&mut self) -> Option<FlatToken<'a>> {
         let Some(kind) = self.whole.take().or_else(|| self.place().map(|(of, at)| of.fields[at])) else {
-            return self.open.pop().map(|[shape, variant, _]| Part::Close(shape as usize, variant as usize));
+            return self.open.pop().map(|[shape, variant, _]| FlatToken::Close(shape as usize, variant as usize));
         };
         self.open.last_mut().into_iter().for_each(|[.., field]| *field += 1);
         Some(match kind {
-            FieldKind::Symbol => Part::Text(take_text(&mut self.rest)),
+            FieldKind::Symbol => FlatToken::Text(take_text(&mut self.rest)),
             FieldKind::Nested(shape) => match take_variant(&mut self.rest) {
                 Some(variant) => {
                     self.open.push([shape as u32, variant as u32, 0]);
-                    Part::Open(shape, variant)
+                    FlatToken::Open(shape, variant)
                 }
-                None => Part::Nil,
+                None => FlatToken::Nil,
             },
-            _ => Part::Word(kind, take_word(&mut self.rest)),
+            _ => FlatToken::Word(kind, take_word(&mut self.rest)),
         })
     }
 }

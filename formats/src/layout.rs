@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use crate::names::{abridged, fields_named, has_all, listed, match_columns, match_names, only_count};
-use crate::{Ambiguity, Doubt, FieldKind, Problem, Shape};
+use crate::{Ambiguity, FieldKind, Problem, ReadWarning, Shape};
 
 /// How a row is written.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -19,9 +19,7 @@ pub enum Syntax {
     JsonObjects,
     /// A row is an object on a line of its own. A reader takes arrays too.
     JsonLines,
-    /// For a table of SQLite, with the bytes of [`Self::Flat`].
-    Cells,
-    /// For [`Rows`](crate::Rows): a byte, and then each value as its word, or as the length of its bytes and those.
+    /// For [`RowBuffer`](crate::RowBuffer): a byte, and then each value as its word, or as the length of its bytes and those.
     Flat,
 }
 
@@ -41,7 +39,7 @@ impl Syntax {
 
 /// How a text departs from what Soufflé reads and writes. By default it does not.
 #[derive(Clone, Copy, Debug, Default)]
-pub struct Habits {
+pub struct TextOptions {
     /// What would be an error is read where it has one meaning: a padded number, `3.0`, a comment, a blank line.
     pub is_lenient: bool,
     /// The text is a table whose form was guessed, so a line that looks like a comment or a gap is not simply a row.
@@ -84,7 +82,7 @@ pub struct FileFields {
     /// The fields that no column is read from, as a message lists them.
     pub ignored: Option<Arc<str>>,
     /// A warning about the way in which the fields were matched to the columns.
-    pub doubt: Option<Doubt>,
+    pub warning: Option<ReadWarning>,
     /// The line that names the fields, which a file that was put together from several has again.
     pub(crate) header: Option<Vec<u8>>,
     /// The columns whose fields are marked as UUIDs.
@@ -119,7 +117,7 @@ pub struct Layout {
     /// Whether a float is written with 17 digits, or 9 if it is narrow, and not with the fewest that read back.
     pub has_fixed_digits: bool,
     /// What else is particular to the text.
-    pub habits: Habits,
+    pub text_options: TextOptions,
     /// What a reader has learnt about the fields.
     pub found: Box<FileFields>,
 }
@@ -147,7 +145,7 @@ impl Layout {
     /// The fields that a line must have.
     pub(crate) fn width(&self) -> usize {
         let after_last = |sources: &Vec<usize>| sources.iter().max().map_or(0, |last| last + 1);
-        self.sources.as_ref().map_or(self.fields.len(), after_last).max(self.habits.width.unwrap_or(0))
+        self.sources.as_ref().map_or(self.fields.len(), after_last).max(self.text_options.width.unwrap_or(0))
     }
 
     /// What a field of a line holds, if a column is read from it.
@@ -162,12 +160,12 @@ impl Layout {
 
     /// Whether a newline may be inside a field, so that rows cannot be found from the middle of a file.
     pub(crate) fn rows_span_lines(&self) -> bool {
-        self.syntax == Syntax::Quoted && (self.has_symbols() || self.habits.width != Some(self.fields.len()))
+        self.syntax == Syntax::Quoted && (self.has_symbols() || self.text_options.width != Some(self.fields.len()))
     }
 
     /// Whether the rows are JSON that is not cut at the ends of lines.
     pub(crate) fn json_spans_lines(&self) -> bool {
-        self.syntax.is_json_array() || self.habits.is_json_stream
+        self.syntax.is_json_array() || self.text_options.is_json_stream
     }
 
     /// Whether a column may hold any text.
@@ -185,7 +183,7 @@ impl Layout {
         let contradicts = |sources| match_names(&self.names, &names).is_ok_and(|named| named != sources);
         if self.sources.is_none() {
             let is_in_order = self.names.len() > 1 && !has_all(&self.names, &names) && !only_count(names.iter());
-            self.found.doubt = is_in_order.then(|| Doubt::FieldsInOrder(listed(&names)));
+            self.found.warning = is_in_order.then(|| ReadWarning::FieldsInOrder(listed(&names)));
             self.sources = Some(match_columns(&self.names, &names)?);
         } else if self.has_foreign_sources && self.sources.as_deref().is_some_and(contradicts) {
             return Err(Ambiguity::NamesOrNumbers(listed(&names)).into());

@@ -28,13 +28,13 @@ pub mod scalar;
 mod shape;
 mod value;
 
-pub use ambiguity::{Ambiguity, Doubt};
-pub use batch::{Batch, Consumer};
+pub use ambiguity::{Ambiguity, ReadWarning};
+pub use batch::{Consumer, ParsedBatch};
 pub use error::{BadLine, Cause, IoError, MAX_LINE_BYTES, Problem, ReadError};
 pub use format::*;
 pub use hive::partition_keys;
 pub use host::{Feed, HostBatch, Mismatch, RowFeed, Value};
-pub use layout::{FileFields, Habits, Layout, Syntax};
+pub use layout::{FileFields, Layout, Syntax, TextOptions};
 pub use output::{Compression, OutputFile, StagedFile, Target, create_successor, sync_folder};
-pub use rows::Rows;
+pub use rows::RowBuffer;
 pub use shape::{FieldKind, Shape, ShapeId, Variant};

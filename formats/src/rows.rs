@@ -7,13 +7,13 @@ use crate::{FieldKind, Layout};
 
 /// A buffer of rows. A value that has bytes is held as their place, so the owner must keep those far below 4 GiB.
 #[derive(Default)]
-pub struct Rows {
+pub struct RowBuffer {
     words: Vec<Vec<Word>>,
     bytes: Vec<u8>,
     len: usize,
 }
 
-impl Rows {
+impl RowBuffer {
     /// Leaves no rows of some columns, and keeps the memory.
     pub fn reset(&mut self, arity: usize) {
         self.words.resize_with(arity, Vec::new);

@@ -5,7 +5,7 @@ use std::path::Path;
 
 use draupnir_cursors::{Result, word};
 use draupnir_formats::FieldKind::{self, Float, Number, Symbol, Unsigned};
-use draupnir_formats::{Batch, Consumer, Hints, Layout, MAX_LINE_BYTES, ReadError, TextFile};
+use draupnir_formats::{Consumer, Hints, Layout, MAX_LINE_BYTES, ParsedBatch, ReadError, TextFile};
 
 type Outcome = std::result::Result<Vec<String>, String>;
 
@@ -16,7 +16,7 @@ impl Consumer for Rows<'_> {
         Ok(())
     }
 
-    fn consume(&mut self, batch: &Batch<'_>) -> Result<()> {
+    fn consume(&mut self, batch: &ParsedBatch<'_>) -> Result<()> {
         for row in 0..batch.rows() {
             let fields = self.0.fields.iter().enumerate().map(|(column, kind)| match kind {
                 Number => word::to_number(batch.words(column)[row]).to_string(),

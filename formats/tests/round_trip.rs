@@ -5,8 +5,8 @@ use draupnir_cursors::{Result, Word, word};
 use draupnir_formats::FieldKind::{self, Enum, Float, Nested, Number, Symbol, Unsigned};
 use draupnir_formats::formulas::Guard;
 use draupnir_formats::{
-    Batch, Compression, Consumer, Custom, Hints, JSON_SEPARATOR, Layout, ReadError, Shape, Syntax, TextFile, Variant,
-    flat,
+    Compression, Consumer, Hints, JSON_SEPARATOR, Layout, ParsedBatch, ReadError, Shape, Syntax, TextFile, TextKind,
+    Variant, flat,
 };
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
@@ -41,7 +41,7 @@ impl Consumer for Rows<'_> {
         Ok(())
     }
 
-    fn consume(&mut self, batch: &Batch<'_>) -> Result<()> {
+    fn consume(&mut self, batch: &ParsedBatch<'_>) -> Result<()> {
         let field = |row: usize, (column, kind): (usize, &FieldKind)| match kind.has_bytes() {
             true => batch.bytes(column).nth(row).unwrap().to_vec(),
             false => batch.words(column)[row].to_be_bytes().to_vec(),
@@ -52,10 +52,15 @@ impl Consumer for Rows<'_> {
 }
 
 fn read_in(chunk_bytes: usize, text: &[u8], layout: &Layout) -> std::result::Result<Vec<Row>, String> {
-    read_as(Custom::Exact, chunk_bytes, text, layout)
+    read_as(TextKind::Exact, chunk_bytes, text, layout)
 }
 
-fn read_as(custom: Custom, chunk_bytes: usize, text: &[u8], layout: &Layout) -> std::result::Result<Vec<Row>, String> {
+fn read_as(
+    custom: TextKind,
+    chunk_bytes: usize,
+    text: &[u8],
+    layout: &Layout,
+) -> std::result::Result<Vec<Row>, String> {
     let file = tempfile::NamedTempFile::new().unwrap();
     std::fs::write(&file, text).unwrap();
     let describe = |error: ReadError| error.to_string().replace(&*file.path().to_string_lossy(), "");
@@ -73,13 +78,7 @@ fn write(rows: &[Row], layout: &Layout) -> Vec<u8> {
             row.iter().map(|field| field.first_chunk().map_or(0, |it| Word::from_be_bytes(*it))).collect();
         let mut bytes =
             row.iter().zip(&layout.fields).filter(|(_, kind)| kind.has_bytes()).map(|(field, _)| &field[..]);
-        layout.print_guarded_row(
-            Guard::Off,
-            &words.chunks(1).collect::<Vec<_>>(),
-            0,
-            || bytes.next().unwrap(),
-            &mut out,
-        );
+        layout.print_row(Guard::Off, &words.chunks(1).collect::<Vec<_>>(), 0, || bytes.next().unwrap(), &mut out);
     }
     if layout.syntax.is_json_array() {
         [b"[", out.strip_prefix(JSON_SEPARATOR).unwrap_or_default(), b"]\n"].concat()
@@ -170,7 +169,7 @@ proptest! {
         chunk_bytes in 4..900usize,
     ) {
         let mut layout = Layout { headers: is_csv, ..layout(&kinds, Syntax::Quoted, if is_csv { "," } else { "\t" }) };
-        layout.habits.quotes_sparingly = true;
+        layout.text_options.quotes_sparingly = true;
         layout.names = ["a", "b", "c"].map(String::from)[..kinds.len()].into();
         let field = |(&kind, (text, throw)): (&FieldKind, &(String, u64))| {
             let mut out = Vec::new();
@@ -189,7 +188,7 @@ proptest! {
         let mut text = Vec::new();
         layout.print_header(&mut text);
         text.extend(write(&rows, &layout));
-        let custom = if is_csv { Custom::Csv } else { Custom::Tsv };
+        let custom = if is_csv { TextKind::Csv } else { TextKind::Tsv };
         let read = read_as(custom, chunk_bytes, &text, &layout);
         // With no header, a first row of words could be one.
         let is_refused = !is_csv && read.as_ref().is_err_and(|error| error.contains("may be a header or a row"));
@@ -319,6 +318,6 @@ fn a_table_of_sqlite_reads_back_equal() {
     table.write(&write(&rows, &flat)).unwrap();
     draupnir_formats::StagedTable::publish(&[table], u64::MAX).unwrap();
     let mut read = Rows(&flat, Vec::new());
-    draupnir_formats::read_table(&path, ("t", Custom::Other), &flat, 1 << 20, &mut read).unwrap().unwrap();
+    draupnir_formats::read_table(&path, ("t", TextKind::Other), &flat, 1 << 20, &mut read).unwrap().unwrap();
     assert_eq!(read.1, rows);
 }

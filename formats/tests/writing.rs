@@ -8,7 +8,9 @@ use std::path::Path;
 
 use draupnir_cursors::word;
 use draupnir_formats::formulas::{Guard, needs_guard, unguarded};
-use draupnir_formats::{Batch, Consumer, Custom, FieldKind, Hints, Layout, OutputFile, StagedFile, Target, TextFile};
+use draupnir_formats::{
+    Consumer, FieldKind, Hints, Layout, OutputFile, ParsedBatch, StagedFile, Target, TextFile, TextKind,
+};
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 
@@ -25,7 +27,7 @@ impl Consumer for Symbols {
         Ok(())
     }
 
-    fn consume(&mut self, batch: &Batch<'_>) -> draupnir_cursors::Result<()> {
+    fn consume(&mut self, batch: &ParsedBatch<'_>) -> draupnir_cursors::Result<()> {
         self.0.extend(batch.bytes(0).zip(batch.bytes(1)).flat_map(|(one, other)| [one.to_vec(), other.to_vec()]));
         Ok(())
     }
@@ -43,10 +45,10 @@ proptest! {
         let mut bytes = symbols.iter().map(String::as_bytes);
         if layout.loss(bytes.clone()).is_none() {
             let mut text = Vec::new();
-            layout.print_guarded_row(Guard::Off, &[&[0], &[0]], 0, || bytes.next().unwrap(), &mut text);
+            layout.print_row(Guard::Off, &[&[0], &[0]], 0, || bytes.next().unwrap(), &mut text);
             let file = tempfile::NamedTempFile::new().unwrap();
             fs::write(&file, &text).unwrap();
-            let hints = Hints { custom: Custom::Exact, ..Hints::default() };
+            let hints = Hints { custom: TextKind::Exact, ..Hints::default() };
             let opened = TextFile::open(Some(file.path()), layout, &hints, 4096).unwrap();
             let mut read = Symbols(Vec::new());
             opened.read(8, &mut read).unwrap();
@@ -58,7 +60,7 @@ proptest! {
     #[test]
     fn a_guarded_symbol_is_no_formula_and_reads_back(symbol in "['=+@ \t＝a1.-]{0,4}") {
         let mut line = Vec::new();
-        Layout::plain(vec![FieldKind::Symbol], ",").print_guarded_row(Guard::Start, &[&[0]], 0, || symbol.as_bytes(), &mut line);
+        Layout::plain(vec![FieldKind::Symbol], ",").print_row(Guard::Start, &[&[0]], 0, || symbol.as_bytes(), &mut line);
         let field = line.strip_suffix(b"\n").unwrap();
         prop_assert!(field.starts_with(b"'") || !needs_guard(field));
         prop_assert_eq!(unguarded(field), symbol.as_bytes());
@@ -78,14 +80,8 @@ fn rows_and_headers() {
         Layout { headers: true, names: ["a", "b", "c"].map(String::from).into(), ..Layout::plain(fields, ", ") };
     let mut out = Vec::new();
     layout.print_header(&mut out);
-    layout.print_guarded_row(
-        Guard::Off,
-        &[&[word::from_number(-7)], &[0], &[word::from_float(2.0)]],
-        0,
-        || b"text",
-        &mut out,
-    );
-    Layout { fields: Vec::new(), ..layout }.print_guarded_row(Guard::Off, &[], 0, || b"", &mut out);
+    layout.print_row(Guard::Off, &[&[word::from_number(-7)], &[0], &[word::from_float(2.0)]], 0, || b"text", &mut out);
+    Layout { fields: Vec::new(), ..layout }.print_row(Guard::Off, &[], 0, || b"", &mut out);
     assert_eq!(out, b"a, b, c\n-7, text, 2\n()\n");
 }
 

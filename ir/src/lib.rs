@@ -13,7 +13,7 @@ mod sources;
 pub use diagnostic::{Diagnostic, Label, Severity, closest, counted, near_miss};
 pub use program::*;
 pub use room::{Room, TEXT_WEIGHT, Weighed};
-pub use sources::{Location, Piece, SavedFile, Sources, Span};
+pub use sources::{Location, SavedFile, SourcePiece, Sources, Span};
 
 /// The name of the error about something that a program in a sandbox may not touch.
 pub const DENIED: &str = "denied";

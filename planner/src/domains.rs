@@ -9,10 +9,10 @@ use petgraph::unionfind::UnionFind;
 
 use crate::inspect::as_variable;
 use crate::sort::sort_by_key;
-use crate::{Action, Condition, FlowId, Graph, Query};
+use crate::{Condition, FlowId, Graph, GroupAction, Query};
 
 /// Columns of names, among which are some of a recursion. Each is a flow and one of its columns.
-pub type Domain = Vec<(FlowId, usize)>;
+pub type NameDomain = Vec<(FlowId, usize)>;
 
 /// The element whose set holds all columns and variables whose values mean something.
 const MEANINGFUL: usize = 0;
@@ -24,7 +24,7 @@ fn add_elements(sets: &mut UnionFind<usize>, count: usize) -> Vec<usize> {
 
 impl Graph {
     /// The domains that may be renumbered, and that are worth it if their values are sparse.
-    pub fn domains(&self) -> Vec<Domain> {
+    pub fn domains(&self) -> Vec<NameDomain> {
         let mut sets = UnionFind::new(MEANINGFUL + 1);
         let columns: Vec<_> = self.flows.iter().map(|flow| add_elements(&mut sets, flow.columns.len())).collect();
         let mut meaningful: Vec<usize> = Vec::new();
@@ -35,7 +35,7 @@ impl Graph {
         }
         for (&source, operator) in &self.ordered_groups {
             meaningful.extend(columns[source].iter().chain(&columns[operator.target]));
-            if let Action::Apply(call) = &operator.action {
+            if let GroupAction::Apply(call) = &operator.action {
                 call.reads().for_each(|read| meaningful.extend(&columns[read.flow]));
             }
         }
@@ -48,10 +48,10 @@ impl Graph {
         meaningful.into_iter().for_each(|element| _ = sets.union(element, MEANINGFUL));
         let stored = self.flows.iter().enumerate().flat_map(|(id, flow)| flow.order.iter().map(move |&at| (id, at)));
         let root = |&(id, at): &(FlowId, usize)| sets.find(columns[id][at]);
-        let mut names: Domain = stored.filter(|column| root(column) != sets.find(MEANINGFUL)).collect();
+        let mut names: NameDomain = stored.filter(|column| root(column) != sets.find(MEANINGFUL)).collect();
         sort_by_key(&mut names, |column| (root(column), *column));
         let domains = names.chunk_by(|one, other| root(one) == root(other));
-        let mut domains: Vec<Domain> =
+        let mut domains: Vec<NameDomain> =
             domains.filter(|it| it.iter().any(|it| is_recursive[it.0])).map(Vec::from).collect();
         sort_by_key(&mut domains, |domain| domain[0]);
         domains

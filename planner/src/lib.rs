@@ -31,17 +31,17 @@ pub mod stored;
 mod suspects;
 mod weight;
 
-pub use domains::Domain;
+pub use domains::NameDomain;
 pub use flow::{Flow, FlowId};
 #[cfg(feature = "functions")]
 pub use functions::optimise;
 pub use graph::{Graph, Limit, Load, Reconciliation, Stratum, Task};
-pub use join::{Request, merge_flows, plan};
+pub use join::{PlanRequest, merge_flows, plan};
 pub use lower::{lower, lower_until};
-pub use ordered_groups::{Action, Apply, Ordered, OrderedGroups};
+pub use ordered_groups::{Apply, GroupAction, Ordered, OrderedGroups};
 pub use query::{Finish, Query, Split};
-pub use stage::{Bounds, Plan, Read, Rest, Shape, Stage, Step};
-pub use statistics::{Index, Promise, Side, Spread, Statistics, Trial};
+pub use stage::{Bounds, Plan, PlanShape, PlanSuffix, Read, Stage, Step};
+pub use statistics::{Index, JoinSample, Promise, Side, Spread, Statistics};
 pub use suspects::{Blame, Suspect};
 pub use weight::weight_of_copies;
 

@@ -13,14 +13,14 @@ pub struct OrderedGroups {
     /// The leading columns that make a group.
     pub key_len: usize,
     /// What becomes of the rows.
-    pub action: Action,
-    /// Takes the result. Unless the action is [`Action::Append`], it is made anew, and lives as long as the source.
+    pub action: GroupAction,
+    /// Takes the result. Unless the action is [`GroupAction::Append`], it is made anew, and lives as long as the source.
     pub target: FlowId,
 }
 
 /// What an [`OrderedGroups`] operator does. In a term, variable 0 is the value so far and variable 1 the item.
 #[derive(Clone, Debug)]
-pub enum Action {
+pub enum GroupAction {
     /// Gives each row with a number after it, going on from the size of the target. With several groups the numbers
     /// depend on the threads.
     Append,
@@ -76,7 +76,7 @@ impl Apply {
     }
 }
 
-impl Action {
+impl GroupAction {
     /// The action in words, for `explain`.
     pub fn describe(&self) -> String {
         String::from(match self {

@@ -21,20 +21,20 @@ pub struct Plan {
     /// Each but the last fills one temporary. The last adds to the target of the query.
     pub stages: Vec<Stage>,
     /// What the later stages stand for, if there are several.
-    pub rest: Option<Rest>,
+    pub rest: Option<PlanSuffix>,
     /// A guess at the nanoseconds of a run.
     pub cost: f64,
 }
 
 /// The end of a plan as a query, which can be planned anew once the size of its temporary is known.
 #[derive(Clone, Debug)]
-pub struct Rest {
+pub struct PlanSuffix {
     /// The stages that come before it.
     pub after: usize,
     /// The query, which reads the temporary that the last of the earlier stages fills.
     pub query: Query,
     /// The plans that it may have.
-    pub shape: Shape,
+    pub shape: PlanShape,
     /// A guess at its nanoseconds.
     pub cost: f64,
 }
@@ -332,11 +332,11 @@ impl Stage {
 
 /// A limit on the form of a plan.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Shape {
+pub enum PlanShape {
     /// The plan may have any form.
     Any,
     /// One stage.
-    OnePass,
+    OneStage,
     /// One stage that is driven by its delta, in the receiving order, and pushes only rows.
     Sliced,
 }

@@ -57,7 +57,7 @@ pub struct Side {
 
 /// What came of joining two samples.
 #[derive(Clone, Copy, Debug, Default)]
-pub struct Trial {
+pub struct JoinSample {
     /// The pairs of rows that matched.
     pub matches: f64,
     /// The matches to expect if each probe found one row of the whole flow.
@@ -82,8 +82,8 @@ pub trait Statistics {
 
     /// Evidence of how many rows of `sought` a row of `probes` finds. Only this sees keys that are crowded on both
     /// sides.
-    fn trial(&self, _probes: &Side, _sought: &Side) -> Trial {
-        Trial::default()
+    fn trial(&self, _probes: &Side, _sought: &Side) -> JoinSample {
+        JoinSample::default()
     }
 
     /// The rows that a flow gains in a round, and that each of its indexes must take. A complete flow gains none.

@@ -17,7 +17,7 @@ use crate::resources::{Resources, Watch, budget_beside};
 use crate::threads::Threads;
 
 /// A call that is yet to run.
-pub struct Call<'a> {
+pub struct PendingCall<'a> {
     /// The program that its messages quote.
     pub definition: &'a Definition,
     /// The rules that it keeps in memory, which are paid for.
@@ -43,7 +43,7 @@ pub struct Execution<'a> {
     has_grown_stacks: &'a AtomicBool,
 }
 
-impl Call<'_> {
+impl PendingCall<'_> {
     /// Waits for its part of a shared budget, and does some work on a pool of `threads`.
     ///
     /// The calling thread `serve`s what the work sends it.

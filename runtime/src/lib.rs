@@ -46,7 +46,7 @@ pub use dataflow::Dataflow;
 pub use definition::{Definition, Dialect};
 pub use describe::rule_text;
 pub use endpoints::{Intake, OutputRows, Outputs, Push, Sign, Source};
-pub use execution::{Call, Execution};
+pub use execution::{Execution, PendingCall};
 pub use explain::{ExplainFormat, explain};
 pub use flows::morsels;
 pub use profile::{Interrupt, Monitor, Phase, ProfileFormat, Progress, Recorder};

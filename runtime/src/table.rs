@@ -1,6 +1,6 @@
 //! The rows of one relation between two epochs of a resident dataflow, in each order that its updates seek them in.
 
-use draupnir_cursors::{BATCH, Backing, Result, Version};
+use draupnir_cursors::{BATCH, Result, Version};
 use draupnir_planner::stored::Slot;
 use draupnir_storage::{Frozen, Page, Workspace};
 

@@ -9,8 +9,11 @@ use parking_lot::Mutex;
 use crate::Budget;
 use crate::members::BitmapsInUse;
 
-/// The least scratch memory with which a worker sorts and merges at a good speed.
-const LEAST_ALLOWANCE: usize = 3 << 20;
+/// The least scratch memory with which a worker sorts and merges at a good speed. The smallest budget has room for two such.
+const LEAST_ALLOWANCE: usize = 2400 << 10;
+
+/// With this much, the blocks that a merge pins are a small part of it even at their full size.
+const ROOMY_ALLOWANCE: usize = 6 << 20;
 
 /// More scratch memory than this does not make a worker faster.
 const MOST_ALLOWANCE: usize = 256 << 20;
@@ -77,7 +80,7 @@ impl Workspace {
 
     /// The rows of a full block. Positions in a block are 16 bits wide, and a block is at most about 256 KiB.
     pub(crate) fn block_rows(&self, arity: usize) -> usize {
-        let words = if self.allowance < 2 * LEAST_ALLOWANCE { 16 << 10 } else { 32 << 10 };
+        let words = if self.allowance < ROOMY_ALLOWANCE { 16 << 10 } else { 32 << 10 };
         let words = if self.has_small_blocks { 4 << 10 } else { words };
         self.scaled((words / arity).clamp(16, 16 << 10), 24)
     }

@@ -39,7 +39,7 @@ use std::sync::Arc;
 use std::thread::ThreadId;
 
 use draupnir_cursors::{Result, Word};
-use draupnir_ir::{Constant, Form, Function, Op, Shape, Span, Type};
+use draupnir_ir::{Constant, Function, Op, Shape, ShapeKind, Span, Type};
 use draupnir_storage::Reservation;
 use parking_lot::Mutex;
 
@@ -149,7 +149,8 @@ impl LinkedCode {
             }
         };
         let constants = code.constants.iter().map(|constant| encode(constant, symbols)).collect::<Result<_>>()?;
-        let tags = |shape: &Shape| if let Form::Branches(branches) = &shape.form { branches.len() as u32 } else { 1 };
+        let tags =
+            |shape: &Shape| if let ShapeKind::Branches(branches) = &shape.form { branches.len() as u32 } else { 1 };
         let types =
             |shape: &Shape, tag| shape.fields(tag).iter().map(|field| Type::of(field.kind, field.shape)).collect();
         let fields = shapes.iter().map(|shape| (0..tags(shape)).map(|tag| types(shape, tag)).collect()).collect();

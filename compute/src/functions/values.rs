@@ -8,7 +8,7 @@ use std::rc::Rc;
 use draupnir_cursors::{Result, Word, word};
 use draupnir_ir::report::Warnings;
 use draupnir_ir::scalar::quote;
-use draupnir_ir::{Form, Kind, Type};
+use draupnir_ir::{Kind, ShapeKind, Type};
 use draupnir_storage::Strings;
 use smallvec::SmallVec;
 
@@ -264,7 +264,7 @@ impl<'a> Values<'a> {
                     |(&it, of)| if depth < SHOWN_DEPTH { self.show(it, of, depth + 1) } else { Ok("...".into()) };
                 let fields: Vec<String> = fields.iter().zip(types).map(inner).collect::<Served<_>>()?;
                 match &self.functors.shapes[shape].form {
-                    Form::Branches(branches) => format!("${}({})", branches[tag as usize].name, fields.join(", ")),
+                    ShapeKind::Branches(branches) => format!("${}({})", branches[tag as usize].name, fields.join(", ")),
                     _ => format!("[{}]", fields.join(", ")),
                 }
             }

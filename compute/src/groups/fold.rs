@@ -4,12 +4,12 @@ use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
 
 use draupnir_cursors::{BATCH, Batch, Cursor, Morsel, Result, Sink, Word, word};
-use draupnir_planner::{Action, OrderedGroups};
+use draupnir_planner::{GroupAction, OrderedGroups};
 
 use crate::expr::{Evaluator, Term};
 use crate::operator::Environment;
 
-/// One thread's operator for any [`Action`] but a call.
+/// One thread's operator for any [`GroupAction`] but a call.
 pub struct GroupFold<'a> {
     environment: &'a Environment,
     groups: &'a OrderedGroups,
@@ -36,8 +36,8 @@ impl<'a> GroupFold<'a> {
         sink: Box<dyn Sink + 'a>,
     ) -> Result<Self> {
         let terms = match &groups.action {
-            Action::Join(terms) => &terms[..],
-            Action::Fold(term) => std::slice::from_ref(term),
+            GroupAction::Join(terms) => &terms[..],
+            GroupAction::Fold(term) => std::slice::from_ref(term),
             _ => &[],
         };
         let terms =
@@ -66,11 +66,11 @@ impl<'a> GroupFold<'a> {
     fn take(&mut self, row: &[Word]) -> Result<()> {
         let number = |step: u64| word::from_number(self.counter.fetch_add(step, Relaxed) as i64);
         match self.groups.action {
-            Action::Apply(_) => unreachable!("it takes its rows in any order"),
-            Action::Append | Action::Number => self.give(row.iter().copied().chain([number(1)])),
-            Action::Count(step) => self.give(row.iter().copied().chain([number(step)])),
-            Action::Choose(_) => self.give(row.iter().copied()),
-            Action::First | Action::Join(_) | Action::Fold(_) => self.fold(row),
+            GroupAction::Apply(_) => unreachable!("it takes its rows in any order"),
+            GroupAction::Append | GroupAction::Number => self.give(row.iter().copied().chain([number(1)])),
+            GroupAction::Count(step) => self.give(row.iter().copied().chain([number(step)])),
+            GroupAction::Choose(_) => self.give(row.iter().copied()),
+            GroupAction::First | GroupAction::Join(_) | GroupAction::Fold(_) => self.fold(row),
         }
     }
 
@@ -85,7 +85,7 @@ impl<'a> GroupFold<'a> {
             }
             None => (row.to_vec(), true),
         };
-        if let Action::Fold(_) = self.groups.action {
+        if let GroupAction::Fold(_) = self.groups.action {
             // The fold takes the place of the first item, and starts from the end of the key.
             let mut value = group[key_len - usize::from(opens)];
             for _ in 0..word::to_number(row[key_len + 1]) {
@@ -117,7 +117,7 @@ impl<'a> GroupFold<'a> {
     fn give_group(&mut self, group: &[Word]) -> Result<()> {
         let key_len = self.groups.key_len;
         match self.groups.action {
-            Action::Fold(_) => self.give(group[..key_len - 1].iter().copied().chain([group[key_len]])),
+            GroupAction::Fold(_) => self.give(group[..key_len - 1].iter().copied().chain([group[key_len]])),
             _ => self.give(group.iter().copied()),
         }
     }

@@ -7,18 +7,18 @@ use draupnir_compute::SWITCH;
 use draupnir_formats::scalar::{self, Invalid};
 use draupnir_formats::{BadLine, FieldKind, IoError, Layout, Problem, ReadError};
 use draupnir_ir::report::{Diagnostic, Error, ErrorKind, Location};
-use draupnir_ir::{Format, Io, Origin, Place, Relation, Severity, Sources};
+use draupnir_ir::{ChosenBy, Format, Io, Place, Relation, Severity, Sources};
 
 use crate::options::RunOptions;
 use crate::paths::forms::named_form;
-use crate::paths::{Found, io_error};
+use crate::paths::{InputFiles, io_error};
 
 const FOR_MISSING: &str = "fill in or remove the rows that lack it";
 
 const FOR_JSON: &str =
     "each row is an object or an array of its own; pandas writes that with `to_json(orient=\"records\")`";
 
-pub(super) struct Input<'a> {
+pub(super) struct InputContext<'a> {
     pub io: &'a Io,
     pub relation: &'a Relation,
     /// The layout that the input's file was found to have.
@@ -26,7 +26,7 @@ pub(super) struct Input<'a> {
     pub options: &'a RunOptions,
 }
 
-pub(super) fn several_files(relation: &Relation, found: &Found) -> String {
+pub(super) fn several_files(relation: &Relation, found: &InputFiles) -> String {
     let files: Vec<String> =
         found.files[..1].iter().chain(&found.passed_over).map(|path| path.display().to_string()).collect();
     let name = &relation.name;
@@ -44,11 +44,11 @@ pub(crate) fn merged_rows(relation: &Relation, io: &Io, ignored: &str, rows: &st
         "declare a field that tells the rows apart as a column of `{name}`, or say that they are meant to merge with \
          `.input {name}(distinct=true)`"
     );
-    let hint = if io.origin == Origin::Caller { hint } else { format!("{hint}; {SWITCH}") };
+    let hint = if io.origin == ChosenBy::Caller { hint } else { format!("{hint}; {SWITCH}") };
     Error::in_program(ErrorKind::BadData, &draupnir_ir::Diagnostic::error(io.span, message).with_hint(hint), sources)
 }
 
-impl Input<'_> {
+impl InputContext<'_> {
     pub fn error(&self, error: ReadError, sources: &Sources) -> Error {
         let (message, location, hint) = match error {
             ReadError::Io(error) => return self.unopened(error, sources),
@@ -71,17 +71,18 @@ impl Input<'_> {
     fn unopened(&self, error: IoError, sources: &Sources) -> Error {
         let is_relative = self.io.place.path().as_deref().is_some_and(Path::is_relative);
         let hint = match (error.source.kind(), self.io.origin) {
-            (NotFound, Origin::Default | Origin::Program) if self.options.keeps_outputs => {
+            (NotFound, ChosenBy::Default | ChosenBy::Program) if self.options.keeps_outputs => {
                 Some(format!("the inputs have no rows for `{}`, so they are sought in a file", self.relation.name))
             }
-            (NotFound, Origin::Default) if self.io.format.is_none() && !self.options.exact_files => {
-                let (name, relation) = (&self.io.name, &self.relation.name);
+            (NotFound, ChosenBy::Default) if self.io.format.is_none() && !self.options.exact_files => {
+                let name = &self.io.name;
+                let relation = &self.relation.name;
                 Some(format!(
                     "nor is there a {name}.tsv, {name}.csv, {name}.parquet or the like; `-F` names the folder of facts, \
                      and `--input {relation}=FILE` a file"
                 ))
             }
-            (NotFound, Origin::Default | Origin::Program) if is_relative => {
+            (NotFound, ChosenBy::Default | ChosenBy::Program) if is_relative => {
                 Some("`-F` names the folder of facts, which is otherwise the working directory".to_owned())
             }
             _ => None,
@@ -109,7 +110,7 @@ impl Input<'_> {
 
     /// Whether a program for Soufflé could name this input, and have it read in spite of the problem.
     fn souffle_may_read(&self, problem: &Problem, path: &Path) -> bool {
-        let is_sought = self.io.origin == Origin::Default && self.io.format.is_none();
+        let is_sought = self.io.origin == ChosenBy::Default && self.io.format.is_none();
         let is_known = match self.io.format {
             None => !is_sought || named_form(path).0 == Some(Format::Facts),
             Some(format) => matches!(format, Format::Sqlite | Format::JsonArrays | Format::JsonObjects),
@@ -127,12 +128,12 @@ impl Input<'_> {
         is_known
             && is_passed
             && (is_text || self.io.format.is_some())
-            && self.io.origin != Origin::Caller
+            && self.io.origin != ChosenBy::Caller
             && !self.options.exact_files
     }
 
     fn way_out(&self, problem: &Problem, line: u64) -> Option<String> {
-        let is_guessed = self.layout.is_some_and(|layout| layout.habits.is_guessed);
+        let is_guessed = self.layout.is_some_and(|layout| layout.text_options.is_guessed);
         let way_out = match problem {
             Problem::TooFewFields { .. } => {
                 let delimiter = scalar::quote(&self.layout?.delimiter);
@@ -184,7 +185,7 @@ impl Input<'_> {
                 }
                 Invalid::Missing => return Some(format!("{FOR_MISSING}, or make the column a `symbol`")),
                 Invalid::Grouped
-                    if *kind == FieldKind::Float && self.layout.is_none_or(|it| !it.habits.has_decimal_comma) =>
+                    if *kind == FieldKind::Float && self.layout.is_none_or(|it| !it.text_options.has_decimal_comma) =>
                 {
                     "write it as 1234 or 1.234, or give `.input` `decimal=\",\"` if all commas mark decimals"
                 }

@@ -8,7 +8,8 @@ use draupnir_ir::Constant;
 pub(crate) fn encode_facts(facts: &[Vec<Constant>], wanted: &[usize], symbols: &Dictionary) -> Result<Vec<Vec<Word>>> {
     let encode_column = |&column: &usize| {
         // A column has one kind, so one of these stays empty.
-        let (mut words, mut texts) = (Vec::new(), Vec::new());
+        let mut words = Vec::new();
+        let mut texts = Vec::new();
         for fact in facts {
             match &fact[column] {
                 Constant::Symbol(text) => texts.push(&text[..]),

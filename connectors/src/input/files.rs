@@ -10,20 +10,19 @@ use crossbeam_channel::Sender;
 use draupnir_compute::Dictionary;
 use draupnir_cursors::{self as cursors, Sink, Word};
 use draupnir_formats::{
-    Allowance, BadLine, ColumnFile, Container, Doubt, Hints, Layout, Problem, ReadError, TextFile, partition_keys,
-    read_table,
+    BadLine, ColumnFile, Container, Hints, Layout, Problem, ReadBudget, ReadError, ReadWarning, TextFile,
+    partition_keys, read_table,
 };
 use draupnir_ir::report::{Error, ErrorKind, Warnings};
 use draupnir_ir::{Diagnostic, Format, Io, Place, Relation, Sources};
-use draupnir_storage::Budget;
+use draupnir_storage::{Budget, Workspace};
 use parking_lot::Mutex;
-use rayon::prelude::*;
 
 use super::advice;
-use super::doubts::Doubts;
 use super::loader::Loader;
 use super::merges::Merges;
 use super::partitions::{Partition, varying_keys};
+use super::read_warnings::ReadWarnings;
 use crate::feeds::BatchRequest;
 use crate::layouts::Layouts;
 use crate::options::RunOptions;
@@ -44,14 +43,14 @@ pub(crate) struct Loading<'a> {
     /// The columns that are pushed, in that order. The others are checked, but never interned.
     pub wanted: &'a [usize],
     pub sink: &'a (dyn Fn() -> cursors::Result<Box<dyn Sink + 'a>> + Sync),
-    pub workers: usize,
+    pub workspace: &'a Workspace,
     pub layouts: &'a Layouts,
     pub options: &'a RunOptions,
     pub dictionary: &'a Dictionary,
     pub budget: &'a Budget,
     pub sources: &'a Sources,
     pub warnings: &'a Warnings,
-    pub doubts: Doubts,
+    pub read_warnings: ReadWarnings,
     /// Takes the rows that have fields which are not read, if those must not merge.
     pub merges: Option<&'a Merges>,
     pub caller: &'a Sender<BatchRequest>,
@@ -65,7 +64,7 @@ impl Loading<'_> {
             &Place::Given(feed) => self.load_given(io, feed),
             Place::Standard | Place::Kept => self.load_file(io, None, &[]),
         }?;
-        self.doubts.take().for_each(|message| self.warnings.add(Some(io.span), message));
+        self.read_warnings.take().for_each(|message| self.warnings.add(Some(io.span), message));
         Ok(())
     }
 
@@ -89,7 +88,7 @@ impl Loading<'_> {
         }
         // A worker takes a text whole, unless that would keep the others waiting.
         let size = |path: &PathBuf| path.metadata().map_or(0, |metadata| metadata.len());
-        let share = found.files.iter().map(size).sum::<u64>() / self.workers as u64;
+        let share = found.files.iter().map(size).sum::<u64>() / self.workspace.workers() as u64;
         let (small, large): (Vec<&PathBuf>, Vec<_>) = found.files.iter().partition(|path| {
             let is_text = || forms::of_input(io, Some(path), self.options).0.is_text();
             found.files.len() > 1 && size(path) <= share + share / 2 && is_text() && !self.has_partition(path)
@@ -127,7 +126,8 @@ impl Loading<'_> {
             Some(path) => Partition::of(path, &whole, varying, open).map_err(|error| self.unread(error, io, None))?,
             None => Partition::none(&whole),
         };
-        let (mut layout, batch_rows) = (partition.layout(&whole), self.batch_rows(&whole));
+        let mut layout = partition.layout(&whole);
+        let batch_rows = self.batch_rows(&whole);
         let loader = |batch_rows: usize| Loader::new(self, &whole, &partition, batch_rows);
         match (container, format, path) {
             (Some(container), ..) => {
@@ -142,13 +142,14 @@ impl Loading<'_> {
                 })
             }
             (_, Format::Sqlite, Some(path)) => {
-                layout.habits.is_lenient = !self.options.exact_files;
-                let (mut loader, longest) = (loader(NUMERIC_ROWS)?, self.budget.limit() / BUDGET_SHARE);
+                layout.text_options.is_lenient = !self.options.exact_files;
+                let mut loader = loader(NUMERIC_ROWS)?;
+                let longest = self.budget.limit() / BUDGET_SHARE;
                 let outcome = read_table(path, (&io.name, hints.custom), &layout, longest, &mut loader)?;
                 loader.finish()?;
                 self.budget.check_interrupt()?;
-                let doubt = outcome.map_err(|error| self.unread(error, io, None))?;
-                doubt.inspect(|doubt| self.doubts.add(doubt, format!("{}: {doubt}", path.display())));
+                let warning = outcome.map_err(|error| self.unread(error, io, None))?;
+                warning.inspect(|warning| self.read_warnings.add(warning, format!("{}: {warning}", path.display())));
                 Ok(())
             }
             _ => self.load_text(io, path, (layout, &hints), |file| {
@@ -164,15 +165,16 @@ impl Loading<'_> {
     }
 
     /// Lends what the reading of a file of columns may take.
-    fn with_allowance<T>(&self, work: impl FnOnce(Allowance) -> Result<T, Error>) -> Result<T, Error> {
+    fn with_allowance<T>(&self, work: impl FnOnce(ReadBudget) -> Result<T, Error>) -> Result<T, Error> {
         self.layouts.admit_columns(self.budget)?;
-        let (held, scratch) = (Mutex::new(self.budget.reserve(0)?), self.options.resources.temp_folder());
+        let held = Mutex::new(self.budget.reserve(0)?);
+        let scratch = self.options.resources.temp_folder();
         let hold = |bytes| held.lock().resize(bytes);
         // A small budget has spent a good part of itself on code and threads before any page is read.
         let budget_for =
             |bytes: usize| self.budget.advise(bytes.saturating_mul(2).saturating_add(self.budget.charged()));
         // The sinks need the rest.
-        work(Allowance { hold: &hold, budget_for: &budget_for, most: self.budget.limit() / 4 * 3, scratch: &scratch })
+        work(ReadBudget { hold: &hold, budget_for: &budget_for, most: self.budget.limit() / 4 * 3, scratch: &scratch })
     }
 
     /// Runs `read` on as many workers as the file has use and room for.
@@ -183,8 +185,9 @@ impl Loading<'_> {
         file: ColumnFile,
         read: impl Fn(&ColumnFile) -> cursors::Result<()> + Sync,
     ) -> Result<(), Error> {
-        let (layout, name) = (file.layout().clone(), path.unwrap_or("standard input".as_ref()).display());
-        layout.found.doubt.iter().for_each(|doubt| self.doubts.add(doubt, format!("{name}: {doubt}")));
+        let layout = file.layout().clone();
+        let name = path.unwrap_or("standard input".as_ref()).display();
+        layout.found.warning.iter().for_each(|warning| self.read_warnings.add(warning, format!("{name}: {warning}")));
         self.share(file.threads(self.budget.limit() / 3), || read(&file))?;
         file.finish()?.map_err(|error| self.unread(error, io, Some(&layout)))
     }
@@ -198,9 +201,11 @@ impl Loading<'_> {
         if paths.is_empty() {
             return Ok(());
         }
-        let (next, failures) = (AtomicUsize::new(0), Mutex::new(Vec::new()));
+        let next = AtomicUsize::new(0);
+        let failures = Mutex::new(Vec::new());
         let columns = self.layouts.of(io, Format::Facts, self.relation);
-        let (batch_rows, partition) = (self.batch_rows(&columns), Partition::none(&columns));
+        let batch_rows = self.batch_rows(&columns);
+        let partition = Partition::none(&columns);
         self.share(paths.len(), || {
             let mut loader = Loader::new(self, &columns, &partition, batch_rows)?;
             while failures.lock().is_empty() {
@@ -232,28 +237,28 @@ impl Loading<'_> {
         read(&file)?;
         let layout = file.layout().clone();
         for BadLine { path, line, problem, .. } in file.finish().map_err(|it| self.unread(it, io, Some(&layout)))? {
-            let (Problem::Doubt(doubt), path, name) = (problem, path.display(), &self.relation.name) else { continue };
-            let message = match doubt {
-                Doubt::Surplus(_) => {
+            let (Problem::Doubt(warning), path, name) = (problem, path.display(), &self.relation.name) else {
+                continue;
+            };
+            let message = match warning {
+                ReadWarning::Surplus(_) => {
                     format!("{path}:{line} has more fields than `{name}` has columns; surplus fields are ignored")
                 }
-                _ => format!("{path}:{line}: {doubt}"),
+                _ => format!("{path}:{line}: {warning}"),
             };
-            self.doubts.add(&doubt, message);
+            self.read_warnings.add(&warning, message);
         }
         Ok(())
     }
 
     /// Runs a task as many times at once as is of use.
     pub(super) fn share(&self, most: usize, task: impl Fn() -> cursors::Result<()> + Sync) -> cursors::Result<()> {
-        match self.workers.min(most) {
-            0 | 1 => task(),
-            tasks => (0..tasks).into_par_iter().with_max_len(1).try_for_each(|_| task()),
-        }
+        self.workspace
+            .share(self.workspace.workers().min(most).max(1), |tasks| tasks.map(drop).try_for_each(|()| task()))
     }
 
     fn chunk_bytes(&self) -> usize {
-        (self.budget.limit() / BUDGET_SHARE / self.workers).clamp(TASK_BYTES.0, TASK_BYTES.1) / 2
+        (self.budget.limit() / BUDGET_SHARE / self.workspace.workers()).clamp(TASK_BYTES.0, TASK_BYTES.1) / 2
     }
 
     pub(super) fn batch_rows(&self, layout: &Layout) -> usize {
@@ -264,6 +269,6 @@ impl Loading<'_> {
 
     /// `layout` is the one that the file was found to have.
     pub(super) fn unread(&self, error: ReadError, io: &Io, layout: Option<&Layout>) -> Error {
-        advice::Input { io, relation: self.relation, layout, options: self.options }.error(error, self.sources)
+        advice::InputContext { io, relation: self.relation, layout, options: self.options }.error(error, self.sources)
     }
 }

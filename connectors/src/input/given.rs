@@ -18,8 +18,9 @@ type Failure = (u64, ReadError, Option<Arc<Layout>>);
 impl Loading<'_> {
     pub(super) fn load_given(&self, io: &Io, feed: usize) -> Result<(), Error> {
         let layout = &Arc::new(self.layout(io, Format::Arrow));
-        let (batch_rows, failures) = (self.batch_rows(layout), Mutex::new(Vec::<Failure>::new()));
-        let _host_batches = self.budget.reserve(self.workers * HostBatch::bytes(layout, batch_rows))?;
+        let batch_rows = self.batch_rows(layout);
+        let failures = Mutex::new(Vec::<Failure>::new());
+        let _host_batches = self.budget.reserve(self.workspace.workers() * HostBatch::bytes(layout, batch_rows))?;
         let fetch = || {
             let (number, host_batch) = feeds::fetch(self.caller, feed, layout, batch_rows)?;
             host_batch
@@ -29,10 +30,11 @@ impl Loading<'_> {
         };
         let first = fetch();
         let tasks = if first.as_ref().is_none_or(|(_, host_batch)| host_batch.is_last) { 1 } else { usize::MAX };
-        if let Some(doubt) = first.as_ref().and_then(|(_, host_batch)| host_batch.layout.found.doubt.as_ref()) {
-            self.doubts.add(doubt, format!("in the data for `{}`, {doubt}", self.relation.name));
+        if let Some(warning) = first.as_ref().and_then(|(_, host_batch)| host_batch.layout.found.warning.as_ref()) {
+            self.read_warnings.add(warning, format!("in the data for `{}`, {warning}", self.relation.name));
         }
-        let (first, partition) = (Mutex::new(first), Partition::none(layout));
+        let first = Mutex::new(first);
+        let partition = Partition::none(layout);
         self.share(tasks, || {
             let mut loader = Loader::new(self, layout, &partition, batch_rows)?;
             while failures.lock().is_empty() {

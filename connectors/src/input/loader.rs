@@ -5,14 +5,14 @@
 use std::iter::repeat_n;
 
 use draupnir_cursors::{self as cursors, Columns, Sink, Word};
-use draupnir_formats::{Batch, Consumer, FieldKind, Layout};
+use draupnir_formats::{Consumer, FieldKind, Layout, ParsedBatch};
 use draupnir_storage::{Budget, Reservation, Symbols};
 use xxhash_rust::xxh3::xxh3_128;
 
 use super::files::Loading;
 use super::merges::{Merges, RowHashes};
 use super::partitions::{Partition, Supply};
-use crate::records::Builder;
+use crate::records::RecordBuilder;
 
 /// The state of one task.
 pub(super) struct Loader<'a> {
@@ -24,7 +24,7 @@ pub(super) struct Loader<'a> {
     merges: Option<&'a Merges>,
     hashes: Option<RowHashes<'a>>,
     interner: Interner<'a>,
-    builder: Builder<'a>,
+    builder: RecordBuilder<'a>,
     budget: &'a Budget,
     own_bytes: usize,
     reservation: Reservation,
@@ -50,7 +50,7 @@ impl<'a> Loader<'a> {
             merges: loading.merges,
             hashes: None,
             interner: Interner { symbols: loading.dictionary, runs: Vec::new(), distinct_ids: Vec::new() },
-            builder: Builder::new(loading.dictionary, &layout.shapes, loading.budget)?,
+            builder: RecordBuilder::new(loading.dictionary, &layout.shapes, loading.budget)?,
             budget: loading.budget,
             own_bytes,
             reservation: loading.budget.reserve(own_bytes)?,
@@ -73,7 +73,7 @@ impl<'a> Loader<'a> {
     }
 
     /// Notes the rows of a batch, if they may differ in fields that are not read.
-    fn note_rows(&mut self, batch: &Batch<'_>) -> cursors::Result<()> {
+    fn note_rows(&mut self, batch: &ParsedBatch<'_>) -> cursors::Result<()> {
         let may_differ = batch.may_have_ignored() || self.partition.ignored.is_some();
         let Some(merges) = self.merges.filter(|_| may_differ) else { return Ok(()) };
         let hashes = match &mut self.hashes {
@@ -103,9 +103,10 @@ impl Consumer for Loader<'_> {
         Box::new(move || budget.check_interrupt().is_err())
     }
 
-    fn consume(&mut self, batch: &Batch<'_>) -> cursors::Result<()> {
+    fn consume(&mut self, batch: &ParsedBatch<'_>) -> cursors::Result<()> {
         self.note_rows(batch)?;
-        let (mut columns, rows) = (Columns::new(), batch.rows());
+        let mut columns = Columns::new();
+        let rows = batch.rows();
         for &mut (column, kind, ref mut ids) in &mut self.wanted {
             columns.push(match (&self.partition.supplies[column], kind) {
                 (&Supply::File(at), FieldKind::Symbol) => self.interner.intern(batch.bytes(at), ids)?,

@@ -69,7 +69,8 @@ impl RowHashes<'_> {
         for ((low, high), value) in lows.iter_mut().zip(highs).zip(values) {
             let so_far = u128::from(*high) << Word::BITS | u128::from(*low);
             let hash = xxh3_128([so_far.to_le_bytes(), value.to_le_bytes()].as_flattened());
-            (*low, *high) = (hash as Word, (hash >> Word::BITS) as Word);
+            *low = hash as Word;
+            *high = (hash >> Word::BITS) as Word;
         }
     }
 

@@ -14,17 +14,17 @@ use crate::layouts::Layouts;
 use crate::session::Session;
 
 mod advice;
-mod doubts;
 mod facts;
 mod files;
 mod given;
 mod loader;
 mod merges;
 mod partitions;
+mod read_warnings;
 
-pub(crate) use self::doubts::Doubts;
 pub(crate) use self::facts::encode_facts;
 pub(crate) use self::files::Loading;
+pub(crate) use self::read_warnings::ReadWarnings;
 
 /// Where the rows of one relation come from.
 pub struct RelationInput<'a> {
@@ -85,15 +85,15 @@ impl Source for InputReader<'_> {
             let loading = Loading {
                 relation,
                 wanted: columns,
-                sink: &|| Ok(sink()?),
-                workers: execution.workspace.workers(),
+                sink: &|| sink().map(|sink| sink as _),
+                workspace: execution.workspace,
                 layouts: self.layouts,
                 options,
                 dictionary: &environment.symbols,
                 budget: execution.budget(),
                 sources: execution.sources(),
                 warnings: &environment.warnings,
-                doubts: Doubts::default(),
+                read_warnings: ReadWarnings::default(),
                 merges: merges.as_ref().filter(|_| input.is_counted),
                 caller,
             };

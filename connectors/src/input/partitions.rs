@@ -70,7 +70,8 @@ impl Partition {
         let mut in_file = 0..;
         let supply = |(column, key): (usize, &Option<usize>)| {
             let Some(key) = *key else { return Ok(Supply::File(in_file.next().unwrap_or_default())) };
-            let (value, mut bytes) = (values[key].clone().map_or(Value::Null, Value::Text), Vec::new());
+            let value = values[key].clone().map_or(Value::Null, Value::Text);
+            let mut bytes = Vec::new();
             let word = layout.encode_one(column, &value, &mut bytes).map_err(|problem| {
                 let cause = format!("the folder for `{}` gives no value: {problem}", keys[key]);
                 ReadError::Columns { path: file.to_owned(), problem: Problem::Given { field: None, cause } }

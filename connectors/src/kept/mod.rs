@@ -4,7 +4,7 @@
 
 mod reader;
 
-pub use self::reader::Reader;
+pub use self::reader::KeptReader;
 
 use std::collections::BTreeMap;
 use std::fmt;
@@ -18,7 +18,7 @@ use draupnir_runtime::SortedRows;
 use draupnir_storage::{Spool, Workspace};
 use parking_lot::Mutex;
 
-use crate::records::Builder;
+use crate::records::RecordBuilder;
 
 /// One relation.
 pub struct Kept {
@@ -64,7 +64,7 @@ impl Kept {
         Ok(match self.layout.fields[column] {
             FieldKind::Symbol => self.symbols.find(&bytes)?,
             FieldKind::Nested(shape) => {
-                Builder::new(&self.symbols, &self.layout.shapes, self.workspace.budget())?.find(shape, &bytes)?
+                RecordBuilder::new(&self.symbols, &self.layout.shapes, self.workspace.budget())?.find(shape, &bytes)?
             }
             _ => Some(word),
         })
@@ -93,7 +93,8 @@ impl Selection {
 
     /// The rows of the selection that also have this key.
     pub fn narrow(&self, key: Value) -> Result<Self, Error> {
-        let (kept, mut narrowed) = (&self.kept, self.clone());
+        let kept = &self.kept;
+        let mut narrowed = self.clone();
         for (column, value) in kept.layout.key_columns(key).map_err(|cause| kept.bad_key(cause))? {
             let word = kept.word(column, &value)?;
             if word.is_none_or(|word| *narrowed.key.entry(column).or_insert(word) != word) {
@@ -108,8 +109,8 @@ impl Selection {
     }
 
     /// A reader at its first row.
-    pub fn reader(&self) -> Reader {
-        Reader::new(self.clone())
+    pub fn reader(&self) -> KeptReader {
+        KeptReader::new(self.clone())
     }
 
     /// The key, in the order of the table's columns.

@@ -4,7 +4,7 @@
 //! is left half way costs only its own rows, which it reserves.
 
 use draupnir_cursors::{self as cursors, Batch, Columns, Word};
-use draupnir_formats::{FieldKind, Rows};
+use draupnir_formats::{FieldKind, RowBuffer};
 use draupnir_ir::report::Error;
 use draupnir_storage::{Page, Pin, Reservation, Spool};
 
@@ -18,10 +18,10 @@ const BUDGET_SHARE: usize = 128;
 const MOST_TEXT_BYTES: usize = 1 << 20;
 
 /// A place among the rows of a selection.
-pub struct Reader {
+pub struct KeptReader {
     selection: Selection,
     /// The rows of the latest step.
-    pub rows: Rows,
+    pub rows: RowBuffer,
     unread: u64,
     /// The latest row as it is stored, or else the next chunk of the rows that were written out.
     last: Vec<Word>,
@@ -29,10 +29,16 @@ pub struct Reader {
     reservation: Option<Reservation>,
 }
 
-impl Reader {
+impl KeptReader {
     pub(super) fn new(selection: Selection) -> Self {
-        let (rows, last, next_chunk, reservation) = Default::default();
-        Self { unread: selection.len, selection, rows, last, next_chunk, reservation }
+        Self {
+            unread: selection.len,
+            selection,
+            rows: RowBuffer::default(),
+            last: Vec::new(),
+            next_chunk: 0,
+            reservation: None,
+        }
     }
 
     /// The relation that it reads.
@@ -46,7 +52,9 @@ impl Reader {
         self.rows.reset(self.selection.kept.layout.fields.len());
         let outcome = if self.unread == 0 { Ok(()) } else { self.step(most) };
         if outcome.is_err() || self.rows.is_empty() {
-            (self.rows, self.unread, self.reservation) = Default::default();
+            self.rows = RowBuffer::default();
+            self.unread = 0;
+            self.reservation = None;
         }
         self.unread = self.unread.saturating_sub(self.rows.len() as u64);
         Ok(outcome.map(|()| !self.rows.is_empty())?)
@@ -54,7 +62,8 @@ impl Reader {
 
     fn step(&mut self, most: usize) -> cursors::Result<()> {
         let kept = self.selection.kept.clone();
-        let (budget, row_bytes) = (kept.workspace.budget(), kept.layout.fields.len() * size_of::<Word>());
+        let budget = kept.workspace.budget();
+        let row_bytes = kept.layout.fields.len() * size_of::<Word>();
         let room = budget.limit() / BUDGET_SHARE;
         let most = kept.workspace.scaled(most.min(room / row_bytes.max(1)).max(1), 5).min(self.unread as usize);
         let has_texts = kept.layout.fields.iter().any(|kind| kind.has_bytes());
@@ -92,13 +101,17 @@ impl Reader {
     /// Takes the rows that differ from the last in its last column, then those that do in the one before, and so on.
     /// It is `Stopped` when it has enough.
     fn take_stored(&mut self, kept: &Kept, (most, text_bytes): (usize, usize)) -> cursors::Result<()> {
-        let (Self { selection, rows, last, .. }, kinds) = (self, &kept.layout.fields);
-        let (table, key, arity) = (&selection.table, selection.stored_key(), kinds.len());
+        let Self { selection, rows, last, .. } = self;
+        let kinds = &kept.layout.fields;
+        let table = &selection.table;
+        let key = selection.stored_key();
+        let arity = kinds.len();
         let originals = table.originals.iter().map(|page| page.as_ref().map(Page::pin).transpose());
         let originals: Vec<Option<Pin>> = originals.collect::<cursors::Result<_>>()?;
         let text_columns: Vec<usize> = (0..arity).filter(|&column| kinds[column].has_bytes()).collect();
         let mut resolver = Resolver::new(&kept.symbols, &kept.layout, kept.workspace.budget(), text_columns.clone());
-        let (mut batch, mut words) = (Batch::new(arity), vec![Vec::new(); arity]);
+        let mut batch = Batch::new(arity);
+        let mut words = vec![Vec::new(); arity];
         let previous = last.clone();
         let after = |level: usize| Some((&previous[..level], Some(previous[level].checked_add(1)?)));
         let seeks: Vec<(&[Word], Option<Word>)> =
@@ -106,7 +119,8 @@ impl Reader {
         for (prefix, lower) in seeks {
             table.seek(prefix, lower, &mut batch, &mut |batch| {
                 let start = lower.map_or(0, |lower| batch.columns[0][..batch.len].partition_point(|&it| it < lower));
-                let (count, before) = ((batch.len - start).min(most - rows.len()), rows.len());
+                let count = (batch.len - start).min(most - rows.len());
+                let before = rows.len();
                 for (at, &column) in table.order.iter().enumerate() {
                     let words = &mut words[column];
                     words.clear();

@@ -11,13 +11,13 @@ use draupnir_formats::{
     ColumnWriter, Compression, JSON_SEPARATOR, Layout, OutputFile, StagedFile, StagedTable, sync_folder,
 };
 use draupnir_ir::report::Error;
-use draupnir_ir::{self as ir, Format, Io, Origin};
+use draupnir_ir::{self as ir, ChosenBy, Format, Io};
 use draupnir_storage::{Budget, Reservation, Spool, Workspace};
 use parking_lot::{Mutex, MutexGuard};
 
 use crate::options::RunOptions;
-use crate::paths::{Form, io_error, output_path};
-use crate::quota::Quota;
+use crate::paths::{OutputForm, io_error, output_path};
+use crate::quota::OutputQuota;
 
 /// The lines that frame a block on standard output.
 const OPENING: &[u8] = b"---------------\n";
@@ -36,17 +36,17 @@ const SYNCING_THREADS: usize = 8;
 const FILES_PER_THREAD: usize = 4;
 
 /// It takes whole rows from any thread.
-pub(super) struct Destination<'a> {
+pub(super) struct ByteSink<'a> {
     relation: &'a str,
     compression: Option<Compression>,
     columns: Option<(ColumnWriter, Mutex<Reservation>)>,
     ending: &'static [u8],
-    quota: Option<Arc<Quota>>,
+    quota: Option<Arc<OutputQuota>>,
     /// With how many bytes of the next rows are left out.
-    place: Mutex<(Place<'a>, usize)>,
+    place: Mutex<(Receiver<'a>, usize)>,
 }
 
-enum Place<'a> {
+enum Receiver<'a> {
     File(OutputFile),
     /// A table in an SQLite database.
     Table(Box<StagedTable>),
@@ -68,43 +68,48 @@ pub enum Staged {
     Kept(Spool),
 }
 
-impl<'a> Destination<'a> {
+impl<'a> ByteSink<'a> {
     /// Starts a file or a table in the output folder of the options, or a block on `stdout`.
     pub fn create(
         io: &Io,
         relation: &'a str,
-        (Form { format, compression, container }, layout): (Form, &Layout),
+        (OutputForm { format, compression, container }, layout): (OutputForm, &Layout),
         (options, workspace): (&RunOptions, &Workspace),
         stdout: &'a mut (dyn Write + Send),
     ) -> Result<Self, Error> {
-        let (mut preamble, mut ending) = (Vec::new(), &b""[..]);
+        let mut preamble = Vec::new();
+        let mut ending = &b""[..];
         layout.print_header(&mut preamble);
         let place = match output_path(io, options) {
             Some(path) if format == Format::Sqlite => {
                 StagedTable::create(&path, &io.name, layout.clone(), &options.resources.temp_folder())
                     .map(Box::new)
-                    .map(Place::Table)
+                    .map(Receiver::Table)
             }
-            Some(path) => OutputFile::create(&path).map(Place::File),
+            Some(path) => OutputFile::create(&path).map(Receiver::File),
             None if io.place == ir::Place::Kept => {
-                let (budget, page_group) = (workspace.budget(), workspace.budget().page_group());
+                let budget = workspace.budget();
+                let page_group = workspace.budget().page_group();
                 page_group.set_next_use(u32::MAX);
-                Ok(Place::Kept(Spool::new(&page_group, budget.limit() / BOOKKEEPING_SHARE), budget.clone()))
+                Ok(Receiver::Kept(Spool::new(&page_group, budget.limit() / BOOKKEEPING_SHARE), budget.clone()))
             }
-            None => Ok(Place::Stdout(stdout)),
+            None => Ok(Receiver::Stdout(stdout)),
         };
         let place = place.map_err(|error| io_error(error, relation))?;
         if layout.syntax.is_json_array() {
-            (preamble, ending) = (b"[".into(), b"]\n");
-        } else if matches!(place, Place::Stdout(_)) && io.origin != Origin::Caller && container.is_none() {
-            (preamble, ending) = ([OPENING, io.name.as_bytes(), b"\n", &preamble, RULE].concat(), RULE);
+            preamble = b"[".into();
+            ending = b"]\n";
+        } else if matches!(place, Receiver::Stdout(_)) && io.origin != ChosenBy::Caller && container.is_none() {
+            preamble = [OPENING, io.name.as_bytes(), b"\n", &preamble, RULE].concat();
+            ending = RULE;
         }
-        let quota = options.quota.clone().filter(|_| !matches!(place, Place::Kept(..)));
+        let quota = options.quota.clone().filter(|_| !matches!(place, Receiver::Kept(..)));
         let mut destination =
             Self { relation, compression, columns: None, ending, quota, place: Mutex::new((place, 0)) };
         destination.put(&preamble)?;
         if let Some(container) = container {
-            let (budget, threads) = (workspace.budget(), workspace.workers());
+            let budget = workspace.budget();
+            let threads = workspace.workers();
             let writer = ColumnWriter::new(container, layout, budget.limit() / BUDGET_SHARE, threads);
             let writer = writer.map_err(|cause| Error::io(format_args!("write `{relation}`"), &cause))?;
             let reservation = Mutex::new(budget.reserve(writer.bytes())?);
@@ -144,15 +149,15 @@ impl<'a> Destination<'a> {
         let bytes = compressed.as_deref().unwrap_or(&bytes[left_out..]);
         self.quota.iter().try_for_each(|quota| quota.spend(bytes.len()))?;
         match &mut guard.0 {
-            Place::Kept(..) if bytes.is_empty() => Ok(()),
-            Place::Kept(chunks, budget) => {
+            Receiver::Kept(..) if bytes.is_empty() => Ok(()),
+            Receiver::Kept(chunks, budget) => {
                 let mut chunk = budget.allocate(bytes.len())?;
                 chunk.copy_from_slice(bytes);
                 Ok(chunks.push(&mut chunk)?)
             }
-            Place::File(file) => file.write(bytes).map_err(|error| io_error(error, self.relation)),
-            Place::Table(table) => table.write(bytes).map_err(|error| io_error(error, self.relation)),
-            Place::Stdout(stdout) => stdout.write_all(bytes).map_err(stdout_error),
+            Receiver::File(file) => file.write(bytes).map_err(|error| io_error(error, self.relation)),
+            Receiver::Table(table) => table.write(bytes).map_err(|error| io_error(error, self.relation)),
+            Receiver::Stdout(stdout) => stdout.write_all(bytes).map_err(stdout_error),
         }
     }
 
@@ -165,10 +170,10 @@ impl<'a> Destination<'a> {
             self.put(self.ending)?;
         }
         match self.place.into_inner().0 {
-            Place::File(file) => Ok(Staged::File(file.finish(), self.relation.to_owned())),
-            Place::Table(table) => Ok(Staged::Table(table)),
-            Place::Kept(chunks, _) => Ok(Staged::Kept(chunks)),
-            Place::Stdout(stdout) => stdout.flush().map(|()| Staged::Printed).map_err(stdout_error),
+            Receiver::File(file) => Ok(Staged::File(file.finish(), self.relation.to_owned())),
+            Receiver::Table(table) => Ok(Staged::Table(table)),
+            Receiver::Kept(chunks, _) => Ok(Staged::Kept(chunks)),
+            Receiver::Stdout(stdout) => stdout.flush().map(|()| Staged::Printed).map_err(stdout_error),
         }
     }
 }
@@ -179,8 +184,9 @@ fn stdout_error(cause: std::io::Error) -> Error {
 
 impl Staged {
     /// Puts some outputs in their places, durably. The renames come last, since all else is work that may fail.
-    pub fn publish(outputs: Vec<Staged>, quota: Option<&Quota>) -> Result<(), Error> {
-        let (mut files, mut tables) = (Vec::new(), Vec::new());
+    pub fn publish(outputs: Vec<Staged>, quota: Option<&OutputQuota>) -> Result<(), Error> {
+        let mut files = Vec::new();
+        let mut tables = Vec::new();
         for output in outputs {
             match output {
                 Staged::File(file, relation) if file.folder().is_some() => files.push((file, relation)),
@@ -189,9 +195,9 @@ impl Staged {
             }
         }
         sync_side_by_side(&files)?;
-        StagedTable::publish(&tables, quota.map_or(u64::MAX, Quota::left)).map_err(|(error, name)| {
+        StagedTable::publish(&tables, quota.map_or(u64::MAX, OutputQuota::left)).map_err(|(error, name)| {
             let is_ours = error.source.kind() == QuotaExceeded && error.source.raw_os_error().is_none();
-            quota.filter(|_| is_ours).map_or_else(|| io_error(error, name), Quota::exhausted)
+            quota.filter(|_| is_ours).map_or_else(|| io_error(error, name), OutputQuota::exhausted)
         })?;
         let folders: BTreeSet<PathBuf> =
             files.iter().filter_map(|(file, _)| file.folder().map(Path::to_owned)).collect();

@@ -10,20 +10,20 @@ use draupnir_cursors::{self as cursors, Word};
 use draupnir_formats::formulas::Guard;
 use draupnir_formats::{Layout, Loss};
 use draupnir_ir::report::{Error, ErrorKind};
-use draupnir_ir::{Format, Io, Origin, Place, Relation};
+use draupnir_ir::{ChosenBy, Format, Io, Place, Relation};
 use draupnir_storage::{Budget, Reservation, Workspace};
 use parking_lot::{Condvar, Mutex};
 
-use super::destination::{Destination, Staged};
+use super::destination::{ByteSink, Staged};
 use crate::layouts::Layouts;
 use crate::options::RunOptions;
-use crate::paths::{Form, named_form, output_path};
+use crate::paths::{OutputForm, named_form, output_path};
 use crate::resolver::{Resolver, text_bytes};
 
 /// One `.output` directive, while its rows are written.
-pub(crate) struct Output<'a> {
+pub(crate) struct OpenOutput<'a> {
     pub(super) layout: Layout,
-    destination: Destination<'a>,
+    destination: ByteSink<'a>,
     relation: &'a Relation,
     guard: Guard,
     /// Whether the symbols of each row are checked to read back, and whether its other values are.
@@ -37,7 +37,7 @@ pub(crate) struct Output<'a> {
     turned: Condvar,
 }
 
-impl<'a> Output<'a> {
+impl<'a> OpenOutput<'a> {
     /// Starts a file in the output folder of the options, or a block on `stdout`.
     pub fn create(
         io: &Io,
@@ -46,11 +46,11 @@ impl<'a> Output<'a> {
         (options, workspace): (&RunOptions, &Workspace),
         stdout: &'a mut (dyn Write + Send),
     ) -> Result<Self, Error> {
-        let form = Form::of_output(io, options);
+        let form = OutputForm::of_output(io, options);
         form.container.map(|_| layouts.admit_columns(workspace.budget())).transpose()?;
         let mut layout =
             if io.place == Place::Kept { layouts.of_host(io, relation) } else { layouts.of(io, form.format, relation) };
-        let is_framed = options.output_folder().is_none() && io.origin != Origin::Caller;
+        let is_framed = options.output_folder().is_none() && io.origin != ChosenBy::Caller;
         layout.headers |= is_framed;
         let is_named_csv = output_path(io, options).is_some_and(|path| named_form(&path).0 == Some(Format::Csv));
         let is_spreadsheet = is_named_csv
@@ -64,7 +64,7 @@ impl<'a> Output<'a> {
         };
         let is_souffles = matches!(form.format, Format::Facts | Format::JsonArrays | Format::JsonObjects);
         let is_checked = io.place != Place::Kept && !(is_souffles && options.exact_files);
-        let destination = Destination::create(io, &relation.name, (form, &layout), (options, workspace), stdout)?;
+        let destination = ByteSink::create(io, &relation.name, (form, &layout), (options, workspace), stdout)?;
         Ok(Self {
             checks_symbols: is_checked && layout.fields.iter().any(|kind| kind.has_bytes()),
             checks_others: is_checked && layout.has_risky_delimiter(),
@@ -80,11 +80,11 @@ impl<'a> Output<'a> {
     }
 
     /// The writer of one thread. It reserves its memory when it gets its first row.
-    pub fn writer<'w>(&'w self, symbols: &'w Dictionary, budget: &'w Budget) -> Writer<'w, 'a> {
+    pub fn writer<'w>(&'w self, symbols: &'w Dictionary, budget: &'w Budget) -> LineWriter<'w, 'a> {
         let flush_bytes = text_bytes(budget);
         let lines =
             Lines { output: self, budget, text: Vec::new(), room: 0, flush_bytes, morsel: None, reservation: None };
-        Writer { resolver: Resolver::new(symbols, &self.layout, budget, self.symbol_columns()), lines }
+        LineWriter { resolver: Resolver::new(symbols, &self.layout, budget, self.symbol_columns()), lines }
     }
 
     /// The columns that hold symbols or records.
@@ -109,7 +109,8 @@ impl<'a> Output<'a> {
 
     #[cold]
     fn refusal(&self, (column, value, loss): (usize, String, Loss)) -> Error {
-        let (name, column) = (&self.relation.name, &self.relation.columns[column].name);
+        let name = &self.relation.name;
+        let column = &self.relation.columns[column].name;
         let message = format!("cannot write the value {value} in the column `{column}` of `{name}`: {loss}");
         let way_out = match loss {
             Loss::NotUtf8 => {
@@ -127,14 +128,14 @@ impl<'a> Output<'a> {
     }
 }
 
-/// One thread's way into an [`Output`].
-pub(crate) struct Writer<'w, 'a> {
+/// One thread's way into an [`OpenOutput`].
+pub(crate) struct LineWriter<'w, 'a> {
     resolver: Resolver<'w>,
     lines: Lines<'w, 'a>,
 }
 
 struct Lines<'w, 'a> {
-    output: &'w Output<'a>,
+    output: &'w OpenOutput<'a>,
     budget: &'w Budget,
     text: Vec<u8>,
     /// The capacity of the text, as it was last reserved.
@@ -145,7 +146,7 @@ struct Lines<'w, 'a> {
     reservation: Option<Reservation>,
 }
 
-impl Writer<'_, '_> {
+impl LineWriter<'_, '_> {
     /// Takes any number of rows, with the columns in the order of the declaration.
     pub fn push(&mut self, columns: &[&[Word]], rows: usize) -> Result<(), Error> {
         self.resolver.for_each(columns, rows, |row, texts| self.lines.print(columns, row, texts.iter()))
@@ -194,7 +195,7 @@ impl Lines<'_, '_> {
             }
             self.grow(self.flush_bytes.max(longest))?;
         }
-        let Output { layout, guard, .. } = self.output;
+        let OpenOutput { layout, guard, .. } = self.output;
         if self.output.checks_symbols
             && let Some(loss) = layout.loss(texts.clone())
         {
@@ -205,7 +206,7 @@ impl Lines<'_, '_> {
         {
             return Err(self.output.refusal(loss));
         }
-        layout.print_guarded_row(*guard, columns, row, || texts.next().unwrap_or_default(), &mut self.text);
+        layout.print_row(*guard, columns, row, || texts.next().unwrap_or_default(), &mut self.text);
         // Names, quotes and escapes may make a row longer than that.
         let excess = self.text.capacity() - self.room;
         self.room += excess;

@@ -16,15 +16,15 @@ use draupnir_runtime::{OutputRows, Outputs, Sign, SortedRows, morsels};
 use draupnir_storage::{Spool, TextSort, Workspace};
 use parking_lot::Mutex;
 
-use self::lines::Writer;
+use self::lines::LineWriter;
 use self::sorted::TextOrder;
 use crate::kept::Kept;
 use crate::layouts::Layouts;
-use crate::paths::Form;
+use crate::paths::OutputForm;
 use crate::session::Session;
 
 pub use self::destination::Staged;
-pub(crate) use self::lines::Output;
+pub(crate) use self::lines::OpenOutput;
 
 /// The nanoseconds that printing a row takes, roughly.
 const PRINT_COST: f64 = 30.0;
@@ -78,7 +78,8 @@ impl<'a> OutputWriter<'a> {
     /// Whether the rows of a relation are wanted in the order of their values.
     fn is_by_value(&self, relation: &Relation) -> bool {
         let options = self.session.options;
-        let is_json = |io: &Io| matches!(Form::of_output(io, options).format, Format::JsonArrays | Format::JsonObjects);
+        let is_json =
+            |io: &Io| matches!(OutputForm::of_output(io, options).format, Format::JsonArrays | Format::JsonObjects);
         options.sorted || relation.outputs.iter().any(is_json)
     }
 }
@@ -99,7 +100,7 @@ impl Outputs for OutputWriter<'_> {
         let is_direct = !by_texts && rows.scattered.is_empty();
         for io in rows.relation.outputs.iter().filter(|io| io.place != Place::Kept || !is_direct) {
             let output =
-                Output::create(io, rows.relation, self.layouts, (self.session.options, workspace), self.stdout)?;
+                OpenOutput::create(io, rows.relation, self.layouts, (self.session.options, workspace), self.stdout)?;
             if is_direct {
                 write_as_stored(workspace, rows, &output, by_words)?;
             } else {
@@ -139,7 +140,7 @@ impl Outputs for OutputWriter<'_> {
 }
 
 /// Writes the rows on all workers, which take turns if the order of the morsels must be kept.
-fn write_as_stored(workspace: &Workspace, rows: &OutputRows, output: &Output, ordered: bool) -> Result<(), Error> {
+fn write_as_stored(workspace: &Workspace, rows: &OutputRows, output: &OpenOutput, ordered: bool) -> Result<(), Error> {
     let count = match morsels(workspace, rows.count(), PRINT_COST).count() {
         2.. if ordered => (rows.count() as usize).div_ceil(workspace.scaled(ROWS_IN_TURN, 7)),
         count => count,
@@ -148,7 +149,7 @@ fn write_as_stored(workspace: &Workspace, rows: &OutputRows, output: &Output, or
         let mut writer = output.writer(&rows.environment.symbols, workspace.budget());
         let mut cursor = rows.cursor()?;
         for index in tasks {
-            let mut scan = |writer: &mut Writer| {
+            let mut scan = |writer: &mut LineWriter| {
                 rows.scan(cursor.as_mut(), Morsel { index, count }, &mut |columns, len| writer.push(columns, len))
             };
             if ordered { writer.in_turn(index, scan) } else { scan(&mut writer) }?;

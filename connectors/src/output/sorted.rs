@@ -1,6 +1,6 @@
 //! Writes an output whose rows must be sorted on the way: by their text, or to read a dictionary on disk in sequence.
 //!
-//! Between passes a row is a byte string whose order is that of its values. Words and texts are written as in the flat form
+//! Between sorts a row is a byte string whose order is that of its values. Words and texts are written as in the flat form
 //! of a record, and a record is the text of that form. While a column is still to be fetched, its id also stands in front.
 
 use draupnir_compute::Dictionary;
@@ -10,21 +10,21 @@ use draupnir_ir::report::Error;
 use draupnir_runtime::Push;
 use draupnir_storage::{Budget, Reservation, Strings, TextRange, TextSink, TextSort, Workspace};
 
-use super::lines::Output;
+use super::lines::OpenOutput;
 use crate::resolver::{Resolver, text_bytes};
 
 /// The way of one output from ids to lines.
 pub(crate) struct TextOrder<'p, 'a> {
-    pub output: &'p Output<'a>,
+    pub output: &'p OpenOutput<'a>,
     pub symbols: &'p Dictionary,
     pub workspace: &'p Workspace,
-    /// The columns of symbols or records that get a pass each. The others are fetched as the rows come.
+    /// The columns of symbols or records that get a sort each. The others are fetched as the rows come.
     pub late: Vec<usize>,
     pub sorted: bool,
 }
 
-/// Rows that were read back from a sort.
-struct Rows {
+/// SortedBatch that were read back from a sort.
+struct SortedBatch {
     words: Vec<Vec<Word>>,
     /// For each column, its text if that has been fetched.
     texts: Vec<Option<Strings>>,
@@ -33,12 +33,12 @@ struct Rows {
 }
 
 /// Room for one row, which may be megabytes long. It also pays for one more copy of that row.
-struct Scratch {
+struct RowScratch {
     bytes: Vec<u8>,
     reservation: Reservation,
 }
 
-impl Scratch {
+impl RowScratch {
     fn new(budget: &Budget) -> Result<Self, Error> {
         Ok(Self { bytes: Vec::new(), reservation: budget.reserve(0)? })
     }
@@ -53,11 +53,12 @@ impl Scratch {
 }
 
 impl TextOrder<'_, '_> {
-    /// Runs one worker's share of the first pass. `scan` gives its rows to the function that it is passed.
+    /// Runs one worker's share of the first sort. `scan` gives its rows to the function that it is passed.
     pub fn first(&self, sort: &TextSort, scan: impl FnOnce(&mut Push) -> Result<(), Error>) -> Result<(), Error> {
         let early = self.fetched_before(0);
         let mut resolver = Resolver::new(self.symbols, &self.output.layout, self.workspace.budget(), early.clone());
-        let (mut sink, mut record) = (sort.sink(), Scratch::new(self.workspace.budget())?);
+        let mut sink = sort.sink();
+        let mut record = RowScratch::new(self.workspace.budget())?;
         scan(&mut |columns, rows| {
             resolver.for_each(columns, rows, |row, texts| {
                 record.fit(texts.iter().map(<[u8]>::len).sum())?;
@@ -69,17 +70,18 @@ impl TextOrder<'_, '_> {
         Ok(sink.finish()?)
     }
 
-    /// Runs the other passes, and writes the lines.
+    /// Runs the other sorts, and writes the lines.
     pub fn finish(&self, mut sort: TextSort) -> Result<(), Error> {
-        for pass in 0..self.late.len() + usize::from(self.sorted) {
+        for step in 0..self.late.len() + usize::from(self.sorted) {
             // Sorted lines must be written in one sequence.
-            let parts = if pass == self.late.len() { 1 } else { self.workspace.workers() };
+            let parts = if step == self.late.len() { 1 } else { self.workspace.workers() };
             // Each worker holds a few copies of a symbol.
             let parts = parts.min(self.workspace.budget().limit() / 16 / self.symbols.longest_seen().max(1)).max(1);
-            let (ranges, next) = (sort.into_ranges(parts)?, TextSort::new(self.workspace));
+            let ranges = sort.into_ranges(parts)?;
+            let next = TextSort::new(self.workspace);
             self.workspace.share(ranges.len(), |mut tasks| {
                 (&mut tasks)
-                    .try_for_each(|task| self.later(pass, &ranges[task], &next))
+                    .try_for_each(|task| self.later(step, &ranges[task], &next))
                     .inspect_err(|_| self.output.abandon())
             })?;
             sort = next;
@@ -87,15 +89,18 @@ impl TextOrder<'_, '_> {
         Ok(())
     }
 
-    /// Takes some rows through a pass after the first.
-    fn later(&self, pass: usize, range: &TextRange, next: &TextSort) -> Result<(), Error> {
-        let (budget, symbol_columns) = (self.workspace.budget(), self.output.symbol_columns());
+    /// Takes some rows through a sort after the first.
+    fn later(&self, step: usize, range: &TextRange, next: &TextSort) -> Result<(), Error> {
+        let budget = self.workspace.budget();
+        let symbol_columns = self.output.symbol_columns();
         let _rows = budget.reserve(4 * text_bytes(budget))?;
-        let (mut writer, mut record) = (self.output.writer(self.symbols, budget), Scratch::new(budget)?);
-        let (column, is_last) = (self.late.get(pass).copied(), pass + 1 == self.late.len() + usize::from(self.sorted));
-        let (mut sink, mut resolver) =
-            (next.sink(), Resolver::new(self.symbols, &self.output.layout, budget, column.into_iter().collect()));
-        let mut forward = |rows: &Rows| {
+        let mut writer = self.output.writer(self.symbols, budget);
+        let mut record = RowScratch::new(budget)?;
+        let column = self.late.get(step).copied();
+        let is_last = step + 1 == self.late.len() + usize::from(self.sorted);
+        let mut sink = next.sink();
+        let mut resolver = Resolver::new(self.symbols, &self.output.layout, budget, column.into_iter().collect());
+        let mut forward = |rows: &SortedBatch| {
             let columns: Columns = rows.words.iter().map(Vec::as_slice).collect();
             resolver.for_each(&columns, rows.len, |row, fetched| {
                 let text = |at: usize| match &rows.texts[at] {
@@ -106,11 +111,12 @@ impl TextOrder<'_, '_> {
                     writer.push_resolved(&columns, row, symbol_columns.iter().filter_map(|&at| text(at)))
                 } else {
                     record.fit(symbol_columns.iter().filter_map(|&at| text(at)).map(<[u8]>::len).sum())?;
-                    push_row(&mut sink, &mut record.bytes, self.late.get(pass + 1), &columns, row, text)
+                    push_row(&mut sink, &mut record.bytes, self.late.get(step + 1), &columns, row, text)
                 }
             })
         };
-        let (mut rows, mut text) = (Rows::new(self.output.arity(), &self.fetched_before(pass)), Scratch::new(budget)?);
+        let mut rows = SortedBatch::new(self.output.arity(), &self.fetched_before(step));
+        let mut text = RowScratch::new(budget)?;
         range.drain(|record| {
             text.fit(record.len())?;
             rows.push(&record[if column.is_some() { size_of::<Word>() } else { 0 }..]);
@@ -125,9 +131,9 @@ impl TextOrder<'_, '_> {
         writer.finish()
     }
 
-    /// The columns that are text when a later pass starts.
-    fn fetched_before(&self, pass: usize) -> Vec<usize> {
-        self.output.symbol_columns().into_iter().filter(|column| !self.late[pass..].contains(column)).collect()
+    /// The columns that are text when a later sort starts.
+    fn fetched_before(&self, step: usize) -> Vec<usize> {
+        self.output.symbol_columns().into_iter().filter(|column| !self.late[step..].contains(column)).collect()
     }
 }
 
@@ -150,7 +156,7 @@ fn push_row<'t>(
     Ok(sink.push(record)?)
 }
 
-impl Rows {
+impl SortedBatch {
     fn new(arity: usize, fetched: &[usize]) -> Self {
         let texts = (0..arity).map(|column| fetched.contains(&column).then(Strings::new)).collect();
         Self { words: vec![Vec::new(); arity], texts, len: 0, bytes: 0 }
@@ -158,7 +164,8 @@ impl Rows {
 
     /// Reads what [`push_row`] wrote.
     fn push(&mut self, mut record: &[u8]) {
-        (self.len, self.bytes) = (self.len + 1, self.bytes + record.len());
+        self.len += 1;
+        self.bytes += record.len();
         for (words, texts) in self.words.iter_mut().zip(&mut self.texts) {
             words.push(if texts.is_some() { 0 } else { flat::take_word(&mut record) });
             texts.iter_mut().for_each(|texts| texts.push(&flat::take_text(&mut record)));
@@ -168,6 +175,7 @@ impl Rows {
     fn clear(&mut self) {
         self.words.iter_mut().for_each(Vec::clear);
         self.texts.iter_mut().flatten().for_each(Strings::clear);
-        (self.len, self.bytes) = (0, 0);
+        self.len = 0;
+        self.bytes = 0;
     }
 }

@@ -32,7 +32,9 @@ impl Folders {
     pub fn admit(&self, path: &Path) -> bool {
         let steps =
             |path: &Path| path.components().rev().map(|it| it.as_os_str().to_owned()).collect::<Vec<OsString>>();
-        let (mut place, mut ahead, mut links) = (env::current_dir().unwrap_or_default(), steps(path), 0);
+        let mut place = env::current_dir().unwrap_or_default();
+        let mut ahead = steps(path);
+        let mut links = 0;
         while let Some(step) = ahead.pop() {
             match Path::new(&step).components().next() {
                 Some(Component::ParentDir) => _ = place.pop(),

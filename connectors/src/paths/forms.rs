@@ -2,8 +2,8 @@
 
 use std::path::{Path, PathBuf};
 
-use draupnir_formats::{Compression, Container, Custom, Hints};
-use draupnir_ir::{Format, Io, Origin, Place};
+use draupnir_formats::{Compression, Container, Hints, TextKind};
+use draupnir_ir::{ChosenBy, Format, Io, Place};
 
 use super::path_in;
 use crate::options::RunOptions;
@@ -44,22 +44,22 @@ pub(crate) fn named_form(path: &Path) -> (Option<Format>, Option<Compression>) {
 
 /// How an output is written.
 #[derive(Clone, Copy)]
-pub(crate) struct Form {
+pub(crate) struct OutputForm {
     pub format: Format,
     pub compression: Option<Compression>,
     /// The container, if the format is one with columns.
     pub container: Option<Container>,
 }
 
-impl Form {
+impl OutputForm {
     pub fn of_output(io: &Io, options: &RunOptions) -> Self {
         let Some(path) = output_path(io, options) else {
-            let is_framed = options.output_folder().is_none() && io.origin != Origin::Caller;
+            let is_framed = options.output_folder().is_none() && io.origin != ChosenBy::Caller;
             return Self::new(io.format.filter(|_| !is_framed).unwrap_or(Format::Facts), None, true);
         };
         let (named, compression) = if options.exact_files { (None, None) } else { named_form(&path) };
         // Programs for Soufflé give these names to its own text.
-        let named = named.filter(|named| io.origin == Origin::Caller || !matches!(named, Format::Csv | Format::Tsv));
+        let named = named.filter(|named| io.origin == ChosenBy::Caller || !matches!(named, Format::Csv | Format::Tsv));
         let format = io.format.or(named).unwrap_or(Format::Facts);
         let compression = compression.or(io.compress.then_some(Compression::Gzip)).filter(|_| format.is_text());
         Self::new(format, compression, path.extension().is_some_and(|it| it.eq_ignore_ascii_case("arrows")))
@@ -87,13 +87,13 @@ impl Form {
 pub(crate) fn of_input(io: &Io, path: Option<&Path>, options: &RunOptions) -> (Format, Hints) {
     let named = path.filter(|_| !options.exact_files).and_then(|path| named_form(path).0);
     let custom = match io.format.or(named) {
-        Some(Format::Csv) => Custom::Csv,
-        Some(Format::Tsv) => Custom::Tsv,
-        Some(Format::JsonLines | Format::Parquet | Format::Arrow) => Custom::Other,
-        _ if options.exact_files || io.format == Some(Format::Facts) => Custom::Exact,
-        Some(Format::Facts) | None => Custom::Facts,
-        Some(Format::Sqlite) if io.format.is_some() && io.origin != Origin::Caller => Custom::Facts,
-        _ => Custom::Other,
+        Some(Format::Csv) => TextKind::Csv,
+        Some(Format::Tsv) => TextKind::Tsv,
+        Some(Format::JsonLines | Format::Parquet | Format::Arrow) => TextKind::Other,
+        _ if options.exact_files || io.format == Some(Format::Facts) => TextKind::Exact,
+        Some(Format::Facts) | None => TextKind::Facts,
+        Some(Format::Sqlite) if io.format.is_some() && io.origin != ChosenBy::Caller => TextKind::Facts,
+        _ => TextKind::Other,
     };
     let hints = Hints {
         custom,
@@ -102,8 +102,11 @@ pub(crate) fn of_input(io: &Io, path: Option<&Path>, options: &RunOptions) -> (F
         is_quoted: io.is_quoted,
         encoding: io.encoding.clone(),
         skipped_lines: io.skipped.lines,
-        is_piped: io.origin == Origin::Caller && io.place == Place::Standard,
-        may_be_output: custom == Custom::Csv && io.format.is_none() && io.delimiter.is_none() && io.is_quoted.is_none(),
+        is_piped: io.origin == ChosenBy::Caller && io.place == Place::Standard,
+        may_be_output: custom == TextKind::Csv
+            && io.format.is_none()
+            && io.delimiter.is_none()
+            && io.is_quoted.is_none(),
     };
     (io.format.or(named).unwrap_or(Format::Facts), hints)
 }
@@ -111,7 +114,7 @@ pub(crate) fn of_input(io: &Io, path: Option<&Path>, options: &RunOptions) -> (F
 /// The file of an `.output` directive, unless it goes to standard output.
 pub(crate) fn output_path(io: &Io, options: &RunOptions) -> Option<PathBuf> {
     match &io.place {
-        Place::File(name) if io.origin == Origin::Caller => Some(name.into()),
+        Place::File(name) if io.origin == ChosenBy::Caller => Some(name.into()),
         Place::File(name) => options.output_folder().map(|folder| path_in(folder, io, name)),
         Place::Standard | Place::Given(_) | Place::Kept => None,
     }

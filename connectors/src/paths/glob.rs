@@ -65,13 +65,15 @@ fn entries(folder: &Path) -> io::Result<Vec<fs::DirEntry>> {
 
 /// With `may_follow`, a link to a folder is one too, but is entered only if that allows it.
 fn with_subfolders(mut waiting: Vec<PathBuf>, may_follow: Option<impl Fn(&Path) -> bool>) -> io::Result<Vec<PathBuf>> {
-    let (mut found, mut entered) = (Vec::new(), HashSet::new());
+    let mut found = Vec::new();
+    let mut entered = HashSet::new();
     while let Some(folder) = waiting.pop() {
         if !entered.insert(here(&folder).canonicalize()?) {
             continue;
         }
         for entry in entries(&folder)?.iter().filter(|entry| !entry.file_name().as_encoded_bytes().starts_with(b".")) {
-            let (path, kind) = (folder.join(entry.file_name()), entry.file_type()?);
+            let path = folder.join(entry.file_name());
+            let kind = entry.file_type()?;
             match may_follow.as_ref().filter(|_| kind.is_symlink()) {
                 Some(may_follow) if !may_follow(&path) => found.push(path),
                 Some(_) if path.is_dir() => waiting.push(path),

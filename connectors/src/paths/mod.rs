@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use draupnir_formats::IoError;
 use draupnir_ir::report::Error;
-use draupnir_ir::{Format, Io, Origin};
+use draupnir_ir::{ChosenBy, Format, Io};
 
 mod folders;
 pub(crate) mod forms;
@@ -15,9 +15,9 @@ mod sizes;
 mod targets;
 
 pub use self::folders::Folders;
-pub(crate) use self::forms::{Form, named_form, output_path};
+pub(crate) use self::forms::{OutputForm, named_form, output_path};
 pub use self::redirect::{inputs_apart, redirect};
-pub(crate) use self::search::Found;
+pub(crate) use self::search::InputFiles;
 pub use self::search::input_files;
 pub use self::sizes::{given_rows, missing_inputs};
 pub use self::targets::{check_outputs, is_input_file, is_output_file};
@@ -28,7 +28,7 @@ pub fn is_uri(io: &Io, name: &str) -> bool {
 }
 
 pub(crate) fn path_in(folder: &Path, io: &Io, name: &str) -> PathBuf {
-    if is_uri(io, name) || io.origin == Origin::Caller { name.into() } else { folder.join(name) }
+    if is_uri(io, name) || io.origin == ChosenBy::Caller { name.into() } else { folder.join(name) }
 }
 
 pub(crate) fn io_error(error: IoError, relation: &str) -> Error {

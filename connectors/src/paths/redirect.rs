@@ -5,14 +5,15 @@ use std::collections::{BTreeMap, HashSet};
 use std::path::{Path, PathBuf};
 
 use draupnir_ir::report::{Error, ErrorKind};
-use draupnir_ir::{Format, Io, Origin, Place, Program, Relation, RelationId, closest};
+use draupnir_ir::{ChosenBy, Format, Io, Place, Program, Relation, RelationId, closest};
 
 use super::forms::named_form;
 use crate::options::{Redirections, RunOptions};
 
 /// The program as it runs under the options. `fed` has the relation of each of the caller's feeds.
 pub fn redirect<'p>(original: &'p Program, options: &RunOptions, fed: &[String]) -> Result<Cow<'p, Program>, Error> {
-    let (mut program, mut replaced) = (Cow::Borrowed(original), HashSet::new());
+    let mut program = Cow::Borrowed(original);
+    let mut replaced = HashSet::new();
     let Redirections { inputs, outputs } = &options.redirections;
     for (id, is_counted) in original.counted_relations().into_iter().enumerate() {
         if is_counted && !options.exact_files && !original.relations[id].inputs.is_empty() {
@@ -24,7 +25,8 @@ pub fn redirect<'p>(original: &'p Program, options: &RunOptions, fed: &[String])
     }
     for (name, path) in outputs {
         let id = find(original, name, false)?;
-        let (declared, directives) = (&original.relations[id], &mut program.to_mut().relations[id].outputs);
+        let declared = &original.relations[id];
+        let directives = &mut program.to_mut().relations[id].outputs;
         if replaced.insert(id) {
             directives.clear();
         }
@@ -33,12 +35,12 @@ pub fn redirect<'p>(original: &'p Program, options: &RunOptions, fed: &[String])
     for (id, declared) in original.relations.iter().enumerate() {
         if options.keeps_outputs && !declared.outputs.is_empty() {
             let directives = &mut program.to_mut().relations[id].outputs;
-            directives.retain(|io| io.origin == Origin::Caller);
+            directives.retain(|io| io.origin == ChosenBy::Caller);
             directives.push(of_caller(Place::Kept, declared, declared.outputs.first()));
         }
     }
     let readers = program.relations.iter().flat_map(|it| &it.inputs).filter(|io| io.place == Place::Standard);
-    if readers.clone().count() > 1 && readers.clone().any(|io| io.origin == Origin::Caller) {
+    if readers.clone().count() > 1 && readers.clone().any(|io| io.origin == ChosenBy::Caller) {
         return Err(Error::new(ErrorKind::BadOption, "only one input can be read from standard input"));
     }
     Ok(program)
@@ -60,7 +62,8 @@ pub fn inputs_apart(
         )?);
     }
     for (feed, name) in fed.iter().enumerate() {
-        let (id, place) = (find(program, name, true)?, Place::Given(feed));
+        let id = find(program, name, true)?;
+        let place = Place::Given(feed);
         inputs.entry(id).or_default().push(of_caller(
             place,
             &program.relations[id],
@@ -78,7 +81,7 @@ pub fn inputs_apart(
 }
 
 fn of_caller(place: Place, relation: &Relation, written: Option<&Io>) -> Io {
-    Io::new(place, Origin::Caller, relation.name.clone(), written.map_or(relation.span, |io| io.span))
+    Io::new(place, ChosenBy::Caller, relation.name.clone(), written.map_or(relation.span, |io| io.span))
 }
 
 fn find(program: &Program, name: &str, is_input: bool) -> Result<RelationId, Error> {
@@ -104,7 +107,7 @@ fn directive(relation: &Relation, written: Option<&Io>, path: &Path) -> Result<I
         Some(name) => Place::File(name.to_owned()),
         None => return Err(Error::new(ErrorKind::BadOption, format!("the path {} is not UTF-8", path.display()))),
     };
-    let bare = Io::new(place.clone(), Origin::Caller, relation.name.clone(), relation.span);
+    let bare = Io::new(place.clone(), ChosenBy::Caller, relation.name.clone(), relation.span);
     let Some(written) = written else { return Ok(bare) };
     let is_delimited = |format: Format| matches!(format, Format::Facts | Format::Csv | Format::Tsv);
     let old = written.format.or(written.place.path().and_then(|path| named_form(&path).0)).unwrap_or(Format::Facts);
@@ -113,9 +116,10 @@ fn directive(relation: &Relation, written: Option<&Io>, path: &Path) -> Result<I
         Some(new) if new.extension() == old.extension() => written.format,
         Some(new) if is_delimited(new) && is_delimited(old) => None,
         _ => {
-            let (fields, encoding) = (written.fields.clone(), written.encoding.clone());
+            let fields = written.fields.clone();
+            let encoding = written.encoding.clone();
             return Ok(Io { span: written.span, fields, has_foreign_fields: true, encoding, ..bare });
         }
     };
-    Ok(Io { place, origin: Origin::Caller, format, compress: false, ..written.clone() })
+    Ok(Io { place, origin: ChosenBy::Caller, format, compress: false, ..written.clone() })
 }

@@ -4,7 +4,7 @@ use std::io;
 use std::path::{Path, PathBuf};
 
 use draupnir_formats::IoError;
-use draupnir_ir::{Io, Origin};
+use draupnir_ir::{ChosenBy, Io};
 
 use super::folders::Folders;
 use super::forms::{COMPRESSIONS, EXTENSIONS};
@@ -13,30 +13,32 @@ use super::{is_uri, path_in};
 use crate::options::RunOptions;
 
 /// The files to read, of which there is at least one. Where nothing was found, that is the one whose absence to report.
-pub struct Found {
+pub struct InputFiles {
     pub files: Vec<PathBuf>,
     /// The files that could have been meant instead.
     pub passed_over: Vec<PathBuf>,
 }
 
 /// `name` is that of the directive's place.
-pub fn input_files(io: &Io, name: &str, options: &RunOptions) -> Result<Found, IoError> {
-    let (folder, path) = (options.fact_folder(), path_in(options.fact_folder(), io, name));
-    let (mut files, mut passed_over) = (Vec::new(), Vec::new());
+pub fn input_files(io: &Io, name: &str, options: &RunOptions) -> Result<InputFiles, IoError> {
+    let folder = options.fact_folder();
+    let path = path_in(options.fact_folder(), io, name);
+    let mut files = Vec::new();
+    let mut passed_over = Vec::new();
     let is_sought = !options.exact_files && !is_uri(io, name);
-    if is_sought && io.origin == Origin::Default {
+    if is_sought && io.origin == ChosenBy::Default {
         let mut present = usual_names(io).map(|name| folder.join(name)).filter(|path| is_there(path));
         files.extend(present.next());
         passed_over.extend(present);
     } else if is_sought && is_glob(name) && !is_there(&path) {
-        let folder = if io.origin == Origin::Caller { Path::new("") } else { folder };
+        let folder = if io.origin == ChosenBy::Caller { Path::new("") } else { folder };
         files = matches(io, folder, name, options).map_err(|source| IoError {
             action: "find",
             path: path.clone(),
             source,
         })?;
     }
-    let path = files.pop_if(|_| io.origin == Origin::Default).unwrap_or(path);
+    let path = files.pop_if(|_| io.origin == ChosenBy::Default).unwrap_or(path);
     if is_sought && files.is_empty() && path.is_dir() {
         let refusal = "it is a Delta table, whose log says which files count; export it, or name the files with a glob";
         let found = if is_there(&path.join("_delta_log")) {
@@ -47,11 +49,11 @@ pub fn input_files(io: &Io, name: &str, options: &RunOptions) -> Result<Found, I
         files = found.map_err(|source| IoError { action: "read the folder", path: path.clone(), source })?;
     }
     files.extend(files.is_empty().then_some(path));
-    Ok(Found { files, passed_over })
+    Ok(InputFiles { files, passed_over })
 }
 
 fn matches(io: &Io, folder: &Path, pattern: &str, options: &RunOptions) -> io::Result<Vec<PathBuf>> {
-    let is_confined = options.quota.is_some() && io.origin != Origin::Caller;
+    let is_confined = options.quota.is_some() && io.origin != ChosenBy::Caller;
     let readable = is_confined.then(|| Folders::new(options.fact_dir.as_deref()));
     expand(folder, pattern, |link| readable.as_ref().is_none_or(|folders| folders.admit(link)))
 }

@@ -10,9 +10,9 @@ use std::path::{Path, PathBuf};
 use draupnir_compute::SWITCH;
 use draupnir_formats::Target;
 use draupnir_ir::report::{Error, ErrorKind};
-use draupnir_ir::{Diagnostic, Format, Io, Origin, Place, Program, Relation, Sources};
+use draupnir_ir::{ChosenBy, Diagnostic, Format, Io, Place, Program, Relation, Sources};
 
-use super::forms::{Form, output_path};
+use super::forms::{OutputForm, output_path};
 use super::is_uri;
 use super::search::input_files;
 use crate::options::RunOptions;
@@ -24,7 +24,7 @@ type Directive<'p> = (&'p Relation, &'p Io);
 
 /// What a run reads a file for.
 #[derive(Clone, Copy)]
-enum Reader<'p> {
+enum FileUse<'p> {
     Program,
     Input(Directive<'p>),
 }
@@ -40,14 +40,14 @@ fn file_id(metadata: std::io::Result<Metadata>) -> Option<FileId> {
 }
 
 /// The program, what it includes, and the files of all its inputs, even of those that no output needs.
-fn read_files<'p>(program: &'p Program, sources: &Sources, options: &RunOptions) -> HashMap<FileId, Vec<Reader<'p>>> {
+fn read_files<'p>(program: &'p Program, sources: &Sources, options: &RunOptions) -> HashMap<FileId, Vec<FileUse<'p>>> {
     let mut readers = HashMap::<_, Vec<_>>::new();
     let mut add =
         |metadata, reader| file_id(metadata).into_iter().for_each(|id| readers.entry(id).or_default().push(reader));
-    (0..sources.save().len() as u32).for_each(|file| add(fs::metadata(sources.name(file)), Reader::Program));
+    (0..sources.save().len() as u32).for_each(|file| add(fs::metadata(sources.name(file)), FileUse::Program));
     for relation in &program.relations {
         for io in &relation.inputs {
-            let reader = Reader::Input((relation, io));
+            let reader = FileUse::Input((relation, io));
             match &io.place {
                 Place::File(name) => {
                     let files = input_files(io, name, options).map_or(Vec::new(), |found| found.files);
@@ -83,7 +83,7 @@ pub fn check_outputs(program: &Program, sources: &Sources, options: &RunOptions)
         let target = Target::resolve(&path).map_err(|error| {
             refuse(ErrorKind::Io, Diagnostic::error(io.span, error.to_string())).caused_by(&error.source)
         })?;
-        if !options.exact_files && Form::of_output(io, options).belies(&path) {
+        if !options.exact_files && OutputForm::of_output(io, options).belies(&path) {
             let hint = "it may end in .csv, .tsv or .jsonl, also with .gz or .zst, or in .parquet, .arrow or .sqlite";
             let message = format!("{} would not be what its name says", path.display());
             return Err(refuse(ErrorKind::BadOption, Diagnostic::error(io.span, message).with_hint(hint)));
@@ -103,25 +103,25 @@ pub fn check_outputs(program: &Program, sources: &Sources, options: &RunOptions)
 }
 
 /// The refusal of an output to a file that is read, unless it spares what is read.
-fn replaces((relation, io): Directive, reader: Reader, path: &Path, options: &RunOptions) -> Option<Diagnostic> {
+fn replaces((relation, io): Directive, reader: FileUse, path: &Path, options: &RunOptions) -> Option<Diagnostic> {
     let refusal =
         |what: String| Diagnostic::error(io.span, format!("this output would replace {}, {what}", path.display()));
     let way_out = match io.origin {
-        Origin::Default => "`-D` names another folder for the outputs",
-        Origin::Program => "give the output another `filename`",
-        Origin::Caller => "write to another file, and rename that afterwards",
+        ChosenBy::Default => "`-D` names another folder for the outputs",
+        ChosenBy::Program => "give the output another `filename`",
+        ChosenBy::Caller => "write to another file, and rename that afterwards",
     };
-    let Reader::Input((read, input)) = reader else {
+    let FileUse::Input((read, input)) = reader else {
         return Some(refusal("which is part of the program".into()).with_hint(way_out));
     };
     let origins = [io.origin, input.origin];
-    let is_souffles = !origins.contains(&Origin::Caller);
+    let is_souffles = !origins.contains(&ChosenBy::Caller);
     let is_same_relation = relation.name == read.name;
     // In a database, an output replaces only an earlier output, and no other table.
-    let is_harmless = Form::of_output(io, options).format == Format::Sqlite
+    let is_harmless = OutputForm::of_output(io, options).format == Format::Sqlite
         && (is_same_relation || !io.name.eq_ignore_ascii_case(&input.name));
     let hint =
-        if is_souffles && input.origin == Origin::Program { format!("{way_out}; {SWITCH}") } else { way_out.into() };
+        if is_souffles && input.origin == ChosenBy::Program { format!("{way_out}; {SWITCH}") } else { way_out.into() };
     (!(is_harmless || is_souffles && options.exact_files))
         .then(|| refusal(format!("from which `{}` is read", read.name)).with_hint(hint))
 }
@@ -130,9 +130,9 @@ fn replaces((relation, io): Directive, reader: Reader, path: &Path, options: &Ru
 fn collides(one: Directive, other: Directive, path: &Path, options: &RunOptions) -> Option<Diagnostic> {
     let is_same_relation = one.0.name == other.0.name;
     let [one, other] =
-        [one.1, other.1].map(|io| Io { format: Some(Form::of_output(io, options).format), ..io.clone() });
+        [one.1, other.1].map(|io| Io { format: Some(OutputForm::of_output(io, options).format), ..io.clone() });
     // The front end warns of these, and Soufflé lets the later one win.
-    let is_souffles = one.place.path() == other.place.path() && ![one.origin, other.origin].contains(&Origin::Caller);
+    let is_souffles = one.place.path() == other.place.path() && ![one.origin, other.origin].contains(&ChosenBy::Caller);
     let way_out = "give one of them another `filename`";
     (!(other.can_share_with(&one, is_same_relation) || is_souffles && options.exact_files)).then(|| {
         Diagnostic::error(one.span, format!("two outputs go to {}, so one would be lost", path.display()))

@@ -4,7 +4,7 @@
 //! and others lose rows by it. So a checked program also counts the items both ways, and fails where the counts differ.
 //! A `_` in a [filter](RuleBuilder::is_filter) plainly means "for some value", and is left alone.
 
-use draupnir_ir::{Aggregate, Argument, Atom, Call, Expr, Functor, Kind, Literal, Part, Record, UserFold};
+use draupnir_ir::{Aggregate, Argument, Atom, Call, CallPart, Expr, Functor, Kind, Literal, Record, UserFold};
 
 use super::lower::RuleBuilder;
 use super::resolved::{self, LiteralId, NodeId, NodeKind};
@@ -17,7 +17,7 @@ impl RuleBuilder<'_, '_> {
         let result = self.fresh(node, Role::Generated);
         let span = self.clause.span(node);
         let user = aggregate.user.map(|(fold, initial)| {
-            Box::new(UserFold { functor: fold.id, part: Part::Step, terms: vec![self.term(initial)], span })
+            Box::new(UserFold { functor: fold.id, part: CallPart::Step, terms: vec![self.term(initial)], span })
         });
         let (body, target, has_open_items) = self.scope(aggregate, false);
         let function = aggregate.function;

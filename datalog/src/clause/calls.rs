@@ -1,6 +1,6 @@
-//! Lowers the calls of functors and functions: to a term, a generator, or an aggregate of [`Part`]s.
+//! Lowers the calls of functors and functions: to a term, a generator, or an aggregate of [`CallPart`]s.
 
-use draupnir_ir::{Aggregate, Argument, Atom, Expr, Fold, Kind, Literal, Lookup, Part, Span, UserFold, VariableId};
+use draupnir_ir::{Aggregate, Argument, Atom, CallPart, Expr, Fold, Kind, Literal, Lookup, Span, UserFold, VariableId};
 
 use super::lower::RuleBuilder;
 use super::resolved::{NodeId, Stream};
@@ -8,7 +8,7 @@ use crate::grounding::{Role, count, records, same};
 use crate::schema::Signature;
 
 /// Adds the literals of a part of a call to the current scope, and gives the part with its terms.
-type Fill<'f, L> = &'f dyn Fn(&mut L) -> (Part, Vec<Expr>);
+type Fill<'f, L> = &'f dyn Fn(&mut L) -> (CallPart, Vec<Expr>);
 
 impl RuleBuilder<'_, '_> {
     pub fn user_call(&mut self, node: NodeId, signature: &Signature, arguments: &[NodeId]) -> Expr {
@@ -28,7 +28,7 @@ impl RuleBuilder<'_, '_> {
             for lookup in &effects.lookups {
                 this.part(signature, span, Kind::Number, &|this| this.table(lookup, span));
             }
-            (Part::Call { can_fail: !effects.is_sure() || effects.may_overflow }, values.clone())
+            (CallPart::Call { can_fail: !effects.is_sure() || effects.may_overflow }, values.clone())
         }))
     }
 
@@ -56,7 +56,7 @@ impl RuleBuilder<'_, '_> {
         variable
     }
 
-    fn stream(&mut self, stream: &Stream) -> (Part, Vec<Expr>) {
+    fn stream(&mut self, stream: &Stream) -> (CallPart, Vec<Expr>) {
         self.literals(&stream.body, true);
         let mut terms: Vec<Expr> = stream.order.iter().map(|&(key, _)| self.simple(key)).collect();
         let item = self.simple(stream.item);
@@ -71,7 +71,7 @@ impl RuleBuilder<'_, '_> {
             _ => None,
         }));
         terms.push(item);
-        (Part::Stream { descending: stream.order.iter().map(|key| key.1).collect() }, terms)
+        (CallPart::Stream { descending: stream.order.iter().map(|key| key.1).collect() }, terms)
     }
 
     /// Adds the variables among some arguments. A record that is written out stands for its fields.
@@ -84,7 +84,7 @@ impl RuleBuilder<'_, '_> {
         }
     }
 
-    fn table(&mut self, lookup: &Lookup, span: Span) -> (Part, Vec<Expr>) {
+    fn table(&mut self, lookup: &Lookup, span: Span) -> (CallPart, Vec<Expr>) {
         let columns = self.schema.attributes(lookup.relation);
         let mut arguments = vec![Argument::Wildcard; columns.len()];
         let mut terms = Vec::new();
@@ -94,6 +94,6 @@ impl RuleBuilder<'_, '_> {
             terms.push(Expr::Variable(variable));
         }
         self.body.push(Literal::Atom(Atom { relation: lookup.relation, arguments }));
-        (Part::Table(lookup.clone()), terms)
+        (CallPart::Table(lookup.clone()), terms)
     }
 }

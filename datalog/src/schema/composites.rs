@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use draupnir_ir::{self as ir, Branch, Field, Form, Kind, Shape, ShapeId};
+use draupnir_ir::{self as ir, Branch, Field, Kind, Shape, ShapeId, ShapeKind};
 
 use super::{Attribute, Type, duplicate, unknown};
 use crate::ast::{self, Name, TypeDefinition};
@@ -141,9 +141,11 @@ impl Composites {
         let shape = |Composite { declared, variants }: &Composite| Shape {
             name: declared.name.to_string(),
             form: match declared.stored {
-                Kind::Number => Form::Enum(variants.iter().map(name).collect()),
-                _ if self.is_record(declared) => Form::Record(fields(&variants[0])),
-                _ => Form::Branches(variants.iter().map(|it| Branch { name: name(it), fields: fields(it) }).collect()),
+                Kind::Number => ShapeKind::Enum(variants.iter().map(name).collect()),
+                _ if self.is_record(declared) => ShapeKind::Record(fields(&variants[0])),
+                _ => ShapeKind::Branches(
+                    variants.iter().map(|it| Branch { name: name(it), fields: fields(it) }).collect(),
+                ),
             },
         };
         self.types.iter().map(shape).collect()

@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 
-use draupnir_ir::{Diagnostic, Format, Io, Origin, Place, Relation, RelationId, closest, counted};
+use draupnir_ir::{ChosenBy, Diagnostic, Format, Io, Place, Relation, RelationId, closest, counted};
 
 use super::Schema;
 use crate::ast::{Directive, DirectiveKind, Name, Parameter};
@@ -182,7 +182,7 @@ impl IoOptions {
         let is_lines = io.format.is_none_or(|format| format.is_text() && format.extension() != "json");
         io.compress &= is_lines && io.place != Place::Standard && kind == DirectiveKind::Output;
         let is_chosen = io.place == Place::Standard || self.filename.is_some();
-        io.origin = if is_chosen { Origin::Program } else { Origin::Default };
+        io.origin = if is_chosen { ChosenBy::Program } else { ChosenBy::Default };
         if let Place::File(file) = &mut io.place {
             let extension =
                 io.format.map_or(if kind == DirectiveKind::Input { "facts" } else { "csv" }, Format::extension);

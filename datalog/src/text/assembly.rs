@@ -1,6 +1,6 @@
 //! A text that is being put together from pieces of others.
 
-use draupnir_ir::{Piece, Sources, Span};
+use draupnir_ir::{SourcePiece, Sources, Span};
 
 use super::scanner::continues_word;
 use crate::limits;
@@ -9,7 +9,7 @@ use crate::report::Fallible;
 #[derive(Default)]
 pub(super) struct Assembly {
     text: Vec<u8>,
-    pieces: Vec<Piece>,
+    pieces: Vec<SourcePiece>,
 }
 
 impl Assembly {
@@ -41,7 +41,7 @@ impl Assembly {
             {
                 last.from.end = last.from.end.max(from.end);
             }
-            _ => self.pieces.push(Piece { start, from, call }),
+            _ => self.pieces.push(SourcePiece { start, from, call }),
         }
         self.text.extend_from_slice(bytes);
         Ok(())

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use draupnir_ir::{Argument, Atom, Comparison, Expr, Kind, Literal, Part, Program, Rule, VariableId};
+use draupnir_ir::{Argument, Atom, CallPart, Comparison, Expr, Kind, Literal, Program, Rule, VariableId};
 
 type Set = BTreeSet<VariableId>;
 
@@ -58,7 +58,7 @@ impl Check<'_> {
                 Literal::Aggregate(aggregate) => {
                     assert!(aggregate.injected.is_sorted());
                     let kind = match &aggregate.user {
-                        Some(user) if matches!(user.part, Part::Step | Part::Call { .. }) => {
+                        Some(user) if matches!(user.part, CallPart::Step | CallPart::Call { .. }) => {
                             self.program.functors[user.functor].result
                         }
                         _ => aggregate.target.kind(&self.rule.variables),

@@ -4,13 +4,13 @@ use std::fmt;
 use std::sync::Arc;
 
 use draupnir_compute::{Call, Closure, TypedClosure};
-use draupnir_formats::{Cause, FieldKind, Layout, Rows, Value};
+use draupnir_formats::{Cause, FieldKind, Layout, RowBuffer, Value};
 use draupnir_ir::{Kind, UserFunctor};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
 /// Takes the arguments as one row.
-type Erased = dyn Fn(&Layout, &Rows) -> Result<Value, Cause> + Send + Sync;
+type Erased = dyn Fn(&Layout, &RowBuffer) -> Result<Value, Cause> + Send + Sync;
 
 /// A closure of any type.
 #[derive(Clone)]
@@ -51,7 +51,7 @@ impl Closure for HostClosure {
 
 impl TypedClosure for Converting {
     fn caller(&self) -> Box<Call<'_>> {
-        let mut row = Rows::default();
+        let mut row = RowBuffer::default();
         Box::new(move |arguments, text| {
             row.reset(arguments.len());
             row.push(&self.parameters.fields, |at, _| arguments[at]);

@@ -8,7 +8,7 @@ mod results;
 mod rows;
 mod settings;
 
-use std::borrow::{Borrow, Cow};
+use std::borrow::Cow;
 use std::io::{self, Write};
 use std::path::Path;
 use std::{fmt, fs};
@@ -19,7 +19,7 @@ use draupnir_connectors::{
 };
 use draupnir_datalog::{self as datalog, Files};
 use draupnir_ir::Sources;
-use draupnir_runtime::{Call, Dataflow, Definition, Sign, Threads, explain};
+use draupnir_runtime::{Dataflow, Definition, PendingCall, Sign, Threads, explain};
 
 use self::check::define;
 use self::files::FileSystem;
@@ -224,7 +224,7 @@ impl Program {
             let options = &options.resolve(definition)?;
             let program = &*sandbox::redirected(definition, options, &relations)?;
             check_outputs(program, &definition.sources, options)?;
-            let call = Call { definition, program, resources: &options.resources, recorder };
+            let call = PendingCall { definition, program, resources: &options.resources, recorder };
             let (report, kept) = Session::run(call, options, &Threads::default(), &mut feeds, |session| {
                 let execution = session.execution;
                 let graph = draupnir_planner::lower_until(program, &|| execution.budget().check_interrupt().is_err());

@@ -4,7 +4,7 @@ use std::fmt;
 use std::iter::FusedIterator;
 use std::marker::PhantomData;
 
-use draupnir_connectors::Reader;
+use draupnir_connectors::KeptReader;
 use serde::de::DeserializeOwned;
 
 use crate::{Error, ErrorKind};
@@ -20,14 +20,14 @@ const FIRST_ROWS: usize = 64;
 /// A row that does not fit `T` is an [`ErrorKind::Conversion`], and the next may. After any other error it ends.
 #[must_use]
 pub struct Rows<T> {
-    reader: Reader,
+    reader: KeptReader,
     next: usize,
     step: usize,
     item: PhantomData<fn() -> T>,
 }
 
 impl<T> Rows<T> {
-    pub(super) fn new(reader: Reader) -> Self {
+    pub(super) fn new(reader: KeptReader) -> Self {
         Self { reader, next: 0, step: FIRST_ROWS, item: PhantomData }
     }
 
@@ -70,7 +70,7 @@ pub(super) mod arrow {
 
     use arrow_array::{RecordBatch, RecordBatchReader};
     use arrow_schema::{ArrowError, SchemaRef};
-    use draupnir_connectors::Reader;
+    use draupnir_connectors::KeptReader;
 
     /// Enough that whoever takes a batch spends its time on the rows.
     const BATCH_ROWS: usize = 32 << 10;
@@ -80,13 +80,13 @@ pub(super) mod arrow {
     /// A failure of the engine is an `ArrowError::ExternalError` that holds its [`Error`](crate::Error).
     #[must_use]
     pub struct Batches {
-        reader: Reader,
-        maker: draupnir_formats::Batches,
+        reader: KeptReader,
+        maker: draupnir_formats::RecordBatchBuilder,
     }
 
     impl Batches {
-        pub(in crate::program) fn new(reader: Reader) -> Self {
-            Self { maker: draupnir_formats::Batches::new(&reader.kept().layout), reader }
+        pub(in crate::program) fn new(reader: KeptReader) -> Self {
+            Self { maker: draupnir_formats::RecordBatchBuilder::new(&reader.kept().layout), reader }
         }
     }
 

@@ -48,8 +48,13 @@ pub struct Settings {
 
 impl Default for Settings {
     fn default() -> Self {
-        let (text, closures) = Default::default();
-        Self { text, closures, is_sandboxed: false, is_unoptimised: false }.memory(most_memory(1))
+        Self {
+            text: datalog::Settings::default(),
+            closures: Closures::default(),
+            is_sandboxed: false,
+            is_unoptimised: false,
+        }
+        .memory(most_memory(1))
     }
 }
 

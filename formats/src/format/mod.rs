@@ -11,10 +11,10 @@ mod sqlite;
 mod text;
 
 #[cfg(feature = "arrow")]
-pub use columnar::arrow::{BatchFeed, Batches};
-pub use columnar::{Allowance, ColumnFile, ColumnWriter, Container};
+pub use columnar::arrow::{BatchFeed, RecordBatchBuilder};
+pub use columnar::{ColumnFile, ColumnWriter, Container, ReadBudget};
 pub use sqlite::{StagedTable, read_table};
-pub use text::{Custom, Hints, JSON_SEPARATOR, Loss, TextFile, formulas};
+pub use text::{Hints, JSON_SEPARATOR, Loss, TextFile, TextKind, formulas};
 
 /// The tables of zstd's decoder, and the blocks that it holds besides its window.
 #[cfg(feature = "zstd")]

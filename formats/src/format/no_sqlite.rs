@@ -11,11 +11,11 @@ fn refusal(action: &'static str, path: &Path) -> IoError {
 /// Refuses to read a table.
 pub fn read_table(
     path: &Path,
-    _: (&str, crate::Custom),
+    _: (&str, crate::TextKind),
     _: &Layout,
     _: usize,
     _: &mut dyn Consumer,
-) -> draupnir_cursors::Result<Result<Option<crate::Doubt>, ReadError>> {
+) -> draupnir_cursors::Result<Result<Option<crate::ReadWarning>, ReadError>> {
     Ok(Err(refusal("read", path).into()))
 }
 

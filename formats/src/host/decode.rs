@@ -12,12 +12,12 @@ use serde::de::{self, DeserializeOwned, DeserializeSeed, Deserializer, Error, In
 
 use super::Mismatch;
 use crate::names::{is_same_name, listed};
-use crate::{FieldKind, Layout, Rows, Variant, flat, value};
+use crate::{FieldKind, Layout, RowBuffer, Variant, flat, value};
 
 impl Layout {
     /// Decodes the row of `rows` that has the number `row` as a Rust value.
     #[inline]
-    pub fn decode<T: DeserializeOwned>(&self, rows: &Rows, row: usize) -> Result<T, Mismatch> {
+    pub fn decode<T: DeserializeOwned>(&self, rows: &RowBuffer, row: usize) -> Result<T, Mismatch> {
         let cell = |(column, &kind): (usize, &FieldKind)| {
             let (word, bytes) = rows.cell(kind, column, row);
             CellRef { layout: self, kind, word, bytes: Cow::Borrowed(bytes), depth: 0 }

@@ -3,7 +3,7 @@
 use draupnir_cursors::Word;
 
 use crate::scalar::{Invalid, field, float_field};
-use crate::{FieldKind, Habits};
+use crate::{FieldKind, TextOptions};
 
 /// The words by which programs write a missing value.
 const NULLS: [&str; 8] = ["", "NA", "N/A", "#N/A", "NULL", "None", "NaN", "\\N"];
@@ -14,23 +14,29 @@ pub(crate) fn is_null(text: &[u8]) -> bool {
 
 /// The word of a field that Soufflé refuses, for `cause`.
 #[cold]
-pub(super) fn lenient_field(kind: FieldKind, text: &[u8], cause: Invalid, habits: &Habits) -> Result<Word, Invalid> {
-    let point = if habits.has_decimal_comma { b',' } else { b'.' };
-    let text = if habits.is_lenient { str::from_utf8(text).map_or(text, |text| text.trim().as_bytes()) } else { text };
+pub(super) fn lenient_field(
+    kind: FieldKind,
+    text: &[u8],
+    cause: Invalid,
+    text_options: &TextOptions,
+) -> Result<Word, Invalid> {
+    let point = if text_options.has_decimal_comma { b',' } else { b'.' };
+    let text =
+        if text_options.is_lenient { str::from_utf8(text).map_or(text, |text| text.trim().as_bytes()) } else { text };
     let split = text.iter().position(|&byte| byte == point).map(|at| (&text[..at], &text[at + 1..]));
     let word = match split {
-        _ if habits.has_decimal_comma && text.contains(&b'.') => Err(Invalid::Grouped),
+        _ if text_options.has_decimal_comma && text.contains(&b'.') => Err(Invalid::Grouped),
         Some((whole, fraction)) if kind == FieldKind::Float => float_field(&[whole, b".", fraction].concat()),
         // In much of the world, `3.000` is three thousand.
-        Some((whole, b"000")) if is_first_group(whole) && !habits.has_decimal_comma => Err(Invalid::Grouped),
-        Some((whole, zeros)) if habits.is_lenient && zeros.iter().all(|&byte| byte == b'0') => field(kind, whole),
+        Some((whole, b"000")) if is_first_group(whole) && !text_options.has_decimal_comma => Err(Invalid::Grouped),
+        Some((whole, zeros)) if text_options.is_lenient && zeros.iter().all(|&byte| byte == b'0') => field(kind, whole),
         _ => field(kind, text),
     };
     word.map_err(|again| match again {
         _ if is_null(text) => Invalid::Missing,
         Invalid::Range | Invalid::Grouped => again,
         _ if text.iter().any(|byte| b"eE".contains(byte)) && float_field(text).is_ok() => Invalid::Exponent,
-        _ if habits.has_decimal_comma && split.is_some() && is_grouped(text) => Invalid::Fraction,
+        _ if text_options.has_decimal_comma && split.is_some() && is_grouped(text) => Invalid::Fraction,
         Invalid::Syntax if is_grouped(text) => Invalid::Grouped,
         Invalid::Fraction => again,
         _ => cause,

@@ -36,12 +36,12 @@ pub(crate) fn parse(layout: &Layout, column: usize, text: &[u8], batch: &mut Bat
 #[inline]
 pub(crate) fn parse_number(layout: &Layout, kind: FieldKind, text: &[u8]) -> Result<Word, Invalid> {
     let word = match scalar::field(kind, text) {
-        Err(cause) => lenient_field(kind, text, cause, &layout.habits),
-        Ok(_) if layout.habits.has_decimal_comma && text.contains(&b'.') => Err(Invalid::Grouped),
+        Err(cause) => lenient_field(kind, text, cause, &layout.text_options),
+        Ok(_) if layout.text_options.has_decimal_comma && text.contains(&b'.') => Err(Invalid::Grouped),
         word => word,
     };
     let is_rounded = |word| kind == FieldKind::Float && scalar::is_rounded_integer(text, word);
-    if layout.habits.keeps_digits && word.is_ok_and(is_rounded) {
+    if layout.text_options.keeps_digits && word.is_ok_and(is_rounded) {
         return Err(Invalid::Rounded);
     }
     if layout.is_narrow { scalar::narrow(word, kind.primitive()) } else { word }

@@ -2,7 +2,7 @@
 
 use draupnir_cursors::{Word, word};
 
-use crate::flat::{Part, Parts};
+use crate::flat::{FlatToken, FlatTokens};
 use crate::scalar::{print_float, print_float_digits, print_narrow_float, print_number, print_unsigned};
 use crate::{FieldKind, Layout, ShapeId, Syntax};
 
@@ -39,37 +39,37 @@ pub(crate) fn print_word(layout: &Layout, kind: FieldKind, word: Word, out: &mut
 
 /// Appends a record or a branch. `has_quotes` is about the symbols inside it.
 pub(crate) fn print_nested(layout: &Layout, shape: ShapeId, bytes: &[u8], has_quotes: bool, out: &mut Vec<u8>) {
-    let mut parts = Parts::new(bytes, shape, &layout.shapes);
+    let mut parts = FlatTokens::new(bytes, shape, &layout.shapes);
     print_parts(layout, parts.next(), &mut parts, has_quotes, out);
 }
 
 /// Appends the value that starts with the part `next`, and takes the rest of it from `parts`.
 pub(crate) fn print_parts<'a>(
     layout: &Layout,
-    mut next: Option<Part<'a>>,
-    parts: &mut Parts<'a>,
+    mut next: Option<FlatToken<'a>>,
+    parts: &mut FlatTokens<'a>,
     has_quotes: bool,
     out: &mut Vec<u8>,
 ) {
     let mut depth = 0_usize;
     while let Some(part) = next {
         match part {
-            Part::Word(kind, word) => print_word(layout, kind, word, out),
-            Part::Text(text) if has_quotes => quote_nested_symbol(&text, out),
-            Part::Text(text) => out.extend_from_slice(&text),
-            Part::Nil => out.extend_from_slice(b"nil"),
-            Part::Open(shape, _) if layout.shapes[shape].is_record => {
+            FlatToken::Word(kind, word) => print_word(layout, kind, word, out),
+            FlatToken::Text(text) if has_quotes => quote_nested_symbol(&text, out),
+            FlatToken::Text(text) => out.extend_from_slice(&text),
+            FlatToken::Nil => out.extend_from_slice(b"nil"),
+            FlatToken::Open(shape, _) if layout.shapes[shape].is_record => {
                 depth += 1;
                 out.push(b'[');
             }
-            Part::Open(shape, variant) => {
+            FlatToken::Open(shape, variant) => {
                 depth += 1;
                 let branch = &layout.shapes[shape].variants[variant];
                 out.push(b'$');
                 out.extend_from_slice(branch.name.as_bytes());
                 out.extend((!branch.fields.is_empty()).then_some(b'('));
             }
-            Part::Close(shape, variant) => {
+            FlatToken::Close(shape, variant) => {
                 depth -= 1;
                 let has_fields = !layout.shapes[shape].variants[variant].fields.is_empty();
                 out.extend(if layout.shapes[shape].is_record { Some(b']') } else { has_fields.then_some(b')') });

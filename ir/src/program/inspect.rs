@@ -3,7 +3,7 @@
 use std::path::{Component, Path, PathBuf};
 
 use crate::program::{
-    Aggregate, Argument, Atom, Constant, Expr, Fold, Kind, Literal, Part, Place, Variable, VariableId,
+    Aggregate, Argument, Atom, CallPart, Constant, Expr, Fold, Kind, Literal, Place, Variable, VariableId,
 };
 
 impl Place {
@@ -84,7 +84,7 @@ impl Aggregate {
     }
 
     /// What it is a part of a call as, if it is one.
-    pub fn part(&self) -> Option<&Part> {
+    pub fn part(&self) -> Option<&CallPart> {
         self.user.as_ref().map(|user| &user.part)
     }
 }

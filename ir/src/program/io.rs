@@ -1,6 +1,6 @@
 //! Where the rows of a relation come from and go, and in what form.
 
-use super::{Fold, Literal, Part, Program, RelationId};
+use super::{CallPart, Fold, Literal, Program, RelationId};
 use crate::Span;
 
 /// One input or output of a relation.
@@ -9,7 +9,7 @@ pub struct Io {
     /// Where the rows come from or go.
     pub place: Place,
     /// Who chose the place.
-    pub origin: Origin,
+    pub origin: ChosenBy,
     /// The format of the rows, unless that is left to the name of the file.
     pub format: Option<Format>,
     /// The name of the table, which is the relation's unless the program gives another.
@@ -73,7 +73,7 @@ impl Default for Place {
 
 /// Who has chosen the place of an input or an output.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub enum Origin {
+pub enum ChosenBy {
     /// Nobody chose it, so the file is named after the relation.
     #[default]
     Default,
@@ -129,7 +129,7 @@ impl Format {
 
 impl Io {
     /// An input or an output with no parameters.
-    pub fn new(place: Place, origin: Origin, name: String, span: Span) -> Self {
+    pub fn new(place: Place, origin: ChosenBy, name: String, span: Span) -> Self {
         Io { place, origin, name, span, ..Io::default() }
     }
 
@@ -153,10 +153,10 @@ impl Program {
             for literal in body {
                 let Literal::Aggregate(aggregate) = literal else { continue };
                 let takes_each = match aggregate.part() {
-                    Some(Part::Step | Part::Stream { .. } | Part::Buckets) => true,
-                    Some(Part::Table(lookup)) => !lookup.taken.is_empty(),
-                    Some(Part::Call { .. }) => false,
-                    Some(Part::Variable) | None => !aggregate.function.is_extreme(),
+                    Some(CallPart::Step | CallPart::Stream { .. } | CallPart::Buckets) => true,
+                    Some(CallPart::Table(lookup)) => !lookup.taken.is_empty(),
+                    Some(CallPart::Call { .. }) => false,
+                    Some(CallPart::Variable) | None => !aggregate.function.is_extreme(),
                 };
                 counted.extend(atoms(&aggregate.body).filter(|_| takes_each));
                 items(&aggregate.body, counted);

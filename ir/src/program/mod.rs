@@ -17,9 +17,9 @@ use std::collections::BTreeMap;
 pub use self::function::{Builtin, Effects, Function, Local, Lookup, Node, Op, Test, Type};
 pub use self::io::*;
 pub use self::notation::ESCAPES;
-pub use self::shape::{Branch, Field, Form, Shape, ShapeId};
+pub use self::shape::{Branch, Field, Shape, ShapeId, ShapeKind};
 pub use self::strata::Components;
-pub use self::traits::{Part, Subsumption, Traits, UserFold, UserFunctor};
+pub use self::traits::{CallPart, Subsumption, Traits, UserFold, UserFunctor};
 use crate::Span;
 
 /// An index into [`Program::functors`].

@@ -11,23 +11,23 @@ pub struct Shape {
     /// The declared name.
     pub name: String,
     /// What the values of the type look like.
-    pub form: Form,
+    pub form: ShapeKind,
 }
 
 impl Shape {
     /// The fields of the values that have a tag.
     pub fn fields(&self, tag: u32) -> &[Field] {
         match &self.form {
-            Form::Record(fields) => fields,
-            Form::Branches(branches) => &branches[tag as usize].fields,
-            Form::Enum(_) => &[],
+            ShapeKind::Record(fields) => fields,
+            ShapeKind::Branches(branches) => &branches[tag as usize].fields,
+            ShapeKind::Enum(_) => &[],
         }
     }
 }
 
 /// The values of a [`Shape`].
 #[derive(Clone, Debug)]
-pub enum Form {
+pub enum ShapeKind {
     /// `nil`, or a [`Kind::Record`] with the tag 0.
     Record(Vec<Field>),
     /// A [`Kind::Record`] whose tag is the place of its branch. The branches are in the order of their names.

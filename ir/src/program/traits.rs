@@ -80,7 +80,7 @@ pub struct UserFold {
     /// What is called.
     pub functor: FunctorId,
     /// Which part.
-    pub part: Part,
+    pub part: CallPart,
     /// The terms that the part describes. Except in a step, they are variables and constants.
     pub terms: Vec<Expr>,
     /// The call in the text.
@@ -89,7 +89,7 @@ pub struct UserFold {
 
 /// What an aggregate with a [`UserFold`] stands for. Its `function` and its target mean nothing, unless it says so.
 #[derive(Clone, Debug, PartialEq)]
-pub enum Part {
+pub enum CallPart {
     /// A fold by a functor. The functor takes the value so far and the target, and the one term is the value of no items.
     Step,
     /// A function that reads streams or relations. Its terms are the other arguments, its body has an aggregate for each

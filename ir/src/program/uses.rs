@@ -1,6 +1,6 @@
 //! What the rules of a checked program read and call.
 
-use super::{Atom, Call, Constant, Expr, Functor, Kind, Literal, Part, Program, Relation, RelationId, Rule};
+use super::{Atom, Call, CallPart, Constant, Expr, Functor, Kind, Literal, Program, Relation, RelationId, Rule};
 
 impl Program {
     /// For each relation, those that it depends on directly, with repeats.
@@ -86,8 +86,10 @@ impl Literal {
             Literal::Compare(_, left, right) => [left, right].iter().for_each(|side| side.for_each_call(visit)),
             Literal::Range(range) => range.terms.iter().for_each(|it| it.for_each_call(visit)),
             Literal::Aggregate(aggregate) => {
-                let calling =
-                    aggregate.user.iter().filter(|it| matches!(it.part, Part::Step | Part::Call { can_fail: true }));
+                let calling = aggregate
+                    .user
+                    .iter()
+                    .filter(|it| matches!(it.part, CallPart::Step | CallPart::Call { can_fail: true }));
                 calling.for_each(|it| visit(&Call::new(Functor::User(it.functor), [Kind::Number; 2], vec![], it.span)));
                 aggregate.terms().for_each(|term| term.for_each_call(visit));
                 aggregate.body.iter().for_each(|literal| literal.for_each_call(visit));

@@ -66,14 +66,14 @@ struct File {
     text: Vec<u8>,
     line_starts: OnceLock<Vec<usize>>,
     /// Ascending from 0. None for a text that somebody wrote.
-    pieces: Vec<Piece>,
+    pieces: Vec<SourcePiece>,
     /// By the line that each applies to.
     line_marks: BTreeMap<usize, LineMark>,
 }
 
 /// A part of a text that was put together. It runs to the start of the next.
 #[derive(Clone, Copy, Debug)]
-pub struct Piece {
+pub struct SourcePiece {
     /// Its offset in that text.
     pub start: u32,
     /// Where its bytes are written.
@@ -82,7 +82,7 @@ pub struct Piece {
     pub call: Option<Span>,
 }
 
-impl Piece {
+impl SourcePiece {
     /// Where the bytes of a span that lie in this piece are written.
     fn written(&self, span: Span) -> Span {
         let place = |offset: u32| self.from.start.saturating_add(offset.saturating_sub(self.start)).min(self.from.end);
@@ -122,7 +122,7 @@ impl Sources {
     }
 
     /// Adds a text that was put together from pieces, and returns the id of its file.
-    pub fn add_pieces(&mut self, name: String, text: Vec<u8>, pieces: Vec<Piece>) -> u32 {
+    pub fn add_pieces(&mut self, name: String, text: Vec<u8>, pieces: Vec<SourcePiece>) -> u32 {
         self.files.push(File { name, text, line_starts: OnceLock::new(), pieces, line_marks: BTreeMap::new() });
         self.files.len() as u32 - 1
     }
@@ -139,7 +139,7 @@ impl Sources {
         let mut text = Vec::new();
         let mut pieces = Vec::new();
         for &from in parts.iter().filter(|part| part.start < part.end) {
-            pieces.push(Piece { start: text.len() as u32, from, call: None });
+            pieces.push(SourcePiece { start: text.len() as u32, from, call: None });
             text.extend_from_slice(self.bytes(from));
         }
         self.add_pieces(parts.first().map_or("", |first| self.name(first.file)).to_owned(), text, pieces)
@@ -192,7 +192,7 @@ impl Sources {
     }
 
     /// The pieces that hold the first and the last byte of a span.
-    fn pieces_at(&self, span: Span) -> Option<[&Piece; 2]> {
+    fn pieces_at(&self, span: Span) -> Option<[&SourcePiece; 2]> {
         let pieces = &self.files[span.file as usize].pieces;
         let at = |offset: u32| pieces[..pieces.partition_point(|piece| piece.start <= offset)].last();
         Some([at(span.start)?, at(span.end.saturating_sub(1).max(span.start))?])

@@ -1,6 +1,6 @@
 //! Sources as plain texts and numbers, for a database to keep. `docs/format.md` has their meaning.
 
-use super::{LineMark, Piece, Sources, Span};
+use super::{LineMark, SourcePiece, Sources, Span};
 
 /// One file.
 pub struct SavedFile {
@@ -17,7 +17,7 @@ pub struct SavedFile {
 impl Sources {
     /// All its files, in order.
     pub fn save(&self) -> impl ExactSizeIterator<Item = SavedFile> {
-        let piece = |&Piece { start, from, call }: &Piece| {
+        let piece = |&SourcePiece { start, from, call }: &SourcePiece| {
             let call = call.unwrap_or_default();
             [start, from.file, from.start, from.end, call.file, call.start, call.end]
         };
@@ -33,7 +33,7 @@ impl Sources {
     pub fn restore(files: Vec<SavedFile>) -> Self {
         let piece = |[start, rest @ ..]: [u32; 7]| {
             let [from, call] = [0, 3].map(|at| Span { file: rest[at], start: rest[at + 1], end: rest[at + 2] });
-            Piece { start, from, call: (call.start < call.end).then_some(call) }
+            SourcePiece { start, from, call: (call.start < call.end).then_some(call) }
         };
         let mut sources = Self::new();
         for SavedFile { name, text, pieces, line_marks } in files {

@@ -6,7 +6,8 @@
 //! in the place of its loop.
 
 use draupnir_ir::{
-    Aggregate, Constant, Expr, Fold, Function, Functor, Literal, Local, Node, Op, Part, Range, Type, UserFold, Variable,
+    Aggregate, CallPart, Constant, Expr, Fold, Function, Functor, Literal, Local, Node, Op, Range, Type, UserFold,
+    Variable,
 };
 
 use super::algebra::Algebra;
@@ -60,8 +61,12 @@ impl Optimiser<'_> {
             let lift = lift(function, columns, turn, &folded, own);
             let target = self.derive(id, ":lift", lift, &[arguments, item(&stream, function)].concat());
             let Op::Constant(neutral) = own.neutral.op.clone() else { continue };
-            let user =
-                Box::new(UserFold { functor: id, part: Part::Variable, terms: vec![Expr::Constant(neutral)], span });
+            let user = Box::new(UserFold {
+                functor: id,
+                part: CallPart::Variable,
+                terms: vec![Expr::Constant(neutral)],
+                span,
+            });
             let result = fresh(variables, of.kind());
             let mut aggregate =
                 Aggregate { result, function: own.function(), user: Some(user), target, ..stream.clone() };

@@ -3,7 +3,7 @@
 use std::collections::{HashMap, HashSet};
 
 use draupnir_ir::{
-    Aggregate, Argument, Comparison, Constant, Effects, Expr, Function, Literal, Local, Node, Op, Part, Type,
+    Aggregate, Argument, CallPart, Comparison, Constant, Effects, Expr, Function, Literal, Local, Node, Op, Type,
 };
 
 use super::simplify::{drop_unused, is_pure, reads};
@@ -63,7 +63,7 @@ impl Optimiser<'_> {
 
 pub(super) fn streams(call: &mut Aggregate) -> impl Iterator<Item = &mut Aggregate> {
     call.body.iter_mut().filter_map(|literal| match literal {
-        Literal::Aggregate(stream) if matches!(stream.part(), Some(Part::Stream { .. })) => Some(stream),
+        Literal::Aggregate(stream) if matches!(stream.part(), Some(CallPart::Stream { .. })) => Some(stream),
         _ => None,
     })
 }

@@ -21,7 +21,8 @@ mod symbolic;
 use std::sync::Arc;
 
 use draupnir_ir::{
-    Aggregate, Expr, Function, FunctorId, Literal, Part, Program, Rule, Shape, Span, UserFunctor, Variable, WordSize,
+    Aggregate, CallPart, Expr, Function, FunctorId, Literal, Program, Rule, Shape, Span, UserFunctor, Variable,
+    WordSize,
 };
 
 use self::algebra::Algebra;
@@ -78,7 +79,7 @@ impl Optimiser<'_> {
         let mut literals = Vec::new();
         for literal in std::mem::take(body) {
             match literal {
-                Literal::Aggregate(call) if matches!(call.part(), Some(Part::Call { .. })) => {
+                Literal::Aggregate(call) if matches!(call.part(), Some(CallPart::Call { .. })) => {
                     literals.extend(self.call(call, variables));
                 }
                 other => literals.push(other),

@@ -22,7 +22,7 @@ use self::search::{Goal, JoinSearch};
 use crate::flow::columns_of;
 use crate::inspect::{as_variable, variables_of};
 use crate::sets::{union, without_repeats};
-use crate::{Atom, Flow, FlowId, Graph, Plan, Query, Rest, Shape, Stage, Statistics, Task, merging};
+use crate::{Atom, Flow, FlowId, Graph, Plan, PlanShape, PlanSuffix, Query, Stage, Statistics, Task, merging};
 
 /// Planning each rest of a longer body again would be cubic in its length.
 const MOST_REPLANNED_ATOMS: usize = 16;
@@ -32,13 +32,13 @@ const SHORT_BODY: usize = 4;
 
 /// A query to plan.
 #[derive(Clone, Copy, Debug)]
-pub struct Request<'a> {
+pub struct PlanRequest<'a> {
     /// The query.
     pub query: &'a Query,
     /// How many times the plan is likely to run, which spreads the cost of the indexes that it builds.
     pub runs: f64,
     /// The plans that it may have.
-    pub shape: Shape,
+    pub shape: PlanShape,
 }
 
 /// Gives the reads of some plans that run together their data operators, which they share where they can.
@@ -73,7 +73,7 @@ fn read_beside(graph: &Graph, flow: FlowId, key: &[usize]) -> Vec<usize> {
 
 /// Plans one query. The plan can run only after [`merge_flows`]. It may have no stages once the run
 /// [is stopped](Statistics::is_stopped).
-pub fn plan(graph: &Graph, statistics: &dyn Statistics, request: &Request) -> Plan {
+pub fn plan(graph: &Graph, statistics: &dyn Statistics, request: &PlanRequest) -> Plan {
     let base = Estimates { graph, statistics, temporaries: &[], runs: request.runs };
     let empty = PlanBuilder { base: &base, temporaries: Vec::new(), plan: Plan::default() };
     let PlanBuilder { temporaries, plan, .. } = empty.cheapest(request).unwrap_or(empty);
@@ -93,14 +93,14 @@ struct PlanBuilder<'a> {
 
 impl PlanBuilder<'_> {
     /// The best way to continue an empty plan that a search worth its time finds.
-    fn cheapest(&self, &Request { query, runs, shape }: &Request) -> Option<Self> {
+    fn cheapest(&self, &PlanRequest { query, runs, shape }: &PlanRequest) -> Option<Self> {
         let mut best = self.clone();
         match shape {
-            Shape::Any => best.add_stage(query, Goal::Quick)?,
-            Shape::OnePass => best.add_stage(query, Goal::Thorough)?,
-            Shape::Sliced => best.add_stage(query, Goal::Sliced)?,
+            PlanShape::Any => best.add_stage(query, Goal::Quick)?,
+            PlanShape::OneStage => best.add_stage(query, Goal::Thorough)?,
+            PlanShape::Sliced => best.add_stage(query, Goal::Sliced)?,
         };
-        if shape == Shape::Any && best.plan.cost * runs > cost::PLANNING {
+        if shape == PlanShape::Any && best.plan.cost * runs > cost::PLANNING {
             best = self.clone().uncut(query)?;
             if !query.is_exact() {
                 let search = JoinSearch::new(query, self.base);
@@ -167,7 +167,7 @@ impl PlanBuilder<'_> {
         let unions = Query { atoms: vec![reader, source.clone()], conditions: Vec::new(), ..query.clone() };
         let after = self.plan.stages.len();
         let cost = self.add_stage(&unions, Goal::Thorough)?.cost;
-        self.plan.rest = Some(Rest { after, query: unions, shape: Shape::OnePass, cost });
+        self.plan.rest = Some(PlanSuffix { after, query: unions, shape: PlanShape::OneStage, cost });
         Some(self)
     }
 
@@ -196,7 +196,7 @@ impl PlanBuilder<'_> {
         let after = self.plan.stages.len();
         let before = self.plan.cost;
         self = queries.iter().rev().try_fold(self, Self::uncut)?;
-        self.plan.rest = Some(Rest { after, query: rest, shape: Shape::Any, cost: self.plan.cost - before });
+        self.plan.rest = Some(PlanSuffix { after, query: rest, shape: PlanShape::Any, cost: self.plan.cost - before });
         Some(self)
     }
 }

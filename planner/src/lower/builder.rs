@@ -7,7 +7,7 @@ use draupnir_ir::{Column, Fold, Functor, Kind, Lookup};
 
 use crate::query::{Atom, Finish, zero_of};
 use crate::rules::column;
-use crate::{Action, Flow, FlowId, Graph, Ordered, OrderedGroups, Stratum, Task};
+use crate::{Flow, FlowId, Graph, GroupAction, Ordered, OrderedGroups, Stratum, Task};
 
 #[derive(Default)]
 pub(super) struct GraphBuilder {
@@ -56,7 +56,7 @@ impl GraphBuilder {
     }
 
     /// Has an ordered-group operator read `source`, and gives the new flow that it fills.
-    pub fn add_ordered(&mut self, source: FlowId, key_len: usize, action: Action, columns: Vec<Column>) -> FlowId {
+    pub fn add_ordered(&mut self, source: FlowId, key_len: usize, action: GroupAction, columns: Vec<Column>) -> FlowId {
         let target = self.add_growing(Flow::set(format!("{}:ordered", self.graph.flows[source].name), columns));
         self.growing.insert(source);
         self.graph.ordered_groups.insert(source, OrderedGroups { key_len, action, target });
@@ -65,7 +65,7 @@ impl GraphBuilder {
 
     /// Has an ordered-group operator number the rows of `source`, and append them to `target`.
     pub fn append_numbered(&mut self, source: FlowId, key_len: usize, target: FlowId) {
-        self.graph.ordered_groups.insert(source, OrderedGroups { key_len, action: Action::Append, target });
+        self.graph.ordered_groups.insert(source, OrderedGroups { key_len, action: GroupAction::Append, target });
     }
 
     pub fn add_stratum(&mut self, member: FlowId, once: Vec<Task>) {

@@ -10,14 +10,14 @@
 use draupnir_ir::{Aggregate, Argument, Atom, Expr, Functor, Kind, Literal, RelationId, Rule, VariableId};
 
 use super::job::{JobBuilder, and, bind, bind_ranked, bind_some, fill, rank_below, terms_of};
-use super::{Job, Model, Role, Slot, Unit};
+use super::{Job, MaintenanceUnit, Model, Role, Slot};
 use crate::inspect::{atoms, atoms_of, joins_any, tally, variables_in};
 use crate::lower::Eagerness;
 use crate::rules::{apply, as_terms, copy_rule, fresh, holds, lacks, less, negated, positive};
 
 impl Model {
     /// For [`Maintenance::Rows`](super::Maintenance::Rows): gives the [`Role::Added`] and the [`Role::Removed`] rows.
-    pub fn change_rows(&self, unit: &Unit) -> Job {
+    pub fn change_rows(&self, unit: &MaintenanceUnit) -> Job {
         let mut job = JobBuilder::new(self);
         let member = unit.members[0];
         let [lost, kept, gained] = [(); 3].map(|()| job.like(member, Role::New));
@@ -35,7 +35,7 @@ impl Model {
 
     /// For [`Maintenance::Groups`](super::Maintenance::Groups): gives the [`Role::Old`] and the [`Role::New`] rows of
     /// the groups that may have changed.
-    pub fn change_groups(&self, unit: &Unit) -> Job {
+    pub fn change_groups(&self, unit: &MaintenanceUnit) -> Job {
         let member = unit.members[0];
         if self.totals.contains(&member) {
             return self.change_totals(member);
@@ -81,7 +81,7 @@ impl Model {
     /// One round of deletion from a recursion. It gives the [`Role::Dying`] rows of the next.
     ///
     /// The changes of the lower units are supplied in the first round alone.
-    pub fn shrink(&self, unit: &Unit) -> Job {
+    pub fn shrink(&self, unit: &MaintenanceUnit) -> Job {
         let mut job = JobBuilder::new(self);
         let locals: Vec<_> =
             unit.members.iter().map(|&member| [(); 2].map(|()| job.like(member, Role::Ranked))).collect();
@@ -119,7 +119,7 @@ impl Model {
 
     /// Takes a recursion to its fixpoint again, once its [`Role::Removed`] rows are gone from the [`Role::New`] ones.
     /// It gives the rows that come, [`Role::Ranked`].
-    pub fn grow(&self, unit: &Unit) -> Job {
+    pub fn grow(&self, unit: &MaintenanceUnit) -> Job {
         let mut job = JobBuilder::new(self);
         for &member in &unit.members {
             let [head, removed] = [Role::Growing, Role::Removed].map(|role| job.external(member, role));
@@ -174,7 +174,7 @@ impl JobBuilder<'_> {
     }
 
     /// A rule of the model that reads the `own` rows of its unit, and the latest rows of the lower units.
-    fn with_own(&mut self, rule: &Rule, unit: &Unit, own: Role) -> Rule {
+    fn with_own(&mut self, rule: &Rule, unit: &MaintenanceUnit, own: Role) -> Rule {
         self.reading(rule, &mut |job, it| job.external(it, if unit.members.contains(&it) { own } else { Role::New }))
     }
 
@@ -194,7 +194,7 @@ impl JobBuilder<'_> {
     }
 
     /// Bodies for the bindings of a rule that hold in one state, and because of a lower unit perhaps not in the other.
-    fn bindings(&mut self, rule: &Rule, unit: &Unit, state: Role) -> Vec<Rule> {
+    fn bindings(&mut self, rule: &Rule, unit: &MaintenanceUnit, state: Role) -> Vec<Rule> {
         let whole = self.at(rule, state);
         let mut bodies = Vec::new();
         for (place, literal) in rule.body.iter().enumerate() {

@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 
 use draupnir_ir::{
-    Argument, Column, Expr, Io, Kind, Literal, Origin, Place, Program, Relation, RelationId, Rule, VariableId,
+    Argument, ChosenBy, Column, Expr, Io, Kind, Literal, Place, Program, Relation, RelationId, Rule, VariableId,
 };
 
 use super::Model;
@@ -198,7 +198,7 @@ impl<'m> JobBuilder<'m> {
 
 /// The directive that leaves a relation for the caller.
 pub(super) fn kept(relation: &Relation) -> Io {
-    Io::new(Place::Kept, Origin::Caller, relation.name.clone(), relation.span)
+    Io::new(Place::Kept, ChosenBy::Caller, relation.name.clone(), relation.span)
 }
 
 /// A plain set that is named after the head of a rule, with a column for each of some terms of that rule.

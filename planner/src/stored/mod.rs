@@ -41,7 +41,7 @@ pub struct Model {
     /// new one, `r:given`.
     pub program: Program,
     /// A unit comes after those that it reads. The relations that only have given rows are in none.
-    pub units: Vec<Unit>,
+    pub units: Vec<MaintenanceUnit>,
     /// For each declared relation that takes rows from outside, the one that holds them.
     pub given: HashMap<RelationId, RelationId>,
     /// The relations that are kept only for some keys.
@@ -56,7 +56,7 @@ pub struct Model {
 
 /// Relations that are maintained together.
 #[derive(Debug)]
-pub struct Unit {
+pub struct MaintenanceUnit {
     /// The relations, ascending.
     pub members: Vec<RelationId>,
     /// The other stored relations that they depend on.
@@ -153,11 +153,11 @@ impl Model {
     }
 
     /// The bytes that the jobs which maintain a unit take, known before they are made.
-    pub fn weight_of_jobs(&self, unit: &Unit) -> usize {
+    pub fn weight_of_jobs(&self, unit: &MaintenanceUnit) -> usize {
         unit.members.iter().flat_map(|&member| self.rules(member)).map(crate::weight::weight_of_maintenance).sum()
     }
 
-    fn find_units(&self) -> Vec<Unit> {
+    fn find_units(&self) -> Vec<MaintenanceUnit> {
         let program = &self.program;
         let reads = self.program.reads();
         let is_derived = |&id: &RelationId| {
@@ -181,7 +181,7 @@ impl Model {
             let reads_transient = seen.iter().any(|&it| self.is_transient[it]);
             let maintenance = if reads_transient { Maintenance::Whole } else { self.maintenance(&members) };
             seen.retain(|&it| self.is_stored(it) && members.binary_search(&it).is_err());
-            Unit { members, reads: sorted_set(seen), maintenance }
+            MaintenanceUnit { members, reads: sorted_set(seen), maintenance }
         };
         groups.into_iter().filter(|members| !members.is_empty()).map(unit).collect()
     }

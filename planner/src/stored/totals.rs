@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use draupnir_ir::{
-    Aggregate, Argument, Comparison, Expr, Fold, Functor, HeadAggregate, Kind, Literal, Part, Program, Relation,
+    Aggregate, Argument, CallPart, Comparison, Expr, Fold, Functor, HeadAggregate, Kind, Literal, Program, Relation,
     RelationId, Rule, Stratum, WordSize,
 };
 
@@ -42,7 +42,7 @@ fn can_be_kept(sum: &Aggregate, is_transient: &[bool]) -> bool {
     let is_grouped = |&key: &usize| sum.body.iter().any(|it| matches!(it, Literal::Atom(_)) && it.names(key));
     let mut is_timeless = true;
     Literal::Aggregate(sum.clone()).for_each_call(&mut |it| is_timeless &= !is_volatile(it.functor) && !it.can_fail());
-    (sum.function, sum.part()) == (Fold::Sum, Some(&Part::Variable))
+    (sum.function, sum.part()) == (Fold::Sum, Some(&CallPart::Variable))
         && is_timeless
         && sum.body.iter().all(is_plain)
         && sum.injected.iter().all(is_grouped)
@@ -74,7 +74,7 @@ fn keep(program: &mut Program, first: RelationId, (index, place): (usize, usize)
     sum.body = vec![holds(id, &[&sum.injected[..], &held].concat())];
     sum.target = Expr::Variable(held[held.len() - 1]);
     if let Some(user) = sum.user.as_mut().filter(|_| is_float) {
-        user.part = Part::Buckets;
+        user.part = CallPart::Buckets;
         user.terms = as_terms(&held[..1]);
     }
     rule.body[place] = Literal::Aggregate(sum);

@@ -3,7 +3,7 @@
 use draupnir_ir::{Argument, Constant, Expr, Io, Kind, Literal, Place, Relation, RelationId, Rule, ShapeId};
 
 use super::job::{JobBuilder, bind, fill, kept, terms_of};
-use super::{Job, Maintenance, Model, Role, Slot, Unit};
+use super::{Job, Maintenance, MaintenanceUnit, Model, Role, Slot};
 use crate::inspect::atoms_of;
 use crate::lower::Eagerness;
 use crate::rules::{column, for_each_atom_mut, plain_like, projection};
@@ -26,7 +26,7 @@ impl Model {
     }
 
     /// Computes the [`Role::New`] rows of a unit, and for a recursion the [`Role::Ranked`] ones.
-    pub fn compute(&self, unit: &Unit) -> Job {
+    pub fn compute(&self, unit: &MaintenanceUnit) -> Job {
         self.derivation(&unit.members, unit.maintenance == Maintenance::Recursion)
     }
 

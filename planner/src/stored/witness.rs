@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use draupnir_ir::{Aggregate, Atom, Expr, Kind, Literal, Part, RelationId, Rule, Span, Type};
+use draupnir_ir::{Aggregate, Atom, CallPart, Expr, Kind, Literal, RelationId, Rule, Span, Type};
 
 use super::job::{JobBuilder, bind, bind_ranked, bind_some, fill, rank_below, terms_of};
 use super::{Job, Model, Role};
@@ -104,8 +104,8 @@ impl Model {
     fn name_of_fold(&self, fold: &Aggregate) -> String {
         match fold.user.as_deref().map(|user| (&user.part, &self.program.functors[user.functor].name)) {
             None => fold.function.to_string(),
-            Some((Part::Step, _)) => "fold".into(),
-            Some((Part::Call { .. }, callee)) => format!("@{callee}"),
+            Some((CallPart::Step, _)) => "fold".into(),
+            Some((CallPart::Call { .. }, callee)) => format!("@{callee}"),
             Some((_, callee)) => format!("{} in @{callee}", fold.function),
         }
     }

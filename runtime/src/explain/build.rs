@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use draupnir_cursors::{Merge, Version};
 use draupnir_ir::{Program, Relation, RelationId, Sources};
 use draupnir_planner::{
-    Action, Flow, FlowId, Graph, Index, Load, Plan, Query, Read, Request, Shape, Statistics, Stratum, Task,
+    Flow, FlowId, Graph, GroupAction, Index, Load, Plan, PlanRequest, PlanShape, Query, Read, Statistics, Stratum, Task,
 };
 
 use super::assumed::AssumedStatistics;
@@ -103,7 +103,7 @@ impl<'a> Explainer<'a> {
         }
         for (&source, groups) in grouped {
             let mut edges = vec![self.edge(&Read::whole(source, self.graph.flows[source].order.clone()))];
-            if let Action::Apply(call) = &groups.action {
+            if let GroupAction::Apply(call) = &groups.action {
                 edges.extend(
                     call.reads().map(|it| self.edge(&Read::sorted(it.flow, self.graph.flows[it.flow].order.clone()))),
                 );
@@ -117,8 +117,8 @@ impl<'a> Explainer<'a> {
 
     fn tasks(&mut self, tasks: &[Task], when: When, runs: u64) {
         let queries = || tasks.iter().flat_map(|task| task.queries().map(move |query| (task, query)));
-        let shape = if when == When::InSlices { Shape::Sliced } else { Shape::Any };
-        let requests = queries().map(|(_, query)| Request { query, runs: runs as f64, shape });
+        let shape = if when == When::InSlices { PlanShape::Sliced } else { PlanShape::Any };
+        let requests = queries().map(|(_, query)| PlanRequest { query, runs: runs as f64, shape });
         let mut plans: Vec<Plan> = requests.map(|it| draupnir_planner::plan(self.graph, &self.catalog, &it)).collect();
         draupnir_planner::merge_flows(self.graph, &self.catalog, &mut plans);
         queries().zip(plans).for_each(|((task, _), plan)| self.plan(task, &plan, when));

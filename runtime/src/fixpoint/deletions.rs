@@ -10,7 +10,7 @@ use draupnir_ir::report::Error;
 use draupnir_planner::stored::Slot;
 use draupnir_storage::{Frozen, Workspace};
 
-use super::{Progress, Strategy};
+use super::{StepOutcome, Strategy};
 
 /// The ranked rows that have lost their support.
 #[derive(Default)]
@@ -30,15 +30,15 @@ pub(super) struct Deletions<'a> {
 }
 
 impl Strategy<Lost> for Deletions<'_> {
-    fn step(&mut self, lost: &mut Lost) -> Result<Progress, Error> {
+    fn step(&mut self, lost: &mut Lost) -> Result<StepOutcome, Error> {
         let dying = (self.round)(lost)?;
-        let mut progress = Progress::Fixpoint;
+        let mut outcome = StepOutcome::Fixpoint;
         for (&(member, _), rows) in dying.iter().filter(|(_, rows)| rows.rows() > 0) {
             let all = lost.dead.get(&member).map_or(Ok(rows.clone()), |dead| dead.with(self.workspace, rows))?;
             lost.dead.insert(member, all);
-            progress = Progress::Advanced;
+            outcome = StepOutcome::Advanced;
         }
         lost.dying = Some(dying);
-        Ok(progress)
+        Ok(outcome)
     }
 }

@@ -46,11 +46,11 @@ const PLANNED_TOGETHER: usize = 64;
 /// One way to bring a recursion, whose state is an `R`, nearer to its fixpoint.
 trait Strategy<R> {
     /// Runs one round or several, if it suits the recursion as that is now.
-    fn step(&mut self, recursion: &mut R) -> Result<Progress, Error>;
+    fn step(&mut self, recursion: &mut R) -> Result<StepOutcome, Error>;
 }
 
 /// What has come of a [step](Strategy::step).
-enum Progress {
+enum StepOutcome {
     /// The strategy does not suit, so the next must try.
     Declined,
     Advanced,
@@ -62,9 +62,9 @@ fn solve<R>(recursion: &mut R, strategies: &mut [&mut dyn Strategy<R>]) -> Resul
     let mut next = 0;
     loop {
         next = match strategies[next].step(recursion)? {
-            Progress::Declined => next + 1,
-            Progress::Advanced => 0,
-            Progress::Fixpoint => return Ok(()),
+            StepOutcome::Declined => next + 1,
+            StepOutcome::Advanced => 0,
+            StepOutcome::Fixpoint => return Ok(()),
         };
     }
 }
@@ -84,8 +84,8 @@ struct Recursion<'r, 'a> {
 }
 
 impl Recursion<'_, '_> {
-    fn progress(&self) -> Progress {
-        if self.changed.is_empty() { Progress::Fixpoint } else { Progress::Advanced }
+    fn outcome(&self) -> StepOutcome {
+        if self.changed.is_empty() { StepOutcome::Fixpoint } else { StepOutcome::Advanced }
     }
 }
 

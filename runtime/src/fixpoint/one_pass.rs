@@ -2,7 +2,7 @@
 
 use draupnir_compute::{BatchPool, Pipeline};
 use draupnir_cursors::{Result, Version};
-use draupnir_planner::{FlowId, Shape, Stratum};
+use draupnir_planner::{FlowId, PlanShape, Stratum};
 
 use super::SLICED_RUNS;
 use crate::flows::Flows;
@@ -15,7 +15,7 @@ use crate::tasks::Executor;
 const BATCHES_SHARE: usize = 8;
 
 /// The main query of each recursive task, with no plan yet.
-pub(super) fn recursive_queries<'g>(planner: &Planner, stratum: &'g Stratum, shape: Shape) -> Vec<Prepared<'g>> {
+pub(super) fn recursive_queries<'g>(planner: &Planner, stratum: &'g Stratum, shape: PlanShape) -> Vec<Prepared<'g>> {
     stratum.rounds.iter().map(|task| planner.prepare(task, task.prelude.len(), shape, SLICED_RUNS)).collect()
 }
 
@@ -30,7 +30,7 @@ pub(super) fn plan_in_one_pass<'g>(
     if stratum.rounds.iter().map(|task| task.query.plan_bytes()).sum::<usize>() > limit / BATCH_SHARE {
         return Ok(None);
     }
-    let mut queries = recursive_queries(planner, stratum, Shape::Sliced);
+    let mut queries = recursive_queries(planner, stratum, PlanShape::Sliced);
     let may_have_rows =
         |(flow, version): (FlowId, Version)| version == Version::New || flows.states[flow].rows(version) > 0;
     planner.plan(flows, queries.iter_mut().filter(|it| it.query.joined().all(may_have_rows)).collect())?;

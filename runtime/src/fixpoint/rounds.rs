@@ -7,7 +7,7 @@ use draupnir_ir::report::Error;
 use draupnir_planner::{FlowId, Stratum};
 
 use super::barrier::Barrier;
-use super::{FIRST_ROUNDS, Progress, Recursion, Strategy};
+use super::{FIRST_ROUNDS, Recursion, StepOutcome, Strategy};
 use crate::tasks::{Executor, PreparedTask};
 
 pub(super) struct Rounds<'s> {
@@ -31,7 +31,7 @@ impl<'s> Rounds<'s> {
 }
 
 impl Strategy<Recursion<'_, '_>> for Rounds<'_> {
-    fn step(&mut self, recursion: &mut Recursion) -> Result<Progress, Error> {
+    fn step(&mut self, recursion: &mut Recursion) -> Result<StepOutcome, Error> {
         let Recursion { executor, stratum, changed, round, .. } = recursion;
         *round += 1;
         executor.flows.recorder.note(|record| record.begin_round(stratum.members[0], *round as u64));
@@ -45,7 +45,7 @@ impl Strategy<Recursion<'_, '_>> for Rounds<'_> {
         self.tasks.extend(self.due.drain(..));
         self.barrier.pass(executor, changed)?;
         recursion.has_uncommitted_rows = false;
-        Ok(recursion.progress())
+        Ok(recursion.outcome())
     }
 }
 

@@ -7,14 +7,14 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use draupnir_compute::Pipeline;
 use draupnir_cursors::{Access, BATCH, Batch, Columns, Cursor, Morsel, Result, Version};
 use draupnir_ir::report;
-use draupnir_planner::{Shape, Stratum};
+use draupnir_planner::{PlanShape, Stratum};
 use draupnir_storage::{OwnLanes, SharedLanes, Slices as SliceRows};
 
 use super::one_pass::{hold_in_memory, note_turns, open_pipelines, plan_in_one_pass, recursive_queries};
-use super::{Progress, Recursion, Strategy, commit};
+use super::{Recursion, StepOutcome, Strategy, commit};
 use crate::flows::{Flows, morsels};
 use crate::plans::Prepared;
-use crate::profile::Record;
+use crate::profile::RunRecord;
 use crate::stages::Placed;
 use crate::tasks::Executor;
 
@@ -44,20 +44,20 @@ impl Slices {
 }
 
 impl Strategy<Recursion<'_, '_>> for Slices {
-    fn step(&mut self, recursion: &mut Recursion) -> Result<Progress, report::Error> {
+    fn step(&mut self, recursion: &mut Recursion) -> Result<StepOutcome, report::Error> {
         let Recursion { executor, stratum, changed, round, is_linear, .. } = recursion;
         let is_too_wide = || self.is_lone && executor.flows.states[changed[0]].new_rows > BATCH as u64;
         if !stratum.sliced || !*is_linear || *round < self.next_try || is_too_wide() {
-            return Ok(Progress::Declined);
+            return Ok(StepOutcome::Declined);
         }
         let is_done = run_slices(executor, stratum, *round as u64 + 1)?;
         if is_done {
             commit(&mut executor.flows, changed)?;
         }
-        executor.flows.recorder.note(Record::landed);
+        executor.flows.recorder.note(RunRecord::discard_uncommitted);
         self.next_try = if self.is_lone { 4 * *round } else { usize::MAX };
         recursion.has_uncommitted_rows = !is_done;
-        Ok(if is_done { Progress::Fixpoint } else { Progress::Declined })
+        Ok(if is_done { StepOutcome::Fixpoint } else { StepOutcome::Declined })
     }
 }
 
@@ -72,7 +72,7 @@ fn run_slices(executor: &mut Executor, stratum: &Stratum, round: u64) -> Result<
     let arity = flows.graph.flows[stratum.members[0]].order.len();
     let shared = arity > 1 && queries.iter().flat_map(|query| &query.plan.stages).all(|it| it.stage.ignores_key());
     // Rounds may cut bodies and move sets.
-    let mut in_rounds = recursive_queries(planner, stratum, Shape::Any);
+    let mut in_rounds = recursive_queries(planner, stratum, PlanShape::Any);
     planner.refresh(flows, in_rounds.iter_mut())?;
     let cost = |queries: &[Prepared]| queries.iter().map(|query| query.plan.cost).sum::<f64>();
     if cost(&queries) > cost(&in_rounds) * if shared { SHARED_GAIN } else { OWN_GAIN } {

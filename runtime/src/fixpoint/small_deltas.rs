@@ -9,9 +9,9 @@ use draupnir_planner::{FlowId, Stratum};
 use draupnir_storage::{SmallDeltaRows, SmallDeltas};
 
 use super::one_pass::{hold_in_memory, note_turns, open_pipelines, plan_in_one_pass};
-use super::{Progress, Recursion, Strategy};
+use super::{Recursion, StepOutcome, Strategy};
 use crate::flows::Flows;
-use crate::profile::{Activity, Record};
+use crate::profile::{Activity, RunRecord};
 use crate::stages::Placed;
 use crate::tasks::Executor;
 
@@ -44,18 +44,18 @@ impl SmallDeltaLoop {
 }
 
 impl Strategy<Recursion<'_, '_>> for SmallDeltaLoop {
-    fn step(&mut self, recursion: &mut Recursion) -> Result<Progress, report::Error> {
+    fn step(&mut self, recursion: &mut Recursion) -> Result<StepOutcome, report::Error> {
         let Recursion { executor, stratum, changed, round, is_linear, has_uncommitted_rows } = recursion;
         let width: u64 = changed.iter().map(|&flow| executor.flows.states[flow].new_rows).sum();
         self.tiny_rounds = if width > WIDEST_DELTA as u64 || *has_uncommitted_rows { 0 } else { self.tiny_rounds + 1 };
         if !*is_linear || self.tiny_rounds <= self.patience {
-            return Ok(Progress::Declined);
+            return Ok(StepOutcome::Declined);
         }
         let rounds = run_small_deltas(executor, stratum, changed)?;
         *round += rounds;
         self.tiny_rounds = 0;
         self.patience *= if rounds < self.patience { 4 } else { 1 };
-        Ok(recursion.progress())
+        Ok(recursion.outcome())
     }
 }
 
@@ -85,7 +85,7 @@ fn run_small_deltas(executor: &mut Executor, stratum: &Stratum, changed: &mut Ve
         }
         *changed = stratum.members.iter().copied().filter(|&it| flows.states[it].new_rows > 0).collect();
     }
-    flows.recorder.note(Record::landed);
+    flows.recorder.note(RunRecord::discard_uncommitted);
     Ok(rounds)
 }
 
@@ -149,8 +149,8 @@ fn loop_over_deltas(flows: &Flows, stratum: &Stratum, stages: &[Placed]) -> Resu
         due.sort_unstable();
         due.dedup();
         due.iter().try_for_each(|&member| members[member].commit())?;
-        rounds = rounds + 1;
-        room = room - width;
+        rounds += 1;
+        room -= width;
         if rounds % ROUNDS_PER_NOTE == 0 {
             note(ROUNDS_PER_NOTE, std::mem::replace(&mut noted_room, room) - room);
         }

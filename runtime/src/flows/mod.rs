@@ -9,7 +9,7 @@ mod statistics;
 mod sums;
 
 pub use self::morsels::morsels;
-pub(crate) use self::morsels::{DOUBTFUL_COST, LEAST_SHARED_WORK, Shares};
+pub(crate) use self::morsels::{LEAST_SHARED_WORK, SLOW_CALL_COST, Shares};
 pub(crate) use self::statistics::FlowStatistics;
 
 use std::collections::HashMap;

@@ -8,7 +8,7 @@ pub(crate) const LEAST_SHARED_WORK: usize = 100_000;
 const MORSEL_WORK: usize = 400_000;
 
 /// What a call that may be slow is taken to cost, so that even a few are shared out one by one.
-pub(crate) const DOUBTFUL_COST: f64 = MORSEL_WORK as f64;
+pub(crate) const SLOW_CALL_COST: f64 = MORSEL_WORK as f64;
 
 /// Enough for workers to finish together when some morsels are far slower than others.
 const MOST_MORSELS_PER_WORKER: usize = 32;

@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use std::rc::Rc;
 
 use draupnir_cursors::{Error, Version, Word, word};
-use draupnir_planner::{FlowId, Index, Promise, Side, Spread, Statistics, Trial};
+use draupnir_planner::{FlowId, Index, JoinSample, Promise, Side, Spread, Statistics};
 use draupnir_storage::Page;
 use parking_lot::Mutex;
 
@@ -48,7 +48,7 @@ pub(crate) struct FlowStatistics<'a> {
     flows: &'a Flows<'a>,
     /// The ascending hashes of some columns of a sample.
     hashes: RefCell<HashMap<Side, Rc<[u32]>>>,
-    trials: RefCell<HashMap<[Side; 2], Trial>>,
+    trials: RefCell<HashMap<[Side; 2], JoinSample>>,
     /// A sample that could not be read. The planner got a guess instead.
     pub failure: RefCell<Option<Error>>,
 }
@@ -177,7 +177,7 @@ impl Statistics for FlowStatistics<'_> {
         Spread { distinct: spread.distinct * factor, ..spread }
     }
 
-    fn trial(&self, probes: &Side, sought: &Side) -> Trial {
+    fn trial(&self, probes: &Side, sought: &Side) -> JoinSample {
         let run = || {
             let ours = self.hashes(probes);
             let theirs = self.hashes(sought);
@@ -185,7 +185,7 @@ impl Statistics for FlowStatistics<'_> {
             let weight = (ours.len() * theirs.len()) as f64 / rows;
             // In one sample each row meets itself, which two samples would seldom show.
             let excess = if Rc::ptr_eq(&ours, &theirs) { ours.len() as f64 - weight } else { 0.0 };
-            Trial { matches: matches(&ours, &theirs) as f64 - excess, weight }
+            JoinSample { matches: matches(&ours, &theirs) as f64 - excess, weight }
         };
         *self.trials.borrow_mut().entry([probes.clone(), sought.clone()]).or_insert_with(run)
     }

@@ -8,11 +8,11 @@ use std::sync::atomic::AtomicU64;
 use draupnir_compute::{GroupCalls, GroupFold};
 use draupnir_cursors::{Access, Backing, Morsel, Result, Version};
 use draupnir_ir::Kind;
-use draupnir_planner::{Action, Apply, Flow, FlowId, Graph, OrderedGroups, Read};
+use draupnir_planner::{Apply, Flow, FlowId, Graph, GroupAction, OrderedGroups, Read};
 
 use self::keys::FreeKeys;
 use self::order::SortedByValue;
-use crate::flows::{DOUBTFUL_COST, Flows, morsels};
+use crate::flows::{Flows, SLOW_CALL_COST, morsels};
 
 /// The nanoseconds that a call of a function takes, and each of its items, roughly.
 const CALL_COST: f64 = 200.0;
@@ -20,22 +20,22 @@ const ITEM_COST: f64 = 20.0;
 
 /// Whether a graph puts records in order, for which they need digests.
 pub(crate) fn orders_records(graph: &Graph) -> bool {
-    let ordered = graph.ordered_groups.iter().filter(|(_, groups)| !matches!(groups.action, Action::Apply(_)));
+    let ordered = graph.ordered_groups.iter().filter(|(_, groups)| !matches!(groups.action, GroupAction::Apply(_)));
     let mut columns = ordered.flat_map(|(&source, groups)| &graph.flows[source].columns[groups.key_len..]);
     columns.any(|column| column.kind == Kind::Record)
 }
 
 /// Takes the groups of a complete flow, and fills their target. `counter` is the next value of `autoinc`.
 pub(crate) fn run_groups(flows: &mut Flows, flow: FlowId, groups: &OrderedGroups, counter: &mut u64) -> Result<()> {
-    let appends = matches!(groups.action, Action::Append);
+    let appends = matches!(groups.action, GroupAction::Append);
     if !appends {
         flows.open(groups.target);
     }
     if flows.rows(flow) > 0 {
         note(flows, flow, groups);
         match &groups.action {
-            Action::Apply(call) => call_all(flows, flow, groups.target, call)?,
-            Action::Count(step) => {
+            GroupAction::Apply(call) => call_all(flows, flow, groups.target, call)?,
+            GroupAction::Count(step) => {
                 fold_all(flows, flow, groups, *counter)?;
                 *counter += step * flows.rows(flow);
             }
@@ -48,7 +48,7 @@ pub(crate) fn run_groups(flows: &mut Flows, flow: FlowId, groups: &OrderedGroups
 /// Has the time from now on go to the groups of a flow.
 fn note(flows: &Flows, flow: FlowId, groups: &OrderedGroups) {
     if flows.recorder.is_profiling {
-        let items = if let Action::Apply(call) = &groups.action { call.items.as_ref() } else { None };
+        let items = if let GroupAction::Apply(call) = &groups.action { call.items.as_ref() } else { None };
         let from = flows.noted(items.map_or(flow, |items| items.flow));
         flows.recorder.note(|record| record.begin_groups(groups.action.describe(), from, flows.noted(groups.target)));
     }
@@ -62,7 +62,7 @@ fn fold_all(flows: &mut Flows, flow: FlowId, groups: &OrderedGroups, first: u64)
     let count = sorted.morsels();
     flows.workspace.share(count, |tasks| {
         let mut sink = flows.receiver(groups.target).sink()?;
-        if let Action::Choose(keys) = &groups.action {
+        if let GroupAction::Choose(keys) = &groups.action {
             sink = Box::new(FreeKeys::new(flows, &flows.graph.flows[flow], keys, sink));
         }
         let mut fold = GroupFold::new(&flows.environment, groups, &counter, arity(groups.target), sink)?;
@@ -102,7 +102,7 @@ fn call_all(flows: &mut Flows, flow: FlowId, target: FlowId, call: &Apply) -> Re
     let calls = GroupCalls::new(&flows.environment, call, &graph.flows, &graph.flows[flow].columns)?;
     let rows = reads[0].0.rows(Version::All);
     let may_be_slow = flows.program.functors[call.function].function.as_ref().is_some_and(|it| it.may_be_slow());
-    let cost = if may_be_slow { DOUBTFUL_COST } else { CALL_COST } + ITEM_COST * items as f64 / rows as f64;
+    let cost = if may_be_slow { SLOW_CALL_COST } else { CALL_COST } + ITEM_COST * items as f64 / rows as f64;
     let shares = morsels(flows.workspace, rows, cost);
     let work = || {
         flows.workspace.share(shares.count(), |tasks| {

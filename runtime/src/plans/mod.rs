@@ -13,7 +13,7 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use draupnir_cursors::{Merge, Result};
-use draupnir_planner::{Flow, Query, Rest, Shape};
+use draupnir_planner::{Flow, PlanShape, PlanSuffix, Query};
 
 use self::cache::QueryPlans;
 use crate::flows::{FlowState, Flows};
@@ -43,7 +43,7 @@ pub(crate) struct CompiledPlan {
     temporaries: Vec<Flow>,
     /// A guess at the nanoseconds of a run.
     pub cost: f64,
-    rest: Option<Rest>,
+    rest: Option<PlanSuffix>,
     /// The plans that the rest has had, if this plan is itself in a cache.
     plans_of_rest: Option<Arc<QueryPlans>>,
 }
@@ -54,7 +54,7 @@ pub(crate) struct Prepared<'g> {
     pub query: Cow<'g, Query>,
     /// Whose time it takes.
     pub rule: RuleKey,
-    shape: Shape,
+    shape: PlanShape,
     pub plan: CompiledPlan,
     /// What a plan of it takes, and what pays for that while it has one.
     pub plan_bytes: usize,
@@ -75,7 +75,7 @@ pub(crate) struct Prepared<'g> {
 }
 
 impl<'g> Prepared<'g> {
-    pub fn new(query: Cow<'g, Query>, rule: RuleKey, shape: Shape, expected_runs: u64) -> Self {
+    pub fn new(query: Cow<'g, Query>, rule: RuleKey, shape: PlanShape, expected_runs: u64) -> Self {
         Self {
             plan_bytes: query.plan_bytes(),
             query,

@@ -9,7 +9,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use draupnir_cursors::Result;
-use draupnir_planner::{FlowId, Plan, Request, Shape, Task};
+use draupnir_planner::{FlowId, Plan, PlanRequest, PlanShape, Task};
 use draupnir_storage::Workspace;
 use parking_lot::Mutex;
 
@@ -51,7 +51,7 @@ impl Planner {
     }
 
     /// The query at a place among those of a task, which has no plan yet.
-    pub fn prepare<'g>(&self, task: &'g Task, place: usize, shape: Shape, expected_runs: u64) -> Prepared<'g> {
+    pub fn prepare<'g>(&self, task: &'g Task, place: usize, shape: PlanShape, expected_runs: u64) -> Prepared<'g> {
         let query = Cow::Borrowed(task.prelude.get(place).unwrap_or(&task.query));
         let cache = self.cache.as_ref().map(|cache| cache.of(task, place));
         Prepared { cache, ..Prepared::new(query, (task.span, task.query.target), shape, expected_runs) }
@@ -104,8 +104,10 @@ fn rule_of(flows: &Flows, prepared: &Prepared) -> usize {
 /// Searches for the plans of some queries, on all workers if the searches fit side by side, and merges their flows.
 fn search(flows: &Flows, queries: &[&mut Prepared]) -> Result<Vec<Plan>> {
     let budget = flows.workspace.budget();
-    let requests: Vec<Request> =
-        queries.iter().map(|it| Request { query: &it.query, runs: it.expected_runs as f64, shape: it.shape }).collect();
+    let requests: Vec<PlanRequest> = queries
+        .iter()
+        .map(|it| PlanRequest { query: &it.query, runs: it.expected_runs as f64, shape: it.shape })
+        .collect();
     let rules: Vec<usize> = queries.iter().map(|prepared| rule_of(flows, prepared)).collect();
     flows.recorder.switch(Activity::Plan(rules[0]));
     let planned = Mutex::new(BTreeMap::new());

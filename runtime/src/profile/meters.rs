@@ -7,7 +7,7 @@ use draupnir_cursors::Sink;
 
 use super::clock::Activity;
 use super::operators::Tag;
-use super::record::Record;
+use super::record::RunRecord;
 use super::recorder::Recorder;
 
 struct RecordObserver<'a, F> {
@@ -17,7 +17,7 @@ struct RecordObserver<'a, F> {
     tag: Option<Tag>,
 }
 
-impl<F: Fn(&mut Record, u64, Duration)> Observer for RecordObserver<'_, F> {
+impl<F: Fn(&mut RunRecord, u64, Duration)> Observer for RecordObserver<'_, F> {
     fn observe(&self, rows: u64, time: Duration) {
         self.recorder.note(|record| (self.count)(record, rows, time));
     }
@@ -30,7 +30,7 @@ impl<F: Fn(&mut Record, u64, Duration)> Observer for RecordObserver<'_, F> {
 impl Recorder {
     /// The meter of a pipeline, which has a `place` if it takes turns with others.
     pub(crate) fn meter_of(&self, tag: Tag, place: Option<usize>) -> Option<Meter<'_>> {
-        let count = move |record: &mut Record, rows, time: Duration| {
+        let count = move |record: &mut RunRecord, rows, time: Duration| {
             record.derived(tag, rows);
             place.into_iter().for_each(|place| record.clock.turns[place].1 += time.as_secs_f64());
         };
@@ -40,16 +40,16 @@ impl Recorder {
 
     /// Counts what a sink takes as new tuples.
     pub(crate) fn count_found<'a>(&'a self, sink: Box<dyn Sink + 'a>) -> Box<dyn Sink + 'a> {
-        self.count(sink, Record::found)
+        self.count(sink, RunRecord::found)
     }
 
     /// Counts what a sink takes as loaded rows.
     pub(crate) fn count_loaded<'a>(&'a self, sink: Box<dyn Sink + 'a>) -> Box<dyn Sink + 'a> {
-        self.count(sink, Record::transferred)
+        self.count(sink, RunRecord::transferred)
     }
 
-    fn count<'a>(&'a self, sink: Box<dyn Sink + 'a>, add: fn(&mut Record, u64)) -> Box<dyn Sink + 'a> {
-        let count = move |record: &mut Record, rows, _| add(record, rows);
+    fn count<'a>(&'a self, sink: Box<dyn Sink + 'a>, add: fn(&mut RunRecord, u64)) -> Box<dyn Sink + 'a> {
+        let count = move |record: &mut RunRecord, rows, _| add(record, rows);
         let observer = RecordObserver { recorder: self, count, tag: None };
         if self.is_on() { Meter::new(Box::new(observer), false).around(sink) } else { sink }
     }

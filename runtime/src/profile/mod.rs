@@ -32,6 +32,6 @@ pub use self::interrupt::Interrupt;
 pub use self::monitor::{Monitor, ProfileFormat};
 pub(crate) use self::operators::{DataId, Described, Tag};
 pub use self::progress::{Phase, Progress};
-pub(crate) use self::record::Record;
+pub(crate) use self::record::RunRecord;
 pub use self::recorder::Recorder;
 pub(crate) use self::rules::RuleKey;

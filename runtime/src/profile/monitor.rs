@@ -11,7 +11,7 @@ use super::document::{Profile, VERSION};
 use super::interrupt::Interrupt;
 use super::json;
 use super::progress::Progress;
-use super::record::Record;
+use super::record::RunRecord;
 use super::recorder::Recorder;
 use super::report::write_html;
 
@@ -31,7 +31,7 @@ pub enum ProfileFormat {
 #[derive(Clone, Default)]
 pub struct Monitor {
     is_profiling: bool,
-    latest: Arc<Mutex<Option<Arc<Mutex<Record>>>>>,
+    latest: Arc<Mutex<Option<Arc<Mutex<RunRecord>>>>>,
 }
 
 impl Monitor {
@@ -49,7 +49,7 @@ impl Monitor {
 
     /// Where the run is now.
     pub fn progress(&self) -> Progress {
-        self.look(Record::progress)
+        self.look(RunRecord::progress)
     }
 
     /// Writes the profile as it is now. The run goes on meanwhile.
@@ -58,7 +58,8 @@ impl Monitor {
     ///
     /// The errors of `out`.
     pub fn write_profile(&self, format: ProfileFormat, out: &mut dyn Write) -> io::Result<()> {
-        let profile = Profile { version: VERSION, draupnir: env!("CARGO_PKG_VERSION"), ..self.look(Record::snapshot) };
+        let profile =
+            Profile { version: VERSION, draupnir: env!("CARGO_PKG_VERSION"), ..self.look(RunRecord::snapshot) };
         let mut out = BufWriter::with_capacity(64 << 10, out);
         match format {
             ProfileFormat::Json => json::write(&profile, false, &mut out)?,
@@ -67,14 +68,14 @@ impl Monitor {
         out.flush()
     }
 
-    fn look<T: Default>(&self, view: impl FnOnce(&mut Record) -> T) -> T {
+    fn look<T: Default>(&self, view: impl FnOnce(&mut RunRecord) -> T) -> T {
         let latest = self.latest.lock().clone();
         latest.map(|record| view(&mut record.lock())).unwrap_or_default()
     }
 
     /// Turns to a run that starts now.
     pub(crate) fn recorder(&self, sources: &Arc<Sources>, interrupt: Option<Interrupt>, may_profile: bool) -> Recorder {
-        let record = Arc::new(Mutex::new(Record::new(sources, self.is_profiling && may_profile, interrupt)));
+        let record = Arc::new(Mutex::new(RunRecord::new(sources, self.is_profiling && may_profile, interrupt)));
         *self.latest.lock() = Some(record.clone());
         Recorder::new(record)
     }

@@ -1,6 +1,6 @@
 //! The events of one run, and what each changes in its profile.
 //!
-//! The record grows with the program and never with the data or the time. [`Record::start`] says by how much at most.
+//! The record grows with the program and never with the data or the time. [`RunRecord::start`] says by how much at most.
 
 use std::sync::{Arc, Weak};
 use std::time::{Duration, Instant};
@@ -36,7 +36,7 @@ const OTHER_OPERATOR_BYTES: usize = 256 << 10;
 const LONG_STRETCH: f64 = 0.25;
 
 #[derive(Default)]
-pub(crate) struct Record {
+pub(crate) struct RunRecord {
     pub symbols: Option<Weak<dyn Gauge>>,
     /// For a database, the unit at hand and the number of units, which are shown in place of the strata of a job.
     pub unit: Option<(usize, usize)>,
@@ -56,7 +56,7 @@ pub(crate) struct Record {
     interrupt: Option<Interrupt>,
 }
 
-impl Record {
+impl RunRecord {
     pub fn new(sources: &Arc<Sources>, is_detailed: bool, interrupt: Option<Interrupt>) -> Self {
         let mut record = Self { is_detailed, interrupt, ..Self::default() };
         record.clock.settled = Some(Instant::now());
@@ -242,7 +242,7 @@ impl Record {
     }
 
     /// Takes back what slices or a small-delta loop found and no commit has confirmed.
-    pub fn landed(&mut self) {
+    pub fn discard_uncommitted(&mut self) {
         self.profile.rounds.remove_tuples(std::mem::take(&mut self.in_flight));
     }
 

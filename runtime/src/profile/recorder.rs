@@ -8,7 +8,7 @@ use draupnir_ir::report::{Error, ErrorKind};
 use parking_lot::Mutex;
 
 use super::clock::Activity;
-use super::record::Record;
+use super::record::RunRecord;
 use super::samples::LONGEST_PAUSE;
 
 /// A sample holds up the run, so the pause after one is at least this many times as long as it took: 0.5% of the run.
@@ -17,13 +17,13 @@ const SAMPLE_PAUSE: u32 = 200;
 /// Takes the notes of one call, if a monitor watches it.
 #[derive(Clone, Default)]
 pub struct Recorder {
-    record: Option<Arc<Mutex<Record>>>,
+    record: Option<Arc<Mutex<RunRecord>>>,
     /// Whether operators, rounds and samples are noted too.
     pub(crate) is_profiling: bool,
 }
 
 impl Recorder {
-    pub(crate) fn new(record: Arc<Mutex<Record>>) -> Self {
+    pub(crate) fn new(record: Arc<Mutex<RunRecord>>) -> Self {
         let is_profiling = record.lock().is_detailed;
         Self { record: Some(record), is_profiling }
     }
@@ -34,7 +34,7 @@ impl Recorder {
 
     /// Changes the record, if there is one.
     #[inline]
-    pub(crate) fn note<T: Default>(&self, change: impl FnOnce(&mut Record) -> T) -> T {
+    pub(crate) fn note<T: Default>(&self, change: impl FnOnce(&mut RunRecord) -> T) -> T {
         self.record.as_ref().map_or_else(T::default, |record| change(&mut record.lock()))
     }
 
@@ -67,7 +67,7 @@ impl Recorder {
             let sample = move || {
                 loop {
                     let start = Instant::now();
-                    let pause = self.note(Record::sample).max(start.elapsed() * SAMPLE_PAUSE).min(LONGEST_PAUSE);
+                    let pause = self.note(RunRecord::sample).max(start.elapsed() * SAMPLE_PAUSE).min(LONGEST_PAUSE);
                     if ended.recv_timeout(pause) != Err(mpsc::RecvTimeoutError::Timeout) {
                         break;
                     }

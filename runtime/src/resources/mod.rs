@@ -24,7 +24,7 @@ use draupnir_compute::Linkage;
 use draupnir_ir::Sources;
 use draupnir_ir::report::{Error, ErrorKind};
 
-use crate::profile::{Interrupt, Monitor, Progress, Record, Recorder};
+use crate::profile::{Interrupt, Monitor, Progress, Recorder, RunRecord};
 use crate::tuning::Tuning;
 
 /// The smallest memory budget, in bytes: 32 MiB.
@@ -83,7 +83,7 @@ impl Resources {
         let monitor = self.monitor.clone().or_else(|| self.progress.as_ref().map(|_| Monitor::new()));
         let recorder = monitor.map(|it| it.recorder(sources, self.interrupt.clone(), may_profile)).unwrap_or_default();
         let outcome = recorder.watch(work);
-        self.progress.iter().for_each(|callback| callback.0(&recorder.note(Record::progress)));
+        self.progress.iter().for_each(|callback| callback.0(&recorder.note(RunRecord::progress)));
         outcome
     }
 

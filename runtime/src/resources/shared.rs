@@ -105,7 +105,7 @@ impl SharedBudget {
             let mut queue = shared.queue.lock();
             if queue.waiting.front() == Some(&ticket) && queue.taken + bytes <= shared.resources.memory_limit() {
                 queue.waiting.pop_front();
-                queue.taken = queue.taken + bytes;
+                queue.taken += bytes;
                 admission.bytes = bytes;
                 shared.changed.notify_all();
                 return Ok(admission);

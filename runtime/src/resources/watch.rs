@@ -6,7 +6,7 @@ use draupnir_ir::report::{Error, ErrorKind};
 use draupnir_storage::Budget;
 
 use super::Resources;
-use crate::profile::{Interrupt, Record, Recorder};
+use crate::profile::{Interrupt, Recorder, RunRecord};
 
 /// Often enough for a display to look alive, and for a callback that stops the run to seem immediate.
 const TICK: Duration = Duration::from_millis(50);
@@ -41,7 +41,7 @@ impl<'a> Watch<'a> {
             self.budget.stop();
         }
         if now >= self.next_tick {
-            self.resources.progress.iter().for_each(|callback| callback.0(&self.recorder.note(Record::progress)));
+            self.resources.progress.iter().for_each(|callback| callback.0(&self.recorder.note(RunRecord::progress)));
             self.next_tick = Instant::now() + TICK;
         }
         self.budget.check_interrupt().map_err(|error| self.explain(error.into()))

@@ -17,7 +17,7 @@ use crate::fixpoint::evaluate;
 use crate::flows::Flows;
 use crate::groups::orders_records;
 use crate::plans::{PlanCache, Planner};
-use crate::profile::{Activity, Phase, Record};
+use crate::profile::{Activity, Phase, RunRecord};
 use crate::table::{Table, Tables};
 use crate::tasks::Executor;
 
@@ -138,7 +138,7 @@ impl<'a> Scheduler<'a> {
 }
 
 /// Has the time from now on go to loading or writing a flow. `operator` adds it to the graph of a profile.
-fn note_transfer(flows: &Flows, phase: Phase, flow: FlowId, operator: impl FnOnce(&mut Record) -> Option<usize>) {
+fn note_transfer(flows: &Flows, phase: Phase, flow: FlowId, operator: impl FnOnce(&mut RunRecord) -> Option<usize>) {
     flows.recorder.note(|record| {
         let operator = flows.recorder.is_profiling.then(|| operator(record)).flatten();
         record.begin_transfer(phase, Some(flow), operator);

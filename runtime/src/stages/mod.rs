@@ -16,7 +16,7 @@ use draupnir_cursors::{Error, Result, Sink, Word};
 use draupnir_planner::Stage;
 
 use self::breaks::Break;
-use crate::flows::{DOUBTFUL_COST, Flows, morsels};
+use crate::flows::{Flows, SLOW_CALL_COST, morsels};
 use crate::profile::Tag;
 
 /// The nanoseconds of a stage's cost that stand for one probe.
@@ -67,7 +67,7 @@ impl Compiled {
 
     /// The nanoseconds by which its rows are shared out.
     pub fn row_cost(&self) -> f64 {
-        if self.may_be_slow { self.stage.cost_per_row.max(DOUBTFUL_COST) } else { self.stage.cost_per_row }
+        if self.may_be_slow { self.stage.cost_per_row.max(SLOW_CALL_COST) } else { self.stage.cost_per_row }
     }
 
     pub fn measured(&mut self, cost_per_row: f64) {

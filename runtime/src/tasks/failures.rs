@@ -6,7 +6,7 @@ use draupnir_compute::{Failure, Refusal, show};
 use draupnir_cursors::{self as cursors, Sink, Word};
 use draupnir_ir::report::{Error, ErrorKind};
 use draupnir_ir::{Diagnostic, Span};
-use draupnir_planner::{Blame, Query, Shape, Suspect};
+use draupnir_planner::{Blame, PlanShape, Query, Suspect};
 use parking_lot::Mutex;
 
 use super::Executor;
@@ -74,7 +74,7 @@ impl<'g> CheckedQuery<'g> {
         }
         inquiry.is_whole = true;
         for Suspect { query, blame } in suspects.into_iter().flatten().skip(inquiry.kept.len()) {
-            let mut query = Prepared::new(Cow::Owned(query), prepared.rule, Shape::Any, prepared.expected_runs);
+            let mut query = Prepared::new(Cow::Owned(query), prepared.rule, PlanShape::Any, prepared.expected_runs);
             // It pays for its query too, whether or not that ever runs.
             query.memory = Some(planner.memory.charge(2 * query.plan_bytes)?);
             try_suspect(flows, planner, blame.as_ref(), &mut query, rule)?;

@@ -7,7 +7,7 @@ mod together;
 use draupnir_cursors as cursors;
 use draupnir_ir::report::{Error, ErrorKind};
 use draupnir_ir::{Diagnostic, Span};
-use draupnir_planner::{Action, FlowId, Shape, Task};
+use draupnir_planner::{FlowId, GroupAction, PlanShape, Task};
 use smallvec::SmallVec;
 
 use self::failures::{CheckedQuery, least_row};
@@ -57,7 +57,7 @@ impl<'a> Executor<'a> {
     /// A task that has no plan yet, or its fallback if that must run in its place.
     pub fn prepare<'g>(&self, task: &'g Task, expected_runs: u64) -> PreparedTask<'g> {
         let variant = self.speculation.variant(task);
-        let query = |place| CheckedQuery::new(self.planner.prepare(variant, place, Shape::Any, expected_runs));
+        let query = |place| CheckedQuery::new(self.planner.prepare(variant, place, PlanShape::Any, expected_runs));
         PreparedTask {
             task,
             prelude: (0..variant.prelude.len()).map(query).collect(),
@@ -138,7 +138,7 @@ impl<'a> Executor<'a> {
     /// Frees a flow that lived for one task or reconciliation, with what was made of its groups.
     pub fn discard(&mut self, flow: FlowId) {
         let groups =
-            self.flows.graph.ordered_groups.get(&flow).filter(|groups| !matches!(groups.action, Action::Append));
+            self.flows.graph.ordered_groups.get(&flow).filter(|groups| !matches!(groups.action, GroupAction::Append));
         for flow in groups.map(|groups| groups.target).into_iter().chain([flow]) {
             self.flows.states[flow] = FlowState::default();
         }

@@ -33,6 +33,8 @@ pub(super) enum Purpose {
     Export(Slot),
 }
 
+type Jobs = Arc<[ResidentJob]>;
+
 /// A job, with the plans that it has had.
 pub(super) struct ResidentJob {
     pub job: Job,
@@ -51,7 +53,7 @@ pub struct Catalog {
     /// The workers of its calls.
     pub threads: Threads,
     ids: HashMap<String, RelationId>,
-    jobs: Mutex<HashMap<Purpose, (Arc<[ResidentJob]>, Charge)>>,
+    jobs: Mutex<HashMap<Purpose, (Jobs, Charge)>>,
     pub(super) allowance: Allowance,
 }
 
@@ -107,7 +109,7 @@ impl Catalog {
     }
 
     /// The jobs for a purpose. They are lowered unless they are resident, and stay so if there is room.
-    pub(super) fn jobs(&self, execution: Execution, purpose: Purpose) -> Arc<[ResidentJob]> {
+    pub(super) fn jobs(&self, execution: Execution, purpose: Purpose) -> Jobs {
         if let Some((jobs, _)) = self.jobs.lock().get(&purpose) {
             return jobs.clone();
         }
@@ -130,7 +132,7 @@ impl Catalog {
         let items: usize = jobs.iter().map(|job| job.program.rules.len() + job.program.relations.len()).sum();
         let weight = if let Purpose::Maintain(index) = purpose { model.weight_of_jobs(&model.units[index]) } else { 0 };
         let resident = |job| ResidentJob { job, plans: Mutex::default(), allowance: self.allowance.clone() };
-        let jobs: Arc<[ResidentJob]> = jobs.into_iter().map(resident).collect();
+        let jobs: Jobs = jobs.into_iter().map(resident).collect();
         if let Some(charge) = self.allowance.try_charge(weight.max(RULE_BYTES * items)) {
             self.jobs.lock().insert(purpose, (jobs.clone(), charge));
         }
@@ -140,7 +142,7 @@ impl Catalog {
     /// The jobs that maintain a unit, and what pays for them while they are not resident.
     ///
     /// There are none if they would take half of the budget, and the unit is then computed again.
-    pub(super) fn maintenance(&self, execution: Execution, index: usize) -> Option<(Arc<[ResidentJob]>, Reservation)> {
+    pub(super) fn maintenance(&self, execution: Execution, index: usize) -> Option<(Jobs, Reservation)> {
         let is_resident = self.jobs.lock().contains_key(&Purpose::Maintain(index));
         let weight = if is_resident { 0 } else { self.model.weight_of_jobs(&self.model.units[index]) };
         let memory = (weight <= execution.budget().limit() / 2).then(|| execution.budget().reserve(weight).ok())??;

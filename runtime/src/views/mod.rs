@@ -19,7 +19,7 @@ use draupnir_compute::Dictionary;
 use draupnir_cursors as cursors;
 use draupnir_ir::RelationId;
 use draupnir_ir::report::Error;
-use draupnir_planner::stored::{Job, Maintenance, Role, Slot, Unit};
+use draupnir_planner::stored::{Job, Maintenance, MaintenanceUnit, Role, Slot};
 use draupnir_storage::{Frozen, Symbols, Workspace};
 
 use self::catalog::{Purpose, ResidentJob};
@@ -134,7 +134,7 @@ impl Views {
         Ok(results.into_iter().map(|((id, _), rows)| (id, Loaded { rows, refusal: refusals.remove(&id) })).collect())
     }
 
-    fn lacks(&self, unit: &Unit) -> bool {
+    fn lacks(&self, unit: &MaintenanceUnit) -> bool {
         let lacks =
             |view: &View| view.table.is_none() || unit.maintenance == Maintenance::Recursion && view.ranks.is_none();
         unit.members.iter().any(|&member| lacks(&self.entries[member]))
@@ -172,7 +172,7 @@ impl Views {
     }
 
     /// The members of a unit as they follow from what it reads, with no indexes.
-    pub fn compute(&self, execution: Execution, unit: &Unit) -> Result<Vec<(RelationId, View)>, Error> {
+    pub fn compute(&self, execution: Execution, unit: &MaintenanceUnit) -> Result<Vec<(RelationId, View)>, Error> {
         let start = Instant::now();
         let job = &self.catalog.model.compute(unit);
         let results = JobResults::of(execution, job, |results| {
@@ -185,7 +185,7 @@ impl Views {
 /// The views of a unit's members, from the results of a job that began to compute them at `start`.
 fn computed(
     workspace: &Workspace,
-    unit: &Unit,
+    unit: &MaintenanceUnit,
     mut results: HashMap<Slot, Frozen>,
     start: Instant,
 ) -> cursors::Result<Vec<(RelationId, View)>> {

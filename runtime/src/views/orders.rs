@@ -5,7 +5,9 @@
 use draupnir_cursors::Version;
 use draupnir_ir::report::Error;
 use draupnir_planner::stored::{Job, Role, Slot};
-use draupnir_planner::{FlowId, Index, Promise, Request, Shape, Side, Spread, Stage, Statistics, Task, Trial};
+use draupnir_planner::{
+    FlowId, Index, JoinSample, PlanRequest, PlanShape, Promise, Side, Spread, Stage, Statistics, Task,
+};
 
 use super::Views;
 use crate::execution::Execution;
@@ -38,7 +40,7 @@ pub(super) fn missing_orders(views: &Views, execution: Execution, job: &Job) -> 
     let mut catalog = Updating { real: FlowStatistics::new(&flows), job, slots, wanted: Vec::new() };
     for query in graph.strata.iter().flat_map(|stratum| stratum.tasks()).flat_map(Task::queries) {
         execution.budget().check_interrupt()?;
-        let request = Request { query, runs: RUNS, shape: Shape::OnePass };
+        let request = PlanRequest { query, runs: RUNS, shape: PlanShape::OneStage };
         let mut plans = [draupnir_planner::plan(graph, &catalog, &request)];
         draupnir_planner::merge_flows(graph, &catalog, &mut plans);
         for read in plans[0].stages.iter().flat_map(Stage::reads).filter(|read| read.key_len() > 0) {
@@ -90,9 +92,9 @@ impl Statistics for Updating<'_> {
         Spread { distinct: rows / crowd, crowd }
     }
 
-    fn trial(&self, probes: &Side, sought: &Side) -> Trial {
+    fn trial(&self, probes: &Side, sought: &Side) -> JoinSample {
         let are_real = [probes, sought].iter().all(|side| self.is_large(side.flow, side.version));
-        if are_real { self.real.trial(probes, sought) } else { Trial::default() }
+        if are_real { self.real.trial(probes, sought) } else { JoinSample::default() }
     }
 
     fn indexes(&self, flow: FlowId) -> Vec<(Index, Promise)> {

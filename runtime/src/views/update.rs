@@ -8,7 +8,7 @@ use std::time::{Duration, Instant};
 
 use draupnir_ir::RelationId;
 use draupnir_ir::report::Error;
-use draupnir_planner::stored::{Maintenance, Role, Slot, Unit};
+use draupnir_planner::stored::{Maintenance, MaintenanceUnit, Role, Slot};
 use draupnir_storage::Frozen;
 
 use super::catalog::{Purpose, ResidentJob};
@@ -164,7 +164,7 @@ impl Update<'_> {
         computed(execution.workspace, unit, results, start)?.into_iter().map(recomputed).collect()
     }
 
-    fn one_pass(&self, execution: Execution, unit: &Unit, job: &ResidentJob) -> Result<Renewed, Error> {
+    fn one_pass(&self, execution: Execution, unit: &MaintenanceUnit, job: &ResidentJob) -> Result<Renewed, Error> {
         let member = unit.members[0];
         let results = self.new.run(execution, job, &|slot| self.slot(slot))?;
         let result = |role| &results[&(member, role)];
@@ -191,7 +191,7 @@ impl Update<'_> {
     fn recursion(
         &self,
         execution: Execution,
-        unit: &Unit,
+        unit: &MaintenanceUnit,
         shrink: &ResidentJob,
         grow: &ResidentJob,
     ) -> Result<Renewed, Error> {

@@ -7,10 +7,10 @@ use draupnir_cursors::{Error, Result};
 use xxhash_rust::xxh3::xxh3_64;
 
 use super::root::{COPIES, FIRST_PAGE, title};
-use super::{FILE_NAME, FilePlace, Mode, NEXT_FILE_NAME, PageFile, Place, Root, Volume, VolumeFile};
+use super::{FILE_NAME, FilePlace, NEXT_FILE_NAME, OpenMode, PageFile, Place, Root, Volume, VolumeFile};
 use crate::{Budget, Page};
 
-/// Appends pages to a file. None of them counts before [`Sealed::commit`].
+/// Appends pages to a file. None of them counts before [`PreparedCommit::commit`].
 pub struct Appender<'a> {
     volume: &'a dyn Volume,
     page_file: Arc<PageFile>,
@@ -26,23 +26,23 @@ pub struct Appender<'a> {
 }
 
 /// A commit whose pages are durable. Dropping it leaves the database as it was.
-pub struct Sealed<'a> {
+pub struct PreparedCommit<'a> {
     appender: Appender<'a>,
     root: Root,
 }
 
 /// The failure of the last steps of a commit.
 #[derive(Debug)]
-pub struct Failed {
+pub struct CommitError {
     /// What the system refused.
     pub cause: Error,
     /// Which state the database has.
-    pub standing: Standing,
+    pub standing: CommitState,
 }
 
 /// Which state a database has after a commit has failed.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Standing {
+pub enum CommitState {
     /// The old one, also after a crash.
     Old,
     /// The old one, but a crash may bring the new one back.
@@ -54,7 +54,7 @@ pub enum Standing {
 impl<'a> Appender<'a> {
     /// Continues a file after its latest root.
     pub fn resume(volume: &'a dyn Volume, page_file: &Arc<PageFile>, root: Root, budget: &'a Budget) -> Result<Self> {
-        let writer = volume.open(FILE_NAME, Mode::Write).map_err(page_file.failed("write"))?;
+        let writer = volume.open(FILE_NAME, OpenMode::Write).map_err(page_file.failed("write"))?;
         // The writer before may have stopped short of its last steps.
         if root.sequence == 1 {
             volume.sync().map_err(page_file.failed("sync"))?;
@@ -82,7 +82,7 @@ impl<'a> Appender<'a> {
     /// Starts a file that will take the place of the volume's, if it has one. Its pages are read into `lasting`.
     pub fn create(volume: &'a dyn Volume, lasting: &Budget, budget: &'a Budget) -> Result<Self> {
         _ = volume.remove(NEXT_FILE_NAME);
-        let page_file = PageFile::with_mode(volume, NEXT_FILE_NAME, Mode::Create, lasting)?;
+        let page_file = PageFile::with_mode(volume, NEXT_FILE_NAME, OpenMode::Create, lasting)?;
         let root =
             Root { file_id: RandomState::new().hash_one(0), sequence: 0, end: FIRST_PAGE, manifest: Place::default() };
         let appender =
@@ -138,13 +138,13 @@ impl<'a> Appender<'a> {
     }
 
     /// Appends the page from which all others are reached, and makes them durable.
-    pub fn seal(mut self, manifest: &[u8]) -> Result<Sealed<'a>> {
+    pub fn seal(mut self, manifest: &[u8]) -> Result<PreparedCommit<'a>> {
         let manifest = self.put(manifest)?;
         let root = Root { sequence: self.root.sequence + 1, manifest, ..self.root };
         if self.writer.is_none() {
             COPIES.into_iter().try_for_each(|offset| self.write(&root.to_bytes(), offset))?;
         }
-        self.sync().map(|()| Sealed { appender: self, root })
+        self.sync().map(|()| PreparedCommit { appender: self, root })
     }
 
     fn file(&self) -> &dyn VolumeFile {
@@ -160,28 +160,28 @@ impl<'a> Appender<'a> {
     }
 }
 
-impl Sealed<'_> {
+impl PreparedCommit<'_> {
     /// The file, and the root that it will have.
     pub fn target(&self) -> (Arc<PageFile>, Root) {
         (self.appender.page_file.clone(), self.root)
     }
 
     /// Makes its pages the state of the database, atomically and durably.
-    pub fn commit(self) -> Result<(), Failed> {
+    pub fn commit(self) -> Result<(), CommitError> {
         let Self { appender, root } = &self;
-        let failed = |standing| move |cause| Failed { cause, standing };
+        let failed = |standing| move |cause| CommitError { cause, standing };
         if appender.writer.is_none() {
             let volume = appender.volume;
             let page_file = &appender.page_file;
             volume
                 .rename(NEXT_FILE_NAME, FILE_NAME)
                 .map_err(page_file.failed("replace"))
-                .map_err(failed(Standing::Old))?;
-            return volume.sync().map_err(page_file.failed("sync")).map_err(failed(Standing::NewUnsynced));
+                .map_err(failed(CommitState::Old))?;
+            return volume.sync().map_err(page_file.failed("sync")).map_err(failed(CommitState::NewUnsynced));
         }
         // A write that fails may still have changed the file.
         if let Err(cause) = appender.write(&root.to_bytes(), COPIES[0]).and_then(|()| appender.sync()) {
-            return Err(Failed { cause, standing: self.take_back() });
+            return Err(CommitError { cause, standing: self.take_back() });
         }
         // The commit is durable, whatever becomes of this copy.
         _ = appender.write(&root.to_bytes(), COPIES[1]);
@@ -189,13 +189,13 @@ impl Sealed<'_> {
     }
 
     /// Puts the older root back, so that a commit that has failed does not stand.
-    fn take_back(&self) -> Standing {
+    fn take_back(&self) -> CommitState {
         let appender = &self.appender;
         let older = Root { end: appender.committed_end, ..appender.root };
         match appender.write(&older.to_bytes(), COPIES[0]).and_then(|()| appender.sync()) {
-            Ok(()) => Standing::Old,
-            Err(_) if Root::read(&appender.page_file).is_ok_and(|root| root == self.root) => Standing::NewUnsynced,
-            Err(_) => Standing::OldUnsynced,
+            Ok(()) => CommitState::Old,
+            Err(_) if Root::read(&appender.page_file).is_ok_and(|root| root == self.root) => CommitState::NewUnsynced,
+            Err(_) => CommitState::OldUnsynced,
         }
     }
 }

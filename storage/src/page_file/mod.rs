@@ -15,9 +15,9 @@ use std::sync::Arc;
 use draupnir_cursors::{Error, Result};
 use xxhash_rust::xxh3::xxh3_64;
 
-pub use self::appender::{Appender, Failed, Sealed, Standing};
+pub use self::appender::{Appender, CommitError, CommitState, PreparedCommit};
 pub use self::root::Root;
-pub use self::volume::{Mode, Volume, VolumeFile};
+pub use self::volume::{OpenMode, Volume, VolumeFile};
 pub use self::words::{WordReader, WordWriter};
 pub use crate::memory::Place;
 use crate::memory::{FilePlace, PersistentFile};
@@ -43,7 +43,7 @@ impl PageFile {
 
     /// Whether the file of a volume starts as a database does, be it sound or not. A later release's is an error.
     pub fn is_one(volume: &dyn Volume, budget: &Budget) -> Result<bool> {
-        let page_file = Self::with_mode(volume, FILE_NAME, Mode::Read, budget)?;
+        let page_file = Self::with_mode(volume, FILE_NAME, OpenMode::Read, budget)?;
         match Root::read(&page_file) {
             Err(Error::DamagedFile { .. }) => root::has_magic(&page_file),
             outcome => outcome.map(|_| true),
@@ -52,12 +52,12 @@ impl PageFile {
 
     /// Opens the file of a volume, and reads its latest root.
     pub fn open(volume: &dyn Volume, budget: &Budget) -> Result<(Arc<Self>, Root)> {
-        let page_file = Self::with_mode(volume, FILE_NAME, Mode::Read, budget)?;
+        let page_file = Self::with_mode(volume, FILE_NAME, OpenMode::Read, budget)?;
         let root = Root::read(&page_file)?;
         Ok((page_file, root))
     }
 
-    fn with_mode(volume: &dyn Volume, name: &str, mode: Mode, budget: &Budget) -> Result<Arc<Self>> {
+    fn with_mode(volume: &dyn Volume, name: &str, mode: OpenMode, budget: &Budget) -> Result<Arc<Self>> {
         let path = volume.folder().join(FILE_NAME);
         let file =
             volume.open(name, mode).map_err(|source| Error::Stored { action: "open", path: path.clone(), source })?;

@@ -7,7 +7,7 @@ use std::path::Path;
 
 /// How a file is opened.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Mode {
+pub enum OpenMode {
     /// The file exists, and is only read.
     Read,
     /// The file exists, and is written too.
@@ -22,7 +22,7 @@ pub trait Volume: std::fmt::Debug + Send + Sync {
     fn folder(&self) -> &Path;
 
     /// Opens a file in it.
-    fn open(&self, name: &str, mode: Mode) -> io::Result<Box<dyn VolumeFile>>;
+    fn open(&self, name: &str, mode: OpenMode) -> io::Result<Box<dyn VolumeFile>>;
 
     /// Gives a file the name of another, atomically.
     fn rename(&self, from: &str, to: &str) -> io::Result<()>;

@@ -7,7 +7,7 @@ use std::sync::{Arc, Mutex, MutexGuard};
 
 use draupnir::testing::{Tuning, tune};
 use draupnir::{Database, Error, ErrorKind, Inputs, Options, Program};
-use draupnir_storage::page_file::{Mode, Volume, VolumeFile};
+use draupnir_storage::page_file::{OpenMode, Volume, VolumeFile};
 use draupnir_tests::random::Random;
 
 const RULES: &str = "
@@ -102,8 +102,8 @@ impl Volume for Disk {
         &self.1
     }
 
-    fn open(&self, name: &str, mode: Mode) -> io::Result<Box<dyn VolumeFile>> {
-        if mode == Mode::Create {
+    fn open(&self, name: &str, mode: OpenMode) -> io::Result<Box<dyn VolumeFile>> {
+        if mode == OpenMode::Create {
             let id = self.platter().files.len();
             self.rename_by(|names| names.insert(name.into(), id).is_none().then_some(()))?;
             self.platter().files.push(File::default());

@@ -31,7 +31,7 @@ impl Container {
 
 /// What the reading of a file may take.
 #[derive(Clone, Copy)]
-pub struct Allowance<'a> {
+pub struct ReadBudget<'a> {
     /// Is told that the file is about to hold this many bytes in all, besides those of the threads.
     pub hold: &'a (dyn Fn(usize) -> cursors::Result<()> + Sync),
     /// The most that the file or one thread could be given. What needs more is refused with the way out.
@@ -42,7 +42,7 @@ pub struct Allowance<'a> {
     pub scratch: &'a Path,
 }
 
-impl Allowance<'_> {
+impl ReadBudget<'_> {
     /// Refuses `what`, if it takes too many bytes.
     pub(super) fn check(&self, bytes: usize, what: &str, way_out: &str) -> Result<usize, Abort> {
         if bytes <= self.most { Ok(bytes) } else { Err(self.refusal(bytes, what, way_out)) }

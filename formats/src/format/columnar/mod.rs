@@ -14,6 +14,6 @@ mod parquet;
 mod reader;
 mod writer;
 
-pub use codec::{Allowance, Container};
+pub use codec::{Container, ReadBudget};
 pub use reader::ColumnFile;
 pub use writer::ColumnWriter;

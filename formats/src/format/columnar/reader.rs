@@ -9,7 +9,7 @@ use std::path::{Path, PathBuf};
 use draupnir_cursors as cursors;
 use parking_lot::Mutex;
 
-use super::codec::{Allowance, Container, FileDecoder, guarded, naming};
+use super::codec::{Container, FileDecoder, ReadBudget, guarded, naming};
 use crate::format::abort::Abort;
 use crate::{Consumer, IoError, Layout, ReadError};
 
@@ -26,7 +26,7 @@ impl<'a> ColumnFile<'a> {
         path: Option<&Path>,
         container: Container,
         layout: Layout,
-        allowance: Allowance<'a>,
+        allowance: ReadBudget<'a>,
     ) -> cursors::Result<Result<Self, ReadError>> {
         let name = path.unwrap_or(Path::new("standard input"));
         let file = match open_seekable(path, allowance.scratch) {

@@ -11,7 +11,7 @@ use rusqlite::{Connection, ErrorCode, OpenFlags, Rows};
 use super::{CACHE_BYTES, identifier, open, strings};
 use crate::batch::{BatchBuilder, NESTED_GROWTH};
 use crate::format::abort::Abort;
-use crate::{Consumer, Custom, Doubt, Layout, Problem, ReadError, scalar, value};
+use crate::{Consumer, Layout, Problem, ReadError, ReadWarning, TextKind, scalar, value};
 
 /// The rows of a batch: enough to make up for the hand-over.
 const BATCH_ROWS: usize = 1024;
@@ -37,18 +37,18 @@ impl From<rusqlite::Error> for Abort {
 
 /// Hands over all rows. No value may be over `longest` bytes. The outer error is the consumer's own.
 ///
-/// [`Custom::Exact`] takes the columns by position, and `NULL` as the empty text. With [`Custom::Other`], the only
+/// [`TextKind::Exact`] takes the columns by position, and `NULL` as the empty text. With [`TextKind::Other`], the only
 /// table of a database is read, whatever it is called.
 pub fn read_table(
     path: &Path,
-    (name, custom): (&str, Custom),
+    (name, custom): (&str, TextKind),
     layout: &Layout,
     longest: usize,
     consumer: &mut dyn Consumer,
-) -> cursors::Result<Result<Option<Doubt>, ReadError>> {
+) -> cursors::Result<Result<Option<ReadWarning>, ReadError>> {
     let mut reader = TableReader { layout: layout.clone(), custom, consumer };
     match reader.read(path, name, longest) {
-        Ok(()) => Ok(Ok(reader.layout.found.doubt.filter(|_| custom == Custom::Other))),
+        Ok(()) => Ok(Ok(reader.layout.found.warning.filter(|_| custom == TextKind::Other))),
         Err(Abort::Io(cause)) if cause.kind() == io::ErrorKind::FileTooLarge => {
             Abort::invalid(format!("a value is longer than the {longest} bytes that the memory budget allows"))
                 .report(path)
@@ -58,11 +58,11 @@ pub fn read_table(
 }
 
 /// The table to read when none has the name. Those that start with `_` are behind the views of an output.
-fn only_table(connection: &Connection, name: &str, custom: Custom) -> Result<String, Abort> {
+fn only_table(connection: &Connection, name: &str, custom: TextKind) -> Result<String, Abort> {
     let query = "SELECT name FROM sqlite_schema WHERE type IN ('table', 'view') \
                  AND name NOT GLOB '_*' AND name NOT GLOB 'sqlite_*' ORDER BY name LIMIT 12";
     Err(Abort::invalid(match &strings(connection, query, [])?[..] {
-        [only] if custom == Custom::Other => return Ok(only.clone()),
+        [only] if custom == TextKind::Other => return Ok(only.clone()),
         [] => format!("it has no table `{name}`"),
         names => format!("it has no table `{name}`, but `{}`; `name` on `.input` picks one", names.join("`, `")),
     }))
@@ -70,7 +70,7 @@ fn only_table(connection: &Connection, name: &str, custom: Custom) -> Result<Str
 
 struct TableReader<'a> {
     layout: Layout,
-    custom: Custom,
+    custom: TextKind,
     consumer: &'a mut dyn Consumer,
 }
 
@@ -91,7 +91,7 @@ impl TableReader<'_> {
         let name = if exists { name } else { &only_table(&connection, name, *custom)? };
         let select = |fields: &str| connection.prepare(&format!("SELECT {fields} FROM {}", identifier(name)));
         let found: Vec<String> = select("*")?.column_names().map(String::from).collect();
-        if *custom != Custom::Exact {
+        if *custom != TextKind::Exact {
             layout.bind(found.clone()).map_err(Abort::Columns)?;
         }
         if found.len() < layout.width() {
@@ -105,7 +105,7 @@ impl TableReader<'_> {
 
     fn load(&mut self, mut rows: Rows, fixed_bytes: usize) -> Result<(), Abort> {
         let Self { layout, custom, consumer } = self;
-        let is_exact = *custom == Custom::Exact;
+        let is_exact = *custom == TextKind::Exact;
         let mut columns = BatchBuilder::new(layout, BATCH_ROWS);
         let mut digits = Vec::new();
         for before in 0.. {

@@ -12,7 +12,7 @@ use flate2::bufread::GzDecoder;
 
 use super::line_ends::{LineEnds, LineFeeds};
 use crate::error::BadField;
-use crate::{Habits, Problem};
+use crate::{Problem, TextOptions};
 
 /// The text from which the dialect of a file is sniffed: some hundreds of usual rows, and what a pipe holds.
 pub(super) const HEAD_BYTES: usize = 64 << 10;
@@ -136,10 +136,10 @@ impl DecodedText {
 }
 
 /// The first line of a text that is not in the encoding that it should have.
-pub(super) fn misencoded_line(text: &[u8], habits: &Habits) -> Option<BadField> {
-    let (at, problem): (_, fn(String) -> Problem) = match habits.is_transcoded {
+pub(super) fn misencoded_line(text: &[u8], text_options: &TextOptions) -> Option<BadField> {
+    let (at, problem): (_, fn(String) -> Problem) = match text_options.is_transcoded {
         true => (memchr::memmem::find(text, "\u{fffd}".as_bytes())?, Problem::NoCharacter),
-        false => (habits.is_utf8.then(|| str::from_utf8(text))?.err()?.valid_up_to(), Problem::NotUtf8),
+        false => (text_options.is_utf8.then(|| str::from_utf8(text))?.err()?.valid_up_to(), Problem::NotUtf8),
     };
     let bad = BadField::at(text, at, Problem::Blank);
     let line = text[bad.line_start..].split(|&byte| byte == b'\n').next().unwrap_or_default();

@@ -4,7 +4,7 @@ use draupnir_cursors::Word;
 use memchr::{memchr2, memchr3, memmem};
 
 use super::BYTE_ORDER_MARK;
-use crate::flat::{Part, Parts};
+use crate::flat::{FlatToken, FlatTokens};
 use crate::scalar::quote;
 use crate::{FieldKind, Layout, ShapeId, Syntax, value};
 
@@ -35,7 +35,7 @@ pub enum Loss {
 type Lost = Option<(usize, String, Loss)>;
 
 impl Layout {
-    /// The first symbol of a row that would be lost. `bytes` are as for [`Self::print_guarded_row`].
+    /// The first symbol of a row that would be lost. `bytes` are as for [`Self::print_row`].
     #[inline]
     pub fn loss<'a>(&self, bytes: impl Iterator<Item = &'a [u8]>) -> Lost {
         let columns = self.fields.iter().enumerate().filter(|(_, kind)| kind.has_bytes());
@@ -97,17 +97,17 @@ impl Layout {
 
     #[inline]
     fn encoding_loss(&self, text: &[u8]) -> Option<Loss> {
-        let is_unicode = self.habits.is_utf8 || self.habits.quotes_sparingly || self.syntax.is_json();
+        let is_unicode = self.text_options.is_utf8 || self.text_options.quotes_sparingly || self.syntax.is_json();
         (is_unicode && str::from_utf8(text).is_err()).then_some(Loss::NotUtf8)
     }
 
     pub(super) fn nested_loss(&self, shape: ShapeId, bytes: &[u8]) -> Option<(String, Loss)> {
         let mut closers = Vec::new();
-        for part in Parts::new(bytes, shape, &self.shapes) {
+        for part in FlatTokens::new(bytes, shape, &self.shapes) {
             match part {
-                Part::Open(shape, _) => closers.push(if self.shapes[shape].is_record { b']' } else { b')' }),
-                Part::Close(..) => _ = closers.pop(),
-                Part::Text(text) => {
+                FlatToken::Open(shape, _) => closers.push(if self.shapes[shape].is_record { b']' } else { b')' }),
+                FlatToken::Close(..) => _ = closers.pop(),
+                FlatToken::Text(text) => {
                     let ends_early = memchr2(b',', *closers.last()?, &text).is_some();
                     let is_changed = text.first().is_some_and(|&first| first == b'"' || first.is_ascii_whitespace());
                     let loss = match self.syntax {
@@ -119,7 +119,7 @@ impl Layout {
                         return Some((quote(&text), loss));
                     }
                 }
-                Part::Word(..) | Part::Nil => {}
+                FlatToken::Word(..) | FlatToken::Nil => {}
             }
         }
         None

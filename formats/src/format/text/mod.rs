@@ -17,7 +17,7 @@ mod write;
 pub use json::JSON_SEPARATOR;
 pub use losses::Loss;
 pub use read::TextFile;
-pub use sniff::{Custom, Hints};
+pub use sniff::{Hints, TextKind};
 
 const BYTE_ORDER_MARK: &[u8] = "\u{feff}".as_bytes();
 

@@ -139,7 +139,7 @@ impl TextFile {
 
     /// The rows of a chunk before the first that is not in the encoding of the file, and the fault of that one.
     fn split_at_misencoded_line<'t>(&self, text: &'t [u8], origin: FilePosition) -> (&'t [u8], Option<TextAbort>) {
-        let Some(bad) = misencoded_line(text, &self.layout.habits) else { return (text, None) };
+        let Some(bad) = misencoded_line(text, &self.layout.text_options) else { return (text, None) };
         let end = chunks::rows_end(&text[..bad.start], &self.layout, origin.offset == 0).unwrap_or(0);
         (&text[..end], Some(origin.blame(text, bad)))
     }

@@ -7,7 +7,7 @@ use draupnir_cursors::Word;
 use super::formulas::{Guard, unguarded};
 use super::json;
 use crate::names::is_same_name;
-use crate::{FieldKind, Layout, Rows, Syntax, value};
+use crate::{FieldKind, Layout, RowBuffer, Syntax, value};
 
 /// The kind of a value, its word, and its bytes.
 type RowCell<'a> = (FieldKind, Word, &'a [u8]);
@@ -24,7 +24,7 @@ impl Layout {
     /// Appends the line that names the columns, if this layout has one.
     pub fn print_header(&self, out: &mut Vec<u8>) {
         // An empty line would be the tuple of a relation with no columns.
-        let would_be_row = self.fields.is_empty() && self.habits.quotes_sparingly;
+        let would_be_row = self.fields.is_empty() && self.text_options.quotes_sparingly;
         if self.headers && matches!(self.syntax, Syntax::Plain | Syntax::Quoted) && !would_be_row {
             out.extend(self.names.iter().map(String::as_bytes).collect::<Vec<_>>().join(&self.delimiter[..]));
             out.push(b'\n');
@@ -34,7 +34,7 @@ impl Layout {
     /// Appends one row of the columns, in delimited text with a guard against formulas. `bytes` is called for each field
     /// that has them, in order.
     #[inline]
-    pub fn print_guarded_row<'a>(
+    pub fn print_row<'a>(
         &self,
         guard: Guard,
         columns: &[&[Word]],
@@ -42,7 +42,7 @@ impl Layout {
         mut bytes: impl FnMut() -> &'a [u8],
         out: &mut Vec<u8>,
     ) {
-        if matches!(self.syntax, Syntax::Flat | Syntax::Cells) {
+        if self.syntax == Syntax::Flat {
             out.push(0);
             for (kind, column) in self.fields.iter().zip(columns) {
                 let bytes = kind.has_bytes().then(&mut bytes);
@@ -89,7 +89,7 @@ impl Layout {
             FieldKind::Symbol => guard.print(bytes, self.syntax == Syntax::Quoted, out),
             _ => value::print(self, kind, word, bytes, out),
         }
-        let is_quoted = || !self.habits.quotes_sparingly || self.needs_quotes(&out[start..]);
+        let is_quoted = || !self.text_options.quotes_sparingly || self.needs_quotes(&out[start..]);
         if self.syntax == Syntax::Quoted && !kind.is_number() && is_quoted() {
             enclose(start, out);
         }
@@ -112,7 +112,7 @@ impl Layout {
     /// since its row may be committed.
     ///
     /// In JSON, a byte that is no part of UTF-8 is a lone surrogate, as under Python's `surrogateescape`.
-    pub fn print_cell(&self, rows: &Rows, row: usize, column: usize, out: &mut Vec<u8>) {
+    pub fn print_cell(&self, rows: &RowBuffer, row: usize, column: usize, out: &mut Vec<u8>) {
         let kind = self.fields[column];
         let (word, bytes) = rows.cell(kind, column, row);
         match kind {
@@ -128,7 +128,7 @@ impl Layout {
 
     /// Appends one value of a plain layout with tabs, so that it reads back from a TSV file. It has quotes only where it
     /// would not without them.
-    pub fn print_tsv_cell(&self, rows: &Rows, row: usize, column: usize, out: &mut Vec<u8>) {
+    pub fn print_tsv_cell(&self, rows: &RowBuffer, row: usize, column: usize, out: &mut Vec<u8>) {
         let kind = self.fields[column];
         let (word, bytes) = rows.cell(kind, column, row);
         let start = out.len();

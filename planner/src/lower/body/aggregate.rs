@@ -5,7 +5,7 @@
 
 use draupnir_cursors::word;
 use draupnir_ir::{
-    Aggregate, Argument, Constant, Expr, Fold, Functor, Kind, Literal, Part, Program, UserFold, VariableId,
+    Aggregate, Argument, CallPart, Constant, Expr, Fold, Functor, Kind, Literal, Program, UserFold, VariableId,
 };
 
 use super::lower_items;
@@ -15,7 +15,7 @@ use crate::lower::builder::finish_of;
 use crate::lower::hoist::hoist;
 use crate::lower::task::{Body, Eagerness, TaskBuilder};
 use crate::rules::{apply, as_terms, column, integer};
-use crate::{Action, Atom, Finish, FlowId, Query};
+use crate::{Atom, Finish, FlowId, GroupAction, Query};
 
 pub(super) struct AggregateLowering<'t, 'a> {
     pub task: &'t mut TaskBuilder<'a>,
@@ -30,8 +30,8 @@ impl AggregateLowering<'_, '_> {
         let &Aggregate { result, function, injected: ref key, ref user, .. } = self.aggregate;
         // The variable of a loop has its own value for a group with no rows.
         let empty = match user.as_deref() {
-            Some(user @ UserFold { part: Part::Step, .. }) => return self.fold_in_order(user),
-            Some(UserFold { part: Part::Variable, terms, .. }) => match terms[0] {
+            Some(user @ UserFold { part: CallPart::Step, .. }) => return self.fold_in_order(user),
+            Some(UserFold { part: CallPart::Variable, terms, .. }) => match terms[0] {
                 Expr::Constant(Constant::Number(start)) => Some(Finish::Or(word::from_number(start))),
                 Expr::Constant(Constant::Unsigned(start)) => Some(Finish::Or(start)),
                 _ => None,
@@ -101,7 +101,7 @@ impl AggregateLowering<'_, '_> {
         }
         let step = apply(Functor::User(user.functor), kind, as_terms(&[0, 1]), user.span);
         let columns = [&key[..], &[column("fold", kind)]].concat();
-        let folds = task.builder.add_ordered(items, key.len() + 1, Action::Fold(step), columns);
+        let folds = task.builder.add_ordered(items, key.len() + 1, GroupAction::Fold(step), columns);
         self.join_result(folds, &aggregate.injected);
     }
 }
@@ -113,7 +113,7 @@ fn groups(task: &mut TaskBuilder, aggregate: &Aggregate, given: Option<Atom>) ->
     let flow = task.builder.add_fold(name, columns, aggregate.function, task.variables[aggregate.result].kind);
     let body = lower_items(task, &aggregate.body, given);
     let mut key = as_terms(&aggregate.injected);
-    key.extend(aggregate.user.iter().filter(|it| it.part == Part::Buckets).map(|it| it.terms[0].clone()));
+    key.extend(aggregate.user.iter().filter(|it| it.part == CallPart::Buckets).map(|it| it.terms[0].clone()));
     let query = task.fold_query(body, flow, key, aggregate.function, aggregate.target.clone());
     hoist(task, query)
 }
@@ -146,7 +146,7 @@ pub(super) fn stands_alone(aggregate: &Aggregate) -> bool {
 }
 
 pub(super) fn fold_can_fail(aggregate: &Aggregate) -> bool {
-    let calls = aggregate.part() == Some(&Part::Call { can_fail: true });
+    let calls = aggregate.part() == Some(&CallPart::Call { can_fail: true });
     calls || aggregate.target.can_fail() || aggregate.body.iter().any(Literal::can_fail)
 }
 

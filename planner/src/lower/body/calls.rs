@@ -4,7 +4,7 @@
 //! What a function reads is in flows whose words are in the order that it must see. The id of a symbol or a record says
 //! nothing of that order, so such values are numbered first, and their numbers are sorted.
 
-use draupnir_ir::{Aggregate, Expr, Functor, Kind, Literal, Lookup, Part, UserFold, VariableId};
+use draupnir_ir::{Aggregate, CallPart, Expr, Functor, Kind, Literal, Lookup, UserFold, VariableId};
 
 use super::aggregate::{body_may_overflow, demand, stands_alone};
 use super::lower_body;
@@ -13,7 +13,7 @@ use crate::inspect::{as_variable, relations_in};
 use crate::lower::task::{Body, Eagerness, TaskBuilder};
 use crate::rules::{apply, as_terms, column, integer};
 use crate::sets::{sorted_set, without_repeats};
-use crate::{Action, Apply, Atom, Flow, FlowId, Ordered, Query};
+use crate::{Apply, Atom, Flow, FlowId, GroupAction, Ordered, Query};
 
 /// Adds to `outer` what binds the result of a call.
 pub(super) fn lower(task: &mut TaskBuilder, outer: &mut Body, call: &Aggregate, user: &UserFold) {
@@ -25,8 +25,8 @@ pub(super) fn lower(task: &mut TaskBuilder, outer: &mut Body, call: &Aggregate, 
     for literal in &call.body {
         let Literal::Aggregate(part @ Aggregate { user: Some(own), .. }) = literal else { continue };
         match &own.part {
-            Part::Stream { descending } => streams.push((part, &own.terms, descending)),
-            Part::Table(lookup) => tables.push((lookup.clone(), table(task, part, lookup, &own.terms))),
+            CallPart::Stream { descending } => streams.push((part, &own.terms, descending)),
+            CallPart::Table(lookup) => tables.push((lookup.clone(), table(task, part, lookup, &own.terms))),
             _ => {}
         }
         key.extend(&part.injected);
@@ -59,7 +59,7 @@ pub(super) fn lower(task: &mut TaskBuilder, outer: &mut Body, call: &Aggregate, 
     let apply = Apply { function: user.functor, name: declared.name.clone(), arguments, items, tables };
     row.push(call.result);
     let columns = columns_of(&task.variables, &row);
-    let values = task.builder.add_ordered(calls, key.len(), Action::Apply(Box::new(apply)), columns);
+    let values = task.builder.add_ordered(calls, key.len(), GroupAction::Apply(Box::new(apply)), columns);
     outer.atoms.push(Atom { inputs: call.injected.clone(), ..Atom::over(values, &row) });
 }
 
@@ -159,7 +159,7 @@ impl Sorting<'_, '_> {
             }
         }
         let columns = vec![column("value", kind), column("number", Kind::Number)];
-        Some(self.task.builder.add_ordered(values?, 0, Action::Number, columns))
+        Some(self.task.builder.add_ordered(values?, 0, GroupAction::Number, columns))
     }
 }
 

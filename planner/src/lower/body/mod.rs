@@ -8,7 +8,7 @@ use std::collections::HashMap;
 
 use draupnir_cursors::{Merge, Version};
 use draupnir_ir::{
-    self as ir, Argument, Call, Comparison, Constant, Expr, Functor, Literal, Part, UserFold, VariableId,
+    self as ir, Argument, Call, CallPart, Comparison, Constant, Expr, Functor, Literal, UserFold, VariableId,
 };
 
 use self::aggregate::{AggregateLowering, fold_can_fail, needs_guards};
@@ -151,7 +151,7 @@ impl<'t> BodyLowering<'t, '_> {
         }
         match deferred.remove(next) {
             Literal::Aggregate(aggregate) => match aggregate.user.as_deref() {
-                Some(user @ UserFold { part: Part::Call { .. }, .. }) => calls::lower(task, body, aggregate, user),
+                Some(user @ UserFold { part: CallPart::Call { .. }, .. }) => calls::lower(task, body, aggregate, user),
                 _ => AggregateLowering { task, outer: body, aggregate }.lower(),
             },
             other if let Some((result, call)) = numbering_of(other) => Numbering { task, body }.ordinal(result, call),

@@ -9,7 +9,7 @@ use draupnir_ir::{Call, Constant, Expr, Functor, Kind, VariableId};
 use crate::lower::task::{Body, TaskBuilder};
 use crate::rules::{apply, column, integer};
 use crate::sort::sort_by_key;
-use crate::{Action, Atom, Condition, Flow, FlowId};
+use crate::{Atom, Condition, Flow, FlowId, GroupAction};
 
 pub(super) struct Numbering<'t, 'a> {
     pub task: &'t mut TaskBuilder<'a>,
@@ -65,7 +65,7 @@ impl Numbering<'_, '_> {
         sort_by_key(&mut row, |&at| (task.variables[at].name.starts_with('$'), &task.variables[at].name));
         let source = task.materialise("bindings", bindings, &row).flow;
         let columns = [task.builder.columns(source), &[column("number", Kind::Number)]].concat();
-        let counted = task.builder.add_ordered(source, 0, Action::Count(results.len() as u64), columns);
+        let counted = task.builder.add_ordered(source, 0, GroupAction::Count(results.len() as u64), columns);
         let generated: Vec<VariableId> = body.conditions.iter().flat_map(Condition::generated).collect();
         for variable in row.iter_mut().filter(|variable| generated.contains(variable)) {
             *variable = task.copy(body, Expr::Variable(*variable));

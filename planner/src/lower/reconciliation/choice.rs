@@ -7,7 +7,7 @@ use super::Reconciler;
 use crate::lower::expand::View;
 use crate::rules::{as_terms, holds, lacks};
 use crate::sort::sort_by_key;
-use crate::{Action, FlowId};
+use crate::{FlowId, GroupAction};
 
 impl Reconciler<'_, '_> {
     /// Adds the steps that choose, and gives the flow of the winners.
@@ -26,8 +26,8 @@ impl Reconciler<'_, '_> {
         }
         // With one key the groups are independent, and the columns that make a group must come first.
         let (key, action) = match &keys[..] {
-            [only] => (&only[..], Action::First),
-            _ => (&[][..], Action::Choose(keys.clone())),
+            [only] => (&only[..], GroupAction::First),
+            _ => (&[][..], GroupAction::Choose(keys.clone())),
         };
         let mut order = self.row.clone();
         sort_by_key(&mut order, |column| !key.contains(column));

@@ -7,7 +7,7 @@ use crate::inspect::joins_any;
 use crate::lower::expand::View;
 use crate::rewrite::compared;
 use crate::rules::{apply, as_terms, call, holds};
-use crate::{Action, FlowId, Stratum};
+use crate::{FlowId, GroupAction, Stratum};
 
 impl Reconciler<'_, '_> {
     fn clauses(&self) -> Vec<Subsumption> {
@@ -66,7 +66,7 @@ impl Reconciler<'_, '_> {
         let values = joins.iter().zip(&declared.columns[key_len..]);
         let terms =
             values.map(|(&join, value)| apply(Functor::User(join), value.kind, as_terms(&[0, 1]), declared.span));
-        let action = Action::Join(terms.collect());
+        let action = GroupAction::Join(terms.collect());
         let joined = self.rules.builder.add_ordered(items, key_len, action, declared.columns.clone());
         let replaced = [holds(joined, &key), self.holds(relation), self.lacks(joined)];
         vec![self.rule(dead, replaced), self.rule(rows, [self.holds(joined)])]

@@ -7,16 +7,16 @@ use arrow_array::{ArrayRef, BooleanArray, Float32Array, Float64Array, Int64Array
 use arrow_schema::{ArrowError, DataType, Field, Schema, SchemaRef};
 use draupnir_cursors::word;
 
-use crate::{FieldKind, Layout, Rows, scalar, value};
+use crate::{FieldKind, Layout, RowBuffer, scalar, value};
 
 /// Makes the record batches of one layout.
-pub struct Batches {
+pub struct RecordBatchBuilder {
     layout: Layout,
     /// A record or a branch is its text. A relation with no columns gets one, since few readers take a table with none.
     pub schema: SchemaRef,
 }
 
-impl Batches {
+impl RecordBatchBuilder {
     /// Makes record batches for a layout whose syntax is [`Flat`](crate::Syntax::Flat).
     pub fn new(layout: &Layout) -> Self {
         let field = |(name, kind): (&String, &FieldKind)| {
@@ -35,19 +35,19 @@ impl Batches {
     }
 
     /// A symbol that is not UTF-8 is an error.
-    pub fn of_rows(&self, rows: &Rows) -> Result<RecordBatch, ArrowError> {
+    pub fn of_rows(&self, rows: &RowBuffer) -> Result<RecordBatch, ArrowError> {
         self.batch(rows, false)
     }
 
     /// Bytes that are not UTF-8 are replaced.
     pub(crate) fn of_flat(&self, flat: &[u8]) -> std::io::Result<RecordBatch> {
-        let mut rows = Rows::default();
+        let mut rows = RowBuffer::default();
         rows.reset(self.layout.fields.len());
         rows.extend_flat(&self.layout, flat);
         self.batch(&rows, true).map_err(std::io::Error::other)
     }
 
-    fn batch(&self, rows: &Rows, is_lossy: bool) -> Result<RecordBatch, ArrowError> {
+    fn batch(&self, rows: &RowBuffer, is_lossy: bool) -> Result<RecordBatch, ArrowError> {
         let array = |(column, field): (usize, &Arc<Field>)| -> Result<ArrayRef, ArrowError> {
             let words = || rows.words(column).iter().copied();
             let floats = || words().map(word::to_float);
@@ -64,7 +64,7 @@ impl Batches {
         RecordBatch::try_new(self.schema.clone(), arrays)
     }
 
-    fn texts(&self, rows: &Rows, column: usize, is_lossy: bool) -> Result<ArrayRef, ArrowError> {
+    fn texts(&self, rows: &RowBuffer, column: usize, is_lossy: bool) -> Result<ArrayRef, ArrowError> {
         let kind = self.layout.fields[column];
         let mut text = Vec::new();
         let mut texts = StringBuilder::with_capacity(rows.len(), rows.text_bytes() / self.layout.fields.len());

@@ -28,8 +28,8 @@ pub fn match_fields(mut layout: Layout, schema: &Schema) -> Result<Layout, Probl
     }
     layout.bind(found)?;
     layout.check_width()?;
-    layout.habits.is_lenient = true;
-    layout.habits.has_decimal_comma = false;
+    layout.text_options.is_lenient = true;
+    layout.text_options.has_decimal_comma = false;
     for column in 0..layout.fields.len() {
         let field = &fields[layout.source(column)];
         let kind = layout.fields[column];

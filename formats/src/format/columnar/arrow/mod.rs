@@ -7,5 +7,5 @@ pub mod load;
 pub mod schema;
 mod texts;
 
-pub use arrays::Batches;
+pub use arrays::RecordBatchBuilder;
 pub use feed::BatchFeed;

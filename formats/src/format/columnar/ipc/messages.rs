@@ -1,6 +1,6 @@
 //! Finds the messages of a file: by its footer, or in a stream one after another.
 
-use crate::Allowance;
+use crate::ReadBudget;
 use crate::format::abort::Abort;
 use crate::format::columnar::arrow::file_range::FileRange;
 use crate::format::columnar::arrow::schema;
@@ -79,7 +79,7 @@ pub struct Messages {
 }
 
 impl Messages {
-    pub fn open(mut file: FileRange, allowance: &Allowance) -> Result<(Self, IpcSchema), Abort> {
+    pub fn open(mut file: FileRange, allowance: &ReadBudget) -> Result<(Self, IpcSchema), Abort> {
         match file.array::<6>(0).ok() {
             Some(start) if &start == MAGIC => {}
             Some([255, 255, 255, 255, ..] | [_, _, 0, 0, ..]) => {

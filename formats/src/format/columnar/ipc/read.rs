@@ -16,7 +16,7 @@ use crate::format::abort::Abort;
 use crate::format::columnar::arrow::file_range::FileRange;
 use crate::format::columnar::arrow::load::{ArrayLoader, match_fields};
 use crate::format::columnar::codec::FileDecoder;
-use crate::{Allowance, Consumer, Layout};
+use crate::{Consumer, Layout, ReadBudget};
 
 /// The rows of one split of a batch that is not compressed: a few milliseconds of work, beside which opening it is cheap.
 const SPLIT_ROWS: u64 = 1 << 18;
@@ -54,11 +54,11 @@ struct IpcDecoder<'a> {
     /// The type of the values of each dictionary that a column uses.
     encoded: HashMap<i64, DataType>,
     size: u64,
-    allowance: Allowance<'a>,
+    allowance: ReadBudget<'a>,
     queue: Mutex<SplitQueue>,
 }
 
-pub fn open<'a>(file: File, layout: Layout, allowance: Allowance<'a>) -> Result<Box<dyn FileDecoder + 'a>, Abort> {
+pub fn open<'a>(file: File, layout: Layout, allowance: ReadBudget<'a>) -> Result<Box<dyn FileDecoder + 'a>, Abort> {
     let file = FileRange::whole(file)?;
     let size = file.len();
     let (messages, schema) = Messages::open(file, &allowance)?;

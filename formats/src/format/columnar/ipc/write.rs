@@ -8,7 +8,7 @@ use arrow_ipc::writer::{FileWriter, StreamWriter};
 use parking_lot::Mutex;
 
 use crate::format::columnar::codec::{FileEncoder, Out};
-use crate::{Batches, Container, Layout};
+use crate::{Container, Layout, RecordBatchBuilder};
 
 /// The place of a batch is held in a vector that may be half empty, and twice more while the footer is written.
 const BATCH_BYTES: usize = 4 * size_of::<arrow_ipc::Block>();
@@ -19,13 +19,13 @@ enum IpcWriter {
 }
 
 struct IpcEncoder {
-    arrays: Batches,
+    arrays: RecordBatchBuilder,
     writer: Mutex<IpcWriter>,
     batches: AtomicUsize,
 }
 
 pub fn create(layout: &Layout, container: Container) -> io::Result<Box<dyn FileEncoder>> {
-    let arrays = Batches::new(layout);
+    let arrays = RecordBatchBuilder::new(layout);
     let writer = match container {
         Container::ArrowStream => StreamWriter::try_new(Vec::new(), &arrays.schema).map(IpcWriter::Stream),
         _ => FileWriter::try_new(Vec::new(), &arrays.schema).map(IpcWriter::File),

@@ -28,7 +28,7 @@ use crate::format::abort::Abort;
 use crate::format::columnar::arrow::file_range::FileRange;
 use crate::format::columnar::arrow::load::{ArrayLoader, match_fields};
 use crate::format::columnar::codec::FileDecoder;
-use crate::{Allowance, Consumer, Layout};
+use crate::{Consumer, Layout, ReadBudget};
 
 const MAGIC: &[u8; 4] = b"PAR1";
 
@@ -100,10 +100,10 @@ struct ParquetDecoder<'a> {
     levels: FieldLevels,
     splits: Vec<RowGroupSplit>,
     next: AtomicUsize,
-    allowance: Allowance<'a>,
+    allowance: ReadBudget<'a>,
 }
 
-pub fn open<'a>(file: File, layout: Layout, allowance: Allowance<'a>) -> Result<Box<dyn FileDecoder + 'a>, Abort> {
+pub fn open<'a>(file: File, layout: Layout, allowance: ReadBudget<'a>) -> Result<Box<dyn FileDecoder + 'a>, Abort> {
     let file = FileRange::whole(file)?;
     let footer = read_footer(&file, &allowance)?;
     let layout = match_fields(layout, &types::as_written(&footer)).map_err(Abort::Columns)?;
@@ -210,7 +210,7 @@ fn as_views(fields: &Fields, has_96_bits: bool) -> Fields {
     fields.iter().map(|field| (**field).clone().with_data_type(view(field))).collect()
 }
 
-fn read_footer(file: &FileRange, allowance: &Allowance) -> Result<ArrowReaderMetadata, Abort> {
+fn read_footer(file: &FileRange, allowance: &ReadBudget) -> Result<ArrowReaderMetadata, Abort> {
     if file.len() < 12 || !file.ends_with(MAGIC)? {
         let cause = match file.array(0) {
             Ok(start) if &start == MAGIC => "it does not end as Parquet does, so it may have been cut short",

@@ -14,7 +14,7 @@ use parquet::file::writer::SerializedFileWriter;
 use parquet::schema::types::ColumnPath;
 
 use crate::format::columnar::codec::{FileEncoder, Out};
-use crate::{Batches, Layout};
+use crate::{Layout, RecordBatchBuilder};
 
 /// A smaller row group is not worth its entry in the footer.
 const LEAST_GROUP_BYTES: usize = 1 << 20;
@@ -38,7 +38,7 @@ struct OpenRowGroup {
 }
 
 struct ParquetEncoder {
-    arrays: Batches,
+    arrays: RecordBatchBuilder,
     factory: ArrowRowGroupWriterFactory,
     file: Mutex<SerializedFileWriter<Vec<u8>>>,
     /// A call takes the first that is free, so calls that take turns fill only the first.
@@ -48,7 +48,7 @@ struct ParquetEncoder {
 }
 
 pub fn create(layout: &Layout, bytes: usize, threads: usize) -> io::Result<Box<dyn FileEncoder>> {
-    let arrays = Batches::new(layout);
+    let arrays = RecordBatchBuilder::new(layout);
     let schema = &arrays.schema;
     // One group more is held while it is copied to the file.
     let count = (bytes / LEAST_GROUP_BYTES).saturating_sub(1).clamp(1, threads.max(1));

@@ -20,8 +20,8 @@ impl<'a> Splitter<'a> {
     }
 
     fn is_padding(&self, byte: u8) -> bool {
-        let habits = &self.layout.habits;
-        byte == b' ' && (habits.is_padded || habits.is_spaced) || byte == b'\t' && habits.is_spaced
+        let text_options = &self.layout.text_options;
+        byte == b' ' && (text_options.is_padded || text_options.is_spaced) || byte == b'\t' && text_options.is_spaced
     }
 
     /// How many bytes at the start of a text are no part of the field that follows.
@@ -39,12 +39,12 @@ impl<'a> Splitter<'a> {
     /// Where the first delimiter of a text is.
     #[inline]
     pub fn find(&self, text: &[u8]) -> Option<usize> {
-        if self.layout.habits.is_spaced { memchr2(b' ', b'\t', text) } else { self.delimiter.find(text) }
+        if self.layout.text_options.is_spaced { memchr2(b' ', b'\t', text) } else { self.delimiter.find(text) }
     }
 
     /// Where the delimiter or the end is that follows a value of some length, if nothing else comes between.
     pub fn field_end(&self, text: &[u8], length: usize) -> Option<usize> {
-        let is_spaced = self.layout.habits.is_spaced;
+        let is_spaced = self.layout.text_options.is_spaced;
         let padding = self.padding(&text[length..]);
         let end = length + if is_spaced { 0 } else { padding };
         let is_delimited = if is_spaced { padding > 0 } else { text[end..].starts_with(&self.layout.delimiter) };
@@ -62,7 +62,7 @@ impl<'a> Splitter<'a> {
     pub fn row_length(&self, text: &[u8]) -> Option<usize> {
         let mut newline = memchr(b'\n', text)?;
         let line = &text[..newline];
-        let has_comments = self.layout.habits.is_guessed || self.layout.habits.comments == Some(true);
+        let has_comments = self.layout.text_options.is_guessed || self.layout.text_options.comments == Some(true);
         if !self.layout.rows_span_lines() || memchr(b'"', line).is_none() || has_comments && self.is_comment(line) {
             return Some(newline);
         }
@@ -121,14 +121,14 @@ impl<'a> Splitter<'a> {
     pub fn is_comment(&self, line: &[u8]) -> bool {
         let line = line.trim_ascii_start();
         let Some(rest) = line.strip_prefix(b"#") else { return false };
-        if let Some(has_comments) = self.layout.habits.comments {
+        if let Some(has_comments) = self.layout.text_options.comments {
             return has_comments;
         }
         let cells = self.cells(line);
         let first = cells[0].0.trim_ascii_end();
         let is_overflow = first.len() > 2 && first.iter().all(|&byte| byte == b'#');
         let width = self.layout.width();
-        let is_error = ERROR_CODES.contains(&first) || is_overflow && width > 1 && !self.layout.habits.is_spaced;
+        let is_error = ERROR_CODES.contains(&first) || is_overflow && width > 1 && !self.layout.text_options.is_spaced;
         let is_prose = rest.first().is_none_or(|&byte| byte.is_ascii_whitespace() || byte == b'#');
         cells.len() < width || !is_error && (is_prose || !self.layout.takes_any_text(0))
     }

@@ -9,7 +9,7 @@ use crate::error::BadField;
 use crate::format::text::formulas::unguarded;
 use crate::format::text::without_byte_order_mark;
 use crate::scalar::quote;
-use crate::{Ambiguity, Doubt, FieldKind, Layout, Problem, Syntax, value};
+use crate::{Ambiguity, FieldKind, Layout, Problem, ReadWarning, Syntax, value};
 
 pub(super) struct LineParser<'a> {
     layout: &'a Layout,
@@ -32,7 +32,7 @@ impl<'a> LineParser<'a> {
             let newline = self.splitter.row_length(&text[start..]).map_or(text.len(), |length| start + length);
             let returns = text[start..newline].iter().rev().take_while(|&&byte| byte == b'\r').count();
             // Python on Windows ends the lines of a table with CR CR LF, unless it is told not to.
-            let end = newline - if self.layout.habits.is_guessed { returns } else { returns.min(1) };
+            let end = newline - if self.layout.text_options.is_guessed { returns } else { returns.min(1) };
             let line = self.splitter.trim_end(&text[start..end]);
             let is_row = self.parse_line(&text[..start + line.len()], start, columns)?;
             columns.advance(is_row.into());
@@ -43,10 +43,10 @@ impl<'a> LineParser<'a> {
 
     /// Parses `text[line_start..]` into the next row of the columns, or says that it is a line to skip.
     fn parse_line(&self, text: &[u8], line_start: usize, columns: &mut BatchBuilder) -> Result<bool, BadField> {
-        let Self { layout: Layout { habits, .. }, splitter, .. } = self;
+        let Self { layout: Layout { text_options, .. }, splitter, .. } = self;
         let line = &text[line_start..];
-        if habits.comments == Some(true) && splitter.is_comment(line)
-            || habits.skips_empty == Some(true) && splitter.is_blank(line)
+        if text_options.comments == Some(true) && splitter.is_comment(line)
+            || text_options.skips_empty == Some(true) && splitter.is_blank(line)
         {
             return Ok(false);
         }
@@ -55,15 +55,15 @@ impl<'a> LineParser<'a> {
         if self.layout.found.header.as_deref() == Some(without_byte_order_mark(line)) {
             return if parsed.is_ok() { Err(ambiguous(Ambiguity::RepeatedHeader)) } else { Ok(false) };
         }
-        if !habits.is_lenient || !habits.is_guessed && parsed.is_ok() {
+        if !text_options.is_lenient || !text_options.is_guessed && parsed.is_ok() {
             return parsed.map(|()| true);
         }
-        if habits.skips_empty.is_none() && splitter.is_blank(line) {
+        if text_options.skips_empty.is_none() && splitter.is_blank(line) {
             if parsed.is_ok() && !line.is_empty() {
                 return Err(ambiguous(Ambiguity::GapOrRow));
             }
             // This is how a table writes a row of nulls, and a spreadsheet the empty rows at its end.
-            let is_of_nulls = splitter.find(line).is_some() && !habits.is_spaced
+            let is_of_nulls = splitter.find(line).is_some() && !text_options.is_spaced
                 || self.layout.sources.is_some() && self.targets.len() == 1;
             if parsed.is_ok() || is_of_nulls {
                 columns.gap.get_or_insert_with(|| ambiguous(Ambiguity::GapOrRow));
@@ -75,7 +75,7 @@ impl<'a> LineParser<'a> {
         }
         let may_start_row = self.layout.takes_any_text(0) || matches!(line, [b'#', b'0'..=b'9', ..]);
         match parsed.map_err(|bad| bad.problem) {
-            Ok(()) if !habits.refuses_comments => Ok(true),
+            Ok(()) if !text_options.refuses_comments => Ok(true),
             Err(Problem::TooFewFields { .. } | Problem::TooManyFields { .. }) => Ok(false),
             Err(_) if !may_start_row => Ok(false),
             _ => Err(ambiguous(Ambiguity::CommentOrRow)),
@@ -97,7 +97,7 @@ impl<'a> LineParser<'a> {
             let blame = |problem| BadField::at(text, start, problem);
             let rest = &text[start..];
             let (value, length) = self.field(field, rest, &mut columns.bytes).map_err(blame)?;
-            if self.layout.habits.refuses_quotes && opens_quotes(&value) {
+            if self.layout.text_options.refuses_quotes && opens_quotes(&value) {
                 return Err(blame(Ambiguity::QuotesOrData(line()).into()));
             }
             if length == rest.len() && field + 1 < width {
@@ -106,7 +106,8 @@ impl<'a> LineParser<'a> {
             }
             let is_borrowed = matches!(value, Cow::Borrowed(_));
             let is_symbol = || targets.iter().all(|&column| self.layout.fields[column] == FieldKind::Symbol);
-            let value = if self.layout.habits.guards_formulas && is_symbol() { unguarded(&value) } else { &value };
+            let value =
+                if self.layout.text_options.guards_formulas && is_symbol() { unguarded(&value) } else { &value };
             for &column in targets {
                 let word = match self.layout.fields[column] {
                     FieldKind::Symbol if is_borrowed => Ok(place_in(text, value)),
@@ -120,13 +121,13 @@ impl<'a> LineParser<'a> {
             start += length + self.layout.delimiter.len();
         }
         let surplus = text.get(start..).filter(|_| width > 0);
-        if self.layout.habits.width.is_some() {
+        if self.layout.text_options.width.is_some() {
             if surplus.is_some_and(|surplus| !self.splitter.is_blank(surplus)) {
                 let problem = Problem::TooManyFields { text: line(), expected: width };
                 return Err(BadField::at(text, start, problem));
             }
         } else if surplus.is_some() && self.layout.sources.is_none() && bad_value.is_none() {
-            columns.warning.get_or_insert_with(|| BadField::at(text, start, Doubt::Surplus(width)));
+            columns.warning.get_or_insert_with(|| BadField::at(text, start, ReadWarning::Surplus(width)));
         }
         bad_value.map_or(Ok(()), Err)
     }
@@ -139,7 +140,7 @@ impl<'a> LineParser<'a> {
             return splitter.quoted(rest).ok_or_else(|| Problem::Quotes { field, value: quote(rest) });
         }
         let has_brackets = !is_quoted && layout.delimiter.contains(&b',');
-        let splits_values = has_brackets || layout.habits.is_guessed && layout.delimiter != b"\t";
+        let splits_values = has_brackets || layout.text_options.is_guessed && layout.delimiter != b"\t";
         let value = splits_values.then(|| self.value_length(field, rest, spare)).flatten();
         let length = match value.and_then(|length| splitter.field_end(rest, length)) {
             Some(length) => length,
@@ -148,7 +149,7 @@ impl<'a> LineParser<'a> {
             }
             None => splitter.find(rest).unwrap_or(rest.len()),
         };
-        if is_quoted && layout.habits.is_guessed && rest[..length].contains(&b'\r') {
+        if is_quoted && layout.text_options.is_guessed && rest[..length].contains(&b'\r') {
             return Err(Problem::BareCarriageReturn);
         }
         Ok((Cow::Borrowed(splitter.trim_end(&rest[..length])), length))

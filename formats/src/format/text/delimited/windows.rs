@@ -13,7 +13,7 @@ use crate::batch::{BatchBuilder, place};
 use crate::error::BadField;
 use crate::format::text::without_byte_order_mark;
 use crate::scalar::{self, plain_decimal, plain_number};
-use crate::{Doubt, FieldKind, Layout, Syntax};
+use crate::{FieldKind, Layout, ReadWarning, Syntax};
 
 /// A window, its separators and its values stay in a first-level cache of 32 KiB.
 const WINDOW: usize = 8 << 10;
@@ -64,9 +64,13 @@ impl<'a> WindowParser<'a> {
             }
         }
         let arity = self.layout.fields.len();
-        if (1..width).contains(&arity) && self.layout.sources.is_none() && self.layout.habits.width.is_none() {
+        if (1..width).contains(&arity) && self.layout.sources.is_none() && self.layout.text_options.width.is_none() {
             let start = base + usize::from(self.starts[arity]);
-            columns.warning.get_or_insert(BadField { line_start: base, start, problem: Doubt::Surplus(arity).into() });
+            columns.warning.get_or_insert(BadField {
+                line_start: base,
+                start,
+                problem: ReadWarning::Surplus(arity).into(),
+            });
         }
         columns.advance(rows);
         Some(base + usize::from(self.starts[rows * width]))
@@ -78,14 +82,15 @@ impl<'a> WindowParser<'a> {
         if window.len() > WINDOW || !window.ends_with(b"\n") || matches!(delimiter, b'\r' | b'\n') {
             return None;
         }
-        let habits = &self.layout.habits;
+        let text_options = &self.layout.text_options;
         let has = |byte: u8| memchr(byte, window).is_some();
         let has_quoting = match self.layout.syntax {
             Syntax::Quoted => has(b'"'),
             _ => delimiter == b',' && memchr2(b'[', b']', window).is_some(),
         };
-        let is_padded = habits.is_padded && self.layout.has_symbols() && has(b' ') || habits.is_spaced && has(b'\t');
-        if has_quoting || is_padded || habits.has_decimal_comma {
+        let is_padded =
+            text_options.is_padded && self.layout.has_symbols() && has(b' ') || text_options.is_spaced && has(b'\t');
+        if has_quoting || is_padded || text_options.has_decimal_comma {
             return None;
         }
         let (fields, lines) = separators::find(window, delimiter, &mut self.starts[1..]);
@@ -93,14 +98,15 @@ impl<'a> WindowParser<'a> {
         // If every `width`th separator is a newline, none is left over to be anywhere else.
         let mut line_ends = self.starts[width..=fields].iter().step_by(width);
         let regular = width * lines == fields && line_ends.all(|&end| window[usize::from(end) - 1] == b'\n');
-        let is_wide_enough = width == self.layout.width() || width > self.layout.width() && habits.width.is_none();
+        let is_wide_enough =
+            width == self.layout.width() || width > self.layout.width() && text_options.width.is_none();
         (regular && is_wide_enough && !self.has_odd_lines(window, &self.starts[..fields], width))
             .then_some((width, lines))
     }
 
     /// Whether some line is not simply the fields between its separators, which start at these offsets.
     fn has_odd_lines(&self, window: &[u8], starts: &[u16], width: usize) -> bool {
-        let layout @ Layout { habits, .. } = self.layout;
+        let layout @ Layout { text_options, .. } = self.layout;
         let rests = |step: usize| starts.iter().step_by(step).map(|&at| &window[usize::from(at)..]);
         let starts_field = |byte: u8| memchr(byte, window).is_some() && rests(1).any(|rest| rest[0] == byte);
         let has_bare_return = || memchr_iter(b'\r', window).any(|at| window[at + 1] != b'\n');
@@ -111,12 +117,13 @@ impl<'a> WindowParser<'a> {
         };
         // A number refuses a comment, a gap and a header itself.
         let is_checked = !layout.takes_any_text(0);
-        let skips = habits.is_guessed || habits.comments == Some(true) || habits.skips_empty == Some(true);
+        let skips =
+            text_options.is_guessed || text_options.comments == Some(true) || text_options.skips_empty == Some(true);
         !is_checked && (skips && rests(width).any(may_skip) || layout.found.header.as_ref().is_some_and(is_header))
-            || habits.is_spaced && rests(1).any(|rest| rest[0].is_ascii_whitespace())
-            || habits.is_guessed && has_bare_return()
-            || habits.guards_formulas && starts_field(b'\'')
-            || habits.refuses_quotes && starts_field(b'"')
+            || text_options.is_spaced && rests(1).any(|rest| rest[0].is_ascii_whitespace())
+            || text_options.is_guessed && has_bare_return()
+            || text_options.guards_formulas && starts_field(b'\'')
+            || text_options.refuses_quotes && starts_field(b'"')
     }
 }
 
@@ -188,7 +195,7 @@ mod tests {
             if is_guessed && !layout.fields.is_empty() {
                 let is_spaced = delimiter == " ";
                 let width = Some(layout.fields.len());
-                layout.habits = crate::Habits {
+                layout.text_options = crate::TextOptions {
                     is_lenient: true,
                     is_guessed,
                     guards_formulas: true,
@@ -196,7 +203,7 @@ mod tests {
                     is_padded,
                     is_spaced,
                     width,
-                    ..layout.habits
+                    ..layout.text_options
                 };
             }
             prop::collection::vec(row, 1..10).prop_map(move |rows| {

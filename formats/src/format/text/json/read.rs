@@ -134,7 +134,7 @@ impl<'a> JsonParser<'a> {
         if self.tokens.eat(&mut at, b']') {
             at = self.tokens.skip_blanks(at);
             // A tool that fetches pages prints an array for each.
-            self.at_start = self.layout.habits.is_lenient && self.chunk.get(at) == Some(&b'[');
+            self.at_start = self.layout.text_options.is_lenient && self.chunk.get(at) == Some(&b'[');
             self.is_closed = at == self.chunk.len();
             return if self.is_closed || self.at_start { Ok(at) } else { Err((at, "nothing after the rows".into())) };
         }
@@ -170,7 +170,7 @@ impl<'a> JsonParser<'a> {
         fields.clear();
         match (tokens.bytes(0), &layout.sources) {
             (b"null", _) if layout.fields.is_empty() => {}
-            (b"[", Some(sources)) if layout.habits.is_lenient => {
+            (b"[", Some(sources)) if layout.text_options.is_lenient => {
                 let parts: Vec<usize> = tokens.parts(0).collect();
                 if parts.len() < layout.width() {
                     return tokens.expected(0, format!("an array of at least {} values", layout.width()));
@@ -181,7 +181,7 @@ impl<'a> JsonParser<'a> {
                 fields.extend(sources.iter().map(|&source| parts[source]));
             }
             (b"[" | b"{", _) => self.fields(0, &layout.names, fields)?,
-            _ if layout.habits.is_lenient && layout.fields.len() == 1 => fields.push(0),
+            _ if layout.text_options.is_lenient && layout.fields.len() == 1 => fields.push(0),
             _ => self.fields(0, &layout.names, fields)?,
         }
         Ok(())
@@ -197,7 +197,7 @@ impl<'a> JsonParser<'a> {
                 let name = tokens.string(key)?;
                 match names.iter().position(|known| *known.as_bytes() == *name) {
                     Some(field) if fields[field] == 0 => fields[field] = key + 1,
-                    None if self.layout.habits.is_lenient => self.ignored.set(self.ignored.get().or(Some(key))),
+                    None if self.layout.text_options.is_lenient => self.ignored.set(self.ignored.get().or(Some(key))),
                     _ => return tokens.expected(key, format!("each of the keys {} once", names.join(", "))),
                 }
             }
@@ -262,7 +262,7 @@ impl<'a> JsonParser<'a> {
             FieldKind::Unsigned => scalar::plain_decimal(self.chunk, start as usize, end as usize),
             _ => None,
         };
-        let is_lenient = layout.habits.is_lenient;
+        let is_lenient = layout.text_options.is_lenient;
         let parse = |text: &[u8]| parse_number(layout, kind, text);
         let word = match tokens.bytes(token) {
             _ if let (Some(word), false) = (plain, layout.is_narrow) => return Ok(word),
@@ -281,7 +281,9 @@ impl<'a> JsonParser<'a> {
     /// A string, or the text of a number or of a truth value.
     fn symbol(&self, token: usize) -> Parsed<Cow<'a, [u8]>> {
         match self.tokens.bytes(token) {
-            text @ ([b'0'..=b'9' | b'-', ..] | b"true" | b"false") if self.layout.habits.is_lenient => Ok(text.into()),
+            text @ ([b'0'..=b'9' | b'-', ..] | b"true" | b"false") if self.layout.text_options.is_lenient => {
+                Ok(text.into())
+            }
             _ => self.tokens.string(token),
         }
     }

@@ -2,7 +2,7 @@
 
 use draupnir_cursors::{Word, word};
 
-use crate::flat::{Part, Parts};
+use crate::flat::{FlatToken, FlatTokens};
 use crate::{FieldKind, Layout, Syntax, value};
 
 /// What comes before each row of a JSON array. Whoever writes the first leaves it out.
@@ -22,7 +22,7 @@ pub fn print_row<'a>(layout: &Layout, cells: impl Iterator<Item = (FieldKind, Wo
 pub fn print_value(layout: &Layout, kind: FieldKind, word: Word, bytes: &[u8], out: &mut Vec<u8>) {
     match kind {
         FieldKind::Symbol => print_string(bytes, out),
-        FieldKind::Nested(shape) => print_nested(layout, Parts::new(bytes, shape, &layout.shapes), out),
+        FieldKind::Nested(shape) => print_nested(layout, FlatTokens::new(bytes, shape, &layout.shapes), out),
         _ => {
             // What JSON has no number for is a string.
             let is_string = !kind.is_number() || kind == FieldKind::Float && !word::to_float(word).is_finite();
@@ -46,19 +46,19 @@ fn print_key(layout: &Layout, field: usize, names: &[String], out: &mut Vec<u8>)
 }
 
 /// A branch is the string of its text.
-fn print_nested(layout: &Layout, mut parts: Parts, out: &mut Vec<u8>) {
+fn print_nested(layout: &Layout, mut parts: FlatTokens, out: &mut Vec<u8>) {
     while let Some(part) = parts.next() {
         match part {
-            Part::Word(kind, word) => print_value(layout, kind, word, &[], out),
-            Part::Text(text) => print_string(&text, out),
-            Part::Nil => out.extend_from_slice(b"null"),
-            Part::Open(shape, _) if layout.shapes[shape].is_record => out.push(brackets(layout)[0]),
-            Part::Open(..) => {
+            FlatToken::Word(kind, word) => print_value(layout, kind, word, &[], out),
+            FlatToken::Text(text) => print_string(&text, out),
+            FlatToken::Nil => out.extend_from_slice(b"null"),
+            FlatToken::Open(shape, _) if layout.shapes[shape].is_record => out.push(brackets(layout)[0]),
+            FlatToken::Open(..) => {
                 let mut text = Vec::new();
                 value::print_parts(layout, Some(part), &mut parts, true, &mut text);
                 print_string(&text, out);
             }
-            Part::Close(..) => out.push(brackets(layout)[1]),
+            FlatToken::Close(..) => out.push(brackets(layout)[1]),
         }
         parts.place().inspect(|&(variant, field)| print_key(layout, field, &variant.names, out));
     }

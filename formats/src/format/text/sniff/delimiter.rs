@@ -5,11 +5,11 @@
 
 use super::header::{self, HeaderKind};
 use super::sample::{SampleRow, TextSample};
-use super::{CsvDialect, Custom, Hints, Sniffed, facts};
+use super::{CsvDialect, Hints, Sniffed, TextKind, facts};
 use crate::error::BadField;
 use crate::format::text::delimited::Splitter;
 use crate::scalar::{self, Invalid, quote};
-use crate::{Ambiguity, Doubt, FieldKind, Layout, Problem, Syntax};
+use crate::{Ambiguity, FieldKind, Layout, Problem, ReadWarning, Syntax};
 
 /// A space stands for any run of spaces and tabs.
 const DELIMITERS: [&[u8]; 5] = [b"\t", b",", b";", b"|", b" "];
@@ -50,10 +50,10 @@ impl Candidate {
 
 pub(super) fn choose(sample: &TextSample, layout: &Layout, hints: &Hints) -> Sniffed {
     let given = hints.has_delimiter.then_some(&layout.delimiter[..]);
-    let has_decimal_comma = layout.habits.has_decimal_comma;
+    let has_decimal_comma = layout.text_options.has_decimal_comma;
     let usual: &[u8] = given.unwrap_or(match hints.custom {
-        Custom::Csv if has_decimal_comma => b";",
-        Custom::Csv => b",",
+        TextKind::Csv if has_decimal_comma => b";",
+        TextKind::Csv => b",",
         _ => b"\t",
     });
     // Blanks are in all kinds of text, and one symbol may hold anything.
@@ -99,21 +99,21 @@ pub(super) fn choose(sample: &TextSample, layout: &Layout, hints: &Hints) -> Sni
 fn try_delimiter(sample: &TextSample, declared: &Layout, hints: &Hints, delimiter: &[u8]) -> Candidate {
     let mut layout = Layout { delimiter: delimiter.to_vec(), headers: false, ..declared.clone() };
     layout.syntax = if hints.is_quoted == Some(false) { Syntax::Plain } else { Syntax::Quoted };
-    layout.habits.is_guessed = true;
-    layout.habits.is_spaced =
+    layout.text_options.is_guessed = true;
+    layout.text_options.is_spaced =
         delimiter == b" " && !(hints.has_delimiter && declared.delimiter == b" " && declared.has_symbols());
-    layout.habits.is_padded = hints.is_quoted != Some(true) && is_padded(sample, &layout);
+    layout.text_options.is_padded = hints.is_quoted != Some(true) && is_padded(sample, &layout);
     if delimiter == b"\t" && hints.is_quoted.is_none() && has_bare_quotes(sample, &layout) {
         layout.syntax = Syntax::Plain;
-        layout.habits.refuses_quotes = true;
+        layout.text_options.refuses_quotes = true;
     }
     let (header, mut dialect) = header::find(sample, &layout, hints);
     if let Some(dialect) =
-        dialect.as_mut().ok().filter(|dialect| layout.habits.is_padded && !shows_padding(sample, dialect))
+        dialect.as_mut().ok().filter(|dialect| layout.text_options.is_padded && !shows_padding(sample, dialect))
     {
         // Below a header that has no blanks, they are data, as RFC 4180 has it.
-        layout.habits.is_padded = header == HeaderKind::None;
-        dialect.layout.habits.is_padded = header == HeaderKind::None;
+        layout.text_options.is_padded = header == HeaderKind::None;
+        dialect.layout.text_options.is_padded = header == HeaderKind::None;
         let first = sample.rows(&layout, dialect.start).find(SampleRow::has_values);
         let first = first.filter(|_| header == HeaderKind::None && layout.has_symbols());
         dialect.note_ambiguity(first.map(|first| sample.blame(&first, Ambiguity::PaddingOrData)));
@@ -139,33 +139,33 @@ fn try_delimiter(sample: &TextSample, declared: &Layout, hints: &Hints, delimite
 fn without_header(sample: &TextSample, mut dialect: CsvDialect, rows: &[SampleRow], hints: &Hints) -> Sniffed {
     let arity = dialect.layout.width();
     let has_tabs = dialect.layout.delimiter == b"\t";
-    let is_table = matches!(hints.custom, Custom::Csv | Custom::Tsv);
+    let is_table = matches!(hints.custom, TextKind::Csv | TextKind::Tsv);
     if has_tabs && hints.is_quoted != Some(true) {
         let mut plain = Layout { syntax: Syntax::Plain, ..dialect.layout.clone() };
-        let habits = &mut plain.habits;
-        habits.is_lenient = false;
-        habits.is_guessed = false;
-        habits.is_padded = false;
-        habits.refuses_quotes = false;
-        habits.guards_formulas = false;
+        let text_options = &mut plain.text_options;
+        text_options.is_lenient = false;
+        text_options.is_guessed = false;
+        text_options.is_padded = false;
+        text_options.refuses_quotes = false;
+        text_options.guards_formulas = false;
         // This is what an `.output` writes by default.
-        if hints.custom == Custom::Csv && hints.is_quoted.is_none() && arity > 1 && sample.fits_exactly(&plain) {
+        if hints.custom == TextKind::Csv && hints.is_quoted.is_none() && arity > 1 && sample.fits_exactly(&plain) {
             return facts::dialect(sample, plain, hints);
         }
-        dialect.layout.habits.guards_formulas &= !(hints.may_be_output && arity == 1);
+        dialect.layout.text_options.guards_formulas &= !(hints.may_be_output && arity == 1);
         if !is_table && !sample.text.contains(&b'"') {
             dialect.layout.syntax = Syntax::Plain;
-            dialect.layout.habits.refuses_quotes = hints.is_quoted.is_none();
+            dialect.layout.text_options.refuses_quotes = hints.is_quoted.is_none();
         }
     }
-    if hints.custom == Custom::Csv && !hints.has_delimiter {
+    if hints.custom == TextKind::Csv && !hints.has_delimiter {
         dialect.note_ambiguity(unsplit_lines(sample, &dialect.layout, rows));
     }
     // Soufflé's text has no header unless it says so, even where it has a comment or a blank line.
     if hints.headers.is_none() && (is_table || !has_tabs) {
         dialect.note_ambiguity(header::header_or_row(sample, &dialect.layout, hints, rows));
     }
-    dialect.layout.habits.width = Some(arity);
+    dialect.layout.text_options.width = Some(arity);
     dialect.layout.note_ignored(arity);
     let Some(first) = rows.first().filter(|first| first.cells.len() > arity) else { return Ok(dialect) };
     if sample.parse(&dialect.layout, first.range.clone()).is_ok() {
@@ -176,9 +176,9 @@ fn without_header(sample: &TextSample, mut dialect: CsvDialect, rows: &[SampleRo
         if may_be_cut(&dialect.layout, rows) {
             return Err(sample.blame(first, |line| Ambiguity::CutValue(line, arity)));
         }
-        dialect.warnings.push(sample.blame(first, |_| Doubt::Surplus(arity)));
+        dialect.warnings.push(sample.blame(first, |_| ReadWarning::Surplus(arity)));
     }
-    dialect.layout.habits.width = Some(first.cells.len());
+    dialect.layout.text_options.width = Some(first.cells.len());
     dialect.layout.note_ignored(first.cells.len());
     Ok(dialect)
 }
@@ -249,7 +249,7 @@ fn is_padded(sample: &TextSample, layout: &Layout) -> bool {
 /// Whether a blank stands where it cannot be data: beside a name of the header, a number, or a field in quotes.
 fn shows_padding(sample: &TextSample, dialect: &CsvDialect) -> bool {
     let mut layout = dialect.layout.clone();
-    layout.habits.is_padded = false;
+    layout.text_options.is_padded = false;
     let is_padded = |cell: &[u8]| cell.len() > cell.trim_ascii().len() && !cell.trim_ascii().is_empty();
     let has_padding = |line: &[u8], is_header: bool| {
         Splitter::new(&layout).cells(line).iter().enumerate().any(|(field, (cell, is_quoted))| {

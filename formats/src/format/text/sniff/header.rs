@@ -1,12 +1,12 @@
 //! Finds the header of a text whose delimiter is known, and so where the rows begin and which field is which column.
 
 use super::sample::{SampleRow, TextSample, cells, could_be_name};
-use super::{CsvDialect, Custom, Hints, Sniffed};
+use super::{CsvDialect, Hints, Sniffed, TextKind};
 use crate::error::BadField;
 use crate::format::text::delimited::Splitter;
 use crate::names::{fields_named, has_all, has_any, listed, only_count};
 use crate::scalar::float_field;
-use crate::{Ambiguity, Doubt, FieldKind, Layout};
+use crate::{Ambiguity, FieldKind, Layout, ReadWarning};
 
 /// The lines that may stand above a header, apart from comments and blank ones. Exported reports have a handful.
 const MOST_TITLES: usize = 20;
@@ -95,7 +95,7 @@ fn is_quoted_as_data(sample: &TextSample, layout: &Layout, hints: &Hints, row: &
         let mut cells = sample.fields(row, layout).into_iter().enumerate();
         cells.any(|(at, (cell, is_quoted))| is_quoted && layout.takes_any_text(at) && !layout.needs_quotes(&cell))
     };
-    (hints.custom, hints.headers) == (Custom::Tsv, None)
+    (hints.custom, hints.headers) == (TextKind::Tsv, None)
         && (layout.delimiter == b"\t" || layout.fields.len() == 1)
         && sample.fields(row, layout).iter().any(|(_, is_quoted)| *is_quoted)
         && sample.is_row(row, layout)
@@ -108,7 +108,7 @@ impl TopLines<'_> {
         let Some(first) = self.rows.first().filter(|first| !has_all(&self.layout.names, &first.cells)) else { return };
         let width = first.cells.len().max(2);
         let is_declared = self.hints.headers == Some(true);
-        let is_numbered = |row: &SampleRow| row.cells[0] == "#" && !self.layout.habits.is_spaced;
+        let is_numbered = |row: &SampleRow| row.cells[0] == "#" && !self.layout.text_options.is_spaced;
         let is_wanted = self.hints.headers != Some(false) && self.in_comment().is_none();
         let is_header =
             |row: &mut SampleRow| is_wanted && row.cells.len() == width && (is_declared || is_numbered(row));
@@ -133,10 +133,10 @@ impl TopLines<'_> {
     fn below(&self, header: &SampleRow, names: &[String]) -> Sniffed {
         let mut layout = self.layout.clone();
         layout.bind(names.to_vec()).map_err(|problem| self.sample.blame(header, |_| problem))?;
-        layout.habits.width = Some(names.len());
+        layout.text_options.width = Some(names.len());
         layout.found.header = Some(Splitter::new(self.layout).trim_end(self.sample.line(header)).into());
         // A table that has no comment above its header has none below it.
-        layout.habits.refuses_comments = !self.comments.is_empty() || layout.habits.is_spaced;
+        layout.text_options.refuses_comments = !self.comments.is_empty() || layout.text_options.is_spaced;
         Ok(CsvDialect::new(layout, header.range.end))
     }
 
@@ -173,7 +173,7 @@ impl TopLines<'_> {
                 sample.fields(row, layout).iter().any(|(cell, is_quoted)| !is_quoted && is_name(cell))
             });
             // This is what an `.output` writes by default, with no header.
-            let may_be_ours = hints.custom == Custom::Csv && layout.delimiter == b"\t" && !hints.has_delimiter;
+            let may_be_ours = hints.custom == TextKind::Csv && layout.delimiter == b"\t" && !hints.has_delimiter;
             let is_open = if may_be_ours { is_letters || recurs } else { is_letters && recurs };
             dialect.note_ambiguity(is_open.then(|| self.sample.blame(header, Ambiguity::HeaderOrRow)));
         }
@@ -185,7 +185,7 @@ impl TopLines<'_> {
         let comment = self.comments.last()?;
         let names = cells(self.layout, self.sample.line(comment).trim_ascii_start()[1..].trim_ascii_start());
         // With more words than names, it may be a sentence about them.
-        let is_prose = self.layout.habits.is_spaced && names.len() > self.layout.names.len();
+        let is_prose = self.layout.text_options.is_spaced && names.len() > self.layout.names.len();
         let dialect = self.below(comment, &names).ok().filter(|_| has_all(&self.layout.names, &names) && !is_prose)?;
         self.sample.fits(&dialect.layout, dialect.start).is_ok().then_some(dialect)
     }
@@ -219,7 +219,7 @@ impl TopLines<'_> {
                 dialect.note_ambiguity(row_as_header(self.sample, &dialect.layout, header, below));
             }
             if !is_declared && self.layout.sources.is_none() && !only_count(header.cells.iter()) {
-                dialect.warnings.push(self.sample.blame(header, |_| Doubt::FieldsInOrder(listed(&header.cells))));
+                dialect.warnings.push(self.sample.blame(header, |_| ReadWarning::FieldsInOrder(listed(&header.cells))));
             }
             dialect
         }))
@@ -236,7 +236,7 @@ impl TopLines<'_> {
         let above = self.rows.first().filter(|row| self.sample.line(row) == directive).or(last);
         let start = above.map_or(self.sample.start, |row| row.range.end);
         let mut dialect = CsvDialect::new(self.layout.clone(), start);
-        dialect.layout.habits.refuses_comments = true;
+        dialect.layout.text_options.refuses_comments = true;
         dialect
     }
 }

@@ -24,11 +24,11 @@ use crate::{Ambiguity, Layout, Problem, Syntax};
 
 /// What the name of a file says of its text.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub enum Custom {
+pub enum TextKind {
     /// It is as its layout says, and nothing is guessed.
     #[default]
     Exact,
-    /// It is as its layout says if it can be read so, and otherwise as [`Custom::Other`].
+    /// It is as its layout says if it can be read so, and otherwise as [`TextKind::Other`].
     Facts,
     /// It has commas, most likely, or else the tabs that Soufflé writes under that name.
     Csv,
@@ -42,7 +42,7 @@ pub enum Custom {
 #[derive(Clone, Debug, Default)]
 pub struct Hints {
     /// What its name says.
-    pub custom: Custom,
+    pub custom: TextKind,
     /// Whether the delimiter of the layout was asked for, and so is tried first.
     pub has_delimiter: bool,
     /// Whether it has a header.
@@ -88,13 +88,13 @@ pub(super) fn settle(mut text: DecodedText, mut layout: Layout, hints: &Hints) -
     let label = hints.encoding.as_ref();
     let given = label.map(|it| Encoding::for_label_no_replacement(it.as_bytes()).ok_or_else(|| unknown(it)));
     let given = given.transpose()?;
-    let marked = Encoding::for_bom(&text.head).filter(|_| hints.custom != Custom::Exact || given.is_some());
+    let marked = Encoding::for_bom(&text.head).filter(|_| hints.custom != TextKind::Exact || given.is_some());
     let is_text = text.other_kind().is_none_or(|kind| kind == "in UTF-16");
     if let Some(encoding) = marked.map(|it| it.0).or(given).filter(|&encoding| encoding != UTF_8 && is_text) {
         text = text.transcoded(encoding)?;
-        layout.habits.is_transcoded = true;
+        layout.text_options.is_transcoded = true;
     }
-    layout.habits.is_utf8 = given.is_some();
+    layout.text_options.is_utf8 = given.is_some();
     if let Some(kind) = text.other_kind() {
         return Ok((text, Err(BadField::at(&[], 0, Problem::NoText(kind)))));
     }
@@ -104,14 +104,14 @@ pub(super) fn settle(mut text: DecodedText, mut layout: Layout, hints: &Hints) -
         // Where an LF ends a line of Soufflé's text, a CR in it is data.
         let only_return = memchr(b'\r', head).filter(|at| at + 1 < head.len() && memchr(b'\n', head).is_none());
         match (hints.custom, only_return) {
-            (Custom::Exact, Some(at)) => {
+            (TextKind::Exact, Some(at)) => {
                 let bad = BadField::at(head, at, Problem::BareCarriageReturn);
                 return Ok((text, Err(bad)));
             }
-            (Custom::Exact | Custom::Facts, None) => {}
+            (TextKind::Exact | TextKind::Facts, None) => {}
             _ if ends.are_mostly_cr(head) => text = text.with_line_feeds(ends)?,
             // A quote that is never closed hides the ends of the lines.
-            (_, Some(_)) if hints.custom == Custom::Facts => text = text.with_line_feeds(LineEnds::new(None))?,
+            (_, Some(_)) if hints.custom == TextKind::Facts => text = text.with_line_feeds(LineEnds::new(None))?,
             _ => {}
         }
     }
@@ -121,23 +121,23 @@ pub(super) fn settle(mut text: DecodedText, mut layout: Layout, hints: &Hints) -
 }
 
 fn dialect_of(sample: &TextSample, mut layout: Layout, hints: &Hints) -> Sniffed {
-    if hints.custom == Custom::Exact || layout.fields.is_empty() {
+    if hints.custom == TextKind::Exact || layout.fields.is_empty() {
         return Ok(CsvDialect::new(layout, sample.start));
     }
-    if hints.custom == Custom::Facts && !layout.syntax.is_json() && sample.fits_exactly(&layout) {
+    if hints.custom == TextKind::Facts && !layout.syntax.is_json() && sample.fits_exactly(&layout) {
         return facts::dialect(sample, layout, hints);
     }
-    layout.habits.is_lenient = true;
-    layout.habits.is_utf8 |= layout.has_symbols();
+    layout.text_options.is_lenient = true;
+    layout.text_options.is_utf8 |= layout.has_symbols();
     // No other fault means much in a text that is not decoded.
-    misencoded_line(sample.text, &layout.habits).map_or(Ok(()), Err)?;
+    misencoded_line(sample.text, &layout.text_options).map_or(Ok(()), Err)?;
     if layout.syntax.is_json() {
         return of_json(sample, layout);
     }
-    layout.habits.guards_formulas = matches!(hints.custom, Custom::Csv | Custom::Tsv) && layout.has_symbols();
+    layout.text_options.guards_formulas = matches!(hints.custom, TextKind::Csv | TextKind::Tsv) && layout.has_symbols();
     let mut dialect = delimiter::choose(sample, &layout, hints)?;
     if !sample.is_whole
-        && dialect.layout.habits.is_guessed
+        && dialect.layout.text_options.is_guessed
         && dialect.layout.has_symbols()
         && hints.headers != Some(false)
     {
@@ -151,12 +151,12 @@ fn dialect_of(sample: &TextSample, mut layout: Layout, hints: &Hints) -> Sniffed
 /// The first value tells an array of rows from rows that follow each other. Its keys stand for those of all rows.
 fn of_json(sample: &TextSample, mut layout: Layout) -> Sniffed {
     let text = &sample.head[sample.start..];
-    layout.habits.has_decimal_comma = false;
+    layout.text_options.has_decimal_comma = false;
     if text.trim_ascii_start().first().is_some_and(|&first| first != b'[' || json::starts_with_row(&layout, text)) {
         layout.syntax = Syntax::JsonLines;
     }
     if layout.syntax == Syntax::JsonLines {
-        layout.habits.is_json_stream = !json::keeps_to_lines(&layout, &sample.text[sample.start..]);
+        layout.text_options.is_json_stream = !json::keeps_to_lines(&layout, &sample.text[sample.start..]);
     }
     if let Some((at, keys)) = json::first_keys(&layout, text) {
         let blame = |problem| BadField::at(sample.head, sample.start + at, problem);

@@ -83,8 +83,8 @@ impl<'a> TextSample<'a> {
     pub fn is_row(&self, row: &SampleRow, layout: &Layout) -> bool {
         let mut layout = layout.clone();
         layout.found.header = None;
-        layout.habits.is_guessed &= !row.is_comment;
-        layout.habits.is_lenient &= !row.is_comment;
+        layout.text_options.is_guessed &= !row.is_comment;
+        layout.text_options.is_lenient &= !row.is_comment;
         self.parse(&layout, row.range.clone()).is_ok()
     }
 
