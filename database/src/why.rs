@@ -38,7 +38,7 @@ struct Prover<'a> {
     /// For a relation that has groups, the key of the one that those ranks are of.
     groups: HashMap<RelationId, Vec<Word>>,
     seen: HashSet<(RelationId, Vec<Word>)>,
-    /// With their depths. The next is the last.
+    /// The steps that are yet to be proved, each with its depth. The next is the last.
     waiting: Vec<(usize, Pending)>,
     rules: HashMap<Span, Arc<(Location, String)>>,
     memory: Reservation,

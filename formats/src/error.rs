@@ -170,7 +170,7 @@ pub enum Problem {
     Ambiguous(#[from] Ambiguity),
     /// A warning, which does not stop the reading.
     #[error(transparent)]
-    Doubt(#[from] ReadWarning),
+    Warning(#[from] ReadWarning),
     /// Soufflé's text has no LF but a CR before its end, or a table has a CR outside quotes among lines that end with LF.
     #[error("a line ends with a bare CR, where LF or CR LF is expected")]
     BareCarriageReturn,

@@ -237,9 +237,9 @@ impl Loading<'_> {
         read(&file)?;
         let layout = file.layout().clone();
         for BadLine { path, line, problem, .. } in file.finish().map_err(|it| self.unread(it, io, Some(&layout)))? {
-            let (Problem::Doubt(warning), path, name) = (problem, path.display(), &self.relation.name) else {
-                continue;
-            };
+            let Problem::Warning(warning) = problem else { continue };
+            let path = path.display();
+            let name = &self.relation.name;
             let message = match warning {
                 ReadWarning::Surplus(_) => {
                     format!("{path}:{line} has more fields than `{name}` has columns; surplus fields are ignored")

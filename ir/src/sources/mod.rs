@@ -67,7 +67,7 @@ struct File {
     line_starts: OnceLock<Vec<usize>>,
     /// Ascending from 0. None for a text that somebody wrote.
     pieces: Vec<SourcePiece>,
-    /// By the line that each applies to.
+    /// The `#line` directives, by the line that each applies to.
     line_marks: BTreeMap<usize, LineMark>,
 }
 

@@ -39,7 +39,7 @@ impl<'s> Barrier<'s> {
 
     /// Runs the reconciliations whose candidates are among the `changed` flows, and puts the members that they add to in their
     /// place. Then it commits those, and keeps the ones that have a delta.
-    pub fn pass(&mut self, executor: &mut Executor, changed: &mut Vec<FlowId>) -> Result<(), Error> {
+    pub fn cross(&mut self, executor: &mut Executor, changed: &mut Vec<FlowId>) -> Result<(), Error> {
         for PreparedReconciliation { reconciliation, steps, tasks } in &mut self.reconciliations {
             if changed.extract_if(.., |flow| *flow == reconciliation.candidates).count() == 0 {
                 continue;

@@ -26,7 +26,7 @@ use crate::tasks::{Executor, PreparedTask};
 
 mod barrier;
 mod deletions;
-mod one_pass;
+mod pipelines;
 mod rounds;
 mod slices;
 mod small_deltas;
@@ -132,7 +132,7 @@ fn open(flows: &mut Flows, stratum: &Stratum) {
 fn finish(executor: &mut Executor, stratum: &Stratum) -> Result<(), Error> {
     let mut barrier = Barrier::new(executor, stratum);
     let mut changed = stratum.members.iter().copied().chain(candidates(stratum)).collect();
-    barrier.pass(executor, &mut changed)?;
+    barrier.cross(executor, &mut changed)?;
     if !stratum.rounds.is_empty() && !changed.is_empty() {
         let mut slices = Slices::new(&executor.flows, stratum);
         let mut small_deltas = SmallDeltaLoop::new(&executor.flows, stratum);

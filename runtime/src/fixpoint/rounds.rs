@@ -43,7 +43,7 @@ impl Strategy<Recursion<'_, '_>> for Rounds<'_> {
         executor.run(self.due.iter_mut().flat_map(|(_, tasks)| tasks))?;
         changed.extend(self.due.iter().flat_map(|(_, tasks)| tasks).map(PreparedTask::target));
         self.tasks.extend(self.due.drain(..));
-        self.barrier.pass(executor, changed)?;
+        self.barrier.cross(executor, changed)?;
         recursion.has_uncommitted_rows = false;
         Ok(recursion.outcome())
     }

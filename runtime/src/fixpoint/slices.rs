@@ -10,7 +10,7 @@ use draupnir_ir::report;
 use draupnir_planner::{PlanShape, Stratum};
 use draupnir_storage::{OwnLanes, SharedLanes, Slices as SliceRows};
 
-use super::one_pass::{hold_in_memory, note_turns, open_pipelines, plan_in_one_pass, recursive_queries};
+use super::pipelines::{hold_in_memory, note_turns, open_pipelines, plan_as_one_stage, recursive_queries};
 use super::{Recursion, StepOutcome, Strategy, commit};
 use crate::flows::{Flows, morsels};
 use crate::plans::Prepared;
@@ -65,7 +65,7 @@ impl Strategy<Recursion<'_, '_>> for Slices {
 ///
 /// If not, whatever was added is sound, and ordinary rounds go on from the same delta.
 fn run_slices(executor: &mut Executor, stratum: &Stratum, round: u64) -> Result<bool> {
-    let Some(queries) = plan_in_one_pass(executor, stratum, executor.flows.workspace.workers())? else {
+    let Some(queries) = plan_as_one_stage(executor, stratum, executor.flows.workspace.workers())? else {
         return Ok(false);
     };
     let Executor { flows, planner, .. } = executor;

@@ -8,7 +8,7 @@ use draupnir_ir::report;
 use draupnir_planner::{FlowId, Stratum};
 use draupnir_storage::{SmallDeltaRows, SmallDeltas};
 
-use super::one_pass::{hold_in_memory, note_turns, open_pipelines, plan_in_one_pass};
+use super::pipelines::{hold_in_memory, note_turns, open_pipelines, plan_as_one_stage};
 use super::{Recursion, StepOutcome, Strategy};
 use crate::flows::Flows;
 use crate::profile::{Activity, RunRecord};
@@ -68,7 +68,7 @@ fn run_small_deltas(executor: &mut Executor, stratum: &Stratum, changed: &mut Ve
     if stratum.members.iter().map(pinned).sum::<usize>() > flows.workspace.budget().limit() / 8 {
         return Ok(0);
     }
-    let Some(queries) = plan_in_one_pass(executor, stratum, 1)? else { return Ok(0) };
+    let Some(queries) = plan_as_one_stage(executor, stratum, 1)? else { return Ok(0) };
     let flows = &mut executor.flows;
     let Some(stages) = hold_in_memory(flows, &queries)? else { return Ok(0) };
     note_turns(flows, &stages, false);

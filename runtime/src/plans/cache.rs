@@ -23,7 +23,7 @@ const PLANS_PER_QUERY: usize = 8;
 pub(crate) struct PlanCache {
     /// The dictionary that has the constants of the plans.
     symbols: Weak<Symbols>,
-    /// By the id of the task, and the place of the query in it.
+    /// The plans of each query, by the id of its task and its place in that task.
     queries: Mutex<HashMap<(usize, usize), Arc<QueryPlans>>>,
     allowance: Allowance,
 }

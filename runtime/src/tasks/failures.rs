@@ -14,7 +14,7 @@ use crate::flows::Flows;
 use crate::plans::{Planner, Prepared};
 use crate::stages::{Destination, FirstRows};
 
-/// Of so many bindings that fail on each thread, an error shows the least.
+/// Each thread looks at so many failing bindings, which takes some milliseconds, and an error shows the least of all.
 const COMPARED_ROWS: usize = 1 << 20;
 
 /// A query of a task, with the queries that follow it if an operation fails.

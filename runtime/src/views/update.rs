@@ -31,7 +31,7 @@ type Renewed = Vec<(RelationId, View, Change)>;
 struct Update<'a> {
     old: &'a Views,
     new: Views,
-    /// Of the relations that have changed so far.
+    /// The change of each relation that has changed so far.
     changes: HashMap<RelationId, Change>,
 }
 
@@ -142,7 +142,7 @@ impl Update<'_> {
         {
             let maintain = |execution: Execution| match &jobs[..] {
                 [shrink, grow] => self.recursion(execution, unit, shrink, grow),
-                jobs => self.one_pass(execution, unit, &jobs[0]),
+                jobs => self.one_job(execution, unit, &jobs[0]),
             };
             if execution.resources.tuning.never_recomputes {
                 return maintain(execution);
@@ -164,7 +164,7 @@ impl Update<'_> {
         computed(execution.workspace, unit, results, start)?.into_iter().map(recomputed).collect()
     }
 
-    fn one_pass(&self, execution: Execution, unit: &MaintenanceUnit, job: &ResidentJob) -> Result<Renewed, Error> {
+    fn one_job(&self, execution: Execution, unit: &MaintenanceUnit, job: &ResidentJob) -> Result<Renewed, Error> {
         let member = unit.members[0];
         let results = self.new.run(execution, job, &|slot| self.slot(slot))?;
         let result = |role| &results[&(member, role)];

@@ -12,7 +12,7 @@ use super::{PageFile, Place};
 
 const MAGIC: &[u8; 8] = b"DRAUPNIR";
 
-/// Of the layout of all that is in the file, and of the meaning of its rules.
+/// The version of the layout of all that is in the file, and of the meaning of its rules.
 const VERSION: u64 = 2;
 
 /// The title and each copy have a sector to themselves.

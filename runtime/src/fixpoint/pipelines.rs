@@ -19,8 +19,8 @@ pub(super) fn recursive_queries<'g>(planner: &Planner, stratum: &'g Stratum, sha
     stratum.rounds.iter().map(|task| planner.prepare(task, task.prelude.len(), shape, SLICED_RUNS)).collect()
 }
 
-/// Plans each recursive rule as one pass over its delta, unless their pipelines do not fit at once on so many threads.
-pub(super) fn plan_in_one_pass<'g>(
+/// Plans each recursive rule as one stage that scans its delta, unless their pipelines do not fit at once on so many threads.
+pub(super) fn plan_as_one_stage<'g>(
     executor: &Executor,
     stratum: &'g Stratum,
     threads: usize,
