@@ -14,7 +14,7 @@ use crate::options::RunOptions;
 pub struct Session<'a> {
     /// What its dataflows run in.
     pub execution: Execution<'a>,
-    /// They have been resolved.
+    /// Its options, with the defaults and the pragmas settled.
     pub options: &'a RunOptions,
     pub(crate) caller: &'a Sender<BatchRequest>,
 }

@@ -4,7 +4,7 @@ use draupnir_connectors::{RunOptions, Session};
 use draupnir_formats::Feed;
 use draupnir_ir::report::Error;
 use draupnir_ir::{Program, Room};
-use draupnir_runtime::{Catalog, MINIMUM_MEMORY, PendingCall, SharedBudget, program_room, weight_of};
+use draupnir_runtime::{Definition, MINIMUM_MEMORY, PendingCall, SharedBudget, program_room, weight_of};
 use draupnir_storage::Budget;
 
 /// What a database takes beyond a run, as measured: more code, and the gaps that small leaves leave in `malloc`'s arenas.
@@ -69,21 +69,20 @@ impl Calls {
         }
     }
 
-    /// Does some work on the threads of a catalog, while the calling thread runs the `feeds`.
+    /// Does some work for a program on the threads of the budget, while the calling thread runs the `feeds`.
     pub fn run<T: Send>(
         &self,
         concurrency: Concurrency,
-        catalog: &Catalog,
+        definition: &Definition,
         feeds: &mut [Box<dyn Feed + '_>],
         work: impl FnOnce(Session) -> Result<T, Error> + Send,
     ) -> Result<T, Error> {
-        let definition = &catalog.program;
         let resources = self.options.resources.with_part(&self.budget, self.part(concurrency, &definition.checked));
         self.options.resources.watched(&definition.sources, false, |recorder| {
             let options = &RunOptions { resources, ..self.options.clone() }.resolve(definition)?;
             let call =
                 PendingCall { definition, program: &definition.checked, resources: &options.resources, recorder };
-            Session::run(call, options, &catalog.threads, feeds, work)
+            Session::run(call, options, self.budget.threads(), feeds, work)
         })
     }
 }

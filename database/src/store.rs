@@ -172,8 +172,9 @@ impl Store {
         } else if !state.views.is_complete() {
             let catalog = state.views.catalog.clone();
             MutexGuard::unlocked(&mut latest, || {
-                self.calls
-                    .run(Concurrency::Reader, &catalog, &mut [], |session| state.views.complete(session.execution))
+                self.calls.run(Concurrency::Reader, &catalog.program, &mut [], |session| {
+                    state.views.complete(session.execution)
+                })
             })?;
         }
         Ok(latest.insert(Arc::new(state)).clone())
@@ -187,7 +188,7 @@ impl Store {
 
     /// Brings a state up to date, and the file too unless that is read-only or a writer is at work.
     fn upgrade(&self, old: &State) -> Result<Arc<State>, Error> {
-        self.calls.run(Concurrency::Alone, &old.views.catalog, &mut [], |session| {
+        self.calls.run(Concurrency::Alone, old.program(), &mut [], |session| {
             let (state, notices) = old.upgraded(session, &self.front_end, &self.calls.lasting)?;
             self.notices.lock().extend(notices);
             let written = self.lock_at(&state).and_then(|_writing| self.rewrite(session, state.clone()).ok());
@@ -329,7 +330,7 @@ impl Store {
         let (page_file, root) = PageFile::open(self.volume.as_ref(), &self.calls.lasting)?;
         let state =
             State::read((page_file.clone(), root), None, &self.front_end, &self.calls.lasting, &mut Vec::new())?;
-        self.calls.run(Concurrency::Reader, &state.views.catalog, &mut [], |session| {
+        self.calls.run(Concurrency::Reader, state.program(), &mut [], |session| {
             let named = |part: &str, error| match error {
                 draupnir_cursors::Error::DamagedFile { what, .. } => page_file.damaged(format!("in {part}, {what}")),
                 other => other,

@@ -21,7 +21,8 @@ use crate::views::{Edits, Views};
 /// | [`Self::resident`] | any number of epochs | `eval --db`, `update`, `watch` |
 ///
 /// One [`Scheduler`] runs all of them. A dataflow that knows its epoch to be the last frees each flow after its last reader.
-/// A resident one keeps its relations as [`Views`], and with them its compiled pipelines and its threads.
+/// A resident one keeps its relations as [`Views`], which a host can store, read as a snapshot, or go on from. Its compiled
+/// pipelines are part of those, and its threads stay with its budget.
 pub struct Dataflow<'a>(Epochs<'a>);
 
 enum Epochs<'a> {
@@ -62,12 +63,13 @@ impl<'a> Dataflow<'a> {
 
     /// Runs the next epoch, and hands the changes of the outputs to `outputs`.
     ///
-    /// A resident dataflow gives a snapshot of its views, if the epoch has changed them.
+    /// A resident dataflow gives a snapshot of its views, if the epoch has changed them. After an error its views are as they
+    /// were, and the rows that were pushed are dropped.
     pub fn advance(&mut self, execution: Execution, outputs: &mut dyn Outputs) -> Result<Option<Views>, Error> {
         match &mut self.0 {
             Epochs::Last(scheduler) => scheduler.take().ok_or_else(has_one_epoch)?.run(outputs).map(|()| None),
             Epochs::Many { views, pushed } if views.is_blank => {
-                std::mem::take(pushed).fill(execution, views)?;
+                *views = std::mem::take(pushed).fill(execution, views.clone())?;
                 Ok(Some(views.clone()))
             }
             Epochs::Many { views, pushed } => {

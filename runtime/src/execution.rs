@@ -13,8 +13,7 @@ use parking_lot::Mutex;
 
 use crate::definition::Definition;
 use crate::profile::Recorder;
-use crate::resources::{Resources, Watch, budget_beside};
-use crate::threads::Threads;
+use crate::resources::{Resources, Threads, Watch, budget_beside};
 
 /// A call that is yet to run.
 pub struct PendingCall<'a> {
@@ -22,7 +21,7 @@ pub struct PendingCall<'a> {
     pub definition: &'a Definition,
     /// The rules that it keeps in memory, which are paid for.
     pub program: &'a Program,
-    /// What it may use. They have been resolved.
+    /// What it may use, with the defaults settled.
     pub resources: &'a Resources,
     /// Takes its progress.
     pub recorder: &'a Recorder,

@@ -6,8 +6,8 @@
 //! |---|---|
 //! | `tuning`, `choice` | what a test may force, and which backing a data operator gets |
 //! | `describe`, `profile` | the flow graph in words, and what a run notes of itself |
-//! | `resources`, `definition` | what a call may use, and the program that it runs |
-//! | `threads`, `execution` | pools of workers, and one call on such a pool |
+//! | `resources`, `definition` | the threads, memory and time that a call may use, and the program that it runs |
+//! | `execution` | one call, while it runs |
 //! | `table`, `result`, `endpoints` | rows that outlast an epoch, and the traits of sources and outputs |
 //! | `flows` | the data operators that exist, and their statistics |
 //! | `stages`, `groups` | one compute operator on all workers |
@@ -37,7 +37,6 @@ mod scheduler;
 mod stages;
 mod table;
 mod tasks;
-mod threads;
 mod tuning;
 mod views;
 
@@ -51,11 +50,10 @@ pub use explain::{ExplainFormat, explain};
 pub use flows::morsels;
 pub use profile::{Interrupt, Monitor, Phase, ProfileFormat, Progress, Recorder};
 pub use resources::{
-    Callback, MAXIMUM_THREADS, MINIMUM_MEMORY, Resources, SharedBudget, check_unstarted, most_memory, program_room,
-    weight_of,
+    Callback, MAXIMUM_THREADS, MINIMUM_MEMORY, Resources, SharedBudget, Threads, check_unstarted, most_memory,
+    program_room, weight_of,
 };
 pub use result::SortedRows;
 pub use table::{Change, Table, Tables};
-pub use threads::Threads;
 pub use tuning::{Counts, Forced, Tuning};
 pub use views::{Catalog, JobResults, Loaded, View, Views};

@@ -7,7 +7,7 @@ use draupnir_ir::report;
 use draupnir_storage::{Page, Workspace};
 
 use crate::choice::Demand;
-use crate::threads::Pool;
+use crate::resources::Pool;
 use crate::tuning::Tuning;
 
 /// The rows that one worker copies at a time.

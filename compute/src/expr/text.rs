@@ -135,7 +135,7 @@ impl<'a> TextArena<'a> {
                 lane(0).map(out, |text| text);
                 with_patterns(self.context.symbols.budget(), |cache| {
                     for (row, &text) in out.iter().enumerate() {
-                        if !cache.get(self.get(text))?.is_valid() {
+                        if !cache.get(self.get(text), self.context.symbols.budget())?.is_valid() {
                             faults.mark(row);
                         }
                     }
@@ -272,7 +272,7 @@ impl<'a> TextArena<'a> {
         with_patterns(self.context.symbols.budget(), |cache| {
             for run in rows.chunk_by(|&one, &next| patterns.get(one) == patterns.get(next)) {
                 let source = self.get(patterns.get(run[0]));
-                let pattern = cache.get(source)?;
+                let pattern = cache.get(source, self.context.symbols.budget())?;
                 for &row in run {
                     match (pattern.matches(self.get(subjects.get(row)))?, on_invalid) {
                         (Ok(verdict), _) => out[row] = verdict.into(),

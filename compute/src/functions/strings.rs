@@ -75,7 +75,7 @@ pub(super) fn on_string(values: &mut Values, builtin: Builtin, operands: &[Word]
         Builtin::Find => Ok(from_number(memmem::find(&text, &other).map_or(-1, |at| at as i64))),
         Builtin::Contains => Ok(truth(memmem::find(&other, &text).is_some())),
         Builtin::Matches => scalar::with_patterns(values.symbols.budget(), |patterns| {
-            Ok(patterns.get(&text)?.matches(&other)?.map(truth).or_else(fail))
+            Ok(patterns.get(&text, values.symbols.budget())?.matches(&other)?.map(truth).or_else(fail))
         })?,
         Builtin::Replace if other.is_empty() => Ok(operands[0]),
         Builtin::Replace => {

@@ -57,7 +57,7 @@ impl InputContext<'_> {
                 return Error::new(ErrorKind::BadData, message).with_source(Some(cause.into()));
             }
             ReadError::Line(BadLine { path, line, column, problem }) => {
-                let location = Location { file: path.display().to_string(), line, column: column as u64 };
+                let location = Location::new(path.display().to_string(), line, column as u64);
                 (problem.to_string(), Some(location), self.hint(&problem, &path, line))
             }
             ReadError::Row { ref problem, ref path, .. } | ReadError::Columns { ref problem, ref path } => {

@@ -1,4 +1,4 @@
-//! Writes the outputs of a dataflow, or keeps them for the host. Files take their places only when the whole call has.
+//! Writes the outputs of a dataflow, or keeps them for the host. Files are staged, and take their places later.
 
 mod destination;
 mod lines;

@@ -106,7 +106,7 @@ impl Database {
         if stdout.is_some() {
             store.check_outputs(redirected, &definition.sources, &options)?;
         }
-        let report = store.calls.run(Concurrency::Alone, &catalog, &mut feeds, |session| {
+        let report = store.calls.run(Concurrency::Alone, &catalog.program, &mut feeds, |session| {
             let state = State::first(session, catalog.clone(), &store.calls.lasting, redirected)?;
             let outputs = stdout.map(|stdout| state.stage_outputs(session, redirected, stdout)).transpose()?;
             store.create(session, &writing, state, outputs.unwrap_or_default()).map(|()| session.execution.report())
@@ -202,7 +202,7 @@ impl Database {
         }
         sandbox::confine(&program, &redirected, &store.calls.options.resolve(&program)?)?;
         let catalog = Catalog::new(program, old.fed(), &store.calls.lasting);
-        store.calls.run(Concurrency::Writer, &catalog, &mut [], |session| {
+        store.calls.run(Concurrency::Writer, &catalog.program, &mut [], |session| {
             store.commit(session, &writing, old.extended(session, catalog.clone(), &redirected)?)?;
             Ok(session.execution.report().after(warnings))
         })
@@ -220,7 +220,7 @@ impl Database {
         let state = store.writable(&writing)?;
         store
             .calls
-            .run(Concurrency::Writer, &state.views.catalog, &mut [], |session| store.compact(session, &writing, &state))
+            .run(Concurrency::Writer, state.program(), &mut [], |session| store.compact(session, &writing, &state))
     }
 
     /// Reads all of the latest state from the file, and checks it against its checksums.

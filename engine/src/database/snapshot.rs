@@ -102,7 +102,7 @@ impl Snapshot {
     }
 
     fn read<T: Send>(&self, state: &State, work: impl FnOnce(Session) -> Result<T, Error> + Send) -> Result<T, Error> {
-        self.store.calls.run(Concurrency::Reader, &state.views.catalog, &mut [], work)
+        self.store.calls.run(Concurrency::Reader, state.program(), &mut [], work)
     }
 }
 

@@ -105,7 +105,7 @@ impl Transaction {
     ) -> Result<(), Error> {
         let Self { store, state, dataflow, report, .. } = self;
         let program = changed.unwrap_or(state.program());
-        store.calls.run(Concurrency::Writer, &state.views.catalog, feeds, |session| {
+        store.calls.run(Concurrency::Writer, state.program(), feeds, |session| {
             let session = session.about(program);
             let layouts = Layouts::new(&program.checked, session.options);
             dataflow.push(session.execution, sign, &InputReader::new(session, &program.checked, &layouts, inputs))?;
@@ -121,7 +121,7 @@ impl Transaction {
     /// The errors of a run, after which the database is as it was, or [`Unsynced`](crate::ErrorKind::Unsynced).
     pub fn commit(self) -> Result<Changes, Error> {
         let Self { store, writing, state, mut dataflow, mut report, .. } = self;
-        let written = store.calls.run(Concurrency::Writer, &state.views.catalog, &mut [], |session| {
+        let written = store.calls.run(Concurrency::Writer, state.program(), &mut [], |session| {
             let layouts = Layouts::new(&state.program().checked, session.options);
             let stdout = &mut std::io::sink();
             let mut outputs = OutputWriter::new(session, &layouts, stdout);

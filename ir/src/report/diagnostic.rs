@@ -7,15 +7,17 @@ use crate::{Severity, Sources};
 /// A place in a program or in a fact file. It displays as `file:line:column`.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Location {
-    #[doc(hidden)]
-    pub file: String,
-    #[doc(hidden)]
-    pub line: u64,
-    #[doc(hidden)]
-    pub column: u64,
+    file: String,
+    line: u64,
+    column: u64,
 }
 
 impl Location {
+    #[doc(hidden)]
+    pub fn new(file: String, line: u64, column: u64) -> Self {
+        Self { file, line, column }
+    }
+
     #[doc(hidden)]
     pub fn of(span: crate::Span, sources: &Sources) -> Self {
         let crate::Location { file, line, column } = sources.location(span);

@@ -6,7 +6,7 @@ use draupnir_planner::{FlowId, PlanShape, Stratum};
 
 use super::SLICED_RUNS;
 use crate::flows::Flows;
-use crate::plans::{BATCH_SHARE, Planner, Prepared};
+use crate::plans::{BATCH_SHARE, Prepared, QueryPlanner};
 use crate::profile::Activity;
 use crate::stages::{Compiled, Placed};
 use crate::tasks::Executor;
@@ -15,7 +15,11 @@ use crate::tasks::Executor;
 const BATCHES_SHARE: usize = 8;
 
 /// The main query of each recursive task, with no plan yet.
-pub(super) fn recursive_queries<'g>(planner: &Planner, stratum: &'g Stratum, shape: PlanShape) -> Vec<Prepared<'g>> {
+pub(super) fn recursive_queries<'g>(
+    planner: &QueryPlanner,
+    stratum: &'g Stratum,
+    shape: PlanShape,
+) -> Vec<Prepared<'g>> {
     stratum.rounds.iter().map(|task| planner.prepare(task, task.prelude.len(), shape, SLICED_RUNS)).collect()
 }
 

@@ -8,7 +8,7 @@ use draupnir_compute::Pipeline;
 use draupnir_cursors::{Access, BATCH, Batch, Columns, Cursor, Morsel, Result, Version};
 use draupnir_ir::report;
 use draupnir_planner::{PlanShape, Stratum};
-use draupnir_storage::{OwnLanes, SharedLanes, Slices as SliceRows};
+use draupnir_storage::{OwnLanes, SharedLanes, SliceRows};
 
 use super::pipelines::{hold_in_memory, note_turns, open_pipelines, plan_as_one_stage, recursive_queries};
 use super::{Recursion, StepOutcome, Strategy, commit};

@@ -43,7 +43,7 @@ impl Samples {
     }
 }
 
-/// The catalog of one planning.
+/// The statistics that one search for plans asks for.
 pub(crate) struct FlowStatistics<'a> {
     flows: &'a Flows<'a>,
     /// The ascending hashes of some columns of a sample.

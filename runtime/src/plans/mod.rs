@@ -6,7 +6,7 @@ mod planner;
 
 pub(crate) use self::cache::PlanCache;
 pub(crate) use self::memory::{Allowance, Charge};
-pub(crate) use self::planner::{BATCH_SHARE, Planner};
+pub(crate) use self::planner::{BATCH_SHARE, QueryPlanner};
 
 use std::borrow::Cow;
 use std::sync::Arc;
@@ -23,7 +23,7 @@ use crate::stages::{Compiled, Destination, PROBE_COST};
 /// A plan stands until a size, or the number of its runs, has changed by this factor.
 const SHIFT: u64 = 4;
 
-/// Or until all sizes together have grown by this one. In a long body, small shifts multiply.
+/// A plan also stands only until all sizes together have grown by this factor. In a long body, small shifts multiply.
 const JOINT_SHIFT: f64 = 64.0;
 
 /// Added to sizes before they are compared, since the plan hardly matters below it.
@@ -38,7 +38,7 @@ const WORTH_REVISING: Duration = Duration::from_millis(50);
 /// A plan whose stages have been compiled.
 #[derive(Clone, Default)]
 pub(crate) struct CompiledPlan {
-    /// None before the query is first planned.
+    /// The stages in order. There are none before the query is first planned.
     pub stages: Vec<Compiled>,
     temporaries: Vec<Flow>,
     /// A guess at the nanoseconds of a run.
@@ -122,7 +122,7 @@ impl<'g> Prepared<'g> {
     }
 
     /// Runs the query, and says whether an operation failed.
-    pub fn run(&mut self, flows: &mut Flows, planner: &Planner, destination: Destination) -> Result<bool> {
+    pub fn run(&mut self, flows: &mut Flows, planner: &QueryPlanner, destination: Destination) -> Result<bool> {
         if flows.sizes(&self.query).any(|rows| rows == 0) {
             return Ok(false);
         }

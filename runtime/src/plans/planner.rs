@@ -33,13 +33,13 @@ const TINY_COST: f64 = 1e6;
 const TINY_ROWS: u64 = 1000;
 
 /// Makes the plans of one epoch.
-pub(crate) struct Planner {
+pub(crate) struct QueryPlanner {
     /// Pays for the plans that are in use.
     pub memory: Allowance,
     cache: Option<Arc<PlanCache>>,
 }
 
-impl Planner {
+impl QueryPlanner {
     pub fn new(workspace: &Workspace, cache: Option<Arc<PlanCache>>) -> Self {
         let most = workspace.scaled(workspace.budget().limit() / KEPT_SHARE, 16 << 10);
         Self { memory: Allowance::new(workspace.budget(), most), cache }

@@ -151,7 +151,7 @@ impl RuleProfiles {
             text.replace_range(end.., " ...");
         }
         let place = self.sources.location(span);
-        (text, Location { file: place.file.to_owned(), line: place.line as u64, column: place.column as u64 })
+        (text, Location::new(place.file.to_owned(), place.line as u64, place.column as u64))
     }
 }
 

@@ -4,14 +4,15 @@ mod enclosing;
 mod limits;
 mod machine;
 mod shared;
+mod threads;
 mod watch;
 
-pub(crate) use self::enclosing::Enclosing;
 pub(crate) use self::limits::{budget_beside, data_limit};
 pub use self::limits::{program_room, weight_of};
-pub(crate) use self::machine::STACK_BYTES;
 pub use self::machine::most_memory;
 pub use self::shared::SharedBudget;
+pub(crate) use self::threads::Pool;
+pub use self::threads::Threads;
 pub(crate) use self::watch::Watch;
 pub use self::watch::check_unstarted;
 

@@ -11,6 +11,7 @@ use parking_lot::{Condvar, Mutex};
 
 use super::enclosing::{Enclosing, Entered};
 use super::limits::{UNCOUNTED_BYTES, data_limit, open_budget};
+use super::threads::Threads;
 use super::watch::Watch;
 use super::{MINIMUM_MEMORY, Resources, machine};
 
@@ -26,6 +27,7 @@ struct Shared {
     data: storage::Budget,
     queue: Mutex<Queue>,
     changed: Condvar,
+    threads: Threads,
 }
 
 #[derive(Default)]
@@ -50,7 +52,13 @@ impl SharedBudget {
         let resources = resources.without_budget().resolve()?;
         let data = open_budget(&resources, data_limit(&resources) - bytes);
         let data = data.sized(data.limit(), sizing(&resources, data.limit(), 1.0));
-        Ok(Self(Arc::new(Shared { resources, data, queue: Mutex::default(), changed: Condvar::new() })))
+        Ok(Self(Arc::new(Shared {
+            resources,
+            data,
+            queue: Mutex::default(),
+            changed: Condvar::new(),
+            threads: Threads::default(),
+        })))
     }
 
     /// The largest budget that the process may have under some resources.
@@ -68,6 +76,11 @@ impl SharedBudget {
     /// The resources that all its calls have together.
     pub fn resources(&self) -> &Resources {
         &self.0.resources
+    }
+
+    /// The workers that its resident dataflows keep. They share these, so idle threads take a bounded part of it.
+    pub fn threads(&self) -> &Threads {
+        &self.0.threads
     }
 
     /// The part of a call that does not say what it needs.

@@ -16,7 +16,7 @@ use crate::execution::Execution;
 use crate::fixpoint::evaluate;
 use crate::flows::Flows;
 use crate::groups::orders_records;
-use crate::plans::{PlanCache, Planner};
+use crate::plans::{PlanCache, QueryPlanner};
 use crate::profile::{Activity, Phase, RunRecord};
 use crate::table::{Table, Tables};
 use crate::tasks::Executor;
@@ -69,7 +69,7 @@ impl<'a> Scheduler<'a> {
         let record =
             recorder.note(|record| record.start(program, graph, workspace.budget(), memory, workspace.workers()));
         recorder.note(|record| record.symbols = Some(flows.environment.symbols.gauge()));
-        let executor = Executor::new(flows, Planner::new(workspace, plans));
+        let executor = Executor::new(flows, QueryPlanner::new(workspace, plans));
         Ok(Self { executor, is_needed, _record: workspace.budget().reserve(record)? })
     }
 

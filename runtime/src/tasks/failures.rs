@@ -11,7 +11,7 @@ use parking_lot::Mutex;
 
 use super::Executor;
 use crate::flows::Flows;
-use crate::plans::{Planner, Prepared};
+use crate::plans::{Prepared, QueryPlanner};
 use crate::stages::{Destination, FirstRows};
 
 /// Each thread looks at so many failing bindings, which takes some milliseconds, and an error shows the least of all.
@@ -64,7 +64,7 @@ impl<'g> CheckedQuery<'g> {
         if stops_at_failure && fails { self.run(executor, rule, has_failed) } else { Ok(()) }
     }
 
-    fn inquire(&mut self, flows: &mut Flows, planner: &Planner, known: usize, rule: Span) -> Result<(), Error> {
+    fn inquire(&mut self, flows: &mut Flows, planner: &QueryPlanner, known: usize, rule: Span) -> Result<(), Error> {
         let prepared = &self.prepared;
         let earlier = self.inquiry.take().filter(|it| it.known == known);
         let mut inquiry = earlier.unwrap_or(Inquiry { known, ..Inquiry::default() });
@@ -89,7 +89,7 @@ impl<'g> CheckedQuery<'g> {
 /// Fails with the error that the query of a suspect finds, if it finds one.
 fn try_suspect(
     flows: &mut Flows,
-    planner: &Planner,
+    planner: &QueryPlanner,
     blame: Option<&Blame>,
     query: &mut Prepared,
     rule: Span,
@@ -104,7 +104,7 @@ fn try_suspect(
 /// The least of the first rows that a query gives each thread. They go to no flow.
 pub(super) fn least_row(
     flows: &mut Flows,
-    planner: &Planner,
+    planner: &QueryPlanner,
     query: &mut Prepared,
     most: usize,
 ) -> cursors::Result<Option<Vec<Word>>> {

@@ -14,13 +14,13 @@ use self::failures::{CheckedQuery, least_row};
 use self::speculation::Speculation;
 use crate::flows::{FlowState, Flows};
 use crate::groups::run_groups;
-use crate::plans::{BATCH_SHARE, Planner};
+use crate::plans::{BATCH_SHARE, QueryPlanner};
 use crate::stages::Compiled;
 
 /// Runs the tasks of one epoch over its flows.
 pub(crate) struct Executor<'a> {
     pub flows: Flows<'a>,
-    pub planner: Planner,
+    pub planner: QueryPlanner,
     pub speculation: Speculation,
     /// The rule that ran last.
     pub running: Option<Span>,
@@ -50,7 +50,7 @@ impl PreparedTask<'_> {
 }
 
 impl<'a> Executor<'a> {
-    pub fn new(flows: Flows<'a>, planner: Planner) -> Self {
+    pub fn new(flows: Flows<'a>, planner: QueryPlanner) -> Self {
         Self { flows, planner, speculation: Speculation::default(), running: None, counter: 0 }
     }
 

@@ -1,4 +1,4 @@
-//! What a resident dataflow has made of its program: the views, the jobs that maintain them with their plans, and threads.
+//! What a resident dataflow has made of its program: the views, the jobs that maintain them, and their plans.
 
 use std::collections::HashMap;
 use std::sync::Arc;
@@ -12,13 +12,13 @@ use parking_lot::Mutex;
 use crate::definition::Definition;
 use crate::execution::Execution;
 use crate::plans::{Allowance, Charge, PlanCache};
-use crate::threads::Threads;
 
 /// What a job takes for each of its rules and relations, with its graph, roughly.
 const RULE_BYTES: usize = 4 << 10;
 
-/// The jobs and the plans that are kept for later epochs take this fraction of the budget at most.
-const JOBS_SHARE: usize = 8;
+/// The jobs that are kept for later epochs take this fraction of the budget at most, and so do their plans. Each has a share
+/// of its own, since all jobs are made before any plan is.
+const KEPT_SHARE: usize = 16;
 
 /// What some jobs are for.
 #[derive(Clone, PartialEq, Eq, Hash)]
@@ -50,11 +50,10 @@ pub struct Catalog {
     pub fed: Vec<String>,
     /// The program as it is stored and maintained.
     pub model: Model,
-    /// The workers of its calls.
-    pub threads: Threads,
     ids: HashMap<String, RelationId>,
     jobs: Mutex<HashMap<Purpose, (Jobs, Charge)>>,
-    pub(super) allowance: Allowance,
+    job_memory: Allowance,
+    plan_memory: Allowance,
 }
 
 impl ResidentJob {
@@ -71,8 +70,8 @@ impl Catalog {
     pub fn new(program: Definition, fed: Vec<String>, budget: &Budget) -> Arc<Self> {
         let model = Model::new(&program.checked, &fed, None);
         let ids = model.program.relations.iter().enumerate().map(|(id, it)| (it.name.clone(), id)).collect();
-        let allowance = Allowance::new(budget, budget.limit() / JOBS_SHARE);
-        Arc::new(Self { program, fed, model, threads: Threads::default(), ids, jobs: Mutex::default(), allowance })
+        let [job_memory, plan_memory] = [(); 2].map(|()| Allowance::new(budget, budget.limit() / KEPT_SHARE));
+        Arc::new(Self { program, fed, model, ids, jobs: Mutex::default(), job_memory, plan_memory })
     }
 
     /// The relation of the model that has a name.
@@ -131,9 +130,9 @@ impl Catalog {
         execution.resources.tuning.count(|counts| counts.graphs += jobs.len());
         let items: usize = jobs.iter().map(|job| job.program.rules.len() + job.program.relations.len()).sum();
         let weight = if let Purpose::Maintain(index) = purpose { model.weight_of_jobs(&model.units[index]) } else { 0 };
-        let resident = |job| ResidentJob { job, plans: Mutex::default(), allowance: self.allowance.clone() };
+        let resident = |job| ResidentJob { job, plans: Mutex::default(), allowance: self.plan_memory.clone() };
         let jobs: Jobs = jobs.into_iter().map(resident).collect();
-        if let Some(charge) = self.allowance.try_charge(weight.max(RULE_BYTES * items)) {
+        if let Some(charge) = self.job_memory.try_charge(weight.max(RULE_BYTES * items)) {
             self.jobs.lock().insert(purpose, (jobs.clone(), charge));
         }
         jobs

@@ -33,7 +33,7 @@ use crate::table::{Table, Tables};
 /// A snapshot of a resident dataflow. Cloning it copies no row, and a later epoch shares all that it has not touched.
 #[derive(Clone)]
 pub struct Views {
-    /// The program, with its compiled jobs and its threads.
+    /// The program, with its jobs and their compiled plans.
     pub catalog: Arc<Catalog>,
     /// The dictionary only grows, so snapshots share it.
     pub symbols: Arc<Symbols>,

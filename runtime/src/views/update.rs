@@ -68,11 +68,11 @@ impl Edits {
     }
 
     /// Gives blank views their first rows, and computes all else.
-    pub fn fill(self, execution: Execution, views: &mut Views) -> Result<(), Error> {
+    pub fn fill(self, execution: Execution, mut views: Views) -> Result<Views, Error> {
         for (holder, change) in self.0 {
             views.entries[holder].table = Some(Table::of(execution.workspace, change.added, None)?);
         }
-        views.complete(execution)
+        views.complete(execution).map(|()| views)
     }
 
     /// The next views, unless they are the same. `outputs` takes the rows that come to the outputs and those that go.

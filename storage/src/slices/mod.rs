@@ -13,8 +13,8 @@ pub use shared::SharedLanes;
 use draupnir_cursors::{Batch, Result, Sink, Word};
 
 /// One thread's slices. As a sink it takes the rows that were derived from those it gave out.
-pub trait Slices: Sink {
-    /// Takes the first rows of `seeds` that there are lanes for, and counts them. After [`Slices::retire`] that is at
+pub trait SliceRows: Sink {
+    /// Takes the first rows of `seeds` that there are lanes for, and counts them. After [`Self::retire`] that is at
     /// least one.
     fn admit(&mut self, seeds: &[&[Word]]) -> Result<usize>;
 

@@ -3,7 +3,7 @@
 use draupnir_cursors::word::GOLDEN_RATIO;
 use draupnir_cursors::{BATCH, Batch, Result, Sink, Word};
 
-use super::Slices;
+use super::SliceRows;
 use crate::Workspace;
 use crate::block::Row;
 use crate::collect::SparseAccumulator;
@@ -80,7 +80,7 @@ impl<'a> OwnLanes<'a> {
     }
 }
 
-impl Slices for OwnLanes<'_> {
+impl SliceRows for OwnLanes<'_> {
     fn admit(&mut self, seeds: &[&[Word]]) -> Result<usize> {
         let keys = &seeds[..seeds.len() - 1];
         let mut admitted = 0;

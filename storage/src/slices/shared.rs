@@ -6,7 +6,7 @@
 
 use draupnir_cursors::{BATCH, Batch, Bitmap, Result, Set, Sink, Word, word};
 
-use super::Slices;
+use super::SliceRows;
 use crate::block::Row;
 use crate::words::Words;
 use crate::{Budget, Workspace};
@@ -171,7 +171,7 @@ fn transpose(square: &mut [u64; 64]) {
     }
 }
 
-impl Slices for SharedLanes<'_> {
+impl SliceRows for SharedLanes<'_> {
     fn admit(&mut self, seeds: &[&[Word]]) -> Result<usize> {
         let keys = &seeds[..self.arity - 1];
         let values = seeds[self.arity - 1];

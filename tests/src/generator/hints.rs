@@ -4,7 +4,7 @@ use super::body::{Body, split};
 use super::domain::NODE;
 use super::joins::project;
 use super::piece::{Piece, Signature};
-use super::{Draw, Generator, aggregates, extremes, joins, records, recursion, reviewed};
+use super::{Draw, Generator, aggregates, extremes, joins, reconciled, records, recursion};
 use crate::value::Kind;
 
 /// Declares an inline relation. Its rules have atoms and variables of their own, or else only test their arguments.
@@ -69,11 +69,11 @@ pub fn point_query(generator: &Generator) -> Option<Piece> {
         aggregates::in_body,
         aggregates::in_head,
         extremes::best_paths,
-        reviewed::choice,
-        reviewed::subsumption,
-        reviewed::equivalence,
-        reviewed::limit,
-        reviewed::rounds,
+        reconciled::choice,
+        reconciled::subsumption,
+        reconciled::equivalence,
+        reconciled::limit,
+        reconciled::rounds,
     ];
     let random = &generator.random;
     let mut piece = random.pick(&bases)(generator).filter(|_| generator.has_magic)?;

@@ -15,9 +15,9 @@ mod hints;
 mod joins;
 mod numbering;
 mod piece;
+mod reconciled;
 mod records;
 mod recursion;
-mod reviewed;
 mod terms;
 
 use std::collections::BTreeSet;
@@ -65,17 +65,17 @@ const FORMS: [(&str, usize, Draw); 33] = [
     ("unguarded", 3, failures::unguarded),
     ("reshaped records", 3, records::reshaped),
     ("nested records", 1, records::nested),
-    ("choice", 3, reviewed::choice),
-    ("subsumption", 4, reviewed::subsumption),
-    ("late subsumption", 2, reviewed::late_subsumption),
-    ("equivalence", 3, reviewed::equivalence),
-    ("limit", 1, reviewed::limit),
-    ("deltas", 1, reviewed::deltas),
-    ("rounds", 1, reviewed::rounds),
+    ("choice", 3, reconciled::choice),
+    ("subsumption", 4, reconciled::subsumption),
+    ("late subsumption", 2, reconciled::late_subsumption),
+    ("equivalence", 3, reconciled::equivalence),
+    ("limit", 1, reconciled::limit),
+    ("deltas", 1, reconciled::deltas),
+    ("rounds", 1, reconciled::rounds),
     ("ordinals", 1, numbering::ordinals),
     ("counters", 1, numbering::counters),
     ("open choice", 1, numbering::open_choice),
-    ("open mixture", 2, reviewed::open_mixture),
+    ("open mixture", 2, reconciled::open_mixture),
     ("inline", 2, hints::inline),
     ("point query", 8, hints::point_query),
 ];
@@ -142,7 +142,7 @@ pub fn generate(seed: u64) -> Case {
 enum Wanted {
     /// All, whatever they cost.
     Data,
-    /// Those within the limits whose relations each have at least this many rows.
+    /// The programs within the limits whose relations each have at least this many rows.
     Rows(usize),
 }
 

@@ -27,7 +27,7 @@ pub fn truncate(value: f64, kind: Kind, size: WordSize) -> Value {
     Value::integer(kind, if (i64::MIN as f64..end).contains(&value) { value as i128 } else { i64::MIN.into() })
 }
 
-/// The same bits as another kind.
+/// Takes the bits of a value as another kind.
 pub fn reinterpret(value: Value, kind: Kind, size: WordSize) -> Result<Value> {
     let is_narrow = size == WordSize::Bits32;
     let bits = match value {

@@ -66,7 +66,7 @@ pub struct Relation {
     types: Arc<Types>,
     is_equivalence: bool,
     choice_keys: Vec<Vec<usize>>,
-    /// Those of its last columns.
+    /// The lattices of its last columns.
     lattices: Vec<Lattice>,
     size_limit: Option<usize>,
     /// The relation of which it is the `debug_delta`.
@@ -115,7 +115,7 @@ pub fn syntax_tree(text: &str) -> Result<ast::Program> {
 }
 
 impl Database {
-    /// That of a program, with no rows.
+    /// The state of a program, with no rows.
     pub fn declared(text: &str) -> Result<Database> {
         let mut database = Database::default();
         database.declare(&syntax_tree(text)?, word_size(text)).map(|()| database)

@@ -30,7 +30,7 @@ fn each_example_prints_what_is_expected() {
     let mut checked = 0;
     for entry in fs::read_dir(Path::new(env!("CARGO_MANIFEST_DIR")).join("../examples")).unwrap() {
         let folder = entry.unwrap().path();
-        // Those that embed the engine have tests of their own.
+        // The examples that embed the engine have tests of their own.
         if !folder.is_dir() || folder.ends_with("rust") || folder.ends_with("python") {
             continue;
         }

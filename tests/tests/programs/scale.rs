@@ -172,7 +172,7 @@ fn many_values_get_distinct_numbers() {
 }
 
 #[test]
-fn a_reviewed_recursion_may_have_many_rounds() {
+fn a_reconciled_recursion_may_have_many_rounds() {
     let walk = "c(0, 0). c(x + 1, y + range(0, 2)) :- c(x, y), x < 5000. q(x, y) :- c(x, y), y = 0.";
     assert_eq!(rows(&format!(".decl c(x: number, y: number) choice-domain x {walk}")), 5001);
     assert_eq!(rows(&format!(".decl c(x: number, y: number) c(x, a) <= c(x, b) :- b + 0 < a. {walk}")), 5001);

@@ -26,7 +26,7 @@ const UPDATES: usize = 6;
 /// Other data may take a recursion of the generator's far longer. Such an update is left out.
 const PATIENCE: Duration = Duration::from_secs(3);
 
-/// The same for the reference, in its steps.
+/// The limit for the reference, in its steps.
 const EFFORT: u64 = 2_000_000;
 
 type Outcome<T> = Result<T, Box<dyn Error>>;
@@ -209,7 +209,7 @@ impl World {
         (0..3).try_for_each(|_| judge.check_one(snapshot, &self.random))
     }
 
-    /// Those of a partial relation are only of the keys that are present.
+    /// The changes of a partial relation are only of the keys that are present.
     fn check_changes(&self, relations: &[Relation], [with, without]: [&State; 2]) -> Outcome<()> {
         let printed = state_of(relations)?;
         for (name, rows) in with {

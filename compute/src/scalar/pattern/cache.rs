@@ -24,7 +24,8 @@ const VISITED_BYTES: usize = 256 << 10;
 thread_local!(static CACHE: RefCell<Option<Patterns>> = const { RefCell::new(None) });
 
 pub(crate) struct Patterns {
-    budget: Budget,
+    /// The limit of the budget that it was sized for.
+    limit: usize,
     /// The pattern that was last asked for, with its text. Only it can have grown.
     current: Option<(Box<[u8]>, Pattern)>,
     others: HashMap<Box<[u8]>, Pattern>,
@@ -38,9 +39,12 @@ pub(crate) struct Patterns {
 
 /// Lends the cache of this thread.
 pub(crate) fn with_patterns<T>(budget: &Budget, work: impl FnOnce(&mut Patterns) -> Result<T>) -> Result<T> {
-    CACHE.with_borrow_mut(|cache| match cache {
-        Some(patterns) => work(patterns),
-        None => work(cache.insert(Patterns::new(budget)?)),
+    CACHE.with_borrow_mut(|cache| {
+        cache.take_if(|patterns| patterns.limit != budget.limit());
+        match cache {
+            Some(patterns) => work(patterns),
+            None => work(cache.insert(Patterns::new(budget)?)),
+        }
     })
 }
 
@@ -51,7 +55,7 @@ impl Patterns {
         let dfa_bytes = (share / DFA_SHARE).min(AUTOMATON_BYTES);
         let growth = 2 * dfa_bytes + VISITED_BYTES;
         Ok(Self {
-            budget: budget.clone(),
+            limit: budget.limit(),
             current: None,
             others: HashMap::new(),
             bytes: 0,
@@ -62,7 +66,7 @@ impl Patterns {
     }
 
     #[inline]
-    pub fn get(&mut self, source: &[u8]) -> Result<&mut Pattern> {
+    pub fn get(&mut self, source: &[u8], budget: &Budget) -> Result<&mut Pattern> {
         if self.current.as_ref().is_some_and(|(text, _)| **text != *source) {
             self.put_aside()?;
         }
@@ -70,7 +74,7 @@ impl Patterns {
             Some((_, pattern)) => Ok(pattern),
             none => {
                 let known = self.others.remove_entry(source).inspect(|(_, it)| self.bytes -= it.memory.bytes());
-                let compile = || Pattern::new(source, self.dfa_bytes, &self.budget).map(|it| (source.into(), it));
+                let compile = || Pattern::new(source, self.dfa_bytes, budget).map(|it| (source.into(), it));
                 Ok(&mut none.insert(known.map_or_else(compile, Ok)?).1)
             }
         }

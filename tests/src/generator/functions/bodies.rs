@@ -11,7 +11,7 @@ use super::ty::{CONTAINERS, PLAIN, PRIMITIVES};
 pub type Written = (Header, String);
 
 impl Writer {
-    /// That of the next function.
+    /// What the next function gets.
     pub fn header(&self, parameters: Vec<(Ty, bool)>, result: Ty) -> Header {
         Header { name: format!("f{}", self.headers.len()), parameters, result, emits: false, allowance: "" }
     }
@@ -25,7 +25,7 @@ impl Writer {
         (header, text)
     }
 
-    /// One that is short enough to become a part of its rule.
+    /// A function that is short enough to become a part of its rule.
     pub fn formula(&self) -> Written {
         let (random, result) =
             (&self.random, self.random.pick(&[Number, Number, Unsigned, Float, Symbol, Bool, Bool, Bool]));

@@ -5,11 +5,11 @@ use super::ty::Ty::{self, *};
 use super::ty::{FLOATS, SYMBOLS};
 use crate::value::Value;
 
-/// Those of `item` and `other`. A rule gives each the same name.
+/// The columns of `item` and `other`. A rule gives each the same name.
 pub const COLUMNS: [(&str, Ty); 6] =
     [("g", Number), ("t", Number), ("s", Symbol), ("n", Number), ("u", Unsigned), ("f", Float)];
 
-/// Those that `boxed` has after the columns of `item`. As they follow from those, they never break a tie.
+/// The columns that `boxed` has after those of `item`. As they follow from those, they never break a tie.
 pub const RECORDS: [(&str, Ty); 4] = [("p", Pair), ("l", List), ("h", Shape), ("c", Colour)];
 
 /// The groups that may have items. `key` has one more.

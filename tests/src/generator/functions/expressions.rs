@@ -63,7 +63,7 @@ pub fn fill(form: &str, mut text: impl FnMut(char) -> String) -> String {
 }
 
 impl Scope<'_> {
-    /// One that has its type wherever it stands, and that can be the operand of anything.
+    /// An expression that has its type wherever it stands, and that can be the operand of anything.
     pub fn expression(&self, ty: Ty, depth: usize) -> String {
         let random = &self.writer.random;
         let Some(depth) = depth.checked_sub(1).filter(|_| random.chance(85)) else { return self.leaf(ty) };

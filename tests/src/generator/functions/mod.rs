@@ -49,7 +49,7 @@ pub fn forms() -> impl Iterator<Item = &'static str> {
 struct Writer {
     random: Random,
     word_size: WordSize,
-    /// Those of `item`, in the order of its declaration.
+    /// The columns of `item`, in the order of its declaration.
     columns: Vec<(&'static str, Ty)>,
     headers: Vec<Header>,
     program: String,

@@ -52,7 +52,7 @@ pub struct Scope<'a> {
 }
 
 impl<'a> Scope<'a> {
-    /// That of a whole body.
+    /// The scope of a whole body.
     pub fn new(writer: &'a Writer, header: &'a Header, count: &'a Cell<usize>) -> Self {
         let values = header.parameters.iter().enumerate().filter(|(_, it)| !it.1);
         let variables =
@@ -71,7 +71,7 @@ impl<'a> Scope<'a> {
         name
     }
 
-    /// One that suits. The later ones are the likelier.
+    /// A variable that suits. The later ones are the likelier.
     pub fn variable(&self, suits: impl Fn(&Variable) -> bool) -> Option<Variable> {
         let all: Vec<_> = self.variables.iter().filter(|it| suits(it)).collect();
         let place = || self.writer.random.below(all.len());

@@ -39,7 +39,7 @@ use Ty::*;
 
 pub const PRIMITIVES: [Ty; 6] = [Number, Number, Number, Unsigned, Float, Symbol];
 
-/// Those that a rule can hold, each as often as it is drawn.
+/// The types that a rule can hold, each as often as it is drawn.
 pub const PLAIN: [Ty; 16] = [
     Number, Number, Number, Number, Number, Unsigned, Float, Float, Symbol, Symbol, Bool, Pair, Pair, List, Shape,
     Colour,

@@ -39,7 +39,7 @@ pub fn change(name: &str, container: &mut Datum, operand: Option<Datum>) -> Resu
     }
 }
 
-/// One that changes nothing.
+/// Calls a built-in that changes nothing.
 pub fn builtin(name: &str, operands: &[Datum], work: &Work) -> Result<Datum> {
     let plain = |value: Value| Datum::Plain(value.cut(work.types.word_size));
     let test = |test| Datum::truth(passes(test, false, operands[0].value(), operands[1].value(), &work.patterns));

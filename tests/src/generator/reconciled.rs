@@ -262,7 +262,7 @@ fn add_round(generator: &Generator, piece: &mut Piece) -> Option<()> {
     Some(())
 }
 
-/// Facts and a file, which meet the same review as what is derived.
+/// Facts and a file, which meet the same reconciliation as what is derived.
 fn add_data(generator: &Generator, piece: &mut Piece) -> Option<()> {
     let relation = target(generator, piece, |_| piece.files.is_empty())?;
     add_fact(generator, piece, &relation);

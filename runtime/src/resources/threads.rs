@@ -1,4 +1,4 @@
-//! Pools of workers, which a resident dataflow keeps from one call to the next.
+//! Pools of workers, which the resident dataflows of a budget keep from one call to the next.
 //!
 //! The work never runs on the calling thread, whose stack may be small. That one runs the host's own code meanwhile:
 //! its iterators and its callback. Each call has a pool to itself, so it never waits behind the work of another.
@@ -14,7 +14,9 @@ use draupnir_storage::{Budget, Reservation, Workspace};
 use parking_lot::Mutex;
 use rayon::{ThreadBuilder, ThreadPool, ThreadPoolBuilder};
 
-use crate::resources::{Enclosing, STACK_BYTES, Watch};
+use super::enclosing::Enclosing;
+use super::machine::STACK_BYTES;
+use super::watch::Watch;
 use crate::tuning::Tuning;
 
 /// Work that is over sooner is done by one thread, since starting and ending the others would cost more than they save.
@@ -52,13 +54,18 @@ impl Threads {
         idle.retain(|pool| pool.process == process::id());
         match idle.iter().position(|pool| pool.size == workspace.workers()) {
             Some(at) => Ok(idle.remove(at)),
-            None => Pool::new(workspace, tuning),
+            None => Pool::new(workspace, tuning).or_else(|_| {
+                // The idle pools may have the memory that it lacks.
+                idle.clear();
+                Pool::new(workspace, tuning)
+            }),
         }
     }
 
+    /// Keeps a pool for a later call, unless the system has refused it a thread.
     pub(crate) fn give_back(&self, pool: Pool) {
         let mut idle = self.idle.lock();
-        idle.insert(0, pool);
+        idle.splice(..0, (pool.started.len() + pool.unstarted.len() == pool.size).then_some(pool));
         idle.truncate(IDLE_POOLS);
     }
 }
