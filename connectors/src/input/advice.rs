@@ -178,7 +178,7 @@ impl InputContext<'_> {
                 "give `.input` `encoding=\"utf-16le\"` or `encoding=\"utf-16be\"`, or save it as UTF-8"
             }
             Problem::NoText(_) => "save it as text in UTF-8, plain or with gzip or zstd",
-            Problem::Null { .. } => FOR_MISSING,
+            Problem::Null { .. } => return Some(format!("{FOR_MISSING}, or leave the column out of the `.decl`")),
             Problem::Value { cause, value, kind, .. } => match cause {
                 Invalid::Syntax if line == 1 && could_be_title(value) => {
                     "if this line is a header, give `.input` `headers=true`"

@@ -83,7 +83,7 @@ impl<'a> NameResolver<'a, '_> {
         let aggregate = aggregates.next();
         if let Some(second) = aggregates.next() {
             let error = terms[second.column].span.error("a head can have only one aggregate");
-            return self.report.fail(error.with_hint("fold each column in a relation of its own, and join them"));
+            return self.report.fail(error.with_hint("aggregate each column in a relation of its own, and join them"));
         }
         let arguments = self.all(terms, |this, term| match &term.kind {
             TermKind::HeadAggregate(_, Some(operand)) => this.term(operand),

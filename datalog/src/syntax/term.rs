@@ -83,6 +83,9 @@ impl Parser<'_> {
     pub fn not_a_functor(&mut self, span: Span) -> Abandoned {
         let name = self.word(span);
         let hint = match closest(&name, FUNCTORS.into_iter().chain(RARER).chain(AGGREGATES)) {
+            _ if name == "avg" || name == "average" => {
+                "the average of `x` is `mean(x)` in a head, or `mean x : { ... }`".to_owned()
+            }
             _ if name == "abs" => "the absolute value of `x` is `max(x, -x)`".to_owned(),
             _ if let Some(hint) = builtins::hint_for_rule(&name) => hint,
             Some(meant) => format!("did you mean `{meant}`?"),

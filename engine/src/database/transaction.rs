@@ -11,7 +11,7 @@ use draupnir_ir::RelationId;
 use draupnir_runtime::{Dataflow, Definition, Sign};
 
 use super::text::Extender;
-use crate::{Error, Inputs, Relation, Report};
+use crate::{Error, ErrorKind, Inputs, Relation, Report};
 
 /// Ends a hint that names a parameter, since the `.input` of a stored program cannot be changed.
 const WITH_PARAMETERS: &str = "for an update, `--with` takes such parameters";
@@ -92,7 +92,11 @@ impl Transaction {
             .collect();
         self.take(sign, changed.as_ref(), sources, &mut feeds).map_err(|error| {
             let names_parameter = error.diagnostics()[0].hint().is_some_and(|hint| hint.contains("`.input"));
-            if names_parameter && !files.is_empty() { error.noted(WITH_PARAMETERS) } else { error }
+            if names_parameter && error.kind() == ErrorKind::BadData && !files.is_empty() {
+                error.noted(WITH_PARAMETERS)
+            } else {
+                error
+            }
         })
     }
 

@@ -121,7 +121,7 @@ fn describe_failure(
     values: &[Word],
     rule: Span,
 ) -> cursors::Result<Error> {
-    const GUARD: &str = "a literal that excludes these values protects the operation, wherever it is written";
+    const GUARD: &str = "a condition that excludes these values protects the operation, wherever it is written";
     let failure = flows.environment.failure(&blame.term, &blame.variables, values)?;
     let Failure { span, refusal } = failure.unwrap_or(Refusal::new("an operation failed").at(rule));
     let mut label = String::from("in this rule");
