@@ -1,5 +1,7 @@
 //! Settings of glibc's `malloc` that keep the process inside its limits. A command may change them, and a library may not.
 
+use crate::startup_code;
+
 /// Under `ulimit -v`, has all threads share one arena, since glibc would set 64 MiB of addresses aside for each.
 pub fn fit_address_space() {
     #[cfg(all(target_os = "linux", target_env = "gnu"))]
@@ -9,9 +11,12 @@ pub fn fit_address_space() {
     }
 }
 
-/// Under a budget, has large blocks go back to the system when they are freed. After one such block, as of a page of
+/// Readies the process for a budget. It has large blocks go back to the system when they are freed. After one such block, as of a page of
 /// Parquet, glibc would otherwise keep up to 64 MiB for each thread.
 pub fn fit_budget(budget: Option<usize>) {
+    if budget.is_some_and(|budget| budget < startup_code::LARGEST_BUDGET) {
+        startup_code::release();
+    }
     if budget.is_some() {
         #[cfg(all(target_os = "linux", target_env = "gnu"))]
         // SAFETY: the calls take no pointer, and no other thread allocates much yet.

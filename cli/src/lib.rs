@@ -11,6 +11,7 @@ mod reporting;
 mod signals;
 pub mod size;
 mod souffle;
+mod startup_code;
 mod stored;
 mod terminal;
 

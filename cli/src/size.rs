@@ -3,9 +3,8 @@
 use bytesize::ByteSize;
 use draupnir::MINIMUM_MEMORY;
 
-/// What Python keeps resident, with its code, once it has imported what the package needs. Versions 3.11 to 3.13 were
-/// measured at 10.1 to 11.7 MiB.
-const INTERPRETER_BYTES: usize = 12 << 20;
+/// What Python keeps resident once it has started, besides its code, as measured.
+const INTERPRETER_BYTES: usize = 6 << 20;
 
 /// The part of a budget that is the engine's. The rest is for an interpreter that runs the command.
 pub(crate) fn for_engine(budget: usize) -> usize {

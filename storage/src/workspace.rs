@@ -10,7 +10,7 @@ use crate::Budget;
 use crate::members::BitmapsInUse;
 
 /// The least scratch memory with which a worker sorts and merges at a good speed. The smallest budget has room for two such.
-const LEAST_ALLOWANCE: usize = 2400 << 10;
+const LEAST_ALLOWANCE: usize = 3 << 20;
 
 /// With this much, the blocks that a merge pins are a small part of it even at their full size.
 const ROOMY_ALLOWANCE: usize = 6 << 20;

@@ -12,8 +12,8 @@ use super::shared::SharedBudget;
 
 /// The memory that is outside the budget's own count: code, stacks, a small program, and the slack of `malloc`.
 ///
-/// The command takes about 13 MiB to evaluate one fact, nearly all of it pages of code. The rest is what spilling runs add.
-pub(crate) const UNCOUNTED_BYTES: usize = 16 << 20;
+/// The command takes about 10 MiB to evaluate one fact, nearly all of it pages of code. The rest is what spilling runs add.
+pub(crate) const UNCOUNTED_BYTES: usize = 13 << 20;
 
 /// The part of that which is for the program.
 const UNCOUNTED_PROGRAM_BYTES: usize = 1 << 20;
