@@ -1,6 +1,8 @@
 //! The subcommands, and their help.
 
-use clap::{CommandFactory, Parser, Subcommand};
+use std::path::PathBuf;
+
+use clap::{CommandFactory, Parser, Subcommand, ValueHint};
 use clap_complete::Shell;
 
 use crate::arguments::{Eval, Explain, ProgramFlags};
@@ -76,6 +78,12 @@ pub enum Command {
     Compact(DatabaseFlags),
     /// Run a program with the flags and defaults of Soufflé, as a link named `souffle` does
     Souffle(Box<Souffle>),
+    /// Write the C++ headers with which a library of `stateful` functors compiles where Soufflé is not installed
+    Headers {
+        /// The folder to pass to the compiler with -I, created if it is missing
+        #[arg(value_name = "DIR", value_hint = ValueHint::DirPath)]
+        folder: PathBuf,
+    },
     /// Print a script that completes commands and flags in a shell
     #[command(after_help = COMPLETION_EXAMPLES)]
     Completions {

@@ -7,6 +7,7 @@ mod command_line;
 mod commands;
 mod executable;
 mod failure;
+mod headers;
 mod reporting;
 mod signals;
 pub mod size;
@@ -71,6 +72,7 @@ fn run(arguments: &[OsString]) -> u8 {
         Command::Verify(arguments) => arguments.verify(),
         Command::Compact(arguments) => arguments.compact(),
         Command::Souffle(arguments) => arguments.run(),
+        Command::Headers { folder } => headers::write(&folder),
         Command::Completions { shell } => command_line::completions(shell),
     };
     outcome.map_or_else(|failure| failure.report(), |()| 0)

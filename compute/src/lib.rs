@@ -6,7 +6,7 @@
 //! |---|---|
 //! | `dictionary` | symbols and records by their ids |
 //! | `scalar` | operations on single values, which rules and functions share |
-//! | `foreign`, `functions` | the host's closures and C functors, and each `.fun` as native code |
+//! | `foreign`, `functions` | the host's closures, functors in C and C++, and each `.fun` as native code |
 //! | `expr` | terms over batches |
 //! | `meter` | counting and timing what a thread pushes |
 //! | `operator` | the fused join loop |
@@ -24,7 +24,7 @@ mod operator;
 mod scalar;
 
 pub use dictionary::{Dictionary, Workbench};
-pub use foreign::{Call, Closure, Linkage, TypedClosure};
+pub use foreign::{Call, Closure, FUNCTOR_HEADERS, Linkage, TypedClosure};
 pub use functions::{Closures, Functors, WITHOUT_FEATURE, misspelling};
 pub use groups::{GroupCalls, GroupFold};
 pub use meter::{Meter, Observer};

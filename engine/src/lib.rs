@@ -31,6 +31,7 @@ mod program;
 pub mod testing;
 
 pub use database::{Changes, Database, Snapshot, Transaction};
+pub use draupnir_compute::FUNCTOR_HEADERS;
 pub use draupnir_database::{Proof, Step, StepKind};
 pub use draupnir_ir::Severity;
 pub use draupnir_ir::report::{Diagnostic, Error, ErrorKind, Location, Report};

@@ -97,7 +97,7 @@ fn a_functor_that_cannot_be_called_matters_only_when_it_is() {
     };
     let mut folder = with_library("", 64);
     for (declaration, flags, parts) in [
-        ("nothing(number): symbol stateful", "-L lib -l mine", ["rules.dl:1:10", "`stateful` functor needs"]),
+        ("missing(number): symbol stateful", "-L lib -l mine", ["rules.dl:1:10", "libmine.so does not have it"]),
         ("missing(number): symbol", "-L lib -l mine", ["rules.dl:1:10", "libmine.so does not have it"]),
         ("nothing(number): symbol", "", ["rules.dl:1:10", "`-l NAME`"]),
         ("nothing(number): symbol", "-L lib -l mine", ["rules.dl:3", "null pointer"]),

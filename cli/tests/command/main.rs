@@ -13,6 +13,7 @@ mod safety;
 mod sandbox;
 mod saved;
 mod souffle;
+mod stateful;
 mod stored;
 mod written;
 

@@ -202,7 +202,7 @@ impl<'a> TextArena<'a> {
         faults: &mut Faults,
     ) -> Result<usize> {
         let Context { symbols, functors, .. } = self.context;
-        let mut caller = functors.caller(id)?;
+        let mut caller = functors.caller(id, symbols)?;
         self.build(out, |this, row| {
             // A call may be slow, and must not see the stand-in for a value that has failed.
             symbols.check_interrupt()?;

@@ -1,39 +1,22 @@
-//! Calls a C function through libffi, with the signature that the program declares for it.
+//! Calls a plain C function, with the signature that the program declares for it.
 
 use std::ffi::{CStr, c_char};
 
 use draupnir_cursors::Word;
 use draupnir_cursors::word::{from_float, from_number, to_float, to_number};
 use draupnir_ir::Kind;
-use libffi::middle::{Arg, Cif, CodePtr, Ret, Type};
-use smallvec::SmallVec;
 
 use super::closure::{Call, NullPointer, TypedClosure};
-use super::libraries::Address;
+use super::signature::{Address, CType, CValue, Guard, TypedAddress};
 
-/// A C function with its signature.
+/// A C function with its declared types.
 #[derive(Debug)]
 pub(super) struct CFunction {
-    address: Address,
-    signature: Cif,
+    function: TypedAddress,
     parameters: Vec<Kind>,
     result: Kind,
     /// Whether numbers have 32 bits.
     is_narrow: bool,
-}
-
-// SAFETY: a `Cif` owns the types that it points to, and none of them belongs to a thread.
-unsafe impl Send for CFunction {}
-// SAFETY: a call only reads the `Cif`. The manual demands of the function itself that it is thread-safe.
-unsafe impl Sync for CFunction {}
-
-/// An argument or a result, as C has it in memory.
-#[derive(Clone, Copy)]
-#[repr(C)]
-union CValue {
-    narrow: u32,
-    wide: u64,
-    text: *const c_char,
 }
 
 impl CFunction {
@@ -41,21 +24,29 @@ impl CFunction {
     ///
     /// As long as the result lives, `address` is that of a thread-safe function with this signature, which gives a
     /// symbol as a C string or as a null pointer.
-    pub unsafe fn new(address: Address, parameters: &[Kind], result: Kind, is_narrow: bool) -> Self {
+    pub unsafe fn new(
+        address: Address,
+        parameters: &[Kind],
+        result: Kind,
+        is_narrow: bool,
+        guard: Option<Guard>,
+    ) -> Self {
         let c_type = |kind: &Kind| match (kind, is_narrow) {
-            (Kind::Symbol, _) => Type::pointer(),
-            (Kind::Number, true) => Type::i32(),
-            (Kind::Number, false) => Type::i64(),
-            (Kind::Float, true) => Type::f32(),
-            (Kind::Float, false) => Type::f64(),
-            (Kind::Unsigned | Kind::Record, true) => Type::u32(),
-            (Kind::Unsigned | Kind::Record, false) => Type::u64(),
+            (Kind::Symbol, _) => CType::Pointer,
+            (Kind::Number, true) => CType::I32,
+            (Kind::Number, false) => CType::I64,
+            (Kind::Float, true) => CType::F32,
+            (Kind::Float, false) => CType::F64,
+            (Kind::Unsigned | Kind::Record, true) => CType::U32,
+            (Kind::Unsigned | Kind::Record, false) => CType::U64,
         };
-        let signature = Cif::new(parameters.iter().map(c_type), c_type(&result));
-        Self { address, signature, parameters: parameters.to_vec(), result, is_narrow }
+        let function =
+            TypedAddress::new(address, &Vec::from_iter(parameters.iter().map(c_type)), c_type(&result), guard);
+        Self { function, parameters: parameters.to_vec(), result, is_narrow }
     }
 
     /// `copy` takes the text of a symbol, with a zero after it.
+    #[inline]
     fn argument(&self, kind: Kind, (word, text): (Word, &[u8]), copy: &mut Vec<u8>) -> CValue {
         let bits = match kind {
             Kind::Number => to_number(word) as u64,
@@ -64,47 +55,45 @@ impl CFunction {
             Kind::Unsigned | Kind::Record => word,
             Kind::Symbol => {
                 copy.clear();
-                copy.extend(text.iter().chain(&[0]));
-                return CValue { text: copy.as_ptr().cast() };
+                copy.extend_from_slice(text);
+                copy.push(0);
+                return CValue::of_pointer(copy.as_ptr());
             }
         };
-        if self.is_narrow { CValue { narrow: bits as u32 } } else { CValue { wide: bits } }
+        CValue::of_bits(bits, self.is_narrow)
     }
 
-    /// Gives the word of the result, or appends a symbol to `text`.
-    fn call(&self, values: &[CValue], text: &mut Vec<u8>) -> Result<Word, NullPointer> {
-        let arguments: SmallVec<[Arg; 8]> = values.iter().map(Arg::new).collect();
-        let mut result = CValue { wide: 0 };
-        // SAFETY: each value holds the field of its parameter's type, and `result` has room for any type, with all its
-        // bytes set. The caller of `new` has vouched for the function and for the strings that it gives.
-        unsafe {
-            self.signature.call_return_into(CodePtr::from_fun(self.address), &arguments, Ret::new(&mut result));
-            Ok(match (self.result, self.is_narrow) {
-                (Kind::Symbol, _) if result.text.is_null() => return Err(NullPointer),
-                (Kind::Symbol, _) => {
-                    text.extend_from_slice(CStr::from_ptr(result.text).to_bytes());
-                    0
-                }
-                (Kind::Number, true) => from_number((result.narrow as i32).into()),
-                (Kind::Number, false) => from_number(result.wide as i64),
-                (Kind::Float, true) => from_float(f32::from_bits(result.narrow).into()),
-                (Kind::Float, false) => from_float(f64::from_bits(result.wide)),
-                (Kind::Unsigned | Kind::Record, true) => result.narrow.into(),
-                (Kind::Unsigned | Kind::Record, false) => result.wide,
-            })
-        }
+    /// Gives the word of a result, or appends a symbol to `text`.
+    #[inline]
+    fn result(&self, value: CValue, text: &mut Vec<u8>) -> Result<Word, NullPointer> {
+        let bits = value.bits(self.is_narrow);
+        Ok(match (self.result, self.is_narrow) {
+            (Kind::Symbol, _) if value.pointer::<c_char>().is_null() => return Err(NullPointer),
+            (Kind::Symbol, _) => {
+                // SAFETY: the caller of `new` has vouched for the strings that the function gives.
+                text.extend_from_slice(unsafe { CStr::from_ptr(value.pointer()) }.to_bytes());
+                0
+            }
+            (Kind::Number, true) => from_number((bits as i32).into()),
+            (Kind::Number, false) => from_number(bits as i64),
+            (Kind::Float, true) => from_float(f32::from_bits(bits as u32).into()),
+            (Kind::Float, false) => from_float(f64::from_bits(bits)),
+            (Kind::Unsigned | Kind::Record, _) => bits,
+        })
     }
 }
 
 impl TypedClosure for CFunction {
     fn caller(&self) -> Box<Call<'_>> {
-        let mut slots = vec![CValue { wide: 0 }; self.parameters.len()];
+        let mut slots = vec![CValue::ZERO; self.parameters.len()];
         let mut copies = vec![Vec::new(); self.parameters.len()];
         Box::new(move |arguments, text| {
             for (at, &kind) in self.parameters.iter().enumerate() {
                 slots[at] = self.argument(kind, arguments[at], &mut copies[at]);
             }
-            Ok(self.call(&slots, text)?)
+            // SAFETY: each slot holds its parameter's type, and the caller of `new` has vouched for the function.
+            let value = unsafe { self.function.call(&slots) }?;
+            Ok(self.result(value, text)?)
         })
     }
 }
@@ -148,7 +137,9 @@ mod tests {
 
     fn function(address: *const (), parameters: &[Kind], result: Kind, is_narrow: bool) -> CFunction {
         // SAFETY: each test names the signature of the function that it gives.
-        unsafe { CFunction::new(std::mem::transmute::<*const (), Address>(address), parameters, result, is_narrow) }
+        unsafe {
+            CFunction::new(std::mem::transmute::<*const (), Address>(address), parameters, result, is_narrow, None)
+        }
     }
 
     #[test]
@@ -169,6 +160,16 @@ mod tests {
                 triples.iter().map(|(number, float, text)| format!("{number} {float} {text};")).collect();
             assert_eq!(String::from_utf8(shown).unwrap(), expected);
         }
+    }
+
+    #[test]
+    fn as_many_integers_as_fit_in_registers_arrive_in_order() {
+        extern "C" fn digits(a: i32, b: i32, c: i32, d: i32, e: i32, f: i32) -> i32 {
+            [a, b, c, d, e, f].into_iter().fold(0, |number, digit| 10 * number + digit)
+        }
+        let arguments = [-1, -2, -3, -4, -5, -6].map(|digit| (from_number(digit), &[][..]));
+        let function = function(digits as *const (), &[Kind::Number; 6], Kind::Number, true);
+        assert_eq!(function.caller()(&arguments, &mut Vec::new()).unwrap(), from_number(-123456));
     }
 
     #[test]

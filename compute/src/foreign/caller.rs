@@ -70,7 +70,11 @@ impl<'a> ForeignCaller<'a> {
             Ok(_) if *result == Kind::Symbol => return Ok(Ok(Returned::Bytes(&self.text))),
             Ok(word) => return Ok(Ok(Returned::Word(word))),
             Err(cause) if cause.is::<NullPointer>() => return Err(Error::Limit(format!("`@{name}` gave {cause}"))),
-            Err(cause) => Fault::from(cause),
+            // A failure of the dictionary, under the tables of a `stateful` functor, ends the run for any row too.
+            Err(cause) => match cause.downcast::<Error>() {
+                Ok(error) => return Err(*error),
+                Err(cause) => Fault::from(cause),
+            },
         };
         let mut by_hash = by_hash.write();
         if by_hash.len() < REMEMBERED_FAILURES {

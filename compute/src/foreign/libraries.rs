@@ -6,9 +6,17 @@ use std::sync::OnceLock;
 use libloading::os::unix::{Library, RTLD_GLOBAL, RTLD_LAZY, RTLD_LOCAL};
 
 use super::Linkage;
+use super::signature::Address;
 
-/// The address of a C function of any signature.
-pub(super) type Address = unsafe extern "C" fn();
+/// A function of a library. It is valid as long as the [`Libraries`] live.
+pub(super) struct Found {
+    pub address: Address,
+    /// Whether the library uses the runtime of C++, and so may throw.
+    #[cfg_attr(not(feature = "stateful"), allow(dead_code, reason = "only the shim can catch an exception"))]
+    pub may_throw: bool,
+    /// The word size that the library was compiled for, if Draupnir's headers have left one in it.
+    pub bits: Option<u32>,
+}
 
 /// The shared libraries of one run.
 #[derive(Default)]
@@ -18,21 +26,32 @@ pub(super) struct Libraries {
 }
 
 impl Libraries {
-    /// The address of a function, which is valid as long as `self` lives, or else why no library has it.
-    pub fn find(&self, name: &str, linkage: &Linkage) -> Result<Address, String> {
+    /// A function, or else why no library has it.
+    pub fn find(&self, name: &str, linkage: &Linkage) -> Result<Found, String> {
         if linkage.libraries.is_empty() {
             return Err("no library is named".into());
         }
         let libraries = self.opened.get_or_init(|| open_all(linkage));
-        // SAFETY: the symbol is only taken as an address. Whoever calls it gives it its signature.
-        let symbol = |library: &Library| unsafe { library.get::<Address>(name.as_bytes()) }.ok().map(|symbol| *symbol);
-        libraries.iter().flatten().find_map(symbol).ok_or_else(|| {
+        let found = |library: &Library| {
+            let address = symbol(library, name)?;
+            let sizes =
+                [32, 64].into_iter().filter(|bits| symbol(library, &format!("draupnir_word_size_{bits}")).is_some());
+            let bits = if let [only] = Vec::from_iter(sizes)[..] { Some(only) } else { None };
+            Some(Found { address, may_throw: symbol(library, "__cxa_throw").is_some(), bits })
+        };
+        libraries.iter().flatten().find_map(found).ok_or_else(|| {
             let reason = |(library, opened): (&String, &Result<Library, String>)| {
                 opened.as_ref().err().cloned().unwrap_or(format!("lib{library}.so does not have it"))
             };
             Vec::from_iter(linkage.libraries.iter().zip(libraries).map(reason)).join("; ")
         })
     }
+}
+
+/// What a library, or one that it depends on, defines under a name.
+fn symbol(library: &Library, name: &str) -> Option<Address> {
+    // SAFETY: the symbol is only taken as an address. Whoever calls it gives it its signature.
+    unsafe { library.get::<Address>(name.as_bytes()) }.ok().map(|symbol| *symbol)
 }
 
 /// A library may use what another defines, in whichever order they are named. So a library that cannot be opened is

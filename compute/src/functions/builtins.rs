@@ -5,6 +5,7 @@ use std::rc::Rc;
 use draupnir_cursors::word::{from_float, to_float};
 use draupnir_cursors::{Result, Word};
 use draupnir_ir::{Builtin, FunctorId, Kind, Op, Test, Type};
+use smallvec::SmallVec;
 
 use super::Site;
 use super::containers::on_container;
@@ -75,9 +76,16 @@ fn on_builtin(values: &mut Values, builtin: Builtin, site: &Site, operands: &[Wo
 }
 
 fn call_host(values: &mut Values, id: FunctorId, operands: &[Word]) -> Served {
-    let mut caller = values.functors.caller(id)?;
+    let mut caller = values.functors.caller(id, values.symbols)?;
+    let declared = caller.declared;
+    let mut operands = SmallVec::<[Word; 8]>::from_slice(operands);
+    for ((operand, &kind), &shape) in operands.iter_mut().zip(&declared.parameters).zip(&declared.parameter_shapes) {
+        if kind == Kind::Record {
+            *operand = values.intern(*operand, &Type::of(kind, shape))?;
+        }
+    }
     let text = |(&operand, &kind)| if kind == Kind::Symbol { values.text(operand) } else { Ok(Rc::default()) };
-    let texts: Vec<_> = operands.iter().zip(&caller.declared.parameters).map(text).collect::<Result<_>>()?;
+    let texts: Vec<_> = operands.iter().zip(&declared.parameters).map(text).collect::<Result<_>>()?;
     match caller.call(|at| operands[at], |at| &texts[at])?.map_err(Halt::Failed)? {
         Returned::Word(word) => Ok(word),
         Returned::Bytes(text) => values.new_text(text),

@@ -81,7 +81,7 @@ impl Functors {
         let callees = program.functors.iter().map(callee).collect();
         let has_functions = program.functors.iter().any(|declared| declared.function.is_some());
         Self {
-            linker: Linker::new(callees, linkage, program.word_size == WordSize::Bits32),
+            linker: Linker::new(callees, linkage, program),
             cache: closures.code.clone(),
             shapes: if has_functions { program.shapes.to_vec() } else { Vec::new() },
             arithmetic: Arithmetic::new(program.word_size, program.is_checked),
@@ -115,9 +115,9 @@ impl Functors {
     }
 
     /// The means to call a closure or a C function from one thread. [`Self::failure`] explains an error.
-    pub(crate) fn caller(&self, id: FunctorId) -> Result<ForeignCaller<'_>> {
+    pub(crate) fn caller(&self, id: FunctorId, symbols: &Dictionary) -> Result<ForeignCaller<'_>> {
         let span = self.declared(id).span;
-        self.linker.caller(id).map_err(|refusal| self.end(refusal.clone().at(span), ErrorKind::Evaluation))
+        self.linker.caller(id, symbols).map_err(|refusal| self.end(refusal.clone().at(span), ErrorKind::Evaluation))
     }
 
     /// Whether a call that fails may be slow.

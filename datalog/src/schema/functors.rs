@@ -208,6 +208,8 @@ impl<'t> Signature<'t> {
             name: self.name.text.clone(),
             parameters: self.parameters.iter().map(|parameter| parameter.stored).collect(),
             result: self.result.stored,
+            parameter_shapes: self.parameters.iter().map(|parameter| parameter.shape).collect(),
+            result_shape: self.result.shape,
             is_stateful: self.is_stateful,
             function: self.body.clone(),
             span: self.name.span,

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::{Call, Expr, Function, Functor, FunctorId, Kind, RelationId};
+use super::{Call, Expr, Function, Functor, FunctorId, Kind, RelationId, ShapeId};
 use crate::Span;
 
 /// The default is a plain relation. An equivalence, a lattice, a log of deltas and a head aggregate each exclude one
@@ -52,9 +52,13 @@ pub struct UserFunctor {
     pub parameters: Vec<Kind>,
     /// The kind of its value.
     pub result: Kind,
+    /// For each parameter its type, if that is a record or algebraic.
+    pub parameter_shapes: Vec<Option<ShapeId>>,
+    /// The type of its value, if that is a record or algebraic.
+    pub result_shape: Option<ShapeId>,
     /// The body, if it is a function.
     pub function: Option<Arc<Function>>,
-    /// Whether the functor needs the engine's state, and so cannot be called.
+    /// Whether the functor takes a symbol table and a record table, and ids in them.
     pub is_stateful: bool,
     /// The name in the declaration.
     pub span: Span,

@@ -74,10 +74,13 @@ impl Optimiser<'_> {
             effects.may_not_end |=
                 node.op == Op::Loop(false) || callee.flatten().is_some_and(|it| it.effects.may_not_end);
         });
+        let shape = |of: &Type| if let &Type::Record(shape) = of { Some(shape) } else { None };
         self.functors.push(UserFunctor {
             name: format!("{}{role}", self.functors[from].name),
             parameters: function.parameters.iter().map(|&local| function.locals[local].kind()).collect(),
             result: function.result.kind(),
+            parameter_shapes: function.parameters.iter().map(|&local| shape(&function.locals[local])).collect(),
+            result_shape: shape(&function.result),
             function: Some(Arc::new(Function { effects, ..function })),
             ..self.functors[from].clone()
         });
