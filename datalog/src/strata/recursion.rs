@@ -46,7 +46,10 @@ pub(crate) fn check_recursion(clauses: &[RuleCheck], program: &Program, report: 
             let message = if !lengths.contains(&order.len()) || !order.into_iter().eq(1..=plan.order.len()) {
                 format!("this order must name each positive atom once, and the rule has {}", atoms.len())
             } else if runs && recursive == 0 {
-                "only a recursive rule can have a `.plan`".to_owned()
+                // Soufflé took this until version 2.3, so programs of that time have it.
+                let warning = plan.span.warning("this `.plan` is ignored, since its rule is not recursive");
+                report.add(warning.with_hint("it can go"));
+                continue;
             } else if runs && plan.version >= recursive {
                 format!("there is no version {}: the rule has {}", plan.version, counted(recursive, "recursive atom"))
             } else {

@@ -32,6 +32,24 @@ pub trait Files {
     fn read(&self, path: &Path) -> io::Result<Vec<u8>>;
 }
 
+/// Where an included file is sought.
+#[derive(Clone, Copy)]
+pub(super) enum Search {
+    /// Beside the including file, and then in the folders for includes.
+    BesideFirst,
+    /// In the folders for includes, and then beside the including file.
+    BesideLast,
+    /// Only in the folders for includes, from the one with this index on.
+    From(usize),
+}
+
+/// An included file.
+pub(super) struct Found {
+    pub file: u32,
+    /// The index after that of its folder among those for includes, or 0 if it lies beside the including file.
+    pub next_folder: usize,
+}
+
 pub(crate) struct Includes<'a> {
     files: &'a dyn Files,
     pub settings: &'a Settings,
@@ -69,14 +87,34 @@ impl<'a> Includes<'a> {
         self.weight.afford(self.read + out.held_bytes() + more, span)
     }
 
-    /// The file that the directive at `span` names. `looks_beside` says whether its own folder comes first.
-    pub fn find(&mut self, name: &[u8], looks_beside: bool, span: Span, sources: &mut Sources) -> Fallible<u32> {
+    /// The folders in which the directive at `span` seeks a file, each with its [`Found::next_folder`].
+    fn folders(&self, search: Search, span: Span, sources: &Sources) -> Vec<(&Path, usize)> {
+        let own = self.paths.get(&sources.origin(span).file).and_then(|path| Some((path.parent()?, 0)));
+        let named = self.settings.include_dirs.iter().map(PathBuf::as_path);
+        let named = named.chain(self.settings.include_dirs.is_empty().then_some(Path::new(""))).zip(1..);
+        match search {
+            Search::BesideFirst => own.into_iter().chain(named).collect(),
+            Search::BesideLast => named.chain(own).collect(),
+            Search::From(first) => named.skip(first).collect(),
+        }
+    }
+
+    /// Whether the directive at `span` would find a file. What a sandbox hides is not there.
+    pub(super) fn exists(&self, name: &[u8], search: Search, span: Span, sources: &Sources) -> bool {
         let name = &*String::from_utf8_lossy(name);
-        let own = self.paths.get(&sources.origin(span).file).and_then(|path| path.parent());
-        let mut folders: Vec<&Path> = self.settings.include_dirs.iter().map(PathBuf::as_path).collect();
-        folders.extend(folders.is_empty().then_some(Path::new("")));
-        own.into_iter().for_each(|own| folders.insert(if looks_beside { 0 } else { folders.len() }, own));
-        folders.retain(|folder| self.files.admits(&folder.join(name)));
+        let mut paths = self.folders(search, span, sources).into_iter().map(|(folder, _)| folder.join(name));
+        paths.any(|path| self.files.admits(&path) && self.files.identify(&path).is_ok())
+    }
+
+    /// The file that the directive at `span` names.
+    pub(super) fn find(&mut self, name: &[u8], search: Search, span: Span, sources: &mut Sources) -> Fallible<Found> {
+        let name = &*String::from_utf8_lossy(name);
+        let mut folders = self.folders(search, span, sources);
+        if folders.is_empty() {
+            let error = span.error(format!("cannot find the included file `{name}`"));
+            return Err(error.with_hint("this file is in the last folder for includes; `-I` adds one after it"));
+        }
+        folders.retain(|(folder, _)| self.files.admits(&folder.join(name)));
         if folders.is_empty() {
             let error = span.error(format!("a program in a sandbox cannot include `{name}`")).named(DENIED);
             return Err(error.with_hint("it includes only regular files inside the folders for includes"));
@@ -85,22 +123,24 @@ impl<'a> Includes<'a> {
             let error = span.error(format!("cannot read {}: {cause}", path.display()));
             if cause.kind() == ErrorKind::OutOfMemory { error.named(crate::TOO_LARGE) } else { error }
         };
-        for path in folders.iter().map(|folder| folder.join(name)) {
+        for &(folder, next_folder) in &folders {
+            let path = folder.join(name);
             let identity = match self.files.identify(&path) {
                 Err(cause) if matches!(cause.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory) => continue,
                 identity => identity.map_err(|cause| unreadable(&path, cause))?,
             };
             if let Some(&file) = self.ids.get(&identity) {
-                return Ok(file);
+                return Ok(Found { file, next_folder });
             }
             let text = self.files.read(&path).map_err(|cause| unreadable(&path, cause))?;
             self.read += text.len();
             let file = sources.add(path.display().to_string(), text);
             self.ids.insert(identity, file);
             self.paths.insert(file, path);
-            return check_encoding(sources, file).map(|()| file);
+            return check_encoding(sources, file).map(|()| Found { file, next_folder });
         }
-        let shown = |it: &&Path| if it.as_os_str().is_empty() { ".".into() } else { it.display().to_string() };
+        let shown =
+            |(it, _): &(&Path, _)| if it.as_os_str().is_empty() { ".".into() } else { it.display().to_string() };
         let mut tried: Vec<String> = folders.iter().map(shown).collect();
         tried.dedup();
         let error = span.error(format!("cannot find the included file `{name}`"));

@@ -7,7 +7,7 @@ use draupnir_ir::{Sources, Span};
 use memchr::memmem;
 
 use super::assembly::Assembly;
-use super::includes::Includes;
+use super::includes::{Includes, Search};
 use super::scanner::{Class, Lexeme, Scanner};
 use super::{mark_line, position, quoted};
 use crate::report::{Fallible, Reporter};
@@ -82,7 +82,7 @@ impl Splicer<'_, '_> {
         let [b'"', name @ .., b'"'] = &self.sources.bytes(span).to_vec()[..] else {
             return Err(span.error("`.include` takes the name of a file, in double quotes"));
         };
-        let file = self.includes.find(name, true, span, self.sources)?;
+        let file = self.includes.find(name, Search::BesideFirst, span, self.sources)?.file;
         self.includes.enter(self.sources.text(file).len(), span, &self.out)?;
         self.out.push(BOUNDARY, span, Some(span))?;
         self.file(file)?;

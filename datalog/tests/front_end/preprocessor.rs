@@ -47,6 +47,21 @@ fn macros_expand_as_in_c() {
         ("#define I(x) x\n#define E", "I(a)I(b)c I(/)/ E. d", "a b c / / . d"),
         ("#define N 1\n#undef N", "N linux unix RAM_DOMAIN_SIZE __LINE__ __FILE__", "N linux unix 64 3 \"a.dl\""),
         ("#define F(x) x", "F(\n#ifdef F\n1\n#else\n2\n#endif\n)", "1"),
+        (
+            "#define V(a, ...) f(a __VA_OPT__(, (__VA_ARGS__)))\n#define E",
+            "V(p) V(q, 1, 2) V(r, E)",
+            "f(p) f(q , (1, 2)) f(r)",
+        ),
+        ("#define V(a, ...) x ## __VA_OPT__(a y) ## z\n#define N 5", "V(N) V(N, 1) V(, 1)", "xz x5 yz x yz"),
+        ("#define V(a, ...) __VA_OPT__(x a ## a) ## z __VA_OPT__()", "V(, 1) V(b, 1)", "x z x bbz"),
+        ("#define V(a, ...) #__VA_OPT__(a ## a a)", "V(b) V(b, 1)", "\"\" \"bb b\""),
+        ("#define T(x) x x\n#if __COUNTER__\n#error\n#endif", "__COUNTER__ T(__COUNTER__) __COUNTER__", "1 2 2 3"),
+        (
+            "#define P(x) _Pragma(#x)\n#define N 1",
+            "P(push_macro(\"N\"))\n#undef N\nN P(pop_macro(\"N\")) N _Pragma(\"other\")",
+            "N 1",
+        ),
+        ("#define NONE(x)\n#define VIA(x) NONE(x)", "VIA(_Pragma(\"GCC error \\\"no\\\"\")) a", "a"),
         ("#line 40 \"b.dl\"", "__LINE__ __FILE__", "40 \"b.dl\""),
     ] {
         assert_eq!(tokens(definitions, text), expected, "{definitions}");
@@ -104,6 +119,38 @@ fn an_include_is_sought_beside_its_file_and_then_in_the_folders() {
     ];
     let settings = Settings { include_dirs: vec!["lib".into()], ..Settings::default() };
     assert_eq!(expanded(&files, &settings), ".decl near() .decl b() // no line break .decl far() .decl d()");
+}
+
+#[test]
+fn a_file_may_be_asked_for_and_may_include_the_next_of_its_name() {
+    let wrapper = |name| {
+        format!("_Pragma(\"once\")\n.decl {name}()\n#if __has_include_next(<c.dl>)\n#include_next <c.dl>\n#endif")
+    };
+    let main = "#define NAME <c.dl>\n#if defined __has_include && __has_include(NAME) && !__has_include(\"d.dl\")
+        #include NAME\n#include NAME\n#endif";
+    let files = [("a.dl", main), ("one/c.dl", &wrapper("first")), ("three/c.dl", &wrapper("last"))];
+    let settings = Settings { include_dirs: ["one", "two", "three"].map(Into::into).into(), ..Settings::default() };
+    assert_eq!(expanded(&files, &settings), ".decl first() .decl last()");
+}
+
+#[test]
+fn a_misused_operator_is_an_error() {
+    for (text, expected) in [
+        ("#define V(...) __VA_OPT__ x", "1:16: `__VA_OPT__` takes tokens in parentheses"),
+        ("#define V(...) __VA_OPT__((x)", "1:16: `__VA_OPT__` takes tokens in parentheses"),
+        ("#define V(...) __VA_OPT__(__VA_OPT__())", "1:27: `__VA_OPT__` cannot stand inside another"),
+        ("#define V(...) a __VA_OPT__(## b)", "1:29: `##` needs a token on each side"),
+        ("__has_include(\"a.dl\")", "1:1: `__has_include` can stand only in an `#if` or an `#elif`"),
+        ("#if __has_include(a.dl)", "1:1: `__has_include` takes the name of a file"),
+        ("#if __has_include(\"a.dl\"", "1:1: `__has_include` takes an operand in parentheses"),
+        ("_Pragma(once)", "1:1: `_Pragma` takes one string"),
+        ("_Pragma(\"GCC error \\\"too old\\\"\")", "1:1: too old"),
+        ("#pragma push_macro(N)", "1:1: this pragma takes the name of a macro"),
+        ("#include_next \"none.dl\"", "1:1: cannot find the included file `none.dl`"),
+    ] {
+        let error = first_error(&[("a.dl", text)]);
+        assert!(error.starts_with(&format!("a.dl:{expected}")), "{error}");
+    }
 }
 
 #[test]

@@ -6,6 +6,7 @@ use std::rc::Rc;
 
 use draupnir_ir::Span;
 
+use super::builtins::Builtin;
 use super::{Class, Lexeme, Preprocessor};
 use crate::report::Fallible;
 
@@ -22,18 +23,30 @@ pub(super) struct Macro {
 /// A token of a body.
 pub(super) struct BodyToken {
     pub token: Lexeme,
-    /// The parameter that it names.
-    pub parameter: Option<usize>,
+    pub role: Role,
     /// Whether `#` or `##` stood before it.
     pub is_quoted: bool,
     pub is_pasted: bool,
+    /// Whether it stands beside a `##`, so that an argument goes in unexpanded.
+    pub is_raw: bool,
 }
+
+/// What a token of a body stands for.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Role {
+    Plain,
+    Parameter(usize),
+    /// A `__VA_OPT__`, which holds so many of the next parts. Those count only if the last argument expands to a token.
+    Optional(usize),
+}
+
+const OPTION: &[u8] = b"__VA_OPT__";
 
 type Parameters = HashMap<Vec<u8>, usize>;
 
 impl Preprocessor<'_, '_> {
     pub(super) fn is_defined(&self, name: &[u8]) -> bool {
-        self.macros.defined.contains_key(name) || matches!(name, b"__FILE__" | b"__LINE__")
+        self.macros.defined.contains_key(name) || Builtin::named(name).is_some()
     }
 
     pub(super) fn define(&mut self, name: Lexeme, mut rest: &[Lexeme]) -> Fallible<()> {
@@ -45,7 +58,7 @@ impl Preprocessor<'_, '_> {
             parameters = Some(self.parameters(&after[..end], open.span.to(after[end].span), &mut is_variadic)?);
             rest = &after[end + 1..];
         }
-        let body = self.parts(rest, parameters.as_ref())?;
+        let body = self.parts(rest, parameters.as_ref(), is_variadic)?;
         let parameters = parameters.map(|parameters| parameters.len());
         let new = Rc::new(Macro { name: name.span, parameters, is_variadic, body, is_active: Cell::new(false) });
         if let Some(old) = self.macros.defined.insert(self.spelling(&name).into(), new.clone()) {
@@ -79,27 +92,76 @@ impl Preprocessor<'_, '_> {
         Ok(parameters)
     }
 
-    fn parts(&self, tokens: &[Lexeme], parameters: Option<&Parameters>) -> Fallible<Vec<BodyToken>> {
-        let parameter = |token: &Lexeme| parameters?.get(self.spelling(token)).copied();
-        let mut parts = Vec::new();
+    /// The parts of a body, or of what a `__VA_OPT__` holds. `has_options` says whether that name is special here.
+    fn parts(
+        &self,
+        mut rest: &[Lexeme],
+        parameters: Option<&Parameters>,
+        has_options: bool,
+    ) -> Fallible<Vec<BodyToken>> {
+        let mut parts: Vec<BodyToken> = Vec::new();
         let mut is_pasted = false;
-        let mut tokens = tokens.iter().peekable();
-        while let Some(token) = tokens.next() {
+        // The last part that no `__VA_OPT__` holds.
+        let mut latest = None;
+        while let Some(token) = rest.split_off_first() {
             if token.class == Class::Paste {
-                if parts.is_empty() || tokens.peek().is_none() {
-                    return Err(token.span.error("`##` needs a token on each side"));
-                }
+                let left: usize = latest
+                    .filter(|_| !rest.is_empty())
+                    .ok_or_else(|| token.span.error("`##` needs a token on each side"))?;
+                parts[left].is_raw = true;
                 is_pasted = true;
                 continue;
             }
             let is_quoted = token.class == Class::Mark(b'#') && parameters.is_some();
-            let named = if is_quoted { tokens.next() } else { Some(token) }.and_then(parameter);
-            if is_quoted && named.is_none() {
+            let name = if is_quoted { rest.split_off_first() } else { Some(token) }.map(|name| self.spelling(name));
+            let mut inner = Vec::new();
+            let role = if has_options && name == Some(OPTION) {
+                inner = self.parts(self.option(token, &mut rest)?, parameters, false)?;
+                Role::Optional(inner.len())
+            } else {
+                name.and_then(|name| parameters?.get(name)).map_or(Role::Plain, |&at| Role::Parameter(at))
+            };
+            if is_quoted && role == Role::Plain {
                 return Err(token.span.error("a parameter of the macro must follow `#`"));
             }
+            // What an option holds stands in its place.
+            if let Some(first) = inner.first_mut().filter(|_| !is_quoted) {
+                first.is_pasted = is_pasted;
+                first.token.is_spaced = token.is_spaced;
+            }
+            latest = Some(parts.len());
             let token = Lexeme { is_from_body: true, ..*token };
-            parts.push(BodyToken { token, parameter: named, is_quoted, is_pasted: std::mem::take(&mut is_pasted) });
+            parts.push(BodyToken {
+                token,
+                role,
+                is_quoted,
+                is_raw: is_pasted,
+                is_pasted: std::mem::take(&mut is_pasted),
+            });
+            parts.append(&mut inner);
         }
         Ok(parts)
+    }
+
+    /// Takes the parentheses after a `__VA_OPT__` off the rest of a body, and gives what they hold.
+    fn option<'t>(&self, name: &Lexeme, rest: &mut &'t [Lexeme]) -> Fallible<&'t [Lexeme]> {
+        let mut depth = 0;
+        for (at, token) in rest.iter().enumerate() {
+            match token.class {
+                Class::Mark(b'(') => depth += 1,
+                _ if depth == 0 => break,
+                Class::Mark(b')') if depth == 1 => {
+                    let inner = &rest[1..at];
+                    *rest = &rest[at + 1..];
+                    return Ok(inner);
+                }
+                Class::Mark(b')') => depth -= 1,
+                _ if self.spelling(token) == OPTION => {
+                    return Err(token.span.error("`__VA_OPT__` cannot stand inside another"));
+                }
+                _ => {}
+            }
+        }
+        Err(name.span.error("`__VA_OPT__` takes tokens in parentheses"))
     }
 }

@@ -4,10 +4,23 @@ use draupnir_ir::{Span, closest};
 
 use super::{Class, Lexeme, Preprocessor};
 use crate::report::Fallible;
+use crate::text::includes::Found;
 use crate::text::mark_line;
 
-const DIRECTIVES: [&str; 13] = [
-    "include", "define", "undef", "if", "ifdef", "ifndef", "elif", "else", "endif", "error", "warning", "pragma",
+const DIRECTIVES: [&str; 14] = [
+    "include",
+    "include_next",
+    "define",
+    "undef",
+    "if",
+    "ifdef",
+    "ifndef",
+    "elif",
+    "else",
+    "endif",
+    "error",
+    "warning",
+    "pragma",
     "line",
 ];
 
@@ -44,8 +57,8 @@ impl Preprocessor<'_, '_> {
             _ if self.reader.is_skipping() => {}
             "define" => self.define(macro_name(rest, whole)?, &rest[1..])?,
             "undef" => drop(self.macros.defined.remove(self.sources.bytes(macro_name(rest, whole)?.span))),
-            "include" => self.include(rest, whole)?,
-            "pragma" => self.files.finished.extend((self.spell(rest) == b"once").then_some(hash.file)),
+            "include" | "include_next" => self.include(rest, name != "include", whole)?,
+            "pragma" => self.pragma(&self.spell(rest), whole)?,
             "error" | "warning" => {
                 let message = format!("#{}", String::from_utf8_lossy(&self.spell(&line)));
                 if name == "error" {
@@ -88,7 +101,7 @@ impl Preprocessor<'_, '_> {
         Ok(())
     }
 
-    fn include(&mut self, rest: &[Lexeme], whole: Span) -> Fallible<()> {
+    fn include(&mut self, rest: &[Lexeme], is_next: bool, whole: Span) -> Fallible<()> {
         if self.macros.call.is_some() {
             return Err(whole.error("`#include` cannot stand among the arguments of a macro"));
         }
@@ -97,15 +110,13 @@ impl Preprocessor<'_, '_> {
             Some(Class::String) => vec![rest[0]],
             _ => rest.to_vec(),
         };
-        let ([open @ b'"', name @ .., b'"'] | [open @ b'<', name @ .., b'>']) = &self.spell(&operand)[..] else {
-            return Err(whole.error("`#include` takes the name of a file, in `\"\"` or `<>`"));
-        };
-        let file = self.includes.find(name, *open == b'"', whole, self.sources)?;
+        let (name, search) = self.header(&operand, is_next, "`#include`", whole)?;
+        let Found { file, next_folder } = self.includes.find(&name, search, whole, self.sources)?;
         if self.files.joined.get(&file).is_some_and(|joined| self.files.finished.contains(joined)) {
             return Ok(());
         }
         self.includes.enter(self.sources.text(file).len(), whole, &self.out)?;
-        self.file(file)?;
+        self.file(file, next_folder)?;
         self.includes.leave();
         // The file may end in a comment, with no line break.
         self.out.push(b"\n", whole, Some(whole))

@@ -5,22 +5,31 @@ use std::vec;
 
 use draupnir_ir::{Span, counted};
 
-use super::definition::Macro;
+use super::builtins::Builtin;
+use super::definition::{BodyToken, Macro, Role};
 use super::{Class, Lexeme, MADE, Preprocessor};
 use crate::limits;
 use crate::report::Fallible;
+use crate::text::quoted;
 use crate::text::scanner::continues_word;
-use crate::text::{position, quoted};
 
 /// What a copied token costs besides its text.
 const TOKEN_BYTES: usize = 4;
 
 /// The tokens that are still to be read.
-struct Pending {
+pub(super) struct Pending {
     /// The innermost expansion is last. Each has the macro that is off while it is read.
     layers: Vec<(vec::IntoIter<Lexeme>, Option<Rc<Macro>>)>,
     /// Whether a call may take its arguments from the file.
     reads_on: bool,
+}
+
+/// A use of a macro.
+struct MacroCall<'a> {
+    called: &'a Macro,
+    arguments: &'a [Vec<Lexeme>],
+    /// The expansion of each argument, once it has been needed.
+    expanded: Vec<Option<Vec<Lexeme>>>,
 }
 
 impl Pending {
@@ -54,8 +63,8 @@ impl Preprocessor<'_, '_> {
                 continue;
             }
             let Some(called) = self.macros.defined.get(self.spelling(&token)).cloned() else {
-                let value = position(self.spelling(&token), self.place(), self.sources);
-                out.push(value.map_or(Ok(token), |value| self.make(&value, token))?);
+                let builtin = Builtin::named(self.spelling(&token));
+                out.extend(builtin.map_or(Ok(Some(token)), |builtin| self.builtin(builtin, token, &mut input))?);
                 continue;
             };
             if called.parameters.is_some() && !self.opens_call(&mut input) {
@@ -63,7 +72,8 @@ impl Preprocessor<'_, '_> {
                 continue;
             }
             let arguments = called.parameters.map_or(Ok(Vec::new()), |it| self.arguments(&called, it, &mut input))?;
-            let mut replacement = self.substitute(&called, &arguments)?;
+            let mut call = MacroCall { called: &called, expanded: vec![None; arguments.len()], arguments: &arguments };
+            let mut replacement = self.substitute(&called.body, &mut call)?;
             replacement.iter_mut().take(1).for_each(|first| first.is_spaced = false);
             is_spaced = token.is_spaced;
             called.is_active.set(true);
@@ -75,10 +85,14 @@ impl Preprocessor<'_, '_> {
     /// Whether the next name is the operand of a `defined` in a condition.
     fn follows_defined(&self, before: &[Lexeme]) -> bool {
         let ([.., word, Lexeme { class: Class::Mark(b'('), .. }] | [.., word]) = before else { return false };
-        self.spelling(word) == b"defined" && self.sources.bytes(self.place()).starts_with(b"#")
+        self.spelling(word) == b"defined" && self.is_in_directive()
     }
 
-    fn place(&self) -> Span {
+    pub(super) fn is_in_directive(&self) -> bool {
+        self.sources.bytes(self.place()).starts_with(b"#")
+    }
+
+    pub(super) fn place(&self) -> Span {
         self.macros.call.unwrap_or_default()
     }
 
@@ -90,8 +104,16 @@ impl Preprocessor<'_, '_> {
         Some(token)
     }
 
+    /// The next token among the arguments of a call, which may go on in the file.
+    pub(super) fn take_or_read(&mut self, input: &mut Pending) -> Fallible<Option<Lexeme>> {
+        match self.take(input) {
+            None if input.reads_on => self.next_in_file(),
+            token => Ok(token),
+        }
+    }
+
     /// Takes the next token if it is a `(`.
-    fn opens_call(&mut self, input: &mut Pending) -> bool {
+    pub(super) fn opens_call(&mut self, input: &mut Pending) -> bool {
         const OPEN: Class = Class::Mark(b'(');
         let text = self.sources.text(self.reader.scanner.file);
         match input.peek() {
@@ -109,10 +131,7 @@ impl Preprocessor<'_, '_> {
             this.place().error(message).with_label(called.name, "defined here")
         };
         loop {
-            let token = match self.take(input) {
-                None if input.reads_on => self.next_in_file()?,
-                token => token,
-            };
+            let token = self.take_or_read(input)?;
             let token = token.ok_or_else(|| refuse(self, "has no `)` after its arguments".into()))?;
             match token.class {
                 Class::Mark(b')') if depth == 0 => break,
@@ -137,27 +156,35 @@ impl Preprocessor<'_, '_> {
         Err(error.with_hint_if(arguments.len() > count, "only `( )` keep a comma inside an argument, not `[ ]`"))
     }
 
-    fn substitute(&mut self, called: &Macro, arguments: &[Vec<Lexeme>]) -> Fallible<Vec<Lexeme>> {
-        let mut expanded: Vec<Option<Vec<Lexeme>>> = vec![None; arguments.len()];
-        // Whether the left side of a `##` here would be an empty argument.
+    /// Puts the arguments of a call into some parts of its macro's body.
+    fn substitute(&mut self, body: &[BodyToken], call: &mut MacroCall) -> Fallible<Vec<Lexeme>> {
+        let MacroCall { called, arguments, .. } = *call;
         let mut out: Vec<Lexeme> = Vec::new();
+        // Whether the left side of a `##` here would be an empty argument.
         let mut is_empty = false;
-        self.spend(TOKEN_BYTES * (1 + called.body.len()))?;
-        for (index, part) in called.body.iter().enumerate() {
-            let is_raw = part.is_pasted || called.body.get(index + 1).is_some_and(|next| next.is_pasted);
-            let tokens = match part.parameter {
-                None => std::slice::from_ref(&part.token),
-                Some(at) if part.is_quoted => &[self.make(&quoted(&self.spell(&arguments[at])), part.token)?],
-                Some(at) if is_raw => &arguments[at],
-                Some(at) => match &mut expanded[at] {
-                    Some(known) => known,
-                    unknown => unknown.insert(self.expand_argument(&arguments[at])?),
-                },
+        self.spend(TOKEN_BYTES * (1 + body.len()))?;
+        let mut parts = body.iter().enumerate();
+        while let Some((index, part)) = parts.next() {
+            let tokens = match part.role {
+                Role::Plain => std::slice::from_ref(&part.token),
+                Role::Parameter(at) if part.is_quoted => &[self.quote(&arguments[at], part.token)?],
+                Role::Parameter(at) if part.is_raw => &arguments[at],
+                Role::Parameter(at) => self.expanded(at, call)?,
+                Role::Optional(count) => {
+                    let is_taken = count > 0 && !self.expanded(arguments.len() - 1, call)?.is_empty();
+                    if is_taken && !part.is_quoted {
+                        continue;
+                    }
+                    parts.by_ref().take(count).for_each(drop);
+                    let taken = &body[index + 1..][..if is_taken { count } else { 0 }];
+                    let content = self.substitute(taken, call)?;
+                    if part.is_quoted { &[self.quote(&content, part.token)?][..] } else { &[] }
+                }
             };
             self.spend(tokens.iter().map(|token| TOKEN_BYTES + self.spelling(token).len()).sum())?;
             // In `, ## __VA_ARGS__` nothing is pasted, and the comma goes if no argument follows it.
-            let is_rest = called.is_variadic && part.parameter == Some(arguments.len() - 1) && !part.is_quoted;
-            let guards_comma = part.is_pasted && is_rest && called.body[index - 1].token.class == Class::Mark(b',');
+            let is_rest = called.is_variadic && part.role == Role::Parameter(arguments.len() - 1) && !part.is_quoted;
+            let guards_comma = part.is_pasted && is_rest && body[index - 1].token.class == Class::Mark(b',');
             let pastes = part.is_pasted && !is_empty && !guards_comma;
             if let Some((&first, rest)) = tokens.split_first() {
                 let first = match out.pop_if(|_| pastes) {
@@ -173,7 +200,19 @@ impl Preprocessor<'_, '_> {
         Ok(out)
     }
 
-    fn expand_argument(&mut self, argument: &[Lexeme]) -> Fallible<Vec<Lexeme>> {
+    fn expanded<'c>(&mut self, at: usize, call: &'c mut MacroCall) -> Fallible<&'c [Lexeme]> {
+        Ok(match &mut call.expanded[at] {
+            Some(known) => known,
+            unknown => unknown.insert(self.expand_argument(&call.arguments[at])?),
+        })
+    }
+
+    /// The string that `#` makes of some tokens.
+    fn quote(&mut self, tokens: &[Lexeme], like: Lexeme) -> Fallible<Lexeme> {
+        self.make(&quoted(&self.spell(tokens)), like)
+    }
+
+    pub(super) fn expand_argument(&mut self, argument: &[Lexeme]) -> Fallible<Vec<Lexeme>> {
         if self.macros.depth == limits::NESTING {
             let message = format!("macros are nested more than {} levels deep in arguments", limits::NESTING);
             return Err(self.place().error(message));
@@ -186,7 +225,7 @@ impl Preprocessor<'_, '_> {
     }
 
     /// A new token in the place of another.
-    fn make(&mut self, text: &[u8], like: Lexeme) -> Fallible<Lexeme> {
+    pub(super) fn make(&mut self, text: &[u8], like: Lexeme) -> Fallible<Lexeme> {
         self.spend(text.len())?;
         let start = self.macros.made.len() as u32;
         self.macros.made.extend_from_slice(text);

@@ -2,10 +2,12 @@
 //!
 //! The preprocessor holds the macros, and the tokens of one use of a macro at a time.
 
+mod builtins;
 mod condition;
 mod definition;
 mod directive;
 mod expand;
+mod pragma;
 
 use std::collections::{HashMap, HashSet};
 use std::rc::Rc;
@@ -41,9 +43,9 @@ pub(super) fn run(sources: &mut Sources, file: u32, includes: &mut Includes, rep
         macros: Macros::default(),
         files: SeenFiles::default(),
     };
-    preprocessor.file(predefined)?;
+    preprocessor.file(predefined, 0)?;
     preprocessor.out = Assembly::default();
-    preprocessor.file(file)?;
+    preprocessor.file(file, 0)?;
     Ok(preprocessor.out.finish(file, sources))
 }
 
@@ -71,6 +73,10 @@ struct SeenFiles {
 #[derive(Default)]
 struct Macros {
     defined: HashMap<Box<[u8]>, Rc<Macro>>,
+    /// For each name, what `#pragma push_macro` has saved of it.
+    pushed: HashMap<Box<[u8]>, Vec<Option<Rc<Macro>>>>,
+    /// The next value of `__COUNTER__`.
+    counter: usize,
     /// The text of the tokens that `#` and `##` made.
     made: Vec<u8>,
     /// The name of the outermost macro that is being expanded.
@@ -89,6 +95,8 @@ struct FileScan {
     /// The text before this offset has been copied or dropped.
     done: u32,
     conditionals: Vec<Conditional>,
+    /// The first of the folders for includes in which `#include_next` looks.
+    next_folder: usize,
 }
 
 impl FileScan {
@@ -98,9 +106,9 @@ impl FileScan {
 }
 
 impl Preprocessor<'_, '_> {
-    fn file(&mut self, file: u32) -> Fallible<()> {
+    fn file(&mut self, file: u32, next_folder: usize) -> Fallible<()> {
         let file = self.join_lines(file)?;
-        let reader = FileScan { scanner: Scanner::new(file, false), ..FileScan::default() };
+        let reader = FileScan { scanner: Scanner::new(file, false), next_folder, ..FileScan::default() };
         let outer = std::mem::replace(&mut self.reader, reader);
         let mut end = self.sources.whole(file).end;
         while let Some(lexeme) = self.next_in_file()? {
