@@ -20,5 +20,5 @@ pub(crate) fn context<'a>(symbols: &'a Dictionary, warnings: &'a Warnings) -> Co
 
 pub(crate) fn symbols() -> Dictionary {
     let budget = budget(64 << 20);
-    Dictionary::new(Symbols::new(&budget), false, &budget)
+    Dictionary::new(Symbols::new(&budget), crate::DigestForm::Absent, &budget)
 }

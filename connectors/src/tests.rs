@@ -23,7 +23,7 @@ fn budget(limit: usize) -> Budget {
 
 fn symbols() -> Dictionary {
     let budget = budget(64 << 20);
-    Dictionary::new(Symbols::new(&budget), false, &budget)
+    Dictionary::new(Symbols::new(&budget), draupnir_compute::DigestForm::Absent, &budget)
 }
 
 fn workspace() -> Workspace {

@@ -4,6 +4,7 @@ use std::collections::HashMap;
 use std::io::ErrorKind::NotFound;
 use std::sync::Arc;
 
+use draupnir_compute::DigestForm;
 use draupnir_connectors::{
     InputReader, Layouts, OutputWriter, RelationInput, RunOptions, Session, input_files, is_uri,
 };
@@ -45,7 +46,7 @@ impl State {
             inputs.push((id, input));
         }
         let layouts = &Layouts::new(redirected, session.options);
-        let blank = Views::blank(catalog, Arc::new(Symbols::new(lasting)));
+        let blank = Views::blank(catalog, Arc::new(Symbols::new(lasting)), DigestForm::HashAndDepth);
         let mut dataflow = Dataflow::resident(blank.clone());
         dataflow.push(execution, Sign::Insert, &InputReader::new(session, redirected, layouts, inputs))?;
         let views = dataflow.advance(execution, &mut OutputWriter::new(session, layouts, &mut std::io::sink()))?;
@@ -92,7 +93,7 @@ impl State {
         let workspace = session.execution.workspace;
         let old = &self.views.catalog.model;
         let new = &catalog.model;
-        let mut views = Views::blank(catalog.clone(), self.views.symbols.clone());
+        let mut views = Views::blank(catalog.clone(), self.views.symbols.clone(), self.views.digests);
         let before = |id: RelationId| self.views.catalog.id(&new.program.relations[id].name);
         let mut is_changed = vec![false; views.entries.len()];
         let inputs = redirected.relations.iter().enumerate().map(|(id, relation)| {

@@ -5,6 +5,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
+use draupnir_compute::DigestForm;
 use draupnir_cursors as cursors;
 use draupnir_ir::report::{Diagnostic, Error};
 use draupnir_ir::{SavedFile, Sources, WordSize};
@@ -18,6 +19,9 @@ use crate::upgrade;
 
 /// The last word of the manifest of a state that has had no update. No other manifest can end so, since it ends in a count.
 const PRISTINE: [u8; 8] = *b"PRISTINE";
+
+/// The word after the relations of a manifest, if its records have depths. It too is greater than any count.
+const DEPTHS: [u8; 8] = *b"HASDEPTH";
 
 /// The bytes that a commit reaches.
 pub(crate) struct Sizes {
@@ -55,6 +59,9 @@ impl State {
                 .iter_mut()
                 .chain(&mut entry.ranks)
                 .try_for_each(|table| store_table(table, &mut appender, &mut out))?;
+        }
+        if self.views.digests == DigestForm::HashAndDepth {
+            out.word(u64::from_le_bytes(DEPTHS));
         }
         if self.is_pristine {
             out.word(u64::from_le_bytes(PRISTINE));
@@ -96,9 +103,11 @@ impl State {
                 entries[id] = View { table: tables.next(), ranks: tables.next(), clock, cost };
             }
         }
+        let has_depths = manifest.strip_suffix(&PRISTINE).unwrap_or(&manifest).ends_with(&DEPTHS);
+        let digests = if has_depths { DigestForm::HashAndDepth } else { DigestForm::Hash };
         Ok(Self {
             is_outdated: page_file.version()? == 1 && !upgrade::is_unaffected(&catalog.program.checked),
-            views: Views { catalog, symbols, entries, is_blank: false },
+            views: Views { catalog, symbols, digests, entries, is_blank: false },
             swept,
             is_pristine: manifest.ends_with(&PRISTINE),
             commit: Some(Commit { page_file: page_file.clone(), root, program: Some(program) }),

@@ -32,7 +32,7 @@ impl State {
         if self.views.symbols.is_empty() {
             return Ok(self.clone());
         }
-        let mut views = Views::blank(self.views.catalog.clone(), Arc::new(Symbols::new(lasting)));
+        let mut views = Views::blank(self.views.catalog.clone(), Arc::new(Symbols::new(lasting)), self.views.digests);
         for holder in self.views.catalog.holders() {
             let mut view = self.views.entries[holder].clone();
             for table in view.table.iter_mut().chain(&mut view.ranks) {

@@ -76,7 +76,7 @@ impl State {
     }
 
     fn recomputed(&self, execution: Execution, catalog: Arc<Catalog>) -> Result<Self, Error> {
-        let mut views = Views::blank(catalog.clone(), self.views.symbols.clone());
+        let mut views = Views::blank(catalog.clone(), self.views.symbols.clone(), self.views.digests);
         for holder in catalog.holders() {
             let earlier = self.views.catalog.id(&catalog.model.program.relations[holder].name);
             views.entries[holder] = earlier.map(|earlier| self.views.entries[earlier].clone()).unwrap_or_default();

@@ -5,7 +5,7 @@ mod order;
 
 use std::sync::atomic::AtomicU64;
 
-use draupnir_compute::{GroupCalls, GroupFold};
+use draupnir_compute::{DigestForm, GroupCalls, GroupFold};
 use draupnir_cursors::{Access, Backing, Morsel, Result, Version};
 use draupnir_ir::Kind;
 use draupnir_planner::{Apply, Flow, FlowId, Graph, GroupAction, OrderedGroups, Read};
@@ -18,11 +18,11 @@ use crate::flows::{Flows, SLOW_CALL_COST, morsels};
 const CALL_COST: f64 = 200.0;
 const ITEM_COST: f64 = 20.0;
 
-/// Whether a graph puts records in order, for which they need digests.
-pub(crate) fn orders_records(graph: &Graph) -> bool {
+/// The digests that the records of a graph need, which is none unless it puts them in order.
+pub(crate) fn digests_for(graph: &Graph) -> DigestForm {
     let ordered = graph.ordered_groups.iter().filter(|(_, groups)| !matches!(groups.action, GroupAction::Apply(_)));
     let mut columns = ordered.flat_map(|(&source, groups)| &graph.flows[source].columns[groups.key_len..]);
-    columns.any(|column| column.kind == Kind::Record)
+    if columns.any(|column| column.kind == Kind::Record) { DigestForm::HashAndDepth } else { DigestForm::Absent }
 }
 
 /// Takes the groups of a complete flow, and fills their target. `counter` is the next value of `autoinc`.

@@ -1,10 +1,10 @@
 //! The data operator that is `Sorted` by group and then by value, where the others sort by words.
 //!
 //! It sorts rows as strings of bytes. A string is the hash of the key and its words, the values of the other columns, and last all words once more.
-//! Numbers are in their own order and symbols in that of their bytes. Records, and symbols that agree in all the bytes
-//! that are kept, are in the order of a hash of their content.
+//! Numbers are in their own order and symbols in that of their bytes. Records are in the order of their depths. Those of
+//! one depth, and symbols that agree in all the bytes that are kept, are in the order of a hash of their content.
 
-use draupnir_compute::{Dictionary, Environment};
+use draupnir_compute::{Dictionary, Digest, Environment};
 use draupnir_cursors::{
     Access, BATCH, Batch, Consumer, Cursor, Error, Morsel, Probes, Property, Result, SetConsumer, Version, Word, word,
 };
@@ -123,7 +123,8 @@ impl<'a> Encoder<'a> {
                         self.dictionary.visit(words, strings, |row, text| push_text(&mut rows[row], text))?
                     }
                     Kind::Record => self.dictionary.visit(words, strings, |row, bytes| {
-                        rows[row].extend(Dictionary::digest(bytes).to_be_bytes());
+                        let Digest { depth, hash } = self.dictionary.digest(bytes);
+                        rows[row].extend(depth.to_be_bytes().into_iter().chain(hash.to_be_bytes()));
                     })?,
                     _ => rows.iter_mut().zip(words).for_each(|(bytes, word)| bytes.extend(word.to_be_bytes())),
                 }

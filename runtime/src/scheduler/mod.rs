@@ -15,7 +15,7 @@ use crate::endpoints::{Outputs, Source};
 use crate::execution::Execution;
 use crate::fixpoint::evaluate;
 use crate::flows::Flows;
-use crate::groups::orders_records;
+use crate::groups::digests_for;
 use crate::plans::{PlanCache, QueryPlanner};
 use crate::profile::{Activity, Phase, RunRecord};
 use crate::table::{Table, Tables};
@@ -37,7 +37,7 @@ pub(crate) struct Scheduler<'a> {
 impl<'a> Scheduler<'a> {
     /// An epoch of a whole program, with a dictionary of its own.
     pub fn new(execution: Execution<'a>, program: &'a Program, graph: &'a Graph) -> Result<Self, Error> {
-        let symbols = Dictionary::new(Symbols::new(execution.budget()), orders_records(graph), execution.budget());
+        let symbols = Dictionary::new(Symbols::new(execution.budget()), digests_for(graph), execution.budget());
         Self::start(Flows::new(execution, program, graph, symbols)?, None, None)
     }
 

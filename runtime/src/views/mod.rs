@@ -15,7 +15,7 @@ use std::collections::HashMap;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use draupnir_compute::Dictionary;
+use draupnir_compute::{Dictionary, DigestForm};
 use draupnir_cursors as cursors;
 use draupnir_ir::RelationId;
 use draupnir_ir::report::Error;
@@ -37,6 +37,8 @@ pub struct Views {
     pub catalog: Arc<Catalog>,
     /// The dictionary only grows, so snapshots share it.
     pub symbols: Arc<Symbols>,
+    /// Records always have digests, since a rule that puts them in order may be added later.
+    pub digests: DigestForm,
     /// A view for each relation of the model.
     pub entries: Vec<View>,
     /// Whether no epoch has computed them yet.
@@ -73,8 +75,9 @@ impl View {
 
 impl Views {
     /// Views of which none is computed yet.
-    pub fn blank(catalog: Arc<Catalog>, symbols: Arc<Symbols>) -> Self {
-        Self { entries: vec![View::default(); catalog.model.program.relations.len()], catalog, symbols, is_blank: true }
+    pub fn blank(catalog: Arc<Catalog>, symbols: Arc<Symbols>, digests: DigestForm) -> Self {
+        let entries = vec![View::default(); catalog.model.program.relations.len()];
+        Self { catalog, symbols, digests, entries, is_blank: true }
     }
 
     /// The table of a relation, or an empty one.
@@ -92,9 +95,9 @@ impl Views {
         }
     }
 
-    /// The dictionary, for one call. Records have digests, since a rule that puts them in order may be added later.
+    /// The dictionary, for one call.
     pub fn dictionary(&self, execution: Execution) -> Dictionary {
-        Dictionary::new(self.symbols.clone(), true, execution.budget())
+        Dictionary::new(self.symbols.clone(), self.digests, execution.budget())
     }
 
     /// An epoch of a job that runs only once.
