@@ -12,6 +12,13 @@ pub enum ReadWarning {
          rename them, or pick them with `columns` on `.input`"
     )]
     FieldsInOrder(String),
+    /// The first line, whose fields are listed, has words where the rows have numbers.
+    #[error(
+        "the fields {0} are no row and do not have the names of the columns, so they are taken for a header, and the \
+         fields are read in order unless `columns` picks them; `headers=true` on `.input` confirms that, and \
+         `headers=false` shows what is wrong with the line as a row"
+    )]
+    WordsAsHeader(String),
     /// A row of Soufflé's text looks like a comment.
     #[error("the line {0} is read as a row, but looks like a comment; `comments=true` on `.input` skips such lines")]
     CommentAsRow(String),
@@ -26,9 +33,12 @@ pub enum ReadWarning {
 /// Something that can be read in two ways, which give different rows. The reading stops. The text of a line is in quotes.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 pub enum Ambiguity {
-    /// The first line has words, and so have the rows.
+    /// The first line would do as a row, and has words as a header does.
     #[error("the line {0} may be a header or a row")]
     HeaderOrRow(String),
+    /// The first line has a word where the rows have a number, and otherwise looks like them.
+    #[error("the line {0} may be a header, or a row that has a word in the place of a number")]
+    HeaderOrBadRow(String),
     /// A header was promised, and the first line has values.
     #[error("the line {0} should be a header, but looks like a row")]
     RowAsHeader(String),
@@ -74,6 +84,9 @@ impl Ambiguity {
             Self::HeaderOrRow(_) => {
                 "give `.input` `headers=true` if it is a header, and `headers=false` if it is a row; or start the file \
                  with the names of the columns"
+            }
+            Self::HeaderOrBadRow(_) => {
+                "give `.input` `headers=true` if it is a header; if it is a row, give it a number or remove it"
             }
             Self::RowAsHeader(_) => {
                 "add a header to the file; or give `.input` `headers=false` to read this line, and `skip=1` as well to \

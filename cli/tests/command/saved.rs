@@ -9,6 +9,7 @@ const CSV: &str = "name,people,area\nKöln,1084831,405.02\nSão Paulo,-3,1521\nU
 const LINKS: &str = ".decl link(from: symbol, to: symbol) .input link .output link";
 const EDGES: &str = ".decl edge(from: number, to: number) .input edge .output edge";
 const WORDS: &str = ".decl word(text: symbol) .input word .output word";
+const AGES: &str = ".decl age(name: symbol, years: number) .input age .output age";
 const SIZES: &str = ".decl size(bytes: number) .input size .output size";
 
 /// The rows that a file gives, and the warnings.
@@ -202,6 +203,38 @@ fn a_row_is_never_taken_for_a_header_or_a_title() {
     is_settled_by(LINKS, "link.csv", "from,to\na,b\nfrom,to\nc,d\n", &ways);
     fails(&with(LINKS, "headers=true"), "link.csv", "ann\nk,l\nm,n\n", &["link.csv:1:1", "title"]);
     is_quiet(LINKS, "link.csv", "from,to\nto,fro\n\"from\",to\n", "from\tto\nto\tfro\n");
+}
+
+#[test]
+fn a_first_row_with_a_word_for_a_number_is_not_lost_unseen() {
+    for first in ["Ada,unknown", "ada,Missing", "Ada,thirty", "Bob,Thirty"] {
+        let text = format!("{first}\nBob,31\nCy,4\n");
+        is_settled_by(AGES, "age.csv", &text, &[("headers=true", "Bob\t31\nCy\t4\n")]);
+        fails(AGES, "age.tsv", text.replace(',', "\t"), &["age.tsv:1:1", "a word in the place of a number"]);
+        fails(&with(AGES, "columns=\"0:1\""), "age.csv", &text, &["age.csv:1:1", "headers=true"]);
+    }
+    fails(AGES, "age.csv", "n7,old\nn8,3\n", &["age.csv:1:1", "headers=true"]);
+    fails(SIZES, "size.csv", "unknown\n3\n", &["size.csv:1:1", "headers=true"]);
+    // Nothing but their meaning tells these words from a row.
+    for rules in [AGES, &with(AGES, "columns=\"0:1\"")] {
+        warns(rules, "age.csv", "Person,Age\nBob,31\n", "Bob\t31\n", "`headers=true`");
+        warns(rules, "age.csv", "person,age\nBob,31\n", "Bob\t31\n", "`headers=true`");
+    }
+}
+
+#[test]
+fn a_header_with_years_is_not_taken_for_a_row() {
+    let ways = [("headers=true", "France\t68\n"), ("headers=false", "Country\t2024\nFrance\t68\n")];
+    is_settled_by(AGES, "age.csv", "Country,2024\nFrance,68\n", &ways);
+    is_settled_by(AGES, "age.tsv", "Country\t2024\nFrance\t68\n", &ways);
+    is_settled_by(LINKS, "link.csv", "Country,2024\nFrance,68\n", &ways);
+    is_settled_by(TOWNS, "town.csv", "Town,2023,2024\nUlm,126,0.5\n", &[("headers=true", "Ulm\t126\t0.5\n")]);
+    // The years are values if the rows below have years too, or the same words.
+    is_quiet(AGES, "age.csv", "Ada,1990\nBob,2001\n", "Ada\t1990\nBob\t2001\n");
+    is_quiet(AGES, "age.csv", "Ada,2000\nAda,7\n", "Ada\t7\nAda\t2000\n");
+    is_quiet(AGES, "age.csv", "n1,2000\nn2,7\n", "n1\t2000\nn2\t7\n");
+    is_quiet(AGES, "age.csv", "Ada,2000\n", "Ada\t2000\n");
+    is_quiet(EDGES, "edge.csv", "2023,2024\n3,4\n", "3\t4\n2023\t2024\n");
 }
 
 #[test]

@@ -1,5 +1,7 @@
 //! Finds the header of a text whose delimiter is known, and so where the rows begin and which field is which column.
 
+use std::ops::RangeInclusive;
+
 use super::sample::{SampleRow, TextSample, cells, could_be_name};
 use super::{CsvDialect, Hints, Sniffed, TextKind};
 use crate::error::BadField;
@@ -10,6 +12,16 @@ use crate::{Ambiguity, FieldKind, Layout, ReadWarning};
 
 /// The lines that may stand above a header, apart from comments and blank ones. Exported reports have a handful.
 const MOST_TITLES: usize = 20;
+
+/// The years that head the columns of tables, from the start of most statistics to the end of most forecasts. Each year more
+/// would make more rows of plain numbers look like headers.
+const YEARS: RangeInclusive<u16> = 1950..=2050;
+
+/// What people type for a number that they do not have, beside the marks of tools that [`could_be_name`] knows.
+const PLACEHOLDERS: [&str; 12] = [
+    "unknown", "unk", "none", "nil", "missing", "unavailable", "not available", "not known", "no data", "undefined", "tbd",
+    "tba",
+];
 
 /// What a text has in place of a header.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -56,7 +68,37 @@ pub(super) fn row_as_header(
         layout.kind_of_field(field).is_some_and(|kind| !kind.has_bytes()) && float_field(cell.as_bytes()).is_ok()
     });
     let has_values = has_number || shows_values(line, below) && sample.is_row(line, layout);
-    (!has_any(&layout.names, &line.cells) && has_values).then(|| sample.blame(line, Ambiguity::RowAsHeader))
+    let is_row = has_values && !has_any(&layout.names, &line.cells) && !heads_with_years(line, below);
+    is_row.then(|| sample.blame(line, Ambiguity::RowAsHeader))
+}
+
+/// Whether a line has only words and years, and most values below each year are no years, as in `Country,2023,2024`.
+fn heads_with_years(line: &SampleRow, below: &[SampleRow]) -> bool {
+    let is_year = |cell: &String| cell.len() == 4 && cell.parse().is_ok_and(|year| YEARS.contains(&year));
+    let years_below = |field: usize| below.iter().filter(|row| row.cells.get(field).is_some_and(is_year)).count();
+    let cells = line.cells.iter().enumerate().filter(|(_, cell)| !cell.is_empty());
+    let (words, values): (Vec<_>, Vec<_>) = cells.partition(|(_, cell)| could_be_name(cell));
+    !words.is_empty()
+        && !values.is_empty()
+        && values.iter().all(|&(field, cell)| is_year(cell) && 2 * years_below(field) < below.len())
+        && !words.iter().any(|(_, word)| line.repeats(word, below))
+}
+
+/// Whether a line of words that names no column looks like a row that has a word for a number, as `Ada,unknown` does.
+fn may_be_bad_row(layout: &Layout, line: &SampleRow, below: &[SampleRow]) -> bool {
+    let is_capital = |cell: &str| cell.chars().next().filter(|it| it.is_alphabetic()).map(char::is_uppercase);
+    let cells = line.cells.iter().enumerate().filter(|&(field, _)| layout.kind_of_field(field).is_some());
+    let (symbols, numbers): (Vec<_>, Vec<_>) = cells.partition(|&(field, _)| layout.takes_any_text(field));
+    // The names of a header are written in one style, and so are the values of a column.
+    let is_styled_as_value = |field: usize, symbol: &str| {
+        numbers.iter().all(|(_, word)| is_capital(word) != is_capital(symbol))
+            && below.iter().filter_map(|row| row.cells.get(field)).all(|it| is_capital(it) == is_capital(symbol))
+    };
+    let is_placeholder = |word: &str| PLACEHOLDERS.iter().any(|it| it.eq_ignore_ascii_case(word));
+    !has_any(&layout.names, &line.cells)
+        && (numbers.iter().all(|(_, word)| is_placeholder(word))
+            || symbols.iter().any(|(_, symbol)| line.repeats(symbol, below))
+            || !symbols.is_empty() && symbols.iter().all(|&(field, symbol)| is_styled_as_value(field, symbol)))
 }
 
 /// Whether a line shows that it is no header: it has no word, or a word that comes again, or a value such as a number
@@ -83,7 +125,7 @@ pub(super) fn header_or_row(
     // pandas numbers the fields that have no names.
     let is_numbered = first.cells.iter().enumerate().all(|(at, cell)| *cell == at.to_string())
         && below.first().is_some_and(SampleRow::is_words);
-    let is_like_header = is_numbered || has_name || is_all_text && !shows_values(first, below);
+    let is_like_header = is_numbered || has_name || heads_with_years(first, below) || is_all_text && !shows_values(first, below);
     let is_open =
         is_like_header && sample.is_row(first, layout) && !is_quoted_as_data(sample, layout, hints, first, rows);
     is_open.then(|| sample.blame(first, Ambiguity::HeaderOrRow))
@@ -217,9 +259,12 @@ impl TopLines<'_> {
             dialect.note_ambiguity(title.map(|title| self.sample.blame(title, Ambiguity::TitleOrRow)));
             if !self.is_above_index(header) {
                 dialect.note_ambiguity(row_as_header(self.sample, &dialect.layout, header, below));
+                let is_open = !is_declared && may_be_bad_row(&dialect.layout, header, below);
+                dialect.note_ambiguity(is_open.then(|| self.sample.blame(header, Ambiguity::HeaderOrBadRow)));
             }
-            if !is_declared && self.layout.sources.is_none() && !only_count(header.cells.iter()) {
-                dialect.warnings.push(self.sample.blame(header, |_| ReadWarning::FieldsInOrder(listed(&header.cells))));
+            let is_picked_by_name = self.layout.sources.is_some() && has_any(&self.layout.names, &header.cells);
+            if !is_declared && !is_picked_by_name && !only_count(header.cells.iter()) {
+                dialect.warnings.push(self.sample.blame(header, |_| ReadWarning::WordsAsHeader(listed(&header.cells))));
             }
             dialect
         }))

@@ -46,11 +46,15 @@ impl SampleRow {
         !self.cells.is_empty() && self.cells.iter().all(|cell| cell.is_empty() || could_be_name(cell))
     }
 
+    /// Whether one of its words comes again in some other rows, in any field. If it has digits, those may differ.
+    pub fn repeats(&self, word: &str, others: &[SampleRow]) -> bool {
+        let cells = others.iter().filter(|row| row.cells != self.cells).flat_map(|row| &row.cells);
+        !word.is_empty() && cells.map(|cell| stem(cell)).any(|other| other == stem(word))
+    }
+
     /// Whether its values come again in other rows: one of them in another field, as those of a graph do, or else each,
     /// apart from its digits.
     pub fn recurs_in(&self, others: &[SampleRow]) -> bool {
-        let is_digit = |character: char| character.is_ascii_digit();
-        let stem = |cell: &str| (cell.contains(is_digit), cell.replace(is_digit, ""));
         // A line that is equal to it may be the header of another file.
         let others =
             || others.iter().filter(|row| row.cells != self.cells).flat_map(|row| row.cells.iter().enumerate());
@@ -59,6 +63,12 @@ impl SampleRow {
             || !only_count(self.cells.iter())
                 && own.all(|(_, cell)| others().any(|(_, other)| stem(other) == stem(cell)))
     }
+}
+
+/// Whether a field has digits, and what it has besides.
+fn stem(cell: &str) -> (bool, String) {
+    let is_digit = |character: char| character.is_ascii_digit();
+    (cell.contains(is_digit), cell.replace(is_digit, ""))
 }
 
 impl<'a> TextSample<'a> {
