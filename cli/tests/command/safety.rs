@@ -47,6 +47,18 @@ fn no_output_replaces_a_file_that_the_run_reads() {
 }
 
 #[test]
+fn no_output_replaces_a_database() {
+    let folder = Folder::new(".decl w(x: symbol) w(\"DRAUPNIR is only the start of this row\"). .output w");
+    folder.run("eval rules.dl --db db", 0);
+    std::os::unix::fs::symlink("db/draupnir.db", folder.0.path().join("link")).unwrap();
+    for flags in ["w=db/draupnir.db", "w=link", "w=link --souffle", "w=db/draupnir.db --db other"] {
+        folder.fails(&format!("eval rules.dl --output {flags}"), 1, &["would replace the database"]);
+    }
+    assert_eq!(folder.run("query --db db w(x)", 0).0, folder.content("w.csv"));
+    folder.run("eval rules.dl", 0);
+}
+
+#[test]
 fn only_souffle_lets_a_program_write_to_its_own_input() {
     let rules = ".decl v, w(x: number) v(2). w(3). .input v(filename=\"f\") .output v(filename=\"f\")";
     let folder = Folder::new(rules).with("f", "1\n").with("other.dl", rules.replace(".output v", ".output w"));

@@ -11,6 +11,7 @@ use draupnir_compute::SWITCH;
 use draupnir_formats::Target;
 use draupnir_ir::report::{Error, ErrorKind};
 use draupnir_ir::{ChosenBy, Diagnostic, Format, Io, Place, Program, Relation, Sources};
+use draupnir_storage::page_file::is_database_file;
 
 use super::forms::{OutputForm, output_path};
 use super::is_uri;
@@ -74,7 +75,8 @@ pub fn is_input_file(path: &Path, program: &Program, sources: &Sources, options:
     file_id(fs::metadata(path)).is_some_and(|id| read_files(program, sources, options).contains_key(&id))
 }
 
-/// Refuses an output that cannot be written, that would replace a file that the run reads, or that another would replace.
+/// Refuses an output that cannot be written, that would replace a database or a file that the run reads, or that another
+/// would replace.
 pub fn check_outputs(program: &Program, sources: &Sources, options: &RunOptions) -> Result<(), Error> {
     let readers = LazyCell::new(|| read_files(program, sources, options));
     let mut writers = HashMap::<PathBuf, Vec<Directive>>::new();
@@ -89,6 +91,10 @@ pub fn check_outputs(program: &Program, sources: &Sources, options: &RunOptions)
             return Err(refuse(ErrorKind::BadOption, Diagnostic::error(io.span, message).with_hint(hint)));
         }
         let Target::File(file) = target else { continue };
+        if is_database_file(&file) {
+            let message = format!("this output would replace the database {}", path.display());
+            return Err(refuse(ErrorKind::Io, Diagnostic::error(io.span, message).with_hint("give it another file")));
+        }
         let mut readers = file_id(fs::metadata(&file)).and_then(|id| readers.get(&id)).into_iter().flatten();
         if let Some(diagnostic) = readers.find_map(|&reader| replaces(output, reader, &path, options)) {
             return Err(refuse(ErrorKind::Io, diagnostic));

@@ -16,7 +16,7 @@ use draupnir_cursors::{Error, Result};
 use xxhash_rust::xxh3::xxh3_64;
 
 pub use self::appender::{Appender, CommitError, CommitState, PreparedCommit};
-pub use self::root::Root;
+pub use self::root::{Root, is_database_file};
 pub use self::volume::{OpenMode, Volume, VolumeFile};
 pub use self::words::{WordReader, WordWriter};
 pub use crate::memory::Place;

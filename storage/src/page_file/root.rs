@@ -3,7 +3,9 @@
 //! A commit writes one copy, syncs, and then writes the other. So a torn write leaves the older root, and a copy that
 //! is damaged later leaves its twin.
 
-use std::io;
+use std::fs::File;
+use std::io::{self, Read};
+use std::path::Path;
 
 use draupnir_cursors::{Error, Result};
 use xxhash_rust::xxh3::xxh3_64;
@@ -39,6 +41,16 @@ pub(super) fn title() -> Vec<u8> {
     let mut bytes = [&MAGIC[..], &VERSION.to_le_bytes()].concat();
     bytes.extend(xxh3_64(&bytes).to_le_bytes());
     bytes
+}
+
+/// Whether a path leads to the file of a database of any version, under any name.
+pub fn is_database_file(path: &Path) -> bool {
+    let mut found = [0; 3 * 8];
+    // Opening a pipe would wait for its writer.
+    path.is_file()
+        && File::open(path).and_then(|mut file| file.read_exact(&mut found)).is_ok()
+        && found.starts_with(MAGIC)
+        && found[16..] == xxh3_64(&found[..16]).to_le_bytes()
 }
 
 pub(super) fn has_magic(page_file: &PageFile) -> Result<bool> {
