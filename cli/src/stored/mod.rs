@@ -1,5 +1,6 @@
 //! The commands that work on a database.
 
+mod keys;
 mod lines;
 pub mod repl;
 mod row;

@@ -8,6 +8,7 @@ use std::io::{self, BufRead, Read};
 use draupnir::{Changes, Database, ErrorKind, Inputs, Transaction};
 use serde_json::{Map, Value, json};
 
+use super::keys::repeated_key;
 use super::row::JsonRow;
 use super::{DatabaseFlags, RowPrinter, signed};
 use crate::failure::{Failure, cannot};
@@ -118,6 +119,7 @@ fn parse(text: &[u8]) -> Result<InputLine, String> {
     let Value::Object(mut fields) = serde_json::from_slice(text).map_err(not_json)? else {
         return Err(r#"expected an object, such as {"op":"insert","relation":"edge","row":[1,2]}"#.into());
     };
+    let repeated = repeated_key(text).map(|key| format!("the key `{key}` occurs twice in one object"));
     let operation = fields.remove("op");
     let mut row = |edit| match (fields.remove("relation"), fields.remove("row")) {
         (Some(Value::String(relation)), Some(row @ (Value::Array(_) | Value::Object(_)))) => {
@@ -131,13 +133,13 @@ fn parse(text: &[u8]) -> Result<InputLine, String> {
     let line = match operation.as_ref().and_then(Value::as_str) {
         Some("insert") => row(Edit::Insert)?,
         Some("delete") => row(Edit::Delete)?,
-        Some("commit") => return Ok(InputLine::Commit(surplus(&fields))),
+        Some("commit") => return Ok(InputLine::Commit(repeated.or_else(|| surplus(&fields)))),
         Some(other) if other.trim().eq_ignore_ascii_case("commit") => {
             return Ok(InputLine::Commit(Some(OPERATIONS.into())));
         }
         _ => return Err(OPERATIONS.into()),
     };
-    surplus(&fields).map_or(Ok(line), Err)
+    repeated.or_else(|| surplus(&fields)).map_or(Ok(line), Err)
 }
 
 /// The message of an error that is the transaction's own fault. After any other error, the next would fail too.

@@ -143,6 +143,23 @@ fn watch_drops_no_transaction_unseen() {
 }
 
 #[test]
+fn watch_refuses_a_key_that_occurs_twice() {
+    let folder = Folder::stored(CLOSURE, "");
+    for (key, lines) in [
+        ("row", r#"{"op":"insert","relation":"edge","row":[1,2],"row":[3,4]}"#),
+        ("op", r#"{"op":"delete","relation":"edge","row":[1,2],"\u006fp":"insert"}"#),
+        ("to", r#"{"op":"insert","relation":"edge","row":{"from":1,"to":2,"to":3}}"#),
+    ] {
+        let answer: Value = folder.ask("watch --db db", "", &format!("{lines}\n{COMMIT}"), 1).0.parse().unwrap();
+        let error = format!("the key `{key}` occurs twice in one object");
+        assert_eq!(answer, json!({"op": "abort", "line": 1, "error": error}));
+    }
+    let input = line("insert", json!([1, 2])) + r#"{"op":"insert","op":"commit"}"#;
+    assert!(folder.ask("watch --db db", "", &input, 1).0.contains(r#""abort","line":2"#));
+    assert_eq!(folder.query("edge(x, y)"), "");
+}
+
+#[test]
 fn a_number_means_the_same_in_watch_and_in_a_file() {
     let floats = (1..300_u64).map(|at| (at.wrapping_mul(0x9e37_79b9_7f4a_7c15) as f64 / 3e15).to_string());
     let texts = Vec::from_iter(floats.chain(["1.10", "2.0", "1e-3", "18446744073709551616"].map(String::from)));
