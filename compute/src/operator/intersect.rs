@@ -6,7 +6,8 @@ use smallvec::SmallVec;
 use super::Cursors;
 
 /// How much faster a cursor tests values against a key that it has just been asked about. Such a set is better tested
-/// than walked, unless it is so many times smaller than the others.
+/// than walked, unless it is so many times smaller than the others. The value is an estimate: a new key costs a seek of several
+/// dependent reads, and a repeated one costs one test in a set that is in cache. It affects only the speed.
 const REPEATED_KEY: usize = 6;
 
 /// Fills the first column of `next` with the values that the keys of a row all have.

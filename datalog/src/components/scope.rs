@@ -12,7 +12,8 @@ use crate::limits::COMPONENT_DEPTH;
 use crate::report::Fallible;
 use crate::schema::miscount;
 
-/// What looking at a component costs, as bytes of text.
+/// What looking at a component costs, as bytes of text. It is the size of a small component, so that the limit on growth also
+/// bounds the work on empty ones: to 65,536 looks in the 16 MiB of [`EXPANSION`](crate::limits::EXPANSION).
 const STEP_BYTES: usize = 256;
 
 /// Finds what the names of components mean, and counts that work as growth.

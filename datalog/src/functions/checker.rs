@@ -11,7 +11,8 @@ use crate::limits;
 use crate::report::Reporter;
 use crate::schema::{Prototype, Schema, Ty, duplicate};
 
-/// Each pass takes a type at least one step back through the text. What needs more must be annotated.
+/// Each pass takes a type at least one step back through the text. What needs more must be annotated. The value is a
+/// choice: far longer than the chains of types that people write, and still a small factor on the time that a check takes.
 const MOST_PASSES: usize = 48;
 
 /// The way out where a relation has the name of something that is built in.

@@ -18,7 +18,8 @@ const DIGIT_BITS: u32 = 11;
 /// Below this, clearing the counters costs more than comparing.
 const LEAST_RADIX_ROWS: usize = 512;
 
-/// Two digits tell most rows of one sort apart. Past this many it is cheaper to sort by those two, and then the ties.
+/// Two digits tell most rows of one sort apart. Past this many it is cheaper to sort by those two, and then the ties,
+/// since that costs two passes and a scan, which is about what three passes do.
 const MOST_PASSES: u32 = 3;
 
 /// Where a column sits in a packed row.

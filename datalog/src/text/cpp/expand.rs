@@ -13,7 +13,8 @@ use crate::report::Fallible;
 use crate::text::quoted;
 use crate::text::scanner::continues_word;
 
-/// What a copied token costs besides its text.
+/// What a copied token costs besides its text. It is about the length of a usual token, so that short and empty tokens, which
+/// take as long to copy as any, still count towards the limit.
 const TOKEN_BYTES: usize = 4;
 
 /// The tokens that are still to be read.
