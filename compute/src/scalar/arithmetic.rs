@@ -96,6 +96,7 @@ fn refusal(functor: Functor, [kind, result]: [Kind; 2], operands: &[Word]) -> Re
             "for each row to count, give every `_` a name, such as `_id`;\n\
              for such rows to count once, put the atom in a rule of its own that leaves the column out",
         ),
+        Functor::Total => Refusal::overflow("overflow in a sum, whose total does not fit a `number`".into()),
         _ => Refusal::overflow(format!("overflow in {written}")),
     }
 }

@@ -40,6 +40,10 @@ pub(super) fn binary(functor: Functor, kind: Kind, sides: [Lane; 2], out: &mut [
             left.map(out, |value| value);
             refuse(right, out.len(), faults, |merged| to_number(merged) != 0);
         }
+        (Functor::Total, _) => partial(sides, out, faults, |high, low| {
+            let total = (i128::from(to_number(high)) << 32) + i128::from(to_number(low));
+            total.try_into().ok().map(from_number)
+        }),
         (Functor::Add, Kind::Number) => overflowing(sides, out, faults, |a, b| {
             let sum = a.wrapping_add(b);
             (sum, (a ^ sum) & (b ^ sum))

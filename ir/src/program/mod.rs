@@ -387,6 +387,9 @@ pub enum Functor {
     /// Gives its first argument, which is the value of an aggregate. It fails unless the second is zero: that is the
     /// number of bindings which the aggregate has merged because they differ only under a wildcard.
     Unmerged,
+    /// Gives a sum of numbers from two others: that of the high 32 bits of its items, and that of their low 32 bits. It
+    /// fails unless the total fits.
+    Total,
     /// Gives its argument, which is a computed regular expression. It fails if that is invalid.
     Pattern,
 }

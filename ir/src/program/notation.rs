@@ -144,6 +144,7 @@ impl Functor {
             Functor::Bucket(_) => "bucket",
             Functor::Addend(_) => "addend",
             Functor::Unmerged => "unmerged",
+            Functor::Total => "total",
             Functor::Pattern => "pattern",
         }
     }

@@ -161,7 +161,7 @@ impl Functor {
             }
             Functor::Substr => !matches!(second, Some(Constant::Number(0..))),
             Functor::Convert => operand != result && ![operand, result].contains(&Kind::Symbol),
-            Functor::Sure(_) | Functor::Unmerged | Functor::Pattern => true,
+            Functor::Sure(_) | Functor::Unmerged | Functor::Total | Functor::Pattern => true,
             _ => false,
         }
     }

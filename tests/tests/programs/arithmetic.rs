@@ -212,6 +212,26 @@ fn a_value_is_right_or_an_error_that_names_the_switch() {
 }
 
 #[test]
+fn each_of_two_sums_guards_the_other() {
+    // For key 1 the sum of `a` overflows, and for key 2 that of `b`. For key 3 only a part of the sum of `a` does.
+    let facts = ".decl a, b(key: number, x: number) .decl k(key: number) .decl r(key: number, s: number, t: number)
+        k(1). k(2). k(3).
+        a(1, 9223372036854775807). a(1, 1). b(1, -5).
+        a(2, -7). b(2, -9223372036854775807). b(2, -2).
+        a(3, 9223372036854775807). a(3, 5). a(3, -4294967297). b(3, 2). b(3, 4).";
+    let [s, t] = ["s = sum x : { a(key, x)", "t = sum y : { b(key, y)"];
+    // A second atom keeps a sum from being computed ahead of its rule.
+    for (first, second, more) in [(s, t, ""), (t, s, ""), (s, t, ", k(key)"), (t, s, ", k(key)")] {
+        let rules = |tests| format!("{facts} r(key, s, t) :- k(key), {first}{more} }}, {second}{more} }}, {tests}.");
+        assert_eq!(shown(&rules("s > 0, t > 0"), &Settings::new()).unwrap(), "[3,9223372032559808515,6]");
+        for tests in ["s > 0", "t > 0", "s > 0, t < 0"] {
+            let error = shown(&rules(tests), &Settings::new()).unwrap_err();
+            assert!(error.to_string().contains("overflow in a sum"), "{tests}: {error}");
+        }
+    }
+}
+
+#[test]
 fn a_zone_is_applied_or_refused() {
     let time = |text: &str, form: &str| {
         let function = format!(".fun at(s: symbol): number {{ parse_date(s, \"%Y-%m-%d %H:%M{form}\") }}");

@@ -14,7 +14,7 @@ use crate::inspect::{atoms, variables_in};
 use crate::lower::builder::finish_of;
 use crate::lower::hoist::hoist;
 use crate::lower::task::{Body, Eagerness, TaskBuilder};
-use crate::rules::{apply, as_terms, column, integer};
+use crate::rules::{apply, as_terms, call, column, integer};
 use crate::{Atom, Finish, FlowId, GroupAction, Query};
 
 pub(super) struct AggregateLowering<'t, 'a> {
@@ -22,6 +22,8 @@ pub(super) struct AggregateLowering<'t, 'a> {
     /// The body that the aggregate is in.
     pub outer: &'t mut Body,
     pub aggregate: &'t Aggregate,
+    /// Whether an aggregate that is lowered after this one may reject a binding, and so guard this one.
+    pub has_later_guard: bool,
 }
 
 impl AggregateLowering<'_, '_> {
@@ -44,6 +46,10 @@ impl AggregateLowering<'_, '_> {
         let eagerness = self.task.eagerness;
         let may_do_all = eagerness == Eagerness::Cheapest || eagerness == Eagerness::Demanded && key.is_empty();
         let does_all = may_do_all && stands_alone(self.aggregate) && !may_lack_key;
+        let is_checked_sum = self.task.program.is_checked && function == Fold::Sum && user.is_none();
+        if self.has_later_guard && !does_all && is_checked_sum && self.task.variables[result].kind == Kind::Number {
+            return self.sum_in_halves();
+        }
         let flow = if does_all { self.all_groups() } else { self.demanded_groups() };
         if function.is_extreme() && empty.is_none() {
             self.join_result(flow, if does_all { &[] } else { key });
@@ -51,6 +57,24 @@ impl AggregateLowering<'_, '_> {
             let finish = empty.unwrap_or(finish_of(function, self.task.variables[result].kind));
             self.task.read_total(self.outer, Atom::over(flow, key), result, finish);
         }
+    }
+
+    /// Sums the high and the low halves of the items apart. Neither overflows in a group of up to 2^31 items, so an overflow
+    /// of the total is that of a term of the rule, which any other literal may guard.
+    fn sum_in_halves(self) {
+        let Self { task, outer, aggregate, .. } = self;
+        let halves = [(Functor::ShiftRight, 32), (Functor::BitAnd, u32::MAX as usize)].map(|(functor, operand)| {
+            let arguments = vec![aggregate.target.clone(), integer(Kind::Number, operand)];
+            let target = apply(functor, Kind::Number, arguments, task.span);
+            let half = Aggregate { result: task.fresh(Kind::Number), target, ..aggregate.clone() };
+            let flow = AggregateLowering { task, outer, aggregate: &half, has_later_guard: false }.demanded_groups();
+            (flow, half.result)
+        });
+        for (flow, half) in halves {
+            task.read_total(outer, Atom::over(flow, &aggregate.injected), half, finish_of(Fold::Sum, Kind::Number));
+        }
+        let halves = as_terms(&halves.map(|(_, half)| half));
+        outer.equate(aggregate.result, call(Functor::Total, [Kind::Number; 2], halves, task.span, true));
     }
 
     /// Joins the outer body with a flow of each key and its result, which was filled for the values of `inputs`.

@@ -8,7 +8,7 @@ use std::collections::HashMap;
 
 use draupnir_cursors::{Merge, Version};
 use draupnir_ir::{
-    self as ir, Argument, Call, CallPart, Comparison, Constant, Expr, Functor, Literal, UserFold, VariableId,
+    self as ir, Argument, Call, CallPart, Comparison, Constant, Expr, Fold, Functor, Literal, UserFold, VariableId,
 };
 
 use self::aggregate::{AggregateLowering, fold_can_fail, needs_guards};
@@ -152,12 +152,31 @@ impl<'t> BodyLowering<'t, '_> {
         match deferred.remove(next) {
             Literal::Aggregate(aggregate) => match aggregate.user.as_deref() {
                 Some(user @ UserFold { part: CallPart::Call { .. }, .. }) => calls::lower(task, body, aggregate, user),
-                _ => AggregateLowering { task, outer: body, aggregate }.lower(),
+                _ => {
+                    let has_later_guard = deferred.iter().any(|later| may_reject(later, body, &bound));
+                    AggregateLowering { task, outer: body, aggregate, has_later_guard }.lower();
+                }
             },
             other if let Some((result, call)) = numbering_of(other) => Numbering { task, body }.ordinal(result, call),
             _ => {}
         }
     }
+}
+
+/// Whether a literal is an aggregate that may have no value, or whose value a body tests.
+fn may_reject(literal: &Literal, body: &Body, bound: &[bool]) -> bool {
+    let Literal::Aggregate(aggregate) = literal else { return false };
+    let mut dependent = vec![aggregate.result];
+    let mut others: Vec<&Condition> = body.conditions.iter().collect();
+    while let Some(at) = others.iter().position(|it| it.variables().iter().any(|it| dependent.contains(it))) {
+        match *others.swap_remove(at) {
+            Condition::Compare(Comparison::Same, Expr::Variable(it), _) if !bound[it] && !dependent.contains(&it) => {
+                dependent.push(it);
+            }
+            _ => return true,
+        }
+    }
+    aggregate.user.is_some() || !matches!(aggregate.function, Fold::Count | Fold::Sum)
 }
 
 /// The call of `ord`, of its inverse or of `autoinc` that a literal is, and the variable that takes its value.
