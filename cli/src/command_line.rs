@@ -24,7 +24,7 @@ Examples:
   draupnir update --db store --insert edge=new.csv --delete edge=old.csv
                                                   Change some inputs, and print how the outputs change
   draupnir query --db store 'path(1, y)'          Print the rows that match
-  draupnir why --db store 'path(1, 9)'            Prove a fact from the inputs
+  draupnir why --db store 'path(1, 9)'            Prove a fact, or show why it does not hold
   draupnir check rules.dl                         Find errors without evaluating
   draupnir explain rules.dl --format dot          Describe the plan for Graphviz
 

@@ -1,4 +1,4 @@
-//! Computes a state from scratch: that of a new database, or of one whose program has been extended.
+//! Computes a state from scratch: that of a new database, or of one whose program has been edited.
 
 use std::collections::HashMap;
 use std::io::ErrorKind::NotFound;
@@ -87,15 +87,21 @@ impl State {
         fed
     }
 
-    /// The state of a program that is this one's with more text. It computes what that text has changed.
-    /// `redirected` has the inputs of that text alone.
-    pub fn extended(&self, session: Session, catalog: Arc<Catalog>, redirected: &Program) -> Result<Self, Error> {
+    /// The state of a program that is this one's with more text, or without some rules of the relations named `rewritten`.
+    /// It computes what has changed. `redirected` has the inputs of the new text alone.
+    pub fn edited(
+        &self,
+        session: Session,
+        catalog: Arc<Catalog>,
+        redirected: &Program,
+        rewritten: &[&str],
+    ) -> Result<Self, Error> {
         let workspace = session.execution.workspace;
         let old = &self.views.catalog.model;
         let new = &catalog.model;
         let mut views = Views::blank(catalog.clone(), self.views.symbols.clone(), self.views.digests);
         let before = |id: RelationId| self.views.catalog.id(&new.program.relations[id].name);
-        let mut is_changed = vec![false; views.entries.len()];
+        let mut is_changed = Vec::from_iter((0..views.entries.len()).map(|id| rewritten.contains(&new.shown_name(id))));
         let inputs = redirected.relations.iter().enumerate().map(|(id, relation)| {
             let known = before(id).map_or(&[][..], |earlier| &self.program().checked.relations[earlier].facts);
             (id, RelationInput { facts: surplus(&relation.facts, known).into(), ..RelationInput::of(relation) })
@@ -120,11 +126,14 @@ impl State {
         for keys in new.partial.values().map(|partial| partial.keys) {
             views.entries[keys] = before(keys).map(|earlier| self.views.entries[earlier].clone()).unwrap_or_default();
         }
+        // The sums of functions are named by their places in the text, which an edit before them shifts.
+        let has_moved = |id: RelationId| !rewritten.is_empty() && new.holds_totals(id);
         for unit in &new.units {
-            let is_same = |&id: &RelationId| before(id).is_some_and(|earlier| new.is_like(id, old, earlier));
+            let is_same =
+                |&id: &RelationId| !has_moved(id) && before(id).is_some_and(|earlier| new.is_like(id, old, earlier));
             let is_kept = unit.maintenance != Maintenance::Whole
                 && unit.members.iter().all(is_same)
-                && !unit.reads.iter().any(|&it| is_changed[it]);
+                && !unit.reads.iter().chain(&unit.members).any(|&it| is_changed[it]);
             for &member in &unit.members {
                 match before(member).filter(|_| is_kept) {
                     Some(earlier) => views.entries[member] = self.views.entries[earlier].clone(),

@@ -10,7 +10,7 @@
 //! | `partial` | the keys that partial relations have |
 //! | `manifest` | a state in the file |
 //! | `folder`, `lock`, `calls`, `store` | a folder, who may write it, what its calls may use, and its latest state |
-//! | `query`, `proof`, `why` | questions and proofs |
+//! | `query`, `why` | questions and proofs |
 
 mod build;
 mod calls;
@@ -19,7 +19,6 @@ mod folder;
 mod lock;
 mod manifest;
 mod partial;
-mod proof;
 mod query;
 mod state;
 mod store;
@@ -31,7 +30,7 @@ pub use build::surplus;
 pub use calls::Concurrency;
 pub use compiler::{Compiler, FrontEnd};
 pub use lock::Writing;
-pub use proof::{Proof, Step, StepKind};
 pub use query::Question;
 pub use state::State;
 pub use store::Store;
+pub use why::{Fact, Proof, Step, StepKind};

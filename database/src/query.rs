@@ -20,6 +20,8 @@ pub struct Question {
     pub program: Definition,
     /// The relation of its one atom, if that is all it has.
     pub(crate) atom: Option<RelationId>,
+    /// The relation whose rule the query is.
+    head: RelationId,
     job: Job,
     /// For each relation of the job's model, that of the database's.
     ids: Vec<Option<RelationId>>,
@@ -51,7 +53,12 @@ impl Question {
         let untyped = |name| refuse(format!("the type of `{name}` is not known, since it is in no column"));
         let (job, asked) = model.query(head, atom.and_then(id), names).map_err(untyped)?;
         let ids = model.program.relations.iter().map(|relation| catalog.id(&relation.name)).collect();
-        Ok(Self { atom: atom.and_then(|name| catalog.id(name)), program, job, ids, asked })
+        Ok(Self { atom: atom.and_then(|name| catalog.id(name)), program, head, job, ids, asked })
+    }
+
+    /// The query as a rule, or its first alternative.
+    pub(crate) fn rule(&self) -> Option<&Rule> {
+        self.program.checked.rules.iter().find(|rule| rule.head == self.head)
     }
 
     /// The rows that answer the query. The state is replaced by one that has the keys of partial relations that it needs.

@@ -37,6 +37,6 @@ mod weight;
 pub use compile::{Compiled, compile, compile_assembled};
 pub use pragmas::SOUFFLE_SCOPES;
 pub use settings::Settings;
-pub use syntax::{parse, weigh};
+pub use syntax::{parse, parse_checked, weigh};
 pub use text::{DENIED, Files};
 pub use weight::TOO_LARGE;

@@ -30,7 +30,7 @@ mod program;
 #[doc(hidden)]
 pub mod testing;
 
-pub use database::{Changes, Database, Snapshot, Transaction};
+pub use database::{Changes, Database, Goal, Rule, Snapshot, Transaction};
 pub use draupnir_compute::FUNCTOR_HEADERS;
 pub use draupnir_database::{Proof, Step, StepKind};
 pub use draupnir_ir::Severity;

@@ -23,6 +23,8 @@ pub struct Graph {
     pub tables: Vec<FlowId>,
     /// For an output whose tuples are only counted and never stored, the flow whose one value is their number.
     pub sizes: HashMap<RelationId, FlowId>,
+    /// Whether a binding for which an operation fails is only dropped, and is never an error.
+    pub ignores_failures: bool,
 }
 
 impl Graph {

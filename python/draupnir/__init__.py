@@ -10,7 +10,7 @@
 [(1, 2), (1, 3), (2, 3)]
 """
 
-from ._database import Changes, Database, Proof, Snapshot, Step, Transaction
+from ._database import Changes, Database, Proof, Rule, Snapshot, Step, Transaction
 from ._errors import (
     BudgetError,
     DataError,
@@ -57,6 +57,7 @@ __all__ = [
     "Proof",
     "Relation",
     "Results",
+    "Rule",
     "SandboxError",
     "Snapshot",
     "Step",

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from typing import Any, Self, Unpack
 
 from . import _native
-from ._errors import Diagnostic, DraupnirWarning
+from ._errors import Diagnostic, DraupnirWarning, NoProofError
 from ._native import Relation
 from ._program import Inputs, Path, Program, RunOptions, _compile, _keywords, _settings, _sources, _text, _warn
 
@@ -41,6 +41,8 @@ class Step:
     text: str
     relation: str | None
     row: list[Any] | None
+    reason: str | None
+    values: dict[str, Any] | None
     rule: str | None
     file: str | None
     line: int | None
@@ -48,7 +50,7 @@ class Step:
 
 @dataclass(frozen=True, kw_only=True)
 class Proof:
-    """Why a fact holds: its steps from the root on, and the whole tree as text and as JSON."""
+    """Why a fact holds or does not: its steps from the root on, and the whole tree as text and as JSON."""
 
     steps: tuple[Step, ...]
     text: str = field(repr=False)
@@ -56,6 +58,17 @@ class Proof:
 
     def __str__(self) -> str:
         return self.text
+
+
+@dataclass(frozen=True, kw_only=True)
+class Rule:
+    """A rule of a stored program, after preprocessing. One in a component stands for its copies in all instances."""
+
+    text: str
+    heads: tuple[str, ...]
+    file: str
+    line: int
+    _rule: _native.Rule = field(repr=False, compare=False)
 
 
 class Snapshot(Mapping[str, Relation]):
@@ -83,11 +96,32 @@ class Snapshot(Mapping[str, Relation]):
         """The rows that match an atom such as "path(1, y)", or the values of the variables of a conjunction."""
         return self._snapshot.query(text)
 
-    def why(self, fact: str) -> Proof:
-        """A proof of a fact such as "path(1, 9)". It raises `NoProofError` if that does not hold."""
-        text, tree, steps = self._snapshot.why(fact)
-        made = (Step(**step | {"row": step["row"] and json.loads(step["row"])}) for step in steps)
-        return Proof(steps=tuple(made), text=text, json=tree)
+    def rules(self) -> list[Rule]:
+        """The rules of the program, in the order of its text."""
+        return [
+            Rule(text=text, heads=tuple(heads), file=file, line=line, _rule=rule)
+            for rule, text, heads, file, line in self._snapshot.rules()
+        ]
+
+    def why(self, fact: str, row: str | bytes | None = None, *, depth: int | None = None) -> Proof:
+        """A proof of a fact such as "path(1, 9)", or of a relation's row as the command `query` prints it.
+
+        Steps below `depth` are left out. If the fact does not hold, it raises a `NoProofError` that says why not.
+        """
+        if depth is not None and depth < 0:
+            raise ValueError(f"the depth of a proof is 0 or more, not {depth}")
+        line = row.encode(errors="surrogateescape") if isinstance(row, str) else row
+        text, tree, steps = self._snapshot.why(fact, line, depth)
+        made = (
+            Step(**step | {key: step[key] and json.loads(step[key]) for key in ("row", "values")}) for step in steps
+        )
+        proof = Proof(steps=tuple(made), text=text, json=tree)
+        if proof.steps[0].kind == "missing":
+            error = NoProofError(f"error: `{proof.steps[0].text}` does not hold")
+            error.why_not = proof
+            error.add_note(text)
+            raise error
+        return proof
 
 
 class Transaction:
@@ -187,9 +221,13 @@ class Database:
         """`Snapshot.query` of the latest state."""
         return self._database.snapshot().query(text)
 
-    def why(self, fact: str) -> Proof:
+    def why(self, fact: str, row: str | bytes | None = None, *, depth: int | None = None) -> Proof:
         """`Snapshot.why` of the latest state."""
-        return self.snapshot().why(fact)
+        return self.snapshot().why(fact, row, depth=depth)
+
+    def rules(self) -> list[Rule]:
+        """`Snapshot.rules` of the latest state."""
+        return self.snapshot().rules()
 
     def transaction(self) -> Transaction:
         """Starts the one transaction that it can have at a time. It raises `LockedError` after waiting a second."""
@@ -205,6 +243,17 @@ class Database:
     def extend(self, rules: str) -> None:
         """Adds some text to the program, and computes the relations that it changes."""
         _after_commit(*self._database.extend(_text(rules)))
+
+    def replace_rule(self, rule: Rule, rules: str) -> None:
+        """Puts one or more rules in the place of one that `rules()` has listed, and computes what that changes.
+
+        It raises `OptionError` if an edit has since changed or moved that rule.
+        """
+        _after_commit(*self._database.replace_rule(rule._rule, _text(rules)))
+
+    def remove_rule(self, rule: Rule) -> None:
+        """Takes a rule out of the program. It is otherwise as `replace_rule`."""
+        _after_commit(*self._database.replace_rule(rule._rule, ""))
 
     def compact(self) -> None:
         """Frees the space that the latest state does not need, as commits do by themselves in time."""

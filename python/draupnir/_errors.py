@@ -1,6 +1,10 @@
 """The exceptions and the warning."""
 
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from ._database import Proof
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -76,6 +80,9 @@ class LockedError(Error):
 
 class NoProofError(Error, LookupError):
     """The fact that a proof is asked for does not hold."""
+
+    why_not: "Proof | None" = None
+    """Where each rule fails to give the fact. A pattern such as `path(x, x)` has none."""
 
 
 class DraupnirWarning(UserWarning):

@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use draupnir::{Error, Options};
+use draupnir::{Error, Goal, Options};
 use parking_lot::Mutex;
 use pyo3::prelude::*;
 use pyo3::types::{PyDict, PyTuple};
@@ -23,6 +23,12 @@ pub struct Database {
 
 #[pyclass(frozen, module = "draupnir._native")]
 pub struct Snapshot(draupnir::Snapshot, Watcher);
+
+#[pyclass(frozen, module = "draupnir._native")]
+pub struct Rule(draupnir::Rule);
+
+/// A rule with its text, its heads, its file and its line.
+type ListedRule = (Rule, String, Vec<String>, String, u64);
 
 /// The engine's transaction is absent once it has ended, and while a call has it.
 #[pyclass(frozen, module = "draupnir._native")]
@@ -98,6 +104,12 @@ impl Database {
         Ok((errors::diagnostics(py, report.warnings())?, late))
     }
 
+    fn replace_rule<'py>(&self, py: Python<'py>, rule: &Rule, rules: &str) -> PyResult<CommitNotes<'py>> {
+        let (database, watcher) = self.handle();
+        let (report, late) = watcher.commit(py, || database.replace_rule(&rule.0, "<new rules>", rules))?;
+        Ok((errors::diagnostics(py, report.warnings())?, late))
+    }
+
     fn compact(&self, py: Python<'_>) -> PyResult<()> {
         self.call(py, draupnir::Database::compact).map(drop)
     }
@@ -113,6 +125,14 @@ impl Snapshot {
         self.0.declarations()
     }
 
+    fn rules(&self, py: Python<'_>) -> PyResult<Vec<ListedRule>> {
+        let listed = |rule: &draupnir::Rule| {
+            let heads = rule.heads().map(String::from).collect();
+            (Rule(rule.clone()), rule.text().into(), heads, rule.location().file().into(), rule.location().line())
+        };
+        Ok(self.1.call(py, || self.0.rules())?.iter().map(listed).collect())
+    }
+
     fn relation(&self, py: Python<'_>, name: &str) -> PyResult<Relation> {
         self.1.call(py, || self.0.relation(name)).map(Relation)
     }
@@ -121,9 +141,17 @@ impl Snapshot {
         self.1.call(py, || self.0.query(text)).map(Relation)
     }
 
-    /// The proof as text, as JSON, and as the fields of its steps.
-    fn why<'py>(&self, py: Python<'py>, fact: &str) -> PyResult<(String, String, Vec<Bound<'py, PyDict>>)> {
-        let proof = self.1.call(py, || self.0.why(fact))?;
+    /// The proof as text, as JSON, and as the fields of its steps. With a row, `fact` is the name of its relation.
+    fn why<'py>(
+        &self,
+        py: Python<'py>,
+        fact: &str,
+        row: Option<&[u8]>,
+        depth: Option<usize>,
+    ) -> PyResult<(String, String, Vec<Bound<'py, PyDict>>)> {
+        let goal =
+            depth.into_iter().fold(row.map_or_else(|| Goal::fact(fact), |row| Goal::row(fact, row)), Goal::depth);
+        let proof = self.1.call(py, || self.0.why_with(&goal))?;
         let fields = |step: &draupnir::Step| {
             let fields = PyDict::new(py);
             let rule = step.rule();
@@ -132,6 +160,8 @@ impl Snapshot {
             fields.set_item("text", step.text())?;
             fields.set_item("relation", step.relation())?;
             fields.set_item("row", step.row())?;
+            fields.set_item("reason", step.reason())?;
+            fields.set_item("values", step.values())?;
             fields.set_item("rule", rule.map(|(_, text)| text))?;
             fields.set_item("file", rule.map(|(place, _)| place.file()))?;
             fields.set_item("line", rule.map(|(place, _)| place.line())).map(|()| fields)

@@ -26,6 +26,7 @@ fn command(py: Python<'_>, arguments: Vec<OsString>) -> u8 {
 fn _native(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add("__version__", env!("CARGO_PKG_VERSION"))?;
     module.add_class::<database::Database>()?;
+    module.add_class::<database::Rule>()?;
     module.add_class::<database::Snapshot>()?;
     module.add_class::<database::Transaction>()?;
     module.add_class::<options::Budget>()?;

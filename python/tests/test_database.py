@@ -60,6 +60,40 @@ def test_a_proof_has_steps_text_and_json(database):
         database.why("path(3, 1)")
 
 
+def test_a_missing_fact_has_the_literal_that_fails(database):
+    with pytest.raises(draupnir.NoProofError, match=r"`path\(2, 1\)` does not hold") as raised:
+        database.why("path(2, 1)")
+    steps = raised.value.why_not.steps
+    assert [step.kind for step in steps] == ["missing", "attempt", "failed", "attempt", "satisfied", "failed"]
+    assert (steps[-1].row, steps[-1].values) == ([3, 1], {"a": 2, "b": 3, "c": 1})
+    assert steps[-1].reason.startswith("no row matches")
+    with pytest.raises(draupnir.NoProofError) as raised:
+        database.why("path(x, x)")
+    assert raised.value.why_not is None
+
+
+def test_a_printed_row_is_proved_to_a_depth(database):
+    for row in ["1\t3", b"1\t3\n"]:
+        assert [step.kind for step in database.why("path", row, depth=1).steps] == ["derived", "cut", "input"]
+    with pytest.raises(draupnir.DataError, match="has 1 value"):
+        database.why("path", "1")
+    with pytest.raises(ValueError, match="0 or more"):
+        database.why("path(1, 3)", depth=-1)
+
+
+def test_a_rule_is_replaced_and_removed(database):
+    base, step = database.rules()
+    assert (base.text, base.heads, base.file, base.line) == ("path(a, b) :- edge(a, b).", ("path",), "<rules>", 3)
+    with pytest.raises(draupnir.ProgramError, match="`c`"):
+        database.replace_rule(base, "path(a, c) :- edge(a, _).")
+    database.replace_rule(base, "path(a, a) :- edge(a, _).")
+    assert sorted(database.query("path(1, _)")) == [(1, 1), (1, 2), (1, 3)]
+    with pytest.raises(draupnir.OptionError, match="has been edited"):
+        database.remove_rule(step)
+    database.remove_rule(database.rules()[1])
+    assert sorted(database.query("path(_, _)")) == [(1, 1), (2, 2)]
+
+
 def test_functors_are_given_again_when_it_is_opened(tmp_path):
     rules = ".functor twice(x: number): number .decl n, m(x: number) .input n .output m m(@twice(x)) :- n(x)."
     functors = {"twice": lambda x: 2 * x}

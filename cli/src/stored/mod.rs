@@ -6,19 +6,24 @@ pub mod repl;
 mod row;
 pub mod watch;
 
+use std::ffi::OsString;
+use std::io::{self, Read};
 use std::iter;
 use std::num::NonZero;
 use std::path::{Path, PathBuf};
 
 use clap::{Args, ValueHint};
-use draupnir::{Changes, Database, Inputs, Interrupt, Options, Relation};
+use draupnir::{Changes, Database, Goal, Inputs, Interrupt, Options, Proof, Relation};
 
 use self::lines::RowPrinter;
 use crate::arguments::{LibraryFlags, RunFlags, relation_and_file, threads};
-use crate::failure::{Failure, print};
+use crate::failure::{Failure, cannot, print};
 use crate::signals::Deadline;
 use crate::terminal::warn;
 use crate::{allocator, signals, size, terminal};
+
+/// A row that is parsed takes many times its length, so the smallest budget has room for no longer one.
+const LONGEST_ROW: usize = 1 << 20;
 
 /// The flags of every command that opens a database.
 #[derive(Args)]
@@ -74,8 +79,14 @@ pub struct QueryCommand {
 pub struct WhyCommand {
     #[command(flatten)]
     stored: DatabaseFlags,
-    /// A fact, such as 'path(1, 9)'
+    /// A fact such as 'path(1, 9)', or the name of a relation
     fact: String,
+    /// After a relation, a row as `query` prints it, as one argument or as one for each value; `-` reads it from stdin
+    #[arg(allow_negative_numbers = true)]
+    row: Vec<OsString>,
+    /// Leave out the steps of a proof that are deeper than this, where the fact has the depth 0
+    #[arg(long, value_name = "N")]
+    depth: Option<usize>,
     /// The form of the proof
     #[arg(long, default_value = "text", value_parser = ["text", "json"])]
     format: String,
@@ -155,7 +166,39 @@ impl QueryCommand {
 impl WhyCommand {
     pub fn run(&self) -> Result<(), Failure> {
         let _running = self.stored.resources.deadline();
-        let proof = self.stored.open()?.snapshot()?.why(&self.fact)?;
-        print(&(if self.format == "json" { proof.to_json() } else { proof.to_string() } + "\n"))
+        let goal = self.depth.into_iter().fold(self.goal()?, Goal::depth);
+        let proof = self.stored.open()?.snapshot()?.why_with(&goal)?;
+        print(&(if self.format == "json" { proof.to_json() } else { proof.to_string() } + "\n"))?;
+        if proof.holds() { Ok(()) } else { Err(does_not_hold(&proof)) }
     }
+
+    fn goal(&self) -> Result<Goal, Failure> {
+        let line = match &self.row[..] {
+            [] => return Ok(Goal::fact(&self.fact)),
+            [only] if only == "-" => {
+                let mut line = Vec::new();
+                io::stdin()
+                    .take(LONGEST_ROW as u64 + 1)
+                    .read_to_end(&mut line)
+                    .map_err(cannot("read standard input"))?;
+                match line.len() {
+                    0 => return Err(Failure::Usage("standard input has no row".into())),
+                    1..=LONGEST_ROW => line,
+                    _ => {
+                        return Err(Failure::Usage(
+                            "standard input has more than the 1 MiB that one row may have".into(),
+                        ));
+                    }
+                }
+            }
+            values => values.join("\t".as_ref()).into_encoded_bytes(),
+        };
+        Ok(Goal::row(&self.fact, line))
+    }
+}
+
+/// Says on standard error that a fact does not hold, once its causes have been printed.
+fn does_not_hold(proof: &Proof) -> Failure {
+    terminal::complain(&format_args!("error: `{}` does not hold", proof.steps()[0].text()));
+    Failure::Status(1)
 }

@@ -10,13 +10,10 @@ use serde_json::{Map, Value, json};
 
 use super::keys::repeated_key;
 use super::row::JsonRow;
-use super::{DatabaseFlags, RowPrinter, signed};
+use super::{DatabaseFlags, LONGEST_ROW, RowPrinter, signed};
 use crate::failure::{Failure, cannot};
 use crate::signals;
 use crate::terminal::{complain, warn};
-
-/// A line that is parsed takes many times its length, so the smallest budget has room for no longer one.
-const LONGEST_LINE: usize = 1 << 20;
 
 /// The text of the lines that are handed to the transaction together: a few thousand usual ones.
 const BATCH_BYTES: usize = 128 << 10;
@@ -65,10 +62,10 @@ pub fn run(stored: &DatabaseFlags) -> Result<(), Failure> {
     for number in 1.. {
         text.clear();
         let waiting = stored.resources.deadline();
-        if (&mut input).take(LONGEST_LINE as u64 + 1).read_until(b'\n', &mut text).map_err(unread)? == 0 {
+        if (&mut input).take(LONGEST_ROW as u64 + 1).read_until(b'\n', &mut text).map_err(unread)? == 0 {
             break;
         }
-        let line = if text.len() > LONGEST_LINE && !text.ends_with(b"\n") {
+        let line = if text.len() > LONGEST_ROW && !text.ends_with(b"\n") {
             input.skip_until(b'\n').map_err(unread)?;
             Err("it is longer than 1 MiB; `update` takes such a row from a file".to_owned())
         } else {

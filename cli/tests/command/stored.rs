@@ -101,7 +101,8 @@ path(1, 3)  by rules.dl:8  path(x, z) :- path(x, y), edge(y, z).
     let tree: Value = serde_json::from_str(&folder.ask("why --db db --format json", "path(1, 3)", "", 0).0).unwrap();
     assert_eq!((&tree["rule"]["line"], &tree["premises"][0]["premises"][0]["row"]), (&json!(8), &json!([1, 2])));
     assert_eq!((&tree["premises"][1]["kind"], &tree["premises"][1]["relation"]), (&json!("input"), &json!("edge")));
-    folder.fails("why --db db path(1,9)", 1, &["does not hold"]);
+    let (stdout, stderr) = folder.run("why --db db path(1,9)", 1);
+    assert!(stdout.contains("edge(1, 9)  fails: no row matches") && stderr.contains("`path(1, 9)` does not hold"));
 }
 
 #[test]

@@ -28,6 +28,11 @@ pub fn parse(sources: &Sources, file: u32) -> (ast::Program, Vec<Diagnostic>) {
     (program, report.finish())
 }
 
+/// The tree of the [text](draupnir_ir::Program::text) of a program that has passed its checks.
+pub fn parse_checked(sources: &Sources, file: u32, no_preprocessor: bool) -> ast::Program {
+    parse_into(sources, file, no_preprocessor, &mut Reporter::default())
+}
+
 /// [`parse`], for a caller that goes on to add diagnostics of its own. A text that `is_raw` is one for which the
 /// preprocessor is off: its strings may hold line breaks, and its doc comments are annotations.
 pub(crate) fn parse_into(sources: &Sources, file: u32, is_raw: bool, report: &mut Reporter) -> ast::Program {

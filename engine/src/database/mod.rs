@@ -1,5 +1,7 @@
 //! A program whose relations are stored, and follow its inputs.
 
+mod goal;
+mod rule;
 mod snapshot;
 mod text;
 mod transaction;
@@ -10,12 +12,15 @@ use std::path::Path;
 use std::sync::Arc;
 
 use draupnir_connectors::sandbox;
-use draupnir_database::{Concurrency, State, Store};
-use draupnir_runtime::Catalog;
+use draupnir_database::{Concurrency, State, Store, Writing};
+use draupnir_ir::Span;
+use draupnir_runtime::{Catalog, Definition};
 
 use self::text::Extender;
-use crate::{Diagnostic, Error, Inputs, Options, Program, Report, Settings};
+use crate::{Diagnostic, Error, ErrorKind, Inputs, Options, Program, Report, Settings};
 
+pub use self::goal::Goal;
+pub use self::rule::Rule;
 pub use self::snapshot::Snapshot;
 pub use self::transaction::{Changes, Transaction};
 
@@ -63,9 +68,9 @@ impl Database {
     ///
     /// # Errors
     ///
-    /// The errors of a run, [`Locked`](crate::ErrorKind::Locked), [`NewerFormat`](crate::ErrorKind::NewerFormat), or
-    /// [`Io`](crate::ErrorKind::Io) for a folder that holds updates or anything else. An older database is then as it was.
-    /// Only after [`Unsynced`](crate::ErrorKind::Unsynced) has it been replaced.
+    /// The errors of a run, [`Locked`](ErrorKind::Locked), [`NewerFormat`](ErrorKind::NewerFormat), or
+    /// [`Io`](ErrorKind::Io) for a folder that holds updates or anything else. An older database is then as it was.
+    /// Only after [`Unsynced`](ErrorKind::Unsynced) has it been replaced.
     pub fn create(
         folder: impl AsRef<Path>,
         program: &Program,
@@ -121,8 +126,8 @@ impl Database {
     ///
     /// # Errors
     ///
-    /// [`Io`](crate::ErrorKind::Io), [`Damaged`](crate::ErrorKind::Damaged) or
-    /// [`NewerFormat`](crate::ErrorKind::NewerFormat).
+    /// [`Io`](ErrorKind::Io), [`Damaged`](ErrorKind::Damaged) or
+    /// [`NewerFormat`](ErrorKind::NewerFormat).
     pub fn open(folder: impl AsRef<Path>, options: &Options) -> Result<Self, Error> {
         Self::open_with(folder, &Settings::new(), options)
     }
@@ -164,7 +169,7 @@ impl Database {
     ///
     /// # Errors
     ///
-    /// [`Locked`](crate::ErrorKind::Locked) if there is another for a second, or those of [`Self::open`].
+    /// [`Locked`](ErrorKind::Locked) if there is another for a second, or those of [`Self::open`].
     pub fn transaction(&self) -> Result<Transaction, Error> {
         let writing = self.store.write()?;
         let state = self.store.writable(&writing)?;
@@ -175,7 +180,7 @@ impl Database {
     ///
     /// # Errors
     ///
-    /// [`Locked`](crate::ErrorKind::Locked).
+    /// [`Locked`](ErrorKind::Locked).
     pub fn lock(&self) -> Result<(), Error> {
         self.store.write().map(|writing| writing.keep())
     }
@@ -187,23 +192,59 @@ impl Database {
     ///
     /// The errors of [`Program::parse`], of a run and of a transaction. The database is then as it was.
     pub fn extend(&self, name: &str, text: &str) -> Result<Report, Error> {
+        let writing = self.store.write()?;
+        let old = self.store.writable(&writing)?;
+        let program = Extender::new(&self.store, &old).with_text(name, text.as_bytes())?;
+        let added = Span { start: old.program().checked.text.end, ..program.checked.text };
+        self.edit(&writing, &old, program, added, None)
+    }
+
+    /// Puts one or more rules in the place of one of the [rules](Snapshot::rules) of the program, in one commit, and computes
+    /// the relations that this changes. The text is not preprocessed, and messages call it `name`.
+    ///
+    /// # Errors
+    ///
+    /// [`BadOption`](ErrorKind::BadOption) if an edit has since changed or moved the rule, or those of [`Self::extend`].
+    pub fn replace_rule(&self, rule: &Rule, name: &str, text: &str) -> Result<Report, Error> {
+        let writing = self.store.write()?;
+        let old = self.store.writable(&writing)?;
+        let Some(span) = rule.span_in(old.program()) else {
+            let message = format!("the program has been edited since the rule at {} was listed", rule.location());
+            return Err(Error::with_hint(ErrorKind::BadOption, message, "list the rules again".to_owned()));
+        };
+        let (program, added) = Extender::new(&self.store, &old).with_rules(span, name, text)?;
+        self.edit(&writing, &old, program, added, Some(span))
+    }
+
+    /// Takes a rule out of the program. It is otherwise as [`Self::replace_rule`].
+    pub fn remove_rule(&self, rule: &Rule) -> Result<Report, Error> {
+        self.replace_rule(rule, "", "")
+    }
+
+    /// Commits a program that has the text `added`, and that lacks the rule of the old one at `removed`.
+    fn edit(
+        &self,
+        writing: &Writing,
+        old: &State,
+        program: Definition,
+        added: Span,
+        removed: Option<Span>,
+    ) -> Result<Report, Error> {
         let store = &*self.store;
-        let writing = store.write()?;
-        let old = store.writable(&writing)?;
-        let program = Extender::new(store, &old).with_text(name, text.as_bytes())?;
         let is_new =
             |warning: &&Diagnostic| !old.program().warnings.contains(warning) && warning.name() != Some("no-output");
         let warnings = program.warnings.iter().filter(is_new).cloned().collect();
         // Only the new text has inputs to read, and nothing is written.
         let mut redirected = program.checked.clone();
         for relation in &mut redirected.relations {
-            relation.inputs.retain(|io| io.span.start >= old.program().checked.text.end);
+            relation.inputs.retain(|io| added.contains(io.span));
             relation.outputs.clear();
         }
         sandbox::confine(&program, &redirected, &store.calls.options.resolve(&program)?)?;
+        let rewritten = removed.map_or(Vec::new(), |removed| rule::heads_at(&old.program().checked, removed));
         let catalog = Catalog::new(program, old.fed(), &store.calls.lasting);
         store.calls.run(Concurrency::Writer, &catalog.program, &mut [], |session| {
-            store.commit(session, &writing, old.extended(session, catalog.clone(), &redirected)?)?;
+            store.commit(session, writing, old.edited(session, catalog.clone(), &redirected, &rewritten)?)?;
             Ok(session.execution.report().after(warnings))
         })
     }
@@ -227,7 +268,7 @@ impl Database {
     ///
     /// # Errors
     ///
-    /// [`Damaged`](crate::ErrorKind::Damaged), which names the part, or others of [`Self::open`].
+    /// [`Damaged`](ErrorKind::Damaged), which names the part, or others of [`Self::open`].
     pub fn verify(&self) -> Result<(), Error> {
         self.store.verify()
     }

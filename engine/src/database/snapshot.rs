@@ -5,11 +5,12 @@ use std::io::Write;
 use std::sync::Arc;
 
 use draupnir_connectors::{Session, Staged, redirect, sandbox};
-use draupnir_database::{Concurrency, Question, State, Store};
+use draupnir_database::{Concurrency, Fact, Question, State, Store};
 use parking_lot::Mutex;
 
+use super::goal::GoalForm;
 use super::text::Extender;
-use crate::{Error, Proof, Relation, Report};
+use crate::{Error, ErrorKind, Goal, Proof, Relation, Report, Rule};
 
 /// One committed state of a [`Database`](crate::Database). It holds no lock, and keeps its part of the file readable.
 pub struct Snapshot {
@@ -34,11 +35,21 @@ impl Snapshot {
         relations.map(|it| (it.name.clone(), it.columns.iter().map(|column| column.name.clone()).collect())).collect()
     }
 
+    /// The rules of the program, in the order of its text.
+    ///
+    /// # Errors
+    ///
+    /// The errors of a run, since the text is read again.
+    pub fn rules(&self) -> Result<Vec<Rule>, Error> {
+        let state = self.state();
+        self.read(&state, |_| Ok(Rule::all(state.program())))
+    }
+
     /// All rows of a declared relation. Those of a `.partial` one are computed for this call.
     ///
     /// # Errors
     ///
-    /// [`BadOption`](crate::ErrorKind::BadOption) if there is no such relation, or those of a run.
+    /// [`BadOption`](ErrorKind::BadOption) if there is no such relation, or those of a run.
     pub fn relation(&self, name: &str) -> Result<Relation, Error> {
         let state = self.state();
         let id = state.views.catalog.declared(name)?;
@@ -50,7 +61,7 @@ impl Snapshot {
     ///
     /// # Errors
     ///
-    /// [`BadProgram`](crate::ErrorKind::BadProgram) for a query that would be no valid body, or those of a run.
+    /// [`BadProgram`](ErrorKind::BadProgram) for a query that would be no valid body, or those of a run.
     pub fn query(&self, text: &str) -> Result<Relation, Error> {
         self.ask(text, |question, session, state| question.answer(session, &self.store, state)).map(Relation::new)
     }
@@ -59,9 +70,34 @@ impl Snapshot {
     ///
     /// # Errors
     ///
-    /// [`NotFound`](crate::ErrorKind::NotFound) if it does not hold, or those of [`Self::query`].
+    /// [`NotFound`](ErrorKind::NotFound) if it does not hold, for which [`Self::why_with`] gives the causes, or those
+    /// of [`Self::query`].
     pub fn why(&self, fact: &str) -> Result<Proof, Error> {
-        self.ask(fact, |question, session, state| question.prove(session, &self.store, state, fact))
+        self.ask(fact, |question, session, state| {
+            let found = Fact::of_question(session, &self.store, state, question, fact)?;
+            if !found.holds {
+                return Err(Error::new(ErrorKind::NotFound, format!("`{}` does not hold", fact.trim())));
+            }
+            found.why(session, state, usize::MAX)
+        })
+    }
+
+    /// A proof of a goal, or if that does not [hold](Proof::holds), where each rule fails to give it.
+    ///
+    /// # Errors
+    ///
+    /// [`BadData`](ErrorKind::BadData) for a row that does not suit its relation, [`NotFound`](ErrorKind::NotFound) for a
+    /// pattern such as `path(x, x)` that no row matches, or those of [`Self::query`] and [`Self::relation`].
+    pub fn why_with(&self, goal: &Goal) -> Result<Proof, Error> {
+        match &goal.form {
+            GoalForm::Fact(text) => self.ask(text, |question, session, state| {
+                Fact::of_question(session, &self.store, state, question, text)?.why(session, state, goal.depth)
+            }),
+            GoalForm::Row(name, line) => {
+                let state = &self.state();
+                self.read(state, |session| Fact::of_row(session, state, name, line)?.why(session, state, goal.depth))
+            }
+        }
     }
 
     fn ask<T: Send>(

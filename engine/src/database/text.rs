@@ -70,8 +70,26 @@ impl<'a> Extender<'a> {
     pub fn with_text(&self, name: &str, text: &[u8]) -> Result<Definition, Error> {
         let mut sources = Sources::clone(&self.program.sources);
         let more = [sources.add("", "\n"), sources.add(name, text)].map(|file| sources.whole(file));
-        let file = sources.continue_file(self.program.checked.text.file, &more);
+        let end = self.program.checked.text;
+        let file = sources.splice(Span { start: end.end, ..end }, &more);
         self.compile(sources, file)
+    }
+
+    /// The database's program with other rules, or with none, in the place of the one at `span`. Messages call them `name`.
+    /// It also gives the place of those rules.
+    pub fn with_rules(&self, span: Span, name: &str, text: &str) -> Result<(Definition, Span), Error> {
+        let mut sources = Sources::clone(&self.program.sources);
+        let file = sources.add(name, format!("{text}\n"));
+        let new = sources.whole(file);
+        let tree = parse(&sources, file)?;
+        if !has_only_rules(&tree) {
+            let diagnostic =
+                draupnir_ir::Diagnostic::error(Span { end: new.end - 1, ..new }, "this text has more than rules")
+                    .with_hint("only rules can take the place of a rule; add facts and declarations by themselves");
+            return Err(Error::in_program(ErrorKind::BadProgram, &diagnostic, &sources));
+        }
+        let file = sources.splice(span, &[new]);
+        Ok((self.compile(sources, file)?, Span { file, start: span.start, end: span.start + new.end }))
     }
 
     /// The database's program, in which some relations have one `.input`, with some parameters.
@@ -130,4 +148,24 @@ fn parse(sources: &Sources, file: u32) -> Result<datalog::ast::Program, Error> {
     let errors: Vec<_> =
         found.iter().filter(|it| it.is_error()).map(|it| Diagnostic::in_program(it, sources)).collect();
     if errors.is_empty() { Ok(tree) } else { Err(Error::from_diagnostics(ErrorKind::BadProgram, errors)) }
+}
+
+fn has_only_rules(tree: &datalog::ast::Program) -> bool {
+    let datalog::ast::Program {
+        rules: _,
+        types,
+        declarations,
+        directives,
+        facts,
+        functors,
+        functions,
+        lattices,
+        components,
+        instances,
+        overrides,
+        pragmas,
+    } = tree;
+    let declared =
+        types.len() + declarations.len() + functors.len() + functions.len() + lattices.len() + components.len();
+    declared + directives.len() + facts.len() + instances.len() + overrides.len() + pragmas.len() == 0
 }

@@ -26,7 +26,7 @@ pub enum ErrorKind {
     Budget,
     /// The run was stopped through its `Interrupt`.
     Interrupted,
-    /// An option has a value that cannot be used, or the caller names a relation that is not there.
+    /// An option has a value that cannot be used, or the caller names a relation or a rule that is not there.
     BadOption,
     /// The run reached its time limit.
     TimedOut,

@@ -145,16 +145,33 @@ impl Sources {
         self.add_pieces(parts.first().map_or("", |first| self.name(first.file)).to_owned(), text, pieces)
     }
 
-    /// Adds a text of all of one file and then some spans. If that file was put together too, this one takes its place.
-    pub fn continue_file(&mut self, file: u32, more: &[Span]) -> u32 {
-        let joined = self.join(&[&[self.whole(file)], more].concat());
-        let old = &mut self.files[file as usize];
-        if !old.pieces.is_empty() {
-            let pieces = std::mem::take(&mut old.pieces);
-            old.text = Vec::new();
-            old.line_starts.take();
-            self.files[joined as usize].pieces.splice(..1, pieces);
+    /// Adds a text that is one file's with some spans in the place of a part, and returns the id of its file. If that file was
+    /// put together too, this one takes its place.
+    pub fn splice(&mut self, part: Span, others: &[Span]) -> u32 {
+        let before = Span { start: 0, end: part.start, ..part };
+        let after = Span { start: part.end, ..self.whole(part.file) };
+        let joined = self.join(&[&[before], others, &[after]].concat());
+        let old = &mut self.files[part.file as usize];
+        if old.pieces.is_empty() {
+            return joined;
         }
+        let inner = std::mem::take(&mut old.pieces);
+        old.text = Vec::new();
+        old.line_starts.take();
+        let mut pieces = Vec::new();
+        for outer in std::mem::take(&mut self.files[joined as usize].pieces) {
+            if outer.from.file != part.file {
+                pieces.push(outer);
+                continue;
+            }
+            let first = inner.partition_point(|piece| piece.start <= outer.from.start) - 1;
+            for piece in inner[first..].iter().take_while(|piece| piece.start < outer.from.end) {
+                let start = piece.start.max(outer.from.start);
+                let from = Span { start: piece.written(Span { start, ..outer.from }).start, ..piece.from };
+                pieces.push(SourcePiece { start: outer.start + (start - outer.from.start), from, ..*piece });
+            }
+        }
+        self.files[joined as usize].pieces = pieces;
         joined
     }
 

@@ -9,8 +9,11 @@
 //! | [`changes`] | take the changes of lower units through a unit |
 //! | [`totals`] | add the changes to the sums of functions |
 //! | [`witness`] | find the step of a proof |
+//! | [`attempt`] | find why a rule does not give a row |
 
+mod attempt;
 mod changes;
+mod checks;
 mod job;
 mod partial;
 mod totals;
@@ -27,6 +30,8 @@ use crate::inspect::{
 use crate::rules::{copy_rule, plain_like};
 use crate::sets::sorted_set;
 
+pub use self::attempt::Attempt;
+pub use self::checks::{Check, Subject, argument_of};
 pub use self::job::{Job, Role, Slot};
 pub use self::partial::Partial;
 pub use self::whole::Asked;
@@ -107,13 +112,18 @@ impl Model {
         !self.is_transient[relation]
     }
 
+    /// Whether a relation is one of those that hold the sums of functions.
+    pub fn holds_totals(&self, relation: RelationId) -> bool {
+        self.totals.contains(&relation)
+    }
+
     /// The name that users know a relation by.
     pub fn shown_name(&self, relation: RelationId) -> &str {
         let name = &self.program.relations[relation].name;
         name.split_once(':').map_or(name, |(declared, _)| declared)
     }
 
-    /// Whether a relation has the rules that one of an earlier model has, whose text this one's continues.
+    /// Whether a relation has the rules that one of an earlier model has, given that none of those has been taken away.
     pub fn is_like(&self, relation: RelationId, earlier: &Model, counterpart: RelationId) -> bool {
         let outline = |model: &Model, id: RelationId| {
             let Stratum { relations, recursive } = model.stratum(id);

@@ -120,7 +120,7 @@ impl Model {
     }
 
     /// The type of a variable, from a column or a field that it stands in, or from a variable that it equals.
-    fn shape_of(&self, rule: &Rule, variable: usize, depth: usize) -> Option<ShapeId> {
+    pub(super) fn shape_of(&self, rule: &Rule, variable: usize, depth: usize) -> Option<ShapeId> {
         let place = |arguments: &[Argument]| arguments.iter().position(|it| it.variable() == Some(variable));
         let of = |other| (depth < MOST_SHAPE_STEPS).then(|| self.shape_of(rule, other, depth + 1)).flatten();
         let in_column = rule.body.iter().find_map(|literal| match literal {

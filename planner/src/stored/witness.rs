@@ -101,7 +101,8 @@ impl Model {
         Witness { job: job.finish(Eagerness::Demanded), span: is_written.then_some(rule.span), premises }
     }
 
-    fn name_of_fold(&self, fold: &Aggregate) -> String {
+    /// What an aggregate or a call with a body is called.
+    pub fn name_of_fold(&self, fold: &Aggregate) -> String {
         match fold.user.as_deref().map(|user| (&user.part, &self.program.functors[user.functor].name)) {
             None => fold.function.to_string(),
             Some((CallPart::Step, _)) => "fold".into(),
@@ -136,15 +137,20 @@ impl Model {
     /// The rules of a relation whose values do not depend on when they run, each with whether it is written.
     fn steps(&self, relation: RelationId) -> Vec<(Rule, bool)> {
         let written = self.rules(relation).filter(|rule| !calls_volatile(rule)).map(|rule| (rule.clone(), true));
+        written.chain(self.laws(relation).into_iter().map(|law| (law, false))).collect()
+    }
+
+    /// The rules that an `eqrel` implies.
+    pub(super) fn laws(&self, relation: RelationId) -> Vec<Rule> {
         let declared = &self.program.relations[relation];
         let implied = |(head, body): ([usize; 2], &[[usize; 2]])| {
             let variables = ["x", "y", "z"].map(|name| column(name, declared.columns[0].kind));
             let body = body.iter().map(|pair| holds(relation, pair)).collect();
-            (rule_over(&variables, declared.span, relation, as_terms(&head), body), false)
+            rule_over(&variables, declared.span, relation, as_terms(&head), body)
         };
         // An equivalence is symmetric, reflexive and transitive.
         let laws: [(_, &[_]); 3] = [([1, 0], &[[0, 1]]), ([0, 0], &[[0, 1]]), ([0, 2], &[[0, 1], [1, 2]])];
-        written.chain(laws.into_iter().filter(|_| declared.traits.is_equivalence).map(implied)).collect()
+        laws.into_iter().filter(|_| declared.traits.is_equivalence).map(implied).collect()
     }
 }
 

@@ -46,6 +46,9 @@ impl<'g> CheckedQuery<'g> {
     /// Runs the query. If an operation fails in it, or did before, it looks for a binding that makes that an error.
     pub fn run(&mut self, executor: &mut Executor, rule: Span, has_failed: &mut bool) -> Result<(), Error> {
         let Executor { flows, planner, speculation, .. } = executor;
+        if flows.graph.ignores_failures {
+            return Ok(self.prepared.run(flows, planner, Destination::default()).map(drop)?);
+        }
         // Every row may fail, and there may be no end of them. So the first failure ends a query that can be run again.
         let stops_at_failure = self.inquiry.is_none() && !self.prepared.query.is_exact();
         let fails = self.prepared.run(flows, planner, Destination { diversion: None, stops_at_failure })?;

@@ -1,11 +1,12 @@
 //! Checks a proof against the rules: the reference evaluator must derive each step from its premises alone.
+//! Checks why a fact does not hold against the stored rows.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::error::Error;
 use std::fmt::Write;
 use std::sync::Arc;
 
-use draupnir::{Relation, Snapshot, Step, StepKind};
+use draupnir::{Goal, Notation, Relation, Snapshot, Step, StepKind};
 use draupnir_datalog::ast::{self, DirectiveKind, Formula};
 use draupnir_tests::outcome::Files;
 use draupnir_tests::random::Random;
@@ -36,6 +37,10 @@ pub struct Judge {
 
 fn fault(stop: Stop) -> String {
     format!("{stop:?}")
+}
+
+fn is_limit(directive: &ast::Directive) -> bool {
+    directive.kind == DirectiveKind::LimitSize
 }
 
 /// The steps one below the first.
@@ -101,6 +106,56 @@ impl Judge {
             path.push(step.text());
         }
         Ok(())
+    }
+
+    /// Asks about a row that is put together from the printed values of two, which the relation may have or not.
+    pub fn check_mixed(&self, snapshot: &Snapshot, relations: &[Relation], random: &Random) -> Outcome<()> {
+        let Some(relation) = random.choose(relations.iter().filter(|it| !it.is_empty())) else { return Ok(()) };
+        let mut rows = Vec::new();
+        relation.for_each_text(Notation::Tsv, |texts| Ok::<_, draupnir::Error>(rows.push(texts.to_vec())))?;
+        let pair = [0, 1].map(|_| &rows[random.below(rows.len())]);
+        let row: Vec<Vec<u8>> = (0..pair[0].len()).map(|column| pair[random.below(2)][column].clone()).collect();
+        let line = row.join(&b'\t');
+        let proof = snapshot.why_with(&Goal::row(relation.name(), line.clone()).depth(1))?;
+        let steps = proof.steps();
+        let wrong = |fault: &str| Err(format!("{fault}, for \"{}\" in\n{proof}", line.escape_ascii()).into());
+        if proof.holds() != rows.contains(&row) {
+            return wrong("the root is wrong");
+        }
+        let has = |kind| steps.iter().any(|step| step.kind() == kind);
+        let may_discard = has(StepKind::Rival) || self.has_riddles || self.tree.directives.iter().any(is_limit);
+        if has(StepKind::Discarded) && !may_discard {
+            return wrong("a rule is said to derive a missing row");
+        }
+        for (at, step) in steps.iter().enumerate().filter(|_| !proof.holds()) {
+            let is_negated = step.text().starts_with('!');
+            let is_sound = match (step.kind(), self.matches(step)) {
+                (StepKind::Attempt, _) => premises(&steps[at..])
+                    .last()
+                    .is_some_and(|last| matches!(last[0].kind(), StepKind::Failed | StepKind::Unexplained)),
+                (StepKind::Satisfied | StepKind::Rival, Some(matches)) => matches != is_negated,
+                // A variable that is repeated, or a record with variables, is `null` in the row.
+                (StepKind::Failed, Some(matches)) if is_negated || !step.row().unwrap_or("").contains("null") => {
+                    matches == is_negated
+                }
+                _ => true,
+            };
+            if !is_sound {
+                return wrong(&format!("`{}` is untrue", step.text()));
+            }
+        }
+        Ok(())
+    }
+
+    /// Whether a row matches the atom of a step, if its relation has rows.
+    fn matches(&self, step: &Step) -> Option<bool> {
+        let parse = |row: &str| serde_json::from_str::<Vec<serde_json::Value>>(row).ok();
+        let (name, pattern) = (step.relation()?, parse(step.row()?)?);
+        let rows = self.rows.keys().filter(|(own, _)| own == name).map(|(_, row)| parse(row));
+        let rows: Vec<_> = rows.collect::<Option<_>>().filter(|_| self.declare("", name).is_some())?;
+        // `null` stands for `nil` too.
+        let is_clear = !step.text().contains("nil") || !pattern.iter().any(serde_json::Value::is_null);
+        is_clear.then(|| rows.iter().any(|row| pattern.iter().zip(row).all(|(it, value)| it.is_null() || it == value)))
     }
 
     fn takes_rows(&self, name: &str) -> bool {

@@ -206,7 +206,8 @@ impl World {
             }
         }
         let judge = Judge::new(&self.text, &relations)?;
-        (0..3).try_for_each(|_| judge.check_one(snapshot, &self.random))
+        (0..3).try_for_each(|_| judge.check_one(snapshot, &self.random))?;
+        (0..3).try_for_each(|_| judge.check_mixed(snapshot, &relations, &self.random))
     }
 
     /// The changes of a partial relation are only of the keys that are present.

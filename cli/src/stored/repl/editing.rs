@@ -8,8 +8,23 @@ use rustyline::error::ReadlineError;
 use rustyline::history::FileHistory;
 use rustyline::{CompletionType, Config, Context, Helper, Result};
 
-const WORDS: [&str; 11] =
-    [":help", ":quit", ":relations", ":rows", ":why", ".decl", ".input", ".output", ".partial", ".printsize", ".type"];
+const WORDS: [&str; 15] = [
+    ":depth",
+    ":help",
+    ":quit",
+    ":relations",
+    ":remove",
+    ":replace",
+    ":rows",
+    ":rules",
+    ":why",
+    ".decl",
+    ".input",
+    ".output",
+    ".partial",
+    ".printsize",
+    ".type",
+];
 
 pub struct Editor {
     lines: rustyline::Editor<Completions, FileHistory>,
@@ -86,7 +101,18 @@ pub fn facts(entry: &str) -> Vec<&str> {
     entry.split_inclusive(ends).collect()
 }
 
+/// The relation and the row of a `:why` that has those in the place of a fact.
+pub fn pasted_row(entry: &str) -> Option<(&str, &str)> {
+    let (name, row) = entry.trim_start().strip_prefix(":why")?.trim_start().split_once([' ', '\t'])?;
+    let is_name = name.chars().all(|it| it.is_ascii_alphanumeric() || "_?.".contains(it));
+    is_name.then_some((name, row))
+}
+
 fn is_whole(entry: &str) -> bool {
+    // The symbols of a row are not in quotes, and may have any brackets.
+    if pasted_row(entry).is_some() {
+        return true;
+    }
     let code = without_strings(entry);
     let is_open = code.matches(['(', '[', '{']).count() > code.matches([')', ']', '}']).count();
     let code = code.trim();

@@ -1,5 +1,6 @@
 //! `repl`: questions, facts and rules, one at a time.
 
+mod cells;
 mod editing;
 mod table;
 
@@ -10,11 +11,11 @@ use std::path::PathBuf;
 use std::time::Instant;
 
 use clap::{Args, ValueHint};
-use draupnir::{Database, ErrorKind, Inputs, Program};
+use draupnir::{Database, ErrorKind, Goal, Inputs, Program, Report, Rule};
 use rustyline::error::ReadlineError;
 use tempfile::TempDir;
 
-use super::{ResourceFlags, signed};
+use super::{ResourceFlags, does_not_hold, signed};
 use crate::failure::{Failure, cannot, print};
 use crate::signals;
 use crate::terminal::{complain, warn};
@@ -25,7 +26,12 @@ edge(1, 2).                  Insert a fact
 -edge(1, 2).                 Delete one. The facts of one line are one transaction
 .decl near(x: number)        Add a declaration, or any other directive
 near(y) :- edge(1, y).       Add a rule
-:why path(1, 9)              Prove a fact
+:rules [RELATION]            List the rules, each with a number
+:replace N RULE              Put a rule in the place of rule N
+:remove N                    Remove rule N
+:why path(1, 9)              Prove a fact, or show why it does not hold
+:why path 1  9               Do so for a row that is copied from an answer
+:depth N                     Cut proofs below the depth N, or with `all` do not
 :relations                   List the relations
 :rows N                      Show at most N rows of each answer
 :quit                        Leave, as Ctrl-D does. Ctrl-C stops what is running.
@@ -51,6 +57,8 @@ pub struct Repl {
 struct Interpreter {
     database: Database,
     most_rows: usize,
+    /// The depth at which proofs are cut.
+    depth: usize,
 }
 
 impl Repl {
@@ -64,7 +72,8 @@ impl Repl {
         let unread = |cause| cannot("read standard input")(io::Error::other(cause));
         let mut editor = editing::Editor::new(is_terminal).map_err(unread)?;
         let mut status = Ok(());
-        let mut session = Interpreter { database, most_rows: if is_terminal { FIRST_ROWS } else { usize::MAX } };
+        let most_rows = if is_terminal { FIRST_ROWS } else { usize::MAX };
+        let mut session = Interpreter { database, most_rows, depth: usize::MAX };
         if is_terminal {
             print("Enter a query, a fact or a rule. :help says more.\n")?;
         }
@@ -82,7 +91,7 @@ impl Repl {
             drop(waiting);
             let _running = deadline();
             interrupt.reset();
-            match session.enter(entry.trim()) {
+            match session.enter(&entry) {
                 Err(Failure::Engine(error)) if error.kind() == ErrorKind::Interrupted && !is_terminal => {
                     return Err(error.into());
                 }
@@ -125,7 +134,8 @@ impl Repl {
 }
 
 impl Interpreter {
-    fn enter(&mut self, entry: &str) -> Result<(), Failure> {
+    fn enter(&mut self, line: &str) -> Result<(), Failure> {
+        let entry = line.trim();
         let start = Instant::now();
         let code = editing::without_strings(entry).trim().to_owned();
         let (word, rest) = entry.split_once(char::is_whitespace).unwrap_or((entry, ""));
@@ -141,16 +151,30 @@ impl Interpreter {
                 self.most_rows = rest.trim().parse().map_err(|_| Failure::Usage("`:rows` takes a number".into()))?;
                 return Ok(());
             }
-            ":why" => {
-                let proof = self.database.snapshot()?.why(rest)?;
-                print(&format!("{proof}\n")).map(|()| counted(proof.steps().len() as u64, "step"))?
+            ":depth" => {
+                let depth = if rest.trim() == "all" { Ok(usize::MAX) } else { rest.trim().parse() };
+                self.depth = depth.map_err(|_| Failure::Usage("`:depth` takes a number, or `all`".into()))?;
+                return Ok(());
+            }
+            ":why" => self.why(line, rest)?,
+            ":rules" => return self.list_rules(rest.trim()),
+            ":remove" => {
+                warn_of_edit(&signals::settle(self.database.remove_rule(&self.rule(rest.trim())?))?);
+                return timed("removed".into()).map_err(Failure::after_commit);
+            }
+            ":replace" => {
+                let Some((number, text)) = rest.trim().split_once(char::is_whitespace).filter(|_| code.contains(":-"))
+                else {
+                    return Err(Failure::Usage("`:replace` takes the number of a rule, and then the new rule".into()));
+                };
+                warn_of_edit(&signals::settle(self.database.replace_rule(&self.rule(number)?, "entry", text.trim()))?);
+                return timed("replaced".into()).map_err(Failure::after_commit);
             }
             _ if word.starts_with(':') => {
                 return Err(Failure::Usage(format!("there is no `{word}`; `:help` lists what there is")));
             }
             _ if code.starts_with('.') || code.contains(":-") => {
-                let report = signals::settle(self.database.extend("entry", entry))?;
-                warn(report.warnings().iter().filter(|warning| warning.name() != Some("no-rules-nor-facts")));
+                warn_of_edit(&signals::settle(self.database.extend("entry", entry))?);
                 return timed("added".into()).map_err(Failure::after_commit);
             }
             _ if code.starts_with('-') || code.ends_with('.') && !code.starts_with("?-") => {
@@ -162,6 +186,43 @@ impl Interpreter {
             }
         };
         timed(summary)
+    }
+
+    /// Carries out a `:why`. The blanks at the end of its `line` may be a part of a row.
+    fn why(&self, line: &str, fact: &str) -> Result<String, Failure> {
+        let snapshot = self.database.snapshot()?;
+        let columns = |name| snapshot.declarations().into_iter().find(|it| it.0 == name).map_or(0, |it| it.1.len());
+        let is_fact =
+            |row: &str| row.trim_start().starts_with('(') && row.trim_end().trim_end_matches('.').ends_with(')');
+        let goal = match editing::pasted_row(line) {
+            Some((name, row)) if row.contains('\t') || !is_fact(row) => {
+                Goal::row(name, cells::read(row, columns(name)))
+            }
+            _ => Goal::fact(fact),
+        };
+        let proof = snapshot.why_with(&goal.depth(self.depth))?;
+        print(&format!("{proof}\n"))?;
+        if proof.holds() { Ok(counted(proof.steps().len() as u64, "step")) } else { Err(does_not_hold(&proof)) }
+    }
+
+    /// Prints the rules that have a relation for a head, or all, with their numbers among all.
+    fn list_rules(&self, relation: &str) -> Result<(), Failure> {
+        // In a component, a rule names its relation without the instance.
+        let is_head = |head: &str| relation.strip_suffix(head).is_some_and(|it| it.is_empty() || it.ends_with('.'));
+        let rules = self.database.snapshot()?.rules()?;
+        let rules = rules.iter().zip(1..).filter(|(rule, _)| relation.is_empty() || rule.heads().any(is_head));
+        let line = |(rule, number): (&Rule, usize)| {
+            format!("{number}  {}:{}  {}\n", rule.location().file(), rule.location().line(), rule.text())
+        };
+        let lines: String = rules.map(line).collect();
+        print(if lines.is_empty() { "no rules\n" } else { &lines })
+    }
+
+    /// The rule that `:rules` lists under a number.
+    fn rule(&self, number: &str) -> Result<Rule, Failure> {
+        let rules = self.database.snapshot()?.rules()?;
+        let rule = number.parse::<usize>().ok().and_then(|number| rules.into_iter().nth(number.checked_sub(1)?));
+        rule.ok_or_else(|| Failure::Usage(format!("no rule has the number `{number}`; `:rules` lists them")))
     }
 
     fn edit(&self, entry: &str) -> Result<String, Failure> {
@@ -178,6 +239,11 @@ impl Interpreter {
         let counts = signed(&changes, "-", "+").map(|(sign, rows)| format!(", {sign}{} {}", rows.len(), rows.name()));
         Ok(format!("committed{}", counts.collect::<String>()))
     }
+}
+
+/// A relation that has no rules yet, or none any more, is usual in a session.
+fn warn_of_edit(report: &Report) {
+    warn(report.warnings().iter().filter(|warning| warning.name() != Some("no-rules-nor-facts")));
 }
 
 fn counted(count: u64, noun: &str) -> String {

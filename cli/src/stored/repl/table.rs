@@ -3,8 +3,8 @@
 use console::{Alignment, measure_text_width, pad_str};
 use draupnir::{Notation, Relation};
 
+use super::cells;
 use crate::failure::{self, Failure};
-use crate::terminal;
 
 /// The rows that are held to find the widths of their columns: many screens, in little memory.
 const PAGE_ROWS: usize = 1000;
@@ -19,13 +19,13 @@ pub fn print(rows: &Relation, most: usize) -> Result<(), Failure> {
     let mut page = vec![rows.columns().map(String::from).collect()];
     let mut widths = Vec::new();
     let mut count = 0;
-    let outcome = rows.for_each_text(Notation::Plain, |texts| {
+    let outcome = rows.for_each_text(Notation::Tsv, |texts| {
         count += 1;
         if count > most {
             // Only an error stops the reading, and this one is never reported.
             return Err(Failure::Status(0));
         }
-        page.push(texts.iter().map(|text| shown(text)).collect());
+        page.push(texts.iter().map(|text| cells::show(text)).collect());
         if page.len() < PAGE_ROWS { Ok(()) } else { print_page(&mut page, &mut widths) }
     });
     print_page(&mut page, &mut widths)?;
@@ -33,11 +33,6 @@ pub fn print(rows: &Relation, most: usize) -> Result<(), Failure> {
         true => failure::print(&format!("... and {} more; `:rows` shows more\n", rows.len() - most as u64)),
         false => outcome,
     }
-}
-
-/// A value with escapes for what would take it out of its cell.
-fn shown(text: &[u8]) -> String {
-    terminal::inert(text).replace('\t', "\\t").replace('\n', "\\n")
 }
 
 /// With no widths yet, the first row is the header.

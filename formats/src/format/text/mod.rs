@@ -10,6 +10,7 @@ pub mod formulas;
 mod json;
 mod line_ends;
 mod losses;
+mod printed;
 mod read;
 mod sniff;
 mod write;

@@ -19,7 +19,17 @@ const YEARS: RangeInclusive<u16> = 1950..=2050;
 
 /// What people type for a number that they do not have, beside the marks of tools that [`could_be_name`] knows.
 const PLACEHOLDERS: [&str; 12] = [
-    "unknown", "unk", "none", "nil", "missing", "unavailable", "not available", "not known", "no data", "undefined", "tbd",
+    "unknown",
+    "unk",
+    "none",
+    "nil",
+    "missing",
+    "unavailable",
+    "not available",
+    "not known",
+    "no data",
+    "undefined",
+    "tbd",
     "tba",
 ];
 
@@ -125,7 +135,8 @@ pub(super) fn header_or_row(
     // pandas numbers the fields that have no names.
     let is_numbered = first.cells.iter().enumerate().all(|(at, cell)| *cell == at.to_string())
         && below.first().is_some_and(SampleRow::is_words);
-    let is_like_header = is_numbered || has_name || heads_with_years(first, below) || is_all_text && !shows_values(first, below);
+    let is_like_header =
+        is_numbered || has_name || heads_with_years(first, below) || is_all_text && !shows_values(first, below);
     let is_open =
         is_like_header && sample.is_row(first, layout) && !is_quoted_as_data(sample, layout, hints, first, rows);
     is_open.then(|| sample.blame(first, Ambiguity::HeaderOrRow))

@@ -1,4 +1,4 @@
-//! Why a fact holds. The tree is kept flat, so that nothing recurses however deep it is.
+//! Why a fact holds, or why it does not. The tree is kept flat, so that nothing recurses however deep it is.
 
 use std::fmt::{self, Write};
 use std::sync::Arc;
@@ -36,6 +36,21 @@ pub enum StepKind {
     /// A row that no rule gives from the rows that remain: a join of a lattice, one that came from a subsumed row, or one
     /// with a number from `ord`, `autoinc` or a round.
     Unexplained,
+    /// A row or an item at the greatest depth that was asked for, whose premises are left out.
+    Cut,
+    /// The root, if the fact does not hold. The remaining kinds occur only below it.
+    Missing,
+    /// A rule that does not give the fact. Its premises are the literals of a binding that comes furthest, and the last is
+    /// the one that no binding passes.
+    Attempt,
+    /// An atom, a negated atom or an aggregate that such a binding passes, or the row that fails a negated atom.
+    Satisfied,
+    /// A literal or a head that no binding passes, or a fact that is not among the input rows.
+    Failed,
+    /// The fact, where a rule or an input gives it but the relation does not keep it.
+    Discarded,
+    /// A row that the relation keeps in the place of the fact, by a choice, a subsumption, a lattice or an aggregate.
+    Rival,
 }
 
 /// Writes the name of the kind in lower case, as in JSON.
@@ -55,11 +70,23 @@ pub struct Step {
     /// The row as a JSON array, or an empty string.
     pub(crate) row: String,
     pub(crate) rule: Option<Arc<(Location, String)>>,
+    pub(crate) reason: String,
+    /// The variables as a JSON object, or an empty string.
+    pub(crate) values: String,
 }
 
 impl Step {
-    pub(crate) fn of_text(text: String) -> Self {
-        Self { depth: 0, kind: StepKind::Aggregate, text, relation: None, row: String::new(), rule: None }
+    pub(crate) fn new(kind: StepKind, text: String) -> Self {
+        let [row, reason, values] = Default::default();
+        Self { depth: 0, kind, text, relation: None, row, rule: None, reason, values }
+    }
+
+    pub(crate) fn because(self, reason: impl Into<String>) -> Self {
+        Self { reason: reason.into(), ..self }
+    }
+
+    pub(crate) fn text_bytes(&self) -> usize {
+        self.relation.iter().chain([&self.text, &self.row, &self.reason, &self.values]).map(String::capacity).sum()
     }
 
     /// How far the step is below the root. It is a premise of the nearest step before it that is less deep.
@@ -92,11 +119,48 @@ impl Step {
         self.rule.as_deref().map(|(location, text)| (location, text.as_str()))
     }
 
+    /// Why a literal fails, or why a row is or is not kept, for people.
+    pub fn reason(&self) -> Option<&str> {
+        Some(self.reason.as_str()).filter(|reason| !reason.is_empty())
+    }
+
+    /// For a literal or a head that fails, the variables that have values by then, as an object in JSON.
+    pub fn values(&self) -> Option<&str> {
+        Some(self.values.as_str()).filter(|values| !values.is_empty())
+    }
+
+    /// What is said of the step beside its text, its reason and its rule.
+    fn label(&self) -> &'static str {
+        match (self.kind, self.rule.is_some()) {
+            (StepKind::Input, _) => "input",
+            (StepKind::Derived | StepKind::Item, true) => "by",
+            (StepKind::Derived | StepKind::Item, false) => "by eqrel",
+            (StepKind::Group, _) => "folds these items",
+            (StepKind::Absent, _) => "absent",
+            (StepKind::Aggregate, _) => "aggregate",
+            (StepKind::Repeated, _) => "shown above",
+            (StepKind::Unexplained, _) => "depends on the order of evaluation",
+            (StepKind::Cut, true) => "... cut here, by",
+            (StepKind::Cut, false) => "... cut here",
+            (StepKind::Missing, _) => "does not hold",
+            (StepKind::Attempt, true) => "not by",
+            (StepKind::Attempt, false) => "not by eqrel",
+            (StepKind::Satisfied, _) => "holds",
+            (StepKind::Failed, _) => "fails",
+            (StepKind::Discarded, true) => "is not kept, though derived by",
+            (StepKind::Discarded, false) => "is not kept",
+            (StepKind::Rival, true) => "is kept instead, by",
+            (StepKind::Rival, false) => "is kept instead",
+        }
+    }
+
     /// Writes the step's object as far as its premises. Serde would recurse into those.
     fn open_json(&self, out: &mut String) -> fmt::Result {
         write!(out, r#"{{"kind":"{}","text":{}"#, self.kind, json!(self.text))?;
         self.relation.iter().try_for_each(|name| write!(out, r#","relation":{}"#, json!(name)))?;
         self.row().iter().try_for_each(|row| write!(out, r#","row":{row}"#))?;
+        self.reason().iter().try_for_each(|reason| write!(out, r#","reason":{}"#, json!(reason)))?;
+        self.values().iter().try_for_each(|values| write!(out, r#","values":{values}"#))?;
         if let Some((place, text)) = self.rule() {
             write!(out, r#","rule":{}"#, json!({ "file": place.file(), "line": place.line(), "text": text }))?;
         }
@@ -107,6 +171,11 @@ impl Step {
 impl Proof {
     pub(crate) fn new(steps: Vec<Step>) -> Self {
         Self { steps }
+    }
+
+    /// Whether the fact holds. If not, the steps say why not.
+    pub fn holds(&self) -> bool {
+        self.steps[0].kind != StepKind::Missing
     }
 
     /// The root, and after each step the trees of its premises.
@@ -135,15 +204,11 @@ impl fmt::Display for Proof {
             if step.depth > MOST_INDENTS {
                 write!(out, "[{}] ", step.depth)?;
             }
-            write!(out, "{}  ", step.text)?;
-            match (step.kind, step.rule()) {
-                (_, Some((place, text))) => write!(out, "by {}:{}  {text}", place.file(), place.line()),
-                (StepKind::Derived, None) => out.write_str("by eqrel"),
-                (StepKind::Group, _) => out.write_str("folds these items"),
-                (StepKind::Repeated, _) => out.write_str("shown above"),
-                (StepKind::Unexplained, _) => out.write_str("depends on the order of evaluation"),
-                _ => step.kind.fmt(out),
-            }?;
+            write!(out, "{}  {}", step.text, step.label())?;
+            step.rule()
+                .iter()
+                .try_for_each(|(place, text)| write!(out, " {}:{}  {text}", place.file(), place.line()))?;
+            step.reason().iter().try_for_each(|reason| write!(out, ": {reason}"))?;
         }
         Ok(())
     }
