@@ -4,7 +4,7 @@ use draupnir_cursors::End;
 use draupnir_ir::{Expr, VariableId};
 
 use crate::sort::sort_by_key;
-use crate::{Bounds, Flow, FlowId, Read, Split, Stage, Step};
+use crate::{Bounds, Finish, Flow, FlowId, Read, Split, Stage, Step};
 
 impl Stage {
     /// One line for the scan, one for each step, and one for the output.
@@ -30,6 +30,10 @@ impl Stage {
             Step::Exists(read, true) => format!("drop if {}", atom(read)),
             Step::Intersect(variable, reads) => {
                 format!("intersect {} of {}", name(*variable), reads.iter().map(atom).collect::<Vec<_>>().join(" and "))
+            }
+            Step::Lookup(read, result, Finish::Range(range)) => {
+                let from = range.lower.map_or(String::new(), |lower| format!(" from {}", name(lower.variable)));
+                format!("look up {} in {}{from} to {}", name(*result), atom(read), name(range.upper.variable))
             }
             Step::Lookup(read, result, _) => format!("look up {} in {}", name(*result), atom(read)),
             Step::Union(read) => format!("take whole sets of {}", atom(read)),

@@ -75,7 +75,8 @@ impl Graph {
                     sets.union(element(left), element(right));
                     continue;
                 }
-                Condition::Member { .. } | Condition::Lookup { .. } => condition.generated(),
+                Condition::Member { .. } => continue,
+                Condition::Lookup { result, finish, .. } => finish.limits().chain([*result]).collect(),
                 _ => condition.variables(),
             };
             meaningful.into_iter().for_each(|variable| _ = sets.union(variables[variable], MEANINGFUL));

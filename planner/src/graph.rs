@@ -33,7 +33,7 @@ impl Graph {
         let mut strata: Vec<&mut Stratum> = self.strata.iter_mut().collect();
         let mut tasks: Vec<&mut Task> = Vec::new();
         while let Some(stratum) = strata.pop() {
-            tasks.extend(stratum.once.iter_mut().chain(&mut stratum.rounds));
+            tasks.extend(stratum.once.iter_mut().chain(&mut stratum.rounds).chain(&mut stratum.followers));
             strata.extend(stratum.limits.iter_mut().flat_map(|limit| &mut limit.count));
             for reconciliation in &mut stratum.reconciliations {
                 strata.extend(&mut reconciliation.steps);
@@ -86,6 +86,9 @@ pub struct Stratum {
     pub once: Vec<Task>,
     /// The tasks that run in each round in which their delta has rows.
     pub rounds: Vec<Task>,
+    /// The tasks that run in order after each commit. Each fills a member from the delta of another, so that the old
+    /// rows and the new rows of the two correspond. No task of the rounds reads the delta of such a member.
+    pub followers: Vec<Task>,
     /// Whether every task of the rounds carries all but the last stored column of the one member from its delta to its
     /// head, and reads no other version of it. The rows of each key then reach their fixpoint alone.
     pub sliced: bool,
@@ -201,7 +204,7 @@ impl Stratum {
     /// All its tasks, with those of its reconciliations and limits.
     pub fn tasks(&self) -> impl Iterator<Item = &Task> {
         let mut tasks = Vec::new();
-        tasks.extend(self.once.iter().chain(&self.rounds));
+        tasks.extend(self.once.iter().chain(&self.rounds).chain(&self.followers));
         self.inner().for_each(|inner| tasks.extend(inner.once.iter().chain(&inner.rounds)));
         self.reconciliations.iter().for_each(|reconciliation| tasks.extend(&reconciliation.tasks));
         tasks.into_iter()

@@ -2,7 +2,7 @@
 
 use draupnir_ir::{Expr, FunctorId, Lookup};
 
-use crate::FlowId;
+use crate::{FlowId, Summary};
 
 /// An operator that takes the rows of a complete flow group by group, each group in the order of its values, and adds
 /// to another flow.
@@ -37,6 +37,8 @@ pub enum GroupAction {
     /// The key ends in an initial value, and an item and its number of occurrences follow. It gives the rest of the
     /// key, and the fold of the items.
     Fold(Expr),
+    /// A position and a value follow the key, and the flow folds the values. It gives their summary.
+    Summarise(Summary),
     /// Calls a function for each row, in any order, and gives the row with each value of that call.
     Apply(Box<Apply>),
 }
@@ -90,6 +92,8 @@ impl GroupAction {
             Self::First => "take the least row of each key",
             Self::Choose(_) => "take in order each row whose keys are free",
             Self::Join(_) => "join the values of each key",
+            Self::Summarise(Summary::Running) => "fold the items up to each position",
+            Self::Summarise(Summary::Blocks) => "fold the items in a tree of blocks",
             Self::Fold(_) => "fold the items of each group in order",
         })
     }

@@ -5,8 +5,8 @@ use std::sync::Arc;
 use draupnir_cursors::{Merge, Version, Word, word};
 use draupnir_ir::{Argument, Comparison, Constant, Expr, Kind, Range, Record, Variable, VariableId};
 
-use crate::FlowId;
 use crate::inspect::{Bound, as_variable, is_bound, tally, variables_of};
+use crate::{FlowId, FoldedRange};
 
 /// For each binding of its atoms that passes its conditions, one row for a flow.
 #[derive(Clone, Debug)]
@@ -72,6 +72,16 @@ pub enum Finish {
     FloatSum,
     /// That sum over the count, and no value if there is no group.
     Mean,
+    /// The fold of a range of positions, from the summary that follows the key.
+    Range(FoldedRange),
+}
+
+impl Finish {
+    /// The variables that limit its range, the lower first.
+    pub fn limits(self) -> impl Iterator<Item = VariableId> {
+        let range = if let Self::Range(range) = self { Some(range) } else { None };
+        range.into_iter().flat_map(|range| range.lower.into_iter().chain([range.upper])).map(|limit| limit.variable)
+    }
 }
 
 /// Lifts a float to a few integer addends, each for a bucket, whose sums are exact in any order.
@@ -199,7 +209,8 @@ impl Condition {
     pub fn inputs(&self) -> Vec<VariableId> {
         match self {
             Self::Compare(_, left, right) => variables_of([left, right]),
-            Self::Member { atom, .. } | Self::Lookup { atom, .. } => atom.variables().collect(),
+            Self::Member { atom, .. } => atom.variables().collect(),
+            Self::Lookup { atom, finish, .. } => atom.variables().chain(finish.limits()).collect(),
             Self::Range(range) => variables_of(&range.terms),
             Self::Record(record) => record_variables(record).collect(),
             Self::Split(split) => vec![split.value],

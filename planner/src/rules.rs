@@ -2,9 +2,11 @@
 //!
 //! During lowering, the atoms of such a rule name flows, of which the relations are the first.
 
+use std::ops::RangeInclusive;
+
 use draupnir_ir::{
     Argument, Atom, Call, Column, Comparison, Constant, Expr, Functor, Kind, Literal, Relation, RelationId, Rule, Span,
-    Traits, Variable, VariableId,
+    Traits, Variable, VariableId, WordSize,
 };
 
 /// Stands for `_` among the variables of [`holds`] and [`lacks`].
@@ -27,6 +29,12 @@ pub(crate) fn integer(kind: Kind, value: usize) -> Expr {
     } else {
         Constant::Number(value as i64)
     })
+}
+
+/// The values of `unsigned` for that kind, and of `number` for any other.
+pub(crate) fn integer_range(kind: Kind, size: WordSize) -> RangeInclusive<i128> {
+    let half = 1 << (size.bits() - 1);
+    if kind == Kind::Unsigned { 0..=2 * half - 1 } else { -half..=half - 1 }
 }
 
 /// A built-in functor, from operands of the first kind to a value of the second.

@@ -210,12 +210,21 @@ impl Step {
         }
     }
 
+    /// The variables by whose order the seeks of one of its cursors go through that in sequence.
+    pub fn sought_by(&self, read: &Read) -> Vec<VariableId> {
+        let mut variables = read.key_variables();
+        if let Self::Lookup(_, _, finish) = self {
+            variables.extend(finish.limits());
+        }
+        variables
+    }
+
     /// Every variable that it reads or binds, with repeats.
     pub fn variables(&self) -> Vec<VariableId> {
         let mut variables = match self {
             Self::Probe(_, bounds) => variables_of(bounds.iter().flat_map(|it| it.lower.iter().chain(&it.upper))),
             Self::Exists(..) | Self::Intersect(..) | Self::Union(_) => Vec::new(),
-            Self::Lookup(_, result, _) => vec![*result],
+            Self::Lookup(_, result, finish) => finish.limits().chain([*result]).collect(),
             Self::Filter(_, left, right) => variables_of([left, right]),
             Self::Define(variable, term) => variables_of([&Expr::Variable(*variable), term]),
             Self::Fails(term) => variables_of([term]),

@@ -103,7 +103,8 @@ impl Query {
                 break;
             }
         }
-        if conditions.iter().filter(|it| matches!(it, Condition::Fails(_))).count() != failing.len() {
+        let failures = |all: &[Condition]| all.iter().filter(|it| matches!(it, Condition::Fails(_))).count();
+        if failures(&conditions) != failures(&self.conditions) + failing.len() {
             return None;
         }
         let mut query = Query { atoms, conditions, reports_failures: false, ..self.clone() };

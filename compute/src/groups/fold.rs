@@ -9,7 +9,7 @@ use draupnir_planner::{GroupAction, OrderedGroups};
 use crate::expr::{Evaluator, Term};
 use crate::operator::Environment;
 
-/// One thread's operator for any [`GroupAction`] but a call.
+/// One thread's operator for any [`GroupAction`] but a call and a summary.
 pub struct GroupFold<'a> {
     environment: &'a Environment,
     groups: &'a OrderedGroups,
@@ -66,7 +66,7 @@ impl<'a> GroupFold<'a> {
     fn take(&mut self, row: &[Word]) -> Result<()> {
         let number = |step: u64| word::from_number(self.counter.fetch_add(step, Relaxed) as i64);
         match self.groups.action {
-            GroupAction::Apply(_) => unreachable!("it takes its rows in any order"),
+            GroupAction::Apply(_) | GroupAction::Summarise(_) => unreachable!("it has an operator of its own"),
             GroupAction::Append | GroupAction::Number => self.give(row.iter().copied().chain([number(1)])),
             GroupAction::Count(step) => self.give(row.iter().copied().chain([number(step)])),
             GroupAction::Choose(_) => self.give(row.iter().copied()),

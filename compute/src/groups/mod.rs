@@ -4,6 +4,8 @@
 
 mod calls;
 mod fold;
+mod summary;
 
 pub use self::calls::GroupCalls;
 pub use self::fold::GroupFold;
+pub use self::summary::{RunningFold, Summariser};

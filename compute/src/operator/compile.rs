@@ -150,7 +150,8 @@ impl StageCompiler<'_> {
             }
             Step::Lookup(read, result, finish) => {
                 let key = self.columns(read.key())?;
-                let lookup = AggregateLookup { key, finish: *finish, column: self.column_for(*result) };
+                let limits = finish.limits().map(|limit| self.column_of(limit)).collect();
+                let lookup = AggregateLookup { key, limits, finish: *finish, column: self.column_for(*result) };
                 Op::Lookup { lookup, live: self.live_after() }
             }
             Step::Union(read) => {

@@ -1,13 +1,16 @@
 //! Finishes the group of an aggregate for each row.
 
-use draupnir_cursors::{Batch, Cursor, Probes, Result, word};
-use draupnir_planner::Finish;
+use draupnir_cursors::{Batch, Cursor, Merge, Probes, Result, word};
+use draupnir_planner::{Finish, FoldedRange};
 
+use super::range_fold::RangeFold;
 use crate::scalar::ExactSum;
 
 /// Puts in `column` the value of the group that each row's `key` names.
 pub(super) struct AggregateLookup {
     pub key: Vec<usize>,
+    /// The columns of [`Finish::limits`].
+    pub limits: Vec<usize>,
     pub finish: Finish,
     pub column: usize,
 }
@@ -21,16 +24,28 @@ impl AggregateLookup {
         groups: &mut Batch,
         found: &mut [bool],
     ) -> Result<()> {
-        let Self { ref key, finish, column } = *self;
+        let Self { ref key, ref limits, finish, column } = *self;
         let mut values = std::mem::take(&mut batch.columns[column]);
         let keys = batch.pick(key);
         let probes = Probes::new(&keys, batch.len);
-        found.fill(finish != Finish::Mean);
-        values[..batch.len].fill(match finish {
-            Finish::Or(value) => value,
-            Finish::FloatSum | Finish::Mean => word::from_float(0.0),
-        });
-        let outcome = if let Finish::Or(_) = finish {
+        let empty = match finish {
+            Finish::Or(value) | Finish::Range(FoldedRange { merge: Merge::Sum { zero: value }, .. }) => Some(value),
+            Finish::FloatSum => Some(word::from_float(0.0)),
+            Finish::Mean | Finish::Range(_) => None,
+        };
+        found.fill(empty.is_some());
+        values[..batch.len].fill(empty.unwrap_or_default());
+        let outcome = if let Finish::Range(range) = finish {
+            let limits = batch.pick(limits);
+            let mut folds = vec![None; batch.len];
+            let fold = RangeFold { range, cursor, keys: &keys, scratch: groups };
+            let outcome = fold.run(range.lower.map(|_| limits[0]), limits[limits.len() - 1], &mut folds);
+            for (row, fold) in folds.into_iter().enumerate().filter_map(|(row, fold)| Some((row, fold?))) {
+                values[row] = fold;
+                found[row] = true;
+            }
+            outcome
+        } else if let Finish::Or(_) = finish {
             cursor.seek_to_key(&probes, key.len() + 1, groups, &mut |groups| {
                 (0..groups.len).for_each(|row| values[groups.probes[row] as usize] = groups.columns[0][row]);
                 Ok(())

@@ -10,6 +10,7 @@ mod intersect;
 mod lookup;
 mod pipeline;
 mod pool;
+mod range_fold;
 mod records;
 mod union;
 

@@ -194,6 +194,9 @@ impl JoinSearch<'_> {
             Condition::Lookup { atom, result, finish } => {
                 let all: Vec<usize> = (0..self.estimates.graph.flows[atom.flow].columns.len()).collect();
                 let mut need = Need { columns: all.clone(), ..Need::seek(&atom, atom.columns()) }.exactly();
+                if finish.limits().next().is_some() {
+                    need = need.then_sorted(&all[atom.terms.len()..]).exactly();
+                }
                 need.prefixes.push(all[..all.len() - 1].to_vec());
                 Step::Lookup(Read::new(atom, need), result, finish)
             }

@@ -16,10 +16,12 @@ pub(super) struct GraphBuilder {
     pub members: Vec<FlowId>,
     /// The members of the stratum at hand, and the flows that live only while one of its tasks or reconciliations runs.
     pub growing: HashSet<FlowId>,
+    /// The [followers](Stratum::followers) of the stratum at hand, while it is a recursion that can take more.
+    pub followers: Option<Vec<Task>>,
     /// The members of the [speculative](Stratum::is_speculative) strata.
     pub speculative: HashSet<FlowId>,
-    /// The flow of each aggregate whose groups are all computed, by its canonical text. Equal aggregates share it.
-    pub shared_folds: HashMap<String, FlowId>,
+    /// The flow of each aggregate whose groups are all computed, and of each copy of an atom, by its canonical text.
+    pub shared_flows: HashMap<String, FlowId>,
     /// Each table that functions look up, by the flows that it comes from. Equal lookups share it.
     pub shared_tables: HashMap<(Vec<FlowId>, Lookup), Ordered>,
 }
@@ -43,6 +45,15 @@ impl GraphBuilder {
     pub fn add_growing(&mut self, flow: Flow) -> FlowId {
         self.growing.insert(self.graph.flows.len());
         self.add_flow(flow)
+    }
+
+    /// Makes the target of a [follower](Stratum::followers) a member of the stratum at hand, and gives it.
+    pub fn add_follower(&mut self, follower: Task) -> FlowId {
+        let member = follower.query.target;
+        self.growing.insert(member);
+        self.members.push(member);
+        self.followers.get_or_insert_default().push(follower);
+        member
     }
 
     /// Adds a flow that folds values of one kind for each key.

@@ -6,19 +6,23 @@
 //! | computed key | `n(y)` with `y % 7` in `n(x), n(y), x % 5 = y % 7` | all pairs are compared |
 //! | fields | `p(r)` with `a` and `b` in `q(a), p(r), r = [a, b]` | `p` cannot be searched by `a` |
 //! | early fold | `e(y, z)` as a count for each `y` in `count : { e(x, y), e(y, z) }` | every path is visited |
+//! | [intervals](super::intervals) | `s(lo, hi)` by length in `p(x, y), s(lo, hi), lo < y, x < hi` | half of all pairs are compared |
 //!
-//! But for fields, only atoms of complete flows move, and only conditions that cannot fail. A part that may overflow is
+//! But for fields and intervals, only atoms of complete flows move, and only conditions that cannot fail. A part that may overflow is
 //! [speculative](crate::Stratum::is_speculative).
 
 use draupnir_cursors::{Merge, Version};
 use draupnir_ir::{Comparison, Expr, Functor, Kind, VariableId};
 use petgraph::unionfind::UnionFind;
 
+use super::bands::solve_bands;
+use super::copies::{can_follow, copy_of};
+use super::intervals::index_intervals;
 use super::task::{Body, Eagerness, TaskBuilder};
 use crate::inspect::{as_variable, variables_of};
 use crate::query::{Atom, Condition, Query, ground};
 use crate::rules::{call, integer};
-use crate::sets::sorted_set;
+use crate::sets::{sorted_set, without_repeats};
 
 /// Longer bodies are left as they are, because the rewrites are quadratic or worse in their length.
 const MOST_ATOMS: usize = 32;
@@ -46,6 +50,9 @@ pub(super) fn hoist(task: &mut TaskBuilder, query: Query) -> Query {
     while hoisting.guard().or_else(|| hoisting.computed_key()).or_else(|| hoisting.fields()).is_some() {}
     if hoisting.task.eagerness == Eagerness::Cheapest {
         hoisting.fold_early();
+    }
+    if !solve_bands(hoisting.task, &mut hoisting.query) && hoisting.task.eagerness == Eagerness::Cheapest {
+        index_intervals(hoisting.task, &mut hoisting.query);
     }
     Query { variables: hoisting.task.variables[..].into(), ..hoisting.query }
 }
@@ -132,8 +139,7 @@ impl Hoisting<'_, '_> {
         let query = &self.query;
         let (index, at) = query.conditions.iter().enumerate().find_map(|(index, condition)| {
             let Condition::Record(record) = condition else { return None };
-            // A growing atom is copied in each round, so not if it drives the rule or can be sought by the whole
-            // record.
+            // A growing atom needs no copy if it drives the rule, or can be sought by the whole record.
             let is_searched = |atom: &Atom| {
                 let others: Vec<Atom> = query.atoms.iter().filter(|other| *other != atom).cloned().collect();
                 atom.version != Version::New
@@ -148,6 +154,12 @@ impl Hoisting<'_, '_> {
         })?;
         let atom = self.query.atoms[at].clone();
         let condition = self.query.conditions.remove(index);
+        if can_follow(self.task, &atom) {
+            let row = without_repeats(condition.variables().into_iter().skip(1).chain(atom.variables()));
+            let body = Body { atoms: vec![atom], conditions: vec![condition] };
+            self.query.atoms[at] = copy_of(self.task, "fields", body, &row, Merge::Distinct);
+            return Some(());
+        }
         let variables = sorted_set(atom.variables().chain(condition.variables()));
         let add = if self.is_complete(&atom) { TaskBuilder::add_part } else { TaskBuilder::add_prelude };
         self.query.atoms[at] =

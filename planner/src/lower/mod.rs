@@ -7,17 +7,20 @@
 //! | [`StratumLowering`] | a program | the strata, and the order of their columns |
 //! | `Reconciler` | a relation | the steps of a choice, a subsumption, a lattice or an equivalence |
 //! | `RuleLowering` | a program | the semi-naive tasks of each rule |
-//! | `BodyLowering`, `AggregateLowering`, `Sorting`, `Numbering` | a body, or one literal | atoms and conditions |
+//! | `BodyLowering`, `AggregateLowering`, `RangedAggregate`, `Sorting`, `Numbering` | a body, or one literal | atoms and conditions |
 //! | `Hoisting` | a query | strata for the parts that can be computed ahead of it |
 //! | `TaskBuilder` | a task | its variables and its queries |
 //! | `GraphBuilder` | a program | the flows, and the list of strata |
 
+mod bands;
 mod body;
 mod builder;
+mod copies;
 mod endless;
 mod expand;
 mod factor;
 mod hoist;
+mod intervals;
 mod layout;
 mod reconciliation;
 mod rule;

@@ -117,6 +117,7 @@ impl<'a> StratumLowering<'a> {
         let is_loaded = linear.is_some();
         let rules = linear.map_or(rules, |linear| linear.map(Cow::Owned).into());
         let can_slice = layout::choose_orders(self.program, source, &rules, &mut self.rules.builder.graph.flows);
+        self.rules.builder.followers = source.recursive.then(Vec::new);
         let mut targets = HashMap::new();
         for &relation in relations {
             let mut target = relation;
@@ -133,6 +134,8 @@ impl<'a> StratumLowering<'a> {
         }
         rules.iter().for_each(|rule| self.rules.add_rule(rule, targets[&rule.head], stratum, is_plain));
         relations.iter().filter(|_| source.recursive).for_each(|&it| self.reconciler(it).subsume_later(stratum));
+        stratum.followers = self.rules.builder.followers.take().unwrap_or_default();
+        stratum.members.extend(stratum.followers.iter().map(|follower| follower.query.target));
         if self.rules.eagerness == Eagerness::Cheapest {
             factor::factor(&mut self.rules, &mut stratum.rounds);
         }

@@ -97,7 +97,7 @@ impl<'a> Explainer<'a> {
         let (when, runs) = if sliced { (When::InSlices, SLICED_RUNS) } else { (When::EachRound, ASSUMED_ROUNDS) };
         self.tasks(&stratum.rounds, when, runs);
         let at_barrier = if stratum.rounds.is_empty() { When::Once } else { When::EachRound };
-        let inner = stratum.inner().flat_map(|inner| [&inner.once, &inner.rounds]);
+        let inner = stratum.inner().flat_map(|inner| [&inner.once, &inner.rounds]).chain([&stratum.followers]);
         for tasks in inner.chain(stratum.reconciliations.iter().map(|reconciliation| &reconciliation.tasks)) {
             self.tasks(tasks, at_barrier, runs);
         }

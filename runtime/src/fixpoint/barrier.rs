@@ -1,4 +1,4 @@
-//! What happens at the barrier of a round: reconciliations, the commit, and the test of limits.
+//! What happens at the barrier of a round: reconciliations, the commit, followers, and the test of limits.
 
 use draupnir_cursors::Version;
 use draupnir_ir::report::Error;
@@ -8,9 +8,10 @@ use super::{FIRST_ROUNDS, commit, evaluate_inner};
 use crate::profile::Activity;
 use crate::tasks::{Executor, PreparedTask};
 
-/// The plans of one stratum's reconciliations and limits, which last through its rounds.
+/// The plans of one stratum's reconciliations, followers and limits, which last through its rounds.
 pub(super) struct Barrier<'s> {
     reconciliations: Vec<PreparedReconciliation<'s>>,
+    followers: Vec<PreparedTask<'s>>,
     limits: Vec<(&'s Limit, Vec<PreparedTask<'s>>)>,
 }
 
@@ -33,6 +34,7 @@ impl<'s> Barrier<'s> {
         let limit = |limit: &'s Limit| (limit, limit.count.as_ref().map_or(Vec::new(), |count| prepare(&count.once)));
         Self {
             reconciliations: stratum.reconciliations.iter().map(reconciliation).collect(),
+            followers: prepare(&stratum.followers),
             limits: stratum.limits.iter().map(limit).collect(),
         }
     }
@@ -61,7 +63,22 @@ impl<'s> Barrier<'s> {
         }
         changed.sort_unstable();
         changed.dedup();
-        commit(&mut executor.flows, changed)
+        commit(&mut executor.flows, changed)?;
+        self.follow(executor)
+    }
+
+    /// Takes the new deltas into the members that follow them.
+    fn follow(&mut self, executor: &mut Executor) -> Result<(), Error> {
+        for follower in &mut self.followers {
+            let has_delta = |flow: FlowId| executor.flows.states[flow].new_rows > 0;
+            if follower.task.delta.is_some_and(has_delta) {
+                executor.run([&mut *follower])?;
+            } else if !has_delta(follower.target()) {
+                continue;
+            }
+            commit(&mut executor.flows, &mut vec![follower.target()])?;
+        }
+        Ok(())
     }
 
     pub fn has_reached_a_limit(&mut self, executor: &mut Executor) -> Result<bool, Error> {

@@ -2,6 +2,7 @@
 
 mod keys;
 mod order;
+mod summary;
 
 use std::sync::atomic::AtomicU64;
 
@@ -12,6 +13,7 @@ use draupnir_planner::{Apply, Flow, FlowId, Graph, GroupAction, OrderedGroups, R
 
 use self::keys::FreeKeys;
 use self::order::SortedByValue;
+use self::summary::summarise;
 use crate::flows::{Flows, SLOW_CALL_COST, morsels};
 
 /// The nanoseconds that a call of a function takes, and each of its items, roughly.
@@ -25,8 +27,10 @@ pub(crate) fn digests_for(graph: &Graph) -> DigestForm {
     if columns.any(|column| column.kind == Kind::Record) { DigestForm::HashAndDepth } else { DigestForm::Absent }
 }
 
-/// Takes the groups of a complete flow, and fills their target. `counter` is the next value of `autoinc`.
-pub(crate) fn run_groups(flows: &mut Flows, flow: FlowId, groups: &OrderedGroups, counter: &mut u64) -> Result<()> {
+/// Takes the groups of a complete flow, and fills their target. `counter` is the next value of `autoinc`. It says
+/// whether the target has sums that may have overflowed.
+pub(crate) fn run_groups(flows: &mut Flows, flow: FlowId, groups: &OrderedGroups, counter: &mut u64) -> Result<bool> {
+    let mut may_overflow = false;
     let appends = matches!(groups.action, GroupAction::Append);
     if !appends {
         flows.open(groups.target);
@@ -35,6 +39,7 @@ pub(crate) fn run_groups(flows: &mut Flows, flow: FlowId, groups: &OrderedGroups
         note(flows, flow, groups);
         match &groups.action {
             GroupAction::Apply(call) => call_all(flows, flow, groups.target, call)?,
+            GroupAction::Summarise(summary) => may_overflow = summarise(flows, flow, groups, *summary)?,
             GroupAction::Count(step) => {
                 fold_all(flows, flow, groups, *counter)?;
                 *counter += step * flows.rows(flow);
@@ -42,7 +47,10 @@ pub(crate) fn run_groups(flows: &mut Flows, flow: FlowId, groups: &OrderedGroups
             _ => fold_all(flows, flow, groups, flows.rows(groups.target))?,
         }
     }
-    if appends { Ok(()) } else { flows.complete(groups.target, flows.graph.flows[groups.target].merge) }
+    if !appends {
+        flows.complete(groups.target, flows.graph.flows[groups.target].merge)?;
+    }
+    Ok(may_overflow)
 }
 
 /// Has the time from now on go to the groups of a flow.

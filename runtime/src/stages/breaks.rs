@@ -30,7 +30,7 @@ impl Break {
                 (backing.footprint(read.version()).bytes as f64 / block_bytes.max(1.0), read)
             });
             let sought =
-                sized.max_by_key(|&(blocks, _)| blocks.to_bits()).map(|(blocks, read)| (blocks, read.key_variables()));
+                sized.max_by_key(|&(blocks, _)| blocks.to_bits()).map(|(blocks, read)| (blocks, step.sought_by(read)));
             if let Some((blocks, key)) =
                 sought.or_else(|| Some((blocks_of(flows.symbols_on_disk()?), vec![stage.text_read_by(index)?])))
                 && index >= ordered

@@ -129,10 +129,12 @@ impl<'a> Executor<'a> {
         {
             return Err(self.flows.environment.functors.fail(Some(overflow.at(self.running.unwrap_or_default()))));
         }
-        graph
-            .ordered_groups
-            .get(&flow)
-            .map_or(Ok(()), |groups| run_groups(&mut self.flows, flow, groups, &mut self.counter))
+        if let Some(groups) = graph.ordered_groups.get(&flow)
+            && run_groups(&mut self.flows, flow, groups, &mut self.counter)?
+        {
+            self.speculation.spoil();
+        }
+        Ok(())
     }
 
     /// Frees a flow that lived for one task or reconciliation, with what was made of its groups.

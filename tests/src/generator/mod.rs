@@ -15,6 +15,7 @@ mod hints;
 mod joins;
 mod numbering;
 mod piece;
+mod ranges;
 mod reconciled;
 mod records;
 mod recursion;
@@ -43,8 +44,11 @@ const ATTEMPTS: usize = 8;
 /// Draws a piece, or nothing if the relations so far do not suit its form.
 type Draw = fn(&Generator) -> Option<Piece>;
 
-/// Each form of piece, with its name and its weight.
-const FORMS: [(&str, usize, Draw); 33] = [
+/// A form of piece, with its name and its weight.
+type Form = (&'static str, usize, Draw);
+
+/// The forms of most programs.
+const FORMS: [Form; 33] = [
     ("rules", 6, joins::rules),
     ("cycle", 2, joins::cycle),
     ("chain", 1, joins::chain),
@@ -80,6 +84,15 @@ const FORMS: [(&str, usize, Draw); 33] = [
     ("point query", 8, hints::point_query),
 ];
 
+/// The forms that the engine has a shortcut for, and that the general ones hit too seldom.
+const SHORTCUTS: [Form; 5] = [
+    ("ranged aggregate", 5, ranges::aggregate),
+    ("intervals", 2, ranges::intervals),
+    ("band", 2, ranges::band),
+    ("recursion through ranges", 3, ranges::recursion),
+    ("recursion through fields", 1, records::searched),
+];
+
 /// A program, its data and what it means.
 #[derive(Debug)]
 pub struct Case {
@@ -100,6 +113,20 @@ pub fn forms() -> impl Iterator<Item = &'static str> {
 
 /// The case of a seed.
 pub fn generate(seed: u64) -> Case {
+    generate_from(seed, &FORMS)
+}
+
+/// The case of a seed among the programs that the engine has shortcuts for.
+pub fn generate_shortcuts(seed: u64) -> Case {
+    generate_from(seed, &SHORTCUTS)
+}
+
+/// The name of every form that a piece of those programs can have.
+pub fn shortcuts() -> impl Iterator<Item = &'static str> {
+    SHORTCUTS.iter().map(|&(name, ..)| name)
+}
+
+fn generate_from(seed: u64, offered: &[Form]) -> Case {
     let random = Random::new(seed);
     let word_size = if random.chance(20) { WordSize::Bits32 } else { WordSize::Bits64 };
     let (domains, has_magic) = (domain::draw(&random, word_size), random.chance(30));
@@ -120,7 +147,7 @@ pub fn generate(seed: u64) -> Case {
     }
     let inputs = generator.relations.len();
 
-    let weighted: Vec<_> = FORMS.iter().flat_map(|form| std::iter::repeat_n(form, form.1)).collect();
+    let weighted: Vec<_> = offered.iter().flat_map(|form| std::iter::repeat_n(form, form.1)).collect();
     let mut forms = BTreeSet::new();
     for _ in 0..generator.random.within(3..=9) {
         let &(name, _, draw) = generator.random.pick(&weighted);

@@ -2,7 +2,7 @@
 
 use super::Generator;
 use super::body::Body;
-use super::domain::{LIST, NODE, NUMBER, PAIR, Sort, TREE, compose};
+use super::domain::{LIST, NODE, NUMBER, PAIR, Sort, TREE, UNSIGNED, compose};
 use super::joins::project;
 use super::piece::Piece;
 use crate::value::Kind;
@@ -79,5 +79,25 @@ pub fn nested(generator: &Generator) -> Option<Piece> {
     piece.rule(generator, paths.atom(&["y", grown, "n + 1"]), step);
     piece.rule(generator, parts.atom(&["x", "t"]), [paths.atom(&["x", "t", random.pick(&["_", "1", "2"])])]);
     piece.rule(generator, parts.atom(&["x", "t"]), [parts.atom(&["x", shrunk])]);
+    Some(piece)
+}
+
+/// A recursion that searches one of its own relations by a field, and perhaps records the round of each row.
+pub fn searched(generator: &Generator) -> Option<Piece> {
+    let random = &generator.random;
+    let mut piece = Piece::default();
+    let reached = piece.declare(generator, vec![NODE, UNSIGNED]);
+    let open = piece.declare(generator, vec![LIST]);
+    let round = random.pick(&["0u", "recursive_iteration_cnt()"]);
+    piece.qualifiers.extend((round != "0u").then(|| (reached.id, "choice-domain c0".into())));
+    piece.rule(generator, reached.atom(&["x", "0u"]), [generator.atom_over(&[(NODE, "x")])?]);
+    let steps = [[("x", "y"), ("x", "y")], [("x", "y"), ("y", "x")]];
+    let [(from, to), (known, next)] = random.pick(&steps);
+    let step = |one, other| open.atom(&[format!("[{one}, [{other}, nil]]")]);
+    piece.rule(generator, step(from, to), [reached.atom(&["x", "_"]), generator.edge("x", "y")?]);
+    piece.rule(generator, reached.atom(&["y", round]), [reached.atom(&["x", "_"]), step(known, next)]);
+    if random.chance(50) {
+        piece.rule(generator, step("y", "x"), [step("x", "m"), step("m", "y"), generator.edge("x", "_")?]);
+    }
     Some(piece)
 }

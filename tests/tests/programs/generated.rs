@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::ops::Range;
 use std::path::Path;
 
-use draupnir_tests::generator::{Case, forms, generate};
+use draupnir_tests::generator::{Case, forms, generate, generate_shortcuts, shortcuts};
 use draupnir_tests::outcome::Outcome;
 use draupnir_tests::random::Random;
 use draupnir_tests::reference;
@@ -62,6 +62,17 @@ pub fn compare_all(name: &str, seeds: Range<u64>, generate: fn(u64) -> Case, set
 #[test]
 fn the_engine_agrees_with_the_reference() {
     compare_all("seed", seeds(SEEDS), generate, settings_for);
+}
+
+#[test]
+fn shortcuts_agree_with_the_reference() {
+    compare_all("shortcut", seeds(SEEDS / 3), generate_shortcuts, settings_for);
+}
+
+#[test]
+fn programs_have_the_form_of_every_shortcut() {
+    let seen: BTreeSet<_> = (0..12).flat_map(|seed| generate_shortcuts(seed).forms).collect();
+    assert_eq!(seen, shortcuts().collect());
 }
 
 /// The generator evaluates a program piece by piece, which must come to the same as evaluating it whole.

@@ -48,6 +48,31 @@ fn an_inequality_that_needs_one_value_seeks_to_it() {
 }
 
 #[test]
+fn an_aggregate_over_a_range_does_not_visit_its_items() {
+    assert_eq!(rows("p(x) :- n(x), x / 3 = count : { n(y), y < x }."), 100_000);
+    assert_eq!(rows("p(x) :- n(x), x / 3 * (x + 3) / 2 = sum y : { n(y), y <= x }."), 100_000);
+    assert_eq!(rows("p(x) :- n(x), x + 3 = min y : { n(y), y > x, y % 2 = 1 }."), 50_000);
+    assert_eq!(rows("p(x) :- n(x), 90000 - x = max v : { n(y), v = -y, x - 90000 <= y, y < x }."), 70_000);
+    assert_eq!(rows("p(x) :- n(x), 30000 = count : { n(y), y <= x, x < y + 90000 }."), 70_001);
+}
+
+#[test]
+fn bands_and_intervals_join_through_an_index() {
+    assert_eq!(rows("q(x, y) :- n(x), n(y), x - y < 4, y - x < 4."), 299_998);
+    let spans = ".decl s(lo: number, hi: number) s(x, x + 4) :- n(x). s(0, 300000).";
+    assert_eq!(rows(&format!("{spans} q(a, c) :- s(a, b), s(c, d), a < d, c < b.")), 299_998 + 2 * 99_998);
+    assert_eq!(rows(&format!("{spans} p(3). p(hi) :- p(x), s(lo, hi), lo < x, x <= hi.")), 100_002);
+}
+
+#[test]
+fn a_recursion_searches_its_own_intervals_and_records_through_an_index() {
+    let start = "p(0). s(x, x + 2) :- n(x). s(x, 0) :- p(x), x < 0. p(hi + 1) :- p(x), s(lo, hi), lo <= x, x < hi.";
+    assert_eq!(rows(&format!(".decl s(lo: number, hi: number) {start}")), 100_001);
+    let steps = "p(0). s([x, x + 3]) :- n(x). s([x, 0]) :- p(x), x < 0. p(y) :- p(x), s([x, y]).";
+    assert_eq!(rows(&format!(".type Step = [from: number, to: number] .decl s(step: Step) {steps}")), 100_001);
+}
+
+#[test]
 fn computed_terms_join_through_an_index() {
     assert_eq!(rows("q(x, y) :- n(x), n(y), y - 1 = x + 2."), 99_999);
     assert_eq!(rows(".decl f(x: float) f(to_float(x)) :- n(x). p(to_number(x)) :- f(x), f(y), x = y + 3.0."), 99_999);

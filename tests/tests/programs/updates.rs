@@ -9,7 +9,7 @@ use std::time::Duration;
 
 use draupnir::testing::{Tuning, tune};
 use draupnir::{Database, ErrorKind, Inputs, Notation, Options, Program, Relation, Snapshot};
-use draupnir_tests::generator::{Case, generate};
+use draupnir_tests::generator::{Case, generate, generate_shortcuts};
 use draupnir_tests::outcome::{self, Files, Results};
 use draupnir_tests::random::Random;
 use draupnir_tests::reference::{self, Stop, is_overflow, syntax_tree};
@@ -278,4 +278,9 @@ pub fn check(name: &str, seed: u64, case: Case, asks_reference: bool) -> Result<
 #[test]
 fn a_database_follows_its_updates() {
     check_seeds(SEEDS, |seed| check("updates", seed, generate(seed), false));
+}
+
+#[test]
+fn shortcuts_follow_their_updates() {
+    check_seeds(SEEDS / 3, |seed| check("updated-shortcuts", seed, generate_shortcuts(seed), false));
 }

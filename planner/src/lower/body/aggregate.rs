@@ -85,14 +85,14 @@ impl AggregateLowering<'_, '_> {
 
     fn all_groups(&mut self) -> FlowId {
         let text = canonical(self.aggregate);
-        if let Some(&flow) = text.as_ref().and_then(|text| self.task.builder.shared_folds.get(text)) {
+        if let Some(&flow) = text.as_ref().and_then(|text| self.task.builder.shared_flows.get(text)) {
             return flow;
         }
         let mut ahead = self.task.nested();
         let query = groups(&mut ahead, self.aggregate, None);
         let ahead = ahead.finish(query);
         let flow = self.task.add_stratum_ahead(ahead);
-        self.task.builder.shared_folds.extend(text.map(|text| (text, flow)));
+        self.task.builder.shared_flows.extend(text.map(|text| (text, flow)));
         flow
     }
 
@@ -131,7 +131,7 @@ impl AggregateLowering<'_, '_> {
 }
 
 /// The query that fills a new flow with the groups of an aggregate: all, or those whose keys are `given`.
-fn groups(task: &mut TaskBuilder, aggregate: &Aggregate, given: Option<Atom>) -> Query {
+pub(super) fn groups(task: &mut TaskBuilder, aggregate: &Aggregate, given: Option<Atom>) -> Query {
     let name = task.builder.next_name(&aggregate.function.to_string());
     let columns = columns_of(&task.variables, &aggregate.injected);
     let flow = task.builder.add_fold(name, columns, aggregate.function, task.variables[aggregate.result].kind);
@@ -187,7 +187,7 @@ pub(super) fn needs_guards(program: &Program, fold: &Aggregate) -> bool {
 
 /// The text by which equal aggregates are found, with the variables numbered in the order in which they appear. An
 /// aggregate that has a generator or a record inside has none.
-fn canonical(aggregate: &Aggregate) -> Option<String> {
+pub(super) fn canonical(aggregate: &Aggregate) -> Option<String> {
     let order = [aggregate.injected.clone(), variables_in(&aggregate.body)].concat();
     let terms: Vec<String> = aggregate.terms().map(|term| term_text(term, &order)).collect();
     let mut text = format!("{:?} {} {terms:?}", aggregate.function, aggregate.injected.len());

@@ -3,6 +3,7 @@
 mod aggregate;
 mod calls;
 mod numbering;
+mod ranged;
 
 use std::collections::HashMap;
 
@@ -13,6 +14,7 @@ use draupnir_ir::{
 
 use self::aggregate::{AggregateLowering, fold_can_fail, needs_guards};
 use self::numbering::Numbering;
+use self::ranged::RangedAggregate;
 use super::task::{Body, TaskBuilder};
 use crate::inspect::{NUMBERINGS, as_variable, is_bound};
 use crate::query::{Atom, Condition, ground};
@@ -152,6 +154,7 @@ impl<'t> BodyLowering<'t, '_> {
         match deferred.remove(next) {
             Literal::Aggregate(aggregate) => match aggregate.user.as_deref() {
                 Some(user @ UserFold { part: CallPart::Call { .. }, .. }) => calls::lower(task, body, aggregate, user),
+                _ if let Some(ranged) = RangedAggregate::of(task, aggregate) => ranged.lower(task, body),
                 _ => {
                     let has_later_guard = deferred.iter().any(|later| may_reject(later, body, &bound));
                     AggregateLowering { task, outer: body, aggregate, has_later_guard }.lower();
