@@ -7,12 +7,13 @@ from harness.layout import TARGET
 from harness.options import parse
 from harness.report.document import publish
 from harness.session import Session
-from harness.sets import formats, functions, library, memory, peers, profile, stored, threads, variations
+from harness.sets import cliffs, formats, functions, library, memory, peers, profile, stored, threads, variations
 from harness.steps import SetupError, say
 
 SETS = {
     "peers": peers.run,
     "variations": variations.run,
+    "cliffs": cliffs.run,
     "threads": threads.run,
     "memory": memory.run,
     "formats": formats.run,

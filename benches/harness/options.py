@@ -9,7 +9,7 @@ from pathlib import Path
 
 from harness.layout import TARGET
 
-SETS = ("peers", "variations", "threads", "memory", "formats", "profile", "library", "stored", "functions")
+SETS = ("peers", "variations", "cliffs", "threads", "memory", "formats", "profile", "library", "stored", "functions")
 ENGINES = ("draupnir", "ascent", "flowlog", "crepe", "duckdb", "souffle")
 UNITS = {"K": 1 << 10, "M": 1 << 20, "G": 1 << 30, "T": 1 << 40}
 
@@ -78,8 +78,8 @@ def existing(text: str) -> Path:
 def parse() -> Options:
     parser = argparse.ArgumentParser(
         prog="benches/run",
-        description="Measures Draupnir: beside its peers, on variations of the workloads, on one thread and on "
-        "several, under memory budgets, from each format, with a profile, from Python, with a database, "
+        description="Measures Draupnir: beside its peers, on variations of the workloads, on cliffs, on one thread "
+        "and on several, under memory budgets, from each format, with a profile, from Python, with a database, "
         "or with functions.",
     )
     add = parser.add_argument
