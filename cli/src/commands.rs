@@ -3,7 +3,7 @@
 use std::fs;
 use std::path::Path;
 
-use draupnir::{Database, Inputs, Options, Program, Report, Settings};
+use draupnir::{Database, Inputs, Options, Program, Report, Settings, Severity};
 
 use crate::arguments::{Eval, Explain, ProgramFlags};
 use crate::failure::{Failure, cannot, is_closed_pipe, print};
@@ -25,6 +25,7 @@ pub fn eval(arguments: &Eval) -> Result<(), Failure> {
     let options = guard.into_iter().fold(arguments.files.apply(options), Options::guard_formulas);
     let _running = arguments.limits.timeout.map(signals::enforce);
     let program = load(&arguments.job.source.program, &arguments.job.settings(), &options)?;
+    warn(&program.unlinked_functors(&options, Severity::Warning));
     let folder = output_folder(arguments.output_dir.as_deref(), &program, &arguments.job.source);
     if let Some(folder) = folder.filter(|folder| !is_stdout(folder)) {
         fs::create_dir_all(folder).map_err(cannot(format!("create the output folder {}", folder.display())))?;

@@ -2,8 +2,9 @@
 
 use std::num::NonZero;
 use std::path::{Path, PathBuf};
+use std::{env, process};
 
-use clap::builder::PossibleValuesParser;
+use clap::builder::{OsStringValueParser, PossibleValuesParser, TypedValueParser};
 use clap::error::ErrorKind::ArgumentConflict;
 use clap::{ArgAction, Args, CommandFactory, Parser};
 use draupnir::{ErrorKind, Options, Program, Severity, WordSize};
@@ -11,8 +12,12 @@ use draupnir::{ErrorKind, Options, Program, Severity, WordSize};
 use crate::arguments::{PlanFlags, RunFlags, threads};
 use crate::commands::{self, is_stdout};
 use crate::failure::{Failure, cannot, print};
+use crate::reporting::{ProfileFile, Reporting};
 use crate::terminal::{complain, warn};
 use crate::{allocator, executable, signals};
+
+/// Names a profile for each run of a driver that passes on no flag. In it `%n` is the program's name, and `%p` the id of the process.
+const PROFILE_VARIABLE: &str = "DRAUPNIR_PROFILE";
 
 const WARNINGS: [&str; 10] = [
     "all",
@@ -34,8 +39,8 @@ const WARNINGS: [&str; 10] = [
 pub struct Souffle {
     #[command(flatten)]
     job: PlanFlags,
-    /// Where `.output` writes, which must exist; `-` is stdout [default: .]
-    #[arg(short = 'D', long, alias = "output", value_name = "DIR")]
+    /// Where `.output` writes, which must exist; `-` is stdout, and an empty name is the default [default: .]
+    #[arg(short = 'D', long, alias = "output", value_name = "DIR", value_parser = OsStringValueParser::new().map(PathBuf::from))]
     output_dir: Option<PathBuf>,
     /// The number of threads, or `auto` for all cores [default: 1]
     #[arg(short, long, value_name = "N", value_parser = threads, allow_negative_numbers = true)]
@@ -66,12 +71,21 @@ pub struct Souffle {
     /// Just run the program: there is nothing to compile
     #[arg(short, long, short_alias = 'C', alias = "compile-many")]
     compile: bool,
-    /// Leave an executable that takes -F, -D and -j, and run nothing unless -c is given
+    /// Leave an executable that takes -F, -D, -j and -p, and run nothing unless -c is given
     #[arg(short = 'o', long, value_name = "FILE")]
     dl_program: Option<PathBuf>,
     /// With `parse-errors`, only check the program, and exit with the number of errors
     #[arg(long, value_name = "WHAT")]
     show: Option<String>,
+    /// Act as `--show=parse-errors`
+    #[arg(long)]
+    parse_errors: bool,
+    /// Write Draupnir's profile, as HTML if FILE ends in .html and otherwise as JSON
+    #[arg(short, long, value_name = "FILE", overrides_with = "profile")]
+    profile: Option<PathBuf>,
+    /// Show the progress, if standard error is a terminal
+    #[arg(long, overrides_with = "live_profile")]
+    live_profile: bool,
     /// Print the version of the dialect, and the word size
     #[arg(long, action = ArgAction::SetTrue)]
     version: bool,
@@ -100,8 +114,10 @@ struct Others {
     generate_many: Option<String>,
     #[arg(short, long)]
     swig: Option<String>,
-    #[arg(short, long)]
-    profile: Option<String>,
+    #[arg(short = 'N', long)]
+    generate_namespace: Option<String>,
+    #[arg(long)]
+    profile_frequency: bool,
     #[arg(long)]
     emit_statistics: bool,
     #[arg(short = 'r', long)]
@@ -119,18 +135,24 @@ impl Souffle {
             return print(&self.version_text());
         }
         let interrupt = signals::watch();
+        let only_checks = self.show.is_some() || self.parse_errors;
         let program = match self.compile() {
-            Err(Failure::Engine(error)) if self.show.is_some() && error.kind() == ErrorKind::BadProgram => {
+            Err(Failure::Engine(error)) if only_checks && error.kind() == ErrorKind::BadProgram => {
                 complain(&error);
                 let errors = error.diagnostics().iter().filter(|it| it.severity() == Severity::Error).count();
                 return Err(Failure::Status(u8::try_from(errors).unwrap_or(u8::MAX)));
             }
             outcome => outcome?,
         };
-        if let Some(file) = self.dl_program.as_deref().filter(|_| self.show.is_none()) {
+        if only_checks {
+            return Ok(());
+        }
+        let options = self.options(&program).interrupt(interrupt);
+        self.link(&program, &options)?;
+        if let Some(file) = &self.dl_program {
             executable::write(file, &self.lasting_flags(&program)?, &program)?;
         }
-        if self.show.is_some() || self.dl_program.is_some() && !self.compile {
+        if self.dl_program.is_some() && !self.compile {
             return Ok(());
         }
         // With `-w` each missing file is an empty relation, so nothing else would notice a missing folder.
@@ -138,20 +160,47 @@ impl Souffle {
         if let Some(facts) = facts.filter(|_| !self.job.source.sandbox) {
             std::fs::metadata(facts.join(".")).map_err(cannot(format!("read facts from {}", facts.display())))?;
         }
-        let folder = commands::output_folder(self.output_dir.as_deref(), &program, &self.job.source);
-        let options = commands::with_output_folder(self.options(&program).interrupt(interrupt), folder);
+        let folder = commands::output_folder(self.output_dir(), &program, &self.job.source);
+        let options = commands::with_output_folder(options, folder);
+        let reporting = Reporting::of_profiles(self.profiles(), self.live_profile);
+        reporting.check_files(|path| program.uses_file(path, &options))?;
         allocator::fit_budget(self.job.memory);
         let running = self.limits.timeout.map(signals::enforce);
-        let Some(report) = commands::run(&program, &options, folder.is_some_and(is_stdout))? else { return Ok(()) };
+        let run = |options: &Options| commands::run(&program, options, folder.is_some_and(is_stdout));
+        let Some(report) = reporting.watch(options, run)? else { return Ok(()) };
         drop(running);
         warn(report.warnings().iter().filter(|_| program.pragma("no-warn").is_none()));
         commands::print_sizes(report)
     }
 
+    /// Reports the functors that are missing. As in Soufflé, a program that is interpreted needs only those that it calls.
+    fn link(&self, program: &Program, options: &Options) -> Result<(), Failure> {
+        if self.compile || self.dl_program.is_some() || self.executable {
+            let errors = program.unlinked_functors(options, Severity::Error);
+            errors.iter().for_each(|error| complain(&format_args!("{error}\n")));
+            return if errors.is_empty() { Ok(()) } else { Err(Failure::Status(1)) };
+        }
+        if program.pragma("no-warn").is_none() {
+            warn(&program.unlinked_functors(options, Severity::Warning));
+        }
+        Ok(())
+    }
+
+    fn output_dir(&self) -> Option<&Path> {
+        self.output_dir.as_deref().filter(|folder| !folder.as_os_str().is_empty())
+    }
+
+    fn profiles(&self) -> Vec<ProfileFile> {
+        let name = self.job.source.program.file_stem().unwrap_or_default().to_string_lossy();
+        let pattern = env::var_os(PROFILE_VARIABLE).filter(|pattern| !pattern.is_empty());
+        let filled =
+            pattern.map(|it| it.to_string_lossy().replace("%p", &process::id().to_string()).replace("%n", &name));
+        self.profile.iter().cloned().chain(filled.map(PathBuf::from)).map(ProfileFile::of_any_name).collect()
+    }
+
     fn refusal(&self) -> Option<(&'static str, &'static str)> {
         const NO_CODE: &str = "Draupnir generates no C++; `-o FILE` leaves an executable";
         const NO_FORMS: &str = "Draupnir has none of Soufflé's internal forms; `draupnir explain` shows the plan";
-        const NO_PROFILE: &str = "Draupnir writes no profile in Soufflé's format";
         const NO_PROOFS: &str = "Draupnir has no proof explorer";
         const NO_PREPROCESSOR: &str = "Draupnir has a C preprocessor of its own, and runs no other";
         let others = &self.others;
@@ -160,8 +209,6 @@ impl Souffle {
             (others.generate_many.is_some(), "--generate-many", NO_CODE),
             (others.swig.is_some(), "--swig", NO_CODE),
             (self.job.source.sandbox && self.dl_program.is_some(), "--sandbox", "an executable is not confined"),
-            (others.profile.is_some(), "--profile", NO_PROFILE),
-            (others.emit_statistics, "--emit-statistics", NO_PROFILE),
             (others.debug_report.is_some(), "--debug-report", NO_FORMS),
             (self.show.as_ref().is_some_and(|what| what != "parse-errors"), "--show", NO_FORMS),
             (others.provenance.as_ref().is_some_and(|how| how != "none"), "--provenance", NO_PROOFS),
@@ -183,7 +230,8 @@ impl Souffle {
         )
     }
 
-    fn pragmas(&self) -> impl Iterator<Item = (&str, &str)> {
+    /// The pragmas that the flags stand for. An executable is given the same ones, and so need not check its program again.
+    fn pragmas(&self) -> Vec<(String, String)> {
         let lists = [
             ("magic-transform", self.magic_transform.as_slice()),
             ("magic-transform-exclude", self.magic_transform_exclude.as_slice()),
@@ -195,16 +243,28 @@ impl Souffle {
         let given = self.pragma.iter().map(|pragma| pragma.split_once(':').unwrap_or((pragma, "")));
         // Soufflé has no such warning. A `wno` would displace those of the text.
         let warns_of_products = self.warn.iter().any(|name| name == "cross-product");
-        let products = (!warns_of_products).then_some(("cross-product", "*"));
-        given.chain(flags).chain(products).chain(self.no_warn.then_some(("no-warn", "")))
+        let products = (!warns_of_products && !self.executable).then_some(("cross-product", "*"));
+        let all = given.chain(flags).chain(products).chain(self.no_warn.then_some(("no-warn", "")));
+        // The folders and threads of an executable are pragmas, which its own flags override.
+        let defaults = [
+            ("fact-dir", self.job.fact_dir.as_ref().map(|folder| folder.display().to_string())),
+            ("output-dir", self.output_dir().map(|folder| folder.display().to_string())),
+            ("jobs", self.jobs.map(|jobs| jobs.to_string())),
+        ];
+        let defaults =
+            defaults.into_iter().filter_map(|(key, value)| Some((key, value.filter(|_| self.dl_program.is_some())?)));
+        all.map(|(key, value)| (key, value.to_owned()))
+            .chain(defaults)
+            .map(|(key, value)| (key.to_owned(), value))
+            .collect()
     }
 
     fn compile(&self) -> Result<Program, Failure> {
         let path = &self.job.source.program;
         let settings = self.job.settings().souffle(true);
-        let settings = &self.pragmas().fold(settings, |settings, (key, value)| settings.pragma(key, value));
+        let settings = &self.pragmas().into_iter().fold(settings, |settings, (key, value)| settings.pragma(key, value));
         if self.executable {
-            return Ok(Program::parse_with(&path.display().to_string(), executable::read(path)?, settings)?);
+            return executable::read(path, settings);
         }
         Ok(Program::from_file_with(path, settings).inspect(|program| warn(program.warnings()))?)
     }
@@ -217,7 +277,7 @@ impl Souffle {
         jobs.into_iter().fold(options, Options::threads).missing_inputs_are_empty(program.pragma("no-warn").is_some())
     }
 
-    /// What an executable must be told each time. Its folders and threads are pragmas, which its own flags override.
+    /// What an executable must be told each time.
     fn lasting_flags(&self, program: &Program) -> Result<Vec<String>, Failure> {
         let source = &self.job.source;
         let mut flags = vec![format!("--word-size={}", self.bits())];
@@ -229,10 +289,9 @@ impl Souffle {
             let folder = std::path::absolute(&folder).map_err(cannot(format!("find {}", folder.display())))?;
             flags.push(format!("--library-dir={}", folder.display()));
         }
-        flags.extend(self.pragmas().map(|(key, value)| format!("--pragma={key}:{value}")));
-        flags.extend(self.job.fact_dir.iter().map(|folder| format!("--pragma=fact-dir:{}", folder.display())));
-        flags.extend(self.output_dir.iter().map(|folder| format!("--pragma=output-dir:{}", folder.display())));
-        flags.extend(self.jobs.iter().map(|jobs| format!("--pragma=jobs:{jobs}")));
+        flags.extend(self.pragmas().iter().map(|(key, value)| format!("--pragma={key}:{value}")));
+        flags.extend(self.profile.iter().map(|file| format!("--profile={}", file.display())));
+        flags.extend(self.live_profile.then(|| "--live-profile".to_owned()));
         Ok(flags)
     }
 }

@@ -14,7 +14,10 @@ fn holds_facts(path: &Path) -> bool {
     let mut start = Vec::new();
     let _ = File::open(path).and_then(|file| file.take(200).read_to_end(&mut start));
     let start = String::from_utf8_lossy(&start);
-    start.trim_start_matches(['\u{feff}', ' ', '\n']).starts_with(['[', '{']) && !start.contains("\"draupnir\"")
+    // The second is how a profile of Soufflé's starts.
+    let is_profile = start.contains("\"draupnir\"")
+        || start.split_whitespace().collect::<String>().starts_with(r#"{"root":{"program":"#);
+    start.trim_start_matches(['\u{feff}', ' ', '\n']).starts_with(['[', '{']) && !is_profile
 }
 
 #[derive(Clone)]
@@ -31,6 +34,11 @@ impl ProfileFile {
             _ => return Err("expected a name that ends in .html or .json"),
         };
         Ok(Self { path, format })
+    }
+
+    /// A file of any name, which takes JSON unless it is named as a page of HTML is.
+    pub fn of_any_name(path: PathBuf) -> Self {
+        Self::new(path.clone()).unwrap_or(Self { path, format: ProfileFormat::Json })
     }
 
     /// Finds out before the run whether the file can be written, and leaves an older file as it is.

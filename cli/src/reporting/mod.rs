@@ -14,7 +14,7 @@ use clap::Args;
 use clap::builder::{PathBufValueParser, TypedValueParser};
 use draupnir::{Monitor, Options, Phase};
 
-use self::files::ProfileFile;
+pub use self::files::ProfileFile;
 use self::text::Rate;
 use crate::failure::Failure;
 use crate::{signals, terminal};
@@ -46,6 +46,11 @@ pub struct Reporting {
 }
 
 impl Reporting {
+    /// Writes some profiles, and shows the progress only if `is_live`.
+    pub fn of_profiles(profile: Vec<ProfileFile>, is_live: bool) -> Self {
+        Self { quiet: !is_live, verbose: false, profile }
+    }
+
     /// Finds out before a run whether its profiles can be written. `is_used` tells the run's own files.
     pub fn check_files(&self, is_used: impl Fn(&Path) -> bool) -> Result<(), Failure> {
         self.profile.iter().try_for_each(|file| file.check(&is_used))

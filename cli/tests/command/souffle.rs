@@ -38,12 +38,8 @@ fn floats_have_fixed_digits_at_either_word_size() {
 #[test]
 fn what_cannot_be_honoured_is_refused_by_name() {
     let folder = Folder::new(NUMBERS);
-    for (flags, name) in [
-        ("-g a.cpp", "--generate"),
-        ("-p log", "--profile"),
-        ("-t explain", "--provenance"),
-        ("--show=initial-ram", "--show"),
-    ] {
+    for (flags, name) in [("-g a.cpp", "--generate"), ("-t explain", "--provenance"), ("--show=initial-ram", "--show")]
+    {
         folder.fails(&format!("souffle rules.dl {flags}"), 2, &[name, "cannot be honoured"]);
     }
     folder.fails("souffle rules.dl -F a -F b", 2, &["multiple times"]);
@@ -63,7 +59,9 @@ fn warnings_can_be_turned_off_and_then_a_missing_input_is_empty() {
         let (_, warnings) = folder.run(&format!("souffle --show=parse-errors {flags} rules.dl"), 0);
         assert!(warnings.contains("only once") && !warnings.contains("deprecated"), "{warnings}");
     }
-    Folder::new("a(. b(. c(.").fails("souffle --show=parse-errors rules.dl", 3, &["expected"]);
+    for flag in ["--show=parse-errors", "--parse-errors"] {
+        Folder::new("a(. b(. c(.").fails(&format!("souffle {flag} rules.dl"), 3, &["expected"]);
+    }
 }
 
 #[test]
@@ -99,6 +97,91 @@ fn an_executable_outlives_its_sources() {
         let mut command = Command::new(folder.0.path().join("run"));
         command.current_dir(&folder.0).args(flags.split_whitespace()).assert().success().stderr("");
         assert_eq!(folder.lines(output), [row]);
+    }
+}
+
+/// Runs the executable `run` of a folder, checks its status, and returns stderr.
+#[track_caller]
+fn run_written(folder: &Folder, flags: &[&str], status: i32) -> String {
+    let mut command = Command::new(folder.0.path().join("run"));
+    let output = command.current_dir(&folder.0).args(flags).assert().code(status).get_output().clone();
+    String::from_utf8(output.stderr).unwrap()
+}
+
+#[test]
+fn the_errors_of_an_executable_point_into_its_sources_under_any_build() {
+    let folder = Folder::new("#include \"lib.dl\"\n.input m .output n").with("m.facts", "0\n");
+    let folder = folder.with("lib.dl", "#define INVERSE(x) 1 / x\n.decl m, n(x: number)\nn(INVERSE(x)) :- m(x).");
+    folder.run("souffle -o run rules.dl", 0);
+    fs::remove_file(folder.0.path().join("lib.dl")).unwrap();
+    // Another pragma has the text checked again, as another build does.
+    for flags in [&[][..], &["-m", "*"]] {
+        let said = run_written(&folder, flags, 1);
+        assert!(said.contains("lib.dl:3:3") && said.contains("n(INVERSE(x)) :- m(x)."), "{said}");
+    }
+    let whole = fs::read(folder.0.path().join("run")).unwrap();
+    let folder = folder.with("cut", &whole[..whole.len() - 1]);
+    folder.fails("souffle --executable cut", 1, &["damaged"]);
+}
+
+#[test]
+fn a_command_whose_own_file_is_named_souffle_writes_an_executable() {
+    let folder = Folder::new(NUMBERS);
+    let place = tempfile::tempdir_in(env!("CARGO_TARGET_TMPDIR")).unwrap();
+    let command = place.path().join("souffle");
+    fs::hard_link(env!("CARGO_BIN_EXE_draupnir"), &command).unwrap();
+    Command::new(command).current_dir(&folder.0).args(["-o", "run", "rules.dl"]).assert().success();
+    run_written(&folder, &[], 0);
+    assert_eq!(folder.lines("n.csv").len(), 1);
+}
+
+#[test]
+fn an_executable_of_the_first_release_still_runs() {
+    let script = "#!/bin/sh\nexec draupnir souffle --executable \"$0\"\n# The program follows.\n";
+    let folder = Folder::new(&format!("{script}{NUMBERS}"));
+    folder.run("souffle --word-size=64 --pragma=cross-product:* --executable rules.dl", 0);
+    assert_eq!(folder.lines("n.csv"), ["2147483648\t0.10000000000000001"]);
+}
+
+#[test]
+fn an_empty_output_folder_is_the_default() {
+    let folder = Folder::new(NUMBERS).with("out/older", "");
+    folder.command("souffle rules.dl -D").arg("").assert().success();
+    folder.run("souffle -o run -D out -N space rules.dl", 0);
+    run_written(&folder, &["-D", ""], 0);
+    assert_eq!(folder.lines("out/n.csv"), folder.lines("n.csv"));
+}
+
+#[test]
+fn a_script_or_its_environment_asks_for_a_profile() {
+    let folder = Folder::new(NUMBERS).with("all/older", "").with("log", "{\n \"root\": {\n  \"program\": {}}}");
+    let holds = |name: &str, part: &str| folder.lines(name).iter().any(|line| line.contains(part));
+    folder.run("souffle rules.dl -p log --profile-frequency --live-profile --emit-statistics", 0);
+    assert!(holds("log", "\"draupnir\""));
+    folder.run("souffle rules.dl -o run -p built.json", 0);
+    run_written(&folder, &["-p", "given.html"], 0);
+    assert!(holds("given.html", "<html") && !folder.0.path().join("built.json").exists());
+    for _ in 0..2 {
+        folder.command("souffle rules.dl").env("DRAUPNIR_PROFILE", "all/%n-%p.json").assert().success();
+    }
+    assert_eq!(folder.entries("all"), 3);
+    run_written(&folder, &[], 0);
+    assert!(holds("built.json", "\"draupnir\""));
+    folder.fails("souffle rules.dl -p rules.dl", 1, &["would be lost"]);
+}
+
+#[test]
+fn a_missing_functor_is_reported_before_any_work() {
+    let rules = ".functor needed(number): number .functor unused(number): number
+        .decl m, n, idle(x: number) .output n n(@needed(x)) :- m(x). idle(@unused(1)). m(x) :- n(x).";
+    let folder = Folder::new(rules);
+    for flags in ["-o run", "-c"] {
+        let (_, said) = folder.run(&format!("souffle rules.dl {flags}"), 1);
+        assert!(said.starts_with("error: cannot call `@needed`") && !said.contains("`@unused`"), "{said}");
+    }
+    assert_eq!(folder.entries(""), 1);
+    for command in ["souffle rules.dl", "eval rules.dl"] {
+        assert!(folder.run(command, 0).1.starts_with("warning: cannot call `@needed`"), "{command}");
     }
 }
 

@@ -100,6 +100,16 @@ impl Linker {
         Ok(ForeignCaller::new(&callee.declared, linked.as_ref(), &callee.failed))
     }
 
+    /// Finds out whether a functor that must come from a library is there.
+    pub fn probe(&self, id: usize) -> Result<(), Refusal> {
+        let callee = &self.callees[id];
+        match callee {
+            Callee { closure: Some(_), .. } | Callee { declared: UserFunctor { function: Some(_), .. }, .. } => Ok(()),
+            _ if callee.declared.is_stateful => self.find_stateful(callee).map(drop),
+            _ => self.link_plain(callee).map(drop),
+        }
+    }
+
     fn link(&self, callee: &Callee, dictionary: &Dictionary) -> Linked {
         let Callee { declared, closure, .. } = callee;
         match closure {
@@ -143,9 +153,13 @@ impl Linker {
     }
 
     #[cfg(feature = "stateful")]
+    fn find_stateful(&self, callee: &Callee) -> Result<(libraries::Found, &'static shim::Shim), Refusal> {
+        Ok((self.find(callee)?, shim::Shim::get(self.is_narrow).map_err(|cause| callee.refusal(&cause, None))?))
+    }
+
+    #[cfg(feature = "stateful")]
     fn link_stateful(&self, callee: &Callee, dictionary: &Dictionary) -> Linked {
-        let found = self.find(callee)?;
-        let shim = shim::Shim::get(self.is_narrow).map_err(|cause| callee.refusal(&cause, None))?;
+        let (found, shim) = self.find_stateful(callee)?;
         let new_pool = || Arc::new(stateful::TablePool::new(shim, dictionary, self.shapes.clone(), self.is_narrow));
         let pool = self.tables.get_or_init(new_pool).clone();
         // SAFETY: the function is called only through this linker, which keeps its library open. That it is `stateful`,
@@ -161,6 +175,11 @@ impl Linker {
 
     #[cfg(not(feature = "stateful"))]
     fn link_stateful(&self, callee: &Callee, _: &Dictionary) -> Linked {
+        self.find_stateful(callee).map(|never| match never {})
+    }
+
+    #[cfg(not(feature = "stateful"))]
+    fn find_stateful(&self, callee: &Callee) -> Result<std::convert::Infallible, Refusal> {
         Err(callee.refusal(
             "this build of Draupnir cannot call `stateful` functors, because its feature `stateful` is off",
             None,

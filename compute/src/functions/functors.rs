@@ -120,6 +120,11 @@ impl Functors {
         self.linker.caller(id, symbols).map_err(|refusal| self.end(refusal.clone().at(span), ErrorKind::Evaluation))
     }
 
+    /// Why a functor could not be taken from a library, if it has to be. It opens the libraries.
+    pub fn link_error(&self, id: FunctorId) -> Option<Diagnostic> {
+        self.linker.probe(id).err().map(|refusal| refusal.diagnostic(self.declared(id).span))
+    }
+
     /// Whether a call that fails may be slow.
     pub fn has_closures(&self) -> bool {
         let can_fail = |callee: &Callee| callee.declared.function.as_ref().is_some_and(|it| it.effects.can_fail);
@@ -139,7 +144,6 @@ impl Functors {
     /// Why a call could not be made or has ended the run, if that is so.
     pub fn failure(&self, sources: &Sources) -> Option<report::Error> {
         let (Failure { span, refusal }, kind) = self.fatal.get()?;
-        let diagnostic = refusal.hint.iter().fold(Diagnostic::error(*span, &refusal.message), Diagnostic::with_hint);
-        Some(report::Error::in_program(*kind, &diagnostic, sources).with_source(refusal.source.clone()))
+        Some(report::Error::in_program(*kind, &refusal.diagnostic(*span), sources).with_source(refusal.source.clone()))
     }
 }

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use draupnir_ir::Span;
+use draupnir_ir::{Diagnostic, Span};
 
 /// Why a call gave no value.
 pub(crate) type Fault = Arc<dyn std::error::Error + Send + Sync>;
@@ -38,6 +38,10 @@ impl Refusal {
 
     pub(crate) fn with_hint(message: String, hint: &str) -> Self {
         Self { hint: Some(hint.into()), ..Self::new(message) }
+    }
+
+    pub(crate) fn diagnostic(&self, span: Span) -> Diagnostic {
+        self.hint.iter().fold(Diagnostic::error(span, &self.message), Diagnostic::with_hint)
     }
 
     /// A refusal that only a checked program meets. `advice` says how to get a value all the same.

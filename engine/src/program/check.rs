@@ -51,14 +51,24 @@ pub(super) fn define(compiled: datalog::Compiled, sources: Sources, settings: &S
         };
         return Err(Error::from_diagnostics(kind, warnings));
     };
+    Ok(assemble(checked, sources, warnings, settings))
+}
+
+/// The definition of a program that has passed all checks under these settings.
+pub(super) fn assemble(
+    checked: Program,
+    sources: Sources,
+    warnings: Vec<report::Diagnostic>,
+    settings: &Settings,
+) -> Definition {
     let datalog::Settings { word_size, ref pragmas, no_preprocessor, .. } = settings.text;
-    Ok(Definition {
+    Definition {
         checked,
         sources: Arc::new(sources),
         warnings,
         closures: settings.closures.of_host(),
         dialect: Dialect { word_size, pragmas: pragmas.clone(), no_preprocessor, is_sandboxed: settings.is_sandboxed },
-    })
+    }
 }
 
 #[cfg_attr(not(feature = "functions"), expect(unused_mut))]

@@ -3,6 +3,7 @@
 mod check;
 mod closure;
 mod files;
+mod image;
 mod inputs;
 mod results;
 mod rows;
@@ -13,6 +14,7 @@ use std::io::{self, Write};
 use std::path::Path;
 use std::{fmt, fs};
 
+use draupnir_compute::Functors;
 use draupnir_connectors::{
     InputReader, Kept, Layouts, OutputWriter, RelationInput, RunOptions, Session, Staged, Written, check_outputs,
     given_rows, is_input_file, is_output_file, missing_inputs, redirect, sandbox,
@@ -23,7 +25,7 @@ use draupnir_runtime::{Dataflow, Definition, PendingCall, Sign, Threads, explain
 
 use self::check::define;
 use self::files::FileSystem;
-use crate::{Diagnostic, Error, ErrorKind, ExplainFormat, Location, Options, Report};
+use crate::{Diagnostic, Error, ErrorKind, ExplainFormat, Location, Options, Report, Severity};
 
 pub use self::inputs::Inputs;
 pub use self::results::{Notation, Relation, Results};
@@ -153,6 +155,22 @@ impl Program {
         let options = options.0.resolve(&self.definition).ok()?;
         missing_inputs(&*sandbox::redirected(&self.definition, &options, &[]).ok()?, &options)
             .map(|warning| Diagnostic::in_program(&warning, &self.definition.sources))
+    }
+
+    /// A message of this severity for each functor that a run with these options may call, and could not link.
+    ///
+    /// It opens the libraries. A run itself fails only when it comes to such a call.
+    pub fn unlinked_functors(&self, options: &Options, severity: Severity) -> Vec<Diagnostic> {
+        // A run reports options that cannot be used before it does any work.
+        let Ok(options) = options.0.resolve(&self.definition) else { return Vec::new() };
+        let Definition { checked, sources, closures, .. } = &self.definition;
+        if checked.functors.iter().all(|declared| declared.function.is_some()) {
+            return Vec::new();
+        }
+        let program = redirect(checked, &options, &[]).unwrap_or(Cow::Borrowed(checked));
+        let functors = Functors::new(&program, &options.resources.linkage, closures);
+        let errors = program.needed_functors().into_iter().filter_map(|id| functors.link_error(id));
+        errors.map(|error| Diagnostic::in_program(&draupnir_ir::Diagnostic { severity, ..error }, sources)).collect()
     }
 
     /// Whether a path leads to this program, to a file that it includes, or to one that a run with these options reads or

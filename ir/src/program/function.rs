@@ -4,6 +4,8 @@
 
 use std::sync::Arc;
 
+use serde::{Deserialize, Serialize};
+
 use super::{Constant, Functor, FunctorId, Kind, RelationId, ShapeId};
 use crate::Span;
 
@@ -11,7 +13,7 @@ use crate::Span;
 pub type Local = usize;
 
 /// The type of a value in a function. An algebraic type with no fields is a number.
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Deserialize, Serialize)]
 pub enum Type {
     /// The type of a statement.
     Unit,
@@ -28,7 +30,7 @@ pub enum Type {
 }
 
 /// The body of a function, and what is known of it.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Deserialize, Serialize)]
 pub struct Function {
     /// The type of each local.
     pub locals: Vec<Type>,
@@ -49,7 +51,7 @@ pub struct Function {
 }
 
 /// What calling a function may involve.
-#[derive(Clone, Debug, Default, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq, Deserialize, Serialize)]
 pub struct Effects {
     /// The ways in which the function reads relations, ascending.
     pub lookups: Vec<Lookup>,
@@ -62,7 +64,7 @@ pub struct Effects {
 }
 
 /// One way in which a relation is read.
-#[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Deserialize, Serialize)]
 pub struct Lookup {
     /// The relation.
     pub relation: RelationId,
@@ -73,7 +75,7 @@ pub struct Lookup {
 }
 
 /// An operation with its operands.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Deserialize, Serialize)]
 pub struct Node {
     /// What it does.
     pub op: Op,
@@ -86,7 +88,7 @@ pub struct Node {
 }
 
 /// What a [`Node`] does.
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Deserialize, Serialize)]
 pub enum Op {
     /// A literal. A `bool` is a number.
     Constant(Constant),
@@ -139,7 +141,7 @@ pub enum Op {
 }
 
 /// The functions that are built in. The ones before `Fail` stand for syntax, and have no name.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Deserialize, Serialize)]
 #[expect(missing_docs, reason = "each is named after its function")]
 pub enum Builtin {
     /// A vector of its operands.
@@ -365,7 +367,7 @@ impl Node {
 }
 
 /// A comparison of two values.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Deserialize, Serialize)]
 #[expect(missing_docs, reason = "each is named after its operator")]
 pub enum Test {
     Equal,

@@ -1,10 +1,12 @@
 //! Where the rows of a relation come from and go, and in what form.
 
+use serde::{Deserialize, Serialize};
+
 use super::{CallPart, Fold, Literal, Program, RelationId};
 use crate::Span;
 
 /// One input or output of a relation.
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Deserialize, Serialize)]
 pub struct Io {
     /// Where the rows come from or go.
     pub place: Place,
@@ -41,7 +43,7 @@ pub struct Io {
 }
 
 /// The lines that an input leaves out.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize, Serialize)]
 pub struct Skipped {
     /// How many lines are skipped at the top.
     pub lines: usize,
@@ -52,7 +54,7 @@ pub struct Skipped {
 }
 
 /// Where rows are read or written.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Deserialize, Serialize)]
 pub enum Place {
     /// A file, relative to the folder of facts or of outputs. The default name is filled in.
     File(String),
@@ -72,7 +74,7 @@ impl Default for Place {
 }
 
 /// Who has chosen the place of an input or an output.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize, Serialize)]
 pub enum ChosenBy {
     /// Nobody chose it, so the file is named after the relation.
     #[default]
@@ -84,7 +86,7 @@ pub enum ChosenBy {
 }
 
 /// How rows are written.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, Serialize)]
 pub enum Format {
     /// A line for each row, as Soufflé has it.
     Facts,

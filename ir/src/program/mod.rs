@@ -14,6 +14,8 @@ mod uses;
 
 use std::collections::BTreeMap;
 
+use serde::{Deserialize, Serialize};
+
 pub use self::function::{Builtin, Effects, Function, Local, Lookup, Node, Op, Test, Type};
 pub use self::io::*;
 pub use self::notation::ESCAPES;
@@ -32,7 +34,7 @@ pub type RelationId = usize;
 pub type VariableId = usize;
 
 /// A program that passed every static check.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, Deserialize, Serialize)]
 pub struct Program {
     /// The relations, in the order of their declarations.
     pub relations: Vec<Relation>,
@@ -63,7 +65,7 @@ pub struct Program {
 }
 
 /// Relations that depend on each other.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Deserialize, Serialize)]
 pub struct Stratum {
     /// The members, ascending.
     pub relations: Vec<RelationId>,
@@ -72,7 +74,7 @@ pub struct Stratum {
 }
 
 /// The primitive type of a value.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Deserialize, Serialize)]
 pub enum Kind {
     /// A signed 64-bit integer.
     Number,
@@ -89,7 +91,7 @@ pub enum Kind {
 /// The width of `number`, `unsigned` and `float`.
 ///
 /// A value is a 64-bit word either way. At 32 bits it is one that the narrower type holds too.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize, Serialize)]
 pub enum WordSize {
     /// `i32`, `u32` and binary32.
     Bits32,
@@ -106,7 +108,7 @@ impl WordSize {
 }
 
 /// A declared relation.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, Deserialize, Serialize)]
 pub struct Relation {
     /// The declared name.
     pub name: String,
@@ -131,7 +133,7 @@ pub struct Relation {
 }
 
 /// A column of a relation.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Deserialize, Serialize)]
 pub struct Column {
     /// The attribute's name.
     pub name: String,
@@ -140,7 +142,7 @@ pub struct Column {
 }
 
 /// A column that holds one folded value for each combination of the other columns.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, Serialize)]
 pub struct HeadAggregate {
     /// The folded column.
     pub column: usize,
@@ -149,7 +151,7 @@ pub struct HeadAggregate {
 }
 
 /// An aggregate function.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Deserialize, Serialize)]
 pub enum Fold {
     /// The number of items.
     Count,
@@ -166,7 +168,7 @@ pub enum Fold {
 }
 
 /// One head and one conjunction.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Deserialize, Serialize)]
 pub struct Rule {
     /// The relation that the rule adds to.
     pub head: RelationId,
@@ -184,7 +186,7 @@ pub struct Rule {
 }
 
 /// A variable of a rule.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Deserialize, Serialize)]
 pub struct Variable {
     /// The name in the text. The name of a variable that the front end made starts with `$`.
     pub name: String,
@@ -193,7 +195,7 @@ pub struct Variable {
 }
 
 /// A member of a conjunction.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Deserialize, Serialize)]
 pub enum Literal {
     /// Holds for each matching tuple, and grounds its variables.
     Atom(Atom),
@@ -210,7 +212,7 @@ pub enum Literal {
 }
 
 /// A record term or a branch term. It does not hold for `nil`, or for another branch.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Deserialize, Serialize)]
 pub struct Record {
     /// The whole. It is none of the fields.
     pub variable: VariableId,
@@ -222,7 +224,7 @@ pub struct Record {
 }
 
 /// A relation applied to arguments. Any other term in the text is a fresh variable and a [`Comparison::Same`].
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Deserialize, Serialize)]
 pub struct Atom {
     /// The relation.
     pub relation: RelationId,
@@ -231,7 +233,7 @@ pub struct Atom {
 }
 
 /// An argument of an atom. Matching is by bit pattern.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Deserialize, Serialize)]
 pub enum Argument {
     /// A variable.
     Variable(VariableId),
@@ -242,7 +244,7 @@ pub enum Argument {
 }
 
 /// A test on two terms.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Deserialize, Serialize)]
 pub enum Comparison {
     /// Both sides are the same word. It grounds a side that is a variable from the other side. This is every equality,
     /// except one between floats that are both grounded without it.
@@ -266,7 +268,7 @@ pub enum Comparison {
 }
 
 /// A range of numbers, or a function that emits and reads neither streams nor relations.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Deserialize, Serialize)]
 pub struct Range {
     /// Takes each value.
     pub variable: VariableId,
@@ -286,7 +288,7 @@ impl Range {
 ///
 /// The items are the distinct bindings of the variables that `body` grounds outside its own aggregates. Where a wildcard keeps
 /// tuples apart it has become a variable. Witnesses are gone: the body is repeated outside, with fresh locals.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Deserialize, Serialize)]
 pub struct Aggregate {
     /// Takes the folded value.
     pub result: VariableId,
@@ -303,7 +305,7 @@ pub struct Aggregate {
 }
 
 /// A term.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Deserialize, Serialize)]
 pub enum Expr {
     /// A variable.
     Variable(VariableId),
@@ -314,7 +316,7 @@ pub enum Expr {
 }
 
 /// An operator or an intrinsic functor, applied.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Deserialize, Serialize)]
 pub struct Call {
     /// What is applied.
     pub functor: Functor,
@@ -333,7 +335,7 @@ pub struct Call {
 }
 
 /// The operators and intrinsic functors.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Deserialize, Serialize)]
 #[expect(missing_docs, reason = "each is named after its operator")]
 pub enum Functor {
     Add,
@@ -395,7 +397,7 @@ pub enum Functor {
 }
 
 /// A literal value.
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Deserialize, Serialize)]
 pub enum Constant {
     /// A `number`.
     Number(i64),

@@ -1,12 +1,14 @@
 //! Records and algebraic types: what a reader or a writer must know to turn one into text and back.
 
+use serde::{Deserialize, Serialize};
+
 use super::Kind;
 
 /// An index into [`Program::shapes`](super::Program::shapes).
 pub type ShapeId = usize;
 
 /// A record type or an algebraic type.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Deserialize, Serialize)]
 pub struct Shape {
     /// The declared name.
     pub name: String,
@@ -26,7 +28,7 @@ impl Shape {
 }
 
 /// The values of a [`Shape`].
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Deserialize, Serialize)]
 pub enum ShapeKind {
     /// `nil`, or a [`Kind::Record`] with the tag 0.
     Record(Vec<Field>),
@@ -37,7 +39,7 @@ pub enum ShapeKind {
 }
 
 /// One alternative of an algebraic type.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Deserialize, Serialize)]
 pub struct Branch {
     /// The full name.
     pub name: String,
@@ -46,7 +48,7 @@ pub struct Branch {
 }
 
 /// A field of a record or of a branch.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Deserialize, Serialize)]
 pub struct Field {
     /// The declared name.
     pub name: String,

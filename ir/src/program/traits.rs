@@ -2,12 +2,14 @@
 
 use std::sync::Arc;
 
+use serde::{Deserialize, Serialize};
+
 use super::{Call, Expr, Function, Functor, FunctorId, Kind, RelationId, ShapeId};
 use crate::Span;
 
 /// The default is a plain relation. An equivalence, a lattice, a log of deltas and a head aggregate each exclude one
 /// another, choice and subsumption.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, Deserialize, Serialize)]
 pub struct Traits {
     /// Whether the relation is an equivalence. It then has two columns of one kind.
     pub is_equivalence: bool,
@@ -44,7 +46,7 @@ impl Traits {
 pub type Subsumption = super::Rule;
 
 /// A functor that the program declares, or a function that it defines.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Deserialize, Serialize)]
 pub struct UserFunctor {
     /// The name, which is that of its C symbol too.
     pub name: String,
@@ -79,7 +81,7 @@ impl UserFunctor {
 }
 
 /// Makes an [`Aggregate`](super::Aggregate) a part of the call of a functor or a function.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Deserialize, Serialize)]
 pub struct UserFold {
     /// What is called.
     pub functor: FunctorId,
@@ -92,7 +94,7 @@ pub struct UserFold {
 }
 
 /// What an aggregate with a [`UserFold`] stands for. Its `function` and its target mean nothing, unless it says so.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Deserialize, Serialize)]
 pub enum CallPart {
     /// A fold by a functor. The functor takes the value so far and the target, and the one term is the value of no items.
     Step,

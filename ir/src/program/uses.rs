@@ -1,6 +1,10 @@
 //! What the rules of a checked program read and call.
 
-use super::{Atom, Call, CallPart, Constant, Expr, Functor, Kind, Literal, Program, Relation, RelationId, Rule};
+use std::collections::BTreeSet;
+
+use super::{
+    Atom, Call, CallPart, Constant, Expr, Functor, FunctorId, Kind, Literal, Op, Program, Relation, RelationId, Rule,
+};
 
 impl Program {
     /// For each relation, those that it depends on directly, with repeats.
@@ -18,6 +22,24 @@ impl Program {
     /// For each relation, whether an output depends on it.
     pub fn needed_relations(&self) -> Vec<bool> {
         self.needed_for((0..self.relations.len()).filter(|&relation| self.relations[relation].is_output()).collect())
+    }
+
+    /// The functors and functions that an output depends on.
+    pub fn needed_functors(&self) -> BTreeSet<FunctorId> {
+        let needed = self.needed_relations();
+        let relations = self.relations.iter().zip(&needed).filter(|&(_, &is_needed)| is_needed);
+        let mut waiting = Vec::from_iter(relations.flat_map(|(it, _)| it.traits.lattice_joins.iter().copied()));
+        for rule in self.rules.iter().chain(&self.subsumptions).filter(|rule| needed[rule.head]) {
+            rule.for_each_call(&mut |call| waiting.extend(call.functor.callee()));
+        }
+        let mut called = BTreeSet::new();
+        while let Some(id) = waiting.pop() {
+            if called.insert(id) {
+                let nodes = self.functors[id].function.iter().flat_map(|function| function.body.nodes());
+                waiting.extend(nodes.filter_map(|node| if let Op::Call(id) = node.op { Some(id) } else { None }));
+            }
+        }
+        called
     }
 
     /// For each relation, whether it is one of some, or they depend on it.
@@ -133,7 +155,7 @@ impl Call {
 
 impl Functor {
     /// The functor or the function that it calls.
-    pub fn callee(self) -> Option<super::FunctorId> {
+    pub fn callee(self) -> Option<FunctorId> {
         if let Functor::User(id) | Functor::Sure(id) = self { Some(id) } else { None }
     }
 

@@ -1,12 +1,16 @@
-//! Sources as plain texts and numbers, for a database to keep. `docs/format.md` has their meaning.
+//! Sources as plain texts and numbers, for a database or an image to keep. `docs/format.md` has their meaning.
+
+use serde::{Deserialize, Serialize};
 
 use super::{LineMark, SourcePiece, Sources, Span};
 
-/// One file.
+/// One file. Images of programs hold its fields in this order, so they never change.
+#[derive(Deserialize, Serialize)]
 pub struct SavedFile {
     /// The file's name.
     pub name: String,
     /// The file's bytes.
+    #[serde(with = "serde_bytes")]
     pub text: Vec<u8>,
     /// For each piece its start, the span that it is from, and that of the macro's use, which is empty if it has none.
     pub pieces: Vec<[u32; 7]>,
