@@ -1,6 +1,7 @@
 //! The commands that take a program: `eval`, `check` and `explain`.
 
 use std::fs;
+use std::mem::ManuallyDrop;
 use std::path::Path;
 
 use draupnir::{Database, Inputs, Options, Program, Report, Settings, Severity};
@@ -11,10 +12,12 @@ use crate::terminal::{self, Stdout, warn};
 use crate::{allocator, signals};
 
 /// Checks a program, and prints the warnings that hold under some options.
-pub fn load(path: &Path, settings: &Settings, options: &Options) -> Result<Program, Failure> {
+///
+/// The program is left to the end of the process, since freeing a large one takes a tenth as long as checking it.
+pub fn load(path: &Path, settings: &Settings, options: &Options) -> Result<ManuallyDrop<Program>, Failure> {
     let program = Program::from_file_with(path, settings)?;
     warn(&program.warnings_under(options));
-    Ok(program)
+    Ok(ManuallyDrop::new(program))
 }
 
 pub fn eval(arguments: &Eval) -> Result<(), Failure> {

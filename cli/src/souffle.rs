@@ -1,5 +1,6 @@
 //! `draupnir souffle`: Soufflé's command line, for the scripts that people have.
 
+use std::mem::ManuallyDrop;
 use std::num::NonZero;
 use std::path::{Path, PathBuf};
 use std::{env, process};
@@ -142,7 +143,8 @@ impl Souffle {
                 let errors = error.diagnostics().iter().filter(|it| it.severity() == Severity::Error).count();
                 return Err(Failure::Status(u8::try_from(errors).unwrap_or(u8::MAX)));
             }
-            outcome => outcome?,
+            // The end of the process frees it much sooner.
+            outcome => ManuallyDrop::new(outcome?),
         };
         if only_checks {
             return Ok(());

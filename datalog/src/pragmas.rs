@@ -1,8 +1,7 @@
 //! The pragmas that are in force, and what those of the front end mean.
 
-use std::collections::{HashMap, HashSet};
-
 use draupnir_ir::{Diagnostic, Relation, Span, closest, near_miss};
+use foldhash::{HashMap, HashSet};
 
 use crate::ast::Name;
 use crate::limits;
@@ -44,7 +43,7 @@ impl Pragmas {
     /// they silence.
     pub fn settle(given: &[(String, String)], written: &[(Name, String)], report: &mut Reporter) -> Self {
         let is_single = |key: &Name| !REPEATABLE.contains(&key.text.as_str());
-        let mut last = HashMap::new();
+        let mut last = HashMap::default();
         for (key, _) in written.iter().filter(|(key, _)| is_single(key)) {
             report.extend(last.insert(&key.text, key.span).map(|earlier| repeated("pragma", key, earlier)));
         }

@@ -1,8 +1,7 @@
 //! Warnings about variables that are probably misspelt.
 
-use std::collections::HashMap;
-
 use draupnir_ir::{Diagnostic, Span, near_miss};
+use foldhash::HashMap;
 
 use crate::ast::{Rule, Term, TermKind};
 use crate::report::Reporter;
@@ -26,7 +25,7 @@ pub(super) fn unless_misspelt<'a>(name: &str, others: impl Iterator<Item = &'a s
 /// Warns of a variable that occurs once, and of one that claims to by its `_` but does not.
 pub(super) fn check_occurrences<'a>(rule: &'a Rule, report: &mut Reporter) {
     // For each name, its first occurrence and its second.
-    let mut occurrences: HashMap<&str, (Span, Option<Span>)> = HashMap::new();
+    let mut occurrences: HashMap<&str, (Span, Option<Span>)> = HashMap::default();
     let mut note = |term: &'a Term| {
         let Some(name) = term.variable() else { return };
         occurrences.entry(name).and_modify(|it| it.1 = it.1.or(Some(term.span))).or_insert((term.span, None));

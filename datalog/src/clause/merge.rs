@@ -2,19 +2,35 @@
 //!
 //! This is more than tidiness: what an aggregate folds depends on how many atoms its body has.
 
-use std::collections::HashSet;
 use std::hash::{Hash, Hasher};
 use std::mem::discriminant;
+
+use foldhash::{HashSet, HashSetExt};
 
 use super::split::{Conjunct, terms};
 use crate::ast::{Atom, Formula, Streaming, Term, TermKind};
 
+/// Up to this many literals, a look at each pair is cheaper than spelling each out, which allocates.
+const PAIRWISE: usize = 16;
+
 pub(super) fn without_repeats<'a>(conjuncts: &[Conjunct<'a>]) -> Vec<Conjunct<'a>> {
-    if conjuncts.len() < 2 {
+    let may_repeat = |(at, one): (usize, &Conjunct)| conjuncts[..at].iter().any(|other| are_alike(*one, *other));
+    if conjuncts.len() <= PAIRWISE && !conjuncts.iter().enumerate().any(may_repeat) {
         return conjuncts.to_vec();
     }
     let mut seen = HashSet::with_capacity(conjuncts.len());
     conjuncts.iter().copied().filter(|&conjunct| seen.insert(Spelling::of(conjunct))).collect()
+}
+
+/// A quick test that two equal conjuncts pass, and most others fail.
+fn are_alike(one: Conjunct, other: Conjunct) -> bool {
+    let is_same_kind = match (one, other) {
+        (Conjunct::Atom { atom: one, .. }, Conjunct::Atom { atom: other, .. }) => {
+            one.relation.text == other.relation.text
+        }
+        _ => discriminant(&one) == discriminant(&other),
+    };
+    is_same_kind && terms([&one]).map(Term::variable).eq(terms([&other]).map(Term::variable))
 }
 
 /// Whether a conjunct is a positive atom like this one.

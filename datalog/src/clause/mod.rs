@@ -21,9 +21,10 @@ mod scopes;
 mod split;
 mod unify;
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::BTreeMap;
 
 use draupnir_ir::{Relation, RelationId, Rule, Span, Subsumption};
+use foldhash::HashMap;
 
 use self::product::JoinGraph;
 use self::resolve::ClauseHead;
@@ -65,6 +66,8 @@ pub(crate) struct Clauses<'a, 'r> {
     aggregates: HashMap<RelationId, Span>,
     /// The least value of each lattice that has one.
     bottoms: Vec<Option<Bottom<'a>>>,
+    /// Whether join graphs are made.
+    seeks_products: bool,
     inliner: Inliner<'a>,
     checked: CheckedClauses<'a>,
 }
@@ -76,15 +79,17 @@ impl<'a, 'r> Clauses<'a, 'r> {
             defined: relations.iter().map(|it| !it.facts.is_empty() || it.traits.delta_of.is_some()).collect(),
             relations,
             report,
-            aggregates: HashMap::new(),
+            aggregates: HashMap::default(),
 
             bottoms: Vec::new(),
+            seeks_products: false,
             inliner: Inliner::default(),
             checked: CheckedClauses::default(),
         }
     }
 
     pub fn check(mut self, facts: &'a [ast::Atom], rules: &'a [ast::Rule], pragmas: &Pragmas) -> CheckedClauses<'a> {
+        self.seeks_products = product::is_wanted(pragmas, self.report);
         for lattice in &self.schema.functors.lattices {
             let [bottom, _] = [lattice.bottom, lattice.top].map(|operator| self.operator(operator?, &lattice.column));
             self.bottoms.push(bottom.zip(lattice.meet).map(|(value, meet)| Bottom { value, meet }));
@@ -168,7 +173,7 @@ impl<'a, 'r> Clauses<'a, 'r> {
         let aggregated = clause.aggregate.is_some();
         let mut open = Clause { head: id, lowered, aggregated, subsumes: clause.subsumes, is_closed: true };
         open.ground(is_definition && rule.is_some(), self.schema.growth, self.report)?;
-        if may_hold && !clause.subsumes {
+        if may_hold && !clause.subsumes && self.seeks_products {
             self.checked.graphs.push(JoinGraph::of(&clause, is_definition));
         }
         if may_hold && let Some(finished) = self.inliner.hold_back(open, self.schema) {

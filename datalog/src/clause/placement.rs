@@ -1,8 +1,7 @@
 //! What may not stand in certain clauses, or on certain relations.
 
-use std::collections::HashSet;
-
 use draupnir_ir::{Diagnostic, Relation, Span};
+use foldhash::HashSet;
 
 use super::resolved::{NodeKind, Resolved};
 use crate::ast::{Rule, Term};

@@ -3,9 +3,8 @@
 //! Whether that matters depends on relations that later clauses define. So each clause leaves a join graph, no larger than
 //! itself, and the join graphs are judged in the order of the strata.
 
-use std::collections::{HashMap, HashSet};
-
 use draupnir_ir::{Comparison, Diagnostic, Program, RelationId, Span, VariableId, near_miss};
+use foldhash::{HashMap, HashSet};
 
 use super::classes::Classes;
 use super::resolved::{Compare, Literal, NodeId, NodeKind, Resolved};
@@ -120,7 +119,7 @@ impl<'a> JoinGraph<'a> {
         let is_wide = |variable: &&VariableId| !narrow.is_grounded(**variable);
         let wide = self.keys.iter().chain(&self.items).filter(is_wide);
         let kept: HashSet<_> = wide.map(|&it| members[it].group).collect();
-        let mut numbers = HashMap::new();
+        let mut numbers = HashMap::default();
         let mut marks = Vec::new();
         for (_, span, variables) in &self.atoms {
             let group = members[variables[0]].group;
@@ -149,10 +148,15 @@ impl<'a> JoinGraph<'a> {
     }
 }
 
+/// Whether any warning of a product could be shown, so that there is a point in making join graphs.
+pub(super) fn is_wanted(pragmas: &Pragmas, report: &Reporter) -> bool {
+    report.takes_warning(NAME) && pragmas.items(NAME).all(|item| item != "*")
+}
+
 /// Judges the join graphs of a program that has no errors.
 pub(crate) fn check_products(mut graphs: Vec<JoinGraph>, program: &Program, pragmas: &Pragmas, report: &mut Reporter) {
     let meant: HashSet<_> = pragmas.items(NAME).collect();
-    if meant.contains("*") || graphs.iter().all(|graph| graph.groups.is_none()) {
+    if graphs.iter().all(|graph| graph.groups.is_none()) {
         return;
     }
     graphs.sort_by_cached_key(|graph| graph.head);

@@ -1,8 +1,7 @@
 //! The part of inference that gives records their types. A record has none by itself, so it waits for its context.
 
-use std::collections::HashMap;
-
 use draupnir_ir::counted;
+use foldhash::HashMap;
 
 use super::infer::{Inference, column};
 use super::resolved::{NodeId, NodeKind};
@@ -26,7 +25,7 @@ impl<'a> Inference<'a, '_> {
             if waiting.len() < before {
                 continue;
             }
-            let mut firsts = HashMap::new();
+            let mut firsts = HashMap::default();
             let pair = waiting.iter().enumerate().find_map(|(at, &(node, fields))| {
                 Some((at, firsts.insert((self.unifier.class(node), fields.len()), fields)?))
             });
@@ -61,7 +60,7 @@ impl<'a> Inference<'a, '_> {
     /// `nil` must be of a record type. A record needs a type, unless it is only compared with others of its length.
     pub fn check_context(&mut self, untyped: &[(NodeId, &[NodeId])]) {
         let clause = self.clause;
-        let mut lengths: HashMap<usize, Vec<Option<usize>>> = HashMap::new();
+        let mut lengths: HashMap<usize, Vec<Option<usize>>> = HashMap::default();
         for node in (0..clause.nodes.len()).filter(|&node| matches!(clause.nodes[node].term.kind, TermKind::Nil)) {
             match self.unifier.type_of(node) {
                 Some(of) => self.require_record(node, &of),

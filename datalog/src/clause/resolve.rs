@@ -1,8 +1,7 @@
 //! Resolves the names of one head and one conjunction.
 
-use std::collections::HashSet;
-
 use draupnir_ir::{Comparison, HeadAggregate, RelationId, Span, Test, counted};
+use foldhash::HashSet;
 
 use super::merge::{repeats, without_repeats};
 use super::resolved::{Aggregate, Atom, Compare, Literal, LiteralId, Node, NodeId, NodeKind, Resolved, Stream};
@@ -293,6 +292,6 @@ fn is_simple<'a>(results: impl IntoIterator<Item = &'a Term>, body: &[Conjunct<'
     let mut visit = |it: &Term| simple &= !matches!(it.kind, TermKind::Aggregate(_) | TermKind::Call(Callee::Range, _));
     results.into_iter().chain(terms(body)).for_each(|term| for_each_outside_aggregates(term, &mut visit));
     let mut atoms = body.iter().filter(|conjunct| matches!(conjunct, Conjunct::Atom { negated: false, .. }));
-    let mut seen = HashSet::new();
+    let mut seen = HashSet::default();
     simple && terms(atoms.next()).flat_map(Term::variables).all(|name| seen.insert(name)) && atoms.next().is_none()
 }

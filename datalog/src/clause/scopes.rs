@@ -3,9 +3,8 @@
 //! A variable belongs to the outermost scope that names it outside any inner aggregate. An aggregate owns the variables
 //! of its target, unless it is a `min` or `max` and nothing around it grounds the name, which is then a witness.
 
-use std::collections::HashMap;
-
 use draupnir_ir::{Diagnostic, Span, Test, VariableId};
+use foldhash::HashMap;
 
 use super::split::{Conjunct, terms};
 use crate::ast::{Aggregate, Term, TermKind};

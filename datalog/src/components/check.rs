@@ -1,9 +1,9 @@
 //! What is checked of components whether or not they have instances.
 
-use std::collections::{HashMap, HashSet};
 use std::rc::Rc;
 
 use draupnir_ir::closest;
+use foldhash::{HashMap, HashSet};
 
 use super::scope::{Definitions, Frame};
 use crate::ast::{Component, Declaration, Instance, Name, Program};
@@ -34,7 +34,7 @@ pub(super) fn definitions(components: &[Component], instances: &[Instance], repo
     let mut waiting: Vec<(Option<Rc<Frame>>, _, _)> = vec![(None, components, instances)];
     while let Some((site, components, instances)) = waiting.pop().filter(|_| !report.is_full()) {
         report.extend(instances.iter().filter_map(|it| definitions.component(&it.of, site.as_ref()).err()));
-        let mut firsts = HashMap::new();
+        let mut firsts = HashMap::default();
         for component in components {
             let name = &component.signature.name;
             let first = *firsts.entry(&name.text).or_insert(name.span);
@@ -57,7 +57,7 @@ pub(super) fn overrides(scope: &Frame, is_alone: bool, report: &mut Reporter) {
     if body.overrides.is_empty() {
         return;
     }
-    let mut seen = HashSet::new();
+    let mut seen = HashSet::default();
     let ancestors = scope.ancestors().map(|base| base.component).filter(|base| seen.insert(base.span));
     let own = by_name(&body.declarations);
     let inherited = by_name(ancestors.flat_map(|base| &base.body.declarations));

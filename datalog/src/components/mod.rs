@@ -7,8 +7,9 @@ mod check;
 mod rename;
 mod scope;
 
-use std::collections::HashSet;
 use std::rc::Rc;
+
+use foldhash::HashSet;
 
 use self::rename::{Declared, Renaming};
 use self::scope::{Definitions, Frame, Site};
@@ -67,7 +68,7 @@ impl<'t> Flattening<'t, '_> {
         let own = self.copies[first..].iter().filter(|copy| Rc::ptr_eq(&copy.prefix, &prefix));
         let directives = own.flat_map(|copy| &copy.scope.component.body.directives);
         let inputs = directives.filter(|it| it.kind == DirectiveKind::Input).flat_map(|input| &input.relations);
-        let mut read = HashSet::new();
+        let mut read = HashSet::default();
         for input in inputs.filter(|input| !read.insert(&input.text)) {
             self.report.add(input.span.error(format!("`{input}` has an `.input` already in the instance `{name}`")));
         }

@@ -1,7 +1,8 @@
 //! Copies the items of a component into an instance. A name gets the prefix of the innermost instance that declares it.
 
 use std::cell::Cell;
-use std::collections::HashSet;
+
+use foldhash::HashSet;
 
 use super::Instantiation;
 use crate::ast::{Atom, Attribute, Formula, Name, Program, Term, TermKind, TypeDefinition};
@@ -19,7 +20,7 @@ impl Declared {
         let mut declared = Declared::default();
         for Instantiation { prefix, scope, .. } in copies {
             let body = &scope.component.body;
-            let full = |name: &Name| format!("{prefix}{name}");
+            let full = |name: &Name| [&prefix[..], &name.text].concat();
             declared.relations.extend(body.declarations.iter().flat_map(|it| &it.names).map(full));
             for declaration in &body.types {
                 declared.types.insert(full(scope.argument_name(&declaration.name.text).unwrap_or(&declaration.name)));
@@ -84,7 +85,7 @@ impl Renaming<'_> {
 
     fn name(&self, name: &mut Name, declared: &HashSet<String>) {
         let prefix = &self.copy.prefix;
-        let mut candidates = prefix.rmatch_indices('.').map(|(dot, _)| format!("{}{name}", &prefix[..=dot]));
+        let mut candidates = prefix.rmatch_indices('.').map(|(dot, _)| [&prefix[..=dot], &name.text].concat());
         if let Some(full) = candidates.find(|full| declared.contains(full)) {
             self.added_bytes.update(|bytes| bytes + full.len() - name.text.len());
             name.text = full;

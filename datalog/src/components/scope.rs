@@ -1,10 +1,10 @@
 //! Which component a name means: a parameter, or else one that is nested in the component at hand, in its bases or in
 //! those around it, or else one at the top level.
 
-use std::collections::HashMap;
 use std::rc::Rc;
 
 use draupnir_ir::{Diagnostic, Span, closest};
+use foldhash::HashMap;
 
 use crate::ast::{Application, Component, Name};
 use crate::growth::Growth;
@@ -74,7 +74,7 @@ impl<'t> Frame<'t> {
 
 impl<'t> Definitions<'t> {
     pub fn of(top_level: &'t [Component], growth: &'t Growth) -> Self {
-        let mut components = HashMap::new();
+        let mut components = HashMap::default();
         let mut waiting = vec![(None, top_level)];
         while let Some((outer, nested)) = waiting.pop() {
             for component in nested {

@@ -1,8 +1,7 @@
 //! The state of one pass over a body: its names, its types, and the nodes that every part of the checks makes.
 
-use std::collections::HashSet;
-
 use draupnir_ir::{Builtin, Diagnostic, Function, Local, Node, Op, Span, Type, closest};
+use foldhash::HashSet;
 
 use super::nodes::{changed_in_place, root, too_large, value_of};
 use super::types::Unknowns;
@@ -250,7 +249,7 @@ impl<'a> Checker<'a, '_> {
             return;
         }
         let first = usize::from(changed_in_place(node).is_some());
-        let mut changed = HashSet::new();
+        let mut changed = HashSet::default();
         for part in node.parts[first..].iter_mut().rev() {
             if root(part).map_or(!changed.is_empty(), |local| changed.contains(&local)) {
                 *part = self.owned(part.clone());

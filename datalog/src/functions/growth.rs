@@ -2,9 +2,8 @@
 //!
 //! A value grows if it is made from its own earlier value and more, or if a number that the loop carries says how large it is.
 
-use std::collections::HashSet;
-
 use draupnir_ir::{Builtin, Components, Function, Functor, Local, Node, Op, Span, Type};
+use foldhash::HashSet;
 
 use super::nodes::root;
 use crate::schema::{CallFacts, Schema};
@@ -24,7 +23,7 @@ pub(super) fn find(function: &Function, turns: &[Node], Callees { schema, reache
     let count = function.locals.len();
     let decides = vec![Vec::new(); count];
     let mut turn =
-        Iteration { schema, reaches, flows: Vec::new(), decides, sizes: Vec::new(), changed: HashSet::new() };
+        Iteration { schema, reaches, flows: Vec::new(), decides, sizes: Vec::new(), changed: HashSet::default() };
     turns.iter().for_each(|node| turn.follow(node, None));
     let outliving = outliving(function, turns);
     let mut sources = vec![Vec::new(); count];
@@ -45,7 +44,7 @@ pub(super) fn find(function: &Function, turns: &[Node], Callees { schema, reache
 /// The locals that are declared outside some turns, by the first statement that gives them a value.
 fn outliving(function: &Function, turns: &[Node]) -> HashSet<Local> {
     let inside: HashSet<*const Node> = turns.iter().flat_map(Node::nodes).map(std::ptr::from_ref).collect();
-    let mut declared = HashSet::new();
+    let mut declared = HashSet::default();
     let declaration = |node: &Node| match node.op {
         Op::Set(local) if declared.insert(local) && !inside.contains(&std::ptr::from_ref(node)) => Some(local),
         _ => None,
@@ -55,7 +54,7 @@ fn outliving(function: &Function, turns: &[Node]) -> HashSet<Local> {
 
 fn reached<'a>(edges: &[Vec<usize>], starts: impl Iterator<Item = &'a usize>) -> HashSet<usize> {
     let mut waiting = Vec::from_iter(starts.copied());
-    let mut seen = HashSet::new();
+    let mut seen = HashSet::default();
     while let Some(next) = waiting.pop() {
         if seen.insert(next) {
             waiting.extend(&edges[next]);

@@ -1,8 +1,7 @@
 //! Shows that a function streams: it reads its items once, in their order, and keeps a fixed amount from one to the next.
 
-use std::collections::HashMap;
-
 use draupnir_ir::{Diagnostic, Function, Local, Node, Op, Span};
+use foldhash::HashMap;
 
 use super::growth::{self, Callees};
 use crate::ast;
@@ -14,7 +13,11 @@ const REPLAY: &str = "to read the group again from its start, write `replay` aft
 pub(super) fn check(function: &Function, written: &ast::Function, callees: Callees, report: &mut Reporter) {
     let names = written.parameters.iter().filter(|(_, of)| of.is_stream).map(|(name, _)| name.text.as_str());
     if !function.replays {
-        StreamReads { names: names.collect(), exits: HashMap::new(), report }.follow(&function.body, Some(None), None);
+        StreamReads { names: names.collect(), exits: HashMap::default(), report }.follow(
+            &function.body,
+            Some(None),
+            None,
+        );
     }
     for node in function.body.nodes().filter(|_| !written.collects) {
         report.extend(excess(node, written, callees.schema));

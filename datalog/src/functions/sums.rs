@@ -1,8 +1,7 @@
 //! Finds the floats that a loop over a stream only adds to. They are summed exactly, so the order of the items cannot show.
 
-use std::collections::{HashMap, HashSet};
-
 use draupnir_ir::{Functor, Local, Node, Op, Type};
+use foldhash::{HashMap, HashSet};
 
 /// Marks the sums in a node. `declared` are the locals that have had a value so far.
 pub(super) fn find(node: &mut Node, declared: &mut HashSet<Local>) {
@@ -10,7 +9,7 @@ pub(super) fn find(node: &mut Node, declared: &mut HashSet<Local>) {
         declared.insert(local);
     }
     if let Op::Summing(sums) = &mut node.op {
-        let mut is_sum = HashMap::new();
+        let mut is_sum = HashMap::default();
         classify(&node.parts[0], &mut is_sum);
         sums.extend(is_sum.keys().filter(|local| is_sum[local] && declared.contains(local)));
         sums.sort_unstable();

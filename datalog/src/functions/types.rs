@@ -3,10 +3,10 @@
 //! A type that is not yet known is named after its place in the text. So a body can be checked again and again, each time
 //! with what the earlier passes have learnt, and only the last pass reports errors or is kept.
 
-use std::collections::HashMap;
 use std::sync::Arc;
 
 use draupnir_ir::{self as ir, Kind, Span};
+use foldhash::HashMap;
 
 use crate::limits;
 use crate::schema::{Ty, Type};

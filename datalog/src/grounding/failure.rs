@@ -1,8 +1,7 @@
 //! Explains why a scope is not grounded, naming causes and not the variables that merely follow from them.
 
-use std::collections::HashSet;
-
 use draupnir_ir::{Aggregate, Argument, Diagnostic, Literal, VariableId, closest};
+use foldhash::HashSet;
 
 use super::closure::Groundness;
 use super::variables::{Origin, Role, Variables};

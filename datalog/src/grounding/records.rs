@@ -1,8 +1,7 @@
 //! Matches the patterns of one record with each other, field by field. That grounds more, and builds fewer records.
 
-use std::collections::HashMap;
-
 use draupnir_ir::{Argument, Expr, Kind, Literal, VariableId};
+use foldhash::HashMap;
 
 use super::{BodySize, OpenRule, Role, Variables, aggregates_mut, records, same};
 use crate::limits;
@@ -54,7 +53,7 @@ fn unify(body: &mut Vec<Literal>, variables: &Variables) {
 
 /// The places of two patterns of one record.
 fn first_pair(body: &[Literal]) -> Option<(usize, usize)> {
-    let mut firsts = HashMap::new();
+    let mut firsts = HashMap::default();
     body.iter().enumerate().find_map(|(at, literal)| {
         let Literal::Record(record) = literal else { return None };
         Some((firsts.insert((record.variable, record.tag, record.fields.len()), at)?, at))

@@ -1,10 +1,10 @@
 //! The variables of a rule while it is being built, with what the checked program forgets: their scope and place.
 
-use std::collections::HashMap;
 use std::iter::once;
 use std::slice::from_mut;
 
 use draupnir_ir::{Aggregate, Argument, Expr, Kind, Literal, Span, Variable, VariableId};
+use foldhash::HashMap;
 
 /// Where a variable comes from.
 #[derive(Clone, Copy)]
@@ -77,7 +77,7 @@ impl<'a> Variables<'a> {
 
     /// Puts a new variable in the place of each for which `new_depth`, given the variable and its depth, has an answer.
     pub fn refresh(&mut self, terms: &mut [Expr], body: &mut [Literal], new_depth: NewDepth) {
-        let mut fresh = HashMap::new();
+        let mut fresh = HashMap::default();
         rename(terms, body, &mut |variable| {
             let origin = self.origins[*variable];
             let Some(depth) = new_depth(*variable, origin.depth) else { return };

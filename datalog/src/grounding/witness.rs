@@ -4,10 +4,10 @@
 //! result. Inner aggregates go first, so a witness can pass through several. It cannot pass through a `count`, `sum`
 //! or `mean` in that way, so a `min` or `max` that uses none of their locals is moved out of them beforehand.
 
-use std::collections::HashSet;
 use std::slice::from_mut;
 
 use draupnir_ir::{Aggregate, Comparison, Expr, Kind, Literal, Span, VariableId};
+use foldhash::HashSet;
 
 use super::closure::Groundness;
 use super::size::BodySize;
@@ -109,7 +109,7 @@ impl Witnesses<'_, '_> {
                 && self.variables.outer(inner, from).iter().all(|&outer| self.variables.origins[outer].depth <= to)
         };
         let mut found: Vec<_> = body.extract_if(.., can_move).collect();
-        let mut seen = HashSet::new();
+        let mut seen = HashSet::default();
         for literal in &found {
             literal.for_each_variable(&mut |variable| {
                 let depth = &mut self.variables.origins[variable].depth;

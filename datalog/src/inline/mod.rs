@@ -6,9 +6,10 @@
 
 mod substitute;
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::BTreeMap;
 
 use draupnir_ir::{Argument, Atom, Components, Constant, Expr, Literal, Relation, RelationId, Span};
+use foldhash::HashMap;
 
 use self::substitute::{substitute, substitute_negated};
 use crate::grounding::{BodySize, OpenRule, too_many_literals, variables_in};
@@ -85,7 +86,7 @@ impl<'a> Inliner<'a> {
         let place = |read| ids.binary_search(&read).ok();
         let places = |clauses: &Vec<Clause>| clauses.iter().flat_map(read_by).filter_map(place).collect();
         let edges: Vec<Vec<usize>> = self.definitions.values().map(places).collect();
-        let mut substitution = Substitution { done: HashMap::new(), relations, growth };
+        let mut substitution = Substitution { done: HashMap::default(), relations, growth };
         let mut stored = Vec::new();
         for component in Components::of(&edges).members {
             let id = ids[component[0]];

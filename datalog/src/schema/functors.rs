@@ -1,9 +1,9 @@
 //! The declared functors, and the lattices that are made of them.
 
-use std::collections::HashMap;
 use std::sync::Arc;
 
 use draupnir_ir::{Diagnostic, Function, FunctorId, Kind, Span, UserFunctor};
+use foldhash::HashMap;
 
 use super::headers::{CallFacts, Prototype, Ty};
 use super::type_table::TypeTable;
@@ -140,7 +140,7 @@ impl<'t> Functors<'t> {
 
     fn lattice_of(&self, written: &'t ast::Lattice, types: &TypeTable, report: &mut Reporter) -> Option<Lattice<'t>> {
         let name = &written.name;
-        let mut operators = HashMap::new();
+        let mut operators = HashMap::default();
         for operator in &written.operators {
             let first = operators.insert(operator.relation.text.as_str(), operator);
             report.extend(first.map(|first| duplicate("operator", &operator.relation, first.relation.span)));

@@ -1,9 +1,9 @@
 //! Understands `.input`, `.output`, `.printsize`, `.limitsize` and `.partial`. No parameter that would change the meaning is ignored.
 
-use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 
 use draupnir_ir::{ChosenBy, Diagnostic, Format, Io, Place, Relation, RelationId, closest, counted};
+use foldhash::HashMap;
 
 use super::Schema;
 use crate::ast::{Directive, DirectiveKind, Name, Parameter};
@@ -57,7 +57,7 @@ struct IoOptions {
 
 /// Records each directive in the relations that it names.
 pub(super) fn attach(directives: &[Directive], schema: &Schema, relations: &mut [Relation], report: &mut Reporter) {
-    let mut written = HashMap::new();
+    let mut written = HashMap::default();
     for directive in directives {
         let failures = report.failures();
         let options = IoOptions::of(directive, report);
@@ -118,7 +118,7 @@ fn is_device(file: &Path) -> bool {
 impl IoOptions {
     fn of(directive: &Directive, report: &mut Reporter) -> IoOptions {
         let mut options = IoOptions::default();
-        let mut seen = HashMap::new();
+        let mut seen = HashMap::default();
         for parameter @ Parameter { key, .. } in &directive.parameters {
             report.extend(seen.insert(&key.text, key.span).map(|first| repeated("parameter", key, first)));
             report.ok(options.set(parameter, directive.kind));

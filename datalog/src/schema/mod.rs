@@ -8,11 +8,11 @@ mod traits;
 mod type_table;
 mod types;
 
-use std::collections::HashMap;
 use std::fmt::Arguments;
 use std::rc::Rc;
 
 use draupnir_ir::{Column, Diagnostic, Relation, RelationId, Span, WordSize, closest, counted};
+use foldhash::HashMap;
 
 pub(crate) use self::composites::Constructor;
 use self::functors::Functors;
@@ -82,7 +82,7 @@ impl<'t> Schema<'t> {
             is_checked,
             refuses_merging: is_checked && !pragmas.has("souffle"),
             is_legacy: pragmas.has("legacy"),
-            ids: HashMap::new(),
+            ids: HashMap::default(),
             entries: Vec::new(),
         };
         for declaration @ ast::Declaration { names, qualifiers, .. } in &tree.declarations {

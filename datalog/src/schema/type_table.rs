@@ -1,8 +1,7 @@
 //! Checks the `.type` declarations and gives each name its [`Type`]. Nothing recurses: a chain of types may be long.
 
-use std::collections::HashMap;
-
 use draupnir_ir::{Components, Kind, Span};
+use foldhash::HashMap;
 
 use super::composites::Composites;
 use super::types::{Interval, Type};
@@ -87,7 +86,7 @@ impl TypeTable {
 
     /// Attributes or fields with their types, unless one has none.
     pub fn attributes(&self, what: &str, of: &[ast::Attribute], report: &mut Reporter) -> Option<Vec<Attribute>> {
-        let mut seen = HashMap::new();
+        let mut seen = HashMap::default();
         let typed = of.iter().filter_map(|ast::Attribute { name, type_name, .. }| {
             report.extend(seen.insert(&name.text, name.span).map(|first| duplicate(what, name, first)));
             Some(Attribute { name: name.clone(), declared: self.get(type_name, report)?, lattice: None })

@@ -3,9 +3,8 @@
 //! A rewritten rule is shown only if it has the same groups, its recursion is monotone, and the program with it in
 //! place passes the checks.
 
-use std::collections::HashMap;
-
 use draupnir_ir::{Relation, RelationId, Sources, Span};
+use foldhash::HashMap;
 
 use super::monotone::{FoldedColumns, RecursiveRule, is_monotone};
 use super::rewrite::Rewrite;

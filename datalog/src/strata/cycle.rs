@@ -1,8 +1,9 @@
 //! The error for a recursion that cannot be evaluated: a shortest cycle through the obstacle, step by step.
 
-use std::collections::{HashMap, VecDeque};
+use std::collections::VecDeque;
 
 use draupnir_ir::{Diagnostic, Relation, RelationId};
+use foldhash::HashMap;
 
 use super::{Dependency, ReadKind};
 
@@ -13,9 +14,9 @@ const END: usize = 5;
 ///
 /// Each step reads the head of the next, and the last reads that of the first.
 pub(super) fn shortest<'a>(first: &'a Dependency, within: &[&'a Dependency]) -> Vec<&'a Dependency> {
-    let mut steps: HashMap<RelationId, Vec<&Dependency>> = HashMap::new();
+    let mut steps: HashMap<RelationId, Vec<&Dependency>> = HashMap::default();
     within.iter().for_each(|&step| steps.entry(step.head).or_default().push(step));
-    let mut reached_by = HashMap::from([(first.read, first)]);
+    let mut reached_by = HashMap::from_iter([(first.read, first)]);
     let mut queue = VecDeque::from([first.read]);
     while let Some(relation) = queue.pop_front() {
         for &step in &steps[&relation] {

@@ -3,9 +3,8 @@
 //! What was derived from a row stays when a better one replaces it. That is harmless only if the better row derives
 //! something at least as good, so each use of a value that may still improve must keep its order.
 
-use std::collections::{HashMap, HashSet};
-
 use draupnir_ir::Test;
+use foldhash::{HashMap, HashSet};
 
 use crate::ast::{Callee, Fold, Formula, Functor, Term, TermKind};
 
@@ -44,8 +43,8 @@ struct Improvable<'t>(HashSet<&'t str>);
 impl<'t> Improvable<'t> {
     /// None if the body could reject a value that is better than one that it accepts.
     fn of(step: &RecursiveRule<'t>, columns: &FoldedColumns, function: Fold) -> Option<Self> {
-        let mut open = Improvable(HashSet::new());
-        let mut fixed = HashSet::new();
+        let mut open = Improvable(HashSet::default());
+        let mut fixed = HashSet::default();
         let mut tests = Vec::new();
         for &literal in &step.body {
             let Formula::Atom(atom) = literal else {

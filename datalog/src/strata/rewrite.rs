@@ -2,9 +2,8 @@
 //!
 //! A head aggregate groups by the other columns, so a rule is rewritten only if its groups are exactly those.
 
-use std::collections::{HashMap, HashSet};
-
 use draupnir_ir::{Sources, Test};
+use foldhash::{HashMap, HashSet};
 
 use crate::ast::{Aggregate, Atom, Fold, Formula, Rule, Term, TermKind};
 
@@ -146,7 +145,7 @@ type RowPattern<'t> = (&'t str, Vec<ArgumentUse<'t>>);
 
 /// None unless the arguments are `_` or different variables, and `value` is one.
 fn pattern<'t>(atom: &'t Atom, keys: &KeyNames<'t>, value: &str) -> Option<RowPattern<'t>> {
-    let mut seen = HashSet::new();
+    let mut seen = HashSet::default();
     let slot = |term: &'t Term| match &term.kind {
         TermKind::Wildcard => Some(ArgumentUse::Free),
         TermKind::Variable(name) if seen.insert(name) => Some(match keys.get(name.as_str()) {

@@ -1,10 +1,10 @@
 //! Finds and reads included files, each once, and keeps includes within their limits.
 
-use std::collections::HashMap;
 use std::io::{self, ErrorKind};
 use std::path::{Path, PathBuf};
 
 use draupnir_ir::{Sources, Span};
+use foldhash::HashMap;
 
 use super::assembly::Assembly;
 use super::check_encoding;
@@ -73,7 +73,7 @@ impl<'a> Includes<'a> {
             files,
             settings,
             ids: files.identify(&path).into_iter().map(|identity| (identity, main)).collect(),
-            paths: HashMap::from([(main, path)]),
+            paths: HashMap::from_iter([(main, path)]),
             read: sources.text(main).len(),
             reread: 0,
             most_growth: settings.most_growth.unwrap_or(limits::MACRO_BYTES),

@@ -1,9 +1,8 @@
 //! What the dialect does to its text with no C preprocessor: `.include`, `.once`, `__FILE__`, `__LINE__`, `__INCL__`,
 //! and the lines that start with `#`.
 
-use std::collections::HashSet;
-
 use draupnir_ir::{Sources, Span};
+use foldhash::HashSet;
 use memchr::memmem;
 
 use super::assembly::Assembly;
@@ -19,7 +18,7 @@ pub(super) fn run(sources: &mut Sources, file: u32, includes: &mut Includes, rep
     if ["#", ".include", "__"].iter().all(|mark| memmem::find(sources.text(file), mark.as_bytes()).is_none()) {
         return Ok(file);
     }
-    let mut splicer = Splicer { sources, includes, report, out: Assembly::default(), reached: HashSet::new() };
+    let mut splicer = Splicer { sources, includes, report, out: Assembly::default(), reached: HashSet::default() };
     splicer.file(file)?;
     Ok(splicer.out.finish(file, sources))
 }

@@ -102,8 +102,7 @@ struct LineMark {
 impl File {
     fn line_starts(&self) -> &[usize] {
         self.line_starts.get_or_init(|| {
-            let ends = self.text.iter().enumerate().filter(|&(_, &byte)| byte == b'\n');
-            std::iter::once(0).chain(ends.map(|(offset, _)| offset + 1)).collect()
+            std::iter::once(0).chain(memchr::memchr_iter(b'\n', &self.text).map(|end| end + 1)).collect()
         })
     }
 }

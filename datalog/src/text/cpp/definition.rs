@@ -1,10 +1,10 @@
 //! `#define`: from the tokens of its line to a macro.
 
 use std::cell::Cell;
-use std::collections::HashMap;
 use std::rc::Rc;
 
 use draupnir_ir::Span;
+use foldhash::HashMap;
 
 use super::builtins::Builtin;
 use super::{Class, Lexeme, Preprocessor};
@@ -73,7 +73,7 @@ impl Preprocessor<'_, '_> {
     }
 
     fn parameters(&self, list: &[Lexeme], span: Span, is_variadic: &mut bool) -> Fallible<Parameters> {
-        let mut parameters = Parameters::new();
+        let mut parameters = Parameters::default();
         for tokens in list.split(|token| token.class == Class::Mark(b',')).filter(|_| !list.is_empty()) {
             let is_dots = |tokens: &[Lexeme]| self.spell(tokens) == b"...";
             let name = match tokens {

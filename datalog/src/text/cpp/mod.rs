@@ -9,10 +9,10 @@ mod directive;
 mod expand;
 mod pragma;
 
-use std::collections::{HashMap, HashSet};
 use std::rc::Rc;
 
 use draupnir_ir::{Sources, Span};
+use foldhash::{HashMap, HashSet};
 use memchr::memchr_iter;
 
 use self::definition::Macro;
