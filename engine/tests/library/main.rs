@@ -8,6 +8,7 @@ mod database;
 #[cfg(feature = "functions")]
 mod functions;
 mod functors;
+mod image;
 mod inputs;
 mod releases;
 mod results;
