@@ -5,7 +5,7 @@ use draupnir::{ErrorKind, Inputs, Program, Settings};
 use crate::{fails, program, small, sorted};
 
 fn numbers(program: &Program) -> Result<Vec<i64>, draupnir::Error> {
-    Ok(sorted(&program.eval(Inputs::new(), &small())?.relation("r")?))
+    Ok(sorted(program.eval(Inputs::new(), &small())?.relation("r")?))
 }
 
 #[cfg(feature = "functions")]
