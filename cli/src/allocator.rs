@@ -14,17 +14,23 @@ pub fn fit_address_space() {
 /// Readies the process for a budget. It has large blocks go back to the system when they are freed. After one such block, as of a page of
 /// Parquet, glibc would otherwise keep up to 64 MiB for each thread.
 pub fn fit_budget(budget: Option<usize>) {
-    if budget.is_some_and(|budget| budget < startup_code::LARGEST_BUDGET) {
+    let Some(budget) = budget else { return };
+    let is_small = budget < startup_code::LARGEST_BUDGET;
+    if is_small {
         startup_code::release();
     }
-    if budget.is_some() {
-        #[cfg(all(target_os = "linux", target_env = "gnu"))]
+    #[cfg(all(target_os = "linux", target_env = "gnu"))]
+    {
+        /// This is just above the usual page of Parquet, 1 MiB, which is then reused and not mapped anew.
+        const LARGEST_KEPT: libc::c_int = 1100 << 10;
+        /// This is the value that glibc starts with. Keeping the pages of Parquet was measured to leave 3 MiB of gaps, which a
+        /// small budget has no room for.
+        const LARGEST_KEPT_IF_SMALL: libc::c_int = 128 << 10;
+        let largest_kept = if is_small { LARGEST_KEPT_IF_SMALL } else { LARGEST_KEPT };
         // SAFETY: the calls take no pointer, and no other thread allocates much yet.
         unsafe {
-            /// This is just above the usual page of Parquet, 1 MiB, which is then reused and not mapped anew.
-            const LARGEST_KEPT: libc::c_int = 1100 << 10;
-            libc::mallopt(libc::M_MMAP_THRESHOLD, LARGEST_KEPT);
-            libc::mallopt(libc::M_TRIM_THRESHOLD, 2 * LARGEST_KEPT);
+            libc::mallopt(libc::M_MMAP_THRESHOLD, largest_kept);
+            libc::mallopt(libc::M_TRIM_THRESHOLD, 2 * largest_kept);
         }
     }
 }

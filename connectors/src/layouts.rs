@@ -9,11 +9,9 @@ use draupnir_storage::{Budget, Reservation};
 
 use crate::options::RunOptions;
 
-/// The code of those formats that becomes resident, and what `malloc` keeps of their large buffers, as measured.
+/// What reading and writing Parquet or Arrow adds to a process, as measured: the code of those formats that becomes resident,
+/// and the gaps that their buffers leave in `malloc`'s arenas.
 const COLUMNS_BYTES: usize = 5632 << 10;
-
-/// The part of [`COLUMNS_BYTES`] that a database pays. What it sets aside for `malloc` was measured to cover the rest.
-const DATABASE_COLUMNS_BYTES: usize = 3 << 20;
 
 /// What the layouts of one run have in common.
 #[derive(Default)]
@@ -22,7 +20,6 @@ pub struct Layouts {
     is_narrow: bool,
     has_fixed_digits: bool,
     keeps_digits: bool,
-    is_batch: bool,
     code: OnceLock<Reservation>,
 }
 
@@ -37,21 +34,14 @@ impl Layouts {
             is_narrow,
             has_fixed_digits,
             keeps_digits,
-            is_batch: false,
             code: OnceLock::new(),
         }
-    }
-
-    /// Marks the run as one without a database.
-    pub fn for_batch(self) -> Self {
-        Self { is_batch: true, ..self }
     }
 
     /// Pays for using Parquet or Arrow files, until the run ends.
     pub(super) fn admit_columns(&self, budget: &Budget) -> Result<(), Error> {
         if self.code.get().is_none() {
-            let bytes = if self.is_batch { COLUMNS_BYTES } else { DATABASE_COLUMNS_BYTES };
-            _ = self.code.set(budget.reserve(bytes)?);
+            _ = self.code.set(budget.reserve(COLUMNS_BYTES)?);
         }
         Ok(())
     }

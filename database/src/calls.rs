@@ -7,8 +7,10 @@ use draupnir_ir::{Program, Room};
 use draupnir_runtime::{Definition, MINIMUM_MEMORY, PendingCall, SharedBudget, program_room, weight_of};
 use draupnir_storage::Budget;
 
-/// What a database takes beyond a run, as measured: more code, and the gaps that small leaves leave in `malloc`'s arenas.
-const UNCOUNTED_BYTES: usize = 4 << 20;
+/// The code that a database keeps resident beyond that of a run. An update was measured to add 1.7 MiB.
+const CODE_BYTES: usize = 2 << 20;
+
+/// The fraction of the working memory that is left for the gaps between small leaves in `malloc`'s arenas, as measured.
 const SLACK_SHARE: usize = 8;
 
 /// The options of a database's calls, and the budget that all of them share.
@@ -35,7 +37,7 @@ pub enum Concurrency {
 impl Calls {
     pub(crate) fn new(options: RunOptions) -> Result<Self, Error> {
         let resources = &options.resources;
-        let uncounted = UNCOUNTED_BYTES + resources.memory_limit() / SLACK_SHARE;
+        let uncounted = |working: usize| CODE_BYTES + working / SLACK_SHARE;
         let budget = resources.budget.clone().map_or_else(|| SharedBudget::new(resources, uncounted), Ok)?;
         let lasting = budget.share(budget.data_limit(budget.resources().memory_limit()));
         Ok(Self { options, budget, lasting })

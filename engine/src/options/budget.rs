@@ -38,6 +38,6 @@ impl Budget {
     ///
     /// Options that cannot be used.
     pub fn new(options: &Options) -> Result<Self, Error> {
-        SharedBudget::new(&options.0.resources, 0).map(Self)
+        SharedBudget::new(&options.0.resources, |_| 0).map(Self)
     }
 }

@@ -246,7 +246,7 @@ impl Program {
             let (report, kept) = Session::run(call, options, &Threads::default(), &mut feeds, |session| {
                 let execution = session.execution;
                 let graph = draupnir_planner::lower_until(program, &|| execution.budget().check_interrupt().is_err());
-                let layouts = Layouts::new(program, options).for_batch();
+                let layouts = Layouts::new(program, options);
                 let inputs = program.relations.iter().map(RelationInput::of).enumerate();
                 let mut outputs = OutputWriter::new(session, &layouts, stdout);
                 let mut dataflow = Dataflow::batch(execution, program, &graph)?;

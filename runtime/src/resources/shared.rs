@@ -47,10 +47,11 @@ pub(crate) struct Admission<'a> {
 }
 
 impl SharedBudget {
-    /// A budget whose data leaves some more `bytes` for what is not counted.
-    pub fn new(resources: &Resources, bytes: usize) -> Result<Self, Error> {
+    /// A budget that sets some more bytes aside for what is not counted. `uncounted` gives those for a working memory.
+    pub fn new(resources: &Resources, uncounted: impl FnOnce(usize) -> usize) -> Result<Self, Error> {
         let resources = resources.without_budget().resolve()?;
-        let data = open_budget(&resources, data_limit(&resources) - bytes);
+        let working = data_limit(&resources);
+        let data = open_budget(&resources, working - uncounted(working));
         let data = data.sized(data.limit(), sizing(&resources, data.limit(), 1.0));
         Ok(Self(Arc::new(Shared {
             resources,
