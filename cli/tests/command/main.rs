@@ -15,6 +15,7 @@ mod saved;
 mod souffle;
 mod stateful;
 mod stored;
+mod why;
 mod written;
 
 use std::fs;

@@ -12,14 +12,14 @@ use crate::{CLOSURE, Folder};
 const KILLS: u64 = 200;
 
 impl Folder {
-    fn stored(rules: &str, edges: &str) -> Self {
+    pub fn stored(rules: &str, edges: &str) -> Self {
         let folder = Self::new(rules).with("edge.facts", edges);
         folder.run("eval rules.dl --db db", 0);
         folder
     }
 
     /// The last argument may have blanks.
-    fn ask(&self, arguments: &str, last: &str, input: &str, status: i32) -> (String, String) {
+    pub fn ask(&self, arguments: &str, last: &str, input: &str, status: i32) -> (String, String) {
         let mut command = self.command(arguments);
         command.args(Some(last).filter(|last| !last.is_empty()));
         let output =
@@ -27,7 +27,7 @@ impl Folder {
         (String::from_utf8(output.stdout).unwrap(), String::from_utf8(output.stderr).unwrap())
     }
 
-    fn query(&self, query: &str) -> String {
+    pub fn query(&self, query: &str) -> String {
         self.ask("query --db db --sorted", query, "", 0).0
     }
 

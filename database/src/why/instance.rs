@@ -2,7 +2,9 @@
 
 use std::collections::HashMap;
 
-use draupnir_ir::{Aggregate, Argument, Atom, Constant, Expr, Fold, Literal, Record, ShapeId, ShapeKind, VariableId};
+use draupnir_ir::{
+    Aggregate, Argument, Atom, Comparison, Constant, Expr, Fold, Literal, Record, ShapeId, ShapeKind, VariableId,
+};
 use draupnir_planner::stored::{Attempt, Model, argument_of};
 
 use super::steps::on_one_line;
@@ -15,10 +17,12 @@ pub(super) struct Instance<'a> {
     values: Vec<Option<[String; 2]>>,
     /// For each variable that the front end has made, the literal that says what is written in its place.
     definitions: HashMap<VariableId, &'a Literal>,
+    /// The text of the rule, without blanks.
+    written: String,
 }
 
 impl<'a> Instance<'a> {
-    pub fn new(model: &'a Model, attempt: &'a Attempt, values: Vec<Option<[String; 2]>>) -> Self {
+    pub fn new(model: &'a Model, attempt: &'a Attempt, values: Vec<Option<[String; 2]>>, written: &str) -> Self {
         let mut definitions = HashMap::new();
         let mut waiting: Vec<&Literal> = attempt.rule.body.iter().rev().collect();
         while let Some(literal) = waiting.pop() {
@@ -32,7 +36,7 @@ impl<'a> Instance<'a> {
             };
             variable.into_iter().for_each(|variable| _ = definitions.entry(variable).or_insert(literal));
         }
-        Self { model, attempt, values, definitions }
+        Self { model, attempt, values, definitions, written: written.replace(' ', "") }
     }
 
     /// The name and the two texts of each variable of the text that has a value.
@@ -52,6 +56,15 @@ impl<'a> Instance<'a> {
     /// A literal. One that defines an argument which has no value is only that argument.
     pub fn literal(&self, literal: &Literal) -> String {
         Printer { instance: self, open: &[] }.literal(literal)
+    }
+
+    /// Whether the rule seems to be written with `right > left`, which the front end turns into `left < right`.
+    fn is_turned(&self, left: &Expr, right: &Expr) -> bool {
+        let name = |variable: VariableId| &self.attempt.rule.variables[variable].name;
+        let [left, right] = [left, right].map(|side| side.display(&name).replace(' ', ""));
+        let has = |parts: &[&str]| self.written.contains(&parts.concat());
+        let is_plain = has(&[&left, "<", &right]) || has(&[&left, "<=", &right]);
+        !is_plain && (has(&[&right, ">"]) || has(&[">", &left]) || has(&[">=", &left]))
     }
 
     /// The head of the rule, and each of its terms.
@@ -78,20 +91,32 @@ impl Printer<'_> {
         if let Some(variable) = defined.filter(|&it| self.instance.value(it).is_none()) {
             return self.variable(variable);
         }
-        let shape_of = |term: &Expr| if let Expr::Variable(it) = term { attempt.shapes[*it] } else { None };
         match literal {
             Literal::Atom(atom) => self.atom(atom),
             Literal::Negated(atom) => format!("!{}", self.atom(atom)),
-            Literal::Compare(comparison, left, right) => {
-                let sides = [self.term(left, shape_of(right)), self.term(right, shape_of(left))];
-                comparison.display(&Expr::Variable(0), &Expr::Variable(1), &|side| &sides[side])
-            }
+            Literal::Compare(comparison, left, right) => self.comparison(*comparison, left, right),
             Literal::Record(record) => format!("{} = {}", self.variable(record.variable), self.record(record)),
             Literal::Range(range) => match range.call() {
                 Some(call) => self.term(call, None),
                 None => format!("range({})", list(range.terms.iter().map(|term| self.term(term, None)))),
             },
             Literal::Aggregate(aggregate) => self.aggregate(aggregate),
+        }
+    }
+
+    fn comparison(&self, comparison: Comparison, left: &Expr, right: &Expr) -> String {
+        let Instance { attempt, definitions, .. } = self.instance;
+        let side = |term: &Expr, other: &Expr| match (term, other) {
+            // Each value of a range is compared, and not only the one that this binding has.
+            (Expr::Variable(it), _) if let Some(range @ Literal::Range(_)) = definitions.get(it) => self.literal(range),
+            (_, Expr::Variable(other)) => self.term(term, attempt.shapes[*other]),
+            _ => self.term(term, None),
+        };
+        let sides = [side(left, right), side(right, left)];
+        match comparison {
+            Comparison::Less if self.instance.is_turned(left, right) => format!("{} > {}", sides[1], sides[0]),
+            Comparison::LessOrEqual if self.instance.is_turned(left, right) => format!("{} >= {}", sides[1], sides[0]),
+            _ => comparison.display(&Expr::Variable(0), &Expr::Variable(1), &|side| &sides[side]),
         }
     }
 
@@ -129,7 +154,7 @@ impl Printer<'_> {
     fn constant(&self, constant: &Constant, shape: Option<ShapeId>) -> String {
         match (constant, shape.map(|shape| &self.instance.model.program.shapes[shape].form)) {
             (Constant::Number(tag), Some(ShapeKind::Enum(names))) if let Some(name) = names.get(*tag as usize) => {
-                format!("${name}")
+                format!("${name}()")
             }
             (Constant::Record(tag, fields), _) => {
                 self.compound(shape, *tag, &Vec::from_iter(fields.iter().cloned().map(Argument::Constant)))
@@ -148,7 +173,6 @@ impl Printer<'_> {
         let shape_at = |at: usize| shape?.fields(tag).get(at)?.shape;
         let fields = list(fields.iter().enumerate().map(|(at, field)| self.argument(field, shape_at(at))));
         match shape.map(|shape| &shape.form) {
-            Some(ShapeKind::Branches(branches)) if fields.is_empty() => format!("${}", branches[tag as usize].name),
             Some(ShapeKind::Branches(branches)) => format!("${}({fields})", branches[tag as usize].name),
             _ if tag == 0 => format!("[{fields}]"),
             _ => format!("${tag}({fields})"),

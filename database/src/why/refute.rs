@@ -77,7 +77,9 @@ impl Refuter<'_> {
 
     /// Shows the atoms and aggregates that a binding has passed, and the literal that it has not.
     fn show_checks(&mut self, attempt: &Attempt, outcome: &Outcome) -> Result<(), Error> {
-        let instance = Instance::new(self.model, attempt, self.steps.values(attempt, &outcome.values)?);
+        let rule = attempt.span.map(|span| self.steps.rule(span));
+        let written = rule.as_deref().map_or("", |(_, text)| text);
+        let instance = Instance::new(self.model, attempt, self.steps.values(attempt, &outcome.values)?, written);
         for check in &attempt.checks[..outcome.passed] {
             let step = self.literal(StepKind::Satisfied, &check.literals[0], &instance, outcome)?;
             match &check.literals[0] {

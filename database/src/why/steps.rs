@@ -94,17 +94,46 @@ impl<'a> StepList<'a> {
             });
             Ok::<_, Error>(())
         })?;
-        Ok([(Syntax::Quoted, "_"), (Syntax::JsonArrays, "null")].map(|(syntax, blank)| {
-            let layout = Layout { syntax, ..layout.clone() };
-            let text = |at: usize| {
-                let mut text = Vec::new();
-                words[at]
-                    .map(|_| layout.print_cell(&rows, 0, at, &mut text))
-                    .map_or(blank.into(), |()| on_one_line(&text))
-            };
-            (0..row.len()).map(text).collect()
-        }))
+        let [texts, json]: [Vec<String>; 2] =
+            [(Syntax::Quoted, "_"), (Syntax::JsonArrays, "null")].map(|(syntax, blank)| {
+                let layout = Layout { syntax, ..layout.clone() };
+                let text = |at: usize| {
+                    let mut text = Vec::new();
+                    words[at]
+                        .map(|_| layout.print_cell(&rows, 0, at, &mut text))
+                        .map_or(blank.into(), |()| on_one_line(&text))
+                };
+                (0..row.len()).map(text).collect()
+            });
+        Ok([texts.iter().map(|text| with_parentheses(text)).collect(), json])
     }
+}
+
+/// A value with `()` after each branch that has no fields, which a program needs and a file lacks.
+fn with_parentheses(value: &str) -> String {
+    let mut text = String::new();
+    let mut characters = value.chars().peekable();
+    while let Some(character) = characters.next() {
+        text.push(character);
+        match character {
+            '"' => {
+                while let Some(inner) = characters.next() {
+                    text.push(inner);
+                    match inner {
+                        '\\' => text.extend(characters.next()),
+                        '"' => break,
+                        _ => {}
+                    }
+                }
+            }
+            '$' => {
+                text.extend(std::iter::from_fn(|| characters.next_if(|it| !"(),]".contains(*it))));
+                text.extend((characters.peek() != Some(&'(')).then_some("()"));
+            }
+            _ => {}
+        }
+    }
+    text
 }
 
 /// A text with escapes for what would break its line, steer a terminal, or not be UTF-8. JSON stays valid.

@@ -9,7 +9,7 @@ use tempfile::TempDir;
 
 use crate::{CLOSURE, fails, program, small, sorted};
 
-fn stored(rules: &str, inputs: Inputs) -> (Database, PathBuf, TempDir) {
+pub fn stored(rules: &str, inputs: Inputs) -> (Database, PathBuf, TempDir) {
     let folder = tempfile::tempdir().unwrap();
     let database = Database::create(&folder, &program(rules), inputs, &Options::new().memory(64 << 20)).unwrap();
     (database, folder.path().join("draupnir.db"), folder)

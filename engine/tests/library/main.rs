@@ -5,6 +5,7 @@
 mod arrow;
 mod budget;
 mod database;
+mod edits;
 #[cfg(feature = "functions")]
 mod functions;
 mod functors;
@@ -14,6 +15,7 @@ mod releases;
 mod results;
 mod sandbox;
 mod stopping;
+mod why;
 
 use draupnir::{Error, ErrorKind, Inputs, Options, Program, Relation};
 use serde::de::DeserializeOwned;

@@ -261,7 +261,22 @@ fn follow(world: &mut World, facts: &Path, folder: &Path) -> Outcome<()> {
         let name = world.random.choose(old.keys()).ok_or("no relation")?;
         same("an earlier snapshot", &texts(&earlier.relation(name)?)?.into_iter().collect(), &old[name])?;
     }
+    remove_a_rule(world, &database, facts)?;
     Ok(database.verify()?)
+}
+
+/// Takes a rule out of the database and out of the text, if what is left can be evaluated.
+fn remove_a_rule(world: &mut World, database: &Database, facts: &Path) -> Outcome<()> {
+    let rules = database.snapshot()?.rules()?;
+    let rules = rules.iter().filter(|rule| world.text.matches(rule.text()).count() == 1);
+    let Some(rule) = world.random.choose(rules) else { return Ok(()) };
+    let text = world.text.replace(rule.text(), "");
+    let Ok(program) = parse(&text, Settings::plain(1)) else { return Ok(()) };
+    (world.text, world.program) = (text, program);
+    let Ok(state) = world.evaluated(facts)? else { return Ok(()) };
+    let outcome =
+        database.remove_rule(rule).map_err(Into::into).and_then(|_| world.check(&database.snapshot()?, &state));
+    outcome.map_err(|error| format!("without `{}`: {error}", rule.text()).into())
 }
 
 /// Follows a case through random updates. If that goes wrong, its program is saved under a name.

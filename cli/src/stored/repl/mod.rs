@@ -11,7 +11,7 @@ use std::path::PathBuf;
 use std::time::Instant;
 
 use clap::{Args, ValueHint};
-use draupnir::{Database, ErrorKind, Goal, Inputs, Program, Report, Rule};
+use draupnir::{Database, ErrorKind, Goal, Inputs, Program, Proof, Report, Rule};
 use rustyline::error::ReadlineError;
 use tempfile::TempDir;
 
@@ -156,6 +156,10 @@ impl Interpreter {
                 self.depth = depth.map_err(|_| Failure::Usage("`:depth` takes a number, or `all`".into()))?;
                 return Ok(());
             }
+            ":why" if rest.is_empty() => {
+                return Err(Failure::Usage("`:why` takes a fact, such as `path(1, 9)`".into()));
+            }
+            ":remove" if rest.is_empty() => return Err(Failure::Usage("`:remove` takes the number of a rule".into())),
             ":why" => self.why(line, rest)?,
             ":rules" => return self.list_rules(rest.trim()),
             ":remove" => {
@@ -192,15 +196,16 @@ impl Interpreter {
     fn why(&self, line: &str, fact: &str) -> Result<String, Failure> {
         let snapshot = self.database.snapshot()?;
         let columns = |name| snapshot.declarations().into_iter().find(|it| it.0 == name).map_or(0, |it| it.1.len());
-        let is_fact =
-            |row: &str| row.trim_start().starts_with('(') && row.trim_end().trim_end_matches('.').ends_with(')');
-        let goal = match editing::pasted_row(line) {
-            Some((name, row)) if row.contains('\t') || !is_fact(row) => {
-                Goal::row(name, cells::read(row, columns(name)))
+        let ask = |goal: Goal| snapshot.why_with(&goal.depth(self.depth));
+        let proof = match editing::pasted_row(line) {
+            Some((name, row)) => {
+                let proof = ask(Goal::row(name, cells::read(row, columns(name))));
+                // `name (x)` is a fact with a blank in it, unless the relation has such a row.
+                let is_like_fact = row.trim_start().starts_with('(') && fact.trim_end_matches('.').ends_with(')');
+                if is_like_fact && !proof.as_ref().is_ok_and(Proof::holds) { ask(Goal::fact(fact)) } else { proof }
             }
-            _ => Goal::fact(fact),
-        };
-        let proof = snapshot.why_with(&goal.depth(self.depth))?;
+            None => ask(Goal::fact(fact)),
+        }?;
         print(&format!("{proof}\n"))?;
         if proof.holds() { Ok(counted(proof.steps().len() as u64, "step")) } else { Err(does_not_hold(&proof)) }
     }
@@ -209,12 +214,17 @@ impl Interpreter {
     fn list_rules(&self, relation: &str) -> Result<(), Failure> {
         // In a component, a rule names its relation without the instance.
         let is_head = |head: &str| relation.strip_suffix(head).is_some_and(|it| it.is_empty() || it.ends_with('.'));
-        let rules = self.database.snapshot()?.rules()?;
+        let snapshot = self.database.snapshot()?;
+        let rules = snapshot.rules()?;
         let rules = rules.iter().zip(1..).filter(|(rule, _)| relation.is_empty() || rule.heads().any(is_head));
         let line = |(rule, number): (&Rule, usize)| {
             format!("{number}  {}:{}  {}\n", rule.location().file(), rule.location().line(), rule.text())
         };
         let lines: String = rules.map(line).collect();
+        let is_declared = || snapshot.declarations().iter().any(|(name, _)| name == relation);
+        if lines.is_empty() && !relation.is_empty() && !is_declared() {
+            return Err(Failure::Usage(format!("there is no relation `{relation}`; `:relations` lists them")));
+        }
         print(if lines.is_empty() { "no rules\n" } else { &lines })
     }
 
