@@ -38,12 +38,12 @@ impl Layouts {
         }
     }
 
-    /// Pays for using Parquet or Arrow files, until the run ends.
-    pub(super) fn admit_columns(&self, budget: &Budget) -> Result<(), Error> {
+    /// Pays for using Parquet or Arrow files, until the run ends. It gives what that leaves of the budget's limit.
+    pub(super) fn admit_columns(&self, budget: &Budget) -> Result<usize, Error> {
         if self.code.get().is_none() {
             _ = self.code.set(budget.reserve(COLUMNS_BYTES)?);
         }
-        Ok(())
+        Ok(budget.limit().saturating_sub(COLUMNS_BYTES))
     }
 
     /// For the rows that the host reads. Its symbols may be any bytes.

@@ -166,7 +166,7 @@ impl Loading<'_> {
 
     /// Lends what the reading of a file of columns may take.
     fn with_allowance<T>(&self, work: impl FnOnce(ReadBudget) -> Result<T, Error>) -> Result<T, Error> {
-        self.layouts.admit_columns(self.budget)?;
+        let left = self.layouts.admit_columns(self.budget)?;
         let held = Mutex::new(self.budget.reserve(0)?);
         let scratch = self.options.resources.temp_folder();
         let hold = |bytes| held.lock().resize(bytes);
@@ -174,7 +174,7 @@ impl Loading<'_> {
         let budget_for =
             |bytes: usize| self.budget.advise(bytes.saturating_mul(2).saturating_add(self.budget.charged()));
         // The sinks need the rest.
-        work(ReadBudget { hold: &hold, budget_for: &budget_for, most: self.budget.limit() / 4 * 3, scratch: &scratch })
+        work(ReadBudget { hold: &hold, budget_for: &budget_for, most: left / 4 * 3, scratch: &scratch })
     }
 
     /// Runs `read` on as many workers as the file has use and room for.
