@@ -30,6 +30,24 @@ pub struct Graph {
 impl Graph {
     /// Gives each task its id.
     pub(crate) fn number_tasks(&mut self) {
+        let mut next = 0;
+        self.for_each_task(|task| {
+            task.id = next;
+            next += 1;
+        });
+    }
+
+    /// Lists the readers of each flow.
+    pub(crate) fn find_readers(&mut self) {
+        self.readers = vec![Vec::new(); self.flows.len()];
+        for (index, stratum) in self.strata.iter().enumerate() {
+            stratum.tasks().flat_map(Task::reads).for_each(|flow| self.readers[flow].push(index));
+        }
+        self.readers.iter_mut().for_each(Vec::dedup);
+    }
+
+    /// Visits each task, fallbacks included.
+    pub(crate) fn for_each_task(&mut self, mut visit: impl FnMut(&mut Task)) {
         let mut strata: Vec<&mut Stratum> = self.strata.iter_mut().collect();
         let mut tasks: Vec<&mut Task> = Vec::new();
         while let Some(stratum) = strata.pop() {
@@ -40,10 +58,8 @@ impl Graph {
                 tasks.extend(&mut reconciliation.tasks);
             }
         }
-        let mut next = 0;
         while let Some(task) = tasks.pop() {
-            task.id = next;
-            next += 1;
+            visit(task);
             tasks.extend(task.fallback.as_deref_mut());
         }
     }

@@ -32,7 +32,7 @@ pub mod stored;
 mod suspects;
 mod weight;
 
-pub use domains::NameDomain;
+pub use domains::{NameDomain, Renumbered};
 pub use flow::{Flow, FlowId};
 #[cfg(feature = "functions")]
 pub use functions::optimise;

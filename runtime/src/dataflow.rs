@@ -67,7 +67,7 @@ impl<'a> Dataflow<'a> {
     /// were, and the rows that were pushed are dropped.
     pub fn advance(&mut self, execution: Execution, outputs: &mut dyn Outputs) -> Result<Option<Views>, Error> {
         match &mut self.0 {
-            Epochs::Last(scheduler) => scheduler.take().ok_or_else(has_one_epoch)?.run(outputs).map(|()| None),
+            Epochs::Last(scheduler) => scheduler.take().ok_or_else(has_one_epoch)?.run_last(outputs).map(|()| None),
             Epochs::Many { views, pushed } if views.is_blank => {
                 *views = std::mem::take(pushed).fill(execution, views.clone())?;
                 Ok(Some(views.clone()))

@@ -92,13 +92,13 @@ impl Numbering {
 
     /// The memory that [`Numbering::cluster`] takes, with its links.
     pub fn bytes_to_cluster(&self, links: usize) -> usize {
-        4 * (8 * links + 2 * self.count.load(Relaxed) as usize)
+        4 * (8 * links + 2 * self.count())
     }
 
     /// Renumbers so that linked words are near each other. A link is two numbers, and there are under 2^30 of each.
     pub fn cluster(&mut self, links: &[[u32; 2]], budget: &Budget) -> Result<()> {
         const UNSEEN: u32 = u32::MAX;
-        let nodes = self.count.load(Relaxed) as usize;
+        let nodes = self.count();
         let _memory = budget.reserve(self.bytes_to_cluster(links.len()) - size_of_val(links))?;
         let mut starts = vec![0u32; nodes + 1];
         let mut neighbours = vec![0; 2 * links.len()];
@@ -137,9 +137,26 @@ impl Numbering {
         Ok(())
     }
 
+    /// The words that have numbers.
+    pub fn count(&self) -> usize {
+        self.count.load(Relaxed) as usize
+    }
+
+    /// Renumbers in the order of the words.
+    pub fn sort(&mut self, budget: &Budget) -> Result<()> {
+        let mut buffer = self.originals(budget)?;
+        let words = &mut buffer.words_mut()[..self.count()];
+        words.sort_unstable();
+        for [key, number] in self.slots().iter().filter(|slot| slot[0].load(Relaxed) != 0) {
+            let word = key.load(Relaxed) ^ MASK;
+            number.store(words.partition_point(|&other| other < word) as u64, Relaxed);
+        }
+        Ok(())
+    }
+
     /// The word of each number.
     pub fn originals(&self, budget: &Budget) -> Result<Buffer> {
-        let mut buffer = budget.allocate(size_of::<Word>() * (self.count.load(Relaxed) as usize).max(1))?;
+        let mut buffer = budget.allocate(size_of::<Word>() * self.count().max(1))?;
         let words = buffer.words_mut();
         for [key, number] in self.slots().iter().filter(|slot| slot[0].load(Relaxed) != 0) {
             words[number.load(Relaxed) as usize] = key.load(Relaxed) ^ MASK;

@@ -32,7 +32,7 @@ mod transitive;
 use draupnir_ir::Program;
 
 use self::stratum::StratumLowering;
-use crate::{Graph, Task};
+use crate::Graph;
 
 pub(crate) use self::rule::MOST_VERSIONS;
 pub(crate) use self::task::Eagerness;
@@ -54,11 +54,7 @@ pub(crate) fn lower_with(program: &Program, eagerness: Eagerness, is_stopped: &d
         return Graph::default();
     }
     layout::drop_unread_columns(&mut graph);
-    graph.readers = vec![Vec::new(); graph.flows.len()];
-    for (index, stratum) in graph.strata.iter().enumerate() {
-        stratum.tasks().flat_map(Task::reads).for_each(|flow| graph.readers[flow].push(index));
-    }
-    graph.readers.iter_mut().for_each(Vec::dedup);
+    graph.find_readers();
     graph.number_tasks();
     graph
 }

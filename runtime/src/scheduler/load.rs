@@ -6,7 +6,7 @@ use draupnir_ir::{Kind, RelationId};
 use draupnir_planner::{FlowId, Load};
 
 use super::note_transfer;
-use super::renumber::renumber;
+use super::renumber::{Translated, renumber};
 use crate::describe::load_steps;
 use crate::endpoints::{Intake, Source};
 use crate::flows::{Flows, Patch};
@@ -46,14 +46,14 @@ fn open(flows: &mut Flows, flow: FlowId) {
     }
 }
 
-/// Completes the loaded flows, with their final ids, and with dense numbers where it `may_renumber`.
-pub(super) fn finish(flows: &mut Flows, may_renumber: bool) -> Result<()> {
+/// Completes the loaded flows, with their final ids, and with dense numbers if there is room for a `translated` graph.
+pub(super) fn finish<'a>(flows: &mut Flows<'a>, translated: Option<&'a Translated>) -> Result<()> {
     let graph = flows.graph;
     graph.loads.iter().for_each(|load| open(flows, load.flow));
     flows.recorder.note(|record| record.begin_transfer(Phase::Loading, None, None));
     settle_symbols(flows)?;
-    if may_renumber {
-        renumber(flows)?;
+    if let Some(translated) = translated {
+        renumber(flows, translated)?;
     }
     for load in &graph.loads {
         flows.complete(load.flow, None)?;

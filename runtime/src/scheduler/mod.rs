@@ -11,6 +11,7 @@ use draupnir_storage::{Reservation, Symbols};
 
 use self::delivery::Delivery;
 use self::growth::{blame_growth, blame_transfer};
+use self::renumber::Translated;
 use crate::endpoints::{Outputs, Source};
 use crate::execution::Execution;
 use crate::fixpoint::evaluate;
@@ -93,15 +94,28 @@ impl<'a> Scheduler<'a> {
 
     /// Evaluates all strata, and hands the outputs over.
     pub fn run(&mut self, outputs: &mut dyn Outputs) -> Result<(), Error> {
-        let outcome = self.run_strata(outputs);
+        self.run_with(outputs, None)
+    }
+
+    /// Like [`Self::run`], for an epoch that nothing follows. Only such a one can renumber its values.
+    pub fn run_last(self, outputs: &mut dyn Outputs) -> Result<(), Error> {
+        let translated = Translated::new();
+        let mut this: Scheduler = self;
+        // A stored table has the words themselves.
+        let translated = this.is_needed.is_none().then_some(&translated);
+        this.run_with(outputs, translated)
+    }
+
+    fn run_with(&mut self, outputs: &mut dyn Outputs, translated: Option<&'a Translated>) -> Result<(), Error> {
+        let outcome = load::finish(&mut self.executor.flows, translated).map_err(Error::from);
+        let outcome = outcome.and_then(|()| self.run_strata(outputs));
         self.executor.flows.execution.conclude(&self.executor.flows.environment, outcome)
     }
 
     fn run_strata(&mut self, outputs: &mut dyn Outputs) -> Result<(), Error> {
         let Flows { graph, recorder, execution, .. } = self.executor.flows;
-        // A stored table has the words themselves, and its dictionary goes on being used.
+        // The dictionary of stored tables goes on being used.
         let is_alone = self.is_needed.is_none();
-        load::finish(&mut self.executor.flows, is_alone)?;
         graph.tables.iter().for_each(|&table| self.executor.flows.open(table));
         let mut delivery = Delivery::new(outputs);
         for (index, stratum) in graph.strata.iter().enumerate() {

@@ -3,14 +3,16 @@
 //! The graph under a recursion of pairs is renumbered even if it is dense, to bring neighbours together.
 //! A domain whose table would not fit in a share of the budget stays as it is.
 
+use std::cell::OnceCell;
 use std::collections::HashSet;
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
 
-use draupnir_cursors::{Access, Batch, Morsel, Result, Version, Word};
+use draupnir_compute::encode;
+use draupnir_cursors::{Access, BATCH, Batch, Morsel, Result, Version, Word};
 use draupnir_ir::Kind;
-use draupnir_planner::{Flow, FlowId, Statistics};
-use draupnir_storage::Numbering;
+use draupnir_planner::{Flow, FlowId, Graph, NameDomain, Renumbered, Statistics, weight_of_copies};
+use draupnir_storage::{Numbering, Reservation};
 
 use crate::flows::{FlowStatistics, Flows, Patch, morsels};
 
@@ -36,9 +38,15 @@ const NUMBER_COST: f64 = 15.0;
 /// A loaded flow, and the places in its rows of some columns.
 type Names = (FlowId, Vec<usize>);
 
-pub(super) fn renumber(flows: &mut Flows) -> Result<()> {
+/// Holds the graph of a run once that is [translated](Graph::translated), with what pays for it.
+pub(super) type Translated = OnceCell<(Graph, Reservation)>;
+
+pub(super) fn renumber<'a>(flows: &mut Flows<'a>, translated: &'a Translated) -> Result<()> {
     let mut room = flows.workspace.budget().limit() / BUDGET_SHARE;
     let mut tables = Vec::new();
+    // Each domain that needs a translation, with the number of its values.
+    let mut to_translate = Vec::new();
+    let graph_bytes = flows.program.weight + weight_of_copies(flows.program);
     let page_group = flows.workspace.budget().page_group();
     page_group.set_next_use(u32::MAX);
     let recursions = flows.graph.strata.iter().filter(|stratum| !stratum.rounds.is_empty());
@@ -46,23 +54,32 @@ pub(super) fn renumber(flows: &mut Flows) -> Result<()> {
     let members = recursions.flat_map(|stratum| &stratum.members).copied();
     let paired: HashSet<FlowId> = members.filter(|&member| of_pairs(&flows.graph.flows[member])).collect();
     for domain in flows.graph.domains() {
-        let is_paired = domain.iter().any(|(flow, _)| paired.contains(flow));
+        // A number that has to be translated or ordered costs too much to be chosen for its neighbours alone.
+        let is_free = !domain.is_ordered && !domain.needs_translation();
+        let is_paired = is_free && domain.columns.iter().any(|(flow, _)| paired.contains(flow));
         // Only loaded flows have rows yet.
-        let loaded = domain.chunk_by(|one, other| one.0 == other.0).filter(|it| flows.rows(it[0].0) > 0);
+        let loaded = domain.columns.chunk_by(|one, other| one.0 == other.0).filter(|it| flows.rows(it[0].0) > 0);
         let place =
             |&(flow, column): &(FlowId, usize)| flows.graph.flows[flow].order.iter().position(|&it| it == column);
         let sources: Vec<Names> = loaded.map(|it| (it[0].0, it.iter().filter_map(place).collect())).collect();
         let Some((mut capacity, is_scattered)) = names_to_renumber(flows, &sources, is_paired)? else { continue };
-        while Numbering::bytes_for(capacity) <= room {
+        let copy_bytes = if domain.needs_translation() && to_translate.is_empty() { graph_bytes } else { 0 };
+        let constants = domain.constants.iter().map(|constant| encode(constant, &flows.environment.symbols));
+        let mut constants: Vec<Word> = constants.collect::<Result<_>>()?;
+        while Numbering::bytes_for(capacity) + copy_bytes <= room {
             let mut numbering = Numbering::new(flows.workspace.budget(), capacity)?;
-            if number_all(flows, &sources, &numbering)? {
+            if number_all(flows, &sources, &numbering)? && numbering.add(&constants) {
                 // The order of a file may be worse than that of the numbers, so it takes a reason to replace them.
-                if !cluster(flows, &sources, &mut numbering)? && !is_scattered {
+                if !arrange(flows, &domain, &sources, &mut numbering)? && !is_scattered {
                     break;
                 }
-                room -= Numbering::bytes_for(capacity);
+                room -= Numbering::bytes_for(capacity) + copy_bytes;
                 let originals = page_group.put(numbering.originals(flows.workspace.budget())?)?;
-                flows.originals.extend(domain.iter().map(|&column| (column, originals.clone())));
+                flows.originals.extend(domain.columns.iter().map(|&column| (column, originals.clone())));
+                if domain.needs_translation() {
+                    numbering.encode(&mut constants);
+                    to_translate.push((Renumbered { domain, numbers: constants }, numbering.count()));
+                }
                 tables.push((sources, numbering));
                 break;
             }
@@ -75,15 +92,47 @@ pub(super) fn renumber(flows: &mut Flows) -> Result<()> {
             places.map(move |&place| (place, numbering))
         });
         let own: &[(usize, &Numbering)] = &own.collect::<Vec<_>>();
-        let encode = move |batch: &mut Batch| {
+        let patch = move |batch: &mut Batch| {
             own.iter().for_each(|&(place, numbering)| numbering.encode(&mut batch.columns[place][..batch.len]));
             Ok(())
         };
         if !own.is_empty() {
-            flows.rewrite(load.flow, &flows.graph.flows[load.flow], &|| Some(Box::new(encode) as Patch))?;
+            flows.rewrite(load.flow, &flows.graph.flows[load.flow], &|| Some(Box::new(patch) as Patch))?;
         }
     }
+    drop(tables);
+    if !to_translate.is_empty() {
+        let (domains, counts): (Vec<_>, Vec<_>) = to_translate.into_iter().unzip();
+        let paid = flows.workspace.budget().reserve(graph_bytes)?;
+        flows.graph = &translated.get_or_init(|| (flows.graph.translated(&domains), paid)).0;
+        domains.iter().zip(counts).try_for_each(|(it, count)| add_values(flows, &it.domain, count))?;
+    }
     Ok(())
+}
+
+/// Gives the numbers the order that suits their domain, and says whether one does.
+fn arrange(flows: &Flows, domain: &NameDomain, sources: &[Names], numbering: &mut Numbering) -> Result<bool> {
+    match domain.is_ordered {
+        true => numbering.sort(flows.workspace.budget()).map(|()| true),
+        false => cluster(flows, sources, numbering),
+    }
+}
+
+/// Fills the next flow of a translated graph with the numbers of a domain and their values.
+fn add_values(flows: &mut Flows, domain: &NameDomain, count: usize) -> Result<()> {
+    let id = flows.states.len();
+    // The profile knows only the flows of the first graph, and takes a copy for a temporary.
+    flows.states.push(flows.empty(&flows.graph.flows[id].clone()));
+    if domain.is_decoded {
+        let originals = flows.originals[&domain.columns[0]].pin()?;
+        let mut sink = flows.receiver(id).sink_of_new_rows()?;
+        for (values, first) in originals.words()[..count].chunks(BATCH).zip((0..).step_by(BATCH)) {
+            sink.push(&[&Vec::from_iter(first..first + values.len() as Word), values], values.len())?;
+        }
+        sink.finish()?;
+    }
+    flows.commit(id)?;
+    flows.complete(id, None)
 }
 
 /// A generous guess at the different values of a domain, if it is worth renumbering, and whether it is so even

@@ -85,11 +85,12 @@ const FORMS: [Form; 33] = [
 ];
 
 /// The forms that the engine has a shortcut for, and that the general ones hit too seldom.
-const SHORTCUTS: [Form; 5] = [
+const SHORTCUTS: [Form; 6] = [
     ("ranged aggregate", 5, ranges::aggregate),
     ("intervals", 2, ranges::intervals),
     ("band", 2, ranges::band),
     ("recursion through ranges", 3, ranges::recursion),
+    ("used closure", 6, recursion::used_closure),
     ("recursion through fields", 1, records::searched),
 ];
 

@@ -73,6 +73,33 @@ pub fn on_graphs(generator: &Generator) -> Option<Piece> {
     Some(piece)
 }
 
+/// A closure, and a relation that does more with its nodes than join them.
+pub fn used_closure(generator: &Generator) -> Option<Piece> {
+    let random = &generator.random;
+    let mut piece = Piece::default();
+    let path = piece.declare(generator, vec![NODE, NODE]);
+    let start = if random.chance(20) { generator.constant(NODE) } else { "x".into() };
+    piece.rule(generator, path.atom(&[&start, "y"]), [generator.edge("x", "y")?, generator.atom_over(&[(NODE, "x")])?]);
+    let condition = side_condition(generator, &[(NODE, "x"), (NODE, "y")]);
+    let step = [path.atom(&["x", "m"]), generator.edge("m", "y")?];
+    piece.rule(generator, path.atom(&["x", "y"]), step.into_iter().chain(condition));
+    let mut body = Body::new(generator);
+    body.join(&path);
+    match random.below(6) {
+        0 | 1 => body.literals.extend(body.comparison()),
+        2 => body.define(),
+        3 => _ = aggregates::add(&mut body, 0),
+        4 if generator.is_numeric(NODE) => {
+            let fold = random.pick(&["min", "max", "sum"]);
+            let (key, value) = (body.variable(NODE)?, body.fresh(NODE));
+            body.literals.push(format!("{value} = {fold} z : {{ {} }}", path.atom(&[&key, "z"])));
+        }
+        _ => body.decorate(),
+    }
+    project(&mut piece, body, 3);
+    Some(piece)
+}
+
 /// Up to three relations of any columns, whose rules read each other in any way.
 pub fn any(generator: &Generator) -> Option<Piece> {
     let random = &generator.random;
