@@ -30,6 +30,8 @@ pub enum GroupAction {
     Count(u64),
     /// Gives the first row of each group.
     First,
+    /// Gives the last row of each group.
+    Last,
     /// Gives each row that agrees on none of these keys with a row that was given before.
     Choose(Vec<Vec<usize>>),
     /// Gives one row for each group, with each column after the key folded by its term.
@@ -90,6 +92,7 @@ impl GroupAction {
             Self::Append => "number the new values in order",
             Self::Count(_) => "count the bindings in order",
             Self::First => "take the least row of each key",
+            Self::Last => "take the greatest row of each key",
             Self::Choose(_) => "take in order each row whose keys are free",
             Self::Join(_) => "join the values of each key",
             Self::Summarise(Summary::Running) => "fold the items up to each position",

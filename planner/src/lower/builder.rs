@@ -22,6 +22,8 @@ pub(super) struct GraphBuilder {
     pub speculative: HashSet<FlowId>,
     /// The flow of each aggregate whose groups are all computed, and of each copy of an atom, by its canonical text.
     pub shared_flows: HashMap<String, FlowId>,
+    /// The key of each flow of candidates of which only the least row of a key matters.
+    pub choice_keys: HashMap<FlowId, Vec<usize>>,
     /// Each table that functions look up, by the flows that it comes from. Equal lookups share it.
     pub shared_tables: HashMap<(Vec<FlowId>, Lookup), Ordered>,
 }
@@ -68,8 +70,20 @@ impl GraphBuilder {
 
     /// Has an ordered-group operator read `source`, and gives the new flow that it fills.
     pub fn add_ordered(&mut self, source: FlowId, key_len: usize, action: GroupAction, columns: Vec<Column>) -> FlowId {
-        let target = self.add_growing(Flow::set(format!("{}:ordered", self.graph.flows[source].name), columns));
-        self.growing.insert(source);
+        let target = self.add_ordered_ahead(source, key_len, action, columns);
+        self.growing.extend([source, target]);
+        target
+    }
+
+    /// Like [`Self::add_ordered`] for the member of a stratum ahead, whose target is complete with it.
+    pub fn add_ordered_ahead(
+        &mut self,
+        source: FlowId,
+        key_len: usize,
+        action: GroupAction,
+        columns: Vec<Column>,
+    ) -> FlowId {
+        let target = self.add_flow(Flow::set(format!("{}:ordered", self.graph.flows[source].name), columns));
         self.graph.ordered_groups.insert(source, OrderedGroups { key_len, action, target });
         target
     }

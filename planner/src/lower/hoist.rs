@@ -6,6 +6,7 @@
 //! | computed key | `n(y)` with `y % 7` in `n(x), n(y), x % 5 = y % 7` | all pairs are compared |
 //! | fields | `p(r)` with `a` and `b` in `q(a), p(r), r = [a, b]` | `p` cannot be searched by `a` |
 //! | early fold | `e(y, z)` as a count for each `y` in `count : { e(x, y), e(y, z) }` | every path is visited |
+//! | early choice | `e(k, y)` as the least `y` of each `k` in `c(x, y) :- e(x, k), e(k, y).` with a choice by `x` | every pair is a candidate |
 //! | [intervals](super::intervals) | `s(lo, hi)` by length in `p(x, y), s(lo, hi), lo < y, x < hi` | half of all pairs are compared |
 //!
 //! But for fields and intervals, only atoms of complete flows move, and only conditions that cannot fail. A part that may overflow is
@@ -19,6 +20,7 @@ use super::bands::solve_bands;
 use super::copies::{can_follow, copy_of};
 use super::intervals::index_intervals;
 use super::task::{Body, Eagerness, TaskBuilder};
+use crate::GroupAction;
 use crate::inspect::{as_variable, variables_of};
 use crate::query::{Atom, Condition, Query, ground};
 use crate::rules::{call, integer};
@@ -50,6 +52,7 @@ pub(super) fn hoist(task: &mut TaskBuilder, query: Query) -> Query {
     while hoisting.guard().or_else(|| hoisting.computed_key()).or_else(|| hoisting.fields()).is_some() {}
     if hoisting.task.eagerness == Eagerness::Cheapest {
         hoisting.fold_early();
+        while hoisting.choose_early().is_some() {}
     }
     if !solve_bands(hoisting.task, &mut hoisting.query) && hoisting.task.eagerness == Eagerness::Cheapest {
         index_intervals(hoisting.task, &mut hoisting.query);
@@ -198,6 +201,31 @@ impl Hoisting<'_, '_> {
         let mut body = Body::default();
         self.query.output.push(self.task.simple(&mut body, self.product(factors, kind)));
         self.query.conditions.extend(body.conditions);
+    }
+
+    /// Under a choice with one key, keeps only the least rows of an atom that lacks a part of that key, where its other
+    /// variables go nowhere but to the columns that are chosen.
+    fn choose_early(&mut self) -> Option<()> {
+        let query = &self.query;
+        let key = self.task.builder.choice_keys.get(&query.target)?;
+        let (keyed, chosen): (Vec<_>, Vec<_>) = query.output.iter().enumerate().partition(|(at, _)| key.contains(at));
+        let [keyed, chosen] = [keyed, chosen].map(|terms| variables_of(terms.into_iter().map(|(_, term)| term)));
+        let occurrences = query.occurrences();
+        let is_reduced = |atom: &Atom| self.task.builder.graph.ordered_groups.values().any(|it| it.target == atom.flow);
+        let (at, own) = query.atoms.iter().enumerate().find_map(|(at, atom)| {
+            let own: Vec<_> = chosen.iter().copied().filter(|&it| atom.has(it) && occurrences[it] == 2).collect();
+            let pays = !own.is_empty() && keyed.iter().any(|&it| !atom.has(it));
+            (pays && self.is_complete(atom) && atom.inputs.is_empty() && !is_reduced(atom)).then_some((at, own))
+        })?;
+        let atom = query.atoms[at].clone();
+        let row: Vec<_> = atom.variables().filter(|it| !own.contains(it)).chain(own.iter().copied()).collect();
+        let rivals = self.task.add_part("rivals", Body::of(atom), &row).flow;
+        let columns = self.task.builder.columns(rivals).to_vec();
+        let least = self.task.builder.add_ordered_ahead(rivals, row.len() - own.len(), GroupAction::First, columns);
+        // It is the rivals that an overflow spoils, so the rule must count as their reader.
+        self.task.tables.extend(self.task.builder.speculative.get(&rivals));
+        self.query.atoms[at] = Atom::over(least, &row);
+        Some(())
     }
 
     /// The part of the body around one atom, if it has variables that the rest does not name.

@@ -34,6 +34,9 @@ impl Sink for FreeKeys<'_> {
             let key: Columns = key.iter().map(|&at| columns[at]).collect();
             taken.cursor(Version::All, Access::Paged)?.contains(&Probes::new(&key, rows), &mut found)?;
             blocked.iter_mut().zip(&found).for_each(|(blocked, found)| *blocked |= found);
+            if !blocked.contains(&false) {
+                return Ok(());
+            }
         }
         let mut in_batch = vec![HashSet::new(); self.taken.len()];
         let mut winners = vec![Vec::new(); columns.len()];

@@ -2,17 +2,19 @@
 
 mod keys;
 mod order;
+mod ranks;
 mod summary;
 
 use std::sync::atomic::AtomicU64;
 
 use draupnir_compute::{DigestForm, GroupCalls, GroupFold};
-use draupnir_cursors::{Access, Backing, Morsel, Result, Version};
+use draupnir_cursors::{Access, Backing, Batch, Cursor, Morsel, Result, Sink, Version};
 use draupnir_ir::Kind;
 use draupnir_planner::{Apply, Flow, FlowId, Graph, GroupAction, OrderedGroups, Read};
 
 use self::keys::FreeKeys;
 use self::order::SortedByValue;
+use self::ranks::SortedByRank;
 use self::summary::summarise;
 use crate::flows::{Flows, SLOW_CALL_COST, morsels};
 
@@ -40,6 +42,7 @@ pub(crate) fn run_groups(flows: &mut Flows, flow: FlowId, groups: &OrderedGroups
         match &groups.action {
             GroupAction::Apply(call) => call_all(flows, flow, groups.target, call)?,
             GroupAction::Summarise(summary) => may_overflow = summarise(flows, flow, groups, *summary)?,
+            GroupAction::Choose(keys) => choose_all(flows, flow, groups.target, keys)?,
             GroupAction::Count(step) => {
                 fold_all(flows, flow, groups, *counter)?;
                 *counter += step * flows.rows(flow);
@@ -64,15 +67,12 @@ fn note(flows: &Flows, flow: FlowId, groups: &OrderedGroups) {
 
 /// Fills the target from the groups in the order of their values, and commits it. Numbers start at `first`.
 fn fold_all(flows: &mut Flows, flow: FlowId, groups: &OrderedGroups, first: u64) -> Result<()> {
-    let sorted = SortedByValue::of(flows, flow, groups.key_len)?;
+    let sorted = SortedByValue::of(flows, flows.receiver(flow), &flows.graph.flows[flow].columns, groups.key_len)?;
     let counter = AtomicU64::new(first);
     let arity = |flow: FlowId| flows.graph.flows[flow].columns.len();
     let count = sorted.morsels();
     flows.workspace.share(count, |tasks| {
-        let mut sink = flows.receiver(groups.target).sink()?;
-        if let GroupAction::Choose(keys) = &groups.action {
-            sink = Box::new(FreeKeys::new(flows, &flows.graph.flows[flow], keys, sink));
-        }
+        let sink = flows.receiver(groups.target).sink()?;
         let mut fold = GroupFold::new(&flows.environment, groups, &counter, arity(groups.target), sink)?;
         for index in tasks {
             fold.scan(&mut &sorted, Morsel { index, count }, arity(flow))?;
@@ -81,6 +81,26 @@ fn fold_all(flows: &mut Flows, flow: FlowId, groups: &OrderedGroups, first: u64)
     })?;
     drop(sorted);
     flows.commit(groups.target)
+}
+
+/// Fills the target with each row, in the order of the values, whose keys are free, and commits it.
+fn choose_all(flows: &mut Flows, flow: FlowId, target: FlowId, keys: &[Vec<usize>]) -> Result<()> {
+    let ranked = SortedByRank::of(flows, flow)?;
+    let declared = &flows.graph.flows[flow];
+    let arity = declared.columns.len();
+    let mut batches = flows.environment.batches.take(&[arity])?;
+    let mut sink = Box::new(FreeKeys::new(flows, declared, keys, flows.receiver(target).sink()?));
+    let mut take = |batch: &mut Batch| sink.push(&batch.leading(arity), batch.len);
+    if let Some(ranked) = ranked {
+        ranked.scan(flows, &mut batches[0], &mut take)?;
+    } else {
+        let sorted = SortedByValue::of(flows, flows.receiver(flow), &declared.columns, 0)?;
+        let count = sorted.morsels();
+        (0..count).try_for_each(|index| (&sorted).scan(Morsel { index, count }, arity, &mut batches[0], &mut take))?;
+    }
+    sink.finish()?;
+    flows.environment.batches.give_back(batches);
+    flows.commit(target)
 }
 
 /// Calls a function for each row of a flow, and commits the target.

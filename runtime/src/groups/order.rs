@@ -6,10 +6,10 @@
 
 use draupnir_compute::{Dictionary, Digest, Environment};
 use draupnir_cursors::{
-    Access, BATCH, Batch, Consumer, Cursor, Error, Morsel, Probes, Property, Result, SetConsumer, Version, Word, word,
+    Access, BATCH, Backing, Batch, Consumer, Cursor, Error, Morsel, Probes, Property, Result, SetConsumer, Version,
+    Word, word,
 };
 use draupnir_ir::{Column, Kind};
-use draupnir_planner::FlowId;
 use draupnir_storage::{Reservation, Strings, TextRange, TextSink, TextSort};
 use xxhash_rust::xxh3::xxh3_64;
 
@@ -28,13 +28,12 @@ const SORT_COST: f64 = 100.0;
 pub(super) struct SortedByValue(Vec<TextRange>);
 
 impl SortedByValue {
-    /// Sorts a flow on all workers. `key_len` leading columns make a group.
-    pub fn of(flows: &Flows, flow: FlowId, key_len: usize) -> Result<Self> {
-        let columns = &flows.graph.flows[flow].columns;
-        let shares = morsels(flows.workspace, flows.rows(flow), SORT_COST);
+    /// Sorts some rows on all workers. `key_len` leading columns make a group.
+    pub fn of(flows: &Flows, rows: &dyn Backing, columns: &[Column], key_len: usize) -> Result<Self> {
+        let shares = morsels(flows.workspace, rows.rows(Version::All), SORT_COST);
         let sort = TextSort::new(flows.workspace);
         flows.workspace.share(shares.count(), |tasks| {
-            let mut cursor = flows.receiver(flow).cursor(Version::All, Access::Paged)?;
+            let mut cursor = rows.cursor(Version::All, Access::Paged)?;
             let mut sink = sort.sink();
             let mut encoder = Encoder::new(&flows.environment, columns, key_len)?;
             let mut batches = flows.environment.batches.take(&[columns.len()])?;

@@ -85,12 +85,14 @@ const FORMS: [Form; 33] = [
 ];
 
 /// The forms that the engine has a shortcut for, and that the general ones hit too seldom.
-const SHORTCUTS: [Form; 6] = [
+const SHORTCUTS: [Form; 8] = [
     ("ranged aggregate", 5, ranges::aggregate),
     ("intervals", 2, ranges::intervals),
     ("band", 2, ranges::band),
     ("recursion through ranges", 3, ranges::recursion),
     ("used closure", 6, recursion::used_closure),
+    ("choice among pairs", 4, reconciled::choice_among_pairs),
+    ("best symbol", 2, reconciled::best_symbol),
     ("recursion through fields", 1, records::searched),
 ];
 

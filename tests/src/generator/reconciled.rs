@@ -1,7 +1,7 @@
 //! Pieces of other forms, given a choice, a subsumption or an equivalence, or something that shows their rounds.
 
 use super::body::Body;
-use super::domain::{NODE, NUMBER, Sort, UNSIGNED, WEIGHT};
+use super::domain::{NODE, NUMBER, OTHER, SYMBOL, Sort, UNSIGNED, WEIGHT};
 use super::joins::add_fact;
 use super::piece::{Piece, Signature};
 use super::{Draw, Generator, aggregates, data, extremes, joins, records, recursion};
@@ -62,6 +62,51 @@ pub fn equivalence(generator: &Generator) -> Option<Piece> {
         &[given, joins::rules, pairs, pairs, recursion::carried, recursion::on_graphs, recursion::any],
         add_eqrel,
     )
+}
+
+/// A choice among the pairs of an equivalence, of a join or of a product.
+pub fn choice_among_pairs(generator: &Generator) -> Option<Piece> {
+    let random = &generator.random;
+    let mut piece = Piece::default();
+    let other = random.choose([NODE, OTHER].into_iter().filter(|&sort| generator.kind(sort) != Kind::Record))?;
+    let body = match random.below(3) {
+        0 if other == NODE => {
+            let same = piece.declare(generator, vec![NODE, NODE]);
+            piece.qualifiers.push((same.id, "eqrel".into()));
+            piece.rule(generator, same.atom(&["x", "y"]), [generator.edge("x", "y")?]);
+            vec![same.atom(&["x", "y"]), generator.atom_over(&[(NODE, "x"), (WEIGHT, "w")])?]
+        }
+        1 => vec![generator.atom_over(&[(NODE, "x"), (WEIGHT, "w")])?, generator.atom_over(&[(other, "y")])?],
+        _ => {
+            let rest = [(NODE, "m"), (other, "y"), (WEIGHT, "w")];
+            let split = || Some(vec![generator.atom_over(&rest[..2])?, generator.atom_over(&[rest[0], rest[2]])?]);
+            [vec![generator.edge("x", "m")?], generator.atom_over(&rest).map(|it| vec![it]).or_else(split)?].concat()
+        }
+    };
+    let head = piece.declare(generator, [NODE, other, WEIGHT][..random.within(2..=3)].to_vec());
+    let keys = if generator.kind(NODE) != Kind::Record && random.chance(40) { "c0, c1" } else { "c0" };
+    piece.qualifiers.push((head.id, format!("choice-domain {keys}")));
+    piece.rule(generator, head.atom(&["x", "y", "w"]), body);
+    Some(piece)
+}
+
+/// A subsumption that keeps the least or the greatest symbols, and perhaps spreads them along edges.
+pub fn best_symbol(generator: &Generator) -> Option<Piece> {
+    let random = &generator.random;
+    let sort = random.choose([NODE, OTHER, SYMBOL].into_iter().filter(|&it| generator.kind(it) == Kind::Symbol))?;
+    let mut piece = Piece::default();
+    let head = piece.declare(generator, [NODE, sort, WEIGHT][..random.within(2..=3)].to_vec());
+    let mut body = vec![generator.atom_over(&[(NODE, "x"), (WEIGHT, "w")])?];
+    body.push(generator.atom_over(&[(NODE, "x"), (sort, "a")]).or_else(|| generator.atom_over(&[(sort, "a")]))?);
+    piece.rule(generator, head.atom(&["x", "a", "w"]), body);
+    if random.chance(50) {
+        piece.rule(generator, head.atom(&["y", "a", "w"]), [head.atom(&["x", "a", "w"]), generator.edge("x", "y")?]);
+    }
+    let mut tests = vec![format!("b {} a", random.pick(&["<", "<=", ">", ">="]))];
+    tests.extend((head.columns.len() > 2 && random.chance(50)).then(|| "v <= w".into()));
+    tests.extend(random.chance(20).then(|| format!("b != {}", generator.constant(sort))));
+    piece.rule(generator, format!("{} <= {}", head.atom(&["x", "a", "w"]), head.atom(&["x", "b", "v"])), tests);
+    Some(piece)
 }
 
 pub fn limit(generator: &Generator) -> Option<Piece> {

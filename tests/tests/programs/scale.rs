@@ -170,6 +170,41 @@ fn a_choice_has_room_for_many_keys() {
 }
 
 #[test]
+fn a_choice_does_not_derive_the_candidates_that_cannot_win() {
+    for (kind, name) in [("number", ""), ("symbol", "to_string")] {
+        let rules = format!(
+            ".decl e(x: {kind}, y: {kind}) eqrel e({name}(x), {name}(x % 2)) :- n(x).
+            .decl c(x: {kind}, y: {kind}) choice-domain x c(x, y) :- e(x, y).
+            p(x) :- n(x), c({name}(x), {name}(x % 2))."
+        );
+        assert_eq!(rows(&rules), 100_000);
+    }
+}
+
+#[test]
+fn a_choice_with_two_keys_matches_in_order() {
+    for (kind, name) in [("number", ""), ("symbol", "to_string")] {
+        let rules = format!(
+            ".decl c(x: {kind}, y: {kind}) choice-domain x, y
+            c({name}(x), {name}(y)) :- x = range(100, 400), y = range(1000, 4000).
+            p(x) :- x = range(100, 400), c({name}(x), {name}(x + 900))."
+        );
+        assert_eq!(rows(&rules), 300);
+    }
+}
+
+#[test]
+fn a_subsumption_finds_the_best_of_many_symbols() {
+    for (test, best) in [("b < a", 0), ("b >= a", 99_999)] {
+        let rules = format!(
+            ".decl s(k: number, name: symbol) s(1, to_string(x)) :- n(x). s(k, a) <= s(k, b) :- {test}.
+            q(k, to_number(name)) :- s(k, name). p(1) :- q(1, {best})."
+        );
+        assert_eq!(rows(&rules), 2);
+    }
+}
+
+#[test]
 fn a_pareto_front_has_room_for_many_groups() {
     let rules = ".decl f(k: number, a: number, b: number)
         f(k, a, 4 - a + range(0, 2)) :- n(k), k < 60000, a = range(0, 5).

@@ -18,9 +18,7 @@ use crate::lower::builder::{merge_of, needs_buckets};
 use crate::lower::hoist::hoist;
 use crate::lower::task::{Body, Eagerness, TaskBuilder};
 use crate::rules::{apply, as_terms, column};
-use crate::{
-    Atom, Condition, Finish, Flow, FlowId, FoldedRange, GroupAction, OrderedGroups, Query, RangeLimit, Summary,
-};
+use crate::{Atom, Condition, Finish, FlowId, FoldedRange, GroupAction, Query, RangeLimit, Summary};
 
 /// An inequality between a term of the items and a term of the rule.
 #[derive(Clone)]
@@ -202,14 +200,12 @@ impl<'a> RangedAggregate<'a> {
         let name = task.builder.next_name(&function.to_string());
         let mut columns = columns_of(&task.variables, key);
         columns.push(column("$position", position.kind(&task.variables)));
-        let items = task.builder.add_fold(name.clone(), columns, function, task.variables[result].kind);
+        let items = task.builder.add_fold(name, columns, function, task.variables[result].kind);
         let mut columns = task.builder.columns(items).to_vec();
         if summary == Summary::Blocks {
             columns.insert(key.len(), column("$level", Kind::Unsigned));
         }
-        let summarised = task.builder.add_flow(Flow::set(format!("{name}:summary"), columns));
-        let groups = OrderedGroups { key_len: key.len(), action: GroupAction::Summarise(summary), target: summarised };
-        task.builder.graph.ordered_groups.insert(items, groups);
+        task.builder.add_ordered_ahead(items, key.len(), GroupAction::Summarise(summary), columns);
         let body = lower_items(task, body, given);
         let key = [as_terms(key), vec![position.clone()]].concat();
         let query = task.fold_query(body, items, key, function, target.clone());

@@ -5,11 +5,30 @@ use draupnir_ir::Rule;
 
 use super::Reconciler;
 use crate::lower::expand::View;
+use crate::lower::layout::fold_last;
 use crate::rules::{as_terms, holds, lacks};
 use crate::sort::sort_by_key;
 use crate::{FlowId, GroupAction};
 
 impl Reconciler<'_, '_> {
+    /// For a relation that never loses a tuple, adds the steps that choose, and gives the rule that adds the winners.
+    pub(super) fn choose_alone(&mut self, candidates: FlowId) -> Rule {
+        // With one key only the least candidate of each can win, so the others need not even be derived.
+        if let [key] = &self.declared.traits.choice_keys[..] {
+            let others: Vec<usize> = self.row.iter().copied().filter(|column| !key.contains(column)).collect();
+            if let [only] = others[..]
+                && !self.declared.columns[only].kind.is_interned()
+            {
+                fold_last(&mut self.rules.builder.graph.flows[candidates], only, Merge::Min);
+                let is_free = lacks(self.relation, &self.masked(&|column| column != only));
+                return self.rule(self.relation, [self.holds(candidates), is_free]);
+            }
+            self.rules.builder.choice_keys.insert(candidates, key.clone());
+        }
+        let chosen = self.choose(candidates);
+        self.rule(self.relation, [self.holds(chosen)])
+    }
+
     /// Adds the steps that choose, and gives the flow of the winners.
     pub(super) fn choose(&mut self, candidates: FlowId) -> FlowId {
         let keys = &self.declared.traits.choice_keys;

@@ -1,9 +1,10 @@
 //! Subsumption and lattices, in which a new tuple can take the place of an older one.
 
+use draupnir_cursors::Merge;
 use draupnir_ir::{Comparison, Expr, Functor, Kind, Literal, Rule, Subsumption};
 
 use super::Reconciler;
-use crate::inspect::joins_any;
+use crate::inspect::{as_variable, joins_any};
 use crate::lower::expand::View;
 use crate::rewrite::compared;
 use crate::rules::{apply, as_terms, call, holds};
@@ -32,12 +33,35 @@ impl Reconciler<'_, '_> {
             }
             self.add_step(seen, &[new, relation].map(|part| self.rule(seen, [self.holds(part)])));
         }
-        let among_new = clauses.iter().flat_map(|clause| between_different(over(clause, dominated, [new, new])));
-        let by_older = clauses.iter().map(|clause| over(clause, dominated, [new, relation]));
+        let rest = self.drop_by_pivots(&clauses, new).unwrap_or(new);
+        let among_new = clauses.iter().flat_map(|clause| between_different(over(clause, dominated, [rest, new])));
+        let by_older = clauses.iter().map(|clause| over(clause, dominated, [rest, relation]));
         self.add_step(dominated, &Vec::from_iter(among_new.chain(by_older)));
-        self.add_step(survivors, &[self.rule(survivors, [self.holds(new), self.lacks(dominated)])]);
+        self.add_step(survivors, &[self.rule(survivors, [self.holds(rest), self.lacks(dominated)])]);
         let deletions = clauses.iter().map(|clause| over(clause, dead, [relation, survivors]));
         deletions.chain([self.rule(rows, [self.holds(survivors)])]).collect()
+    }
+
+    /// If a clause compares a column of symbols, which no index has in order, adds the steps that drop the new rows
+    /// that one with the best symbol of their key dominates. It gives the flow of the rest, which alone have to be
+    /// compared with all others.
+    fn drop_by_pivots(&mut self, clauses: &[Subsumption], new: FlowId) -> Option<FlowId> {
+        // Comparing fewer pairs must not hide an error.
+        let is_sure = |literal: &Literal| !literal.can_fail() && !literal.may_overflow();
+        let clauses = Some(clauses).filter(|all| all.iter().flat_map(|clause| &clause.body).all(is_sure))?;
+        let (clause, (ranked, action)) = clauses.iter().find_map(|clause| Some((clause, best_symbol(clause)?)))?;
+        let pairs = compared(clause);
+        let mut order: Vec<usize> = self.row.iter().copied().filter(|&at| pairs[at][0] == pairs[at][1]).collect();
+        order.push(ranked);
+        let columns: Vec<_> = order.iter().map(|&at| self.declared.columns[at].clone()).collect();
+        let rivals = self.add_scratch("rivals", columns.clone(), Merge::Distinct);
+        self.add_step(rivals, &[Rule { terms: as_terms(&order), ..self.rule(rivals, [self.holds(new)]) }]);
+        let best = self.rules.builder.add_ordered(rivals, order.len() - 1, action, columns);
+        let [pivots, beaten, rest] = ["pivots", "beaten", "rest"].map(|name| self.add_like(name));
+        self.add_step(pivots, &[self.rule(pivots, [holds(best, &order), self.holds(new)])]);
+        self.add_step(beaten, &between_different(over(clause, beaten, [new, pivots])));
+        self.add_step(rest, &[self.rule(rest, [self.holds(new), self.lacks(beaten)])]);
+        Some(rest)
     }
 
     /// Adds the rounds that delete a tuple once a subsumption's body comes to hold for it. A reconciliation sees only
@@ -71,6 +95,18 @@ impl Reconciler<'_, '_> {
         let replaced = [holds(joined, &key), self.holds(relation), self.lacks(joined)];
         vec![self.rule(dead, replaced), self.rule(rows, [self.holds(joined)])]
     }
+}
+
+/// The column of symbols that a clause compares, and the action that picks the symbol which dominates the others.
+fn best_symbol(clause: &Subsumption) -> Option<(usize, GroupAction)> {
+    let pairs = compared(clause);
+    clause.body.iter().find_map(|literal| {
+        let Literal::Compare(Comparison::Less | Comparison::LessOrEqual, less, greater) = literal else { return None };
+        let is_symbol = as_variable(less).is_some_and(|it| clause.variables[it].kind == Kind::Symbol);
+        let column =
+            pairs.iter().position(|it| is_symbol && less != greater && it.contains(less) && it.contains(greater))?;
+        Some((column, if pairs[column][1] == *less { GroupAction::First } else { GroupAction::Last }))
+    })
 }
 
 /// The rule that gives `head` the rows of one flow that a row of another dominates.

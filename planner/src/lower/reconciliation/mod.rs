@@ -57,12 +57,14 @@ impl<'r, 'a> Reconciler<'r, 'a> {
     pub fn reconciliation(mut self, clock: Option<FlowId>) -> Reconciliation {
         let candidates = self.add_like("candidates");
         let traits = &self.declared.traits;
-        let chosen = if traits.choice_keys.is_empty() { candidates } else { self.choose(candidates) };
         let rules = match self.view() {
             Some(View::Classes { classes, numbers }) => self.unite(candidates, classes, numbers, clock.is_some()),
-            Some(View::Live { rows, dead }) if traits.lattice_joins.is_empty() => self.subsume(chosen, rows, dead),
+            Some(View::Live { rows, dead }) if traits.lattice_joins.is_empty() => {
+                let chosen = if traits.choice_keys.is_empty() { candidates } else { self.choose(candidates) };
+                self.subsume(chosen, rows, dead)
+            }
             Some(View::Live { rows, dead }) => self.join_lattice(candidates, rows, dead),
-            None => vec![self.rule(self.relation, [self.holds(chosen)])],
+            None => vec![self.choose_alone(candidates)],
         };
         let tasks = rules.iter().map(|rule| self.rules.task_at_barrier(rule)).collect();
         Reconciliation { candidates, steps: self.steps, tasks }
