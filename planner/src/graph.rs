@@ -105,9 +105,11 @@ pub struct Stratum {
     /// The tasks that run in order after each commit. Each fills a member from the delta of another, so that the old
     /// rows and the new rows of the two correspond. No task of the rounds reads the delta of such a member.
     pub followers: Vec<Task>,
-    /// Whether every task of the rounds carries all but the last stored column of the one member from its delta to its
-    /// head, and reads no other version of it. The rows of each key then reach their fixpoint alone.
+    /// Whether every task of the rounds carries the leading columns of the one member from its delta to its head, and
+    /// reads no other version of it. The rows of each such key then reach their fixpoint alone.
     pub sliced: bool,
+    /// If it is sliced, the number of those columns. Where several follow them, no task looks at the key.
+    pub carried: usize,
     /// Whether every task of the rounds is one query that reads no member but through its delta.
     pub linear: bool,
     /// What decides, at each barrier, which derived rows some members take.

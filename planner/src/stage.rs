@@ -269,9 +269,9 @@ impl Stage {
     }
 
     /// For a stage of a sliced recursion, whether the key only passes from the scan to the output.
-    pub fn ignores_key(&self) -> bool {
-        let Some((last, key)) = self.output.split_last() else { return false };
-        let named: Vec<VariableId> = self.steps.iter().flat_map(Step::variables).chain(variables_of([last])).collect();
+    pub fn ignores_key(&self, key_len: usize) -> bool {
+        let Some((key, rest)) = self.output.split_at_checked(key_len) else { return false };
+        let named: Vec<VariableId> = self.steps.iter().flat_map(Step::variables).chain(variables_of(rest)).collect();
         let scanned = self.scan.iter().flat_map(Read::binds);
         let passes = |(output, scanned): (&Expr, Option<&Expr>)| {
             scanned == Some(output) && as_variable(output).is_some_and(|variable| !named.contains(&variable))

@@ -24,7 +24,7 @@ pub use collect::{SmallDeltaRows, SmallDeltas};
 pub use memory::{Budget, BudgetOptions, Buffer, Page, PageGroup, Pin, Reservation, Spool};
 pub use numbering::Numbering;
 pub use scratch::{Disk, ScratchFile, TempDisk};
-pub use slices::{OwnLanes, SharedLanes, SliceRows};
+pub use slices::{OwnLanes, SharedLanes, SliceRows, TupleLanes};
 pub use symbols::{Patcher, Settled, Strings, Symbols};
 pub use text_sort::{TextRange, TextSink, TextSort};
 pub use workspace::Workspace;

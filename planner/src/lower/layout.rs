@@ -3,13 +3,15 @@
 //! The last column is stored as one set for each key, so the order decides what can move as a whole set.
 
 use std::borrow::Cow;
+use std::cmp::Reverse;
 use std::collections::HashMap;
 
 use draupnir_cursors::Merge;
 use draupnir_ir::{self as ir, Argument, Expr, Program, RelationId, Rule};
 
 use super::builder::merge_of;
-use crate::inspect::{atoms, atoms_of, is_carried, tally, variables_in, variables_of};
+use crate::inspect::{as_variable, atoms, atoms_of, is_carried, is_set, tally, variables_in, variables_of};
+use crate::sort::sort_by_key;
 use crate::{Flow, Graph};
 
 /// A slice joins in one stage, with no intermediate flow, so a long body would enumerate every path through it.
@@ -22,49 +24,78 @@ pub(super) fn fold_last(flow: &mut Flow, column: usize, merge: Merge) {
     flow.merge = Some(merge);
 }
 
-/// Orders the members of a stratum, and says whether it can run in slices.
-pub(super) fn choose_orders(program: &Program, stratum: &ir::Stratum, rules: &[Cow<Rule>], flows: &mut [Flow]) -> bool {
-    let changing = changing_column(program, stratum, rules);
+/// Orders the members of a stratum. If it can run in slices, it gives the number of leading columns that are carried.
+pub(super) fn choose_orders(
+    program: &Program,
+    stratum: &ir::Stratum,
+    rules: &[Cow<Rule>],
+    flows: &mut [Flow],
+) -> Option<usize> {
+    let changing = changing_columns(program, stratum, rules);
     let scores = set_scores(stratum, rules);
     for &member in stratum.relations.iter().filter(|&&member| !program.relations[member].traits.is_external) {
         let relation = &program.relations[member];
+        changing.iter().flatten().for_each(|&column| fold_last(&mut flows[member], column, Merge::Distinct));
         if let Some(aggregate) = relation.aggregate {
             let merge = merge_of(aggregate.function, relation.columns[aggregate.column].kind);
             fold_last(&mut flows[member], aggregate.column, merge);
-        } else if let Some(last) = changing.or((0..relation.columns.len()).max_by_key(|&at| scores.get(&(member, at))))
+        } else if changing.is_none()
+            && let Some(last) = (0..relation.columns.len()).max_by_key(|&at| scores.get(&(member, at)))
         {
             fold_last(&mut flows[member], last, Merge::Distinct);
         }
     }
-    changing.is_some()
+    changing.map(|changing| flows[stratum.relations[0]].columns.len() - changing.len())
 }
 
-/// In a linear recursion of one relation that carries all its columns but one, that one.
-fn changing_column(program: &Program, stratum: &ir::Stratum, rules: &[Cow<Rule>]) -> Option<usize> {
+/// In a linear recursion of one relation that can run in slices, the columns that are not its key, in the best order.
+///
+/// Either its rules carry all columns but one, or they carry some that they never look at.
+fn changing_columns(program: &Program, stratum: &ir::Stratum, rules: &[Cow<Rule>]) -> Option<Vec<usize>> {
     let &[member] = &stratum.relations[..] else { return None };
-    let relation = &program.relations[member];
-    if !stratum.recursive || relation.aggregate.is_some() {
-        return None;
-    }
-    let mut changes = vec![false; relation.columns.len()];
+    let relation = Some(&program.relations[member]).filter(|_| stratum.recursive)?;
+    let mut recursive = Vec::new();
     for rule in rules {
         match atoms_of(&rule.body, &[member])[..] {
             [] => {}
-            [(_, atom)] if atoms(&rule.body).count() <= MOST_SLICED_ATOMS => {
-                (0..changes.len()).for_each(|column| changes[column] |= !is_carried(rule, atom, column));
-            }
+            [(_, atom)] if atoms(&rule.body).count() <= MOST_SLICED_ATOMS => recursive.push((&**rule, atom)),
             _ => return None,
         }
     }
-    let mut changing = (0..changes.len()).filter(|&column| changes[column]);
-    changing.next().filter(|_| changing.next().is_none())
+    let columns = 0..relation.columns.len();
+    let changes = |&column: &usize| recursive.iter().any(|(rule, atom)| !is_carried(rule, atom, column));
+    let changing: Vec<usize> = columns.clone().filter(changes).collect();
+    if relation.aggregate.is_none() && changing.len() <= 1 {
+        return Some(changing).filter(|changing| !changing.is_empty());
+    }
+    let folded = relation.aggregate.map(|aggregate| aggregate.column);
+    let is_key = |&column: &usize| {
+        let is_unread = |(rule, _): &(&Rule, _)| occurrences(rule)[variables_of([&rule.terms[column]])[0]] == 2;
+        Some(column) != folded && !changing.contains(&column) && recursive.iter().all(is_unread)
+    };
+    let mut others: Vec<usize> = columns.filter(|column| !is_key(column)).collect();
+    // The last column should have many values, as one has that goes from node to node along a join.
+    let is_node = |&column: &usize| {
+        let moves = |(rule, atom): &(&Rule, &ir::Atom)| {
+            atom.arguments[column].variable().is_some() && as_variable(&rule.terms[column]).is_some()
+        };
+        changing.contains(&column) && recursive.iter().all(moves)
+    };
+    sort_by_key(&mut others, |column| (is_node(column), Reverse(*column)));
+    let has_both = others.len() < relation.columns.len() && others.len() > 1;
+    (has_both && !relation.traits.is_external && is_set(program, member)).then_some(others)
+}
+
+/// How often each variable of a rule occurs.
+fn occurrences(rule: &Rule) -> Vec<usize> {
+    tally(rule.variables.len(), [variables_in(&rule.body), variables_of(&rule.terms)].concat())
 }
 
 /// For each column, how often a variable goes untouched between it and a column of the same recursion.
 fn set_scores(stratum: &ir::Stratum, rules: &[Cow<Rule>]) -> HashMap<(RelationId, usize), usize> {
     let mut scores = HashMap::new();
     for rule in rules {
-        let occurrences = tally(rule.variables.len(), [variables_in(&rule.body), variables_of(&rule.terms)].concat());
+        let occurrences = occurrences(rule);
         for (_, atom) in atoms_of(&rule.body, &stratum.relations) {
             for (from, argument) in atom.arguments.iter().enumerate() {
                 if let &Argument::Variable(variable) = argument

@@ -116,7 +116,7 @@ impl<'a> StratumLowering<'a> {
         let linear = is_plain.then(|| transitive::linearise(&mut self.rules, relations, &rules)).flatten();
         let is_loaded = linear.is_some();
         let rules = linear.map_or(rules, |linear| linear.map(Cow::Owned).into());
-        let can_slice = layout::choose_orders(self.program, source, &rules, &mut self.rules.builder.graph.flows);
+        let carried = layout::choose_orders(self.program, source, &rules, &mut self.rules.builder.graph.flows);
         self.rules.builder.followers = source.recursive.then(Vec::new);
         let mut targets = HashMap::new();
         for &relation in relations {
@@ -145,7 +145,8 @@ impl<'a> StratumLowering<'a> {
             task.prelude.is_empty() && !task.never_stops && members.count() == 1 && reads_delta
         };
         stratum.linear = is_plain && stratum.rounds.iter().all(is_linear);
-        stratum.sliced = can_slice && stratum.linear;
+        stratum.sliced = carried.is_some() && stratum.linear;
+        stratum.carried = carried.unwrap_or_default();
         for mut rule in observing {
             // The delta of one round is read in the next.
             let last = rule.terms.len() - 1;

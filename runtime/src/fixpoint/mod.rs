@@ -2,7 +2,7 @@
 //!
 //! | Strategy | Suits |
 //! |---|---|
-//! | [`Slices`] | a linear recursion that carries all columns but one, whose keys reach their fixpoints one by one |
+//! | [`Slices`] | a linear recursion that carries a key, whose keys reach their fixpoints one by one |
 //! | [`SmallDeltaLoop`] | a long stretch of tiny rounds of any linear recursion |
 //! | [`Rounds`] | all else: semi-naive rounds, with a barrier after each |
 //! | [`Deletions`] | a stored recursion that has lost derivations |
@@ -28,6 +28,7 @@ mod barrier;
 mod deletions;
 mod pipelines;
 mod rounds;
+mod seeds;
 mod slices;
 mod small_deltas;
 

@@ -5,12 +5,13 @@
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use draupnir_compute::Pipeline;
-use draupnir_cursors::{Access, BATCH, Batch, Columns, Cursor, Morsel, Result, Version};
+use draupnir_cursors::{BATCH, Backing, Batch, Columns, Merge, Morsel, Result};
 use draupnir_ir::report;
 use draupnir_planner::{PlanShape, Stratum};
-use draupnir_storage::{OwnLanes, SharedLanes, SliceRows};
+use draupnir_storage::{OwnLanes, SharedLanes, SliceRows, TupleLanes};
 
 use super::pipelines::{hold_in_memory, note_turns, open_pipelines, plan_as_one_stage, recursive_queries};
+use super::seeds::{SeedCursor, Seeds};
 use super::{Recursion, StepOutcome, Strategy, commit};
 use crate::flows::{Flows, morsels};
 use crate::plans::Prepared;
@@ -70,7 +71,11 @@ fn run_slices(executor: &mut Executor, stratum: &Stratum, round: u64) -> Result<
     };
     let Executor { flows, planner, .. } = executor;
     let arity = flows.graph.flows[stratum.members[0]].order.len();
-    let shared = arity > 1 && queries.iter().flat_map(|query| &query.plan.stages).all(|it| it.stage.ignores_key());
+    let shared = arity > 1
+        && queries.iter().flat_map(|query| &query.plan.stages).all(|it| it.stage.ignores_key(stratum.carried));
+    if !shared && arity > stratum.carried + 1 {
+        return Ok(false);
+    }
     // Rounds may cut bodies and move sets.
     let mut in_rounds = recursive_queries(planner, stratum, PlanShape::Any);
     planner.refresh(flows, in_rounds.iter_mut())?;
@@ -81,36 +86,61 @@ fn run_slices(executor: &mut Executor, stratum: &Stratum, round: u64) -> Result<
     let Some(stages) = hold_in_memory(flows, &queries)? else { return Ok(false) };
     flows.recorder.note(|record| record.begin_slices(stratum.members[0], round));
     note_turns(flows, &stages, true);
-    share_slices(flows, stratum, &stages, shared)
+    let member = stratum.members[0];
+    if arity == stratum.carried + 1 {
+        return share_slices(flows, stratum, &stages, shared, flows.receiver(member));
+    }
+    // Each key is in one slice, which gives its seeds too. So a new data operator takes the rows, and merges nothing.
+    let whole = flows.empty(&flows.graph.flows[member]);
+    let is_done = share_slices(flows, stratum, &stages, shared, whole.receiver().backing.as_ref())?;
+    if is_done {
+        let seeds = std::mem::replace(&mut flows.states[member], whole).new_rows;
+        flows.recorder.note(|record| record.withdrawn(seeds));
+    } else if let Some(data) = flows.noted(member) {
+        flows.recorder.note(|record| record.backed(data, flows.receiver(member).gauge()));
+    }
+    Ok(is_done)
 }
 
-fn share_slices(flows: &Flows, stratum: &Stratum, stages: &[Placed], shared: bool) -> Result<bool> {
-    let receiver = flows.states[stratum.members[0]].receiver();
-    let arity = receiver.index.order.len();
-    let seeds = receiver.backing.as_ref();
+fn share_slices(
+    flows: &Flows,
+    stratum: &Stratum,
+    stages: &[Placed],
+    shared: bool,
+    target: &dyn Backing,
+) -> Result<bool> {
+    let member = &flows.graph.flows[stratum.members[0]];
+    let arity = member.order.len();
+    let merge = member.merge.unwrap_or(Merge::Distinct);
+    let has_tuples = arity > stratum.carried + 1;
+    let seeds = Seeds::of(flows, stratum)?;
     // With no key, every seed is in the one slice.
-    let shares = morsels(flows.workspace, if arity == 1 { 1 } else { seeds.rows(Version::New) }, SEED_COST);
+    let shares = morsels(flows.workspace, if arity == 1 { 1 } else { seeds.count() }, SEED_COST);
     let unfinished = AtomicBool::new(false);
     flows.workspace.share(shares.count(), |tasks| {
         let mut pipelines = open_pipelines(flows, stages)?;
         let mut shared = shared;
         pipelines.iter_mut().for_each(|pipeline| pipeline.count_lanes(shared));
-        let sink = || seeds.sink().map(|sink| flows.recorder.count_found(sink));
+        let open = || if has_tuples { target.sink_of_new_rows() } else { target.sink() };
+        let sink = || open().map(|sink| flows.recorder.count_found(sink));
         let own_lanes =
             || sink().map(|sink| Box::new(OwnLanes::new(flows.workspace, arity, sink)) as Box<dyn SliceRows>);
-        let mut slices =
-            if shared { Box::new(SharedLanes::new(flows.workspace, arity, sink()?)) } else { own_lanes()? };
-        let mut cursor = seeds.cursor(Version::New, Access::Paged)?;
-        let mut batches = flows.environment.batches.take(&[arity; 2])?;
+        let mut slices: Box<dyn SliceRows> = match shared {
+            _ if has_tuples => Box::new(TupleLanes::new(flows.workspace, stratum.carried, arity, merge, sink()?)),
+            true => Box::new(SharedLanes::new(flows.workspace, arity, sink()?)),
+            false => own_lanes()?,
+        };
+        let mut cursor = seeds.cursor()?;
+        let mut batches = flows.environment.batches.take(&[arity; 3])?;
         while !unfinished.load(Ordering::Relaxed)
             && let Some(task) = tasks.next()
         {
             let mut run = |slices: &mut dyn SliceRows, pipelines: &mut [Pipeline]| {
-                run_morsel(cursor.as_mut(), shares.get(task), arity, &mut batches, slices, pipelines)
+                run_morsel(&mut cursor, shares.get(task), arity, &mut batches, slices, pipelines)
             };
             run(slices.as_mut(), &mut pipelines)?;
             // An accumulator takes far less memory for each value than a shared lane does.
-            if slices.overflowed() && std::mem::take(&mut shared) {
+            if slices.overflowed() && !has_tuples && std::mem::take(&mut shared) {
                 std::mem::replace(&mut slices, own_lanes()?).finish()?;
                 pipelines.iter_mut().for_each(|pipeline| pipeline.count_lanes(false));
                 run(slices.as_mut(), &mut pipelines)?;
@@ -127,15 +157,16 @@ fn share_slices(flows: &Flows, stratum: &Stratum, stages: &[Placed], shared: boo
 
 /// Takes the keys of one morsel of the seeds to their fixpoint, and hands them over.
 fn run_morsel(
-    seeds: &mut dyn Cursor,
+    seeds: &mut SeedCursor,
     morsel: Morsel,
     arity: usize,
     batches: &mut [Batch],
     slices: &mut dyn SliceRows,
     pipelines: &mut [Pipeline],
 ) -> Result<()> {
-    let (scanned, frontier) = batches.split_at_mut(1);
-    seeds.scan(morsel, arity, &mut scanned[0], &mut |batch| {
+    let (frontier, scanned) = batches.split_at_mut(1);
+    let (scanned, spare) = scanned.split_at_mut(1);
+    seeds.scan(morsel, [&mut scanned[0], &mut spare[0]], &mut |batch| {
         let mut rest = batch.leading(arity);
         while !rest[0].is_empty() && !slices.overflowed() {
             let admitted = slices.admit(&rest)?;
@@ -153,11 +184,12 @@ fn run_morsel(
 
 /// Takes the keys in progress to their fixpoint.
 fn exhaust(slices: &mut dyn SliceRows, pipelines: &mut [Pipeline], frontier: &mut Batch) -> Result<()> {
-    loop {
-        slices.pop(frontier);
-        if frontier.len == 0 || pipelines.iter().any(Pipeline::is_suspect) {
-            return Ok(());
+    while !pipelines.iter().any(Pipeline::is_suspect) {
+        slices.pop(frontier)?;
+        if frontier.len == 0 {
+            break;
         }
         pipelines.iter_mut().try_for_each(|pipeline| pipeline.feed(&frontier.columns, frontier.len, slices))?;
     }
+    Ok(())
 }

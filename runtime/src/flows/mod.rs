@@ -328,16 +328,17 @@ impl<'a> Flows<'a> {
         Ok(operator)
     }
 
-    /// The patched rows of a data operator that has all columns, sorted by them in the order of their declaration.
+    /// The patched rows of a data operator, sorted by some of its columns and without the others.
     pub fn sorted_copy<'p>(
         &self,
         from: &DataOperator,
+        order: Vec<usize>,
         patch: &(dyn Fn() -> Option<Patch<'p>> + Sync),
     ) -> Result<DataOperator> {
-        let arity = from.index.order.len();
+        let arity = order.len();
         let demand =
             Demand { arity, merge: Some(Merge::Distinct), properties: &[Property::Sorted(arity)], fits: false };
-        let mut copy = self.operator(Index { order: (0..arity).collect(), delta_only: false }, &demand);
+        let mut copy = self.operator(Index { order, delta_only: false }, &demand);
         self.copy(from, Version::All, &mut copy, patch)?;
         copy.close().map(|()| copy)
     }

@@ -29,10 +29,13 @@ impl<'a> FreeKeys<'a> {
 impl Sink for FreeKeys<'_> {
     fn push(&mut self, columns: &[&[Word]], rows: usize) -> Result<()> {
         let mut blocked = vec![false; rows];
-        let mut found = vec![false; rows];
         for (key, taken) in &self.taken {
-            let key: Columns = key.iter().map(|&at| columns[at]).collect();
-            taken.cursor(Version::All, Access::Paged)?.contains(&Probes::new(&key, rows), &mut found)?;
+            // The rows are sorted, so the leading key mostly has one value in all of them.
+            let key: Columns = key.iter().map(|&at| &columns[at][..rows]).collect();
+            let is_constant = key.iter().all(|column| column.iter().all(|&word| word == column[0]));
+            let mut found = vec![false; if is_constant { rows.min(1) } else { rows }];
+            taken.cursor(Version::All, Access::Paged)?.contains(&Probes::new(&key, found.len()), &mut found)?;
+            found.resize(rows, found.first() == Some(&true));
             blocked.iter_mut().zip(&found).for_each(|(blocked, found)| *blocked |= found);
             if !blocked.contains(&false) {
                 return Ok(());

@@ -73,7 +73,8 @@ impl SortedByRank {
             self.ranks.iter().for_each(|(at, ranks)| ranks.encode(&mut batch.columns[*at][..batch.len]));
             Ok(())
         };
-        let ranked = (!self.ranks.is_empty()).then(|| flows.sorted_copy(rows, &|| Some(Box::new(rank) as Patch)));
+        let ranked = (!self.ranks.is_empty())
+            .then(|| flows.sorted_copy(rows, rows.index.order.clone(), &|| Some(Box::new(rank) as Patch)));
         let ranked = ranked.transpose()?;
         let originals = self.ranks.iter().map(|(at, ranks)| Ok((*at, ranks.originals(flows.workspace.budget())?)));
         let originals: Vec<_> = originals.collect::<Result<_>>()?;

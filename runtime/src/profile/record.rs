@@ -241,6 +241,13 @@ impl RunRecord {
         }
     }
 
+    /// Takes back committed rows that have been found again, and that the next commit will count a second time.
+    pub fn withdrawn(&mut self, rows: u64) {
+        self.profile.tuples = self.profile.tuples.saturating_sub(rows);
+        self.profile.rounds.remove_tuples(rows);
+        self.profile.running_stratum().into_iter().for_each(|it| it.tuples = it.tuples.saturating_sub(rows));
+    }
+
     /// Takes back what slices or a small-delta loop found and no commit has confirmed.
     pub fn discard_uncommitted(&mut self) {
         self.profile.rounds.remove_tuples(std::mem::take(&mut self.in_flight));

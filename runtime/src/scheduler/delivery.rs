@@ -84,7 +84,7 @@ impl<'o> Delivery<'o> {
             rows.restore(batch);
             Ok(())
         };
-        let copy = flows.sorted_copy(stored, &|| Some(Box::new(restore) as Patch))?;
+        let copy = flows.sorted_copy(stored, columns.clone().collect(), &|| Some(Box::new(restore) as Patch))?;
         self.outputs.write(
             id,
             &OutputRows { backing: copy.backing.as_ref(), places: columns.collect(), originals: Vec::new(), ..rows },

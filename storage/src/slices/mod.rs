@@ -1,14 +1,18 @@
 //! The part of a data operator that takes a few keys of a recursion to their fixpoint, in cache.
 //!
-//! When the recursive rules carry every column but the last unchanged, the rows of one key derive only rows of that
+//! When the recursive rules carry the leading columns unchanged, the rows of one key derive only rows of that
 //! key. Each key in progress has a *lane*, which says at once whether a row is new. New rows wait to be joined, and a
 //! finished key is handed to the backing as one set, which is never read again.
 
+mod folds;
+mod lanes;
 mod own;
 mod shared;
+mod tuples;
 
 pub use own::OwnLanes;
 pub use shared::SharedLanes;
+pub use tuples::TupleLanes;
 
 use draupnir_cursors::{Batch, Result, Sink, Word};
 
@@ -19,7 +23,7 @@ pub trait SliceRows: Sink {
     fn admit(&mut self, seeds: &[&[Word]]) -> Result<usize>;
 
     /// Moves rows that are yet to be joined into the first columns of `batch`. There are none at the fixpoint.
-    fn pop(&mut self, batch: &mut Batch);
+    fn pop(&mut self, batch: &mut Batch) -> Result<()>;
 
     /// Hands the keys in progress to the backing and frees their lanes.
     fn retire(&mut self) -> Result<()>;

@@ -102,13 +102,14 @@ impl SliceRows for OwnLanes<'_> {
         Ok(admitted)
     }
 
-    fn pop(&mut self, batch: &mut Batch) {
+    fn pop(&mut self, batch: &mut Batch) -> Result<()> {
         batch.len = if self.overflowed { 0 } else { self.stack.len().min(BATCH) };
         let start = self.stack.len() - batch.len;
         for (column, stacked) in batch.columns.iter_mut().zip(&mut self.stack.columns) {
             column[..batch.len].copy_from_slice(&stacked[start..]);
             stacked.truncate(start);
         }
+        Ok(())
     }
 
     fn retire(&mut self) -> Result<()> {

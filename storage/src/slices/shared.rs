@@ -4,17 +4,13 @@
 //! once for all of them, provided that they reach it together. So values that were joined before, for other lanes, go
 //! first: the lanes that lag catch up with those that lead, and travel on with them.
 
-use draupnir_cursors::{BATCH, Batch, Bitmap, Result, Set, Sink, Word, word};
+use draupnir_cursors::{BATCH, Batch, Result, Sink, Word, word};
 
 use super::SliceRows;
+use super::lanes::{LEAST_LAGGING, hand_over, lane_of};
 use crate::block::Row;
 use crate::words::Words;
 use crate::{Budget, Workspace};
-
-const LANES: usize = u64::BITS as usize;
-
-/// With fewer lagging values than this, a batch also takes leading ones, since a tiny batch costs more than it saves.
-const LEAST_LAGGING: usize = 16;
 
 /// A slot, and the lists and the matrix for the half of a value that it holds at most.
 const BYTES_PER_SLOT: usize = 64;
@@ -93,54 +89,6 @@ impl<'a> SharedLanes<'a> {
         }
         Ok(!self.overflowed)
     }
-
-    /// Hands over each lane's values, given each value with its lanes in ascending order.
-    fn hand_over(&mut self, reached: &[[Word; 2]]) -> Result<()> {
-        let same_cell = |one: &[Word; 2], other: &[Word; 2]| one[0] / 64 == other[0] / 64;
-        let origin = reached[0][0] / 64;
-        let cells = reached.chunk_by(same_cell).count();
-        let dense = 16 * cells <= reached.len() + 256 && reached[reached.len() - 1][0] / 64 - origin <= u32::MAX.into();
-        // One square of bits for each cell, or else for each 64 values. Transposed, it has a word for each lane.
-        let mut squares = Words::new(&self.budget);
-        let mut out = Words::new(&self.budget);
-        let mut places = Vec::new();
-        squares.append(LANES * if dense { cells } else { reached.len().div_ceil(64) })?.fill(0);
-        if dense {
-            for (square, cell) in squares.chunks_mut(LANES).zip(reached.chunk_by(same_cell)) {
-                cell.iter().for_each(|&[value, lanes]| square[value as usize % 64] = lanes);
-                places.push((cell[0][0] / 64 - origin) as u32);
-            }
-        } else {
-            squares.iter_mut().zip(reached).for_each(|(row, &[_, lanes])| *row = lanes);
-        }
-        squares.as_chunks_mut().0.iter_mut().for_each(transpose);
-        out.resize(if dense { cells } else { reached.len() })?;
-        let mut positions = places.clone();
-        for (lane, key) in self.keys.iter().enumerate() {
-            let masks = squares[lane..].iter().step_by(LANES);
-            let out = &mut out[..];
-            let mut len = 0;
-            let set = if dense {
-                for (&mask, &place) in masks.zip(&places) {
-                    out[len] = mask;
-                    positions[len] = place;
-                    len += usize::from(mask != 0);
-                }
-                Set::Bitmap(Bitmap { origin, masks: &out[..len], positions: Some(&positions[..len]) })
-            } else {
-                for (&(mut mask), values) in masks.zip(reached.chunks(64)) {
-                    while mask != 0 {
-                        out[len] = values[mask.trailing_zeros() as usize][0];
-                        len += 1;
-                        mask &= mask - 1;
-                    }
-                }
-                Set::of_words(&out[..len])
-            };
-            self.sink.push_set(key, set)?;
-        }
-        Ok(())
-    }
 }
 
 /// The slot of a value, or the empty one where it belongs. Neighbouring values get neighbouring slots.
@@ -155,40 +103,18 @@ fn find(slots: &[Slot], value: Word) -> usize {
     at
 }
 
-/// Mirrors a square of bits in its diagonal, by swapping ever smaller quarters.
-fn transpose(square: &mut [u64; 64]) {
-    let mut mask = u64::MAX;
-    for width in [32, 16, 8, 4, 2, 1] {
-        mask ^= mask << width;
-        for rows in square.chunks_exact_mut(2 * width) {
-            let (upper, lower) = rows.split_at_mut(width);
-            for (upper, lower) in upper.iter_mut().zip(lower) {
-                let swapped = (*upper >> width ^ *lower) & mask;
-                *upper ^= swapped << width;
-                *lower ^= swapped;
-            }
-        }
-    }
-}
-
 impl SliceRows for SharedLanes<'_> {
     fn admit(&mut self, seeds: &[&[Word]]) -> Result<usize> {
         let keys = &seeds[..self.arity - 1];
         let values = seeds[self.arity - 1];
         for (row, &value) in values.iter().enumerate() {
-            let key = keys.iter().map(|column| column[row]);
-            if !self.keys.last().is_some_and(|last| last.iter().copied().eq(key.clone())) {
-                if self.keys.len() == LANES {
-                    return Ok(row);
-                }
-                self.keys.push(key.collect());
-            }
-            self.reach(1 << (self.keys.len() - 1), value)?;
+            let Some(lane) = lane_of(&mut self.keys, keys, row) else { return Ok(row) };
+            self.reach(lane, value)?;
         }
         Ok(values.len())
     }
 
-    fn pop(&mut self, batch: &mut Batch) {
+    fn pop(&mut self, batch: &mut Batch) -> Result<()> {
         let kept = self.lagging.len().saturating_sub(BATCH);
         let lagging = &self.lagging[kept..];
         let room = if lagging.len() < LEAST_LAGGING { BATCH - lagging.len() } else { 0 };
@@ -203,6 +129,7 @@ impl SliceRows for SharedLanes<'_> {
         batch.len = if self.overflowed { 0 } else { lagging.len() + leading.len() };
         self.led += leading.len();
         self.lagging.truncate(kept);
+        Ok(())
     }
 
     fn retire(&mut self) -> Result<()> {
@@ -223,7 +150,7 @@ impl SliceRows for SharedLanes<'_> {
                 let _spare = self.budget.reserve(size_of_val(pairs))?;
                 pairs.sort_by_key(|pair| pair[0]);
             }
-            self.hand_over(pairs)?;
+            hand_over(self.sink.as_mut(), &self.budget, &self.keys, pairs)?;
         }
         self.keys.clear();
         self.used.clear();
@@ -251,18 +178,5 @@ impl Sink for SharedLanes<'_> {
     fn finish(mut self: Box<Self>) -> Result<()> {
         self.retire()?;
         self.sink.finish()
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn a_square_is_mirrored() {
-        let before: [u64; 64] = std::array::from_fn(|row| word::scramble(row as u64 + 1));
-        let mut after = before;
-        transpose(&mut after);
-        assert!((0..64).all(|row| (0..64).all(|bit| after[row] >> bit & 1 == before[bit] >> row & 1)));
     }
 }

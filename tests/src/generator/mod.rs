@@ -85,7 +85,7 @@ const FORMS: [Form; 33] = [
 ];
 
 /// The forms that the engine has a shortcut for, and that the general ones hit too seldom.
-const SHORTCUTS: [Form; 8] = [
+const SHORTCUTS: [Form; 10] = [
     ("ranged aggregate", 5, ranges::aggregate),
     ("intervals", 2, ranges::intervals),
     ("band", 2, ranges::band),
@@ -93,6 +93,8 @@ const SHORTCUTS: [Form; 8] = [
     ("used closure", 6, recursion::used_closure),
     ("choice among pairs", 4, reconciled::choice_among_pairs),
     ("best symbol", 2, reconciled::best_symbol),
+    ("automaton", 4, recursion::automaton),
+    ("best paths", 4, extremes::best_paths),
     ("recursion through fields", 1, records::searched),
 ];
 

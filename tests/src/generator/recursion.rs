@@ -73,6 +73,22 @@ pub fn on_graphs(generator: &Generator) -> Option<Piece> {
     Some(piece)
 }
 
+/// Linear recursion that carries a key, and changes a node and one or two states.
+pub fn automaton(generator: &Generator) -> Option<Piece> {
+    let random = &generator.random;
+    let mut piece = Piece::default();
+    let columns = random.pick(&[&[NODE, NODE, NUMBER][..], &[NODE, NODE, NUMBER, NODE], &[NODE, NODE, NUMBER, NODE]]);
+    let head = piece.declare(generator, columns.to_vec());
+    piece.rule(generator, head.atom(&["a", "x", "0", "a"]), [generator.edge("a", "x")?]);
+    for _ in 0..random.within(1..=2) {
+        let (state, next) = random.pick(&[("n", "(n + 1) % 3"), ("n", "1 - n"), ("_", "2"), ("0", "1"), ("n", "n")]);
+        let mut body = vec![head.atom(&["a", "x", state, "b"]), generator.edge("x", "y")?];
+        body.extend(side_condition(generator, &[(NODE, "x"), (NODE, "y")]));
+        piece.rule(generator, head.atom(&["a", "y", next, random.pick(&["b", "b", "x"])]), body);
+    }
+    Some(piece)
+}
+
 /// A closure, and a relation that does more with its nodes than join them.
 pub fn used_closure(generator: &Generator) -> Option<Piece> {
     let random = &generator.random;

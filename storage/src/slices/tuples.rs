@@ -1,0 +1,315 @@
+//! Slices like [`SharedLanes`](super::SharedLanes), for rules that change several columns of which the last may fold.
+//!
+//! The changing columns that do not fold are a *tuple*, and tuples are numbered as they come. A recursion that folds
+//! goes round by round, because a rule may see each value that a round has had.
+
+use draupnir_cursors::{BATCH, Batch, Merge, Result, Sink, Word, word};
+
+use super::SliceRows;
+use super::folds::LaneFolds;
+use super::lanes::{LEAST_LAGGING, hand_over, lane_of};
+use crate::block::Row;
+use crate::words::{RowBuffer, Words};
+use crate::{Budget, Workspace};
+
+/// The words that a tuple takes beside its columns: its slots, its lanes, and its places in the lists.
+const TUPLE_WORDS: usize = 12;
+
+/// Fewer tuples than this that differ only in the last column are cheaper to hand over as rows than as sets.
+const LEAST_SET: usize = 8;
+
+/// Slices for rules that pass the key through unread. It holds the tuples that its keys have reached.
+///
+/// All seeds of a key must be admitted one after the other, and it then hands over each row of that key once.
+pub struct TupleLanes<'a> {
+    sink: Box<dyn Sink + 'a>,
+    budget: Budget,
+    key_len: usize,
+    keys: Vec<Row>,
+    tuples: RowBuffer,
+    /// One more than the number of a tuple, or zero. At most half are in use.
+    slots: Words,
+    /// For each tuple, the lanes that have reached it, and those among them for which it is yet to be joined.
+    lanes: Words,
+    /// The tuples from this one on have never been joined.
+    led: usize,
+    lagging: Words,
+    folds: Option<LaneFolds>,
+    /// If it folds, what is left of the delta of the round at hand: triples of a tuple, lanes and a value.
+    delta: Words,
+    /// The bytes that it may hold, and those that a tuple takes.
+    room: usize,
+    tuple_bytes: usize,
+    overflowed: bool,
+}
+
+impl<'a> TupleLanes<'a> {
+    /// Finished keys go to `sink`, which takes rows of `arity` columns. The key and the tuple have one at least.
+    pub fn new(workspace: &Workspace, key_len: usize, arity: usize, merge: Merge, sink: Box<dyn Sink + 'a>) -> Self {
+        let budget = workspace.budget().clone();
+        let folds = LaneFolds::of(merge, &budget);
+        let width = merge.key_len(arity) - key_len;
+        let tuple_bytes =
+            2 * size_of::<Word>() * (width + TUPLE_WORDS) + folds.as_ref().map_or(0, |_| LaneFolds::TUPLE_BYTES);
+        Self {
+            sink,
+            key_len,
+            keys: Vec::new(),
+            tuples: RowBuffer::new(&budget, width),
+            slots: Words::new(&budget),
+            lanes: Words::new(&budget),
+            led: 0,
+            lagging: Words::new(&budget),
+            folds,
+            delta: Words::new(&budget),
+            // A sink of new rows has no cache, and its accumulator only passes sets on.
+            room: workspace.scaled(workspace.accumulator_bytes() + workspace.cache_bytes(), 150 * tuple_bytes),
+            tuple_bytes,
+            overflowed: false,
+            budget,
+        }
+    }
+
+    /// Says that some lanes have reached a row of `columns`, which are those after the key.
+    #[inline]
+    fn reach(&mut self, lanes: u64, columns: &[&[Word]], row: usize) -> Result<()> {
+        if self.overflowed || (2 * self.tuples.len() >= self.slots.len() && !self.grow()?) {
+            return Ok(());
+        }
+        let (own, folded) = columns.split_at(self.tuples.arity());
+        let at = find(&self.slots, &self.tuples, own, row);
+        if self.slots[at] == 0 {
+            self.tuples.extend(own, row..row + 1)?;
+            self.lanes.extend(&[0, 0])?;
+            self.folds.iter_mut().try_for_each(LaneFolds::add_tuple)?;
+            self.slots[at] = self.tuples.len() as Word;
+        }
+        let tuple = self.slots[at] as usize - 1;
+        let state = &mut self.lanes.as_chunks_mut().0[tuple];
+        let [seen, waiting] = *state;
+        let new = self.folds.as_mut().map_or(lanes & !seen, |folds| folds.offer(tuple, lanes, seen, folded[0][row]));
+        *state = [seen | new, waiting | new];
+        if new != 0 && waiting == 0 && seen != 0 { self.lagging.push(tuple as Word) } else { Ok(()) }
+    }
+
+    #[cold]
+    fn grow(&mut self) -> Result<bool> {
+        let len = (2 * self.slots.len()).max(64);
+        self.overflowed = len / 2 * self.tuple_bytes > self.room;
+        if !self.overflowed {
+            self.slots.clear();
+            self.slots.append(len)?.fill(0);
+            let columns = self.tuples.all();
+            for tuple in 0..self.tuples.len() {
+                let at = find(&self.slots, &self.tuples, &columns, tuple);
+                self.slots[at] = tuple as Word + 1;
+            }
+        }
+        Ok(!self.overflowed)
+    }
+
+    /// Makes the delta of the next round of all that waits.
+    fn begin_round(&mut self) -> Result<()> {
+        let Some(folds) = &self.folds else { return Ok(()) };
+        let lanes = self.lanes.as_chunks_mut::<2>().0;
+        for tuple in self.lagging.iter().map(|&tuple| tuple as usize).chain(self.led..self.tuples.len()) {
+            folds.append_runs(tuple, std::mem::take(&mut lanes[tuple][1]), &mut self.delta)?;
+            if 3 * size_of_val(&self.delta[..]) > self.room {
+                self.overflowed = true;
+                break;
+            }
+        }
+        self.lagging.clear();
+        self.led = self.tuples.len();
+        Ok(())
+    }
+
+    /// Makes a delta of up to a batch of what waits, so that the lanes that lag catch up with those that lead.
+    fn take_waiting(&mut self) -> Result<()> {
+        let kept = self.lagging.len().saturating_sub(BATCH);
+        let lagging = self.lagging[kept..].iter().map(|&tuple| tuple as usize);
+        let room = if lagging.len() < LEAST_LAGGING { BATCH - lagging.len() } else { 0 };
+        let leading = self.led..self.tuples.len().min(self.led + room);
+        self.led = leading.end;
+        for tuple in lagging.chain(leading) {
+            self.delta.extend(&[tuple as Word, std::mem::take(&mut self.lanes[2 * tuple + 1]), 0])?;
+        }
+        self.lagging.truncate(kept);
+        Ok(())
+    }
+
+    /// The numbers of the tuples, in the order of their words.
+    fn in_order(&self) -> Result<Words> {
+        let mut order = Words::new(&self.budget);
+        order.append(self.tuples.len())?.fill(0);
+        let bits_of = |greatest: Word| Word::BITS - greatest.leading_zeros();
+        let number_bits = bits_of(order.len() as Word);
+        let mut bits = number_bits;
+        for column in &self.tuples.columns {
+            let (least, greatest) = column.iter().fold((Word::MAX, 0), |ends, &it| (it.min(ends.0), it.max(ends.1)));
+            let width = bits_of(greatest - least);
+            bits += width;
+            order.iter_mut().zip(&column[..]).for_each(|(key, word)| *key = key.wrapping_shl(width) | (word - least));
+        }
+        // Whole tuples mostly fit in a word beside their numbers, and words sort several times as fast.
+        if bits <= Word::BITS {
+            order.iter_mut().zip(0..).for_each(|(key, number)| *key = *key << number_bits | number);
+            order.sort_unstable();
+            order.iter_mut().for_each(|key| *key &= (1 << number_bits) - 1);
+        } else {
+            order.iter_mut().zip(0..).for_each(|(key, number)| *key = number);
+            order.sort_unstable_by(|&one, &other| self.tuples.row(one as usize).cmp(self.tuples.row(other as usize)));
+        }
+        Ok(order)
+    }
+
+    /// Hands over as sets the tuples that many share all but the last column with, and gives the others.
+    fn push_sets(&mut self, order: &[Word]) -> Result<Words> {
+        let (leading, last) = self.tuples.columns.split_at(self.tuples.arity() - 1);
+        let agree = |&one: &Word, &other: &Word| leading.iter().all(|it| it[one as usize] == it[other as usize]);
+        let mut others = Words::new(&self.budget);
+        let mut reached = Words::new(&self.budget);
+        for group in order.chunk_by(agree) {
+            if group.len() < LEAST_SET || self.folds.is_some() {
+                others.extend(group)?;
+                continue;
+            }
+            reached.clear();
+            group.iter().try_for_each(|&it| reached.extend(&[last[0][it as usize], self.lanes[2 * it as usize]]))?;
+            let shared = leading.iter().map(|column| column[group[0] as usize]);
+            let keys: Vec<Row> =
+                self.keys.iter().map(|key| key.iter().copied().chain(shared.clone()).collect()).collect();
+            hand_over(self.sink.as_mut(), &self.budget, &keys, reached.as_chunks().0)?;
+        }
+        Ok(others)
+    }
+
+    /// Hands over some tuples row by row, one lane after the other.
+    fn push_rows(&mut self, tuples: &[Word]) -> Result<()> {
+        let mut seen = Words::new(&self.budget);
+        seen.append(tuples.len())?.iter_mut().zip(tuples).for_each(|(it, &tuple)| *it = self.lanes[2 * tuple as usize]);
+        let mut rows = RowBuffer::new(&self.budget, self.key_len + self.tuples.arity() + self.folds.iter().len());
+        let mut found = [0; BATCH];
+        for (lane, key) in self.keys.iter().enumerate() {
+            for (tuples, seen) in tuples.chunks(BATCH).zip(seen.chunks(BATCH)) {
+                let mut count = 0;
+                for (&tuple, &seen) in tuples.iter().zip(seen) {
+                    found[count] = tuple as usize;
+                    count += (seen >> lane & 1) as usize;
+                }
+                let found = &found[..count];
+                let (keys, rest) = rows.columns.split_at_mut(self.key_len);
+                let (own, folded) = rest.split_at_mut(self.tuples.arity());
+                keys.iter_mut()
+                    .zip(key)
+                    .try_for_each(|(column, &word)| column.append(count).map(|it| it.fill(word)))?;
+                for (column, words) in own.iter_mut().zip(&self.tuples.columns) {
+                    column.append(count)?.iter_mut().zip(found).for_each(|(word, &tuple)| *word = words[tuple]);
+                }
+                for (column, folds) in folded.iter_mut().zip(&self.folds) {
+                    column
+                        .append(count)?
+                        .iter_mut()
+                        .zip(found)
+                        .for_each(|(word, &tuple)| *word = folds.get(tuple, lane));
+                }
+                if rows.len() >= BATCH {
+                    self.sink.push(&rows.all(), rows.len())?;
+                    rows.truncate(0);
+                }
+            }
+        }
+        self.sink.push(&rows.all(), rows.len())
+    }
+}
+
+/// The slot of the tuple in a row of some columns, or the empty one where it belongs. Tuples that are neighbours in the
+/// last column get neighbouring slots.
+#[inline(always)]
+fn find(slots: &[Word], tuples: &RowBuffer, columns: &[&[Word]], row: usize) -> usize {
+    let mask = slots.len() - 1;
+    let width = columns.len() - 1;
+    let last = columns[width][row];
+    let region = columns[..width].iter().fold(last >> slots.len().ilog2(), |hash, it| word::scramble(hash) ^ it[row]);
+    let mut at = last.wrapping_add(word::scramble(region) >> 32) as usize & mask;
+    while let Some(tuple) = (slots[at] as usize).checked_sub(1)
+        && (0..=width).any(|column| tuples.columns[column][tuple] != columns[column][row])
+    {
+        at = (at + ((word::scramble(last) >> 32) as usize | 1)) & mask;
+    }
+    at
+}
+
+impl SliceRows for TupleLanes<'_> {
+    fn admit(&mut self, seeds: &[&[Word]]) -> Result<usize> {
+        let (keys, rest) = seeds.split_at(self.key_len);
+        for row in 0..seeds[0].len() {
+            let Some(lane) = lane_of(&mut self.keys, keys, row) else { return Ok(row) };
+            self.reach(lane, rest, row)?;
+        }
+        Ok(seeds[0].len())
+    }
+
+    fn pop(&mut self, batch: &mut Batch) -> Result<()> {
+        match self.folds {
+            _ if self.overflowed || !self.delta.is_empty() => {}
+            Some(_) => self.begin_round()?,
+            None => self.take_waiting()?,
+        }
+        let kept = (self.delta.len() / 3).saturating_sub(BATCH);
+        let taken = &self.delta.as_chunks::<3>().0[kept..];
+        let mut fill = |at: usize, word: &dyn Fn(&[Word; 3]) -> Word| {
+            batch.columns[at].iter_mut().zip(taken).for_each(|(ours, triple)| *ours = word(triple));
+        };
+        fill(0, &|triple| triple[1]);
+        for (at, words) in (self.key_len..).zip(&self.tuples.columns) {
+            fill(at, &|triple| words[triple[0] as usize]);
+        }
+        if self.folds.is_some() {
+            fill(self.key_len + self.tuples.arity(), &|triple| triple[2]);
+        }
+        batch.len = if self.overflowed { 0 } else { taken.len() };
+        self.delta.truncate(3 * kept);
+        Ok(())
+    }
+
+    fn retire(&mut self) -> Result<()> {
+        if !self.overflowed && !self.tuples.is_empty() {
+            let others = self.push_sets(&self.in_order()?)?;
+            self.push_rows(&others)?;
+        }
+        // A table that earlier keys have left far too large would take longer to empty than to make again.
+        if 16 * self.tuples.len() < self.slots.len() {
+            self.slots.clear()
+        } else {
+            self.slots.fill(0)
+        }
+        self.keys.clear();
+        self.tuples.truncate(0);
+        [&mut self.lanes, &mut self.lagging, &mut self.delta].into_iter().for_each(Words::clear);
+        self.folds.iter_mut().for_each(LaneFolds::clear);
+        self.led = 0;
+        Ok(())
+    }
+
+    fn overflowed(&self) -> bool {
+        self.overflowed
+    }
+}
+
+impl Sink for TupleLanes<'_> {
+    fn push(&mut self, columns: &[&[Word]], rows: usize) -> Result<()> {
+        let rest = &columns[self.key_len..];
+        columns[0][..rows].iter().enumerate().try_for_each(|(row, &lanes)| self.reach(lanes, rest, row))
+    }
+
+    fn end_range(&mut self) -> Result<()> {
+        self.retire()?;
+        self.sink.end_range()
+    }
+
+    fn finish(mut self: Box<Self>) -> Result<()> {
+        self.retire()?;
+        self.sink.finish()
+    }
+}
