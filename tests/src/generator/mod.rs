@@ -95,7 +95,7 @@ const SHORTCUTS: [Form; 10] = [
     ("best symbol", 2, reconciled::best_symbol),
     ("automaton", 4, recursion::automaton),
     ("best paths", 4, extremes::best_paths),
-    ("recursion through fields", 1, records::searched),
+    ("recursion through fields", 3, records::searched),
 ];
 
 /// A program, its data and what it means.

@@ -71,7 +71,7 @@ fn shortcuts_agree_with_the_reference() {
 
 #[test]
 fn programs_have_the_form_of_every_shortcut() {
-    let seen: BTreeSet<_> = (0..12).flat_map(|seed| generate_shortcuts(seed).forms).collect();
+    let seen: BTreeSet<_> = (0..24).flat_map(|seed| generate_shortcuts(seed).forms).collect();
     assert_eq!(seen, shortcuts().collect());
 }
 
