@@ -4,7 +4,7 @@ from typing import Any, Self, TypeAlias, final
 
 from ._errors import Diagnostic
 
-__all__ = ["Budget", "Database", "Program", "Relation", "Snapshot", "Transaction", "__version__", "command"]
+__all__ = ["Budget", "Database", "Program", "Relation", "Rule", "Snapshot", "Transaction", "__version__", "command"]
 __version__: str
 
 _Aftermath: TypeAlias = tuple[tuple[Diagnostic, ...], BaseException | None]
