@@ -4,9 +4,10 @@ use std::sync::Arc;
 
 use draupnir_connectors::{Layouts, RecordBuilder, Session};
 use draupnir_cursors::{Version, Word};
-use draupnir_formats::FieldKind;
+use draupnir_formats::{FieldKind, parse_tsv_row};
 use draupnir_ir::RelationId;
 use draupnir_ir::report::{Error, ErrorKind};
+use draupnir_planner::stored::Attempt;
 
 use super::proof::Proof;
 use super::prove::prove;
@@ -44,7 +45,8 @@ impl Fact {
         match table.rows() {
             0 => {
                 let search = Search { execution: session.execution, views: &state.views };
-                let attempt = question.rule().and_then(|rule| state.views.catalog.model.arguments(rule, relation));
+                let attempt =
+                    question.rule().and_then(|rule| Attempt::of_arguments(&state.views.catalog.model, rule, relation));
                 let asked = attempt.map(|it| search.run(&it, &row).map(|outcome| outcome.head(&it))).transpose()?;
                 let hint = "to learn why not, give each column a value or `_`".to_owned();
                 let unclear =
@@ -69,7 +71,7 @@ impl Fact {
         state.check_given([relation])?;
         let program = &state.program().checked;
         let layout = Layouts::new(program, session.options).of_rows(&program.relations[relation]);
-        let cells = layout.parse_tsv_row(line).map_err(|problem| {
+        let cells = parse_tsv_row(&layout, line).map_err(|problem| {
             let hint = "give the row as `query` prints it, with a tab between each two values".to_owned();
             Error::with_hint(ErrorKind::BadData, format!("this is no row of `{name}`: {problem}"), hint)
         })?;

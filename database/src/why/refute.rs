@@ -63,7 +63,7 @@ impl Refuter<'_> {
         if model.program.relations[relation].traits.delta_of.is_some() {
             self.steps.push(1, self.row(StepKind::Unexplained, relation, goal)?)?;
         }
-        for attempt in model.attempts(&search.views.catalog.program.checked, relation, &known_columns(goal)) {
+        for attempt in Attempt::of_rules(model, &search.views.catalog.program.checked, relation, &known_columns(goal)) {
             let outcome = search.run(&attempt, goal)?;
             let head = outcome.head(&attempt);
             let kind = if head.is_some() { StepKind::Discarded } else { StepKind::Attempt };
@@ -174,7 +174,7 @@ impl Refuter<'_> {
                 self.steps.push(1, self.row(StepKind::Rival, relation, &rival)?.because(cause))?;
             }
         }
-        for attempt in model.dominations(relation).iter().filter(|_| row.iter().all(Option::is_some)) {
+        for attempt in Attempt::of_subsumptions(model, relation).iter().filter(|_| row.iter().all(Option::is_some)) {
             let outcome = search.run(attempt, row)?;
             if let Some(atom) = attempt.rule.body[0].atom().filter(|_| outcome.head(attempt).is_some()) {
                 let rule = attempt.span.map(|span| self.steps.rule(span));

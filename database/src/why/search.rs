@@ -38,7 +38,7 @@ impl Outcome {
 impl Search<'_> {
     /// A row of a relation that matches a pattern.
     pub fn find(&self, relation: RelationId, pattern: &[Option<Word>]) -> Result<Option<Pattern>, Error> {
-        let attempt = self.views.catalog.model.lookup(relation, &known_columns(pattern));
+        let attempt = Attempt::lookup(&self.views.catalog.model, relation, &known_columns(pattern));
         let mut values = values_of(&attempt, pattern);
         let has_row = self.bind(&attempt, attempt.checks.len(), &attempt.head, &mut values)?;
         Ok(has_row.then(|| attempt.head.iter().map(|&variable| values[variable]).collect()))
@@ -83,7 +83,7 @@ impl Search<'_> {
         let known = values.iter().enumerate().filter_map(|(variable, value)| Some((variable, (*value)?)));
         let (known, words): (Vec<VariableId>, Vec<Word>) = known.unzip();
         let goal = Table::from(one_row(execution.workspace, &words)?);
-        let job = views.catalog.model.probe(attempt, passed, &known, wanted);
+        let job = attempt.probe(&views.catalog.model, passed, &known, wanted);
         let tables = |slot: Slot| if slot.1 == Role::Goal { Some(goal.clone()) } else { views.slot(slot) };
         let results = JobResults::of(execution, &job, |results| {
             Dataflow::over(execution, views, &job, &tables)?.advance(execution, results).map(drop)

@@ -30,35 +30,35 @@ pub struct Attempt {
     pub shapes: Vec<Option<ShapeId>>,
 }
 
-impl Model {
+impl Attempt {
     /// An attempt for each rule of a relation of `source`, which is the program of the model, and for each law of an `eqrel`.
-    pub fn attempts(&self, source: &Program, relation: RelationId, is_known: &[bool]) -> Vec<Attempt> {
+    pub fn of_rules(model: &Model, source: &Program, relation: RelationId, is_known: &[bool]) -> Vec<Self> {
         let written = source.rules.iter().filter(|rule| rule.head == relation);
-        let written = written.map(|rule| self.attempt(rule.clone(), Some(rule.span), is_known));
-        written.chain(self.laws(relation).into_iter().map(|law| self.attempt(law, None, is_known))).collect()
+        let written = written.map(|rule| Self::new(model, rule.clone(), Some(rule.span), is_known));
+        written.chain(model.laws(relation).into_iter().map(|law| Self::new(model, law, None, is_known))).collect()
     }
 
     /// For each subsumption of a relation, the attempt to find a row that dominates one which the relation lacks. The atom of
     /// the dominating row comes first in its body.
-    pub fn dominations(&self, relation: RelationId) -> Vec<Attempt> {
+    pub fn of_subsumptions(model: &Model, relation: RelationId) -> Vec<Self> {
         let attempt = |clause: &Rule| {
             let rest = Rule { body: clause.body[1..].to_vec(), ..clause.clone() };
-            self.attempt(rest, Some(clause.span), &vec![true; clause.terms.len()])
+            Self::new(model, rest, Some(clause.span), &vec![true; clause.terms.len()])
         };
-        self.program.subsumptions.iter().filter(|clause| clause.head == relation).map(attempt).collect()
+        model.program.subsumptions.iter().filter(|clause| clause.head == relation).map(attempt).collect()
     }
 
     /// The attempt to find a row of a relation.
-    pub fn lookup(&self, relation: RelationId, is_known: &[bool]) -> Attempt {
-        self.attempt(copy_rule(&self.program.relations[relation], relation, relation), None, is_known)
+    pub fn lookup(model: &Model, relation: RelationId, is_known: &[bool]) -> Self {
+        Self::new(model, copy_rule(&model.program.relations[relation], relation, relation), None, is_known)
     }
 
     /// The attempt whose head has the arguments of the one atom of a query, which is about `relation`. An argument that is
     /// only a variable gets no value, and any other that has none is [untried](Attempt::untried).
-    pub fn arguments(&self, query: &Rule, relation: RelationId) -> Option<Attempt> {
+    pub fn of_arguments(model: &Model, query: &Rule, relation: RelationId) -> Option<Self> {
         let mut rule = Rule { head: relation, ..query.clone() };
         let place = rule.body.iter().position(|literal| literal.atom().is_some())?;
-        rule.terms = terms_of(&fill(&mut rule, place, &self.program.relations[relation].columns));
+        rule.terms = terms_of(&fill(&mut rule, place, &model.program.relations[relation].columns));
         rule.body.remove(place);
         for literal in &mut rule.body {
             // A float zero is compared as IEEE does, which binds nothing.
@@ -68,35 +68,35 @@ impl Model {
         }
         let is_known = vec![false; rule.terms.len()];
         // The query numbers its relations in its own way, so an aggregate among the arguments cannot be read.
-        relations_in(&rule.body).is_empty().then(|| self.attempt(rule, None, &is_known))
+        relations_in(&rule.body).is_empty().then(|| Self::new(model, rule, None, &is_known))
     }
 
-    fn attempt(&self, mut rule: Rule, span: Option<Span>, is_known: &[bool]) -> Attempt {
+    fn new(model: &Model, mut rule: Rule, span: Option<Span>, is_known: &[bool]) -> Self {
         drop_recounts(&mut rule);
         for place in 0..rule.body.len() {
             if let Literal::Atom(Atom { relation, .. }) = rule.body[place] {
-                fill(&mut rule, place, &self.program.relations[relation].columns);
+                fill(&mut rule, place, &model.program.relations[relation].columns);
             }
         }
         let (head, matches) = match_head(&mut rule, is_known);
         let mut body: Vec<Literal> = matches.iter().map(|(_, literal)| literal.clone()).collect();
         body.extend(rule.body.iter().cloned().chain([holds(rule.head, &head)]));
         let typed = Rule { body, ..rule.clone() };
-        let shapes = (0..rule.variables.len()).map(|variable| self.shape_of(&typed, variable, 0)).collect();
+        let shapes = (0..rule.variables.len()).map(|variable| model.shape_of(&typed, variable, 0)).collect();
         let (checks, untried) = Ordering::new(&rule, matches, &known(&head, is_known)).finish();
-        Attempt { rule, span, head, checks, untried, shapes }
+        Self { rule, span, head, checks, untried, shapes }
     }
 
     /// The job that gives the values of `wanted` in the bindings that pass the first `passed` checks, as [`Role::Goal`] rows.
     /// The [`Role::Goal`] that it reads has the values of `known`. A binding for which an operation fails does not pass.
-    pub fn probe(&self, attempt: &Attempt, passed: usize, known: &[VariableId], wanted: &[VariableId]) -> Job {
-        let relation = attempt.rule.head;
-        let body = attempt.checks[..passed].iter().flat_map(|check| check.literals.clone()).collect();
-        let mut job = JobBuilder::new(self);
-        let rule = Rule { body, terms: as_terms(wanted), ..attempt.rule.clone() };
+    pub fn probe(&self, model: &Model, passed: usize, known: &[VariableId], wanted: &[VariableId]) -> Job {
+        let relation = self.rule.head;
+        let body = self.checks[..passed].iter().flat_map(|check| check.literals.clone()).collect();
+        let mut job = JobBuilder::new(model);
+        let rule = Rule { body, terms: as_terms(wanted), ..self.rule.clone() };
         let mut rule = job.reading(&rule, &mut JobBuilder::latest);
         let goal = job.external(relation, Role::Goal);
-        let columns = of_terms(&self.program.relations[relation], &rule, &as_terms(known));
+        let columns = of_terms(&model.program.relations[relation], &rule, &as_terms(known));
         job.program.relations[goal].columns = columns.columns;
         job.program.relations[goal].shapes = columns.shapes;
         bind(&mut rule, goal, as_terms(known));

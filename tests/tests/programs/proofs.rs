@@ -112,7 +112,10 @@ impl Judge {
     pub fn check_mixed(&self, snapshot: &Snapshot, relations: &[Relation], random: &Random) -> Outcome<()> {
         let Some(relation) = random.choose(relations.iter().filter(|it| !it.is_empty())) else { return Ok(()) };
         let mut rows = Vec::new();
-        relation.for_each_text(Notation::Tsv, |texts| Ok::<_, draupnir::Error>(rows.push(texts.to_vec())))?;
+        relation.for_each_text(Notation::Tsv, |texts| {
+            rows.push(texts.to_vec());
+            Ok::<_, draupnir::Error>(())
+        })?;
         let pair = [0, 1].map(|_| &rows[random.below(rows.len())]);
         let row: Vec<Vec<u8>> = (0..pair[0].len()).map(|column| pair[random.below(2)][column].clone()).collect();
         let line = row.join(&b'\t');

@@ -17,6 +17,7 @@ mod write;
 
 pub use json::JSON_SEPARATOR;
 pub use losses::Loss;
+pub use printed::parse_tsv_row;
 pub use read::TextFile;
 pub use sniff::{Hints, TextKind};
 

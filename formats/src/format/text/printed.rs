@@ -7,23 +7,21 @@ use crate::batch::BatchBuilder;
 use crate::scalar::quote;
 use crate::{FieldKind, Layout, value};
 
-impl Layout {
-    /// The word and the bytes of each value of a line, of which its kind takes one. It fails with what is wrong.
-    pub fn parse_tsv_row(&self, line: &[u8]) -> Result<Vec<(Word, Vec<u8>)>, String> {
-        let line = line.strip_suffix(b"\n").map_or(line, |line| line.strip_suffix(b"\r").unwrap_or(line));
-        let cells = if self.fields.is_empty() && matches!(line, b"" | b"()") { Vec::new() } else { cells(line)? };
-        if cells.len() != self.fields.len() {
-            let values = if cells.len() == 1 { "value" } else { "values" };
-            return Err(format!("{} has {} {values}, and not {}", quote(line), cells.len(), self.fields.len()));
-        }
-        let parse = |(column, cell): (usize, &Vec<u8>)| {
-            let text = if self.fields[column] == FieldKind::Symbol { unguarded(cell) } else { cell };
-            let mut batch = BatchBuilder::default();
-            let word = value::parse(self, column, text, &mut batch).map_err(|problem| problem.to_string())?;
-            Ok((word, batch.bytes))
-        };
-        cells.iter().enumerate().map(parse).collect()
+/// The word and the bytes of each value of a line, of which its kind takes one. It fails with what is wrong.
+pub fn parse_tsv_row(layout: &Layout, line: &[u8]) -> Result<Vec<(Word, Vec<u8>)>, String> {
+    let line = line.strip_suffix(b"\n").map_or(line, |line| line.strip_suffix(b"\r").unwrap_or(line));
+    let cells = if layout.fields.is_empty() && matches!(line, b"" | b"()") { Vec::new() } else { cells(line)? };
+    if cells.len() != layout.fields.len() {
+        let values = if cells.len() == 1 { "value" } else { "values" };
+        return Err(format!("{} has {} {values}, and not {}", quote(line), cells.len(), layout.fields.len()));
     }
+    let parse = |(column, cell): (usize, &Vec<u8>)| {
+        let text = if layout.fields[column] == FieldKind::Symbol { unguarded(cell) } else { cell };
+        let mut batch = BatchBuilder::default();
+        let word = value::parse(layout, column, text, &mut batch).map_err(|problem| problem.to_string())?;
+        Ok((word, batch.bytes))
+    };
+    cells.iter().enumerate().map(parse).collect()
 }
 
 /// The fields of a line, without their quotes.
