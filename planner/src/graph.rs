@@ -110,7 +110,8 @@ pub struct Stratum {
     pub sliced: bool,
     /// If it is sliced, the number of those columns. Where several follow them, no task looks at the key.
     pub carried: usize,
-    /// Whether every task of the rounds is one query that reads no member but through its delta.
+    /// Whether every task of the rounds is one query that reads no member but through its delta, and nothing
+    /// stands between the tasks and the members but [choices with one key](Reconciliation::choice_key_len).
     pub linear: bool,
     /// What decides, at each barrier, which derived rows some members take.
     pub reconciliations: Vec<Reconciliation>,
@@ -130,6 +131,9 @@ pub struct Stratum {
 pub struct Reconciliation {
     /// Takes what the rules derive in one round.
     pub candidates: FlowId,
+    /// If it is a choice with one key and nothing else, the leading columns that are that key. The candidates and the
+    /// member then store their columns alike, and the others in the declared order.
+    pub choice_key_len: Option<usize>,
     /// The strata that run first, in order. Their members live until the reconciliation ends.
     pub steps: Vec<Stratum>,
     /// The tasks that add to the members.

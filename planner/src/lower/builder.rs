@@ -22,8 +22,8 @@ pub(super) struct GraphBuilder {
     pub speculative: HashSet<FlowId>,
     /// The flow of each aggregate whose groups are all computed, and of each copy of an atom, by its canonical text.
     pub shared_flows: HashMap<String, FlowId>,
-    /// The key of each flow of candidates of which only the least row of a key matters.
-    pub choice_keys: HashMap<FlowId, Vec<usize>>,
+    /// For each flow of candidates of which only the least row of a key matters, the leading columns that are its key.
+    pub choice_key_lens: HashMap<FlowId, usize>,
     /// Each table that functions look up, by the flows that it comes from. Equal lookups share it.
     pub shared_tables: HashMap<(Vec<FlowId>, Lookup), Ordered>,
 }

@@ -207,9 +207,8 @@ impl Hoisting<'_, '_> {
     /// variables go nowhere but to the columns that are chosen.
     fn choose_early(&mut self) -> Option<()> {
         let query = &self.query;
-        let key = self.task.builder.choice_keys.get(&query.target)?;
-        let (keyed, chosen): (Vec<_>, Vec<_>) = query.output.iter().enumerate().partition(|(at, _)| key.contains(at));
-        let [keyed, chosen] = [keyed, chosen].map(|terms| variables_of(terms.into_iter().map(|(_, term)| term)));
+        let (keyed, chosen) = query.output.split_at(*self.task.builder.choice_key_lens.get(&query.target)?);
+        let [keyed, chosen] = [keyed, chosen].map(variables_of);
         let occurrences = query.occurrences();
         let is_reduced = |atom: &Atom| self.task.builder.graph.ordered_groups.values().any(|it| it.target == atom.flow);
         let (at, own) = query.atoms.iter().enumerate().find_map(|(at, atom)| {

@@ -4,7 +4,7 @@ use draupnir_cursors::Version;
 use draupnir_ir::report::Error;
 use draupnir_planner::{FlowId, Limit, Reconciliation, Stratum};
 
-use super::{FIRST_ROUNDS, commit, evaluate_inner};
+use super::{FIRST_ROUNDS, InnerPlans, commit, evaluate_inner};
 use crate::profile::Activity;
 use crate::tasks::{Executor, PreparedTask};
 
@@ -12,13 +12,12 @@ use crate::tasks::{Executor, PreparedTask};
 pub(super) struct Barrier<'s> {
     reconciliations: Vec<PreparedReconciliation<'s>>,
     followers: Vec<PreparedTask<'s>>,
-    limits: Vec<(&'s Limit, Vec<PreparedTask<'s>>)>,
+    limits: Vec<(&'s Limit, InnerPlans<'s>)>,
 }
 
 struct PreparedReconciliation<'s> {
     reconciliation: &'s Reconciliation,
-    /// For each step, the tasks that run once.
-    steps: Vec<Vec<PreparedTask<'s>>>,
+    steps: Vec<InnerPlans<'s>>,
     tasks: Vec<PreparedTask<'s>>,
 }
 
@@ -26,12 +25,13 @@ impl<'s> Barrier<'s> {
     pub fn new(executor: &Executor, stratum: &'s Stratum) -> Self {
         let runs = if stratum.rounds.is_empty() { 1 } else { FIRST_ROUNDS };
         let prepare = |tasks: &'s [_]| tasks.iter().map(|task| executor.prepare(task, runs)).collect::<Vec<_>>();
+        let inner = |once: &'s [_]| InnerPlans { once: prepare(once), rounds: None };
         let reconciliation = |reconciliation: &'s Reconciliation| PreparedReconciliation {
             reconciliation,
-            steps: reconciliation.steps.iter().map(|step| prepare(&step.once)).collect(),
+            steps: reconciliation.steps.iter().map(|step| inner(&step.once)).collect(),
             tasks: prepare(&reconciliation.tasks),
         };
-        let limit = |limit: &'s Limit| (limit, limit.count.as_ref().map_or(Vec::new(), |count| prepare(&count.once)));
+        let limit = |limit: &'s Limit| (limit, inner(limit.count.as_ref().map_or(&[], |count| &count.once)));
         Self {
             reconciliations: stratum.reconciliations.iter().map(reconciliation).collect(),
             followers: prepare(&stratum.followers),
@@ -54,7 +54,7 @@ impl<'s> Barrier<'s> {
                     .steps
                     .iter()
                     .zip(steps)
-                    .try_for_each(|(step, once)| evaluate_inner(executor, step, once))?;
+                    .try_for_each(|(step, plans)| evaluate_inner(executor, step, plans))?;
                 executor.run(tasks)?;
                 changed.extend(reconciliation.tasks.iter().map(|task| task.query.target));
                 reconciliation.steps.iter().flat_map(|step| &step.members).for_each(|&flow| executor.discard(flow));
@@ -82,11 +82,11 @@ impl<'s> Barrier<'s> {
     }
 
     pub fn has_reached_a_limit(&mut self, executor: &mut Executor) -> Result<bool, Error> {
-        for (limit, once) in &mut self.limits {
+        for (limit, plans) in &mut self.limits {
             let size = match &limit.count {
                 None => executor.flows.states[limit.flow].rows(Version::All),
                 Some(count) => {
-                    evaluate_inner(executor, count, once)?;
+                    evaluate_inner(executor, count, plans)?;
                     executor.flows.take_count(count.members[0])?
                 }
             };

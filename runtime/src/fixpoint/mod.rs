@@ -102,14 +102,20 @@ pub(crate) fn evaluate(executor: &mut Executor, stratum: &Stratum) -> Result<(),
         let mut tasks: Vec<_> = live.map(|task| executor.prepare(task, 1)).collect();
         executor.run(&mut tasks)?;
     }
-    finish(executor, stratum)
+    finish(executor, stratum, &mut None)
 }
 
-/// Evaluates a stratum that runs at each barrier of another, with the plans of the tasks that come first.
-fn evaluate_inner(executor: &mut Executor, stratum: &Stratum, once: &mut [PreparedTask]) -> Result<(), Error> {
+/// The plans of a stratum that runs at each barrier of another, which last from one barrier to the next.
+struct InnerPlans<'s> {
+    once: Vec<PreparedTask<'s>>,
+    rounds: Option<Rounds<'s>>,
+}
+
+/// Evaluates a stratum that runs at each barrier of another.
+fn evaluate_inner<'s>(executor: &mut Executor, stratum: &'s Stratum, plans: &mut InnerPlans<'s>) -> Result<(), Error> {
     open(&mut executor.flows, stratum);
-    executor.run(once)?;
-    finish(executor, stratum)
+    executor.run(&mut plans.once)?;
+    finish(executor, stratum, &mut plans.rounds)
 }
 
 /// The ranked rows of a stored recursion that have lost their support, by member. `round` finds those of one round.
@@ -129,19 +135,20 @@ fn open(flows: &mut Flows, stratum: &Stratum) {
     stratum.members.iter().copied().chain(candidates(stratum)).filter(is_own).for_each(|flow| flows.open(flow));
 }
 
-/// All that follows the tasks that run once. The strategies of a growing recursion are chosen here.
-fn finish(executor: &mut Executor, stratum: &Stratum) -> Result<(), Error> {
+/// All that follows the tasks that run once. The strategies of a growing recursion are chosen here. `rounds` are
+/// those of an earlier run of the stratum, if it has had any.
+fn finish<'s>(executor: &mut Executor, stratum: &'s Stratum, rounds: &mut Option<Rounds<'s>>) -> Result<(), Error> {
     let mut barrier = Barrier::new(executor, stratum);
     let mut changed = stratum.members.iter().copied().chain(candidates(stratum)).collect();
     barrier.cross(executor, &mut changed)?;
     if !stratum.rounds.is_empty() && !changed.is_empty() {
         let mut slices = Slices::new(&executor.flows, stratum);
         let mut small_deltas = SmallDeltaLoop::new(&executor.flows, stratum);
-        let mut rounds = Rounds::new(executor, stratum, barrier);
+        let rounds = rounds.get_or_insert_with(|| Rounds::new(executor, stratum, barrier));
         // The fallback of a task need not be linear.
         let is_linear = stratum.linear && !stratum.rounds.iter().any(|task| executor.speculation.reads_spoiled(task));
         let mut recursion = Recursion { executor, stratum, changed, round: 0, is_linear, has_uncommitted_rows: false };
-        solve(&mut recursion, &mut [&mut slices, &mut small_deltas, &mut rounds])?;
+        solve(&mut recursion, &mut [&mut slices, &mut small_deltas, rounds])?;
     }
     candidates(stratum).chain(stratum.clock).for_each(|flow| executor.discard(flow));
     for &member in &stratum.members {

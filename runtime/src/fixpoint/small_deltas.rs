@@ -3,7 +3,7 @@
 //! The compute operators and the rounds are the ordinary ones. Only the data operators work differently: see
 //! [`SmallDeltas`].
 
-use draupnir_cursors::{Access, BATCH, Error, Merge, Morsel, Result, Version};
+use draupnir_cursors::{Access, BATCH, Error, Merge, Morsel, Property, Result, Version};
 use draupnir_ir::report;
 use draupnir_planner::{FlowId, Stratum};
 use draupnir_storage::{SmallDeltaRows, SmallDeltas};
@@ -68,6 +68,9 @@ fn run_small_deltas(executor: &mut Executor, stratum: &Stratum, changed: &mut Ve
     if stratum.members.iter().map(pinned).sum::<usize>() > flows.workspace.budget().limit() / 8 {
         return Ok(0);
     }
+    if !choices(stratum).all(|(_, member, key_len)| flows.receiver(member).serves(Property::Sorted(key_len))) {
+        return Ok(0);
+    }
     let Some(queries) = plan_as_one_stage(executor, stratum, 1)? else { return Ok(0) };
     let flows = &mut executor.flows;
     let Some(stages) = hold_in_memory(flows, &queries)? else { return Ok(0) };
@@ -89,8 +92,16 @@ fn run_small_deltas(executor: &mut Executor, stratum: &Stratum, changed: &mut Ve
     Ok(rounds)
 }
 
+/// The candidates, the member and the length of the key of each choice.
+fn choices(stratum: &Stratum) -> impl Iterator<Item = (FlowId, FlowId, usize)> {
+    stratum.reconciliations.iter().filter_map(|it| Some((it.candidates, it.tasks[0].query.target, it.choice_key_len?)))
+}
+
 fn loop_over_deltas(flows: &Flows, stratum: &Stratum, stages: &[Placed]) -> Result<(usize, Vec<SmallDeltaRows>)> {
-    let place = |flow: FlowId| stratum.members.partition_point(|&member| member < flow);
+    let place = |flow: FlowId| {
+        let flow = choices(stratum).find(|&(candidates, ..)| candidates == flow).map_or(flow, |(_, member, _)| member);
+        stratum.members.partition_point(|&member| member < flow)
+    };
     let mut readers: Vec<Vec<_>> = stratum.members.iter().map(|_| Vec::new()).collect();
     for (placed, pipeline) in stages.iter().zip(open_pipelines(flows, stages)?) {
         let stage = &placed.compiled.stage;
@@ -110,7 +121,11 @@ fn loop_over_deltas(flows: &Flows, stratum: &Stratum, stages: &[Placed]) -> Resu
         let known = (backing.rows(Version::All) > 0).then(|| backing.cursor(Version::All, Access::Paged));
         let arity = flow.order.len().max(1);
         let merge = flow.merge.unwrap_or(Merge::Distinct);
+        let choice = choices(stratum).find(|&(_, chooser, _)| chooser == member);
         let mut member = SmallDeltas::new(flows.workspace, arity, merge, known.transpose()?);
+        if let Some((.., key_len)) = choice {
+            member.choose(key_len, !flow.order[key_len..].iter().any(|&at| flow.columns[at].kind.is_interned()));
+        }
         let mut delta = backing.cursor(Version::New, Access::Paged)?;
         delta.scan(Morsel::WHOLE, arity, batch, &mut |batch| member.seed(&batch.leading(arity), batch.len))?;
         members.push(member);
@@ -148,6 +163,11 @@ fn loop_over_deltas(flows: &Flows, stratum: &Stratum, stages: &[Placed]) -> Resu
         }
         due.sort_unstable();
         due.dedup();
+        for &member in &due {
+            if !members[member].settle()? {
+                break 'rounds;
+            }
+        }
         due.iter().try_for_each(|&member| members[member].commit())?;
         rounds += 1;
         room -= width;

@@ -3,7 +3,7 @@
 //! The rows are kept in a hash table, so a round opens no cursor and no sink, and builds nothing. The rounds themselves
 //! are the ordinary ones: the same rows become visible at the same barriers.
 
-use draupnir_cursors::{Batch, Columns, Cursor, Error, Merge, Result, Sink, Word, word};
+use draupnir_cursors::{Batch, Columns, Cursor, Error, Merge, Probes, Result, Sink, Word, word};
 
 use super::SortBuffer;
 use crate::Workspace;
@@ -15,6 +15,10 @@ const IN_DELTA: Word = 1;
 /// The rows of a small-delta loop. It holds those that it has accepted, and up to four words for each.
 pub struct SmallDeltas<'a> {
     merge: Merge,
+    /// The leading columns that it has one row for.
+    key_len: usize,
+    /// If it keeps the first row of each key, whether the order of the words decides which of one round that is.
+    chooses_by_words: Option<bool>,
     /// What the backing held at the start, unless that was nothing.
     known: Option<Box<dyn Cursor + 'a>>,
     candidates: SortBuffer,
@@ -34,6 +38,8 @@ impl<'a> SmallDeltas<'a> {
         let candidates = SortBuffer::new(workspace, arity, merge);
         Self {
             merge,
+            key_len: merge.key_len(arity),
+            chooses_by_words: None,
             known,
             candidates,
             most_candidates: 0,
@@ -41,6 +47,12 @@ impl<'a> SmallDeltas<'a> {
             slots: Words::new(budget),
             delta: Words::new(budget),
         }
+    }
+
+    /// Has a table of distinct rows keep only the first row of each key. The `known` rows must be sorted.
+    pub fn choose(&mut self, key_len: usize, by_words: bool) {
+        self.key_len = key_len;
+        self.chooses_by_words = Some(by_words);
     }
 
     /// The memory that a row may take, while the arrays grow too.
@@ -64,19 +76,37 @@ impl<'a> SmallDeltas<'a> {
         self.accept()
     }
 
-    /// The barrier of a round.
+    /// Sorts the candidates and drops those that are known. It says whether it can commit them, which it cannot if it
+    /// would have to choose between symbols or records.
+    pub fn settle(&mut self) -> Result<bool> {
+        if self.candidates.rows.is_empty() {
+            return Ok(true);
+        }
+        let Some(by_words) = self.chooses_by_words else {
+            return self.candidates.settle_rows(self.known.as_deref_mut()).map(|()| true);
+        };
+        self.candidates.settle_rows(None)?;
+        let rows = &mut self.candidates.rows;
+        if let Some(known) = &mut self.known {
+            let mut is_taken = smallvec::SmallVec::<[bool; 64]>::from_elem(false, rows.len());
+            known.contains(&Probes::new(&rows.all()[..self.key_len], rows.len()), &mut is_taken)?;
+            rows.columns.iter_mut().for_each(|column| column.retain(&is_taken, false));
+        }
+        let rows = &self.candidates.rows;
+        let has_rival = |row: usize| rows.columns[..self.key_len].iter().all(|it| it[row - 1] == it[row]);
+        let is_free = |row: usize| self.slots.is_empty() || self.slots[self.find(rows, row)] == 0;
+        Ok(by_words || !(1..rows.len()).any(|row| has_rival(row) && is_free(row)))
+    }
+
+    /// The barrier of a round, once the candidates have [settled](Self::settle).
     pub fn commit(&mut self) -> Result<()> {
         self.delta.clear();
-        if self.candidates.rows.is_empty() {
-            return Ok(());
-        }
-        self.candidates.settle_rows(self.known.as_deref_mut())?;
         self.accept()
     }
 
-    /// Adds to the delta the candidates, each of another key, that are news to the table.
+    /// Adds to the delta the candidates that are news to the table. Of distinct rows with one key, the first stays.
     fn accept(&mut self) -> Result<()> {
-        let key_len = self.merge.key_len(self.rows.arity());
+        let key_len = self.key_len;
         for candidate in 0..self.candidates.rows.len() {
             if 2 * self.rows.len() >= self.slots.len() {
                 self.grow()?;
@@ -102,7 +132,7 @@ impl<'a> SmallDeltas<'a> {
 
     /// The slot of the key of a row, or the empty one where it belongs.
     fn find(&self, rows: &RowBuffer, row: usize) -> usize {
-        let key_len = self.merge.key_len(rows.arity());
+        let key_len = self.key_len;
         let hash = rows.row(row).take(key_len).fold(0, |hash, word| word::scramble(hash ^ word));
         let mut at = (hash >> (u64::BITS - self.slots.len().ilog2())) as usize;
         while let Some(other) = (self.slots[at] as usize).checked_sub(1)

@@ -85,13 +85,14 @@ const FORMS: [Form; 33] = [
 ];
 
 /// The forms that the engine has a shortcut for, and that the general ones hit too seldom.
-const SHORTCUTS: [Form; 10] = [
+const SHORTCUTS: [Form; 11] = [
     ("ranged aggregate", 5, ranges::aggregate),
     ("intervals", 2, ranges::intervals),
     ("band", 2, ranges::band),
     ("recursion through ranges", 3, ranges::recursion),
     ("used closure", 6, recursion::used_closure),
     ("choice among pairs", 4, reconciled::choice_among_pairs),
+    ("spanning forest", 3, reconciled::spanning_forest),
     ("best symbol", 2, reconciled::best_symbol),
     ("automaton", 4, recursion::automaton),
     ("best paths", 4, extremes::best_paths),

@@ -90,6 +90,23 @@ pub fn choice_among_pairs(generator: &Generator) -> Option<Piece> {
     Some(piece)
 }
 
+/// A linear recursion from a few nodes that chooses one way to each node, in one relation or in two that take turns.
+pub fn spanning_forest(generator: &Generator) -> Option<Piece> {
+    let random = &generator.random;
+    let mut piece = Piece::default();
+    let columns = &[NODE, NODE, NUMBER][..random.within(2..=3)];
+    let relations: Vec<_> = (0..random.within(1..=2)).map(|_| piece.declare(generator, columns.to_vec())).collect();
+    let choosers = relations[..random.within(1..=relations.len())].iter();
+    piece.qualifiers.extend(choosers.map(|it| (it.id, "choice-domain c0".into())));
+    let roots = (0..3).map(|_| generator.constant(NODE));
+    piece.items.extend(roots.map(|root| relations[0].atom(&[&root, &root, "0"]) + "."));
+    for (index, (from, to)) in [("x", "y"), ("y", "x")].into_iter().enumerate() {
+        let body = [relations[index % relations.len()].atom(&["x", "_", "n"]), generator.edge(from, to)?];
+        piece.rule(generator, relations[(index + 1) % relations.len()].atom(&["y", "x", "(n + 2) % 3"]), body);
+    }
+    (generator.kind(NODE) != Kind::Record).then_some(piece)
+}
+
 /// A subsumption that keeps the least or the greatest symbols, and perhaps spreads them along edges.
 pub fn best_symbol(generator: &Generator) -> Option<Piece> {
     let random = &generator.random;

@@ -5,25 +5,34 @@ use draupnir_ir::Rule;
 
 use super::Reconciler;
 use crate::lower::expand::View;
-use crate::lower::layout::fold_last;
 use crate::rules::{as_terms, holds, lacks};
 use crate::sort::sort_by_key;
 use crate::{FlowId, GroupAction};
 
 impl Reconciler<'_, '_> {
+    /// The columns of the key, if the relation has a choice with one key and nothing else.
+    pub(super) fn lone_key_len(&self) -> Option<usize> {
+        let [key] = &self.declared.traits.choice_keys[..] else { return None };
+        (self.view().is_none() && !self.declared.traits.is_external).then_some(key.len())
+    }
+
     /// For a relation that never loses a tuple, adds the steps that choose, and gives the rule that adds the winners.
     pub(super) fn choose_alone(&mut self, candidates: FlowId) -> Rule {
         // With one key only the least candidate of each can win, so the others need not even be derived.
-        if let [key] = &self.declared.traits.choice_keys[..] {
-            let others: Vec<usize> = self.row.iter().copied().filter(|column| !key.contains(column)).collect();
-            if let [only] = others[..]
+        if let Some(key_len) = self.lone_key_len() {
+            let key = &self.declared.traits.choice_keys[0];
+            let mut order = self.row.clone();
+            sort_by_key(&mut order, |column| (!key.contains(column), *column));
+            let builder = &mut self.rules.builder;
+            [self.relation, candidates].into_iter().for_each(|flow| builder.graph.flows[flow].order.clone_from(&order));
+            if let [only] = order[key_len..]
                 && !self.declared.columns[only].kind.is_interned()
             {
-                fold_last(&mut self.rules.builder.graph.flows[candidates], only, Merge::Min);
+                builder.graph.flows[candidates].merge = Some(Merge::Min);
                 let is_free = lacks(self.relation, &self.masked(&|column| column != only));
                 return self.rule(self.relation, [self.holds(candidates), is_free]);
             }
-            self.rules.builder.choice_keys.insert(candidates, key.clone());
+            builder.choice_key_lens.insert(candidates, key_len);
         }
         let chosen = self.choose(candidates);
         self.rule(self.relation, [self.holds(chosen)])

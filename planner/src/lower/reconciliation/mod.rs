@@ -67,7 +67,7 @@ impl<'r, 'a> Reconciler<'r, 'a> {
             None => vec![self.choose_alone(candidates)],
         };
         let tasks = rules.iter().map(|rule| self.rules.task_at_barrier(rule)).collect();
-        Reconciliation { candidates, steps: self.steps, tasks }
+        Reconciliation { candidates, choice_key_len: self.lone_key_len(), steps: self.steps, tasks }
     }
 
     /// For a complete relation with a view, the stratum that leaves its tuples in its own flow, or else only counts
