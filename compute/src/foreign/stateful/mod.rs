@@ -32,7 +32,7 @@ pub(super) struct TablePool {
     dictionary: Dictionary,
     shapes: Arc<[Shape]>,
     is_narrow: bool,
-    idle: Mutex<Vec<Box<CallState>>>,
+    idle: Mutex<Vec<CallState>>,
 }
 
 /// The state of one thread's calls.
@@ -45,7 +45,7 @@ struct CallState {
 /// The state of some calls, which goes back to its pool when this is dropped.
 struct Lease<'a> {
     pool: &'a TablePool,
-    state: Option<Box<CallState>>,
+    state: Option<CallState>,
 }
 
 impl TablePool {
@@ -53,20 +53,22 @@ impl TablePool {
         Self { shim, dictionary: dictionary.clone(), shapes, is_narrow, idle: Mutex::default() }
     }
 
-    fn take(&self) -> Result<Box<CallState>> {
+    fn take(&self) -> Result<CallState> {
         let idle = self.idle.lock().pop();
         if let Some(state) = idle {
             return Ok(state);
         }
         let tables = Tables::new(self.shim, &self.dictionary, self.is_narrow)?;
-        Ok(Box::new(CallState { tables, translator: Translator::new(self.shapes.clone()), arguments: Vec::new() }))
+        Ok(CallState { tables, translator: Translator::new(self.shapes.clone()), arguments: Vec::new() })
     }
 }
 
 impl Lease<'_> {
     fn state(&mut self) -> Result<&mut CallState> {
-        let state = self.state.take().map_or_else(|| self.pool.take(), Ok)?;
-        Ok(self.state.insert(state))
+        Ok(match &mut self.state {
+            Some(state) => state,
+            none => none.insert(self.pool.take()?),
+        })
     }
 }
 

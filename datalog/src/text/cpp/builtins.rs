@@ -1,37 +1,13 @@
-//! The names that expand without a `#define`.
+//! What the names expand to that need no `#define`.
 
 use draupnir_ir::Span;
 
+use super::definition::Builtin;
 use super::expand::Pending;
 use super::{Class, Lexeme, Preprocessor};
 use crate::report::Fallible;
 use crate::text::includes::Search;
 use crate::text::position;
-
-#[derive(Clone, Copy)]
-pub(super) enum Builtin {
-    /// `__FILE__` or `__LINE__`.
-    Position,
-    Counter,
-    Pragma,
-    /// `__has_include`, or `__has_include_next`.
-    HasInclude {
-        is_next: bool,
-    },
-}
-
-impl Builtin {
-    pub fn named(name: &[u8]) -> Option<Self> {
-        match name {
-            b"__FILE__" | b"__LINE__" => Some(Self::Position),
-            b"__COUNTER__" => Some(Self::Counter),
-            b"_Pragma" => Some(Self::Pragma),
-            b"__has_include" => Some(Self::HasInclude { is_next: false }),
-            b"__has_include_next" => Some(Self::HasInclude { is_next: true }),
-            _ => None,
-        }
-    }
-}
 
 impl Preprocessor<'_, '_> {
     /// The token that takes the place of a built-in name and its operand, if any does.

@@ -6,7 +6,6 @@ use std::rc::Rc;
 use draupnir_ir::Span;
 use foldhash::HashMap;
 
-use super::builtins::Builtin;
 use super::{Class, Lexeme, Preprocessor};
 use crate::report::Fallible;
 
@@ -38,6 +37,32 @@ pub(super) enum Role {
     Parameter(usize),
     /// A `__VA_OPT__`, which holds so many of the next parts. Those count only if the last argument expands to a token.
     Optional(usize),
+}
+
+/// A name that expands without a `#define`.
+#[derive(Clone, Copy)]
+pub(super) enum Builtin {
+    /// `__FILE__` or `__LINE__`.
+    Position,
+    Counter,
+    Pragma,
+    /// `__has_include`, or `__has_include_next`.
+    HasInclude {
+        is_next: bool,
+    },
+}
+
+impl Builtin {
+    pub fn named(name: &[u8]) -> Option<Self> {
+        match name {
+            b"__FILE__" | b"__LINE__" => Some(Self::Position),
+            b"__COUNTER__" => Some(Self::Counter),
+            b"_Pragma" => Some(Self::Pragma),
+            b"__has_include" => Some(Self::HasInclude { is_next: false }),
+            b"__has_include_next" => Some(Self::HasInclude { is_next: true }),
+            _ => None,
+        }
+    }
 }
 
 const OPTION: &[u8] = b"__VA_OPT__";

@@ -5,8 +5,7 @@ use std::vec;
 
 use draupnir_ir::{Span, counted};
 
-use super::builtins::Builtin;
-use super::definition::{BodyToken, Macro, Role};
+use super::definition::{BodyToken, Builtin, Macro, Role};
 use super::{Class, Lexeme, MADE, Preprocessor};
 use crate::limits;
 use crate::report::Fallible;
