@@ -122,10 +122,27 @@ impl<'a> Packed<'a> {
     }
 
     /// Fills `out` with the words from `from` on.
-    #[inline]
+    #[inline(always)]
     pub fn unpack(&self, from: usize, out: &mut [Word]) {
-        for (slot, word) in out.iter_mut().zip(self.slice(from..self.len()).iter()) {
-            *slot = word;
+        let part = self.slice(from..self.len().min(from + out.len()));
+        // With a constant width, the loop is made of vector instructions.
+        match part.width {
+            _ if part.len() < 16 => out.iter_mut().zip(part.iter()).for_each(|(slot, word)| *slot = word),
+            1 => part.widen::<1>(out),
+            2 => part.widen::<2>(out),
+            4 => part.widen::<4>(out),
+            8 => part.widen::<8>(out),
+            _ => out.iter_mut().zip(part.iter()).for_each(|(slot, word)| *slot = word),
+        }
+    }
+
+    #[inline(always)]
+    fn widen<const WIDTH: usize>(&self, out: &mut [Word]) {
+        // SAFETY: each of the `len` words has `width` readable bytes.
+        let bytes = unsafe { std::slice::from_raw_parts(self.start, self.len() * self.width as usize) };
+        for (slot, narrow) in out.iter_mut().zip(bytes.as_chunks::<WIDTH>().0) {
+            let wide = std::array::from_fn(|at| if at < WIDTH { narrow[at] } else { 0 });
+            *slot = self.base.wrapping_add(u64::from_le_bytes(wide));
         }
     }
 
@@ -210,6 +227,9 @@ mod tests {
             Packed::write(&values, base, width, &mut bytes);
             let packed = Packed::new(&bytes, values.len(), base, width);
             assert_eq!(packed.iter().collect::<Vec<_>>(), values);
+            let mut unpacked = [0; 34];
+            packed.unpack(2, &mut unpacked);
+            assert_eq!(unpacked, values[2..36]);
             assert_eq!(packed.four(35), [values[35], values[36], values[36], values[36]]);
             for &sought in &values {
                 let expected = values.partition_point(|&value| value <= sought);

@@ -1,6 +1,6 @@
 //! Loops over whole columns that gain from vector instructions, which are chosen at run time.
 
-use draupnir_cursors::Word;
+use draupnir_cursors::{Packed, Word};
 
 /// Defines a function that is compiled twice, for any processor and for one with AVX2, and picks on each call.
 macro_rules! vectorised {
@@ -47,6 +47,20 @@ vectorised! {
     pub fn count_bits(masks: &[u64]) -> (usize, usize) {
         let count = |(bits, used), &mask: &u64| (bits + mask.count_ones() as usize, used + usize::from(mask != 0));
         masks.iter().fold((0, 0), count)
+    }
+}
+
+vectorised! {
+    /// Fills `out` with the words of an array from `from` on.
+    pub fn unpack(array: &Packed, from: usize, out: &mut [Word]) {
+        array.unpack(from, out);
+    }
+}
+
+vectorised! {
+    /// Whether any word equals the one before it.
+    pub fn has_repeat(words: &[Word]) -> bool {
+        words.iter().zip(words.get(1..).unwrap_or_default()).fold(false, |found, (before, word)| found | (before == word))
     }
 }
 

@@ -2,6 +2,7 @@
 
 mod backings;
 mod block;
+mod bloom;
 mod collect;
 mod extents;
 mod kernels;

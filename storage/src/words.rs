@@ -3,8 +3,9 @@
 use std::ops::{Deref, DerefMut, Range};
 
 use draupnir_cursors::{Columns, Packed, Result, Set, Word};
+use smallvec::SmallVec;
 
-use crate::{Budget, Buffer};
+use crate::{Budget, Buffer, kernels};
 
 /// A `Vec<Word>` whose growth can fail.
 pub struct Words {
@@ -84,8 +85,8 @@ impl Words {
 
 /// Moves the words whose flag is `wanted` to the front, and counts them.
 pub fn retain(words: &mut [Word], flags: &[bool], wanted: bool) -> usize {
-    let mut kept = 0;
-    for (index, &flag) in flags.iter().enumerate() {
+    let mut kept = memchr::memchr(u8::from(!wanted), bytemuck::cast_slice(flags)).unwrap_or(flags.len());
+    for (index, &flag) in flags.iter().enumerate().skip(kept) {
         words[kept] = words[index];
         kept += usize::from(flag == wanted);
     }
@@ -152,7 +153,7 @@ impl RowBuffer {
     #[inline]
     pub fn extend_from_packed(&mut self, columns: &[Packed], range: Range<usize>) -> Result<()> {
         for (ours, theirs) in self.columns.iter_mut().zip(columns) {
-            theirs.unpack(range.start, ours.append(range.len())?);
+            kernels::unpack(theirs, range.start, ours.append(range.len())?);
         }
         Ok(())
     }
@@ -185,6 +186,35 @@ impl RowBuffer {
             column.copy_within(count.., 0);
             column.len -= count;
         }
+    }
+
+    /// Merges a few sorted rows into sorted rows. One whose first `key_len` columns are there already replaces that row.
+    pub fn absorb(&mut self, newer: &Self, key_len: usize) -> Result<()> {
+        let mut places = SmallVec::<[(usize, usize); 16]>::new();
+        let mut start = 0;
+        for row in 0..newer.len() {
+            let order = |at: usize| self.row(at).take(key_len).cmp(newer.row(row).take(key_len));
+            start += self.columns[0][start..].partition_point(|&lead| key_len > 0 && lead < newer.columns[0][row]);
+            start += (start..self.len()).take_while(|&at| order(at).is_lt()).count();
+            if start < self.len() && order(start).is_eq() {
+                self.columns.iter_mut().zip(&newer.columns).for_each(|(ours, theirs)| ours[start] = theirs[row]);
+            } else {
+                places.push((start, row));
+            }
+        }
+        let len = self.len();
+        self.resize(len + places.len())?;
+        for (ours, theirs) in self.columns.iter_mut().zip(&newer.columns) {
+            let mut end = len;
+            for (before, &(place, row)) in places.iter().enumerate().rev() {
+                if place < end {
+                    ours.copy_within(place..end, place + before + 1);
+                }
+                ours[place + before] = theirs[row];
+                end = place;
+            }
+        }
+        Ok(())
     }
 
     /// In sorted rows, the range of those within `range` that start with `key`.

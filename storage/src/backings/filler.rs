@@ -12,6 +12,9 @@ use crate::words;
 /// The resolution at which morsels divide a block.
 const WHOLE_BLOCK: usize = 1 << 16;
 
+/// Fewer rows do not fill the vectors of one turn of an unrolled loop.
+const LEAST_VECTORISED: usize = 16;
+
 /// The blocks that a morsel reaches out of `count`, each with the part of it that is the morsel's.
 pub fn blocks_of(morsel: Morsel, count: usize) -> impl Iterator<Item = (usize, Range<usize>)> {
     let share = morsel.share(count * WHOLE_BLOCK);
@@ -73,7 +76,12 @@ impl<'a, 'c> Filler<'a, 'c> {
             let start = self.batch.len;
             let mut len = groups.len().min(BATCH - start);
             for (column, packed) in self.batch.columns.iter_mut().zip(&block.keys[self.columns.clone()]) {
-                packed.unpack(groups.start, &mut column[start..start + len]);
+                let out = &mut column[start..start + len];
+                if len < LEAST_VECTORISED {
+                    packed.unpack(groups.start, out)
+                } else {
+                    kernels::unpack(packed, groups.start, out)
+                }
             }
             groups.start += len;
             if self.columns.end < block.keys.len() && len > 1 {
@@ -93,6 +101,9 @@ impl<'a, 'c> Filler<'a, 'c> {
     /// Drops the rows that equal the one before them, and counts the others.
     fn drop_repeats(&mut self, rows: Range<usize>) -> usize {
         let columns = &mut self.batch.columns[..self.columns.len()];
+        if !kernels::has_repeat(&columns[0][rows.clone()]) {
+            return rows.len();
+        }
         let opens = &mut [false; BATCH][..rows.len()];
         let slices: draupnir_cursors::Columns = columns.iter().map(|column| &column[rows.clone()]).collect();
         kernels::mark_changes(&slices, opens);

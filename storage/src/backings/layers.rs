@@ -9,12 +9,17 @@ use draupnir_cursors::{Access, Cursor, Merge, Result, Version};
 
 use super::search::{Layer, Locate};
 use super::seek::Seeker;
-use crate::block::{Block, LeafRef, Row};
+use crate::block::{Block, LeafRef};
 use crate::run::{KnownRows, Run, RunBuilder};
 use crate::words::RowBuffer;
 
 /// How many tiny deltas' worth of rows the head takes before it becomes a run.
 const HEAD_DELTAS: usize = 4;
+
+/// Runs that are smaller than this together wait until there are so many. A merge takes as long for four as for two, and
+/// what is searched in between stays in the second-level cache.
+const SMALL_RUN_BYTES: usize = 512 << 10;
+const SMALL_FAN_IN: usize = 4;
 
 /// The directory of a run, which is what tells one keyed backing from another.
 pub trait Structure: Locate + Send + Sync + 'static {
@@ -81,18 +86,7 @@ impl<D: Structure> Layers<D> {
 
     /// Makes the delta part of the older rows.
     pub fn retire_delta(&mut self) -> Result<()> {
-        for row in 0..self.tiny_delta.len() {
-            let row: Row = self.tiny_delta.row(row).collect();
-            let place = self.head.find(0..self.head.len(), &row[..self.builder.merge.key_len(self.builder.arity)]);
-            for (column, word) in self.head.columns.iter_mut().zip(row) {
-                if place.is_empty() {
-                    column.push(word)?;
-                    column[place.start..].rotate_right(1);
-                } else {
-                    column[place.start] = word;
-                }
-            }
-        }
+        self.head.absorb(&self.tiny_delta, self.builder.merge.key_len(self.builder.arity))?;
         self.tiny_delta.truncate(0);
         // Only folded rows supersede each other, so only their head must not end up older than a run.
         let out_of_order = self.delta.is_some() && self.builder.merge != Merge::Distinct;
@@ -107,6 +101,9 @@ impl<D: Structure> Layers<D> {
         while from > 0 && (bytes == 0 || 2 * bytes >= self.runs[from - 1].bytes) {
             from -= 1;
             bytes += self.runs[from].bytes;
+        }
+        if self.runs.len() - from < SMALL_FAN_IN && bytes < self.builder.workspace.scaled(SMALL_RUN_BYTES, 200) {
+            return Ok(());
         }
         self.merge_runs(from)
     }

@@ -18,9 +18,10 @@ const BYTES_PER_CELL: usize = 12;
 /// The masks of one piece of the content, so that those who copy it need little room.
 const PIECE_CELLS: usize = 4096;
 
-/// A bitmap of this many cells is cleared in microseconds. A larger one must have an entry for every so many cells.
+/// A bitmap of this many cells is cleared in microseconds. A larger one must have an entry for every so many cells,
+/// which take about as long to clear in fresh memory as the entry takes in the overflow.
 const FREE_CELLS: u64 = 1 << 15;
-const CELLS_PER_ENTRY: u64 = 64;
+const CELLS_PER_ENTRY: u64 = 8;
 
 /// One past the cell of the greatest word.
 const CELLS: u64 = 1 << 58;
@@ -244,14 +245,14 @@ impl SparseAccumulator {
         let old_len = self.masks.words().len() as u64;
         let most = self.most_cells;
         let empty = self.touched_len == 0 && self.swept.is_empty();
-        let entries = (self.listings + self.touched_len + self.swept.len()) as u64;
+        let entries = (self.listings + self.touched_len) as u64;
         self.lacking = None;
         let mut low = first.min(self.origin);
         let mut high = end.max(self.origin + old_len);
         let mut kept = 0..old_len;
         let slides = old_len == 0 || high - low > most;
         // Sliding content costs the whole bitmap, which a few values do not pay for. They go to the overflow.
-        if slides && !empty && entries < old_len / 8 {
+        if slides && !empty && entries + (self.swept.len() as u64) < old_len / 8 {
             return Ok(false);
         }
         if slides {

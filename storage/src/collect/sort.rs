@@ -1,7 +1,7 @@
 //! Sorts rows and folds those with equal keys.
 //!
-//! The columns are packed at the widths that this set of rows needs. Up to 64 bits they take a radix sort, up to 128 a
-//! comparison sort, and wider rows are sorted through their indexes.
+//! The columns are packed at the widths that this set of rows needs. Up to 64 bits they take one radix sort. Wider rows are
+//! sorted by as many leading bits as fit a word beside their indexes, and then the ties by the next bits.
 
 use std::ops::Range;
 
@@ -21,6 +21,9 @@ const LEAST_RADIX_ROWS: usize = 512;
 /// Two digits tell most rows of one sort apart. Past this many it is cheaper to sort by those two, and then the ties,
 /// since that costs two passes and a scan, which is about what three passes do.
 const MOST_PASSES: u32 = 3;
+
+/// So few wide rows are sooner compared than packed.
+const MOST_COMPARED_ROWS: usize = 6;
 
 /// Where a column sits in a packed row.
 #[derive(Clone, Copy)]
@@ -62,10 +65,10 @@ impl Sorter {
         }
         fields.reverse();
         let folded_bits = if merge == Merge::Distinct { 0 } else { fields[fields.len() - 1].bits };
-        match bits {
-            0..=64 => self.sort_narrow(rows, &fields, folded_bits..bits, merge == Merge::Distinct)?,
-            65..=128 => self.sort_double(rows, &fields)?,
-            _ => self.sort_wide(rows)?,
+        if bits <= u64::BITS {
+            self.sort_narrow(rows, &fields, folded_bits..bits, merge == Merge::Distinct)?;
+        } else {
+            self.sort_wide(rows, &fields, folded_bits..bits)?;
         }
         if merge != Merge::Distinct || bits > 64 {
             fold(rows, merge);
@@ -113,35 +116,83 @@ impl Sorter {
         Ok(())
     }
 
-    fn sort_double(&mut self, rows: &mut RowBuffer, fields: &[PackedField]) -> Result<()> {
-        self.keys.resize(2 * rows.len())?;
-        self.keys.fill(0);
-        let keys: &mut [[u64; 2]] = bytemuck::cast_slice_mut(&mut self.keys);
-        let whole = |key: &[u64; 2]| bytemuck::cast::<_, u128>(*key);
-        for (column, field) in rows.columns.iter().zip(fields) {
-            for (key, word) in keys.iter_mut().zip(column.iter()) {
-                *key = bytemuck::cast(whole(key) | u128::from(word - field.base) << field.shift);
-            }
-        }
-        keys.sort_unstable_by_key(whole);
-        for (column, field) in rows.columns.iter_mut().zip(fields) {
-            for (word, key) in column.iter_mut().zip(keys.iter()) {
-                *word = field.base + ((whole(key) >> field.shift) as u64 & field.mask());
-            }
-        }
-        Ok(())
-    }
-
-    fn sort_wide(&mut self, rows: &mut RowBuffer) -> Result<()> {
+    fn sort_wide(&mut self, rows: &mut RowBuffer, fields: &[PackedField], bits: Range<u32>) -> Result<()> {
         self.keys.resize(rows.len())?;
         self.spare.resize(rows.len())?;
         self.keys.iter_mut().zip(0..).for_each(|(key, index)| *key = index);
-        self.keys.sort_unstable_by(|&one, &other| rows.row(one as usize).cmp(rows.row(other as usize)));
+        let index_bits = rows.len().next_power_of_two().ilog2();
+        WideRows { columns: &rows.all(), fields, index_bits }.sort(&mut self.keys, &mut self.spare, bits);
+        let index_mask = (1 << index_bits) - 1;
         for column in &mut rows.columns {
-            self.spare.iter_mut().zip(self.keys.iter()).for_each(|(word, &index)| *word = column[index as usize]);
+            self.spare
+                .iter_mut()
+                .zip(self.keys.iter())
+                .for_each(|(word, &key)| *word = column[(key & index_mask) as usize]);
             column.copy_from_slice(&self.spare);
         }
         Ok(())
+    }
+}
+
+/// Rows that are too wide for a word. A *key* has the index of one in its low bits, and some of its packed bits above.
+struct WideRows<'a> {
+    columns: &'a [&'a [Word]],
+    fields: &'a [PackedField],
+    index_bits: u32,
+}
+
+impl WideRows<'_> {
+    /// Sorts keys by a range of their rows' bits, above which the rows agree.
+    fn sort(&self, mut keys: &mut [u64], mut spare: &mut [u64], mut bits: Range<u32>) {
+        let index_mask = (1 << self.index_bits) - 1;
+        let is_tie = |one: &u64, other: &u64| one ^ other <= index_mask;
+        while !bits.is_empty() {
+            if keys.len() <= MOST_COMPARED_ROWS {
+                let row = |key: u64| self.columns.iter().map(move |column| column[(key & index_mask) as usize]);
+                return keys.sort_unstable_by(|&one, &other| row(one).cmp(row(other)));
+            }
+            let window = bits.end.saturating_sub(u64::BITS - self.index_bits).max(bits.start)..bits.end;
+            bits.end = window.start;
+            self.load(keys, window.clone());
+            if keys.len() < LEAST_RADIX_ROWS {
+                keys.sort_unstable();
+            } else if !keys.is_sorted()
+                && radix_sort(keys, spare, self.index_bits..self.index_bits + window.len() as u32)
+            {
+                keys.copy_from_slice(spare);
+            }
+            // A tie of more than half the keys is left to the loop, so the recursion stays shallow however wide the rows are.
+            let half = keys.len() / 2;
+            let mut largest = None;
+            for tie in keys.chunk_by_mut(is_tie).filter(|tie| tie.len() > 1) {
+                if tie.len() > half {
+                    largest = Some(tie);
+                } else {
+                    self.sort(tie, &mut spare[..tie.len()], bits.clone());
+                }
+            }
+            let Some(tie) = largest else { return };
+            spare = &mut spare[..tie.len()];
+            keys = tie;
+        }
+    }
+
+    /// Puts a window of its row's bits in each key.
+    fn load(&self, keys: &mut [u64], window: Range<u32>) {
+        let index_mask = (1 << self.index_bits) - 1;
+        keys.iter_mut().for_each(|key| *key &= index_mask);
+        for (column, field) in self.columns.iter().zip(self.fields) {
+            let low = field.shift.max(window.start);
+            let high = (field.shift + field.bits).min(window.end);
+            if low < high {
+                let mask = (1 << (high - low)) - 1;
+                let place = self.index_bits + low - window.start;
+                for key in &mut *keys {
+                    *key |=
+                        ((column[(*key & index_mask) as usize] - field.base) >> (low - field.shift) & mask) << place;
+                }
+            }
+        }
     }
 }
 
@@ -246,6 +297,24 @@ mod tests {
     use draupnir_cursors::word::scramble;
 
     use super::*;
+
+    #[test]
+    fn wide_rows_are_sorted_and_folded() {
+        let budget = crate::mock::MockDisk::new().budget(16 << 20);
+        for (len, values) in [(5, [9, 9, 9]), (300, [2, 3, 50]), (9001, [1, 4000, 9]), (9001, [3, 2, 1 << 20])] {
+            let row = |at: u64| [0, 1, 2, 3].map(|it| scramble(1 + scramble(4 * at + it) % values[it as usize % 3]));
+            for merge in [Merge::Distinct, Merge::Min] {
+                let mut rows = RowBuffer::new(&budget, 4);
+                (0..len).for_each(|at| rows.extend(&row(at).each_ref().map(std::slice::from_ref), 0..1).unwrap());
+                Sorter::new(&budget).sort(&mut rows, merge).unwrap();
+                let mut expected: Vec<_> = (0..len).map(row).collect();
+                expected.sort_unstable();
+                expected.dedup_by_key(|row| row[..merge.key_len(4)].to_vec());
+                assert_eq!(rows.len(), expected.len());
+                assert!(expected.iter().enumerate().all(|(at, row)| rows.row(at).eq(*row)), "{len} rows");
+            }
+        }
+    }
 
     #[test]
     fn ties_of_every_length_are_sorted() {

@@ -16,12 +16,19 @@ use draupnir_cursors::{Packed, Result, Word};
 use parking_lot::Mutex;
 
 use crate::block::{LeafRef, Pinned};
+use crate::bloom::BloomFilter;
 use crate::members::MemberBitmap;
 use crate::memory::Release;
 use crate::{Budget, PageGroup, Reservation, Workspace};
 
 /// Slots of the directory for each leaf. With this many, most slots lie inside one leaf.
 const SLOTS_PER_LEAF: usize = 8;
+
+/// A search that a Bloom filter saves takes as long as adding about this many rows to it.
+const ROWS_PER_SEARCH: u64 = 6;
+
+/// A Bloom filter takes this fraction of the free memory at most, so that it never causes an eviction.
+const FILTER_SHARE: usize = 16;
 
 /// Distinct rows. There is at least one.
 pub struct Run<D = InnerLevel> {
@@ -53,13 +60,22 @@ struct Resident {
     /// All blocks, pinned, so that opening a cursor costs the same whatever their number.
     blocks: Mutex<Option<(Arc<[Pinned]>, Reservation)>>,
     members: Mutex<Option<Arc<MemberBitmap>>>,
+    filters: Mutex<Vec<KeyFilter>>,
+}
+
+/// The Bloom filter of a run for keys of one length, once the probes have paid for it.
+struct KeyFilter {
+    key_len: usize,
+    probes: u64,
+    filter: Option<Arc<BloomFilter>>,
 }
 
 impl Release for Resident {
     fn release(&self) {
         let blocks = self.blocks.try_lock().and_then(|mut held| held.take_if(|(it, _)| Arc::strong_count(it) == 1));
         let members = self.members.try_lock().and_then(|mut held| held.take_if(|it| Arc::strong_count(it) == 1));
-        drop((blocks, members));
+        let filters = self.filters.try_lock().map(|mut held| std::mem::take(&mut *held));
+        drop((blocks, members, filters));
     }
 }
 
@@ -142,6 +158,32 @@ impl Run {
             Ok(MemberBitmap::new(origin, buffer))
         };
         workspace.bitmaps_in_use().lend(&self.resident.members, self.cells(), workspace.most_member_cells(), make)
+    }
+
+    /// Counts some probes by `key_len` columns, and gives the Bloom filter for them if it pays and has room.
+    pub fn filter(&self, blocks: &[Pinned], key_len: usize, probes: usize) -> Result<Option<Arc<BloomFilter>>> {
+        // Rows that take less than a byte are in bitmaps, which a filter would outweigh.
+        let is_whole_row = key_len == self.blocks[0].first.len();
+        if is_whole_row && self.rows > self.bytes as u64 {
+            return Ok(None);
+        }
+        let mut filters = self.resident.filters.lock();
+        let at = filters.iter().position(|it| it.key_len == key_len).unwrap_or_else(|| {
+            filters.push(KeyFilter { key_len, probes: 0, filter: None });
+            filters.len() - 1
+        });
+        let own = &mut filters[at];
+        own.probes += probes as u64;
+        let keys = self.rows.min(self.bytes as u64);
+        if own.filter.is_none()
+            && ROWS_PER_SEARCH * own.probes > keys
+            && BloomFilter::bytes_for(keys) < self.budget.free() / FILTER_SHARE
+        {
+            let mut filter = BloomFilter::new(&self.budget, keys)?;
+            blocks.iter().for_each(|pinned| filter.add(pinned.block(), key_len));
+            own.filter = Some(Arc::new(filter));
+        }
+        Ok(own.filter.clone())
     }
 
     /// The first block that reaches the first column `lead`, or else the last.

@@ -6,6 +6,7 @@
 
 use std::cell::RefCell;
 use std::ops::Range;
+use std::sync::Arc;
 
 use draupnir_cursors::{Result, Word};
 
@@ -13,7 +14,11 @@ use crate::backings::search::{
     Hit, KeySearch, LEAST_STRETCH, Layer, Locate, STRETCH, Taker, Wanted, drop_empty, drop_superseded,
 };
 use crate::block::{Block, Row, narrow, narrow_few, narrow_from};
+use crate::bloom::{self, BloomFilter};
 use crate::run::{InnerLevel, Run};
+
+/// Fewer probes do not pay for fetching the Bloom filters.
+const LEAST_FILTERED: usize = 16;
 
 impl Layer<'_, InnerLevel> {
     /// The blocks that may hold rows from `low` to `high`.
@@ -42,13 +47,23 @@ impl Layer<'_, InnerLevel> {
         }
     }
 
-    /// Puts at every `stride`th hit the slot of a probe's first column. It says whether a key has further blocks.
-    fn find_leads<'h>(&'h self, tree: &TreeSearch, probes: Range<usize>, hits: &mut [Hit<'h>], stride: usize) -> bool {
+    /// For the probes at some places of a stretch, puts at every `stride`th hit the slot of the first column. It says
+    /// whether a key has further blocks.
+    #[inline]
+    fn find_leads<'h>(
+        &'h self,
+        tree: &TreeSearch,
+        probes: Range<usize>,
+        places: impl Iterator<Item = usize>,
+        hits: &mut [Hit<'h>],
+        stride: usize,
+    ) -> bool {
         let leads = &tree.search.keys[0][probes.clone()];
         let mut crosses = false;
         match (self, self.held()) {
             (Self::Resident(run, blocks), _) if blocks.len() > 1 => {
-                for (at, &lead) in leads.iter().enumerate() {
+                for at in places {
+                    let lead = leads[at];
                     let mut index = run.block_of_lead(lead);
                     if run.continues(index, lead) {
                         let all = tree.blocks_of(run, probes.start + at);
@@ -60,9 +75,7 @@ impl Layer<'_, InnerLevel> {
                 }
             }
             (_, Some(block)) => {
-                for (at, &lead) in leads.iter().enumerate() {
-                    hits[at * stride] = Hit::new(block, probes.start + at, block.slot(lead));
-                }
+                places.for_each(|at| hits[at * stride] = Hit::new(block, probes.start + at, block.slot(leads[at])));
             }
             (_, None) => {}
         }
@@ -73,13 +86,30 @@ impl Layer<'_, InnerLevel> {
 impl Locate for InnerLevel {
     #[inline]
     fn locate(search: &KeySearch, layers: &mut [Layer], take: impl FnMut(&[Hit]) -> Result<()>) -> Result<()> {
-        TreeSearch { search: *search, crossing: RefCell::default() }.run(layers, take)
+        TreeSearch { search: *search, filters: filters_for(search, layers)?, crossing: RefCell::default() }
+            .run(layers, take)
     }
+}
+
+/// The Bloom filter of each layer, or no list at all unless the search is by several columns and is likely to miss.
+#[inline]
+fn filters_for(search: &KeySearch, layers: &[Layer]) -> Result<Vec<Option<Arc<BloomFilter>>>> {
+    if search.keys.len() < 2 || search.len < LEAST_FILTERED || (layers.len() == 1 && search.wanted != Wanted::Any) {
+        return Ok(Vec::new());
+    }
+    let filter = |layer: &Layer| match layer {
+        Layer::Resident(run, blocks) => run.filter(blocks, search.keys.len(), search.len),
+        _ => Ok(None),
+    };
+    let mut filters = layers.iter().map(filter).collect::<Result<Vec<_>>>()?;
+    filters.truncate(if filters.iter().any(Option::is_some) { layers.len() } else { 0 });
+    Ok(filters)
 }
 
 /// A search under way in the layers of a B-tree.
 struct TreeSearch<'p> {
     search: KeySearch<'p>,
+    filters: Vec<Option<Arc<BloomFilter>>>,
     /// The address of a run, the last key that might have crossed its blocks, and those blocks.
     crossing: RefCell<(usize, Row, Range<usize>)>,
 }
@@ -171,8 +201,12 @@ impl TreeSearch<'_> {
         let mut room = [Hit::new(block, 0, 0..0); STRETCH];
         let mut hits = &mut room[..layers.len() * probes.len()];
         let mut crosses = false;
-        for (at, layer) in layers.iter().enumerate() {
-            crosses |= layer.find_leads(self, probes.clone(), &mut hits[at..], layers.len());
+        if self.filters.is_empty() {
+            for (at, layer) in layers.iter().enumerate() {
+                crosses |= layer.find_leads(self, probes.clone(), 0..probes.len(), &mut hits[at..], layers.len());
+            }
+        } else {
+            crosses = self.find_filtered_leads(layers, probes, hits);
         }
         hits = drop_empty(hits);
         let first_column = usize::from(layers.iter().all(Layer::is_direct));
@@ -191,6 +225,29 @@ impl TreeSearch<'_> {
             return self.take_crossing(layers, hits, take);
         }
         self.search.deliver(hits, large, take)
+    }
+
+    /// Finds the leads of the probes that pass each layer's Bloom filter, and says whether a key has further blocks.
+    #[inline(never)]
+    fn find_filtered_leads<'h>(&self, layers: &'h [Layer], probes: Range<usize>, hits: &mut [Hit<'h>]) -> bool {
+        let hashes = &mut [0; STRETCH][..probes.len()];
+        for column in self.search.keys {
+            hashes.iter_mut().zip(&column[probes.clone()]).for_each(|(hash, &word)| *hash = bloom::absorb(*hash, word));
+        }
+        let places = &mut [0; STRETCH];
+        let mut crosses = false;
+        for (at, (layer, filter)) in layers.iter().zip(&self.filters).enumerate() {
+            let hits = &mut hits[at..];
+            crosses |= match filter {
+                Some(filter) => {
+                    let count = filter.candidates(hashes.iter().copied(), places);
+                    let places = places[..count].iter().map(|&place| place as usize);
+                    layer.find_leads(self, probes.clone(), places, hits, layers.len())
+                }
+                None => layer.find_leads(self, probes.clone(), 0..probes.len(), hits, layers.len()),
+            };
+        }
+        crosses
     }
 
     /// Narrows the hits by a column of the key, where their blocks have that among their keys.

@@ -5,10 +5,10 @@ use std::sync::Arc;
 
 use draupnir_cursors::{Columns, Error, Probes, Result, Set, Word};
 
-use super::bloom::{BloomFilter, MOST_VALUES};
 use crate::backings::search::{Hit, Layer, Wanted};
 use crate::backings::seek::Seeker;
 use crate::block::Row;
+use crate::bloom::{self, BloomFilter};
 use crate::collect::SparseAccumulator;
 use crate::members::MemberBitmap;
 
@@ -17,6 +17,9 @@ const SEARCH_COST: isize = 8;
 
 /// Making a Bloom filter costs as much as a few thousand searches.
 const TESTS_BEFORE_FILTER: u64 = 16 << 10;
+
+/// The most values of a lone column that gets a Bloom filter. It takes 64 KiB, which stay in the second-level cache.
+const MOST_VALUES: u64 = 32 << 10;
 
 /// The set of the key that values were last tested against.
 struct HotSet {
@@ -106,14 +109,21 @@ impl Shortcuts {
 
     /// Tests values against a small lone column that no bitmap can span, if there have been many.
     pub fn test_filtered(&mut self, seeker: &mut Seeker, values: &[Word], found: &mut [bool]) -> Result<bool> {
-        if self.filter.is_none() && self.tested > TESTS_BEFORE_FILTER {
-            self.filter = BloomFilter::new(seeker.builder.workspace.budget(), &mut seeker.layers)?;
+        let is_small = || seeker.layers.iter().map(Layer::rows).sum::<u64>() <= MOST_VALUES;
+        if self.filter.is_none() && self.tested > TESTS_BEFORE_FILTER && is_small() {
+            let mut filter = BloomFilter::new(seeker.builder.workspace.budget(), MOST_VALUES)?;
+            for layer in &mut seeker.layers {
+                (0..layer.blocks()).try_for_each(|index| layer.block(index).map(|block| filter.add(block, 1)))?;
+            }
+            self.filter = Some(filter);
         }
-        let Some(places) = self.filter.as_ref().map(|filter| filter.candidates(values)) else { return Ok(false) };
-        let passed: Vec<Word> = places.iter().map(|&at| values[at]).collect();
+        let Some(filter) = &self.filter else { return Ok(false) };
+        let mut places = vec![0; values.len()];
+        let count = filter.candidates(values.iter().map(|&value| bloom::absorb(0, value)), &mut places);
+        let passed: Vec<Word> = places[..count].iter().map(|&at| values[at as usize]).collect();
         found.fill(false);
         seeker.find(&Probes::new(&[&passed], passed.len()), Wanted::Any, |hits| {
-            hits.iter().for_each(|hit| found[places[hit.probe as usize]] = true);
+            hits.iter().for_each(|hit| found[places[hit.probe as usize] as usize] = true);
             Ok(())
         })?;
         Ok(true)

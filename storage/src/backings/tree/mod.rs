@@ -1,6 +1,5 @@
 //! The B-tree backing: sorted, coalesced rows in immutable, bulk-loaded trees of geometrically growing size.
 
-mod bloom;
 mod locate;
 mod membership;
 mod range;
