@@ -7,11 +7,24 @@ from harness.layout import TARGET
 from harness.options import parse
 from harness.report.document import publish
 from harness.session import Session
-from harness.sets import cliffs, formats, functions, library, memory, peers, profile, stored, threads, variations
+from harness.sets import (
+    analyses,
+    cliffs,
+    formats,
+    functions,
+    library,
+    memory,
+    peers,
+    profile,
+    stored,
+    threads,
+    variations,
+)
 from harness.steps import SetupError, say
 
 SETS = {
     "peers": peers.run,
+    "analyses": analyses.run,
     "variations": variations.run,
     "cliffs": cliffs.run,
     "threads": threads.run,

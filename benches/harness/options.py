@@ -9,7 +9,19 @@ from pathlib import Path
 
 from harness.layout import TARGET
 
-SETS = ("peers", "variations", "cliffs", "threads", "memory", "formats", "profile", "library", "stored", "functions")
+SETS = (
+    "peers",
+    "analyses",
+    "variations",
+    "cliffs",
+    "threads",
+    "memory",
+    "formats",
+    "profile",
+    "library",
+    "stored",
+    "functions",
+)
 ENGINES = ("draupnir", "ascent", "flowlog", "crepe", "duckdb", "souffle")
 UNITS = {"K": 1 << 10, "M": 1 << 20, "G": 1 << 30, "T": 1 << 40}
 
@@ -25,6 +37,9 @@ class Options:
     scale: float
     data: Path | None
     draupnir: Path | None
+    ddisasm: Path | None
+    executables: list[Path]
+    gigahorse: Path | None
     memory: list[str]
     uncached: bool
     shuffles: int
@@ -75,6 +90,10 @@ def existing(text: str) -> Path:
     return path(text)
 
 
+def files(text: str) -> list[Path]:
+    return [existing(name) for name in names(text)]
+
+
 def parse() -> Options:
     parser = argparse.ArgumentParser(
         prog="benches/run",
@@ -93,6 +112,9 @@ def parse() -> Options:
     add("--scale", type=positive, default=1.0, metavar="X", help="a factor on the rows of generated data (default: 1)")
     add("--data", type=existing, metavar="DIR", help="real data sets, used unscaled in place of generated ones")
     add("--draupnir", type=existing, metavar="PATH", help="a prebuilt binary (default: build this repository)")
+    add("--ddisasm", type=existing, metavar="DIR", help="for `analyses`: a checkout of GrammaTech/ddisasm")
+    add("--executables", type=files, default=[], metavar="A,B", help="the x86-64 ELF files that ddisasm analyses")
+    add("--gigahorse", type=existing, metavar="DIR", help="for `analyses`: a checkout of gigahorse-toolchain")
     add("--memory", type=budgets, default="1G,256M,128M", metavar="A,B", help="budgets (default: %(default)s)")
     add("--uncached", action="store_true", help="for `memory`: repeat each run with the page cache out of play")
     add("--shuffles", type=count, default=3, metavar="N", help="of each program in `variations` (default: 3)")

@@ -1,0 +1,1 @@
+"""Program analyses that others wrote, which run from checkouts that the user names."""
