@@ -87,6 +87,7 @@ fn check(sources: &Sources, id: u32, settings: &Settings, weight: &Weight, repor
         relations,
         rules: checked.rules,
         subsumptions: checked.subsumptions,
+        join_hints: checked.rule_checks.iter().flat_map(strata::RuleCheck::join_hints).collect(),
         shapes: schema.types.composites.shapes(),
         functors: schema.functors.declared(),
         remarks: Vec::new(),

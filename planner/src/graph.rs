@@ -4,6 +4,8 @@ use std::collections::HashMap;
 
 use draupnir_ir::{RelationId, Span};
 
+use crate::join_hints::JoinHints;
+use crate::searches::Searches;
 use crate::{Flow, FlowId, OrderedGroups, Query};
 
 /// The part of a program that its outputs depend on.
@@ -25,6 +27,8 @@ pub struct Graph {
     pub sizes: HashMap<RelationId, FlowId>,
     /// Whether a binding for which an operation fails is only dropped, and is never an error.
     pub ignores_failures: bool,
+    pub(crate) searches: Searches,
+    pub(crate) join_hints: JoinHints,
 }
 
 impl Graph {

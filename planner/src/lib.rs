@@ -10,12 +10,14 @@
 
 mod describe;
 mod domains;
+mod feedback;
 mod flow;
 #[cfg(feature = "functions")]
 mod functions;
 mod graph;
 mod inspect;
 mod join;
+mod join_hints;
 mod lower;
 mod merging;
 mod need;
@@ -24,6 +26,7 @@ mod query;
 mod range_fold;
 mod rewrite;
 mod rules;
+mod searches;
 mod sets;
 mod sort;
 mod stage;
@@ -33,6 +36,7 @@ mod suspects;
 mod weight;
 
 pub use domains::{NameDomain, Renumbered};
+pub use feedback::{FanOut, StepRows};
 pub use flow::{Flow, FlowId};
 #[cfg(feature = "functions")]
 pub use functions::optimise;

@@ -146,6 +146,9 @@ impl Query {
     /// Turns the variables that only one atom names into wildcards, unless they keep items apart, and
     /// forgets those that only have a constant.
     pub(crate) fn drop_lone_variables(&mut self) {
+        self.conditions.retain(
+            |it| !matches!(it, Condition::Compare(Comparison::Same, left @ Expr::Variable(_), right) if left == right),
+        );
         let counts = self.occurrences();
         self.conditions.retain(|condition| match condition {
             Condition::Compare(Comparison::Same, Expr::Variable(variable), Expr::Constant(_)) => counts[*variable] > 1,

@@ -10,8 +10,12 @@ pub(crate) fn sorted_set(numbers: impl IntoIterator<Item = usize>) -> Vec<usize>
 
 /// The different numbers among some, in the order in which they first come.
 pub(crate) fn without_repeats(numbers: impl IntoIterator<Item = usize>) -> Vec<usize> {
-    let mut seen = std::collections::HashSet::new();
-    numbers.into_iter().filter(|&number| seen.insert(number)).collect()
+    let mut seen = Vec::new();
+    let mut is_new = |&number: &usize| {
+        seen.resize(seen.len().max(number + 1), false);
+        !std::mem::replace(&mut seen[number], true)
+    };
+    numbers.into_iter().filter(&mut is_new).collect()
 }
 
 /// Whether each number of `part` is in `whole`, which must be ascending.

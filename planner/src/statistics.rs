@@ -2,6 +2,8 @@
 
 use draupnir_cursors::{Property, Version};
 
+use draupnir_ir::Constant;
+
 use crate::FlowId;
 
 /// A data operator of a flow.
@@ -79,6 +81,11 @@ pub trait Statistics {
 
     /// An estimate for some ascending columns.
     fn spread(&self, flow: FlowId, version: Version, columns: &[usize]) -> Spread;
+
+    /// The share of the rows that have some constants in some columns, if a sample shows it.
+    fn share(&self, _flow: FlowId, _version: Version, _constants: &[(usize, &Constant)]) -> Option<f64> {
+        None
+    }
 
     /// Evidence of how many rows of `sought` a row of `probes` finds. Only this sees keys that are crowded on both
     /// sides.

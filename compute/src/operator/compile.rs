@@ -17,6 +17,8 @@ pub struct Operator {
     /// The columns of each batch: that of the scan, one for each [`Op::Expand`] and [`Op::Union`], and one that look-ups share.
     pub widths: Vec<usize>,
     pub(super) ops: Vec<Op>,
+    /// For each step of the stage, the number of operations up to its end.
+    pub(super) step_ends: Vec<usize>,
     pub(super) reads_text: bool,
     /// Pays for the lists of columns, which grow with the steps times the columns.
     lists: Reservation,
@@ -78,7 +80,8 @@ impl Operator {
         let scan_depth = stage.scan.as_ref().map_or(0, Read::depth);
         let reads_text = (0..stage.steps.len()).any(|step| stage.text_read_by(step).is_some());
         let lists = context.symbols.budget().reserve(0)?;
-        let operator = Self { scan_depth, widths: vec![scan_depth], ops: Vec::new(), reads_text, lists };
+        let operator =
+            Self { scan_depth, widths: vec![scan_depth], ops: Vec::new(), step_ends: Vec::new(), reads_text, lists };
         let lifetimes = stage.lifetimes();
         let mut compiler =
             StageCompiler { stage, context, lifetimes, held: Vec::new(), own: Vec::new(), done: 0, operator };
@@ -87,6 +90,7 @@ impl Operator {
         }
         for step in &stage.steps {
             compiler.step(step)?;
+            compiler.operator.step_ends.push(compiler.operator.ops.len());
             compiler.own.clear();
             compiler.done += 1;
         }

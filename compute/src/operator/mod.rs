@@ -18,7 +18,7 @@ use draupnir_cursors::{Cursor, Word};
 
 pub use self::compile::Operator;
 pub use self::environment::Environment;
-pub use self::pipeline::Pipeline;
+pub use self::pipeline::{Patience, Pipeline};
 pub use self::pool::BatchPool;
 
 /// The cursors of some steps, in order.

@@ -1,6 +1,7 @@
 //! One thread running a compute operator.
 
 use draupnir_cursors::{Batch, Consumer, Cursor, Morsel, Probes, Result, Sink, Word};
+use draupnir_planner::StepRows;
 use draupnir_storage::Reservation;
 
 use super::compile::{Expansion, Op, Operator};
@@ -22,6 +23,22 @@ pub struct Pipeline<'a> {
     _text: Option<Reservation>,
 }
 
+/// When a pipeline gives up, because its plan has proved far worse than its estimate.
+#[derive(Clone, Copy)]
+pub struct Patience {
+    /// The rows that its steps may make.
+    pub rows: u64,
+    /// The scanned rows after which so much would be lost that it may make `bonus` rows more.
+    pub until_scanned: u64,
+    /// See [`Self::until_scanned`].
+    pub bonus: u64,
+}
+
+impl Patience {
+    /// It never gives up.
+    pub const ENDLESS: Self = Self { rows: u64::MAX, until_scanned: u64::MAX, bonus: 0 };
+}
+
 /// The buffers that one step at a time uses, and never across a call to the next step.
 struct Scratch<'a> {
     environment: &'a Environment,
@@ -35,6 +52,10 @@ struct Scratch<'a> {
     /// Whether the batch after a failure is `Stopped`, at whichever step it starts.
     stops_at_failure: bool,
     meter: Option<Meter<'a>>,
+    /// The rows of each operation, from the last to the first.
+    rows: Vec<StepRows>,
+    /// What is left of its patience.
+    patience: Patience,
 }
 
 impl<'a> Pipeline<'a> {
@@ -55,6 +76,8 @@ impl<'a> Pipeline<'a> {
             has_failed: false,
             stops_at_failure: false,
             meter,
+            rows: vec![StepRows::default(); operator.ops.len()],
+            patience: Patience::ENDLESS,
         };
         // A string is fetched whole, before a term pays for its own copy.
         let text = operator.reads_text.then(|| environment.budget.reserve(environment.symbols.longest_seen()));
@@ -66,8 +89,18 @@ impl<'a> Pipeline<'a> {
     /// Runs one morsel of the scan.
     pub fn scan(&mut self, scan: &mut dyn Cursor, morsel: Morsel, sink: &mut dyn Sink) -> Result<()> {
         let (first, later) = self.batches.split_at_mut(1);
-        let mut consume =
-            |batch: &mut Batch| self.scratch.run(&self.operator.ops, batch, later, &mut self.cursors, sink);
+        let mut consume = |batch: &mut Batch| {
+            let scanned = batch.len as u64;
+            self.scratch.run(&self.operator.ops, batch, later, &mut self.cursors, sink)?;
+            let patience = &mut self.scratch.patience;
+            match patience.until_scanned.checked_sub(scanned) {
+                Some(left) => patience.until_scanned = left,
+                None => {
+                    *patience = Patience { rows: patience.rows.saturating_add(patience.bonus), ..Patience::ENDLESS }
+                }
+            }
+            Ok(())
+        };
         scan.scan(morsel, self.operator.scan_depth, &mut first[0], &mut consume)
     }
 
@@ -92,6 +125,25 @@ impl<'a> Pipeline<'a> {
     /// Says whether it ends with `Stopped` soon after an operation has failed.
     pub fn stop_at_failure(&mut self, enabled: bool) {
         self.scratch.stops_at_failure = enabled;
+    }
+
+    /// Says when it ends with `Stopped` because it makes too many rows.
+    pub fn set_patience(&mut self, patience: Patience) {
+        self.scratch.patience = patience;
+    }
+
+    /// Whether it has ended for lack of patience.
+    pub fn has_given_up(&self) -> bool {
+        self.scratch.patience.rows == 0
+    }
+
+    /// Adds to `totals` the rows that each step that reads has taken and given.
+    pub fn add_rows_to(&self, totals: &mut [StepRows]) {
+        let rows = &self.scratch.rows;
+        for (total, &end) in totals.iter_mut().zip(&self.operator.step_ends).filter(|(_, end)| **end > 0) {
+            total.taken += rows[rows.len() - end].taken;
+            total.given += rows[rows.len() - end].given;
+        }
     }
 
     /// Whether an operation has failed, which may or may not be an error.
@@ -128,15 +180,24 @@ impl Scratch<'_> {
             }
             let (own, others) = cursors.split_at_mut(op.cursors());
             cursors = others;
+            let later_ops = ops.len() - index - 1;
             match op {
                 Op::Expand { expansion, carry } => {
                     let (next, later) = later.split_at_mut(1);
+                    let mut expanded = 0;
                     let has_failed = expand(expansion, batch, own, self.environment, &mut next[0], &mut |next| {
+                        expanded = next.probes[..next.len].last().map_or(expanded, |&probe| probe as usize + 1);
+                        self.rows[later_ops].given += next.len as u64;
+                        self.patience.rows = self.patience.rows.saturating_sub(next.len as u64);
+                        if self.patience.rows == 0 {
+                            return Err(draupnir_cursors::Error::Stopped);
+                        }
                         for &(from, to) in carry {
                             gather(&batch.columns[from], &next.probes[..next.len], &mut next.columns[to]);
                         }
                         self.run(&ops[index + 1..], next, later, cursors, sink)
                     });
+                    self.rows[later_ops].taken += if has_failed.is_ok() { batch.len } else { expanded } as u64;
                     return has_failed.map(|has_failed| self.has_failed |= has_failed);
                 }
                 Op::Push { output } => {
@@ -148,7 +209,11 @@ impl Scratch<'_> {
                     let sender = SetSender { batch, head_key, rows: &mut later[0], sink, meter: self.meter.as_mut() };
                     return sender.run(own[0].as_mut(), key);
                 }
-                _ => self.in_place(op, batch, later, own)?,
+                _ => {
+                    self.rows[later_ops].taken += batch.len as u64;
+                    self.in_place(op, batch, later, own)?;
+                    self.rows[later_ops].given += batch.len as u64;
+                }
             }
         }
         Ok(())

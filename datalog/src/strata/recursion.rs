@@ -1,5 +1,4 @@
-//! The checks of a clause that depend on whether it is recursive: its `.plan`, which is then dropped since joins are
-//! ordered by real sizes, and its `autoinc()`.
+//! The checks of a clause that depend on whether it is recursive: its `.plan` and its `autoinc()`.
 
 use std::ops::RangeInclusive;
 
@@ -19,6 +18,14 @@ pub(crate) struct RuleCheck<'a> {
     pub head: RelationId,
     /// The relation of each distinct positive atom.
     pub atoms: Vec<RelationId>,
+}
+
+impl RuleCheck<'_> {
+    /// The relations in the order of each plan that names as many atoms as the clause has.
+    pub fn join_hints(&self) -> impl Iterator<Item = Vec<RelationId>> {
+        let plans = self.plans.iter().filter(|plan| plan.order.len() == self.atoms.len());
+        plans.filter_map(|plan| plan.order.iter().map(|&at| self.atoms.get(at.checked_sub(1)?).copied()).collect())
+    }
 }
 
 pub(crate) fn check_recursion(clauses: &[RuleCheck], program: &Program, report: &mut Reporter) {
@@ -55,7 +62,7 @@ pub(crate) fn check_recursion(clauses: &[RuleCheck], program: &Program, report: 
             } else {
                 continue;
             };
-            report.add(plan.span.error(message).with_hint("a plan changes nothing here, so it can go"));
+            report.add(plan.span.error(message).with_hint("Draupnir finds an order without it, so it can go"));
         }
     }
 }

@@ -42,6 +42,8 @@ pub struct Program {
     pub rules: Vec<Rule>,
     /// The subsumptions. What their bodies read counts in the strata, but for their own relation.
     pub subsumptions: Vec<Subsumption>,
+    /// The orders in which the text proposes to join some relations. A planner may try them, and no result depends on them.
+    pub join_hints: Vec<Vec<RelationId>>,
     /// The record types and algebraic types.
     pub shapes: Vec<Shape>,
     /// The declared functors and functions.

@@ -9,7 +9,7 @@ use crate::Span;
 
 /// The default is a plain relation. An equivalence, a lattice, a log of deltas and a head aggregate each exclude one
 /// another, choice and subsumption.
-#[derive(Clone, Debug, Default, Deserialize, Serialize)]
+#[derive(Clone, Debug, Default, PartialEq, Deserialize, Serialize)]
 pub struct Traits {
     /// Whether the relation is an equivalence. It then has two columns of one kind.
     pub is_equivalence: bool,

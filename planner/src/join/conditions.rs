@@ -5,46 +5,50 @@ use draupnir_ir::{Argument, Comparison, Expr, VariableId};
 
 use super::estimate::cost;
 use super::inversion::solution;
+use super::model::{Columns, CostModel};
 use super::prefix::{Move, Prefix};
-use super::search::JoinSearch;
-use crate::Condition;
+use crate::{Atom, Condition};
 
-impl JoinSearch<'_> {
+impl CostModel<'_> {
     /// Applies every condition that can be: cheap tests first, then what can fail, then what multiplies rows.
     /// A value that only the head needs waits for the `last` call.
     pub fn settle(&self, state: &mut Prefix, last: bool) {
         while !self.is_stopped() {
-            let ready = |index: usize| {
-                let condition = &self.query.conditions[index];
-                let is_wanted = |variable: VariableId| !self.generated[variable] && (last || self.uses[variable] > 1);
-                let bound = |variable| state.is_bound(variable);
-                let solved = || solution(condition, &self.solvable, &bound).map(|(variable, _)| variable);
-                let (ready, defined) = match (condition, condition.definition(&bound).map(|it| it.0).or_else(solved)) {
-                    (_, Some(variable)) => (is_wanted(variable), vec![variable]),
-                    (Condition::Record(it), _) => {
-                        (bound(it.variable) || is_wanted(it.variable), condition.binds(&bound)?)
-                    }
-                    _ => (self.inputs[index].iter().all(|&variable| state.is_bound(variable)), Vec::new()),
-                };
-                let rank = match condition {
-                    Condition::Split(_) if !last => return None,
-                    Condition::Range(_) | Condition::Split(_) => 3,
-                    _ if !ready || condition.fallible().is_some() => 2,
-                    // Making a record fills the dictionary, so every test that can spare that goes first.
-                    Condition::Record(record) => 1 + usize::from(!state.is_bound(record.variable)),
-                    _ => usize::from(condition.atom().is_some()),
-                };
-                ready.then_some((rank, index, defined))
-            };
-            let open = (0..state.settled.len()).filter(|&index| !state.settled[index]);
-            let Some((_, index, defined)) = open.filter_map(ready).min() else { return };
-            self.apply(state, index, defined);
+            let ready = state.open_conditions().filter_map(|index| Some((self.rank(state, index, last)?, index)));
+            let Some((_, index)) = ready.min() else { return };
+            self.apply(state, index);
         }
     }
 
-    fn apply(&self, state: &mut Prefix, index: usize, defined: Vec<VariableId>) {
+    /// How soon a condition should be applied, if it can be.
+    fn rank(&self, state: &Prefix, index: usize, last: bool) -> Option<usize> {
         let condition = &self.query.conditions[index];
-        let values = self.inputs[index].iter().map(|&input| state.distinct[input].max(1.0));
+        let facts = &self.conditions[index];
+        let is_wanted = |variable: VariableId| !self.generated[variable] && (last || self.uses[variable] > 1);
+        let bound = |variable| state.is_bound(variable);
+        let mut unbound = facts.inputs.iter().copied().filter(|&variable| !bound(variable));
+        let is_ready = match (condition, unbound.next()) {
+            (Condition::Record(record), _) if bound(record.variable) => true,
+            (Condition::Split(_), None) => last,
+            (_, None) => true,
+            (_, Some(open)) if !is_wanted(open) || unbound.next().is_some() => false,
+            (Condition::Record(record), _) => !record.fields.contains(&Argument::Wildcard),
+            _ => condition.definition(&bound).is_some() || solution(condition, &self.solvable, &bound).is_some(),
+        };
+        is_ready.then(|| match condition {
+            Condition::Range(_) | Condition::Split(_) => 3,
+            _ if facts.can_fail => 2,
+            // Making a record fills the dictionary, so every test that can spare that goes first.
+            Condition::Record(record) => 1 + usize::from(!bound(record.variable)),
+            _ => usize::from(condition.atom().is_some()),
+        })
+    }
+
+    fn apply(&self, state: &mut Prefix, index: usize) {
+        let condition = &self.query.conditions[index];
+        let inputs = &self.conditions[index].inputs;
+        let defined: Columns = inputs.iter().copied().filter(|&input| !state.is_bound(input)).collect();
+        let values = inputs.iter().map(|&input| state.distinct[input].max(1.0));
         let combinations = values.clone().product::<f64>().min(state.rows).max(1.0);
         let most = values.fold(1.0, f64::max);
         let cost_per_row = match condition {
@@ -53,6 +57,8 @@ impl JoinSearch<'_> {
             _ => cost::CONDITION,
         };
         state.cost += state.rows * cost_per_row;
+        let has_inputs = |atom: &Atom| inputs.iter().all(|&input| atom.has(input));
+        let is_within_a_row = || inputs.len() > 1 && self.query.atoms.iter().any(has_inputs);
         // No statistics apply to a condition, so the constant shares here are guesses.
         state.scale(match condition {
             Condition::Record(record) if state.is_bound(record.variable) => {
@@ -62,7 +68,8 @@ impl JoinSearch<'_> {
             }
             Condition::Record(_) => 1.0,
             _ if !defined.is_empty() => 1.0,
-            Condition::Compare(Comparison::Same | Comparison::Equal, ..) => 1.0 / most,
+            // Two columns of one row are equal for a reason, and not by chance.
+            Condition::Compare(Comparison::Same | Comparison::Equal, ..) if !is_within_a_row() => 1.0 / most,
             Condition::Compare(Comparison::NotEqual, ..) | Condition::Lookup { .. } => 1.0,
             Condition::Member { .. } => 0.7,
             Condition::Compare(..) | Condition::Fails(_) => 0.3,
@@ -70,9 +77,9 @@ impl JoinSearch<'_> {
             Condition::Split(_) => 2.0,
         });
         let generated = if matches!(condition, Condition::Range(_)) { state.rows.max(1.0) } else { combinations };
+        defined.iter().for_each(|&variable| state.determine(variable));
         defined.into_iter().chain(condition.generated()).for_each(|variable| state.distinct[variable] = generated);
-        state.settled[index] = true;
-        state.moves.push(Move::Condition(index));
+        state.push(Move::Condition(index));
     }
 }
 

@@ -1,15 +1,18 @@
 //! Sizes and costs, for the flows of the graph and for the temporaries of a plan alike.
 
 use draupnir_cursors::Version;
-use draupnir_ir::VariableId;
+use draupnir_ir::{Constant, VariableId};
 
+use crate::inspect::as_variable;
 use crate::need::Need;
-use crate::{Atom, Flow, FlowId, Graph, Index, Promise, Side, Spread, Statistics};
+use crate::{Atom, FanOut, Flow, FlowId, Graph, Index, JoinSample, Promise, Side, Spread, Statistics};
 
 /// Rough nanoseconds for each row, from the kernel benchmarks. Only their ratios matter.
 pub(super) mod cost {
     pub const ROW: f64 = 1.5;
     pub const CONDITION: f64 = 1.0;
+    /// Copying the bindings so far beside a row that a probe has found.
+    pub const CARRY: f64 = 3.0;
     /// Making a record, or taking one apart.
     pub const DICTIONARY: f64 = 30.0;
     /// A seek by one column, and what a longer key adds.
@@ -24,21 +27,33 @@ pub(super) mod cost {
     /// A row that reaches its target key by key, that is folded, and that must be sorted.
     pub const MARK: f64 = 2.5;
     pub const FOLD: f64 = 8.0;
-    pub const SORT: f64 = 16.0;
+    const SORT: f64 = 16.0;
     /// Each value of a set that is moved whole.
     pub const UNITE: f64 = 0.3;
-    /// A row of a new index.
+    /// What each row costs an intersection for each of its sets, which it cannot seek in batches.
+    pub const INTERSECT: f64 = 20.0;
+    /// A row of a new index of two columns.
     pub const BUILD: f64 = 45.0;
     /// A row that an index of a growing flow takes, and then merges again and again.
     pub const MAINTENANCE: f64 = 120.0;
     /// Making a temporary, whatever its rows.
-    pub const TEMPORARY: f64 = 3e3;
-    /// One search for more than the obvious plan.
-    pub const PLANNING: f64 = 1e5;
+    pub const TEMPORARY: f64 = 8e3;
+    /// One move that the search for a plan tries.
+    pub const PLANNING_STEP: f64 = 300.0;
+
+    /// A row of some columns that a cursor gives. The kernel benchmarks have two.
+    pub fn row(columns: usize) -> f64 {
+        ROW * columns.max(2) as f64 / 2.0
+    }
+
+    /// A row of some columns that must be sorted. Past two columns, a row seldom packs into one word.
+    pub fn sort(columns: usize) -> f64 {
+        SORT * (columns.max(2) - 1) as f64
+    }
 }
 
-/// A guess from sizes alone counts for as much as this many matches between samples.
-const GUESS_MATCHES: f64 = 2.0;
+/// A guess at the share of the atoms that could search by a key which will.
+const SERVED_SHARE: f64 = 0.5;
 
 /// A flow between two stages, with its expected size.
 #[derive(Clone)]
@@ -56,6 +71,14 @@ pub(super) struct Estimates<'a> {
     pub statistics: &'a dyn Statistics,
     pub temporaries: &'a [Temporary],
     pub runs: f64,
+    pub observed: &'a [FanOut],
+    /// Whether the query runs again and again, for a delta whose size changes.
+    pub follows_delta: bool,
+}
+
+/// Whether an atom has other rows in each run, as a delta and a temporary do.
+pub(super) fn is_renewed(graph: &Graph, atom: &Atom) -> bool {
+    atom.version == Version::New || atom.flow >= graph.flows.len()
 }
 
 impl Estimates<'_> {
@@ -82,25 +105,52 @@ impl Estimates<'_> {
         Spread { distinct, crowd: rows / distinct }
     }
 
-    pub fn distinct(&self, atom: &Atom, columns: &[usize]) -> f64 {
-        self.spread(atom, columns).distinct
+    /// The share of an atom's rows that have some constants in some ascending columns.
+    pub fn share(&self, atom: &Atom, constants: &[(usize, &Constant)]) -> f64 {
+        if constants.is_empty() {
+            return 1.0;
+        }
+        let columns: Vec<usize> = constants.iter().map(|&(column, _)| column).collect();
+        let sampled =
+            self.temporary(atom.flow).is_none().then(|| self.statistics.share(atom.flow, atom.version, constants));
+        sampled.flatten().unwrap_or_else(|| 1.0 / self.spread(atom, &columns).distinct)
     }
 
-    /// Corrects `guess`, the rows of `atom` that a row of `source` finds by the variables of `key`, from samples.
-    pub fn fan_out(&self, source: &Atom, atom: &Atom, key: &[(usize, VariableId)], guess: f64) -> f64 {
-        let (Some(probes), Some(sought)) = (self.sampled(source, key), self.sampled(atom, key)) else { return guess };
+    /// Corrects `guess`, the rows that a probe finds, by what the same probe found in an earlier plan.
+    ///
+    /// Another `driver` gives it other keys, so there a probe is only believed to be as bad as it was, never as good.
+    pub fn corrected(
+        &self,
+        driver: Option<&Atom>,
+        atom: &Atom,
+        key: &[usize],
+        ranged: Option<usize>,
+        guess: f64,
+    ) -> f64 {
+        let is_same = |it: &&FanOut| it.is_of(atom, key) && it.ranged == ranged;
+        let mut same = self.observed.iter().filter(is_same).filter(|_| self.temporary(atom.flow).is_none());
+        let worst = same.clone().fold(guess, |worst, it| worst.max(it.beside(guess)));
+        same.find(|it| it.driver.as_ref() == driver).map_or(worst, |it| it.beside(guess))
+    }
+
+    /// Seeks the sample of `atom` with that of `source`, by the variables in some columns of `atom`.
+    pub fn trial(&self, source: &Atom, atom: &Atom, key: &[usize]) -> Option<JoinSample> {
+        let terms = atom.terms.iter().filter(|(column, _)| key.contains(column));
+        let key: Vec<VariableId> = terms.filter_map(|(_, term)| as_variable(term)).collect();
+        let probes = self.sampled(source, &key)?;
+        let sought = self.sampled(atom, &key)?;
         let side = |atom: &Atom| {
-            let columns = key.iter().filter_map(|&(_, variable)| atom.column_of(variable)).collect();
+            let columns = key.iter().filter_map(|&variable| atom.column_of(variable)).collect();
             Side { flow: atom.flow, version: atom.version, columns }
         };
         let trial = self.statistics.trial(&side(probes), &side(sought));
-        (trial.matches + GUESS_MATCHES) / (trial.weight * self.rows(sought) / self.rows(atom) + GUESS_MATCHES / guess)
+        Some(JoinSample { weight: trial.weight * self.rows(sought) / self.rows(atom), ..trial })
     }
 
     /// The atom whose sample stands for a key of `atom`: itself, or for a temporary the widest source that has the key.
-    fn sampled<'s>(&'s self, atom: &'s Atom, key: &[(usize, VariableId)]) -> Option<&'s Atom> {
+    fn sampled<'s>(&'s self, atom: &'s Atom, key: &[VariableId]) -> Option<&'s Atom> {
         let Some(own) = self.temporary(atom.flow) else { return Some(atom) };
-        let has_key = |source: &&Atom| key.iter().all(|&(_, variable)| source.has(variable));
+        let has_key = |source: &&Atom| key.iter().all(|&variable| source.has(variable));
         // A temporary has each key once if that is all it has, however crowded its sources are.
         let sources = own.sources.iter().filter(|_| key.len() < own.distinct.len());
         sources.filter(has_key).max_by_key(|source| source.terms.len())
@@ -127,19 +177,29 @@ impl Estimates<'_> {
         vec![(Index { order: flow.order.clone(), delta_only: false }, Promise::Sorted)]
     }
 
-    /// One run's share of building the data operator for a need, and of keeping it in step with its flow.
-    pub fn build_cost(&self, atom: &Atom, need: &Need) -> f64 {
+    /// The data operators that an atom's flow has, the receiving one first.
+    pub fn indexes(&self, atom: &Atom) -> Vec<(Index, Promise)> {
         let own = self.temporary(atom.flow);
-        let indexes =
-            own.map_or_else(|| self.statistics.indexes(atom.flow), |own| Self::indexes_of_temporary(&own.flow));
-        let maintenance = if own.is_some() { 0.0 } else { cost::MAINTENANCE * self.statistics.growth(atom.flow) };
-        let build = cost::TEMPORARY + cost::BUILD * self.rows(atom);
+        own.map_or_else(|| self.statistics.indexes(atom.flow), |own| Self::indexes_of_temporary(&own.flow))
+    }
+
+    /// One run's share of building the data operator for a need, and of keeping it in step with its flow.
+    pub fn build_cost(&self, atom: &Atom, indexes: &[(Index, Promise)], need: &Need) -> f64 {
+        let growth = if self.temporary(atom.flow).is_some() { 0.0 } else { self.statistics.growth(atom.flow) };
+        let build = |columns| cost::TEMPORARY + (cost::BUILD + cost::sort(columns) - cost::sort(2)) * self.rows(atom);
         match indexes.iter().position(|index| need.is_served_by(atom.version, index)) {
             Some(0) => 0.0,
             // Other reads may be paying for it too.
-            Some(_) => maintenance / 2.0,
-            None if atom.version == Version::New || atom.flow >= self.graph.flows.len() => build,
-            None => maintenance + build / self.runs.max(self.statistics.scans(atom.flow)),
+            Some(_) => cost::MAINTENANCE * growth / 2.0,
+            None if is_renewed(self.graph, atom) => build(need.columns.len()),
+            None => {
+                let searches = &self.graph.searches;
+                let key = need.prefixes.first().map_or(&[][..], |key| key);
+                let shared = if need.whole || key.is_empty() { 0 } else { searches.columns(atom.flow, key).len() };
+                let readers =
+                    self.statistics.scans(atom.flow).min(SERVED_SHARE * searches.count(atom.flow, key) as f64);
+                cost::MAINTENANCE * growth + build(need.columns.len().max(shared)) / self.runs.max(readers)
+            }
         }
     }
 }

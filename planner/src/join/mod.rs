@@ -5,10 +5,16 @@
 //! - A *cut* coalesces the bindings in a temporary once a variable has died, so that duplicates are joined only once.
 //! - A *set move* first pairs the keys of the head with the keys of the one atom that supplies its last column, and
 //!   then unites whole sets, key by key.
+//!
+//! A narrow search comes first. What its plan would cost is the work at stake, and only a small part of that is spent on
+//! wider searches.
 
 mod conditions;
 mod estimate;
+mod hints;
 mod inversion;
+mod model;
+mod moves;
 mod prefix;
 mod reads;
 mod search;
@@ -16,19 +22,30 @@ mod search;
 use draupnir_cursors::{Merge, Version};
 use draupnir_ir::{Expr, VariableId};
 
-use self::estimate::{Estimates, Temporary, cost};
+use self::estimate::{Estimates, Temporary, cost, is_renewed};
+use self::model::CostModel;
 use self::prefix::{Move, Prefix};
-use self::search::{Goal, JoinSearch};
+use self::search::{Goal, NARROW, Search, WIDEST, cost_per_width};
 use crate::flow::columns_of;
 use crate::inspect::{as_variable, variables_of};
-use crate::sets::{union, without_repeats};
-use crate::{Atom, Flow, FlowId, Graph, Plan, PlanShape, PlanSuffix, Query, Stage, Statistics, Task, merging};
+use crate::sets::without_repeats;
+use crate::{Atom, FanOut, Flow, FlowId, Graph, Plan, PlanShape, PlanSuffix, Query, Stage, Statistics, merging};
 
 /// Planning each rest of a longer body again would be cubic in its length.
 const MOST_REPLANNED_ATOMS: usize = 16;
 
 /// A body of up to this many atoms has so few orders that it gets no search for [`Goal::EveryCut`].
 const SHORT_BODY: usize = 4;
+
+/// The work at stake for each unit of work in one search. With cuts and set moves a query takes some ten searches, so
+/// planning stays near a twentieth of the work.
+const STAKE_PER_SEARCH: f64 = 200.0;
+
+/// No more runs than this are at stake, since a plan that runs longer is revised.
+const MOST_STAKED_RUNS: f64 = 256.0;
+
+/// From this width on, the stake pays for joining samples, and for the searches that cuts take.
+const WIDE: usize = 8;
 
 /// A query to plan.
 #[derive(Clone, Copy, Debug)]
@@ -39,6 +56,17 @@ pub struct PlanRequest<'a> {
     pub runs: f64,
     /// The plans that it may have.
     pub shape: PlanShape,
+    /// What the probes of its earlier plans have found.
+    pub observed: &'a [FanOut],
+    /// The nanoseconds that its earlier plans have taken. As much is at stake again, whatever the estimates say.
+    pub spent: f64,
+}
+
+impl<'a> PlanRequest<'a> {
+    /// A request for the first plan of a query.
+    pub fn first(query: &'a Query, runs: f64, shape: PlanShape) -> Self {
+        Self { query, runs, shape, observed: &[], spent: 0.0 }
+    }
 }
 
 /// Gives the reads of some plans that run together their data operators, which they share where they can.
@@ -52,30 +80,16 @@ pub fn merge_flows(graph: &Graph, statistics: &dyn Statistics, plans: &mut [Plan
         merging::assign(own, &indexes, &|_, _| Vec::new());
         shared.extend(others);
     }
-    merging::assign(shared, &|flow| statistics.indexes(flow), &|flow, key| read_beside(graph, flow, key));
-}
-
-/// The columns of all joined atoms that could search `flow` by `key`.
-fn read_beside(graph: &Graph, flow: FlowId, key: &[usize]) -> Vec<usize> {
-    let mut columns = Vec::new();
-    let readers = graph.readers.get(flow).into_iter().flatten();
-    for query in readers.flat_map(|&stratum| graph.strata[stratum].tasks()).flat_map(Task::queries) {
-        for (index, atom) in query.atoms.iter().enumerate().filter(|(_, atom)| atom.flow == flow) {
-            let others = || query.atoms.iter().enumerate().filter(|&(other, _)| other != index);
-            let joined = |term| as_variable(term).is_none_or(|v| others().any(|(_, other)| other.has(v)));
-            if key.iter().all(|column| atom.terms.iter().any(|(at, term)| at == column && joined(term))) {
-                columns = union(&columns, &atom.columns());
-            }
-        }
-    }
-    columns
+    merging::assign(shared, &|flow| statistics.indexes(flow), &|flow, key| graph.searches.columns(flow, key));
 }
 
 /// Plans one query. The plan can run only after [`merge_flows`]. It may have no stages once the run
 /// [is stopped](Statistics::is_stopped).
 pub fn plan(graph: &Graph, statistics: &dyn Statistics, request: &PlanRequest) -> Plan {
-    let base = Estimates { graph, statistics, temporaries: &[], runs: request.runs };
-    let empty = PlanBuilder { base: &base, temporaries: Vec::new(), plan: Plan::default() };
+    let PlanRequest { query, runs, observed, .. } = *request;
+    let follows_delta = runs > 1.0 && query.atoms.iter().any(|atom| is_renewed(graph, atom));
+    let base = Estimates { graph, statistics, temporaries: &[], runs, observed, follows_delta };
+    let empty = PlanBuilder { base: &base, width: NARROW, temporaries: Vec::new(), plan: Plan::default() };
     let PlanBuilder { temporaries, plan, .. } = empty.cheapest(request).unwrap_or(empty);
     let rest = plan.rest.filter(|rest| rest.query.atoms.len() <= MOST_REPLANNED_ATOMS);
     Plan { temporaries: temporaries.into_iter().map(|temporary| temporary.flow).collect(), rest, ..plan }
@@ -86,6 +100,8 @@ pub fn plan(graph: &Graph, statistics: &dyn Statistics, request: &PlanRequest) -
 struct PlanBuilder<'a> {
     /// The estimates for the flows that exist before the plan.
     base: &'a Estimates<'a>,
+    /// The width of its searches.
+    width: usize,
     temporaries: Vec<Temporary>,
     /// The stages so far, and what they cost.
     plan: Plan,
@@ -93,21 +109,32 @@ struct PlanBuilder<'a> {
 
 impl PlanBuilder<'_> {
     /// The best way to continue an empty plan that a search worth its time finds.
-    fn cheapest(&self, &PlanRequest { query, runs, shape }: &PlanRequest) -> Option<Self> {
+    fn cheapest(&self, &PlanRequest { query, runs, shape, spent, .. }: &PlanRequest) -> Option<Self> {
+        let goal = if shape == PlanShape::Sliced { Goal::Sliced } else { Goal::OneStage };
         let mut best = self.clone();
-        match shape {
-            PlanShape::Any => best.add_stage(query, Goal::Quick)?,
-            PlanShape::OneStage => best.add_stage(query, Goal::Thorough)?,
-            PlanShape::Sliced => best.add_stage(query, Goal::Sliced)?,
-        };
-        if shape == PlanShape::Any && best.plan.cost * runs > cost::PLANNING {
-            best = self.clone().uncut(query)?;
-            if !query.is_exact() {
-                let search = JoinSearch::new(query, self.base);
-                let eager = if query.atoms.len() > SHORT_BODY { search.run(Goal::EveryCut) } else { Vec::new() };
-                for state in search.run(Goal::WithCuts).iter().chain(eager.first()).filter(|state| state.has_cuts()) {
-                    best = best.or_cheaper(self.clone().with_cuts(query, state)?);
-                }
+        best.add_stage(query, goal)?;
+        // A plan that is never revised is made for the seeds of a recursion, and may then meet every row.
+        let rows = query.atoms.iter().filter(|_| runs > MOST_STAKED_RUNS).map(|atom| self.base.rows(atom)).sum::<f64>();
+        let stake = (best.plan.cost * runs.min(MOST_STAKED_RUNS)).max(spent).max(rows * cost::BUILD);
+        let affordable = stake / (STAKE_PER_SEARCH * cost_per_width(query.atoms.len()));
+        let mut wider = Self { width: (affordable as usize).min(WIDEST), ..self.clone() };
+        if wider.width <= NARROW {
+            return Some(best);
+        }
+        if shape != PlanShape::Any {
+            return wider.add_stage(query, goal).map(|_| wider);
+        }
+        best = wider.clone().uncut(query)?;
+        if !query.is_exact() && wider.width >= WIDE {
+            let model = &CostModel::new(query, self.base, true);
+            // A set move may yet make a stretch cheaper, so only the largest stakes pay for looking past the best plan.
+            let bound = if wider.width == WIDEST { f64::INFINITY } else { best.plan.cost };
+            let mut states = Search { model, goal: Goal::WithCuts }.run(wider.width, bound);
+            if query.atoms.len() > SHORT_BODY {
+                states.extend(Search { model, goal: Goal::EveryCut }.run(NARROW, bound));
+            }
+            for state in &states {
+                best = best.or_cheaper(wider.clone().with_cuts(query, state)?);
             }
         }
         Some(best)
@@ -120,9 +147,9 @@ impl PlanBuilder<'_> {
     /// Adds one stage for a query, and gives the estimates at its end.
     fn add_stage(&mut self, query: &Query, goal: Goal) -> Option<Prefix> {
         let estimates = Estimates { temporaries: &self.temporaries, ..*self.base };
-        let search = JoinSearch::new(query, &estimates);
-        let state = search.run(goal).into_iter().next()?;
-        self.plan.stages.push(search.stage(&state));
+        let model = CostModel::new(query, &estimates, self.width >= WIDE);
+        let state = Search { model: &model, goal }.cheapest(self.width)?;
+        self.plan.stages.push(model.stage(&state));
         self.plan.cost += state.cost;
         if let Some(own) = query.target.checked_sub(self.base.statistics.flows()) {
             self.temporaries[own].sources = estimates.sources(&query.atoms);
@@ -133,7 +160,7 @@ impl PlanBuilder<'_> {
     /// Adds one stage, or a set move if that is cheaper.
     fn uncut(mut self, query: &Query) -> Option<Self> {
         let moved = self.clone().set_move(query);
-        self.add_stage(query, Goal::Thorough)?;
+        self.add_stage(query, Goal::OneStage)?;
         Some(moved.into_iter().fold(self, Self::or_cheaper))
     }
 
@@ -162,11 +189,11 @@ impl PlanBuilder<'_> {
         pairs.atoms[at].also_holds = source.column_of(moved).filter(|_| source.version == Version::New);
         let carried = without_repeats(variables_of(head_key).into_iter().chain(pairs.atoms[at].variables()));
         let reader = self.add_temporary(query, &carried);
-        let state = self.add_stage(&filling(pairs, &reader), Goal::Thorough)?;
+        let state = self.add_stage(&filling(pairs, &reader), Goal::OneStage)?;
         self.record_size(&reader, state.distinct_rows(&carried), &state.distinct);
         let unions = Query { atoms: vec![reader, source.clone()], conditions: Vec::new(), ..query.clone() };
         let after = self.plan.stages.len();
-        let cost = self.add_stage(&unions, Goal::Thorough)?.cost;
+        let cost = self.add_stage(&unions, Goal::OneStage)?.cost;
         self.plan.rest = Some(PlanSuffix { after, query: unions, shape: PlanShape::OneStage, cost });
         Some(self)
     }
@@ -177,16 +204,17 @@ impl PlanBuilder<'_> {
         let mut queries = Vec::new();
         let mut rest = blank();
         let mut current = blank();
-        let mut end = state.moves.len();
+        let moves = state.moves();
+        let mut end = moves.len();
         // The order of a temporary suits its reader, so the stretches are built from the last.
-        for (index, step) in state.moves.iter().enumerate().rev() {
+        for (index, step) in moves.iter().enumerate().rev() {
             let Move::Cut(cut) = step else { continue };
             state.collect(query, index + 1..end, &mut current);
             let reader = self.add_temporary(query, &order_for(&current, &cut.live));
             self.record_size(&reader, cut.rows, &cut.distinct);
             let earlier = filling(blank(), &reader);
             rest = Query { atoms: vec![reader.clone()], ..blank() };
-            state.collect(query, index + 1..state.moves.len(), &mut rest);
+            state.collect(query, index + 1..moves.len(), &mut rest);
             current.atoms.push(reader);
             queries.push(std::mem::replace(&mut current, earlier));
             end = index;

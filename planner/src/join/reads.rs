@@ -1,32 +1,41 @@
 //! What each move asks of its data operators, and the stage that a list of moves stands for.
 
+use std::borrow::Cow;
+
 use draupnir_cursors::{End, Merge, Property};
 use draupnir_ir::{Comparison, Expr, Kind, VariableId};
 
 use super::inversion::solution;
+use super::model::CostModel;
 use super::prefix::{Move, Prefix, Scan};
-use super::search::JoinSearch;
 use crate::inspect::{Bound, as_variable, is_bound, variables_of};
 use crate::need::Need;
+use crate::rules::fresh;
 use crate::sets::sorted_set;
 use crate::{Atom, Bounds, Condition, Read, Stage, Step};
 
 /// With fewer rows for each key, a range saves less than its search costs.
 const LEAST_RANGED_ROWS: f64 = 16.0;
 
-impl JoinSearch<'_> {
+/// The limits of a probe, as [`Bounds`] that borrow from the query.
+pub(super) struct Limits<'q> {
+    pub column: usize,
+    pub lower: Option<&'q Expr>,
+    pub upper: Option<&'q Expr>,
+    pub end: Option<End>,
+}
+
+impl<'a> CostModel<'a> {
     /// Whether leaving out the wildcards of an atom leaves far fewer rows.
-    pub fn shrinks(&self, atom: &Atom) -> bool {
-        2.0 * self.estimates.distinct(atom, &atom.columns()) < self.estimates.rows(atom)
+    pub fn shrinks(&self, atom: usize) -> bool {
+        2.0 * self.distinct(atom, &self.atoms[atom].columns) < self.atoms[atom].rows
     }
 
-    /// The columns of an atom that hold the head's key, as far as it has that.
-    pub fn head_order(&self, atom: &Atom) -> Vec<usize> {
-        self.head_key.iter().map_while(|&variable| atom.column_of(variable)).collect()
-    }
-
-    pub fn scan_need(&self, atom: &Atom, scan: Scan) -> Need {
-        let mut need = Need { preferred: self.head_order(atom), ..Need::scan(atom) };
+    pub fn scan_need(&self, index: usize, scan: Scan) -> Need {
+        let atom = &self.query.atoms[index];
+        // The columns that hold the head's key, as far as the atom has that.
+        let head_order: Vec<usize> = self.head_key.iter().map_while(|&variable| atom.column_of(variable)).collect();
+        let mut need = Need { preferred: head_order.clone(), ..Need::scan(atom) };
         match scan {
             Scan::Slices => {
                 let order = &self.estimates.graph.flows[atom.flow].order;
@@ -34,47 +43,45 @@ impl JoinSearch<'_> {
                 need.properties.clear();
                 return need;
             }
-            Scan::ByHead => need = need.then_sorted(&self.head_order(atom)),
+            Scan::ByHead => need = need.then_sorted(&head_order),
             Scan::Projected => need.properties.push(Property::Coalesced),
             Scan::Any => {}
         }
-        self.without_duplicates(need, atom, scan != Scan::Any)
+        self.without_duplicates(need, index, scan != Scan::Any)
     }
 
     /// Asks for each row once if the query needs that. Otherwise, if it `may_project` and that pays, it asks that the
     /// rows which differ only under wildcards be neighbours.
-    fn without_duplicates(&self, mut need: Need, atom: &Atom, may_project: bool) -> Need {
+    fn without_duplicates(&self, mut need: Need, atom: usize, may_project: bool) -> Need {
         if self.query.is_exact() {
             return need.exactly();
         }
-        need.prefixes.extend((may_project && self.shrinks(atom)).then(|| atom.columns()));
+        need.prefixes.extend((may_project && self.shrinks(atom)).then(|| self.atoms[atom].columns.to_vec()));
         need
     }
 
-    pub fn join_need(&self, atom: &Atom, bound: Bound) -> (Need, Option<Bounds>) {
-        let key = atom.key(bound);
-        if key.len() == atom.terms.len() {
-            return (Need::seek(atom, key), None);
+    /// What a probe needs that has limits on the column `ranged`, if any.
+    pub fn join_need(&self, index: usize, key: &[usize], ranged: Option<usize>) -> Need {
+        let atom = &self.query.atoms[index];
+        let need = Need::seek(atom, key.to_vec());
+        match ranged {
+            _ if key.len() == atom.terms.len() => need,
+            Some(column) => self.without_duplicates(need.then_sorted(&[column]), index, true),
+            None => self.without_duplicates(need, index, true),
         }
-        let many = self.estimates.rows(atom) > LEAST_RANGED_ROWS * self.estimates.distinct(atom, &key);
-        let bounds = many.then(|| self.bounds(atom, bound)).flatten();
-        let mut need = Need::seek(atom, key);
-        if let Some(bounds) = &bounds {
-            need = need.then_sorted(&[bounds.column]);
-        }
-        (self.without_duplicates(need, atom, true), bounds)
     }
 
-    /// The tightest limits on an unbound variable of the atom.
-    fn bounds(&self, atom: &Atom, bound: Bound) -> Option<Bounds> {
+    /// The tightest limits on an unbound variable of an atom, if they are worth a search.
+    pub fn bounds(&self, index: usize, key: &[usize], bound: Bound) -> Option<Limits<'a>> {
+        let atom = &self.query.atoms[index];
         let limits = |(column, term): &(usize, Expr)| {
             let own = as_variable(term).filter(|&own| !bound(own))?;
             let kind = self.query.variables[own].kind;
             let mut exclusions = 0;
-            let mut bounds = Bounds { column: *column, lower: None, upper: None, end: None };
+            let mut bounds = Limits { column: *column, lower: None, upper: None, end: None };
             for condition in &self.query.conditions {
                 let Condition::Compare(comparison, left, right) = condition else { continue };
-                let known = |side: &Expr, other: &Expr| (side == term && is_bound(other, bound)).then(|| other.clone());
+                let known = |side: &Expr, other: &'a Expr| (side == term && is_bound(other, bound)).then_some(other);
                 let either = || known(left, right).or_else(|| known(right, left));
                 match comparison {
                     Comparison::NotEqual => exclusions += either().iter().len(),
@@ -84,7 +91,7 @@ impl JoinSearch<'_> {
                     }
                     // Equal floats need not be the same word.
                     Comparison::Equal if let Some(value) = either() => {
-                        return Some(Bounds { lower: Some(value.clone()), upper: Some(value), ..bounds });
+                        return Some(Limits { lower: Some(value), upper: Some(value), ..bounds });
                     }
                     _ => {}
                 }
@@ -101,7 +108,9 @@ impl JoinSearch<'_> {
             }
             (limits > 0 || bounds.end.is_some()).then_some(bounds)
         };
-        atom.terms.iter().filter_map(limits).max_by_key(|bounds| bounds.lower.is_some() && bounds.upper.is_some())
+        let limited = atom.terms.iter().filter(|_| self.atoms[index].is_compared).filter_map(limits);
+        let tightest = limited.max_by_key(|bounds| bounds.lower.is_some() && bounds.upper.is_some());
+        tightest.filter(|_| self.atoms[index].rows > LEAST_RANGED_ROWS * self.distinct(index, key))
     }
 
     /// The end of its range that is enough for a variable which only has to exist, or whose extreme the head keeps.
@@ -110,14 +119,16 @@ impl JoinSearch<'_> {
         let query = self.query;
         let is_folded = query.output.last() == Some(&Expr::Variable(own)) && query.merge != Merge::Distinct;
         let alone = atom.variables().all(|other| other == own || bound(other));
-        if !alone || query.is_exact() || query.occurrences()[own] != 1 + tests + usize::from(is_folded) {
+        let in_head = query.output.iter().filter(|&term| as_variable(term) == Some(own)).count();
+        if !alone || query.is_exact() || self.uses[own] + in_head != 1 + tests + usize::from(is_folded) {
             return None;
         }
         Some(if is_folded && query.merge == Merge::Max { End::Greatest } else { End::Least })
     }
 
     /// The atom with only its bound terms and `variable`, read as one set for each key.
-    pub fn set_read(&self, atom: &Atom, variable: VariableId, bound: Bound) -> Read {
+    pub fn set_read(&self, index: usize, variable: VariableId, bound: Bound) -> Read {
+        let atom = &self.query.atoms[index];
         let mut part = atom.clone();
         part.terms.retain(|(_, term)| is_bound(term, &|other| other == variable || bound(other)));
         let need = Need::seek(&part, atom.key(bound)).exactly();
@@ -125,9 +136,9 @@ impl JoinSearch<'_> {
     }
 
     /// Like [`Self::set_read`], for a union, which does not mind getting a value several times.
-    pub fn union_read(&self, atom: &Atom, variable: VariableId, bound: Bound) -> Read {
+    pub fn union_read(&self, atom: usize, variable: VariableId, bound: Bound) -> Read {
         let mut read = self.set_read(atom, variable, bound);
-        read.need.ends_in = atom.column_of(variable).filter(|_| !self.shrinks(atom));
+        read.need.ends_in = self.query.atoms[atom].column_of(variable).filter(|_| !self.shrinks(atom));
         read
     }
 
@@ -136,28 +147,52 @@ impl JoinSearch<'_> {
         let query = self.query;
         let mut scan = None;
         let mut steps = Vec::new();
+        let mut variables = Cow::Borrowed(&query.variables[..]);
         let mut known = vec![false; query.variables.len()];
-        for step in &state.moves {
+        for step in state.moves() {
             let bound = |variable: VariableId| known[variable];
             let step = match *step {
-                Move::Scan(atom, how) => {
-                    let atom = &query.atoms[atom];
+                Move::Scan(index, how) => {
+                    let atom = &query.atoms[index];
                     atom.variables().for_each(|variable| known[variable] = true);
-                    scan = Some(Read::new(atom.clone(), self.scan_need(atom, how)));
+                    scan = Some(Read::new(atom.clone(), self.scan_need(index, how)));
                     continue;
                 }
                 Move::Join(atom) => {
-                    let (need, bounds) = self.join_need(&query.atoms[atom], &bound);
+                    let key = query.atoms[atom].key(&bound);
+                    let own = |Limits { column, lower, upper, end }| Bounds {
+                        column,
+                        lower: lower.cloned(),
+                        upper: upper.cloned(),
+                        end,
+                    };
+                    let bounds = self.bounds(atom, &key, &bound).map(own);
+                    let need = self.join_need(atom, &key, bounds.as_ref().map(|bounds| bounds.column));
                     let binds = need.key_len < query.atoms[atom].terms.len();
                     let read = Read::new(query.atoms[atom].clone(), need);
                     if binds { Step::Probe(read, bounds) } else { Step::Exists(read, false) }
                 }
+                Move::JoinByPart(index, ref part) => {
+                    let mut atom = query.atoms[index].clone();
+                    let mut tests = Vec::new();
+                    for (_, term) in
+                        atom.terms.iter_mut().filter(|(at, term)| !part.contains(at) && is_bound(term, &bound))
+                    {
+                        let kind = term.kind(&query.variables);
+                        let stored = Expr::Variable(fresh(variables.to_mut(), kind));
+                        tests.push(Step::Filter(Comparison::Same, stored.clone(), std::mem::replace(term, stored)));
+                    }
+                    query.atoms[index].variables().for_each(|variable| known[variable] = true);
+                    steps.push(Step::Probe(Read::new(atom, self.join_need(index, part, None)), None));
+                    steps.extend(tests);
+                    continue;
+                }
                 Move::Union(atom) => {
                     let moved = variables_of(query.output.last())[0];
-                    Step::Union(self.union_read(&query.atoms[atom], moved, &bound))
+                    Step::Union(self.union_read(atom, moved, &bound))
                 }
                 Move::Intersect(variable, ref atoms) => {
-                    let read = |&atom: &usize| self.set_read(&query.atoms[atom], variable, &bound);
+                    let read = |&atom: &usize| self.set_read(atom, variable, &bound);
                     Step::Intersect(variable, atoms.iter().map(read).collect())
                 }
                 Move::Condition(index) => self.step_of(&query.conditions[index], &bound),
@@ -173,7 +208,7 @@ impl JoinSearch<'_> {
             steps,
             target: query.target,
             output: query.output.clone(),
-            variables: query.variables.clone(),
+            variables: if let Cow::Owned(more) = variables { more.into() } else { query.variables.clone() },
             exact,
             one_row_is_enough: !exact && !can_fail && variables_of(&query.output).is_empty(),
             cost_per_row: state.cost / state.scanned_rows,

@@ -1,362 +1,193 @@
-//! A beam search over the orders of a query's atoms.
-
-use std::cmp::Ordering;
-use std::rc::Rc;
+//! A beam search over the orders of a query's atoms, which drops each order as soon as it costs more than a known plan.
 
 use draupnir_cursors::{Merge, Version};
-use draupnir_ir::VariableId;
 
-use super::estimate::{Estimates, cost};
-use super::inversion::solvable;
-use super::prefix::{Cut, Move, Prefix, Scan};
-use crate::inspect::{as_variable, variables_of};
-use crate::sets::{union, without_repeats};
-use crate::sort::sort_by;
-use crate::{Atom, Condition, Query};
+use super::estimate::cost;
+use super::hints::hinted;
+use super::model::CostModel;
+use super::prefix::{Prefix, Scan};
+use crate::Condition;
+use crate::sets::without_repeats;
 
-/// The states that are kept at each depth. Past [`LONG_BODY`] atoms a quarter of them is.
-const BEAM: usize = 24;
-const LONG_BODY: usize = 8;
+/// The width of the first search, whose plan bounds a wider one. One state alone often starts from the wrong atom.
+pub(super) const NARROW: usize = 2;
+
+/// The widest beam. It holds every order of four atoms.
+pub(super) const WIDEST: usize = 24;
+
+/// A body of more atoms gets a beam of one state, so that its search stays quadratic.
+const VERY_LONG_BODY: usize = 64;
 
 /// The atoms that are tried at each state, those with a bound variable first. It keeps long bodies quadratic.
 const BRANCHES: usize = 12;
 
-/// The scans that are held at once in a body of so many atoms that the beam is one state wide.
-const MOST_STARTS: usize = 32;
+/// The beam of the scans is so many times as wide. A driver's first join is where the dearest indexes show.
+const SCANS_PER_STATE: usize = 4;
 
-/// Keys that miss are assumed to be at most this many for each that hits, because joins mostly follow references.
-const MOST_MISSES: f64 = 20.0;
-
-/// A join of fewer pairs than this is quick even if most of them match, so samples are not consulted.
-const LEAST_TRIED_PAIRS: f64 = 1e7;
-
-/// From this size on, nearly every seek misses the cache.
-const CACHED_ROWS: f64 = 5e5;
-
-/// What a probe gives that wants only one end of its range.
-const ROWS_AT_END: f64 = 8.0;
-
-/// Smaller sets are faster to move as rows.
-const LEAST_MOVED_SET: f64 = 4.0;
-const LEAST_WHOLE_SET: f64 = 8.0;
+/// The plans with cuts that are worked out stage by stage. Each takes several searches of its own.
+const MOST_CUT_PLANS: usize = 4;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Goal {
-    /// A fair plan, soon.
-    Quick,
-    /// The best plan of one stage that the full beam finds.
-    Thorough,
-    /// The best few, which may have cuts.
+    /// The best plan of one stage.
+    OneStage,
+    /// The best few plans that have cuts.
     WithCuts,
     /// A cut wherever a variable dies. A cut pays long after it costs, so in a long body the beam would drop it.
     EveryCut,
-    /// See [`super::Shape::Sliced`].
+    /// See [`crate::PlanShape::Sliced`].
     Sliced,
 }
 
-pub(super) struct JoinSearch<'a> {
-    pub query: &'a Query,
-    pub estimates: &'a Estimates<'a>,
-    /// The variables of all but the last column of the output, without repeats.
-    pub head_key: Vec<VariableId>,
-    /// For each condition, the variables that it needs.
-    pub inputs: Vec<Vec<VariableId>>,
-    pub generated: Vec<bool>,
-    pub solvable: Vec<bool>,
-    /// For each variable, its occurrences outside the output.
-    pub uses: Vec<usize>,
+/// The states of one depth, the most promising first.
+struct Beam {
+    states: Vec<Prefix>,
+    width: usize,
+    /// What a known plan costs.
+    bound: f64,
 }
 
-/// Orders partial plans by their costs, where each row in flight will take at least a seek.
-fn by_outlook(one: &Prefix, other: &Prefix) -> Ordering {
-    (one.cost + cost::SEEK * one.rows).total_cmp(&(other.cost + cost::SEEK * other.rows))
+/// What a partial plan costs, where each row in flight will take at least a seek.
+fn outlook(state: &Prefix) -> f64 {
+    state.cost + if state.open == 0 { 0.0 } else { cost::SEEK * state.rows }
 }
 
-impl<'a> JoinSearch<'a> {
-    pub fn new(query: &'a Query, estimates: &'a Estimates<'a>) -> Self {
-        let head_key = without_repeats(variables_of(query.output.iter().rev().skip(1).rev()));
-        let mut generated = vec![false; query.variables.len()];
-        let mut uses = query.occurrences();
-        query.conditions.iter().flat_map(Condition::generated).for_each(|variable| generated[variable] = true);
-        variables_of(&query.output).into_iter().for_each(|variable| uses[variable] -= 1);
-        let inputs = query.conditions.iter().map(Condition::inputs).collect();
-        Self { query, estimates, head_key, inputs, generated, solvable: solvable(query), uses }
+impl Beam {
+    fn new(width: usize, bound: f64) -> Self {
+        Self { states: Vec::new(), width, bound }
     }
 
-    /// Complete states, the cheapest first. There is at least one, unless the run is to stop.
-    pub fn run(&self, goal: Goal) -> Vec<Prefix> {
-        let atoms = self.query.atoms.len();
-        let width = match goal {
-            _ if atoms > LONG_BODY * LONG_BODY => 1,
-            Goal::Quick | Goal::EveryCut => 2,
-            _ if atoms > LONG_BODY => BEAM / 4,
-            _ => BEAM,
-        };
-        let mut complete = Vec::new();
-        let mut next = self.starts(goal);
-        while !next.is_empty() && !self.is_stopped() {
-            let (done, mut beam): (Vec<_>, Vec<_>) =
-                next.into_iter().partition(|state| state.open_atoms().next().is_none());
-            complete.extend(done.into_iter().map(|state| self.finish(state)));
-            if goal == Goal::WithCuts {
-                let cuts: Vec<Prefix> = beam.iter().filter_map(|state| self.cut(state)).collect();
-                beam.extend(cuts);
-            } else if goal == Goal::EveryCut {
-                beam = beam.into_iter().map(|state| self.cut(&state).unwrap_or(state)).collect();
+    /// The cost from which a state has no chance of a place.
+    fn limit(&self) -> f64 {
+        self.states.get(self.width - 1).map_or(self.bound, |last| outlook(last).min(self.bound))
+    }
+
+    /// Takes a state, unless another with the same future is more promising.
+    fn offer(&mut self, state: Prefix) {
+        if state.cost >= self.limit() {
+            return;
+        }
+        let place = self.states.partition_point(|other| outlook(other) <= outlook(&state));
+        if !self.states[..place].iter().any(|other| other.dominates(&state)) {
+            self.states.retain(|other| !state.dominates(other));
+            self.states.insert(place.min(self.states.len()), state);
+            self.states.truncate(self.width);
+        }
+    }
+}
+
+/// The nanoseconds that a search takes for each state of its beam's width.
+pub(super) fn cost_per_width(atoms: usize) -> f64 {
+    let branches = atoms.min(BRANCHES);
+    cost::PLANNING_STEP * (SCANS_PER_STATE * branches + atoms * branches / 2).max(1) as f64
+}
+
+/// Searches the orders of one query for a goal.
+pub(super) struct Search<'m> {
+    pub model: &'m CostModel<'m>,
+    pub goal: Goal,
+}
+
+impl Search<'_> {
+    /// The cheapest complete state that a beam of some width finds. There is one, unless the run is to stop.
+    pub fn cheapest(&self, width: usize) -> Option<Prefix> {
+        let first = self.run(width.min(NARROW), f64::INFINITY).into_iter().next()?;
+        let hints = (self.goal == Goal::OneStage).then(|| hinted(self.model)).into_iter().flatten();
+        let first = hints.fold(first, |best, other| if other.cost < best.cost { other } else { best });
+        let better = if width > NARROW { self.run(width, first.cost) } else { Vec::new() };
+        better.into_iter().next().or(Some(first))
+    }
+
+    /// Complete states that cost less than `bound`, the cheapest first.
+    pub fn run(&self, width: usize, bound: f64) -> Vec<Prefix> {
+        let width = if self.model.query.atoms.len() > VERY_LONG_BODY { 1 } else { width };
+        let wanted = if self.goal == Goal::WithCuts { MOST_CUT_PLANS.min(width / NARROW).max(1) } else { 1 };
+        let mut complete = Beam::new(wanted, bound);
+        let mut next = self.starts(Beam::new(SCANS_PER_STATE * width, bound), &mut complete);
+        while !next.states.is_empty() && !self.model.is_stopped() {
+            if self.goal == Goal::WithCuts {
+                let cuts: Vec<Prefix> = next.states.iter().filter_map(|state| self.model.cut(state)).collect();
+                cuts.into_iter().for_each(|state| next.offer(state));
+            } else if self.goal == Goal::EveryCut {
+                next.states = next.states.into_iter().map(|state| self.model.cut(&state).unwrap_or(state)).collect();
             }
-            sort_by(&mut beam, &by_outlook);
-            // Every driver gets its first join, since that is where the dearest indexes show.
-            let has_only_scans = beam.iter().all(|state| state.open_atoms().count() + 1 >= atoms);
-            beam.truncate(if has_only_scans { 4 * width } else { width });
-            next = beam.iter().flat_map(|state| self.successors(state, goal)).collect();
+            for state in std::mem::replace(&mut next, Beam::new(width, bound)).states {
+                self.extend(&state, &mut next, &mut complete);
+            }
         }
-        if self.is_stopped() {
-            return Vec::new();
-        }
-        sort_by(&mut complete, &|one, other| one.cost.total_cmp(&other.cost));
-        if goal == Goal::WithCuts {
-            complete.retain(Prefix::has_cuts);
-        }
-        complete.truncate(if atoms > LONG_BODY { 1 } else { 4 });
-        complete
+        if self.model.is_stopped() { Vec::new() } else { complete.states }
     }
 
-    pub fn is_stopped(&self) -> bool {
-        self.estimates.statistics.is_stopped()
+    fn offer(&self, state: Prefix, beam: &mut Beam, complete: &mut Beam) {
+        if state.open > 0 {
+            beam.offer(state);
+        } else if state.has_cuts() || !matches!(self.goal, Goal::WithCuts | Goal::EveryCut) {
+            complete.offer(self.model.finish(state));
+            beam.bound = complete.limit();
+        }
     }
 
-    fn starts(&self, goal: Goal) -> Vec<Prefix> {
-        let mut starts = Vec::new();
-        for (index, atom) in self.query.atoms.iter().enumerate().take_while(|_| !self.is_stopped()) {
-            let offered = [
-                (Scan::Slices, atom.version == Version::New),
-                (Scan::Any, true),
-                (Scan::Projected, !self.query.is_exact() && self.shrinks(atom)),
-                (Scan::ByHead, !self.head_order(atom).is_empty() && self.query.merge == Merge::Distinct),
-            ];
-            let wanted = |&(scan, offered): &(Scan, bool)| offered && (scan == Scan::Slices) == (goal == Goal::Sliced);
-            starts.extend(offered.into_iter().filter(wanted).map(|(scan, _)| self.scan(index, scan)));
-            if starts.len() > MOST_STARTS && self.query.atoms.len() > LONG_BODY * LONG_BODY {
-                sort_by(&mut starts, &by_outlook);
-                starts.truncate(MOST_STARTS / 2);
+    fn starts(&self, mut beam: Beam, complete: &mut Beam) -> Beam {
+        for (index, atom) in self.model.query.atoms.iter().enumerate().take_while(|_| !self.model.is_stopped()) {
+            let is_offered = |scan: &Scan| match scan {
+                Scan::Slices => self.goal == Goal::Sliced && atom.version == Version::New,
+                _ if self.goal == Goal::Sliced => false,
+                Scan::Any => true,
+                Scan::Projected => !self.model.query.is_exact() && self.model.shrinks(index),
+                Scan::ByHead => {
+                    self.model.query.merge == Merge::Distinct
+                        && self.model.head_key.first().is_some_and(|&it| atom.has(it))
+                }
+            };
+            for scan in [Scan::Slices, Scan::Any, Scan::Projected, Scan::ByHead].into_iter().filter(is_offered) {
+                self.offer(self.model.scan(index, scan), &mut beam, complete);
             }
         }
         // A stage with no scan has one thread, so it is only for what has no atom or counts through a range.
-        let ranges = self.query.conditions.iter().any(|condition| matches!(condition, Condition::Range(_)));
-        if starts.is_empty() || (ranges && goal != Goal::Sliced) {
-            let mut state = Prefix::new(self.query);
-            self.settle(&mut state, false);
-            starts.push(state);
+        let ranges = self.model.query.conditions.iter().any(|condition| matches!(condition, Condition::Range(_)));
+        if self.model.query.atoms.is_empty() || (ranges && self.goal != Goal::Sliced) {
+            let mut state = Prefix::new(self.model.query);
+            self.model.settle(&mut state, false);
+            self.offer(state, &mut beam, complete);
         }
-        starts
+        beam
     }
 
-    fn scan(&self, index: usize, scan: Scan) -> Prefix {
-        let atom = &self.query.atoms[index];
-        let mut state = Prefix::new(self.query);
-        let need = self.scan_need(atom, scan);
-        let whole = scan == Scan::Any && !self.query.is_exact();
-        state.rows = if whole { self.estimates.rows(atom) } else { self.estimates.distinct(atom, &atom.columns()) };
-        state.scanned_rows = self.estimates.rows(atom);
-        state.cost = self.estimates.build_cost(atom, &need) + cost::ROW * state.rows;
-        state.by_key |=
-            self.head_key.is_empty() || (scan == Scan::ByHead && need.preferred.len() == self.head_key.len());
-        state.scale(1.0 / self.estimates.distinct(atom, &atom.key(&|_| false)));
-        self.use_up(&mut state, index, Move::Scan(index, scan));
-        self.settle(&mut state, false);
-        state
-    }
-
-    /// Records a move that binds all variables of an atom.
-    fn use_up(&self, state: &mut Prefix, index: usize, step: Move) {
-        let atom = &self.query.atoms[index];
-        state.place(index);
-        state.moves.push(step);
-        for (column, term) in &atom.terms {
-            if let Some(variable) = as_variable(term) {
-                let here = self.estimates.distinct(atom, &[*column]);
-                let before = state.distinct[variable];
-                state.distinct[variable] = if before > 0.0 { before.min(here) } else { here };
+    /// Offers each state that one more move leads to.
+    fn extend(&self, state: &Prefix, beam: &mut Beam, complete: &mut Beam) {
+        let connected = |atom: usize| self.model.query.atoms[atom].variables().any(|variable| state.is_bound(variable));
+        let (mut near, far): (Vec<_>, Vec<_>) = state.open_atoms().partition(|&atom| connected(atom));
+        // An atom of one row costs next to nothing, and its values may limit the probes that follow.
+        if let Some(&atom) = far.iter().find(|&&atom| state.open > 1 && self.model.is_one_row(atom)) {
+            return self.model.join(state, atom, beam.bound).into_iter().for_each(|next| beam.offer(next));
+        }
+        near.truncate(BRANCHES);
+        // A product, or an atom that is half read, would keep variables alive for the sake of one cheap step.
+        let only_near = self.goal == Goal::EveryCut && !near.is_empty();
+        for &atom in near.iter().chain(far.iter().filter(|_| !only_near)).take(BRANCHES) {
+            if let Some(next) =
+                self.model.join(state, atom, if state.open > 1 { beam.limit() } else { complete.limit() })
+            {
+                self.offer(next, beam, complete);
             }
         }
-    }
-
-    fn successors(&self, state: &Prefix, goal: Goal) -> Vec<Prefix> {
-        let connected = |atom: usize| self.query.atoms[atom].variables().any(|variable| state.is_bound(variable));
-        let (mut near, far): (Vec<_>, Vec<_>) = state.open_atoms().partition(|&atom| connected(atom));
-        let open = [&near[..], &far].concat();
-        near.truncate(BRANCHES);
-        if goal == Goal::EveryCut && !near.is_empty() {
-            // A product, or an atom that is half read, would keep variables alive for the sake of one cheap step.
-            return near.iter().map(|&atom| self.join(state, atom)).collect();
+        if only_near {
+            return;
         }
-        let mut next: Vec<Prefix> = open.iter().take(BRANCHES).map(|&atom| self.join(state, atom)).collect();
-        if open.len() == 1 && goal != Goal::Sliced {
-            next.extend(self.union(state, open[0]));
+        if state.open == 1 && self.goal != Goal::Sliced {
+            state
+                .open_atoms()
+                .filter_map(|atom| self.model.union(state, atom))
+                .for_each(|it| self.offer(it, beam, complete));
         }
-        let unbound = near.iter().flat_map(|&atom| self.query.atoms[atom].variables()).filter(|&v| !state.is_bound(v));
-        next.extend(without_repeats(unbound).into_iter().filter_map(|v| self.intersect(state, v, &near)));
-        next
-    }
-
-    /// The cost of one seek, and the rows of `columns` that it finds.
-    fn seek(&self, state: &Prefix, atom: &Atom, key: &[usize], columns: &[usize]) -> (f64, f64) {
-        let rows = self.estimates.rows(atom);
-        let spread = self.estimates.spread(atom, key);
-        let sought = atom.terms.iter().filter(|(column, _)| key.contains(column)).filter_map(|it| as_variable(&it.1));
-        let sought = sought.map(|variable| state.distinct[variable]).product::<f64>().min(state.rows);
-        let hits = (spread.distinct / sought).clamp(1.0 / MOST_MISSES, 1.0);
-        // Probes favour crowded keys, though seldom as much as the flow's own rows do.
-        let skew = (spread.crowd * spread.distinct / rows).sqrt();
-        let guess = hits * skew * rows / spread.distinct;
-        let matches = self.sampled_fan_out(state, atom, key, guess).unwrap_or(guess);
-        let found = if columns.len() == key.len() {
-            (hits * matches / guess).min(1.0)
-        } else {
-            matches * self.estimates.distinct(atom, columns) / rows
-        };
-        let fits = self.estimates.fits(atom);
-        if fits && self.estimates.is_one_set(atom) {
-            return (if key.is_empty() { cost::SEEK } else { cost::TEST }, found);
+        if near.len() > 1 {
+            let variables = near.iter().flat_map(|&atom| self.model.query.atoms[atom].variables());
+            let shared = variables.filter(|&variable| !state.is_bound(variable) && self.model.uses[variable] > 1);
+            for variable in without_repeats(shared) {
+                if let Some(next) = self.model.intersect(state, variable, &near, complete.limit()) {
+                    self.offer(next, beam, complete);
+                }
+            }
         }
-        let long = if key.len() > 1 { cost::LONG_KEY } else { 0.0 };
-        let far = if fits { cost::MISS * (rows / CACHED_ROWS).min(1.0) } else { cost::SPILLED_SEEK };
-        (cost::SEEK + long + far, found)
-    }
-
-    /// The rows that a probe finds, by a trial against the latest atom that has all the variables of the key.
-    fn sampled_fan_out(&self, state: &Prefix, atom: &Atom, key: &[usize], guess: f64) -> Option<f64> {
-        if key.is_empty() || state.rows * self.estimates.rows(atom) < LEAST_TRIED_PAIRS {
-            return None;
-        }
-        let terms = atom.terms.iter().filter(|(column, _)| key.contains(column));
-        let key: Vec<_> = terms.map(|(column, term)| Some((*column, as_variable(term)?))).collect::<Option<_>>()?;
-        let placed = self.query.atoms.iter().zip(&state.placed).filter(|(_, at)| at.is_some());
-        let sources = placed.filter(|(source, _)| key.iter().all(|&(_, sought)| source.has(sought)));
-        Some(self.estimates.fan_out(sources.max_by_key(|&(_, at)| at)?.0, atom, &key, guess))
-    }
-
-    fn join(&self, before: &Prefix, index: usize) -> Prefix {
-        let atom = &self.query.atoms[index];
-        let mut state = before.clone();
-        let bound = |variable| before.is_bound(variable);
-        let (need, bounds) = self.join_need(atom, &bound);
-        let (seek, found) = self.seek(before, atom, &atom.key(&bound), &atom.columns());
-        // The inequalities stay as filters, and take their share of the rows then.
-        let read = bounds.as_ref().map_or(1.0, |it| if it.lower.is_some() && it.upper.is_some() { 0.02 } else { 0.4 });
-        let is_point = bounds.as_ref().is_some_and(|bounds| bounds.lower.is_some() && bounds.lower == bounds.upper);
-        let read = if is_point { (1.0 / found).min(read) } else { read };
-        let found = if bounds.is_some_and(|bounds| bounds.end.is_some()) { found.min(ROWS_AT_END) } else { found };
-        state.cost += self.estimates.build_cost(atom, &need) + state.rows * (seek + cost::ROW * found * read);
-        state.scale(found);
-        self.use_up(&mut state, index, Move::Join(index));
-        let cost = state.cost;
-        self.settle(&mut state, false);
-        state.cost = cost + (state.cost - cost) * read;
-        state
-    }
-
-    /// Ends with the last atom's sets, if they are the last column of the head and nothing else needs their values.
-    fn union(&self, before: &Prefix, index: usize) -> Option<Prefix> {
-        let atom = &self.query.atoms[index];
-        let moved = as_variable(self.query.output.last()?)?;
-        let alone = self.uses[moved] == 1 && !self.head_key.contains(&moved) && self.query.merge == Merge::Distinct;
-        let bound = |variable| before.is_bound(variable);
-        if !alone || atom.also_holds.is_some() || !atom.variables().filter(|&other| !bound(other)).eq([moved]) {
-            return None;
-        }
-        let mut state = before.clone();
-        self.settle(&mut state, true);
-        let key = atom.key(&bound);
-        let (seek, found) = self.seek(&state, atom, &key, &atom.columns());
-        let mean = self.estimates.distinct(atom, &atom.columns()) / self.estimates.distinct(atom, &key);
-        if mean.max(found) < LEAST_MOVED_SET {
-            return None;
-        }
-        // The first values of a set cost what rows do.
-        let few = found.min(LEAST_WHOLE_SET);
-        let hits = found.min(1.0);
-        let per_set = match state.by_key {
-            true => hits * cost::SEEK + cost::MARK * few + cost::UNITE * found,
-            false => cost::SORT * few + 4.0 * cost::UNITE * found,
-        };
-        state.cost +=
-            self.estimates.build_cost(atom, &self.union_read(atom, moved, &bound).need) + state.rows * (seek + per_set);
-        state.distinct[moved] = 1.0;
-        state.place(index);
-        state.moves.push(Move::Union(index));
-        Some(state)
-    }
-
-    /// Binds a variable from all the atoms that constrain it at once, so that a cyclic body costs what its result can.
-    fn intersect(&self, before: &Prefix, variable: VariableId, open: &[usize]) -> Option<Prefix> {
-        let bound = |other| before.is_bound(other);
-        let used_up = |atom: &Atom| atom.variables().all(|other| other == variable || bound(other));
-        let takes_part = |&index: &usize| {
-            let atom = &self.query.atoms[index];
-            let readable = atom.also_holds.is_none() && (atom.version != Version::New || used_up(atom));
-            atom.has(variable) && readable && self.estimates.fits(atom)
-        };
-        let atoms: Rc<[usize]> = open.iter().copied().filter(takes_part).collect();
-        if atoms.len() < 2 {
-            return None;
-        }
-        let mut state = before.clone();
-        let mut smallest = f64::MAX;
-        let mut chance = 1.0;
-        let mut values = f64::MAX;
-        for &index in atoms.iter() {
-            let atom = &self.query.atoms[index];
-            let key = atom.key(&bound);
-            let column = atom.column_of(variable)?;
-            let read = union(&key, &[column]);
-            let (seek, found) = self.seek(before, atom, &key, &read);
-            let distinct = self.estimates.distinct(atom, &[column]);
-            // A crowded key is walked only where the other sets are crowded too.
-            let mean = self.estimates.distinct(atom, &read) / self.estimates.distinct(atom, &key);
-            smallest = smallest.min(found.min((found * mean).sqrt()));
-            values = values.min(distinct);
-            chance *= (found / distinct).clamp(1.0 / MOST_MISSES, 1.0);
-            state.cost +=
-                self.estimates.build_cost(atom, &self.set_read(atom, variable, &bound).need) + 2.0 * state.rows * seek;
-            if used_up(atom) { state.place(index) } else { state.half_read[index] = true }
-        }
-        state.cost += state.rows * smallest * cost::ROW * atoms.len() as f64;
-        state.scale(smallest * chance.powf(1.0 - 1.0 / atoms.len() as f64));
-        state.distinct[variable] = values;
-        state.moves.push(Move::Intersect(variable, atoms));
-        self.settle(&mut state, false);
-        Some(state)
-    }
-
-    /// Coalesces the rows, if a variable has died since they last were.
-    fn cut(&self, before: &Prefix) -> Option<Prefix> {
-        let mut needed = vec![false; before.distinct.len()];
-        let conditions = self.inputs.iter().zip(&before.settled).filter(|(_, settled)| !**settled);
-        let later = before.open_atoms().flat_map(|atom| self.query.atoms[atom].variables());
-        let later = later.chain(conditions.flat_map(|(inputs, _)| inputs).copied());
-        later.chain(variables_of(&self.query.output)).for_each(|variable| needed[variable] = true);
-        let held = (0..needed.len()).filter(|&variable| before.is_bound(variable) && !before.dropped[variable]);
-        let (live, dead): (Vec<_>, Vec<_>) = held.partition(|&variable| needed[variable]);
-        if dead.is_empty() || before.half_read.contains(&true) {
-            return None;
-        }
-        let mut state = before.clone();
-        state.rows = before.distinct_rows(&live);
-        let write = if before.by_key || live.len() <= 1 { cost::MARK } else { cost::SORT };
-        state.cost += cost::TEMPORARY + write * before.rows + cost::ROW * state.rows;
-        state.by_key = self.head_key.iter().all(|variable| live.contains(variable));
-        dead.into_iter().for_each(|variable| state.dropped[variable] = true);
-        state.moves.push(Move::Cut(Rc::new(Cut { live, rows: state.rows, distinct: state.distinct.clone() })));
-        Some(state)
-    }
-
-    fn finish(&self, mut state: Prefix) -> Prefix {
-        if !matches!(state.moves.last(), Some(Move::Union(_))) {
-            self.settle(&mut state, true);
-            let distinct = if state.by_key { cost::MARK } else { cost::SORT };
-            state.cost += state.rows * if self.query.merge == Merge::Distinct { distinct } else { cost::FOLD };
-        }
-        state
     }
 }

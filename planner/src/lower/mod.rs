@@ -32,7 +32,9 @@ mod transitive;
 use draupnir_ir::Program;
 
 use self::stratum::StratumLowering;
-use crate::Graph;
+use crate::join_hints::JoinHints;
+use crate::searches::Searches;
+use crate::{Graph, Task};
 
 pub(crate) use self::rule::MOST_VERSIONS;
 pub(crate) use self::task::Eagerness;
@@ -49,12 +51,16 @@ pub fn lower_until(program: &Program, is_stopped: &dyn Fn() -> bool) -> Graph {
 }
 
 pub(crate) fn lower_with(program: &Program, eagerness: Eagerness, is_stopped: &dyn Fn() -> bool) -> Graph {
-    let mut graph = StratumLowering::lower_all(&crate::rewrite::rewrite(program), eagerness, is_stopped);
+    let program = &crate::rewrite::rewrite(program);
+    let mut graph = StratumLowering::lower_all(program, eagerness, is_stopped);
     if is_stopped() {
         return Graph::default();
     }
     layout::drop_unread_columns(&mut graph);
     graph.find_readers();
     graph.number_tasks();
+    let queries = graph.strata.iter().flat_map(|stratum| stratum.tasks()).flat_map(Task::queries);
+    graph.searches = Searches::of(graph.flows.len(), queries);
+    graph.join_hints = JoinHints::new(&program.join_hints);
     graph
 }

@@ -1,8 +1,12 @@
-//! Rewrites of a checked program that keep its results. Relations keep their ids, facts and directives, and new ones
-//! have none.
+//! Rewrites of a checked program that keep its results. Relations keep their ids and directives, and new ones have
+//! no facts or directives.
 
 mod demand;
+mod duplicates;
 mod extremes;
+mod parameters;
+mod records;
+mod tables;
 
 use std::borrow::Cow;
 
@@ -11,11 +15,19 @@ use draupnir_ir::Program;
 pub(crate) use self::extremes::compared;
 
 /// The rewrites, in the order in which they are applied. A step copies the program only if it changes it.
-const STEPS: [fn(&mut Cow<Program>); 2] = [
+const STEPS: [fn(&mut Cow<Program>); 6] = [
+    // A stratum that equals an earlier one, or only copies a relation, is not computed.
+    duplicates::share_duplicates,
+    // Equal record terms of a rule become one variable.
+    records::unify_records,
     // A subsumption that only keeps the least or the greatest value becomes a head aggregate.
     extremes::fold_subsumptions,
     // Magic sets: a relation that is only asked for some keys is derived for those alone.
     demand::restrict_to_demand,
+    // A relation of one fact becomes a constant where a rule computes with it.
+    parameters::inline_parameters,
+    // Many rules that differ only in their constants become one rule and a table.
+    tables::tabulate_constants,
 ];
 
 /// Applies each of the [`STEPS`].

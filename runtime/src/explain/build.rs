@@ -118,7 +118,7 @@ impl<'a> Explainer<'a> {
     fn tasks(&mut self, tasks: &[Task], when: When, runs: u64) {
         let queries = || tasks.iter().flat_map(|task| task.queries().map(move |query| (task, query)));
         let shape = if when == When::InSlices { PlanShape::Sliced } else { PlanShape::Any };
-        let requests = queries().map(|(_, query)| PlanRequest { query, runs: runs as f64, shape });
+        let requests = queries().map(|(_, query)| PlanRequest::first(query, runs as f64, shape));
         let mut plans: Vec<Plan> = requests.map(|it| draupnir_planner::plan(self.graph, &self.catalog, &it)).collect();
         draupnir_planner::merge_flows(self.graph, &self.catalog, &mut plans);
         queries().zip(plans).for_each(|((task, _), plan)| self.plan(task, &plan, when));

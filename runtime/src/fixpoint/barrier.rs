@@ -4,7 +4,7 @@ use draupnir_cursors::Version;
 use draupnir_ir::report::Error;
 use draupnir_planner::{FlowId, Limit, Reconciliation, Stratum};
 
-use super::{FIRST_ROUNDS, InnerPlans, commit, evaluate_inner};
+use super::{InnerPlans, commit, evaluate_inner, first_rounds};
 use crate::profile::Activity;
 use crate::tasks::{Executor, PreparedTask};
 
@@ -23,7 +23,7 @@ struct PreparedReconciliation<'s> {
 
 impl<'s> Barrier<'s> {
     pub fn new(executor: &Executor, stratum: &'s Stratum) -> Self {
-        let runs = if stratum.rounds.is_empty() { 1 } else { FIRST_ROUNDS };
+        let runs = first_rounds(stratum);
         let prepare = |tasks: &'s [_]| tasks.iter().map(|task| executor.prepare(task, runs)).collect::<Vec<_>>();
         let inner = |once: &'s [_]| InnerPlans { once: prepare(once), rounds: None };
         let reconciliation = |reconciliation: &'s Reconciliation| PreparedReconciliation {

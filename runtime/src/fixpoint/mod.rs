@@ -12,7 +12,7 @@ use std::collections::HashMap;
 use draupnir_cursors::BATCH;
 use draupnir_ir::RelationId;
 use draupnir_ir::report::Error;
-use draupnir_planner::{FlowId, Stratum};
+use draupnir_planner::{FlowId, Stratum, Task};
 use draupnir_storage::{Frozen, Workspace};
 
 use self::barrier::Barrier;
@@ -34,8 +34,13 @@ mod small_deltas;
 
 pub(crate) use self::deletions::Lost;
 
-/// The rounds over which the first plan of a recursive rule spreads the cost of its indexes.
-pub(crate) const FIRST_ROUNDS: u64 = 4;
+/// The rounds over which the first plan of a rule spreads the cost of its indexes.
+///
+/// A row takes a round to pass from one member to the next, so a recursion of many members has many rounds. An index
+/// costs about as much as four to sixteen scans.
+pub(crate) fn first_rounds(stratum: &Stratum) -> u64 {
+    if stratum.rounds.is_empty() { 1 } else { stratum.members.len().clamp(4, 16) as u64 }
+}
 
 /// The plans of a recursion in slices are never revised and its seeds say little of its size, so they count on so many
 /// runs that indexes cost nothing.
@@ -97,12 +102,27 @@ pub(crate) fn evaluate(executor: &mut Executor, stratum: &Stratum) -> Result<(),
     }
     executor.speculation.begin(stratum);
     open(&mut executor.flows, stratum);
-    for tasks in stratum.once.chunks(PLANNED_TOGETHER) {
-        let live = tasks.iter().filter(|task| executor.is_live(task));
-        let mut tasks: Vec<_> = live.map(|task| executor.prepare(task, 1)).collect();
+    run_once(executor, stratum.once.iter().collect())?;
+    finish(executor, stratum, &mut None)
+}
+
+/// Evaluates some strata that have only tasks that run once, and that do not read each other.
+pub(crate) fn evaluate_together(executor: &mut Executor, strata: &[&Stratum]) -> Result<(), Error> {
+    executor.speculation.begin(strata[0]);
+    strata.iter().for_each(|stratum| open(&mut executor.flows, stratum));
+    run_once(executor, strata.iter().flat_map(|stratum| &stratum.once).collect())?;
+    let members: Vec<FlowId> = strata.iter().flat_map(|stratum| &stratum.members).copied().collect();
+    executor.flows.commit_all(&members)?;
+    Ok(members.into_iter().try_for_each(|member| executor.complete(member))?)
+}
+
+fn run_once(executor: &mut Executor, mut tasks: Vec<&Task>) -> Result<(), Error> {
+    tasks.retain(|task| executor.is_live(task));
+    for tasks in tasks.chunks(PLANNED_TOGETHER) {
+        let mut tasks: Vec<_> = tasks.iter().map(|task| executor.prepare(task, 1)).collect();
         executor.run(&mut tasks)?;
     }
-    finish(executor, stratum, &mut None)
+    Ok(())
 }
 
 /// The plans of a stratum that runs at each barrier of another, which last from one barrier to the next.

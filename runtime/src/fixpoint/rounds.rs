@@ -7,7 +7,7 @@ use draupnir_ir::report::Error;
 use draupnir_planner::{FlowId, Stratum};
 
 use super::barrier::Barrier;
-use super::{FIRST_ROUNDS, Recursion, StepOutcome, Strategy};
+use super::{Recursion, StepOutcome, Strategy, first_rounds};
 use crate::tasks::{Executor, PreparedTask};
 
 pub(super) struct Rounds<'s> {
@@ -20,11 +20,10 @@ pub(super) struct Rounds<'s> {
 
 impl<'s> Rounds<'s> {
     pub fn new(executor: &Executor, stratum: &'s Stratum, barrier: Barrier<'s>) -> Self {
+        let runs = first_rounds(stratum);
         let mut tasks = HashMap::<_, Vec<_>>::new();
         for task in stratum.rounds.iter().filter(|task| executor.is_live(task)) {
-            task.delta
-                .into_iter()
-                .for_each(|delta| tasks.entry(delta).or_default().push(executor.prepare(task, FIRST_ROUNDS)));
+            task.delta.into_iter().for_each(|delta| tasks.entry(delta).or_default().push(executor.prepare(task, runs)));
         }
         Self { tasks, due: Vec::new(), barrier }
     }

@@ -3,6 +3,7 @@
 //! The first data operator of a flow receives its rows. The others are indexes: copies in another order, built when a
 //! plan first reads them. While the flow grows they take its deltas, until that has cost more than building them anew.
 
+mod indexes;
 mod morsels;
 mod spilling;
 mod statistics;
@@ -266,68 +267,6 @@ impl<'a> Flows<'a> {
         Ok(())
     }
 
-    /// Finds or builds the data operator of a read, and gives its place among those of the flow.
-    pub fn ensure(&mut self, read: &Read) -> Result<usize> {
-        let serves = |operator: &DataOperator| {
-            operator.index == read.index && read.properties().iter().all(|&property| operator.promise.serves(property))
-        };
-        let state = &self.states[read.flow()];
-        let at = state.operators.iter().position(serves).unwrap_or(state.operators.len());
-        match state.operators.get(at) {
-            None => {
-                let fits =
-                    choice::likely_fits(state.rows(read.version()) as f64, read.index.order.len(), self.room() / 2);
-                let operator = self.build(read, fits)?;
-                self.states[read.flow()].operators.push(operator);
-            }
-            Some(operator) if self.has_outgrown(operator) => {
-                self.states[read.flow()].operators[at] = self.build(read, false)?;
-            }
-            Some(_) => {}
-        }
-        let state = &mut self.states[read.flow()];
-        state.operators[at].unread_rows = 0;
-        if state.complete
-            && !state.operators[at].closed
-            && read.properties().iter().any(|it| matches!(it, Property::Clustered(_) | Property::Sorted(_)))
-        {
-            self.recorder.during(Activity::Index(None), || state.operators[at].close())?;
-        }
-        Ok(at)
-    }
-
-    /// Whether a data operator that has no order has become too large to be probed in memory.
-    fn has_outgrown(&self, operator: &DataOperator) -> bool {
-        matches!(operator.promise, Promise::Clustered(_))
-            && self.tuning.forced.is_none()
-            && operator.backing.footprint(Version::All).bytes > self.room()
-    }
-
-    fn build(&self, read: &Read, fits: bool) -> Result<DataOperator> {
-        let properties = &[read.properties(), &read.shared_with].concat();
-        let demand = Demand { arity: read.index.order.len(), merge: Some(Merge::Distinct), properties, fits };
-        let state = &self.states[read.flow()];
-        let mut operator = self.operator(read.index.clone(), &demand);
-        let versions: &[Version] = match () {
-            () if read.index.delta_only => &[Version::New],
-            () if state.complete => &[Version::All],
-            () => &[Version::Old, Version::New],
-        };
-        let recorder = self.recorder;
-        let copy = recorder.note(|record| {
-            let (data, copy) = record.indexed(state.receiver().noted?, &operator.index, demand.choose())?;
-            record.backed(data, operator.backing.gauge());
-            operator.noted = Some(data);
-            copy
-        });
-        let fill = |&version: &Version| self.copy(state.receiver(), version, &mut operator, &|| None);
-        recorder.during(Activity::Index(copy), || versions.iter().try_for_each(fill))?;
-        if let Some(data) = operator.noted {
-            recorder.note(|record| record.built(data, operator.backing.rows(Version::All)));
-        }
-        Ok(operator)
-    }
-
     /// The patched rows of a data operator, sorted by some of its columns and without the others.
     pub fn sorted_copy<'p>(
         &self,
@@ -424,6 +363,10 @@ impl DataOperator {
     fn new(index: Index, backing: Box<dyn Backing>) -> Self {
         let promise = choice::promise_of(backing.as_ref(), index.order.len());
         Self { index, promise, backing, noted: None, block_bytes: BLOCK_BYTES, closed: false, unread_rows: 0 }
+    }
+
+    fn serves(&self, read: &Read) -> bool {
+        self.index == read.index && read.properties().iter().all(|&property| self.promise.serves(property))
     }
 
     fn close(&mut self) -> Result<()> {

@@ -4,9 +4,11 @@ use std::cell::RefCell;
 use std::collections::HashMap;
 use std::rc::Rc;
 
+use draupnir_compute::encode;
 use draupnir_cursors::{Error, Version, Word, word};
+use draupnir_ir::Constant;
 use draupnir_planner::{FlowId, Index, JoinSample, Promise, Side, Spread, Statistics};
-use draupnir_storage::Page;
+use draupnir_storage::{Page, Pin};
 use parking_lot::Mutex;
 
 use super::Flows;
@@ -15,6 +17,10 @@ use crate::table::sample_rows;
 
 /// Bounds the memory of one thread's planning, at up to 16 KiB each.
 const MOST_HASHED_SAMPLES: usize = 24;
+
+/// A sample takes one row in so many, so that it costs less than a scan of a small flow, and at least so many rows.
+const ROWS_PER_SAMPLED: usize = 32;
+const LEAST_SAMPLED: usize = 96;
 
 /// The spreads of a flow's delta and of all its rows, as far as they were asked for.
 #[derive(Default)]
@@ -68,25 +74,45 @@ impl<'a> FlowStatistics<'a> {
         known.entry(side).or_insert_with_key(|side| hash(side).unwrap_or_default()).clone()
     }
 
-    fn hash_sample(&self, side: &Side) -> Result<Rc<[u32]>, Error> {
-        let state = &self.flows.states[side.flow];
-        let order = &state.receiver().index.order;
+    /// The sample of a flow, in the order of its receiver.
+    fn sample(&self, flow: FlowId, version: Version) -> Result<Pin, Error> {
+        let state = &self.flows.states[flow];
+        let arity = state.receiver().index.order.len();
         let mut samples = state.samples.0.lock();
-        let spreads = &mut samples[slot(side.version)];
-        let sample = match &spreads.sample {
-            Some(sample) => sample,
-            None => {
-                let words = state.receiver().backing.sample(side.version, order.len(), sample_rows(order.len()))?;
-                let mut buffer = self.flows.workspace.budget().allocate(size_of_val(&words[..]).max(1))?;
-                buffer.words_mut().copy_from_slice(&words);
-                spreads.rows = state.rows(side.version);
-                spreads.range =
-                    words.iter().max().zip(words.iter().min()).map_or(0, |(greatest, least)| greatest - least);
-                spreads.sample.insert(self.flows.samples.put(buffer)?)
-            }
-        };
-        let sample = sample.pin()?;
-        drop(samples);
+        let spreads = &mut samples[slot(version)];
+        if let Some(sample) = &spreads.sample {
+            return sample.pin();
+        }
+        spreads.rows = state.rows(version);
+        let size = (spreads.rows as usize / ROWS_PER_SAMPLED).clamp(LEAST_SAMPLED, sample_rows(arity));
+        let words = state.receiver().backing.sample(version, arity, size)?;
+        let mut buffer = self.flows.workspace.budget().allocate(size_of_val(&words[..]).max(1))?;
+        buffer.words_mut().copy_from_slice(&words);
+        spreads.range = words.iter().max().zip(words.iter().min()).map_or(0, |(greatest, least)| greatest - least);
+        spreads.sample.insert(self.flows.samples.put(buffer)?).pin()
+    }
+
+    /// The rows of a sample that have some constants, and all its rows.
+    fn count_matches(
+        &self,
+        flow: FlowId,
+        version: Version,
+        constants: &[(usize, &Constant)],
+    ) -> Result<[usize; 2], Error> {
+        let order = &self.flows.states[flow].receiver().index.order;
+        let mut sought = Vec::new();
+        for (column, constant) in constants {
+            let word = encode(constant, &self.flows.environment.symbols)?;
+            sought.extend(order.iter().position(|other| other == column).map(|place| (place, word)));
+        }
+        let sample = self.sample(flow, sampled(version))?;
+        let rows = sample.words().chunks(order.len());
+        Ok([rows.clone().filter(|row| sought.iter().all(|&(place, word)| row[place] == word)).count(), rows.len()])
+    }
+
+    fn hash_sample(&self, side: &Side) -> Result<Rc<[u32]>, Error> {
+        let order = &self.flows.states[side.flow].receiver().index.order;
+        let sample = self.sample(side.flow, side.version)?;
         let place = |column: &usize| order.iter().position(|other| other == column);
         let places: Vec<usize> = side.columns.iter().filter_map(place).collect();
         let hash = |row: &[Word]| (places.iter().fold(0, |hash, &at| word::scramble(hash ^ row[at])) >> 32) as u32;
@@ -175,6 +201,13 @@ impl Statistics for FlowStatistics<'_> {
             *spreads.by_columns.entry(columns.to_vec()).or_insert(spread_of(&hashes, spreads.rows as f64))
         });
         Spread { distinct: spread.distinct * factor, ..spread }
+    }
+
+    fn share(&self, flow: FlowId, version: Version, constants: &[(usize, &Constant)]) -> Option<f64> {
+        let counted = self.count_matches(flow, version, constants).map_err(|error| self.failure.replace(Some(error)));
+        let [matches, rows] = counted.ok()?;
+        // Constants that the sample lacks count as half a row of it.
+        Some((matches as f64).max(0.5) / rows.max(1) as f64)
     }
 
     fn trial(&self, probes: &Side, sought: &Side) -> JoinSample {

@@ -1,6 +1,7 @@
-//! A query with its plan. It is planned when it is first needed, and again when sizes shift.
+//! A query with its plan. It is planned when it is first needed, and again when that is likely to pay.
 
 mod cache;
+mod history;
 mod memory;
 mod planner;
 
@@ -16,24 +17,13 @@ use draupnir_cursors::{Merge, Result};
 use draupnir_planner::{Flow, PlanShape, PlanSuffix, Query};
 
 use self::cache::QueryPlans;
+use self::history::History;
 use crate::flows::{FlowState, Flows};
 use crate::profile::{Activity, RuleKey};
 use crate::stages::{Compiled, Destination, PROBE_COST};
 
-/// A plan stands until a size, or the number of its runs, has changed by this factor.
-const SHIFT: u64 = 4;
-
-/// A plan also stands only until all sizes together have grown by this factor. In a long body, small shifts multiply.
-const JOINT_SHIFT: f64 = 64.0;
-
-/// Added to sizes before they are compared, since the plan hardly matters below it.
-const NEGLIGIBLE_ROWS: u64 = 256;
-
 /// Work that is worth a plan of its own, since planning takes a fraction of it.
 const WORTH_PLANNING: Duration = Duration::from_millis(1);
-
-/// A plan that has taken this long is revised as soon as its runs have doubled, since an index may now pay.
-const WORTH_REVISING: Duration = Duration::from_millis(50);
 
 /// A plan whose stages have been compiled.
 #[derive(Clone, Default)]
@@ -65,13 +55,8 @@ pub(crate) struct Prepared<'g> {
     outer: Vec<Flow>,
     /// Stands in for the stages of the rest, once they have proved large.
     replanned: Option<Box<Prepared<'g>>>,
-    /// The rows of each joined flow, and the expected runs, when it was planned.
-    sizes: Vec<u64>,
     pub expected_runs: u64,
-    runs: u64,
-    /// The time that the plan has taken, in all and in its last run.
-    spent: Duration,
-    last: Duration,
+    pub history: History,
 }
 
 impl<'g> Prepared<'g> {
@@ -86,11 +71,8 @@ impl<'g> Prepared<'g> {
             cache: None,
             outer: Vec::new(),
             replanned: None,
-            sizes: Vec::new(),
             expected_runs,
-            runs: 0,
-            spent: Duration::ZERO,
-            last: Duration::ZERO,
+            history: History::default(),
         }
     }
 
@@ -100,25 +82,20 @@ impl<'g> Prepared<'g> {
         self.memory = None;
     }
 
-    /// Counts a run of the plan.
-    pub fn note_run(&mut self, time: Duration) {
-        self.runs += 1;
-        self.last = time;
-        self.spent += time;
+    /// Whether the last run of its plan ended early.
+    fn has_given_up(&self) -> bool {
+        self.plan.stages.iter().any(|stage| stage.has_given_up)
     }
 
     /// Whether it can have rows, and has no plan for the present sizes.
     fn needs_plan(&self, flows: &Flows) -> bool {
-        let sizes = || flows.sizes(&self.query).zip(&self.sizes);
-        let shifted =
-            |(now, then): (u64, &u64)| now.max(*then) + NEGLIGIBLE_ROWS > SHIFT * (now.min(*then) + NEGLIGIBLE_ROWS);
-        let growth = || sizes().map(|(now, &then)| (now as f64 / then as f64).max(1.0)).product::<f64>();
-        // Even if its time grows with all its inputs at once, a quick plan is not worth a new one.
-        let is_quick = || self.last.as_secs_f64() * growth() < 0.25 * WORTH_PLANNING.as_secs_f64();
         flows.sizes(&self.query).all(|rows| rows > 0)
-            && (self.plan.stages.is_empty()
-                || self.runs > self.expected_runs * if self.spent > WORTH_REVISING { 2 } else { SHIFT }
-                || ((sizes().any(shifted) || growth() > JOINT_SHIFT) && !is_quick()))
+            && (self.plan.stages.is_empty() || self.has_given_up() || self.history.is_due(flows.sizes(&self.query)))
+    }
+
+    /// A destination at which its plan may be given up, unless the rows go to no flow and so are not coalesced.
+    pub fn revocable<'d>(&self, destination: Destination<'d>) -> Destination<'d> {
+        Destination { given_up: destination.diversion.is_none().then_some(self.history.given_up), ..destination }
     }
 
     /// Runs the query, and says whether an operation failed.
@@ -126,7 +103,19 @@ impl<'g> Prepared<'g> {
         if flows.sizes(&self.query).any(|rows| rows == 0) {
             return Ok(false);
         }
-        planner.refresh(flows, [&mut *self].into_iter())?;
+        let mut has_failed = false;
+        loop {
+            if self.needs_plan(flows) {
+                planner.plan(flows, vec![self])?;
+            }
+            has_failed |= self.run_plan(flows, planner, self.revocable(destination))?;
+            if !self.has_given_up() {
+                return Ok(has_failed);
+            }
+        }
+    }
+
+    fn run_plan(&mut self, flows: &mut Flows, planner: &QueryPlanner, destination: Destination) -> Result<bool> {
         let first_temporary = flows.states.len();
         let start = Instant::now();
         flows.recorder.switch(Activity::Join(self.plan.stages[0].tag));
@@ -145,6 +134,9 @@ impl<'g> Prepared<'g> {
                 flows.recorder.switch(Activity::Join(compiled.tag));
             }
             has_failed |= compiled.run(flows, if later.is_empty() { destination } else { destination.inner() }, 0)?;
+            if compiled.has_given_up {
+                break;
+            }
             if !later.is_empty() {
                 for read in compiled.stage.reads().filter(|read| read.flow() >= first_temporary) {
                     if !later.iter().flat_map(|later| later.stage.reads()).any(|other| other.flow() == read.flow()) {
@@ -156,7 +148,7 @@ impl<'g> Prepared<'g> {
             }
         }
         flows.states.truncate(first_temporary);
-        self.note_run(start.elapsed());
+        self.history.note_run(flows.sizes(&self.query), start.elapsed());
         Ok(has_failed)
     }
 
@@ -166,7 +158,7 @@ impl<'g> Prepared<'g> {
         let rest = self.plan.rest.as_ref().filter(|rest| rest.after == index)?;
         let rows = flows.rows(self.plan.stages[index - 1].stage.target);
         let is_large = rest.cost.max(PROBE_COST * rows as f64) > WORTH_PLANNING.as_nanos() as f64
-            || self.spent > 8 * WORTH_PLANNING;
+            || self.history.spent > 8 * WORTH_PLANNING;
         if is_large && self.replanned.is_none() {
             self.replanned = Some(Box::new(Self {
                 outer: [&self.outer[..], &self.plan.temporaries].concat(),

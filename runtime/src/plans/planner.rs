@@ -6,7 +6,7 @@
 use std::borrow::Cow;
 use std::collections::BTreeMap;
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use draupnir_cursors::Result;
 use draupnir_planner::{FlowId, Plan, PlanRequest, PlanShape, Task};
@@ -31,6 +31,9 @@ const KEPT_SHARE: usize = 3;
 /// The expected nanoseconds, and the rows of each joined flow, below which a plan can hardly turn out slow.
 const TINY_COST: f64 = 1e6;
 const TINY_ROWS: u64 = 1000;
+
+/// What a plan from the cache counts as having taken, which is about what the search of a short body does.
+const RECALL_TIME: Duration = Duration::from_micros(20);
 
 /// Makes the plans of one epoch.
 pub(crate) struct QueryPlanner {
@@ -70,12 +73,17 @@ impl QueryPlanner {
     pub fn plan(&self, flows: &Flows, queries: Vec<&mut Prepared>) -> Result<()> {
         let mut unknown = Vec::new();
         for prepared in queries {
-            prepared.expected_runs = prepared.expected_runs.max(prepared.runs);
+            prepared.expected_runs = prepared.expected_runs.max(prepared.history.runs);
+            let has_given_up = prepared.has_given_up();
+            prepared.history.given_up += u32::from(has_given_up);
+            for compiled in &prepared.plan.stages {
+                compiled.stage.observe(compiled.rows.iter().copied(), &mut prepared.history.observed);
+            }
             if prepared.memory.is_none() {
                 prepared.memory = Some(self.memory.charge(prepared.plan_bytes)?);
             }
-            match prepared.cache.as_ref().and_then(|cache| cache.recall(flows, prepared)) {
-                Some(plan) => adopt(flows, prepared, plan)?,
+            match prepared.cache.as_ref().filter(|_| !has_given_up).and_then(|cache| cache.recall(flows, prepared)) {
+                Some(plan) => adopt(flows, prepared, plan, RECALL_TIME)?,
                 None => unknown.push(prepared),
             }
         }
@@ -84,13 +92,14 @@ impl QueryPlanner {
         }
         flows.tuning.count(|counts| counts.plans += unknown.len());
         let plans = search(flows, &unknown)?;
-        for (prepared, Plan { stages, temporaries, cost, rest }) in unknown.into_iter().zip(plans) {
+        for (prepared, (Plan { stages, temporaries, cost, rest }, searching)) in unknown.into_iter().zip(plans) {
             flows.workspace.budget().check_interrupt()?;
             flows.recorder.switch(Activity::Plan(rule_of(flows, prepared)));
+            let start = Instant::now();
             let stages = stages.into_iter().map(|stage| Compiled::new(flows, stage)).collect::<Result<_>>()?;
             let mut plan = CompiledPlan { stages, temporaries, cost, rest, plans_of_rest: None };
             prepared.cache.iter().for_each(|cache| cache.remember(flows, prepared, &mut plan));
-            adopt(flows, prepared, plan)?;
+            adopt(flows, prepared, plan, searching + start.elapsed())?;
         }
         Ok(())
     }
@@ -102,11 +111,19 @@ fn rule_of(flows: &Flows, prepared: &Prepared) -> usize {
 }
 
 /// Searches for the plans of some queries, on all workers if the searches fit side by side, and merges their flows.
-fn search(flows: &Flows, queries: &[&mut Prepared]) -> Result<Vec<Plan>> {
+///
+/// Each plan comes with the time of its search.
+fn search(flows: &Flows, queries: &[&mut Prepared]) -> Result<Vec<(Plan, Duration)>> {
     let budget = flows.workspace.budget();
     let requests: Vec<PlanRequest> = queries
         .iter()
-        .map(|it| PlanRequest { query: &it.query, runs: it.expected_runs as f64, shape: it.shape })
+        .map(|it| PlanRequest {
+            query: &it.query,
+            runs: it.expected_runs as f64,
+            shape: it.shape,
+            observed: &it.history.observed,
+            spent: it.history.total.as_nanos() as f64,
+        })
         .collect();
     let rules: Vec<usize> = queries.iter().map(|prepared| rule_of(flows, prepared)).collect();
     flows.recorder.switch(Activity::Plan(rules[0]));
@@ -116,9 +133,10 @@ fn search(flows: &Flows, queries: &[&mut Prepared]) -> Result<Vec<Plan>> {
         for index in indexes {
             budget.check_interrupt()?;
             let _search = budget.reserve(requests[index].query.search_bytes())?;
+            let start = Instant::now();
             let plan = || Result::Ok(draupnir_planner::plan(flows.graph, &statistics, &requests[index]));
             let plan = flows.recorder.during(Activity::Plan(rules[index]), plan)?;
-            planned.lock().insert(index, plan);
+            planned.lock().insert(index, (plan, start.elapsed()));
         }
         statistics.failure.into_inner().map_or(Ok(()), Err)
     };
@@ -129,19 +147,19 @@ fn search(flows: &Flows, queries: &[&mut Prepared]) -> Result<Vec<Plan>> {
     }
     // A plan that was given up has no stages.
     budget.check_interrupt()?;
-    let mut plans: Vec<Plan> = planned.into_inner().into_values().collect();
+    let (mut plans, times): (Vec<Plan>, Vec<Duration>) = planned.into_inner().into_values().unzip();
     draupnir_planner::merge_flows(flows.graph, &FlowStatistics::new(flows), &mut plans);
-    Ok(plans)
+    Ok(plans.into_iter().zip(times).collect())
 }
 
 /// Gives a query its plan, and tags the stages for the record.
-fn adopt(flows: &Flows, prepared: &mut Prepared, mut plan: CompiledPlan) -> Result<()> {
+fn adopt(flows: &Flows, prepared: &mut Prepared, mut plan: CompiledPlan, planning: Duration) -> Result<()> {
     let rule = rule_of(flows, prepared);
     flows.recorder.switch(Activity::Plan(rule));
     if plan.stages.iter().any(|it| it.stage.calls(|id| flows.program.functors[id].function.is_some())) {
         flows.environment.functors.prepare(&flows.environment.symbols)?;
     }
-    prepared.sizes = flows.sizes(&prepared.query).collect();
+    prepared.history.note_plan(flows.sizes(&prepared.query).collect(), planning);
     let declared = &flows.graph.flows;
     let temporary = |at: usize| prepared.outer.get(at).unwrap_or_else(|| &plan.temporaries[at - prepared.outer.len()]);
     let flow = |id: FlowId| declared.get(id).unwrap_or_else(|| temporary(id - declared.len()));
@@ -149,7 +167,7 @@ fn adopt(flows: &Flows, prepared: &mut Prepared, mut plan: CompiledPlan) -> Resu
         steps: stage.describe(&flow),
         reads: stage.reads().map(|read| Edge::new(0, read)).collect(),
     };
-    let is_tiny = plan.cost < TINY_COST && prepared.sizes.iter().all(|&rows| rows < TINY_ROWS);
+    let is_tiny = plan.cost < TINY_COST && flows.sizes(&prepared.query).all(|rows| rows < TINY_ROWS);
     let is_wanted =
         flows.recorder.is_profiling && (!is_tiny || flows.recorder.note(|record| record.wants_tiny_plan(rule)));
     let stages = is_wanted.then(|| plan.stages.iter().map(describe).collect());
@@ -160,6 +178,5 @@ fn adopt(flows: &Flows, prepared: &mut Prepared, mut plan: CompiledPlan) -> Resu
     }
     prepared.plan = plan;
     prepared.replanned = None;
-    prepared.spent = Duration::ZERO;
     Ok(())
 }

@@ -26,6 +26,8 @@ pub(crate) enum Activity {
     Join(Tag),
     /// Building or compacting a data operator that the scheduler's activity reads, through a copy if there is one.
     Index(Option<OperatorId>),
+    /// Building a data operator for a rule, beside those of other rules.
+    IndexFor(RuleId, Option<OperatorId>),
     /// The rules that derived the rows share the time of a commit, each by its rows.
     Commit(FlowId),
     /// Pipelines that take turns too quickly to tell of each. They share the time as their meters say.
@@ -79,8 +81,8 @@ impl Clock {
                 charge_rule(profile, tag.rule, Work::Joining, seconds);
                 profile.operators.add(tag.operator, seconds, 0);
             }
-            (Activity::Index(copy), Activity::Join(tag)) => {
-                charge_rule(profile, tag.rule, Work::Indexing, seconds);
+            (Activity::Index(copy), Activity::Join(Tag { rule, .. })) | (Activity::IndexFor(rule, copy), _) => {
+                charge_rule(profile, rule, Work::Indexing, seconds);
                 profile.operators.add(copy, seconds, 0);
             }
             (Activity::Commit(flow), _) => charge_commit(profile, flow, seconds),
@@ -97,7 +99,7 @@ impl Clock {
     /// The rule that failed, or else the one that is running. Of several it is the one with the largest share.
     pub fn running_rule(&self, rules: &RuleProfiles) -> Option<RuleId> {
         let rule_of = |activity: &Activity| match *activity {
-            Activity::Plan(rule) | Activity::Join(Tag { rule, .. }) => Some(rule),
+            Activity::Plan(rule) | Activity::IndexFor(rule, _) | Activity::Join(Tag { rule, .. }) => Some(rule),
             Activity::Commit(flow) => {
                 rules.writers[flow].rules.iter().copied().max_by_key(|&rule| rules.entries[rule].uncommitted)
             }

@@ -203,7 +203,6 @@ impl OperatorProfiles {
         (id, rule): (RuleId, &mut RuleProfile),
         stages: Vec<Described>,
         seconds: f64,
-        now: Moment,
     ) -> Option<OperatorId> {
         let steps: Vec<_> = stages.iter().map(|stage| &stage.steps).collect();
         let versions: Vec<_> = stages.iter().flat_map(|stage| &stage.reads).map(|edge| edge.version).collect();
@@ -213,7 +212,7 @@ impl OperatorProfiles {
             self.entries.insert(key, self.compute.len());
             rule.plans += 1;
             for stage in stages {
-                let operator = self.add_compute(stage, now.stratum);
+                let operator = self.add_compute(stage, rule.stratum);
                 operator.rule = Some(JsonId(id));
                 operator.plan = Some(rule.plans);
             }

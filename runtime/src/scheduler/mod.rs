@@ -6,15 +6,16 @@ use draupnir_compute::Dictionary;
 use draupnir_ir::report::{Error, Report};
 use draupnir_ir::{Program, RelationId};
 use draupnir_planner::stored::{Job, Role};
-use draupnir_planner::{FlowId, Graph, Task};
+use draupnir_planner::{FlowId, Graph, Stratum};
 use draupnir_storage::{Reservation, Symbols};
 
 use self::delivery::Delivery;
 use self::growth::{blame_growth, blame_transfer};
 use self::renumber::Translated;
+use self::waves::Waves;
 use crate::endpoints::{Outputs, Source};
 use crate::execution::Execution;
-use crate::fixpoint::evaluate;
+use crate::fixpoint::{evaluate, evaluate_together};
 use crate::flows::Flows;
 use crate::groups::digests_for;
 use crate::plans::{PlanCache, QueryPlanner};
@@ -26,6 +27,7 @@ mod delivery;
 mod growth;
 mod load;
 mod renumber;
+mod waves;
 
 pub(crate) struct Scheduler<'a> {
     executor: Executor<'a>,
@@ -118,20 +120,26 @@ impl<'a> Scheduler<'a> {
         let is_alone = self.is_needed.is_none();
         graph.tables.iter().for_each(|&table| self.executor.flows.open(table));
         let mut delivery = Delivery::new(outputs);
+        let waves = Waves::new(graph);
         for (index, stratum) in graph.strata.iter().enumerate() {
             if self.is_needed.as_ref().is_some_and(|is_needed| !is_needed[stratum.members[0]]) {
                 stratum.members.iter().for_each(|&member| self.executor.flows.states[member].complete = true);
                 continue;
             }
-            let mut touched: Vec<FlowId> = stratum.tasks().flat_map(Task::reads).collect();
-            touched.extend(&stratum.members);
-            touched.sort_unstable();
-            touched.dedup();
+            let touched = waves.touched(index);
             touched.iter().for_each(|&flow| self.executor.flows.need_now(flow));
             if stratum.has_work() {
                 recorder.note(|record| record.begin_stratum(stratum));
             }
-            evaluate(&mut self.executor, stratum).map_err(|error| blame_growth(&self.executor, stratum, error))?;
+            let wave = if is_alone { waves.starting_at(&self.executor.flows, index) } else { Vec::new() };
+            let outcome = match wave.len() {
+                0 | 1 => evaluate(&mut self.executor, stratum),
+                _ => evaluate_together(&mut self.executor, &wave),
+            };
+            let is_running = |it: &&Stratum| it.once.iter().any(|task| Some(task.span) == self.executor.running);
+            outcome.map_err(|error| {
+                blame_growth(&self.executor, wave.into_iter().find(is_running).unwrap_or(stratum), error)
+            })?;
             let flows = &mut self.executor.flows;
             for &relation in &stratum.outputs {
                 delivery.deliver(flows, relation).map_err(|error| blame_transfer(flows, "writing", relation, error))?;

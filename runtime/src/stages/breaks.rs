@@ -22,10 +22,12 @@ impl Break {
         let scanned = stage.scan.as_ref().map(|scan| &flows.states[scan.flow()].operators[placed.places[0].0]);
         let sorted_scan = scanned.is_some_and(|operator| operator.promise == Promise::Sorted);
         let blocks_of = |bytes: usize| bytes as f64 / BLOCK_BYTES;
-        let mut placement = placed.places.iter().skip(stage.scan.iter().len());
+        let mut placement = placed.places.iter().enumerate().skip(stage.scan.iter().len());
         stage.steps.iter().enumerate().find_map(|(index, step)| {
-            let paged = step.reads().iter().zip(&mut placement).filter(|(_, (_, access))| *access == Access::Paged);
-            let sized = paged.map(|(read, &(at, _))| {
+            let reads = step.reads().iter().zip(&mut placement);
+            let paged =
+                reads.filter(|(_, (index, (_, access)))| *access == Access::Paged && !placed.sparse.contains(index));
+            let sized = paged.map(|(read, (_, &(at, _)))| {
                 let DataOperator { backing, block_bytes, .. } = &flows.states[read.flow()].operators[at];
                 (backing.footprint(read.version()).bytes as f64 / block_bytes.max(1.0), read)
             });
@@ -61,7 +63,8 @@ impl Break {
             flows.states.push(flows.empty(&Flow { merge: None, ..between.clone() }));
             let shares = morsels(flows.workspace, whole.scanned_rows(flows), whole.row_cost());
             let placed = Placed::new(flows, &before, f64::MAX)?;
-            has_failed = flows.environment.symbols.deferring(|| placed.run(flows, shares, destination.inner()))?;
+            has_failed =
+                flows.environment.symbols.deferring(|| placed.run(flows, shares, destination.inner()))?.has_failed;
             let column = before.stage.output.iter().position(|term| *term == Expr::Variable(made));
             flows.settle_ids(flow, &between, column)?;
         } else {

@@ -6,14 +6,14 @@
 mod breaks;
 mod placement;
 
-pub(crate) use self::placement::Placed;
+pub(crate) use self::placement::{Outcome, Placed};
 
 use std::sync::Arc;
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
-use draupnir_compute::Operator;
+use draupnir_compute::{Operator, Patience};
 use draupnir_cursors::{Error, Result, Sink, Word};
-use draupnir_planner::Stage;
+use draupnir_planner::{Stage, Step, StepRows};
 
 use self::breaks::Break;
 use crate::flows::{Flows, SLOW_CALL_COST, morsels};
@@ -21,6 +21,17 @@ use crate::profile::Tag;
 
 /// The nanoseconds of a stage's cost that stand for one probe.
 pub(crate) const PROBE_COST: f64 = 20.0;
+
+/// A stage is given up once it has made so many times the rows that its estimated cost would pay for, at
+/// [`PROBE_COST`] each. Estimates are often a few times off, and the plan is then still the best.
+const TOLERATED_ERROR: f64 = 16.0;
+
+/// Any stage may make so many rows. They take about as long as a new plan does.
+const TOLERATED_ROWS: usize = 32 << 10;
+
+/// A stage that has scanned this fraction of its rows gets that many times the patience, which is enough to finish unless
+/// the later rows are worse.
+const WELL_UNDER_WAY: u64 = 4;
 
 /// A stage, ready to run. It holds nothing of the epoch that compiled it.
 #[derive(Clone)]
@@ -32,6 +43,13 @@ pub(crate) struct Compiled {
     half: Option<Half>,
     /// Whether it calls a function that may be slow, and has yet to be timed.
     may_be_slow: bool,
+    /// The nanoseconds for each scanned row that its plan expected.
+    estimate: f64,
+    /// The rows that it has scanned, and those of each step, in all its runs.
+    scanned: u64,
+    pub rows: Vec<StepRows>,
+    /// Whether its last run ended early, so that its query needs another plan.
+    pub has_given_up: bool,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -47,6 +65,8 @@ pub(crate) struct Destination<'a> {
     pub diversion: Option<&'a (dyn Fn() -> Box<dyn Sink + 'a> + Sync)>,
     /// Whether the scan ends as soon as an operation has failed.
     pub stops_at_failure: bool,
+    /// If the stage may be given up, the number of plans of its query that have been. Each makes it more patient.
+    pub given_up: Option<u32>,
 }
 
 impl Destination<'_> {
@@ -62,7 +82,17 @@ impl Compiled {
         let operator = Arc::new(Operator::compile(&stage, &flows.environment)?);
         let may_be_slow =
             stage.calls(|id| flows.program.functors[id].function.as_ref().is_some_and(|it| it.may_be_slow()));
-        Ok(Self { operator, stage, tag: Tag::default(), half: None, may_be_slow })
+        Ok(Self {
+            operator,
+            tag: Tag::default(),
+            half: None,
+            may_be_slow,
+            estimate: stage.cost_per_row,
+            rows: vec![StepRows::default(); stage.steps.len()],
+            scanned: 0,
+            has_given_up: false,
+            stage,
+        })
     }
 
     /// The nanoseconds by which its rows are shared out.
@@ -70,9 +100,40 @@ impl Compiled {
         if self.may_be_slow { self.stage.cost_per_row.max(SLOW_CALL_COST) } else { self.stage.cost_per_row }
     }
 
-    pub fn measured(&mut self, cost_per_row: f64) {
-        self.stage.cost_per_row = cost_per_row;
+    /// Learns from a run, which took so much of its threads' time together.
+    pub fn note_run(&mut self, flows: &Flows, outcome: &Outcome, time: Duration) {
+        self.stage.cost_per_row = time.as_nanos() as f64 / self.scanned_rows(flows) as f64;
+        self.scanned += self.scanned_rows(flows);
         self.may_be_slow = false;
+        self.has_given_up = outcome.has_given_up;
+        for (total, rows) in self.rows.iter_mut().zip(&outcome.rows) {
+            total.taken += rows.taken;
+            total.given += rows.given;
+        }
+    }
+
+    /// The probes that a run is likely to make with the read at an index, if earlier runs have shown that.
+    fn probes_of(&self, flows: &Flows, index: usize) -> Option<f64> {
+        let steps = self.stage.steps.iter().zip(&self.rows).flat_map(|it| std::iter::repeat_n(it, it.0.reads().len()));
+        let (step, rows) = steps.into_iter().nth(index - self.stage.scan.iter().len())?;
+        let is_counted = self.scanned > 0 && !matches!(step, Step::Union(_));
+        is_counted.then(|| self.scanned_rows(flows) as f64 * (rows.taken + 1) as f64 / self.scanned as f64)
+    }
+
+    /// The patience of each of some threads. A stage whose rows must come exactly once cannot start again.
+    fn patience(&self, flows: &Flows, threads: usize, destination: Destination) -> Patience {
+        let Some(given_up) = destination.given_up.filter(|_| !self.stage.exact) else {
+            return Patience::ENDLESS;
+        };
+        let scanned = self.scanned_rows(flows) / threads as u64;
+        let expected = scanned as f64 * self.estimate / PROBE_COST;
+        let tolerated = flows
+            .workspace
+            .scaled((TOLERATED_ERROR * expected) as usize, 0)
+            .max(flows.workspace.scaled(TOLERATED_ROWS, 8));
+        // The patience grows fourfold each time, so all that is lost is less than the last attempt.
+        let rows = (tolerated as u64).saturating_mul(4_u64.saturating_pow(given_up));
+        Patience { rows, until_scanned: scanned / WELL_UNDER_WAY, bonus: rows.saturating_mul(WELL_UNDER_WAY) }
     }
 
     pub fn scanned_rows(&self, flows: &Flows) -> u64 {
@@ -100,15 +161,15 @@ impl Compiled {
             first_break.iter().for_each(|_| flows.recorder.note(|record| record.broken(self.tag)));
         }
         if let Some(first_break) = first_break {
-            return first_break.run(flows, self, destination);
+            return first_break.run(flows, self, Destination { given_up: None, ..destination });
         }
         let shares = morsels(flows.workspace, rows, self.row_cost());
         let start = Instant::now();
-        let has_failed = placed.run(flows, shares, destination)?;
+        let outcome = placed.run(flows, shares, destination)?;
         let threads = flows.workspace.workers().min(shares.count());
         drop(placed);
-        self.measured(start.elapsed().as_nanos() as f64 * threads as f64 / rows as f64);
-        Ok(has_failed)
+        self.note_run(flows, &outcome, start.elapsed() * threads as u32);
+        Ok(outcome.has_failed)
     }
 }
 

@@ -1,29 +1,43 @@
 //! Finds the data operators that a stage reads, picks those to hold in memory, and runs the stage over them.
 
-use std::sync::atomic::AtomicBool;
-use std::sync::atomic::Ordering::Relaxed;
-
 use draupnir_compute::{Environment, Meter, Pipeline};
 use draupnir_cursors::{Access, Cursor, Error, Result};
-use draupnir_planner::Read;
+use draupnir_planner::{Read, StepRows};
+use parking_lot::Mutex;
 use smallvec::SmallVec;
 
 use super::{Compiled, Destination, FirstRows, Half};
 use crate::flows::{Flows, Shares};
 use crate::profile::Tag;
 
+/// Up to so many probes for each block, a good part of the blocks is never read: probes mostly come in clusters.
+const PROBES_PER_BLOCK: f64 = 4.0;
+
 /// A stage whose data operators exist.
 pub(crate) struct Placed<'c> {
     pub compiled: &'c Compiled,
     /// For each read, the scan first: the place of its data operator in its flow, and how it is held.
     pub(super) places: SmallVec<[(usize, Access); 4]>,
+    /// The reads that are paged though they would fit, because they are likely to need few of their blocks.
+    pub(super) sparse: Vec<usize>,
+}
+
+/// What has come of running a stage.
+pub(crate) struct Outcome {
+    /// Whether an operation failed.
+    pub has_failed: bool,
+    /// Whether it ended early, because it made far more rows than its plan expected.
+    pub has_given_up: bool,
+    /// The rows of each step.
+    pub rows: SmallVec<[StepRows; 8]>,
 }
 
 impl<'c> Placed<'c> {
     /// Builds the data operators that a stage reads, and picks those to hold in memory, the smallest first.
     pub fn new(flows: &mut Flows, compiled: &'c Compiled, probes: f64) -> Result<Self> {
         let ensure = |read| Ok((flows.ensure(read)?, Access::Paged));
-        let mut placed = Self { compiled, places: compiled.stage.reads().map(ensure).collect::<Result<_>>()? };
+        let places = compiled.stage.reads().map(ensure).collect::<Result<_>>()?;
+        let mut placed = Self { compiled, places, sparse: Vec::new() };
         let size = |(index, read, at): (usize, &Read, usize)| {
             let footprint = flows.states[read.flow()].operators[at].backing.footprint(read.version());
             (footprint.bytes, (read.flow(), at, read.version()), footprint.spilled, index)
@@ -38,8 +52,13 @@ impl<'c> Placed<'c> {
         let mut room = flows.room();
         for same in sizes.chunk_by(|one, other| one.1 == other.1) {
             let (bytes, (flow, at, _), spilled, _) = same[0];
-            if bytes <= room && !(spilled && probes * flows.states[flow].operators[at].block_bytes < bytes as f64) {
-                room -= bytes;
+            let Some(left) = room.checked_sub(bytes) else { continue };
+            let own =
+                || same.iter().map(|&(.., index)| compiled.probes_of(flows, index).unwrap_or(probes)).sum::<f64>();
+            if spilled && own() * flows.states[flow].operators[at].block_bytes < bytes as f64 * PROBES_PER_BLOCK {
+                placed.sparse.extend(same.iter().map(|&(.., index)| index));
+            } else {
+                room = left;
                 same.iter().for_each(|&(.., index)| placed.places[index].1 = Access::Resident);
             }
         }
@@ -84,10 +103,12 @@ impl<'c> Placed<'c> {
         Pipeline::new(&self.compiled.operator, &flows.environment, cursors, meter)
     }
 
-    /// Runs the stage on the workers, and says whether an operation failed.
-    pub fn run(&self, flows: &Flows, shares: Shares, destination: Destination) -> Result<bool> {
+    /// Runs the stage on the workers.
+    pub fn run(&self, flows: &Flows, shares: Shares, destination: Destination) -> Result<Outcome> {
         let Compiled { stage, tag, half, .. } = self.compiled;
-        let has_failed = AtomicBool::new(false);
+        let rows = SmallVec::from_elem(StepRows::default(), stage.steps.len());
+        let total = Mutex::new(Outcome { has_failed: false, has_given_up: false, rows });
+        let patience = self.compiled.patience(flows, flows.workspace.workers().min(shares.count()), destination);
         let keeps_ranges = shares.count() > 1 && stage.keeps_ranges();
         // The rows between the halves of a stage are nobody's, but they show that the run is alive.
         let is_derived = destination.diversion.is_none() && *half != Some(Half::First);
@@ -95,6 +116,7 @@ impl<'c> Placed<'c> {
             let mut pipeline =
                 self.pipeline(flows, flows.recorder.meter_of(if is_derived { *tag } else { Tag::default() }, None))?;
             pipeline.stop_at_failure(destination.stops_at_failure);
+            pipeline.set_patience(patience);
             let mut sink = match destination.diversion {
                 Some(open) => open(),
                 None if stage.one_row_is_enough => Box::new(FirstRows(flows.sink_of(stage.target)?, 1)),
@@ -103,19 +125,25 @@ impl<'c> Placed<'c> {
             let outcome = match &stage.scan {
                 Some(scan) => {
                     let mut cursor = self.cursor(flows, 0, scan)?;
-                    tasks.map(|task| shares.get(task)).try_for_each(|morsel| {
-                        pipeline.scan(cursor.as_mut(), morsel, sink.as_mut())?;
-                        if keeps_ranges { sink.end_range() } else { Ok(()) }
-                    })
+                    tasks.take_while(|_| !total.lock().has_given_up).map(|task| shares.get(task)).try_for_each(
+                        |morsel| {
+                            pipeline.scan(cursor.as_mut(), morsel, sink.as_mut())?;
+                            if keeps_ranges { sink.end_range() } else { Ok(()) }
+                        },
+                    )
                 }
                 None => pipeline.feed(&[], 1, sink.as_mut()),
             };
             if !matches!(outcome, Err(Error::Stopped)) {
                 outcome?;
             }
-            has_failed.fetch_or(pipeline.is_suspect(), Relaxed);
+            let mut total = total.lock();
+            total.has_failed |= pipeline.is_suspect();
+            total.has_given_up |= pipeline.has_given_up();
+            pipeline.add_rows_to(&mut total.rows);
+            drop(total);
             sink.finish()
         })?;
-        Ok(has_failed.into_inner())
+        Ok(total.into_inner())
     }
 }

@@ -51,7 +51,7 @@ impl<'g> CheckedQuery<'g> {
         }
         // Every row may fail, and there may be no end of them. So the first failure ends a query that can be run again.
         let stops_at_failure = self.inquiry.is_none() && !self.prepared.query.is_exact();
-        let fails = self.prepared.run(flows, planner, Destination { diversion: None, stops_at_failure })?;
+        let fails = self.prepared.run(flows, planner, Destination { stops_at_failure, ..Destination::default() })?;
         *has_failed |= fails;
         if !*has_failed || speculation.spoil() {
             return Ok(());
@@ -113,7 +113,7 @@ pub(super) fn least_row(
 ) -> cursors::Result<Option<Vec<Word>>> {
     let least = Mutex::new(None);
     let sink = || -> Box<dyn Sink> { Box::new(FirstRows(Box::new(LeastRow(&least)), most)) };
-    query.run(flows, planner, Destination { diversion: Some(&sink), stops_at_failure: false })?;
+    query.run(flows, planner, Destination { diversion: Some(&sink), ..Destination::default() })?;
     Ok(least.into_inner())
 }
 

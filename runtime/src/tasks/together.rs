@@ -13,12 +13,14 @@ use crate::stages::{Destination, Placed};
 
 /// Runs the small ones among some planned tasks, and gives the ascending places of those that are done.
 ///
-/// A task in which an operation failed is left to run again, alone.
+/// A task in which an operation failed, or whose plan was given up, is left to run again, alone.
 pub(super) fn run_small_tasks(executor: &mut Executor, tasks: &mut [&mut PreparedTask]) -> Result<Vec<usize>> {
     let flows = &mut executor.flows;
     let small = small_tasks(flows, tasks);
+    let compiled = || small.iter().map(|&at| &tasks[at].main.prepared.plan.stages[0]);
+    flows.ensure_all(compiled().flat_map(|it| it.stage.reads().map(|read| (read, it.tag))))?;
     let mut stages = Vec::new();
-    for compiled in small.iter().map(|&at| &tasks[at].main.prepared.plan.stages[0]) {
+    for compiled in compiled() {
         flows.recorder.switch(Activity::Join(compiled.tag));
         compiled.note_scan(flows);
         stages.push(Placed::new(flows, compiled, f64::MAX)?);
@@ -26,29 +28,29 @@ pub(super) fn run_small_tasks(executor: &mut Executor, tasks: &mut [&mut Prepare
     if stages.is_empty() || !Placed::fit_together(flows, &stages) {
         return Ok(Vec::new());
     }
-    let times = Mutex::new(BTreeMap::new());
+    let runs = Mutex::new(BTreeMap::new());
     let running = Mutex::new(&mut executor.running);
     flows.workspace.share(stages.len(), |indexes| {
         for index in indexes {
             let start = Instant::now();
             stages[index].note(flows, false);
-            let run = || stages[index].run(flows, Shares::ONE, Destination::default());
+            let destination = tasks[small[index]].main.prepared.revocable(Destination::default());
+            let run = || stages[index].run(flows, Shares::ONE, destination);
             let outcome = flows.recorder.during(Activity::Join(stages[index].compiled.tag), run);
-            if !outcome.inspect_err(|_| **running.lock() = Some(tasks[small[index]].task.span))? {
-                times.lock().insert(small[index], start.elapsed());
-            }
+            let outcome = outcome.inspect_err(|_| **running.lock() = Some(tasks[small[index]].task.span))?;
+            runs.lock().insert(small[index], (outcome, start.elapsed()));
         }
         Result::Ok(())
     })?;
     drop(stages);
-    let times = times.into_inner();
-    for (&at, &time) in &times {
+    let mut done = Vec::new();
+    for (at, (outcome, time)) in runs.into_inner() {
         let prepared = &mut tasks[at].main.prepared;
-        let compiled = &mut prepared.plan.stages[0];
-        compiled.measured(time.as_nanos() as f64 / compiled.scanned_rows(flows) as f64);
-        prepared.note_run(time);
+        prepared.plan.stages[0].note_run(flows, &outcome, time);
+        prepared.history.note_run(flows.sizes(&prepared.query), time);
+        done.extend((!outcome.has_failed && !outcome.has_given_up).then_some(at));
     }
-    Ok(times.into_keys().collect())
+    Ok(done)
 }
 
 /// The places of the tasks to run side by side, the longest first.

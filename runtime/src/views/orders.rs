@@ -40,7 +40,7 @@ pub(super) fn missing_orders(views: &Views, execution: Execution, job: &Job) -> 
     let mut catalog = Updating { real: FlowStatistics::new(&flows), job, slots, wanted: Vec::new() };
     for query in graph.strata.iter().flat_map(|stratum| stratum.tasks()).flat_map(Task::queries) {
         execution.budget().check_interrupt()?;
-        let request = PlanRequest { query, runs: RUNS, shape: PlanShape::OneStage };
+        let request = PlanRequest::first(query, RUNS, PlanShape::OneStage);
         let mut plans = [draupnir_planner::plan(graph, &catalog, &request)];
         draupnir_planner::merge_flows(graph, &catalog, &mut plans);
         for read in plans[0].stages.iter().flat_map(Stage::reads).filter(|read| read.key_len() > 0) {

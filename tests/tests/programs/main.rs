@@ -13,6 +13,7 @@ mod functions;
 mod generated;
 mod hints;
 mod kept;
+mod large;
 mod limits;
 mod plans;
 mod profile;

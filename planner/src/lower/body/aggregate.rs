@@ -5,17 +5,19 @@
 
 use draupnir_cursors::word;
 use draupnir_ir::{
-    Aggregate, Argument, CallPart, Constant, Expr, Fold, Functor, Kind, Literal, Program, UserFold, VariableId,
+    Aggregate, Argument, CallPart, Comparison, Constant, Expr, Fold, Functor, Kind, Literal, Program, UserFold,
+    VariableId,
 };
 
 use super::lower_items;
 use crate::flow::columns_of;
-use crate::inspect::{atoms, variables_in};
+use crate::inspect::{as_variable, atoms, variables_in};
 use crate::lower::builder::finish_of;
 use crate::lower::hoist::hoist;
 use crate::lower::task::{Body, Eagerness, TaskBuilder};
 use crate::rules::{apply, as_terms, call, column, integer};
-use crate::{Atom, Finish, FlowId, GroupAction, Query};
+use crate::sets::is_subset;
+use crate::{Atom, Condition, Finish, FlowId, GroupAction, Query};
 
 pub(super) struct AggregateLowering<'t, 'a> {
     pub task: &'t mut TaskBuilder<'a>,
@@ -146,8 +148,20 @@ pub(super) fn groups(task: &mut TaskBuilder, aggregate: &Aggregate, given: Optio
 pub(super) fn demand(task: &mut TaskBuilder, outer: &Body, aggregate: &Aggregate) -> Atom {
     let key = &aggregate.injected;
     // A surplus key could be an error.
-    let body =
-        if needs_guards(task.program, aggregate) { task.evaluable(outer).0 } else { task.body_for_key(outer, key) };
+    let body = if needs_guards(task.program, aggregate) {
+        task.evaluable(outer).0
+    } else {
+        // An atom that is joined by the result is mostly joined by nothing else, and would make a product.
+        let mut before = outer.clone();
+        let result = Expr::Variable(aggregate.result);
+        let names = outer.conditions.iter().filter_map(|condition| match condition {
+            Condition::Compare(Comparison::Same, left, right) if *left == result => as_variable(right),
+            Condition::Compare(Comparison::Same, left, right) if *right == result => as_variable(left),
+            _ => None,
+        });
+        before.atoms.retain(|atom| !names.clone().chain([aggregate.result]).any(|name| atom.has(name)));
+        task.body_for_key(if is_subset(key, &task.evaluable(&before).1) { &before } else { outer }, key)
+    };
     task.add_prelude("demand", body, key)
 }
 

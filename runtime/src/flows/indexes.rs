@@ -1,0 +1,93 @@
+//! Finds the data operator that serves a read, and builds it when a plan first needs it.
+
+use draupnir_cursors::{Merge, Property, Result, Version};
+use draupnir_planner::{Promise, Read};
+
+use super::{COPY_COST, DataOperator, Flows, LEAST_SHARED_WORK};
+use crate::choice::{self, Demand};
+use crate::profile::{Activity, Tag};
+
+impl Flows<'_> {
+    /// Finds or builds the data operator of a read, and gives its place among those of the flow.
+    pub fn ensure(&mut self, read: &Read) -> Result<usize> {
+        let state = &self.states[read.flow()];
+        let at = state.operators.iter().position(|operator| operator.serves(read)).unwrap_or(state.operators.len());
+        match state.operators.get(at) {
+            None => {
+                let operator = self.build(read, self.will_fit(read), Activity::Index)?;
+                self.states[read.flow()].operators.push(operator);
+            }
+            Some(operator) if self.has_outgrown(operator) => {
+                self.states[read.flow()].operators[at] = self.build(read, false, Activity::Index)?;
+            }
+            Some(_) => {}
+        }
+        let state = &mut self.states[read.flow()];
+        state.operators[at].unread_rows = 0;
+        if state.complete
+            && !state.operators[at].closed
+            && read.properties().iter().any(|it| matches!(it, Property::Clustered(_) | Property::Sorted(_)))
+        {
+            self.recorder.during(Activity::Index(None), || state.operators[at].close())?;
+        }
+        Ok(at)
+    }
+
+    /// Builds side by side the data operators that some reads lack. Each read comes with the tag of its stage.
+    pub fn ensure_all<'r>(&mut self, reads: impl Iterator<Item = (&'r Read, Tag)>) -> Result<()> {
+        let mut missing: Vec<(&Read, Tag)> = Vec::new();
+        for (read, tag) in reads {
+            let is_same = |(other, _): &(&Read, _)| other.flow() == read.flow() && other.index == read.index;
+            if !self.states[read.flow()].operators.iter().any(|it| it.serves(read)) && !missing.iter().any(is_same) {
+                missing.push((read, tag));
+            }
+        }
+        let rows: u64 = missing.iter().map(|(read, _)| self.states[read.flow()].rows(read.version())).sum();
+        if missing.len() < 2 || rows as f64 * COPY_COST < self.workspace.scaled(LEAST_SHARED_WORK, 0) as f64 {
+            return Ok(());
+        }
+        let built = self.workspace.map(missing, |(read, tag)| {
+            Ok((read.flow(), self.build(read, self.will_fit(read), |copy| Activity::IndexFor(tag.rule, copy))?))
+        })?;
+        built.into_iter().for_each(|(flow, operator)| self.states[flow].operators.push(operator));
+        Ok(())
+    }
+
+    fn will_fit(&self, read: &Read) -> bool {
+        let rows = self.states[read.flow()].rows(read.version());
+        choice::likely_fits(rows as f64, read.index.order.len(), self.room() / 2)
+    }
+
+    /// Whether a data operator that has no order has become too large to be probed in memory.
+    fn has_outgrown(&self, operator: &DataOperator) -> bool {
+        matches!(operator.promise, Promise::Clustered(_))
+            && self.tuning.forced.is_none()
+            && operator.backing.footprint(Version::All).bytes > self.room()
+    }
+
+    /// Builds the data operator of a read. `activity` says whose time that takes, given the copy's entry in the profile.
+    fn build(&self, read: &Read, fits: bool, activity: impl Fn(Option<usize>) -> Activity) -> Result<DataOperator> {
+        let properties = &[read.properties(), &read.shared_with].concat();
+        let demand = Demand { arity: read.index.order.len(), merge: Some(Merge::Distinct), properties, fits };
+        let state = &self.states[read.flow()];
+        let mut operator = self.operator(read.index.clone(), &demand);
+        let versions: &[Version] = match () {
+            () if read.index.delta_only => &[Version::New],
+            () if state.complete => &[Version::All],
+            () => &[Version::Old, Version::New],
+        };
+        let recorder = self.recorder;
+        let copy = recorder.note(|record| {
+            let (data, copy) = record.indexed(state.receiver().noted?, &operator.index, demand.choose())?;
+            record.backed(data, operator.backing.gauge());
+            operator.noted = Some(data);
+            copy
+        });
+        let fill = |&version: &Version| self.copy(state.receiver(), version, &mut operator, &|| None);
+        recorder.during(activity(copy), || versions.iter().try_for_each(fill))?;
+        if let Some(data) = operator.noted {
+            recorder.note(|record| record.built(data, operator.backing.rows(Version::All)));
+        }
+        Ok(operator)
+    }
+}
