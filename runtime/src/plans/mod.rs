@@ -157,8 +157,10 @@ impl<'g> Prepared<'g> {
     fn replanned_from(&mut self, flows: &Flows, index: usize) -> Option<&mut Self> {
         let rest = self.plan.rest.as_ref().filter(|rest| rest.after == index)?;
         let rows = flows.rows(self.plan.stages[index - 1].stage.target);
-        let is_large = rest.cost.max(PROBE_COST * rows as f64) > WORTH_PLANNING.as_nanos() as f64
-            || self.history.spent > 8 * WORTH_PLANNING;
+        let next = &self.plan.stages[index];
+        let cost = (PROBE_COST * rows as f64).max(next.row_cost() * next.scanned_rows(flows) as f64);
+        let is_large =
+            rest.cost.max(cost) > WORTH_PLANNING.as_nanos() as f64 || self.history.spent > 8 * WORTH_PLANNING;
         if is_large && self.replanned.is_none() {
             self.replanned = Some(Box::new(Self {
                 outer: [&self.outer[..], &self.plan.temporaries].concat(),
