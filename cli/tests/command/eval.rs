@@ -224,3 +224,26 @@ fn the_limits_of_the_process_and_of_the_disk_are_errors() {
         assert_eq!((folder.entries("out"), folder.lines("out/early.csv")), (1, vec!["older".to_owned()]));
     }
 }
+
+#[test]
+fn a_choice_takes_the_record_that_is_nested_least_in_whichever_field() {
+    let rules = "
+        .type List = [item: number, rest: List]
+        .type Pair = [left: List, right: List]
+        .decl list(length: number, l: List)
+        list(0, nil).
+        list(n + 1, [7 * n, l]) :- list(n, l), n < 300.
+        .decl shortest(least: number, l: List) choice-domain least
+        shortest(k, l) :- list(n, l), (k = 0; k = 1; k = 256), n >= k.
+        .decl flattest(key: number, p: Pair) choice-domain key
+        flattest(0, [a, b]) :- list(m, a), list(n, b), m + n = 40.
+        .decl lengths(m: number, n: number)
+        lengths(k, n) :- shortest(k, l), list(n, l).
+        lengths(m, n) :- flattest(_, [a, b]), list(m, a), list(n, b).
+        .output lengths";
+    let folder = Folder::new(rules);
+    for flags in ["-j 1", "-j 4", "--db db"] {
+        folder.run(&format!("eval rules.dl {flags}"), 0);
+        assert_eq!(folder.lines("lengths.csv"), ["0\t0", "1\t1", "20\t20", "256\t256"], "{flags}");
+    }
+}
