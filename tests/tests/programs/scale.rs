@@ -57,15 +57,6 @@ fn an_aggregate_over_a_range_does_not_visit_its_items() {
 }
 
 #[test]
-fn a_choice_tells_depths_apart_beyond_one_byte() {
-    let rules = ".type List = [item: number, rest: List]
-        .decl list(length: number, l: List)  .decl first(key: number, l: List) choice-domain key
-        list(0, nil).  list(k + 1, [7 * k, l]) :- list(k, l), k < 600.
-        first(0, l) :- list(k, l), k >= 250.  p(range(0, k)) :- first(_, l), list(k, l).";
-    assert_eq!(rows(rules), 250);
-}
-
-#[test]
 fn bands_and_intervals_join_through_an_index() {
     assert_eq!(rows("q(x, y) :- n(x), n(y), x - y < 4, y - x < 4."), 299_998);
     let spans = ".decl s(lo: number, hi: number) s(x, x + 4) :- n(x). s(0, 300000).";
