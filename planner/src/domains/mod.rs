@@ -79,6 +79,10 @@ impl Graph {
             }
             uses.keep_values(id, (0..flow.columns.len()).filter(|&at| flow.columns[at].kind == Kind::Float));
         }
+        // The small-delta loop hands the candidates of such a choice straight to its member.
+        for choice in self.strata.iter().flat_map(|it| &it.reconciliations).filter(|it| it.choice_key_len.is_some()) {
+            uses.keep_alike(choice.candidates, choice.tasks[0].query.target);
+        }
         let mut by_value = Vec::from_iter(self.strata.iter().filter_map(|stratum| stratum.clock));
         for (&source, operator) in &self.ordered_groups {
             by_value.extend([source, operator.target]);

@@ -83,6 +83,13 @@ impl<'g> Uses<'g> {
         columns.into_iter().for_each(|column| _ = self.sets.union(self.starts[flow] + column, VALUES));
     }
 
+    /// Has two flows of the same columns hold the same words for the same values.
+    pub fn keep_alike(&mut self, one: FlowId, other: FlowId) {
+        for column in 0..self.flows[one].columns.len() {
+            self.sets.union(self.starts[one] + column, self.starts[other] + column);
+        }
+    }
+
     pub fn keep_order(&mut self, flow: FlowId, column: usize) {
         self.ordered.push(self.starts[flow] + column);
     }

@@ -182,6 +182,18 @@ fn a_choice_does_not_derive_the_candidates_that_cannot_win() {
 }
 
 #[test]
+fn tiny_rounds_of_a_choice_keep_sparse_ids() {
+    let edges: String = (0..2500u64).map(|at| format!("e({}, {}). ", at << 40, (at + 1) << 40)).collect();
+    let rules = format!(
+        ".decl e, t(x: number, y: number) {edges} t(x, y) :- e(x, y). t(x, z) :- t(x, y), e(y, z). q(x, y) :- t(x, y).
+        .decl c(x: number, n: number, y: number) choice-domain x
+        c(0, 0, 0). c(y, n + 1, x) :- c(x, n, _), e(x, y).
+        p(n) :- c(x, n, _), x = n bshl 40."
+    );
+    assert_eq!(rows(&rules), 2501 + 2500 * 2501 / 2);
+}
+
+#[test]
 fn a_choice_with_two_keys_matches_in_order() {
     for (kind, name) in [("number", ""), ("symbol", "to_string")] {
         let rules = format!(
