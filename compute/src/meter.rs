@@ -66,8 +66,8 @@ pub struct Meter<'a> {
     rows: u64,
     entries: u64,
     density: Density,
-    /// Whether the first column of a row is a set of lanes, each of which stands for a tuple.
-    pub(crate) has_lanes: bool,
+    /// The column of a row that is a set of lanes, each of which stands for a tuple, if one is.
+    pub(crate) lane_column: Option<usize>,
     /// Whether its pipeline takes turns with others, so that its time must be measured.
     is_timed: bool,
     /// The turns that pass before the next is timed.
@@ -85,7 +85,7 @@ impl<'a> Meter<'a> {
             rows: 0,
             entries: 0,
             density: Density::default(),
-            has_lanes: false,
+            lane_column: None,
             is_timed,
             untimed: 0,
             weight: 1,
@@ -100,7 +100,7 @@ impl<'a> Meter<'a> {
 
     #[inline]
     pub(crate) fn count_rows(&mut self, columns: &[&[Word]], rows: usize) {
-        let tuples = if self.has_lanes { self.density.bits(&columns[0][..rows]) } else { rows as u64 };
+        let tuples = self.lane_column.map_or(rows as u64, |at| self.density.bits(&columns[at][..rows]));
         self.add(tuples, rows);
     }
 

@@ -1,6 +1,7 @@
 //! What is known of a run before any data is seen: its flows, and the order of the work.
 
 use std::collections::HashMap;
+use std::ops::Range;
 
 use draupnir_ir::{RelationId, Span};
 
@@ -109,11 +110,12 @@ pub struct Stratum {
     /// The tasks that run in order after each commit. Each fills a member from the delta of another, so that the old
     /// rows and the new rows of the two correspond. No task of the rounds reads the delta of such a member.
     pub followers: Vec<Task>,
-    /// Whether every task of the rounds carries the leading columns of the one member from its delta to its head, and
+    /// Whether every task of the rounds carries some columns of the one member from its delta to its head, and
     /// reads no other version of it. The rows of each such key then reach their fixpoint alone.
     pub sliced: bool,
-    /// If it is sliced, the number of those columns. Where several follow them, no task looks at the key.
-    pub carried: usize,
+    /// If it is sliced, the places of those columns, which are the first or the last that the member stores. Where
+    /// it has several others, no task looks at the key.
+    pub key: Range<usize>,
     /// Whether every task of the rounds is one query that reads no member but through its delta, and nothing
     /// stands between the tasks and the members but [choices with one key](Reconciliation::choice_key_len).
     pub linear: bool,

@@ -269,14 +269,14 @@ impl Stage {
     }
 
     /// For a stage of a sliced recursion, whether the key only passes from the scan to the output.
-    pub fn ignores_key(&self, key_len: usize) -> bool {
-        let Some((key, rest)) = self.output.split_at_checked(key_len) else { return false };
+    pub fn ignores_key(&self, key: std::ops::Range<usize>) -> bool {
+        let rest = self.output[..key.start].iter().chain(&self.output[key.end..]);
         let named: Vec<VariableId> = self.steps.iter().flat_map(Step::variables).chain(variables_of(rest)).collect();
-        let scanned = self.scan.iter().flat_map(Read::binds);
+        let scanned = self.scan.iter().flat_map(Read::binds).skip(key.start);
         let passes = |(output, scanned): (&Expr, Option<&Expr>)| {
             scanned == Some(output) && as_variable(output).is_some_and(|variable| !named.contains(&variable))
         };
-        key.iter().zip(scanned).filter(|&pair| passes(pair)).count() == key.len()
+        self.output[key.clone()].iter().zip(scanned).filter(|&pair| passes(pair)).count() == key.len()
     }
 
     /// Whether the rows come in the order of some variables, if the scan's index is sorted.

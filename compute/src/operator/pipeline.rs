@@ -117,9 +117,9 @@ impl<'a> Pipeline<'a> {
         outcome
     }
 
-    /// Tells its meter whether the first column of its rows is a set of lanes.
-    pub fn count_lanes(&mut self, has_lanes: bool) {
-        self.scratch.meter.iter_mut().for_each(|meter| meter.has_lanes = has_lanes);
+    /// Tells its meter which column of its rows is a set of lanes, if one is.
+    pub fn count_lanes(&mut self, column: Option<usize>) {
+        self.scratch.meter.iter_mut().for_each(|meter| meter.lane_column = column);
     }
 
     /// Says whether it ends with `Stopped` soon after an operation has failed.

@@ -3,15 +3,14 @@
 //! The last column is stored as one set for each key, so the order decides what can move as a whole set.
 
 use std::borrow::Cow;
-use std::cmp::Reverse;
 use std::collections::HashMap;
+use std::ops::Range;
 
 use draupnir_cursors::Merge;
 use draupnir_ir::{self as ir, Argument, Expr, Program, RelationId, Rule};
 
 use super::builder::merge_of;
-use crate::inspect::{as_variable, atoms, atoms_of, is_carried, is_set, tally, variables_in, variables_of};
-use crate::sort::sort_by_key;
+use crate::inspect::{atoms, atoms_of, is_carried, is_set, tally, variables_in, variables_of};
 use crate::{Flow, Graph};
 
 /// A slice joins in one stage, with no intermediate flow, so a long body would enumerate every path through it.
@@ -24,13 +23,13 @@ pub(super) fn fold_last(flow: &mut Flow, column: usize, merge: Merge) {
     flow.merge = Some(merge);
 }
 
-/// Orders the members of a stratum. If it can run in slices, it gives the number of leading columns that are carried.
+/// Orders the members of a stratum. If it can run in slices, it gives the places of the stored columns that are the key.
 pub(super) fn choose_orders(
     program: &Program,
     stratum: &ir::Stratum,
     rules: &[Cow<Rule>],
     flows: &mut [Flow],
-) -> Option<usize> {
+) -> Option<Range<usize>> {
     let changing = changing_columns(program, stratum, rules);
     let scores = set_scores(stratum, rules);
     for &member in stratum.relations.iter().filter(|&&member| !program.relations[member].traits.is_external) {
@@ -45,10 +44,18 @@ pub(super) fn choose_orders(
             fold_last(&mut flows[member], last, Merge::Distinct);
         }
     }
-    changing.map(|changing| flows[stratum.relations[0]].columns.len() - changing.len())
+    let flow = &mut flows[stratum.relations[0]];
+    let others = changing?.len();
+    let key_len = flow.columns.len() - others;
+    if others == 1 || flow.merge != Some(Merge::Distinct) {
+        return Some(0..key_len);
+    }
+    // The keys that reach a tuple are a set, which rounds can move whole if slices give way to them.
+    flow.order.rotate_left(key_len);
+    Some(others..others + key_len)
 }
 
-/// In a linear recursion of one relation that can run in slices, the columns that are not its key, in the best order.
+/// In a linear recursion of one relation that can run in slices, the columns that are not its key.
 ///
 /// Either its rules carry all columns but one, or they carry some that they never look at.
 fn changing_columns(program: &Program, stratum: &ir::Stratum, rules: &[Cow<Rule>]) -> Option<Vec<usize>> {
@@ -73,15 +80,7 @@ fn changing_columns(program: &Program, stratum: &ir::Stratum, rules: &[Cow<Rule>
         let is_unread = |(rule, _): &(&Rule, _)| occurrences(rule)[variables_of([&rule.terms[column]])[0]] == 2;
         Some(column) != folded && !changing.contains(&column) && recursive.iter().all(is_unread)
     };
-    let mut others: Vec<usize> = columns.filter(|column| !is_key(column)).collect();
-    // The last column should have many values, as one has that goes from node to node along a join.
-    let is_node = |&column: &usize| {
-        let moves = |(rule, atom): &(&Rule, &ir::Atom)| {
-            atom.arguments[column].variable().is_some() && as_variable(&rule.terms[column]).is_some()
-        };
-        changing.contains(&column) && recursive.iter().all(moves)
-    };
-    sort_by_key(&mut others, |column| (is_node(column), Reverse(*column)));
+    let others: Vec<usize> = columns.filter(|column| !is_key(column)).collect();
     let has_both = others.len() < relation.columns.len() && others.len() > 1;
     (has_both && !relation.traits.is_external && is_set(program, member)).then_some(others)
 }

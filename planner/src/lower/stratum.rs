@@ -148,7 +148,7 @@ impl<'a> StratumLowering<'a> {
         let is_untimed = stratum.clock.is_none() && stratum.limits.is_empty();
         stratum.linear = only_chooses && is_untimed && stratum.rounds.iter().all(is_linear);
         stratum.sliced = carried.is_some() && is_plain && stratum.linear;
-        stratum.carried = carried.unwrap_or_default();
+        stratum.key = carried.unwrap_or_default();
         for mut rule in observing {
             // The delta of one round is read in the next.
             let last = rule.terms.len() - 1;

@@ -9,7 +9,7 @@ use crate::flows::{DataOperator, Flows};
 pub(super) struct Seeds<'f> {
     member: &'f dyn Backing,
     arity: usize,
-    /// Where several columns follow the key, the keys and all rows in order. A morsel then has whole keys.
+    /// Where it has several columns beside the key, the keys, and all rows with their keys first. A morsel then has whole keys.
     by_key: Option<[DataOperator; 2]>,
 }
 
@@ -22,13 +22,17 @@ pub(super) struct SeedCursor<'s> {
 }
 
 impl<'f> Seeds<'f> {
-    /// Where several columns follow the key, the member must have no old rows.
+    /// Where it has several columns beside the key, the member must have no old rows.
     pub fn of(flows: &'f Flows, stratum: &Stratum) -> Result<Self> {
         let receiver = flows.states[stratum.members[0]].receiver();
-        let order = &receiver.index.order;
+        let mut order = receiver.index.order.clone();
+        order.rotate_left(stratum.key.start);
         let copy = |len: usize| flows.sorted_copy(receiver, order[..len].to_vec(), &|| None);
-        let by_key =
-            if order.len() > stratum.carried + 1 { Some([copy(stratum.carried)?, copy(order.len())?]) } else { None };
+        let by_key = if order.len() > stratum.key.len() + 1 {
+            Some([copy(stratum.key.len())?, copy(order.len())?])
+        } else {
+            None
+        };
         Ok(Self { member: receiver.backing.as_ref(), arity: order.len(), by_key })
     }
 

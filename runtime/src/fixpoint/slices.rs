@@ -72,8 +72,8 @@ fn run_slices(executor: &mut Executor, stratum: &Stratum, round: u64) -> Result<
     let Executor { flows, planner, .. } = executor;
     let arity = flows.graph.flows[stratum.members[0]].order.len();
     let shared = arity > 1
-        && queries.iter().flat_map(|query| &query.plan.stages).all(|it| it.stage.ignores_key(stratum.carried));
-    if !shared && arity > stratum.carried + 1 {
+        && queries.iter().flat_map(|query| &query.plan.stages).all(|it| it.stage.ignores_key(stratum.key.clone()));
+    if !shared && arity > stratum.key.len() + 1 {
         return Ok(false);
     }
     // Rounds may cut bodies and move sets.
@@ -87,7 +87,7 @@ fn run_slices(executor: &mut Executor, stratum: &Stratum, round: u64) -> Result<
     flows.recorder.note(|record| record.begin_slices(stratum.members[0], round));
     note_turns(flows, &stages, true);
     let member = stratum.members[0];
-    if arity == stratum.carried + 1 {
+    if arity == stratum.key.len() + 1 {
         return share_slices(flows, stratum, &stages, shared, flows.receiver(member));
     }
     // Each key is in one slice, which gives its seeds too. So a new data operator takes the rows, and merges nothing.
@@ -112,7 +112,7 @@ fn share_slices(
     let member = &flows.graph.flows[stratum.members[0]];
     let arity = member.order.len();
     let merge = member.merge.unwrap_or(Merge::Distinct);
-    let has_tuples = arity > stratum.carried + 1;
+    let has_tuples = arity > stratum.key.len() + 1;
     let seeds = Seeds::of(flows, stratum)?;
     // With no key, every seed is in the one slice.
     let shares = morsels(flows.workspace, if arity == 1 { 1 } else { seeds.count() }, SEED_COST);
@@ -120,13 +120,13 @@ fn share_slices(
     flows.workspace.share(shares.count(), |tasks| {
         let mut pipelines = open_pipelines(flows, stages)?;
         let mut shared = shared;
-        pipelines.iter_mut().for_each(|pipeline| pipeline.count_lanes(shared));
+        pipelines.iter_mut().for_each(|pipeline| pipeline.count_lanes(shared.then_some(stratum.key.start)));
         let open = || if has_tuples { target.sink_of_new_rows() } else { target.sink() };
         let sink = || open().map(|sink| flows.recorder.count_found(sink));
         let own_lanes =
             || sink().map(|sink| Box::new(OwnLanes::new(flows.workspace, arity, sink)) as Box<dyn SliceRows>);
         let mut slices: Box<dyn SliceRows> = match shared {
-            _ if has_tuples => Box::new(TupleLanes::new(flows.workspace, stratum.carried, arity, merge, sink()?)),
+            _ if has_tuples => Box::new(TupleLanes::new(flows.workspace, stratum.key.clone(), arity, merge, sink()?)),
             true => Box::new(SharedLanes::new(flows.workspace, arity, sink()?)),
             false => own_lanes()?,
         };
@@ -142,7 +142,7 @@ fn share_slices(
             // An accumulator takes far less memory for each value than a shared lane does.
             if slices.overflowed() && !has_tuples && std::mem::take(&mut shared) {
                 std::mem::replace(&mut slices, own_lanes()?).finish()?;
-                pipelines.iter_mut().for_each(|pipeline| pipeline.count_lanes(false));
+                pipelines.iter_mut().for_each(|pipeline| pipeline.count_lanes(None));
                 run(slices.as_mut(), &mut pipelines)?;
             }
             // Only rounds can tell whether a failed operation is an error.

@@ -2,7 +2,7 @@
 
 use draupnir_cursors::{Merge, Result, Word};
 
-use super::lanes::LANES;
+use super::lanes::{LANES, bits};
 use crate::Budget;
 use crate::words::Words;
 
@@ -68,13 +68,4 @@ impl LaneFolds {
         }
         triples.extend(&run)
     }
-}
-
-#[inline]
-fn bits(mut mask: u64) -> impl Iterator<Item = usize> {
-    std::iter::from_fn(move || {
-        let lowest = (mask != 0).then(|| mask.trailing_zeros() as usize);
-        mask &= mask.wrapping_sub(1);
-        lowest
-    })
 }

@@ -1,6 +1,6 @@
 //! The part of a data operator that takes a few keys of a recursion to their fixpoint, in cache.
 //!
-//! When the recursive rules carry the leading columns unchanged, the rows of one key derive only rows of that
+//! When the recursive rules carry some columns unchanged, the rows of one key derive only rows of that
 //! key. Each key in progress has a *lane*, which says at once whether a row is new. New rows wait to be joined, and a
 //! finished key is handed to the backing as one set, which is never read again.
 

@@ -3,11 +3,13 @@
 //! The changing columns that do not fold are a *tuple*, and tuples are numbered as they come. A recursion that folds
 //! goes round by round, because a rule may see each value that a round has had.
 
-use draupnir_cursors::{BATCH, Batch, Merge, Result, Sink, Word, word};
+use std::ops::Range;
+
+use draupnir_cursors::{BATCH, Batch, Bitmap, Merge, Result, Set, Sink, Word, word};
 
 use super::SliceRows;
 use super::folds::LaneFolds;
-use super::lanes::{LEAST_LAGGING, hand_over, lane_of};
+use super::lanes::{LANES, LEAST_LAGGING, bits, lane_of};
 use crate::block::Row;
 use crate::words::{RowBuffer, Words};
 use crate::{Budget, Workspace};
@@ -15,16 +17,15 @@ use crate::{Budget, Workspace};
 /// The words that a tuple takes beside its columns: its slots, its lanes, and its places in the lists.
 const TUPLE_WORDS: usize = 12;
 
-/// Fewer tuples than this that differ only in the last column are cheaper to hand over as rows than as sets.
-const LEAST_SET: usize = 8;
-
 /// Slices for rules that pass the key through unread. It holds the tuples that its keys have reached.
 ///
-/// All seeds of a key must be admitted one after the other, and it then hands over each row of that key once.
+/// Seeds have their keys first and come in ascending order. It hands over each row of a key once. In all other rows
+/// the key comes first if it folds, and otherwise last.
 pub struct TupleLanes<'a> {
     sink: Box<dyn Sink + 'a>,
     budget: Budget,
-    key_len: usize,
+    /// The places of the key, of which the first holds the lanes of a row in flight.
+    key: Range<usize>,
     keys: Vec<Row>,
     tuples: RowBuffer,
     /// One more than the number of a tuple, or zero. At most half are in use.
@@ -45,15 +46,15 @@ pub struct TupleLanes<'a> {
 
 impl<'a> TupleLanes<'a> {
     /// Finished keys go to `sink`, which takes rows of `arity` columns. The key and the tuple have one at least.
-    pub fn new(workspace: &Workspace, key_len: usize, arity: usize, merge: Merge, sink: Box<dyn Sink + 'a>) -> Self {
+    pub fn new(workspace: &Workspace, key: Range<usize>, arity: usize, merge: Merge, sink: Box<dyn Sink + 'a>) -> Self {
         let budget = workspace.budget().clone();
         let folds = LaneFolds::of(merge, &budget);
-        let width = merge.key_len(arity) - key_len;
+        let width = merge.key_len(arity) - key.len();
         let tuple_bytes =
             2 * size_of::<Word>() * (width + TUPLE_WORDS) + folds.as_ref().map_or(0, |_| LaneFolds::TUPLE_BYTES);
         Self {
             sink,
-            key_len,
+            key,
             keys: Vec::new(),
             tuples: RowBuffer::new(&budget, width),
             slots: Words::new(&budget),
@@ -70,7 +71,12 @@ impl<'a> TupleLanes<'a> {
         }
     }
 
-    /// Says that some lanes have reached a row of `columns`, which are those after the key.
+    /// The place of the first column of the tuple in a row in flight.
+    fn first_changing(&self) -> usize {
+        if self.key.start == 0 { self.key.end } else { 0 }
+    }
+
+    /// Says that some lanes have reached a row of `columns`, which start with those of the tuple.
     #[inline]
     fn reach(&mut self, lanes: u64, columns: &[&[Word]], row: usize) -> Result<()> {
         if self.overflowed || (2 * self.tuples.len() >= self.slots.len() && !self.grow()?) {
@@ -144,15 +150,15 @@ impl<'a> TupleLanes<'a> {
         order.append(self.tuples.len())?.fill(0);
         let bits_of = |greatest: Word| Word::BITS - greatest.leading_zeros();
         let number_bits = bits_of(order.len() as Word);
-        let mut bits = number_bits;
+        let mut all_bits = number_bits;
         for column in &self.tuples.columns {
             let (least, greatest) = column.iter().fold((Word::MAX, 0), |ends, &it| (it.min(ends.0), it.max(ends.1)));
             let width = bits_of(greatest - least);
-            bits += width;
+            all_bits += width;
             order.iter_mut().zip(&column[..]).for_each(|(key, word)| *key = key.wrapping_shl(width) | (word - least));
         }
         // Whole tuples mostly fit in a word beside their numbers, and words sort several times as fast.
-        if bits <= Word::BITS {
+        if all_bits <= Word::BITS {
             order.iter_mut().zip(0..).for_each(|(key, number)| *key = *key << number_bits | number);
             order.sort_unstable();
             order.iter_mut().for_each(|key| *key &= (1 << number_bits) - 1);
@@ -163,32 +169,42 @@ impl<'a> TupleLanes<'a> {
         Ok(order)
     }
 
-    /// Hands over as sets the tuples that many share all but the last column with, and gives the others.
-    fn push_sets(&mut self, order: &[Word]) -> Result<Words> {
-        let (leading, last) = self.tuples.columns.split_at(self.tuples.arity() - 1);
-        let agree = |&one: &Word, &other: &Word| leading.iter().all(|it| it[one as usize] == it[other as usize]);
-        let mut others = Words::new(&self.budget);
-        let mut reached = Words::new(&self.budget);
-        for group in order.chunk_by(agree) {
-            if group.len() < LEAST_SET || self.folds.is_some() {
-                others.extend(group)?;
-                continue;
+    /// Hands over some tuples, each with the set of the keys that have reached it.
+    fn push_sets(&mut self, tuples: &[Word]) -> Result<()> {
+        let last = self.key.len() - 1;
+        let mut values = [0; LANES];
+        let mut first_lane = 0;
+        for keys in self.keys.chunk_by(|one, other| one[..last] == other[..last]) {
+            let least = keys[0][last];
+            let are_consecutive = keys[keys.len() - 1][last] - least == keys.len() as Word - 1;
+            for &tuple in tuples {
+                let lanes = self.lanes[2 * tuple as usize] >> first_lane & u64::MAX >> (LANES - keys.len());
+                if lanes == 0 {
+                    continue;
+                }
+                let row: Row = self.tuples.row(tuple as usize).chain(keys[0][..last].iter().copied()).collect();
+                let shifted = u128::from(lanes) << (least % 64);
+                let cells = [shifted as u64, (shifted >> 64) as u64];
+                let set = if are_consecutive {
+                    let start = usize::from(cells[0] == 0);
+                    let masks = &cells[start..1 + usize::from(cells[1] != 0)];
+                    Set::Bitmap(Bitmap { origin: least / 64 + start as u64, masks, positions: None })
+                } else {
+                    values.iter_mut().zip(bits(lanes)).for_each(|(value, lane)| *value = keys[lane][last]);
+                    Set::of_words(&values[..lanes.count_ones() as usize])
+                };
+                self.sink.push_set(&row, set)?;
             }
-            reached.clear();
-            group.iter().try_for_each(|&it| reached.extend(&[last[0][it as usize], self.lanes[2 * it as usize]]))?;
-            let shared = leading.iter().map(|column| column[group[0] as usize]);
-            let keys: Vec<Row> =
-                self.keys.iter().map(|key| key.iter().copied().chain(shared.clone()).collect()).collect();
-            hand_over(self.sink.as_mut(), &self.budget, &keys, reached.as_chunks().0)?;
+            first_lane += keys.len();
         }
-        Ok(others)
+        Ok(())
     }
 
     /// Hands over some tuples row by row, one lane after the other.
     fn push_rows(&mut self, tuples: &[Word]) -> Result<()> {
         let mut seen = Words::new(&self.budget);
         seen.append(tuples.len())?.iter_mut().zip(tuples).for_each(|(it, &tuple)| *it = self.lanes[2 * tuple as usize]);
-        let mut rows = RowBuffer::new(&self.budget, self.key_len + self.tuples.arity() + self.folds.iter().len());
+        let mut rows = RowBuffer::new(&self.budget, self.key.len() + self.tuples.arity() + self.folds.iter().len());
         let mut found = [0; BATCH];
         for (lane, key) in self.keys.iter().enumerate() {
             for (tuples, seen) in tuples.chunks(BATCH).zip(seen.chunks(BATCH)) {
@@ -198,7 +214,7 @@ impl<'a> TupleLanes<'a> {
                     count += (seen >> lane & 1) as usize;
                 }
                 let found = &found[..count];
-                let (keys, rest) = rows.columns.split_at_mut(self.key_len);
+                let (keys, rest) = rows.columns.split_at_mut(self.key.len());
                 let (own, folded) = rest.split_at_mut(self.tuples.arity());
                 keys.iter_mut()
                     .zip(key)
@@ -233,7 +249,7 @@ fn find(slots: &[Word], tuples: &RowBuffer, columns: &[&[Word]], row: usize) -> 
     let region = columns[..width].iter().fold(last >> slots.len().ilog2(), |hash, it| word::scramble(hash) ^ it[row]);
     let mut at = last.wrapping_add(word::scramble(region) >> 32) as usize & mask;
     while let Some(tuple) = (slots[at] as usize).checked_sub(1)
-        && (0..=width).any(|column| tuples.columns[column][tuple] != columns[column][row])
+        && (tuples.columns[width][tuple] != last || (0..width).any(|it| tuples.columns[it][tuple] != columns[it][row]))
     {
         at = (at + ((word::scramble(last) >> 32) as usize | 1)) & mask;
     }
@@ -242,7 +258,7 @@ fn find(slots: &[Word], tuples: &RowBuffer, columns: &[&[Word]], row: usize) -> 
 
 impl SliceRows for TupleLanes<'_> {
     fn admit(&mut self, seeds: &[&[Word]]) -> Result<usize> {
-        let (keys, rest) = seeds.split_at(self.key_len);
+        let (keys, rest) = seeds.split_at(self.key.len());
         for row in 0..seeds[0].len() {
             let Some(lane) = lane_of(&mut self.keys, keys, row) else { return Ok(row) };
             self.reach(lane, rest, row)?;
@@ -258,15 +274,16 @@ impl SliceRows for TupleLanes<'_> {
         }
         let kept = (self.delta.len() / 3).saturating_sub(BATCH);
         let taken = &self.delta.as_chunks::<3>().0[kept..];
+        let first = self.first_changing();
         let mut fill = |at: usize, word: &dyn Fn(&[Word; 3]) -> Word| {
             batch.columns[at].iter_mut().zip(taken).for_each(|(ours, triple)| *ours = word(triple));
         };
-        fill(0, &|triple| triple[1]);
-        for (at, words) in (self.key_len..).zip(&self.tuples.columns) {
+        fill(self.key.start, &|triple| triple[1]);
+        for (at, words) in (first..).zip(&self.tuples.columns) {
             fill(at, &|triple| words[triple[0] as usize]);
         }
         if self.folds.is_some() {
-            fill(self.key_len + self.tuples.arity(), &|triple| triple[2]);
+            fill(first + self.tuples.arity(), &|triple| triple[2]);
         }
         batch.len = if self.overflowed { 0 } else { taken.len() };
         self.delta.truncate(3 * kept);
@@ -275,8 +292,8 @@ impl SliceRows for TupleLanes<'_> {
 
     fn retire(&mut self) -> Result<()> {
         if !self.overflowed && !self.tuples.is_empty() {
-            let others = self.push_sets(&self.in_order()?)?;
-            self.push_rows(&others)?;
+            let order = self.in_order()?;
+            if self.folds.is_some() { self.push_rows(&order) } else { self.push_sets(&order) }?;
         }
         // A table that earlier keys have left far too large would take longer to empty than to make again.
         if 16 * self.tuples.len() < self.slots.len() {
@@ -299,8 +316,8 @@ impl SliceRows for TupleLanes<'_> {
 
 impl Sink for TupleLanes<'_> {
     fn push(&mut self, columns: &[&[Word]], rows: usize) -> Result<()> {
-        let rest = &columns[self.key_len..];
-        columns[0][..rows].iter().enumerate().try_for_each(|(row, &lanes)| self.reach(lanes, rest, row))
+        let rest = &columns[self.first_changing()..];
+        columns[self.key.start][..rows].iter().enumerate().try_for_each(|(row, &lanes)| self.reach(lanes, rest, row))
     }
 
     fn end_range(&mut self) -> Result<()> {
