@@ -203,7 +203,7 @@ impl Souffle {
     fn refusal(&self) -> Option<(&'static str, &'static str)> {
         const NO_CODE: &str = "Draupnir generates no C++; `-o FILE` leaves an executable";
         const NO_FORMS: &str = "Draupnir has none of Soufflé's internal forms; `draupnir explain` shows the plan";
-        const NO_PROOFS: &str = "Draupnir has no proof explorer";
+        const NO_PROOFS: &str = "`draupnir why` gives proofs, from a database that `draupnir eval --db` has stored";
         const NO_PREPROCESSOR: &str = "Draupnir has a C preprocessor of its own, and runs no other";
         let others = &self.others;
         let refusals = [

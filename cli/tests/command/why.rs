@@ -75,6 +75,8 @@ fn the_repl_replaces_and_removes_rules() {
     ] {
         assert!(folder.ask("repl --db db", "", entry, 1).1.contains(cause), "{entry}");
     }
+    let (_, stderr) = folder.ask("repl --db db", "", ":replace 1 path(x, y) :- edge(x, y)\n:rules", 1);
+    assert!(!stderr.contains(":rules"), "{stderr}");
     assert_eq!(folder.query("path(_, _)"), "1\t1\n2\t2\n");
     folder.fails("eval rules.dl --db db", 1, &["--replace"]);
 }

@@ -87,6 +87,9 @@ fn conditions_are_those_of_c() {
         "~0 == -1",
         "'A' == 65",
         "7 - 2 - 1 == 4",
+        "~0u > 0 && -1 > 0u && (0u - 1) / 2 > 0",
+        "0xFFFFFFFFFFFFFFFF == -1 && (1 ? -1 : 0u) > 0",
+        "-8 >> 1u == -4 && -7 / 2 == -3 && (0u < 1) - 2 < 0",
     ] {
         assert!(holds(condition), "{condition}");
     }

@@ -30,6 +30,8 @@ pub struct Editor {
     lines: rustyline::Editor<Completions, FileHistory>,
     history: Option<PathBuf>,
     is_terminal: bool,
+    /// A command that has cut the last entry short, and is the next.
+    waiting: Option<String>,
 }
 
 /// What can be completed.
@@ -45,16 +47,24 @@ impl Editor {
         // History is done without where it cannot be kept.
         let history = folder.filter(|folder| fs::create_dir_all(folder).is_ok()).map(|folder| folder.join("history"));
         history.iter().for_each(|file| _ = lines.load_history(file));
-        Ok(Self { lines, history, is_terminal })
+        Ok(Self { lines, history, is_terminal, waiting: None })
     }
 
     pub fn read(&mut self, declarations: &[(String, Vec<String>)]) -> Result<String> {
         let names = declarations.iter().map(|(name, _)| format!("{name}(")).chain(WORDS.map(|word| format!("{word} ")));
         self.lines.set_helper(Some(Completions(names.collect())));
         let [first, later] = if self.is_terminal { ["> ", ". "] } else { [""; 2] };
-        let mut entry = self.lines.readline(first)?;
+        let mut entry = self.waiting.take().map_or_else(|| self.lines.readline(first), Ok)?;
         while !is_whole(&entry) {
             match self.lines.readline(later) {
+                Ok(line)
+                    if WORDS
+                        .iter()
+                        .any(|&word| word.starts_with(':') && line.split_whitespace().next() == Some(word)) =>
+                {
+                    self.waiting = Some(line);
+                    break;
+                }
                 Ok(line) if !line.trim().is_empty() => entry = format!("{entry}\n{line}"),
                 Ok(_) | Err(ReadlineError::Eof) => break,
                 Err(error) => return Err(error),

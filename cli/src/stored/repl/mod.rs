@@ -163,16 +163,20 @@ impl Interpreter {
             ":why" => self.why(line, rest)?,
             ":rules" => return self.list_rules(rest.trim()),
             ":remove" => {
-                warn_of_edit(&signals::settle(self.database.remove_rule(&self.rule(rest.trim())?))?);
-                return timed("removed".into()).map_err(Failure::after_commit);
+                let old = self.rule(rest.trim())?;
+                warn_of_edit(&signals::settle(self.database.remove_rule(&old))?);
+                return timed(format!("- {}\nremoved", old.text())).map_err(Failure::after_commit);
             }
             ":replace" => {
                 let Some((number, text)) = rest.trim().split_once(char::is_whitespace).filter(|_| code.contains(":-"))
                 else {
-                    return Err(Failure::Usage("`:replace` takes the number of a rule, and then the new rule".into()));
+                    return Err(Failure::Usage(
+                        "`:replace` takes the number of a rule, and then the new rule, which has a `:-`".into(),
+                    ));
                 };
-                warn_of_edit(&signals::settle(self.database.replace_rule(&self.rule(number)?, "entry", text.trim()))?);
-                return timed("replaced".into()).map_err(Failure::after_commit);
+                let old = self.rule(number)?;
+                warn_of_edit(&signals::settle(self.database.replace_rule(&old, "entry", text.trim()))?);
+                return timed(format!("- {}\nreplaced", old.text())).map_err(Failure::after_commit);
             }
             _ if word.starts_with(':') => {
                 return Err(Failure::Usage(format!("there is no `{word}`; `:help` lists what there is")));

@@ -1,4 +1,4 @@
-//! The integer expressions of `#if`, by precedence climbing. Values have 128 bits, so both kinds of C's fit.
+//! The integer expressions of `#if`, by precedence climbing. As in C, they have 64 bits and may be unsigned.
 
 use draupnir_ir::Span;
 
@@ -25,7 +25,23 @@ const LEVELS: [&[&str]; 11] = [
 const PREFIX: u8 = 12;
 
 /// A value, or none after a division by zero, which counts only where it is used.
-type IfValue = Option<i128>;
+type IfValue = Option<Integer>;
+
+#[derive(Clone, Copy)]
+struct Integer {
+    bits: u64,
+    is_unsigned: bool,
+}
+
+impl Integer {
+    fn signed(bits: impl Into<u64>) -> Self {
+        Self { bits: bits.into(), is_unsigned: false }
+    }
+
+    fn value(self) -> i128 {
+        if self.is_unsigned { self.bits.into() } else { self.bits.cast_signed().into() }
+    }
+}
 
 impl Preprocessor<'_, '_> {
     pub(super) fn condition(&mut self, tokens: &[Lexeme], whole: Span) -> Fallible<bool> {
@@ -33,7 +49,7 @@ impl Preprocessor<'_, '_> {
         let mut reader = IfParser { preprocessor: self, rest: &tokens, depth: 0 };
         let fault = match reader.above(0) {
             Ok(_) if !reader.rest.is_empty() => reader.unexpected("an operator"),
-            Ok(Some(value)) => return Ok(value != 0),
+            Ok(Some(value)) => return Ok(value.bits != 0),
             Ok(None) => "divides by zero".to_owned(),
             Err(fault) => fault,
         };
@@ -89,7 +105,9 @@ impl IfParser<'_, '_, '_> {
                 let chosen = self.above(0)?;
                 self.expect(":")?;
                 let otherwise = self.above(0)?;
-                left.and_then(|test| if test != 0 { chosen } else { otherwise })
+                let is_unsigned = [chosen, otherwise].into_iter().flatten().any(|branch| branch.is_unsigned);
+                left.and_then(|test| if test.bits != 0 { chosen } else { otherwise })
+                    .map(|it| Integer { is_unsigned, ..it })
             } else {
                 let right = self.above(precedence)?;
                 left.and_then(|left| apply(operator, left, right))
@@ -102,9 +120,9 @@ impl IfParser<'_, '_, '_> {
     fn operand(&mut self) -> Result<IfValue, String> {
         if let Some(prefix) = ["!", "~", "-", "+"].into_iter().find(|mark| self.eat(mark)) {
             return Ok(self.above(PREFIX)?.and_then(|value| match prefix {
-                "!" => apply("==", 0, Some(value)),
-                "~" => Some(!value),
-                _ => apply(prefix, 0, Some(value)),
+                "!" => Some(Integer::signed(value.bits == 0)),
+                "~" => Some(Integer { bits: !value.bits, ..value }),
+                _ => apply(prefix, Integer::signed(0_u64), Some(value)),
             }));
         }
         if let [open, character, close, rest @ ..] = self.rest
@@ -112,7 +130,7 @@ impl IfParser<'_, '_, '_> {
             && let &[byte] = self.preprocessor.spelling(character)
         {
             self.rest = rest;
-            return Ok(Some(byte.into()));
+            return Ok(Some(Integer::signed(byte)));
         }
         if self.eat("(") {
             let value = self.above(0)?;
@@ -122,7 +140,7 @@ impl IfParser<'_, '_, '_> {
         let value = match self.rest.first().map(|token| (token.class, preprocessor.spelling(token))) {
             Some((Class::Word, b"defined")) => return self.defined(),
             // A name that is no macro.
-            Some((Class::Word, _)) => Some(0),
+            Some((Class::Word, _)) => Some(Integer::signed(0_u64)),
             Some((Class::Number, digits)) => integer(digits),
             _ => None,
         };
@@ -141,11 +159,12 @@ impl IfParser<'_, '_, '_> {
         if is_enclosed {
             self.expect(")")?;
         }
-        Ok(Some(self.preprocessor.is_defined(self.preprocessor.spelling(name)).into()))
+        Ok(Some(Integer::signed(self.preprocessor.is_defined(self.preprocessor.spelling(name)))))
     }
 }
 
-fn integer(text: &[u8]) -> Option<i128> {
+fn integer(text: &[u8]) -> Option<Integer> {
+    let has_suffix = text.iter().any(|byte| byte.eq_ignore_ascii_case(&b'u'));
     let text = str::from_utf8(text).ok()?.trim_end_matches(['u', 'U', 'l', 'L']);
     let (digits, radix) = match text.as_bytes() {
         [b'0', b'x' | b'X', ..] => (&text[2..], 16),
@@ -153,28 +172,38 @@ fn integer(text: &[u8]) -> Option<i128> {
         [b'0', ..] => (text, 8),
         _ => (text, 10),
     };
-    u64::from_str_radix(digits, radix).ok().map(i128::from)
+    let bits = u64::from_str_radix(digits, radix).ok()?;
+    Some(Integer { bits, is_unsigned: has_suffix || bits.cast_signed() < 0 })
 }
 
-fn apply(operator: &str, left: i128, right: IfValue) -> IfValue {
-    Some(match operator {
-        "||" => (left != 0 || right? != 0).into(),
-        "&&" => (left != 0 && right? != 0).into(),
-        "==" => (left == right?).into(),
-        "!=" => (left != right?).into(),
-        "<=" => (left <= right?).into(),
-        ">=" => (left >= right?).into(),
-        "<" => (left < right?).into(),
-        ">" => (left > right?).into(),
-        "<<" => left.wrapping_shl(right? as u32),
-        ">>" => left.wrapping_shr(right? as u32),
-        "|" => left | right?,
-        "^" => left ^ right?,
-        "&" => left & right?,
-        "+" => left.wrapping_add(right?),
-        "-" => left.wrapping_sub(right?),
-        "*" => left.wrapping_mul(right?),
-        "/" => left.checked_div(right?)?,
-        _ => left.checked_rem(right?)?,
-    })
+fn apply(operator: &str, left: Integer, right: IfValue) -> IfValue {
+    let truth = |holds: bool| Some(Integer::signed(holds));
+    match operator {
+        "||" => return truth(left.bits != 0 || right?.bits != 0),
+        "&&" => return truth(left.bits != 0 && right?.bits != 0),
+        _ => {}
+    }
+    let right = right?;
+    // A shift has the type of its left operand. Any other operator converts both if one is unsigned.
+    let is_unsigned = left.is_unsigned || right.is_unsigned && !matches!(operator, "<<" | ">>");
+    let [left, right] = [left, right].map(|operand| Integer { is_unsigned, ..operand }.value());
+    let value = match operator {
+        "==" => return truth(left == right),
+        "!=" => return truth(left != right),
+        "<=" => return truth(left <= right),
+        ">=" => return truth(left >= right),
+        "<" => return truth(left < right),
+        ">" => return truth(left > right),
+        "<<" => left.wrapping_shl(right as u32),
+        ">>" => left.wrapping_shr(right as u32),
+        "|" => left | right,
+        "^" => left ^ right,
+        "&" => left & right,
+        "+" => left + right,
+        "-" => left - right,
+        "*" => left.wrapping_mul(right),
+        "/" => left.checked_div(right)?,
+        _ => left.checked_rem(right)?,
+    };
+    Some(Integer { bits: value as u64, is_unsigned })
 }
