@@ -135,6 +135,12 @@ impl Query {
         sums && !counts || self.conditions.iter().flat_map(Condition::terms).any(Expr::may_overflow)
     }
 
+    /// Whether it can give no error, and has no generator, whose rows no statistics foresee.
+    pub fn is_predictable(&self) -> bool {
+        let is_risky = |it: &Condition| matches!(it, Condition::Range(_)) || it.fallible().is_some();
+        !self.may_overflow() && !self.conditions.iter().any(is_risky)
+    }
+
     /// How often each variable occurs.
     pub(crate) fn occurrences(&self) -> Vec<usize> {
         let mut variables = variables_of(&self.output);

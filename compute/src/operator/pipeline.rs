@@ -28,9 +28,9 @@ pub struct Pipeline<'a> {
 pub struct Patience {
     /// The rows that its steps may make.
     pub rows: u64,
-    /// The scanned rows after which so much would be lost that it may make `bonus` rows more.
+    /// The scanned rows after which giving up would lose so much that it is allowed more.
     pub until_scanned: u64,
-    /// See [`Self::until_scanned`].
+    /// The further rows that it may make once it has scanned so many.
     pub bonus: u64,
 }
 

@@ -127,11 +127,6 @@ impl Program {
         self.definition.warnings.iter().filter(holds)
     }
 
-    /// The program's text with macros expanded and files included. With the same settings, that is the same program.
-    pub fn expanded_text(&self) -> &[u8] {
-        self.definition.sources.bytes(self.definition.checked.text)
-    }
-
     /// The value of a pragma that is in force, which is empty if it has none. Of several, this is the last.
     pub fn pragma(&self, key: &str) -> Option<&str> {
         self.definition.pragma(key)

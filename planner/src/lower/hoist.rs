@@ -1,4 +1,4 @@
-//! Moves parts of a body into flows of their own, which are computed once, before the rule.
+//! Moves parts of a body into flows of their own, which are computed before the rule or follow a recursion's deltas.
 //!
 //! | Rewrite | Example | Without it |
 //! |---|---|---|
@@ -7,6 +7,7 @@
 //! | fields | `p(r)` with `a` and `b` in `q(a), p(r), r = [a, b]` | `p` cannot be searched by `a` |
 //! | early fold | `e(y, z)` as a count for each `y` in `count : { e(x, y), e(y, z) }` | every path is visited |
 //! | early choice | `e(k, y)` as the least `y` of each `k` in `c(x, y) :- e(x, k), e(k, y).` with a choice by `x` | every pair is a candidate |
+//! | [bands](super::bands) | `x - y < 3` as a limit on `y` in `n(x), n(y), x - y < 3, y - x < 3` | all pairs are compared |
 //! | [intervals](super::intervals) | `s(lo, hi)` by length in `p(x, y), s(lo, hi), lo < y, x < hi` | half of all pairs are compared |
 //!
 //! But for fields and intervals, only atoms of complete flows move, and only conditions that cannot fail. A part that may overflow is

@@ -12,7 +12,8 @@ use crate::inspect::{has_given_rows, is_set, relations_in, rules_by_head};
 use crate::rules::{copy_rule, for_each_atom_mut};
 use crate::sets::sorted_set;
 
-/// The earlier strata of one outline that a stratum is compared with. It keeps the search linear.
+/// The earlier strata of one outline that a stratum is compared with. It keeps the search linear, and a component
+/// seldom has more instances that differ only in their constants.
 const MOST_COMPARED: usize = 8;
 
 /// What equal strata have in common, and unequal ones seldom do: for each member its facts, and for each of its rules

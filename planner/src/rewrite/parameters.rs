@@ -11,7 +11,12 @@ use crate::rules::same;
 
 pub(super) fn inline_parameters(program: &mut Cow<Program>) {
     let value = |relation: &Relation| match &relation.facts[..] {
-        [row] if relation.inputs.is_empty() && !needs_reconciling(&relation.traits) && relation.aggregate.is_none() => {
+        [row]
+            if relation.inputs.is_empty()
+                && !relation.traits.is_external
+                && !needs_reconciling(&relation.traits)
+                && relation.aggregate.is_none() =>
+        {
             <&[Constant; 1]>::try_from(&row[..]).ok().map(|[value]| value.clone())
         }
         _ => None,

@@ -12,7 +12,7 @@ use std::collections::HashMap;
 use draupnir_cursors::BATCH;
 use draupnir_ir::RelationId;
 use draupnir_ir::report::Error;
-use draupnir_planner::{FlowId, Stratum, Task};
+use draupnir_planner::{FlowId, Stratum};
 use draupnir_storage::{Frozen, Workspace};
 
 use self::barrier::Barrier;
@@ -21,6 +21,7 @@ use self::rounds::Rounds;
 use self::slices::Slices;
 use self::small_deltas::SmallDeltaLoop;
 use crate::flows::Flows;
+use crate::plans::BATCH_SHARE;
 use crate::profile::Activity;
 use crate::tasks::{Executor, PreparedTask};
 
@@ -48,6 +49,14 @@ pub(crate) const SLICED_RUNS: u64 = 1 << 20;
 
 /// Rules that are planned together share their indexes, and their plans are all in memory at once.
 const PLANNED_TOGETHER: usize = 64;
+
+/// A plan makes less than a byte of rows for each nanosecond of its cost, so that of a wave is at most this fraction of the
+/// budget.
+const WAVE_SHARE: usize = 8;
+
+/// The nanoseconds of a wave, and the fewest strata that may use them up. A dearer stratum shares out its own morsels well.
+const MOST_WAVE_COST: f64 = 2e7;
+const LEAST_WAVE_STRATA: f64 = 4.0;
 
 /// One way to bring a recursion, whose state is an `R`, nearer to its fixpoint.
 trait Strategy<R> {
@@ -102,27 +111,44 @@ pub(crate) fn evaluate(executor: &mut Executor, stratum: &Stratum) -> Result<(),
     }
     executor.speculation.begin(stratum);
     open(&mut executor.flows, stratum);
-    run_once(executor, stratum.once.iter().collect())?;
+    for tasks in stratum.once.chunks(PLANNED_TOGETHER) {
+        let live = tasks.iter().filter(|task| executor.is_live(task));
+        let mut tasks: Vec<_> = live.map(|task| executor.prepare(task, 1)).collect();
+        executor.run(&mut tasks)?;
+    }
     finish(executor, stratum, &mut None)
 }
 
-/// Evaluates some strata that have only tasks that run once, and that do not read each other.
-pub(crate) fn evaluate_together(executor: &mut Executor, strata: &[&Stratum]) -> Result<(), Error> {
+/// Plans some strata together that have only tasks that run once, and that do not read each other. It evaluates those whose
+/// plans are cheap enough for their rows to wait in memory.
+pub(crate) fn evaluate_ahead(executor: &mut Executor, strata: &[&Stratum]) -> Result<(), Error> {
+    if strata.len() < 2 {
+        return Ok(());
+    }
+    let limit = executor.flows.workspace.budget().limit();
+    let mut room = limit / BATCH_SHARE;
+    let mut planned = Vec::new();
+    for &stratum in strata {
+        let bytes = stratum.once.iter().map(|task| task.query.plan_bytes()).sum();
+        if let Some(left) = room.checked_sub(bytes) {
+            room = left;
+            planned.push((stratum, Vec::from_iter(stratum.once.iter().map(|task| executor.prepare(task, 1)))));
+        }
+    }
+    executor.plan(planned.iter_mut().flat_map(|(_, tasks)| tasks))?;
+    let mut left = MOST_WAVE_COST.min((limit / WAVE_SHARE) as f64);
+    planned.retain(|(_, tasks)| {
+        let cost: f64 = tasks.iter().map(PreparedTask::cost).sum();
+        let fits = cost <= left.min(MOST_WAVE_COST / LEAST_WAVE_STRATA);
+        left -= if fits { cost } else { 0.0 };
+        fits
+    });
     executor.speculation.begin(strata[0]);
-    strata.iter().for_each(|stratum| open(&mut executor.flows, stratum));
-    run_once(executor, strata.iter().flat_map(|stratum| &stratum.once).collect())?;
-    let members: Vec<FlowId> = strata.iter().flat_map(|stratum| &stratum.members).copied().collect();
+    planned.iter().for_each(|(stratum, _)| open(&mut executor.flows, stratum));
+    executor.run(planned.iter_mut().flat_map(|(_, tasks)| tasks))?;
+    let members: Vec<FlowId> = planned.iter().flat_map(|(stratum, _)| &stratum.members).copied().collect();
     executor.flows.commit_all(&members)?;
     Ok(members.into_iter().try_for_each(|member| executor.complete(member))?)
-}
-
-fn run_once(executor: &mut Executor, mut tasks: Vec<&Task>) -> Result<(), Error> {
-    tasks.retain(|task| executor.is_live(task));
-    for tasks in tasks.chunks(PLANNED_TOGETHER) {
-        let mut tasks: Vec<_> = tasks.iter().map(|task| executor.prepare(task, 1)).collect();
-        executor.run(&mut tasks)?;
-    }
-    Ok(())
 }
 
 /// The plans of a stratum that runs at each barrier of another, which last from one barrier to the next.

@@ -145,7 +145,7 @@ fn search(flows: &Flows, queries: &[&mut Prepared]) -> Result<Vec<(Plan, Duratio
         true => flows.workspace.share(requests.len(), search)?,
         false => search(&mut (0..requests.len()))?,
     }
-    // A plan that was given up has no stages.
+    // A search that was interrupted gives a plan with no stages.
     budget.check_interrupt()?;
     let (mut plans, times): (Vec<Plan>, Vec<Duration>) = planned.into_inner().into_values().unzip();
     draupnir_planner::merge_flows(flows.graph, &FlowStatistics::new(flows), &mut plans);

@@ -15,7 +15,7 @@ use self::renumber::Translated;
 use self::waves::Waves;
 use crate::endpoints::{Outputs, Source};
 use crate::execution::Execution;
-use crate::fixpoint::{evaluate, evaluate_together};
+use crate::fixpoint::{evaluate, evaluate_ahead};
 use crate::flows::Flows;
 use crate::groups::digests_for;
 use crate::plans::{PlanCache, QueryPlanner};
@@ -120,7 +120,7 @@ impl<'a> Scheduler<'a> {
         let is_alone = self.is_needed.is_none();
         graph.tables.iter().for_each(|&table| self.executor.flows.open(table));
         let mut delivery = Delivery::new(outputs);
-        let waves = Waves::new(graph);
+        let mut waves = Waves::new(graph);
         for (index, stratum) in graph.strata.iter().enumerate() {
             if self.is_needed.as_ref().is_some_and(|is_needed| !is_needed[stratum.members[0]]) {
                 stratum.members.iter().for_each(|&member| self.executor.flows.states[member].complete = true);
@@ -132,10 +132,8 @@ impl<'a> Scheduler<'a> {
                 recorder.note(|record| record.begin_stratum(stratum));
             }
             let wave = if is_alone { waves.starting_at(&self.executor.flows, index) } else { Vec::new() };
-            let outcome = match wave.len() {
-                0 | 1 => evaluate(&mut self.executor, stratum),
-                _ => evaluate_together(&mut self.executor, &wave),
-            };
+            let executor = &mut self.executor;
+            let outcome = evaluate_ahead(executor, &wave).and_then(|()| evaluate(executor, stratum));
             let is_running = |it: &&Stratum| it.once.iter().any(|task| Some(task.span) == self.executor.running);
             outcome.map_err(|error| {
                 blame_growth(&self.executor, wave.into_iter().find(is_running).unwrap_or(stratum), error)

@@ -1,16 +1,18 @@
 //! Finds the later strata that can run beside the one whose turn it is.
 //!
 //! A large program is mostly small strata, each too small to keep the workers busy. Those of one *wave* are planned together,
-//! and their indexes, rules and commits run side by side. Which strata form a wave depends on the rows alone.
+//! and their indexes, rules and commits run side by side. No stratum of a wave can give an error, so which error a
+//! run reports does not depend on the waves.
 
 use draupnir_planner::{FlowId, Graph, Stratum, Task};
 
 use crate::flows::Flows;
 
-/// The strata that are looked at, from the one whose turn it is. It bounds how long before its turn a flow takes memory.
+/// The strata that are looked at, from the one whose turn it is. With the usual one or two rules each, they fill a batch of
+/// plans.
 const WINDOW: usize = 48;
 
-/// The rows that the strata of a wave join together. A stratum with more keeps the workers busy alone.
+/// The rows that the strata of a wave join together. So many take some tens of milliseconds, which keeps the workers busy.
 const MOST_ROWS: u64 = 2 << 20;
 
 /// What each stratum of a graph reads.
@@ -18,6 +20,8 @@ pub(super) struct Waves<'a> {
     graph: &'a Graph,
     /// For each stratum the flows that it reads, ascending.
     reads: Vec<Vec<FlowId>>,
+    /// For each stratum, whether it has been offered to a wave. One that the wave has left out is too large for any.
+    was_offered: Vec<bool>,
 }
 
 impl<'a> Waves<'a> {
@@ -26,7 +30,7 @@ impl<'a> Waves<'a> {
         for (flow, readers) in graph.readers.iter().enumerate() {
             readers.iter().for_each(|&reader| reads[reader].push(flow));
         }
-        Self { graph, reads }
+        Self { graph, reads, was_offered: vec![false; graph.strata.len()] }
     }
 
     /// The flows that a stratum reads or fills, ascending.
@@ -37,20 +41,17 @@ impl<'a> Waves<'a> {
         touched
     }
 
-    /// The wave that starts with a stratum, or nothing if that must run alone.
-    pub fn starting_at(&self, flows: &Flows, first: usize) -> Vec<&'a Stratum> {
+    /// The strata that may form a wave with one, or none if that must run alone.
+    pub fn starting_at(&mut self, flows: &Flows, first: usize) -> Vec<&'a Stratum> {
         let mut wave = Vec::new();
         let mut rows = 0;
         for index in first..self.graph.strata.len().min(first + WINDOW) {
             let stratum = &self.graph.strata[index];
             let is_ready = || self.reads[index].iter().all(|&flow| flows.states[flow].complete);
             let own = || stratum.once.iter().flat_map(|task| flows.sizes(&task.query)).sum::<u64>();
-            if !flows.states[stratum.members[0]].complete
-                && is_ready()
-                && self.is_plain(stratum)
-                && rows + own() <= MOST_ROWS
-            {
+            if !self.was_offered[index] && is_ready() && self.is_plain(stratum) && rows + own() <= MOST_ROWS {
                 rows += own();
+                self.was_offered[index] = true;
                 wave.push(stratum);
             } else if index == first {
                 break;
@@ -59,9 +60,11 @@ impl<'a> Waves<'a> {
         wave
     }
 
-    /// Whether a stratum is only some queries, whose results and errors do not depend on what ran before.
+    /// Whether a stratum is only some queries, which give no error and whose rows can be foreseen.
     fn is_plain(&self, stratum: &Stratum) -> bool {
-        let is_query = |task: &Task| task.prelude.is_empty() && task.tables.is_empty() && task.fallback.is_none();
+        let is_query = |task: &Task| {
+            task.prelude.is_empty() && task.tables.is_empty() && task.fallback.is_none() && task.query.is_predictable()
+        };
         !stratum.once.is_empty()
             && stratum.once.iter().all(is_query)
             && stratum.rounds.is_empty()

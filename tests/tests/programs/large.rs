@@ -119,6 +119,32 @@ fn independent_strata_give_what_they_would_in_turn() {
 }
 
 #[test]
+fn large_results_of_small_inputs_do_not_wait_for_each_other() {
+    let product = |at: u64| {
+        format!(
+            ".decl r{at}(x: unsigned, y: unsigned) .printsize r{at} r{at}(x * y * {}, x * 99991 + y) :- a(x), a(y).\n",
+            7919 + at
+        )
+    };
+    let rules =
+        format!(".decl a(x: unsigned) a(x * 3) :- x = range(1, 701). {}", (0..24).map(product).collect::<String>());
+    let options = Options::new().memory(draupnir::MINIMUM_MEMORY).max_disk(16 << 20).threads(2);
+    let report = Program::parse("large.dl", &rules).and_then(|program| program.run(&options)).unwrap();
+    assert_eq!(report.sizes().filter(|&(_, size)| size == 700 * 700).count(), 24);
+}
+
+#[test]
+fn the_error_of_the_earliest_stratum_is_reported() {
+    let rules = ".decl a, p, q, r, s(x: number) .output q, r, s a(0).
+        p(x) :- a(x).  q(1 / x) :- p(x).  r(2 / x) :- a(x).  s(x) :- a(x), x < 5.";
+    let program = Program::parse("large.dl", rules).unwrap();
+    let plan = program.explain(ExplainFormat::Text, &Options::new()).unwrap();
+    let first = if plan.find("1 / x") < plan.find("2 / x") { "1 / 0" } else { "2 / 0" };
+    let error = program.eval(draupnir::Inputs::new(), &Options::new()).map(drop).unwrap_err().to_string();
+    assert!(error.contains(first), "{error}");
+}
+
+#[test]
 fn a_plan_that_is_far_worse_than_its_estimate_is_given_up() {
     // Each filter is guessed to drop most rows and drops none, so the product with `n` looks small.
     let (sizes, plans) = sizes_and_plans(
