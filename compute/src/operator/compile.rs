@@ -40,7 +40,7 @@ pub(super) enum Op {
     /// Keeps the rows whose record matches, and takes it apart.
     Unpack { unpack: Unpack, live: Vec<usize> },
     /// Keeps the rows whose key a cursor has, or those whose key it lacks.
-    Exists { key: Vec<usize>, negated: bool, live: Vec<usize> },
+    Exists { key: Vec<usize>, is_constant: bool, negated: bool, live: Vec<usize> },
     /// Fills a column with the value of an aggregate, and drops the rows that have none.
     Lookup { lookup: AggregateLookup, live: Vec<usize> },
     /// Fills the front of the next batch, and copies to it each pair's first column as its second.
@@ -150,7 +150,8 @@ impl StageCompiler<'_> {
                 Op::Unpack { unpack, live: self.live_after() }
             }
             Step::Exists(read, negated) => {
-                Op::Exists { key: self.columns(read.key())?, negated: *negated, live: self.live_after() }
+                let is_constant = read.key_variables().is_empty();
+                Op::Exists { key: self.columns(read.key())?, is_constant, negated: *negated, live: self.live_after() }
             }
             Step::Lookup(read, result, finish) => {
                 let key = self.columns(read.key())?;

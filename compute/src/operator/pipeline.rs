@@ -51,6 +51,8 @@ struct Scratch<'a> {
     has_failed: bool,
     /// Whether the batch after a failure is `Stopped`, at whichever step it starts.
     stops_at_failure: bool,
+    /// Whether a test of constants has failed, so that no row of a scan can pass.
+    rejects_all: bool,
     meter: Option<Meter<'a>>,
     /// The rows of each operation, from the last to the first.
     rows: Vec<StepRows>,
@@ -75,6 +77,7 @@ impl<'a> Pipeline<'a> {
             found: Vec::new(),
             has_failed: false,
             stops_at_failure: false,
+            rejects_all: false,
             meter,
             rows: vec![StepRows::default(); operator.ops.len()],
             patience: Patience::ENDLESS,
@@ -86,12 +89,15 @@ impl<'a> Pipeline<'a> {
         Ok(Self { operator, environment, cursors, batches, scratch, _text })
     }
 
-    /// Runs one morsel of the scan.
+    /// Runs one morsel of the scan. It ends with `Stopped` once it is known that no further row can pass.
     pub fn scan(&mut self, scan: &mut dyn Cursor, morsel: Morsel, sink: &mut dyn Sink) -> Result<()> {
         let (first, later) = self.batches.split_at_mut(1);
         let mut consume = |batch: &mut Batch| {
             let scanned = batch.len as u64;
             self.scratch.run(&self.operator.ops, batch, later, &mut self.cursors, sink)?;
+            if self.scratch.rejects_all {
+                return Err(draupnir_cursors::Error::Stopped);
+            }
             let patience = &mut self.scratch.patience;
             match patience.until_scanned.checked_sub(scanned) {
                 Some(left) => patience.until_scanned = left,
@@ -256,10 +262,11 @@ impl Scratch<'_> {
                 self.keep_found(true);
                 live
             }
-            Op::Exists { key, negated, live } => {
+            Op::Exists { key, is_constant, negated, live } => {
                 self.found.resize(batch.len, false);
                 cursors[0].contains(&Probes::new(&batch.pick(key), batch.len), &mut self.found)?;
                 self.keep_found(!negated);
+                self.rejects_all |= *is_constant && self.keep.is_empty();
                 live
             }
             Op::Lookup { lookup, live } => {

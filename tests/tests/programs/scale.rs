@@ -57,6 +57,11 @@ fn an_aggregate_over_a_range_does_not_visit_its_items() {
 }
 
 #[test]
+fn a_test_of_constants_that_fails_ends_its_scan() {
+    assert_eq!(rows("p(0). q(x, x + 2) :- n(x), p(0). p(b + 1) :- p(a), q(a, b), a < 90000."), 100_000 + 30_001);
+}
+
+#[test]
 fn bands_and_intervals_join_through_an_index() {
     assert_eq!(rows("q(x, y) :- n(x), n(y), x - y < 4, y - x < 4."), 299_998);
     let spans = ".decl s(lo: number, hi: number) s(x, x + 4) :- n(x). s(0, 300000).";
