@@ -30,6 +30,7 @@ impl CostModel<'_> {
         let is_ready = match (condition, unbound.next()) {
             (Condition::Record(record), _) if bound(record.variable) => true,
             (Condition::Split(_), None) => last,
+            _ if facts.comes_last && !last => false,
             (_, None) => true,
             (_, Some(open)) if !is_wanted(open) || unbound.next().is_some() => false,
             (Condition::Record(record), _) => !record.fields.contains(&Argument::Wildcard),

@@ -2,7 +2,7 @@
 
 use std::cell::{OnceCell, RefCell};
 
-use draupnir_ir::{Constant, Expr, VariableId};
+use draupnir_ir::{Comparison, Constant, Expr, Range, VariableId};
 use smallvec::SmallVec;
 
 use super::estimate::{Estimates, is_renewed};
@@ -52,12 +52,43 @@ pub(super) struct ConditionFacts {
     /// The variables that it needs, without repeats.
     pub inputs: Vec<VariableId>,
     pub can_fail: bool,
+    /// Whether it is a range of unknown length that no atom is sought by, and so waits for all the joins.
+    pub comes_last: bool,
 }
 
 impl ConditionFacts {
-    fn of(condition: &Condition) -> Self {
-        Self { inputs: sorted_set(condition.inputs()), can_fail: condition.fallible().is_some() }
+    fn of(query: &Query, condition: &Condition) -> Self {
+        let is_open_ended = |range: &Range| range.call().is_none() && !variables_of(&range.terms).is_empty();
+        let comes_last =
+            matches!(condition, Condition::Range(it) if is_open_ended(it) && !feeds_an_atom(query, it.variable));
+        Self { inputs: sorted_set(condition.inputs()), can_fail: condition.fallible().is_some(), comes_last }
     }
+}
+
+/// Whether a variable, or a value that is computed from it, may be a key or a limit of an atom.
+fn feeds_an_atom(query: &Query, variable: VariableId) -> bool {
+    let mut derived = vec![variable];
+    let mut next = 0;
+    while let Some(&source) = derived.get(next) {
+        if query.atoms.iter().any(|atom| atom.has(source)) {
+            return true;
+        }
+        for condition in query.conditions.iter().filter(|condition| condition.inputs().contains(&source)) {
+            let reached = match condition {
+                Condition::Compare(Comparison::Same, Expr::Variable(defined), _) if *defined != source => {
+                    vec![*defined]
+                }
+                Condition::Compare(Comparison::Same, Expr::Variable(_), term) => {
+                    Vec::from_iter(crate::inspect::as_variable(term))
+                }
+                _ => condition.variables(),
+            };
+            let new = sorted_set(reached.into_iter().filter(|other| !derived.contains(other)));
+            derived.extend(new);
+        }
+        next += 1;
+    }
+    false
 }
 
 /// A way to read an atom. Together with the key, it determines the [`Need`].
@@ -116,7 +147,7 @@ impl<'a> CostModel<'a> {
             trials: Memo::default(),
         };
         let atoms = query.atoms.iter().map(facts).collect();
-        let conditions = query.conditions.iter().map(ConditionFacts::of).collect();
+        let conditions = query.conditions.iter().map(|condition| ConditionFacts::of(query, condition)).collect();
         Self {
             query,
             estimates,

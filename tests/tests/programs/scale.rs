@@ -62,6 +62,12 @@ fn a_test_of_constants_that_fails_ends_its_scan() {
 }
 
 #[test]
+fn a_range_that_no_atom_needs_waits_for_the_joins() {
+    let rule = "p(z + y) :- n(x), z = range(0, x + 1), star(x, y), star(y, w), w = 3, x < w + 3 * y + 1, star(w, y).";
+    assert_eq!(rows(rule), 4);
+}
+
+#[test]
 fn bands_and_intervals_join_through_an_index() {
     assert_eq!(rows("q(x, y) :- n(x), n(y), x - y < 4, y - x < 4."), 299_998);
     let spans = ".decl s(lo: number, hi: number) s(x, x + 4) :- n(x). s(0, 300000).";
