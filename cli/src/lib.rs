@@ -15,6 +15,7 @@ mod souffle;
 mod startup_code;
 mod stored;
 mod terminal;
+mod trial;
 
 use std::backtrace::Backtrace;
 use std::ffi::OsString;

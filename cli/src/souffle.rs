@@ -15,7 +15,7 @@ use crate::commands::{self, is_stdout};
 use crate::failure::{Failure, cannot, print};
 use crate::reporting::{ProfileFile, Reporting};
 use crate::terminal::{complain, warn};
-use crate::{allocator, executable, signals};
+use crate::{allocator, executable, signals, trial};
 
 /// Names a profile for each run of a driver that passes on no flag. In it `%n` is the program's name, and `%p` the id of the process.
 const PROFILE_VARIABLE: &str = "DRAUPNIR_PROFILE";
@@ -178,9 +178,14 @@ impl Souffle {
     /// Reports the functors that are missing. As in Soufflé, a program that is interpreted needs only those that it calls.
     fn link(&self, program: &Program, options: &Options) -> Result<(), Failure> {
         if self.compile || self.dl_program.is_some() || self.executable {
-            let errors = program.unlinked_functors(options, Severity::Error);
-            errors.iter().for_each(|error| complain(&format_args!("{error}\n")));
-            return if errors.is_empty() { Ok(()) } else { Err(Failure::Status(1)) };
+            let links = || {
+                let errors = program.unlinked_functors(options, Severity::Error);
+                errors.iter().for_each(|error| complain(&format_args!("{error}\n")));
+                errors.is_empty()
+            };
+            // A library may need the environment of a run even to be opened, and `-o` alone does not have that.
+            let fails = if self.compile || self.executable { !links() } else { trial::fails(links) };
+            return if fails { Err(Failure::Status(1)) } else { Ok(()) };
         }
         if program.pragma("no-warn").is_none() {
             warn(&program.unlinked_functors(options, Severity::Warning));

@@ -121,6 +121,18 @@ fn only_souffle_loads_a_library_that_is_not_named() {
 }
 
 #[test]
+fn a_library_that_cannot_start_without_its_input_does_not_stop_a_program_from_being_written() {
+    let source = "#include <stdlib.h>
+        __attribute__((constructor)) static void start(void) { if (!getenv(\"NEXT\")) exit(1); }
+        long next(void) { return atol(getenv(\"NEXT\")); }";
+    let folder = Folder::new(".functor next(): number .decl r(x: number) .output r r(@next()).").with("next.c", source);
+    Command::new("cc").current_dir(&folder.0).args("-shared -fPIC -o libnext.so next.c".split(' ')).assert().success();
+    folder.run("souffle -l next -o run rules.dl", 0);
+    Command::new(folder.0.path().join("run")).current_dir(&folder.0).env("NEXT", "7").assert().success();
+    assert_eq!(folder.lines("r.csv"), ["7"]);
+}
+
+#[test]
 fn a_library_may_need_one_that_is_named_after_it() {
     let folder = with_library(".functor next(): number .decl r(x: number) .output r r(@next()).", 64)
         .with("lib/next.c", "long answer(void); long next(void) { return answer() + 1; }");
