@@ -3,10 +3,12 @@
 use std::any::Any;
 use std::sync::Weak;
 
+use serde::{Deserialize, Serialize};
+
 use crate::{BATCH, Batch, Columns, Cursor, Morsel, Property, Result, Set, Word};
 
 /// Which rows of a growing data operator a cursor sees.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Deserialize, Serialize)]
 pub enum Version {
     /// The rows from before the last commit.
     Old,
@@ -96,6 +98,11 @@ pub trait Backing: Any + Send + Sync {
 
     /// Says that no more rows will come. It drops superseded rows and takes the shape that is fastest to probe.
     fn close(&mut self) -> Result<()>;
+
+    /// Whether the budget can take back the memory of its rows, a small head aside. Closing it makes that true.
+    fn is_evictable(&self) -> bool {
+        true
+    }
 
     /// Opens a cursor.
     fn cursor(&self, version: Version, access: Access) -> Result<Box<dyn Cursor + '_>>;

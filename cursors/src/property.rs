@@ -1,5 +1,7 @@
 //! What a cursor promises. Compute operators ask for properties, never for a structure.
 
+use serde::{Deserialize, Serialize};
+
 use crate::Word;
 
 /// A promise about the rows of a data operator. Keys are leading columns, given by their number.
@@ -17,7 +19,7 @@ pub enum Property {
 }
 
 /// How a `Coalesced` data operator folds rows. A row is a key and then a state of [`Merge::state_len`] words.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Deserialize, Serialize)]
 pub enum Merge {
     /// Equal rows are one row.
     Distinct,
@@ -40,7 +42,7 @@ pub enum Merge {
 }
 
 /// The associative and commutative operations that only the loops of functions fold by.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Deserialize, Serialize)]
 pub enum Operation {
     /// The wrapping product.
     Product,

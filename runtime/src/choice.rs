@@ -4,7 +4,7 @@
 
 use draupnir_cursors::{Adapter, Backing, Merge, Property};
 use draupnir_planner::Promise;
-use draupnir_storage::{HashTable, Morsels, Tree, Workspace};
+use draupnir_storage::{HashTable, Memtable, Morsels, Tree, Workspace};
 
 use crate::tuning::Forced;
 
@@ -48,6 +48,20 @@ impl Demand<'_> {
                 Choice::Hash(key)
             }
             _ => Choice::Tree,
+        }
+    }
+
+    /// Like [`Self::build`], for rows that come round by round, and have done so for some `rounds` already.
+    pub(crate) fn build_for_rounds(
+        &self,
+        workspace: &Workspace,
+        forced: Option<&Forced>,
+        rounds: usize,
+    ) -> Box<dyn Backing> {
+        match self.choose() {
+            _ if forced.is_some() || self.merge != Some(Merge::Distinct) => self.build(workspace, forced),
+            Choice::Hash(key_len) => Box::new(Memtable::new(workspace, self.arity, Some(key_len), rounds)),
+            _ => Box::new(Memtable::new(workspace, self.arity.max(1), None, rounds)),
         }
     }
 

@@ -20,7 +20,7 @@ mod text_sort;
 mod words;
 mod workspace;
 
-pub use backings::{Frozen, HashTable, Morsels, Tree};
+pub use backings::{Frozen, HashTable, Memtable, Morsels, Tree};
 pub use collect::{SmallDeltaRows, SmallDeltas};
 pub use memory::{Budget, BudgetOptions, Buffer, Page, PageGroup, Pin, Reservation, Spool};
 pub use numbering::Numbering;

@@ -28,6 +28,7 @@ pub struct Workspace {
     miniature: bool,
     has_small_blocks: bool,
     bitmaps_in_use: Arc<BitmapsInUse>,
+    memtable_bytes: Arc<AtomicUsize>,
 }
 
 impl Workspace {
@@ -42,6 +43,7 @@ impl Workspace {
             miniature: false,
             has_small_blocks: false,
             bitmaps_in_use: Arc::default(),
+            memtable_bytes: Arc::default(),
         }
     }
 
@@ -133,6 +135,16 @@ impl Workspace {
 
     pub(crate) fn bitmaps_in_use(&self) -> &BitmapsInUse {
         &self.bitmaps_in_use
+    }
+
+    /// What all memtables take.
+    pub(crate) fn memtable_bytes(&self) -> &AtomicUsize {
+        &self.memtable_bytes
+    }
+
+    /// What all memtables may take. They cannot be evicted, so it is a small part of the budget.
+    pub(crate) fn most_memtable_bytes(&self) -> usize {
+        self.budget.limit() / 16
     }
 
     /// The bytes of strings that are sorted at once. Their entries may take as much again.

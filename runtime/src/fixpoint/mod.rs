@@ -178,7 +178,9 @@ fn candidates(stratum: &Stratum) -> impl Iterator<Item = FlowId> {
 fn open(flows: &mut Flows, stratum: &Stratum) {
     let relations = &flows.program.relations;
     let is_own = |&flow: &FlowId| relations.get(flow).is_none_or(|it| !it.traits.is_external);
-    stratum.members.iter().copied().chain(candidates(stratum)).filter(is_own).for_each(|flow| flows.open(flow));
+    let open = if stratum.rounds.is_empty() || stratum.sliced { Flows::open } else { Flows::open_for_rounds };
+    stratum.members.iter().copied().filter(is_own).for_each(|flow| open(flows, flow));
+    candidates(stratum).filter(is_own).for_each(|flow| flows.open(flow));
 }
 
 /// All that follows the tasks that run once. The strategies of a growing recursion are chosen here. `rounds` are

@@ -24,9 +24,8 @@ impl Flows<'_> {
         }
         let state = &mut self.states[read.flow()];
         state.operators[at].unread_rows = 0;
-        if state.complete
-            && !state.operators[at].closed
-            && read.properties().iter().any(|it| matches!(it, Property::Clustered(_) | Property::Sorted(_)))
+        let is_keyed = || read.properties().iter().any(|it| matches!(it, Property::Clustered(_) | Property::Sorted(_)));
+        if state.complete && !state.operators[at].closed && (is_keyed() || !state.operators[at].backing.is_evictable())
         {
             self.recorder.during(Activity::Index(None), || state.operators[at].close())?;
         }
@@ -70,7 +69,7 @@ impl Flows<'_> {
         let properties = &[read.properties(), &read.shared_with].concat();
         let demand = Demand { arity: read.index.order.len(), merge: Some(Merge::Distinct), properties, fits };
         let state = &self.states[read.flow()];
-        let mut operator = self.operator(read.index.clone(), &demand);
+        let mut operator = self.operator(read.index.clone(), &demand, state.has_rounds.then_some(state.commits));
         let versions: &[Version] = match () {
             () if read.index.delta_only => &[Version::New],
             () if state.complete => &[Version::All],

@@ -68,6 +68,8 @@ pub(crate) struct FlowState {
     /// The stages that have scanned it since it was complete.
     pub scans: u64,
     pub complete: bool,
+    /// Whether its rows come round by round, until it is complete.
+    has_rounds: bool,
     pub samples: Samples,
     pub magnitudes: Magnitudes,
 }
@@ -146,14 +148,27 @@ impl<'a> Flows<'a> {
         if self.tuning.spill_everything { self.workspace.scaled(room, 600) } else { room }
     }
 
-    fn operator(&self, index: Index, demand: &Demand) -> DataOperator {
-        DataOperator::new(index, demand.build(self.workspace, self.tuning.forced.as_ref()))
+    /// An empty data operator. If its rows come round by round, `rounds` says how many have passed.
+    fn operator(&self, index: Index, demand: &Demand, rounds: Option<u64>) -> DataOperator {
+        let forced = self.tuning.forced.as_ref();
+        DataOperator::new(
+            index,
+            match rounds {
+                Some(rounds) => demand.build_for_rounds(self.workspace, forced, rounds as usize),
+                None => demand.build(self.workspace, forced),
+            },
+        )
     }
 
     /// An empty flow.
     pub fn empty(&self, flow: &Flow) -> FlowState {
+        self.new_state(flow, false)
+    }
+
+    fn new_state(&self, flow: &Flow, has_rounds: bool) -> FlowState {
         let demand = Demand { arity: flow.order.len(), merge: flow.merge, properties: &[], fits: false };
-        let mut receiver = self.operator(Index { order: flow.order.clone(), delta_only: false }, &demand);
+        let mut receiver =
+            self.operator(Index { order: flow.order.clone(), delta_only: false }, &demand, has_rounds.then_some(0));
         if self.recorder.is_profiling {
             self.recorder.note(|record| {
                 let id = self.graph.flows.element_offset(flow);
@@ -161,11 +176,16 @@ impl<'a> Flows<'a> {
                 receiver.noted.into_iter().for_each(|data| record.backed(data, receiver.backing.gauge()));
             });
         }
-        FlowState { operators: vec![receiver], ..FlowState::default() }
+        FlowState { operators: vec![receiver], has_rounds, ..FlowState::default() }
     }
 
     pub fn open(&mut self, flow: FlowId) {
         self.states[flow] = self.empty(&self.graph.flows[flow]);
+    }
+
+    /// Opens a flow whose rows come round by round.
+    pub fn open_for_rounds(&mut self, flow: FlowId) {
+        self.states[flow] = self.new_state(&self.graph.flows[flow], true);
     }
 
     /// Gives a flow the rows of a table, in each of its orders.
@@ -257,6 +277,10 @@ impl<'a> Flows<'a> {
     pub fn complete(&mut self, flow: FlowId, merge: Option<Merge>) -> Result<()> {
         let state = &mut self.states[flow];
         state.complete = true;
+        if std::mem::take(&mut state.has_rounds) {
+            // Such an index would have to be sorted to last, which takes as long as making it again for a reader.
+            state.operators.extract_if(1.., |index| !index.backing.is_evictable()).for_each(drop);
+        }
         if matches!(merge, Some(Merge::Min | Merge::Max)) {
             // Superseded rows must go, and only the receiver can tell them.
             state.operators.truncate(1);
@@ -277,7 +301,7 @@ impl<'a> Flows<'a> {
         let arity = order.len();
         let demand =
             Demand { arity, merge: Some(Merge::Distinct), properties: &[Property::Sorted(arity)], fits: false };
-        let mut copy = self.operator(Index { order, delta_only: false }, &demand);
+        let mut copy = self.operator(Index { order, delta_only: false }, &demand, None);
         self.copy(from, Version::All, &mut copy, patch)?;
         copy.close().map(|()| copy)
     }
@@ -351,7 +375,7 @@ impl<'a> Flows<'a> {
         for operator in &mut state.operators {
             operator.backing.set_next_use(reader as u32 + 2);
             // The mutable head of a backing cannot be evicted, and thousands of small flows are mostly heads.
-            if operator.backing.footprint(Version::All).bytes < SMALL_BYTES {
+            if !operator.backing.is_evictable() || operator.backing.footprint(Version::All).bytes < SMALL_BYTES {
                 operator.close()?;
             }
         }

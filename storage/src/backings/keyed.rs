@@ -79,13 +79,7 @@ impl<D: Structure> Keyed<D> {
 
 impl<D: Structure> Backing for Keyed<D> {
     fn serves(&self, property: Property) -> bool {
-        let RunBuilder { arity, hashed_len, .. } = self.layers.builder;
-        match property {
-            Property::Coalesced | Property::Closed => true,
-            Property::Clustered(key_len) => (hashed_len.unwrap_or(0)..=arity).contains(&key_len),
-            // A key has one state, so the order of the keys is also that of whole rows.
-            Property::Sorted(key_len) => hashed_len.is_none() && key_len <= arity,
-        }
+        self.layers.builder.serves(property)
     }
 
     fn sink(&self) -> Result<Box<dyn Sink + '_>> {

@@ -1,10 +1,11 @@
-//! The three structures that can stand behind a data operator.
+//! The three structures that can stand behind a data operator, and the memtable in front of the keyed ones.
 
 mod filler;
 mod frozen;
 mod hash;
 mod keyed;
 mod layers;
+mod memtable;
 mod morsels;
 mod sample;
 mod search;
@@ -14,5 +15,6 @@ mod tree;
 
 pub use frozen::Frozen;
 pub use hash::HashTable;
+pub use memtable::Memtable;
 pub use morsels::Morsels;
 pub use tree::Tree;

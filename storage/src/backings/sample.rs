@@ -6,6 +6,17 @@ use crate::Page;
 use crate::block::{Block, Pinned};
 use crate::words::RowBuffer;
 
+/// The ascending places of about `size` out of `total` rows.
+pub fn picks(total: u64, size: usize) -> Vec<u64> {
+    let mut picks: Vec<u64> = match total <= size as u64 {
+        true => (0..total).collect(),
+        false => (1..=size as u64).map(|draw| (word::scramble(draw) >> 8) % total).collect(),
+    };
+    picks.sort_unstable();
+    picks.dedup();
+    picks
+}
+
 /// About `size` of the `total` rows of some heads and blocks, one after the other. Each block comes with its rows.
 pub fn draw<'a>(
     heads: impl Iterator<Item = &'a RowBuffer>,
@@ -14,12 +25,7 @@ pub fn draw<'a>(
     total: u64,
     size: usize,
 ) -> Result<Vec<Word>> {
-    let mut picks: Vec<u64> = match total <= size as u64 {
-        true => (0..total).collect(),
-        false => (1..=size as u64).map(|draw| (word::scramble(draw) >> 8) % total).collect(),
-    };
-    picks.sort_unstable();
-    picks.dedup();
+    let picks = picks(total, size);
     let mut sample = Vec::with_capacity(picks.len() * arity);
     let mut picks = &picks[..];
     let mut before = 0;

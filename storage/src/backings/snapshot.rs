@@ -4,12 +4,13 @@ use std::any::Any;
 
 use draupnir_cursors::{Access, Backing, Batch, Merge, Morsel, Result, Sink, Version};
 
-use super::{Frozen, Tree};
+use super::{Frozen, Memtable, Tree};
 use crate::{Page, Workspace};
 
 impl Frozen {
     /// The rows of a closed backing. It shares the leaves of a B-tree, and copies from any other.
     pub fn of(workspace: &Workspace, backing: &dyn Backing, arity: usize) -> Result<Self> {
+        let backing = (backing as &dyn Any).downcast_ref().and_then(Memtable::keyed).unwrap_or(backing);
         if let Some(tree) = (backing as &dyn Any).downcast_ref::<Tree>() {
             return Ok(tree.frozen());
         }

@@ -146,6 +146,9 @@ impl Budget {
     /// evicted. A share is taken to have its proportion.
     pub fn charged(&self) -> usize {
         let all = self.pool.ledger.charged.load(Ordering::Relaxed);
+        if self.limit() == self.pool.ledger.limit {
+            return all;
+        }
         (all as u128 * self.limit() as u128 / self.pool.ledger.limit.max(1) as u128) as usize
     }
 

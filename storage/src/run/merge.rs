@@ -5,7 +5,7 @@
 
 use std::collections::VecDeque;
 
-use draupnir_cursors::{Cursor, Merge, Result};
+use draupnir_cursors::{Cursor, Merge, Property, Result};
 
 use super::input::{MergeInput, cut_at};
 use crate::block::{BlockWriter, LeafRef, Row};
@@ -32,6 +32,7 @@ pub fn chain(mut fragments: Vec<Vec<LeafRef>>, merge: Merge) -> Vec<Vec<LeafRef>
 }
 
 /// What the runs of one data operator have in common.
+#[derive(Clone)]
 pub struct RunBuilder {
     pub workspace: Workspace,
     pub page_group: PageGroup,
@@ -50,6 +51,16 @@ impl RunBuilder {
             arity,
             merge,
             hashed_len: None,
+        }
+    }
+
+    /// Whether cursors on its runs have a property.
+    pub fn serves(&self, property: Property) -> bool {
+        match property {
+            Property::Coalesced | Property::Closed => true,
+            Property::Clustered(key_len) => (self.hashed_len.unwrap_or(0)..=self.arity).contains(&key_len),
+            // A key has one state, so the order of the keys is also that of whole rows.
+            Property::Sorted(key_len) => self.hashed_len.is_none() && key_len <= self.arity,
         }
     }
 

@@ -10,7 +10,7 @@ mod writes;
 use std::sync::Arc;
 
 use draupnir_cursors::{Access, Adapter, Backing, Merge, Property, Version, Word};
-use draupnir_storage::{Budget, BudgetOptions, HashTable, Morsels, TempDisk, Tree, Workspace};
+use draupnir_storage::{Budget, BudgetOptions, HashTable, Memtable, Morsels, TempDisk, Tree, Workspace};
 use draupnir_tests::plain::Plain;
 use draupnir_tests::random::Random;
 use draupnir_tests::seeds::{caught, check_seeds};
@@ -130,6 +130,17 @@ fn a_tree_follows_the_model() {
 fn a_hash_table_follows_the_model() {
     check(true, |workspace, scenario| {
         Box::new(HashTable::new(workspace, scenario.arity, scenario.key_len, scenario.merge()))
+    });
+}
+
+#[test]
+fn a_memtable_follows_the_model_before_and_after_its_flush() {
+    check(true, |workspace, scenario| match scenario.merge() {
+        Merge::Distinct => {
+            let hashed_len = (scenario.workers % 2 == 0).then_some(scenario.key_len);
+            Box::new(Memtable::new(workspace, scenario.arity, hashed_len, 0))
+        }
+        merge => Box::new(Plain::new(scenario.arity, merge)),
     });
 }
 

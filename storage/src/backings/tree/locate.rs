@@ -20,6 +20,9 @@ use crate::run::{InnerLevel, Run};
 /// Fewer probes do not pay for fetching the Bloom filters.
 const LEAST_FILTERED: usize = 16;
 
+/// The hits of a few probes. Setting up room for a whole stretch would take longer than finding them.
+const SHORT_STRETCH: usize = 32;
+
 impl Layer<'_, InnerLevel> {
     /// The blocks that may hold rows from `low` to `high`.
     #[inline]
@@ -130,7 +133,11 @@ impl TreeSearch<'_> {
                 next += 1;
             } else {
                 next = stretch.end;
-                self.find_many(layers, stretch, &mut take)?;
+                if layers.len() * stretch.len() <= SHORT_STRETCH {
+                    self.find_many::<SHORT_STRETCH>(layers, stretch, &mut take)?;
+                } else {
+                    self.find_many::<STRETCH>(layers, stretch, &mut take)?;
+                }
             }
         }
         Ok(())
@@ -195,10 +202,11 @@ impl TreeSearch<'_> {
         Ok(probes.end)
     }
 
-    fn find_many(&self, layers: &[Layer], probes: Range<usize>, take: &mut Taker) -> Result<()> {
+    /// `HITS` is at least the number of layers times that of the probes.
+    fn find_many<const HITS: usize>(&self, layers: &[Layer], probes: Range<usize>, take: &mut Taker) -> Result<()> {
         let Some(block) = layers.iter().find_map(Layer::held) else { return Ok(()) };
         // Each probe has one hit for each layer, and most may be empty.
-        let mut room = [Hit::new(block, 0, 0..0); STRETCH];
+        let mut room = [Hit::new(block, 0, 0..0); HITS];
         let mut hits = &mut room[..layers.len() * probes.len()];
         let mut crosses = false;
         if self.filters.is_empty() {
