@@ -6,7 +6,7 @@
 //! - A *set move* first pairs the keys of the head with the keys of the one atom that supplies its last column, and
 //!   then unites whole sets, key by key.
 //!
-//! A narrow search comes first. What its plan would cost is the work at stake, and only a small part of that is spent on
+//! A query of few rows keeps a greedy plan, unless that is dear. For any other, a narrow search comes first. What its plan would cost is the work at stake, and only a small part of that is spent on
 //! wider searches.
 
 mod conditions;
@@ -43,6 +43,9 @@ const STAKE_PER_SEARCH: f64 = 200.0;
 
 /// No more runs than this are at stake, since a plan that runs longer is revised.
 const MOST_STAKED_RUNS: f64 = 256.0;
+
+/// A greedy plan is kept while the work at stake is less than so many narrow searches, and tried if that would index all rows.
+const GREEDY_STAKE: f64 = 16.0;
 
 /// From this width on, the stake pays for joining samples, and for the searches that cuts take.
 const WIDE: usize = 8;
@@ -111,11 +114,20 @@ impl PlanBuilder<'_> {
     /// The best way to continue an empty plan that a search worth its time finds.
     fn cheapest(&self, &PlanRequest { query, runs, shape, spent, .. }: &PlanRequest) -> Option<Self> {
         let goal = if shape == PlanShape::Sliced { Goal::Sliced } else { Goal::OneStage };
+        let indexing = cost::BUILD * query.atoms.iter().map(|atom| self.base.rows(atom)).sum::<f64>();
+        let greedy_stake = GREEDY_STAKE * NARROW as f64 * cost_per_width(query.atoms.len());
+        if goal == Goal::OneStage && runs <= MOST_STAKED_RUNS && indexing.max(spent) < greedy_stake {
+            let mut greedy = Self { width: 1, ..self.clone() };
+            greedy.add_stage(query, Goal::Greedy)?;
+            if greedy.plan.cost * runs < greedy_stake {
+                return Some(greedy);
+            }
+        }
         let mut best = self.clone();
         best.add_stage(query, goal)?;
         // A plan that is never revised is made for the seeds of a recursion, and may then meet every row.
-        let rows = query.atoms.iter().filter(|_| runs > MOST_STAKED_RUNS).map(|atom| self.base.rows(atom)).sum::<f64>();
-        let stake = (best.plan.cost * runs.min(MOST_STAKED_RUNS)).max(spent).max(rows * cost::BUILD);
+        let unrevised = if runs > MOST_STAKED_RUNS { indexing } else { 0.0 };
+        let stake = (best.plan.cost * runs.min(MOST_STAKED_RUNS)).max(spent).max(unrevised);
         let affordable = stake / (STAKE_PER_SEARCH * cost_per_width(query.atoms.len()));
         let mut wider = Self { width: (affordable as usize).min(WIDEST), ..self.clone() };
         if wider.width <= NARROW {

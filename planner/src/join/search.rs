@@ -6,8 +6,8 @@ use super::estimate::cost;
 use super::hints::hinted;
 use super::model::CostModel;
 use super::prefix::{Prefix, Scan};
-use crate::Condition;
 use crate::sets::without_repeats;
+use crate::{Atom, Condition};
 
 /// The width of the first search, whose plan bounds a wider one. One state alone often starts from the wrong atom.
 pub(super) const NARROW: usize = 2;
@@ -29,6 +29,8 @@ const MOST_CUT_PLANS: usize = 4;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Goal {
+    /// A plan of one stage that starts from the delta or the smallest atom, and always takes the cheapest probe next.
+    Greedy,
     /// The best plan of one stage.
     OneStage,
     /// The best few plans that have cuts.
@@ -128,8 +130,13 @@ impl Search<'_> {
     }
 
     fn starts(&self, mut beam: Beam, complete: &mut Beam) -> Beam {
-        for (index, atom) in self.model.query.atoms.iter().enumerate().take_while(|_| !self.model.is_stopped()) {
+        let atoms = self.model.query.atoms.iter().enumerate();
+        let by_size =
+            |&(index, atom): &(usize, &Atom)| (atom.version != Version::New, self.model.atoms[index].rows as u64);
+        let only = atoms.clone().min_by_key(by_size).filter(|_| self.goal == Goal::Greedy).map(|(index, _)| index);
+        for (index, atom) in atoms.take_while(|_| !self.model.is_stopped()) {
             let is_offered = |scan: &Scan| match scan {
+                _ if let Some(only) = only => index == only && *scan == Scan::Any,
                 Scan::Slices => self.goal == Goal::Sliced && atom.version == Version::New,
                 _ if self.goal == Goal::Sliced => false,
                 Scan::Any => true,
@@ -171,7 +178,7 @@ impl Search<'_> {
                 self.offer(next, beam, complete);
             }
         }
-        if only_near {
+        if only_near || self.goal == Goal::Greedy {
             return;
         }
         if state.open == 1 && self.goal != Goal::Sliced {
