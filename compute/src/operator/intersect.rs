@@ -19,12 +19,15 @@ pub(super) fn run(
     consume: &mut Consumer,
 ) -> Result<()> {
     let walked = choose(cursors, batch, keys)?;
-    let mut values = vec![0; Batch::CAPACITY];
-    let mut found = vec![false; Batch::CAPACITY];
+    let mut values = Vec::new();
+    let mut found = Vec::new();
     let mut key = SmallVec::<[Word; 4]>::new();
     next.len = 0;
     for walker in 0..cursors.len() {
         let rows: Vec<usize> = (0..batch.len).filter(|&row| walked[row] == Some(walker)).collect();
+        if rows.is_empty() {
+            continue;
+        }
         let own_key = |&column: &usize| rows.iter().map(|&row| batch.columns[column][row]).collect();
         let own_keys: Vec<Vec<Word>> = keys[walker].iter().map(own_key).collect();
         let own_keys: Columns = own_keys.iter().map(Vec::as_slice).collect();
@@ -33,7 +36,13 @@ pub(super) fn run(
         own[0].sets(&Probes::new(&own_keys, rows.len()), &mut |probe, mut set| {
             let row = rows[probe];
             while set.entries() > 0 {
-                let mut len = set.take(&mut values[..Batch::CAPACITY - next.len]);
+                // Each entry of a set is at most a word of a bitmap.
+                let room = (Batch::CAPACITY - next.len).min(64 * (set.entries() + 1));
+                if values.len() < room {
+                    values.resize(room, 0);
+                    found.resize(room, false);
+                }
+                let mut len = set.take(&mut values[..room]);
                 for (other, columns) in before.iter_mut().zip(keys).chain(after.iter_mut().zip(&keys[walker + 1..])) {
                     key.clear();
                     key.extend(columns.iter().map(|&column| batch.columns[column][row]));

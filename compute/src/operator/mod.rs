@@ -12,9 +12,12 @@ mod pipeline;
 mod pool;
 mod range_fold;
 mod records;
+mod step_cursor;
 mod union;
 
-use draupnir_cursors::{Cursor, Word};
+use draupnir_cursors::Word;
+
+use self::step_cursor::StepCursor;
 
 pub use self::compile::Operator;
 pub use self::environment::Environment;
@@ -22,7 +25,7 @@ pub use self::pipeline::{Patience, Pipeline};
 pub use self::pool::BatchPool;
 
 /// The cursors of some steps, in order.
-type Cursors<'a, 'c> = &'a mut [Box<dyn Cursor + 'c>];
+type Cursors<'a, 'c> = &'a mut [StepCursor<'c>];
 
 /// Copies the values of some rows.
 #[inline]

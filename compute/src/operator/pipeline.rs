@@ -6,6 +6,7 @@ use draupnir_storage::Reservation;
 
 use super::compile::{Expansion, Op, Operator};
 use super::environment::Environment;
+use super::step_cursor::{CursorOpener, StepCursor};
 use super::union::SetSender;
 use super::{Cursors, gather, generate, intersect};
 use crate::dictionary::Workbench;
@@ -17,7 +18,7 @@ pub struct Pipeline<'a> {
     operator: &'a Operator,
     environment: &'a Environment,
     /// The cursors of the steps, in order.
-    cursors: Vec<Box<dyn Cursor + 'a>>,
+    cursors: Vec<StepCursor<'a>>,
     batches: Vec<Batch>,
     scratch: Scratch<'a>,
     _text: Option<Reservation>,
@@ -42,6 +43,7 @@ impl Patience {
 /// The buffers that one step at a time uses, and never across a call to the next step.
 struct Scratch<'a> {
     environment: &'a Environment,
+    opener: CursorOpener<'a>,
     evaluator: Evaluator<'a>,
     bench: Workbench,
     keep: Vec<u32>,
@@ -61,15 +63,16 @@ struct Scratch<'a> {
 }
 
 impl<'a> Pipeline<'a> {
-    /// `cursors` are those of the steps of the operator, in order.
+    /// A pipeline with no cursor open yet.
     pub fn new(
         operator: &'a Operator,
         environment: &'a Environment,
-        cursors: Vec<Box<dyn Cursor + 'a>>,
+        opener: CursorOpener<'a>,
         meter: Option<Meter<'a>>,
     ) -> Result<Self> {
         let scratch = Scratch {
             environment,
+            opener,
             evaluator: Evaluator::new(environment.context()),
             bench: Workbench::default(),
             keep: Vec::new(),
@@ -86,6 +89,7 @@ impl<'a> Pipeline<'a> {
         let text = operator.reads_text.then(|| environment.budget.reserve(environment.symbols.longest_seen()));
         let _text = text.transpose()?;
         let batches = environment.batches.take(&operator.widths)?;
+        let cursors = (0..operator.ops.iter().map(Op::cursors).sum()).map(StepCursor::new).collect();
         Ok(Self { operator, environment, cursors, batches, scratch, _text })
     }
 
@@ -167,13 +171,13 @@ impl Drop for Pipeline<'_> {
     }
 }
 
-impl Scratch<'_> {
+impl<'a> Scratch<'a> {
     fn run(
         &mut self,
         ops: &[Op],
         batch: &mut Batch,
         later: &mut [Batch],
-        mut cursors: Cursors,
+        mut cursors: Cursors<'_, 'a>,
         sink: &mut dyn Sink,
     ) -> Result<()> {
         self.environment.budget.check_interrupt()?;
@@ -186,6 +190,7 @@ impl Scratch<'_> {
             }
             let (own, others) = cursors.split_at_mut(op.cursors());
             cursors = others;
+            own.iter_mut().try_for_each(|cursor| cursor.open(&self.opener))?;
             let later_ops = ops.len() - index - 1;
             match op {
                 Op::Expand { expansion, carry } => {
@@ -213,7 +218,7 @@ impl Scratch<'_> {
                 }
                 Op::Union { key, head_key } => {
                     let sender = SetSender { batch, head_key, rows: &mut later[0], sink, meter: self.meter.as_mut() };
-                    return sender.run(own[0].as_mut(), key);
+                    return sender.run(&mut *own[0], key);
                 }
                 _ => {
                     self.rows[later_ops].taken += batch.len as u64;
@@ -272,7 +277,7 @@ impl Scratch<'_> {
             Op::Lookup { lookup, live } => {
                 self.found.resize(batch.len, false);
                 let spare = later.len() - 1;
-                lookup.run(cursors[0].as_mut(), batch, &mut later[spare], &mut self.found)?;
+                lookup.run(&mut *cursors[0], batch, &mut later[spare], &mut self.found)?;
                 self.keep_found(true);
                 live
             }

@@ -28,8 +28,9 @@ const LEAST_RUN: Duration = Duration::from_micros(20);
 pub(crate) struct History {
     /// The rows of each joined flow when the present plan was made.
     sizes: Vec<u64>,
-    /// The time that making the present plan took.
-    planning: Duration,
+    /// The work, and the waste, that pay for revising the present plan.
+    worth: Duration,
+    tolerated: Duration,
     pub runs: u64,
     /// The time of the present plan's first run, of its last, of all its runs, and of all runs.
     first: Option<Duration>,
@@ -46,18 +47,18 @@ pub(crate) struct History {
 impl History {
     pub fn note_plan(&mut self, sizes: Vec<u64>, planning: Duration) {
         self.sizes = sizes;
-        self.planning = planning;
+        self.worth = planning * WORK_PER_REVISION;
+        self.tolerated = planning * WASTE_PER_REVISION;
         self.first = None;
         self.spent = Duration::ZERO;
         self.wasted = Duration::ZERO;
     }
 
     pub fn note_run(&mut self, sizes: impl Iterator<Item = u64>, time: Duration) {
-        let has_shrunk = sizes.zip(&self.sizes).any(|(now, &then)| SHIFT * now < then);
-        if has_shrunk && 2 * time > *self.first.get_or_insert(time) {
-            self.wasted += time.saturating_sub(LEAST_RUN);
+        let first = *self.first.get_or_insert(time);
+        if time > LEAST_RUN && 2 * time > first && sizes.zip(&self.sizes).any(|(now, &then)| SHIFT * now < then) {
+            self.wasted += time - LEAST_RUN;
         }
-        self.first.get_or_insert(time);
         self.runs += 1;
         self.last = time;
         self.spent += time;
@@ -66,12 +67,12 @@ impl History {
 
     /// Whether the present plan should give way, now that the joined flows have these sizes.
     pub fn is_due(&self, sizes: impl Iterator<Item = u64>) -> bool {
-        let worth = self.planning * WORK_PER_REVISION;
+        let worth = self.worth;
         // Each time that the work has doubled, an index may have come to pay, and the probes have told more.
-        if self.spent > worth && 2 * self.spent > self.total && self.runs > 1 {
+        if self.spent > worth && self.spent > self.total - self.spent && self.runs > 1 {
             return true;
         }
-        if self.wasted > self.planning * WASTE_PER_REVISION {
+        if self.wasted > self.tolerated {
             return true;
         }
         let mut has_shifted = false;

@@ -20,7 +20,7 @@ pub(super) struct Waves<'a> {
     graph: &'a Graph,
     /// For each stratum the flows that it reads, ascending.
     reads: Vec<Vec<FlowId>>,
-    /// For each stratum, whether it has been offered to a wave. One that the wave has left out is too large for any.
+    /// For each stratum, whether it has been offered to a wave. One that the wave has left out then runs alone.
     was_offered: Vec<bool>,
 }
 

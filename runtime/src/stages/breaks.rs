@@ -19,6 +19,11 @@ impl Break {
     /// The first step that would read blocks again and again. Those before `ordered` have their rows in order.
     pub fn first(flows: &Flows, placed: &Placed, probes: f64, ordered: usize) -> Option<Self> {
         let stage = &placed.compiled.stage;
+        let is_resident =
+            placed.places[stage.scan.iter().len()..].iter().all(|&(_, access)| access == Access::Resident);
+        if is_resident && flows.symbols_on_disk().is_none() && !flows.will_spill(probes) {
+            return None;
+        }
         let scanned = stage.scan.as_ref().map(|scan| &flows.states[scan.flow()].operators[placed.places[0].0]);
         let sorted_scan = scanned.is_some_and(|operator| operator.promise == Promise::Sorted);
         let blocks_of = |bytes: usize| bytes as f64 / BLOCK_BYTES;

@@ -12,8 +12,8 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use draupnir_compute::{Operator, Patience};
-use draupnir_cursors::{Error, Result, Sink, Word};
-use draupnir_planner::{Stage, Step, StepRows};
+use draupnir_cursors::{Error, Result, Sink, Version, Word};
+use draupnir_planner::{FlowId, Stage, Step, StepRows};
 
 use self::breaks::Break;
 use crate::flows::{Flows, SLOW_CALL_COST, morsels};
@@ -38,6 +38,8 @@ const WELL_UNDER_WAY: u64 = 4;
 pub(crate) struct Compiled {
     pub stage: Stage,
     pub operator: Arc<Operator>,
+    /// What each cursor of the stage reads, the scan first.
+    sources: Box<[(FlowId, Version)]>,
     pub tag: Tag,
     /// Whether it is the first or the second half of a broken stage. The whole is what the profile shows.
     half: Option<Half>,
@@ -84,6 +86,7 @@ impl Compiled {
             stage.calls(|id| flows.program.functors[id].function.as_ref().is_some_and(|it| it.may_be_slow()));
         Ok(Self {
             operator,
+            sources: stage.reads().map(|read| (read.flow(), read.version())).collect(),
             tag: Tag::default(),
             half: None,
             may_be_slow,

@@ -1,8 +1,10 @@
 //! Finds the data operators that a stage reads, picks those to hold in memory, and runs the stage over them.
 
+use std::ops::Range;
+
 use draupnir_compute::{Environment, Meter, Pipeline};
-use draupnir_cursors::{Access, Cursor, Error, Result};
-use draupnir_planner::{Read, StepRows};
+use draupnir_cursors::{Access, Backing, Cursor, Error, Footprint, Result, Version};
+use draupnir_planner::StepRows;
 use parking_lot::Mutex;
 use smallvec::SmallVec;
 
@@ -17,7 +19,7 @@ const PROBES_PER_BLOCK: f64 = 4.0;
 pub(crate) struct Placed<'c> {
     pub compiled: &'c Compiled,
     /// For each read, the scan first: the place of its data operator in its flow, and how it is held.
-    pub(super) places: SmallVec<[(usize, Access); 4]>,
+    pub(super) places: SmallVec<[(usize, Access); 8]>,
     /// The reads that are paged though they would fit, because they are likely to need few of their blocks.
     pub(super) sparse: Vec<usize>,
 }
@@ -35,48 +37,73 @@ pub(crate) struct Outcome {
 impl<'c> Placed<'c> {
     /// Builds the data operators that a stage reads, and picks those to hold in memory, the smallest first.
     pub fn new(flows: &mut Flows, compiled: &'c Compiled, probes: f64) -> Result<Self> {
-        let ensure = |read| Ok((flows.ensure(read)?, Access::Paged));
-        let places = compiled.stage.reads().map(ensure).collect::<Result<_>>()?;
+        let mut places = SmallVec::new();
+        let mut ensure = |read| flows.ensure(read).map(|at| places.push((at, Access::Resident)));
+        compiled.stage.scan.iter().try_for_each(&mut ensure)?;
+        compiled.stage.steps.iter().try_for_each(|step| step.reads().iter().try_for_each(&mut ensure))?;
         let mut placed = Self { compiled, places, sparse: Vec::new() };
-        let size = |(index, read, at): (usize, &Read, usize)| {
-            let footprint = flows.states[read.flow()].operators[at].backing.footprint(read.version());
-            (footprint.bytes, (read.flow(), at, read.version()), footprint.spilled, index)
-        };
-        let mut sizes: SmallVec<[_; 4]> = placed.probed().map(size).collect();
-        sizes.sort_unstable();
+        placed.places[..compiled.stage.scan.iter().len()].iter_mut().for_each(|scan| scan.1 = Access::Paged);
+        let footprints = placed.probed().map(|index| placed.footprint(flows, index));
+        let (bytes, is_spilled) = footprints.fold((0, false), |(bytes, any), it| (bytes + it.bytes, any || it.spilled));
         let Environment { symbols, budget, .. } = &flows.environment;
-        let is_tight = sizes.iter().map(|size| size.0).sum::<usize>() > flows.room() || budget.bytes_written() > 0;
+        let is_tight = bytes > flows.room() || budget.bytes_written() > 0;
         if is_tight && symbols.held_bytes() > budget.limit() / 8 {
             symbols.shrink()?;
         }
-        let mut room = flows.room();
-        for same in sizes.chunk_by(|one, other| one.1 == other.1) {
-            let (bytes, (flow, at, _), spilled, _) = same[0];
-            let Some(left) = room.checked_sub(bytes) else { continue };
-            let own =
-                || same.iter().map(|&(.., index)| compiled.probes_of(flows, index).unwrap_or(probes)).sum::<f64>();
-            if spilled && own() * flows.states[flow].operators[at].block_bytes < bytes as f64 * PROBES_PER_BLOCK {
-                placed.sparse.extend(same.iter().map(|&(.., index)| index));
-            } else {
-                room = left;
-                same.iter().for_each(|&(.., index)| placed.places[index].1 = Access::Resident);
-            }
+        if is_tight || is_spilled {
+            placed.pick_resident(flows, probes);
         }
         Ok(placed)
     }
 
-    /// Each read but the scan, with its index among all and the place of its data operator.
-    fn probed(&self) -> impl Iterator<Item = (usize, &'c Read, usize)> {
-        let stage = &self.compiled.stage;
-        stage.reads().enumerate().skip(stage.scan.iter().len()).map(|(index, read)| (index, read, self.places[index].0))
+    /// Pages the data operators that do not fit beside the smaller ones, and those of which few blocks are needed.
+    fn pick_resident(&mut self, flows: &Flows, probes: f64) {
+        let compiled = self.compiled;
+        let size = |index: usize| {
+            let Footprint { bytes, spilled } = self.footprint(flows, index);
+            (bytes, (compiled.sources[index], self.places[index].0), spilled, index)
+        };
+        let mut sizes: Vec<_> = self.probed().map(size).collect();
+        sizes.sort_unstable();
+        self.places.iter_mut().for_each(|place| place.1 = Access::Paged);
+        let mut room = flows.room();
+        for same in sizes.chunk_by(|one, other| one.1 == other.1) {
+            let (bytes, ((flow, _), at), spilled, _) = same[0];
+            let Some(left) = room.checked_sub(bytes) else { continue };
+            let own =
+                || same.iter().map(|&(.., index)| compiled.probes_of(flows, index).unwrap_or(probes)).sum::<f64>();
+            if spilled && own() * flows.states[flow].operators[at].block_bytes < bytes as f64 * PROBES_PER_BLOCK {
+                self.sparse.extend(same.iter().map(|&(.., index)| index));
+            } else {
+                room = left;
+                same.iter().for_each(|&(.., index)| self.places[index].1 = Access::Resident);
+            }
+        }
+    }
+
+    /// The indexes of all reads but the scan.
+    fn probed(&self) -> Range<usize> {
+        self.compiled.stage.scan.iter().len()..self.places.len()
+    }
+
+    /// The backing and the version of the read at an index.
+    fn source<'f>(&self, flows: &'f Flows, index: usize) -> (&'f dyn Backing, Version) {
+        let (flow, version) = self.compiled.sources[index];
+        (flows.states[flow].operators[self.places[index].0].backing.as_ref(), version)
+    }
+
+    fn footprint(&self, flows: &Flows, index: usize) -> Footprint {
+        let (backing, version) = self.source(flows, index);
+        backing.footprint(version)
     }
 
     /// Whether all that some stages probe can be in memory at once.
     pub fn fit_together(flows: &Flows, stages: &[Placed]) -> bool {
-        let size = |(_, read, at): (_, &Read, usize)| {
-            (read.flow(), at, flows.states[read.flow()].operators[at].backing.footprint(read.version()).bytes)
+        let size = |(placed, index): (&Placed, usize)| {
+            (placed.compiled.sources[index].0, placed.places[index].0, placed.footprint(flows, index).bytes)
         };
-        let mut held: Vec<_> = stages.iter().flat_map(Placed::probed).map(size).collect();
+        let reads = stages.iter().flat_map(|placed| placed.probed().map(move |index| (placed, index)));
+        let mut held: Vec<_> = reads.map(size).collect();
         held.sort_unstable();
         held.dedup();
         held.iter().map(|&(.., bytes)| bytes).sum::<usize>() <= flows.room()
@@ -92,15 +119,15 @@ impl<'c> Placed<'c> {
         }
     }
 
-    fn cursor<'f>(&self, flows: &'f Flows, index: usize, read: &Read) -> Result<Box<dyn Cursor + 'f>> {
-        let (at, access) = self.places[index];
-        flows.states[read.flow()].operators[at].backing.cursor(read.version(), access)
+    fn cursor<'f>(&self, flows: &'f Flows, index: usize) -> Result<Box<dyn Cursor + 'f>> {
+        let (backing, version) = self.source(flows, index);
+        backing.cursor(version, self.places[index].1)
     }
 
     /// Opens one thread's pipeline.
     pub fn pipeline<'f>(&'f self, flows: &'f Flows, meter: Option<Meter<'f>>) -> Result<Pipeline<'f>> {
-        let cursors = self.probed().map(|(index, read, _)| self.cursor(flows, index, read)).collect::<Result<_>>()?;
-        Pipeline::new(&self.compiled.operator, &flows.environment, cursors, meter)
+        let opener = Box::new(move |place: usize| self.cursor(flows, self.probed().start + place));
+        Pipeline::new(&self.compiled.operator, &flows.environment, opener, meter)
     }
 
     /// Runs the stage on the workers.
@@ -123,8 +150,8 @@ impl<'c> Placed<'c> {
                 None => flows.sink_of(stage.target)?,
             };
             let outcome = match &stage.scan {
-                Some(scan) => {
-                    let mut cursor = self.cursor(flows, 0, scan)?;
+                Some(_) => {
+                    let mut cursor = self.cursor(flows, 0)?;
                     tasks.take_while(|_| !total.lock().has_given_up).map(|task| shares.get(task)).try_for_each(
                         |morsel| {
                             pipeline.scan(cursor.as_mut(), morsel, sink.as_mut())?;
