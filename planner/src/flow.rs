@@ -2,6 +2,7 @@
 
 use draupnir_cursors::Merge;
 use draupnir_ir::{Column, Variable, VariableId};
+use serde::{Deserialize, Serialize};
 
 use crate::rules::column;
 
@@ -9,7 +10,7 @@ use crate::rules::column;
 pub type FlowId = usize;
 
 /// A set of tuples. One data operator receives it, and others may hold it in other orders.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Deserialize, Serialize)]
 pub struct Flow {
     /// The name that `explain` and the profile show.
     pub name: String,

@@ -4,13 +4,14 @@ use std::collections::HashMap;
 use std::ops::Range;
 
 use draupnir_ir::{RelationId, Span};
+use serde::{Deserialize, Serialize};
 
 use crate::join_hints::JoinHints;
 use crate::searches::Searches;
-use crate::{Flow, FlowId, OrderedGroups, Query};
+use crate::{Flow, FlowId, NameDomain, OrderedGroups, Query};
 
 /// The part of a program that its outputs depend on.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, Deserialize, Serialize)]
 pub struct Graph {
     /// Each relation has the flow of its own number. The flows of aggregates and inputs follow.
     pub flows: Vec<Flow>,
@@ -28,6 +29,8 @@ pub struct Graph {
     pub sizes: HashMap<RelationId, FlowId>,
     /// Whether a binding for which an operation fails is only dropped, and is never an error.
     pub ignores_failures: bool,
+    /// The columns that may be renumbered. A job over stored tables has none.
+    pub domains: Vec<NameDomain>,
     pub(crate) searches: Searches,
     pub(crate) join_hints: JoinHints,
 }
@@ -90,7 +93,7 @@ impl Graph {
 }
 
 /// Puts the inputs and the facts of a relation in a flow.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, Deserialize, Serialize)]
 pub struct Load {
     /// The relation whose directives and facts are loaded.
     pub relation: RelationId,
@@ -99,7 +102,7 @@ pub struct Load {
 }
 
 /// Flows that are computed together.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, Deserialize, Serialize)]
 pub struct Stratum {
     /// The flows that are complete when it ends.
     pub members: Vec<FlowId>,
@@ -133,7 +136,7 @@ pub struct Stratum {
 }
 
 /// Stands between the rules of a relation and its members: a choice, a subsumption, a lattice or an equivalence.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Deserialize, Serialize)]
 pub struct Reconciliation {
     /// Takes what the rules derive in one round.
     pub candidates: FlowId,
@@ -147,7 +150,7 @@ pub struct Reconciliation {
 }
 
 /// A `.limitsize`.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Deserialize, Serialize)]
 pub struct Limit {
     /// The relation's flow.
     pub flow: FlowId,
@@ -158,7 +161,7 @@ pub struct Limit {
 }
 
 /// One rule, or one semi-naive version of a rule.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Deserialize, Serialize)]
 pub struct Task {
     /// Tells it from the other tasks of its graph, fallbacks included.
     pub id: usize,

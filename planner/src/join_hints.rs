@@ -3,11 +3,12 @@
 use std::collections::HashMap;
 
 use draupnir_ir::RelationId;
+use serde::{Deserialize, Serialize};
 
 use crate::FlowId;
 
 /// The orders, by their ascending flows.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, Deserialize, Serialize)]
 pub(crate) struct JoinHints(HashMap<Vec<FlowId>, Vec<Vec<FlowId>>>);
 
 impl JoinHints {

@@ -1,6 +1,7 @@
 //! Work that depends on the order of rows, which no query can do.
 
 use draupnir_ir::{Expr, FunctorId, Lookup};
+use serde::{Deserialize, Serialize};
 
 use crate::{FlowId, Summary};
 
@@ -8,7 +9,7 @@ use crate::{FlowId, Summary};
 /// to another flow.
 ///
 /// Groups are independent, so they run in parallel. Both flows store their columns in the declared order.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Deserialize, Serialize)]
 pub struct OrderedGroups {
     /// The leading columns that make a group.
     pub key_len: usize,
@@ -19,7 +20,7 @@ pub struct OrderedGroups {
 }
 
 /// What an [`OrderedGroups`] operator does. In a term, variable 0 is the value so far and variable 1 the item.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Deserialize, Serialize)]
 pub enum GroupAction {
     /// Gives each row with a number after it, going on from the size of the target. With several groups the numbers
     /// depend on the threads.
@@ -46,7 +47,7 @@ pub enum GroupAction {
 }
 
 /// The call of a function that reads streams or relations.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Deserialize, Serialize)]
 pub struct Apply {
     /// What is called.
     pub function: FunctorId,
@@ -61,7 +62,7 @@ pub struct Apply {
 }
 
 /// A flow in which the order of the words is the order in which a function takes the rows of each key.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Deserialize, Serialize)]
 pub struct Ordered {
     /// The flow, which stores its columns in the declared order.
     pub flow: FlowId,

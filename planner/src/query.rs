@@ -4,12 +4,13 @@ use std::sync::Arc;
 
 use draupnir_cursors::{Merge, Version, Word, word};
 use draupnir_ir::{Argument, Comparison, Constant, Expr, Kind, Range, Record, Variable, VariableId};
+use serde::{Deserialize, Serialize};
 
 use crate::inspect::{Bound, as_variable, is_bound, tally, variables_of};
 use crate::{FlowId, FoldedRange};
 
 /// For each binding of its atoms that passes its conditions, one row for a flow.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Deserialize, Serialize)]
 pub struct Query {
     /// The flow that takes the rows.
     pub target: FlowId,
@@ -27,7 +28,7 @@ pub struct Query {
 }
 
 /// Some columns of a flow, matched to variables and constants.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Deserialize, Serialize)]
 pub(crate) struct Atom {
     pub flow: FlowId,
     pub version: Version,
@@ -40,7 +41,7 @@ pub(crate) struct Atom {
 }
 
 /// Something that is decided or computed once its inputs are bound.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Deserialize, Serialize)]
 pub(crate) enum Condition {
     /// A test. `Same` also defines a side that is a variable.
     Compare(Comparison, Expr, Expr),
@@ -64,7 +65,7 @@ pub(crate) enum Condition {
 }
 
 /// How the rows of a group become the value of an aggregate.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, Serialize)]
 pub enum Finish {
     /// The one column after the key, or this if there is no group.
     Or(Word),
@@ -85,7 +86,7 @@ impl Finish {
 }
 
 /// Lifts a float to a few integer addends, each for a bucket, whose sums are exact in any order.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, Serialize)]
 pub struct Split {
     /// The float.
     pub value: VariableId,

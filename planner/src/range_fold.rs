@@ -5,9 +5,10 @@
 
 use draupnir_cursors::Merge;
 use draupnir_ir::VariableId;
+use serde::{Deserialize, Serialize};
 
 /// The form of a flow that summarises the items of each key.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, Serialize)]
 pub enum Summary {
     /// Each position, with the fold of all items up to it. That serves a range with no lower limit, and any range of a
     /// sum, as the difference of two rows.
@@ -26,7 +27,7 @@ impl Summary {
 }
 
 /// One end of a range.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, Serialize)]
 pub struct RangeLimit {
     /// Has the value at which the range ends.
     pub variable: VariableId,
@@ -35,7 +36,7 @@ pub struct RangeLimit {
 }
 
 /// The positions whose items a look-up folds. An empty range has a sum of zero, and no extreme.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, Serialize)]
 pub struct FoldedRange {
     /// Where it starts, unless that is before all positions.
     pub lower: Option<RangeLimit>,

@@ -1,14 +1,16 @@
 //! The keys by which the queries of a graph could search each flow, which tell how many of them an index might serve.
 
+use serde::{Deserialize, Serialize};
+
 use crate::inspect::as_variable;
 use crate::{FlowId, Query};
 
 /// For each flow, its atoms in all queries.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, Deserialize, Serialize)]
 pub(crate) struct Searches(Vec<Vec<Search>>);
 
 /// One atom. Each mask has a bit for each of the first 64 columns.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, Deserialize, Serialize)]
 struct Search {
     /// The columns that have a constant, or a variable that the rest of the body has too.
     known: u64,

@@ -1,7 +1,7 @@
-//! A checked program as bytes, so that a host which starts many short processes pays for the front end once.
+//! A checked program as bytes, so that a host which starts many short processes pays for the front end and lowering once.
 //!
-//! An image is a checksum, a [`Header`] and the checked program, the last two in the format of postcard. Only the build
-//! that wrote an image reads its program. Any other checks the text in the header again, so the header never changes.
+//! An image is a checksum, and then a [`Header`], the checked program and its flow graph in the format of postcard. Only the
+//! build that wrote an image reads the last two. Any other checks the text in the header again, so the header never changes.
 
 use draupnir_datalog as datalog;
 use draupnir_ir::{SavedFile, Sources};
@@ -51,7 +51,8 @@ impl Program {
             text: checked.text.file,
             files: sources.save().collect(),
         };
-        let body = postcard::to_allocvec(&(header, checked)).expect("a vector takes any value of known length");
+        let body = postcard::to_allocvec(&(header, checked, draupnir_planner::lower(checked)))
+            .expect("a vector takes any value of known length");
         [&xxh3_64(&body).to_le_bytes()[..], &body].concat()
     }
 
@@ -70,12 +71,13 @@ impl Program {
         let sources = Sources::restore(header.files);
         // The front end words the refusal of a program that is too large.
         let fits = settings.text.room.as_ref().is_none_or(|room| header.weight <= room.bytes);
-        let definition = if fits && header.fingerprint == fingerprint(build, settings) {
-            assemble(postcard::from_bytes(rest).map_err(|_| damaged())?, sources, Vec::new(), settings)
+        let (definition, graph) = if fits && header.fingerprint == fingerprint(build, settings) {
+            let (checked, graph) = postcard::from_bytes(rest).map_err(|_| damaged())?;
+            (assemble(checked, sources, Vec::new(), settings), Some(graph))
         } else {
             let compiled = datalog::compile_assembled(&sources, header.text, &settings.text);
-            Definition { warnings: Vec::new(), ..define(compiled, sources, settings)? }
+            (Definition { warnings: Vec::new(), ..define(compiled, sources, settings)? }, None)
         };
-        Ok(Self { definition, settings: settings.clone() })
+        Ok(Self { definition, settings: settings.clone(), graph })
     }
 }

@@ -12,6 +12,7 @@ mod settings;
 use std::borrow::Cow;
 use std::io::{self, Write};
 use std::path::Path;
+use std::sync::Arc;
 use std::{fmt, fs};
 
 use draupnir_compute::Functors;
@@ -21,6 +22,7 @@ use draupnir_connectors::{
 };
 use draupnir_datalog::{self as datalog, Files};
 use draupnir_ir::Sources;
+use draupnir_planner::{Graph, lower_until};
 use draupnir_runtime::{Dataflow, Definition, PendingCall, Sign, Threads, explain};
 
 use self::check::define;
@@ -39,6 +41,8 @@ pub use self::settings::{Settings, WordSize};
 pub struct Program {
     pub(crate) definition: Definition,
     pub(crate) settings: Settings,
+    /// The flow graph of the program as it is written, if an image had that.
+    graph: Option<Arc<Graph>>,
 }
 
 impl Program {
@@ -95,7 +99,7 @@ impl Program {
         let mut sources = Sources::new();
         let file = sources.add(name, text);
         let compiled = datalog::compile(&mut sources, file, &settings.text, files);
-        Ok(Self { definition: define(compiled, sources, settings)?, settings: settings.clone() })
+        Ok(Self { definition: define(compiled, sources, settings)?, settings: settings.clone(), graph: None })
     }
 
     /// What the checks found odd but legal, in the order of the text.
@@ -240,7 +244,9 @@ impl Program {
             let call = PendingCall { definition, program, resources: &options.resources, recorder };
             let (report, kept) = Session::run(call, options, &Threads::default(), &mut feeds, |session| {
                 let execution = session.execution;
-                let graph = draupnir_planner::lower_until(program, &|| execution.budget().check_interrupt().is_err());
+                let lower = || Arc::new(lower_until(program, &|| execution.budget().check_interrupt().is_err()));
+                let graph =
+                    self.graph.clone().filter(|_| std::ptr::eq(program, &definition.checked)).unwrap_or_else(lower);
                 let layouts = Layouts::new(program, options);
                 let inputs = program.relations.iter().map(RelationInput::of).enumerate();
                 let mut outputs = OutputWriter::new(session, &layouts, stdout);

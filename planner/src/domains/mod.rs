@@ -11,6 +11,7 @@ use std::collections::HashMap;
 
 use draupnir_cursors::Merge;
 use draupnir_ir::{Constant, Kind};
+use serde::{Deserialize, Serialize};
 
 pub use self::translation::Renumbered;
 use self::uses::Uses;
@@ -18,7 +19,7 @@ use crate::sort::sort_by_key;
 use crate::{FlowId, Graph, GroupAction, Stratum};
 
 /// Columns that can be renumbered together, among which are some of a recursion.
-#[derive(Debug, Default)]
+#[derive(Clone, Debug, Default, Deserialize, Serialize)]
 pub struct NameDomain {
     /// Each is a flow and one of its columns, ascending.
     pub columns: Vec<(FlowId, usize)>,
@@ -51,7 +52,7 @@ impl NameDomain {
 
 impl Graph {
     /// The domains that may be renumbered, and that are worth it if their values are sparse.
-    pub fn domains(&self) -> Vec<NameDomain> {
+    pub(crate) fn find_domains(&self) -> Vec<NameDomain> {
         let mut recursion_of = HashMap::new();
         for stratum in self.strata.iter().filter(|stratum| !stratum.rounds.is_empty()) {
             recursion_of.extend(stratum.members.iter().map(|&member| (member, stratum)));

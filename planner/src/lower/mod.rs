@@ -47,7 +47,8 @@ pub fn lower(program: &Program) -> Graph {
 
 /// Like [`lower`], but gives up with an empty graph once `is_stopped`.
 pub fn lower_until(program: &Program, is_stopped: &dyn Fn() -> bool) -> Graph {
-    lower_with(program, Eagerness::Cheapest, is_stopped)
+    let graph = lower_with(program, Eagerness::Cheapest, is_stopped);
+    Graph { domains: graph.find_domains(), ..graph }
 }
 
 pub(crate) fn lower_with(program: &Program, eagerness: Eagerness, is_stopped: &dyn Fn() -> bool) -> Graph {

@@ -53,7 +53,7 @@ pub(super) fn renumber<'a>(flows: &mut Flows<'a>, translated: &'a Translated) ->
     let of_pairs = |flow: &Flow| flow.merge.is_some_and(|merge| merge.key_len(flow.order.len()) > 1);
     let members = recursions.flat_map(|stratum| &stratum.members).copied();
     let paired: HashSet<FlowId> = members.filter(|&member| of_pairs(&flows.graph.flows[member])).collect();
-    for domain in flows.graph.domains() {
+    for domain in &flows.graph.domains {
         // A number that has to be translated or ordered costs too much to be chosen for its neighbours alone.
         let is_free = !domain.is_ordered && !domain.needs_translation();
         let is_paired = is_free && domain.columns.iter().any(|(flow, _)| paired.contains(flow));
@@ -70,7 +70,7 @@ pub(super) fn renumber<'a>(flows: &mut Flows<'a>, translated: &'a Translated) ->
             let mut numbering = Numbering::new(flows.workspace.budget(), capacity)?;
             if number_all(flows, &sources, &numbering)? && numbering.add(&constants) {
                 // The order of a file may be worse than that of the numbers, so it takes a reason to replace them.
-                if !arrange(flows, &domain, &sources, &mut numbering)? && !is_scattered {
+                if !arrange(flows, domain, &sources, &mut numbering)? && !is_scattered {
                     break;
                 }
                 room -= Numbering::bytes_for(capacity) + copy_bytes;
@@ -78,7 +78,7 @@ pub(super) fn renumber<'a>(flows: &mut Flows<'a>, translated: &'a Translated) ->
                 flows.originals.extend(domain.columns.iter().map(|&column| (column, originals.clone())));
                 if domain.needs_translation() {
                     numbering.encode(&mut constants);
-                    to_translate.push((Renumbered { domain, numbers: constants }, numbering.count()));
+                    to_translate.push((Renumbered { domain: domain.clone(), numbers: constants }, numbering.count()));
                 }
                 tables.push((sources, numbering));
                 break;
