@@ -119,9 +119,6 @@ pub struct Stratum {
     /// If it is sliced, the places of those columns, which are the first or the last that the member stores. Where
     /// it has several others, no task looks at the key.
     pub key: Range<usize>,
-    /// Whether every task of the rounds is one query that reads no member but through its delta, and nothing
-    /// stands between the tasks and the members but [choices with one key](Reconciliation::choice_key_len).
-    pub linear: bool,
     /// What decides, at each barrier, which derived rows some members take.
     pub reconciliations: Vec<Reconciliation>,
     /// A flow whose one value is the number of the round that is running, if a task reads that.
@@ -140,13 +137,31 @@ pub struct Stratum {
 pub struct Reconciliation {
     /// Takes what the rules derive in one round.
     pub candidates: FlowId,
-    /// If it is a choice with one key and nothing else, the leading columns that are that key. The candidates and the
-    /// member then store their columns alike, and the others in the declared order.
-    pub choice_key_len: Option<usize>,
+    /// What can stand in for its steps and tasks, if the candidates come a few at a time.
+    pub kernel: Option<Kernel>,
     /// The strata that run first, in order. Their members live until the reconciliation ends.
     pub steps: Vec<Stratum>,
     /// The tasks that add to the members.
     pub tasks: Vec<Task>,
+}
+
+/// A reconciliation that a sink can do as it takes the candidates.
+#[derive(Clone, Copy, Debug, Deserialize, Serialize)]
+pub enum Kernel {
+    /// A choice with one key and nothing else.
+    Choice {
+        /// It stores its columns as the candidates do: first the key, and then the others in the declared order.
+        member: FlowId,
+        /// The columns of the key.
+        key_len: usize,
+    },
+    /// An equivalence.
+    Equivalence {
+        /// Each value with the least number in its class.
+        classes: FlowId,
+        /// Each value with its own number.
+        numbers: FlowId,
+    },
 }
 
 /// A `.limitsize`.

@@ -10,6 +10,7 @@
 
 mod describe;
 mod domains;
+mod driven;
 mod feedback;
 mod flow;
 #[cfg(feature = "functions")]
@@ -40,7 +41,7 @@ pub use feedback::{FanOut, StepRows};
 pub use flow::{Flow, FlowId};
 #[cfg(feature = "functions")]
 pub use functions::optimise;
-pub use graph::{Graph, Limit, Load, Reconciliation, Stratum, Task};
+pub use graph::{Graph, Kernel, Limit, Load, Reconciliation, Stratum, Task};
 pub use join::{PlanRequest, merge_flows, plan};
 pub use lower::{lower, lower_until};
 pub use ordered_groups::{Apply, GroupAction, Ordered, OrderedGroups};

@@ -16,7 +16,7 @@ use serde::{Deserialize, Serialize};
 pub use self::translation::Renumbered;
 use self::uses::Uses;
 use crate::sort::sort_by_key;
-use crate::{FlowId, Graph, GroupAction, Stratum};
+use crate::{FlowId, Graph, GroupAction, Kernel, Stratum};
 
 /// Columns that can be renumbered together, among which are some of a recursion.
 #[derive(Clone, Debug, Default, Deserialize, Serialize)]
@@ -80,11 +80,15 @@ impl Graph {
             }
             uses.keep_values(id, (0..flow.columns.len()).filter(|&at| flow.columns[at].kind == Kind::Float));
         }
-        // The small-delta loop hands the candidates of such a choice straight to its member.
-        for choice in self.strata.iter().flat_map(|it| &it.reconciliations).filter(|it| it.choice_key_len.is_some()) {
-            uses.keep_alike(choice.candidates, choice.tasks[0].query.target);
-        }
         let mut by_value = Vec::from_iter(self.strata.iter().filter_map(|stratum| stratum.clock));
+        // A kernel hands the words of its candidates straight to its members.
+        for reconciliation in self.strata.iter().flat_map(|stratum| &stratum.reconciliations) {
+            match reconciliation.kernel {
+                Some(Kernel::Choice { member, .. }) => uses.keep_alike(reconciliation.candidates, member),
+                Some(Kernel::Equivalence { classes, .. }) => by_value.extend([reconciliation.candidates, classes]),
+                None => {}
+            }
+        }
         for (&source, operator) in &self.ordered_groups {
             by_value.extend([source, operator.target]);
             if let GroupAction::Apply(call) = &operator.action {

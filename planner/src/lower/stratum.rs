@@ -144,10 +144,7 @@ impl<'a> StratumLowering<'a> {
             let reads_delta = task.query.joined().any(|(_, version)| version == Version::New);
             task.prelude.is_empty() && !task.never_stops && members.count() == 1 && reads_delta
         };
-        let only_chooses = stratum.reconciliations.iter().all(|it| it.choice_key_len.is_some());
-        let is_untimed = stratum.clock.is_none() && stratum.limits.is_empty();
-        stratum.linear = only_chooses && is_untimed && stratum.rounds.iter().all(is_linear);
-        stratum.sliced = carried.is_some() && is_plain && stratum.linear;
+        stratum.sliced = carried.is_some() && is_plain && stratum.rounds.iter().all(is_linear);
         stratum.key = carried.unwrap_or_default();
         for mut rule in observing {
             // The delta of one round is read in the next.

@@ -12,7 +12,7 @@ use crate::tasks::{Executor, PreparedTask};
 pub(super) struct Barrier<'s> {
     reconciliations: Vec<PreparedReconciliation<'s>>,
     followers: Vec<PreparedTask<'s>>,
-    limits: Vec<(&'s Limit, InnerPlans<'s>)>,
+    limits: Vec<(&'s Limit, Option<InnerPlans<'s>>)>,
 }
 
 struct PreparedReconciliation<'s> {
@@ -25,13 +25,13 @@ impl<'s> Barrier<'s> {
     pub fn new(executor: &Executor, stratum: &'s Stratum) -> Self {
         let runs = first_rounds(stratum);
         let prepare = |tasks: &'s [_]| tasks.iter().map(|task| executor.prepare(task, runs)).collect::<Vec<_>>();
-        let inner = |once: &'s [_]| InnerPlans { once: prepare(once), rounds: None };
+        let inner = |inner: &'s Stratum| InnerPlans::new(executor, inner, runs);
         let reconciliation = |reconciliation: &'s Reconciliation| PreparedReconciliation {
             reconciliation,
-            steps: reconciliation.steps.iter().map(|step| inner(&step.once)).collect(),
+            steps: reconciliation.steps.iter().map(inner).collect(),
             tasks: prepare(&reconciliation.tasks),
         };
-        let limit = |limit: &'s Limit| (limit, inner(limit.count.as_ref().map_or(&[], |count| &count.once)));
+        let limit = |limit: &'s Limit| (limit, limit.count.as_ref().map(inner));
         Self {
             reconciliations: stratum.reconciliations.iter().map(reconciliation).collect(),
             followers: prepare(&stratum.followers),
@@ -83,9 +83,9 @@ impl<'s> Barrier<'s> {
 
     pub fn has_reached_a_limit(&mut self, executor: &mut Executor) -> Result<bool, Error> {
         for (limit, plans) in &mut self.limits {
-            let size = match &limit.count {
+            let size = match limit.count.as_ref().zip(plans.as_mut()) {
                 None => executor.flows.states[limit.flow].rows(Version::All),
-                Some(count) => {
+                Some((count, plans)) => {
                     evaluate_inner(executor, count, plans)?;
                     executor.flows.take_count(count.members[0])?
                 }

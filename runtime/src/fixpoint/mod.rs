@@ -3,7 +3,7 @@
 //! | Strategy | Suits |
 //! |---|---|
 //! | [`Slices`] | a linear recursion that carries a key, whose keys reach their fixpoints one by one |
-//! | [`SmallDeltaLoop`] | a long stretch of tiny rounds of any linear recursion |
+//! | [`SmallDeltaLoop`] | a long stretch of tiny rounds of any recursion, linear or not |
 //! | [`Rounds`] | all else: semi-naive rounds, with a barrier after each |
 //! | [`Deletions`] | a stored recursion that has lost derivations |
 
@@ -15,7 +15,6 @@ use draupnir_ir::report::Error;
 use draupnir_planner::{FlowId, Stratum};
 use draupnir_storage::{Frozen, Workspace};
 
-use self::barrier::Barrier;
 use self::deletions::{DeletionRound, Deletions};
 use self::rounds::Rounds;
 use self::slices::Slices;
@@ -92,8 +91,6 @@ struct Recursion<'r, 'a> {
     changed: Vec<FlowId>,
     /// The rounds so far.
     round: usize,
-    /// Whether each task is one query that reads no member but through its delta.
-    is_linear: bool,
     /// Whether a strategy that gave up has left rows in the members, which only an ordinary round commits and then joins.
     has_uncommitted_rows: bool,
 }
@@ -116,7 +113,7 @@ pub(crate) fn evaluate(executor: &mut Executor, stratum: &Stratum) -> Result<(),
         let mut tasks: Vec<_> = live.map(|task| executor.prepare(task, 1)).collect();
         executor.run(&mut tasks)?;
     }
-    finish(executor, stratum, &mut None)
+    finish(executor, stratum, &mut Rounds::new(executor, stratum))
 }
 
 /// Plans some strata together that have only tasks that run once, and that do not read each other. It evaluates those whose
@@ -154,7 +151,14 @@ pub(crate) fn evaluate_ahead(executor: &mut Executor, strata: &[&Stratum]) -> Re
 /// The plans of a stratum that runs at each barrier of another, which last from one barrier to the next.
 struct InnerPlans<'s> {
     once: Vec<PreparedTask<'s>>,
-    rounds: Option<Rounds<'s>>,
+    rounds: Rounds<'s>,
+}
+
+impl<'s> InnerPlans<'s> {
+    fn new(executor: &Executor, stratum: &'s Stratum, runs: u64) -> Self {
+        let once = stratum.once.iter().map(|task| executor.prepare(task, runs)).collect();
+        Self { once, rounds: Rounds::new(executor, stratum) }
+    }
 }
 
 /// Evaluates a stratum that runs at each barrier of another.
@@ -183,19 +187,14 @@ fn open(flows: &mut Flows, stratum: &Stratum) {
     candidates(stratum).filter(is_own).for_each(|flow| flows.open(flow));
 }
 
-/// All that follows the tasks that run once. The strategies of a growing recursion are chosen here. `rounds` are
-/// those of an earlier run of the stratum, if it has had any.
-fn finish<'s>(executor: &mut Executor, stratum: &'s Stratum, rounds: &mut Option<Rounds<'s>>) -> Result<(), Error> {
-    let mut barrier = Barrier::new(executor, stratum);
+/// All that follows the tasks that run once. The strategies of a growing recursion are chosen here.
+fn finish<'s>(executor: &mut Executor, stratum: &'s Stratum, rounds: &mut Rounds<'s>) -> Result<(), Error> {
     let mut changed = stratum.members.iter().copied().chain(candidates(stratum)).collect();
-    barrier.cross(executor, &mut changed)?;
+    rounds.barrier.cross(executor, &mut changed)?;
     if !stratum.rounds.is_empty() && !changed.is_empty() {
         let mut slices = Slices::new(&executor.flows, stratum);
         let mut small_deltas = SmallDeltaLoop::new(&executor.flows, stratum);
-        let rounds = rounds.get_or_insert_with(|| Rounds::new(executor, stratum, barrier));
-        // The fallback of a task need not be linear.
-        let is_linear = stratum.linear && !stratum.rounds.iter().any(|task| executor.speculation.reads_spoiled(task));
-        let mut recursion = Recursion { executor, stratum, changed, round: 0, is_linear, has_uncommitted_rows: false };
+        let mut recursion = Recursion { executor, stratum, changed, round: 0, has_uncommitted_rows: false };
         solve(&mut recursion, &mut [&mut slices, &mut small_deltas, rounds])?;
     }
     candidates(stratum).chain(stratum.clock).for_each(|flow| executor.discard(flow));

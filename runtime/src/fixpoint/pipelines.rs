@@ -1,12 +1,11 @@
-//! The rules of a linear recursion as pipelines that stay open, for the strategies that have no barrier.
+//! The rules of a recursion as pipelines that stay open, for the strategies that have no barrier.
 
-use draupnir_compute::{BatchPool, Pipeline};
+use draupnir_compute::{BatchPool, Meter};
 use draupnir_cursors::{Result, Version};
-use draupnir_planner::{FlowId, PlanShape, Stratum};
+use draupnir_planner::FlowId;
 
-use super::SLICED_RUNS;
 use crate::flows::Flows;
-use crate::plans::{BATCH_SHARE, Prepared, QueryPlanner};
+use crate::plans::{BATCH_SHARE, Prepared};
 use crate::profile::Activity;
 use crate::stages::{Compiled, Placed};
 use crate::tasks::Executor;
@@ -14,33 +13,24 @@ use crate::tasks::Executor;
 /// The batches of all open pipelines take this fraction of the budget at most.
 const BATCHES_SHARE: usize = 8;
 
-/// The main query of each recursive task, with no plan yet.
-pub(super) fn recursive_queries<'g>(
-    planner: &QueryPlanner,
-    stratum: &'g Stratum,
-    shape: PlanShape,
-) -> Vec<Prepared<'g>> {
-    stratum.rounds.iter().map(|task| planner.prepare(task, task.prelude.len(), shape, SLICED_RUNS)).collect()
-}
-
-/// Plans each recursive rule as one stage that scans its delta, unless their pipelines do not fit at once on so many threads.
-pub(super) fn plan_as_one_stage<'g>(
+/// Plans each query as one stage that scans its delta, and says whether their pipelines fit at once on so many threads. A query
+/// gets no plan if it joins a flow that has no rows, and is not among those that `grow`.
+pub(super) fn plan_as_one_stage(
     executor: &Executor,
-    stratum: &'g Stratum,
+    queries: &mut [Prepared],
+    grows: impl Fn(FlowId) -> bool,
     threads: usize,
-) -> Result<Option<Vec<Prepared<'g>>>> {
+) -> Result<bool> {
     let Executor { flows, planner, .. } = executor;
     let limit = flows.workspace.budget().limit();
-    if stratum.rounds.iter().map(|task| task.query.plan_bytes()).sum::<usize>() > limit / BATCH_SHARE {
-        return Ok(None);
+    if queries.iter().map(|query| query.plan_bytes).sum::<usize>() > limit / BATCH_SHARE {
+        return Ok(false);
     }
-    let mut queries = recursive_queries(planner, stratum, PlanShape::Sliced);
-    let may_have_rows =
-        |(flow, version): (FlowId, Version)| version == Version::New || flows.states[flow].rows(version) > 0;
+    let may_have_rows = |(flow, version): (FlowId, Version)| grows(flow) || flows.states[flow].rows(version) > 0;
     planner.plan(flows, queries.iter_mut().filter(|it| it.query.joined().all(may_have_rows)).collect())?;
     let stages = queries.iter().flat_map(|query| &query.plan.stages);
     let batches: usize = stages.map(|compiled| BatchPool::bytes_for(&compiled.operator.widths)).sum();
-    Ok((batches * threads <= limit / BATCHES_SHARE).then_some(queries))
+    Ok(batches * threads <= limit / BATCHES_SHARE)
 }
 
 /// Places the stages of such plans, if all that they probe fits in memory at once, since they probe in no order.
@@ -63,9 +53,8 @@ pub(super) fn note_turns(flows: &Flows, stages: &[Placed], in_slices: bool) {
     flows.recorder.note(|record| record.begin_turns(stages.iter().map(|placed| placed.compiled.tag)));
 }
 
-/// Opens one thread's pipeline for each stage.
-pub(super) fn open_pipelines<'s>(flows: &'s Flows, stages: &'s [Placed]) -> Result<Vec<Pipeline<'s>>> {
+/// One thread's meter for one of some stages that take turns.
+pub(super) fn meter_of<'f>(flows: &'f Flows, stages: &[Placed], place: usize) -> Option<Meter<'f>> {
     // A pipeline that is alone has all the time, and need not measure it.
-    let meter = |place: usize| flows.recorder.meter_of(stages[place].compiled.tag, (stages.len() > 1).then_some(place));
-    stages.iter().enumerate().map(|(place, placed)| placed.pipeline(flows, meter(place))).collect()
+    flows.recorder.meter_of(stages[place].compiled.tag, (stages.len() > 1).then_some(place))
 }

@@ -15,17 +15,17 @@ pub(super) struct Rounds<'s> {
     tasks: HashMap<FlowId, Vec<PreparedTask<'s>>>,
     /// The tasks of the round that is running, which are taken out of those.
     due: Vec<(FlowId, Vec<PreparedTask<'s>>)>,
-    barrier: Barrier<'s>,
+    pub barrier: Barrier<'s>,
 }
 
 impl<'s> Rounds<'s> {
-    pub fn new(executor: &Executor, stratum: &'s Stratum, barrier: Barrier<'s>) -> Self {
+    pub fn new(executor: &Executor, stratum: &'s Stratum) -> Self {
         let runs = first_rounds(stratum);
         let mut tasks = HashMap::<_, Vec<_>>::new();
         for task in stratum.rounds.iter().filter(|task| executor.is_live(task)) {
             task.delta.into_iter().for_each(|delta| tasks.entry(delta).or_default().push(executor.prepare(task, runs)));
         }
-        Self { tasks, due: Vec::new(), barrier }
+        Self { tasks, due: Vec::new(), barrier: Barrier::new(executor, stratum) }
     }
 }
 

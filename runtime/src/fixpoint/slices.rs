@@ -5,16 +5,16 @@
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use draupnir_compute::Pipeline;
-use draupnir_cursors::{BATCH, Backing, Batch, Columns, Merge, Morsel, Result};
+use draupnir_cursors::{BATCH, Backing, Batch, Columns, Merge, Morsel, Result, Sink};
 use draupnir_ir::report;
 use draupnir_planner::{PlanShape, Stratum};
-use draupnir_storage::{OwnLanes, SharedLanes, SliceRows, TupleLanes};
+use draupnir_storage::{Lanes, OwnLanes, SharedLanes, SliceRows, TupleLanes};
 
-use super::pipelines::{hold_in_memory, note_turns, open_pipelines, plan_as_one_stage, recursive_queries};
+use super::pipelines::{hold_in_memory, meter_of, note_turns, plan_as_one_stage};
 use super::seeds::{SeedCursor, Seeds};
-use super::{Recursion, StepOutcome, Strategy, commit};
+use super::{Recursion, SLICED_RUNS, StepOutcome, Strategy, commit};
 use crate::flows::{Flows, morsels};
-use crate::plans::Prepared;
+use crate::plans::{Prepared, QueryPlanner};
 use crate::profile::RunRecord;
 use crate::stages::Placed;
 use crate::tasks::Executor;
@@ -46,9 +46,11 @@ impl Slices {
 
 impl Strategy<Recursion<'_, '_>> for Slices {
     fn step(&mut self, recursion: &mut Recursion) -> Result<StepOutcome, report::Error> {
-        let Recursion { executor, stratum, changed, round, is_linear, .. } = recursion;
+        let Recursion { executor, stratum, changed, round, .. } = recursion;
         let is_too_wide = || self.is_lone && executor.flows.states[changed[0]].new_rows > BATCH as u64;
-        if !stratum.sliced || !*is_linear || *round < self.next_try || is_too_wide() {
+        // The fallback of a task need not be linear.
+        let has_fallback = || stratum.rounds.iter().any(|task| executor.speculation.reads_spoiled(task));
+        if !stratum.sliced || *round < self.next_try || is_too_wide() || has_fallback() {
             return Ok(StepOutcome::Declined);
         }
         let is_done = run_slices(executor, stratum, *round as u64 + 1)?;
@@ -62,13 +64,20 @@ impl Strategy<Recursion<'_, '_>> for Slices {
     }
 }
 
+/// The query of each recursive task, with no plan yet.
+fn recursive_queries<'g>(planner: &QueryPlanner, stratum: &'g Stratum, shape: PlanShape) -> Vec<Prepared<'g>> {
+    stratum.rounds.iter().map(|task| planner.prepare(task, 0, shape, SLICED_RUNS)).collect()
+}
+
 /// Adds to the one member what follows from its delta, and says whether that is its fixpoint.
 ///
 /// If not, whatever was added is sound, and ordinary rounds go on from the same delta.
 fn run_slices(executor: &mut Executor, stratum: &Stratum, round: u64) -> Result<bool> {
-    let Some(queries) = plan_as_one_stage(executor, stratum, executor.flows.workspace.workers())? else {
+    let mut queries = recursive_queries(&executor.planner, stratum, PlanShape::Sliced);
+    let is_member = |flow| flow == stratum.members[0];
+    if !plan_as_one_stage(executor, &mut queries, is_member, executor.flows.workspace.workers())? {
         return Ok(false);
-    };
+    }
     let Executor { flows, planner, .. } = executor;
     let arity = flows.graph.flows[stratum.members[0]].order.len();
     let shared = arity > 1
@@ -118,30 +127,31 @@ fn share_slices(
     let shares = morsels(flows.workspace, if arity == 1 { 1 } else { seeds.count() }, SEED_COST);
     let unfinished = AtomicBool::new(false);
     flows.workspace.share(shares.count(), |tasks| {
-        let mut pipelines = open_pipelines(flows, stages)?;
+        let pipelines = (0..stages.len()).map(|at| stages[at].pipeline(flows, meter_of(flows, stages, at)));
+        let mut pipelines = pipelines.collect::<Result<Vec<_>>>()?;
         let mut shared = shared;
         pipelines.iter_mut().for_each(|pipeline| pipeline.count_lanes(shared.then_some(stratum.key.start)));
         let open = || if has_tuples { target.sink_of_new_rows() } else { target.sink() };
         let sink = || open().map(|sink| flows.recorder.count_found(sink));
-        let own_lanes =
-            || sink().map(|sink| Box::new(OwnLanes::new(flows.workspace, arity, sink)) as Box<dyn SliceRows>);
-        let mut slices: Box<dyn SliceRows> = match shared {
-            _ if has_tuples => Box::new(TupleLanes::new(flows.workspace, stratum.key.clone(), arity, merge, sink()?)),
-            true => Box::new(SharedLanes::new(flows.workspace, arity, sink()?)),
-            false => own_lanes()?,
+        let own_lanes = || Box::new(OwnLanes::new(flows.workspace, arity));
+        let lanes: Box<dyn Lanes> = match shared {
+            _ if has_tuples => Box::new(TupleLanes::new(flows.workspace, stratum.key.clone(), arity, merge)),
+            true => Box::new(SharedLanes::new(flows.workspace, arity)),
+            false => own_lanes(),
         };
+        let mut slices = Box::new(SliceRows::new(lanes, sink()?));
         let mut cursor = seeds.cursor()?;
         let mut batches = flows.environment.batches.take(&[arity; 3])?;
         while !unfinished.load(Ordering::Relaxed)
             && let Some(task) = tasks.next()
         {
-            let mut run = |slices: &mut dyn SliceRows, pipelines: &mut [Pipeline]| {
+            let mut run = |slices: &mut SliceRows, pipelines: &mut [Pipeline]| {
                 run_morsel(&mut cursor, shares.get(task), arity, &mut batches, slices, pipelines)
             };
             run(slices.as_mut(), &mut pipelines)?;
             // An accumulator takes far less memory for each value than a shared lane does.
             if slices.overflowed() && !has_tuples && std::mem::take(&mut shared) {
-                std::mem::replace(&mut slices, own_lanes()?).finish()?;
+                std::mem::replace(&mut slices, Box::new(SliceRows::new(own_lanes(), sink()?))).finish()?;
                 pipelines.iter_mut().for_each(|pipeline| pipeline.count_lanes(None));
                 run(slices.as_mut(), &mut pipelines)?;
             }
@@ -161,7 +171,7 @@ fn run_morsel(
     morsel: Morsel,
     arity: usize,
     batches: &mut [Batch],
-    slices: &mut dyn SliceRows,
+    slices: &mut SliceRows,
     pipelines: &mut [Pipeline],
 ) -> Result<()> {
     let (frontier, scanned) = batches.split_at_mut(1);
@@ -183,7 +193,7 @@ fn run_morsel(
 }
 
 /// Takes the keys in progress to their fixpoint.
-fn exhaust(slices: &mut dyn SliceRows, pipelines: &mut [Pipeline], frontier: &mut Batch) -> Result<()> {
+fn exhaust(slices: &mut SliceRows, pipelines: &mut [Pipeline], frontier: &mut Batch) -> Result<()> {
     while !pipelines.iter().any(Pipeline::is_suspect) {
         slices.pop(frontier)?;
         if frontier.len == 0 {

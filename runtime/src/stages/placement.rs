@@ -87,7 +87,7 @@ impl<'c> Placed<'c> {
     }
 
     /// The backing and the version of the read at an index.
-    fn source<'f>(&self, flows: &'f Flows, index: usize) -> (&'f dyn Backing, Version) {
+    pub fn source<'f>(&self, flows: &'f Flows, index: usize) -> (&'f dyn Backing, Version) {
         let (flow, version) = self.compiled.sources[index];
         (flows.states[flow].operators[self.places[index].0].backing.as_ref(), version)
     }

@@ -8,11 +8,9 @@ mod accumulator;
 mod cache;
 mod collector;
 mod overflow;
-mod small_deltas;
 mod sort;
 mod sort_buffer;
 
 pub use accumulator::SparseAccumulator;
 pub use collector::{Collector, FragmentWriter};
-pub use small_deltas::{SmallDeltaRows, SmallDeltas};
 pub use sort_buffer::SortBuffer;

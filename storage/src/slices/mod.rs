@@ -7,17 +7,22 @@
 mod folds;
 mod lanes;
 mod own;
+mod rows;
 mod shared;
 mod tuples;
 
 pub use own::OwnLanes;
+pub use rows::SliceRows;
 pub use shared::SharedLanes;
 pub use tuples::TupleLanes;
 
 use draupnir_cursors::{Batch, Result, Sink, Word};
 
-/// One thread's slices. As a sink it takes the rows that were derived from those it gave out.
-pub trait SliceRows: Sink {
+/// The lanes of the keys that one thread has in progress.
+///
+/// A method fails with [`Error::Stopped`](draupnir_cursors::Error::Stopped) if they outgrow their memory. Only
+/// [`Self::salvage`] may follow that.
+pub trait Lanes {
     /// Takes the first rows of `seeds` that there are lanes for, and counts them. After [`Self::retire`] that is at
     /// least one.
     fn admit(&mut self, seeds: &[&[Word]]) -> Result<usize>;
@@ -25,9 +30,14 @@ pub trait SliceRows: Sink {
     /// Moves rows that are yet to be joined into the first columns of `batch`. There are none at the fixpoint.
     fn pop(&mut self, batch: &mut Batch) -> Result<()>;
 
-    /// Hands the keys in progress to the backing and frees their lanes.
-    fn retire(&mut self) -> Result<()>;
+    /// Takes rows that were derived from those that it gave out.
+    fn push(&mut self, columns: &[&[Word]], rows: usize) -> Result<()>;
 
-    /// Whether a slice outgrew its memory and was given up. All later ones are too. What was handed over is sound.
-    fn overflowed(&self) -> bool;
+    /// Hands the keys in progress to `sink` and frees their lanes.
+    fn retire(&mut self, sink: &mut dyn Sink) -> Result<()>;
+
+    /// Hands to `sink` what is worth keeping of keys that were given up.
+    fn salvage(&mut self, _sink: &mut dyn Sink) -> Result<()> {
+        Ok(())
+    }
 }

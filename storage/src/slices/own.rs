@@ -1,9 +1,9 @@
 //! Slices in which each key has an accumulator of its own, and new rows wait on a stack.
 
 use draupnir_cursors::word::GOLDEN_RATIO;
-use draupnir_cursors::{BATCH, Batch, Result, Sink, Word};
+use draupnir_cursors::{BATCH, Batch, Error, Result, Sink, Word};
 
-use super::SliceRows;
+use super::Lanes;
 use crate::Workspace;
 use crate::block::Row;
 use crate::collect::SparseAccumulator;
@@ -19,19 +19,17 @@ const TABLE: usize = 256;
 const WIDEST_LONE_FRONTIER: usize = 4 * BATCH;
 
 /// Slices for any rules. They hold their accumulators and one sort's worth of rows.
-pub struct OwnLanes<'a> {
-    sink: Box<dyn Sink + 'a>,
+pub struct OwnLanes {
     keys: Vec<Row>,
     accumulators: Vec<SparseAccumulator>,
     lane_of: [u8; TABLE],
     stack: RowBuffer,
     most_rows: usize,
-    overflowed: bool,
 }
 
-impl<'a> OwnLanes<'a> {
-    /// Finished keys go to `sink`, which takes distinct rows of `arity` columns.
-    pub fn new(workspace: &Workspace, arity: usize, sink: Box<dyn Sink + 'a>) -> Self {
+impl OwnLanes {
+    /// Lanes for distinct rows of `arity` columns.
+    pub fn new(workspace: &Workspace, arity: usize) -> Self {
         let (lanes, most_rows) = match arity {
             1 => (1, workspace.scaled(WIDEST_LONE_FRONTIER, 20)),
             _ => (LANES, 2 * workspace.sort_rows(arity)),
@@ -40,7 +38,7 @@ impl<'a> OwnLanes<'a> {
         let bytes = (workspace.accumulator_bytes() + workspace.cache_bytes()) / lanes;
         let accumulators = (0..lanes).map(|_| SparseAccumulator::new(workspace.budget(), bytes.max(1 << 10))).collect();
         let stack = RowBuffer::new(workspace.budget(), arity);
-        Self { sink, keys: Vec::new(), accumulators, lane_of: [0; TABLE], stack, most_rows, overflowed: false }
+        Self { keys: Vec::new(), accumulators, lane_of: [0; TABLE], stack, most_rows }
     }
 
     /// Marks each row in its lane, and stacks the new ones.
@@ -80,7 +78,7 @@ impl<'a> OwnLanes<'a> {
     }
 }
 
-impl SliceRows for OwnLanes<'_> {
+impl Lanes for OwnLanes {
     fn admit(&mut self, seeds: &[&[Word]]) -> Result<usize> {
         let keys = &seeds[..seeds.len() - 1];
         let mut admitted = 0;
@@ -103,7 +101,7 @@ impl SliceRows for OwnLanes<'_> {
     }
 
     fn pop(&mut self, batch: &mut Batch) -> Result<()> {
-        batch.len = if self.overflowed { 0 } else { self.stack.len().min(BATCH) };
+        batch.len = self.stack.len().min(BATCH);
         let start = self.stack.len() - batch.len;
         for (column, stacked) in batch.columns.iter_mut().zip(&mut self.stack.columns) {
             column[..batch.len].copy_from_slice(&stacked[start..]);
@@ -112,37 +110,22 @@ impl SliceRows for OwnLanes<'_> {
         Ok(())
     }
 
-    fn retire(&mut self) -> Result<()> {
+    fn retire(&mut self, sink: &mut dyn Sink) -> Result<()> {
         for (key, accumulator) in self.keys.drain(..).zip(&mut self.accumulators) {
-            accumulator.drain(|set| self.sink.push_set(&key, set))?;
+            accumulator.drain(|set| sink.push_set(&key, set))?;
         }
         self.stack.truncate(0);
         Ok(())
     }
 
-    fn overflowed(&self) -> bool {
-        self.overflowed
+    fn salvage(&mut self, sink: &mut dyn Sink) -> Result<()> {
+        self.retire(sink)
     }
-}
 
-impl Sink for OwnLanes<'_> {
     fn push(&mut self, columns: &[&[Word]], rows: usize) -> Result<()> {
-        if self.overflowed {
-            return Ok(());
-        }
         self.mark(columns, rows)?;
-        self.overflowed = self.stack.len() > self.most_rows || self.accumulators.iter().any(SparseAccumulator::is_full);
-        Ok(())
-    }
-
-    fn end_range(&mut self) -> Result<()> {
-        self.retire()?;
-        self.sink.end_range()
-    }
-
-    fn finish(mut self: Box<Self>) -> Result<()> {
-        self.retire()?;
-        self.sink.finish()
+        let is_full = self.stack.len() > self.most_rows || self.accumulators.iter().any(SparseAccumulator::is_full);
+        if is_full { Err(Error::Stopped) } else { Ok(()) }
     }
 }
 

@@ -4,9 +4,9 @@
 //! once for all of them, provided that they reach it together. So values that were joined before, for other lanes, go
 //! first: the lanes that lag catch up with those that lead, and travel on with them.
 
-use draupnir_cursors::{BATCH, Batch, Result, Sink, Word, word};
+use draupnir_cursors::{BATCH, Batch, Error, Result, Sink, Word, word};
 
-use super::SliceRows;
+use super::Lanes;
 use super::lanes::{LEAST_LAGGING, hand_over, lane_of};
 use crate::block::Row;
 use crate::words::Words;
@@ -19,8 +19,7 @@ const BYTES_PER_SLOT: usize = 64;
 type Slot = [Word; 3];
 
 /// Slices for rules that pass the key through unread. It holds a hash table of the values that its keys have reached.
-pub struct SharedLanes<'a> {
-    sink: Box<dyn Sink + 'a>,
+pub struct SharedLanes {
     budget: Budget,
     arity: usize,
     keys: Vec<Row>,
@@ -30,18 +29,16 @@ pub struct SharedLanes<'a> {
     used: Words,
     led: usize,
     lagging: Words,
-    overflowed: bool,
 }
 
-impl<'a> SharedLanes<'a> {
-    /// Finished keys go to `sink`, which takes distinct rows of `arity` columns, two at least.
-    pub fn new(workspace: &Workspace, arity: usize, sink: Box<dyn Sink + 'a>) -> Self {
+impl SharedLanes {
+    /// Lanes for distinct rows of `arity` columns, two at least.
+    pub fn new(workspace: &Workspace, arity: usize) -> Self {
         let budget = workspace.budget().clone();
         // The cache of the sink stays unused, since all that it gets is whole sets.
         let most_slots =
             workspace.scaled((workspace.accumulator_bytes() + workspace.cache_bytes()) / BYTES_PER_SLOT, 128);
         Self {
-            sink,
             arity,
             keys: Vec::new(),
             slots: Words::new(&budget),
@@ -49,7 +46,6 @@ impl<'a> SharedLanes<'a> {
             used: Words::new(&budget),
             led: 0,
             lagging: Words::new(&budget),
-            overflowed: false,
             budget,
         }
     }
@@ -57,8 +53,8 @@ impl<'a> SharedLanes<'a> {
     /// Says that some lanes have reached a value.
     #[inline]
     fn reach(&mut self, lanes: u64, value: Word) -> Result<()> {
-        if self.overflowed || (6 * self.used.len() >= self.slots.len() && !self.grow()?) {
-            return Ok(());
+        if 6 * self.used.len() >= self.slots.len() {
+            self.grow()?;
         }
         let slots = self.slots.as_chunks_mut().0;
         let at = find(slots, value);
@@ -73,21 +69,21 @@ impl<'a> SharedLanes<'a> {
     }
 
     #[cold]
-    fn grow(&mut self) -> Result<bool> {
+    fn grow(&mut self) -> Result<()> {
         let len = (2 * self.slots.len() / 3).max(64);
-        self.overflowed = len > self.most_slots;
-        if !self.overflowed {
-            let old = std::mem::replace(&mut self.slots, Words::new(&self.budget));
-            self.slots.append(3 * len)?.fill(0);
-            let old: &[Slot] = old.as_chunks().0;
-            let new = self.slots.as_chunks_mut().0;
-            for at in self.used.iter_mut().chain(self.lagging.iter_mut()) {
-                let slot = old[*at as usize];
-                *at = find(new, slot[0]) as Word;
-                new[*at as usize] = slot;
-            }
+        if len > self.most_slots {
+            return Err(Error::Stopped);
         }
-        Ok(!self.overflowed)
+        let old = std::mem::replace(&mut self.slots, Words::new(&self.budget));
+        self.slots.append(3 * len)?.fill(0);
+        let old: &[Slot] = old.as_chunks().0;
+        let new = self.slots.as_chunks_mut().0;
+        for at in self.used.iter_mut().chain(self.lagging.iter_mut()) {
+            let slot = old[*at as usize];
+            *at = find(new, slot[0]) as Word;
+            new[*at as usize] = slot;
+        }
+        Ok(())
     }
 }
 
@@ -103,7 +99,7 @@ fn find(slots: &[Slot], value: Word) -> usize {
     at
 }
 
-impl SliceRows for SharedLanes<'_> {
+impl Lanes for SharedLanes {
     fn admit(&mut self, seeds: &[&[Word]]) -> Result<usize> {
         let keys = &seeds[..self.arity - 1];
         let values = seeds[self.arity - 1];
@@ -126,14 +122,14 @@ impl SliceRows for SharedLanes<'_> {
             *value = slot[0];
             *lanes = std::mem::take(&mut slot[2]);
         }
-        batch.len = if self.overflowed { 0 } else { lagging.len() + leading.len() };
+        batch.len = lagging.len() + leading.len();
         self.led += leading.len();
         self.lagging.truncate(kept);
         Ok(())
     }
 
-    fn retire(&mut self) -> Result<()> {
-        if !self.overflowed && !self.used.is_empty() {
+    fn retire(&mut self, sink: &mut dyn Sink) -> Result<()> {
+        if !self.used.is_empty() {
             let slots = self.slots.as_chunks_mut::<3>().0;
             let mut reached = Words::new(&self.budget);
             let pairs = reached.append(2 * self.used.len())?.as_chunks_mut().0;
@@ -150,7 +146,7 @@ impl SliceRows for SharedLanes<'_> {
                 let _spare = self.budget.reserve(size_of_val(pairs))?;
                 pairs.sort_by_key(|pair| pair[0]);
             }
-            hand_over(self.sink.as_mut(), &self.budget, &self.keys, pairs)?;
+            hand_over(sink, &self.budget, &self.keys, pairs)?;
         }
         self.keys.clear();
         self.used.clear();
@@ -159,24 +155,8 @@ impl SliceRows for SharedLanes<'_> {
         Ok(())
     }
 
-    fn overflowed(&self) -> bool {
-        self.overflowed
-    }
-}
-
-impl Sink for SharedLanes<'_> {
     fn push(&mut self, columns: &[&[Word]], rows: usize) -> Result<()> {
         let mut rows = columns[0][..rows].iter().zip(columns[self.arity - 1]);
         rows.try_for_each(|(&lanes, &value)| self.reach(lanes, value))
-    }
-
-    fn end_range(&mut self) -> Result<()> {
-        self.retire()?;
-        self.sink.end_range()
-    }
-
-    fn finish(mut self: Box<Self>) -> Result<()> {
-        self.retire()?;
-        self.sink.finish()
     }
 }

@@ -5,9 +5,9 @@
 
 use std::ops::Range;
 
-use draupnir_cursors::{BATCH, Batch, Bitmap, Merge, Result, Set, Sink, Word, word};
+use draupnir_cursors::{BATCH, Batch, Bitmap, Error, Merge, Result, Set, Sink, Word, word};
 
-use super::SliceRows;
+use super::Lanes;
 use super::folds::LaneFolds;
 use super::lanes::{LANES, LEAST_LAGGING, bits, lane_of};
 use crate::block::Row;
@@ -21,8 +21,7 @@ const TUPLE_WORDS: usize = 12;
 ///
 /// Seeds have their keys first and come in ascending order. It hands over each row of a key once. In all other rows
 /// the key comes first if it folds, and otherwise last.
-pub struct TupleLanes<'a> {
-    sink: Box<dyn Sink + 'a>,
+pub struct TupleLanes {
     budget: Budget,
     /// The places of the key, of which the first holds the lanes of a row in flight.
     key: Range<usize>,
@@ -41,19 +40,17 @@ pub struct TupleLanes<'a> {
     /// The bytes that it may hold, and those that a tuple takes.
     room: usize,
     tuple_bytes: usize,
-    overflowed: bool,
 }
 
-impl<'a> TupleLanes<'a> {
-    /// Finished keys go to `sink`, which takes rows of `arity` columns. The key and the tuple have one at least.
-    pub fn new(workspace: &Workspace, key: Range<usize>, arity: usize, merge: Merge, sink: Box<dyn Sink + 'a>) -> Self {
+impl TupleLanes {
+    /// Lanes for rows of `arity` columns. The key and the tuple have one at least.
+    pub fn new(workspace: &Workspace, key: Range<usize>, arity: usize, merge: Merge) -> Self {
         let budget = workspace.budget().clone();
         let folds = LaneFolds::of(merge, &budget);
         let width = merge.key_len(arity) - key.len();
         let tuple_bytes =
             2 * size_of::<Word>() * (width + TUPLE_WORDS) + folds.as_ref().map_or(0, |_| LaneFolds::TUPLE_BYTES);
         Self {
-            sink,
             key,
             keys: Vec::new(),
             tuples: RowBuffer::new(&budget, width),
@@ -66,7 +63,6 @@ impl<'a> TupleLanes<'a> {
             // A sink of new rows has no cache, and its accumulator only passes sets on.
             room: workspace.scaled(workspace.accumulator_bytes() + workspace.cache_bytes(), 150 * tuple_bytes),
             tuple_bytes,
-            overflowed: false,
             budget,
         }
     }
@@ -79,8 +75,8 @@ impl<'a> TupleLanes<'a> {
     /// Says that some lanes have reached a row of `columns`, which start with those of the tuple.
     #[inline]
     fn reach(&mut self, lanes: u64, columns: &[&[Word]], row: usize) -> Result<()> {
-        if self.overflowed || (2 * self.tuples.len() >= self.slots.len() && !self.grow()?) {
-            return Ok(());
+        if 2 * self.tuples.len() >= self.slots.len() {
+            self.grow()?;
         }
         let (own, folded) = columns.split_at(self.tuples.arity());
         let at = find(&self.slots, &self.tuples, own, row);
@@ -99,19 +95,19 @@ impl<'a> TupleLanes<'a> {
     }
 
     #[cold]
-    fn grow(&mut self) -> Result<bool> {
+    fn grow(&mut self) -> Result<()> {
         let len = (2 * self.slots.len()).max(64);
-        self.overflowed = len / 2 * self.tuple_bytes > self.room;
-        if !self.overflowed {
-            self.slots.clear();
-            self.slots.append(len)?.fill(0);
-            let columns = self.tuples.all();
-            for tuple in 0..self.tuples.len() {
-                let at = find(&self.slots, &self.tuples, &columns, tuple);
-                self.slots[at] = tuple as Word + 1;
-            }
+        if len / 2 * self.tuple_bytes > self.room {
+            return Err(Error::Stopped);
         }
-        Ok(!self.overflowed)
+        self.slots.clear();
+        self.slots.append(len)?.fill(0);
+        let columns = self.tuples.all();
+        for tuple in 0..self.tuples.len() {
+            let at = find(&self.slots, &self.tuples, &columns, tuple);
+            self.slots[at] = tuple as Word + 1;
+        }
+        Ok(())
     }
 
     /// Makes the delta of the next round of all that waits.
@@ -121,8 +117,7 @@ impl<'a> TupleLanes<'a> {
         for tuple in self.lagging.iter().map(|&tuple| tuple as usize).chain(self.led..self.tuples.len()) {
             folds.append_runs(tuple, std::mem::take(&mut lanes[tuple][1]), &mut self.delta)?;
             if 3 * size_of_val(&self.delta[..]) > self.room {
-                self.overflowed = true;
-                break;
+                return Err(Error::Stopped);
             }
         }
         self.lagging.clear();
@@ -170,7 +165,7 @@ impl<'a> TupleLanes<'a> {
     }
 
     /// Hands over some tuples, each with the set of the keys that have reached it.
-    fn push_sets(&mut self, tuples: &[Word]) -> Result<()> {
+    fn push_sets(&self, tuples: &[Word], sink: &mut dyn Sink) -> Result<()> {
         let last = self.key.len() - 1;
         let mut values = [0; LANES];
         let mut first_lane = 0;
@@ -193,7 +188,7 @@ impl<'a> TupleLanes<'a> {
                     values.iter_mut().zip(bits(lanes)).for_each(|(value, lane)| *value = keys[lane][last]);
                     Set::of_words(&values[..lanes.count_ones() as usize])
                 };
-                self.sink.push_set(&row, set)?;
+                sink.push_set(&row, set)?;
             }
             first_lane += keys.len();
         }
@@ -201,7 +196,7 @@ impl<'a> TupleLanes<'a> {
     }
 
     /// Hands over some tuples row by row, one lane after the other.
-    fn push_rows(&mut self, tuples: &[Word]) -> Result<()> {
+    fn push_rows(&self, tuples: &[Word], sink: &mut dyn Sink) -> Result<()> {
         let mut seen = Words::new(&self.budget);
         seen.append(tuples.len())?.iter_mut().zip(tuples).for_each(|(it, &tuple)| *it = self.lanes[2 * tuple as usize]);
         let mut rows = RowBuffer::new(&self.budget, self.key.len() + self.tuples.arity() + self.folds.iter().len());
@@ -230,12 +225,12 @@ impl<'a> TupleLanes<'a> {
                         .for_each(|(word, &tuple)| *word = folds.get(tuple, lane));
                 }
                 if rows.len() >= BATCH {
-                    self.sink.push(&rows.all(), rows.len())?;
+                    sink.push(&rows.all(), rows.len())?;
                     rows.truncate(0);
                 }
             }
         }
-        self.sink.push(&rows.all(), rows.len())
+        sink.push(&rows.all(), rows.len())
     }
 }
 
@@ -256,7 +251,7 @@ fn find(slots: &[Word], tuples: &RowBuffer, columns: &[&[Word]], row: usize) -> 
     at
 }
 
-impl SliceRows for TupleLanes<'_> {
+impl Lanes for TupleLanes {
     fn admit(&mut self, seeds: &[&[Word]]) -> Result<usize> {
         let (keys, rest) = seeds.split_at(self.key.len());
         for row in 0..seeds[0].len() {
@@ -268,7 +263,7 @@ impl SliceRows for TupleLanes<'_> {
 
     fn pop(&mut self, batch: &mut Batch) -> Result<()> {
         match self.folds {
-            _ if self.overflowed || !self.delta.is_empty() => {}
+            _ if !self.delta.is_empty() => {}
             Some(_) => self.begin_round()?,
             None => self.take_waiting()?,
         }
@@ -285,15 +280,15 @@ impl SliceRows for TupleLanes<'_> {
         if self.folds.is_some() {
             fill(first + self.tuples.arity(), &|triple| triple[2]);
         }
-        batch.len = if self.overflowed { 0 } else { taken.len() };
+        batch.len = taken.len();
         self.delta.truncate(3 * kept);
         Ok(())
     }
 
-    fn retire(&mut self) -> Result<()> {
-        if !self.overflowed && !self.tuples.is_empty() {
+    fn retire(&mut self, sink: &mut dyn Sink) -> Result<()> {
+        if !self.tuples.is_empty() {
             let order = self.in_order()?;
-            if self.folds.is_some() { self.push_rows(&order) } else { self.push_sets(&order) }?;
+            if self.folds.is_some() { self.push_rows(&order, sink) } else { self.push_sets(&order, sink) }?;
         }
         // A table that earlier keys have left far too large would take longer to empty than to make again.
         if 16 * self.tuples.len() < self.slots.len() {
@@ -309,24 +304,8 @@ impl SliceRows for TupleLanes<'_> {
         Ok(())
     }
 
-    fn overflowed(&self) -> bool {
-        self.overflowed
-    }
-}
-
-impl Sink for TupleLanes<'_> {
     fn push(&mut self, columns: &[&[Word]], rows: usize) -> Result<()> {
         let rest = &columns[self.first_changing()..];
         columns[self.key.start][..rows].iter().enumerate().try_for_each(|(row, &lanes)| self.reach(lanes, rest, row))
-    }
-
-    fn end_range(&mut self) -> Result<()> {
-        self.retire()?;
-        self.sink.end_range()
-    }
-
-    fn finish(mut self: Box<Self>) -> Result<()> {
-        self.retire()?;
-        self.sink.finish()
     }
 }

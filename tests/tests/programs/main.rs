@@ -22,4 +22,5 @@ mod refused;
 mod resident;
 mod scale;
 mod shrink;
+mod small_deltas;
 mod updates;

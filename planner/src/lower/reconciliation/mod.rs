@@ -15,7 +15,7 @@ use super::expand::View;
 use super::rule::RuleLowering;
 use crate::inspect::joins_any;
 use crate::rules::{ANY, as_terms, column, holds, integer, lacks, rule_over};
-use crate::{Flow, FlowId, Reconciliation, Stratum};
+use crate::{Flow, FlowId, Kernel, Reconciliation, Stratum};
 
 /// Lowers what one relation needs besides the tasks of its rules.
 pub(super) struct Reconciler<'r, 'a> {
@@ -67,7 +67,11 @@ impl<'r, 'a> Reconciler<'r, 'a> {
             None => vec![self.choose_alone(candidates)],
         };
         let tasks = rules.iter().map(|rule| self.rules.task_at_barrier(rule)).collect();
-        Reconciliation { candidates, choice_key_len: self.lone_key_len(), steps: self.steps, tasks }
+        let kernel = match self.view() {
+            Some(View::Classes { classes, numbers }) => Some(Kernel::Equivalence { classes, numbers }),
+            _ => self.lone_key_len().map(|key_len| Kernel::Choice { member: self.relation, key_len }),
+        };
+        Reconciliation { candidates, kernel, steps: self.steps, tasks }
     }
 
     /// For a complete relation with a view, the stratum that leaves its tuples in its own flow, or else only counts
