@@ -4,6 +4,7 @@
 //! key. Each key in progress has a *lane*, which says at once whether a row is new. New rows wait to be joined, and a
 //! finished key is handed to the backing as one set, which is never read again.
 
+mod finished;
 mod folds;
 mod lanes;
 mod own;
@@ -33,8 +34,13 @@ pub trait Lanes {
     /// Takes rows that were derived from those that it gave out.
     fn push(&mut self, columns: &[&[Word]], rows: usize) -> Result<()>;
 
-    /// Hands the keys in progress to `sink` and frees their lanes.
+    /// Frees the lanes of the keys in progress, and hands those keys to `sink`, perhaps together with later ones.
     fn retire(&mut self, sink: &mut dyn Sink) -> Result<()>;
+
+    /// Hands to `sink` the retired keys that still wait. The keys that are admitted between two of these calls must ascend.
+    fn flush(&mut self, _sink: &mut dyn Sink) -> Result<()> {
+        Ok(())
+    }
 
     /// Hands to `sink` what is worth keeping of keys that were given up.
     fn salvage(&mut self, _sink: &mut dyn Sink) -> Result<()> {

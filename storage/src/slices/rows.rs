@@ -31,9 +31,15 @@ impl<'a> SliceRows<'a> {
         Ok(())
     }
 
-    /// Hands the keys in progress to the backing and frees their lanes.
+    /// See [`Lanes::retire`].
     pub fn retire(&mut self) -> Result<()> {
         if self.overflowed { self.lanes.salvage(self.sink.as_mut()) } else { self.lanes.retire(self.sink.as_mut()) }
+    }
+
+    /// Hands all keys so far to the backing.
+    fn flush(&mut self) -> Result<()> {
+        self.retire()?;
+        if self.overflowed { Ok(()) } else { self.lanes.flush(self.sink.as_mut()) }
     }
 
     /// Whether a slice outgrew its memory and was given up. All later ones are too. What was handed over is sound.
@@ -60,12 +66,12 @@ impl Sink for SliceRows<'_> {
     }
 
     fn end_range(&mut self) -> Result<()> {
-        self.retire()?;
+        self.flush()?;
         self.sink.end_range()
     }
 
     fn finish(mut self: Box<Self>) -> Result<()> {
-        self.retire()?;
+        self.flush()?;
         self.sink.finish()
     }
 }

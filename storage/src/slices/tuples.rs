@@ -1,21 +1,27 @@
 //! Slices like [`SharedLanes`](super::SharedLanes), for rules that change several columns of which the last may fold.
 //!
 //! The changing columns that do not fold are a *tuple*, and tuples are numbered as they come. A recursion that folds
-//! goes round by round, because a rule may see each value that a round has had.
+//! goes round by round, because a rule may see each value that a round has had. In any other, slices that reach much the same
+//! tuples share their numbers, and are handed over together.
 
 use std::ops::Range;
 
-use draupnir_cursors::{BATCH, Batch, Bitmap, Error, Merge, Result, Set, Sink, Word, word};
+use draupnir_cursors::{BATCH, Batch, Error, Merge, Result, Sink, Word, word};
 
 use super::Lanes;
+use super::finished::FinishedSlices;
 use super::folds::LaneFolds;
-use super::lanes::{LANES, LEAST_LAGGING, bits, lane_of};
+use super::lanes::{LEAST_LAGGING, lane_of};
 use crate::block::Row;
 use crate::words::{RowBuffer, Words};
 use crate::{Budget, Workspace};
 
 /// The words that a tuple takes beside its columns: its slots, its lanes, and its places in the lists.
-const TUPLE_WORDS: usize = 12;
+const TUPLE_WORDS: usize = 13;
+
+/// A slice leaves its tuples to the next only if it has reached this fraction of them, since each slice costs a word for each. They
+/// and the finished slices must also take no more than this fraction of the room.
+const SHARED_SHARE: usize = 4;
 
 /// Slices for rules that pass the key through unread. It holds the tuples that its keys have reached.
 ///
@@ -31,12 +37,14 @@ pub struct TupleLanes {
     slots: Words,
     /// For each tuple, the lanes that have reached it, and those among them for which it is yet to be joined.
     lanes: Words,
-    /// The tuples from this one on have never been joined.
+    /// The tuples that the slice has reached. Those from `led` on have never been joined.
+    reached: Words,
     led: usize,
     lagging: Words,
     folds: Option<LaneFolds>,
     /// If it folds, what is left of the delta of the round at hand: triples of a tuple, lanes and a value.
     delta: Words,
+    finished: FinishedSlices,
     /// The bytes that it may hold, and those that a tuple takes.
     room: usize,
     tuple_bytes: usize,
@@ -51,11 +59,13 @@ impl TupleLanes {
         let tuple_bytes =
             2 * size_of::<Word>() * (width + TUPLE_WORDS) + folds.as_ref().map_or(0, |_| LaneFolds::TUPLE_BYTES);
         Self {
+            finished: FinishedSlices::new(&budget, key.len()),
             key,
             keys: Vec::new(),
             tuples: RowBuffer::new(&budget, width),
             slots: Words::new(&budget),
             lanes: Words::new(&budget),
+            reached: Words::new(&budget),
             led: 0,
             lagging: Words::new(&budget),
             folds,
@@ -91,13 +101,17 @@ impl TupleLanes {
         let [seen, waiting] = *state;
         let new = self.folds.as_mut().map_or(lanes & !seen, |folds| folds.offer(tuple, lanes, seen, folded[0][row]));
         *state = [seen | new, waiting | new];
-        if new != 0 && waiting == 0 && seen != 0 { self.lagging.push(tuple as Word) } else { Ok(()) }
+        match (new, seen, waiting) {
+            (_, 0, _) => self.reached.push(tuple as Word),
+            (1.., _, 0) => self.lagging.push(tuple as Word),
+            _ => Ok(()),
+        }
     }
 
     #[cold]
     fn grow(&mut self) -> Result<()> {
         let len = (2 * self.slots.len()).max(64);
-        if len / 2 * self.tuple_bytes > self.room {
+        if len / 2 * self.tuple_bytes + self.finished.bytes() > self.room {
             return Err(Error::Stopped);
         }
         self.slots.clear();
@@ -114,26 +128,28 @@ impl TupleLanes {
     fn begin_round(&mut self) -> Result<()> {
         let Some(folds) = &self.folds else { return Ok(()) };
         let lanes = self.lanes.as_chunks_mut::<2>().0;
-        for tuple in self.lagging.iter().map(|&tuple| tuple as usize).chain(self.led..self.tuples.len()) {
+        for tuple in self.lagging.iter().chain(&self.reached[self.led..]).map(|&tuple| tuple as usize) {
             folds.append_runs(tuple, std::mem::take(&mut lanes[tuple][1]), &mut self.delta)?;
             if 3 * size_of_val(&self.delta[..]) > self.room {
                 return Err(Error::Stopped);
             }
         }
         self.lagging.clear();
-        self.led = self.tuples.len();
+        self.led = self.reached.len();
         Ok(())
     }
 
     /// Makes a delta of up to a batch of what waits, so that the lanes that lag catch up with those that lead.
     fn take_waiting(&mut self) -> Result<()> {
         let kept = self.lagging.len().saturating_sub(BATCH);
-        let lagging = self.lagging[kept..].iter().map(|&tuple| tuple as usize);
+        let lagging = &self.lagging[kept..];
         let room = if lagging.len() < LEAST_LAGGING { BATCH - lagging.len() } else { 0 };
-        let leading = self.led..self.tuples.len().min(self.led + room);
-        self.led = leading.end;
-        for tuple in lagging.chain(leading) {
-            self.delta.extend(&[tuple as Word, std::mem::take(&mut self.lanes[2 * tuple + 1]), 0])?;
+        let leading = &self.reached[self.led..self.reached.len().min(self.led + room)];
+        self.led += leading.len();
+        let triples = self.delta.append(3 * (lagging.len() + leading.len()))?.as_chunks_mut().0;
+        let lanes = self.lanes.as_chunks_mut::<2>().0;
+        for (triple, &tuple) in triples.iter_mut().zip(lagging.iter().chain(leading)) {
+            *triple = [tuple, std::mem::take(&mut lanes[tuple as usize][1]), 0];
         }
         self.lagging.truncate(kept);
         Ok(())
@@ -162,37 +178,6 @@ impl TupleLanes {
             order.sort_unstable_by(|&one, &other| self.tuples.row(one as usize).cmp(self.tuples.row(other as usize)));
         }
         Ok(order)
-    }
-
-    /// Hands over some tuples, each with the set of the keys that have reached it.
-    fn push_sets(&self, tuples: &[Word], sink: &mut dyn Sink) -> Result<()> {
-        let last = self.key.len() - 1;
-        let mut values = [0; LANES];
-        let mut first_lane = 0;
-        for keys in self.keys.chunk_by(|one, other| one[..last] == other[..last]) {
-            let least = keys[0][last];
-            let are_consecutive = keys[keys.len() - 1][last] - least == keys.len() as Word - 1;
-            for &tuple in tuples {
-                let lanes = self.lanes[2 * tuple as usize] >> first_lane & u64::MAX >> (LANES - keys.len());
-                if lanes == 0 {
-                    continue;
-                }
-                let row: Row = self.tuples.row(tuple as usize).chain(keys[0][..last].iter().copied()).collect();
-                let shifted = u128::from(lanes) << (least % 64);
-                let cells = [shifted as u64, (shifted >> 64) as u64];
-                let set = if are_consecutive {
-                    let start = usize::from(cells[0] == 0);
-                    let masks = &cells[start..1 + usize::from(cells[1] != 0)];
-                    Set::Bitmap(Bitmap { origin: least / 64 + start as u64, masks, positions: None })
-                } else {
-                    values.iter_mut().zip(bits(lanes)).for_each(|(value, lane)| *value = keys[lane][last]);
-                    Set::of_words(&values[..lanes.count_ones() as usize])
-                };
-                sink.push_set(&row, set)?;
-            }
-            first_lane += keys.len();
-        }
-        Ok(())
     }
 
     /// Hands over some tuples row by row, one lane after the other.
@@ -286,9 +271,28 @@ impl Lanes for TupleLanes {
     }
 
     fn retire(&mut self, sink: &mut dyn Sink) -> Result<()> {
-        if !self.tuples.is_empty() {
-            let order = self.in_order()?;
-            if self.folds.is_some() { self.push_rows(&order, sink) } else { self.push_sets(&order, sink) }?;
+        if self.keys.is_empty() {
+            return Ok(());
+        }
+        if self.folds.is_some() {
+            self.push_rows(&self.in_order()?, sink)?;
+        } else {
+            let lanes = self.lanes.as_chunks_mut::<2>().0;
+            self.finished.add(&self.keys, lanes.iter_mut().map(|state| std::mem::take(state)[0]))?;
+        }
+        let is_shared = self.folds.is_none()
+            && !self.finished.is_full()
+            && SHARED_SHARE * self.reached.len() >= self.tuples.len()
+            && SHARED_SHARE * (self.tuples.len() * self.tuple_bytes + self.finished.bytes()) <= self.room;
+        self.keys.clear();
+        [&mut self.reached, &mut self.lagging, &mut self.delta].into_iter().for_each(Words::clear);
+        self.led = 0;
+        if is_shared { Ok(()) } else { self.flush(sink) }
+    }
+
+    fn flush(&mut self, sink: &mut dyn Sink) -> Result<()> {
+        if self.folds.is_none() && !self.tuples.is_empty() {
+            self.finished.hand_over(&self.tuples, &self.in_order()?, sink)?;
         }
         // A table that earlier keys have left far too large would take longer to empty than to make again.
         if 16 * self.tuples.len() < self.slots.len() {
@@ -296,11 +300,9 @@ impl Lanes for TupleLanes {
         } else {
             self.slots.fill(0)
         }
-        self.keys.clear();
         self.tuples.truncate(0);
-        [&mut self.lanes, &mut self.lagging, &mut self.delta].into_iter().for_each(Words::clear);
+        self.lanes.clear();
         self.folds.iter_mut().for_each(LaneFolds::clear);
-        self.led = 0;
         Ok(())
     }
 
