@@ -5,6 +5,7 @@ use std::collections::{HashMap, HashSet};
 use draupnir_cursors::{Merge, Operation};
 use draupnir_ir::{Column, Fold, Functor, Kind, Lookup};
 
+use super::liveness::Liveness;
 use crate::query::{Atom, Finish, zero_of};
 use crate::rules::column;
 use crate::{Flow, FlowId, Graph, GroupAction, Ordered, OrderedGroups, Stratum, Task};
@@ -24,6 +25,8 @@ pub(super) struct GraphBuilder {
     pub shared_flows: HashMap<String, FlowId>,
     /// For each flow of candidates of which only the least row of a key matters, the leading columns that are its key.
     pub choice_key_lens: HashMap<FlowId, usize>,
+    /// What is known of each flow of dead rows.
+    pub liveness: HashMap<FlowId, Liveness>,
     /// Each table that functions look up, by the flows that it comes from. Equal lookups share it.
     pub shared_tables: HashMap<(Vec<FlowId>, Lookup), Ordered>,
 }

@@ -22,6 +22,7 @@ mod factor;
 mod hoist;
 mod intervals;
 mod layout;
+mod liveness;
 mod reconciliation;
 mod rule;
 mod stratum;

@@ -7,6 +7,7 @@ use draupnir_cursors::Merge;
 use draupnir_ir::{Comparison, Expr, Fold, Functor, Kind, Program, Span, Variable, VariableId, WordSize};
 
 use super::builder::{GraphBuilder, needs_buckets};
+use super::liveness::test_liveness;
 use crate::flow::columns_of;
 use crate::inspect::as_variable;
 use crate::query::{Atom, Condition, Finish, Query, Split, drop_stranded, ground};
@@ -116,6 +117,7 @@ impl TaskBuilder<'_> {
 
     /// The query that adds `terms`, one for each column, to a flow.
     pub fn query(&mut self, mut body: Body, target: FlowId, terms: &[Expr]) -> Query {
+        test_liveness(self, &mut body);
         let flow = &self.builder.graph.flows[target];
         let merge = flow.merge.unwrap_or(Merge::Distinct);
         let output = flow.order.clone().into_iter().map(|at| self.simple(&mut body, terms[at].clone())).collect();

@@ -11,7 +11,7 @@ use crate::rules::{apply, as_terms, call, holds};
 use crate::{FlowId, GroupAction, Stratum};
 
 impl Reconciler<'_, '_> {
-    fn clauses(&self) -> Vec<Subsumption> {
+    pub(super) fn clauses(&self) -> Vec<Subsumption> {
         self.subsumptions.iter().map(|&place| self.rules.program.subsumptions[place].clone()).collect()
     }
 

@@ -2,16 +2,18 @@
 //!
 //! Their rules fill a flow of candidates. At each barrier a [`Reconciliation`], made of ordinary queries and ordered
 //! groups, turns the candidates into rows of the members. No flow ever loses a row: a tuple is deleted by adding it to
-//! a flow of dead ones.
+//! a flow of dead ones, or by moving a threshold past it.
 
 mod choice;
 mod deletion;
 mod equivalence;
+mod threshold;
 
 use draupnir_cursors::Merge;
 use draupnir_ir::{Column, Fold, Kind, Literal, Relation, RelationId, Rule, VariableId};
 
 use super::expand::View;
+use super::liveness::Liveness;
 use super::rule::RuleLowering;
 use crate::inspect::joins_any;
 use crate::rules::{ANY, as_terms, column, holds, integer, lacks, rule_over};
@@ -47,7 +49,10 @@ impl<'r, 'a> Reconciler<'r, 'a> {
         } else if !self.declared.traits.lattice_joins.is_empty() || !self.subsumptions.is_empty() {
             let [rows, dead] = ["ever", "dead"].map(|name| self.add_like(name));
             self.rules.views.insert(self.relation, View::Live { rows, dead });
-            vec![rows, dead]
+            let threshold = self.add_threshold();
+            let members = vec![rows, threshold.as_ref().map_or(dead, |threshold| threshold.flow)];
+            self.rules.builder.liveness.insert(dead, Liveness { rows, threshold });
+            members
         } else {
             vec![self.relation]
         }
@@ -57,16 +62,20 @@ impl<'r, 'a> Reconciler<'r, 'a> {
     pub fn reconciliation(mut self, clock: Option<FlowId>) -> Reconciliation {
         let candidates = self.add_like("candidates");
         let traits = &self.declared.traits;
+        let mut tasks = Vec::new();
         let rules = match self.view() {
             Some(View::Classes { classes, numbers }) => self.unite(candidates, classes, numbers, clock.is_some()),
             Some(View::Live { rows, dead }) if traits.lattice_joins.is_empty() => {
                 let chosen = if traits.choice_keys.is_empty() { candidates } else { self.choose(candidates) };
-                self.subsume(chosen, rows, dead)
+                match self.rules.builder.liveness[&dead].threshold.clone() {
+                    Some(threshold) => self.subsume_by_threshold(chosen, rows, &threshold, &mut tasks),
+                    None => self.subsume(chosen, rows, dead),
+                }
             }
             Some(View::Live { rows, dead }) => self.join_lattice(candidates, rows, dead),
             None => vec![self.choose_alone(candidates)],
         };
-        let tasks = rules.iter().map(|rule| self.rules.task_at_barrier(rule)).collect();
+        tasks.extend(rules.iter().map(|rule| self.rules.task_at_barrier(rule)));
         let kernel = match self.view() {
             Some(View::Classes { classes, numbers }) => Some(Kernel::Equivalence { classes, numbers }),
             _ => self.lone_key_len().map(|key_len| Kernel::Choice { member: self.relation, key_len }),
