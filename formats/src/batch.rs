@@ -71,11 +71,13 @@ impl BatchBuilder {
     }
 
     /// How many more rows fit.
+    #[inline]
     pub fn room(&self) -> usize {
         self.capacity - self.rows
     }
 
     /// The part of a column after the rows so far.
+    #[inline]
     pub fn spare(&mut self, column: usize) -> &mut [Word] {
         &mut self.words[column * self.capacity..][self.rows..self.capacity]
     }
@@ -103,6 +105,7 @@ impl BatchBuilder {
     }
 
     /// Accepts rows that were written to the spare part of every column.
+    #[inline]
     pub fn advance(&mut self, rows: usize) {
         self.rows += rows;
     }

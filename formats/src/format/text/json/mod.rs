@@ -1,6 +1,7 @@
 //! Rows as JSON: in one array, or as values that follow each other, as those of JSON Lines and of `jq` do.
 
 mod read;
+mod template;
 mod tokens;
 mod write;
 

@@ -1,7 +1,8 @@
 //! Reads rows of JSON.
 //!
 //! The text of a row is cut into tokens first, and then read by the shapes of the columns, so the keys of an object may come
-//! in any order. Neither step recurses, and neither allocates for a row of numbers and plain strings.
+//! in any order. Neither step recurses, and neither allocates for a row of numbers and plain strings. The rows that follow it and
+//! look like it are read by its template instead.
 
 use std::borrow::Cow;
 use std::cell::Cell;
@@ -9,6 +10,7 @@ use std::cell::Cell;
 use draupnir_cursors::Word;
 use memchr::memchr;
 
+use super::template::RowTemplate;
 use super::tokens::{JsonToken, JsonTokens, Parsed, string_end};
 use crate::batch::{BatchBuilder, place_in};
 use crate::error::BadField;
@@ -28,6 +30,9 @@ pub struct JsonParser<'a> {
     at_start: bool,
     /// The token of a key that no column or field is read from.
     ignored: Cell<Option<usize>>,
+    template: Option<RowTemplate<'a>>,
+    /// The rows since a template last matched.
+    misses: usize,
     /// Whether the bracket that ends the array has been read.
     pub is_closed: bool,
 }
@@ -87,7 +92,7 @@ pub fn rows_end(text: &[u8], layout: &Layout, at_start: bool) -> Option<usize> {
 impl<'a> JsonParser<'a> {
     pub fn new(layout: &'a Layout, chunk: &'a [u8], at_start: bool) -> Self {
         let tokens = JsonTokens { text: if layout.json_spans_lines() { chunk } else { &[] }, list: Vec::new() };
-        Self { layout, chunk, tokens, at_start, ignored: Cell::new(None), is_closed: false }
+        Self { layout, chunk, tokens, at_start, ignored: Cell::new(None), template: None, misses: 0, is_closed: false }
     }
 
     /// Replaces the rows of the columns with those from an offset on that fit, and returns where it stopped.
@@ -96,14 +101,38 @@ impl<'a> JsonParser<'a> {
         let mut fields = Vec::new();
         columns.clear();
         while at < self.chunk.len() && columns.room() > 0 {
-            self.tokens.list.clear();
-            let end = if self.layout.syntax == Syntax::JsonLines { self.next_value(at) } else { self.next_element(at) };
-            at = end.map_err(|(at, expected)| self.blame(at, expected))?;
-            if !self.tokens.list.is_empty() {
-                self.store(&mut fields, columns)?;
+            if let Some(template) = self.template.take() {
+                let end = template.parse(self.chunk, at, columns);
+                if end > at {
+                    self.template = Some(template);
+                    self.misses = 0;
+                    at = end;
+                }
+                continue;
+            }
+            let start = at;
+            let opens_array = self.at_start && self.layout.syntax.is_json_array();
+            at = self.parse_row(at, &mut fields, columns)?;
+            if !self.tokens.list.is_empty() && !opens_array {
+                // Rows that are all unlike each other pay for few templates.
+                self.misses += 1;
+                if self.misses.is_power_of_two() {
+                    self.template = RowTemplate::of(self.layout, self.chunk, start..at, &self.tokens, &fields);
+                }
             }
         }
         Ok(at)
+    }
+
+    /// Adds the row at an offset, unless the line or the array ends there, and returns where it stopped.
+    fn parse_row(&mut self, at: usize, fields: &mut Vec<usize>, columns: &mut BatchBuilder) -> Result<usize, BadField> {
+        self.tokens.list.clear();
+        let end = if self.layout.syntax == Syntax::JsonLines { self.next_value(at) } else { self.next_element(at) };
+        let end = end.map_err(|(at, expected)| self.blame(at, expected))?;
+        if !self.tokens.list.is_empty() {
+            self.store(fields, columns)?;
+        }
+        Ok(end)
     }
 
     pub fn blame(&self, at: usize, expected: String) -> BadField {
@@ -286,5 +315,118 @@ impl<'a> JsonParser<'a> {
             }
             _ => self.tokens.string(token),
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+    use proptest::sample::select;
+    use proptest::test_runner::RngSeed;
+
+    use super::*;
+
+    /// The cells of all rows and the fields that are ignored, or the first fault.
+    type Outcome = Result<(Vec<Vec<u8>>, Option<String>, bool), BadField>;
+
+    fn read(layout: &Layout, text: &[u8], room: usize, has_templates: bool) -> Outcome {
+        let mut parser = JsonParser::new(layout, text, true);
+        let mut columns = BatchBuilder::new(layout, room);
+        let mut cells = Vec::new();
+        let mut at = 0;
+        while at < text.len() {
+            columns.clear();
+            at = match has_templates {
+                true => parser.fill(at, &mut columns)?,
+                false => parser.parse_row(at, &mut Vec::new(), &mut columns)?,
+            };
+            let batch = columns.batch(text);
+            for row in 0..batch.rows() {
+                cells.extend(layout.fields.iter().enumerate().map(|(column, kind)| match kind.has_bytes() {
+                    true => batch.bytes(column).nth(row).unwrap().to_vec(),
+                    false => batch.words(column)[row].to_le_bytes().to_vec(),
+                }));
+                cells.push(b"end of row".to_vec());
+            }
+        }
+        Ok((cells, columns.ignored.as_deref().map(String::from), parser.is_closed))
+    }
+
+    fn value(kind: FieldKind) -> BoxedStrategy<String> {
+        let usual = match kind {
+            FieldKind::Number => (any::<i32>(), 0..32u32).prop_map(|(bits, shift)| (bits >> shift).to_string()).boxed(),
+            FieldKind::Unsigned => any::<u32>().prop_map(|bits| bits.to_string()).boxed(),
+            FieldKind::Float => any::<i16>().prop_map(|value| format!("{:e}", f32::from(value) / 8.0)).boxed(),
+            _ => "[a é:,{}]{0,20}".prop_map(|text| format!("\"{text}\"")).boxed(),
+        };
+        let odd =
+            r#"null true 3.0 1e3 -0 - +7 07 x7 7x --7 "7" "" "a\"b" "a\\" "\u00e9" "\x" "a [1] {"b":2} NaN 1,2 1:2"#;
+        let long = ["-9223372036854775808", "9223372036854775807", "18446744073709551615", "18446744073709551616"];
+        let odd: Vec<&str> =
+            odd.split(' ').chain(long).chain(["", " 7", "7 ", "7\n", "\"a\nb\"", "\"\\\n\""]).collect();
+        prop_oneof![60 => usual, 1 => select(odd).prop_map(String::from)].boxed()
+    }
+
+    fn file() -> impl Strategy<Value = (Layout, String)> {
+        let kind = select(&[FieldKind::Number, FieldKind::Unsigned, FieldKind::Float, FieldKind::Symbol]);
+        let key = select(&["c", "a name that is longer than a head "]);
+        let separator = select(&["\n", "\r\n", " ", "\n\n", ",", ",\n"]);
+        let form = (prop::collection::vec(kind, 0..4), key, separator, any::<[bool; 6]>());
+        form.prop_flat_map(
+            |(fields, key, separator, [is_lenient, is_narrow, is_stream, is_object, has_more, is_mixed])| {
+                let mut layout = Layout::plain(fields.clone(), ",");
+                layout.names = (0..fields.len()).map(|column| format!("{key}{column}")).collect();
+                layout.syntax = if separator.starts_with(',') { Syntax::JsonObjects } else { Syntax::JsonLines };
+                layout.is_narrow = is_narrow;
+                layout.text_options.is_lenient = is_lenient;
+                layout.text_options.is_json_stream = is_stream;
+                let more = (has_more && is_lenient).then_some(FieldKind::Symbol);
+                layout.sources = more.filter(|_| !is_object).map(|_| (0..fields.len()).collect());
+                let row: Vec<_> = fields.iter().copied().chain(more).map(value).collect();
+                prop::collection::vec((row, 0..6), 1..12).prop_map(move |rows| {
+                    let print = |(values, turn): &(Vec<String>, i32)| {
+                        let pairs = values.iter().enumerate().map(|(at, value)| format!("\"{key}{at}\": {value}"));
+                        match is_object {
+                            true if is_mixed && *turn == 0 => {
+                                format!("{{{}}}", pairs.rev().collect::<Vec<_>>().join(","))
+                            }
+                            true => format!("{{{}}}", pairs.collect::<Vec<_>>().join(",")),
+                            false => format!("[{}]", values.join(",")),
+                        }
+                    };
+                    let text = rows.iter().map(print).collect::<Vec<_>>().join(separator);
+                    (layout.clone(), if layout.syntax.is_json_array() { format!("[{text}]\n[{text}]") } else { text })
+                })
+            },
+        )
+    }
+
+    proptest! {
+        #![proptest_config(ProptestConfig { cases: 6000, rng_seed: RngSeed::Fixed(1), ..ProptestConfig::default() })]
+
+        #[test]
+        fn templates_change_no_row_and_no_fault((layout, text) in file(), room in 1..12usize) {
+            prop_assert_eq!(read(&layout, text.as_bytes(), room, true), read(&layout, text.as_bytes(), 1, false));
+        }
+    }
+
+    #[test]
+    fn a_template_takes_ordinary_lines() {
+        let mut layout = Layout::plain(vec![FieldKind::Number, FieldKind::Symbol, FieldKind::Float], ",");
+        layout.syntax = Syntax::JsonLines;
+        layout.text_options.is_lenient = true;
+        let line =
+            |at: i64| format!(r#"{{"1": "s{at}", "more": {{"a": "\n{at}"}}, "0": {}, "2": {at}.5}}"#, 99 * at - 500);
+        let text: String = (0..100).map(|at| line(at) + "\n").collect();
+        let mut parser = JsonParser::new(&layout, text.as_bytes(), true);
+        let mut columns = BatchBuilder::new(&layout, 99);
+        parser.fill(0, &mut columns).unwrap();
+        assert_eq!(parser.tokens.text, line(0).as_bytes(), "only the first line is cut into tokens");
+        let batch = columns.batch(text.as_bytes());
+        assert!(
+            batch.words(0).iter().copied().eq((0..99).map(|at| draupnir_cursors::word::from_number(99 * at - 500)))
+        );
+        assert!(batch.bytes(1).eq((0..99).map(|at| format!("s{at}").into_bytes())));
+        assert_eq!(batch.words(2)[98], draupnir_cursors::word::from_float(98.5));
     }
 }

@@ -50,11 +50,10 @@ impl<'a> JsonTokens<'a> {
         let mut outer = u32::MAX;
         loop {
             let mut start = self.skip_blanks(at);
-            let is_word = |byte: &&u8| byte.is_ascii_alphanumeric() || matches!(byte, b'+' | b'-' | b'.');
             at = match self.text.get(start) {
                 Some(b'[' | b'{') => start + 1,
                 Some(b'"') => string_end(self.text, start).ok_or_else(|| (start, "a string that ends".into()))?,
-                _ => start + self.text[start..].iter().take_while(is_word).count(),
+                _ => word_end(self.text, start),
             };
             if at == start {
                 return Err((at, "a value".into()));
@@ -112,6 +111,13 @@ impl<'a> JsonTokens<'a> {
             _ => self.expected(token, "a string"),
         }
     }
+}
+
+/// Where the number, or the word such as `null`, ends that starts at an offset.
+#[inline]
+pub fn word_end(text: &[u8], start: usize) -> usize {
+    let is_word = |byte: &&u8| byte.is_ascii_alphanumeric() || matches!(byte, b'+' | b'-' | b'.');
+    start + text[start..].iter().take_while(is_word).count()
 }
 
 /// Where the string ends that starts at an offset.
