@@ -16,7 +16,7 @@ from harness.session import Session
 from harness.verdict import Verdict, compare_own
 from harness.workloads import WORKLOADS, Workload
 
-ENDINGS = ("parquet", "feather", "csv", "csv.zst", "jsonl")
+ENDINGS = ("parquet", "feather", "csv", "csv.gz", "csv.zst", "jsonl")
 
 
 @dataclass(frozen=True)

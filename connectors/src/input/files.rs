@@ -37,6 +37,11 @@ const BUDGET_SHARE: usize = 16;
 /// The rows of a batch of numbers, which gains nothing from being larger than a cache.
 const NUMERIC_ROWS: usize = 4096;
 
+/// The text that one task holds.
+pub(super) fn chunk_bytes(budget: &Budget, workers: usize) -> usize {
+    (budget.limit() / BUDGET_SHARE / workers).clamp(TASK_BYTES.0, TASK_BYTES.1) / 2
+}
+
 /// The loading of one relation.
 pub(crate) struct Loading<'a> {
     pub relation: &'a Relation,
@@ -118,7 +123,7 @@ impl Loading<'_> {
                 })
                 .ok()?,
             None => {
-                let _held = self.budget.reserve(TextFile::OPENING_BYTES).ok()?;
+                let _held = self.budget.reserve(TextFile::opening_bytes(self.chunk_bytes())).ok()?;
                 TextFile::open(path, layout, &hints, self.chunk_bytes()).ok().map(|file| file.layout().clone())
             }
         };
@@ -228,7 +233,7 @@ impl Loading<'_> {
         (layout, hints): (Layout, &Hints),
         read: impl FnOnce(&TextFile) -> cursors::Result<()>,
     ) -> Result<(), Error> {
-        let mut held = self.budget.reserve(TextFile::OPENING_BYTES)?;
+        let mut held = self.budget.reserve(TextFile::opening_bytes(self.chunk_bytes()))?;
         let file = match TextFile::open(path, layout, hints, self.chunk_bytes()) {
             Err(error) if self.is_excused(&error) => return Ok(()),
             opened => opened.map_err(|error| self.unread(error, io, None))?,
@@ -251,14 +256,16 @@ impl Loading<'_> {
         Ok(())
     }
 
-    /// Runs a task as many times at once as is of use.
+    /// Runs a task on the workers that are free, `most` at once. A run takes work until none is left, so none starts after one ends.
     pub(super) fn share(&self, most: usize, task: impl Fn() -> cursors::Result<()> + Sync) -> cursors::Result<()> {
-        self.workspace
-            .share(self.workspace.workers().min(most).max(1), |tasks| tasks.map(drop).try_for_each(|()| task()))
+        self.workspace.share(self.workspace.workers().min(most).max(1), |runs| match runs.next() {
+            Some(_) => task().map(|()| runs.for_each(drop)),
+            None => Ok(()),
+        })
     }
 
     fn chunk_bytes(&self) -> usize {
-        (self.budget.limit() / BUDGET_SHARE / self.workspace.workers()).clamp(TASK_BYTES.0, TASK_BYTES.1) / 2
+        chunk_bytes(self.budget, self.workspace.workers())
     }
 
     pub(super) fn batch_rows(&self, layout: &Layout) -> usize {

@@ -9,5 +9,6 @@ mod unnamed;
 
 pub use access::create_successor;
 pub use compress::Compression;
+pub(crate) use compress::{BGZF_BYTES, bgzf_length};
 pub use file::{OutputFile, StagedFile, sync_folder};
 pub use target::Target;

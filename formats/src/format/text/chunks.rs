@@ -2,22 +2,25 @@
 //!
 //! A regular file of plain lines is cut at fixed offsets with no lock, and a chunk has the lines that *start* inside it.
 //! Anything else is a stream: a pipe, a decoded file, or a syntax whose rows cannot be found from the middle. A stream
-//! is read under a lock, and holds back the unfinished row, of at most one chunk, for the next claim.
+//! is read under a lock, and holds back the unfinished row, of at most one chunk, for the next claim. A thread decompresses
+//! what it can before it takes that lock.
 
 use std::fs::File;
-use std::io::{self, Read};
+use std::io;
 use std::ops::Range;
 use std::os::unix::fs::FileExt;
+use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 
 use draupnir_cursors::Error;
 use memchr::{memchr, memrchr};
 use parking_lot::Mutex;
 
-use super::decode::{ByteStream, DecodedText, HEAD_BYTES, TextTail};
+use super::compressed::Decompressor;
+use super::decode::{DecodedText, HEAD_BYTES, TextTail};
 use super::delimited::Splitter;
 use super::fault::{FilePosition, TextAbort, count_lines};
-use super::json;
+use super::{ByteStream, fill, json};
 use crate::error::BadField;
 use crate::{Layout, MAX_LINE_BYTES, Problem};
 
@@ -30,6 +33,8 @@ pub(super) struct ChunkReader {
     pub size: Option<u64>,
     /// The memory that it holds besides the buffers of the threads.
     pub bytes: usize,
+    /// What makes the stream, if some of that is still compressed.
+    pub decompressor: Option<Arc<Decompressor>>,
     access: ChunkAccess,
 }
 
@@ -101,14 +106,15 @@ impl ChunkReader {
         match (text.rest, size) {
             (TextTail::Regular(file, _), Some(size)) if !layout.rows_span_lines() && !layout.json_spans_lines() => {
                 let rows = RegularChunks { file, start: start as u64, size, chunk_bytes, next_offset: 0.into() };
-                Self { size: Some(size), bytes: 0, access: ChunkAccess::Regular(rows) }
+                Self { size: Some(size), bytes: 0, decompressor: None, access: ChunkAccess::Regular(rows) }
             }
             (rest, _) => {
                 let next = FilePosition { lines_before: Some(count_lines(&text.head[..start])), ..FilePosition::START };
                 let bytes = chunk_bytes + HEAD_BYTES + text.decoder_bytes;
+                let decompressor = text.decompressor.clone().filter(|_| !text.is_whole);
                 let reader = DecodedText { rest, ..text }.into_reader(start);
                 let stream = StreamChunks { reader, chunk_bytes, unfinished: Vec::new(), next, ended: false };
-                Self { size, bytes, access: ChunkAccess::Stream(Mutex::new(stream)) }
+                Self { size, bytes, decompressor, access: ChunkAccess::Stream(Mutex::new(stream)) }
             }
         }
     }
@@ -121,6 +127,7 @@ impl ChunkReader {
                 (offset < rows.size).then(|| rows.chunk_at(offset, buffer)).transpose()
             }
             ChunkAccess::Stream(stream) => {
+                self.decompressor.iter().for_each(|decompressor| decompressor.work_ahead());
                 let mut stream = stream.lock();
                 (!stream.ended).then(|| stream.next(layout, buffer).inspect_err(|_| stream.ended = true)).transpose()
             }
@@ -221,18 +228,4 @@ pub(super) fn rows_end(text: &[u8], layout: &Layout, at_start: bool) -> Option<u
         true => json::rows_end(text, layout, at_start),
         false => Splitter::new(layout).rows_end(text),
     }
-}
-
-/// Reads until the buffer is full or the stream ends.
-fn fill(file: &mut impl Read, buffer: &mut [u8]) -> io::Result<usize> {
-    let mut filled = 0;
-    while filled < buffer.len() {
-        match file.read(&mut buffer[filled..]) {
-            Ok(0) => break,
-            Ok(count) => filled += count,
-            Err(error) if error.kind() == io::ErrorKind::Interrupted => {}
-            Err(error) => return Err(error),
-        }
-    }
-    Ok(filled)
 }

@@ -3,14 +3,18 @@
 //! Threads claim chunks in the order of the file, and finish the chunk that they hold even when another has met a bad
 //! line. So the earliest fault that is reported is the first of the file, however the chunks were shared out.
 //!
-//! A thread holds one chunk and one batch, and tells its [`Consumer`] how many bytes that is.
+//! A thread holds one chunk, one batch and its pieces of a compressed file, and tells its [`Consumer`] how many bytes that is.
 
+use std::fs::File;
+use std::io;
+use std::os::unix::fs::FileExt;
 use std::path::{Path, PathBuf};
 
 use parking_lot::Mutex;
 
 use super::chunks::{self, Chunk, ChunkBuffer, ChunkReader};
-use super::decode::{DecodedText, HEAD_BYTES, misencoded_line};
+use super::compressed::{Codec, Decompressor};
+use super::decode::{DecodedText, HEAD_BYTES, decompressor_of, misencoded_line};
 use super::delimited::{DelimitedParser, Splitter};
 use super::fault::{Fault, FilePosition, TextAbort};
 use super::json::JsonParser;
@@ -52,16 +56,22 @@ fn growth(layout: &Layout) -> usize {
 
 impl TextFile {
     /// The most that opening a file holds for a moment: its head, decompressed and transcoded, and a trial batch.
-    pub const OPENING_BYTES: usize = 6 * HEAD_BYTES;
+    pub fn opening_bytes(chunk_bytes: usize) -> usize {
+        6 * HEAD_BYTES + Decompressor::buffer_bytes(Decompressor::piece_bytes(chunk_bytes))
+    }
+
+    /// The memory that the decompressor of a regular file would hold. It is 0 for a file that is not compressed.
+    pub fn decompressor_bytes(path: &Path, chunk_bytes: usize) -> io::Result<usize> {
+        let mut head = [0; Codec::HEADER_BYTES];
+        let length = File::open(path)?.read_at(&mut head, 0)?;
+        Ok(decompressor_of(&head[..length], chunk_bytes)?.map_or(0, |(_, bytes)| bytes))
+    }
 
     /// Opens a file, a pipe or a device, or with no path standard input, and settles its dialect. A thread holds about
     /// `chunk_bytes` of it.
     pub fn open(path: Option<&Path>, layout: Layout, hints: &Hints, chunk_bytes: usize) -> Result<Self, ReadError> {
-        /// A large budget then allows the window of 8 MiB that the usual levels of zstd stay within.
-        const CHUNKS_IN_WINDOW: usize = 16;
         let name = path.unwrap_or(Path::new("standard input"));
-        let text = DecodedText::open(path, CHUNKS_IN_WINDOW * chunk_bytes);
-        let text = text.map_err(|it| IoError::new("open", name, it))?;
+        let text = DecodedText::open(path, chunk_bytes).map_err(|it| IoError::new("open", name, it))?;
         let (text, dialect) = sniff::settle(text, layout, hints).map_err(|it| IoError::new("read", name, it))?;
         let locate = |bad| FilePosition::START.place(&text.head, bad).locate(name, |_| Ok(0));
         let CsvDialect { layout, start, warnings, .. } = dialect.or_else(|bad| Err(ReadError::Line(locate(bad)?)))?;
@@ -100,8 +110,11 @@ impl TextFile {
 
     fn read_chunks(&self, batch_rows: usize, consumer: &mut dyn Consumer) -> Result<(), TextAbort> {
         let layout = &self.layout;
-        let fixed_bytes = BatchBuilder::bytes(layout, batch_rows) + DelimitedParser::BYTES;
+        let decompressor = self.chunks.decompressor.as_deref();
+        let piece_bytes = decompressor.map_or(0, Decompressor::thread_bytes);
+        let fixed_bytes = BatchBuilder::bytes(layout, batch_rows) + DelimitedParser::BYTES + piece_bytes;
         consumer.reserve(fixed_bytes).map_err(TextAbort::Consumer)?;
+        decompressor.into_iter().for_each(Decompressor::add_room);
         let mut columns = BatchBuilder::new(layout, batch_rows);
         let mut parser = DelimitedParser::new(layout);
         let mut bytes = Vec::new();
