@@ -19,9 +19,15 @@ pub enum Sign {
 }
 
 /// Rows for some declared relations.
-pub trait Source {
+pub trait Source: Sync {
     /// The relations that it has rows for.
     fn relations(&self) -> Vec<RelationId>;
+
+    /// About how many bytes the rows of one of them are read from, if it may be read while others are.
+    ///
+    /// Any other relation is read alone, after all that come before it. That is for one whose reading has an effect, as that of a
+    /// pipe has, or holds more memory than a worker may.
+    fn bytes_beside(&self, relation: RelationId) -> Option<u64>;
 
     /// Pushes the rows of one of them, on any number of workers.
     ///
@@ -96,7 +102,7 @@ impl OutputRows<'_> {
         let mut failure = None;
         let scanned = cursor.scan(morsel, self.places.len(), &mut batches[0], &mut |batch| {
             self.restore(batch);
-            self.recorder.note(|record| record.transferred(batch.len as u64));
+            self.recorder.note(|record| record.written(batch.len as u64));
             failure = push(&batch.pick(&self.places), batch.len).err();
             if failure.is_some() { Err(cursors::Error::Stopped) } else { Ok(()) }
         });

@@ -6,6 +6,7 @@ mod docs;
 mod eval;
 mod formats;
 mod functors;
+mod loading;
 mod places;
 mod profile;
 mod progress;

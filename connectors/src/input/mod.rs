@@ -14,6 +14,7 @@ use crate::layouts::Layouts;
 use crate::session::Session;
 
 mod advice;
+mod beside;
 mod facts;
 mod files;
 mod given;
@@ -65,6 +66,11 @@ impl<'a> InputReader<'a> {
 impl Source for InputReader<'_> {
     fn relations(&self) -> Vec<RelationId> {
         self.relations.keys().copied().collect()
+    }
+
+    fn bytes_beside(&self, id: RelationId) -> Option<u64> {
+        let inputs = self.relations.get(&id).map_or(&[][..], |it| &it.inputs);
+        inputs.iter().map(|io| beside::bytes_beside(io, self.session)).sum()
     }
 
     fn read(&self, id: RelationId, intake: &Intake) -> Result<Option<Error>, Error> {

@@ -249,7 +249,8 @@ impl<'a> Flows<'a> {
         outcome
     }
 
-    fn commit_state(&self, flow: FlowId, state: &mut FlowState) -> Result<()> {
+    /// Commits a flow whose state has been taken out.
+    pub fn commit_state(&self, flow: FlowId, state: &mut FlowState) -> Result<()> {
         let receiver = &mut state.operators[0].backing;
         receiver.commit()?;
         state.old_rows = receiver.rows(Version::Old);

@@ -18,8 +18,8 @@ pub(crate) enum Activity {
     /// Lowering the program, freeing flows and the like.
     #[default]
     Other,
-    /// The latest load or output of the profile.
-    Transfer,
+    /// A load or an output, by its number in the profile. A load also runs beside, once for each worker that it has.
+    Transfer(usize),
     /// The work that follows all loads.
     AfterLoads,
     Plan(RuleId),
@@ -69,9 +69,9 @@ impl Clock {
 
     fn charge(&self, profile: &mut Profile, activity: Activity, seconds: f64) {
         match (activity, self.activity) {
-            (Activity::Transfer, _) | (Activity::Index(_), Activity::Transfer) => {
+            (Activity::Transfer(at), _) | (Activity::Index(_), Activity::Transfer(at)) => {
                 profile.parts.add(if profile.phase == Phase::Writing { Work::Writing } else { Work::Loading }, seconds);
-                profile.add_to_transfer(seconds, 0);
+                profile.add_to_transfer(at, seconds, 0);
             }
             (Activity::AfterLoads, _) | (Activity::Index(_), Activity::AfterLoads) => {
                 profile.parts.add(Work::Loading, seconds);
@@ -94,6 +94,12 @@ impl Clock {
             }
             (Activity::Other | Activity::Index(_) | Activity::Turns, _) => profile.parts.add(Work::Other, seconds),
         }
+    }
+
+    /// The load or the output that is under way. Of several it is the one that began first.
+    pub fn running_transfer(&self) -> Option<usize> {
+        let number = |activity: &Activity| if let Activity::Transfer(at) = *activity { Some(at) } else { None };
+        self.beside.iter().chain([&self.activity]).filter_map(number).min()
     }
 
     /// The rule that failed, or else the one that is running. Of several it is the one with the largest share.

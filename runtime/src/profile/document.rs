@@ -114,9 +114,9 @@ impl Profile {
         if self.phase == Phase::Writing { &mut self.outputs } else { &mut self.inputs }
     }
 
-    /// Adds time and rows to the latest load or output, and to its operator.
-    pub fn add_to_transfer(&mut self, seconds: f64, rows: u64) {
-        let Some(transfer) = self.transfers().last_mut() else { return };
+    /// Adds time and rows to a load or an output, and to its operator.
+    pub fn add_to_transfer(&mut self, at: usize, seconds: f64, rows: u64) {
+        let Some(transfer) = self.transfers().get_mut(at) else { return };
         transfer.seconds += seconds;
         transfer.rows += rows;
         let operator = transfer.operator.map(|id| id.0);

@@ -27,6 +27,26 @@ impl<F: Fn(&mut RunRecord, u64, Duration)> Observer for RecordObserver<'_, F> {
     }
 }
 
+/// Counts the rows of one worker of a load, and gives that load the worker's share of the time while it lives.
+struct LoadObserver<'a> {
+    recorder: &'a Recorder,
+    input: usize,
+}
+
+impl Observer for LoadObserver<'_> {
+    fn observe(&self, rows: u64, _: Duration) {
+        self.recorder.note(|record| record.loaded(self.input, rows));
+    }
+
+    fn blame(&self) {}
+}
+
+impl Drop for LoadObserver<'_> {
+    fn drop(&mut self) {
+        self.recorder.note(|record| record.settle().end_beside(Activity::Transfer(self.input), false));
+    }
+}
+
 impl Recorder {
     /// The meter of a pipeline, which has a `place` if it takes turns with others.
     pub(crate) fn meter_of(&self, tag: Tag, place: Option<usize>) -> Option<Meter<'_>> {
@@ -40,17 +60,17 @@ impl Recorder {
 
     /// Counts what a sink takes as new tuples.
     pub(crate) fn count_found<'a>(&'a self, sink: Box<dyn Sink + 'a>) -> Box<dyn Sink + 'a> {
-        self.count(sink, RunRecord::found)
-    }
-
-    /// Counts what a sink takes as loaded rows.
-    pub(crate) fn count_loaded<'a>(&'a self, sink: Box<dyn Sink + 'a>) -> Box<dyn Sink + 'a> {
-        self.count(sink, RunRecord::transferred)
-    }
-
-    fn count<'a>(&'a self, sink: Box<dyn Sink + 'a>, add: fn(&mut RunRecord, u64)) -> Box<dyn Sink + 'a> {
-        let count = move |record: &mut RunRecord, rows, _| add(record, rows);
+        let count = |record: &mut RunRecord, rows, _| record.found(rows);
         let observer = RecordObserver { recorder: self, count, tag: None };
         if self.is_on() { Meter::new(Box::new(observer), false).around(sink) } else { sink }
+    }
+
+    /// Counts what one worker's sink takes as rows of an input, which has this number in the profile.
+    pub(crate) fn count_loaded<'a>(&'a self, input: usize, sink: Box<dyn Sink + 'a>) -> Box<dyn Sink + 'a> {
+        if !self.is_on() {
+            return sink;
+        }
+        self.note(|record| record.settle().beside.push(Activity::Transfer(input)));
+        Meter::new(Box::new(LoadObserver { recorder: self, input }), false).around(sink)
     }
 }

@@ -140,12 +140,12 @@ impl RunRecord {
         self.clock.turns = tags.map(|tag| (tag, 1e-9)).collect();
     }
 
-    /// Starts to load or to write a flow, or with none, to do what follows all loads.
-    pub fn begin_transfer(&mut self, phase: Phase, flow: Option<FlowId>, operator: Option<OperatorId>) {
+    /// Starts to load or to write a flow, and gives the number of that among the inputs or the outputs.
+    pub fn begin_transfer(&mut self, phase: Phase, flow: FlowId, operator: Option<OperatorId>) -> usize {
         self.leave_stratum();
-        self.switch(if flow.is_some() { Activity::Transfer } else { Activity::AfterLoads });
         self.profile.phase = phase;
-        let Some(flow) = flow else { return };
+        let number = self.profile.transfers().len();
+        self.switch(Activity::Transfer(number));
         let relation = self.profile.rules.flow_names[flow].clone();
         let start = self.profile.seconds;
         self.profile.transfers().push(Transfer {
@@ -155,10 +155,24 @@ impl RunRecord {
             rows: 0,
             operator: operator.map(JsonId),
         });
+        number
     }
 
-    pub fn transferred(&mut self, rows: u64) {
-        self.profile.add_to_transfer(0.0, rows);
+    /// Turns to what follows all loads.
+    pub fn end_loads(&mut self) {
+        self.leave_stratum();
+        self.switch(Activity::AfterLoads);
+        self.profile.phase = Phase::Loading;
+    }
+
+    /// Counts rows of the latest output.
+    pub fn written(&mut self, rows: u64) {
+        self.profile.add_to_transfer(self.profile.outputs.len().wrapping_sub(1), 0.0, rows);
+    }
+
+    /// Counts rows of an input.
+    pub(super) fn loaded(&mut self, input: usize, rows: u64) {
+        self.profile.add_to_transfer(input, 0.0, rows);
     }
 
     pub fn begin_stratum(&mut self, stratum: &Stratum) {
@@ -361,7 +375,7 @@ impl RunRecord {
 
     /// The load or the output that is under way.
     fn transfer(&mut self) -> Option<&Transfer> {
-        self.profile.transfers().last().filter(|_| self.clock.activity == Activity::Transfer && !self.has_ended)
+        self.profile.transfers().get(self.clock.running_transfer().filter(|_| !self.has_ended)?)
     }
 
     /// Brings up to date what is not noted as it happens.

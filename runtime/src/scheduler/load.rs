@@ -1,43 +1,140 @@
 //! Loads every input before any rule runs, so that a bad file is found at once and symbols are settled together.
+//!
+//! Inputs are started in order, side by side where their source allows it. A worker that finds none left to start helps with
+//! those that are under way. An input is never given up for a later one that fails, so the error is that of the first bad input.
 
-use draupnir_cursors::{Batch, Result, Sink, Word};
+use std::sync::atomic::{AtomicUsize, Ordering};
+
+use draupnir_cursors::{self as cursors, Batch, Result, Sink, Word};
 use draupnir_ir::report::Error;
 use draupnir_ir::{Kind, RelationId};
 use draupnir_planner::{FlowId, Load};
+use parking_lot::Mutex;
 
+use super::growth::blame_transfer;
 use super::note_transfer;
 use super::renumber::{Translated, renumber};
 use crate::describe::load_steps;
 use crate::endpoints::{Intake, Source};
-use crate::flows::{Flows, Patch};
-use crate::profile::Phase;
+use crate::flows::{FlowState, Flows, Patch};
+use crate::profile::{Activity, Phase, RunRecord};
 
-/// Adds the rows that a source has for `relation` to a loaded flow. It gives the source's error for rows that merge.
-pub(super) fn read(
-    flows: &mut Flows,
+/// Inputs of fewer bytes take a millisecond or two together, which is too little to share out.
+const LEAST_SHARED_BYTES: usize = 512 << 10;
+
+/// One load of a graph.
+#[derive(Clone, Copy)]
+struct Input {
     load: Load,
-    source: &dyn Source,
+    /// The relation that the source knows it as.
     relation: RelationId,
-) -> Result<Option<Error>, Error> {
-    open(flows, load.flow);
-    let steps = || load_steps(&flows.program.relations[load.relation]);
-    note_transfer(flows, Phase::Loading, load.flow, |record| {
-        record.add_operator(steps(), None, flows.noted(load.flow))
+    /// What [`Source::bytes_beside`] says.
+    bytes: Option<u64>,
+}
+
+/// The part of the work of an [`Input`] that its worker changes.
+struct Reading {
+    state: FlowState,
+    /// Its number in the profile.
+    noted: usize,
+    /// What [`Source::read`] has given.
+    outcome: Result<Option<Error>, Error>,
+}
+
+/// Adds the rows of a source to the loaded flows. It gives the source's errors for rows that merge.
+pub(super) fn read_all(
+    flows: &mut Flows,
+    source: &dyn Source,
+    relation_of: &dyn Fn(RelationId) -> RelationId,
+) -> Result<Vec<(RelationId, Error)>, Error> {
+    let Flows { graph, workspace, .. } = *flows;
+    let input = |&load: &Load| Input { load, relation: relation_of(load.relation), bytes: None };
+    let mut inputs: Vec<Input> = graph.loads.iter().map(input).collect();
+    if workspace.workers() > 1 && inputs.len() > 1 {
+        inputs = workspace.map(inputs, |input| Ok(Input { bytes: source.bytes_beside(input.relation), ..input }))?;
+    }
+    let mut refusals = Vec::new();
+    for independent in inputs.chunk_by(|one, next| one.bytes.is_some() && next.bytes.is_some()) {
+        let bytes: u64 = independent.iter().filter_map(|input| input.bytes).sum();
+        let is_shared = bytes >= workspace.scaled(LEAST_SHARED_BYTES, 0) as u64;
+        for inputs in independent.chunks(if is_shared { independent.len() } else { 1 }) {
+            refusals.extend(read_side_by_side(flows, source, inputs)?);
+        }
+    }
+    Ok(refusals)
+}
+
+fn read_side_by_side(
+    flows: &mut Flows,
+    source: &dyn Source,
+    inputs: &[Input],
+) -> Result<Vec<(RelationId, Error)>, Error> {
+    let take_state = |input: &Input| std::mem::take(&mut flows.states[input.load.flow]);
+    let readings =
+        inputs.iter().map(take_state).map(|state| Mutex::new(Reading { state, noted: 0, outcome: Ok(None) }));
+    let readings: Vec<Mutex<Reading>> = readings.collect();
+    let first_failure = AtomicUsize::new(usize::MAX);
+    // The profile lists the inputs in the order in which they begin.
+    let turn = Mutex::new(());
+    // A failure ends the handing out of inputs, and is kept with its own.
+    _ = flows.workspace.share(inputs.len(), |tasks| {
+        loop {
+            let turn = turn.lock();
+            let Some(task) = tasks.next() else { return Ok(()) };
+            let mut reading = readings[task].lock();
+            reading.begin(flows, inputs[task].load);
+            drop(turn);
+            let is_given_up = || first_failure.load(Ordering::Relaxed) < task;
+            reading.outcome = reading.read(flows, source, inputs[task], &is_given_up);
+            if reading.outcome.is_err() {
+                first_failure.fetch_min(task, Ordering::Relaxed);
+                return Err(());
+            }
+        }
     });
-    let backing = flows.receiver(load.flow);
-    backing.set_next_use(u32::MAX);
-    let columns = &flows.graph.flows[load.flow].order;
-    let recorder = flows.recorder;
-    let sink = || -> Result<Box<dyn Sink + '_>> {
-        Ok(recorder.count_loaded(if columns.is_empty() {
-            Box::new(NoColumns(backing.sink()?))
-        } else {
-            backing.sink()?
-        }))
+    let mut outcomes = Vec::with_capacity(inputs.len());
+    for (input, reading) in inputs.iter().zip(readings) {
+        let Reading { state, noted, outcome } = reading.into_inner();
+        flows.states[input.load.flow] = state;
+        outcomes.push((input.load.relation, noted, outcome));
+    }
+    let refusal = |(relation, noted, outcome): (RelationId, usize, Result<Option<Error>, Error>)| match outcome {
+        Ok(refusal) => refusal.map(|refusal| Ok((relation, refusal))),
+        Err(error) => {
+            flows.recorder.switch(Activity::Transfer(noted));
+            Some(Err(blame_transfer(flows, "loading", relation, error)))
+        }
     };
-    let refusal = source.read(relation, &Intake { columns, sink: &sink, environment: &flows.environment })?;
-    flows.commit(load.flow)?;
-    Ok(refusal)
+    outcomes.into_iter().filter_map(refusal).collect()
+}
+
+impl Reading {
+    fn begin(&mut self, flows: &Flows, load: Load) {
+        if self.state.operators.is_empty() {
+            self.state = flows.empty(&flows.graph.flows[load.flow]);
+        }
+        let steps = || load_steps(&flows.program.relations[load.relation]);
+        let operator = |record: &mut RunRecord| record.add_operator(steps(), None, self.state.receiver().noted);
+        self.noted = note_transfer(flows, Phase::Loading, load.flow, operator);
+    }
+
+    fn read(
+        &mut self,
+        flows: &Flows,
+        source: &dyn Source,
+        Input { load, relation, .. }: Input,
+        is_given_up: &(dyn Fn() -> bool + Sync),
+    ) -> Result<Option<Error>, Error> {
+        let backing = self.state.receiver().backing.as_ref();
+        backing.set_next_use(u32::MAX);
+        let columns = &flows.graph.flows[load.flow].order;
+        let sink = || -> Result<Box<dyn Sink + '_>> {
+            Ok(flows.recorder.count_loaded(self.noted, Box::new(LoadSink { sink: backing.sink()?, is_given_up })))
+        };
+        let refusal = source.read(relation, &Intake { columns, sink: &sink, environment: &flows.environment })?;
+        flows.commit_state(load.flow, &mut self.state)?;
+        Ok(refusal)
+    }
 }
 
 fn open(flows: &mut Flows, flow: FlowId) {
@@ -50,7 +147,7 @@ fn open(flows: &mut Flows, flow: FlowId) {
 pub(super) fn finish<'a>(flows: &mut Flows<'a>, translated: Option<&'a Translated>) -> Result<()> {
     let graph = flows.graph;
     graph.loads.iter().for_each(|load| open(flows, load.flow));
-    flows.recorder.note(|record| record.begin_transfer(Phase::Loading, None, None));
+    flows.recorder.note(RunRecord::end_loads);
     settle_symbols(flows)?;
     if let Some(translated) = translated {
         renumber(flows, translated)?;
@@ -85,15 +182,22 @@ fn settle_symbols(flows: &mut Flows) -> Result<()> {
     Ok(())
 }
 
-/// Stores rows of no columns as a zero.
-struct NoColumns<'a>(Box<dyn Sink + 'a>);
+/// Stores rows of no columns as a zero, and stops a load that is given up.
+struct LoadSink<'a> {
+    sink: Box<dyn Sink + 'a>,
+    is_given_up: &'a (dyn Fn() -> bool + Sync),
+}
 
-impl Sink for NoColumns<'_> {
-    fn push(&mut self, _: &[&[Word]], rows: usize) -> Result<()> {
-        self.0.push(&[&[0]], rows.min(1))
+impl Sink for LoadSink<'_> {
+    fn push(&mut self, columns: &[&[Word]], rows: usize) -> Result<()> {
+        match columns {
+            _ if (self.is_given_up)() => Err(cursors::Error::Stopped),
+            [] => self.sink.push(&[&[0]], rows.min(1)),
+            _ => self.sink.push(columns, rows),
+        }
     }
 
     fn finish(self: Box<Self>) -> Result<()> {
-        self.0.finish()
+        self.sink.finish()
     }
 }

@@ -84,14 +84,7 @@ impl<'a> Scheduler<'a> {
         source: &dyn Source,
         relation_of: &dyn Fn(RelationId) -> RelationId,
     ) -> Result<Vec<(RelationId, Error)>, Error> {
-        let flows = &mut self.executor.flows;
-        let mut refusals = Vec::new();
-        for &load in &flows.graph.loads {
-            let read = load::read(flows, load, source, relation_of(load.relation));
-            let refusal = read.map_err(|error| blame_transfer(flows, "loading", load.relation, error))?;
-            refusals.extend(refusal.map(|refusal| (load.relation, refusal)));
-        }
-        Ok(refusals)
+        load::read_all(&mut self.executor.flows, source, relation_of)
     }
 
     /// Evaluates all strata, and hands the outputs over.
@@ -158,9 +151,16 @@ impl<'a> Scheduler<'a> {
 }
 
 /// Has the time from now on go to loading or writing a flow. `operator` adds it to the graph of a profile.
-fn note_transfer(flows: &Flows, phase: Phase, flow: FlowId, operator: impl FnOnce(&mut RunRecord) -> Option<usize>) {
+///
+/// It gives the number of that load or output in the profile.
+fn note_transfer(
+    flows: &Flows,
+    phase: Phase,
+    flow: FlowId,
+    operator: impl FnOnce(&mut RunRecord) -> Option<usize>,
+) -> usize {
     flows.recorder.note(|record| {
         let operator = flows.recorder.is_profiling.then(|| operator(record)).flatten();
-        record.begin_transfer(phase, Some(flow), operator);
-    });
+        record.begin_transfer(phase, flow, operator)
+    })
 }
