@@ -26,7 +26,7 @@ pub(super) fn lower<'a>(clause: &Resolved<'a>, typing: &Typing, schema: &Schema)
         Some(dominated) => dominated.arguments.iter().filter_map(Argument::term).collect(),
         None => lowering.terms(&clause.head.arguments),
     };
-    OpenRule { terms, body: lowering.body, variables: lowering.variables, span: clause.whole }
+    OpenRule { terms, body: lowering.body, variables: lowering.variables, span: clause.whole, groups_by_locals: false }
 }
 
 pub(super) struct RuleBuilder<'a, 'c> {

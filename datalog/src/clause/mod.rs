@@ -158,7 +158,7 @@ impl<'a, 'r> Clauses<'a, 'r> {
             self.checked.dependencies.extend(clause.dependencies());
         }
         self.note_rule_check(&clause, body, rule.map_or(&[], |rule| &rule.plans));
-        let mut lowered = self.lower(&clause, failures)?;
+        let mut lowered = OpenRule { groups_by_locals: !self.schema.is_checked, ..self.lower(&clause, failures)? };
         if self.bottoms.iter().any(Option::is_some) {
             let mut reading =
                 LatticeReads { schema: self.schema, bottoms: &self.bottoms, variables: &mut lowered.variables, span };
@@ -244,7 +244,7 @@ impl<'a, 'r> Clauses<'a, 'r> {
 
 impl CheckedClauses<'_> {
     fn add(&mut self, Clause { head, lowered, aggregated, subsumes, .. }: Clause) {
-        let OpenRule { terms, body, variables, span } = lowered;
+        let OpenRule { terms, body, variables, span, .. } = lowered;
         let rule = Rule { head, terms, aggregated, body, variables: variables.finish(), span };
         if subsumes { self.subsumptions.push(rule) } else { self.rules.push(rule) }
     }

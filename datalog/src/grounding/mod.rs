@@ -38,6 +38,8 @@ pub(crate) struct OpenRule<'a> {
     pub variables: Variables<'a>,
     /// The whole clause.
     pub span: Span,
+    /// Whether an extreme with a witness is taken for each value of its other variables, as in Soufflé.
+    pub groups_by_locals: bool,
 }
 
 impl<'a> OpenRule<'a> {
@@ -46,7 +48,8 @@ impl<'a> OpenRule<'a> {
         let failures = report.failures();
         let literals = BodySize::of(&self.body).literals;
         report.check((literals > limits::BODY_LITERALS).then(|| too_many_literals(self.span)))?;
-        let mut witnesses = Witnesses { variables: &mut self.variables, growth, literals, rule: self.span };
+        let Self { ref mut variables, span: rule, groups_by_locals, .. } = *self;
+        let mut witnesses = Witnesses { variables, growth, literals, rule, groups_by_locals };
         report.ok(witnesses.remove(&mut self.body, 0, given))?;
         Grounder { variables: &self.variables, report }.scope(&self.terms, &mut self.body, 0, given);
         (report.failures() == failures).then_some(())

@@ -3,6 +3,9 @@
 //! The aggregate gets locals in their place, and a copy of its body is put beside it with the target equated to the
 //! result. Inner aggregates go first, so a witness can pass through several. It cannot pass through a `count`, `sum`
 //! or `mean` in that way, so a `min` or `max` that uses none of their locals is moved out of them beforehand.
+//!
+//! In Soufflé the copy keeps the names of the aggregate's other variables, and so injects them. A program that computes as
+//! Soufflé does gets the same groups.
 
 use std::slice::from_mut;
 
@@ -11,7 +14,7 @@ use foldhash::HashSet;
 
 use super::closure::Groundness;
 use super::size::BodySize;
-use super::variables::Variables;
+use super::variables::{Origin, Role, Variables, variables_in};
 use super::{aggregates, aggregates_mut, too_many_literals};
 use crate::growth::Growth;
 use crate::limits;
@@ -23,6 +26,7 @@ pub(super) struct Witnesses<'a, 'w> {
     /// The literals of the whole rule so far.
     pub literals: usize,
     pub rule: Span,
+    pub groups_by_locals: bool,
 }
 
 /// A scope, seen from its aggregates.
@@ -63,9 +67,12 @@ impl Witnesses<'_, '_> {
                 continue;
             }
             let shared = self.shared(aggregate, &scope);
+            let may_group = self.groups_by_locals && !shared.open.is_empty();
+            let locals = if may_group { self.grouping_locals(aggregate, depth, &shared) } else { Vec::new() };
             self.remove(&mut aggregate.body, depth + 1, &shared.injected)?;
             let witnesses = self.witnesses(aggregate, &shared);
             if !witnesses.is_empty() {
+                locals.into_iter().for_each(|local| self.variables.origins[local].depth = depth);
                 added.extend(self.copy_out(aggregate, depth)?);
                 let new_depth = |variable, _| witnesses.binary_search(&variable).is_ok().then_some(depth + 1);
                 self.variables.refresh(from_mut(&mut aggregate.target), &mut aggregate.body, &new_depth);
@@ -98,6 +105,18 @@ impl Witnesses<'_, '_> {
         let results = aggregates(&aggregate.body).map(|inner| &inner.result);
         let inside = Groundness::new(&aggregate.body, self.variables).given(shared.injected.iter().chain(results));
         shared.open.iter().copied().filter(|&variable| inside.is_grounded(variable)).collect()
+    }
+
+    /// The named locals of an extreme that do not get their values from its target. There are none unless the target is a
+    /// variable that no equation has to define, since Soufflé aborts on any other.
+    fn grouping_locals(&self, aggregate: &Aggregate, depth: usize, shared: &OuterVariables) -> Vec<VariableId> {
+        let Expr::Variable(target) = aggregate.target else { return Vec::new() };
+        let is_apart = |it: &&Literal| matches!(it, Literal::Atom(_) | Literal::Record(_)) || !it.names(target);
+        let apart: Vec<Literal> = aggregate.body.iter().filter(is_apart).cloned().collect();
+        let closure = Groundness::new(&apart, self.variables).given(&shared.injected);
+        let is_named = |Origin { role, depth: owner, .. }| role == Role::Named && owner == depth + 1;
+        let groups = |it: VariableId| is_named(self.variables.origins[it]) && closure.is_grounded(it);
+        if closure.is_grounded(target) { variables_in([], &apart, &groups) } else { Vec::new() }
     }
 
     /// Takes from a body at depth `from`, and from those inside it, each extreme with a witness for depth `to`.

@@ -92,6 +92,8 @@ pub struct Aggregate {
     pub shadowed: BTreeMap<Variable, Variable>,
     /// For each variable of an enclosing scope that it binds, the variable inside that gives the value.
     pub witnesses: BTreeMap<Variable, Variable>,
+    /// The locals for each value of which it takes an extreme of its own, if it has witnesses. That is Soufflé's way.
+    pub grouping: Vec<Variable>,
 }
 
 /// Of a function. It binds the result to its value, or to each that it emits.

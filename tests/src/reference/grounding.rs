@@ -3,7 +3,7 @@
 use draupnir_datalog::ast::Fold;
 use draupnir_ir::Test;
 
-use super::clause::{Argument, Literal, Variables, definition};
+use super::clause::{Aggregate, Argument, Expr, Literal, Variables, definition};
 use crate::value::Kind;
 
 /// Finds the witnesses of each aggregate, and makes an IEEE test of each `=` whose floats are grounded without it.
@@ -24,6 +24,7 @@ pub fn settle(body: &mut Vec<Literal>, given: &Variables, kinds: &[Kind]) {
             Literal::Aggregate(mut aggregate) => {
                 let given =
                     known.iter().copied().filter(|variable| !aggregate.witnesses.contains_key(variable)).collect();
+                keep_grouping(&mut aggregate, &given);
                 settle(&mut aggregate.body, &given, kinds);
                 Literal::Aggregate(aggregate)
             }
@@ -38,6 +39,22 @@ pub fn settle(body: &mut Vec<Literal>, given: &Variables, kinds: &[Kind]) {
             other => other,
         };
     }
+}
+
+/// Only a local that has its values without the target makes groups, and only if no equation defines the target.
+fn keep_grouping(aggregate: &mut Aggregate, given: &Variables) {
+    let (Expr::Variable(target), false) = (&aggregate.target, aggregate.witnesses.is_empty()) else {
+        return aggregate.grouping.clear();
+    };
+    let lacks_target = |terms: &[Expr]| terms.iter().all(|term| term.is_bound(&|variable| variable != *target));
+    let is_apart = |literal: &&Literal| match literal {
+        Literal::Same { sides, .. } => lacks_target(sides),
+        Literal::Range(_, limits) => lacks_target(limits),
+        Literal::Call(call) => call.streams().next().is_none() && !call.injected.contains(target),
+        other => !matches!(other, Literal::Aggregate(_)),
+    };
+    let known = grounded(&Vec::from_iter(aggregate.body.iter().filter(is_apart).cloned()), given);
+    aggregate.grouping.retain(|local| known.contains(local) && known.contains(target) && !given.contains(target));
 }
 
 /// A witness is a variable of an enclosing scope that a `min` or `max` grounds, and that nothing outside does.

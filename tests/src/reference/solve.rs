@@ -273,7 +273,17 @@ impl<'a> Solver<'a> {
         if aggregate.witnesses.is_empty() {
             return Ok(Rc::new(vec![vec![result]]));
         }
-        let extreme = items.iter().filter(|(target, _)| target[0] == result);
+        let group_of = |values: &Tuple| -> Tuple {
+            let grouping = counted.iter().zip(values).filter(|(variable, _)| aggregate.grouping.contains(variable));
+            grouping.map(|(_, value)| value.clone()).collect()
+        };
+        let mut groups = BTreeMap::<Tuple, Tuple>::new();
+        items.iter().for_each(|(target, values)| groups.entry(group_of(values)).or_default().push(target[0].clone()));
+        let kind = self.clause.kinds[aggregate.result];
+        let fold_of =
+            |(key, targets): (_, Tuple)| (key, fold(aggregate.function, kind, &targets, self.work.types.word_size));
+        let results: BTreeMap<_, _> = groups.into_iter().map(fold_of).collect();
+        let extreme = items.iter().filter(|(target, values)| target.first() == results[&group_of(values)].as_ref());
         Ok(Rc::new(extreme.map(|(target, values)| [&values[..aggregate.witnesses.len()], target].concat()).collect()))
     }
 

@@ -305,6 +305,8 @@ impl<'a> Lowering<'a> {
         let shadowed = own.iter().filter_map(|name| Some((*self.scope.visible.get(name)?, visible[name]))).collect();
         let operands: Vec<Variable> = own.iter().map(|name| visible[name]).collect();
         let apart = if checks_merging { arguments_outside_filters(&body, &counted, &operands) } else { Vec::new() };
+        let grouping =
+            counted.iter().copied().filter(|it| self.database.types.wraps && !operands.contains(it)).collect();
         for literal in &body {
             match literal {
                 Literal::Atom(atom) if simple => counted.extend(atom.arguments.iter().flatten()),
@@ -315,7 +317,8 @@ impl<'a> Lowering<'a> {
         let shared = self.mentioned[first_mention..].iter().copied().filter(|&variable| variable < result).collect();
         let (function, witnesses) = (aggregate.function, Default::default());
         let user = initial.map(|(name, (initial, _))| (name, initial));
-        let lowered = Aggregate { result, function, user, target, body, counted, apart, shared, shadowed, witnesses };
+        let lowered =
+            Aggregate { result, function, user, target, body, counted, apart, shared, shadowed, witnesses, grouping };
         self.scope.body.push(Literal::Aggregate(lowered));
         Ok(result)
     }
