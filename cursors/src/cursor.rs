@@ -2,6 +2,8 @@
 
 use std::ops::Range;
 
+use serde::{Deserialize, Serialize};
+
 use crate::{Batch, Columns, Result, Set, Word};
 
 /// Takes each batch that a cursor fills. It may change the batch; the cursor empties it afterwards.
@@ -47,7 +49,7 @@ pub struct Probes<'a> {
 }
 
 /// One end of a range.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, Serialize)]
 pub enum End {
     /// The lower end.
     Least,
@@ -76,6 +78,7 @@ pub trait Cursor {
     fn scan(&mut self, morsel: Morsel, depth: usize, batch: &mut Batch, consume: &mut Consumer) -> Result<()>;
 
     /// Finds the rows of each probe, and puts their columns after the key, up to `depth`, at the front of `batch`.
+    /// In a closed, `Sorted` data operator the rows of a probe come in order, unless it asks for an [`End`].
     fn seek_to_key(&mut self, probes: &Probes, depth: usize, batch: &mut Batch, consume: &mut Consumer) -> Result<()>;
 
     /// Says for each probe whether any row starts with it.

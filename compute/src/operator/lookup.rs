@@ -37,14 +37,11 @@ impl AggregateLookup {
         values[..batch.len].fill(empty.unwrap_or_default());
         let outcome = if let Finish::Range(range) = finish {
             let limits = batch.pick(limits);
-            let mut folds = vec![None; batch.len];
             let fold = RangeFold { range, cursor, keys: &keys, scratch: groups };
-            let outcome = fold.run(range.lower.map(|_| limits[0]), limits[limits.len() - 1], &mut folds);
-            for (row, fold) in folds.into_iter().enumerate().filter_map(|(row, fold)| Some((row, fold?))) {
+            fold.run(range.lower.map(|_| limits[0]), limits[limits.len() - 1], |row, fold| {
                 values[row] = fold;
                 found[row] = true;
-            }
-            outcome
+            })
         } else if let Finish::Or(_) = finish {
             cursor.seek_to_key(&probes, key.len() + 1, groups, &mut |groups| {
                 (0..groups.len).for_each(|row| values[groups.probes[row] as usize] = groups.columns[0][row]);

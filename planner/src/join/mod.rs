@@ -17,6 +17,7 @@ mod model;
 mod moves;
 mod prefix;
 mod reads;
+mod scan_order;
 mod search;
 
 use draupnir_cursors::{Merge, Version};

@@ -201,6 +201,12 @@ impl<'a> CostModel<'a> {
             step.variables().into_iter().for_each(|variable| known[variable] = true);
             steps.push(step);
         }
+        if let Some(&&Move::Scan(index, Scan::Any)) = state.moves().first()
+            && let Some(order) = self.order_for_ranges(index, &steps)
+        {
+            let need = self.without_duplicates(Need::scan(&query.atoms[index]).then_sorted(&order), index, true);
+            scan = Some(Read::new(query.atoms[index].clone(), need));
+        }
         let exact = query.is_exact();
         let can_fail = query.conditions.iter().any(|it| it.fallible().is_some());
         Stage {

@@ -1,5 +1,6 @@
 //! The B-tree backing: sorted, coalesced rows in immutable, bulk-loaded trees of geometrically growing size.
 
+mod fingers;
 mod locate;
 mod membership;
 mod range;
