@@ -26,7 +26,7 @@ mod scalar;
 pub use dictionary::{Dictionary, Digest, DigestForm, Workbench};
 pub use foreign::{Call, Closure, FUNCTOR_HEADERS, Linkage, TypedClosure};
 pub use functions::{Closures, Functors, WITHOUT_FEATURE, misspelling};
-pub use groups::{GroupCalls, GroupFold, RunningFold, Summariser};
+pub use groups::{BestSymbols, GroupCalls, GroupFold, RunningFold, Summariser};
 pub use meter::{Meter, Observer};
 pub use operator::{BatchPool, Environment, Operator, Patience, Pipeline};
 pub use scalar::{Failure, Refusal, SWITCH, encode, pattern_fault, pattern_warning, show};

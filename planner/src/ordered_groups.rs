@@ -1,5 +1,6 @@
 //! Work that depends on the order of rows, which no query can do.
 
+use draupnir_cursors::End;
 use draupnir_ir::{Expr, FunctorId, Lookup};
 use serde::{Deserialize, Serialize};
 
@@ -27,12 +28,14 @@ pub enum GroupAction {
     Append,
     /// Gives each row with its place in the order.
     Number,
+    /// Gives each symbol with its place in the order that inequalities have, in which every byte of a long one counts.
+    Rank,
     /// Gives each row with the first of this many values of the program's one counter.
     Count(u64),
     /// Gives the first row of each group.
     First,
-    /// Gives the last row of each group.
-    Last,
+    /// One symbol follows the key. It gives the row with the least or the greatest of each group.
+    BestSymbol(End),
     /// Gives each row that agrees on none of these keys with a row that was given before.
     Choose(Vec<Vec<usize>>),
     /// Gives one row for each group, with each column after the key folded by its term.
@@ -90,10 +93,12 @@ impl GroupAction {
             }
             Self::Apply(call) => return format!("run @{} for each row", call.name),
             Self::Number => "number the values in order",
+            Self::Rank => "rank the symbols",
             Self::Append => "number the new values in order",
             Self::Count(_) => "count the bindings in order",
             Self::First => "take the least row of each key",
-            Self::Last => "take the greatest row of each key",
+            Self::BestSymbol(End::Least) => "take the least symbol of each key",
+            Self::BestSymbol(End::Greatest) => "take the greatest symbol of each key",
             Self::Choose(_) => "take in order each row whose keys are free",
             Self::Join(_) => "join the values of each key",
             Self::Summarise(Summary::Running) => "fold the items up to each position",

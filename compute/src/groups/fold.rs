@@ -9,7 +9,7 @@ use draupnir_planner::{GroupAction, OrderedGroups};
 use crate::expr::{Evaluator, Term};
 use crate::operator::Environment;
 
-/// One thread's operator for any [`GroupAction`] but a call, a summary and a choice with several keys.
+/// One thread's operator for any [`GroupAction`] but a call, a summary, the best symbol and a choice with several keys.
 pub struct GroupFold<'a> {
     environment: &'a Environment,
     groups: &'a OrderedGroups,
@@ -66,12 +66,14 @@ impl<'a> GroupFold<'a> {
     fn take(&mut self, row: &[Word]) -> Result<()> {
         let number = |step: u64| word::from_number(self.counter.fetch_add(step, Relaxed) as i64);
         match self.groups.action {
-            GroupAction::Apply(_) | GroupAction::Summarise(_) | GroupAction::Choose(_) => {
+            GroupAction::Apply(_) | GroupAction::Summarise(_) | GroupAction::BestSymbol(_) | GroupAction::Choose(_) => {
                 unreachable!("it has an operator of its own")
             }
-            GroupAction::Append | GroupAction::Number => self.give(row.iter().copied().chain([number(1)])),
+            GroupAction::Append | GroupAction::Number | GroupAction::Rank => {
+                self.give(row.iter().copied().chain([number(1)]))
+            }
             GroupAction::Count(step) => self.give(row.iter().copied().chain([number(step)])),
-            GroupAction::First | GroupAction::Last | GroupAction::Join(_) | GroupAction::Fold(_) => self.fold(row),
+            GroupAction::First | GroupAction::Join(_) | GroupAction::Fold(_) => self.fold(row),
         }
     }
 
@@ -93,8 +95,6 @@ impl<'a> GroupFold<'a> {
                 value = self.apply(0, value, row[key_len])?;
             }
             group[key_len] = value;
-        } else if let GroupAction::Last = self.groups.action {
-            group.copy_from_slice(row);
         } else if !opens {
             for term in 0..self.terms.len() {
                 group[key_len + term] = self.apply(term, group[key_len + term], row[key_len + term])?;

@@ -55,7 +55,7 @@ pub(super) fn solve_bands(task: &TaskBuilder, query: &mut Query) -> bool {
 /// Adds what `left <= right` says of two integer variables.
 ///
 /// Where arithmetic wraps, a side must not be able to pass by wrapping: the lesser may only subtract, and the greater
-/// only add. A difference of two signed variables can wrap either way.
+/// only add. A difference of two signed variables can wrap either way, which makes a [circular](super::circular) band.
 fn add_differences(task: &TaskBuilder, left: &Expr, right: &Expr, differences: &mut Vec<Difference>) {
     let kind = left.kind(&task.variables);
     if !matches!(kind, Kind::Number | Kind::Unsigned) {
@@ -82,7 +82,7 @@ fn add_differences(task: &TaskBuilder, left: &Expr, right: &Expr, differences: &
     }
 }
 
-fn constant(term: &Expr) -> Option<i128> {
+pub(super) fn constant(term: &Expr) -> Option<i128> {
     match *term {
         Expr::Constant(Constant::Number(value)) => Some(value.into()),
         Expr::Constant(Constant::Unsigned(value)) => Some(value.into()),
@@ -91,7 +91,7 @@ fn constant(term: &Expr) -> Option<i128> {
 }
 
 /// The two variables of `a - b`.
-fn subtraction(term: &Expr) -> Option<(VariableId, VariableId)> {
+pub(super) fn subtraction(term: &Expr) -> Option<(VariableId, VariableId)> {
     let Expr::Call(call) = term else { return None };
     let [Expr::Variable(one), Expr::Variable(other)] = call.arguments[..] else { return None };
     (call.functor == Functor::Subtract).then_some((one, other))

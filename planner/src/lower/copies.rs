@@ -8,7 +8,7 @@ use draupnir_ir::{Argument, Expr, VariableId};
 
 use super::task::{Body, Eagerness, TaskBuilder};
 use crate::Task;
-use crate::query::{Atom, Condition};
+use crate::query::{Atom, Condition, Query};
 use crate::sets::without_repeats;
 
 /// Whether the flow of an atom is a member of a recursion that starts empty, so that its deltas are all its rows.
@@ -16,6 +16,13 @@ pub(super) fn can_follow(task: &TaskBuilder, atom: &Atom) -> bool {
     let is_external = task.program.relations.get(atom.flow).is_some_and(|it| it.traits.is_external);
     let is_member = task.builder.followers.is_some() && task.builder.members.binary_search(&atom.flow).is_ok();
     task.eagerness == Eagerness::Cheapest && is_member && !is_external
+}
+
+/// Whether to copy an atom that inequalities join. A growing one is not worth that if it drives the rule, or has a key that it
+/// can be sought by.
+pub(super) fn pays_to_copy(task: &TaskBuilder, query: &Query, atom: &Atom) -> bool {
+    let is_keyed = || atom.variables().any(|it| query.atoms.iter().filter(|other| other.has(it)).count() > 1);
+    task.builder.is_complete(atom) || can_follow(task, atom) && atom.version != Version::New && !is_keyed()
 }
 
 /// Gives the atom of a flow of some variables of a body, in the version of the one atom of that body.

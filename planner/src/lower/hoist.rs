@@ -7,17 +7,20 @@
 //! | fields | `p(r)` with `a` and `b` in `q(a), p(r), r = [a, b]` | `p` cannot be searched by `a` |
 //! | early fold | `e(y, z)` as a count for each `y` in `count : { e(x, y), e(y, z) }` | every path is visited |
 //! | early choice | `e(k, y)` as the least `y` of each `k` in `c(x, y) :- e(x, k), e(k, y).` with a choice by `x` | every pair is a candidate |
+//! | best symbol | `q(y)` as its least symbol in `r(x) :- p(x), q(y), y < x.` | all pairs are compared |
 //! | [bands](super::bands) | `x - y < 3` as a limit on `y` in `n(x), n(y), x - y < 3, y - x < 3` | all pairs are compared |
+//! | [circular bands](super::circular) | `n(y)` by its place on a circle, if those differences wrap | all pairs are compared |
 //! | [intervals](super::intervals) | `s(lo, hi)` by length in `p(x, y), s(lo, hi), lo < y, x < hi` | half of all pairs are compared |
 //!
-//! But for fields and intervals, only atoms of complete flows move, and only conditions that cannot fail. A part that may overflow is
+//! But for fields, circular bands and intervals, only atoms of complete flows move, and only conditions that cannot fail. A part that may overflow is
 //! [speculative](crate::Stratum::is_speculative).
 
-use draupnir_cursors::{Merge, Version};
+use draupnir_cursors::{End, Merge, Version};
 use draupnir_ir::{Comparison, Expr, Functor, Kind, VariableId};
 use petgraph::unionfind::UnionFind;
 
 use super::bands::solve_bands;
+use super::circular::index_circular_band;
 use super::copies::{can_follow, copy_of};
 use super::intervals::index_intervals;
 use super::task::{Body, Eagerness, TaskBuilder};
@@ -53,12 +56,14 @@ pub(super) fn hoist(task: &mut TaskBuilder, query: Query) -> Query {
     while hoisting.guard().or_else(|| hoisting.computed_key()).or_else(|| hoisting.fields()).is_some() {}
     if hoisting.task.eagerness == Eagerness::Cheapest {
         hoisting.fold_early();
-        while hoisting.choose_early().is_some() {}
+        while hoisting.choose_early().or_else(|| hoisting.best_symbol()).is_some() {}
     }
-    if !solve_bands(hoisting.task, &mut hoisting.query) && hoisting.task.eagerness == Eagerness::Cheapest {
-        index_intervals(hoisting.task, &mut hoisting.query);
+    let Hoisting { task, mut query } = hoisting;
+    if !solve_bands(task, &mut query) && task.eagerness == Eagerness::Cheapest && !index_circular_band(task, &mut query)
+    {
+        index_intervals(task, &mut query);
     }
-    Query { variables: hoisting.task.variables[..].into(), ..hoisting.query }
+    Query { variables: task.variables[..].into(), ..query }
 }
 
 impl Hoisting<'_, '_> {
@@ -211,21 +216,48 @@ impl Hoisting<'_, '_> {
         let (keyed, chosen) = query.output.split_at(*self.task.builder.choice_key_lens.get(&query.target)?);
         let [keyed, chosen] = [keyed, chosen].map(variables_of);
         let occurrences = query.occurrences();
-        let is_reduced = |atom: &Atom| self.task.builder.graph.ordered_groups.values().any(|it| it.target == atom.flow);
         let (at, own) = query.atoms.iter().enumerate().find_map(|(at, atom)| {
             let own: Vec<_> = chosen.iter().copied().filter(|&it| atom.has(it) && occurrences[it] == 2).collect();
             let pays = !own.is_empty() && keyed.iter().any(|&it| !atom.has(it));
-            (pays && self.is_complete(atom) && atom.inputs.is_empty() && !is_reduced(atom)).then_some((at, own))
+            (pays && self.is_reducible(atom)).then_some((at, own))
         })?;
-        let atom = query.atoms[at].clone();
+        self.reduce(at, &own, GroupAction::First);
+        Some(())
+    }
+
+    /// Keeps only the least or the greatest symbol of an atom, where one inequality with another atom is all that names it.
+    fn best_symbol(&mut self) -> Option<()> {
+        let query = Some(&self.query).filter(|query| !query.is_exact())?;
+        let (at, own, end) = query.conditions.iter().find_map(|condition| {
+            let Condition::Compare(Comparison::Less | Comparison::LessOrEqual, less, greater) = condition else {
+                return None;
+            };
+            [(less, greater, End::Least), (greater, less, End::Greatest)].into_iter().find_map(|(own, other, end)| {
+                let own = as_variable(own).filter(|&it| self.task.variables[it].kind == Kind::Symbol)?;
+                let at = query.atoms.iter().position(|atom| atom.has(own) && self.is_reducible(atom))?;
+                let is_joined = variables_of([other]).into_iter().any(|it| !query.atoms[at].has(it));
+                (is_joined && query.occurrences()[own] == 2).then_some((at, own, end))
+            })
+        })?;
+        self.reduce(at, &[own], GroupAction::BestSymbol(end));
+        Some(())
+    }
+
+    fn is_reducible(&self, atom: &Atom) -> bool {
+        let is_reduced = || self.task.builder.graph.ordered_groups.values().any(|it| it.target == atom.flow);
+        self.is_complete(atom) && atom.inputs.is_empty() && !is_reduced()
+    }
+
+    /// Has an action keep one value of the variables `own` of an atom, for each value of its others.
+    fn reduce(&mut self, at: usize, own: &[VariableId], action: GroupAction) {
+        let atom = self.query.atoms[at].clone();
         let row: Vec<_> = atom.variables().filter(|it| !own.contains(it)).chain(own.iter().copied()).collect();
         let rivals = self.task.add_part("rivals", Body::of(atom), &row).flow;
         let columns = self.task.builder.columns(rivals).to_vec();
-        let least = self.task.builder.add_ordered_ahead(rivals, row.len() - own.len(), GroupAction::First, columns);
+        let kept = self.task.builder.add_ordered_ahead(rivals, row.len() - own.len(), action, columns);
         // It is the rivals that an overflow spoils, so the rule must count as their reader.
         self.task.tables.extend(self.task.builder.speculative.get(&rivals));
-        self.query.atoms[at] = Atom::over(least, &row);
-        Some(())
+        self.query.atoms[at] = Atom::over(kept, &row);
     }
 
     /// The part of the body around one atom, if it has variables that the rest does not name.

@@ -5,10 +5,10 @@
 //! length of its class, so a probe of each class has two limits on `lo`. What it finds in vain is near `y`, and no more
 //! than eight times shorter than it might have been. The inequalities themselves stay as they are.
 
-use draupnir_cursors::{Merge, Version};
+use draupnir_cursors::Merge;
 use draupnir_ir::{Comparison, Constant, Expr, Functor, Kind, VariableId};
 
-use super::copies::{can_follow, copy_of};
+use super::copies::{copy_of, pays_to_copy};
 use super::task::{Body, TaskBuilder};
 use crate::inspect::{as_variable, variables_of};
 use crate::query::{Atom, Condition, Query};
@@ -33,11 +33,7 @@ pub(super) fn index_intervals(task: &mut TaskBuilder, query: &mut Query) {
     if query.conditions.iter().filter(is_inequality).count() < 2 {
         return;
     }
-    // A growing atom is not worth a copy if it drives the rule, or has a key that it can be sought by.
-    let is_keyed =
-        |atom: &Atom| atom.variables().any(|it| query.atoms.iter().filter(|other| other.has(it)).count() > 1);
-    let may_follow = |atom: &Atom| can_follow(task, atom) && atom.version != Version::New && !is_keyed(atom);
-    let atoms = query.atoms.iter().enumerate().filter(|(_, atom)| task.builder.is_complete(atom) || may_follow(atom));
+    let atoms = query.atoms.iter().enumerate().filter(|(_, atom)| pays_to_copy(task, query, atom));
     let mut joins = Vec::new();
     for (at, atom) in atoms {
         let [starts, ends] = [true, false].map(|is_start| sides(task, query, atom, is_start));

@@ -15,6 +15,7 @@
 mod bands;
 mod body;
 mod builder;
+mod circular;
 mod copies;
 mod endless;
 mod expand;

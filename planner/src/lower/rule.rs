@@ -6,13 +6,13 @@ use std::cmp::Ordering;
 use draupnir_cursors::{Merge, Version};
 use draupnir_ir::{Program, RelationId, Rule, Span, Variable};
 
-use super::body::{Versions, lower_body, lower_items};
+use super::body::{Items, Versions, lower_body, lower_items, nest_range};
 use super::builder::GraphBuilder;
 use super::endless::counts_unchecked;
 use super::expand::{Views, expand};
 use super::hoist::hoist;
 use super::task::{Eagerness, TaskBuilder};
-use crate::inspect::{atoms_of, has_given_rows, variables_in};
+use crate::inspect::{atoms_of, calls_volatile, has_given_rows, variables_in, variables_of};
 use crate::rules::copy_rule;
 use crate::sort::sort_by_key;
 use crate::{Flow, FlowId, Load, Query, Stratum, Task};
@@ -82,6 +82,7 @@ impl RuleLowering<'_> {
     /// The task of one version of a rule.
     pub fn task(&mut self, rule: &Rule, target: FlowId, versions: &Versions) -> Task {
         self.with_fallback(rule, &|task| {
+            let rule = &*with_nested_range(task, rule);
             let body = match task.builder.graph.flows[target].merge {
                 Some(Merge::Sum { .. }) if rule.aggregated => lower_items(task, &rule.body, None),
                 _ => lower_body(task, &rule.body, versions, None),
@@ -127,4 +128,17 @@ impl RuleLowering<'_> {
         self.builder.add_stratum(set, tasks);
         set
     }
+}
+
+/// The rule, with one atom [folded by an aggregate of its own](nest_range) if its head has an aggregate that allows that.
+pub(super) fn with_nested_range<'r>(task: &mut TaskBuilder, rule: &'r Rule) -> Cow<'r, Rule> {
+    let fold = task.program.relations.get(rule.head).and_then(|it| it.aggregate).filter(|_| rule.aggregated);
+    let Some(fold) = fold.filter(|_| !calls_volatile(rule)) else { return Cow::Borrowed(rule) };
+    let mut terms = rule.terms.clone();
+    let value = terms.remove(fold.column);
+    nest_range(task, fold.function, &variables_of(&terms), &rule.body, &value).map_or(Cow::Borrowed(rule), |items| {
+        let Items { body, value } = items;
+        terms.insert(fold.column, value);
+        Cow::Owned(Rule { terms, body, variables: task.variables.clone(), ..*rule })
+    })
 }

@@ -7,7 +7,7 @@ use draupnir_ir::{HeadAggregate, Kind, RelationId, Rule, WordSize};
 use super::body::lower_items;
 use super::builder::{finish_of, merge_of};
 use super::layout;
-use super::rule::RuleLowering;
+use super::rule::{RuleLowering, with_nested_range};
 use super::task::{Body, TaskBuilder};
 use crate::inspect::has_given_rows;
 use crate::rules::copy_rule;
@@ -38,6 +38,7 @@ pub(super) fn lower(
     key.remove(fold.column);
     let buckets = lowering.builder.add_fold(format!("{}:buckets", declared.name), key, fold.function, kind);
     let add_items = |task: &mut TaskBuilder, rule: &Rule| {
+        let rule = with_nested_range(task, rule);
         let body = lower_items(task, &rule.body, None);
         let mut key = rule.terms.clone();
         let value = key.remove(fold.column);

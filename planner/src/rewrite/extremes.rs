@@ -15,6 +15,7 @@ pub(super) fn fold_subsumptions(program: &mut Cow<Program>) {
         if clauses[relation] == 1
             && program.relations[relation].traits.choice_keys.is_empty()
             && let Some(aggregate) = extreme_of(clause)
+            && program.relations[relation].columns[aggregate.column].kind != Kind::Symbol
         {
             program.to_mut().relations[relation].aggregate = Some(aggregate);
             program.to_mut().subsumptions.remove(index);
@@ -29,7 +30,8 @@ pub(crate) fn compared(clause: &Subsumption) -> Vec<[Expr; 2]> {
     pairs.filter_map(|(one, other)| Some([one.term()?, other.term()?])).collect()
 }
 
-fn extreme_of(clause: &Subsumption) -> Option<HeadAggregate> {
+/// The extreme that a clause keeps of each key, if that is all it does.
+pub(crate) fn extreme_of(clause: &Subsumption) -> Option<HeadAggregate> {
     let [_, _, Literal::Compare(Comparison::Less | Comparison::LessOrEqual, less, greater)] = &clause.body[..] else {
         return None;
     };
@@ -39,7 +41,7 @@ fn extreme_of(clause: &Subsumption) -> Option<HeadAggregate> {
     let has_plain_key =
         columns[column + 1..].iter().all(|[one, other]| one == other) && variables.len() == columns.len() + 1;
     // Floats have zeros that are equal and NaNs that are in no order, all of which a subsumption treats its own way.
-    if !has_plain_key || !matches!(less.kind(&clause.variables), Kind::Number | Kind::Unsigned) {
+    if !has_plain_key || !matches!(less.kind(&clause.variables), Kind::Number | Kind::Unsigned | Kind::Symbol) {
         return None;
     }
     let function = match &columns[column] {

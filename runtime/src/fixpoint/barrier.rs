@@ -59,6 +59,7 @@ impl<'s> Barrier<'s> {
                 changed.extend(reconciliation.tasks.iter().map(|task| task.query.target));
                 reconciliation.steps.iter().flat_map(|step| &step.members).for_each(|&flow| executor.discard(flow));
             }
+            executor.discard(reconciliation.candidates);
             executor.flows.open(reconciliation.candidates);
         }
         changed.sort_unstable();

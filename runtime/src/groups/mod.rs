@@ -1,5 +1,6 @@
 //! Runs the compute operators of [`OrderedGroups`], each over the `Sorted` data operators that it needs.
 
+mod best;
 mod keys;
 mod order;
 mod ranks;
@@ -12,8 +13,9 @@ use draupnir_cursors::{Access, Backing, Batch, Cursor, Morsel, Result, Sink, Ver
 use draupnir_ir::Kind;
 use draupnir_planner::{Apply, Flow, FlowId, Graph, GroupAction, OrderedGroups, Read};
 
+use self::best::keep_best;
 use self::keys::FreeKeys;
-use self::order::SortedByValue;
+use self::order::{SortedByValue, Texts};
 use self::ranks::SortedByRank;
 use self::summary::summarise;
 use crate::flows::{Flows, SLOW_CALL_COST, morsels};
@@ -42,6 +44,7 @@ pub(crate) fn run_groups(flows: &mut Flows, flow: FlowId, groups: &OrderedGroups
         match &groups.action {
             GroupAction::Apply(call) => call_all(flows, flow, groups.target, call)?,
             GroupAction::Summarise(summary) => may_overflow = summarise(flows, flow, groups, *summary)?,
+            GroupAction::BestSymbol(end) => keep_best(flows, flow, groups, *end)?,
             GroupAction::Choose(keys) => choose_all(flows, flow, groups.target, keys)?,
             GroupAction::Count(step) => {
                 fold_all(flows, flow, groups, *counter)?;
@@ -67,7 +70,9 @@ fn note(flows: &Flows, flow: FlowId, groups: &OrderedGroups) {
 
 /// Fills the target from the groups in the order of their values, and commits it. Numbers start at `first`.
 fn fold_all(flows: &mut Flows, flow: FlowId, groups: &OrderedGroups, first: u64) -> Result<()> {
-    let sorted = SortedByValue::of(flows, flows.receiver(flow), &flows.graph.flows[flow].columns, groups.key_len)?;
+    let texts = if matches!(groups.action, GroupAction::Rank) { Texts::Whole } else { Texts::Abridged };
+    let columns = &flows.graph.flows[flow].columns;
+    let sorted = SortedByValue::of(flows, flows.receiver(flow), columns, groups.key_len, texts)?;
     let counter = AtomicU64::new(first);
     let arity = |flow: FlowId| flows.graph.flows[flow].columns.len();
     let count = sorted.morsels();
@@ -89,12 +94,16 @@ fn choose_all(flows: &mut Flows, flow: FlowId, target: FlowId, keys: &[Vec<usize
     let declared = &flows.graph.flows[flow];
     let arity = declared.columns.len();
     let mut batches = flows.environment.batches.take(&[arity])?;
-    let mut sink = Box::new(FreeKeys::new(flows, declared, keys, flows.receiver(target).sink()?));
+    let mut winners = flows.receiver(target).sink()?;
+    if let Some(ranked) = &ranked {
+        winners = ranked.restoring(flows, winners)?;
+    }
+    let mut sink = Box::new(FreeKeys::new(flows, declared, keys, winners));
     let mut take = |batch: &mut Batch| sink.push(&batch.leading(arity), batch.len);
     if let Some(ranked) = ranked {
         ranked.scan(flows, &mut batches[0], &mut take)?;
     } else {
-        let sorted = SortedByValue::of(flows, flows.receiver(flow), &declared.columns, 0)?;
+        let sorted = SortedByValue::of(flows, flows.receiver(flow), &declared.columns, 0, Texts::Abridged)?;
         let count = sorted.morsels();
         (0..count).try_for_each(|index| (&sorted).scan(Morsel { index, count }, arity, &mut batches[0], &mut take))?;
     }

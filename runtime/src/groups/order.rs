@@ -24,18 +24,27 @@ const ROWS: usize = 256;
 /// The nanoseconds that sorting a row takes, roughly.
 const SORT_COST: f64 = 100.0;
 
+/// How much of each symbol decides its place.
+#[derive(Clone, Copy)]
+pub(super) enum Texts {
+    /// The bytes that are kept, and then a hash.
+    Abridged,
+    /// All bytes, as in an inequality.
+    Whole,
+}
+
 /// The rows of a flow, in ranges that part no group. Each range is one morsel, and can be scanned once.
 pub(super) struct SortedByValue(Vec<TextRange>);
 
 impl SortedByValue {
     /// Sorts some rows on all workers. `key_len` leading columns make a group.
-    pub fn of(flows: &Flows, rows: &dyn Backing, columns: &[Column], key_len: usize) -> Result<Self> {
+    pub fn of(flows: &Flows, rows: &dyn Backing, columns: &[Column], key_len: usize, texts: Texts) -> Result<Self> {
         let shares = morsels(flows.workspace, rows.rows(Version::All), SORT_COST);
         let sort = TextSort::new(flows.workspace);
         flows.workspace.share(shares.count(), |tasks| {
             let mut cursor = rows.cursor(Version::All, Access::Paged)?;
             let mut sink = sort.sink();
-            let mut encoder = Encoder::new(&flows.environment, columns, key_len)?;
+            let mut encoder = Encoder::new(&flows.environment, columns, key_len, texts)?;
             let mut batches = flows.environment.batches.take(&[columns.len()])?;
             for task in tasks {
                 cursor.scan(shares.get(task), columns.len(), &mut batches[0], &mut |it| encoder.push(it, &mut sink))?;
@@ -87,24 +96,32 @@ struct Encoder<'a> {
     dictionary: &'a Dictionary,
     columns: &'a [Column],
     key_len: usize,
+    kept_bytes: usize,
+    /// The rows whose strings are made together.
+    chunk: usize,
     rows: Vec<Vec<u8>>,
     strings: Strings,
     _memory: Reservation,
 }
 
 impl<'a> Encoder<'a> {
-    pub fn new(environment: &'a Environment, columns: &'a [Column], key_len: usize) -> Result<Self> {
+    pub fn new(environment: &'a Environment, columns: &'a [Column], key_len: usize, texts: Texts) -> Result<Self> {
+        let (kept_bytes, longest) = match texts {
+            Texts::Abridged => (KEPT_BYTES, KEPT_BYTES),
+            Texts::Whole => (usize::MAX, environment.symbols.longest_seen().max(KEPT_BYTES)),
+        };
+        let chunk = (ROWS * KEPT_BYTES).div_ceil(longest);
         // Each byte may take two, and a vector twice what it holds.
-        let bytes = |column: &Column| if column.kind == Kind::Symbol { 4 * KEPT_BYTES } else { 0 } + 48;
-        let memory = ROWS * columns.iter().map(bytes).sum::<usize>() + environment.symbols.longest_seen();
+        let bytes = |column: &Column| if column.kind == Kind::Symbol { 4 * longest } else { 0 } + 48;
+        let memory = chunk * columns.iter().map(bytes).sum::<usize>() + environment.symbols.longest_seen();
         let dictionary = &environment.symbols;
         let _memory = environment.budget.reserve(memory)?;
-        Ok(Self { dictionary, columns, key_len, rows: Vec::new(), strings: Strings::new(), _memory })
+        Ok(Self { dictionary, columns, key_len, kept_bytes, chunk, rows: Vec::new(), strings: Strings::new(), _memory })
     }
 
     pub fn push(&mut self, batch: &Batch, sink: &mut TextSink) -> Result<()> {
-        for start in (0..batch.len).step_by(ROWS) {
-            let range = start..batch.len.min(start + ROWS);
+        for start in (0..batch.len).step_by(self.chunk) {
+            let range = start..batch.len.min(start + self.chunk);
             let words = &batch.columns[..self.columns.len()];
             self.rows.resize_with(self.rows.len().max(range.len()), Vec::new);
             let rows = &mut self.rows[..range.len()];
@@ -118,9 +135,9 @@ impl<'a> Encoder<'a> {
                 let words = &words[range.clone()];
                 let strings = &mut self.strings;
                 match column.kind {
-                    Kind::Symbol => {
-                        self.dictionary.visit(words, strings, |row, text| push_text(&mut rows[row], text))?
-                    }
+                    Kind::Symbol => self
+                        .dictionary
+                        .visit(words, strings, |row, text| push_text(&mut rows[row], text, self.kept_bytes))?,
                     Kind::Record => self.dictionary.visit(words, strings, |row, bytes| {
                         let Digest { depth, hash } = self.dictionary.digest(bytes);
                         rows[row].extend(depth.to_be_bytes().into_iter().chain(hash.to_be_bytes()));
@@ -138,10 +155,10 @@ impl<'a> Encoder<'a> {
 }
 
 /// Appends the bytes that are kept, and a hash of a text that has more.
-fn push_text(bytes: &mut Vec<u8>, text: &[u8]) {
-    draupnir_ir::scalar::push_text(&text[..text.len().min(KEPT_BYTES)], bytes);
-    bytes.push(u8::from(text.len() > KEPT_BYTES));
-    if text.len() > KEPT_BYTES {
+fn push_text(bytes: &mut Vec<u8>, text: &[u8], kept: usize) {
+    draupnir_ir::scalar::push_text(&text[..text.len().min(kept)], bytes);
+    bytes.push(u8::from(text.len() > kept));
+    if text.len() > kept {
         bytes.extend(xxh3_64(text).to_be_bytes());
     }
 }

@@ -85,8 +85,9 @@ const FORMS: [Form; 33] = [
 ];
 
 /// The forms that the engine has a shortcut for, and that the general ones hit too seldom.
-const SHORTCUTS: [Form; 11] = [
+const SHORTCUTS: [Form; 12] = [
     ("ranged aggregate", 5, ranges::aggregate),
+    ("inequality between symbols", 2, ranges::symbols),
     ("intervals", 2, ranges::intervals),
     ("band", 2, ranges::band),
     ("recursion through ranges", 3, ranges::recursion),

@@ -42,8 +42,22 @@ fn spans(generator: &Generator, sort: Sort) -> Option<(String, String)> {
     })
 }
 
-/// An aggregate whose items are limited by `x`, and the sort of its value.
-fn ranged(generator: &Generator, sort: Sort, has_key: bool) -> Option<(Sort, String)> {
+/// An aggregate whose items are limited by `x`.
+struct Ranged {
+    /// That of its value.
+    sort: Sort,
+    function: &'static str,
+    target: &'static str,
+    body: Vec<String>,
+}
+
+impl Ranged {
+    fn text(self, generator: &Generator) -> String {
+        format!("{} {} : {{ {} }}", self.function, self.target, generator.random.shuffled(self.body).join(", "))
+    }
+}
+
+fn ranged(generator: &Generator, sort: Sort, has_key: bool) -> Option<Ranged> {
     let random = &generator.random;
     let value = random.pick(&[WEIGHT, NODE, OTHER, NUMBER]);
     let terms = [(NODE, "k"), (sort, "y"), (value, "v")];
@@ -68,18 +82,66 @@ fn ranged(generator: &Generator, sort: Sort, has_key: bool) -> Option<(Sort, Str
         body.push(random.pick(&[format!("!{other}"), other, format!("y < {}", generator.constant(sort))]));
     }
     let function = random.pick(&["count", "count", "sum", "min", "max"]);
-    let (value, target) = if function == "count" { (NUMBER, "") } else { (value, target) };
-    Some((value, format!("{function} {target} : {{ {} }}", random.shuffled(body).join(", "))))
+    let (sort, target) = if function == "count" { (NUMBER, "") } else { (value, target) };
+    Some(Ranged { sort, function, target, body })
 }
 
 /// An aggregate over one limit, a band, or the intervals around a point.
 pub fn aggregate(generator: &Generator) -> Option<Piece> {
     let sort = position_sort(generator)?;
     let has_key = generator.random.chance(30);
-    let (value, fold) = ranged(generator, sort, has_key)?;
+    let mut fold = ranged(generator, sort, has_key)?;
+    let outer = placed(generator, sort, "x", has_key)?;
+    let is_shiftable = matches!(fold.function, "min" | "max") && generator.kind(fold.sort) == generator.kind(sort);
+    if is_shiftable && generator.random.chance(35) {
+        let own = fold.target;
+        fold.body.push(generator.random.pick(&[
+            format!("z = {own} - x"),
+            format!("x - {own} = z"),
+            format!("z = x + {own}"),
+        ]));
+        fold.target = "z";
+    }
     let mut piece = Piece::default();
-    let head = piece.declare(generator, vec![sort, value]);
-    piece.rule(generator, head.atom(&["x", "n"]), [placed(generator, sort, "x", has_key)?, format!("n = {fold}")]);
+    let head = piece.declare(generator, vec![sort, fold.sort]);
+    match generator.random.below(8) {
+        0 | 1 => {
+            let term = format!("{}({})", fold.function, fold.target);
+            piece.rule(generator, head.atom(&["x", &term]), fold.body.into_iter().chain([outer]));
+        }
+        2 => {
+            fold.body.push(outer);
+            piece.rule(
+                generator,
+                head.atom(&[&generator.constant(sort), "n"]),
+                [format!("n = {}", fold.text(generator))],
+            );
+        }
+        _ => piece.rule(generator, head.atom(&["x", "n"]), [outer, format!("n = {}", fold.text(generator))]),
+    }
+    Some(piece)
+}
+
+/// A count or a test of the symbols before or after each other one, or between two.
+pub fn symbols(generator: &Generator) -> Option<Piece> {
+    let random = &generator.random;
+    let sort = random.choose([NODE, OTHER, WEIGHT].into_iter().filter(|&sort| generator.kind(sort) == Kind::Symbol))?;
+    let has_key = random.chance(30);
+    let mut outer = vec![placed(generator, sort, "x", has_key)?];
+    let (less, greater) = random.pick(&[("x", "y"), ("y", "x")]);
+    let mut inner = vec![placed(generator, sort, "y", has_key)?, below(generator, less, greater)];
+    if let Some(pair) = generator.atom_over(&[(sort, "x"), (sort, "w")]).filter(|_| random.chance(30)) {
+        outer.push(pair);
+        inner.push(if less == "x" { below(generator, "y", "w") } else { below(generator, "w", "y") });
+    }
+    outer.push(if random.chance(30) {
+        format!("n = 0, {}", inner.join(", "))
+    } else {
+        format!("n = count : {{ {} }}", inner.join(", "))
+    });
+    let mut piece = Piece::default();
+    let head = piece.declare(generator, vec![sort, NUMBER]);
+    piece.rule(generator, head.atom(&["x", "n"]), outer);
     Some(piece)
 }
 
@@ -89,7 +151,11 @@ pub fn intervals(generator: &Generator) -> Option<Piece> {
     let (atom, end) = spans(generator, sort)?;
     let (first, last) = generator.random.pick(&[("a", "b"), ("b", "a")]);
     let other = generator.atom_over(&[(sort, "a"), (sort, "b")])?;
-    let body = [atom, other, below(generator, "lo", first), below(generator, last, &end)];
+    let mut body = vec![atom, other];
+    match generator.random.chance(25) {
+        true => body.push(below(generator, &format!("max(lo, {last})"), &format!("min({first}, {end})"))),
+        false => body.extend([below(generator, "lo", first), below(generator, last, &end)]),
+    }
     let mut piece = Piece::default();
     let (value, term) = generator.random.pick(&[(sort, "lo"), (sort, "lo"), (NUMBER, "count()")]);
     let head = piece.declare(generator, vec![sort, value]);
@@ -135,9 +201,9 @@ pub fn recursion(generator: &Generator) -> Option<Piece> {
             not_far_above(generator, sort, "z", "x"),
         ]),
         1 => {
-            let (value, fold) = ranged(generator, sort, false)?;
+            let fold = ranged(generator, sort, false)?;
             let step = generator.atom_over(&[(sort, "x"), (sort, "z")])?;
-            body.extend([step, format!("{} <= {fold}", generator.constant(value))]);
+            body.extend([step, format!("{} <= {}", generator.constant(fold.sort), fold.text(generator))]);
         }
         form => {
             let (mut atom, mut end) = spans(generator, sort)?;

@@ -56,6 +56,62 @@ fn an_aggregate_over_a_range_does_not_visit_its_items() {
     assert_eq!(rows("p(x) :- n(x), 30000 = count : { n(y), y <= x, x < y + 90000 }."), 70_001);
 }
 
+/// Ranges are read together if they are close, and one by one if they are not.
+#[test]
+fn ranges_may_come_in_any_order_and_at_any_distance() {
+    let items = ".decl v(k: number, y: number, w: number) v(k, y, 7 - y) :- n(y), k = y % 2.";
+    for (count, step) in [(40, 7001), (3000, 2), (3000, 97), (20_000, 11)] {
+        let probes =
+            format!(".decl at(i: number, x: number) at(i, 20 + i * 7919 % {count} * {step}) :- i = range(0, {count}).");
+        for test in [
+            "(x + 2) / 3 = count : { n(y), y < x }",
+            "100000 - (x + 2) / 3 = count : { n(y), x <= y }",
+            "x / 6 + 1 = count : { v(k, y, _), y <= x }",
+            "x / 3 - half / 3 = count : { n(y), half < y, y <= x }",
+            "7 - x / 3 * 3 = min w : { v(_, y, w), x - 50000 < y, y <= x }",
+            "1 - half / 6 * 6 = max w : { v(k, y, w), half < y, y <= x }",
+        ] {
+            let rule = format!("p(i) :- at(i, x), k = 0, half = x / 2, {test}.");
+            assert_eq!(rows(&format!("{items} {probes} {rule}")), count, "{step}: {test}");
+        }
+    }
+}
+
+#[test]
+fn a_fold_of_pairs_that_an_inequality_joins_does_not_visit_them() {
+    let folded = |head: &str, body: &str, test: &str| {
+        rows(&format!(".decl f(x: number, m: number) f(x, {head}) :- {body}. p(x) :- f(x, m), {test}."))
+    };
+    assert_eq!(folded("count()", "n(x), n(y), y < x", "m = x / 3"), 99_999);
+    assert_eq!(folded("max(-y)", "n(x), n(y), x < y, y < x + 90000", "m = -x - 3"), 99_999);
+    assert_eq!(rows("p(1) :- 4999950000 = count : { n(x), n(y), y < x }."), 1);
+}
+
+#[test]
+fn a_term_of_the_rule_leaves_the_target_of_an_extreme() {
+    assert_eq!(rows("p(x) :- n(x), 3 = min z : { n(y), y > x, z = y - x }."), 99_999);
+    assert_eq!(rows("p(x) :- n(x), x = max z : { n(y), y <= x, z = x - y }."), 100_000);
+}
+
+#[test]
+fn inequalities_between_symbols_do_not_compare_all_pairs() {
+    let names = ".decl s(name: symbol, x: number) s(to_string(1000000 + x), x) :- n(x).";
+    assert_eq!(rows(&format!("{names} p(x) :- s(a, x), x / 3 = count : {{ s(b, _), b < a }}.")), 100_000);
+    assert_eq!(rows(&format!("{names} p(x) :- s(a, x), x + 3 = min y : {{ s(b, y), a < b }}.")), 99_999);
+    assert_eq!(rows(&format!("{names} p(x) :- s(a, x), s(b, _), a < b.")), 99_999);
+}
+
+#[test]
+fn every_byte_of_a_long_symbol_counts_in_an_inequality() {
+    let names = format!(
+        ".decl s(name: symbol, x: number) s(cat(\"{}\", to_string(100 + x)), x) :- x = range(0, 300).",
+        "a".repeat(400)
+    );
+    assert_eq!(rows(&format!("{names} p(x) :- s(a, x), x = count : {{ s(b, _), b < a }}.")), 300);
+    let least = ".decl t(name: symbol) t(a) :- s(a, _). t(a) <= t(b) :- b < a. p(x) :- t(a), s(a, x). q(0, 0) :- p(0).";
+    assert_eq!(rows(&format!("{names} {least}")), 2);
+}
+
 #[test]
 fn a_test_of_constants_that_fails_ends_its_scan() {
     assert_eq!(rows("p(0). q(x, x + 2) :- n(x), p(0). p(b + 1) :- p(a), q(a, b), a < 90000."), 100_000 + 30_001);
@@ -70,8 +126,11 @@ fn a_range_that_no_atom_needs_waits_for_the_joins() {
 #[test]
 fn bands_and_intervals_join_through_an_index() {
     assert_eq!(rows("q(x, y) :- n(x), n(y), x - y < 4, y - x < 4."), 299_998);
+    assert_eq!(rows(".pragma \"souffle\" q(x, y) :- n(x), n(y), x - y < 4, y - x < 4."), 299_998);
     let spans = ".decl s(lo: number, hi: number) s(x, x + 4) :- n(x). s(0, 300000).";
     assert_eq!(rows(&format!("{spans} q(a, c) :- s(a, b), s(c, d), a < d, c < b.")), 299_998 + 2 * 99_998);
+    let by_extremes = "q(a, c) :- s(a, b), s(c, d), max(a, c) < min(b, d).";
+    assert_eq!(rows(&format!("{spans} {by_extremes}")), 299_998 + 2 * 99_998);
     assert_eq!(rows(&format!("{spans} p(3). p(hi) :- p(x), s(lo, hi), lo < x, x <= hi.")), 100_002);
 }
 

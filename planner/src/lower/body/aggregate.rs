@@ -9,7 +9,7 @@ use draupnir_ir::{
     VariableId,
 };
 
-use super::lower_items;
+use super::{Items, lower_items, nest_range};
 use crate::flow::columns_of;
 use crate::inspect::{as_variable, atoms, variables_in};
 use crate::lower::builder::finish_of;
@@ -137,10 +137,13 @@ pub(super) fn groups(task: &mut TaskBuilder, aggregate: &Aggregate, given: Optio
     let name = task.builder.next_name(&aggregate.function.to_string());
     let columns = columns_of(&task.variables, &aggregate.injected);
     let flow = task.builder.add_fold(name, columns, aggregate.function, task.variables[aggregate.result].kind);
-    let body = lower_items(task, &aggregate.body, given);
+    let Aggregate { function, injected, body, target, user, .. } = aggregate;
+    let nested = user.is_none().then(|| nest_range(task, *function, injected, body, target)).flatten();
+    let (body, value) = nested.as_ref().map_or((body, target), |Items { body, value }| (body, value));
+    let body = lower_items(task, body, given);
     let mut key = as_terms(&aggregate.injected);
     key.extend(aggregate.user.iter().filter(|it| it.part == CallPart::Buckets).map(|it| it.terms[0].clone()));
-    let query = task.fold_query(body, flow, key, aggregate.function, aggregate.target.clone());
+    let query = task.fold_query(body, flow, key, *function, value.clone());
     hoist(task, query)
 }
 

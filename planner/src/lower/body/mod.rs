@@ -2,8 +2,11 @@
 
 mod aggregate;
 mod calls;
+mod nested;
 mod numbering;
 mod ranged;
+mod shifted;
+mod symbols;
 
 use std::collections::HashMap;
 
@@ -18,6 +21,8 @@ use self::ranged::RangedAggregate;
 use super::task::{Body, TaskBuilder};
 use crate::inspect::{NUMBERINGS, as_variable, is_bound};
 use crate::query::{Atom, Condition, ground};
+
+pub(super) use self::nested::{Items, nest_range};
 
 /// The place in the body and the version of each atom that is still growing.
 pub(super) type Versions = [(usize, Version)];
@@ -154,15 +159,28 @@ impl<'t> BodyLowering<'t, '_> {
         match deferred.remove(next) {
             Literal::Aggregate(aggregate) => match aggregate.user.as_deref() {
                 Some(user @ UserFold { part: CallPart::Call { .. }, .. }) => calls::lower(task, body, aggregate, user),
-                _ if let Some(ranged) = RangedAggregate::of(task, aggregate) => ranged.lower(task, body),
                 _ => {
                     let has_later_guard = deferred.iter().any(|later| may_reject(later, body, &bound));
-                    AggregateLowering { task, outer: body, aggregate, has_later_guard }.lower();
+                    lower_aggregate(task, body, aggregate, has_later_guard);
                 }
             },
             other if let Some((result, call)) = numbering_of(other) => Numbering { task, body }.ordinal(result, call),
             _ => {}
         }
+    }
+}
+
+/// Adds to the outer body what binds the result of an aggregate, in the first way that suits it.
+fn lower_aggregate(task: &mut TaskBuilder, outer: &mut Body, aggregate: &ir::Aggregate, has_later_guard: bool) {
+    if let Some(ranged) = RangedAggregate::of(task, aggregate) {
+        ranged.lower(task, outer);
+    } else if let Some(ranked) = symbols::over_ranks(task, outer, aggregate) {
+        lower_aggregate(task, outer, &ranked, has_later_guard);
+    } else if let Some((ends, result)) = shifted::by_ends(task, aggregate) {
+        ends.iter().for_each(|end| lower_aggregate(task, outer, end, has_later_guard));
+        outer.equate(aggregate.result, result);
+    } else {
+        AggregateLowering { task, outer, aggregate, has_later_guard }.lower();
     }
 }
 

@@ -139,7 +139,10 @@ impl<'a> RangedAggregate<'a> {
         let mut failing = outer.clone();
         failing.conditions.push(Condition::Fails(limits));
         let keys = demand(task, &failing, self.whole);
+        // There are nearly never any such keys, so nothing is computed ahead for them.
+        let eagerness = std::mem::replace(&mut task.eagerness, Eagerness::Demanded);
         let query = groups(task, self.whole, Some(keys));
+        task.eagerness = eagerness;
         task.builder.growing.insert(query.target);
         task.prelude.push(query);
     }

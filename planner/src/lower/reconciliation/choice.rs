@@ -41,6 +41,12 @@ impl Reconciler<'_, '_> {
     /// Adds the steps that choose, and gives the flow of the winners.
     pub(super) fn choose(&mut self, candidates: FlowId) -> FlowId {
         let keys = &self.declared.traits.choice_keys;
+        // With no recursion there is one barrier, at which the relation is still empty.
+        let is_empty = self.rules.builder.followers.is_none() && !self.declared.traits.is_external;
+        if is_empty && keys.len() > 1 {
+            let columns = self.declared.columns.clone();
+            return self.rules.builder.add_ordered(candidates, 0, GroupAction::Choose(keys.clone()), columns);
+        }
         let masks: Vec<_> = keys.iter().map(|key| self.masked(&|column| key.contains(&column))).collect();
         let mut body = vec![self.holds(candidates)];
         if let Some(View::Live { rows, .. }) = self.view() {

@@ -1,12 +1,12 @@
 //! Subsumption and lattices, in which a new tuple can take the place of an older one.
 
-use draupnir_cursors::Merge;
+use draupnir_cursors::{End, Merge};
 use draupnir_ir::{Comparison, Expr, Functor, Kind, Literal, Rule, Subsumption};
 
 use super::Reconciler;
 use crate::inspect::{as_variable, joins_any};
 use crate::lower::expand::View;
-use crate::rewrite::compared;
+use crate::rewrite::{compared, extreme_of};
 use crate::rules::{apply, as_terms, call, holds};
 use crate::{FlowId, GroupAction, Stratum};
 
@@ -19,6 +19,8 @@ impl Reconciler<'_, '_> {
     /// dominate.
     pub(super) fn subsume(&mut self, candidates: FlowId, rows: FlowId, dead: FlowId) -> Vec<Rule> {
         let relation = self.relation;
+        let only_best = self.keep_best_symbols(candidates);
+        let candidates = only_best.unwrap_or(candidates);
         let [new, dominated, survivors] = ["new", "dominated", "survivors"].map(|name| self.add_like(name));
         self.add_step(new, &[self.rule(new, [self.holds(candidates), self.lacks(rows)])]);
         // Further atoms of the relation itself see the new tuples too.
@@ -33,13 +35,36 @@ impl Reconciler<'_, '_> {
             }
             self.add_step(seen, &[new, relation].map(|part| self.rule(seen, [self.holds(part)])));
         }
-        let rest = self.drop_by_pivots(&clauses, new).unwrap_or(new);
+        let rest = only_best.is_none().then(|| self.drop_by_pivots(&clauses, new)).flatten().unwrap_or(new);
         let among_new = clauses.iter().flat_map(|clause| between_different(over(clause, dominated, [rest, new])));
         let by_older = clauses.iter().map(|clause| over(clause, dominated, [rest, relation]));
         self.add_step(dominated, &Vec::from_iter(among_new.chain(by_older)));
         self.add_step(survivors, &[self.rule(survivors, [self.holds(rest), self.lacks(dominated)])]);
         let deletions = clauses.iter().map(|clause| over(clause, dead, [relation, survivors]));
         deletions.chain([self.rule(rows, [self.holds(survivors)])]).collect()
+    }
+
+    /// If all that the relation does is to keep the least or the greatest symbol of each key, adds the steps that find those
+    /// among the candidates, and gives their flow.
+    fn keep_best_symbols(&mut self, candidates: FlowId) -> Option<FlowId> {
+        let [clause] = &self.clauses()[..] else { return None };
+        let (ranked, end) = extreme_of(clause).and(best_symbol(clause))?;
+        let best = self.best_of(clause, ranked, end, candidates);
+        let kept = self.add_like("best");
+        self.add_step(kept, &[self.rule(kept, [best])]);
+        Some(kept)
+    }
+
+    /// Adds the steps that find the best symbol in the `ranked` column of a flow, for each key that a clause keeps equal. It
+    /// gives the atom of those keys and symbols.
+    fn best_of(&mut self, clause: &Subsumption, ranked: usize, end: End, rows: FlowId) -> Literal {
+        let pairs = compared(clause);
+        let mut order: Vec<usize> = self.row.iter().copied().filter(|&at| pairs[at][0] == pairs[at][1]).collect();
+        order.push(ranked);
+        let columns: Vec<_> = order.iter().map(|&at| self.declared.columns[at].clone()).collect();
+        let rivals = self.add_scratch("rivals", columns.clone(), Merge::Distinct);
+        self.add_step(rivals, &[Rule { terms: as_terms(&order), ..self.rule(rivals, [self.holds(rows)]) }]);
+        holds(self.rules.builder.add_ordered(rivals, order.len() - 1, GroupAction::BestSymbol(end), columns), &order)
     }
 
     /// If a clause compares a column of symbols, which no index has in order, adds the steps that drop the new rows
@@ -49,16 +74,10 @@ impl Reconciler<'_, '_> {
         // Comparing fewer pairs must not hide an error.
         let is_sure = |literal: &Literal| !literal.can_fail() && !literal.may_overflow();
         let clauses = Some(clauses).filter(|all| all.iter().flat_map(|clause| &clause.body).all(is_sure))?;
-        let (clause, (ranked, action)) = clauses.iter().find_map(|clause| Some((clause, best_symbol(clause)?)))?;
-        let pairs = compared(clause);
-        let mut order: Vec<usize> = self.row.iter().copied().filter(|&at| pairs[at][0] == pairs[at][1]).collect();
-        order.push(ranked);
-        let columns: Vec<_> = order.iter().map(|&at| self.declared.columns[at].clone()).collect();
-        let rivals = self.add_scratch("rivals", columns.clone(), Merge::Distinct);
-        self.add_step(rivals, &[Rule { terms: as_terms(&order), ..self.rule(rivals, [self.holds(new)]) }]);
-        let best = self.rules.builder.add_ordered(rivals, order.len() - 1, action, columns);
+        let (clause, (ranked, end)) = clauses.iter().find_map(|clause| Some((clause, best_symbol(clause)?)))?;
+        let best = self.best_of(clause, ranked, end, new);
         let [pivots, beaten, rest] = ["pivots", "beaten", "rest"].map(|name| self.add_like(name));
-        self.add_step(pivots, &[self.rule(pivots, [holds(best, &order), self.holds(new)])]);
+        self.add_step(pivots, &[self.rule(pivots, [best, self.holds(new)])]);
         self.add_step(beaten, &between_different(over(clause, beaten, [new, pivots])));
         self.add_step(rest, &[self.rule(rest, [self.holds(new), self.lacks(beaten)])]);
         Some(rest)
@@ -97,15 +116,15 @@ impl Reconciler<'_, '_> {
     }
 }
 
-/// The column of symbols that a clause compares, and the action that picks the symbol which dominates the others.
-fn best_symbol(clause: &Subsumption) -> Option<(usize, GroupAction)> {
+/// The column of symbols that a clause compares, and the end of their order at which one dominates the others.
+fn best_symbol(clause: &Subsumption) -> Option<(usize, End)> {
     let pairs = compared(clause);
     clause.body.iter().find_map(|literal| {
         let Literal::Compare(Comparison::Less | Comparison::LessOrEqual, less, greater) = literal else { return None };
         let is_symbol = as_variable(less).is_some_and(|it| clause.variables[it].kind == Kind::Symbol);
         let column =
             pairs.iter().position(|it| is_symbol && less != greater && it.contains(less) && it.contains(greater))?;
-        Some((column, if pairs[column][1] == *less { GroupAction::First } else { GroupAction::Last }))
+        Some((column, if pairs[column][1] == *less { End::Least } else { End::Greatest }))
     })
 }
 
