@@ -32,6 +32,9 @@ const BEYOND_LIMIT: f64 = 0.4;
 /// A guess at the rows of a band join, for each row of its larger side. Intervals seldom overlap much.
 const BAND_ROWS: f64 = 4.0;
 
+/// A key of so few values leaves a join a band. Intervals have 22 classes of length at most.
+const FEW_KEYS: f64 = 22.0;
+
 /// Smaller sets are faster to move as rows. The first values of a set cost what rows do.
 const LEAST_MOVED_SET: f64 = 4.0;
 const LEAST_WHOLE_SET: f64 = 8.0;
@@ -189,7 +192,7 @@ impl CostModel<'_> {
         Some(state)
     }
 
-    /// A guess at the rows of a join that has no equal columns, but two inequalities, as one of points and intervals does.
+    /// A guess at the rows of a join that has next to no key, but two inequalities, as one of points and intervals does.
     fn rows_of_band(&self, before: &Prefix, index: usize) -> Option<f64> {
         let atom = &self.query.atoms[index];
         let links = |&condition: &usize| {
@@ -200,8 +203,10 @@ impl CostModel<'_> {
             ) && inputs.iter().any(|&input| before.is_bound(input))
                 && inputs.iter().all(|&input| before.is_bound(input) || atom.has(input))
         };
-        let is_band =
-            !atom.variables().any(|it| before.is_bound(it)) && before.open_conditions().filter(links).count() > 1;
+        let has_no_key = || {
+            !atom.variables().any(|it| before.is_bound(it)) || self.distinct(index, &key_of(atom, before)) <= FEW_KEYS
+        };
+        let is_band = before.open_conditions().filter(links).count() > 1 && has_no_key();
         is_band.then(|| BAND_ROWS * before.rows.max(self.atoms[index].rows))
     }
 
