@@ -15,7 +15,7 @@ use parking_lot::Mutex;
 use super::chunks::{self, Chunk, ChunkBuffer, ChunkReader};
 use super::compressed::{Codec, Decompressor};
 use super::decode::{DecodedText, HEAD_BYTES, decompressor_of, misencoded_line};
-use super::delimited::{DelimitedParser, Splitter};
+use super::delimited::{DelimitedParser, Splitter, longest_window};
 use super::fault::{Fault, FilePosition, TextAbort};
 use super::json::JsonParser;
 use super::sniff::{self, CsvDialect, Hints};
@@ -47,11 +47,16 @@ struct Findings {
 /// The memory for each byte of a chunk.
 fn growth(layout: &Layout) -> usize {
     match layout.syntax {
-        syntax if syntax.is_json() => NESTED_GROWTH * if layout.has_shapes() { 2 } else { 1 },
-        _ if layout.has_shapes() => NESTED_GROWTH,
-        Syntax::Quoted if layout.has_symbols() => 3,
+        syntax if syntax.is_json() && layout.has_shapes() => 2 * NESTED_GROWTH,
+        _ if layout.has_shapes() || layout.json_spans_lines() => NESTED_GROWTH,
+        Syntax::Quoted | Syntax::JsonLines if layout.has_symbols() => 3,
         _ => 1,
     }
+}
+
+/// Whether the tokens of JSON are paid for by the longest line of a chunk, and not by [`growth`].
+fn pays_by_line(layout: &Layout) -> bool {
+    layout.syntax.is_json() && growth(layout) < NESTED_GROWTH
 }
 
 impl TextFile {
@@ -76,7 +81,9 @@ impl TextFile {
         let locate = |bad| FilePosition::START.place(&text.head, bad).locate(name, |_| Ok(0));
         let CsvDialect { layout, start, warnings, .. } = dialect.or_else(|bad| Err(ReadError::Line(locate(bad)?)))?;
         let warnings = warnings.into_iter().map(locate).collect::<Result<_, _>>()?;
-        let chunks = ChunkReader::new(text, start, &layout, chunk_bytes / growth(&layout));
+        // The keys take much of a line of JSON, and the dictionary is slow to intern a batch of few rows.
+        let chunk_bytes = if pays_by_line(&layout) { chunk_bytes } else { chunk_bytes / growth(&layout) };
+        let chunks = ChunkReader::new(text, start, &layout, chunk_bytes);
         Ok(Self { path: name.to_owned(), layout, chunks, warnings, findings: Mutex::default() })
     }
 
@@ -112,7 +119,9 @@ impl TextFile {
         let layout = &self.layout;
         let decompressor = self.chunks.decompressor.as_deref();
         let piece_bytes = decompressor.map_or(0, Decompressor::thread_bytes);
-        let fixed_bytes = BatchBuilder::bytes(layout, batch_rows) + DelimitedParser::BYTES + piece_bytes;
+        let is_json = layout.syntax.is_json();
+        let parser_bytes = DelimitedParser::BYTES + if is_json { JsonParser::BYTES } else { 0 };
+        let fixed_bytes = BatchBuilder::bytes(layout, batch_rows) + parser_bytes + piece_bytes;
         consumer.reserve(fixed_bytes).map_err(TextAbort::Consumer)?;
         decompressor.into_iter().for_each(Decompressor::add_room);
         let mut columns = BatchBuilder::new(layout, batch_rows);
@@ -124,7 +133,10 @@ impl TextFile {
             let Some(chunk) = self.chunks.next(layout, ChunkBuffer { bytes: &mut bytes, reserve })? else { break };
             let Chunk { range, origin, next_fault, ends_stream } = chunk;
             let (text, misencoded) = self.split_at_misencoded_line(&bytes[range], origin);
-            let is_json = layout.syntax.is_json();
+            if pays_by_line(layout) {
+                let tokens = (NESTED_GROWTH - growth(layout)) * longest_window(text);
+                consumer.reserve(fixed_bytes + growth(layout) * bytes.len() + tokens).map_err(TextAbort::Consumer)?;
+            }
             let mut json = JsonParser::new(layout, text, origin.offset == 0);
             let has_header = origin.offset == 0 && layout.headers && !is_json;
             let mut at = if has_header { memchr::memchr(b'\n', text).map_or(text.len(), |end| end + 1) } else { 0 };

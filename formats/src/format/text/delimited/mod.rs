@@ -8,6 +8,7 @@ mod windows;
 pub(super) use fields::Splitter;
 use lines::LineParser;
 use windows::WindowParser;
+pub(super) use windows::longest_window;
 
 use crate::Layout;
 use crate::batch::BatchBuilder;

@@ -28,6 +28,18 @@ pub(super) fn window_end(text: &[u8], start: usize) -> usize {
     newline.map_or(text.len(), |newline| start + newline + 1)
 }
 
+/// The length of the longest window of a text. No line is longer, and it is found without a look at each.
+pub fn longest_window(text: &[u8]) -> usize {
+    let mut longest = 0;
+    let mut start = 0;
+    while start < text.len() {
+        let end = window_end(text, start);
+        longest = longest.max(end - start);
+        start = end;
+    }
+    longest
+}
+
 pub(super) struct WindowParser<'a> {
     layout: &'a Layout,
     /// Where each field of the window starts, and then where the window ends.
@@ -232,6 +244,15 @@ mod tests {
                 }
             }
         }
+    }
+
+    #[test]
+    fn the_longest_window_is_a_long_line_or_else_small() {
+        let short = "abc\n".repeat(10_000);
+        assert_eq!(longest_window(short.as_bytes()), WINDOW);
+        let long = "x".repeat(3 * WINDOW);
+        assert_eq!(longest_window(format!("{short}{long}\n{short}").as_bytes()), 3 * WINDOW + 1);
+        assert_eq!(longest_window(format!("{short}{long}").as_bytes()), 3 * WINDOW);
     }
 
     #[test]

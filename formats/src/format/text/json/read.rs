@@ -90,6 +90,9 @@ pub fn rows_end(text: &[u8], layout: &Layout, at_start: bool) -> Option<usize> {
 }
 
 impl<'a> JsonParser<'a> {
+    /// The memory that a parser holds besides the tokens of a row.
+    pub const BYTES: usize = RowTemplate::BYTES;
+
     pub fn new(layout: &'a Layout, chunk: &'a [u8], at_start: bool) -> Self {
         let tokens = JsonTokens { text: if layout.json_spans_lines() { chunk } else { &[] }, list: Vec::new() };
         Self { layout, chunk, tokens, at_start, ignored: Cell::new(None), template: None, misses: 0, is_closed: false }

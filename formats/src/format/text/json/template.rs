@@ -14,6 +14,9 @@ use crate::scalar::{plain_decimal, plain_number};
 use crate::value::parse_number;
 use crate::{FieldKind, Layout};
 
+/// A row of more tokens gets no template, which bounds the memory of one. An object of 500 keys has fewer.
+const MOST_TOKENS: usize = 1024;
+
 /// The text of a row, with holes for its values.
 pub(super) struct RowTemplate<'a> {
     layout: &'a Layout,
@@ -44,6 +47,9 @@ struct Literal<'a> {
 }
 
 impl<'a> RowTemplate<'a> {
+    /// The most memory that it holds.
+    pub const BYTES: usize = MOST_TOKENS * size_of::<(Literal, Hole)>();
+
     /// The template of the row that was last cut, with the blanks and the comma around it in `range`. `fields` has the token of
     /// each column. There is none for a bare value, or unless each column is a number or a symbol with a value of its own.
     pub fn of(
@@ -53,9 +59,12 @@ impl<'a> RowTemplate<'a> {
         tokens: &JsonTokens,
         fields: &[usize],
     ) -> Option<Self> {
+        if tokens.list.len() > MOST_TOKENS {
+            return None;
+        }
         let is_bracket = |token: usize| matches!(tokens.bytes(token), b"[" | b"{");
         let is_key = |token: usize| chunk[tokens.list[token].end as usize..].trim_ascii_start().starts_with(b":");
-        let mut holes = Vec::with_capacity(fields.len());
+        let mut holes = Vec::with_capacity(tokens.list.len());
         let mut at = range.start;
         for token in (1..tokens.list.len()).filter(|&token| !is_bracket(token) && !is_key(token)) {
             let hole = match fields.iter().position(|&field| field == token).map(|it| (it, layout.fields[it])) {
