@@ -117,6 +117,11 @@ impl Dictionary {
         Arc::<Symbols>::downgrade(&self.symbols)
     }
 
+    /// Whether making a record reads the strings of its fields.
+    pub fn has_digests(&self) -> bool {
+        self.digests != DigestForm::Absent
+    }
+
     /// The id of `nil`.
     pub fn nil(&self) -> Result<Word> {
         let mut ids = Vec::with_capacity(1);
@@ -138,7 +143,7 @@ impl Dictionary {
         bench: &mut Workbench,
         mut identify: impl FnMut(&[&[u8]], &mut Vec<Word>) -> Result<()>,
     ) -> Result<()> {
-        let has_digests = self.digests != DigestForm::Absent;
+        let has_digests = self.has_digests();
         let digest_start = TAG_BYTES + 8 * fields.len();
         let size = digest_start + self.digests.bytes();
         let step = HELD_BYTES.div_ceil(size);

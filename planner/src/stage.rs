@@ -162,6 +162,11 @@ impl Read {
         self.atom.terms.iter().find(|&&(at, _)| at == column).map(|(_, term)| term)
     }
 
+    /// Whether a column is matched to a variable.
+    pub fn names(&self, variable: VariableId) -> bool {
+        self.atom.has(variable)
+    }
+
     /// What is sought, in the order of the index.
     pub fn key(&self) -> impl Iterator<Item = &Expr> {
         self.index.order[..self.key_len()].iter().filter_map(|&column| self.term(column))
@@ -284,18 +289,23 @@ impl Stage {
         self.follows_scan(key) == key.len()
     }
 
-    /// A symbol whose text a step looks at, or a record that it takes apart.
-    pub fn text_read_by(&self, step: usize) -> Option<VariableId> {
+    /// The column of the scan's batches that has a variable.
+    pub fn scanned_column(&self, variable: VariableId) -> Option<usize> {
+        self.scan.iter().flat_map(Read::binds).position(|term| term == Some(&Expr::Variable(variable)))
+    }
+
+    /// The symbols whose texts a step looks at, or the records that it takes apart, with repeats.
+    pub fn texts_read_by(&self, step: usize) -> Vec<VariableId> {
         let mut terms = self.steps[step].terms();
         match &self.steps[step] {
             Step::Filter(Comparison::Same | Comparison::Equal | Comparison::NotEqual, ..) | Step::Define(..) => {
                 terms.retain(|term| matches!(term, Expr::Call(_)));
             }
-            Step::Unpack(record) => return Some(record.variable),
-            Step::Fails(_) => return None,
+            Step::Unpack(record) => return vec![record.variable],
+            Step::Fails(_) => return Vec::new(),
             _ => {}
         }
-        variables_of(terms).into_iter().find(|&variable| self.variables[variable].kind.is_interned())
+        variables_of(terms).into_iter().filter(|&variable| self.variables[variable].kind.is_interned()).collect()
     }
 
     /// Whether any step calls a functor or a function that passes a test.
@@ -309,7 +319,7 @@ impl Stage {
 
     /// Whether any step reads the dictionary or adds to it.
     pub fn uses_dictionary(&self) -> bool {
-        (0..self.steps.len()).any(|step| self.text_read_by(step).or(self.interned_by(step)).is_some())
+        (0..self.steps.len()).any(|step| !self.texts_read_by(step).is_empty() || self.interned_by(step).is_some())
     }
 
     /// The symbol or record that a step makes, and so looks up in the dictionary.

@@ -27,6 +27,6 @@ pub use numbering::Numbering;
 pub use scratch::{Disk, ScratchFile, TempDisk};
 pub use slices::{Lanes, OwnLanes, SharedLanes, SliceRows, TupleLanes};
 pub use small_deltas::{ClassSink, DeltaTable, Keep, Quota};
-pub use symbols::{Patcher, Settled, Strings, Symbols};
+pub use symbols::{FetchedTexts, Patcher, RequestSink, Settled, Strings, Symbols, TextRequests};
 pub use text_sort::{TextRange, TextSink, TextSort};
 pub use workspace::Workspace;

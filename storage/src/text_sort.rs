@@ -4,6 +4,7 @@
 //! is strings, each behind its 32-bit length.
 
 use std::cmp::Reverse;
+use std::collections::binary_heap::PeekMut;
 use std::collections::{BinaryHeap, VecDeque};
 use std::ops::RangeInclusive;
 
@@ -28,8 +29,51 @@ pub struct TextRange {
 impl TextRange {
     /// Lends each string to `take`, ascending, and is empty afterwards.
     pub fn drain<E: From<Error>>(&self, mut take: impl FnMut(&[u8]) -> Result<(), E>) -> Result<(), E> {
-        let runs = std::mem::take(&mut *self.runs.lock());
-        merge(runs, |text| if self.prefixes.contains(&prefix(text)) { take(text) } else { Ok(()) })
+        let mut reader = self.reader()?;
+        while let Some(text) = reader.front() {
+            take(text)?;
+            reader.advance()?;
+        }
+        Ok(())
+    }
+
+    /// Takes the strings out, to be read one by one.
+    pub(crate) fn reader(&self) -> Result<TextReader> {
+        let mut heap = BinaryHeap::new();
+        for run in std::mem::take(&mut *self.runs.lock()) {
+            heap.extend(TextRunReader::new(run)?.map(|reader| Reverse(Box::new(reader))));
+        }
+        let mut reader = TextReader { heap, greatest: *self.prefixes.end() };
+        while reader.heap.peek().is_some_and(|least| least.0.prefix < *self.prefixes.start()) {
+            reader.advance()?;
+        }
+        Ok(reader)
+    }
+}
+
+/// Merges some runs as they are read.
+pub(crate) struct TextReader {
+    heap: BinaryHeap<Reverse<Box<TextRunReader>>>,
+    /// The last prefix of its range.
+    greatest: u64,
+}
+
+impl TextReader {
+    /// The least string that is left.
+    #[inline]
+    pub fn front(&self) -> Option<&[u8]> {
+        self.heap.peek().map(|least| least.0.key()).filter(|&(prefix, _)| prefix <= self.greatest).map(|it| it.1)
+    }
+
+    /// Moves past the least string.
+    #[inline]
+    pub fn advance(&mut self) -> Result<()> {
+        if let Some(mut least) = self.heap.peek_mut()
+            && !least.0.advance()?
+        {
+            PeekMut::pop(least);
+        }
+        Ok(())
     }
 }
 
@@ -61,8 +105,8 @@ impl TextSort {
         TextSink { sort: self, bytes: Buffer::empty(), filled: 0, entries: Words::new(self.workspace.budget()) }
     }
 
-    /// Divides the strings into at most `parts` ascending ranges, which can be read side by side.
-    pub fn into_ranges(self, parts: usize) -> Result<Vec<TextRange>> {
+    /// Merges the runs until one reader can take them all. It also says whether there is room for only one such reader.
+    fn few_runs(&self) -> Result<(Vec<TextRun>, bool)> {
         let mut runs: Vec<TextRun> = std::iter::from_fn(|| self.runs.pop()).filter(|run| !run.is_empty()).collect();
         // A chunk is at least as large as its longest string, and a merge pins one of each run.
         let usual = self.workspace.text_chunk_bytes();
@@ -74,8 +118,8 @@ impl TextSort {
             let groups: Vec<Vec<TextRun>> =
                 runs.chunks_mut(fan_in).map(|group| group.iter_mut().map(std::mem::take).collect()).collect();
             let combine = |group| {
-                let mut writer = TextRunWriter::new(&self);
-                merge(group, |text| writer.push(text))?;
+                let mut writer = TextRunWriter::new(self);
+                TextRange { runs: Mutex::new(group), prefixes: 0..=u64::MAX }.drain(|text| writer.push(text))?;
                 writer.finish()
             };
             runs = if one_by_one {
@@ -84,6 +128,17 @@ impl TextSort {
                 self.workspace.map(groups, combine)
             }?;
         }
+        Ok((runs, one_by_one))
+    }
+
+    /// Divides the strings into the ranges that start at some ascending prefixes, the first of which is zero.
+    pub(crate) fn into_parts(self, cuts: &[u64]) -> Result<Vec<TextRange>> {
+        Ok(ranges(&self.few_runs()?.0, cuts))
+    }
+
+    /// Divides the strings into at most `parts` ascending ranges, which can be read side by side.
+    pub fn into_ranges(self, parts: usize) -> Result<Vec<TextRange>> {
+        let (runs, one_by_one) = self.few_runs()?;
         let mut starts: Vec<u64> = runs.iter().flatten().map(|&(start, _)| start).collect();
         starts.sort_unstable();
         // Each range reads at least a chunk of each run, so it should have a few of each to itself.
@@ -91,16 +146,20 @@ impl TextSort {
         let mut cuts: Vec<u64> =
             [0].into_iter().chain((1..parts).map(|part| starts[starts.len() * part / parts])).collect();
         cuts.dedup();
-        let range = |(at, &least): (usize, &u64)| {
-            let greatest = cuts.get(at + 1).map_or(u64::MAX, |next| next - 1);
-            let reaching = |run: &TextRun| {
-                let first = run.partition_point(|&(start, _)| start < least).saturating_sub(1);
-                run.range(first..).take_while(|&&(start, _)| start <= greatest).cloned().collect()
-            };
-            TextRange { runs: Mutex::new(runs.iter().map(reaching).collect()), prefixes: least..=greatest }
-        };
-        Ok(cuts.iter().enumerate().map(range).collect())
+        Ok(ranges(&runs, &cuts))
     }
+}
+
+fn ranges(runs: &[TextRun], cuts: &[u64]) -> Vec<TextRange> {
+    let range = |(at, &least): (usize, &u64)| {
+        let greatest = cuts.get(at + 1).map_or(u64::MAX, |next| next - 1);
+        let reaching = |run: &TextRun| {
+            let first = run.partition_point(|&(start, _)| start < least).saturating_sub(1);
+            run.range(first..).take_while(|&&(start, _)| start <= greatest).cloned().collect()
+        };
+        TextRange { runs: Mutex::new(runs.iter().map(reaching).collect()), prefixes: least..=greatest }
+    };
+    cuts.iter().enumerate().map(range).collect()
 }
 
 impl TextSink<'_> {
@@ -244,17 +303,3 @@ impl PartialEq for TextRunReader {
 }
 
 impl Eq for TextRunReader {}
-
-fn merge<E: From<Error>>(runs: Vec<TextRun>, mut take: impl FnMut(&[u8]) -> Result<(), E>) -> Result<(), E> {
-    let mut heap = BinaryHeap::new();
-    for run in runs {
-        heap.extend(TextRunReader::new(run)?.map(|reader| Reverse(Box::new(reader))));
-    }
-    while let Some(mut least) = heap.peek_mut() {
-        take(least.0.key().1)?;
-        if !least.0.advance()? {
-            std::collections::binary_heap::PeekMut::pop(least);
-        }
-    }
-    Ok(())
-}

@@ -152,6 +152,11 @@ impl Workspace {
         self.scaled((self.allowance / 4).min(16 << 20), 200)
     }
 
+    /// The bytes of the fetched strings of a batch of rows.
+    pub(crate) fn window_bytes(&self) -> usize {
+        self.scaled(self.allowance / 6, 2 << 10)
+    }
+
     /// How many runs of strings one merge reads. The dictionary is read meanwhile, so it takes only its own memory.
     pub(crate) fn text_fan_in(&self) -> usize {
         self.scaled((self.allowance / 2 / self.text_chunk_bytes()).clamp(4, 256), 3)

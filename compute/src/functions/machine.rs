@@ -209,7 +209,7 @@ impl Activation<'_, '_> {
             Service::Poll => Ok((registers.fuel = FUEL, 0).1),
             Service::Deepen => self.machine.deepen().map(|more| (registers.stack_end -= more, 0).1),
             Service::Advance => {
-                let rows = values.heap.reader(operands[0]).advance(&inputs.items)?.as_ptr_range();
+                let rows = values.heap.reader(operands[0]).advance(&inputs.items, values.symbols)?.as_ptr_range();
                 registers.window = [rows.start, rows.end];
                 Ok(truth(!rows.is_empty()))
             }

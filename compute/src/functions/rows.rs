@@ -4,9 +4,9 @@
 use std::ops::Range;
 use std::rc::Rc;
 
-use draupnir_cursors::{Batch, Result, Word};
+use draupnir_cursors::{BATCH, Batch, Result, Word};
 use draupnir_planner::Ordered;
-use draupnir_storage::{Budget, Pin, Spool};
+use draupnir_storage::{Budget, Pin, Spool, Symbols};
 
 /// The size of one page of rows, which the slack of each worker covers.
 const CHUNK_BYTES: usize = 64 << 10;
@@ -19,21 +19,27 @@ pub(crate) struct RowList {
     width: usize,
     chunks: Option<Spool>,
     tail: Vec<Word>,
+    len: u64,
+    /// If the strings of the rows have been fetched, the place of the first row in its part.
+    pub position: Option<u64>,
 }
 
 /// How far a loop has come.
 pub(super) struct RowReader {
     /// The rows, unless the reader reads the items of the call.
     rows: Option<Rc<RowList>>,
-    next_chunk: usize,
-    shown: Option<Pin>,
+    /// The chunk at hand, where the tail comes after the last, and its words that have been shown.
+    chunk: usize,
+    shown: usize,
+    pin: Option<Pin>,
+    rows_shown: u64,
     /// The most that the reader holds.
     pub bytes: usize,
 }
 
 impl RowList {
     pub fn new(width: usize) -> Self {
-        Self { width, chunks: None, tail: Vec::new() }
+        Self { width, chunks: None, tail: Vec::new(), len: 0, position: None }
     }
 
     /// The bytes that cannot go to disk.
@@ -42,12 +48,15 @@ impl RowList {
     }
 
     pub fn clear(&mut self) {
+        self.position = self.position.map(|first| first + self.len);
+        self.len = 0;
         self.chunks = None;
         self.tail.clear();
     }
 
     /// Adds what a function takes of some rows that a cursor has found in a flow.
     pub fn extend(&mut self, batch: &Batch, rows: Range<usize>, flow: &Ordered, budget: &Budget) -> Result<()> {
+        self.len += rows.len() as u64;
         match (flow.tag, &flow.taken[0][..]) {
             (None, &[only]) => self.tail.extend_from_slice(&batch.columns[only][rows]),
             (None, taken) => rows.for_each(|row| self.tail.extend(taken.iter().map(|&at| batch.columns[at][row]))),
@@ -76,22 +85,28 @@ impl RowReader {
     pub fn new(rows: Option<Rc<RowList>>, items: &RowList, new_bytes: usize) -> Box<Self> {
         let has_chunks = rows.as_deref().unwrap_or(items).chunks.is_some();
         let bytes = size_of::<Self>() + new_bytes + if has_chunks { CHUNK_BYTES } else { 0 };
-        Box::new(Self { rows, next_chunk: 0, shown: None, bytes })
+        Box::new(Self { rows, chunk: 0, shown: 0, pin: None, rows_shown: 0, bytes })
     }
 
     /// The next rows. They stay where they are until the reader is advanced again or freed.
-    pub fn advance<'r>(&'r mut self, items: &'r RowList) -> Result<&'r [Word]> {
+    pub fn advance<'r>(&'r mut self, items: &'r RowList, symbols: &Symbols) -> Result<&'r [Word]> {
         let rows = self.rows.as_deref().unwrap_or(items);
-        let chunk = self.next_chunk;
-        self.next_chunk += 1;
-        self.shown = None;
-        Ok(match &rows.chunks {
-            Some(chunks) if chunk < chunks.len() => {
-                chunks.read_ahead(chunk + 1);
-                self.shown.insert(chunks.read(chunk)?).words()
-            }
-            chunks if chunk == chunks.as_ref().map_or(0, Spool::len) => &rows.tail,
-            _ => &[],
-        })
+        if self.pin.take_if(|pin| pin.words().len() == self.shown).is_some() {
+            self.chunk += 1;
+            self.shown = 0;
+        }
+        if let Some(chunks) = rows.chunks.as_ref().filter(|chunks| self.pin.is_none() && self.chunk < chunks.len()) {
+            chunks.read_ahead(self.chunk + 1);
+            self.pin = Some(chunks.read(self.chunk)?);
+        }
+        let mut words = &self.pin.as_ref().map_or(&rows.tail[..], Pin::words)[self.shown..];
+        if let Some(first) = rows.position {
+            words = &words[..words.len().min(BATCH * rows.width)];
+            let start = first + self.rows_shown;
+            self.rows_shown += (words.len() / rows.width) as u64;
+            symbols.will_read(start..first + self.rows_shown)?;
+        }
+        self.shown += words.len();
+        Ok(words)
     }
 }

@@ -1,8 +1,9 @@
 //! Calls a function once for each row of a flow, with the items that a `Sorted` cursor has for that row.
 
 use draupnir_cursors::{BATCH, Batch, Cursor, Morsel, Probes, Result, Sink, Word};
-use draupnir_ir::{Column, Expr};
+use draupnir_ir::{Column, Expr, Type};
 use draupnir_planner::{Apply, Flow, Ordered};
+use draupnir_storage::{FetchedTexts, RequestSink};
 
 use crate::foreign::Returned;
 use crate::functions::{Machine, Outbox, RelationReader};
@@ -40,15 +41,61 @@ impl<'a> GroupCalls<'a> {
         Ok(Self { environment, call, flows, key, arguments })
     }
 
+    /// For each stream, the places after the key of the symbols and records that the function takes of an item.
+    fn taken_texts(&self) -> Vec<Vec<usize>> {
+        let Some(items) = &self.call.items else { return Vec::new() };
+        let kinds = self.environment.functors.declared(self.call.function).function.iter().flat_map(|it| &it.streams);
+        let texts = |(taken, types): (&Vec<usize>, &Vec<Type>)| {
+            taken.iter().zip(types).filter(|(_, of)| of.kind().is_interned()).map(|(&at, _)| at).collect()
+        };
+        items.taken.iter().zip(kinds).map(texts).collect()
+    }
+
+    /// Whether an item has a symbol or a record.
+    pub fn takes_texts(&self) -> bool {
+        self.taken_texts().iter().any(|texts| !texts.is_empty())
+    }
+
+    /// Asks for the strings of the items of a morsel of `rows`, in the order in which its calls take them.
+    pub fn request_texts(
+        &self,
+        rows: &mut dyn Cursor,
+        morsel: Morsel,
+        cursor: &mut dyn Cursor,
+        sink: &mut RequestSink,
+    ) -> Result<()> {
+        let Some(items) = &self.call.items else { return Ok(()) };
+        let arity = self.flows[items.flow].columns.len();
+        let texts = self.taken_texts();
+        let mut batches = self.environment.batches.take(&[self.key.len(), arity])?;
+        let [keys, found] = &mut batches[..] else { unreachable!("there is one for each width") };
+        let mut position = 0;
+        let mut request = |found: &mut Batch| {
+            for row in 0..found.len {
+                let stream = items.tag.map_or(0, |tag| found.columns[tag][row] as usize);
+                texts[stream].iter().try_for_each(|&at| sink.push(morsel.index, position, found.columns[at][row]))?;
+                position += 1;
+            }
+            Ok(())
+        };
+        rows.scan(morsel, self.key.len(), keys, &mut |keys| {
+            cursor.seek_to_key(&Probes::new(&keys.leading(items.key_len), keys.len), arity, found, &mut request)
+        })?;
+        self.environment.batches.give_back(batches);
+        Ok(())
+    }
+
     /// Makes the calls of some morsels of `rows`, and gives `sink` each row with each value of its call.
     ///
-    /// `cursors` has one for each of the call's [reads](Apply::reads).
+    /// `cursors` has one for each of the call's [reads](Apply::reads). `texts` are those that were
+    /// [requested](Self::request_texts), if any were.
     pub fn run(
         &self,
         rows: &mut dyn Cursor,
         morsels: impl Iterator<Item = Morsel>,
         cursors: Vec<Box<dyn Cursor + '_>>,
         sink: Box<dyn Sink + '_>,
+        texts: Option<&FetchedTexts>,
     ) -> Result<()> {
         let Self { environment, call, flows, key, .. } = *self;
         let arity = |read: &Ordered| flows[read.flow].columns.len();
@@ -73,15 +120,22 @@ impl<'a> GroupCalls<'a> {
         let outbox = Outbox::new(&environment.symbols);
         let mut caller = GroupCaller { calls: self, machine, outbox, arguments: self.arguments.clone(), out, sink };
         for morsel in morsels {
-            rows.scan(morsel, key.len(), keys, &mut |keys| {
-                let mut called = 0;
-                if let Some((items, (cursor, found))) = &mut items {
-                    let sought = keys.leading(items.key_len);
-                    let gather = &mut |found: &mut Batch| caller.gather(keys, &mut called, found, items);
-                    cursor.seek_to_key(&Probes::new(&sought, keys.len), arity(items), found, gather)?;
-                }
-                (called..keys.len).try_for_each(|row| caller.call(keys, row))
-            })?;
+            caller.machine.inputs.items.position = texts.map(|_| 0);
+            let mut scan = || {
+                rows.scan(morsel, key.len(), keys, &mut |keys| {
+                    let mut called = 0;
+                    if let Some((items, (cursor, found))) = &mut items {
+                        let sought = keys.leading(items.key_len);
+                        let gather = &mut |found: &mut Batch| caller.gather(keys, &mut called, found, items);
+                        cursor.seek_to_key(&Probes::new(&sought, keys.len), arity(items), found, gather)?;
+                    }
+                    (called..keys.len).try_for_each(|row| caller.call(keys, row))
+                })
+            };
+            match texts {
+                Some(texts) => texts.during(&environment.symbols, morsel.index, scan),
+                None => scan(),
+            }?;
         }
         caller.finish()?;
         environment.batches.give_back(batches);

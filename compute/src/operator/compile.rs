@@ -78,7 +78,7 @@ impl Operator {
     pub fn compile(stage: &Stage, environment: &Environment) -> Result<Self> {
         let context = environment.context();
         let scan_depth = stage.scan.as_ref().map_or(0, Read::depth);
-        let reads_text = (0..stage.steps.len()).any(|step| stage.text_read_by(step).is_some());
+        let reads_text = (0..stage.steps.len()).any(|step| !stage.texts_read_by(step).is_empty());
         let lists = context.symbols.budget().reserve(0)?;
         let operator =
             Self { scan_depth, widths: vec![scan_depth], ops: Vec::new(), step_ends: Vec::new(), reads_text, lists };

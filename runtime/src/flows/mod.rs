@@ -5,12 +5,14 @@
 
 mod indexes;
 mod morsels;
+mod prefetch;
 mod spilling;
 mod statistics;
 mod sums;
 
 pub use self::morsels::morsels;
 pub(crate) use self::morsels::{LEAST_SHARED_WORK, SLOW_CALL_COST, Shares};
+pub(crate) use self::prefetch::Prefetched;
 pub(crate) use self::statistics::FlowStatistics;
 
 use std::collections::HashMap;

@@ -18,7 +18,7 @@ use self::keys::FreeKeys;
 use self::order::{SortedByValue, Texts};
 use self::ranks::SortedByRank;
 use self::summary::summarise;
-use crate::flows::{Flows, SLOW_CALL_COST, morsels};
+use crate::flows::{Flows, Prefetched, SLOW_CALL_COST, morsels};
 
 /// The nanoseconds that a call of a function takes, and each of its items, roughly.
 const CALL_COST: f64 = 200.0;
@@ -141,14 +141,25 @@ fn call_all(flows: &mut Flows, flow: FlowId, target: FlowId, call: &Apply) -> Re
     let may_be_slow = flows.program.functors[call.function].function.as_ref().is_some_and(|it| it.may_be_slow());
     let cost = if may_be_slow { SLOW_CALL_COST } else { CALL_COST } + ITEM_COST * items as f64 / rows as f64;
     let shares = morsels(flows.workspace, rows, cost);
+    let prefetched = if calls.takes_texts() && flows.would_thrash(items as f64) {
+        flows.prefetch(shares, |shares, part, sink| {
+            let [rows, items] = [0, 1].map(|at| reads[at].0.cursor(Version::All, Access::Paged));
+            calls.request_texts(rows?.as_mut(), shares.get(part), items?.as_mut(), sink)
+        })?
+    } else {
+        Prefetched::nothing(shares)
+    };
     let work = || {
+        let shares = prefetched.shares;
         flows.workspace.share(shares.count(), |tasks| {
             let cursors = reads.iter().map(|(backing, access)| backing.cursor(Version::All, *access));
             let mut cursors = cursors.collect::<Result<Vec<_>>>()?;
             let mut rows = cursors.remove(0);
-            calls.run(rows.as_mut(), tasks.map(|task| shares.get(task)), cursors, flows.receiver(target).sink()?)
+            let sink = flows.receiver(target).sink()?;
+            calls.run(rows.as_mut(), tasks.map(|task| shares.get(task)), cursors, sink, prefetched.texts())
         })
     };
     if defers_ids { flows.environment.symbols.deferring(work) } else { work() }?;
+    drop(prefetched);
     if defers_ids { flows.settle_ids(target, declared, Some(last)) } else { flows.commit(target) }
 }

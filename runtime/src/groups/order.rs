@@ -40,6 +40,10 @@ impl SortedByValue {
     /// Sorts some rows on all workers. `key_len` leading columns make a group.
     pub fn of(flows: &Flows, rows: &dyn Backing, columns: &[Column], key_len: usize, texts: Texts) -> Result<Self> {
         let shares = morsels(flows.workspace, rows.rows(Version::All), SORT_COST);
+        // The rows are in the order of the words of their first column already.
+        let texts: Vec<usize> = (key_len.max(1)..columns.len()).filter(|&at| columns[at].kind.is_interned()).collect();
+        let prefetched = flows.prefetch_scan((rows, Version::All), columns.len(), &texts, shares)?;
+        let shares = prefetched.shares;
         let sort = TextSort::new(flows.workspace);
         flows.workspace.share(shares.count(), |tasks| {
             let mut cursor = rows.cursor(Version::All, Access::Paged)?;
@@ -47,7 +51,14 @@ impl SortedByValue {
             let mut encoder = Encoder::new(&flows.environment, columns, key_len, texts)?;
             let mut batches = flows.environment.batches.take(&[columns.len()])?;
             for task in tasks {
-                cursor.scan(shares.get(task), columns.len(), &mut batches[0], &mut |it| encoder.push(it, &mut sink))?;
+                let mut done = 0;
+                let mut encode = |batch: &mut Batch| {
+                    flows.environment.symbols.will_read(done..done + batch.len as u64)?;
+                    done += batch.len as u64;
+                    encoder.push(batch, &mut sink)
+                };
+                let scan = || cursor.scan(shares.get(task), columns.len(), &mut batches[0], &mut encode);
+                prefetched.during(flows, task, scan)?;
             }
             flows.environment.batches.give_back(batches);
             sink.finish()

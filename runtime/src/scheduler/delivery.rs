@@ -11,7 +11,7 @@ use draupnir_storage::{Page, Pin};
 use super::note_transfer;
 use crate::describe::output_steps;
 use crate::endpoints::{OutputRows, Outputs};
-use crate::flows::{BLOCK_BYTES, DataOperator, Flows, Patch};
+use crate::flows::{DataOperator, Flows, Patch};
 use crate::profile::Phase;
 use crate::result::SortedRows;
 
@@ -58,7 +58,7 @@ impl<'o> Delivery<'o> {
         let order = &read.index.order;
         let mut places: Vec<usize> = (0..order.len()).collect();
         places.sort_by_key(|&at| order[at]);
-        let is_scattered = flows.symbols_on_disk().is_some_and(|bytes| count as f64 * BLOCK_BYTES >= bytes as f64);
+        let is_scattered = flows.would_thrash(count as f64);
         let in_order = order.first().filter(|&&first| stored.promise == Promise::Sorted && originals[first].is_none());
         let scattered = columns
             .clone()

@@ -2,11 +2,11 @@
 
 use draupnir_cursors::{Access, Result};
 use draupnir_ir::{Expr, VariableId};
-use draupnir_planner::{Flow, Promise, Stage};
+use draupnir_planner::{Flow, Stage};
 
 use super::placement::Placed;
 use super::{Compiled, Destination, Half};
-use crate::flows::{BLOCK_BYTES, DataOperator, Flows, morsels};
+use crate::flows::{DataOperator, Flows, morsels};
 
 pub(super) enum Break {
     /// The rows are sorted by what a step looks up.
@@ -24,9 +24,6 @@ impl Break {
         if is_resident && flows.symbols_on_disk().is_none() && !flows.will_spill(probes) {
             return None;
         }
-        let scanned = stage.scan.as_ref().map(|scan| &flows.states[scan.flow()].operators[placed.places[0].0]);
-        let sorted_scan = scanned.is_some_and(|operator| operator.promise == Promise::Sorted);
-        let blocks_of = |bytes: usize| bytes as f64 / BLOCK_BYTES;
         let mut placement = placed.places.iter().enumerate().skip(stage.scan.iter().len());
         stage.steps.iter().enumerate().find_map(|(index, step)| {
             let reads = step.reads().iter().zip(&mut placement);
@@ -38,19 +35,20 @@ impl Break {
             });
             let sought =
                 sized.max_by_key(|&(blocks, _)| blocks.to_bits()).map(|(blocks, read)| (blocks, step.sought_by(read)));
-            if let Some((blocks, key)) =
-                sought.or_else(|| Some((blocks_of(flows.symbols_on_disk()?), vec![stage.text_read_by(index)?])))
-                && index >= ordered
-                && !(sorted_scan && stage.is_ordered_by(&key))
-                && probes >= blocks
-            {
+            let key = match sought {
+                Some((blocks, key)) => Some(key).filter(|key| probes >= blocks && !placed.is_ordered_by(flows, key)),
+                None if flows.would_thrash(probes) => {
+                    placed.text_order_for(flows, index).map(|variable| vec![variable])
+                }
+                None => None,
+            };
+            if let Some(key) = key.filter(|_| index >= ordered) {
                 return Some(Break::Before(index, key));
             }
             let made = stage.interned_by(index)?;
             // A join may derive the same few values again and again, so its guessed size is not trusted.
             let rows = if stage.scan.is_some() { placed.compiled.scanned_rows(flows) as f64 } else { probes };
-            (flows.will_spill(rows) || flows.symbols_on_disk().is_some_and(|bytes| probes >= blocks_of(bytes)))
-                .then_some(Break::After(index, made))
+            (flows.will_spill(rows) || flows.would_thrash(probes)).then_some(Break::After(index, made))
         })
     }
 

@@ -5,6 +5,7 @@
 
 mod breaks;
 mod placement;
+mod texts;
 
 pub(crate) use self::placement::{Outcome, Placed};
 

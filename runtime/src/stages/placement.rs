@@ -9,7 +9,7 @@ use parking_lot::Mutex;
 use smallvec::SmallVec;
 
 use super::{Compiled, Destination, FirstRows, Half};
-use crate::flows::{Flows, Shares};
+use crate::flows::{Flows, Prefetched, Shares};
 use crate::profile::Tag;
 
 /// Up to so many probes for each block, a good part of the blocks is never read: probes mostly come in clusters.
@@ -66,7 +66,8 @@ impl<'c> Placed<'c> {
         let mut sizes: Vec<_> = self.probed().map(size).collect();
         sizes.sort_unstable();
         self.places.iter_mut().for_each(|place| place.1 = Access::Paged);
-        let mut room = flows.room();
+        // Fetched strings and their sort need the other half.
+        let mut room = flows.room() / if self.fetched_columns(flows).is_empty() { 1 } else { 2 };
         for same in sizes.chunk_by(|one, other| one.1 == other.1) {
             let (bytes, ((flow, _), at), spilled, _) = same[0];
             let Some(left) = room.checked_sub(bytes) else { continue };
@@ -135,6 +136,13 @@ impl<'c> Placed<'c> {
         let Compiled { stage, tag, half, .. } = self.compiled;
         let rows = SmallVec::from_elem(StepRows::default(), stage.steps.len());
         let total = Mutex::new(Outcome { has_failed: false, has_given_up: false, rows });
+        let prefetched = match &stage.scan {
+            Some(scan) => {
+                flows.prefetch_scan(self.source(flows, 0), scan.depth(), &self.fetched_columns(flows), shares)?
+            }
+            None => Prefetched::nothing(shares),
+        };
+        let shares = prefetched.shares;
         let patience = self.compiled.patience(flows, flows.workspace.workers().min(shares.count()), destination);
         let keeps_ranges = shares.count() > 1 && stage.keeps_ranges();
         // The rows between the halves of a stage are nobody's, but they show that the run is alive.
@@ -152,12 +160,11 @@ impl<'c> Placed<'c> {
             let outcome = match &stage.scan {
                 Some(_) => {
                     let mut cursor = self.cursor(flows, 0)?;
-                    tasks.take_while(|_| !total.lock().has_given_up).map(|task| shares.get(task)).try_for_each(
-                        |morsel| {
-                            pipeline.scan(cursor.as_mut(), morsel, sink.as_mut())?;
-                            if keeps_ranges { sink.end_range() } else { Ok(()) }
-                        },
-                    )
+                    tasks.take_while(|_| !total.lock().has_given_up).try_for_each(|task| {
+                        prefetched
+                            .during(flows, task, || pipeline.scan(cursor.as_mut(), shares.get(task), sink.as_mut()))?;
+                        if keeps_ranges { sink.end_range() } else { Ok(()) }
+                    })
                 }
                 None => pipeline.feed(&[], 1, sink.as_mut()),
             };

@@ -6,12 +6,14 @@
 //! The dictionary holds at most a third of the budget in memory that cannot be evicted. Past that the largest shard
 //! *spills*: its strings become evictable pages, and its table a run of the [`index`]. Looking a string up there may
 //! read the disk, so a loader instead leaves it [`pending`], and all such strings [`settle`] later, shard by shard.
+//! Work that reads many strings in no order has them [fetched](mod@prefetch) first.
 
 mod context;
 mod dictionary;
 mod index;
 mod intern;
 mod pending;
+mod prefetch;
 mod record;
 mod resolve;
 mod settle;
@@ -22,8 +24,11 @@ mod strings;
 mod table;
 #[cfg(test)]
 mod tests;
+mod text_table;
+mod window;
 
 pub use dictionary::Symbols;
+pub use prefetch::{FetchedTexts, RequestSink, TextRequests};
 pub use settle::{Patcher, Settled};
 pub use strings::Strings;
 

@@ -6,6 +6,7 @@ use draupnir_cursors::{Error, Result, Word};
 
 use super::dictionary::LockedShard;
 use super::store::StringStore;
+use super::window::Window;
 use super::{GROUP, SHARDS, Strings, Symbols, group_by_shard, index_of, shard_of};
 
 /// With fewer ids than this, grouping costs more than it saves.
@@ -76,11 +77,10 @@ impl Symbols {
             let mut order = std::mem::take(&mut out.order);
             let max_bytes = if ids.len() == 1 { usize::MAX } else { max_bytes };
             let mut output = FoundStrings { strings: out, max_bytes, copied: 0 };
-            let result = if ids.len() < LEAST_GROUPED {
-                self.copy_singly(ids, &mut output)
-            } else {
-                self.copy_grouped(ids, &mut order, &mut output)
-            };
+            let result = self.with_window(|window| match window {
+                None if ids.len() >= LEAST_GROUPED => self.copy_grouped(ids, &mut order, &mut output),
+                _ => self.copy_singly(ids, window.as_deref(), &mut output),
+            });
             out.order = order;
             match result {
                 Ok(()) => return Ok(ids.len()),
@@ -96,8 +96,12 @@ impl Symbols {
         }
     }
 
-    fn copy_singly(&self, ids: &[Word], output: &mut FoundStrings) -> Result<(), Abandoned> {
+    fn copy_singly(&self, ids: &[Word], window: Option<&Window>, output: &mut FoundStrings) -> Result<(), Abandoned> {
         for (position, &id) in ids.iter().enumerate() {
+            if let Some(text) = window.and_then(|window| window.get(id)) {
+                output.set(position, text)?;
+                continue;
+            }
             let store = &self.shard_of_id(id)?.lock.read().store;
             check(store, id)?;
             output.set(position, store.get(&self.context, index_of(id) as u32, &mut None)?)?;

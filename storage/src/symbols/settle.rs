@@ -32,6 +32,10 @@ const PINS_PER_MAP: usize = 2;
 /// The chunks of one shard lie far apart, so the system's own reading ahead misses them.
 const CHUNKS_AHEAD: usize = 64;
 
+/// A shard is reloaded if it has at most so many strings for each that is pending, which keeps all reloads linear in the
+/// strings. Otherwise look-ups read only its index, and the pages of the strings that they find.
+const OLDER_PER_PENDING: u64 = 2;
+
 const ENTRY_BYTES: usize = size_of::<u32>();
 
 /// The real ids of the strings that were pending.
@@ -127,9 +131,8 @@ fn absorb(
     layout: &MapLayout,
     room: usize,
 ) -> Result<IdMap> {
-    // For a few strings, look-ups read less than a reload would.
     let count = pending.numbers.end - pending.numbers.start;
-    if count >= shard.store.sealed_chunks() as u64 && shard.reloaded_bytes() <= room {
+    if count * OLDER_PER_PENDING >= shard.store.len() as u64 && shard.reloaded_bytes() <= room {
         match shard.reload(context) {
             Err(Error::Budget { .. }) => shard.spill(context)?,
             result => result?,

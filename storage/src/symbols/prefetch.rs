@@ -1,0 +1,158 @@
+//! Joins some rows with their strings, for work that would read a dictionary on disk in no order.
+//!
+//! The rows are in *parts*, each of which one thread goes through twice. The first time it only asks for ids. Those are
+//! sorted, so that the dictionary is read once and in sequence, and the strings are sorted back into the order of the
+//! rows. The second time, the strings of each few rows are in the thread's [window](super::window) when it gets to them.
+//!
+//! A string that many rows ask for is kept once, in memory. Any string that was not fetched is read as usual.
+
+use std::sync::Arc;
+
+use draupnir_cursors::{Access, BATCH, Backing, Batch, Merge, Morsel, Result, Sink, Version, Word};
+use parking_lot::Mutex;
+
+use super::text_table::TextTable;
+use super::window::{self, ROWS_PER_STRETCH, Window};
+use super::{Strings, Symbols, index_of, join_id, shard_of};
+use crate::{TextRange, TextSink, TextSort, Tree, Workspace};
+
+/// A string that so many stretches of rows ask for is worth a place in memory.
+const LEAST_SHARED: usize = 8;
+
+/// Such strings take this fraction of the budget at most.
+const SHARED_SHARE: usize = 16;
+
+/// A longer string is a good part of its page, so reading that for it wastes little.
+const LONGEST_FETCHED: usize = 2 << 10;
+
+/// The strings that are resolved at once, which the slack of each worker covers.
+const RESOLVED_BYTES: usize = 64 << 10;
+
+/// The ids that the rows of some parts will need.
+pub struct TextRequests {
+    workspace: Workspace,
+    parts: usize,
+    /// A shard, an index in it, and the number of a stretch of rows times the parts, plus its part.
+    requests: Tree,
+}
+
+/// One thread's way into [`TextRequests`].
+pub struct RequestSink<'a> {
+    sink: Box<dyn Sink + 'a>,
+    parts: usize,
+    batch: Batch,
+}
+
+/// The strings of some parts, in the order of their rows.
+pub struct FetchedTexts {
+    workspace: Workspace,
+    parts: Vec<TextRange>,
+    shared: Arc<TextTable>,
+}
+
+impl TextRequests {
+    /// No requests yet, for so many parts.
+    pub fn new(workspace: &Workspace, parts: usize) -> Self {
+        Self { workspace: workspace.clone(), parts, requests: Tree::new(workspace, 3, Merge::Distinct) }
+    }
+
+    /// Opens a sink.
+    pub fn sink(&self) -> Result<RequestSink<'_>> {
+        Ok(RequestSink { sink: self.requests.sink()?, parts: self.parts, batch: Batch::new(3) })
+    }
+
+    /// Reads the strings, on all workers.
+    pub fn fetch(mut self, symbols: &Symbols) -> Result<FetchedTexts> {
+        self.requests.commit()?;
+        let workspace = &self.workspace;
+        let sort = TextSort::new(workspace);
+        let shared_bytes = workspace.scaled(workspace.budget().limit() / SHARED_SHARE, 200);
+        let shared = Mutex::new(TextTable::new(workspace.budget(), shared_bytes));
+        let count = workspace.workers();
+        workspace.share(count, |tasks| {
+            let _longest = workspace.budget().reserve(symbols.longest_seen())?;
+            let mut cursor = self.requests.cursor(Version::All, Access::Paged)?;
+            let mut fetcher =
+                Fetcher { symbols, parts: self.parts as u64, shared: &shared, sink: sort.sink(), serial: 0 };
+            let mut batch = Batch::new(3);
+            for index in tasks {
+                cursor.scan(Morsel { index, count }, 3, &mut batch, &mut |batch| fetcher.fetch(batch))?;
+            }
+            fetcher.sink.finish()
+        })?;
+        drop(self.requests);
+        let parts = sort.into_parts(&Vec::from_iter((0..self.parts as u64).map(|part| window::prefix(part, 0, 0))))?;
+        Ok(FetchedTexts { workspace: self.workspace, parts, shared: Arc::new(shared.into_inner()) })
+    }
+}
+
+impl RequestSink<'_> {
+    /// Asks for one string for a row of a part. Rows are counted from the start of their part.
+    #[inline]
+    pub fn push(&mut self, part: usize, row: u64, id: Word) -> Result<()> {
+        let Batch { columns, len, .. } = &mut self.batch;
+        columns[0][*len] = shard_of(id) as Word;
+        columns[1][*len] = index_of(id);
+        columns[2][*len] = row / ROWS_PER_STRETCH * self.parts as u64 + part as u64;
+        *len += 1;
+        if *len == BATCH { self.flush() } else { Ok(()) }
+    }
+
+    fn flush(&mut self) -> Result<()> {
+        self.sink.push(&self.batch.leading(3), self.batch.len)?;
+        self.batch.len = 0;
+        Ok(())
+    }
+
+    /// Hands over what is buffered.
+    pub fn finish(mut self) -> Result<()> {
+        self.flush()?;
+        self.sink.finish()
+    }
+}
+
+/// One thread that answers requests.
+struct Fetcher<'a> {
+    symbols: &'a Symbols,
+    parts: u64,
+    shared: &'a Mutex<TextTable>,
+    sink: TextSink<'a>,
+    /// Tells the strings of one stretch apart, so that the sort hardly ever looks past a prefix.
+    serial: u16,
+}
+
+impl Fetcher<'_> {
+    fn fetch(&mut self, requests: &Batch) -> Result<()> {
+        let [shards, indexes, places] = [0, 1, 2].map(|at| &requests.columns[at][..requests.len]);
+        let asked: Vec<Word> = shards.iter().zip(indexes).map(|(&shard, &at)| join_id(at, shard as usize)).collect();
+        let (ids, counts): (Vec<Word>, Vec<usize>) = asked.chunk_by(Word::eq).map(|it| (it[0], it.len())).unzip();
+        let mut places = places;
+        let mut strings = Strings::new();
+        let mut record = Vec::new();
+        let mut done = 0;
+        while done < ids.len() {
+            let resolved = self.symbols.resolve_some(&ids[done..], RESOLVED_BYTES, &mut strings)?;
+            for ((&id, &count), text) in ids[done..].iter().zip(&counts[done..]).zip(strings.iter()) {
+                let own = places.split_off(..count).unwrap_or_default();
+                if text.len() > LONGEST_FETCHED || (count >= LEAST_SHARED && self.shared.lock().insert(id, text)?) {
+                    continue;
+                }
+                for place in own {
+                    self.serial = self.serial.wrapping_add(1);
+                    let prefix = window::prefix(place % self.parts, place / self.parts, self.serial);
+                    window::write_record(&mut record, prefix, id, text);
+                    self.sink.push(&record)?;
+                }
+            }
+            done += resolved;
+        }
+        Ok(())
+    }
+}
+
+impl FetchedTexts {
+    /// Has this thread go through a part, once. The work says [which rows](Symbols::will_read) it gets to.
+    pub fn during<T>(&self, symbols: &Symbols, part: usize, work: impl FnOnce() -> Result<T>) -> Result<T> {
+        Window::new(&self.workspace, symbols, self.parts[part].reader()?, self.shared.clone()).open_during(work)
+    }
+}
