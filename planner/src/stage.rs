@@ -3,13 +3,13 @@
 use std::sync::Arc;
 
 use draupnir_cursors::{End, Property, Version};
-use draupnir_ir::{Comparison, Expr, FunctorId, Range, Record, Variable, VariableId};
+use draupnir_ir::{Comparison, Expr, FunctorId, Kind, Range, Record, Variable, VariableId};
 
 use crate::flow::columns_of;
 use crate::inspect::{as_variable, variables_of};
 use crate::need::Need;
 use crate::query::{Atom, Finish, Split, record_variables};
-use crate::rules::as_terms;
+use crate::rules::{as_terms, column};
 use crate::sets::without_repeats;
 use crate::{Flow, FlowId, Index, Query};
 
@@ -346,6 +346,18 @@ impl Stage {
         let before =
             Self { steps: self.steps[..step].to_vec(), target: flow, output, one_row_is_enough: false, ..self.clone() };
         (before, between, Self { scan: Some(scan), steps: self.steps[step..].to_vec(), ..self.clone() })
+    }
+
+    /// Like [`Self::order_probes`] for one symbol or record, which the flow has twice. The second stage does not read the
+    /// first column, so the data operator is free to put there where the value is stored.
+    pub fn order_texts(&self, step: usize, variable: VariableId, flow: FlowId) -> (Self, Flow, Self) {
+        let (mut before, between, mut after) = self.order_probes(step, &[variable], flow);
+        before.output.insert(0, Expr::Variable(variable));
+        let between = Flow::set(between.name, [&[column("shard", Kind::Unsigned)], &between.columns[..]].concat());
+        let terms = before.output.iter().cloned().enumerate().skip(1).collect();
+        let atom = Atom { terms, ..Atom::over(flow, &[]) };
+        after.scan = Some(Read { atom, ..Read::sorted(flow, between.order.clone()) });
+        (before, between, after)
     }
 }
 

@@ -1,11 +1,12 @@
 //! How rows get into a dataflow and out of it. Files and the host's values are behind these traits.
 
 use draupnir_compute::{Dictionary, Environment};
-use draupnir_cursors::{self as cursors, Access, Backing, Batch, Cursor, Morsel, Sink, Version, Word};
+use draupnir_cursors::{self as cursors, Access, Backing, Batch, Cursor, Sink, Version, Word};
 use draupnir_ir::report::Error;
 use draupnir_ir::{Relation, RelationId};
-use draupnir_storage::Pin;
+use draupnir_storage::{Pin, Workspace};
 
+use crate::flows::{Prefetched, Shares};
 use crate::profile::Recorder;
 use crate::result::SortedRows;
 
@@ -75,8 +76,10 @@ pub struct OutputRows<'a> {
     pub relation: &'a Relation,
     /// Has the dictionary.
     pub environment: &'a Environment,
-    /// The columns whose symbols would cost a read of the disk each, if they were resolved in the order of a scan.
-    pub scattered: Vec<usize>,
+    /// Whether its strings are on disk. The rows are then in an order that suits those of one column.
+    pub has_spilled_texts: bool,
+    /// Where the other columns of such strings are stored.
+    pub(crate) fetched: Vec<usize>,
     pub(crate) recorder: &'a Recorder,
     pub(crate) backing: &'a dyn Backing,
     /// For each declared column, where it is stored.
@@ -96,16 +99,39 @@ impl OutputRows<'_> {
         self.backing.cursor(Version::All, Access::Paged)
     }
 
+    /// The number of stored columns that a scan reads.
+    fn depth(&self) -> usize {
+        self.places.iter().max().map_or(0, |last| last + 1)
+    }
+
+    /// Readies one scan of each of some morsels, which may become fewer.
+    pub fn prefetch(&self, workspace: &Workspace, shares: Shares) -> cursors::Result<Prefetched> {
+        let source = (self.backing, Version::All);
+        Prefetched::of_scan((workspace, self.environment), source, self.depth(), &self.fetched, shares)
+    }
+
     /// Gives `push` the rows of a morsel, with their original words.
-    pub fn scan(&self, cursor: &mut dyn Cursor, morsel: Morsel, push: &mut Push) -> Result<(), Error> {
-        let mut batches = self.environment.batches.take(&[self.places.len()])?;
+    pub fn scan(
+        &self,
+        cursor: &mut dyn Cursor,
+        morsels: &Prefetched,
+        index: usize,
+        push: &mut Push,
+    ) -> Result<(), Error> {
+        let symbols = &self.environment.symbols;
+        let mut batches = self.environment.batches.take(&[self.depth()])?;
         let mut failure = None;
-        let scanned = cursor.scan(morsel, self.places.len(), &mut batches[0], &mut |batch| {
+        let mut done = 0;
+        let mut consume = |batch: &mut Batch| {
+            symbols.will_read(done..done + batch.len as u64)?;
+            done += batch.len as u64;
             self.restore(batch);
             self.recorder.note(|record| record.written(batch.len as u64));
             failure = push(&batch.pick(&self.places), batch.len).err();
             if failure.is_some() { Err(cursors::Error::Stopped) } else { Ok(()) }
-        });
+        };
+        let scan = || cursor.scan(morsels.shares.get(index), self.depth(), &mut batches[0], &mut consume);
+        let scanned = morsels.during(symbols, index, scan);
         self.environment.batches.give_back(batches);
         scanned.map_err(|error| failure.unwrap_or_else(|| error.into()))
     }

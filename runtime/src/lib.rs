@@ -47,7 +47,7 @@ pub use describe::rule_text;
 pub use endpoints::{Intake, OutputRows, Outputs, Push, Sign, Source};
 pub use execution::{Execution, PendingCall};
 pub use explain::{ExplainFormat, explain};
-pub use flows::morsels;
+pub use flows::{Prefetched, Shares, morsels};
 pub use profile::{Interrupt, Monitor, Phase, ProfileFormat, Progress, Recorder};
 pub use resources::{
     Callback, MAXIMUM_THREADS, MINIMUM_MEMORY, Resources, SharedBudget, Threads, check_unstarted, most_memory,

@@ -9,15 +9,14 @@ use std::io::Write;
 use std::sync::Arc;
 
 use draupnir_compute::Dictionary;
-use draupnir_cursors::Morsel;
 use draupnir_ir::report::Error;
 use draupnir_ir::{Format, Io, Place, Relation, RelationId};
-use draupnir_runtime::{OutputRows, Outputs, Sign, SortedRows, morsels};
-use draupnir_storage::{Spool, TextSort, Workspace};
+use draupnir_runtime::{OutputRows, Outputs, Shares, Sign, SortedRows, morsels};
+use draupnir_storage::{Spool, Workspace};
 use parking_lot::Mutex;
 
 use self::lines::LineWriter;
-use self::sorted::TextOrder;
+use self::sorted::write_sorted;
 use crate::kept::Kept;
 use crate::layouts::Layouts;
 use crate::paths::OutputForm;
@@ -97,18 +96,14 @@ impl Outputs for OutputWriter<'_> {
         let workspace = self.session.execution.workspace;
         let by_words = self.wants_sorted(rows.relation);
         let by_texts = self.is_by_value(rows.relation) && !by_words;
-        let is_direct = !by_texts && rows.scattered.is_empty();
+        let is_direct = !by_texts && !rows.has_spilled_texts;
         for io in rows.relation.outputs.iter().filter(|io| io.place != Place::Kept || !is_direct) {
             let output =
                 OpenOutput::create(io, rows.relation, self.layouts, (self.session.options, workspace), self.stdout)?;
-            if is_direct {
-                write_as_stored(workspace, rows, &output, by_words)?;
+            if by_texts {
+                write_sorted(workspace, rows, &output)?;
             } else {
-                let symbols = &rows.environment.symbols;
-                write_sorted(
-                    rows,
-                    &TextOrder { output: &output, symbols, workspace, late: rows.scattered.clone(), sorted: by_texts },
-                )?;
+                write_as_stored(workspace, rows, &output, by_words)?;
             }
             match output.finish()? {
                 Staged::Kept(spool) => _ = self.spools.insert(id, spool),
@@ -145,28 +140,17 @@ fn write_as_stored(workspace: &Workspace, rows: &OutputRows, output: &OpenOutput
         2.. if ordered => (rows.count() as usize).div_ceil(workspace.scaled(ROWS_IN_TURN, 7)),
         count => count,
     };
+    let morsels = rows.prefetch(workspace, Shares::of(count))?;
     let work = |tasks: &mut dyn Iterator<Item = usize>| {
         let mut writer = output.writer(&rows.environment.symbols, workspace.budget());
         let mut cursor = rows.cursor()?;
         for index in tasks {
             let mut scan = |writer: &mut LineWriter| {
-                rows.scan(cursor.as_mut(), Morsel { index, count }, &mut |columns, len| writer.push(columns, len))
+                rows.scan(cursor.as_mut(), &morsels, index, &mut |columns, len| writer.push(columns, len))
             };
             if ordered { writer.in_turn(index, scan) } else { scan(&mut writer) }?;
         }
         writer.finish()
     };
-    workspace.share(count, |tasks| work(tasks).inspect_err(|_| output.abandon()))
-}
-
-fn write_sorted(rows: &OutputRows, order: &TextOrder) -> Result<(), Error> {
-    let shares = morsels(order.workspace, rows.count(), PRINT_COST);
-    let sort = TextSort::new(order.workspace);
-    order.workspace.share(shares.count(), |tasks| {
-        let mut cursor = rows.cursor()?;
-        order.first(&sort, |push| {
-            tasks.map(|task| shares.get(task)).try_for_each(|it| rows.scan(cursor.as_mut(), it, push))
-        })
-    })?;
-    order.finish(sort)
+    workspace.share(morsels.shares.count(), |tasks| work(tasks).inspect_err(|_| output.abandon()))
 }

@@ -1,36 +1,17 @@
-//! Writes an output whose rows must be sorted on the way: by their text, or to read a dictionary on disk in sequence.
+//! Writes an output in the order of its values, if some of those are symbols or records.
 //!
-//! Between sorts a row is a byte string whose order is that of its values. Words and texts are written as in the flat form
-//! of a record, and a record is the text of that form. While a column is still to be fetched, its id also stands in front.
+//! In the sort a row is a byte string whose order is that of its values. Words and texts are written as in the flat form of a
+//! record, and a record is the text of that form.
 
-use draupnir_compute::Dictionary;
-use draupnir_cursors::{BATCH, Columns, Word};
+use draupnir_cursors::{Columns, Word};
 use draupnir_formats::flat;
 use draupnir_ir::report::Error;
-use draupnir_runtime::Push;
-use draupnir_storage::{Budget, Reservation, Strings, TextRange, TextSink, TextSort, Workspace};
+use draupnir_runtime::{OutputRows, morsels};
+use draupnir_storage::{Budget, Reservation, Strings, TextSort, Workspace};
 
+use super::PRINT_COST;
 use super::lines::OpenOutput;
-use crate::resolver::{Resolver, text_bytes};
-
-/// The way of one output from ids to lines.
-pub(crate) struct TextOrder<'p, 'a> {
-    pub output: &'p OpenOutput<'a>,
-    pub symbols: &'p Dictionary,
-    pub workspace: &'p Workspace,
-    /// The columns of symbols or records that get a sort each. The others are fetched as the rows come.
-    pub late: Vec<usize>,
-    pub sorted: bool,
-}
-
-/// SortedBatch that were read back from a sort.
-struct SortedBatch {
-    words: Vec<Vec<Word>>,
-    /// For each column, its text if that has been fetched.
-    texts: Vec<Option<Strings>>,
-    len: usize,
-    bytes: usize,
-}
+use crate::resolver::Resolver;
 
 /// Room for one row, which may be megabytes long. It also pays for one more copy of that row.
 struct RowScratch {
@@ -52,130 +33,58 @@ impl RowScratch {
     }
 }
 
-impl TextOrder<'_, '_> {
-    /// Runs one worker's share of the first sort. `scan` gives its rows to the function that it is passed.
-    pub fn first(&self, sort: &TextSort, scan: impl FnOnce(&mut Push) -> Result<(), Error>) -> Result<(), Error> {
-        let early = self.fetched_before(0);
-        let mut resolver = Resolver::new(self.symbols, &self.output.layout, self.workspace.budget(), early.clone());
-        let mut sink = sort.sink();
-        let mut record = RowScratch::new(self.workspace.budget())?;
-        scan(&mut |columns, rows| {
-            resolver.for_each(columns, rows, |row, texts| {
-                record.fit(texts.iter().map(<[u8]>::len).sum())?;
-                let mut texts = texts.iter();
-                let text = |column| early.contains(&column).then(|| texts.next().unwrap_or_default());
-                push_row(&mut sink, &mut record.bytes, self.late.first(), columns, row, text)
-            })
-        })?;
-        Ok(sink.finish()?)
-    }
-
-    /// Runs the other sorts, and writes the lines.
-    pub fn finish(&self, mut sort: TextSort) -> Result<(), Error> {
-        for step in 0..self.late.len() + usize::from(self.sorted) {
-            // Sorted lines must be written in one sequence.
-            let parts = if step == self.late.len() { 1 } else { self.workspace.workers() };
-            // Each worker holds a few copies of a symbol.
-            let parts = parts.min(self.workspace.budget().limit() / 16 / self.symbols.longest_seen().max(1)).max(1);
-            let ranges = sort.into_ranges(parts)?;
-            let next = TextSort::new(self.workspace);
-            self.workspace.share(ranges.len(), |mut tasks| {
-                (&mut tasks)
-                    .try_for_each(|task| self.later(step, &ranges[task], &next))
-                    .inspect_err(|_| self.output.abandon())
-            })?;
-            sort = next;
-        }
-        Ok(())
-    }
-
-    /// Takes some rows through a sort after the first.
-    fn later(&self, step: usize, range: &TextRange, next: &TextSort) -> Result<(), Error> {
-        let budget = self.workspace.budget();
-        let symbol_columns = self.output.symbol_columns();
-        let _rows = budget.reserve(4 * text_bytes(budget))?;
-        let mut writer = self.output.writer(self.symbols, budget);
-        let mut record = RowScratch::new(budget)?;
-        let column = self.late.get(step).copied();
-        let is_last = step + 1 == self.late.len() + usize::from(self.sorted);
-        let mut sink = next.sink();
-        let mut resolver = Resolver::new(self.symbols, &self.output.layout, budget, column.into_iter().collect());
-        let mut forward = |rows: &SortedBatch| {
-            let columns: Columns = rows.words.iter().map(Vec::as_slice).collect();
-            resolver.for_each(&columns, rows.len, |row, fetched| {
-                let text = |at: usize| match &rows.texts[at] {
-                    Some(texts) => Some(texts.get(row)),
-                    None => fetched.iter().next().filter(|_| column == Some(at)),
-                };
-                if is_last {
-                    writer.push_resolved(&columns, row, symbol_columns.iter().filter_map(|&at| text(at)))
-                } else {
-                    record.fit(symbol_columns.iter().filter_map(|&at| text(at)).map(<[u8]>::len).sum())?;
-                    push_row(&mut sink, &mut record.bytes, self.late.get(step + 1), &columns, row, text)
+/// Sorts on all workers, and writes the lines on one.
+pub(super) fn write_sorted(workspace: &Workspace, rows: &OutputRows, output: &OpenOutput) -> Result<(), Error> {
+    let sort = sorted(workspace, rows, output)?;
+    let mut writer = output.writer(&rows.environment.symbols, workspace.budget());
+    let mut copies = workspace.budget().reserve(0)?;
+    let symbol_columns = output.symbol_columns();
+    let mut words: Vec<Word> = vec![0; output.arity()];
+    let mut texts = Strings::new();
+    for range in sort.into_ranges(1)? {
+        range.drain(|mut record| {
+            copies.grow_to(2 * record.len())?;
+            texts.clear();
+            for (column, word) in words.iter_mut().enumerate() {
+                match symbol_columns.contains(&column) {
+                    true => texts.push(&flat::take_text(&mut record)),
+                    false => *word = flat::take_word(&mut record),
                 }
+            }
+            writer.push_resolved(&words.chunks(1).collect::<Columns>(), 0, (0..texts.len()).map(|at| texts.get(at)))
+        })?;
+    }
+    writer.finish()
+}
+
+fn sorted(workspace: &Workspace, rows: &OutputRows, output: &OpenOutput) -> Result<TextSort, Error> {
+    let morsels = rows.prefetch(workspace, morsels(workspace, rows.count(), PRINT_COST))?;
+    let symbol_columns = output.symbol_columns();
+    let sort = TextSort::new(workspace);
+    workspace.share(morsels.shares.count(), |tasks| {
+        let budget = workspace.budget();
+        let mut cursor = rows.cursor()?;
+        let mut resolver = Resolver::new(&rows.environment.symbols, &output.layout, budget, symbol_columns.clone());
+        let mut sink = sort.sink();
+        let mut record = RowScratch::new(budget)?;
+        let mut push = |columns: &[&[Word]], len: usize| {
+            resolver.for_each(columns, len, |row, texts| {
+                record.fit(texts.iter().map(<[u8]>::len).sum())?;
+                record.bytes.clear();
+                let mut texts = texts.iter();
+                for (at, column) in columns.iter().enumerate() {
+                    match symbol_columns.contains(&at) {
+                        true => flat::push_text(texts.next().unwrap_or_default(), &mut record.bytes),
+                        false => flat::push_word(column[row], &mut record.bytes),
+                    }
+                }
+                Ok(sink.push(&record.bytes)?)
             })
         };
-        let mut rows = SortedBatch::new(self.output.arity(), &self.fetched_before(step));
-        let mut text = RowScratch::new(budget)?;
-        range.drain(|record| {
-            text.fit(record.len())?;
-            rows.push(&record[if column.is_some() { size_of::<Word>() } else { 0 }..]);
-            if rows.len == BATCH || rows.bytes >= text_bytes(budget) {
-                forward(&rows)?;
-                rows.clear();
-            }
-            Ok::<_, Error>(())
-        })?;
-        forward(&rows)?;
-        sink.finish()?;
-        writer.finish()
-    }
-
-    /// The columns that are text when a later sort starts.
-    fn fetched_before(&self, step: usize) -> Vec<usize> {
-        self.output.symbol_columns().into_iter().filter(|column| !self.late[step..].contains(column)).collect()
-    }
-}
-
-fn push_row<'t>(
-    sink: &mut TextSink,
-    record: &mut Vec<u8>,
-    lead: Option<&usize>,
-    columns: &[&[Word]],
-    row: usize,
-    mut text: impl FnMut(usize) -> Option<&'t [u8]>,
-) -> Result<(), Error> {
-    record.clear();
-    record.extend(lead.iter().flat_map(|&&lead| columns[lead][row].to_be_bytes()));
-    for (at, column) in columns.iter().enumerate() {
-        match text(at) {
-            Some(text) => flat::push_text(text, record),
-            None => flat::push_word(column[row], record),
+        for index in tasks {
+            rows.scan(cursor.as_mut(), &morsels, index, &mut push)?;
         }
-    }
-    Ok(sink.push(record)?)
-}
-
-impl SortedBatch {
-    fn new(arity: usize, fetched: &[usize]) -> Self {
-        let texts = (0..arity).map(|column| fetched.contains(&column).then(Strings::new)).collect();
-        Self { words: vec![Vec::new(); arity], texts, len: 0, bytes: 0 }
-    }
-
-    /// Reads what [`push_row`] wrote.
-    fn push(&mut self, mut record: &[u8]) {
-        self.len += 1;
-        self.bytes += record.len();
-        for (words, texts) in self.words.iter_mut().zip(&mut self.texts) {
-            words.push(if texts.is_some() { 0 } else { flat::take_word(&mut record) });
-            texts.iter_mut().for_each(|texts| texts.push(&flat::take_text(&mut record)));
-        }
-    }
-
-    fn clear(&mut self) {
-        self.words.iter_mut().for_each(Vec::clear);
-        self.texts.iter_mut().flatten().for_each(Strings::clear);
-        self.len = 0;
-        self.bytes = 0;
-    }
+        Ok::<_, Error>(sink.finish()?)
+    })?;
+    Ok(sort)
 }

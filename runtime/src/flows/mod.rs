@@ -3,6 +3,7 @@
 //! The first data operator of a flow receives its rows. The others are indexes: copies in another order, built when a
 //! plan first reads them. While the flow grows they take its deltas, until that has cost more than building them anew.
 
+mod by_shard;
 mod indexes;
 mod morsels;
 mod prefetch;
@@ -10,9 +11,9 @@ mod spilling;
 mod statistics;
 mod sums;
 
-pub use self::morsels::morsels;
-pub(crate) use self::morsels::{LEAST_SHARED_WORK, SLOW_CALL_COST, Shares};
-pub(crate) use self::prefetch::Prefetched;
+pub(crate) use self::morsels::{LEAST_SHARED_WORK, SLOW_CALL_COST};
+pub use self::morsels::{Shares, morsels};
+pub use self::prefetch::Prefetched;
 pub(crate) use self::statistics::FlowStatistics;
 
 use std::collections::HashMap;
@@ -53,6 +54,8 @@ pub(crate) struct DataOperator {
     pub noted: Option<DataId>,
     /// About the size of its blocks.
     pub block_bytes: f64,
+    /// Whether its first column has the shards of the ids in its second.
+    pub is_by_shard: bool,
     closed: bool,
     /// The rows that it took since it was last read.
     unread_rows: u64,
@@ -321,11 +324,12 @@ impl<'a> Flows<'a> {
         let columns: Vec<usize> = to.index.order.iter().filter_map(place).collect();
         let depth = columns.iter().max().map_or(0, |last| last + 1);
         let keeps_ranges = from.promise == Promise::Sorted && columns.first() == Some(&0);
-        let all_new = from.promise != Promise::Nothing && columns.len() == from.index.order.len() && depth > 0;
+        let is_whole = columns.len() - usize::from(to.is_by_shard) == from.index.order.len();
+        let all_new = from.promise != Promise::Nothing && is_whole && depth > 0;
         let shares = morsels(self.workspace, from.backing.rows(version), COPY_COST);
         self.workspace.share(shares.count(), |tasks| {
             let mut cursor = from.backing.cursor(version, Access::Paged)?;
-            let mut sink = if all_new { to.backing.sink_of_new_rows()? } else { to.backing.sink()? };
+            let mut sink = to.sink(all_new)?;
             let mut batches = self.environment.batches.take(&[depth])?;
             let mut patch = patch();
             for task in tasks {
@@ -389,7 +393,16 @@ impl<'a> Flows<'a> {
 impl DataOperator {
     fn new(index: Index, backing: Box<dyn Backing>) -> Self {
         let promise = choice::promise_of(backing.as_ref(), index.order.len());
-        Self { index, promise, backing, noted: None, block_bytes: BLOCK_BYTES, closed: false, unread_rows: 0 }
+        Self {
+            index,
+            promise,
+            backing,
+            noted: None,
+            block_bytes: BLOCK_BYTES,
+            is_by_shard: false,
+            closed: false,
+            unread_rows: 0,
+        }
     }
 
     fn serves(&self, read: &Read) -> bool {

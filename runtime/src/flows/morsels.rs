@@ -31,6 +31,11 @@ pub fn morsels(workspace: &Workspace, rows: u64, cost: f64) -> Shares {
 impl Shares {
     pub(crate) const ONE: Self = Self(1);
 
+    /// A division into so many.
+    pub fn of(count: usize) -> Self {
+        Self(count)
+    }
+
     /// A division into no more than so many.
     pub(crate) fn at_most(self, count: usize) -> Self {
         Self(self.0.min(count))

@@ -21,6 +21,11 @@ impl Flows<'_> {
         (symbols.spilled() && bytes > self.room()).then_some(bytes)
     }
 
+    /// Whether reading strings for so many rows, in no order, would read the blocks of the dictionary again and again.
+    pub fn would_thrash(&self, rows: f64) -> bool {
+        self.symbols_on_disk().is_some_and(|bytes| rows * BLOCK_BYTES >= bytes as f64)
+    }
+
     /// Commits a flow that keeps its rows as they come, and makes it one like `wanted` with the final ids in a column.
     pub fn settle_ids(&mut self, flow: FlowId, wanted: &Flow, column: Option<usize>) -> Result<()> {
         self.commit(flow)?;

@@ -50,7 +50,7 @@ impl Flows<'_> {
     /// Opens the sink by which a stage adds to a flow.
     pub fn sink_of(&self, flow: FlowId) -> Result<Box<dyn Sink + '_>> {
         let state = &self.states[flow];
-        let totals = state.receiver().backing.sink()?;
+        let totals = state.receiver().sink(false)?;
         if !self.program.is_checked || self.graph.flows.get(flow).is_none_or(|flow| flow.merge != Some(SUM)) {
             return Ok(totals);
         }

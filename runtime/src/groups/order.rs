@@ -13,7 +13,7 @@ use draupnir_ir::{Column, Kind};
 use draupnir_storage::{Reservation, Strings, TextRange, TextSink, TextSort};
 use xxhash_rust::xxh3::xxh3_64;
 
-use crate::flows::{Flows, morsels};
+use crate::flows::{Flows, Prefetched, morsels};
 
 /// The bytes of a symbol that are kept.
 const KEPT_BYTES: usize = 256;
@@ -40,9 +40,12 @@ impl SortedByValue {
     /// Sorts some rows on all workers. `key_len` leading columns make a group.
     pub fn of(flows: &Flows, rows: &dyn Backing, columns: &[Column], key_len: usize, texts: Texts) -> Result<Self> {
         let shares = morsels(flows.workspace, rows.rows(Version::All), SORT_COST);
-        // The rows are in the order of the words of their first column already.
-        let texts: Vec<usize> = (key_len.max(1)..columns.len()).filter(|&at| columns[at].kind.is_interned()).collect();
-        let prefetched = flows.prefetch_scan((rows, Version::All), columns.len(), &texts, shares)?;
+        let is_fetched =
+            |&at: &usize| columns[at].kind.is_interned() && flows.would_thrash(rows.rows(Version::All) as f64);
+        let texts: Vec<usize> = (key_len..columns.len()).filter(is_fetched).collect();
+        let Flows { workspace, environment, .. } = flows;
+        let prefetched =
+            Prefetched::of_scan((workspace, environment), (rows, Version::All), columns.len(), &texts, shares)?;
         let shares = prefetched.shares;
         let sort = TextSort::new(flows.workspace);
         flows.workspace.share(shares.count(), |tasks| {
@@ -58,7 +61,7 @@ impl SortedByValue {
                     encoder.push(batch, &mut sink)
                 };
                 let scan = || cursor.scan(shares.get(task), columns.len(), &mut batches[0], &mut encode);
-                prefetched.during(flows, task, scan)?;
+                prefetched.during(&environment.symbols, task, scan)?;
             }
             flows.environment.batches.give_back(batches);
             sink.finish()

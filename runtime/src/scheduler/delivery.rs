@@ -5,13 +5,13 @@ use std::collections::BTreeMap;
 use draupnir_cursors::{self as cursors, Batch, Version};
 use draupnir_ir::report::Error;
 use draupnir_ir::{Place, RelationId};
-use draupnir_planner::{Promise, Read};
+use draupnir_planner::{Read, Statistics};
 use draupnir_storage::{Page, Pin};
 
 use super::note_transfer;
 use crate::describe::output_steps;
 use crate::endpoints::{OutputRows, Outputs};
-use crate::flows::{DataOperator, Flows, Patch};
+use crate::flows::{DataOperator, FlowStatistics, Flows, Patch};
 use crate::profile::Phase;
 use crate::result::SortedRows;
 
@@ -58,24 +58,19 @@ impl<'o> Delivery<'o> {
         let order = &read.index.order;
         let mut places: Vec<usize> = (0..order.len()).collect();
         places.sort_by_key(|&at| order[at]);
-        let is_scattered = flows.would_thrash(count as f64);
-        let in_order = order.first().filter(|&&first| stored.promise == Promise::Sorted && originals[first].is_none());
-        let scattered = columns
-            .clone()
-            .filter(|at| is_scattered && relation.columns[*at].kind.is_interned() && Some(at) != in_order)
-            .collect();
         let Flows { environment, recorder, .. } = &*flows;
         let rows = OutputRows {
             relation,
             environment,
-            scattered,
+            has_spilled_texts: false,
+            fetched: Vec::new(),
             recorder,
             backing: stored.backing.as_ref(),
             places,
             originals,
         };
         if !(is_sorted && is_renumbered) {
-            self.outputs.write(id, &rows)?;
+            self.write(flows, id, stored, rows)?;
             self.waiting.extend(is_kept.then_some((id, read)));
             return Ok(());
         }
@@ -90,6 +85,32 @@ impl<'o> Delivery<'o> {
             &OutputRows { backing: copy.backing.as_ref(), places: columns.collect(), originals: Vec::new(), ..rows },
         )?;
         if is_kept { self.keep(flows, id, copy, false) } else { Ok(()) }
+    }
+
+    /// Writes some rows as they are stored, or in an order that suits their strings if those are on disk.
+    fn write(&mut self, flows: &Flows, id: RelationId, stored: &DataOperator, rows: OutputRows) -> Result<(), Error> {
+        let columns = &rows.relation.columns;
+        let is_spilled = !rows.relation.outputs.is_empty() && flows.would_thrash(rows.count() as f64);
+        let texts = (0..columns.len()).filter(|&column| is_spilled && columns[column].kind.is_interned());
+        let statistics = FlowStatistics::new(flows);
+        let distinct = |&column: &usize| statistics.spread(id, Version::All, &[column]).distinct as u64;
+        let Some(lead) = texts.clone().max_by_key(distinct) else { return self.outputs.write(id, &rows) };
+        statistics.failure.into_inner().map_or(Ok(()), Err)?;
+        let restore = |batch: &mut Batch| {
+            rows.restore(batch);
+            Ok(())
+        };
+        let copy = flows.copy_by_shard(stored, lead, &|| Some(Box::new(restore) as Patch))?;
+        let place = |column: usize| copy.index.order.iter().rposition(|&other| other == column);
+        let rows = OutputRows {
+            has_spilled_texts: true,
+            fetched: texts.filter(|&column| column != lead).filter_map(place).collect(),
+            backing: copy.backing.as_ref(),
+            places: (0..columns.len()).filter_map(place).collect(),
+            originals: Vec::new(),
+            ..rows
+        };
+        self.outputs.write(id, &rows)
     }
 
     /// Takes a relation out of its flow, if it is to be kept and no stratum from `next` on reads it.

@@ -2,7 +2,7 @@
 
 use draupnir_cursors::{Access, Result};
 use draupnir_ir::{Expr, VariableId};
-use draupnir_planner::{Flow, Stage};
+use draupnir_planner::{Flow, Promise, Stage};
 
 use super::placement::Placed;
 use super::{Compiled, Destination, Half};
@@ -11,6 +11,8 @@ use crate::flows::{DataOperator, Flows, morsels};
 pub(super) enum Break {
     /// The rows are sorted by what a step looks up.
     Before(usize, Vec<VariableId>),
+    /// The rows are sorted by where the strings of a variable, which a step reads, lie on disk.
+    ByShard(usize, VariableId),
     /// The symbols or records that a step makes get their ids together, shard by shard. No earlier step makes any.
     After(usize, VariableId),
 }
@@ -24,6 +26,7 @@ impl Break {
         if is_resident && flows.symbols_on_disk().is_none() && !flows.will_spill(probes) {
             return None;
         }
+        let sorted_scan = placed.scanned(flows).is_some_and(|operator| operator.promise == Promise::Sorted);
         let mut placement = placed.places.iter().enumerate().skip(stage.scan.iter().len());
         stage.steps.iter().enumerate().find_map(|(index, step)| {
             let reads = step.reads().iter().zip(&mut placement);
@@ -35,15 +38,17 @@ impl Break {
             });
             let sought =
                 sized.max_by_key(|&(blocks, _)| blocks.to_bits()).map(|(blocks, read)| (blocks, step.sought_by(read)));
-            let key = match sought {
-                Some((blocks, key)) => Some(key).filter(|key| probes >= blocks && !placed.is_ordered_by(flows, key)),
-                None if flows.would_thrash(probes) => {
-                    placed.text_order_for(flows, index).map(|variable| vec![variable])
+            let before = match sought {
+                Some((blocks, key)) if probes >= blocks && !(sorted_scan && stage.is_ordered_by(&key)) => {
+                    Some(Break::Before(index, key))
                 }
-                None => None,
+                None if flows.would_thrash(probes) => {
+                    placed.text_order_for(flows, index).map(|it| Break::ByShard(index, it))
+                }
+                _ => None,
             };
-            if let Some(key) = key.filter(|_| index >= ordered) {
-                return Some(Break::Before(index, key));
+            if before.is_some() && index >= ordered {
+                return before;
             }
             let made = stage.interned_by(index)?;
             // A join may derive the same few values again and again, so its guessed size is not trusted.
@@ -57,6 +62,7 @@ impl Break {
         let flow = flows.states.len();
         let (before, between, after) = match &self {
             Self::Before(step, key) => whole.stage.order_probes(*step, key, flow),
+            &Self::ByShard(step, variable) => whole.stage.order_texts(step, variable, flow),
             Self::After(step, _) => whole.stage.order_probes(step + 1, &[], flow),
         };
         let mut before = half(flows, before, whole, Half::First)?;
@@ -72,11 +78,12 @@ impl Break {
             flows.settle_ids(flow, &between, column)?;
         } else {
             flows.states.push(flows.empty(&between));
+            flows.states[flow].operators[0].is_by_shard = matches!(self, Self::ByShard(..));
             has_failed = before.run(flows, destination.inner(), 0)?;
             flows.commit(flow)?;
         }
         flows.complete(flow, between.merge)?;
-        let ordered = usize::from(matches!(self, Self::Before(..)));
+        let ordered = usize::from(!matches!(self, Self::After(..)));
         let fails = half(flows, after, whole, Half::Second)?.run(flows, destination, ordered)?;
         flows.states.truncate(flow);
         Ok(has_failed || fails)

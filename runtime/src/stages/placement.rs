@@ -9,7 +9,7 @@ use parking_lot::Mutex;
 use smallvec::SmallVec;
 
 use super::{Compiled, Destination, FirstRows, Half};
-use crate::flows::{Flows, Prefetched, Shares};
+use crate::flows::{DataOperator, Flows, Prefetched, Shares};
 use crate::profile::Tag;
 
 /// Up to so many probes for each block, a good part of the blocks is never read: probes mostly come in clusters.
@@ -93,6 +93,11 @@ impl<'c> Placed<'c> {
         (flows.states[flow].operators[self.places[index].0].backing.as_ref(), version)
     }
 
+    /// The data operator that it scans.
+    pub(super) fn scanned<'f>(&self, flows: &'f Flows) -> Option<&'f DataOperator> {
+        self.compiled.stage.scan.as_ref().map(|scan| &flows.states[scan.flow()].operators[self.places[0].0])
+    }
+
     fn footprint(&self, flows: &Flows, index: usize) -> Footprint {
         let (backing, version) = self.source(flows, index);
         backing.footprint(version)
@@ -138,7 +143,14 @@ impl<'c> Placed<'c> {
         let total = Mutex::new(Outcome { has_failed: false, has_given_up: false, rows });
         let prefetched = match &stage.scan {
             Some(scan) => {
-                flows.prefetch_scan(self.source(flows, 0), scan.depth(), &self.fetched_columns(flows), shares)?
+                let columns = self.fetched_columns(flows);
+                Prefetched::of_scan(
+                    (flows.workspace, &flows.environment),
+                    self.source(flows, 0),
+                    scan.depth(),
+                    &columns,
+                    shares,
+                )?
             }
             None => Prefetched::nothing(shares),
         };
@@ -161,8 +173,9 @@ impl<'c> Placed<'c> {
                 Some(_) => {
                     let mut cursor = self.cursor(flows, 0)?;
                     tasks.take_while(|_| !total.lock().has_given_up).try_for_each(|task| {
-                        prefetched
-                            .during(flows, task, || pipeline.scan(cursor.as_mut(), shares.get(task), sink.as_mut()))?;
+                        prefetched.during(&flows.environment.symbols, task, || {
+                            pipeline.scan(cursor.as_mut(), shares.get(task), sink.as_mut())
+                        })?;
                         if keeps_ranges { sink.end_range() } else { Ok(()) }
                     })
                 }

@@ -1,10 +1,11 @@
 //! Which strings the steps of a stage read, and how they get those when the dictionary is on disk.
 //!
-//! A step that reads one variable gets its rows in the order of that variable. If it reads more, the strings of the others
+//! A step that reads one variable gets its rows [by the shards](crate::flows::DataOperator::is_by_shard) of that
+//! variable. If it reads more, the strings of the others
 //! are fetched ahead of the scan.
 
 use draupnir_ir::{Argument, VariableId};
-use draupnir_planner::{Promise, Step};
+use draupnir_planner::Step;
 
 use super::placement::Placed;
 use crate::flows::Flows;
@@ -25,18 +26,12 @@ impl Placed<'_> {
         texts
     }
 
-    /// Whether the rows come in the order of some variables.
-    pub(super) fn is_ordered_by(&self, flows: &Flows, key: &[VariableId]) -> bool {
-        let stage = &self.compiled.stage;
-        let is_sorted = |flow: usize| flows.states[flow].operators[self.places[0].0].promise == Promise::Sorted;
-        stage.scan.as_ref().is_some_and(|scan| is_sorted(scan.flow())) && stage.is_ordered_by(key)
-    }
-
     /// The columns of the scan whose strings must be fetched for a step, if the rows suit it as they come.
     fn fetched_for(&self, flows: &Flows, step: usize) -> Option<Vec<usize>> {
         let stage = &self.compiled.stage;
         let mut others = self.texts_of(flows, step);
-        others.remove(others.iter().position(|&it| self.is_ordered_by(flows, &[it]))?);
+        let is_by_shard = self.scanned(flows).is_some_and(|operator| operator.is_by_shard);
+        others.remove(others.iter().position(|&it| is_by_shard && stage.scanned_column(it) == Some(1))?);
         // The strings of rows that a join drops would be fetched in vain.
         let follows_join = stage.steps[..step].iter().any(|earlier| !earlier.reads().is_empty());
         others.into_iter().map(|variable| stage.scanned_column(variable).filter(|_| !follows_join)).collect()

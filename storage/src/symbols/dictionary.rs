@@ -5,12 +5,12 @@
 use std::sync::OnceLock;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
 
-use draupnir_cursors::{Gauge, Result, Usage};
+use draupnir_cursors::{Gauge, Result, Usage, Word};
 use parking_lot::RwLock;
 
-use super::SHARDS;
 use super::context::ShardContext;
 use super::shard::Shard;
+use super::{SHARDS, shard_of};
 use crate::memory::{Budget, Reservation};
 
 /// The dictionary keeps this fraction of the limit from eviction, and leaves the rest to the tuples that refer to it.
@@ -90,6 +90,12 @@ impl Symbols {
         draupnir_cursors::Error::Limit(format!(
             "{what} of {bytes} bytes is too long for the limit of {longest}: {way_out}"
         ))
+    }
+
+    /// The shard of an id. The strings of one shard lie on disk in the order of their ids.
+    #[inline]
+    pub fn shard_number(id: Word) -> Word {
+        shard_of(id) as Word
     }
 
     /// Whether it has no string.

@@ -97,14 +97,20 @@ impl Symbols {
     }
 
     fn copy_singly(&self, ids: &[Word], window: Option<&Window>, output: &mut FoundStrings) -> Result<(), Abandoned> {
+        // Ids that follow each other are often in one page.
+        let mut last_shard = 0;
+        let mut last_pin = None;
         for (position, &id) in ids.iter().enumerate() {
             if let Some(text) = window.and_then(|window| window.get(id)) {
                 output.set(position, text)?;
                 continue;
             }
+            if std::mem::replace(&mut last_shard, shard_of(id)) != shard_of(id) {
+                last_pin = None;
+            }
             let store = &self.shard_of_id(id)?.lock.read().store;
             check(store, id)?;
-            output.set(position, store.get(&self.context, index_of(id) as u32, &mut None)?)?;
+            output.set(position, store.get(&self.context, index_of(id) as u32, &mut last_pin)?)?;
         }
         Ok(())
     }
