@@ -72,6 +72,7 @@ pub struct Workbench {
 /// A record that is not `nil`, as it is stored.
 #[derive(Clone, Copy)]
 pub struct RecordView<'a> {
+    /// The place of its branch, or 0.
     pub tag: u32,
     fields: &'a [[u8; 8]],
 }
@@ -82,6 +83,7 @@ impl RecordView<'_> {
         self.fields.len()
     }
 
+    /// The word of a field.
     pub fn field(&self, at: usize) -> Word {
         Word::from_le_bytes(self.fields[at])
     }

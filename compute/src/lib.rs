@@ -23,7 +23,7 @@ mod meter;
 mod operator;
 mod scalar;
 
-pub use dictionary::{Dictionary, Digest, DigestForm, Workbench};
+pub use dictionary::{Dictionary, Digest, DigestForm, RecordView, Workbench};
 pub use foreign::{Call, Closure, FUNCTOR_HEADERS, Linkage, TypedClosure};
 pub use functions::{Closures, Functors, WITHOUT_FEATURE, misspelling};
 pub use groups::{BestSymbols, GroupCalls, GroupFold, RunningFold, Summariser};

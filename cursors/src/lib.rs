@@ -21,7 +21,7 @@ pub use batch::{BATCH, Batch, Columns};
 pub use cursor::{Consumer, Cursor, End, Morsel, Probes, SetConsumer};
 pub use error::{Error, Result, show_bytes};
 pub use packed::Packed;
-pub use prefetch::prefetch;
+pub use prefetch::{prefetch, prefetch_at};
 pub use property::{Merge, Operation, Property};
 pub use set::{Bitmap, Set};
 pub use sizing::{Advice, Sizing};

@@ -6,8 +6,9 @@ pub fn prefetch<T>(items: &[T], position: usize) {
     prefetch_at(items.as_ptr().wrapping_add(position));
 }
 
+/// Starts loading the cache line at an address, which need not be valid.
 #[inline(always)]
-pub(crate) fn prefetch_at<T>(address: *const T) {
+pub fn prefetch_at<T>(address: *const T) {
     #[cfg(target_arch = "x86_64")]
     // SAFETY: a prefetch cannot fault, whatever the address, and every x86-64 has the instruction.
     unsafe {

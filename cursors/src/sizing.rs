@@ -33,6 +33,13 @@ impl Sizing {
     }
 }
 
+impl Advice {
+    /// The budget.
+    pub fn bytes(self) -> usize {
+        self.bytes
+    }
+}
+
 impl fmt::Display for Advice {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(out, "{} MiB", self.bytes.div_ceil(1 << 20))?;

@@ -3,10 +3,10 @@
 use draupnir_compute::{Dictionary, Environment};
 use draupnir_cursors::{self as cursors, Access, Backing, Batch, Cursor, Sink, Version, Word};
 use draupnir_ir::report::Error;
-use draupnir_ir::{Relation, RelationId};
+use draupnir_ir::{Relation, RelationId, Shape};
 use draupnir_storage::{Pin, Workspace};
 
-use crate::flows::{Prefetched, Shares};
+use crate::flows::{Prefetched, ScannedTexts, Shares};
 use crate::profile::Recorder;
 use crate::result::SortedRows;
 
@@ -80,6 +80,8 @@ pub struct OutputRows<'a> {
     pub has_spilled_texts: bool,
     /// Where the other columns of such strings are stored.
     pub(crate) fetched: Vec<usize>,
+    /// If that one column has records that hold symbols or records, where it is stored, and their type.
+    pub(crate) nested: Option<(usize, &'a Shape)>,
     pub(crate) recorder: &'a Recorder,
     pub(crate) backing: &'a dyn Backing,
     /// For each declared column, where it is stored.
@@ -106,8 +108,8 @@ impl OutputRows<'_> {
 
     /// Readies one scan of each of some morsels, which may become fewer.
     pub fn prefetch(&self, workspace: &Workspace, shares: Shares) -> cursors::Result<Prefetched> {
-        let source = (self.backing, Version::All);
-        Prefetched::of_scan((workspace, self.environment), source, self.depth(), &self.fetched, shares)
+        let texts = ScannedTexts { depth: self.depth(), columns: &self.fetched, nested: self.nested };
+        Prefetched::of_scan((workspace, self.environment), (self.backing, Version::All), texts, shares)
     }
 
     /// Gives `push` the rows of a morsel, with their original words.

@@ -65,7 +65,8 @@ impl PendingCall<'_> {
         let has_grown_stacks = &AtomicBool::new(false);
         let execution = Execution { definition, resources, workspace, recorder, report, has_grown_stacks };
         let mut pool = threads.take(workspace, &resources.tuning)?;
-        let outcome = pool.run(workspace, Some(&mut watch), serve, |caller| work(execution, caller));
+        let outcome =
+            pool.run(workspace, Some(&mut watch), serve, |caller| recorder.measure(|| work(execution, caller)));
         budget.ignore_stops();
         if !has_grown_stacks.load(Relaxed) {
             threads.give_back(pool);

@@ -1,13 +1,13 @@
 //! What the data operators of one run share: the budget, the workers, and the sizes that follow from the two.
 
 use std::sync::Arc;
-use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::atomic::AtomicUsize;
 
 use draupnir_cursors::Result;
 use parking_lot::Mutex;
 
-use crate::Budget;
 use crate::members::BitmapsInUse;
+use crate::{Budget, parallel};
 
 /// The least scratch memory with which a worker sorts and merges at a good speed. The smallest budget has room for two such.
 const LEAST_ALLOWANCE: usize = 3 << 20;
@@ -180,26 +180,12 @@ impl Workspace {
         count: usize,
         work: impl Fn(&mut dyn Iterator<Item = usize>) -> Result<(), E> + Sync,
     ) -> Result<(), E> {
-        let workers = self.workers.min(count);
-        if workers <= 1 {
-            return work(&mut (0..count));
-        }
-        let next = AtomicUsize::new(0);
-        let failure = Mutex::new(None);
-        let worker = || {
-            let take = || Some(next.fetch_add(1, Ordering::Relaxed)).filter(|&task| task < count);
-            if next.load(Ordering::Relaxed) < count
-                && let Err(error) = work(&mut std::iter::from_fn(take))
-            {
-                next.store(count, Ordering::Relaxed);
-                failure.lock().get_or_insert(error);
-            }
-        };
-        rayon::in_place_scope(|scope| {
-            (1..workers).for_each(|_| scope.spawn(|_| worker()));
-            worker();
-        });
-        failure.into_inner().map_or(Ok(()), Err)
+        parallel::share(self.workers, count, work)
+    }
+
+    /// Runs `work` on at most so many workers, which divide it among themselves, as the readers of one file do.
+    pub fn divide<E: Send>(&self, most: usize, work: impl Fn() -> Result<(), E> + Sync) -> Result<(), E> {
+        parallel::divide(self.workers.min(most), work)
     }
 
     /// Applies `work` to each item on the workers, and keeps the order.

@@ -41,6 +41,6 @@ fn lines(progress: &Progress, rate: Option<u64>, columns: usize) -> Vec<String> 
             _ => lines.push(fact),
         }
     }
-    lines.extend(text::rule(progress).map(|rule| fit(&rule, columns)));
+    lines.extend(text::rule(progress).into_iter().chain(text::thrashing(progress)).map(|line| fit(&line, columns)));
     lines
 }

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use bytesize::ByteSize;
 use console::{measure_text_width, truncate_str};
-use draupnir::{Phase, Progress};
+use draupnir::{Location, Phase, Progress};
 
 use super::amounts::{count, time};
 
@@ -79,22 +79,39 @@ fn spilled(progress: &Progress) -> Option<String> {
     (progress.spilled() > 0).then(|| format!("{} spilled", ByteSize(progress.spilled())))
 }
 
+/// If the run reads the same data back again and again, which rule does so and what would end that.
+pub fn thrashing(progress: &Progress) -> Option<String> {
+    let (place, budget) = progress.thrashing()?;
+    let read_back = ByteSize(progress.read_back());
+    Some(format!("{read_back} read back, most of all by {}; --memory {}M would end that", line_of(place), budget >> 20))
+}
+
+fn line_of(place: &Location) -> String {
+    format!("{}:{}", place.file().rsplit('/').next().unwrap_or_default(), place.line())
+}
+
+/// The end of a line of a log that tells of thrashing, if there is any.
+fn thrashing_clause(progress: &Progress) -> String {
+    thrashing(progress).map_or(String::new(), |text| format!("; {}", fit(&text, LOGGED_WIDTH)))
+}
+
 /// The busiest rule, after its file's name and its line.
 pub fn rule(progress: &Progress) -> Option<String> {
     let (text, place) = progress.rule()?;
-    Some(format!("{}:{}: {text}", place.file().rsplit('/').next().unwrap_or_default(), place.line()))
+    Some(format!("{}: {text}", line_of(place)))
 }
 
 pub fn log_line(progress: &Progress, rate: Option<u64>) -> String {
     let rule = rule(progress).map_or(String::new(), |rule| format!("; busiest: {}", fit(&rule, LOGGED_WIDTH)));
     let counts = [work(progress, rate), space(progress)].concat().join(", ");
-    format!("[{}] {}: {counts}{rule}", time(progress.elapsed()), fit(&activity(progress), LOGGED_WIDTH))
+    let thrashing = thrashing_clause(progress);
+    format!("[{}] {}: {counts}{thrashing}{rule}", time(progress.elapsed()), fit(&activity(progress), LOGGED_WIDTH))
 }
 
 pub fn last_line(progress: &Progress, has_succeeded: bool) -> String {
     let counts: Vec<String> = work(progress, None).into_iter().chain(spilled(progress)).collect();
     let outcome = if has_succeeded { "finished" } else { "stopped" };
-    format!("[{}] {outcome}: {}", time(progress.elapsed()), counts.join(", "))
+    format!("[{}] {outcome}: {}{}", time(progress.elapsed()), counts.join(", "), thrashing_clause(progress))
 }
 
 /// Cuts a text to some columns, and makes harmless what a terminal would obey or what would reorder the line.

@@ -256,12 +256,9 @@ impl Loading<'_> {
         Ok(())
     }
 
-    /// Runs a task on the workers that are free, `most` at once. A run takes work until none is left, so none starts after one ends.
+    /// Runs a task on the workers that are free, `most` at once.
     pub(super) fn share(&self, most: usize, task: impl Fn() -> cursors::Result<()> + Sync) -> cursors::Result<()> {
-        self.workspace.share(self.workspace.workers().min(most).max(1), |runs| match runs.next() {
-            Some(_) => task().map(|()| runs.for_each(drop)),
-            None => Ok(()),
-        })
+        self.workspace.divide(most, task)
     }
 
     fn chunk_bytes(&self) -> usize {

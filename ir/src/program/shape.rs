@@ -17,6 +17,20 @@ pub struct Shape {
 }
 
 impl Shape {
+    /// Whether some of its values have a field that is a symbol or a record.
+    pub fn holds_texts(&self) -> bool {
+        (0..self.tags()).flat_map(|tag| self.fields(tag)).any(|field| field.kind.is_interned())
+    }
+
+    /// The number of the tags of its records.
+    pub fn tags(&self) -> u32 {
+        match &self.form {
+            ShapeKind::Record(_) => 1,
+            ShapeKind::Branches(branches) => branches.len() as u32,
+            ShapeKind::Enum(_) => 0,
+        }
+    }
+
     /// The fields of the values that have a tag.
     pub fn fields(&self, tag: u32) -> &[Field] {
         match &self.form {

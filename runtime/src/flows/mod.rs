@@ -14,6 +14,7 @@ mod sums;
 pub(crate) use self::morsels::{LEAST_SHARED_WORK, SLOW_CALL_COST};
 pub use self::morsels::{Shares, morsels};
 pub use self::prefetch::Prefetched;
+pub(crate) use self::prefetch::ScannedTexts;
 pub(crate) use self::statistics::FlowStatistics;
 
 use std::collections::HashMap;

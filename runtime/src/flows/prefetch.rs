@@ -1,7 +1,8 @@
 //! Fetches the strings of some work ahead of it, where it would otherwise read a dictionary on disk for each row.
 
-use draupnir_compute::Environment;
+use draupnir_compute::{Environment, RecordView, Workbench};
 use draupnir_cursors::{Access, Backing, Batch, Result, Version};
+use draupnir_ir::Shape;
 use draupnir_storage::{FetchedTexts, RequestSink, Symbols, TextRequests, Workspace};
 
 use super::Shares;
@@ -14,6 +15,17 @@ pub struct Prefetched {
     /// The morsels.
     pub shares: Shares,
     pub(crate) texts: Option<FetchedTexts>,
+}
+
+/// The strings that a scan needs.
+#[derive(Clone, Copy)]
+pub(crate) struct ScannedTexts<'a> {
+    /// The number of columns that are scanned.
+    pub depth: usize,
+    /// The columns whose strings are needed.
+    pub columns: &'a [usize],
+    /// A column of records that come in the order of the disk, and their type. The strings of their fields are needed.
+    pub nested: Option<(usize, &'a Shape)>,
 }
 
 impl Prefetched {
@@ -39,23 +51,34 @@ impl Prefetched {
         Ok(Self { shares, texts: Some(requests.fetch(symbols)?) })
     }
 
-    /// Fetches the strings in some `columns` of a scan to a depth.
+    /// Fetches the strings that a scan needs.
     pub(crate) fn of_scan(
         (workspace, environment): (&Workspace, &Environment),
         (backing, version): (&dyn Backing, Version),
-        depth: usize,
-        columns: &[usize],
+        ScannedTexts { depth, columns, nested }: ScannedTexts,
         shares: Shares,
     ) -> Result<Self> {
-        if columns.is_empty() {
+        if columns.is_empty() && nested.is_none() {
             return Ok(Self::nothing(shares));
         }
         Self::new(workspace, &environment.symbols, shares, |shares, part, sink| {
             let mut batches = environment.batches.take(&[depth])?;
             let mut first = 0;
+            let mut bench = Workbench::default();
             let mut request = |batch: &mut Batch| {
                 for column in batch.pick(columns) {
                     (first..).zip(column).try_for_each(|(row, &id)| sink.push(part, row, id))?;
+                }
+                if let Some((column, shape)) = nested {
+                    let mut fields = Vec::new();
+                    environment.symbols.unpack(&batch.columns[column][..batch.len], &mut bench, |row, record| {
+                        // A cast can give a record the type of another.
+                        let fits = |it: &RecordView| it.tag < shape.tags() && it.arity() == shape.fields(it.tag).len();
+                        let Some(record) = record.filter(fits) else { return };
+                        let texts = shape.fields(record.tag).iter().enumerate().filter(|(_, it)| it.kind.is_interned());
+                        fields.extend(texts.map(|(at, _)| (first + row as u64, record.field(at))));
+                    })?;
+                    fields.into_iter().try_for_each(|(row, id)| sink.push(part, row, id))?;
                 }
                 first += batch.len as u64;
                 Ok(())

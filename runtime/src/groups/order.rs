@@ -13,7 +13,7 @@ use draupnir_ir::{Column, Kind};
 use draupnir_storage::{Reservation, Strings, TextRange, TextSink, TextSort};
 use xxhash_rust::xxh3::xxh3_64;
 
-use crate::flows::{Flows, Prefetched, morsels};
+use crate::flows::{Flows, Prefetched, ScannedTexts, morsels};
 
 /// The bytes of a symbol that are kept.
 const KEPT_BYTES: usize = 256;
@@ -43,9 +43,9 @@ impl SortedByValue {
         let is_fetched =
             |&at: &usize| columns[at].kind.is_interned() && flows.would_thrash(rows.rows(Version::All) as f64);
         let texts: Vec<usize> = (key_len..columns.len()).filter(is_fetched).collect();
+        let texts = ScannedTexts { depth: columns.len(), columns: &texts, nested: None };
         let Flows { workspace, environment, .. } = flows;
-        let prefetched =
-            Prefetched::of_scan((workspace, environment), (rows, Version::All), columns.len(), &texts, shares)?;
+        let prefetched = Prefetched::of_scan((workspace, environment), (rows, Version::All), texts, shares)?;
         let shares = prefetched.shares;
         let sort = TextSort::new(flows.workspace);
         flows.workspace.share(shares.count(), |tasks| {

@@ -9,6 +9,7 @@ use super::progress::Phase;
 use super::rounds::RoundSeries;
 use super::rules::{RuleProfiles, WorkTimes};
 use super::samples::UsageSeries;
+use super::thrashing::Thrashing;
 
 /// The version of the JSON changes when a field goes or changes its meaning, and not when one is added.
 pub(super) const VERSION: u32 = 1;
@@ -29,6 +30,8 @@ pub(super) struct Profile {
     pub position: RunPosition,
     pub seconds: f64,
     pub threads: usize,
+    pub work: f64,
+    pub span: f64,
     pub tuples: u64,
     pub derived: u64,
     pub budget: usize,
@@ -36,6 +39,7 @@ pub(super) struct Profile {
     pub peak_disk: usize,
     pub spilled: u64,
     pub read_back: u64,
+    pub thrashing: Option<Thrashing>,
     pub all_strata: usize,
     pub parts: WorkTimes,
     pub strata: Vec<StratumProfile>,
@@ -90,6 +94,7 @@ pub(super) struct StratumProfile {
     pub sliced: bool,
     pub start: f64,
     pub seconds: f64,
+    pub span: f64,
     pub rounds: u64,
     pub tuples: u64,
 }

@@ -26,6 +26,7 @@ mod report;
 mod rounds;
 mod rules;
 mod samples;
+mod thrashing;
 
 pub(crate) use self::clock::Activity;
 pub use self::interrupt::Interrupt;

@@ -40,6 +40,8 @@ pub struct Progress {
     pub(crate) memory: usize,
     pub(crate) budget: usize,
     pub(crate) spilled: u64,
+    pub(crate) read_back: u64,
+    pub(crate) thrashing: Option<(Location, usize)>,
 }
 
 impl Progress {
@@ -107,5 +109,16 @@ impl Progress {
     /// The bytes that it has written to scratch files so far.
     pub fn spilled(&self) -> u64 {
         self.spilled
+    }
+
+    /// The bytes that it has read from scratch files so far.
+    pub fn read_back(&self) -> u64 {
+        self.read_back
+    }
+
+    /// If it has read back many times what it has on disk: the place of the rule that has read the most, and the memory
+    /// budget in bytes in which all that this rule reads would stay in memory.
+    pub fn thrashing(&self) -> Option<(&Location, usize)> {
+        self.thrashing.as_ref().map(|(place, budget)| (place, *budget))
     }
 }

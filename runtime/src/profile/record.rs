@@ -10,7 +10,7 @@ use draupnir_cursors::Gauge;
 use draupnir_ir::report::{Error, ErrorKind};
 use draupnir_ir::{Program, Sources};
 use draupnir_planner::{Flow, FlowId, Graph, Index, Stratum};
-use draupnir_storage::Budget;
+use draupnir_storage::{Budget, WorkAndSpan};
 
 use super::clock::{Activity, Clock};
 use super::document::{Profile, RunOutcome, RunPosition, StratumProfile, Transfer};
@@ -21,6 +21,7 @@ use super::progress::{Phase, Progress};
 use super::rounds;
 use super::rules::{RuleId, RuleKey, RuleProfiles};
 use super::samples::{self, UsageSample};
+use super::thrashing::Thrashing;
 use crate::choice::Choice;
 
 /// What the record takes for each task and each flow of a program, with the copy from which a profile is written.
@@ -81,6 +82,7 @@ impl RunRecord {
     pub fn start(&mut self, program: &Program, graph: &Graph, budget: &Budget, memory: usize, threads: usize) -> usize {
         self.leave_stratum();
         let profile = &mut self.profile;
+        profile.thrashing = None;
         profile.strata.clear();
         profile.inputs.clear();
         profile.outputs.clear();
@@ -88,6 +90,7 @@ impl RunRecord {
         profile.budget = memory;
         profile.threads = threads;
         profile.all_strata = graph.strata.iter().filter(|stratum| stratum.has_work()).count();
+        profile.read_back = budget.bytes_read();
         self.budget = Some(budget.clone());
         self.numbers = vec![0; graph.flows.len()];
         for (number, stratum) in (1..).zip(graph.strata.iter().filter(|stratum| stratum.has_work())) {
@@ -126,6 +129,12 @@ impl RunRecord {
     /// Gives out the time up to the present, after which the clock's activities may change.
     pub(super) fn settle(&mut self) -> &mut Clock {
         self.clock.settle(&mut self.profile);
+        let read_back = self.budget.as_ref().map_or(self.profile.read_back, Budget::bytes_read);
+        if let more @ 1.. = read_back.saturating_sub(std::mem::replace(&mut self.profile.read_back, read_back))
+            && let Some(rule) = self.clock.running_rule(&self.profile.rules)
+        {
+            self.profile.rules.entries[rule].read_back += more;
+        }
         &mut self.clock
     }
 
@@ -198,6 +207,19 @@ impl RunRecord {
     fn leave_stratum(&mut self) {
         self.switch(Activity::Other);
         self.profile.rounds.close(self.profile.seconds);
+        WorkAndSpan::so_far().into_iter().for_each(|cost| self.note_cost(cost));
+    }
+
+    /// Takes what the run has cost so far.
+    pub fn note_cost(&mut self, WorkAndSpan { work, span }: WorkAndSpan) {
+        let more = span.as_secs_f64() - std::mem::replace(&mut self.profile.span, span.as_secs_f64());
+        self.profile.running_stratum().into_iter().for_each(|stratum| stratum.span += more);
+        self.profile.work = work.as_secs_f64();
+    }
+
+    /// Notes the bytes that a stage of a rule reads and adds to.
+    pub fn note_working_set(&mut self, rule: RuleId, bytes: usize) {
+        self.profile.rules.entries.get_mut(rule).into_iter().for_each(|it| it.working_set = it.working_set.max(bytes));
     }
 
     /// The stratum that is running, if this is its first member. The strata inside its reconciliations have no entry.
@@ -400,7 +422,7 @@ impl RunRecord {
             profile.peak_memory = budget.peak().saturating_sub(self.reserved);
             profile.spilled = budget.bytes_written();
             profile.peak_disk = budget.peak_on_disk();
-            profile.read_back = budget.bytes_read();
+            profile.thrashing = Thrashing::of(budget, &profile.rules);
         }
     }
 
@@ -437,6 +459,8 @@ impl RunRecord {
             memory: self.memory(),
             budget: profile.budget,
             spilled: profile.spilled,
+            read_back: profile.read_back,
+            thrashing: profile.thrashing.map(|it| (profile.rules.quote(it.rule.0).1, it.budget)),
         }
     }
 }

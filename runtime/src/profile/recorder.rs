@@ -5,6 +5,7 @@ use std::thread;
 use std::time::Instant;
 
 use draupnir_ir::report::{Error, ErrorKind};
+use draupnir_storage::WorkAndSpan;
 use parking_lot::Mutex;
 
 use super::clock::Activity;
@@ -50,6 +51,16 @@ impl Recorder {
         self.note(|record| record.settle().beside.push(activity));
         let outcome = work();
         self.note(|record| record.settle().end_beside(activity, outcome.is_err()));
+        outcome
+    }
+
+    /// Does the work of a call on the first of its workers. For a profile, it measures the work and the span.
+    pub(crate) fn measure<T>(&self, work: impl FnOnce() -> T) -> T {
+        if !self.is_profiling {
+            return work();
+        }
+        let (outcome, cost) = WorkAndSpan::measure(work);
+        self.note(|record| record.note_cost(cost));
         outcome
     }
 

@@ -62,6 +62,10 @@ pub(super) struct RuleProfile {
     pub parts: WorkTimes<4>,
     pub derived: u64,
     pub times_planned: u32,
+    pub read_back: u64,
+    /// The most bytes that one of its stages has read and added to, since the run first spilled.
+    #[serde(skip)]
+    pub working_set: usize,
     #[serde(skip)]
     pub key: RuleKey,
     /// How many of the rule's plans are described.

@@ -64,6 +64,7 @@ impl<'o> Delivery<'o> {
             environment,
             has_spilled_texts: false,
             fetched: Vec::new(),
+            nested: None,
             recorder,
             backing: stored.backing.as_ref(),
             places,
@@ -102,8 +103,10 @@ impl<'o> Delivery<'o> {
         };
         let copy = flows.copy_by_shard(stored, lead, &|| Some(Box::new(restore) as Patch))?;
         let place = |column: usize| copy.index.order.iter().rposition(|&other| other == column);
+        let shape = rows.relation.shapes.get(lead).copied().flatten().map(|shape| &flows.program.shapes[shape]);
         let rows = OutputRows {
             has_spilled_texts: true,
+            nested: place(lead).zip(shape.filter(|shape| shape.holds_texts())),
             fetched: texts.filter(|&column| column != lead).filter_map(place).collect(),
             backing: copy.backing.as_ref(),
             places: (0..columns.len()).filter_map(place).collect(),

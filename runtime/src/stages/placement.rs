@@ -1,5 +1,6 @@
 //! Finds the data operators that a stage reads, picks those to hold in memory, and runs the stage over them.
 
+use std::collections::BTreeSet;
 use std::ops::Range;
 
 use draupnir_compute::{Environment, Meter, Pipeline};
@@ -9,7 +10,7 @@ use parking_lot::Mutex;
 use smallvec::SmallVec;
 
 use super::{Compiled, Destination, FirstRows, Half};
-use crate::flows::{DataOperator, Flows, Prefetched, Shares};
+use crate::flows::{DataOperator, Flows, Prefetched, ScannedTexts, Shares};
 use crate::profile::Tag;
 
 /// Up to so many probes for each block, a good part of the blocks is never read: probes mostly come in clusters.
@@ -115,9 +116,23 @@ impl<'c> Placed<'c> {
         held.iter().map(|&(.., bytes)| bytes).sum::<usize>() <= flows.room()
     }
 
+    /// The bytes of all that the stage reads and adds to.
+    fn working_set(&self, flows: &Flows) -> usize {
+        let stage = &self.compiled.stage;
+        let reads = self.compiled.sources.iter().zip(&self.places).map(|(&(flow, _), &(at, _))| (flow, at));
+        let operators: BTreeSet<_> = reads.chain([(stage.target, 0)]).collect();
+        let operators = operators.into_iter().filter_map(|(flow, at)| flows.states[flow].operators.get(at));
+        let texts = if stage.uses_dictionary() { flows.environment.symbols.text_bytes() } else { 0 };
+        operators.map(|operator| operator.backing.footprint(Version::All).bytes).sum::<usize>() + 2 * texts
+    }
+
     /// Notes that the stage runs, and on which data operators.
     pub fn note(&self, flows: &Flows, in_slices: bool) {
         let Compiled { stage, tag, .. } = self.compiled;
+        if flows.recorder.is_on() && flows.workspace.budget().bytes_written() > 0 {
+            let bytes = self.working_set(flows);
+            flows.recorder.note(|record| record.note_working_set(tag.rule, bytes));
+        }
         if tag.operator.is_some() {
             let reads =
                 stage.reads().zip(&self.places).map(|(read, &(at, _))| flows.states[read.flow()].operators[at].noted);
@@ -143,14 +158,8 @@ impl<'c> Placed<'c> {
         let total = Mutex::new(Outcome { has_failed: false, has_given_up: false, rows });
         let prefetched = match &stage.scan {
             Some(scan) => {
-                let columns = self.fetched_columns(flows);
-                Prefetched::of_scan(
-                    (flows.workspace, &flows.environment),
-                    self.source(flows, 0),
-                    scan.depth(),
-                    &columns,
-                    shares,
-                )?
+                let texts = ScannedTexts { depth: scan.depth(), columns: &self.fetched_columns(flows), nested: None };
+                Prefetched::of_scan((flows.workspace, &flows.environment), self.source(flows, 0), texts, shares)?
             }
             None => Prefetched::nothing(shares),
         };

@@ -1,6 +1,6 @@
 //! The shards together, and the bound on the memory that they hold.
 //!
-//! A thread holds one shard's lock at a time. Evictions never take one, so memory may be asked for under it.
+//! A thread that writes holds one shard's lock at a time. Evictions never take one, so memory may be asked for under it.
 
 use std::sync::OnceLock;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
@@ -10,6 +10,7 @@ use parking_lot::RwLock;
 
 use super::context::ShardContext;
 use super::shard::Shard;
+use super::table::TableHint;
 use super::{SHARDS, shard_of};
 use crate::memory::{Budget, Reservation};
 
@@ -46,6 +47,7 @@ pub(super) struct LockedShard {
     /// The shard's sizes after its last [change](Symbols::change), to be read without the lock.
     spillable: AtomicUsize,
     held: AtomicUsize,
+    pub hint: TableHint,
     _itself: Reservation,
 }
 
@@ -159,7 +161,8 @@ impl Symbols {
         let itself = self.context.budget.reserve(size_of::<LockedShard>())?;
         Ok(self.shards[number].get_or_init(|| {
             let lock = RwLock::new(Shard::new(&self.context));
-            Box::new(LockedShard { lock, spillable: AtomicUsize::new(0), held: AtomicUsize::new(0), _itself: itself })
+            let [spillable, held] = Default::default();
+            Box::new(LockedShard { lock, spillable, held, hint: TableHint::default(), _itself: itself })
         }))
     }
 
@@ -168,6 +171,7 @@ impl Symbols {
     pub(super) fn change<T>(&self, guarded: &LockedShard, shard: &mut Shard, work: impl FnOnce(&mut Shard) -> T) -> T {
         let text_before = shard.store.total_bytes();
         let result = work(shard);
+        guarded.hint.follow(&shard.table);
         // Counting in steps keeps threads off this one cache line.
         let steps = shard.store.total_bytes() / TEXT_STEP - text_before / TEXT_STEP;
         if steps > 0 {

@@ -109,6 +109,10 @@ impl Symbols {
     /// Replaces the hashes in `words` with ids.
     #[inline(never)]
     fn intern_grouped(&self, strings: &[&[u8]], words: &mut [Word], when_spilled: WhenSpilled) -> Result<()> {
+        // Few strings share a shard, and so have no group in which their cache misses would overlap.
+        for &hash in words.iter().filter(|_| words.len() <= PART / 4) {
+            self.shard(shard_of(hash)).into_iter().for_each(|guarded| guarded.hint.prefetch(tag_of(hash)));
+        }
         let mut order = [0; PART];
         let starts = group_by_shard(words, &mut order);
         // Threads start at different shards and put off the busy ones, so that they do not queue behind each other.

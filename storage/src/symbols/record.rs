@@ -28,11 +28,9 @@ pub(super) fn read(bytes: &[u8]) -> (u32, &[u8]) {
     (field(0), &rest[..field(4) as usize])
 }
 
-/// Starts loading a record of up to `len` bytes of string. Past three cache lines the processor takes over.
+/// Starts loading a record of up to `len` bytes of string. Past five cache lines the processor takes over.
 #[inline]
 pub(super) fn prefetch(bytes: &[u8], len: usize) {
-    let last = (HEADER + len - 1).min(128);
-    for position in [0, last / 2, last] {
-        super::prefetch(bytes, position);
-    }
+    let last = (HEADER + len - 1).min(256);
+    (0..last).step_by(64).chain([last]).for_each(|position| super::prefetch(bytes, position));
 }

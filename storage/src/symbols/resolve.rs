@@ -3,6 +3,7 @@
 //! A batch is grouped by shard, and within a spilled shard sorted, so that it pins each page once.
 
 use draupnir_cursors::{Error, Result, Word};
+use smallvec::SmallVec;
 
 use super::dictionary::LockedShard;
 use super::store::StringStore;
@@ -11,6 +12,9 @@ use super::{GROUP, SHARDS, Strings, Symbols, group_by_shard, index_of, shard_of}
 
 /// With fewer ids than this, grouping costs more than it saves.
 const LEAST_GROUPED: usize = SHARDS / 2;
+
+/// So many shards have a [`GROUP`] or two of the ids of a batch.
+const SHARDS_AT_ONCE: usize = 16;
 
 /// Positions in a batch have 32 bits.
 const LONGEST_BATCH: usize = u32::MAX as usize;
@@ -119,21 +123,33 @@ impl Symbols {
         order.resize(ids.len(), 0);
         let starts = group_by_shard(ids, order);
         let index_at = |&position: &u32| index_of(ids[position as usize]) as u32;
-        for number in 0..SHARDS {
-            let positions = &mut order[starts[number]..starts[number + 1]];
-            let Some(highest) = positions.iter().map(|&position| ids[position as usize]).max() else { continue };
-            let store = &self.shard_of_id(highest)?.lock.read().store;
-            check(store, highest)?;
-            if store.sealed_chunks() == 0 {
+        // A batch has only a few ids of each shard, so it takes several shards to overlap enough cache misses. Their locks
+        // are taken in ascending order, and a writer holds only one.
+        for first in (0..SHARDS).step_by(SHARDS_AT_ONCE) {
+            let guards: [_; SHARDS_AT_ONCE] = std::array::from_fn(|offset| {
+                let is_wanted = starts[first + offset] < starts[first + offset + 1];
+                self.shard(first + offset).filter(|_| is_wanted).map(|guarded| guarded.lock.read())
+            });
+            let place = |position: &u32| {
+                let id = ids[*position as usize];
+                let store = &guards[shard_of(id) - first].as_ref().ok_or(Error::UnknownSymbol(id))?.store;
+                check(store, id).map(|()| (store, index_at(position)))
+            };
+            let positions = &mut order[starts[first]..starts[first + SHARDS_AT_ONCE]];
+            if guards.iter().flatten().all(|shard| shard.store.sealed_chunks() == 0) {
                 for group in positions.chunks(GROUP) {
-                    let mut found = group.iter().zip(store.get_group(group.iter().map(index_at)));
+                    let places: SmallVec<[_; GROUP]> = group.iter().map(place).collect::<Result<_>>()?;
+                    let mut found = group.iter().zip(StringStore::get_group(&places));
                     found.try_for_each(|(&position, string)| output.set(position as usize, string))?;
                 }
-            } else {
-                positions.sort_unstable_by_key(index_at);
+                continue;
+            }
+            for own in positions.chunk_by_mut(|&one, &next| shard_of(ids[one as usize] ^ ids[next as usize]) == 0) {
+                own.sort_unstable_by_key(index_at);
                 let mut last_pin = None;
-                for position in &*positions {
-                    output.set(*position as usize, store.get(&self.context, index_at(position), &mut last_pin)?)?;
+                for position in &*own {
+                    let (store, index) = place(position)?;
+                    output.set(*position as usize, store.get(&self.context, index, &mut last_pin)?)?;
                 }
             }
         }

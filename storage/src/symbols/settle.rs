@@ -10,7 +10,6 @@ use std::ops::Range;
 
 use crossbeam_queue::SegQueue;
 use draupnir_cursors::{Error, Result, Word};
-use rayon::prelude::*;
 use smallvec::SmallVec;
 
 use super::context::{IDLE, ShardContext, chunk_size};
@@ -19,6 +18,7 @@ use super::pending::{PendingStrings, records};
 use super::shard::{Shard, Tagged};
 use super::{GROUP, PROVISIONAL, SHARDS, Symbols, index_of, join_id, shard_of};
 use crate::memory::{Buffer, PageGroup, Pin, Spool};
+use crate::parallel;
 
 /// The fraction of the limit that reloaded shards, and those that never spilled, take together.
 const SETTLING_SHARE: usize = 2;
@@ -78,13 +78,10 @@ impl Symbols {
         maps[first_number] = Some(self.settle_shard(first, &layout, room)?);
         let typical = first.lock.read().reloaded_bytes() * 5 / 4 + 2 * self.context.chunk_bytes;
         let workers = workers.min(room / typical).max(1);
-        let queue = SegQueue::new();
         let settled = SegQueue::new();
-        rest.iter().for_each(|shard| queue.push(shard));
-        (0..workers).into_par_iter().try_for_each(|_| {
-            while let Some(&(number, shard)) = queue.pop() {
-                let give_up = |_: &Error| while queue.pop().is_some() {};
-                settled.push((number, self.settle_shard(shard, &layout, room / workers).inspect_err(give_up)?));
+        parallel::share(workers, rest.len(), |tasks| {
+            for (number, shard) in tasks.map(|task| rest[task]) {
+                settled.push((number, self.settle_shard(shard, &layout, room / workers)?));
             }
             Ok::<_, Error>(())
         })?;

@@ -16,7 +16,7 @@ use crate::page_file::PageFile;
 pub(super) type Tagged<'a> = (u32, &'a [u8]);
 
 pub(super) struct Shard {
-    table: SlotTable,
+    pub table: SlotTable,
     pub store: StringStore,
     pub index: SpilledIndex,
     /// Where a database has the list of its pages, and the number of strings that it had then.

@@ -32,9 +32,6 @@ const FIRST_CHUNK_AFTER_SPILL: usize = 4096;
 /// A chunk's entries in the lists below, with their spare capacity.
 const BOOKKEEPING: usize = 32;
 
-/// The length that is assumed in prefetching a string not yet seen.
-const TYPICAL_LENGTH: usize = 56;
-
 pub(super) struct StringStore {
     sealed: Vec<Page>,
     /// Pins on the first of the sealed chunks, while the shard settles.
@@ -47,6 +44,8 @@ pub(super) struct StringStore {
     len: u32,
     /// The size of all records with their offsets.
     total_bytes: usize,
+    /// The length of its latest string, which is assumed in prefetching one.
+    usual_length: usize,
     /// The memory of the held and the pinned chunks.
     footprint: usize,
     bookkeeping: Reservation,
@@ -62,6 +61,7 @@ impl StringStore {
             gap: 0..0,
             len: 0,
             total_bytes: 0,
+            usual_length: 0,
             footprint: 0,
             bookkeeping: Reservation::empty(&context.budget),
         }
@@ -120,6 +120,7 @@ impl StringStore {
         record::write(&mut chunk[offset..], index, string);
         chunk[self.gap.end..][..OFFSET_BYTES].copy_from_slice(&(offset as u16).to_le_bytes());
         self.len += 1;
+        self.usual_length = string.len();
         self.total_bytes += size + OFFSET_BYTES;
         Ok((index, ((self.firsts.len() - 1) * LOCATIONS_PER_CHUNK + offset / ALIGNMENT) as u32))
     }
@@ -172,21 +173,20 @@ impl StringStore {
         Ok(record::read(record_at(chunk, from_back)).1)
     }
 
-    /// The strings of at most [`GROUP`] indexes, with their cache misses overlapped. No chunk may be sealed.
+    /// The strings of at most [`GROUP`] indexes of some stores, with their cache misses overlapped. No chunk may be sealed.
     #[inline]
-    pub fn get_group(&self, indexes: impl Iterator<Item = u32>) -> impl Iterator<Item = &[u8]> {
+    pub fn get_group<'a>(indexes: &[(&'a StringStore, u32)]) -> impl Iterator<Item = &'a [u8]> + use<'a> {
         let mut places: [(&[u8], usize); GROUP] = [(&[], 0); GROUP];
-        let mut count = 0;
-        for index in indexes {
-            let (number, from_back) = self.find(index);
-            let chunk = &self.held[number];
+        let count = indexes.len();
+        for (place, &(store, index)) in places.iter_mut().zip(indexes) {
+            let (number, from_back) = store.find(index);
+            let chunk = &store.held[number];
             prefetch(chunk, chunk.len() - from_back);
-            places[count] = (chunk, from_back);
-            count += 1;
+            *place = (chunk, from_back);
         }
-        for (bytes, from_back) in &mut places[..count] {
+        for ((bytes, from_back), (store, _)) in places.iter_mut().zip(indexes) {
             *bytes = record_at(bytes, *from_back);
-            record::prefetch(bytes, TYPICAL_LENGTH);
+            record::prefetch(bytes, store.usual_length);
         }
         (0..count).map(move |place| record::read(places[place].0).1)
     }

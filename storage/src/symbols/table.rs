@@ -6,7 +6,9 @@
 //!
 //! The table takes 12 to 24 bytes a string.
 
-use draupnir_cursors::Result;
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+
+use draupnir_cursors::{Result, prefetch_at};
 
 use super::prefetch;
 use crate::memory::{Budget, Buffer};
@@ -37,6 +39,32 @@ pub(super) struct SlotTable {
     /// The slots that are some tag's home. The rest take the overflow of the last cluster.
     homes: usize,
     len: usize,
+}
+
+/// Where a table was at some time, so that a slot can be prefetched before its lock is taken.
+#[derive(Default)]
+pub(super) struct TableHint {
+    address: AtomicUsize,
+    homes: AtomicUsize,
+}
+
+impl TableHint {
+    #[inline]
+    pub fn follow(&self, table: &SlotTable) {
+        self.address.store(table.slots.as_ptr().addr(), Relaxed);
+        self.homes.store(table.homes, Relaxed);
+    }
+
+    #[inline]
+    pub fn prefetch(&self, tag: u32) {
+        let slots = std::ptr::without_provenance::<u64>(self.address.load(Relaxed));
+        prefetch_at(slots.wrapping_add(home(tag, self.homes.load(Relaxed))));
+    }
+}
+
+#[inline]
+fn home(tag: u32, homes: usize) -> usize {
+    ((u64::from(tag) * homes as u64) >> 32) as usize
 }
 
 impl SlotTable {
@@ -117,6 +145,6 @@ impl SlotTable {
 
     #[inline]
     fn home(&self, tag: u32) -> usize {
-        ((u64::from(tag) * self.homes as u64) >> 32) as usize
+        home(tag, self.homes)
     }
 }
