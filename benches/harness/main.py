@@ -17,6 +17,7 @@ from harness.sets import (
     peers,
     profile,
     stored,
+    strings,
     threads,
     variations,
 )
@@ -29,6 +30,7 @@ SETS = {
     "cliffs": cliffs.run,
     "threads": threads.run,
     "memory": memory.run,
+    "strings": strings.run,
     "formats": formats.run,
     "profile": profile.run,
     "library": library.run,

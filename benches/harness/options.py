@@ -16,6 +16,7 @@ SETS = (
     "cliffs",
     "threads",
     "memory",
+    "strings",
     "formats",
     "profile",
     "library",
@@ -98,8 +99,8 @@ def parse() -> Options:
     parser = argparse.ArgumentParser(
         prog="benches/run",
         description="Measures Draupnir: beside its peers, on variations of the workloads, on cliffs, on one thread "
-        "and on several, under memory budgets, from each format, with a profile, from Python, with a database, "
-        "or with functions.",
+        "and on several, under memory budgets, on strings that spill, from each format, with a profile, from Python, "
+        "with a database, or with functions.",
     )
     add = parser.add_argument
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1

@@ -31,3 +31,5 @@ class Progress:
     """The bytes of data and buffers in memory."""
     spilled: int
     """The bytes that it has written to scratch files."""
+    read_back: int
+    """The bytes that it has read from them."""

@@ -88,5 +88,6 @@ fn report(py: Python<'_>, progress: &Progress, callback: Option<&Py<PyAny>>) -> 
     fields.set_item("tuples", progress.tuples())?;
     fields.set_item("memory", progress.memory())?;
     fields.set_item("spilled", progress.spilled())?;
+    fields.set_item("read_back", progress.read_back())?;
     callback.call1(py, (py.import("draupnir._values")?.call_method("Progress", (), Some(&fields))?,)).map(drop)
 }

@@ -116,6 +116,18 @@ fn what_spills_is_shown_by_its_data_operator() {
 }
 
 #[test]
+fn the_span_is_all_of_the_work_on_one_thread_and_part_of_it_on_many() {
+    let folder = Folder::new(".decl n, m(x: number) .printsize m n(range(0, 300000)). m(x * x % 1001) :- n(x).");
+    let costs = |threads: usize| {
+        folder.run(&format!("eval rules.dl -j{threads} --profile run.json"), 0);
+        ["work", "span"].map(|field| folder.profile()[field].as_f64().unwrap())
+    };
+    let [[work, span], [shared_work, shared_span]] = [1, 8].map(costs);
+    assert!(work > 0.0 && span == work, "{work} {span}");
+    assert!(shared_span > 0.0 && shared_span < shared_work, "{shared_work} {shared_span}");
+}
+
+#[test]
 fn a_failed_run_says_where_it_failed() {
     let folder = Folder::new(".decl n(x: number) .decl q(x: number) .output q n(0).\nq(1 / x) :- n(x).");
     folder.fails("eval rules.dl --profile run.json", 1, &["by zero"]);

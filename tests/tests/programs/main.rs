@@ -23,4 +23,5 @@ mod resident;
 mod scale;
 mod shrink;
 mod small_deltas;
+mod spilled;
 mod updates;

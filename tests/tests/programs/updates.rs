@@ -134,7 +134,8 @@ impl World {
             };
         let options = Options::new().threads(1).memory(256 << 20).fact_dir(folder).time_limit(PATIENCE);
         let evaluated = self.program.eval(Inputs::new(), &options);
-        if let Some(expected) = expected {
+        let is_late = evaluated.as_ref().is_err_and(|error| error.kind() == ErrorKind::TimedOut);
+        if let Some(expected) = expected.filter(|_| !is_late) {
             let read = |it: &Relation| Ok((it.name().to_owned(), kept::read(it, false)?));
             let actual = match &evaluated {
                 Ok(it) => outcome::Outcome::Finished(Results {

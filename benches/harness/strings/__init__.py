@@ -1,0 +1,1 @@
+"""Jobs whose strings and records outweigh their rows."""

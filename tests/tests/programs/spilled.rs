@@ -1,0 +1,91 @@
+//! Programs whose strings do not fit the smallest budget. Each must read the disk in order, and give the right rows.
+
+use draupnir::{MINIMUM_MEMORY, Monitor, Options, Program, Progress};
+
+const LINES: u64 = 150_000;
+
+/// A number and a text of over 100 bytes for each line. The texts are in the order of the numbers, and `other` is a
+/// permutation of those.
+const SHARED: &str = r#"
+.decl line(n: number, text: symbol)
+.decl other(n: number, m: number)
+.decl result(n: number)
+.printsize result
+line(n, cat(to_string(1000000 + n), PADDING)) :- n = range(0, 150000).
+other(n, n * 77773 % 150000) :- n = range(0, 150000).
+"#;
+
+fn run(text: &str, memory: usize) -> (u64, Progress) {
+    let monitor = Monitor::new();
+    let folder = tempfile::tempdir().unwrap();
+    let options = Options::new().memory(memory).threads(2).monitor(monitor.clone()).output_dir(folder.path());
+    let report = Program::parse("spilled.dl", text).expect(text).run(&options).expect(text);
+    (report.sizes().map(|(_, size)| size).sum(), monitor.progress())
+}
+
+fn rows(rules: &str) -> u64 {
+    let text = format!("{SHARED}{rules}").replace("PADDING", &format!("\"{}\"", " lorem ipsum".repeat(10)));
+    let (rows, progress) = run(&text, MINIMUM_MEMORY);
+    let (spilled, read_back) = (progress.spilled(), progress.read_back());
+    assert!(spilled > 16 << 20 && read_back < 5 * spilled, "{spilled} bytes were spilled and {read_back} read back");
+    rows
+}
+
+#[test]
+fn a_step_reads_two_strings() {
+    let ascending = (0..LINES).filter(|n| *n < n * 77773 % LINES).count() as u64;
+    assert_eq!(rows("result(n) :- other(n, m), line(n, a), line(m, b), a < b."), ascending);
+}
+
+#[test]
+fn a_choice_sorts_by_strings() {
+    let rules = ".decl first(key: number, text: symbol) choice-domain key
+        first(m % 1000, text) :- other(n, m), line(n, text).
+        result(n) :- first(_, text), line(n, text), n < 1000.";
+    assert_eq!(rows(rules), 1000);
+}
+
+#[test]
+fn a_function_reads_the_strings_of_its_items_in_small_groups_and_in_one() {
+    let rules = ".fun weigh(texts: symbol*): number {
+            var total = 0;
+            for text in texts { total = total * 3 % 1000003 + to_number(substr(text, 1, 6)); }
+            total
+        }
+        .decl key(k: number) key(range(0, GROUPS)).
+        result(k) :- key(k), WEIGHT = @weigh(text) order by m : { other(n, m), line(n, text), k = m / SIZE }.";
+    let mut by_other: Vec<u64> = (0..LINES).collect();
+    by_other.sort_by_key(|n| n * 77773 % LINES);
+    for size in [10, LINES] {
+        let weights = by_other.chunks(size as usize).map(|it| it.iter().fold(0, |total, n| total * 3 % 1000003 + n));
+        let weights: Vec<u64> = weights.collect();
+        let last = weights[weights.len() - 1];
+        let names = [("GROUPS", LINES / size), ("SIZE", size), ("WEIGHT", last)];
+        let rules = names.iter().fold(rules.to_owned(), |text, (name, value)| text.replace(name, &value.to_string()));
+        assert_eq!(rows(&rules), weights.iter().filter(|&&weight| weight == last).count() as u64);
+    }
+}
+
+#[test]
+fn an_output_has_several_strings_and_records_that_hold_them() {
+    let rules = ".type Entry = [n: number, text: symbol]
+        .decl entry(entry: Entry, key: number) .decl pair(one: symbol, other: symbol)
+        .output entry, pair .printsize entry, pair
+        entry([m, text], n % 5) :- other(n, m), line(n, text).
+        pair(a, b) :- other(n, m), line(n, a), line(m, b).";
+    assert_eq!(rows(rules), 2 * LINES);
+}
+
+#[test]
+fn a_rule_that_reads_the_same_blocks_in_each_round_is_named_with_a_budget_that_ends_that() {
+    let text = "
+        .decl wide(key: number, a: unsigned, b: unsigned) .decl walk(step: number, key: number) .printsize walk
+        wide(k, u * 6364136223846793005, u * 2862933555777941757) :- k = range(0, 1500000), u = to_unsigned(k).
+        walk(0, range(0, 1500000, 300)).
+        walk(s + 1, k + 1) :- walk(s, k), wide(k, a, b), a != b + 1, s < 40.";
+    let (rows, progress) = run(text, MINIMUM_MEMORY);
+    let (place, budget) = progress.thrashing().unwrap();
+    assert_eq!((rows, place.line()), (41 * 5000, 5));
+    let (rows, progress) = run(text, budget);
+    assert!(rows == 41 * 5000 && progress.thrashing().is_none() && budget < 256 << 20, "{budget}");
+}
