@@ -172,8 +172,6 @@ impl Souffle {
         let Some(report) = reporting.watch(options, run)? else { return Ok(()) };
         drop(running);
         warn(report.warnings().iter().filter(|_| program.pragma("no-warn").is_none()));
-        // The process is about to end, and freeing a large program piece by piece takes a twentieth of a short run.
-        std::mem::forget(program);
         commands::print_sizes(report)
     }
 

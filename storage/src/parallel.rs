@@ -167,9 +167,10 @@ mod tests {
     use super::*;
 
     /// Counts as having taken so many hours, beside which the real time is nothing.
-    fn spend(hours: u64) {
+    fn spend(hours: u64) -> Result<(), ()> {
         let time = Duration::from_secs(3600 * hours);
-        start(stop().unwrap().then(WorkAndSpan { work: time, span: time }));
+        start(stop().ok_or(())?.then(WorkAndSpan { work: time, span: time }));
+        Ok(())
     }
 
     fn hours(work: impl FnOnce() -> Result<(), ()>) -> [u64; 2] {
@@ -179,15 +180,18 @@ mod tests {
 
     #[test]
     fn the_span_is_the_longest_chain_however_the_tasks_fall() {
-        let inner = || share(2, 4, |mut tasks| (&mut tasks).try_for_each(|_| Ok(spend(3))));
-        let task = |task: usize| if task == 5 { inner().map(|()| spend(2)) } else { Ok(spend(1)) };
-        assert_eq!(hours(|| share(3, 8, |mut tasks| (&mut tasks).try_for_each(task)).map(|()| spend(10))), [31, 15]);
+        let inner = || share(2, 4, |mut tasks| (&mut tasks).try_for_each(|_| spend(3)));
+        let task = |task: usize| if task == 5 { inner().and_then(|()| spend(2)) } else { spend(1) };
+        assert_eq!(
+            hours(|| share(3, 8, |mut tasks| (&mut tasks).try_for_each(task)).and_then(|()| spend(10))),
+            [31, 15]
+        );
     }
 
     #[test]
     fn one_worker_is_all_span_and_a_division_is_even() {
-        assert_eq!(hours(|| share(1, 4, |mut tasks| (&mut tasks).try_for_each(|_| Ok(spend(2))))), [8, 8]);
+        assert_eq!(hours(|| share(1, 4, |mut tasks| (&mut tasks).try_for_each(|_| spend(2)))), [8, 8]);
         let left = AtomicUsize::new(1);
-        assert_eq!(hours(|| divide(4, || Ok(spend(8 * left.swap(0, Relaxed) as u64)))), [8, 2]);
+        assert_eq!(hours(|| divide(4, || spend(8 * left.swap(0, Relaxed) as u64))), [8, 2]);
     }
 }

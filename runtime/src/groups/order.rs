@@ -42,10 +42,10 @@ impl SortedByValue {
         let shares = morsels(flows.workspace, rows.rows(Version::All), SORT_COST);
         let is_fetched =
             |&at: &usize| columns[at].kind.is_interned() && flows.would_thrash(rows.rows(Version::All) as f64);
-        let texts: Vec<usize> = (key_len..columns.len()).filter(is_fetched).collect();
-        let texts = ScannedTexts { depth: columns.len(), columns: &texts, nested: None };
+        let fetched: Vec<usize> = (key_len..columns.len()).filter(is_fetched).collect();
+        let fetched = ScannedTexts { depth: columns.len(), columns: &fetched, nested: None };
         let Flows { workspace, environment, .. } = flows;
-        let prefetched = Prefetched::of_scan((workspace, environment), (rows, Version::All), texts, shares)?;
+        let prefetched = Prefetched::of_scan((workspace, environment), (rows, Version::All), fetched, shares)?;
         let shares = prefetched.shares;
         let sort = TextSort::new(flows.workspace);
         flows.workspace.share(shares.count(), |tasks| {

@@ -37,7 +37,7 @@ pub(super) struct Window {
 
 /// What a fetched string is sorted by.
 pub(super) fn prefix(part: u64, stretch: u64, serial: u16) -> u64 {
-    (part << STRETCH_BITS | stretch) << SERIAL_BITS | u64::from(serial) % (1 << SERIAL_BITS)
+    ((part << STRETCH_BITS | stretch) << SERIAL_BITS) | (u64::from(serial) % (1 << SERIAL_BITS))
 }
 
 /// Makes `record` what is sorted for a string.

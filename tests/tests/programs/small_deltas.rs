@@ -16,7 +16,7 @@ link(x, x - 5, 2) :- x = range(11, 150, 11).
 /// Holds the engine to the reference, for a program that has `least_rows` in its outputs.
 fn agree(rules: &str, least_rows: usize) {
     let program = format!("{LINKS}{rules}");
-    let expected = reference::evaluate(&program, &Files::default()).unwrap();
+    let expected = reference::evaluate(&program, &Files::default()).expect(&program);
     let Outcome::Finished(results) = &expected else { panic!("the reference fails on {rules}") };
     assert!(results.outputs.values().map(|rows| rows.len()).sum::<usize>() >= least_rows, "{rules}");
     check(&program, &Files::default(), &expected).unwrap_or_else(|difference| panic!("{rules}\n{difference}"));

@@ -17,7 +17,7 @@ other(n, n * 77773 % 150000) :- n = range(0, 150000).
 
 fn run(text: &str, memory: usize) -> (u64, Progress) {
     let monitor = Monitor::new();
-    let folder = tempfile::tempdir().unwrap();
+    let folder = tempfile::tempdir().expect("a folder");
     let options = Options::new().memory(memory).threads(2).monitor(monitor.clone()).output_dir(folder.path());
     let report = Program::parse("spilled.dl", text).expect(text).run(&options).expect(text);
     (report.sizes().map(|(_, size)| size).sum(), monitor.progress())
@@ -41,6 +41,15 @@ fn a_step_reads_two_strings() {
 fn a_choice_sorts_by_strings() {
     let rules = ".decl first(key: number, text: symbol) choice-domain key
         first(m % 1000, text) :- other(n, m), line(n, text).
+        result(n) :- first(_, text), line(n, text), n < 1000.";
+    assert_eq!(rows(rules), 1000);
+}
+
+#[test]
+fn a_subsumption_keeps_the_least_string() {
+    let rules = ".decl first(key: number, text: symbol) btree_delete
+        first(m % 1000, text) :- other(n, m), line(n, text).
+        first(k, a) <= first(k, b) :- b < a.
         result(n) :- first(_, text), line(n, text), n < 1000.";
     assert_eq!(rows(rules), 1000);
 }
