@@ -112,7 +112,7 @@ impl Chains {
 
 /// 32 bits of a key of `len` columns.
 #[inline(always)]
-fn hash(len: usize, key: impl Fn(usize) -> Word) -> u64 {
+pub(super) fn hash(len: usize, key: impl Fn(usize) -> Word) -> u64 {
     let Some(last) = len.checked_sub(1) else { return 0 };
     let mix = |hash: u64, word: Word| (hash ^ hash >> 32 ^ word ^ word >> 32).wrapping_mul(GOLDEN_RATIO);
     let region = mix((0..last).map(&key).fold(0, mix), key(last) / NEIGHBOURS);

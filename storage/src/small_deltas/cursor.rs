@@ -9,6 +9,10 @@ use draupnir_cursors::{
 use super::DeltaTable;
 use super::chains::Chains;
 use super::log::{Keep, Log};
+use super::ranges::RangeIndex;
+
+/// With fewer rows than this, a range is found sooner by a walk along a chain.
+const LEAST_ORDERED_ROWS: usize = 16;
 
 /// Finds rows in a table, and then among its known rows. It never holds the table while a consumer runs, since that may add to
 /// it.
@@ -30,6 +34,9 @@ struct TableSearch<'c> {
     compared: Vec<usize>,
     /// Whether a row that it finds supersedes the known row of its key.
     supersedes: bool,
+    /// The visible rows in order, while ranges are sought among many.
+    ranges: RangeIndex,
+    is_ordered: bool,
 }
 
 impl<'c> TableCursor<'c> {
@@ -58,6 +65,8 @@ impl<'c> TableCursor<'c> {
             sought: columns.iter().filter_map(|column| key.iter().position(|other| other == column)).collect(),
             compared: (0..key_len).filter(|&at| !columns.contains(&key[at])).collect(),
             supersedes: index == 0 && matches!(log.keep, Keep::Merged(Merge::Min | Merge::Max)),
+            ranges: RangeIndex::new(table.budget),
+            is_ordered: false,
         };
         Ok(Self { search, known })
     }
@@ -90,9 +99,42 @@ impl TableSearch<'_> {
         self.compared.iter().all(|&at| row[self.order[at]] == probes.keys[at][probe])
     }
 
-    /// Gives `take` the number of each row in the table that a probe finds, with the probe.
+    /// Puts the visible rows in order, if some probes need that.
+    #[inline]
+    fn prepare(&mut self, probes: &Probes) -> Result<()> {
+        self.is_ordered = false;
+        if self.index > 0 && (probes.lower.is_some() || probes.upper.is_some()) {
+            let log = self.table.log.borrow();
+            let visible = self.visible(&log);
+            if self.version != Version::New && visible.len() >= LEAST_ORDERED_ROWS {
+                self.ranges.catch_up(&log, visible.end, &self.order[..=probes.keys.len()], self.table.quota)?;
+                self.is_ordered = true;
+            }
+        }
+        Ok(())
+    }
+
+    fn find_in_order(&self, probes: &Probes, take: &mut dyn FnMut(usize, usize) -> Result<()>) -> Result<()> {
+        for probe in 0..probes.len {
+            let range = probes.lower.map_or(0, |it| it[probe])..=probes.upper.map_or(Word::MAX, |it| it[probe]);
+            for row in self.ranges.find(probes.keys.len(), |at| probes.keys[at][probe], range) {
+                self.table.quota.spend_work(1)?;
+                let agrees = |(key, &at): (&&[Word], &usize)| key[probe] == self.table.log.borrow().row(row)[at];
+                if probes.keys.iter().zip(&self.order).all(agrees) {
+                    take(probe, row)?;
+                }
+            }
+        }
+        Ok(())
+    }
+
+    /// Gives `take` the number of each row in the table that a probe finds, with the probe. They must have been
+    /// [prepared](Self::prepare) for.
     #[inline(always)]
     fn find(&self, probes: &Probes, mut take: impl FnMut(usize, usize) -> Result<()>) -> Result<()> {
+        if self.is_ordered {
+            return self.find_in_order(probes, &mut take);
+        }
         for probe in 0..probes.len {
             let mut next = self.newest(&self.table.log.borrow(), probes, probe);
             while let Some(row) = next {
@@ -151,6 +193,7 @@ impl Cursor for TableCursor<'_> {
     fn seek_to_key(&mut self, probes: &Probes, depth: usize, batch: &mut Batch, consume: &mut Consumer) -> Result<()> {
         let Self { search, known } = self;
         batch.len = 0;
+        search.prepare(probes)?;
         search.find(probes, |probe, row| {
             batch.probes[batch.len] = probe as u32;
             search.add(row, probes.keys.len()..depth, batch, consume)
@@ -185,6 +228,7 @@ impl Cursor for TableCursor<'_> {
 
     fn sets(&mut self, probes: &Probes, consume: &mut SetConsumer) -> Result<()> {
         let Self { search, known } = self;
+        search.prepare(probes)?;
         search.find(probes, |probe, row| {
             let value = search.table.log.borrow().row(row)[search.order[search.order.len() - 1]];
             consume(probe, Set::of_words(&[value]))
@@ -198,6 +242,7 @@ impl Cursor for TableCursor<'_> {
     fn weigh(&mut self, probes: &Probes, sizes: &mut [usize]) -> Result<()> {
         sizes.fill(0);
         self.known.iter_mut().try_for_each(|known| known.weigh(probes, sizes))?;
+        self.search.prepare(probes)?;
         self.search.find(probes, |probe, _| {
             sizes[probe] += 1;
             Ok(())

@@ -35,6 +35,8 @@ pub(super) struct Log {
     pub delta: Range<usize>,
     /// The first is by the key, and has the pending rows too.
     pub indexes: Vec<Chains>,
+    /// How often its rows have been removed.
+    pub clearings: usize,
     /// The most rows that it has had, which the quota has paid for.
     paid: usize,
 }
@@ -46,7 +48,7 @@ impl Log {
             Keep::First { key_len, .. } => key_len,
         };
         let indexes = vec![Chains::new(budget, arity, (0..key_len).collect())?];
-        Ok(Self { arity, keep, words: Words::new(budget), len: 0, delta: 0..0, indexes, paid: 0 })
+        Ok(Self { arity, keep, words: Words::new(budget), len: 0, delta: 0..0, indexes, clearings: 0, paid: 0 })
     }
 
     pub fn add_index(&mut self, budget: &Budget, quota: &Quota, columns: &[usize]) -> Result<()> {
@@ -106,6 +108,7 @@ impl Log {
     #[inline]
     pub fn clear(&mut self) {
         if self.len > 0 {
+            self.clearings += 1;
             self.words.clear();
             self.len = 0;
             self.delta = 0..0;

@@ -12,6 +12,7 @@ mod classes;
 mod cursor;
 mod log;
 mod quota;
+mod ranges;
 mod table;
 
 pub use classes::ClassSink;
