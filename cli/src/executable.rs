@@ -23,7 +23,7 @@ fn own_path() -> io::Result<PathBuf> {
 fn build() -> io::Result<String> {
     let path = own_path()?;
     let file = fs::metadata(&path)?;
-    Ok(format!("{} {} {}", path.display(), file.len(), file.mtime()))
+    Ok(format!("{} {} {}.{}", path.display(), file.len(), file.mtime(), file.mtime_nsec()))
 }
 
 pub fn write(path: &Path, flags: &[String], program: &Program) -> Result<(), Failure> {

@@ -68,12 +68,14 @@ impl<'a> Probes<'a> {
 /// One thread's view of one version of a data operator.
 ///
 /// `depth` is the number of leading columns that are wanted. If it is less than the arity, rows that differ only
-/// further on come once or a few times. Probes are answered in their order.
+/// further on come once or a few times. Probes are answered in their order, though in the small-delta loop
+/// they may be answered in two such passes.
 ///
 /// Until it is closed, a data operator that folds a column may still show superseded rows, except to a probe that has
 /// the whole key.
 pub trait Cursor {
-    /// Reads a morsel into the first `depth` columns of `batch`. In a closed, `Sorted` data operator the morsels follow
+    /// Reads a morsel into the first `depth` columns of `batch`. All cursors that are opened between two commits cut the same
+    /// morsels. In a closed, `Sorted` data operator the morsels follow
     /// each other in order.
     fn scan(&mut self, morsel: Morsel, depth: usize, batch: &mut Batch, consume: &mut Consumer) -> Result<()>;
 

@@ -5,7 +5,7 @@ use std::path::Path;
 
 use draupnir_cursors::{Result, word};
 use draupnir_formats::FieldKind::{self, Float, Number, Symbol, Unsigned};
-use draupnir_formats::{Consumer, Hints, Layout, MAX_LINE_BYTES, ParsedBatch, ReadError, TextFile};
+use draupnir_formats::{Consumer, Hints, Layout, MAX_LINE_BYTES, ParsedBatch, ReadError, ReadSizes, TextFile};
 
 type Outcome = std::result::Result<Vec<String>, String>;
 
@@ -31,8 +31,13 @@ impl Consumer for Rows<'_> {
 }
 
 fn read_path(path: &Path, layout: &Layout, chunk_bytes: usize) -> Outcome {
-    let file =
-        TextFile::open(Some(path), layout.clone(), &Hints::default(), chunk_bytes).map_err(|it| describe(it, path))?;
+    let file = TextFile::open(
+        Some(path),
+        layout.clone(),
+        &Hints::default(),
+        ReadSizes { chunk_bytes, window_bytes: 16 * chunk_bytes },
+    )
+    .map_err(|it| describe(it, path))?;
     let read = || {
         let mut rows = Rows(layout, Vec::new());
         file.read(7, &mut rows).unwrap();

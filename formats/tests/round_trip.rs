@@ -5,8 +5,8 @@ use draupnir_cursors::{Result, Word, word};
 use draupnir_formats::FieldKind::{self, Enum, Float, Nested, Number, Symbol, Unsigned};
 use draupnir_formats::formulas::Guard;
 use draupnir_formats::{
-    Compression, Consumer, Hints, JSON_SEPARATOR, Layout, ParsedBatch, ReadError, Shape, Syntax, TextFile, TextKind,
-    Variant, flat,
+    Compression, Consumer, Hints, JSON_SEPARATOR, Layout, ParsedBatch, ReadError, ReadSizes, Shape, Syntax, TextFile,
+    TextKind, Variant, flat,
 };
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
@@ -66,7 +66,13 @@ fn read_as(
     let describe = |error: ReadError| error.to_string().replace(&*file.path().to_string_lossy(), "");
     let hints = Hints { custom, ..Hints::default() };
     let mut rows = Rows(layout, Vec::new());
-    let opened = TextFile::open(Some(file.path()), layout.clone(), &hints, chunk_bytes).map_err(describe)?;
+    let opened = TextFile::open(
+        Some(file.path()),
+        layout.clone(),
+        &hints,
+        ReadSizes { chunk_bytes, window_bytes: 16 * chunk_bytes },
+    )
+    .map_err(describe)?;
     opened.read(3, &mut rows).unwrap();
     opened.finish().map(|_| rows.1).map_err(describe)
 }

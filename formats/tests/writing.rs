@@ -9,7 +9,7 @@ use std::path::Path;
 use draupnir_cursors::word;
 use draupnir_formats::formulas::{Guard, needs_guard, unguarded};
 use draupnir_formats::{
-    Consumer, FieldKind, Hints, Layout, OutputFile, ParsedBatch, StagedFile, Target, TextFile, TextKind,
+    Consumer, FieldKind, Hints, Layout, OutputFile, ParsedBatch, ReadSizes, StagedFile, Target, TextFile, TextKind,
 };
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
@@ -49,7 +49,7 @@ proptest! {
             let file = tempfile::NamedTempFile::new().unwrap();
             fs::write(&file, &text).unwrap();
             let hints = Hints { custom: TextKind::Exact, ..Hints::default() };
-            let opened = TextFile::open(Some(file.path()), layout, &hints, 4096).unwrap();
+            let opened = TextFile::open(Some(file.path()), layout, &hints, ReadSizes { chunk_bytes: 4096, window_bytes: 0 }).unwrap();
             let mut read = Symbols(Vec::new());
             opened.read(8, &mut read).unwrap();
             opened.finish().unwrap();

@@ -8,7 +8,7 @@ use std::path::PathBuf;
 use draupnir_formats::TextFile;
 use draupnir_ir::{Io, Place};
 
-use super::files::chunk_bytes;
+use super::files::read_sizes;
 use crate::paths::{forms, input_files};
 use crate::session::Session;
 
@@ -26,7 +26,7 @@ pub(super) fn bytes_beside(io: &Io, Session { execution, options, .. }: Session)
     let bytes_of = |path: &PathBuf| {
         let is_text = forms::of_input(io, Some(path), options).0.is_text();
         let Ok(metadata) = path.metadata() else { return is_text.then_some(OPENING_COST) };
-        let held = || TextFile::decompressor_bytes(path, chunk_bytes(budget, workers)).unwrap_or(0);
+        let held = || TextFile::decompressor_bytes(path, read_sizes(budget, workers)).unwrap_or(0);
         let may_share = is_text && metadata.is_file() && held() <= budget.limit() / BUDGET_SHARE / workers;
         may_share.then_some(OPENING_COST + metadata.len())
     };

@@ -10,7 +10,7 @@ use crossbeam_channel::Sender;
 use draupnir_compute::Dictionary;
 use draupnir_cursors::{self as cursors, Sink, Word};
 use draupnir_formats::{
-    BadLine, ColumnFile, Container, Hints, Layout, Problem, ReadBudget, ReadError, ReadWarning, TextFile,
+    BadLine, ColumnFile, Container, Hints, Layout, Problem, ReadBudget, ReadError, ReadSizes, ReadWarning, TextFile,
     partition_keys, read_table,
 };
 use draupnir_ir::report::{Error, ErrorKind, Warnings};
@@ -37,9 +37,14 @@ const BUDGET_SHARE: usize = 16;
 /// The rows of a batch of numbers, which gains nothing from being larger than a cache.
 const NUMERIC_ROWS: usize = 4096;
 
-/// The text that one task holds.
-pub(super) fn chunk_bytes(budget: &Budget, workers: usize) -> usize {
-    (budget.limit() / BUDGET_SHARE / workers).clamp(TASK_BYTES.0, TASK_BYTES.1) / 2
+/// The memory for reading a text. Which files can be read does not depend on the workers.
+pub(super) fn read_sizes(budget: &Budget, workers: usize) -> ReadSizes {
+    /// The usual levels of zstd stay within this window.
+    const USUAL_WINDOW: usize = 8 << 20;
+    ReadSizes {
+        chunk_bytes: (budget.limit() / BUDGET_SHARE / workers).clamp(TASK_BYTES.0, TASK_BYTES.1) / 2,
+        window_bytes: USUAL_WINDOW.min(budget.limit() / 4),
+    }
 }
 
 /// The loading of one relation.
@@ -124,7 +129,7 @@ impl Loading<'_> {
                 .ok()?,
             None => {
                 let _held = self.budget.reserve(TextFile::opening_bytes(self.chunk_bytes())).ok()?;
-                TextFile::open(path, layout, &hints, self.chunk_bytes()).ok().map(|file| file.layout().clone())
+                TextFile::open(path, layout, &hints, self.sizes()).ok().map(|file| file.layout().clone())
             }
         };
         let partition = match path.filter(|path| format != Format::Sqlite && self.has_partition(path)) {
@@ -234,7 +239,7 @@ impl Loading<'_> {
         read: impl FnOnce(&TextFile) -> cursors::Result<()>,
     ) -> Result<(), Error> {
         let mut held = self.budget.reserve(TextFile::opening_bytes(self.chunk_bytes()))?;
-        let file = match TextFile::open(path, layout, hints, self.chunk_bytes()) {
+        let file = match TextFile::open(path, layout, hints, self.sizes()) {
             Err(error) if self.is_excused(&error) => return Ok(()),
             opened => opened.map_err(|error| self.unread(error, io, None))?,
         };
@@ -262,7 +267,11 @@ impl Loading<'_> {
     }
 
     fn chunk_bytes(&self) -> usize {
-        chunk_bytes(self.budget, self.workspace.workers())
+        self.sizes().chunk_bytes
+    }
+
+    fn sizes(&self) -> ReadSizes {
+        read_sizes(self.budget, self.workspace.workers())
     }
 
     pub(super) fn batch_rows(&self, layout: &Layout) -> usize {

@@ -27,7 +27,7 @@ struct Header {
 
 fn fingerprint(build: &str, settings: &Settings) -> u64 {
     let datalog::Settings { word_size, pragmas, no_preprocessor, io_functors, .. } = &settings.text;
-    let text = (word_size, pragmas, no_preprocessor, io_functors, settings.is_sandboxed);
+    let text = (word_size, pragmas, no_preprocessor, io_functors, settings.is_sandboxed, settings.is_unoptimised);
     xxh3_64(format!("{:?}", (env!("CARGO_PKG_VERSION"), build, text)).as_bytes())
 }
 

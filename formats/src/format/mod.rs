@@ -14,7 +14,7 @@ mod text;
 pub use columnar::arrow::{BatchFeed, RecordBatchBuilder};
 pub use columnar::{ColumnFile, ColumnWriter, Container, ReadBudget};
 pub use sqlite::{StagedTable, read_table};
-pub use text::{Hints, JSON_SEPARATOR, Loss, TextFile, TextKind, formulas, parse_tsv_row};
+pub use text::{Hints, JSON_SEPARATOR, Loss, ReadSizes, TextFile, TextKind, formulas, parse_tsv_row};
 
 /// The tables of zstd's decoder, and the blocks that it holds besides its window.
 #[cfg(feature = "zstd")]

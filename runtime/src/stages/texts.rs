@@ -1,8 +1,7 @@
 //! Which strings the steps of a stage read, and how they get those when the dictionary is on disk.
 //!
 //! A step that reads one variable gets its rows [by the shards](crate::flows::DataOperator::is_by_shard) of that
-//! variable. If it reads more, the strings of the others
-//! are fetched ahead of the scan.
+//! variable. If it reads more, the strings of the others are fetched ahead of the scan.
 
 use draupnir_ir::{Argument, VariableId};
 use draupnir_planner::Step;

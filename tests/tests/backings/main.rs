@@ -9,7 +9,7 @@ mod writes;
 
 use std::sync::Arc;
 
-use draupnir_cursors::{Access, Adapter, Backing, Merge, Property, Version, Word};
+use draupnir_cursors::{Access, Adapter, BATCH, Backing, Batch, Merge, Morsel, Property, Version, Word};
 use draupnir_storage::{Budget, BudgetOptions, HashTable, Memtable, Morsels, TempDisk, Tree, Workspace};
 use draupnir_tests::plain::Plain;
 use draupnir_tests::random::Random;
@@ -142,6 +142,33 @@ fn a_memtable_follows_the_model_before_and_after_its_flush() {
         }
         merge => Box::new(Plain::new(scenario.arity, merge)),
     });
+}
+
+#[test]
+fn cursors_from_before_and_after_a_flush_share_out_the_same_morsels() {
+    let disk = Arc::new(TempDisk::new(std::env::temp_dir()));
+    let workspace = Workspace::new(Budget::new(BudgetOptions { limit: 64 << 20, disk, spill_everything: false }), 1);
+    let push = |memtable: &Memtable, values: Vec<Word>| {
+        let mut sink = memtable.sink().unwrap();
+        values.chunks(BATCH).for_each(|values| sink.push(&[values], values.len()).unwrap());
+        sink.finish().unwrap();
+    };
+    let mut memtable = Memtable::new(&workspace, 1, None, 0);
+    push(&memtable, (0..4000).rev().collect());
+    memtable.commit().unwrap();
+    let early = memtable.cursor(Version::New, Access::Paged).unwrap();
+    push(&memtable, (4000..400_000).collect());
+    let late = memtable.cursor(Version::New, Access::Paged).unwrap();
+    let mut scanned = Vec::new();
+    for (index, mut cursor) in [early, late].into_iter().enumerate() {
+        let mut keep = |batch: &mut Batch| {
+            scanned.extend_from_slice(&batch.columns[0][..batch.len]);
+            Ok(())
+        };
+        cursor.scan(Morsel { index, count: 2 }, 1, &mut Batch::new(1), &mut keep).unwrap();
+    }
+    scanned.sort_unstable();
+    assert!(scanned.into_iter().eq(0..4000));
 }
 
 #[test]

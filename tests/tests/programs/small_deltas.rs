@@ -107,7 +107,8 @@ fn a_round_that_is_given_up_leaves_no_trace() {
 
 #[test]
 fn a_range_of_the_recursion_is_sought_with_a_key_and_without() {
-    let start = ".decl seen(kind: number, x: number) .decl p(x: number) .decl near(x: number, y: number) .output p, near
+    let start =
+        ".decl seen(kind: number, x: number) .decl p(x: number) .decl near(x: number, y: number) .output p, near
         p(0). seen(x % 3, x * 37 % 151) :- p(x). p(y) :- near(x, _), link(x, y, _). near(x, x) :- p(x).";
     agree(&format!("{start} near(x, y) :- p(x), seen(x % 3, y), x - 9 < y, y <= x + 4."), 500);
     agree(&format!("{start} near(x, y) :- p(x), seen(_, y), y >= x + 130."), 400);

@@ -22,6 +22,15 @@ pub(super) const HEAD_BYTES: usize = 64 << 10;
 /// The buffers of a transcoder.
 const TRANSCODER_BYTES: usize = 96 << 10;
 
+/// How much memory the reading of a text may take.
+#[derive(Clone, Copy, Debug)]
+pub struct ReadSizes {
+    /// About what one thread holds of it.
+    pub chunk_bytes: usize,
+    /// The window that a frame of zstd may ask for. The first frame may ask for more.
+    pub window_bytes: usize,
+}
+
 /// A text whose start has been read.
 pub(super) struct DecodedText {
     pub head: Vec<u8>,
@@ -41,11 +50,11 @@ pub(super) enum TextTail {
 }
 
 impl DecodedText {
-    /// With no path, it is standard input. The decoders suit chunks of `chunk_bytes`.
-    pub fn open(path: Option<&Path>, chunk_bytes: usize) -> io::Result<Self> {
+    /// With no path, it is standard input.
+    pub fn open(path: Option<&Path>, sizes: ReadSizes) -> io::Result<Self> {
         let text = Self::of(path.map_or_else(|| Ok(TextTail::Stream(Box::new(io::stdin()))), open_file)?, 0)?;
-        let Some((codec, bytes)) = decompressor_of(&text.head, chunk_bytes)? else { return Ok(text) };
-        let piece_bytes = Decompressor::piece_bytes(chunk_bytes);
+        let Some((codec, bytes)) = decompressor_of(&text.head, sizes)? else { return Ok(text) };
+        let piece_bytes = Decompressor::piece_bytes(sizes.chunk_bytes);
         let (decompressor, reader) = Decompressor::open(codec, text.into_reader(0), piece_bytes);
         Ok(Self { decompressor: Some(decompressor), ..Self::of(TextTail::Stream(reader), HEAD_BYTES + bytes)? })
     }
@@ -114,11 +123,9 @@ impl DecodedText {
 }
 
 /// The codec of a file that starts so and the memory of its decompressor, if it is compressed.
-pub(super) fn decompressor_of(head: &[u8], chunk_bytes: usize) -> io::Result<Option<(Codec, usize)>> {
-    /// A large budget then allows the window of 8 MiB that the usual levels of zstd stay within.
-    const CHUNKS_IN_WINDOW: usize = 16;
-    let buffer_bytes = Decompressor::buffer_bytes(Decompressor::piece_bytes(chunk_bytes));
-    Ok(Codec::of(head, CHUNKS_IN_WINDOW * chunk_bytes)?.map(|codec| (codec, codec.bytes() + buffer_bytes)))
+pub(super) fn decompressor_of(head: &[u8], sizes: ReadSizes) -> io::Result<Option<(Codec, usize)>> {
+    let buffer_bytes = Decompressor::buffer_bytes(Decompressor::piece_bytes(sizes.chunk_bytes));
+    Ok(Codec::of(head, sizes.window_bytes)?.map(|codec| (codec, codec.bytes() + buffer_bytes)))
 }
 
 /// The first line of a text that is not in the encoding that it should have.

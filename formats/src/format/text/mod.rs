@@ -18,6 +18,7 @@ mod write;
 
 use std::io::{self, Read};
 
+pub use decode::ReadSizes;
 pub use json::JSON_SEPARATOR;
 pub use losses::Loss;
 pub use printed::parse_tsv_row;

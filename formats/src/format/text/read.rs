@@ -14,7 +14,7 @@ use parking_lot::Mutex;
 
 use super::chunks::{self, Chunk, ChunkBuffer, ChunkReader};
 use super::compressed::{Codec, Decompressor};
-use super::decode::{DecodedText, HEAD_BYTES, decompressor_of, misencoded_line};
+use super::decode::{DecodedText, HEAD_BYTES, ReadSizes, decompressor_of, misencoded_line};
 use super::delimited::{DelimitedParser, Splitter, longest_window};
 use super::fault::{Fault, FilePosition, TextAbort};
 use super::json::JsonParser;
@@ -66,23 +66,22 @@ impl TextFile {
     }
 
     /// The memory that the decompressor of a regular file would hold. It is 0 for a file that is not compressed.
-    pub fn decompressor_bytes(path: &Path, chunk_bytes: usize) -> io::Result<usize> {
+    pub fn decompressor_bytes(path: &Path, sizes: ReadSizes) -> io::Result<usize> {
         let mut head = [0; Codec::HEADER_BYTES];
         let length = File::open(path)?.read_at(&mut head, 0)?;
-        Ok(decompressor_of(&head[..length], chunk_bytes)?.map_or(0, |(_, bytes)| bytes))
+        Ok(decompressor_of(&head[..length], sizes)?.map_or(0, |(_, bytes)| bytes))
     }
 
-    /// Opens a file, a pipe or a device, or with no path standard input, and settles its dialect. A thread holds about
-    /// `chunk_bytes` of it.
-    pub fn open(path: Option<&Path>, layout: Layout, hints: &Hints, chunk_bytes: usize) -> Result<Self, ReadError> {
+    /// Opens a file, a pipe or a device, or with no path standard input, and settles its dialect.
+    pub fn open(path: Option<&Path>, layout: Layout, hints: &Hints, sizes: ReadSizes) -> Result<Self, ReadError> {
         let name = path.unwrap_or(Path::new("standard input"));
-        let text = DecodedText::open(path, chunk_bytes).map_err(|it| IoError::new("open", name, it))?;
+        let text = DecodedText::open(path, sizes).map_err(|it| IoError::new("open", name, it))?;
         let (text, dialect) = sniff::settle(text, layout, hints).map_err(|it| IoError::new("read", name, it))?;
         let locate = |bad| FilePosition::START.place(&text.head, bad).locate(name, |_| Ok(0));
         let CsvDialect { layout, start, warnings, .. } = dialect.or_else(|bad| Err(ReadError::Line(locate(bad)?)))?;
         let warnings = warnings.into_iter().map(locate).collect::<Result<_, _>>()?;
         // The keys take much of a line of JSON, and the dictionary is slow to intern a batch of few rows.
-        let chunk_bytes = if pays_by_line(&layout) { chunk_bytes } else { chunk_bytes / growth(&layout) };
+        let chunk_bytes = sizes.chunk_bytes / if pays_by_line(&layout) { 1 } else { growth(&layout) };
         let chunks = ChunkReader::new(text, start, &layout, chunk_bytes);
         Ok(Self { path: name.to_owned(), layout, chunks, warnings, findings: Mutex::default() })
     }

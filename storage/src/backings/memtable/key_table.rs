@@ -11,9 +11,9 @@ const ROW_MASK: u32 = (1 << ROW_BITS) - 1;
 const _: () = assert!(super::MOST_ROWS < ROW_MASK as usize);
 
 /// The rows whose slots are loaded together: about the cache misses that a core can have in flight.
-pub const STRETCH: usize = 16;
+pub const GROUP: usize = 16;
 
-const FEWEST_SLOTS: usize = 8 * STRETCH;
+const FEWEST_SLOTS: usize = 8 * GROUP;
 
 /// The slots that are moved together when the table grows.
 const REHASHED: usize = 128;
@@ -86,14 +86,14 @@ impl KeyTable {
         }
     }
 
-    /// Makes room for the keys of a stretch of rows, and starts to load their slots. It gives their hashes.
+    /// Makes room for the keys of a group of rows, and starts to load their slots. It gives their hashes.
     #[inline]
-    pub fn prepare(&mut self, budget: &Budget, rows: Rows, stretch: &[Word]) -> Result<[u64; STRETCH]> {
-        if 2 * (self.len + STRETCH) > self.slots().len() {
+    pub fn prepare(&mut self, budget: &Budget, rows: Rows, group: &[Word]) -> Result<[u64; GROUP]> {
+        if 2 * (self.len + GROUP) > self.slots().len() {
             self.grow(budget, rows)?;
         }
-        let mut hashes = [0; STRETCH];
-        for (hash, row) in hashes.iter_mut().zip(stretch.chunks_exact(rows.arity)) {
+        let mut hashes = [0; GROUP];
+        for (hash, row) in hashes.iter_mut().zip(group.chunks_exact(rows.arity)) {
             *hash = row[..self.key_len].iter().copied().fold(0, absorb);
             prefetch(self.slots(), (*hash >> self.shift) as usize);
         }

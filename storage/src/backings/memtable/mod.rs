@@ -202,7 +202,8 @@ impl Backing for Memtable {
     }
 
     fn cursor(&self, version: Version, access: Access) -> Result<Box<dyn Cursor + '_>> {
-        match self.keyed() {
+        // A flush may come between the cursors of two workers, whose morsels must be cut from one order of the rows.
+        match self.keyed().filter(|_| self.table.len() == 0) {
             Some(keyed) => keyed.cursor(version, access),
             None => Ok(Box::new(MemtableCursor::new(self, version, access))),
         }

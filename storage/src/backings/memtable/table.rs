@@ -7,7 +7,7 @@ use std::sync::OnceLock;
 
 use draupnir_cursors::{Result, Version, Word};
 
-use super::key_table::{KeyTable, Rows, STRETCH};
+use super::key_table::{GROUP, KeyTable, Rows};
 use crate::Budget;
 use crate::words::Words;
 
@@ -84,11 +84,11 @@ impl RowTable {
     /// Makes those of some rows that it lacks the new ones.
     pub fn commit(&mut self, candidates: &[Word]) -> Result<()> {
         self.old_len = self.len;
-        for stretch in candidates.chunks(STRETCH * self.arity) {
-            let hashes = self.whole.prepare(&self.budget, Rows { words: &self.words, arity: self.arity }, stretch)?;
-            self.words.resize(self.len * self.arity + stretch.len())?;
+        for group in candidates.chunks(GROUP * self.arity) {
+            let hashes = self.whole.prepare(&self.budget, Rows { words: &self.words, arity: self.arity }, group)?;
+            self.words.resize(self.len * self.arity + group.len())?;
             let words = &mut self.words[..];
-            for (row, hash) in stretch.chunks_exact(self.arity).zip(hashes) {
+            for (row, hash) in group.chunks_exact(self.arity).zip(hashes) {
                 let slot = self.whole.entry(Rows { words, arity: self.arity }, hash, row);
                 if slot.row.is_none() {
                     words[self.len * self.arity..][..row.len()].copy_from_slice(row);
@@ -137,10 +137,10 @@ impl HashIndex {
     fn extend(&mut self, budget: &Budget, rows: Rows, len: usize) -> Result<()> {
         while self.links.len() < len {
             let start = self.links.len();
-            let numbers = start..len.min(start + STRETCH);
-            let stretch = &rows.words[start * rows.arity..numbers.end * rows.arity];
-            let hashes = self.heads.prepare(budget, rows, stretch)?;
-            let prefix_hashes = self.prefixes.as_mut().map(|it| it.prepare(budget, rows, stretch)).transpose()?;
+            let numbers = start..len.min(start + GROUP);
+            let group = &rows.words[start * rows.arity..numbers.end * rows.arity];
+            let hashes = self.heads.prepare(budget, rows, group)?;
+            let prefix_hashes = self.prefixes.as_mut().map(|it| it.prepare(budget, rows, group)).transpose()?;
             self.links.append(numbers.len())?.fill(0);
             for (at, number) in numbers.enumerate() {
                 let row = rows.get(number);
