@@ -27,6 +27,11 @@ impl Extents {
         self.add(range);
     }
 
+    /// The number of ranges.
+    pub fn len(&self) -> usize {
+        self.length_by_start.len()
+    }
+
     /// The length of the range that begins at `start`, or zero.
     pub fn length_at(&self, start: usize) -> usize {
         self.length_by_start.get(&start).copied().unwrap_or(0)

@@ -20,6 +20,8 @@ mod small_deltas;
 mod span;
 mod symbols;
 mod text_sort;
+#[cfg(test)]
+mod tiny_budget;
 mod words;
 mod workspace;
 

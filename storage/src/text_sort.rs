@@ -4,21 +4,27 @@
 //! is strings, each behind its 32-bit length.
 
 use std::cmp::Reverse;
+use std::collections::BinaryHeap;
 use std::collections::binary_heap::PeekMut;
-use std::collections::{BinaryHeap, VecDeque};
 use std::ops::RangeInclusive;
 
-use crossbeam_queue::SegQueue;
 use draupnir_cursors::{Error, Result};
 use parking_lot::Mutex;
 
+use crate::memory::{Drain, ListBag, PageList};
 use crate::words::Words;
 use crate::{Buffer, Page, PageGroup, Pin, Workspace};
 
 const LENGTH_BYTES: usize = size_of::<u32>();
 
 /// Chunks, each with the [`prefix`] of its first string.
-type TextRun = VecDeque<(u64, Page)>;
+type TextRun = PageList<(u64, Page)>;
+
+/// The prefixes that are sampled for each range. Its share is then right to within about a tenth.
+const SAMPLES_PER_RANGE: usize = 128;
+
+/// The merges that are shared out at a time for each worker, so that the workers finish about together.
+const MERGES_PER_WORKER: usize = 4;
 
 /// The strings of a [`TextSort`] whose prefixes lie in a range.
 pub struct TextRange {
@@ -82,7 +88,7 @@ pub struct TextSort {
     workspace: Workspace,
     page_group: PageGroup,
     /// What the sinks have handed over.
-    runs: SegQueue<TextRun>,
+    runs: Mutex<ListBag<(u64, Page)>>,
 }
 
 /// One thread's way into a [`TextSort`].
@@ -97,7 +103,7 @@ pub struct TextSink<'a> {
 impl TextSort {
     /// An empty sort.
     pub fn new(workspace: &Workspace) -> Self {
-        Self { workspace: workspace.clone(), page_group: workspace.budget().page_group(), runs: SegQueue::new() }
+        Self { workspace: workspace.clone(), page_group: workspace.budget().page_group(), runs: Mutex::default() }
     }
 
     /// Opens a sink.
@@ -105,61 +111,67 @@ impl TextSort {
         TextSink { sort: self, bytes: Buffer::empty(), filled: 0, entries: Words::new(self.workspace.budget()) }
     }
 
-    /// Merges the runs until one reader can take them all. It also says whether there is room for only one such reader.
+    /// Merges the oldest runs until one reader can take them all. It also says whether there is room for only one such
+    /// reader.
     fn few_runs(&self) -> Result<(Vec<TextRun>, bool)> {
-        let mut runs: Vec<TextRun> = std::iter::from_fn(|| self.runs.pop()).filter(|run| !run.is_empty()).collect();
+        let mut runs = std::mem::take(&mut *self.runs.lock());
         // A chunk is at least as large as its longest string, and a merge pins one of each run.
         let usual = self.workspace.text_chunk_bytes();
-        let largest = runs.iter().flatten().map(|(_, chunk)| chunk.len()).max();
-        let fan_in = self.workspace.text_fan_in() * usual / largest.unwrap_or(0).max(usual);
+        let fan_in = self.workspace.text_fan_in() * usual / runs.largest_page().max(usual);
         let one_by_one = fan_in < 2;
         let fan_in = fan_in.max(2);
+        let at_once = if one_by_one { 1 } else { MERGES_PER_WORKER * self.workspace.workers() };
         while runs.len() > fan_in {
-            let groups: Vec<Vec<TextRun>> =
-                runs.chunks_mut(fan_in).map(|group| group.iter_mut().map(std::mem::take).collect()).collect();
-            let combine = |group| {
+            let mut groups = Vec::new();
+            while groups.len() < at_once && runs.len() >= 2 && runs.len() + groups.len() > fan_in {
+                // The first merge takes so many that all later ones are full.
+                let count = (runs.len() + groups.len() - 2) % (fan_in - 1) + 2;
+                groups.push(runs.take(count)?);
+            }
+            let merged = self.workspace.map(groups, |group| {
                 let mut writer = TextRunWriter::new(self);
                 TextRange { runs: Mutex::new(group), prefixes: 0..=u64::MAX }.drain(|text| writer.push(text))?;
                 writer.finish()
-            };
-            runs = if one_by_one {
-                groups.into_iter().map(combine).collect()
-            } else {
-                self.workspace.map(groups, combine)
-            }?;
+            })?;
+            merged.into_iter().try_for_each(|run| runs.push(run, |_, _| false))?;
         }
-        Ok((runs, one_by_one))
+        Ok((runs.take(fan_in)?, one_by_one))
     }
 
     /// Divides the strings into the ranges that start at some ascending prefixes, the first of which is zero.
     pub(crate) fn into_parts(self, cuts: &[u64]) -> Result<Vec<TextRange>> {
-        Ok(ranges(&self.few_runs()?.0, cuts))
+        ranges(self.few_runs()?.0, cuts)
     }
 
     /// Divides the strings into at most `parts` ascending ranges, which can be read side by side.
     pub fn into_ranges(self, parts: usize) -> Result<Vec<TextRange>> {
         let (runs, one_by_one) = self.few_runs()?;
-        let mut starts: Vec<u64> = runs.iter().flatten().map(|&(start, _)| start).collect();
-        starts.sort_unstable();
         // Each range reads at least a chunk of each run, so it should have a few of each to itself.
-        let parts = if one_by_one { 1 } else { parts.min(starts.len() / (2 * runs.len()).max(1)) };
+        let chunks: usize = runs.iter().map(TextRun::len).sum();
+        let parts = if one_by_one { 1 } else { parts.min(chunks / (2 * runs.len()).max(1)).max(1) };
+        let mut starts = TextRun::sample(&runs, SAMPLES_PER_RANGE * parts, |words| words[0])?;
+        starts.sort_unstable();
         let mut cuts: Vec<u64> =
             [0].into_iter().chain((1..parts).map(|part| starts[starts.len() * part / parts])).collect();
         cuts.dedup();
-        Ok(ranges(&runs, &cuts))
+        ranges(runs, &cuts)
     }
 }
 
-fn ranges(runs: &[TextRun], cuts: &[u64]) -> Vec<TextRange> {
+fn ranges(runs: Vec<TextRun>, cuts: &[u64]) -> Result<Vec<TextRange>> {
     let range = |(at, &least): (usize, &u64)| {
         let greatest = cuts.get(at + 1).map_or(u64::MAX, |next| next - 1);
-        let reaching = |run: &TextRun| {
-            let first = run.partition_point(|&(start, _)| start < least).saturating_sub(1);
-            run.range(first..).take_while(|&&(start, _)| start <= greatest).cloned().collect()
-        };
-        TextRange { runs: Mutex::new(runs.iter().map(reaching).collect()), prefixes: least..=greatest }
+        TextRange { runs: Mutex::default(), prefixes: least..=greatest }
     };
-    cuts.iter().enumerate().map(range).collect()
+    let mut ranges: Vec<TextRange> = cuts.iter().enumerate().map(range).collect();
+    let ranges_until = |prefix: u64| cuts.partition_point(|&cut| cut <= prefix);
+    for run in runs {
+        let parts = run.split(cuts.len(), |&(start, _), next| {
+            ranges_until(start).max(1) - 1..ranges_until(next.map_or(u64::MAX, |&(start, _)| start))
+        })?;
+        ranges.iter_mut().zip(parts).for_each(|(range, part)| range.runs.get_mut().push(part));
+    }
+    Ok(ranges)
 }
 
 impl TextSink<'_> {
@@ -188,7 +200,8 @@ impl TextSink<'_> {
         entries.sort_unstable_by(|one, other| one[0].cmp(&other[0]).then_with(|| text(one).cmp(text(other))));
         let mut writer = TextRunWriter::new(self.sort);
         entries.iter().try_for_each(|entry| writer.push(text(entry)))?;
-        self.sort.runs.push(writer.finish()?);
+        let run = writer.finish()?;
+        self.sort.runs.lock().push(run, |_, _| false)?;
         self.entries.clear();
         self.filled = 0;
         Ok(())
@@ -219,7 +232,7 @@ struct TextRunWriter<'a> {
 
 impl<'a> TextRunWriter<'a> {
     fn new(sort: &'a TextSort) -> Self {
-        Self { sort, run: TextRun::new(), chunk: Buffer::empty(), start: 0, filled: 0 }
+        Self { sort, run: TextRun::default(), chunk: Buffer::empty(), start: 0, filled: 0 }
     }
 
     fn push(&mut self, text: &[u8]) -> Result<()> {
@@ -240,7 +253,7 @@ impl<'a> TextRunWriter<'a> {
     fn seal(&mut self) -> Result<()> {
         if self.filled > 0 {
             self.chunk.truncate(std::mem::take(&mut self.filled));
-            self.run.push_back((self.start, self.sort.page_group.put_from(&mut self.chunk)?));
+            self.run.push((self.start, self.sort.page_group.put_from(&mut self.chunk)?))?;
         }
         Ok(())
     }
@@ -255,20 +268,21 @@ struct TextRunReader {
     prefix: u64,
     chunk: Pin,
     text: std::ops::Range<usize>,
-    rest: TextRun,
+    rest: Drain<(u64, Page)>,
 }
 
 impl TextRunReader {
-    fn new(mut run: TextRun) -> Result<Option<Self>> {
-        let Some((_, first)) = run.pop_front() else { return Ok(None) };
+    fn new(run: TextRun) -> Result<Option<Self>> {
+        let mut run = run.drain()?;
+        let Some((_, first)) = run.pop()? else { return Ok(None) };
         let mut reader = Self { prefix: 0, chunk: first.pin()?, text: 0..0, rest: run };
         Ok(reader.advance()?.then_some(reader))
     }
 
     fn advance(&mut self) -> Result<bool> {
         if self.text.end == self.chunk.len() {
-            let Some((_, next)) = self.rest.pop_front() else { return Ok(false) };
-            self.rest.front().into_iter().for_each(|(_, later)| later.read_ahead());
+            let Some((_, next)) = self.rest.pop()? else { return Ok(false) };
+            self.rest.get(0).into_iter().for_each(|(_, later)| later.read_ahead());
             self.chunk = next.pin()?;
             self.text = 0..0;
         }

@@ -11,9 +11,6 @@ use draupnir_storage::{Budget, Pin, Spool, Symbols};
 /// The size of one page of rows, which the slack of each worker covers.
 const CHUNK_BYTES: usize = 64 << 10;
 
-/// The pages of one key past this share of the budget are written at once.
-const BOOKKEEPING_SHARE: usize = 256;
-
 /// Rows of one width, one after the other.
 pub(crate) struct RowList {
     width: usize,
@@ -74,9 +71,7 @@ impl RowList {
         let mut chunk = budget.allocate(size_of_val(&self.tail[..]))?;
         chunk.words_mut().copy_from_slice(&self.tail);
         self.tail.clear();
-        self.chunks
-            .get_or_insert_with(|| Spool::new(&budget.page_group(), budget.limit() / BOOKKEEPING_SHARE))
-            .push(&mut chunk)
+        self.chunks.get_or_insert_with(|| Spool::new(&budget.page_group())).push(&mut chunk)
     }
 }
 

@@ -26,9 +26,6 @@ const RULE: &[u8] = b"===============\n";
 /// The row groups of Parquet that are being encoded take this fraction of the budget.
 const BUDGET_SHARE: usize = 8;
 
-/// The records of the pages of one spool take this fraction.
-const BOOKKEEPING_SHARE: usize = 512;
-
 /// A sync mostly waits, and a file system serves those that wait together with one write to its journal.
 const SYNCING_THREADS: usize = 8;
 
@@ -91,7 +88,7 @@ impl<'a> ByteSink<'a> {
                 let budget = workspace.budget();
                 let page_group = workspace.budget().page_group();
                 page_group.set_next_use(u32::MAX);
-                Ok(Receiver::Kept(Spool::new(&page_group, budget.limit() / BOOKKEEPING_SHARE), budget.clone()))
+                Ok(Receiver::Kept(Spool::new(&page_group), budget.clone()))
             }
             None => Ok(Receiver::Stdout(stdout)),
         };

@@ -1,7 +1,7 @@
 //! A B-tree that never changes, so that any number of states of a database can share it, and parts of it.
 //!
 //! A change makes another, which has new leaves where rows come or go and shares all others. In the file of a database
-//! it is a page that lists its leaves, which is read when it is first needed.
+//! it is a page that lists its leaves, which is read when it is first needed. That list then stays in memory.
 
 use std::sync::Arc;
 
@@ -181,8 +181,8 @@ impl Frozen {
                     &new_leaves[new_leaves.partition_point(|leaf| from.is_some_and(|from| leaf.last < *from))..];
                 let near =
                     &later[..later.partition_point(|leaf| cuts.get(end).is_none_or(|until| leaf.first < *until))];
-                let inputs = vec![own.to_vec(), near.to_vec()];
-                leaves.extend(builder.merge_between(inputs, [from, cuts.get(end)], known, false)?);
+                let inputs = vec![own.to_vec().into(), near.to_vec().into()];
+                leaves.extend(builder.merge_between(inputs, [from, cuts.get(end)], known, false)?.into_vec()?);
             } else {
                 leaves.extend_from_slice(own);
             }
@@ -290,11 +290,12 @@ impl Tree {
     pub(super) fn freeze(mut self) -> Result<Frozen> {
         self.commit()?;
         self.close()?;
-        Ok(self.frozen())
+        self.frozen()
     }
 
     /// The rows of a tree that is closed.
-    pub(super) fn frozen(&self) -> Frozen {
-        Frozen::of_run(self.layers.builder.arity, self.layers.runs.last().cloned())
+    pub(super) fn frozen(&self) -> Result<Frozen> {
+        let run = self.layers.runs.last().map(Run::in_memory).transpose()?;
+        Ok(Frozen::of_run(self.layers.builder.arity, run.cloned()))
     }
 }

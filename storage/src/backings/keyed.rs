@@ -6,11 +6,10 @@ use draupnir_cursors::{Access, Backing, Cursor, Error, Footprint, Gauge, Propert
 use parking_lot::Mutex;
 
 use super::layers::{Layers, Structure};
-use super::sample;
+use super::sample::Sampler;
 use crate::Page;
-use crate::block::LeafRef;
 use crate::collect::{Collector, FragmentWriter, SortBuffer};
-use crate::run::{Run, RunBuilder};
+use crate::run::{Fragments, Run, RunBuilder};
 
 /// Known rows are pinned for a whole round if they take less than this fraction of the limit: an eighth of the half
 /// that rules may keep in memory.
@@ -30,14 +29,15 @@ pub struct Keyed<D> {
 struct Inbox {
     /// The first few rows of each sink, unsorted. In a tiny round they are all there is.
     sort_buffer: SortBuffer,
-    fragments: Vec<Vec<LeafRef>>,
+    fragments: Fragments,
     /// Whether a fragment may hold rows that are known already.
     unchecked: bool,
 }
 
 impl<D: Structure> Keyed<D> {
     pub(super) fn with_builder(builder: RunBuilder) -> Self {
-        let inbox = Inbox { sort_buffer: builder.sort_buffer(), fragments: Vec::new(), unchecked: false };
+        let inbox =
+            Inbox { sort_buffer: builder.sort_buffer(), fragments: Fragments::new(builder.merge), unchecked: false };
         Self { layers: Layers::new(builder), inbox: Mutex::new(inbox), is_external: false, sample: None }
     }
 
@@ -59,7 +59,8 @@ impl<D: Structure> Keyed<D> {
         // waits for the commit too, since it cannot find the set of a key, which a collector asks for.
         let waits = builder.page_group.spilled() || builder.hashed_len == Some(builder.arity);
         self.inbox.lock().unchecked |= waits && !all_new && self.rows(Version::All) > 0;
-        let output = FragmentWriter::new(builder.writer(), if waits || all_new { None } else { self.known()? });
+        let known = if waits || all_new { None } else { self.known()? };
+        let output = FragmentWriter::new(builder.writer(), builder.merge, known);
         let collector = Collector::new(&builder.workspace, builder.arity, builder.merge, output);
         Ok(if all_new { collector.without_cache() } else { collector })
     }
@@ -70,10 +71,10 @@ impl<D: Structure> Keyed<D> {
         let mut writer = builder.writer();
         inbox.sort_buffer.drain(self.known()?.as_deref_mut(), &mut writer)?;
         inbox.sort_buffer = builder.sort_buffer();
-        inbox.fragments.push(writer.finish()?);
+        inbox.fragments.push(writer.finish()?)?;
         let open = || self.known_cursor();
         let known = std::mem::take(&mut inbox.unchecked).then_some(&open as _);
-        D::build(builder, std::mem::take(&mut inbox.fragments), known)
+        D::build(builder, std::mem::replace(&mut inbox.fragments, Fragments::new(builder.merge)), known)
     }
 }
 
@@ -141,9 +142,13 @@ impl<D: Structure> Backing for Keyed<D> {
         if let Some(sample) = self.sample.as_ref().filter(|_| version != Version::New) {
             return Ok(sample.pin()?.words().to_vec());
         }
-        let blocks = self.layers.runs(version).flat_map(|run| &run.blocks);
-        let blocks = blocks.map(|block| (&block.page, block.rows));
-        sample::draw(self.layers.heads(version), blocks, arity, self.rows(version), size)
+        let mut sampler = Sampler::new(arity, self.rows(version), size);
+        self.layers.heads(version).for_each(|head| sampler.pass_rows(head));
+        for run in self.layers.runs(version) {
+            run.blocks.iter().try_for_each(|block| sampler.pass_block(block.rows, || block.page.pin()))?;
+            run.spilled.iter().try_for_each(|spilled| sampler.pass_list(&spilled.list, 0..run.len()))?;
+        }
+        Ok(sampler.sample)
     }
 }
 
@@ -201,7 +206,7 @@ impl<D: Structure> Sink for KeyedSink<'_, D> {
     fn finish(self: Box<Self>) -> Result<()> {
         if let Some(collector) = self.collector {
             let fragments = collector.finish()?;
-            self.backing.inbox.lock().fragments.extend(fragments.into_iter().filter(|blocks| !blocks.is_empty()));
+            self.backing.inbox.lock().fragments.append(fragments)?;
         }
         Ok(())
     }

@@ -9,8 +9,8 @@ use draupnir_cursors::{Access, Cursor, Merge, Result, Version};
 
 use super::search::{Layer, Locate};
 use super::seek::Seeker;
-use crate::block::{Block, LeafRef};
-use crate::run::{KnownRows, Run, RunBuilder};
+use crate::block::Block;
+use crate::run::{Fragments, KnownRows, Run, RunBuilder};
 use crate::words::RowBuffer;
 
 /// How many tiny deltas' worth of rows the head takes before it becomes a run.
@@ -24,11 +24,15 @@ const SMALL_FAN_IN: usize = 4;
 /// The directory of a run, which is what tells one keyed backing from another.
 pub trait Structure: Locate + Send + Sync + 'static {
     /// Makes a run of what the sinks wrote, without the rows that are `known`.
-    fn build(builder: &RunBuilder, fragments: Vec<Vec<LeafRef>>, known: Option<KnownRows>)
-    -> Result<Option<Run<Self>>>;
+    fn build(builder: &RunBuilder, fragments: Fragments, known: Option<KnownRows>) -> Result<Option<Run<Self>>>;
 
     /// Makes one run of several.
     fn merge(builder: &RunBuilder, runs: Vec<Arc<Run<Self>>>) -> Result<Option<Run<Self>>>;
+
+    /// The same rows in a run whose list of blocks is in memory.
+    fn in_memory(run: &Arc<Run<Self>>) -> Result<&Arc<Run<Self>>> {
+        Ok(run)
+    }
 
     /// The cursor that reads through a seeker.
     fn cursor<'a>(seeker: Seeker<'a, Self>) -> Box<dyn Cursor + 'a>;
@@ -76,8 +80,11 @@ impl<D: Structure> Layers<D> {
             }
             for run in runs.iter().rev() {
                 seeker.layers.push(match access {
-                    Access::Resident => Layer::Resident(run, run.pin_all()?),
-                    Access::Paged => Layer::Paged(run, None),
+                    Access::Resident => {
+                        let run = D::in_memory(run)?;
+                        Layer::Resident(run, run.pin_all()?)
+                    }
+                    Access::Paged => Layer::Paged(run, None, run.spilled.as_ref().map(|spilled| spilled.reader())),
                 });
             }
         }
@@ -112,7 +119,8 @@ impl<D: Structure> Layers<D> {
         let mut writer = self.builder.writer();
         writer.push_rows(&self.head.all(), 0..self.head.len())?;
         self.head.truncate(0);
-        self.runs.extend(D::build(&self.builder, vec![writer.finish()?], None)?.map(Arc::new));
+        let fragments = Fragments::of(writer.finish()?, self.builder.merge)?;
+        self.runs.extend(D::build(&self.builder, fragments, None)?.map(Arc::new));
         Ok(())
     }
 

@@ -1,5 +1,6 @@
 //! The morsel backing: append-only blocks in the order of arrival, which threads take one at a time.
 
+use std::ops::Range;
 use std::sync::Weak;
 
 use draupnir_cursors::{
@@ -9,8 +10,9 @@ use draupnir_cursors::{
 use parking_lot::Mutex;
 
 use super::filler::{Filler, blocks_of};
-use super::sample;
+use super::sample::Sampler;
 use crate::block::{BLOCKS_AHEAD, BlockIndex, Pinned, encode};
+use crate::memory::{ListReader, PageList};
 use crate::words::RowBuffer;
 use crate::{Page, PageGroup, Workspace};
 
@@ -19,11 +21,33 @@ pub struct Morsels {
     page_group: PageGroup,
     arity: usize,
     block_rows: usize,
-    /// Each block with the number of its rows.
-    blocks: Vec<(Page, usize)>,
-    /// How many blocks came before the last commit.
-    old: usize,
-    inbox: Mutex<Vec<(Page, usize)>>,
+    committed: Blocks,
+    /// What came before the last commit.
+    old: Amount,
+    inbox: Mutex<Blocks>,
+}
+
+/// A block with the number of its rows.
+type Counted = (u64, Page);
+
+#[derive(Default)]
+struct Blocks {
+    list: PageList<Counted>,
+    rows: u64,
+}
+
+/// The size of some first blocks.
+#[derive(Clone, Copy, Default)]
+struct Amount {
+    blocks: usize,
+    rows: u64,
+    bytes: usize,
+}
+
+impl Blocks {
+    fn amount(&self) -> Amount {
+        Amount { blocks: self.list.len(), rows: self.rows, bytes: self.list.bytes() }
+    }
 }
 
 impl Morsels {
@@ -31,15 +55,28 @@ impl Morsels {
     pub fn new(workspace: &Workspace, arity: usize) -> Self {
         let page_group = workspace.budget().page_group();
         let block_rows = workspace.block_rows(arity);
-        Self { page_group, arity, block_rows, blocks: Vec::new(), old: 0, inbox: Mutex::default() }
+        Self {
+            page_group,
+            arity,
+            block_rows,
+            committed: Blocks::default(),
+            old: Amount::default(),
+            inbox: Mutex::default(),
+        }
     }
 
-    fn blocks(&self, version: Version) -> &[(Page, usize)] {
+    /// What comes before the start of a version, and what before its end.
+    fn bounds(&self, version: Version) -> Range<Amount> {
         match version {
-            Version::Old => &self.blocks[..self.old],
-            Version::New => &self.blocks[self.old..],
-            Version::All => &self.blocks,
+            Version::Old => Amount::default()..self.old,
+            Version::New => self.old..self.committed.amount(),
+            Version::All => Amount::default()..self.committed.amount(),
         }
+    }
+
+    fn blocks(&self, version: Version) -> Range<usize> {
+        let Range { start, end } = self.bounds(version);
+        start.blocks..end.blocks
     }
 }
 
@@ -53,9 +90,10 @@ impl Backing for Morsels {
     }
 
     fn commit(&mut self) -> Result<()> {
-        self.old = self.blocks.len();
-        self.blocks.append(self.inbox.get_mut());
-        Ok(())
+        self.old = self.committed.amount();
+        let new = std::mem::take(self.inbox.get_mut());
+        self.committed.rows += new.rows;
+        self.committed.list.append(new.list)
     }
 
     fn close(&mut self) -> Result<()> {
@@ -63,18 +101,21 @@ impl Backing for Morsels {
     }
 
     fn cursor(&self, version: Version, _: Access) -> Result<Box<dyn Cursor + '_>> {
-        Ok(Box::new(MorselCursor { blocks: self.blocks(version), arity: self.arity }))
+        Ok(Box::new(MorselCursor {
+            reader: self.committed.list.reader(),
+            blocks: self.blocks(version),
+            arity: self.arity,
+        }))
     }
 
     fn rows(&self, version: Version) -> u64 {
-        self.blocks(version).iter().map(|&(_, rows)| rows as u64).sum()
+        let Range { start, end } = self.bounds(version);
+        end.rows - start.rows
     }
 
     fn footprint(&self, version: Version) -> Footprint {
-        Footprint {
-            bytes: self.blocks(version).iter().map(|(page, _)| page.len()).sum(),
-            spilled: self.page_group.spilled(),
-        }
+        let Range { start, end } = self.bounds(version);
+        Footprint { bytes: end.bytes - start.bytes, spilled: self.page_group.spilled() }
     }
 
     fn gauge(&self) -> Option<Weak<dyn Gauge>> {
@@ -86,8 +127,9 @@ impl Backing for Morsels {
     }
 
     fn sample(&self, version: Version, arity: usize, size: usize) -> Result<Vec<Word>> {
-        let blocks = self.blocks(version).iter().map(|(page, rows)| (page, *rows));
-        sample::draw(std::iter::empty(), blocks, arity, self.rows(version), size)
+        let mut sampler = Sampler::new(arity, self.rows(version), size);
+        sampler.pass_list(&self.committed.list, self.blocks(version))?;
+        Ok(sampler.sample)
     }
 }
 
@@ -100,7 +142,9 @@ impl MorselSink<'_> {
     fn seal(&mut self) -> Result<()> {
         let page_group = &self.morsels.page_group;
         let page = page_group.put(encode(page_group.budget(), &self.rows.all(), None, BlockIndex::None)?)?;
-        self.morsels.inbox.lock().push((page, self.rows.len()));
+        let mut inbox = self.morsels.inbox.lock();
+        inbox.list.push((self.rows.len() as u64, page))?;
+        inbox.rows += self.rows.len() as u64;
         self.rows.truncate(0);
         Ok(())
     }
@@ -126,7 +170,8 @@ impl Sink for MorselSink<'_> {
 }
 
 struct MorselCursor<'a> {
-    blocks: &'a [(Page, usize)],
+    reader: ListReader<'a, Counted>,
+    blocks: Range<usize>,
     arity: usize,
 }
 
@@ -134,8 +179,10 @@ impl Cursor for MorselCursor<'_> {
     fn scan(&mut self, morsel: Morsel, depth: usize, batch: &mut Batch, consume: &mut Consumer) -> Result<()> {
         let mut filler = Filler::new(batch, consume, 0..depth);
         for (index, share) in blocks_of(morsel, self.blocks.len()) {
-            self.blocks.get(index + BLOCKS_AHEAD).into_iter().for_each(|(page, _)| page.read_ahead());
-            filler.part(Pinned::new(self.blocks[index].0.pin()?, self.arity).block(), share, false)?;
+            let index = self.blocks.start + index;
+            let pinned = Pinned::new(self.reader.pin(index)?, self.arity);
+            self.reader.read_ahead(index + BLOCKS_AHEAD);
+            filler.part(pinned.block(), share, false)?;
         }
         filler.flush()
     }

@@ -1,9 +1,11 @@
 //! Draws rows at random from blocks, for the planner's estimates. It reads only the blocks that it draws from.
 
+use std::ops::Range;
+
 use draupnir_cursors::{Result, Set, Word, word};
 
-use crate::Page;
 use crate::block::{Block, Pinned};
+use crate::memory::{Described, PageList, Pin};
 use crate::words::RowBuffer;
 
 /// The ascending places of about `size` out of `total` rows.
@@ -17,35 +19,52 @@ pub fn picks(total: u64, size: usize) -> Vec<u64> {
     picks
 }
 
-/// About `size` of the `total` rows of some heads and blocks, one after the other. Each block comes with its rows.
-pub fn draw<'a>(
-    heads: impl Iterator<Item = &'a RowBuffer>,
-    blocks: impl Iterator<Item = (&'a Page, usize)>,
+/// Draws from the rows that pass it, one after the other.
+pub struct Sampler {
     arity: usize,
-    total: u64,
-    size: usize,
-) -> Result<Vec<Word>> {
-    let picks = picks(total, size);
-    let mut sample = Vec::with_capacity(picks.len() * arity);
-    let mut picks = &picks[..];
-    let mut before = 0;
-    let mut picks_among = |rows: usize| {
-        let start = before;
-        let own = picks.partition_point(|&pick| pick < before + rows as u64);
-        let own = picks.split_off(..own).unwrap_or_default();
-        before += rows as u64;
-        own.iter().map(move |pick| (pick - start) as usize)
-    };
-    for head in heads {
-        picks_among(head.len()).for_each(|row| sample.extend(head.row(row)));
+    picks: Vec<u64>,
+    /// The rows that have passed, and the picks among them.
+    passed: u64,
+    picked: usize,
+    pub sample: Vec<Word>,
+}
+
+impl Sampler {
+    /// A sampler for about `size` out of `total` rows.
+    pub fn new(arity: usize, total: u64, size: usize) -> Self {
+        let picks = picks(total, size);
+        Self { arity, sample: Vec::with_capacity(picks.len() * arity), picks, passed: 0, picked: 0 }
     }
-    for (page, rows) in blocks {
-        let rows = picks_among(rows);
-        if rows.len() > 0 {
-            copy_rows(Pinned::new(page.pin()?, arity).block(), rows, &mut sample);
+
+    pub fn pass_rows(&mut self, rows: &RowBuffer) {
+        let (picks, sample) = self.pass(rows.len());
+        picks.for_each(|row| sample.extend(rows.row(row)));
+    }
+
+    pub fn pass_block(&mut self, rows: usize, pin: impl FnOnce() -> Result<Pin>) -> Result<()> {
+        let arity = self.arity;
+        let (picks, sample) = self.pass(rows);
+        if picks.len() > 0 {
+            copy_rows(Pinned::new(pin()?, arity).block(), picks, sample);
         }
+        Ok(())
     }
-    Ok(sample)
+
+    /// Passes some blocks of a list. The first word that describes each is the number of its rows.
+    pub fn pass_list(&mut self, list: &PageList<impl Described>, mut blocks: Range<usize>) -> Result<()> {
+        let mut reader = list.reader();
+        blocks.try_for_each(|at| self.pass_block(reader.describe(at, |words| words[0] as usize)?, || reader.pin(at)))
+    }
+
+    /// The places of the picks among the next `rows`, and where they go.
+    fn pass(&mut self, rows: usize) -> (impl ExactSizeIterator<Item = usize>, &mut Vec<Word>) {
+        let start = self.passed;
+        self.passed += rows as u64;
+        let later = &self.picks[self.picked..];
+        let own = &later[..later.partition_point(|&pick| pick < self.passed)];
+        self.picked += own.len();
+        (own.iter().map(move |pick| (pick - start) as usize), &mut self.sample)
+    }
 }
 
 fn copy_rows(block: &Block, rows: impl Iterator<Item = usize>, sample: &mut Vec<Word>) {

@@ -7,7 +7,7 @@ use std::sync::Arc;
 use draupnir_cursors::{Probes, Result, Word};
 
 use crate::block::{BLOCKS_AHEAD, Block, Pinned, Row};
-use crate::run::{InnerLevel, Run, RunBuilder};
+use crate::run::{InnerLevel, Run, RunBuilder, SpilledReader};
 
 /// How many look-ups are made before any is unpacked. What they touch stays in the first-level cache.
 pub const STRETCH: usize = 256;
@@ -56,22 +56,22 @@ impl<'a> Hit<'a> {
 pub enum Layer<'a, D = InnerLevel> {
     Head(Block<'a>),
     Resident(&'a Run<D>, Arc<[Pinned]>),
-    /// Only the block that was read last is pinned.
-    Paged(&'a Run<D>, Option<(usize, Pinned)>),
+    /// Only the block that was read last is pinned. The reader is there if the run's list has spilled.
+    Paged(&'a Run<D>, Option<(usize, Pinned)>, Option<SpilledReader<'a>>),
 }
 
 impl<D> Layer<'_, D> {
     pub fn blocks(&self) -> usize {
         match self {
             Self::Head(_) => 1,
-            Self::Resident(run, _) | Self::Paged(run, _) => run.blocks.len(),
+            Self::Resident(run, _) | Self::Paged(run, ..) => run.len(),
         }
     }
 
     pub fn rows(&self) -> u64 {
         match self {
             Self::Head(block) => block.groups as u64,
-            Self::Resident(run, _) | Self::Paged(run, _) => run.rows,
+            Self::Resident(run, _) | Self::Paged(run, ..) => run.rows,
         }
     }
 
@@ -80,13 +80,16 @@ impl<D> Layer<'_, D> {
         Ok(match self {
             Self::Head(block) => block,
             Self::Resident(_, blocks) => blocks[index].block(),
-            Self::Paged(run, held) => {
-                if held.take_if(|(held, _)| *held != index).is_some_and(|(before, _)| before + 1 == index) {
-                    run.blocks.get(index + BLOCKS_AHEAD).into_iter().for_each(|later| later.page.read_ahead());
-                }
-                match held {
-                    Some((_, pinned)) => pinned.block(),
-                    None => held.insert((index, run.blocks[index].pin()?)).1.block(),
+            Self::Paged(run, held, spilled) => {
+                let follows = held.take_if(|(held, _)| *held != index).is_some_and(|(before, _)| before + 1 == index);
+                match (held, spilled) {
+                    (Some((_, pinned)), _) => pinned.block(),
+                    (held, Some(spilled)) => held.insert((index, spilled.pin(index, follows)?)).1.block(),
+                    (held, None) => {
+                        let later = run.blocks.get(index + BLOCKS_AHEAD).filter(|_| follows);
+                        later.into_iter().for_each(|later| later.page.read_ahead());
+                        held.insert((index, run.blocks[index].pin()?)).1.block()
+                    }
                 }
             }
         })

@@ -12,7 +12,7 @@ impl Frozen {
     pub fn of(workspace: &Workspace, backing: &dyn Backing, arity: usize) -> Result<Self> {
         let backing = (backing as &dyn Any).downcast_ref().and_then(Memtable::keyed).unwrap_or(backing);
         if let Some(tree) = (backing as &dyn Any).downcast_ref::<Tree>() {
-            return Ok(tree.frozen());
+            return tree.frozen();
         }
         Self::collect(workspace, arity, |sink| {
             let mut copy = |batch: &mut Batch| sink.push(&batch.leading(arity), batch.len);

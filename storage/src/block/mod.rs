@@ -24,12 +24,14 @@ pub use encode::{BlockIndex, encode};
 pub use reader::{Block, Pinned, narrow, narrow_few, narrow_from};
 pub use writer::BlockWriter;
 
+use std::ops::Deref;
 use std::sync::Arc;
 
 use draupnir_cursors::{Result, Word};
 use smallvec::SmallVec;
 
 use crate::Page;
+use crate::memory::{Described, PageList};
 
 /// How far a reader that goes through blocks in order looks ahead on disk: about the time of one read.
 pub const BLOCKS_AHEAD: usize = 8;
@@ -75,6 +77,8 @@ impl BlockHeader {
 /// A handle to a block. It is one word, since merges copy long lists of them.
 pub type LeafRef = Arc<Leaf>;
 
+pub type LeafList = PageList<LeafRef>;
+
 /// A block in its page group, with what can be known of it without reading it.
 pub struct Leaf {
     pub page: Page,
@@ -96,5 +100,59 @@ impl Leaf {
 
     pub fn pin(&self) -> Result<Pinned> {
         Ok(Pinned::new(self.page.pin()?, self.first.len()))
+    }
+}
+
+/// The words that describe a leaf in a list: its rows, its two flags, and its first and last row.
+#[derive(Clone, Copy)]
+pub struct LeafWords<'a>(pub &'a [u64]);
+
+impl<'a> LeafWords<'a> {
+    pub fn rows(self) -> usize {
+        self.0[0] as usize
+    }
+
+    pub fn is_intermediate(self) -> bool {
+        self.0[1] & 2 != 0
+    }
+
+    pub fn first(self) -> &'a [Word] {
+        &self.0[2..1 + self.0.len() / 2]
+    }
+
+    pub fn last(self) -> &'a [Word] {
+        &self.0[1 + self.0.len() / 2..]
+    }
+}
+
+impl Described for LeafRef {
+    fn page(&self) -> &Page {
+        &self.page
+    }
+
+    fn words(&self) -> impl Deref<Target = [u64]> {
+        let flags = u64::from(self.is_direct) | u64::from(self.is_intermediate) << 1;
+        let mut words = SmallVec::<[u64; 10]>::from_slice(&[self.rows as u64, flags]);
+        words.extend_from_slice(&self.first);
+        words.extend_from_slice(&self.last);
+        words
+    }
+
+    fn restore(words: &[u64], page: impl FnOnce(usize) -> Result<Page>) -> Result<Self> {
+        let is_direct = words[1] & 1 != 0;
+        let words = LeafWords(words);
+        let first = Row::from(words.first());
+        Ok(Self::new(Leaf {
+            page: page(Leaf::bytes(&first))?,
+            rows: words.rows(),
+            is_direct,
+            is_intermediate: words.is_intermediate(),
+            first,
+            last: words.last().into(),
+        }))
+    }
+
+    fn is_shared(&self) -> bool {
+        Arc::strong_count(self) > 1
     }
 }

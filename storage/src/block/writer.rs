@@ -9,7 +9,7 @@ use draupnir_cursors::{Bitmap, Result, Set, Word};
 
 use super::bitmap::{self, BitmapForm};
 use super::encode::{BlockIndex, GroupedSets, encode};
-use super::{BlockHeader, Leaf, LeafRef, Row};
+use super::{BlockHeader, Leaf, LeafList, LeafRef, Row};
 use crate::words::{RowBuffer, Words};
 use crate::{Budget, Buffer, PageGroup, Workspace, kernels};
 
@@ -32,7 +32,7 @@ pub struct BlockWriter {
     /// The parts of the grouped block that is being sealed.
     grouped: RowBuffer,
     grouped_bitmaps: Words,
-    blocks: Vec<LeafRef>,
+    blocks: LeafList,
     /// Says that the blocks are going to be merged, and not searched.
     pub intermediate: bool,
     /// For a hash table, the number of columns that are hashed.
@@ -51,7 +51,7 @@ impl BlockWriter {
             staged_words: Words::new(budget),
             grouped: RowBuffer::new(budget, arity),
             grouped_bitmaps: Words::new(budget),
-            blocks: Vec::new(),
+            blocks: LeafList::default(),
             intermediate: false,
             hashed_len: None,
         }
@@ -137,7 +137,7 @@ impl BlockWriter {
                 last: first.clone(),
                 first,
             };
-            self.blocks.push(LeafRef::new(leaf));
+            self.blocks.push(LeafRef::new(leaf))?;
         }
         Ok(())
     }
@@ -145,12 +145,11 @@ impl BlockWriter {
     /// Appends a finished block as it is.
     pub fn push_block(&mut self, block: LeafRef) -> Result<()> {
         self.seal(self.rows.len())?;
-        self.blocks.push(block);
-        Ok(())
+        self.blocks.push(block)
     }
 
     /// The blocks so far. The writer starts afresh, at any row.
-    pub fn finish(&mut self) -> Result<Vec<LeafRef>> {
+    pub fn finish(&mut self) -> Result<LeafList> {
         self.seal(self.rows.len())?;
         Ok(std::mem::take(&mut self.blocks))
     }
@@ -207,7 +206,7 @@ impl BlockWriter {
             is_intermediate: self.intermediate,
             first,
             last,
-        }));
+        }))?;
         self.rows.drop_front(len);
         self.staged.clear();
         self.staged_words.clear();

@@ -7,7 +7,8 @@ use draupnir_cursors::{BATCH, Batch, Cursor, Merge, Result, Set, Word};
 use super::cache::RowCache;
 use super::sort_buffer::subtract_known;
 use super::{SortBuffer, SparseAccumulator};
-use crate::block::{BlockWriter, LeafRef, Row};
+use crate::block::{BlockWriter, LeafWords, Row};
+use crate::run::Fragments;
 use crate::words::RowBuffer;
 use crate::{Workspace, kernels};
 
@@ -179,7 +180,7 @@ impl<'a> Collector<'a> {
         Ok(())
     }
 
-    pub fn finish(mut self) -> Result<Vec<Vec<LeafRef>>> {
+    pub fn finish(mut self) -> Result<Fragments> {
         self.close()?;
         self.drain_cache()?;
         self.output.write(&mut self.sort_buffer)?;
@@ -191,13 +192,15 @@ impl<'a> Collector<'a> {
 pub struct FragmentWriter<'a> {
     writer: BlockWriter,
     known: Option<Box<dyn Cursor + 'a>>,
-    fragments: Vec<Vec<LeafRef>>,
+    fragments: Fragments,
+    /// The first row of the last block of the last fragment.
+    last_start: Option<Row>,
 }
 
 impl<'a> FragmentWriter<'a> {
     /// The fragments leave out the rows that are `known`. Those of a hash table may be in any order.
-    pub fn new(writer: BlockWriter, known: Option<Box<dyn Cursor + 'a>>) -> Self {
-        Self { writer, known, fragments: Vec::new() }
+    pub fn new(writer: BlockWriter, merge: Merge, known: Option<Box<dyn Cursor + 'a>>) -> Self {
+        Self { writer, known, fragments: Fragments::new(merge), last_start: None }
     }
 
     fn write(&mut self, sort_buffer: &mut SortBuffer) -> Result<()> {
@@ -214,10 +217,11 @@ impl<'a> FragmentWriter<'a> {
         }
         let fragment = self.writer.finish()?;
         // Once full fragments overlap, the rows come in no order, and each block will be written again.
-        let before = self.fragments.last().and_then(|blocks| blocks.last()).zip(fragment.first());
-        self.writer.intermediate = was_full && before.is_some_and(|(one, next)| next.first < one.first);
-        self.fragments.push(fragment);
-        Ok(())
+        let start = |words: &[Word]| Row::from(LeafWords(words).first());
+        let first = (!fragment.is_empty()).then(|| fragment.reader().describe(0, start)).transpose()?;
+        let before = std::mem::replace(&mut self.last_start, fragment.in_memory().last().map(|it| it.first.clone()));
+        self.writer.intermediate = was_full && before.zip(first).is_some_and(|(before, first)| first < before);
+        self.fragments.push(fragment)
     }
 
     #[inline]

@@ -3,7 +3,7 @@
 //! A request that does not fit evicts pages until it does. It fails only when the rest is pinned, mutable or reserved.
 
 use std::fmt;
-use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 use std::sync::{Arc, OnceLock};
 use std::time::Instant;
 
@@ -65,6 +65,8 @@ pub(super) struct MemoryPool {
     pub ledger: Arc<Ledger>,
     pub evictor: Evictor,
     pub scratch: ScratchSpace,
+    /// What the pages cost beside their bytes, but for those whose lists cannot spill.
+    pub bookkeeping: AtomicUsize,
     spill_everything: bool,
 }
 
@@ -74,9 +76,10 @@ impl Budget {
         let BudgetOptions { limit, disk, spill_everything } = options;
         let ledger = Arc::new(Ledger::new(limit));
         let evictor = Evictor::default();
-        let scratch = ScratchSpace::new(disk);
+        let scratch = ScratchSpace::new(disk, limit);
+        let bookkeeping = AtomicUsize::new(0);
         let state = Arc::new(ShareState { limit, ..ShareState::default() });
-        Budget { pool: Arc::new(MemoryPool { ledger, evictor, scratch, spill_everything }), state }
+        Budget { pool: Arc::new(MemoryPool { ledger, evictor, scratch, bookkeeping, spill_everything }), state }
     }
 
     /// A handle for one of several runs, which sizes its work by a smaller limit and is stopped on its own.
@@ -214,6 +217,10 @@ impl Budget {
     /// Makes a page group that evicts its oldest pages first, for readers that come back to a page soon or not at all.
     pub fn sliding_page_group(&self) -> PageGroup {
         PageGroup::new(self.clone(), EvictionOrder::OldestFirst)
+    }
+
+    pub(super) fn bookkeeping(&self) -> usize {
+        self.pool.bookkeeping.load(Ordering::Relaxed)
     }
 
     pub(super) fn charge(&self, bytes: usize) -> Result<()> {

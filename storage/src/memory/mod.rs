@@ -1,7 +1,8 @@
 //! The budget, and the three ways to hold memory from it.
 //!
 //! A [`Buffer`] is mutable and stays in memory. A [`Page`] is a sealed buffer in a [`PageGroup`], which the budget may
-//! move to disk whenever no [`Pin`] holds it. A [`Reservation`] pays for memory that is allocated elsewhere.
+//! move to disk whenever no [`Pin`] holds it. A [`Reservation`] pays for memory that is allocated elsewhere. A
+//! [`PageList`] holds any number of pages in little memory.
 //!
 //! Locks nest in one order: page, page group, ranking. None of them is held while memory is asked for.
 
@@ -10,6 +11,7 @@ mod buffer;
 mod eviction;
 mod heap;
 mod ledger;
+mod list;
 mod page;
 mod page_group;
 mod place;
@@ -21,6 +23,7 @@ mod tests;
 
 pub use budget::{Budget, BudgetOptions};
 pub use buffer::Buffer;
+pub use list::{Described, Drain, ListBag, ListReader, PageList};
 pub use page::{Page, Pin};
 pub use page_group::{PageGroup, Release};
 pub use place::{FilePlace, PersistentFile, Place};

@@ -1,7 +1,8 @@
 //! Immutable bytes that live in memory, on disk or in both.
 //!
 //! A page is written at most once and never leaves memory while it is pinned. A pin is a share in the page's buffer,
-//! so a page is unpinned exactly when it holds the only share. An absent page still costs [`BOOKKEEPING`] bytes.
+//! so a page is unpinned exactly when it holds the only share. An absent page still costs [`BOOKKEEPING`] bytes,
+//! until the list that it is in spills.
 
 use std::ops::Deref;
 use std::ptr::NonNull;
@@ -13,11 +14,11 @@ use parking_lot::Mutex;
 
 use super::FilePlace;
 use super::page_group::{GroupRecord, Listing};
-use super::{Budget, Buffer, Reservation};
+use super::{Budget, Buffer, PageGroup, Reservation};
 use crate::scratch::{ScratchPlace, ScratchSpace};
 
 /// What a page takes beside its bytes: its record, with reference counts and `malloc`'s header, a handle to it, and
-/// its share of the records of free space in the scratch file.
+/// its entries in the maps of its page group.
 pub(super) const BOOKKEEPING: usize = size_of::<PageRecord>() + 64;
 
 /// A handle to sealed bytes, which may be evicted.
@@ -31,12 +32,25 @@ pub(super) struct PageRecord {
     len: usize,
     /// What is charged for its record, and for what its owner keeps beside it.
     bookkeeping: usize,
-    /// The page's place in the file of a database. Such a page never goes to the scratch file.
-    file_place: Option<Box<FilePlace>>,
+    /// Absent if the page goes to a place of its own in the scratch file.
+    home: Option<Box<Home>>,
     state: Mutex<PageState>,
 }
 
-/// At least one of the two copies exists, unless the page is in the file of a database.
+/// Keeps alive the owner of a place.
+pub(super) type Keeper = Arc<dyn Send + Sync>;
+
+/// A place of a page on disk that the page does not own.
+enum Home {
+    /// In the file of a database.
+    File(FilePlace),
+    /// In a list that has spilled.
+    Lent { place: ScratchPlace, _keeper: Keeper },
+    /// In a list that has spilled. The record is in the cache of its page group, and goes when its bytes are evicted.
+    Cached(ScratchPlace),
+}
+
+/// At least one of the two copies exists, unless the page has a home.
 struct PageState {
     resident: Option<(Arc<Buffer>, Listing)>,
     stored: Option<ScratchPlace>,
@@ -54,12 +68,8 @@ impl Page {
         paid: &mut Reservation,
     ) -> Result<Page> {
         let budget = &group.budget;
-        let bookkeeping = BOOKKEEPING + beside;
-        paid.hand_over(bookkeeping)?;
-        group.counts.absent.fetch_add(1, Relaxed);
-        let state = Mutex::new(PageState { resident: None, stored: None });
-        let record =
-            Arc::new(PageRecord { group: group.clone(), len: buffer.len(), bookkeeping, file_place: None, state });
+        paid.hand_over(BOOKKEEPING + beside)?;
+        let record = PageRecord::new(group, buffer.len(), BOOKKEEPING + beside, None);
         let mut state = record.state.lock();
         if budget.spills_everything() {
             state.stored = budget.pool.scratch.write(&[buffer])?.pop();
@@ -74,17 +84,61 @@ impl Page {
 
     /// A page that is in the file of a database, and not yet in memory.
     pub(super) fn absent(group: &Arc<GroupRecord>, file_place: FilePlace, beside: usize) -> Result<Page> {
-        let len = file_place.place.bytes() as usize;
-        let bookkeeping = BOOKKEEPING + size_of::<FilePlace>() + beside;
+        Self::at_home(group, file_place.place.bytes() as usize, beside, Home::File(file_place))
+    }
+
+    /// A page that takes over a place in the scratch file, which its page group counts already.
+    pub(super) fn stored(group: &PageGroup, place: ScratchPlace, len: usize, beside: usize) -> Result<Page> {
+        group.budget().charge(BOOKKEEPING + beside)?;
+        let record = PageRecord::new(&group.group, len, BOOKKEEPING + beside, None);
+        record.state.lock().stored = Some(place);
+        Ok(Page { record })
+    }
+
+    /// A page at a place in the scratch file that is not freed while the `keeper` lives.
+    pub(super) fn lent(
+        group: &PageGroup,
+        place: ScratchPlace,
+        len: usize,
+        beside: usize,
+        keeper: Keeper,
+    ) -> Result<Page> {
+        Self::at_home(&group.group, len, beside, Home::Lent { place, _keeper: keeper })
+    }
+
+    /// A page for the cache of a page group.
+    pub(super) fn cached(group: &Arc<GroupRecord>, place: ScratchPlace, len: usize) -> Result<Page> {
+        Self::at_home(group, len, 0, Home::Cached(place))
+    }
+
+    fn at_home(group: &Arc<GroupRecord>, len: usize, beside: usize, home: Home) -> Result<Page> {
+        let bookkeeping = BOOKKEEPING + size_of::<Home>() + beside;
         group.budget.charge(bookkeeping)?;
-        group.counts.absent.fetch_add(1, Relaxed);
-        let file_place = Some(Box::new(file_place));
-        let state = Mutex::new(PageState { resident: None, stored: None });
-        Ok(Page { record: Arc::new(PageRecord { group: group.clone(), len, bookkeeping, file_place, state }) })
+        Ok(Page { record: PageRecord::new(group, len, bookkeeping, Some(Box::new(home))) })
     }
 
     pub(crate) fn file_place(&self) -> Option<&FilePlace> {
-        self.record.file_place.as_deref()
+        if let Some(Home::File(file_place)) = self.record.home.as_deref() { Some(file_place) } else { None }
+    }
+
+    #[inline]
+    pub(super) fn budget(&self) -> &Budget {
+        &self.record.group.budget
+    }
+
+    pub(super) fn group(&self) -> PageGroup {
+        PageGroup { group: self.record.group.clone() }
+    }
+
+    /// The place that it owns in the scratch file, if this is its only handle.
+    pub(super) fn sole_place(&self) -> Option<ScratchPlace> {
+        self.record.state.lock().stored.filter(|_| Arc::strong_count(&self.record) == 1)
+    }
+
+    /// Leaves its [sole place](Self::sole_place) to the caller. It must not be read afterwards.
+    pub(super) fn give_up_place(&self) {
+        self.record.state.lock().stored = None;
+        self.record.group.counts.stored_bytes.fetch_sub(self.len(), Relaxed);
     }
 
     /// Reads the page from the file of its database, if it is in one, unless the work of `budget` is to stop.
@@ -102,9 +156,9 @@ impl Page {
         let mut buffer = budget.allocate(self.len())?;
         // The read is under the lock, so that threads that miss on one page together read it once.
         let mut state = self.record.state.lock();
-        match (&state.resident, &state.stored, self.file_place()) {
+        match (&state.resident, self.record.scratch_place(&state), self.file_place()) {
             (Some((resident, _)), ..) => return Ok(Pin::new(resident.clone())),
-            (None, Some(stored), _) => budget.pool.scratch.read(stored, &mut buffer)?,
+            (None, Some(stored), _) => budget.pool.scratch.read(&stored, &mut buffer)?,
             (None, None, Some(file_place)) => file_place.file.fill(file_place.place, &mut buffer)?,
             (None, None, None) => unreachable!("a page leaves memory only once it is on disk"),
         }
@@ -117,8 +171,9 @@ impl Page {
 
     /// Hints that the page will soon be pinned. That takes no memory from the budget.
     pub fn read_ahead(&self) {
-        if let PageState { resident: None, stored: Some(stored) } = &*self.record.state.lock() {
-            self.record.group.budget.pool.scratch.read_ahead(stored, self.len());
+        let state = self.record.state.lock();
+        if let Some(stored) = self.record.scratch_place(&state).filter(|_| state.resident.is_none()) {
+            self.budget().pool.scratch.read_ahead(&stored, self.len());
         }
     }
 
@@ -145,8 +200,25 @@ impl Page {
 }
 
 impl PageRecord {
+    /// The record of a page that is not in memory. Its bookkeeping has been charged.
+    fn new(group: &Arc<GroupRecord>, len: usize, bookkeeping: usize, home: Option<Box<Home>>) -> Arc<Self> {
+        group.counts.absent.fetch_add(1, Relaxed);
+        if home.is_none() {
+            group.budget.pool.bookkeeping.fetch_add(bookkeeping, Relaxed);
+        }
+        let state = Mutex::new(PageState { resident: None, stored: None });
+        Arc::new(Self { group: group.clone(), len, bookkeeping, home, state })
+    }
+
+    fn scratch_place(&self, state: &PageState) -> Option<ScratchPlace> {
+        match self.home.as_deref() {
+            Some(Home::Lent { place, .. } | Home::Cached(place)) => Some(*place),
+            _ => state.stored,
+        }
+    }
+
     fn is_on_disk(&self, state: &PageState) -> bool {
-        state.stored.is_some() || self.file_place.is_some()
+        state.stored.is_some() || self.home.is_some()
     }
 
     fn admit(self: &Arc<Self>, state: &mut PageState, buffer: Arc<Buffer>) {
@@ -162,6 +234,9 @@ impl PageRecord {
         };
         self.group.unlist(&listing);
         self.group.counts.absent.fetch_add(1, Relaxed);
+        if let Some(Home::Cached(place)) = self.home.as_deref() {
+            self.group.forget_cached(*place);
+        }
         true
     }
 }
@@ -178,6 +253,9 @@ impl Drop for PageRecord {
         if let Some(stored) = &state.stored {
             budget.scratch.free(stored, self.len);
             self.group.counts.stored_bytes.fetch_sub(self.len, Relaxed);
+        }
+        if self.home.is_none() {
+            budget.bookkeeping.fetch_sub(self.bookkeeping, Relaxed);
         }
         budget.ledger.refund(self.bookkeeping);
     }

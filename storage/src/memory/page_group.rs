@@ -2,6 +2,8 @@
 //!
 //! A page group lists its resident pages in order of arrival and usually gives up the newest first: a scan that is
 //! repeated then finds a fixed part of its pages in memory, where evicting the oldest would miss on every one.
+//!
+//! The pages of a list that has spilled have no records. A page group caches those that are read, by their places.
 
 use std::collections::BTreeMap;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
@@ -13,7 +15,8 @@ use parking_lot::Mutex;
 use super::FilePlace;
 use super::eviction::EvictionRank;
 use super::page::{PageRecord, Victims};
-use super::{Budget, Buffer, Page, Reservation};
+use super::{Budget, Buffer, Page, Pin, Reservation};
+use crate::scratch::ScratchPlace;
 
 /// Pages that are on disk already cost no write to evict, so a page group with this fraction of the limit in them goes
 /// first. With no such floor, a few pages in steady use would be read again and again while idle ones stayed.
@@ -37,7 +40,7 @@ pub trait Release: Send + Sync {
 /// A handle to a group of evictable pages.
 #[derive(Clone)]
 pub struct PageGroup {
-    group: Arc<GroupRecord>,
+    pub(super) group: Arc<GroupRecord>,
 }
 
 /// Which of a page group's resident pages go first.
@@ -51,12 +54,14 @@ pub(super) struct GroupRecord {
     order: EvictionOrder,
     pub counts: Counts,
     state: Mutex<GroupState>,
+    /// Resident pages of spilled lists, by offset. A list takes its pages out before it frees their places.
+    cache: Mutex<BTreeMap<usize, Page>>,
 }
 
 /// What can be read of a page group without its lock.
 #[derive(Default)]
 pub(super) struct Counts {
-    /// The pages that are not in memory.
+    /// The pages that are not in memory. A list that has spilled counts as one.
     pub absent: AtomicUsize,
     resident_bytes: AtomicUsize,
     pub stored_bytes: AtomicUsize,
@@ -82,7 +87,9 @@ pub(super) struct Listing {
 
 impl PageGroup {
     pub(super) fn new(budget: Budget, order: EvictionOrder) -> PageGroup {
-        PageGroup { group: Arc::new(GroupRecord { budget, order, counts: Counts::default(), state: Mutex::default() }) }
+        let group =
+            GroupRecord { budget, order, counts: Counts::default(), state: Mutex::default(), cache: Mutex::default() };
+        PageGroup { group: Arc::new(group) }
     }
 
     /// Seals a buffer as an immutable page that may be evicted.
@@ -108,6 +115,50 @@ impl PageGroup {
     /// Adds a page of a database's file, which is read when it is first pinned, and pays for `beside` more bytes.
     pub(crate) fn put_absent(&self, file_place: FilePlace, beside: usize) -> Result<Page> {
         Page::absent(&self.group, file_place, beside)
+    }
+
+    /// Pins `len` bytes at a place that a spilled list owns.
+    pub(super) fn pin_cached(&self, place: ScratchPlace, len: usize) -> Result<Pin> {
+        // An empty page may have the offset of another.
+        let cached = self.group.cache.lock().get(&place.offset).filter(|page| page.len() == len).cloned();
+        if let Some(pin) = cached.and_then(|page| page.pin_if_resident()) {
+            return Ok(pin);
+        }
+        let page = Page::cached(&self.group, place, len)?;
+        let pin = page.pin()?;
+        if !self.budget().spills_everything() {
+            // A page that another thread has put there is dropped after the lock is released.
+            let _replaced = self.group.cache.lock().insert(place.offset, page);
+        }
+        Ok(pin)
+    }
+
+    pub(super) fn forget_cached(&self, place: ScratchPlace) {
+        self.group.forget_cached(place);
+    }
+
+    pub(super) fn clear_cache(&self) {
+        let _cached = std::mem::take(&mut *self.group.cache.lock());
+    }
+
+    /// Counts the tree of a spilled list that `comes` or goes.
+    pub(super) fn count_tree(&self, comes: bool) {
+        let absent = &self.group.counts.absent;
+        if comes {
+            absent.fetch_add(1, Relaxed)
+        } else {
+            absent.fetch_sub(1, Relaxed)
+        };
+    }
+
+    /// Counts bytes of a spilled list that `come` or go.
+    pub(super) fn count_stored(&self, bytes: usize, come: bool) {
+        let stored = &self.group.counts.stored_bytes;
+        if come {
+            stored.fetch_add(bytes, Relaxed)
+        } else {
+            stored.fetch_sub(bytes, Relaxed)
+        };
     }
 
     /// Says how far off the next read is. The page group with the highest is evicted first; the default is 0.
@@ -155,6 +206,11 @@ impl PageGroup {
 }
 
 impl GroupRecord {
+    pub fn forget_cached(&self, place: ScratchPlace) {
+        // The page is dropped after the lock is released.
+        let _cached = self.cache.lock().remove(&place.offset);
+    }
+
     /// Lists a page that has come into memory. It is `clean` if it is on disk too.
     pub fn list(self: &Arc<Self>, page: Weak<PageRecord>, bytes: usize, clean: bool) -> Listing {
         self.update(|state| {

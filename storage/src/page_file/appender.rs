@@ -7,7 +7,8 @@ use draupnir_cursors::{Error, Result};
 use xxhash_rust::xxh3::xxh3_64;
 
 use super::root::{COPIES, FIRST_PAGE, title};
-use super::{FILE_NAME, FilePlace, NEXT_FILE_NAME, OpenMode, PageFile, Place, Root, Volume, VolumeFile};
+use super::{FILE_NAME, FilePlace, NEXT_FILE_NAME, OpenMode, PageFile, Place, Root, Volume, VolumeFile, WordWriter};
+use crate::memory::PageList;
 use crate::{Budget, Page};
 
 /// Appends pages to a file. None of them counts before [`PreparedCommit::commit`].
@@ -127,6 +128,25 @@ impl<'a> Appender<'a> {
         let place = self.copy(page)?;
         *page = self.page_file.page(place)?;
         Ok(place)
+    }
+
+    /// Makes the pages of a list ones of this file, and writes their number, and the word and the place of each.
+    pub(crate) fn adopt_list(&mut self, list: &mut PageList<(u64, Page)>, out: &mut WordWriter) -> Result<()> {
+        let mut adopted = Vec::with_capacity(list.len());
+        let mut reader = list.reader();
+        for index in 0..list.spilled_len() {
+            let place = self.put(&reader.pin(index)?)?;
+            adopted.push((reader.describe(index, |words| words[0])?, self.page_file.page(place)?));
+        }
+        drop(reader);
+        adopted.extend_from_slice(list.in_memory());
+        out.word(adopted.len() as u64);
+        for (word, page) in &mut adopted {
+            out.word(*word);
+            out.place(self.adopt(page)?);
+        }
+        *list = adopted.into();
+        Ok(())
     }
 
     /// Appends the bytes of a page.

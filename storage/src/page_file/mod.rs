@@ -20,7 +20,7 @@ pub use self::root::{Root, is_database_file};
 pub use self::volume::{OpenMode, Volume, VolumeFile};
 pub use self::words::{WordReader, WordWriter};
 pub use crate::memory::Place;
-use crate::memory::{FilePlace, PersistentFile};
+use crate::memory::{FilePlace, PageList, PersistentFile};
 use crate::{Budget, Buffer, Page, PageGroup};
 
 /// The file, and the one that is written to take its place.
@@ -93,6 +93,11 @@ impl PageFile {
     /// A page that is read when it is pinned.
     pub fn page(self: &Arc<Self>, place: Place) -> Result<Page> {
         self.described_page(place, 0)
+    }
+
+    /// The pages of a list that was [adopted](Appender::adopt_list).
+    pub(crate) fn listed_pages(self: &Arc<Self>, words: &mut WordReader) -> Result<PageList<(u64, Page)>> {
+        words.list(|words| Ok((words.word()?, self.page(words.place()?)?))).map(PageList::from)
     }
 
     /// A page that is read when it is pinned, and pays for `beside` bytes that describe it.

@@ -3,12 +3,11 @@
 //! A merge advances by *cuts*. A cut is a row whose last column is the start of a cell, or zero where that column is
 //! folded, so no mask and no folded key lies on both sides of it.
 
-use std::collections::VecDeque;
-
 use draupnir_cursors::{Merge, Result, Word};
 
-use crate::block::{Block, LeafRef, Pinned, Row};
+use crate::block::{Block, LeafList, LeafRef, Pinned, Row};
 use crate::collect::SortBuffer;
+use crate::memory::Drain;
 
 /// The cut at or just before a row.
 pub fn cut_at(mut row: Row, merge: Merge) -> Row {
@@ -21,7 +20,7 @@ pub fn cut_at(mut row: Row, merge: Merge) -> Row {
 /// The blocks of one input that are not yet used up.
 pub struct MergeInput {
     merge: Merge,
-    blocks: VecDeque<LeafRef>,
+    blocks: Drain<LeafRef>,
     /// The front block, and the first of its groups that may have rows left.
     open: Option<(Pinned, usize)>,
     /// A cut that no remaining row comes before.
@@ -30,34 +29,40 @@ pub struct MergeInput {
 
 impl MergeInput {
     /// Takes the blocks that reach `from`. There is at least one.
-    pub fn new(blocks: VecDeque<LeafRef>, from: &Row, merge: Merge) -> Self {
+    pub fn new(blocks: LeafList, from: &Row, merge: Merge) -> Result<Self> {
+        let blocks = blocks.drain()?;
         let position = cut_at(blocks[0].first.clone(), merge).max(from.clone());
-        Self { merge, blocks, open: None, position }
+        Ok(Self { merge, blocks, open: None, position })
     }
 
     pub fn is_done(&self) -> bool {
-        self.blocks.is_empty()
+        self.blocks.get(0).is_none()
     }
 
     /// Gives up the front block if none of it was taken, it is large enough to keep, and it ends before `limit`.
     /// An intermediate block is kept only if the output is `intermediate` too.
-    pub fn take_block(&mut self, least_bytes: usize, limit: Option<&Row>, intermediate: bool) -> Option<LeafRef> {
+    pub fn take_block(
+        &mut self,
+        least_bytes: usize,
+        limit: Option<&Row>,
+        intermediate: bool,
+    ) -> Result<Option<LeafRef>> {
         let front = &self.blocks[0];
         let whole = front.first >= self.position && limit.is_none_or(|limit| front.last < *limit);
         if whole && front.page.len() >= least_bytes && (intermediate || !front.is_intermediate) {
             self.advance()
         } else {
-            None
+            Ok(None)
         }
     }
 
-    fn advance(&mut self) -> Option<LeafRef> {
+    fn advance(&mut self) -> Result<Option<LeafRef>> {
         self.open = None;
-        let front = self.blocks.pop_front();
-        if let Some(next) = self.blocks.front() {
+        let front = self.blocks.pop()?;
+        if let Some(next) = self.blocks.get(0) {
             self.position = cut_at(next.first.clone(), self.merge);
         }
-        front
+        Ok(front)
     }
 
     /// A cut after the position, up to which this input has about `quota` entries at most, all in the front block.
@@ -112,7 +117,7 @@ impl MergeInput {
             Some(cut) if *cut <= self.blocks[0].last => {
                 self.position = self.cut_at_group(at_cut.start).max(cut.clone())
             }
-            _ => drop(self.advance()),
+            _ => drop(self.advance()?),
         }
         Ok(())
     }

@@ -3,33 +3,19 @@
 //! Each step gathers a cache-sized range from all inputs and sorts it, which costs the same for two inputs as for two
 //! hundred. A block that overlaps no other is passed on unread, and a block is freed as soon as it is used up.
 
-use std::collections::VecDeque;
-
 use draupnir_cursors::{Cursor, Merge, Property, Result};
 
+use super::Fragments;
 use super::input::{MergeInput, cut_at};
-use crate::block::{BlockWriter, LeafRef, Row};
+use crate::block::{BlockWriter, LeafList, LeafRef, LeafWords, Row};
 use crate::collect::SortBuffer;
 use crate::{PageGroup, Workspace};
 
 /// Opens a cursor on the rows that a merge leaves out.
 pub type KnownRows<'a> = &'a (dyn Fn() -> Result<Box<dyn Cursor + 'a>> + Sync);
 
-/// Joins fragments end to end where they do not overlap, into few sequences.
-pub fn chain(mut fragments: Vec<Vec<LeafRef>>, merge: Merge) -> Vec<Vec<LeafRef>> {
-    fragments.retain(|fragment| !fragment.is_empty());
-    fragments.sort_by(|one, other| one[0].first.cmp(&other[0].first));
-    let mut chains: Vec<Vec<LeafRef>> = Vec::new();
-    for fragment in fragments {
-        let start = cut_at(fragment[0].first.clone(), merge);
-        // Fragments that overlap this many others are random, and searching on would be quadratic.
-        match chains.iter_mut().take(64).find(|chain| chain[chain.len() - 1].last < start) {
-            Some(chain) => chain.extend(fragment),
-            None => chains.push(fragment),
-        }
-    }
-    chains
-}
+/// The first rows that are sampled for each task of a merge. Its share is then right to within about a tenth.
+const SAMPLES_PER_TASK: usize = 128;
 
 /// What the runs of one data operator have in common.
 #[derive(Clone)]
@@ -74,19 +60,33 @@ impl RunBuilder {
         writer
     }
 
+    /// Merges any number of fragments, without the rows that are `known`.
+    pub fn merge_fragments(&self, mut fragments: Fragments, known: Option<KnownRows>) -> Result<LeafList> {
+        let mut is_first = true;
+        while let Some(fan_in) = Some(self.workspace.fan_in(fragments.lists.largest_page()))
+            .filter(|&fan_in| fragments.lists.has_queue() && fragments.lists.len() > fan_in)
+        {
+            // The first merge takes so many that the later ones are full, as long as the fan-in stays as it is.
+            let surplus = fragments.lists.len() - fan_in;
+            let fewer = if std::mem::take(&mut is_first) { (surplus - 1) % (fan_in - 1) + 1 } else { surplus };
+            let oldest = fragments.lists.take(fan_in.min(fewer + 1))?;
+            fragments.push(self.merge_between(oldest, [None; 2], None, true)?)?;
+        }
+        self.merge(fragments.chain()?, known)
+    }
+
     /// Merges the inputs, without the rows that are `known`.
-    pub fn merge(&self, mut inputs: Vec<Vec<LeafRef>>, known: Option<KnownRows>) -> Result<Vec<LeafRef>> {
+    pub fn merge(&self, mut inputs: Vec<LeafList>, known: Option<KnownRows>) -> Result<LeafList> {
         // What one pass writes has fuller blocks than what it reads.
-        let fan_in = |inputs: &[Vec<LeafRef>]| {
-            self.workspace.fan_in(inputs.iter().flatten().map(|block| block.page.len()).max().unwrap_or(0))
-        };
+        let fan_in =
+            |inputs: &[LeafList]| self.workspace.fan_in(inputs.iter().map(LeafList::largest_page).max().unwrap_or(0));
         while let Some(fan_in) = Some(fan_in(&inputs)).filter(|&fan_in| inputs.len() > fan_in) {
             // Rewriting as little as possible: the smallest inputs, and no more of them than needed.
             inputs.sort_by_key(|input| std::cmp::Reverse(input.len()));
             let smallest = inputs.split_off(inputs.len() - fan_in.min(inputs.len() - fan_in + 1));
             inputs.push(self.merge_between(smallest, [None; 2], None, true)?);
         }
-        if inputs.len() <= 1 && known.is_none() && !inputs.iter().flatten().any(|block| block.is_intermediate) {
+        if inputs.len() <= 1 && known.is_none() && !inputs.first().map_or(Ok(false), has_intermediate_block)? {
             return Ok(inputs.pop().unwrap_or_default());
         }
         self.merge_between(inputs, [None; 2], known, false)
@@ -96,42 +96,49 @@ impl RunBuilder {
     /// The blocks are `intermediate` if they will be merged again.
     pub fn merge_between(
         &self,
-        inputs: Vec<Vec<LeafRef>>,
+        inputs: Vec<LeafList>,
         [start, end]: [Option<&Row>; 2],
         known: Option<KnownRows>,
         intermediate: bool,
-    ) -> Result<Vec<LeafRef>> {
-        let mut cuts = self.split(&inputs);
+    ) -> Result<LeafList> {
+        let mut cuts = self.split(&inputs)?;
         cuts.retain(|cut| start.is_none_or(|start| cut > start) && end.is_none_or(|end| cut < end));
         cuts.splice(..0, start.cloned());
-        let range = |task: usize| {
-            let from = &cuts[task];
-            let until = cuts.get(task + 1).or(end);
-            let overlapping = |input: &Vec<LeafRef>| -> VecDeque<LeafRef> {
-                let later = input[input.partition_point(|block| block.last < *from)..].iter();
-                later.take_while(|block| until.is_none_or(|until| block.first < *until)).cloned().collect()
-            };
-            let parts = inputs.iter().map(overlapping).filter(|blocks| !blocks.is_empty());
-            (parts.map(|blocks| MergeInput::new(blocks, from, self.merge)).collect::<Vec<_>>(), until)
+        let tasks_of = |block: &LeafRef, _: Option<&LeafRef>| {
+            let tasks_until = |row: &Row| cuts.partition_point(|cut| cut <= row);
+            let is_past = end.is_some_and(|end| block.first >= *end);
+            if is_past { 0..0 } else { tasks_until(&block.first).max(1) - 1..tasks_until(&block.last) }
         };
-        let ranges: Vec<_> = (0..cuts.len()).map(range).collect();
-        drop(inputs);
-        let merged =
-            self.workspace.map(ranges, |(readers, until)| self.merge_range(readers, until, known, intermediate))?;
-        Ok(merged.into_iter().flatten().collect())
+        let mut tasks: Vec<(usize, Vec<LeafList>)> = (0..cuts.len()).map(|task| (task, Vec::new())).collect();
+        for input in inputs {
+            let is_whole = cuts.len() == 1 && start.or(end).is_none();
+            let parts = if is_whole { vec![input] } else { input.split(cuts.len(), tasks_of)? };
+            let parts = tasks.iter_mut().zip(parts).filter(|(_, part)| !part.is_empty());
+            parts.for_each(|((_, own), part)| own.push(part));
+        }
+        let merged = self.workspace.map(tasks, |(task, parts)| {
+            let readers = parts.into_iter().map(|blocks| MergeInput::new(blocks, &cuts[task], self.merge));
+            self.merge_range(readers.collect::<Result<_>>()?, cuts.get(task + 1).or(end), known, intermediate)
+        })?;
+        let mut blocks = LeafList::default();
+        merged.into_iter().try_for_each(|part| blocks.append(part))?;
+        Ok(blocks)
     }
 
     /// The cuts at which the tasks start. The first is before every row.
-    fn split(&self, inputs: &[Vec<LeafRef>]) -> Vec<Row> {
-        let mut firsts: Vec<&Row> = inputs.iter().flatten().map(|block| &block.first).collect();
-        firsts.sort_unstable();
+    fn split(&self, inputs: &[LeafList]) -> Result<Vec<Row>> {
         // Every task reads at least a block of each input, so it should have a few of each to itself.
         let tasks = if self.workspace.workers() == 1 { 1 } else { 4 * self.workspace.workers() };
-        let tasks = tasks.min(firsts.len() / (2 * inputs.len()).max(1)).max(1);
+        let tasks = tasks.min(inputs.iter().map(LeafList::len).sum::<usize>() / (2 * inputs.len()).max(1));
         let mut cuts = vec![Row::from_elem(0, self.arity)];
-        cuts.extend((1..tasks).map(|task| cut_at(firsts[firsts.len() * task / tasks].clone(), self.merge)));
-        cuts.dedup();
-        cuts
+        if tasks > 1 {
+            let first = |words: &[u64]| Row::from(LeafWords(words).first());
+            let mut firsts = LeafList::sample(inputs, SAMPLES_PER_TASK * tasks, first)?;
+            firsts.sort_unstable();
+            cuts.extend((1..tasks).map(|task| cut_at(firsts[firsts.len() * task / tasks].clone(), self.merge)));
+            cuts.dedup();
+        }
+        Ok(cuts)
     }
 
     fn merge_range(
@@ -140,7 +147,7 @@ impl RunBuilder {
         until: Option<&Row>,
         known: Option<KnownRows>,
         intermediate: bool,
-    ) -> Result<Vec<LeafRef>> {
+    ) -> Result<LeafList> {
         let mut known = known.map(|open| open()).transpose()?;
         let mut sort_buffer = self.sort_buffer();
         let mut writer = self.writer();
@@ -154,7 +161,7 @@ impl RunBuilder {
             let Some((lowest, others)) = readers.split_first_mut() else { return writer.finish() };
             let limit = others.first().map(|next| &next.position).or(until);
             if known.is_none()
-                && let Some(block) = lowest.take_block(least_bytes, limit, intermediate)
+                && let Some(block) = lowest.take_block(least_bytes, limit, intermediate)?
             {
                 writer.push_block(block)?;
                 continue;
@@ -173,4 +180,10 @@ impl RunBuilder {
             sort_buffer.drain(known.as_deref_mut(), &mut writer)?;
         }
     }
+}
+
+fn has_intermediate_block(blocks: &LeafList) -> Result<bool> {
+    let mut reader = blocks.reader();
+    let mut spilled = (0..blocks.spilled_len()).map(|at| reader.describe(at, |it| LeafWords(it).is_intermediate()));
+    spilled.try_fold(blocks.in_memory().iter().any(|block| block.is_intermediate), |any, own| Ok(any | own?))
 }

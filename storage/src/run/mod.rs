@@ -1,13 +1,18 @@
-//! Runs: immutable lists of blocks under a directory, which is always in memory. The blocks are evicted one by one.
+//! Runs: immutable lists of blocks under a directory. The blocks are evicted one by one.
 //!
 //! With an [`InnerLevel`] for its directory, a run is a bulk-loaded B+-tree whose leaves are the blocks. That level has
-//! the first and last row of each leaf under a radix directory, at about 350 bytes a leaf.
+//! the first and last row of each leaf under a radix directory, at about 350 bytes a leaf. A run whose list of leaves
+//! has [`spilled`] holds none of that.
 
+mod fragments;
 mod input;
 mod merge;
+mod spilled;
 
+pub use fragments::Fragments;
 pub use input::cut_at;
-pub use merge::{KnownRows, RunBuilder, chain};
+pub use merge::{KnownRows, RunBuilder};
+pub use spilled::SpilledReader;
 
 use std::ops::Range;
 use std::sync::{Arc, Weak};
@@ -15,7 +20,8 @@ use std::sync::{Arc, Weak};
 use draupnir_cursors::{Packed, Result, Word};
 use parking_lot::Mutex;
 
-use crate::block::{LeafRef, Pinned};
+use self::spilled::SpilledLeaves;
+use crate::block::{LeafList, LeafRef, LeafWords, Pinned};
 use crate::bloom::BloomFilter;
 use crate::members::MemberBitmap;
 use crate::memory::Release;
@@ -32,7 +38,9 @@ const FILTER_SHARE: usize = 16;
 
 /// Distinct rows. There is at least one.
 pub struct Run<D = InnerLevel> {
+    /// Empty if the list has spilled, and so is the directory.
     pub blocks: Vec<LeafRef>,
+    pub spilled: Option<SpilledLeaves<D>>,
     pub rows: u64,
     pub bytes: usize,
     pub directory: D,
@@ -42,6 +50,7 @@ pub struct Run<D = InnerLevel> {
 }
 
 /// The directory of ascending blocks.
+#[derive(Default)]
 pub struct InnerLevel {
     /// Whether each block is direct.
     pub is_direct: bool,
@@ -88,6 +97,7 @@ impl<D> Run<D> {
             rows: blocks.iter().map(|block| block.rows as u64).sum(),
             bytes: blocks.iter().map(|block| block.page.len()).sum(),
             blocks,
+            spilled: None,
             directory,
             resident,
             budget: page_group.budget().clone(),
@@ -95,9 +105,19 @@ impl<D> Run<D> {
         }
     }
 
+    /// The number of blocks.
+    pub fn len(&self) -> usize {
+        self.spilled.as_ref().map_or(self.blocks.len(), |spilled| spilled.list.len())
+    }
+
     /// Gives up the blocks, so that each can be freed as soon as it has been read.
-    pub fn into_blocks(self: Arc<Self>) -> Vec<LeafRef> {
-        Arc::try_unwrap(self).map_or_else(|shared| shared.blocks.clone(), |own| own.blocks)
+    pub fn into_blocks(self: Arc<Self>) -> Result<LeafList> {
+        match Arc::try_unwrap(self) {
+            Ok(own) => own.spilled.map_or(Ok(own.blocks.into()), SpilledLeaves::into_list),
+            Err(shared) => {
+                shared.spilled.as_ref().map_or(Ok(shared.blocks.clone()), |it| it.list.lend()).map(Into::into)
+            }
+        }
     }
 
     /// Brings every block into memory and keeps it there while the result lives.
@@ -114,16 +134,41 @@ impl<D> Run<D> {
 }
 
 impl Run {
-    /// Makes a run of ascending blocks, if there are any.
+    /// Makes a run of ascending blocks, if there are any. Their list stays in memory.
     pub fn new(page_group: &PageGroup, blocks: Vec<LeafRef>) -> Result<Option<Self>> {
-        let Some(first) = blocks.first() else { return Ok(None) };
+        (!blocks.is_empty()).then(|| Self::with_inner_level(page_group, blocks)).transpose()
+    }
+
+    /// Makes a run of ascending blocks, if there are any. Their list may spill.
+    pub fn of_list(page_group: &PageGroup, mut blocks: LeafList) -> Result<Option<Self>> {
+        blocks.finish()?;
+        if blocks.spilled_len() == 0 {
+            return Self::new(page_group, blocks.into_vec()?);
+        }
+        let mut run =
+            Self::with_directory(page_group, Vec::new(), InnerLevel::default(), page_group.budget().reserve(0)?);
+        let mut reader = blocks.reader();
+        let rows = (0..blocks.len()).map(|index| reader.describe(index, |words| LeafWords(words).rows() as u64));
+        run.rows = rows.sum::<Result<u64>>()?;
+        drop(reader);
+        run.bytes = blocks.bytes();
+        run.spilled = Some(SpilledLeaves::new(page_group, blocks));
+        Ok(Some(run))
+    }
+
+    /// The same rows in a run whose list is in memory.
+    pub fn in_memory(self: &Arc<Self>) -> Result<&Arc<Self>> {
+        self.spilled.as_ref().map_or(Ok(self), SpilledLeaves::reloaded)
+    }
+
+    fn with_inner_level(page_group: &PageGroup, blocks: Vec<LeafRef>) -> Result<Self> {
         let per_leaf = size_of::<(Word, bool)>() + 4 * SLOTS_PER_LEAF;
         let inner_level = page_group.budget().reserve(blocks.len() * per_leaf)?;
         let next_leads = blocks[1..].iter().map(|block| Some(block.first[0])).chain([None]);
         let last_leads =
             blocks.iter().zip(next_leads).map(|(block, next)| (block.last[0], next == Some(block.last[0])));
         let last_leads: Vec<(Word, bool)> = last_leads.collect();
-        let lowest = first.first[0];
+        let lowest = blocks[0].first[0];
         let highest = last_leads[blocks.len() - 1].0;
         let most_slots = (SLOTS_PER_LEAF * blocks.len()) as u64;
         let shift = (0..64).find(|shift| (highest - lowest) >> shift < most_slots).unwrap_or(63);
@@ -135,7 +180,7 @@ impl Run {
         let slots = (0..=((highest - lowest) >> shift) + 1).map(reaching).collect();
         let is_direct = blocks.iter().all(|block| block.is_direct);
         let directory = InnerLevel { is_direct, last_leads, lowest, highest, shift, slots };
-        Ok(Some(Self::with_directory(page_group, blocks, directory, inner_level)))
+        Ok(Self::with_directory(page_group, blocks, directory, inner_level))
     }
 
     /// The cells from the least first column to the greatest.

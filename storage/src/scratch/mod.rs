@@ -1,6 +1,7 @@
 //! The file that evicted pages go to, and the one seam through which it is reached.
 
 mod disk;
+mod free;
 mod space;
 mod temp;
 

@@ -1,9 +1,10 @@
 //! The scratch file of one budget: where each page goes in it, and the check that it came back whole.
 //!
-//! The file is made at the first write, and grows only when no free range can hold a page. Checksums stay in memory,
-//! so a write that was lost or misplaced is caught like a flipped bit.
+//! The file is made at the first write, and grows only when no free range can hold a page. A checksum stays with
+//! whatever refers to its page, so a write that was lost or misplaced is caught like a flipped bit.
 
 use std::io;
+use std::ops::Range;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::sync::{Arc, OnceLock};
 
@@ -11,33 +12,41 @@ use draupnir_cursors::{Error, Result};
 use parking_lot::Mutex;
 use xxhash_rust::xxh3::xxh3_64;
 
+use super::free::{FreeSpace, Shelves};
 use super::{Disk, ScratchFile};
-use crate::extents::Extents;
+
+/// A page of this size or more takes a multiple of it, as it does in memory. Chunks that are nearly full then fit each
+/// other's places.
+const GRAIN: usize = 4096;
 
 /// Where some bytes are in the file. Their owner knows how many there are.
+#[derive(Clone, Copy)]
 pub(crate) struct ScratchPlace {
-    offset: usize,
+    pub offset: usize,
+    /// The bytes after them that nothing else uses.
+    slack: usize,
     checksum: u64,
 }
 
-#[derive(Default)]
-struct FreeSpace {
-    free: Extents,
-    end: usize,
-    /// The bytes that pages have.
-    taken: usize,
-}
+impl ScratchPlace {
+    pub const WORDS: usize = 3;
 
-impl FreeSpace {
-    fn take(&mut self, length: usize, preferred: Option<usize>) -> usize {
-        self.taken += length;
-        let preferred = preferred.filter(|&start| self.free.length_at(start) >= length);
-        if let Some(start) = preferred.or_else(|| self.free.best_fit(length)) {
-            self.free.take(start, length);
-            return start;
-        }
-        self.end += length;
-        self.end - length
+    fn new(room: Range<usize>, bytes: &[u8]) -> Self {
+        Self { offset: room.start, slack: room.len() - bytes.len(), checksum: xxh3_64(bytes) }
+    }
+
+    /// The range that it takes, if it has `len` bytes.
+    pub(super) fn room(&self, len: usize) -> Range<usize> {
+        self.offset..self.offset + len + self.slack
+    }
+
+    pub fn to_words(self) -> [u64; Self::WORDS] {
+        [self.offset as u64, self.slack as u64, self.checksum]
+    }
+
+    /// The place that some words start with.
+    pub fn from_words(words: &[u64]) -> Self {
+        Self { offset: words[0] as usize, slack: words[1] as usize, checksum: words[2] }
     }
 }
 
@@ -50,10 +59,17 @@ pub(crate) struct ScratchSpace {
 }
 
 impl ScratchSpace {
-    pub fn new(disk: Arc<dyn Disk>) -> ScratchSpace {
+    /// The space of a budget of `limit` bytes.
+    pub fn new(disk: Arc<dyn Disk>, limit: usize) -> ScratchSpace {
         let bytes_written = AtomicU64::new(0);
         let bytes_read = AtomicU64::new(0);
-        ScratchSpace { disk, file: OnceLock::new(), space: Mutex::default(), bytes_written, bytes_read }
+        ScratchSpace {
+            disk,
+            file: OnceLock::new(),
+            space: Mutex::new(FreeSpace::new(limit)),
+            bytes_written,
+            bytes_read,
+        }
     }
 
     pub fn bytes_taken(&self) -> usize {
@@ -70,23 +86,18 @@ impl ScratchSpace {
             return Ok(Vec::new());
         }
         let file = self.file()?;
-        let offsets = self.place(pages);
-        let stored = offsets.iter().zip(pages).map(|(&offset, page)| ScratchPlace { offset, checksum: xxh3_64(page) });
-        let stored: Vec<ScratchPlace> = stored.collect();
+        let rooms = self.space.lock().take(pages.iter().map(|page| page.len() + padding(page).len()), self)?;
+        let stored: Vec<_> = rooms.into_iter().zip(pages).map(|(room, page)| ScratchPlace::new(room, page)).collect();
         let mut first = 0;
         for next in 1..=pages.len() {
-            let end = offsets[next - 1] + pages[next - 1].len();
-            if offsets.get(next) == Some(&end) {
+            let end = stored[next - 1].offset + pages[next - 1].len();
+            if stored.get(next).is_some_and(|place| place.offset == end + padding(pages[next - 1]).len()) {
                 continue;
             }
-            let written = if end as u64 > self.disk.limit() {
-                Err(Error::DiskLimit(self.disk.limit()))
-            } else {
-                file.write_parts_at(&pages[first..next], offsets[first] as u64).map_err(|it| self.failure("write", it))
-            };
-            written
+            let padded = pages[first..next - 1].iter().flat_map(|&page| [page, padding(page)]);
+            let parts: Vec<_> = padded.filter(|part| !part.is_empty()).chain([pages[next - 1]]).collect();
+            self.write_parts(file, &parts, stored[first].offset..end)
                 .inspect_err(|_| stored.iter().zip(pages).for_each(|(stored, page)| self.free(stored, page.len())))?;
-            self.bytes_written.fetch_add((end - offsets[first]) as u64, Relaxed);
             first = next;
         }
         Ok(stored)
@@ -109,20 +120,16 @@ impl ScratchSpace {
 
     /// Lets other pages have the place of one of `length` bytes.
     pub fn free(&self, stored: &ScratchPlace, length: usize) {
-        let mut space = self.space.lock();
-        space.free.insert(stored.offset..stored.offset + length);
-        space.taken -= length;
+        self.space.lock().give(stored.room(length), self);
     }
 
-    fn place(&self, pages: &[&[u8]]) -> Vec<usize> {
-        let mut space = self.space.lock();
-        let mut next = space.free.best_fit(pages.iter().map(|page| page.len()).sum());
-        let place = |page: &&[u8]| {
-            let offset = space.take(page.len(), next);
-            next = Some(offset + page.len());
-            offset
-        };
-        pages.iter().map(place).collect()
+    fn write_parts(&self, file: &dyn ScratchFile, parts: &[&[u8]], range: Range<usize>) -> Result<()> {
+        if range.end as u64 > self.disk.limit() {
+            return Err(Error::DiskLimit(self.disk.limit()));
+        }
+        file.write_parts_at(parts, range.start as u64).map_err(|source| self.failure("write", source))?;
+        self.bytes_written.fetch_add(range.len() as u64, Relaxed);
+        Ok(())
     }
 
     fn file(&self) -> Result<&dyn ScratchFile> {
@@ -139,5 +146,52 @@ impl ScratchSpace {
 
     fn failure(&self, action: &'static str, source: io::Error) -> Error {
         Error::Io { action, folder: self.disk.folder().to_owned(), source }
+    }
+}
+
+/// What is written between a page and the next.
+fn padding(page: &[u8]) -> &'static [u8] {
+    static ZEROS: [u8; GRAIN] = [0; GRAIN];
+    if page.len() < GRAIN { &[] } else { &ZEROS[..page.len().next_multiple_of(GRAIN) - page.len()] }
+}
+
+/// The file exists before any range is free, so these calls do not take the lock that their caller holds.
+impl Shelves for ScratchSpace {
+    fn write(&self, bytes: &[u8], room: Range<usize>) -> Result<ScratchPlace> {
+        self.write_parts(self.file()?, &[bytes], room.start..room.start + bytes.len())?;
+        Ok(ScratchPlace::new(room, bytes))
+    }
+
+    fn read(&self, place: &ScratchPlace, bytes: &mut [u8]) -> Result<()> {
+        ScratchSpace::read(self, place, bytes)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::mock::MockDisk;
+
+    #[test]
+    fn scattered_free_ranges_leave_memory_and_are_used_again() {
+        let scratch = ScratchSpace::new(Arc::new(MockDisk::new()), 1 << 20);
+        let page = |seed: usize| vec![seed as u8; 2000 + seed % 5 * 500];
+        let write = |seed: usize| (seed, scratch.write(&[&page(seed)]).unwrap()[0]);
+        let mut pages: Vec<_> = (0..6000).map(write).collect();
+        let full = scratch.file_bytes();
+        for round in 0..4 {
+            let gone: Vec<_> = pages.extract_if(.., |(seed, _)| (*seed + round) % 2 == 0).collect();
+            gone.iter().for_each(|(seed, place)| scratch.free(place, page(*seed).len()));
+            assert!(scratch.space.lock().ranges_in_memory() <= 128);
+            pages.extend(gone.iter().rev().map(|&(seed, _)| write(seed)));
+        }
+        assert!(scratch.file_bytes() < full * 5 / 4, "{} for {full}", scratch.file_bytes());
+        for (seed, place) in pages {
+            let mut bytes = vec![0; page(seed).len()];
+            scratch.read(&place, &mut bytes).unwrap();
+            assert_eq!(bytes, page(seed));
+            scratch.free(&place, bytes.len());
+        }
+        assert_eq!((scratch.bytes_taken(), scratch.space.lock().ranges_in_memory()), (0, 1));
     }
 }

@@ -5,7 +5,7 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use draupnir_cursors::Result;
 
 use super::SHARDS;
-use crate::memory::{Budget, Page, PageGroup, Pin, Spool};
+use crate::memory::{Budget, ListReader, Page, PageGroup, Pin, Spool};
 
 /// Loading fills, and ascending ids read, one chunk of each shard at a time. Those take this fraction of the limit.
 const OPEN_CHUNKS_SHARE: usize = 8;
@@ -15,9 +15,6 @@ const SMALLEST_CHUNK: usize = 256;
 
 /// Offsets in a chunk have 16 bits.
 pub(super) const LARGEST_CHUNK: usize = 1 << 16;
-
-/// The spools of all shards spend this fraction of the limit on records of pages.
-const SPOOL_BOOKKEEPING_SHARE: usize = 64;
 
 /// The next use of pages that nothing is reading: they go before those of any data operator.
 pub(super) const IDLE: u32 = u32::MAX;
@@ -50,13 +47,13 @@ impl ShardContext {
 
     /// Makes one shard's spool.
     pub fn spool(&self, page_group: &PageGroup) -> Spool {
-        Spool::new(page_group, self.budget.limit() / SPOOL_BOOKKEEPING_SHARE / SHARDS)
+        Spool::new(page_group)
     }
 
     /// Pins a page for a look-up. More are likely to follow, so the dictionary's pages stop being the first to go.
-    pub fn look_up(&self, page: &Page) -> Result<Pin> {
+    pub fn look_up(&self, pages: &mut ListReader<(u64, Page)>, number: usize) -> Result<Pin> {
         self.set_in_use(true);
-        page.pin()
+        pages.pin(number)
     }
 
     pub fn set_in_use(&self, in_use: bool) {

@@ -1,7 +1,7 @@
 //! The slots that a shard's table held when it spilled, as sorted runs of evictable pages.
 //!
-//! Each run is more than twice as long as the next, so there are few, and a slot is rewritten only a few times. All
-//! that stays in memory is each page's first slot, its *fence*.
+//! Each run is more than twice as long as the next, so there are few, and a slot is rewritten only a few times. A run
+//! is a list of pages, each described by its first slot, its *fence*.
 
 use std::sync::Arc;
 
@@ -9,8 +9,11 @@ use draupnir_cursors::Result;
 
 use super::context::ShardContext;
 use super::table::{SlotTable, location_of, slot, tag_of};
-use crate::memory::{Page, Pin, Reservation};
+use crate::memory::{ListReader, Page, PageList, Pin, Reservation};
 use crate::page_file::{Appender, PageFile, WordReader, WordWriter};
+
+/// A run, with the root of its list if that spills.
+const RUN_BYTES: usize = size_of::<SlotRun>() + 96;
 
 #[derive(Default)]
 pub(super) struct SpilledIndex {
@@ -19,9 +22,9 @@ pub(super) struct SpilledIndex {
 
 struct SlotRun {
     /// Each page with its fence.
-    pages: Vec<(u64, Page)>,
+    pages: PageList<(u64, Page)>,
     len: usize,
-    _fences: Reservation,
+    _itself: Reservation,
 }
 
 impl SpilledIndex {
@@ -38,9 +41,12 @@ impl SpilledIndex {
     ) -> Result<Option<u32>> {
         let lowest = slot(tag, 0);
         for run in &self.runs {
-            let first = run.pages.partition_point(|&(fence, _)| fence < lowest).saturating_sub(1);
-            for (_, page) in run.pages[first..].iter().take_while(|&&(fence, _)| tag_of(fence) <= tag) {
-                let pin = context.look_up(page)?;
+            let mut pages = run.pages.reader();
+            for number in pages.partition_point(|fence| fence[0] < lowest)?.saturating_sub(1)..pages.len() {
+                if tag_of(pages.describe(number, |fence| fence[0])?) > tag {
+                    break;
+                }
+                let pin = context.look_up(&mut pages, number)?;
                 let slots = &pin.words()[pin.words().partition_point(|&slot| slot < lowest)..];
                 for &slot in slots.iter().take_while(|&&slot| tag_of(slot) == tag) {
                     if let Some(answer) = test(location_of(slot))? {
@@ -52,38 +58,32 @@ impl SpilledIndex {
         Ok(None)
     }
 
-    pub fn pages(&self) -> impl Iterator<Item = &Page> {
-        self.runs.iter().flat_map(|run| &run.pages).map(|(_, page)| page)
+    pub fn lists(&self) -> impl Iterator<Item = &PageList<(u64, Page)>> {
+        self.runs.iter().map(|run| &run.pages)
     }
 
     /// Moves its pages to the file of a database, and lists them.
     pub fn describe(&mut self, appender: &mut Appender, out: &mut WordWriter) -> Result<()> {
         out.word(self.runs.len() as u64);
-        for run in &mut self.runs {
-            out.word(run.pages.len() as u64);
-            for (fence, page) in &mut run.pages {
-                out.word(*fence);
-                out.place(appender.adopt(page)?);
-            }
-        }
-        Ok(())
+        self.runs.iter_mut().try_for_each(|run| appender.adopt_list(&mut run.pages, out))
     }
 
     pub fn described(context: &ShardContext, page_file: &Arc<PageFile>, words: &mut WordReader) -> Result<Self> {
         let runs = words.list(|words| {
-            let pages = words.list(|words| Ok((words.word()?, page_file.page(words.place()?)?)))?;
-            let len = pages.iter().map(|(_, page)| page.len() / 8).sum();
-            Ok(SlotRun { _fences: context.budget.reserve(size_of::<SlotRun>() + pages.len() * 8)?, pages, len })
+            let pages = page_file.listed_pages(words)?;
+            Ok(SlotRun { _itself: context.budget.reserve(RUN_BYTES)?, len: pages.bytes() / 8, pages })
         });
         Ok(Self { runs: runs? })
     }
 
     /// Inserts every slot into a table.
     pub fn copy_into(&self, context: &ShardContext, table: &mut SlotTable) -> Result<()> {
-        for page in self.pages() {
-            for &slot in page.pin()?.words() {
-                table.make_room(&context.budget)?;
-                table.insert(slot);
+        for mut pages in self.lists().map(PageList::reader) {
+            for number in 0..pages.len() {
+                for &slot in pages.pin(number)?.words() {
+                    table.make_room(&context.budget)?;
+                    table.insert(slot);
+                }
             }
         }
         Ok(())
@@ -110,6 +110,7 @@ impl SpilledIndex {
                 None => least.map_or(Ok(END), SlotReader::advance),
             }
         })?;
+        drop(readers);
         self.runs.truncate(kept);
         self.runs.push(run);
         Ok(())
@@ -119,16 +120,17 @@ impl SpilledIndex {
 impl SlotRun {
     fn write(context: &ShardContext, len: usize, mut next: impl FnMut() -> Result<u64>) -> Result<SlotRun> {
         let per_page = context.chunk_bytes / 8;
-        let fences = context.budget.reserve(size_of::<SlotRun>() + len.div_ceil(per_page) * 8)?;
-        let mut pages = Vec::with_capacity(len.div_ceil(per_page));
+        let itself = context.budget.reserve(RUN_BYTES)?;
+        let mut pages = PageList::default();
         for start in (0..len).step_by(per_page) {
             let mut buffer = context.budget.allocate(per_page.min(len - start) * 8)?;
             for slot in buffer.words_mut() {
                 *slot = next()?;
             }
-            pages.push((buffer.words()[0], context.page_group.put(buffer)?));
+            pages.push((buffer.words()[0], context.page_group.put(buffer)?))?;
         }
-        Ok(SlotRun { pages, len, _fences: fences })
+        pages.finish()?;
+        Ok(SlotRun { pages, len, _itself: itself })
     }
 }
 
@@ -140,12 +142,14 @@ struct SlotReader<'a> {
     head: u64,
     pin: Option<Pin>,
     next: usize,
-    pages: std::slice::Iter<'a, (u64, Page)>,
+    pages: ListReader<'a, (u64, Page)>,
+    unread: std::ops::Range<usize>,
 }
 
 impl SlotReader<'_> {
     fn new(run: &SlotRun) -> Result<SlotReader<'_>> {
-        let mut reader = SlotReader { head: END, pin: None, next: 0, pages: run.pages.iter() };
+        let mut reader =
+            SlotReader { head: END, pin: None, next: 0, pages: run.pages.reader(), unread: 0..run.pages.len() };
         reader.advance()?;
         Ok(reader)
     }
@@ -153,7 +157,7 @@ impl SlotReader<'_> {
     /// Gives the head, and moves on.
     fn advance(&mut self) -> Result<u64> {
         if self.pin.as_ref().is_none_or(|pin| self.next == pin.words().len()) {
-            self.pin = self.pages.next().map(|(_, page)| page.pin()).transpose()?;
+            self.pin = self.unread.next().map(|number| self.pages.pin(number)).transpose()?;
             self.next = 0;
         }
         let head = self.pin.as_ref().map_or(END, |pin| pin.words()[self.next]);

@@ -125,4 +125,27 @@ mod tests {
             if count % 7 == 3 { shard.reload(&context) } else { shard.spill(&context) }.unwrap();
         }
     }
+
+    #[test]
+    fn a_shard_outgrows_its_budget() {
+        let budget = MockDisk::new().budget(32 << 10);
+        let context = ShardContext::new(&budget);
+        let mut shard = Shard::new(&context);
+        let string = |number: u32| format!("{number:0>200}").into_bytes();
+        let tag = |number: u32| number.wrapping_mul(0x9e37_79b9);
+        for number in 0..20_000 {
+            assert_eq!(shard.intern(&context, (tag(number), &string(number))).unwrap(), number);
+            if number % 16 == 0 {
+                shard.spill(&context).unwrap();
+            }
+        }
+        assert!(budget.bytes_on_disk() > 100 * budget.limit());
+        let mut last_pin = None;
+        for number in (0..20_000).step_by(3) {
+            assert_eq!(shard.find(&context, (tag(number), &string(number))).unwrap(), Some(number));
+            assert_eq!(shard.store.get(&context, number, &mut last_pin).unwrap(), string(number));
+        }
+        drop((shard, last_pin));
+        assert_eq!((budget.used(), budget.bytes_on_disk()), (0, 0));
+    }
 }

@@ -4,8 +4,9 @@
 //! gets one to itself. The older chunks may be *sealed* as evictable pages; the newer are *held* as buffers.
 //!
 //! A string is found by its index, through the first index of each chunk, or by its *location*: the number of its chunk
-//! above its offset. Neither ever changes.
+//! above its offset. Neither ever changes. The sealed chunks are a list that may spill, with those first indexes.
 
+use std::ops::Range;
 use std::sync::Arc;
 
 use draupnir_cursors::{Error, Result};
@@ -13,7 +14,7 @@ use draupnir_cursors::{Error, Result};
 use super::context::{LARGEST_CHUNK, ShardContext};
 use super::record::{self, ALIGNMENT};
 use super::{GROUP, prefetch};
-use crate::memory::{Buffer, Page, Pin, Reservation};
+use crate::memory::{Buffer, Page, PageList, Pin, Reservation};
 use crate::page_file::{Appender, PageFile, WordReader, WordWriter};
 
 const OFFSET_BYTES: usize = 2;
@@ -33,14 +34,15 @@ const FIRST_CHUNK_AFTER_SPILL: usize = 4096;
 const BOOKKEEPING: usize = 32;
 
 pub(super) struct StringStore {
-    sealed: Vec<Page>,
+    /// Each chunk with the index of its first string.
+    sealed: PageList<(u64, Page)>,
     /// Pins on the first of the sealed chunks, while the shard settles.
     pinned: Vec<Pin>,
     held: Vec<Buffer>,
-    /// The index of the first string of each chunk, sealed or held.
+    /// The index of the first string of each chunk, sealed or held, but for those whose list has spilled.
     firsts: Vec<u32>,
     /// The unused middle of the last held chunk.
-    gap: std::ops::Range<usize>,
+    gap: Range<usize>,
     len: u32,
     /// The size of all records with their offsets.
     total_bytes: usize,
@@ -51,10 +53,17 @@ pub(super) struct StringStore {
     bookkeeping: Reservation,
 }
 
+/// The sealed chunk that a reader has used last.
+pub(super) struct PinnedChunk {
+    number: usize,
+    indexes: Range<u32>,
+    pin: Pin,
+}
+
 impl StringStore {
     pub fn new(context: &ShardContext) -> StringStore {
         StringStore {
-            sealed: Vec::new(),
+            sealed: PageList::default(),
             pinned: Vec::new(),
             held: Vec::new(),
             firsts: Vec::new(),
@@ -83,25 +92,25 @@ impl StringStore {
         self.sealed.len()
     }
 
-    pub fn pages(&self) -> impl Iterator<Item = &Page> {
-        self.sealed.iter()
+    pub fn list(&self) -> &PageList<(u64, Page)> {
+        &self.sealed
     }
 
     /// Moves its chunks, which are all sealed, to the file of a database, and lists them.
     pub fn describe(&mut self, appender: &mut Appender, out: &mut WordWriter) -> Result<()> {
-        out.words(&[self.len.into(), self.total_bytes as u64, self.sealed.len() as u64]);
-        self.sealed.iter_mut().zip(&self.firsts).try_for_each(|(page, &first)| {
-            out.word(first.into());
-            appender.adopt(page).map(|place| out.place(place))
-        })
+        out.words(&[self.len.into(), self.total_bytes as u64]);
+        self.bookkeeping.grow_to(self.sealed.len() * BOOKKEEPING)?;
+        appender.adopt_list(&mut self.sealed, out)?;
+        self.firsts = firsts_of(&self.sealed);
+        Ok(())
     }
 
     pub fn described(context: &ShardContext, page_file: &Arc<PageFile>, words: &mut WordReader) -> Result<StringStore> {
         let len = words.word()? as u32;
         let total_bytes = words.word()? as usize;
-        let chunks = words.list(|words| Ok((words.word()? as u32, page_file.page(words.place()?)?)))?;
-        let bookkeeping = context.budget.reserve(chunks.len() * BOOKKEEPING)?;
-        let (firsts, sealed) = chunks.into_iter().unzip();
+        let sealed = page_file.listed_pages(words)?;
+        let bookkeeping = context.budget.reserve(sealed.len() * BOOKKEEPING)?;
+        let firsts = firsts_of(&sealed);
         Ok(StringStore { sealed, firsts, len, total_bytes, bookkeeping, ..StringStore::new(context) })
     }
 
@@ -122,7 +131,7 @@ impl StringStore {
         self.len += 1;
         self.usual_length = string.len();
         self.total_bytes += size + OFFSET_BYTES;
-        Ok((index, ((self.firsts.len() - 1) * LOCATIONS_PER_CHUNK + offset / ALIGNMENT) as u32))
+        Ok((index, ((self.sealed.len() + last) * LOCATIONS_PER_CHUNK + offset / ALIGNMENT) as u32))
     }
 
     /// Starts loading the string at a location, on the guess that it has `len` bytes.
@@ -144,33 +153,46 @@ impl StringStore {
         };
         match self.at_hand(number) {
             Some(chunk) => Ok(compare(chunk)),
-            None => Ok(compare(&context.look_up(&self.sealed[number])?)),
+            None => Ok(compare(&context.look_up(&mut self.sealed.reader(), number)?)),
         }
     }
 
-    /// The string with an index below `len`. If its chunk is sealed, `last_pin` holds that, with its number.
+    /// The string with an index below `len`. If its chunk is sealed, `last_pin` holds that.
     #[inline]
     pub fn get<'a>(
         &'a self,
         context: &ShardContext,
         index: u32,
-        last_pin: &'a mut Option<(usize, Pin)>,
+        last_pin: &'a mut Option<PinnedChunk>,
     ) -> Result<&'a [u8]> {
-        let (number, from_back) = self.find(index);
-        let chunk = match self.at_hand(number) {
-            Some(chunk) => chunk,
-            None => {
-                let before = last_pin.take();
-                let page = &self.sealed[number];
-                if before.as_ref().is_some_and(|(pinned, _)| pinned + 1 == number) {
-                    self.sealed.get(number + 1).into_iter().for_each(Page::read_ahead);
-                }
-                let reused = before.filter(|(pinned, _)| *pinned == number);
-                let pin = reused.map_or_else(|| context.look_up(page), |(_, pin)| Ok(pin))?;
-                &last_pin.insert((number, pin)).1
-            }
+        if self.firsts.first().is_some_and(|&first| first <= index)
+            && let (number, from_back) = self.find(index)
+            && let Some(chunk) = self.at_hand(self.sealed.spilled_len() + number)
+        {
+            return Ok(record::read(record_at(chunk, from_back)).1);
+        }
+        let chunk = match last_pin.take() {
+            Some(chunk) if chunk.indexes.contains(&index) => chunk,
+            before => self.pin_chunk(context, index, before.map(|chunk| chunk.number))?,
         };
-        Ok(record::read(record_at(chunk, from_back)).1)
+        let chunk = last_pin.insert(chunk);
+        Ok(record::read(record_at(&chunk.pin, (index - chunk.indexes.start + 1) as usize * OFFSET_BYTES)).1)
+    }
+
+    /// Pins the sealed chunk of a string, and reads ahead if that follows the chunk `before`.
+    fn pin_chunk(&self, context: &ShardContext, index: u32, before: Option<usize>) -> Result<PinnedChunk> {
+        let mut chunks = self.sealed.reader();
+        let number = chunks.partition_point(|first| first[0] <= index.into())? - 1;
+        let start = chunks.describe(number, |first| first[0] as u32)?;
+        let pin = context.look_up(&mut chunks, number)?;
+        if before.is_some_and(|before| before + 1 == number) {
+            chunks.read_ahead(number + 1);
+        }
+        let end = match (number + 1).checked_sub(self.sealed.spilled_len()) {
+            Some(next) => self.firsts.get(next).copied().unwrap_or(self.len),
+            None => chunks.describe(number + 1, |first| first[0] as u32)?,
+        };
+        Ok(PinnedChunk { number, indexes: start..end, pin })
     }
 
     /// The strings of at most [`GROUP`] indexes of some stores, with their cache misses overlapped. No chunk may be sealed.
@@ -193,9 +215,11 @@ impl StringStore {
 
     /// Keeps all the sealed chunks in memory until the next [`seal`](Self::seal).
     pub fn pin_all(&mut self) -> Result<()> {
-        for page in &self.sealed[self.pinned.len()..] {
-            self.pinned.push(page.pin()?);
-            self.footprint += page.len();
+        let mut chunks = self.sealed.reader();
+        for number in self.pinned.len()..chunks.len() {
+            let pin = chunks.pin(number)?;
+            self.footprint += pin.len();
+            self.pinned.push(pin);
         }
         Ok(())
     }
@@ -205,10 +229,16 @@ impl StringStore {
         self.close_chunk();
         self.pinned = Vec::new();
         let sealed_before = self.sealed.len();
-        let result = self.held.iter_mut().try_for_each(|chunk| {
-            self.sealed.push(context.page_group.put_paid(chunk, &mut self.bookkeeping)?);
-            Ok(())
+        let spilled_before = self.sealed.spilled_len();
+        let firsts = &self.firsts[sealed_before - spilled_before..];
+        let result = self.held.iter_mut().zip(firsts).try_for_each(|(chunk, &first)| {
+            self.sealed.push_with(|| Ok((first.into(), context.page_group.put_paid(chunk, &mut self.bookkeeping)?)))
         });
+        let spilled = self.sealed.spilled_len() - spilled_before;
+        if spilled > 0 {
+            self.firsts = self.firsts.split_off(spilled);
+            self.bookkeeping.shrink(spilled * BOOKKEEPING);
+        }
         self.held = self.held.split_off(self.sealed.len() - sealed_before);
         self.held.shrink_to_fit();
         self.footprint = self.held.iter().map(Buffer::footprint).sum();
@@ -223,7 +253,7 @@ impl StringStore {
         }
     }
 
-    /// The chunk of a string, and how far from the back of that its offset is.
+    /// The chunk of a string among those in `firsts`, and how far from the back of that its offset is.
     #[inline]
     fn find(&self, index: u32) -> (usize, usize) {
         let number = self.firsts.partition_point(|&first| first <= index) - 1;
@@ -232,7 +262,7 @@ impl StringStore {
 
     #[cold]
     fn open_chunk(&mut self, context: &ShardContext, least: usize) -> Result<()> {
-        if self.firsts.len() == MOST_CHUNKS {
+        if self.sealed.len() + self.held.len() == MOST_CHUNKS {
             let bytes = self.total_bytes;
             return Err(Error::Limit(format!("the dictionary of symbols is full, with {bytes} bytes in one shard")));
         }
@@ -242,8 +272,13 @@ impl StringStore {
         let mut chunk = context.budget.allocate(usual.max(least))?;
         // Otherwise each commit would leave a tiny chunk in each shard that it adds to.
         let is_continued = |page: &&Page| page.file_place().is_some() && page.len() + least <= chunk.len();
-        let continued =
-            self.sealed.last().filter(|_| self.held.is_empty() && self.pinned.is_empty()).filter(is_continued);
+        let continued = self
+            .sealed
+            .in_memory()
+            .last()
+            .map(|(_, page)| page)
+            .filter(|_| self.held.is_empty() && self.pinned.is_empty())
+            .filter(is_continued);
         let continued = continued.map(Page::pin).transpose()?;
         // The chunk's page is paid for now, so that it can be sealed when the budget is full.
         self.bookkeeping.grow(BOOKKEEPING + Page::BOOKKEEPING)?;
@@ -275,6 +310,10 @@ impl StringStore {
             self.footprint += chunk.footprint();
         }
     }
+}
+
+fn firsts_of(chunks: &PageList<(u64, Page)>) -> Vec<u32> {
+    chunks.in_memory().iter().map(|&(first, _)| first as u32).collect()
 }
 
 #[inline]

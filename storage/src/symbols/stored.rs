@@ -35,8 +35,8 @@ impl Symbols {
                 shard.file_place = Some((FilePlace { file: appender.page_file().clone(), place }, shard.store.len()));
                 Ok(place)
             })?;
-            bytes +=
-                place.bytes() + shard.store.pages().chain(shard.index.pages()).map(|it| it.len() as u64).sum::<u64>();
+            bytes += place.bytes()
+                + shard.index.lists().chain([shard.store.list()]).map(|it| it.bytes() as u64).sum::<u64>();
             lists.push((number, place));
         }
         out.word(self.longest_seen() as u64);
@@ -70,7 +70,8 @@ impl Symbols {
     pub fn verify(&self, budget: &Budget) -> Result<()> {
         for (_, guarded) in self.shards() {
             let shard = guarded.lock.read();
-            shard.store.pages().chain(shard.index.pages()).try_for_each(|page| page.verify(budget))?;
+            let mut pages = shard.index.lists().chain([shard.store.list()]).flat_map(|list| list.in_memory());
+            pages.try_for_each(|(_, page)| page.verify(budget))?;
         }
         Ok(())
     }

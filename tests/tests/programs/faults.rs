@@ -41,6 +41,7 @@ struct FaultyDisk {
     fault: Fault,
     faulty_call: usize,
     calls: Arc<AtomicUsize>,
+    failed_writes: Arc<AtomicUsize>,
     contents: Arc<Mutex<Vec<u8>>>,
 }
 
@@ -73,7 +74,8 @@ impl ScratchFile for FaultyDisk {
     }
 
     fn write_at(&self, bytes: &[u8], offset: u64) -> io::Result<()> {
-        let (flip, mut contents, start) = (self.call()?, self.contents.lock(), offset as usize);
+        let flip = self.call().inspect_err(|_| _ = self.failed_writes.fetch_add(1, Relaxed))?;
+        let (mut contents, start) = (self.contents.lock(), offset as usize);
         let len = contents.len().max(start + bytes.len());
         contents.resize(len, 0);
         contents[start..][..bytes.len()].copy_from_slice(bytes);
@@ -85,11 +87,19 @@ impl ScratchFile for FaultyDisk {
 /// Runs the job over older outputs, and gives its outcome, the outputs afterwards, and the calls that it made.
 fn run(program: &Program, folder: &Path, fault: Fault, faulty_call: usize) -> (Result<(), Error>, [String; 2], usize) {
     OUTPUTS.iter().for_each(|name| fs::write(folder.join(name), "older").expect("room"));
-    let disk = FaultyDisk { fault, faulty_call, calls: Arc::default(), contents: Arc::default() };
+    let disk = FaultyDisk {
+        fault,
+        faulty_call,
+        calls: Arc::default(),
+        failed_writes: Arc::default(),
+        contents: Arc::default(),
+    };
     let calls = disk.calls.clone();
+    let failed_writes = disk.failed_writes.clone();
     let tuning = Tuning { spill_everything: true, miniature: true, disk: Some(Arc::new(disk)), ..Tuning::default() };
     let options = Options::new().threads(1 + faulty_call % 2).memory(64 << 20).sorted(true);
     let outcome = program.run(&tune(options.fact_dir(folder).output_dir(folder), tuning)).map(drop);
+    assert!(outcome.is_err() || failed_writes.load(Relaxed) == 0, "call {faulty_call}");
     assert_eq!(fs::read_dir(folder).expect("a folder").count(), 1 + OUTPUTS.len());
     (outcome, OUTPUTS.map(|name| fs::read_to_string(folder.join(name)).expect("an output")), calls.load(Relaxed))
 }
@@ -103,8 +113,8 @@ fn fail_each_call(fault: Fault, kind: ErrorKind) {
     let mut failures = 0;
     for call in 0..calls {
         match run(&program, folder.path(), fault, call) {
-            // What was damaged may never be read, and threads may make fewer calls.
-            (Ok(()), outputs, made) => assert!(outputs == right && (fault == Fault::Damaged || made <= call)),
+            // What was damaged may never be read, a read may serve only to free space, and threads may make fewer calls.
+            (Ok(()), outputs, _) => assert_eq!(outputs, right),
             (Err(error), outputs, _) => {
                 assert!(error.kind() == kind && error.to_string().contains("faulty"), "call {call}: {error:?}");
                 assert_eq!(outputs, ["older"; 2]);
@@ -121,7 +131,7 @@ fn a_disk_that_fills_at_any_point_is_an_error() {
 }
 
 #[test]
-fn any_call_that_fails_is_an_error() {
+fn any_call_that_fails_is_an_error_or_harmless() {
     fail_each_call(Fault::Refused, ErrorKind::Io);
 }
 

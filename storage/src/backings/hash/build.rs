@@ -9,7 +9,7 @@ use super::locate::{Partitions, partition_of};
 use crate::block::buckets::absorb;
 use crate::block::{LeafRef, Row};
 use crate::collect::SortBuffer;
-use crate::run::{KnownRows, Run, RunBuilder, chain};
+use crate::run::{Fragments, KnownRows, Run, RunBuilder};
 
 /// The blocks of each partition. The number of partitions is a power of two.
 pub type Partitioned = Vec<Vec<LeafRef>>;
@@ -47,13 +47,13 @@ pub fn run(
             if known.is_none() && blocks.len() <= 1 && blocks.iter().all(|block| !block.is_intermediate) {
                 continue;
             }
-            let mut fragments = Vec::new();
+            let mut fragments = Fragments::new(builder.merge);
             let mut flush = |_, sort_buffer: &mut SortBuffer| {
                 sort_buffer.drain(known.as_deref_mut(), &mut writer)?;
-                writer.finish().map(|fragment| fragments.push(fragment))
+                fragments.push(writer.finish()?)
             };
             scatter(builder, std::mem::take(&mut blocks), 0, &mut sort_buffer, &mut flush)?;
-            *blocks = builder.merge(chain(fragments, builder.merge), None)?;
+            *blocks = builder.merge_fragments(fragments, None)?.into_vec()?;
         }
         Ok(())
     })?;
@@ -86,7 +86,7 @@ fn split(builder: &RunBuilder, input: Partitioned, goal: usize) -> Result<Partit
             if is_grown {
                 *sort_buffer = builder.sort_buffer();
             }
-            written.extend(writer.finish()?.into_iter().map(|block| (parent * fan_out + child, block)));
+            written.extend(writer.finish()?.into_vec()?.into_iter().map(|block| (parent * fan_out + child, block)));
             Ok(())
         })?;
         Ok(written)

@@ -114,7 +114,7 @@ fn find_singly(search: &KeySearch, layers: &mut [Layer<Partitions>], mut take: &
     'probes: for (hash, probe) in probes {
         for layer in &mut *layers {
             let blocks = match layer {
-                Layer::Resident(run, _) | Layer::Paged(run, _) if search.keys.len() >= search.hashed_len => {
+                Layer::Resident(run, _) | Layer::Paged(run, ..) if search.keys.len() >= search.hashed_len => {
                     blocks_of(run, search, probe, hash)
                 }
                 // A commit may ask for the set of a key that lacks the last hashed column, which any block may have.

@@ -6,6 +6,8 @@
 //! Each run has as many partitions as its size calls for, and they split when runs are merged into a larger one. The
 //! rows of a partition are sorted, which drops duplicates and keeps a key's values as a set. A key with very many rows
 //! makes a partition of several blocks, among which a probe searches by their first and last rows.
+//!
+//! Its lists of blocks never spill, so it is only for rows that are about as large as the budget at most.
 
 mod build;
 mod locate;
@@ -20,8 +22,7 @@ use super::keyed::Keyed;
 use super::layers::Structure;
 use super::seek::Seeker;
 use crate::Workspace;
-use crate::block::LeafRef;
-use crate::run::{KnownRows, Run, RunBuilder};
+use crate::run::{Fragments, KnownRows, Run, RunBuilder};
 
 /// Coalesced rows, clustered by one key. Rows that fold by a sum come in one commit.
 pub type HashTable = Keyed<Partitions>;
@@ -34,12 +35,8 @@ impl HashTable {
 }
 
 impl Structure for Partitions {
-    fn build(
-        builder: &RunBuilder,
-        fragments: Vec<Vec<LeafRef>>,
-        known: Option<KnownRows>,
-    ) -> Result<Option<Run<Self>>> {
-        build::run(builder, vec![vec![fragments.into_iter().flatten().collect()]], known)
+    fn build(builder: &RunBuilder, fragments: Fragments, known: Option<KnownRows>) -> Result<Option<Run<Self>>> {
+        build::run(builder, vec![vec![fragments.into_blocks()?]], known)
     }
 
     fn merge(builder: &RunBuilder, runs: Vec<Arc<Run<Self>>>) -> Result<Option<Run<Self>>> {

@@ -26,10 +26,11 @@ const SHORT_STRETCH: usize = 32;
 impl Layer<'_, InnerLevel> {
     /// The blocks that may hold rows from `low` to `high`.
     #[inline]
-    pub fn between(&self, low: &[Word], high: &[Word]) -> Range<usize> {
+    pub fn between(&mut self, low: &[Word], high: &[Word]) -> Result<Range<usize>> {
         match self {
-            Self::Head(_) => 0..1,
-            Self::Resident(run, _) | Self::Paged(run, _) => run.blocks_between(low, high),
+            Self::Head(_) => Ok(0..1),
+            Self::Paged(_, _, Some(spilled)) => spilled.blocks_between(low, high),
+            Self::Resident(run, _) | Self::Paged(run, _, None) => Ok(run.blocks_between(low, high)),
         }
     }
 
@@ -46,7 +47,7 @@ impl Layer<'_, InnerLevel> {
         match self {
             Self::Head(block) => Some(block),
             Self::Resident(_, blocks) => Some(blocks[0].block()),
-            Self::Paged(_, held) => held.as_ref().map(|(_, pinned)| pinned.block()),
+            Self::Paged(_, held, _) => held.as_ref().map(|(_, pinned)| pinned.block()),
         }
     }
 
@@ -163,7 +164,7 @@ impl TreeSearch<'_> {
         let key = self.search.key(probe);
         for layer in layers {
             let ahead = key.first().filter(|_| layer.is_large());
-            for index in layer.between(&key, &key) {
+            for index in layer.between(&key, &key)? {
                 let block = layer.block(index)?;
                 ahead.into_iter().for_each(|&lead| block.prefetch_near(lead));
                 if self.search.deliver_one(Hit::new(block, probe, block.find(&key)), take)? {
@@ -186,16 +187,20 @@ impl TreeSearch<'_> {
             let key = self.search.key(probe);
             safe = 0..Word::MAX;
             for layer in &mut *layers {
-                let &mut Layer::Paged(run, ref held) = layer else { continue };
+                let Layer::Paged(_, held, _) = layer else { continue };
                 let held = held.as_ref().map(|held| held.0);
-                let wanted = run.blocks_between(&key, &key);
+                let wanted = layer.between(&key, &key)?;
                 match wanted.len() {
                     0 => {}
                     1 if held == Some(wanted.start) => {}
                     1 if probe == probes.start => drop(layer.block(wanted.start)?),
                     _ => return Ok(probe),
                 }
-                let own = run.leads_only_in(wanted);
+                let own = match layer {
+                    Layer::Paged(_, _, Some(spilled)) => spilled.leads_only_in(wanted)?,
+                    Layer::Paged(run, _, None) => run.leads_only_in(wanted),
+                    _ => continue,
+                };
                 safe = safe.start.max(own.start)..safe.end.min(own.end);
             }
         }

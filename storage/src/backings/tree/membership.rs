@@ -143,8 +143,8 @@ fn entries_of(seeker: &mut Seeker, key: &[Word]) -> Result<isize> {
     for layer in &mut seeker.layers {
         entries += match layer {
             // A lone column is all one set, and its size is known without reading it.
-            Layer::Resident(run, _) | Layer::Paged(run, _) if key.is_empty() => run.bytes / 3,
-            _ => layer.between(key, key).try_fold(0, |sum, index| {
+            Layer::Resident(run, _) | Layer::Paged(run, ..) if key.is_empty() => run.bytes / 3,
+            _ => layer.between(key, key)?.try_fold(0, |sum, index| {
                 let block = layer.block(index)?;
                 Ok::<_, Error>(sum + block.entries_of(block.find(key)))
             })?,

@@ -15,8 +15,7 @@ use super::keyed::Keyed;
 use super::layers::Structure;
 use super::seek::Seeker;
 use crate::Workspace;
-use crate::block::LeafRef;
-use crate::run::{InnerLevel, KnownRows, Run, RunBuilder, chain};
+use crate::run::{Fragments, InnerLevel, KnownRows, Run, RunBuilder};
 
 /// A batch of fewer tests does not pay for looking at the shortcuts: it is less than one word of a bitmap.
 const LEAST_SHORTCUT_TESTS: usize = 64;
@@ -32,12 +31,17 @@ impl Tree {
 }
 
 impl Structure for InnerLevel {
-    fn build(builder: &RunBuilder, fragments: Vec<Vec<LeafRef>>, known: Option<KnownRows>) -> Result<Option<Run>> {
-        Run::new(&builder.page_group, builder.merge(chain(fragments, builder.merge), known)?)
+    fn build(builder: &RunBuilder, fragments: Fragments, known: Option<KnownRows>) -> Result<Option<Run>> {
+        Run::of_list(&builder.page_group, builder.merge_fragments(fragments, known)?)
     }
 
     fn merge(builder: &RunBuilder, runs: Vec<Arc<Run>>) -> Result<Option<Run>> {
-        Run::new(&builder.page_group, builder.merge(runs.into_iter().map(Run::into_blocks).collect(), None)?)
+        let inputs = runs.into_iter().map(Run::into_blocks).collect::<Result<_>>()?;
+        Run::of_list(&builder.page_group, builder.merge(inputs, None)?)
+    }
+
+    fn in_memory(run: &Arc<Run>) -> Result<&Arc<Run>> {
+        run.in_memory()
     }
 
     fn cursor<'a>(seeker: Seeker<'a>) -> Box<dyn Cursor + 'a> {

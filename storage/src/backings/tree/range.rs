@@ -25,7 +25,7 @@ pub fn seek(layers: &mut [Layer], probes: &Probes, filler: &mut Filler) -> Resul
                 continue;
             }
             key_with_ends(probes, probe, &range, &mut low, &mut high);
-            let mut blocks = layer.between(&low, &high);
+            let mut blocks = layer.between(&low, &high)?;
             let Some(end) = probes.end else {
                 for index in blocks {
                     let block = layer.block(index)?;
@@ -73,7 +73,7 @@ pub fn sets(layers: &mut [Layer], probes: &Probes, consume: &mut SetConsumer) ->
         let Some((least, greatest)) = ends(probes, probe) else { continue };
         key_with_ends(probes, probe, &(least..=greatest), &mut low, &mut high);
         for layer in &mut *layers {
-            for index in layer.between(&low, &high) {
+            for index in layer.between(&low, &high)? {
                 let block = layer.block(index)?;
                 let groups = Some(block.find(&low[..probes.keys.len()])).filter(|groups| !groups.is_empty());
                 groups.map_or(Ok(()), |groups| block.try_pieces(groups, |set| consume(probe, set)))?;
