@@ -267,6 +267,12 @@ impl<'a> Flows<'a> {
         let worth_keeping =
             |operator: &DataOperator| !operator.index.delta_only && 2 * operator.unread_rows <= state.old_rows;
         state.operators.retain(worth_keeping);
+        if self.tuning.forced.is_none() {
+            // One delta may be of any size, and a hash table's list of blocks cannot spill. A reader makes a B-tree.
+            let rows = (state.old_rows + state.new_rows) as f64;
+            let fits = |index: &Index| choice::likely_fits(rows, index.order.len(), self.workspace.budget().limit());
+            state.operators.retain(|it| !matches!(it.promise, Promise::Clustered(_)) || fits(&it.index));
+        }
         let (receiver, indexes) = state.operators.split_at_mut(1);
         for index in indexes {
             index.unread_rows += state.new_rows;
