@@ -17,6 +17,7 @@ SETS = (
     "threads",
     "memory",
     "strings",
+    "spill",
     "formats",
     "profile",
     "library",
