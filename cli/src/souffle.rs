@@ -216,6 +216,11 @@ impl Souffle {
             (others.generate_many.is_some(), "--generate-many", NO_CODE),
             (others.swig.is_some(), "--swig", NO_CODE),
             (self.job.source.sandbox && self.dl_program.is_some(), "--sandbox", "an executable is not confined"),
+            (
+                self.executable && !self.job.source.macros.is_empty(),
+                "--macro",
+                "`-o` has expanded the program's macros",
+            ),
             (others.debug_report.is_some(), "--debug-report", NO_FORMS),
             (self.show.as_ref().is_some_and(|what| what != "parse-errors"), "--show", NO_FORMS),
             (others.provenance.as_ref().is_some_and(|how| how != "none"), "--provenance", NO_PROOFS),

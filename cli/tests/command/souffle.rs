@@ -98,6 +98,7 @@ fn an_executable_outlives_its_sources() {
         command.current_dir(&folder.0).args(flags.split_whitespace()).assert().success().stderr("");
         assert_eq!(folder.lines(output), [row]);
     }
+    assert!(run_written(&folder, &["-M", "STEP=2"], 2).contains("`--macro` cannot be honoured"));
 }
 
 /// Runs the executable `run` of a folder, checks its status, and returns stderr.

@@ -56,6 +56,7 @@ pub(super) fn hoist(task: &mut TaskBuilder, query: Query) -> Query {
     while hoisting.guard().or_else(|| hoisting.computed_key()).or_else(|| hoisting.fields()).is_some() {}
     if hoisting.task.eagerness == Eagerness::Cheapest {
         hoisting.fold_early();
+        hoisting.query.variables = hoisting.task.variables[..].into();
         while hoisting.choose_early().or_else(|| hoisting.best_symbol()).is_some() {}
     }
     let Hoisting { task, mut query } = hoisting;
