@@ -142,6 +142,11 @@ impl Query {
         !self.may_overflow() && !self.conditions.iter().any(is_risky)
     }
 
+    /// Whether it has atoms that could be joined in another order.
+    pub fn has_join(&self) -> bool {
+        self.atoms.len() > 1
+    }
+
     /// How often each variable occurs.
     pub(crate) fn occurrences(&self) -> Vec<usize> {
         let mut variables = variables_of(&self.output);

@@ -1,6 +1,6 @@
 //! Places the conditions of a query as early as their inputs allow, and guesses what they leave of the rows.
 
-use draupnir_ir::Constant::Number;
+use draupnir_ir::Constant::{Number, Unsigned};
 use draupnir_ir::{Argument, Comparison, Expr, VariableId};
 
 use super::estimate::cost;
@@ -88,6 +88,7 @@ impl CostModel<'_> {
 fn range_size(terms: &[Expr]) -> f64 {
     match terms {
         [Expr::Constant(Number(from)), Expr::Constant(Number(to)), ..] => from.abs_diff(*to) as f64,
+        [Expr::Constant(Unsigned(from)), Expr::Constant(Unsigned(to)), ..] => from.abs_diff(*to) as f64,
         _ => 10.0,
     }
 }

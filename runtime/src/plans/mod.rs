@@ -93,9 +93,11 @@ impl<'g> Prepared<'g> {
             && (self.plan.stages.is_empty() || self.has_given_up() || self.history.is_due(flows.sizes(&self.query)))
     }
 
-    /// A destination at which its plan may be given up, unless the rows go to no flow and so are not coalesced.
+    /// A destination at which its plan may be given up, unless the rows go to no flow and so are not coalesced, or
+    /// the query has no join to put in another order.
     pub fn revocable<'d>(&self, destination: Destination<'d>) -> Destination<'d> {
-        Destination { given_up: destination.diversion.is_none().then_some(self.history.given_up), ..destination }
+        let is_revocable = destination.diversion.is_none() && self.query.has_join();
+        Destination { given_up: is_revocable.then_some(self.history.given_up), ..destination }
     }
 
     /// Runs the query, and says whether an operation failed.

@@ -161,6 +161,14 @@ fn a_plan_that_is_far_worse_than_its_estimate_is_given_up() {
 }
 
 #[test]
+fn a_plan_with_no_join_is_never_given_up() {
+    let rules =
+        ".decl n, many(x: number) .printsize many n(range(1, 4)). many(x * 1000000 + range(0, x * 300000)) :- n(x).";
+    let ((sizes, plans), (_, plans_of_few)) = (sizes_and_plans(rules), sizes_and_plans(&rules.replace("300000", "3")));
+    assert_eq!((sizes, plans), (vec![1_800_000], plans_of_few));
+}
+
+#[test]
 fn a_plan_hint_that_makes_a_product_is_not_followed() {
     let (sizes, _) = sizes_and_plans(
         ".decl edge, far(from: number, to: number)
