@@ -53,7 +53,8 @@ impl Flows<'_> {
     }
 
     fn will_fit(&self, read: &Read) -> bool {
-        let rows = self.states[read.flow()].rows(read.version());
+        // An index has all versions, whichever its first reader wants.
+        let rows = self.states[read.flow()].rows(if read.index.delta_only { Version::New } else { Version::All });
         choice::likely_fits(rows as f64, read.index.order.len(), self.room() / 2)
     }
 
