@@ -54,10 +54,12 @@ impl ShardContext {
         }
     }
 
-    /// Pays for the gaps that spilling leaves. If there is no room for that, the next shard that spills tries again.
+    /// Pays for the gaps that spilling leaves. It waits for a later spill while half of the budget cannot be evicted, since
+    /// a long line or a deep record may need the rest.
     pub fn pay_for_gaps(&self) -> Result<()> {
         let bytes = MOST_GAPS.min(self.budget.limit().saturating_sub(GAPLESS_LIMIT) / 6);
-        match self.gaps.get().is_none().then(|| self.budget.reserve(bytes)) {
+        let is_due = self.gaps.get().is_none() && self.budget.charged() + bytes <= self.budget.limit() / 2;
+        match is_due.then(|| self.budget.reserve(bytes)) {
             Some(Ok(paid)) => _ = self.gaps.set(paid),
             None | Some(Err(Error::Budget { .. })) => {}
             Some(Err(error)) => return Err(error),
