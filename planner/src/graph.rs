@@ -3,12 +3,12 @@
 use std::collections::HashMap;
 use std::ops::Range;
 
-use draupnir_ir::{RelationId, Span};
+use draupnir_ir::{Constant, RelationId, Span};
 use serde::{Deserialize, Serialize};
 
 use crate::join_hints::JoinHints;
 use crate::searches::Searches;
-use crate::{Flow, FlowId, NameDomain, OrderedGroups, Query};
+use crate::{Flow, FlowId, OrderedGroups, Query};
 
 /// The part of a program that its outputs depend on.
 #[derive(Clone, Debug, Default, Deserialize, Serialize)]
@@ -33,6 +33,19 @@ pub struct Graph {
     pub domains: Vec<NameDomain>,
     pub(crate) searches: Searches,
     pub(crate) join_hints: JoinHints,
+}
+
+/// Columns that can be renumbered together, among which are some of a recursion.
+#[derive(Clone, Debug, Default, Deserialize, Serialize)]
+pub struct NameDomain {
+    /// Each is a flow and one of its columns, ascending.
+    pub columns: Vec<(FlowId, usize)>,
+    /// The constants that stand for its values in queries. They need numbers too.
+    pub constants: Vec<Constant>,
+    /// Whether the numbers must be in the order of the values.
+    pub is_ordered: bool,
+    /// Whether a query needs the value of a number.
+    pub is_decoded: bool,
 }
 
 impl Graph {

@@ -36,12 +36,12 @@ pub mod stored;
 mod suspects;
 mod weight;
 
-pub use domains::{NameDomain, Renumbered};
+pub use domains::Renumbered;
 pub use feedback::{FanOut, StepRows};
 pub use flow::{Flow, FlowId};
 #[cfg(feature = "functions")]
 pub use functions::optimise;
-pub use graph::{Graph, Kernel, Limit, Load, Reconciliation, Stratum, Task};
+pub use graph::{Graph, Kernel, Limit, Load, NameDomain, Reconciliation, Stratum, Task};
 pub use join::{PlanRequest, merge_flows, plan};
 pub use lower::{lower, lower_until};
 pub use ordered_groups::{Apply, GroupAction, Ordered, OrderedGroups};

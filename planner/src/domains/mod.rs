@@ -10,26 +10,12 @@ mod uses;
 use std::collections::HashMap;
 
 use draupnir_cursors::Merge;
-use draupnir_ir::{Constant, Kind};
-use serde::{Deserialize, Serialize};
+use draupnir_ir::Kind;
 
 pub use self::translation::Renumbered;
 use self::uses::Uses;
 use crate::sort::sort_by_key;
-use crate::{FlowId, Graph, GroupAction, Kernel, Stratum};
-
-/// Columns that can be renumbered together, among which are some of a recursion.
-#[derive(Clone, Debug, Default, Deserialize, Serialize)]
-pub struct NameDomain {
-    /// Each is a flow and one of its columns, ascending.
-    pub columns: Vec<(FlowId, usize)>,
-    /// The constants that stand for its values in queries. They need numbers too.
-    pub constants: Vec<Constant>,
-    /// Whether the numbers must be in the order of the values.
-    pub is_ordered: bool,
-    /// Whether a query needs the value of a number.
-    pub is_decoded: bool,
-}
+use crate::{FlowId, Graph, GroupAction, Kernel, NameDomain, Stratum};
 
 impl NameDomain {
     /// Whether the graph has to be [translated](Graph::translated) if it is renumbered.

@@ -9,10 +9,10 @@ use draupnir_cursors::{Access, Backing, Batch, Merge, Morsel, Result, Version, W
 use parking_lot::Mutex;
 
 use super::Tree;
-use crate::block::{Leaf, LeafRef, Row};
+use crate::block::{Leaf, LeafRef, Row, cut_at};
 use crate::memory::FilePlace;
 use crate::page_file::{Appender, PageFile, WordReader, WordWriter};
-use crate::run::{Run, RunBuilder, cut_at};
+use crate::run::{Run, RunBuilder};
 use crate::{Page, Workspace};
 
 /// A change in no more leaves than this cuts them small, since the next is likely to come near it.

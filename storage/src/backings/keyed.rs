@@ -8,8 +8,9 @@ use parking_lot::Mutex;
 use super::layers::{Layers, Structure};
 use super::sample::Sampler;
 use crate::Page;
+use crate::block::Fragments;
 use crate::collect::{Collector, FragmentWriter, SortBuffer};
-use crate::run::{Fragments, Run, RunBuilder};
+use crate::run::{Run, RunBuilder};
 
 /// Known rows are pinned for a whole round if they take less than this fraction of the limit: an eighth of the half
 /// that rules may keep in memory.

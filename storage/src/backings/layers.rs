@@ -9,8 +9,8 @@ use draupnir_cursors::{Access, Cursor, Merge, Result, Version};
 
 use super::search::{Layer, Locate};
 use super::seek::Seeker;
-use crate::block::Block;
-use crate::run::{Fragments, KnownRows, Run, RunBuilder};
+use crate::block::{Block, Fragments};
+use crate::run::{KnownRows, Run, RunBuilder};
 use crate::words::RowBuffer;
 
 /// How many tiny deltas' worth of rows the head takes before it becomes a run.

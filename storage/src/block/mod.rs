@@ -17,10 +17,12 @@
 pub mod bitmap;
 pub mod buckets;
 mod encode;
+mod fragments;
 mod reader;
 mod writer;
 
 pub use encode::{BlockIndex, encode};
+pub use fragments::{Fragments, cut_at};
 pub use reader::{Block, Pinned, narrow, narrow_few, narrow_from};
 pub use writer::BlockWriter;
 

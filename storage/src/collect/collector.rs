@@ -7,8 +7,7 @@ use draupnir_cursors::{BATCH, Batch, Cursor, Merge, Result, Set, Word};
 use super::cache::RowCache;
 use super::sort_buffer::subtract_known;
 use super::{SortBuffer, SparseAccumulator};
-use crate::block::{BlockWriter, LeafWords, Row};
-use crate::run::Fragments;
+use crate::block::{BlockWriter, Fragments, LeafWords, Row};
 use crate::words::RowBuffer;
 use crate::{Workspace, kernels};
 

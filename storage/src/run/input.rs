@@ -5,17 +5,9 @@
 
 use draupnir_cursors::{Merge, Result, Word};
 
-use crate::block::{Block, LeafList, LeafRef, Pinned, Row};
+use crate::block::{Block, LeafList, LeafRef, Pinned, Row, cut_at};
 use crate::collect::SortBuffer;
 use crate::memory::Drain;
-
-/// The cut at or just before a row.
-pub fn cut_at(mut row: Row, merge: Merge) -> Row {
-    let arity = row.len();
-    row[arity - 1] &= !63;
-    row[merge.key_len(arity)..].fill(0);
-    row
-}
 
 /// The blocks of one input that are not yet used up.
 pub struct MergeInput {

@@ -5,9 +5,8 @@
 
 use draupnir_cursors::{Cursor, Merge, Property, Result};
 
-use super::Fragments;
-use super::input::{MergeInput, cut_at};
-use crate::block::{BlockWriter, LeafList, LeafRef, LeafWords, Row};
+use super::input::MergeInput;
+use crate::block::{BlockWriter, Fragments, LeafList, LeafRef, LeafWords, Row, cut_at};
 use crate::collect::SortBuffer;
 use crate::{PageGroup, Workspace};
 

@@ -4,13 +4,10 @@
 //! the first and last row of each leaf under a radix directory, at about 350 bytes a leaf. A run whose list of leaves
 //! has [`spilled`] holds none of that.
 
-mod fragments;
 mod input;
 mod merge;
 mod spilled;
 
-pub use fragments::Fragments;
-pub use input::cut_at;
 pub use merge::{KnownRows, RunBuilder};
 pub use spilled::SpilledReader;
 

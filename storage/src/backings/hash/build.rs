@@ -6,10 +6,10 @@ use draupnir_cursors::{BATCH, Result};
 use parking_lot::Mutex;
 
 use super::locate::{Partitions, partition_of};
-use crate::block::buckets::absorb;
+use crate::block::{Fragments, buckets::absorb};
 use crate::block::{LeafRef, Row};
 use crate::collect::SortBuffer;
-use crate::run::{Fragments, KnownRows, Run, RunBuilder};
+use crate::run::{KnownRows, Run, RunBuilder};
 
 /// The blocks of each partition. The number of partitions is a power of two.
 pub type Partitioned = Vec<Vec<LeafRef>>;

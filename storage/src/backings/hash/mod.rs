@@ -22,7 +22,8 @@ use super::keyed::Keyed;
 use super::layers::Structure;
 use super::seek::Seeker;
 use crate::Workspace;
-use crate::run::{Fragments, KnownRows, Run, RunBuilder};
+use crate::block::Fragments;
+use crate::run::{KnownRows, Run, RunBuilder};
 
 /// Coalesced rows, clustered by one key. Rows that fold by a sum come in one commit.
 pub type HashTable = Keyed<Partitions>;

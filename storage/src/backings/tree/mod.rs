@@ -15,7 +15,8 @@ use super::keyed::Keyed;
 use super::layers::Structure;
 use super::seek::Seeker;
 use crate::Workspace;
-use crate::run::{Fragments, InnerLevel, KnownRows, Run, RunBuilder};
+use crate::block::Fragments;
+use crate::run::{InnerLevel, KnownRows, Run, RunBuilder};
 
 /// A batch of fewer tests does not pay for looking at the shortcuts: it is less than one word of a bitmap.
 const LEAST_SHORTCUT_TESTS: usize = 64;

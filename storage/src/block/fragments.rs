@@ -2,13 +2,12 @@
 
 use draupnir_cursors::{Merge, Result};
 
-use super::input::cut_at;
-use crate::block::{LeafList, LeafRef, LeafWords, Row};
+use super::{LeafList, LeafRef, LeafWords, Row};
 use crate::memory::ListBag;
 
 /// Lists of blocks. Those of a B-tree ascend.
 pub struct Fragments {
-    pub(super) lists: ListBag<LeafRef>,
+    pub lists: ListBag<LeafRef>,
     merge: Merge,
 }
 
@@ -44,7 +43,7 @@ impl Fragments {
     }
 
     /// Joins fragments end to end where they do not overlap, into few sequences.
-    pub(super) fn chain(mut self) -> Result<Vec<LeafList>> {
+    pub fn chain(mut self) -> Result<Vec<LeafList>> {
         let fragments = self.lists.take(self.lists.len())?;
         if fragments.len() <= 1 {
             return Ok(fragments);
@@ -72,6 +71,14 @@ impl Fragments {
         }
         Ok(chains.into_iter().map(|(_, chain)| chain).collect())
     }
+}
+
+/// The cut at or just before a row.
+pub fn cut_at(mut row: Row, merge: Merge) -> Row {
+    let arity = row.len();
+    row[arity - 1] &= !63;
+    row[merge.key_len(arity)..].fill(0);
+    row
 }
 
 /// Whether a block may follow another in one sequence.
