@@ -93,7 +93,7 @@ impl RunFlags {
     pub fn apply(&self, options: Options) -> Options {
         let options = self.max_disk.iter().fold(options, |options, &bytes| options.max_disk(bytes as u64));
         let options = self.timeout.into_iter().fold(options, Options::time_limit);
-        self.temp_dir.iter().fold(options, Options::temp_dir).sorted(self.sorted)
+        self.temp_dir.iter().fold(options, Options::temp_dir).sorted(self.sorted).whole_process(true)
     }
 }
 

@@ -45,6 +45,13 @@ impl Options {
         self
     }
 
+    /// Says that the [budget](Self::memory) is for the whole process, as the command's is. On Linux a run then measures what the
+    /// process has resident, and spills sooner if that nears the budget. It gives up a third of its room for data at most.
+    pub fn whole_process(mut self, is_whole: bool) -> Self {
+        self.0.resources.bounds_process = is_whole;
+        self
+    }
+
     /// The folder for scratch files, which must exist. They have no names, and vanish with the run.
     ///
     /// The default is the system's temporary folder, or `/var/tmp` if that one is held in RAM.
@@ -53,7 +60,9 @@ impl Options {
         self
     }
 
-    /// The most bytes that scratch files take at once. Output files do not count. The default is no limit.
+    /// The most bytes that scratch files take at once. Output files do not count.
+    ///
+    /// By default they leave a tenth of the space that was free on their disk when the first was made.
     pub fn max_disk(mut self, bytes: u64) -> Self {
         self.0.resources.max_disk = Some(bytes);
         self

@@ -15,7 +15,7 @@ use draupnir_ir::Kind;
 pub use self::translation::Renumbered;
 use self::uses::Uses;
 use crate::sort::sort_by_key;
-use crate::{FlowId, Graph, GroupAction, Kernel, NameDomain, Stratum};
+use crate::{Graph, GroupAction, Kernel, NameDomain, Stratum};
 
 impl NameDomain {
     /// Whether the graph has to be [translated](Graph::translated) if it is renumbered.

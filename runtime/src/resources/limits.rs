@@ -32,9 +32,13 @@ fn sizing(resources: &Resources) -> Sizing {
 
 /// A budget of its own for the data, with the scratch files that some resources ask for.
 pub(crate) fn open_budget(resources: &Resources, limit: usize) -> Budget {
-    let folder = TempDisk::new(resources.temp_folder()).limited(resources.max_disk.unwrap_or(u64::MAX));
+    let folder = TempDisk::new(resources.temp_folder()).limited(resources.max_disk);
     let disk = resources.tuning.disk.clone().unwrap_or(Arc::new(folder));
-    Budget::new(BudgetOptions { limit, disk, spill_everything: resources.tuning.spill_everything })
+    let budget = Budget::new(BudgetOptions { limit, disk, spill_everything: resources.tuning.spill_everything });
+    if resources.bounds_process {
+        budget.bound_process(resources.memory_limit());
+    }
+    budget
 }
 
 /// What a program may take under some resources: two thirds of the limit of the data.

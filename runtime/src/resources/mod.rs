@@ -41,6 +41,8 @@ pub struct Resources {
     pub threads: Option<usize>,
     /// The memory budget in bytes, or the part of a shared one that the call counts on.
     pub memory: Option<usize>,
+    /// Whether that budget is for all that the process has resident.
+    pub bounds_process: bool,
     /// The folder for scratch files.
     pub temp_dir: Option<PathBuf>,
     /// The most bytes that scratch files take at once.
@@ -95,8 +97,8 @@ impl Resources {
 
     /// These resources, with the memory and the scratch files of some others.
     pub fn with_space_of(&self, other: &Self) -> Self {
-        let Self { memory, temp_dir, max_disk, budget, tuning, .. } = other.clone();
-        Self { memory, temp_dir, max_disk, budget, tuning, ..self.clone() }
+        let Self { memory, bounds_process, temp_dir, max_disk, budget, tuning, .. } = other.clone();
+        Self { memory, bounds_process, temp_dir, max_disk, budget, tuning, ..self.clone() }
     }
 
     pub(super) fn without_budget(&self) -> Self {

@@ -11,6 +11,7 @@ use draupnir_cursors::{Advice, Error, Result, Sizing};
 
 use super::eviction::Evictor;
 use super::ledger::Ledger;
+use super::overhead::OverheadGauge;
 use super::page_group::EvictionOrder;
 use super::{Buffer, PageGroup, Reservation};
 use crate::scratch::{Disk, ScratchSpace};
@@ -80,6 +81,11 @@ impl Budget {
         let bookkeeping = AtomicUsize::new(0);
         let state = Arc::new(ShareState { limit, ..ShareState::default() });
         Budget { pool: Arc::new(MemoryPool { ledger, evictor, scratch, bookkeeping, spill_everything }), state }
+    }
+
+    /// Evicts sooner than the limit demands, if the process would otherwise have more than `bytes` resident.
+    pub fn bound_process(&self, bytes: usize) {
+        OverheadGauge::of_process(bytes).into_iter().for_each(|gauge| _ = self.pool.ledger.gauge.set(gauge));
     }
 
     /// A handle for one of several runs, which sizes its work by a smaller limit and is stopped on its own.
@@ -239,13 +245,15 @@ impl Budget {
         let mut hopeful = wanted <= self.limit();
         loop {
             if let Some(taken) = attempt()? {
+                self.pool.ledger.note_allocation(wanted);
                 return Ok(taken);
             }
-            if !hopeful {
+            // A measurement only makes the budget evict. Whether a request fits must not depend on one.
+            if !hopeful && !self.pool.ledger.lift_ceiling() {
                 let advice = self.advise(self.limit().saturating_add(wanted).saturating_mul(2));
                 return Err(Error::Budget { wanted, advice });
             }
-            hopeful = self.pool.evictor.make_room(&self.pool, wanted)?;
+            hopeful = hopeful && self.pool.evictor.make_room(&self.pool, wanted)?;
         }
     }
 }

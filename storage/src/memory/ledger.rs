@@ -1,16 +1,19 @@
 //! The count of memory, and the heap that it counts.
 //!
 //! `committed`, the bytes in use plus the heap's warm bytes, never passes the limit. The ledger purges warm memory to
-//! make room but never evicts: a refusal is the budget's cue to do that.
+//! make room but never evicts: a refusal is the budget's cue to do that. It also refuses what would pass its *ceiling*,
+//! which is below the limit where the process was measured to have more [overhead](super::overhead) than was set aside.
 
 use std::io;
 use std::ops::Range;
+use std::sync::OnceLock;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 use draupnir_cursors::{Error, Result};
 use parking_lot::Mutex;
 
 use super::heap::PageHeap;
+use super::overhead::OverheadGauge;
 use super::region;
 
 /// Below this limit purging is likely to start soon, and would only break the huge pages up again.
@@ -22,6 +25,9 @@ const LEAST_PURGE: usize = 64 << 10;
 /// What `malloc` may keep of freed memory when the budget is full.
 const MOST_SLACK: usize = 1 << 20;
 
+/// The ceiling is at most this fraction below the limit, since work is sized by the limit.
+const OVERHEAD_SHARE: usize = 3;
+
 /// Pages from the heap, of which all but the first `dirty` bytes are zero.
 pub(super) struct HeapPages {
     pub start: usize,
@@ -32,6 +38,8 @@ pub(super) struct HeapPages {
 pub(super) struct Ledger {
     pub limit: usize,
     pub system_page: usize,
+    pub gauge: OnceLock<OverheadGauge>,
+    ceiling: AtomicUsize,
     committed: AtomicUsize,
     /// Changes only under the heap's lock.
     warm: AtomicUsize,
@@ -47,7 +55,8 @@ impl Ledger {
         let system_page = region::system_page();
         // With larger pages the kernel's huge pages are larger than the heap allows for.
         let huge_pages = cfg!(target_os = "linux") && limit >= HUGE_PAGES_FROM && system_page == 4096;
-        Ledger { limit, system_page, heap: Mutex::new(PageHeap::new(limit, huge_pages)), ..Ledger::default() }
+        let heap = Mutex::new(PageHeap::new(limit, huge_pages));
+        Ledger { limit, system_page, ceiling: limit.into(), heap, ..Ledger::default() }
     }
 
     pub fn used(&self) -> usize {
@@ -55,13 +64,29 @@ impl Ledger {
     }
 
     pub fn free(&self) -> usize {
-        self.limit - self.used()
+        self.ceiling.load(Relaxed).saturating_sub(self.used())
+    }
+
+    /// Lowers the ceiling if the process turns out to have too much overhead. Far from the limit that cannot matter.
+    #[inline]
+    pub fn note_allocation(&self, bytes: usize) {
+        let committed = self.committed.load(Relaxed);
+        if committed > self.limit / 2
+            && let Some(room) = self.gauge.get().and_then(|gauge| gauge.room_after(bytes, committed))
+        {
+            self.ceiling.fetch_min(room.max(self.limit - self.limit / OVERHEAD_SHARE), Relaxed);
+        }
+    }
+
+    /// Lets requests go up to the limit until the next measurement, and says whether they could not before.
+    pub fn lift_ceiling(&self) -> bool {
+        self.ceiling.swap(self.limit, Relaxed) < self.limit
     }
 
     /// Counts memory that is not the heap's, if it fits.
     #[inline]
     pub fn charge(&self, bytes: usize) -> Result<bool> {
-        let fits = self.commit(bytes) || self.purge_and_commit(bytes)?;
+        let fits = bytes == 0 || self.commit(bytes) || self.purge_and_commit(bytes)?;
         if fits {
             let charged = self.charged.fetch_add(bytes, Relaxed) + bytes;
             if charged > self.most_charged.load(Relaxed) {
@@ -83,7 +108,7 @@ impl Ledger {
     fn reclaim_slack(&self) {
         let charged = self.charged.load(Relaxed);
         let slack = self.most_charged.load(Relaxed).saturating_sub(charged);
-        if slack > MOST_SLACK && self.committed.load(Relaxed) + slack > self.limit {
+        if slack > MOST_SLACK && self.committed.load(Relaxed) + slack > self.ceiling.load(Relaxed) {
             self.most_charged.store(charged, Relaxed);
             region::trim_malloc();
         }
@@ -92,7 +117,7 @@ impl Ledger {
     /// Takes `length` bytes, a whole number of pages, from the heap, if they fit.
     pub fn take_pages(&self, length: usize) -> Result<Option<HeapPages>> {
         let mut heap = self.heap.lock();
-        while length <= self.free() {
+        while self.has_room(length) {
             let placement = heap.place(length).map_err(|error| refused("map", length, &error))?;
             if self.commit(placement.cold) {
                 if placement.cold > 0 {
@@ -125,16 +150,21 @@ impl Ledger {
         Ok(())
     }
 
+    fn has_room(&self, bytes: usize) -> bool {
+        self.used().saturating_add(bytes) <= self.ceiling.load(Relaxed)
+    }
+
     #[inline]
     fn commit(&self, bytes: usize) -> bool {
-        let add = |committed: usize| committed.checked_add(bytes).filter(|&sum| sum <= self.limit);
+        let ceiling = self.ceiling.load(Relaxed);
+        let add = |committed: usize| committed.checked_add(bytes).filter(|&sum| sum <= ceiling);
         self.committed.fetch_update(Relaxed, Relaxed, add).is_ok()
     }
 
     #[cold]
     fn purge_and_commit(&self, bytes: usize) -> Result<bool> {
         let mut heap = self.heap.lock();
-        while bytes <= self.free() {
+        while self.has_room(bytes) {
             if self.commit(bytes) {
                 return Ok(true);
             }
@@ -145,7 +175,7 @@ impl Ledger {
 
     /// Purges one warm range towards making room for `bytes`.
     fn purge_for(&self, heap: &mut PageHeap, bytes: usize) -> Result<()> {
-        let shortfall = bytes.saturating_sub(self.limit - self.committed.load(Relaxed));
+        let shortfall = (self.committed.load(Relaxed) + bytes).saturating_sub(self.ceiling.load(Relaxed));
         let length = shortfall.max(LEAST_PURGE).next_multiple_of(self.system_page);
         let purged = heap.purge(length).map_err(|error| refused("release", length, &error))?;
         self.committed.fetch_sub(purged, Relaxed);

@@ -12,6 +12,7 @@ mod eviction;
 mod heap;
 mod ledger;
 mod list;
+mod overhead;
 mod page;
 mod page_group;
 mod place;

@@ -1,12 +1,11 @@
 //! What all shards share: the budget, the page groups, and the sizes that follow from the limit.
 
-use std::sync::OnceLock;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
-use draupnir_cursors::{Error, Result};
+use draupnir_cursors::Result;
 
 use super::SHARDS;
-use crate::memory::{Budget, ListReader, Page, PageGroup, Pin, Reservation, Spool};
+use crate::memory::{Budget, ListReader, Page, PageGroup, Pin};
 
 /// Loading fills, and ascending ids read, one chunk of each shard at a time. Those take this fraction of the limit.
 const OPEN_CHUNKS_SHARE: usize = 8;
@@ -20,12 +19,6 @@ pub(super) const LARGEST_CHUNK: usize = 1 << 16;
 /// The next use of pages that nothing is reading: they go before those of any data operator.
 pub(super) const IDLE: u32 = u32::MAX;
 
-/// Spilling shards free many small buffers between others that stay, and `malloc` keeps the gaps: about this much at most.
-const MOST_GAPS: usize = 3 << 20;
-
-/// A budget below this has too few buffers for that to matter, and a larger one leaves a sixth of the rest to the gaps.
-const GAPLESS_LIMIT: usize = 4 << 20;
-
 pub(super) struct ShardContext {
     pub budget: Budget,
     /// The size of a full chunk of strings, or page of the index.
@@ -34,7 +27,6 @@ pub(super) struct ShardContext {
     pub page_group: PageGroup,
     pub pending_page_group: PageGroup,
     in_use: AtomicBool,
-    gaps: OnceLock<Reservation>,
 }
 
 impl ShardContext {
@@ -50,26 +42,7 @@ impl ShardContext {
             page_group,
             pending_page_group,
             in_use: AtomicBool::new(false),
-            gaps: OnceLock::new(),
         }
-    }
-
-    /// Pays for the gaps that spilling leaves. It waits for a later spill while half of the budget cannot be evicted, since
-    /// a long line or a deep record may need the rest.
-    pub fn pay_for_gaps(&self) -> Result<()> {
-        let bytes = MOST_GAPS.min(self.budget.limit().saturating_sub(GAPLESS_LIMIT) / 6);
-        let is_due = self.gaps.get().is_none() && self.budget.charged() + bytes <= self.budget.limit() / 2;
-        match is_due.then(|| self.budget.reserve(bytes)) {
-            Some(Ok(paid)) => _ = self.gaps.set(paid),
-            None | Some(Err(Error::Budget { .. })) => {}
-            Some(Err(error)) => return Err(error),
-        }
-        Ok(())
-    }
-
-    /// Makes one shard's spool.
-    pub fn spool(&self, page_group: &PageGroup) -> Spool {
-        Spool::new(page_group)
     }
 
     /// Pins a page for a look-up. More are likely to follow, so the dictionary's pages stop being the first to go.

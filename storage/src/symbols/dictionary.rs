@@ -212,7 +212,6 @@ impl Symbols {
 
     pub(super) fn spill(&self, shard: &mut Shard) -> Result<()> {
         self.spilled.store(true, Relaxed);
-        shard.spill(&self.context)?;
-        self.context.pay_for_gaps()
+        shard.spill(&self.context)
     }
 }

@@ -22,7 +22,7 @@ pub(super) struct PendingStrings {
 
 impl PendingStrings {
     pub fn new(context: &ShardContext, first_number: u64) -> PendingStrings {
-        let chunks = context.spool(&context.pending_page_group);
+        let chunks = Spool::new(&context.pending_page_group);
         PendingStrings { chunks, numbers: first_number..first_number, bytes: 0, open: Buffer::empty(), filled: 0 }
     }
 

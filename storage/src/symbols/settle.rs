@@ -135,7 +135,7 @@ fn absorb(
             result => result?,
         }
     }
-    let mut chunks = context.spool(&layout.page_group);
+    let mut chunks = crate::Spool::new(&layout.page_group);
     let mut open = Buffer::empty();
     let mut filled = 0;
     (0..CHUNKS_AHEAD).for_each(|number| pending.chunks.read_ahead(number));

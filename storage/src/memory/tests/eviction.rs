@@ -4,6 +4,7 @@ use draupnir_cursors::Error;
 use parking_lot::Mutex;
 
 use super::{KIB, MIB, check, check_all, put, put_many};
+use crate::memory::overhead::OverheadGauge;
 use crate::memory::{Page, Pin, Release};
 use crate::mock::MockDisk;
 
@@ -120,4 +121,18 @@ fn spilling_everything_reads_at_every_pin_and_reuses_the_file() {
         assert!(!pages.iter().any(Page::is_resident));
     }
     assert_eq!(disk.file_length(), 10_000);
+}
+
+#[test]
+fn overhead_that_is_measured_evicts_sooner_and_refuses_nothing() {
+    let budget = MockDisk::new().budget(18 * MIB);
+    let ledger = Arc::downgrade(&budget.pool.ledger);
+    let gauge = OverheadGauge::new(32 * MIB, move || Some(ledger.upgrade()?.used() + 16 * MIB));
+    assert!(budget.pool.ledger.gauge.set(gauge).is_ok());
+    let pages = put_many(&budget.page_group(), 400, 64 * KIB);
+    check_all(&pages);
+    assert!((13 * MIB..=16 * MIB).contains(&budget.peak()), "{}", budget.peak());
+    let all: Vec<_> = (0..17).map(|_| budget.reserve(MIB).unwrap()).collect();
+    drop(all);
+    check_all(&pages);
 }
