@@ -103,7 +103,7 @@ pub trait Statistics {
         0.0
     }
 
-    /// For a flow of one column, whether a value can be tested against it in a bitmap.
+    /// Whether a value can be sought in a bitmap of the first column, for a flow that has one row for each such value.
     fn is_bitmap(&self, _flow: FlowId, _version: Version) -> bool {
         true
     }

@@ -20,6 +20,8 @@ pub(super) mod cost {
     pub const LONG_KEY: f64 = 25.0;
     /// Testing a value against a flow of one column, which is mostly a bitmap.
     pub const TEST: f64 = 3.0;
+    /// What a row of a second column adds, to make it part of such a bitmap and to find it there.
+    pub const RANK: f64 = 4.0;
     /// What a seek adds when its data operator is far larger than the cache.
     pub const MISS: f64 = 20.0;
     /// Sorting a probe first, for a flow that is on disk.
@@ -162,11 +164,13 @@ impl Estimates<'_> {
         atoms.iter().flat_map(behind).cloned().collect()
     }
 
-    /// Whether the flow has one column, and is dense enough for a bitmap.
-    pub fn is_one_set(&self, atom: &Atom) -> bool {
-        let flow = self.graph.flows.get(atom.flow).or(self.temporary(atom.flow).map(|own| &own.flow));
-        flow.is_some_and(|flow| flow.order.len() == 1)
-            && (self.temporary(atom.flow).is_some() || self.statistics.is_bitmap(atom.flow, atom.version))
+    /// The one key column of a flow that has no other, or only a folded one, if it is dense enough for a bitmap.
+    pub fn bitmap_column(&self, atom: &Atom) -> Option<usize> {
+        let temporary = self.temporary(atom.flow);
+        let flow = self.graph.flows.get(atom.flow).or(temporary.map(|own| &own.flow))?;
+        let is_folded = flow.order.len() == 2 && flow.merge.is_some_and(|merge| merge.key_len(2) == 1);
+        let is_dense = || temporary.map_or_else(|| self.statistics.is_bitmap(atom.flow, atom.version), |_| !is_folded);
+        ((flow.order.len() == 1 || is_folded) && is_dense()).then(|| flow.order[0])
     }
 
     pub fn fits(&self, atom: &Atom) -> bool {

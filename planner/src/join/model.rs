@@ -40,7 +40,7 @@ pub(super) struct AtomFacts {
     indexes: OnceCell<Vec<(Index, Promise)>>,
     share: OnceCell<f64>,
     fits: OnceCell<bool>,
-    is_one_set: OnceCell<bool>,
+    bitmap_column: OnceCell<Option<usize>>,
     spreads: Memo<Columns, Spread>,
     builds: Memo<(Use, Columns), f64>,
     /// The joins of its sample with that of another atom, by that atom and the key.
@@ -141,7 +141,7 @@ impl<'a> CostModel<'a> {
             indexes: OnceCell::new(),
             share: OnceCell::new(),
             fits: OnceCell::new(),
-            is_one_set: OnceCell::new(),
+            bitmap_column: OnceCell::new(),
             spreads: Memo::default(),
             builds: Memo::default(),
             trials: Memo::default(),
@@ -202,8 +202,8 @@ impl<'a> CostModel<'a> {
         *self.atoms[atom].fits.get_or_init(|| self.estimates.fits(&self.query.atoms[atom]))
     }
 
-    pub fn is_one_set(&self, atom: usize) -> bool {
-        *self.atoms[atom].is_one_set.get_or_init(|| self.estimates.is_one_set(&self.query.atoms[atom]))
+    pub fn bitmap_column(&self, atom: usize) -> Option<usize> {
+        *self.atoms[atom].bitmap_column.get_or_init(|| self.estimates.bitmap_column(&self.query.atoms[atom]))
     }
 
     /// One run's share of the data operator that a use of an atom needs.

@@ -22,6 +22,9 @@ const GUESS_MATCHES: f64 = 2.0;
 /// From this size on, nearly every seek misses the cache: the rows outgrow a second-level cache of 2 MiB.
 const CACHED_ROWS: f64 = 5e5;
 
+/// Fewer probes do not pay for a bitmap of the keys that they seek.
+const LEAST_RANKED_PROBES: f64 = 1e4;
+
 /// What a probe costs that wants only one end of its range, in rows: it searches, and gives two.
 const ROWS_AT_END: f64 = 8.0;
 
@@ -117,8 +120,15 @@ impl CostModel<'_> {
             matches * share * self.distinct(index, columns) / rows
         };
         let fits = self.fits(index);
-        if fits && self.is_one_set(index) {
-            return (if key.is_empty() { cost::SEEK } else { cost::TEST }, found);
+        if fits
+            && key.len() <= 1
+            && let Some(column) = self.bitmap_column(index)
+        {
+            if self.atoms[index].columns.iter().all(|&it| it == column) {
+                return (if key.is_empty() { cost::SEEK } else { cost::TEST }, found);
+            } else if key == [column] && state.rows > rows.max(LEAST_RANKED_PROBES) {
+                return (cost::TEST + cost::RANK * (found + rows / state.rows), found);
+            }
         }
         let long = if key.len() > 1 { cost::LONG_KEY } else { 0.0 };
         let far = if fits { cost::MISS * (rows / CACHED_ROWS).min(1.0) } else { cost::SPILLED_SEEK };

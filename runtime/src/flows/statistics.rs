@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use std::rc::Rc;
 
 use draupnir_compute::encode;
-use draupnir_cursors::{Error, Version, Word, word};
+use draupnir_cursors::{Error, Footprint, Version, Word, word};
 use draupnir_ir::Constant;
 use draupnir_planner::{FlowId, Index, JoinSample, Promise, Side, Spread, Statistics};
 use draupnir_storage::{Page, Pin};
@@ -31,7 +31,7 @@ struct Spreads {
     /// The rows that there were when the sample was drawn.
     rows: u64,
     sample: Option<Page>,
-    /// From the least word of the sample to the greatest.
+    /// From the least first column of the sample to the greatest.
     range: u64,
     by_columns: HashMap<Vec<usize>, Spread>,
 }
@@ -88,7 +88,8 @@ impl<'a> FlowStatistics<'a> {
         let words = state.receiver().backing.sample(version, arity, size)?;
         let mut buffer = self.flows.workspace.budget().allocate(size_of_val(&words[..]).max(1))?;
         buffer.words_mut().copy_from_slice(&words);
-        spreads.range = words.iter().max().zip(words.iter().min()).map_or(0, |(greatest, least)| greatest - least);
+        let leads = words.iter().step_by(arity.max(1));
+        spreads.range = leads.clone().max().zip(leads.min()).map_or(0, |(greatest, least)| greatest - least);
         spreads.sample.insert(self.flows.samples.put(buffer)?).pin()
     }
 
@@ -228,7 +229,16 @@ impl Statistics for FlowStatistics<'_> {
         if state.samples.0.lock()[slot(version)].sample.is_none() {
             self.hashes(&Side { flow, version, columns: Vec::new() });
         }
-        state.samples.0.lock()[slot(version)].range / 64 < self.flows.workspace.most_member_cells()
+        let cells = state.samples.0.lock()[slot(version)].range / 64;
+        let most = self.flows.workspace.most_member_cells();
+        let Footprint { bytes, .. } = state.receiver().backing.footprint(version);
+        // A second column is found by rank only in a single run.
+        let is_one_run = version == Version::New || state.complete;
+        if state.receiver().index.order.len() == 1 {
+            cells < most
+        } else {
+            is_one_run && 2 * cells + bytes as u64 / 8 < most
+        }
     }
 
     fn scans(&self, flow: FlowId) -> f64 {

@@ -111,6 +111,12 @@ impl RowCache {
         false
     }
 
+    /// Gives up its slots, which must have been drained.
+    pub fn shrink(&mut self) {
+        self.bits = 0;
+        self.slots = Buffer::empty();
+    }
+
     /// Starts again, empty and larger.
     pub fn grow(&mut self) -> Result<()> {
         self.bits = (self.bits + 2).max(13).min(self.most_bits);

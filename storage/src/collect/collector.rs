@@ -5,6 +5,7 @@ use std::ops::Range;
 use draupnir_cursors::{BATCH, Batch, Cursor, Merge, Result, Set, Word};
 
 use super::cache::RowCache;
+use super::dense::DenseFolds;
 use super::sort_buffer::subtract_known;
 use super::{SortBuffer, SparseAccumulator};
 use crate::block::{BlockWriter, Fragments, LeafWords, Row};
@@ -23,6 +24,8 @@ pub struct Collector<'a> {
     /// The last key whose values were too scattered for the accumulator. Its rows are better sorted.
     scattered: Option<Row>,
     cache: RowCache,
+    /// For rows of one key and one folded value. While it holds states, the cache holds nothing.
+    dense: Option<DenseFolds>,
     sort_buffer: SortBuffer,
     output: FragmentWriter<'a>,
 }
@@ -39,6 +42,7 @@ impl<'a> Collector<'a> {
             scattered: None,
             accumulator: SparseAccumulator::new(workspace.budget(), workspace.accumulator_bytes()).reaching(reach),
             cache: RowCache::new(workspace, arity, merge),
+            dense: (arity == 2 && merge != Merge::Distinct).then(|| DenseFolds::new(workspace, merge)),
             sort_buffer,
             output,
         }
@@ -47,6 +51,7 @@ impl<'a> Collector<'a> {
     /// Turns the cache off, for rows that have no duplicates.
     pub fn without_cache(mut self) -> Self {
         self.cache.bypass();
+        self.dense = None;
         self
     }
 
@@ -55,9 +60,43 @@ impl<'a> Collector<'a> {
             let range = start..rows.min(start + Batch::CAPACITY);
             if self.merge == Merge::Distinct {
                 self.push_streaks(columns, range)?
-            } else {
+            } else if !self.fold_densely(columns, range.clone())? {
                 self.push_loose(columns, range)?
             }
+        }
+        Ok(())
+    }
+
+    /// Folds rows in the array if their keys are dense, and says whether they are.
+    fn fold_densely(&mut self, columns: &[&[Word]], range: Range<usize>) -> Result<bool> {
+        let Some(mut dense) = self.dense.take() else { return Ok(false) };
+        let (keys, values) = (&columns[0][range.clone()], &columns[1][range]);
+        let mut is_covered = dense.covers(keys, values);
+        if !is_covered {
+            let wanted = dense.wanted_range();
+            self.drain_dense(&dense)?;
+            is_covered = wanted.is_some();
+            if is_covered {
+                self.drain_cache()?;
+                self.cache.shrink();
+            }
+            dense.reset(wanted.unwrap_or_default())?;
+        }
+        if is_covered {
+            dense.fold(keys, values);
+        }
+        self.dense = Some(dense);
+        Ok(is_covered)
+    }
+
+    fn drain_dense(&mut self, dense: &DenseFolds) -> Result<()> {
+        if dense.cells() > 0 {
+            // Its rows are in order, and need no sort unless they are mixed with others.
+            self.output.write(&mut self.sort_buffer)?;
+        }
+        for start in (0..dense.cells()).step_by(BATCH / 64) {
+            dense.append_to(start..dense.cells().min(start + BATCH / 64), &mut self.sort_buffer.rows)?;
+            self.output.write_if_full(&mut self.sort_buffer)?;
         }
         Ok(())
     }
@@ -182,6 +221,7 @@ impl<'a> Collector<'a> {
     pub fn finish(mut self) -> Result<Fragments> {
         self.close()?;
         self.drain_cache()?;
+        self.dense.take().iter().try_for_each(|dense| self.drain_dense(dense))?;
         self.output.write(&mut self.sort_buffer)?;
         Ok(self.output.fragments)
     }

@@ -1,12 +1,14 @@
 //! How rows in any order, mostly duplicates, become blocks of new rows.
 //!
 //! Each thread has a [`Collector`]. Rows that come key by key are gathered in a [`SparseAccumulator`]; the others pass
-//! a [`cache`] that drops recent duplicates. What is left waits in a [`SortBuffer`], which is sorted, stripped of known
+//! a [`cache`] that drops recent duplicates, or an array that folds [`dense`] keys.
+//! What is left waits in a [`SortBuffer`], which is sorted, stripped of known
 //! rows and written as a fragment. The commit merges or partitions the fragments.
 
 mod accumulator;
 mod cache;
 mod collector;
+mod dense;
 mod overflow;
 mod sort;
 mod sort_buffer;

@@ -22,7 +22,7 @@ use crate::block::{LeafList, LeafRef, LeafWords, Pinned};
 use crate::bloom::BloomFilter;
 use crate::members::MemberBitmap;
 use crate::memory::Release;
-use crate::{Budget, PageGroup, Reservation, Workspace};
+use crate::{Budget, PageGroup, Reservation};
 
 /// Slots of the directory for each leaf. With this many, most slots lie inside one leaf.
 const SLOTS_PER_LEAF: usize = 8;
@@ -180,26 +180,14 @@ impl Run {
         Ok(Self::with_directory(page_group, blocks, directory, inner_level))
     }
 
-    /// The cells from the least first column to the greatest.
-    pub fn cells(&self) -> u64 {
-        self.directory.highest / 64 - self.directory.lowest / 64 + 1
+    /// The least first column and the greatest.
+    pub fn leads(&self) -> (Word, Word) {
+        (self.directory.lowest, self.directory.highest)
     }
 
-    /// For a run of one column, its values as one bitmap that all threads share, if there is room for it.
-    pub fn members(&self, blocks: &[Pinned], workspace: &Workspace) -> Result<Option<Arc<MemberBitmap>>> {
-        let make = || {
-            let origin = self.directory.lowest / 64;
-            let mut buffer = self.budget.allocate_zeroed(size_of::<u64>() * self.cells() as usize)?;
-            let masks = buffer.words_mut();
-            for block in blocks.iter().map(Pinned::block) {
-                block.try_pieces(0..block.groups, |set| {
-                    (0..set.entries()).for_each(|index| masks[(set.cell(index) - origin) as usize] |= set.mask(index));
-                    Ok(())
-                })?;
-            }
-            Ok(MemberBitmap::new(origin, buffer))
-        };
-        workspace.bitmaps_in_use().lend(&self.resident.members, self.cells(), workspace.most_member_cells(), make)
+    /// Where all threads keep the bitmap of its first column.
+    pub fn members(&self) -> &Mutex<Option<Arc<MemberBitmap>>> {
+        &self.resident.members
     }
 
     /// Counts some probes by `key_len` columns, and gives the Bloom filter for them if it pays and has room.

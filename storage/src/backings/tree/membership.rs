@@ -1,19 +1,27 @@
-//! Shortcuts for a cursor that tests many values against one set. Each is built once the searches that it saves pay
+//! Shortcuts for a cursor that tests many values against one set, or seeks many keys of one column.
+//! Each is built once the searches that it saves pay
 //! for it, and a test that returns `false` leaves the values to an ordinary search.
 
 use std::sync::Arc;
 
-use draupnir_cursors::{Columns, Error, Probes, Result, Set, Word};
+use draupnir_cursors::{Batch, Columns, Consumer, Error, Probes, Result, Set, Word};
+use parking_lot::Mutex;
 
 use crate::backings::search::{Hit, Layer, Wanted};
 use crate::backings::seek::Seeker;
-use crate::block::Row;
+use crate::block::{Block, Pinned, Row};
 use crate::bloom::{self, BloomFilter};
 use crate::collect::SparseAccumulator;
 use crate::members::MemberBitmap;
 
 /// A search in a set costs about as much as marking this many of its entries.
 const SEARCH_COST: isize = 8;
+
+/// Making even the smallest bitmap costs about so many searches.
+const LEAST_TESTS: usize = 256;
+
+/// What a seek costs beside its keys, since it waits for the cache misses of the first.
+const SEARCHES_PER_SEEK: usize = 12;
 
 /// Making a Bloom filter costs as much as a few thousand searches.
 const TESTS_BEFORE_FILTER: u64 = 16 << 10;
@@ -33,10 +41,14 @@ struct HotSet {
 #[derive(Default)]
 pub struct Shortcuts {
     hot: Option<Box<HotSet>>,
-    /// For a lone column: the values that were tested against it, and its bitmap once they have paid for that.
+    /// The values that were sought in the first column, and its bitmap once they have paid for that.
     tested: u64,
     members: Option<Arc<MemberBitmap>>,
-    asked: bool,
+    /// The number of those values at which to look at the bitmap again.
+    due: u64,
+    may_be_unique: Option<bool>,
+    /// Stands in for the run that would keep the bitmap, where the rows are not one run.
+    own_members: Mutex<Option<Arc<MemberBitmap>>>,
     filter: Option<BloomFilter>,
 }
 
@@ -92,25 +104,91 @@ impl Shortcuts {
         Ok(self.hot.insert(hot).marked)
     }
 
-    /// Tests values against a lone column in a bitmap, if that pays.
+    /// Tests values against the first column in a bitmap, if that pays.
     pub fn test_members(&mut self, seeker: &mut Seeker, values: &[Word], found: &mut [bool]) -> Result<bool> {
-        self.tested += values.len() as u64;
-        let [Layer::Resident(run, blocks)] = &seeker.layers[..] else {
-            // A rule may test dozens of small sets, and an accumulator for each would add up.
-            let is_small = seeker.layers.iter().map(Layer::rows).sum::<u64>() <= MOST_VALUES;
-            return Ok(!is_small && self.test_marked(seeker, &[], values, found)?);
-        };
-        let pays = SEARCH_COST as u64 * self.tested > run.cells() / 4 + run.bytes as u64 / 3;
-        if pays && !std::mem::replace(&mut self.asked, true) {
-            self.members = run.members(blocks, &seeker.builder.workspace)?;
+        if let Some(members) = self.members_after(seeker, values.len())? {
+            members.test(values, found);
+            return Ok(true);
         }
-        Ok(self.members.as_ref().inspect(|members| members.test(values, found)).is_some())
+        // A rule may test dozens of small sets, and an accumulator for each would add up.
+        let is_marked =
+            seeker.builder.arity == 1 && !matches!(seeker.layers[..], [Layer::Resident(..)]) && !is_small(seeker);
+        Ok(is_marked && self.test_marked(seeker, &[], values, found)?)
+    }
+
+    /// Finds the second of two columns by the rank of the first in a bitmap, if each key has one row and that pays.
+    #[inline]
+    pub fn seek_by_rank(
+        &mut self,
+        seeker: &Seeker,
+        keys: &[Word],
+        batch: &mut Batch,
+        consume: &mut Consumer,
+    ) -> Result<bool> {
+        let may_be_unique = || match &seeker.layers[..] {
+            [Layer::Head(_)] => true,
+            [Layer::Resident(run, blocks)] => {
+                blocks[0].block().is_flat() && run.rows - 1 <= run.leads().1 - run.leads().0
+            }
+            _ => false,
+        };
+        if *self.may_be_unique.get_or_insert_with(may_be_unique)
+            && let Some(members) = self.members_after(seeker, keys.len() + SEARCHES_PER_SEEK)?
+            && let Some(values) = &members.values
+        {
+            return members.seek(values, keys, batch, consume).map(|()| true);
+        }
+        Ok(false)
+    }
+
+    /// Counts some more searches in the first column, and gives its bitmap if they have paid for that and it has room.
+    fn members_after(&mut self, seeker: &Seeker, searches: usize) -> Result<Option<&MemberBitmap>> {
+        self.tested += searches as u64;
+        if self.tested >= self.due {
+            self.due = self.make_members(seeker)?;
+        }
+        Ok(self.members.as_deref())
+    }
+
+    /// Makes the bitmap if that pays by now. It gives the searches after which it would, if there are any.
+    #[cold]
+    fn make_members(&mut self, seeker: &Seeker) -> Result<u64> {
+        let cache = match &seeker.layers[..] {
+            [Layer::Resident(run, _)] => run.members(),
+            _ if is_small(seeker) => &self.own_members,
+            _ => return Ok(u64::MAX),
+        };
+        let (mut least, mut greatest, mut bytes) = (Word::MAX, 0, 0);
+        for layer in &seeker.layers {
+            let (ends, own) = match layer {
+                Layer::Head(block) => ((block.keys[0].get(0), block.keys[0].get(block.groups - 1)), 0),
+                Layer::Resident(run, _) => (run.leads(), run.bytes as u64),
+                Layer::Paged(..) => return Ok(u64::MAX),
+            };
+            (least, greatest, bytes) = (least.min(ends.0), greatest.max(ends.1), bytes + own);
+        }
+        let Some(cells) = (greatest / 64 + 1).checked_sub(least / 64).filter(|_| least <= greatest) else {
+            return Ok(u64::MAX);
+        };
+        let workspace = &seeker.builder.workspace;
+        let due = (cells / 4 + bytes / 3) / SEARCH_COST as u64 + workspace.scaled(LEAST_TESTS, 0) as u64;
+        if self.tested < due {
+            return Ok(due);
+        }
+        let has_values = seeker.builder.arity == 2 && seeker.layers.len() == 1;
+        let make = || {
+            let blocks: Vec<&Block> = seeker.layers.iter().flat_map(blocks_at_hand).collect();
+            let members = MemberBitmap::new(workspace.budget(), &blocks, least..=greatest)?;
+            if has_values { members.with_values(workspace.budget(), &blocks) } else { Ok(members) }
+        };
+        let words = if has_values { 2 * cells + bytes / 8 } else { cells };
+        self.members = workspace.bitmaps_in_use().lend(cache, words, workspace.most_member_cells(), make)?;
+        Ok(u64::MAX)
     }
 
     /// Tests values against a small lone column that no bitmap can span, if there have been many.
     pub fn test_filtered(&mut self, seeker: &mut Seeker, values: &[Word], found: &mut [bool]) -> Result<bool> {
-        let is_small = || seeker.layers.iter().map(Layer::rows).sum::<u64>() <= MOST_VALUES;
-        if self.filter.is_none() && self.tested > TESTS_BEFORE_FILTER && is_small() {
+        if self.filter.is_none() && self.tested > TESTS_BEFORE_FILTER && is_small(seeker) {
             let mut filter = BloomFilter::new(seeker.builder.workspace.budget(), MOST_VALUES)?;
             for layer in &mut seeker.layers {
                 (0..layer.blocks()).try_for_each(|index| layer.block(index).map(|block| filter.add(block, 1)))?;
@@ -128,6 +206,19 @@ impl Shortcuts {
         })?;
         Ok(true)
     }
+}
+
+fn is_small(seeker: &Seeker) -> bool {
+    seeker.layers.iter().map(Layer::rows).sum::<u64>() <= MOST_VALUES
+}
+
+fn blocks_at_hand<'l>(layer: &'l Layer) -> impl Iterator<Item = &'l Block<'l>> {
+    let (head, pinned): (Option<&Block>, &[Pinned]) = match layer {
+        Layer::Head(block) => (Some(block), &[]),
+        Layer::Resident(_, blocks) => (None, blocks),
+        Layer::Paged(..) => (None, &[]),
+    };
+    head.into_iter().chain(pinned.iter().map(Pinned::block))
 }
 
 /// Lends the set of a key, which has all columns but the last, in pieces.

@@ -70,6 +70,11 @@ impl Cursor for TreeCursor<'_> {
 
     fn seek_to_key(&mut self, probes: &Probes, depth: usize, batch: &mut Batch, consume: &mut Consumer) -> Result<()> {
         let has_range = probes.lower.is_some() || probes.upper.is_some() || probes.end.is_some();
+        if let ([keys], 2, 2, false) = (probes.keys, depth, self.seeker.builder.arity, has_range)
+            && self.shortcuts.seek_by_rank(&self.seeker, &keys[..probes.len], batch, consume)?
+        {
+            return Ok(());
+        }
         if !has_range || probes.keys.len() >= depth || !self.takes_range(probes.keys.len()) {
             return self.seeker.seek_to_key(probes, depth, batch, consume);
         }
@@ -80,10 +85,12 @@ impl Cursor for TreeCursor<'_> {
 
     fn contains(&mut self, probes: &Probes, found: &mut [bool]) -> Result<()> {
         let Self { seeker, shortcuts } = self;
-        if let ([values], 1, Merge::Distinct) = (probes.keys, seeker.builder.arity, seeker.builder.merge)
+        let RunBuilder { arity, merge, .. } = *seeker.builder;
+        if let [values] = probes.keys
             && probes.len >= LEAST_SHORTCUT_TESTS
+            && merge.key_len(arity) > 0
             && (shortcuts.test_members(seeker, &values[..probes.len], found)?
-                || shortcuts.test_filtered(seeker, &values[..probes.len], found)?)
+                || arity == 1 && shortcuts.test_filtered(seeker, &values[..probes.len], found)?)
         {
             return Ok(());
         }

@@ -1,0 +1,50 @@
+//! What the process has resident beyond the count of its budget: pages of code, and the gaps in `malloc`'s memory.
+//!
+//! A budget sets a fixed amount aside for those. How much they really take depends on the kernel and on the order of the
+//! allocations, so a budget that bounds its whole process measures them.
+
+use std::fs::File;
+use std::os::unix::fs::FileExt;
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+
+use super::region;
+
+/// The process is measured whenever this fraction of its bound has been allocated. One measurement takes about 3 µs.
+const SAMPLE_SHARE: usize = 128;
+
+/// What the process may grow by between two measurements: a kernel may map 2 MiB of code at one fault.
+const MARGIN: usize = 2 << 20;
+
+/// Measures a process against the most that it may have resident.
+pub(super) struct OverheadGauge {
+    bound: usize,
+    resident: Box<dyn Fn() -> Option<usize> + Send + Sync>,
+    allocated: AtomicUsize,
+}
+
+impl OverheadGauge {
+    pub fn new(bound: usize, resident: impl Fn() -> Option<usize> + Send + Sync + 'static) -> Self {
+        Self { bound, resident: Box::new(resident), allocated: AtomicUsize::new(0) }
+    }
+
+    /// The gauge of this process, on a system that has `/proc`.
+    pub fn of_process(bound: usize) -> Option<Self> {
+        let file = File::open("/proc/self/statm").ok()?;
+        Some(Self::new(bound, move || {
+            let mut line = [0; 128];
+            let length = file.read_at(&mut line, 0).ok()?;
+            let pages: usize = str::from_utf8(&line[..length]).ok()?.split(' ').nth(1)?.parse().ok()?;
+            Some(pages * region::system_page())
+        }))
+    }
+
+    /// Notes an allocation. If a measurement is due, it gives the most that the budget may count, which now counts `committed`.
+    pub fn room_after(&self, bytes: usize, committed: usize) -> Option<usize> {
+        if self.allocated.fetch_add(bytes, Relaxed) + bytes < self.bound / SAMPLE_SHARE {
+            return None;
+        }
+        self.allocated.store(0, Relaxed);
+        let overhead = (self.resident)()?.saturating_sub(committed);
+        Some(self.bound.saturating_sub(overhead + MARGIN))
+    }
+}
