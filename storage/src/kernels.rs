@@ -79,6 +79,24 @@ vectorised! {
 }
 
 vectorised! {
+    /// Whether each row of some columns, of which there is at least one, is greater than the one before it.
+    pub fn is_ascending(columns: &[&[Word]]) -> bool {
+        /// Rows in no order are told after this many.
+        const STRETCH: usize = 64;
+        let pairs = columns[0].len().saturating_sub(1);
+        (0..pairs).step_by(STRETCH).all(|start| {
+            let rises = &mut [0u64; STRETCH][..STRETCH.min(pairs - start)];
+            for column in columns.iter().rev() {
+                for ((rises, before), word) in rises.iter_mut().zip(&column[start..]).zip(&column[start + 1..]) {
+                    *rises = u64::from(before < word) | u64::from(before == word) & *rises;
+                }
+            }
+            rises.iter().fold(1, |all, rises| all & rises) == 1
+        })
+    }
+}
+
+vectorised! {
     /// Sets in `cells` the bits of `masks`.
     pub fn unite(cells: &mut [u64], masks: &[u64]) {
         cells.iter_mut().zip(masks).for_each(|(cell, mask)| *cell |= mask);

@@ -16,6 +16,9 @@ const MASK: Word = 0x5bd1_e995_9c3a_71f7;
 /// How many slots are fetched ahead: a few more than the cache misses that a core can have in flight.
 const AHEAD: usize = 32;
 
+/// A table of this size stays in the second-level cache. Up to it, one has slots to spare, so that a search seldom takes a second step.
+const CACHED_BYTES: usize = 1 << 20;
+
 /// The nodes of one neighbourhood: a few cells, and a few slices' worth of keys.
 const NEIGHBOURHOOD: usize = 256;
 
@@ -33,7 +36,8 @@ unsafe impl Sync for Numbering {}
 impl Numbering {
     /// The memory of a numbering that takes `capacity` words.
     pub fn bytes_for(capacity: usize) -> usize {
-        size_of::<[Word; 2]>() * (2 * capacity.max(1)).next_power_of_two()
+        let least = size_of::<[Word; 2]>() * (2 * capacity.max(1)).next_power_of_two();
+        least.max(CACHED_BYTES.min(4 * least))
     }
 
     /// An empty numbering.
@@ -82,12 +86,18 @@ impl Numbering {
     /// Replaces words, all of which were added, with their numbers.
     pub fn encode(&self, words: &mut [Word]) {
         let slots = self.slots();
-        let originals = words.to_vec();
-        self.for_each(&originals, |index, home| {
-            let mut candidates = slots[home..].iter().chain(&slots[..home]);
-            let slot = candidates.find(|slot| slot[0].load(Relaxed) == originals[index] ^ MASK);
-            words[index] = slot.map_or(0, |slot| slot[1].load(Relaxed));
-        });
+        let shift = u64::BITS - slots.len().ilog2();
+        let is_cached = size_of_val(slots) <= CACHED_BYTES;
+        for index in 0..words.len() {
+            if !is_cached && let Some(&later) = words.get(index + AHEAD) {
+                prefetch(slots, (word::scramble(later) >> shift) as usize);
+            }
+            let (key, mut at) = (words[index] ^ MASK, (word::scramble(words[index]) >> shift) as usize);
+            while ![key, 0].contains(&slots[at][0].load(Relaxed)) {
+                at = (at + 1) & (slots.len() - 1);
+            }
+            words[index] = slots[at][1].load(Relaxed);
+        }
     }
 
     /// The memory that [`Numbering::cluster`] takes, with its links.

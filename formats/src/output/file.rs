@@ -136,9 +136,14 @@ impl TempFile {
 
     fn rename(self, place: &Path) -> io::Result<()> {
         let name = match self {
-            // A link cannot replace a file, so it takes a rename too.
             #[cfg(target_os = "linux")]
-            Self::Unnamed(unnamed) => with_free_name(place, |name| unnamed.link(name))?.into_temp_path(),
+            Self::Unnamed(unnamed) => match unnamed.link(place) {
+                // A link cannot replace a file, so that takes a rename too.
+                Err(cause) if cause.kind() == ErrorKind::AlreadyExists => {
+                    with_free_name(place, |name| unnamed.link(name))?.into_temp_path()
+                }
+                linked => return linked,
+            },
             Self::Named(name) => name,
         };
         Ok(name.persist(place)?)

@@ -52,7 +52,8 @@ impl Sorter {
 
     /// Leaves one row for each key, ascending.
     pub fn sort(&mut self, rows: &mut RowBuffer, merge: Merge) -> Result<()> {
-        if rows.len() < 2 {
+        let key_len = merge.key_len(rows.arity());
+        if rows.len() < 2 || key_len > 0 && kernels::is_ascending(&rows.all()[..key_len]) {
             return Ok(());
         }
         let mut fields: SmallVec<[PackedField; 6]> = SmallVec::new();
