@@ -7,6 +7,10 @@ use draupnir_storage::Workspace;
 pub(crate) const LEAST_SHARED_WORK: usize = 100_000;
 const MORSEL_WORK: usize = 400_000;
 
+/// A short scan has smaller morsels, until each worker has so many. Otherwise one would often wait for half of it.
+const LEAST_MORSEL_WORK: usize = 40_000;
+const FINE_MORSELS_PER_WORKER: usize = 8;
+
 /// What a call that may be slow is taken to cost, so that even a few are shared out one by one.
 pub(crate) const SLOW_CALL_COST: f64 = MORSEL_WORK as f64;
 
@@ -24,13 +28,12 @@ pub fn morsels(workspace: &Workspace, rows: u64, cost: f64) -> Shares {
     if workers == 1 || work < workspace.scaled(LEAST_SHARED_WORK, 0) {
         return Shares(rows.min(1) as usize);
     }
-    let count = workspace.scaled(work / MORSEL_WORK, 5).clamp(workers, MOST_MORSELS_PER_WORKER * workers);
+    let fine = (work / LEAST_MORSEL_WORK).min(FINE_MORSELS_PER_WORKER * workers);
+    let count = workspace.scaled(fine.max(work / MORSEL_WORK), 5).min(MOST_MORSELS_PER_WORKER * workers);
     Shares(count.min(rows as usize))
 }
 
 impl Shares {
-    pub(crate) const ONE: Self = Self(1);
-
     /// A division into so many.
     pub fn of(count: usize) -> Self {
         Self(count)

@@ -10,7 +10,6 @@ mod texts;
 pub(crate) use self::placement::{Outcome, Placed};
 
 use std::sync::Arc;
-use std::time::{Duration, Instant};
 
 use draupnir_compute::{Operator, Patience};
 use draupnir_cursors::{Error, Result, Sink, Version, Word};
@@ -104,9 +103,9 @@ impl Compiled {
         if self.may_be_slow { self.stage.cost_per_row.max(SLOW_CALL_COST) } else { self.stage.cost_per_row }
     }
 
-    /// Learns from a run, which took so much of its threads' time together.
-    pub fn note_run(&mut self, flows: &Flows, outcome: &Outcome, time: Duration) {
-        self.stage.cost_per_row = time.as_nanos() as f64 / self.scanned_rows(flows) as f64;
+    /// Learns from a run.
+    pub fn note_run(&mut self, flows: &Flows, outcome: &Outcome) {
+        self.stage.cost_per_row = outcome.work.as_nanos() as f64 / self.scanned_rows(flows) as f64;
         self.scanned += self.scanned_rows(flows);
         self.may_be_slow = false;
         self.has_given_up = outcome.has_given_up;
@@ -168,11 +167,9 @@ impl Compiled {
             return first_break.run(flows, self, Destination { given_up: None, ..destination });
         }
         let shares = morsels(flows.workspace, rows, self.row_cost());
-        let start = Instant::now();
         let outcome = placed.run(flows, shares, destination)?;
-        let threads = flows.workspace.workers().min(shares.count());
         drop(placed);
-        self.note_run(flows, &outcome, start.elapsed() * threads as u32);
+        self.note_run(flows, &outcome);
         Ok(outcome.has_failed)
     }
 }

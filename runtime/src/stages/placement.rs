@@ -2,6 +2,7 @@
 
 use std::collections::BTreeSet;
 use std::ops::Range;
+use std::time::{Duration, Instant};
 
 use draupnir_compute::{Environment, Meter, Pipeline};
 use draupnir_cursors::{Access, Backing, Cursor, Error, Footprint, Result, Version};
@@ -31,6 +32,9 @@ pub(crate) struct Outcome {
     pub has_failed: bool,
     /// Whether it ended early, because it made far more rows than its plan expected.
     pub has_given_up: bool,
+    /// The time that its threads took together.
+    pub work: Duration,
+    pub threads: u32,
     /// The rows of each step.
     pub rows: SmallVec<[StepRows; 8]>,
 }
@@ -155,7 +159,8 @@ impl<'c> Placed<'c> {
     pub fn run(&self, flows: &Flows, shares: Shares, destination: Destination) -> Result<Outcome> {
         let Compiled { stage, tag, half, .. } = self.compiled;
         let rows = SmallVec::from_elem(StepRows::default(), stage.steps.len());
-        let total = Mutex::new(Outcome { has_failed: false, has_given_up: false, rows });
+        let total =
+            Mutex::new(Outcome { has_failed: false, has_given_up: false, work: Duration::ZERO, threads: 0, rows });
         let prefetched = match &stage.scan {
             Some(scan) => {
                 let texts = ScannedTexts { depth: scan.depth(), columns: &self.fetched_columns(flows), nested: None };
@@ -169,6 +174,7 @@ impl<'c> Placed<'c> {
         // The rows between the halves of a stage are nobody's, but they show that the run is alive.
         let is_derived = destination.diversion.is_none() && *half != Some(Half::First);
         flows.workspace.share(shares.count(), |tasks| {
+            let start = Instant::now();
             let mut pipeline =
                 self.pipeline(flows, flows.recorder.meter_of(if is_derived { *tag } else { Tag::default() }, None))?;
             pipeline.stop_at_failure(destination.stops_at_failure);
@@ -193,12 +199,14 @@ impl<'c> Placed<'c> {
             if !matches!(outcome, Err(Error::Stopped)) {
                 outcome?;
             }
+            total.lock().has_given_up |= pipeline.has_given_up();
+            sink.finish()?;
             let mut total = total.lock();
+            total.work += start.elapsed();
+            total.threads += 1;
             total.has_failed |= pipeline.is_suspect();
-            total.has_given_up |= pipeline.has_given_up();
             pipeline.add_rows_to(&mut total.rows);
-            drop(total);
-            sink.finish()
+            Ok(())
         })?;
         Ok(total.into_inner())
     }

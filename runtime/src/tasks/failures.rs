@@ -38,6 +38,11 @@ impl<'g> CheckedQuery<'g> {
         Self { prepared, inquiry: None }
     }
 
+    /// Whether an operation has failed in one of its runs.
+    pub fn has_failed(&self) -> bool {
+        self.inquiry.is_some()
+    }
+
     pub fn drop_plans(&mut self) {
         self.prepared.drop_plan();
         self.inquiry = self.inquiry.as_ref().map(|_| Inquiry::default());

@@ -50,7 +50,8 @@ impl PreparedTask<'_> {
     /// The task's stage, if that is all it has to run, and running it twice does no harm.
     fn only_stage(&self) -> Option<&Compiled> {
         let [only] = &self.main.prepared.plan.stages[..] else { return None };
-        (self.prelude.is_empty() && !self.task.never_stops && !only.stage.exact).then_some(only)
+        (self.prelude.is_empty() && !self.task.never_stops && !only.stage.exact && !self.main.has_failed())
+            .then_some(only)
     }
 }
 

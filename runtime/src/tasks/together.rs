@@ -1,22 +1,30 @@
-//! Runs the tasks that are too small to keep all workers busy side by side, each on one.
+//! Runs tasks side by side, so that the workers do not wait for each other at the end of each.
+//!
+//! A small task runs on one worker. A larger one is cut into morsels, which the workers that find no task left to start share.
 
 use std::collections::BTreeMap;
-use std::time::Instant;
 
 use draupnir_cursors::{Result, Version};
 use parking_lot::Mutex;
 
 use super::{Executor, PreparedTask};
-use crate::flows::{Flows, LEAST_SHARED_WORK, Shares};
+use crate::flows::{Flows, LEAST_SHARED_WORK, Shares, morsels};
 use crate::profile::Activity;
 use crate::stages::{Destination, Placed};
 
-/// Runs the small ones among some planned tasks, and gives the ascending places of those that are done.
+/// The nanoseconds of work for each worker from which a task runs alone, since the wait at its end no longer counts.
+const MOST_WORK: usize = 50_000_000;
+
+/// Tasks run side by side if together they have this many times the work that pays for sharing one, since each worker
+/// then reads what others have written.
+const LEAST_TOTAL: usize = 3;
+
+/// Runs the short ones among some planned tasks, and gives the ascending places of those that are done.
 ///
 /// A task in which an operation failed, or whose plan was given up, is left to run again, alone.
 pub(super) fn run_small_tasks(executor: &mut Executor, tasks: &mut [&mut PreparedTask]) -> Result<Vec<usize>> {
     let flows = &mut executor.flows;
-    let small = small_tasks(flows, tasks);
+    let (small, shares): (Vec<usize>, Vec<Shares>) = small_tasks(flows, tasks).into_iter().unzip();
     let compiled = || small.iter().map(|&at| &tasks[at].main.prepared.plan.stages[0]);
     flows.ensure_all(compiled().flat_map(|it| it.stage.reads().map(|read| (read, it.tag))))?;
     let mut stages = Vec::new();
@@ -32,29 +40,31 @@ pub(super) fn run_small_tasks(executor: &mut Executor, tasks: &mut [&mut Prepare
     let running = Mutex::new(&mut executor.running);
     flows.workspace.share(stages.len(), |indexes| {
         for index in indexes {
-            let start = Instant::now();
             stages[index].note(flows, false);
-            let destination = tasks[small[index]].main.prepared.revocable(Destination::default());
-            let run = || stages[index].run(flows, Shares::ONE, destination);
+            let destination = tasks[small[index]]
+                .main
+                .prepared
+                .revocable(Destination { stops_at_failure: true, ..Destination::default() });
+            let run = || stages[index].run(flows, shares[index], destination);
             let outcome = flows.recorder.during(Activity::Join(stages[index].compiled.tag), run);
             let outcome = outcome.inspect_err(|_| **running.lock() = Some(tasks[small[index]].task.span))?;
-            runs.lock().insert(small[index], (outcome, start.elapsed()));
+            runs.lock().insert(small[index], outcome);
         }
         Result::Ok(())
     })?;
     drop(stages);
     let mut done = Vec::new();
-    for (at, (outcome, time)) in runs.into_inner() {
+    for (at, outcome) in runs.into_inner() {
         let prepared = &mut tasks[at].main.prepared;
-        prepared.plan.stages[0].note_run(flows, &outcome, time);
-        prepared.history.note_run(flows.sizes(&prepared.query), time);
+        prepared.plan.stages[0].note_run(flows, &outcome);
+        prepared.history.note_run(flows.sizes(&prepared.query), outcome.work / outcome.threads.max(1));
         done.extend((!outcome.has_failed && !outcome.has_given_up).then_some(at));
     }
     Ok(done)
 }
 
-/// The places of the tasks to run side by side, the longest first.
-fn small_tasks(flows: &Flows, tasks: &[&mut PreparedTask]) -> Vec<usize> {
+/// The places of the tasks to run side by side, the longest first, each with its morsels.
+fn small_tasks(flows: &Flows, tasks: &[&mut PreparedTask]) -> Vec<(usize, Shares)> {
     let workers = flows.workspace.workers();
     if workers == 1 || tasks.len() < 2 {
         return Vec::new();
@@ -72,14 +82,17 @@ fn small_tasks(flows: &Flows, tasks: &[&mut PreparedTask]) -> Vec<usize> {
     };
     let mut small: Vec<(usize, usize)> = tasks.iter().enumerate().filter_map(work).collect();
     small.sort_unstable();
-    let mut total = small.iter().fold(0, |total: usize, &(work, _)| total.saturating_add(work));
-    // A guess may be far too low, so whatever takes long enough to share out well is shared out.
-    let longest = |total: usize| (total / workers).clamp(LEAST_SHARED_WORK, 10 * workers * LEAST_SHARED_WORK);
-    while let Some((work, _)) = small.pop_if(|&mut (work, _)| work > longest(total)) {
-        total = total.saturating_sub(work);
-    }
-    if small.len() < 2 || total < flows.workspace.scaled(LEAST_SHARED_WORK, 0) {
+    let budget = flows.workspace.budget();
+    // A long task may fill the budget, and those after it must then be placed anew.
+    let is_roomy = budget.bytes_written() == 0 && budget.used() < budget.limit() / 4;
+    small.retain(|&(work, _)| work < workers * if is_roomy { MOST_WORK } else { 10 * LEAST_SHARED_WORK });
+    let total: usize = small.iter().map(|&(work, _)| work).sum();
+    if small.len() < 2 || total < flows.workspace.scaled(LEAST_TOTAL * LEAST_SHARED_WORK, 0) {
         small.clear();
     }
-    small.into_iter().rev().map(|(_, at)| at).collect()
+    let shares = |at: usize| {
+        let compiled = &tasks[at].main.prepared.plan.stages[0];
+        morsels(flows.workspace, compiled.scanned_rows(flows), compiled.row_cost())
+    };
+    small.into_iter().rev().map(|(_, at)| (at, shares(at))).collect()
 }

@@ -16,6 +16,10 @@ pub type KnownRows<'a> = &'a (dyn Fn() -> Result<Box<dyn Cursor + 'a>> + Sync);
 /// The first rows that are sampled for each task of a merge. Its share is then right to within about a tenth.
 const SAMPLES_PER_TASK: usize = 128;
 
+/// The bytes that a task of a merge in memory takes at least, which is about 100 µs of work, and what each input adds to that.
+const LEAST_TASK_BYTES: usize = 32 << 10;
+const INPUT_BYTES: usize = 512;
+
 /// What the runs of one data operator have in common.
 #[derive(Clone)]
 pub struct RunBuilder {
@@ -126,17 +130,27 @@ impl RunBuilder {
 
     /// The cuts at which the tasks start. The first is before every row.
     fn split(&self, inputs: &[LeafList]) -> Result<Vec<Row>> {
-        // Every task reads at least a block of each input, so it should have a few of each to itself.
-        let tasks = if self.workspace.workers() == 1 { 1 } else { 4 * self.workspace.workers() };
-        let tasks = tasks.min(inputs.iter().map(LeafList::len).sum::<usize>() / (2 * inputs.len()).max(1));
-        let mut cuts = vec![Row::from_elem(0, self.arity)];
-        if tasks > 1 {
+        let most = if self.workspace.workers() == 1 { 1 } else { 4 * self.workspace.workers() };
+        let blocks: usize = inputs.iter().map(LeafList::len).sum();
+        // Every task reads at least a block of each input, so on disk it should have a few of each to itself.
+        let on_disk = most.min(blocks / (2 * inputs.len()).max(1));
+        let least_bytes = self.workspace.scaled(LEAST_TASK_BYTES + inputs.len() * INPUT_BYTES, 100);
+        let in_memory = most.min(inputs.iter().map(LeafList::bytes).sum::<usize>() / least_bytes);
+        let is_in_memory = |input: &LeafList| {
+            input.spilled_len() == 0 && input.in_memory().iter().all(|it| it.page.pin_if_resident().is_some())
+        };
+        let (tasks, mut starts) = if in_memory > on_disk.max(1) && inputs.iter().all(is_in_memory) {
+            (in_memory, sample_groups(inputs, SAMPLES_PER_TASK / 4 * in_memory)?)
+        } else if on_disk > 1 {
             let first = |words: &[u64]| Row::from(LeafWords(words).first());
-            let mut firsts = LeafList::sample(inputs, SAMPLES_PER_TASK * tasks, first)?;
-            firsts.sort_unstable();
-            cuts.extend((1..tasks).map(|task| cut_at(firsts[firsts.len() * task / tasks].clone(), self.merge)));
-            cuts.dedup();
-        }
+            (on_disk, LeafList::sample(inputs, SAMPLES_PER_TASK * on_disk, first)?)
+        } else {
+            (1, Vec::new())
+        };
+        starts.sort_unstable();
+        let mut cuts = vec![Row::from_elem(0, self.arity)];
+        cuts.extend((1..tasks).map(|task| cut_at(starts[starts.len() * task / tasks].clone(), self.merge)));
+        cuts.dedup();
         Ok(cuts)
     }
 
@@ -179,6 +193,28 @@ impl RunBuilder {
             sort_buffer.drain(known.as_deref_mut(), &mut writer)?;
         }
     }
+}
+
+/// About `count` rows at which groups start, evenly spread over the bytes of some blocks in memory. There is at least one.
+fn sample_groups(inputs: &[LeafList], count: usize) -> Result<Vec<Row>> {
+    let stride = (inputs.iter().map(LeafList::bytes).sum::<usize>() / count).max(1);
+    let mut sample = Vec::new();
+    let mut next = 0;
+    for leaf in inputs.iter().flat_map(LeafList::in_memory) {
+        let (pinned, bytes) = (leaf.pin()?, leaf.page.len());
+        let block = pinned.block();
+        while next < bytes {
+            let group = next * block.groups / bytes;
+            sample.push(if group == 0 {
+                leaf.first.clone()
+            } else {
+                block.key(group).chain([0]).take(leaf.first.len()).collect()
+            });
+            next += stride;
+        }
+        next -= bytes;
+    }
+    Ok(sample)
 }
 
 fn has_intermediate_block(blocks: &LeafList) -> Result<bool> {

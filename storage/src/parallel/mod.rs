@@ -1,5 +1,7 @@
 //! Shares tasks out among the threads of the caller's pool. Their [work and span](crate::WorkAndSpan) count as the caller's.
 
+mod linger;
+
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 use parking_lot::Mutex;
@@ -64,9 +66,18 @@ fn share_measured<E: Send>(
         let mut total = total.lock();
         *total = total.beside(cost);
     };
-    rayon::in_place_scope(|scope| {
-        (1..workers).for_each(|_| scope.spawn(|_| worker()));
+    let helping = AtomicUsize::new(workers - 1);
+    let help = || {
         worker();
+        helping.fetch_sub(1, Relaxed);
+        linger::linger();
+    };
+    linger::busy(|| {
+        rayon::in_place_scope(|scope| {
+            (1..workers).for_each(|_| scope.spawn(|_| help()));
+            worker();
+            linger::help_until(|| helping.load(Relaxed) == 0);
+        });
     });
     if let Some(before) = before {
         start(before.then(revise(total.into_inner())));
