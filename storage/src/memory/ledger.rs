@@ -14,10 +14,14 @@ use parking_lot::Mutex;
 
 use super::heap::PageHeap;
 use super::overhead::OverheadGauge;
+use super::recent::RecentPages;
 use super::region;
 
 /// Below this limit purging is likely to start soon, and would only break the huge pages up again.
 const HUGE_PAGES_FROM: usize = 1 << 30;
+
+/// A smaller limit has too few workers for the lock of the heap to hold them up.
+const RECENT_PAGES_FROM: usize = 128 << 20;
 
 /// The least that is purged at once, so that a run of tiny charges shares one system call.
 const LEAST_PURGE: usize = 64 << 10;
@@ -41,13 +45,13 @@ pub(super) struct Ledger {
     pub gauge: OnceLock<OverheadGauge>,
     ceiling: AtomicUsize,
     committed: AtomicUsize,
-    /// Changes only under the heap's lock.
     warm: AtomicUsize,
     pub peak: AtomicUsize,
     /// What was charged for memory from `malloc`, and the most that this has been since `malloc` last gave some back.
     pub(super) charged: AtomicUsize,
     most_charged: AtomicUsize,
     heap: Mutex<PageHeap>,
+    recent: RecentPages,
 }
 
 impl Ledger {
@@ -56,7 +60,8 @@ impl Ledger {
         // With larger pages the kernel's huge pages are larger than the heap allows for.
         let huge_pages = cfg!(target_os = "linux") && limit >= HUGE_PAGES_FROM && system_page == 4096;
         let heap = Mutex::new(PageHeap::new(limit, huge_pages));
-        Ledger { limit, system_page, ceiling: limit.into(), heap, ..Ledger::default() }
+        let recent = if limit >= RECENT_PAGES_FROM { RecentPages::new() } else { RecentPages::default() };
+        Ledger { limit, system_page, ceiling: limit.into(), heap, recent, ..Ledger::default() }
     }
 
     pub fn used(&self) -> usize {
@@ -116,6 +121,13 @@ impl Ledger {
 
     /// Takes `length` bytes, a whole number of pages, from the heap, if they fit.
     pub fn take_pages(&self, length: usize) -> Result<Option<HeapPages>> {
+        if self.has_room(length)
+            && let Some(start) = self.recent.take(length)
+        {
+            self.warm.fetch_sub(length, Relaxed);
+            self.note_peak();
+            return Ok(Some(HeapPages { start, dirty: length }));
+        }
         let mut heap = self.heap.lock();
         while self.has_room(length) {
             let placement = heap.place(length).map_err(|error| refused("map", length, &error))?;
@@ -124,7 +136,7 @@ impl Ledger {
                     self.reclaim_slack();
                 }
                 heap.occupy(&placement, length);
-                self.warm.store(self.warm.load(Relaxed) + placement.cold - length, Relaxed);
+                self.warm.fetch_add(placement.cold.wrapping_sub(length), Relaxed);
                 self.note_peak();
                 return Ok(Some(HeapPages { start: placement.start, dirty: placement.warm }));
             }
@@ -137,9 +149,11 @@ impl Ledger {
 
     /// Returns pages to the heap, where they stay warm.
     pub fn return_pages(&self, range: Range<usize>) {
-        let mut heap = self.heap.lock();
-        self.warm.fetch_add(range.len(), Relaxed);
-        heap.free(range);
+        if let Some(range) = self.recent.keep(range, &self.warm) {
+            let mut heap = self.heap.lock();
+            self.warm.fetch_add(range.len(), Relaxed);
+            heap.free(range);
+        }
     }
 
     pub fn purge_all(&self) -> Result<()> {
@@ -177,6 +191,7 @@ impl Ledger {
     fn purge_for(&self, heap: &mut PageHeap, bytes: usize) -> Result<()> {
         let shortfall = (self.committed.load(Relaxed) + bytes).saturating_sub(self.ceiling.load(Relaxed));
         let length = shortfall.max(LEAST_PURGE).next_multiple_of(self.system_page);
+        self.recent.drain(|range| heap.free(range));
         let purged = heap.purge(length).map_err(|error| refused("release", length, &error))?;
         self.committed.fetch_sub(purged, Relaxed);
         self.warm.fetch_sub(purged, Relaxed);

@@ -16,6 +16,7 @@ mod overhead;
 mod page;
 mod page_group;
 mod place;
+mod recent;
 mod region;
 mod reservation;
 mod spool;

@@ -124,8 +124,18 @@ impl Symbols {
                 return Ok(true);
             }
             let guarded = self.shard_or_new(number)?;
-            let Some(mut shard) = (if wait { Some(guarded.lock.write()) } else { guarded.lock.try_write() }) else {
-                return Ok(false);
+            let missing;
+            let (mut shard, positions) = match guarded.lock.try_write() {
+                Some(shard) => (shard, positions),
+                None if !wait => return Ok(false),
+                // A shard is busy twice if its strings are frequent. Threads then find those side by side, as readers.
+                None => {
+                    missing = self.find_group(&guarded.lock.read(), number, strings, words, positions)?;
+                    if missing.is_empty() {
+                        return Ok(true);
+                    }
+                    (guarded.lock.write(), &missing[..])
+                }
             };
             self.change(guarded, &mut shard, |shard| {
                 let mut groups = positions.chunks(2 * GROUP);
@@ -140,6 +150,27 @@ impl Symbols {
             }
         }
         busy.into_iter().try_for_each(|number| visit(number, true).map(drop))
+    }
+
+    /// Replaces the hashes of those strings with ids that a shard has in memory, and gives the positions of the others.
+    #[cold]
+    fn find_group(
+        &self,
+        shard: &Shard,
+        number: usize,
+        strings: &[&[u8]],
+        words: &mut [Word],
+        positions: &[u32],
+    ) -> Result<Vec<u32>> {
+        let mut missing = Vec::new();
+        for &position in positions {
+            let (word, string) = (&mut words[position as usize], strings[position as usize]);
+            match if shard.spilled { None } else { shard.find(&self.context, (tag_of(*word), string))? } {
+                Some(index) => *word = join_id(index.into(), number),
+                None => missing.push(position),
+            }
+        }
+        Ok(missing)
     }
 
     #[inline]

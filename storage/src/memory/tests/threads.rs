@@ -37,3 +37,20 @@ fn threads_under_a_small_limit_never_fail_or_mix_up_pages() {
     drop(common);
     assert_eq!(budget.used(), 0);
 }
+
+#[test]
+fn pages_that_workers_keep_for_themselves_serve_all_when_memory_is_short() {
+    let budget = MockDisk::new().budget(128 * super::MIB);
+    let rest = budget.reserve(127 * super::MIB).unwrap();
+    let pool = rayon::ThreadPoolBuilder::new().num_threads(4).build().unwrap();
+    pool.broadcast(|worker| {
+        for step in 0..20_000 {
+            let mut buffer = budget.allocate((1 + (step * 7 + worker.index()) % 60) * 4 * KIB).unwrap();
+            buffer[0] = worker.index() as u8;
+            std::thread::yield_now();
+            assert_eq!(buffer[0], worker.index() as u8);
+        }
+    });
+    assert_eq!(budget.used(), rest.bytes());
+    assert!(budget.reserve(super::MIB).is_ok() && budget.peak() <= budget.limit());
+}
