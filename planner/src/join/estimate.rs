@@ -25,7 +25,12 @@ pub(super) mod cost {
     /// What a seek adds when its data operator is far larger than the cache.
     pub const MISS: f64 = 20.0;
     /// Sorting a probe first, for a flow that is on disk.
-    pub const SPILLED_SEEK: f64 = 40.0;
+    pub const SPILLED_SEEK: f64 = 50.0;
+    /// Reading a value of a flow that is on disk, and one of its blocks.
+    pub const SPILLED_VALUE: f64 = 1.5;
+    pub const SPILLED_BLOCK: f64 = 2e4;
+    /// What a value adds to an index that is made on disk. It is written twice and read twice.
+    pub const SPILLED_BUILD: f64 = 4.0 * SPILLED_VALUE;
     /// A row that reaches its target key by key, that is folded, and that must be sorted.
     pub const MARK: f64 = 2.5;
     pub const FOLD: f64 = 8.0;
@@ -190,7 +195,10 @@ impl Estimates<'_> {
     /// One run's share of building the data operator for a need, and of keeping it in step with its flow.
     pub fn build_cost(&self, atom: &Atom, indexes: &[(Index, Promise)], need: &Need) -> f64 {
         let growth = if self.temporary(atom.flow).is_some() { 0.0 } else { self.statistics.growth(atom.flow) };
-        let build = |columns| cost::TEMPORARY + (cost::BUILD + cost::sort(columns) - cost::sort(2)) * self.rows(atom);
+        let build = |columns: usize| {
+            let on_disk = if self.fits(atom) { 0.0 } else { cost::SPILLED_BUILD * columns as f64 };
+            cost::TEMPORARY + (cost::BUILD + cost::sort(columns) - cost::sort(2) + on_disk) * self.rows(atom)
+        };
         match indexes.iter().position(|index| need.is_served_by(atom.version, index)) {
             Some(0) => 0.0,
             // Other reads may be paying for it too.

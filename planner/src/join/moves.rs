@@ -71,13 +71,20 @@ impl CostModel<'_> {
         state.rows = if whole { facts.rows } else { self.distinct(index, &facts.columns) };
         state.scanned_rows = facts.rows;
         state.cost = self.build_cost(index, Use::Scan(scan), &[], || self.scan_need(index, scan))
-            + cost::row(facts.columns.len()) * state.rows;
+            + cost::row(facts.columns.len()) * state.rows
+            + self.reading_cost(index);
         let is_in_head_order = || self.head_key.iter().all(|&variable| self.query.atoms[index].has(variable));
         state.by_key |= self.head_key.is_empty() || (scan == Scan::ByHead && is_in_head_order());
         state.scale(self.share(index));
         self.use_up(&mut state, index, Move::Scan(index, scan));
         self.settle(&mut state, false);
         state
+    }
+
+    /// What it costs to read all blocks of an atom, if those are on disk.
+    fn reading_cost(&self, index: usize) -> f64 {
+        let facts = &self.atoms[index];
+        if self.fits(index) { 0.0 } else { cost::SPILLED_VALUE * facts.columns.len().max(1) as f64 * facts.rows }
     }
 
     /// Records a move that binds all variables of an atom.
@@ -111,7 +118,10 @@ impl CostModel<'_> {
         // Probes favour crowded keys, though seldom as much as the flow's own rows do.
         let skew = (spread.crowd * spread.distinct / rows).sqrt();
         let guess = hits * skew * rows / spread.distinct;
-        let matches = self.sampled_fan_out(state, index, &joined, guess).unwrap_or(guess);
+        // Probes that all differ find each row once at most, however crowded its key is.
+        let all_differ = joined.len() == 1 && (1.0..=UNIQUE_ROWS * sought).contains(&state.rows);
+        let most = if all_differ { rows / state.rows } else { f64::INFINITY };
+        let matches = self.sampled_fan_out(state, index, &joined, guess).unwrap_or(guess).min(most);
         // The rest of a rule tends to ask for the rows that have its constants.
         let share = if joined.is_empty() { self.share(index) } else { self.share(index).sqrt() };
         let found = if columns.len() == key.len() {
@@ -131,7 +141,9 @@ impl CostModel<'_> {
             }
         }
         let long = if key.len() > 1 { cost::LONG_KEY } else { 0.0 };
-        let far = if fits { cost::MISS * (rows / CACHED_ROWS).min(1.0) } else { cost::SPILLED_SEEK };
+        // Sorted probes read each block once at most.
+        let on_disk = || cost::SPILLED_SEEK + cost::SPILLED_BLOCK.min(self.reading_cost(index) / state.rows.max(1.0));
+        let far = if fits { cost::MISS * (rows / CACHED_ROWS).min(1.0) } else { on_disk() };
         (cost::SEEK + long + far, found)
     }
 
