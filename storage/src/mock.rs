@@ -14,6 +14,7 @@ struct MockState {
     contents: Vec<u8>,
     calls: usize,
     failing_call: Option<usize>,
+    is_slow: bool,
 }
 
 impl MockState {
@@ -53,6 +54,10 @@ impl MockDisk {
         self.0.lock().contents.len()
     }
 
+    pub fn set_slow(&self, is_slow: bool) {
+        self.0.lock().is_slow = is_slow;
+    }
+
     pub fn flip_bit(&self, offset: usize) {
         self.0.lock().contents[offset] ^= 1;
     }
@@ -70,6 +75,10 @@ impl Disk for MockDisk {
 }
 
 impl ScratchFile for MockDisk {
+    fn is_slow(&self) -> bool {
+        self.0.lock().is_slow
+    }
+
     fn read_at(&self, bytes: &mut [u8], offset: u64) -> io::Result<()> {
         let mut state = self.0.lock();
         state.call()?;

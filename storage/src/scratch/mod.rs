@@ -3,6 +3,7 @@
 mod disk;
 mod free;
 mod space;
+mod speed;
 mod temp;
 
 pub use disk::{Disk, ScratchFile};

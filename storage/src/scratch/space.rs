@@ -1,7 +1,8 @@
 //! The scratch file of one budget: where each page goes in it, and the check that it came back whole.
 //!
 //! The file is made at the first write, and grows only when no free range can hold a page. A checksum stays with
-//! whatever refers to its page, so a write that was lost or misplaced is caught like a flipped bit.
+//! whatever refers to its page, so a write that was lost or misplaced is caught like a flipped bit. While the disk is slower than
+//! LZ4, pages are compressed.
 
 use std::io;
 use std::ops::Range;
@@ -19,10 +20,18 @@ use super::{Disk, ScratchFile};
 /// other's places.
 const GRAIN: usize = 4096;
 
+/// The pages that may be compressed. A buffer of the largest size is outside the budget while one is written or read.
+const COMPRESSED_BYTES: Range<usize> = GRAIN..300 << 10;
+
+/// The bits of a compressed length.
+const COMPRESSED_BITS: u32 = 20;
+
 /// Where some bytes are in the file. Their owner knows how many there are.
 #[derive(Clone, Copy)]
 pub(crate) struct ScratchPlace {
     pub offset: usize,
+    /// Their length in the file if they are compressed, or zero.
+    compressed: usize,
     /// The bytes after them that nothing else uses.
     slack: usize,
     checksum: u64,
@@ -32,21 +41,26 @@ impl ScratchPlace {
     pub const WORDS: usize = 3;
 
     fn new(room: Range<usize>, bytes: &[u8]) -> Self {
-        Self { offset: room.start, slack: room.len() - bytes.len(), checksum: xxh3_64(bytes) }
+        Self { offset: room.start, compressed: 0, slack: room.len() - bytes.len(), checksum: xxh3_64(bytes) }
     }
 
     /// The range that it takes, if it has `len` bytes.
     pub(super) fn room(&self, len: usize) -> Range<usize> {
-        self.offset..self.offset + len + self.slack
+        self.offset..self.offset + self.stored_len(len) + self.slack
+    }
+
+    fn stored_len(&self, len: usize) -> usize {
+        if self.compressed > 0 { self.compressed } else { len }
     }
 
     pub fn to_words(self) -> [u64; Self::WORDS] {
-        [self.offset as u64, self.slack as u64, self.checksum]
+        [self.offset as u64, (self.slack as u64) << COMPRESSED_BITS | self.compressed as u64, self.checksum]
     }
 
     /// The place that some words start with.
     pub fn from_words(words: &[u64]) -> Self {
-        Self { offset: words[0] as usize, slack: words[1] as usize, checksum: words[2] }
+        let (slack, compressed) = (words[1] >> COMPRESSED_BITS, words[1] % (1 << COMPRESSED_BITS));
+        Self { offset: words[0] as usize, compressed: compressed as usize, slack: slack as usize, checksum: words[2] }
     }
 }
 
@@ -86,6 +100,22 @@ impl ScratchSpace {
             return Ok(Vec::new());
         }
         let file = self.file()?;
+        if !file.is_slow() {
+            return self.write_plainly(file, pages);
+        }
+        let mut buffer = Vec::new();
+        let mut stored: Vec<ScratchPlace> = Vec::with_capacity(pages.len());
+        for page in pages {
+            let compressed = compress(page, &mut buffer);
+            let places = self
+                .write_plainly(file, &[compressed.unwrap_or(page)])
+                .inspect_err(|_| stored.iter().zip(pages).for_each(|(stored, page)| self.free(stored, page.len())))?;
+            stored.push(ScratchPlace { compressed: compressed.map_or(0, <[u8]>::len), ..places[0] });
+        }
+        Ok(stored)
+    }
+
+    fn write_plainly(&self, file: &dyn ScratchFile, pages: &[&[u8]]) -> Result<Vec<ScratchPlace>> {
         let rooms = self.space.lock().take(pages.iter().map(|page| page.len() + padding(page).len()), self)?;
         let stored: Vec<_> = rooms.into_iter().zip(pages).map(|(room, page)| ScratchPlace::new(room, page)).collect();
         let mut first = 0;
@@ -105,6 +135,18 @@ impl ScratchSpace {
 
     /// Reads a page back into `bytes`, which has its length.
     pub fn read(&self, stored: &ScratchPlace, bytes: &mut [u8]) -> Result<()> {
+        if stored.compressed == 0 {
+            return self.read_plainly(stored, bytes);
+        }
+        let mut compressed = vec![0; stored.compressed];
+        self.read_plainly(stored, &mut compressed)?;
+        match lz4_flex::block::decompress_into(&compressed, bytes) {
+            Ok(len) if len == bytes.len() => Ok(()),
+            _ => Err(Error::Damaged { folder: self.disk.folder().to_owned() }),
+        }
+    }
+
+    fn read_plainly(&self, stored: &ScratchPlace, bytes: &mut [u8]) -> Result<()> {
         self.file()?.read_at(bytes, stored.offset as u64).map_err(|source| self.failure("read", source))?;
         self.bytes_read.fetch_add(bytes.len() as u64, Relaxed);
         if xxh3_64(bytes) != stored.checksum {
@@ -115,7 +157,7 @@ impl ScratchSpace {
 
     /// Hints that a page of `length` bytes will soon be read.
     pub fn read_ahead(&self, stored: &ScratchPlace, length: usize) {
-        self.file.get().into_iter().for_each(|file| file.read_ahead(stored.offset as u64, length));
+        self.file.get().into_iter().for_each(|file| file.read_ahead(stored.offset as u64, stored.stored_len(length)));
     }
 
     /// Lets other pages have the place of one of `length` bytes.
@@ -149,6 +191,14 @@ impl ScratchSpace {
     }
 }
 
+/// A page as LZ4, if that saves an eighth of it.
+fn compress<'b>(page: &[u8], buffer: &'b mut Vec<u8>) -> Option<&'b [u8]> {
+    COMPRESSED_BYTES.contains(&page.len()).then_some(())?;
+    buffer.resize(buffer.len().max(lz4_flex::block::get_maximum_output_size(page.len())), 0);
+    let len = lz4_flex::block::compress_into(page, buffer).ok()?;
+    (len + page.len() / 8 < page.len()).then(|| &buffer[..len])
+}
+
 /// What is written between a page and the next.
 fn padding(page: &[u8]) -> &'static [u8] {
     static ZEROS: [u8; GRAIN] = [0; GRAIN];
@@ -171,6 +221,28 @@ impl Shelves for ScratchSpace {
 mod tests {
     use super::*;
     use crate::mock::MockDisk;
+
+    #[test]
+    fn a_slow_disk_gets_the_pages_that_compress_compressed() {
+        let disk = MockDisk::new();
+        let scratch = ScratchSpace::new(Arc::new(disk.clone()), 1 << 20);
+        let text = b"one text again and again ".repeat(4000);
+        let noise: Vec<u8> = (0..2500u64).flat_map(|at| xxh3_64(&at.to_le_bytes()).to_le_bytes()).collect();
+        disk.set_slow(true);
+        let pages = [&text[..], &noise, b"short"];
+        let places = scratch.write(&pages).unwrap();
+        assert!((noise.len()..noise.len() + 2 * GRAIN).contains(&scratch.bytes_taken()));
+        disk.set_slow(false);
+        for (place, page) in places.iter().map(|place| ScratchPlace::from_words(&place.to_words())).zip(pages) {
+            let mut bytes = vec![0; page.len()];
+            scratch.read(&place, &mut bytes).unwrap();
+            assert!(bytes == page);
+            disk.flip_bit(place.offset);
+            assert!(matches!(scratch.read(&place, &mut bytes), Err(Error::Damaged { .. })));
+            scratch.free(&place, page.len());
+        }
+        assert_eq!(scratch.bytes_taken(), 0);
+    }
 
     #[test]
     fn scattered_free_ranges_leave_memory_and_are_used_again() {
