@@ -3,11 +3,10 @@
 use draupnir_cursors::Word;
 use draupnir_cursors::word::to_float;
 use draupnir_ir::Comparison;
-use memchr::memmem;
 
 use super::code::{Domain, RowChunk, Test};
 use super::text::TextArena;
-use crate::scalar::{Faults, Lane};
+use crate::scalar::{Faults, Lane, find};
 
 /// The last step of a test.
 pub(super) struct Selection<'a> {
@@ -24,7 +23,7 @@ impl Selection<'_> {
         match (&self.test.domain, self.test.comparison) {
             (_, comparison @ (Comparison::Contains | Comparison::NotContains)) => {
                 let wanted = comparison == Comparison::Contains;
-                let contains = |part, whole| memmem::find(self.texts.get(whole), self.texts.get(part)).is_some();
+                let contains = |part, whole| find(self.texts.get(whole), self.texts.get(part)).is_some();
                 self.filter(keep, |part, whole| contains(part, whole) == wanted);
             }
             (Domain::Words, _) => self.ordered(keep, |word| word),

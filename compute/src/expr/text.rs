@@ -154,12 +154,21 @@ impl<'a> TextArena<'a> {
         Ok(out.len())
     }
 
+    /// Rows that follow each other with one symbol, as those of one probe do, share its string.
     fn resolve(&mut self, ids: Lane<'_>, out: &mut [Word]) -> Result<usize> {
         ids.map(out, |id| id);
-        let rows = self.context.symbols.resolve_some(out, self.allowance, &mut self.resolved)?;
-        self.afford(self.resolved.iter().map(<[u8]>::len).sum())?;
-        for (row, out) in out[..rows].iter_mut().enumerate() {
-            *out = append(&mut self.bytes, self.resolved.get(row))?;
+        self.ids.clear();
+        self.ids.extend_from_slice(out);
+        self.ids.dedup();
+        let count = self.context.symbols.resolve_some(&self.ids, self.allowance, &mut self.resolved)?;
+        self.afford(self.resolved.total_bytes())?;
+        let mut rows = 0;
+        for (at, &id) in self.ids[..count].iter().enumerate() {
+            let text = append(&mut self.bytes, self.resolved.get(at))?;
+            while out.get(rows) == Some(&id) {
+                out[rows] = text;
+                rows += 1;
+            }
         }
         Ok(rows)
     }

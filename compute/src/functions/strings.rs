@@ -5,7 +5,6 @@ use std::rc::Rc;
 use draupnir_cursors::word::{from_number, to_number};
 use draupnir_cursors::{Result, Word};
 use draupnir_ir::{Builtin, Functor, Kind};
-use memchr::memmem;
 
 use super::Site;
 use super::halt::{Halt, Served, fail};
@@ -72,8 +71,8 @@ pub(super) fn on_string(values: &mut Values, builtin: Builtin, operands: &[Word]
         }
         Builtin::StartsWith => Ok(truth(text.starts_with(&other))),
         Builtin::EndsWith => Ok(truth(text.ends_with(&other))),
-        Builtin::Find => Ok(from_number(memmem::find(&text, &other).map_or(-1, |at| at as i64))),
-        Builtin::Contains => Ok(truth(memmem::find(&other, &text).is_some())),
+        Builtin::Find => Ok(from_number(scalar::find(&text, &other).map_or(-1, |at| at as i64))),
+        Builtin::Contains => Ok(truth(scalar::find(&other, &text).is_some())),
         Builtin::Matches => scalar::with_patterns(values.symbols.budget(), |patterns| {
             Ok(patterns.get(&text, values.symbols.budget())?.matches(&other)?.map(truth).or_else(fail))
         })?,
@@ -114,7 +113,7 @@ fn pieces<'t>(text: &'t [u8], separator: &'t [u8]) -> impl Iterator<Item = &'t [
         let end = match separator {
             [] => text[1..].iter().position(|byte| byte & 0xC0 != 0x80).map(|at| at + 1),
             &[byte] => memchr::memchr(byte, text),
-            _ => memmem::find(text, separator),
+            _ => scalar::find(text, separator),
         };
         rest = end.map(|end| &text[end + separator.len()..]);
         Some(&text[..end.unwrap_or(text.len())])

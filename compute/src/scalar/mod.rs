@@ -12,6 +12,7 @@ mod narrow;
 mod numeric;
 mod pattern;
 mod refusal;
+mod search;
 mod value;
 
 pub(crate) use self::arithmetic::Arithmetic;
@@ -24,4 +25,5 @@ pub(crate) use self::pattern::with_patterns;
 pub use self::pattern::{pattern_fault, pattern_warning};
 pub use self::refusal::{Failure, Refusal, SWITCH};
 pub(crate) use self::refusal::{Fault, OUTSIDE, negative_start};
+pub(crate) use self::search::find;
 pub use self::value::{encode, show};
