@@ -60,6 +60,8 @@ struct Scratch<'a> {
     rows: Vec<StepRows>,
     /// What is left of its patience.
     patience: Patience,
+    /// Says whether to end with `Stopped` before a batch.
+    must_stop: Option<&'a dyn Fn() -> bool>,
 }
 
 impl<'a> Pipeline<'a> {
@@ -84,6 +86,7 @@ impl<'a> Pipeline<'a> {
             meter,
             rows: vec![StepRows::default(); operator.ops.len()],
             patience: Patience::ENDLESS,
+            must_stop: None,
         };
         // A string is fetched whole, before a term pays for its own copy.
         let text = operator.reads_text.then(|| environment.budget.reserve(environment.symbols.longest_seen()));
@@ -145,6 +148,11 @@ impl<'a> Pipeline<'a> {
         self.scratch.patience = patience;
     }
 
+    /// Has it end with `Stopped` at the first batch, of whichever step, for which `must_stop` is true.
+    pub fn stop_if(&mut self, must_stop: &'a dyn Fn() -> bool) {
+        self.scratch.must_stop = Some(must_stop);
+    }
+
     /// Whether it has ended for lack of patience.
     pub fn has_given_up(&self) -> bool {
         self.scratch.patience.rows == 0
@@ -184,7 +192,7 @@ impl<'a> Scratch<'a> {
         sink: &mut dyn Sink,
     ) -> Result<()> {
         self.environment.budget.check_interrupt()?;
-        if self.stops_at_failure && self.has_failed {
+        if self.stops_at_failure && self.has_failed || self.must_stop.is_some_and(|must_stop| must_stop()) {
             return Err(draupnir_cursors::Error::Stopped);
         }
         for (index, op) in ops.iter().enumerate() {

@@ -30,6 +30,9 @@ const SHARED_GAIN: f64 = 20.0;
 /// many rounds, and its delta is still no larger than a batch.
 const ROUNDS_BEFORE_LONE_SLICE: usize = 16;
 
+/// Says whether slices must give way to rounds.
+type StopTest<'t> = dyn Fn(&[Pipeline]) -> bool + 't;
+
 pub(super) struct Slices {
     /// Whether the one member has one column, so that all its rows are one slice.
     is_lone: bool,
@@ -126,6 +129,16 @@ fn share_slices(
     // With no key, every seed is in the one slice.
     let shares = morsels(flows.workspace, if arity == 1 { 1 } else { seeds.count() }, SEED_COST);
     let unfinished = AtomicBool::new(false);
+    let uses_dictionary = stages.iter().any(|placed| placed.compiled.stage.uses_dictionary());
+    let is_thrashing = flows.watch_dictionary();
+    // Only rounds can tell whether a failed operation is an error, or read a dictionary on disk in order.
+    let needs_rounds = |pipelines: &[Pipeline]| {
+        let is_needed = pipelines.iter().any(Pipeline::is_suspect) || uses_dictionary && is_thrashing();
+        if is_needed {
+            unfinished.store(true, Ordering::Relaxed);
+        }
+        is_needed
+    };
     flows.workspace.share(shares.count(), |tasks| {
         let pipelines = (0..stages.len()).map(|at| stages[at].pipeline(flows, meter_of(flows, stages, at)));
         let mut pipelines = pipelines.collect::<Result<Vec<_>>>()?;
@@ -146,7 +159,7 @@ fn share_slices(
             && let Some(task) = tasks.next()
         {
             let mut run = |slices: &mut SliceRows, pipelines: &mut [Pipeline]| {
-                run_morsel(&mut cursor, shares.get(task), arity, &mut batches, slices, pipelines)
+                run_morsel(&mut cursor, shares.get(task), arity, &mut batches, slices, (pipelines, &needs_rounds))
             };
             run(slices.as_mut(), &mut pipelines)?;
             // An accumulator takes far less memory for each value than a shared lane does.
@@ -155,7 +168,6 @@ fn share_slices(
                 pipelines.iter_mut().for_each(|pipeline| pipeline.count_lanes(None));
                 run(slices.as_mut(), &mut pipelines)?;
             }
-            // Only rounds can tell whether a failed operation is an error.
             let gave_up = slices.overflowed() || pipelines.iter().any(Pipeline::is_suspect);
             unfinished.fetch_or(gave_up, Ordering::Relaxed);
         }
@@ -172,7 +184,7 @@ fn run_morsel(
     arity: usize,
     batches: &mut [Batch],
     slices: &mut SliceRows,
-    pipelines: &mut [Pipeline],
+    (pipelines, must_stop): (&mut [Pipeline], &StopTest),
 ) -> Result<()> {
     let (frontier, scanned) = batches.split_at_mut(1);
     let (scanned, spare) = scanned.split_at_mut(1);
@@ -182,19 +194,24 @@ fn run_morsel(
             let admitted = slices.admit(&rest)?;
             rest = rest.iter().map(|column| &column[admitted..]).collect::<Columns>();
             if !rest[0].is_empty() {
-                exhaust(slices, pipelines, &mut frontier[0])?;
+                exhaust(slices, pipelines, must_stop, &mut frontier[0])?;
                 slices.retire()?;
             }
         }
         Ok(())
     })?;
-    exhaust(slices, pipelines, &mut frontier[0])?;
+    exhaust(slices, pipelines, must_stop, &mut frontier[0])?;
     slices.end_range()
 }
 
 /// Takes the keys in progress to their fixpoint.
-fn exhaust(slices: &mut SliceRows, pipelines: &mut [Pipeline], frontier: &mut Batch) -> Result<()> {
-    while !pipelines.iter().any(Pipeline::is_suspect) {
+fn exhaust(
+    slices: &mut SliceRows,
+    pipelines: &mut [Pipeline],
+    must_stop: &StopTest,
+    frontier: &mut Batch,
+) -> Result<()> {
+    while !must_stop(pipelines) {
         slices.pop(frontier)?;
         if frontier.len == 0 {
             break;

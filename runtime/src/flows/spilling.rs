@@ -26,6 +26,17 @@ impl Flows<'_> {
         self.symbols_on_disk().is_some_and(|bytes| rows * BLOCK_BYTES >= bytes as f64)
     }
 
+    /// For work that starts now and counts on the dictionary being in memory, tells whether that has since moved to disk, and has
+    /// been read from there at more than the cost of starting again.
+    pub fn watch_dictionary(&self) -> impl Fn() -> bool + Sync {
+        let budget = self.workspace.budget();
+        let read_before = self.symbols_on_disk().is_none().then(|| budget.bytes_read());
+        move || {
+            let has_read = |bytes: usize| read_before.is_some_and(|before| budget.bytes_read() - before > bytes as u64);
+            self.environment.symbols.spilled() && self.symbols_on_disk().is_some_and(has_read)
+        }
+    }
+
     /// Commits a flow that keeps its rows as they come, and makes it one like `wanted` with the final ids in a column.
     pub fn settle_ids(&mut self, flow: FlowId, wanted: &Flow, column: Option<usize>) -> Result<()> {
         self.commit(flow)?;

@@ -97,7 +97,8 @@ impl<'g> Prepared<'g> {
     /// the query has no join to put in another order.
     pub fn revocable<'d>(&self, destination: Destination<'d>) -> Destination<'d> {
         let is_revocable = destination.diversion.is_none() && self.query.has_join();
-        Destination { given_up: is_revocable.then_some(self.history.given_up), ..destination }
+        let may_restart = destination.diversion.is_none();
+        Destination { given_up: is_revocable.then_some(self.history.given_up), may_restart, ..destination }
     }
 
     /// Runs the query, and says whether an operation failed.

@@ -51,8 +51,8 @@ impl Break {
                 return before;
             }
             let made = stage.interned_by(index)?;
-            // A join may derive the same few values again and again, so its guessed size is not trusted.
-            let rows = if stage.scan.is_some() { placed.compiled.scanned_rows(flows) as f64 } else { probes };
+            // A join may derive the same few values again and again, so its guessed size is not trusted if it can start again.
+            let rows = if stage.scan.is_some() && !stage.exact { placed.compiled.scanned_rows(flows) as f64 } else { probes };
             (flows.will_spill(rows) || flows.would_thrash(probes)).then_some(Break::After(index, made))
         })
     }
@@ -72,8 +72,8 @@ impl Break {
             flows.states.push(flows.empty(&Flow { merge: None, ..between.clone() }));
             let shares = morsels(flows.workspace, whole.scanned_rows(flows), whole.row_cost());
             let placed = Placed::new(flows, &before, f64::MAX)?;
-            has_failed =
-                flows.environment.symbols.deferring(|| placed.run(flows, shares, destination.inner()))?.has_failed;
+            let once = Destination { may_restart: false, ..destination.inner() };
+            has_failed = flows.environment.symbols.deferring(|| placed.run(flows, shares, once))?.has_failed;
             let column = before.stage.output.iter().position(|term| *term == Expr::Variable(made));
             flows.settle_ids(flow, &between, column)?;
         } else {

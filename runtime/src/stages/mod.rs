@@ -69,6 +69,8 @@ pub(crate) struct Destination<'a> {
     pub stops_at_failure: bool,
     /// If the stage may be given up, the number of plans of its query that have been. Each makes it more patient.
     pub given_up: Option<u32>,
+    /// Whether a row may come twice, so that a stage may start again when the dictionary has moved to disk.
+    pub may_restart: bool,
 }
 
 impl Destination<'_> {
@@ -169,6 +171,9 @@ impl Compiled {
         let shares = morsels(flows.workspace, rows, self.row_cost());
         let outcome = placed.run(flows, shares, destination)?;
         drop(placed);
+        if outcome.must_restart {
+            return Ok(self.run(flows, destination, ordered)? || outcome.has_failed);
+        }
         self.note_run(flows, &outcome);
         Ok(outcome.has_failed)
     }

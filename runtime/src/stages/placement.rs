@@ -32,6 +32,8 @@ pub(crate) struct Outcome {
     pub has_failed: bool,
     /// Whether it ended early, because it made far more rows than its plan expected.
     pub has_given_up: bool,
+    /// Whether it ended early because the dictionary has moved to disk, so that it must be placed anew and run again.
+    pub must_restart: bool,
     /// The time that its threads took together.
     pub work: Duration,
     pub threads: u32,
@@ -159,8 +161,14 @@ impl<'c> Placed<'c> {
     pub fn run(&self, flows: &Flows, shares: Shares, destination: Destination) -> Result<Outcome> {
         let Compiled { stage, tag, half, .. } = self.compiled;
         let rows = SmallVec::from_elem(StepRows::default(), stage.steps.len());
-        let total =
-            Mutex::new(Outcome { has_failed: false, has_given_up: false, work: Duration::ZERO, threads: 0, rows });
+        let total = Mutex::new(Outcome {
+            has_failed: false,
+            has_given_up: false,
+            must_restart: false,
+            work: Duration::ZERO,
+            threads: 0,
+            rows,
+        });
         let prefetched = match &stage.scan {
             Some(scan) => {
                 let texts = ScannedTexts { depth: scan.depth(), columns: &self.fetched_columns(flows), nested: None };
@@ -173,12 +181,24 @@ impl<'c> Placed<'c> {
         let keeps_ranges = shares.count() > 1 && stage.keeps_ranges();
         // The rows between the halves of a stage are nobody's, but they show that the run is alive.
         let is_derived = destination.diversion.is_none() && *half != Some(Half::First);
+        let may_restart = destination.may_restart && !stage.exact && stage.uses_dictionary();
+        let is_thrashing = flows.watch_dictionary();
+        let must_stop = || {
+            let is_due = is_thrashing();
+            if is_due {
+                total.lock().must_restart = true;
+            }
+            is_due
+        };
         flows.workspace.share(shares.count(), |tasks| {
             let start = Instant::now();
             let mut pipeline =
                 self.pipeline(flows, flows.recorder.meter_of(if is_derived { *tag } else { Tag::default() }, None))?;
             pipeline.stop_at_failure(destination.stops_at_failure);
             pipeline.set_patience(patience);
+            if may_restart {
+                pipeline.stop_if(&must_stop);
+            }
             let mut sink = match destination.diversion {
                 Some(open) => open(),
                 None if stage.one_row_is_enough => Box::new(FirstRows(flows.sink_of(stage.target)?, 1)),

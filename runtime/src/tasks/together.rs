@@ -58,7 +58,7 @@ pub(super) fn run_small_tasks(executor: &mut Executor, tasks: &mut [&mut Prepare
         let prepared = &mut tasks[at].main.prepared;
         prepared.plan.stages[0].note_run(flows, &outcome);
         prepared.history.note_run(flows.sizes(&prepared.query), outcome.work / outcome.threads.max(1));
-        done.extend((!outcome.has_failed && !outcome.has_given_up).then_some(at));
+        done.extend((!outcome.has_failed && !outcome.has_given_up && !outcome.must_restart).then_some(at));
     }
     Ok(done)
 }

@@ -98,3 +98,18 @@ fn a_rule_that_reads_the_same_blocks_in_each_round_is_named_with_a_budget_that_e
     let (rows, progress) = run(text, budget);
     assert!(rows == 41 * 5000 && progress.thrashing().is_none() && budget < 256 << 20, "{budget}");
 }
+
+#[test]
+fn the_rule_that_sends_the_dictionary_to_disk_reads_it_in_order_too() {
+    for count in ["1", "sum(1)"] {
+        let rules = format!(
+            ".decl word(text: symbol) word(cat(to_string(n), \"{}\")) :- n = range(0, 1100).
+            .decl pair(text: symbol, count: number) .pragma \"cross-product\" \"pair\" .printsize pair
+            pair(cat(a, b), {count}) :- word(a), word(b).",
+            " lorem".repeat(4)
+        );
+        let (rows, progress) = run(&rules, MINIMUM_MEMORY);
+        assert_eq!(rows, 1100 * 1100);
+        assert!(progress.read_back() < 3 * progress.spilled(), "{progress:?}");
+    }
+}
