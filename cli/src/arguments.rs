@@ -78,7 +78,7 @@ pub struct RunFlags {
     /// Where to spill [default: a temporary folder that is not held in RAM]
     #[arg(long, value_name = "DIR", value_hint = ValueHint::DirPath)]
     pub temp_dir: Option<PathBuf>,
-    /// The most that scratch files may take, such as 20G [default: no limit]
+    /// The most that scratch files may take, such as 20G [default: nine tenths of the free space]
     #[arg(long, value_name = "SIZE", value_parser = size::bytes)]
     pub max_disk: Option<usize>,
     /// Fail after this long, such as 30, 1.5s, 10m or 2h [default: no limit]

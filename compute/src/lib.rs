@@ -4,7 +4,7 @@
 //!
 //! | Module | Job |
 //! |---|---|
-//! | `dictionary` | symbols and records by their ids |
+//! | `dictionary`, `forest` | symbols and records by their ids, and records that are yet to get theirs |
 //! | `scalar` | operations on single values, which rules and functions share |
 //! | `foreign`, `functions` | the host's closures, functors in C and C++, and each `.fun` as native code |
 //! | `expr` | terms over batches |
@@ -17,6 +17,7 @@ mod expr;
 #[cfg(test)]
 mod fixtures;
 mod foreign;
+mod forest;
 mod functions;
 mod groups;
 mod meter;
@@ -25,6 +26,7 @@ mod scalar;
 
 pub use dictionary::{Dictionary, Digest, DigestForm, RecordView, Workbench};
 pub use foreign::{Call, Closure, FUNCTOR_HEADERS, Linkage, TypedClosure};
+pub use forest::{Forest, ForestRecord};
 pub use functions::{Closures, Functors, WITHOUT_FEATURE, misspelling};
 pub use groups::{BestSymbols, GroupCalls, GroupFold, RunningFold, Summariser};
 pub use meter::{Meter, Observer};

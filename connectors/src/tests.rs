@@ -74,6 +74,7 @@ fn load(
         relation,
         wanted,
         sink,
+        defer: &|_| panic!("the dictionary fits"),
         workspace: &Workspace::new(budget.clone(), 3),
         layouts,
         options,

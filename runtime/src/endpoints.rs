@@ -1,12 +1,12 @@
 //! How rows get into a dataflow and out of it. Files and the host's values are behind these traits.
 
-use draupnir_compute::{Dictionary, Environment};
+use draupnir_compute::{Dictionary, Environment, Forest};
 use draupnir_cursors::{self as cursors, Access, Backing, Batch, Cursor, Sink, Version, Word};
 use draupnir_ir::report::Error;
-use draupnir_ir::{Relation, RelationId, Shape};
+use draupnir_ir::{Relation, RelationId};
 use draupnir_storage::{Pin, Workspace};
 
-use crate::flows::{Prefetched, ScannedTexts, Shares};
+use crate::flows::{Prefetched, ScannedTexts, Shares, WholeRecords};
 use crate::profile::Recorder;
 use crate::result::SortedRows;
 
@@ -42,9 +42,14 @@ pub struct Intake<'a> {
     pub columns: &'a [usize],
     /// Opens a sink for one worker.
     pub sink: &'a (dyn Fn() -> cursors::Result<Box<dyn Sink + 'a>> + Sync),
+    /// Takes rows in the place of a sink, once making their records would read the dictionary from disk.
+    pub defer: Defer<'a>,
     /// Has the dictionary, and takes warnings.
     pub environment: &'a Environment,
 }
+
+/// Takes a forest whose values are those of row after row. Its records are made when all inputs have been read.
+pub type Defer<'a> = &'a (dyn Fn(&Forest) -> cursors::Result<()> + Sync);
 
 /// Takes the outputs of an epoch, each when its stratum ends.
 pub trait Outputs {
@@ -80,8 +85,8 @@ pub struct OutputRows<'a> {
     pub has_spilled_texts: bool,
     /// Where the other columns of such strings are stored.
     pub(crate) fetched: Vec<usize>,
-    /// If that one column has records that hold symbols or records, where it is stored, and their type.
-    pub(crate) nested: Option<(usize, &'a Shape)>,
+    /// The records among those strings.
+    pub(crate) whole: Option<WholeRecords<'a>>,
     pub(crate) recorder: &'a Recorder,
     pub(crate) backing: &'a dyn Backing,
     /// For each declared column, where it is stored.
@@ -108,7 +113,7 @@ impl OutputRows<'_> {
 
     /// Readies one scan of each of some morsels, which may become fewer.
     pub fn prefetch(&self, workspace: &Workspace, shares: Shares) -> cursors::Result<Prefetched> {
-        let texts = ScannedTexts { depth: self.depth(), columns: &self.fetched, nested: self.nested };
+        let texts = ScannedTexts { depth: self.depth(), columns: &self.fetched, whole: self.whole };
         Prefetched::of_scan((workspace, self.environment), (self.backing, Version::All), texts, shares)
     }
 

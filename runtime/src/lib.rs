@@ -44,7 +44,7 @@ pub use choice::Demand;
 pub use dataflow::Dataflow;
 pub use definition::{Definition, Dialect};
 pub use describe::rule_text;
-pub use endpoints::{Intake, OutputRows, Outputs, Push, Sign, Source};
+pub use endpoints::{Defer, Intake, OutputRows, Outputs, Push, Sign, Source};
 pub use execution::{Execution, PendingCall};
 pub use explain::{ExplainFormat, explain};
 pub use flows::{Prefetched, Shares, morsels};

@@ -53,15 +53,15 @@ impl Numbering {
         unsafe { self.slots.as_ref() }
     }
 
-    /// Calls `visit` with the index and the first slot of each word.
+    /// The first slot of the word at an index. It starts to load that of a later word.
     #[inline]
-    fn for_each(&self, words: &[Word], mut visit: impl FnMut(usize, usize)) {
+    fn home(&self, words: &[Word], index: usize) -> usize {
         let slots = self.slots();
         let home = |word: Word| (word::scramble(word) >> (u64::BITS - slots.len().ilog2())) as usize;
-        for (index, &word) in words.iter().enumerate() {
-            words.get(index + AHEAD).into_iter().for_each(|&later| prefetch(slots, home(later)));
-            visit(index, home(word));
+        if let Some(&later) = words.get(index + AHEAD).filter(|_| size_of_val(slots) > CACHED_BYTES) {
+            prefetch(slots, home(later));
         }
+        home(words[index])
     }
 
     /// Numbers the words that are new. After `false` it is full, and of no use.
@@ -69,30 +69,25 @@ impl Numbering {
         let slots = self.slots();
         let mut new = Vec::new();
         let mut fits = !words.contains(&MASK);
-        self.for_each(words, |index, home| {
-            let key = words[index] ^ MASK;
+        for index in 0..words.len() {
+            let (key, home) = (words[index] ^ MASK, self.home(words, index));
             let holds = |at: usize| {
                 let claim = || slots[at][0].compare_exchange(0, key, Relaxed, Relaxed).inspect(|_| new.push(at)).err();
                 let other = Some(slots[at][0].load(Relaxed)).filter(|&other| other != 0).or_else(claim);
                 other.is_none_or(|other| other == key)
             };
             fits = fits && (home..slots.len()).chain(0..home).any(holds);
-        });
+        }
         let first = self.count.fetch_add(new.len() as u64, Relaxed);
         new.iter().zip(first..).for_each(|(&at, number)| slots[at][1].store(number, Relaxed));
-        fits && first as usize + new.len() <= slots.len() / 2
+        fits && first as usize + new.len() <= self.capacity()
     }
 
     /// Replaces words, all of which were added, with their numbers.
     pub fn encode(&self, words: &mut [Word]) {
         let slots = self.slots();
-        let shift = u64::BITS - slots.len().ilog2();
-        let is_cached = size_of_val(slots) <= CACHED_BYTES;
         for index in 0..words.len() {
-            if !is_cached && let Some(&later) = words.get(index + AHEAD) {
-                prefetch(slots, (word::scramble(later) >> shift) as usize);
-            }
-            let (key, mut at) = (words[index] ^ MASK, (word::scramble(words[index]) >> shift) as usize);
+            let (key, mut at) = (words[index] ^ MASK, self.home(words, index));
             while ![key, 0].contains(&slots[at][0].load(Relaxed)) {
                 at = (at + 1) & (slots.len() - 1);
             }
@@ -145,6 +140,11 @@ impl Numbering {
             number.store(numbers[number.load(Relaxed) as usize].into(), Relaxed);
         }
         Ok(())
+    }
+
+    /// The most words that it takes.
+    pub fn capacity(&self) -> usize {
+        self.slots.len() / 2
     }
 
     /// The words that have numbers.

@@ -128,7 +128,7 @@ impl Workspace {
         self.scaled(((self.allowance / 2 + spare) / block_bytes.max(64 << 10)).clamp(4, 256), 3)
     }
 
-    /// The most cells of all the bitmaps in which flows of one column are being tested: an eighth of the budget.
+    /// The most words of all the bitmaps in which first columns are being sought: an eighth of the budget.
     pub fn most_member_cells(&self) -> u64 {
         (self.budget.limit() / 8 / size_of::<u64>()) as u64
     }

@@ -53,6 +53,7 @@ pub(crate) struct Loading<'a> {
     /// The columns that are pushed, in that order. The others are checked, but never interned.
     pub wanted: &'a [usize],
     pub sink: &'a (dyn Fn() -> cursors::Result<Box<dyn Sink + 'a>> + Sync),
+    pub defer: draupnir_runtime::Defer<'a>,
     pub workspace: &'a Workspace,
     pub layouts: &'a Layouts,
     pub options: &'a RunOptions,

@@ -6,13 +6,14 @@ use std::iter::repeat_n;
 
 use draupnir_cursors::{self as cursors, Columns, Sink, Word};
 use draupnir_formats::{Consumer, FieldKind, Layout, ParsedBatch};
+use draupnir_runtime::Defer;
 use draupnir_storage::{Budget, Reservation, Symbols};
 use xxhash_rust::xxh3::xxh3_128;
 
 use super::files::Loading;
 use super::merges::{Merges, RowHashes};
 use super::partitions::{Partition, Supply};
-use crate::records::RecordBuilder;
+use crate::records::{Column, RecordBuilder};
 
 /// The state of one task.
 pub(super) struct Loader<'a> {
@@ -29,6 +30,7 @@ pub(super) struct Loader<'a> {
     own_bytes: usize,
     reservation: Reservation,
     sink: Box<dyn Sink + 'a>,
+    defer: Defer<'a>,
 }
 
 impl<'a> Loader<'a> {
@@ -55,6 +57,7 @@ impl<'a> Loader<'a> {
             own_bytes,
             reservation: loading.budget.reserve(own_bytes)?,
             sink: (loading.sink)()?,
+            defer: loading.defer,
         })
     }
 
@@ -105,27 +108,37 @@ impl Consumer for Loader<'_> {
 
     fn consume(&mut self, batch: &ParsedBatch<'_>) -> cursors::Result<()> {
         self.note_rows(batch)?;
-        let mut columns = Columns::new();
+        let mut columns = Vec::with_capacity(self.wanted.len());
         let rows = batch.rows();
+        let has_records = self.wanted.iter().any(|(_, kind, _)| matches!(kind, FieldKind::Nested(_)));
+        let defers = has_records && self.interner.symbols.would_defer();
         for &mut (column, kind, ref mut ids) in &mut self.wanted {
             columns.push(match (&self.partition.supplies[column], kind) {
-                (&Supply::File(at), FieldKind::Symbol) => self.interner.intern(batch.bytes(at), ids)?,
-                (&Supply::File(at), FieldKind::Nested(shape)) => {
-                    self.builder.build(shape, batch.bytes(at), ids).map(|()| &ids[..])?
+                (&Supply::File(at), FieldKind::Symbol) => Column::Symbols(self.interner.intern(batch.bytes(at), ids)?),
+                (&Supply::File(at), FieldKind::Nested(shape)) if defers => {
+                    Column::Flat(shape, batch.bytes(at).collect())
                 }
-                (&Supply::File(at), _) => batch.words(at),
-                (Supply::Folder(_, text), FieldKind::Symbol) => self.interner.intern(repeat_n(&text[..], rows), ids)?,
+                (&Supply::File(at), FieldKind::Nested(shape)) => {
+                    Column::Words(self.builder.build(shape, batch.bytes(at), ids).map(|()| &ids[..])?)
+                }
+                (&Supply::File(at), _) => Column::Words(batch.words(at)),
+                (Supply::Folder(_, text), FieldKind::Symbol) => {
+                    Column::Symbols(self.interner.intern(repeat_n(&text[..], rows), ids)?)
+                }
                 (Supply::Folder(_, flat), FieldKind::Nested(shape)) => {
-                    self.builder.build(shape, repeat_n(&flat[..], rows), ids).map(|()| &ids[..])?
+                    Column::Words(self.builder.build(shape, repeat_n(&flat[..], rows), ids).map(|()| &ids[..])?)
                 }
                 (&Supply::Folder(word, _), _) => {
                     ids.clear();
                     ids.resize(rows, word);
-                    ids
+                    Column::Words(ids)
                 }
             });
         }
-        self.sink.push(&columns, rows)
+        match columns.iter().map(Column::words).collect::<Option<Columns>>() {
+            Some(words) => self.sink.push(&words, rows),
+            None => self.builder.defer(&columns, rows, self.defer),
+        }
     }
 }
 

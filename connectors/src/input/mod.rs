@@ -76,7 +76,7 @@ impl Source for InputReader<'_> {
     fn read(&self, id: RelationId, intake: &Intake) -> Result<Option<Error>, Error> {
         let Some(RelationInput { inputs, facts }) = self.relations.get(&id) else { return Ok(None) };
         let Session { execution, options, caller } = self.session;
-        let Intake { columns, sink, environment } = *intake;
+        let Intake { columns, sink, defer, environment } = *intake;
         let relation = &self.program.relations[id];
         if !facts.is_empty() {
             let words = encode_facts(facts, columns, &environment.symbols)?;
@@ -92,6 +92,7 @@ impl Source for InputReader<'_> {
                 relation,
                 wanted: columns,
                 sink: &|| sink().map(|sink| sink as _),
+                defer,
                 workspace: execution.workspace,
                 layouts: self.layouts,
                 options,

@@ -14,10 +14,11 @@ mod sums;
 pub(crate) use self::morsels::{LEAST_SHARED_WORK, SLOW_CALL_COST};
 pub use self::morsels::{Shares, morsels};
 pub use self::prefetch::Prefetched;
-pub(crate) use self::prefetch::ScannedTexts;
+pub(crate) use self::prefetch::{ScannedTexts, WholeRecords};
 pub(crate) use self::statistics::FlowStatistics;
 
 use std::collections::HashMap;
+use std::sync::atomic::AtomicBool;
 
 use draupnir_compute::{Dictionary, Environment, Functors};
 use draupnir_cursors::{Access, Backing, Batch, Merge, Property, Result, Version, Word, word};
@@ -95,6 +96,8 @@ pub(crate) struct Flows<'a> {
     pub states: Vec<FlowState>,
     /// Holds the samples of all flows.
     pub samples: PageGroup,
+    /// Whether some work has been stopped because it read the dictionary from disk in no order.
+    has_thrashed: AtomicBool,
 }
 
 impl FlowState {
@@ -125,6 +128,7 @@ impl<'a> Flows<'a> {
             originals: HashMap::new(),
             states: graph.flows.iter().map(|_| FlowState::default()).collect(),
             samples: execution.budget().page_group(),
+            has_thrashed: AtomicBool::new(false),
         })
     }
 

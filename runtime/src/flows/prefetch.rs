@@ -1,9 +1,9 @@
 //! Fetches the strings of some work ahead of it, where it would otherwise read a dictionary on disk for each row.
 
-use draupnir_compute::{Environment, RecordView, Workbench};
-use draupnir_cursors::{Access, Backing, Batch, Result, Version};
-use draupnir_ir::Shape;
-use draupnir_storage::{FetchedTexts, RequestSink, Symbols, TextRequests, Workspace};
+use draupnir_compute::{Dictionary, Environment, RecordView, Workbench};
+use draupnir_cursors::{Access, Backing, Batch, Result, Version, Word};
+use draupnir_ir::{Shape, ShapeId};
+use draupnir_storage::{FetchedTexts, OPAQUE, RequestSink, Symbols, TextRequests, Workspace};
 
 use super::Shares;
 
@@ -24,8 +24,32 @@ pub(crate) struct ScannedTexts<'a> {
     pub depth: usize,
     /// The columns whose strings are needed.
     pub columns: &'a [usize],
-    /// A column of records that come in the order of the disk, and their type. The strings of their fields are needed.
-    pub nested: Option<(usize, &'a Shape)>,
+    /// The records that are needed with all that they hold.
+    pub whole: Option<WholeRecords<'a>>,
+}
+
+/// The records of a scan whose fields are needed too.
+#[derive(Clone, Copy)]
+pub(crate) struct WholeRecords<'a> {
+    pub shapes: &'a [Shape],
+    /// The type of each column whose strings are needed, if it has records.
+    pub types: &'a [Option<ShapeId>],
+    /// A further column of records, which come in the order of the disk, and their type.
+    pub lead: Option<(usize, ShapeId)>,
+}
+
+/// What a request says of the type of its string.
+fn type_word(shape: Option<ShapeId>) -> Word {
+    shape.map_or(OPAQUE, |shape| shape as Word + 1)
+}
+
+/// Appends the symbols and records among the fields of a record, each with its type.
+fn append_fields(shape: &Shape, record: Option<RecordView>, fields: &mut Vec<(Word, Word)>) {
+    // A cast can give a record the type of another.
+    let fits = |it: &RecordView| it.tag < shape.tags() && it.arity() == shape.fields(it.tag).len();
+    let Some(record) = record.filter(fits) else { return };
+    let texts = shape.fields(record.tag).iter().enumerate().filter(|(_, it)| it.kind.is_interned());
+    fields.extend(texts.map(|(at, field)| (record.field(at), type_word(field.shape))));
 }
 
 impl Prefetched {
@@ -37,7 +61,7 @@ impl Prefetched {
     /// Fetches the strings that `request` asks for, for each of some morsels. It is given their division.
     pub(crate) fn new(
         workspace: &Workspace,
-        symbols: &Symbols,
+        (symbols, shapes): (&Dictionary, &[Shape]),
         shares: Shares,
         request: impl Fn(Shares, usize, &mut RequestSink) -> Result<()> + Sync,
     ) -> Result<Self> {
@@ -48,37 +72,40 @@ impl Prefetched {
             (&mut tasks).try_for_each(|task| request(shares, task, &mut sink))?;
             sink.finish()
         })?;
-        Ok(Self { shares, texts: Some(requests.fetch(symbols)?) })
+        let fields_of = |of_type: Word, bytes: &[u8], fields: &mut Vec<_>| {
+            append_fields(&shapes[of_type as usize - 1], symbols.view(bytes), fields);
+        };
+        Ok(Self { shares, texts: Some(requests.fetch(symbols, &fields_of)?) })
     }
 
     /// Fetches the strings that a scan needs.
     pub(crate) fn of_scan(
         (workspace, environment): (&Workspace, &Environment),
         (backing, version): (&dyn Backing, Version),
-        ScannedTexts { depth, columns, nested }: ScannedTexts,
+        ScannedTexts { depth, columns, whole }: ScannedTexts,
         shares: Shares,
     ) -> Result<Self> {
-        if columns.is_empty() && nested.is_none() {
+        let WholeRecords { shapes, types, lead } =
+            whole.unwrap_or(WholeRecords { shapes: &[], types: &[], lead: None });
+        if columns.is_empty() && lead.is_none() {
             return Ok(Self::nothing(shares));
         }
-        Self::new(workspace, &environment.symbols, shares, |shares, part, sink| {
+        Self::new(workspace, (&environment.symbols, shapes), shares, |shares, part, sink| {
             let mut batches = environment.batches.take(&[depth])?;
             let mut first = 0;
             let mut bench = Workbench::default();
             let mut request = |batch: &mut Batch| {
-                for column in batch.pick(columns) {
-                    (first..).zip(column).try_for_each(|(row, &id)| sink.push(part, row, id))?;
+                for (at, column) in batch.pick(columns).into_iter().enumerate() {
+                    let of_type = type_word(types.get(at).copied().flatten());
+                    (first..).zip(column).try_for_each(|(row, &id)| sink.push_typed(part, row, (id, of_type)))?;
                 }
-                if let Some((column, shape)) = nested {
-                    let mut fields = Vec::new();
+                if let Some((column, shape)) = lead {
+                    let (mut rows, mut fields) = (Vec::new(), Vec::new());
                     environment.symbols.unpack(&batch.columns[column][..batch.len], &mut bench, |row, record| {
-                        // A cast can give a record the type of another.
-                        let fits = |it: &RecordView| it.tag < shape.tags() && it.arity() == shape.fields(it.tag).len();
-                        let Some(record) = record.filter(fits) else { return };
-                        let texts = shape.fields(record.tag).iter().enumerate().filter(|(_, it)| it.kind.is_interned());
-                        fields.extend(texts.map(|(at, _)| (first + row as u64, record.field(at))));
+                        append_fields(&shapes[shape], record, &mut fields);
+                        rows.resize(fields.len(), first + row as u64);
                     })?;
-                    fields.into_iter().try_for_each(|(row, id)| sink.push(part, row, id))?;
+                    rows.into_iter().zip(fields).try_for_each(|(row, field)| sink.push_typed(part, row, field))?;
                 }
                 first += batch.len as u64;
                 Ok(())

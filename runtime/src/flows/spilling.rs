@@ -1,5 +1,7 @@
 //! What the data operators do about a dictionary that does not fit in memory.
 
+use std::sync::atomic::Ordering::Relaxed;
+
 use draupnir_cursors::{Batch, Result};
 use draupnir_planner::{Flow, FlowId};
 
@@ -18,7 +20,7 @@ impl Flows<'_> {
     pub fn symbols_on_disk(&self) -> Option<usize> {
         let symbols = &self.environment.symbols;
         let bytes = self.workspace.scaled(symbols.text_bytes(), BLOCK_BYTES as usize);
-        (symbols.spilled() && bytes > self.room()).then_some(bytes)
+        (symbols.spilled() && (bytes > self.room() || self.has_thrashed.load(Relaxed))).then_some(bytes)
     }
 
     /// Whether reading strings for so many rows, in no order, would read the blocks of the dictionary again and again.
@@ -26,14 +28,18 @@ impl Flows<'_> {
         self.symbols_on_disk().is_some_and(|bytes| rows * BLOCK_BYTES >= bytes as f64)
     }
 
-    /// For work that starts now and counts on the dictionary being in memory, tells whether that has since moved to disk, and has
-    /// been read from there at more than the cost of starting again.
+    /// For work that starts now and counts on the dictionary being in memory, tells whether that has since moved to disk, and the
+    /// run has read back more than its size. From then on the dictionary counts as on disk, so no work is stopped twice.
     pub fn watch_dictionary(&self) -> impl Fn() -> bool + Sync {
         let budget = self.workspace.budget();
         let read_before = self.symbols_on_disk().is_none().then(|| budget.bytes_read());
         move || {
             let has_read = |bytes: usize| read_before.is_some_and(|before| budget.bytes_read() - before > bytes as u64);
-            self.environment.symbols.spilled() && self.symbols_on_disk().is_some_and(has_read)
+            let is_thrashing = self.environment.symbols.spilled() && self.symbols_on_disk().is_some_and(has_read);
+            if is_thrashing {
+                self.has_thrashed.store(true, Relaxed);
+            }
+            is_thrashing
         }
     }
 

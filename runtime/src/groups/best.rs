@@ -17,7 +17,7 @@ pub(super) fn keep_best(flows: &mut Flows, flow: FlowId, groups: &OrderedGroups,
     let operator = BestSymbols { environment: &flows.environment, key_len: groups.key_len, end };
     let shares = morsels(flows.workspace, flows.rows(flow), ROW_COST).at_most(flows.workspace.workers());
     let fetched = flows.would_thrash(flows.rows(flow) as f64).then_some(groups.key_len);
-    let fetched = ScannedTexts { depth: groups.key_len + 1, columns: fetched.as_slice(), nested: None };
+    let fetched = ScannedTexts { depth: groups.key_len + 1, columns: fetched.as_slice(), whole: None };
     let prefetched = Prefetched::of_scan((flows.workspace, &flows.environment), (rows, Version::All), fetched, shares)?;
     let count = prefetched.shares.count();
     let outer: Vec<Mutex<Vec<Vec<Word>>>> = (0..count).map(|_| Mutex::default()).collect();

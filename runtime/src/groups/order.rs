@@ -43,7 +43,7 @@ impl SortedByValue {
         let is_fetched =
             |&at: &usize| columns[at].kind.is_interned() && flows.would_thrash(rows.rows(Version::All) as f64);
         let fetched: Vec<usize> = (key_len..columns.len()).filter(is_fetched).collect();
-        let fetched = ScannedTexts { depth: columns.len(), columns: &fetched, nested: None };
+        let fetched = ScannedTexts { depth: columns.len(), columns: &fetched, whole: None };
         let Flows { workspace, environment, .. } = flows;
         let prefetched = Prefetched::of_scan((workspace, environment), (rows, Version::All), fetched, shares)?;
         let shares = prefetched.shares;

@@ -11,7 +11,7 @@ use draupnir_storage::{Page, Pin};
 use super::note_transfer;
 use crate::describe::output_steps;
 use crate::endpoints::{OutputRows, Outputs};
-use crate::flows::{DataOperator, FlowStatistics, Flows, Patch};
+use crate::flows::{DataOperator, FlowStatistics, Flows, Patch, WholeRecords};
 use crate::profile::Phase;
 use crate::result::SortedRows;
 
@@ -64,7 +64,7 @@ impl<'o> Delivery<'o> {
             environment,
             has_spilled_texts: false,
             fetched: Vec::new(),
-            nested: None,
+            whole: None,
             recorder,
             backing: stored.backing.as_ref(),
             places,
@@ -103,11 +103,15 @@ impl<'o> Delivery<'o> {
         };
         let copy = flows.copy_by_shard(stored, lead, &|| Some(Box::new(restore) as Patch))?;
         let place = |column: usize| copy.index.order.iter().rposition(|&other| other == column);
-        let shape = rows.relation.shapes.get(lead).copied().flatten().map(|shape| &flows.program.shapes[shape]);
+        let shapes = &flows.program.shapes[..];
+        let shape_of =
+            |column: usize| rows.relation.shapes.get(column).copied().flatten().filter(|&it| shapes[it].holds_texts());
+        let others = texts.filter(|&column| column != lead);
+        let types: Vec<_> = others.clone().map(shape_of).collect();
         let rows = OutputRows {
             has_spilled_texts: true,
-            nested: place(lead).zip(shape.filter(|shape| shape.holds_texts())),
-            fetched: texts.filter(|&column| column != lead).filter_map(place).collect(),
+            whole: Some(WholeRecords { shapes, types: &types, lead: place(lead).zip(shape_of(lead)) }),
+            fetched: others.filter_map(place).collect(),
             backing: copy.backing.as_ref(),
             places: (0..columns.len()).filter_map(place).collect(),
             originals: Vec::new(),

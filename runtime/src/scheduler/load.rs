@@ -3,16 +3,20 @@
 //! Inputs are started in order, side by side where their source allows it. A worker that finds none left to start helps with
 //! those that are under way. An input is never given up for a later one that fails, so the error is that of the first bad input.
 
+use std::sync::OnceLock;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
+use draupnir_compute::Forest;
 use draupnir_cursors::{self as cursors, Batch, Result, Sink, Word};
 use draupnir_ir::report::Error;
 use draupnir_ir::{Kind, RelationId};
 use draupnir_planner::{FlowId, Load};
+use draupnir_storage::Settled;
 use parking_lot::Mutex;
 
 use super::growth::blame_transfer;
 use super::note_transfer;
+use super::records::{DeferredRows, make_records};
 use super::renumber::{Translated, renumber};
 use crate::describe::load_steps;
 use crate::endpoints::{Intake, Source};
@@ -37,15 +41,17 @@ struct Reading {
     state: FlowState,
     /// Its number in the profile.
     noted: usize,
+    deferred: Option<DeferredRows>,
     /// What [`Source::read`] has given.
     outcome: Result<Option<Error>, Error>,
 }
 
-/// Adds the rows of a source to the loaded flows. It gives the source's errors for rows that merge.
+/// Adds the rows of a source to the loaded flows, or to those that are `deferred`. It gives the source's errors for rows that merge.
 pub(super) fn read_all(
     flows: &mut Flows,
     source: &dyn Source,
     relation_of: &dyn Fn(RelationId) -> RelationId,
+    deferred: &mut Vec<DeferredRows>,
 ) -> Result<Vec<(RelationId, Error)>, Error> {
     let Flows { graph, workspace, .. } = *flows;
     let input = |&load: &Load| Input { load, relation: relation_of(load.relation), bytes: None };
@@ -58,7 +64,7 @@ pub(super) fn read_all(
         let bytes: u64 = independent.iter().filter_map(|input| input.bytes).sum();
         let is_shared = bytes >= workspace.scaled(LEAST_SHARED_BYTES, 0) as u64;
         for inputs in independent.chunks(if is_shared { independent.len() } else { 1 }) {
-            refusals.extend(read_side_by_side(flows, source, inputs)?);
+            refusals.extend(read_side_by_side(flows, source, inputs, deferred)?);
         }
     }
     Ok(refusals)
@@ -68,10 +74,13 @@ fn read_side_by_side(
     flows: &mut Flows,
     source: &dyn Source,
     inputs: &[Input],
+    deferred: &mut Vec<DeferredRows>,
 ) -> Result<Vec<(RelationId, Error)>, Error> {
     let take_state = |input: &Input| std::mem::take(&mut flows.states[input.load.flow]);
-    let readings =
-        inputs.iter().map(take_state).map(|state| Mutex::new(Reading { state, noted: 0, outcome: Ok(None) }));
+    let readings = inputs
+        .iter()
+        .map(take_state)
+        .map(|state| Mutex::new(Reading { state, noted: 0, deferred: None, outcome: Ok(None) }));
     let readings: Vec<Mutex<Reading>> = readings.collect();
     let first_failure = AtomicUsize::new(usize::MAX);
     // The profile lists the inputs in the order in which they begin.
@@ -94,7 +103,8 @@ fn read_side_by_side(
     });
     let mut outcomes = Vec::with_capacity(inputs.len());
     for (input, reading) in inputs.iter().zip(readings) {
-        let Reading { state, noted, outcome } = reading.into_inner();
+        let Reading { state, noted, deferred: own, outcome } = reading.into_inner();
+        deferred.extend(own);
         flows.states[input.load.flow] = state;
         outcomes.push((input.load.relation, noted, outcome));
     }
@@ -131,7 +141,16 @@ impl Reading {
         let sink = || -> Result<Box<dyn Sink + '_>> {
             Ok(flows.recorder.count_loaded(self.noted, Box::new(LoadSink { sink: backing.sink()?, is_given_up })))
         };
-        let refusal = source.read(relation, &Intake { columns, sink: &sink, environment: &flows.environment })?;
+        let deferred = OnceLock::new();
+        let defer = |forest: &Forest| match is_given_up() {
+            true => Err(cursors::Error::Stopped),
+            false => {
+                deferred.get_or_init(|| DeferredRows::new(flows.workspace.budget(), load.flow, self.noted)).push(forest)
+            }
+        };
+        let refusal =
+            source.read(relation, &Intake { columns, sink: &sink, defer: &defer, environment: &flows.environment })?;
+        self.deferred = deferred.into_inner();
         flows.commit_state(load.flow, &mut self.state)?;
         Ok(refusal)
     }
@@ -144,11 +163,17 @@ fn open(flows: &mut Flows, flow: FlowId) {
 }
 
 /// Completes the loaded flows, with their final ids, and with dense numbers if there is room for a `translated` graph.
-pub(super) fn finish<'a>(flows: &mut Flows<'a>, translated: Option<&'a Translated>) -> Result<()> {
+pub(super) fn finish<'a>(
+    flows: &mut Flows<'a>,
+    deferred: Vec<DeferredRows>,
+    translated: Option<&'a Translated>,
+) -> Result<()> {
     let graph = flows.graph;
     graph.loads.iter().for_each(|load| open(flows, load.flow));
     flows.recorder.note(RunRecord::end_loads);
-    settle_symbols(flows)?;
+    let settled = flows.environment.symbols.settle(flows.workspace.workers())?;
+    settled.iter().try_for_each(|settled| patch_symbols(flows, settled))?;
+    make_records(flows, deferred, settled)?;
     if let Some(translated) = translated {
         renumber(flows, translated)?;
     }
@@ -161,9 +186,7 @@ pub(super) fn finish<'a>(flows: &mut Flows<'a>, translated: Option<&'a Translate
 }
 
 /// Replaces the provisional ids that a dictionary on disk gave out.
-fn settle_symbols(flows: &mut Flows) -> Result<()> {
-    let symbols = flows.environment.symbols.clone();
-    let Some(settled) = symbols.settle(flows.workspace.workers())? else { return Ok(()) };
+fn patch_symbols(flows: &mut Flows, settled: &Settled) -> Result<()> {
     for &Load { flow, .. } in &flows.graph.loads {
         let declared = &flows.graph.flows[flow];
         let is_symbol = |&at: &usize| declared.columns[declared.order[at]].kind == Kind::Symbol;

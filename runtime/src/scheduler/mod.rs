@@ -11,6 +11,7 @@ use draupnir_storage::{Reservation, Symbols};
 
 use self::delivery::Delivery;
 use self::growth::{blame_growth, blame_transfer};
+use self::records::DeferredRows;
 use self::renumber::Translated;
 use self::waves::Waves;
 use crate::endpoints::{Outputs, Source};
@@ -26,6 +27,7 @@ use crate::tasks::Executor;
 mod delivery;
 mod growth;
 mod load;
+mod records;
 mod renumber;
 mod waves;
 
@@ -33,6 +35,8 @@ pub(crate) struct Scheduler<'a> {
     executor: Executor<'a>,
     /// For a graph over stored tables, whether a result depends on each flow. Any other graph needs all its flows.
     is_needed: Option<Vec<bool>>,
+    /// The rows that have been read, but whose records are yet to make.
+    deferred: Vec<DeferredRows>,
     /// Pays for the entries of the graph in the profile.
     _record: Reservation,
 }
@@ -73,7 +77,7 @@ impl<'a> Scheduler<'a> {
             recorder.note(|record| record.start(program, graph, workspace.budget(), memory, workspace.workers()));
         recorder.note(|record| record.symbols = Some(flows.environment.symbols.gauge()));
         let executor = Executor::new(flows, QueryPlanner::new(workspace, plans));
-        Ok(Self { executor, is_needed, _record: workspace.budget().reserve(record)? })
+        Ok(Self { executor, is_needed, deferred: Vec::new(), _record: workspace.budget().reserve(record)? })
     }
 
     /// Loads the rows of a source. `relation_of` says which of its relations each of the graph's is.
@@ -84,7 +88,7 @@ impl<'a> Scheduler<'a> {
         source: &dyn Source,
         relation_of: &dyn Fn(RelationId) -> RelationId,
     ) -> Result<Vec<(RelationId, Error)>, Error> {
-        load::read_all(&mut self.executor.flows, source, relation_of)
+        load::read_all(&mut self.executor.flows, source, relation_of, &mut self.deferred)
     }
 
     /// Evaluates all strata, and hands the outputs over.
@@ -102,7 +106,8 @@ impl<'a> Scheduler<'a> {
     }
 
     fn run_with(&mut self, outputs: &mut dyn Outputs, translated: Option<&'a Translated>) -> Result<(), Error> {
-        let outcome = load::finish(&mut self.executor.flows, translated).map_err(Error::from);
+        let deferred = std::mem::take(&mut self.deferred);
+        let outcome = load::finish(&mut self.executor.flows, deferred, translated).map_err(Error::from);
         let outcome = outcome.and_then(|()| self.run_strata(outputs));
         self.executor.flows.execution.conclude(&self.executor.flows.environment, outcome)
     }

@@ -83,7 +83,7 @@ pub(super) fn renumber<'a>(flows: &mut Flows<'a>, translated: &'a Translated) ->
                 tables.push((sources, numbering));
                 break;
             }
-            capacity *= 4;
+            capacity = 4 * numbering.capacity();
         }
     }
     for load in &flows.graph.loads {

@@ -52,7 +52,8 @@ impl Break {
             }
             let made = stage.interned_by(index)?;
             // A join may derive the same few values again and again, so its guessed size is not trusted if it can start again.
-            let rows = if stage.scan.is_some() && !stage.exact { placed.compiled.scanned_rows(flows) as f64 } else { probes };
+            let rows =
+                if stage.scan.is_some() && !stage.exact { placed.compiled.scanned_rows(flows) as f64 } else { probes };
             (flows.will_spill(rows) || flows.would_thrash(probes)).then_some(Break::After(index, made))
         })
     }

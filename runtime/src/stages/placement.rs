@@ -171,7 +171,7 @@ impl<'c> Placed<'c> {
         });
         let prefetched = match &stage.scan {
             Some(scan) => {
-                let texts = ScannedTexts { depth: scan.depth(), columns: &self.fetched_columns(flows), nested: None };
+                let texts = ScannedTexts { depth: scan.depth(), columns: &self.fetched_columns(flows), whole: None };
                 Prefetched::of_scan((flows.workspace, &flows.environment), self.source(flows, 0), texts, shares)?
             }
             None => Prefetched::nothing(shares),

@@ -39,7 +39,10 @@ pub(super) fn run_small_tasks(executor: &mut Executor, tasks: &mut [&mut Prepare
     let runs = Mutex::new(BTreeMap::new());
     let running = Mutex::new(&mut executor.running);
     flows.workspace.share(stages.len(), |indexes| {
-        for index in indexes {
+        // An earlier task may have sent the dictionary to disk, and only one that runs alone reads it in order.
+        let fits =
+            |&index: &usize| flows.symbols_on_disk().is_none() || !stages[index].compiled.stage.uses_dictionary();
+        for index in indexes.filter(fits) {
             stages[index].note(flows, false);
             let destination = tasks[small[index]]
                 .main

@@ -244,12 +244,13 @@ impl Budget {
         self.check_interrupt()?;
         let mut hopeful = wanted <= self.limit();
         loop {
+            let was_lowered = self.pool.ledger.is_lowered();
             if let Some(taken) = attempt()? {
                 self.pool.ledger.note_allocation(wanted);
                 return Ok(taken);
             }
             // A measurement only makes the budget evict. Whether a request fits must not depend on one.
-            if !hopeful && !self.pool.ledger.lift_ceiling() {
+            if !hopeful && !self.pool.ledger.lift_ceiling() && !was_lowered {
                 let advice = self.advise(self.limit().saturating_add(wanted).saturating_mul(2));
                 return Err(Error::Budget { wanted, advice });
             }

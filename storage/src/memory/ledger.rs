@@ -32,6 +32,10 @@ const MOST_SLACK: usize = 1 << 20;
 /// The ceiling is at most this fraction below the limit, since work is sized by the limit.
 const OVERHEAD_SHARE: usize = 3;
 
+/// The ceiling rises by this fraction of the limit at most for each measurement, since memory that is counted but not yet
+/// touched hides some overhead.
+const RISE_SHARE: usize = 1024;
+
 /// Pages from the heap, of which all but the first `dirty` bytes are zero.
 pub(super) struct HeapPages {
     pub start: usize,
@@ -72,15 +76,21 @@ impl Ledger {
         self.ceiling.load(Relaxed).saturating_sub(self.used())
     }
 
-    /// Lowers the ceiling if the process turns out to have too much overhead. Far from the limit that cannot matter.
+    /// Has the ceiling follow the overhead of the process. Far from the limit that cannot matter.
     #[inline]
     pub fn note_allocation(&self, bytes: usize) {
         let committed = self.committed.load(Relaxed);
         if committed > self.limit / 2
             && let Some(room) = self.gauge.get().and_then(|gauge| gauge.room_after(bytes, committed))
         {
-            self.ceiling.fetch_min(room.max(self.limit - self.limit / OVERHEAD_SHARE), Relaxed);
+            let highest = self.limit.min(self.ceiling.load(Relaxed) + self.limit / RISE_SHARE);
+            self.ceiling.store(room.max(self.limit - self.limit / OVERHEAD_SHARE).min(highest), Relaxed);
         }
+    }
+
+    #[inline]
+    pub fn is_lowered(&self) -> bool {
+        self.ceiling.load(Relaxed) < self.limit
     }
 
     /// Lets requests go up to the limit until the next measurement, and says whether they could not before.

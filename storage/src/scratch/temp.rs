@@ -97,7 +97,8 @@ impl Striped {
         }
         if free_space(&self.files[0]).is_some_and(|free| free < self.spared) {
             let left = self.spared >> 20;
-            let message = format!("the disk is nearly full, and only `--max-disk` lets a run take its last {left} MiB");
+            let message =
+                format!("the disk is nearly full, and a run with no limit on its scratch files leaves it {left} MiB");
             return Err(io::Error::new(io::ErrorKind::StorageFull, message));
         }
         self.allowed.fetch_max(end + GROWTH_STEP, Relaxed);

@@ -59,6 +59,11 @@ impl Symbols {
         result
     }
 
+    /// Whether [`intern_deferred`](Self::intern_deferred) may by now give a provisional id.
+    pub fn would_defer(&self) -> bool {
+        self.spilled() && !self.is_shared.load(Relaxed)
+    }
+
     /// Interns strings with no look-up on disk. A string of a spilled shard gets a provisional id,
     /// with the top bit set, which means nothing until [`settle`](Self::settle) gives the means to replace it.
     pub fn intern_deferred(&self, strings: &[&[u8]], ids: &mut Vec<Word>) -> Result<()> {

@@ -28,7 +28,7 @@ mod text_table;
 mod window;
 
 pub use dictionary::Symbols;
-pub use prefetch::{FetchedTexts, RequestSink, TextRequests};
+pub use prefetch::{FetchedTexts, OPAQUE, RequestSink, TextRequests};
 pub use settle::{Patcher, Settled};
 pub use strings::Strings;
 

@@ -4,6 +4,8 @@
 //! sorted, so that the dictionary is read once and in sequence, and the strings are sorted back into the order of the
 //! rows. The second time, the strings of each few rows are in the thread's [window](super::window) when it gets to them.
 //!
+//! A string may be a record, whose fields are then asked for in turn, level by level.
+//!
 //! A string that many rows ask for is kept once, in memory. Any string that was not fetched is read as usual.
 
 use std::sync::Arc;
@@ -28,11 +30,23 @@ const LONGEST_FETCHED: usize = 2 << 10;
 /// The strings that are resolved at once, which the slack of each worker covers.
 const RESOLVED_BYTES: usize = 64 << 10;
 
+/// The levels of records that are fetched. What lies deeper is mostly the rest of a list, which outgrows a window anyway.
+const MOST_LEVELS: usize = 16;
+
+/// The columns of a request.
+const ARITY: usize = 4;
+
+/// The *type* of a string that is no record, or whose fields are not needed. The caller gives other words their meaning.
+pub const OPAQUE: Word = 0;
+
+/// Takes the type and the bytes of a record, and gives the id and the type of each field that is needed.
+pub type FieldsOf<'a> = &'a (dyn Fn(Word, &[u8], &mut Vec<(Word, Word)>) + Sync);
+
 /// The ids that the rows of some parts will need.
 pub struct TextRequests {
     workspace: Workspace,
     parts: usize,
-    /// A shard, an index in it, and the number of a stretch of rows times the parts, plus its part.
+    /// A shard, an index in it, a type, and the number of a stretch of rows times the parts, plus its part.
     requests: Tree,
 }
 
@@ -53,36 +67,44 @@ pub struct FetchedTexts {
 impl TextRequests {
     /// No requests yet, for so many parts.
     pub fn new(workspace: &Workspace, parts: usize) -> Self {
-        Self { workspace: workspace.clone(), parts, requests: Tree::new(workspace, 3, Merge::Distinct) }
+        Self { workspace: workspace.clone(), parts, requests: Tree::new(workspace, ARITY, Merge::Distinct) }
     }
 
     /// Opens a sink.
     pub fn sink(&self) -> Result<RequestSink<'_>> {
-        Ok(RequestSink { sink: self.requests.sink()?, parts: self.parts, batch: Batch::new(3) })
+        Ok(RequestSink { sink: self.requests.sink()?, parts: self.parts, batch: Batch::new(ARITY) })
     }
 
     /// Reads the strings, on all workers.
-    pub fn fetch(mut self, symbols: &Symbols) -> Result<FetchedTexts> {
-        self.requests.commit()?;
-        let workspace = &self.workspace;
-        let sort = TextSort::new(workspace);
+    pub fn fetch(mut self, symbols: &Symbols, fields_of: FieldsOf) -> Result<FetchedTexts> {
+        let (workspace, parts) = (self.workspace.clone(), self.parts as u64);
+        let sort = TextSort::new(&workspace);
         let shared_bytes = workspace.scaled(workspace.budget().limit() / SHARED_SHARE, 200);
         let shared = Mutex::new(TextTable::new(workspace.budget(), shared_bytes));
         let count = workspace.workers();
-        workspace.share(count, |tasks| {
-            let _longest = workspace.budget().reserve(symbols.longest_seen())?;
-            let mut cursor = self.requests.cursor(Version::All, Access::Paged)?;
-            let mut fetcher =
-                Fetcher { symbols, parts: self.parts as u64, shared: &shared, sink: sort.sink(), serial: 0 };
-            let mut batch = Batch::new(3);
-            for index in tasks {
-                cursor.scan(Morsel { index, count }, 3, &mut batch, &mut |batch| fetcher.fetch(batch))?;
+        for _ in 0..MOST_LEVELS {
+            self.requests.commit()?;
+            if self.requests.rows(Version::All) == 0 {
+                break;
             }
-            fetcher.sink.finish()
-        })?;
-        drop(self.requests);
-        let parts = sort.into_parts(&Vec::from_iter((0..self.parts as u64).map(|part| window::prefix(part, 0, 0))))?;
-        Ok(FetchedTexts { workspace: self.workspace, parts, shared: Arc::new(shared.into_inner()) })
+            let deeper = Self::new(&workspace, self.parts);
+            workspace.share(count, |tasks| {
+                let _longest = workspace.budget().reserve(symbols.longest_seen())?;
+                let mut cursor = self.requests.cursor(Version::All, Access::Paged)?;
+                let (sink, deeper) = (sort.sink(), deeper.sink()?);
+                let mut fetcher = Fetcher { symbols, parts, shared: &shared, sink, serial: 0, fields_of, deeper };
+                let mut batch = Batch::new(ARITY);
+                for index in tasks {
+                    cursor.scan(Morsel { index, count }, ARITY, &mut batch, &mut |batch| fetcher.fetch(batch))?;
+                }
+                fetcher.deeper.finish()?;
+                fetcher.sink.finish()
+            })?;
+            self = deeper;
+        }
+        drop(self);
+        let parts = sort.into_parts(&Vec::from_iter((0..parts).map(|part| window::prefix(part, 0, 0))))?;
+        Ok(FetchedTexts { workspace, parts, shared: Arc::new(shared.into_inner()) })
     }
 }
 
@@ -90,16 +112,26 @@ impl RequestSink<'_> {
     /// Asks for one string for a row of a part. Rows are counted from the start of their part.
     #[inline]
     pub fn push(&mut self, part: usize, row: u64, id: Word) -> Result<()> {
+        self.push_typed(part, row, (id, OPAQUE))
+    }
+
+    /// Asks for one string of some type, and so for the fields of a record too.
+    #[inline]
+    pub fn push_typed(&mut self, part: usize, row: u64, value: (Word, Word)) -> Result<()> {
+        self.push_at(row / ROWS_PER_STRETCH * self.parts as u64 + part as u64, value)
+    }
+
+    #[inline]
+    fn push_at(&mut self, place: Word, (id, of_type): (Word, Word)) -> Result<()> {
         let Batch { columns, len, .. } = &mut self.batch;
-        columns[0][*len] = shard_of(id) as Word;
-        columns[1][*len] = index_of(id);
-        columns[2][*len] = row / ROWS_PER_STRETCH * self.parts as u64 + part as u64;
+        let request = [shard_of(id) as Word, index_of(id), of_type, place];
+        columns.iter_mut().zip(request).for_each(|(column, word)| column[*len] = word);
         *len += 1;
         if *len == BATCH { self.flush() } else { Ok(()) }
     }
 
     fn flush(&mut self) -> Result<()> {
-        self.sink.push(&self.batch.leading(3), self.batch.len)?;
+        self.sink.push(&self.batch.leading(ARITY), self.batch.len)?;
         self.batch.len = 0;
         Ok(())
     }
@@ -119,14 +151,16 @@ struct Fetcher<'a> {
     sink: TextSink<'a>,
     /// Tells the strings of one stretch apart, so that the sort hardly ever looks past a prefix.
     serial: u16,
+    fields_of: FieldsOf<'a>,
+    deeper: RequestSink<'a>,
 }
 
 impl Fetcher<'_> {
     fn fetch(&mut self, requests: &Batch) -> Result<()> {
-        let [shards, indexes, places] = [0, 1, 2].map(|at| &requests.columns[at][..requests.len]);
+        let [shards, indexes, mut types, mut places] = [0, 1, 2, 3].map(|at| &requests.columns[at][..requests.len]);
         let asked: Vec<Word> = shards.iter().zip(indexes).map(|(&shard, &at)| join_id(at, shard as usize)).collect();
         let (ids, counts): (Vec<Word>, Vec<usize>) = asked.chunk_by(Word::eq).map(|it| (it[0], it.len())).unzip();
-        let mut places = places;
+        let mut fields = Vec::new();
         let mut strings = Strings::new();
         let mut record = Vec::new();
         let mut done = 0;
@@ -134,6 +168,11 @@ impl Fetcher<'_> {
             let resolved = self.symbols.resolve_some(&ids[done..], RESOLVED_BYTES, &mut strings)?;
             for ((&id, &count), text) in ids[done..].iter().zip(&counts[done..]).zip(strings.iter()) {
                 let own = places.split_off(..count).unwrap_or_default();
+                let own_types = types.split_off(..count).unwrap_or_default();
+                for (&of_type, &place) in own_types.iter().zip(own).filter(|(of_type, _)| **of_type != OPAQUE) {
+                    (self.fields_of)(of_type, text, &mut fields);
+                    fields.drain(..).try_for_each(|field| self.deeper.push_at(place, field))?;
+                }
                 if text.len() > LONGEST_FETCHED || (count >= LEAST_SHARED && self.shared.lock().insert(id, text)?) {
                     continue;
                 }

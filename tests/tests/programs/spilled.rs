@@ -113,3 +113,32 @@ fn the_rule_that_sends_the_dictionary_to_disk_reads_it_in_order_too() {
         assert!(progress.read_back() < 3 * progress.spilled(), "{progress:?}");
     }
 }
+
+#[test]
+fn nested_records_are_read_from_a_file_and_written_to_one() {
+    let folder = tempfile::tempdir().expect("a folder");
+    let name = |n: u64| format!("[{n}{}, {}]", " lorem ipsum".repeat(8), n as i64 % 7 - 3);
+    // A few lists are deeper than the passes of a load and the levels of an output.
+    let list = |n: u64| {
+        (0..if n % 500 == 0 { 30 } else { n % 2 }).fold("nil".to_owned(), |rest, at| format!("[{}, {rest}]", n + at))
+    };
+    let line = |n: u64| format!("[{}, {}]\t{n}\tkey {}\t{}", name(n), name(n * 77773 % LINES), n / 2, list(n));
+    let mut lines: Vec<String> = (0..LINES).map(line).collect();
+    std::fs::write(folder.path().join("pair.facts"), lines.join("\n")).expect("a file");
+    let text = ".type Name = [text: symbol, n: number] .type Pair = [one: Name, other: Name] .type List = [head: number, rest: List]
+        .decl pair(pair: Pair, n: number, key: symbol, list: List) .input pair .output pair
+        .decl name(name: Name) .printsize name
+        name(one), name(other) :- pair([one, other], _, _, _).";
+    let monitor = Monitor::new();
+    let options = Options::new().memory(MINIMUM_MEMORY).threads(2).monitor(monitor.clone());
+    let options = options.fact_dir(folder.path()).output_dir(folder.path());
+    let report = Program::parse("spilled.dl", text).expect(text).run(&options).expect(text);
+    assert_eq!(report.sizes().map(|(_, size)| size).sum::<u64>(), LINES);
+    let written = std::fs::read_to_string(folder.path().join("pair.csv")).expect("an output");
+    let mut written: Vec<&str> = written.lines().collect();
+    written.sort_unstable();
+    lines.sort_unstable();
+    assert!(written == lines);
+    let progress = monitor.progress();
+    assert!(progress.read_back() < 5 * progress.spilled(), "{progress:?}");
+}

@@ -125,14 +125,7 @@ impl Shortcuts {
         batch: &mut Batch,
         consume: &mut Consumer,
     ) -> Result<bool> {
-        let may_be_unique = || match &seeker.layers[..] {
-            [Layer::Head(_)] => true,
-            [Layer::Resident(run, blocks)] => {
-                blocks[0].block().is_flat() && run.rows - 1 <= run.leads().1 - run.leads().0
-            }
-            _ => false,
-        };
-        if *self.may_be_unique.get_or_insert_with(may_be_unique)
+        if *self.may_be_unique.get_or_insert_with(|| may_be_unique(seeker))
             && let Some(members) = self.members_after(seeker, keys.len() + SEARCHES_PER_SEEK)?
             && let Some(values) = &members.values
         {
@@ -175,7 +168,7 @@ impl Shortcuts {
         if self.tested < due {
             return Ok(due);
         }
-        let has_values = seeker.builder.arity == 2 && seeker.layers.len() == 1;
+        let has_values = seeker.builder.arity == 2 && may_be_unique(seeker);
         let make = || {
             let blocks: Vec<&Block> = seeker.layers.iter().flat_map(blocks_at_hand).collect();
             let members = MemberBitmap::new(workspace.budget(), &blocks, least..=greatest)?;
@@ -205,6 +198,15 @@ impl Shortcuts {
             Ok(())
         })?;
         Ok(true)
+    }
+}
+
+/// Whether the rows are one layer, in which each first column may be in just one.
+fn may_be_unique(seeker: &Seeker) -> bool {
+    match &seeker.layers[..] {
+        [Layer::Head(_)] => true,
+        [Layer::Resident(run, blocks)] => blocks[0].block().is_flat() && run.rows - 1 <= run.leads().1 - run.leads().0,
+        _ => false,
     }
 }
 
