@@ -13,6 +13,7 @@
 //! | `input`, `output` | the [`Source`](draupnir_runtime::Source) and the [`Outputs`](draupnir_runtime::Outputs) of a dataflow |
 
 mod feeds;
+mod flatten;
 mod input;
 mod kept;
 mod layouts;

@@ -1,13 +1,13 @@
-//! Between the ids of records and their flat forms, which the file formats read and write. Neither way recurses.
+//! From the flat forms of records, which the file formats read, to their ids. It does not recurse.
 
 use std::borrow::Cow;
 
 use draupnir_compute::{Dictionary, Forest, ForestRecord, Workbench};
 use draupnir_cursors::{Error, Result, Word};
-use draupnir_formats::flat::{self, FlatToken, FlatTokens};
-use draupnir_formats::{FieldKind, MAX_LINE_BYTES, Shape, ShapeId};
+use draupnir_formats::flat::{FlatToken, FlatTokens};
+use draupnir_formats::{FieldKind, Shape, ShapeId};
 use draupnir_ir::Kind;
-use draupnir_storage::{Budget, Reservation, Strings};
+use draupnir_storage::{Budget, Reservation};
 use rustc_hash::FxHashMap;
 
 /// Interns records level by level, the innermost first, so that the dictionary is asked for many at once.
@@ -195,93 +195,5 @@ fn stored_kind(kind: FieldKind) -> Kind {
         FieldKind::Float => Kind::Float,
         FieldKind::Symbol => Kind::Symbol,
         FieldKind::Nested(_) => Kind::Record,
-    }
-}
-
-/// Writes records out with all that they hold.
-pub(crate) struct Flattener<'a> {
-    dictionary: &'a Dictionary,
-    shapes: &'a [Shape],
-    reservation: Reservation,
-    fetched: Strings,
-    waiting: Vec<(FieldKind, Word)>,
-    flat: Vec<u8>,
-}
-
-impl<'a> Flattener<'a> {
-    pub fn new(dictionary: &'a Dictionary, shapes: &'a [Shape], budget: &Budget) -> Result<Self> {
-        Ok(Self {
-            dictionary,
-            shapes,
-            reservation: budget.reserve(0)?,
-            fetched: Strings::new(),
-            waiting: Vec::new(),
-            flat: Vec::new(),
-        })
-    }
-
-    /// Fills `out` with the flat forms of the leading ids: one at least, and no more once it has `bytes`. Says how many.
-    pub fn flatten_some(&mut self, shape: ShapeId, ids: &[Word], bytes: usize, out: &mut Strings) -> Result<usize> {
-        let mut total = 0;
-        out.clear();
-        for (done, &id) in ids.iter().enumerate() {
-            if total > bytes {
-                return Ok(done);
-            }
-            self.flatten(shape, id)?;
-            out.push(&self.flat);
-            total += self.flat.len();
-        }
-        Ok(ids.len())
-    }
-
-    fn flatten(&mut self, whole: ShapeId, id: Word) -> Result<()> {
-        self.flat.clear();
-        self.waiting.push((FieldKind::Nested(whole), id));
-        while let Some((kind, word)) = self.waiting.pop() {
-            if !kind.has_bytes() {
-                flat::push_word(word, &mut self.flat);
-                continue;
-            }
-            self.dictionary.resolve(&[word], &mut self.fetched)?;
-            let FieldKind::Nested(shape) = kind else {
-                flat::push_text(self.fetched.get(0), &mut self.flat);
-                continue;
-            };
-            let shape = &self.shapes[shape];
-            let stored = self.dictionary.view(self.fetched.get(0));
-            let variant = stored.and_then(|it| {
-                shape.variants.get(it.tag as usize).filter(|variant| variant.fields.len() == it.arity())
-            });
-            match stored.zip(variant) {
-                Some((stored, variant)) => {
-                    self.waiting
-                        .extend(variant.fields.iter().enumerate().rev().map(|(at, &kind)| (kind, stored.field(at))));
-                }
-                None if stored.is_none() && shape.is_record => {}
-                None => {
-                    return Err(Error::Limit(format!(
-                        "`as` has given the type `{}` to a value that is not of it",
-                        shape.name
-                    )));
-                }
-            }
-            flat::push_variant(stored.map(|stored| stored.tag as usize), &mut self.flat);
-            self.account(whole)?;
-        }
-        Ok(())
-    }
-
-    /// A record that holds another twice may be exponentially larger when it is written out.
-    fn account(&mut self, whole: ShapeId) -> Result<()> {
-        if self.flat.len() > MAX_LINE_BYTES {
-            let name = &self.shapes[whole].name;
-            let limit = MAX_LINE_BYTES >> 20;
-            return Err(Error::Limit(format!(
-                "a `{name}` takes more than the limit of {limit} MiB when it is written out"
-            )));
-        }
-        let needed = 2 * self.flat.capacity() + self.waiting.capacity() * size_of::<(FieldKind, Word)>();
-        self.reservation.grow_to(needed)
     }
 }

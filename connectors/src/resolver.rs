@@ -5,7 +5,7 @@ use draupnir_cursors::{BATCH, Word};
 use draupnir_formats::{FieldKind, Layout};
 use draupnir_storage::{Budget, Reservation, Strings};
 
-use crate::records::Flattener;
+use crate::flatten::Flattener;
 
 /// The text that is written at once: enough to make the call cheap, and at most part of a second-level cache.
 const FLUSH_BYTES: (usize, usize) = (16 << 10, 256 << 10);
