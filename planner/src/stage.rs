@@ -298,6 +298,8 @@ impl Stage {
     pub fn texts_read_by(&self, step: usize) -> Vec<VariableId> {
         let mut terms = self.steps[step].terms();
         match &self.steps[step] {
+            // A text that has no id is compared with the text of the other side.
+            Step::Filter(..) if terms.iter().any(|it| matches!(it, Expr::Call(call) if call.result.is_interned())) => {}
             Step::Filter(Comparison::Same | Comparison::Equal | Comparison::NotEqual, ..) | Step::Define(..) => {
                 terms.retain(|term| matches!(term, Expr::Call(_)));
             }

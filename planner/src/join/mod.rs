@@ -19,6 +19,7 @@ mod prefix;
 mod reads;
 mod scan_order;
 mod search;
+mod texts;
 
 use draupnir_cursors::{Merge, Version};
 use draupnir_ir::{Expr, VariableId};

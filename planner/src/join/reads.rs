@@ -8,6 +8,7 @@ use draupnir_ir::{Comparison, Expr, Kind, VariableId};
 use super::inversion::solution;
 use super::model::CostModel;
 use super::prefix::{Move, Prefix, Scan};
+use super::texts::inline_texts;
 use crate::inspect::{Bound, as_variable, is_bound, variables_of};
 use crate::need::Need;
 use crate::rules::fresh;
@@ -207,6 +208,7 @@ impl<'a> CostModel<'a> {
             let need = self.without_duplicates(Need::scan(&query.atoms[index]).then_sorted(&order), index, true);
             scan = Some(Read::new(query.atoms[index].clone(), need));
         }
+        inline_texts(&mut steps, &query.output);
         let exact = query.is_exact();
         let can_fail = query.conditions.iter().any(|it| it.fallible().is_some());
         Stage {

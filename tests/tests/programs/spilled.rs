@@ -142,3 +142,14 @@ fn nested_records_are_read_from_a_file_and_written_to_one() {
     let progress = monitor.progress();
     assert!(progress.read_back() < 5 * progress.spilled(), "{progress:?}");
 }
+
+#[test]
+fn a_text_that_is_only_looked_into_is_not_interned() {
+    let text = format!(
+        ".decl result(n: number) .printsize result
+        result(strlen(text)) :- n = range(0, 400000), text = cat(to_string(n), \"{}\"), part = substr(text, 0, 2), part != \"39\".",
+        " lorem ipsum".repeat(10)
+    );
+    let (rows, progress) = run(&text, MINIMUM_MEMORY);
+    assert_eq!((rows, progress.spilled()), (6, 0));
+}
