@@ -1,7 +1,7 @@
 //! How rows get into a dataflow and out of it. Files and the host's values are behind these traits.
 
 use draupnir_compute::{Dictionary, Environment, Forest};
-use draupnir_cursors::{self as cursors, Access, Backing, Batch, Cursor, Sink, Version, Word};
+use draupnir_cursors::{self as cursors, Access, Backing, Batch, Columns, Cursor, Sink, Version, Word};
 use draupnir_ir::report::Error;
 use draupnir_ir::{Relation, RelationId};
 use draupnir_storage::{Pin, Workspace};
@@ -9,6 +9,9 @@ use draupnir_storage::{Pin, Workspace};
 use crate::flows::{Prefetched, ScannedTexts, Shares, WholeRecords};
 use crate::profile::Recorder;
 use crate::result::SortedRows;
+
+/// The rows of an output whose fetched strings are in memory together.
+const FETCHED_ROWS: usize = 128;
 
 /// Whether rows come to a relation or go from it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -129,13 +132,22 @@ impl OutputRows<'_> {
         let mut batches = self.environment.batches.take(&[self.depth()])?;
         let mut failure = None;
         let mut done = 0;
+        // The records of a whole batch may hold more than a thread has room for.
+        let stride = if self.whole.is_some() { FETCHED_ROWS } else { Batch::CAPACITY };
         let mut consume = |batch: &mut Batch| {
-            symbols.will_read(done..done + batch.len as u64)?;
-            done += batch.len as u64;
             self.restore(batch);
             self.recorder.note(|record| record.written(batch.len as u64));
-            failure = push(&batch.pick(&self.places), batch.len).err();
-            if failure.is_some() { Err(cursors::Error::Stopped) } else { Ok(()) }
+            for start in (0..batch.len).step_by(stride) {
+                let rows = start..batch.len.min(start + stride);
+                symbols.will_read(done + rows.start as u64..done + rows.end as u64)?;
+                let columns: Columns = self.places.iter().map(|&at| &batch.columns[at][rows.clone()]).collect();
+                failure = push(&columns, rows.len()).err();
+                if failure.is_some() {
+                    return Err(cursors::Error::Stopped);
+                }
+            }
+            done += batch.len as u64;
+            Ok(())
         };
         let scan = || cursor.scan(morsels.shares.get(index), self.depth(), &mut batches[0], &mut consume);
         let scanned = morsels.during(symbols, index, scan);

@@ -3,6 +3,7 @@
 //! A seed fixes the shape of the rows and a sequence of rounds. Each round pushes from several threads, commits, and
 //! reads every version in every way that the backing serves.
 
+mod dense;
 mod model;
 mod reads;
 mod writes;
