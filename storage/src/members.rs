@@ -116,7 +116,7 @@ fn for_each_batch(blocks: &[&Block], mut take: impl FnMut(&[Word])) {
 vectorised! {
     /// Lists the place and the rank of each key that has its bit in `masks`, and counts those.
     fn rank(masks: &[u64], ranks: &[u64], origin: u64, keys: &[Word], places: &mut [u32], found: &mut [Word]) -> usize {
-        let last = masks.len() - 1;
+        let Some(last) = masks.len().checked_sub(1) else { return 0 };
         let mut count = 0;
         for (keys, first) in keys.chunks(64).zip((0..).step_by(64)) {
             // No store waits for a mask, so the loads overlap.

@@ -120,7 +120,8 @@ fn nested_records_are_read_from_a_file_and_written_to_one() {
     let name = |n: u64| format!("[{n}{}, {}]", " lorem ipsum".repeat(8), n as i64 % 7 - 3);
     // A few lists are deeper than the passes of a load and the levels of an output.
     let list = |n: u64| {
-        (0..if n % 500 == 0 { 30 } else { n % 2 }).fold("nil".to_owned(), |rest, at| format!("[{}, {rest}]", n + at))
+        (0..if n.is_multiple_of(500) { 30 } else { n % 2 })
+            .fold("nil".to_owned(), |rest, at| format!("[{}, {rest}]", n + at))
     };
     let line = |n: u64| format!("[{}, {}]\t{n}\tkey {}\t{}", name(n), name(n * 77773 % LINES), n / 2, list(n));
     let mut lines: Vec<String> = (0..LINES).map(line).collect();
