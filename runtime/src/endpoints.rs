@@ -131,7 +131,6 @@ impl OutputRows<'_> {
         let symbols = &self.environment.symbols;
         let mut batches = self.environment.batches.take(&[self.depth()])?;
         let mut failure = None;
-        let mut done = 0;
         // The records of a whole batch may hold more than a thread has room for.
         let stride = if self.whole.is_some() { FETCHED_ROWS } else { Batch::CAPACITY };
         let mut consume = |batch: &mut Batch| {
@@ -139,14 +138,13 @@ impl OutputRows<'_> {
             self.recorder.note(|record| record.written(batch.len as u64));
             for start in (0..batch.len).step_by(stride) {
                 let rows = start..batch.len.min(start + stride);
-                symbols.will_read(done + rows.start as u64..done + rows.end as u64)?;
+                symbols.will_read_next(rows.len())?;
                 let columns: Columns = self.places.iter().map(|&at| &batch.columns[at][rows.clone()]).collect();
                 failure = push(&columns, rows.len()).err();
                 if failure.is_some() {
                     return Err(cursors::Error::Stopped);
                 }
             }
-            done += batch.len as u64;
             Ok(())
         };
         let scan = || cursor.scan(morsels.shares.get(index), self.depth(), &mut batches[0], &mut consume);

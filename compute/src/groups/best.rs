@@ -33,11 +33,9 @@ impl BestSymbols<'_> {
         let mut contest = Contest::new(arity);
         let mut outer: Vec<Vec<Word>> = Vec::new();
         let mut batches = self.environment.batches.take(&[arity])?;
-        let mut done = 0;
         cursor.scan(morsel, arity, &mut batches[0], &mut |batch| {
             self.environment.budget.check_interrupt()?;
-            self.environment.symbols.will_read(done..done + batch.len as u64)?;
-            done += batch.len as u64;
+            self.environment.symbols.will_read_next(batch.len)?;
             self.compare(&batch.leading(arity), batch.len, &mut contest)?;
             let Contest { winners, .. } = &mut contest;
             let held_back = usize::from(outer.is_empty() && winners.len > 0);

@@ -99,11 +99,9 @@ impl<'a> Pipeline<'a> {
     /// Runs one morsel of the scan. It ends with `Stopped` once it is known that no further row can pass.
     pub fn scan(&mut self, scan: &mut dyn Cursor, morsel: Morsel, sink: &mut dyn Sink) -> Result<()> {
         let (first, later) = self.batches.split_at_mut(1);
-        let mut done = 0;
         let mut consume = |batch: &mut Batch| {
             let scanned = batch.len as u64;
-            self.environment.symbols.will_read(done..done + scanned)?;
-            done += scanned;
+            self.environment.symbols.will_read_next(batch.len)?;
             self.scratch.run(&self.operator.ops, batch, later, &mut self.cursors, sink)?;
             if self.scratch.rejects_all {
                 return Err(draupnir_cursors::Error::Stopped);

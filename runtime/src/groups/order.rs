@@ -54,10 +54,8 @@ impl SortedByValue {
             let mut encoder = Encoder::new(&flows.environment, columns, key_len, texts)?;
             let mut batches = flows.environment.batches.take(&[columns.len()])?;
             for task in tasks {
-                let mut done = 0;
                 let mut encode = |batch: &mut Batch| {
-                    flows.environment.symbols.will_read(done..done + batch.len as u64)?;
-                    done += batch.len as u64;
+                    flows.environment.symbols.will_read_next(batch.len)?;
                     encoder.push(batch, &mut sink)
                 };
                 let scan = || cursor.scan(shares.get(task), columns.len(), &mut batches[0], &mut encode);

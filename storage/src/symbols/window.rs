@@ -33,6 +33,8 @@ pub(super) struct Window {
     /// The stretches that came last, and those that came before them, with one of which they may share some rows.
     tables: [TextTable; 2],
     next_stretch: u64,
+    /// The row after those that its thread came to last.
+    next_row: u64,
 }
 
 /// What a fetched string is sorted by.
@@ -58,7 +60,7 @@ fn read_record(record: &[u8]) -> (u64, Word, &[u8]) {
 impl Window {
     pub fn new(workspace: &Workspace, symbols: &Symbols, reader: TextReader, shared: Arc<TextTable>) -> Self {
         let tables = [(); 2].map(|()| TextTable::new(workspace.budget(), workspace.window_bytes()));
-        Self { owner: std::ptr::from_ref(symbols).addr(), reader, shared, tables, next_stretch: 0 }
+        Self { owner: std::ptr::from_ref(symbols).addr(), reader, shared, tables, next_stretch: 0, next_row: 0 }
     }
 
     /// Makes it the window of this thread for some work.
@@ -74,6 +76,7 @@ impl Window {
     }
 
     fn slide_to(&mut self, rows: Range<u64>) -> Result<()> {
+        self.next_row = rows.end;
         let stretches = rows.start / ROWS_PER_STRETCH..rows.end.div_ceil(ROWS_PER_STRETCH);
         if stretches.end <= self.next_stretch {
             return Ok(());
@@ -104,6 +107,12 @@ impl Symbols {
     #[inline]
     pub fn will_read(&self, rows: Range<u64>) -> Result<()> {
         self.with_window(|window| window.map_or(Ok(()), |window| window.slide_to(rows)))
+    }
+
+    /// Says that this thread has come to so many rows that follow those which it [came to](Self::will_read) last.
+    #[inline]
+    pub fn will_read_next(&self, rows: usize) -> Result<()> {
+        self.with_window(|window| window.map_or(Ok(()), |it| it.slide_to(it.next_row..it.next_row + rows as u64)))
     }
 
     /// Lends the window that this thread has on the dictionary, if it has one.

@@ -104,7 +104,7 @@ fn the_rule_that_sends_the_dictionary_to_disk_reads_it_in_order_too() {
     for count in ["1", "sum(1)"] {
         let rules = format!(
             ".decl word(text: symbol) word(cat(to_string(n), \"{}\")) :- n = range(0, 1100).
-            .decl pair(text: symbol, count: number) .pragma \"cross-product\" \"pair\" .printsize pair
+            .decl pair(text: symbol, times: number) .pragma \"cross-product\" \"pair\" .printsize pair
             pair(cat(a, b), {count}) :- word(a), word(b).",
             " lorem".repeat(4)
         );
