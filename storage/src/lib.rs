@@ -1,6 +1,7 @@
 //! The budget, blocks, backings and dictionaries. Internal to Draupnir: no stable API.
 
 mod backings;
+mod bitmaps_in_use;
 mod block;
 mod bloom;
 mod collect;

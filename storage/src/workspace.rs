@@ -6,7 +6,7 @@ use std::sync::atomic::AtomicUsize;
 use draupnir_cursors::Result;
 use parking_lot::Mutex;
 
-use crate::members::BitmapsInUse;
+use crate::bitmaps_in_use::BitmapsInUse;
 use crate::{Budget, parallel};
 
 /// The least scratch memory with which a worker sorts and merges at a good speed. The smallest budget has room for two such.
