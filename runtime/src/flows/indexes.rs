@@ -1,7 +1,9 @@
 //! Finds the data operator that serves a read, and builds it when a plan first needs it.
 
-use draupnir_cursors::{Merge, Property, Result, Version};
-use draupnir_planner::{Promise, Read};
+use std::sync::atomic::Ordering::Relaxed;
+
+use draupnir_cursors::{Error, Merge, Property, Result, Version};
+use draupnir_planner::{FlowId, Promise, Read};
 
 use super::{COPY_COST, DataOperator, Flows, LEAST_SHARED_WORK};
 use crate::choice::{self, Demand};
@@ -10,6 +12,23 @@ use crate::profile::{Activity, Tag};
 impl Flows<'_> {
     /// Finds or builds the data operator of a read, and gives its place among those of the flow.
     pub fn ensure(&mut self, read: &Read) -> Result<usize> {
+        let at = match self.ready(read) {
+            Some(at) => at,
+            None if self.states.is_shared(read.flow()) => return Err(Error::Stopped),
+            None => self.make_ready(read)?,
+        };
+        self.states[read.flow()].operators[at].unread_rows.store(0, Relaxed);
+        Ok(at)
+    }
+
+    /// The place of the data operator of a read, if that can be read as it is.
+    pub fn ready(&self, read: &Read) -> Option<usize> {
+        let operators = &self.states[read.flow()].operators;
+        let at = operators.iter().position(|operator| operator.serves(read))?;
+        (!self.has_outgrown(&operators[at]) && !self.must_close(read, at)).then_some(at)
+    }
+
+    fn make_ready(&mut self, read: &Read) -> Result<usize> {
         let state = &self.states[read.flow()];
         let at = state.operators.iter().position(|operator| operator.serves(read)).unwrap_or(state.operators.len());
         match state.operators.get(at) {
@@ -22,14 +41,27 @@ impl Flows<'_> {
             }
             Some(_) => {}
         }
-        let state = &mut self.states[read.flow()];
-        state.operators[at].unread_rows = 0;
-        let is_keyed = || read.properties().iter().any(|it| matches!(it, Property::Clustered(_) | Property::Sorted(_)));
-        if state.complete && !state.operators[at].closed && (is_keyed() || !state.operators[at].backing.is_evictable())
-        {
-            self.recorder.during(Activity::Index(None), || state.operators[at].close())?;
+        if self.must_close(read, at) {
+            self.recorder.during(Activity::Index(None), || self.states[read.flow()].operators[at].close())?;
         }
         Ok(at)
+    }
+
+    fn must_close(&self, read: &Read, at: usize) -> bool {
+        let state = &self.states[read.flow()];
+        let is_keyed = || read.properties().iter().any(|it| matches!(it, Property::Clustered(_) | Property::Sorted(_)));
+        state.complete && !state.operators[at].closed && (is_keyed() || !state.operators[at].backing.is_evictable())
+    }
+
+    /// Whether some versions of data operators, each given by its flow and its place there, can all be in memory at once.
+    pub fn fit_together(&self, operators: impl IntoIterator<Item = (FlowId, usize, Version)>) -> bool {
+        let size = |(flow, at, version): (FlowId, usize, Version)| {
+            (flow, at, self.states[flow].operators[at].backing.footprint(version).bytes)
+        };
+        let mut held: Vec<_> = operators.into_iter().map(size).collect();
+        held.sort_unstable();
+        held.dedup();
+        held.iter().map(|&(.., bytes)| bytes).sum::<usize>() <= self.room()
     }
 
     /// Builds side by side the data operators that some reads lack. Each read comes with the tag of its stage.

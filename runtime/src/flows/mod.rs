@@ -8,6 +8,7 @@ mod indexes;
 mod morsels;
 mod prefetch;
 mod spilling;
+mod states;
 mod statistics;
 mod sums;
 
@@ -18,7 +19,8 @@ pub(crate) use self::prefetch::{ScannedTexts, WholeRecords};
 pub(crate) use self::statistics::FlowStatistics;
 
 use std::collections::HashMap;
-use std::sync::atomic::AtomicBool;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
 
 use draupnir_compute::{Dictionary, Environment, Functors};
 use draupnir_cursors::{Access, Backing, Batch, Merge, Property, Result, Version, Word, word};
@@ -27,6 +29,7 @@ use draupnir_planner::{Flow, FlowId, Graph, Index, Promise, Query, Read};
 use draupnir_storage::{Frozen, Page, PageGroup, Workspace};
 use parking_lot::Mutex;
 
+use self::states::FlowStates;
 use self::statistics::Samples;
 use self::sums::Magnitudes;
 use crate::choice;
@@ -60,7 +63,7 @@ pub(crate) struct DataOperator {
     pub is_by_shard: bool,
     closed: bool,
     /// The rows that it took since it was last read.
-    unread_rows: u64,
+    unread_rows: AtomicU64,
 }
 
 #[derive(Default)]
@@ -73,7 +76,7 @@ pub(crate) struct FlowState {
     pub mean_delta: f64,
     pub commits: u64,
     /// The stages that have scanned it since it was complete.
-    pub scans: u64,
+    pub scans: AtomicU64,
     pub complete: bool,
     /// Whether its rows come round by round, until it is complete.
     has_rounds: bool,
@@ -89,15 +92,14 @@ pub(crate) struct Flows<'a> {
     pub workspace: &'a Workspace,
     pub recorder: &'a Recorder,
     pub tuning: &'a Tuning,
-    pub environment: Environment,
+    pub environment: Arc<Environment>,
     /// For each renumbered column of a flow, the original word of each number.
-    pub originals: HashMap<(FlowId, usize), Page>,
-    /// The flows of the graph, then the temporaries of the plan that is running.
-    pub states: Vec<FlowState>,
+    pub originals: Arc<HashMap<(FlowId, usize), Page>>,
+    pub states: FlowStates<'a>,
     /// Holds the samples of all flows.
     pub samples: PageGroup,
     /// Whether some work has been stopped because it read the dictionary from disk in no order.
-    has_thrashed: AtomicBool,
+    has_thrashed: Arc<AtomicBool>,
 }
 
 impl FlowState {
@@ -124,12 +126,27 @@ impl<'a> Flows<'a> {
             workspace: execution.workspace,
             recorder: execution.recorder,
             tuning: &execution.resources.tuning,
-            environment: Environment::new(program, symbols, functors)?,
-            originals: HashMap::new(),
-            states: graph.flows.iter().map(|_| FlowState::default()).collect(),
+            environment: Arc::new(Environment::new(program, symbols, functors)?),
+            originals: Arc::default(),
+            states: FlowStates::new(graph.flows.len()),
             samples: execution.budget().page_group(),
-            has_thrashed: AtomicBool::new(false),
+            has_thrashed: Arc::default(),
         })
+    }
+
+    /// The flows of a rule that runs beside others. It reads these and adds to them, and has temporaries of its own.
+    ///
+    /// What would change more than that, such as building an index, fails with [`Stopped`](draupnir_cursors::Error::Stopped).
+    pub fn fork<'f>(&'f self, recorder: &'f Recorder) -> Flows<'f> {
+        Flows {
+            recorder,
+            environment: self.environment.clone(),
+            originals: self.originals.clone(),
+            states: self.states.fork(),
+            samples: self.samples.clone(),
+            has_thrashed: self.has_thrashed.clone(),
+            ..*self
+        }
     }
 
     pub fn rows(&self, flow: FlowId) -> u64 {
@@ -182,7 +199,7 @@ impl<'a> Flows<'a> {
         if self.recorder.is_profiling {
             self.recorder.note(|record| {
                 let id = self.graph.flows.element_offset(flow);
-                receiver.noted = record.opened(id, flow, &receiver.index, demand.choose());
+                receiver.noted = record.opened(id, self.recorder.own_rule(), flow, &receiver.index, demand.choose());
                 receiver.noted.into_iter().for_each(|data| record.backed(data, receiver.backing.gauge()));
             });
         }
@@ -268,8 +285,9 @@ impl<'a> Flows<'a> {
         state.commits += 1;
         state.mean_delta += (state.new_rows as f64 - state.mean_delta) / 4.0;
         state.samples.note_commit(state.old_rows + state.new_rows);
-        let worth_keeping =
-            |operator: &DataOperator| !operator.index.delta_only && 2 * operator.unread_rows <= state.old_rows;
+        let worth_keeping = |operator: &DataOperator| {
+            !operator.index.delta_only && 2 * operator.unread_rows.load(Relaxed) <= state.old_rows
+        };
         state.operators.retain(worth_keeping);
         if self.tuning.forced.is_none() {
             // One delta may be of any size, and a hash table's list of blocks cannot spill. A reader makes a B-tree.
@@ -278,9 +296,13 @@ impl<'a> Flows<'a> {
             state.operators.retain(|it| !matches!(it.promise, Promise::Clustered(_)) || fits(&it.index));
         }
         let (receiver, indexes) = state.operators.split_at_mut(1);
-        for index in indexes {
-            index.unread_rows += state.new_rows;
-            self.copy(&receiver[0], Version::New, index, &|| None)?;
+        let follow = |index: &mut DataOperator| {
+            *index.unread_rows.get_mut() += state.new_rows;
+            self.copy(&receiver[0], Version::New, index, &|| None)
+        };
+        match indexes.len() > 1 && morsels(self.workspace, state.new_rows, COPY_COST).count() > 1 {
+            true => drop(self.workspace.map(indexes.iter_mut().collect(), follow)?),
+            false => indexes.iter_mut().try_for_each(follow)?,
         }
         self.recorder.note(|record| {
             record.committed(flow, state.new_rows);
@@ -412,7 +434,7 @@ impl DataOperator {
             block_bytes: BLOCK_BYTES,
             is_by_shard: false,
             closed: false,
-            unread_rows: 0,
+            unread_rows: AtomicU64::new(0),
         }
     }
 

@@ -3,6 +3,7 @@
 use std::cell::RefCell;
 use std::collections::HashMap;
 use std::rc::Rc;
+use std::sync::atomic::Ordering::Relaxed;
 
 use draupnir_compute::encode;
 use draupnir_cursors::{Error, Footprint, Version, Word, word};
@@ -242,7 +243,7 @@ impl Statistics for FlowStatistics<'_> {
     }
 
     fn scans(&self, flow: FlowId) -> f64 {
-        self.flows.states[flow].scans as f64
+        self.flows.states[flow].scans.load(Relaxed) as f64
     }
 
     fn growth(&self, flow: FlowId) -> f64 {

@@ -15,6 +15,7 @@ use std::time::{Duration, Instant};
 
 use draupnir_cursors::{Merge, Result};
 use draupnir_planner::{Flow, PlanShape, PlanSuffix, Query};
+use smallvec::SmallVec;
 
 use self::cache::QueryPlans;
 use self::history::History;
@@ -82,6 +83,28 @@ impl<'g> Prepared<'g> {
         self.memory = None;
     }
 
+    /// The stages that its next run is likely to come to: the first, and those that had rows in its last.
+    pub fn likely_stages(&self) -> SmallVec<[&Compiled; 4]> {
+        let own = self.plan.rest.as_ref().filter(|_| self.replanned.is_some()).map_or(usize::MAX, |rest| rest.after);
+        let mut stages: SmallVec<[&Compiled; 4]> = self.plan.stages.iter().take(own).collect();
+        stages.extend(self.replanned.iter().flat_map(|rest| rest.likely_stages()));
+        stages.truncate(1 + stages.iter().skip(1).take_while(|stage| stage.last_scanned > 0).count());
+        stages
+    }
+
+    /// A guess at the nanoseconds of its next run, if it has a plan.
+    pub fn likely_work(&self, flows: &Flows) -> Option<f64> {
+        let stages = self.likely_stages();
+        let (first, later) = stages.split_first()?;
+        let work = first.scanned_rows(flows) as f64 * first.row_cost();
+        let is_untried = self.plan.stages.len() > 1 && first.last_scanned == 0;
+        Some(if is_untried {
+            work.max(self.plan.cost)
+        } else {
+            work + later.iter().map(|it| it.last_work()).sum::<f64>()
+        })
+    }
+
     /// Whether the last run of its plan ended early.
     fn has_given_up(&self) -> bool {
         self.plan.stages.iter().any(|stage| stage.has_given_up)
@@ -95,7 +118,7 @@ impl<'g> Prepared<'g> {
 
     /// A destination at which its plan may be given up, unless the rows go to no flow and so are not coalesced, or
     /// the query has no join to put in another order.
-    pub fn revocable<'d>(&self, destination: Destination<'d>) -> Destination<'d> {
+    fn revocable<'d>(&self, destination: Destination<'d>) -> Destination<'d> {
         let is_revocable = destination.diversion.is_none() && self.query.has_join();
         let may_restart = destination.diversion.is_none();
         Destination { given_up: is_revocable.then_some(self.history.given_up), may_restart, ..destination }

@@ -34,6 +34,16 @@ pub(crate) enum Activity {
     Turns,
 }
 
+impl Activity {
+    /// The rule that it names.
+    pub fn rule(self) -> Option<RuleId> {
+        match self {
+            Self::Plan(rule) | Self::IndexFor(rule, _) | Self::Join(Tag { rule, .. }) => Some(rule),
+            _ => None,
+        }
+    }
+}
+
 #[derive(Default)]
 pub(super) struct Clock {
     /// The time up to this instant has been given out.
@@ -105,12 +115,11 @@ impl Clock {
     /// The rule that failed, or else the one that is running. Of several it is the one with the largest share.
     pub fn running_rule(&self, rules: &RuleProfiles) -> Option<RuleId> {
         let rule_of = |activity: &Activity| match *activity {
-            Activity::Plan(rule) | Activity::IndexFor(rule, _) | Activity::Join(Tag { rule, .. }) => Some(rule),
             Activity::Commit(flow) => {
                 rules.writers[flow].rules.iter().copied().max_by_key(|&rule| rules.entries[rule].uncommitted)
             }
             Activity::Turns => self.turns.iter().max_by(|one, other| one.1.total_cmp(&other.1)).map(|it| it.0.rule),
-            _ => None,
+            other => other.rule(),
         };
         self.failed.iter().chain(&self.beside).chain([&self.activity]).find_map(rule_of)
     }

@@ -344,9 +344,16 @@ impl RunRecord {
         tag.operator.into_iter().for_each(|operator| self.profile.operators.compute[operator].times_broken += 1);
     }
 
-    /// Notes the receiver of a flow. A flow with no id is a temporary of the rule that is running.
-    pub fn opened(&mut self, id: Option<FlowId>, flow: &Flow, index: &Index, backing: Choice) -> Option<DataId> {
-        let id = id.ok_or_else(|| self.clock.running_rule(&self.profile.rules));
+    /// Notes the receiver of a flow. A flow with no id is a temporary of a `rule`, or else of the one that is running.
+    pub fn opened(
+        &mut self,
+        id: Option<FlowId>,
+        rule: Option<RuleId>,
+        flow: &Flow,
+        index: &Index,
+        backing: Choice,
+    ) -> Option<DataId> {
+        let id = id.ok_or_else(|| rule.or_else(|| self.clock.running_rule(&self.profile.rules)));
         self.profile.operators.add_receiver(id, flow, index, backing)
     }
 

@@ -10,6 +10,7 @@ use parking_lot::Mutex;
 
 use super::clock::Activity;
 use super::record::RunRecord;
+use super::rules::RuleId;
 use super::samples::LONGEST_PAUSE;
 
 /// A sample holds up the run, so the pause after one is at least this many times as long as it took: 0.5% of the run.
@@ -21,12 +22,14 @@ pub struct Recorder {
     record: Option<Arc<Mutex<RunRecord>>>,
     /// Whether operators, rounds and samples are noted too.
     pub(crate) is_profiling: bool,
+    /// If it takes the notes of a rule that runs [beside](Self::beside) others, what that rule is doing.
+    own: Option<Arc<Mutex<Activity>>>,
 }
 
 impl Recorder {
     pub(crate) fn new(record: Arc<Mutex<RunRecord>>) -> Self {
         let is_profiling = record.lock().is_detailed;
-        Self { record: Some(record), is_profiling }
+        Self { record: Some(record), is_profiling, own: None }
     }
 
     pub(crate) fn is_on(&self) -> bool {
@@ -39,15 +42,43 @@ impl Recorder {
         self.record.as_ref().map_or_else(T::default, |record| change(&mut record.lock()))
     }
 
-    /// Says what the scheduler does next.
+    /// Says what the scheduler does next, or the rule whose notes it takes.
     #[inline]
     pub(crate) fn switch(&self, activity: Activity) {
-        self.note(|record| record.switch(activity));
+        self.note(|record| match &self.own {
+            Some(own) => {
+                let clock = record.settle();
+                clock.end_beside(std::mem::replace(&mut own.lock(), activity), false);
+                clock.beside.push(activity);
+            }
+            None => record.switch(activity),
+        });
+    }
+
+    /// Runs a rule beside others, with a recorder of its own. It starts with an activity.
+    pub(crate) fn beside<T, E>(&self, first: Activity, work: impl FnOnce(&Self) -> Result<T, E>) -> Result<T, E> {
+        if !self.is_on() {
+            return work(self);
+        }
+        let own = Arc::new(Mutex::new(first));
+        self.note(|record| record.settle().beside.push(first));
+        let outcome = work(&Self { own: Some(own.clone()), ..self.clone() });
+        self.note(|record| record.settle().end_beside(*own.lock(), outcome.is_err()));
+        outcome
+    }
+
+    /// The rule whose notes it takes, if that runs beside others.
+    pub(crate) fn own_rule(&self) -> Option<RuleId> {
+        self.own.as_ref()?.lock().rule()
     }
 
     /// Gives the time of some work to an activity of its own. Any number of threads may do so at once.
     #[inline]
     pub(crate) fn during<T, E>(&self, activity: Activity, work: impl FnOnce() -> Result<T, E>) -> Result<T, E> {
+        let activity = match (activity, self.own_rule()) {
+            (Activity::Index(copy), Some(rule)) => Activity::IndexFor(rule, copy),
+            _ => activity,
+        };
         self.note(|record| record.settle().beside.push(activity));
         let outcome = work();
         self.note(|record| record.settle().end_beside(activity, outcome.is_err()));

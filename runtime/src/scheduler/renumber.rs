@@ -5,6 +5,7 @@
 
 use std::cell::OnceCell;
 use std::collections::HashSet;
+use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
 
@@ -75,7 +76,8 @@ pub(super) fn renumber<'a>(flows: &mut Flows<'a>, translated: &'a Translated) ->
                 }
                 room -= Numbering::bytes_for(capacity) + copy_bytes;
                 let originals = page_group.put(numbering.originals(flows.workspace.budget())?)?;
-                flows.originals.extend(domain.columns.iter().map(|&column| (column, originals.clone())));
+                Arc::make_mut(&mut flows.originals)
+                    .extend(domain.columns.iter().map(|&column| (column, originals.clone())));
                 if domain.needs_translation() {
                     numbering.encode(&mut constants);
                     to_translate.push((Renumbered { domain: domain.clone(), numbers: constants }, numbering.count()));

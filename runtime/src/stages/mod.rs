@@ -10,6 +10,7 @@ mod texts;
 pub(crate) use self::placement::{Outcome, Placed};
 
 use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
 
 use draupnir_compute::{Operator, Patience};
 use draupnir_cursors::{Error, Result, Sink, Version, Word};
@@ -50,6 +51,8 @@ pub(crate) struct Compiled {
     /// The rows that it has scanned, and those of each step, in all its runs.
     scanned: u64,
     pub rows: Vec<StepRows>,
+    /// The rows that it scanned when its turn last came.
+    pub last_scanned: u64,
     /// Whether its last run ended early, so that its query needs another plan.
     pub has_given_up: bool,
 }
@@ -95,6 +98,7 @@ impl Compiled {
             estimate: stage.cost_per_row,
             rows: vec![StepRows::default(); stage.steps.len()],
             scanned: 0,
+            last_scanned: 0,
             has_given_up: false,
             stage,
         })
@@ -106,7 +110,7 @@ impl Compiled {
     }
 
     /// Learns from a run.
-    pub fn note_run(&mut self, flows: &Flows, outcome: &Outcome) {
+    fn note_run(&mut self, flows: &Flows, outcome: &Outcome) {
         self.stage.cost_per_row = outcome.work.as_nanos() as f64 / self.scanned_rows(flows) as f64;
         self.scanned += self.scanned_rows(flows);
         self.may_be_slow = false;
@@ -145,22 +149,27 @@ impl Compiled {
         self.stage.scan.as_ref().map_or(1, |scan| flows.states[scan.flow()].rows(scan.version()))
     }
 
-    pub fn note_scan(&self, flows: &mut Flows) {
-        if let Some(state) = self.stage.scan.as_ref().map(|scan| &mut flows.states[scan.flow()]) {
-            state.scans += u64::from(state.complete);
-        }
+    /// A guess at the nanoseconds of its next run, if it scans as many rows as in its last.
+    pub fn last_work(&self) -> f64 {
+        self.last_scanned as f64 * self.row_cost()
     }
 
     /// Runs the stage, and says whether an operation failed. Steps before `ordered` are not broken off again.
     pub fn run(&mut self, flows: &mut Flows, destination: Destination, ordered: usize) -> Result<bool> {
         let rows = self.scanned_rows(flows);
+        self.last_scanned = rows;
         if rows == 0 {
             return Ok(false);
         }
-        self.note_scan(flows);
         let probes = rows as f64 * (self.stage.cost_per_row / PROBE_COST).max(1.0);
         let placed = Placed::new(flows, self, probes)?;
         let first_break = Break::first(flows, &placed, probes, ordered);
+        if first_break.is_some() && flows.states.is_fork() {
+            return Err(Error::Stopped);
+        }
+        if let Some(state) = self.stage.scan.as_ref().map(|scan| &flows.states[scan.flow()]).filter(|it| it.complete) {
+            state.scans.fetch_add(1, Relaxed);
+        }
         if self.half.is_none() {
             placed.note(flows, false);
             first_break.iter().for_each(|_| flows.recorder.note(|record| record.broken(self.tag)));

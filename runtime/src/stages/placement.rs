@@ -36,7 +36,6 @@ pub(crate) struct Outcome {
     pub must_restart: bool,
     /// The time that its threads took together.
     pub work: Duration,
-    pub threads: u32,
     /// The rows of each step.
     pub rows: SmallVec<[StepRows; 8]>,
 }
@@ -52,9 +51,12 @@ impl<'c> Placed<'c> {
         placed.places[..compiled.stage.scan.iter().len()].iter_mut().for_each(|scan| scan.1 = Access::Paged);
         let footprints = placed.probed().map(|index| placed.footprint(flows, index));
         let (bytes, is_spilled) = footprints.fold((0, false), |(bytes, any), it| (bytes + it.bytes, any || it.spilled));
-        let Environment { symbols, budget, .. } = &flows.environment;
+        let Environment { symbols, budget, .. } = &*flows.environment;
         let is_tight = bytes > flows.room() || budget.bytes_written() > 0;
         if is_tight && symbols.held_bytes() > budget.limit() / 8 {
+            if flows.states.is_fork() {
+                return Err(Error::Stopped);
+            }
             symbols.shrink()?;
         }
         if is_tight || is_spilled {
@@ -112,14 +114,13 @@ impl<'c> Placed<'c> {
 
     /// Whether all that some stages probe can be in memory at once.
     pub fn fit_together(flows: &Flows, stages: &[Placed]) -> bool {
-        let size = |(placed, index): (&Placed, usize)| {
-            (placed.compiled.sources[index].0, placed.places[index].0, placed.footprint(flows, index).bytes)
+        let operator = |(placed, index): (&Placed, usize)| {
+            let (flow, version) = placed.compiled.sources[index];
+            (flow, placed.places[index].0, version)
         };
-        let reads = stages.iter().flat_map(|placed| placed.probed().map(move |index| (placed, index)));
-        let mut held: Vec<_> = reads.map(size).collect();
-        held.sort_unstable();
-        held.dedup();
-        held.iter().map(|&(.., bytes)| bytes).sum::<usize>() <= flows.room()
+        flows.fit_together(
+            stages.iter().flat_map(|placed| placed.probed().map(move |index| (placed, index))).map(operator),
+        )
     }
 
     /// The bytes of all that the stage reads and adds to.
@@ -166,7 +167,6 @@ impl<'c> Placed<'c> {
             has_given_up: false,
             must_restart: false,
             work: Duration::ZERO,
-            threads: 0,
             rows,
         });
         let prefetched = match &stage.scan {
@@ -223,7 +223,6 @@ impl<'c> Placed<'c> {
             sink.finish()?;
             let mut total = total.lock();
             total.work += start.elapsed();
-            total.threads += 1;
             total.has_failed |= pipeline.is_suspect();
             pipeline.add_rows_to(&mut total.rows);
             Ok(())

@@ -15,7 +15,6 @@ use self::speculation::Speculation;
 use crate::flows::{FlowState, Flows};
 use crate::groups::run_groups;
 use crate::plans::{BATCH_SHARE, QueryPlanner};
-use crate::stages::Compiled;
 
 /// Runs the tasks of one epoch over its flows.
 pub(crate) struct Executor<'a> {
@@ -47,11 +46,12 @@ impl PreparedTask<'_> {
         self.main.prepared.plan.cost
     }
 
-    /// The task's stage, if that is all it has to run, and running it twice does no harm.
-    fn only_stage(&self) -> Option<&Compiled> {
-        let [only] = &self.main.prepared.plan.stages[..] else { return None };
-        (self.prelude.is_empty() && !self.task.never_stops && !only.stage.exact && !self.main.has_failed())
-            .then_some(only)
+    /// Whether its main query is all that it has to run, and running that twice does no harm.
+    fn is_repeatable(&self) -> bool {
+        self.prelude.is_empty()
+            && !self.task.never_stops
+            && !self.main.prepared.query.is_exact()
+            && !self.main.has_failed()
     }
 }
 
