@@ -119,3 +119,13 @@ pub fn test_bits(masks: &[u64], origin: u64, values: &[Word], found: &mut [bool]
         *found = (index <= last) & (masks[index.min(last)] >> (value % 64) & 1 == 1);
     }
 }
+
+/// The places of the bits of a mask, ascending.
+#[inline]
+pub fn bits(mut mask: u64) -> impl Iterator<Item = usize> {
+    std::iter::from_fn(move || {
+        let lowest = (mask != 0).then(|| mask.trailing_zeros() as usize);
+        mask &= mask.wrapping_sub(1);
+        lowest
+    })
+}

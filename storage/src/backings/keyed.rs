@@ -2,24 +2,30 @@
 
 use std::sync::{Arc, Weak};
 
-use draupnir_cursors::{Access, Backing, Cursor, Error, Footprint, Gauge, Property, Result, Set, Sink, Version, Word};
+use draupnir_cursors::{
+    Access, Backing, Cursor, Error, Footprint, Gauge, Morsel, Property, Result, Set, Sink, Version, Word,
+};
 use parking_lot::Mutex;
 
 use super::layers::{Layers, Structure};
 use super::sample::Sampler;
 use crate::Page;
 use crate::block::Fragments;
-use crate::collect::{Collector, FragmentWriter, SortBuffer};
+use crate::collect::{Collector, ExtremesWriter, Folded, FragmentWriter, SharedExtremes, SortBuffer};
 use crate::run::{Run, RunBuilder};
 
 /// Known rows are pinned for a whole round if they take less than this fraction of the limit: an eighth of the half
 /// that rules may keep in memory.
 const RESIDENT_SHARE: usize = 16;
 
+/// The states of an array of extremes that one task drains, in about 200 µs.
+const DRAINED_STATES: usize = 32 << 10;
+
 /// A backing of coalesced rows that are found by a key, through directories of the type `D`.
 pub struct Keyed<D> {
     pub(super) layers: Layers<D>,
     inbox: Mutex<Inbox>,
+    extremes: SharedExtremes,
     /// Whether it started with frozen rows, which are not in its page group and may be on disk.
     pub(super) is_external: bool,
     /// Stands in for a sample of the frozen rows, which would read a block for each row.
@@ -39,7 +45,13 @@ impl<D: Structure> Keyed<D> {
     pub(super) fn with_builder(builder: RunBuilder) -> Self {
         let inbox =
             Inbox { sort_buffer: builder.sort_buffer(), fragments: Fragments::new(builder.merge), unchecked: false };
-        Self { layers: Layers::new(builder), inbox: Mutex::new(inbox), is_external: false, sample: None }
+        Self {
+            layers: Layers::new(builder),
+            inbox: Mutex::new(inbox),
+            extremes: SharedExtremes::default(),
+            is_external: false,
+            sample: None,
+        }
     }
 
     /// A cursor on the known rows.
@@ -64,6 +76,23 @@ impl<D: Structure> Keyed<D> {
         let output = FragmentWriter::new(builder.writer(), builder.merge, known);
         let collector = Collector::new(&builder.workspace, builder.arity, builder.merge, output);
         Ok(if all_new { collector.without_cache() } else { collector })
+    }
+
+    /// Moves the arrays of extremes that no sink holds to the inbox, in so many tasks at most.
+    fn drain_extremes(&self, most: usize) -> Result<()> {
+        let workspace = &self.layers.builder.workspace;
+        for array in self.extremes.take_unused() {
+            let count = array.len().div_ceil(workspace.scaled(DRAINED_STATES, 40)).min(most);
+            workspace.share(count, |tasks| {
+                let mut collector = self.collector(false)?;
+                tasks
+                    .map(|index| Morsel { index, count }.share(array.len()))
+                    .try_for_each(|it| collector.push_extremes(&array, it))?;
+                let fragments = collector.finish()?;
+                self.inbox.lock().fragments.append(fragments)
+            })?;
+        }
+        Ok(())
     }
 
     /// The new rows of the inbox as a run.
@@ -96,6 +125,8 @@ impl<D: Structure> Backing for Keyed<D> {
     }
 
     fn commit(&mut self) -> Result<()> {
+        // Only a sink that was never finished leaves one.
+        self.drain_extremes(1)?;
         let mut inbox = self.inbox.lock();
         let delta = if inbox.fragments.is_empty()
             && inbox.sort_buffer.rows.len() <= self.layers.builder.workspace.tiny_rows()
@@ -158,12 +189,25 @@ struct KeyedSink<'a, D> {
     /// How many more rows may go straight to the inbox.
     tiny_rows: usize,
     all_new: bool,
+    extremes: Option<ExtremesWriter<'a>>,
     collector: Option<Box<Collector<'a>>>,
 }
 
 impl<'a, D: Structure> KeyedSink<'a, D> {
     fn new(backing: &'a Keyed<D>, all_new: bool) -> Self {
-        Self { backing, tiny_rows: backing.layers.builder.workspace.tiny_rows(), all_new, collector: None }
+        let RunBuilder { workspace, arity, merge, .. } = &backing.layers.builder;
+        let extremes = backing.extremes.writer(workspace, *arity, *merge).filter(|_| !all_new);
+        Self { backing, tiny_rows: workspace.tiny_rows(), all_new, extremes, collector: None }
+    }
+
+    fn push_many(&mut self, columns: &[&[Word]], rows: usize) -> Result<()> {
+        let folded = self.extremes.as_mut().map(|writer| writer.fold(&columns[0][..rows], &columns[1][..rows]));
+        match folded.transpose()? {
+            Some(Folded::Yes) => Ok(()),
+            // The other workers are busy.
+            Some(Folded::InWiderArray) => self.backing.drain_extremes(1),
+            Some(Folded::No) | None => self.collector()?.push(columns, rows),
+        }
     }
 
     #[inline]
@@ -189,7 +233,7 @@ impl<D: Structure> Sink for KeyedSink<'_, D> {
     fn push(&mut self, columns: &[&[Word]], rows: usize) -> Result<()> {
         match self.inbox(|| rows) {
             Some(mut inbox) => inbox.sort_buffer.rows.extend(columns, 0..rows),
-            None => self.collector()?.push(columns, rows),
+            None => self.push_many(columns, rows),
         }
     }
 
@@ -209,6 +253,11 @@ impl<D: Structure> Sink for KeyedSink<'_, D> {
             let fragments = collector.finish()?;
             self.backing.inbox.lock().fragments.append(fragments)?;
         }
-        Ok(())
+        // An array cannot be evicted, so it does not wait for the commit.
+        if self.extremes.map(drop).is_some() {
+            self.backing.drain_extremes(4 * self.backing.layers.builder.workspace.workers())
+        } else {
+            Ok(())
+        }
     }
 }

@@ -7,7 +7,7 @@ use draupnir_cursors::{BATCH, Batch, Cursor, Merge, Result, Set, Word};
 use super::cache::RowCache;
 use super::dense::DenseFolds;
 use super::sort_buffer::subtract_known;
-use super::{SortBuffer, SparseAccumulator};
+use super::{Extremes, SortBuffer, SparseAccumulator};
 use crate::block::{BlockWriter, Fragments, LeafWords, Row};
 use crate::words::RowBuffer;
 use crate::{Workspace, kernels};
@@ -24,7 +24,7 @@ pub struct Collector<'a> {
     /// The last key whose values were too scattered for the accumulator. Its rows are better sorted.
     scattered: Option<Row>,
     cache: RowCache,
-    /// For rows of one key and one folded value. While it holds states, the cache holds nothing.
+    /// For rows of one key and one sum. While it holds states, the cache holds nothing.
     dense: Option<DenseFolds>,
     sort_buffer: SortBuffer,
     output: FragmentWriter<'a>,
@@ -42,7 +42,7 @@ impl<'a> Collector<'a> {
             scattered: None,
             accumulator: SparseAccumulator::new(workspace.budget(), workspace.accumulator_bytes()).reaching(reach),
             cache: RowCache::new(workspace, arity, merge),
-            dense: (arity == 2 && merge != Merge::Distinct).then(|| DenseFolds::new(workspace, merge)),
+            dense: (arity == 2 && merge.is_exact()).then(|| DenseFolds::new(workspace, merge)),
             sort_buffer,
             output,
         }
@@ -71,7 +71,7 @@ impl<'a> Collector<'a> {
     fn fold_densely(&mut self, columns: &[&[Word]], range: Range<usize>) -> Result<bool> {
         let Some(mut dense) = self.dense.take() else { return Ok(false) };
         let (keys, values) = (&columns[0][range.clone()], &columns[1][range]);
-        let mut is_covered = dense.covers(keys, values);
+        let mut is_covered = dense.covers(keys);
         if !is_covered {
             let wanted = dense.wanted_range();
             self.drain_dense(&dense)?;
@@ -85,7 +85,7 @@ impl<'a> Collector<'a> {
         if is_covered {
             dense.fold(keys, values);
         }
-        self.dense = Some(dense);
+        self.dense = (is_covered || !dense.is_hopeless()).then_some(dense);
         Ok(is_covered)
     }
 
@@ -99,6 +99,15 @@ impl<'a> Collector<'a> {
             self.output.write_if_full(&mut self.sort_buffer)?;
         }
         Ok(())
+    }
+
+    /// Takes the rows at some places of an array.
+    pub fn push_extremes(&mut self, array: &Extremes, places: Range<usize>) -> Result<()> {
+        for start in places.clone().step_by(BATCH) {
+            array.append_to(start..places.end.min(start + BATCH), &mut self.sort_buffer.rows)?;
+            self.output.write_if_full(&mut self.sort_buffer)?;
+        }
+        self.output.write(&mut self.sort_buffer)
     }
 
     /// Sends each long streak of one key through the accumulator.

@@ -6,9 +6,10 @@ use std::ops::Range;
 
 use draupnir_cursors::{Bitmap, Result, Set, Sink, Word};
 
-use super::lanes::{LANES, bits};
+use super::lanes::LANES;
 use crate::Budget;
 use crate::block::Row;
+use crate::kernels::bits;
 use crate::words::{RowBuffer, Words};
 
 /// With so many slices in a set, handing it over is a small part of their cost.

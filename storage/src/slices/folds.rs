@@ -2,8 +2,9 @@
 
 use draupnir_cursors::{Merge, Result, Word};
 
-use super::lanes::{LANES, bits};
+use super::lanes::LANES;
 use crate::Budget;
+use crate::kernels::bits;
 use crate::words::Words;
 
 /// The words of a tuple: a value for each lane, and then a bound on those. It is an odd number of cache lines, so that

@@ -73,16 +73,6 @@ pub(super) fn lane_of(keys: &mut Vec<Row>, columns: &[&[Word]], row: usize) -> O
     Some(1 << (keys.len() - 1))
 }
 
-/// The lanes of a mask, ascending.
-#[inline]
-pub(super) fn bits(mut mask: u64) -> impl Iterator<Item = usize> {
-    std::iter::from_fn(move || {
-        let lowest = (mask != 0).then(|| mask.trailing_zeros() as usize);
-        mask &= mask.wrapping_sub(1);
-        lowest
-    })
-}
-
 /// Mirrors a square of bits in its diagonal, by swapping ever smaller quarters.
 fn transpose(square: &mut [u64; 64]) {
     let mut mask = u64::MAX;

@@ -19,9 +19,12 @@ fn check(merge: Merge, row: impl Fn(u64) -> (Word, Word)) {
         expected.entry(key).and_modify(|state| *state = merge.combine(*state, value)).or_insert(value);
     }
     let mut tree = Tree::new(&workspace, 2, merge);
-    let mut sink = tree.sink().expect("a sink");
-    sink.push(&[&keys, &values], keys.len()).expect("room");
-    sink.finish().expect("room");
+    // Three sinks take turns, so that they share an array of extremes, and outgrow it at different times.
+    let mut sinks = Vec::from_iter((0..3).map(|_| tree.sink().expect("a sink")));
+    for (turn, (keys, values)) in keys.chunks(700).zip(values.chunks(700)).enumerate() {
+        sinks[turn % 3].push(&[keys, values], keys.len()).expect("room");
+    }
+    sinks.into_iter().for_each(|sink| sink.finish().expect("room"));
     tree.commit().expect("room");
     assert_eq!(tree.rows(Version::All), expected.len() as u64);
 
@@ -50,7 +53,26 @@ fn keys_and_values_may_lie_at_either_end_and_may_spread() {
         check(merge, |at| (key(at), value(at)));
         check(merge, |at| (!key(at), !value(at)));
         check(merge, |at| ((1 << 63) - 9000 + key(at), (1 << 63) - (value(at) << (at / 1200))));
+        check(merge, |at| (key(at), if at < ROWS / 2 { value(at) } else { scramble(at) }));
+        check(merge, |at| (key(at), if at % 2 == 0 { value(at) } else { !value(at) }));
         check(merge, |at| (key(at) + at, value(at)));
         check(merge, |at| (if at < ROWS / 2 { key(at) } else { scramble(at) }, value(at)));
     }
+}
+
+#[test]
+fn many_sinks_share_the_memory_of_their_extremes() {
+    let peak = |sinks: u64| {
+        let disk = Arc::new(TempDisk::new(std::env::temp_dir()));
+        let budget = Budget::new(BudgetOptions { limit: 1 << 30, disk, spill_everything: false });
+        let mut tree = Tree::new(&Workspace::new(budget.clone(), 1), 2, Merge::Min);
+        let keys = Vec::from_iter((0..200_000).map(|at| at * 7919 % 200_000));
+        let mut open = Vec::from_iter((0..sinks).map(|_| tree.sink().expect("a sink")));
+        open.iter_mut().for_each(|sink| sink.push(&[&keys, &keys], keys.len()).expect("room"));
+        open.into_iter().for_each(|sink| sink.finish().expect("room"));
+        tree.commit().expect("room");
+        assert_eq!(tree.rows(Version::All), 200_000);
+        budget.peak()
+    };
+    assert!(peak(32) < 2 * peak(1));
 }
