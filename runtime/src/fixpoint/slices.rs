@@ -168,8 +168,7 @@ fn share_slices(
                 pipelines.iter_mut().for_each(|pipeline| pipeline.count_lanes(None));
                 run(slices.as_mut(), &mut pipelines)?;
             }
-            let gave_up = slices.overflowed() || pipelines.iter().any(Pipeline::is_suspect);
-            unfinished.fetch_or(gave_up, Ordering::Relaxed);
+            unfinished.fetch_or(slices.overflowed(), Ordering::Relaxed);
         }
         flows.environment.batches.give_back(batches);
         slices.finish()

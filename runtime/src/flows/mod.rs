@@ -249,11 +249,22 @@ impl<'a> Flows<'a> {
         wanted: &Flow,
         patch: &(dyn Fn() -> Option<Patch<'p>> + Sync),
     ) -> Result<()> {
-        let mut patched = self.empty(wanted);
-        self.copy(self.states[flow].receiver(), Version::All, &mut patched.operators[0], patch)?;
-        patched.new_rows = patched.receiver().backing.rows(Version::All);
-        self.states[flow] = patched;
+        let state = std::mem::take(&mut self.states[flow]);
+        self.states[flow] = self.rewritten(state, wanted, patch)?;
         Ok(())
+    }
+
+    /// [Rewrites](Self::rewrite) a flow whose state has been taken out.
+    pub fn rewritten<'p>(
+        &self,
+        state: FlowState,
+        wanted: &Flow,
+        patch: &(dyn Fn() -> Option<Patch<'p>> + Sync),
+    ) -> Result<FlowState> {
+        let mut patched = self.empty(wanted);
+        self.copy(state.receiver(), Version::All, &mut patched.operators[0], patch)?;
+        patched.new_rows = patched.receiver().backing.rows(Version::All);
+        Ok(patched)
     }
 
     /// The barrier of a round.

@@ -92,14 +92,20 @@ impl QueryPlanner {
         }
         flows.tuning.count(|counts| counts.plans += unknown.len());
         let plans = search(flows, &unknown)?;
-        for (prepared, (Plan { stages, temporaries, cost, rest }, searching)) in unknown.into_iter().zip(plans) {
+        let compile = |(prepared, (plan, searching)): (&mut &mut Prepared, (Plan, Duration))| {
             flows.workspace.budget().check_interrupt()?;
-            flows.recorder.switch(Activity::Plan(rule_of(flows, prepared)));
             let start = Instant::now();
-            let stages = stages.into_iter().map(|stage| Compiled::new(flows, stage)).collect::<Result<_>>()?;
-            let mut plan = CompiledPlan { stages, temporaries, cost, rest, plans_of_rest: None };
+            let Plan { stages, temporaries, cost, rest } = plan;
+            let stages = || stages.into_iter().map(|stage| Compiled::new(flows, stage)).collect::<Result<_>>();
+            let stages = flows.recorder.during(Activity::Plan(rule_of(flows, prepared)), stages)?;
+            // Freeing a plan takes about as long as compiling one.
+            (prepared.plan, prepared.replanned) = Default::default();
+            Ok((CompiledPlan { stages, temporaries, cost, rest, plans_of_rest: None }, searching + start.elapsed()))
+        };
+        let plans = flows.workspace.map(unknown.iter_mut().zip(plans).collect(), compile)?;
+        for (prepared, (mut plan, planning)) in unknown.into_iter().zip(plans) {
             prepared.cache.iter().for_each(|cache| cache.remember(flows, prepared, &mut plan));
-            adopt(flows, prepared, plan, searching + start.elapsed())?;
+            adopt(flows, prepared, plan, planning)?;
         }
         Ok(())
     }

@@ -12,7 +12,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use draupnir_compute::encode;
 use draupnir_cursors::{Access, BATCH, Batch, Morsel, Result, Version, Word};
 use draupnir_ir::Kind;
-use draupnir_planner::{Flow, FlowId, Graph, NameDomain, Renumbered, Statistics, weight_of_copies};
+use draupnir_planner::{Flow, FlowId, Graph, Load, NameDomain, Renumbered, Statistics, weight_of_copies};
 use draupnir_storage::{Numbering, Reservation};
 
 use crate::flows::{FlowStatistics, Flows, Patch, morsels};
@@ -88,20 +88,7 @@ pub(super) fn renumber<'a>(flows: &mut Flows<'a>, translated: &'a Translated) ->
             capacity = 4 * numbering.capacity();
         }
     }
-    for load in &flows.graph.loads {
-        let own = tables.iter().flat_map(|(sources, numbering)| {
-            let places = sources.iter().filter(|source| source.0 == load.flow).flat_map(|source| &source.1);
-            places.map(move |&place| (place, numbering))
-        });
-        let own: &[(usize, &Numbering)] = &own.collect::<Vec<_>>();
-        let patch = move |batch: &mut Batch| {
-            own.iter().for_each(|&(place, numbering)| numbering.encode(&mut batch.columns[place][..batch.len]));
-            Ok(())
-        };
-        if !own.is_empty() {
-            flows.rewrite(load.flow, &flows.graph.flows[load.flow], &|| Some(Box::new(patch) as Patch))?;
-        }
-    }
+    encode_loads(flows, &tables)?;
     drop(tables);
     if !to_translate.is_empty() {
         let (domains, counts): (Vec<_>, Vec<_>) = to_translate.into_iter().unzip();
@@ -109,6 +96,30 @@ pub(super) fn renumber<'a>(flows: &mut Flows<'a>, translated: &'a Translated) ->
         flows.graph = &translated.get_or_init(|| (flows.graph.translated(&domains), paid)).0;
         domains.iter().zip(counts).try_for_each(|(it, count)| add_values(flows, &it.domain, count))?;
     }
+    Ok(())
+}
+
+/// Replaces the names in the loaded flows with their numbers, side by side.
+fn encode_loads(flows: &mut Flows, tables: &[(Vec<Names>, Numbering)]) -> Result<()> {
+    let mut loaded = Vec::new();
+    for &Load { flow, .. } in &flows.graph.loads {
+        let own = tables.iter().flat_map(|(sources, numbering)| {
+            let places = sources.iter().filter(|source| source.0 == flow).flat_map(|source| &source.1);
+            places.map(move |&place| (place, numbering))
+        });
+        let own: Vec<(usize, &Numbering)> = own.collect();
+        if !own.is_empty() {
+            loaded.push((flow, std::mem::take(&mut flows.states[flow]), own));
+        }
+    }
+    let encoded = flows.workspace.map(loaded, |(flow, state, own)| {
+        let patch = |batch: &mut Batch| {
+            own.iter().for_each(|&(place, numbering)| numbering.encode(&mut batch.columns[place][..batch.len]));
+            Ok(())
+        };
+        Ok((flow, flows.rewritten(state, &flows.graph.flows[flow], &|| Some(Box::new(patch) as Patch))?))
+    })?;
+    encoded.into_iter().for_each(|(flow, state)| flows.states[flow] = state);
     Ok(())
 }
 
@@ -198,7 +209,7 @@ fn cluster(flows: &Flows, sources: &[Names], numbering: &mut Numbering) -> Resul
 /// Says whether all values had room.
 fn number_all(flows: &Flows, sources: &[Names], numbering: &Numbering) -> Result<bool> {
     let fits = AtomicBool::new(true);
-    for (flow, places) in sources {
+    flows.workspace.map(sources.iter().collect(), |(flow, places)| {
         let backing = &flows.states[*flow].receiver().backing;
         let depth = flows.graph.flows[*flow].order.len();
         let shares = morsels(flows.workspace, flows.rows(*flow), NUMBER_COST * places.len() as f64);
@@ -218,7 +229,7 @@ fn number_all(flows: &Flows, sources: &[Names], numbering: &Numbering) -> Result
             }
             flows.environment.batches.give_back(batches);
             Ok(())
-        })?;
-    }
+        })
+    })?;
     Ok(fits.into_inner())
 }

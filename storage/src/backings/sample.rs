@@ -73,29 +73,46 @@ fn copy_rows(block: &Block, rows: impl Iterator<Item = usize>, sample: &mut Vec<
     }
     let mut group = 0;
     let mut before = 0;
-    let mut count = block.set(0).count();
+    let mut values = RankedValues::new(block.set(0));
     for row in rows {
-        while before + count <= row {
-            group += 1;
-            before += count;
-            count = block.set(group).count();
-        }
-        sample.extend(block.key(group));
-        sample.push(nth(block.set(group), row - before));
+        let value = loop {
+            match values.nth(row - before) {
+                Ok(value) => break value,
+                Err(count) => (group, before) = (group + 1, before + count),
+            }
+            values = RankedValues::new(block.set(group));
+        };
+        sample.extend(block.key(group).chain([value]));
     }
 }
 
-fn nth(set: Set<'_>, mut rank: usize) -> Word {
-    match set {
-        Set::Array(array) => array.get(rank),
-        Set::Bitmap(bitmap) => {
-            let mut index = 0;
-            while let Some(later) = rank.checked_sub(bitmap.masks[index].count_ones() as usize) {
-                index += 1;
-                rank = later;
-            }
-            let mask = (0..rank).fold(bitmap.masks[index], |mask, _| mask & (mask - 1));
-            bitmap.cell(index) * 64 + u64::from(mask.trailing_zeros())
+/// Finds the values of a set by their ranks, which must ascend.
+struct RankedValues<'a> {
+    set: Set<'a>,
+    /// The masks of a bitmap that have been passed, and their values.
+    masks: usize,
+    passed: usize,
+}
+
+impl<'a> RankedValues<'a> {
+    fn new(set: Set<'a>) -> Self {
+        Self { set, masks: 0, passed: 0 }
+    }
+
+    /// The value of a rank, or else the number of all values.
+    fn nth(&mut self, rank: usize) -> std::result::Result<Word, usize> {
+        match self.set {
+            Set::Array(array) => (rank < array.len()).then(|| array.get(rank)).ok_or(array.len()),
+            Set::Bitmap(bitmap) => loop {
+                let mask = *bitmap.masks.get(self.masks).ok_or(self.passed)?;
+                let count = mask.count_ones() as usize;
+                if rank < self.passed + count {
+                    let mask = (self.passed..rank).fold(mask, |mask, _| mask & (mask - 1));
+                    return Ok(bitmap.cell(self.masks) * 64 + u64::from(mask.trailing_zeros()));
+                }
+                self.masks += 1;
+                self.passed += count;
+            },
         }
     }
 }

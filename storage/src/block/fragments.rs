@@ -49,10 +49,16 @@ impl Fragments {
             return Ok(fragments);
         }
         let with_ends = |fragment: LeafList| {
-            let mut reader = fragment.reader();
-            let first = reader.describe(0, |words| Row::from(LeafWords(words).first()))?;
-            let last = reader.describe(fragment.len() - 1, |words| Row::from(LeafWords(words).last()))?;
-            drop(reader);
+            let (first, last) = match fragment.in_memory() {
+                blocks if fragment.spilled_len() == 0 => {
+                    (blocks[0].first.clone(), blocks[blocks.len() - 1].last.clone())
+                }
+                _ => {
+                    let mut reader = fragment.reader();
+                    let first = reader.describe(0, |words| Row::from(LeafWords(words).first()))?;
+                    (first, reader.describe(fragment.len() - 1, |words| Row::from(LeafWords(words).last()))?)
+                }
+            };
             Ok((first, last, fragment))
         };
         let mut fragments = fragments.into_iter().map(with_ends).collect::<Result<Vec<_>>>()?;

@@ -158,7 +158,7 @@ impl State for AtomicU32 {
 
     #[inline]
     fn raise(&self, height: Word) {
-        self.fetch_max(height as u32, Relaxed);
+        _ = self.fetch_update(Relaxed, Relaxed, |old| (old < height as u32).then_some(height as u32));
     }
 }
 
@@ -170,7 +170,7 @@ impl State for AtomicU64 {
 
     #[inline]
     fn raise(&self, height: Word) {
-        self.fetch_max(height, Relaxed);
+        _ = self.fetch_update(Relaxed, Relaxed, |old| (old < height).then_some(height));
     }
 }
 

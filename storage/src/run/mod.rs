@@ -73,6 +73,7 @@ struct Resident {
 struct KeyFilter {
     key_len: usize,
     probes: u64,
+    is_begun: bool,
     filter: Option<Arc<BloomFilter>>,
 }
 
@@ -199,21 +200,27 @@ impl Run {
         }
         let mut filters = self.resident.filters.lock();
         let at = filters.iter().position(|it| it.key_len == key_len).unwrap_or_else(|| {
-            filters.push(KeyFilter { key_len, probes: 0, filter: None });
+            filters.push(KeyFilter { key_len, probes: 0, is_begun: false, filter: None });
             filters.len() - 1
         });
         let own = &mut filters[at];
         own.probes += probes as u64;
         let keys = self.rows.min(self.bytes as u64);
-        if own.filter.is_none()
+        let is_due = !own.is_begun
             && ROWS_PER_SEARCH * own.probes > keys
-            && BloomFilter::bytes_for(keys) < self.budget.free() / FILTER_SHARE
-        {
-            let mut filter = BloomFilter::new(&self.budget, keys)?;
-            blocks.iter().for_each(|pinned| filter.add(pinned.block(), key_len));
-            own.filter = Some(Arc::new(filter));
+            && BloomFilter::bytes_for(keys) < self.budget.free() / FILTER_SHARE;
+        if !is_due {
+            return Ok(own.filter.clone());
         }
-        Ok(own.filter.clone())
+        // The other threads go on without it meanwhile.
+        own.is_begun = true;
+        drop(filters);
+        let mut filter = BloomFilter::new(&self.budget, keys)?;
+        blocks.iter().for_each(|pinned| filter.add(pinned.block(), key_len));
+        let filter = Some(Arc::new(filter));
+        let mut filters = self.resident.filters.lock();
+        filters.iter_mut().filter(|it| it.key_len == key_len).for_each(|own| own.filter.clone_from(&filter));
+        Ok(filter)
     }
 
     /// The first block that reaches the first column `lead`, or else the last.
