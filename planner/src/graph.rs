@@ -67,6 +67,15 @@ impl Graph {
         self.readers.iter_mut().for_each(Vec::dedup);
     }
 
+    /// For each stratum the flows that it reads, ascending.
+    pub fn reads(&self) -> Vec<Vec<FlowId>> {
+        let mut reads = vec![Vec::new(); self.strata.len()];
+        for (flow, readers) in self.readers.iter().enumerate() {
+            readers.iter().for_each(|&reader| reads[reader].push(flow));
+        }
+        reads
+    }
+
     /// Visits each task, fallbacks included.
     pub(crate) fn for_each_task(&mut self, mut visit: impl FnMut(&mut Task)) {
         let mut strata: Vec<&mut Stratum> = self.strata.iter_mut().collect();

@@ -136,12 +136,6 @@ impl Query {
         sums && !counts || self.conditions.iter().flat_map(Condition::terms).any(Expr::may_overflow)
     }
 
-    /// Whether it can give no error, and has no generator, whose rows no statistics foresee.
-    pub fn is_predictable(&self) -> bool {
-        let is_risky = |it: &Condition| matches!(it, Condition::Range(_)) || it.fallible().is_some();
-        !self.may_overflow() && !self.conditions.iter().any(is_risky)
-    }
-
     /// Whether it has atoms that could be joined in another order.
     pub fn has_join(&self) -> bool {
         self.atoms.len() > 1

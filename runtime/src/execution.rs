@@ -107,6 +107,11 @@ impl<'a> Execution<'a> {
         Self { definition, ..self }
     }
 
+    /// This execution, with its notes going to a recorder that nobody reads.
+    pub(crate) fn unwatched(self, recorder: &'a Recorder) -> Self {
+        Self { recorder, ..self }
+    }
+
     /// Does some work that is interrupted after a time.
     pub(crate) fn attempt<T>(self, time: Duration, work: impl FnOnce(Execution) -> T) -> T {
         let workspace = &self.workspace.under(self.budget().attempt(Instant::now() + time));

@@ -1,5 +1,7 @@
 //! The rows of an output that outlive their epoch, in one order.
 
+use std::sync::Arc;
+
 use draupnir_cursors::{
     Access, Backing, Batch, Columns, Consumer, Merge, Morsel, Probes, Property, Result, Version, Word,
 };
@@ -16,7 +18,7 @@ const MORSEL_ROWS: u64 = 1 << 16;
 /// A closed, sorted data operator.
 pub struct SortedRows {
     /// Holds the rows.
-    pub backing: Box<dyn Backing>,
+    pub backing: Arc<dyn Backing>,
     /// For each stored column the declared one.
     pub order: Vec<usize>,
     /// For each stored column, the word of each number if it was renumbered.
@@ -86,7 +88,7 @@ impl SortedRows {
         })?;
         let originals = keys.iter().map(|_| None).chain(others.iter().map(|&at| self.originals[at].clone()));
         Ok(SortedRows {
-            backing,
+            backing: backing.into(),
             order: places.iter().map(|&at| self.order[at]).collect(),
             originals: originals.collect(),
         })

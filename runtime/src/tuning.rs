@@ -25,7 +25,7 @@ pub struct Tuning {
     pub volume: Option<Arc<dyn Volume>>,
     /// Whether a database maintains all that it can, however long that takes, and gives none of it up at an error.
     pub never_recomputes: bool,
-    /// Counts the work that a resident dataflow does only once.
+    /// Counts some kinds of work, such as those that a resident dataflow does only once.
     pub counts: Option<Arc<Mutex<Counts>>>,
 }
 
@@ -40,6 +40,8 @@ pub struct Counts {
     pub plans: usize,
     /// The compute operators that were compiled.
     pub operators: usize,
+    /// The strata that ran ahead of their turn, to their end or to a pause.
+    pub strata_ahead: usize,
 }
 
 impl Tuning {

@@ -29,6 +29,7 @@ mod workspace;
 pub use backings::{Frozen, HashTable, Memtable, Morsels, Tree};
 pub use memory::{Budget, BudgetOptions, Buffer, Page, PageGroup, Pin, Reservation, Spool};
 pub use numbering::Numbering;
+pub use parallel::Offer;
 pub use scratch::{Disk, ScratchFile, TempDisk};
 pub use slices::{Lanes, OwnLanes, SharedLanes, SliceRows, TupleLanes};
 pub use small_deltas::{ClassSink, DeltaTable, Keep, Quota};

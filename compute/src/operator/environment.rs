@@ -1,6 +1,7 @@
 //! What all compute operators of a run share.
 
 use std::collections::HashSet;
+use std::sync::Arc;
 
 use draupnir_cursors::{Result, Word};
 use draupnir_ir::report::Warnings;
@@ -21,7 +22,7 @@ pub struct Environment {
     /// The symbols and the records.
     pub symbols: Dictionary,
     /// What the rules can call.
-    pub functors: Functors,
+    pub functors: Arc<Functors>,
     /// What evaluation has found odd.
     pub warnings: Warnings,
     /// The place of each operation that has failed, whether or not that was an error.
@@ -34,15 +35,24 @@ pub struct Environment {
 impl Environment {
     /// The environment of a run of `program`, in the budget of the dictionary.
     pub fn new(program: &Program, symbols: Dictionary, functors: Functors) -> Result<Self> {
-        let budget = symbols.budget().clone();
+        Self::under(symbols.budget().clone(), symbols, Arc::new(functors), program.word_size)
+    }
+
+    /// The environment of a part of the run that is stopped through a handle of its own, and in which nothing has gone wrong yet.
+    pub fn for_attempt(&self, budget: &Budget) -> Result<Self> {
+        Self::under(budget.clone(), self.symbols.clone(), self.functors.clone(), self.word_size)
+    }
+
+    fn under(budget: Budget, symbols: Dictionary, functors: Arc<Functors>, word_size: WordSize) -> Result<Self> {
+        let batches = BatchPool::new(&budget)?;
         Ok(Self {
-            batches: BatchPool::new(&budget)?,
+            batches,
             budget,
             symbols,
             functors,
             warnings: Warnings::default(),
             failed: Mutex::default(),
-            word_size: program.word_size,
+            word_size,
         })
     }
 

@@ -20,7 +20,6 @@ use self::rounds::Rounds;
 use self::slices::Slices;
 use self::small_deltas::SmallDeltaLoop;
 use crate::flows::Flows;
-use crate::plans::BATCH_SHARE;
 use crate::profile::Activity;
 use crate::tasks::{Executor, PreparedTask};
 
@@ -49,14 +48,6 @@ pub(crate) const SLICED_RUNS: u64 = 1 << 20;
 /// Rules that are planned together share their indexes, and their plans are all in memory at once.
 const PLANNED_TOGETHER: usize = 64;
 
-/// A plan makes less than a byte of rows for each nanosecond of its cost, so that of a wave is at most this fraction of the
-/// budget.
-const WAVE_SHARE: usize = 8;
-
-/// The nanoseconds of a wave, and the fewest strata that may use them up. A dearer stratum shares out its own morsels well.
-const MOST_WAVE_COST: f64 = 2e7;
-const LEAST_WAVE_STRATA: f64 = 4.0;
-
 /// One way to bring a recursion, whose state is an `R`, nearer to its fixpoint.
 trait Strategy<R> {
     /// Runs one round or several, if it suits the recursion as that is now.
@@ -71,16 +62,30 @@ enum StepOutcome {
     Fixpoint,
 }
 
-/// Has the first strategy that suits take each step, until the fixpoint. The last never declines.
-fn solve<R>(recursion: &mut R, strategies: &mut [&mut dyn Strategy<R>]) -> Result<(), Error> {
+/// Has the first strategy that suits take each step, until the fixpoint or a pause. The last never declines.
+///
+/// It says whether it has reached the fixpoint.
+fn solve<R>(
+    recursion: &mut R,
+    strategies: &mut [&mut dyn Strategy<R>],
+    pauses: impl Fn(&R) -> bool,
+) -> Result<bool, Error> {
     let mut next = 0;
-    loop {
+    while next > 0 || !pauses(recursion) {
         next = match strategies[next].step(recursion)? {
             StepOutcome::Declined => next + 1,
             StepOutcome::Advanced => 0,
-            StepOutcome::Fixpoint => return Ok(()),
+            StepOutcome::Fixpoint => return Ok(true),
         };
     }
+    Ok(false)
+}
+
+/// A recursion at a barrier. With the states of its flows, that is all that another executor needs to go on with it.
+pub(crate) struct Paused {
+    /// The members that have a delta.
+    changed: Vec<FlowId>,
+    round: usize,
 }
 
 /// A stratum that grows.
@@ -93,6 +98,8 @@ struct Recursion<'r, 'a> {
     round: usize,
     /// Whether a strategy that gave up has left rows in the members, which only an ordinary round commits and then joins.
     has_uncommitted_rows: bool,
+    /// Says whether to pause at the next barrier.
+    is_due: &'r dyn Fn() -> bool,
 }
 
 impl Recursion<'_, '_> {
@@ -103,8 +110,17 @@ impl Recursion<'_, '_> {
 
 /// Evaluates a stratum, unless it was loaded and has no rules.
 pub(crate) fn evaluate(executor: &mut Executor, stratum: &Stratum) -> Result<(), Error> {
+    evaluate_until(executor, stratum, &|| false).map(drop)
+}
+
+/// Evaluates a stratum, but leaves its recursion at a barrier if `is_due` says so there.
+pub(crate) fn evaluate_until(
+    executor: &mut Executor,
+    stratum: &Stratum,
+    is_due: &dyn Fn() -> bool,
+) -> Result<Option<Paused>, Error> {
     if executor.flows.states[stratum.members[0]].complete {
-        return Ok(());
+        return Ok(None);
     }
     executor.speculation.begin(stratum);
     open(&mut executor.flows, stratum);
@@ -113,39 +129,15 @@ pub(crate) fn evaluate(executor: &mut Executor, stratum: &Stratum) -> Result<(),
         let mut tasks: Vec<_> = live.map(|task| executor.prepare(task, 1)).collect();
         executor.run(&mut tasks)?;
     }
-    finish(executor, stratum, &mut Rounds::new(executor, stratum))
+    let rounds = &mut Rounds::new(executor, stratum);
+    let start = cross_first_barrier(executor, stratum, rounds)?;
+    finish(executor, stratum, rounds, start, is_due)
 }
 
-/// Plans some strata together that have only tasks that run once, and that do not read each other. It evaluates those whose
-/// plans are cheap enough for their rows to wait in memory.
-pub(crate) fn evaluate_ahead(executor: &mut Executor, strata: &[&Stratum]) -> Result<(), Error> {
-    if strata.len() < 2 {
-        return Ok(());
-    }
-    let limit = executor.flows.workspace.budget().limit();
-    let mut room = limit / BATCH_SHARE;
-    let mut planned = Vec::new();
-    for &stratum in strata {
-        let bytes = stratum.once.iter().map(|task| task.query.plan_bytes()).sum();
-        if let Some(left) = room.checked_sub(bytes) {
-            room = left;
-            planned.push((stratum, Vec::from_iter(stratum.once.iter().map(|task| executor.prepare(task, 1)))));
-        }
-    }
-    executor.plan(planned.iter_mut().flat_map(|(_, tasks)| tasks))?;
-    let mut left = MOST_WAVE_COST.min((limit / WAVE_SHARE) as f64);
-    planned.retain(|(_, tasks)| {
-        let cost: f64 = tasks.iter().map(PreparedTask::cost).sum();
-        let fits = cost <= left.min(MOST_WAVE_COST / LEAST_WAVE_STRATA);
-        left -= if fits { cost } else { 0.0 };
-        fits
-    });
-    executor.speculation.begin(strata[0]);
-    planned.iter().for_each(|(stratum, _)| open(&mut executor.flows, stratum));
-    executor.run(planned.iter_mut().flat_map(|(_, tasks)| tasks))?;
-    let members: Vec<FlowId> = planned.iter().flat_map(|(stratum, _)| &stratum.members).copied().collect();
-    executor.flows.commit_all(&members)?;
-    Ok(members.into_iter().try_for_each(|member| executor.complete(member))?)
+/// Takes a stratum from where it was left to its end.
+pub(crate) fn resume(executor: &mut Executor, stratum: &Stratum, paused: Paused) -> Result<(), Error> {
+    executor.speculation.begin(stratum);
+    finish(executor, stratum, &mut Rounds::new(executor, stratum), paused, &|| false).map(drop)
 }
 
 /// The plans of a stratum that runs at each barrier of another, which last from one barrier to the next.
@@ -165,13 +157,14 @@ impl<'s> InnerPlans<'s> {
 fn evaluate_inner<'s>(executor: &mut Executor, stratum: &'s Stratum, plans: &mut InnerPlans<'s>) -> Result<(), Error> {
     open(&mut executor.flows, stratum);
     executor.run(&mut plans.once)?;
-    finish(executor, stratum, &mut plans.rounds)
+    let start = cross_first_barrier(executor, stratum, &mut plans.rounds)?;
+    finish(executor, stratum, &mut plans.rounds, start, &|| false).map(drop)
 }
 
 /// The ranked rows of a stored recursion that have lost their support, by member. `round` finds those of one round.
 pub(crate) fn retract(workspace: &Workspace, round: &DeletionRound) -> Result<HashMap<RelationId, Frozen>, Error> {
     let mut lost = Lost::default();
-    solve(&mut lost, &mut [&mut Deletions { workspace, round }])?;
+    solve(&mut lost, &mut [&mut Deletions { workspace, round }], |_| false)?;
     Ok(lost.dead)
 }
 
@@ -187,22 +180,37 @@ fn open(flows: &mut Flows, stratum: &Stratum) {
     candidates(stratum).filter(is_own).for_each(|flow| flows.open(flow));
 }
 
-/// All that follows the tasks that run once. The strategies of a growing recursion are chosen here.
-fn finish<'s>(executor: &mut Executor, stratum: &'s Stratum, rounds: &mut Rounds<'s>) -> Result<(), Error> {
+/// Commits what the tasks that run once have derived.
+fn cross_first_barrier(executor: &mut Executor, stratum: &Stratum, rounds: &mut Rounds) -> Result<Paused, Error> {
     let mut changed = stratum.members.iter().copied().chain(candidates(stratum)).collect();
     rounds.barrier.cross(executor, &mut changed)?;
+    Ok(Paused { changed, round: 0 })
+}
+
+/// All that follows a barrier, unless a pause `is_due` at a later one. The strategies of a growing recursion are chosen here.
+fn finish<'s>(
+    executor: &mut Executor,
+    stratum: &'s Stratum,
+    rounds: &mut Rounds<'s>,
+    Paused { changed, round }: Paused,
+    is_due: &dyn Fn() -> bool,
+) -> Result<Option<Paused>, Error> {
     if !stratum.rounds.is_empty() && !changed.is_empty() {
         let mut slices = Slices::new(&executor.flows, stratum);
         let mut small_deltas = SmallDeltaLoop::new(&executor.flows, stratum);
-        let mut recursion = Recursion { executor, stratum, changed, round: 0, has_uncommitted_rows: false };
-        solve(&mut recursion, &mut [&mut slices, &mut small_deltas, rounds])?;
+        let mut recursion = Recursion { executor, stratum, changed, round, has_uncommitted_rows: false, is_due };
+        // New slices would take the delta for all the rows that there are.
+        let pauses = |it: &Recursion| !it.has_uncommitted_rows && (it.round == 0 || !stratum.sliced) && is_due();
+        if !solve(&mut recursion, &mut [&mut slices, &mut small_deltas, rounds], pauses)? {
+            return Ok(Some(Paused { changed: recursion.changed, round: recursion.round }));
+        }
     }
     candidates(stratum).chain(stratum.clock).for_each(|flow| executor.discard(flow));
     for &member in &stratum.members {
         executor.flows.recorder.switch(Activity::Commit(member));
         executor.complete(member)?;
     }
-    Ok(())
+    Ok(None)
 }
 
 /// Commits some flows, and keeps those that then have a delta.

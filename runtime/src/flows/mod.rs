@@ -7,6 +7,7 @@ mod by_shard;
 mod indexes;
 mod morsels;
 mod prefetch;
+mod sharing;
 mod spilling;
 mod states;
 mod statistics;
@@ -16,6 +17,8 @@ pub(crate) use self::morsels::{LEAST_SHARED_WORK, SLOW_CALL_COST};
 pub use self::morsels::{Shares, morsels};
 pub use self::prefetch::Prefetched;
 pub(crate) use self::prefetch::{ScannedTexts, WholeRecords};
+pub(crate) use self::sharing::{AheadGate, Owner};
+pub(crate) use self::states::FlowStates;
 pub(crate) use self::statistics::FlowStatistics;
 
 use std::collections::HashMap;
@@ -29,7 +32,6 @@ use draupnir_planner::{Flow, FlowId, Graph, Index, Promise, Query, Read};
 use draupnir_storage::{Frozen, Page, PageGroup, Workspace};
 use parking_lot::Mutex;
 
-use self::states::FlowStates;
 use self::statistics::Samples;
 use self::sums::Magnitudes;
 use crate::choice;
@@ -54,7 +56,8 @@ pub(crate) type Patch<'a> = Box<dyn FnMut(&mut Batch) -> Result<()> + 'a>;
 pub(crate) struct DataOperator {
     pub index: Index,
     pub promise: Promise,
-    pub backing: Box<dyn Backing>,
+    /// Only that of a complete flow is [shared](FlowState::share).
+    pub backing: Arc<dyn Backing>,
     /// The data operator's entry in the profile.
     pub noted: Option<DataId>,
     /// About the size of its blocks.
@@ -100,6 +103,7 @@ pub(crate) struct Flows<'a> {
     pub samples: PageGroup,
     /// Whether some work has been stopped because it read the dictionary from disk in no order.
     has_thrashed: Arc<AtomicBool>,
+    pub owner: Owner,
 }
 
 impl FlowState {
@@ -131,6 +135,7 @@ impl<'a> Flows<'a> {
             states: FlowStates::new(graph.flows.len()),
             samples: execution.budget().page_group(),
             has_thrashed: Arc::default(),
+            owner: Owner::Scheduler(Arc::default()),
         })
     }
 
@@ -138,13 +143,26 @@ impl<'a> Flows<'a> {
     ///
     /// What would change more than that, such as building an index, fails with [`Stopped`](draupnir_cursors::Error::Stopped).
     pub fn fork<'f>(&'f self, recorder: &'f Recorder) -> Flows<'f> {
-        Flows {
-            recorder,
+        let owner = if self.is_ahead() { Owner::Attempt } else { Owner::Fork };
+        Flows { recorder, states: self.states.fork(), owner, ..self.pattern() }
+    }
+
+    /// The flows of a stratum that runs ahead of its turn, as an attempt.
+    pub fn ahead<'f>(&'f self, execution: Execution<'f>, states: FlowStates<'static>) -> Result<Flows<'f>> {
+        let environment = Arc::new(self.environment.for_attempt(execution.budget())?);
+        let Execution { workspace, recorder, .. } = execution;
+        Ok(Flows { execution, workspace, recorder, environment, states, owner: Owner::Attempt, ..self.pattern() })
+    }
+
+    /// All that it has but the states of its flows.
+    pub fn pattern(&self) -> Self {
+        Self {
             environment: self.environment.clone(),
             originals: self.originals.clone(),
-            states: self.states.fork(),
+            states: FlowStates::new(0),
             samples: self.samples.clone(),
             has_thrashed: self.has_thrashed.clone(),
+            owner: self.owner.clone(),
             ..*self
         }
     }
@@ -289,7 +307,7 @@ impl<'a> Flows<'a> {
 
     /// Commits a flow whose state has been taken out.
     pub fn commit_state(&self, flow: FlowId, state: &mut FlowState) -> Result<()> {
-        let receiver = &mut state.operators[0].backing;
+        let receiver = state.operators[0].backing_mut();
         receiver.commit()?;
         state.old_rows = receiver.rows(Version::Old);
         state.new_rows = receiver.rows(Version::New);
@@ -391,7 +409,7 @@ impl<'a> Flows<'a> {
             self.environment.batches.give_back(batches);
             sink.finish()
         })?;
-        to.backing.commit()
+        to.backing_mut().commit()
     }
 
     /// Says that the stratum at hand reads a flow.
@@ -440,7 +458,7 @@ impl DataOperator {
         Self {
             index,
             promise,
-            backing,
+            backing: backing.into(),
             noted: None,
             block_bytes: BLOCK_BYTES,
             is_by_shard: false,
@@ -454,6 +472,10 @@ impl DataOperator {
     }
 
     fn close(&mut self) -> Result<()> {
-        if std::mem::replace(&mut self.closed, true) { Ok(()) } else { self.backing.close() }
+        if std::mem::replace(&mut self.closed, true) { Ok(()) } else { self.backing_mut().close() }
+    }
+
+    pub fn backing_mut(&mut self) -> &mut dyn Backing {
+        Arc::get_mut(&mut self.backing).expect("a data operator is closed before it is shared")
     }
 }

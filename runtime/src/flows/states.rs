@@ -21,12 +21,14 @@ impl FlowStates<'_> {
 
     /// These flows to read, before temporaries of its own.
     pub fn fork(&self) -> FlowStates<'_> {
-        assert!(!self.is_fork(), "a fork runs one rule");
+        assert!(self.shared.is_empty(), "a fork runs one rule");
         FlowStates { shared: &self.own, own: Vec::new() }
     }
 
-    pub fn is_fork(&self) -> bool {
-        !self.shared.is_empty()
+    /// The same states, which are not those of a fork.
+    pub fn into_own(self) -> FlowStates<'static> {
+        assert!(self.shared.is_empty(), "a fork ends with its rule");
+        FlowStates { shared: &[], own: self.own }
     }
 
     /// Whether a flow may only be read.

@@ -4,13 +4,14 @@ use std::cell::RefCell;
 use std::collections::HashMap;
 use std::rc::Rc;
 use std::sync::atomic::Ordering::Relaxed;
+use std::sync::{Arc, OnceLock};
 
 use draupnir_compute::encode;
 use draupnir_cursors::{Error, Footprint, Version, Word, word};
 use draupnir_ir::Constant;
 use draupnir_planner::{FlowId, Index, JoinSample, Promise, Side, Spread, Statistics};
 use draupnir_storage::{Page, Pin};
-use parking_lot::Mutex;
+use parking_lot::{Mutex, MutexGuard};
 
 use super::Flows;
 use crate::choice;
@@ -25,7 +26,7 @@ const LEAST_SAMPLED: usize = 96;
 
 /// The spreads of a flow's delta and of all its rows, as far as they were asked for.
 #[derive(Default)]
-pub(crate) struct Samples(Mutex<[Spreads; 2]>);
+pub(crate) struct Samples(OnceLock<Arc<Mutex<[Spreads; 2]>>>);
 
 #[derive(Default)]
 struct Spreads {
@@ -38,9 +39,19 @@ struct Spreads {
 }
 
 impl Samples {
+    fn lock(&self) -> MutexGuard<'_, [Spreads; 2]> {
+        self.0.get_or_init(Arc::default).lock()
+    }
+
+    /// The same samples, for another state of a complete flow.
+    pub fn share(&self) -> Self {
+        Self(self.0.get_or_init(Arc::default).clone().into())
+    }
+
     /// Forgets what a commit has outdated.
     pub fn note_commit(&mut self, rows: u64) {
-        let [delta, all] = self.0.get_mut();
+        let Some(spreads) = self.0.get() else { return };
+        let [delta, all] = &mut *spreads.lock();
         if delta.sample.is_some() {
             *delta = Spreads::default();
         }
@@ -79,7 +90,7 @@ impl<'a> FlowStatistics<'a> {
     fn sample(&self, flow: FlowId, version: Version) -> Result<Pin, Error> {
         let state = &self.flows.states[flow];
         let arity = state.receiver().index.order.len();
-        let mut samples = state.samples.0.lock();
+        let mut samples = state.samples.lock();
         let spreads = &mut samples[slot(version)];
         if let Some(sample) = &spreads.sample {
             return sample.pin();
@@ -196,10 +207,10 @@ impl Statistics for FlowStatistics<'_> {
         if columns.len() == receiver.index.order.len() && receiver.promise != Promise::Nothing {
             return Spread { distinct: self.rows(flow, version), crowd: 1.0 };
         }
-        let known = state.samples.0.lock()[slot(version)].by_columns.get(columns).copied();
+        let known = state.samples.lock()[slot(version)].by_columns.get(columns).copied();
         let spread = known.unwrap_or_else(|| {
             let hashes = self.hashes(&Side { flow, version, columns: columns.to_vec() });
-            let spreads = &mut state.samples.0.lock()[slot(version)];
+            let spreads = &mut state.samples.lock()[slot(version)];
             *spreads.by_columns.entry(columns.to_vec()).or_insert(spread_of(&hashes, spreads.rows as f64))
         });
         Spread { distinct: spread.distinct * factor, ..spread }
@@ -227,10 +238,10 @@ impl Statistics for FlowStatistics<'_> {
 
     fn is_bitmap(&self, flow: FlowId, version: Version) -> bool {
         let state = &self.flows.states[flow];
-        if state.samples.0.lock()[slot(version)].sample.is_none() {
+        if state.samples.lock()[slot(version)].sample.is_none() {
             self.hashes(&Side { flow, version, columns: Vec::new() });
         }
-        let cells = state.samples.0.lock()[slot(version)].range / 64;
+        let cells = state.samples.lock()[slot(version)].range / 64;
         let most = self.flows.workspace.most_member_cells();
         let Footprint { bytes, .. } = state.receiver().backing.footprint(version);
         // A second column is found by rank only in a single run.

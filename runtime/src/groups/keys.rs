@@ -6,11 +6,11 @@ use draupnir_cursors::{Access, Backing, Columns, Merge, Probes, Result, Sink, Ve
 use draupnir_planner::Flow;
 use smallvec::SmallVec;
 
-use crate::flows::{BLOCK_BYTES, Flows};
+use crate::flows::{BLOCK_BYTES, DataOperator, Flows};
 
 /// A sink that hands on, in order, each row whose keys are all free, and takes those keys.
 pub(super) struct FreeKeys<'a> {
-    taken: Vec<(&'a [usize], Box<dyn Backing>)>,
+    taken: Vec<(&'a [usize], DataOperator)>,
     sink: Box<dyn Sink + 'a>,
 }
 
@@ -20,7 +20,7 @@ impl<'a> FreeKeys<'a> {
             let columns = key.iter().map(|&column| source.columns[column].clone()).collect();
             let flow =
                 Flow { name: String::new(), columns, order: (0..key.len()).collect(), merge: Some(Merge::Distinct) };
-            (&key[..], flows.empty(&flow).operators.swap_remove(0).backing)
+            (&key[..], flows.empty(&flow).operators.swap_remove(0))
         };
         Self { taken: keys.iter().map(empty).collect(), sink }
     }
@@ -31,7 +31,7 @@ impl Sink for FreeKeys<'_> {
         let mut free = None;
         for (key, taken) in &self.taken {
             let key: Columns = key.iter().map(|&at| &columns[at][..rows]).collect();
-            let left = free_rows(taken.as_ref(), &key, rows, free.take())?;
+            let left = free_rows(taken.backing.as_ref(), &key, rows, free.take())?;
             if free.insert(left).is_empty() {
                 return Ok(());
             }
@@ -56,10 +56,10 @@ impl Sink for FreeKeys<'_> {
         }
         let count = winners[0].len();
         for (key, taken) in &mut self.taken {
-            let mut sink = taken.sink()?;
+            let mut sink = taken.backing.sink()?;
             sink.push(&key.iter().map(|&at| &winners[at][..]).collect::<Columns>(), count)?;
             sink.finish()?;
-            taken.commit()?;
+            taken.backing_mut().commit()?;
         }
         self.sink.push(&winners.iter().map(Vec::as_slice).collect::<Columns>(), count)
     }

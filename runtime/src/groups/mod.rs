@@ -34,6 +34,15 @@ pub(crate) fn digests_for(graph: &Graph) -> DigestForm {
 /// Takes the groups of a complete flow, and fills their target. `counter` is the next value of `autoinc`. It says
 /// whether the target has sums that may have overflowed.
 pub(crate) fn run_groups(flows: &mut Flows, flow: FlowId, groups: &OrderedGroups, counter: &mut u64) -> Result<bool> {
+    // These number rows by what came before, or call code whose failure ends the run.
+    if let GroupAction::Append
+    | GroupAction::Count(_)
+    | GroupAction::Apply(_)
+    | GroupAction::Join(_)
+    | GroupAction::Fold(_) = groups.action
+    {
+        flows.check_turn()?;
+    }
     let mut may_overflow = false;
     let appends = matches!(groups.action, GroupAction::Append);
     if !appends {
@@ -159,7 +168,7 @@ fn call_all(flows: &mut Flows, flow: FlowId, target: FlowId, call: &Apply) -> Re
             calls.run(rows.as_mut(), tasks.map(|task| shares.get(task)), cursors, sink, prefetched.texts.as_ref())
         })
     };
-    if defers_ids { flows.environment.symbols.deferring(work) } else { work() }?;
+    if defers_ids { flows.run_alone().and_then(|()| flows.environment.symbols.deferring(work)) } else { work() }?;
     drop(prefetched);
     if defers_ids { flows.settle_ids(target, declared, Some(last)) } else { flows.commit(target) }
 }

@@ -163,6 +163,7 @@ fn adopt(flows: &Flows, prepared: &mut Prepared, mut plan: CompiledPlan, plannin
     let rule = rule_of(flows, prepared);
     flows.recorder.switch(Activity::Plan(rule));
     if plan.stages.iter().any(|it| it.stage.calls(|id| flows.program.functors[id].function.is_some())) {
+        flows.check_turn()?;
         flows.environment.functors.prepare(&flows.environment.symbols)?;
     }
     prepared.history.note_plan(flows.sizes(&prepared.query).collect(), planning);

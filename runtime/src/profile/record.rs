@@ -2,7 +2,6 @@
 //!
 //! The record grows with the program and never with the data or the time. [`RunRecord::start`] says by how much at most.
 
-use std::collections::HashMap;
 use std::sync::{Arc, Weak};
 use std::time::{Duration, Instant};
 
@@ -49,10 +48,6 @@ pub(crate) struct RunRecord {
     has_ended: bool,
     /// For each flow, whether its rows count as tuples: it is loaded, or the member of a stratum.
     is_stored: Vec<bool>,
-    /// For each member of a stratum that has work, the number of that stratum. Any other flow has 0.
-    numbers: Vec<usize>,
-    /// The tuples of the strata that have run in a wave, before their turn, by their numbers.
-    early_tuples: HashMap<usize, u64>,
     /// The budget is held only while the run lasts, since it keeps the scratch file open.
     budget: Option<Budget>,
     /// The bytes of the budget that are set aside for the record. Most of them are never touched.
@@ -92,10 +87,6 @@ impl RunRecord {
         profile.all_strata = graph.strata.iter().filter(|stratum| stratum.has_work()).count();
         profile.read_back = budget.bytes_read();
         self.budget = Some(budget.clone());
-        self.numbers = vec![0; graph.flows.len()];
-        for (number, stratum) in (1..).zip(graph.strata.iter().filter(|stratum| stratum.has_work())) {
-            stratum.members.iter().for_each(|&member| self.numbers[member] = number);
-        }
         self.is_stored = vec![false; graph.flows.len()];
         let members = graph.strata.iter().flat_map(|stratum| stratum.members.iter().copied());
         members.chain(graph.loads.iter().map(|load| load.flow)).for_each(|flow| self.is_stored[flow] = true);
@@ -193,7 +184,6 @@ impl RunRecord {
             relations: stratum.members.iter().map(|&flow| profile.rules.flow_names[flow].clone()).collect(),
             recursive: !stratum.rounds.is_empty(),
             start: profile.seconds,
-            tuples: self.early_tuples.remove(&self.numbers[stratum.members[0]]).unwrap_or(0),
             ..StratumProfile::default()
         });
         profile.phase = Phase::Evaluating;
@@ -254,13 +244,7 @@ impl RunRecord {
     }
 
     pub fn rule(&mut self, key: RuleKey) -> RuleId {
-        self.profile.rules.id(key, self.early_stratum(key.1).unwrap_or(self.profile.strata.len()))
-    }
-
-    /// The number of a flow's stratum, if its turn is yet to come.
-    fn early_stratum(&self, flow: FlowId) -> Option<usize> {
-        let running = self.numbers[self.profile.strata.last()?.first_member];
-        self.numbers.get(flow).copied().filter(|&number| number > running)
+        self.profile.rules.id(key, self.profile.strata.len())
     }
 
     /// Counts rows that a compute operator has pushed.
@@ -289,10 +273,7 @@ impl RunRecord {
             self.in_flight -= foreseen;
             self.profile.tuples += rows;
             self.profile.rounds.add_tuples(rows - foreseen);
-            match self.early_stratum(flow) {
-                Some(number) => *self.early_tuples.entry(number).or_default() += rows,
-                None => self.profile.running_stratum().into_iter().for_each(|stratum| stratum.tuples += rows),
-            }
+            self.profile.running_stratum().into_iter().for_each(|stratum| stratum.tuples += rows);
         }
     }
 

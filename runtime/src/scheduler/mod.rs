@@ -1,22 +1,23 @@
 //! One epoch of a flow graph: it loads the inputs, takes the strata in order, and frees each flow after its last reader.
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use draupnir_compute::Dictionary;
 use draupnir_ir::report::{Error, Report};
 use draupnir_ir::{Program, RelationId};
 use draupnir_planner::stored::{Job, Role};
-use draupnir_planner::{FlowId, Graph, Stratum};
-use draupnir_storage::{Reservation, Symbols};
+use draupnir_planner::{FlowId, Graph};
+use draupnir_storage::{Offer, Reservation, Symbols};
 
 use self::delivery::Delivery;
 use self::growth::{blame_growth, blame_transfer};
+use self::lookahead::Lookahead;
 use self::records::DeferredRows;
 use self::renumber::Translated;
-use self::waves::Waves;
 use crate::endpoints::{Outputs, Source};
 use crate::execution::Execution;
-use crate::fixpoint::{evaluate, evaluate_ahead};
+use crate::fixpoint::{evaluate, resume};
 use crate::flows::Flows;
 use crate::groups::digests_for;
 use crate::plans::{PlanCache, QueryPlanner};
@@ -27,9 +28,9 @@ use crate::tasks::Executor;
 mod delivery;
 mod growth;
 mod load;
+mod lookahead;
 mod records;
 mod renumber;
-mod waves;
 
 pub(crate) struct Scheduler<'a> {
     executor: Executor<'a>,
@@ -113,29 +114,51 @@ impl<'a> Scheduler<'a> {
     }
 
     fn run_strata(&mut self, outputs: &mut dyn Outputs) -> Result<(), Error> {
+        let reads = &self.executor.flows.graph.reads();
+        match self.is_needed {
+            None => {
+                Lookahead::during(self.executor.flows.pattern(), reads, |ahead| self.take_turns(outputs, reads, ahead))
+            }
+            Some(_) => self.take_turns(outputs, reads, None),
+        }
+    }
+
+    /// Takes the strata in order. `reads` has the flows that each reads.
+    fn take_turns(
+        &mut self,
+        outputs: &mut dyn Outputs,
+        reads: &[Vec<FlowId>],
+        ahead: Option<(&Lookahead, &Offer)>,
+    ) -> Result<(), Error> {
         let Flows { graph, recorder, execution, .. } = self.executor.flows;
         // The dictionary of stored tables goes on being used.
         let is_alone = self.is_needed.is_none();
+        let share =
+            |flows: &mut Flows, flow, next| ahead.map_or(Ok(()), |(lookahead, _)| lookahead.share(flows, flow, next));
         graph.tables.iter().for_each(|&table| self.executor.flows.open(table));
+        graph.loads.iter().try_for_each(|load| share(&mut self.executor.flows, load.flow, 0))?;
         let mut delivery = Delivery::new(outputs);
-        let mut waves = Waves::new(graph);
         for (index, stratum) in graph.strata.iter().enumerate() {
             if self.is_needed.as_ref().is_some_and(|is_needed| !is_needed[stratum.members[0]]) {
                 stratum.members.iter().for_each(|&member| self.executor.flows.states[member].complete = true);
                 continue;
             }
-            let touched = waves.touched(index);
+            let touched = BTreeSet::from_iter(reads[index].iter().chain(&stratum.members).copied());
             touched.iter().for_each(|&flow| self.executor.flows.need_now(flow));
             if stratum.has_work() {
                 recorder.note(|record| record.begin_stratum(stratum));
             }
-            let wave = if is_alone { waves.starting_at(&self.executor.flows, index) } else { Vec::new() };
             let executor = &mut self.executor;
-            let outcome = evaluate_ahead(executor, &wave).and_then(|()| evaluate(executor, stratum));
-            let is_running = |it: &&Stratum| it.once.iter().any(|task| Some(task.span) == self.executor.running);
-            outcome.map_err(|error| {
-                blame_growth(&self.executor, wave.into_iter().find(is_running).unwrap_or(stratum), error)
-            })?;
+            let outcome =
+                match ahead.and_then(|(lookahead, offer)| lookahead.begin_turn(&mut executor.flows, index, offer)) {
+                    Some(paused) => resume(executor, stratum, paused),
+                    None => evaluate(executor, stratum),
+                };
+            outcome.map_err(|error| blame_growth(executor, stratum, error))?;
+            // An attempt would not know which of the flows that it reads are spoiled.
+            if executor.speculation.has_spoiled() {
+                executor.flows.run_alone()?;
+            }
             let flows = &mut self.executor.flows;
             for &relation in &stratum.outputs {
                 delivery.deliver(flows, relation).map_err(|error| blame_transfer(flows, "writing", relation, error))?;
@@ -144,6 +167,7 @@ impl<'a> Scheduler<'a> {
             for flow in touched {
                 delivery.hand_over(flows, flow, index + 1)?;
                 flows.put_aside(flow, index + 1)?;
+                share(flows, flow, index + 1)?;
             }
             flows.environment.batches.clear();
         }

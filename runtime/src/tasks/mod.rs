@@ -41,11 +41,6 @@ impl PreparedTask<'_> {
         self.main.prepared.query.target
     }
 
-    /// A guess at the nanoseconds of its main query, once that has a plan.
-    pub fn cost(&self) -> f64 {
-        self.main.prepared.plan.cost
-    }
-
     /// Whether its main query is all that it has to run, and running that twice does no harm.
     fn is_repeatable(&self) -> bool {
         self.prelude.is_empty()
@@ -77,13 +72,6 @@ impl<'a> Executor<'a> {
         !self.planner.is_resident() || !self.speculation.variant(task).query.joined().any(is_empty)
     }
 
-    /// Plans together those of some tasks that need a plan.
-    pub fn plan<'t, 'g: 't>(&self, tasks: impl Iterator<Item = &'t mut PreparedTask<'g>>) -> cursors::Result<()> {
-        // The sizes that follow a prelude are not known before it has run.
-        let plannable = tasks.filter(|task| task.prelude.is_empty());
-        self.planner.refresh(&self.flows, plannable.map(|task| &mut task.main.prepared))
-    }
-
     /// Plans some tasks as far as they need it, as many together as fit, and runs them.
     pub fn run<'t, 'g: 't>(&mut self, tasks: impl IntoIterator<Item = &'t mut PreparedTask<'g>>) -> Result<(), Error> {
         let room = self.flows.workspace.budget().limit() / BATCH_SHARE;
@@ -94,7 +82,9 @@ impl<'a> Executor<'a> {
             };
             let fitting = tasks.iter().scan(room, fits).count();
             let (batch, later) = tasks.split_at_mut(fitting.max(1));
-            self.plan(batch.iter_mut().map(|task| &mut **task))?;
+            // The sizes that follow a prelude are not known before it has run.
+            let plannable = batch.iter_mut().filter(|task| task.prelude.is_empty());
+            self.planner.refresh(&self.flows, plannable.map(|task| &mut task.main.prepared))?;
             let done = together::run_small_tasks(self, batch)?;
             for (_, task) in batch.iter_mut().enumerate().filter(|(at, _)| done.binary_search(at).is_err()) {
                 self.run_alone(task)?;
@@ -138,6 +128,7 @@ impl<'a> Executor<'a> {
         if let Some(overflow) = self.flows.overflow(flow)?
             && !self.speculation.spoil()
         {
+            self.flows.check_turn()?;
             return Err(self.flows.environment.functors.fail(Some(overflow.at(self.running.unwrap_or_default()))));
         }
         if let Some(groups) = graph.ordered_groups.get(&flow)

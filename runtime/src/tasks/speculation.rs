@@ -28,6 +28,10 @@ impl Speculation {
         self.running.is_some()
     }
 
+    pub fn has_spoiled(&self) -> bool {
+        !self.spoiled.is_empty()
+    }
+
     pub fn reads_spoiled(&self, task: &Task) -> bool {
         !self.spoiled.is_empty() && task.reads().any(|flow| self.spoiled.contains(&flow))
     }

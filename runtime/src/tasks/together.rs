@@ -80,10 +80,8 @@ fn small_tasks(flows: &Flows, tasks: &[&mut PreparedTask]) -> Vec<usize> {
     if workers == 1 || tasks.len() < 2 {
         return Vec::new();
     }
-    let budget = flows.workspace.budget();
     // A long task may fill the budget, and those after it must then be placed anew.
-    let is_roomy = budget.bytes_written() == 0 && budget.used() < budget.limit() / 4;
-    let most = workers * if is_roomy { MOST_WORK } else { 10 * LEAST_SHARED_WORK };
+    let most = workers * if flows.is_roomy() { MOST_WORK } else { 10 * LEAST_SHARED_WORK };
     let work = |(at, task): (usize, &&mut PreparedTask)| {
         let prepared = &task.main.prepared;
         let may_run = flows.sizes(&prepared.query).all(|rows| rows > 0) && task.is_repeatable();

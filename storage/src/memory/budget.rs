@@ -50,15 +50,15 @@ impl ShareState {
     #[inline]
     fn must_stop(&self) -> bool {
         let is_set = |flag: &AtomicBool| flag.load(Ordering::Relaxed);
-        let is_stopped = is_set(&self.is_stopped)
-            || self.switch.get().is_some_and(|flag| is_set(flag))
-            || self.attempt.as_ref().is_some_and(|(run, deadline)| run.must_stop_attempt(*deadline));
+        let is_stopped = is_set(&self.is_stopped) || self.switch.get().is_some_and(|flag| is_set(flag));
         is_stopped && !is_set(&self.is_over)
+            || self.attempt.as_ref().is_some_and(|(run, deadline)| self.must_stop_attempt(run, *deadline))
     }
 
+    /// What an attempt has made outlives it, and still stops with the run.
     #[cold]
-    fn must_stop_attempt(&self, deadline: Instant) -> bool {
-        self.must_stop() || Instant::now() >= deadline
+    fn must_stop_attempt(&self, run: &Self, deadline: Instant) -> bool {
+        run.must_stop() || !self.is_over.load(Ordering::Relaxed) && Instant::now() >= deadline
     }
 }
 

@@ -57,6 +57,6 @@ pub fn help_until(is_done: impl Fn() -> bool) {
 }
 
 /// With more threads than cores, those that look for work would be in the way of those that have some.
-fn is_worthwhile() -> bool {
+pub fn is_worthwhile() -> bool {
     rayon::current_thread_index().is_some() && rayon::current_num_threads() <= *CORES
 }

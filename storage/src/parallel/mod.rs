@@ -1,6 +1,9 @@
 //! Shares tasks out among the threads of the caller's pool. Their [work and span](crate::WorkAndSpan) count as the caller's.
 
 mod linger;
+mod offers;
+
+pub use self::offers::Offer;
 
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
@@ -73,10 +76,12 @@ fn share_measured<E: Send>(
         linger::linger();
     };
     linger::busy(|| {
-        rayon::in_place_scope(|scope| {
-            (1..workers).for_each(|_| scope.spawn(|_| help()));
-            worker();
-            linger::help_until(|| helping.load(Relaxed) == 0);
+        offers::occupied(|| {
+            rayon::in_place_scope(|scope| {
+                (1..workers).for_each(|_| scope.spawn(|_| help()));
+                worker();
+                linger::help_until(|| helping.load(Relaxed) == 0);
+            })
         });
     });
     if let Some(before) = before {

@@ -125,8 +125,10 @@ impl<'a> Stage<'a> {
     fn run(&self, settings: Settings) -> Result<Outcome, Box<dyn Error>> {
         let outputs = tempfile::tempdir()?;
         let options = settings.options().exact_files(true).fact_dir(self.facts.path()).output_dir(outputs.path());
-        // A miniature run takes the most paths through the scheduler, so it is the one that is profiled.
-        let monitor = settings.miniature.then(Monitor::profiling);
+        // A miniature run takes the most paths through the scheduler, so it is the one that is profiled. But with a
+        // profile no stratum runs ahead, so half of those that could have none.
+        let may_run_ahead = settings.threads > 1 && !settings.spill_everything && self.program.len().is_multiple_of(2);
+        let monitor = (settings.miniature && !may_run_ahead).then(Monitor::profiling);
         let (program, options) =
             (parse(self.program, settings)?, monitor.iter().cloned().fold(options, Options::monitor));
         let outcome = match settings.kept {

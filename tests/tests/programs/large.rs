@@ -1,4 +1,4 @@
-//! What makes programs of thousands of rules quick: the rewrites that save work, waves of strata, and plans that are revised.
+//! What makes programs of thousands of rules quick: the rewrites that save work, strata that run ahead, and plans that are revised.
 
 use std::sync::Arc;
 
@@ -116,6 +116,26 @@ fn independent_strata_give_what_they_would_in_turn() {
         )
     };
     checked_plan(&(0..20).map(stratum).collect::<String>());
+}
+
+#[test]
+fn recursions_that_run_ahead_go_on_where_they_paused() {
+    let recursion = |at: u64| {
+        let kind = ["", "choice-domain x"][at as usize % 2];
+        format!(
+            ".decl n{at}(x: number, y: number) {kind} .printsize n{at} n{at}(0, {at}).
+            n{at}(x + 1, y) :- n{at}(x, y), n{at}(x / 2, y), x < {}.\n",
+            10 + at
+        )
+    };
+    let counts = Arc::<Mutex<Counts>>::default();
+    let tuning = Tuning { counts: Some(counts.clone()), miniature: true, ..Tuning::default() };
+    let program = Program::parse("large.dl", (0..12).map(recursion).collect::<String>()).unwrap();
+    let report = program.run(&tune(Options::new().threads(2), tuning)).unwrap();
+    let mut sizes = Vec::from_iter(report.sizes().map(|(_, size)| size));
+    sizes.sort_unstable();
+    assert_eq!(sizes, Vec::from_iter(11..23));
+    assert!(counts.lock().strata_ahead > 0);
 }
 
 #[test]

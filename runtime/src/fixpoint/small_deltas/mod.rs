@@ -55,7 +55,7 @@ impl SmallDeltaLoop {
 
 impl Strategy<Recursion<'_, '_>> for SmallDeltaLoop {
     fn step(&mut self, recursion: &mut Recursion) -> Result<StepOutcome, report::Error> {
-        let Recursion { executor, stratum, changed, round, has_uncommitted_rows } = recursion;
+        let Recursion { executor, stratum, changed, round, has_uncommitted_rows, is_due } = recursion;
         let width: u64 = changed.iter().map(|&flow| executor.flows.states[flow].new_rows).sum();
         self.tiny_rounds = if width > WIDEST_DELTA as u64 || *has_uncommitted_rows { 0 } else { self.tiny_rounds + 1 };
         if self.tiny_rounds <= self.patience {
@@ -67,7 +67,7 @@ impl Strategy<Recursion<'_, '_>> for SmallDeltaLoop {
             let is_closed = |flow: &FlowId| executor.flows.states[*flow].operators.is_empty();
             let transient: Vec<FlowId> = schedule.flows.iter().copied().filter(is_closed).collect();
             transient.iter().for_each(|&flow| executor.flows.open(flow));
-            rounds = run_small_deltas(executor, stratum, &schedule, queries, changed)?;
+            rounds = run_small_deltas(executor, stratum, &schedule, queries, changed, is_due)?;
             transient.iter().for_each(|&flow| executor.discard(flow));
         }
         *round += rounds;
@@ -97,6 +97,7 @@ fn run_small_deltas(
     schedule: &Schedule,
     mut queries: Vec<Prepared>,
     changed: &mut Vec<FlowId>,
+    is_due: &dyn Fn() -> bool,
 ) -> Result<usize> {
     if !plan_as_one_stage(executor, &mut queries, |flow| schedule.place(flow).is_some(), 1)? {
         return Ok(0);
@@ -111,7 +112,9 @@ fn run_small_deltas(
     let Some(stages) = hold_in_memory(flows, &queries)? else { return Ok(0) };
     note_turns(flows, &stages, false);
     let workspace = flows.workspace;
-    let quota = Quota::new(MOST_WORK, workspace.scaled(workspace.budget().limit() / TABLES_SHARE, 12 << 10));
+    // Each worker may be ahead with a loop of its own.
+    let loops = if flows.is_ahead() { workspace.workers() } else { 1 };
+    let quota = Quota::new(MOST_WORK, workspace.scaled(workspace.budget().limit() / TABLES_SHARE / loops, 12 << 10));
     let arity = schedule.flows.iter().map(|&flow| flows.graph.flows[flow].order.len()).fold(1, usize::max);
     let mut batches = flows.environment.batches.take(&[arity])?;
     let batch = &mut batches[0];
@@ -122,7 +125,7 @@ fn run_small_deltas(
         let mut round = OpenRound::new(flows, schedule, &front, &quota, (&queries, &stages), &indexes)?;
         match front.load(batch) {
             Err(Error::Stopped) => 0,
-            outcome => outcome.and_then(|()| repeat(flows, stratum, &mut round, batch))?,
+            outcome => outcome.and_then(|()| repeat(flows, stratum, &mut round, batch, is_due))?,
         }
     };
     if rounds > 0 {
@@ -143,8 +146,14 @@ fn run_small_deltas(
     Ok(rounds)
 }
 
-/// Runs rounds as long as they are tiny, and counts them.
-fn repeat(flows: &Flows, stratum: &Stratum, round: &mut OpenRound, batch: &mut Batch) -> Result<usize> {
+/// Runs rounds as long as they are tiny and no pause `is_due`, and counts them.
+fn repeat(
+    flows: &Flows,
+    stratum: &Stratum,
+    round: &mut OpenRound,
+    batch: &mut Batch,
+    is_due: &dyn Fn() -> bool,
+) -> Result<usize> {
     let note = |rounds: usize, tuples: usize| {
         flows.recorder.note(|record| record.note_small_deltas(stratum.members[0], rounds as u64, tuples as u64));
     };
@@ -157,6 +166,9 @@ fn repeat(flows: &Flows, stratum: &Stratum, round: &mut OpenRound, batch: &mut B
         tuples += width;
         if rounds % ROUNDS_PER_NOTE == 0 {
             note(ROUNDS_PER_NOTE, std::mem::take(&mut tuples));
+            if is_due() {
+                break;
+            }
         }
     }
     note(rounds % ROUNDS_PER_NOTE, tuples);
