@@ -7,6 +7,7 @@
 mod code;
 mod compare;
 mod evaluator;
+mod known_texts;
 mod range;
 #[cfg(test)]
 mod tests;

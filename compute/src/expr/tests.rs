@@ -1,6 +1,6 @@
 //! Terms and tests, from their trees to their values.
 
-use draupnir_cursors::word::{from_number, to_number};
+use draupnir_cursors::word::{from_number, scramble, to_number};
 use draupnir_ir::Functor::*;
 use draupnir_ir::Kind::{Float, Number, Symbol, Unsigned};
 use draupnir_ir::report::Warnings;
@@ -257,4 +257,32 @@ fn a_checked_match_fails_for_the_rows_whose_pattern_is_invalid() {
         assert_eq!(failed, [1, 3]);
     }
     assert!(warnings.take().is_empty());
+}
+
+#[test]
+fn strings_that_come_again_in_later_rows_and_terms_are_the_right_ones() {
+    let symbols = symbols();
+    let warnings = Warnings::default();
+    let mut evaluator = Evaluator::new(context(&symbols, &warnings));
+    let text = |key: u64| format!("{key}{}", "-".repeat(if key % 97 == 1 { 20_000 } else { key as usize % 300 }));
+    let [one, other] = [0, 1].map(|at| column(at, Symbol));
+    let joined = compile(&call(Cat, [one.clone(), s("+"), other.clone()]), &symbols);
+    let length = compile(&typed(Strlen, Number, [call(Cat, [call(Cat, [other, s("?")]), one])]), &symbols);
+    for (seed, rows) in [1, 3, 1000, 40, 1000, 1000, 0, 700].into_iter().enumerate() {
+        let key = |row: u64, distinct: u64| (scramble(seed as u64 * 9999 + row + distinct) >> 32) % distinct;
+        let texts = [30, 3000].map(|distinct| Vec::from_iter((0..rows as u64).map(|row| text(key(row, distinct)))));
+        let columns = texts.each_ref().map(|texts| {
+            let mut ids = Vec::new();
+            symbols.intern(&Vec::from_iter(texts.iter().map(String::as_bytes)), &mut ids).unwrap();
+            ids
+        });
+        let (mut lengths, mut ids, mut strings) = (Vec::new(), Vec::new(), Strings::new());
+        evaluator.eval(&length, &columns, rows, &mut lengths, &mut Vec::new()).unwrap();
+        evaluator.eval(&joined, &columns, rows, &mut ids, &mut Vec::new()).unwrap();
+        symbols.resolve(&ids, &mut strings).unwrap();
+        for row in 0..rows {
+            let expected = format!("{}+{}", texts[0][row], texts[1][row]);
+            assert!(strings.get(row) == expected.as_bytes() && to_number(lengths[row]) == expected.len() as i64);
+        }
+    }
 }

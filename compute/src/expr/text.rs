@@ -1,7 +1,8 @@
 //! The strings in flight, and the functors on them.
 //!
 //! A string is a word that packs its start and end in one buffer. A step that adds strings stops once it has added its
-//! allowance, after one row at least, and the rows that it did not reach wait for the next chunk.
+//! allowance, after one row at least, and the rows that it did not reach wait for the next chunk. The strings of
+//! symbols outlive their chunk, so that later terms of the stage [know](KnownTexts) them.
 
 use std::ops::Range;
 
@@ -11,6 +12,7 @@ use draupnir_ir::Kind;
 use draupnir_storage::{Reservation, Strings};
 
 use super::code::{FunctionCall, Instruction, OnInvalid, RowChunk, TextOpcode};
+use super::known_texts::KnownTexts;
 use crate::foreign::Returned;
 use crate::functions::{Context, Machine, Outbox};
 use crate::scalar::{Arithmetic, Faults, Lane, OUTSIDE, parse, pattern_warning, print, substring, with_patterns};
@@ -18,8 +20,20 @@ use crate::scalar::{Arithmetic, Faults, Lane, OUTSIDE, parse, pattern_warning, p
 /// What the steps of one chunk of rows may add between them: it stays in a second-level cache.
 const CHUNK_BYTES: usize = 128 << 10;
 
+/// In a large budget they may add this fraction of it, up to a size at which a batch of long strings is one chunk. The
+/// dictionary then overlaps more cache misses.
+const CHUNK_SHARE: usize = 4096;
+const MOST_CHUNK_BYTES: usize = 512 << 10;
+
 /// What the buffer may hold of the slack of its worker.
 const FREE_BYTES: usize = 2 * CHUNK_BYTES;
+
+/// The strings of symbols that are kept take this fraction of the budget, and at most those of two batches of long strings.
+const KEPT_SHARE: usize = 512;
+const MOST_KEPT_BYTES: usize = 384 << 10;
+
+/// The table of the kept strings takes this fraction of what they may.
+const KNOWN_SHARE: usize = 4;
 
 /// The empty string.
 pub(super) const EMPTY: Word = 0;
@@ -27,11 +41,17 @@ pub(super) const EMPTY: Word = 0;
 pub(super) struct TextArena<'a> {
     context: Context<'a>,
     bytes: Vec<u8>,
-    /// Pays for what long strings make that buffer hold beyond [`FREE_BYTES`].
+    known: KnownTexts,
+    /// The end of the last string in the buffer that may be known, and how far that may be before all are forgotten.
+    kept: usize,
+    most_kept: usize,
+    chunk_bytes: usize,
+    /// Pays for what the buffer and the known texts hold beyond [`FREE_BYTES`].
     memory: Option<Reservation>,
     allowance: usize,
     resolved: Strings,
     ids: Vec<Word>,
+    texts: Vec<Word>,
     /// Always empty: kept for its allocation.
     slices: Vec<&'static [u8]>,
 }
@@ -46,18 +66,39 @@ fn pack(start: usize, end: usize) -> Word {
 
 impl<'a> TextArena<'a> {
     pub fn new(context: Context<'a>) -> Self {
-        let resolved = Strings::default();
-        Self { context, bytes: Vec::new(), memory: None, allowance: 0, resolved, ids: Vec::new(), slices: Vec::new() }
+        let limit = context.symbols.budget().limit();
+        Self {
+            context,
+            bytes: Vec::new(),
+            known: KnownTexts::default(),
+            kept: 0,
+            most_kept: (limit / KEPT_SHARE).min(MOST_KEPT_BYTES),
+            chunk_bytes: (limit / CHUNK_SHARE).clamp(CHUNK_BYTES, MOST_CHUNK_BYTES),
+            memory: None,
+            allowance: 0,
+            resolved: Strings::default(),
+            ids: Vec::new(),
+            texts: Vec::new(),
+            slices: Vec::new(),
+        }
     }
 
-    /// Forgets all strings, and gives back the room that a huge one took.
+    /// Forgets the strings that terms have made, and gives back the room that a huge one took.
     pub fn start_chunk(&mut self, steps: usize) {
-        if self.bytes.capacity() > 4 * CHUNK_BYTES {
+        if self.bytes.capacity() > 4 * self.chunk_bytes + self.most_kept {
             *self = Self::new(self.context);
         }
-        self.bytes.clear();
+        if self.kept > self.most_kept {
+            self.forget();
+        }
+        self.bytes.truncate(self.kept);
         // A shift instead of a division, because every batch pays for this.
-        self.allowance = CHUNK_BYTES >> steps.max(1).ilog2();
+        self.allowance = self.chunk_bytes >> steps.max(1).ilog2();
+    }
+
+    fn forget(&mut self) {
+        self.kept = 0;
+        self.known.reset(self.known.bytes());
     }
 
     /// Makes room for some more bytes in the buffer, and pays for that if they are past what is free.
@@ -69,12 +110,18 @@ impl<'a> TextArena<'a> {
 
     #[cold]
     fn grow(&mut self, capacity: usize) -> Result<()> {
-        match &mut self.memory {
-            Some(memory) => memory.grow_to(capacity - FREE_BYTES)?,
-            None => self.memory = Some(self.context.symbols.budget().reserve(capacity - FREE_BYTES)?),
-        }
+        self.pay_for(capacity + self.known.bytes())?;
         self.bytes.reserve_exact(capacity - self.bytes.len());
         Ok(())
+    }
+
+    fn pay_for(&mut self, bytes: usize) -> Result<()> {
+        // The strings that the dictionary gives for a larger chunk are past the slack too.
+        match (&mut self.memory, (bytes + self.chunk_bytes - CHUNK_BYTES).saturating_sub(FREE_BYTES)) {
+            (_, 0) => Ok(()),
+            (Some(memory), beyond) => memory.grow_to(beyond),
+            (memory, beyond) => self.context.symbols.budget().reserve(beyond).map(|paid| *memory = Some(paid)),
+        }
     }
 
     fn add(&mut self, text: &[u8]) -> Result<Word> {
@@ -154,23 +201,29 @@ impl<'a> TextArena<'a> {
         Ok(out.len())
     }
 
-    /// Rows that follow each other with one symbol, as those of one probe do, share its string.
+    /// Reads from the dictionary only the strings that are not known, and each of those once.
     fn resolve(&mut self, ids: Lane<'_>, out: &mut [Word]) -> Result<usize> {
-        ids.map(out, |id| id);
-        self.ids.clear();
-        self.ids.extend_from_slice(out);
-        self.ids.dedup();
-        let count = self.context.symbols.resolve_some(&self.ids, self.allowance, &mut self.resolved)?;
-        self.afford(self.resolved.total_bytes())?;
-        let mut rows = 0;
-        for (at, &id) in self.ids[..count].iter().enumerate() {
-            let text = append(&mut self.bytes, self.resolved.get(at))?;
-            while out.get(rows) == Some(&id) {
-                out[rows] = text;
-                rows += 1;
-            }
+        let known_bytes = self.known.bytes_for(out.len(), self.most_kept / KNOWN_SHARE);
+        if known_bytes > self.known.bytes() {
+            self.pay_for(self.bytes.capacity() + known_bytes)?;
+            self.known.reset(known_bytes);
         }
-        Ok(rows)
+        ids.map(out, |id| id);
+        self.known.recall(out, &mut self.ids);
+        self.texts.clear();
+        let outcome = if self.ids.is_empty() { Ok(()) } else { self.read_missing() };
+        let rows = self.known.learn(out, &self.ids, &self.texts);
+        outcome.map(|()| rows)
+    }
+
+    fn read_missing(&mut self) -> Result<()> {
+        self.context.symbols.resolve_some(&self.ids, self.allowance, &mut self.resolved)?;
+        self.afford(self.resolved.total_bytes())?;
+        for text in self.resolved.iter() {
+            self.texts.push(append(&mut self.bytes, text)?);
+            self.kept = self.bytes.len();
+        }
+        Ok(())
     }
 
     /// Makes the value of each row until the allowance is spent, and returns how many it made.
@@ -328,7 +381,7 @@ fn append(bytes: &mut Vec<u8>, text: &[u8]) -> Result<Word> {
 
 /// The string from `start` to the end of the buffer.
 fn since(start: usize, bytes: &[u8]) -> Result<Word> {
-    if bytes.len() > u32::MAX as usize {
+    if bytes.len() >= u32::MAX as usize {
         return Err(Error::Limit("the strings of one term take more than the limit of 4 GiB".to_owned()));
     }
     Ok(pack(start, bytes.len()))
