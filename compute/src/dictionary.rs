@@ -83,6 +83,11 @@ impl RecordView<'_> {
         self.fields.len()
     }
 
+    /// The fields that a type declares for its tag, unless a cast has given it a type that it is not of.
+    pub fn fit<'t, F>(&self, declared: impl FnOnce(u32) -> Option<&'t [F]>) -> Option<&'t [F]> {
+        declared(self.tag).filter(|fields| fields.len() == self.arity())
+    }
+
     /// The word of a field.
     pub fn field(&self, at: usize) -> Word {
         Word::from_le_bytes(self.fields[at])

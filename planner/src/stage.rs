@@ -350,6 +350,12 @@ impl Stage {
         (before, between, Self { scan: Some(scan), steps: self.steps[step..].to_vec(), ..self.clone() })
     }
 
+    /// The stage with a scan that takes the rows of its data operator as they come.
+    pub fn unordered(mut self) -> Self {
+        self.scan.iter_mut().for_each(|scan| scan.need.properties.clear());
+        self
+    }
+
     /// Like [`Self::order_probes`] for one symbol or record, which the flow has twice. The second stage does not read the
     /// first column, so the data operator is free to put there where the value is stored.
     pub fn order_texts(&self, step: usize, variable: VariableId, flow: FlowId) -> (Self, Flow, Self) {

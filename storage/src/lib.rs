@@ -34,6 +34,6 @@ pub use scratch::{Disk, ScratchFile, TempDisk};
 pub use slices::{Lanes, OwnLanes, SharedLanes, SliceRows, TupleLanes};
 pub use small_deltas::{ClassSink, DeltaTable, Keep, Quota};
 pub use span::WorkAndSpan;
-pub use symbols::{FetchedTexts, OPAQUE, Patcher, RequestSink, Settled, Strings, Symbols, TextRequests};
+pub use symbols::{FetchedTexts, FewIds, OPAQUE, Patcher, RequestSink, Settled, Strings, Symbols, TextRequests};
 pub use text_sort::{TextRange, TextSink, TextSort};
 pub use workspace::Workspace;

@@ -2,7 +2,7 @@
 
 use draupnir_cursors::{Batch, Consumer, Cursor, Morsel, Probes, Result, Sink, Word};
 use draupnir_planner::StepRows;
-use draupnir_storage::Reservation;
+use draupnir_storage::{Patcher, Reservation};
 
 use super::compile::{Expansion, Op, Operator};
 use super::environment::Environment;
@@ -21,6 +21,8 @@ pub struct Pipeline<'a> {
     cursors: Vec<StepCursor<'a>>,
     batches: Vec<Batch>,
     scratch: Scratch<'a>,
+    /// The column of the scan that has provisional ids, and what replaces them.
+    patcher: Option<(usize, Patcher<'a>)>,
     _text: Option<Reservation>,
 }
 
@@ -93,7 +95,7 @@ impl<'a> Pipeline<'a> {
         let _text = text.transpose()?;
         let batches = environment.batches.take(&operator.widths)?;
         let cursors = (0..operator.ops.iter().map(Op::cursors).sum()).map(StepCursor::new).collect();
-        Ok(Self { operator, environment, cursors, batches, scratch, _text })
+        Ok(Self { operator, environment, cursors, batches, scratch, patcher: None, _text })
     }
 
     /// Runs one morsel of the scan. It ends with `Stopped` once it is known that no further row can pass.
@@ -101,6 +103,9 @@ impl<'a> Pipeline<'a> {
         let (first, later) = self.batches.split_at_mut(1);
         let mut consume = |batch: &mut Batch| {
             let scanned = batch.len as u64;
+            if let Some((column, patcher)) = &mut self.patcher {
+                patcher.patch(&mut batch.columns[*column][..batch.len])?;
+            }
             self.environment.symbols.will_read_next(batch.len)?;
             self.scratch.run(&self.operator.ops, batch, later, &mut self.cursors, sink)?;
             if self.scratch.rejects_all {
@@ -134,6 +139,11 @@ impl<'a> Pipeline<'a> {
     /// Tells its meter which column of its rows is a set of lanes, if one is.
     pub fn count_lanes(&mut self, column: Option<usize>) {
         self.scratch.meter.iter_mut().for_each(|meter| meter.lane_column = column);
+    }
+
+    /// Has it replace the provisional ids in a column of its scan.
+    pub fn patch_scan(&mut self, column: usize, patcher: Patcher<'a>) {
+        self.patcher = Some((column, patcher));
     }
 
     /// Says whether it ends with `Stopped` soon after an operation has failed.

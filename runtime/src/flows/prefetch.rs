@@ -1,9 +1,9 @@
 //! Fetches the strings of some work ahead of it, where it would otherwise read a dictionary on disk for each row.
 
 use draupnir_compute::{Dictionary, Environment, RecordView, Workbench};
-use draupnir_cursors::{Access, Backing, Batch, Result, Version, Word};
+use draupnir_cursors::{Access, Backing, Batch, Error, Result, Version, Word};
 use draupnir_ir::{Shape, ShapeId};
-use draupnir_storage::{FetchedTexts, OPAQUE, RequestSink, Symbols, TextRequests, Workspace};
+use draupnir_storage::{FetchedTexts, FewIds, OPAQUE, RequestSink, Symbols, TextRequests, Workspace};
 
 use super::Shares;
 
@@ -45,11 +45,34 @@ fn type_word(shape: Option<ShapeId>) -> Word {
 
 /// Appends the symbols and records among the fields of a record, each with its type.
 fn append_fields(shape: &Shape, record: Option<RecordView>, fields: &mut Vec<(Word, Word)>) {
-    // A cast can give a record the type of another.
-    let fits = |it: &RecordView| it.tag < shape.tags() && it.arity() == shape.fields(it.tag).len();
-    let Some(record) = record.filter(fits) else { return };
-    let texts = shape.fields(record.tag).iter().enumerate().filter(|(_, it)| it.kind.is_interned());
+    let declared = |tag| (tag < shape.tags()).then(|| shape.fields(tag));
+    let Some((record, declared)) = record.and_then(|record| Some((record, record.fit(declared)?))) else { return };
+    let texts = declared.iter().enumerate().filter(|(_, it)| it.kind.is_interned());
     fields.extend(texts.map(|(at, field)| (record.field(at), type_word(field.shape))));
+}
+
+/// Gathers the distinct ids of some columns of a scan, until each has proved to have too many.
+fn gather_ids(
+    (workspace, environment): (&Workspace, &Environment),
+    (backing, version): (&dyn Backing, Version),
+    depth: usize,
+    shares: Shares,
+    columns: &[(usize, FewIds)],
+) -> Result<()> {
+    let gather = |batch: &mut Batch| {
+        workspace.budget().check_interrupt()?;
+        let add = |any, (column, ids): &(usize, FewIds)| Ok(ids.add(&batch.columns[*column][..batch.len])? || any);
+        columns.iter().try_fold(false, add).and_then(|any_is_few| any_is_few.then_some(()).ok_or(Error::Stopped))
+    };
+    let outcome = workspace.share(if columns.is_empty() { 0 } else { shares.count() }, |mut tasks| {
+        let mut cursor = backing.cursor(version, Access::Paged)?;
+        let mut batches = environment.batches.take(&[depth])?;
+        let outcome =
+            (&mut tasks).try_for_each(|task| cursor.scan(shares.get(task), depth, &mut batches[0], &mut { gather }));
+        environment.batches.give_back(batches);
+        outcome
+    });
+    if matches!(outcome, Err(Error::Stopped)) { Ok(()) } else { outcome }
 }
 
 impl Prefetched {
@@ -61,21 +84,29 @@ impl Prefetched {
     /// Fetches the strings that `request` asks for, for each of some morsels. It is given their division.
     pub(crate) fn new(
         workspace: &Workspace,
+        symbols: &Dictionary,
+        shares: Shares,
+        request: impl Fn(Shares, usize, &mut RequestSink) -> Result<()> + Sync,
+    ) -> Result<Self> {
+        Self::fetch((workspace, TextRequests::new(workspace)), (symbols, &[]), shares, request)
+    }
+
+    fn fetch(
+        (workspace, requests): (&Workspace, TextRequests),
         (symbols, shapes): (&Dictionary, &[Shape]),
         shares: Shares,
         request: impl Fn(Shares, usize, &mut RequestSink) -> Result<()> + Sync,
     ) -> Result<Self> {
         let shares = shares.at_most(PARTS_PER_WORKER * workspace.workers());
-        let requests = TextRequests::new(workspace, shares.count());
         workspace.share(shares.count(), |mut tasks| {
-            let mut sink = requests.sink()?;
+            let mut sink = requests.sink(shares.count())?;
             (&mut tasks).try_for_each(|task| request(shares, task, &mut sink))?;
             sink.finish()
         })?;
         let fields_of = |of_type: Word, bytes: &[u8], fields: &mut Vec<_>| {
             append_fields(&shapes[of_type as usize - 1], symbols.view(bytes), fields);
         };
-        Ok(Self { shares, texts: Some(requests.fetch(symbols, &fields_of)?) })
+        Ok(Self { shares, texts: Some(requests.fetch(symbols, shares.count(), &fields_of)?) })
     }
 
     /// Fetches the strings that a scan needs.
@@ -90,14 +121,30 @@ impl Prefetched {
         if columns.is_empty() && lead.is_none() {
             return Ok(Self::nothing(shares));
         }
-        Self::new(workspace, (&environment.symbols, shapes), shares, |shares, part, sink| {
+        let requests = TextRequests::new(workspace);
+        let typed =
+            columns.iter().enumerate().map(|(at, &column)| (column, type_word(types.get(at).copied().flatten())));
+        let (plain, mut asked): (Vec<_>, Vec<_>) = typed.partition(|&(_, of_type)| of_type == OPAQUE);
+        let few_ids =
+            |&(column, _): &(usize, Word)| Ok((column, requests.few_ids(plain.len(), backing.rows(version))?));
+        let distinct: Vec<_> = plain.iter().map(few_ids).collect::<Result<_>>()?;
+        gather_ids((workspace, environment), (backing, version), depth, shares, &distinct)?;
+        for (column, ids) in distinct {
+            asked.extend((!requests.hold(&environment.symbols, ids)?).then_some((column, OPAQUE)));
+        }
+        if asked.is_empty() && lead.is_none() {
+            let texts = requests.fetch(&environment.symbols, shares.count(), &|_, _, _| {})?;
+            return Ok(Self { shares, texts: Some(texts) });
+        }
+        Self::fetch((workspace, requests), (&environment.symbols, shapes), shares, |shares, part, sink| {
             let mut batches = environment.batches.take(&[depth])?;
             let mut first = 0;
             let mut bench = Workbench::default();
             let mut request = |batch: &mut Batch| {
-                for (at, column) in batch.pick(columns).into_iter().enumerate() {
-                    let of_type = type_word(types.get(at).copied().flatten());
-                    (first..).zip(column).try_for_each(|(row, &id)| sink.push_typed(part, row, (id, of_type)))?;
+                for &(column, of_type) in &asked {
+                    (first..)
+                        .zip(&batch.columns[column][..batch.len])
+                        .try_for_each(|(row, &id)| sink.push_typed(part, row, (id, of_type)))?;
                 }
                 if let Some((column, shape)) = lead {
                     let (mut rows, mut fields) = (Vec::new(), Vec::new());

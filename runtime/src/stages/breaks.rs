@@ -76,6 +76,12 @@ impl Break {
             let once = Destination { may_restart: false, ..destination.inner() };
             has_failed = flows.environment.symbols.deferring(|| placed.run(flows, shares, once))?.has_failed;
             let column = before.stage.output.iter().position(|term| *term == Expr::Variable(made));
+            if !after.uses_dictionary() && after.steps.iter().all(|step| step.reads().is_empty()) {
+                let after = half(flows, after.unordered(), whole, Half::Second)?;
+                let fails = run_patched(flows, &after, column, destination)?;
+                flows.states.truncate(flow);
+                return Ok(has_failed || fails);
+            }
             flows.settle_ids(flow, &between, column)?;
         } else {
             flows.states.push(flows.empty(&between));
@@ -89,6 +95,15 @@ impl Break {
         flows.states.truncate(flow);
         Ok(has_failed || fails)
     }
+}
+
+/// Runs a second half that looks nothing up, and so needs its rows in no order. It replaces their ids as it scans them.
+fn run_patched(flows: &mut Flows, half: &Compiled, column: Option<usize>, destination: Destination) -> Result<bool> {
+    half.stage.scan.iter().try_for_each(|scan| flows.commit(scan.flow()))?;
+    let settled = flows.environment.symbols.settle(flows.workspace.workers())?;
+    let rows = half.scanned_rows(flows);
+    let placed = Placed { provisional: column.zip(settled.as_ref()), ..Placed::new(flows, half, rows as f64)? };
+    Ok(placed.run(flows, morsels(flows.workspace, rows, half.row_cost()), destination)?.has_failed)
 }
 
 fn half(flows: &Flows, stage: Stage, whole: &Compiled, half: Half) -> Result<Compiled> {

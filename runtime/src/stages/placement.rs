@@ -7,6 +7,7 @@ use std::time::{Duration, Instant};
 use draupnir_compute::{Environment, Meter, Pipeline};
 use draupnir_cursors::{Access, Backing, Cursor, Error, Footprint, Result, Version};
 use draupnir_planner::StepRows;
+use draupnir_storage::Settled;
 use parking_lot::Mutex;
 use smallvec::SmallVec;
 
@@ -24,6 +25,8 @@ pub(crate) struct Placed<'c> {
     pub(super) places: SmallVec<[(usize, Access); 8]>,
     /// The reads that are paged though they would fit, because they are likely to need few of their blocks.
     pub(super) sparse: Vec<usize>,
+    /// The column of the scan that has provisional ids, with the real ones.
+    pub(super) provisional: Option<(usize, &'c Settled)>,
 }
 
 /// What has come of running a stage.
@@ -48,7 +51,7 @@ impl<'c> Placed<'c> {
         let mut ensure = |read| flows.ensure(read).map(|at| places.push((at, Access::Resident)));
         compiled.stage.scan.iter().try_for_each(&mut ensure)?;
         compiled.stage.steps.iter().try_for_each(|step| step.reads().iter().try_for_each(&mut ensure))?;
-        let mut placed = Self { compiled, places, sparse: Vec::new() };
+        let mut placed = Self { compiled, places, sparse: Vec::new(), provisional: None };
         placed.places[..compiled.stage.scan.iter().len()].iter_mut().for_each(|scan| scan.1 = Access::Paged);
         let footprints = placed.probed().map(|index| placed.footprint(flows, index));
         let (bytes, is_spilled) = footprints.fold((0, false), |(bytes, any), it| (bytes + it.bytes, any || it.spilled));
@@ -195,6 +198,7 @@ impl<'c> Placed<'c> {
                 self.pipeline(flows, flows.recorder.meter_of(if is_derived { *tag } else { Tag::default() }, None))?;
             pipeline.stop_at_failure(destination.stops_at_failure);
             pipeline.set_patience(patience);
+            self.provisional.into_iter().for_each(|(column, settled)| pipeline.patch_scan(column, settled.patcher()));
             if may_restart {
                 pipeline.stop_if(&must_stop);
             }

@@ -5,6 +5,7 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use draupnir_cursors::Result;
 
 use super::SHARDS;
+use super::stock::ChunkStock;
 use crate::memory::{Budget, ListReader, Page, PageGroup, Pin};
 
 /// Loading fills, and ascending ids read, one chunk of each shard at a time. Those take this fraction of the limit.
@@ -23,6 +24,7 @@ pub(super) struct ShardContext {
     pub budget: Budget,
     /// The size of a full chunk of strings, or page of the index.
     pub chunk_bytes: usize,
+    pub stock: ChunkStock,
     /// Holds the strings and indexes of spilled shards.
     pub page_group: PageGroup,
     pub pending_page_group: PageGroup,
@@ -39,6 +41,7 @@ impl ShardContext {
         ShardContext {
             budget: budget.clone(),
             chunk_bytes,
+            stock: ChunkStock::new(budget, chunk_bytes),
             page_group,
             pending_page_group,
             in_use: AtomicBool::new(false),

@@ -9,8 +9,8 @@ use draupnir_cursors::{Gauge, Result, Usage, Word};
 use parking_lot::RwLock;
 
 use super::context::ShardContext;
+use super::hint::ShardHint;
 use super::shard::Shard;
-use super::table::TableHint;
 use super::{SHARDS, shard_of};
 use crate::memory::{Budget, Reservation};
 
@@ -47,7 +47,7 @@ pub(super) struct LockedShard {
     /// The shard's sizes after its last [change](Symbols::change), to be read without the lock.
     spillable: AtomicUsize,
     held: AtomicUsize,
-    pub hint: TableHint,
+    pub hint: ShardHint,
     _itself: Reservation,
 }
 
@@ -124,7 +124,8 @@ impl Symbols {
 
     /// The memory that the dictionary takes now, evictable or not.
     pub fn resident_bytes(&self) -> usize {
-        self.held_bytes() + self.context.page_group.resident_bytes() + self.context.pending_page_group.resident_bytes()
+        let ShardContext { stock, page_group, pending_page_group, .. } = &self.context;
+        self.held_bytes() + stock.bytes() + page_group.resident_bytes() + pending_page_group.resident_bytes()
     }
 
     /// The part of [`resident_bytes`](Self::resident_bytes) that only [`shrink`](Self::shrink) makes evictable.
@@ -135,6 +136,7 @@ impl Symbols {
     /// Spills every shard, and makes the dictionary's pages the first to be evicted until they are next read.
     pub fn shrink(&self) -> Result<()> {
         self.context.set_in_use(false);
+        self.context.stock.clear();
         self.shards().try_for_each(|(_, guarded)| {
             self.change(guarded, &mut guarded.lock.write(), |shard| {
                 self.spill(shard)?;
@@ -162,7 +164,7 @@ impl Symbols {
         Ok(self.shards[number].get_or_init(|| {
             let lock = RwLock::new(Shard::new(&self.context));
             let [spillable, held] = Default::default();
-            Box::new(LockedShard { lock, spillable, held, hint: TableHint::default(), _itself: itself })
+            Box::new(LockedShard { lock, spillable, held, hint: ShardHint::default(), _itself: itself })
         }))
     }
 
@@ -171,7 +173,7 @@ impl Symbols {
     pub(super) fn change<T>(&self, guarded: &LockedShard, shard: &mut Shard, work: impl FnOnce(&mut Shard) -> T) -> T {
         let text_before = shard.store.total_bytes();
         let result = work(shard);
-        guarded.hint.follow(&shard.table);
+        guarded.hint.follow(shard);
         // Counting in steps keeps threads off this one cache line.
         let steps = shard.store.total_bytes() / TEXT_STEP - text_before / TEXT_STEP;
         if steps > 0 {

@@ -18,6 +18,8 @@ const RUN_BYTES: usize = size_of::<SlotRun>() + 96;
 #[derive(Default)]
 pub(super) struct SpilledIndex {
     runs: Vec<SlotRun>,
+    /// The slots of all runs, while the shard settles.
+    pub copy: Option<SlotTable>,
 }
 
 struct SlotRun {
@@ -39,6 +41,9 @@ impl SpilledIndex {
         tag: u32,
         test: impl Fn(u32) -> Result<Option<u32>>,
     ) -> Result<Option<u32>> {
+        if let Some(copy) = &self.copy {
+            return copy.matches(tag).find_map(|location| test(location).transpose()).transpose();
+        }
         let lowest = slot(tag, 0);
         for run in &self.runs {
             let mut pages = run.pages.reader();
@@ -73,12 +78,19 @@ impl SpilledIndex {
             let pages = page_file.listed_pages(words)?;
             Ok(SlotRun { _itself: context.budget.reserve(RUN_BYTES)?, len: pages.bytes() / 8, pages })
         });
-        Ok(Self { runs: runs? })
+        Ok(Self { runs: runs?, copy: None })
     }
 
-    /// Inserts every slot into a table.
-    pub fn copy_into(&self, context: &ShardContext, table: &mut SlotTable) -> Result<()> {
+    /// The memory that [`load`](Self::load) takes.
+    pub fn loaded_bytes(&self) -> usize {
+        SlotTable::bytes_for(self.runs.iter().map(|run| run.len).sum())
+    }
+
+    /// Makes a copy of every slot in memory, which serves look-ups until the next [`add`](Self::add).
+    pub fn load(&mut self, context: &ShardContext) -> Result<()> {
+        let mut table = SlotTable::with_bytes(&context.budget, self.loaded_bytes())?;
         for mut pages in self.lists().map(PageList::reader) {
+            (0..pages.len()).for_each(|number| pages.read_ahead(number));
             for number in 0..pages.len() {
                 for &slot in pages.pin(number)?.words() {
                     table.make_room(&context.budget)?;
@@ -86,11 +98,13 @@ impl SpilledIndex {
                 }
             }
         }
+        self.copy = Some(table);
         Ok(())
     }
 
     /// Adds the slots of a table, merged with the runs that are not much longer. A failure changes nothing.
     pub fn add(&mut self, context: &ShardContext, table: &SlotTable) -> Result<()> {
+        self.copy = None;
         if table.len() == 0 {
             return Ok(());
         }

@@ -11,13 +11,16 @@ use xxhash_rust::xxh3::xxh3_64;
 
 use super::shard::{Shard, Tagged};
 use super::table::tag_of;
-use super::{GROUP, PROVISIONAL, SHARDS, Symbols, group_by_shard, join_id, shard_of};
+use super::{GROUP, PROVISIONAL, SHARDS, Symbols, group_by_shard, join_id, record, shard_of};
 
 /// A longer batch is cut into parts that give each shard about one group, and whose strings stay in cache meanwhile.
 const PART: usize = SHARDS * GROUP;
 
 /// With fewer strings than this hardly any two share a shard, and grouping costs more than it saves.
 const LEAST_GROUPED: usize = SHARDS / 2;
+
+/// The room for the strings of a shard is prefetched so many shards ahead, of which about half have strings.
+const SHARDS_AHEAD: usize = 6;
 
 /// Other threads may take the room that a retry has made.
 const RETRIES: usize = 4;
@@ -81,6 +84,7 @@ impl Symbols {
                 outcome = self.shrink().and_then(|()| self.intern_part(strings, ids, when_spilled));
             }
             outcome?;
+            self.context.stock.refill()?;
         }
         Ok(())
     }
@@ -115,8 +119,9 @@ impl Symbols {
     #[inline(never)]
     fn intern_grouped(&self, strings: &[&[u8]], words: &mut [Word], when_spilled: WhenSpilled) -> Result<()> {
         // Few strings share a shard, and so have no group in which their cache misses would overlap.
-        for &hash in words.iter().filter(|_| words.len() <= PART / 4) {
-            self.shard(shard_of(hash)).into_iter().for_each(|guarded| guarded.hint.prefetch(tag_of(hash)));
+        let is_sparse = words.len() <= PART / 4;
+        for &hash in words.iter().filter(|_| is_sparse) {
+            self.shard(shard_of(hash)).into_iter().for_each(|guarded| guarded.hint.prefetch_slot(tag_of(hash)));
         }
         let mut order = [0; PART];
         let starts = group_by_shard(words, &mut order);
@@ -124,6 +129,10 @@ impl Symbols {
         let first = shard_of(words[0]);
         let mut busy = SmallVec::<[usize; GROUP]>::new();
         let mut visit = |number: usize, wait: bool| {
+            let later = (number + SHARDS_AHEAD) % SHARDS;
+            if let (Some(guarded), own @ [_, ..]) = (self.shard(later), &order[starts[later]..starts[later + 1]]) {
+                guarded.hint.prefetch_gap(own.len() * record::size(strings[own[0] as usize]));
+            }
             let positions = &order[starts[number]..starts[number + 1]];
             if positions.is_empty() {
                 return Ok(true);

@@ -10,6 +10,8 @@
 
 mod context;
 mod dictionary;
+mod few_ids;
+mod hint;
 mod index;
 mod intern;
 mod pending;
@@ -18,6 +20,7 @@ mod record;
 mod resolve;
 mod settle;
 mod shard;
+mod stock;
 mod store;
 mod stored;
 mod strings;
@@ -28,6 +31,7 @@ mod text_table;
 mod window;
 
 pub use dictionary::Symbols;
+pub use few_ids::FewIds;
 pub use prefetch::{FetchedTexts, OPAQUE, RequestSink, TextRequests};
 pub use settle::{Patcher, Settled};
 pub use strings::Strings;

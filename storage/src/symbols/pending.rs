@@ -30,13 +30,24 @@ impl PendingStrings {
         self.open.footprint()
     }
 
+    #[inline]
+    pub fn is_open(&self) -> bool {
+        self.filled > 0
+    }
+
+    /// The addresses of the ends of the unused part of the open chunk.
+    #[inline]
+    pub fn gap_addresses(&self) -> [usize; 2] {
+        [self.filled, self.open.len()].map(|at| self.open.as_ptr().addr() + at)
+    }
+
     /// Appends a string, and gives its number.
     #[inline]
     pub fn push(&mut self, context: &ShardContext, tag: u32, string: &[u8]) -> Result<u64> {
         let size = record::size(string);
         if self.open.len() - self.filled < size {
             self.flush()?;
-            self.open = context.budget.allocate(context.chunk_bytes.max(size))?;
+            self.open = context.stock.take(context.chunk_bytes.max(size))?;
         }
         record::write(&mut self.open[self.filled..], tag, string);
         self.filled += size;

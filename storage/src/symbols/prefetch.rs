@@ -6,7 +6,8 @@
 //!
 //! A string may be a record, whose fields are then asked for in turn, level by level.
 //!
-//! A string that many rows ask for is kept once, in memory. Any string that was not fetched is read as usual.
+//! A string that many rows ask for is kept once, in memory. If a column has only a few strings, they are all *held* there,
+//! and its rows ask for nothing. Any string that was not fetched is read as usual.
 
 use std::sync::Arc;
 
@@ -15,7 +16,7 @@ use parking_lot::Mutex;
 
 use super::text_table::TextTable;
 use super::window::{self, ROWS_PER_STRETCH, Window};
-use super::{Strings, Symbols, index_of, join_id, shard_of};
+use super::{FewIds, SHARDS, Strings, Symbols, index_of, join_id, shard_of};
 use crate::{TextRange, TextSink, TextSort, Tree, Workspace};
 
 /// A string that so many stretches of rows ask for is worth a place in memory.
@@ -23,6 +24,19 @@ const LEAST_SHARED: usize = 8;
 
 /// Such strings take this fraction of the budget at most.
 const SHARED_SHARE: usize = 16;
+
+/// The strings of whole columns may take this fraction, since they leave the sorts nothing to do.
+const HELD_SHARE: usize = 8;
+
+/// The ids of such a column are gathered first, and each takes up to so many bytes meanwhile.
+const GATHERED_ID_BYTES: usize = 48;
+
+/// The strings of so many shards are a fair sample of a column, if they are also at least so many.
+const SAMPLED_SHARDS: usize = 4;
+const LEAST_SAMPLED: usize = 256;
+
+/// The size that the sample gives has a margin of this fraction.
+const SAMPLE_MARGIN: usize = 8;
 
 /// A longer string is a good part of its page, so reading that for it wastes little.
 const LONGEST_FETCHED: usize = 2 << 10;
@@ -45,7 +59,7 @@ pub type FieldsOf<'a> = &'a (dyn Fn(Word, &[u8], &mut Vec<(Word, Word)>) + Sync)
 /// The ids that the rows of some parts will need.
 pub struct TextRequests {
     workspace: Workspace,
-    parts: usize,
+    shared: Mutex<TextTable>,
     /// A shard, an index in it, a type, and the number of a stretch of rows times the parts, plus its part.
     requests: Tree,
 }
@@ -65,33 +79,87 @@ pub struct FetchedTexts {
 }
 
 impl TextRequests {
-    /// No requests yet, for so many parts.
-    pub fn new(workspace: &Workspace, parts: usize) -> Self {
-        Self { workspace: workspace.clone(), parts, requests: Tree::new(workspace, ARITY, Merge::Distinct) }
-    }
-
-    /// Opens a sink.
-    pub fn sink(&self) -> Result<RequestSink<'_>> {
-        Ok(RequestSink { sink: self.requests.sink()?, parts: self.parts, batch: Batch::new(ARITY) })
-    }
-
-    /// Reads the strings, on all workers.
-    pub fn fetch(mut self, symbols: &Symbols, fields_of: FieldsOf) -> Result<FetchedTexts> {
-        let (workspace, parts) = (self.workspace.clone(), self.parts as u64);
-        let sort = TextSort::new(&workspace);
+    /// No requests yet.
+    pub fn new(workspace: &Workspace) -> Self {
         let shared_bytes = workspace.scaled(workspace.budget().limit() / SHARED_SHARE, 200);
         let shared = Mutex::new(TextTable::new(workspace.budget(), shared_bytes));
+        Self { workspace: workspace.clone(), shared, requests: Tree::new(workspace, ARITY, Merge::Distinct) }
+    }
+
+    fn held_bytes(&self) -> usize {
+        self.workspace.scaled(self.workspace.budget().limit() / HELD_SHARE, 600)
+    }
+
+    /// An empty set for the ids of one of so many columns of so many rows.
+    pub fn few_ids(&self, columns: usize, rows: u64) -> Result<FewIds> {
+        let most = (self.held_bytes() / GATHERED_ID_BYTES / columns).min(rows as usize / LEAST_SHARED);
+        FewIds::new(self.workspace.budget(), most)
+    }
+
+    /// Reads the strings of a column into memory, on all workers. It says whether all fit, so that no row need ask for one.
+    pub fn hold(&self, symbols: &Symbols, ids: FewIds) -> Result<bool> {
+        let Some(ids) = ids.into_sorted()? else { return Ok(false) };
+        let is_fetched = |text: &[u8]| text.len() <= LONGEST_FETCHED;
+        let sample = &ids[..(ids.len() * SAMPLED_SHARDS / SHARDS).max(LEAST_SAMPLED).min(ids.len())];
+        let mut sampled = 0;
+        self.read(symbols, sample, |_, strings| {
+            sampled += strings.iter().filter(|text| is_fetched(text)).map(TextTable::words_of).sum::<usize>();
+            Ok(())
+        })?;
+        let words = (sampled as f64 / sample.len().max(1) as f64 * ids.len() as f64) as usize;
+        if !self.shared.lock().reserve(ids.len(), words + words / SAMPLE_MARGIN, self.held_bytes())? {
+            return Ok(false);
+        }
+        let parts = ids.chunks(ids.len().div_ceil(self.workspace.workers()).max(1));
+        let fits = self.workspace.map(parts.collect(), |ids| {
+            let mut fits = true;
+            self.read(symbols, ids, |ids, strings| {
+                let mut shared = self.shared.lock();
+                let mut texts = ids.iter().zip(strings.iter()).filter(|(_, text)| is_fetched(text));
+                texts.try_for_each(|(&id, text)| shared.insert(id, text).map(|has_it| fits &= has_it))
+            })?;
+            Ok(fits)
+        })?;
+        Ok(!fits.contains(&false))
+    }
+
+    /// Lends the strings of some ids, a few at a time.
+    fn read(
+        &self,
+        symbols: &Symbols,
+        mut ids: &[Word],
+        mut take: impl FnMut(&[Word], &Strings) -> Result<()>,
+    ) -> Result<()> {
+        let _longest = self.workspace.budget().reserve(symbols.longest_seen())?;
+        let mut strings = Strings::new();
+        while !ids.is_empty() {
+            self.workspace.budget().check_interrupt()?;
+            let count = symbols.resolve_some(&ids[..ids.len().min(BATCH)], RESOLVED_BYTES, &mut strings)?;
+            take(ids.split_off(..count).unwrap_or_default(), &strings)?;
+        }
+        Ok(())
+    }
+
+    /// Opens a sink for rows that are in so many parts.
+    pub fn sink(&self, parts: usize) -> Result<RequestSink<'_>> {
+        RequestSink::new(&self.requests, parts)
+    }
+
+    /// Reads the strings of so many parts, on all workers.
+    pub fn fetch(self, symbols: &Symbols, parts: usize, fields_of: FieldsOf) -> Result<FetchedTexts> {
+        let Self { workspace, shared, mut requests } = self;
+        let sort = TextSort::new(&workspace);
         let count = workspace.workers();
         for _ in 0..MOST_LEVELS {
-            self.requests.commit()?;
-            if self.requests.rows(Version::All) == 0 {
+            requests.commit()?;
+            if requests.rows(Version::All) == 0 {
                 break;
             }
-            let deeper = Self::new(&workspace, self.parts);
+            let next_level = Tree::new(&workspace, ARITY, Merge::Distinct);
             workspace.share(count, |tasks| {
                 let _longest = workspace.budget().reserve(symbols.longest_seen())?;
-                let mut cursor = self.requests.cursor(Version::All, Access::Paged)?;
-                let (sink, deeper) = (sort.sink(), deeper.sink()?);
+                let mut cursor = requests.cursor(Version::All, Access::Paged)?;
+                let (sink, deeper, parts) = (sort.sink(), RequestSink::new(&next_level, parts)?, parts as u64);
                 let mut fetcher = Fetcher { symbols, parts, shared: &shared, sink, serial: 0, fields_of, deeper };
                 let mut batch = Batch::new(ARITY);
                 for index in tasks {
@@ -100,15 +168,19 @@ impl TextRequests {
                 fetcher.deeper.finish()?;
                 fetcher.sink.finish()
             })?;
-            self = deeper;
+            requests = next_level;
         }
-        drop(self);
-        let parts = sort.into_parts(&Vec::from_iter((0..parts).map(|part| window::prefix(part, 0, 0))))?;
+        drop(requests);
+        let parts = sort.into_parts(&Vec::from_iter((0..parts as u64).map(|part| window::prefix(part, 0, 0))))?;
         Ok(FetchedTexts { workspace, parts, shared: Arc::new(shared.into_inner()) })
     }
 }
 
-impl RequestSink<'_> {
+impl<'a> RequestSink<'a> {
+    fn new(requests: &'a Tree, parts: usize) -> Result<Self> {
+        Ok(Self { sink: requests.sink()?, parts, batch: Batch::new(ARITY) })
+    }
+
     /// Asks for one string for a row of a part. Rows are counted from the start of their part.
     #[inline]
     pub fn push(&mut self, part: usize, row: u64, id: Word) -> Result<()> {

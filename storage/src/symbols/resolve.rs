@@ -105,6 +105,9 @@ impl Symbols {
         let mut last_shard = 0;
         let mut last_pin = None;
         for (position, &id) in ids.iter().enumerate() {
+            if let Some(window) = window.filter(|_| position % GROUP == 0) {
+                window.prefetch(&ids[position..ids.len().min(position + GROUP)]);
+            }
             if let Some(text) = window.and_then(|window| window.get(id)) {
                 output.set(position, text)?;
                 continue;

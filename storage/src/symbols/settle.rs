@@ -1,6 +1,7 @@
 //! Interning the pending strings, and replacing the provisional ids that stood for them.
 //!
-//! A worker reloads one shard, streams its pending strings through it and spills it again, so everything is read once.
+//! A worker loads the index of one shard, streams its pending strings through it and spills it again, so everything is read
+//! once. The shard's older strings are read only if the pending ones prove to repeat them.
 //! Together the workers hold at most half the limit. A shard that outgrows even all of that, which takes a dictionary
 //! of about a hundred times the limit, is finished by look-ups in its evictable pages.
 //!
@@ -32,9 +33,16 @@ const PINS_PER_MAP: usize = 2;
 /// The chunks of one shard lie far apart, so the system's own reading ahead misses them.
 const CHUNKS_AHEAD: usize = 64;
 
-/// A shard is reloaded if it has at most so many strings for each that is pending, which keeps all reloads linear in the
-/// strings. Otherwise look-ups read only its index, and the pages of the strings that they find.
+/// A shard's index is loaded if it has at most so many strings for each that is pending. A look-up in its pages costs about as
+/// much as loading so many slots.
+const SLOTS_PER_PENDING: u64 = 16;
+
+/// Its strings may then be pinned if it has at most so many for each that is pending, which keeps all reloads linear in the
+/// strings. Otherwise look-ups read only the pages of the strings that they find.
 const OLDER_PER_PENDING: u64 = 2;
+
+/// They are pinned once an older string has been found for every so many chunks, since new strings read none of them.
+const CHUNKS_PER_FOUND: usize = 4;
 
 const ENTRY_BYTES: usize = size_of::<u32>();
 
@@ -66,6 +74,7 @@ impl Symbols {
             self.shards().filter(|(_, shard)| !shard.lock.read().pending.numbers.is_empty()).collect();
         let Some((&(first_number, first), rest)) = waiting.split_first() else { return Ok(None) };
         let workers = workers.max(1);
+        self.context.stock.clear();
         let budget = &self.context.budget;
         let room = self.make_room_to_settle(&waiting, workers)?;
         let chunk_bytes = chunk_size(budget.limit() / PATCHING_SHARE / SHARDS / PINS_PER_MAP / workers);
@@ -129,12 +138,12 @@ fn absorb(
     room: usize,
 ) -> Result<IdMap> {
     let count = pending.numbers.end - pending.numbers.start;
-    if count * OLDER_PER_PENDING >= shard.store.len() as u64 && shard.reloaded_bytes() <= room {
-        match shard.reload(context) {
-            Err(Error::Budget { .. }) => shard.spill(context)?,
-            result => result?,
-        }
+    let older = shard.store.len() as u64;
+    let mut may_pin = count * OLDER_PER_PENDING >= older && shard.reloaded_bytes() <= room;
+    if older > 0 && count * SLOTS_PER_PENDING >= older && shard.index.loaded_bytes() <= room {
+        if_room(context, shard, |shard| shard.index.load(context))?;
     }
+    let mut found = 0;
     let mut chunks = crate::Spool::new(&layout.page_group);
     let mut open = Buffer::empty();
     let mut filled = 0;
@@ -148,6 +157,7 @@ fn absorb(
             shard.prefetch(&group);
             for &tagged in &group {
                 let index = with_spill(context, shard, |shard| shard.intern(context, tagged))?;
+                found += usize::from(u64::from(index) < older);
                 if open.is_empty() {
                     open = with_spill(context, shard, |_| context.budget.allocate(ENTRY_BYTES << layout.chunk_shift))?;
                 }
@@ -159,6 +169,11 @@ fn absorb(
                 }
             }
         }
+        // A shard that has spilled again has no room for them.
+        if may_pin && shard.index.copy.is_some() && found * CHUNKS_PER_FOUND >= shard.store.sealed_chunks() {
+            may_pin = false;
+            if_room(context, shard, |shard| shard.store.pin_all())?;
+        }
         if shard.spillable_bytes() > room {
             shard.spill(context)?;
         }
@@ -168,6 +183,14 @@ fn absorb(
         with_spill(context, shard, |_| chunks.push(&mut open))?;
     }
     Ok(IdMap { numbers: pending.numbers.clone(), chunks })
+}
+
+/// Brings a part of a shard into memory, or spills the shard if the rest of the job has left no room for that.
+fn if_room(context: &ShardContext, shard: &mut Shard, load: impl FnOnce(&mut Shard) -> Result<()>) -> Result<()> {
+    match load(shard) {
+        Err(Error::Budget { .. }) => shard.spill(context),
+        result => result,
+    }
 }
 
 /// Takes a step, and if the rest of the job has left no memory for it, spills the shard and takes it again.

@@ -40,10 +40,16 @@ impl Shard {
 
     /// The memory that [`spill`](Self::spill) would make evictable.
     pub fn spillable_bytes(&self) -> usize {
-        self.table.footprint() + self.store.footprint()
+        self.tables().map(SlotTable::footprint).sum::<usize>() + self.store.footprint()
     }
 
-    /// The memory that the shard takes once it is [reloaded](Self::reload).
+    /// The tables that are in memory.
+    #[inline]
+    fn tables(&self) -> impl Iterator<Item = &SlotTable> {
+        [&self.table].into_iter().chain(&self.index.copy)
+    }
+
+    /// The memory that the shard takes with its index loaded and its strings pinned.
     pub fn reloaded_bytes(&self) -> usize {
         self.store.total_bytes() + SlotTable::bytes_for(self.store.len())
     }
@@ -75,10 +81,12 @@ impl Shard {
     /// Starts the two cache misses of each of a group of look-ups, so that they overlap.
     #[inline]
     pub fn prefetch(&self, group: &[Tagged]) {
-        group.iter().for_each(|&(tag, _)| self.table.prefetch(tag));
-        for &(tag, string) in group {
-            if let Some(location) = self.table.matches(tag).next() {
-                self.store.prefetch(location, string.len());
+        self.tables().for_each(|table| group.iter().for_each(|&(tag, _)| table.prefetch(tag)));
+        for table in self.tables() {
+            for &(tag, string) in group {
+                if let Some(location) = table.matches(tag).next() {
+                    self.store.prefetch(location, string.len());
+                }
             }
         }
     }
@@ -86,24 +94,12 @@ impl Shard {
     /// Makes the strings and the table evictable.
     pub fn spill(&mut self, context: &ShardContext) -> Result<()> {
         self.spilled = true;
+        self.index.copy = None;
         // The strings go first, so that they can make room for the pages of the index.
         self.store.seal(context)?;
         self.index.add(context, &self.table)?;
         self.table = SlotTable::default();
         Ok(())
-    }
-
-    /// Brings the whole shard into memory until the next spill.
-    pub fn reload(&mut self, context: &ShardContext) -> Result<()> {
-        let mut table = SlotTable::with_bytes(&context.budget, SlotTable::bytes_for(self.store.len()))?;
-        self.index.copy_into(context, &mut table)?;
-        for slot in self.table.iter() {
-            table.make_room(&context.budget)?;
-            table.insert(slot);
-        }
-        self.table = table;
-        self.index = SpilledIndex::default();
-        self.store.pin_all()
     }
 }
 
@@ -122,7 +118,12 @@ mod tests {
                 let string = number.to_string();
                 assert_eq!(shard.intern(&context, (tags[number % 5], string.as_bytes())).unwrap(), number as u32);
             }
-            if count % 7 == 3 { shard.reload(&context) } else { shard.spill(&context) }.unwrap();
+            match count % 7 {
+                3 => shard.index.load(&context),
+                5 => shard.store.pin_all(),
+                _ => shard.spill(&context),
+            }
+            .unwrap();
         }
     }
 

@@ -131,7 +131,15 @@ impl StringStore {
         self.len += 1;
         self.usual_length = string.len();
         self.total_bytes += size + OFFSET_BYTES;
-        Ok((index, ((self.sealed.len() + last) * LOCATIONS_PER_CHUNK + offset / ALIGNMENT) as u32))
+        let location = ((self.sealed.len() + last) * LOCATIONS_PER_CHUNK + offset / ALIGNMENT) as u32;
+        Ok((index, location))
+    }
+
+    /// The addresses of the ends of the gap, where the next record and its offset go.
+    #[inline]
+    pub fn gap_addresses(&self) -> [usize; 2] {
+        let chunk = self.held.last().map_or(0, |chunk| chunk.as_ptr().addr());
+        [chunk + self.gap.start, chunk + self.gap.end]
     }
 
     /// Starts loading the string at a location, on the guess that it has `len` bytes.
@@ -216,6 +224,7 @@ impl StringStore {
     /// Keeps all the sealed chunks in memory until the next [`seal`](Self::seal).
     pub fn pin_all(&mut self) -> Result<()> {
         let mut chunks = self.sealed.reader();
+        (self.pinned.len()..chunks.len()).for_each(|number| chunks.read_ahead(number));
         for number in self.pinned.len()..chunks.len() {
             let pin = chunks.pin(number)?;
             self.footprint += pin.len();
@@ -269,7 +278,7 @@ impl StringStore {
         self.close_chunk();
         let first = if self.sealed.is_empty() { FIRST_CHUNK } else { FIRST_CHUNK_AFTER_SPILL };
         let usual = self.footprint.max(first).next_power_of_two().min(context.chunk_bytes);
-        let mut chunk = context.budget.allocate(usual.max(least))?;
+        let mut chunk = context.stock.take(usual.max(least))?;
         // Otherwise each commit would leave a tiny chunk in each shard that it adds to.
         let is_continued = |page: &&Page| page.file_place().is_some() && page.len() + least <= chunk.len();
         let continued = self

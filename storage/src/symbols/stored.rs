@@ -19,6 +19,7 @@ impl Symbols {
         let mut lists = Vec::new();
         let mut bytes = 0;
         self.is_shared.store(true, Relaxed);
+        self.context.stock.clear();
         for (number, guarded) in self.shards() {
             let mut shard = guarded.lock.write();
             let place = self.change(guarded, &mut shard, |shard| {

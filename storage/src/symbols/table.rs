@@ -6,9 +6,7 @@
 //!
 //! The table takes 12 to 24 bytes a string.
 
-use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
-
-use draupnir_cursors::{Result, prefetch_at};
+use draupnir_cursors::Result;
 
 use super::prefetch;
 use crate::memory::{Budget, Buffer};
@@ -41,29 +39,8 @@ pub(super) struct SlotTable {
     len: usize,
 }
 
-/// Where a table was at some time, so that a slot can be prefetched before its lock is taken.
-#[derive(Default)]
-pub(super) struct TableHint {
-    address: AtomicUsize,
-    homes: AtomicUsize,
-}
-
-impl TableHint {
-    #[inline]
-    pub fn follow(&self, table: &SlotTable) {
-        self.address.store(table.slots.as_ptr().addr(), Relaxed);
-        self.homes.store(table.homes, Relaxed);
-    }
-
-    #[inline]
-    pub fn prefetch(&self, tag: u32) {
-        let slots = std::ptr::without_provenance::<u64>(self.address.load(Relaxed));
-        prefetch_at(slots.wrapping_add(home(tag, self.homes.load(Relaxed))));
-    }
-}
-
 #[inline]
-fn home(tag: u32, homes: usize) -> usize {
+pub(super) fn home(tag: u32, homes: usize) -> usize {
     ((u64::from(tag) * homes as u64) >> 32) as usize
 }
 
@@ -83,6 +60,12 @@ impl SlotTable {
 
     pub fn len(&self) -> usize {
         self.len
+    }
+
+    /// The address of the slots, and how many of them are homes.
+    #[inline]
+    pub fn place(&self) -> [usize; 2] {
+        [self.slots.as_ptr().addr(), self.homes]
     }
 
     pub fn footprint(&self) -> usize {

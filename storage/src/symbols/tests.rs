@@ -6,7 +6,8 @@ use draupnir_cursors::{Error, Result, Word};
 use rayon::prelude::*;
 use xxhash_rust::xxh3::xxh3_64_with_seed;
 
-use super::{PROVISIONAL, Strings, Symbols};
+use super::{PROVISIONAL, Strings, Symbols, TextRequests};
+use crate::Workspace;
 use crate::memory::Budget;
 use crate::mock::MockDisk;
 
@@ -185,4 +186,56 @@ fn any_failed_call_is_an_error_that_leaves_the_dictionary_sound() {
         check(&symbols, &mut HashMap::new(), &job(&symbols).unwrap());
     }
     assert!(failures > sound.calls() * 3 / 4, "{failures} of {}", sound.calls());
+}
+
+#[test]
+fn settling_reads_older_strings_only_if_the_pending_ones_repeat_them() {
+    let budget = MockDisk::new().budget(16 * MIB);
+    let symbols = Symbols::new(&budget);
+    let mut model = HashMap::new();
+    let mut add = |keys: std::ops::Range<usize>| {
+        let keys = Vec::from_iter(keys.filter(|key| key % 2003 != 7));
+        let mut ids = intern(&symbols, &keys, true).unwrap();
+        // It leaves the dictionary on disk.
+        drop(budget.allocate(14 * MIB - symbols.held_bytes()).unwrap());
+        let read_before = budget.bytes_read();
+        let settled = symbols.settle(1).unwrap().unwrap();
+        let read = budget.bytes_read() - read_before;
+        settled.patcher().patch(&mut ids).unwrap();
+        assert!(keys.into_iter().zip(ids).all(|(key, id)| *model.entry(key).or_insert(id) == id));
+        read as usize
+    };
+    add(0..200_000);
+    let older = symbols.text_bytes();
+    let (new, repeated) = (add(200_000..300_000), add(0..150_000));
+    assert!(new < older * 3 / 4 && repeated > older * 3 / 2, "{new} and {repeated} bytes for {older}");
+    let mut pairs = Vec::from_iter(model.clone());
+    pairs.sort_unstable();
+    check(&symbols, &mut model, &pairs);
+}
+
+#[test]
+fn a_column_of_few_strings_is_held_whole_or_refused() {
+    let budget = MockDisk::new().budget_spilling_everything(8 * MIB);
+    let workspace = Workspace::new(budget.clone(), 1);
+    let symbols = Symbols::new(&budget);
+    let keys = Vec::from_iter((0..20_000).filter(|key| key % 2003 != 7));
+    let ids = intern(&symbols, &keys, false).unwrap();
+    // The third has too few rows for each string, and the strings of the fourth outgrow their share.
+    for (distinct, rows, fits) in [(0, 0, true), (5000, 60_000, true), (5000, 30_000, false), (19_000, 200_000, false)]
+    {
+        let places = Vec::from_iter((0..rows).map(|row| random(3, row) % distinct));
+        let column = Vec::from_iter(places.iter().map(|&at| ids[at]));
+        let requests = TextRequests::new(&workspace);
+        let few = requests.few_ids(1, rows as u64).unwrap();
+        column.chunks(1000).for_each(|batch| _ = few.add(batch).unwrap());
+        assert_eq!(requests.hold(&symbols, few).unwrap(), fits, "{distinct} strings in {rows} rows");
+        let fetched = requests.fetch(&symbols, 1, &|_, _, _| {}).unwrap();
+        let read_before = budget.bytes_read();
+        let mut out = Strings::new();
+        let count = if fits { rows } else { 100 };
+        fetched.during(&symbols, 0, || symbols.resolve(&column[..count], &mut out)).unwrap();
+        assert!(out.iter().eq(places[..count].iter().map(|&at| string(keys[at]))));
+        assert_eq!(budget.bytes_read() == read_before, fits);
+    }
 }

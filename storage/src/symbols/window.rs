@@ -95,6 +95,12 @@ impl Window {
         Ok(())
     }
 
+    /// Starts loading those of some strings that many rows share, since they are the only ones that are not in cache.
+    #[inline]
+    pub fn prefetch(&self, ids: &[Word]) {
+        self.shared.prefetch(ids);
+    }
+
     #[inline]
     pub fn get(&self, id: Word) -> Option<&[u8]> {
         self.tables[0].get(id).or_else(|| self.shared.get(id)).or_else(|| self.tables[1].get(id))

@@ -154,3 +154,36 @@ fn a_text_that_is_only_looked_into_is_not_interned() {
     let (rows, progress) = run(&text, MINIMUM_MEMORY);
     assert_eq!((rows, progress.spilled()), (6, 0));
 }
+
+#[test]
+fn texts_that_grow_in_each_round_by_one_of_a_few_are_written_right() {
+    let name = |node: u64| format!("{node}{}", " lorem".repeat(6));
+    let text = format!(
+        ".decl name(node: number, text: symbol) .decl edge(from: symbol, to: symbol)
+        .decl path(end: symbol, hops: number, text: symbol) .output path
+        name(n, cat(to_string(n), \"{}\")) :- n = range(0, 2000).
+        edge(a, b) :- name(n, a), k = range(1, 4), name((n * 7 + k) % 2000, b).
+        path(a, 0, a) :- name(_, a).
+        path(b, h + 1, cat(p, \">\", b)) :- path(a, h, p), edge(a, b), h < 4, strlen(p) > strlen(b) / 2.",
+        " lorem".repeat(6)
+    );
+    let mut paths = Vec::from_iter((0..2000).map(|node| (node, name(node))));
+    let mut expected = Vec::new();
+    for hops in 0..5 {
+        expected.extend(paths.iter().map(|(end, path)| format!("{}\t{hops}\t{path}", name(*end))));
+        let steps =
+            paths.iter().filter(|_| hops < 4).flat_map(|(end, path)| (1..4).map(move |k| ((end * 7 + k) % 2000, path)));
+        paths = steps.map(|(end, path)| (end, format!("{path}>{}", name(end)))).collect();
+    }
+    let folder = tempfile::tempdir().expect("a folder");
+    let monitor = Monitor::new();
+    let options = Options::new().memory(MINIMUM_MEMORY).threads(2).monitor(monitor.clone()).output_dir(folder.path());
+    Program::parse("spilled.dl", &text).expect(&text).run(&options).expect(&text);
+    let written = std::fs::read_to_string(folder.path().join("path.csv")).expect("an output");
+    let mut lines: Vec<&str> = written.lines().collect();
+    lines.sort_unstable();
+    expected.sort_unstable();
+    assert!(lines == expected);
+    let progress = monitor.progress();
+    assert!(progress.spilled() > 16 << 20 && progress.read_back() < 2 * progress.spilled(), "{progress:?}");
+}
