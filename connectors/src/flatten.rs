@@ -26,8 +26,7 @@ type Waiting = (FieldKind, Word, [u32; 2]);
 
 /// The fields of a record, if it is of a type.
 fn fields_of<'s>(shape: &'s Shape, record: Option<RecordView>) -> Option<&'s [FieldKind]> {
-    let variant = shape.variants.get(record?.tag as usize)?;
-    (variant.fields.len() == record?.arity()).then_some(&variant.fields)
+    record?.fit(|tag| shape.variants.get(tag as usize).map(|variant| &variant.fields[..]))
 }
 
 /// Writes records out with all that they hold.

@@ -8,12 +8,16 @@ use draupnir_cursors::{self as cursors, Columns, Sink, Word};
 use draupnir_formats::{Consumer, FieldKind, Layout, ParsedBatch};
 use draupnir_runtime::Defer;
 use draupnir_storage::{Budget, Reservation, Symbols};
+use smallvec::SmallVec;
 use xxhash_rust::xxh3::xxh3_128;
 
 use super::files::Loading;
 use super::merges::{Merges, RowHashes};
 use super::partitions::{Partition, Supply};
 use crate::records::{Column, RecordBuilder};
+
+/// Few relations have more columns, and parsing a batch of those takes far longer than an allocation.
+const USUAL_COLUMNS: usize = 16;
 
 /// The state of one task.
 pub(super) struct Loader<'a> {
@@ -51,7 +55,12 @@ impl<'a> Loader<'a> {
             partition,
             merges: loading.merges,
             hashes: None,
-            interner: Interner { symbols: loading.dictionary, runs: Vec::new(), distinct_ids: Vec::new() },
+            interner: Interner {
+                symbols: loading.dictionary,
+                runs: Vec::new(),
+                distinct: Vec::new(),
+                distinct_ids: Vec::new(),
+            },
             builder: RecordBuilder::new(loading.dictionary, &layout.shapes, loading.budget)?,
             budget: loading.budget,
             own_bytes,
@@ -108,7 +117,7 @@ impl Consumer for Loader<'_> {
 
     fn consume(&mut self, batch: &ParsedBatch<'_>) -> cursors::Result<()> {
         self.note_rows(batch)?;
-        let mut columns = Vec::with_capacity(self.wanted.len());
+        let mut columns = SmallVec::<[Column; USUAL_COLUMNS]>::new();
         let rows = batch.rows();
         let has_records = self.wanted.iter().any(|(_, kind, _)| matches!(kind, FieldKind::Nested(_)));
         let defers = has_records && self.interner.symbols.would_defer();
@@ -147,6 +156,8 @@ struct Interner<'a> {
     symbols: &'a Symbols,
     /// The run of each row.
     runs: Vec<u32>,
+    /// Always empty: kept for its allocation.
+    distinct: Vec<&'static [u8]>,
     distinct_ids: Vec<Word>,
 }
 
@@ -158,7 +169,8 @@ impl Interner<'_> {
         fields: impl ExactSizeIterator<Item = &'t [u8]>,
         ids: &'i mut Vec<Word>,
     ) -> cursors::Result<&'i [Word]> {
-        let mut distinct = Vec::with_capacity(fields.len());
+        let mut distinct: Vec<&[u8]> = std::mem::take(&mut self.distinct);
+        distinct.reserve_exact(fields.len());
         self.runs.clear();
         self.runs.extend(fields.map(|field| {
             if distinct.last() != Some(&field) {
@@ -167,6 +179,9 @@ impl Interner<'_> {
             distinct.len() as u32 - 1
         }));
         self.symbols.intern_deferred(&distinct, &mut self.distinct_ids)?;
+        distinct.clear();
+        // Collecting in place keeps the allocation, and ends the borrow.
+        self.distinct = distinct.into_iter().map(|_| &[][..]).collect();
         ids.clear();
         ids.extend(self.runs.iter().map(|&run| self.distinct_ids[run as usize]));
         Ok(ids)
