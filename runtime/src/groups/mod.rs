@@ -81,7 +81,7 @@ fn note(flows: &Flows, flow: FlowId, groups: &OrderedGroups) {
 fn fold_all(flows: &mut Flows, flow: FlowId, groups: &OrderedGroups, first: u64) -> Result<()> {
     let texts = if matches!(groups.action, GroupAction::Rank) { Texts::Whole } else { Texts::Abridged };
     let columns = &flows.graph.flows[flow].columns;
-    let sorted = SortedByValue::of(flows, flows.receiver(flow), columns, groups.key_len, texts)?;
+    let sorted = SortedByValue::of(flows, flows.states[flow].receiver(), columns, groups.key_len, texts)?;
     let counter = AtomicU64::new(first);
     let arity = |flow: FlowId| flows.graph.flows[flow].columns.len();
     let count = sorted.morsels();
@@ -112,7 +112,7 @@ fn choose_all(flows: &mut Flows, flow: FlowId, target: FlowId, keys: &[Vec<usize
     if let Some(ranked) = ranked {
         ranked.scan(flows, &mut batches[0], &mut take)?;
     } else {
-        let sorted = SortedByValue::of(flows, flows.receiver(flow), &declared.columns, 0, Texts::Abridged)?;
+        let sorted = SortedByValue::of(flows, flows.states[flow].receiver(), &declared.columns, 0, Texts::Abridged)?;
         let count = sorted.morsels();
         (0..count).try_for_each(|index| (&sorted).scan(Morsel { index, count }, arity, &mut batches[0], &mut take))?;
     }

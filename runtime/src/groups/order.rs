@@ -6,14 +6,13 @@
 
 use draupnir_compute::{Dictionary, Digest, Environment};
 use draupnir_cursors::{
-    Access, BATCH, Backing, Batch, Consumer, Cursor, Error, Morsel, Probes, Property, Result, SetConsumer, Version,
-    Word, word,
+    Access, BATCH, Batch, Consumer, Cursor, Error, Morsel, Probes, Property, Result, SetConsumer, Version, Word, word,
 };
 use draupnir_ir::{Column, Kind};
 use draupnir_storage::{Reservation, Strings, TextRange, TextSink, TextSort};
 use xxhash_rust::xxh3::xxh3_64;
 
-use crate::flows::{Flows, Prefetched, ScannedTexts, morsels};
+use crate::flows::{DataOperator, Flows, Prefetched, ScannedTexts, morsels};
 
 /// The bytes of a symbol that are kept.
 const KEPT_BYTES: usize = 256;
@@ -38,12 +37,19 @@ pub(super) struct SortedByValue(Vec<TextRange>);
 
 impl SortedByValue {
     /// Sorts some rows on all workers. `key_len` leading columns make a group.
-    pub fn of(flows: &Flows, rows: &dyn Backing, columns: &[Column], key_len: usize, texts: Texts) -> Result<Self> {
-        let shares = morsels(flows.workspace, rows.rows(Version::All), SORT_COST);
-        let is_fetched =
-            |&at: &usize| columns[at].kind.is_interned() && flows.would_thrash(rows.rows(Version::All) as f64);
-        let fetched: Vec<usize> = (key_len..columns.len()).filter(is_fetched).collect();
-        let fetched = ScannedTexts { depth: columns.len(), columns: &fetched, whole: None };
+    pub fn of(flows: &Flows, rows: &DataOperator, columns: &[Column], key_len: usize, texts: Texts) -> Result<Self> {
+        let count = rows.backing.rows(Version::All);
+        let shares = morsels(flows.workspace, count, SORT_COST);
+        let is_on_disk = |&at: &usize| columns[at].kind.is_interned() && flows.would_thrash(count as f64);
+        let mut on_disk = (key_len..columns.len()).filter(is_on_disk);
+        // The rows may come in any order, so they take that of one column's strings, which then need no sort of their own.
+        let order = &rows.index.order[..columns.len()];
+        let by_shard = on_disk.next().map(|lead| flows.copy_by_shard(rows, order[lead], &|| None)).transpose()?;
+        let DataOperator { backing, index, .. } = by_shard.as_ref().unwrap_or(rows);
+        let place = |column: &usize| index.order.iter().rposition(|other| other == column);
+        let places: Vec<usize> = order.iter().filter_map(place).collect();
+        let (rows, depth) = (backing.as_ref(), places.iter().max().map_or(0, |last| last + 1));
+        let fetched = ScannedTexts { depth, columns: &Vec::from_iter(on_disk.map(|at| places[at])), whole: None };
         let Flows { workspace, environment, .. } = flows;
         let prefetched = Prefetched::of_scan((workspace, environment), (rows, Version::All), fetched, shares)?;
         let shares = prefetched.shares;
@@ -52,18 +58,19 @@ impl SortedByValue {
             let mut cursor = rows.cursor(Version::All, Access::Paged)?;
             let mut sink = sort.sink();
             let mut encoder = Encoder::new(&flows.environment, columns, key_len, texts)?;
-            let mut batches = flows.environment.batches.take(&[columns.len()])?;
+            let mut batches = flows.environment.batches.take(&[depth])?;
             for task in tasks {
                 let mut encode = |batch: &mut Batch| {
                     flows.environment.symbols.will_read_next(batch.len)?;
-                    encoder.push(batch, &mut sink)
+                    encoder.push(&batch.pick(&places), batch.len, &mut sink)
                 };
-                let scan = || cursor.scan(shares.get(task), columns.len(), &mut batches[0], &mut encode);
+                let scan = || cursor.scan(shares.get(task), depth, &mut batches[0], &mut encode);
                 prefetched.during(&environment.symbols, task, scan)?;
             }
             flows.environment.batches.give_back(batches);
             sink.finish()
         })?;
+        drop((prefetched, by_shard));
         sort.into_ranges(if key_len == 0 { 1 } else { flows.workspace.workers() }).map(Self)
     }
 
@@ -131,10 +138,9 @@ impl<'a> Encoder<'a> {
         Ok(Self { dictionary, columns, key_len, kept_bytes, chunk, rows: Vec::new(), strings: Strings::new(), _memory })
     }
 
-    pub fn push(&mut self, batch: &Batch, sink: &mut TextSink) -> Result<()> {
-        for start in (0..batch.len).step_by(self.chunk) {
-            let range = start..batch.len.min(start + self.chunk);
-            let words = &batch.columns[..self.columns.len()];
+    pub fn push(&mut self, words: &[&[Word]], len: usize, sink: &mut TextSink) -> Result<()> {
+        for start in (0..len).step_by(self.chunk) {
+            let range = start..len.min(start + self.chunk);
             self.rows.resize_with(self.rows.len().max(range.len()), Vec::new);
             let rows = &mut self.rows[..range.len()];
             for (bytes, row) in rows.iter_mut().zip(range.clone()) {

@@ -40,8 +40,8 @@ impl SortedByRank {
                 return Ok(None);
             }
             let projected = flows.ensure(&Read::sorted(flow, vec![at]))?;
-            let values = flows.states[flow].operators[projected].backing.as_ref();
-            let count = values.rows(Version::All) as usize;
+            let values = &flows.states[flow].operators[projected];
+            let count = values.backing.rows(Version::All) as usize;
             if LEAST_REPEATS * count > rows || Numbering::bytes_for(count) > room {
                 return Ok(None);
             }
