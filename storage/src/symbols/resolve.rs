@@ -6,7 +6,7 @@ use draupnir_cursors::{Error, Result, Word};
 use smallvec::SmallVec;
 
 use super::dictionary::LockedShard;
-use super::store::StringStore;
+use super::store::{PinnedChunk, StringStore};
 use super::window::Window;
 use super::{GROUP, SHARDS, Strings, Symbols, group_by_shard, index_of, shard_of};
 
@@ -103,10 +103,19 @@ impl Symbols {
     fn copy_singly(&self, ids: &[Word], window: Option<&Window>, output: &mut FoundStrings) -> Result<(), Abandoned> {
         // Ids that follow each other are often in one page.
         let mut last_shard = 0;
-        let mut last_pin = None;
+        let mut last_pin: Option<PinnedChunk> = None;
+        let mut prefetched = 0;
         for (position, &id) in ids.iter().enumerate() {
-            if let Some(window) = window.filter(|_| position % GROUP == 0) {
-                window.prefetch(&ids[position..ids.len().min(position + GROUP)]);
+            if let Some(text) =
+                last_pin.as_ref().filter(|_| last_shard == shard_of(id)).and_then(|it| it.get(index_of(id)))
+            {
+                output.set(position, text)?;
+                continue;
+            }
+            // Ids that are in order mostly come from the page above, and are not in the window.
+            if let Some(window) = window.filter(|_| position >= prefetched && last_pin.is_none()) {
+                prefetched = ids.len().min(position + GROUP);
+                window.prefetch(&ids[position..prefetched]);
             }
             if let Some(text) = window.and_then(|window| window.get(id)) {
                 output.set(position, text)?;

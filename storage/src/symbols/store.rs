@@ -60,6 +60,19 @@ pub(super) struct PinnedChunk {
     pin: Pin,
 }
 
+impl PinnedChunk {
+    /// The string with an index, if it is in this chunk.
+    #[inline]
+    pub fn get(&self, index: u64) -> Option<&[u8]> {
+        u32::try_from(index).ok().filter(|index| self.indexes.contains(index)).map(|index| self.string(index))
+    }
+
+    #[inline]
+    fn string(&self, index: u32) -> &[u8] {
+        record::read(record_at(&self.pin, (index - self.indexes.start + 1) as usize * OFFSET_BYTES)).1
+    }
+}
+
 impl StringStore {
     pub fn new(context: &ShardContext) -> StringStore {
         StringStore {
@@ -183,8 +196,7 @@ impl StringStore {
             Some(chunk) if chunk.indexes.contains(&index) => chunk,
             before => self.pin_chunk(context, index, before.map(|chunk| chunk.number))?,
         };
-        let chunk = last_pin.insert(chunk);
-        Ok(record::read(record_at(&chunk.pin, (index - chunk.indexes.start + 1) as usize * OFFSET_BYTES)).1)
+        Ok(last_pin.insert(chunk).string(index))
     }
 
     /// Pins the sealed chunk of a string, and reads ahead if that follows the chunk `before`.
