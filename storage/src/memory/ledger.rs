@@ -14,14 +14,17 @@ use parking_lot::Mutex;
 
 use super::heap::PageHeap;
 use super::overhead::OverheadGauge;
-use super::recent::RecentPages;
 use super::region;
+use super::thread_cache::{CREDIT_BYTES, ThreadCache, ThreadCaches};
 
 /// Below this limit purging is likely to start soon, and would only break the huge pages up again.
 const HUGE_PAGES_FROM: usize = 1 << 30;
 
 /// A smaller limit has too few workers for the lock of the heap to hold them up.
-const RECENT_PAGES_FROM: usize = 128 << 20;
+const THREAD_CACHES_FROM: usize = 128 << 20;
+
+/// With less than this fraction of the limit free, threads keep nothing for themselves. It is more than the ceiling can take off.
+const CACHELESS_SHARE: usize = 2;
 
 /// The least that is purged at once, so that a run of tiny charges shares one system call.
 const LEAST_PURGE: usize = 64 << 10;
@@ -42,7 +45,9 @@ pub(super) struct HeapPages {
     pub dirty: usize,
 }
 
+/// It is aligned so that the counts of its `Arc`, which each buffer changes, have a cache line of their own.
 #[derive(Default)]
+#[repr(align(128))]
 pub(super) struct Ledger {
     pub limit: usize,
     pub system_page: usize,
@@ -55,7 +60,7 @@ pub(super) struct Ledger {
     pub(super) charged: AtomicUsize,
     most_charged: AtomicUsize,
     heap: Mutex<PageHeap>,
-    recent: RecentPages,
+    caches: ThreadCaches,
 }
 
 impl Ledger {
@@ -64,8 +69,8 @@ impl Ledger {
         // With larger pages the kernel's huge pages are larger than the heap allows for.
         let huge_pages = cfg!(target_os = "linux") && limit >= HUGE_PAGES_FROM && system_page == 4096;
         let heap = Mutex::new(PageHeap::new(limit, huge_pages));
-        let recent = if limit >= RECENT_PAGES_FROM { RecentPages::new() } else { RecentPages::default() };
-        Ledger { limit, system_page, ceiling: limit.into(), heap, recent, ..Ledger::default() }
+        let caches = if limit >= THREAD_CACHES_FROM { ThreadCaches::new(limit) } else { ThreadCaches::default() };
+        Ledger { limit, system_page, ceiling: limit.into(), heap, caches, ..Ledger::default() }
     }
 
     pub fn used(&self) -> usize {
@@ -101,7 +106,27 @@ impl Ledger {
     /// Counts memory that is not the heap's, if it fits.
     #[inline]
     pub fn charge(&self, bytes: usize) -> Result<bool> {
-        let fits = bytes == 0 || self.commit(bytes) || self.purge_and_commit(bytes)?;
+        let cache = self.own_cache();
+        if bytes == 0 || cache.is_some_and(|cache| cache.spend(bytes)) {
+            return Ok(true);
+        }
+        if let Some(cache) = cache.filter(|_| bytes < CREDIT_BYTES)
+            && self.charge_shared(bytes + CREDIT_BYTES)?
+        {
+            self.refund_shared(cache.save(CREDIT_BYTES));
+            return Ok(true);
+        }
+        self.charge_shared(bytes)
+    }
+
+    /// The cache of this thread, as long as memory is far from short.
+    #[inline]
+    fn own_cache(&self) -> Option<&ThreadCache> {
+        self.caches.own().filter(|_| self.used() < self.limit - self.limit / CACHELESS_SHARE)
+    }
+
+    fn charge_shared(&self, bytes: usize) -> Result<bool> {
+        let fits = self.commit(bytes) || self.purge_and_commit(bytes)?;
         if fits {
             let charged = self.charged.fetch_add(bytes, Relaxed) + bytes;
             if charged > self.most_charged.load(Relaxed) {
@@ -115,8 +140,15 @@ impl Ledger {
     /// Undoes a charge.
     #[inline]
     pub fn refund(&self, bytes: usize) {
-        self.committed.fetch_sub(bytes, Relaxed);
-        self.charged.fetch_sub(bytes, Relaxed);
+        self.refund_shared(self.own_cache().map_or(bytes, |cache| cache.save(bytes)));
+    }
+
+    #[inline]
+    fn refund_shared(&self, bytes: usize) {
+        if bytes > 0 {
+            self.committed.fetch_sub(bytes, Relaxed);
+            self.charged.fetch_sub(bytes, Relaxed);
+        }
     }
 
     /// `malloc` keeps what was freed, so it is asked to give that back before the heap grows into the same room.
@@ -131,15 +163,11 @@ impl Ledger {
 
     /// Takes `length` bytes, a whole number of pages, from the heap, if they fit.
     pub fn take_pages(&self, length: usize) -> Result<Option<HeapPages>> {
-        if self.has_room(length)
-            && let Some(start) = self.recent.take(length)
-        {
-            self.warm.fetch_sub(length, Relaxed);
-            self.note_peak();
+        if let Some(start) = self.caches.own().and_then(|cache| cache.take(length)) {
             return Ok(Some(HeapPages { start, dirty: length }));
         }
         let mut heap = self.heap.lock();
-        while self.has_room(length) {
+        while self.find_room(&mut heap, length) {
             let placement = heap.place(length).map_err(|error| refused("map", length, &error))?;
             if self.commit(placement.cold) {
                 if placement.cold > 0 {
@@ -159,23 +187,38 @@ impl Ledger {
 
     /// Returns pages to the heap, where they stay warm.
     pub fn return_pages(&self, range: Range<usize>) {
-        if let Some(range) = self.recent.keep(range, &self.warm) {
-            let mut heap = self.heap.lock();
-            self.warm.fetch_add(range.len(), Relaxed);
-            heap.free(range);
-        }
+        let spare = match self.own_cache() {
+            Some(cache) => cache.keep(range),
+            None => Some(range),
+        };
+        spare.into_iter().for_each(|range| self.free_in(&mut self.heap.lock(), range));
+    }
+
+    fn free_in(&self, heap: &mut PageHeap, range: Range<usize>) {
+        self.warm.fetch_add(range.len(), Relaxed);
+        heap.free(range);
+    }
+
+    fn drain_caches(&self, heap: &mut PageHeap) {
+        self.refund_shared(self.caches.drain(|range| self.free_in(heap, range)));
     }
 
     pub fn purge_all(&self) -> Result<()> {
         let mut heap = self.heap.lock();
+        self.drain_caches(&mut heap);
         while self.warm.load(Relaxed) > MOST_SLACK {
             self.purge_for(&mut heap, self.limit)?;
         }
         Ok(())
     }
 
-    fn has_room(&self, bytes: usize) -> bool {
-        self.used().saturating_add(bytes) <= self.ceiling.load(Relaxed)
+    /// Whether there is room for `bytes`, if need be without what the threads keep.
+    fn find_room(&self, heap: &mut PageHeap, bytes: usize) -> bool {
+        let has_room = || self.used().saturating_add(bytes) <= self.ceiling.load(Relaxed);
+        if !has_room() {
+            self.drain_caches(heap);
+        }
+        has_room()
     }
 
     #[inline]
@@ -188,7 +231,7 @@ impl Ledger {
     #[cold]
     fn purge_and_commit(&self, bytes: usize) -> Result<bool> {
         let mut heap = self.heap.lock();
-        while self.has_room(bytes) {
+        while self.find_room(&mut heap, bytes) {
             if self.commit(bytes) {
                 return Ok(true);
             }
@@ -201,7 +244,6 @@ impl Ledger {
     fn purge_for(&self, heap: &mut PageHeap, bytes: usize) -> Result<()> {
         let shortfall = (self.committed.load(Relaxed) + bytes).saturating_sub(self.ceiling.load(Relaxed));
         let length = shortfall.max(LEAST_PURGE).next_multiple_of(self.system_page);
-        self.recent.drain(|range| heap.free(range));
         let purged = heap.purge(length).map_err(|error| refused("release", length, &error))?;
         self.committed.fetch_sub(purged, Relaxed);
         self.warm.fetch_sub(purged, Relaxed);

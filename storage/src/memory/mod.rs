@@ -16,12 +16,12 @@ mod overhead;
 mod page;
 mod page_group;
 mod place;
-mod recent;
 mod region;
 mod reservation;
 mod spool;
 #[cfg(test)]
 mod tests;
+mod thread_cache;
 
 pub use budget::{Budget, BudgetOptions};
 pub use buffer::Buffer;

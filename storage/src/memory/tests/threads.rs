@@ -54,3 +54,19 @@ fn pages_that_workers_keep_for_themselves_serve_all_when_memory_is_short() {
     assert_eq!(budget.used(), rest.bytes());
     assert!(budget.reserve(super::MIB).is_ok() && budget.peak() <= budget.limit());
 }
+
+#[test]
+fn what_threads_keep_for_themselves_is_had_back_before_a_refusal() {
+    const LIMIT: usize = 128 << 20;
+    let budget = crate::mock::MockDisk::new().budget(LIMIT);
+    let pool = rayon::ThreadPoolBuilder::new().num_threads(4).build().unwrap();
+    pool.broadcast(|_| {
+        for round in 1..200 {
+            let buffers = Vec::from_iter((0..20).map(|at| budget.allocate(at * round * 13).unwrap()));
+            assert!(budget.used() >= buffers.iter().map(|buffer| buffer.len()).sum());
+        }
+    });
+    assert!((1..LIMIT / 16).contains(&budget.used()));
+    drop(budget.reserve(LIMIT).unwrap());
+    assert_eq!(budget.used(), 0);
+}
