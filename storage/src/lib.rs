@@ -5,6 +5,7 @@ mod bitmaps_in_use;
 mod block;
 mod bloom;
 mod collect;
+pub mod cores;
 mod extents;
 mod kernels;
 mod members;
@@ -27,6 +28,7 @@ mod words;
 mod workspace;
 
 pub use backings::{Frozen, HashTable, Memtable, Morsels, Tree};
+pub use members::has_room_for_members;
 pub use memory::{Budget, BudgetOptions, Buffer, Page, PageGroup, Pin, Reservation, Spool};
 pub use numbering::Numbering;
 pub use parallel::Offer;

@@ -8,7 +8,7 @@ use draupnir_cursors::{BATCH, Batch, Consumer, Packed, Result, Word};
 
 use crate::block::Block;
 use crate::kernels::{self, vectorised};
-use crate::{Budget, Buffer};
+use crate::{Budget, Buffer, Workspace};
 
 /// A word for each cell from the least value to the greatest.
 pub struct MemberBitmap {
@@ -28,7 +28,17 @@ pub struct RankedValues {
     width: usize,
 }
 
+/// Whether a first column that spans some cells may get a bitmap. With `block_bytes` the bitmap has the second column too.
+pub fn has_room_for_members(workspace: &Workspace, cells: u64, block_bytes: Option<u64>) -> bool {
+    MemberBitmap::words(cells, block_bytes) < workspace.most_member_cells()
+}
+
 impl MemberBitmap {
+    /// The most words that a bitmap of some cells takes. With `block_bytes` it has the second column of blocks of that size too.
+    pub fn words(cells: u64, block_bytes: Option<u64>) -> u64 {
+        block_bytes.map_or(cells, |bytes| 2 * cells + bytes / 8)
+    }
+
     /// The bitmap of blocks whose first columns lie in `leads`.
     pub fn new(budget: &Budget, blocks: &[&Block], leads: RangeInclusive<Word>) -> Result<Self> {
         let origin = leads.start() / 64;

@@ -3,6 +3,7 @@
 use std::io;
 use std::path::Path;
 use std::sync::Arc;
+use std::time::Duration;
 
 use parking_lot::Mutex;
 
@@ -14,7 +15,7 @@ struct MockState {
     contents: Vec<u8>,
     calls: usize,
     failing_call: Option<usize>,
-    is_slow: bool,
+    delay_per_byte: Duration,
 }
 
 impl MockState {
@@ -54,8 +55,9 @@ impl MockDisk {
         self.0.lock().contents.len()
     }
 
-    pub fn set_slow(&self, is_slow: bool) {
-        self.0.lock().is_slow = is_slow;
+    /// Makes each write take at least so long for each of its bytes.
+    pub fn slow_down(&self, delay_per_byte: Duration) {
+        self.0.lock().delay_per_byte = delay_per_byte;
     }
 
     pub fn flip_bit(&self, offset: usize) {
@@ -75,10 +77,6 @@ impl Disk for MockDisk {
 }
 
 impl ScratchFile for MockDisk {
-    fn is_slow(&self) -> bool {
-        self.0.lock().is_slow
-    }
-
     fn read_at(&self, bytes: &mut [u8], offset: u64) -> io::Result<()> {
         let mut state = self.0.lock();
         state.call()?;
@@ -89,6 +87,7 @@ impl ScratchFile for MockDisk {
     fn write_at(&self, bytes: &[u8], offset: u64) -> io::Result<()> {
         let mut state = self.0.lock();
         state.call()?;
+        std::thread::sleep(state.delay_per_byte * bytes.len() as u32);
         let length = state.contents.len().max(offset as usize + bytes.len());
         state.contents.resize(length, 0);
         state.contents[offset as usize..][..bytes.len()].copy_from_slice(bytes);

@@ -129,7 +129,7 @@ impl Workspace {
     }
 
     /// The most words of all the bitmaps in which first columns are being sought: an eighth of the budget.
-    pub fn most_member_cells(&self) -> u64 {
+    pub(crate) fn most_member_cells(&self) -> u64 {
         (self.budget.limit() / 8 / size_of::<u64>()) as u64
     }
 

@@ -47,6 +47,8 @@ impl Options {
 
     /// Says that the [budget](Self::memory) is for the whole process, as the command's is. On Linux a run then measures what the
     /// process has resident, and spills sooner if that nears the budget. It gives up a third of its room for data at most.
+    ///
+    /// By default nothing is measured, and a run keeps a reserve of up to 3 MiB for the gaps in `malloc`'s memory.
     pub fn whole_process(mut self, is_whole: bool) -> Self {
         self.0.resources.bounds_process = is_whole;
         self

@@ -7,10 +7,10 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, OnceLock};
 
 use draupnir_compute::encode;
-use draupnir_cursors::{Error, Footprint, Version, Word, word};
+use draupnir_cursors::{Error, Version, Word, word};
 use draupnir_ir::Constant;
 use draupnir_planner::{FlowId, Index, JoinSample, Promise, Side, Spread, Statistics};
-use draupnir_storage::{Page, Pin};
+use draupnir_storage::{Page, Pin, has_room_for_members};
 use parking_lot::{Mutex, MutexGuard};
 
 use super::Flows;
@@ -242,15 +242,11 @@ impl Statistics for FlowStatistics<'_> {
             self.hashes(&Side { flow, version, columns: Vec::new() });
         }
         let cells = state.samples.lock()[slot(version)].range / 64;
-        let most = self.flows.workspace.most_member_cells();
-        let Footprint { bytes, .. } = state.receiver().backing.footprint(version);
+        let is_ranked = state.receiver().index.order.len() != 1;
+        let block_bytes = is_ranked.then(|| state.receiver().backing.footprint(version).bytes as u64);
         // A second column is found by rank only in a single run.
         let is_one_run = version == Version::New || state.complete;
-        if state.receiver().index.order.len() == 1 {
-            cells < most
-        } else {
-            is_one_run && 2 * cells + bytes as u64 / 8 < most
-        }
+        (!is_ranked || is_one_run) && has_room_for_members(self.flows.workspace, cells, block_bytes)
     }
 
     fn scans(&self, flow: FlowId) -> f64 {

@@ -35,9 +35,7 @@ pub(crate) fn open_budget(resources: &Resources, limit: usize) -> Budget {
     let folder = TempDisk::new(resources.temp_folder()).limited(resources.max_disk);
     let disk = resources.tuning.disk.clone().unwrap_or(Arc::new(folder));
     let budget = Budget::new(BudgetOptions { limit, disk, spill_everything: resources.tuning.spill_everything });
-    if resources.bounds_process {
-        budget.bound_process(resources.memory_limit());
-    }
+    budget.allow_for_overhead(resources.bounds_process.then(|| resources.memory_limit()));
     budget
 }
 
@@ -76,4 +74,22 @@ pub(crate) fn budget_beside(program: &Program, resources: &Resources) -> Result<
     let limit = data_limit(resources) - own;
     let budget = resources.budget.as_ref().map_or_else(|| open_budget(resources, limit), |shared| shared.share(limit));
     Ok((budget.sized(limit, Sizing { fixed: sizing.fixed + own, ..sizing }), own))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_budget_that_is_not_measured_keeps_a_reserve_and_refuses_nothing_for_it() {
+        const MIB: usize = 1 << 20;
+        let resources = Resources { memory: Some(32 * MIB), ..Resources::default() };
+        let budget = open_budget(&resources, data_limit(&resources));
+        let page_group = budget.page_group();
+        let pages: Vec<_> = (0..400).map(|_| page_group.put(budget.allocate(64 << 10).unwrap()).unwrap()).collect();
+        assert_eq!(budget.limit(), 18 * MIB);
+        assert!((15 * MIB..16 * MIB).contains(&budget.peak()), "{}", budget.peak());
+        assert!(budget.reserve(17 * MIB).is_ok());
+        drop(pages);
+    }
 }

@@ -24,6 +24,7 @@ use std::{fmt, fs, io};
 use draupnir_compute::Linkage;
 use draupnir_ir::Sources;
 use draupnir_ir::report::{Error, ErrorKind};
+use draupnir_storage::cores;
 
 use crate::profile::{Interrupt, Monitor, Progress, Recorder, RunRecord};
 use crate::tuning::Tuning;
@@ -148,7 +149,7 @@ impl Resources {
 
     /// The most threads that work at once.
     pub fn thread_count(&self) -> usize {
-        machine::threads(self.threads.unwrap_or_else(|| machine::CORES.min(MAXIMUM_THREADS)))
+        machine::threads(self.threads.unwrap_or_else(|| cores::count().min(MAXIMUM_THREADS)))
     }
 
     /// The bytes that the call counts on.

@@ -6,7 +6,7 @@ use std::ops::Range;
 use draupnir_cursors::{Packed, Set, Word, prefetch};
 
 use super::buckets::{self, Bucket};
-use super::{BlockHeader, bitmap};
+use super::{BlockHeader, Row, bitmap};
 use crate::Pin;
 use crate::words::RowBuffer;
 
@@ -256,6 +256,11 @@ impl<'a> Block<'a> {
     /// The words of a group in `keys`.
     pub fn key(&self, group: usize) -> impl Iterator<Item = Word> {
         self.keys.iter().map(move |column| column.get(group))
+    }
+
+    /// A group's row if the block is flat, and otherwise the least row that its key could have.
+    pub fn start_of(&self, group: usize, arity: usize) -> Row {
+        self.key(group).chain([0]).take(arity).collect()
     }
 }
 

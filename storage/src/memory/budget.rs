@@ -13,8 +13,9 @@ use super::eviction::Evictor;
 use super::ledger::Ledger;
 use super::overhead::OverheadGauge;
 use super::page_group::EvictionOrder;
+use super::staging::Staging;
 use super::{Buffer, PageGroup, Reservation};
-use crate::scratch::{Disk, ScratchSpace};
+use crate::scratch::{Disk, ScratchPlace, ScratchSpace};
 
 /// How to make a [`Budget`].
 #[derive(Clone)]
@@ -66,9 +67,17 @@ pub(super) struct MemoryPool {
     pub ledger: Arc<Ledger>,
     pub evictor: Evictor,
     pub scratch: ScratchSpace,
+    pub staging: Staging,
     /// What the pages cost beside their bytes, but for those whose lists cannot spill.
     pub bookkeeping: AtomicUsize,
     spill_everything: bool,
+}
+
+impl MemoryPool {
+    /// Stores some pages in the scratch file, compressed if that pays and there is a buffer to do it in.
+    pub fn write(&self, pages: &[&[u8]]) -> Result<Vec<ScratchPlace>> {
+        self.staging.lend(&self.ledger, self.scratch.is_slow(), |staging| self.scratch.write(pages, staging))
+    }
 }
 
 impl Budget {
@@ -80,12 +89,19 @@ impl Budget {
         let scratch = ScratchSpace::new(disk, limit);
         let bookkeeping = AtomicUsize::new(0);
         let state = Arc::new(ShareState { limit, ..ShareState::default() });
-        Budget { pool: Arc::new(MemoryPool { ledger, evictor, scratch, bookkeeping, spill_everything }), state }
+        let pool = MemoryPool { ledger, evictor, scratch, staging: Staging::default(), bookkeeping, spill_everything };
+        Budget { pool: Arc::new(pool), state }
     }
 
-    /// Evicts sooner than the limit demands, if the process would otherwise have more than `bytes` resident.
-    pub fn bound_process(&self, bytes: usize) {
-        OverheadGauge::of_process(bytes).into_iter().for_each(|gauge| _ = self.pool.ledger.gauge.set(gauge));
+    /// Evicts sooner than the limit demands, to leave room for the overhead of the process.
+    ///
+    /// If the process has a `bound` on what it has resident, and the system tells that, the overhead is measured. Otherwise a
+    /// fixed reserve is kept.
+    pub fn allow_for_overhead(&self, bound: Option<usize>) {
+        let ledger = &self.pool.ledger;
+        let gauge =
+            || bound.and_then(OverheadGauge::of_process).unwrap_or_else(|| OverheadGauge::assumed(ledger.limit));
+        ledger.gauge.get_or_init(gauge);
     }
 
     /// A handle for one of several runs, which sizes its work by a smaller limit and is stopped on its own.

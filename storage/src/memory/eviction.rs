@@ -120,8 +120,11 @@ impl Evictor {
             look *= FIRST_LOOK;
         };
         let found = victims.found_any();
-        victims.write_out(&budget.scratch)?;
-        Ok(saw_room || found || ledger.free() >= wanted)
+        victims.write_out(budget)?;
+        if found {
+            budget.staging.restock(ledger)?;
+        }
+        Ok(saw_room || found || ledger.free() >= wanted || budget.staging.release())
     }
 
     fn top(&self, count: usize) -> Vec<(EvictionRank, Weak<GroupRecord>)> {

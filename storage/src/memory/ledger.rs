@@ -2,7 +2,8 @@
 //!
 //! `committed`, the bytes in use plus the heap's warm bytes, never passes the limit. The ledger purges warm memory to
 //! make room but never evicts: a refusal is the budget's cue to do that. It also refuses what would pass its *ceiling*,
-//! which is below the limit where the process was measured to have more [overhead](super::overhead) than was set aside.
+//! which is below the limit where the process is measured or assumed to have more [overhead](super::overhead) than was
+//! set aside.
 
 use std::io;
 use std::ops::Range;

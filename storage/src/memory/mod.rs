@@ -19,6 +19,7 @@ mod place;
 mod region;
 mod reservation;
 mod spool;
+mod staging;
 #[cfg(test)]
 mod tests;
 mod thread_cache;

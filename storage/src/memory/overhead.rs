@@ -1,7 +1,7 @@
 //! What the process has resident beyond the count of its budget: pages of code, and the gaps in `malloc`'s memory.
 //!
 //! A budget sets a fixed amount aside for those. How much they really take depends on the kernel and on the order of the
-//! allocations, so a budget that bounds its whole process measures them.
+//! allocations, so a budget that bounds its whole process measures them. Any other budget assumes the worst of the gaps.
 
 use std::fs::File;
 use std::os::unix::fs::FileExt;
@@ -15,16 +15,33 @@ const SAMPLE_SHARE: usize = 128;
 /// What the process may grow by between two measurements: a kernel may map 2 MiB of code at one fault.
 const MARGIN: usize = 2 << 20;
 
-/// Measures a process against the most that it may have resident.
+/// Spilling frees many small buffers between others that stay, and `malloc` keeps the gaps. This is the most that was measured,
+/// with symbols on disk.
+const MOST_GAPS: usize = 3 << 20;
+
+/// A limit below this has too few buffers to leave gaps, and a larger one leaves at most a fraction of the rest to them.
+const GAPLESS_LIMIT: usize = 4 << 20;
+const GAPS_SHARE: usize = 6;
+
+/// Says how much a budget may count, given the overhead of its process.
 pub(super) struct OverheadGauge {
     bound: usize,
-    resident: Box<dyn Fn() -> Option<usize> + Send + Sync>,
+    /// From what the budget counts to the most that it may.
+    room: Box<dyn Fn(usize) -> Option<usize> + Send + Sync>,
     allocated: AtomicUsize,
 }
 
 impl OverheadGauge {
+    /// Measures a process against the most that it may have resident.
     pub fn new(bound: usize, resident: impl Fn() -> Option<usize> + Send + Sync + 'static) -> Self {
-        Self { bound, resident: Box::new(resident), allocated: AtomicUsize::new(0) }
+        let room = move |committed| Some(bound.saturating_sub(resident()?.saturating_sub(committed) + MARGIN));
+        Self { bound, room: Box::new(room), allocated: AtomicUsize::new(0) }
+    }
+
+    /// Measures nothing, and keeps a reserve for the gaps out of a limit.
+    pub fn assumed(limit: usize) -> Self {
+        let room = limit - MOST_GAPS.min(limit.saturating_sub(GAPLESS_LIMIT) / GAPS_SHARE);
+        Self { bound: limit, room: Box::new(move |_| Some(room)), allocated: AtomicUsize::new(0) }
     }
 
     /// The gauge of this process, on a system that has `/proc`.
@@ -44,7 +61,6 @@ impl OverheadGauge {
             return None;
         }
         self.allocated.store(0, Relaxed);
-        let overhead = (self.resident)()?.saturating_sub(committed);
-        Some(self.bound.saturating_sub(overhead + MARGIN))
+        (self.room)(committed)
     }
 }

@@ -13,9 +13,10 @@ use draupnir_cursors::Result;
 use parking_lot::Mutex;
 
 use super::FilePlace;
+use super::budget::MemoryPool;
 use super::page_group::{GroupRecord, Listing};
 use super::{Budget, Buffer, PageGroup, Reservation};
-use crate::scratch::{ScratchPlace, ScratchSpace};
+use crate::scratch::ScratchPlace;
 
 /// What a page takes beside its bytes: its record, with reference counts and `malloc`'s header, a handle to it, and
 /// its entries in the maps of its page group.
@@ -72,7 +73,7 @@ impl Page {
         let record = PageRecord::new(group, buffer.len(), BOOKKEEPING + beside, None);
         let mut state = record.state.lock();
         if budget.spills_everything() {
-            state.stored = budget.pool.scratch.write(&[buffer])?.pop();
+            state.stored = budget.pool.write(&[buffer])?.pop();
             group.counts.stored_bytes.fetch_add(record.len, Relaxed);
             *buffer = Buffer::empty();
         } else {
@@ -154,11 +155,13 @@ impl Page {
         }
         let budget = &self.record.group.budget;
         let mut buffer = budget.allocate(self.len())?;
+        let place = self.record.scratch_place(&self.record.state.lock());
+        let mut staging = budget.allocate(place.map_or(0, |place| place.compressed))?;
         // The read is under the lock, so that threads that miss on one page together read it once.
         let mut state = self.record.state.lock();
         match (&state.resident, self.record.scratch_place(&state), self.file_place()) {
             (Some((resident, _)), ..) => return Ok(Pin::new(resident.clone())),
-            (None, Some(stored), _) => budget.pool.scratch.read(&stored, &mut buffer)?,
+            (None, Some(stored), _) => budget.pool.scratch.read(&stored, &mut buffer, &mut staging)?,
             (None, None, Some(file_place)) => file_place.file.fill(file_place.place, &mut buffer)?,
             (None, None, None) => unreachable!("a page leaves memory only once it is on disk"),
         }
@@ -295,11 +298,11 @@ impl Victims {
     }
 
     /// Writes the pages, and drops from memory those that were not pinned meanwhile. On failure they all stay.
-    pub fn write_out(mut self, scratch: &ScratchSpace) -> Result<()> {
+    pub fn write_out(mut self, pool: &MemoryPool) -> Result<()> {
         // Most page groups offer their newest first, and they will be read oldest first.
         self.unwritten.reverse();
         let contents: Vec<&[u8]> = self.unwritten.iter().map(|(_, buffer)| &buffer[..]).collect();
-        let places = scratch.write(&contents)?;
+        let places = pool.write(&contents)?;
         for ((page, buffer), stored) in self.unwritten.into_iter().zip(places) {
             let mut state = page.state.lock();
             drop(buffer);

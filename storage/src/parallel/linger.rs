@@ -5,16 +5,15 @@
 //! thread that wants it.
 
 use std::cell::Cell;
-use std::sync::LazyLock;
 use std::thread;
 use std::time::{Duration, Instant};
 
 use rayon::Yield;
 
+use crate::cores;
+
 /// How long a thread looks for work.
 const PATIENCE: Duration = Duration::from_micros(200);
-
-static CORES: LazyLock<usize> = LazyLock::new(|| thread::available_parallelism().map_or(1, usize::from));
 
 thread_local! {
     /// Whether this thread has something to go back to, which lingering would hold up.
@@ -58,5 +57,5 @@ pub fn help_until(is_done: impl Fn() -> bool) {
 
 /// With more threads than cores, those that look for work would be in the way of those that have some.
 pub fn is_worthwhile() -> bool {
-    rayon::current_thread_index().is_some() && rayon::current_num_threads() <= *CORES
+    rayon::current_thread_index().is_some() && rayon::current_num_threads() <= cores::count()
 }

@@ -72,17 +72,13 @@ impl MergeInput {
         let block = pinned.block();
         let group = *group;
         let within = if block.is_flat() || self.merge != Merge::Distinct {
-            (group + quota < block.groups).then(|| self.cut_at_group(group + quota))
+            (group + quota < block.groups)
+                .then(|| cut_at(block.start_of(group + quota, self.position.len()), self.merge))
         } else {
             cut_among_sets(block, group, &self.position, quota)
         };
         let within = within.filter(|cut| *cut > self.position);
         Ok(within.or_else(|| self.blocks.get(1).map(|next| cut_at(next.first.clone(), self.merge))))
-    }
-
-    fn cut_at_group(&self, group: usize) -> Row {
-        let key = self.open.iter().flat_map(|(pinned, _)| pinned.block().key(group));
-        cut_at(key.chain([0]).take(self.position.len()).collect(), self.merge)
     }
 
     /// Moves the rows before `cut`, which is not past the last horizon, to the sort buffer.
@@ -107,7 +103,7 @@ impl MergeInput {
         *first = at_cut.start;
         match cut {
             Some(cut) if *cut <= self.blocks[0].last => {
-                self.position = self.cut_at_group(at_cut.start).max(cut.clone())
+                self.position = cut_at(block.start_of(at_cut.start, key_len + 1), self.merge).max(cut.clone())
             }
             _ => drop(self.advance()?),
         }

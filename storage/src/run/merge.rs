@@ -205,11 +205,7 @@ fn sample_groups(inputs: &[LeafList], count: usize) -> Result<Vec<Row>> {
         let block = pinned.block();
         while next < bytes {
             let group = next * block.groups / bytes;
-            sample.push(if group == 0 {
-                leaf.first.clone()
-            } else {
-                block.key(group).chain([0]).take(leaf.first.len()).collect()
-            });
+            sample.push(if group == 0 { leaf.first.clone() } else { block.start_of(group, leaf.first.len()) });
             next += stride;
         }
         next -= bytes;

@@ -34,11 +34,6 @@ pub trait ScratchFile: Send + Sync {
         Ok(())
     }
 
-    /// Whether writes have of late been so slow that it pays to compress them.
-    fn is_slow(&self) -> bool {
-        false
-    }
-
     /// Hints that a range will soon be read, so that the disk can fetch it meanwhile.
     fn read_ahead(&self, _offset: u64, _len: usize) {}
 }

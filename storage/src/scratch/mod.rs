@@ -7,5 +7,5 @@ mod speed;
 mod temp;
 
 pub use disk::{Disk, ScratchFile};
-pub(crate) use space::{ScratchPlace, ScratchSpace};
+pub(crate) use space::{STAGING_BYTES, ScratchPlace, ScratchSpace};
 pub use temp::TempDisk;

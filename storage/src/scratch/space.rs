@@ -8,20 +8,22 @@ use std::io;
 use std::ops::Range;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::sync::{Arc, OnceLock};
+use std::time::Instant;
 
 use draupnir_cursors::{Error, Result};
 use parking_lot::Mutex;
 use xxhash_rust::xxh3::xxh3_64;
 
 use super::free::{FreeSpace, Shelves};
+use super::speed::WriteSpeed;
 use super::{Disk, ScratchFile};
 
 /// A page of this size or more takes a multiple of it, as it does in memory. Chunks that are nearly full then fit each
 /// other's places.
 const GRAIN: usize = 4096;
 
-/// The pages that may be compressed. A buffer of the largest size is outside the budget while one is written or read.
-const COMPRESSED_BYTES: Range<usize> = GRAIN..300 << 10;
+/// The buffer in which the largest block of rows can be compressed. LZ4 asks for a tenth more than the block's 300 KiB.
+pub(crate) const STAGING_BYTES: usize = 332 << 10;
 
 /// The bits of a compressed length.
 const COMPRESSED_BITS: u32 = 20;
@@ -31,7 +33,7 @@ const COMPRESSED_BITS: u32 = 20;
 pub(crate) struct ScratchPlace {
     pub offset: usize,
     /// Their length in the file if they are compressed, or zero.
-    compressed: usize,
+    pub compressed: usize,
     /// The bytes after them that nothing else uses.
     slack: usize,
     checksum: u64,
@@ -68,6 +70,7 @@ pub(crate) struct ScratchSpace {
     disk: Arc<dyn Disk>,
     file: OnceLock<Box<dyn ScratchFile>>,
     space: Mutex<FreeSpace>,
+    speed: WriteSpeed,
     pub bytes_written: AtomicU64,
     pub bytes_read: AtomicU64,
 }
@@ -81,6 +84,7 @@ impl ScratchSpace {
             disk,
             file: OnceLock::new(),
             space: Mutex::new(FreeSpace::new(limit)),
+            speed: WriteSpeed::default(),
             bytes_written,
             bytes_read,
         }
@@ -94,19 +98,24 @@ impl ScratchSpace {
         self.space.lock().end
     }
 
-    /// Stores all the pages, back to back where the free space allows, or none of them.
-    pub fn write(&self, pages: &[&[u8]]) -> Result<Vec<ScratchPlace>> {
+    /// Whether writes have of late been so slow that it pays to compress them.
+    pub fn is_slow(&self) -> bool {
+        self.speed.is_slow()
+    }
+
+    /// Stores all the pages, back to back where the free space allows, or none of them. It compresses those that `staging` has
+    /// room for.
+    pub fn write(&self, pages: &[&[u8]], staging: &mut [u8]) -> Result<Vec<ScratchPlace>> {
         if pages.is_empty() {
             return Ok(Vec::new());
         }
         let file = self.file()?;
-        if !file.is_slow() {
+        if staging.is_empty() {
             return self.write_plainly(file, pages);
         }
-        let mut buffer = Vec::new();
         let mut stored: Vec<ScratchPlace> = Vec::with_capacity(pages.len());
         for page in pages {
-            let compressed = compress(page, &mut buffer);
+            let compressed = compress(page, staging);
             let places = self
                 .write_plainly(file, &[compressed.unwrap_or(page)])
                 .inspect_err(|_| stored.iter().zip(pages).for_each(|(stored, page)| self.free(stored, page.len())))?;
@@ -133,14 +142,13 @@ impl ScratchSpace {
         Ok(stored)
     }
 
-    /// Reads a page back into `bytes`, which has its length.
-    pub fn read(&self, stored: &ScratchPlace, bytes: &mut [u8]) -> Result<()> {
+    /// Reads a page back into `bytes`, which has its length. `staging` has its [compressed](ScratchPlace::compressed) length.
+    pub fn read(&self, stored: &ScratchPlace, bytes: &mut [u8], staging: &mut [u8]) -> Result<()> {
         if stored.compressed == 0 {
             return self.read_plainly(stored, bytes);
         }
-        let mut compressed = vec![0; stored.compressed];
-        self.read_plainly(stored, &mut compressed)?;
-        match lz4_flex::block::decompress_into(&compressed, bytes) {
+        self.read_plainly(stored, staging)?;
+        match lz4_flex::block::decompress_into(staging, bytes) {
             Ok(len) if len == bytes.len() => Ok(()),
             _ => Err(Error::Damaged { folder: self.disk.folder().to_owned() }),
         }
@@ -169,7 +177,9 @@ impl ScratchSpace {
         if range.end as u64 > self.disk.limit() {
             return Err(Error::DiskLimit(self.disk.limit()));
         }
+        let start = Instant::now();
         file.write_parts_at(parts, range.start as u64).map_err(|source| self.failure("write", source))?;
+        self.speed.note(range.len(), start.elapsed());
         self.bytes_written.fetch_add(range.len() as u64, Relaxed);
         Ok(())
     }
@@ -192,9 +202,8 @@ impl ScratchSpace {
 }
 
 /// A page as LZ4, if that saves an eighth of it.
-fn compress<'b>(page: &[u8], buffer: &'b mut Vec<u8>) -> Option<&'b [u8]> {
-    COMPRESSED_BYTES.contains(&page.len()).then_some(())?;
-    buffer.resize(buffer.len().max(lz4_flex::block::get_maximum_output_size(page.len())), 0);
+fn compress<'b>(page: &[u8], buffer: &'b mut [u8]) -> Option<&'b [u8]> {
+    (page.len() >= GRAIN && lz4_flex::block::get_maximum_output_size(page.len()) <= buffer.len()).then_some(())?;
     let len = lz4_flex::block::compress_into(page, buffer).ok()?;
     (len + page.len() / 8 < page.len()).then(|| &buffer[..len])
 }
@@ -213,7 +222,7 @@ impl Shelves for ScratchSpace {
     }
 
     fn read(&self, place: &ScratchPlace, bytes: &mut [u8]) -> Result<()> {
-        ScratchSpace::read(self, place, bytes)
+        self.read_plainly(place, bytes)
     }
 }
 
@@ -223,22 +232,21 @@ mod tests {
     use crate::mock::MockDisk;
 
     #[test]
-    fn a_slow_disk_gets_the_pages_that_compress_compressed() {
+    fn the_pages_that_compress_are_compressed() {
         let disk = MockDisk::new();
         let scratch = ScratchSpace::new(Arc::new(disk.clone()), 1 << 20);
         let text = b"one text again and again ".repeat(4000);
         let noise: Vec<u8> = (0..2500u64).flat_map(|at| xxh3_64(&at.to_le_bytes()).to_le_bytes()).collect();
-        disk.set_slow(true);
         let pages = [&text[..], &noise, b"short"];
-        let places = scratch.write(&pages).unwrap();
+        let places = scratch.write(&pages, &mut vec![0; STAGING_BYTES]).unwrap();
         assert!((noise.len()..noise.len() + 2 * GRAIN).contains(&scratch.bytes_taken()));
-        disk.set_slow(false);
         for (place, page) in places.iter().map(|place| ScratchPlace::from_words(&place.to_words())).zip(pages) {
             let mut bytes = vec![0; page.len()];
-            scratch.read(&place, &mut bytes).unwrap();
+            let mut staging = vec![0; place.compressed];
+            scratch.read(&place, &mut bytes, &mut staging).unwrap();
             assert!(bytes == page);
             disk.flip_bit(place.offset);
-            assert!(matches!(scratch.read(&place, &mut bytes), Err(Error::Damaged { .. })));
+            assert!(matches!(scratch.read(&place, &mut bytes, &mut staging), Err(Error::Damaged { .. })));
             scratch.free(&place, page.len());
         }
         assert_eq!(scratch.bytes_taken(), 0);
@@ -248,7 +256,7 @@ mod tests {
     fn scattered_free_ranges_leave_memory_and_are_used_again() {
         let scratch = ScratchSpace::new(Arc::new(MockDisk::new()), 1 << 20);
         let page = |seed: usize| vec![seed as u8; 2000 + seed % 5 * 500];
-        let write = |seed: usize| (seed, scratch.write(&[&page(seed)]).unwrap()[0]);
+        let write = |seed: usize| (seed, scratch.write(&[&page(seed)], &mut []).unwrap()[0]);
         let mut pages: Vec<_> = (0..6000).map(write).collect();
         let full = scratch.file_bytes();
         for round in 0..4 {
@@ -260,7 +268,7 @@ mod tests {
         assert!(scratch.file_bytes() < full * 5 / 4, "{} for {full}", scratch.file_bytes());
         for (seed, place) in pages {
             let mut bytes = vec![0; page(seed).len()];
-            scratch.read(&place, &mut bytes).unwrap();
+            scratch.read(&place, &mut bytes, &mut []).unwrap();
             assert_eq!(bytes, page(seed));
             scratch.free(&place, bytes.len());
         }

@@ -9,10 +9,9 @@ use std::os::unix::fs::FileExt;
 use std::path::{Path, PathBuf};
 use std::process;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
-use std::time::Instant;
 
-use super::speed::WriteSpeed;
 use super::{Disk, ScratchFile};
+use crate::cores;
 
 /// Long enough for a disk to write at full speed, and shorter than one eviction, so that threads seldom meet in a file.
 const STRIPE: u64 = 512 << 10;
@@ -64,8 +63,7 @@ fn stripe_count() -> usize {
     let mut limit = libc::rlimit { rlim_cur: 0, rlim_max: 0 };
     // SAFETY: the kernel writes one `rlimit`, to a live one. If it fails, the limit stays zero.
     unsafe { libc::getrlimit(libc::RLIMIT_NOFILE, &mut limit) };
-    let cores = std::thread::available_parallelism().map_or(1, usize::from);
-    (4 * cores).min(64).min(usize::try_from(limit.rlim_cur / 32).unwrap_or(usize::MAX))
+    (4 * cores::count()).min(64).min(usize::try_from(limit.rlim_cur / 32).unwrap_or(usize::MAX))
 }
 
 /// The bytes that a file's disk has left, if its file system tells.
@@ -82,12 +80,11 @@ struct Striped {
     /// The bytes of the disk that must stay free, and the offset up to which they were seen to.
     spared: u64,
     allowed: AtomicU64,
-    speed: WriteSpeed,
 }
 
 impl Striped {
     fn new(files: Vec<File>, spared: u64) -> Self {
-        Self { files, creator: process::id(), spared, allowed: AtomicU64::new(0), speed: WriteSpeed::default() }
+        Self { files, creator: process::id(), spared, allowed: AtomicU64::new(0) }
     }
 
     /// Fails as a full disk does, if the files would take what is to be spared by growing to `end`.
@@ -133,17 +130,11 @@ impl ScratchFile for Striped {
         let mut rest = &mut slices[..];
         let len = parts.iter().map(|part| part.len()).sum();
         self.check_growth(offset + len as u64)?;
-        let start = Instant::now();
         for (file, at, piece) in self.pieces(offset, len) {
             write_first(file, rest, piece.len(), at)?;
             IoSlice::advance_slices(&mut rest, piece.len());
         }
-        self.speed.note(len, start.elapsed());
         Ok(())
-    }
-
-    fn is_slow(&self) -> bool {
-        self.speed.is_slow()
     }
 
     #[cfg(target_os = "linux")]

@@ -2,10 +2,9 @@
 
 mod control_groups;
 
-use std::num::NonZero;
 use std::path::{Path, PathBuf};
 use std::sync::LazyLock;
-use std::{env, fs, thread};
+use std::{env, fs};
 
 use super::MINIMUM_MEMORY;
 
@@ -18,10 +17,7 @@ const FALLBACK_MEMORY: usize = 1 << 30;
 /// The address space that glibc sets aside for the `malloc` of each thread.
 const ARENA_BYTES: usize = 64 << 20;
 
-/// The cores that this process may use. It is asked once, since that takes as long as a small run.
-pub(super) static CORES: LazyLock<usize> = LazyLock::new(|| thread::available_parallelism().map_or(1, NonZero::get));
-
-/// The bytes that it may have resident: the least of the RAM and the limits of its control groups.
+/// The bytes that this process may have resident: the least of the RAM and the limits of its control groups.
 pub(super) static MEMORY: LazyLock<Option<u64>> = LazyLock::new(|| {
     let [groups, mounts] = ["/proc/self/cgroup", "/proc/self/mountinfo"].map(|file| fs::read(file).unwrap_or_default());
     let limit = control_groups::least_limit(&String::from_utf8_lossy(&groups), &String::from_utf8_lossy(&mounts));

@@ -160,9 +160,10 @@ impl Shortcuts {
             };
             (least, greatest, bytes) = (least.min(ends.0), greatest.max(ends.1), bytes + own);
         }
-        let Some(cells) = (greatest / 64 + 1).checked_sub(least / 64).filter(|_| least <= greatest) else {
+        if least > greatest {
             return Ok(u64::MAX);
-        };
+        }
+        let cells = greatest / 64 - least / 64 + 1;
         let workspace = &seeker.builder.workspace;
         let due = (cells / 4 + bytes / 3) / SEARCH_COST as u64 + workspace.scaled(LEAST_TESTS, 0) as u64;
         if self.tested < due {
@@ -174,7 +175,7 @@ impl Shortcuts {
             let members = MemberBitmap::new(workspace.budget(), &blocks, least..=greatest)?;
             if has_values { members.with_values(workspace.budget(), &blocks) } else { Ok(members) }
         };
-        let words = if has_values { 2 * cells + bytes / 8 } else { cells };
+        let words = MemberBitmap::words(cells, has_values.then_some(bytes));
         self.members = workspace.bitmaps_in_use().lend(cache, words, workspace.most_member_cells(), make)?;
         Ok(u64::MAX)
     }

@@ -70,11 +70,10 @@ struct Places<'a> {
 }
 
 impl Places<'_> {
-    /// Writes some pages, and keeps their places.
-    fn write(&mut self, pages: &[&[u8]]) -> Result<Vec<ScratchPlace>> {
-        let places = self.scratch.write(pages)?;
+    /// Keeps the places to which some pages were written.
+    fn keep(&mut self, pages: &[&[u8]], places: Vec<ScratchPlace>) -> Vec<ScratchPlace> {
         self.places.extend(places.iter().zip(pages).map(|(&place, page)| (place, page.len())));
-        Ok(places)
+        places
     }
 }
 
@@ -148,7 +147,8 @@ impl PageTree {
                 pins.push(page.pin()?);
                 bytes += page.len();
             }
-            places.extend(written.write(&pins.iter().map(|pin| &pin[..]).collect::<Vec<_>>())?);
+            let pages: Vec<_> = pins.iter().map(|pin| &pin[..]).collect();
+            places.extend(written.keep(&pages, self.group.budget().pool.write(&pages)?));
         }
         Ok(places)
     }
@@ -181,7 +181,9 @@ impl PageTree {
         for own in entries.chunks(self.fan_out * self.entry_words) {
             let mut node = own.to_vec();
             node.resize(self.node_words, 0);
-            above.extend(written.write(&[bytemuck::cast_slice(&node)])?[0].to_words());
+            // A node is not compressed, so that reading it takes nothing from the budget.
+            let pages = [bytemuck::cast_slice(&node)];
+            above.extend(written.keep(&pages, self.scratch().write(&pages, &mut [])?)[0].to_words());
             above.push(self.node_bytes() as u64);
             above.extend_from_slice(self.entry_at(own, 0).words());
         }
@@ -191,7 +193,7 @@ impl PageTree {
     /// The entries of a node of `len` items. They are read without the budget, which may be full or stopped.
     fn read(&self, node: ScratchPlace, height: u32, len: usize) -> Result<Vec<u64>> {
         let mut entries = vec![0; self.node_words];
-        self.scratch().read(&node, bytemuck::cast_slice_mut(&mut entries))?;
+        self.scratch().read(&node, bytemuck::cast_slice_mut(&mut entries), &mut [])?;
         entries.truncate(len.div_ceil(self.span(height)) * self.entry_words);
         Ok(entries)
     }

@@ -1,4 +1,5 @@
 use std::sync::Arc;
+use std::time::Duration;
 
 use draupnir_cursors::Error;
 use parking_lot::Mutex;
@@ -135,4 +136,23 @@ fn overhead_that_is_measured_evicts_sooner_and_refuses_nothing() {
     let all: Vec<_> = (0..17).map(|_| budget.reserve(MIB).unwrap()).collect();
     drop(all);
     check_all(&pages);
+}
+
+#[test]
+fn a_slow_disk_turns_compression_on_and_its_buffers_are_counted() {
+    let disk = MockDisk::new();
+    disk.slow_down(Duration::from_nanos(6));
+    let budget = disk.budget(18 * MIB);
+    let page_group = budget.page_group();
+    // The speed is first judged after 64 MiB.
+    while budget.bytes_written() < 64 << 20 {
+        drop((page_group.put(budget.allocate(16 * MIB).unwrap()).unwrap(), budget.allocate(16 * MIB).unwrap()));
+    }
+    let filler = budget.reserve(16 * MIB).unwrap();
+    let pages = put_many(&page_group, 160, 64 * KIB);
+    check_all(&pages);
+    assert!(budget.bytes_on_disk() < page_group.stored_bytes() / 4, "{}", budget.bytes_on_disk());
+    drop((pages, filler));
+    assert_eq!(budget.used(), crate::scratch::STAGING_BYTES.next_multiple_of(budget.pool.ledger.system_page));
+    assert!(budget.reserve(18 * MIB).is_ok());
 }
