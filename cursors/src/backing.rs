@@ -96,6 +96,14 @@ pub trait Backing: Any + Send + Sync {
     /// The barrier of a round: the delta becomes old, and what the sinks added becomes the delta.
     fn commit(&mut self) -> Result<()>;
 
+    /// A commit that may hold rows back for a later one, and says whether it has. The delta is empty only if it has not.
+    ///
+    /// `cuts` ascend, divide the first column into a few ranges, and stay the same until the next plain commit. A backing that
+    /// has an order gives the ranges their turns in that order, again and again.
+    fn commit_in_turn(&mut self, _cuts: &[Word]) -> Result<bool> {
+        self.commit().map(|()| false)
+    }
+
     /// Says that no more rows will come. It drops superseded rows and takes the shape that is fastest to probe.
     fn close(&mut self) -> Result<()>;
 

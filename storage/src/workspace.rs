@@ -18,6 +18,9 @@ const ROOMY_ALLOWANCE: usize = 6 << 20;
 /// More scratch memory than this does not make a worker faster.
 const MOST_ALLOWANCE: usize = 256 << 20;
 
+/// Half the words of the largest block. At the usual widths they are 30 to 60 KiB, which a disk still reads at full speed.
+const SHORT_BLOCK_WORDS: usize = 16 << 10;
+
 /// The budget and the workers of a run.
 #[derive(Clone, Debug)]
 pub struct Workspace {
@@ -82,9 +85,27 @@ impl Workspace {
 
     /// The rows of a full block. Positions in a block are 16 bits wide, and a block is at most about 256 KiB.
     pub(crate) fn block_rows(&self, arity: usize) -> usize {
-        let words = if self.allowance < ROOMY_ALLOWANCE { 16 << 10 } else { 32 << 10 };
+        self.rows_of(if self.allowance < ROOMY_ALLOWANCE { SHORT_BLOCK_WORDS } else { 2 * SHORT_BLOCK_WORDS }, arity)
+    }
+
+    /// The rows of a block that will be read from disk. A merge can pin more of those, and a seek reads less.
+    pub(crate) fn short_block_rows(&self, arity: usize) -> usize {
+        // A block is stored in whole pages of 4 KiB. Just under a multiple of 2,048 rows fills those, or half of the last, at any
+        // width, and leaves room for the header and a coarse directory.
+        match self.rows_of(SHORT_BLOCK_WORDS, arity) {
+            rows @ ..2048 => rows,
+            rows => (rows + 1024) / 2048 * 2000,
+        }
+    }
+
+    fn rows_of(&self, words: usize, arity: usize) -> usize {
         let words = if self.has_small_blocks { 4 << 10 } else { words };
         self.scaled((words / arity).clamp(16, 16 << 10), 24)
+    }
+
+    /// The bytes past which a run is never held in memory as a whole. The blocks of a database outlive this budget.
+    pub(crate) fn most_resident_bytes(&self) -> usize {
+        if self.has_small_blocks { usize::MAX } else { self.scaled(self.budget.limit() / 2, 2 << 10) }
     }
 
     /// The words of bitmaps in a full block: 64 KiB.
@@ -122,10 +143,18 @@ impl Workspace {
 
     /// How many sequences of blocks one merge reads, each with one block pinned.
     ///
-    /// No rule runs meanwhile, so beside half of its own memory a worker takes part of what rules would probe.
+    /// No rule runs meanwhile, so beside half of its own memory a worker takes part of what rules would probe. A third of
+    /// the budget is the workers' own, and they pin half of the rest that pages can have.
     pub(crate) fn fan_in(&self, block_bytes: usize) -> usize {
-        let spare = (self.budget.limit() / 3).saturating_sub(self.budget.charged()) / 2 / self.workers;
-        self.scaled(((self.allowance / 2 + spare) / block_bytes.max(64 << 10)).clamp(4, 256), 3)
+        let spare = (self.budget.limit() / 3 * 2).saturating_sub(self.budget.beside_pages()) / 2 / self.workers;
+        self.scaled(((self.allowance / 2 + spare) / block_bytes.max(32 << 10)).clamp(4, 256), 3)
+    }
+
+    /// Whether fragments of some bytes are enough for one [early merge](crate::run::EarlyMerge), which pins `block_bytes` of them.
+    ///
+    /// They can be evicted, and take as much again as the worker's own memory. The pins take the place of an accumulator.
+    pub(crate) fn fills_early_merge(&self, fragments: usize, bytes: usize, block_bytes: usize) -> bool {
+        bytes >= self.allowance || block_bytes >= self.allowance / 4 || fragments >= self.scaled(64, 4)
     }
 
     /// The most words of all the bitmaps in which first columns are being sought: an eighth of the budget.

@@ -30,6 +30,7 @@ mod rounds;
 mod seeds;
 mod slices;
 mod small_deltas;
+mod sweeps;
 
 pub(crate) use self::deletions::Lost;
 
@@ -96,7 +97,7 @@ struct Recursion<'r, 'a> {
     changed: Vec<FlowId>,
     /// The rounds so far.
     round: usize,
-    /// Whether a strategy that gave up has left rows in the members, which only an ordinary round commits and then joins.
+    /// Whether a sweep, or a strategy that gave up, has left rows in the members, which only an ordinary round commits and then joins.
     has_uncommitted_rows: bool,
     /// Says whether to pause at the next barrier.
     is_due: &'r dyn Fn() -> bool,

@@ -7,6 +7,7 @@ use draupnir_ir::report::Error;
 use draupnir_planner::{FlowId, Stratum};
 
 use super::barrier::Barrier;
+use super::sweeps::Sweeps;
 use super::{Recursion, StepOutcome, Strategy, first_rounds};
 use crate::tasks::{Executor, PreparedTask};
 
@@ -15,6 +16,7 @@ pub(super) struct Rounds<'s> {
     tasks: HashMap<FlowId, Vec<PreparedTask<'s>>>,
     /// The tasks of the round that is running, which are taken out of those.
     due: Vec<(FlowId, Vec<PreparedTask<'s>>)>,
+    sweeps: Sweeps,
     pub barrier: Barrier<'s>,
 }
 
@@ -25,7 +27,7 @@ impl<'s> Rounds<'s> {
         for task in stratum.rounds.iter().filter(|task| executor.is_live(task)) {
             task.delta.into_iter().for_each(|delta| tasks.entry(delta).or_default().push(executor.prepare(task, runs)));
         }
-        Self { tasks, due: Vec::new(), barrier: Barrier::new(executor, stratum) }
+        Self { tasks, due: Vec::new(), sweeps: Sweeps::default(), barrier: Barrier::new(executor, stratum) }
     }
 }
 
@@ -41,9 +43,10 @@ impl Strategy<Recursion<'_, '_>> for Rounds<'_> {
         self.due.extend(changed.iter().filter_map(|flow| self.tasks.remove_entry(flow)));
         executor.run(self.due.iter_mut().flat_map(|(_, tasks)| tasks))?;
         changed.extend(self.due.iter().flat_map(|(_, tasks)| tasks).map(PreparedTask::target));
+        self.sweeps.steer(executor, stratum, self.due.iter().flat_map(|(_, tasks)| tasks))?;
         self.tasks.extend(self.due.drain(..));
         self.barrier.cross(executor, changed)?;
-        recursion.has_uncommitted_rows = false;
+        recursion.has_uncommitted_rows = executor.flows.states[stratum.members[0]].has_waiting_rows;
         Ok(recursion.outcome())
     }
 }

@@ -49,11 +49,11 @@ impl Slices {
 
 impl Strategy<Recursion<'_, '_>> for Slices {
     fn step(&mut self, recursion: &mut Recursion) -> Result<StepOutcome, report::Error> {
-        let Recursion { executor, stratum, changed, round, .. } = recursion;
+        let Recursion { executor, stratum, changed, round, has_uncommitted_rows, .. } = recursion;
         let is_too_wide = || self.is_lone && executor.flows.states[changed[0]].new_rows > BATCH as u64;
         // The fallback of a task need not be linear.
         let has_fallback = || stratum.rounds.iter().any(|task| executor.speculation.reads_spoiled(task));
-        if !stratum.sliced || *round < self.next_try || is_too_wide() || has_fallback() {
+        if !stratum.sliced || *round < self.next_try || *has_uncommitted_rows || is_too_wide() || has_fallback() {
             return Ok(StepOutcome::Declined);
         }
         let is_done = run_slices(executor, stratum, *round as u64 + 1)?;

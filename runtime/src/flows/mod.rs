@@ -77,12 +77,18 @@ pub(crate) struct FlowState {
     pub new_rows: u64,
     /// The rows of a delta, averaged over the last few rounds.
     pub mean_delta: f64,
+    /// The rows of the delta before this one.
+    last_delta: u64,
     pub commits: u64,
     /// The stages that have scanned it since it was complete.
     pub scans: AtomicU64,
     pub complete: bool,
     /// Whether its rows come round by round, until it is complete.
     has_rounds: bool,
+    /// If there are any, its next commit is one [in turn](Backing::commit_in_turn) with these cuts.
+    pub next_cuts: Vec<Word>,
+    /// Whether its last commit has held rows back.
+    pub has_waiting_rows: bool,
     pub samples: Samples,
     pub magnitudes: Magnitudes,
 }
@@ -308,9 +314,12 @@ impl<'a> Flows<'a> {
     /// Commits a flow whose state has been taken out.
     pub fn commit_state(&self, flow: FlowId, state: &mut FlowState) -> Result<()> {
         let receiver = state.operators[0].backing_mut();
-        receiver.commit()?;
+        state.has_waiting_rows = match &std::mem::take(&mut state.next_cuts)[..] {
+            [] => receiver.commit().map(|()| false)?,
+            cuts => receiver.commit_in_turn(cuts)?,
+        };
         state.old_rows = receiver.rows(Version::Old);
-        state.new_rows = receiver.rows(Version::New);
+        state.last_delta = std::mem::replace(&mut state.new_rows, receiver.rows(Version::New));
         state.commits += 1;
         state.mean_delta += (state.new_rows as f64 - state.mean_delta) / 4.0;
         state.samples.note_commit(state.old_rows + state.new_rows);

@@ -14,7 +14,6 @@ use draupnir_storage::{Page, Pin, has_room_for_members};
 use parking_lot::{Mutex, MutexGuard};
 
 use super::Flows;
-use crate::choice;
 use crate::table::sample_rows;
 
 /// Bounds the memory of one thread's planning, at up to 16 KiB each.
@@ -265,11 +264,7 @@ impl Statistics for FlowStatistics<'_> {
     }
 
     fn fits(&self, flow: FlowId, version: Version) -> bool {
-        let state = &self.flows.states[flow];
-        let receiver = state.receiver();
-        let room = self.flows.room();
-        receiver.backing.footprint(version).bytes <= room
-            || choice::likely_fits(state.rows(version) as f64, receiver.index.order.len(), room)
+        self.flows.fits(flow, version)
     }
 }
 

@@ -113,7 +113,10 @@ impl<'g> Prepared<'g> {
     /// Whether it can have rows, and has no plan for the present sizes.
     fn needs_plan(&self, flows: &Flows) -> bool {
         flows.sizes(&self.query).all(|rows| rows > 0)
-            && (self.plan.stages.is_empty() || self.has_given_up() || self.history.is_due(flows.sizes(&self.query)))
+            && (self.plan.stages.is_empty()
+                || self.has_given_up()
+                || self.history.is_due(flows.sizes(&self.query))
+                || flows.rounds_over_disk(&self.query) >= 2 * self.expected_runs.max(1))
     }
 
     /// A destination at which its plan may be given up, unless the rows go to no flow and so are not coalesced, or

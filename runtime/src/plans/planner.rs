@@ -73,7 +73,8 @@ impl QueryPlanner {
     pub fn plan(&self, flows: &Flows, queries: Vec<&mut Prepared>) -> Result<()> {
         let mut unknown = Vec::new();
         for prepared in queries {
-            prepared.expected_runs = prepared.expected_runs.max(prepared.history.runs);
+            prepared.expected_runs =
+                prepared.expected_runs.max(prepared.history.runs).max(flows.rounds_over_disk(&prepared.query));
             let has_given_up = prepared.has_given_up();
             prepared.history.given_up += u32::from(has_given_up);
             for compiled in &prepared.plan.stages {

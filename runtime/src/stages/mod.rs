@@ -34,6 +34,9 @@ const TOLERATED_ROWS: usize = 32 << 10;
 /// the later rows are worse.
 const WELL_UNDER_WAY: u64 = 4;
 
+/// Two morsels of a stage that sweeps both read the block in which they meet, so it has no more than keep the workers even.
+const SWEEPING_MORSELS_PER_WORKER: usize = 8;
+
 /// A stage, ready to run. It holds nothing of the epoch that compiled it.
 #[derive(Clone)]
 pub(crate) struct Compiled {
@@ -55,6 +58,8 @@ pub(crate) struct Compiled {
     pub last_scanned: u64,
     /// Whether its last run ended early, so that its query needs another plan.
     pub has_given_up: bool,
+    /// The flow and the place of the data operator that its last run [swept](Placed::swept), if there was one.
+    pub swept: Option<(FlowId, usize)>,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -100,6 +105,7 @@ impl Compiled {
             scanned: 0,
             last_scanned: 0,
             has_given_up: false,
+            swept: None,
             stage,
         })
     }
@@ -156,6 +162,7 @@ impl Compiled {
 
     /// Runs the stage, and says whether an operation failed. Steps before `ordered` are not broken off again.
     pub fn run(&mut self, flows: &mut Flows, destination: Destination, ordered: usize) -> Result<bool> {
+        self.swept = None;
         let rows = self.scanned_rows(flows);
         self.last_scanned = rows;
         if rows == 0 {
@@ -175,9 +182,12 @@ impl Compiled {
         if let Some(first_break) = first_break {
             return first_break.run(flows, self, Destination { given_up: None, ..destination });
         }
-        let shares = morsels(flows.workspace, rows, self.row_cost());
+        let swept = placed.swept(flows);
+        let most_morsels = swept.map_or(usize::MAX, |_| SWEEPING_MORSELS_PER_WORKER * flows.workspace.workers());
+        let shares = morsels(flows.workspace, rows, self.row_cost()).at_most(most_morsels);
         let outcome = placed.run(flows, shares, destination)?;
         drop(placed);
+        self.swept = swept;
         if outcome.must_restart {
             return Ok(self.run(flows, destination, ordered)? || outcome.has_failed);
         }

@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 
 use draupnir_compute::{Environment, Meter, Pipeline};
 use draupnir_cursors::{Access, Backing, Cursor, Error, Footprint, Result, Version};
-use draupnir_planner::StepRows;
+use draupnir_planner::{FlowId, Promise, StepRows};
 use draupnir_storage::Settled;
 use parking_lot::Mutex;
 use smallvec::SmallVec;
@@ -112,6 +112,21 @@ impl<'c> Placed<'c> {
     fn footprint(&self, flows: &Flows, index: usize) -> Footprint {
         let (backing, version) = self.source(flows, index);
         backing.footprint(version)
+    }
+
+    /// The flow and the place of a complete data operator that is too large for memory, and that the stage reads from front to
+    /// back by the first column of its own target's delta. It reads no other from disk.
+    pub(super) fn swept(&self, flows: &Flows) -> Option<(FlowId, usize)> {
+        let Compiled { stage, sources, .. } = self.compiled;
+        let reads = stage.steps.iter().flat_map(|step| step.reads().iter().map(move |read| (step, read)));
+        let mut paged = reads.zip(self.probed()).filter(|&(_, index)| self.places[index].1 == Access::Paged);
+        let ((step, read), index) = paged.next().filter(|_| paged.next().is_none())?;
+        let scans_delta = sources[0] == (stage.target, Version::New) && self.places[0].0 == 0;
+        let key = step.sought_by(read);
+        let is_ordered =
+            self.scanned(flows)?.promise == Promise::Sorted && !key.is_empty() && stage.is_ordered_by(&key);
+        (scans_delta && is_ordered && flows.states[read.flow()].complete && !self.sparse.contains(&index))
+            .then_some((read.flow(), self.places[index].0))
     }
 
     /// Whether all that some stages probe can be in memory at once.

@@ -41,6 +41,12 @@ impl PreparedTask<'_> {
         self.main.prepared.query.target
     }
 
+    /// The flow and the place of the data operator on disk that it has swept, if that is all it has done.
+    pub fn swept(&self) -> Option<(FlowId, usize)> {
+        let [only] = &self.main.prepared.plan.stages[..] else { return None };
+        only.swept.filter(|_| self.is_repeatable())
+    }
+
     /// Whether its main query is all that it has to run, and running that twice does no harm.
     fn is_repeatable(&self) -> bool {
         self.prelude.is_empty()

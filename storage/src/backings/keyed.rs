@@ -3,7 +3,7 @@
 use std::sync::{Arc, Weak};
 
 use draupnir_cursors::{
-    Access, Backing, Cursor, Error, Footprint, Gauge, Morsel, Property, Result, Set, Sink, Version, Word,
+    Access, Backing, Cursor, Error, Footprint, Gauge, Merge, Morsel, Property, Result, Set, Sink, Version, Word,
 };
 use parking_lot::Mutex;
 
@@ -12,7 +12,7 @@ use super::sample::Sampler;
 use crate::Page;
 use crate::block::Fragments;
 use crate::collect::{Collector, ExtremesWriter, Folded, FragmentWriter, SharedExtremes, SortBuffer};
-use crate::run::{Run, RunBuilder};
+use crate::run::{EarlyMerge, Run, RunBuilder, WaitingRows};
 
 /// Known rows are pinned for a whole round if they take less than this fraction of the limit: an eighth of the half
 /// that rules may keep in memory.
@@ -26,6 +26,8 @@ pub struct Keyed<D> {
     pub(super) layers: Layers<D>,
     inbox: Mutex<Inbox>,
     extremes: SharedExtremes,
+    /// The rows that commits in turn have held back.
+    waiting: Option<Box<WaitingRows>>,
     /// Whether it started with frozen rows, which are not in its page group and may be on disk.
     pub(super) is_external: bool,
     /// Stands in for a sample of the frozen rows, which would read a block for each row.
@@ -49,6 +51,7 @@ impl<D: Structure> Keyed<D> {
             layers: Layers::new(builder),
             inbox: Mutex::new(inbox),
             extremes: SharedExtremes::default(),
+            waiting: None,
             is_external: false,
             sample: None,
         }
@@ -73,7 +76,8 @@ impl<D: Structure> Keyed<D> {
         let waits = builder.page_group.spilled() || builder.hashed_len == Some(builder.arity);
         self.inbox.lock().unchecked |= waits && !all_new && self.rows(Version::All) > 0;
         let known = if waits || all_new { None } else { self.known()? };
-        let output = FragmentWriter::new(builder.writer(), builder.merge, known);
+        let mut output = FragmentWriter::new(builder.writer(), builder.merge, known);
+        output.merger = builder.hashed_len.is_none().then(|| Box::new(EarlyMerge::new(builder)) as _);
         let collector = Collector::new(&builder.workspace, builder.arity, builder.merge, output);
         Ok(if all_new { collector.without_cache() } else { collector })
     }
@@ -97,14 +101,20 @@ impl<D: Structure> Keyed<D> {
 
     /// The new rows of the inbox as a run.
     fn seal(&self, inbox: &mut Inbox) -> Result<Option<Run<D>>> {
+        let open = || self.known_cursor();
+        let known = inbox.unchecked.then_some(&open as _);
+        D::build(&self.layers.builder, self.empty_inbox(inbox)?, known)
+    }
+
+    /// Takes all rows out of the inbox.
+    fn empty_inbox(&self, inbox: &mut Inbox) -> Result<Fragments> {
         let builder = &self.layers.builder;
         let mut writer = builder.writer();
         inbox.sort_buffer.drain(self.known()?.as_deref_mut(), &mut writer)?;
         inbox.sort_buffer = builder.sort_buffer();
         inbox.fragments.push(writer.finish()?)?;
-        let open = || self.known_cursor();
-        let known = std::mem::take(&mut inbox.unchecked).then_some(&open as _);
-        D::build(builder, std::mem::replace(&mut inbox.fragments, Fragments::new(builder.merge)), known)
+        inbox.unchecked = false;
+        Ok(std::mem::replace(&mut inbox.fragments, Fragments::new(builder.merge)))
     }
 }
 
@@ -128,6 +138,10 @@ impl<D: Structure> Backing for Keyed<D> {
         // Only a sink that was never finished leaves one.
         self.drain_extremes(1)?;
         let mut inbox = self.inbox.lock();
+        if let Some(waiting) = self.waiting.take() {
+            waiting.release_all(&self.layers.builder, &mut inbox.fragments)?;
+            inbox.unchecked = true;
+        }
         let delta = if inbox.fragments.is_empty()
             && inbox.sort_buffer.rows.len() <= self.layers.builder.workspace.tiny_rows()
         {
@@ -142,6 +156,20 @@ impl<D: Structure> Backing for Keyed<D> {
         std::mem::swap(&mut self.layers.tiny_delta, &mut inbox.sort_buffer.rows);
         self.layers.delta = delta.map(Arc::new);
         Ok(())
+    }
+
+    fn commit_in_turn(&mut self, cuts: &[Word]) -> Result<bool> {
+        let builder = &self.layers.builder;
+        if builder.hashed_len.is_some() || builder.merge != Merge::Distinct {
+            return self.commit().map(|()| false);
+        }
+        let mut waiting = self.waiting.take().unwrap_or_else(|| Box::new(WaitingRows::new(builder, cuts)));
+        waiting.add(builder, self.empty_inbox(&mut self.inbox.lock())?)?;
+        let released = waiting.release_next(builder, &|| self.known_cursor())?;
+        let delta = D::build(builder, Fragments::of(released, builder.merge)?, None)?;
+        self.layers.retire_delta()?;
+        self.layers.delta = delta.map(Arc::new);
+        Ok(!self.waiting.insert(waiting).is_empty())
     }
 
     fn close(&mut self) -> Result<()> {

@@ -9,6 +9,10 @@ use crate::{Budget, Buffer};
 /// A block of few keys gets up to this many slots, so that most probes for other keys end at an empty one.
 const SPACIOUS_SLOTS: u64 = 4096;
 
+/// The groups that share a slot of a coarse directory. That then takes an eighth of a byte for each, not up to twelve, and a search in
+/// the slot takes four steps.
+const COARSE_GROUPS: u64 = 16;
+
 /// The sets of a grouped block. The last column holds the values of their arrays.
 pub struct GroupedSets<'a> {
     pub starts: &'a [u16],
@@ -23,6 +27,8 @@ pub enum BlockIndex {
     None,
     /// By a radix directory over the first column, which ascends.
     Radix,
+    /// By a radix directory with few slots, for a block that costs more to read than to search.
+    CoarseRadix,
     /// By the hash of this many leading columns.
     Hash(usize),
 }
@@ -31,12 +37,14 @@ pub enum BlockIndex {
 pub fn encode(budget: &Budget, columns: &[&[Word]], groups: Option<GroupedSets>, index: BlockIndex) -> Result<Buffer> {
     let group_count = groups.as_ref().map_or(columns[0].len(), |groups| groups.starts.len() - 1);
     let (lead, buckets) = match index {
-        BlockIndex::Radix if groups.is_none() || columns.len() > 1 => (Some(columns[0]), Buffer::empty()),
+        BlockIndex::Radix | BlockIndex::CoarseRadix if groups.is_none() || columns.len() > 1 => {
+            (Some(columns[0]), Buffer::empty())
+        }
         BlockIndex::Hash(key_len) => (None, buckets::build(budget, &columns[..key_len], group_count)?),
         _ => (None, Buffer::empty()),
     };
     let buckets: &[u16] = bytemuck::cast_slice(buckets.words());
-    let (directory_len, shift) = lead.map_or((buckets.len(), 0), directory_shape);
+    let (directory_len, shift) = lead.map_or((buckets.len(), 0), |lead| directory_shape(lead, index));
     let hashed = if buckets.is_empty() { 0 } else { BlockHeader::HASHED };
     let header = BlockHeader {
         flags: hashed | if groups.is_some() { BlockHeader::GROUPED } else { 0 },
@@ -86,11 +94,13 @@ fn frame(column: &[Word]) -> (Word, usize) {
 /// The length of the directory and its shift.
 ///
 /// Dense words get a slot each, so a search is one look. Sparse ones share slots as they would in a hash table.
-fn directory_shape(lead: &[Word]) -> (usize, usize) {
+fn directory_shape(lead: &[Word], index: BlockIndex) -> (usize, usize) {
     let distinct = 1 + lead.windows(2).filter(|pair| pair[0] != pair[1]).count() as u64;
     let range = lead[lead.len() - 1] - lead[0];
     let shared = (2 * distinct).max((16 * distinct).min(SPACIOUS_SLOTS));
     let slots = if range < (6 * distinct).max(lead.len() as u64) { range + 1 } else { shared };
+    let slots =
+        if matches!(index, BlockIndex::CoarseRadix) { slots.min(2 + lead.len() as u64 / COARSE_GROUPS) } else { slots };
     let shift = (0..64).find(|shift| range >> shift < slots).unwrap_or(63);
     ((range >> shift) as usize + 2, shift)
 }

@@ -23,8 +23,9 @@ struct StagedBitmap {
 
 /// Builds the blocks of a run.
 pub struct BlockWriter {
-    page_group: PageGroup,
-    most_rows: usize,
+    pub page_group: PageGroup,
+    full_rows: usize,
+    short_rows: usize,
     most_words: usize,
     rows: RowBuffer,
     staged: Vec<StagedBitmap>,
@@ -35,6 +36,8 @@ pub struct BlockWriter {
     blocks: LeafList,
     /// Says that the blocks are going to be merged, and not searched.
     pub intermediate: bool,
+    /// The blocks after so many bytes are taken to be read from disk, and so are short and have a coarse directory.
+    pub on_disk_from: usize,
     /// For a hash table, the number of columns that are hashed.
     pub hashed_len: Option<usize>,
 }
@@ -44,7 +47,8 @@ impl BlockWriter {
         let budget = workspace.budget();
         Self {
             page_group: page_group.clone(),
-            most_rows: workspace.block_rows(arity),
+            full_rows: workspace.block_rows(arity),
+            short_rows: workspace.short_block_rows(arity),
             most_words: workspace.block_bitmap_words(),
             rows: RowBuffer::new(budget, arity),
             staged: Vec::new(),
@@ -53,6 +57,7 @@ impl BlockWriter {
             grouped_bitmaps: Words::new(budget),
             blocks: LeafList::default(),
             intermediate: false,
+            on_disk_from: usize::MAX,
             hashed_len: None,
         }
     }
@@ -115,7 +120,7 @@ impl BlockWriter {
                 greatest,
             });
             self.rows.extend_from_set(key, Set::of_words(&[least]))?;
-            if self.staged_words.len() >= self.most_words || self.rows.len() >= self.most_rows {
+            if self.staged_words.len() >= self.most_words || self.rows.len() >= self.most_rows() {
                 self.seal(self.rows.len())?;
             }
         }
@@ -124,8 +129,8 @@ impl BlockWriter {
 
     /// Appends rows in any order as blocks of their own, which can only be scanned.
     pub fn push_unsorted(&mut self, rows: &RowBuffer) -> Result<()> {
-        for start in (0..rows.len()).step_by(self.most_rows) {
-            let columns = rows.slice(start..rows.len().min(start + self.most_rows));
+        for start in (0..rows.len()).step_by(self.most_rows()) {
+            let columns = rows.slice(start..rows.len().min(start + self.most_rows()));
             let first: Row = rows.row(start).collect();
             let buffer = encode(self.budget(), &columns, None, BlockIndex::None)?;
             let page = self.page_group.put_described(buffer, Leaf::bytes(&first))?;
@@ -160,18 +165,27 @@ impl BlockWriter {
     }
 
     fn index(&self) -> BlockIndex {
-        if self.intermediate { BlockIndex::None } else { self.hashed_len.map_or(BlockIndex::Radix, BlockIndex::Hash) }
+        let radix = if self.is_for_disk() { BlockIndex::CoarseRadix } else { BlockIndex::Radix };
+        if self.intermediate { BlockIndex::None } else { self.hashed_len.map_or(radix, BlockIndex::Hash) }
+    }
+
+    fn is_for_disk(&self) -> bool {
+        self.blocks.bytes() >= self.on_disk_from
+    }
+
+    fn most_rows(&self) -> usize {
+        if self.is_for_disk() { self.short_rows } else { self.full_rows }
     }
 
     fn room(&self) -> usize {
-        self.most_rows.saturating_sub(self.rows.len()).max(1)
+        self.most_rows().saturating_sub(self.rows.len()).max(1)
     }
 
     /// Seals all but the last rows, which later ones may continue: a whole first column if that is short, else a
     /// whole key, else one cell.
     fn seal_if_full(&mut self) -> Result<()> {
         let len = self.rows.len();
-        if len < self.most_rows {
+        if len < self.most_rows() {
             return Ok(());
         }
         let last: Row = self.rows.row(len - 1).collect();

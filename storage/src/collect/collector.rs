@@ -8,7 +8,7 @@ use super::cache::RowCache;
 use super::dense::DenseFolds;
 use super::sort_buffer::subtract_known;
 use super::{Extremes, SortBuffer, SparseAccumulator};
-use crate::block::{BlockWriter, Fragments, LeafWords, Row};
+use crate::block::{BlockWriter, Fragments, LeafList, LeafWords, Row};
 use crate::words::RowBuffer;
 use crate::{Workspace, kernels};
 
@@ -232,8 +232,25 @@ impl<'a> Collector<'a> {
         self.drain_cache()?;
         self.dense.take().iter().try_for_each(|dense| self.drain_dense(dense))?;
         self.output.write(&mut self.sort_buffer)?;
-        Ok(self.output.fragments)
+        let FragmentWriter { merger, mut fragments, .. } = self.output;
+        merger.into_iter().try_for_each(|mut merger| merger.finish(&mut self.sort_buffer, &mut fragments))?;
+        Ok(fragments)
     }
+}
+
+/// Makes fewer and longer fragments of those that one thread writes. It is lent an empty sort buffer.
+pub trait FragmentMerger {
+    /// Takes a fragment, and may point `writer` to another page group for the next.
+    fn push(
+        &mut self,
+        fragment: LeafList,
+        writer: &mut BlockWriter,
+        sort_buffer: &mut SortBuffer,
+        fragments: &mut Fragments,
+    ) -> Result<()>;
+
+    /// Adds to `fragments` what it still has.
+    fn finish(&mut self, sort_buffer: &mut SortBuffer, fragments: &mut Fragments) -> Result<()>;
 }
 
 /// Writes what a sort buffer holds as one fragment after another.
@@ -243,12 +260,13 @@ pub struct FragmentWriter<'a> {
     fragments: Fragments,
     /// The first row of the last block of the last fragment.
     last_start: Option<Row>,
+    pub merger: Option<Box<dyn FragmentMerger + 'a>>,
 }
 
 impl<'a> FragmentWriter<'a> {
     /// The fragments leave out the rows that are `known`. Those of a hash table may be in any order.
     pub fn new(writer: BlockWriter, merge: Merge, known: Option<Box<dyn Cursor + 'a>>) -> Self {
-        Self { writer, known, fragments: Fragments::new(merge), last_start: None }
+        Self { writer, known, fragments: Fragments::new(merge), last_start: None, merger: None }
     }
 
     fn write(&mut self, sort_buffer: &mut SortBuffer) -> Result<()> {
@@ -269,7 +287,10 @@ impl<'a> FragmentWriter<'a> {
         let first = (!fragment.is_empty()).then(|| fragment.reader().describe(0, start)).transpose()?;
         let before = std::mem::replace(&mut self.last_start, fragment.in_memory().last().map(|it| it.first.clone()));
         self.writer.intermediate = was_full && before.zip(first).is_some_and(|(before, first)| first < before);
-        self.fragments.push(fragment)
+        match &mut self.merger {
+            Some(merger) => merger.push(fragment, &mut self.writer, sort_buffer, &mut self.fragments),
+            None => self.fragments.push(fragment),
+        }
     }
 
     #[inline]

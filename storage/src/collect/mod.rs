@@ -15,6 +15,6 @@ mod sort;
 mod sort_buffer;
 
 pub use accumulator::SparseAccumulator;
-pub use collector::{Collector, FragmentWriter};
+pub use collector::{Collector, FragmentMerger, FragmentWriter};
 pub use extremes::{Extremes, ExtremesWriter, Folded, SharedExtremes};
 pub use sort_buffer::SortBuffer;

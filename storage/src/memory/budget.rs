@@ -70,6 +70,8 @@ pub(super) struct MemoryPool {
     pub staging: Staging,
     /// What the pages cost beside their bytes, but for those whose lists cannot spill.
     pub bookkeeping: AtomicUsize,
+    /// The memory of the pages that are resident.
+    pub page_bytes: AtomicUsize,
     spill_everything: bool,
 }
 
@@ -89,7 +91,15 @@ impl Budget {
         let scratch = ScratchSpace::new(disk, limit);
         let bookkeeping = AtomicUsize::new(0);
         let state = Arc::new(ShareState { limit, ..ShareState::default() });
-        let pool = MemoryPool { ledger, evictor, scratch, staging: Staging::default(), bookkeeping, spill_everything };
+        let pool = MemoryPool {
+            ledger,
+            evictor,
+            scratch,
+            staging: Staging::default(),
+            bookkeeping,
+            page_bytes: AtomicUsize::new(0),
+            spill_everything,
+        };
         Budget { pool: Arc::new(pool), state }
     }
 
@@ -170,7 +180,15 @@ impl Budget {
     /// The part of [`used`](Self::used) that is reservations, bookkeeping and small buffers. Little of it can be
     /// evicted. A share is taken to have its proportion.
     pub fn charged(&self) -> usize {
-        let all = self.pool.ledger.charged.load(Ordering::Relaxed);
+        self.proportion(self.pool.ledger.charged.load(Ordering::Relaxed))
+    }
+
+    /// The part of [`used`](Self::used) that is not pages. A share is taken to have its proportion.
+    pub(crate) fn beside_pages(&self) -> usize {
+        self.proportion(self.used().saturating_sub(self.pool.page_bytes.load(Ordering::Relaxed)))
+    }
+
+    fn proportion(&self, all: usize) -> usize {
         if self.limit() == self.pool.ledger.limit {
             return all;
         }

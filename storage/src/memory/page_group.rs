@@ -222,6 +222,7 @@ impl GroupRecord {
             state.resident.insert(key, page);
             state.clean_bytes += if clean { bytes } else { 0 };
             self.counts.resident_bytes.fetch_add(bytes, Relaxed);
+            self.budget.pool.page_bytes.fetch_add(bytes, Relaxed);
             Listing { key, bytes, clean }
         })
     }
@@ -232,6 +233,7 @@ impl GroupRecord {
             state.resident.remove(&listing.key);
             state.clean_bytes -= if listing.clean { listing.bytes } else { 0 };
             self.counts.resident_bytes.fetch_sub(listing.bytes, Relaxed);
+            self.budget.pool.page_bytes.fetch_sub(listing.bytes, Relaxed);
         });
     }
 

@@ -63,14 +63,23 @@ impl RunBuilder {
         writer
     }
 
+    /// The writer of one of the `tasks` of a merge. Its blocks are `intermediate` if they will be merged again.
+    pub(super) fn merge_writer(&self, intermediate: bool, tasks: usize) -> BlockWriter {
+        let mut writer = self.writer();
+        writer.intermediate = intermediate;
+        writer.on_disk_from = if intermediate { 0 } else { self.workspace.most_resident_bytes() / tasks };
+        writer
+    }
+
     /// Merges any number of fragments, without the rows that are `known`.
     pub fn merge_fragments(&self, mut fragments: Fragments, known: Option<KnownRows>) -> Result<LeafList> {
         let mut is_first = true;
+        // Where most blocks are short, the last merge takes twice the fan-in.
         while let Some(fan_in) = Some(self.workspace.fan_in(fragments.lists.largest_page()))
-            .filter(|&fan_in| fragments.lists.has_queue() && fragments.lists.len() > fan_in)
+            .filter(|&fan_in| fragments.lists.has_queue() && fragments.lists.len() > 2 * fan_in)
         {
             // The first merge takes so many that the later ones are full, as long as the fan-in stays as it is.
-            let surplus = fragments.lists.len() - fan_in;
+            let surplus = fragments.lists.len() - 2 * fan_in;
             let fewer = if std::mem::take(&mut is_first) { (surplus - 1) % (fan_in - 1) + 1 } else { surplus };
             let oldest = fragments.lists.take(fan_in.min(fewer + 1))?;
             fragments.push(self.merge_between(oldest, [None; 2], None, true)?)?;
@@ -80,13 +89,16 @@ impl RunBuilder {
 
     /// Merges the inputs, without the rows that are `known`.
     pub fn merge(&self, mut inputs: Vec<LeafList>, known: Option<KnownRows>) -> Result<LeafList> {
-        // What one pass writes has fuller blocks than what it reads.
-        let fan_in =
-            |inputs: &[LeafList]| self.workspace.fan_in(inputs.iter().map(LeafList::largest_page).max().unwrap_or(0));
-        while let Some(fan_in) = Some(fan_in(&inputs)).filter(|&fan_in| inputs.len() > fan_in) {
+        // What one pass writes has other blocks than what it reads, so the fan-in is found again after each.
+        let surplus = |inputs: &[LeafList]| {
+            let mean_page = inputs.iter().map(LeafList::largest_page).sum::<usize>() / inputs.len().max(1);
+            inputs.len().saturating_sub(self.workspace.fan_in(mean_page))
+        };
+        while let surplus @ 1.. = surplus(&inputs) {
+            let fan_in = self.workspace.fan_in(inputs.iter().map(LeafList::largest_page).max().unwrap_or(0));
             // Rewriting as little as possible: the smallest inputs, and no more of them than needed.
-            inputs.sort_by_key(|input| std::cmp::Reverse(input.len()));
-            let smallest = inputs.split_off(inputs.len() - fan_in.min(inputs.len() - fan_in + 1));
+            inputs.sort_by_key(|input| std::cmp::Reverse(input.bytes()));
+            let smallest = inputs.split_off(inputs.len() - fan_in.min(surplus + 1));
             inputs.push(self.merge_between(smallest, [None; 2], None, true)?);
         }
         if inputs.len() <= 1 && known.is_none() && !inputs.first().map_or(Ok(false), has_intermediate_block)? {
@@ -121,7 +133,14 @@ impl RunBuilder {
         }
         let merged = self.workspace.map(tasks, |(task, parts)| {
             let readers = parts.into_iter().map(|blocks| MergeInput::new(blocks, &cuts[task], self.merge));
-            self.merge_range(readers.collect::<Result<_>>()?, cuts.get(task + 1).or(end), known, intermediate)
+            let until = cuts.get(task + 1).or(end);
+            self.merge_range(
+                readers.collect::<Result<_>>()?,
+                until,
+                known,
+                self.merge_writer(intermediate, cuts.len()),
+                &mut self.sort_buffer(),
+            )
         })?;
         let mut blocks = LeafList::default();
         merged.into_iter().try_for_each(|part| blocks.append(part))?;
@@ -154,17 +173,16 @@ impl RunBuilder {
         Ok(cuts)
     }
 
-    fn merge_range(
+    /// Merges on this thread, through an empty sort buffer.
+    pub(super) fn merge_range(
         &self,
         mut readers: Vec<MergeInput>,
         until: Option<&Row>,
         known: Option<KnownRows>,
-        intermediate: bool,
+        mut writer: BlockWriter,
+        sort_buffer: &mut SortBuffer,
     ) -> Result<LeafList> {
         let mut known = known.map(|open| open()).transpose()?;
-        let mut sort_buffer = self.sort_buffer();
-        let mut writer = self.writer();
-        writer.intermediate = intermediate;
         let rows_per_step = self.workspace.merge_rows(self.arity, readers.len());
         let least_bytes = self.workspace.scaled(8 << 10, 100);
         loop {
@@ -174,7 +192,7 @@ impl RunBuilder {
             let Some((lowest, others)) = readers.split_first_mut() else { return writer.finish() };
             let limit = others.first().map(|next| &next.position).or(until);
             if known.is_none()
-                && let Some(block) = lowest.take_block(least_bytes, limit, intermediate)?
+                && let Some(block) = lowest.take_block(least_bytes, limit, writer.intermediate)?
             {
                 writer.push_block(block)?;
                 continue;
@@ -188,7 +206,7 @@ impl RunBuilder {
                 involved += 1;
             }
             for input in &mut readers[..involved] {
-                input.take_until(cut.as_ref(), &mut sort_buffer)?;
+                input.take_until(cut.as_ref(), sort_buffer)?;
             }
             sort_buffer.drain(known.as_deref_mut(), &mut writer)?;
         }

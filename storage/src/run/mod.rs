@@ -4,12 +4,16 @@
 //! the first and last row of each leaf under a radix directory, at about 350 bytes a leaf. A run whose list of leaves
 //! has [`spilled`] holds none of that.
 
+mod early;
 mod input;
 mod merge;
 mod spilled;
+mod waiting;
 
+pub use early::EarlyMerge;
 pub use merge::{KnownRows, RunBuilder};
 pub use spilled::SpilledReader;
+pub use waiting::WaitingRows;
 
 use std::ops::Range;
 use std::sync::{Arc, Weak};

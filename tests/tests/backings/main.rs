@@ -6,6 +6,7 @@
 mod dense;
 mod model;
 mod reads;
+mod turns;
 mod writes;
 
 use std::sync::Arc;

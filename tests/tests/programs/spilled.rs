@@ -1,4 +1,4 @@
-//! Programs whose strings do not fit the smallest budget. Each must read the disk in order, and give the right rows.
+//! Programs whose strings or rows do not fit the smallest budget. Each must read the disk in order, and give the right rows.
 
 use draupnir::{MINIMUM_MEMORY, Monitor, Options, Program, Progress};
 
@@ -186,4 +186,30 @@ fn texts_that_grow_in_each_round_by_one_of_a_few_are_written_right() {
     assert!(lines == expected);
     let progress = monitor.progress();
     assert!(progress.spilled() > 16 << 20 && progress.read_back() < 2 * progress.spilled(), "{progress:?}");
+}
+
+#[test]
+fn a_search_of_a_graph_on_disk_takes_far_fewer_passes_than_it_has_rounds() {
+    const NODES: usize = 1_500_000;
+    let text = format!(
+        ".decl link(from: number, to: number, a: unsigned) .decl found(node: number) .printsize found
+        link(n, (n * m + m / 7) % 2147483647 % {NODES}, to_unsigned(n) * 6364136223846793005) :-
+            n = range(0, {NODES}), (m = 1103515245; m = 1664525013).
+        found(range(0, 50)).
+        found(to) :- found(from), link(from, to, a), a != 1."
+    );
+    let mut is_found = vec![false; NODES];
+    let mut front = Vec::from_iter(0..50);
+    let mut rounds = 0;
+    is_found[..50].fill(true);
+    while !front.is_empty() {
+        let next = front.iter().flat_map(|n| [1103515245, 1664525013].map(|m| (n * m + m / 7) % 2147483647 % NODES));
+        front = next.filter(|&node| !std::mem::replace(&mut is_found[node], true)).collect();
+        rounds += 1;
+    }
+    let (rows, progress) = run(&text, MINIMUM_MEMORY);
+    assert_eq!(rows as usize, is_found.iter().filter(|&&is_found| is_found).count());
+    // A link takes 13 bytes.
+    let passes = progress.read_back() as usize / (2 * NODES * 13);
+    assert!(3 * passes < 2 * rounds, "{passes} passes in {rounds} rounds");
 }

@@ -193,6 +193,10 @@ impl Backing for Memtable {
         Ok(())
     }
 
+    fn commit_in_turn(&mut self, cuts: &[Word]) -> Result<bool> {
+        self.retire()?.commit_in_turn(cuts)
+    }
+
     fn close(&mut self) -> Result<()> {
         self.retire()?.close()
     }

@@ -32,6 +32,10 @@ const BOOKKEEPING_SHARE: usize = 16;
 /// A spill rewrites a node of each level, which this many pages outweigh.
 const LEAST_SPILL: usize = 8;
 
+/// A list that has spilled waits for so many more pages while the bookkeeping is under three times its share. Its nodes are then
+/// a hundredth of what it writes.
+const AMPLE_SPILL: usize = 32;
+
 /// A budget with less than this for each of those pages spills fewer at a time, since many lists may be waiting to.
 const LIMIT_PER_WAITING_PAGE: usize = 128 << 10;
 
@@ -233,9 +237,12 @@ impl<T: Described> PageList<T> {
         if self.tail.len() < least_spill(budget) || self.has_file_pages {
             return false;
         }
+        if self.tree.is_some() {
+            return self.tail.len() >= affordable_pages(budget).min(AMPLE_SPILL) || is_crowded(budget, 3);
+        }
         // A list that could be in memory is faster as it is, so it waits until the bookkeeping has doubled.
         let shares = if self.bytes > budget.pool.ledger.limit / 2 { 1 } else { 2 };
-        self.tree.is_some() || is_crowded(budget, shares)
+        is_crowded(budget, shares)
     }
 
     #[cold]
@@ -274,8 +281,11 @@ impl<T: Described + Clone + Send + Sync + 'static> PageList<T> {
 }
 
 fn least_spill(budget: &Budget) -> usize {
-    let affordable = if budget.spills_everything() { 0 } else { budget.pool.ledger.limit / LIMIT_PER_WAITING_PAGE };
-    affordable.clamp(2, LEAST_SPILL)
+    affordable_pages(budget).clamp(2, LEAST_SPILL)
+}
+
+fn affordable_pages(budget: &Budget) -> usize {
+    if budget.spills_everything() { 0 } else { budget.pool.ledger.limit / LIMIT_PER_WAITING_PAGE }
 }
 
 /// Whether pages have gone to disk, and their bookkeeping takes more than so many times its share.
