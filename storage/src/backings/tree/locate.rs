@@ -198,6 +198,8 @@ impl TreeSearch<'_> {
                 }
                 let own = match layer {
                     Layer::Paged(_, _, Some(spilled)) => spilled.leads_only_in(wanted)?,
+                    // Past the end of a run the search names the gap before its last block.
+                    Layer::Paged(run, _, None) if leads[probe] > run.leads().1 => run.leads().1 + 1..Word::MAX,
                     Layer::Paged(run, _, None) => run.leads_only_in(wanted),
                     _ => continue,
                 };
