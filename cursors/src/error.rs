@@ -80,6 +80,9 @@ pub enum Error {
     /// A consumer ended a scan, for a reason that it keeps itself.
     #[error("the run was stopped")]
     Stopped,
+    /// Some work that runs beside other work has come to a step that it can only take alone, and is to be done again that way.
+    #[error("internal error: a step that must run alone was left undone")]
+    NotAlone,
     /// A stated limit was passed.
     #[error("{0}")]
     Limit(String),

@@ -120,6 +120,12 @@ impl Functors {
         self.linker.caller(id, symbols).map_err(|refusal| self.end(refusal.clone().at(span), ErrorKind::Evaluation))
     }
 
+    /// Whether a functor is C code that can be called. No other that a rule calls is sure to be quick, and not to end the run.
+    pub fn is_linked_c(&self, id: FunctorId, symbols: &Dictionary) -> bool {
+        let callee = &self.linker.callees[id];
+        callee.closure.is_none() && callee.declared.function.is_none() && self.linker.caller(id, symbols).is_ok()
+    }
+
     /// Why a functor could not be taken from a library, if it has to be. It opens the libraries.
     pub fn link_error(&self, id: FunctorId) -> Option<Diagnostic> {
         self.linker.probe(id).err().map(|refusal| refusal.diagnostic(self.declared(id).span))

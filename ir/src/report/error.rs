@@ -194,9 +194,10 @@ impl From<cursors::Error> for Error {
             cursors::Error::Budget { .. } => Self::new(ErrorKind::Budget, message),
             cursors::Error::DiskLimit(_) | cursors::Error::StoredLimit(_) => Self::out_of_disk(message),
             cursors::Error::Interrupted => Self::new(ErrorKind::Interrupted, message),
-            cursors::Error::Limit(_) | cursors::Error::Unserved(_) | cursors::Error::Stopped => {
-                Self::new(ErrorKind::Evaluation, message)
-            }
+            cursors::Error::Limit(_)
+            | cursors::Error::Unserved(_)
+            | cursors::Error::Stopped
+            | cursors::Error::NotAlone => Self::new(ErrorKind::Evaluation, message),
         }
     }
 }

@@ -4,7 +4,7 @@
 //! |---|---|
 //! | [`Slices`] | a linear recursion that carries a key, whose keys reach their fixpoints one by one |
 //! | [`SmallDeltaLoop`] | a long stretch of tiny rounds of any recursion, linear or not |
-//! | [`Rounds`] | all else: semi-naive rounds, with a barrier after each |
+//! | [`Rounds`] | all else: semi-naive rounds, with a barrier after each. Against a relation on disk they go in [`sweeps`] |
 //! | [`Deletions`] | a stored recursion that has lost derivations |
 
 use std::collections::HashMap;
@@ -197,11 +197,10 @@ fn finish<'s>(
     is_due: &dyn Fn() -> bool,
 ) -> Result<Option<Paused>, Error> {
     if !stratum.rounds.is_empty() && !changed.is_empty() {
-        let mut slices = Slices::new(&executor.flows, stratum);
+        let mut slices = Slices::new(&executor.flows, stratum, round);
         let mut small_deltas = SmallDeltaLoop::new(&executor.flows, stratum);
         let mut recursion = Recursion { executor, stratum, changed, round, has_uncommitted_rows: false, is_due };
-        // New slices would take the delta for all the rows that there are.
-        let pauses = |it: &Recursion| !it.has_uncommitted_rows && (it.round == 0 || !stratum.sliced) && is_due();
+        let pauses = |it: &Recursion| !it.has_uncommitted_rows && is_due();
         if !solve(&mut recursion, &mut [&mut slices, &mut small_deltas, rounds], pauses)? {
             return Ok(Some(Paused { changed: recursion.changed, round: recursion.round }));
         }

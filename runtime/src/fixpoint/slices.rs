@@ -41,9 +41,12 @@ pub(super) struct Slices {
 }
 
 impl Slices {
-    pub fn new(flows: &Flows, stratum: &Stratum) -> Self {
+    /// The strategy for a recursion that has had so many rounds.
+    pub fn new(flows: &Flows, stratum: &Stratum, rounds: usize) -> Self {
         let is_lone = flows.graph.flows[stratum.members[0]].order.len() == 1;
-        Self { is_lone, next_try: if is_lone { flows.workspace.scaled(ROUNDS_BEFORE_LONE_SLICE, 1) } else { 0 } }
+        // The slices of a key take the delta for all the rows that there are, so they come first or never.
+        let keyed = if rounds == 0 { 0 } else { usize::MAX };
+        Self { is_lone, next_try: if is_lone { flows.workspace.scaled(ROUNDS_BEFORE_LONE_SLICE, 1) } else { keyed } }
     }
 }
 

@@ -14,7 +14,7 @@ impl Flows<'_> {
     pub fn ensure(&mut self, read: &Read) -> Result<usize> {
         let at = match self.ready(read) {
             Some(at) => at,
-            None if self.states.is_shared(read.flow()) => return Err(Error::Stopped),
+            None if self.states.is_shared(read.flow()) => return Err(Error::NotAlone),
             None => self.make_ready(read)?,
         };
         self.states[read.flow()].operators[at].unread_rows.store(0, Relaxed);

@@ -6,6 +6,7 @@
 mod by_shard;
 mod indexes;
 mod morsels;
+mod owner;
 mod prefetch;
 mod sharing;
 mod spilling;
@@ -15,9 +16,9 @@ mod sums;
 
 pub(crate) use self::morsels::{LEAST_SHARED_WORK, SLOW_CALL_COST};
 pub use self::morsels::{Shares, morsels};
+pub(crate) use self::owner::{AheadGate, Owner};
 pub use self::prefetch::Prefetched;
 pub(crate) use self::prefetch::{ScannedTexts, WholeRecords};
-pub(crate) use self::sharing::{AheadGate, Owner};
 pub(crate) use self::states::FlowStates;
 pub(crate) use self::statistics::FlowStatistics;
 
@@ -56,7 +57,7 @@ pub(crate) type Patch<'a> = Box<dyn FnMut(&mut Batch) -> Result<()> + 'a>;
 pub(crate) struct DataOperator {
     pub index: Index,
     pub promise: Promise,
-    /// Only that of a complete flow is [shared](FlowState::share).
+    /// Only that of a complete flow is [aliased](FlowState::alias).
     pub backing: Arc<dyn Backing>,
     /// The data operator's entry in the profile.
     pub noted: Option<DataId>,
@@ -147,21 +148,29 @@ impl<'a> Flows<'a> {
 
     /// The flows of a rule that runs beside others. It reads these and adds to them, and has temporaries of its own.
     ///
-    /// What would change more than that, such as building an index, fails with [`Stopped`](draupnir_cursors::Error::Stopped).
+    /// What would change more than that, such as building an index, fails with [`NotAlone`](draupnir_cursors::Error::NotAlone).
     pub fn fork<'f>(&'f self, recorder: &'f Recorder) -> Flows<'f> {
         let owner = if self.is_ahead() { Owner::Attempt } else { Owner::Fork };
-        Flows { recorder, states: self.states.fork(), owner, ..self.pattern() }
+        Flows { recorder, states: self.states.fork(), owner, ..self.without_states() }
     }
 
     /// The flows of a stratum that runs ahead of its turn, as an attempt.
     pub fn ahead<'f>(&'f self, execution: Execution<'f>, states: FlowStates<'static>) -> Result<Flows<'f>> {
         let environment = Arc::new(self.environment.for_attempt(execution.budget())?);
         let Execution { workspace, recorder, .. } = execution;
-        Ok(Flows { execution, workspace, recorder, environment, states, owner: Owner::Attempt, ..self.pattern() })
+        Ok(Flows {
+            execution,
+            workspace,
+            recorder,
+            environment,
+            states,
+            owner: Owner::Attempt,
+            ..self.without_states()
+        })
     }
 
     /// All that it has but the states of its flows.
-    pub fn pattern(&self) -> Self {
+    pub fn without_states(&self) -> Self {
         Self {
             environment: self.environment.clone(),
             originals: self.originals.clone(),
@@ -485,6 +494,6 @@ impl DataOperator {
     }
 
     pub fn backing_mut(&mut self) -> &mut dyn Backing {
-        Arc::get_mut(&mut self.backing).expect("a data operator is closed before it is shared")
+        Arc::get_mut(&mut self.backing).expect("a data operator is closed before it is aliased")
     }
 }

@@ -43,7 +43,7 @@ impl Samples {
     }
 
     /// The same samples, for another state of a complete flow.
-    pub fn share(&self) -> Self {
+    pub fn alias(&self) -> Self {
         Self(self.0.get_or_init(Arc::default).clone().into())
     }
 
@@ -210,7 +210,12 @@ impl Statistics for FlowStatistics<'_> {
         let spread = known.unwrap_or_else(|| {
             let hashes = self.hashes(&Side { flow, version, columns: columns.to_vec() });
             let spreads = &mut state.samples.lock()[slot(version)];
-            *spreads.by_columns.entry(columns.to_vec()).or_insert(spread_of(&hashes, spreads.rows as f64))
+            let spread = spread_of(&hashes, spreads.rows as f64);
+            // The guess for a sample that could not be read is not for other searches.
+            if self.failure.borrow().is_none() {
+                spreads.by_columns.insert(columns.to_vec(), spread);
+            }
+            spread
         });
         Spread { distinct: spread.distinct * factor, ..spread }
     }

@@ -41,7 +41,7 @@ pub(crate) fn run_groups(flows: &mut Flows, flow: FlowId, groups: &OrderedGroups
     | GroupAction::Join(_)
     | GroupAction::Fold(_) = groups.action
     {
-        flows.check_turn()?;
+        flows.require_turn()?;
     }
     let mut may_overflow = false;
     let appends = matches!(groups.action, GroupAction::Append);
@@ -168,7 +168,11 @@ fn call_all(flows: &mut Flows, flow: FlowId, target: FlowId, call: &Apply) -> Re
             calls.run(rows.as_mut(), tasks.map(|task| shares.get(task)), cursors, sink, prefetched.texts.as_ref())
         })
     };
-    if defers_ids { flows.run_alone().and_then(|()| flows.environment.symbols.deferring(work)) } else { work() }?;
+    if defers_ids {
+        flows.require_exclusive().and_then(|()| flows.environment.symbols.deferring(work))
+    } else {
+        work()
+    }?;
     drop(prefetched);
     if defers_ids { flows.settle_ids(target, declared, Some(last)) } else { flows.commit(target) }
 }

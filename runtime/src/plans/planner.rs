@@ -8,7 +8,7 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use draupnir_cursors::Result;
+use draupnir_cursors::{Error, Result};
 use draupnir_planner::{FlowId, Plan, PlanRequest, PlanShape, Task};
 use draupnir_storage::Workspace;
 use parking_lot::Mutex;
@@ -163,8 +163,11 @@ fn search(flows: &Flows, queries: &[&mut Prepared]) -> Result<Vec<(Plan, Duratio
 fn adopt(flows: &Flows, prepared: &mut Prepared, mut plan: CompiledPlan, planning: Duration) -> Result<()> {
     let rule = rule_of(flows, prepared);
     flows.recorder.switch(Activity::Plan(rule));
+    let is_risky = |id| !flows.environment.functors.is_linked_c(id, &flows.environment.symbols);
+    if flows.is_ahead() && plan.stages.iter().any(|it| it.stage.calls(is_risky)) {
+        return Err(Error::NotAlone);
+    }
     if plan.stages.iter().any(|it| it.stage.calls(|id| flows.program.functors[id].function.is_some())) {
-        flows.check_turn()?;
         flows.environment.functors.prepare(&flows.environment.symbols)?;
     }
     prepared.history.note_plan(flows.sizes(&prepared.query).collect(), planning);

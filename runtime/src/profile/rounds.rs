@@ -177,7 +177,7 @@ mod tests {
     }
 
     #[test]
-    fn short_strata_make_way() {
+    fn short_strata_require_room() {
         let mut rounds = RoundSeries::default();
         for stratum in 1..=5000 {
             rounds.open(stratum, 0, 0.0);

@@ -27,7 +27,7 @@ use crate::tasks::Executor;
 /// The strata that are looked at, from the one whose turn it is. Further ones would hold their rows for long.
 const WINDOW: usize = 256;
 
-/// A stratum that reads so many rows keeps all workers busy by itself, so a larger flow is not shared.
+/// A stratum that reads so many rows keeps all workers busy by itself, so a larger flow is not published.
 const MOST_ROWS: u64 = 2 << 20;
 
 /// No attempt starts while so many bytes of rows wait for their turn, which in turn might each be freed before the next is made.
@@ -45,13 +45,13 @@ enum Status {
     #[default]
     Waiting,
     Running,
-    Ran(Headway),
+    Ran(Attempted),
     /// It is left to the scheduler.
     InTurn,
 }
 
 /// What an attempt leaves, beside the complete flows.
-struct Headway {
+struct Attempted {
     bytes: usize,
     warnings: Vec<Warning>,
     /// Where its recursion has paused, with the states of its flows.
@@ -59,7 +59,7 @@ struct Headway {
 }
 
 /// What the scheduler and the attempts tell each other.
-struct Board {
+struct SharedState {
     strata: Vec<Status>,
     /// The complete flows that an attempt may read, or has made.
     flows: Vec<Option<FlowState>>,
@@ -71,7 +71,7 @@ struct Board {
 
 pub(super) struct Lookahead<'a> {
     /// What the flows of each attempt are made from. It has no flow itself.
-    pattern: Flows<'a>,
+    template: Flows<'a>,
     gate: Arc<AheadGate>,
     start: Instant,
     /// The stratum whose turn it is.
@@ -79,24 +79,21 @@ pub(super) struct Lookahead<'a> {
     /// For each stratum, the flows of others that it reads.
     inputs: Vec<OnceLock<Vec<FlowId>>>,
     reads: &'a [Vec<FlowId>],
-    board: Mutex<Board>,
+    shared: Mutex<SharedState>,
 }
 
 impl<'a> Lookahead<'a> {
     /// Does the scheduler's `work`, with a lookahead if that can run. `reads` has the flows that each stratum reads.
     ///
-    /// A profile has none, since it gives each stratum its own time and rounds. Nor has a run with closures of the host, which may be
-    /// slow or have effects.
+    /// A run with a profile has none, since that gives each stratum its own time and rounds.
     pub fn during<T>(
-        pattern: Flows<'a>,
+        template: Flows<'a>,
         reads: &'a [Vec<FlowId>],
         work: impl FnOnce(Option<(&Self, &Offer)>) -> T,
     ) -> T {
-        let may_run = pattern.workspace.workers() > 1
-            && !pattern.recorder.is_profiling
-            && !pattern.environment.functors.has_closures();
-        let (Owner::Scheduler(gate), true) = (pattern.owner.clone(), may_run) else { return work(None) };
-        let this = Self::new(pattern, gate, reads);
+        let may_run = template.workspace.workers() > 1 && !template.recorder.is_profiling;
+        let (Owner::Scheduler(gate), true) = (template.owner.clone(), may_run) else { return work(None) };
+        let this = Self::new(template, gate, reads);
         Offer::during(&|offer| while this.attempt_next(offer) {}, |offer| {
             let outcome = work(Some((&this, offer)));
             this.gate.shut();
@@ -104,10 +101,10 @@ impl<'a> Lookahead<'a> {
         })
     }
 
-    fn new(pattern: Flows<'a>, gate: Arc<AheadGate>, reads: &'a [Vec<FlowId>]) -> Self {
-        let graph = pattern.graph;
+    fn new(template: Flows<'a>, gate: Arc<AheadGate>, reads: &'a [Vec<FlowId>]) -> Self {
+        let graph = template.graph;
         let status = |stratum: &Stratum| if stratum.once.is_empty() { Status::InTurn } else { Status::Waiting };
-        let board = Board {
+        let shared = SharedState {
             strata: graph.strata.iter().map(status).collect(),
             flows: graph.flows.iter().map(|_| None).collect(),
             spare: Vec::new(),
@@ -116,70 +113,74 @@ impl<'a> Lookahead<'a> {
         };
         let inputs = graph.strata.iter().map(|_| OnceLock::new()).collect();
         Self {
-            pattern,
+            template,
             gate,
             start: Instant::now(),
             turn: AtomicUsize::new(0),
             inputs,
             reads,
-            board: Mutex::new(board),
+            shared: Mutex::new(shared),
         }
     }
 
     fn inputs(&self, index: usize) -> &[FlowId] {
         self.inputs[index].get_or_init(|| {
-            let own = made_by(self.pattern.graph, &self.pattern.graph.strata[index]);
+            let own = made_by(self.template.graph, &self.template.graph.strata[index]);
             self.reads[index].iter().copied().filter(|flow| !own.contains(flow)).collect()
         })
     }
 
     /// The strata that could start now.
-    fn ready(&self, board: &Board) -> impl Iterator<Item = usize> {
+    fn ready(&self, shared: &SharedState) -> impl Iterator<Item = usize> {
         let is_open = self.gate.is_open()
-            && board.wasted <= self.start.elapsed() / WASTE_SHARE
-            && board.waiting_bytes < MOST_WAITING_BYTES
-            && self.pattern.is_roomy();
+            && shared.wasted <= self.start.elapsed() / WASTE_SHARE
+            && shared.waiting_bytes < MOST_WAITING_BYTES
+            && self.template.is_roomy();
         let turn = self.turn.load(Relaxed);
-        let end = if is_open { board.strata.len().min(turn + WINDOW) } else { 0 };
+        let end = if is_open { shared.strata.len().min(turn + WINDOW) } else { 0 };
         (turn + 1..end).filter(|&index| {
-            matches!(board.strata[index], Status::Waiting)
-                && self.inputs(index).iter().all(|&flow| board.flows[flow].is_some())
+            matches!(shared.strata[index], Status::Waiting)
+                && self.inputs(index).iter().all(|&flow| shared.flows[flow].is_some())
         })
     }
 
     /// Starts the turn of a stratum. If it has run ahead, its members are then complete, or else it gives where that has paused.
     pub fn begin_turn(&self, flows: &mut Flows, index: usize, offer: &Offer) -> Option<Paused> {
-        let mut board = self.board.lock();
+        let mut shared = self.shared.lock();
         self.turn.store(index, Relaxed);
-        while matches!(board.strata[index], Status::Running) {
-            MutexGuard::unlocked(&mut board, || {
+        while matches!(shared.strata[index], Status::Running) {
+            MutexGuard::unlocked(&mut shared, || {
                 if !self.attempt_next(offer) {
                     offer.help();
                 }
             });
         }
-        let status = std::mem::replace(&mut board.strata[index], Status::InTurn);
+        if !self.gate.is_open() {
+            shared.spare.clear();
+        }
+        let status = std::mem::replace(&mut shared.strata[index], Status::InTurn);
         let mut pause = None;
-        if let Status::Ran(Headway { bytes, warnings, paused }) = status {
-            board.waiting_bytes -= bytes;
+        if let Status::Ran(Attempted { bytes, warnings, paused }) = status {
+            shared.waiting_bytes -= bytes;
             warnings.into_iter().for_each(|it| flows.environment.warnings.add(it.span, it.message));
             let complete = kept_by(flows.graph, &flows.graph.strata[index]);
             let mut states =
-                Vec::from_iter(complete.filter_map(|flow| Some((flow, board.flows[flow].as_ref()?.share()))));
+                Vec::from_iter(complete.filter_map(|flow| Some((flow, shared.flows[flow].as_ref()?.alias()))));
             if let Some((at, growing)) = paused {
                 pause = Some(at);
                 states = growing;
             }
             for (flow, state) in states {
                 flows.states[flow] = state;
+                flows.need_now(flow);
                 flows.recorder.note(|record| record.committed(flow, flows.rows(flow)));
             }
         }
         for &flow in &self.reads[index] {
-            board.flows[flow].iter().for_each(|shared| flows.states[flow].take_indexes_of(shared));
+            shared.flows[flow].iter().for_each(|published| flows.states[flow].take_indexes_of(published));
         }
-        let has_offer = flows.graph.strata[index].has_work() && self.ready(&board).next().is_some();
-        drop(board);
+        let has_offer = flows.graph.strata[index].has_work() && self.ready(&shared).next().is_some();
+        drop(shared);
         // The strata of a test end before another thread wakes.
         if has_offer && !(flows.tuning.miniature && self.attempt_next(offer)) {
             offer.make();
@@ -187,22 +188,21 @@ impl<'a> Lookahead<'a> {
         pause
     }
 
-    /// Shares a flow of the scheduler's, with its indexes, if a stratum after the `next` reads it. One that is freed goes here too.
-    pub fn share(&self, flows: &mut Flows, flow: FlowId, next: usize) -> Result<()> {
+    /// Lets attempts read a flow of the scheduler's, with its indexes, if a stratum after the `next` reads it. It withdraws one that is freed, and any once memory is short.
+    pub fn publish(&self, flows: &mut Flows, flow: FlowId, next: usize) -> Result<()> {
         let is_open = self.gate.is_open() && flows.is_roomy();
         let state = &mut flows.states[flow];
-        if state.operators.is_empty() {
-            drop(self.board.lock().flows[flow].take());
-        } else if is_open
-            && state.complete
+        if state.operators.is_empty() || !is_open {
+            drop(self.shared.lock().flows[flow].take());
+        } else if state.complete
             && state.old_rows + state.new_rows <= MOST_ROWS
             && flows.graph.readers[flow].last().is_some_and(|&last| last > next)
         {
             state.close()?;
-            let mut shared = state.share();
-            let slot = &mut self.board.lock().flows[flow];
-            slot.iter().for_each(|before| shared.take_indexes_of(before));
-            *slot = Some(shared);
+            let mut published = state.alias();
+            let slot = &mut self.shared.lock().flows[flow];
+            slot.iter().for_each(|before| published.take_indexes_of(before));
+            *slot = Some(published);
         }
         Ok(())
     }
@@ -210,46 +210,47 @@ impl<'a> Lookahead<'a> {
     /// Attempts the first stratum that is ready, and says whether there was one.
     fn attempt_next(&self, offer: &Offer) -> bool {
         let Some(_running) = self.gate.enter() else { return false };
-        let mut board = self.board.lock();
-        let mut ready = self.ready(&board);
+        let mut shared = self.shared.lock();
+        let mut ready = self.ready(&shared);
         let (Some(index), has_more) = (ready.next(), ready.next().is_some()) else { return false };
         drop(ready);
-        let Some((mut states, memory)) = board.spare.pop().or_else(|| self.new_states()) else { return false };
+        let Some((mut states, memory)) = shared.spare.pop().or_else(|| self.new_states()) else { return false };
         for &flow in self.inputs(index) {
-            board.flows[flow].iter().for_each(|shared| states[flow] = shared.share());
+            shared.flows[flow].iter().for_each(|published| states[flow] = published.alias());
         }
-        board.strata[index] = Status::Running;
-        drop(board);
+        shared.strata[index] = Status::Running;
+        drop(shared);
         if has_more {
             offer.make();
         }
-        let _ending = Ending { board: &self.board, index, start: Instant::now() };
-        let Some((mut states, headway)) = self.attempt(index, states) else { return true };
-        let mut board = self.board.lock();
+        let _guard = AttemptGuard { shared: &self.shared, index, start: Instant::now() };
+        let Some((mut states, attempted)) = self.attempt(index, states) else { return true };
+        let mut shared = self.shared.lock();
         for &flow in self.inputs(index) {
-            board.flows[flow].iter_mut().for_each(|shared| shared.take_indexes_of(&states[flow]));
+            shared.flows[flow].iter_mut().for_each(|published| published.take_indexes_of(&states[flow]));
         }
-        for flow in kept_by(self.pattern.graph, &self.pattern.graph.strata[index]).filter(|_| headway.paused.is_none())
+        for flow in
+            kept_by(self.template.graph, &self.template.graph.strata[index]).filter(|_| attempted.paused.is_none())
         {
-            board.flows[flow] = Some(std::mem::take(&mut states[flow]));
+            shared.flows[flow] = Some(std::mem::take(&mut states[flow]));
         }
         self.reads[index].iter().for_each(|&flow| states[flow] = FlowState::default());
-        board.spare.push((states, memory));
-        self.pattern.tuning.count(|counts| counts.strata_ahead += 1);
-        board.waiting_bytes += headway.bytes;
-        board.strata[index] = Status::Ran(headway);
+        shared.spare.push((states, memory));
+        self.template.tuning.count(|counts| counts.strata_ahead += 1);
+        shared.waiting_bytes += attempted.bytes;
+        shared.strata[index] = Status::Ran(attempted);
         true
     }
 
     fn new_states(&self) -> Option<(FlowStates<'static>, Reservation)> {
-        let count = self.pattern.graph.flows.len();
-        let memory = self.pattern.workspace.budget().reserve(count * size_of::<FlowState>()).ok()?;
+        let count = self.template.graph.flows.len();
+        let memory = self.template.workspace.budget().reserve(count * size_of::<FlowState>()).ok()?;
         Some((FlowStates::new(count), memory))
     }
 
     /// Evaluates a stratum over the states of its inputs, and closes all that it reads and completes.
-    fn attempt(&self, index: usize, states: FlowStates<'static>) -> Option<(FlowStates<'static>, Headway)> {
-        let Flows { graph, execution, .. } = self.pattern;
+    fn attempt(&self, index: usize, states: FlowStates<'static>) -> Option<(FlowStates<'static>, Attempted)> {
+        let Flows { graph, execution, .. } = self.template;
         let stratum = &graph.strata[index];
         let recorder = &Recorder::default();
         let patience = LEAST_PATIENCE.max(self.start.elapsed() / PATIENCE_SHARE);
@@ -257,11 +258,11 @@ impl<'a> Lookahead<'a> {
         let barriers_left = Cell::new(execution.workspace.scaled(usize::MAX, index % 4));
         let is_due = || {
             let is_last = barriers_left.replace(barriers_left.get().saturating_sub(1)) == 0;
-            is_last || self.turn.load(Relaxed) == index || Instant::now() > halfway || !self.pattern.is_roomy()
+            is_last || self.turn.load(Relaxed) == index || Instant::now() > halfway || !self.template.is_roomy()
         };
         execution.unwatched(recorder).attempt(patience, |execution: Execution| {
             execution.budget().stop_on(self.gate.is_shut.clone());
-            let flows = self.pattern.ahead(execution, states).ok()?;
+            let flows = self.template.ahead(execution, states).ok()?;
             let mut executor = Executor::new(flows, QueryPlanner::new(execution.workspace, None));
             let paused =
                 evaluate_until(&mut executor, stratum, &is_due).ok().filter(|_| !executor.speculation.has_spoiled())?;
@@ -269,28 +270,30 @@ impl<'a> Lookahead<'a> {
             let mut complete =
                 self.inputs(index).iter().copied().chain(kept_by(graph, stratum).filter(|_| paused.is_none()));
             complete.try_for_each(|flow| states[flow].close()).ok()?;
+            let operators = kept_by(graph, stratum).flat_map(|flow| &states[flow].operators);
+            operators.for_each(|operator| operator.backing.set_next_use(index as u32 + 2));
             let receivers = kept_by(graph, stratum).filter_map(|flow| states[flow].operators.first());
             let bytes = receivers.map(|receiver| receiver.backing.footprint(Version::All).bytes).sum();
             let take = |flow: FlowId| (flow, std::mem::take(&mut states[flow]));
             let paused = paused.map(|at| (at, made_by(graph, stratum).into_iter().map(take).collect()));
-            Some((states.into_own(), Headway { bytes, warnings: environment.warnings.take(), paused }))
+            Some((states.into_own(), Attempted { bytes, warnings: environment.warnings.take(), paused }))
         })
     }
 }
 
 /// Leaves a stratum to the scheduler unless its attempt has succeeded, even after a panic.
-struct Ending<'b> {
-    board: &'b Mutex<Board>,
+struct AttemptGuard<'b> {
+    shared: &'b Mutex<SharedState>,
     index: usize,
     start: Instant,
 }
 
-impl Drop for Ending<'_> {
+impl Drop for AttemptGuard<'_> {
     fn drop(&mut self) {
-        let mut board = self.board.lock();
-        if matches!(board.strata[self.index], Status::Running) {
-            board.strata[self.index] = Status::InTurn;
-            board.wasted += self.start.elapsed();
+        let mut shared = self.shared.lock();
+        if matches!(shared.strata[self.index], Status::Running) {
+            shared.strata[self.index] = Status::InTurn;
+            shared.wasted += self.start.elapsed();
         }
     }
 }

@@ -116,9 +116,9 @@ impl<'a> Scheduler<'a> {
     fn run_strata(&mut self, outputs: &mut dyn Outputs) -> Result<(), Error> {
         let reads = &self.executor.flows.graph.reads();
         match self.is_needed {
-            None => {
-                Lookahead::during(self.executor.flows.pattern(), reads, |ahead| self.take_turns(outputs, reads, ahead))
-            }
+            None => Lookahead::during(self.executor.flows.without_states(), reads, |ahead| {
+                self.take_turns(outputs, reads, ahead)
+            }),
             Some(_) => self.take_turns(outputs, reads, None),
         }
     }
@@ -133,10 +133,10 @@ impl<'a> Scheduler<'a> {
         let Flows { graph, recorder, execution, .. } = self.executor.flows;
         // The dictionary of stored tables goes on being used.
         let is_alone = self.is_needed.is_none();
-        let share =
-            |flows: &mut Flows, flow, next| ahead.map_or(Ok(()), |(lookahead, _)| lookahead.share(flows, flow, next));
+        let publish =
+            |flows: &mut Flows, flow, next| ahead.map_or(Ok(()), |(lookahead, _)| lookahead.publish(flows, flow, next));
         graph.tables.iter().for_each(|&table| self.executor.flows.open(table));
-        graph.loads.iter().try_for_each(|load| share(&mut self.executor.flows, load.flow, 0))?;
+        graph.loads.iter().try_for_each(|load| publish(&mut self.executor.flows, load.flow, 0))?;
         let mut delivery = Delivery::new(outputs);
         for (index, stratum) in graph.strata.iter().enumerate() {
             if self.is_needed.as_ref().is_some_and(|is_needed| !is_needed[stratum.members[0]]) {
@@ -157,7 +157,7 @@ impl<'a> Scheduler<'a> {
             outcome.map_err(|error| blame_growth(executor, stratum, error))?;
             // An attempt would not know which of the flows that it reads are spoiled.
             if executor.speculation.has_spoiled() {
-                executor.flows.run_alone()?;
+                executor.flows.require_exclusive()?;
             }
             let flows = &mut self.executor.flows;
             for &relation in &stratum.outputs {
@@ -167,7 +167,7 @@ impl<'a> Scheduler<'a> {
             for flow in touched {
                 delivery.hand_over(flows, flow, index + 1)?;
                 flows.put_aside(flow, index + 1)?;
-                share(flows, flow, index + 1)?;
+                publish(flows, flow, index + 1)?;
             }
             flows.environment.batches.clear();
         }

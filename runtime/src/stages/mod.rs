@@ -171,7 +171,7 @@ impl Compiled {
         let probes = rows as f64 * (self.stage.cost_per_row / PROBE_COST).max(1.0);
         let placed = Placed::new(flows, self, probes)?;
         let first_break = Break::first(flows, &placed, probes, ordered);
-        first_break.iter().try_for_each(|_| flows.run_alone())?;
+        first_break.iter().try_for_each(|_| flows.require_exclusive())?;
         if let Some(state) = self.stage.scan.as_ref().map(|scan| &flows.states[scan.flow()]).filter(|it| it.complete) {
             state.scans.fetch_add(1, Relaxed);
         }

@@ -46,7 +46,7 @@ pub(crate) struct Outcome {
 impl<'c> Placed<'c> {
     /// Builds the data operators that a stage reads, and picks those to hold in memory, the smallest first.
     pub fn new(flows: &mut Flows, compiled: &'c Compiled, probes: f64) -> Result<Self> {
-        flows.make_way()?;
+        flows.require_room()?;
         let mut places = SmallVec::new();
         let mut ensure = |read| flows.ensure(read).map(|at| places.push((at, Access::Resident)));
         compiled.stage.scan.iter().try_for_each(&mut ensure)?;
@@ -58,7 +58,7 @@ impl<'c> Placed<'c> {
         let Environment { symbols, budget, .. } = &*flows.environment;
         let is_tight = bytes > flows.room() || budget.bytes_written() > 0;
         if is_tight && symbols.held_bytes() > budget.limit() / 8 {
-            flows.run_alone()?;
+            flows.require_exclusive()?;
             symbols.shrink()?;
         }
         if is_tight || is_spilled {

@@ -134,7 +134,7 @@ impl<'a> Executor<'a> {
         if let Some(overflow) = self.flows.overflow(flow)?
             && !self.speculation.spoil()
         {
-            self.flows.check_turn()?;
+            self.flows.require_turn()?;
             return Err(self.flows.environment.functors.fail(Some(overflow.at(self.running.unwrap_or_default()))));
         }
         if let Some(groups) = graph.ordered_groups.get(&flow)

@@ -39,7 +39,7 @@ pub(super) fn run_small_tasks(executor: &mut Executor, tasks: &mut [&mut Prepare
             let is_done = flows.recorder.beside(Activity::Join(main.prepared.plan.stages[0].tag), |recorder| {
                 let destination = Destination { stops_at_failure, ..Destination::default() };
                 match main.prepared.run(&mut flows.fork(recorder), planner, destination) {
-                    Err(Error::Stopped) => Ok(false),
+                    Err(Error::NotAlone) => Ok(false),
                     outcome => outcome.map(|has_failed| !(has_failed && stops_at_failure)),
                 }
             });
@@ -81,10 +81,13 @@ fn small_tasks(flows: &Flows, tasks: &[&mut PreparedTask]) -> Vec<usize> {
         return Vec::new();
     }
     // A long task may fill the budget, and those after it must then be placed anew.
-    let most = workers * if flows.is_roomy() { MOST_WORK } else { 10 * LEAST_SHARED_WORK };
+    let is_roomy = flows.is_roomy();
+    let most = workers * if is_roomy { MOST_WORK } else { 10 * LEAST_SHARED_WORK };
     let work = |(at, task): (usize, &&mut PreparedTask)| {
         let prepared = &task.main.prepared;
-        let may_run = flows.sizes(&prepared.query).all(|rows| rows > 0) && task.is_repeatable();
+        let may_run = flows.sizes(&prepared.query).all(|rows| rows > 0)
+            && task.is_repeatable()
+            && (is_roomy || prepared.plan.stages.len() == 1);
         Some((may_run.then(|| prepared.likely_work(flows))?? as usize, at)).filter(|&(work, _)| work < most)
     };
     let mut small: Vec<(usize, usize)> = tasks.iter().enumerate().filter_map(work).collect();

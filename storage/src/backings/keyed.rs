@@ -232,7 +232,7 @@ impl<'a, D: Structure> KeyedSink<'a, D> {
         let folded = self.extremes.as_mut().map(|writer| writer.fold(&columns[0][..rows], &columns[1][..rows]));
         match folded.transpose()? {
             Some(Folded::Yes) => Ok(()),
-            // The other workers are busy.
+            // The other workers are still pushing, so none would take a second task.
             Some(Folded::InWiderArray) => self.backing.drain_extremes(1),
             Some(Folded::No) | None => self.collector()?.push(columns, rows),
         }

@@ -78,6 +78,10 @@ pub(super) struct MemoryPool {
 impl MemoryPool {
     /// Stores some pages in the scratch file, compressed if that pays and there is a buffer to do it in.
     pub fn write(&self, pages: &[&[u8]]) -> Result<Vec<ScratchPlace>> {
+        // A buffer that was made for nothing would look like room to be won, again and again.
+        if pages.is_empty() {
+            return Ok(Vec::new());
+        }
         self.staging.lend(&self.ledger, self.scratch.is_slow(), |staging| self.scratch.write(pages, staging))
     }
 }
@@ -275,9 +279,9 @@ impl Budget {
     /// Repeats an attempt to take `wanted` bytes, with evictions between, for as long as those get anywhere.
     #[inline]
     fn with_room<T>(&self, wanted: usize, attempt: impl Fn() -> Result<Option<T>>) -> Result<T> {
-        self.check_interrupt()?;
         let mut hopeful = wanted <= self.limit();
         loop {
+            self.check_interrupt()?;
             let was_lowered = self.pool.ledger.is_lowered();
             if let Some(taken) = attempt()? {
                 self.pool.ledger.note_allocation(wanted);

@@ -24,7 +24,7 @@ const HUGE_PAGES_FROM: usize = 1 << 30;
 /// A smaller limit has too few workers for the lock of the heap to hold them up.
 const THREAD_CACHES_FROM: usize = 128 << 20;
 
-/// With less than this fraction of the limit free, threads keep nothing for themselves. It is more than the ceiling can take off.
+/// With less than this fraction of the limit free, threads add nothing to their caches. It is more than the ceiling can take off.
 const CACHELESS_SHARE: usize = 2;
 
 /// The least that is purged at once, so that a run of tiny charges shares one system call.

@@ -4,7 +4,8 @@
 //! take turns. What waits here counts as in use, and the ledger takes it all back before it refuses a request.
 
 use std::ops::Range;
-use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+use std::sync::atomic::Ordering::{AcqRel, Relaxed, Release};
+use std::sync::atomic::{AtomicBool, AtomicUsize};
 
 use parking_lot::Mutex;
 
@@ -31,6 +32,8 @@ pub(super) struct ThreadCache {
     most_bytes: usize,
     /// The bytes that are charged, and that nothing uses.
     credit: AtomicUsize,
+    /// Whether it may hold something. A run that spills is refused all the time, and each refusal drains the caches.
+    is_used: AtomicBool,
 }
 
 /// The default has no caches.
@@ -39,7 +42,12 @@ pub(super) struct ThreadCaches(Box<[ThreadCache]>);
 
 impl ThreadCaches {
     pub fn new(limit: usize) -> Self {
-        let cache = |_| ThreadCache { ranges: Mutex::default(), most_bytes: limit / RANGES_SHARE, credit: 0.into() };
+        let cache = |_| ThreadCache {
+            ranges: Mutex::default(),
+            most_bytes: limit / RANGES_SHARE,
+            credit: 0.into(),
+            is_used: false.into(),
+        };
         Self((0..CACHES).map(cache).collect())
     }
 
@@ -51,8 +59,12 @@ impl ThreadCaches {
 
     /// Gives up all ranges, and returns all credit.
     pub fn drain(&self, mut take: impl FnMut(Range<usize>)) -> usize {
-        self.0.iter().for_each(|cache| cache.ranges.lock().drain(..).for_each(&mut take));
-        self.0.iter().map(|cache| cache.credit.swap(0, Relaxed)).sum()
+        let used = self.0.iter().filter(|cache| cache.is_used.load(Relaxed) && cache.is_used.swap(false, AcqRel));
+        let drain = |cache: &ThreadCache| {
+            cache.ranges.lock().drain(..).for_each(&mut take);
+            cache.credit.swap(0, Relaxed)
+        };
+        used.map(drain).sum()
     }
 }
 
@@ -74,6 +86,7 @@ impl ThreadCache {
             return Some(range);
         }
         ranges.push(range);
+        self.is_used.store(true, Release);
         is_full.then(|| ranges.remove(0))
     }
 
@@ -87,6 +100,7 @@ impl ThreadCache {
     #[inline]
     pub fn save(&self, bytes: usize) -> usize {
         let is_over = self.credit.fetch_add(bytes, Relaxed) + bytes > 2 * CREDIT_BYTES;
+        self.is_used.store(true, Release);
         if is_over { self.credit.fetch_min(CREDIT_BYTES, Relaxed).saturating_sub(CREDIT_BYTES) } else { 0 }
     }
 }

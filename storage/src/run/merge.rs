@@ -6,7 +6,7 @@
 use draupnir_cursors::{Cursor, Merge, Property, Result};
 
 use super::input::MergeInput;
-use crate::block::{BlockWriter, Fragments, LeafList, LeafRef, LeafWords, Row, cut_at};
+use crate::block::{BlockWriter, Fragments, LeafList, LeafRef, LeafWords, Pinned, Row, cut_at};
 use crate::collect::SortBuffer;
 use crate::{PageGroup, Workspace};
 
@@ -15,6 +15,9 @@ pub type KnownRows<'a> = &'a (dyn Fn() -> Result<Box<dyn Cursor + 'a>> + Sync);
 
 /// The first rows that are sampled for each task of a merge. Its share is then right to within about a tenth.
 const SAMPLES_PER_TASK: usize = 128;
+
+/// One thread sorts the sample of a merge in memory. With so many groups that takes about as long as the least task does.
+const MOST_SAMPLED_GROUPS: usize = 1024;
 
 /// The bytes that a task of a merge in memory takes at least, which is about 100 µs of work, and what each input adds to that.
 const LEAST_TASK_BYTES: usize = 32 << 10;
@@ -159,7 +162,10 @@ impl RunBuilder {
             input.spilled_len() == 0 && input.in_memory().iter().all(|it| it.page.pin_if_resident().is_some())
         };
         let (tasks, mut starts) = if in_memory > on_disk.max(1) && inputs.iter().all(is_in_memory) {
-            (in_memory, sample_groups(inputs, SAMPLES_PER_TASK / 4 * in_memory)?)
+            (
+                in_memory,
+                sample_groups(inputs, (SAMPLES_PER_TASK / 4 * in_memory).min(MOST_SAMPLED_GROUPS.max(4 * in_memory)))?,
+            )
         } else if on_disk > 1 {
             let first = |words: &[u64]| Row::from(LeafWords(words).first());
             (on_disk, LeafList::sample(inputs, SAMPLES_PER_TASK * on_disk, first)?)
@@ -219,9 +225,9 @@ fn sample_groups(inputs: &[LeafList], count: usize) -> Result<Vec<Row>> {
     let mut sample = Vec::new();
     let mut next = 0;
     for leaf in inputs.iter().flat_map(LeafList::in_memory) {
-        let (pinned, bytes) = (leaf.pin()?, leaf.page.len());
-        let block = pinned.block();
-        while next < bytes {
+        let bytes = leaf.page.len();
+        let pinned = (next < bytes).then(|| leaf.pin()).transpose()?;
+        while let Some(block) = pinned.as_ref().filter(|_| next < bytes).map(Pinned::block) {
             let group = next * block.groups / bytes;
             sample.push(if group == 0 { leaf.first.clone() } else { block.start_of(group, leaf.first.len()) });
             next += stride;

@@ -165,6 +165,22 @@ fn the_error_of_the_earliest_stratum_is_reported() {
 }
 
 #[test]
+fn a_stratum_that_runs_ahead_does_not_replace_the_error() {
+    let declarations = ".functor missing(x: number): number .decl a, b, p, q, r(x: number) .output q, r a(0). b(0).";
+    for later in
+        ["r(@missing(x)) :- a(x), b(x).", "r(s) :- s = sum x + 9223372036854775806 : { b(_), x = range(0, 2), a(_) }."]
+    {
+        let rules = format!("{declarations} p(x) :- a(x), b(x), x < 1. q(1 / x) :- p(x). {later}");
+        let program = Program::parse("large.dl", rules).unwrap();
+        let error = |threads: usize| {
+            let options = tune(Options::new().threads(threads), Tuning { miniature: true, ..Tuning::default() });
+            program.eval(draupnir::Inputs::new(), &options).map(drop).unwrap_err().to_string()
+        };
+        assert_eq!(error(2), error(1));
+    }
+}
+
+#[test]
 fn a_plan_that_is_far_worse_than_its_estimate_is_given_up() {
     // Each filter is guessed to drop most rows and drops none, so the product with `n` looks small.
     let (sizes, plans) = sizes_and_plans(

@@ -155,4 +155,6 @@ fn a_slow_disk_turns_compression_on_and_its_buffers_are_counted() {
     drop((pages, filler));
     assert_eq!(budget.used(), crate::scratch::STAGING_BYTES.next_multiple_of(budget.pool.ledger.system_page));
     assert!(budget.reserve(18 * MIB).is_ok());
+    let _held = budget.reserve(17 * MIB).unwrap();
+    assert!(matches!(budget.reserve(2 * MIB), Err(Error::Budget { .. })));
 }
