@@ -206,7 +206,7 @@ impl Step {
     }
 
     /// The terms that it computes and that may call a functor.
-    fn terms(&self) -> Vec<&Expr> {
+    pub fn terms(&self) -> Vec<&Expr> {
         match self {
             Self::Filter(_, left, right) => vec![left, right],
             Self::Define(_, term) | Self::Fails(term) => vec![term],

@@ -1,9 +1,9 @@
 //! Calls a function once for each row of a flow, with the items that a `Sorted` cursor has for that row.
 
 use draupnir_cursors::{BATCH, Batch, Cursor, Morsel, Probes, Result, Sink, Word};
-use draupnir_ir::{Column, Expr, Type};
+use draupnir_ir::{Column, Expr, ShapeId, Type};
 use draupnir_planner::{Apply, Flow, Ordered};
-use draupnir_storage::{FetchedTexts, RequestSink};
+use draupnir_storage::FetchedTexts;
 
 use crate::foreign::Returned;
 use crate::functions::{Machine, Outbox, RelationReader};
@@ -41,12 +41,19 @@ impl<'a> GroupCalls<'a> {
         Ok(Self { environment, call, flows, key, arguments })
     }
 
-    /// For each stream, the places after the key of the symbols and records that the function takes of an item.
-    fn taken_texts(&self) -> Vec<Vec<usize>> {
+    /// For each stream, the places after the key of the symbols and records that the function takes of an item, each
+    /// with its type if it is a record.
+    fn taken_texts(&self) -> Vec<Vec<(usize, Option<ShapeId>)>> {
         let Some(items) = &self.call.items else { return Vec::new() };
         let kinds = self.environment.functors.declared(self.call.function).function.iter().flat_map(|it| &it.streams);
+        let shape_of = |of: &Type| if let &Type::Record(shape) = of { Some(shape) } else { None };
         let texts = |(taken, types): (&Vec<usize>, &Vec<Type>)| {
-            taken.iter().zip(types).filter(|(_, of)| of.kind().is_interned()).map(|(&at, _)| at).collect()
+            taken
+                .iter()
+                .zip(types)
+                .filter(|(_, of)| of.kind().is_interned())
+                .map(|(&at, of)| (at, shape_of(of)))
+                .collect()
         };
         items.taken.iter().zip(kinds).map(texts).collect()
     }
@@ -62,7 +69,7 @@ impl<'a> GroupCalls<'a> {
         rows: &mut dyn Cursor,
         morsel: Morsel,
         cursor: &mut dyn Cursor,
-        sink: &mut RequestSink,
+        mut ask: impl FnMut(u64, Word, Option<ShapeId>) -> Result<()>,
     ) -> Result<()> {
         let Some(items) = &self.call.items else { return Ok(()) };
         let arity = self.flows[items.flow].columns.len();
@@ -73,7 +80,7 @@ impl<'a> GroupCalls<'a> {
         let mut request = |found: &mut Batch| {
             for row in 0..found.len {
                 let stream = items.tag.map_or(0, |tag| found.columns[tag][row] as usize);
-                texts[stream].iter().try_for_each(|&at| sink.push(morsel.index, position, found.columns[at][row]))?;
+                texts[stream].iter().try_for_each(|&(at, shape)| ask(position, found.columns[at][row], shape))?;
                 position += 1;
             }
             Ok(())

@@ -1,7 +1,7 @@
 //! Fetches the strings of some work ahead of it, where it would otherwise read a dictionary on disk for each row.
 
 use draupnir_compute::{Dictionary, Environment, RecordView, Workbench};
-use draupnir_cursors::{Access, Backing, Batch, Error, Result, Version, Word};
+use draupnir_cursors::{Access, Backing, Batch, Error, Morsel, Result, Version, Word};
 use draupnir_ir::{Shape, ShapeId};
 use draupnir_storage::{FetchedTexts, FewIds, OPAQUE, RequestSink, Symbols, TextRequests, Workspace};
 
@@ -37,6 +37,9 @@ pub(crate) struct WholeRecords<'a> {
     /// A further column of records, which come in the order of the disk, and their type.
     pub lead: Option<(usize, ShapeId)>,
 }
+
+/// Asks for the string of an id for a row of a morsel. It takes the type of a record too.
+pub(crate) type Ask<'a> = &'a mut dyn FnMut(u64, Word, Option<ShapeId>) -> Result<()>;
 
 /// What a request says of the type of its string.
 fn type_word(shape: Option<ShapeId>) -> Word {
@@ -81,14 +84,19 @@ impl Prefetched {
         Self { shares, texts: None }
     }
 
-    /// Fetches the strings that `request` asks for, for each of some morsels. It is given their division.
+    /// Fetches the strings that `request` asks for, for each of some morsels, and all that the records among them hold.
     pub(crate) fn new(
         workspace: &Workspace,
-        symbols: &Dictionary,
+        (symbols, shapes): (&Dictionary, &[Shape]),
         shares: Shares,
-        request: impl Fn(Shares, usize, &mut RequestSink) -> Result<()> + Sync,
+        request: impl Fn(Morsel, Ask) -> Result<()> + Sync,
     ) -> Result<Self> {
-        Self::fetch((workspace, TextRequests::new(workspace)), (symbols, &[]), shares, request)
+        let types: Vec<Word> = (0..shapes.len()).map(|at| type_word(shapes[at].holds_texts().then_some(at))).collect();
+        Self::fetch((workspace, TextRequests::new(workspace)), (symbols, shapes), shares, |shares, part, sink| {
+            let mut ask =
+                |row, id, shape: Option<ShapeId>| sink.push(part, row, (id, shape.map_or(OPAQUE, |it| types[it])));
+            request(shares.get(part), &mut ask)
+        })
     }
 
     fn fetch(
@@ -144,7 +152,7 @@ impl Prefetched {
                 for &(column, of_type) in &asked {
                     (first..)
                         .zip(&batch.columns[column][..batch.len])
-                        .try_for_each(|(row, &id)| sink.push_typed(part, row, (id, of_type)))?;
+                        .try_for_each(|(row, &id)| sink.push(part, row, (id, of_type)))?;
                 }
                 if let Some((column, shape)) = lead {
                     let (mut rows, mut fields) = (Vec::new(), Vec::new());
@@ -152,7 +160,7 @@ impl Prefetched {
                         append_fields(&shapes[shape], record, &mut fields);
                         rows.resize(fields.len(), first + row as u64);
                     })?;
-                    rows.into_iter().zip(fields).try_for_each(|(row, field)| sink.push_typed(part, row, field))?;
+                    rows.into_iter().zip(fields).try_for_each(|(row, field)| sink.push(part, row, field))?;
                 }
                 first += batch.len as u64;
                 Ok(())

@@ -151,9 +151,9 @@ fn call_all(flows: &mut Flows, flow: FlowId, target: FlowId, call: &Apply) -> Re
     let cost = if may_be_slow { SLOW_CALL_COST } else { CALL_COST } + ITEM_COST * items as f64 / rows as f64;
     let shares = morsels(flows.workspace, rows, cost);
     let prefetched = if calls.takes_texts() && flows.would_thrash(items as f64) {
-        Prefetched::new(flows.workspace, &flows.environment.symbols, shares, |shares, part, sink| {
+        Prefetched::new(flows.workspace, (&flows.environment.symbols, &flows.program.shapes), shares, |morsel, ask| {
             let [rows, items] = [0, 1].map(|at| reads[at].0.cursor(Version::All, Access::Paged));
-            calls.request_texts(rows?.as_mut(), shares.get(part), items?.as_mut(), sink)
+            calls.request_texts(rows?.as_mut(), morsel, items?.as_mut(), ask)
         })?
     } else {
         Prefetched::nothing(shares)

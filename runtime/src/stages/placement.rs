@@ -12,7 +12,7 @@ use parking_lot::Mutex;
 use smallvec::SmallVec;
 
 use super::{Compiled, Destination, FirstRows, Half};
-use crate::flows::{DataOperator, Flows, Prefetched, ScannedTexts, Shares};
+use crate::flows::{DataOperator, Flows, Prefetched, Shares};
 use crate::profile::Tag;
 
 /// Up to so many probes for each block, a good part of the blocks is never read: probes mostly come in clusters.
@@ -78,7 +78,7 @@ impl<'c> Placed<'c> {
         sizes.sort_unstable();
         self.places.iter_mut().for_each(|place| place.1 = Access::Paged);
         // Fetched strings and their sort need the other half.
-        let mut room = flows.room() / if self.fetched_columns(flows).is_empty() { 1 } else { 2 };
+        let mut room = flows.room() / if self.fetched(flows).is_empty() { 1 } else { 2 };
         for same in sizes.chunk_by(|one, other| one.1 == other.1) {
             let (bytes, ((flow, _), at), spilled, _) = same[0];
             let Some(left) = room.checked_sub(bytes) else { continue };
@@ -188,7 +188,8 @@ impl<'c> Placed<'c> {
         });
         let prefetched = match &stage.scan {
             Some(scan) => {
-                let texts = ScannedTexts { depth: scan.depth(), columns: &self.fetched_columns(flows), whole: None };
+                let fetched = self.fetched(flows);
+                let texts = fetched.of_scan(flows, scan.depth());
                 Prefetched::of_scan((flows.workspace, &flows.environment), self.source(flows, 0), texts, shares)?
             }
             None => Prefetched::nothing(shares),

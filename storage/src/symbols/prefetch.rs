@@ -181,15 +181,10 @@ impl<'a> RequestSink<'a> {
         Ok(Self { sink: requests.sink()?, parts, batch: Batch::new(ARITY) })
     }
 
-    /// Asks for one string for a row of a part. Rows are counted from the start of their part.
+    /// Asks for one string of some type, and so for the fields of a record too, for a row of a part. Rows are counted from the
+    /// start of their part.
     #[inline]
-    pub fn push(&mut self, part: usize, row: u64, id: Word) -> Result<()> {
-        self.push_typed(part, row, (id, OPAQUE))
-    }
-
-    /// Asks for one string of some type, and so for the fields of a record too.
-    #[inline]
-    pub fn push_typed(&mut self, part: usize, row: u64, value: (Word, Word)) -> Result<()> {
+    pub fn push(&mut self, part: usize, row: u64, value: (Word, Word)) -> Result<()> {
         self.push_at(row / ROWS_PER_STRETCH * self.parts as u64 + part as u64, value)
     }
 

@@ -76,6 +76,23 @@ fn a_function_reads_the_strings_of_its_items_in_small_groups_and_in_one() {
 }
 
 #[test]
+fn a_function_takes_strings_out_of_its_arguments_and_its_items() {
+    let entries = ".type Entry = [m: number, text: symbol]
+        .decl entry(m: number, entry: Entry) entry(m, [m, text]) :- other(n, m), line(n, text).
+        .fun number_of(entry: Entry): number { let [_, text] = entry; to_number(substr(text, 1, 6)) }";
+    assert_eq!(rows(&format!("{entries} result(n) :- entry(m, e), n = @number_of(e), other(n, m).")), LINES);
+
+    let rules = ".fun last(entries: Entry*): number {
+            var found = 0;
+            for entry in entries { found = found / 1000000 + @number_of(entry); }
+            found
+        }
+        .decl key(k: number) key(range(0, 15000)).
+        result(k) :- key(k), n = @last(e) order by m : { entry(m, e), k = m / 10 }, other(n, k * 10 + 9).";
+    assert_eq!(rows(&format!("{entries} {rules}")), LINES / 10);
+}
+
+#[test]
 fn an_output_has_several_strings_and_records_that_hold_them() {
     let rules = ".type Entry = [n: number, text: symbol]
         .decl entry(entry: Entry, key: number) .decl pair(one: symbol, other: symbol)
