@@ -7,7 +7,7 @@ use draupnir_cursors::Result;
 use parking_lot::Mutex;
 
 use crate::bitmaps_in_use::BitmapsInUse;
-use crate::{Budget, parallel};
+use crate::{Budget, cores, parallel};
 
 /// The least scratch memory with which a worker sorts and merges at a good speed. The smallest budget has room for two such.
 const LEAST_ALLOWANCE: usize = 3 << 20;
@@ -37,8 +37,13 @@ pub struct Workspace {
 impl Workspace {
     /// Gives a third of the budget to the buffers of the workers. A small budget means fewer workers.
     pub fn new(budget: Budget, workers: usize) -> Self {
+        Self::on_cores(budget, workers, cores::count())
+    }
+
+    /// Workers beyond the cores add no speed, so they are there only as long as all have roomy buffers.
+    fn on_cores(budget: Budget, workers: usize, cores: usize) -> Self {
         let scratch = budget.limit() / 3;
-        let workers = workers.min(scratch / LEAST_ALLOWANCE).max(1);
+        let workers = workers.min(scratch / LEAST_ALLOWANCE).min(cores.max(scratch / ROOMY_ALLOWANCE)).max(1);
         Self {
             budget,
             workers,
@@ -52,7 +57,14 @@ impl Workspace {
 
     /// Makes every block, buffer and threshold tiny, so that tests reach the paths of large data with little.
     pub fn miniature(budget: Budget, workers: usize) -> Self {
-        Self { miniature: true, ..Self::new(budget, workers) }
+        Self { miniature: true, ..Self::on_cores(budget, workers, workers) }
+    }
+
+    /// Half the workers, who have the buffers of all, if that gives each of them more.
+    pub fn halved(&self) -> Option<Self> {
+        let workers = self.workers / 2;
+        let allowance = (self.allowance * self.workers).checked_div(workers)?.min(MOST_ALLOWANCE);
+        (allowance > self.allowance).then(|| Self { workers, allowance, ..self.clone() })
     }
 
     /// A copy of the workspace under another handle to its budget.
@@ -228,5 +240,23 @@ impl Workspace {
             Ok(())
         })?;
         Ok(slots.into_iter().filter_map(|slot| slot.into_inner().1).collect())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_small_budget_has_fewer_workers_and_none_to_spare_beyond_the_cores() {
+        let workspace = |mebibytes: usize, cores| {
+            Workspace::on_cores(crate::mock::MockDisk::new().budget(mebibytes << 20), 64, cores)
+        };
+        assert_eq!(
+            [(48, 64), (48, 2), (2048, 2), (4, 64)].map(|(limit, cores)| workspace(limit, cores).workers),
+            [5, 2, 64, 1]
+        );
+        let fewer = std::iter::successors(Some(workspace(45, 64)), Workspace::halved);
+        assert_eq!(Vec::from_iter(fewer.map(|it| (it.workers, it.allowance >> 19))), [(5, 6), (2, 15), (1, 30)]);
     }
 }

@@ -2,18 +2,18 @@
 //!
 //! The compute operators are the ordinary ones. Only the data operator works differently: see [`SliceRows`].
 
-use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use draupnir_compute::Pipeline;
 use draupnir_cursors::{BATCH, Backing, Batch, Columns, Merge, Morsel, Result, Sink};
 use draupnir_ir::report;
 use draupnir_planner::{PlanShape, Stratum};
-use draupnir_storage::{Lanes, OwnLanes, SharedLanes, SliceRows, TupleLanes};
+use draupnir_storage::{Lanes, OwnLanes, SharedLanes, SliceRows, TupleLanes, Workspace};
 
 use super::pipelines::{hold_in_memory, meter_of, note_turns, plan_as_one_stage};
 use super::seeds::{SeedCursor, Seeds};
 use super::{Recursion, SLICED_RUNS, StepOutcome, Strategy, commit};
-use crate::flows::{Flows, morsels};
+use crate::flows::{FlowState, Flows, Shares, morsels};
 use crate::plans::{Prepared, QueryPlanner};
 use crate::profile::RunRecord;
 use crate::stages::Placed;
@@ -102,13 +102,17 @@ fn run_slices(executor: &mut Executor, stratum: &Stratum, round: u64) -> Result<
     flows.recorder.note(|record| record.begin_slices(stratum.members[0], round));
     note_turns(flows, &stages, true);
     let member = stratum.members[0];
+    let seeds = Seeds::of(flows, stratum)?;
+    // With no key, every seed is in the one slice.
+    let shares = morsels(flows.workspace, if arity == 1 { 1 } else { seeds.count() }, SEED_COST);
+    let job = SliceJob { flows, stratum, stages: &stages, seeds: &seeds, shares, needs_rounds: AtomicBool::new(false) };
     if arity == stratum.key.len() + 1 {
-        return share_slices(flows, stratum, &stages, shared, flows.receiver(member));
+        return job.run_sets(shared);
     }
-    // Each key is in one slice, which gives its seeds too. So a new data operator takes the rows, and merges nothing.
-    let whole = flows.empty(&flows.graph.flows[member]);
-    let is_done = share_slices(flows, stratum, &stages, shared, whole.receiver().backing.as_ref())?;
-    if is_done {
+    let whole = job.run_tuples()?;
+    drop(seeds);
+    let is_done = whole.is_some();
+    if let Some(whole) = whole {
         let seeds = std::mem::replace(&mut flows.states[member], whole).new_rows;
         flows.recorder.note(|record| record.withdrawn(seeds));
     } else if let Some(data) = flows.noted(member) {
@@ -117,66 +121,115 @@ fn run_slices(executor: &mut Executor, stratum: &Stratum, round: u64) -> Result<
     Ok(is_done)
 }
 
-fn share_slices(
-    flows: &Flows,
-    stratum: &Stratum,
-    stages: &[Placed],
-    shared: bool,
-    target: &dyn Backing,
-) -> Result<bool> {
-    let member = &flows.graph.flows[stratum.members[0]];
-    let arity = member.order.len();
-    let merge = member.merge.unwrap_or(Merge::Distinct);
-    let has_tuples = arity > stratum.key.len() + 1;
-    let seeds = Seeds::of(flows, stratum)?;
-    // With no key, every seed is in the one slice.
-    let shares = morsels(flows.workspace, if arity == 1 { 1 } else { seeds.count() }, SEED_COST);
-    let unfinished = AtomicBool::new(false);
-    let uses_dictionary = stages.iter().any(|placed| placed.compiled.stage.uses_dictionary());
-    let is_thrashing = flows.watch_dictionary();
-    // Only rounds can tell whether a failed operation is an error, or read a dictionary on disk in order.
-    let needs_rounds = |pipelines: &[Pipeline]| {
-        let is_needed = pipelines.iter().any(Pipeline::is_suspect) || uses_dictionary && is_thrashing();
-        if is_needed {
-            unfinished.store(true, Ordering::Relaxed);
-        }
-        is_needed
-    };
-    flows.workspace.share(shares.count(), |tasks| {
-        let pipelines = (0..stages.len()).map(|at| stages[at].pipeline(flows, meter_of(flows, stages, at)));
-        let mut pipelines = pipelines.collect::<Result<Vec<_>>>()?;
-        let mut shared = shared;
-        pipelines.iter_mut().for_each(|pipeline| pipeline.count_lanes(shared.then_some(stratum.key.start)));
-        let open = || if has_tuples { target.sink_of_new_rows() } else { target.sink() };
-        let sink = || open().map(|sink| flows.recorder.count_found(sink));
-        let own_lanes = || Box::new(OwnLanes::new(flows.workspace, arity));
-        let lanes: Box<dyn Lanes> = match shared {
-            _ if has_tuples => Box::new(TupleLanes::new(flows.workspace, stratum.key.clone(), arity, merge)),
-            true => Box::new(SharedLanes::new(flows.workspace, arity)),
-            false => own_lanes(),
-        };
-        let mut slices = Box::new(SliceRows::new(lanes, sink()?));
-        let mut cursor = seeds.cursor()?;
-        let mut batches = flows.environment.batches.take(&[arity; 3])?;
-        while !unfinished.load(Ordering::Relaxed)
-            && let Some(task) = tasks.next()
-        {
-            let mut run = |slices: &mut SliceRows, pipelines: &mut [Pipeline]| {
-                run_morsel(&mut cursor, shares.get(task), arity, &mut batches, slices, (pipelines, &needs_rounds))
-            };
-            run(slices.as_mut(), &mut pipelines)?;
-            // An accumulator takes far less memory for each value than a shared lane does.
-            if slices.overflowed() && !has_tuples && std::mem::take(&mut shared) {
-                std::mem::replace(&mut slices, Box::new(SliceRows::new(own_lanes(), sink()?))).finish()?;
-                pipelines.iter_mut().for_each(|pipeline| pipeline.count_lanes(None));
-                run(slices.as_mut(), &mut pipelines)?;
+/// Which [`Lanes`] hold the slices.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum LaneKind {
+    Shared,
+    Own,
+    Tuples,
+}
+
+/// The morsels of the seeds of a recursion, and the stages that take them to their fixpoints.
+struct SliceJob<'j> {
+    flows: &'j Flows<'j>,
+    stratum: &'j Stratum,
+    stages: &'j [Placed<'j>],
+    seeds: &'j Seeds<'j>,
+    shares: Shares,
+    /// Only rounds can tell whether a failed operation is an error, or read a dictionary on disk in order.
+    needs_rounds: AtomicBool,
+}
+
+impl SliceJob<'_> {
+    /// All the workers, and then ever fewer that have more memory each. Slices on one worker still beat rounds on several.
+    fn workspaces(&self) -> impl Iterator<Item = Workspace> {
+        let fewer = |workspace: &Workspace| workspace.halved().filter(|_| self.shares.count() > 1);
+        std::iter::successors(Some(self.flows.workspace.clone()), fewer)
+            .take_while(|_| !self.needs_rounds.load(Relaxed))
+    }
+
+    /// Adds the set of each key to the member, and says whether it has added all.
+    fn run_sets(&self, shared: bool) -> Result<bool> {
+        let mut left = Vec::from_iter(0..self.shares.count());
+        // An accumulator takes far less memory for each value than a shared lane does.
+        for kind in shared.then_some(LaneKind::Shared).into_iter().chain([LaneKind::Own]) {
+            for workspace in self.workspaces() {
+                left = self.run(&workspace, kind, &left, self.flows.receiver(self.stratum.members[0]))?;
+                if left.is_empty() {
+                    return Ok(true);
+                }
             }
-            unfinished.fetch_or(slices.overflowed(), Ordering::Relaxed);
         }
-        flows.environment.batches.give_back(batches);
-        slices.finish()
-    })?;
-    Ok(!unfinished.into_inner())
+        Ok(false)
+    }
+
+    /// A new state of the member with all its rows. Each key is in one slice, which gives its seeds too, so that merges nothing.
+    fn run_tuples(&self) -> Result<Option<FlowState>> {
+        let all = Vec::from_iter(0..self.shares.count());
+        for workspace in self.workspaces() {
+            let whole = self.flows.empty(&self.flows.graph.flows[self.stratum.members[0]]);
+            if self.run(&workspace, LaneKind::Tuples, &all, whole.receiver().backing.as_ref())?.is_empty() {
+                return Ok(Some(whole));
+            }
+            self.flows.recorder.note(RunRecord::discard_uncommitted);
+        }
+        Ok(None)
+    }
+
+    /// Runs some morsels, and gives those that are not finished. A worker whose lanes overflow takes no more.
+    fn run(
+        &self,
+        workspace: &Workspace,
+        kind: LaneKind,
+        morsels: &[usize],
+        target: &dyn Backing,
+    ) -> Result<Vec<usize>> {
+        let Self { flows, stratum, stages, .. } = *self;
+        let member = &flows.graph.flows[stratum.members[0]];
+        let arity = member.order.len();
+        let is_finished = Vec::from_iter(morsels.iter().map(|_| AtomicBool::new(false)));
+        // Tuples start again from nothing, so the work of the other workers would be lost.
+        let is_in_vain = AtomicBool::new(false);
+        let uses_dictionary = stages.iter().any(|placed| placed.compiled.stage.uses_dictionary());
+        let is_thrashing = flows.watch_dictionary();
+        let must_stop = |pipelines: &[Pipeline]| {
+            let is_needed = pipelines.iter().any(Pipeline::is_suspect) || uses_dictionary && is_thrashing();
+            if is_needed {
+                self.needs_rounds.store(true, Relaxed);
+            }
+            is_needed
+        };
+        workspace.share(morsels.len(), |tasks| {
+            let pipelines = (0..stages.len()).map(|at| stages[at].pipeline(flows, meter_of(flows, stages, at)));
+            let mut pipelines = pipelines.collect::<Result<Vec<_>>>()?;
+            pipelines.iter_mut().for_each(|it| it.count_lanes((kind != LaneKind::Own).then_some(stratum.key.start)));
+            let lanes: Box<dyn Lanes> = match kind {
+                LaneKind::Shared => Box::new(SharedLanes::new(workspace, arity)),
+                LaneKind::Own => Box::new(OwnLanes::new(workspace, arity)),
+                LaneKind::Tuples => Box::new(TupleLanes::new(
+                    workspace,
+                    stratum.key.clone(),
+                    arity,
+                    member.merge.unwrap_or(Merge::Distinct),
+                )),
+            };
+            let sink = if kind == LaneKind::Tuples { target.sink_of_new_rows() } else { target.sink() }?;
+            let mut slices = Box::new(SliceRows::new(lanes, flows.recorder.count_found(sink)));
+            let mut cursor = self.seeds.cursor()?;
+            let mut batches = flows.environment.batches.take(&[arity; 3])?;
+            while !(slices.overflowed() || is_in_vain.load(Relaxed) || self.needs_rounds.load(Relaxed))
+                && let Some(task) = tasks.next()
+            {
+                let morsel = self.shares.get(morsels[task]);
+                run_morsel(&mut cursor, morsel, arity, &mut batches, &mut slices, (&mut pipelines, &must_stop))?;
+                is_finished[task].store(!slices.overflowed() && !self.needs_rounds.load(Relaxed), Relaxed);
+            }
+            is_in_vain.fetch_or(kind == LaneKind::Tuples && slices.overflowed(), Relaxed);
+            flows.environment.batches.give_back(batches);
+            slices.finish()
+        })?;
+        Ok(morsels.iter().zip(is_finished).filter_map(|(&morsel, it)| (!it.into_inner()).then_some(morsel)).collect())
+    }
 }
 
 /// Takes the keys of one morsel of the seeds to their fixpoint, and hands them over.
