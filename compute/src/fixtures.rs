@@ -15,7 +15,7 @@ pub(crate) fn budget(limit: usize) -> Budget {
 /// A context for 64-bit terms with no foreign functors.
 pub(crate) fn context<'a>(symbols: &'a Dictionary, warnings: &'a Warnings) -> Context<'a> {
     static FUNCTORS: LazyLock<Functors> = LazyLock::new(Functors::default);
-    Context { symbols, word_size: Default::default(), functors: &FUNCTORS, warnings }
+    Context { budget: symbols.budget(), symbols, word_size: Default::default(), functors: &FUNCTORS, warnings }
 }
 
 pub(crate) fn symbols() -> Dictionary {

@@ -263,11 +263,11 @@ impl<'a> TextArena<'a> {
         out: &mut [Word],
         faults: &mut Faults,
     ) -> Result<usize> {
-        let Context { symbols, functors, .. } = self.context;
+        let Context { budget, symbols, functors, .. } = self.context;
         let mut caller = functors.caller(id, symbols)?;
         self.build(out, |this, row| {
             // A call may be slow, and must not see the stand-in for a value that has failed.
-            symbols.check_interrupt()?;
+            budget.check_interrupt()?;
             if faults.step_of(row).is_some() {
                 return Ok(EMPTY);
             }
@@ -336,6 +336,8 @@ impl<'a> TextArena<'a> {
                 let source = self.get(patterns.get(run[0]));
                 let pattern = cache.get(source, self.context.symbols.budget())?;
                 for &row in run {
+                    // A pattern may be slow to compile, and one with a back-reference to match.
+                    self.context.budget.check_interrupt()?;
                     match (pattern.matches(self.get(subjects.get(row)))?, on_invalid) {
                         (Ok(verdict), _) => out[row] = verdict.into(),
                         (Err(_), OnInvalid::Fail) => faults.mark(row),

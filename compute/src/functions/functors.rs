@@ -6,6 +6,7 @@ use std::sync::{Arc, OnceLock};
 use draupnir_cursors::{Error, Result};
 use draupnir_ir::report::{ErrorKind, Warnings};
 use draupnir_ir::{Diagnostic, FunctorId, Program, Shape, Sources, UserFunctor, WordSize, closest, report};
+use draupnir_storage::Budget;
 use parking_lot::Mutex;
 
 use super::{CodeCache, LinkedCode};
@@ -16,6 +17,8 @@ use crate::scalar::{Arithmetic, Failure};
 /// What terms and calls need of their run. A compiled term keeps none of it but the ids of its constants.
 #[derive(Clone, Copy)]
 pub(crate) struct Context<'a> {
+    /// Says when to stop, which for an attempt is sooner than the budget of the dictionary does.
+    pub budget: &'a Budget,
     pub symbols: &'a Dictionary,
     pub word_size: WordSize,
     pub functors: &'a Functors,

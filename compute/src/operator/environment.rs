@@ -58,6 +58,7 @@ impl Environment {
 
     pub(crate) fn context(&self) -> Context<'_> {
         Context {
+            budget: &self.budget,
             symbols: &self.symbols,
             word_size: self.word_size,
             functors: &self.functors,

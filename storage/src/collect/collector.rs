@@ -24,7 +24,7 @@ pub struct Collector<'a> {
     /// The last key whose values were too scattered for the accumulator. Its rows are better sorted.
     scattered: Option<Row>,
     cache: RowCache,
-    /// For rows of one key and one sum. While it holds states, the cache holds nothing.
+    /// For rows of one key and one folded value. While it holds states, the cache holds nothing.
     dense: Option<DenseFolds>,
     sort_buffer: SortBuffer,
     output: FragmentWriter<'a>,
@@ -42,7 +42,7 @@ impl<'a> Collector<'a> {
             scattered: None,
             accumulator: SparseAccumulator::new(workspace.budget(), workspace.accumulator_bytes()).reaching(reach),
             cache: RowCache::new(workspace, arity, merge),
-            dense: (arity == 2 && merge.is_exact()).then(|| DenseFolds::new(workspace, merge)),
+            dense: (arity == 2 && merge != Merge::Distinct).then(|| DenseFolds::new(workspace, merge)),
             sort_buffer,
             output,
         }

@@ -1,7 +1,7 @@
-//! An array in front of the sort, which sums or otherwise folds the values of dense keys. It takes half the memory of a
+//! An array in front of the sort, which folds the values of dense keys. It takes half the memory of a
 //! [cache](super::cache) with a slot for each key, and gives its rows in order.
 //!
-//! Every row changes its state, so each sink has an array of its own. [Extremes](super::extremes) are shared.
+//! Each sink has an array of its own. Only the [extremes](super::extremes) of many keys in no order go to a shared one.
 
 use std::hint::select_unpredictable;
 use std::ops::Range;
@@ -125,6 +125,8 @@ impl DenseFolds {
     pub fn fold(&mut self, keys: &[Word], values: &[Word]) {
         match self.merge {
             Merge::Sum { zero } => self.fold_by(keys, values, |one, other| Merge::Sum { zero }.combine(one, other)),
+            Merge::Min => self.fold_by(keys, values, Word::min),
+            Merge::Max => self.fold_by(keys, values, Word::max),
             merge => self.fold_by(keys, values, |one, other| merge.combine(one, other)),
         }
     }

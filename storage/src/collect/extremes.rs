@@ -18,6 +18,9 @@ use crate::{Buffer, Workspace};
 /// Narrow states start this far below the lowest score so far.
 const NARROW_SLACK: Word = 1 << 30;
 
+/// The states of fewer keys stay in the second-level cache of each worker, and are better not shared.
+const LEAST_KEYS: usize = 32 << 10;
+
 /// An array may outgrow the cache of one worker, as long as it takes this fraction of the free memory at most.
 const FREE_SHARE: usize = 4;
 
@@ -92,14 +95,18 @@ pub enum Folded {
 }
 
 impl ExtremesWriter<'_> {
-    /// Folds some rows if their keys, and all before them, are dense.
+    /// Folds some rows if their keys, and all before them, are dense, many and in no order.
     pub fn fold(&mut self, keys: &[Word], values: &[Word]) -> Result<Folded> {
-        if self.is_hopeless || keys.is_empty() {
+        // Keys in order meet no other worker's, and nearly each would take an atomic write.
+        if self.is_hopeless || keys.is_sorted() {
             return Ok(Folded::No);
         }
         let ends = Bounds::of(keys);
         let Bounds { least, greatest } = Bounds::of(values);
         let scores = Bounds::of(&[least ^ self.flip, greatest ^ self.flip]);
+        if self.array.is_none() && ends.span() < self.workspace.scaled(LEAST_KEYS, 0) as Word {
+            return Ok(Folded::No);
+        }
         let mut folded = Folded::Yes;
         if !self.array.as_ref().is_some_and(|array| array.covers(ends, scores)) {
             let Some(wider) = self.array_for(ends, scores, keys.len())? else { return Ok(Folded::No) };

@@ -37,8 +37,8 @@ const MOST_SLACK: usize = 1 << 20;
 const OVERHEAD_SHARE: usize = 3;
 
 /// The ceiling rises by this fraction of the limit at most for each measurement, since memory that is counted but not yet
-/// touched hides some overhead.
-const RISE_SHARE: usize = 1024;
+/// touched hides some overhead, and a buffer may be filled long after it was allocated.
+const RISE_SHARE: usize = 8192;
 
 /// Pages from the heap, of which all but the first `dirty` bytes are zero.
 pub(super) struct HeapPages {

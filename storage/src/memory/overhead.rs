@@ -12,7 +12,7 @@ use super::region;
 /// The process is measured whenever this fraction of its bound has been allocated. One measurement takes about 3 µs.
 const SAMPLE_SHARE: usize = 128;
 
-/// What the process may grow by between two measurements: a kernel may map 2 MiB of code at one fault.
+/// What the process may grow by between two measurements, beside what is allocated: a kernel may map 2 MiB of code at one fault.
 const MARGIN: usize = 2 << 20;
 
 /// Spilling frees many small buffers between others that stay, and `malloc` keeps the gaps. This is the most that was measured,
@@ -34,7 +34,8 @@ pub(super) struct OverheadGauge {
 impl OverheadGauge {
     /// Measures a process against the most that it may have resident.
     pub fn new(bound: usize, resident: impl Fn() -> Option<usize> + Send + Sync + 'static) -> Self {
-        let room = move |committed| Some(bound.saturating_sub(resident()?.saturating_sub(committed) + MARGIN));
+        let margin = MARGIN + bound / SAMPLE_SHARE;
+        let room = move |committed| Some(bound.saturating_sub(resident()?.saturating_sub(committed) + margin));
         Self { bound, room: Box::new(room), allocated: AtomicUsize::new(0) }
     }
 

@@ -47,7 +47,7 @@ fn check(merge: Merge, row: impl Fn(u64) -> (Word, Word)) {
 
 #[test]
 fn keys_and_values_may_lie_at_either_end_and_may_spread() {
-    let key = |at: u64| scramble(at) % 9000 * 2;
+    let key = |at: u64| scramble(at) % 9000 * 5;
     let value = |at: u64| scramble(!at) % 1000;
     for merge in [Merge::Min, Merge::Max, Merge::Sum { zero: 1 << 63 }] {
         check(merge, |at| (key(at), value(at)));
@@ -55,6 +55,8 @@ fn keys_and_values_may_lie_at_either_end_and_may_spread() {
         check(merge, |at| ((1 << 63) - 9000 + key(at), (1 << 63) - (value(at) << (at / 1200))));
         check(merge, |at| (key(at), if at < ROWS / 2 { value(at) } else { scramble(at) }));
         check(merge, |at| (key(at), if at % 2 == 0 { value(at) } else { !value(at) }));
+        check(merge, |at| (key(at) / 5, value(at)));
+        check(merge, |at| (if at / 7000 % 2 == 0 { at / 2 } else { key(at) }, value(at)));
         check(merge, |at| (key(at) + at, value(at)));
         check(merge, |at| (if at < ROWS / 2 { key(at) } else { scramble(at) }, value(at)));
     }
