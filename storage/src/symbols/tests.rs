@@ -73,6 +73,7 @@ fn agrees_with_the_model(budget: &Budget, distinct: usize, spills: bool) {
     }
     assert!(*model.values().max().unwrap() < 2 * model.len() as u64, "ids are far from dense");
     drop(symbols);
+    budget.release_idle().unwrap();
     assert_eq!(budget.used(), 0);
 }
 

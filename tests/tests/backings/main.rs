@@ -115,6 +115,8 @@ fn play(scenario: &Scenario, random: &Random, make: Make) -> Result<(), String> 
     read(&*backing, &model, Version::All, Access::Paged, "closed")?;
 
     drop((backing, workspace));
+    // What the workers keep for reuse counts as in use.
+    budget.release_idle().map_err(|error| error.to_string())?;
     if budget.used() == 0 { Ok(()) } else { Err(format!("{} bytes were not given back", budget.used())) }
 }
 

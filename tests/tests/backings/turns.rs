@@ -52,6 +52,7 @@ fn each_row_comes_once_and_with_the_others_of_its_range() {
         }
         assert!(waiting.is_empty() && tree.rows(Version::All) == known.len() as u64);
         drop(tree);
+        budget.release_idle().expect("memory to release");
         assert_eq!(budget.used(), 0);
     }
 }
