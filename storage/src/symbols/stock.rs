@@ -1,7 +1,7 @@
 //! Empty chunks that are allocated while no shard is locked.
 //!
-//! An allocation may write pages to disk, and the first touch of memory may zero a huge page. Each takes a millisecond, in which
-//! any other thread would come to the locked shard and wait.
+//! The first touch of memory may zero a huge page. That takes a millisecond, in which any other thread would come to the locked
+//! shard and wait. The chunks cannot be evicted, so there are none unless much memory is free.
 
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
@@ -13,6 +13,9 @@ use crate::memory::{Budget, Buffer};
 
 /// The stock takes this fraction of the limit at most.
 const SHARE: usize = 64;
+
+/// The free memory below which there is no stock. It is several times what a reader reserves at once for the pages of a file.
+const LEAST_FREE: usize = 64 << 20;
 
 /// It is refilled in so many parts, so that some are used while others are being touched.
 const PARTS: usize = 4;
@@ -64,6 +67,10 @@ impl ChunkStock {
 
     /// Adds a part to the stock if it lacks one, as far as the budget allows. The caller must hold no shard's lock.
     pub fn refill(&self) -> Result<()> {
+        if self.budget.free() < LEAST_FREE {
+            while self.pop().is_some() {}
+            return Ok(());
+        }
         let most = (self.budget.limit() / SHARE).min(MOST_BYTES) / self.chunk_bytes;
         let part = most.min(self.taken.load(Relaxed) / TAKEN_PER_SPARE) / PARTS;
         let lacks_one = || self.promised.load(Relaxed) < part * (PARTS - 1);
